@@ -1,1 +1,24 @@
+//! Driving an app: drivers, the step loop, locators, idle, checks and the explorer.
+//!
+//! A [`Runner`] performs steps on surfaces, each behind a [`Driver`]. Everything above that trait is
+//! platform-neutral. This crate serves the `retap` binaries only and has no stable API.
+#![doc(hidden)]
 
+pub mod assertions;
+pub mod checks;
+mod context;
+mod driver;
+mod launcher;
+pub mod locate;
+pub mod outline;
+mod runner;
+pub mod screen_name;
+pub mod sign_in;
+mod target;
+
+pub use context::{Context, Progress};
+pub use driver::{Acted, Driver, Feed, IdlePolicy, Probe};
+pub use launcher::{LaunchOptions, Launcher};
+pub use runner::{Expectation, Observation, Plan, Runner};
+pub use sign_in::Credentials;
+pub use target::Target;

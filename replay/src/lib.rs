@@ -1,1 +1,4 @@
-
+//! What is built on logs: scripts, verification, diffs, gates and reports.
+//!
+//! This crate serves the `retap` binaries only and has no stable API.
+#![doc(hidden)]

@@ -1,1 +1,22 @@
+//! Test equipment: a sandbox that runs the `retap` binary, and servers for fixture apps.
+#![allow(clippy::unwrap_used)]
 
+mod sandbox;
+mod server;
+
+use std::path::{Path, PathBuf};
+
+pub use sandbox::{Outcome, Sandbox, binary, wait_until};
+pub use server::{Server, fixture_files};
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// A path in the corpus: `$RETAP_CORPUS`, else `../shared/corpus`.
+pub fn corpus(path: &str) -> PathBuf {
+    let root = std::env::var_os("RETAP_CORPUS").map_or_else(|| repository("../shared/corpus"), PathBuf::from);
+    assert!(root.is_dir(), "the corpus is not at {}; set RETAP_CORPUS", root.display());
+    root.join(path)
+}

@@ -1,0 +1,57 @@
+use retap_engine::Context;
+use retap_store::{Body, Hash, Logged, Result, Signal};
+use serde::Serialize;
+
+use crate::output::{Output, Present, Terminal, Tone};
+
+/// Print a run's events
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  retap log latest --json | jq '.events[] | select(.kind == \"exception\")'")]
+pub struct Args {
+    /// `latest`, a run id or a prefix of one, or a .retap file
+    #[arg(default_value = "latest")]
+    run: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Log<'a> {
+    run_id: &'a str,
+    head: Hash,
+    events: &'a [Logged],
+}
+
+impl Args {
+    pub fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let run = context.catalogue.open(&self.run)?;
+        output.show(&Log { run_id: run.id(), head: run.manifest().head, events: run.events() })
+    }
+}
+
+impl Present for Log<'_> {
+    fn present(&self, out: &mut Terminal) {
+        for event in self.events {
+            let place = format!("{:>5} {} {:>8.3}s ", event.seq, event.id.short(), event.at_ms as f64 / 1000.0);
+            out.styled(Tone::Faint, place).line(summary(&event.body));
+        }
+    }
+}
+
+/// The kinds that tell the story get a sentence; any other is shown as its JSON.
+fn summary(body: &Body) -> String {
+    match body {
+        Body::Started(it) => {
+            format!("started {} {} on {}", it.provenance.purpose, it.provenance.target, it.provenance.build)
+        }
+        Body::Step { index, step } => format!("step {index}: {}", step.action),
+        Body::Observation { tree } => format!("observation {}", tree.short()),
+        Body::Idle(sample) if sample.busy.is_empty() => "idle".into(),
+        Body::Idle(sample) => format!("busy: {}", sample.busy.join(", ")),
+        Body::Screen(screen) => format!("screen {}: {}", screen.index, screen.name),
+        Body::Findings { findings, .. } => format!("findings: {}", findings.len()),
+        Body::Signal(Signal::Request(it)) => format!("request {}: {} {}", it.request, it.method, it.url),
+        Body::Signal(Signal::Response(it)) => format!("response {}: {}", it.request, it.status),
+        Body::Signal(Signal::Console { level, text, .. }) => format!("console {level}: {text}"),
+        other => serde_json::to_string(other).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,28 @@
+//! One file for each command: its arguments, the call into the library, and how its result is shown.
+
+mod log;
+
+use clap::Subcommand;
+use retap_engine::Context;
+use retap_store::{Error, Result};
+
+use crate::output::Output;
+
+#[derive(Subcommand)]
+pub enum Command {
+    Log(log::Args),
+}
+
+impl Command {
+    /// Returns the exit code.
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        match self {
+            Self::Log(args) => args.run(context, output),
+        }
+    }
+
+    /// Lets a command with exit codes of its own restate the errors that end it.
+    pub fn error_mapping(&self) -> fn(Error) -> Error {
+        std::convert::identity
+    }
+}

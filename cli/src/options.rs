@@ -1,0 +1,57 @@
+//! Arguments that several commands share.
+
+use clap::Args;
+use retap_engine::{Credentials, LaunchOptions};
+use retap_store::Size;
+
+const MAX_VIEWPORT_SIDE: u32 = 8192;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Browser and device")]
+pub struct SurfaceArgs {
+    /// The browser's viewport [default: 1280x900]
+    #[arg(long, value_name = "WxH", value_parser = parse_viewport)]
+    pub viewport: Option<Size>,
+    /// Show the browser's window, with the pointer and the current action
+    #[arg(long)]
+    pub watch: bool,
+    /// Drive a browser that is already running, at this debugging URL
+    #[arg(long, value_name = "URL")]
+    pub cdp: Option<String>,
+}
+
+impl SurfaceArgs {
+    pub fn launch_options(&self) -> LaunchOptions {
+        LaunchOptions { viewport: self.viewport, watch: self.watch, cdp: self.cdp.clone(), ..LaunchOptions::default() }
+    }
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Signing in")]
+pub struct LoginArgs {
+    /// The email address or user name to sign in with
+    #[arg(long, env = "RETAP_EMAIL", hide_env_values = true)]
+    pub email: Option<String>,
+    /// Its password, which is kept out of everything retap writes
+    #[arg(long, env = "RETAP_PASSWORD", hide_env_values = true, allow_hyphen_values = true)]
+    pub password: Option<String>,
+}
+
+impl LoginArgs {
+    pub fn credentials(&self) -> Option<Credentials> {
+        Some(Credentials { email: self.email.clone().unwrap_or_default(), password: self.password.clone()? })
+    }
+}
+
+fn parse_viewport(text: &str) -> Result<Size, String> {
+    let side = |side: &str| side.parse().ok().filter(|side| (16..=MAX_VIEWPORT_SIDE).contains(side));
+    text.split_once(['x', 'X'])
+        .and_then(|(width, height)| Some(Size { width: side(width)?, height: side(height)? }))
+        .ok_or_else(|| format!("write it like 1280x720, with sides from 16 to {MAX_VIEWPORT_SIDE}"))
+}
+
+/// Reads `NAME=VALUE`.
+pub fn parse_variable(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or_else(|| "write it like NAME=VALUE".into())
+}

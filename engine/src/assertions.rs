@@ -1,0 +1,78 @@
+//! Judges an assertion against one observation. Waiting is the step loop's business.
+
+use percent_encoding::percent_decode_str;
+use retap_store::{Action, Failure, Locator, Tree};
+use url::Url;
+
+use crate::locate::{self, Need, fold};
+use crate::screen_name;
+
+const MAX_SHOWN: usize = 300;
+
+/// An action that is no assertion holds trivially.
+pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
+    let failed = |message: String| Failure::new(Failure::ASSERTION_FAILED, message);
+    let missing = |target| failed(locate::not_found(target, tree, Need::Anything).message);
+    match action {
+        Action::WaitFor { target: Locator::Phrase(name) } if is_screen(name, tree) => Ok(()),
+        Action::WaitFor { target } | Action::AssertExists { target } => {
+            locate::resolve(target, tree, Need::Anything).map(drop).ok_or_else(|| missing(target))
+        }
+        Action::AssertAbsent { target } => match locate::resolve(target, tree, Need::Anything) {
+            Some(found) => Err(failed(format!("{target} is still there, as {}", tree.elements[found].summary()))),
+            None => Ok(()),
+        },
+        Action::AssertScreen { name } if !is_screen(name, tree) => {
+            let actual = screen_name::of(tree);
+            Err(failed(format!("the screen is {actual:?}, not {name:?}")).comparing(name, actual))
+        }
+        Action::AssertText { target, contains } => {
+            let found = locate::resolve(target, tree, Need::Anything).ok_or_else(|| missing(target))?;
+            let text = Some(tree.text_of(found)).filter(|text| !text.is_empty());
+            let text = text.unwrap_or_else(|| tree.elements[found].label.clone());
+            if fold(&text).contains(&fold(contains)) {
+                return Ok(());
+            }
+            let shown: String = text.chars().take(MAX_SHOWN).collect();
+            Err(failed(format!("{target} shows {shown:?}, without {contains:?}")).comparing(contains, shown))
+        }
+        Action::AssertUrl { url } if !is_at(url, &tree.location) => {
+            Err(failed(format!("the URL is {}, not {url}", tree.location)).comparing(url, &tree.location))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_screen(name: &str, tree: &Tree) -> bool {
+    screen_name::all(tree).iter().any(|candidate| fold(candidate) == fold(name))
+}
+
+/// The query and the fragment count only if `expected` has them; a trailing slash never does.
+fn is_at(expected: &str, location: &str) -> bool {
+    let Ok(actual) = Url::parse(location) else { return expected == location };
+    let is_relative = Url::parse(expected).is_err() && !expected.starts_with(['/', '?', '#']);
+    let Ok(expected) = actual.join(&if is_relative { format!("/{expected}") } else { expected.to_owned() }) else {
+        return false;
+    };
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    expected.origin() == actual.origin()
+        && decoded(expected.path().trim_end_matches('/')) == decoded(actual.path().trim_end_matches('/'))
+        && (expected.query().is_none() || expected.query_pairs().eq(actual.query_pairs()))
+        && (expected.fragment().is_none() || expected.fragment().map(decoded) == actual.fragment().map(decoded))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_at;
+
+    #[test]
+    fn a_url_assertion_takes_a_path_or_a_whole_url() {
+        let location = "http://localhost:8000/caf%C3%A9/?q=a+b#top";
+        for expected in ["/café", "café/", "/café?q=a%20b", "/café#top", "http://localhost:8000/café"] {
+            assert!(is_at(expected, location), "{expected}");
+        }
+        for expected in ["/", "/caf", "/café?q=a", "/café#end", "http://localhost:8001/café"] {
+            assert!(!is_at(expected, location), "{expected}");
+        }
+    }
+}

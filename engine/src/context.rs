@@ -1,0 +1,36 @@
+//! What every command is given by its front end.
+
+use std::sync::Arc;
+
+use retap_store::{Catalogue, Project};
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone)]
+pub struct Context {
+    pub catalogue: Catalogue,
+    /// Cancelled by Ctrl-C or by an MCP client. The step under way then fails with `INTERRUPTED`.
+    pub cancel: CancellationToken,
+    pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// One line about work under way.
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub message: String,
+    /// How many of how many units are done.
+    pub count: Option<(usize, usize)>,
+}
+
+impl Context {
+    pub fn project(&self) -> &Project {
+        self.catalogue.project()
+    }
+
+    pub fn progress(&self, message: impl Into<String>) {
+        (self.on_progress)(Progress { message: message.into(), count: None });
+    }
+
+    pub fn progress_at(&self, done: usize, total: usize, message: impl Into<String>) {
+        (self.on_progress)(Progress { message: message.into(), count: Some((done, total)) });
+    }
+}

@@ -1,0 +1,89 @@
+//! The boundary between retap and a platform.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use retap_store::video::Frame;
+use retap_store::{Aim, Body, DialogAnswer, IdleSample, Input, Recorder, Result, Signal, Surface, SurfaceId, Tree};
+
+/// Does what it is told and reports what it sees; it decides nothing.
+///
+/// Every call has a deadline of its own. An error of kind `CheckFailed` means that the app died or
+/// hung: the step fails and a later `Launch` may revive it. Any other error ends the run.
+#[async_trait]
+pub trait Driver: Send {
+    fn surface(&self) -> Surface;
+
+    fn idle_policy(&self) -> IdlePolicy;
+
+    /// Begins to send signals and frames. The app itself is started by [`Input::Launch`].
+    async fn start(&mut self, feed: Feed) -> Result<()>;
+
+    /// Reads the screen, marking the elements that match any of the CSS selectors.
+    async fn observe(&mut self, css: &[String]) -> Result<Tree>;
+
+    /// Brings an element of the latest observation into reach, and says where to touch it.
+    async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
+        Ok(match tree.elements[element].bounds.visible_in(tree.viewport) {
+            Some(part) => Aim::Ready { point: part.center() },
+            None => Aim::Blocked { reason: "is outside the screen".into() },
+        })
+    }
+
+    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted>;
+
+    /// Samples whether the surface is at rest. While it is not, this may wait briefly for it to be.
+    async fn probe(&mut self) -> Result<Probe>;
+
+    /// Returns when the screen may differ from the latest observation, or after `patience`.
+    async fn changed(&mut self, patience: Duration) -> Result<()>;
+
+    /// A PNG of the viewport; `None` if the surface will not give one.
+    async fn screenshot(&mut self) -> Result<Option<Vec<u8>>>;
+
+    /// Sends the last signals and releases whatever the driver started.
+    async fn close(&mut self);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Acted {
+    Done,
+    /// The target moved away at the last moment and the app saw nothing, so it is safe to try again.
+    Missed,
+    Refused(String),
+}
+
+pub struct Probe {
+    pub sample: IdleSample,
+    /// The screen, if sampling had to read it anyway. The last one read serves as the observation.
+    pub tree: Option<Tree>,
+}
+
+/// A surface is idle after `stable_samples` samples in a row with nothing under way and one fingerprint.
+#[derive(Clone, Copy, Debug)]
+pub struct IdlePolicy {
+    pub stable_samples: u32,
+    /// The least time from the start of one sample to the start of the next.
+    pub interval: Duration,
+    pub timeout: Duration,
+    /// The timeout after a launch or a navigation.
+    pub load_timeout: Duration,
+}
+
+/// Where a driver sends what the app does by itself, at the moment it happens.
+#[derive(Clone)]
+pub struct Feed {
+    pub recorder: Recorder,
+    pub surface: SurfaceId,
+}
+
+impl Feed {
+    /// A log that cannot be written also fails the step loop's next append, which reports it.
+    pub fn signal(&self, signal: Signal) {
+        self.recorder.append(Some(self.surface), Body::Signal(signal)).ok();
+    }
+
+    pub fn frame(&self, frame: Frame) {
+        self.recorder.frame(self.surface, frame);
+    }
+}

@@ -1,0 +1,318 @@
+//! Turns one step into waits and inputs.
+
+use retap_store::{Action, Aim, Aimed, Body, Failure, Input, Locator, Point, Query, Rect, Result, Step, Tree};
+use tokio::time::{Duration, Instant, sleep};
+
+use super::surface::{Observation, Stage};
+use super::{Expectation, Halt};
+use crate::locate::{self, Need};
+use crate::{Acted, assertions};
+
+const DRAG_MS: u64 = 300;
+/// What covers a target can go away with no change to the tree, so a blocked one is tried again this often.
+const BLOCKED_RETRY: Duration = Duration::from_millis(100);
+
+/// One step under way.
+pub(super) struct Attempt<'a> {
+    pub stage: &'a mut Stage,
+    pub step: Step,
+    index: usize,
+    timeout: Duration,
+    announced: bool,
+    pub still_changing: Vec<String>,
+    /// The observation on which a condition held, if the screen has since moved on.
+    pub judged_on: Option<u64>,
+}
+
+/// An element that a locator matched.
+pub(super) struct Found {
+    pub observation: Observation,
+    pub element: usize,
+    pub point: Point,
+}
+
+impl Found {
+    fn aimed(&self) -> Aimed {
+        let element = &self.observation.tree.elements[self.element];
+        Aimed {
+            observation: self.observation.seq,
+            element: self.element,
+            locator: locate::describe(&self.observation.tree, self.element),
+            role: element.role.clone(),
+            label: element.name().to_owned(),
+            bounds: element.bounds,
+        }
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(stage: &'a mut Stage, step: Step, index: usize, timeout: Duration) -> Self {
+        Self { stage, step, index, timeout, announced: false, still_changing: Vec::new(), judged_on: None }
+    }
+
+    /// Logs the step, once. Typing puts this off until it knows whether its text is a secret.
+    pub fn announce(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.announced, true) {
+            self.stage.append(Body::Step { index: self.index, step: Box::new(self.step.clone()) })?;
+        }
+        Ok(())
+    }
+
+    pub async fn run(&mut self, expected: Option<&dyn Expectation>) -> Result<(), Halt> {
+        if !matches!(self.step.action, Action::Type { .. } | Action::Login { .. }) {
+            self.announce()?;
+        }
+        self.act().await?;
+        match expected {
+            Some(expected) => self.wait_until(|tree| expected.judge(tree)).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn act(&mut self) -> Result<(), Halt> {
+        match self.step.action.clone() {
+            Action::Launch { reset } => self.send(Input::Launch { reset }, None).await,
+            Action::Open { url } => self.send(Input::Open { url }, None).await,
+            Action::Reload => self.send(Input::Reload, None).await,
+            Action::Back => self.send(Input::Back, None).await,
+            Action::TapAt { point } => self.send(Input::Tap { point }, None).await,
+            Action::Tap { target } => self.tap(&target).await,
+            Action::LongPress { target, duration_ms } => {
+                self.touch(&target, Need::Tap, |found| Input::LongPress { point: found.point, duration_ms }).await
+            }
+            Action::Hover { target } => {
+                self.touch(&target, Need::Anything, |found| Input::Hover { point: found.point }).await
+            }
+            Action::Type { target, text } => self.type_text(target.as_ref(), text).await,
+            Action::Select { target, option } => self.select(&target, option).await,
+            Action::Upload { target, files } => {
+                let input =
+                    |found: &Found| Input::Upload { element: found.element, point: found.point, files: files.clone() };
+                self.touch(&target, Need::Tap, input).await
+            }
+            Action::Press { key, target, times } => self.press(&key, target.as_ref(), times).await,
+            Action::Swipe { direction, within: None } => {
+                let viewport = self.stage.current().await?.tree.viewport;
+                let area = Rect { x: 0, y: 0, width: viewport.width as i32, height: viewport.height as i32 };
+                self.send(Input::Scroll { direction, element: None, area }, None).await
+            }
+            Action::Swipe { direction, within: Some(within) } => {
+                let found = self.find(&within, Need::Anything).await?;
+                let area = found.observation.tree.elements[found.element].bounds;
+                self.send(Input::Scroll { direction, element: Some(found.element), area }, Some(&found)).await
+            }
+            Action::Drag { from, to, by } => self.drag(&from, to.as_ref(), by).await,
+            Action::Login { email, password } => self.log_in(email, &password).await,
+            Action::Wait { ms } => {
+                sleep(Duration::from_millis(ms)).await;
+                self.settle(false).await
+            }
+            Action::Settle | Action::Screenshot { .. } => self.settle(false).await,
+            action @ (Action::WaitFor { .. }
+            | Action::AssertScreen { .. }
+            | Action::AssertExists { .. }
+            | Action::AssertAbsent { .. }
+            | Action::AssertText { .. }
+            | Action::AssertUrl { .. }) => self.assert(&action).await,
+        }
+    }
+
+    pub async fn tap(&mut self, target: &Locator) -> Result<(), Halt> {
+        self.touch(target, Need::Tap, |found| Input::Tap { point: found.point }).await
+    }
+
+    async fn assert(&mut self, action: &Action) -> Result<(), Halt> {
+        let recorder = self.stage.feed.recorder.clone();
+        // A secret may be discovered during the wait, and the trees lose it from then on.
+        self.wait_until(|tree| assertions::judge(&recorder.conceal(action.clone()).unwrap_or(action.clone()), tree))
+            .await
+    }
+
+    /// Waits for a screen on which `judge` holds, and then for idle if it had to wait.
+    pub async fn wait_until(&mut self, judge: impl Fn(&Tree) -> Result<(), Failure> + Send) -> Result<(), Halt> {
+        let (deadline, mut is_settled) = (self.deadline(), true);
+        loop {
+            let observation = self.stage.current().await?;
+            match judge(&observation.tree) {
+                Ok(()) if is_settled => return Ok(()),
+                Ok(()) => {
+                    self.settle(false).await?;
+                    // What passes by, like a toast, was seen all the same.
+                    if judge(&self.stage.current().await?.tree).is_err() {
+                        self.judged_on = Some(observation.seq);
+                    }
+                    return Ok(());
+                }
+                Err(failure) if !self.stage.look_again(deadline).await? => return Err(self.timed_out(failure).await),
+                Err(_) => is_settled = false,
+            }
+        }
+    }
+
+    /// Waits for the locator to match.
+    pub async fn find(&mut self, target: &Locator, need: Need) -> Result<Found, Halt> {
+        self.find_by(target, need, self.deadline()).await
+    }
+
+    async fn find_by(&mut self, target: &Locator, need: Need, deadline: Instant) -> Result<Found, Halt> {
+        loop {
+            let observation = self.stage.current().await?;
+            let target = self.stage.feed.recorder.conceal(target.clone())?;
+            if let Some(element) = locate::resolve(&target, &observation.tree, need) {
+                return Ok(Found { point: observation.tree.elements[element].bounds.center(), observation, element });
+            }
+            if !self.stage.look_again(deadline).await? {
+                return Err(self.timed_out(locate::not_found(&target, &observation.tree, need)).await);
+            }
+        }
+    }
+
+    /// Waits for the target to exist, stop moving and be hittable.
+    async fn reach(&mut self, target: &Locator, need: Need, deadline: Instant) -> Result<Found, Halt> {
+        loop {
+            let found = self.find_by(target, need, deadline).await?;
+            let element = &found.observation.tree.elements[found.element];
+            let aim = match element.enabled || need == Need::Anything {
+                true => self.stage.driver.aim(&found.observation.tree, found.element).await?,
+                false => Aim::Blocked { reason: "is disabled".into() },
+            };
+            self.stage.append(Body::Aim { element: found.element, aim: aim.clone() })?;
+            let reason = match aim {
+                Aim::Ready { point } => return Ok(Found { point, ..found }),
+                Aim::Stale if Instant::now() < deadline => {
+                    self.stage.observe().await?;
+                    continue;
+                }
+                Aim::Stale => "keeps being replaced".into(),
+                Aim::Blocked { reason } => reason,
+            };
+            if !self.stage.look_again(deadline.min(Instant::now() + BLOCKED_RETRY)).await? {
+                let failure = Failure::new(Failure::NOT_HITTABLE, format!("{} {reason}", element.summary()));
+                return Err(self.timed_out(failure).await);
+            }
+        }
+    }
+
+    /// Reaches the target, sends the input once, and waits for idle.
+    pub async fn touch(
+        &mut self,
+        target: &Locator,
+        need: Need,
+        input: impl Fn(&Found) -> Input + Send,
+    ) -> Result<(), Halt> {
+        let deadline = self.deadline();
+        loop {
+            let found = self.reach(target, need, deadline).await?;
+            if self.deliver(input(&found), Some(&found)).await? {
+                return self.settle(false).await;
+            }
+            if Instant::now() >= deadline {
+                return Err(Failure::new(Failure::NOT_HITTABLE, format!("{target} keeps moving away")).into());
+            }
+        }
+    }
+
+    pub async fn send(&mut self, input: Input, found: Option<&Found>) -> Result<(), Halt> {
+        let loads = matches!(input, Input::Launch { .. } | Input::Open { .. } | Input::Reload);
+        self.deliver(input, found).await?;
+        self.settle(loads).await
+    }
+
+    /// Logs the intent, acts, and logs the outcome. `false` if the input missed and the app saw nothing.
+    async fn deliver(&mut self, input: Input, found: Option<&Found>) -> Result<bool, Halt> {
+        self.announce()?;
+        let mut revealed = input.clone();
+        if let Input::Fill { text, .. }
+        | Input::Text { text }
+        | Input::Open { url: text }
+        | Input::Select { option: text, .. } = &mut revealed
+        {
+            *text = self.stage.feed.recorder.secrets().reveal(text).into_owned();
+        }
+        self.stage.append(Body::Intent { input, target: found.map(|found| Box::new(found.aimed())) })?;
+        self.stage.latest = None;
+        let acted = self.stage.driver.act(&revealed, self.step.dialog).await;
+        let failure = match &acted {
+            Ok(Acted::Done) => None,
+            Ok(Acted::Missed) => {
+                Some(Failure::new(Failure::NOT_HITTABLE, "the target moved away, so nothing was sent"))
+            }
+            Ok(Acted::Refused(reason)) => Some(Failure::new(Failure::ACTION_FAILED, reason)),
+            Err(error) => Some(Failure::new(error.code, &error.message)),
+        };
+        self.stage.append(Body::Outcome { failure: failure.clone() })?;
+        match (acted?, failure) {
+            (Acted::Refused(_), Some(failure)) => {
+                self.stage.observe().await?;
+                Err(failure.into())
+            }
+            (acted, _) => Ok(acted == Acted::Done),
+        }
+    }
+
+    async fn settle(&mut self, loads: bool) -> Result<(), Halt> {
+        let policy = self.stage.driver.idle_policy();
+        self.still_changing = self.stage.settle(if loads { policy.load_timeout } else { policy.timeout }).await?;
+        Ok(())
+    }
+
+    async fn press(&mut self, key: &str, target: Option<&Locator>, times: u32) -> Result<(), Halt> {
+        let mut found = match target {
+            Some(target) => Some(self.find(target, Need::Tap).await?),
+            None => None,
+        };
+        for _ in 0..times {
+            let found = found.take();
+            let element = found.as_ref().map(|found| found.element);
+            self.deliver(Input::Key { key: key.to_owned(), element }, found.as_ref()).await?;
+        }
+        self.settle(false).await
+    }
+
+    /// A native list takes the option directly; any other is opened, and the option tapped.
+    async fn select(&mut self, target: &Locator, option: String) -> Result<(), Halt> {
+        let found = self.find(target, Need::Select).await?;
+        let list = &found.observation.tree.elements[found.element];
+        if list.field.as_ref().is_some_and(|field| field.kind == "select") {
+            return self
+                .touch(target, Need::Select, |found| Input::Select { element: found.element, option: option.clone() })
+                .await;
+        }
+        if list.role != "listbox" && list.expanded != Some(true) {
+            self.touch(target, Need::Select, |found| Input::Tap { point: found.point }).await?;
+        }
+        let has_options = self.stage.current().await?.tree.elements.iter().any(|element| element.role == "option");
+        let by_role = Query { role: Some("option".into()), label: Some(option.clone()), ..Query::default() };
+        self.tap(&if has_options { by_role.into() } else { Locator::Phrase(option) }).await
+    }
+
+    async fn drag(&mut self, from: &Locator, to: Option<&Locator>, by: Point) -> Result<(), Halt> {
+        let start = self.reach(from, Need::Tap, self.deadline()).await?;
+        let end = match to {
+            Some(to) => {
+                // Reaching the start may have scrolled.
+                self.stage.observe().await?;
+                self.find(to, Need::Anything).await?.point
+            }
+            None => Point { x: start.point.x.saturating_add(by.x), y: start.point.y.saturating_add(by.y) },
+        };
+        self.send(Input::Drag { from: start.point, to: end, duration_ms: DRAG_MS }, Some(&start)).await
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.timeout
+    }
+
+    /// Adds how long the step waited, and what the app was still doing.
+    async fn timed_out(&mut self, mut failure: Failure) -> Halt {
+        failure.message.push_str(&format!(" (waited {} ms", self.timeout.as_millis()));
+        if let Ok(probe) = self.stage.driver.probe().await {
+            if !probe.sample.busy.is_empty() {
+                failure.message.push_str(&format!("; still changing: {}", probe.sample.busy.join(", ")));
+            }
+            self.stage.append(Body::Idle(probe.sample)).ok();
+        }
+        failure.message.push(')');
+        failure.into()
+    }
+}

@@ -1,0 +1,242 @@
+//! The step loop: observe, resolve the locator, act, wait until idle, observe.
+//!
+//! Everything a runner holds or returns reads as it does in the log, with placeholders for secrets.
+//! They are filled in only on the way to a driver.
+
+mod actions;
+mod login;
+mod surface;
+mod typing;
+
+use std::time::Duration;
+
+use retap_store::secrets::Secrets;
+use retap_store::{Action, Body, Ending, Error, ErrorKind, Failure, Opening, Purpose, Recorder, Result, Run};
+use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tree};
+
+use self::actions::Attempt;
+pub use self::surface::Observation;
+use self::surface::Stage;
+use crate::{Context, Driver, Feed, Launcher, Target, checks};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
+
+/// What a run is going to be.
+pub struct Plan {
+    pub purpose: Purpose,
+    pub target: Target,
+    pub name: Option<String>,
+    pub secrets: Secrets,
+    /// The name of the first surface.
+    pub actor: String,
+}
+
+impl Plan {
+    pub fn new(purpose: Purpose, target: Target) -> Self {
+        Self { purpose, target, name: None, secrets: Secrets::default(), actor: "main".into() }
+    }
+}
+
+/// What the screen must show once a step is done. The step waits for it, and fails without it.
+pub trait Expectation: Sync {
+    fn judge(&self, tree: &Tree) -> Result<(), Failure>;
+}
+
+/// Performs steps and records them. It must be ended with [`Runner::finish`] or [`Runner::suspend`].
+pub struct Runner {
+    context: Context,
+    recorder: Recorder,
+    stages: Vec<Stage>,
+    active: usize,
+    steps: usize,
+    screens: usize,
+    has_failed: bool,
+}
+
+/// Why a step stopped short.
+enum Halt {
+    Failed(Failure),
+    Fatal(Error),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        match error.kind {
+            ErrorKind::CheckFailed => Self::Failed(Failure::new(Failure::CRASHED, error.message)),
+            _ => Self::Fatal(error),
+        }
+    }
+}
+
+impl Runner {
+    /// Opens a run on the plan's target. The app starts with the first `Launch` step.
+    pub async fn start(launcher: &Launcher, plan: Plan) -> Result<Self> {
+        let context = launcher.context();
+        let driver = context.cancel.run_until_cancelled(launcher.driver(&plan.target)).await;
+        Self::start_on(context, plan, driver.ok_or_else(Error::interrupted)??).await
+    }
+
+    pub async fn start_on(context: &Context, plan: Plan, driver: Box<dyn Driver>) -> Result<Self> {
+        let Plan { purpose, target, name, mut secrets, actor } = plan;
+        let Surface { platform, build, .. } = driver.surface();
+        let target = secrets.scrub_url(&target.to_string());
+        let mut runner =
+            Self::on(context, context.catalogue.record(Opening { purpose, platform, target, name, build, secrets })?)?;
+        match runner.attach(&actor, driver).await {
+            Ok(()) => Ok(runner),
+            Err(error) => runner.finish::<Self>(Err(error)).await.map(|(runner, _)| runner),
+        }
+    }
+
+    /// Continues whatever the recorder holds; surfaces are then attached.
+    pub fn on(context: &Context, recorder: Recorder) -> Result<Self> {
+        let so_far = recorder.view()?;
+        let (steps, screens) = (so_far.timeline().steps.len(), so_far.screens().count());
+        Ok(Self {
+            context: context.clone(),
+            recorder,
+            stages: Vec::new(),
+            active: 0,
+            steps,
+            screens,
+            has_failed: false,
+        })
+    }
+
+    /// Adds a surface that steps reach by naming `actor`.
+    pub async fn attach(&mut self, actor: &str, mut driver: Box<dyn Driver>) -> Result<()> {
+        let id = self.recorder.view()?.surfaces().count() as SurfaceId;
+        let surface = Surface { name: actor.to_owned(), ..driver.surface() };
+        self.recorder.append(Some(id), Body::Surface(Box::new(surface)))?;
+        let feed = Feed { recorder: self.recorder.clone(), surface: id };
+        let started = driver.start(feed.clone()).await;
+        self.stages.push(Stage::new(actor, driver, feed));
+        started
+    }
+
+    pub fn recorder(&self) -> &Recorder {
+        &self.recorder
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The latest observation of the surface last used.
+    pub fn observation(&self) -> Option<&Observation> {
+        self.stages.get(self.active)?.latest.as_ref()
+    }
+
+    /// Call after a pause, so that the next step reads the screen anew.
+    pub fn forget_observations(&mut self) {
+        self.stages.iter_mut().for_each(|stage| stage.latest = None);
+    }
+
+    /// Tells the runner of steps to come, which saves an extra observation for each CSS selector.
+    pub fn anticipate<'a>(&mut self, steps: impl IntoIterator<Item = &'a Step>) {
+        for step in steps {
+            self.stages.iter_mut().for_each(|stage| stage.watch(&step.action));
+        }
+    }
+
+    /// A step that fails is a result; an error means that the run cannot go on.
+    pub async fn perform(&mut self, step: &Step) -> Result<StepResult> {
+        self.perform_expecting(step, None).await
+    }
+
+    pub async fn perform_expecting(&mut self, step: &Step, expected: Option<&dyn Expectation>) -> Result<StepResult> {
+        let cancel = self.context.cancel.clone();
+        cancel.run_until_cancelled(self.execute(step, expected)).await.ok_or_else(Error::interrupted)?
+    }
+
+    async fn execute(&mut self, step: &Step, expected: Option<&dyn Expectation>) -> Result<StepResult> {
+        if let Some(actor) = &step.actor {
+            self.active = self.stages.iter().position(|stage| stage.actor == *actor).ok_or_else(|| {
+                Error::input("ACTOR_UNKNOWN", format!("the run has no actor named {actor:?}"))
+                    .hint("declare it under `actors`")
+            })?;
+        }
+        let index = self.steps;
+        self.steps += 1;
+        let stage = &mut self.stages[self.active];
+        stage.watch(&step.action);
+        let timeout = step.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
+        let mut attempt = Attempt::new(stage, self.recorder.conceal(step.clone())?, index, timeout);
+        let outcome = attempt.run(expected).await;
+        attempt.announce()?;
+        let Attempt { still_changing, judged_on, .. } = attempt;
+        let mut failure = match outcome.err() {
+            Some(Halt::Fatal(error)) => return Err(error),
+            Some(Halt::Failed(failure)) => Some(failure),
+            None => None,
+        };
+        let observation = judged_on.or(stage.latest.as_ref().map(|observation| observation.seq));
+        let forced = !step.action.is_assertion() || failure.is_some();
+        match stage.capture(&mut self.screens, still_changing.is_empty(), forced).await.map_err(Halt::from) {
+            Err(Halt::Fatal(error)) => return Err(error),
+            Err(Halt::Failed(crash)) => failure = failure.or(Some(crash)),
+            Ok(()) => {}
+        }
+        let status = match &failure {
+            None => StepStatus::Passed,
+            Some(failure) if step.optional && failure.code != Failure::DIVERGED => StepStatus::Skipped,
+            Some(_) => StepStatus::Failed,
+        };
+        self.has_failed |= status == StepStatus::Failed;
+        let screen = stage.screen.as_ref().map(|screen| screen.index);
+        let result =
+            self.recorder.conceal(StepResult { index, status, failure, observation, screen, still_changing })?;
+        stage.append(Body::Result(result.clone()))?;
+        Ok(result)
+    }
+
+    /// Starts the app on the surface last used.
+    pub async fn launch(&mut self) -> Result<StepResult> {
+        self.perform(&Action::Launch { reset: false }.into()).await
+    }
+
+    /// Closes the drivers and seals the run, whatever the outcome. An error comes back naming the run.
+    pub async fn finish<T>(mut self, outcome: Result<T>) -> Result<(T, Run)> {
+        self.close_drivers().await;
+        let (recorder, run_id) = (self.recorder.clone(), self.recorder.id().to_owned());
+        let has_failed = self.has_failed;
+        let outcome = outcome.map_err(|error| {
+            let message = recorder.secrets().conceal_text(&error.message).into_owned();
+            Error { message, run_id: Some(run_id), ..error }
+        });
+        let error = outcome.as_ref().err().cloned();
+        let sealed = tokio::task::spawn_blocking(move || {
+            let view = recorder.view()?;
+            recorder
+                .append(None, Body::Findings { rules: checks::RULES_VERSION, findings: checks::findings(&view)? })?;
+            let ending = match &error {
+                Some(error) if error.kind == ErrorKind::Interrupted => Ending::Interrupted,
+                Some(_) => Ending::Error,
+                None if has_failed && view.provenance().purpose != Purpose::Explore => Ending::Failed,
+                None => Ending::Completed,
+            };
+            drop(view);
+            recorder.seal(ending, error.as_ref().map(|error| error.message.as_str()))
+        });
+        let sealed = sealed.await.map_err(|error| Error::internal(format!("sealing failed: {error}")))?;
+        Ok((outcome?, sealed?))
+    }
+
+    /// Closes the drivers and leaves a resumable run to be reopened.
+    pub async fn suspend(mut self) -> Result<()> {
+        self.close_drivers().await;
+        self.recorder.suspend()
+    }
+
+    async fn close_drivers(&mut self) {
+        for mut stage in self.stages.drain(..) {
+            stage.driver.close().await;
+        }
+    }
+}

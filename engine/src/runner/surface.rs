@@ -1,0 +1,143 @@
+//! Looking at one surface: observations, the wait for idle, and screens.
+
+use std::sync::Arc;
+
+use retap_store::video::Frame;
+use retap_store::{Action, Body, Hash, IdleSample, Locator, Result, Screen, Tree};
+use tokio::time::{Duration, Instant, sleep_until};
+
+use crate::{Driver, Feed, Probe, screen_name};
+
+#[derive(Clone)]
+pub struct Observation {
+    /// The event that recorded it.
+    pub seq: u64,
+    pub hash: Hash,
+    pub tree: Arc<Tree>,
+}
+
+/// A surface with what the step loop knows about it.
+pub(super) struct Stage {
+    pub actor: String,
+    pub driver: Box<dyn Driver>,
+    pub feed: Feed,
+    pub latest: Option<Observation>,
+    pub screen: Option<Screen>,
+    css: Vec<String>,
+}
+
+impl Stage {
+    pub fn new(actor: &str, driver: Box<dyn Driver>, feed: Feed) -> Self {
+        Self { actor: actor.to_owned(), driver, feed, latest: None, screen: None, css: Vec::new() }
+    }
+
+    pub fn append(&self, body: Body) -> Result<u64> {
+        self.feed.recorder.append(Some(self.feed.surface), body)
+    }
+
+    /// Has observations answer the action's CSS selectors from now on.
+    pub fn watch(&mut self, action: &Action) {
+        for selector in action.locators().into_iter().flat_map(Locator::css_selectors) {
+            if !self.css.iter().any(|known| known == selector) {
+                self.css.push(selector.to_owned());
+                self.latest = None;
+            }
+        }
+    }
+
+    /// The latest observation, or a new one if something has happened since.
+    pub async fn current(&mut self) -> Result<Observation> {
+        match &self.latest {
+            Some(observation) => Ok(observation.clone()),
+            None => self.observe().await,
+        }
+    }
+
+    pub async fn observe(&mut self) -> Result<Observation> {
+        let previous = self.latest.take();
+        let tree = self.driver.observe(&self.css).await?;
+        self.record(tree, previous)
+    }
+
+    fn record(&mut self, tree: Tree, previous: Option<Observation>) -> Result<Observation> {
+        let (hash, tree) = self.feed.recorder.put_tree(tree)?;
+        let observation = match previous.filter(|previous| previous.hash == hash) {
+            Some(unchanged) => unchanged,
+            None => Observation { seq: self.append(Body::Observation { tree: hash })?, hash, tree: Arc::new(tree) },
+        };
+        Ok(self.latest.insert(observation).clone())
+    }
+
+    /// Waits until the screen may have changed and reads it; `false` once the deadline has passed.
+    pub async fn look_again(&mut self, deadline: Instant) -> Result<bool> {
+        let patience = deadline.saturating_duration_since(Instant::now());
+        if patience.is_zero() {
+            return Ok(false);
+        }
+        self.driver.changed(patience).await?;
+        self.observe().await?;
+        Ok(true)
+    }
+
+    /// Waits until idle, then observes. Returns what was still changing if the time ran out.
+    pub async fn settle(&mut self, timeout: Duration) -> Result<Vec<String>> {
+        let (policy, deadline) = (self.driver.idle_policy(), Instant::now() + timeout);
+        self.latest = None;
+        let (mut previous, mut streak, mut last_read): (Option<IdleSample>, u32, Option<Tree>) = (None, 0, None);
+        let still_changing = loop {
+            let began = Instant::now();
+            let Probe { sample, tree } = self.driver.probe().await?;
+            self.append(Body::Idle(sample.clone()))?;
+            let is_same = previous.as_ref().is_some_and(|previous| previous.fingerprint == sample.fingerprint);
+            streak = if !sample.busy.is_empty() {
+                0
+            } else if is_same {
+                streak + 1
+            } else {
+                1
+            };
+            last_read = tree.or(last_read.filter(|_| is_same));
+            if streak >= policy.stable_samples {
+                break Vec::new();
+            }
+            if Instant::now() >= deadline {
+                break if sample.busy.is_empty() { vec!["the layout".into()] } else { sample.busy };
+            }
+            previous = Some(sample);
+            sleep_until(deadline.min(began + policy.interval)).await;
+        };
+        match last_read {
+            Some(tree) => self.record(tree, None)?,
+            None => self.observe().await?,
+        };
+        Ok(still_changing)
+    }
+
+    /// Records the latest observation as a screen, unless it is the one before. With the same tree the
+    /// pixels are looked at only if `forced`.
+    pub async fn capture(&mut self, screens: &mut usize, stable: bool, forced: bool) -> Result<()> {
+        let Some(observation) = self.latest.clone() else { return Ok(()) };
+        let same_tree = self.screen.as_ref().filter(|screen| screen.tree == observation.hash);
+        if same_tree.is_some() && !forced {
+            return Ok(());
+        }
+        let png = self.driver.screenshot().await?;
+        if same_tree.is_some_and(|screen| screen.screenshot == png.as_deref().map(Hash::of)) {
+            return Ok(());
+        }
+        let recorder = &self.feed.recorder;
+        *screens += 1;
+        let screen = Screen {
+            index: *screens,
+            name: screen_name::of(&observation.tree),
+            location: observation.tree.location.clone(),
+            tree: observation.hash,
+            screenshot: png.as_deref().map(|png| recorder.put_image(png)).transpose()?,
+            video_ms: png.and_then(|png| recorder.frame(self.feed.surface, Frame::Settled(png))),
+            stable,
+        };
+        self.append(Body::Screen(screen.clone()))?;
+        self.screen = Some(screen);
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! A project's runs. The folder listing is the whole index.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::bundle::Archive;
+use crate::secrets::Secrets;
+use crate::unsealed::Unsealed;
+use crate::{Body, Ending, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Recorder, Result};
+use crate::{Run, Scratch, Started, Tool, files, sharing};
+
+/// How long a reader waits for a run that is being sealed, and how often it looks.
+const HANDOVER_PATIENCE: Duration = Duration::from_secs(60);
+const HANDOVER_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Debug)]
+pub struct Catalogue {
+    home: PathBuf,
+    folder: PathBuf,
+    project: Project,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    Recording,
+    Suspended,
+    Sealed,
+}
+
+/// A run's place in a catalogue. Ids sort by age.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub id: String,
+    pub state: RunState,
+    pub path: PathBuf,
+}
+
+impl Catalogue {
+    /// Under `$RETAP_HOME`, else the user's data directory.
+    pub fn of(project: Project) -> Result<Self> {
+        let given = std::env::var_os("RETAP_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        let home = given.or_else(|| Some(dirs::data_dir()?.join("retap"))).ok_or_else(|| {
+            Error::environment("NO_HOME", "there is no data directory to keep runs in").hint("set RETAP_HOME")
+        })?;
+        Ok(Self::at(std::path::absolute(&home).while_trying("find", &home)?, project))
+    }
+
+    pub fn at(home: PathBuf, project: Project) -> Self {
+        Self { folder: home.join("projects").join(project.folder_name()), home, project }
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// The project's own folder under the home.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Where a run's screenshots and pages are written. It is removed with the run.
+    pub fn output_folder(&self, run_id: &str) -> Result<PathBuf> {
+        let folder = self.folder.join("output").join(files::slug(run_id));
+        files::create_private_folder(&folder)?;
+        Ok(folder)
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        Scratch::sweep(&self.home.join("scratch"));
+        Scratch::create(&self.home.join("scratch"))
+    }
+
+    /// Starts a run.
+    pub fn record(&self, opening: Opening) -> Result<Recorder> {
+        let created_at = Timestamp::now();
+        // The milliseconds keep ids in order of age; the purpose lets `latest` be found without opening runs.
+        let moment = created_at.strftime("%Y%m%d-%H%M%S-%3f");
+        let id = format!("{moment}{:04x}-{}", rand::random::<u16>(), opening.purpose);
+        let runs = self.folder.join("runs");
+        files::create_private_folder(&runs)?;
+        // Keeps readers from taking the folder for abandoned before it is locked and has its first event.
+        let _creating =
+            File::open(&runs).and_then(|runs| runs.lock_shared().map(|()| runs)).while_trying("lock", &runs)?;
+        let folder = runs.join(format!("{id}.live"));
+        files::create_private_folder(&folder)?;
+        let store = Unsealed::claim(&folder)?.ok_or_else(|| Error::internal("a new run already has an owner"))?;
+        let Opening { purpose, platform, target, name, build, secrets } = opening;
+        let tool = Tool { name: "retap".into(), version: env!("CARGO_PKG_VERSION").into() };
+        let provenance =
+            Provenance { purpose, platform, target, name, project: self.project.clone(), tool, build, created_at };
+        let recorder = Recorder::new(id.clone(), store, secrets, elapsed_ms(created_at));
+        recorder.append(None, Body::Started(Box::new(Started { format: FORMAT_VERSION, run_id: id, provenance })))?;
+        Ok(recorder)
+    }
+
+    /// Reopens a suspended run for appending; `None` while another process has it.
+    pub fn resume(&self, entry: &Entry, secrets: Secrets) -> Result<Option<Recorder>> {
+        let Some(store) = Unsealed::claim(&entry.path)? else { return Ok(None) };
+        let at_ms = elapsed_ms(store.view()?.provenance().created_at).max(store.last_ms);
+        Ok(Some(Recorder::new(entry.id.clone(), store, secrets, at_ms)))
+    }
+
+    /// Newest first. Runs that lost their owner are sealed on the way.
+    pub fn list(&self) -> Vec<Entry> {
+        Scratch::sweep(&self.home.join("scratch"));
+        list_folder(&self.folder.join("runs"))
+    }
+
+    pub fn list_all_projects(&self) -> Vec<Entry> {
+        let projects = fs::read_dir(self.home.join("projects")).into_iter().flatten().flatten();
+        let mut entries: Vec<_> = projects.flat_map(|project| list_folder(&project.path().join("runs"))).collect();
+        entries.sort_by(|a, b| b.id.cmp(&a.id));
+        entries
+    }
+
+    /// Opens `latest`, a run id or a unique prefix of one, or the path of a bundle.
+    pub fn open(&self, name: &str) -> Result<Run> {
+        if name != "latest" && (name.ends_with(".retap") || name.contains('/') || Path::new(name).is_file()) {
+            return Run::open(Path::new(name));
+        }
+        Self::pick(self.list(), name)?.open()
+    }
+
+    /// Picks `latest`, a run id or a unique prefix of one out of a listing.
+    pub fn pick(entries: Vec<Entry>, name: &str) -> Result<Entry> {
+        let not_found = |message: String, hint: &str| Error::input("RUN_NOT_FOUND", message).hint(hint);
+        if name == "latest" {
+            return entries.into_iter().find(Entry::moves_latest).ok_or_else(|| {
+                not_found(
+                    "this project has no runs yet".into(),
+                    "record one with `retap explore URL` or `retap run FLOW`",
+                )
+            });
+        }
+        let mut matches: Vec<_> = entries.into_iter().filter(|entry| entry.id.starts_with(name)).collect();
+        match matches.len() {
+            0 => Err(not_found(format!("no run of this project is named {name:?}"), "`retap runs list` shows them")),
+            1 => Ok(matches.remove(0)),
+            count => Err(Error::input("RUN_AMBIGUOUS", format!("{count} runs have an id that starts with {name:?}"))
+                .hint("give more of the id; `retap runs list` shows them")),
+        }
+    }
+
+    /// Where a sealed run with that id belongs.
+    pub fn sealed_path(&self, run_id: &str) -> PathBuf {
+        self.folder.join("runs").join(format!("{}.retap", files::slug(run_id)))
+    }
+}
+
+impl Entry {
+    pub fn moves_latest(&self) -> bool {
+        ["-explore", "-script", "-session"].iter().any(|purpose| self.id.ends_with(purpose))
+    }
+
+    /// A run that has not ended is opened as it stands now.
+    pub fn open(&self) -> Result<Run> {
+        let (folder, sealed) = (self.path.with_extension("live"), self.path.with_extension("retap"));
+        let deadline = Instant::now() + HANDOVER_PATIENCE;
+        // A run that is being sealed has stopped answering but has no file yet, and nothing signals the handover.
+        while !sealed.exists() && folder.exists() {
+            match sharing::fetch(&folder).map(Run::read) {
+                Ok(Ok(run)) => return Ok(run),
+                _ if Instant::now() > deadline => {
+                    return Err(Error::environment(
+                        "RUN_BUSY",
+                        format!("the owner of run {} does not answer", self.id),
+                    )
+                    .hint("wait for it to end, or stop the retap process that records it"));
+                }
+                _ => match Unsealed::claim(&folder)? {
+                    Some(store) if Unsealed::is_suspended(&folder) => return Run::read(store.snapshot()?),
+                    Some(store) => recover(store)?,
+                    None => std::thread::sleep(HANDOVER_POLL),
+                },
+            }
+        }
+        Run::open(&sealed)
+    }
+
+    /// Cheap for a sealed run, whose events stay unread.
+    pub fn manifest(&self) -> Result<Manifest> {
+        match self.state {
+            RunState::Sealed => Archive::open(File::open(&self.path).while_trying("open", &self.path)?)?.manifest(),
+            _ => Ok(self.open()?.manifest().clone()),
+        }
+    }
+
+    /// Removes a sealed run and what was written from it.
+    pub fn remove(&self) -> Result<()> {
+        if let Some(project) = self.path.ancestors().nth(2) {
+            fs::remove_dir_all(project.join("output").join(&self.id)).ok();
+        }
+        match fs::remove_file(&self.path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+            removed => removed.while_trying("remove", &self.path),
+        }
+    }
+}
+
+fn list_folder(runs: &Path) -> Vec<Entry> {
+    let paths = || fs::read_dir(runs).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_live = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "live");
+    let candidates: Vec<_> = {
+        let _no_run_is_half_made = File::open(runs).and_then(|runs| runs.lock().map(|()| runs));
+        paths().filter(is_live).collect()
+    };
+    for folder in candidates.iter().filter(|folder| !Unsealed::is_suspended(folder)) {
+        // A run that cannot be sealed now stays as it is; opening it reports why.
+        if let Ok(Some(store)) = Unsealed::claim(folder) {
+            recover(store).ok();
+        }
+    }
+    let entry = |path: PathBuf| {
+        let state = match path.extension()?.to_str()? {
+            "retap" => RunState::Sealed,
+            "live" if !candidates.contains(&path) => return None,
+            "live" if Unsealed::is_suspended(&path) => RunState::Suspended,
+            "live" => RunState::Recording,
+            _ => return None,
+        };
+        Some(Entry { id: path.file_stem()?.to_str()?.to_owned(), state, path })
+    };
+    let mut entries: Vec<_> = paths().filter_map(entry).collect();
+    entries.sort_by(|a, b| b.path.cmp(&a.path));
+    entries.dedup_by(|a, b| a.id == b.id);
+    entries
+}
+
+/// Seals a run whose owner died, or finishes tidying up after one that died while it did.
+fn recover(store: Unsealed) -> Result<()> {
+    if store.length == 0 || store.folder.with_extension("retap").exists() {
+        return store.discard();
+    }
+    let last_ms = store.last_ms;
+    store.seal(last_ms, Ending::Interrupted, None).map(drop)
+}
+
+fn elapsed_ms(since: Timestamp) -> u64 {
+    u64::try_from(Timestamp::now().duration_since(since).as_millis()).unwrap_or(0)
+}

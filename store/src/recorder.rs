@@ -1,0 +1,182 @@
+//! The writing end of a run.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::secrets::Secrets;
+use crate::unsealed::Unsealed;
+use crate::video::{Frame, Track};
+use crate::{Body, Ending, Error, Hash, Logged, Platform, Purpose, Result, Run, SurfaceId, Tree, chain, sharing};
+
+/// What a new run is about.
+pub struct Opening {
+    pub purpose: Purpose,
+    pub platform: Platform,
+    pub target: String,
+    pub name: Option<String>,
+    pub build: String,
+    pub secrets: Secrets,
+}
+
+/// A cheap handle; the step loop and a driver's background tasks append through clones of it.
+///
+/// Every event and blob passes through the run's [`Secrets`] before it is hashed.
+#[derive(Clone)]
+pub struct Recorder(Arc<Shared>);
+
+struct Shared {
+    id: String,
+    opened: Instant,
+    opened_at_ms: u64,
+    store: Mutex<Option<Unsealed>>,
+    secrets: Mutex<Secrets>,
+    /// `None` for a surface whose video could not be started; `Track` says why.
+    tracks: Mutex<BTreeMap<SurfaceId, Option<Track>>>,
+}
+
+impl Recorder {
+    pub(crate) fn new(id: String, store: Unsealed, secrets: Secrets, opened_at_ms: u64) -> Self {
+        let folder = store.folder.clone();
+        let shared = Arc::new(Shared {
+            id,
+            opened: Instant::now(),
+            opened_at_ms,
+            store: Mutex::new(Some(store)),
+            secrets: Mutex::new(secrets),
+            tracks: Mutex::default(),
+        });
+        let owner = Arc::downgrade(&shared);
+        // Without the socket the run records all the same; it only cannot be read until it ends.
+        sharing::serve(&folder, move || lock(&owner.upgrade()?.store).as_ref()?.snapshot().ok()).ok();
+        Self(shared)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// The log's clock.
+    pub fn now_ms(&self) -> u64 {
+        self.0.opened_at_ms + self.0.opened.elapsed().as_millis() as u64
+    }
+
+    pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        lock(&self.0.secrets)
+    }
+
+    /// Appends an event and returns its `seq`. It then survives the death of the process, except
+    /// that signals, which come in floods, are flushed with the next event of another kind.
+    pub fn append(&self, surface: Option<SurfaceId>, body: Body) -> Result<u64> {
+        let is_signal = matches!(body, Body::Signal(_));
+        self.with_store(|store| {
+            let seq = store.append(self.now_ms(), surface, body, |bytes| self.secrets().conceal_encoded(bytes))?;
+            if !is_signal {
+                store.flush()?;
+            }
+            Ok(seq)
+        })
+    }
+
+    /// Stores bytes that came from the app, without the secrets in them.
+    pub fn put_blob(&self, bytes: &[u8]) -> Result<Hash> {
+        let concealed = self.secrets().conceal_bytes(bytes);
+        self.with_store(|store| store.put_blob(&concealed))
+    }
+
+    /// Stores an image as it is: a secret cannot be found in its bytes, only broken.
+    pub fn put_image(&self, bytes: &[u8]) -> Result<Hash> {
+        self.with_store(|store| store.put_blob(bytes))
+    }
+
+    /// Stores a tree and returns it as stored, without its secrets.
+    pub fn put_tree(&self, tree: Tree) -> Result<(Hash, Tree)> {
+        let (bytes, tree) = self.concealed(tree)?;
+        Ok((self.with_store(|store| store.put_blob(&bytes))?, tree))
+    }
+
+    /// A value as it would read in the log.
+    pub fn conceal<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        Ok(self.concealed(value)?.1)
+    }
+
+    fn concealed<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<(Vec<u8>, T)> {
+        let (bytes, secrets) = (chain::encode(&value)?, self.secrets());
+        if !secrets.occur_in(&bytes) {
+            return Ok((bytes, value));
+        }
+        let bytes = secrets.conceal_encoded(bytes);
+        let value =
+            chain::decode(&bytes).map_err(|error| Error::internal(format!("redaction broke a value: {error}")))?;
+        Ok((bytes, value))
+    }
+
+    /// Adds a frame to a surface's video and returns its moment there; `None` if there is no video.
+    pub fn frame(&self, surface: SurfaceId, frame: Frame) -> Option<u64> {
+        let mut tracks = lock(&self.0.tracks);
+        let start = || Track::start(&self.with_store(|store| Ok(store.video_path(surface))).ok()?);
+        tracks.entry(surface).or_insert_with(start).as_mut()?.push(self.now_ms(), frame)
+    }
+
+    /// The `seq` that the next event will have.
+    pub fn length(&self) -> u64 {
+        lock(&self.0.store).as_ref().map_or(0, |store| store.length)
+    }
+
+    pub fn events_since(&self, seq: u64) -> Result<Vec<Logged>> {
+        self.with_store(|store| store.events_since(seq))
+    }
+
+    /// The run so far, without video. Its blobs can be read until the run is sealed.
+    pub fn view(&self) -> Result<Run> {
+        self.with_store(|store| store.view())
+    }
+
+    /// Ends the run and seals it. Blocks while the video is finished and the file is written.
+    pub fn seal(&self, outcome: Ending, message: Option<&str>) -> Result<Run> {
+        let at_ms = self.now_ms();
+        let message = message.map(|message| self.secrets().conceal_text(message).into_owned());
+        self.release(at_ms)?.seal(at_ms, outcome, message)
+    }
+
+    /// Marks the run as one to be reopened, so that nobody seals it when this process ends or dies.
+    pub fn make_resumable(&self) -> Result<()> {
+        self.with_store(|store| store.mark_suspended())
+    }
+
+    /// Lets go of a resumable run.
+    pub fn suspend(&self) -> Result<()> {
+        let store = self.release(self.now_ms())?;
+        sharing::remove_socket(&store.folder);
+        store.flush()
+    }
+
+    fn release(&self, at_ms: u64) -> Result<Unsealed> {
+        let mut tracks = lock(&self.0.tracks);
+        tracks.values_mut().filter_map(Option::take).for_each(|track| track.finish(at_ms));
+        lock(&self.0.store).take().ok_or_else(closed)
+    }
+
+    fn with_store<T>(&self, work: impl FnOnce(&mut Unsealed) -> Result<T>) -> Result<T> {
+        work(lock(&self.0.store).as_mut().ok_or_else(closed)?)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some(store) = lock(&self.store).as_ref() {
+            sharing::remove_socket(&store.folder);
+        }
+    }
+}
+
+fn closed() -> Error {
+    Error::internal("the run is no longer recording")
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

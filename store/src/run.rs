@@ -1,0 +1,206 @@
+//! A run opened for reading.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::bundle::{Archive, BundleWriter};
+use crate::video::Clip;
+use crate::{
+    Body, Ended, Ending, Error, Hash, IoContext, Logged, Manifest, Provenance, Result, Screen, Surface, SurfaceId,
+    Timeline, Tree, chain, files,
+};
+
+/// Opening checks the whole chain; each blob is checked when it is read.
+pub struct Run {
+    manifest: Manifest,
+    events: Vec<Logged>,
+    blobs: Blobs,
+    path: Option<PathBuf>,
+}
+
+enum Blobs {
+    Bundled(Archive),
+    Loose(PathBuf),
+}
+
+impl Run {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(|error| {
+            Error::input("RUN_NOT_FOUND", format!("cannot open the bundle: {error}: {}", path.display()))
+                .hint("check the path; `retap runs list` shows the project's runs")
+        })?;
+        let run = Self::read(file)
+            .map_err(|error| Error { message: format!("{}: {}", error.message, path.display()), ..error })?;
+        Ok(run.moved_to(path.to_owned()))
+    }
+
+    pub(crate) fn moved_to(self, path: PathBuf) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    pub(crate) fn read(file: File) -> Result<Self> {
+        let archive = Archive::open(file)?;
+        let manifest = archive.manifest()?;
+        let events = archive.events()?;
+        if events.len() < manifest.events {
+            return Err(Error::damaged(format!("event {} is missing: the log ends before it", events.len())));
+        }
+        let derived = Manifest::of(&events).ok_or_else(|| Error::damaged("event 0 does not start a run"))?;
+        if derived.head != manifest.head {
+            let last = events.len() - 1;
+            return Err(Error::damaged(format!("event {last} is damaged: its hash is not the manifest's head")));
+        }
+        if (Manifest { withheld: manifest.withheld.clone(), ..derived }) != manifest {
+            return Err(Error::damaged("the manifest is damaged: it disagrees with the events"));
+        }
+        Ok(Self { manifest, events, blobs: Blobs::Bundled(archive), path: None })
+    }
+
+    pub(crate) fn loose(events: Vec<Logged>, blobs: PathBuf) -> Result<Self> {
+        let manifest = Manifest::of(&events).ok_or_else(|| Error::damaged("event 0 does not start a run"))?;
+        Ok(Self { manifest, events, blobs: Blobs::Loose(blobs), path: None })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.manifest.run_id
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn provenance(&self) -> &Provenance {
+        &self.manifest.provenance
+    }
+
+    /// The sealed file, unless the run is still recording or suspended.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Never empty, and indexed by `seq`.
+    pub fn events(&self) -> &[Logged] {
+        &self.events
+    }
+
+    pub fn ended(&self) -> Option<&Ended> {
+        if let Body::Ended(ended) = &self.events.last()?.body { Some(ended) } else { None }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.manifest.outcome == Some(Ending::Interrupted)
+    }
+
+    /// In the order of their ids.
+    pub fn surfaces(&self) -> impl Iterator<Item = &Surface> {
+        self.events.iter().filter_map(|event| if let Body::Surface(it) = &event.body { Some(&**it) } else { None })
+    }
+
+    /// In the order of their indexes.
+    pub fn screens(&self) -> impl Iterator<Item = (&Logged, &Screen)> {
+        self.events.iter().filter_map(|event| if let Body::Screen(it) = &event.body { Some((event, it)) } else { None })
+    }
+
+    pub fn timeline(&self) -> Timeline<'_> {
+        Timeline::of(&self.events)
+    }
+
+    pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {
+        if self.manifest.withheld.contains(&hash) {
+            return Err(Error::input("BODY_WITHHELD", "the bundle was exported without its network bodies")
+                .hint("ask for an export made without --no-network"));
+        }
+        let bytes = match &self.blobs {
+            Blobs::Bundled(archive) => archive.blob(hash)?,
+            Blobs::Loose(folder) => fs::read(folder.join(hash.to_string())).while_trying("read a blob in", folder)?,
+        };
+        if Hash::of(&bytes) != hash {
+            return Err(Error::damaged(format!("blob {hash} is damaged: its content has another hash")));
+        }
+        Ok(bytes)
+    }
+
+    pub fn tree(&self, hash: Hash) -> Result<Tree> {
+        chain::decode(&self.blob(hash)?).map_err(|error| Error::damaged(format!("blob {hash} is no tree: {error}")))
+    }
+
+    /// The tree of the observation with that `seq`.
+    pub fn observed(&self, seq: u64) -> Result<Tree> {
+        match self.events.get(seq as usize).map(|event| &event.body) {
+            Some(Body::Observation { tree }) => self.tree(*tree),
+            _ => Err(Error::damaged(format!("event {seq} is named as an observation but is none"))),
+        }
+    }
+
+    pub fn video(&self, surface: SurfaceId) -> Result<Option<Clip>> {
+        let Blobs::Bundled(archive) = &self.blobs else { return Ok(None) };
+        Ok(archive.video(surface)?.map(|(file, offset, length)| Clip { file, offset, length }))
+    }
+
+    /// Reads every blob and video, and names the first that is damaged, missing or not part of the run.
+    pub fn verify(&self) -> Result<()> {
+        let withheld: BTreeSet<Hash> = self.manifest.withheld.iter().copied().collect();
+        if !withheld.is_empty() && !withheld.is_subset(&self.network_bodies()) {
+            return Err(Error::damaged("the manifest is damaged: it withholds more than network bodies"));
+        }
+        let mut expected = BTreeSet::new();
+        for event in &self.events {
+            for hash in event.body.blobs().into_iter().filter(|hash| !withheld.contains(hash)) {
+                if expected.insert(format!("blobs/{hash}")) {
+                    let named = |error: Error| Error::damaged(format!("{error} (named by event {})", event.seq));
+                    self.blob(hash).map_err(named)?;
+                }
+            }
+        }
+        for video in self.ended().iter().flat_map(|ended| &ended.videos) {
+            let what = format!("the video of surface {}", video.surface);
+            let clip = self.video(video.surface)?.ok_or_else(|| Error::damaged(format!("{what} is missing")))?;
+            if Hash::of_reader(clip.reader()).ok() != Some(video.hash) {
+                return Err(Error::damaged(format!("{what} is damaged: its content has another hash")));
+            }
+            expected.insert(format!("video/{}.mp4", video.surface));
+        }
+        let Blobs::Bundled(archive) = &self.blobs else { return Ok(()) };
+        let is_stray = |name: &String| !expected.contains(name) && !name.ends_with('/');
+        match archive.attachments().into_iter().find(is_stray) {
+            Some(name) => Err(Error::damaged(format!("the bundle holds {name}, which no event names"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes the run as a bundle, withholding the network bodies if asked to. The head stays the same.
+    pub fn export(&self, destination: &Path, withhold_network: bool) -> Result<Manifest> {
+        let Blobs::Bundled(archive) = &self.blobs else { return Err(Error::internal("a view cannot be exported")) };
+        let mut withheld: BTreeSet<Hash> = self.manifest.withheld.iter().copied().collect();
+        if withhold_network {
+            withheld.extend(self.network_bodies());
+        }
+        let manifest = Manifest { withheld: withheld.iter().copied().collect(), ..self.manifest.clone() };
+        files::write_atomically_with(destination, |file| {
+            let mut writer = archive.records(|records| {
+                let records = records.map(|record| record.map_err(io::Error::other));
+                BundleWriter::new(file, &manifest, records).while_trying("write", destination)
+            })?;
+            let blobs: BTreeSet<Hash> = self.events.iter().flat_map(|event| event.body.blobs()).collect();
+            for &hash in blobs.difference(&withheld) {
+                writer.blob(hash, &self.blob(hash)?).while_trying("write", destination)?;
+            }
+            for video in self.ended().iter().flat_map(|ended| &ended.videos) {
+                if let Some(clip) = self.video(video.surface)? {
+                    writer.video(video.surface, clip.reader()).while_trying("write", destination)?;
+                }
+            }
+            writer.finish().while_trying("write", destination)
+        })?;
+        Ok(manifest)
+    }
+
+    /// The blobs that are network bodies and nothing else.
+    fn network_bodies(&self) -> BTreeSet<Hash> {
+        let (network, other): (Vec<_>, Vec<_>) = self.events.iter().partition(|it| it.body.network_body().is_some());
+        let blobs = |events: Vec<&Logged>| events.iter().flat_map(|event| event.body.blobs()).collect::<BTreeSet<_>>();
+        &blobs(network) - &blobs(other)
+    }
+}

@@ -1,0 +1,132 @@
+//! Finds secrets that nobody declared: cookies, authorization headers and token-like fields.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::{Captures, Regex};
+
+use super::{PLACEHOLDER, Secrets, placeholder};
+use crate::Header;
+
+/// A discovered value is searched for elsewhere only from this length: `lang=en` is no credential.
+const MIN_DISCOVERED: usize = 8;
+
+const SECRET_NAME: &str = r"(?i-u:[\w.\-]{0,40}(?:token|secret|passw(?:or)?d\d?|passphrase|passcode|api[_\-]?key|access[_\-]?key|private[_\-]?key|session[_\-]?(?:id|key)|authorization|credential|jwt)|pwd|pin|otp)";
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(&source.replace("NAME", SECRET_NAME)).expect("the pattern is valid")
+}
+
+static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern("^NAME$"));
+static IN_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:^|[?&#])(NAME)=)([^&#\s]+)"));
+static IN_JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(NAME)"[ \t\r\n]*:[ \t\r\n]*")((?:[^"\\]|\\.)+)"#));
+static IN_MULTIPART: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(; name="(NAME)"\r\n\r\n)([^\r\n]+)"#));
+static IN_MARKUP: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"( name="(NAME)"[^<>]*? (?:value|content)=")([^"<>]+)"#));
+
+impl Secrets {
+    /// Whether a field, header or variable of that name holds a secret.
+    pub fn is_secret_name(name: &str) -> bool {
+        IS_SECRET_NAME.is_match(name)
+    }
+
+    /// Replaces cookie, authorization and token values, and remembers the long ones.
+    pub fn scrub_headers(&mut self, headers: &mut [Header]) {
+        for Header(name, value) in headers {
+            *value = match name.to_ascii_lowercase().as_str() {
+                "cookie" => value.split("; ").map(|pair| self.scrub_cookie(pair)).collect::<Vec<_>>().join("; "),
+                "set-cookie" => match value.split_once(';') {
+                    Some((pair, attributes)) => format!("{};{attributes}", self.scrub_cookie(pair)),
+                    None => self.scrub_cookie(value),
+                },
+                "authorization" | "proxy-authorization" => match value.split_once(' ') {
+                    Some((scheme, credentials)) => format!("{scheme} {}", self.discovered(name, credentials)),
+                    None => self.discovered(name, value),
+                },
+                "location" | "referer" => self.scrub_url(value),
+                _ if Self::is_secret_name(name) => self.discovered(name, value),
+                _ => continue,
+            };
+        }
+    }
+
+    /// Replaces token-like parameters and a password before the host.
+    pub fn scrub_url(&mut self, url: &str) -> String {
+        if url.contains('@')
+            && let Some(password) = url::Url::parse(url).ok().as_ref().and_then(url::Url::password)
+        {
+            self.protect("URL_PASSWORD", &percent_decode_str(password).decode_utf8_lossy());
+        }
+        if url.contains('=') { self.scrub_fields(&IN_QUERY, url, true).into_owned() } else { url.to_owned() }
+    }
+
+    /// Replaces token-like fields in a form, JSON or HTML body. `sent` bodies lose short values too.
+    pub fn scrub_body<'a>(&mut self, content_type: &str, body: &'a [u8], sent: bool) -> Cow<'a, [u8]> {
+        let Ok(text) = std::str::from_utf8(body) else { return Cow::Borrowed(body) };
+        let patterns: &[&Regex] = match content_type.to_ascii_lowercase() {
+            kind if kind.contains("html") => &[&IN_MARKUP, &IN_JSON],
+            kind if kind.contains("multipart") => &[&IN_MULTIPART, &IN_JSON],
+            kind if kind.contains("script") || kind.contains("css") || kind.starts_with("image/") => &[],
+            kind if kind.contains("urlencoded") && !text.starts_with(['{', '[']) => &[&IN_QUERY],
+            _ => &[&IN_JSON],
+        };
+        patterns.iter().fold(Cow::Borrowed(body), |body, pattern| {
+            match self.scrub_fields(pattern, &String::from_utf8_lossy(&body), sent) {
+                Cow::Borrowed(_) => None,
+                Cow::Owned(text) => Some(Cow::Owned(text.into_bytes())),
+            }
+            .unwrap_or(body)
+        })
+    }
+
+    fn scrub_fields<'a>(&mut self, pattern: &Regex, text: &'a str, sent: bool) -> Cow<'a, str> {
+        let is_query = std::ptr::eq(pattern, &*IN_QUERY);
+        pattern.replace_all(text, |field: &Captures<'_>| {
+            let (lead, name, written) = (&field[1], &field[2], &field[3]);
+            let value = match is_query {
+                true => percent_decode_str(&written.replace('+', " ")).decode_utf8_lossy().into_owned(),
+                false => serde_json::from_str(&format!("\"{written}\"")).unwrap_or_else(|_| written.to_owned()),
+            };
+            // What a server sends under such a name is often a translation, as in `"password": "Your password"`.
+            if !sent && !is_query && is_prose(&value) {
+                return field[0].to_owned();
+            }
+            format!("{lead}{}", self.discovered(name, &value))
+        })
+    }
+
+    fn scrub_cookie(&mut self, pair: &str) -> String {
+        let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+        let value = value.trim_matches('"');
+        if is_prose(value) && !self.names.contains_key(value) && !PLACEHOLDER.is_match(value) && !value.is_empty() {
+            return format!("{name}={}", placeholder(&format!("cookie_{name}")));
+        }
+        format!("{name}={}", self.discovered(&format!("cookie_{name}"), value))
+    }
+
+    fn discovered(&mut self, name: &str, value: &str) -> String {
+        if value.is_empty() || PLACEHOLDER.is_match(value) {
+            return value.to_owned();
+        }
+        // Apps read the claims of a JSON Web Token; without its signature it grants nothing.
+        if let [header, claims, signature] = value.split('.').collect::<Vec<_>>()[..]
+            && header.starts_with("eyJ")
+            && !signature.is_empty()
+        {
+            return format!("{header}.{claims}.{}", self.add_numbered("signature", signature));
+        }
+        if self.names.contains_key(value) || !is_prose(value) {
+            self.add_numbered(name, value)
+        } else {
+            placeholder(name)
+        }
+    }
+}
+
+/// Whether a value is too short or too wordy to be searched for in everything else.
+fn is_prose(value: &str) -> bool {
+    let is_word =
+        value.chars().count() < 16 && value.chars().skip(1).all(|it| it.is_alphabetic() && !it.is_uppercase());
+    value.len() < MIN_DISCOVERED || is_word || value.contains(' ')
+}

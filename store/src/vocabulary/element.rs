@@ -1,0 +1,217 @@
+//! The element model that all platforms share.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+/// In the surface's input units: CSS pixels, Android pixels or iOS points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Point {
+    pub x: i32,
+    pub y: i32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Size {
+    pub width: u32,
+    pub height: u32,
+}
+
+/// Relative to the viewport, so what is scrolled out of view lies outside it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Rect {
+    pub x: i32,
+    pub y: i32,
+    pub width: i32,
+    pub height: i32,
+}
+
+impl Rect {
+    pub fn is_empty(&self) -> bool {
+        self.width <= 0 || self.height <= 0
+    }
+
+    pub fn center(&self) -> Point {
+        Point { x: self.x.saturating_add(self.width / 2), y: self.y.saturating_add(self.height / 2) }
+    }
+
+    /// The part inside a viewport, if any.
+    pub fn visible_in(&self, viewport: Size) -> Option<Rect> {
+        let (x, y) = (self.x.max(0), self.y.max(0));
+        let right = self.x.saturating_add(self.width).min(viewport.width as i32);
+        let bottom = self.y.saturating_add(self.height).min(viewport.height as i32);
+        let part = Rect { x, y, width: right.saturating_sub(x), height: bottom.saturating_sub(y) };
+        (!part.is_empty()).then_some(part)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Element {
+    /// Elements are listed parent first, so depth alone gives the shape of the tree.
+    pub depth: u32,
+    /// An ARIA role on every platform; `text` for plain text and `generic` for a mere container.
+    pub role: String,
+    /// The DOM id, resource id or accessibility identifier.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub test_id: String,
+    /// The accessible name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub label: String,
+    /// The text it shows, without that of descendants which are listed themselves, unless they are part of its line.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: String,
+    /// A field's content; bullets if it is secure.
+    #[serde(skip_serializing_if = "is_default")]
+    pub value: Option<String>,
+    pub bounds: Rect,
+    pub enabled: bool,
+    /// In the viewport, and not known to be covered.
+    pub hittable: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub focused: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub scrollable: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub secure: bool,
+    /// Reacts to a tap, by its role or by other signs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clickable: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub long_clickable: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub focusable: bool,
+    /// Takes typed text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub editable: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub checked: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub expanded: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub selected: bool,
+    /// Seen to change by itself, like a clock.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ticking: bool,
+    /// Its text is part of an ancestor's `text` too, as a link's is of its sentence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inline: bool,
+    /// The HTML tag or the native widget class.
+    #[serde(skip_serializing_if = "is_default")]
+    pub class: String,
+    /// Where a link leads or a form is sent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub href: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub field: Option<Box<Field>>,
+    /// Those of the run's CSS selectors that it matches.
+    #[serde(skip_serializing_if = "is_default")]
+    pub css: Vec<String>,
+}
+
+/// What a form control declares about the values it takes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Field {
+    /// An HTML input type such as `email` or `submit`, or `select` or `textarea`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub placeholder: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub autocomplete: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub required: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pattern: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub min: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub step: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub min_length: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_length: Option<u32>,
+    /// The labels of a select's enabled options.
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: Vec<String>,
+}
+
+impl Element {
+    /// What a person would call it.
+    pub fn name(&self) -> &str {
+        [&self.label, &self.text, self.placeholder()].into_iter().find(|name| !name.is_empty()).unwrap_or("")
+    }
+
+    pub fn placeholder(&self) -> &str {
+        self.field.as_ref().map_or("", |field| &field.placeholder)
+    }
+
+    pub fn is_control(&self) -> bool {
+        self.clickable || self.editable || self.long_clickable
+    }
+
+    /// As in `button "Save"`, for messages.
+    pub fn summary(&self) -> String {
+        let kind = if self.role == "generic" && !self.class.is_empty() { &self.class } else { &self.role };
+        match (self.name(), self.id.as_str()) {
+            ("", "") => kind.clone(),
+            ("", id) => format!("{kind} #{id}"),
+            (name, _) => format!("{kind} {:?}", name.chars().take(80).collect::<String>()),
+        }
+    }
+}
+
+/// One observation of a surface. An element is addressed by its index in `elements`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Tree {
+    /// The URL, or `package/activity`, or the bundle id.
+    pub location: String,
+    pub title: String,
+    pub viewport: Size,
+    pub elements: Vec<Element>,
+    /// A layer such as a dialog's backdrop covers the rest of the screen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overlaid: bool,
+    /// The surface held more elements than retap reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub truncated: bool,
+}
+
+impl Tree {
+    /// The indexes of everything inside an element.
+    pub fn descendants(&self, index: usize) -> Range<usize> {
+        let depth = self.elements[index].depth;
+        let count = self.elements[index + 1..].iter().take_while(|element| element.depth > depth).count();
+        index + 1..index + 1 + count
+    }
+
+    /// The indexes of an element's ancestors, nearest first.
+    pub fn ancestors(&self, index: usize) -> impl Iterator<Item = usize> + '_ {
+        let mut depth = self.elements[index].depth;
+        (0..index).rev().filter(move |&earlier| {
+            let is_ancestor = self.elements[earlier].depth < depth;
+            depth = depth.min(self.elements[earlier].depth);
+            is_ancestor
+        })
+    }
+
+    /// All that an element and its descendants show, field contents included.
+    pub fn text_of(&self, index: usize) -> String {
+        let inside = self.elements[self.descendants(index)].iter().map(|element| (element, !element.inline));
+        let parts = [(&self.elements[index], true)].into_iter().chain(inside).flat_map(|(element, has_own_line)| {
+            [if has_own_line { element.text.as_str() } else { "" }, element.value.as_deref().unwrap_or("")]
+        });
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,136 @@
+//! The events of a log.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Aim, Aimed, Failure, Finding, IdleSample, Input, Provenance, Signal, Step, StepResult, Surface, is_default,
+};
+use crate::Hash;
+
+/// Numbers a run's surfaces from 0, in the order they were opened.
+pub type SurfaceId = u32;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub seq: u64,
+    /// The id of the event before; all zeros in the first.
+    pub prev: Hash,
+    /// Since the run began.
+    pub at_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub surface: Option<SurfaceId>,
+    #[serde(flatten)]
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Body {
+    Started(Box<Started>),
+    Surface(Box<Surface>),
+    Step {
+        index: usize,
+        step: Box<Step>,
+    },
+    /// `tree` names a blob that holds a [`super::Tree`].
+    Observation {
+        tree: Hash,
+    },
+    Aim {
+        element: usize,
+        aim: Aim,
+    },
+    /// Durable before the input is sent: an intent with no outcome may have run.
+    Intent {
+        input: Input,
+        target: Option<Box<Aimed>>,
+    },
+    Outcome {
+        failure: Option<Failure>,
+    },
+    Idle(IdleSample),
+    Screen(Screen),
+    Result(StepResult),
+    /// What the run concluded, for an audit to derive again. `rules` is the version of the checks.
+    Findings {
+        rules: u32,
+        findings: Vec<Finding>,
+    },
+    Ended(Ended),
+    #[serde(untagged)]
+    Signal(Signal),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Started {
+    pub format: u32,
+    pub run_id: String,
+    pub provenance: Provenance,
+}
+
+/// A settled observation that differs from the one before it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Screen {
+    /// From 1, across all of the run's surfaces.
+    pub index: usize,
+    pub name: String,
+    pub location: String,
+    pub tree: Hash,
+    /// A lossless PNG; absent if the surface would not give one.
+    pub screenshot: Option<Hash>,
+    /// When its keyframe stands in the surface's video, which shares the log's clock.
+    pub video_ms: Option<u64>,
+    /// False if the wait for idle ran out.
+    pub stable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// Ran to its end, and no step failed that had to pass.
+    Completed,
+    Failed,
+    /// Stopped by an error outside the app, such as a lost browser.
+    Error,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ended {
+    pub outcome: Ending,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    pub videos: Vec<Video>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Video {
+    pub surface: SurfaceId,
+    pub hash: Hash,
+}
+
+impl Body {
+    /// The blobs that the event names.
+    pub fn blobs(&self) -> Vec<Hash> {
+        match self {
+            Self::Observation { tree } => vec![*tree],
+            Self::Screen(screen) => [screen.tree].into_iter().chain(screen.screenshot).collect(),
+            _ => self.network_body().into_iter().collect(),
+        }
+    }
+
+    /// The blob that holds what went over the network, if any.
+    pub fn network_body(&self) -> Option<Hash> {
+        match self {
+            Self::Signal(Signal::Request(request)) => request.body,
+            Self::Signal(Signal::Response(response)) => response.body,
+            Self::Signal(Signal::Message(message)) => message.body,
+            _ => None,
+        }
+    }
+}

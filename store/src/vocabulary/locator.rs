@@ -1,0 +1,79 @@
+//! How a step names an element.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Locator {
+    /// An id, a label or some text; the first of those rules that matches wins.
+    Phrase(String),
+    Query(Box<Query>),
+}
+
+/// Every part that is given must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Query {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    /// The accessible name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// An id or a test id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub css: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<Locator>,
+    /// Which of the matches, from 0, in document order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<usize>,
+    /// `label` and `text` must match whole; otherwise case is ignored, then a part will do, if nothing matches better.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub exact: bool,
+}
+
+impl Locator {
+    /// The CSS selectors that an observation must answer before this can be resolved.
+    pub fn css_selectors(&self) -> Vec<&str> {
+        let Self::Query(query) = self else { return Vec::new() };
+        query.css.as_deref().into_iter().chain(query.within.iter().flat_map(Self::css_selectors)).collect()
+    }
+}
+
+impl From<Query> for Locator {
+    fn from(query: Query) -> Self {
+        Self::Query(Box::new(query))
+    }
+}
+
+impl From<&str> for Locator {
+    fn from(phrase: &str) -> Self {
+        Self::Phrase(phrase.to_owned())
+    }
+}
+
+impl fmt::Display for Locator {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let query = match self {
+            Self::Phrase(phrase) => return write!(formatter, "{phrase:?}"),
+            Self::Query(query) => query,
+        };
+        let parts = [
+            query.role.clone(),
+            query.label.as_ref().map(|label| format!("{label:?}")),
+            query.text.as_ref().map(|text| format!("showing {text:?}")),
+            query.id.as_ref().map(|id| format!("#{id}")),
+            query.css.as_ref().map(|css| format!("`{css}`")),
+            query.index.map(|index| format!("[{index}]")),
+            query.within.as_ref().map(|within| format!("in {within}")),
+        ];
+        formatter.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}

@@ -1,0 +1,27 @@
+//! Everything a log can say.
+//!
+//! These types are the stored format. A new field needs a default and a new event needs a new kind;
+//! nothing is renamed or removed. A key whose value is an enum must be listed in `secrets::VOCABULARY_KEYS`.
+
+mod element;
+mod event;
+mod finding;
+mod input;
+mod locator;
+mod provenance;
+mod signal;
+mod step;
+
+pub use element::*;
+pub use event::*;
+pub use finding::*;
+pub use input::*;
+pub use locator::*;
+pub use provenance::*;
+pub use signal::*;
+pub use step::*;
+
+/// For `skip_serializing_if`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

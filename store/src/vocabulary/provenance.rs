@@ -1,0 +1,88 @@
+//! Where a run came from.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Size, is_default};
+use crate::Project;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Platform {
+    Web,
+    Android,
+    Ios,
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Why a run was recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Explore,
+    Script,
+    Session,
+    Look,
+    Verify,
+    Shrink,
+    Generation,
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Provenance {
+    pub purpose: Purpose,
+    pub platform: Platform,
+    /// The start URL or the app id.
+    pub target: String,
+    /// The script's name, or the id of the run being verified.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    pub project: Project,
+    pub tool: Tool,
+    /// The browser or device build.
+    pub build: String,
+    #[schemars(with = "String")]
+    pub created_at: jiff::Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tool {
+    pub name: String,
+    pub version: String,
+}
+
+/// One thing being driven, and what it took from its machine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Surface {
+    /// The actor's name, or `main`.
+    pub name: String,
+    pub platform: Platform,
+    pub target: String,
+    pub build: String,
+    pub viewport: Size,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time_zone: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub locale: String,
+    /// Equal on two machines that draw text alike.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fonts: String,
+    /// Seeds the randomness that the app sees.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seed: String,
+}

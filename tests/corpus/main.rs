@@ -1,0 +1,2 @@
+//! Real files of Tapp, TapHound and devices, read in place.
+#![allow(clippy::unwrap_used)]

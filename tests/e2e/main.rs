@@ -1,0 +1,2 @@
+//! The binary, end to end. One module for each topic.
+#![allow(clippy::unwrap_used)]

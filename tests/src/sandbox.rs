@@ -1,0 +1,113 @@
+//! A throwaway home and project in which to run the binary.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// `$RETAP_BINARY`, else the debug build, which `cargo test --workspace` makes.
+pub fn binary() -> PathBuf {
+    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| crate::repository("target"), PathBuf::from);
+    let binary = std::env::var_os("RETAP_BINARY").map_or_else(|| target.join("debug/retap"), PathBuf::from);
+    assert!(binary.is_file(), "{} is not built; run `cargo test --workspace`", binary.display());
+    binary
+}
+
+/// Polls a condition of another process, for up to a minute.
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+pub struct Sandbox {
+    root: TempDir,
+    environment: Vec<(OsString, OsString)>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let root = tempfile::Builder::new().prefix("sandbox").tempdir().unwrap();
+        fs::create_dir_all(root.path().join("project")).unwrap();
+        Self { root, environment: Vec::new() }
+    }
+
+    /// Sets a variable for every later command.
+    pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.root.path().join("home")
+    }
+
+    /// A path in the project, which is also the working directory.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.path().join("project").join(path)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(binary());
+        command.args(arguments).current_dir(self.path("")).env("RETAP_HOME", self.home()).stdin(Stdio::null());
+        command.env_remove("GITHUB_STEP_SUMMARY").envs(self.environment.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Runs with `--json`, checks the exit code, and returns the one value printed.
+    #[track_caller]
+    pub fn json(&self, exit_code: i32, arguments: &[&str]) -> Value {
+        self.run(&[arguments, &["--json"]].concat()).exits(exit_code).json()
+    }
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("not one JSON value: {error}\n{}", self.stdout))
+    }
+}
