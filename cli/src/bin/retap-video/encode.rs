@@ -1,0 +1,113 @@
+//! `retap-video encode SPOOL`: turns the frames that a run spools into its video.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use ffmpeg_next::codec::Id;
+use ffmpeg_next::frame;
+
+use crate::Result;
+use crate::movie::Movie;
+use crate::picture::{self, Converter, Decoder, Size};
+
+/// The app under test comes first, but any lower and a busy machine would keep a run from ending.
+const NICENESS: i32 = 5;
+const MAX_SIDE: u32 = 4096;
+/// Frames of motion may be reduced, so this many are held back in hope of a screenshot to take the size from.
+const MAX_HELD: usize = 100;
+
+struct Spooled {
+    at_ms: i64,
+    is_settled: bool,
+    bytes: Vec<u8>,
+}
+
+pub fn run(spool: &Path) -> Result<()> {
+    rustix::process::nice(NICENESS).ok();
+    let mut recording =
+        Recording { png: Source::new(Id::PNG)?, jpeg: Source::new(Id::MJPEG)?, held: Vec::new(), movie: None };
+    let mut end_ms = None;
+    for line in io::stdin().lines().map_while(io::Result::ok) {
+        let (word, moment) = line.split_once(' ').ok_or("a line of input has no moment")?;
+        let at_ms = moment.parse()?;
+        if word == "end" {
+            end_ms = Some(at_ms);
+            break;
+        }
+        let path = spool.join(moment);
+        recording.add(Spooled { at_ms, is_settled: word == "settled", bytes: fs::read(&path)? })?;
+        fs::remove_file(path)?;
+    }
+    recording.finish(end_ms)
+}
+
+/// One kind of compressed picture.
+struct Source {
+    decoder: Decoder,
+    converter: Converter,
+}
+
+impl Source {
+    fn new(id: Id) -> Result<Self> {
+        Ok(Self { decoder: Decoder::new(id)?, converter: Converter::default() })
+    }
+}
+
+struct Recording {
+    png: Source,
+    jpeg: Source,
+    held: Vec<Spooled>,
+    movie: Option<(Movie, Size)>,
+}
+
+impl Recording {
+    fn add(&mut self, frame: Spooled) -> Result<()> {
+        if self.movie.is_none() && !frame.is_settled && self.held.len() < MAX_HELD {
+            self.held.push(frame);
+            return Ok(());
+        }
+        self.write(&frame)
+    }
+
+    /// A frame that cannot be decoded is left out; the first that can gives the video its size.
+    fn write(&mut self, frame: &Spooled) -> Result<()> {
+        let Ok(picture) = self.source(frame).decoder.decode(&frame.bytes) else { return Ok(()) };
+        if self.movie.is_none() {
+            self.start(&picture, frame.at_ms)?;
+        }
+        let source = if is_png(frame) { &mut self.png } else { &mut self.jpeg };
+        let Some((movie, area)) = &mut self.movie else { return Ok(()) };
+        match source.converter.fit(&picture, *area) {
+            Ok(picture) => movie.add(frame.at_ms, picture, frame.is_settled),
+            Err(_) => Ok(()),
+        }
+    }
+
+    fn start(&mut self, sample: &frame::Video, at_ms: i64) -> Result<()> {
+        let size = (sample.width(), sample.height());
+        let area = if size.0.max(size.1) > MAX_SIDE { picture::fitted(size, (MAX_SIDE, MAX_SIDE)) } else { size };
+        let mut movie = Movie::start(area)?;
+        // Players count from the first frame, so one stands at zero to keep them on the log's clock.
+        if self.held.first().map_or(at_ms, |first| first.at_ms) > 0 {
+            movie.add(0, picture::blank(area), true)?;
+        }
+        self.movie = Some((movie, area));
+        std::mem::take(&mut self.held).iter().try_for_each(|frame| self.write(frame))
+    }
+
+    fn source(&mut self, frame: &Spooled) -> &mut Source {
+        if is_png(frame) { &mut self.png } else { &mut self.jpeg }
+    }
+
+    fn finish(mut self, end_ms: Option<i64>) -> Result<()> {
+        while let Some(last) = self.held.pop() {
+            self.write(&last)?;
+        }
+        self.movie.map_or(Ok(()), |(movie, _)| movie.finish(end_ms))
+    }
+}
+
+fn is_png(frame: &Spooled) -> bool {
+    frame.bytes.starts_with(b"\x89PNG")
+}
