@@ -39,6 +39,15 @@ pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
         Action::AssertUrl { url } if !is_at(url, &tree.location) => {
             Err(failed(format!("the URL is {}, not {url}", tree.location)).comparing(url, &tree.location))
         }
+        Action::AssertActivity { activity, package } => {
+            let (in_front, actual) = tree.location.split_once('/').unwrap_or_default();
+            if actual == activity && package.as_ref().is_none_or(|package| package == in_front) {
+                return Ok(());
+            }
+            let shown = if tree.location.is_empty() { "no activity" } else { &tree.location };
+            let owner = package.as_ref().map(|package| format!("{package}/")).unwrap_or_default();
+            Err(failed(format!("{shown} is in front, not {owner}{activity}")).comparing(activity, actual))
+        }
         _ => Ok(()),
     }
 }

@@ -41,6 +41,21 @@ pub trait Driver: Send {
     /// A PNG of the viewport; `None` if the surface will not give one.
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>>;
 
+    /// Whether typed characters can go astray, so that every text is read back and a field is filled twice if need be.
+    fn may_garble_text(&self) -> bool {
+        false
+    }
+
+    /// Returns when the app may have logged a line, or after `patience`.
+    async fn logged(&mut self, patience: Duration) -> Result<()> {
+        self.changed(patience).await
+    }
+
+    /// Finds a label such as `#7` on an annotated screenshot.
+    async fn find_label(&mut self, _label: &str) -> Result<Annotated> {
+        Ok(Annotated { screenshot: None, point: Err("this platform has no annotated screenshots".into()) })
+    }
+
     /// Sends the last signals and releases whatever the driver started.
     async fn close(&mut self);
 }
@@ -51,6 +66,12 @@ pub enum Acted {
     /// The target moved away at the last moment and the app saw nothing, so it is safe to try again.
     Missed,
     Refused(String),
+}
+
+pub struct Annotated {
+    pub screenshot: Option<Vec<u8>>,
+    /// Where the label is, or why it was not found.
+    pub point: Result<retap_store::Point, String>,
 }
 
 pub struct Probe {

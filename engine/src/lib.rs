@@ -10,6 +10,7 @@ mod context;
 mod driver;
 mod launcher;
 pub mod locate;
+pub mod log_lines;
 pub mod outline;
 mod runner;
 pub mod screen_name;
@@ -17,7 +18,7 @@ pub mod sign_in;
 mod target;
 
 pub use context::{Context, Progress};
-pub use driver::{Acted, Driver, Feed, IdlePolicy, Probe};
+pub use driver::{Acted, Annotated, Driver, Feed, IdlePolicy, Probe};
 pub use launcher::{LaunchOptions, Launcher};
 pub use runner::{Expectation, Observation, Plan, Runner};
 pub use sign_in::Credentials;

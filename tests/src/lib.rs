@@ -3,6 +3,7 @@
 
 mod sandbox;
 mod server;
+pub mod small_app;
 
 use std::path::{Path, PathBuf};
 

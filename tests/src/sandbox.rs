@@ -69,6 +69,10 @@ impl Sandbox {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary());
         command.args(arguments).current_dir(self.path("")).env("RETAP_HOME", self.home()).stdin(Stdio::null());
+        // No test may reach the machine's own adb server, devices or Appium, nor start a server.
+        let nowhere = self.root.path().join("no-adb");
+        command.env("ADB_SERVER_SOCKET", format!("localfilesystem:{}", nowhere.display())).env("RETAP_ADB", nowhere);
+        command.env("RETAP_APPIUM_URL", "").env_remove("ANDROID_SERIAL");
         command.env_remove("GITHUB_STEP_SUMMARY").envs(self.environment.iter().cloned());
         command
     }

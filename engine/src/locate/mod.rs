@@ -1,6 +1,7 @@
 //! Finds the element that a locator means. All of this is a pure function of one observation.
 
 mod describe;
+pub mod layout;
 mod nearest;
 mod phrase;
 mod query;
@@ -60,6 +61,7 @@ pub fn matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
     let among = |need| match locator {
         Locator::Phrase(phrase) => phrase::matches(phrase, tree, need),
         Locator::Query(query) => query::matches(query, tree, need),
+        Locator::Layout(target) => layout::resolve(target, tree).iter().map(|matched| matched.element).collect(),
     };
     let direct = among(need);
     if !direct.is_empty() || !matches!(need, Need::Type | Need::Select) {

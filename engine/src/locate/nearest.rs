@@ -21,6 +21,10 @@ pub fn not_found(locator: &Locator, tree: &Tree, need: Need) -> Failure {
             }
             _ => None,
         },
+        Locator::Layout(target) => match super::layout::resolve(target, tree) {
+            Err(failure) if failure.code != Failure::NOT_FOUND => return failure,
+            outcome => outcome.err().map(|failure| failure.message + &nearest(locator, tree, need)),
+        },
         Locator::Phrase(_) => None,
     };
     let subject = match need {
@@ -37,6 +41,10 @@ pub fn not_found(locator: &Locator, tree: &Tree, need: Need) -> Failure {
 fn nearest(locator: &Locator, tree: &Tree, need: Need) -> String {
     let sought = fold(match locator {
         Locator::Phrase(phrase) => phrase,
+        Locator::Layout(target) => {
+            let fields = [&target.layout.resource_id, &target.layout.text, &target.layout.content_description];
+            fields.into_iter().flatten().next().map_or("", |it| it)
+        }
         Locator::Query(query) => {
             [&query.label, &query.text, &query.id, &query.role].into_iter().flatten().next().map_or("", |it| it)
         }
@@ -49,7 +57,11 @@ fn nearest(locator: &Locator, tree: &Tree, need: Need) -> String {
     let mut ranked: Vec<_> = named
         .map(|element| {
             let is_of_use = need != Need::Anything && element.is_control() && need.is_met_by(element);
-            (likeness(element.name()).max(likeness(&element.id)) + if is_of_use { MIN_LIKENESS } else { 0.0 }, element)
+            (
+                likeness(element.name()).max(likeness(super::layout::resource_id(element)))
+                    + if is_of_use { MIN_LIKENESS } else { 0.0 },
+                element,
+            )
         })
         .filter(|(likeness, _)| *likeness >= MIN_LIKENESS && !sought.is_empty())
         .collect();

@@ -8,6 +8,7 @@ use super::{Closeness, Need, Wanted, best, has_id};
 enum Rule {
     TestId,
     Id,
+    Description,
     Name(Closeness, Part),
 }
 
@@ -35,6 +36,9 @@ fn rule(wanted: &Wanted<'_>, element: &Element, need: Need) -> Option<Rule> {
     }
     if has_id(element, wanted.exact) {
         return Some(Rule::Id);
+    }
+    if !element.description.is_empty() && element.description == wanted.exact {
+        return Some(Rule::Description);
     }
     let (label, text) = match element.role.as_str() {
         "button" => (Part::ButtonLabel, Part::ControlText),

@@ -63,6 +63,11 @@ impl<'a> Attempt<'a> {
             self.announce()?;
         }
         self.act().await?;
+        if self.step.must_settle && !self.still_changing.is_empty() {
+            let message =
+                format!("the screen did not come to rest; still changing: {}", self.still_changing.join(", "));
+            return Err(Failure::new(Failure::NOT_IDLE, message).into());
+        }
         match expected {
             Some(expected) => self.wait_until(|tree| expected.judge(tree)).await,
             None => Ok(()),
@@ -78,7 +83,7 @@ impl<'a> Attempt<'a> {
             Action::TapAt { point } => self.send(Input::Tap { point }, None).await,
             Action::Tap { target } => self.tap(&target).await,
             Action::LongPress { target, duration_ms } => {
-                self.touch(&target, Need::Tap, |found| Input::LongPress { point: found.point, duration_ms }).await
+                self.touch_or_fall_back(&target, |point| Input::LongPress { point, duration_ms }).await
             }
             Action::Hover { target } => {
                 self.touch(&target, Need::Anything, |found| Input::Hover { point: found.point }).await
@@ -101,6 +106,11 @@ impl<'a> Attempt<'a> {
                 let area = found.observation.tree.elements[found.element].bounds;
                 self.send(Input::Scroll { direction, element: Some(found.element), area }, Some(&found)).await
             }
+            Action::Stroke { target, stroke } => self.stroke(&target, stroke).await,
+            Action::ScrollTo { target, container, stroke, max_swipes } => {
+                self.scroll_to(&target, &container, stroke, max_swipes).await
+            }
+            Action::AssertLog { line } => self.assert_log(&line).await,
             Action::Drag { from, to, by } => self.drag(&from, to.as_ref(), by).await,
             Action::Login { email, password } => self.log_in(email, &password).await,
             Action::Wait { ms } => {
@@ -113,12 +123,13 @@ impl<'a> Attempt<'a> {
             | Action::AssertExists { .. }
             | Action::AssertAbsent { .. }
             | Action::AssertText { .. }
+            | Action::AssertActivity { .. }
             | Action::AssertUrl { .. }) => self.assert(&action).await,
         }
     }
 
     pub async fn tap(&mut self, target: &Locator) -> Result<(), Halt> {
-        self.touch(target, Need::Tap, |found| Input::Tap { point: found.point }).await
+        self.touch_or_fall_back(target, |point| Input::Tap { point }).await
     }
 
     async fn assert(&mut self, action: &Action) -> Result<(), Halt> {
@@ -169,6 +180,7 @@ impl<'a> Attempt<'a> {
 
     /// Waits for the target to exist, stop moving and be hittable.
     async fn reach(&mut self, target: &Locator, need: Need, deadline: Instant) -> Result<Found, Halt> {
+        let mut has_hidden_keyboard = false;
         loop {
             let found = self.find_by(target, need, deadline).await?;
             let element = &found.observation.tree.elements[found.element];
@@ -183,6 +195,11 @@ impl<'a> Attempt<'a> {
                     self.stage.observe().await?;
                     continue;
                 }
+                Aim::UnderKeyboard if !std::mem::replace(&mut has_hidden_keyboard, true) => {
+                    self.send(Input::HideKeyboard, None).await?;
+                    continue;
+                }
+                Aim::UnderKeyboard => "is covered by the keyboard".into(),
                 Aim::Stale => "keeps being replaced".into(),
                 Aim::Blocked { reason } => reason,
             };
@@ -299,7 +316,7 @@ impl<'a> Attempt<'a> {
         self.send(Input::Drag { from: start.point, to: end, duration_ms: DRAG_MS }, Some(&start)).await
     }
 
-    fn deadline(&self) -> Instant {
+    pub fn deadline(&self) -> Instant {
         Instant::now() + self.timeout
     }
 

@@ -4,6 +4,8 @@
 //! They are filled in only on the way to a driver.
 
 mod actions;
+mod device_log;
+mod gestures;
 mod login;
 mod surface;
 mod typing;
@@ -67,10 +69,13 @@ impl From<Failure> for Halt {
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        match error.kind {
-            ErrorKind::CheckFailed => Self::Failed(Failure::new(Failure::CRASHED, error.message)),
-            _ => Self::Fatal(error),
-        }
+        let code = match (error.kind, error.code) {
+            (ErrorKind::CheckFailed, "UI_SNAPSHOT_FAILED") => Failure::SNAPSHOT_FAILED,
+            (ErrorKind::CheckFailed, "UI_SNAPSHOT_INVALID") => Failure::SNAPSHOT_INVALID,
+            (ErrorKind::CheckFailed, _) => Failure::CRASHED,
+            _ => return Self::Fatal(error),
+        };
+        Self::Failed(Failure::new(code, error.message))
     }
 }
 
@@ -166,6 +171,9 @@ impl Runner {
         self.steps += 1;
         let stage = &mut self.stages[self.active];
         stage.watch(&step.action);
+        if !step.action.is_assertion() {
+            stage.acted_at = self.recorder.length();
+        }
         let timeout = step.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
         let mut attempt = Attempt::new(stage, self.recorder.conceal(step.clone())?, index, timeout);
         let outcome = attempt.run(expected).await;
@@ -194,6 +202,14 @@ impl Runner {
             self.recorder.conceal(StepResult { index, status, failure, observation, screen, still_changing })?;
         stage.append(Body::Result(result.clone()))?;
         Ok(result)
+    }
+
+    /// Records how the surface last used looks now, even if its app has died.
+    pub async fn photograph(&mut self) -> Result<()> {
+        let stage = &mut self.stages[self.active];
+        let png = stage.driver.screenshot().await.ok().flatten();
+        let screenshot = png.map(|png| self.recorder.put_image(&png)).transpose()?;
+        stage.append(Body::Picture { screenshot }).map(drop)
     }
 
     /// Starts the app on the surface last used.

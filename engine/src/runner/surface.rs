@@ -23,12 +23,14 @@ pub(super) struct Stage {
     pub feed: Feed,
     pub latest: Option<Observation>,
     pub screen: Option<Screen>,
+    /// Where in the log the latest step that was no assertion began.
+    pub acted_at: u64,
     css: Vec<String>,
 }
 
 impl Stage {
     pub fn new(actor: &str, driver: Box<dyn Driver>, feed: Feed) -> Self {
-        Self { actor: actor.to_owned(), driver, feed, latest: None, screen: None, css: Vec::new() }
+        Self { actor: actor.to_owned(), driver, feed, latest: None, screen: None, acted_at: 0, css: Vec::new() }
     }
 
     pub fn append(&self, body: Body) -> Result<u64> {
@@ -84,6 +86,7 @@ impl Stage {
         let (policy, deadline) = (self.driver.idle_policy(), Instant::now() + timeout);
         self.latest = None;
         let (mut previous, mut streak, mut last_read): (Option<IdleSample>, u32, Option<Tree>) = (None, 0, None);
+        let mut samples = 0;
         let still_changing = loop {
             let began = Instant::now();
             let Probe { sample, tree } = self.driver.probe().await?;
@@ -100,7 +103,9 @@ impl Stage {
             if streak >= policy.stable_samples {
                 break Vec::new();
             }
-            if Instant::now() >= deadline {
+            // A slow device must not run out of time before it has given enough samples to judge by.
+            samples += 1;
+            if Instant::now() >= deadline && samples >= policy.stable_samples {
                 break if sample.busy.is_empty() { vec!["the layout".into()] } else { sample.busy };
             }
             previous = Some(sample);

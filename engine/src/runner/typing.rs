@@ -1,7 +1,7 @@
 //! Typing: keeping secret text out of the log, and reading the field back.
 
 use retap_store::secrets::{PASSWORD, Secrets};
-use retap_store::{Action, Element, Failure, Input, Locator};
+use retap_store::{Action, Element, Failure, Input, Locator, Tree};
 
 use super::Halt;
 use super::actions::Attempt;
@@ -39,9 +39,35 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn fill(&mut self, target: Option<&Locator>, text: &str) -> Result<(), Halt> {
-        let Some(target) = target else {
-            return self.send(Input::Text { text: text.to_owned() }, None).await;
-        };
+        let Some(target) = target else { return self.type_at_focus(text).await };
+        match self.fill_once(target, text).await {
+            Err(Halt::Failed(failure)) if failure.actual.is_some() && self.stage.driver.may_garble_text() => {
+                self.fill_once(target, text).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn type_at_focus(&mut self, text: &str) -> Result<(), Halt> {
+        let focused = |tree: &Tree| tree.elements.iter().find(|it| it.focused && it.editable).cloned();
+        let before = focused(&self.stage.current().await?.tree);
+        self.send(Input::Text { text: text.to_owned() }, None).await?;
+        // Enter and Tab may submit the field or move on from it.
+        if !self.stage.driver.may_garble_text() || text.contains(['\n', '\t']) {
+            return Ok(());
+        }
+        let (Some(before), Some(field)) = (before, focused(&self.stage.current().await?.tree)) else { return Ok(()) };
+        let is_same_field = field.id == before.id && field.bounds.x == before.bounds.x;
+        // Bullets can only be counted, and what the field held before may have been its hint.
+        let with_earlier = format!("{}{text}", before.value.unwrap_or_default());
+        let secrets = self.stage.feed.recorder.secrets();
+        if !is_same_field || holds(&field, text, &secrets) || (field.secure && holds(&field, &with_earlier, &secrets)) {
+            return Ok(());
+        }
+        Err(mistyped(&field, text).into())
+    }
+
+    async fn fill_once(&mut self, target: &Locator, text: &str) -> Result<(), Halt> {
         self.touch(target, Need::Type, |it| Input::Fill {
             element: it.element,
             point: it.point,
@@ -58,10 +84,14 @@ impl Attempt<'_> {
         if [field].into_iter().chain(focused).any(|field| holds(field, text, &secrets)) {
             return Ok(());
         }
-        let actual = field.value.clone().unwrap_or_default();
-        let message = format!("{} holds {actual:?} after {text:?} was typed", field.summary());
-        Err(Failure::new(Failure::ACTION_FAILED, message).comparing(text, actual).into())
+        Err(mistyped(field, text).into())
     }
+}
+
+fn mistyped(field: &Element, text: &str) -> Failure {
+    let actual = field.value.clone().unwrap_or_default();
+    let message = format!("{} holds {actual:?} after {text:?} was typed", field.summary());
+    Failure::new(Failure::ACTION_FAILED, message).comparing(text, actual)
 }
 
 fn sounds_secret(name: &str) -> bool {

@@ -63,6 +63,9 @@ pub struct Element {
     /// The accessible name.
     #[serde(skip_serializing_if = "is_default")]
     pub label: String,
+    /// Android's content description, which is also the label.
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
     /// The text it shows, without that of descendants which are listed themselves, unless they are part of its line.
     #[serde(skip_serializing_if = "is_default")]
     pub text: String,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Aim, Aimed, Failure, Finding, IdleSample, Input, Provenance, Signal, Step, StepResult, Surface, is_default,
 };
+use super::{DeviceOpened, Fallback, JourneyOpened};
 use crate::Hash;
 
 /// Numbers a run's surfaces from 0, in the order they were opened.
@@ -52,6 +53,13 @@ pub enum Body {
     },
     Idle(IdleSample),
     Screen(Screen),
+    /// The surface as it looks, in whatever state the app is; `screenshot` is absent if it gave none.
+    Picture {
+        screenshot: Option<Hash>,
+    },
+    Device(Box<DeviceOpened>),
+    Journey(Box<JourneyOpened>),
+    Fallback(Fallback),
     Result(StepResult),
     /// What the run concluded, for an audit to derive again. `rules` is the version of the checks.
     Findings {
@@ -120,6 +128,7 @@ impl Body {
         match self {
             Self::Observation { tree } => vec![*tree],
             Self::Screen(screen) => [screen.tree].into_iter().chain(screen.screenshot).collect(),
+            Self::Picture { screenshot } | Self::Fallback(Fallback { screenshot, .. }) => Vec::from_iter(*screenshot),
             _ => self.network_body().into_iter().collect(),
         }
     }

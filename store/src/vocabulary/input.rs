@@ -17,6 +17,7 @@ pub enum Input {
     },
     Reload,
     Back,
+    HideKeyboard,
     Tap {
         point: Point,
     },
@@ -89,6 +90,8 @@ pub enum Aim {
     Blocked {
         reason: String,
     },
+    /// The on-screen keyboard covers it.
+    UnderKeyboard,
     /// The observation is out of date.
     Stale,
 }

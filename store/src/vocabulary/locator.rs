@@ -11,6 +11,9 @@ pub enum Locator {
     /// An id, a label or some text; the first of those rules that matches wins.
     Phrase(String),
     Query(Box<Query>),
+    /// Only Journeys make these.
+    #[schemars(skip)]
+    Layout(Box<super::LayoutTarget>),
 }
 
 /// Every part that is given must hold.
@@ -63,6 +66,7 @@ impl fmt::Display for Locator {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let query = match self {
             Self::Phrase(phrase) => return write!(formatter, "{phrase:?}"),
+            Self::Layout(target) => return target.layout.fmt(formatter),
             Self::Query(query) => query,
         };
         let parts = [

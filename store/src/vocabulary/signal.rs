@@ -52,6 +52,7 @@ pub enum Signal {
         message: String,
         detail: String,
     },
+    Log(super::LogLine),
     /// Signals of some sort came faster than the stated limit, and the rest were not kept.
     Dropped {
         what: String,

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Locator, Point, is_default};
+use super::{JourneyPlace, Locator, LogPattern, Point, Stroke, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -27,11 +27,26 @@ pub struct Step {
     /// Where the step was written, as in `smoke.yml:12`, or why the explorer chose it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub source: Option<String>,
+    /// The step fails if the screen does not come to rest after it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub must_settle: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub journey: Option<JourneyPlace>,
 }
 
 impl From<Action> for Step {
     fn from(action: Action) -> Self {
-        Self { action, timeout_ms: None, optional: false, actor: None, dialog: DialogAnswer::Accept, source: None }
+        Self {
+            action,
+            timeout_ms: None,
+            optional: false,
+            actor: None,
+            dialog: DialogAnswer::Accept,
+            source: None,
+            must_settle: false,
+            journey: None,
+        }
     }
 }
 
@@ -103,6 +118,18 @@ pub enum Action {
         direction: Direction,
         within: Option<Locator>,
     },
+    /// A swipe of a given length and speed.
+    Stroke {
+        target: Locator,
+        stroke: Stroke,
+    },
+    /// Swipes the container until the target is there.
+    ScrollTo {
+        target: Locator,
+        container: Locator,
+        stroke: Stroke,
+        max_swipes: u32,
+    },
     /// Ends on `to`, or else `by` away from where it began.
     Drag {
         from: Locator,
@@ -144,6 +171,15 @@ pub enum Action {
     AssertUrl {
         url: String,
     },
+    /// The Android activity in front, by its whole class name.
+    AssertActivity {
+        activity: String,
+        package: Option<String>,
+    },
+    /// The app logs such a line, or has since the latest step that was no assertion began.
+    AssertLog {
+        line: LogPattern,
+    },
 }
 
 impl Action {
@@ -157,6 +193,8 @@ impl Action {
                 | Self::AssertAbsent { .. }
                 | Self::AssertText { .. }
                 | Self::AssertUrl { .. }
+                | Self::AssertActivity { .. }
+                | Self::AssertLog { .. }
         )
     }
 
@@ -166,6 +204,7 @@ impl Action {
             Self::Tap { target }
             | Self::LongPress { target, .. }
             | Self::Hover { target }
+            | Self::Stroke { target, .. }
             | Self::Select { target, .. }
             | Self::Upload { target, .. }
             | Self::WaitFor { target }
@@ -175,6 +214,7 @@ impl Action {
             Self::Type { target, .. } | Self::Press { target, .. } | Self::Swipe { within: target, .. } => {
                 target.iter().collect()
             }
+            Self::ScrollTo { target, container, .. } => vec![target, container],
             Self::Drag { from, to, .. } => [from].into_iter().chain(to).collect(),
             _ => Vec::new(),
         }
@@ -204,6 +244,10 @@ impl fmt::Display for Action {
             Self::Swipe { direction, within } => {
                 write!(out, "swipe {}{}", format!("{direction:?}").to_lowercase(), clause("in", within))
             }
+            Self::Stroke { target, stroke } => {
+                write!(out, "swipe {} on {target}", format!("{:?}", stroke.direction).to_lowercase())
+            }
+            Self::ScrollTo { target, container, .. } => write!(out, "scroll {container} to {target}"),
             Self::Drag { from, to: Some(to), .. } => write!(out, "drag {from} to {to}"),
             Self::Drag { from, to: None, by } => write!(out, "drag {from} by {},{}", by.x, by.y),
             Self::Login { email, .. } => write!(out, "log in as {email}"),
@@ -216,6 +260,8 @@ impl fmt::Display for Action {
             Self::AssertAbsent { target } => write!(out, "assert {target} is absent"),
             Self::AssertText { target, contains } => write!(out, "assert {target} contains {contains:?}"),
             Self::AssertUrl { url } => write!(out, "assert the URL is {url}"),
+            Self::AssertActivity { activity, .. } => write!(out, "assert the activity is {activity}"),
+            Self::AssertLog { line } => write!(out, "assert {} logs {:?}", line.tag, line.pattern),
         }
     }
 }
@@ -247,6 +293,12 @@ impl Failure {
     pub const ASSERTION_FAILED: &str = "assertion_failed";
     pub const AUTH_FAILED: &str = "auth_failed";
     pub const CRASHED: &str = "crashed";
+    pub const AMBIGUOUS: &str = "ambiguous";
+    pub const EVIDENCE_DIFFERS: &str = "evidence_differs";
+    pub const SCROLLED_IN_VAIN: &str = "scrolled_in_vain";
+    pub const NOT_IDLE: &str = "not_idle";
+    pub const SNAPSHOT_FAILED: &str = "snapshot_failed";
+    pub const SNAPSHOT_INVALID: &str = "snapshot_invalid";
     pub const DIVERGED: &str = "diverged";
 
     pub fn new(code: &str, message: impl Into<String>) -> Self {
