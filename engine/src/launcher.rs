@@ -4,7 +4,7 @@ use retap_store::{Result, Size};
 
 use crate::{Context, Driver, Target};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct LaunchOptions {
     pub viewport: Option<Size>,
     /// Show the browser's window.

@@ -11,6 +11,7 @@ mod driver;
 mod launcher;
 pub mod locate;
 pub mod log_lines;
+pub mod model;
 pub mod outline;
 mod runner;
 pub mod screen_name;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use retap_store::{Element, Tree};
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Credentials {
     pub email: String,
     pub password: String,

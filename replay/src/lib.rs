@@ -2,3 +2,6 @@
 //!
 //! This crate serves the `retap` binaries only and has no stable API.
 #![doc(hidden)]
+
+pub mod feedback;
+pub mod session;

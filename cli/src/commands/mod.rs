@@ -1,6 +1,8 @@
 //! One file for each command: its arguments, the call into the library, and how its result is shown.
 
+mod feedback;
 mod log;
+mod session;
 
 use clap::Subcommand;
 use retap_engine::Context;
@@ -11,6 +13,8 @@ use crate::output::Output;
 #[derive(Subcommand)]
 pub enum Command {
     Log(log::Args),
+    Session(session::Args),
+    Feedback(feedback::Args),
 }
 
 impl Command {
@@ -18,6 +22,8 @@ impl Command {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self {
             Self::Log(args) => args.run(context, output),
+            Self::Session(args) => args.run(context, output).await,
+            Self::Feedback(args) => args.run(context, output).await,
         }
     }
 

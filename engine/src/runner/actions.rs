@@ -22,6 +22,8 @@ pub(super) struct Attempt<'a> {
     pub still_changing: Vec<String>,
     /// The observation on which a condition held, if the screen has since moved on.
     pub judged_on: Option<u64>,
+    /// What an earlier run was told at this `assert_ai` step.
+    pub recorded_answer: Option<Result<retap_store::ModelAnswer, Failure>>,
 }
 
 /// An element that a locator matched.
@@ -47,7 +49,16 @@ impl Found {
 
 impl<'a> Attempt<'a> {
     pub fn new(stage: &'a mut Stage, step: Step, index: usize, timeout: Duration) -> Self {
-        Self { stage, step, index, timeout, announced: false, still_changing: Vec::new(), judged_on: None }
+        Self {
+            stage,
+            step,
+            index,
+            timeout,
+            announced: false,
+            still_changing: Vec::new(),
+            judged_on: None,
+            recorded_answer: None,
+        }
     }
 
     /// Logs the step, once. Typing puts this off until it knows whether its text is a secret.
@@ -110,6 +121,7 @@ impl<'a> Attempt<'a> {
             Action::ScrollTo { target, container, stroke, max_swipes } => {
                 self.scroll_to(&target, &container, stroke, max_swipes).await
             }
+            Action::AssertAi { claim } => self.assert_ai(claim).await,
             Action::AssertLog { line } => self.assert_log(&line).await,
             Action::Drag { from, to, by } => self.drag(&from, to.as_ref(), by).await,
             Action::Login { email, password } => self.log_in(email, &password).await,

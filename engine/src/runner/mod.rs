@@ -4,6 +4,7 @@
 //! They are filled in only on the way to a driver.
 
 mod actions;
+mod asking;
 mod device_log;
 mod gestures;
 mod login;
@@ -19,7 +20,7 @@ use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tree};
 use self::actions::Attempt;
 pub use self::surface::Observation;
 use self::surface::Stage;
-use crate::{Context, Driver, Feed, Launcher, Target, checks};
+use crate::{Context, Driver, Feed, Launcher, Target, checks, model};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
 
@@ -53,6 +54,8 @@ pub struct Runner {
     steps: usize,
     screens: usize,
     has_failed: bool,
+    /// Set for a replay, which asks no model.
+    recorded_answers: Option<model::RecordedAnswers>,
 }
 
 /// Why a step stopped short.
@@ -111,6 +114,7 @@ impl Runner {
             steps,
             screens,
             has_failed: false,
+            recorded_answers: None,
         })
     }
 
@@ -141,6 +145,20 @@ impl Runner {
     /// Call after a pause, so that the next step reads the screen anew.
     pub fn forget_observations(&mut self) {
         self.stages.iter_mut().for_each(|stage| stage.latest = None);
+    }
+
+    /// Reads the screen outside any step. The inner error is that of an app which has died.
+    pub async fn observe(&mut self) -> Result<Result<Observation, Failure>> {
+        match self.stages[self.active].observe().await.map_err(Halt::from) {
+            Ok(observation) => Ok(Ok(observation)),
+            Err(Halt::Failed(failure)) => Ok(Err(failure)),
+            Err(Halt::Fatal(error)) => Err(error),
+        }
+    }
+
+    /// Has each `assert_ai` step take the answer that the step of the same index got in `run`.
+    pub fn reuse_model_answers(&mut self, run: &Run) {
+        self.recorded_answers = Some(model::recorded_answers(run));
     }
 
     /// Tells the runner of steps to come, which saves an extra observation for each CSS selector.
@@ -176,6 +194,9 @@ impl Runner {
         }
         let timeout = step.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
         let mut attempt = Attempt::new(stage, self.recorder.conceal(step.clone())?, index, timeout);
+        let recorded =
+            |answers: &mut model::RecordedAnswers| answers.remove(&index).unwrap_or(Err(model::unconfigured()));
+        attempt.recorded_answer = self.recorded_answers.as_mut().map(recorded);
         let outcome = attempt.run(expected).await;
         attempt.announce()?;
         let Attempt { still_changing, judged_on, .. } = attempt;
@@ -193,6 +214,7 @@ impl Runner {
         }
         let status = match &failure {
             None => StepStatus::Passed,
+            Some(failure) if failure.code == Failure::MODEL_UNCONFIGURED => StepStatus::Skipped,
             Some(failure) if step.optional && failure.code != Failure::DIVERGED => StepStatus::Skipped,
             Some(_) => StepStatus::Failed,
         };

@@ -60,6 +60,7 @@ pub enum Body {
     Device(Box<DeviceOpened>),
     Journey(Box<JourneyOpened>),
     Fallback(Fallback),
+    ModelAnswer(super::ModelAnswer),
     Result(StepResult),
     /// What the run concluded, for an audit to derive again. `rules` is the version of the checks.
     Findings {

@@ -52,3 +52,20 @@ pub struct Finding {
     pub bounds: Option<Rect>,
     pub occurrences: usize,
 }
+
+/// What a model said about the claim of an `assert_ai` step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelAnswer {
+    /// Always `model-observed`.
+    pub authority: Authority,
+    pub model: String,
+    /// The `seq` of the observation that it was shown.
+    pub observation: u64,
+    pub saw_screenshot: bool,
+    pub holds: bool,
+    pub reason: String,
+    /// Taken from the run being replayed; no model was asked.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub reused: bool,
+}

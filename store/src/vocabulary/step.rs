@@ -180,6 +180,34 @@ pub enum Action {
     AssertLog {
         line: LogPattern,
     },
+    /// Asks the configured model whether the claim holds on screen. Its answer is an opinion and passes no gate.
+    AssertAi {
+        claim: String,
+    },
+}
+
+/// One list serves both a shared and a mutable action.
+macro_rules! locators_of {
+    ($action:expr) => {
+        match $action {
+            Self::Tap { target }
+            | Self::LongPress { target, .. }
+            | Self::Hover { target }
+            | Self::Stroke { target, .. }
+            | Self::Select { target, .. }
+            | Self::Upload { target, .. }
+            | Self::WaitFor { target }
+            | Self::AssertExists { target }
+            | Self::AssertAbsent { target }
+            | Self::AssertText { target, .. } => vec![target],
+            Self::Type { target, .. } | Self::Press { target, .. } | Self::Swipe { within: target, .. } => {
+                target.into_iter().collect()
+            }
+            Self::ScrollTo { target, container, .. } => vec![target, container],
+            Self::Drag { from, to, .. } => [from].into_iter().chain(to).collect(),
+            _ => Vec::new(),
+        }
+    };
 }
 
 impl Action {
@@ -195,29 +223,18 @@ impl Action {
                 | Self::AssertUrl { .. }
                 | Self::AssertActivity { .. }
                 | Self::AssertLog { .. }
+                | Self::AssertAi { .. }
         )
     }
 
     /// The elements it names; the first is its target.
     pub fn locators(&self) -> Vec<&Locator> {
-        match self {
-            Self::Tap { target }
-            | Self::LongPress { target, .. }
-            | Self::Hover { target }
-            | Self::Stroke { target, .. }
-            | Self::Select { target, .. }
-            | Self::Upload { target, .. }
-            | Self::WaitFor { target }
-            | Self::AssertExists { target }
-            | Self::AssertAbsent { target }
-            | Self::AssertText { target, .. } => vec![target],
-            Self::Type { target, .. } | Self::Press { target, .. } | Self::Swipe { within: target, .. } => {
-                target.iter().collect()
-            }
-            Self::ScrollTo { target, container, .. } => vec![target, container],
-            Self::Drag { from, to, .. } => [from].into_iter().chain(to).collect(),
-            _ => Vec::new(),
-        }
+        locators_of!(self)
+    }
+
+    /// As [`Self::locators`], to rewrite them.
+    pub fn locators_mut(&mut self) -> Vec<&mut Locator> {
+        locators_of!(self)
     }
 }
 
@@ -261,6 +278,7 @@ impl fmt::Display for Action {
             Self::AssertText { target, contains } => write!(out, "assert {target} contains {contains:?}"),
             Self::AssertUrl { url } => write!(out, "assert the URL is {url}"),
             Self::AssertActivity { activity, .. } => write!(out, "assert the activity is {activity}"),
+            Self::AssertAi { claim } => write!(out, "ask a model whether {claim:?}"),
             Self::AssertLog { line } => write!(out, "assert {} logs {:?}", line.tag, line.pattern),
         }
     }
@@ -296,6 +314,9 @@ impl Failure {
     pub const AMBIGUOUS: &str = "ambiguous";
     pub const EVIDENCE_DIFFERS: &str = "evidence_differs";
     pub const SCROLLED_IN_VAIN: &str = "scrolled_in_vain";
+    pub const MODEL_DISAGREED: &str = "model_disagreed";
+    pub const MODEL_UNAVAILABLE: &str = "model_unavailable";
+    pub const MODEL_UNCONFIGURED: &str = "model_unconfigured";
     pub const NOT_IDLE: &str = "not_idle";
     pub const SNAPSHOT_FAILED: &str = "snapshot_failed";
     pub const SNAPSHOT_INVALID: &str = "snapshot_invalid";

@@ -1,0 +1,148 @@
+//! The verbs that are steps.
+
+use std::path::PathBuf;
+
+use clap::{Subcommand, ValueEnum};
+use retap_engine::Context;
+use retap_replay::session::steps;
+use retap_store::{Action, DialogAnswer, Direction, Locator, Point, Result, Step};
+
+use crate::options::LoginArgs;
+
+#[derive(Subcommand)]
+pub enum Act {
+    /// Fill in the sign-in form on screen, submit it, and check that it went away
+    Login {
+        #[command(flatten)]
+        login: LoginArgs,
+    },
+    /// Tap an element, or a point such as 120,340
+    Tap {
+        #[arg(value_parser = selector)]
+        target: Locator,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Replace the content of a field
+    Type {
+        #[arg(value_parser = selector)]
+        target: Locator,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// Press Enter afterwards
+        #[arg(long)]
+        submit: bool,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Choose an option of a list
+    Select {
+        #[arg(value_parser = selector)]
+        target: Locator,
+        #[arg(allow_hyphen_values = true)]
+        option: String,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Press a key, such as Enter or Control+a
+    Press {
+        key: String,
+        /// Focus this element first
+        #[arg(value_parser = selector)]
+        target: Option<Locator>,
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=50))]
+        times: u32,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Move the pointer over an element
+    Hover {
+        #[arg(value_parser = selector)]
+        target: Locator,
+    },
+    /// Scroll as a finger would: `up` shows what lies below
+    Swipe {
+        #[arg(default_value = "up")]
+        direction: Way,
+        /// Scroll this element rather than the screen
+        #[arg(long, value_name = "TARGET", value_parser = selector)]
+        within: Option<Locator>,
+    },
+    /// Give files to a file input
+    Upload {
+        #[arg(value_parser = selector)]
+        target: Locator,
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Go to a URL, a path of the app or a deep link
+    Open { url: String },
+    /// Go back
+    Back,
+    /// Wait for an element or a screen, or else until the app is at rest
+    Wait {
+        #[arg(value_parser = selector)]
+        target: Option<Locator>,
+        /// [default: 6000]
+        #[arg(long, value_name = "MS")]
+        timeout_ms: Option<u64>,
+    },
+}
+
+#[derive(clap::Args, Default)]
+pub struct Manner {
+    /// How long to wait for the target [default: 2000]
+    #[arg(long, value_name = "MS")]
+    timeout_ms: Option<u64>,
+    /// Dismiss a confirm or prompt dialog rather than accept it
+    #[arg(long)]
+    dismiss: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Way {
+    Up,
+    Down,
+    Left,
+    Right,
+}
+
+impl Act {
+    pub fn steps(self, _context: &Context) -> Result<Vec<Step>> {
+        let plainly = |action| (vec![action], Manner::default());
+        let (actions, manner) = match self {
+            Self::Login { login } => plainly(steps::login(login.credentials())),
+            Self::Tap { target, manner } => match point_in(&target) {
+                Some(point) => (vec![Action::TapAt { point }], manner),
+                None => (vec![Action::Tap { target }], manner),
+            },
+            Self::Type { target, text, submit, manner } => (steps::typing(Some(target), text, submit), manner),
+            Self::Select { target, option, manner } => (vec![Action::Select { target, option }], manner),
+            Self::Press { key, target, times, manner } => (vec![Action::Press { key, target, times }], manner),
+            Self::Hover { target } => plainly(Action::Hover { target }),
+            Self::Swipe { direction, within } => {
+                let direction = [Direction::Up, Direction::Down, Direction::Left, Direction::Right][direction as usize];
+                plainly(Action::Swipe { direction, within })
+            }
+            Self::Upload { target, files } => plainly(steps::upload(target, &files)?),
+            Self::Open { url } => plainly(Action::Open { url }),
+            Self::Back => plainly(Action::Back),
+            Self::Wait { target, timeout_ms } => {
+                let action = target.map_or(Action::Settle, |target| Action::WaitFor { target });
+                (vec![action], Manner { timeout_ms, dismiss: false })
+            }
+        };
+        let dialog = if manner.dismiss { DialogAnswer::Dismiss } else { DialogAnswer::Accept };
+        Ok(actions.into_iter().map(|action| Step { timeout_ms: manner.timeout_ms, dialog, ..action.into() }).collect())
+    }
+}
+
+pub fn selector(text: &str) -> Result<Locator, String> {
+    if text.trim().is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
+}
+
+fn point_in(target: &Locator) -> Option<Point> {
+    let Locator::Phrase(phrase) = target else { return None };
+    let (x, y) = phrase.split_once(',')?;
+    Some(Point { x: x.trim().parse().ok()?, y: y.trim().parse().ok()? })
+}

@@ -1,0 +1,104 @@
+mod acts;
+mod reply;
+
+use std::time::Duration;
+
+use clap::Subcommand;
+use retap_engine::Context;
+use retap_replay::session::{Command, Request, Start, TreeQuery, background};
+use retap_store::{IoContext, Locator, Result};
+
+use self::acts::{Act, selector};
+use crate::options::{LoginArgs, SurfaceArgs};
+use crate::output::Output;
+
+/// Hold an app open, drive it a step at a time, and save the steps as a Flow
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  retap session start http://127.0.0.1:8000
+  retap session type Search fern --submit
+  retap session tap @12
+  retap session save-flow search
+  retap session end
+
+A TARGET is a ref from the last results (@12), a label, an id or some text, or a map such as
+'{role: button, label: Delete, within: {role: row, text: Ada}}'.")]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Launch the app afresh and show its first screen
+    Start {
+        /// A URL, a project directory, an APK, an .app or an app id [default: the project's target]
+        #[arg(value_name = "APP")]
+        target: Option<String>,
+        /// Keep the data of an Android or iOS app
+        #[arg(long)]
+        keep_data: bool,
+        /// End the session after this long without a command
+        #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]
+        idle_timeout: u32,
+        #[command(flatten)]
+        login: LoginArgs,
+        #[command(flatten)]
+        surface: SurfaceArgs,
+    },
+    #[command(flatten)]
+    Act(Act),
+    /// Show the screen again, or more of it
+    Tree {
+        /// Every line, with long texts whole, in pages
+        #[arg(long)]
+        full: bool,
+        /// Only the lines that hold this text
+        #[arg(long, value_name = "TEXT")]
+        find: Option<String>,
+        /// Only what is inside this element
+        #[arg(long, value_name = "TARGET", value_parser = selector)]
+        within: Option<Locator>,
+        /// Which page, from 1
+        #[arg(long, value_name = "N")]
+        page: Option<usize>,
+    },
+    /// Save a picture of the screen and print its path
+    Screenshot {
+        /// A part of the file's name
+        name: Option<String>,
+    },
+    /// Close the app and seal the run
+    End,
+    /// The background process that `start` spawns
+    #[command(hide = true)]
+    Serve { idle_seconds: u64 },
+}
+
+impl Args {
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let request = match self.verb {
+            Verb::Start { target, keep_data, idle_timeout, login, surface } => {
+                let (options, credentials) = (surface.launch_options(), login.credentials());
+                let start = Start { target, options, reset: !keep_data, credentials, focus: None };
+                return output.show(&background::start(context, server(context, idle_timeout)?, start).await?);
+            }
+            Verb::Serve { idle_seconds } => {
+                return background::serve(context, Duration::from_secs(idle_seconds)).await.map(|()| 0);
+            }
+            Verb::Act(act) => Request::Do(Command::Perform(act.steps(context)?)),
+            Verb::Tree { full, find, within, page } => {
+                Request::Do(Command::Tree(TreeQuery { full, find, within, page }))
+            }
+            Verb::Screenshot { name } => Request::Do(Command::Screenshot { name }),
+            Verb::End => Request::End,
+        };
+        output.show(&background::send(context, request).await?)
+    }
+}
+
+fn server(context: &Context, idle_timeout: u32) -> Result<std::process::Command> {
+    let mut command = std::process::Command::new(std::env::current_exe().while_trying("find", "retap".as_ref())?);
+    command.args(["session", "serve", &idle_timeout.to_string(), "--project"]).arg(&context.project().dir);
+    Ok(command)
+}

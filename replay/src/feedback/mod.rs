@@ -1,0 +1,112 @@
+//! Drafts a report about retap itself, and posts it only when asked to.
+
+mod redact;
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use retap_engine::Context;
+use retap_store::{Error, Result, Run, StepStatus, files};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::redact::redacted;
+
+/// GitHub's own limits, with room for what retap adds.
+const MAX_TITLE: usize = 256;
+pub const MAX_BODY: usize = 60_000;
+const MAX_FAILURES: usize = 10;
+const POST_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Bug,
+    Idea,
+    Question,
+}
+
+pub struct Request {
+    pub title: String,
+    pub body: String,
+    pub kind: Kind,
+    /// A run whose outline is added: its platform, build, ending and failure codes, and nothing from the app.
+    pub run: Option<String>,
+    /// `OWNER/NAME`; absent, `$RETAP_FEEDBACK_REPO`.
+    pub repository: Option<String>,
+    pub submit: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Feedback {
+    pub submitted: bool,
+    pub title: String,
+    pub body: String,
+    pub draft: PathBuf,
+    pub repository: Option<String>,
+    /// The issue, once it is posted.
+    pub url: Option<String>,
+}
+
+pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
+    let Request { title, body, kind, run, repository, submit } = request;
+    let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+    if title.is_empty() || title.chars().count() > MAX_TITLE || body.len() > MAX_BODY {
+        let limits =
+            format!("feedback needs a title of 1 to {MAX_TITLE} characters and a body of at most {MAX_BODY} bytes");
+        return Err(Error::input("FEEDBACK_INVALID", limits).hint("say in one line what happened"));
+    }
+    let repository = repository.or_else(|| std::env::var("RETAP_FEEDBACK_REPO").ok()).filter(|it| !it.is_empty());
+    let mut facts = vec![
+        format!("type: {}", format!("{kind:?}").to_lowercase()),
+        format!("retap {} on {} {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH),
+    ];
+    if let Some(run) = run {
+        facts.extend(outline(&context.catalogue.open(&run)?));
+    }
+    let facts: String = facts.iter().map(|fact| format!("- {fact}\n")).collect();
+    let title = redacted(&title, context.project());
+    let body = format!("{}\n\n{facts}", redacted(body.trim(), context.project())).trim_start().to_owned();
+    let draft = context.catalogue.folder().join("feedback").join(format!("{}.md", files::slug(&title)));
+    files::write_atomically(&draft, body.as_bytes())?;
+    let mut feedback = Feedback { submitted: submit, title, body, draft, repository, url: None };
+    if submit {
+        feedback.url = Some(context.cancel.run_until_cancelled(post(&feedback)).await.ok_or_else(Error::interrupted)??);
+    }
+    Ok(feedback)
+}
+
+fn outline(run: &Run) -> Vec<String> {
+    let (provenance, timeline) = (run.provenance(), run.timeline());
+    let ending = run.ended().map_or("still recording".into(), |ended| format!("{:?}", ended.outcome).to_lowercase());
+    let (purpose, steps) = (provenance.purpose, timeline.steps.len());
+    let recorded = format!("retap {}, {} {}", provenance.tool.version, provenance.platform, provenance.build);
+    let failed = timeline.steps.iter().filter_map(|span| span.result.filter(|it| it.status == StepStatus::Failed));
+    let failures = failed.filter_map(|it| Some(format!("step {} failed: {}", it.index, it.failure.as_ref()?.code)));
+    [format!("run: {purpose} of {steps} steps, {ending} ({recorded})")]
+        .into_iter()
+        .chain(failures.take(MAX_FAILURES))
+        .collect()
+}
+
+async fn post(feedback: &Feedback) -> Result<String> {
+    let kept = format!("the draft is kept at {}", feedback.draft.display());
+    let repository = feedback.repository.as_deref().ok_or_else(|| {
+        Error::input("FEEDBACK_REPOSITORY_MISSING", "no repository is configured for feedback")
+            .hint(format!("set RETAP_FEEDBACK_REPO to OWNER/NAME; {kept}"))
+    })?;
+    let failed = |cause: String| {
+        Error::environment("FEEDBACK_NOT_POSTED", format!("cannot post through gh: {cause}"))
+            .hint(format!("install the GitHub CLI and run `gh auth login`; {kept}"))
+    };
+    let mut gh = tokio::process::Command::new("gh");
+    gh.args(["issue", "create", &format!("--repo={repository}"), &format!("--title={}", feedback.title)]);
+    gh.arg("--body-file").arg(&feedback.draft).stdin(Stdio::null()).kill_on_drop(true);
+    let done = tokio::time::timeout(POST_TIMEOUT, gh.output()).await.map_err(|_| failed("it did not answer".into()))?;
+    let done = done.map_err(|error| failed(error.to_string()))?;
+    let said = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    if done.status.success() { Ok(said(&done.stdout)) } else { Err(failed(said(&done.stderr))) }
+}

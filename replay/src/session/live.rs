@@ -1,0 +1,349 @@
+//! A session that is under way.
+
+use std::sync::Arc;
+
+use retap_engine::locate::{self, Need};
+use retap_engine::{Context, Credentials, Launcher, Plan, Runner, Target, screen_name};
+use retap_store::secrets::PASSWORD;
+use retap_store::{Action, Error, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus, Tree, files};
+use tokio_util::sync::CancellationToken;
+
+use super::entries::{Entry, clip, entries};
+use super::notices::Notices;
+use super::refs::{self, Refs};
+use super::steps::{EMAIL_VARIABLE, PASSWORD_VARIABLE};
+use super::view::{self, CHANGE_WIDTH, FULL_WIDTH, SCREEN_WIDTH};
+use super::{AppText, Command, Reply, Start, TreeQuery};
+
+/// The caller has just seen a settled screen, so a target that is missing is unlikely to turn up.
+const TARGET_TIMEOUT_MS: u64 = 2000;
+const FAILURE_WIDTH: usize = 500;
+const LOCATION_WIDTH: usize = 200;
+
+pub(super) struct Session {
+    runner: Runner,
+    credentials: Option<Credentials>,
+    refs: Refs,
+    /// The observation that `refs` describes.
+    tree: Arc<Tree>,
+    shown: Option<Shown>,
+    notices: Notices,
+    is_broken: bool,
+    /// Owns the browser, so it is dropped last.
+    _launcher: Launcher,
+}
+
+/// The screen as of the last result.
+struct Shown {
+    location: String,
+    overlaid: bool,
+    entries: Vec<Entry>,
+}
+
+/// How a request went, before the screen is described.
+#[derive(Default)]
+struct Outcome {
+    failure: Option<Failure>,
+    is_skipped: bool,
+    has_acted: bool,
+    still_changing: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Outcome {
+    fn failed(failure: Failure) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+
+    fn of(result: StepResult) -> Self {
+        let StepResult { status, failure, still_changing, .. } = result;
+        Self { failure, is_skipped: status == StepStatus::Skipped, still_changing, ..Self::default() }
+    }
+
+    fn has_failed(&self) -> bool {
+        self.failure.is_some() && !self.is_skipped
+    }
+}
+
+impl Session {
+    pub async fn start(context: &Context, start: Start) -> Result<(Self, Reply)> {
+        let Start { target, options, reset, credentials, focus: _ } = start;
+        // The session outlives the request that starts it.
+        let own = Context { cancel: CancellationToken::new(), on_progress: Arc::new(drop), ..context.clone() };
+        let launcher = Launcher::new(&own, options);
+        let mut plan = Plan::new(Purpose::Session, Target::parse(&target.unwrap_or_default())?);
+        if let Some(credentials) = &credentials {
+            plan.secrets.add(PASSWORD, &credentials.password);
+        }
+        let runner = context.cancel.run_until_cancelled(Runner::start(&launcher, plan)).await;
+        let mut session = Self {
+            runner: runner.ok_or_else(Error::interrupted)??,
+            credentials,
+            refs: Refs::default(),
+            tree: Arc::default(),
+            shown: None,
+            notices: Notices::default(),
+            is_broken: false,
+            _launcher: launcher,
+        };
+        let launched = context.cancel.run_until_cancelled(session.launch(reset)).await;
+        match launched.unwrap_or_else(|| Err(Error::interrupted())) {
+            Ok(reply) => Ok((session, reply)),
+            Err(error) => session.runner.finish(Err(error)).await.map(|(started, _)| started),
+        }
+    }
+
+    async fn launch(&mut self, reset: bool) -> Result<Reply> {
+        let outcome = self.step(&Action::Launch { reset }.into()).await?;
+        if let Some(failure) = outcome.failure {
+            return Err(Error::environment("LAUNCH_FAILED", failure.message).hint("check that the app is running"));
+        }
+        let provenance = self.runner.recorder().view()?.provenance().clone();
+        Ok(Reply { provenance: Some(provenance), changed: None, ..self.reply(outcome)? })
+    }
+
+    pub fn run_id(&self) -> &str {
+        self.runner.recorder().id()
+    }
+
+    /// Whether the last error was one after which the run cannot go on.
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    pub async fn end(self, outcome: Result<()>) -> Result<Reply> {
+        let ((), run) = self.runner.finish(outcome).await?;
+        let (steps, screens) = (run.timeline().steps.len(), run.screens().count());
+        Ok(Reply {
+            status: Reply::OK.into(),
+            notes: vec![format!("ended after {steps} steps and {screens} screens; `retap report` shows the run")],
+            run_id: run.id().to_owned(),
+            provenance: Some(run.provenance().clone()),
+            ..Reply::default()
+        })
+    }
+
+    pub async fn obey(&mut self, context: &Context, command: Command) -> Result<Reply> {
+        self.runner.forget_observations();
+        match command {
+            Command::Perform(steps) => {
+                let outcome = self.perform(context, steps).await?;
+                self.reply(outcome)
+            }
+            Command::Tree(query) => self.show_tree(query).await,
+            Command::Screenshot { name } => self.screenshot(name).await,
+        }
+    }
+
+    async fn perform(&mut self, context: &Context, mut steps: Vec<Step>) -> Result<Outcome> {
+        steps.iter_mut().try_for_each(|step| self.prepare(step))?;
+        let (count, mut outcome, mut has_acted) = (steps.len(), Outcome::default(), false);
+        for (position, mut step) in steps.into_iter().enumerate() {
+            if count > 1 {
+                context.progress_at(position, count, "performing steps");
+            }
+            outcome = match self.resolve_refs(&mut step.action).await? {
+                Some(stale) => Outcome::failed(stale),
+                None => self.step(&step).await?,
+            };
+            has_acted |= !step.action.is_assertion() && outcome.failure.is_none();
+            if outcome.has_failed() {
+                outcome.notes.extend((count > 1).then(|| format!("stopped at step {} of {count}", position + 1)));
+                break;
+            }
+        }
+        Ok(Outcome { has_acted, ..outcome })
+    }
+
+    fn prepare(&self, step: &mut Step) -> Result<()> {
+        if !step.action.is_assertion() && !step.action.locators().is_empty() {
+            step.timeout_ms.get_or_insert(TARGET_TIMEOUT_MS);
+        }
+        step.actor = None;
+        let texts = match &mut step.action {
+            Action::Type { text, .. } => vec![text],
+            Action::Login { email, password } => vec![email, password],
+            _ => Vec::new(),
+        };
+        for text in texts.into_iter().filter(|text| [EMAIL_VARIABLE, PASSWORD_VARIABLE].contains(&text.as_str())) {
+            let known = self.credentials.as_ref().ok_or_else(|| {
+                Error::input("CREDENTIALS_MISSING", format!("the session has no value for {text}"))
+                    .hint("give an email and a password, or an actor, to `login` or to `start`")
+            })?;
+            *text = if text == EMAIL_VARIABLE { known.email.clone() } else { known.password.clone() };
+        }
+        Ok(())
+    }
+
+    /// Puts a lasting locator in the place of each ref, going by the screen as it is now.
+    async fn resolve_refs(&mut self, action: &mut Action) -> Result<Option<Failure>> {
+        if action.locators().into_iter().all(|locator| refs::number_in(locator).is_none()) {
+            return Ok(None);
+        }
+        self.runner.anticipate([&action.clone().into()]);
+        if let Some(crash) = self.look().await? {
+            return Ok(Some(crash));
+        }
+        for locator in action.locators_mut() {
+            if let Some(number) = refs::number_in(locator) {
+                match self.referred(number) {
+                    Ok(element) => *locator = locate::describe(&self.tree, element),
+                    Err(stale) => return Ok(Some(stale)),
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn referred(&self, number: u32) -> Result<usize, Failure> {
+        self.refs.element_of(number).ok_or_else(|| {
+            let cause = if self.refs.was_issued(number) { "is no longer on screen" } else { "was never given out" };
+            Failure::new(Reply::STALE_REF, format!("@{number} {cause}, so nothing was done"))
+        })
+    }
+
+    async fn step(&mut self, step: &Step) -> Result<Outcome> {
+        let result = self.runner.perform(step).await.inspect_err(|_| self.is_broken = true)?;
+        self.follow(true);
+        Ok(Outcome::of(result))
+    }
+
+    /// Reads the screen without a step. An app that has died is a failure, since a launch may revive it.
+    async fn look(&mut self) -> Result<Option<Failure>> {
+        let crash = self.runner.observe().await.inspect_err(|_| self.is_broken = true)?.err();
+        self.follow(false);
+        Ok(crash)
+    }
+
+    /// Refs do not outlive their page. They survive a new fragment only if the caller's own step brought it.
+    fn follow(&mut self, after_own_step: bool) {
+        let Some(observation) = self.runner.observation() else { return };
+        let (before, now) = (&self.tree.location, &observation.tree.location);
+        if before != now && !(after_own_step && page_of(before) == page_of(now)) {
+            self.refs.forget();
+            self.shown = None;
+        }
+        self.tree = observation.tree.clone();
+        self.refs.follow(&self.tree);
+    }
+
+    async fn show_tree(&mut self, query: TreeQuery) -> Result<Reply> {
+        let TreeQuery { full, find, within, page } = query;
+        if let Some(within) = &within {
+            self.runner.anticipate([&Action::AssertExists { target: within.clone() }.into()]);
+        }
+        let mut outcome = Outcome { failure: self.look().await?, ..Outcome::default() };
+        if !full && find.is_none() && within.is_none() && page.is_none() {
+            self.shown = None;
+            return Ok(Reply { changed: None, ..self.reply(outcome)? });
+        }
+        let mut listed = entries(&self.tree, &self.refs, FULL_WIDTH);
+        match within.map(|within| self.container(&within)).transpose() {
+            Ok(None) => {}
+            Ok(Some(container)) => {
+                let extent = container..self.tree.descendants(container).end;
+                listed.retain(|entry| extent.contains(&entry.element));
+            }
+            Err(failure) => return self.reply(Outcome::failed(failure)),
+        }
+        let number = page.unwrap_or(1);
+        let (view, pages) = view::page(&listed, find.as_deref(), number);
+        if pages > 1 || number != 1 {
+            outcome.notes.push(format!("page {number} of {pages}"));
+        } else if view.lines.is_empty() {
+            outcome.notes.push("no line matches".into());
+        }
+        let mut reply = self.bare_reply(outcome)?;
+        reply.app.lines = view.lines;
+        Ok(reply)
+    }
+
+    fn container(&self, locator: &Locator) -> Result<usize, Failure> {
+        match refs::number_in(locator) {
+            Some(number) => self.referred(number),
+            None => locate::resolve(locator, &self.tree, Need::Anything)
+                .ok_or_else(|| locate::not_found(locator, &self.tree, Need::Anything)),
+        }
+    }
+
+    async fn screenshot(&mut self, name: Option<String>) -> Result<Reply> {
+        let name = name.unwrap_or_else(|| "screen".into());
+        let outcome = self.step(&Action::Screenshot { name: name.clone() }.into()).await?;
+        let mut reply = self.reply(outcome)?;
+        let run = self.runner.recorder().view()?;
+        match run.screens().last().and_then(|(_, screen)| Some((screen.index, screen.screenshot?))) {
+            Some((index, png)) => {
+                let folder = self.runner.context().catalogue.output_folder(run.id())?;
+                let path = folder.join(format!("{index:03}-{}.png", files::slug(&name)));
+                files::write_atomically(&path, &run.blob(png)?)?;
+                reply.screenshot = Some(path);
+            }
+            None => reply.notes.push("the app allows no screenshot of this screen".into()),
+        }
+        Ok(reply)
+    }
+
+    /// Says what changed since the last result, or shows the screen if it is another one.
+    fn reply(&mut self, outcome: Outcome) -> Result<Reply> {
+        let has_acted = outcome.has_acted;
+        let mut reply = self.bare_reply(outcome)?;
+        let (location, overlaid) = (self.tree.location.clone(), self.tree.overlaid);
+        let now = Shown { location, overlaid, entries: entries(&self.tree, &self.refs, CHANGE_WIDTH) };
+        let before = self.shown.take().filter(|before| before.overlaid == now.overlaid);
+        let changes = before.as_ref().and_then(|before| {
+            let changes = view::changes(&before.entries, &now.entries)?;
+            (!changes.lines.is_empty() || !view::has_moved(&before.entries, &now.entries)).then_some(changes)
+        });
+        let is_same_place = before.is_some_and(|before| before.location == now.location);
+        reply.changed = Some(!is_same_place || changes.as_ref().is_none_or(|changes| !changes.lines.is_empty()));
+        let omitted = match changes {
+            Some(changes) => {
+                reply.app.changes = changes.lines;
+                changes.omitted
+            }
+            None => {
+                let screen = view::screen(&entries(&self.tree, &self.refs, SCREEN_WIDTH));
+                reply.app.lines = screen.lines;
+                screen.omitted
+            }
+        };
+        if omitted > 0 {
+            reply.notes.push(format!("{omitted} more lines: `tree` with `find`, `within` or `full`"));
+        }
+        if reply.changed == Some(false) && has_acted {
+            reply.notes.push("nothing changed on screen".into());
+        }
+        self.shown = Some(now);
+        Ok(reply)
+    }
+
+    fn bare_reply(&mut self, outcome: Outcome) -> Result<Reply> {
+        let mut news = self.notices.read(&self.runner.recorder().events_since(self.notices.next)?);
+        if !outcome.still_changing.is_empty() {
+            news.events.push(format!("still changing: {:?}", clip(&outcome.still_changing.join(", "), LOCATION_WIDTH)));
+        }
+        let status = match &outcome.failure {
+            None => Reply::OK,
+            Some(_) if outcome.is_skipped => Reply::SKIPPED,
+            Some(failure) => &failure.code,
+        };
+        Ok(Reply {
+            status: status.to_owned(),
+            app: AppText {
+                failure: outcome.failure.as_ref().map(|failure| clip(&failure.message, FAILURE_WIDTH)),
+                screen: screen_name::of(&self.tree),
+                location: clip(&self.tree.location, LOCATION_WIDTH),
+                problems: news.problems,
+                events: news.events,
+                ..AppText::default()
+            },
+            notes: outcome.notes,
+            run_id: self.run_id().to_owned(),
+            ..Reply::default()
+        })
+    }
+}
+
+fn page_of(location: &str) -> &str {
+    location.split_once('#').map_or(location, |(page, _)| page)
+}
