@@ -3,6 +3,7 @@
 mod commands;
 mod options;
 mod output;
+mod verdict;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

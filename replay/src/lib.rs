@@ -4,4 +4,7 @@
 #![doc(hidden)]
 
 pub mod feedback;
+pub mod script;
 pub mod session;
+pub mod suite;
+pub mod verdict;

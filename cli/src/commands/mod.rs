@@ -2,7 +2,9 @@
 
 mod feedback;
 mod log;
+mod run;
 mod session;
+mod validate;
 
 use clap::Subcommand;
 use retap_engine::Context;
@@ -12,6 +14,8 @@ use crate::output::Output;
 
 #[derive(Subcommand)]
 pub enum Command {
+    Run(run::Args),
+    Validate(validate::Args),
     Log(log::Args),
     Session(session::Args),
     Feedback(feedback::Args),
@@ -21,6 +25,8 @@ impl Command {
     /// Returns the exit code.
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self {
+            Self::Run(args) => args.run(context, output).await,
+            Self::Validate(args) => args.run(context, output),
             Self::Log(args) => args.run(context, output),
             Self::Session(args) => args.run(context, output).await,
             Self::Feedback(args) => args.run(context, output).await,

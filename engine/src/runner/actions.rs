@@ -125,6 +125,7 @@ impl<'a> Attempt<'a> {
             Action::AssertLog { line } => self.assert_log(&line).await,
             Action::Drag { from, to, by } => self.drag(&from, to.as_ref(), by).await,
             Action::Login { email, password } => self.log_in(email, &password).await,
+            Action::Request(request) => self.request(&request, self.timeout).await,
             Action::Wait { ms } => {
                 sleep(Duration::from_millis(ms)).await;
                 self.settle(false).await

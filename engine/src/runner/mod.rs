@@ -8,6 +8,7 @@ mod asking;
 mod device_log;
 mod gestures;
 mod login;
+mod request;
 mod surface;
 mod typing;
 

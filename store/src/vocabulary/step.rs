@@ -1,5 +1,6 @@
 //! The one step type that every script format and caller compiles to, and a step's result.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -141,6 +142,8 @@ pub enum Action {
         email: String,
         password: String,
     },
+    /// Sent by retap itself, so it needs no launch and carries none of the browser's cookies.
+    Request(HttpRequest),
     /// A fixed pause, because a script asked for one.
     Wait {
         ms: u64,
@@ -210,6 +213,21 @@ macro_rules! locators_of {
     };
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpRequest {
+    pub method: String,
+    /// Resolved against the start URL, whose origin it must keep.
+    pub path: String,
+    /// The status that must come back.
+    pub http_status: u16,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: BTreeMap<String, String>,
+    /// JSON.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: Option<String>,
+}
+
 impl Action {
     /// Whether it only checks the screen.
     pub fn is_assertion(&self) -> bool {
@@ -268,6 +286,7 @@ impl fmt::Display for Action {
             Self::Drag { from, to: Some(to), .. } => write!(out, "drag {from} to {to}"),
             Self::Drag { from, to: None, by } => write!(out, "drag {from} by {},{}", by.x, by.y),
             Self::Login { email, .. } => write!(out, "log in as {email}"),
+            Self::Request(request) => write!(out, "request {} {}", request.method, request.path),
             Self::Wait { ms } => write!(out, "wait {ms} ms"),
             Self::Settle => write!(out, "wait until idle"),
             Self::Screenshot { name } => write!(out, "screenshot {name:?}"),
@@ -310,6 +329,7 @@ impl Failure {
     pub const ACTION_FAILED: &str = "action_failed";
     pub const ASSERTION_FAILED: &str = "assertion_failed";
     pub const AUTH_FAILED: &str = "auth_failed";
+    pub const REQUEST_FAILED: &str = "request_failed";
     pub const CRASHED: &str = "crashed";
     pub const AMBIGUOUS: &str = "ambiguous";
     pub const EVIDENCE_DIFFERS: &str = "evidence_differs";

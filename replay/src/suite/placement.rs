@@ -1,0 +1,74 @@
+//! Which app a script runs against.
+
+use retap_engine::Target;
+use retap_store::{Action, Error, Platform, Result};
+use url::{Position, Url};
+
+use crate::script::Script;
+
+/// A script with its target.
+pub struct Placed {
+    pub script: Script,
+    pub target: Target,
+}
+
+impl Placed {
+    /// `given` is `--url`.
+    pub fn new(mut script: Script, given: Option<&str>) -> Result<Self> {
+        let in_script = |error: Error| Error { message: format!("{}: {error}", script.path.display()), ..error };
+        if let Some(platform) = script.platform.filter(|platform| *platform != Platform::Web) {
+            let app = script.app.as_deref().ok_or_else(|| in_script(no_target("add `app:` with the app's id")))?;
+            return Ok(Self { target: Target::recorded(platform, app).map_err(in_script)?, script });
+        }
+        let own = script.url.as_deref().map(|url| script.secrets.reveal(url).into_owned());
+        let start = start_page(own.as_deref(), given).map_err(in_script)?;
+        if let Some(home) = own.and_then(|own| address(&own).ok()) {
+            let steps = script.setup.iter_mut().chain(&mut script.steps).chain(&mut script.teardown);
+            steps.for_each(|step| move_origin(&mut step.action, &home, &start));
+        }
+        Ok(Self { script, target: Target::web(start.as_str())? })
+    }
+}
+
+/// A bare origin in `given` keeps the script's own path, query and fragment.
+fn start_page(own: Option<&str>, given: Option<&str>) -> Result<Url> {
+    let Some(given) = given else {
+        let own = own.filter(|own| !own.starts_with('/'));
+        return address(own.ok_or_else(|| no_target("pass --url, or add `url:` to the script"))?);
+    };
+    let given = address(given)?;
+    Ok(match own.map(|own| (own, address(own))) {
+        Some((_, Ok(own))) if &given[Position::BeforePath..] == "/" => on_origin(&own, &given),
+        Some((path, Err(_))) => given.join(path).unwrap_or(given),
+        _ => given,
+    })
+}
+
+fn address(text: &str) -> Result<Url> {
+    let target = Target::parse(text).ok().and_then(|target| target.url().cloned());
+    target.ok_or_else(|| {
+        Error::input("TARGET_INVALID", format!("{text:?} is not an http or https URL"))
+            .hint("write it like http://127.0.0.1:8000")
+    })
+}
+
+fn no_target(hint: &str) -> Error {
+    Error::input("TARGET_REQUIRED", "the script does not say where its app is").hint(hint)
+}
+
+fn on_origin(url: &Url, other: &Url) -> Url {
+    let moved = format!("{}{}", &other[..Position::BeforePath], &url[Position::BeforePath..]);
+    Url::parse(&moved).unwrap_or_else(|_| other.clone())
+}
+
+/// Whole URLs on the script's own origin follow the script to the origin where it runs.
+fn move_origin(action: &mut Action, home: &Url, start: &Url) {
+    let text = match action {
+        Action::Open { url } | Action::AssertUrl { url } => url,
+        Action::Request(request) => &mut request.path,
+        _ => return,
+    };
+    if let Some(url) = Url::parse(text).ok().filter(|url| url.origin() == home.origin()) {
+        *text = format!("{}{}", start.origin().ascii_serialization(), &url[Position::BeforePath..]);
+    }
+}

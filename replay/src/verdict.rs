@@ -1,0 +1,143 @@
+//! Whether a run's steps passed: the result of `verify RUN`, and of each script of `run`.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use retap_engine::checks;
+use retap_store::{Action, Body, Ending, Failure, Finding, Provenance, Result, Run, StepSpan, StepStatus};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verdict {
+    pub status: Status,
+    pub run_id: String,
+    pub provenance: Provenance,
+    pub duration_ms: u64,
+    /// The steps that ran, without the launch that opens each surface.
+    pub steps: Vec<StepVerdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub primary_failure: Option<PrimaryFailure>,
+    pub findings: Vec<Finding>,
+    /// The sealed run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StepVerdict {
+    /// From 0, the first step that the script's author wrote.
+    pub index: usize,
+    /// Its index in the log, which counts launches too. A finding's `step` is one of these.
+    pub log_index: usize,
+    /// Its name in a Flow, such as `tap`.
+    pub action: String,
+    pub description: String,
+    pub status: StepStatus,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    pub start_ms: u64,
+    pub end_ms: u64,
+    /// The screen that it ended on, for `look RUN --at`.
+    pub screen_index: Option<usize>,
+    /// What had not come to rest when the wait for idle ran out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub still_changing: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PrimaryFailure {
+    #[serde(flatten)]
+    pub failure: Failure,
+    /// An index into `steps`; null if the run failed outside them, as at launch.
+    pub step_index: Option<usize>,
+    pub screen_index: Option<usize>,
+}
+
+impl Verdict {
+    pub fn of(run: &Run) -> Result<Self> {
+        let (mut steps, mut primary_failure, mut launched) = (Vec::new(), None, HashSet::new());
+        for span in &run.timeline().steps {
+            let opens_surface = matches!(span.step.action, Action::Launch { .. }) && launched.insert(span.surface);
+            let step = StepVerdict::of(span, steps.len(), run);
+            if let (StepStatus::Failed, Some(failure), None) = (step.status, &step.failure, &primary_failure) {
+                let step_index = (!opens_surface).then_some(step.index);
+                let (failure, screen_index) = (failure.clone(), step.screen_index);
+                primary_failure = Some(PrimaryFailure { failure, step_index, screen_index });
+            }
+            if !opens_surface {
+                steps.push(step);
+            }
+        }
+        let outside_steps = |failure| PrimaryFailure { failure, step_index: None, screen_index: None };
+        let primary_failure = primary_failure.or_else(|| cut_short(run).map(outside_steps));
+        let concluded = run.events().iter().rev().find_map(|event| match &event.body {
+            Body::Findings { findings, .. } => Some(findings.clone()),
+            _ => None,
+        });
+        Ok(Self {
+            status: if primary_failure.is_some() { Status::Failed } else { Status::Passed },
+            run_id: run.id().to_owned(),
+            provenance: run.provenance().clone(),
+            duration_ms: run.events().last().map_or(0, |event| event.at_ms),
+            steps,
+            primary_failure,
+            findings: concluded.map_or_else(|| checks::findings(run), Ok)?,
+            bundle: run.path().map(PathBuf::from),
+        })
+    }
+
+    pub fn passed(&self) -> bool {
+        self.status == Status::Passed
+    }
+
+    pub fn failed_step(&self) -> Option<&StepVerdict> {
+        self.steps.get(self.primary_failure.as_ref()?.step_index?)
+    }
+}
+
+impl StepVerdict {
+    fn of(span: &StepSpan<'_>, index: usize, run: &Run) -> Self {
+        let action = serde_json::to_value(&span.step.action).unwrap_or_default();
+        let unfinished = || cut_short(run).unwrap_or_else(|| Failure::new("unfinished", "the step has not ended"));
+        Self {
+            index,
+            log_index: span.index,
+            action: action["action"].as_str().unwrap_or_default().to_owned(),
+            description: span.step.action.to_string(),
+            status: span.result.map_or(StepStatus::Failed, |result| result.status),
+            failure: span.result.map_or_else(|| Some(unfinished()), |result| result.failure.clone()),
+            actor: span.step.actor.clone(),
+            source: span.step.source.clone(),
+            start_ms: span.started_ms,
+            end_ms: span.ended_ms,
+            screen_index: span.result.and_then(|result| result.screen),
+            still_changing: span.result.map(|result| result.still_changing.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+/// Why the run stopped before its end, if it did.
+fn cut_short(run: &Run) -> Option<Failure> {
+    let ended = run.ended()?;
+    let (code, fallback) = match ended.outcome {
+        Ending::Completed | Ending::Failed => return None,
+        Ending::Error => ("error", "the run ended in an error"),
+        Ending::Interrupted => ("interrupted", "the run was interrupted"),
+    };
+    Some(Failure::new(code, ended.message.as_deref().unwrap_or(fallback)))
+}
