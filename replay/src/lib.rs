@@ -3,7 +3,11 @@
 //! This crate serves the `retap` binaries only and has no stable API.
 #![doc(hidden)]
 
+pub mod bundle;
 pub mod feedback;
+pub mod look;
+mod pictures;
+pub mod runs;
 pub mod script;
 pub mod session;
 pub mod suite;

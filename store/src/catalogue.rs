@@ -195,8 +195,12 @@ impl Entry {
         }
     }
 
-    /// Removes a sealed run and what was written from it.
+    /// Removes a sealed or suspended run and what was written from it.
     pub fn remove(&self) -> Result<()> {
+        if self.state != RunState::Sealed {
+            let busy = || Error::environment("RUN_BUSY", format!("run {} is in use", self.id)).hint("let it end first");
+            Unsealed::claim(&self.path)?.ok_or_else(busy)?.discard()?;
+        }
         if let Some(project) = self.path.ancestors().nth(2) {
             fs::remove_dir_all(project.join("output").join(&self.id)).ok();
         }

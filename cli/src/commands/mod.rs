@@ -1,8 +1,11 @@
 //! One file for each command: its arguments, the call into the library, and how its result is shown.
 
+mod bundle;
 mod feedback;
 mod log;
+mod look;
 mod run;
+mod runs;
 mod session;
 mod validate;
 
@@ -16,6 +19,9 @@ use crate::output::Output;
 pub enum Command {
     Run(run::Args),
     Validate(validate::Args),
+    Look(look::Args),
+    Runs(runs::Args),
+    Bundle(bundle::Args),
     Log(log::Args),
     Session(session::Args),
     Feedback(feedback::Args),
@@ -27,6 +33,9 @@ impl Command {
         match self {
             Self::Run(args) => args.run(context, output).await,
             Self::Validate(args) => args.run(context, output),
+            Self::Look(args) => args.run(context, output).await,
+            Self::Runs(args) => args.run(context, output),
+            Self::Bundle(args) => args.run(context, output),
             Self::Log(args) => args.run(context, output),
             Self::Session(args) => args.run(context, output).await,
             Self::Feedback(args) => args.run(context, output).await,

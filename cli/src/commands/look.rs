@@ -1,0 +1,155 @@
+use std::path::PathBuf;
+
+use retap_engine::{Context, Target};
+use retap_replay::look::{self, ElementView, RunLook, RunRequest, ScreenEntry, Source, TargetLook, TargetRequest};
+use retap_store::{Error, Result};
+use serde::Serialize;
+
+use crate::options::{LoginArgs, SurfaceArgs};
+use crate::output::{Output, Present, Terminal, Tone};
+
+/// How many controls the summary of a screen names.
+const MAX_SUMMARISED: usize = 15;
+
+/// See what an app shows now, or what it showed during a run
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  retap look http://127.0.0.1:8000 --tap \"Sign in\" --tree
+  retap look latest --at 6
+  retap look latest --frames")]
+pub struct Args {
+    /// A target, or a run: `latest`, a run id or a prefix of one, or a .retap file
+    #[arg(value_name = "TARGET|RUN")]
+    subject: Option<String>,
+    /// Show every element of the screen
+    #[arg(long)]
+    tree: bool,
+    /// Where to write the PNG
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// First tap this id, label, text or X,Y point; may be repeated
+    #[arg(long, value_name = "X", help_heading = "On a target")]
+    tap: Vec<String>,
+    /// Then wait until this text, label or id is on the screen
+    #[arg(long, value_name = "TEXT", help_heading = "On a target")]
+    wait_for: Option<String>,
+    /// The frame of a screen, by its number or name, or at a time
+    #[arg(long, value_name = "N|NAME|12.5s", help_heading = "On a run")]
+    at: Option<String>,
+    /// Take the screen's exact screenshot in place of the video's frame
+    #[arg(long, requires = "at", help_heading = "On a run")]
+    lossless: bool,
+    /// Write labelled contact sheets of the frames that changed
+    #[arg(long, help_heading = "On a run")]
+    frames: bool,
+    #[command(flatten)]
+    login: LoginArgs,
+    #[command(flatten)]
+    surface: SurfaceArgs,
+}
+
+#[derive(Serialize)]
+struct Shown {
+    #[serde(skip)]
+    tree: bool,
+    #[serde(flatten)]
+    look: TargetLook,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let Self { subject, tree, out, tap: taps, wait_for, at, lossless, frames, login, surface } = self;
+        if at.is_some() || frames || subject.as_deref().is_some_and(look::names_run) {
+            if !taps.is_empty() || wait_for.is_some() {
+                return Err(Error::input("CONFIG_INVALID", "--tap and --wait-for act on a live target, not on a run")
+                    .hint("give a target such as a URL, and leave out --at and --frames"));
+            }
+            let run = subject.unwrap_or_else(|| "latest".into());
+            return output.show(&look::at_run(context, &RunRequest { run, at, lossless, tree, out, frames })?);
+        }
+        let target = Target::parse(subject.as_deref().unwrap_or_default())?;
+        let (options, credentials) = (surface.launch_options(), login.credentials());
+        let request = TargetRequest { target, options, credentials, taps, wait_for, out };
+        output.show(&Shown { tree, look: look::at_target(context, request).await? })
+    }
+}
+
+impl Present for Shown {
+    fn present(&self, out: &mut Terminal) {
+        let look = &self.look;
+        out.styled(Tone::Strong, &look.screen).plain("  ").styled(Tone::Faint, &look.location).end();
+        if self.tree {
+            present_tree(out, &look.elements);
+        } else {
+            present_controls(out, &look.elements);
+        }
+        for finding in &look.findings {
+            out.styled(Tone::Warning, format_args!("{}: ", finding.kind)).line(&finding.title);
+        }
+        if !look.still_changing.is_empty() {
+            out.styled(Tone::Warning, "still changing: ").line(look.still_changing.join(", "));
+        }
+        if let Some(failure) = &look.failure {
+            out.styled(Tone::Bad, format_args!("{}: ", failure.code)).lines(&failure.message);
+        }
+        if let Some(path) = &look.screenshot {
+            out.styled(Tone::Faint, "screenshot: ").line(path.display());
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.look.failure.is_some().into()
+    }
+}
+
+/// Those in view come first.
+fn present_controls(out: &mut Terminal, elements: &[ElementView]) {
+    let mut controls: Vec<_> = elements.iter().filter(|element| element.clickable || element.editable).collect();
+    controls.sort_by_key(|control| !control.hittable);
+    for control in controls.iter().take(MAX_SUMMARISED) {
+        out.plain("  ").line(&control.line);
+    }
+    let (controls, elements) = (controls.len(), elements.len());
+    out.styled(Tone::Faint, format_args!("{controls} controls among {elements} elements; --tree shows them all")).end();
+}
+
+fn present_tree(out: &mut Terminal, elements: &[ElementView]) {
+    for element in elements {
+        out.plain("  ".repeat(element.depth + 1)).plain(&element.line);
+        if !element.id.is_empty() {
+            out.styled(Tone::Faint, format_args!(" #{}", element.id));
+        }
+        let is_out_of_reach = (element.clickable || element.editable) && !element.hittable;
+        out.styled(Tone::Faint, if is_out_of_reach { " (covered or out of view)" } else { "" }).end();
+    }
+}
+
+impl Present for RunLook {
+    fn present(&self, out: &mut Terminal) {
+        let (tone, ending) = super::runs::ending(self.outcome);
+        out.styled(Tone::Strong, format_args!("run {}", self.run_id)).plain("  ").styled(tone, ending);
+        let (screens, seconds) = (self.screens.len(), self.duration_ms as f64 / 1000.0);
+        out.styled(Tone::Faint, format_args!("  {screens} screens in {seconds:.1}s  {}", self.provenance.target)).end();
+        let has_actors = self.screens.windows(2).any(|pair| pair[0].actor != pair[1].actor);
+        let is_listed =
+            |screen: &&ScreenEntry| self.screen.map_or(self.sheets.is_none(), |index| index == screen.index);
+        for screen in self.screens.iter().filter(is_listed) {
+            out.plain(format_args!("{:>4}", screen.index));
+            out.styled(Tone::Faint, format_args!(" {:>8.3}s  ", screen.at_ms as f64 / 1000.0));
+            out.plain(if has_actors { format!("{}: ", screen.actor) } else { String::new() }).plain(&screen.name);
+            out.styled(Tone::Faint, screen.action.iter().map(|action| format!("  after {action}")).collect::<String>());
+            out.styled(Tone::Warning, if screen.stable { "" } else { "  still changing" }).end();
+        }
+        present_tree(out, self.elements.as_deref().unwrap_or_default());
+        if let Some(notice) = &self.video_notice {
+            out.styled(Tone::Warning, notice).line("; pictures come from the screenshots");
+        }
+        if let Some(path) = &self.screenshot {
+            let kind = if self.source == Some(Source::Video) { "frame: " } else { "screenshot: " };
+            out.styled(Tone::Faint, kind).line(path.display());
+        }
+        for path in self.sheets.iter().flatten() {
+            out.styled(Tone::Faint, "sheet: ").line(path.display());
+        }
+    }
+}

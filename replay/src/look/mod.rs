@@ -1,0 +1,50 @@
+//! `look`: what a target shows now, or what a run showed at some moment.
+
+mod elements;
+mod moment;
+mod recorded;
+mod sheet;
+mod storyboard;
+mod target;
+
+use std::path::Path;
+
+use image::RgbImage;
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use retap_store::{Error, Result};
+
+pub use elements::ElementView;
+pub use recorded::{RunLook, RunRequest, ScreenEntry, Source, at_run};
+pub use target::{TargetLook, TargetRequest, at_target};
+
+/// Whether the word after `look` is a `RUN` rather than a `TARGET`.
+pub fn names_run(subject: &str) -> bool {
+    let path = Path::new(subject);
+    let is_id = subject.starts_with(|first: char| first.is_ascii_digit())
+        && subject.chars().all(|character| character.is_ascii_alphanumeric() || character == '-');
+    let is_bundle = path.extension().is_some_and(|extension| extension == "retap") && !subject.contains("://");
+    subject == "latest" || (is_id && !path.exists()) || (is_bundle && !path.is_dir())
+}
+
+fn png(picture: &RgbImage) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    picture
+        .write_with_encoder(PngEncoder::new_with_quality(&mut bytes, CompressionType::Fast, FilterType::Up))
+        .map_err(|error| Error::internal(format!("cannot encode a PNG: {error}")))?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_run;
+
+    #[test]
+    fn a_run_is_told_from_a_target() {
+        for run in ["latest", "20261225-19", "2026", "evidence/failure.retap"] {
+            assert!(names_run(run), "{run}");
+        }
+        for target in ["http://a.test/x.retap", "127.0.0.1:8000", "localhost:3000", "com.example.app", ".", "a.apk"] {
+            assert!(!names_run(target), "{target}");
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! A run's screens, and the picture at one of its moments.
+
+use std::path::PathBuf;
+
+use retap_engine::Context;
+use retap_store::video::Player;
+use retap_store::{Action, Body, Ending, Error, Hash, Provenance, Result, Run, Screen, SurfaceId, files};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::elements::{self, ElementView};
+use super::moment::{self, Moment};
+use super::storyboard;
+
+#[derive(Clone, Debug, Default)]
+pub struct RunRequest {
+    pub run: String,
+    /// A screen's number or name, the name of a `screenshot` step, or a time such as `12.5s`.
+    pub at: Option<String>,
+    /// Take the screen's screenshot in place of the video's frame.
+    pub lossless: bool,
+    pub tree: bool,
+    pub out: Option<PathBuf>,
+    pub frames: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunLook {
+    pub run_id: String,
+    pub provenance: Provenance,
+    pub head: Hash,
+    pub interrupted: bool,
+    /// Absent while the run is recording or suspended.
+    pub outcome: Option<Ending>,
+    pub duration_ms: u64,
+    pub screens: Vec<ScreenEntry>,
+    /// Why pictures come from screenshots, when they would have come from the video.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub video_notice: Option<String>,
+    /// The index of the screen at the moment asked for, or of the last one before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screenshot: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elements: Option<Vec<ElementView>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheets: Option<Vec<PathBuf>>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScreenEntry {
+    /// From 1.
+    pub index: usize,
+    pub name: String,
+    pub at_ms: u64,
+    pub location: String,
+    pub stable: bool,
+    /// The name of its surface.
+    pub actor: String,
+    /// The index of the step that led to it, and what that did.
+    pub step: Option<usize>,
+    pub action: Option<String>,
+}
+
+/// Where a picture came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Video,
+    Screenshot,
+}
+
+/// A screen with its place in the run.
+pub(super) struct Placed<'a> {
+    pub screen: &'a Screen,
+    pub surface: SurfaceId,
+    pub at_ms: u64,
+    pub step: Option<(usize, &'a Action)>,
+}
+
+pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
+    if request.at.is_none() && (request.lossless || request.tree || request.out.is_some()) {
+        return Err(Error::input("CONFIG_INVALID", "--lossless, --tree and --out need a moment of the run")
+            .hint("add --at with a screen's number; without them, `retap look RUN` lists the screens"));
+    }
+    let seeks = request.at.is_some() && !request.lossless;
+    // The helper loads while the log is read.
+    let mut player = (seeks || request.frames).then(Player::start);
+    let run = context.catalogue.open(&request.run)?;
+    let screens = placed_screens(&run);
+    let mut look = overview(&run, &screens);
+    let folder = || context.catalogue.output_folder(run.id());
+    if let Some(at) = &request.at {
+        let moment = moment::find(&run, &screens, at)?;
+        let frame = player.as_mut().filter(|_| seeks).map(|player| frame_at(&run, &moment, player));
+        let (source, png) = match frame.map(|frame| unless_video_is_off(frame, &mut look.video_notice)) {
+            Some(Err(error)) => return Err(error),
+            Some(Ok(Some(png))) => (Source::Video, png),
+            _ => (Source::Screenshot, screenshot(&run, moment.placed.screen)?),
+        };
+        let path = match &request.out {
+            Some(path) => path.clone(),
+            None => folder()?.join(moment.file_name(source)),
+        };
+        files::write_atomically(&path, &png)?;
+        (look.screen, look.screenshot, look.source) = (Some(moment.placed.screen.index), Some(path), Some(source));
+        if request.tree {
+            look.elements = Some(elements::of(&run.tree(moment.placed.screen.tree)?));
+        }
+    }
+    if let Some(player) = player.filter(|_| request.frames) {
+        let folder = folder()?;
+        let filmed =
+            player.and_then(|mut player| storyboard::write(context, &run, &screens, Some(&mut player), &folder));
+        look.sheets = Some(match unless_video_is_off(filmed, &mut look.video_notice)? {
+            Some(sheets) => sheets,
+            None => storyboard::write(context, &run, &screens, None, &folder)?,
+        });
+    }
+    Ok(look)
+}
+
+fn placed_screens(run: &Run) -> Vec<Placed<'_>> {
+    let (mut screens, mut current) = (Vec::new(), None);
+    for event in run.events() {
+        match &event.body {
+            Body::Step { index, step } => current = Some((*index, &step.action)),
+            Body::Screen(screen) => {
+                screens.push(Placed { screen, surface: event.surface.unwrap_or(0), at_ms: event.at_ms, step: current });
+            }
+            _ => {}
+        }
+    }
+    screens
+}
+
+fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
+    let actors: Vec<_> = run.surfaces().map(|surface| &surface.name).collect();
+    let entry = |Placed { screen, surface, at_ms, step }: &Placed<'_>| ScreenEntry {
+        index: screen.index,
+        name: screen.name.clone(),
+        at_ms: *at_ms,
+        location: screen.location.clone(),
+        stable: screen.stable,
+        actor: actors.get(*surface as usize).map(|&name| name.clone()).unwrap_or_default(),
+        step: step.map(|(index, _)| index),
+        action: step.map(|(_, action)| action.to_string()),
+    };
+    let is_unfilmed = !screens.is_empty() && run.ended().is_some_and(|ended| ended.videos.is_empty());
+    RunLook {
+        run_id: run.id().to_owned(),
+        provenance: run.provenance().clone(),
+        head: run.manifest().head,
+        interrupted: run.is_interrupted(),
+        outcome: run.manifest().outcome,
+        duration_ms: run.manifest().duration_ms,
+        screens: screens.iter().map(entry).collect(),
+        video_notice: is_unfilmed.then(|| "video is off: the run was recorded without it".into()),
+        screen: None,
+        screenshot: None,
+        source: None,
+        elements: None,
+        sheets: None,
+    }
+}
+
+fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>) -> Result<Vec<u8>> {
+    let absent = || Error::environment("VIDEO_ABSENT", "the video does not hold that moment");
+    let clip = run.video(moment.placed.surface)?.ok_or_else(absent)?;
+    let samples = clip.samples();
+    // Without the screen's own keyframe, the frame before it would be passed off as the screen.
+    let keyframe = moment.placed.screen.video_ms.filter(|&at_ms| samples.iter().any(|sample| sample.at_ms == at_ms));
+    let keyframe_ms = keyframe.ok_or_else(absent)?;
+    let at_ms = match moment.time_ms {
+        Some(time_ms) if time_ms < moment.placed.at_ms => time_ms,
+        Some(time_ms) => time_ms.max(keyframe_ms),
+        None => keyframe_ms,
+    };
+    let shown = samples.partition_point(|sample| sample.at_ms <= at_ms).max(1);
+    super::png(&player.as_mut().map_err(|error| error.clone())?.seek(&clip, &samples[..shown])?)
+}
+
+/// Turns a lack of video into a notice. Damage stays an error.
+fn unless_video_is_off<T>(outcome: Result<T>, notice: &mut Option<String>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.code.starts_with("VIDEO_") => {
+            notice.get_or_insert(error.message);
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
+    }
+}
+
+fn screenshot(run: &Run, screen: &Screen) -> Result<Vec<u8>> {
+    run.blob(screen.screenshot.ok_or_else(|| {
+        Error::input("SCREENSHOT_ABSENT", format!("the app gave no screenshot of screen {}", screen.index))
+            .hint("try the screen before or after it")
+    })?)
+}
