@@ -1,7 +1,11 @@
 //! Makes the driver for a target. This is the one place that knows every platform.
 
-use retap_store::{Result, Size};
+use std::sync::Arc;
 
+use retap_store::{Result, Size};
+use tokio::sync::Mutex;
+
+use crate::web::{Browser, PageOptions, WebDriver};
 use crate::{Context, Driver, Target};
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -19,11 +23,12 @@ pub struct LaunchOptions {
 pub struct Launcher {
     context: Context,
     options: LaunchOptions,
+    browser: Mutex<Option<Arc<Browser>>>,
 }
 
 impl Launcher {
     pub fn new(context: &Context, options: LaunchOptions) -> Self {
-        Self { context: context.clone(), options }
+        Self { context: context.clone(), options, browser: Mutex::default() }
     }
 
     pub fn context(&self) -> &Context {
@@ -31,7 +36,25 @@ impl Launcher {
     }
 
     pub async fn driver(&self, target: &Target) -> Result<Box<dyn Driver>> {
-        let message = format!("there is no driver for {target} with {:?}", self.options);
-        Err(retap_store::Error::environment("PLATFORM_UNAVAILABLE", message))
+        match target {
+            Target::Web(url) => {
+                let LaunchOptions { viewport, watch, confine, .. } = self.options;
+                let options = PageOptions { viewport, watch, confine };
+                Ok(Box::new(WebDriver::new(self.browser().await?, url.clone(), options).await?))
+            }
+        }
+    }
+
+    /// Starts the browser on first use, and again if it has died.
+    pub async fn browser(&self) -> Result<Arc<Browser>> {
+        let mut slot = self.browser.lock().await;
+        if let Some(browser) = slot.as_ref().filter(|browser| browser.is_alive()) {
+            return Ok(Arc::clone(browser));
+        }
+        let browser = match &self.options.cdp {
+            Some(endpoint) => Browser::connect(endpoint).await?,
+            None => Browser::launch(self.context.catalogue.scratch()?, self.options.watch).await?,
+        };
+        Ok(Arc::clone(slot.insert(Arc::new(browser))))
     }
 }

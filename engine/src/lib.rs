@@ -17,6 +17,7 @@ mod runner;
 pub mod screen_name;
 pub mod sign_in;
 mod target;
+pub mod web;
 
 pub use context::{Context, Progress};
 pub use driver::{Acted, Annotated, Driver, Feed, IdlePolicy, Probe};

@@ -101,11 +101,7 @@ impl<'a> Attempt<'a> {
             }
             Action::Type { target, text } => self.type_text(target.as_ref(), text).await,
             Action::Select { target, option } => self.select(&target, option).await,
-            Action::Upload { target, files } => {
-                let input =
-                    |found: &Found| Input::Upload { element: found.element, point: found.point, files: files.clone() };
-                self.touch(&target, Need::Tap, input).await
-            }
+            Action::Upload { target, files } => self.upload(&target, &files).await,
             Action::Press { key, target, times } => self.press(&key, target.as_ref(), times).await,
             Action::Swipe { direction, within: None } => {
                 let viewport = self.stage.current().await?.tree.viewport;
@@ -297,6 +293,16 @@ impl<'a> Attempt<'a> {
             self.deliver(Input::Key { key: key.to_owned(), element }, found.as_ref()).await?;
         }
         self.settle(false).await
+    }
+
+    /// A file input takes files even when it is hidden; anything else is tapped for its chooser.
+    async fn upload(&mut self, target: &Locator, files: &[String]) -> Result<(), Halt> {
+        let input = |found: &Found| Input::Upload { element: found.element, point: found.point, files: files.to_vec() };
+        let found = self.find(target, Need::Tap).await?;
+        match &found.observation.tree.elements[found.element].field {
+            Some(field) if field.kind == "file" => self.send(input(&found), Some(&found)).await,
+            _ => self.touch(target, Need::Tap, input).await,
+        }
     }
 
     /// A native list takes the option directly; any other is opened, and the option tapped.

@@ -122,11 +122,11 @@ impl Runner {
     /// Adds a surface that steps reach by naming `actor`.
     pub async fn attach(&mut self, actor: &str, mut driver: Box<dyn Driver>) -> Result<()> {
         let id = self.recorder.view()?.surfaces().count() as SurfaceId;
-        let surface = Surface { name: actor.to_owned(), ..driver.surface() };
-        self.recorder.append(Some(id), Body::Surface(Box::new(surface)))?;
         let feed = Feed { recorder: self.recorder.clone(), surface: id };
         let started = driver.start(feed.clone()).await;
+        let surface = Surface { name: actor.to_owned(), ..driver.surface() };
         self.stages.push(Stage::new(actor, driver, feed));
+        self.recorder.append(Some(id), Body::Surface(Box::new(surface)))?;
         started
     }
 

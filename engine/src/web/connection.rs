@@ -1,0 +1,239 @@
+//! A DevTools connection: calls with replies, and events routed to the browser context they belong to.
+//!
+//! Events are handled on the reading task, before any later reply is delivered. So once a call has
+//! returned, everything that the browser said before it has been taken into account.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use retap_store::Error;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+
+use super::protocol::Attached;
+
+/// No call is waited for longer. A page that takes this long to answer is taken for hung.
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub(super) enum CallError {
+    /// The browser answered with an error, as it does when a document went away mid-call.
+    Refused(String),
+    TimedOut,
+    Crashed,
+    Closed,
+}
+
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Refused(message) => {
+                Error::environment("BROWSER_REFUSED", format!("the browser refused a command: {message}"))
+                    .hint("try again; if it persists, check with `retap doctor` that the browser is a recent one")
+            }
+            CallError::TimedOut => {
+                Error::check_failed("PAGE_HUNG", format!("the page did not respond for {} s", CALL_TIMEOUT.as_secs()))
+                    .hint("look for an endless loop in its scripts")
+            }
+            CallError::Crashed => {
+                Error::check_failed("TAB_CRASHED", "the tab crashed").hint("it may have run out of memory")
+            }
+            CallError::Closed => Error::environment("BROWSER_LOST", "the browser exited or closed its connection")
+                .hint("check that nothing kills it, such as a memory limit"),
+        }
+    }
+}
+
+type Reply = Result<Box<RawValue>, CallError>;
+
+/// Takes the events of one browser context.
+pub(super) trait Listener: Send + Sync {
+    /// `session` is `None` for an event of the browser as a whole.
+    fn event(self: Arc<Self>, session: Option<&str>, method: &str, params: &RawValue);
+
+    fn closed(&self);
+}
+
+#[derive(Clone)]
+pub(super) struct Connection {
+    outgoing: mpsc::UnboundedSender<String>,
+    routes: Arc<Mutex<Routes>>,
+}
+
+#[derive(Default)]
+struct Routes {
+    next_id: u64,
+    is_closed: bool,
+    waiting: HashMap<u64, (Option<String>, oneshot::Sender<Reply>)>,
+    contexts: HashMap<String, Weak<dyn Listener>>,
+    sessions: HashMap<String, Weak<dyn Listener>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Incoming<'a> {
+    id: Option<u64>,
+    session_id: Option<&'a str>,
+    method: Option<&'a str>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    error: Option<Complaint>,
+}
+
+#[derive(Deserialize)]
+struct Complaint {
+    message: String,
+}
+
+impl Connection {
+    pub fn new(
+        mut sink: impl Sink<String> + Send + Unpin + 'static,
+        mut stream: impl Stream<Item = impl AsRef<[u8]> + Send> + Send + Unpin + 'static,
+    ) -> Self {
+        let (outgoing, mut queue) = mpsc::unbounded_channel();
+        let connection = Self { outgoing, routes: Arc::default() };
+        tokio::spawn(async move {
+            while let Some(message) = queue.recv().await {
+                if sink.send(message).await.is_err() {
+                    return;
+                }
+            }
+        });
+        let reader = connection.clone();
+        tokio::spawn(async move {
+            while let Some(message) = stream.next().await {
+                reader.receive(message.as_ref());
+            }
+            reader.close();
+        });
+        connection
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.routes().is_closed
+    }
+
+    pub fn listen(&self, context: &str, listener: Weak<dyn Listener>) {
+        let mut routes = self.routes();
+        routes.contexts.retain(|_, listener| listener.strong_count() > 0);
+        routes.sessions.retain(|_, listener| listener.strong_count() > 0);
+        routes.contexts.insert(context.to_owned(), listener);
+    }
+
+    /// Sends at once, so calls reach the browser in the order they are made, whenever they are awaited.
+    pub fn call<T: DeserializeOwned>(
+        &self,
+        session: Option<&str>,
+        method: &'static str,
+        params: Value,
+    ) -> impl Future<Output = Result<T, CallError>> + Send + use<T> {
+        let (sender, reply) = oneshot::channel();
+        let mut routes = self.routes();
+        routes.next_id += 1;
+        let id = routes.next_id;
+        if !routes.is_closed {
+            routes.waiting.insert(id, (session.map(str::to_owned), sender));
+        }
+        let mut message = json!({ "id": id, "method": method, "params": params });
+        if let Some(session) = session {
+            message["sessionId"] = session.into();
+        }
+        self.outgoing.send(message.to_string()).ok();
+        async move {
+            let reply = tokio::time::timeout(CALL_TIMEOUT, reply).await.map_err(|_| CallError::TimedOut)?;
+            let result = reply.map_err(|_| CallError::Closed)?.map_err(|error| match error {
+                CallError::Refused(message) => CallError::Refused(format!("{method}: {message}")),
+                other => other,
+            })?;
+            parse(&result).map_err(|error| CallError::Refused(format!("{method}: unexpected reply: {error}")))
+        }
+    }
+
+    /// A call whose reply nobody needs.
+    pub fn tell(&self, session: Option<&str>, method: &'static str, params: Value) {
+        drop(self.call::<IgnoredAny>(session, method, params));
+    }
+
+    /// Fails the calls that a session will never answer.
+    pub fn abandon(&self, session: &str, error: fn() -> CallError) {
+        let mut routes = self.routes();
+        for (_, (_, sender)) in routes.waiting.extract_if(|_, (owner, _)| owner.as_deref() == Some(session)) {
+            sender.send(Err(error())).ok();
+        }
+    }
+
+    fn receive(&self, bytes: &[u8]) {
+        let Ok(incoming) = serde_json::from_slice::<Incoming<'_>>(bytes) else { return };
+        if let Some(id) = incoming.id {
+            let reply = match (incoming.result, incoming.error) {
+                (Some(result), _) => Ok(result.to_owned()),
+                (None, error) => Err(CallError::Refused(error.map(|error| error.message).unwrap_or_default())),
+            };
+            if let Some((_, sender)) = self.routes().waiting.remove(&id) {
+                sender.send(reply).ok();
+            }
+        } else if let (Some(method), Some(params)) = (incoming.method, incoming.params) {
+            for listener in self.listeners(incoming.session_id, method, params) {
+                listener.event(incoming.session_id, method, params);
+            }
+        }
+    }
+
+    fn listeners(&self, session: Option<&str>, method: &str, params: &RawValue) -> Vec<Arc<dyn Listener>> {
+        let attached = (method == "Target.attachedToTarget").then(|| parse::<Attached>(params).ok()).flatten();
+        let mut routes = self.routes();
+        let owner = match (session, &attached) {
+            (Some(session), _) => routes.sessions.get(session),
+            (None, Some(attached)) => routes.contexts.get(&attached.target_info.browser_context_id),
+            (None, None) => return routes.contexts.values().filter_map(Weak::upgrade).collect(),
+        };
+        let owner = owner.and_then(Weak::upgrade);
+        match (attached, &owner) {
+            (Some(attached), Some(owner)) => drop(routes.sessions.insert(attached.session_id, Arc::downgrade(owner))),
+            // Somebody else's tab in a shared browser must not be left waiting for us.
+            (Some(attached), None) => {
+                drop(routes);
+                self.tell(Some(&attached.session_id), "Runtime.runIfWaitingForDebugger", json!({}));
+                self.tell(session, "Target.detachFromTarget", json!({ "sessionId": attached.session_id }));
+            }
+            (None, _) => {}
+        }
+        owner.into_iter().collect()
+    }
+
+    fn close(&self) {
+        let mut routes = self.routes();
+        routes.is_closed = true;
+        routes.waiting.clear();
+        let listeners: Vec<_> = routes.contexts.values().filter_map(Weak::upgrade).collect();
+        drop(routes);
+        listeners.iter().for_each(|listener| listener.closed());
+    }
+
+    fn routes(&self) -> MutexGuard<'_, Routes> {
+        self.routes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A page's strings may hold half of a surrogate pair, which JSON can carry and Rust cannot.
+pub(super) fn parse<T: DeserializeOwned>(json: &RawValue) -> serde_json::Result<T> {
+    serde_json::from_str(json.get()).or_else(|_| serde_json::from_str(&without_lone_surrogates(json.get())))
+}
+
+pub(super) fn without_lone_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
+    static ESCAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        let pattern = r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
+        regex::Regex::new(pattern).expect("the pattern is valid")
+    });
+    ESCAPE.replace_all(
+        json,
+        |found: &regex::Captures<'_>| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() },
+    )
+}

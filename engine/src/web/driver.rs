@@ -1,0 +1,380 @@
+//! The [`Driver`] for one isolated browser context.
+
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use retap_store::{Aim, DialogAnswer, Error, Hash, IdleSample, Input, Platform, Result, Size, Surface, Tree};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::time::{Duration, Instant, timeout};
+use url::Url;
+
+use super::connection::{CALL_TIMEOUT, CallError, Listener};
+use super::observe::{self, Layout};
+use super::protocol::{ContextMade, History, Navigated, Screenshot};
+use super::realm::unless_gone;
+use super::tabs::{Realm, Setup, Tabs};
+use super::{Browser, idle};
+use crate::{Acted, Driver, Feed, IdlePolicy, Probe};
+
+const DEFAULT_VIEWPORT: Size = Size { width: 1280, height: 900 };
+/// A page can change with no mutation, as when a field's value is set, so it is read again this often.
+const MAX_UNWATCHED: Duration = Duration::from_millis(250);
+const FILM_AFTER: Duration = Duration::from_millis(450);
+const POINTER_SHOWN_MS: u64 = 400;
+const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default)]
+pub struct PageOptions {
+    pub viewport: Option<Size>,
+    pub watch: bool,
+    pub confine: bool,
+}
+
+pub struct WebDriver {
+    browser: Arc<Browser>,
+    start_url: Url,
+    options: PageOptions,
+    context: String,
+    seed: String,
+    machine: Machine,
+    tabs: Option<Arc<Tabs>>,
+    layout: Layout,
+    /// The element last aimed at, and whether it is a file input.
+    aimed: Option<(usize, bool)>,
+    acted_at: Instant,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Machine {
+    time_zone: String,
+    locale: String,
+    fonts: String,
+}
+
+impl WebDriver {
+    pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
+        let made: ContextMade =
+            browser.connection.call(None, "Target.createBrowserContext", json!({ "disposeOnDetach": true })).await?;
+        let context = made.browser_context_id;
+        let downloads = json!({ "behavior": "deny", "eventsEnabled": true, "browserContextId": context });
+        browser.connection.tell(None, "Browser.setDownloadBehavior", downloads);
+        let seed = format!("{:032x}", rand::random::<u128>());
+        let (machine, layout) = Default::default();
+        Ok(Self {
+            browser,
+            start_url,
+            options,
+            context,
+            seed,
+            machine,
+            tabs: None,
+            layout,
+            aimed: None,
+            acted_at: Instant::now(),
+        })
+    }
+
+    pub(super) fn tabs(&self) -> Result<Arc<Tabs>> {
+        self.tabs.clone().ok_or_else(|| Error::internal("the web driver has not been started"))
+    }
+
+    /// The documents of the latest observation, the tab's own first.
+    pub(super) fn documents(&self) -> Vec<Realm> {
+        self.layout.documents.iter().map(|document| document.realm.clone()).collect()
+    }
+
+    async fn open_tab(&self, tabs: &Tabs) -> Result<(), CallError> {
+        let blank = json!({ "url": "about:blank", "browserContextId": self.context });
+        tabs.connection.call::<IgnoredAny>(None, "Target.createTarget", blank).await?;
+        tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
+            state.tabs.last().filter(|tab| !tab.has_crashed).map(drop)
+        })
+        .await;
+        tabs.tab().map(drop)
+    }
+
+    /// Goes to the start page in the first tab, or in a new one if that has crashed.
+    async fn launch(&self, tabs: &Tabs, reset: bool) -> Result<Acted> {
+        let old = tabs.state().tabs.clone();
+        let keeps_first = !reset && old.first().is_some_and(|tab| !tab.has_crashed);
+        for tab in &old[usize::from(keeps_first)..] {
+            tabs.connection.tell(None, "Target.closeTarget", json!({ "targetId": tab.target }));
+        }
+        tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
+            (state.tabs.len() <= usize::from(keeps_first) || state.is_closed).then_some(())
+        })
+        .await;
+        if !keeps_first {
+            self.open_tab(tabs).await?;
+        }
+        if reset {
+            let session = tabs.tab()?.session;
+            let everything = json!({ "origin": self.start_url.origin().ascii_serialization(), "storageTypes": "all" });
+            tabs.connection.call::<IgnoredAny>(Some(&session), "Storage.clearDataForOrigin", everything).await?;
+            tabs.connection
+                .call::<IgnoredAny>(None, "Storage.clearCookies", json!({ "browserContextId": self.context }))
+                .await?;
+        }
+        match self.navigate(tabs, &self.start_url, true).await? {
+            Acted::Refused(cause) => {
+                Err(Error::environment("TARGET_UNREACHABLE", cause).hint("check the URL, and that the app is running"))
+            }
+            acted => Ok(acted),
+        }
+    }
+
+    /// `afresh` loads the document even if only the fragment differs.
+    async fn navigate(&self, tabs: &Tabs, url: &Url, afresh: bool) -> Result<Acted, CallError> {
+        let session = tabs.tab()?.session;
+        let cause =
+            match tabs.connection.call::<Navigated>(Some(&session), "Page.navigate", json!({ "url": url })).await {
+                // An error status with an empty body is still the app's answer.
+                Ok(done)
+                    if done.error_text.is_empty()
+                        || done.is_download
+                        || done.error_text.contains("HTTP_RESPONSE_CODE") =>
+                {
+                    return if afresh && done.loader_id.is_empty() { self.reload(tabs).await } else { Ok(Acted::Done) };
+                }
+                Ok(failed) if failed.error_text.contains("ABORTED") && self.options.confine => {
+                    "it leads to another origin".into()
+                }
+                Ok(failed) => failed.error_text,
+                Err(CallError::TimedOut) => {
+                    tabs.connection.tell(Some(&session), "Page.stopLoading", json!({}));
+                    format!("no answer within {} s", CALL_TIMEOUT.as_secs())
+                }
+                Err(error) => return Err(tabs.explain(error)),
+            };
+        Ok(Acted::Refused(format!("cannot open {url}: {cause}")))
+    }
+
+    async fn reload(&self, tabs: &Tabs) -> Result<Acted, CallError> {
+        let session = tabs.announce_navigation()?;
+        tabs.connection.call::<IgnoredAny>(Some(&session), "Page.reload", json!({})).await?;
+        Ok(Acted::Done)
+    }
+
+    /// Goes back in the tab's history, or closes a tab that has none.
+    async fn back(&self, tabs: &Tabs) -> Result<Acted, CallError> {
+        let tab = tabs.tab()?;
+        let History { current_index, entries } =
+            tabs.connection.call(Some(&tab.session), "Page.getNavigationHistory", json!({})).await?;
+        let previous = current_index
+            .checked_sub(1)
+            .and_then(|index| entries.get(index))
+            .filter(|entry| entry.url != "about:blank");
+        let is_first_tab = tabs.state().tabs.len() == 1;
+        let going = match previous {
+            None if is_first_tab => return Ok(Acted::Refused("there is no page to go back to".into())),
+            None => (None, "Target.closeTarget", json!({ "targetId": tab.target })),
+            Some(entry) => (Some(tab.session.as_str()), "Page.navigateToHistoryEntry", json!({ "entryId": entry.id })),
+        };
+        tabs.announce_navigation()?;
+        tabs.connection.call::<IgnoredAny>(going.0, going.1, going.2).await?;
+        Ok(Acted::Done)
+    }
+
+    async fn send(&self, tabs: &Tabs, input: &Input, aimed: Option<(usize, bool)>) -> Result<Acted, CallError> {
+        match input {
+            Input::Open { url } => match self.start_url.join(url) {
+                Ok(url) if ["http", "https"].contains(&url.scheme()) => self.navigate(tabs, &url, false).await,
+                _ => Ok(Acted::Refused(format!("{url:?} is neither a path nor an http or https URL"))),
+            },
+            Input::Launch { .. } | Input::Reload => self.reload(tabs).await,
+            Input::Back => self.back(tabs).await,
+            Input::HideKeyboard => Ok(Acted::Done),
+            Input::Tap { point } => {
+                tabs.click(*point, aimed.map(|(element, _)| self.layout.locate(element)).transpose()?).await
+            }
+            Input::LongPress { point, duration_ms } => tabs.long_press(*point, *duration_ms).await,
+            Input::Hover { point } => tabs.hover(*point).await,
+            Input::Fill { element, point, text } => tabs.fill(self.layout.locate(*element)?, *point, text).await,
+            Input::Text { text } => tabs.type_text(text).await,
+            Input::Select { element, option } => {
+                let (realm, index) = self.layout.locate(*element)?;
+                Ok(tabs
+                    .ask::<Option<String>>(realm, "select", json!([index, option]))
+                    .await?
+                    .map_or(Acted::Done, Acted::Refused))
+            }
+            Input::Upload { element, point, files } => {
+                let is_button = aimed == Some((*element, false));
+                tabs.upload(self.layout.locate(*element)?, is_button.then_some(*point), files).await
+            }
+            Input::Key { key, element } => {
+                if let Some((realm, index)) = element.map(|element| self.layout.locate(element)).transpose()? {
+                    tabs.ask::<bool>(realm, "focus", json!([index])).await?;
+                }
+                tabs.press(key).await
+            }
+            Input::Scroll { direction, element: None, .. } => {
+                tabs.scroll(&tabs.main_realm().await?, None, *direction).await
+            }
+            Input::Scroll { direction, element: Some(element), .. } => {
+                let (realm, index) = self.layout.locate(*element)?;
+                tabs.scroll(realm, Some(index), *direction).await
+            }
+            Input::Drag { from, to, .. } => tabs.drag(*from, *to).await,
+        }
+    }
+
+    async fn show_pointer(&self, tabs: &Tabs, input: &Input) -> Result<(), CallError> {
+        let (point, caption) = match input {
+            Input::Launch { .. } | Input::HideKeyboard => return Ok(()),
+            Input::Tap { point } | Input::LongPress { point, .. } => (Some(point), "tap".into()),
+            Input::Hover { point } => (Some(point), "hover".into()),
+            Input::Fill { point, .. } => (Some(point), "type".into()),
+            Input::Upload { point, .. } => (Some(point), "upload".into()),
+            Input::Drag { from, .. } => (Some(from), "drag".into()),
+            Input::Key { key, .. } => (None, format!("press {key}")),
+            Input::Select { option, .. } => (None, format!("select {option}")),
+            Input::Text { .. } => (None, "type".into()),
+            Input::Scroll { .. } => (None, "scroll".into()),
+            Input::Open { .. } | Input::Reload | Input::Back => (None, "go".into()),
+        };
+        tabs.state().screencast.stop(&tabs.connection);
+        unless_gone(
+            tabs.ask::<()>(&tabs.main_realm().await?, "showPointer", json!([point, caption, POINTER_SHOWN_MS])).await,
+        )
+        .map(drop)
+    }
+
+    fn film_if_slow(&self, tabs: &Tabs) {
+        if let Some(tab) = tabs.tab().ok().filter(|_| self.acted_at.elapsed() > FILM_AFTER) {
+            tabs.state().screencast.start(&tabs.connection, &tab.session);
+        }
+    }
+}
+
+#[async_trait]
+impl Driver for WebDriver {
+    fn surface(&self) -> Surface {
+        let Machine { time_zone, locale, fonts } = self.machine.clone();
+        Surface {
+            name: String::new(),
+            platform: Platform::Web,
+            target: self.start_url.to_string(),
+            build: self.browser.build.clone(),
+            viewport: self.options.viewport.unwrap_or(DEFAULT_VIEWPORT),
+            time_zone,
+            locale,
+            fonts: Hash::of(fonts.as_bytes()).short(),
+            seed: self.seed.clone(),
+        }
+    }
+
+    fn idle_policy(&self) -> IdlePolicy {
+        IdlePolicy {
+            stable_samples: 1,
+            interval: Duration::ZERO,
+            timeout: Duration::from_secs(20),
+            load_timeout: CALL_TIMEOUT,
+        }
+    }
+
+    async fn start(&mut self, feed: Feed) -> Result<()> {
+        let confined_to = self.options.confine.then(|| self.start_url.origin());
+        let setup = Setup { viewport: self.surface().viewport, seed: self.seed.clone(), confined_to };
+        let tabs = Arc::new(Tabs::new(self.browser.connection.clone(), feed, setup));
+        self.browser.connection.listen(&self.context, Arc::downgrade(&tabs) as Weak<dyn Listener>);
+        self.tabs = Some(Arc::clone(&tabs));
+        self.open_tab(&tabs).await?;
+        self.machine = tabs.ask(&tabs.main_realm().await?, "machine", json!([])).await?;
+        Ok(())
+    }
+
+    async fn observe(&mut self, css: &[String]) -> Result<Tree> {
+        let (tree, layout) = observe::observe(&*self.tabs()?, css).await?;
+        (self.layout, self.aimed) = (layout, None);
+        Ok(tree)
+    }
+
+    async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
+        let tabs = self.tabs()?;
+        self.aimed = Some((element, tree.elements[element].field.as_ref().is_some_and(|field| field.kind == "file")));
+        // A control may be on screen before the script that makes it work has arrived.
+        if let Some(script) = tabs.state().network.traffic.awaited_code() {
+            return Ok(Aim::Blocked { reason: format!("is waiting for {script}") });
+        }
+        Ok(unless_gone(self.layout.aim(&tabs, tree, element).await)?.unwrap_or(Aim::Stale))
+    }
+
+    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted> {
+        let (tabs, aimed) = (self.tabs()?, self.aimed.take());
+        if self.options.watch {
+            self.show_pointer(&tabs, input).await?;
+        }
+        tabs.begin_input(dialog);
+        self.acted_at = Instant::now();
+        let acted = match input {
+            Input::Launch { reset } => self.launch(&tabs, *reset).await?,
+            input => match self.send(&tabs, input, aimed).await {
+                Err(CallError::Refused(cause)) => Acted::Refused(cause),
+                other => other?,
+            },
+        };
+        if acted == Acted::Missed {
+            tabs.state().epoch -= 1;
+        }
+        Ok(acted)
+    }
+
+    async fn probe(&mut self) -> Result<Probe> {
+        let tabs = self.tabs()?;
+        self.film_if_slow(&tabs);
+        let busy = idle::probe(&tabs, &self.documents(), self.acted_at).await?;
+        Ok(Probe { sample: IdleSample { busy, fingerprint: None }, tree: None })
+    }
+
+    async fn changed(&mut self, patience: Duration) -> Result<()> {
+        let tabs = self.tabs()?;
+        self.film_if_slow(&tabs);
+        let patience = json!([patience.min(MAX_UNWATCHED).as_millis() as u64]);
+        unless_gone(tabs.ask::<()>(&tabs.main_realm().await?, "changed", patience).await)?;
+        Ok(())
+    }
+
+    async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
+        let (tabs, documents) = (self.tabs()?, self.documents());
+        tabs.state().screencast.stop(&tabs.connection);
+        let main = tabs.main_realm().await?;
+        documents.iter().skip(1).for_each(|realm| tabs.notify(realm, "freeze", json!([])));
+        unless_gone(tabs.ask::<()>(&main, "freeze", json!([])).await)?;
+        let png = json!({ "format": "png", "optimizeForSpeed": true });
+        let shot = tabs.connection.call::<Screenshot>(Some(&main.session), "Page.captureScreenshot", png);
+        // The browser never answers if the page is replaced before it has drawn.
+        let left = tabs.wait_for(Instant::now() + 2 * CALL_TIMEOUT, |state| (!state.has_realm(&main)).then_some(()));
+        let shot = tokio::select! {
+            shot = shot => unless_gone(shot.map_err(|error| tabs.explain(error)))?,
+            _ = left => None,
+        };
+        documents.iter().skip(1).chain([&main]).for_each(|realm| tabs.notify(realm, "thaw", json!([])));
+        Ok(shot.and_then(|shot| STANDARD.decode(shot.data).ok()))
+    }
+
+    async fn close(&mut self) {
+        if let Some(tabs) = self.tabs.take() {
+            {
+                let mut state = tabs.state();
+                let errands = state.network.leave_all();
+                tabs.run_errands(&mut state, errands);
+            }
+            tabs.wait_for(Instant::now() + CLOSING_PATIENCE, |state| (state.bodies_under_way == 0).then_some(())).await;
+            tabs.state().is_closed = true;
+        }
+        let disposed = self.browser.connection.call::<IgnoredAny>(
+            None,
+            "Target.disposeBrowserContext",
+            json!({ "browserContextId": self.context }),
+        );
+        if self.browser.is_remote() {
+            timeout(CLOSING_PATIENCE, disposed).await.ok();
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The web driver: Chromium over its DevTools protocol.
+
+mod browser;
+mod connection;
+mod console;
+mod discover;
+mod driver;
+mod idle;
+mod input;
+mod keys;
+mod network;
+mod observe;
+mod protocol;
+mod realm;
+mod screencast;
+mod scripts;
+mod tabs;
+mod traffic;
+
+pub use browser::Browser;
+pub use discover::find_browser;
+pub use driver::{PageOptions, WebDriver};
+pub use keys::check_key;

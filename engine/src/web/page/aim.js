@@ -1,0 +1,148 @@
+// Gets an element ready for input, and makes sure that a click lands on it and on nothing else.
+
+/** Where in a box to try, as fractions of its size. */
+const SPOTS = [[0.5, 0.5], [0.15, 0.5], [0.85, 0.5], [0.5, 0.15], [0.5, 0.85]];
+
+/** @param {Box} box */
+function visiblePart({ x, y, width, height }) {
+  const [left, top] = [Math.max(x, 0), Math.max(y, 0)];
+  const [right, bottom] = [Math.min(x + width, innerWidth), Math.min(y + height, innerHeight)];
+  return right - left >= 1 && bottom - top >= 1 ? { x: left, y: top, width: right - left, height: bottom - top } : undefined;
+}
+
+/** A styled checkbox is hidden and its label shown, and a click on a label is one on its field. @param {Element} element */
+function standInsFor(element) {
+  return [element, ...Array.from(/** @type {HTMLInputElement} */ (element).labels ?? [])];
+}
+
+/**
+ * @param {Element} target
+ * @param {Element | null} hit
+ */
+function isHitOn(target, hit) {
+  if (standInsFor(target).some((element) => encloses(element, hit))) return true;
+  // Text inside a control often lets clicks through to it, or lies under its ripple.
+  const control = target.parentElement?.closest("a[href], button, label, summary, [role=button]");
+  return Boolean(control && encloses(control, hit)) || (hit !== null && shadowOf(hit) !== undefined && encloses(hit, target) && !shadowOf(hit)?.firstElementChild);
+}
+
+/** @param {Element} element */
+function reachablePoint(element) {
+  /** @type {Element | null} */
+  let cover = null;
+  const boxes = standInsFor(element).flatMap((it) => Array.from(it.getClientRects()).slice(0, 3));
+  for (const part of boxes.flatMap((box) => visiblePart(box) ?? [])) {
+    for (const [across, down] of SPOTS) {
+      const point = { x: Math.floor(part.x + part.width * across), y: Math.floor(part.y + part.height * down) };
+      const hit = elementAt(point.x, point.y);
+      if (isHitOn(element, hit)) return { point, cover: null };
+      cover ??= hit;
+    }
+  }
+  return { point: undefined, cover };
+}
+
+/** @param {Element} cover */
+function describeCover(cover) {
+  const element = cover.closest("dialog, [role], header, nav, aside, [id]:not(body, html, #root, #app)") ?? cover;
+  const role = roleOf(element);
+  const name = (nameOf(element, role) || squeeze(/** @type {HTMLElement} */ (element).innerText ?? "")).slice(0, 60);
+  const id = element.getAttribute("id");
+  const mark = id ? `#${id}` : element.classList.length > 0 ? `.${element.classList[0]}` : "";
+  return `${role === "generic" ? element.localName : role}${mark}${name ? ` "${name}"` : ""}`;
+}
+
+/** The element that the coming click is meant for. */
+const guard = { target: /** @type {Element | null} */ (null), missed: false };
+
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+  const swallowMisses = (/** @type {MouseEvent} */ event) => {
+    if (!event.isTrusted) return;
+    if (type === "pointerdown" && guard.target) {
+      guard.missed = !guard.target.isConnected || !isHitOn(guard.target, elementAt(event.clientX, event.clientY));
+      guard.target = null;
+    }
+    if (!guard.missed) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  };
+  native.apply(native.listen, window, [type, swallowMisses, true]);
+}
+
+/** @param {number} index */
+api.guard = (index) => {
+  Object.assign(guard, { target: listed.elements[index], missed: false });
+};
+
+/** Ends the guard, and says whether it swallowed the click. */
+api.missed = () => {
+  const { missed } = guard;
+  Object.assign(guard, { target: null, missed: false });
+  return missed;
+};
+
+/** @param {Element} element */
+function placeOf(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return `${Math.round(x)} ${Math.round(y)} ${Math.ceil(width)} ${Math.ceil(height)}`;
+}
+
+/**
+ * @param {number} index
+ * @param {string} observedPlace Where the element was when the page was read, which saves waiting a frame.
+ */
+api.aim = async (index, observedPlace) => {
+  const element = listed.elements[index];
+  const isStale = () => !element?.isConnected || (listed.texts[index] !== "" && listed.texts[index] !== identityOf(element));
+  if (isStale()) return { status: "stale" };
+  const box = element.getBoundingClientRect();
+  const isCutOff = box.height < innerHeight && (box.top < 0 || box.bottom > innerHeight);
+  let place = observedPlace;
+  if (isCutOff || !reachablePoint(element).point) {
+    const before = [scrollX, scrollY];
+    // Sticky bars sit at the edges, so the middle comes first.
+    const reached = /** @type {const} */ (["center", "end", "start"]).some((block) => {
+      element.scrollIntoView({ block, inline: "center", behavior: "instant" });
+      return reachablePoint(element).point;
+    });
+    const { cover } = reachablePoint(element);
+    if (!reached) {
+      scrollTo({ left: before[0], top: before[1], behavior: "instant" });
+      const ignoresPointer = getComputedStyle(element).pointerEvents === "none";
+      if (ignoresPointer || !cover) return { status: "blocked", reason: ignoresPointer ? "ignores the pointer" : "cannot be brought into view" };
+      return { status: "blocked", reason: encloses(cover, element) ? "is clipped or inert" : `is covered by ${describeCover(cover)}` };
+    }
+    place = "";
+  }
+  const isAnimated = runningAnimations().length > 0 || awaitedFrames.size > 0;
+  if (isAnimated || place !== placeOf(element)) {
+    await nextFrame();
+    place = placeOf(element);
+    if (isAnimated) await nextFrame();
+    if (isStale()) return { status: "stale" };
+    if (place !== placeOf(element)) return { status: "blocked", reason: "keeps moving" };
+  }
+  const { point, cover } = reachablePoint(element);
+  return point ? { status: "ready", point } : { status: "blocked", reason: cover ? `is covered by ${describeCover(cover)}` : "left the view" };
+};
+
+/**
+ * Carries a point in a frame out into this document.
+ * @param {number} index
+ * @param {{x: number, y: number}} inner
+ */
+api.aimThrough = async (index, inner) => {
+  const frame = listed.elements[index];
+  if (!frame?.isConnected) return { status: "stale" };
+  const place = () => ({ x: frameOrigin(index).x + inner.x, y: frameOrigin(index).y + inner.y });
+  if (elementAt(place().x, place().y) !== frame) {
+    frame.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+    if (elementAt(place().x, place().y) !== frame) scrollBy({ top: place().y - innerHeight / 2, behavior: "instant" });
+    // The browser routes input to a frame by where it was last drawn.
+    await nextFrame();
+    await nextFrame();
+  }
+  const hit = elementAt(place().x, place().y);
+  if (hit === frame) return { status: "ready", point: place() };
+  return { status: "blocked", reason: hit ? `is covered by ${describeCover(hit)}` : "cannot be brought into view" };
+};

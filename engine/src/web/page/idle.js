@@ -1,0 +1,217 @@
+// Watches the document, to say when it is at rest and which parts of it change by themselves.
+
+/** A node that has changed this long with no pause is a spinner or a clock, and is no longer waited for. */
+const RESTLESS_AFTER_MS = 700;
+const PAUSE_MS = 250;
+const MAX_AWAITED_ANIMATION_MS = 1000;
+/** Only something this small is taken for a clock, a counter or a slide. */
+const MAX_TICKING_TEXT = 300;
+const PAINT_ONLY = /color|shadow|background|outline|fill|stroke|filter|decoration|radius/;
+
+/** @type {WeakMap<object, {since: number, last: number, ticks: number}>} */
+const changeHistory = new WeakMap();
+/** @type {WeakSet<Node>} */
+const tickingNodes = new WeakSet();
+const changes = { all: 0, awaited: 0, latest: "" };
+
+/**
+ * Notes that something changed, and says whether that is still worth waiting for.
+ * @param {object} subject
+ * @param {number} patience
+ */
+function isNews(subject, patience) {
+  const now = native.now();
+  const history = changeHistory.get(subject) ?? { since: now, last: now, ticks: 0 };
+  if (now - history.last > PAUSE_MS) history.since = now;
+  history.last = now;
+  changeHistory.set(subject, history);
+  return now - history.since < patience;
+}
+
+/** @param {MutationRecord} record */
+function changesWhatIsShown(record) {
+  if (record.type === "characterData") return record.oldValue !== record.target.nodeValue;
+  const text = (/** @type {NodeList} */ nodes) => Array.from(nodes, (node) => node.textContent).join("");
+  if (record.type === "childList") return text(record.addedNodes) !== text(record.removedNodes);
+  const name = record.attributeName ?? "";
+  return /^(class|hidden|style|aria-)/.test(name) && record.oldValue !== /** @type {Element} */ (record.target).getAttribute(name);
+}
+
+/** @param {MutationRecord[]} records */
+function noteMutations(records) {
+  // A framework renders a moment after the timer that asked it to, and so may something unrelated.
+  const followsTick = native.now() - background.lastRanAt < 30;
+  const seen = new Set();
+  for (const record of records) {
+    const node = record.type === "characterData" ? record.target.parentNode : record.target;
+    if (!node || seen.has(node)) continue;
+    seen.add(node);
+    changes.all++;
+    const isFresh = isNews(node, RESTLESS_AFTER_MS);
+    if (isFresh && !background.active) {
+      changes.awaited++;
+      changes.latest = node.nodeName.toLowerCase();
+    }
+    const isSuspect = (background.active || followsTick || !isFresh) && !tickingNodes.has(node) && node !== document.body;
+    const history = changeHistory.get(node);
+    if (history && isSuspect && (node.textContent?.length ?? Infinity) <= MAX_TICKING_TEXT && changesWhatIsShown(record)) {
+      if ((history.ticks += background.active ? 2 : 1) >= 2) tickingNodes.add(node);
+    }
+  }
+  if (records.length > 0) stir();
+}
+
+const mutationObserver = new MutationObserver(noteMutations);
+
+/** @param {Node} root */
+function watchMutations(root) {
+  const everything = { subtree: true, childList: true, attributeOldValue: true, characterDataOldValue: true };
+  mutationObserver.observe(root, everything);
+}
+
+watchMutations(document);
+onShadowRoot.push(watchMutations);
+background.onBoundary = () => noteMutations(mutationObserver.takeRecords());
+
+/** @param {string} what */
+function noteWork(what) {
+  if (background.active || !isNews(changes, 3 * RESTLESS_AFTER_MS)) return;
+  changes.awaited++;
+  changes.latest = what;
+}
+
+// React renders in slices that it queues with a message port, and touches the document only at the end.
+intercept(MessagePort.prototype, "postMessage", (original, self, args) => {
+  noteWork("rendering");
+  return native.apply(original, self, args);
+});
+native.apply(native.listen, document, ["scroll", () => noteWork("scrolling"), { capture: true, passive: true }]);
+
+function runningAnimations() {
+  return allRoots()
+    .flatMap((root) => root.getAnimations())
+    .filter((animation) => animation.playState === "running" && animation.timeline instanceof DocumentTimeline);
+}
+
+/** @param {Animation} animation */
+function remainingMs(animation) {
+  const end = Number(animation.effect?.getComputedTiming().endTime);
+  const elapsed = Number(animation.currentTime);
+  return animation.playbackRate < 0 ? elapsed : (end - elapsed) / animation.playbackRate;
+}
+
+/** Ends at once the short animations that move nothing, and in a replay all short ones. Counts the rest. */
+function awaitedAnimations() {
+  const short = runningAnimations().filter((animation) => remainingMs(animation) <= MAX_AWAITED_ANIMATION_MS);
+  return short.filter((animation) => {
+    const target = /** @type {KeyframeEffect} */ (animation.effect).target;
+    if (target && (tickingNodes.has(target) || !isNews(target, 2 * MAX_AWAITED_ANIMATION_MS))) return false;
+    const onlyPaints = animation instanceof CSSTransition && PAINT_ONLY.test(animation.transitionProperty);
+    if (onlyPaints || config.playback) animation.finish();
+    return !onlyPaints;
+  }).length;
+}
+
+/**
+ * Resolves when `start` calls back, or after `ms`.
+ * @param {number} ms
+ * @param {(done: () => void) => void} start
+ * @returns {Promise<void>}
+ */
+function within(ms, start) {
+  // No timer fires in a frame whose sandbox forbids scripts.
+  if (matchMedia("(scripting: none)").matches) return Promise.resolve();
+  return new Promise((resolve) => {
+    const timeout = native.setTimeout(resolve, ms);
+    start(() => {
+      native.clearTimeout(timeout);
+      resolve();
+    });
+  });
+}
+
+/** A frame that is out of sight is not drawn, so it gets no more than a moment. */
+function nextFrame() {
+  return within(window === window.top ? 1000 : 50, (done) => requestFrame(() => native.setTimeout(done, 0)));
+}
+
+/** Set in an offline replay. Fires the awaited timer that is due first; `false` if there is none. */
+const shortcuts = { fireAwaitedTimer: () => false };
+
+function isBlank() {
+  const shows = (/** @type {ParentNode} */ root) =>
+    Array.from(root.querySelectorAll("img, canvas, video, iframe, input, button, textarea, select")).some((it) => it.checkVisibility());
+  const body = document.body;
+  if (!body) return document.documentElement instanceof HTMLElement;
+  const texts = document.createTreeWalker(body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    if (texts.currentNode.nodeValue?.trim() && texts.currentNode.parentElement?.checkVisibility()) return false;
+  }
+  return !allRoots().some((root) => shows(root) || (root !== document && root.textContent?.trim()));
+}
+
+/** Whether the page says that it is working on something. */
+function showsProgress() {
+  const spins = runningAnimations().some((animation) => remainingMs(animation) === Infinity);
+  const marked = document.querySelectorAll('[aria-busy="true"], progress:indeterminate, [role="progressbar"]:not([aria-valuenow])');
+  return spins || Array.from(marked).some((element) => element.checkVisibility());
+}
+
+/**
+ * Waits for a frame in which nothing happens and nothing is about to, but no longer than `patience`.
+ * @param {number} patience
+ */
+api.rest = async (patience) => {
+  const deadline = native.now() + patience;
+  for (;;) {
+    // Retap must see the requests that this timer starts before the next one fires.
+    if (shortcuts.fireAwaitedTimer()) return { busy: ["a timer"] };
+    const before = changes.awaited;
+    await nextFrame();
+    const pending = [...timers.values()].filter((timer) => timer.awaited);
+    const busy = [
+      document.readyState === "loading" && "the document",
+      changes.awaited !== before && `the page (${changes.latest})`,
+      pending.length > 0 && `a ${Math.round(pending[0].delay)} ms timer`,
+      awaitedFrames.size > 0 && window === window.top && "an animation frame",
+      awaitedAnimations() > 0 && "an animation",
+    ].filter(Boolean);
+    if (busy.length === 0) return { busy, blank: isBlank(), progress: showsProgress(), timers: timers.size > 0 };
+    if (native.now() >= deadline) return { busy };
+    if (pending.length > 0 && !config.playback) await within(deadline - native.now(), (done) => (stir = done));
+  }
+};
+
+/** Resolves when the page next does something, or after `patience`. @param {number} patience */
+api.stirred = (patience) => within(patience, (done) => (stir = done));
+
+/** The count of changes when the page was last read. */
+const lastRead = { changes: -1 };
+
+/**
+ * Resolves once the page has changed since it was last read, or after `patience`.
+ * @param {number} patience
+ */
+api.changed = async (patience) => {
+  if (changes.all === lastRead.changes) await api.stirred(patience);
+  await nextFrame();
+};
+
+/** @type {Array<() => void>} */
+let thaws = [];
+
+/** Hides the caret and rewinds endless animations, so that one screen always gives the same pixels. */
+api.freeze = () => {
+  for (const animation of runningAnimations().filter((animation) => remainingMs(animation) === Infinity)) {
+    const { currentTime, playbackRate } = animation;
+    Object.assign(animation, { playbackRate: 0, currentTime: 0 });
+    thaws.push(() => Object.assign(animation, { playbackRate, currentTime }));
+  }
+  const caret = focusedElement()?.animate({ caretColor: "transparent" }, { fill: "forwards" });
+  if (caret) thaws.push(() => caret.cancel());
+};
+
+api.thaw = () => {
+  for (const thaw of thaws) thaw();
+  thaws = [];
+};

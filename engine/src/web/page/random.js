@@ -1,0 +1,62 @@
+// Draws the realm's randomness from the run's seed, so that a replay sees the same numbers.
+// Each input starts a new stream, so one draw more or less cannot shift all that follow.
+
+const randomState = new Uint32Array(4);
+
+/** Tells this realm's stream from those of its siblings. The origin is left out, as a replay may move it. */
+const realmName = (() => {
+  if (typeof window === "undefined") return `worker ${config.visit}`;
+  let name = window === window.top ? `tab ${config.visit}` : location.pathname;
+  for (let frame = /** @type {Window} */ (window); frame !== frame.parent; frame = frame.parent) {
+    name += `/${Array.prototype.indexOf.call(frame.parent, frame)}`;
+  }
+  return name;
+})();
+
+/** The sfc32 generator. */
+function nextRandom() {
+  const [a, b, c, counter] = randomState;
+  const result = (a + b + counter) >>> 0;
+  randomState[0] = b ^ (b >>> 9);
+  randomState[1] = c + (c << 3);
+  randomState[2] = ((c << 21) | (c >>> 11)) + result;
+  randomState[3] = counter + 1;
+  return result;
+}
+
+/** @param {number} epoch */
+function reseed(epoch) {
+  randomState.fill(0);
+  const key = `${config.seed} ${realmName} ${epoch}`;
+  for (let position = 0; position < key.length; position++) {
+    randomState[position % 3] ^= key.charCodeAt(position);
+    nextRandom();
+  }
+  for (let round = 0; round < 16; round++) nextRandom();
+}
+
+/** @param {Uint8Array} bytes */
+function fillRandomly(bytes) {
+  for (let position = 0; position < bytes.length; position++) bytes[position] = nextRandom() >>> 24;
+  return bytes;
+}
+
+reseed(config.epoch);
+onInput.push(reseed);
+
+intercept(Math, "random", () => ((nextRandom() >>> 5) * 2 ** 26 + (nextRandom() >>> 6)) / 2 ** 53);
+
+intercept(Crypto.prototype, "getRandomValues", (original, self, args) => {
+  // The original rejects what it should.
+  const array = native.apply(original, self, args);
+  fillRandomly(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
+  return array;
+});
+
+intercept(Crypto.prototype, "randomUUID", () => {
+  const bytes = fillRandomly(new Uint8Array(16));
+  bytes[6] = (bytes[6] & 0x0f) | 0x40;
+  bytes[8] = (bytes[8] & 0x3f) | 0x80;
+  const hex = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+});

@@ -1,0 +1,58 @@
+// What every realm gets, page or worker: the entry point for retap, and helpers for patching.
+
+/** @type {Record<string, Function>} */
+const api = Object.create(null);
+Object.defineProperty(globalThis.document ?? globalThis, Symbol.for("retap"), { value: api, configurable: true });
+
+// Taken before any of the app's scripts can replace them.
+const native = {
+  setTimeout: globalThis.setTimeout.bind(globalThis),
+  clearTimeout: globalThis.clearTimeout.bind(globalThis),
+  now: performance.now.bind(performance),
+  stringify: JSON.stringify,
+  apply: Reflect.apply,
+  source: Function.prototype.toString,
+  listen: EventTarget.prototype.addEventListener,
+};
+
+/** Answers in JSON text, which crosses to retap much faster than an object does. */
+api.call = async (/** @type {string} */ name, /** @type {unknown[]} */ args) => {
+  const answer = await native.apply(api[name], null, args);
+  // Some libraries give arrays a `toJSON` that turns them into strings.
+  const spoilsArrays = "toJSON" in Array.prototype;
+  return native.stringify(answer ?? null, spoilsArrays ? keepArrays : undefined);
+};
+
+/**
+ * @this {Record<string, unknown>}
+ * @param {string} key
+ */
+function keepArrays(key) {
+  return this[key];
+}
+
+/** @type {Array<(epoch: number, clockOffsetMs: number) => void>} */
+const onInput = [];
+
+/** Called before each input. */
+api.begin = (/** @type {number} */ epoch, /** @type {number} */ clockOffsetMs) => {
+  for (const listener of onInput) listener(epoch, clockOffsetMs);
+};
+
+/**
+ * Routes calls of a method through `replacement`. A proxy keeps its name, length and native look.
+ * @param {any} owner
+ * @param {string} name
+ * @param {(original: Function, self: any, args: any[]) => any} replacement
+ */
+function intercept(owner, name, replacement) {
+  if (typeof owner?.[name] === "function") owner[name] = new Proxy(owner[name], { apply: replacement });
+}
+
+/**
+ * Sends a message to retap through the binding that it installed.
+ * @param {object} message
+ */
+function tell(message) {
+  /** @type {any} */ (globalThis).__retapTell?.(native.stringify(message));
+}

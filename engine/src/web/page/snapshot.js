@@ -1,0 +1,325 @@
+// Reads the document into retap's element model.
+
+const MAX_ELEMENTS = 100_000;
+const MAX_TEXT_LENGTH = 20_000;
+const MAX_OPTIONS = 300;
+const UNREAD_TAGS = wordSet("script style noscript template head");
+const OPAQUE_TAGS = wordSet("input textarea iframe frame video audio canvas object");
+const LANDMARK_TAGS = wordSet("iframe frame video canvas");
+const TAP_EVENTS = ["click", "mousedown", "pointerdown", "mouseup", "pointerup"];
+
+/** The elements of the latest snapshot, and what each one said then. */
+const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {string[]} */ ([]) };
+
+/**
+ * An element that is listed.
+ * @typedef {object} Entry
+ * @property {Element} element
+ * @property {string} role
+ * @property {string} text
+ * @property {boolean} clickable
+ * @property {boolean} scrollable
+ * @property {boolean} ticking
+ * @property {boolean} flows Its text runs on into that of its parent.
+ * @property {boolean} essential It is listed for more than its text.
+ * @property {Entry[]} children
+ */
+
+/**
+ * What an element takes from its ancestors.
+ * @typedef {{pointer: boolean, transparent: boolean, ticking: boolean, absorbed: boolean}} Inherited
+ */
+
+/**
+ * What an element gives to its parent.
+ * @typedef {{entries: Entry[], line: string, flows: boolean, hasControl: boolean}} Reading
+ */
+
+const reading = { count: 0, matched: /** @type {Map<Element, string[]>} */ (new Map()) };
+
+/**
+ * @param {Element} element
+ * @param {CSSStyleDeclaration} style
+ */
+function isUnseen(element, style) {
+  if (style.display === "none" || (style.display !== "contents" && !element.checkVisibility())) return true;
+  if (style.opacity === "0" && style.pointerEvents === "none" && !(element instanceof HTMLInputElement)) return true;
+  if (style.overflowY === "visible" || style.display.startsWith("inline") || element === document.body) return false;
+  return element !== document.documentElement && style.display !== "contents" && !element.getBoundingClientRect().height;
+}
+
+/** @param {Element} element */
+function listensForTaps(element) {
+  const types = listenerTypes.get(element);
+  return Boolean(/** @type {HTMLElement} */ (element).onclick) || TAP_EVENTS.some((type) => types?.has(type));
+}
+
+/**
+ * @param {Element} element
+ * @param {Inherited} inherited
+ * @returns {Reading | undefined}
+ */
+function readElement(element, inherited) {
+  const tag = element.localName;
+  if (UNREAD_TAGS.has(tag) || reading.count > MAX_ELEMENTS) return undefined;
+  if (tag === "br") return { entries: [], line: " ", flows: true, hasControl: false };
+  const style = getComputedStyle(element);
+  // A file input is commonly hidden behind a button of the page's own, and still takes files.
+  const takesFiles = element instanceof HTMLInputElement && element.type === "file";
+  const unseen = isUnseen(element, style);
+  if (unseen && !takesFiles) return undefined;
+  const role = roleOf(element);
+  const visible = style.visibility === "visible";
+  const absorbs = NAMED_BY_CONTENT.has(role) && (CONTROL_ROLES.has(role) || role === "heading");
+  const own = {
+    pointer: style.cursor === "pointer",
+    // What is transparent shows no text, but a control in it may appear under the pointer.
+    transparent: (inherited.transparent || style.opacity === "0") && !absorbs,
+    ticking: inherited.ticking || tickingNodes.has(element) || role === "timer" || role === "marquee",
+    absorbed: inherited.absorbed || absorbs,
+  };
+  const isOpaque = OPAQUE_TAGS.has(tag) || isEditingHost(element) || (tag === "select" && role === "combobox");
+  const content = readChildren(isOpaque ? [] : renderedChildren(element), own, visible && !own.transparent && !isFolded(element));
+  if (element instanceof HTMLOptionElement) content.line = element.label;
+  const flows = inherited.absorbed || style.display.startsWith("inline") || style.display === "contents";
+  const line = style.display === "inline" || style.display === "contents" ? content.line : ` ${content.line} `;
+  const isLabelOfField = element instanceof HTMLLabelElement && element.control?.checkVisibility();
+  const invitesTaps = (own.pointer && !inherited.pointer) || (listensForTaps(element) && !content.hasControl);
+  const isPage = element === document.body || element === document.documentElement;
+  const clickable = !unseen && (CONTROL_ROLES.has(role) || tag === "select" || (invitesTaps && !isLabelOfField && !isPage && !inherited.absorbed));
+  const scrolls = /auto|scroll/.test(style.overflowY + style.overflowX) && !isPage && tag !== "textarea";
+  const scrollable = scrolls && (element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1);
+  const showsText = content.hasText || content.plainParts > 1 || (content.plainParts > 0 && (role !== "generic" || clickable)) || absorbs;
+  const text = showsText ? squeeze(content.line).slice(0, MAX_TEXT_LENGTH) : "";
+  const isMarked = element.hasAttribute("id") || element.hasAttribute("data-testid") || element.hasAttribute("aria-label");
+  const essential =
+    clickable || takesFiles || reading.matched.has(element) ||
+    (!own.transparent && (role !== "generic" || scrollable || isMarked || LANDMARK_TAGS.has(tag)));
+  const result = { entries: content.entries, line, flows, hasControl: content.hasControl || clickable };
+  if (!flows || style.display === "contents") for (const entry of content.entries) entry.flows &&= flows || text !== "";
+  if ((visible || takesFiles) && (essential || text)) {
+    reading.count++;
+    const repeats = (/** @type {Entry} */ child) => !child.essential && child.children.length === 0 && child.text === text;
+    const children = content.entries.filter((child) => !repeats(child));
+    const ticking = own.ticking || content.entries.some((child) => child.ticking && child.flows && text !== "");
+    result.entries = [{ element, role, text, clickable, scrollable, ticking, flows, essential, children }];
+  }
+  return result;
+}
+
+/** @param {Element} element */
+function isFolded(element) {
+  return element instanceof HTMLDetailsElement && !element.open;
+}
+
+/**
+ * @param {Iterable<Node>} nodes
+ * @param {Inherited} inherited
+ * @param {boolean} showsText
+ */
+function readChildren(nodes, inherited, showsText) {
+  const content = { entries: /** @type {Entry[]} */ ([]), line: "", hasText: false, plainParts: 0, hasControl: false };
+  for (const node of nodes) {
+    if (node instanceof Text && showsText) {
+      content.line += node.data;
+      content.hasText ||= /\S/.test(node.data);
+    }
+    const child = node instanceof Element ? readElement(node, inherited) : undefined;
+    if (!child) continue;
+    for (const entry of child.entries) content.entries.push(entry);
+    content.line += child.flows ? child.line : " ";
+    if (child.flows && !child.hasControl && /\S/.test(child.line)) content.plainParts++;
+    content.hasControl ||= child.hasControl;
+  }
+  return content;
+}
+
+/** @param {Element} element */
+function isDisabled(element) {
+  return element.matches(":disabled") || element.closest('[aria-disabled="true"]') !== null;
+}
+
+/**
+ * @param {Element} element
+ * @param {string} name
+ */
+function ariaFlag(element, name) {
+  const value = element.getAttribute(name);
+  return value === "true" ? true : value === "false" || value === "mixed" ? false : undefined;
+}
+
+/** @param {Element} element */
+function fieldOf(element) {
+  if (!element.matches("input, textarea, select, button")) return undefined;
+  const control = /** @type {HTMLInputElement} */ (element);
+  if (element.localName === "button" && !control.form) return undefined;
+  const attribute = (/** @type {string} */ name) => element.getAttribute(name) ?? undefined;
+  const options = element instanceof HTMLSelectElement ? Array.from(element.options).slice(0, MAX_OPTIONS) : undefined;
+  return {
+    type: options ? "select" : control.type,
+    name: attribute("name"),
+    placeholder: attribute("placeholder"),
+    autocomplete: attribute("autocomplete"),
+    required: control.required || ariaFlag(element, "aria-required"),
+    pattern: attribute("pattern"),
+    min: attribute("min"),
+    max: attribute("max"),
+    step: attribute("step"),
+    minLength: control.minLength >= 0 ? control.minLength : undefined,
+    maxLength: control.maxLength >= 0 ? control.maxLength : undefined,
+    options: options?.filter((option) => !option.disabled).map((option) => squeeze(option.label)),
+  };
+}
+
+/** @param {Element} element */
+function takesText(element) {
+  if (element instanceof HTMLInputElement) return !element.readOnly && !["button", "checkbox", "radio"].includes(INPUT_ROLES[element.type] ?? "");
+  return element instanceof HTMLTextAreaElement ? !element.readOnly : isEditingHost(element);
+}
+
+/** @param {Element} element */
+function destinationOf(element) {
+  const isForm = element instanceof HTMLFormElement;
+  const written = isForm ? (element.getAttribute("action") ?? "") : (element.getAttribute("formaction") ?? element.getAttribute("href"));
+  return written === null ? undefined : (URL.parse(written, document.baseURI)?.href ?? written).slice(0, MAX_NAME_LENGTH);
+}
+
+/**
+ * @param {Entry} entry
+ * @param {number} depth
+ * @param {boolean} inline
+ * @param {Element | null} focused
+ */
+function describeEntry({ element, role, text, clickable, scrollable, ticking }, depth, inline, focused) {
+  const box = element.getBoundingClientRect();
+  const isNamed = role !== "generic" || clickable || element.hasAttribute("aria-label") || LANDMARK_TAGS.has(element.localName);
+  const isToggle = element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
+  const details = element.localName === "summary" ? element.parentElement : null;
+  return {
+    depth,
+    role: role === "generic" && text ? "text" : role,
+    id: element.getAttribute("id") ?? undefined,
+    testId: element.getAttribute("data-testid") ?? undefined,
+    label: isNamed ? nameOf(element, role) || undefined : undefined,
+    text: text || undefined,
+    value: role === "generic" ? undefined : valueOf(element, role)?.slice(0, 10 * MAX_TEXT_LENGTH),
+    bounds: { x: Math.round(box.x), y: Math.round(box.y), width: Math.ceil(box.width), height: Math.ceil(box.height) },
+    enabled: !clickable || !isDisabled(element),
+    hittable: false,
+    focused: element === focused || undefined,
+    scrollable: scrollable || undefined,
+    secure: isSecure(element) || undefined,
+    clickable: clickable || undefined,
+    focusable: (clickable && /** @type {HTMLElement} */ (element).tabIndex >= 0) || undefined,
+    editable: takesText(element) || undefined,
+    checked: isToggle ? element.checked : (ariaFlag(element, "aria-checked") ?? ariaFlag(element, "aria-pressed")),
+    expanded: details instanceof HTMLDetailsElement ? details.open : ariaFlag(element, "aria-expanded"),
+    selected: (element instanceof HTMLOptionElement ? element.selected : ariaFlag(element, "aria-selected")) || undefined,
+    ticking: ticking || undefined,
+    inline: inline || undefined,
+    class: element.localName,
+    href: role === "link" || role === "form" || role === "button" ? destinationOf(element) : undefined,
+    field: clickable || role === "button" ? fieldOf(element) : undefined,
+    css: reading.matched.get(element),
+  };
+}
+
+/** @typedef {ReturnType<typeof describeEntry>} Described */
+
+/** Whether the hit is part of a layer, such as a backdrop, that spans the viewport and leaves `covered` out. */
+function isOverlay(/** @type {Element | null} */ hit, /** @type {Element} */ covered) {
+  for (let layer = hit; layer && !encloses(layer, covered); layer = renderedParent(layer)) {
+    const box = layer.getBoundingClientRect();
+    if (layer.matches(":modal") || box.width * box.height >= 0.8 * innerWidth * innerHeight) return true;
+  }
+  return false;
+}
+
+/**
+ * Hit tests are slow, so plain text is tested only when something is found to cover the page.
+ * @param {Described[]} described
+ */
+function markHittable(described) {
+  let overlaid = false;
+  const inView = described.flatMap((it, index) => (visiblePart(it.bounds) ? [index] : []));
+  const test = (/** @type {number} */ index) => {
+    const { point, cover } = reachablePoint(listed.elements[index]);
+    overlaid ||= !point && isOverlay(cover, listed.elements[index]);
+    described[index].hittable = Boolean(point) && described[index].enabled;
+  };
+  const isTested = (/** @type {number} */ index) => described[index].clickable || described[index].role === "heading";
+  inView.filter(isTested).forEach(test);
+  for (const index of inView.filter((index) => !isTested(index))) {
+    if (overlaid) test(index);
+    else described[index].hittable = true;
+  }
+  return overlaid;
+}
+
+/** @param {string[]} selectors */
+function matchSelectors(selectors) {
+  reading.matched = new Map();
+  for (const selector of selectors) {
+    for (const element of allRoots().flatMap((root) => Array.from(root.querySelectorAll(selector)))) {
+      reading.matched.set(element, [...(reading.matched.get(element) ?? []), selector]);
+    }
+  }
+}
+
+/** @param {string} selector */
+function isValidSelector(selector) {
+  try {
+    document.createDocumentFragment().querySelector(selector);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** What a control says, to notice that a list has reused it for another row. @param {Element} element */
+function identityOf(element) {
+  return `${element.getAttribute("aria-label")} ${element.getAttribute("href")} ${element.textContent?.slice(0, 200)}`;
+}
+
+/** @param {string[]} selectors */
+api.snapshot = (selectors) => {
+  const invalidSelector = selectors.find((selector) => !isValidSelector(selector));
+  if (invalidSelector !== undefined) return { invalidSelector };
+  matchSelectors(selectors);
+  reading.count = 0;
+  lastRead.changes = changes.all;
+  const root = document.documentElement;
+  const top = root && readElement(root, { pointer: false, transparent: false, ticking: false, absorbed: false });
+  const focused = focusedElement();
+  /** @type {Described[]} */
+  const elements = [];
+  listed.elements = [];
+  listed.texts = [];
+  const list = (/** @type {Entry} */ entry, /** @type {number} */ depth, /** @type {boolean} */ inLine) => {
+    const inline = inLine && entry.flows;
+    elements.push(describeEntry(entry, depth, inline, focused));
+    listed.elements.push(entry.element);
+    listed.texts.push(entry.clickable && !entry.ticking ? identityOf(entry.element) : "");
+    for (const child of entry.children) list(child, depth + 1, inline || entry.text !== "");
+  };
+  for (const entry of top?.entries ?? []) list(entry, 0, false);
+  const overlaid = markHittable(elements);
+  const frames = elements.flatMap((it, index) => (/^i?frame$/.test(it.class) && it.bounds.width > 1 ? [{ index, ...frameOrigin(index) }] : []));
+  const viewport = { width: innerWidth, height: innerHeight };
+  const tree = { location: location.href, title: squeeze(document.title), viewport, elements, overlaid, truncated: reading.count > MAX_ELEMENTS };
+  return { tree, frames };
+};
+
+/** @param {number} index */
+api.element = (index) => listed.elements[index];
+
+/** Where a frame's content begins. @param {number} index */
+function frameOrigin(index) {
+  const frame = listed.elements[index];
+  const box = frame.getBoundingClientRect();
+  const style = getComputedStyle(frame);
+  return {
+    x: Math.round(box.x + frame.clientLeft + parseFloat(style.paddingLeft)),
+    y: Math.round(box.y + frame.clientTop + parseFloat(style.paddingTop)),
+  };
+}

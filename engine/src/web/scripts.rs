@@ -1,0 +1,44 @@
+//! Joins the page scripts into what is injected, and words calls to them.
+
+use serde::Serialize;
+
+const EVERY_REALM: &str =
+    concat!(include_str!("page/realm.js"), include_str!("page/random.js"), include_str!("page/timers.js"));
+
+const DOCUMENT: &str = concat!(
+    include_str!("page/dom.js"),
+    include_str!("page/idle.js"),
+    include_str!("page/roles.js"),
+    include_str!("page/names.js"),
+    include_str!("page/snapshot.js"),
+    include_str!("page/aim.js"),
+    include_str!("page/controls.js"),
+    include_str!("page/machine.js"),
+    include_str!("page/pointer.js"),
+);
+
+/// Kept on the document, since a window can outlive its first document.
+pub(super) const API: &str = "(globalThis.document ?? globalThis)[Symbol.for('retap')]";
+
+/// The `config` of `page/globals.d.ts`.
+#[derive(Serialize)]
+pub(super) struct Config<'a> {
+    pub seed: &'a str,
+    pub epoch: usize,
+    pub visit: usize,
+}
+
+impl Config<'_> {
+    /// Starts the runtime. It is a script of its own, as it is replaced before every input.
+    pub fn script(&self) -> String {
+        format!("{API} || globalThis[Symbol.for('retap.start')]({});", serde_json::to_string(self).unwrap_or_default())
+    }
+}
+
+/// Defines the runtime without starting it.
+pub(super) fn runtime(is_worker: bool) -> String {
+    let document = if is_worker { "" } else { DOCUMENT };
+    format!(
+        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}}};\n//# sourceURL=retap-runtime\n"
+    )
+}
