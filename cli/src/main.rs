@@ -1,6 +1,7 @@
 //! The `retap` binary: arguments in, one typed result out.
 
 mod commands;
+mod mcp;
 mod options;
 mod output;
 mod verdict;

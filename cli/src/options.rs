@@ -43,7 +43,7 @@ impl LoginArgs {
     }
 }
 
-fn parse_viewport(text: &str) -> Result<Size, String> {
+pub fn parse_viewport(text: &str) -> Result<Size, String> {
     let side = |side: &str| side.parse().ok().filter(|side| (16..=MAX_VIEWPORT_SIDE).contains(side));
     text.split_once(['x', 'X'])
         .and_then(|(width, height)| Some(Size { width: side(width)?, height: side(height)? }))

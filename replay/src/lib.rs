@@ -5,6 +5,7 @@
 
 pub mod bundle;
 pub mod feedback;
+pub mod for_model;
 pub mod look;
 mod pictures;
 pub mod runs;

@@ -48,12 +48,12 @@ pub struct Args {
     surface: SurfaceArgs,
 }
 
-#[derive(Serialize)]
-struct Shown {
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Shown {
     #[serde(skip)]
-    tree: bool,
+    pub tree: bool,
     #[serde(flatten)]
-    look: TargetLook,
+    pub look: TargetLook,
 }
 
 impl Args {

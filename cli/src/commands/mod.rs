@@ -3,7 +3,8 @@
 mod bundle;
 mod feedback;
 mod log;
-mod look;
+pub mod look;
+mod mcp;
 mod run;
 mod runs;
 mod session;
@@ -24,6 +25,7 @@ pub enum Command {
     Bundle(bundle::Args),
     Log(log::Args),
     Session(session::Args),
+    Mcp(mcp::Args),
     Feedback(feedback::Args),
 }
 
@@ -37,6 +39,7 @@ impl Command {
             Self::Runs(args) => args.run(context, output),
             Self::Bundle(args) => args.run(context, output),
             Self::Log(args) => args.run(context, output),
+            Self::Mcp(args) => args.run(context).await,
             Self::Session(args) => args.run(context, output).await,
             Self::Feedback(args) => args.run(context, output).await,
         }

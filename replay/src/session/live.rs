@@ -11,12 +11,10 @@ use tokio_util::sync::CancellationToken;
 use super::entries::{Entry, clip, entries};
 use super::notices::Notices;
 use super::refs::{self, Refs};
-use super::steps::{EMAIL_VARIABLE, PASSWORD_VARIABLE};
+use super::steps::{EMAIL_VARIABLE, PASSWORD_VARIABLE, TARGET_TIMEOUT_MS};
 use super::view::{self, CHANGE_WIDTH, FULL_WIDTH, SCREEN_WIDTH};
 use super::{AppText, Command, Reply, Start, TreeQuery};
 
-/// The caller has just seen a settled screen, so a target that is missing is unlikely to turn up.
-const TARGET_TIMEOUT_MS: u64 = 2000;
 const FAILURE_WIDTH: usize = 500;
 const LOCATION_WIDTH: usize = 200;
 
@@ -71,7 +69,9 @@ impl Session {
         // The session outlives the request that starts it.
         let own = Context { cancel: CancellationToken::new(), on_progress: Arc::new(drop), ..context.clone() };
         let launcher = Launcher::new(&own, options);
-        let mut plan = Plan::new(Purpose::Session, Target::parse(&target.unwrap_or_default())?);
+        let target = Target::parse(&target.unwrap_or_default())?;
+        let reset = reset && target.url().is_none();
+        let mut plan = Plan::new(Purpose::Session, target);
         if let Some(credentials) = &credentials {
             plan.secrets.add(PASSWORD, &credentials.password);
         }

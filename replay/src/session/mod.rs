@@ -8,6 +8,7 @@ mod live;
 mod messages;
 mod notices;
 mod refs;
+mod save;
 mod shape;
 pub mod steps;
 mod view;
@@ -17,6 +18,7 @@ use retap_store::{Error, Result};
 
 use self::live::Session;
 pub use self::messages::*;
+pub use self::save::{Destination, SaveRequest, SavedFlow, save_flow};
 
 /// Holds at most one session.
 #[derive(Default)]

@@ -1,10 +1,14 @@
 //! The steps behind those session verbs that are more than one plain action.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use retap_engine::Credentials;
-use retap_store::{Action, Error, Locator, Result};
+use retap_engine::{Context, Credentials};
+use retap_store::{Action, Error, Locator, Platform, Result, Step};
 
+use crate::script::{Bindings, Script};
+
+/// The caller has just seen a settled screen, so a target that is missing is unlikely to turn up.
+pub(super) const TARGET_TIMEOUT_MS: u64 = 2000;
 pub(super) const EMAIL_VARIABLE: &str = "$TEST_EMAIL";
 pub(super) const PASSWORD_VARIABLE: &str = "$TEST_PASSWORD";
 
@@ -31,4 +35,34 @@ pub fn upload(target: Locator, files: &[PathBuf]) -> Result<Action> {
         Ok(found.to_string_lossy().into_owned())
     };
     Ok(Action::Upload { target, files: files.iter().map(absolute).collect::<Result<_>>()? })
+}
+
+/// Reads a ref, a phrase, or a map as a Flow writes it.
+pub fn selector(text: &str) -> Result<Locator> {
+    let invalid = || Error::input("CONFIG_INVALID", "the target is empty").hint("name an element by its ref or label");
+    if !(text.starts_with('{') && text.ends_with('}')) {
+        return if text.trim().is_empty() { Err(invalid()) } else { Ok(text.into()) };
+    }
+    let steps = compile(Path::new("target"), &[format!("assert_exists: {{target: {text}}}")], PathBuf::new())?;
+    steps.iter().find_map(|step| step.action.locators().first().copied().cloned()).ok_or_else(invalid)
+}
+
+/// Reads steps as a Flow writes them, one in each text. They may call the project's Tasks.
+pub fn parse(context: &Context, written: &[String]) -> Result<Vec<Step>> {
+    compile(&context.project().inputs().join("steps"), written, context.project().dir.clone())
+}
+
+fn compile(place: &Path, written: &[String], project: PathBuf) -> Result<Vec<Step>> {
+    // The session fills the credentials in, so here they stand for themselves.
+    let (email, password) = (Some(EMAIL_VARIABLE.to_owned()), Some(PASSWORD_VARIABLE.to_owned()));
+    let bindings = Bindings { project, email, password, platform: Some(Platform::Web), ..Bindings::default() };
+    let items: String = written.iter().map(|step| format!("\n- {}", step.replace('\n', "\n  "))).collect();
+    let Script { mut steps, secrets, .. } = Script::parse(place, &format!("steps:{items}"), &bindings)?;
+    for step in &mut steps {
+        step.source = None;
+        if let Action::Type { text, .. } | Action::Login { password: text, .. } = &mut step.action {
+            *text = secrets.reveal(text).into_owned();
+        }
+    }
+    Ok(steps)
 }

@@ -77,6 +77,8 @@ pub enum Act {
     },
     /// Go to a URL, a path of the app or a deep link
     Open { url: String },
+    /// Load the page again
+    Reload,
     /// Go back
     Back,
     /// Wait for an element or a screen, or else until the app is at rest
@@ -86,6 +88,14 @@ pub enum Act {
         /// [default: 6000]
         #[arg(long, value_name = "MS")]
         timeout_ms: Option<u64>,
+    },
+    /// Perform any steps that a Flow can hold, in order, until one fails
+    #[command(after_help = "Example:
+  retap session step 'assert_text: {of: Total, contains: \"12.50\"}'
+  retap session step 'drag: {from: \"@4\", to: Done}' 'assert_url: /board'")]
+    Step {
+        #[arg(required = true, value_name = "STEP")]
+        written: Vec<String>,
     },
 }
 
@@ -108,7 +118,7 @@ pub enum Way {
 }
 
 impl Act {
-    pub fn steps(self, _context: &Context) -> Result<Vec<Step>> {
+    pub fn steps(self, context: &Context) -> Result<Vec<Step>> {
         let plainly = |action| (vec![action], Manner::default());
         let (actions, manner) = match self {
             Self::Login { login } => plainly(steps::login(login.credentials())),
@@ -126,6 +136,8 @@ impl Act {
             }
             Self::Upload { target, files } => plainly(steps::upload(target, &files)?),
             Self::Open { url } => plainly(Action::Open { url }),
+            Self::Step { written } => return steps::parse(context, &written),
+            Self::Reload => plainly(Action::Reload),
             Self::Back => plainly(Action::Back),
             Self::Wait { target, timeout_ms } => {
                 let action = target.map_or(Action::Settle, |target| Action::WaitFor { target });
@@ -138,7 +150,7 @@ impl Act {
 }
 
 pub fn selector(text: &str) -> Result<Locator, String> {
-    if text.trim().is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
+    steps::selector(text).map_err(|error| error.message)
 }
 
 fn point_in(target: &Locator) -> Option<Point> {

@@ -1,11 +1,12 @@
 mod acts;
 mod reply;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Subcommand;
 use retap_engine::Context;
-use retap_replay::session::{Command, Request, Start, TreeQuery, background};
+use retap_replay::session::{self, Command, Destination, Request, SaveRequest, Start, TreeQuery, background};
 use retap_store::{IoContext, Locator, Result};
 
 use self::acts::{Act, selector};
@@ -68,11 +69,34 @@ enum Verb {
         /// A part of the file's name
         name: Option<String>,
     },
+    /// Write the steps that worked as a Flow; also after `end` or a crash
+    SaveFlow {
+        /// The Flow's name, and its file's in .retap/flows
+        name: String,
+        /// Take the steps of this run [default: the newest session]
+        #[arg(long)]
+        run: Option<String>,
+        /// Do not end by asserting the last screen
+        #[arg(long)]
+        no_final_assertion: bool,
+        #[command(flatten)]
+        file: FileArgs,
+    },
     /// Close the app and seal the run
     End,
     /// The background process that `start` spawns
     #[command(hide = true)]
     Serve { idle_seconds: u64 },
+}
+
+#[derive(clap::Args)]
+struct FileArgs {
+    /// Write the Flow here
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Overwrite a file that is there
+    #[arg(long)]
+    replace: bool,
 }
 
 impl Args {
@@ -85,6 +109,11 @@ impl Args {
             }
             Verb::Serve { idle_seconds } => {
                 return background::serve(context, Duration::from_secs(idle_seconds)).await.map(|()| 0);
+            }
+            Verb::SaveFlow { name, run, no_final_assertion, file: FileArgs { out, replace } } => {
+                let destination = Destination { name, out, replace };
+                let request = SaveRequest { run, destination, final_assertion: !no_final_assertion };
+                return output.show(&session::save_flow(context, request)?);
             }
             Verb::Act(act) => Request::Do(Command::Perform(act.steps(context)?)),
             Verb::Tree { full, find, within, page } => {

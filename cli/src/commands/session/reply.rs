@@ -1,6 +1,6 @@
 //! A session's results as text, which is mostly read by a model.
 
-use retap_replay::session::{AppText, Reply};
+use retap_replay::session::{AppText, Reply, SavedFlow};
 
 use crate::output::{Present, Terminal, Tone};
 
@@ -24,6 +24,24 @@ impl Present for Reply {
 
     fn exit_code(&self) -> u8 {
         self.has_failed().into()
+    }
+}
+
+impl Present for SavedFlow {
+    fn present(&self, out: &mut Terminal) {
+        out.styled(Tone::Good, "saved ").plain(self.flow.display()).plain(format_args!("; {} steps", self.steps));
+        if self.left_out > 0 {
+            out.plain(format_args!(", without the {} that failed", self.left_out));
+        }
+        out.end().quoting_app(|out| self.yaml.lines().for_each(|line| _ = out.line(line)));
+        for variable in &self.variables {
+            let option = match variable.as_str() {
+                "TEST_EMAIL" => "--email".to_owned(),
+                "TEST_PASSWORD" => "--password".to_owned(),
+                other => format!("--secret {other}=VALUE"),
+            };
+            out.styled(Tone::Faint, format_args!("`run` takes ${variable} from {option}")).end();
+        }
     }
 }
 

@@ -1,0 +1,94 @@
+//! What a tool is, and how one is listed and called.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use retap_engine::Context;
+use retap_replay::session::Host;
+use retap_store::{Catalogue, Project, Result};
+use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+
+use super::answer::{self, Answer};
+use super::{arguments, schema};
+use crate::output::Present;
+
+/// The parameters of a call. The type's doc comment is the tool's description.
+pub trait Tool: DeserializeOwned + JsonSchema {
+    /// Without `retap_`.
+    const NAME: &str;
+    /// It changes neither the app nor the project.
+    const IS_READ_ONLY: bool = false;
+    /// Other names of parameters, such as Tapp's, each with retap's own.
+    const ALIASES: &[(&str, &str)] = &[];
+    /// Tapp's parameters that have no counterpart. A call may carry them, and is told that they did nothing.
+    const IGNORED: &[&str] = &[];
+
+    type Output: Present + JsonSchema;
+
+    async fn call(self, call: &Call) -> Result<Answer<Self::Output>>;
+}
+
+pub struct Call {
+    pub context: Context,
+    pub sessions: Sessions,
+}
+
+pub type Sessions = Arc<Mutex<ClientSession>>;
+
+#[derive(Default)]
+pub struct ClientSession {
+    pub host: Host,
+    /// The run of the session last started, live or not, and where it is kept.
+    pub last: Option<(String, Catalogue)>,
+}
+
+impl Call {
+    /// A client does not know the server's working directory, so its paths start at the project.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.context.project().dir.join(path)
+    }
+
+    /// A `RUN`, which may be the path of a bundle.
+    pub fn run(&self, run: Option<String>) -> String {
+        match run {
+            Some(bundle) if bundle.ends_with(".retap") => self.path(bundle).display().to_string(),
+            run => run.unwrap_or_else(|| "latest".into()),
+        }
+    }
+}
+
+pub struct Listed {
+    pub name: &'static str,
+    pub describe: fn() -> rmcp::model::Tool,
+    /// Blocks until the call is over.
+    pub run: fn(Call, JsonObject) -> CallToolResult,
+}
+
+impl Listed {
+    pub fn of<T: Tool>() -> Self {
+        Self { name: T::NAME, describe: describe::<T>, run: run::<T> }
+    }
+}
+
+fn describe<T: Tool>() -> rmcp::model::Tool {
+    let (description, input) = schema::of_parameters::<T>();
+    let mut tool = rmcp::model::Tool::new(format!("retap_{}", T::NAME), description, input);
+    tool.output_schema = Some(Arc::new(schema::of_result::<T::Output>()));
+    tool.annotations = Some(ToolAnnotations::new().read_only(T::IS_READ_ONLY));
+    tool
+}
+
+fn run<T: Tool>(mut call: Call, arguments: JsonObject) -> CallToolResult {
+    let attempt = async {
+        let (parameters, common) = arguments::read::<T>(arguments)?;
+        if let Some(dir) = &common.project_dir {
+            let project = Project::find(Some(&call.path(dir)))?;
+            call.context.catalogue = Catalogue::at(call.context.catalogue.home().to_owned(), project);
+        }
+        parameters.call(&call).await?.into_result(&common)
+    };
+    tokio::runtime::Handle::current().block_on(attempt).unwrap_or_else(|error| answer::of_error(&error))
+}

@@ -1,0 +1,216 @@
+use std::path::PathBuf;
+
+use retap_engine::Context;
+use retap_replay::session::{
+    self, Command, Destination, Reply, Request, SaveRequest, SavedFlow, Start, TreeQuery, steps,
+};
+use retap_store::{Action, DialogAnswer, Direction, Point, Result, Step};
+use rmcp::model::JsonObject;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::mcp::answer::Answer;
+use crate::mcp::parameters::{Login, PICTURE_WIDTH, Selector, Surface, missing};
+use crate::mcp::tool::{Call, Tool};
+use crate::output::{Present, Terminal};
+
+/// Hold an app open and drive it. Each action waits until the app is at rest, then returns its status, what changed
+/// on screen (+ came, ~ changed, - went) and any new exception or failed request. Controls carry refs such as @12.
+/// save_flow writes the steps that worked as a Flow for retap_run.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    action: Verb,
+    /// The element: a ref, label, id or text, or {role, label, text, id, css, within, index}. For swipe and tree, a
+    /// container. For start, the app: a project directory, APK, .app or app id.
+    target: Option<Selector>,
+    /// For start, open and assert_url.
+    url: Option<String>,
+    /// What to type, the option to select, the key to press, or what assert_text, assert_screen or assert_ai expects.
+    text: Option<String>,
+    /// For type: press Enter afterwards.
+    #[serde(default)]
+    submit: bool,
+    /// With y, a point to tap in place of a target.
+    x: Option<f64>,
+    y: Option<f64>,
+    /// For swipe: up shows what lies below.
+    direction: Option<Direction>,
+    /// For upload.
+    #[serde(default)]
+    files: Vec<PathBuf>,
+    /// For steps: any Flow steps, as in [{"type": {"field": "@3", "value": "Ada"}}, {"drag": {"from": "A", "to": "B"}}].
+    steps: Option<Vec<JsonObject>>,
+    /// The answer to a confirm dialog.
+    dialog: Option<DialogAnswer>,
+    timeout_ms: Option<u64>,
+    /// For tree: only lines with this text.
+    find: Option<String>,
+    /// For tree with full.
+    page: Option<usize>,
+    /// Of the Flow or the screenshot.
+    name: Option<String>,
+    /// For save_flow: end by asserting the last screen. Default: true.
+    add_final_assertion: Option<bool>,
+    /// Overwrite a Flow of that name.
+    #[serde(default)]
+    replace: bool,
+    /// For start: wipe an Android or iOS app's data. Default: true.
+    clear_data: Option<bool>,
+    /// Of the screenshot. Default: 700.
+    max_width: Option<u32>,
+    #[serde(default)]
+    full: bool,
+    #[serde(flatten)]
+    login: Login,
+    #[serde(flatten)]
+    surface: Surface,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Verb {
+    Start,
+    Login,
+    Tap,
+    Type,
+    Select,
+    Press,
+    Hover,
+    Swipe,
+    Upload,
+    Open,
+    Reload,
+    Back,
+    #[serde(alias = "wait_for")]
+    Wait,
+    AssertExists,
+    AssertAbsent,
+    AssertText,
+    AssertScreen,
+    AssertUrl,
+    AssertAi,
+    Steps,
+    Tree,
+    Screenshot,
+    #[serde(alias = "save-flow")]
+    SaveFlow,
+    End,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Outcome {
+    Reply(Box<Reply>),
+    Saved(SavedFlow),
+}
+
+impl Tool for Session {
+    const NAME: &str = "session";
+    const ALIASES: &[(&str, &str)] = &[
+        ("id", "target"),
+        ("ref", "target"),
+        ("within", "target"),
+        ("label", "name"),
+        ("key", "text"),
+        ("value", "text"),
+    ];
+    const IGNORED: &[&str] = &["mapPath"];
+    type Output = Outcome;
+
+    async fn call(self, call: &Call) -> Result<Answer<Outcome>> {
+        let mut session = call.sessions.lock().await;
+        if let Verb::SaveFlow = self.action {
+            let name = self.name.ok_or_else(|| missing("save_flow", "`name`"))?;
+            let (run, catalogue) = session.last.clone().unzip();
+            let catalogue = catalogue.unwrap_or_else(|| call.context.catalogue.clone());
+            let destination = Destination { name, out: None, replace: self.replace };
+            let request = SaveRequest { run, destination, final_assertion: self.add_final_assertion.unwrap_or(true) };
+            let saved = session::save_flow(&Context { catalogue, ..call.context.clone() }, request)?;
+            return Ok(Answer::plain(Outcome::Saved(saved)));
+        }
+        let (is_start, width) = (matches!(self.action, Verb::Start), self.max_width.unwrap_or(PICTURE_WIDTH));
+        let reply = session.host.handle(&call.context, self.request(call)?).await?;
+        if is_start {
+            session.last = Some((reply.run_id.clone(), call.context.catalogue.clone()));
+        }
+        let pictures = Vec::from_iter(reply.screenshot.clone());
+        Ok(Answer::plain(Outcome::Reply(Box::new(reply))).showing(width, |_| pictures))
+    }
+}
+
+impl Session {
+    fn request(self, call: &Call) -> Result<Request> {
+        Ok(Request::Do(match self.action {
+            Verb::Start => {
+                return Ok(Request::Start(Box::new(Start {
+                    target: self.url.or(self.target.and_then(Selector::text)),
+                    options: self.surface.launch_options()?,
+                    reset: self.clear_data.unwrap_or(true),
+                    credentials: self.login.credentials(&call.context)?,
+                    focus: None,
+                })));
+            }
+            Verb::End => return Ok(Request::End),
+            Verb::Screenshot => Command::Screenshot { name: self.name },
+            Verb::Tree => {
+                let within = self.target.map(Selector::locator).transpose()?;
+                Command::Tree(TreeQuery { full: self.full, find: self.find.or(self.text), within, page: self.page })
+            }
+            Verb::Steps => {
+                let written = self.steps.ok_or_else(|| missing("steps", "`steps`"))?;
+                let written = written.into_iter().map(|step| serde_json::Value::Object(step).to_string());
+                Command::Perform(steps::parse(&call.context, &Vec::from_iter(written))?)
+            }
+            _ => {
+                let (timeout_ms, dialog) = (self.timeout_ms, self.dialog.unwrap_or_default());
+                let step = |action: Action| Step { timeout_ms, dialog, ..action.into() };
+                Command::Perform(self.actions(call)?.into_iter().map(step).collect())
+            }
+        }))
+    }
+
+    fn actions(self, call: &Call) -> Result<Vec<Action>> {
+        let Self { action, target, url, text, name, .. } = self;
+        let needs = |needed: &str| missing("this action", needed);
+        let located = target.map(Selector::locator).or(name.as_deref().map(steps::selector)).transpose()?;
+        let target = || located.clone().ok_or_else(|| needs("`target`"));
+        // Where no text is to be entered, it can only name the element.
+        let target_or_text = || located.clone().or(text.as_deref().map(Into::into));
+        let (text, url) = (|| text.clone().ok_or_else(|| needs("`text`")), || url.ok_or_else(|| needs("`url`")));
+        Ok(vec![match action {
+            Verb::Login => steps::login(self.login.credentials(&call.context)?),
+            Verb::Tap => match (target_or_text(), self.x.zip(self.y)) {
+                (Some(target), _) => Action::Tap { target },
+                (None, Some((x, y))) => Action::TapAt { point: Point { x: x as i32, y: y as i32 } },
+                (None, None) => return Err(needs("`target`, or `x` and `y`")),
+            },
+            Verb::Type => return Ok(steps::typing(located.clone(), text()?, self.submit)),
+            Verb::Select => Action::Select { target: target()?, option: text()? },
+            Verb::Press => Action::Press { key: text()?, target: located.clone(), times: 1 },
+            Verb::Hover => Action::Hover { target: target()? },
+            Verb::Swipe => Action::Swipe { direction: self.direction.unwrap_or_default(), within: located.clone() },
+            Verb::Upload if self.files.is_empty() => return Err(needs("`files`")),
+            Verb::Upload => steps::upload(target()?, &Vec::from_iter(self.files.iter().map(|file| call.path(file))))?,
+            Verb::Open => Action::Open { url: url()? },
+            Verb::Reload => Action::Reload,
+            Verb::Back => Action::Back,
+            Verb::AssertExists => Action::AssertExists { target: target_or_text().map_or_else(target, Ok)? },
+            Verb::AssertAbsent => Action::AssertAbsent { target: target_or_text().map_or_else(target, Ok)? },
+            Verb::AssertText => Action::AssertText { target: target()?, contains: text()? },
+            Verb::AssertScreen => Action::AssertScreen { name: name.clone().map_or_else(text, Ok)? },
+            Verb::AssertUrl => Action::AssertUrl { url: url()? },
+            Verb::AssertAi => Action::AssertAi { claim: text()? },
+            _ => target_or_text().map_or(Action::Settle, |target| Action::WaitFor { target }),
+        }])
+    }
+}
+
+impl Present for Outcome {
+    fn present(&self, out: &mut Terminal) {
+        match self {
+            Self::Reply(reply) => reply.present(out),
+            Self::Saved(saved) => saved.present(out),
+        }
+    }
+}

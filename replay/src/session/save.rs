@@ -1,0 +1,220 @@
+//! Projects a run into a Flow: what worked, by selectors that last.
+
+use std::path::{Path, PathBuf};
+
+use retap_engine::sign_in::Form;
+use retap_engine::{Context, locate, outline, screen_name};
+use retap_store::{Action, Error, Failure, Locator, Point, Result, Run, Step, StepSpan, StepStatus, Tree};
+use retap_store::{Timeline, files, secrets};
+use schemars::JsonSchema;
+use serde::Serialize;
+use url::Url;
+
+use super::steps::TARGET_TIMEOUT_MS;
+use crate::script::{Bindings, FlowHeader, Script, write_flow};
+
+/// Roles for which it does not matter where in the element a tap lands.
+const WHOLE_TARGETS: &[&str] =
+    &["button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option", "textbox"];
+
+pub struct SaveRequest {
+    /// Absent, the project's newest session.
+    pub run: Option<String>,
+    pub destination: Destination,
+    pub final_assertion: bool,
+}
+
+pub struct Destination {
+    pub name: String,
+    /// Absent, a file named after the Flow in the project's `flows/`.
+    pub out: Option<PathBuf>,
+    pub replace: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SavedFlow {
+    pub flow: PathBuf,
+    /// The run that it was taken from.
+    pub run_id: String,
+    pub steps: usize,
+    /// How many steps were left out because they failed.
+    pub left_out: usize,
+    /// The variables that `run` must be given.
+    pub variables: Vec<String>,
+    pub yaml: String,
+}
+
+pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
+    let run = match &request.run {
+        Some(run) => context.catalogue.open(run)?,
+        None => {
+            let newest = context.catalogue.list().into_iter().find(|entry| entry.id.ends_with("-session"));
+            newest.ok_or_else(super::no_session)?.open()?
+        }
+    };
+    save(context, &run, request.destination, request.final_assertion)
+}
+
+pub(super) fn save(context: &Context, run: &Run, destination: Destination, final_assertion: bool) -> Result<SavedFlow> {
+    let Destination { name, out, replace } = destination;
+    let path = out.unwrap_or_else(|| context.project().inputs().join(format!("flows/{}.yml", files::slug(&name))));
+    if path.exists() && !replace {
+        return Err(Error::input("FLOW_EXISTS", format!("there is already a file at {}", path.display()))
+            .hint("choose another name, or pass `replace` to overwrite it"));
+    }
+    let timeline = run.timeline();
+    let mut steps = lasting_steps(run, &timeline, &context.project().dir)?;
+    if final_assertion {
+        let last = run.screens().last().map(|(_, screen)| run.tree(screen.tree)).transpose()?;
+        let closing = last.as_ref().and_then(steady_name).map(|name| Step::from(Action::AssertScreen { name }));
+        steps.extend(closing.filter(|closing| steps.last() != Some(closing)));
+    }
+    let sign_in = first_sign_in(run, &timeline)?;
+    if let Some(sign_in) = &sign_in {
+        name_password(&mut steps, &sign_in.password);
+    }
+    let (platform, target) = (run.provenance().platform, run.provenance().target.clone());
+    let header = FlowHeader { name, platform, target, email: sign_in.and_then(|it| it.email), comment: None };
+    let yaml = write_flow(&header, &steps)?;
+    let bindings = Bindings { project: context.project().dir.clone(), ..Bindings::default() };
+    let count = Script::parse(&path, &yaml, &bindings)?.steps.len();
+    files::write_atomically(&path, yaml.as_bytes())?;
+    let left_out = timeline.steps.iter().filter(|span| !is_kept(span)).count();
+    let variables = variables_in(&steps, header.email.is_some());
+    Ok(SavedFlow { flow: path, run_id: run.id().to_owned(), steps: count, left_out, variables, yaml })
+}
+
+fn is_kept(span: &StepSpan<'_>) -> bool {
+    span.result.is_some_and(|result| {
+        let was_not_asked = result.failure.as_ref().is_some_and(|failure| failure.code == Failure::MODEL_UNCONFIGURED);
+        result.status == StepStatus::Passed || was_not_asked
+    })
+}
+
+fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<Vec<Step>> {
+    let (mut steps, mut last_seen) = (Vec::new(), None);
+    for span in &timeline.steps {
+        let seen_before = last_seen;
+        last_seen = span.result.and_then(|result| result.observation).or(last_seen);
+        if !is_kept(span) || matches!(span.step.action, Action::Settle | Action::Screenshot { .. }) {
+            continue;
+        }
+        let timeout_ms = span.step.timeout_ms.filter(|&timeout| timeout != TARGET_TIMEOUT_MS);
+        let mut step = Step { timeout_ms, ..span.step.clone() };
+        steady_target(&mut step.action, span);
+        match &mut step.action {
+            Action::TapAt { point } => {
+                let tree = seen_before.map(|seq| run.observed(seq)).transpose()?;
+                if let Some(target) = tree.and_then(|tree| control_at(&tree, *point)) {
+                    step.action = Action::Tap { target };
+                }
+            }
+            Action::Open { url } | Action::AssertUrl { url } => *url = without_origin(url, &run.provenance().target),
+            Action::Upload { files, .. } => {
+                for file in files {
+                    *file = Path::new(file).strip_prefix(project).map_or(file.clone(), |it| it.display().to_string());
+                }
+            }
+            _ => {}
+        }
+        steps.push(step);
+    }
+    Ok(steps)
+}
+
+/// Names the element that was hit, unless the step's own map does so without counting.
+fn steady_target(action: &mut Action, span: &StepSpan<'_>) {
+    let is_select = matches!(action, Action::Select { .. });
+    let aimed = span.aimed().filter(|aimed| !is_select || aimed.role != "option");
+    if let (Some(aimed), Some(target)) = (aimed, action.locators_mut().into_iter().next()) {
+        let counts = |locator: &Locator| matches!(locator, Locator::Query(query) if query.index.is_some());
+        let is_as_good = match target {
+            Locator::Phrase(_) => counts(&aimed.locator),
+            _ => !counts(target) || counts(&aimed.locator),
+        };
+        if !is_as_good {
+            *target = aimed.locator.clone();
+        }
+    }
+}
+
+fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
+    let index = tree.elements.iter().rposition(|element| {
+        let bounds = element.bounds;
+        element.hittable
+            && element.is_control()
+            && (0..bounds.width).contains(&point.x.saturating_sub(bounds.x))
+            && (0..bounds.height).contains(&point.y.saturating_sub(bounds.y))
+    })?;
+    WHOLE_TARGETS.contains(&tree.elements[index].role.as_str()).then(|| locate::describe(tree, index))
+}
+
+/// A path follows the app to wherever `run --url` says it is.
+fn without_origin(url: &str, target: &str) -> String {
+    match (Url::parse(url), Url::parse(target)) {
+        (Ok(url), Ok(target)) if url.origin() == target.origin() => url[url::Position::BeforePath..].to_owned(),
+        _ => url.to_owned(),
+    }
+}
+
+fn steady_name(tree: &Tree) -> Option<String> {
+    screen_name::all(tree).into_iter().find(|name| outline::mask(name) == name.as_str())
+}
+
+struct SignIn {
+    email: Option<String>,
+    /// Its placeholder.
+    password: String,
+}
+
+/// What was given to the first sign-in form that then went away, by `login` or by hand.
+fn first_sign_in(run: &Run, timeline: &Timeline<'_>) -> Result<Option<SignIn>> {
+    let (mut email, mut password) = (None, None);
+    for span in timeline.steps.iter().filter(|span| is_kept(span)) {
+        match (&span.step.action, span.aimed()) {
+            (Action::Login { email, password }, _) => {
+                return Ok(Some(SignIn { email: Some(email.clone()), password: password.clone() }));
+            }
+            (Action::Type { text, .. }, Some(aimed)) => {
+                let form = Form::find(&run.observed(aimed.observation)?);
+                if form.user == Some(aimed.element) {
+                    email = Some(text.clone());
+                } else if form.password == Some(aimed.element) {
+                    password = Some(text.clone());
+                }
+            }
+            (Action::Type { text, .. }, None) if secrets::names_in(text).next().is_some() => {
+                password = Some(text.clone())
+            }
+            _ => {}
+        }
+        if let Some(screen) = timeline.screen_after(span).filter(|_| password.is_some())
+            && Form::find(&run.tree(screen.tree)?).password.is_none()
+        {
+            break;
+        }
+    }
+    Ok(password.map(|password| SignIn { email, password }))
+}
+
+/// The log calls the first password `PASSWORD`, even a mistyped one. In the Flow that is the one that worked.
+fn name_password(steps: &mut [Step], working: &str) {
+    let first = secrets::placeholder(secrets::PASSWORD);
+    for step in steps {
+        if let Action::Type { text, .. } | Action::Login { password: text, .. } = &mut step.action {
+            if text == working {
+                text.clone_from(&first);
+            } else if *text == first {
+                *text = secrets::placeholder("OTHER_PASSWORD");
+            }
+        }
+    }
+}
+
+fn variables_in(steps: &[Step], has_email: bool) -> Vec<String> {
+    let written = serde_json::to_string(steps).unwrap_or_default();
+    let names = secrets::names_in(&written).map(|name| if name == secrets::PASSWORD { "TEST_PASSWORD" } else { name });
+    let names: std::collections::BTreeSet<&str> = names.chain(has_email.then_some("TEST_EMAIL")).collect();
+    names.into_iter().map(str::to_owned).collect()
+}
