@@ -7,13 +7,14 @@ use retap_engine::locate::fold;
 use retap_engine::outline;
 use retap_store::{Element, Tree};
 
-use super::refs::Refs;
+use super::refs::{Refs, digest};
 use super::shape::{Shape, is_item};
 
 /// A row with more parts than this is a layout rather than a record.
 const MAX_ROW_PARTS: usize = 12;
 const MAX_OPTIONS: usize = 8;
 const LONG_LIST: usize = 20;
+const LANDMARKS: &[&str] = &["banner", "navigation", "complementary", "contentinfo"];
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
@@ -25,6 +26,15 @@ pub(super) struct Entry {
     pub ticking: bool,
     /// The long list that it is in, and the item of that list.
     pub item: Option<(usize, usize)>,
+    /// The header, footer or navigation that it is in.
+    pub landmark: Option<Landmark>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Landmark {
+    pub element: usize,
+    /// Equal for two that read alike, whichever screens they are on.
+    pub digest: u64,
 }
 
 /// Most worth showing first.
@@ -52,10 +62,16 @@ pub(super) fn entries(tree: &Tree, refs: &Refs, width: usize) -> Vec<Entry> {
     for index in (0..tree.elements.len()).filter(|&index| is_item(role(index))) {
         *items_in.entry(shape.parent(index)).or_default() += 1;
     }
+    let landmark = |element: usize| {
+        let lines = tree.elements[shape.extent(element)].iter().filter(|it| !it.ticking).filter_map(outline::line);
+        (element, Landmark { element, digest: digest(lines.collect::<Vec<_>>()) })
+    };
+    let is_landmark = |index: &usize| LANDMARKS.contains(&role(*index));
+    let landmarks: HashMap<usize, Landmark> = (0..tree.elements.len()).filter(is_landmark).map(landmark).collect();
     let entry = |index: usize| {
         let element = &tree.elements[index];
         let number = refs.number_of(index);
-        if number.is_none() && is_redundant(tree, &shape, index) {
+        if (number.is_none() && is_redundant(tree, &shape, index)) || is_mere_wrapper(tree, &shape, index) {
             return None;
         }
         let lineage = || [index].into_iter().chain(shape.ancestors(index));
@@ -75,7 +91,8 @@ pub(super) fn entries(tree: &Tree, refs: &Refs, width: usize) -> Vec<Entry> {
         let item = lineage().filter(|&it| is_item(role(it)) && items_in[&shape.parent(it)] > LONG_LIST).last();
         let item = item.map(|item| (shape.parent(item).unwrap_or_default(), item));
         let text = line(element, number, width)?;
-        Some(Entry { element: index, text, number, kind, place, ticking: element.ticking, item })
+        let landmark = lineage().find_map(|it| landmarks.get(&it).copied()).filter(|_| kind != Kind::Notice);
+        Some(Entry { element: index, text, number, kind, place, ticking: element.ticking, item, landmark })
     };
     let single: Vec<Entry> = (0..tree.elements.len()).filter_map(entry).collect();
     let row_of = |entry: &Entry| shape.ancestors(entry.element).find(|&ancestor| role(ancestor) == "row");
@@ -102,6 +119,10 @@ fn is_redundant(tree: &Tree, shape: &Shape, index: usize) -> bool {
     if ["dialog", "alertdialog"].contains(&element.role.as_str()) || element.value.is_some() {
         return false;
     }
+    let is_frame = ["table", "row", "cell", "listitem"].contains(&element.role.as_str());
+    if is_frame && element.text.is_empty() && shape.extent(index).len() > 1 {
+        return true;
+    }
     let said = letters(if element.text.is_empty() { &element.label } else { &element.text });
     if said.is_empty() {
         return element.text.trim().is_empty() || shape.extent(index).len() > 1;
@@ -112,6 +133,13 @@ fn is_redundant(tree: &Tree, shape: &Shape, index: usize) -> bool {
     let mut beside = (index.saturating_sub(1)..index + 3).filter_map(control).filter(|it| it.field.is_some());
     around.any(|it| letters(it.name()).contains(&said))
         || (element.role != "heading" && (beside.any(|it| letters(&it.label) == said) || inside() == said))
+}
+
+/// A nameless box that takes taps only because it holds controls.
+fn is_mere_wrapper(tree: &Tree, shape: &Shape, index: usize) -> bool {
+    let element = &tree.elements[index];
+    let holds_control = || tree.elements[shape.extent(index)][1..].iter().any(Element::is_control);
+    element.role == "generic" && element.name().is_empty() && !element.scrollable && holds_control()
 }
 
 fn letters(text: &str) -> String {
@@ -140,7 +168,9 @@ fn line(element: &Element, number: Option<u32>, width: usize) -> Option<String> 
             write!(line, " {what}={:?}", clip(clue, width)).ok();
         }
     }
-    if let Some(options) = element.field.as_ref().map(|field| &field.options).filter(|options| !options.is_empty()) {
+    // An open list has lines of its own for its options.
+    let closed = element.field.as_ref().filter(|_| element.role != "listbox");
+    if let Some(options) = closed.map(|field| &field.options).filter(|options| !options.is_empty()) {
         let listed: Vec<String> = options.iter().take(MAX_OPTIONS).map(|option| clip(option, width / 2)).collect();
         write!(line, " options={listed:?}").ok();
         if options.len() > MAX_OPTIONS {

@@ -8,11 +8,12 @@ use retap_store::secrets::PASSWORD;
 use retap_store::{Action, Error, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus, Tree, files};
 use tokio_util::sync::CancellationToken;
 
-use super::entries::{Entry, clip, entries};
+use super::entries::{clip, entries};
 use super::notices::Notices;
 use super::refs::{self, Refs};
 use super::steps::{EMAIL_VARIABLE, PASSWORD_VARIABLE, TARGET_TIMEOUT_MS};
-use super::view::{self, CHANGE_WIDTH, FULL_WIDTH, SCREEN_WIDTH};
+use super::teller::{Teller, Told};
+use super::view::{self, FULL_WIDTH};
 use super::{AppText, Command, Reply, Start, TreeQuery};
 
 const FAILURE_WIDTH: usize = 500;
@@ -24,18 +25,11 @@ pub(super) struct Session {
     refs: Refs,
     /// The observation that `refs` describes.
     tree: Arc<Tree>,
-    shown: Option<Shown>,
+    teller: Teller,
     notices: Notices,
     is_broken: bool,
     /// Owns the browser, so it is dropped last.
     _launcher: Launcher,
-}
-
-/// The screen as of the last result.
-struct Shown {
-    location: String,
-    overlaid: bool,
-    entries: Vec<Entry>,
 }
 
 /// How a request went, before the screen is described.
@@ -44,6 +38,7 @@ struct Outcome {
     failure: Option<Failure>,
     is_skipped: bool,
     has_acted: bool,
+    is_scroll: bool,
     still_changing: Vec<String>,
     notes: Vec<String>,
 }
@@ -81,7 +76,7 @@ impl Session {
             credentials,
             refs: Refs::default(),
             tree: Arc::default(),
-            shown: None,
+            teller: Teller::default(),
             notices: Notices::default(),
             is_broken: false,
             _launcher: launcher,
@@ -146,6 +141,7 @@ impl Session {
                 Some(stale) => Outcome::failed(stale),
                 None => self.step(&step).await?,
             };
+            outcome.is_scroll = matches!(step.action, Action::Swipe { .. });
             has_acted |= !step.action.is_assertion() && outcome.failure.is_none();
             if outcome.has_failed() {
                 outcome.notes.extend((count > 1).then(|| format!("stopped at step {} of {count}", position + 1)));
@@ -221,7 +217,7 @@ impl Session {
         let (before, now) = (&self.tree.location, &observation.tree.location);
         if before != now && !(after_own_step && page_of(before) == page_of(now)) {
             self.refs.forget();
-            self.shown = None;
+            self.teller.turn_page();
         }
         self.tree = observation.tree.clone();
         self.refs.follow(&self.tree);
@@ -234,7 +230,7 @@ impl Session {
         }
         let mut outcome = Outcome { failure: self.look().await?, ..Outcome::default() };
         if !full && find.is_none() && within.is_none() && page.is_none() {
-            self.shown = None;
+            self.teller = Teller::default();
             return Ok(Reply { changed: None, ..self.reply(outcome)? });
         }
         let mut listed = entries(&self.tree, &self.refs, FULL_WIDTH);
@@ -285,35 +281,16 @@ impl Session {
 
     /// Says what changed since the last result, or shows the screen if it is another one.
     fn reply(&mut self, outcome: Outcome) -> Result<Reply> {
-        let has_acted = outcome.has_acted;
+        let (has_acted, is_scroll) = (outcome.has_acted, outcome.is_scroll);
         let mut reply = self.bare_reply(outcome)?;
-        let (location, overlaid) = (self.tree.location.clone(), self.tree.overlaid);
-        let now = Shown { location, overlaid, entries: entries(&self.tree, &self.refs, CHANGE_WIDTH) };
-        let before = self.shown.take().filter(|before| before.overlaid == now.overlaid);
-        let changes = before.as_ref().and_then(|before| {
-            let changes = view::changes(&before.entries, &now.entries)?;
-            (!changes.lines.is_empty() || !view::has_moved(&before.entries, &now.entries)).then_some(changes)
-        });
-        let is_same_place = before.is_some_and(|before| before.location == now.location);
-        reply.changed = Some(!is_same_place || changes.as_ref().is_none_or(|changes| !changes.lines.is_empty()));
-        let omitted = match changes {
-            Some(changes) => {
-                reply.app.changes = changes.lines;
-                changes.omitted
-            }
-            None => {
-                let screen = view::screen(&entries(&self.tree, &self.refs, SCREEN_WIDTH));
-                reply.app.lines = screen.lines;
-                screen.omitted
-            }
-        };
+        let Told { lines, changes, omitted, has_changed } = self.teller.tell(&self.tree, &self.refs, is_scroll);
+        (reply.app.lines, reply.app.changes, reply.changed) = (lines, changes, Some(has_changed));
         if omitted > 0 {
             reply.notes.push(format!("{omitted} more lines: `tree` with `find`, `within` or `full`"));
         }
-        if reply.changed == Some(false) && has_acted {
+        if has_acted && !has_changed {
             reply.notes.push("nothing changed on screen".into());
         }
-        self.shown = Some(now);
         Ok(reply)
     }
 

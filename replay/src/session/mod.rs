@@ -11,6 +11,7 @@ mod refs;
 mod save;
 mod shape;
 pub mod steps;
+mod teller;
 mod view;
 
 use retap_engine::Context;

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use retap_store::{Body, DialogAnswer, Logged, Signal};
+use retap_engine::locate::fold;
+use retap_store::{Aimed, Body, DialogAnswer, Locator, Logged, Signal};
 
 use super::entries::clip;
 
@@ -25,12 +26,20 @@ pub(super) struct News {
 
 impl Notices {
     pub fn read(&mut self, events: &[Logged]) -> News {
-        let mut news = News::default();
+        let (mut news, mut sought) = (News::default(), None);
         for event in events {
             self.next = event.seq + 1;
-            if let Body::Signal(signal) = &event.body {
-                news.problems.extend(self.problem(signal));
-                news.events.extend(happening(signal));
+            match &event.body {
+                Body::Signal(signal) => {
+                    news.problems.extend(self.problem(signal));
+                    news.events.extend(happening(signal));
+                }
+                Body::Step { step, .. } => sought = step.action.locators().first().copied(),
+                Body::Intent { target: Some(aimed), .. } => news.events.extend(loose_match(sought.take(), aimed)),
+                Body::ModelAnswer(answer) if answer.holds => {
+                    news.events.push(format!("model-observed, so no proof: {}", quoted(&answer.reason)));
+                }
+                _ => {}
             }
         }
         News { problems: condensed(news.problems), events: condensed(news.events) }
@@ -58,6 +67,14 @@ impl Notices {
             _ => None,
         }
     }
+}
+
+/// A phrase may match a mere part of a name, and the caller should know which.
+fn loose_match(sought: Option<&Locator>, aimed: &Aimed) -> Option<String> {
+    let Locator::Phrase(phrase) = sought? else { return None };
+    let (sought, name) = (fold(phrase), fold(&aimed.label));
+    let is_loose = name.contains(&sought) && name.trim_end_matches([':', '*', ' ']) != sought && name != sought;
+    is_loose.then(|| format!("{} matched {} {}", quoted(phrase), aimed.role, quoted(&aimed.label)))
 }
 
 fn happening(signal: &Signal) -> Option<String> {

@@ -102,7 +102,7 @@ fn territory(shape: &Shape, twins: &[usize], position: usize) -> usize {
     shape.ancestors(twins[position]).take_while(is_own).last().unwrap_or(twins[position])
 }
 
-fn digest(value: impl Hash) -> u64 {
+pub(super) fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

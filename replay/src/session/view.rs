@@ -15,6 +15,8 @@ pub(super) const FULL_WIDTH: usize = 2000;
 /// In bytes. An MCP result carries its lines twice, as text and as structure, and stays under 8 kB.
 const BUDGET: usize = 2800;
 const OUT_OF_VIEW_BUDGET: usize = 600;
+/// The first words of a page often say how a step went, so they are kept however many controls there are.
+const PROSE_RESERVE: usize = 700;
 const PAGE_BUDGET: usize = 7000;
 
 const ITEMS_KEPT: usize = 10;
@@ -29,7 +31,10 @@ pub(super) struct View {
 }
 
 /// What is in view, and then the controls and headings that a scroll would bring into view.
-pub(super) fn screen(entries: &[Entry]) -> View {
+///
+/// A landmark whose digest is `familiar` takes one line.
+pub(super) fn screen(entries: &[Entry], familiar: &HashSet<u64>) -> View {
+    let entries = &without_familiar(entries, familiar);
     let is_worth_a_line = |entry: &&Entry| match entry.place {
         Place::InView => true,
         Place::OutOfView => entry.kind != Kind::Text,
@@ -48,14 +53,35 @@ pub(super) fn screen(entries: &[Entry]) -> View {
     View { lines, omitted: entries.len() - chosen.len() }
 }
 
+fn without_familiar(entries: &[Entry], familiar: &HashSet<u64>) -> Vec<Entry> {
+    let shortened = |run: &[Entry]| {
+        let controls = run.iter().filter(|entry| entry.kind == Kind::Control).count();
+        let is_familiar = run[0].landmark.is_some_and(|landmark| familiar.contains(&landmark.digest));
+        let Some(first) = run.iter().find(|entry| entry.place == Place::InView).filter(|_| is_familiar && controls > 2)
+        else {
+            return run.to_vec();
+        };
+        let text = format!("… {} lines as on the last screen, from {}", run.len(), clip(&first.text, REMOVED_WIDTH));
+        vec![Entry { text, kind: Kind::Control, item: None, ..first.clone() }]
+    };
+    entries.chunk_by(|one, next| one.landmark == next.landmark).flat_map(shortened).collect()
+}
+
 /// Lines that came (`+`), changed (`~`) or went (`-`); `None` if so much changed that the screen is shorter to read.
-pub(super) fn changes(before: &[Entry], after: &[Entry]) -> Option<View> {
+///
+/// What merely came into view counts as come if the step was a scroll, or if nothing else changed.
+pub(super) fn changes(before: &[Entry], after: &[Entry], is_scroll: bool) -> Option<View> {
     let (old, new) = (comparable(before), comparable(after));
     let changes = outline::changes(&old, &new);
     let mut removed: Vec<&Entry> = changes.iter().flat_map(|it| &it.before).map(|it| &before[it.element]).collect();
-    let added: Vec<&Entry> = changes.iter().flat_map(|it| &it.after).map(|it| &after[it.element]).collect();
+    let mut added: Vec<&Entry> = changes.iter().flat_map(|it| &it.after).map(|it| &after[it.element]).collect();
     if added.len() * 3 > after.len() * 2 && removed.len() * 3 > before.len() * 2 {
         return None;
+    }
+    if is_scroll || changes.is_empty() {
+        added.extend(newly_in_view(before, after));
+        added.sort_by_key(|entry| entry.element);
+        added.dedup_by_key(|entry| entry.element);
     }
     let numbers = |entries: &[&Entry]| entries.iter().filter_map(|entry| entry.number).collect::<HashSet<_>>();
     let altered = &numbers(&removed) & &numbers(&added);
@@ -71,9 +97,10 @@ pub(super) fn changes(before: &[Entry], after: &[Entry]) -> Option<View> {
     Some(View { lines, omitted: added.len() - chosen.len() })
 }
 
-/// Whether something has come into view or left it, as by a scroll.
-pub(super) fn has_moved(before: &[Entry], after: &[Entry]) -> bool {
-    !before.iter().map(|entry| entry.place).eq(after.iter().map(|entry| entry.place))
+fn newly_in_view<'a>(before: &[Entry], after: &'a [Entry]) -> impl Iterator<Item = &'a Entry> {
+    let is_in_view = |entry: &&Entry| entry.place == Place::InView && !entry.ticking;
+    let seen: HashSet<String> = before.iter().filter(is_in_view).map(|entry| entry.text.clone()).collect();
+    after.iter().filter(is_in_view).filter(move |entry| !seen.contains(&entry.text))
 }
 
 /// One page, counted from 1, of the lines that hold `sought`, and how many pages there are.
@@ -108,7 +135,17 @@ fn comparable(entries: &[Entry]) -> Vec<Line> {
 /// The entries that fit, in document order, and for each long list how many of its items do not.
 fn choose<'a>(candidates: &[&'a Entry], out_of_view_budget: usize) -> (Vec<&'a Entry>, HashMap<usize, usize>) {
     let mut ranked = candidates.to_vec();
-    ranked.sort_by_key(|entry| (entry.kind != Kind::Notice, entry.place, entry.kind));
+    let is_prose = |entry: &&&Entry| {
+        entry.kind > Kind::Control && entry.place == Place::InView && entry.item.is_none() && entry.landmark.is_none()
+    };
+    let running_total = |total: &mut usize, entry: &&Entry| {
+        *total += entry.text.len();
+        (*total <= PROSE_RESERVE).then_some(entry.element)
+    };
+    let opening: HashSet<usize> = candidates.iter().filter(is_prose).scan(0, running_total).collect();
+    ranked.sort_by_key(|entry| {
+        (entry.kind != Kind::Notice, entry.place, !opening.contains(&entry.element), entry.kind, entry.item.is_some())
+    });
     let (mut chosen, mut used, mut used_out_of_view) = (Vec::new(), 0, 0);
     let mut kept: HashMap<usize, HashSet<usize>> = HashMap::new();
     for entry in ranked {
@@ -160,10 +197,38 @@ mod tests {
         entries(&tree, refs, SCREEN_WIDTH)
     }
 
+    fn first_screen(lines: &str) -> View {
+        screen(&listed(&mut Refs::default(), lines), &HashSet::new())
+    }
+
+    #[test]
+    fn a_message_is_kept_on_a_screen_full_of_controls() {
+        let links: String = (0..400).map(|number| format!("link user{number}\n")).collect();
+        assert_eq!(first_screen(&format!("text Saved\n{links}")).lines[0], r#""Saved""#);
+    }
+
+    #[test]
+    fn navigation_that_the_last_screen_had_takes_one_line() {
+        let page = |own: &str| format!("navigation\n  link A\n  link B\n  link C\n{own}");
+        let before = listed(&mut Refs::default(), &page("button One"));
+        let familiar = before.iter().filter_map(|entry| Some(entry.landmark?.digest)).collect();
+        let view = screen(&listed(&mut Refs::default(), &page("button Two")), &familiar);
+        assert_eq!(view.lines, [r#"… 3 lines as on the last screen, from @1 link "A""#, r#"@4 button "Two""#]);
+        assert_eq!(screen(&listed(&mut Refs::default(), &page("  link D")), &familiar).lines.len(), 4);
+    }
+
+    #[test]
+    fn a_scroll_shows_what_came_into_view() {
+        let mut refs = Refs::default();
+        let before = listed(&mut refs, "link A\nlink B\n~link C");
+        let view = changes(&before, &listed(&mut refs, "~link A\nlink B\nlink C"), true).unwrap();
+        assert_eq!(view.lines, [r#"+ @3 link "C""#]);
+    }
+
     #[test]
     fn what_is_in_view_comes_first_and_a_row_is_one_line() {
         let sketch = "~link Top\n~text Intro\nheading Users\nrow\n  cell Ada\n    link Ada\n  cell admin\nlist";
-        let view = screen(&listed(&mut Refs::default(), sketch));
+        let view = first_screen(sketch);
         assert_eq!(
             view.lines,
             [r#"heading "Users""#, r#"@2 link "Ada" | "admin""#, "out of view:", r#"@1 link "Top""#]
@@ -174,14 +239,14 @@ mod tests {
     #[test]
     fn a_long_list_is_folded_and_leaves_room_for_the_control_after_it() {
         let rows: String = (0..500).map(|number| format!("  listitem\n    link user{number}\n")).collect();
-        let view = screen(&listed(&mut Refs::default(), &format!("list\n{rows}button Next")));
+        let view = first_screen(&format!("list\n{rows}button Next"));
         assert_eq!(view.lines[ITEMS_KEPT..], ["… 490 more items", r#"@501 button "Next""#]);
     }
 
     #[test]
     fn controls_outrank_text_when_the_screen_is_over_budget() {
         let prose: String = (0..300).map(|number| format!("text {number} {}\n", "語".repeat(300))).collect();
-        let view = screen(&listed(&mut Refs::default(), &format!("{prose}button Accept")));
+        let view = first_screen(&format!("{prose}button Accept"));
         assert!(view.lines.join("\n").len() <= BUDGET);
         assert_eq!(view.lines.last().unwrap(), r#"@1 button "Accept""#);
     }
@@ -193,9 +258,9 @@ mod tests {
         let mut tree = sketch("heading Form\ntext Note\ntext Help\ntextbox Due\nalert Saved");
         tree.elements[3].value = Some("2026-01-02".into());
         refs.follow(&tree);
-        let view = changes(&before, &entries(&tree, &refs, SCREEN_WIDTH)).unwrap();
+        let view = changes(&before, &entries(&tree, &refs, SCREEN_WIDTH), false).unwrap();
         assert_eq!(view.lines, [r#"~ @1 textbox "Due" = "2026-01-02""#, r#"+ alert "Saved""#, r#"- @2 button "Save""#]);
-        assert!(changes(&before, &before).unwrap().lines.is_empty());
+        assert!(changes(&before, &before, false).unwrap().lines.is_empty());
     }
 
     #[test]
