@@ -1,5 +1,6 @@
 //! The `retap` binary: arguments in, one typed result out.
 
+mod audit;
 mod commands;
 mod mcp;
 mod options;

@@ -3,11 +3,15 @@
 //! This crate serves the `retap` binaries only and has no stable API.
 #![doc(hidden)]
 
+pub mod audit;
 pub mod bundle;
+pub mod diff;
 pub mod feedback;
 pub mod for_model;
 pub mod look;
+mod pages;
 mod pictures;
+pub mod report;
 pub mod runs;
 pub mod script;
 pub mod session;

@@ -1,10 +1,12 @@
 //! One file for each command: its arguments, the call into the library, and how its result is shown.
 
 mod bundle;
+mod diff;
 mod feedback;
 mod log;
 pub mod look;
 mod mcp;
+mod report;
 mod run;
 mod runs;
 mod session;
@@ -23,6 +25,8 @@ pub enum Command {
     Look(look::Args),
     Runs(runs::Args),
     Bundle(bundle::Args),
+    Report(report::Args),
+    Diff(diff::Args),
     Log(log::Args),
     Session(session::Args),
     Mcp(mcp::Args),
@@ -38,6 +42,8 @@ impl Command {
             Self::Look(args) => args.run(context, output).await,
             Self::Runs(args) => args.run(context, output),
             Self::Bundle(args) => args.run(context, output),
+            Self::Report(args) => args.run(context, output),
+            Self::Diff(args) => args.run(context, output),
             Self::Log(args) => args.run(context, output),
             Self::Mcp(args) => args.run(context).await,
             Self::Session(args) => args.run(context, output).await,

@@ -1,0 +1,175 @@
+//! `verify RUN --audit`: is the log intact, and does what the run concluded follow from what it observed?
+
+mod steps;
+
+use retap_engine::{Context, checks, screen_name};
+use retap_store::{Body, Ending, Error, Finding, Hash, Provenance, Purpose, Result, Run, StepStatus};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::verdict::{PrimaryFailure, Status, StepVerdict, Verdict};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Audit {
+    /// Whether the log holds up. A run that failed can pass its audit.
+    pub status: Status,
+    pub run_id: String,
+    pub provenance: Provenance,
+    pub head: Hash,
+    /// The steps with the results that the run recorded.
+    pub steps: Vec<StepVerdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub primary_failure: Option<PrimaryFailure>,
+    pub mismatches: Vec<Mismatch>,
+    pub checked: Checked,
+    /// What could not be checked, and why.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Checked {
+    pub events: usize,
+    pub screens: usize,
+    pub locators: usize,
+    pub assertions: usize,
+    pub findings: usize,
+}
+
+/// A conclusion that does not follow from the observations.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Mismatch {
+    /// The index in the log of the step that it belongs to.
+    pub step: Option<usize>,
+    pub subject: String,
+    pub recorded: String,
+    pub derived: String,
+}
+
+#[derive(Default)]
+struct Ledger {
+    checked: Checked,
+    mismatches: Vec<Mismatch>,
+    notes: Vec<String>,
+}
+
+/// Damage to the chain, a blob or a video is an error that names it.
+pub fn check(context: &Context, run: &str) -> Result<Audit> {
+    let run = context.catalogue.open(run)?;
+    if run.path().is_none() {
+        return Err(
+            Error::input("RUN_NOT_SEALED", format!("run {} has not ended", run.id())).hint("wait for it to end")
+        );
+    }
+    run.verify()?;
+    let (timeline, mut ledger) = (run.timeline(), Ledger::default());
+    ledger.checked.events = run.events().len();
+    for span in &timeline.steps {
+        if context.cancel.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        steps::check(&run, span, &mut ledger)?;
+    }
+    check_screens(&run, &mut ledger)?;
+    check_findings(&run, &mut ledger)?;
+    let failed = timeline.steps.iter().find(|span| span.result.is_some_and(|it| it.status == StepStatus::Failed));
+    if run.provenance().purpose == Purpose::Script
+        && run.manifest().outcome == Some(Ending::Completed)
+        && let Some(span) = failed
+    {
+        ledger.mismatch(Some(span.index), "the run's outcome", "completed", "failed");
+    }
+    if !run.manifest().withheld.is_empty() {
+        ledger.notes.push(format!("network bodies withheld: {}", run.manifest().withheld.len()));
+    }
+    ledger.conclude(&run)
+}
+
+impl Ledger {
+    fn mismatch(
+        &mut self,
+        step: Option<usize>,
+        subject: &str,
+        recorded: impl Into<String>,
+        derived: impl Into<String>,
+    ) {
+        self.mismatches.push(Mismatch {
+            step,
+            subject: subject.into(),
+            recorded: recorded.into(),
+            derived: derived.into(),
+        });
+    }
+
+    fn conclude(self, run: &Run) -> Result<Audit> {
+        let steps = Verdict::of(run)?.steps;
+        let primary_failure = self.mismatches.first().map(|Mismatch { step, subject, recorded, derived }| {
+            let step = steps.iter().find(|listed| Some(listed.log_index) == *step);
+            let message = format!("{subject}: the run recorded {recorded}, but its observations give {derived}");
+            PrimaryFailure {
+                failure: retap_store::Failure::new("audit_mismatch", message).comparing(recorded, derived),
+                step_index: step.map(|step| step.index),
+                screen_index: step.and_then(|step| step.screen_index),
+            }
+        });
+        Ok(Audit {
+            status: if self.mismatches.is_empty() { Status::Passed } else { Status::Failed },
+            run_id: run.id().to_owned(),
+            provenance: run.provenance().clone(),
+            head: run.manifest().head,
+            steps,
+            primary_failure,
+            mismatches: self.mismatches,
+            checked: self.checked,
+            notes: self.notes,
+        })
+    }
+}
+
+fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
+    for (_, screen) in run.screens() {
+        let tree = run.tree(screen.tree)?;
+        ledger.checked.screens += 1;
+        let (name, subject) = (screen_name::of(&tree), format!("screen {}", screen.index));
+        if tree.location != screen.location {
+            ledger.mismatch(None, &subject, &screen.location, tree.location);
+        } else if name != screen.name && run.provenance().tool.version == env!("CARGO_PKG_VERSION") {
+            ledger.mismatch(None, &subject, format!("the name {:?}", screen.name), format!("{name:?}"));
+        }
+    }
+    Ok(())
+}
+
+fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
+    let concluded = run.events().iter().rev().find_map(|event| match &event.body {
+        Body::Findings { rules, findings } => Some((*rules, findings)),
+        _ => None,
+    });
+    let recorded = match concluded {
+        Some((checks::RULES_VERSION, findings)) => findings,
+        Some((rules, _)) => {
+            let ours = checks::RULES_VERSION;
+            ledger.notes.push(format!("findings were not compared: they follow rules version {rules}, not {ours}"));
+            return Ok(());
+        }
+        None if matches!(run.manifest().outcome, Some(Ending::Completed | Ending::Failed)) => &Vec::new(),
+        None => {
+            ledger.notes.push("findings were not compared: the run stopped before it concluded any".into());
+            return Ok(());
+        }
+    };
+    let derived = checks::findings(run)?;
+    ledger.checked.findings = derived.len();
+    let named = |finding: &Finding| format!("{} {} {:?}", finding.severity, finding.kind, finding.title);
+    for finding in &derived {
+        let subject = format!("finding {}", finding.id);
+        match recorded.iter().find(|known| known.id == finding.id) {
+            Some(known) if named(known) == named(finding) && known.authority == finding.authority => {}
+            known => ledger.mismatch(finding.step, &subject, known.map_or("nothing".into(), named), named(finding)),
+        }
+    }
+    for unfounded in recorded.iter().filter(|known| !derived.iter().any(|finding| finding.id == known.id)) {
+        ledger.mismatch(unfounded.step, &format!("finding {}", unfounded.id), named(unfounded), "nothing");
+    }
+    Ok(())
+}

@@ -1,0 +1,229 @@
+//! Compares two screens, by tree and by pixels.
+
+use std::collections::HashSet;
+
+use retap_engine::outline::{self, Line, mask};
+use retap_store::{Hash, Rect, Result, Run, Screen, Size, Surface, SurfaceId, Tree};
+use schemars::JsonSchema;
+use serde::Serialize;
+use similar::{Algorithm, DiffOp};
+
+use super::bodies::shortened;
+use super::{Difference, Kind, pixels};
+use crate::pictures;
+
+const MAX_REGIONS: usize = 50;
+/// Shadows and focus rings are drawn this far outside an element.
+const HALO: i32 = 6;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScreenDiff {
+    /// The index in the second run's log of the step that led here.
+    pub step: usize,
+    pub before: ScreenSide,
+    pub after: ScreenSide,
+    pub changed: bool,
+    pub tree: Vec<TreeChange>,
+    pub pixels: PixelDiff,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ScreenSide {
+    pub index: usize,
+    pub name: String,
+    pub location: String,
+    #[serde(skip)]
+    pub(super) screenshot: Option<Hash>,
+}
+
+/// Lines of the outline that stand in each other's place. Either side may be empty.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+pub struct TreeChange {
+    pub removed: Vec<String>,
+    pub added: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PixelDiff {
+    /// Why the pixels were not compared.
+    pub not_compared: Option<&'static str>,
+    pub differing: u64,
+    /// The largest 50, in the pixels of a screenshot of `size`.
+    pub regions: Vec<ChangedRegion>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<Size>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ChangedRegion {
+    pub bounds: Rect,
+    pub pixels: u64,
+    /// The smallest element that holds it.
+    pub element: Option<String>,
+    /// The colour before and after, if one such change accounts for most of it.
+    pub colours: Option<[String; 2]>,
+}
+
+pub(super) struct ScreenComparer<'a> {
+    runs: [&'a Run; 2],
+    surfaces: Vec<(&'a Surface, &'a Surface)>,
+}
+
+impl<'a> ScreenComparer<'a> {
+    pub fn new(before: &'a Run, after: &'a Run) -> Self {
+        Self { runs: [before, after], surfaces: before.surfaces().zip(after.surfaces()).collect() }
+    }
+
+    pub fn compare(&self, step: usize, surface: SurfaceId, before: &Screen, after: &Screen) -> Result<ScreenDiff> {
+        let side = |screen: &Screen| {
+            let Screen { index, name, location, screenshot, .. } = screen.clone();
+            ScreenSide { index, name, location, screenshot }
+        };
+        let pixels = PixelDiff { not_compared: self.obstacle(surface, before, after), ..PixelDiff::default() };
+        let mut diff =
+            ScreenDiff { step, before: side(before), after: side(after), changed: false, tree: Vec::new(), pixels };
+        let shots =
+            before.screenshot.zip(after.screenshot).filter(|(a, b)| a != b && diff.pixels.not_compared.is_none());
+        if before.tree != after.tree || shots.is_some() {
+            let trees = [self.runs[0].tree(before.tree)?, self.runs[1].tree(after.tree)?];
+            let lines = trees.each_ref().map(outline::lines);
+            diff.tree = tree_changes(&trees, &lines);
+            if let Some(shots) = shots {
+                diff.pixels = self.compare_pixels(shots, &trees, &lines)?;
+            }
+        }
+        diff.changed = !diff.differences().is_empty();
+        Ok(diff)
+    }
+
+    fn obstacle(&self, surface: SurfaceId, before: &Screen, after: &Screen) -> Option<&'static str> {
+        let (one, other) = self.surfaces.get(surface as usize)?;
+        let obstacles = [
+            (one.build != other.build, "the browser or device builds differ"),
+            (one.fonts != other.fonts, "the machines' fonts differ"),
+            (one.viewport != other.viewport, "the viewports differ"),
+            (before.screenshot.is_none() || after.screenshot.is_none(), "a screenshot is missing"),
+            (!before.stable || !after.stable, "the screen was still changing"),
+        ];
+        obstacles.into_iter().find(|(holds, _)| *holds).map(|(_, obstacle)| obstacle)
+    }
+
+    fn compare_pixels(&self, shots: (Hash, Hash), trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Result<PixelDiff> {
+        let (before, after) =
+            (pictures::screenshot(self.runs[0], shots.0)?, pictures::screenshot(self.runs[1], shots.1)?);
+        if before.dimensions() != after.dimensions() {
+            return Ok(PixelDiff { not_compared: Some("the screenshots differ in size"), ..PixelDiff::default() });
+        }
+        let scale = f64::from(after.width()) / f64::from(trees[1].viewport.width.max(1));
+        let ignored: Vec<_> =
+            fleeting_areas(trees, lines).into_iter().map(|area| scaled(widened(area), scale)).collect();
+        let regions = pixels::regions(&before, &after, &ignored);
+        let hex = |[red, green, blue]: [u8; 3]| format!("#{red:02x}{green:02x}{blue:02x}");
+        let described = |region: &pixels::Region| ChangedRegion {
+            bounds: region.bounds,
+            pixels: region.pixels,
+            element: holder(&trees[1], &lines[1], scaled(region.bounds, scale.recip())),
+            colours: region.recoloured.map(|(before, after)| [hex(before), hex(after)]),
+        };
+        Ok(PixelDiff {
+            not_compared: None,
+            differing: regions.iter().map(|region| region.pixels).sum(),
+            regions: regions.iter().take(MAX_REGIONS).map(described).collect(),
+            size: Some(Size { width: after.width(), height: after.height() }),
+        })
+    }
+}
+
+impl ScreenDiff {
+    pub(super) fn differences(&self) -> Vec<Difference> {
+        let mut differences = Vec::new();
+        if let Some(first) = self.tree.first() {
+            let shown = |lines: &[String]| lines.first().map(|line| shortened(line, 0));
+            let change = match (shown(&first.removed), shown(&first.added)) {
+                (Some(was), Some(is)) => format!("{was} became {is}"),
+                (Some(was), None) => format!("{was} is gone"),
+                (None, is) => format!("{} is new", is.unwrap_or_default()),
+            };
+            let count: usize = self.tree.iter().map(|change| change.removed.len().max(change.added.len())).sum();
+            differences.push(Difference::new(Kind::Tree, change + &and_more(count, "elements")));
+        }
+        if mask(&self.before.location) != mask(&self.after.location) {
+            let message = format!("it led to {}, not {}", self.after.location, self.before.location);
+            differences.push(Difference::new(Kind::Location, message));
+        }
+        if let Some(ChangedRegion { bounds, pixels, element, colours }) = self.pixels.regions.first() {
+            let place = element.clone().unwrap_or_else(|| format!("the area at {},{}", bounds.x, bounds.y));
+            let change = match colours {
+                Some([was, is]) => format!("{place} changed colour from {was} to {is}"),
+                None => format!("{place} looks different in {pixels} pixels"),
+            };
+            differences.push(Difference::new(Kind::Pixels, change + &and_more(self.pixels.regions.len(), "regions")));
+        }
+        differences
+    }
+}
+
+fn and_more(count: usize, what: &str) -> String {
+    if count > 1 { format!(" (one of {count} changed {what})") } else { String::new() }
+}
+
+fn tree_changes(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<TreeChange> {
+    let texts = |lines: Vec<&Line>| lines.into_iter().map(|line| line.text.clone()).collect();
+    let changes = outline::changes(&lines[0], &lines[1]).into_iter();
+    let mut changes: Vec<_> =
+        changes.map(|it| TreeChange { removed: texts(it.before), added: texts(it.after) }).collect();
+    if mask(&trees[0].title) != mask(&trees[1].title) {
+        let [removed, added] = trees.each_ref().map(|tree| vec![format!("title {:?}", tree.title)]);
+        changes.push(TreeChange { removed, added });
+    }
+    changes
+}
+
+/// Where clocks and ids are drawn, and what they push about by being wider in one run.
+fn fleeting_areas(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<Rect> {
+    let mut areas = Vec::new();
+    for (own, other) in [(0, 1), (1, 0)] {
+        let texts: HashSet<&str> = lines[other].iter().map(|line| line.text.as_str()).collect();
+        let generated = lines[own].iter().filter(|line| line.text != line.key && !texts.contains(line.text.as_str()));
+        areas.extend(generated.map(|line| trees[own].elements[line.element].bounds));
+        areas.extend(trees[own].elements.iter().filter(|element| element.ticking).map(|element| element.bounds));
+    }
+    if areas.is_empty() {
+        return areas;
+    }
+    let [old, new] = lines.each_ref().map(|lines| lines.iter().map(|line| line.key.as_str()).collect::<Vec<_>>());
+    let operations = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
+    let equal = operations.iter().filter(|operation| matches!(operation, DiffOp::Equal { .. }));
+    for (one, other) in equal.flat_map(|operation| operation.old_range().zip(operation.new_range())) {
+        let places =
+            [trees[0].elements[lines[0][one].element].bounds, trees[1].elements[lines[1][other].element].bounds];
+        if places[0] != places[1] {
+            areas.extend(places);
+        }
+    }
+    areas
+}
+
+fn holder(tree: &Tree, lines: &[Line], area: Rect) -> Option<String> {
+    let end = |start: i32, length: i32| i64::from(start) + i64::from(length);
+    let holds = |outer: Rect| {
+        (outer.x <= area.x && end(outer.x, outer.width) >= end(area.x, area.width))
+            && (outer.y <= area.y && end(outer.y, outer.height) >= end(area.y, area.height))
+    };
+    let holders =
+        lines.iter().map(|line| &tree.elements[line.element]).filter(|element| holds(widened(element.bounds)));
+    holders.min_by_key(|it| i64::from(it.bounds.width) * i64::from(it.bounds.height)).map(|element| element.summary())
+}
+
+fn widened(Rect { x, y, width, height }: Rect) -> Rect {
+    let (width, height) = (width.saturating_add(2 * HALO), height.saturating_add(2 * HALO));
+    Rect { x: x.saturating_sub(HALO), y: y.saturating_sub(HALO), width, height }
+}
+
+fn scaled(area: Rect, scale: f64) -> Rect {
+    let [x, y, width, height] =
+        [area.x, area.y, area.width, area.height].map(|it| (f64::from(it) * scale).round() as i32);
+    Rect { x, y, width, height }
+}

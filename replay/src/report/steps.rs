@@ -1,0 +1,169 @@
+//! The rows of the report's timeline.
+
+use std::collections::HashMap;
+
+use retap_engine::Context;
+use retap_store::{
+    Body, Error, Exchange, Finding, Result, Run, Screen, Signal, StepResult, StepSpan, SurfaceId, Timeline,
+};
+use serde::Serialize;
+use url::{Position, Url};
+
+use crate::pages::{Mark, Site};
+
+/// For each step; `retap log` has the rest.
+const MAX_LISTED: usize = 150;
+const MAX_TEXT: usize = 2000;
+
+#[derive(Serialize)]
+pub(super) struct Row<'a> {
+    index: usize,
+    action: String,
+    source: Option<&'a str>,
+    surface: SurfaceId,
+    result: Option<&'a StepResult>,
+    started_ms: u64,
+    ended_ms: u64,
+    screen: Option<&'a Screen>,
+    picture: Option<String>,
+    /// The screen that it acted on, with its target marked.
+    aimed_picture: Option<String>,
+    marks: Vec<Mark>,
+    findings: usize,
+    console: Listed<Line>,
+    requests: Listed<Asked<'a>>,
+}
+
+#[derive(Serialize)]
+struct Listed<T> {
+    items: Vec<T>,
+    total: usize,
+}
+
+#[derive(Serialize)]
+struct Line {
+    level: String,
+    text: String,
+}
+
+#[derive(Serialize)]
+struct Asked<'a> {
+    method: &'a str,
+    url: String,
+    resource: &'a str,
+    status: String,
+    has_failed: bool,
+    duration_ms: Option<u64>,
+}
+
+pub(super) fn rows<'a>(
+    context: &Context,
+    run: &'a Run,
+    timeline: &'a Timeline<'a>,
+    findings: &[Finding],
+    site: &mut Site,
+) -> Result<Vec<Row<'a>>> {
+    let mut finding_counts: HashMap<_, usize> = HashMap::new();
+    findings.iter().for_each(|finding| *finding_counts.entry(finding.step).or_default() += 1);
+    let origin =
+        Url::parse(&run.provenance().target).map(|url| url[..Position::BeforePath].to_owned()).unwrap_or_default();
+    let (mut rows, mut on_show) = (Vec::new(), HashMap::new());
+    for (position, span) in timeline.steps.iter().enumerate() {
+        if context.cancel.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        let screen = timeline.screen_after(span);
+        let before = screen.and_then(|screen| on_show.insert(span.surface, screen));
+        let mark = before.map(|before| target_mark(run, span, before)).transpose()?.flatten();
+        let asked = timeline.exchanges_of(position).iter().map(|exchange| Asked::of(exchange, &origin));
+        rows.push(Row {
+            index: span.index,
+            action: shortened(&span.step.action.to_string()),
+            source: span.step.source.as_deref(),
+            surface: span.surface,
+            result: span.result,
+            started_ms: span.started_ms,
+            ended_ms: span.ended_ms,
+            screen,
+            picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
+            aimed_picture: site.screenshot(run, mark.and(before).and_then(|screen| screen.screenshot))?,
+            marks: Vec::from_iter(mark),
+            findings: finding_counts.get(&Some(span.index)).copied().unwrap_or(0),
+            console: Listed::of(span.signals().filter_map(|(_, signal)| Line::of(signal)), |it| it.level == "error"),
+            requests: Listed::of(asked, |asked| asked.has_failed),
+        });
+    }
+    Ok(rows)
+}
+
+/// Only if the screenshot from before the step shows the target where it was when it was touched.
+fn target_mark(run: &Run, span: &StepSpan<'_>, before: &Screen) -> Result<Option<Mark>> {
+    let Some(aimed) = span.aimed() else { return Ok(None) };
+    let tree = run.tree(before.tree)?;
+    let is_same_tree = run
+        .events()
+        .get(aimed.observation as usize)
+        .is_some_and(|it| it.body == Body::Observation { tree: before.tree });
+    let is_there = is_same_tree || tree.elements.iter().any(|it| it.bounds == aimed.bounds && it.name() == aimed.label);
+    Ok(Mark::new(aimed.bounds, tree.viewport).filter(|_| is_there))
+}
+
+impl<T> Listed<T> {
+    /// Errors are listed even past the limit, up to twice that.
+    fn of(items: impl Iterator<Item = T>, is_error: fn(&T) -> bool) -> Self {
+        let mut listed = Self { items: Vec::new(), total: 0 };
+        for item in items {
+            listed.total += 1;
+            if listed.items.len() < if is_error(&item) { 2 * MAX_LISTED } else { MAX_LISTED } {
+                listed.items.push(item);
+            }
+        }
+        listed
+    }
+}
+
+impl Line {
+    fn of(signal: &Signal) -> Option<Self> {
+        let (level, text) = match signal {
+            Signal::Console { level, text, .. } => (level.as_str(), text.clone()),
+            Signal::Exception { message, stack, .. } if stack.contains(message) => ("error", stack.clone()),
+            Signal::Exception { message, stack, .. } => ("error", format!("{message}\n{stack}")),
+            Signal::Crash { message, detail } => ("error", format!("{message}\n{detail}")),
+            Signal::Log(line) => {
+                let is_error = ["E", "F"].contains(&line.level.as_str());
+                (if is_error { "error" } else { line.level.as_str() }, format!("{}: {}", line.tag, line.text))
+            }
+            Signal::Dialog { message, .. } => ("dialog", message.clone()),
+            Signal::Download { name, .. } => ("download", name.clone()),
+            Signal::TabOpened { url } => ("new tab", url.clone()),
+            Signal::NavigationBlocked { url } => ("held back", url.clone()),
+            Signal::Dropped { what } => ("warning", format!("not all were kept: {what}")),
+            _ => return None,
+        };
+        Some(Self { level: level.to_owned(), text: shortened(text.trim_end()) })
+    }
+}
+
+impl<'a> Asked<'a> {
+    fn of(exchange: &Exchange<'a>, origin: &str) -> Self {
+        let (status, has_failed) = match (exchange.response, exchange.failure) {
+            (Some(response), _) => (response.status.to_string(), response.status >= 400),
+            (None, Some((_, true))) => ("cancelled".into(), false),
+            (None, Some((error, false))) => (error.to_owned(), true),
+            (None, None) => ("open".into(), false),
+        };
+        let url = &exchange.request.url;
+        Self {
+            method: &exchange.request.method,
+            url: shortened(url.strip_prefix(origin).filter(|path| path.starts_with('/')).unwrap_or(url)),
+            resource: &exchange.request.resource,
+            status,
+            has_failed,
+            duration_ms: exchange.finished.map(|event| event.at_ms.saturating_sub(exchange.sent.at_ms)),
+        }
+    }
+}
+
+fn shortened(text: &str) -> String {
+    text.char_indices().nth(MAX_TEXT).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
