@@ -1,7 +1,9 @@
 //! Arguments that several commands share.
 
 use clap::Args;
-use retap_engine::{Credentials, LaunchOptions};
+use retap_engine::{Context, Credentials, LaunchOptions};
+use retap_replay::config;
+use retap_replay::script::Bindings;
 use retap_store::Size;
 
 const MAX_VIEWPORT_SIDE: u32 = 8192;
@@ -35,11 +37,27 @@ pub struct LoginArgs {
     /// Its password, which is kept out of everything retap writes
     #[arg(long, env = "RETAP_PASSWORD", hide_env_values = true, allow_hyphen_values = true)]
     pub password: Option<String>,
+    /// Sign in as one of the actors in project.json; see `retap plan actor`
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
 }
 
 impl LoginArgs {
-    pub fn credentials(&self) -> Option<Credentials> {
-        Some(Credentials { email: self.email.clone().unwrap_or_default(), password: self.password.clone()? })
+    pub fn credentials(&self, context: &Context) -> retap_store::Result<Option<Credentials>> {
+        let Bindings { email, password, .. } = self.bind(context, Bindings::default())?;
+        Ok(password.map(|password| Credentials { email: email.unwrap_or_default(), password }))
+    }
+
+    /// Flags outrank the actor, and the actor outranks `RETAP_EMAIL` and `RETAP_PASSWORD`.
+    pub fn bind(&self, context: &Context, bindings: Bindings) -> retap_store::Result<Bindings> {
+        let actor = self.actor.as_ref().map(|actor| config::credentials(context, actor)).transpose()?.flatten();
+        let (email, password) = actor.map(|it| (it.email, it.password)).unzip();
+        let choose = |given: &Option<String>, variable: &str, of_actor: Option<String>| {
+            let flag = given.clone().filter(|given| std::env::var(variable).ok().as_ref() != Some(given));
+            flag.or(of_actor).or(given.clone())
+        };
+        let email = choose(&self.email, "RETAP_EMAIL", email);
+        Ok(Bindings { email, password: choose(&self.password, "RETAP_PASSWORD", password), ..bindings })
     }
 }
 

@@ -5,9 +5,11 @@
 
 pub mod audit;
 pub mod bundle;
+pub mod config;
 pub mod diff;
 pub mod feedback;
 pub mod for_model;
+mod junit;
 pub mod look;
 mod pages;
 mod pictures;

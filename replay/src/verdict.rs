@@ -8,6 +8,9 @@ use retap_store::{Action, Body, Ending, Failure, Finding, Provenance, Result, Ru
 use schemars::JsonSchema;
 use serde::Serialize;
 
+const ERROR: &str = "error";
+const INTERRUPTED: &str = "interrupted";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -105,6 +108,11 @@ impl Verdict {
         self.status == Status::Passed
     }
 
+    /// It failed because the run could not go on, which says nothing about the app.
+    pub fn was_cut_short(&self) -> bool {
+        self.primary_failure.as_ref().is_some_and(|it| [ERROR, INTERRUPTED].contains(&it.failure.code.as_str()))
+    }
+
     pub fn failed_step(&self) -> Option<&StepVerdict> {
         self.steps.get(self.primary_failure.as_ref()?.step_index?)
     }
@@ -136,8 +144,8 @@ fn cut_short(run: &Run) -> Option<Failure> {
     let ended = run.ended()?;
     let (code, fallback) = match ended.outcome {
         Ending::Completed | Ending::Failed => return None,
-        Ending::Error => ("error", "the run ended in an error"),
-        Ending::Interrupted => ("interrupted", "the run was interrupted"),
+        Ending::Error => (ERROR, "the run ended in an error"),
+        Ending::Interrupted => (INTERRUPTED, "the run was interrupted"),
     };
     Some(Failure::new(code, ended.message.as_deref().unwrap_or(fallback)))
 }

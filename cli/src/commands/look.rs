@@ -68,7 +68,7 @@ impl Args {
             return output.show(&look::at_run(context, &RunRequest { run, at, lossless, tree, out, frames })?);
         }
         let target = Target::parse(subject.as_deref().unwrap_or_default())?;
-        let (options, credentials) = (surface.launch_options(), login.credentials());
+        let (options, credentials) = (surface.launch_options(), login.credentials(context)?);
         let request = TargetRequest { target, options, credentials, taps, wait_for, out };
         output.show(&Shown { tree, look: look::at_target(context, request).await? })
     }

@@ -6,6 +6,7 @@ mod feedback;
 mod log;
 pub mod look;
 mod mcp;
+mod plan;
 mod report;
 mod run;
 mod runs;
@@ -30,6 +31,7 @@ pub enum Command {
     Log(log::Args),
     Session(session::Args),
     Mcp(mcp::Args),
+    Plan(plan::Args),
     Feedback(feedback::Args),
 }
 
@@ -44,6 +46,7 @@ impl Command {
             Self::Bundle(args) => args.run(context, output),
             Self::Report(args) => args.run(context, output),
             Self::Diff(args) => args.run(context, output),
+            Self::Plan(args) => args.run(context, output),
             Self::Log(args) => args.run(context, output),
             Self::Mcp(args) => args.run(context).await,
             Self::Session(args) => args.run(context, output).await,

@@ -1,14 +1,16 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use retap_engine::Context;
 use retap_replay::script::Bindings;
-use retap_replay::suite::{self, RunRequest, SuiteResult};
-use retap_replay::verdict::Status;
+use retap_replay::suite::{self, Pace, RunRequest, ScriptResult, Shard, SuiteResult};
 use retap_store::Result;
 
 use crate::options::{LoginArgs, SurfaceArgs, parse_variable};
 use crate::output::{Output, Present, Terminal, Tone};
 use crate::verdict;
 
-/// Run Flows against the app, recording each
+/// Run Flows, Tasks, Scenarios and contracts against the app, recording each
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  retap run .retap/flows --url http://127.0.0.1:8000")]
 pub struct Args {
@@ -18,12 +20,37 @@ pub struct Args {
     /// Where the app is; a bare origin keeps each script's own path
     #[arg(long)]
     url: Option<String>,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    schedule: ScheduleArgs,
     #[command(flatten)]
     variables: VariableArgs,
     #[command(flatten)]
     login: LoginArgs,
     #[command(flatten)]
     surface: SurfaceArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Many scripts")]
+pub struct ScheduleArgs {
+    /// How many scripts run at once, each in an isolated context of one browser
+    #[arg(long, short, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=64))]
+    jobs: u16,
+    /// Run a failed script again up to N times; one that then passes is reported as flaky
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u16).range(..=20))]
+    retries: u16,
+    /// Run only the Ith of N parts, counted from 1
+    #[arg(long, value_name = "I/N", default_value = "1/1", hide_default_value = true)]
+    pub shard: Shard,
+}
+
+impl ScheduleArgs {
+    pub fn pace(&self) -> Pace {
+        Pace { jobs: self.jobs.into(), retries: self.retries.into() }
+    }
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -35,11 +62,24 @@ pub struct VariableArgs {
     /// Keep a variable out of everything retap writes; if nothing sets it, it is read from the environment
     #[arg(long = "secret", value_name = "NAME[=VALUE]")]
     secrets: Vec<String>,
+    /// The inputs of a Task that is named directly, as a JSON object
+    #[arg(long, value_name = "JSON", value_parser = parse_inputs)]
+    inputs: Option<BTreeMap<String, String>>,
+}
+
+fn parse_inputs(text: &str) -> Result<BTreeMap<String, String>, String> {
+    let inputs: BTreeMap<String, serde_json::Value> =
+        serde_json::from_str(text).map_err(|_| r#"write it like '{"product": "Tea"}'"#)?;
+    Ok(inputs
+        .into_iter()
+        .map(|(name, value)| (name, value.as_str().map_or(value.to_string(), str::to_owned)))
+        .collect())
 }
 
 impl VariableArgs {
     pub fn bindings(self) -> Bindings {
-        let mut bindings = Bindings { variables: self.variables, ..Bindings::default() };
+        let mut bindings =
+            Bindings { variables: self.variables, inputs: self.inputs.unwrap_or_default(), ..Bindings::default() };
         for secret in self.secrets {
             let given = parse_variable(&secret).ok();
             bindings.secrets.push(given.as_ref().map_or(secret, |(name, _)| name.clone()));
@@ -55,7 +95,10 @@ impl Args {
             scripts: self.scripts,
             url: self.url,
             launch: self.surface.launch_options(),
-            bindings: Bindings { email: self.login.email, password: self.login.password, ..self.variables.bindings() },
+            bindings: self.login.bind(context, self.variables.bindings())?,
+            pace: self.schedule.pace(),
+            shard: self.schedule.shard,
+            junit: self.junit,
             ..RunRequest::default()
         };
         output.show(&suite::run(context, request).await?)
@@ -68,19 +111,39 @@ impl Present for SuiteResult {
             out.styled(Tone::Warning, "warning: ").line(warning);
         }
         for result in &self.results {
-            verdict::headline(out, &result.verdict, &result.name);
-            verdict::details(out, &result.verdict, self.results.len() == 1);
-            for screenshot in &result.screenshots {
-                out.line(format_args!("  screenshot: {}", screenshot.display()));
-            }
+            script_lines(out, result, self.results.len() == 1);
         }
-        if self.results.len() > 1 {
-            let passed = self.results.iter().filter(|result| result.verdict.passed()).count();
-            out.end().line(format_args!("{passed} passed, {} failed", self.results.len() - passed));
+        if self.results.len() != 1 {
+            out.end().line(tally(&self.results));
         }
     }
 
     fn exit_code(&self) -> u8 {
-        u8::from(self.status == Status::Failed)
+        SuiteResult::exit_code(self)
     }
+}
+
+pub fn script_lines(out: &mut Terminal, result: &ScriptResult, lists_every_step: bool) {
+    verdict::headline(out, &result.verdict, &result.name);
+    verdict::details(out, &result.verdict, lists_every_step);
+    if let Some(proposal) = &result.proposal {
+        out.styled(Tone::Warning, "  proposal: ").line(proposal);
+    }
+    if let Some(attempt) = result.failed_attempts.last().filter(|_| result.flaky) {
+        out.styled(Tone::Warning, "  flaky: ").line(attempt);
+        out.styled(Tone::Faint, format_args!("  compare: retap diff {} {}", attempt.run_id, result.verdict.run_id))
+            .end();
+    }
+    for screenshot in &result.screenshots {
+        out.line(format_args!("  screenshot: {}", screenshot.display()));
+    }
+}
+
+fn tally(results: &[ScriptResult]) -> String {
+    let passed = results.iter().filter(|result| result.verdict.passed()).count();
+    let flaky = match results.iter().filter(|result| result.flaky).count() {
+        0 => String::new(),
+        flaky => format!(" ({flaky} flaky)"),
+    };
+    format!("{passed} passed{flaky}, {} failed", results.len() - passed)
 }

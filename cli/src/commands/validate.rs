@@ -1,7 +1,7 @@
 use retap_engine::Context;
-use retap_replay::script::EXAMPLE;
+use retap_replay::script::{self, Bindings, EXAMPLE, SCHEMA_NAMES};
 use retap_replay::suite::{self, ValidateRequest, Validation};
-use retap_store::Result;
+use retap_store::{Platform, Result};
 use serde::Serialize;
 
 use super::run::VariableArgs;
@@ -13,11 +13,20 @@ use crate::verdict::counted;
 #[command(after_help = "Example:\n  retap validate --example > flow.yml && retap validate flow.yml")]
 pub struct Args {
     /// Files, folders or globs
-    #[arg(required_unless_present = "example", value_name = "SCRIPT")]
+    #[arg(required_unless_present_any = ["example", "schema"], value_name = "SCRIPT")]
     scripts: Vec<String>,
     /// Print a Flow to start from
     #[arg(long, conflicts_with = "scripts")]
     example: bool,
+    /// Print the JSON Schema of a kind of file, for an editor
+    #[arg(long, value_name = "KIND", value_parser = SCHEMA_NAMES, conflicts_with_all = ["scripts", "example"])]
+    schema: Option<String>,
+    /// Also print the steps that each script compiles to
+    #[arg(long)]
+    compile: bool,
+    /// The platform of a script that does not tell its own
+    #[arg(long, value_parser = parse_platform)]
+    platform: Option<Platform>,
     #[command(flatten)]
     variables: VariableArgs,
 }
@@ -32,9 +41,27 @@ impl Args {
         if self.example {
             return output.show(&Example { example: EXAMPLE });
         }
-        let request =
-            ValidateRequest { scripts: self.scripts, bindings: self.variables.bindings(), ..Default::default() };
+        if let Some(schema) = self.schema.and_then(|kind| script::schema(&kind)) {
+            return output.show(&Schema(schema.to_value()));
+        }
+        let bindings = Bindings { platform: self.platform, ..self.variables.bindings() };
+        let request = ValidateRequest { scripts: self.scripts, bindings, compile: self.compile, ..Default::default() };
         output.show(&suite::validate(context, request)?)
+    }
+}
+
+pub fn parse_platform(text: &str) -> Result<Platform, String> {
+    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "use web, android or ios".into())
+}
+
+#[derive(Serialize)]
+struct Schema(serde_json::Value);
+
+impl Present for Schema {
+    fn present(&self, out: &mut Terminal) {
+        for line in format!("{:#}", self.0).lines() {
+            out.line(line);
+        }
     }
 }
 
@@ -48,9 +75,17 @@ impl Present for Example {
 
 impl Present for Validation {
     fn present(&self, out: &mut Terminal) {
+        for config in &self.configs {
+            out.styled(Tone::Good, "valid ").line(config.display());
+        }
         for result in &self.results {
             out.styled(Tone::Good, "valid ").plain(result.script.display());
             out.styled(Tone::Faint, format_args!("  {}, {}", result.name, counted(result.total, "step"))).end();
+            for (index, step) in result.steps.iter().enumerate() {
+                let actor = step.actor.as_ref().map(|actor| format!("{actor}: ")).unwrap_or_default();
+                out.plain(format_args!("{index:>5} {actor}{}", step.action));
+                out.styled(Tone::Faint, format_args!("  {}", step.source.as_deref().unwrap_or_default())).end();
+            }
             for warning in &result.warnings {
                 out.styled(Tone::Warning, "  warning: ").line(warning);
             }

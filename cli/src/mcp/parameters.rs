@@ -19,6 +19,8 @@ pub struct Login {
     pub email: Option<String>,
     /// It is kept out of everything retap writes.
     pub password: Option<String>,
+    /// In place of both: an actor in project.json.
+    pub actor: Option<String>,
 }
 
 impl Login {
@@ -28,11 +30,12 @@ impl Login {
         LoginArgs {
             email: self.email.or(variable("RETAP_EMAIL")),
             password: self.password.or(variable("RETAP_PASSWORD")),
+            actor: self.actor,
         }
     }
 
-    pub fn credentials(self, _context: &Context) -> Result<Option<Credentials>> {
-        Ok(self.arguments().credentials())
+    pub fn credentials(self, context: &Context) -> Result<Option<Credentials>> {
+        self.arguments().credentials(context)
     }
 }
 

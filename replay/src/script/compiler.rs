@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use retap_store::secrets::PASSWORD;
 use retap_store::{Action, Error, Platform, Result, Step};
 
-use super::Bindings;
 use super::document::{Node, Place, Problem, UnknownKey};
 use super::shapes::{Shape, StepOptions, within_a_day};
+use super::task::Coverage;
 use super::variables::{Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
+use super::{Bindings, Kind, Script};
+use crate::config::ProjectConfig;
 
 const DEFAULT_WAIT_MS: u64 = 6000;
 const MAX_STEPS: usize = 100_000;
@@ -17,10 +19,16 @@ const MAX_PROBLEMS: usize = 20;
 pub(super) struct Compiler<'a> {
     pub bindings: &'a Bindings,
     pub path: &'a Path,
+    /// The `.retap/` or `.tapp/` that the script belongs to.
+    pub inputs: PathBuf,
     pub platform: Option<Platform>,
     pub expansion: Expansion,
-    pub warnings: Vec<String>,
     pub unmet: Vec<Error>,
+    /// The variables that Task calls have saved, with their values.
+    pub saved: Vec<(String, String)>,
+    pub files: Vec<PathBuf>,
+    coverage: Coverage,
+    warnings: Vec<String>,
     count: usize,
 }
 
@@ -29,6 +37,8 @@ pub(super) struct Compiler<'a> {
 pub(super) struct Frame {
     pub actor: Option<String>,
     pub options: StepOptions,
+    /// The Tasks that it is inside, outermost first, and where each was called.
+    pub calls: Vec<(String, Place)>,
 }
 
 impl<'a> Compiler<'a> {
@@ -37,7 +47,87 @@ impl<'a> Compiler<'a> {
         if let Some(password) = &bindings.password {
             expansion.secrets.add(PASSWORD, password);
         }
-        Self { bindings, path, platform: None, expansion, warnings: Vec::new(), unmet: Vec::new(), count: 0 }
+        Self {
+            bindings,
+            path,
+            inputs: inputs_of(path, &bindings.project),
+            platform: None,
+            expansion,
+            unmet: Vec::new(),
+            saved: Vec::new(),
+            files: Vec::new(),
+            coverage: Coverage::default(),
+            warnings: Vec::new(),
+            count: 0,
+        }
+    }
+
+    /// A script with no steps yet, and with all that was learnt while compiling them.
+    pub fn finish(self, name: String, kind: Kind) -> Script {
+        Script {
+            name,
+            kind,
+            path: self.path.to_owned(),
+            platform: self.platform,
+            secrets: self.expansion.secrets,
+            tasks: self.files,
+            coverage: self.coverage,
+            warnings: self.warnings,
+            unmet: self.unmet,
+            ..Script::default()
+        }
+    }
+
+    /// A script's `url` and `app`, of which an address under `app` is really the first.
+    pub fn locate(
+        &mut self,
+        url: Option<String>,
+        app: Option<String>,
+        variables: &Variables,
+        place: &Place,
+    ) -> Result<(Option<String>, Option<String>)> {
+        let [url, app] = [url, app].map(|text| text.map(|text| variables.expand(&text, place, &mut self.expansion)));
+        let (url, app) = (url.transpose()?, app.transpose()?);
+        let is_address = app.as_ref().is_some_and(|app| app.starts_with("http://") || app.starts_with("https://"));
+        Ok(if is_address { (url.or(app), None) } else { (url, app) })
+    }
+
+    pub fn decide_platform(&mut self, declared: Option<Platform>, url: Option<&str>, app: Option<&str>) {
+        self.platform =
+            declared.or(url.map(|_| Platform::Web)).or(app.map(|_| Platform::Ios)).or(self.bindings.platform);
+    }
+
+    pub fn cover(&mut self, coverage: &Coverage) {
+        self.coverage.nodes.extend_from_slice(&coverage.nodes);
+        self.coverage.edges.extend_from_slice(&coverage.edges);
+        self.coverage.source_paths.extend_from_slice(&coverage.source_paths);
+    }
+
+    /// Setup and teardown. A script that has neither may take the project's.
+    pub fn lifecycle(
+        &mut self,
+        root: &Node,
+        inherits: bool,
+        frame: &Frame,
+        variables: &mut Variables,
+    ) -> Result<[Vec<Step>; 2]> {
+        let has_own = root.get("setup").or(root.get("teardown")).is_some();
+        let inherits = inherits && !has_own && self.platform == Some(Platform::Web);
+        let project = inherits.then(|| ProjectConfig::of(&self.inputs)).transpose()?;
+        let [setup, teardown] = ["setup", "teardown"].map(|phase| {
+            let nodes = project.as_ref().map_or(root.items(phase), |project| project.lifecycle(phase));
+            self.each(nodes, |compiler, node, steps| {
+                compiler.step(node, frame, variables, steps)?;
+                if steps.extract_if(.., |step| !matches!(step.action, Action::Request(_))).count() > 0 {
+                    let problem = node.place.problem(format!("`{phase}` takes only request steps"));
+                    return Err(problem
+                        .hint("write it like `- request: {path: /reset}`, or move it to `steps`")
+                        .into());
+                }
+                Ok(())
+            })
+        });
+        Ok([setup?, teardown?])
     }
 
     /// The variables that every script starts with. `secret` names those that the script declares so.
@@ -53,16 +143,19 @@ impl<'a> Compiler<'a> {
         variables
     }
 
-    /// Takes from the environment the secrets that nothing else gave, and registers them all,
+    /// Settles those that the script declares and those that the command line names.
+    pub fn settle_secrets(&mut self, variables: &mut Variables, declared: &[String], place: &Place) -> Result<()> {
+        self.bindings.secrets.iter().chain(declared).try_for_each(|name| self.settle_secret(variables, name, place))
+    }
+
+    /// Takes a secret from the environment if nothing else gave it, and registers it at once,
     /// since the app may show one that no step types.
-    pub fn settle_secrets(&mut self, variables: &mut Variables, secret: &[String], place: &Place) -> Result<()> {
-        for name in self.bindings.secrets.iter().chain(secret) {
-            if !variables.knows(name) {
-                self.import(variables, name, place);
-            }
-            variables.expand(&format!("${name}"), place, &mut self.expansion)?;
+    pub fn settle_secret(&mut self, variables: &mut Variables, name: &str, place: &Place) -> Result<()> {
+        if !variables.knows(name) {
+            self.import(variables, name, place);
         }
-        Ok(())
+        variables.make_secret(name);
+        Ok(variables.expand(&format!("${name}"), place, &mut self.expansion).map(drop)?)
     }
 
     /// Defines a variable from the environment, or notes that the script cannot run without it.
@@ -79,10 +172,8 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub fn ignore(&mut self, keys: Vec<UnknownKey>) {
-        // `x-` keys and those that start with a dot or an underscore are where YAML anchors are kept.
-        let is_meant = |problem: &Problem| ["`x-", "`.", "`_"].iter().any(|start| problem.message.contains(start));
-        self.warn(keys.into_iter().map(|key| key.problem).filter(|problem| !is_meant(problem)));
+    pub fn ignore(&mut self, keys: &[UnknownKey]) {
+        self.warn(keys.iter().map(|key| key.problem.clone()));
     }
 
     fn warn(&mut self, problems: impl IntoIterator<Item = Problem>) {
@@ -116,12 +207,17 @@ impl<'a> Compiler<'a> {
             let problem = node.place.problem(format!("the script has more than {MAX_STEPS} steps"));
             return Err(problem.hint("split it, or have its Tasks call one another less").into());
         }
+        if node.get("task").is_some() && node.get("action").is_none() {
+            return self.call(node, frame, variables, steps);
+        }
         let mut shape = Shape::of(node)?;
         let options = shape.options.or(frame.options);
         match shape.verb.as_str() {
             "login" => {
-                shape.default_to(&["email"], &format!("${TEST_EMAIL}"));
-                shape.default_to(&["password"], &format!("${TEST_PASSWORD}"));
+                let has_own = frame.actor.is_some() && variables.knows("EMAIL") && variables.knows("PASSWORD");
+                let (email, password) = if has_own { ("EMAIL", "PASSWORD") } else { (TEST_EMAIL, TEST_PASSWORD) };
+                shape.default_to(&["email"], &format!("${email}"));
+                shape.default_to(&["password"], &format!("${password}"));
             }
             "wait" => shape.default_to(&["ms", "value"], &options.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).to_string()),
             _ => {}
@@ -135,7 +231,7 @@ impl<'a> Compiler<'a> {
             optional: options.optional.unwrap_or_default(),
             dialog: options.dialog.unwrap_or_default(),
             actor: frame.actor.clone(),
-            source: Some(shape.place.to_string()),
+            source: Some(frame.source(&shape.place)),
             ..action.into()
         });
         Ok(())
@@ -167,4 +263,27 @@ impl<'a> Compiler<'a> {
         };
         found.to_string_lossy().into_owned()
     }
+}
+
+impl Frame {
+    /// As in `tasks/sign-in.yml:14 in signIn, from flows/smoke.yml:5`.
+    fn source(&self, place: &Place) -> String {
+        match (self.calls.first(), self.calls.last()) {
+            (Some((_, called_at)), Some((task, _))) => format!("{place} in {task}, from {called_at}"),
+            _ => place.to_string(),
+        }
+    }
+}
+
+/// The nearest `.retap/` or `.tapp/` around or above the script, or else the project's.
+fn inputs_of(script: &Path, project: &Path) -> PathBuf {
+    const NAMES: [&str; 2] = [".retap", ".tapp"];
+    let below = |folder: &Path| NAMES.iter().map(|name| folder.join(name)).find(|inputs| inputs.is_dir());
+    let script = std::path::absolute(script).unwrap_or_default();
+    let folder = script.parent().map(|folder| folder.canonicalize().unwrap_or_else(|_| folder.to_owned()));
+    let folders = || folder.iter().flat_map(|folder| folder.ancestors());
+    let around = folders().find(|folder| NAMES.iter().any(|name| folder.ends_with(name))).map(Path::to_owned);
+    // Above the project lies Tapp's own `~/.tapp`, which holds its output.
+    let above = || folders().filter_map(below).find(|inputs| inputs.join("tasks").is_dir());
+    around.or_else(above).or_else(|| below(project)).unwrap_or_else(|| project.join(NAMES[0]))
 }

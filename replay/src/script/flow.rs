@@ -1,21 +1,23 @@
-//! A Flow: one user's steps through one app.
+//! A Flow: one user's steps through one app. A Scenario's file has the same keys, and `actors`.
 
 use std::collections::BTreeMap;
 
-use retap_store::{Action, DialogAnswer, Platform, Result, Step};
+use retap_store::{DialogAnswer, Platform, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::compiler::{Compiler, Frame};
 use super::document::{Later, Node};
+use super::schema::StepSchema;
 use super::shapes::{StepOptions, within_a_day};
-use super::variables::Variables;
-use super::verbs::Verb;
-use super::{Kind, Script};
+use super::variables::{TEST_EMAIL, TEST_PASSWORD, Variables};
+use super::{Kind, Script, scenario};
+use crate::config::ProjectConfig;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(title = "retap Flow or Scenario")]
 pub(super) struct FlowFile {
     name: Option<String>,
     /// If absent: web if there is a `url`, iOS if there is an `app`, else that of the target.
@@ -39,26 +41,45 @@ pub(super) struct FlowFile {
     continue_on_failure: bool,
     /// How to answer system alerts (iOS only).
     alerts: Option<Alerts>,
+    /// The actor in `project.json` to sign in as, if the command names nobody.
+    actor: Option<String>,
+    /// A Scenario's users: at least two.
+    #[serde(default, rename = "actors")]
+    _actors: BTreeMap<String, ScenarioActor>,
     /// Requests to send before the app starts.
     #[serde(default, rename = "setup")]
-    _setup: Vec<Later<Verb>>,
+    _setup: Vec<Later<StepSchema>>,
     #[serde(rename = "steps")]
-    _steps: Vec<Later<Verb>>,
+    _steps: Vec<Later<StepSchema>>,
     /// Requests to send at the end, whatever happened.
     #[serde(default, rename = "teardown")]
-    _teardown: Vec<Later<Verb>>,
+    _teardown: Vec<Later<StepSchema>>,
+    /// `flow` or `scenario`.
     #[serde(default, rename = "kind")]
     _kind: Option<String>,
     #[serde(default, rename = "description")]
     _description: Option<String>,
     #[schemars(skip)]
-    #[serde(default, rename = "$schema")]
-    _schema: IgnoredAny,
+    #[serde(default, rename = "taskPlan")]
+    _task_plan: IgnoredAny,
+    #[schemars(skip)]
+    #[serde(default, rename = "releaseContract")]
+    _release_contract: IgnoredAny,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ScenarioActor {
+    /// These override the shared ones. `$UPPER` in a value is an earlier variable, or else one of the environment.
+    #[serde(default, rename = "vars")]
+    _vars: BTreeMap<String, String>,
+    /// Where this actor starts.
+    #[serde(rename = "url")]
+    _url: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Reset {
+pub(super) enum Reset {
     /// Start the app as it is.
     #[serde(alias = "app", alias = "none")]
     Launch,
@@ -73,27 +94,27 @@ enum Alerts {
     Dismiss,
 }
 
-pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node) -> Result<Script> {
+pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Result<Script> {
     if root.entries().is_none() {
         let problem = root.place.problem("a Flow must be a map with a list of `steps`");
         return Err(problem.into());
     }
     let (file, unknown): (FlowFile, _) = root.read_leniently()?;
-    compiler.ignore(unknown);
+    compiler.ignore(&unknown);
     within_a_day(file.timeout_ms, root.place_of("timeoutMs"))?;
     if root.items("steps").is_empty() {
         return Err(root.place_of("steps").problem("`steps` is empty").hint("add one, like `- tap: Save`").into());
     }
     let mut variables = compiler.given_variables(&file.secrets);
-    file.vars.iter().for_each(|(name, value)| variables.define(name, value));
+    let signed_in = file.actor.as_ref().map_or(Ok(()), |actor| sign_in_as(actor, &mut compiler, &mut variables));
+    match kind {
+        Kind::Scenario => compiler.define_with_environment(&mut variables, root.entries_of("vars"))?,
+        _ => file.vars.iter().for_each(|(name, value)| variables.define(name, value)),
+    }
     compiler.settle_secrets(&mut variables, &file.secrets, root.place_of("secrets"))?;
-
-    let is_address = |app: &String| app.starts_with("http://") || app.starts_with("https://");
-    let (address, app) = if file.app.as_ref().is_some_and(is_address) { (file.app, None) } else { (None, file.app) };
-    let url = file.url.or(address).map(|url| variables.expand(&url, &root.place, &mut compiler.expansion));
-    let url = url.transpose()?;
-    let implied = url.as_ref().map(|_| Platform::Web).or(app.as_ref().map(|_| Platform::Ios));
-    compiler.platform = file.platform.or(implied).or(compiler.bindings.platform);
+    let (url, app) = compiler.locate(file.url, file.app, &variables, &root.place)?;
+    let declared = file.platform.or((kind == Kind::Scenario).then_some(Platform::Web));
+    compiler.decide_platform(declared, url.as_deref(), app.as_deref());
     if file.alerts.is_some() && compiler.platform.is_some_and(|platform| platform != Platform::Ios) {
         let problem = root.place_of("alerts").problem("`alerts` works only on iOS");
         return Err(problem.hint("on the web, put `dialog: accept` or `dialog: dismiss` on the step").into());
@@ -104,41 +125,29 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node) -> Result<Script>
     });
     let options = StepOptions { timeout_ms: file.timeout_ms, dialog: alerts, optional: None };
     let frame = Frame { options, ..Frame::default() };
-    let setup = requests(&mut compiler, root.items("setup"), &frame, &mut variables)?;
-    let steps = compiler
-        .each(root.items("steps"), |compiler, node, steps| compiler.step(node, &frame, &mut variables, steps))?;
-    let teardown = requests(&mut compiler, root.items("teardown"), &frame, &mut variables)?;
-    let stem = compiler.path.file_stem().unwrap_or_default().to_string_lossy();
-    Ok(Script {
-        name: file.name.unwrap_or_else(|| stem.into_owned()),
-        kind: Kind::Flow,
-        path: compiler.path.to_owned(),
-        platform: compiler.platform,
-        app,
-        url,
-        reset: file.reset == Some(Reset::Clear),
-        continue_on_failure: file.continue_on_failure,
-        setup,
-        steps,
-        teardown,
-        secrets: compiler.expansion.secrets,
-        warnings: compiler.warnings,
-        unmet: compiler.unmet,
-    })
+    let (actors, steps) = match kind {
+        Kind::Scenario => scenario::compile(&mut compiler, root, &frame, &variables)?,
+        _ => {
+            let step = |compiler: &mut Compiler<'_>, node: &Node, steps: &mut Vec<_>| {
+                compiler.step(node, &frame, &mut variables, steps)
+            };
+            (Vec::new(), compiler.each(root.items("steps"), step)?)
+        }
+    };
+    let [setup, teardown] = compiler.lifecycle(root, kind == Kind::Scenario, &frame, &mut variables)?;
+    compiler.unmet.extend(signed_in.err().filter(|_| compiler.expansion.used_login));
+    let name = file.name.unwrap_or_else(|| compiler.path.file_stem().unwrap_or_default().to_string_lossy().into());
+    let (reset, continue_on_failure) = (file.reset == Some(Reset::Clear), file.continue_on_failure);
+    Ok(Script { app, url, reset, continue_on_failure, actors, setup, steps, teardown, ..compiler.finish(name, kind) })
 }
 
-fn requests(
-    compiler: &mut Compiler<'_>,
-    nodes: &[Node],
-    frame: &Frame,
-    variables: &mut Variables,
-) -> Result<Vec<Step>> {
-    compiler.each(nodes, |compiler, node, steps| {
-        compiler.step(node, frame, variables, steps)?;
-        if steps.pop_if(|step| !matches!(step.action, Action::Request(_))).is_some() {
-            let problem = node.place.problem("`setup` and `teardown` take only request steps");
-            return Err(problem.hint("write it like `- request: {path: /reset}`, or move it to `steps`").into());
-        }
-        Ok(())
-    })
+fn sign_in_as(actor: &str, compiler: &mut Compiler<'_>, variables: &mut Variables) -> Result<()> {
+    if compiler.bindings.password.is_some() || std::env::var_os("OCQA_TEST_PASSWORD").is_some() {
+        return Ok(());
+    }
+    if let Some(credentials) = ProjectConfig::of(&compiler.inputs)?.credentials(actor)? {
+        variables.define_final(TEST_EMAIL, &credentials.email);
+        variables.define_final(TEST_PASSWORD, &credentials.password);
+    }
+    Ok(())
 }

@@ -1,31 +1,68 @@
 //! The files that users write, compiled to steps, and steps written back as a Flow.
 
+mod calls;
+mod cast;
 mod compiler;
+mod conditions;
+mod contract;
 pub(crate) mod document;
 mod flow;
+mod scenario;
+mod schema;
 mod shapes;
+mod task;
 mod variables;
 mod verbs;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use retap_store::secrets::Secrets;
 use retap_store::{Error, Platform, Result, Step};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+pub use self::cast::Actor;
 use self::compiler::Compiler;
+pub use self::contract::Guarantee;
 use self::document::Node;
-pub use self::writer::{FlowHeader, write_flow};
+pub(crate) use self::schema::StepSchema;
+pub use self::schema::{SCHEMA_NAMES, schema};
+pub use self::task::{Coverage, Libraries};
+pub use self::writer::{FlowHeader, write_flow, write_selector};
 
 /// A Flow that shows the commonest steps.
 pub const EXAMPLE: &str = include_str!("example.yml");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
+    #[default]
     Flow,
+    Task,
+    Scenario,
+    #[serde(rename = "release-contract")]
+    Contract,
+}
+
+impl Kind {
+    fn of(path: &Path, root: &Node) -> Self {
+        let is_named_contract = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".contract."));
+        match root.get("kind").and_then(Node::as_text).map(str::to_ascii_lowercase).as_deref() {
+            _ if document::is_module(path) => Self::Contract,
+            Some("task") => Self::Task,
+            Some("scenario") => Self::Scenario,
+            Some("flow") => Self::Flow,
+            // What Tapp compiled from a contract is a Flow or a Scenario again.
+            _ if root.get("releaseContract").is_some() && root.get("actors").is_none() => Self::Flow,
+            _ if root.get("releaseContract").is_some() => Self::Scenario,
+            Some("release-contract" | "contract") => Self::Contract,
+            _ if is_named_contract || root.get("businessValue").is_some() => Self::Contract,
+            None if root.items("steps").iter().any(|step| step.get("actor").is_some()) => Self::Scenario,
+            _ => Self::Flow,
+        }
+    }
 }
 
 /// What a script is given from outside.
@@ -41,10 +78,13 @@ pub struct Bindings {
     pub secrets: Vec<String>,
     /// The platform of a script that does not tell its own.
     pub platform: Option<Platform>,
+    /// The inputs of a Task that is run alone.
+    pub inputs: BTreeMap<String, String>,
+    pub libraries: Libraries,
 }
 
 /// Any kind of script, ready to run.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Script {
     pub name: String,
     pub kind: Kind,
@@ -56,11 +96,18 @@ pub struct Script {
     /// Wipe the app's data before it starts.
     pub reset: bool,
     pub continue_on_failure: bool,
+    /// Empty unless there are several.
+    pub actors: Vec<Actor>,
     pub setup: Vec<Step>,
     pub steps: Vec<Step>,
     pub teardown: Vec<Step>,
     /// The values behind the placeholders in the steps.
     pub secrets: Secrets,
+    pub contract: Option<Guarantee>,
+    /// The files of the Tasks that it calls.
+    pub tasks: Vec<PathBuf>,
+    /// Its own, and that of those Tasks.
+    pub coverage: Coverage,
     pub warnings: Vec<String>,
     /// What it needs in order to run and does not have here, such as an environment variable. It is valid without.
     pub unmet: Vec<Error>,
@@ -78,7 +125,12 @@ impl Script {
 
     /// The one place that tells the kinds of script apart.
     fn compile(path: &Path, root: &Node, bindings: &Bindings) -> Result<Self> {
-        flow::compile(Compiler::new(path, bindings), root)
+        let compiler = Compiler::new(path, bindings);
+        match Kind::of(path, root) {
+            kind @ (Kind::Flow | Kind::Scenario) => flow::compile(compiler, root, kind),
+            Kind::Task => calls::compile_alone(compiler, root),
+            Kind::Contract => contract::compile(compiler, root),
+        }
     }
 
     /// In the order they are counted in a result.

@@ -37,6 +37,8 @@ struct Variable {
 #[derive(Default)]
 pub struct Expansion {
     pub secrets: Secrets,
+    /// Whether `$TEST_EMAIL` or `$TEST_PASSWORD` was used.
+    pub used_login: bool,
     spent: usize,
 }
 
@@ -67,14 +69,23 @@ impl Variables {
     }
 
     fn insert(&mut self, name: &str, variable: Variable) {
-        if !name.is_empty() && !self.values.get(name).is_some_and(|known| known.is_pinned) {
+        if !name.is_empty() && !self.is_pinned(name) {
             self.lengths.insert(name.len());
             self.values.insert(name.to_owned(), variable);
         }
     }
 
+    pub fn is_pinned(&self, name: &str) -> bool {
+        self.values.get(name).is_some_and(|known| known.is_pinned)
+    }
+
+    /// A variable that only stands for another passes it on, so that the secret bears the name it was given by.
     pub fn make_secret(&mut self, name: &str) {
-        self.secret.insert(name.to_owned());
+        let mut next = Some(name.to_owned());
+        while let Some(name) = next.filter(|name| self.secret.insert(name.clone())) {
+            let alias = self.values.get(&name).filter(|it| !it.is_final).and_then(|it| it.text.strip_prefix('$'));
+            next = alias.filter(|alias| self.knows(alias)).map(str::to_owned);
+        }
     }
 
     fn is_secret(&self, name: &str) -> bool {
@@ -114,6 +125,7 @@ impl Variables {
                 text = after;
                 continue;
             };
+            expansion.used_login |= [TEST_EMAIL, TEST_PASSWORD].contains(&name);
             let variable = &self.values[name];
             expansion.spend(&variable.text, place)?;
             let value = match variable.is_final {

@@ -16,7 +16,7 @@ pub const DEFAULT_HOLD_MS: u64 = 800;
 const MAX_PRESSES: u32 = 50;
 
 /// A test id, id, label or text; or a map of what must all hold.
-type Selector = TextOr<Box<SelectorMap>>;
+pub type Selector = TextOr<Box<SelectorMap>>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -59,6 +59,11 @@ pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
     Ok(flow + &setup + &steps)
 }
 
+/// A locator as it stands after an action's colon.
+pub fn write_selector(locator: &Locator) -> String {
+    Writer { email: None, secret: BTreeSet::new(), needs_dollar: false }.inline(&json!(locator))
+}
+
 struct Writer<'a> {
     email: Option<&'a str>,
     secret: BTreeSet<String>,

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use retap_store::{Error, IoContext, Result};
 
+use crate::script::document;
+
 /// In the order named, a folder's in the order of their paths, and each once.
 pub fn paths(named: &[String]) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
@@ -41,7 +43,7 @@ fn matches(name: &str) -> Result<Vec<PathBuf>> {
         Error::input("SCRIPT_NOT_FOUND", format!("{name} is neither a file nor a valid glob: {}", error.msg))
             .hint("write a glob like 'flows/**/*.yml'")
     })?;
-    Ok(found.flatten().filter(|path| path.is_dir() || is_script(path)).collect())
+    Ok(found.flatten().filter(|path| path.is_dir() || is_script(path) || document::is_module(path)).collect())
 }
 
 fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, paths: &mut Vec<PathBuf>) -> Result<()> {
@@ -69,5 +71,6 @@ fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, paths: &mut Vec<PathBuf>)
 
 fn is_script(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    [".yml", ".yaml", ".json"].iter().any(|ending| name.ends_with(ending))
+    let endings = [".yml", ".yaml", ".json", ".contract.ts", ".contract.mts", ".contract.js", ".contract.mjs"];
+    endings.iter().any(|ending| name.ends_with(ending))
 }

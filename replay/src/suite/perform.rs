@@ -5,62 +5,73 @@ use std::path::PathBuf;
 use retap_engine::{Context, Launcher, Plan, Runner};
 use retap_store::{Action, Purpose, Result, Run, Step, StepStatus, files};
 
-use super::ScriptResult;
 use super::placement::Placed;
-use crate::script::Script;
-use crate::verdict::Verdict;
 
-pub async fn perform(launcher: &Launcher, placed: &Placed) -> Result<ScriptResult> {
+/// `narrates` has each step told as progress. An error that cut the run short comes back naming it.
+pub async fn perform(launcher: &Launcher, placed: &Placed, narrates: bool) -> Result<Run> {
     let script = &placed.script;
-    let plan = Plan {
-        name: Some(script.name.clone()),
-        secrets: script.secrets.clone(),
-        ..Plan::new(Purpose::Script, placed.target.clone())
-    };
-    let mut performance = Performance { runner: Runner::start(launcher, plan).await?, script, done: 0 };
-    let outcome = performance.play().await;
-    let ((), run) = performance.runner.finish(outcome).await?;
-    Ok(ScriptResult {
-        name: script.name.clone(),
-        kind: script.kind,
-        script: script.path.clone(),
-        total: script.all_steps().count(),
-        screenshots: save_screenshots(launcher.context(), &run)?,
-        verdict: Verdict::of(&run)?,
-    })
+    let mut plan = Plan::new(Purpose::Script, placed.target.clone());
+    (plan.name, plan.secrets) = (Some(script.name.clone()), script.secrets.clone());
+    if let Some(first) = placed.actors.first() {
+        (plan.actor, plan.target) = first.clone();
+    }
+    let mut performance = Performance { runner: Runner::start(launcher, plan).await?, placed, narrates, done: 0 };
+    let outcome = performance.play(launcher).await;
+    performance.runner.finish(outcome).await.map(|((), run)| run)
 }
 
 struct Performance<'a> {
     runner: Runner,
-    script: &'a Script,
+    placed: &'a Placed,
+    narrates: bool,
     done: usize,
 }
 
 impl Performance<'_> {
     /// Teardown runs whatever became of the rest.
-    async fn play(&mut self) -> Result<()> {
+    async fn play(&mut self, launcher: &Launcher) -> Result<()> {
+        for (actor, target) in self.placed.actors.iter().skip(1) {
+            self.runner.attach(actor, launcher.driver(target).await?).await?;
+        }
         let outcome = self.set_up_and_act().await;
-        let torn_down = self.steps(&self.script.teardown, true).await;
+        let torn_down = self.steps(&self.placed.script.teardown, true).await;
         outcome.and(torn_down.map(drop))
     }
 
     async fn set_up_and_act(&mut self) -> Result<()> {
-        let script = self.script;
+        let script = &self.placed.script;
         self.runner.anticipate(&script.steps);
-        let launch = Action::Launch { reset: script.reset }.into();
-        if self.steps(&script.setup, false).await? && self.runner.perform(&launch).await?.status != StepStatus::Failed {
+        if self.steps(&script.setup, false).await? && self.launch().await? {
             self.steps(&script.steps, script.continue_on_failure).await?;
         }
         Ok(())
     }
 
+    async fn launch(&mut self) -> Result<bool> {
+        let named = self.placed.actors.iter().map(|(actor, _)| Some(actor.clone()));
+        for actor in named.chain(self.placed.actors.is_empty().then_some(None)).collect::<Vec<_>>() {
+            let launch = Step { actor, ..Action::Launch { reset: self.placed.script.reset }.into() };
+            if self.runner.perform(&launch).await?.status == StepStatus::Failed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Whether it got through them all.
     async fn steps(&mut self, steps: &[Step], goes_on: bool) -> Result<bool> {
-        let total = self.script.setup.len() + self.script.steps.len() + self.script.teardown.len();
+        let script = &self.placed.script;
+        let (total, mut last_actor) = (script.setup.len() + script.steps.len() + script.teardown.len(), None);
         for step in steps {
             self.done += 1;
-            let action = self.runner.recorder().conceal(step.action.clone())?;
-            self.runner.context().progress_at(self.done, total, format!("{}: {}", self.script.name, headline(&action)));
+            if self.narrates {
+                let action = self.runner.recorder().conceal(step.action.clone())?;
+                self.runner.context().progress_at(self.done, total, headline(&action));
+            }
+            // What one actor did may have changed another's screen.
+            if std::mem::replace(&mut last_actor, step.actor.as_ref()) != step.actor.as_ref() {
+                self.runner.forget_observations();
+            }
             if self.runner.perform(step).await?.status == StepStatus::Failed && !goes_on {
                 return Ok(false);
             }
@@ -78,7 +89,7 @@ fn headline(action: &Action) -> String {
     }
 }
 
-fn save_screenshots(context: &Context, run: &Run) -> Result<Vec<PathBuf>> {
+pub fn save_screenshots(context: &Context, run: &Run) -> Result<Vec<PathBuf>> {
     let (timeline, mut saved) = (run.timeline(), Vec::new());
     for span in &timeline.steps {
         let Action::Screenshot { name } = &span.step.action else { continue };

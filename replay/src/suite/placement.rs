@@ -10,6 +10,8 @@ use crate::script::Script;
 pub struct Placed {
     pub script: Script,
     pub target: Target,
+    /// Where each of the script's actors starts.
+    pub actors: Vec<(String, Target)>,
 }
 
 impl Placed {
@@ -18,15 +20,33 @@ impl Placed {
         let in_script = |error: Error| Error { message: format!("{}: {error}", script.path.display()), ..error };
         if let Some(platform) = script.platform.filter(|platform| *platform != Platform::Web) {
             let app = script.app.as_deref().ok_or_else(|| in_script(no_target("add `app:` with the app's id")))?;
-            return Ok(Self { target: Target::recorded(platform, app).map_err(in_script)?, script });
+            return Ok(Self {
+                target: Target::recorded(platform, app).map_err(in_script)?,
+                script,
+                actors: Vec::new(),
+            });
         }
-        let own = script.url.as_deref().map(|url| script.secrets.reveal(url).into_owned());
+        let own = script.url.as_ref().or(script.actors.first().and_then(|actor| actor.url.as_ref()));
+        let own = own.map(|url| script.secrets.reveal(url).into_owned());
         let start = start_page(own.as_deref(), given).map_err(in_script)?;
-        if let Some(home) = own.and_then(|own| address(&own).ok()) {
-            let steps = script.setup.iter_mut().chain(&mut script.steps).chain(&mut script.teardown);
-            steps.for_each(|step| move_origin(&mut step.action, &home, &start));
+        let home = own.and_then(|own| address(&own).ok()).unwrap_or_else(|| start.clone());
+        let mut actors = Vec::new();
+        for actor in &script.actors {
+            let mut url = actor.url.as_ref().map_or(start.to_string(), |url| script.secrets.reveal(url).into_owned());
+            move_origin(&mut url, &home, &start);
+            actors.push((
+                actor.name.clone(),
+                Target::web(&start.join(&url).map_or(url, String::from)).map_err(in_script)?,
+            ));
         }
-        Ok(Self { script, target: Target::web(start.as_str())? })
+        for step in script.setup.iter_mut().chain(&mut script.steps).chain(&mut script.teardown) {
+            match &mut step.action {
+                Action::Open { url } | Action::AssertUrl { url } => move_origin(url, &home, &start),
+                Action::Request(request) => move_origin(&mut request.path, &home, &start),
+                _ => {}
+            }
+        }
+        Ok(Self { script, target: Target::web(start.as_str())?, actors })
     }
 }
 
@@ -62,12 +82,7 @@ fn on_origin(url: &Url, other: &Url) -> Url {
 }
 
 /// Whole URLs on the script's own origin follow the script to the origin where it runs.
-fn move_origin(action: &mut Action, home: &Url, start: &Url) {
-    let text = match action {
-        Action::Open { url } | Action::AssertUrl { url } => url,
-        Action::Request(request) => &mut request.path,
-        _ => return,
-    };
+fn move_origin(text: &mut String, home: &Url, start: &Url) {
     if let Some(url) = Url::parse(text).ok().filter(|url| url.origin() == home.origin()) {
         *text = format!("{}{}", start.origin().ascii_serialization(), &url[Position::BeforePath..]);
     }

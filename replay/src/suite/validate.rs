@@ -1,13 +1,14 @@
 //! Checks scripts without a browser, a device or credentials.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use retap_engine::Context;
-use retap_store::{Platform, Result};
+use retap_store::{Platform, Result, Step};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{discover, load_all};
+use crate::config::ProjectConfig;
 use crate::script::{Bindings, Kind, Script};
 use crate::verdict::Status;
 
@@ -18,6 +19,8 @@ pub struct ValidateRequest {
     /// Scripts that are not on disk; see [`Script::parse`].
     pub inline: Vec<Script>,
     pub bindings: Bindings,
+    /// Give the compiled steps too.
+    pub compile: bool,
 }
 
 /// An invalid script is an error that tells the problems of all the scripts.
@@ -26,6 +29,9 @@ pub struct ValidateRequest {
 pub struct Validation {
     pub status: Status,
     pub results: Vec<Valid>,
+    /// Each `project.json` that was named.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub configs: Vec<PathBuf>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -37,6 +43,9 @@ pub struct Valid {
     pub platform: Option<Platform>,
     /// How many steps it compiles to.
     pub total: usize,
+    /// With its Tasks and variables expanded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
     pub warnings: Vec<String>,
     /// What it needs in order to run and does not have here.
     pub needs: Vec<String>,
@@ -44,9 +53,15 @@ pub struct Valid {
 
 pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validation> {
     let bindings = Bindings { project: context.project().dir.clone(), ..request.bindings };
-    let scripts = load_all(&discover::paths(&request.scripts)?, &bindings)?;
+    let (configs, paths): (Vec<_>, Vec<_>) =
+        discover::paths(&request.scripts)?.into_iter().partition(|path| ProjectConfig::is_its_file(path));
+    for config in &configs {
+        ProjectConfig::of(config.parent().unwrap_or(Path::new("")))?;
+    }
+    let scripts = load_all(&paths, &bindings)?;
     let results = scripts.into_iter().chain(request.inline).map(|script| Valid {
         total: script.all_steps().count(),
+        steps: script.all_steps().filter(|_| request.compile).cloned().collect(),
         needs: script.unmet.into_iter().map(|error| error.message).collect(),
         script: script.path,
         name: script.name,
@@ -54,5 +69,5 @@ pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validatio
         platform: script.platform,
         warnings: script.warnings,
     });
-    Ok(Validation { status: Status::Passed, results: results.collect() })
+    Ok(Validation { status: Status::Passed, results: results.collect(), configs })
 }

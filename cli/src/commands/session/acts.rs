@@ -121,7 +121,7 @@ impl Act {
     pub fn steps(self, context: &Context) -> Result<Vec<Step>> {
         let plainly = |action| (vec![action], Manner::default());
         let (actions, manner) = match self {
-            Self::Login { login } => plainly(steps::login(login.credentials())),
+            Self::Login { login } => plainly(steps::login(login.credentials(context)?)),
             Self::Tap { target, manner } => match point_in(&target) {
                 Some(point) => (vec![Action::TapAt { point }], manner),
                 None => (vec![Action::Tap { target }], manner),

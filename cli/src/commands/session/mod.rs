@@ -103,7 +103,7 @@ impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         let request = match self.verb {
             Verb::Start { target, keep_data, idle_timeout, login, surface } => {
-                let (options, credentials) = (surface.launch_options(), login.credentials());
+                let (options, credentials) = (surface.launch_options(), login.credentials(context)?);
                 let start = Start { target, options, reset: !keep_data, credentials, focus: None };
                 return output.show(&background::start(context, server(context, idle_timeout)?, start).await?);
             }

@@ -29,6 +29,9 @@ struct Scripts {
     /// Values for $NAME.
     #[serde(default)]
     variables: BTreeMap<String, Value>,
+    /// The inputs of a Task that is run alone.
+    #[serde(default)]
+    inputs: BTreeMap<String, Value>,
     /// Names of variables to keep out of everything retap writes.
     #[serde(default)]
     secrets: Vec<String>,
@@ -48,6 +51,7 @@ impl Scripts {
         let bindings = Bindings {
             project: call.context.project().dir.clone(),
             variables: self.variables.into_iter().map(as_text).collect(),
+            inputs: self.inputs.into_iter().map(as_text).collect(),
             secrets: self.secrets,
             platform: self.platform.or(given.platform),
             ..given
@@ -86,9 +90,16 @@ impl Tool for Run {
 
     async fn call(self, call: &Call) -> Result<Answer<SuiteResult>> {
         let (login, platform) = (self.login.arguments(), self.url.as_ref().map(|_| Platform::Web));
-        let given = Bindings { email: login.email, password: login.password, platform, ..Bindings::default() };
+        let given = login.bind(&call.context, Bindings { platform, ..Bindings::default() })?;
         let (scripts, inline, bindings) = self.scripts.read(call, given)?;
-        let request = RunRequest { scripts, inline, url: self.url, bindings, launch: self.surface.launch_options()? };
+        let request = RunRequest {
+            scripts,
+            inline,
+            url: self.url,
+            bindings,
+            launch: self.surface.launch_options()?,
+            ..RunRequest::default()
+        };
         suite::run(&call.context, request).await.map(Answer::quoting_app)
     }
 }
@@ -98,17 +109,21 @@ impl Tool for Run {
 pub struct Validate {
     #[serde(flatten)]
     scripts: Scripts,
+    /// Also give the steps that it compiles to.
+    #[serde(default)]
+    compile: bool,
 }
 
 impl Tool for Validate {
     const NAME: &str = "validate";
     const IS_READ_ONLY: bool = true;
     const ALIASES: &[(&str, &str)] = ALIASES;
-    const IGNORED: &[&str] = &["compile", "mapPath", "updateMap", "outPath"];
+    const IGNORED: &[&str] = &["mapPath", "updateMap", "outPath"];
     type Output = Validation;
 
     async fn call(self, call: &Call) -> Result<Answer<Validation>> {
         let (scripts, inline, bindings) = self.scripts.read(call, Bindings::default())?;
-        suite::validate(&call.context, ValidateRequest { scripts, inline, bindings }).map(Answer::plain)
+        suite::validate(&call.context, ValidateRequest { scripts, inline, bindings, compile: self.compile })
+            .map(Answer::plain)
     }
 }

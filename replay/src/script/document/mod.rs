@@ -3,6 +3,8 @@
 mod json;
 mod problem;
 mod reader;
+mod repetition;
+mod typescript;
 mod yaml;
 
 use std::path::Path;
@@ -12,8 +14,9 @@ use retap_store::files;
 
 pub use self::problem::{Place, Problem, closest};
 pub use self::reader::{Later, TextOr, UnknownKey};
+use self::repetition::Repetition;
 
-const MAX_BYTES: u64 = 16 << 20;
+pub const MAX_BYTES: u64 = 16 << 20;
 const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Debug)]
@@ -41,7 +44,7 @@ pub struct Entry {
     pub node: Node,
 }
 
-/// Reads a file in the syntax that its extension names; any but `.json` is YAML.
+/// Reads a file in the syntax that its extension names; any but those of JSON and TypeScript is YAML.
 pub fn read(path: &Path) -> retap_store::Result<Node> {
     let text = files::read_text(path, MAX_BYTES)?;
     Ok(parse(path, &text)?)
@@ -49,10 +52,20 @@ pub fn read(path: &Path) -> retap_store::Result<Node> {
 
 pub fn parse(path: &Path, text: &str) -> Result<Node, Problem> {
     let start = Place::start_of(path);
-    match path.extension().and_then(|extension| extension.to_str()).map(str::to_ascii_lowercase).as_deref() {
-        Some("json") => json::parse(&start, text),
+    match extension(path).as_str() {
+        "json" => json::parse(&start, text),
+        _ if is_module(path) => typescript::parse(&start, text),
         _ => yaml::parse(&start, text),
     }
+}
+
+/// Whether the file is TypeScript or JavaScript.
+pub fn is_module(path: &Path) -> bool {
+    ["ts", "mts", "js", "mjs"].contains(&extension(path).as_str())
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
 fn too_deep(place: &Place) -> Problem {

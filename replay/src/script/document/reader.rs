@@ -169,7 +169,10 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor: V,
     ) -> Result<V::Value, Problem> {
         let members = self.members()?;
-        let unknown = members.entries.clone().filter(|entry| !keys.contains(&&*entry.key)).map(|entry| UnknownKey {
+        // Keys such as `x-steps`, `.login` and `$schema` hold YAML anchors or speak to editors.
+        let is_set_aside = |key: &str| key.starts_with("x-") || key.starts_with(['.', '_', '$']);
+        let unknown = members.entries.clone().filter(|entry| !keys.contains(&&*entry.key) && !is_set_aside(&entry.key));
+        let unknown = unknown.map(|entry| UnknownKey {
             problem: Problem::unknown("key", &entry.key, keys).or_at(&entry.place),
             is_misspelt: closest(&entry.key, keys).is_some(),
         });

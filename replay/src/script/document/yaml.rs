@@ -4,36 +4,29 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, MAX_DEPTH, Node, Place, Problem, Value, too_deep};
-
-/// Aliases are shared, not copied, but whatever reads the tree visits every repetition.
-const MAX_ALIASED_WEIGHT: usize = 32 << 20;
-/// What a node weighs beside its text.
-const NODE_WEIGHT: usize = 64;
-
-#[derive(Clone)]
-struct Built {
-    node: Node,
-    weight: usize,
-    height: usize,
-}
+use super::{Entry, MAX_DEPTH, Node, Place, Problem, Repetition, Value, too_deep};
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     start: &'a Place,
-    anchors: HashMap<usize, Built>,
-    aliased_weight: usize,
+    anchors: HashMap<usize, Node>,
+    repetition: Repetition,
 }
 
 pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
-    let mut builder = Builder { parser: Parser::new_from_str(text), start, anchors: HashMap::new(), aliased_weight: 0 };
+    let mut builder = Builder {
+        parser: Parser::new_from_str(text),
+        start,
+        anchors: HashMap::new(),
+        repetition: Repetition::default(),
+    };
     let mut root: Option<Node> = None;
     loop {
         match builder.next()? {
             (Event::StreamEnd, _) => return root.ok_or_else(|| start.problem("the file is empty")),
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
             (event, place) => {
-                let node = builder.build(event, &place, 0)?.node;
+                let node = builder.build(event, &place, 0)?;
                 if !node.is_null() && root.replace(node).is_some() {
                     return Err(place.problem("a second YAML document starts here").hint("keep one in each file"));
                 }
@@ -55,59 +48,41 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn build(&mut self, event: Event<'a>, place: &Place, depth: usize) -> Result<Built, Problem> {
+    fn build(&mut self, event: Event<'a>, place: &Place, depth: usize) -> Result<Node, Problem> {
         if depth > MAX_DEPTH {
             return Err(too_deep(place));
         }
-        let (anchor, built) = match event {
-            Event::Alias(anchor) => return self.alias(anchor, place, depth),
+        let (anchor, node) = match event {
+            Event::Alias(anchor) => {
+                let node = self.anchors.get(&anchor).ok_or_else(|| {
+                    place.problem("this alias refers to the value that holds it").hint("point it at an earlier value")
+                })?;
+                return self.repetition.repeat(node, place, depth);
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 let bare = style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
-                let node = if bare { Node::bare(place, &text) } else { Node::text(place, &text) };
-                (anchor, Built { node, weight: NODE_WEIGHT + text.len(), height: 0 })
+                (anchor, if bare { Node::bare(place, &text) } else { Node::text(place, &text) })
             }
             Event::SequenceStart(anchor, _) => {
-                let list = |items: Vec<Node>| Ok(Node { place: place.clone(), value: Value::List(items.into()) });
-                (anchor, self.collection(depth, list)?)
+                (anchor, Node { place: place.clone(), value: Value::List(self.items(depth)?.into()) })
             }
-            Event::MappingStart(anchor, _) => (anchor, self.collection(depth, |items| map(place, &items))?),
+            Event::MappingStart(anchor, _) => (anchor, map(place, &self.items(depth)?)?),
             _ => return Err(place.problem("invalid YAML: a value is missing")),
         };
         if anchor != 0 {
-            self.anchors.insert(anchor, built.clone());
+            self.anchors.insert(anchor, node.clone());
         }
-        Ok(built)
+        Ok(node)
     }
 
-    fn collection(
-        &mut self,
-        depth: usize,
-        assemble: impl FnOnce(Vec<Node>) -> Result<Node, Problem>,
-    ) -> Result<Built, Problem> {
-        let (mut items, mut weight, mut height) = (Vec::new(), NODE_WEIGHT, 0);
+    fn items(&mut self, depth: usize) -> Result<Vec<Node>, Problem> {
+        let mut items = Vec::new();
         loop {
-            let (event, place) = self.next()?;
-            if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
-                return Ok(Built { node: assemble(items)?, weight, height });
+            match self.next()? {
+                (Event::SequenceEnd | Event::MappingEnd, _) => return Ok(items),
+                (event, place) => items.push(self.build(event, &place, depth + 1)?),
             }
-            let item = self.build(event, &place, depth + 1)?;
-            weight += item.weight;
-            height = height.max(item.height + 1);
-            items.push(item.node);
         }
-    }
-
-    fn alias(&mut self, anchor: usize, place: &Place, depth: usize) -> Result<Built, Problem> {
-        let built = self.anchors.get(&anchor).ok_or_else(|| {
-            place.problem("this alias refers to the value that holds it").hint("point it at an earlier value")
-        })?;
-        self.aliased_weight += built.weight;
-        if self.aliased_weight > MAX_ALIASED_WEIGHT {
-            return Err(place
-                .problem(format!("YAML aliases expand to more than {} MB", MAX_ALIASED_WEIGHT >> 20))
-                .hint("nest fewer aliases inside one another; a Task is the way to reuse steps"));
-        }
-        if depth + built.height > MAX_DEPTH { Err(too_deep(place)) } else { Ok(built.clone()) }
     }
 }
 

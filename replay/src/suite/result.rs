@@ -1,0 +1,163 @@
+//! What `run` answers.
+
+use std::fmt::{self, Write as _};
+use std::path::PathBuf;
+
+use retap_engine::Context;
+use retap_store::{Error, Provenance, Result, Run};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Proposal;
+use crate::junit::{Case, Remark, RemarkKind, Suite};
+use crate::script::{Guarantee, Kind};
+use crate::verdict::{PrimaryFailure, Status, Verdict};
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SuiteResult {
+    pub status: Status,
+    /// That of the first script that failed, or else of the last.
+    pub run_id: Option<String>,
+    pub provenance: Option<Provenance>,
+    pub results: Vec<ScriptResult>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScriptResult {
+    pub name: String,
+    pub kind: Kind,
+    pub script: PathBuf,
+    /// How many steps the script has; `steps` holds those that ran.
+    pub total: usize,
+    /// That of its last attempt.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// It failed, and passed when it was tried again.
+    pub flaky: bool,
+    /// The attempts before the last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_attempts: Vec<FailedAttempt>,
+    /// What a locator that no longer matches may now have to say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Proposal>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contract: Option<Guarantee>,
+    /// What its `screenshot` steps saved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub screenshots: Vec<PathBuf>,
+    /// What cut its last attempt short, if the app is not to blame.
+    #[serde(skip)]
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailedAttempt {
+    pub run_id: String,
+    pub primary_failure: PrimaryFailure,
+}
+
+impl SuiteResult {
+    pub(super) fn new(results: Vec<ScriptResult>, warnings: Vec<String>) -> Self {
+        let failed = results.iter().find(|result| !result.verdict.passed());
+        let named = failed.or(results.last()).map(|result| &result.verdict);
+        Self {
+            status: if failed.is_some() { Status::Failed } else { Status::Passed },
+            run_id: named.map(|verdict| verdict.run_id.clone()),
+            provenance: named.map(|verdict| verdict.provenance.clone()),
+            results,
+            warnings,
+        }
+    }
+
+    /// If an error stopped every script, that error is the whole answer.
+    pub(super) fn unless_nothing_ran(self) -> Result<Self> {
+        let errors: Option<Vec<_>> = self.results.iter().map(|result| result.error.clone()).collect();
+        errors.and_then(|errors| errors.into_iter().next()).map_or(Ok(self), Err)
+    }
+
+    /// A step that failed outranks a script that could not run.
+    pub fn exit_code(&self) -> u8 {
+        let failed = self.results.iter().filter(|result| !result.verdict.passed());
+        failed.map(|result| result.error.as_ref().map_or(1, Error::exit_code)).min().unwrap_or(0)
+    }
+}
+
+impl ScriptResult {
+    /// As much as the runs of a script's attempts tell. There must be one at least.
+    pub(crate) fn of(_context: &Context, attempts: &[Run]) -> Result<Self> {
+        let mut verdicts = attempts.iter().map(Verdict::of).collect::<Result<Vec<_>>>()?;
+        let verdict = verdicts.pop().ok_or_else(|| Error::internal("a script has a result but no run"))?;
+        let failed = |it: Verdict| Some(FailedAttempt { run_id: it.run_id, primary_failure: it.primary_failure? });
+        let failed_attempts: Vec<_> = verdicts.into_iter().filter_map(failed).collect();
+        Ok(Self {
+            name: verdict.provenance.name.clone().unwrap_or_default(),
+            kind: Kind::default(),
+            script: PathBuf::new(),
+            total: verdict.steps.len(),
+            flaky: verdict.passed() && !failed_attempts.is_empty(),
+            verdict,
+            failed_attempts,
+            proposal: None,
+            contract: None,
+            screenshots: Vec::new(),
+            error: None,
+        })
+    }
+
+    /// As in `step 3, tap "Save": nothing matches "Save"`.
+    pub fn failure_sentence(&self) -> Option<String> {
+        let message = &self.verdict.primary_failure.as_ref()?.failure.message;
+        let step = self.verdict.failed_step().map(|step| format!("step {}, {}: ", step.index, step.description));
+        Some(step.unwrap_or_default() + message)
+    }
+
+    fn junit_case(&self) -> Case {
+        let flaky = self.failed_attempts.iter().filter(|_| self.flaky).map(|attempt| Remark {
+            kind: RemarkKind::Flaky,
+            code: attempt.primary_failure.failure.code.clone(),
+            message: attempt.primary_failure.failure.message.clone(),
+            detail: format!("retap diff {} {}", attempt.run_id, self.verdict.run_id),
+        });
+        let failure = self.verdict.primary_failure.as_ref().map(|primary| {
+            let lines = [
+                self.failure_sentence(),
+                self.verdict.failed_step().and_then(|step| Some(format!("at {}", step.source.as_ref()?))),
+                primary.failure.expected.as_ref().map(|expected| format!("expected: {expected}")),
+                primary.failure.actual.as_ref().map(|actual| format!("actual: {actual}")),
+                self.proposal.as_ref().map(|proposal| format!("proposal: {proposal}")),
+            ];
+            Remark {
+                kind: if self.verdict.was_cut_short() { RemarkKind::Error } else { RemarkKind::Failure },
+                code: primary.failure.code.clone(),
+                message: primary.failure.message.clone(),
+                detail: lines.into_iter().flatten().collect::<Vec<_>>().join("\n"),
+            }
+        });
+        let mut output = format!("run {}", self.verdict.run_id);
+        for step in &self.verdict.steps {
+            write!(output, "\n{} {:?}: {}", step.index, step.status, step.description).ok();
+        }
+        Case {
+            name: self.name.clone(),
+            file: Some(self.script.display().to_string()),
+            duration_ms: self.verdict.duration_ms,
+            remarks: flaky.chain(failure).collect(),
+            output,
+        }
+    }
+}
+
+pub(crate) fn junit_suite(name: &str, results: &[ScriptResult]) -> Suite {
+    Suite { name: name.to_owned(), cases: results.iter().map(ScriptResult::junit_case).collect() }
+}
+
+impl fmt::Display for FailedAttempt {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let step = self.primary_failure.step_index.map(|index| format!(" at step {index}")).unwrap_or_default();
+        write!(formatter, "run {} failed{step}: {}", self.run_id, self.primary_failure.failure.message)
+    }
+}
