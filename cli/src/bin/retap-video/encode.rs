@@ -26,7 +26,7 @@ struct Spooled {
 pub fn run(spool: &Path) -> Result<()> {
     rustix::process::nice(NICENESS).ok();
     let mut recording =
-        Recording { png: Source::new(Id::PNG)?, jpeg: Source::new(Id::MJPEG)?, held: Vec::new(), movie: None };
+        Recording { jpeg: Decoder::new(Id::MJPEG)?, converters: Default::default(), held: Vec::new(), movie: None };
     let mut end_ms = None;
     for line in io::stdin().lines().map_while(io::Result::ok) {
         let (word, moment) = line.split_once(' ').ok_or("a line of input has no moment")?;
@@ -42,21 +42,10 @@ pub fn run(spool: &Path) -> Result<()> {
     recording.finish(end_ms)
 }
 
-/// One kind of compressed picture.
-struct Source {
-    decoder: Decoder,
-    converter: Converter,
-}
-
-impl Source {
-    fn new(id: Id) -> Result<Self> {
-        Ok(Self { decoder: Decoder::new(id)?, converter: Converter::default() })
-    }
-}
-
 struct Recording {
-    png: Source,
-    jpeg: Source,
+    jpeg: Decoder,
+    /// For JPEG and for PNG, which alternate and differ in format.
+    converters: [Converter; 2],
     held: Vec<Spooled>,
     movie: Option<(Movie, Size)>,
 }
@@ -72,13 +61,14 @@ impl Recording {
 
     /// A frame that cannot be decoded is left out; the first that can gives the video its size.
     fn write(&mut self, frame: &Spooled) -> Result<()> {
-        let Ok(picture) = self.source(frame).decoder.decode(&frame.bytes) else { return Ok(()) };
+        let is_png = frame.bytes.starts_with(b"\x89PNG");
+        let decoded = if is_png { picture::from_png(&frame.bytes) } else { self.jpeg.decode(&frame.bytes) };
+        let Ok(picture) = decoded else { return Ok(()) };
         if self.movie.is_none() {
             self.start(&picture, frame.at_ms)?;
         }
-        let source = if is_png(frame) { &mut self.png } else { &mut self.jpeg };
         let Some((movie, area)) = &mut self.movie else { return Ok(()) };
-        match source.converter.fit(&picture, *area) {
+        match self.converters[usize::from(is_png)].fit(&picture, *area) {
             Ok(picture) => movie.add(frame.at_ms, picture, frame.is_settled),
             Err(_) => Ok(()),
         }
@@ -96,18 +86,10 @@ impl Recording {
         std::mem::take(&mut self.held).iter().try_for_each(|frame| self.write(frame))
     }
 
-    fn source(&mut self, frame: &Spooled) -> &mut Source {
-        if is_png(frame) { &mut self.png } else { &mut self.jpeg }
-    }
-
     fn finish(mut self, end_ms: Option<i64>) -> Result<()> {
         while let Some(last) = self.held.pop() {
             self.write(&last)?;
         }
         self.movie.map_or(Ok(()), |(movie, _)| movie.finish(end_ms))
     }
-}
-
-fn is_png(frame: &Spooled) -> bool {
-    frame.bytes.starts_with(b"\x89PNG")
 }

@@ -4,6 +4,7 @@ use ffmpeg_next::codec::{self, Id};
 use ffmpeg_next::format::Pixel;
 use ffmpeg_next::software::scaling;
 use ffmpeg_next::{Dictionary, Packet, decoder, frame};
+use image::{DynamicImage, ImageFormat};
 
 use crate::Result;
 
@@ -32,6 +33,22 @@ impl Decoder {
         self.0.receive_frame(&mut picture)?;
         Ok(picture)
     }
+}
+
+/// The `image` crate inflates a screenshot several times faster than FFmpeg does.
+pub fn from_png(bytes: &[u8]) -> Result<frame::Video> {
+    let decoded = image::load_from_memory_with_format(bytes, ImageFormat::Png)?;
+    let (width, height) = (decoded.width(), decoded.height());
+    let (format, pixels) = match decoded {
+        DynamicImage::ImageRgba8(pixels) => (Pixel::RGBA, pixels.into_raw()),
+        other => (Pixel::RGB24, other.into_rgb8().into_raw()),
+    };
+    let mut picture = frame::Video::new(format, width, height);
+    let (stride, length) = (picture.stride(0), pixels.len() / height as usize);
+    for (row, source) in picture.data_mut(0).chunks_mut(stride).zip(pixels.chunks(length)) {
+        row[..length].copy_from_slice(source);
+    }
+    Ok(picture)
 }
 
 /// Keeps its tables from one picture to the next.
