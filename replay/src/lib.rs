@@ -19,3 +19,4 @@ pub mod script;
 pub mod session;
 pub mod suite;
 pub mod verdict;
+pub mod verify;

@@ -12,6 +12,7 @@ mod run;
 mod runs;
 mod session;
 mod validate;
+mod verify;
 
 use clap::Subcommand;
 use retap_engine::Context;
@@ -23,6 +24,7 @@ use crate::output::Output;
 pub enum Command {
     Run(run::Args),
     Validate(validate::Args),
+    Verify(verify::Args),
     Look(look::Args),
     Runs(runs::Args),
     Bundle(bundle::Args),
@@ -41,6 +43,7 @@ impl Command {
         match self {
             Self::Run(args) => args.run(context, output).await,
             Self::Validate(args) => args.run(context, output),
+            Self::Verify(args) => args.run(context, output).await,
             Self::Look(args) => args.run(context, output).await,
             Self::Runs(args) => args.run(context, output),
             Self::Bundle(args) => args.run(context, output),

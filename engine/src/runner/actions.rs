@@ -79,10 +79,9 @@ impl<'a> Attempt<'a> {
                 format!("the screen did not come to rest; still changing: {}", self.still_changing.join(", "));
             return Err(Failure::new(Failure::NOT_IDLE, message).into());
         }
-        match expected {
-            Some(expected) => self.wait_until(|tree| expected.judge(tree)).await,
-            None => Ok(()),
-        }
+        let Some(expected) = expected else { return Ok(()) };
+        self.wait_until(|tree| if expected.objection().is_some() { Ok(()) } else { expected.judge(tree) }).await?;
+        expected.objection().map_or(Ok(()), |objection| Err(objection.into()))
     }
 
     async fn act(&mut self) -> Result<(), Halt> {

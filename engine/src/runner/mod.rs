@@ -44,6 +44,16 @@ impl Plan {
 /// What the screen must show once a step is done. The step waits for it, and fails without it.
 pub trait Expectation: Sync {
     fn judge(&self, tree: &Tree) -> Result<(), Failure>;
+
+    /// What is wrong with a step that passed, whatever the screen shows.
+    fn objection(&self) -> Option<Failure> {
+        None
+    }
+
+    /// Whether the step's screenshot should be taken again. It must say no before long.
+    fn wants_retake(&self, _png: &[u8]) -> bool {
+        false
+    }
 }
 
 /// Performs steps and records them. It must be ended with [`Runner::finish`] or [`Runner::suspend`].
@@ -208,7 +218,7 @@ impl Runner {
         };
         let observation = judged_on.or(stage.latest.as_ref().map(|observation| observation.seq));
         let forced = !step.action.is_assertion() || failure.is_some();
-        match stage.capture(&mut self.screens, still_changing.is_empty(), forced).await.map_err(Halt::from) {
+        match stage.capture(&mut self.screens, still_changing.is_empty(), forced, expected).await.map_err(Halt::from) {
             Err(Halt::Fatal(error)) => return Err(error),
             Err(Halt::Failed(crash)) => failure = failure.or(Some(crash)),
             Ok(()) => {}

@@ -6,7 +6,10 @@ use retap_store::video::Frame;
 use retap_store::{Action, Body, Hash, IdleSample, Locator, Result, Screen, Tree};
 use tokio::time::{Duration, Instant, sleep_until};
 
+use super::Expectation;
 use crate::{Driver, Feed, Probe, screen_name};
+
+const RETAKE_AFTER: Duration = Duration::from_millis(60);
 
 #[derive(Clone)]
 pub struct Observation {
@@ -120,13 +123,23 @@ impl Stage {
 
     /// Records the latest observation as a screen, unless it is the one before. With the same tree the
     /// pixels are looked at only if `forced`.
-    pub async fn capture(&mut self, screens: &mut usize, stable: bool, forced: bool) -> Result<()> {
+    pub async fn capture(
+        &mut self,
+        screens: &mut usize,
+        stable: bool,
+        forced: bool,
+        expected: Option<&dyn Expectation>,
+    ) -> Result<()> {
         let Some(observation) = self.latest.clone() else { return Ok(()) };
         let same_tree = self.screen.as_ref().filter(|screen| screen.tree == observation.hash);
         if same_tree.is_some() && !forced {
             return Ok(());
         }
-        let png = self.driver.screenshot().await?;
+        let mut png = self.driver.screenshot().await?;
+        while png.as_ref().zip(expected).is_some_and(|(png, expected)| expected.wants_retake(png)) {
+            self.driver.changed(RETAKE_AFTER).await?;
+            png = self.driver.screenshot().await?;
+        }
         if same_tree.is_some_and(|screen| screen.screenshot == png.as_deref().map(Hash::of)) {
             return Ok(());
         }

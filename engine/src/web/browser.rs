@@ -167,6 +167,11 @@ impl Browser {
         Ok(Self { connection, build, process: None })
     }
 
+    /// Returns when the user has closed the last window.
+    pub async fn windows_closed(&self) {
+        self.connection.tabs_closed().await;
+    }
+
     pub fn is_alive(&self) -> bool {
         self.connection.is_open()
     }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::protocol::Attached;
 
@@ -57,12 +57,16 @@ pub(super) trait Listener: Send + Sync {
     fn event(self: Arc<Self>, session: Option<&str>, method: &str, params: &RawValue);
 
     fn closed(&self);
+
+    fn has_tabs(&self) -> bool;
 }
 
 #[derive(Clone)]
 pub(super) struct Connection {
     outgoing: mpsc::UnboundedSender<String>,
     routes: Arc<Mutex<Routes>>,
+    /// Told when a target goes, or the connection does.
+    departures: Arc<Notify>,
 }
 
 #[derive(Default)]
@@ -98,7 +102,7 @@ impl Connection {
         mut stream: impl Stream<Item = impl AsRef<[u8]> + Send> + Send + Unpin + 'static,
     ) -> Self {
         let (outgoing, mut queue) = mpsc::unbounded_channel();
-        let connection = Self { outgoing, routes: Arc::default() };
+        let connection = Self { outgoing, routes: Arc::default(), departures: Arc::default() };
         tokio::spawn(async move {
             while let Some(message) = queue.recv().await {
                 if sink.send(message).await.is_err() {
@@ -118,6 +122,20 @@ impl Connection {
 
     pub fn is_open(&self) -> bool {
         !self.routes().is_closed
+    }
+
+    pub async fn tabs_closed(&self) {
+        loop {
+            let departure = self.departures.notified();
+            if !self.is_open() || !self.all_listeners().iter().any(|listener| listener.has_tabs()) {
+                return;
+            }
+            departure.await;
+        }
+    }
+
+    fn all_listeners(&self) -> Vec<Arc<dyn Listener>> {
+        self.routes().contexts.values().filter_map(Weak::upgrade).collect()
     }
 
     pub fn listen(&self, context: &str, listener: Weak<dyn Listener>) {
@@ -183,6 +201,9 @@ impl Connection {
             for listener in self.listeners(incoming.session_id, method, params) {
                 listener.event(incoming.session_id, method, params);
             }
+            if method == "Target.detachedFromTarget" {
+                self.departures.notify_waiters();
+            }
         }
     }
 
@@ -212,9 +233,9 @@ impl Connection {
         let mut routes = self.routes();
         routes.is_closed = true;
         routes.waiting.clear();
-        let listeners: Vec<_> = routes.contexts.values().filter_map(Weak::upgrade).collect();
         drop(routes);
-        listeners.iter().for_each(|listener| listener.closed());
+        self.all_listeners().iter().for_each(|listener| listener.closed());
+        self.departures.notify_waiters();
     }
 
     fn routes(&self) -> MutexGuard<'_, Routes> {

@@ -17,7 +17,7 @@ use super::observe::{self, Layout};
 use super::protocol::{ContextMade, History, Navigated, Screenshot};
 use super::realm::unless_gone;
 use super::tabs::{Realm, Setup, Tabs};
-use super::{Browser, idle};
+use super::{Browser, Playback, idle};
 use crate::{Acted, Driver, Feed, IdlePolicy, Probe};
 
 const DEFAULT_VIEWPORT: Size = Size { width: 1280, height: 900 };
@@ -40,6 +40,7 @@ pub struct WebDriver {
     options: PageOptions,
     context: String,
     seed: String,
+    playback: Option<Arc<Playback>>,
     machine: Machine,
     tabs: Option<Arc<Tabs>>,
     layout: Layout,
@@ -71,6 +72,7 @@ impl WebDriver {
             options,
             context,
             seed,
+            playback: None,
             machine,
             tabs: None,
             layout,
@@ -79,8 +81,33 @@ impl WebDriver {
         })
     }
 
+    /// A driver whose pages get everything from a recording. `confine` must be as it was then.
+    pub async fn replaying(browser: Arc<Browser>, playback: Arc<Playback>, watch: bool, confine: bool) -> Result<Self> {
+        let Surface { target, viewport, seed, .. } = playback.surface.clone();
+        let start_url = Url::parse(&target)
+            .map_err(|error| Error::input("TARGET_INVALID", format!("the run's target is no URL: {error}")))?;
+        let driver = Self::new(browser, start_url, PageOptions { viewport: Some(viewport), watch, confine }).await?;
+        Ok(Self { seed, playback: Some(playback), ..driver })
+    }
+
+    /// Also brings a replay up to the step under way.
     pub(super) fn tabs(&self) -> Result<Arc<Tabs>> {
-        self.tabs.clone().ok_or_else(|| Error::internal("the web driver has not been started"))
+        let tabs = self.tabs.clone().ok_or_else(|| Error::internal("the web driver has not been started"))?;
+        if let Some(playback) = &self.playback {
+            playback.advance(&tabs, &tabs.state(), false);
+        }
+        Ok(tabs)
+    }
+
+    /// While a replay waits for a recorded screen, gives the page the next thing that it had in the recording.
+    async fn hurry(&self, tabs: &Tabs, playback: &Playback) -> Result<bool, CallError> {
+        let slack_ms = 50 + self.acted_at.elapsed().saturating_sub(Duration::from_secs(2)).as_millis() as u64;
+        let mut hurried = playback.release_due(tabs, true);
+        for realm in self.documents() {
+            hurried =
+                hurried || unless_gone(tabs.ask(&realm, "fireRecordedTimer", json!([slack_ms])).await)? == Some(true);
+        }
+        Ok(hurried)
     }
 
     /// The documents of the latest observation, the tab's own first.
@@ -246,7 +273,7 @@ impl WebDriver {
     }
 
     fn film_if_slow(&self, tabs: &Tabs) {
-        if let Some(tab) = tabs.tab().ok().filter(|_| self.acted_at.elapsed() > FILM_AFTER) {
+        if let Some(tab) = tabs.tab().ok().filter(|_| self.acted_at.elapsed() > FILM_AFTER && self.playback.is_none()) {
             tabs.state().screencast.start(&tabs.connection, &tab.session);
         }
     }
@@ -280,7 +307,12 @@ impl Driver for WebDriver {
 
     async fn start(&mut self, feed: Feed) -> Result<()> {
         let confined_to = self.options.confine.then(|| self.start_url.origin());
-        let setup = Setup { viewport: self.surface().viewport, seed: self.seed.clone(), confined_to };
+        let setup = Setup {
+            viewport: self.surface().viewport,
+            seed: self.seed.clone(),
+            confined_to,
+            playback: self.playback.clone(),
+        };
         let tabs = Arc::new(Tabs::new(self.browser.connection.clone(), feed, setup));
         self.browser.connection.listen(&self.context, Arc::downgrade(&tabs) as Weak<dyn Listener>);
         self.tabs = Some(Arc::clone(&tabs));
@@ -321,6 +353,7 @@ impl Driver for WebDriver {
         };
         if acted == Acted::Missed {
             tabs.state().epoch -= 1;
+            self.playback.iter().for_each(|playback| playback.retreat());
         }
         Ok(acted)
     }
@@ -335,6 +368,12 @@ impl Driver for WebDriver {
     async fn changed(&mut self, patience: Duration) -> Result<()> {
         let tabs = self.tabs()?;
         self.film_if_slow(&tabs);
+        if let Some(playback) = &self.playback
+            && self.hurry(&tabs, playback).await?
+        {
+            idle::probe(&tabs, &self.documents(), self.acted_at).await?;
+            return Ok(());
+        }
         let patience = json!([patience.min(MAX_UNWATCHED).as_millis() as u64]);
         unless_gone(tabs.ask::<()>(&tabs.main_realm().await?, "changed", patience).await)?;
         Ok(())

@@ -30,6 +30,9 @@ struct Account {
 pub(super) async fn probe(tabs: &Tabs, documents: &[Realm], since: Instant) -> Result<Vec<String>, CallError> {
     let deadline = Instant::now() + SLICE;
     loop {
+        if let Some(playback) = &tabs.setup.playback {
+            playback.release_due(tabs, since.elapsed() > SLICE);
+        }
         let busy = outside_rest(tabs, deadline).await;
         tabs.tab()?;
         if !busy.is_empty() {
@@ -59,6 +62,8 @@ pub(super) async fn probe(tabs: &Tabs, documents: &[Realm], since: Instant) -> R
             let traffic = &state.network.traffic;
             let blank_patience = if traffic.is_listening() { BLANK_PATIENCE } else { BLANK_PATIENCE_FOR_TIMERS };
             match since.elapsed() {
+                // A replay waits for the recorded screen instead.
+                _ if tabs.setup.playback.is_some() => None,
                 waited if own.blank && (traffic.is_listening() || own.timers) && waited < blank_patience => {
                     Some("a blank page")
                 }

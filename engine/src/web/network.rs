@@ -1,6 +1,6 @@
 //! Turns the browser's network events into signals, with their bodies and without their secrets.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -24,6 +24,8 @@ pub(super) struct Network {
     raw: HashMap<String, VecDeque<(u16, Vec<Header>)>>,
     /// The body last fetched for each URL, which spares fetching what the cache served.
     bodies: HashMap<String, (Option<Hash>, bool)>,
+    /// Requests that a replay holds back, so that nothing waits for them.
+    excused: HashSet<String>,
     /// A document had closed shadow roots in its markup.
     pub saw_declarative_roots: bool,
 }
@@ -61,8 +63,8 @@ pub(super) struct Finished {
 
 impl Network {
     pub fn new(feed: Feed) -> Self {
-        let (open, raw, bodies) = Default::default();
-        Self { feed, traffic: Traffic::default(), count: 0, open, raw, bodies, saw_declarative_roots: false }
+        let (open, raw, bodies, excused) = Default::default();
+        Self { feed, traffic: Traffic::default(), count: 0, open, raw, bodies, excused, saw_declarative_roots: false }
     }
 
     pub fn event(
@@ -135,6 +137,9 @@ impl Network {
             let top_level = resource == "document" && is_tab(&frame_id);
             let mut open = self.begin(session, request, resource, top_level);
             (open.hops, open.frame, open.loader) = (hops, frame_id, loader_id);
+            if self.excused.remove(&request_id) {
+                self.traffic.excuse(open.number);
+            }
             self.open.insert(request_id.clone(), open);
             self.log_hops(&request_id);
         }
@@ -288,6 +293,18 @@ impl Network {
             None => response.body_omitted = Some("the browser did not keep it".into()),
         }
         self.log(finished);
+    }
+
+    pub fn omit(&self, mut finished: Finished, reason: &str) {
+        finished.response.body_omitted = Some(reason.to_owned());
+        self.log(finished);
+    }
+
+    pub fn excuse(&mut self, id: &str) {
+        match self.open.get(id) {
+            Some(open) => self.traffic.excuse(open.number),
+            None => drop(self.excused.insert(id.to_owned())),
+        }
     }
 
     fn scrubbed<'a>(&self, response: &Response, body: &'a [u8]) -> std::borrow::Cow<'a, [u8]> {

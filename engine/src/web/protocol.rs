@@ -74,7 +74,8 @@ messages! {
     SocketEvent { request_id: String, url: String, error_message: String, response: SocketFrame }
     SocketFrame { opcode: u8, payload_data: String, status: u16, headers: Headers }
     StreamMessage { request_id: String, event_name: String, event_id: String, data: String }
-    RequestPaused { request_id: String, frame_id: String, request: RequestData }
+    BindingCalled { payload: String, execution_context_id: i64 }
+    RequestPaused { request_id: String, network_id: String, frame_id: String, resource_type: String, request: RequestData }
     Navigated { loader_id: String, error_text: String, is_download: bool }
     History { current_index: usize, entries: Vec<HistoryEntry> }
     HistoryEntry { id: i64, url: String }

@@ -7,7 +7,7 @@ use tokio::time::{Duration, Instant};
 
 use super::connection::{CALL_TIMEOUT, CallError, parse, without_lone_surrogates};
 use super::protocol::{Evaluated, RemoteObject};
-use super::scripts::{self, API};
+use super::scripts::API;
 use super::tabs::{Realm, Tab, Tabs};
 
 /// A document that is not there this long after the step has given up waiting for it is not coming.
@@ -61,7 +61,7 @@ impl Tabs {
         if answer == NO_RUNTIME {
             // A document that was there before retap attached, such as a new tab's blank one.
             let config = self.config_script(&self.state(), 0);
-            answer = self.text_of(realm, &format!("{}{config}{expression}", scripts::runtime(false))).await?;
+            answer = self.text_of(realm, &format!("{}{config}{expression}", self.runtime_script(false))).await?;
         }
         let unreadable = |error| CallError::Refused(format!("the page's answer to {function} cannot be read: {error}"));
         serde_json::from_str(&without_lone_surrogates(&answer)).map_err(unreadable)

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::playback::Clock;
+
 const EVERY_REALM: &str =
     concat!(include_str!("page/realm.js"), include_str!("page/random.js"), include_str!("page/timers.js"));
 
@@ -17,6 +19,8 @@ const DOCUMENT: &str = concat!(
     include_str!("page/pointer.js"),
 );
 
+const PLAYBACK: &str = concat!(include_str!("page/clock.js"), include_str!("page/channels.js"));
+
 /// Kept on the document, since a window can outlive its first document.
 pub(super) const API: &str = "(globalThis.document ?? globalThis)[Symbol.for('retap')]";
 
@@ -26,6 +30,7 @@ pub(super) struct Config<'a> {
     pub seed: &'a str,
     pub epoch: usize,
     pub visit: usize,
+    pub playback: Option<Clock>,
 }
 
 impl Config<'_> {
@@ -36,9 +41,10 @@ impl Config<'_> {
 }
 
 /// Defines the runtime without starting it.
-pub(super) fn runtime(is_worker: bool) -> String {
+pub(super) fn runtime(is_worker: bool, is_playback: bool) -> String {
+    let playback = if is_playback { PLAYBACK } else { "" };
     let document = if is_worker { "" } else { DOCUMENT };
     format!(
-        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}}};\n//# sourceURL=retap-runtime\n"
+        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}{playback}}};\n//# sourceURL=retap-runtime\n"
     )
 }

@@ -13,6 +13,7 @@ use url::Origin;
 use super::connection::{CallError, Connection, Listener, parse};
 use super::console::Console;
 use super::network::{Errand, MAX_BODY_BYTES, Network};
+use super::playback::Playback;
 use super::protocol::*;
 use super::screencast::Screencast;
 use super::scripts::{self, Config};
@@ -26,6 +27,7 @@ pub(super) struct Setup {
     pub viewport: Size,
     pub seed: String,
     pub confined_to: Option<Origin>,
+    pub playback: Option<Arc<Playback>>,
 }
 
 pub(super) struct Tabs {
@@ -128,18 +130,26 @@ impl Tabs {
         let epoch = state.epoch;
         state.network.traffic.begin(epoch);
         (state.dialog, state.file_chooser, state.console) = (dialog, None, Console::default());
-        self.refresh_config(&mut state);
-        let expression = format!("{}?.begin({epoch})", scripts::API);
-        for Realm { session, context } in state.frames.values().filter_map(|frame| frame.realm.as_ref()) {
-            self.connection.tell(
-                Some(session),
-                "Runtime.evaluate",
-                json!({ "expression": expression, "contextId": context }),
-            );
+        if let Some(playback) = &self.setup.playback {
+            playback.advance(self, &state, true);
         }
+        self.refresh_config(&mut state);
+        self.notify_all(&state, "begin", &json!([epoch]));
+    }
+
+    /// Calls a function of the runtime in every document and worker.
+    pub fn notify_all(&self, state: &State, function: &str, arguments: &Value) {
+        for realm in state.frames.values().filter_map(|frame| frame.realm.as_ref()) {
+            self.notify(realm, function, arguments.clone());
+        }
+        let expression = format!("void {}?.call({function:?}, {arguments})", scripts::API);
         for (session, _) in state.sessions.iter().filter(|(_, session)| session.is_worker) {
             self.connection.tell(Some(session), "Runtime.evaluate", json!({ "expression": expression }));
         }
+    }
+
+    pub fn runtime_script(&self, is_worker: bool) -> String {
+        scripts::runtime(is_worker, self.setup.playback.is_some())
     }
 
     /// Makes the next probe wait for a navigation that retap is about to ask for. Returns the tab's session.
@@ -150,7 +160,8 @@ impl Tabs {
     }
 
     pub fn config_script(&self, state: &State, visit: usize) -> String {
-        Config { seed: &self.setup.seed, epoch: state.epoch, visit }.script()
+        let playback = self.setup.playback.as_ref().map(|playback| playback.clock());
+        Config { seed: &self.setup.seed, epoch: state.epoch, visit, playback }.script()
     }
 
     fn refresh_config(&self, state: &mut State) {
@@ -182,16 +193,22 @@ impl Tabs {
             "Target.setAutoAttach",
             json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": children }),
         );
+        if let Some(playback) = &self.setup.playback {
+            tell("Fetch.enable", json!({}));
+            tell("Runtime.addBinding", json!({ "name": "__retapTell" }));
+            tell("Emulation.setTimezoneOverride", json!({ "timezoneId": playback.surface.time_zone }));
+            tell("Emulation.setLocaleOverride", json!({ "locale": playback.surface.locale }));
+        }
         if is_worker {
             state.workers += 1;
             tell(
                 "Runtime.evaluate",
-                json!({ "expression": scripts::runtime(true) + &self.config_script(state, state.workers) }),
+                json!({ "expression": self.runtime_script(true) + &self.config_script(state, state.workers) }),
             );
         } else {
             tell("Page.enable", json!({}));
             tell("Page.setInterceptFileChooserDialog", json!({ "enabled": true }));
-            tell("Page.addScriptToEvaluateOnNewDocument", json!({ "source": scripts::runtime(false) }));
+            tell("Page.addScriptToEvaluateOnNewDocument", json!({ "source": self.runtime_script(false) }));
             tell("Page.addScriptToEvaluateOnNewDocument", json!({ "source": self.config_script(state, state.visits) }));
         }
         if is_tab {
@@ -199,7 +216,7 @@ impl Tabs {
             let metrics = json!({ "width": width, "height": height, "screenWidth": width, "screenHeight": height, "deviceScaleFactor": 1, "mobile": false });
             tell("Emulation.setDeviceMetricsOverride", metrics);
             tell("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
-            if self.setup.confined_to.is_some() {
+            if self.setup.confined_to.is_some() && self.setup.playback.is_none() {
                 tell("Fetch.enable", json!({ "patterns": [{ "resourceType": "Document" }] }));
             }
             if state.tab_announced_until.take().is_some() {
@@ -237,6 +254,9 @@ impl Tabs {
         for errand in errands {
             let tabs = Arc::clone(self);
             match errand {
+                Errand::FetchBody(finished) if self.setup.playback.as_ref().is_some_and(|it| !it.keeps_bodies()) => {
+                    state.network.omit(*finished, Playback::BODY_ELSEWHERE);
+                }
                 Errand::FetchBody(finished) => {
                     state.bodies_under_way += 1;
                     let body = self.connection.call(
@@ -313,16 +333,22 @@ impl Tabs {
         }
     }
 
-    fn confine(&self, state: &mut State, session: &str, paused: RequestPaused) {
-        let origin = url::Url::parse(&paused.request.url).map(|url| url.origin()).ok();
-        let leaves = state.tabs.iter().any(|tab| tab.target == paused.frame_id) && origin != self.setup.confined_to;
-        if !leaves {
-            return self.connection.tell(
-                Some(session),
-                "Fetch.continueRequest",
-                json!({ "requestId": paused.request_id }),
-            );
+    fn request_paused(self: &Arc<Self>, state: &mut State, session: &str, paused: RequestPaused) {
+        let loads_tab =
+            paused.resource_type == "Document" && state.tabs.iter().any(|tab| tab.target == paused.frame_id);
+        let is_elsewhere = |home: &Origin| url::Url::parse(&paused.request.url).is_ok_and(|url| url.origin() != *home);
+        match &self.setup.playback {
+            _ if loads_tab && self.setup.confined_to.as_ref().is_some_and(is_elsewhere) => {
+                self.hold_back(state, session, &paused)
+            }
+            Some(playback) => playback.request_paused(self, state, session, paused),
+            None => {
+                self.connection.tell(Some(session), "Fetch.continueRequest", json!({ "requestId": paused.request_id }))
+            }
         }
+    }
+
+    fn hold_back(&self, state: &mut State, session: &str, paused: &RequestPaused) {
         self.connection.tell(
             Some(session),
             "Fetch.failRequest",
@@ -394,7 +420,13 @@ impl Tabs {
                     self.close_if_unused(state, &frame_id);
                 }
             }
-            "Fetch.requestPaused" => self.confine(state, session, parse(params)?),
+            "Fetch.requestPaused" => self.request_paused(state, session, parse(params)?),
+            "Runtime.bindingCalled" => {
+                let BindingCalled { payload, execution_context_id: context } = parse(params)?;
+                if let Some(playback) = &self.setup.playback {
+                    playback.told(self, Realm { session: session.to_owned(), context }, &payload);
+                }
+            }
             _ => {
                 let tabs = &state.tabs;
                 let errand =
@@ -428,6 +460,10 @@ impl Listener for Tabs {
             self.feed.signal(Signal::Dropped { what: format!("a {method} event that could not be read: {error}") });
         }
         self.stirred.notify_waiters();
+    }
+
+    fn has_tabs(&self) -> bool {
+        !self.state().tabs.is_empty()
     }
 
     fn closed(&self) {

@@ -105,6 +105,10 @@ impl Traffic {
         habit.is_poll || habit.is_long_poll
     }
 
+    pub fn excuse(&mut self, request: u64) {
+        self.open.entry(request).and_modify(|flight| flight.awaited_until = Instant::now());
+    }
+
     /// Headers or a part of the body arrived.
     pub fn progressed(&mut self, request: u64) {
         let now = Instant::now();

@@ -7,7 +7,7 @@ declare const config: {
   /** Tells apart the documents that one tab loads, or the workers that it starts. */
   visit: number;
   /** Present in an offline replay. */
-  playback?: { clockOffsetMs: number };
+  playback?: { clockOffsetMs: number; horizonMs: number; locale: string };
 };
 
 interface Box {

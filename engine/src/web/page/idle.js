@@ -135,9 +135,6 @@ function nextFrame() {
   return within(window === window.top ? 1000 : 50, (done) => requestFrame(() => native.setTimeout(done, 0)));
 }
 
-/** Set in an offline replay. Fires the awaited timer that is due first; `false` if there is none. */
-const shortcuts = { fireAwaitedTimer: () => false };
-
 function isBlank() {
   const shows = (/** @type {ParentNode} */ root) =>
     Array.from(root.querySelectorAll("img, canvas, video, iframe, input, button, textarea, select")).some((it) => it.checkVisibility());
@@ -165,7 +162,7 @@ api.rest = async (patience) => {
   const deadline = native.now() + patience;
   for (;;) {
     // Retap must see the requests that this timer starts before the next one fires.
-    if (shortcuts.fireAwaitedTimer()) return { busy: ["a timer"] };
+    if (await schedule.skipWait()) return { busy: ["a timer"] };
     const before = changes.awaited;
     await nextFrame();
     const pending = [...timers.values()].filter((timer) => timer.awaited);

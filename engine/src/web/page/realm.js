@@ -31,12 +31,12 @@ function keepArrays(key) {
   return this[key];
 }
 
-/** @type {Array<(epoch: number, clockOffsetMs: number) => void>} */
+/** @type {Array<(epoch: number) => void>} */
 const onInput = [];
 
 /** Called before each input. */
-api.begin = (/** @type {number} */ epoch, /** @type {number} */ clockOffsetMs) => {
-  for (const listener of onInput) listener(epoch, clockOffsetMs);
+api.begin = (/** @type {number} */ epoch) => {
+  for (const listener of onInput) listener(epoch);
 };
 
 /**
@@ -47,12 +47,4 @@ api.begin = (/** @type {number} */ epoch, /** @type {number} */ clockOffsetMs) =
  */
 function intercept(owner, name, replacement) {
   if (typeof owner?.[name] === "function") owner[name] = new Proxy(owner[name], { apply: replacement });
-}
-
-/**
- * Sends a message to retap through the binding that it installed.
- * @param {object} message
- */
-function tell(message) {
-  /** @type {any} */ (globalThis).__retapTell?.(native.stringify(message));
 }

@@ -8,7 +8,7 @@ const FRAME_MS = 16;
 /**
  * @typedef {object} Timer
  * @property {() => void} fire
- * @property {number} due By `native.now`.
+ * @property {number} due By `schedule.now`.
  * @property {number} delay
  * @property {boolean} repeats
  * @property {boolean} awaited
@@ -32,6 +32,14 @@ const background = {
   lastRanAt: -Infinity,
   /** Runs before and after each recurring callback. */
   onBoundary: () => {},
+};
+
+/** An offline replay replaces these. */
+const schedule = {
+  now: native.now,
+  holds: /** @type {(timer: Timer) => boolean} */ (() => false),
+  /** Fires early the awaited timer that is due first; `false` if there is none. */
+  skipWait: /** @type {() => boolean | Promise<boolean>} */ (() => false),
 };
 
 /** How far an offline replay has moved the page's clocks ahead. */
@@ -99,13 +107,13 @@ for (const repeats of [false, true]) {
     const inBackground = repeats || isBackground(sites);
     const limit = /^(key|input)/.test(inputUnderWay()) ? MAX_AWAITED_DEBOUNCE_MS : MAX_AWAITED_DELAY_MS;
     const fire = () => {
-      if (repeats) timer.due = native.now() + delay;
+      if (repeats) timer.due = schedule.now() + delay;
       else timers.delete(id);
       runCallback(sites, delay, inBackground, () => native.apply(callback, globalThis, rest));
     };
     /** @type {Timer} */
-    const timer = { fire, due: native.now() + delay, delay, repeats, awaited: !inBackground && delay <= limit, sites };
-    const id = native.apply(original, self, [fire, requested]);
+    const timer = { fire, due: schedule.now() + delay, delay, repeats, awaited: !inBackground && delay <= limit, sites };
+    const id = native.apply(original, self, [() => schedule.holds(timer) || fire(), requested]);
     timers.set(id, timer);
     return id;
   });

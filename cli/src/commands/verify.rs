@@ -1,0 +1,110 @@
+use retap_engine::Context;
+use retap_replay::verify::{self, LiveRequest, OfflineRequest, Verification};
+use retap_store::{Error, Result};
+
+use crate::options::{LoginArgs, SurfaceArgs};
+use crate::output::{Output, Present, Terminal, Tone};
+use crate::verdict::{self, counted};
+
+/// Re-execute a recording and stop at the first divergence
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  retap verify latest --url http://127.0.0.1:8001\n  retap verify failure.retap --offline"
+)]
+pub struct Args {
+    /// `latest`, a run id or a prefix of one, or a .retap file
+    #[arg(default_value = "latest")]
+    run: String,
+    /// Move the run to another origin
+    #[arg(long, conflicts_with = "offline")]
+    url: Option<String>,
+    /// Give a secret that the run typed; without a value, it is read from the environment
+    #[arg(long = "secret", visible_alias = "var", value_name = "NAME[=VALUE]", conflicts_with = "offline")]
+    secrets: Vec<String>,
+    /// Replay with no server: network, clock and randomness come from the log
+    #[arg(long, conflicts_with_all = ["viewport", "cdp"])]
+    offline: bool,
+    /// With no browser or device: check the log, and derive its results and findings again
+    #[arg(long, conflicts_with_all = ["offline", "url", "secrets", "watch"])]
+    audit: bool,
+    /// With --offline, take documents, scripts and styles from this new build
+    #[arg(long, value_name = "URL", requires = "offline")]
+    frontend: Option<String>,
+    /// With --offline, stop after step N (from 0); on a terminal or with --watch, the browser stays open for DevTools
+    #[arg(long, value_name = "N", requires = "offline")]
+    until: Option<usize>,
+    #[command(flatten)]
+    login: LoginArgs,
+    #[command(flatten)]
+    surface: SurfaceArgs,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        if self.audit {
+            return output.show(&retap_replay::audit::check(context, &self.run)?);
+        }
+        if self.offline {
+            let is_attended = std::io::IsTerminal::is_terminal(&std::io::stdin()) && !output.json;
+            let watch = self.surface.watch || (self.until.is_some() && is_attended);
+            let request = OfflineRequest { run: self.run, frontend: self.frontend, watch, until: self.until };
+            return output.show(&verify::offline(context, request).await?);
+        }
+        let login = self.login.bind(context, Default::default())?;
+        let request = LiveRequest {
+            run: self.run,
+            url: self.url,
+            email: login.email,
+            password: login.password,
+            secrets: self.secrets.iter().map(|secret| named_secret(secret)).collect::<Result<_>>()?,
+            launch: self.surface.launch_options(),
+        };
+        output.show(&verify::live(context, request).await?)
+    }
+}
+
+fn named_secret(text: &str) -> Result<(String, String)> {
+    let from_environment = |_| std::env::var(text).map(|value| (text.to_owned(), value));
+    crate::options::parse_variable(text).or_else(from_environment).map_err(|_| {
+        Error::input("SECRET_REQUIRED", format!("the environment has no {text}"))
+            .hint("set it, or write --secret NAME=VALUE")
+    })
+}
+
+impl Present for Verification {
+    fn present(&self, out: &mut Terminal) {
+        verdict::headline(out, &self.verdict, &format!("replay of {}", self.verified_run_id));
+        verdict::details(out, &self.verdict, false);
+        match self.reproduced {
+            Some(true) => out.line("  this is the failure that was recorded"),
+            Some(false) => out.line("  the recorded failure did not happen again"),
+            None => out,
+        };
+        if let Some(step) = self.stopped_after {
+            out.line(format_args!("  stopped after step {step}"));
+        }
+        let Some(pixels) = &self.pixels else { return };
+        out.plain(format_args!("  {} compared", counted(pixels.screens_compared, "screen")));
+        match &pixels.pixels_not_compared {
+            Some(reason) => out.line(format_args!(" by tree; pixels were not compared, since {reason}")),
+            None => out.line(format_args!(
+                ", {} identical to the pixel, {} retaken",
+                pixels.screens_identical,
+                counted(pixels.screenshots_retaken, "screenshot")
+            )),
+        };
+        for difference in &pixels.pixel_differences {
+            let what = format!(
+                "  screen {} ({}): {} differ",
+                difference.screen_index,
+                difference.name,
+                counted(difference.pixels as usize, "pixel")
+            );
+            out.styled(Tone::Warning, what).styled(Tone::Faint, format_args!("  {}", difference.image.display())).end();
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.verdict.exit_code()
+    }
+}

@@ -1,0 +1,134 @@
+//! `verify RUN` against the live app.
+
+use retap_engine::{Context, LaunchOptions, Launcher, Plan, Runner, Target};
+use retap_store::secrets::{self, PASSWORD, Secrets};
+use retap_store::{Action, Error, Purpose, Result, Run, StepStatus, Surface};
+use url::{Position, Url};
+
+use super::Verification;
+use super::screens::RecordedScreen;
+use super::script::{self, Recorded};
+
+#[derive(Clone, Default)]
+pub struct LiveRequest {
+    pub run: String,
+    /// Moves the run to another origin.
+    pub url: Option<String>,
+    pub email: Option<String>,
+    pub password: Option<String>,
+    /// Values for the run's other placeholders, by name.
+    pub secrets: Vec<(String, String)>,
+    pub launch: LaunchOptions,
+}
+
+pub async fn live(context: &Context, request: LiveRequest) -> Result<Verification> {
+    let recording = context.catalogue.open(&request.run)?;
+    let mut steps = script::steps(&recording)?;
+    let mut secrets = Secrets::default();
+    for (name, value) in request
+        .password
+        .iter()
+        .map(|value| (PASSWORD, value))
+        .chain(request.secrets.iter().map(|(name, value)| (name.as_str(), value)))
+    {
+        secrets.add(name, value);
+    }
+    require_secrets(&steps, &mut secrets)?;
+    let moved = Move::of(&recording, request.url.as_deref())?;
+    for Recorded { step, .. } in &mut steps {
+        match &mut step.action {
+            Action::Open { url } | Action::AssertUrl { url } => *url = moved.apply(url),
+            Action::Request(request) => request.path = moved.apply(&request.path),
+            Action::Login { email, .. } => *email = request.email.clone().unwrap_or(email.clone()),
+            _ => {}
+        }
+    }
+    let target_of =
+        |surface: &Surface| Target::recorded(surface.platform, &secrets.reveal(&moved.apply(&surface.target)));
+    let surfaces = recording
+        .surfaces()
+        .map(|surface| Ok((surface.name.clone(), target_of(surface)?)))
+        .collect::<Result<Vec<_>>>()?;
+    let (actor, target) =
+        surfaces.first().cloned().ok_or_else(|| Error::input("RUN_EMPTY", "the run has no surface"))?;
+    let viewport = request.launch.viewport.or(recording.surfaces().next().map(|surface| surface.viewport));
+    let confine = recording.provenance().purpose == Purpose::Explore;
+    let launcher = Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch });
+    let plan = Plan { purpose: Purpose::Verify, target, name: Some(recording.id().to_owned()), secrets, actor };
+    let mut runner = Runner::start(&launcher, plan).await?;
+    let outcome = async {
+        for (actor, target) in &surfaces[1..] {
+            runner.attach(actor, launcher.driver(target).await?).await?;
+        }
+        perform(&mut runner, &recording, &steps).await
+    };
+    let outcome = outcome.await;
+    Verification::of(&recording, &runner.finish(outcome).await?.1)
+}
+
+async fn perform(runner: &mut Runner, recording: &Run, steps: &[Recorded<'_>]) -> Result<()> {
+    runner.anticipate(steps.iter().map(|recorded| &recorded.step));
+    let mut has_failed = false;
+    for (position, recorded) in steps.iter().enumerate() {
+        // After a divergence only a script's teardown still runs.
+        if has_failed && !steps[position..].iter().all(|later| matches!(later.step.action, Action::Request(_))) {
+            continue;
+        }
+        runner.context().progress_at(position + 1, steps.len(), recorded.step.action.to_string());
+        let expected = RecordedScreen::after(recording, recorded, steps[..position].last())?;
+        let result = runner.perform_expecting(&recorded.step, Some(&expected)).await?;
+        has_failed |= result.status == StepStatus::Failed && !recorded.failed;
+    }
+    Ok(())
+}
+
+/// Every secret that the run typed or sent must be given again, by name or in the environment.
+fn require_secrets(steps: &[Recorded<'_>], secrets: &mut Secrets) -> Result<()> {
+    let sent = steps.iter().filter_map(|recorded| match &recorded.step.action {
+        Action::Type { text, .. } | Action::Login { password: text, .. } => Some(text.clone()),
+        Action::Request(request) => serde_json::to_string(request).ok(),
+        _ => None,
+    });
+    for text in sent {
+        for name in secrets::names_in(&text) {
+            if !secrets.knows(name) {
+                let hint = if name == PASSWORD {
+                    "give it with --password or --actor".into()
+                } else {
+                    format!("give it with --secret {name}=VALUE")
+                };
+                return Err(Error::input(
+                    "SECRET_REQUIRED",
+                    format!("the run typed the secret {name}, which it does not hold"),
+                )
+                .hint(hint));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// From the recorded origin to the one given by `--url`.
+struct Move(Option<(Url, Url)>);
+
+impl Move {
+    fn of(recording: &Run, to: Option<&str>) -> Result<Self> {
+        let Some(to) = to else { return Ok(Self(None)) };
+        match (Url::parse(&recording.provenance().target), Target::parse(to)?.url()) {
+            (Ok(from), Some(to)) => Ok(Self(Some((from, to.clone())))),
+            _ => Err(Error::input("TARGET_INVALID", "--url moves a web run to another URL, and this is none")
+                .hint("leave it out")),
+        }
+    }
+
+    /// Paths stay as recorded, except that a `--url` with a path of its own is the new start page.
+    fn apply(&self, url: &str) -> String {
+        match (&self.0, Url::parse(url)) {
+            (Some((from, to)), Ok(url)) if url == *from && &to[Position::BeforePath..] != "/" => to.to_string(),
+            (Some((from, to)), Ok(url)) if url.origin() == from.origin() => {
+                format!("{}{}", &to[..Position::BeforePath], &url[Position::BeforePath..])
+            }
+            _ => url.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! `verify RUN --offline`: the same run again in a browser that has no network.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use retap_engine::web::{Browser, Playback, WebDriver};
+use retap_engine::{Context, Expectation, Plan, Runner, Target};
+use retap_store::secrets::{self, Secrets};
+use retap_store::{Action, Body, Error, Failure, Hash, Input, Platform, Purpose, Result, Run, StepStatus, Tree, files};
+
+use super::Verification;
+use super::pixels::{self, PixelReport};
+use super::screens::RecordedScreen;
+use super::script::{self, Recorded};
+
+/// How often one screenshot is taken again while it differs from the recorded one.
+const MAX_RETAKES: usize = 3;
+
+#[derive(Clone, Default)]
+pub struct OfflineRequest {
+    pub run: String,
+    /// A new build to take documents, scripts and styles from.
+    pub frontend: Option<String>,
+    pub watch: bool,
+    /// Stop after the step with this index, and keep the browser open until it is closed.
+    pub until: Option<usize>,
+}
+
+pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verification> {
+    let recording = Arc::new(context.catalogue.open(&request.run)?);
+    require_replayable(&recording)?;
+    let frontend = request.frontend.as_deref().map(Target::parse).transpose()?.and_then(|target| target.url().cloned());
+    let stand_ins = context.catalogue.scratch()?;
+    let mut steps = script::steps(&recording)?;
+    for recorded in &mut steps {
+        detach_from_machine(&mut recorded.step.action, stand_ins.path())?;
+    }
+    if let Some(until) = request.until {
+        steps.truncate(position_of(&steps, until)? + 1);
+    }
+
+    let browser = Arc::new(Browser::launch_offline(context.catalogue.scratch()?, request.watch).await?);
+    let confine = recording.provenance().purpose == Purpose::Explore;
+    let (mut playbacks, mut drivers) = (Vec::new(), Vec::new());
+    for (id, surface) in (0..).zip(recording.surfaces()) {
+        let playback = Arc::new(Playback::new(Arc::clone(&recording), id, surface.clone(), frontend.clone()));
+        let driver = WebDriver::replaying(Arc::clone(&browser), Arc::clone(&playback), request.watch, confine).await?;
+        drivers.push((surface.name.clone(), Box::new(driver)));
+        playbacks.push(playback);
+    }
+    let mut drivers = drivers.into_iter();
+    let (actor, first) = drivers.next().ok_or_else(|| Error::input("RUN_EMPTY", "the run has no surface"))?;
+    let (target, name) = (Target::web(&recording.provenance().target)?, Some(recording.id().to_owned()));
+    let plan = Plan { purpose: Purpose::Verify, target, name, secrets: stand_in_secrets(&recording)?, actor };
+    let mut runner = Runner::start_on(context, plan, first).await?;
+    let outcome = async {
+        for (actor, driver) in drivers {
+            runner.attach(&actor, driver).await?;
+        }
+        let report = perform(&mut runner, &recording, &steps, &playbacks, frontend.is_some()).await?;
+        if request.until.is_some() && request.watch {
+            context.progress("stopped; press F12 for DevTools, and close the window or press Ctrl-C to end");
+            context.cancel.run_until_cancelled(browser.windows_closed()).await;
+        }
+        Ok(report)
+    };
+    let outcome = outcome.await;
+    let (mut report, replay) = runner.finish(outcome).await?;
+    report.compare(context, &recording, &replay, &steps)?;
+    Ok(Verification { pixels: Some(report), stopped_after: request.until, ..Verification::of(&recording, &replay)? })
+}
+
+async fn perform(
+    runner: &mut Runner,
+    recording: &Run,
+    steps: &[Recorded<'_>],
+    playbacks: &[Arc<Playback>],
+    has_frontend: bool,
+) -> Result<PixelReport> {
+    runner.anticipate(steps.iter().map(|recorded| &recorded.step));
+    runner.reuse_model_answers(recording);
+    let mut report = PixelReport {
+        pixels_not_compared: pixels::obstacle(recording, &runner.recorder().view()?),
+        ..PixelReport::default()
+    };
+    // A new build is expected to look different, so waiting for it to look the same would be waste.
+    let retakes_screens = report.pixels_not_compared.is_none() && !has_frontend;
+    for (position, recorded) in steps.iter().enumerate() {
+        runner.context().progress_at(position + 1, steps.len(), recorded.step.action.to_string());
+        playbacks.iter().for_each(|playback| playback.begin_step(position));
+        let expected = Replayed {
+            screen: RecordedScreen::after(recording, recorded, steps[..position].last())?,
+            must_fail: recorded.failed && !has_frontend,
+            screenshot: recorded.screen.and_then(|screen| screen.screenshot).filter(|_| retakes_screens),
+            playbacks,
+            retakes: AtomicUsize::new(0),
+        };
+        let result = runner.perform_expecting(&recorded.step, Some(&expected)).await;
+        if let Some(error) = playbacks.iter().find_map(|playback| playback.take_error()) {
+            return Err(error);
+        }
+        report.screenshots_retaken += expected.retakes.into_inner().min(MAX_RETAKES);
+        if result?.status == StepStatus::Failed && !recorded.failed {
+            break;
+        }
+    }
+    report.unanswered_requests = playbacks.iter().flat_map(|playback| playback.unanswered()).collect();
+    Ok(report)
+}
+
+struct Replayed<'a> {
+    screen: RecordedScreen,
+    must_fail: bool,
+    screenshot: Option<Hash>,
+    playbacks: &'a [Arc<Playback>],
+    retakes: AtomicUsize,
+}
+
+impl Expectation for Replayed<'_> {
+    fn judge(&self, tree: &Tree) -> Result<(), Failure> {
+        self.screen.judge(tree)
+    }
+
+    fn objection(&self) -> Option<Failure> {
+        let unanswered: Vec<_> = self.playbacks.iter().flat_map(|playback| playback.unanswered()).collect();
+        match unanswered.first() {
+            Some(first) => {
+                let failure = Failure::new(
+                    Failure::DIVERGED,
+                    format!("the page made a request that has no recorded answer: {first}"),
+                );
+                Some(failure.comparing("(no such request)", unanswered.join("\n")))
+            }
+            None => self
+                .must_fail
+                .then(|| Failure::new(Failure::DIVERGED, "the step passed, but it failed in the recording")),
+        }
+    }
+
+    fn wants_retake(&self, png: &[u8]) -> bool {
+        self.screenshot.is_some_and(|recorded| recorded != Hash::of(png))
+            && self.retakes.fetch_add(1, Ordering::Relaxed) < MAX_RETAKES
+    }
+}
+
+fn require_replayable(recording: &Run) -> Result<()> {
+    let refuse = |code, message: String, hint: &str| Err(Error::input(code, message).hint(hint));
+    let provenance = recording.provenance();
+    let is_replay = |event: &retap_store::Logged| matches!(&event.body, Body::Signal(retap_store::Signal::Response(it)) if it.body_omitted.as_deref() == Some(Playback::BODY_ELSEWHERE));
+    if provenance.platform != Platform::Web {
+        refuse(
+            "OFFLINE_UNSUPPORTED",
+            format!("only a web run can be replayed offline, and this one is of {}", provenance.platform),
+            "use `verify RUN` with a device, or --audit",
+        )
+    } else if !recording.manifest().withheld.is_empty() {
+        refuse(
+            "BODY_WITHHELD",
+            "the bundle was exported without its network bodies".into(),
+            "ask for an export made without --no-network",
+        )
+    } else if recording.events().iter().any(is_replay) {
+        let original = provenance.name.as_deref().unwrap_or_default();
+        refuse(
+            "OFFLINE_UNSUPPORTED",
+            "this run is itself an offline replay, and holds no bodies".into(),
+            &format!("replay the original: retap verify {original} --offline"),
+        )
+    } else {
+        Ok(())
+    }
+}
+
+/// Takes out of a step whatever would wait, reach a server, or read this machine's files.
+fn detach_from_machine(action: &mut Action, folder: &Path) -> Result<()> {
+    match action {
+        Action::Wait { .. } | Action::Request(_) => *action = Action::Settle,
+        Action::Upload { files: uploads, .. } => {
+            for upload in uploads {
+                let stand_in = folder.join(Path::new(upload).file_name().unwrap_or("upload".as_ref()));
+                files::write_atomically(&stand_in, &[])?;
+                *upload = stand_in.to_string_lossy().into_owned();
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Turns a step's index in the result, which leaves out each surface's launch, into its position in the log.
+fn position_of(steps: &[Recorded<'_>], index: usize) -> Result<usize> {
+    let mut launched = std::collections::HashSet::new();
+    let counted = (0..steps.len())
+        .filter(|&it| !(matches!(steps[it].step.action, Action::Launch { .. }) && launched.insert(steps[it].surface)));
+    let counted: Vec<_> = counted.collect();
+    counted.get(index).copied().ok_or_else(|| {
+        Error::input(
+            "STEP_NOT_FOUND",
+            format!("--until {index} is past the end: the run has {} steps, counted from 0", counted.len()),
+        )
+        .hint("`retap log RUN` shows them")
+    })
+}
+
+/// A made-up value for each secret typed into a secure field, as long as the real one, so that it shows as many dots.
+fn stand_in_secrets(recording: &Run) -> Result<Secrets> {
+    let (mut stand_ins, mut typed) = (Secrets::default(), None);
+    for event in recording.events() {
+        match &event.body {
+            Body::Intent { input: Input::Fill { text, .. } | Input::Text { text }, .. } => {
+                typed = secrets::names_in(text)
+                    .next()
+                    .filter(|name| *text == secrets::placeholder(name) && !stand_ins.knows(name));
+            }
+            Body::Observation { tree } => {
+                let Some(name) = typed.take() else { continue };
+                let field =
+                    recording.tree(*tree)?.elements.into_iter().find(|element| element.secure && element.focused);
+                if let Some(dots) = field.and_then(|field| field.value) {
+                    // Strong enough for a page's own rules, and different for each name.
+                    let value = format!("Zq7!{}", Hash::of(name.as_bytes()));
+                    stand_ins.add(name, &value.chars().cycle().take(dots.chars().count()).collect::<String>());
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(stand_ins)
+}
