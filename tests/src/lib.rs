@@ -1,12 +1,16 @@
 //! Test equipment: a sandbox that runs the `retap` binary, and servers for fixture apps.
 #![allow(clippy::unwrap_used)]
 
+mod mcp_client;
+mod real_app;
 mod sandbox;
 mod server;
 pub mod small_app;
 
 use std::path::{Path, PathBuf};
 
+pub use mcp_client::McpClient;
+pub use real_app::RealApp;
 pub use sandbox::{Outcome, Sandbox, binary, wait_until};
 pub use server::{Server, fixture_files};
 

@@ -65,7 +65,8 @@ impl Selector {
     pub fn locator(self) -> Result<Locator> {
         match self.0 {
             Value::String(text) => steps::selector(&text),
-            other => steps::selector(&other.to_string()),
+            map @ Value::Object(_) => steps::selector(&map.to_string()),
+            _ => Err(missing("`target`", "to be a string or an object")),
         }
     }
 

@@ -1,5 +1,6 @@
 //! One file for each group of tools: their parameters, and the call into the library.
 
+mod evidence;
 mod feedback;
 mod look;
 mod scripts;
@@ -13,6 +14,8 @@ pub fn all() -> Vec<Listed> {
         Listed::of::<session::Session>(),
         Listed::of::<scripts::Run>(),
         Listed::of::<scripts::Validate>(),
+        Listed::of::<evidence::Diff>(),
+        Listed::of::<evidence::Report>(),
         Listed::of::<feedback::Draft>(),
     ]
 }

@@ -1,0 +1,83 @@
+use std::path::PathBuf;
+
+use retap_replay::runs::{self, ListRequest, Listing};
+use retap_replay::{diff, report};
+use retap_store::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::mcp::answer::Answer;
+use crate::mcp::tool::{Call, Tool};
+use crate::output::{Present, Terminal};
+
+const RUNS_LISTED: usize = 10;
+
+/// Compare two runs step by step, and name the first divergence with its likely cause.
+#[derive(Deserialize, JsonSchema)]
+pub struct Diff {
+    /// The earlier run: an id or a .retap file.
+    before: String,
+    /// Default: latest.
+    after: Option<String>,
+}
+
+impl Tool for Diff {
+    const NAME: &str = "diff";
+    const IS_READ_ONLY: bool = true;
+    type Output = diff::Diff;
+
+    async fn call(self, call: &Call) -> Result<Answer<diff::Diff>> {
+        let request = diff::Request { before: call.run(Some(self.before)), after: call.run(self.after), out: None };
+        diff::compare(&call.context, &request).map(Answer::quoting_app)
+    }
+}
+
+/// Write a run's report.html for a person to open, and list the project's newest runs.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// latest (the default), a run id or a .retap file.
+    run: Option<String>,
+    /// The folder to write.
+    out: Option<PathBuf>,
+    /// How many runs to list when none is named. Default: 10.
+    limit: Option<usize>,
+    /// Look beyond the current project.
+    #[serde(default)]
+    all_projects: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Reported {
+    /// Absent if there is no run yet.
+    #[serde(flatten)]
+    report: Option<report::Report>,
+    #[serde(flatten)]
+    listing: Option<Listing>,
+}
+
+impl Tool for Report {
+    const NAME: &str = "report";
+    const ALIASES: &[(&str, &str)] = &[("captureId", "run"), ("runPath", "run")];
+    const IGNORED: &[&str] = &["journeys"];
+    type Output = Reported;
+
+    async fn call(self, call: &Call) -> Result<Answer<Reported>> {
+        let Self { run, out, limit, all_projects } = self;
+        let request = ListRequest { all_projects, limit: limit.or(Some(RUNS_LISTED)) };
+        let listing = run.is_none().then(|| runs::list(&call.context, &request));
+        let request = report::Request { run: call.run(run), all_projects, out: out.map(|out| call.path(out)) };
+        let report = match report::write(&call.context, &request) {
+            Err(error) if error.code == "RUN_NOT_FOUND" && listing.is_some() => None,
+            written => Some(written?),
+        };
+        Ok(Answer::quoting_app(Reported { report, listing }))
+    }
+}
+
+impl Present for Reported {
+    fn present(&self, out: &mut Terminal) {
+        self.report.iter().for_each(|report| report.present(out));
+        self.listing.iter().for_each(|listing| listing.present(out));
+    }
+}

@@ -1,0 +1,62 @@
+//! The official TypeScript MCP client, connected to `retap mcp` in a sandbox.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::{Sandbox, repository};
+
+/// Dropping it closes the client, and waits until that has ended the server.
+pub struct McpClient {
+    process: Child,
+    outcomes: BufReader<ChildStdout>,
+}
+
+impl McpClient {
+    pub fn connect(sandbox: &Sandbox) -> Self {
+        assert!(repository("node_modules/@modelcontextprotocol/client").is_dir(), "run `scripts/setup test`");
+        let server = sandbox.command(&["mcp"]);
+        let mut node = Command::new("node");
+        node.arg(repository("tests/mcp/client.mjs")).arg(server.get_program()).args(server.get_args());
+        for (name, value) in server.get_envs() {
+            match value {
+                Some(value) => node.env(name, value),
+                None => node.env_remove(name),
+            };
+        }
+        let mut process =
+            node.current_dir(sandbox.path("")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self { outcomes: BufReader::new(process.stdout.take().unwrap()), process }
+    }
+
+    /// Gives `tests/mcp/client.mjs` an order, and returns its `result` or `error`, and its `progress`.
+    pub fn order(&mut self, order: Value) -> Value {
+        writeln!(self.process.stdin.as_mut().unwrap(), "{order}").unwrap();
+        let mut line = String::new();
+        self.outcomes.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).expect("the client answers")
+    }
+
+    /// The whole result of a call that the client accepted.
+    #[track_caller]
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        let outcome = self.order(json!({ "kind": "call", "name": tool, "arguments": arguments }));
+        assert!(outcome["error"].is_null(), "{outcome}");
+        outcome["result"].clone()
+    }
+
+    /// The structured content of a call that is no error.
+    #[track_caller]
+    pub fn structured(&mut self, tool: &str, arguments: Value) -> Value {
+        let result = self.call(tool, arguments);
+        assert_ne!(result["isError"], true, "{result}");
+        result["structuredContent"].clone()
+    }
+}
+
+impl Drop for McpClient {
+    fn drop(&mut self) {
+        self.process.wait().ok();
+    }
+}
