@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use retap_engine::Context;
-use retap_store::{Catalogue, Ending, Entry, Error, Hash, Provenance, Result, RunState};
+use retap_store::{Catalogue, Ending, Entry, Hash, Provenance, Result, RunState};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -105,7 +105,7 @@ pub fn prune(context: &Context, request: &PruneRequest) -> Result<Pruned> {
     let entries = entries(context, request.all_projects);
     let mut doomed = match request.runs.is_empty() {
         true => expired(&context.catalogue, &entries, request),
-        false => request.runs.iter().map(|name| named(&entries, name)).collect::<Result<_>>()?,
+        false => request.runs.iter().map(|name| Catalogue::pick(entries.clone(), name)).collect::<Result<_>>()?,
     };
     doomed.sort_by(|one, other| other.path.cmp(&one.path));
     doomed.dedup_by(|one, other| one.path == other.path);
@@ -141,14 +141,6 @@ fn expired(catalogue: &Catalogue, entries: &[Entry], request: &PruneRequest) -> 
     };
     let sealed = entries.iter().filter(|entry| entry.state == RunState::Sealed).skip(request.keep.unwrap_or(0));
     sealed.filter(|entry| Some(&entry.path) != spared && is_older(&entry.path, age)).cloned().collect()
-}
-
-fn named(entries: &[Entry], name: &str) -> Result<Entry> {
-    let entry = Catalogue::pick(entries.to_vec(), name)?;
-    if entry.state == RunState::Recording {
-        return Err(Error::input("RUN_BUSY", format!("run {} is still recording", entry.id)).hint("let it end first"));
-    }
-    Ok(entry)
 }
 
 /// What was written from bundles that lie outside the catalogue has no run to be removed with.

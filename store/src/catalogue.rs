@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::bundle::Archive;
+use crate::chain::Depth;
 use crate::secrets::Secrets;
 use crate::unsealed::Unsealed;
 use crate::{Body, Ending, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Recorder, Result};
@@ -125,10 +126,23 @@ impl Catalogue {
 
     /// Opens `latest`, a run id or a unique prefix of one, or the path of a bundle.
     pub fn open(&self, name: &str) -> Result<Run> {
+        self.open_to(name, Depth::Whole)
+    }
+
+    /// As [`Self::open`], chain check included, but far quicker on a long run: of the events between the first
+    /// and the last it may keep only the surfaces, steps, screens and results.
+    pub fn skim(&self, name: &str) -> Result<Run> {
+        self.open_to(name, Depth::Landmarks)
+    }
+
+    fn open_to(&self, name: &str, depth: Depth) -> Result<Run> {
         if name != "latest" && (name.ends_with(".retap") || name.contains('/') || Path::new(name).is_file()) {
-            return Run::open(Path::new(name));
+            return Run::open_to(Path::new(name), depth);
         }
-        Self::pick(self.list(), name)?.open()
+        match Self::pick(self.list(), name)? {
+            Entry { state: RunState::Sealed, path, .. } => Run::open_to(&path, depth),
+            entry => entry.open(),
+        }
     }
 
     /// Picks `latest`, a run id or a unique prefix of one out of a listing.
@@ -142,7 +156,8 @@ impl Catalogue {
                 )
             });
         }
-        let mut matches: Vec<_> = entries.into_iter().filter(|entry| entry.id.starts_with(name)).collect();
+        let mut matches: Vec<_> =
+            entries.into_iter().filter(|entry| !name.is_empty() && entry.id.starts_with(name)).collect();
         match matches.len() {
             0 => Err(not_found(format!("no run of this project is named {name:?}"), "`retap runs list` shows them")),
             1 => Ok(matches.remove(0)),
@@ -178,7 +193,7 @@ impl Entry {
                     .hint("wait for it to end, or stop the retap process that records it"));
                 }
                 _ => match Unsealed::claim(&folder)? {
-                    Some(store) if Unsealed::is_suspended(&folder) => return Run::read(store.snapshot()?),
+                    Some(store) if Unsealed::is_suspended(&folder) => return Run::read(store.contents()?.copy()?),
                     Some(store) => recover(store)?,
                     None => std::thread::sleep(HANDOVER_POLL),
                 },

@@ -3,7 +3,7 @@
 //! An event's id is the BLAKE3 of its MessagePack bytes exactly as stored. Those bytes hold the id of
 //! the event before, so the last id, the head, covers the whole log.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Event, Hash, Result};
 
@@ -36,21 +36,50 @@ pub(crate) fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, 
     T::deserialize(&mut deserializer)
 }
 
+/// How much of a log is decoded. All of it is hashed either way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Depth {
+    Whole,
+    Landmarks,
+}
+
+const LANDMARKS: [&str; 5] = ["started", "surface", "step", "screen", "result"];
+
+/// The part of an event that places it in the chain.
+#[derive(Deserialize)]
+struct Link {
+    seq: u64,
+    prev: Hash,
+    kind: String,
+}
+
 /// Decodes stored events in order, and names the first one that does not follow from those before.
-pub(crate) fn follow<B: AsRef<[u8]>>(records: impl Iterator<Item = Result<B>>) -> Result<Vec<Logged>> {
-    let mut events: Vec<Logged> = Vec::new();
-    for (seq, record) in (0..).zip(records) {
+pub(crate) fn follow<B: AsRef<[u8]>>(records: impl Iterator<Item = Result<B>>, depth: Depth) -> Result<Vec<Logged>> {
+    let (mut events, mut head, mut records) = (Vec::new(), Hash::default(), (0..).zip(records).peekable());
+    while let Some((seq, record)) = records.next() {
         let record = record?;
-        let event: Event = decode(record.as_ref())
-            .map_err(|error| Error::damaged(format!("event {seq} is damaged: it cannot be decoded: {error}")))?;
-        if event.seq != seq {
-            return Err(Error::damaged(format!("event {seq} is missing: event {} stands in its place", event.seq)));
+        let undecodable = |error| Error::damaged(format!("event {seq} is damaged: it cannot be decoded: {error}"));
+        let link: Link = decode(record.as_ref()).map_err(undecodable)?;
+        if link.seq != seq {
+            return Err(Error::damaged(format!("event {seq} is missing: event {} stands in its place", link.seq)));
         }
-        if event.prev != events.last().map(|last| last.id).unwrap_or_default() {
-            let before = seq.saturating_sub(1);
-            return Err(Error::damaged(format!("event {before} is damaged: its hash is not what event {seq} names")));
+        if link.prev != head {
+            return Err(Error::damaged(broken_link(seq, Hash::of(record.as_ref()), records.next())));
         }
-        events.push(Logged { id: Hash::of(record.as_ref()), event });
+        head = Hash::of(record.as_ref());
+        if depth == Depth::Whole || LANDMARKS.contains(&link.kind.as_str()) || records.peek().is_none() {
+            events.push(Logged { id: head, event: decode(record.as_ref()).map_err(undecodable)? });
+        }
     }
     Ok(events)
+}
+
+/// Either event of a broken link may be the damaged one. The event after them vouches for the second, or does not.
+fn broken_link<B: AsRef<[u8]>>(seq: u64, id: Hash, next: Option<(u64, Result<B>)>) -> String {
+    let next = next.and_then(|(_, record)| decode::<Link>(record.ok()?.as_ref()).ok());
+    match (seq.checked_sub(1), next.map(|next| next.prev == id)) {
+        (Some(before), Some(true)) => format!("event {before} is damaged: its hash is not what event {seq} names"),
+        (Some(before), None) => format!("event {before} or event {seq} is damaged: the link between them is broken"),
+        _ => format!("event {seq} is damaged: it does not name the event before it"),
+    }
 }

@@ -51,7 +51,11 @@ impl Recorder {
         });
         let owner = Arc::downgrade(&shared);
         // Without the socket the run records all the same; it only cannot be read until it ends.
-        sharing::serve(&folder, move || lock(&owner.upgrade()?.store).as_ref()?.snapshot().ok()).ok();
+        let copy = move || {
+            let contents = lock(&owner.upgrade()?.store).as_ref()?.contents().ok()?;
+            contents.copy().ok()
+        };
+        sharing::serve(&folder, copy).ok();
         Self(shared)
     }
 

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::bundle::{Archive, BundleWriter};
+use crate::chain::Depth;
 use crate::video::Clip;
 use crate::{
     Body, Ended, Ending, Error, Hash, IoContext, Logged, Manifest, Provenance, Result, Screen, Surface, SurfaceId,
@@ -27,11 +28,15 @@ enum Blobs {
 
 impl Run {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).map_err(|error| {
+        Self::open_to(path, Depth::Whole)
+    }
+
+    pub(crate) fn open_to(path: &Path, depth: Depth) -> Result<Self> {
+        let file = File::open(path).and_then(refuse_folder).map_err(|error| {
             Error::input("RUN_NOT_FOUND", format!("cannot open the bundle: {error}: {}", path.display()))
                 .hint("check the path; `retap runs list` shows the project's runs")
         })?;
-        let run = Self::read(file)
+        let run = Self::read_to(file, depth)
             .map_err(|error| Error { message: format!("{}: {}", error.message, path.display()), ..error })?;
         Ok(run.moved_to(path.to_owned()))
     }
@@ -41,15 +46,20 @@ impl Run {
     }
 
     pub(crate) fn read(file: File) -> Result<Self> {
+        Self::read_to(file, Depth::Whole)
+    }
+
+    fn read_to(file: File, depth: Depth) -> Result<Self> {
         let archive = Archive::open(file)?;
         let manifest = archive.manifest()?;
-        let events = archive.events()?;
-        if events.len() < manifest.events {
-            return Err(Error::damaged(format!("event {} is missing: the log ends before it", events.len())));
+        let events = archive.events(depth)?;
+        let length = events.last().map_or(0, |last| last.seq as usize + 1);
+        if length < manifest.events {
+            return Err(Error::damaged(format!("event {length} is missing: the log ends before it")));
         }
         let derived = Manifest::of(&events).ok_or_else(|| Error::damaged("event 0 does not start a run"))?;
         if derived.head != manifest.head {
-            let last = events.len() - 1;
+            let last = length - 1;
             return Err(Error::damaged(format!("event {last} is damaged: its hash is not the manifest's head")));
         }
         if (Manifest { withheld: manifest.withheld.clone(), ..derived }) != manifest {
@@ -80,7 +90,7 @@ impl Run {
         self.path.as_deref()
     }
 
-    /// Never empty, and indexed by `seq`.
+    /// Never empty, and indexed by `seq` unless the run was only skimmed.
     pub fn events(&self) -> &[Logged] {
         &self.events
     }
@@ -203,4 +213,8 @@ impl Run {
         let blobs = |events: Vec<&Logged>| events.iter().flat_map(|event| event.body.blobs()).collect::<BTreeSet<_>>();
         &blobs(network) - &blobs(other)
     }
+}
+
+fn refuse_folder(file: File) -> io::Result<File> {
+    if file.metadata()?.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(file) }
 }

@@ -3,15 +3,15 @@
 //! Whoever holds the lock on the folder owns the run. The lock dies with its process, so a folder
 //! that can be locked, and is not marked as suspended, is a run that was interrupted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use crate::bundle::BundleWriter;
-use crate::{Body, Ended, Ending, Error, Event, Hash, IoContext, Logged, Manifest, Result, Run, SurfaceId, Video};
+use crate::chain::Depth;
+use crate::{Body, Ended, Ending, Error, Event, Hash, IoContext, Logged, Result, Run, SurfaceId, Video};
 use crate::{chain, files, sharing};
 
 const SUSPENDED: &str = "suspended";
@@ -103,48 +103,23 @@ impl Unsealed {
         self.folder.join(format!("video-{surface}.mp4"))
     }
 
-    fn videos(&self) -> Vec<(SurfaceId, File)> {
-        let surface = |name: &str| name.strip_prefix("video-")?.strip_suffix(".mp4")?.parse().ok();
-        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let surfaces: BTreeSet<SurfaceId> = entries.filter_map(|entry| surface(entry.file_name().to_str()?)).collect();
-        surfaces.into_iter().filter_map(|surface| Some((surface, File::open(self.video_path(surface)).ok()?))).collect()
-    }
-
-    /// Writes everything recorded so far as a bundle.
-    pub fn write_bundle(&self, file: &File) -> Result<()> {
-        let view = self.view()?;
-        let manifest: &Manifest = view.manifest();
-        let records = self.log.iter().values().map(|record| record.map_err(io::Error::from));
-        let mut writer = BundleWriter::new(file, manifest, records).while_trying("seal", &self.folder)?;
-        for hash in view.events().iter().flat_map(|event| event.body.blobs()).collect::<BTreeSet<_>>() {
-            writer.blob(hash, &view.blob(hash)?).while_trying("seal", &self.folder)?;
-        }
-        for (surface, video) in self.videos() {
-            if view.ended().is_none_or(|ended| ended.videos.iter().any(|named| named.surface == surface)) {
-                writer.video(surface, video).while_trying("seal", &self.folder)?;
-            }
-        }
-        writer.finish().while_trying("seal", &self.folder)
-    }
-
-    /// A copy of the run so far, in a file with no name.
-    pub fn snapshot(&self) -> Result<File> {
-        let file = tempfile::tempfile_in(&self.folder).while_trying("write in", &self.folder)?;
-        self.write_bundle(&file)?;
-        Ok(file)
+    /// Quick, so that the owner can go on recording while they are written out.
+    pub fn contents(&self) -> Result<Contents> {
+        let records = self.log.iter().values().collect::<Result<_, _>>().while_trying("read the log", &self.folder)?;
+        Ok(Contents { folder: self.folder.clone(), records })
     }
 
     /// Ends the log, unless it has ended, and replaces the folder by a sealed file once that verifies.
     pub fn seal(mut self, at_ms: u64, outcome: Ending, message: Option<String>) -> Result<Run> {
         let last = self.events_since(self.length.saturating_sub(1))?;
         if !last.iter().any(|event| matches!(event.body, Body::Ended(_))) {
-            let videos = self.videos().into_iter().filter_map(finished_video).collect();
+            let videos = videos(&self.folder).into_iter().filter_map(finished_video).collect();
             self.append(at_ms, None, Body::Ended(Ended { outcome, message, videos }), |bytes| bytes)?;
             self.flush()?;
         }
         let (draft, sealed) = (self.folder.join("sealing"), self.folder.with_extension("retap"));
         let file = File::create(&draft).while_trying("write", &draft)?;
-        self.write_bundle(&file)?;
+        self.contents()?.write_bundle(&file)?;
         file.sync_all().while_trying("write", &draft)?;
         let run = Run::open(&draft)?;
         run.verify()?;
@@ -159,6 +134,44 @@ impl Unsealed {
         drop(self.log);
         fs::remove_dir_all(&self.folder).while_trying("remove", &self.folder)
     }
+}
+
+/// The events recorded up to some moment, and the folder that holds their blobs and videos.
+pub(crate) struct Contents {
+    folder: PathBuf,
+    records: Vec<sled::IVec>,
+}
+
+impl Contents {
+    /// A bundle in a file with no name.
+    pub fn copy(&self) -> Result<File> {
+        let file = tempfile::tempfile_in(&self.folder).while_trying("write in", &self.folder)?;
+        self.write_bundle(&file)?;
+        Ok(file)
+    }
+
+    fn write_bundle(&self, file: &File) -> Result<()> {
+        let view = Run::loose(chain::follow(self.records.iter().map(Ok), Depth::Whole)?, self.folder.join("blobs"))?;
+        let mut writer =
+            BundleWriter::new(file, view.manifest(), self.records.iter().map(Ok)).while_trying("seal", &self.folder)?;
+        for hash in view.events().iter().flat_map(|event| event.body.blobs()).collect::<BTreeSet<_>>() {
+            writer.blob(hash, &view.blob(hash)?).while_trying("seal", &self.folder)?;
+        }
+        for (surface, video) in videos(&self.folder) {
+            if view.ended().is_none_or(|ended| ended.videos.iter().any(|named| named.surface == surface)) {
+                writer.video(surface, video).while_trying("seal", &self.folder)?;
+            }
+        }
+        writer.finish().while_trying("seal", &self.folder)
+    }
+}
+
+fn videos(folder: &Path) -> BTreeMap<SurfaceId, File> {
+    let video = |entry: fs::DirEntry| {
+        let surface = entry.file_name().to_str()?.strip_prefix("video-")?.strip_suffix(".mp4")?.parse().ok()?;
+        Some((surface, File::open(entry.path()).ok()?))
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(video).collect()
 }
 
 /// A helper keeps its file locked until it has written the last frame.

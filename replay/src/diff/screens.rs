@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use image::RgbImage;
+use image::imageops::crop_imm;
 use retap_engine::outline::{self, Line, mask};
 use retap_store::{Hash, Rect, Result, Run, Screen, Size, Surface, SurfaceId, Tree};
 use schemars::JsonSchema;
@@ -15,6 +17,10 @@ use crate::pictures;
 const MAX_REGIONS: usize = 50;
 /// Shadows and focus rings are drawn this far outside an element.
 const HALO: i32 = 6;
+/// An indicator such as a sync icon changes on a timer of its own. If one spot this small is all that differs, and
+/// each run shows the other's look of it within this many screens, the runs only caught it at different moments.
+const MAX_INDICATOR_SIDE: f64 = 48.0;
+const NEARBY_SCREENS: usize = 5;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -69,11 +75,13 @@ pub struct ChangedRegion {
 pub(super) struct ScreenComparer<'a> {
     runs: [&'a Run; 2],
     surfaces: Vec<(&'a Surface, &'a Surface)>,
+    screenshots: [Vec<Option<Hash>>; 2],
 }
 
 impl<'a> ScreenComparer<'a> {
     pub fn new(before: &'a Run, after: &'a Run) -> Self {
-        Self { runs: [before, after], surfaces: before.surfaces().zip(after.surfaces()).collect() }
+        let screenshots = [before, after].map(|run| run.screens().map(|(_, screen)| screen.screenshot).collect());
+        Self { runs: [before, after], screenshots, surfaces: before.surfaces().zip(after.surfaces()).collect() }
     }
 
     pub fn compare(&self, step: usize, surface: SurfaceId, before: &Screen, after: &Screen) -> Result<ScreenDiff> {
@@ -91,7 +99,7 @@ impl<'a> ScreenComparer<'a> {
             let lines = trees.each_ref().map(outline::lines);
             diff.tree = tree_changes(&trees, &lines);
             if let Some(shots) = shots {
-                diff.pixels = self.compare_pixels(shots, &trees, &lines)?;
+                diff.pixels = self.compare_pixels([before, after], shots, &trees, &lines)?;
             }
         }
         diff.changed = !diff.differences().is_empty();
@@ -110,7 +118,13 @@ impl<'a> ScreenComparer<'a> {
         obstacles.into_iter().find(|(holds, _)| *holds).map(|(_, obstacle)| obstacle)
     }
 
-    fn compare_pixels(&self, shots: (Hash, Hash), trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Result<PixelDiff> {
+    fn compare_pixels(
+        &self,
+        screens: [&Screen; 2],
+        shots: (Hash, Hash),
+        trees: &[Tree; 2],
+        lines: &[Vec<Line>; 2],
+    ) -> Result<PixelDiff> {
         let (before, after) =
             (pictures::screenshot(self.runs[0], shots.0)?, pictures::screenshot(self.runs[1], shots.1)?);
         if before.dimensions() != after.dimensions() {
@@ -119,7 +133,15 @@ impl<'a> ScreenComparer<'a> {
         let scale = f64::from(after.width()) / f64::from(trees[1].viewport.width.max(1));
         let ignored: Vec<_> =
             fleeting_areas(trees, lines).into_iter().map(|area| scaled(widened(area), scale)).collect();
-        let regions = pixels::regions(&before, &after, &ignored);
+        let mut regions = pixels::regions(&before, &after, &ignored);
+        let is_small = |area: Rect| f64::from(area.width.max(area.height)) <= MAX_INDICATOR_SIDE * scale;
+        if let [only] = regions.as_slice()
+            && is_small(only.bounds)
+            && self.shows_nearby(0, screens[0], &after, only.bounds)?
+            && self.shows_nearby(1, screens[1], &before, only.bounds)?
+        {
+            regions.clear();
+        }
         let hex = |[red, green, blue]: [u8; 3]| format!("#{red:02x}{green:02x}{blue:02x}");
         let described = |region: &pixels::Region| ChangedRegion {
             bounds: region.bounds,
@@ -133,6 +155,23 @@ impl<'a> ScreenComparer<'a> {
             regions: regions.iter().take(MAX_REGIONS).map(described).collect(),
             size: Some(Size { width: after.width(), height: after.height() }),
         })
+    }
+
+    /// Whether one of the runs looked in that area as `picture` does, on a screen close to this one.
+    fn shows_nearby(&self, side: usize, screen: &Screen, picture: &RgbImage, area: Rect) -> Result<bool> {
+        let crop = |picture: &RgbImage| {
+            crop_imm(picture, area.x as u32, area.y as u32, area.width as u32, area.height as u32).to_image()
+        };
+        let (wanted, own) = (crop(picture), screen.index.saturating_sub(1));
+        let positions =
+            (1..=NEARBY_SCREENS).flat_map(|distance| [own.checked_sub(distance), own.checked_add(distance)]);
+        for hash in positions.filter_map(|position| *self.screenshots[side].get(position?)?) {
+            let near = pictures::screenshot(self.runs[side], hash)?;
+            if near.dimensions() == picture.dimensions() && pixels::regions(&crop(&near), &wanted, &[]).is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

@@ -91,7 +91,7 @@ pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
     let seeks = request.at.is_some() && !request.lossless;
     // The helper loads while the log is read.
     let mut player = (seeks || request.frames).then(Player::start);
-    let run = context.catalogue.open(&request.run)?;
+    let run = context.catalogue.skim(&request.run)?;
     let screens = placed_screens(&run);
     let mut look = overview(&run, &screens);
     let folder = || context.catalogue.output_folder(run.id());

@@ -46,6 +46,10 @@ pub fn write(context: &Context, request: &Request) -> Result<Report> {
         true => Catalogue::pick(context.catalogue.list_all_projects(), &request.run)?.open()?,
         false => context.catalogue.open(&request.run)?,
     };
+    // Nothing else would notice a damaged video. That of a run which has not ended has no hash yet.
+    if run.path().is_some() {
+        run.verify()?;
+    }
     write_run(context, &run, request.out.as_deref())
 }
 

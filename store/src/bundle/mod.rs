@@ -50,7 +50,7 @@ impl Manifest {
             run_id: started.run_id.clone(),
             provenance: started.provenance.clone(),
             head: last.id,
-            events: events.len(),
+            events: last.seq as usize + 1,
             screens: events.iter().filter(|event| matches!(event.body, Body::Screen(_))).count(),
             duration_ms: last.at_ms,
             outcome: if let Body::Ended(ended) = &last.body { Some(ended.outcome) } else { None },

@@ -30,9 +30,6 @@ impl Archive {
         let size = file.metadata().map_err(|error| unreadable(error.into()))?.len();
         let reader = file.try_clone().map_err(|error| unreadable(error.into()))?;
         let zip = ZipArchive::new(BufReader::new(reader)).map_err(unreadable)?;
-        if let Some(name) = zip.file_names().find(|name| !is_bundle_entry(name)) {
-            return Err(Error::damaged(format!("the bundle has an entry that no bundle holds: {name:?}")));
-        }
         let allowance = ALWAYS_ALLOWED_BYTES.max(size.saturating_mul(MAX_EXPANSION));
         if zip.decompressed_size().is_some_and(|unpacked| unpacked > u128::from(allowance)) {
             return Err(Error::damaged(format!(
@@ -54,6 +51,10 @@ impl Archive {
         if format > FORMAT_VERSION {
             let message = format!("the bundle has format version {format}, newer than this retap's {FORMAT_VERSION}");
             return Err(Error::input("BUNDLE_TOO_NEW", message).hint("upgrade retap"));
+        }
+        // Only now, since a newer format may hold more.
+        if let Some(name) = self.zip().file_names().find(|name| !is_bundle_entry(name)) {
+            return Err(Error::damaged(format!("the bundle has an entry that no bundle holds: {name:?}")));
         }
         serde_json::from_slice(&bytes).map_err(invalid)
     }
@@ -87,8 +88,8 @@ impl Archive {
         }))
     }
 
-    pub fn events(&self) -> Result<Vec<Logged>> {
-        self.records(|records| chain::follow(records))
+    pub fn events(&self, depth: chain::Depth) -> Result<Vec<Logged>> {
+        self.records(|records| chain::follow(records, depth))
     }
 
     pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {

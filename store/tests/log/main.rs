@@ -1,0 +1,7 @@
+//! The log and its bundles, through the crate's own interface.
+#![allow(clippy::unwrap_used)]
+
+mod equipment;
+mod lifecycle;
+mod round_trip;
+mod tampering;
