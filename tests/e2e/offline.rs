@@ -1,0 +1,130 @@
+//! `verify RUN --offline`: everything from the log, and nothing from any network.
+
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use axum::extract::ws::{Message, WebSocketUpgrade};
+use axum::response::Redirect;
+use axum::response::sse::{Event, Sse};
+use axum::routing::get;
+use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
+use retap_tests::{Sandbox, Server, fixture_files, repository};
+use serde_json::Value;
+
+use crate::flow::{assert_has, run};
+
+const EVERYTHING: &str = "- assert_exists: Service worker says carpe diem\n- assert_exists: Frame says carpe diem
+    - assert_exists: extra extra
+    - type: {field: Item, value: tea}\n- tap: Add\n- assert_exists: {role: listitem, text: tea}
+    - type: {field: Item, value: jam}\n- tap: Add\n- assert_exists: {role: listitem, text: jam}
+    - assert_absent: welcome;you said hello;\n- tap: Greet\n- assert_exists: welcome;you said hello;
+    - tap: Work\n- assert_exists: Worker says tea,jam
+    - tap: Remind\n- assert_exists: Reminded
+    - tap: Onward\n- assert_screen: Café";
+
+/// The app, and a count of the requests that reach it.
+fn app() -> (Server, Arc<AtomicUsize>) {
+    let (items, hits) = (Arc::new(Mutex::new(Vec::<String>::new())), Arc::new(AtomicUsize::new(0)));
+    let (listed, counted) = (Arc::clone(&items), Arc::clone(&hits));
+    let socket = |upgrade: WebSocketUpgrade| async {
+        upgrade.on_upgrade(|mut socket| async move {
+            socket.send(Message::text("welcome")).await.ok();
+            while let Some(Ok(Message::Text(text))) = socket.recv().await {
+                socket.send(Message::text(format!("you said {text}"))).await.ok();
+            }
+        })
+    };
+    let news = || async {
+        Sse::new(
+            stream::iter([Ok::<_, Infallible>(Event::default().event("news").data("extra\nextra"))])
+                .chain(stream::pending()),
+        )
+    };
+    let moved = || async {
+        Redirect::to(&format!("/onward.html?at={}", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis()))
+    };
+    let list = move || async move { Json(listed.lock().unwrap().clone()) };
+    let router = fixture_files("offline")
+        .route("/items", get(list).post(move |item: String| async move { items.lock().unwrap().push(item) }))
+        .route("/motto", get(|| async { "carpe diem" }))
+        .route("/socket", get(socket))
+        .route("/events", get(news))
+        .route("/moved", get(moved))
+        .layer(axum::middleware::map_request(move |request: axum::extract::Request| {
+            counted.fetch_add(1, Ordering::SeqCst);
+            async { request }
+        }));
+    (Server::start(router), hits)
+}
+
+/// The fixture's files with one of them edited, and no data behind them.
+fn new_build(file: &'static str, from: &str, to: &str) -> Server {
+    let edited = std::fs::read_to_string(repository("tests/fixtures/offline").join(file)).unwrap().replace(from, to);
+    let kind = if file.ends_with(".css") { "text/css" } else { "text/javascript" };
+    Server::start(
+        Router::new()
+            .route(&format!("/{file}"), get(move || async move { ([("content-type", kind)], edited) }))
+            .merge(fixture_files("offline")),
+    )
+}
+
+fn drawn(sandbox: &Sandbox, run: &Value) -> String {
+    let run = retap_store::Run::open(sandbox.path(run["bundle"].as_str().unwrap()).as_ref()).unwrap();
+    run.tree(run.screens().next().unwrap().1.tree)
+        .unwrap()
+        .elements
+        .into_iter()
+        .find(|element| element.id == "drawn")
+        .unwrap()
+        .text
+}
+
+#[test]
+fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_server() {
+    let (mut sandbox, (server, hits)) = (Sandbox::new(), app());
+    sandbox.set_env("TZ", "Asia/Tokyo");
+    let recorded = run(&sandbox, 0, &server.url("/"), EVERYTHING);
+    let hits_when_recorded = hits.load(Ordering::SeqCst);
+
+    sandbox.set_env("TZ", "America/Lima");
+    let replayed = sandbox.json(0, &["verify", "latest", "--offline"]);
+    assert_eq!(hits.load(Ordering::SeqCst), hits_when_recorded);
+    assert_eq!(replayed["steps"].as_array().unwrap().len(), 18);
+    assert_eq!(replayed["screensCompared"], sandbox.json(0, &["look", "latest"])["screens"].as_array().unwrap().len());
+    assert!(replayed["screensIdentical"].as_u64() >= Some(8), "{replayed}");
+    assert_eq!(drawn(&sandbox, &replayed), drawn(&sandbox, &recorded));
+
+    let stopped = sandbox.json(0, &["verify", "latest", "--offline", "--until", "3"]);
+    assert_eq!(stopped["steps"].as_array().unwrap().len(), 4);
+    sandbox.json(2, &["verify", "latest", "--offline", "--until", "99"]);
+
+    let another = run(&sandbox, 0, &server.url("/"), "- assert_exists: Ledger");
+    assert_ne!(drawn(&sandbox, &another), drawn(&sandbox, &recorded), "each recording has randomness of its own");
+}
+
+#[test]
+fn a_new_front_end_is_judged_on_the_recorded_data() {
+    let (sandbox, (server, hits)) = (Sandbox::new(), app());
+    let steps = "- assert_exists: Service worker says\n- type: {field: Item, value: tea}\n- tap: Add";
+    run(&sandbox, 0, &server.url("/"), steps);
+    let hits_when_recorded = hits.load(Ordering::SeqCst);
+    let replay = |exit_code, build: Server| {
+        sandbox.json(exit_code, &["verify", "latest", "--offline", "--frontend", &build.url("")])
+    };
+
+    let recoloured = replay(0, new_build("style.css", "teal", "crimson"));
+    assert_eq!(recoloured["screensIdentical"], 0);
+    assert!(sandbox.path(recoloured["pixelDifferences"][0]["image"].as_str().unwrap()).is_file());
+
+    let reworded = replay(1, new_build("app.js", "<li>${name}", "<li>${name}s"));
+    assert_eq!(reworded["primaryFailure"]["stepIndex"], 2);
+    assert_has(&reworded["primaryFailure"]["actual"], "teas");
+
+    let leak = format!("list();\nfetch('{}'); new WebSocket('ws://{}/leak');\n", server.url("/leak"), server.address);
+    let leaking = replay(1, new_build("app.js", "list();\n", &leak));
+    assert_has(&leaking["primaryFailure"]["message"], "/leak");
+    assert_eq!(hits.load(Ordering::SeqCst), hits_when_recorded);
+}
