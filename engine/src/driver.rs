@@ -56,6 +56,16 @@ pub trait Driver: Send {
         Ok(Annotated { screenshot: None, point: Err("this platform has no annotated screenshots".into()) })
     }
 
+    /// Looks for flaws that the tree does not show; `None` if the platform cannot.
+    async fn inspect(&mut self) -> Result<Option<retap_store::Inspection>> {
+        Ok(None)
+    }
+
+    /// The headers by which a request for `url` would be known as the app's own.
+    async fn session_headers(&mut self, _url: &url::Url) -> Result<Vec<retap_store::Header>> {
+        Ok(Vec::new())
+    }
+
     /// Sends the last signals and releases whatever the driver started.
     async fn close(&mut self);
 }

@@ -8,14 +8,18 @@ pub mod assertions;
 pub mod checks;
 mod context;
 mod driver;
+pub mod explore;
 mod launcher;
+mod links;
 pub mod locate;
 pub mod log_lines;
+pub mod map;
 pub mod model;
 pub mod outline;
 mod runner;
 pub mod screen_name;
 pub mod sign_in;
+pub mod state;
 mod target;
 pub mod web;
 

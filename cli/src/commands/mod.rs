@@ -2,6 +2,7 @@
 
 mod bundle;
 mod diff;
+pub mod explore;
 mod feedback;
 mod log;
 pub mod look;
@@ -22,6 +23,7 @@ use crate::output::Output;
 
 #[derive(Subcommand)]
 pub enum Command {
+    Explore(explore::Args),
     Run(run::Args),
     Validate(validate::Args),
     Verify(verify::Args),
@@ -41,6 +43,7 @@ impl Command {
     /// Returns the exit code.
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self {
+            Self::Explore(args) => args.run(context, output).await,
             Self::Run(args) => args.run(context, output).await,
             Self::Validate(args) => args.run(context, output),
             Self::Verify(args) => args.run(context, output).await,

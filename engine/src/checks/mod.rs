@@ -1,50 +1,158 @@
 //! Findings, derived from a log and nothing else.
+//!
+//! Each check turns events into sightings. Sightings of one cause become one finding, whose id is the
+//! hash of that cause and so the same in every run.
 
-use retap_store::{Authority, Finding, Hash, Result, Run, Severity, Signal, StepStatus};
+pub mod baseline;
+mod controls;
+mod flaws;
+mod network;
+pub mod screens;
+mod signals;
+mod visit;
 
-use crate::outline::mask;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use retap_store::{Action, Authority, Body, Failure, Finding, Hash, Rect, Result, Run, Screen, Severity};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::visit::Log;
+use crate::state::address;
 
 /// Raised whenever a change to the checks could alter the findings of an existing log.
 pub const RULES_VERSION: u32 = 1;
 
+const MAX_TITLE: usize = 200;
+const MAX_DETAIL: usize = 2000;
+
 /// One finding for each cause, most severe first.
 pub fn findings(run: &Run) -> Result<Vec<Finding>> {
-    let timeline = run.timeline();
-    let mut findings: Vec<Finding> = Vec::new();
-    for span in &timeline.steps {
-        let screen = timeline.screen_after(span);
-        let signals = span.signals().filter_map(|(_, signal)| match signal {
-            Signal::Exception { message, stack, .. } => Some(("js_exception", Severity::High, message.clone(), stack)),
-            Signal::Crash { message, detail } => Some(("crash", Severity::Critical, message.clone(), detail)),
-            _ => None,
-        });
-        let failed =
-            span.result.filter(|result| result.status == StepStatus::Failed && span.step.action.is_assertion());
-        let failure = failed.and_then(|result| result.failure.as_ref());
-        let assertion =
-            failure.map(|it| ("flow_assertion_failed", Severity::High, span.step.action.to_string(), &it.message));
-        for (kind, severity, title, detail) in signals.chain(assertion) {
-            let id = Hash::of(format!("{kind}|{}", mask(&title)).as_bytes()).short();
-            match findings.iter_mut().find(|finding| finding.id == id) {
-                Some(known) => known.occurrences += 1,
-                None => findings.push(Finding {
-                    id,
-                    kind: kind.into(),
-                    severity,
-                    authority: Authority::Deterministic,
-                    title,
-                    screen: screen.map(|screen| screen.name.clone()),
-                    target: None,
-                    url: screen.map(|screen| screen.location.clone()),
-                    detail: detail.clone(),
-                    step: Some(span.index),
-                    screen_index: screen.map(|screen| screen.index),
-                    bounds: None,
-                    occurrences: 1,
-                }),
-            }
+    let log = Log::of(run);
+    let mut sightings = signals::check(&log);
+    // A script may well test an error page; screens are judged only where retap was asked to look for faults.
+    if looks_for_faults(run) {
+        sightings.extend(flaws::check(&log));
+        sightings.extend(screens::check(&log)?);
+        controls::check(&log, &mut sightings)?;
+    }
+    sightings.extend(network::check(&log)?);
+    Ok(merge(sightings))
+}
+
+fn looks_for_faults(run: &Run) -> bool {
+    run.events().iter().any(|event| match &event.body {
+        Body::Step { step, .. } => matches!(step.action, Action::AssertNoFinding { .. }),
+        body => matches!(body, Body::Exploring(_)),
+    })
+}
+
+/// Judges `assert_no_finding` on the findings up to and including the step with that index.
+/// `wanted` is an id or a type; without it, any deterministic finding fails the step.
+pub fn judge_absence(wanted: Option<&str>, findings: &[Finding], step: usize) -> Result<(), Failure> {
+    let is_meant = |finding: &&Finding| match wanted {
+        Some(wanted) => finding.id == wanted || finding.kind == wanted,
+        None => finding.authority == Authority::Deterministic && finding.kind != signals::ASSERTION_FAILED,
+    };
+    match findings.iter().filter(|finding| finding.step <= Some(step)).find(is_meant) {
+        Some(found) => {
+            Err(Failure::new(Failure::ASSERTION_FAILED, format!("the run shows {}: {}", found.kind, found.title)))
+        }
+        None => Ok(()),
+    }
+}
+
+/// One occasion on which a fault showed.
+struct Sighting<'a> {
+    /// Equal for sightings of one fault, in this run and in any other.
+    cause: String,
+    kind: &'static str,
+    severity: Severity,
+    title: String,
+    target: Option<String>,
+    detail: String,
+    /// Why it may be no fault, which makes it advisory.
+    doubt: Option<String>,
+    step: Option<usize>,
+    screen: Option<&'a Screen>,
+    /// The element's place, if the screen's picture shows it.
+    bounds: Option<Rect>,
+}
+
+impl<'a> Sighting<'a> {
+    fn new(kind: &'static str, severity: Severity, target: &str, title: String) -> Self {
+        let (cause, target) = (format!("{kind}|{target}"), Some(target.to_owned()));
+        let detail = String::new();
+        Self { cause, kind, severity, title, target, detail, doubt: None, step: None, screen: None, bounds: None }
+    }
+
+    fn at(self, step: Option<usize>, screen: Option<&'a Screen>) -> Self {
+        Self { step, screen, ..self }
+    }
+
+    fn into_finding(self, occurrences: usize) -> Finding {
+        let cut = |text: &str, limit| text.chars().take(limit).collect::<String>();
+        let doubt = self.doubt.as_ref().map(|doubt| format!("\nAdvisory: {doubt}.")).unwrap_or_default();
+        Finding {
+            id: Hash::of(self.cause.as_bytes()).short(),
+            kind: self.kind.into(),
+            severity: self.severity,
+            authority: if self.doubt.is_some() { Authority::Advisory } else { Authority::Deterministic },
+            title: cut(&self.title, MAX_TITLE),
+            screen: self.screen.map(|screen| screen.name.clone()),
+            target: self.target.map(|target| cut(&target, MAX_TITLE)),
+            url: self.screen.map(|screen| screen.location.clone()).filter(|location| address(location).is_some()),
+            detail: cut(&self.detail, MAX_DETAIL) + &doubt,
+            step: self.step,
+            screen_index: self.screen.map(|screen| screen.index),
+            bounds: self.bounds,
+            occurrences,
         }
     }
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    Ok(findings)
+}
+
+/// A cause is told by its first sure sighting, and by one that shows the element if there is any.
+fn merge(sightings: Vec<Sighting<'_>>) -> Vec<Finding> {
+    let mut by_cause: HashMap<String, Vec<Sighting<'_>>> = HashMap::new();
+    sightings.into_iter().for_each(|sighting| by_cause.entry(sighting.cause.clone()).or_default().push(sighting));
+    let tell = |sightings: Vec<Sighting<'_>>| {
+        let mut steps: Vec<_> = sightings.iter().map(|sighting| sighting.step).collect();
+        steps.sort_unstable();
+        steps.dedup();
+        let best = sightings.into_iter().min_by_key(|it| (it.doubt.is_some(), it.bounds.is_none(), it.step))?;
+        Some(best.into_finding(steps.len()))
+    };
+    let mut findings: Vec<Finding> = by_cause.into_values().filter_map(tell).collect();
+    findings.sort_by_key(|it| (Reverse(it.severity), it.authority != Authority::Deterministic, it.step, it.id.clone()));
+    findings
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Counts {
+    pub critical: usize,
+    pub high: usize,
+    pub medium: usize,
+    pub low: usize,
+    pub total: usize,
+}
+
+impl Counts {
+    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
+        let mut counts = Self::default();
+        for finding in findings {
+            counts.total += 1;
+            *match finding.severity {
+                Severity::Critical => &mut counts.critical,
+                Severity::High => &mut counts.high,
+                Severity::Medium => &mut counts.medium,
+                Severity::Low => &mut counts.low,
+            } += 1;
+        }
+        counts
+    }
+
+    pub fn deterministic(findings: &[Finding]) -> Self {
+        Self::of(findings.iter().filter(|finding| finding.authority == Authority::Deterministic))
+    }
 }

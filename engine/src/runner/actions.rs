@@ -116,6 +116,8 @@ impl<'a> Attempt<'a> {
             Action::ScrollTo { target, container, stroke, max_swipes } => {
                 self.scroll_to(&target, &container, stroke, max_swipes).await
             }
+            Action::Reveal { target } => self.reveal(&target).await,
+            Action::AssertNoFinding { finding } => self.assert_no_finding(finding.as_deref()).await,
             Action::AssertAi { claim } => self.assert_ai(claim).await,
             Action::AssertLog { line } => self.assert_log(&line).await,
             Action::Drag { from, to, by } => self.drag(&from, to.as_ref(), by).await,

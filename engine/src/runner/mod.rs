@@ -7,6 +7,7 @@ mod actions;
 mod asking;
 mod device_log;
 mod gestures;
+mod inspection;
 mod login;
 mod request;
 mod surface;

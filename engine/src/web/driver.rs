@@ -397,6 +397,14 @@ impl Driver for WebDriver {
         Ok(shot.and_then(|shot| STANDARD.decode(shot.data).ok()))
     }
 
+    async fn inspect(&mut self) -> Result<Option<retap_store::Inspection>> {
+        super::inspect::inspect(&*self.tabs()?).await
+    }
+
+    async fn session_headers(&mut self, url: &Url) -> Result<Vec<retap_store::Header>> {
+        super::inspect::session_headers(&*self.tabs()?, url).await
+    }
+
     async fn close(&mut self) {
         if let Some(tabs) = self.tabs.take() {
             {

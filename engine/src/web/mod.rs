@@ -7,6 +7,7 @@ mod discover;
 mod driver;
 mod idle;
 mod input;
+mod inspect;
 mod keys;
 mod network;
 mod observe;

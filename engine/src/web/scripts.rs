@@ -15,6 +15,8 @@ const DOCUMENT: &str = concat!(
     include_str!("page/snapshot.js"),
     include_str!("page/aim.js"),
     include_str!("page/controls.js"),
+    include_str!("page/effects.js"),
+    include_str!("page/inspect.js"),
     include_str!("page/machine.js"),
     include_str!("page/pointer.js"),
 );

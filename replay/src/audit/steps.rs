@@ -78,6 +78,9 @@ fn check_assertion(run: &Run, span: &StepSpan<'_>, result: &StepResult, ledger: 
                 span.events.iter().find_map(|it| if let Body::ModelAnswer(it) = &it.body { Some(it) } else { None });
             answer.map_or_else(unseen, model::judge)
         }
+        Action::AssertNoFinding { finding } => {
+            retap_engine::checks::judge_absence(finding.as_deref(), &retap_engine::checks::findings(run)?, span.index)
+        }
         Action::AssertLog { line } => LogMatcher::new(line).and_then(|matcher| {
             let is_logged = signals_since_acting(run, span).any(|signal| matcher.accepts(signal));
             if is_logged { Ok(()) } else { Err(matcher.failure()) }

@@ -100,6 +100,8 @@ pub enum Verb {
     },
     /// Drags an element onto another, or by `[dx, dy]`.
     Drag { from: Selector, to: Option<Selector>, by: Option<(i32, i32)> },
+    /// Scrolls an element into view.
+    Reveal { target: Selector },
     /// Presses an element and holds it.
     LongPress { target: Selector, duration_ms: Option<u64> },
     /// Taps a point of the viewport.
@@ -138,6 +140,11 @@ pub enum Verb {
         #[serde(alias = "value", alias = "path")]
         url: String,
     },
+    /// Fails if the run so far shows the finding with this id or type or, with none given, any deterministic finding.
+    AssertNoFinding {
+        #[serde(default, alias = "value")]
+        finding: Option<String>,
+    },
     /// Asks a model whether a claim about the screen is true.
     AssertAi {
         #[serde(alias = "value")]
@@ -160,8 +167,9 @@ pub enum Verb {
 /// The parameter that `verb: text` fills.
 pub fn short_form_key(verb: &str) -> Option<&'static str> {
     Some(match verb {
-        "tap" | "hover" | "long_press" | "wait_for" | "assert_exists" | "assert_absent" => "target",
+        "tap" | "hover" | "reveal" | "long_press" | "wait_for" | "assert_exists" | "assert_absent" => "target",
         "open" | "assert_url" => "url",
+        "assert_no_finding" => "finding",
         "assert_screen" => "value",
         "assert_ai" => "claim",
         "swipe" => "direction",
@@ -250,6 +258,10 @@ impl Verb {
                 Action::AssertText { target: locator(target)?, contains: filled("contains", contains)? }
             }
             Self::AssertUrl { url } => Action::AssertUrl { url: filled("url", url)? },
+            Self::Reveal { target } => Action::Reveal { target: locator(target)? },
+            Self::AssertNoFinding { finding } => {
+                Action::AssertNoFinding { finding: finding.filter(|it| !it.is_empty()) }
+            }
             Self::AssertAi { claim } => Action::AssertAi { claim: filled("claim", claim)? },
             Self::Request { path, method, status, headers, body } => {
                 let method = method.map_or("POST".into(), |method| method.to_ascii_uppercase());

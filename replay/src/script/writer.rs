@@ -169,6 +169,10 @@ fn spelling(action: &Action) -> Result<(&'static str, Value)> {
         Action::AssertAbsent { target } => ("assert_absent", json!(target)),
         Action::AssertText { target, contains } => ("assert_text", json!({"of": target, "contains": contains})),
         Action::AssertUrl { url } => ("assert_url", json!(url)),
+        Action::Reveal { target } => ("reveal", json!(target)),
+        Action::AssertNoFinding { finding } => {
+            ("assert_no_finding", finding.as_ref().map_or(json!(true), |it| json!(it)))
+        }
         Action::AssertAi { claim } => ("assert_ai", json!(claim)),
         Action::Request(request) => {
             let body = request.body.as_ref().and_then(|body| serde_json::from_str::<Value>(body).ok());

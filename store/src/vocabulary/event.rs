@@ -61,6 +61,11 @@ pub enum Body {
     Journey(Box<JourneyOpened>),
     Fallback(Fallback),
     ModelAnswer(super::ModelAnswer),
+    Exploring(super::Exploring),
+    Avoided(super::Avoided),
+    Inspection(super::Inspection),
+    Link(super::LinkCheck),
+    Explored(super::Explored),
     Result(StepResult),
     /// What the run concluded, for an audit to derive again. `rules` is the version of the checks.
     Findings {

@@ -5,6 +5,7 @@
 
 mod element;
 mod event;
+mod exploration;
 mod finding;
 mod input;
 mod journey;
@@ -15,6 +16,7 @@ mod step;
 
 pub use element::*;
 pub use event::*;
+pub use exploration::*;
 pub use finding::*;
 pub use input::*;
 pub use journey::*;

@@ -131,6 +131,10 @@ pub enum Action {
         stroke: Stroke,
         max_swipes: u32,
     },
+    /// Scrolls the target into view.
+    Reveal {
+        target: Locator,
+    },
     /// Ends on `to`, or else `by` away from where it began.
     Drag {
         from: Locator,
@@ -174,6 +178,10 @@ pub enum Action {
     AssertUrl {
         url: String,
     },
+    /// The run so far shows no finding with this id or type or, if none is given, no deterministic one.
+    AssertNoFinding {
+        finding: Option<String>,
+    },
     /// The Android activity in front, by its whole class name.
     AssertActivity {
         activity: String,
@@ -196,6 +204,7 @@ macro_rules! locators_of {
             Self::Tap { target }
             | Self::LongPress { target, .. }
             | Self::Hover { target }
+            | Self::Reveal { target }
             | Self::Stroke { target, .. }
             | Self::Select { target, .. }
             | Self::Upload { target, .. }
@@ -239,6 +248,7 @@ impl Action {
                 | Self::AssertAbsent { .. }
                 | Self::AssertText { .. }
                 | Self::AssertUrl { .. }
+                | Self::AssertNoFinding { .. }
                 | Self::AssertActivity { .. }
                 | Self::AssertLog { .. }
                 | Self::AssertAi { .. }
@@ -295,6 +305,9 @@ impl fmt::Display for Action {
             Self::AssertExists { target } => write!(out, "assert {target} exists"),
             Self::AssertAbsent { target } => write!(out, "assert {target} is absent"),
             Self::AssertText { target, contains } => write!(out, "assert {target} contains {contains:?}"),
+            Self::Reveal { target } => write!(out, "bring {target} into view"),
+            Self::AssertNoFinding { finding: Some(finding) } => write!(out, "assert there is no finding {finding}"),
+            Self::AssertNoFinding { finding: None } => write!(out, "assert there is no finding"),
             Self::AssertUrl { url } => write!(out, "assert the URL is {url}"),
             Self::AssertActivity { activity, .. } => write!(out, "assert the activity is {activity}"),
             Self::AssertAi { claim } => write!(out, "ask a model whether {claim:?}"),

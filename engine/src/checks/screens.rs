@@ -1,0 +1,147 @@
+//! Blank screens and error screens.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use retap_store::{Element, Result, Severity, Signal, Tree, header};
+
+use super::Sighting;
+use super::network::path_of;
+use super::visit::{Log, Visit};
+use crate::state::{Routes, address, steady};
+
+/// An error message is short, and a page that is one says little else.
+const MAX_MESSAGE: usize = 160;
+const MAX_WORDS_ON_ERROR_PAGE: usize = 60;
+
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    let opening = r"^[^\p{L}]*(?:(?:oops|whoops|sorry|uh.oh|error)[^\p{L}]+)*";
+    let whole = r"(?:something (?:has )?(?:went|gone) wrong|(?:internal )?server error|(?:an? )?(?:unexpected |unknown |internal )?error (?:has )?occurred|(?:unexpected )?application error|unhandled (?:runtime )?(?:exception|error))";
+    let ending = r"\s*(?:$|[.!:,(—–-]|while\b|on our\b)";
+    Regex::new(&format!(r"(?i){opening}(?:{whole}{ending}|failed to (?:load|fetch)\b)")).expect("the pattern is valid")
+});
+static LOADING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$").expect("the pattern is valid")
+});
+
+/// Whether nothing at all is shown.
+pub fn is_blank(tree: &Tree) -> bool {
+    let shows_something = |element: &Element| {
+        let is_picture = ["image", "img", "progressbar"].contains(&element.role.as_str())
+            || ["canvas", "svg", "video", "iframe", "embed", "object"].contains(&element.class.as_str());
+        is_picture || element.is_control() || !element.text.trim().is_empty() || !element.label.is_empty()
+    };
+    !tree.elements.iter().any(shows_something)
+}
+
+/// Whether the screen looks as if its content is yet to come.
+pub fn is_unfinished(tree: &Tree) -> bool {
+    is_blank(tree) || tree.elements.iter().any(|element| !element.is_control() && LOADING.is_match(&element.text))
+}
+
+pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
+    let mut sightings = Vec::new();
+    let mut before: Option<Tree> = None;
+    let mut is_explained = false;
+    for visit in log.visits() {
+        let Some(screen) = visit.screen else { continue };
+        let tree = log.run.tree(screen.tree)?;
+        let stayed = before.as_ref().filter(|before| before.location == tree.location);
+        is_explained = has_other_cause(log, &visit) || (is_explained && stayed.is_some());
+        let sighting = match is_blank(&tree) {
+            _ if is_explained => None,
+            // A blank screen counts only once a later step has given it time to render.
+            true => (visit.steps.len() > 1 && screen.stable && tree.location != "about:blank").then(|| blank(&tree)),
+            false => error_message(&tree, stayed),
+        };
+        sightings.extend(sighting.map(|sighting| sighting.at(Some(visit.input().index), Some(screen))));
+        before = Some(tree);
+    }
+    Ok(sightings)
+}
+
+/// A failed request or a crash is the finding, and the screen only its symptom. A file is no screen of the app.
+fn has_other_cause(log: &Log<'_>, visit: &Visit<'_>) -> bool {
+    let exchanges = visit.steps.iter().flat_map(|span| log.timeline.exchanges_of(span.index));
+    let mut own = exchanges.filter(|it| address(&it.request.url).is_some_and(|url| log.is_own(&url)));
+    let has_failed = own.any(|exchange| match exchange.response {
+        Some(response) if exchange.request.top_level && !(300..400).contains(&response.status) => {
+            let kind = header(&response.headers, "content-type");
+            response.status >= 400 || kind.is_some_and(|kind| !kind.contains("html"))
+        }
+        Some(response) => response.status >= 500,
+        None => exchange.failure.is_some_and(|(_, cancelled)| !cancelled),
+    });
+    has_failed || visit.steps.iter().flat_map(|span| span.signals()).any(|(_, it)| matches!(it, Signal::Crash { .. }))
+}
+
+fn blank<'a>(tree: &Tree) -> Sighting<'a> {
+    let place = address(&tree.location).map_or(tree.location.clone(), |url| path_of(&url));
+    Sighting {
+        cause: format!("blank_screen|{}", Routes::default().template(&tree.location).path),
+        detail: "It shows no text, picture or control, and stayed so.".into(),
+        ..Sighting::new("blank_screen", Severity::High, &place, format!("Blank screen at {place}"))
+    }
+}
+
+/// Prose may quote an error. A message is one that is announced, is all a page says, or answers an action.
+fn error_message<'a>(tree: &Tree, before: Option<&Tree>) -> Option<Sighting<'a>> {
+    let own_lines = || tree.elements.iter().filter(|element| !element.inline && !element.is_control());
+    let is_terse = || own_lines().flat_map(|it| it.text.split_whitespace()).count() <= MAX_WORDS_ON_ERROR_PAGE;
+    tree.elements.iter().enumerate().find_map(|(index, element)| {
+        let text = element.text.trim();
+        if text.len() > MAX_MESSAGE || element.is_control() || text.ends_with('?') || !ERROR.is_match(text) {
+            return None;
+        }
+        let lineage: Vec<&Element> =
+            [index].into_iter().chain(tree.ancestors(index)).map(|it| &tree.elements[it]).collect();
+        let is_quoted = |it: &&Element| ["pre", "code", "blockquote", "td", "q"].contains(&it.class.as_str());
+        let is_announced = lineage.iter().any(|it| ["alert", "alertdialog"].contains(&it.role.as_str()));
+        let is_headline = element.class == "h1" || own_lines().filter(|it| !it.text.is_empty()).count() == 1;
+        let is_answer = before.is_some_and(|before| before.elements.iter().all(|it| it.text != element.text));
+        let doubt = match is_announced || (is_headline && is_terse()) {
+            _ if lineage.iter().any(is_quoted) => return None,
+            true => None,
+            false if is_answer => Some("the text is not marked as an alert, and may be ordinary content".into()),
+            false => return None,
+        };
+        let place = Routes::default().template(&tree.location).path;
+        Some(Sighting {
+            cause: format!("error_surface|{place}|{}", steady(text)),
+            detail: format!("The screen says {text:?}."),
+            bounds: element.bounds.visible_in(tree.viewport),
+            doubt,
+            ..Sighting::new("error_surface", Severity::High, text, format!("The app shows an error: {text}"))
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::sketch::sketch;
+
+    #[test]
+    fn an_announced_error_or_a_page_that_is_one_is_an_error_screen() {
+        for lines in [
+            "h1 Orders\nalert Failed to load your orders",
+            "h1 Oops! Something went wrong.",
+            "h1 500 Internal Server Error",
+        ] {
+            assert!(error_message(&sketch("/", lines), None).is_some_and(|it| it.doubt.is_none()), "{lines}");
+        }
+    }
+
+    #[test]
+    fn prose_that_mentions_errors_is_not() {
+        let pages = [
+            "h1 Help\ntext If something went wrong, write to us.",
+            "h1 Something went wrong? Read this",
+            "h1 Status codes\nheading Internal Server Error\ntext The server failed.",
+            "h1 Form\nalert Please enter a name",
+        ];
+        for lines in pages {
+            assert!(error_message(&sketch("/", lines), None).is_none(), "{lines}");
+        }
+    }
+}

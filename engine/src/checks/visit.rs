@@ -1,0 +1,60 @@
+//! A log as the checks read it: each input, with all that was seen before the next.
+
+use retap_store::{Action, Body, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
+use url::Url;
+
+use crate::state::address;
+
+pub(super) struct Log<'a> {
+    pub run: &'a Run,
+    pub timeline: Timeline<'a>,
+    surfaces: Vec<&'a Surface>,
+}
+
+/// A step that acts, and the steps after it that only wait or look.
+pub(super) struct Visit<'a> {
+    pub steps: &'a [StepSpan<'a>],
+    /// The screen that it ended on.
+    pub screen: Option<&'a Screen>,
+}
+
+impl<'a> Log<'a> {
+    pub fn of(run: &'a Run) -> Self {
+        Self { run, timeline: run.timeline(), surfaces: run.surfaces().collect() }
+    }
+
+    pub fn visits(&self) -> impl Iterator<Item = Visit<'_>> {
+        let only_looks = |action: &Action| {
+            action.is_assertion() || matches!(action, Action::Settle | Action::Wait { .. } | Action::Screenshot { .. })
+        };
+        let chunks = self
+            .timeline
+            .steps
+            .chunk_by(move |step, next| step.surface == next.surface && only_looks(&next.step.action));
+        chunks.map(|steps| Visit { steps, screen: steps.iter().rev().find_map(|it| self.timeline.screen_after(it)) })
+    }
+
+    /// Whether a URL is on a host that the run was pointed at. An app's API often has a port of its own.
+    pub fn is_own(&self, url: &Url) -> bool {
+        self.surfaces.iter().filter_map(|surface| address(&surface.target)).any(|start| start.host() == url.host())
+    }
+
+    /// The bounds, if some part of them is in the picture of a step's screen.
+    pub fn pictured(&self, span: &StepSpan<'_>, bounds: Rect) -> Option<Rect> {
+        bounds.visible_in(self.surfaces.get(span.surface as usize)?.viewport)
+    }
+}
+
+impl<'a> Visit<'a> {
+    pub fn input(&self) -> &'a StepSpan<'a> {
+        &self.steps[0]
+    }
+
+    pub fn inspections(&self) -> impl Iterator<Item = &'a Inspection> + use<'a> {
+        self.steps.iter().flat_map(inspections)
+    }
+}
+
+pub(super) fn inspections<'a>(span: &StepSpan<'a>) -> impl Iterator<Item = &'a Inspection> + use<'a> {
+    span.events.iter().filter_map(|event| if let Body::Inspection(it) = &event.body { Some(it) } else { None })
+}

@@ -1,0 +1,205 @@
+//! Every move that has been seen, how to get back to it, and which is worth most now.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use retap_store::Hash;
+use url::Url;
+
+use super::goal::Wish;
+use super::moves::{Kind, Move};
+use crate::state::StateId;
+
+/// A move that could not be reached or made this often is given up.
+const MAX_FAILURES: usize = 2;
+/// How often one control is used for its own sake, however much it keeps showing.
+const MAX_TRIES: usize = 6;
+const MAX_TRIES_IN_OTHER_STATES: usize = 3;
+/// How much each action spent on getting there takes from a move's worth.
+const TRAVEL_COST: f64 = 0.6;
+/// How much each try on a page takes from its other controls, so that no page uses up the budget.
+const FATIGUE: f64 = 0.03;
+
+/// How to bring a control on screen: open `start`, or launch if there is none, then make these moves.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Route {
+    pub start: Option<String>,
+    pub moves: Vec<String>,
+}
+
+impl Route {
+    pub fn then(&self, key: &str) -> Self {
+        Self { start: self.start.clone(), moves: self.moves.iter().cloned().chain([key.to_owned()]).collect() }
+    }
+}
+
+pub(super) struct Known {
+    pub offered: Move,
+    /// Only the moves that each brought the next on screen.
+    pub shortest: Route,
+    /// All that was done before it first showed, for a control that also depends on what left no trace.
+    pub complete: Route,
+    pub failures: usize,
+    tries: usize,
+    tried_in: HashSet<StateId>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    tries: usize,
+    fruitful: usize,
+}
+
+impl Tally {
+    /// How likely another try is to show something new. A kind never tried comes before any other.
+    fn promise(self) -> f64 {
+        let rate = (1 + self.fruitful) as f64 / (1 + self.tries) as f64;
+        if self.tries == 0 { 1.0 } else { 0.85 * rate }
+    }
+}
+
+/// Where the explorer stands.
+pub(super) struct Position<'a> {
+    pub state: StateId,
+    pub available: &'a HashMap<String, Move>,
+    /// What the latest move brought on screen.
+    pub revealed: &'a HashSet<String>,
+    /// The latest move, if it looks like one of a series, as Next does.
+    pub unfinished: Option<&'a str>,
+}
+
+#[derive(Default)]
+pub(super) struct Frontier {
+    pub seed: u64,
+    known: BTreeMap<String, Known>,
+    tallies: HashMap<String, Tally>,
+    tries_by_page: HashMap<String, usize>,
+    /// Addresses that the server refused, which only a tap inside the app may reach.
+    pub refused: HashSet<Url>,
+}
+
+impl Frontier {
+    pub fn get(&self, key: &str) -> Option<&Known> {
+        self.known.get(key)
+    }
+
+    /// Returns whether it is the first of its kind.
+    pub fn see(&mut self, offered: &Move, shortest: &Route, complete: &Route) -> bool {
+        match self.known.get_mut(&offered.key) {
+            Some(known) if shortest.moves.len() < known.shortest.moves.len() => known.shortest = shortest.clone(),
+            Some(_) => {}
+            None => {
+                let (offered, shortest, complete) = (offered.clone(), shortest.clone(), complete.clone());
+                let known = Known { offered, shortest, complete, failures: 0, tries: 0, tried_in: HashSet::new() };
+                self.known.insert(known.offered.key.clone(), known);
+            }
+        }
+        let is_new_kind = !self.tallies.contains_key(&offered.kin[0]);
+        self.tallies.entry(offered.kin[0].clone()).or_default();
+        is_new_kind
+    }
+
+    /// A page that was arrived at needs no link to it followed.
+    pub fn visited(&mut self, key: &str) {
+        if let Some(known) = self.known.get_mut(key) {
+            known.tries = known.tries.max(1);
+        }
+    }
+
+    pub fn tried(&mut self, key: &str, state: StateId, was_fruitful: bool) {
+        let Some(known) = self.known.get_mut(key) else { return };
+        known.tries += 1;
+        known.tried_in.insert(state);
+        if !matches!(known.offered.kind, Kind::Follow(_) | Kind::Scroll) {
+            *self.tries_by_page.entry(known.offered.page.clone()).or_default() += 1;
+        }
+        for kin in HashSet::from(known.offered.kin.clone()) {
+            let tally = self.tallies.entry(kin).or_default();
+            tally.tries += 1;
+            tally.fruitful += usize::from(was_fruitful);
+        }
+    }
+
+    pub fn failed(&mut self, key: &str) {
+        if let Some(known) = self.known.get_mut(key) {
+            known.failures += 1;
+        }
+    }
+
+    pub fn untried(&self) -> usize {
+        self.known.values().filter(|known| known.tries == 0 && self.is_open(known)).count()
+    }
+
+    fn tally(&self, kin: &str) -> Tally {
+        self.tallies.get(kin).copied().unwrap_or_default()
+    }
+
+    fn is_open(&self, known: &Known) -> bool {
+        let nearest = self.tally(&known.offered.kin[0]);
+        known.failures < MAX_FAILURES && nearest.tries - nearest.fruitful < known.offered.patience
+    }
+
+    /// The address by which a link's page can be opened from anywhere.
+    pub fn direct<'a>(&self, offered: &'a Move) -> Option<&'a Url> {
+        if let Kind::Follow(url) = &offered.kind { Some(url).filter(|url| !self.refused.contains(url)) } else { None }
+    }
+
+    /// The key of the move that promises most for what it costs.
+    pub fn best(&self, position: &Position<'_>, wish: Option<&Wish>) -> Option<String> {
+        let scored = self.known.values().filter_map(|known| {
+            let affinity = wish.map_or(0.0, |wish| wish.affinity(&known.offered));
+            let score = self.score(known, position, affinity > 0.0)? * (1.0 + 50.0 * affinity);
+            Some((score * self.jitter(&known.offered.key), known))
+        });
+        scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known.offered.key.clone())
+    }
+
+    fn score(&self, known: &Known, position: &Position<'_>, is_wished: bool) -> Option<f64> {
+        let offered = position.available.get(&known.offered.key).unwrap_or(&known.offered);
+        let (is_here, is_revealed) =
+            (position.available.contains_key(&offered.key), position.revealed.contains(&offered.key));
+        let is_link = matches!(offered.kind, Kind::Follow(_));
+        if is_here && known.tries < MAX_TRIES && position.unfinished == Some(&offered.key) {
+            return Some(offered.worth * 1.2);
+        }
+        if !(self.is_open(known) || is_wished && known.failures < MAX_FAILURES) {
+            return None;
+        }
+        let is_new_here =
+            is_here && !is_link && offered.kind != Kind::Scroll && !known.tried_in.contains(&position.state);
+        let novelty = match known.tries {
+            0 if is_revealed && !is_link => 1.5,
+            0 => 1.0,
+            tries if is_new_here && is_revealed && tries < MAX_TRIES => 0.9,
+            tries if is_new_here && tries < MAX_TRIES_IN_OTHER_STATES => 0.15,
+            _ => return None,
+        };
+        let promise = self.tally(&offered.kin[0]).promise() * self.tally(&offered.kin[1]).promise().powf(0.35);
+        let effort = match &offered.kind {
+            Kind::Submit(fields) => 1.0 + 0.02 * fields.len().min(10) as f64,
+            Kind::Follow(url) if self.refused.contains(url) => 4.0,
+            Kind::Follow(_) | Kind::Scroll => 1.0,
+            _ => 1.0 + FATIGUE * self.tries_by_page.get(&offered.page).copied().unwrap_or(0) as f64,
+        };
+        let travel = match is_here || self.direct(offered).is_some() {
+            true => 0,
+            // Scrolling is worth its while only in passing.
+            false if offered.kind == Kind::Scroll && offered.kin[1] == "scroll" => return None,
+            false => {
+                let moves = &known.shortest.moves;
+                moves.iter().rev().position(|key| position.available.contains_key(key)).unwrap_or(moves.len()) + 1
+            }
+        };
+        Some(
+            offered.worth * novelty * promise
+                / effort
+                / (1.0 + TRAVEL_COST * travel as f64)
+                / (1 + known.failures) as f64,
+        )
+    }
+
+    /// Orders moves of about equal worth, by the seed alone.
+    fn jitter(&self, key: &str) -> f64 {
+        let digits = Hash::of(format!("{} {key}", self.seed).as_bytes()).short();
+        1.0 + 0.05 * f64::from(u16::from_str_radix(&digits[..4], 16).unwrap_or(0)) / f64::from(u16::MAX)
+    }
+}

@@ -1,0 +1,130 @@
+//! The explorer: drives an app that it has never seen, within a budget, doing no harm.
+
+mod consent;
+mod entrance;
+mod examiner;
+mod explorer;
+mod forms;
+mod frontier;
+pub mod goal;
+mod marks;
+mod moves;
+mod progress;
+mod read_only;
+mod result;
+mod safety;
+mod scope;
+mod values;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use retap_store::secrets::PASSWORD;
+use retap_store::{Exploring, Purpose, Result, Run};
+use tokio::time::Instant;
+
+use self::explorer::Explorer;
+pub use self::read_only::ReadOnly;
+pub use self::result::{Exploration, InputField, ScreenFields};
+use crate::checks::baseline::{self, Baseline};
+use crate::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner, Target};
+
+pub const DEFAULT_ACTIONS: usize = 100;
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+pub const DEFAULT_SEED: u64 = 1;
+
+/// What an exploration may spend and do.
+#[derive(Clone)]
+pub struct Allowance {
+    pub actions: usize,
+    pub timeout: Duration,
+    pub seed: u64,
+    pub allow_destructive: bool,
+    pub credentials: Option<Credentials>,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self {
+            actions: DEFAULT_ACTIONS,
+            timeout: DEFAULT_TIMEOUT,
+            seed: DEFAULT_SEED,
+            allow_destructive: false,
+            credentials: None,
+        }
+    }
+}
+
+impl Allowance {
+    fn terms(&self) -> Exploring {
+        Exploring {
+            budget: self.actions,
+            seed: self.seed,
+            allow_destructive: self.allow_destructive,
+            has_credentials: self.credentials.is_some(),
+            ..Exploring::default()
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub target: Target,
+    pub launch: LaunchOptions,
+    pub allowance: Allowance,
+    pub baseline: Option<PathBuf>,
+    /// Present for a read-only pass; `target` is then its first URL.
+    pub read_only: Option<ReadOnly>,
+}
+
+impl Request {
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            launch: LaunchOptions::default(),
+            allowance: Allowance::default(),
+            baseline: None,
+            read_only: None,
+        }
+    }
+
+    async fn start(&self, context: &Context) -> Result<(Launcher, Runner)> {
+        let launcher = Launcher::new(context, LaunchOptions { confine: true, ..self.launch.clone() });
+        let mut plan = Plan::new(Purpose::Explore, self.target.clone());
+        if let Some(credentials) = &self.allowance.credentials {
+            plan.secrets.add(PASSWORD, &credentials.password);
+        }
+        let runner = Runner::start(&launcher, plan).await?;
+        Ok((launcher, runner))
+    }
+}
+
+pub async fn explore(context: &Context, request: &Request) -> Result<Exploration> {
+    let baseline = request.baseline.as_deref().map(Baseline::read).transpose()?;
+    let run = record(context, request).await?;
+    let mut exploration = Exploration::of(&run)?;
+    let folder = context.catalogue.output_folder(run.id())?;
+    exploration.screenshots = marks::write(&run, &exploration.findings, &folder)?;
+    exploration.regression = baseline.map(|baseline| baseline::compare(&baseline.findings, &exploration.findings));
+    exploration.ui_map = Some(crate::map::UiMap::of_project(&context.catalogue)?.1);
+    Ok(exploration)
+}
+
+/// Explores and seals the run, of which [`Exploration::of`] gives the result.
+pub async fn record(context: &Context, request: &Request) -> Result<Run> {
+    let allowance = &request.allowance;
+    let (launcher, mut runner) = request.start(context).await?;
+    let outcome = match &request.read_only {
+        Some(read_only) => read_only::run(&mut runner, &launcher, read_only, allowance.timeout).await,
+        None => {
+            let credentials = allowance.credentials.as_ref();
+            Explorer::new(&mut runner, allowance.terms(), allowance.timeout, credentials, None).run().await.map(drop)
+        }
+    };
+    Ok(runner.finish(outcome).await?.1)
+}
+
+fn deadline_after(timeout: Duration) -> Instant {
+    const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    Instant::now() + timeout.min(A_YEAR)
+}

@@ -1,0 +1,268 @@
+//! What can be done on a screen, and what must be left alone.
+
+use std::collections::{HashMap, HashSet};
+
+use retap_store::{Action, Direction, Element, Exploring, Hazard, Tree};
+use url::Url;
+
+use super::{consent, forms, safety};
+use crate::locate::describe;
+use crate::screen_name;
+use crate::state::{self, Control, Routes, address, local_part, steady};
+
+/// How many controls of one name on one screen are told apart.
+const MAX_NAMESAKES: usize = 4;
+/// Such a link is checked but not opened: it leads to a file, not to a screen.
+const FILES: [&str; 22] = [
+    "pdf", "zip", "gz", "tar", "csv", "tsv", "json", "xml", "txt", "md", "rss", "atom", "png", "jpg", "jpeg", "gif",
+    "svg", "mp4", "mp3", "db", "xlsx", "docx",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Kind {
+    Follow(Url),
+    Tap,
+    Choose,
+    /// Fills the fields at these indexes, then taps the element, or presses Enter in it if it is a field.
+    Submit(Vec<usize>),
+    Scroll,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Move {
+    /// The same wherever and whenever this control is seen.
+    pub key: String,
+    /// Shared by moves that probably do alike, from the narrowest kinship to the widest.
+    pub kin: [String; 2],
+    /// The route or screen that it belongs to.
+    pub page: String,
+    pub name: String,
+    pub kind: Kind,
+    pub element: usize,
+    /// How much a first try of such a control tends to show.
+    pub worth: f64,
+    /// After this many of its nearest kin showed nothing new, the rest are left.
+    pub patience: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Offer {
+    pub moves: Vec<Move>,
+    pub avoided: Vec<(String, Hazard)>,
+    /// Same-origin links that are safe to ask for.
+    pub links: Vec<Url>,
+    /// The element that gets a consent prompt out of the way.
+    pub refusal: Option<usize>,
+}
+
+pub(super) fn is_file(url: &Url) -> bool {
+    url.path().rsplit_once('.').is_some_and(|(_, ending)| FILES.contains(&ending.to_ascii_lowercase().as_str()))
+}
+
+struct Survey<'a> {
+    tree: &'a Tree,
+    routes: &'a Routes,
+    terms: &'a Exploring,
+    page: String,
+    namesakes: HashMap<String, usize>,
+    offer: Offer,
+}
+
+pub(super) fn offer(tree: &Tree, routes: &Routes, terms: &Exploring) -> Offer {
+    let name = screen_name::of(tree);
+    let template = routes.template(&tree.location);
+    let page = if template.is_variable { template.path } else { format!("{} {}", template.path, steady(&name)) };
+    let mut controls = state::controls(tree, &name);
+    let top_dialog = tree.elements.iter().rposition(state::is_dialog);
+    if tree.overlaid && !terms.read_only {
+        controls
+            .retain(|it| tree.elements[it.index].hittable || (top_dialog.is_some() && it.within.dialog == top_dialog));
+    }
+    let mut survey = Survey { tree, routes, terms, page, namesakes: HashMap::new(), offer: Offer::default() };
+    let prompt = consent::prompt(tree, &controls);
+    survey.offer.refusal = prompt.answer;
+    prompt.others.iter().for_each(|&index| survey.avoid(tree.elements[index].summary(), Hazard::GrantsConsent));
+    controls.retain(|control| !prompt.others.contains(&control.index) && prompt.answer != Some(control.index));
+    let (mut taken, mut in_forms) = (HashSet::new(), HashSet::new());
+    for form in forms::find(tree, &controls) {
+        let is_safe = survey.form(&form);
+        taken.extend(form.submits.iter().chain(form.fields.iter().filter(|_| !is_safe)).map(|control| control.index));
+        in_forms.extend(form.fields.iter().map(|field| field.index));
+    }
+    for control in controls.iter().filter(|control| !taken.contains(&control.index)) {
+        survey.control(control, in_forms.contains(&control.index));
+    }
+    survey.scroll();
+    survey.offer
+}
+
+impl Survey<'_> {
+    fn avoid(&mut self, what: String, hazard: Hazard) {
+        self.offer.avoided.push((what, hazard));
+    }
+
+    /// The factor on a move's worth, or `None` if it is left alone. What may end the session comes last.
+    fn weigh(&mut self, what: impl FnOnce() -> String, hazard: Option<Hazard>) -> Option<f64> {
+        match hazard {
+            None => Some(1.0),
+            Some(Hazard::SignsOut) if self.terms.allow_destructive => Some(0.01),
+            Some(Hazard::ChangesPassword) if self.terms.allow_destructive && self.terms.has_credentials => Some(0.1),
+            Some(Hazard::Deletes | Hazard::Pays | Hazard::Messages) if self.terms.allow_destructive => Some(0.5),
+            Some(hazard) => {
+                self.avoid(what(), hazard);
+                None
+            }
+        }
+    }
+
+    fn add(&mut self, control: &Control, kind: Kind, worth: f64) {
+        let element = &self.tree.elements[control.index];
+        let dialog = control.within.dialog.map(|dialog| steady(self.tree.elements[dialog].name()));
+        let place = match control.within.is_shared {
+            true => "shared".to_owned(),
+            false => format!("{} {}", self.page, dialog.unwrap_or_default()),
+        };
+        let name = format!("{} {}", element.role, control.name);
+        let count = self.namesakes.entry(format!("{place}|{name}")).and_modify(|count| *count += 1).or_default();
+        if *count < MAX_NAMESAKES {
+            self.offer.moves.push(Move {
+                key: format!("{place}|{name}|{count}"),
+                kin: [format!("{place}|{}", control.family), name],
+                page: self.page.clone(),
+                name: element.name().to_owned(),
+                kind,
+                element: control.index,
+                worth,
+                patience: if *count > 0 { 3 } else { 12 },
+            });
+        }
+    }
+
+    /// Whether its fields may be touched.
+    fn form(&mut self, form: &forms::Form<'_>) -> bool {
+        let tree = self.tree;
+        let fields: Vec<usize> = form.fields.iter().map(|field| field.index).collect();
+        let last_typed = form.fields.iter().rfind(|field| tree.elements[field.index].editable);
+        let by_key = last_typed.filter(|_| form.submits.is_empty()).map(|field| (*field, None));
+        let mut is_safe = form.submits.is_empty() && by_key.is_none();
+        for (control, submit) in form.submits.iter().map(|submit| (*submit, Some(*submit))).chain(by_key) {
+            let hazard = safety::of_form(tree, &form.fields, submit);
+            if let Some(factor) = self.weigh(|| tree.elements[control.index].summary(), hazard) {
+                // A second way to submit the same fields shows less than the first.
+                let worth = if is_safe { 3.0 } else { 8.0 };
+                self.add(control, Kind::Submit(fields.clone()), worth * factor);
+                is_safe = true;
+            }
+        }
+        is_safe
+    }
+
+    fn control(&mut self, control: &Control, is_in_form: bool) {
+        let element = &self.tree.elements[control.index];
+        let kind = element.field.as_ref().map_or("", |field| &field.kind);
+        if !element.enabled || element.editable || ["file", "color", "reset"].contains(&kind) || !element.clickable {
+            return;
+        }
+        let here = address(&self.tree.location);
+        if control.destination.as_ref().is_some_and(|url| here.is_none_or(|here| here.origin() != url.origin())) {
+            return self.avoid(element.summary(), Hazard::LeavesApp);
+        }
+        // Unticking a box of a form could, once it is saved, lock out the account that is signed in.
+        if (control.within.form.is_some() && element.checked == Some(true)) || element.selected {
+            return;
+        }
+        let hazard = if forms::is_select(element) { None } else { safety::of_control(self.tree, control) };
+        let Some(factor) = self.weigh(|| element.summary(), hazard) else { return };
+        match &control.destination {
+            Some(url) => self.link(control, url, factor, hazard.is_none()),
+            None if forms::is_select(element) && forms::other_option(element).is_none() => {}
+            None if forms::is_select(element) => self.add(control, Kind::Choose, if is_in_form { 2.5 } else { 7.0 }),
+            None => self.add(control, Kind::Tap, worth_of_tap(element, control, is_in_form) * factor),
+        }
+    }
+
+    fn link(&mut self, control: &Control, url: &Url, factor: f64, is_harmless: bool) {
+        if is_harmless && !state::has_hash_route(url) && !safety::may_act_when_fetched(url) {
+            self.offer.links.push(url.clone());
+        }
+        if is_file(url) {
+            return;
+        }
+        let template = self.routes.template(url.as_str());
+        let keys: Vec<&str> = template.query.split('&').filter_map(|pair| pair.split('=').next()).collect();
+        let is_numbered = url.path_segments().into_iter().flatten().any(state::names_a_record) || url.query().is_some();
+        self.offer.moves.push(Move {
+            key: local_part(url).to_owned(),
+            kin: [format!("{}?{}", template.path, keys.join("&")), template.path],
+            page: self.page.clone(),
+            name: self.tree.elements[control.index].name().to_owned(),
+            kind: Kind::Follow(url.clone()),
+            element: control.index,
+            worth: if url.query().is_some() { 5.5 } else { 7.0 } * factor,
+            patience: if is_numbered { 4 } else { 20 },
+        });
+    }
+
+    /// A page lists what is out of view, and is scrolled to its end for what loads late. An app lists only what shows.
+    fn scroll(&mut self) {
+        let (tree, is_page) = (self.tree, address(&self.tree.location).is_some());
+        let bottom = |index: &usize| tree.elements[*index].bounds.y;
+        let shown = (0..tree.elements.len()).filter(|&index| !tree.elements[index].name().is_empty());
+        let lowest = shown.max_by_key(bottom).filter(|index| bottom(index) > tree.viewport.height as i32);
+        let area = |index: &usize| {
+            i64::from(tree.elements[*index].bounds.width) * i64::from(tree.elements[*index].bounds.height)
+        };
+        let pane = (0..tree.elements.len()).filter(|&index| tree.elements[index].scrollable).max_by_key(area);
+        let Some(element) = (if is_page { lowest } else { pane }).filter(|_| !tree.overlaid) else { return };
+        let key = format!("{}|scroll", self.page);
+        self.offer.moves.push(Move {
+            kin: [key.clone(), if is_page { "scroll".into() } else { key.clone() }],
+            key,
+            page: self.page.clone(),
+            name: String::new(),
+            kind: Kind::Scroll,
+            element,
+            worth: if is_page { 12.0 } else { 5.0 },
+            patience: 12,
+        });
+    }
+}
+
+fn worth_of_tap(element: &Element, control: &Control, is_in_form: bool) -> f64 {
+    match element.role.as_str() {
+        // What closes a dialog or a menu is tried after what is in it.
+        _ if safety::is_refusal(&control.name) || element.expanded == Some(true) => 4.5,
+        "checkbox" | "radio" | "switch" | "option" if is_in_form => 2.0,
+        "link" if !element.href.ends_with('#') && element.href.contains('#') => 3.0,
+        "tab" => 8.5,
+        "button" | "menuitem" => 8.0,
+        "textbox" | "slider" => 1.0,
+        _ => 7.5,
+    }
+}
+
+impl Move {
+    /// The steps that make the move on the screen that offered it.
+    pub fn actions(&self, tree: &Tree, password: Option<&str>) -> Vec<Action> {
+        let (element, target) = (&tree.elements[self.element], describe(tree, self.element));
+        match &self.kind {
+            Kind::Follow(_) | Kind::Tap => vec![Action::Tap { target }],
+            Kind::Choose => Vec::from_iter(
+                forms::other_option(element).map(|option| Action::Select { target, option: option.into() }),
+            ),
+            Kind::Scroll if address(&tree.location).is_some() => vec![Action::Reveal { target }],
+            Kind::Scroll => vec![Action::Swipe { direction: Direction::Up, within: Some(target) }],
+            Kind::Submit(fields) => {
+                let controls = state::controls(tree, "");
+                let fields: Vec<&Control> =
+                    controls.iter().filter(|it| fields.binary_search(&it.index).is_ok()).collect();
+                let mut actions = forms::fill(tree, &fields, !element.enabled, password);
+                actions.push(match element.editable {
+                    true => Action::Press { key: "Enter".into(), target: Some(target), times: 1 },
+                    false => Action::Tap { target },
+                });
+                actions
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Looking for faults on the current screen: inspections, link checks, and `assert_no_finding`.
+
+use futures_util::future::try_join_all;
+use retap_store::{Body, Error, Failure, Inspection, LinkCheck, Locator, Result};
+use url::Url;
+
+use super::actions::Attempt;
+use super::surface::Stage;
+use super::{Halt, Runner};
+use crate::checks::{self, screens};
+use crate::links;
+use crate::locate::Need;
+
+impl Runner {
+    /// Logs an event about the surface last used.
+    pub(crate) fn note(&self, body: Body) -> Result<()> {
+        self.stages[self.active].append(body).map(drop)
+    }
+
+    /// `None` if the platform has nothing to add to the tree, or the app has died.
+    pub(crate) async fn inspect(&mut self) -> Result<Option<Inspection>> {
+        let inspection = self.context.cancel.run_until_cancelled(self.stages[self.active].inspect()).await;
+        match inspection.ok_or_else(Error::interrupted)?.map_err(Halt::from) {
+            Ok(inspection) => Ok(inspection),
+            Err(Halt::Failed(_)) => Ok(None),
+            Err(Halt::Fatal(error)) => Err(error),
+        }
+    }
+
+    pub(crate) async fn check_links(
+        &mut self,
+        urls: Vec<Url>,
+        may_follow: &(dyn Fn(&Url) -> bool + Sync),
+    ) -> Result<Vec<LinkCheck>> {
+        let checks = self.stages[self.active].check_links(urls, may_follow);
+        self.context.cancel.run_until_cancelled(checks).await.ok_or_else(Error::interrupted)?
+    }
+}
+
+impl Stage {
+    async fn inspect(&mut self) -> Result<Option<Inspection>> {
+        let Some(screen) = self.screen.as_ref().filter(|screen| screen.stable).map(|screen| screen.index) else {
+            return Ok(None);
+        };
+        let Some(inspection) = self.driver.inspect().await? else { return Ok(None) };
+        let inspection = Inspection { screen, ..inspection };
+        self.append(Body::Inspection(inspection.clone()))?;
+        Ok(Some(inspection))
+    }
+
+    async fn check_links(
+        &mut self,
+        urls: Vec<Url>,
+        may_follow: &(dyn Fn(&Url) -> bool + Sync),
+    ) -> Result<Vec<LinkCheck>> {
+        let screen = self.screen.as_ref().map_or(0, |screen| screen.index);
+        let mut pending = Vec::new();
+        for url in urls {
+            let revealed = self.feed.recorder.secrets().reveal(url.as_str()).parse().unwrap_or(url.clone());
+            let headers = self.driver.session_headers(&revealed).await.unwrap_or_default();
+            pending.push(async move {
+                let answer = links::status(&revealed, &headers, may_follow).await?;
+                Ok::<_, Error>(LinkCheck { url: url.into(), screen, status: answer.clone().ok(), error: answer.err() })
+            });
+        }
+        let checks: Vec<LinkCheck> = try_join_all(pending).await?;
+        checks.iter().try_for_each(|check| self.append(Body::Link(check.clone())).map(drop))?;
+        Ok(checks)
+    }
+}
+
+impl Attempt<'_> {
+    /// Scrolls the target into view. It need not be hittable there.
+    pub(super) async fn reveal(&mut self, target: &Locator) -> Result<(), Halt> {
+        let found = self.find(target, Need::Anything).await?;
+        let aim = self.stage.driver.aim(&found.observation.tree, found.element).await?;
+        self.stage.append(Body::Aim { element: found.element, aim })?;
+        self.still_changing = self.stage.settle(self.stage.driver.idle_policy().timeout).await?;
+        Ok(())
+    }
+
+    /// Examines the screen as an exploration would, then judges the run so far.
+    pub(super) async fn assert_no_finding(&mut self, wanted: Option<&str>) -> Result<(), Halt> {
+        let rendered = self.wait_until(|tree| if screens::is_blank(tree) { Err(Failure::default()) } else { Ok(()) });
+        match rendered.await {
+            Err(Halt::Fatal(error)) => return Err(error.into()),
+            Err(Halt::Failed(crash)) if crash.code == Failure::CRASHED => {}
+            _ => _ = self.stage.inspect().await?,
+        }
+        // The step's own result is not in the log yet, so this looks at all that is.
+        let findings = checks::findings(&self.stage.feed.recorder.view()?)?;
+        Ok(checks::judge_absence(wanted, &findings, usize::MAX)?)
+    }
+}

@@ -1,0 +1,32 @@
+//! What only a browser can tell about a page: flaws in its markup, and the cookies that a link would carry.
+
+use retap_store::{Header, Inspection, Result};
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::realm::unless_gone;
+use super::tabs::Tabs;
+
+#[derive(Deserialize)]
+struct Cookies {
+    cookies: Vec<Cookie>,
+}
+
+#[derive(Deserialize)]
+struct Cookie {
+    name: String,
+    value: String,
+}
+
+pub(super) async fn inspect(tabs: &Tabs) -> Result<Option<Inspection>> {
+    Ok(unless_gone(tabs.ask(&tabs.main_realm().await?, "inspect", json!([])).await)?)
+}
+
+pub(super) async fn session_headers(tabs: &Tabs, url: &Url) -> Result<Vec<Header>> {
+    let session = tabs.tab()?.session;
+    let Cookies { cookies } =
+        tabs.connection.call(Some(&session), "Network.getCookies", json!({ "urls": [url] })).await?;
+    let pairs: Vec<String> = cookies.iter().map(|cookie| format!("{}={}", cookie.name, cookie.value)).collect();
+    Ok(Vec::from_iter((!pairs.is_empty()).then(|| Header("Cookie".into(), pairs.join("; ")))))
+}

@@ -1,0 +1,75 @@
+// Notes what a tap sets off that no snapshot shows, so that a copy button is not taken for a dead one.
+
+/** Null until this document is tapped. */
+const latestTap = { effects: /** @type {Set<string> | null} */ (null), target: /** @type {unknown} */ (null), focus: /** @type {unknown} */ (null) };
+
+/** @param {string} effect */
+function noteEffect(effect) {
+  if (!background.active) latestTap.effects?.add(effect);
+}
+
+const tapObserver = new MutationObserver(() => {
+  latestTap.effects?.add("markup");
+  tapObserver.disconnect();
+});
+
+onInput.push(() => {
+  latestTap.effects = null;
+  tapObserver.disconnect();
+});
+
+/**
+ * @param {string} type
+ * @param {(event: Event) => void} listener
+ */
+function overhear(type, listener) {
+  native.apply(native.listen, globalThis, [type, listener, { capture: true, passive: true }]);
+}
+
+overhear("pointerdown", (event) => {
+  latestTap.effects = new Set();
+  latestTap.target = event.composedPath()[0];
+  for (const root of allRoots()) tapObserver.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+});
+overhear("click", () => {
+  latestTap.focus = focusedElement();
+  const known = new Set(timers.keys());
+  native.setTimeout(() => {
+    if ([...timers.keys()].some((id) => !known.has(id))) noteEffect("timer");
+    if (focusedElement() !== latestTap.focus) noteEffect("focus");
+  }, 0);
+});
+for (const type of ["scroll", "toggle", "invalid", "submit", "reset", "change", "play", "pause", "copy", "fullscreenchange"]) {
+  overhear(type, () => noteEffect(type));
+}
+
+/** @type {Array<[unknown, string, string[]]>} */
+const QUIET_EFFECTS = [
+  [globalThis.Clipboard?.prototype, "clipboard", ["write", "writeText", "read", "readText"]],
+  [Document.prototype, "clipboard", ["execCommand"]],
+  [Storage.prototype, "storage", ["setItem", "removeItem", "clear"]],
+  [globalThis.IDBDatabase?.prototype, "storage", ["transaction"]],
+  [History.prototype, "history", ["pushState", "replaceState", "back", "forward", "go"]],
+  [globalThis, "window", ["print", "open", "scrollTo", "scroll", "scrollBy", "close"]],
+  [Element.prototype, "view", ["scrollIntoView", "scrollTo", "requestFullscreen", "animate"]],
+  [Navigator.prototype, "device", ["share", "vibrate"]],
+  [globalThis.Geolocation?.prototype, "device", ["getCurrentPosition", "watchPosition"]],
+  [globalThis.Notification, "device", ["requestPermission"]],
+  [HTMLMediaElement.prototype, "sound", ["play"]],
+  [globalThis.AudioScheduledSourceNode?.prototype, "sound", ["start"]],
+];
+for (const [owner, effect, names] of QUIET_EFFECTS) {
+  for (const name of names) {
+    intercept(owner, name, (original, self, args) => {
+      noteEffect(effect);
+      return native.apply(original, self, args);
+    });
+  }
+}
+
+/** What the latest tap set off. What it may have drawn on a canvas or in a frame cannot be seen, and counts. */
+function tapEffects() {
+  if (!latestTap.effects) return undefined;
+  const isHandled = latestTap.target instanceof Element && wiringOf(latestTap.target) !== "none";
+  return isHandled && document.querySelector("canvas, iframe") ? [...latestTap.effects, "unseen"] : [...latestTap.effects];
+}

@@ -1,0 +1,217 @@
+// Looks for flaws in the markup. Whatever a script may be making up for is not one.
+
+const MAX_FLAWS = 200;
+/** Rounding makes many a page a pixel or two too wide. */
+const OVERFLOW_TOLERANCE = 2;
+const ACTIVATING_EVENTS = [...TAP_EVENTS, "dblclick", "touchstart", "touchend", "contextmenu"];
+/** What an element may react to itself, short of being activated. */
+const PASSING_EVENTS = ["mouseenter", "mouseover", "pointerenter", "pointerover", "focus", "keydown", "dragstart", "command"];
+/** How long a page that seems to have flaws is given for a timer that may mend them. */
+const MAX_START_UP_MS = 4000;
+/** Attributes by which a framework or the browser serves a control. */
+const FRAMEWORK_ATTRIBUTE = /^(?:hx-|data-(?:hx|action|toggle|bs-toggle|dismiss|bs-dismiss)|x-on|@|wire:|phx-|on:|jsaction|popovertarget|commandfor|interestfor)/;
+
+/**
+ * @typedef {object} Flaw
+ * @property {string} type
+ * @property {string} subject
+ * @property {string} label
+ * @property {Box} [bounds]
+ * @property {string} [doubt]
+ */
+
+/**
+ * @param {EventTarget} target
+ * @param {string[]} types
+ */
+function hasListener(target, types) {
+  const properties = /** @type {Record<string, unknown>} */ (/** @type {unknown} */ (target));
+  return types.some((type) => listenerTypes.get(target)?.has(type) || properties[`on${type}`]);
+}
+
+/**
+ * React listens at its root for everything, and keeps the real handlers in a property of each element.
+ * @param {Element} element
+ */
+function reactProperties(element) {
+  const key = Object.keys(element).find((name) => name.startsWith("__reactProps$"));
+  return key ? Object.entries(/** @type {any} */ (element)[key] ?? {}) : undefined;
+}
+
+/**
+ * Whether a script serves the element itself, may serve it from further up, or cannot.
+ * @param {Element} element
+ * @returns {"own" | "delegated" | "none"}
+ */
+function wiringOf(element) {
+  const isServed = (/** @type {Element} */ it) =>
+    hasListener(it, [...ACTIVATING_EVENTS, ...PASSING_EVENTS]) || it.getAttributeNames().some((name) => FRAMEWORK_ATTRIBUTE.test(name));
+  if ([element, ...element.querySelectorAll("*")].some(isServed)) return "own";
+  for (let above = /** @type {Element | null} */ (element); above; above = renderedParent(above)) {
+    const handlers = reactProperties(above)?.filter(([name, value]) => value && /^on(?:Click|Double|Mouse|Pointer|Touch|Focus)/.test(name));
+    if (handlers?.length) return above === element ? "own" : "delegated";
+    const isReactRoot = Object.keys(above).some((name) => name.startsWith("__reactContainer$")) && reactProperties(element);
+    const root = above.parentNode instanceof ShadowRoot ? above.parentNode : above;
+    if (!isReactRoot && (hasListener(above, ACTIVATING_EVENTS) || hasListener(root, ACTIVATING_EVENTS))) return "delegated";
+  }
+  return hasListener(document, ACTIVATING_EVENTS) || hasListener(globalThis, ACTIVATING_EVENTS) ? "delegated" : "none";
+}
+
+/** Waits for the timers that may yet wire a control or render a section, though not for those that they start. */
+async function lateTimers() {
+  const isLate = (/** @type {Timer} */ timer) => !timer.repeats && !timer.sites.some((site) => recurring.has(site));
+  const waits = [...timers.values()].filter(isLate).map((timer) => timer.due - native.now());
+  const longest = Math.max(0, ...waits.filter((wait) => wait <= MAX_START_UP_MS));
+  if (longest > 0) await new Promise((resolve) => native.setTimeout(resolve, longest + FRAME_MS));
+  return longest > 0;
+}
+
+/** @param {string} selector */
+function shown(selector) {
+  const all = allRoots().flatMap((root) => Array.from(root.querySelectorAll(selector)));
+  return all.filter((element) => element.checkVisibility({ visibilityProperty: true }) && !element.closest("[inert], [contenteditable]"));
+}
+
+/**
+ * @param {string} type
+ * @param {Element} element
+ * @param {string} [subject]
+ * @param {string} [doubt]
+ * @returns {Flaw}
+ */
+function flaw(type, element, subject, doubt) {
+  const box = element.getBoundingClientRect();
+  const label = nameOf(element, roleOf(element));
+  const bounds = { x: Math.round(box.x), y: Math.round(box.y), width: Math.ceil(box.width), height: Math.ceil(box.height) };
+  return { type, subject: (subject ?? (label || selectorOf(element))).slice(0, 500), label, bounds, doubt };
+}
+
+/** @param {Element} element */
+function selectorOf(element) {
+  return element.localName + (element.id ? `#${element.id}` : element.classList.length > 0 ? `.${element.classList[0]}` : "");
+}
+
+/** @param {string} fragment */
+function isOnPage(fragment) {
+  return allRoots().some((root) => root.getElementById(fragment)) || document.getElementsByName(fragment).length > 0;
+}
+
+/**
+ * @param {Element} link
+ * @returns {Flaw[]}
+ */
+function linkFlaws(link) {
+  const written = (link.getAttribute("href") ?? "").trim();
+  if (/^(?:#!?|javascript:\s*(?:void\s*\(?\s*0\s*\)?)?\s*;?)$/i.test(written)) {
+    // `#` is also the plainest way to the top of the page, and marks the current item of a menu.
+    const isMeant = /\btop\b|[↑⬆▲]/i.test(nameOf(link, "link")) || link.matches("[aria-current], [aria-haspopup], [aria-disabled=true], .active, .disabled");
+    return isMeant || wiringOf(link) !== "none" ? [] : [flaw("placeholder_link", link)];
+  }
+  const url = URL.parse(written, document.baseURI);
+  if (!url?.hash || url.href.split("#")[0] !== location.href.split("#")[0]) return [];
+  const raw = url.hash.slice(1);
+  const fragment = new URLSearchParams(`f=${raw.replace(/[+&]/g, encodeURIComponent)}`).get("f") ?? raw;
+  const isRoute = /^[/!]|[=/]|:~:/.test(fragment) || hasListener(globalThis, ["hashchange", "popstate"]);
+  if (isRoute || fragment.toLowerCase() === "top" || isOnPage(raw) || isOnPage(fragment) || isOnPage(`user-content-${fragment}`)) return [];
+  const wiring = wiringOf(link);
+  return wiring === "own" ? [] : [flaw("anchor_missing", link, fragment, wiring === "delegated" ? "a handler further up the page may serve it" : undefined)];
+}
+
+/**
+ * A closed menu or an unselected tab may rightly name a panel that is rendered only when it opens.
+ * @param {Element} element
+ */
+function ariaFlaws(element) {
+  const isClosed = element.matches("[aria-expanded=false], [aria-selected=false]") && wiringOf(element) !== "none";
+  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+  const missing = (element.getAttribute("aria-controls") ?? "").split(/\s+/).filter((id) => id && !root.getElementById(id));
+  return isClosed ? [] : missing.map((id) => flaw("dangling_aria_controls", element, id));
+}
+
+/** @param {Element} button */
+function worksWithoutScript(button) {
+  const { form, type } = /** @type {HTMLButtonElement} */ (button);
+  const isStyledOpen = button.matches("[aria-haspopup], [aria-describedby], [draggable=true], [aria-current], [aria-pressed=true]");
+  return (form && type !== "button") || isDisabled(button) || isStyledOpen || button.closest("a[href], label, summary, select") || button.querySelector("a[href], input");
+}
+
+/** Whether a style sheet shows something else when a control has the focus or the pointer, as CSS-only menus do. @param {Element} button */
+function opensByStyle(button) {
+  const neighbour = button.nextElementSibling;
+  if (!neighbour || neighbour.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
+  const selectors = Array.from(document.styleSheets).flatMap((sheet) => {
+    try {
+      return Array.from(sheet.cssRules, (rule) => (rule instanceof CSSStyleRule ? rule.selectorText : ""));
+    } catch {
+      return [];
+    }
+  });
+  const atRest = selectors.filter((selector) => /:(?:hover|focus)/.test(selector)).map((selector) => selector.replace(/:(?:hover|focus(?:-within|-visible)?)/g, ""));
+  return atRest.some((selector) => isValidSelector(selector) && neighbour.matches(selector));
+}
+
+/** An image that is lazy and not yet asked for is not complete. @param {Element} element */
+function imageFlaws(element) {
+  const image = /** @type {HTMLImageElement} */ (element);
+  const source = image.currentSrc;
+  const isBroken = source && image.getAttribute("src") !== "" && image.complete && image.naturalWidth === 0;
+  const awaitsSource = Object.keys(image.dataset).some((name) => /src|original|lazy/i.test(name));
+  if (!isBroken || awaitsSource) return [];
+  // An SVG without a size of its own has no natural width either, but it decodes.
+  return [image.decode().then(() => [], () => [flaw("broken_image", image, source)])];
+}
+
+function mixedContentFlaws() {
+  if (location.protocol !== "https:") return [];
+  const users = document.querySelectorAll("img, script, iframe, video, audio, source, embed, link[rel~=stylesheet], form");
+  return Array.from(users).flatMap((element) => {
+    const url = URL.parse(element.getAttribute("src") ?? element.getAttribute("href") ?? element.getAttribute("action") ?? "");
+    const isInsecure = url?.protocol === "http:" && !/^(?:localhost|.*\.localhost|127\..*|\[::1\])$/.test(url.hostname);
+    return isInsecure ? [flaw("mixed_content", element, url.href)] : [];
+  });
+}
+
+/** Blames the outermost element that sticks out and that nothing clips. */
+function overflowFlaws() {
+  const { documentElement: root, body } = document;
+  const excess = (document.scrollingElement?.scrollWidth ?? 0) - innerWidth;
+  const clips = (/** @type {Element} */ element) => getComputedStyle(element).overflowX !== "visible";
+  const isLocked = (/** @type {Element} */ element) => /hidden|clip/.test(getComputedStyle(element).overflowX);
+  if (!body || excess <= OVERFLOW_TOLERANCE || isLocked(root) || isLocked(body) || document.contentType !== "text/html") return [];
+  const sticksOut = (/** @type {Element} */ element) => {
+    const box = element.getBoundingClientRect();
+    return box.right + scrollX > innerWidth + OVERFLOW_TOLERANCE || box.left + scrollX < -OVERFLOW_TOLERANCE && root.dir === "rtl";
+  };
+  const queue = Array.from(body.children);
+  for (const element of queue) {
+    if (getComputedStyle(element).position === "fixed") continue;
+    if (sticksOut(element)) return [{ ...flaw("horizontal_overflow", element, selectorOf(element)), label: `${excess} px` }];
+    if (!clips(element)) for (const child of element.children) queue.push(child);
+  }
+  return [{ type: "horizontal_overflow", subject: "text that does not wrap", label: `${excess} px` }];
+}
+
+/** The flaws that a script could still mend. */
+function wiringFlaws() {
+  const buttons = shown("button, input[type=button], [role=button]:not(a[href])").filter((button) => !worksWithoutScript(button));
+  const wirings = buttons.map(wiringOf);
+  const unwired = buttons.filter((button, index) => wirings[index] === "none" && !opensByStyle(button));
+  const flaws = [
+    ...shown("a[href]").flatMap(linkFlaws),
+    ...shown("[aria-controls]").flatMap(ariaFlaws),
+    ...unwired.map((button) => flaw("unwired_control", button)),
+  ];
+  return { flaws, delegated: wirings.filter((wiring) => wiring === "delegated").length };
+}
+
+/** The flaws that this document has been given time to mend. @type {Set<string>} */
+const confirmedFlaws = new Set();
+
+api.inspect = async () => {
+  let wiring = wiringFlaws();
+  if (wiring.flaws.some((found) => !confirmedFlaws.has(found.subject)) && (await lateTimers())) wiring = wiringFlaws();
+  for (const found of wiring.flaws) confirmedFlaws.add(found.subject);
+  const images = (await Promise.all(shown("img").flatMap(imageFlaws))).flat();
+  const flaws = [...wiring.flaws, ...images, ...mixedContentFlaws(), ...overflowFlaws()].slice(0, MAX_FLAWS);
+  return { flaws, delegated: wiring.delegated, tapEffects: tapEffects() };
+};

@@ -1,0 +1,127 @@
+//! What an exploration set out to do, what it examined, and what it left alone.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Rect, is_default};
+
+/// The terms of an exploration. Its steps follow, up to [`Explored`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Exploring {
+    /// How many actions it may take or, if it is read-only, how many pages it may open.
+    pub budget: usize,
+    pub seed: u64,
+    pub read_only: bool,
+    pub allow_destructive: bool,
+    pub has_credentials: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub goal: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explored {
+    #[serde(rename = "code")]
+    pub reason: StopReason,
+    /// How many controls or pages it knew of and had not tried.
+    pub untried: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum StopReason {
+    /// The budget of actions or pages was spent.
+    Completed,
+    NoUnexploredInScopeControls,
+    TimeBudgetExhausted,
+    LoginWallNoCredentials,
+    AuthFailed,
+    AppCrashed,
+    GoalReached,
+    Interrupted,
+}
+
+/// A control or a page that was left alone on purpose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Avoided {
+    /// As in `button "Delete"`, or a URL.
+    pub control: String,
+    /// The name of the screen that showed it.
+    pub screen: String,
+    #[serde(rename = "code")]
+    pub hazard: Hazard,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Hazard {
+    Deletes,
+    Pays,
+    Messages,
+    ChangesPassword,
+    SignsOut,
+    GrantsConsent,
+    /// Signs up, recovers an account, or signs in through a third party.
+    Account,
+    LeavesApp,
+    Robots,
+}
+
+/// What a platform can tell about a screen that its tree does not show.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Inspection {
+    /// The index of the screen that was inspected.
+    pub screen: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    pub flaws: Vec<Flaw>,
+    /// How many buttons have no handler of their own, but may be served by one further up.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delegated: usize,
+    /// What the latest tap set off, such as `clipboard`; absent if this document saw no tap.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tap_effects: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Flaw {
+    #[serde(rename = "type")]
+    pub kind: FlawKind,
+    /// What is missing or at fault: an id, a URL, or the element's own name.
+    pub subject: String,
+    /// The name of the element that shows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub label: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bounds: Option<Rect>,
+    /// Why it may be no fault after all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubt: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FlawKind {
+    AnchorMissing,
+    DanglingAriaControls,
+    PlaceholderLink,
+    UnwiredControl,
+    BrokenImage,
+    MixedContent,
+    HorizontalOverflow,
+}
+
+/// What a link's address answered when retap itself asked for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LinkCheck {
+    pub url: String,
+    /// The index of the screen that showed the link.
+    pub screen: usize,
+    /// After redirects within the origin; absent if there was no answer.
+    #[serde(rename = "httpStatus", default, skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+}
