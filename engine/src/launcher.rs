@@ -1,10 +1,12 @@
 //! Makes the driver for a target. This is the one place that knows every platform.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use retap_store::{Result, Size};
+use retap_store::{Purpose, Result, Size};
 use tokio::sync::Mutex;
 
+use crate::android::{self, AndroidDriver};
 use crate::web::{Browser, PageOptions, WebDriver};
 use crate::{Context, Driver, Target};
 
@@ -17,6 +19,13 @@ pub struct LaunchOptions {
     pub cdp: Option<String>,
     /// Hold back navigations that would leave the target's origin.
     pub confine: bool,
+    /// The serial of the device, if there are several.
+    pub device: Option<String>,
+    pub launch_args: Vec<String>,
+    pub launch_env: BTreeMap<String, String>,
+    pub ui_backend: Option<android::Backend>,
+    /// Absent, the project's `.taphound/config.json`, if it has one.
+    pub android_config: Option<android::Config>,
 }
 
 /// Its web drivers share one browser, each in an isolated context.
@@ -36,7 +45,15 @@ impl Launcher {
     }
 
     pub async fn driver(&self, target: &Target) -> Result<Box<dyn Driver>> {
+        self.driver_for(Purpose::Script, target).await
+    }
+
+    /// On a device, `look` and `verify` install nothing, and `look` leaves a running app as it is.
+    pub async fn driver_for(&self, purpose: Purpose, target: &Target) -> Result<Box<dyn Driver>> {
         match target {
+            Target::Android(app) => {
+                Ok(Box::new(AndroidDriver::open(&self.context, app, &self.options, purpose).await?))
+            }
             Target::Web(url) => {
                 let LaunchOptions { viewport, watch, confine, .. } = self.options;
                 let options = PageOptions { viewport, watch, confine };

@@ -4,6 +4,7 @@
 //! platform-neutral. This crate serves the `retap` binaries only and has no stable API.
 #![doc(hidden)]
 
+pub mod android;
 pub mod assertions;
 pub mod checks;
 mod context;

@@ -5,14 +5,23 @@ use std::fmt;
 use retap_store::{Error, Platform, Result};
 use url::Url;
 
+use crate::android::AndroidApp;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
     Web(Url),
+    Android(AndroidApp),
 }
 
 impl Target {
     /// Reads a `TARGET` as a user writes it.
     pub fn parse(text: &str) -> Result<Self> {
+        if text.ends_with(".apk") && !text.contains("://") {
+            return AndroidApp::in_apk(text.as_ref()).map(Self::Android);
+        }
+        if let Some(app) = AndroidApp::named(text).ok().filter(|app| !is_host_name(&app.id)) {
+            return Ok(Self::Android(app));
+        }
         let is_host_and_port = text
             .split('/')
             .next()
@@ -25,6 +34,7 @@ impl Target {
     pub fn recorded(platform: Platform, target: &str) -> Result<Self> {
         match platform {
             Platform::Web => Self::web(target),
+            Platform::Android => AndroidApp::named(target).map(Self::Android),
             other => Err(Error::environment("PLATFORM_UNAVAILABLE", format!("this retap cannot drive {other} apps"))
                 .hint("upgrade retap")),
         }
@@ -41,20 +51,31 @@ impl Target {
     pub fn platform(&self) -> Platform {
         match self {
             Self::Web(_) => Platform::Web,
+            Self::Android(_) => Platform::Android,
         }
     }
 
     pub fn url(&self) -> Option<&Url> {
         match self {
             Self::Web(url) => Some(url),
+            Self::Android(_) => None,
         }
     }
+}
+
+/// An app id is a domain name backwards.
+fn is_host_name(name: &str) -> bool {
+    let is_top_level = |word: Option<&str>| {
+        word.is_some_and(|word| ["com", "org", "net", "io", "dev", "app", "test", "local"].contains(&word))
+    };
+    name.starts_with("www.") || (is_top_level(name.rsplit('.').next()) && !is_top_level(name.split('.').next()))
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Web(url) => url.fmt(formatter),
+            Self::Android(app) => app.fmt(formatter),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Measured swipes, scrolling to a target, and the fallback on an annotated screenshot.
 
-use retap_store::{Body, Direction, Failure, Fallback, Input, Locator, Point, Rect, Stroke};
+use retap_store::{Body, Failure, Fallback, Input, Locator, Point, Stroke};
 
 use super::Halt;
 use super::actions::Attempt;
@@ -11,7 +11,7 @@ impl Attempt<'_> {
         self.touch(target, Need::Tap, |found| {
             let tree = &found.observation.tree;
             let area = tree.elements[found.element].bounds.visible_in(tree.viewport).unwrap_or_default();
-            let (from, to) = ends(area, stroke);
+            let (from, to) = stroke.ends(area);
             Input::Drag { from, to, duration_ms: stroke.duration_ms }
         })
         .await
@@ -74,35 +74,5 @@ impl Attempt<'_> {
             .point
             .map_err(|why| Failure::new(Failure::NOT_FOUND, format!("{cause}; the fallback {label} failed: {why}")))?;
         self.send(input(point), None).await
-    }
-}
-
-/// Both ends stay inside the area, even for its whole length.
-fn ends(area: Rect, stroke: Stroke) -> (Point, Point) {
-    let along = |start: i32, length: i32, sign: f64| {
-        let place = f64::from(start) + f64::from(length) * (1.0 + sign * stroke.distance) / 2.0;
-        (place.round() as i32).min(start + length - 1).max(start)
-    };
-    let (across, down) = match stroke.direction {
-        Direction::Up => (0.0, -1.0),
-        Direction::Down => (0.0, 1.0),
-        Direction::Left => (-1.0, 0.0),
-        Direction::Right => (1.0, 0.0),
-    };
-    let end =
-        |sign: f64| Point { x: along(area.x, area.width, sign * across), y: along(area.y, area.height, sign * down) };
-    (end(-1.0), end(1.0))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_stroke_is_centred_and_stays_inside_its_element() {
-        let area = Rect { x: 0, y: 200, width: 1080, height: 2000 };
-        let stroke = |direction, distance| ends(area, Stroke { direction, distance, duration_ms: 300 });
-        assert_eq!(stroke(Direction::Up, 0.6), (Point { x: 540, y: 1800 }, Point { x: 540, y: 600 }));
-        assert_eq!(stroke(Direction::Right, 1.0), (Point { x: 0, y: 1200 }, Point { x: 1079, y: 1200 }));
     }
 }

@@ -98,7 +98,7 @@ impl Runner {
     /// Opens a run on the plan's target. The app starts with the first `Launch` step.
     pub async fn start(launcher: &Launcher, plan: Plan) -> Result<Self> {
         let context = launcher.context();
-        let driver = context.cancel.run_until_cancelled(launcher.driver(&plan.target)).await;
+        let driver = context.cancel.run_until_cancelled(launcher.driver_for(plan.purpose, &plan.target)).await;
         Self::start_on(context, plan, driver.ok_or_else(Error::interrupted)??).await
     }
 

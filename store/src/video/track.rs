@@ -1,8 +1,8 @@
 //! Feeds frames to the helper while a run records. Losing the helper loses only the video.
 //!
 //! `retap-video encode SPOOL` writes the MP4 to its standard output. A frame is a file in the folder `SPOOL`,
-//! named after its moment, and then a line on the helper's standard input: `settled MOMENT` or `motion MOMENT`.
-//! The helper removes the file once it is encoded. `end MOMENT` holds the last frame until then. As no frame
+//! named after its moment, and then a line on the helper's standard input: `settled MOMENT`, `motion MOMENT` or
+//! `streamed MOMENT`. The helper removes the file once it is encoded. `end MOMENT` holds the last frame until then. As no frame
 //! waits in retap's memory, the helper can finish the video after retap is killed.
 
 use std::collections::VecDeque;
@@ -32,6 +32,8 @@ pub enum Frame {
     Settled(Vec<u8>),
     /// A PNG or JPEG from between screens. It is dropped if it would slow the run down.
     Motion(Vec<u8>),
+    /// One picture of a device's H.264 stream, in Annex B form. Later ones build on it, so the helper sees them all.
+    Streamed(Vec<u8>),
 }
 
 pub(crate) struct Track {
@@ -60,6 +62,7 @@ impl Track {
         let (word, bytes) = match frame {
             Frame::Settled(bytes) if self.backlog() < MAX_BACKLOG => ("settled", bytes),
             Frame::Motion(bytes) if self.adds_motion(now_ms, &bytes) => ("motion", bytes),
+            Frame::Streamed(bytes) if self.backlog() < MAX_BACKLOG / 2 => ("streamed", bytes),
             _ => return None,
         };
         let at_ms = self.last.map_or(now_ms, |(last_ms, _)| now_ms.max(last_ms + 1));

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Direction, Locator, Point, is_default};
+use super::{Direction, Locator, Point, Rect, is_default};
 use crate::Hash;
 
 /// A Journey's locator, as its file spells it.
@@ -119,6 +119,27 @@ pub struct Stroke {
     pub duration_ms: u64,
 }
 
+impl Stroke {
+    /// Both ends stay inside the area, even for its whole length.
+    pub fn ends(self, area: Rect) -> (Point, Point) {
+        let along = |start: i32, length: i32, sign: f64| {
+            let place = f64::from(start) + f64::from(length) * (1.0 + sign * self.distance) / 2.0;
+            (place.round() as i32).min(start + length - 1).max(start)
+        };
+        let (across, down) = match self.direction {
+            Direction::Up => (0.0, -1.0),
+            Direction::Down => (0.0, 1.0),
+            Direction::Left => (-1.0, 0.0),
+            Direction::Right => (1.0, 0.0),
+        };
+        let end = |sign: f64| Point {
+            x: along(area.x, area.width, sign * across),
+            y: along(area.y, area.height, sign * down),
+        };
+        (end(-1.0), end(1.0))
+    }
+}
+
 /// A line that the app must log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -220,4 +241,17 @@ pub struct UiBackend {
     pub adapter_version: String,
     pub engine_version: String,
     pub config_sha256: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stroke_is_centred_and_stays_inside_its_element() {
+        let area = Rect { x: 0, y: 200, width: 1080, height: 2000 };
+        let stroke = |direction, distance| Stroke { direction, distance, duration_ms: 300 }.ends(area);
+        assert_eq!(stroke(Direction::Up, 0.6), (Point { x: 540, y: 1800 }, Point { x: 540, y: 600 }));
+        assert_eq!(stroke(Direction::Right, 1.0), (Point { x: 0, y: 1200 }, Point { x: 1079, y: 1200 }));
+    }
 }

@@ -16,17 +16,28 @@ const NICENESS: i32 = 5;
 const MAX_SIDE: u32 = 4096;
 /// Frames of motion may be reduced, so this many are held back in hope of a screenshot to take the size from.
 const MAX_HELD: usize = 100;
+/// A device streams up to 120 pictures a second. All are decoded, but they are encoded no closer than this.
+const STREAMED_INTERVAL_MS: i64 = 80;
+const STREAMED_CONVERTER: usize = 2;
 
 struct Spooled {
     at_ms: i64,
     is_settled: bool,
+    is_streamed: bool,
     bytes: Vec<u8>,
 }
 
 pub fn run(spool: &Path) -> Result<()> {
     rustix::process::nice(NICENESS).ok();
-    let mut recording =
-        Recording { jpeg: Decoder::new(Id::MJPEG)?, converters: Default::default(), held: Vec::new(), movie: None };
+    let mut recording = Recording {
+        jpeg: Decoder::new(Id::MJPEG)?,
+        converters: Default::default(),
+        h264: Decoder::new(Id::H264)?,
+        held: Vec::new(),
+        movie: None,
+        last_ms: None,
+        skipped: None,
+    };
     let mut end_ms = None;
     for line in io::stdin().lines().map_while(io::Result::ok) {
         let (word, moment) = line.split_once(' ').ok_or("a line of input has no moment")?;
@@ -36,7 +47,12 @@ pub fn run(spool: &Path) -> Result<()> {
             break;
         }
         let path = spool.join(moment);
-        recording.add(Spooled { at_ms, is_settled: word == "settled", bytes: fs::read(&path)? })?;
+        recording.add(Spooled {
+            at_ms,
+            is_settled: word == "settled",
+            is_streamed: word == "streamed",
+            bytes: fs::read(&path)?,
+        })?;
         fs::remove_file(path)?;
     }
     recording.finish(end_ms)
@@ -44,15 +60,20 @@ pub fn run(spool: &Path) -> Result<()> {
 
 struct Recording {
     jpeg: Decoder,
-    /// For JPEG and for PNG, which alternate and differ in format.
-    converters: [Converter; 2],
+    /// For JPEG, PNG and H.264, which alternate and differ in format.
+    converters: [Converter; 3],
+    h264: Decoder,
     held: Vec<Spooled>,
     movie: Option<(Movie, Size)>,
+    last_ms: Option<i64>,
+    /// The latest streamed picture, if it came too soon to be encoded. It is after all if the screen then stood still.
+    skipped: Option<(i64, frame::Video)>,
 }
 
 impl Recording {
     fn add(&mut self, frame: Spooled) -> Result<()> {
-        if self.movie.is_none() && !frame.is_settled && self.held.len() < MAX_HELD {
+        let most_held = if frame.is_streamed { MAX_HELD * 20 } else { MAX_HELD };
+        if self.movie.is_none() && !frame.is_settled && self.held.len() < most_held {
             self.held.push(frame);
             return Ok(());
         }
@@ -61,14 +82,27 @@ impl Recording {
 
     /// A frame that cannot be decoded is left out; the first that can gives the video its size.
     fn write(&mut self, frame: &Spooled) -> Result<()> {
-        let is_png = frame.bytes.starts_with(b"\x89PNG");
-        let decoded = if is_png { picture::from_png(&frame.bytes) } else { self.jpeg.decode(&frame.bytes) };
+        let (converter, decoded) = match &frame.bytes {
+            bytes if frame.is_streamed => (STREAMED_CONVERTER, self.h264.decode(bytes)),
+            bytes if bytes.starts_with(b"\x89PNG") => (1, picture::from_png(bytes)),
+            bytes => (0, self.jpeg.decode(bytes)),
+        };
         let Ok(picture) = decoded else { return Ok(()) };
         if self.movie.is_none() {
             self.start(&picture, frame.at_ms)?;
         }
         let Some((movie, area)) = &mut self.movie else { return Ok(()) };
-        match self.converters[usize::from(is_png)].fit(&picture, *area) {
+        if let Some((at_ms, still)) =
+            self.skipped.take().filter(|(at_ms, _)| frame.at_ms - at_ms >= STREAMED_INTERVAL_MS)
+        {
+            movie.add(at_ms, self.converters[STREAMED_CONVERTER].fit(&still, *area)?, false)?;
+        }
+        if frame.is_streamed && self.last_ms.is_some_and(|last_ms| frame.at_ms - last_ms < STREAMED_INTERVAL_MS) {
+            self.skipped = Some((frame.at_ms, picture));
+            return Ok(());
+        }
+        self.last_ms = Some(frame.at_ms);
+        match self.converters[converter].fit(&picture, *area) {
             Ok(picture) => movie.add(frame.at_ms, picture, frame.is_settled),
             Err(_) => Ok(()),
         }
@@ -87,8 +121,10 @@ impl Recording {
     }
 
     fn finish(mut self, end_ms: Option<i64>) -> Result<()> {
-        while let Some(last) = self.held.pop() {
-            self.write(&last)?;
+        // A streamed picture needs those before it, so such frames are written from the first.
+        while let Some(position) = self.held.iter().position(|it| it.is_streamed).or(self.held.len().checked_sub(1)) {
+            let sample = self.held.remove(position);
+            self.write(&sample)?;
         }
         self.movie.map_or(Ok(()), |(movie, _)| movie.finish(end_ms))
     }

@@ -1,0 +1,66 @@
+//! Java crashes, native crashes and ANRs, each of which is a run of lines from one writer.
+
+use retap_store::LogLine;
+
+const MAX_LINES: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Java,
+    Native,
+    NotResponding,
+}
+
+pub(super) struct Report {
+    kind: Kind,
+    first: LogLine,
+    pub lines: Vec<String>,
+}
+
+impl Report {
+    pub fn begun_by(line: &LogLine) -> Option<Self> {
+        let kind = match line.tag.as_str() {
+            "AndroidRuntime" if line.text.starts_with("FATAL EXCEPTION") => Kind::Java,
+            "DEBUG" if line.text.starts_with("*** *** ***") => Kind::Native,
+            "ActivityManager" if line.text.starts_with("ANR in ") => Kind::NotResponding,
+            _ => return None,
+        };
+        Some(Self { kind, first: line.clone(), lines: vec![line.text.clone()] })
+    }
+
+    pub fn is_continued_by(&self, line: &LogLine) -> bool {
+        (line.tid, &line.tag, &line.level) == (self.first.tid, &self.first.tag, &self.first.level)
+    }
+
+    pub fn add(&mut self, line: &LogLine) {
+        if self.lines.len() < MAX_LINES {
+            self.lines.push(line.text.clone());
+        }
+    }
+
+    /// The process that it is about. The writer's own id does not tell: the system writes two of the kinds.
+    pub fn process(&self) -> Option<&str> {
+        self.lines.iter().find_map(|line| match self.kind {
+            Kind::Java => line.strip_prefix("Process: ")?.split(',').next(),
+            Kind::Native => line.split_once(">>> ")?.1.split(" <<<").next(),
+            Kind::NotResponding => line.strip_prefix("ANR in ")?.split(' ').next(),
+        })
+    }
+
+    /// Without ids and addresses, so that one cause reads the same in every run.
+    pub fn message(&self) -> String {
+        let after = |prefix: &str| self.lines.iter().find_map(|line| line.strip_prefix(prefix));
+        match self.kind {
+            Kind::Java => self.lines.get(2).unwrap_or(&self.first.text).clone(),
+            Kind::Native => {
+                let signal = after("signal ").and_then(|signal| signal.split(',').next()).unwrap_or("unknown");
+                let abort = after("Abort message: ").map(|message| format!(": {message}")).unwrap_or_default();
+                format!("native crash: signal {signal}{abort}")
+            }
+            Kind::NotResponding => {
+                let reason = after("Reason: ").and_then(|reason| reason.split(" (").next());
+                format!("not responding: {}", reason.unwrap_or("no reason was logged"))
+            }
+        }
+    }
+}
