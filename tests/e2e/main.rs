@@ -1,6 +1,7 @@
 //! The binary, end to end. One module for each topic.
 #![allow(clippy::unwrap_used)]
 
+mod assert_ai;
 mod browser;
 mod feedback;
 mod flow;

@@ -75,8 +75,8 @@ fn calls_under_tapps_names_and_parameters_work() {
 
     let frame = client.call("tapp_look", json!({ "capture": "latest", "at": 2, "maxWidth": 320 }));
     assert_eq!(pictures_in(&frame), [320]);
-    let checked = client.structured("tapp_validate", json!({ "flowPath": ".retap/flows/desk.yml", "compile": true }));
-    assert_eq!((&checked["status"], &checked["ignored"]), (&json!("passed"), &json!(["compile"])));
+    let checked = client.structured("tapp_validate", json!({ "flowPath": ".retap/flows/desk.yml", "updateMap": true }));
+    assert_eq!((&checked["status"], &checked["ignored"]), (&json!("passed"), &json!(["updateMap"])));
     let run = json!({ "flowPath": ".retap/flows/desk.yml", "testEmail": email, "testPassword": password });
     assert_eq!(client.structured("tapp_run", run)["status"], "passed");
 }

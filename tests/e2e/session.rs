@@ -106,7 +106,7 @@ fn a_ref_is_refused_once_its_control_has_gone_even_if_a_twin_took_its_place() {
     };
     let server = Server::start(fixture_files("session").route("/socket", get(socket)));
     let (shell, first) = Shell::start(Sandbox::new(), &server.url("/?shared"));
-    let (deletes, idle) = (refs(&first, "Delete"), refs(&first, "Idle"));
+    let (deletes, idle) = (refs(&first, "button \"Delete"), refs(&first, "button \"Idle"));
     remove.notify_one();
     assert!(was_removed.recv_timeout(std::time::Duration::from_secs(60)).unwrap());
 
@@ -137,7 +137,7 @@ fn a_saved_flow_holds_what_worked_and_passes_elsewhere() {
     assert_eq!(shell.exits(1, &["step", mistyped])["status"], "auth_failed");
     let desk = shell.ok(&[&["login"], &LOGIN[..]].concat());
     shell.exits(1, &["tap", "Absent", "--timeout-ms", "0"]);
-    shell.ok(&["tap", &refs(&desk, "Delete")[1]]);
+    shell.ok(&["tap", &refs(&desk, "button \"Delete")[1]]);
     shell.ok(&["step", "assert_absent: Pay rent", "assert_exists: Water plants"]);
     let looked = shell.0.json(0, &["look", "latest", "--at", "Desk", "--tree"]);
     let link = looked["elements"].as_array().unwrap().iter().find(|element| element["label"] == "Archive").unwrap();

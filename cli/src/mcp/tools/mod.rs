@@ -3,8 +3,10 @@
 mod evidence;
 mod feedback;
 mod look;
+mod plan;
 mod scripts;
 mod session;
+mod verify;
 
 use super::tool::Listed;
 
@@ -14,8 +16,10 @@ pub fn all() -> Vec<Listed> {
         Listed::of::<session::Session>(),
         Listed::of::<scripts::Run>(),
         Listed::of::<scripts::Validate>(),
+        Listed::of::<verify::Verify>(),
         Listed::of::<evidence::Diff>(),
         Listed::of::<evidence::Report>(),
+        Listed::of::<plan::Plan>(),
         Listed::of::<feedback::Draft>(),
     ]
 }

@@ -1,0 +1,52 @@
+use std::collections::BTreeMap;
+
+use retap_replay::config::{self, ActorConfig, Actors, Binding, Provisioning, Session, SetActorRequest};
+use retap_store::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::mcp::answer::Answer;
+use crate::mcp::parameters::missing;
+use crate::mcp::tool::{Call, Tool};
+
+/// List or set the project's actors: identities whose credentials come from environment variables.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    action: Verb,
+    name: Option<String>,
+    role: Option<String>,
+    session: Option<Session>,
+    provisioning: Option<Provisioning>,
+    /// As in {"email": {"env": "ALICE_EMAIL"}, "password": {"env": "ALICE_PASSWORD"}}. Never the values.
+    #[serde(default)]
+    credential_bindings: BTreeMap<String, Binding>,
+    #[serde(default)]
+    replace: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Verb {
+    ActorRead,
+    ActorSet,
+}
+
+impl Tool for Plan {
+    const NAME: &str = "plan";
+    type Output = Actors;
+
+    async fn call(self, call: &Call) -> Result<Answer<Actors>> {
+        let Self { action, name, role, session, provisioning, credential_bindings: credentials, replace } = self;
+        let actors = match action {
+            Verb::ActorRead => config::list_actors(&call.context),
+            Verb::ActorSet => {
+                let (session, provisioning) = (session.unwrap_or_default(), provisioning.unwrap_or_default());
+                let actor = ActorConfig { role, session, provisioning, credentials };
+                let name = name.ok_or_else(|| missing("actor_set", "`name`"))?;
+                config::set_actor(&call.context, SetActorRequest { name, actor, replace })
+            }
+        };
+        actors.map(Answer::plain)
+    }
+}
