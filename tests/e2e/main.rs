@@ -2,12 +2,19 @@
 #![allow(clippy::unwrap_used)]
 
 mod assert_ai;
+mod audit;
 mod browser;
+mod bundle;
+mod diff;
 mod feedback;
 mod flow;
+mod interruption;
+mod look;
 mod mcp;
 mod offline;
+mod report;
 mod secrets;
 mod session;
 mod step_loop;
 mod verify;
+mod video;

@@ -1,0 +1,77 @@
+use retap_store::secrets::Secrets;
+use retap_store::{Body, Catalogue, Ending, Opening, Project, Run, StepStatus};
+use retap_tests::Sandbox;
+use retap_tests::kiosk;
+use serde_json::json;
+
+/// Records the run again with its events edited, so that its chain is whole but its story is false.
+fn forge(sandbox: &Sandbox, run: &Run, edit: fn(&mut Body)) -> String {
+    let catalogue = Catalogue::at(sandbox.home(), Project::find(Some(&sandbox.path(""))).unwrap());
+    let origin = run.provenance().clone();
+    let (purpose, platform, target, build) = (origin.purpose, origin.platform, origin.target, origin.build);
+    let opening = Opening { purpose, platform, target, name: origin.name, build, secrets: Secrets::default() };
+    let recorder = catalogue.record(opening).unwrap();
+    for event in &run.events()[1..run.events().len() - 1] {
+        let mut body = event.body.clone();
+        edit(&mut body);
+        for hash in body.blobs() {
+            recorder.put_image(&run.blob(hash).unwrap()).unwrap();
+        }
+        recorder.append(event.surface, body).unwrap();
+    }
+    recorder.seal(Ending::Failed, None).unwrap().id().to_owned()
+}
+
+#[test]
+fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged() {
+    let mut sandbox = Sandbox::new();
+    let steps = [
+        "tap: browse",
+        "{tap: Refund, optional: true, timeoutMs: 50}",
+        "tap: pay",
+        "assert_exists: Receipt",
+        "{assert_exists: Coupon, timeoutMs: 50}",
+    ];
+    kiosk::record(&sandbox, &[("/* on paying */", "throw new Error('no till');")], &steps);
+    sandbox.set_env("RETAP_BROWSER", "/no/browser");
+    let audit = sandbox.json(0, &["verify", "latest", "--audit"]);
+    let checked = &audit["checked"];
+    assert_eq!((&checked["locators"], &checked["assertions"], &checked["findings"]), (&json!(3), &json!(2), &json!(2)));
+
+    let run = Run::open(sandbox.json(0, &["bundle", "verify", "latest"])["path"].as_str().unwrap().as_ref()).unwrap();
+    type Forgery = (&'static str, fn(&mut Body));
+    let forgeries: [Forgery; 5] = [
+        ("assert \"Coupon\" exists: the run recorded a pass", |body| {
+            if let Body::Result(result @ retap_store::StepResult { index: 5, .. }) = body {
+                (result.status, result.failure) = (StepStatus::Passed, None);
+            }
+        }),
+        ("the match for \"browse\"", |body| {
+            if let Body::Intent { target: Some(aimed), .. } = body {
+                aimed.element = usize::MAX;
+            }
+        }),
+        ("the match for \"Pay\": the run recorded nothing", |body| {
+            if let Body::Step { index: 2, step } = body {
+                *step.action.locators_mut()[0] = "Pay".into();
+            }
+        }),
+        ("the run recorded nothing, but its observations give high js_exception", |body| {
+            if let Body::Findings { findings, .. } = body {
+                findings.retain(|finding| finding.kind != "js_exception");
+            }
+        }),
+        ("screen 1", |body| {
+            if let Body::Screen(screen) = body {
+                screen.location = "https://production.test/".into();
+            }
+        }),
+    ];
+    sandbox.json(0, &["verify", &forge(&sandbox, &run, |_| {}), "--audit"]);
+    for (expected, edit) in forgeries {
+        let forged = forge(&sandbox, &run, edit);
+        sandbox.json(0, &["bundle", "verify", &forged]);
+        let failure = &sandbox.json(1, &["verify", &forged, "--audit"])["primaryFailure"];
+        assert!(failure["message"].as_str().unwrap().contains(expected), "{expected}: {failure}");
+    }
+}
