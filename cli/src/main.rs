@@ -1,10 +1,12 @@
 //! The `retap` binary: arguments in, one typed result out.
 
+mod app_options;
 mod audit;
 mod commands;
 mod mcp;
 mod options;
 mod output;
+mod selector;
 mod verdict;
 
 use std::path::PathBuf;

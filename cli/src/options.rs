@@ -20,11 +20,13 @@ pub struct SurfaceArgs {
     /// Drive a browser that is already running, at this debugging URL
     #[arg(long, value_name = "URL")]
     pub cdp: Option<String>,
+    #[command(flatten)]
+    pub app: crate::app_options::AppArgs,
 }
 
 impl SurfaceArgs {
     pub fn launch_options(&self) -> LaunchOptions {
-        LaunchOptions { viewport: self.viewport, watch: self.watch, cdp: self.cdp.clone(), ..LaunchOptions::default() }
+        LaunchOptions { viewport: self.viewport, watch: self.watch, cdp: self.cdp.clone(), ..self.app.launch_options() }
     }
 }
 

@@ -71,6 +71,8 @@ pub struct ErrorReport<'a> {
     failure: FailureReport<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     run_id: Option<&'a str>,
+    #[serde(flatten)]
+    details: &'a serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -83,7 +85,13 @@ struct FailureReport<'a> {
 impl<'a> ErrorReport<'a> {
     pub fn of(error: &'a Error) -> Self {
         let failure = FailureReport { code: error.code, message: &error.message, hint: error.hint.as_deref() };
-        Self { status: "error", exit_code: error.exit_code(), failure, run_id: error.run_id.as_deref() }
+        Self {
+            status: "error",
+            exit_code: error.exit_code(),
+            failure,
+            run_id: error.run_id.as_deref(),
+            details: &error.details,
+        }
     }
 }
 

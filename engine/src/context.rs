@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use retap_store::{Catalogue, Project};
+use retap_store::{Catalogue, Error, Project, Result};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone)]
@@ -24,6 +24,11 @@ pub struct Progress {
 impl Context {
     pub fn project(&self) -> &Project {
         self.catalogue.project()
+    }
+
+    /// Gives the work up, dropping whatever it started, once the command is cancelled.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.cancel.run_until_cancelled(work).await.ok_or_else(Error::interrupted)?
     }
 
     pub fn progress(&self, message: impl Into<String>) {

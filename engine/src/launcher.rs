@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use retap_store::{Purpose, Result, Size};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::android::{self, AndroidDriver};
+use crate::apps::{Selection, Server};
+use crate::ios::{Host, IosDriver, IosOptions, Simulator, simctl};
 use crate::web::{Browser, PageOptions, WebDriver};
 use crate::{Context, Driver, Target};
 
@@ -19,6 +21,13 @@ pub struct LaunchOptions {
     pub cdp: Option<String>,
     /// Hold back navigations that would leave the target's origin.
     pub confine: bool,
+    /// Which of the project's apps is meant.
+    pub selection: Selection,
+    /// Build and install nothing, and resume a native app that is running.
+    pub as_is: bool,
+    /// The target of a command that was given none, in place of the project's.
+    pub app: Option<String>,
+    pub ios: IosOptions,
     /// The serial of the device, if there are several.
     pub device: Option<String>,
     pub launch_args: Vec<String>,
@@ -33,11 +42,26 @@ pub struct Launcher {
     context: Context,
     options: LaunchOptions,
     browser: Mutex<Option<Arc<Browser>>>,
+    simulator: OnceCell<Simulator>,
+    ios_host: OnceCell<Arc<Host>>,
+    /// The web apps that it started. They outlast the browser, which would otherwise see them fail.
+    pub(crate) servers: Mutex<Vec<Server>>,
 }
 
 impl Launcher {
     pub fn new(context: &Context, options: LaunchOptions) -> Self {
-        Self { context: context.clone(), options, browser: Mutex::default() }
+        Self {
+            context: context.clone(),
+            options,
+            browser: Mutex::default(),
+            simulator: OnceCell::new(),
+            ios_host: OnceCell::new(),
+            servers: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn options(&self) -> &LaunchOptions {
+        &self.options
     }
 
     pub fn context(&self) -> &Context {
@@ -54,12 +78,27 @@ impl Launcher {
             Target::Android(app) => {
                 Ok(Box::new(AndroidDriver::open(&self.context, app, &self.options, purpose).await?))
             }
+            Target::Ios(bundle_id) => Ok(Box::new(
+                IosDriver::new(&self.context, self.ios_host().await?, bundle_id, self.options.clone()).await?,
+            )),
             Target::Web(url) => {
                 let LaunchOptions { viewport, watch, confine, .. } = self.options;
-                let options = PageOptions { viewport, watch, confine };
+                let options = PageOptions { viewport, watch, confine: confine || purpose == Purpose::Explore };
                 Ok(Box::new(WebDriver::new(self.browser().await?, url.clone(), options).await?))
             }
         }
+    }
+
+    pub(crate) async fn simulator(&self) -> Result<&Simulator> {
+        let LaunchOptions { ios, device, selection, as_is, .. } = &self.options;
+        let wanted = device.as_deref().or(ios.simulator.as_deref());
+        self.simulator.get_or_try_init(|| simctl::choose(&self.context, wanted, selection, !as_is)).await
+    }
+
+    async fn ios_host(&self) -> Result<Arc<Host>> {
+        let (simulator, wda_url) = (self.simulator().await?.clone(), self.options.ios.wda_url.as_deref());
+        let start = || async { Host::start(&self.context, simulator, wda_url).await.map(Arc::new) };
+        self.ios_host.get_or_try_init(start).await.cloned()
     }
 
     /// Starts the browser on first use, and again if it has died.

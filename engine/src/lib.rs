@@ -5,11 +5,14 @@
 #![doc(hidden)]
 
 pub mod android;
+pub mod apps;
 pub mod assertions;
 pub mod checks;
 mod context;
+pub mod doctor;
 mod driver;
 pub mod explore;
+pub mod ios;
 mod launcher;
 mod links;
 pub mod locate;
@@ -17,6 +20,7 @@ pub mod log_lines;
 pub mod map;
 pub mod model;
 pub mod outline;
+mod process;
 mod runner;
 pub mod screen_name;
 pub mod sign_in;

@@ -10,6 +10,8 @@ use crate::android::AndroidApp;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
     Web(Url),
+    /// A bundle id.
+    Ios(String),
     Android(AndroidApp),
 }
 
@@ -34,9 +36,8 @@ impl Target {
     pub fn recorded(platform: Platform, target: &str) -> Result<Self> {
         match platform {
             Platform::Web => Self::web(target),
+            Platform::Ios => Ok(Self::Ios(target.to_owned())),
             Platform::Android => AndroidApp::named(target).map(Self::Android),
-            other => Err(Error::environment("PLATFORM_UNAVAILABLE", format!("this retap cannot drive {other} apps"))
-                .hint("upgrade retap")),
         }
     }
 
@@ -51,6 +52,7 @@ impl Target {
     pub fn platform(&self) -> Platform {
         match self {
             Self::Web(_) => Platform::Web,
+            Self::Ios(_) => Platform::Ios,
             Self::Android(_) => Platform::Android,
         }
     }
@@ -58,7 +60,7 @@ impl Target {
     pub fn url(&self) -> Option<&Url> {
         match self {
             Self::Web(url) => Some(url),
-            Self::Android(_) => None,
+            Self::Android(_) | Self::Ios(_) => None,
         }
     }
 }
@@ -75,6 +77,7 @@ impl fmt::Display for Target {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Web(url) => url.fmt(formatter),
+            Self::Ios(bundle_id) => bundle_id.fmt(formatter),
             Self::Android(app) => app.fmt(formatter),
         }
     }

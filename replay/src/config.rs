@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use retap_engine::apps::WebSettings;
 use retap_engine::{Context, Credentials};
 use retap_store::{Error, Result, files};
 use schemars::JsonSchema;
@@ -38,13 +39,6 @@ pub struct ProjectConfig {
     _provenance: BTreeMap<String, String>,
     #[serde(skip)]
     root: Option<Node>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct WebSettings {
-    #[serde(rename = "port")]
-    _port: Option<std::num::NonZeroU16>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -81,6 +81,14 @@ impl Catalogue {
         Scratch::create(&self.home.join("scratch"))
     }
 
+    /// Takes a named thing, such as a device, for as long as the file is open. `None` if another process has it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
+        let folder = self.home.join("locks");
+        files::create_private_folder(&folder)?;
+        let lock = File::create(folder.join(files::slug(name))).while_trying("write in", &folder)?;
+        Ok(lock.try_lock().is_ok().then_some(lock))
+    }
+
     /// Starts a run.
     pub fn record(&self, opening: Opening) -> Result<Recorder> {
         let created_at = Timestamp::now();
@@ -95,10 +103,19 @@ impl Catalogue {
         let folder = runs.join(format!("{id}.live"));
         files::create_private_folder(&folder)?;
         let store = Unsealed::claim(&folder)?.ok_or_else(|| Error::internal("a new run already has an owner"))?;
-        let Opening { purpose, platform, target, name, build, secrets } = opening;
+        let Opening { purpose, platform, target, name, managed, build, secrets } = opening;
         let tool = Tool { name: "retap".into(), version: env!("CARGO_PKG_VERSION").into() };
-        let provenance =
-            Provenance { purpose, platform, target, name, project: self.project.clone(), tool, build, created_at };
+        let provenance = Provenance {
+            purpose,
+            platform,
+            target,
+            name,
+            managed,
+            project: self.project.clone(),
+            tool,
+            build,
+            created_at,
+        };
         let recorder = Recorder::new(id.clone(), store, secrets, elapsed_ms(created_at));
         recorder.append(None, Body::Started(Box::new(Started { format: FORMAT_VERSION, run_id: id, provenance })))?;
         Ok(recorder)

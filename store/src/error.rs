@@ -25,11 +25,13 @@ pub struct Error {
     pub hint: Option<String>,
     /// The run that holds whatever was recorded before the error.
     pub run_id: Option<String>,
+    /// More keys for the error's JSON.
+    pub details: Box<serde_json::Map<String, serde_json::Value>>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, code: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, code, message: message.into(), hint: None, run_id: None }
+        Self { kind, code, message: message.into(), hint: None, run_id: None, details: Box::default() }
     }
 
     pub fn check_failed(code: &'static str, message: impl Into<String>) -> Self {
@@ -59,6 +61,12 @@ impl Error {
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
+        self
+    }
+
+    #[must_use]
+    pub fn with(mut self, key: &str, detail: impl serde::Serialize) -> Self {
+        self.details.insert(key.to_owned(), serde_json::to_value(detail).unwrap_or_default());
         self
     }
 

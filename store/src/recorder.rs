@@ -18,6 +18,7 @@ pub struct Opening {
     pub platform: Platform,
     pub target: String,
     pub name: Option<String>,
+    pub managed: Option<crate::Managed>,
     pub build: String,
     pub secrets: Secrets,
 }

@@ -1,2 +1,3 @@
 //! Real files of Tapp, TapHound and devices, read in place.
 #![allow(clippy::unwrap_used)]
+mod ios;

@@ -9,7 +9,8 @@ fn forge(sandbox: &Sandbox, run: &Run, edit: fn(&mut Body)) -> String {
     let catalogue = Catalogue::at(sandbox.home(), Project::find(Some(&sandbox.path(""))).unwrap());
     let origin = run.provenance().clone();
     let (purpose, platform, target, build) = (origin.purpose, origin.platform, origin.target, origin.build);
-    let opening = Opening { purpose, platform, target, name: origin.name, build, secrets: Secrets::default() };
+    let opening =
+        Opening { purpose, platform, target, name: origin.name, managed: None, build, secrets: Secrets::default() };
     let recorder = catalogue.record(opening).unwrap();
     for event in &run.events()[1..run.events().len() - 1] {
         let mut body = event.body.clone();

@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use retap_engine::Context;
 use retap_engine::explore::goal::{self, Goal, GoalResult, Way};
 use retap_engine::explore::{self, Allowance, Exploration, ReadOnly, Request};
-use retap_engine::{Context, Target};
 use retap_store::{Authority, Error, Finding, Hazard, Result, Severity, files};
 
 use crate::options::{LoginArgs, SurfaceArgs};
@@ -17,7 +17,7 @@ const MAX_SKIPPED_SHOWN: usize = 8;
 #[command(after_help = "Example:\n  retap explore http://127.0.0.1:8000 --email qa@example.test --password secret\n  \
     retap explore --read-only https://staging.example.test --pages 20")]
 pub struct Args {
-    /// The app; with --read-only, one or more URLs
+    /// The app [default: the project's]; with --read-only, one or more URLs
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
     /// The app, as Tapp's users give it
@@ -76,8 +76,8 @@ impl Args {
         let given: Vec<&str> = self.targets.iter().chain(&self.url).map(String::as_str).collect();
         let read_only = self.read_only.then(|| self.read_only_pass(&given)).transpose()?;
         let target = match (&read_only, given.as_slice()) {
-            (Some(read_only), _) => Target::Web(read_only.urls[0].clone()),
-            (None, [target]) => Target::parse(target)?,
+            (Some(read_only), _) => Some(read_only.urls[0].to_string()),
+            (None, [] | [_]) => given.first().map(|target| target.to_string()),
             (None, _) => {
                 return Err(Error::input("CONFIG_INVALID", "explore takes one target")
                     .hint("write it like `retap explore http://127.0.0.1:8000`; only --read-only takes several"));

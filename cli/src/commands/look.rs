@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use retap_engine::{Context, Target};
+use retap_engine::Context;
 use retap_replay::look::{self, ElementView, RunLook, RunRequest, ScreenEntry, Source, TargetLook, TargetRequest};
 use retap_store::{Error, Result};
 use serde::Serialize;
@@ -67,9 +67,8 @@ impl Args {
             let run = subject.unwrap_or_else(|| "latest".into());
             return output.show(&look::at_run(context, &RunRequest { run, at, lossless, tree, out, frames })?);
         }
-        let target = Target::parse(subject.as_deref().unwrap_or_default())?;
         let (options, credentials) = (surface.launch_options(), login.credentials(context)?);
-        let request = TargetRequest { target, options, credentials, taps, wait_for, out };
+        let request = TargetRequest { target: subject, options, credentials, taps, wait_for, out };
         output.show(&Shown { tree, look: look::at_target(context, request).await? })
     }
 }

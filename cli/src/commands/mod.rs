@@ -1,9 +1,13 @@
 //! One file for each command: its arguments, the call into the library, and how its result is shown.
 
+mod build;
 mod bundle;
+mod completions;
 mod diff;
+pub mod doctor;
 pub mod explore;
 mod feedback;
+mod init;
 mod log;
 pub mod look;
 mod mcp;
@@ -36,6 +40,10 @@ pub enum Command {
     Session(session::Args),
     Mcp(mcp::Args),
     Plan(plan::Args),
+    Init(init::Args),
+    Build(build::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
     Feedback(feedback::Args),
 }
 
@@ -56,6 +64,10 @@ impl Command {
             Self::Log(args) => args.run(context, output),
             Self::Mcp(args) => args.run(context).await,
             Self::Session(args) => args.run(context, output).await,
+            Self::Init(args) => args.run(context, output).await,
+            Self::Build(args) => args.run(context, output).await,
+            Self::Doctor(args) => args.run(context, output).await,
+            Self::Completions(args) => args.run(output),
             Self::Feedback(args) => args.run(context, output).await,
         }
     }

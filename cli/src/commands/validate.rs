@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     compile: bool,
     /// The platform of a script that does not tell its own
-    #[arg(long, value_parser = parse_platform)]
+    #[arg(long, value_parser = crate::app_options::platform_parser())]
     platform: Option<Platform>,
     #[command(flatten)]
     variables: VariableArgs,
@@ -48,10 +48,6 @@ impl Args {
         let request = ValidateRequest { scripts: self.scripts, bindings, compile: self.compile, ..Default::default() };
         output.show(&suite::validate(context, request)?)
     }
-}
-
-pub fn parse_platform(text: &str) -> Result<Platform, String> {
-    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "use web, android or ios".into())
 }
 
 #[derive(Serialize)]

@@ -69,7 +69,8 @@ impl Allowance {
 
 #[derive(Clone)]
 pub struct Request {
-    pub target: Target,
+    /// A `TARGET`; absent, the project's.
+    pub target: Option<String>,
     pub launch: LaunchOptions,
     pub allowance: Allowance,
     pub baseline: Option<PathBuf>,
@@ -78,7 +79,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(target: Target) -> Self {
+    pub fn new(target: Option<String>) -> Self {
         Self {
             target,
             launch: LaunchOptions::default(),
@@ -88,20 +89,26 @@ impl Request {
         }
     }
 
-    async fn start(&self, context: &Context) -> Result<(Launcher, Runner)> {
+    /// The launcher keeps a managed app running.
+    async fn prepare(&self, context: &Context) -> Result<(Launcher, Target)> {
         let launcher = Launcher::new(context, LaunchOptions { confine: true, ..self.launch.clone() });
-        let mut plan = Plan::new(Purpose::Explore, self.target.clone());
+        let target = launcher.target(self.target.as_deref()).await?;
+        Ok((launcher, target))
+    }
+
+    async fn start(&self, launcher: &Launcher, target: Target) -> Result<Runner> {
+        let mut plan = Plan::new(Purpose::Explore, target);
         if let Some(credentials) = &self.allowance.credentials {
             plan.secrets.add(PASSWORD, &credentials.password);
         }
-        let runner = Runner::start(&launcher, plan).await?;
-        Ok((launcher, runner))
+        Runner::start(launcher, plan).await
     }
 }
 
 pub async fn explore(context: &Context, request: &Request) -> Result<Exploration> {
     let baseline = request.baseline.as_deref().map(Baseline::read).transpose()?;
-    let run = record(context, request).await?;
+    let (launcher, target) = request.prepare(context).await?;
+    let run = record(&launcher, target, request).await?;
     let mut exploration = Exploration::of(&run)?;
     let folder = context.catalogue.output_folder(run.id())?;
     exploration.screenshots = marks::write(&run, &exploration.findings, &folder)?;
@@ -111,11 +118,11 @@ pub async fn explore(context: &Context, request: &Request) -> Result<Exploration
 }
 
 /// Explores and seals the run, of which [`Exploration::of`] gives the result.
-pub async fn record(context: &Context, request: &Request) -> Result<Run> {
+pub async fn record(launcher: &Launcher, target: Target, request: &Request) -> Result<Run> {
     let allowance = &request.allowance;
-    let (launcher, mut runner) = request.start(context).await?;
+    let mut runner = request.start(launcher, target).await?;
     let outcome = match &request.read_only {
-        Some(read_only) => read_only::run(&mut runner, &launcher, read_only, allowance.timeout).await,
+        Some(read_only) => read_only::run(&mut runner, launcher, read_only, allowance.timeout).await,
         None => {
             let credentials = allowance.credentials.as_ref();
             Explorer::new(&mut runner, allowance.terms(), allowance.timeout, credentials, None).run().await.map(drop)

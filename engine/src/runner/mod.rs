@@ -16,7 +16,7 @@ mod typing;
 use std::time::Duration;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Action, Body, Ending, Error, ErrorKind, Failure, Opening, Purpose, Recorder, Result, Run};
+use retap_store::{Action, Body, Ending, Error, ErrorKind, Failure, Managed, Opening, Purpose, Recorder, Result, Run};
 use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tree};
 
 use self::actions::Attempt;
@@ -98,16 +98,23 @@ impl Runner {
     /// Opens a run on the plan's target. The app starts with the first `Launch` step.
     pub async fn start(launcher: &Launcher, plan: Plan) -> Result<Self> {
         let context = launcher.context();
-        let driver = context.cancel.run_until_cancelled(launcher.driver_for(plan.purpose, &plan.target)).await;
-        Self::start_on(context, plan, driver.ok_or_else(Error::interrupted)??).await
+        let driver = context.unless_cancelled(launcher.driver_for(plan.purpose, &plan.target)).await?;
+        let managed = launcher.managed(&plan.target).await;
+        Self::open(context, plan, managed, driver).await
     }
 
     pub async fn start_on(context: &Context, plan: Plan, driver: Box<dyn Driver>) -> Result<Self> {
+        Self::open(context, plan, None, driver).await
+    }
+
+    async fn open(context: &Context, plan: Plan, managed: Option<Managed>, driver: Box<dyn Driver>) -> Result<Self> {
         let Plan { purpose, target, name, mut secrets, actor } = plan;
         let Surface { platform, build, .. } = driver.surface();
         let target = secrets.scrub_url(&target.to_string());
-        let mut runner =
-            Self::on(context, context.catalogue.record(Opening { purpose, platform, target, name, build, secrets })?)?;
+        let mut runner = Self::on(
+            context,
+            context.catalogue.record(Opening { purpose, platform, target, name, managed, build, secrets })?,
+        )?;
         match runner.attach(&actor, driver).await {
             Ok(()) => Ok(runner),
             Err(error) => runner.finish::<Self>(Err(error)).await.map(|(runner, _)| runner),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner, Target};
+use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner};
 use retap_store::secrets::PASSWORD;
 use retap_store::{Action, Body, Failure, Finding, Point, Provenance, Purpose, Result, Run, StepResult, files};
 use schemars::JsonSchema;
@@ -11,7 +11,8 @@ use serde::Serialize;
 use super::elements::{self, ElementView};
 
 pub struct TargetRequest {
-    pub target: Target,
+    /// Absent, the project's.
+    pub target: Option<String>,
     pub options: LaunchOptions,
     pub credentials: Option<Credentials>,
     /// Each an id, a label, some text or a point such as `120,48`.
@@ -43,14 +44,14 @@ pub struct TargetLook {
 }
 
 pub async fn at_target(context: &Context, request: TargetRequest) -> Result<TargetLook> {
-    let mut plan = Plan::new(Purpose::Look, request.target);
+    let launcher = Launcher::new(context, LaunchOptions { as_is: true, ..request.options });
+    let mut plan = Plan::new(Purpose::Look, launcher.target(request.target.as_deref()).await?);
     let login = request.credentials.map(|Credentials { email, password }| Action::Login {
         email,
         password: plan.secrets.add(PASSWORD, &password),
     });
     let wait = request.wait_for.map(|text| Action::WaitFor { target: text.as_str().into() });
     let actions = login.into_iter().chain(request.taps.iter().map(|target| tap(target))).chain(wait).collect();
-    let launcher = Launcher::new(context, request.options);
     let mut runner = Runner::start(&launcher, plan).await?;
     let outcome = perform(&mut runner, actions).await;
     let (last, run) = runner.finish(outcome).await?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use retap_engine::locate::{self, Need};
-use retap_engine::{Context, Credentials, Launcher, Plan, Runner, Target, screen_name};
+use retap_engine::{Context, Credentials, Launcher, Plan, Runner, screen_name};
 use retap_store::secrets::PASSWORD;
 use retap_store::{Action, Error, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus, Tree, files};
 use tokio_util::sync::CancellationToken;
@@ -64,7 +64,7 @@ impl Session {
         // The session outlives the request that starts it.
         let own = Context { cancel: CancellationToken::new(), on_progress: Arc::new(drop), ..context.clone() };
         let launcher = Launcher::new(&own, options);
-        let target = Target::parse(&target.unwrap_or_default())?;
+        let target = context.unless_cancelled(launcher.target(target.as_deref())).await?;
         let reset = reset && target.url().is_none();
         let mut plan = Plan::new(Purpose::Session, target);
         if let Some(credentials) = &credentials {

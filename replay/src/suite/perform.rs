@@ -50,7 +50,14 @@ impl Performance<'_> {
     async fn launch(&mut self) -> Result<bool> {
         let named = self.placed.actors.iter().map(|(actor, _)| Some(actor.clone()));
         for actor in named.chain(self.placed.actors.is_empty().then_some(None)).collect::<Vec<_>>() {
-            let launch = Step { actor, ..Action::Launch { reset: self.placed.script.reset }.into() };
+            // An app may ask for a permission as it starts.
+            let dialog =
+                self.placed.script.steps.first().filter(|_| self.placed.target.url().is_none()).map(|step| step.dialog);
+            let launch = Step {
+                actor,
+                dialog: dialog.unwrap_or_default(),
+                ..Action::Launch { reset: self.placed.script.reset }.into()
+            };
             if self.runner.perform(&launch).await?.status == StepStatus::Failed {
                 return Ok(false);
             }

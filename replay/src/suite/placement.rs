@@ -1,6 +1,8 @@
 //! Which app a script runs against.
 
-use retap_engine::Target;
+use std::collections::BTreeMap;
+
+use retap_engine::{Launcher, Target};
 use retap_store::{Action, Error, Platform, Result};
 use url::{Position, Url};
 
@@ -15,6 +17,33 @@ pub struct Placed {
 }
 
 impl Placed {
+    /// Scripts that do not say where their app is, and are not told by `given`, get the project's.
+    pub async fn all(launcher: &Launcher, scripts: Vec<Script>, given: Option<&str>) -> Result<Vec<Self>> {
+        let (mut placed, mut found) = (Vec::new(), BTreeMap::new());
+        for mut script in scripts {
+            let own = script.url.as_ref().or(script.actors.first().and_then(|actor| actor.url.as_ref()));
+            let is_native = script.platform.is_some_and(|platform| platform != Platform::Web);
+            let mut url = given.map(str::to_owned);
+            if let Some(own) = own.and_then(|own| address(own).ok()).filter(|_| !is_native) {
+                url = if url.is_none() { launcher.stand_in_for(&own).await? } else { url };
+            } else if if is_native { script.app.is_none() || launcher.names_app() } else { url.is_none() } {
+                let wanted = script.platform.or(own.map(|_| Platform::Web));
+                let target = match found.get(&wanted) {
+                    Some(target) => Target::clone(target),
+                    None => launcher.target_on(wanted).await.map_err(|error| match error.code {
+                        "TARGET_NOT_FOUND" => unplaced(&script),
+                        _ => error,
+                    })?,
+                };
+                found.insert(wanted, target.clone());
+                script.platform = Some(target.platform());
+                *(if target.url().is_some() { &mut url } else { &mut script.app }) = Some(target.to_string());
+            }
+            placed.push(Self::new(script, url.as_deref())?);
+        }
+        Ok(placed)
+    }
+
     /// `given` is `--url`.
     pub fn new(mut script: Script, given: Option<&str>) -> Result<Self> {
         let in_script = |error: Error| Error { message: format!("{}: {error}", script.path.display()), ..error };
@@ -70,6 +99,14 @@ fn address(text: &str) -> Result<Url> {
         Error::input("TARGET_INVALID", format!("{text:?} is not an http or https URL"))
             .hint("write it like http://127.0.0.1:8000")
     })
+}
+
+fn unplaced(script: &Script) -> Error {
+    let error = no_target(match script.platform {
+        Some(Platform::Android | Platform::Ios) => "add `app:` with the app's id",
+        _ => "pass --url, or add `url:` to the script",
+    });
+    Error { message: format!("{}: {error}, and the project has none", script.path.display()), ..error }
 }
 
 fn no_target(hint: &str) -> Error {

@@ -34,7 +34,14 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         secrets.add(name, value);
     }
     require_secrets(&steps, &mut secrets)?;
-    let moved = Move::of(&recording, request.url.as_deref())?;
+    let viewport = request.launch.viewport.or(recording.surfaces().next().map(|surface| surface.viewport));
+    let confine = recording.provenance().purpose == Purpose::Explore;
+    let launcher = Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch });
+    let url = match request.url {
+        None => launcher.start_managed(recording.provenance()).await?,
+        given => given,
+    };
+    let moved = Move::of(&recording, url.as_deref())?;
     for Recorded { step, .. } in &mut steps {
         match &mut step.action {
             Action::Open { url } | Action::AssertUrl { url } => *url = moved.apply(url),
@@ -51,9 +58,6 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         .collect::<Result<Vec<_>>>()?;
     let (actor, target) =
         surfaces.first().cloned().ok_or_else(|| Error::input("RUN_EMPTY", "the run has no surface"))?;
-    let viewport = request.launch.viewport.or(recording.surfaces().next().map(|surface| surface.viewport));
-    let confine = recording.provenance().purpose == Purpose::Explore;
-    let launcher = Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch });
     let plan = Plan { purpose: Purpose::Verify, target, name: Some(recording.id().to_owned()), secrets, actor };
     let mut runner = Runner::start(&launcher, plan).await?;
     let outcome = async {

@@ -51,12 +51,23 @@ pub struct Provenance {
     /// The script's name, or the id of the run being verified.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<String>,
+    /// The web app that retap started for the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub managed: Option<Managed>,
     pub project: Project,
     pub tool: Tool,
     /// The browser or device build.
     pub build: String,
     #[schemars(with = "String")]
     pub created_at: jiff::Timestamp,
+}
+
+/// Names an app in a repository. How to start it is read from the repository, never from a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Managed {
+    /// The repository, relative to the project if it lies inside.
+    pub dir: String,
+    pub id: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -35,8 +35,15 @@ impl Home {
 
     pub fn record(&self, purpose: Purpose) -> Recorder {
         let (target, build) = ("http://app.test/".into(), "browser 1".into());
-        let opening =
-            Opening { purpose, platform: Platform::Web, target, name: None, build, secrets: Secrets::default() };
+        let opening = Opening {
+            purpose,
+            platform: Platform::Web,
+            target,
+            name: None,
+            managed: None,
+            build,
+            secrets: Secrets::default(),
+        };
         self.catalogue.record(opening).unwrap()
     }
 

@@ -1,4 +1,3 @@
-use retap_engine::Target;
 use retap_replay::look::{self, RunLook, RunRequest, TargetRequest};
 use retap_store::Result;
 use schemars::JsonSchema;
@@ -74,7 +73,6 @@ impl Tool for Look {
             Seen::Recorded(look::at_run(&call.context, &request)?)
         } else {
             let (options, credentials) = (surface.launch_options()?, login.credentials(&call.context)?);
-            let target = Target::parse(&target.unwrap_or_default())?;
             let request = TargetRequest { target, options, credentials, taps, wait_for, out: None };
             Seen::Now(Shown { tree, look: look::at_target(&call.context, request).await? })
         };

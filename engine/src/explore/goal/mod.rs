@@ -76,7 +76,8 @@ pub struct Goal {
 pub async fn seek(context: &Context, request: &Request, goal: &Goal) -> Result<GoalResult> {
     Wish::new(&goal.text)?;
     goal.map.as_deref().map(UiMap::read).transpose()?;
-    let (_launcher, mut runner) = request.start(context).await?;
+    let (launcher, target) = request.prepare(context).await?;
+    let mut runner = request.start(&launcher, target).await?;
     let outcome = pursue(&mut runner, &goal.text, goal.map.as_deref(), &request.allowance).await;
     let (pursuit, run) = runner.finish(outcome).await?;
     let last = run.screens().last().and_then(|(_, screen)| screen.screenshot).filter(|_| pursuit.reached);

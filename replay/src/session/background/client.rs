@@ -46,8 +46,8 @@ async fn converse(context: &Context, mut stream: UnixStream, request: &Request) 
             Answer::Progress { message, count } => (context.on_progress)(Progress { message, count }),
             Answer::Done(reply) => return Ok(*reply),
             // This process ends with the error, so the code may as well live for ever.
-            Answer::Failed { exit_code, code, message, hint, run_id } => {
-                return Err(Error { kind: kind_of(exit_code), code: code.leak(), message, hint, run_id });
+            Answer::Failed { exit_code, code, message, hint, run_id, details } => {
+                return Err(Error { kind: kind_of(exit_code), code: code.leak(), message, hint, run_id, details });
             }
         }
     }

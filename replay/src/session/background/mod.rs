@@ -18,15 +18,25 @@ use super::Reply;
 
 #[derive(Serialize, Deserialize)]
 enum Answer {
-    Progress { message: String, count: Option<(usize, usize)> },
+    Progress {
+        message: String,
+        count: Option<(usize, usize)>,
+    },
     Done(Box<Reply>),
-    Failed { exit_code: u8, code: String, message: String, hint: Option<String>, run_id: Option<String> },
+    Failed {
+        exit_code: u8,
+        code: String,
+        message: String,
+        hint: Option<String>,
+        run_id: Option<String>,
+        details: Box<serde_json::Map<String, serde_json::Value>>,
+    },
 }
 
 impl From<Error> for Answer {
     fn from(error: Error) -> Self {
-        let (exit_code, Error { code, message, hint, run_id, .. }) = (error.exit_code(), error);
-        Self::Failed { exit_code, code: code.to_owned(), message, hint, run_id }
+        let (exit_code, Error { code, message, hint, run_id, details, .. }) = (error.exit_code(), error);
+        Self::Failed { exit_code, code: code.to_owned(), message, hint, run_id, details }
     }
 }
 

@@ -1,0 +1,76 @@
+use std::path::PathBuf;
+
+use retap_engine::apps::{self, BuildRequest, Built, Simulators};
+use retap_engine::{Context, LaunchOptions};
+use retap_store::Result;
+
+use crate::app_options::ChoiceArgs;
+use crate::output::{Output, Present, Terminal, Tone};
+
+/// Build an Android or iOS app and install it; list and boot simulators
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  retap build --boot \"iPhone 16\"\n  retap build --platform ios")]
+pub struct Args {
+    /// A project folder, .xcodeproj or .xcworkspace; or an APK or .app to install [default: the project]
+    source: Option<PathBuf>,
+    /// The Xcode scheme [default: the one named like the project]
+    #[arg(long)]
+    scheme: Option<String>,
+    /// The Xcode configuration or Gradle variant [default: Debug]
+    #[arg(long, value_name = "NAME")]
+    configuration: Option<String>,
+    /// Build only
+    #[arg(long)]
+    no_install: bool,
+    /// Uninstall the app first, so that its data goes too
+    #[arg(long, conflicts_with = "no_install")]
+    clean_install: bool,
+    /// List the iOS simulators, and build nothing
+    #[arg(long, conflicts_with_all = ["source", "boot"])]
+    simulators: bool,
+    /// Boot this simulator, and build nothing
+    #[arg(long, value_name = "NAME|UDID", conflicts_with = "source")]
+    boot: Option<String>,
+    /// The Android device, if there are several
+    #[arg(long, visible_alias = "serial", value_name = "SERIAL")]
+    device: Option<String>,
+    #[command(flatten)]
+    choice: ChoiceArgs,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let Self { source, scheme, configuration, no_install, clean_install, simulators, boot, device, choice } = self;
+        if simulators {
+            return output.show(&apps::simulators().await?);
+        }
+        if let Some(simulator) = boot {
+            return output.show(&apps::boot(context, &simulator).await?);
+        }
+        let options = LaunchOptions { device, ..choice.launch_options() };
+        let request = BuildRequest { source, options, scheme, configuration, skip_install: no_install, clean_install };
+        output.show(&apps::build(context, request).await?)
+    }
+}
+
+impl Present for Built {
+    fn present(&self, out: &mut Terminal) {
+        out.styled(Tone::Strong, &self.app_id).plain("  ").line(self.artifact.display());
+        if let Some(device) = &self.installed_on {
+            out.styled(Tone::Good, "installed").line(format_args!(" on {device}"));
+        }
+    }
+}
+
+impl Present for Simulators {
+    fn present(&self, out: &mut Terminal) {
+        for simulator in &self.simulators {
+            out.styled(Tone::Faint, &simulator.udid)
+                .plain(format_args!("  {:<10}{}", simulator.runtime, simulator.name));
+            out.styled(Tone::Good, if simulator.booted { "  booted" } else { "" }).end();
+        }
+        if self.simulators.is_empty() {
+            out.line("there is no iOS simulator; `xcodebuild -downloadPlatform iOS` installs some");
+        }
+    }
+}

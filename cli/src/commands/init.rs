@@ -1,0 +1,71 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use retap_engine::Context;
+use retap_engine::apps::{self, InitRequest, Initialised};
+use retap_engine::explore::{self, Allowance};
+use retap_store::{Catalogue, Project, Result};
+
+use crate::options::{LoginArgs, SurfaceArgs};
+use crate::output::{Output, Present, Terminal, Tone};
+
+/// Find the apps in a repository, choose the default, and write .retap/
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  retap init\n  retap init --target apps/shop --explore")]
+pub struct Args {
+    /// The repository [default: the project]
+    dir: Option<PathBuf>,
+    /// Where the web app already runs, so that retap does not start it
+    #[arg(long)]
+    url: Option<String>,
+    /// Say what would be written, and write nothing
+    #[arg(long, conflicts_with = "explore")]
+    dry_run: bool,
+    /// Then explore the app; with several, ask again which
+    #[arg(long)]
+    explore: bool,
+    /// How many actions the exploration takes at most
+    #[arg(long, value_name = "N", default_value_t = 40)]
+    actions: usize,
+    /// How long it goes on at most
+    #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs())]
+    timeout: u64,
+    /// Tapp's flag; retap always looks for apps afresh
+    #[arg(long, hide = true)]
+    refresh: bool,
+    #[command(flatten)]
+    login: LoginArgs,
+    #[command(flatten)]
+    surface: SurfaceArgs,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let mut context = context.clone();
+        if let Some(dir) = &self.dir {
+            context.catalogue = Catalogue::of(Project::find(Some(dir))?)?;
+        }
+        let (timeout, credentials) = (Duration::from_secs(self.timeout), self.login.credentials(&context)?);
+        let explore =
+            self.explore.then(|| Allowance { actions: self.actions, timeout, credentials, ..Allowance::default() });
+        let request =
+            InitRequest { options: self.surface.launch_options(), url: self.url, dry_run: self.dry_run, explore };
+        output.show(&apps::init(&context, request).await?)
+    }
+}
+
+impl Present for Initialised {
+    fn present(&self, out: &mut Terminal) {
+        for app in &self.targets {
+            out.plain(format_args!("{:<9}", app.platform)).styled(Tone::Strong, &app.name);
+            out.styled(Tone::Faint, format_args!("  {}", app.source_path));
+            out.styled(Tone::Good, if *app == self.default_target { "  default" } else { "" }).end();
+        }
+        for path in &self.written {
+            out.styled(Tone::Faint, if self.dry_run { "would write " } else { "wrote " }).line(path.display());
+        }
+        if let Some(exploration) = &self.exploration {
+            exploration.present(out.end());
+        }
+    }
+}
