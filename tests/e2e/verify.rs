@@ -56,5 +56,5 @@ fn a_recorded_failure_is_reproduced_until_the_app_is_mended() {
             (&true.into(), &"assertion_failed".into())
         );
     }
-    assert_eq!(sandbox.json(0, &["verify", "latest", "--url", &mended.url("")])["reproduced"], false);
+    assert_eq!(sandbox.json(1, &["verify", "latest", "--url", &mended.url("")])["reproduced"], false);
 }

@@ -12,7 +12,7 @@ use super::tabs::{Realm, State, Tabs};
 
 /// The longest that one probe waits for rest.
 const SLICE: Duration = Duration::from_millis(500);
-/// After an input, how long a page may stay blank, or show a spinner, while something could still fill it.
+/// After an input and the code that it loaded, how long a page may stay blank, or show a spinner, while something could still fill it.
 const BLANK_PATIENCE: Duration = Duration::from_secs(15);
 const BLANK_PATIENCE_FOR_TIMERS: Duration = Duration::from_secs(5);
 const PROGRESS_PATIENCE: Duration = Duration::from_secs(8);
@@ -61,7 +61,7 @@ pub(super) async fn probe(tabs: &Tabs, documents: &[Realm], since: Instant) -> R
             busy.extend(outside_activity(&state).0);
             let traffic = &state.network.traffic;
             let blank_patience = if traffic.is_listening() { BLANK_PATIENCE } else { BLANK_PATIENCE_FOR_TIMERS };
-            match since.elapsed() {
+            match traffic.loaded_at.map_or(since, |loaded_at| loaded_at.max(since)).elapsed() {
                 // A replay waits for the recorded screen instead.
                 _ if tabs.setup.playback.is_some() => None,
                 waited if own.blank && (traffic.is_listening() || own.timers) && waited < blank_patience => {

@@ -91,7 +91,10 @@ impl Tabs {
 
     /// All but the last character arrive as from an input method; that one is a key, for pages that listen to keys.
     pub async fn type_text(&self, text: &str) -> Outcome {
-        let last = text.chars().next_back().filter(char::is_ascii_graphic);
+        // The page would see a secret less its last character, which redaction does not know.
+        let is_secret =
+            retap_store::secrets::names_in(&self.feed.recorder.secrets().conceal_text(text)).next().is_some();
+        let last = text.chars().next_back().filter(|last| last.is_ascii_graphic() && !is_secret);
         let inserted = &text[..text.len() - usize::from(last.is_some())];
         if !inserted.is_empty() {
             self.dispatch("Input.insertText", vec![json!({ "text": inserted })]).await?;

@@ -126,7 +126,7 @@ impl Tabs {
     /// Tells every document and worker, and those yet to come, that an input follows.
     pub fn begin_input(&self, dialog: DialogAnswer) {
         let mut state = self.state();
-        state.epoch += 1;
+        (state.epoch, state.workers) = (state.epoch + 1, 0);
         let epoch = state.epoch;
         state.network.traffic.begin(epoch);
         (state.dialog, state.file_chooser, state.console) = (dialog, None, Console::default());
@@ -178,17 +178,19 @@ impl Tabs {
         }
     }
 
-    fn attach(&self, state: &mut State, Attached { session_id, target_info }: Attached) {
+    fn attach(&self, state: &mut State, parent: &str, Attached { session_id, target_info }: Attached) {
         let tell = |method, params: Value| self.connection.tell(Some(&session_id), method, params);
         let (is_tab, is_worker) = (target_info.kind == "page", target_info.kind.ends_with("worker"));
-        if !is_tab && !is_worker && target_info.kind != "iframe" {
+        let is_duplicate = target_info.kind == "service_worker" && !parent.is_empty();
+        if is_duplicate || (!is_tab && !is_worker && target_info.kind != "iframe") {
             return tell("Runtime.runIfWaitingForDebugger", json!({}));
         }
         let buffers = json!({ "maxTotalBufferSize": 8 * MAX_BODY_BYTES, "maxResourceBufferSize": MAX_BODY_BYTES + (1 << 20), "enableDurableMessages": is_tab });
         tell("Network.enable", buffers);
         tell("Runtime.enable", json!({}));
-        // Service and shared workers belong to the context, and arrive through the browser's own session.
-        let children = json!([{ "type": "iframe" }, { "type": "worker" }]);
+        // Service workers are driven through the browser's own session. Asking for them here too is what
+        // makes the browser hold back the fetch of their script.
+        let children = json!([{ "type": "iframe" }, { "type": "worker" }, { "type": "service_worker" }]);
         tell(
             "Target.setAutoAttach",
             json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": children }),
@@ -200,10 +202,13 @@ impl Tabs {
             tell("Emulation.setLocaleOverride", json!({ "locale": playback.surface.locale }));
         }
         if is_worker {
-            state.workers += 1;
+            // The browser starts and stops service workers as it pleases, so only a page's own are counted.
+            let is_dedicated = target_info.kind == "worker";
+            state.workers += usize::from(is_dedicated);
+            let visit = if is_dedicated { state.workers } else { 0 };
             tell(
                 "Runtime.evaluate",
-                json!({ "expression": self.runtime_script(true) + &self.config_script(state, state.workers) }),
+                json!({ "expression": self.runtime_script(true) + &self.config_script(state, visit) }),
             );
         } else {
             tell("Page.enable", json!({}));
@@ -367,7 +372,7 @@ impl Tabs {
         params: &RawValue,
     ) -> serde_json::Result<()> {
         match method {
-            "Target.attachedToTarget" => self.attach(state, parse(params)?),
+            "Target.attachedToTarget" => self.attach(state, session, parse(params)?),
             "Target.detachedFromTarget" => self.detach(state, &parse::<Detached>(params)?.session_id),
             "Inspector.targetCrashed" => {
                 if let Some(tab) = state.tabs.iter_mut().find(|tab| tab.session == session) {

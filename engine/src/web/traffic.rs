@@ -21,6 +21,8 @@ const MAX_BURST: Duration = Duration::from_secs(2);
 pub(super) struct Traffic {
     open: HashMap<u64, Flight>,
     habits: HashMap<String, Habit>,
+    /// When a document, script or style sheet last finished loading.
+    pub loaded_at: Option<Instant>,
     epoch: usize,
 }
 
@@ -130,6 +132,9 @@ impl Traffic {
 
     pub fn ended(&mut self, request: u64, was_cancelled: bool) {
         let Some(flight) = self.open.remove(&request) else { return };
+        if flight.kind == Kind::Code {
+            self.loaded_at = Some(Instant::now());
+        }
         if flight.kind == Kind::Data && (flight.epoch != self.epoch || flight.began.elapsed() >= DATA_PATIENCE) {
             let now = Instant::now();
             let fresh = || Habit {

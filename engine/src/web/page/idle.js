@@ -135,6 +135,9 @@ function nextFrame() {
   return within(window === window.top ? 1000 : 50, (done) => requestFrame(() => native.setTimeout(done, 0)));
 }
 
+const PLACEHOLDER_TEXT = /^(?:(?:loading|connecting|starting|please wait)\b.{0,30}|.{0,30}(?:\.\.\.|…))?$/i;
+
+/** Whether the page shows nothing, or only says that it is loading. */
 function isBlank() {
   const shows = (/** @type {ParentNode} */ root) =>
     Array.from(root.querySelectorAll("img, canvas, video, iframe, input, button, textarea, select")).some((it) => it.checkVisibility());
@@ -142,7 +145,8 @@ function isBlank() {
   if (!body) return document.documentElement instanceof HTMLElement;
   const texts = document.createTreeWalker(body, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
-    if (texts.currentNode.nodeValue?.trim() && texts.currentNode.parentElement?.checkVisibility()) return false;
+    const { nodeValue, parentElement } = texts.currentNode;
+    if (parentElement?.checkVisibility() && !PLACEHOLDER_TEXT.test(nodeValue?.trim() ?? "")) return false;
   }
   return !allRoots().some((root) => shows(root) || (root !== document && root.textContent?.trim()));
 }
