@@ -17,6 +17,7 @@ pub mod report;
 pub mod runs;
 pub mod script;
 pub mod session;
+pub mod shrink;
 pub mod suite;
 pub mod verdict;
 pub mod verify;

@@ -15,12 +15,15 @@ class Row:
     peer: str = ""
     theirs: Sequence[float] = ()
     at_most: float | None = None
+    at_least: float | None = None
 
     def cells(self) -> list[str]:
         judged = median(self.ours) / median(self.theirs) if self.theirs else median(self.ours)
         target = ""
+        unit = "" if self.theirs else f" {self.unit}"
+        if self.at_least is not None:
+            target = f"at least {self.at_least:g}{unit}: {'met' if judged >= self.at_least else '**missed**'}"
         if self.at_most is not None:
-            unit = "" if self.theirs else f" {self.unit}"
             target = f"at most {self.at_most:g}{unit}: {'met' if judged <= self.at_most else '**missed**'}"
         ratio = f"{judged:.2f}" if self.theirs else ""
         return [self.work, self.figure(self.ours), self.peer, self.figure(self.theirs), ratio, target]

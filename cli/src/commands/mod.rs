@@ -16,6 +16,7 @@ mod report;
 mod run;
 mod runs;
 mod session;
+mod shrink;
 mod validate;
 mod verify;
 
@@ -30,6 +31,7 @@ pub enum Command {
     Explore(explore::Args),
     Run(run::Args),
     Validate(validate::Args),
+    Shrink(shrink::Args),
     Verify(verify::Args),
     Look(look::Args),
     Runs(runs::Args),
@@ -52,6 +54,7 @@ impl Command {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self {
             Self::Explore(args) => args.run(context, output).await,
+            Self::Shrink(args) => args.run(context, output).await,
             Self::Run(args) => args.run(context, output).await,
             Self::Validate(args) => args.run(context, output),
             Self::Verify(args) => args.run(context, output).await,

@@ -63,7 +63,7 @@ impl Args {
     }
 }
 
-fn named_secret(text: &str) -> Result<(String, String)> {
+pub(super) fn named_secret(text: &str) -> Result<(String, String)> {
     let from_environment = |_| std::env::var(text).map(|value| (text.to_owned(), value));
     crate::options::parse_variable(text).or_else(from_environment).map_err(|_| {
         Error::input("SECRET_REQUIRED", format!("the environment has no {text}"))

@@ -22,9 +22,13 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
         let (Some(aimed), Some(screen)) = (tapped, visit.screen) else { continue };
         let (before, after) = (log.run.observed(aimed.observation)?, log.run.tree(screen.tree)?);
         let Some(element) = before.elements.get(aimed.element) else { continue };
-        if had_effect(&visit, &before, &after) {
-            working.insert(dead_control_cause(element.name()));
+        let has_changed = has_changed(&before, &after);
+        // A request may be the page's own polling, so only a change on screen outweighs missing wiring.
+        if has_changed {
             working_here.insert((steady(element.name()), before.location.clone()));
+        }
+        if has_changed || had_unseen_effect(&visit) {
+            working.insert(dead_control_cause(element.name()));
         } else if promises_effect(element) && was_watched(&visit, &after) {
             let title = format!("Tapping {} does nothing", element.summary());
             let sighting = Sighting {
@@ -62,19 +66,14 @@ fn was_watched(visit: &Visit<'_>, tree: &Tree) -> bool {
     address(&tree.location).is_none() || visit.inspections().any(|inspection| inspection.tap_effects.is_some())
 }
 
-fn had_effect(visit: &Visit<'_>, before: &Tree, after: &Tree) -> bool {
+fn had_unseen_effect(visit: &Visit<'_>) -> bool {
     let mut effects = visit.inspections().filter_map(|inspection| inspection.tap_effects.as_ref());
     let mut signals = visit.input().signals().map(|(_, signal)| signal);
-    let page = |tree: &Tree| tree.location.trim_end_matches('#').to_owned();
-    let has_changed = || {
-        let (before, after) = (outline::lines(before), outline::lines(after));
-        let steady_text = |lines: &[outline::Line]| {
-            lines.iter().filter(|line| !line.ticking).map(|line| line.text.clone()).collect::<Vec<_>>()
-        };
-        steady_text(&before) != steady_text(&after)
-    };
     effects.any(|effects| !effects.is_empty())
         || signals.any(|signal| !matches!(signal, Signal::Response(_) | Signal::RequestFailed { .. }))
-        || page(before) != page(after)
-        || has_changed()
+}
+
+fn has_changed(before: &Tree, after: &Tree) -> bool {
+    let page = |tree: &Tree| tree.location.trim_end_matches('#').to_owned();
+    page(before) != page(after) || !outline::changes(&outline::lines(before), &outline::lines(after)).is_empty()
 }

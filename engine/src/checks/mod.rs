@@ -63,6 +63,16 @@ pub fn judge_absence(wanted: Option<&str>, findings: &[Finding], step: usize) ->
     }
 }
 
+/// Whether asking for this link could give the finding that `wanted` names, by id or type.
+pub(crate) fn may_concern_link(wanted: Option<&str>, url: &url::Url) -> bool {
+    let is_meant = |wanted: &str| network::link_causes(url).iter().any(|cause| id_of(cause) == wanted);
+    wanted.is_none_or(|wanted| wanted == "broken_link" || is_meant(wanted))
+}
+
+fn id_of(cause: &str) -> String {
+    Hash::of(cause.as_bytes()).short()
+}
+
 /// One occasion on which a fault showed.
 struct Sighting<'a> {
     /// Equal for sightings of one fault, in this run and in any other.
@@ -95,7 +105,7 @@ impl<'a> Sighting<'a> {
         let cut = |text: &str, limit| text.chars().take(limit).collect::<String>();
         let doubt = self.doubt.as_ref().map(|doubt| format!("\nAdvisory: {doubt}.")).unwrap_or_default();
         Finding {
-            id: Hash::of(self.cause.as_bytes()).short(),
+            id: id_of(&self.cause),
             kind: self.kind.into(),
             severity: self.severity,
             authority: if self.doubt.is_some() { Authority::Advisory } else { Authority::Deterministic },

@@ -10,6 +10,7 @@ use super::visit::Log;
 use crate::outline::mask;
 use crate::state::{Routes, address, decoded};
 
+const MANY_BROKEN: usize = 6;
 const ASSETS: [&str; 7] = ["script", "stylesheet", "image", "font", "media", "manifest", "texttrack"];
 /// Errors that say nothing about the app: the browser or retap held the request back, or the machine's network changed.
 const NOT_THE_APPS: [&str; 5] = ["ERR_ABORTED", "BLOCKED_BY_CLIENT", "ERR_CACHE_", "NETWORK_CHANGED", "mixed-content"];
@@ -34,7 +35,31 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
         }
     }
     sightings.extend(links(log)?);
+    unite_siblings(&mut sightings);
     Ok(sightings)
+}
+
+/// When many links into one folder are broken, it is the folder's route that is.
+fn unite_siblings(sightings: &mut [Sighting<'_>]) {
+    let folder = |it: &Sighting<'_>| folder_of(it.cause.strip_prefix("broken_link|")?).map(str::to_owned);
+    let mut siblings: HashMap<String, HashSet<String>> = HashMap::new();
+    for (folder, cause) in sightings.iter().filter_map(|it| Some((folder(it)?, it.cause.clone()))) {
+        siblings.entry(folder).or_default().insert(cause);
+    }
+    for sighting in sightings {
+        if let Some(folder) = folder(sighting).filter(|folder| siblings[folder].len() >= MANY_BROKEN) {
+            sighting.title = format!("{}, as do {} more under {folder}/", sighting.title, siblings[&folder].len() - 1);
+            sighting.cause = folder_cause(&folder);
+        }
+    }
+}
+
+fn folder_of(path: &str) -> Option<&str> {
+    path.trim_end_matches('/').rsplit_once('/').map(|(folder, _)| folder).filter(|folder| !folder.is_empty())
+}
+
+fn folder_cause(folder: &str) -> String {
+    format!("broken_link|{folder}/*")
 }
 
 pub(super) fn is_missing(status: u16) -> bool {
@@ -74,6 +99,8 @@ fn judge<'a>(exchange: &Exchange<'_>, url: &Url, span: Option<&StepSpan<'_>>) ->
             let doubt = is_answer_to_form.then(|| "it may be the answer to a value that was typed".into());
             Sighting { doubt, ..broken_link(url, status) }
         }
+        // Apps probe with these for what a server supports.
+        (Some(_), _) if ["HEAD", "OPTIONS"].contains(&request.method.as_str()) => return None,
         (Some(status), _) if is_missing(status) => {
             let is_file = path.rsplit('/').next().is_some_and(|name| name.contains('.'));
             if is_asset || request.resource == "document" && !request.top_level || is_file && request.method == "GET" {
@@ -133,6 +160,13 @@ fn links<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
         }
     }
     Ok(sightings)
+}
+
+/// The cause of each way in which a link can be broken.
+pub(super) fn link_causes(url: &Url) -> Vec<String> {
+    let answered = |status| judge_link(&LinkCheck { url: url.to_string(), screen: 0, status, error: None });
+    let own = [Some(404), Some(500), None].into_iter().filter_map(answered).map(|sighting| sighting.cause);
+    own.chain(folder_of(&mask(&path_of(url))).map(folder_cause)).collect()
 }
 
 fn judge_link<'a>(link: &LinkCheck) -> Option<Sighting<'a>> {

@@ -12,6 +12,7 @@ use crate::state::{Routes, address, steady};
 
 /// An error message is short, and a page that is one says little else.
 const MAX_MESSAGE: usize = 160;
+const MAX_LINES_WHILE_LOADING: usize = 2;
 const MAX_WORDS_ON_ERROR_PAGE: usize = 60;
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,19 +25,34 @@ static LOADING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$").expect("the pattern is valid")
 });
 
+/// An app's empty root often has listeners, which do not make it a control.
+pub fn is_operable(element: &Element) -> bool {
+    element.is_control() && !["generic", "text"].contains(&element.role.as_str())
+}
+
 /// Whether nothing at all is shown.
 pub fn is_blank(tree: &Tree) -> bool {
     let shows_something = |element: &Element| {
         let is_picture = ["image", "img", "progressbar"].contains(&element.role.as_str())
             || ["canvas", "svg", "video", "iframe", "embed", "object"].contains(&element.class.as_str());
-        is_picture || element.is_control() || !element.text.trim().is_empty() || !element.label.is_empty()
+        let is_landmark = ["region", "main", "navigation", "list"].contains(&element.role.as_str());
+        is_picture
+            || is_operable(element)
+            || !element.text.trim().is_empty()
+            || !(element.label.is_empty() || is_landmark)
     };
     !tree.elements.iter().any(shows_something)
 }
 
 /// Whether the screen looks as if its content is yet to come.
 pub fn is_unfinished(tree: &Tree) -> bool {
-    is_blank(tree) || tree.elements.iter().any(|element| !element.is_control() && LOADING.is_match(&element.text))
+    let lines = || tree.elements.iter().filter(|element| !element.text.is_empty() && !is_operable(element));
+    // A manual may have a heading such as `Loading data`.
+    let is_bare = lines().count() <= MAX_LINES_WHILE_LOADING;
+    is_blank(tree)
+        || lines().any(|line| {
+            LOADING.is_match(&line.text) && (is_bare || line.text.ends_with("...") || line.text.ends_with('…'))
+        })
 }
 
 pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {

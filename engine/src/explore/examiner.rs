@@ -14,6 +14,7 @@ use crate::state::{Routes, address, steady};
 use crate::{Expectation, Runner, screen_name};
 
 const RENDER_PATIENCE_MS: u64 = 5000;
+const MAX_RENDER_WAITS: usize = 3;
 const REVEAL_PATIENCE_MS: u64 = 300;
 /// How many faults of one screen are brought into view for their screenshots.
 const MAX_REVEALED: usize = 6;
@@ -42,8 +43,8 @@ struct Rendered;
 
 impl Expectation for Rendered {
     fn judge(&self, tree: &Tree) -> Result<(), Failure> {
-        match screens::is_unfinished(tree) {
-            true => Err(Failure::new(Failure::NOT_FOUND, "the screen is still blank or loading")),
+        match screens::is_unfinished(tree) || !tree.elements.iter().any(screens::is_operable) {
+            true => Err(Failure::new(Failure::NOT_FOUND, "the screen is still blank, loading or without controls")),
             false => Ok(()),
         }
     }
@@ -71,12 +72,25 @@ impl Examiner {
     pub async fn await_rendering(&mut self, runner: &mut Runner) -> Result<()> {
         let Some(seen) = runner.observation().filter(|seen| screens::is_unfinished(&seen.tree)) else { return Ok(()) };
         let place = Routes::default().template(&seen.tree.location).path;
-        if !self.awaited.contains(&place) && !seen.tree.location.starts_with("chrome-error:") {
-            let wait = explained(Action::Settle, RENDER_PATIENCE_MS, "the screen may still be rendering");
-            if runner.perform_expecting(&wait, Some(&Rendered)).await?.failure.is_some() {
-                self.awaited.insert(place);
+        if self.awaited.contains(&place) || seen.tree.location.starts_with("chrome-error:") {
+            return Ok(());
+        }
+        let wait = explained(Action::Settle, RENDER_PATIENCE_MS, "the screen may still be rendering");
+        for _ in 0..MAX_RENDER_WAITS {
+            let before = runner.observation().map(|seen| seen.hash);
+            if runner.perform_expecting(&wait, Some(&Rendered)).await?.failure.is_none() {
+                return Ok(());
+            }
+            // An app may go through a splash screen, a spinner and a skeleton.
+            let is_under_way = runner.observation().is_some_and(|seen| {
+                let has_text = seen.tree.elements.iter().any(|element| !element.text.is_empty());
+                if has_text { screens::is_unfinished(&seen.tree) } else { Some(seen.hash) != before }
+            });
+            if !is_under_way || Instant::now() >= self.deadline {
+                break;
             }
         }
+        self.awaited.insert(place);
         Ok(())
     }
 

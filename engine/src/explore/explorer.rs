@@ -8,7 +8,7 @@ use retap_store::{Hazard, StepStatus, StopReason, Tree};
 use tokio::time::{Duration, Instant};
 
 use super::examiner::{Examiner, LinkLimits, explained};
-use super::frontier::{Frontier, Position, Route};
+use super::frontier::{Frontier, News, Position, Route};
 use super::goal::Wish;
 use super::moves::{self, Kind, Move};
 use super::result::is_action;
@@ -59,8 +59,8 @@ pub(super) struct Explorer<'a> {
     /// What each screen that Back would return to offered, nearest last.
     history: Vec<HashSet<String>>,
     has_crashed: bool,
-    /// Whether anything new was seen since the current move began.
-    was_fruitful: bool,
+    /// Since the current move began.
+    news: News,
     sign_ins: usize,
     sign_in_page: Option<String>,
     open_pages: HashSet<String>,
@@ -102,7 +102,7 @@ impl<'a> Explorer<'a> {
             trail: Route::default(),
             history: Vec::new(),
             has_crashed: false,
-            was_fruitful: false,
+            news: News::default(),
             sign_ins: 0,
             sign_in_page: None,
             open_pages: HashSet::new(),
@@ -160,21 +160,21 @@ impl<'a> Explorer<'a> {
         let direct = self.frontier.direct(&offered).map(|url| local_part(url).to_owned());
         let is_made = match direct.filter(|_| is_retry || !self.available.contains_key(key)) {
             Some(path) => {
-                self.was_fruitful = false;
+                self.news = News::default();
                 let is_opened = self.restart(Some(path), "a link that has not been followed").await?;
                 is_opened.then_some(self.state)
             }
             None => match self.travel(key, &route, is_retry).await? {
                 true => {
                     let state = self.state;
-                    self.was_fruitful = false;
+                    self.news = News::default();
                     self.make(key, "not tried yet").await?.then_some(state)
                 }
                 false => None,
             },
         };
         match is_made {
-            Some(state) => self.frontier.tried(key, state, self.was_fruitful),
+            Some(state) => self.frontier.tried(key, state, self.news),
             None if self.stop.is_none() => self.frontier.failed(key),
             None => {}
         }
@@ -283,6 +283,11 @@ impl<'a> Explorer<'a> {
                 Body::Signal(Signal::Dialog { message, dialog: DialogAnswer::Dismiss }) => {
                     safety::of_text(message).map(|hazard| (format!("dialog {message:?}"), hazard))
                 }
+                Body::Signal(Signal::Request(request)) if request.top_level => {
+                    let is_refused = address(&request.url).is_some_and(|url| self.frontier.refused.contains(&url));
+                    self.frontier.is_refusal_final |= is_refused;
+                    None
+                }
                 Body::Signal(Signal::NavigationBlocked { url }) => Some((url.clone(), Hazard::LeavesApp)),
                 _ => None,
             };
@@ -329,7 +334,10 @@ impl<'a> Explorer<'a> {
     /// Examines the screen and learns its moves. Returns the element that answers a consent prompt, if one shows.
     async fn look(&mut self, via: &Via<'_>) -> Result<Option<usize>> {
         let before: HashSet<String> = self.available.drain().map(|(key, _)| key).collect();
-        (self.revealed, self.unfinished) = (HashSet::new(), None);
+        self.unfinished = None;
+        if !matches!(via, Via::Move(offered) if offered.kind == Kind::Scroll) {
+            self.revealed.clear();
+        }
         if !self.has_crashed {
             self.examiner.await_rendering(self.runner).await?;
         }
@@ -342,10 +350,10 @@ impl<'a> Explorer<'a> {
         let row = if let Via::Move(offered) = via { state::entrance(&self.tree, offered.element) } else { None };
         let (known_states, previous_state) = (self.atlas.states.len(), self.state);
         self.state = self.atlas.place(&arrived, row.as_deref());
-        self.was_fruitful |= self.atlas.states.len() > known_states;
+        self.news.state |= self.atlas.states.len() > known_states;
         let mut offer = moves::offer(&arrived, &self.atlas.routes, &self.terms);
         if self.wish.is_none() {
-            self.was_fruitful |= self.examiner.inspect(self.runner).await?;
+            self.news.content |= self.examiner.inspect(self.runner).await?;
             let refused = self.examiner.check_links(self.runner, &offer.links, &self.atlas.routes).await?;
             self.frontier.refused.extend(refused);
         }
@@ -370,7 +378,7 @@ impl<'a> Explorer<'a> {
             }
             let is_new = matches!(via, Via::Start(_)) || shortest.moves.is_empty() || !before.contains(&offered.key);
             if is_new {
-                self.was_fruitful |= self.frontier.see(&offered, &shortest, &self.trail);
+                self.news.content |= self.frontier.see(&offered, &shortest, &self.trail);
             }
             if is_new && !shortest.moves.is_empty() {
                 self.revealed.insert(offered.key.clone());

@@ -57,6 +57,14 @@ impl Tally {
     }
 }
 
+/// What a move showed that had not been seen.
+#[derive(Clone, Copy, Default)]
+pub(super) struct News {
+    pub state: bool,
+    /// A kind of control, or a flaw.
+    pub content: bool,
+}
+
 /// Where the explorer stands.
 pub(super) struct Position<'a> {
     pub state: StateId,
@@ -75,6 +83,8 @@ pub(super) struct Frontier {
     tries_by_page: HashMap<String, usize>,
     /// Addresses that the server refused, which only a tap inside the app may reach.
     pub refused: HashSet<Url>,
+    /// Tapping such a link was seen to ask the server too, so the app has no router of its own.
+    pub is_refusal_final: bool,
 }
 
 impl Frontier {
@@ -82,7 +92,7 @@ impl Frontier {
         self.known.get(key)
     }
 
-    /// Returns whether it is the first of its kind.
+    /// Returns whether it is the first of its kind anywhere in the app.
     pub fn see(&mut self, offered: &Move, shortest: &Route, complete: &Route) -> bool {
         match self.known.get_mut(&offered.key) {
             Some(known) if shortest.moves.len() < known.shortest.moves.len() => known.shortest = shortest.clone(),
@@ -93,8 +103,8 @@ impl Frontier {
                 self.known.insert(known.offered.key.clone(), known);
             }
         }
-        let is_new_kind = !self.tallies.contains_key(&offered.kin[0]);
-        self.tallies.entry(offered.kin[0].clone()).or_default();
+        let is_new_kind = offered.kin.iter().all(|kin| !self.tallies.contains_key(kin));
+        self.tallies.extend(offered.kin.clone().map(|kin| (kin.clone(), self.tally(&kin))));
         is_new_kind
     }
 
@@ -105,7 +115,13 @@ impl Frontier {
         }
     }
 
-    pub fn tried(&mut self, key: &str, state: StateId, was_fruitful: bool) {
+    pub fn tried(&mut self, key: &str, state: StateId, news: News) {
+        let is_familiar = self
+            .known
+            .get(key)
+            .is_some_and(|it| it.offered.kind == Kind::Tap && self.tally(&it.offered.kin[1]).tries > 0);
+        // A toggle that every page has makes a new state of each, and shows nothing by it.
+        let was_fruitful = news.content || (news.state && !is_familiar);
         let Some(known) = self.known.get_mut(key) else { return };
         known.tries += 1;
         known.tried_in.insert(state);
@@ -159,7 +175,7 @@ impl Frontier {
             (position.available.contains_key(&offered.key), position.revealed.contains(&offered.key));
         let is_link = matches!(offered.kind, Kind::Follow(_));
         if is_here && known.tries < MAX_TRIES && position.unfinished == Some(&offered.key) {
-            return Some(offered.worth * 1.2);
+            return Some(offered.worth * 1.4);
         }
         if !(self.is_open(known) || is_wished && known.failures < MAX_FAILURES) {
             return None;
@@ -168,15 +184,20 @@ impl Frontier {
             is_here && !is_link && offered.kind != Kind::Scroll && !known.tried_in.contains(&position.state);
         let novelty = match known.tries {
             0 if is_revealed && !is_link => 1.5,
+            // What is left behind costs an action to come back to.
+            0 if is_here && !is_link => 1.2,
             0 => 1.0,
             tries if is_new_here && is_revealed && tries < MAX_TRIES => 0.9,
             tries if is_new_here && tries < MAX_TRIES_IN_OTHER_STATES => 0.15,
             _ => return None,
         };
-        let promise = self.tally(&offered.kin[0]).promise() * self.tally(&offered.kin[1]).promise().powf(0.35);
+        // A control does what its namesakes on other pages do, unless it submits other fields.
+        let likeness = if matches!(offered.kind, Kind::Submit(_)) { 0.5 } else { 1.0 };
+        let promise = self.tally(&offered.kin[0]).promise() * self.tally(&offered.kin[1]).promise().powf(likeness);
         let effort = match &offered.kind {
             Kind::Submit(fields) => 1.0 + 0.02 * fields.len().min(10) as f64,
-            Kind::Follow(url) if self.refused.contains(url) => 4.0,
+            Kind::Follow(url) if self.refused.contains(url) && self.is_refusal_final => return None,
+            Kind::Follow(url) if self.refused.contains(url) => 2.0,
             Kind::Follow(_) | Kind::Scroll => 1.0,
             _ => 1.0 + FATIGUE * self.tries_by_page.get(&offered.page).copied().unwrap_or(0) as f64,
         };

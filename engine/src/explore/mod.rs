@@ -24,8 +24,10 @@ use retap_store::{Exploring, Purpose, Result, Run};
 use tokio::time::Instant;
 
 use self::explorer::Explorer;
+pub(crate) use self::moves::harmless_links;
 pub use self::read_only::ReadOnly;
 pub use self::result::{Exploration, InputField, ScreenFields};
+pub(crate) use self::safety::may_act_when_fetched;
 use crate::checks::baseline::{self, Baseline};
 use crate::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner, Target};
 

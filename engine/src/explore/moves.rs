@@ -12,6 +12,8 @@ use crate::state::{self, Control, Routes, address, local_part, steady};
 
 /// How many controls of one name on one screen are told apart.
 const MAX_NAMESAKES: usize = 4;
+const CATALOGUE: usize = 30;
+const PATIENCE_WITH_RECORDS: usize = 4;
 /// Such a link is checked but not opened: it leads to a file, not to a screen.
 const FILES: [&str; 22] = [
     "pdf", "zip", "gz", "tar", "csv", "tsv", "json", "xml", "txt", "md", "rss", "atom", "png", "jpg", "jpeg", "gif",
@@ -59,6 +61,13 @@ pub(super) fn is_file(url: &Url) -> bool {
     url.path().rsplit_once('.').is_some_and(|(_, ending)| FILES.contains(&ending.to_ascii_lowercase().as_str()))
 }
 
+/// The same-origin links of a screen that are safe to ask for, each once.
+pub(crate) fn harmless_links(tree: &Tree) -> Vec<Url> {
+    let mut seen = HashSet::new();
+    let links = offer(tree, &Routes::default(), &Exploring { read_only: true, ..Exploring::default() }).links;
+    links.into_iter().filter(|url| url.as_str() != tree.location && seen.insert(url.clone())).collect()
+}
+
 struct Survey<'a> {
     tree: &'a Tree,
     routes: &'a Routes,
@@ -93,6 +102,7 @@ pub(super) fn offer(tree: &Tree, routes: &Routes, terms: &Exploring) -> Offer {
         survey.control(control, in_forms.contains(&control.index));
     }
     survey.scroll();
+    survey.limit_catalogues();
     survey.offer
 }
 
@@ -142,7 +152,8 @@ impl Survey<'_> {
     fn form(&mut self, form: &forms::Form<'_>) -> bool {
         let tree = self.tree;
         let fields: Vec<usize> = form.fields.iter().map(|field| field.index).collect();
-        let last_typed = form.fields.iter().rfind(|field| tree.elements[field.index].editable);
+        let last_typed =
+            form.fields.iter().rfind(|field| tree.elements[field.index].editable && tree.elements[field.index].enabled);
         let by_key = last_typed.filter(|_| form.submits.is_empty()).map(|field| (*field, None));
         let mut is_safe = form.submits.is_empty() && by_key.is_none();
         for (control, submit) in form.submits.iter().map(|submit| (*submit, Some(*submit))).chain(by_key) {
@@ -169,6 +180,12 @@ impl Survey<'_> {
         }
         // Unticking a box of a form could, once it is saved, lock out the account that is signed in.
         if (control.within.form.is_some() && element.checked == Some(true)) || element.selected {
+            return;
+        }
+        // The options of a native list are chosen through the list, and an app's root is no control.
+        let is_root =
+            element.role == "generic" && element.bounds.width >= self.tree.viewport.width as i32 && !self.tree.overlaid;
+        if element.class == "option" || (is_root && element.name().is_empty()) {
             return;
         }
         let hazard = if forms::is_select(element) { None } else { safety::of_control(self.tree, control) };
@@ -199,8 +216,17 @@ impl Survey<'_> {
             kind: Kind::Follow(url.clone()),
             element: control.index,
             worth: if url.query().is_some() { 5.5 } else { 7.0 } * factor,
-            patience: if is_numbered { 4 } else { 20 },
+            patience: if is_numbered { PATIENCE_WITH_RECORDS } else { 20 },
         });
+    }
+
+    /// So many links of one kind are a catalogue's, whatever their addresses look like.
+    fn limit_catalogues(&mut self) {
+        let mut counts: HashMap<String, usize> = HashMap::new();
+        self.offer.moves.iter().for_each(|offered| *counts.entry(offered.kin[0].clone()).or_default() += 1);
+        for offered in self.offer.moves.iter_mut().filter(|offered| counts[&offered.kin[0]] >= CATALOGUE) {
+            offered.patience = offered.patience.min(PATIENCE_WITH_RECORDS);
+        }
     }
 
     /// A page lists what is out of view, and is scrolled to its end for what loads late. An app lists only what shows.

@@ -109,7 +109,7 @@ pub(super) fn of_url(url: &Url) -> Option<Hazard> {
     of_text(&decoded(local_part(url)))
 }
 
-pub(super) fn may_act_when_fetched(url: &Url) -> bool {
+pub(crate) fn may_act_when_fetched(url: &Url) -> bool {
     of_url(url).is_some() || ACTING_ADDRESS.is_match(&words(local_part(url)))
 }
 

@@ -8,8 +8,10 @@ use super::actions::Attempt;
 use super::surface::Stage;
 use super::{Halt, Runner};
 use crate::checks::{self, screens};
-use crate::links;
 use crate::locate::Need;
+use crate::{explore, links};
+
+const MAX_ASSERTED_LINKS: usize = 100;
 
 impl Runner {
     /// Logs an event about the surface last used.
@@ -79,13 +81,28 @@ impl Attempt<'_> {
         Ok(())
     }
 
+    async fn check_links_concerning(&mut self, wanted: Option<&str>) -> Result<()> {
+        let (mut permissions, tree) = (links::Permissions::default(), self.stage.current().await?.tree);
+        let concerned = explore::harmless_links(&tree).into_iter().filter(|url| checks::may_concern_link(wanted, url));
+        for url in concerned.take(MAX_ASSERTED_LINKS) {
+            if permissions.allow(&url).await? {
+                let may_follow = |url: &Url| permissions.allowed(url) && !explore::may_act_when_fetched(url);
+                self.stage.check_links(vec![url], &may_follow).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Examines the screen as an exploration would, then judges the run so far.
     pub(super) async fn assert_no_finding(&mut self, wanted: Option<&str>) -> Result<(), Halt> {
         let rendered = self.wait_until(|tree| if screens::is_blank(tree) { Err(Failure::default()) } else { Ok(()) });
         match rendered.await {
             Err(Halt::Fatal(error)) => return Err(error.into()),
             Err(Halt::Failed(crash)) if crash.code == Failure::CRASHED => {}
-            _ => _ = self.stage.inspect().await?,
+            _ => {
+                self.stage.inspect().await?;
+                self.check_links_concerning(wanted).await?;
+            }
         }
         // The step's own result is not in the log yet, so this looks at all that is.
         let findings = checks::findings(&self.stage.feed.recorder.view()?)?;

@@ -18,6 +18,8 @@ use crate::screen_name;
 
 /// A list with this many rows holds records rather than a menu.
 const MANY_ROWS: usize = 4;
+const MANY_KINDS: usize = 12;
+const ALIKE: f64 = 0.6;
 
 /// Numbers states from 0, in the order they were first seen.
 pub type StateId = usize;
@@ -41,7 +43,8 @@ pub struct State {
 pub struct Atlas {
     pub routes: Routes,
     pub states: Vec<State>,
-    by_signature: HashMap<BTreeSet<String>, Vec<StateId>>,
+    /// The location and the state of the screen placed last.
+    latest: Option<(String, StateId)>,
     /// Names that turned out to be those of records, and the first name seen in their place.
     aliases: HashMap<String, String>,
 }
@@ -56,23 +59,27 @@ impl Atlas {
         let dialogs = || tree.elements.iter().filter(|element| is_dialog(element)).map(|dialog| dialog.name());
         let names = [name.as_str()].into_iter().chain(dialogs().collect::<Vec<_>>()).map(steady);
         let names: Vec<String> = names.map(|name| self.aliases.get(&name).cloned().unwrap_or(name)).collect();
-        let (signature, template) = (signature(tree, &controls), self.routes.template(&tree.location));
-        let is_same = |known: &State| {
+        let signature = signature(tree, &controls);
+        self.notice_bookmark(&tree.location, &names, &signature);
+        let template = self.routes.template(&tree.location);
+        let is_same_page = |known: &State| {
             let known_template = self.routes.template(&known.location);
             let is_record = template.is_variable || known_template.is_variable;
             let is_named_alike = known.names == names || (is_record && known.names[1..] == names[1..]);
-            let is_sibling = entrance.is_some() && known.entrance.as_deref() == entrance;
+            let is_sibling =
+                entrance.is_some() && known.entrance.as_deref() == entrance && known.signature == signature;
             known_template.path == template.path && (is_named_alike || is_sibling)
         };
-        let mut candidates = self.by_signature.get(&signature).into_iter().flatten().copied();
-        if let Some(id) = candidates.find(|&id| is_same(&self.states[id])) {
+        let of_page: Vec<StateId> = (0..self.states.len()).filter(|&id| is_same_page(&self.states[id])).collect();
+        if let Some(id) = self.closest(&of_page, &signature) {
+            self.latest = Some((tree.location.clone(), id));
             let renamed = names.into_iter().zip(self.states[id].names.clone());
             self.aliases.extend(renamed.filter(|(name, first)| name != first && !template.is_variable));
             return id;
         }
         let tab = tree.elements.iter().rfind(|element| element.role == "tab" && element.selected);
         let variant = dialogs().next_back().or(tab.map(|tab| tab.name())).filter(|name| !name.is_empty());
-        self.by_signature.entry(signature.clone()).or_default().push(self.states.len());
+        self.latest = Some((tree.location.clone(), self.states.len()));
         self.states.push(State {
             name,
             location: tree.location.clone(),
@@ -82,6 +89,41 @@ impl Atlas {
             entrance: entrance.map(str::to_owned),
         });
         self.states.len() - 1
+    }
+
+    /// A page with ten panels has a thousand combinations of them. One that shows nothing which the page's
+    /// states have not shown already is the state that it is most like.
+    fn closest(&self, of_page: &[StateId], signature: &BTreeSet<String>) -> Option<StateId> {
+        let known = |id: &StateId| &self.states[*id].signature;
+        let is_familiar = signature.iter().all(|kind| of_page.iter().any(|id| known(id).contains(kind)));
+        let best = of_page
+            .iter()
+            .rev()
+            .max_by(|a, b| likeness(known(a), signature).total_cmp(&likeness(known(b), signature)))?;
+        (is_familiar && likeness(known(best), signature) >= ALIKE).then_some(*best)
+    }
+
+    /// A long page may note the section in view as `#/orders/list`, which leaves it the same page.
+    fn notice_bookmark(&mut self, location: &str, names: &[String], signature: &BTreeSet<String>) {
+        let Some((before, state)) = self.latest.as_ref().map(|(before, id)| (address(before), &self.states[*id]))
+        else {
+            return;
+        };
+        let Some((before, now)) = before.zip(address(location)) else { return };
+        let is_same_document = before.path() == now.path() && before.fragment() != now.fragment();
+        let is_alike =
+            state.names == names && signature.len() >= MANY_KINDS && likeness(&state.signature, signature) >= ALIKE;
+        if is_same_document && is_alike {
+            self.routes.bookmarked.insert(now.path().to_owned());
+        }
+    }
+}
+
+/// The share of all their kinds of control that two screens have in common.
+fn likeness(one: &BTreeSet<String>, other: &BTreeSet<String>) -> f64 {
+    match one.union(other).count() {
+        0 => 1.0,
+        all => one.intersection(other).count() as f64 / all as f64,
     }
 }
 
@@ -100,6 +142,7 @@ fn signature(tree: &Tree, controls: &[Control]) -> BTreeSet<String> {
         let is_open = element.expanded == Some(true) || (element.role == "tab" && element.selected);
         let is_content = control.destination.is_some()
             || element.role == "link"
+            || (control.within.is_shared && element.enabled)
             || (control.within.row.is_some() && !element.editable && element.role != "tab");
         let condition = match (element.enabled, is_open) {
             (false, _) => " (disabled)",
@@ -182,6 +225,13 @@ mod tests {
         assert_eq!(count(&[("/", "button Help"), ("/", "button Help\ndialog Help")]), 2);
         assert_eq!(count(&[("/", "tab One !selected\ntab Two"), ("/", "tab One\ntab Two !selected")]), 2);
         assert_eq!(count(&[("/", "button Save !disabled"), ("/", "button Save")]), 2);
+    }
+
+    #[test]
+    fn a_combination_of_panels_seen_apart_makes_no_new_state() {
+        let page = |panels: &str| format!("button A\nbutton B\nbutton C\n{panels}");
+        let screens = ["", "button Left", "button Right", "button Left\nbutton Right"].map(page);
+        assert_eq!(count(&screens.each_ref().map(|lines| ("/", lines.as_str()))), 3);
     }
 
     #[test]

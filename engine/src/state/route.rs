@@ -45,6 +45,8 @@ pub struct Template {
 #[derive(Default)]
 pub struct Routes {
     siblings: HashMap<String, HashSet<String>>,
+    /// The paths of documents whose fragment looks like a route and only marks a place in them.
+    pub(super) bookmarked: HashSet<String>,
 }
 
 impl Routes {
@@ -78,7 +80,11 @@ impl Routes {
             is_variable |= varies;
             if varies { "*".to_owned() } else { value.to_owned() }
         };
-        let hash_route = url.fragment().filter(|_| has_hash_route(url)).unwrap_or("").trim_start_matches('!');
+        let hash_route = url
+            .fragment()
+            .filter(|_| has_hash_route(url) && !self.bookmarked.contains(url.path()))
+            .unwrap_or("")
+            .trim_start_matches('!');
         let (hash_path, hash_query) = hash_route.split_once('?').unwrap_or((hash_route, ""));
         let mut path = String::new();
         for (marker, part) in [("", url.path()), ("/#", hash_path)] {

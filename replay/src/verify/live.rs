@@ -33,7 +33,7 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
     {
         secrets.add(name, value);
     }
-    require_secrets(&steps, &mut secrets)?;
+    require_secrets(steps.iter().map(|recorded| &recorded.step), &secrets)?;
     let viewport = request.launch.viewport.or(recording.surfaces().next().map(|surface| surface.viewport));
     let confine = recording.provenance().purpose == Purpose::Explore;
     let launcher = Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch });
@@ -43,12 +43,7 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
     };
     let moved = Move::of(&recording, url.as_deref())?;
     for Recorded { step, .. } in &mut steps {
-        match &mut step.action {
-            Action::Open { url } | Action::AssertUrl { url } => *url = moved.apply(url),
-            Action::Request(request) => request.path = moved.apply(&request.path),
-            Action::Login { email, .. } => *email = request.email.clone().unwrap_or(email.clone()),
-            _ => {}
-        }
+        moved.rewrite(&mut step.action, request.email.as_deref());
     }
     let target_of =
         |surface: &Surface| Target::recorded(surface.platform, &secrets.reveal(&moved.apply(&surface.target)));
@@ -87,8 +82,8 @@ async fn perform(runner: &mut Runner, recording: &Run, steps: &[Recorded<'_>]) -
 }
 
 /// Every secret that the run typed or sent must be given again, by name or in the environment.
-fn require_secrets(steps: &[Recorded<'_>], secrets: &mut Secrets) -> Result<()> {
-    let sent = steps.iter().filter_map(|recorded| match &recorded.step.action {
+pub(crate) fn require_secrets<'a>(steps: impl Iterator<Item = &'a retap_store::Step>, secrets: &Secrets) -> Result<()> {
+    let sent = steps.filter_map(|step| match &step.action {
         Action::Type { text, .. } | Action::Login { password: text, .. } => Some(text.clone()),
         Action::Request(request) => serde_json::to_string(request).ok(),
         _ => None,
@@ -113,10 +108,10 @@ fn require_secrets(steps: &[Recorded<'_>], secrets: &mut Secrets) -> Result<()> 
 }
 
 /// From the recorded origin to the one given by `--url`.
-struct Move(Option<(Url, Url)>);
+pub(crate) struct Move(Option<(Url, Url)>);
 
 impl Move {
-    fn of(recording: &Run, to: Option<&str>) -> Result<Self> {
+    pub fn of(recording: &Run, to: Option<&str>) -> Result<Self> {
         let Some(to) = to else { return Ok(Self(None)) };
         match (Url::parse(&recording.provenance().target), Target::parse(to)?.url()) {
             (Ok(from), Some(to)) => Ok(Self(Some((from, to.clone())))),
@@ -125,8 +120,18 @@ impl Move {
         }
     }
 
+    /// Moves the addresses in an action, and has it sign in as `email` if that is given.
+    pub fn rewrite(&self, action: &mut Action, email: Option<&str>) {
+        match action {
+            Action::Open { url } | Action::AssertUrl { url } => *url = self.apply(url),
+            Action::Request(request) => request.path = self.apply(&request.path),
+            Action::Login { email: recorded, .. } => *recorded = email.unwrap_or(recorded).to_owned(),
+            _ => {}
+        }
+    }
+
     /// Paths stay as recorded, except that a `--url` with a path of its own is the new start page.
-    fn apply(&self, url: &str) -> String {
+    pub fn apply(&self, url: &str) -> String {
         match (&self.0, Url::parse(url)) {
             (Some((from, to)), Ok(url)) if url == *from && &to[Position::BeforePath..] != "/" => to.to_string(),
             (Some((from, to)), Ok(url)) if url.origin() == from.origin() => {

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use live::{LiveRequest, live};
+pub(crate) use live::{Move, require_secrets};
 pub use offline::{OfflineRequest, offline};
 pub use pixels::{PixelDifference, PixelReport};
 

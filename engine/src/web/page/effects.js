@@ -8,7 +8,14 @@ function noteEffect(effect) {
   if (!background.active) latestTap.effects?.add(effect);
 }
 
-const tapObserver = new MutationObserver(() => {
+/** @param {Node | null} node */
+function changesByItself(node) {
+  while (node && !tickingNodes.has(/** @type {Element} */ (node))) node = node.parentNode;
+  return node !== null;
+}
+
+const tapObserver = new MutationObserver((records) => {
+  if (records.every((record) => changesByItself(record.target))) return;
   latestTap.effects?.add("markup");
   tapObserver.disconnect();
 });
@@ -51,7 +58,7 @@ const QUIET_EFFECTS = [
   [globalThis.IDBDatabase?.prototype, "storage", ["transaction"]],
   [History.prototype, "history", ["pushState", "replaceState", "back", "forward", "go"]],
   [globalThis, "window", ["print", "open", "scrollTo", "scroll", "scrollBy", "close"]],
-  [Element.prototype, "view", ["scrollIntoView", "scrollTo", "requestFullscreen", "animate"]],
+  [Element.prototype, "view", ["scrollIntoView", "scrollTo", "requestFullscreen"]],
   [Navigator.prototype, "device", ["share", "vibrate"]],
   [globalThis.Geolocation?.prototype, "device", ["getCurrentPosition", "watchPosition"]],
   [globalThis.Notification, "device", ["requestPermission"]],
@@ -66,6 +73,12 @@ for (const [owner, effect, names] of QUIET_EFFECTS) {
     });
   }
 }
+
+intercept(Element.prototype, "animate", (original, self, args) => {
+  // Retap itself animates the caret, to hide it from screenshots.
+  if (!args[0]?.caretColor) noteEffect("view");
+  return native.apply(original, self, args);
+});
 
 /** What the latest tap set off. What it may have drawn on a canvas or in a frame cannot be seen, and counts. */
 function tapEffects() {

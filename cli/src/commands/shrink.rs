@@ -1,0 +1,74 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use retap_engine::Context;
+use retap_replay::shrink::{self, Request, Shrunk};
+use retap_store::Result;
+
+use super::verify::named_secret;
+use crate::options::{LoginArgs, SurfaceArgs};
+use crate::output::{Output, Present, Terminal, Tone};
+use crate::verdict::counted;
+
+/// Turn a finding or a failed run into the shortest Flow that still shows it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  retap shrink latest --finding 3fa2c1 --out .retap/flows/cart-crash.yml")]
+pub struct Args {
+    /// `latest`, a run id or a prefix of one, or a .retap file
+    #[arg(default_value = "latest")]
+    run: String,
+    /// The finding's id, a prefix of it, or its type [default: the failed step, else the most severe finding]
+    #[arg(long, value_name = "ID")]
+    finding: Option<String>,
+    /// Where to write the Flow
+    #[arg(long, value_name = "FLOW")]
+    out: PathBuf,
+    /// Move the run to another origin
+    #[arg(long)]
+    url: Option<String>,
+    /// Give a secret that the run typed; without a value, it is read from the environment
+    #[arg(long = "secret", visible_alias = "var", value_name = "NAME[=VALUE]")]
+    secrets: Vec<String>,
+    /// How long to look for a shorter Flow
+    #[arg(long, value_name = "SECONDS", default_value_t = shrink::DEFAULT_TIMEOUT.as_secs())]
+    timeout: u64,
+    #[command(flatten)]
+    login: LoginArgs,
+    #[command(flatten)]
+    surface: SurfaceArgs,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let login = self.login.bind(context, Default::default())?;
+        let request = Request {
+            run: self.run,
+            finding: self.finding,
+            out: self.out,
+            url: self.url,
+            email: login.email,
+            password: login.password,
+            secrets: self.secrets.iter().map(|secret| named_secret(secret)).collect::<Result<_>>()?,
+            timeout: Duration::from_secs(self.timeout),
+            launch: self.surface.launch_options(),
+        };
+        output.show(&shrink::shrink(context, request).await?)
+    }
+}
+
+impl Present for Shrunk {
+    fn present(&self, out: &mut Terminal) {
+        let summary = format!("Shrunk {} to {}: ", counted(self.steps_before, "step"), self.steps_after);
+        out.styled(Tone::Strong, summary).lines(&self.title);
+        self.steps.iter().for_each(|step| _ = out.line(format_args!("  {step}")));
+        let tally = format!("showed in {} of {} replays.", self.confirmed, self.confirmations);
+        match self.flaky {
+            true => out.styled(Tone::Warning, format_args!("Flaky: it does not show every time, and {tally}")).end(),
+            false => out.line(format_args!("It {tally}")),
+        };
+        if !self.minimal {
+            out.styled(Tone::Warning, "The time ran out, so a shorter Flow may exist; raise --timeout.").end();
+        }
+        out.line(format_args!("Flow: {}", self.flow.display()));
+    }
+}
