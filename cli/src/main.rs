@@ -3,9 +3,11 @@
 mod app_options;
 mod audit;
 mod commands;
+mod journey;
 mod mcp;
 mod options;
 mod output;
+mod picker;
 mod selector;
 mod verdict;
 

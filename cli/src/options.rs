@@ -1,6 +1,9 @@
 //! Arguments that several commands share.
 
+use std::collections::BTreeMap;
+
 use clap::Args;
+use retap_engine::android::Backend;
 use retap_engine::{Context, Credentials, LaunchOptions};
 use retap_replay::config;
 use retap_replay::script::Bindings;
@@ -22,11 +25,38 @@ pub struct SurfaceArgs {
     pub cdp: Option<String>,
     #[command(flatten)]
     pub app: crate::app_options::AppArgs,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+    /// An argument for the app; on Android, KEY=VALUE is a string extra and a lone word a boolean one
+    #[arg(long = "launch-arg", value_name = "ARG", allow_hyphen_values = true)]
+    pub launch_args: Vec<String>,
+    /// Variables for the app, as a JSON object of strings; on Android they are string extras
+    #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<BTreeMap<String, String>>(json))]
+    pub launch_env: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct DeviceArgs {
+    /// The device to use, if there are several
+    #[arg(long, visible_alias = "serial", value_name = "SERIAL")]
+    pub device: Option<String>,
+    /// How to read an Android screen: auto, system-uiautomator, appium-uiautomator2 or android-cli
+    #[arg(long, value_name = "BACKEND")]
+    pub ui_backend: Option<Backend>,
 }
 
 impl SurfaceArgs {
     pub fn launch_options(&self) -> LaunchOptions {
-        LaunchOptions { viewport: self.viewport, watch: self.watch, cdp: self.cdp.clone(), ..self.app.launch_options() }
+        LaunchOptions {
+            viewport: self.viewport,
+            watch: self.watch,
+            cdp: self.cdp.clone(),
+            device: self.device.device.clone(),
+            ui_backend: self.device.ui_backend,
+            launch_args: self.launch_args.clone(),
+            launch_env: self.launch_env.clone().unwrap_or_default(),
+            ..self.app.launch_options()
+        }
     }
 }
 

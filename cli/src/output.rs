@@ -145,7 +145,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    fn for_stream(stream: &impl IsTerminal) -> Self {
+    pub fn for_stream(stream: &impl IsTerminal) -> Self {
         let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         Self { text: String::new(), colour: stream.is_terminal() && !is_refused }
     }

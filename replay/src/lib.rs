@@ -9,6 +9,7 @@ pub mod config;
 pub mod diff;
 pub mod feedback;
 pub mod for_model;
+pub mod journey;
 mod junit;
 pub mod look;
 mod pages;

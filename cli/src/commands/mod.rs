@@ -11,7 +11,9 @@ mod init;
 mod log;
 pub mod look;
 mod mcp;
+mod observe;
 mod plan;
+mod record;
 mod report;
 mod run;
 mod runs;
@@ -40,6 +42,8 @@ pub enum Command {
     Diff(diff::Args),
     Log(log::Args),
     Session(session::Args),
+    Record(record::Args),
+    Observe(observe::Args),
     Mcp(mcp::Args),
     Plan(plan::Args),
     Init(init::Args),
@@ -65,6 +69,8 @@ impl Command {
             Self::Diff(args) => args.run(context, output),
             Self::Plan(args) => args.run(context, output),
             Self::Log(args) => args.run(context, output),
+            Self::Record(args) => args.run(context, output).await,
+            Self::Observe(args) => args.run(context, output).await,
             Self::Mcp(args) => args.run(context).await,
             Self::Session(args) => args.run(context, output).await,
             Self::Init(args) => args.run(context, output).await,

@@ -9,7 +9,7 @@ use crate::verdict::{self, counted};
 /// Re-execute a recording and stop at the first divergence
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  retap verify latest --url http://127.0.0.1:8001\n  retap verify failure.retap --offline"
+    after_help = "Examples:\n  retap verify latest --url http://127.0.0.1:8001\n  retap verify failure.retap --offline\n  retap verify --journey .taphound/journeys/search.json"
 )]
 pub struct Args {
     /// `latest`, a run id or a prefix of one, or a .retap file
@@ -34,6 +34,8 @@ pub struct Args {
     #[arg(long, value_name = "N", requires = "offline")]
     until: Option<usize>,
     #[command(flatten)]
+    journey: crate::journey::JourneyArgs,
+    #[command(flatten)]
     login: LoginArgs,
     #[command(flatten)]
     surface: SurfaceArgs,
@@ -51,12 +53,19 @@ impl Args {
             return output.show(&verify::offline(context, request).await?);
         }
         let login = self.login.bind(context, Default::default())?;
+        let secrets: Vec<_> = self.secrets.iter().map(|secret| named_secret(secret)).collect::<Result<_>>()?;
+        let password = login.password.clone().map(|password| (retap_store::secrets::PASSWORD.to_owned(), password));
+        let journey =
+            self.journey.request(secrets.iter().cloned().chain(password).collect(), self.surface.launch_options());
+        if let Some(request) = journey {
+            return output.show(&retap_replay::journey::verify(context, request).await?);
+        }
         let request = LiveRequest {
             run: self.run,
             url: self.url,
             email: login.email,
             password: login.password,
-            secrets: self.secrets.iter().map(|secret| named_secret(secret)).collect::<Result<_>>()?,
+            secrets,
             launch: self.surface.launch_options(),
         };
         output.show(&verify::live(context, request).await?)

@@ -269,6 +269,9 @@ impl Runner {
         });
         let error = outcome.as_ref().err().cloned();
         let sealed = tokio::task::spawn_blocking(move || {
+            if let Some(error) = &error {
+                recorder.append(None, Body::Aborted { code: error.code.into() })?;
+            }
             let view = recorder.view()?;
             recorder
                 .append(None, Body::Findings { rules: checks::RULES_VERSION, findings: checks::findings(&view)? })?;

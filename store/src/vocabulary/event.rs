@@ -72,6 +72,10 @@ pub enum Body {
         rules: u32,
         findings: Vec<Finding>,
     },
+    /// The code of the error that is about to end the run.
+    Aborted {
+        code: String,
+    },
     Ended(Ended),
     #[serde(untagged)]
     Signal(Signal),

@@ -210,6 +210,8 @@ pub struct JourneyOpened {
     pub sha256: Option<String>,
     pub package_name: String,
     pub launch_activity: String,
+    /// The activities that each step promises to find before it and after it.
+    pub activities: Vec<[String; 2]>,
 }
 
 /// A label was sought on an annotated screenshot because a locator failed.

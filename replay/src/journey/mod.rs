@@ -1,0 +1,21 @@
+//! TapHound's Journeys: their format, their replay through the step loop, and the report projected from its log.
+
+pub mod canonical;
+mod codes;
+mod compile;
+mod format;
+pub mod layout;
+mod observe;
+mod publish;
+mod record;
+pub mod report;
+mod rules;
+mod verify;
+pub mod workspace;
+
+pub use codes::{JourneyFailure, Phase};
+pub use compile::{compile_deed, compile_step, compile_steps, opening_steps};
+pub use format::*;
+pub use observe::{ObserveRequest, Observed, observe};
+pub use record::{Choice, RecordRequest, Recorded, Recording, save_recording};
+pub use verify::{JourneyRequest, JourneyVerdict, replay, verify};
