@@ -9,6 +9,7 @@ mod options;
 mod output;
 mod picker;
 mod selector;
+mod skills;
 mod verdict;
 
 use std::path::PathBuf;

@@ -103,6 +103,36 @@ fn results_are_small_typed_and_marked_as_the_apps() {
 }
 
 #[test]
+fn each_other_tool_gives_the_result_of_its_command() {
+    let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
+    let mut client = McpClient::connect(&sandbox);
+    let explore = json!({ "url": server.url("/"), "maxActions": 12, "baselineFindings": [], "interactive": false });
+    let outcome = client.order(json!({ "kind": "call", "name": "tapp_explore", "arguments": explore }));
+    let explored = &outcome["result"]["structuredContent"];
+    assert!(explored["regression"]["new"].to_string().contains("planted fault"), "{outcome}");
+    assert!(outcome["progress"][1]["progress"].as_f64() > outcome["progress"][0]["progress"].as_f64());
+    assert_eq!(client.structured("retap_verify", json!({ "mode": "audit" }))["status"], "passed");
+    assert!(client.structured("retap_diff", json!({ "before": explored["runId"] }))["firstDivergence"].is_null());
+    let goal = client.call("retap_explore", json!({ "target": server.url("/"), "goal": "Archive" }));
+    assert_eq!((&goal["structuredContent"]["reached"], pictures_in(&goal)), (&json!(true), vec![700]));
+    assert_eq!(client.structured("retap_verify", json!({}))["status"], "passed");
+
+    assert!(std::path::Path::new(client.structured("retap_report", json!({}))["report"].as_str().unwrap()).is_file());
+    sandbox.write("other/index.html", "<h1>Other</h1>");
+    assert_eq!(client.structured("retap_report", json!({ "projectDir": "other" }))["total"], 0);
+    assert_eq!(client.structured("retap_report", json!({ "projectDir": "other", "allProjects": true }))["total"], 3);
+    client.structured("retap_init", json!({ "projectDir": "other", "operation": "write" }));
+    assert!(sandbox.path("other/.retap/project.json").is_file());
+    let started = client.structured("retap_session", json!({ "action": "start", "projectDir": "other" }));
+    assert_eq!(started["app"]["screen"], "Other");
+    let actor = json!({ "action": "actor_set", "name": "ada", "credentialBindings": { "email": { "env": "ADA" } } });
+    assert_eq!(client.structured("retap_plan", actor)["actors"][0]["name"], "ada");
+    assert_eq!(client.structured("retap_doctor", json!({ "platform": "web" }))["status"], "passed");
+    assert!(text_of(&client.call("retap_build", json!({ "action": "boot" }))).contains("needs `simulator`"));
+    assert_eq!(client.structured("retap_feedback", json!({ "title": "An idea", "type": "idea" }))["submitted"], false);
+}
+
+#[test]
 fn a_call_that_cannot_work_says_why_and_the_session_goes_on() {
     let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
     let mut client = McpClient::connect(&sandbox);
@@ -169,4 +199,22 @@ fn stdout_is_only_protocol_a_full_stderr_blocks_nothing_and_closing_ends_the_bro
     assert!(process.wait().unwrap().success() && lines.next().is_none());
     wait_until("the browser has gone", || !has_browser());
     assert_eq!(sandbox.json(0, &["look", "latest"])["outcome"], "completed");
+}
+
+#[test]
+fn init_installs_the_skills_where_each_agent_looks() {
+    let mut sandbox = Sandbox::new();
+    let home = sandbox.path("home");
+    sandbox.set_env("HOME", &home);
+    let others = sandbox.write(".claude/skills/other/SKILL.md", "mine");
+    sandbox.json(0, &["init", "--agent", "claude,codex,cursor,droid,other"]);
+    for folder in [".claude", ".agents", ".cursor", ".factory"] {
+        let skill = std::fs::read_to_string(sandbox.path(folder).join("skills/retap/SKILL.md")).unwrap();
+        assert!(skill.starts_with("---\nname: retap\n"));
+    }
+    assert!(others.is_file() && !home.exists() && !sandbox.path(".retap").exists());
+    sandbox.json(0, &["init", "--agent", "droid", "--global"]);
+    assert!(home.join(".factory/skills/retap/SKILL.md").is_file() && !home.join(".claude").exists());
+    assert_eq!(sandbox.json(2, &["init", "--agent"])["failure"]["code"], "NO_AGENTS_SELECTED");
+    sandbox.json(2, &["init", "--agent", "emacs"]);
 }

@@ -212,3 +212,19 @@ fn an_app_that_cannot_be_reached_leaves_no_session() {
     assert!(shell.exits(3, &["start", &url])["runId"].is_string());
     assert_eq!(shell.exits(2, &["end"])["failure"]["code"], "SESSION_NOT_STARTED");
 }
+
+#[test]
+fn focus_goes_to_a_screen_and_a_draft_uses_only_routes_that_were_seen() {
+    let (server, shell) = (Server::fixture("session"), Shell(Sandbox::new()));
+    assert_eq!(shell.exits(1, &["draft-flow", "Archive"])["failure"]["code"], "ROUTE_NOT_OBSERVED");
+    let url = server.url("/sign-in.html");
+    let start = [&["start", &url, "--focus", "the archive"], &LOGIN[..]];
+    assert_eq!(shell.ok(&start.concat())["app"]["screen"], "Archive");
+    assert_eq!(shell.exits(1, &["focus", "Invoices", "--actions", "1"])["status"], "not_found");
+
+    let draft = shell.ok(&["draft-flow", "Archive"]);
+    assert_eq!(draft["variables"], json!(["TEST_EMAIL", "TEST_PASSWORD"]));
+    assert_eq!(shell.exits(1, &["draft-flow", "Invoices"])["failure"]["code"], "ROUTE_NOT_OBSERVED");
+    shell.ok(&["end"]);
+    shell.0.json(0, &[&["run", ".retap/proposals/flows/archive.yml"], &LOGIN[..]].concat());
+}

@@ -8,10 +8,13 @@ use retap_store::{Catalogue, Project, Result};
 
 use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
+use crate::skills::{self, Agent};
 
-/// Find the apps in a repository, choose the default, and write .retap/
+/// Find the apps in a repository, choose the default, and write .retap/; or install skills for coding agents
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap init\n  retap init --target apps/shop --explore")]
+#[command(
+    after_help = "Example:\n  retap init\n  retap init --target apps/shop --explore\n  retap init --agent claude"
+)]
 pub struct Args {
     /// The repository [default: the project]
     dir: Option<PathBuf>,
@@ -30,6 +33,12 @@ pub struct Args {
     /// How long it goes on at most
     #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs())]
     timeout: u64,
+    /// Only install retap's skills, for these coding agents; with none named, ask which
+    #[arg(long, value_name = "AGENTS", value_delimiter = ',', num_args = 0..=1, conflicts_with_all = ["explore", "url"])]
+    agent: Option<Vec<Agent>>,
+    /// Install the skills in your home folder rather than in the project
+    #[arg(long, conflicts_with_all = ["explore", "url", "dir"])]
+    global: bool,
     /// Tapp's flag; retap always looks for apps afresh
     #[arg(long, hide = true)]
     refresh: bool,
@@ -44,6 +53,10 @@ impl Args {
         let mut context = context.clone();
         if let Some(dir) = &self.dir {
             context.catalogue = Catalogue::of(Project::find(Some(dir))?)?;
+        }
+        if self.agent.is_some() || self.global {
+            let agents = self.agent.unwrap_or_default();
+            return output.show(&skills::install(context.project(), agents, self.global, self.dry_run)?);
         }
         let (timeout, credentials) = (Duration::from_secs(self.timeout), self.login.credentials(&context)?);
         let explore =

@@ -9,11 +9,18 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::parameters::Surface;
 use super::schema;
 use super::tool::Tool;
 
 /// They hold for any tool that has the second name.
-const COMMON_ALIASES: &[(&str, &str)] = &[("testEmail", "email"), ("testPassword", "password")];
+const COMMON_ALIASES: &[(&str, &str)] = &[
+    ("testEmail", "email"),
+    ("testPassword", "password"),
+    ("androidSerial", "device"),
+    ("appLaunchArgs", "launchArgs"),
+    ("appLaunchEnv", "launchEnv"),
+];
 
 /// What every tool takes.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -38,11 +45,8 @@ pub fn read<T: Tool>(given: JsonObject) -> Result<(T, Common)> {
     for (name, value) in given.into_iter().filter(|(name, value)| !value.is_null() && name != "authToken") {
         let alias = T::ALIASES.iter().chain(COMMON_ALIASES).find(|(alias, _)| *alias == name);
         match alias.map_or(name.as_str(), |(_, own)| own) {
-            own if known.contains(&own) => {
-                // Tapp takes an app's id beside its file, which says all that the id does.
-                if !arguments.contains_key(own) || !name.ends_with("Id") {
-                    arguments.insert(own.to_owned(), value);
-                }
+            own if known.contains(&own) || (known.contains(&"viewport") && Surface::UNLISTED.contains(&own)) => {
+                arguments.insert(own.to_owned(), value);
             }
             _ if alias.is_some() || T::IGNORED.contains(&name.as_str()) => ignored.push(name),
             _ => return Err(refuse(format!("there is no parameter named {name:?}"))),

@@ -1,17 +1,24 @@
 //! Parameters that several tools share.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
+use clap::{Args, FromArgMatches};
+use retap_engine::explore::{self, Allowance};
 use retap_engine::{Context, Credentials, LaunchOptions};
 use retap_replay::session::steps;
-use retap_store::{Error, Locator, Result};
+use retap_store::{Error, Locator, Platform, Result};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::options::{LoginArgs, SurfaceArgs, parse_viewport};
+use super::tool::Call;
+use crate::options::{LoginArgs, SurfaceArgs};
 
 pub const PICTURE_WIDTH: u32 = 700;
+const SEE_SCHEMA: &str = "the tool's schema describes each parameter";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Login {
@@ -40,20 +47,73 @@ impl Login {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Surface {
     /// As in 1280x900.
     viewport: Option<String>,
     /// Show the browser's window.
     #[serde(default)]
     watch: bool,
+    platform: Option<Platform>,
+    /// An Android device's serial.
+    device: Option<String>,
+    /// An iOS simulator's name or UDID.
+    simulator: Option<String>,
+    #[serde(default)]
+    launch_args: Vec<String>,
+    launch_env: Option<BTreeMap<String, String>>,
+    #[schemars(skip)]
+    app_bundle_id: Option<String>,
+    #[schemars(skip)]
+    android_app_id: Option<String>,
+    #[schemars(skip)]
+    apk_path: Option<PathBuf>,
 }
 
 impl Surface {
-    pub fn launch_options(self) -> Result<LaunchOptions> {
-        let viewport = self.viewport.as_deref().map(parse_viewport).transpose();
-        let viewport =
-            viewport.map_err(|advice| Error::input("CONFIG_INVALID", "`viewport` is not valid").hint(advice))?;
-        Ok(SurfaceArgs { viewport, watch: self.watch, ..SurfaceArgs::default() }.launch_options())
+    /// Tapp's ways to name an app, for which retap has `target`.
+    pub const UNLISTED: &[&str] = &["appBundleId", "androidAppId", "apkPath"];
+
+    pub fn launch_options(self, call: &Call) -> Result<LaunchOptions> {
+        let flags = [
+            ("viewport", self.viewport),
+            ("platform", self.platform.map(|platform| platform.to_string())),
+            ("device", self.device),
+            ("simulator", self.simulator),
+            ("launch-env", self.launch_env.map(|variables| serde_json::json!(variables).to_string())),
+            ("bundle-id", self.app_bundle_id),
+            ("app-id", self.android_app_id),
+            ("apk", self.apk_path.map(|apk| call.path(apk).display().to_string())),
+        ];
+        let arguments = self.launch_args.into_iter().map(|argument| ("launch-arg", Some(argument)));
+        Ok(LaunchOptions { watch: self.watch, ..launch_options_from(flags.into_iter().chain(arguments))? })
+    }
+}
+
+/// Going through the commands' own flags gives a tool the same checks, and the same defaults from the environment.
+pub fn launch_options_from(flags: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Result<LaunchOptions> {
+    let words = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
+    let matches = SurfaceArgs::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(words);
+    let surface = matches.and_then(|matches| SurfaceArgs::from_arg_matches(&matches)).map_err(|error| {
+        let complaint = error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
+        Error::input("CONFIG_INVALID", complaint).hint(SEE_SCHEMA)
+    })?;
+    Ok(surface.launch_options())
+}
+
+/// What an exploration may spend.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Budget {
+    max_actions: Option<usize>,
+    /// In seconds.
+    timeout: Option<u64>,
+}
+
+impl Budget {
+    pub fn allowance(&self, default_actions: usize) -> Allowance {
+        let timeout = self.timeout.map_or(explore::DEFAULT_TIMEOUT, Duration::from_secs);
+        Allowance { actions: self.max_actions.unwrap_or(default_actions), timeout, ..Allowance::default() }
     }
 }
 
@@ -86,5 +146,5 @@ impl JsonSchema for Selector {
 }
 
 pub fn missing(what: &str, needed: &str) -> Error {
-    Error::input("CONFIG_INVALID", format!("{what} needs {needed}")).hint("the tool's schema describes each parameter")
+    Error::input("CONFIG_INVALID", format!("{what} needs {needed}")).hint(SEE_SCHEMA)
 }

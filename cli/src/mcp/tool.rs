@@ -51,6 +51,12 @@ impl Call {
         self.context.project().dir.join(path)
     }
 
+    /// A `TARGET`, which may be a path.
+    pub fn target(&self, target: Option<String>) -> Option<String> {
+        let as_path = target.as_ref().map(|target| self.path(target)).filter(|path| path.exists());
+        as_path.map(|path| path.display().to_string()).or(target)
+    }
+
     /// A `RUN`, which may be the path of a bundle.
     pub fn run(&self, run: Option<String>) -> String {
         match run {

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use retap_engine::explore::Allowance;
+use retap_engine::explore::goal::{self, Way, Wish};
 use retap_engine::locate::{self, Need};
 use retap_engine::{Context, Credentials, Launcher, Plan, Runner, screen_name};
 use retap_store::secrets::PASSWORD;
-use retap_store::{Action, Error, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus, Tree, files};
+use retap_store::{
+    Action, Error, ErrorKind, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus, Tree, files,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::entries::{clip, entries};
@@ -16,6 +20,7 @@ use super::teller::{Teller, Told};
 use super::view::{self, FULL_WIDTH};
 use super::{AppText, Command, Reply, Start, TreeQuery};
 
+pub const FOCUS_ACTIONS: usize = 35;
 const FAILURE_WIDTH: usize = 500;
 const LOCATION_WIDTH: usize = 200;
 
@@ -60,9 +65,10 @@ impl Outcome {
 
 impl Session {
     pub async fn start(context: &Context, start: Start) -> Result<(Self, Reply)> {
-        let Start { target, options, reset, credentials, focus: _ } = start;
+        let Start { target, options, reset, credentials, focus } = start;
+        focus.as_deref().map(Wish::new).transpose()?;
         // The session outlives the request that starts it.
-        let own = Context { cancel: CancellationToken::new(), on_progress: Arc::new(drop), ..context.clone() };
+        let own = Context { cancel: CancellationToken::new(), ..context.clone() };
         let launcher = Launcher::new(&own, options);
         let target = context.unless_cancelled(launcher.target(target.as_deref())).await?;
         let reset = reset && target.url().is_none();
@@ -81,17 +87,20 @@ impl Session {
             is_broken: false,
             _launcher: launcher,
         };
-        let launched = context.cancel.run_until_cancelled(session.launch(reset)).await;
+        let launched = context.cancel.run_until_cancelled(session.launch(reset, focus)).await;
         match launched.unwrap_or_else(|| Err(Error::interrupted())) {
             Ok(reply) => Ok((session, reply)),
             Err(error) => session.runner.finish(Err(error)).await.map(|(started, _)| started),
         }
     }
 
-    async fn launch(&mut self, reset: bool) -> Result<Reply> {
-        let outcome = self.step(&Action::Launch { reset }.into()).await?;
+    async fn launch(&mut self, reset: bool, focus: Option<String>) -> Result<Reply> {
+        let mut outcome = self.step(&Action::Launch { reset }.into()).await?;
         if let Some(failure) = outcome.failure {
             return Err(Error::environment("LAUNCH_FAILED", failure.message).hint("check that the app is running"));
+        }
+        if let Some(goal) = focus {
+            outcome = self.focus(&goal, FOCUS_ACTIONS).await?;
         }
         let provenance = self.runner.recorder().view()?.provenance().clone();
         Ok(Reply { provenance: Some(provenance), changed: None, ..self.reply(outcome)? })
@@ -125,6 +134,10 @@ impl Session {
                 let outcome = self.perform(context, steps).await?;
                 self.reply(outcome)
             }
+            Command::Focus { goal, actions } => {
+                let outcome = self.focus(&goal, actions).await?;
+                self.reply(outcome)
+            }
             Command::Tree(query) => self.show_tree(query).await,
             Command::Screenshot { name } => self.screenshot(name).await,
         }
@@ -149,6 +162,25 @@ impl Session {
             }
         }
         Ok(Outcome { has_acted, ..outcome })
+    }
+
+    async fn focus(&mut self, goal: &str, actions: usize) -> Result<Outcome> {
+        Wish::new(goal)?;
+        self.look().await?;
+        let allowance = Allowance { actions, credentials: self.credentials.clone(), ..Allowance::default() };
+        let pursuit = goal::pursue(&mut self.runner, goal, None, &allowance).await;
+        let pursuit = pursuit.inspect_err(|error| self.is_broken = error.kind != ErrorKind::Input)?;
+        self.follow(false);
+        let taken = pursuit.steps.len();
+        let way = match pursuit.way {
+            Way::AlreadyThere => "already there".to_owned(),
+            Way::ObservedRoute => format!("took a route seen before (actions: {taken})"),
+            Way::Explored => format!("explored (actions: {taken})"),
+        };
+        let source = pursuit.source_matches.first().map(|it| format!("source: {}:{}", it.path.display(), it.line));
+        let missed = || Failure::new(Failure::NOT_FOUND, format!("no screen like {goal:?} was reached"));
+        let (failure, notes) = ((!pursuit.reached).then(missed), [way].into_iter().chain(source).collect());
+        Ok(Outcome { failure, notes, ..Outcome::default() })
     }
 
     fn prepare(&self, step: &mut Step) -> Result<()> {

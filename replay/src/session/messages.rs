@@ -30,6 +30,11 @@ pub struct Start {
 pub enum Command {
     /// Stops at the first step that fails. A locator may be a ref such as `@12`.
     Perform(Vec<Step>),
+    /// Goes to a screen in at most that many actions.
+    Focus {
+        goal: String,
+        actions: usize,
+    },
     Tree(TreeQuery),
     Screenshot {
         name: Option<String>,

@@ -3,6 +3,7 @@
 //! The MCP server keeps a [`Host`] in its own process. The shell reaches one in a [`background`] process.
 
 pub mod background;
+mod draft;
 mod entries;
 mod live;
 mod messages;
@@ -17,6 +18,8 @@ mod view;
 use retap_engine::Context;
 use retap_store::{Error, Result};
 
+pub use self::draft::draft_flow;
+pub use self::live::FOCUS_ACTIONS;
 use self::live::Session;
 pub use self::messages::*;
 pub use self::save::{Destination, SaveRequest, SavedFlow, save_flow};

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use url::Url;
 
-use super::steps::TARGET_TIMEOUT_MS;
+use super::steps::{EMAIL_VARIABLE, TARGET_TIMEOUT_MS};
 use crate::script::{Bindings, FlowHeader, Script, write_flow};
 
 /// Roles for which it does not matter where in the element a tap lands.
@@ -26,7 +26,7 @@ pub struct SaveRequest {
 
 pub struct Destination {
     pub name: String,
-    /// Absent, a file named after the Flow in the project's `flows/`.
+    /// Absent, a file named after the Flow among the project's inputs.
     pub out: Option<PathBuf>,
     pub replace: bool,
 }
@@ -35,8 +35,8 @@ pub struct Destination {
 #[serde(rename_all = "camelCase")]
 pub struct SavedFlow {
     pub flow: PathBuf,
-    /// The run that it was taken from.
-    pub run_id: String,
+    /// The run that it was taken from; absent for a draft.
+    pub run_id: Option<String>,
     pub steps: usize,
     /// How many steps were left out because they failed.
     pub left_out: usize,
@@ -53,16 +53,7 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
             newest.ok_or_else(super::no_session)?.open()?
         }
     };
-    save(context, &run, request.destination, request.final_assertion)
-}
-
-pub(super) fn save(context: &Context, run: &Run, destination: Destination, final_assertion: bool) -> Result<SavedFlow> {
-    let Destination { name, out, replace } = destination;
-    let path = out.unwrap_or_else(|| context.project().inputs().join(format!("flows/{}.yml", files::slug(&name))));
-    if path.exists() && !replace {
-        return Err(Error::input("FLOW_EXISTS", format!("there is already a file at {}", path.display()))
-            .hint("choose another name, or pass `replace` to overwrite it"));
-    }
+    let (run, SaveRequest { destination, final_assertion, .. }) = (&run, request);
     let timeline = run.timeline();
     let mut steps = lasting_steps(run, &timeline, &context.project().dir)?;
     if final_assertion {
@@ -75,14 +66,35 @@ pub(super) fn save(context: &Context, run: &Run, destination: Destination, final
         name_password(&mut steps, &sign_in.password);
     }
     let (platform, target) = (run.provenance().platform, run.provenance().target.clone());
-    let header = FlowHeader { name, platform, target, email: sign_in.and_then(|it| it.email), comment: None };
-    let yaml = write_flow(&header, &steps)?;
-    let bindings = Bindings { project: context.project().dir.clone(), ..Bindings::default() };
-    let count = Script::parse(&path, &yaml, &bindings)?.steps.len();
-    files::write_atomically(&path, yaml.as_bytes())?;
+    let (name, email) = (destination.name.clone(), sign_in.and_then(|it| it.email));
+    let saved =
+        destination.write(context, "flows", &FlowHeader { name, platform, target, email, comment: None }, &steps)?;
     let left_out = timeline.steps.iter().filter(|span| !is_kept(span)).count();
-    let variables = variables_in(&steps, header.email.is_some());
-    Ok(SavedFlow { flow: path, run_id: run.id().to_owned(), steps: count, left_out, variables, yaml })
+    Ok(SavedFlow { run_id: Some(run.id().to_owned()), left_out, ..saved })
+}
+
+impl Destination {
+    /// Writes only a Flow that loads. `folder` is its default place among the project's inputs.
+    pub(super) fn write(
+        self,
+        context: &Context,
+        folder: &str,
+        header: &FlowHeader,
+        steps: &[Step],
+    ) -> Result<SavedFlow> {
+        let named = || context.project().inputs().join(folder).join(format!("{}.yml", files::slug(&self.name)));
+        let path = self.out.clone().unwrap_or_else(named);
+        if path.is_file() && !self.replace {
+            return Err(Error::input("FLOW_EXISTS", format!("there is already a file at {}", path.display()))
+                .hint("choose another name, or pass `replace` to overwrite it"));
+        }
+        let yaml = write_flow(header, steps)?;
+        let bindings = Bindings { project: context.project().dir.clone(), ..Bindings::default() };
+        let count = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?.steps.len();
+        files::write_atomically(&path, yaml.as_bytes())?;
+        let variables = variables_in(steps, yaml.contains(EMAIL_VARIABLE));
+        Ok(SavedFlow { flow: path, run_id: None, steps: count, left_out: 0, variables, yaml })
+    }
 }
 
 fn is_kept(span: &StepSpan<'_>) -> bool {
@@ -100,7 +112,8 @@ fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<V
         if !is_kept(span) || matches!(span.step.action, Action::Settle | Action::Screenshot { .. }) {
             continue;
         }
-        let timeout_ms = span.step.timeout_ms.filter(|&timeout| timeout != TARGET_TIMEOUT_MS);
+        let timeout_ms =
+            span.step.timeout_ms.filter(|&timeout| timeout != TARGET_TIMEOUT_MS && span.step.source.is_none());
         let mut step = Step { timeout_ms, ..span.step.clone() };
         steady_target(&mut step.action, span);
         match &mut step.action {

@@ -36,6 +36,9 @@ enum Verb {
         /// A URL, a project directory, an APK, an .app or an app id [default: the project's target]
         #[arg(value_name = "APP")]
         target: Option<String>,
+        /// Then go to this screen
+        #[arg(long, value_name = "GOAL")]
+        focus: Option<String>,
         /// Keep the data of an Android or iOS app
         #[arg(long)]
         keep_data: bool,
@@ -45,7 +48,15 @@ enum Verb {
         #[command(flatten)]
         login: LoginArgs,
         #[command(flatten)]
-        surface: SurfaceArgs,
+        surface: Box<SurfaceArgs>,
+    },
+    /// Go to a screen by a route seen before, or else by exploring towards it
+    Focus {
+        /// As in "Billing settings"
+        goal: String,
+        /// How many actions to take at most
+        #[arg(long, value_name = "N", default_value_t = session::FOCUS_ACTIONS)]
+        actions: usize,
     },
     #[command(flatten)]
     Act(Act),
@@ -82,6 +93,13 @@ enum Verb {
         #[command(flatten)]
         file: FileArgs,
     },
+    /// Write a Flow to a screen, from routes that runs were seen to take; needs no live session
+    DraftFlow {
+        /// As in "Billing settings"
+        goal: String,
+        #[command(flatten)]
+        file: FileArgs,
+    },
     /// Close the app and seal the run
     End,
     /// The background process that `start` spawns
@@ -102,9 +120,9 @@ struct FileArgs {
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         let request = match self.verb {
-            Verb::Start { target, keep_data, idle_timeout, login, surface } => {
+            Verb::Start { target, focus, keep_data, idle_timeout, login, surface } => {
                 let (options, credentials) = (surface.launch_options(), login.credentials(context)?);
-                let start = Start { target, options, reset: !keep_data, credentials, focus: None };
+                let start = Start { target, options, reset: !keep_data, credentials, focus };
                 return output.show(&background::start(context, server(context, idle_timeout)?, start).await?);
             }
             Verb::Serve { idle_seconds } => {
@@ -115,6 +133,11 @@ impl Args {
                 let request = SaveRequest { run, destination, final_assertion: !no_final_assertion };
                 return output.show(&session::save_flow(context, request)?);
             }
+            Verb::DraftFlow { goal, file: FileArgs { out, replace } } => {
+                let destination = Destination { name: goal.clone(), out, replace };
+                return output.show(&session::draft_flow(context, &goal, destination)?);
+            }
+            Verb::Focus { goal, actions } => Request::Do(Command::Focus { goal, actions }),
             Verb::Act(act) => Request::Do(Command::Perform(act.steps(context)?)),
             Verb::Tree { full, find, within, page } => {
                 Request::Do(Command::Tree(TreeQuery { full, find, within, page }))

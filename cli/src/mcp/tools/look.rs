@@ -72,8 +72,9 @@ impl Tool for Look {
             let request = RunRequest { run: call.run(run), at, tree, frames, ..RunRequest::default() };
             Seen::Recorded(look::at_run(&call.context, &request)?)
         } else {
-            let (options, credentials) = (surface.launch_options()?, login.credentials(&call.context)?);
-            let request = TargetRequest { target, options, credentials, taps, wait_for, out: None };
+            let (options, credentials) = (surface.launch_options(call)?, login.credentials(&call.context)?);
+            let request =
+                TargetRequest { target: call.target(target), options, credentials, taps, wait_for, out: None };
             Seen::Now(Shown { tree, look: look::at_target(&call.context, request).await? })
         };
         let width = max_width.unwrap_or(if frames { SHEET_WIDTH } else { PICTURE_WIDTH });

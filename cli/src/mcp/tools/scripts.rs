@@ -97,7 +97,7 @@ impl Tool for Run {
             inline,
             url: self.url,
             bindings,
-            launch: self.surface.launch_options()?,
+            launch: self.surface.launch_options(call)?,
             ..RunRequest::default()
         };
         suite::run(&call.context, request).await.map(Answer::quoting_app)

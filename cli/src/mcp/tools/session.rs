@@ -55,6 +55,10 @@ pub struct Session {
     /// Overwrite a Flow of that name.
     #[serde(default)]
     replace: bool,
+    /// For focus, draft_flow and start: a screen to reach, as in "Billing settings".
+    goal: Option<String>,
+    /// How many actions focus may spend looking for it.
+    max_actions: Option<usize>,
     /// For start: wipe an Android or iOS app's data. Default: true.
     clear_data: Option<bool>,
     /// Of the screenshot. Default: 700.
@@ -71,6 +75,7 @@ pub struct Session {
 #[serde(rename_all = "snake_case")]
 enum Verb {
     Start,
+    Focus,
     Login,
     Tap,
     Type,
@@ -95,6 +100,8 @@ enum Verb {
     Screenshot,
     #[serde(alias = "save-flow")]
     SaveFlow,
+    #[serde(alias = "draft-flow")]
+    DraftFlow,
     End,
 }
 
@@ -109,25 +116,22 @@ impl Tool for Session {
     const NAME: &str = "session";
     const ALIASES: &[(&str, &str)] = &[
         ("id", "target"),
+        ("focus", "goal"),
         ("ref", "target"),
         ("within", "target"),
         ("label", "name"),
         ("key", "text"),
         ("value", "text"),
     ];
-    const IGNORED: &[&str] = &["mapPath"];
+    const IGNORED: &[&str] = &["mapPath", "captureId", "run"];
     type Output = Outcome;
 
     async fn call(self, call: &Call) -> Result<Answer<Outcome>> {
         let mut session = call.sessions.lock().await;
-        if let Verb::SaveFlow = self.action {
-            let name = self.name.ok_or_else(|| missing("save_flow", "`name`"))?;
+        if let Verb::SaveFlow | Verb::DraftFlow = self.action {
             let (run, catalogue) = session.last.clone().unzip();
             let catalogue = catalogue.unwrap_or_else(|| call.context.catalogue.clone());
-            let destination = Destination { name, out: None, replace: self.replace };
-            let request = SaveRequest { run, destination, final_assertion: self.add_final_assertion.unwrap_or(true) };
-            let saved = session::save_flow(&Context { catalogue, ..call.context.clone() }, request)?;
-            return Ok(Answer::plain(Outcome::Saved(saved)));
+            return self.write_flow(&Context { catalogue, ..call.context.clone() }, run).map(Answer::plain);
         }
         let (is_start, width) = (matches!(self.action, Verb::Start), self.max_width.unwrap_or(PICTURE_WIDTH));
         let reply = session.host.handle(&call.context, self.request(call)?).await?;
@@ -140,18 +144,35 @@ impl Tool for Session {
 }
 
 impl Session {
+    fn write_flow(self, context: &Context, run: Option<String>) -> Result<Outcome> {
+        let destination = |name| Destination { name, out: None, replace: self.replace };
+        let saved = if let Verb::DraftFlow = self.action {
+            let goal = self.goal.ok_or_else(|| missing("draft_flow", "`goal`"))?;
+            session::draft_flow(context, &goal, destination(self.name.unwrap_or_else(|| goal.clone())))
+        } else {
+            let destination = destination(self.name.ok_or_else(|| missing("save_flow", "`name`"))?);
+            let final_assertion = self.add_final_assertion.unwrap_or(true);
+            session::save_flow(context, SaveRequest { run, destination, final_assertion })
+        };
+        saved.map(Outcome::Saved)
+    }
+
     fn request(self, call: &Call) -> Result<Request> {
         Ok(Request::Do(match self.action {
             Verb::Start => {
                 return Ok(Request::Start(Box::new(Start {
-                    target: self.url.or(self.target.and_then(Selector::text)),
-                    options: self.surface.launch_options()?,
+                    target: self.url.or(call.target(self.target.and_then(Selector::text))),
+                    options: self.surface.launch_options(call)?,
                     reset: self.clear_data.unwrap_or(true),
                     credentials: self.login.credentials(&call.context)?,
-                    focus: None,
+                    focus: self.goal,
                 })));
             }
             Verb::End => return Ok(Request::End),
+            Verb::Focus => Command::Focus {
+                goal: self.goal.or(self.text).ok_or_else(|| missing("focus", "`goal`"))?,
+                actions: self.max_actions.unwrap_or(session::FOCUS_ACTIONS),
+            },
             Verb::Screenshot => Command::Screenshot { name: self.name },
             Verb::Tree => {
                 let within = self.target.map(Selector::locator).transpose()?;

@@ -50,7 +50,7 @@ impl Tool for Verify {
 
     async fn call(self, call: &Call) -> Result<Answer<Verified>> {
         let Self { run, mode, url, secrets, login, surface } = self;
-        let (context, run, launch) = (&call.context, call.run(run), surface.launch_options()?);
+        let (context, run, launch) = (&call.context, call.run(run), surface.launch_options(call)?);
         let verification = match mode.unwrap_or(Mode::Live) {
             Mode::Audit => return Ok(Answer::quoting_app(Verified::Audited(Box::new(audit::check(context, &run)?)))),
             Mode::Offline => {

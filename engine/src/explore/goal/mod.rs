@@ -160,7 +160,7 @@ pub async fn pursue(runner: &mut Runner, goal: &str, map: Option<&Path>, allowan
 }
 
 /// Lower is better: the goal by name, a part of the screen, a control on it, or a screen named like the goal's source file.
-fn rank(node: &Node, wish: &Wish, source: &[SourceMatch]) -> Option<(usize, usize)> {
+pub fn rank(node: &Node, wish: &Wish, source: &[SourceMatch]) -> Option<(usize, usize)> {
     let title = format!("{} {}", node.name, node.state_label.as_deref().unwrap_or(""));
     let is_named_like = |found: &SourceMatch| {
         let stem = safety::words(&found.path.file_stem().unwrap_or_default().to_string_lossy());
