@@ -37,7 +37,9 @@ fn own_locator<'a>(span: &StepSpan<'a>, input: &Input, is_first: bool) -> Option
         (Action::ScrollTo { container, .. }, _) => Some((container, Need::Tap)),
         (Action::Select { target, .. }, Input::Select { .. }) => Some((target, Need::Select)),
         (Action::Select { .. }, _) => None,
-        (Action::Hover { .. } | Action::Swipe { .. }, _) => Some((action.locators().first()?, Need::Anything)),
+        (Action::Hover { .. } | Action::Reveal { .. } | Action::Swipe { .. }, _) => {
+            Some((action.locators().first()?, Need::Anything))
+        }
         _ => Some((*action.locators().first().filter(|_| is_first)?, Need::of(action))),
     }
 }

@@ -10,8 +10,9 @@ mod steps;
 
 use std::path::PathBuf;
 
+use retap_engine::checks::baseline::{self, Regression};
 use retap_engine::{Context, checks};
-use retap_store::{Finding, Hash, Provenance, Result, Run, files};
+use retap_store::{Hash, Provenance, Result, Run, files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -46,13 +47,6 @@ pub struct Side {
     pub run_id: String,
     pub head: Hash,
     pub provenance: Provenance,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Regression {
-    pub new: Vec<Finding>,
-    pub persisting: Vec<Finding>,
-    pub resolved: Vec<Finding>,
 }
 
 /// In the order in which they are preferred as the account of a step.
@@ -91,7 +85,7 @@ pub struct Divergence {
 
 pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
     let (before, after) = (context.catalogue.open(&request.before)?, context.catalogue.open(&request.after)?);
-    let regression = Regression::between(checks::findings(&before)?, checks::findings(&after)?);
+    let regression = baseline::compare(&checks::findings(&before)?, &checks::findings(&after)?);
     let (steps, screens) = steps::compare(context, &before, &after, &regression)?;
     let folder = match &request.out {
         Some(folder) => folder.clone(),
@@ -113,17 +107,6 @@ pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
 impl Side {
     fn of(run: &Run) -> Self {
         Self { run_id: run.id().to_owned(), head: run.manifest().head, provenance: run.provenance().clone() }
-    }
-}
-
-impl Regression {
-    fn between(mut before: Vec<Finding>, after: Vec<Finding>) -> Self {
-        let ids =
-            |findings: &[Finding]| findings.iter().map(|it| it.id.clone()).collect::<std::collections::HashSet<_>>();
-        let (known, present) = (ids(&before), ids(&after));
-        let (persisting, new) = after.into_iter().partition(|finding| known.contains(&finding.id));
-        before.retain(|finding| !present.contains(&finding.id));
-        Self { new, persisting, resolved: before }
     }
 }
 

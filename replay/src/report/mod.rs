@@ -1,6 +1,7 @@
 //! `report`: a run as a folder that opens in any browser, with no server.
 
 mod evidence;
+mod map;
 mod steps;
 
 use std::path::{Path, PathBuf};
@@ -69,6 +70,7 @@ pub fn write_run(context: &Context, run: &Run, out: Option<&Path>) -> Result<Rep
         created => run.provenance().created_at.strftime("%-d %B %Y, %H:%M UTC").to_string(),
         message => run.ended().and_then(|ended| ended.message.as_ref()),
         requests => timeline.exchanges.len(),
+        map => map::draw(run, &timeline, &findings, &mut site)?,
         films,
         evidence,
         steps,
@@ -90,4 +92,8 @@ fn films<'a>(run: &'a Run, site: &Site) -> Result<Vec<Film<'a>>> {
         Ok(Film { actor: &surface.name, video: length.is_some_and(|length| length > 0).then_some(name) })
     };
     (0..).zip(run.surfaces()).map(film).collect()
+}
+
+fn shortened(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -9,6 +9,7 @@ use retap_store::{
 use serde::Serialize;
 use url::{Position, Url};
 
+use super::shortened;
 use crate::pages::{Mark, Site};
 
 /// For each step; `retap log` has the rest.
@@ -78,7 +79,7 @@ pub(super) fn rows<'a>(
         let asked = timeline.exchanges_of(position).iter().map(|exchange| Asked::of(exchange, &origin));
         rows.push(Row {
             index: span.index,
-            action: shortened(&span.step.action.to_string()),
+            action: shortened(&span.step.action.to_string(), MAX_TEXT),
             source: span.step.source.as_deref(),
             surface: span.surface,
             result: span.result,
@@ -140,7 +141,7 @@ impl Line {
             Signal::Dropped { what } => ("warning", format!("not all were kept: {what}")),
             _ => return None,
         };
-        Some(Self { level: level.to_owned(), text: shortened(text.trim_end()) })
+        Some(Self { level: level.to_owned(), text: shortened(text.trim_end(), MAX_TEXT) })
     }
 }
 
@@ -155,15 +156,11 @@ impl<'a> Asked<'a> {
         let url = &exchange.request.url;
         Self {
             method: &exchange.request.method,
-            url: shortened(url.strip_prefix(origin).filter(|path| path.starts_with('/')).unwrap_or(url)),
+            url: shortened(url.strip_prefix(origin).filter(|path| path.starts_with('/')).unwrap_or(url), MAX_TEXT),
             resource: &exchange.request.resource,
             status,
             has_failed,
             duration_ms: exchange.finished.map(|event| event.at_ms.saturating_sub(exchange.sent.at_ms)),
         }
     }
-}
-
-fn shortened(text: &str) -> String {
-    text.char_indices().nth(MAX_TEXT).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
