@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use axum::extract::ws::{Message, WebSocketUpgrade};
 use axum::response::Redirect;
@@ -23,7 +22,7 @@ const EVERYTHING: &str = "- assert_exists: Service worker says carpe diem\n- ass
     - assert_absent: welcome;you said hello;\n- tap: Greet\n- assert_exists: welcome;you said hello;
     - tap: Work\n- assert_exists: Worker says tea,jam
     - tap: Remind\n- assert_exists: Reminded
-    - tap: Onward\n- assert_screen: Café";
+    - tap: Onward\n- assert_screen: Café\n- reload: true";
 
 /// The app, and a count of the requests that reach it.
 fn app() -> (Server, Arc<AtomicUsize>) {
@@ -43,16 +42,13 @@ fn app() -> (Server, Arc<AtomicUsize>) {
                 .chain(stream::pending()),
         )
     };
-    let moved = || async {
-        Redirect::to(&format!("/onward.html?at={}", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis()))
-    };
     let list = move || async move { Json(listed.lock().unwrap().clone()) };
     let router = fixture_files("offline")
         .route("/items", get(list).post(move |item: String| async move { items.lock().unwrap().push(item) }))
         .route("/motto", get(|| async { "carpe diem" }))
         .route("/socket", get(socket))
         .route("/events", get(news))
-        .route("/moved", get(moved))
+        .route("/moved", get(|| async { Redirect::to("/onward.html") }))
         .layer(axum::middleware::map_request(move |request: axum::extract::Request| {
             counted.fetch_add(1, Ordering::SeqCst);
             async { request }
@@ -82,6 +78,21 @@ fn drawn(sandbox: &Sandbox, run: &Value) -> String {
         .text
 }
 
+/// The clock and the random number that the last page logged on each load, and the real time then.
+fn readings(run: &Value) -> [(i64, String, i64); 2] {
+    let run = retap_store::Run::open(run["bundle"].as_str().unwrap().as_ref()).unwrap();
+    let logged = run.events().iter().filter_map(|event| {
+        let retap_store::Body::Signal(retap_store::Signal::Console { text, .. }) = &event.body else { return None };
+        let (clock, number) = text.split_once(' ')?;
+        Some((
+            clock.parse().ok()?,
+            number.to_owned(),
+            run.provenance().created_at.as_millisecond() + event.at_ms as i64,
+        ))
+    });
+    logged.collect::<Vec<_>>().try_into().unwrap()
+}
+
 #[test]
 fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_server() {
     let (mut sandbox, (server, hits)) = (Sandbox::new(), app());
@@ -92,10 +103,14 @@ fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_se
     sandbox.set_env("TZ", "America/Lima");
     let replayed = sandbox.json(0, &["verify", "latest", "--offline"]);
     assert_eq!(hits.load(Ordering::SeqCst), hits_when_recorded);
-    assert_eq!(replayed["steps"].as_array().unwrap().len(), 18);
+    assert_eq!(replayed["steps"].as_array().unwrap().len(), 19);
     assert_eq!(replayed["screensCompared"], sandbox.json(0, &["look", "latest"])["screens"].as_array().unwrap().len());
     assert!(replayed["screensIdentical"].as_u64() >= Some(8), "{replayed}");
     assert_eq!(drawn(&sandbox, &replayed), drawn(&sandbox, &recorded));
+
+    let ([(was, first, _), (_, second, _)], [(is, again, really_is), _]) = (readings(&recorded), readings(&replayed));
+    assert!((is - was).abs() < (really_is - was) / 2, "the clock read {is}, not {was}");
+    assert!(first == again && first != second, "each load draws its own numbers, and the same in a replay");
 
     let stopped = sandbox.json(0, &["verify", "latest", "--offline", "--until", "3"]);
     assert_eq!(stopped["steps"].as_array().unwrap().len(), 4);

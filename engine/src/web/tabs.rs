@@ -85,6 +85,8 @@ struct Session {
     is_worker: bool,
     /// The browser numbers each session's injected scripts from 1; this is the one that holds the config.
     config_script: usize,
+    /// Tells a worker from the others that one input started.
+    visit: usize,
 }
 
 impl Tabs {
@@ -167,13 +169,15 @@ impl Tabs {
     fn refresh_config(&self, state: &mut State) {
         let source = self.config_script(state, state.visits);
         for (id, session) in state.sessions.iter_mut().filter(|(_, session)| !session.is_worker) {
+            // Added first, since the browser would give the number of a removed last script out again.
+            self.connection.tell(Some(id), "Page.addScriptToEvaluateOnNewDocument", json!({ "source": source }));
             let identifier = session.config_script.to_string();
             self.connection.tell(
                 Some(id),
                 "Page.removeScriptToEvaluateOnNewDocument",
                 json!({ "identifier": identifier }),
             );
-            self.connection.tell(Some(id), "Page.addScriptToEvaluateOnNewDocument", json!({ "source": source }));
+
             session.config_script += 1;
         }
     }
@@ -201,15 +205,13 @@ impl Tabs {
             tell("Emulation.setTimezoneOverride", json!({ "timezoneId": playback.surface.time_zone }));
             tell("Emulation.setLocaleOverride", json!({ "locale": playback.surface.locale }));
         }
+        // The browser starts and stops service workers as it pleases, so only a page's own are counted.
+        state.workers += usize::from(target_info.kind == "worker");
+        let visit = if target_info.kind == "worker" { state.workers } else { 0 };
         if is_worker {
-            // The browser starts and stops service workers as it pleases, so only a page's own are counted.
-            let is_dedicated = target_info.kind == "worker";
-            state.workers += usize::from(is_dedicated);
-            let visit = if is_dedicated { state.workers } else { 0 };
-            tell(
-                "Runtime.evaluate",
-                json!({ "expression": self.runtime_script(true) + &self.config_script(state, visit) }),
-            );
+            // A worker has no timers yet while it waits here, so the runtime goes in just before its first script.
+            tell("Debugger.enable", json!({}));
+            tell("Debugger.setInstrumentationBreakpoint", json!({ "instrumentation": "beforeScriptExecution" }));
         } else {
             tell("Page.enable", json!({}));
             tell("Page.setInterceptFileChooserDialog", json!({ "enabled": true }));
@@ -236,7 +238,7 @@ impl Tabs {
             });
         }
         tell("Runtime.runIfWaitingForDebugger", json!({}));
-        state.sessions.insert(session_id, Session { is_worker, config_script: 2 });
+        state.sessions.insert(session_id, Session { is_worker, config_script: 2, visit });
     }
 
     fn detach(self: &Arc<Self>, state: &mut State, session: &str) {
@@ -398,6 +400,12 @@ impl Tabs {
                         .realm
                         .take_if(|realm| realm.session == session && context.is_none_or(|gone| gone == realm.context));
                 }
+            }
+            "Debugger.paused" => {
+                let visit = state.sessions.get(session).map_or(0, |session| session.visit);
+                let expression = self.runtime_script(true) + &self.config_script(state, visit);
+                self.connection.tell(Some(session), "Runtime.evaluate", json!({ "expression": expression }));
+                self.connection.tell(Some(session), "Debugger.disable", json!({}));
             }
             "Runtime.consoleAPICalled" => state.console.called(&self.feed, parse(params)?),
             "Runtime.exceptionThrown" => {

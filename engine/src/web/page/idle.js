@@ -6,7 +6,6 @@ const PAUSE_MS = 250;
 const MAX_AWAITED_ANIMATION_MS = 1000;
 /** Only something this small is taken for a clock, a counter or a slide. */
 const MAX_TICKING_TEXT = 300;
-const PAINT_ONLY = /color|shadow|background|outline|fill|stroke|filter|decoration|radius/;
 
 /** @type {WeakMap<object, {since: number, last: number, ticks: number}>} */
 const changeHistory = new WeakMap();
@@ -100,15 +99,35 @@ function remainingMs(animation) {
   return animation.playbackRate < 0 ? elapsed : (end - elapsed) / animation.playbackRate;
 }
 
-/** Ends at once the short animations that move nothing, and in a replay all short ones. Counts the rest. */
+/** A target with this many types of listener is a framework's root, which listens to everything. */
+const DELEGATION_ROOT_TYPES = 40;
+
+/**
+ * Whether a script could tell that the animation had ended early.
+ * @param {Animation} animation
+ * @param {Element | null} target
+ */
+function isWatched(animation, target) {
+  if (!(animation instanceof CSSTransition || animation instanceof CSSAnimation)) return true;
+  const [type, property] = animation instanceof CSSTransition ? ["transitionend", "onTransitionEnd"] : ["animationend", "onAnimationEnd"];
+  const listens = (/** @type {EventTarget} */ it) => {
+    const types = listenerTypes.get(it);
+    const reactProps = Object.keys(it).find((key) => key.startsWith("__reactProps"));
+    return (types?.has(type) && types.size < DELEGATION_ROOT_TYPES) || Reflect.get(it, `on${type}`) || (reactProps && Reflect.get(it, reactProps)?.[property]);
+  };
+  for (let element = target; element; element = renderedParent(element)) if (listens(element)) return true;
+  return Boolean(listens(document) || listens(window));
+}
+
+/** Ends at once the short animations that no script watches, and in a replay all short ones. Counts the rest. */
 function awaitedAnimations() {
   const short = runningAnimations().filter((animation) => remainingMs(animation) <= MAX_AWAITED_ANIMATION_MS);
   return short.filter((animation) => {
     const target = /** @type {KeyframeEffect} */ (animation.effect).target;
     if (target && (tickingNodes.has(target) || !isNews(target, 2 * MAX_AWAITED_ANIMATION_MS))) return false;
-    const onlyPaints = animation instanceof CSSTransition && PAINT_ONLY.test(animation.transitionProperty);
-    if (onlyPaints || config.playback) animation.finish();
-    return !onlyPaints;
+    const watched = isWatched(animation, target);
+    if (!watched || config.playback) animation.finish();
+    return watched;
   }).length;
 }
 
@@ -203,6 +222,7 @@ let thaws = [];
 
 /** Hides the caret and rewinds endless animations, so that one screen always gives the same pixels. */
 api.freeze = () => {
+  awaitedAnimations();
   for (const animation of runningAnimations().filter((animation) => remainingMs(animation) === Infinity)) {
     const { currentTime, playbackRate } = animation;
     Object.assign(animation, { playbackRate: 0, currentTime: 0 });

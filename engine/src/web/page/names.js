@@ -110,7 +110,7 @@ function contentName(element, naming) {
   let name = generatedText(element, "::before");
   for (const child of renderedChildren(element)) {
     if (name.length > 4 * MAX_NAME_LENGTH) break;
-    if (child instanceof Text) name += child.data;
+    if (child instanceof Text) name += asStyled(child.data, element);
     else if (child instanceof Element) {
       const display = getComputedStyle(child).display;
       const runsOn = child.localName !== "br" && (["inline", "contents"].includes(display) || (display === "none" && !naming.includesHidden));
@@ -119,6 +119,16 @@ function contentName(element, naming) {
     }
   }
   return name + generatedText(element, "::after");
+}
+
+/**
+ * @param {string} text
+ * @param {Element} parent
+ */
+function asStyled(text, parent) {
+  const transform = text.trim() && getComputedStyle(parent).textTransform;
+  if (transform === "capitalize") return text.replace(/(?<![\p{L}\d'’])\p{L}/gu, (letter) => letter.toUpperCase());
+  return transform === "uppercase" ? text.toUpperCase() : transform === "lowercase" ? text.toLowerCase() : text;
 }
 
 /**
