@@ -1,6 +1,7 @@
 //! Test equipment: a sandbox that runs the `retap` binary, and servers for fixture apps.
 #![allow(clippy::unwrap_used)]
 
+pub mod android;
 pub mod faulty_app;
 pub mod ios;
 pub mod kiosk;

@@ -1,0 +1,16 @@
+# shellcheck shell=ksh
+# Runs the device command in $1. Android's own programs are functions that ask the simulation, over the
+# socket that arrives as standard input. The shell is restricted, and PATH holds only filters.
+exec 3<&0 </dev/null
+function ask {
+  typeset code length output
+  print -rN -- "$#" "$@" >&3
+  read -r code length <&3 || return 1
+  ((length)) && IFS= read -rN "$length" output <&3
+  print -rn -- "$output"
+  return "$code"
+}
+for program in $PROGRAMS; do
+  eval "function $program { ask $program \"\$@\"; }"
+done
+eval "$1"

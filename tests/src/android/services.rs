@@ -1,0 +1,154 @@
+//! The services that a stream can open: the shell, and the commands that stream for as long as it is open.
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tempfile::TempDir;
+use tokio::io::{self, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::net::UnixStream;
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+
+use super::{Shared, commands, h264, uiautomator2};
+
+const STDOUT: u8 = 1;
+const STDERR: u8 = 2;
+const EXIT: u8 = 3;
+
+fn installed(program: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap();
+    let found = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("{program} is not installed; run scripts/setup"))
+}
+
+/// A folder that holds the one real program of the device: Android's own `grep`.
+pub fn toolbox() -> TempDir {
+    let (folder, _) = (TempDir::new().unwrap(), installed("mksh"));
+    std::os::unix::fs::symlink(installed("toybox"), folder.path().join("grep")).unwrap();
+    folder
+}
+
+/// `None` if the device refuses the service.
+pub fn open(name: &str, stream: DuplexStream, shared: &Arc<Shared>) -> Option<BoxFuture<'static, ()>> {
+    let ((service, command), shared) = (name.split_once(':')?, Arc::clone(shared));
+    shared.with(|phone| phone.trips += 1);
+    let is_framed = match service {
+        "tcp" if command == "6790" && shared.peek(|phone| phone.server_is_running) => {
+            return Some(uiautomator2::serve_on_device(stream, shared).boxed());
+        }
+        "exec" => false,
+        _ => service.starts_with("shell,v2").then_some(true)?,
+    };
+    Some(Shell { stream, is_framed, shared }.run(command.to_owned()).map(drop).boxed())
+}
+
+struct Shell {
+    stream: DuplexStream,
+    is_framed: bool,
+    shared: Arc<Shared>,
+}
+
+impl Shell {
+    async fn run(mut self, command: String) -> io::Result<()> {
+        let (near, far) = UnixStream::pair()?;
+        let far = far.into_std()?;
+        far.set_nonblocking(false)?;
+        let folder = self.shared.folder.path();
+        let mut shell = Command::new(installed("mksh"));
+        shell.args(["-r", "-c", include_str!("prelude.sh"), "sh", &command]).current_dir(folder);
+        shell.env_clear().env("PATH", folder).env("PROGRAMS", commands::PROGRAMS).kill_on_drop(true);
+        let running = shell.stdin(OwnedFd::from(far)).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        drop(shell);
+        let (output, answered) = tokio::join!(running.wait_with_output(), self.answer(BufReader::new(near)));
+        let output = answered.and(output)?;
+        self.send(STDOUT, &output.stdout).await?;
+        self.send(STDERR, &output.stderr).await?;
+        self.send(EXIT, &[output.status.code().unwrap_or(137) as u8]).await
+    }
+
+    /// A question is a count and then that many words, each ended by a zero byte.
+    async fn answer(&mut self, mut socket: BufReader<UnixStream>) -> io::Result<()> {
+        let mut words: Vec<String> = Vec::new();
+        loop {
+            let mut word = Vec::new();
+            if socket.read_until(0, &mut word).await? == 0 {
+                return Ok(());
+            }
+            words.push(String::from_utf8_lossy(&word[..word.len() - 1]).into_owned());
+            if words[0].parse() == Ok(words.len() - 1) {
+                let words = std::mem::take(&mut words);
+                let (code, text) = self.execute(&words[1..].iter().map(String::as_str).collect::<Vec<_>>()).await?;
+                socket.write_all(format!("{code} {}\n{text}", text.len()).as_bytes()).await?;
+            }
+        }
+    }
+
+    /// What streams, or is not text, bypasses the shell's output.
+    async fn execute(&mut self, words: &[&str]) -> io::Result<commands::Answer> {
+        self.shared.with(|phone| phone.note_call(words.join(" ")));
+        match words {
+            ["logcat", "-v", "threadtime", "-T", "1"] => self.follow_log().await?,
+            ["screenrecord", "--output-format=h264", .., "-"] if !self.shared.peek(|it| it.faults.cannot_record) => {
+                let limit = self.shared.peek(|phone| phone.recording_limit);
+                timeout(limit, self.record()).await.unwrap_or(Ok(()))?;
+            }
+            ["screencap", "-p"] if !self.shared.peek(|phone| phone.faults.secure_window) => {
+                let png = self.shared.peek(|phone| phone.screen().png());
+                self.send(STDOUT, &png).await?;
+            }
+            ["cmd", "package", "install", .., "-S", size] => {
+                let mut apk = vec![0; size.parse().unwrap()];
+                self.stream.read_exact(&mut apk).await?;
+                return Ok(self.shared.with(|phone| commands::install(phone, &apk)));
+            }
+            ["am", "instrument", "-w", .., runner] if runner.starts_with(uiautomator2::PACKAGE) => {
+                self.shared.with(|phone| phone.server_is_running = phone.has_server());
+                self.shared.until(|phone| !phone.server_is_running).await;
+                return Ok((0, "INSTRUMENTATION_RESULT: shortMsg=Process crashed.\n".into()));
+            }
+            _ => {
+                if let ["uiautomator", ..] = words {
+                    sleep(self.shared.peek(|phone| phone.read_time)).await;
+                }
+                return Ok(self.shared.with(|phone| commands::run(phone, words)));
+            }
+        }
+        Ok((0, String::new()))
+    }
+
+    async fn follow_log(&mut self) -> io::Result<()> {
+        let mut sent = self.shared.peek(|phone| phone.log.len() - 1);
+        self.send(STDOUT, b"--------- beginning of main\n").await?;
+        while !self.shared.peek(|phone| phone.faults.logcat_ended) {
+            let lines = self.shared.peek(|phone| phone.log[sent..].to_vec());
+            sent += lines.len();
+            self.send(STDOUT, lines.concat().as_bytes()).await?;
+            self.shared.until(|phone| phone.log.len() > sent || phone.faults.logcat_ended).await;
+        }
+        Ok(())
+    }
+
+    /// A picture for each change, and none while the screen is still.
+    async fn record(&mut self) -> io::Result<()> {
+        let mut bytes = h264::parameter_sets();
+        for number in 0.. {
+            let screen = self.shared.peek(|phone| phone.screen());
+            bytes.extend(h264::picture(number, screen.size, screen.painter()));
+            self.send(STDOUT, &std::mem::take(&mut bytes)).await?;
+            self.shared.until(|phone| phone.screen() != screen).await;
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, id: u8, bytes: &[u8]) -> io::Result<()> {
+        match self.is_framed {
+            true => self.stream.write_all(&[&[id][..], &(bytes.len() as u32).to_le_bytes(), bytes].concat()).await,
+            false if id == EXIT => Ok(()),
+            false => self.stream.write_all(bytes).await,
+        }
+    }
+}
