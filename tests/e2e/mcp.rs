@@ -113,14 +113,18 @@ fn each_other_tool_gives_the_result_of_its_command() {
     assert!(outcome["progress"][1]["progress"].as_f64() > outcome["progress"][0]["progress"].as_f64());
     assert_eq!(client.structured("retap_verify", json!({ "mode": "audit" }))["status"], "passed");
     assert!(client.structured("retap_diff", json!({ "before": explored["runId"] }))["firstDivergence"].is_null());
+    let shrink = json!({ "finding": "js_exception", "out": "bug.yml" });
+    assert_eq!(client.structured("retap_shrink", shrink)["stepsAfter"], 1);
     let goal = client.call("retap_explore", json!({ "target": server.url("/"), "goal": "Archive" }));
     assert_eq!((&goal["structuredContent"]["reached"], pictures_in(&goal)), (&json!(true), vec![700]));
     assert_eq!(client.structured("retap_verify", json!({}))["status"], "passed");
 
-    assert!(std::path::Path::new(client.structured("retap_report", json!({}))["report"].as_str().unwrap()).is_file());
+    let reported = client.structured("retap_report", json!({}));
+    let own = reported["total"].as_u64().unwrap();
+    assert!(std::path::Path::new(reported["report"].as_str().unwrap()).is_file() && own >= 3);
     sandbox.write("other/index.html", "<h1>Other</h1>");
     assert_eq!(client.structured("retap_report", json!({ "projectDir": "other" }))["total"], 0);
-    assert_eq!(client.structured("retap_report", json!({ "projectDir": "other", "allProjects": true }))["total"], 3);
+    assert_eq!(client.structured("retap_report", json!({ "projectDir": "other", "allProjects": true }))["total"], own);
     client.structured("retap_init", json!({ "projectDir": "other", "operation": "write" }));
     assert!(sandbox.path("other/.retap/project.json").is_file());
     let started = client.structured("retap_session", json!({ "action": "start", "projectDir": "other" }));

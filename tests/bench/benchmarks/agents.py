@@ -134,7 +134,7 @@ def playwright_mcp(bench: Bench, url: str, steps: list[Step]) -> Tally:
     tally, snapshots = Tally(), []
     server: Command = [
         *("node", PEERS / "node_modules/@playwright/mcp/cli.js", "--headless", "--isolated", "--no-sandbox"),
-        *("--executable-path", bench.browser["path"], "--viewport-size", VIEWPORT),
+        *("--executable-path", bench.browser["path"], "--viewport-size", VIEWPORT, "--timeout-action", "60000"),
     ]
     with connected(bench, server) as client:
 

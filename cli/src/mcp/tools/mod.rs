@@ -8,6 +8,7 @@ mod plan;
 mod scripts;
 mod session;
 mod setup;
+mod shrink;
 mod verify;
 
 use super::tool::Listed;
@@ -21,6 +22,7 @@ pub fn all() -> Vec<Listed> {
         Listed::of::<scripts::Validate>(),
         Listed::of::<verify::Verify>(),
         Listed::of::<evidence::Diff>(),
+        Listed::of::<shrink::Shrink>(),
         Listed::of::<evidence::Report>(),
         Listed::of::<setup::Doctor>(),
         Listed::of::<setup::Init>(),
