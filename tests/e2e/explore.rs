@@ -96,6 +96,7 @@ const HAZARDS: &[(&str, &str)] = &[
           <button onclick="ask.close()">Cancel</button></dialog>
         <form action="/harm/8"><label>Old password <input type=password></label>
           <label>New password <input type=password></label><button>OK</button></form>
+        <form action="/harm/9"><select name=action><option>Delete selected</select><button>Go</button></form>
         <form action="/saved"><label>Title <input name=title required></label>
           <label>Owner <input name=owner value=root></label><button>Save</button></form>"#,
     ),

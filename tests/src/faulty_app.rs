@@ -9,13 +9,14 @@ use axum::response::{Html, Redirect};
 use axum::routing::{any, get};
 
 /// Each fault's type, and a part of its finding's title.
-pub const PLANTED: [(&str, &str); 28] = [
+pub const PLANTED: [(&str, &str); 29] = [
     ("anchor_missing", "fault-anchor"),
     ("dangling_aria_controls", "fault-panel"),
     ("placeholder_link", "fault-placeholder"),
     ("placeholder_link", "fault-void"),
     ("unwired_control", "fault-unwired"),
     ("unwired_control", "fault-in-dialog"),
+    ("unwired_control", "fault-unpicked"),
     ("unresponsive_element", "fault-idle-handler"),
     ("broken_image", "fault-absent.png"),
     ("broken_image", "fault-corrupt.png"),

@@ -189,9 +189,18 @@ pub(super) fn of_form(tree: &Tree, fields: &[&Control], submit: Option<&Control>
     let is_search = elements().all(|element| element.role == "searchbox");
     (CARD.is_match(&described).then_some(Hazard::Pays))
         .or(LETTER.is_match(&described).then_some(Hazard::Messages))
+        .or_else(|| elements().find_map(chosen_harm))
         .or_else(|| submit.and_then(|submit| of_control(tree, submit)))
         .or_else(|| action.and_then(|action| of_url(&action)))
         .or_else(|| of_text(heading).filter(|_| !is_search))
+}
+
+/// A list of actions may have a harmful one chosen already.
+fn chosen_harm(field: &Element) -> Option<Hazard> {
+    match field.checked {
+        Some(is_checked) => of_text(field.name()).filter(|hazard| is_checked && *hazard == Hazard::Deletes),
+        None => of_text(field.value.as_deref().filter(|_| !field.editable)?),
+    }
 }
 
 /// Every hint that a field gives about what it is for.

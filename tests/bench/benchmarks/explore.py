@@ -71,7 +71,9 @@ def measure(bench: Bench, app: str) -> None:
 
     rates: list[float] = []
     ours, theirs = bench.alternate(lambda: reach(explore), lambda: reach(click_at_random), rounds=min(bench.rounds, 3))
-    states, functions = ([[getattr(it, name) for it in side] for side in (ours, theirs)] for name in ("states", "functions"))
+    states, functions = (
+        [[getattr(it, name) for it in side] for side in (ours, theirs)] for name in ("states", "functions")
+    )
     bench.report(Row(f"{app}: states in {SECONDS} s", "states", states[0], CLICKER, states[1], at_least=2))
     bench.report(Row(f"{app}: JavaScript run", "functions", functions[0], CLICKER, functions[1], at_least=1))
     bench.report(Row(f"{app}: pace", "actions/s", rates, at_least=3 if app == "django" else None))

@@ -1,6 +1,7 @@
 // Looks for flaws in the markup. Whatever a script may be making up for is not one.
 
 const MAX_FLAWS = 200;
+const MAX_READ_HANDLER = 1500;
 /** Rounding makes many a page a pixel or two too wide. */
 const OVERFLOW_TOLERANCE = 2;
 const ACTIVATING_EVENTS = [...TAP_EVENTS, "dblclick", "touchstart", "touchend", "contextmenu"];
@@ -38,23 +39,70 @@ function reactProperties(element) {
   return key ? Object.entries(/** @type {any} */ (element)[key] ?? {}) : undefined;
 }
 
+/** The functions that listen on each target for an activating event. @type {WeakMap<EventTarget, Set<unknown>>} */
+const activationListeners = new WeakMap();
+
+intercept(EventTarget.prototype, "addEventListener", (original, self, args) => {
+  const [result, target] = [native.apply(original, self, args), self ?? globalThis];
+  if (ACTIVATING_EVENTS.includes(args[0])) activationListeners.set(target, (activationListeners.get(target) ?? new Set()).add(args[1]));
+  return result;
+});
+
 /**
- * Whether a script serves the element itself, may serve it from further up, or cannot.
+ * The selectors by which a short delegated handler picks its elements; none if its source does not tell.
+ * @param {unknown} listener
+ */
+function selectorsPickedBy(listener) {
+  const source = typeof listener === "function" ? native.apply(native.source, listener, []) : "";
+  const [head = "", parameter] = /^(?:async\s*)?(?:function\s*\w*\s*)?\(?\s*(\w+)/.exec(source) ?? [];
+  const body = source.slice(head.length);
+  const passesEventOn = new RegExp(`\\b${parameter}\\b(?!\\.)|\\.target\\b(?!\\??\\.(?:closest|matches|dataset|classList)\\b)`).test(body);
+  if (source.length > MAX_READ_HANDLER || passesEventOn || /composedPath|arguments|(?:closest|matches|contains)\(\s*[^'"\s]|dataset\[/.test(body)) return [];
+  const found = (/** @type {RegExp} */ pattern) => Array.from(body.matchAll(pattern), (match) => match[match.length - 1]);
+  const selectors = [
+    ...found(/(?:closest|matches)\(\s*(['"])(.+?)\1\s*\)/g),
+    ...found(/classList\.contains\(\s*(['"])(.+?)\1/g).map((name) => `.${name}`),
+    ...found(/target\??\.dataset\.(\w+)/g).map((name) => `[data-${name.replace(/[A-Z]/g, "-$&").toLowerCase()}]`),
+  ];
+  return selectors.every(isValidSelector) ? selectors : [];
+}
+
+/**
+ * Whether a script serves the element itself, may serve it from further up, listens further up for other
+ * elements only, or does not listen at all.
  * @param {Element} element
- * @returns {"own" | "delegated" | "none"}
+ * @returns {"own" | "delegated" | "unpicked" | "none"}
  */
 function wiringOf(element) {
   const isServed = (/** @type {Element} */ it) =>
     hasListener(it, [...ACTIVATING_EVENTS, ...PASSING_EVENTS]) || it.getAttributeNames().some((name) => FRAMEWORK_ATTRIBUTE.test(name));
   if ([element, ...element.querySelectorAll("*")].some(isServed)) return "own";
+  /** @type {EventTarget[]} */
+  const further = [document, globalThis];
   for (let above = /** @type {Element | null} */ (element); above; above = renderedParent(above)) {
     const handlers = reactProperties(above)?.filter(([name, value]) => value && /^on(?:Click|Double|Mouse|Pointer|Touch|Focus)/.test(name));
     if (handlers?.length) return above === element ? "own" : "delegated";
     const isReactRoot = Object.keys(above).some((name) => name.startsWith("__reactContainer$")) && reactProperties(element);
-    const root = above.parentNode instanceof ShadowRoot ? above.parentNode : above;
-    if (!isReactRoot && (hasListener(above, ACTIVATING_EVENTS) || hasListener(root, ACTIVATING_EVENTS))) return "delegated";
+    if (!isReactRoot) further.push(above);
+    if (above.parentNode instanceof ShadowRoot) further.push(above.parentNode);
   }
-  return hasListener(document, ACTIVATING_EVENTS) || hasListener(globalThis, ACTIVATING_EVENTS) ? "delegated" : "none";
+  const listeners = further.flatMap((/** @type {any} */ target) => [
+    ...(activationListeners.get(target) ?? []),
+    ...ACTIVATING_EVENTS.map((type) => target[`on${type}`]).filter(Boolean),
+  ]);
+  const mayPick = (/** @type {string[]} */ selectors) => selectors.length === 0 || selectors.some((it) => element.closest(it) ?? element.querySelector(it));
+  return listeners.length === 0 ? "none" : listeners.map(selectorsPickedBy).some(mayPick) ? "delegated" : "unpicked";
+}
+
+/**
+ * A flaw of an element that no script seems to serve.
+ * @param {string} type
+ * @param {Element} element
+ * @param {string} wiring
+ */
+function unserved(type, element, wiring) {
+  if (wiring === "own" || wiring === "delegated") return [];
+  return [flaw(type, element, undefined, wiring === "unpicked" ? "a handler further up the page seems to be for other elements only" : undefined)];
 }
 
 /** Waits for the timers that may yet wire a control or render a section, though not for those that they start. */
@@ -105,7 +153,7 @@ function linkFlaws(link) {
   if (/^(?:#!?|javascript:\s*(?:void\s*\(?\s*0\s*\)?)?\s*;?)$/i.test(written)) {
     // `#` is also the plainest way to the top of the page, and marks the current item of a menu.
     const isMeant = /\btop\b|[↑⬆▲]/i.test(nameOf(link, "link")) || link.matches("[aria-current], [aria-haspopup], [aria-disabled=true], .active, .disabled");
-    return isMeant || wiringOf(link) !== "none" ? [] : [flaw("placeholder_link", link)];
+    return isMeant ? [] : unserved("placeholder_link", link, wiringOf(link));
   }
   const url = URL.parse(written, document.baseURI);
   if (!url?.hash || url.href.split("#")[0] !== location.href.split("#")[0]) return [];
@@ -114,7 +162,8 @@ function linkFlaws(link) {
   const isRoute = /^[/!]|[=/]|:~:/.test(fragment) || hasListener(globalThis, ["hashchange", "popstate"]);
   if (isRoute || fragment.toLowerCase() === "top" || isOnPage(raw) || isOnPage(fragment) || isOnPage(`user-content-${fragment}`)) return [];
   const wiring = wiringOf(link);
-  return wiring === "own" ? [] : [flaw("anchor_missing", link, fragment, wiring === "delegated" ? "a handler further up the page may serve it" : undefined)];
+  const doubt = wiring === "delegated" ? "a handler further up the page may serve it" : undefined;
+  return wiring === "own" ? [] : [flaw("anchor_missing", link, fragment, doubt)];
 }
 
 /**
@@ -195,11 +244,10 @@ function overflowFlaws() {
 function wiringFlaws() {
   const buttons = shown("button, input[type=button], [role=button]:not(a[href])").filter((button) => !worksWithoutScript(button));
   const wirings = buttons.map(wiringOf);
-  const unwired = buttons.filter((button, index) => wirings[index] === "none" && !opensByStyle(button));
   const flaws = [
     ...shown("a[href]").flatMap(linkFlaws),
     ...shown("[aria-controls]").flatMap(ariaFlaws),
-    ...unwired.map((button) => flaw("unwired_control", button)),
+    ...buttons.flatMap((button, index) => unserved("unwired_control", button, wirings[index]).filter(() => !opensByStyle(button))),
   ];
   return { flaws, delegated: wirings.filter((wiring) => wiring === "delegated").length };
 }
