@@ -8,9 +8,14 @@ export default [
   { rules: { eqeqeq: ["error", "smart"], "no-var": "error", "prefer-const": "error" } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
   {
-    // Page scripts share one scope, in which tsc checks that every name is defined.
+    // Page scripts share one function's scope, which ESLint cannot see; tsc checks the names in it.
     files: ["**/*.js"],
     languageOptions: { sourceType: "script", globals: globals.browser },
-    rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
+    rules: {
+      "no-redeclare": ["error", { builtinGlobals: false }],
+      "no-undef": "off",
+      "no-unused-vars": ["error", { vars: "local" }],
+      "prefer-const": "off",
+    },
   },
 ];

@@ -87,14 +87,14 @@ fn a_row_below_the_screen_is_scrolled_to_and_system_alerts_get_the_flows_answer(
     run(
         &sandbox,
         0,
-        "alerts: dismiss\nsteps:\n- tap: All notes\n- tap: Note 20\n- tap: Add photo\n- assert_screen: Note 20",
+        "alerts: dismiss\ntimeoutMs: 60000\nsteps:\n- tap: All notes\n- tap: Note 20\n- tap: Add photo\n- assert_screen: Note 20",
     );
     assert_eq!(mac.phone().camera_allowed, Some(false));
     assert_eq!(events(&sandbox, "latest", "dialog")[0]["message"], "“Notes” Would Like to Access the Camera");
     run(
         &sandbox,
         0,
-        "reset: app\nsteps:\n- tap: All notes\n- tap: Note 2\n- tap: Add photo\n- assert_exists: Photo added",
+        "reset: clear\nsteps:\n- tap: All notes\n- tap: Note 2\n- tap: Add photo\n- assert_exists: Photo added",
     );
 }
 

@@ -101,6 +101,16 @@ fn verify_starts_a_managed_app_afresh() {
 }
 
 #[test]
+fn shrink_gives_each_attempt_a_fresh_server() {
+    let sandbox = configured(json!({"start": guestbook("")}));
+    sandbox.write("sign.yml", "steps:\n  - tap: Sign\n  - assert_absent: {target: Signed, timeoutMs: 100}\n");
+    sandbox.json(1, &["run", "sign.yml"]);
+    let shrunk = sandbox.json(0, &["shrink", "latest", "--out", "short.yml"]);
+    assert_eq!(shrunk["stepsAfter"], 1, "on a server that stayed signed, the tap would seem needless: {shrunk}");
+    assert!(pids(&sandbox).len() > 6 && !any_alive(&pids(&sandbox)));
+}
+
+#[test]
 fn a_flow_that_was_recorded_on_a_managed_app_starts_it_again() {
     let sandbox = configured(json!({"start": guestbook("")}));
     sandbox.json(0, &["session", "start"]);

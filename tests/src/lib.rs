@@ -10,6 +10,7 @@ mod real_app;
 mod sandbox;
 mod server;
 pub mod small_app;
+pub mod small_web;
 
 use std::path::{Path, PathBuf};
 

@@ -71,7 +71,8 @@ impl Host {
         };
         let cause = tokio::select! {
             () = answers => return Ok(()),
-            Err(cause) | Ok(cause) = async { runner.succeeded(START_TIMEOUT).await.map(|()| "ended".to_owned()) } => cause,
+            status = runner.exited() => format!("ended before it answered ({status})"),
+            () = tokio::time::sleep(START_TIMEOUT) => format!("did not answer within {START_TIMEOUT:?}"),
         };
         Err(Error::environment("WDA_START_FAILED", format!("WebDriverAgent {cause}; {}", runner.last_output()))
             .hint("after a change of Xcode, delete tools/webdriveragent-* in retap's home and run `retap doctor ios --install`"))

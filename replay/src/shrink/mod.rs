@@ -76,7 +76,14 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
             .hint("shorten the Scenario by hand")
     })?;
     let (mut opening, mut deeds) = (opening(&run), history::deeds(&run, symptom.surface, symptom.end));
-    let moved = Move::of(&run, request.url.as_deref())?;
+    let viewport = request.launch.viewport.or(Some(surface.viewport));
+    let confine = run.provenance().purpose == Purpose::Explore;
+    let launcher = Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch });
+    let url = match request.url {
+        None => launcher.start_managed(run.provenance()).await?,
+        given => given,
+    };
+    let moved = Move::of(&run, url.as_deref())?;
     let mut email = None;
     for step in opening.iter_mut().chain(deeds.iter_mut().map(|deed| &mut deed.step)).chain([&mut symptom.proof]) {
         moved.rewrite(&mut step.action, request.email.as_deref());
@@ -96,15 +103,13 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
 
     let target = moved.apply(&surface.target);
     let folder = context.catalogue.scratch()?;
-    let viewport = request.launch.viewport.or(Some(surface.viewport));
-    let confine = run.provenance().purpose == Purpose::Explore;
     let mut trials = Trials {
         context,
         scratch: Context {
             catalogue: Catalogue::at(folder.path().to_owned(), context.project().clone()),
             ..context.clone()
         },
-        launcher: Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch }),
+        launcher,
         target: retap_engine::Target::recorded(surface.platform, &secrets.reveal(&target))?,
         secrets,
         name: run.id().to_owned(),

@@ -40,6 +40,7 @@ pub(super) struct Trials<'a> {
 
 impl Trials<'_> {
     async fn start(&self, context: &Context) -> Result<Runner> {
+        self.launcher.restart_managed().await?;
         let plan = Plan::new(Purpose::Shrink, self.target.clone());
         let plan = Plan { name: Some(self.name.clone()), secrets: self.secrets.clone(), ..plan };
         Runner::start_on(context, plan, self.launcher.driver(&self.target).await?).await

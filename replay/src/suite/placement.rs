@@ -24,9 +24,10 @@ impl Placed {
             let own = script.url.as_ref().or(script.actors.first().and_then(|actor| actor.url.as_ref()));
             let is_native = script.platform.is_some_and(|platform| platform != Platform::Web);
             let mut url = given.map(str::to_owned);
+            let lacks_app = if is_native { script.app.is_none() || launcher.names_app() } else { url.is_none() };
             if let Some(own) = own.and_then(|own| address(own).ok()).filter(|_| !is_native) {
                 url = if url.is_none() { launcher.stand_in_for(&own).await? } else { url };
-            } else if if is_native { script.app.is_none() || launcher.names_app() } else { url.is_none() } {
+            } else if lacks_app {
                 let wanted = script.platform.or(own.map(|_| Platform::Web));
                 let target = match found.get(&wanted) {
                     Some(target) => Target::clone(target),

@@ -47,7 +47,7 @@ class ReplayedChannel extends EventTarget {
 
   /** @param {Event} event */
   emit(event) {
-    const handler = ["open", "message", "error", "close"].includes(event.type) && Reflect.get(this, `on${event.type}`);
+    const handler = ["open", "message", "error", "close"].includes(event.type) && Reflect.get(Object(this), `on${event.type}`);
     if (handler) this.addEventListener(event.type, handler, { once: true });
     this.dispatchEvent(event);
   }

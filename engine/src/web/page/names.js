@@ -140,6 +140,7 @@ function generatedText(element, pseudo) {
   const content = style.content;
   if (!content.includes('"') || style.display === "none") return "";
   // What follows a slash is the alternative text.
+  /** @type {string[]} */
   const parts = content.replace(/url\("(?:[^"\\]|\\.)*"\)/g, "").match(/"(?:[^"\\]|\\.)*"|\//g) ?? [];
   const strings = parts.slice(parts.lastIndexOf("/") + 1).map((part) => part.slice(1, -1));
   const text = strings.join("").replace(/\\([0-9a-f]{1,6}) ?|\\(.)/g, (_, hex, plain) => plain ?? String.fromCodePoint(parseInt(hex, 16)));
