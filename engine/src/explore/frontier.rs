@@ -191,8 +191,12 @@ impl Frontier {
             tries if is_new_here && tries < MAX_TRIES_IN_OTHER_STATES => 0.15,
             _ => return None,
         };
-        // A control does what its namesakes on other pages do, unless it submits other fields.
-        let likeness = if matches!(offered.kind, Kind::Submit(_)) { 0.5 } else { 1.0 };
+        // A control does what its namesakes on other pages do; a form less so, and scrolling not at all.
+        let likeness = match offered.kind {
+            Kind::Scroll => 0.0,
+            Kind::Submit(_) => 0.5,
+            _ => 1.0,
+        };
         let promise = self.tally(&offered.kin[0]).promise() * self.tally(&offered.kin[1]).promise().powf(likeness);
         let effort = match &offered.kind {
             Kind::Submit(fields) => 1.0 + 0.02 * fields.len().min(10) as f64,
