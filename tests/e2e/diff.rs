@@ -106,3 +106,17 @@ fn an_icon_caught_at_other_moments_is_no_difference_but_one_that_never_lights_is
     sandbox.json(0, &["diff", &early, &late]);
     assert_diverges(&sandbox.json(1, &["diff", &early, &never]), 1, "pixels", "from #ffffff to #000000");
 }
+
+#[test]
+fn a_caret_that_an_editor_draws_itself_is_no_difference() {
+    const EDITOR: (&str, &str) =
+        ("<ul>", "<input id=note><i style='position: fixed; top: 9px; right: 9px; height: 20px'></i><ul>");
+    let (sandbox, steps) = (Sandbox::new(), ["tap: note"]);
+    let dark = kiosk::record(&sandbox, &[EDITOR], &steps);
+    let lit =
+        kiosk::record(&sandbox, &[EDITOR, ("#pay {", "#note:focus + i { border-left: 1px solid; } #pay {")], &steps);
+    let bar =
+        kiosk::record(&sandbox, &[EDITOR, ("#pay {", "#note:focus + i { border-left: 9px solid; } #pay {")], &steps);
+    sandbox.json(0, &["diff", &dark, &lit]);
+    sandbox.json(1, &["diff", &dark, &bar]);
+}

@@ -17,6 +17,7 @@ static FLEETING_KEY: LazyLock<Regex> = LazyLock::new(|| {
     let words = "u?u?id|at|ms|ts|timestamp|duration|elapsed|took|latency|uptime|nonce|etag|rev|revision|token|pid";
     Regex::new(&format!("(?:^|[_-])(?i:{words})$|[a-z](?:Id|ID|At|Ms|Token|Timestamp)$")).expect("the pattern is valid")
 });
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)#[0-9a-fA-F]{6}\b").expect("the pattern is valid"));
 static MEASUREMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+\.[0-9]{9,}").expect("the pattern is valid"));
 
 /// JSON gives one line for each value, whatever the order of its keys.
@@ -28,10 +29,16 @@ pub(super) fn lines(body: &[u8], numbers_tick: bool) -> Lines {
         _ => return vec![format!("{} bytes with the hash {}", body.len(), Hash::of(body).short())],
     }
     for line in &mut lines {
-        *line = mask(&MEASUREMENT.replace_all(line, "…")).into_owned();
+        *line = masked(&MEASUREMENT.replace_all(line, "…"));
         line.retain(|character| !(numbers_tick && character.is_ascii_digit()));
     }
     lines
+}
+
+/// Spares colours such as `#1a73e8`, which look like generated ids.
+fn masked(line: &str) -> String {
+    let colours = COLOUR.find_iter(line).map(|colour| colour.as_str()).chain([""]);
+    COLOUR.split(line).zip(colours).flat_map(|(text, colour)| [mask(text), colour.into()]).collect()
 }
 
 fn flatten(json: &Value, path: &mut String, lines: &mut Lines) {

@@ -134,6 +134,11 @@ impl<'a> ScreenComparer<'a> {
         let ignored: Vec<_> =
             fleeting_areas(trees, lines).into_iter().map(|area| scaled(widened(area), scale)).collect();
         let mut regions = pixels::regions(&before, &after, &ignored);
+        let may_be_caret = |region: &pixels::Region| is_caret(scaled(region.bounds, scale.recip()));
+        // A screen has one caret; several such lines are borders.
+        if regions.iter().filter(|region| may_be_caret(region)).count() == 1 {
+            regions.retain(|region| !may_be_caret(region));
+        }
         let is_small = |area: Rect| f64::from(area.width.max(area.height)) <= MAX_INDICATOR_SIDE * scale;
         if let [only] = regions.as_slice()
             && is_small(only.bounds)
@@ -243,6 +248,13 @@ fn fleeting_areas(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<Rect> {
         }
     }
     areas
+}
+
+/// Editors and devices draw a caret of their own, which blinks whatever a driver does.
+fn is_caret(area: Rect) -> bool {
+    const MAX_WIDTH: i32 = 2;
+    const HEIGHTS: std::ops::RangeInclusive<i32> = 8..=64;
+    area.width <= MAX_WIDTH && HEIGHTS.contains(&area.height)
 }
 
 fn holder(tree: &Tree, lines: &[Line], area: Rect) -> Option<String> {
