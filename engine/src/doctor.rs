@@ -21,6 +21,10 @@ pub struct DoctorRequest {
     /// First install the helpers that those platforms need.
     pub install: bool,
     pub wda_url: Option<String>,
+    /// The Android device to check, if there are several.
+    pub device: Option<String>,
+    /// In place of `.taphound/config.json`.
+    pub config: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -111,11 +115,15 @@ async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
         true => ([Platform::Web, Platform::Android, Platform::Ios].into(), projects_platforms(context)),
         false => (named.clone(), named),
     };
-    let (mut checks, device_serial) = (vec![storage(context), video()], None);
+    let (mut checks, mut device_serial) = (vec![storage(context), video()], None);
     for platform in checked {
         let found = match platform {
             Platform::Web => vec![browser(context).await],
-            Platform::Android => Vec::new(),
+            Platform::Android => {
+                let found;
+                (found, device_serial) = crate::android::doctor::checks(context, request).await;
+                found
+            }
             Platform::Ios => ios::doctor::checks(context, request).await,
         };
         let is_required = required.contains(&platform);

@@ -1,6 +1,7 @@
 //! The binary, end to end. One module for each topic.
 #![allow(clippy::unwrap_used)]
 
+mod android;
 mod assert_ai;
 mod audit;
 mod browser;

@@ -12,18 +12,24 @@ pub struct Args {
     /// Check only these [default: check all, and fail only on the project's own]
     #[arg(value_name = "PLATFORM", value_parser = platform_parser())]
     platforms: Vec<Platform>,
-    /// First install the helpers that devices need, such as WebDriverAgent
+    /// First install the helpers that devices need, the UiAutomator2 server and WebDriverAgent
     #[arg(long)]
     install: bool,
     /// Check this running WebDriverAgent in place of retap's own
     #[arg(long, env = "RETAP_WDA_URL", value_name = "URL")]
     wda_url: Option<String>,
+    /// The Android device to check, if there are several
+    #[arg(long, visible_alias = "serial", value_name = "SERIAL")]
+    device: Option<String>,
+    /// The Journeys' config [default: .taphound/config.json]
+    #[arg(long, value_name = "FILE")]
+    config: Option<std::path::PathBuf>,
 }
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self { platforms, install, wda_url } = self;
-        output.show(&doctor::doctor(context, DoctorRequest { platforms, install, wda_url }).await?)
+        let Self { platforms, install, wda_url, device, config } = self;
+        output.show(&doctor::doctor(context, DoctorRequest { platforms, install, wda_url, device, config }).await?)
     }
 }
 

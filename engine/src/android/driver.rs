@@ -21,7 +21,6 @@ use crate::{Acted, Annotated, Context, Driver, Feed, IdlePolicy, LaunchOptions, 
 
 /// How long after a process has gone its crash report may still be on its way.
 const REPORT_PATIENCE: Duration = Duration::from_secs(3);
-const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
 pub(crate) struct AndroidDriver {
     context: Context,
@@ -318,11 +317,8 @@ impl Driver for AndroidDriver {
         Ok(())
     }
 
-    /// A device with several displays prints a warning before the image.
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
-        let mut output = self.device.shell("screencap -p").await?.stdout;
-        let start = output.windows(PNG_SIGNATURE.len()).position(|window| window == PNG_SIGNATURE);
-        Ok(start.map(|start| output.split_off(start)))
+        self.device.screenshot().await
     }
 
     fn may_garble_text(&self) -> bool {

@@ -6,6 +6,7 @@ pub mod adb;
 mod apk;
 mod app;
 mod config;
+pub(crate) mod doctor;
 mod driver;
 mod idle;
 mod input;

@@ -10,6 +10,7 @@ mod publish;
 mod record;
 pub mod report;
 mod rules;
+mod script;
 mod verify;
 pub mod workspace;
 
@@ -18,4 +19,5 @@ pub use compile::{compile_deed, compile_step, compile_steps, opening_steps};
 pub use format::*;
 pub use observe::{ObserveRequest, Observed, observe};
 pub use record::{Choice, RecordRequest, Recorded, Recording, save_recording};
+pub(crate) use script::script;
 pub use verify::{JourneyRequest, JourneyVerdict, replay, verify};

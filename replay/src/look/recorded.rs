@@ -175,7 +175,9 @@ fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>) -> Resu
     let samples = clip.samples();
     // Without the screen's own keyframe, the frame before it would be passed off as the screen.
     let keyframe = moment.placed.screen.video_ms.filter(|&at_ms| samples.iter().any(|sample| sample.at_ms == at_ms));
-    let keyframe_ms = keyframe.ok_or_else(absent)?;
+    // A device that gives no screenshot may have streamed its screen all the same.
+    let streamed = moment.placed.screen.screenshot.is_none() && samples.iter().any(|sample| !sample.is_key);
+    let keyframe_ms = keyframe.or(streamed.then_some(moment.placed.at_ms)).ok_or_else(absent)?;
     let at_ms = match moment.time_ms {
         Some(time_ms) if time_ms < moment.placed.at_ms => time_ms,
         Some(time_ms) => time_ms.max(keyframe_ms),

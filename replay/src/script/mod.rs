@@ -44,6 +44,7 @@ pub enum Kind {
     Scenario,
     #[serde(rename = "release-contract")]
     Contract,
+    Journey,
 }
 
 impl Kind {
@@ -51,6 +52,11 @@ impl Kind {
         let is_named_contract = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".contract."));
         match root.get("kind").and_then(Node::as_text).map(str::to_ascii_lowercase).as_deref() {
             _ if document::is_module(path) => Self::Contract,
+            None if root.get("version").is_some()
+                && root.items("steps").iter().any(|step| step.get("action").is_some()) =>
+            {
+                Self::Journey
+            }
             Some("task") => Self::Task,
             Some("scenario") => Self::Scenario,
             Some("flow") => Self::Flow,
@@ -115,19 +121,25 @@ pub struct Script {
 
 impl Script {
     pub fn load(path: &Path, bindings: &Bindings) -> Result<Self> {
-        Self::compile(path, &document::read(path)?, bindings)
+        Self::compile(path, None, &document::read(path)?, bindings)
     }
 
     /// Reads a script that is not on disk, as if it were at `path`.
     pub fn parse(path: &Path, text: &str, bindings: &Bindings) -> Result<Self> {
-        Self::compile(path, &document::parse(path, text)?, bindings)
+        Self::compile(path, Some(text), &document::parse(path, text)?, bindings)
     }
 
     /// The one place that tells the kinds of script apart.
-    fn compile(path: &Path, root: &Node, bindings: &Bindings) -> Result<Self> {
+    fn compile(path: &Path, text: Option<&str>, root: &Node, bindings: &Bindings) -> Result<Self> {
         let compiler = Compiler::new(path, bindings);
         match Kind::of(path, root) {
             kind @ (Kind::Flow | Kind::Scenario) => flow::compile(compiler, root, kind),
+            Kind::Journey => match text {
+                Some(text) => crate::journey::script(path, text, bindings),
+                None => {
+                    crate::journey::script(path, &retap_store::files::read_text(path, document::MAX_BYTES)?, bindings)
+                }
+            },
             Kind::Task => calls::compile_alone(compiler, root),
             Kind::Contract => contract::compile(compiler, root),
         }

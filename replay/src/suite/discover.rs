@@ -60,6 +60,12 @@ fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, paths: &mut Vec<PathBuf>)
         if name.starts_with('.') || is_inputs && !["flows", "scenarios", "contracts"].contains(&&*name) {
             continue;
         }
+        if folder.ends_with(".taphound") && name != "journeys"
+            || name.ends_with(".meta.json")
+            || name.ends_with(".resolve.json")
+        {
+            continue;
+        }
         if child.is_dir() {
             walk(&child, visited, paths)?;
         } else if is_script(&child) {

@@ -29,7 +29,7 @@ pub struct ValidateRequest {
 pub struct Validation {
     pub status: Status,
     pub results: Vec<Valid>,
-    /// Each `project.json` that was named.
+    /// Each `project.json` and Journey config that was named.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub configs: Vec<PathBuf>,
 }
@@ -53,10 +53,14 @@ pub struct Valid {
 
 pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validation> {
     let bindings = Bindings { project: context.project().dir.clone(), ..request.bindings };
-    let (configs, paths): (Vec<_>, Vec<_>) =
-        discover::paths(&request.scripts)?.into_iter().partition(|path| ProjectConfig::is_its_file(path));
+    let (configs, paths): (Vec<_>, Vec<_>) = discover::paths(&request.scripts)?
+        .into_iter()
+        .partition(|path| ProjectConfig::is_its_file(path) || is_journey_config(path));
     for config in &configs {
-        ProjectConfig::of(config.parent().unwrap_or(Path::new("")))?;
+        match is_journey_config(config) {
+            true => drop(retap_engine::android::Config::read(config)?),
+            false => drop(ProjectConfig::of(config.parent().unwrap_or(Path::new("")))?),
+        }
     }
     let scripts = load_all(&paths, &bindings)?;
     let results = scripts.into_iter().chain(request.inline).map(|script| Valid {
@@ -70,4 +74,8 @@ pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validatio
         warnings: script.warnings,
     });
     Ok(Validation { status: Status::Passed, results: results.collect(), configs })
+}
+
+fn is_journey_config(path: &Path) -> bool {
+    path.ends_with("config.json") || path.ends_with("taphound.config.json")
 }

@@ -28,7 +28,9 @@ impl Tool for Doctor {
 
     async fn call(self, call: &Call) -> Result<Answer<Diagnosis>> {
         let (platforms, wda_url) = (Vec::from_iter(self.platform), launch_options_from([])?.ios.wda_url);
-        doctor::doctor(&call.context, DoctorRequest { platforms, install: false, wda_url }).await.map(Answer::plain)
+        doctor::doctor(&call.context, DoctorRequest { platforms, wda_url, ..DoctorRequest::default() })
+            .await
+            .map(Answer::plain)
     }
 }
 

@@ -13,6 +13,7 @@ use super::{Server, Socket};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const INSTALL_PATIENCE: Duration = Duration::from_secs(600);
+const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 const MAX_OUTPUT: usize = 64 << 20;
 
 #[derive(Clone, Debug)]
@@ -59,6 +60,13 @@ impl Device {
     /// `tcp:PORT` is a pipe to a port on the device, which leaves no forward behind.
     pub(crate) async fn open(&self, service: &str) -> io::Result<Socket> {
         self.server.open(&[&format!("host:transport:{}", self.serial), service]).await
+    }
+
+    /// A device with several displays prints a warning before the image.
+    pub async fn screenshot(&self) -> Result<Option<Vec<u8>>> {
+        let mut output = self.shell("screencap -p").await?.stdout;
+        let start = output.windows(PNG_SIGNATURE.len()).position(|window| window == PNG_SIGNATURE);
+        Ok(start.map(|start| output.split_off(start)))
     }
 
     pub async fn has_package(&self, package: &str) -> Result<bool> {

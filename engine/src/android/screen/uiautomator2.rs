@@ -55,6 +55,17 @@ fn appium_url() -> Option<Url> {
     Url::parse(&std::env::var("RETAP_APPIUM_URL").unwrap_or("http://127.0.0.1:4723".into())).ok()
 }
 
+pub async fn appium_answers() -> bool {
+    let Some(url) = appium_url() else { return false };
+    let asking = ask_appium::<IgnoredAny>(&url, Method::GET, "/status", String::new());
+    timeout(CLOSING_PATIENCE, asking).await.is_ok_and(|answer| answer.is_ok())
+}
+
+async fn ask_appium<T: DeserializeOwned>(url: &Url, method: Method, path: &str, body: String) -> Result<T, Fault> {
+    let socket = TcpStream::connect(&*url.socket_addrs(|| None)?).await?;
+    exchange(Box::new(socket), method, &format!("{}{path}", url.path().trim_end_matches('/')), body).await
+}
+
 impl Session {
     pub async fn open(device: &Device) -> Result<Self> {
         let missing = "the UiAutomator2 server is not installed on it";
@@ -153,11 +164,10 @@ impl Session {
         patience: Duration,
     ) -> Result<T, Fault> {
         let sending = async {
-            let Some(url) = &self.appium else {
-                return exchange(self.device.open("tcp:6790").await?, method, path, body).await;
-            };
-            let socket = TcpStream::connect(&*url.socket_addrs(|| None)?).await?;
-            exchange(Box::new(socket), method, &format!("{}{path}", url.path().trim_end_matches('/')), body).await
+            match &self.appium {
+                Some(url) => ask_appium(url, method, path, body).await,
+                None => exchange(self.device.open("tcp:6790").await?, method, path, body).await,
+            }
         };
         timeout(patience, sending).await?
     }

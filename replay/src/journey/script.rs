@@ -1,0 +1,37 @@
+//! A Journey as one of the scripts that `run` and `validate` take.
+
+use std::path::Path;
+
+use retap_engine::android::{Config, Idle};
+use retap_store::secrets::PASSWORD;
+use retap_store::{Platform, Result};
+
+use super::{Journey, compile_steps, verify};
+use crate::script::{Bindings, Kind, Script};
+
+/// Its app comes from the project's config, or else is the project's Android app.
+pub(crate) fn script(path: &Path, text: &str, bindings: &Bindings) -> Result<Script> {
+    let (journey, config) = (Journey::parse(path, text)?, bindings.project.join(Config::PATH));
+    let config = config.exists().then(|| Config::read(&config)).transpose()?;
+    let patience = config.as_ref().map_or(Idle::default(), |config| config.idle).timeout_ms;
+    let mut script = Script {
+        kind: Kind::Journey,
+        path: path.to_owned(),
+        platform: Some(Platform::Android),
+        app: config.map(|config| config.run.package_name.to_string()),
+        name: journey.name,
+        ..Script::default()
+    };
+    match compile_steps(&journey.steps, patience) {
+        Ok(steps) => script.steps = steps,
+        Err(error) => script.unmet.push(error),
+    }
+    let from_environment = bindings.secrets.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
+    let given = bindings.variables.iter().filter(|(name, _)| bindings.secrets.contains(name)).cloned();
+    let password = bindings.password.clone().map(|password| (PASSWORD.to_owned(), password));
+    match verify::secrets_for(&script.steps, &given.chain(from_environment).chain(password).collect::<Vec<_>>()) {
+        Ok(secrets) => script.secrets = secrets,
+        Err(error) => script.unmet.push(error),
+    }
+    Ok(script)
+}

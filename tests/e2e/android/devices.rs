@@ -1,0 +1,89 @@
+use std::process::Command;
+use std::sync::Arc;
+
+use retap_tests::android::AdbServer;
+
+use super::*;
+
+/// An APK of that package, made by Android's own packaging tool.
+fn build_apk(sandbox: &Sandbox, package: &str, path: &str) {
+    let manifest = format!(
+        r#"<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="{package}"><application/></manifest>"#
+    );
+    let (manifest, apk) = (sandbox.write("AndroidManifest.xml", manifest), sandbox.write(path, ""));
+    let built = Command::new("aapt").args(["package", "-f", "-M"]).arg(manifest).arg("-F").arg(apk).output();
+    assert!(built.expect("aapt is not installed; run scripts/setup").status.success());
+}
+
+#[test]
+fn one_usable_device_is_chosen_several_need_naming_and_an_unauthorized_one_is_explained() {
+    let mut rig = Rig::new();
+    let mut locked = Phone::default();
+    locked.faults.unauthorized = true;
+    let locked = SimulatedDevice::start_behind(Arc::clone(&rig.device.adb), locked);
+    assert_eq!(rig.sandbox.json(0, &["observe"])["report"]["deviceSerial"], rig.device.serial);
+    assert_says(
+        &rig.sandbox.json(3, &["observe", "--device", &locked.serial])["failure"]["hint"],
+        "USB debugging prompt",
+    );
+
+    let second = SimulatedDevice::start_behind(Arc::clone(&rig.device.adb), Phone::default());
+    assert_says(&rig.sandbox.json(3, &["observe"])["failure"]["message"], "2 devices are connected");
+    assert_eq!(rig.sandbox.json(0, &["observe", "--serial", &second.serial])["report"]["deviceSerial"], second.serial);
+    rig.sandbox.set_env("ANDROID_SERIAL", &second.serial);
+    assert_eq!(rig.sandbox.json(0, &["observe"])["report"]["deviceSerial"], second.serial);
+}
+
+#[test]
+fn a_server_that_is_not_running_is_started_at_the_address_in_adbs_variables() {
+    struct Stopped(u16);
+    impl Drop for Stopped {
+        fn drop(&mut self) {
+            AdbServer::ask_at(self.0, "host:kill").ok();
+        }
+    }
+    let (mut sandbox, port) = (Sandbox::new(), Stopped(AdbServer::free_port()));
+    for (name, value) in AdbServer::isolation(&sandbox.path("")) {
+        sandbox.set_env(name, value);
+    }
+    sandbox.set_env("RETAP_ADB", "adb").set_env("ADB_SERVER_SOCKET", format!("tcp:{}", port.0));
+    assert_says(
+        &sandbox.json(3, &["look", "app.apk.none/.Main"])["failure"]["message"],
+        "no Android device is connected",
+    );
+    assert!(AdbServer::ask_at(port.0, "host:version").is_ok());
+}
+
+#[test]
+fn an_apk_is_installed_by_explore_but_never_by_look() {
+    let mut phone = Phone::default();
+    phone.not_installed.push(APP_ID.into());
+    let rig = Rig::of(phone);
+    build_apk(&rig.sandbox, APP_ID, "out/notes.apk");
+    assert_eq!(rig.sandbox.json(3, &["look", "out/notes.apk"])["failure"]["code"], "APP_NOT_INSTALLED");
+    assert_eq!(rig.sandbox.json(0, &["explore", "out/notes.apk", "--actions", "1"])["provenance"]["target"], APP_ID);
+    assert_eq!((rig.device.calls("cmd package install").len(), rig.device.calls("pm clear").len()), (1, 0));
+    rig.sandbox.write("text.apk", "not a zip");
+    assert_eq!(rig.sandbox.json(2, &["look", "text.apk"])["failure"]["code"], "TARGET_INVALID");
+}
+
+#[test]
+fn doctor_checks_the_device_and_installs_the_server_from_a_folder() {
+    let mut rig = Rig::new();
+    let status = |diagnosis: &Value, name: &str| {
+        diagnosis["checks"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["status"].clone()
+    };
+    let before = rig.sandbox.json(0, &["doctor", "android"]);
+    assert_eq!(before["deviceSerial"], rig.device.serial);
+    assert_eq!(
+        ["adb", "device", "app", "permissions", "appium"].map(|name| status(&before, name)),
+        ["passed", "passed", "passed", "passed", "failed"]
+    );
+
+    build_apk(&rig.sandbox, "io.appium.uiautomator2.server", "apks/server.apk");
+    build_apk(&rig.sandbox, "io.appium.uiautomator2.server.test", "apks/test.apk");
+    rig.sandbox.set_env("RETAP_UIAUTOMATOR2_APKS", "apks");
+    assert_eq!(status(&rig.sandbox.json(0, &["doctor", "android", "--install"]), "appium"), "passed");
+    rig.device.with(|phone| phone.not_installed.push(APP_ID.into()));
+    assert_eq!(rig.sandbox.json(3, &["doctor", "android"])["failureCode"], "APP_NOT_INSTALLED");
+}
