@@ -95,9 +95,10 @@ fn crashes_are_attributed_to_their_own_apps() {
     };
     let java = crashes("java-crash", "max.ohm.noai");
     assert!(
-        java.len() == 3 && java[0].starts_with("java.lang.IllegalArgumentException: Only VectorDrawables"),
+        java.len() == 2 && java[0].starts_with("java.lang.IllegalArgumentException: Only VectorDrawables"),
         "{java:?}"
     );
+    assert_eq!(crashes("java-crash", "max.ohm.oneai").len(), 1);
     for name in ["native-crash-api27", "native-crash-process-name"] {
         let log = text(&format!("logcat/{name}.txt"));
         let package = log.split(">>> ").nth(1).unwrap().split([' ', ':']).next().unwrap();
@@ -189,6 +190,10 @@ fn a_journey_passes_on_my_expenses() {
     let display = trace.display();
     let mut phone = Phone::with(trace);
     (phone.display, phone.api_level) = (display, 29);
+    // The device in the trace was turned on its side once the third tap had ended the onboarding.
+    for quarter_turns in [0, 0, 1] {
+        phone.before("input tap", move |phone| phone.quarter_turns = quarter_turns);
+    }
     let device = SimulatedDevice::start(phone);
     let activity = |name: &str| format!("org.totschnig.myexpenses.activity.{name}");
     let click = |before, locator, after| json!({"action": "click", "locator": locator, "activity": {"before": activity(before), "after": activity(after)}});

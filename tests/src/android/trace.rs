@@ -58,7 +58,7 @@ impl Trace {
         // An event may have stopped on a screen that was not saved, so it leads to where the next one starts.
         for pair in files(&folder.join("events")).windows(2) {
             let (event, from, to) = (&pair[0]["event"], text(&pair[0]["start_state"]), text(&pair[1]["start_state"]));
-            match event["event_type"].as_str().unwrap() {
+            match event["event_type"].as_str().unwrap_or_default() {
                 "intent" => launch = launch.or(Some((text(&event["intent"]), to))),
                 "touch" => moves.push((from, Some(view(&event["view"], &Value::Null)), to)),
                 "key" => moves.push((from, None, to)),
