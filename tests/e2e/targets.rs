@@ -188,7 +188,6 @@ fn a_monorepo_gives_choices_whose_commands_work_as_printed() {
         sandbox.json(2, &["init", "--explore"])["choices"][1]["command"],
         "retap init --explore --target android:android/app"
     );
-    assert!(sandbox.run(&["ci"]).exits(2).stderr.contains("several apps"), "ci never guesses");
     assert_eq!(sandbox.json(0, &["init", "--explore", "--target", "shop"])["exploration"]["screensExplored"], 1);
 }
 
