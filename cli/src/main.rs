@@ -8,6 +8,7 @@ mod mcp;
 mod options;
 mod output;
 mod picker;
+mod question;
 mod selector;
 mod skills;
 mod verdict;

@@ -14,7 +14,7 @@ const HELP: &str = "N click · long N · type TEXT · swipe N up|down|left|right
                     back · wait · refresh (Enter) · finish · quit";
 
 #[derive(Debug, PartialEq)]
-enum Answer {
+pub enum Answer {
     Step(Box<Deed>),
     Refresh,
     Finish,
@@ -46,12 +46,7 @@ pub async fn pick_steps(context: &Context, recording: &mut Recording) -> Result<
 fn prompt(recording: &Recording, choices: &[Choice], complaint: Option<String>) {
     let mut out = Terminal::for_stream(&io::stderr());
     out.end().styled(Tone::Strong, recording.location().unwrap_or("the screen could not be read")).end();
-    for (number, choice) in (1..).zip(choices) {
-        let scrolls = if choice.scrollable { " (scrolls)" } else { "" };
-        out.plain(format_args!("{number:>3}  {}{scrolls}  ", choice.summary))
-            .styled(Tone::Faint, &choice.locator)
-            .end();
-    }
+    list(&mut out, choices);
     for line in HELP.lines() {
         out.styled(Tone::Faint, line).end();
     }
@@ -63,7 +58,17 @@ fn prompt(recording: &Recording, choices: &[Choice], complaint: Option<String>) 
     io::stderr().write_all(out.text.as_bytes()).ok();
 }
 
-fn understand(line: &str, choices: &[Choice]) -> Result<Answer, String> {
+/// Numbers them from 1.
+pub fn list(out: &mut Terminal, choices: &[Choice]) {
+    for (number, choice) in (1..).zip(choices) {
+        let scrolls = if choice.scrollable { " (scrolls)" } else { "" };
+        out.plain(format_args!("{number:>3}  {}{scrolls}  ", choice.summary))
+            .styled(Tone::Faint, &choice.locator)
+            .end();
+    }
+}
+
+pub fn understand(line: &str, choices: &[Choice]) -> Result<Answer, String> {
     let choice = |number: &str| {
         let chosen = number.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?));
         chosen.ok_or_else(|| format!("{number:?} is neither a command nor a number in the list"))

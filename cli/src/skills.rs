@@ -16,7 +16,17 @@ struct Skill {
     files: &'static [(&'static str, &'static str)],
 }
 
-const SKILLS: &[Skill] = &[Skill { name: "retap", files: &[("SKILL.md", include_str!("../skills/retap/SKILL.md"))] }];
+const SKILLS: &[Skill] = &[
+    Skill { name: "retap", files: &[("SKILL.md", include_str!("../skills/retap/SKILL.md"))] },
+    Skill {
+        name: "retap-journey-brief",
+        files: &[("SKILL.md", include_str!("../skills/retap-journey-brief/SKILL.md"))],
+    },
+    Skill {
+        name: "retap-journey-generator",
+        files: &[("SKILL.md", include_str!("../skills/retap-journey-generator/SKILL.md"))],
+    },
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
 #[serde(rename_all = "snake_case")]

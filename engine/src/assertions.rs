@@ -48,6 +48,12 @@ pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
             let owner = package.as_ref().map(|package| format!("{package}/")).unwrap_or_default();
             Err(failed(format!("{shown} is in front, not {owner}{activity}")).comparing(activity, actual))
         }
+        Action::AssertPackage { package, in_front } => match tree.location.split_once('/') {
+            Some((actual, _)) if (actual == package) == *in_front => Ok(()),
+            Some(_) if !in_front => Err(failed(format!("{package} is still in front"))),
+            Some((actual, _)) => Err(failed(format!("{actual} is in front, not {package}")).comparing(package, actual)),
+            None => Err(failed("no activity is in front".into())),
+        },
         _ => Ok(()),
     }
 }

@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 pub mod audit;
+pub mod authoring;
 pub mod bundle;
 pub mod config;
 pub mod diff;

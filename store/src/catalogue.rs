@@ -194,6 +194,11 @@ impl Entry {
         ["-explore", "-script", "-session"].iter().any(|purpose| self.id.ends_with(purpose))
     }
 
+    /// Whether some process has the run open for appending at this moment.
+    pub fn is_owned(&self) -> bool {
+        self.state != RunState::Sealed && File::open(&self.path).is_ok_and(|folder| folder.try_lock_shared().is_err())
+    }
+
     /// A run that has not ended is opened as it stands now.
     pub fn open(&self) -> Result<Run> {
         let (folder, sealed) = (self.path.with_extension("live"), self.path.with_extension("retap"));

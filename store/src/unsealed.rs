@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::bundle::BundleWriter;
 use crate::chain::Depth;
@@ -34,8 +34,7 @@ impl Unsealed {
             return Ok(None);
         };
         files::create_private_folder(&folder.join("blobs"))?;
-        let config = sled::Config::new().path(folder.join("log")).cache_capacity(2 << 20).flush_every_ms(None);
-        let log = config.open().while_trying("open the log", folder)?;
+        let log = open_log(folder)?;
         let (mut length, mut head, mut last_ms) = (0, Hash::default(), 0);
         if let Some((_, bytes)) = log.last().while_trying("read the log", folder)? {
             let last: Event =
@@ -133,6 +132,20 @@ impl Unsealed {
         sharing::remove_socket(&self.folder);
         drop(self.log);
         fs::remove_dir_all(&self.folder).while_trying("remove", &self.folder)
+    }
+}
+
+/// sled has a lock of its own, which the last owner's threads, or its death, may release after the folder's.
+fn open_log(folder: &Path) -> Result<sled::Db> {
+    let config = sled::Config::new().path(folder.join("log")).cache_capacity(2 << 20).flush_every_ms(None);
+    let deadline = Instant::now() + HELPER_PATIENCE;
+    loop {
+        match config.open() {
+            Err(error) if error.to_string().contains("could not acquire lock") && Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            opened => return opened.while_trying("open the log", folder),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Real files of Tapp, TapHound and devices, read in place.
 #![allow(clippy::unwrap_used)]
 mod android;
+mod authoring;
 mod explore;
 mod ios;

@@ -1,24 +1,30 @@
 //! One file for each command: its arguments, the call into the library, and how its result is shown.
 
+mod align;
 mod build;
 mod bundle;
 mod completions;
+mod context;
 mod diff;
 pub mod doctor;
 pub mod explore;
 mod feedback;
+mod generation;
 mod init;
+mod journey;
 mod log;
 pub mod look;
 mod mcp;
 mod observe;
 mod plan;
+mod project;
 mod record;
 mod report;
 mod run;
 mod runs;
 mod session;
 mod shrink;
+mod ui_cache;
 mod validate;
 mod verify;
 
@@ -44,6 +50,12 @@ pub enum Command {
     Session(session::Args),
     Record(record::Args),
     Observe(observe::Args),
+    Project(project::Args),
+    Context(context::Args),
+    Journey(journey::Args),
+    Generation(generation::Args),
+    Align(align::Args),
+    UiCache(ui_cache::Args),
     Mcp(mcp::Args),
     Plan(plan::Args),
     Init(init::Args),
@@ -71,6 +83,12 @@ impl Command {
             Self::Log(args) => args.run(context, output),
             Self::Record(args) => args.run(context, output).await,
             Self::Observe(args) => args.run(context, output).await,
+            Self::Project(args) => args.run(context, output),
+            Self::Context(args) => args.run(context, output),
+            Self::Journey(args) => args.run(context, output),
+            Self::Generation(args) => args.run(context, output).await,
+            Self::Align(args) => args.run(context, output).await,
+            Self::UiCache(args) => args.run(context, output),
             Self::Mcp(args) => args.run(context).await,
             Self::Session(args) => args.run(context, output).await,
             Self::Init(args) => args.run(context, output).await,

@@ -46,7 +46,7 @@ impl Present for Observed {
 }
 
 /// Only what a locator can name gets a line.
-fn present_element(out: &mut Terminal, element: &LayoutElement, depth: usize) {
+pub(super) fn present_element(out: &mut Terminal, element: &LayoutElement, depth: usize) {
     let fields = [
         ("resourceId", &element.resource_id),
         ("text", &element.text),

@@ -5,7 +5,9 @@
 pub mod adb;
 mod apk;
 mod app;
+mod camera;
 mod config;
+mod declared;
 pub(crate) mod doctor;
 mod driver;
 mod idle;
@@ -15,9 +17,13 @@ mod observe;
 pub mod screen;
 pub mod status;
 pub mod strict;
+mod survey;
 mod video;
 
 pub use app::{AndroidApp, start_failure};
+pub use camera::Camera;
 pub use config::{Backend, Config, Idle, IdleStrategy, Launch, Ui};
+pub use declared::declared_launch;
 pub(crate) use driver::AndroidDriver;
 pub use observe::{Glance, glance};
+pub use survey::{Survey, survey};

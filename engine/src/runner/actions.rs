@@ -134,6 +134,7 @@ impl<'a> Attempt<'a> {
             | Action::AssertAbsent { .. }
             | Action::AssertText { .. }
             | Action::AssertActivity { .. }
+            | Action::AssertPackage { .. }
             | Action::AssertUrl { .. }) => self.assert(&action).await,
         }
     }

@@ -5,11 +5,11 @@ use std::num::NonZeroU64;
 use retap_engine::android::strict::QualifiedName;
 use retap_store::{Action, Error, JourneyPlace, JourneyRole, LayoutTarget, Locator, LogPattern, Result, Step, Stroke};
 
-use super::{Condition, Deed, Expect, JourneyStep, PatternKind};
+use super::{Condition, Deed, Expect, JourneyStep, PatternKind, compile_action};
 
 /// `patience` is how long a step waits for its target or its activity.
-pub fn compile_steps(steps: &[JourneyStep], patience: NonZeroU64) -> Result<Vec<Step>> {
-    let compiled = steps.iter().enumerate().map(|(index, step)| compile_step(index, step, patience));
+pub fn compile_steps(steps: &[JourneyStep], app: &str, patience: NonZeroU64) -> Result<Vec<Step>> {
+    let compiled = steps.iter().enumerate().map(|(index, step)| compile_step(index, step, app, patience));
     Ok(compiled.collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -19,15 +19,17 @@ pub fn opening_steps(first: &JourneyStep, patience: NonZeroU64) -> [Step; 2] {
         .map(|(role, action)| placed(0, &first.deed, role, action, patience))
 }
 
-pub fn compile_step(index: usize, step: &JourneyStep, patience: NonZeroU64) -> Result<Vec<Step>> {
-    let part = |role, action, patience| placed(index, &step.deed, role, action, patience);
-    let mut steps = vec![
-        part(JourneyRole::Before, at(&step.activity.before), patience),
-        compile_deed(index, &step.deed, patience)?,
-        part(JourneyRole::After, at(&step.activity.after), patience),
-    ];
-    steps.extend(step.expect.iter().map(|expect| part(JourneyRole::Expect, assertion(expect), expect.timeout_ms)));
+fn compile_step(index: usize, step: &JourneyStep, app: &str, patience: NonZeroU64) -> Result<Vec<Step>> {
+    let checkpoint = |role, activity| placed(index, &step.deed, role, at(activity), patience);
+    let mut steps = vec![checkpoint(JourneyRole::Before, &step.activity.before)];
+    steps.extend(compile_action(index, &step.deed, app, patience)?);
+    steps.push(checkpoint(JourneyRole::After, &step.activity.after));
+    steps.extend(step.expect.iter().map(|expect| compile_expect(index, &step.deed, expect)));
     Ok(steps)
+}
+
+pub fn compile_expect(index: usize, deed: &Deed, expect: &Expect) -> Step {
+    placed(index, deed, JourneyRole::Expect, assertion(expect), expect.timeout_ms)
 }
 
 /// The action alone.
@@ -50,17 +52,13 @@ pub fn compile_deed(index: usize, deed: &Deed, patience: NonZeroU64) -> Result<S
         Deed::Back {} => Action::Back,
         Deed::Wait {} => Action::Settle,
         Deed::Bridge(_) => {
-            return Err(Error::input(
-                "ACTION_UNSUPPORTED",
-                format!("steps[{index}] is a bridge, which cannot be replayed"),
-            )
-            .hint("end the Journey before it leaves the app"));
+            return Err(Error::internal(format!("steps[{index}] is a bridge, which is no single action")));
         }
     };
     Ok(placed(index, deed, JourneyRole::Action, action, patience))
 }
 
-fn placed(index: usize, deed: &Deed, role: JourneyRole, action: Action, patience: NonZeroU64) -> Step {
+pub(super) fn placed(index: usize, deed: &Deed, role: JourneyRole, action: Action, patience: NonZeroU64) -> Step {
     Step {
         timeout_ms: Some(patience.get()),
         must_settle: role == JourneyRole::Action,
@@ -70,7 +68,7 @@ fn placed(index: usize, deed: &Deed, role: JourneyRole, action: Action, patience
     }
 }
 
-fn at(activity: &QualifiedName) -> Action {
+pub(super) fn at(activity: &QualifiedName) -> Action {
     Action::AssertActivity { activity: activity.to_string(), package: None }
 }
 

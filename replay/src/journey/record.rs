@@ -47,6 +47,10 @@ pub struct Choice {
 }
 
 impl Choice {
+    pub fn all_in(tree: &Tree) -> Vec<Self> {
+        (0..tree.elements.len()).filter_map(|index| choice(tree, index)).collect()
+    }
+
     pub fn click(&self) -> Deed {
         Deed::Click { locator: self.locator.clone(), fallback: None }
     }
@@ -118,8 +122,7 @@ impl Recording {
     }
 
     pub fn choices(&self) -> Vec<Choice> {
-        let Some(observation) = self.runner.observation() else { return Vec::new() };
-        (0..observation.tree.elements.len()).filter_map(|index| choice(&observation.tree, index)).collect()
+        self.runner.observation().map_or(Vec::new(), |observation| Choice::all_in(&observation.tree))
     }
 
     /// Reads the screen again, without adding a step.

@@ -1,12 +1,15 @@
 //! A Journey as one of the scripts that `run` and `validate` take.
 
+use std::num::NonZeroU64;
 use std::path::Path;
 
 use retap_engine::android::{Config, Idle};
 use retap_store::secrets::PASSWORD;
-use retap_store::{Platform, Result};
+use retap_store::{Platform, Result, Step};
 
-use super::{Journey, compile_steps, verify};
+use super::workspace::{self, Workspace};
+use super::{Deed, Journey, compile_steps, is_attended, verify};
+use crate::authoring::flows::inline_external_flows;
 use crate::script::{Bindings, Kind, Script};
 
 /// Its app comes from the project's config, or else is the project's Android app.
@@ -19,10 +22,10 @@ pub(crate) fn script(path: &Path, text: &str, bindings: &Bindings) -> Result<Scr
         path: path.to_owned(),
         platform: Some(Platform::Android),
         app: config.map(|config| config.run.package_name.to_string()),
-        name: journey.name,
+        name: journey.name.clone(),
         ..Script::default()
     };
-    match compile_steps(&journey.steps, patience) {
+    match compile(&journey, script.app.as_deref(), &bindings.project, patience) {
         Ok(steps) => script.steps = steps,
         Err(error) => script.unmet.push(error),
     }
@@ -34,4 +37,14 @@ pub(crate) fn script(path: &Path, text: &str, bindings: &Bindings) -> Result<Scr
         Err(error) => script.unmet.push(error),
     }
     Ok(script)
+}
+
+/// Only a bridge needs to know the app before it runs.
+fn compile(journey: &Journey, app: Option<&str>, project: &Path, patience: NonZeroU64) -> Result<Vec<Step>> {
+    if app.is_none() && journey.steps.iter().any(|step| matches!(step.deed, Deed::Bridge(_))) {
+        return Err(workspace::invalid(format!("a Journey with a bridge needs {}", Config::PATH)));
+    }
+    journey.steps.iter().enumerate().try_for_each(|(index, step)| step.require_attendant(index, is_attended()))?;
+    let steps = inline_external_flows(&Workspace { root: project.to_owned() }, &journey.steps)?;
+    compile_steps(&steps, app.unwrap_or_default(), patience)
 }

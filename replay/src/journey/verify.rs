@@ -7,14 +7,16 @@ use retap_engine::android::Config;
 use retap_engine::{Context, LaunchOptions, Launcher, Plan, Runner, Target};
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
-    Action, Body, Error, ErrorKind, IoContext, JourneyOpened, Provenance, Purpose, Result, Run, Step, StepStatus,
+    Action, Body, Error, ErrorKind, IoContext, JourneyOpened, JourneyRole, Provenance, Purpose, Result, Run, Step,
+    StepStatus,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{Outcome, Report};
 use super::workspace::{self, Workspace};
-use super::{Journey, JourneyFailure, compile_steps, opening_steps, publish};
+use super::{Journey, JourneyFailure, compile_steps, is_attended, opening_steps, publish};
+use crate::authoring::flows::inline_external_flows;
 
 #[derive(Clone, Debug, Default)]
 pub struct JourneyRequest {
@@ -48,7 +50,9 @@ pub async fn verify(context: &Context, request: JourneyRequest) -> Result<Journe
     let reports = workspace.artifacts(request.reports.unwrap_or(config.artifacts_dir.clone().into()))?;
     let journey = Journey::read(&workspace.path(&request.journey))?;
     let patience = config.idle.timeout_ms;
-    let steps = [opening_steps(&journey.steps[0], patience).into(), compile_steps(&journey.steps, patience)?].concat();
+    let compiled =
+        compile_steps(&inline_external_flows(&workspace, &journey.steps)?, &config.run.package_name, patience)?;
+    let steps = [opening_steps(&journey.steps[0], patience).into(), compiled].concat();
     let secrets = secrets_for(&steps, &request.secrets)?;
     workspace.ignore_build()?;
     fs::create_dir_all(&reports).while_trying("create the folder", &reports)?;
@@ -83,7 +87,7 @@ pub async fn replay(
     secrets: Secrets,
 ) -> Result<Run> {
     let mut runner = open(context, config, launch, &journey.name, Some(journey), secrets).await?;
-    let outcome = perform(&mut runner, steps, journey.steps.len()).await;
+    let outcome = perform(&mut runner, steps, journey).await;
     if !outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted) {
         runner.photograph().await.ok();
     }
@@ -120,10 +124,13 @@ pub(super) async fn open(
     Ok(runner)
 }
 
-async fn perform(runner: &mut Runner, steps: &[Step], total: usize) -> Result<()> {
+async fn perform(runner: &mut Runner, steps: &[Step], journey: &Journey) -> Result<()> {
     for step in steps {
-        if let Some(place) = step.journey.as_ref().filter(|_| step.must_settle) {
-            runner.context().progress_at(place.step + 1, total, &place.action);
+        if let Some(place) = step.journey.as_ref().filter(|place| place.role == JourneyRole::Action) {
+            let written = &journey.steps[place.step];
+            written.require_attendant(place.step, is_attended())?;
+            let appeal = if written.needs_person() { ": finish in the other app, and come back" } else { "" };
+            runner.context().progress_at(place.step + 1, journey.steps.len(), format!("{}{appeal}", place.action));
         }
         if runner.perform(step).await?.status == StepStatus::Failed {
             break;
@@ -132,15 +139,19 @@ async fn perform(runner: &mut Runner, steps: &[Step], total: usize) -> Result<()
     Ok(())
 }
 
-/// Refuses to type a placeholder in place of its secret.
 pub(crate) fn secrets_for(steps: &[Step], given: &[(String, String)]) -> Result<Secrets> {
     let mut secrets = Secrets::default();
     given.iter().for_each(|(name, value)| drop(secrets.add(name, value)));
+    require_secrets(steps, &secrets).map(|()| secrets)
+}
+
+/// Refuses to type a placeholder in place of its secret.
+pub(crate) fn require_secrets(steps: &[Step], secrets: &Secrets) -> Result<()> {
     let typed =
         steps.iter().filter_map(|step| if let Action::Type { text, .. } = &step.action { Some(text) } else { None });
     let missing =
         typed.map(|text| secrets.reveal(text)).find_map(|text| secrets::names_in(&text).next().map(str::to_owned));
-    missing.map_or(Ok(secrets), |name| {
+    missing.map_or(Ok(()), |name| {
         let flag = if name == secrets::PASSWORD { "--password".into() } else { format!("--secret {name}=VALUE") };
         Err(Error::input("SECRET_REQUIRED", format!("the Journey types the secret {name}"))
             .hint(format!("pass {flag}")))

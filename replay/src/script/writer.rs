@@ -131,7 +131,11 @@ fn spelling(action: &Action) -> Result<(&'static str, Value)> {
         return Err(only_in_journeys());
     }
     let (verb, mut parameters) = match action {
-        Action::Stroke { .. } | Action::ScrollTo { .. } | Action::AssertActivity { .. } | Action::AssertLog { .. } => {
+        Action::Stroke { .. }
+        | Action::ScrollTo { .. }
+        | Action::AssertActivity { .. }
+        | Action::AssertPackage { .. }
+        | Action::AssertLog { .. } => {
             return Err(only_in_journeys());
         }
         Action::Launch { reset: true } => ("launch", json!({"reset": true})),

@@ -25,7 +25,9 @@ const MIN_SEARCHED_INSIDE_WORDS: usize = 8;
 /// Keys whose values are retap's own words, which a password such as `password` must not damage.
 const VOCABULARY_KEYS: &[&str] = &[
     "action",
+    "approvalMode",
     "authority",
+    "chosenBy",
     "class",
     "code",
     "createdAt",
@@ -38,9 +40,11 @@ const VOCABULARY_KEYS: &[&str] = &[
     "outcome",
     "platform",
     "purpose",
+    "replayMode",
     "resource",
     "role",
     "runId",
+    "scenario",
     "severity",
     "status",
     "type",

@@ -60,6 +60,10 @@ pub enum Body {
     Device(Box<DeviceOpened>),
     Journey(Box<JourneyOpened>),
     Fallback(Fallback),
+    /// A change to a generation. It holds TapHound's documents, so its type is defined beside theirs, in `replay`.
+    Generation {
+        change: serde_json::Value,
+    },
     ModelAnswer(super::ModelAnswer),
     Exploring(super::Exploring),
     Avoided(super::Avoided),

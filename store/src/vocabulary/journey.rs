@@ -197,6 +197,14 @@ pub enum JourneyRole {
     Readiness,
     Before,
     Action,
+    /// A bridge's wait for another app.
+    Escape,
+    /// A check of where a bridge is, in that app.
+    Visit,
+    /// An action or an expectation in that app.
+    External,
+    /// A bridge's wait for the app to be back.
+    Return,
     After,
     Expect,
 }

@@ -187,6 +187,11 @@ pub enum Action {
         activity: String,
         package: Option<String>,
     },
+    /// An activity of this Android app is in front, or else one of another app is.
+    AssertPackage {
+        package: String,
+        in_front: bool,
+    },
     /// The app logs such a line, or has since the latest step that was no assertion began.
     AssertLog {
         line: LogPattern,
@@ -250,6 +255,7 @@ impl Action {
                 | Self::AssertUrl { .. }
                 | Self::AssertNoFinding { .. }
                 | Self::AssertActivity { .. }
+                | Self::AssertPackage { .. }
                 | Self::AssertLog { .. }
                 | Self::AssertAi { .. }
         )
@@ -310,6 +316,8 @@ impl fmt::Display for Action {
             Self::AssertNoFinding { finding: None } => write!(out, "assert there is no finding"),
             Self::AssertUrl { url } => write!(out, "assert the URL is {url}"),
             Self::AssertActivity { activity, .. } => write!(out, "assert the activity is {activity}"),
+            Self::AssertPackage { package, in_front: true } => write!(out, "assert {package} is in front"),
+            Self::AssertPackage { package, in_front: false } => write!(out, "assert another app covers {package}"),
             Self::AssertAi { claim } => write!(out, "ask a model whether {claim:?}"),
             Self::AssertLog { line } => write!(out, "assert {} logs {:?}", line.tag, line.pattern),
         }

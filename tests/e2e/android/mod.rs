@@ -1,5 +1,6 @@
 //! Android, through a real adb server on the simulated device.
 
+mod authoring;
 mod backends;
 mod commands;
 mod devices;

@@ -20,6 +20,8 @@ pub enum Outcome {
     Passed,
     Failed,
     NotRun,
+    /// A manual bridge was reached with nobody at the terminal.
+    ManualRequired,
     /// Only of a whole run: something other than the app stopped it.
     Error,
 }
@@ -30,6 +32,7 @@ impl Outcome {
             Self::Passed => "passed",
             Self::Failed => "failed",
             Self::NotRun => "notRun",
+            Self::ManualRequired => "manualRequired",
             Self::Error => "error",
         }
     }
@@ -118,7 +121,7 @@ impl Report {
 
         let mut attachments = vec![("logcat.txt".to_owned(), steps::logcat_text(run.events()))];
         attachments.extend(picture.map(|hash| run.blob(hash)).transpose()?.map(|png| ("screenshot.png".into(), png)));
-        let steps = steps::project(run, journey, device, &mut attachments)?;
+        let mut steps = steps::project(run, journey, device, &mut attachments)?;
         let lost_logcat =
             bodies().any(|body| matches!(body, Body::Signal(Signal::Dropped { what }) if what == logcat::STREAM_ENDED));
         let lacks = [
@@ -140,10 +143,13 @@ impl Report {
         };
         let run_id = format!("{}-{}", moment(0).replace(':', "-"), uuid_of(run.id()));
         let tools = [("adb", &device.adb_version), ("retap", &provenance.tool.version)];
+        let is_manual = primary_failure.as_ref().is_some_and(|failure| failure.code == "MANUAL_STEP_REQUIRED");
+        steps.last_mut().filter(|_| is_manual).into_iter().for_each(|step| step.status = Outcome::ManualRequired);
         let report = Self {
             schema_version: 3,
             status: match primary_failure.as_ref().map(JourneyFailure::exit_code) {
                 None => Outcome::Passed,
+                Some(1) if is_manual => Outcome::ManualRequired,
                 Some(1) => Outcome::Failed,
                 Some(_) => Outcome::Error,
             },
@@ -218,7 +224,8 @@ fn failure_of(run: &Run) -> Option<JourneyFailure> {
             .iter()
             .rev()
             .find_map(|it| if let Body::Aborted { code } = &it.body { Some(&**code) } else { None });
-        let code = code.filter(|code| ["DEVICE_UNAVAILABLE", "UI_BACKEND_UNAVAILABLE"].contains(code));
+        let code =
+            code.filter(|code| ["DEVICE_UNAVAILABLE", "UI_BACKEND_UNAVAILABLE", "MANUAL_STEP_REQUIRED"].contains(code));
         let place = timeline.steps.last().and_then(|span| span.step.journey.as_ref());
         Some(JourneyFailure {
             code: code.unwrap_or("INTERNAL_ERROR").into(),
