@@ -31,6 +31,7 @@ pub mod web;
 pub use context::{Context, Progress};
 pub use driver::{Acted, Annotated, Driver, Feed, IdlePolicy, Probe};
 pub use launcher::{LaunchOptions, Launcher};
+pub use process::quoted;
 pub use runner::{Expectation, Observation, Plan, Runner};
 pub use sign_in::Credentials;
 pub use target::Target;

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::script::StepSchema;
+use crate::script::RequestSchema;
 use crate::script::document::{self, Later, Node, Problem};
 
 const FILE_NAME: &str = "project.json";
@@ -52,9 +52,9 @@ enum ConfigKind {
 #[serde(deny_unknown_fields)]
 struct Lifecycle {
     #[serde(default, rename = "setup")]
-    _setup: Vec<Later<StepSchema>>,
+    _setup: Vec<Later<RequestSchema>>,
     #[serde(default, rename = "teardown")]
-    _teardown: Vec<Later<StepSchema>>,
+    _teardown: Vec<Later<RequestSchema>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ pub mod config;
 pub mod diff;
 pub mod feedback;
 pub mod for_model;
+pub mod gate;
 pub mod journey;
 mod junit;
 pub mod look;

@@ -4,3 +4,4 @@ mod android;
 mod authoring;
 mod explore;
 mod ios;
+mod tapp_scripts;

@@ -11,6 +11,7 @@ mod sandbox;
 mod server;
 pub mod small_app;
 pub mod small_web;
+pub mod social_app;
 
 use std::path::{Path, PathBuf};
 

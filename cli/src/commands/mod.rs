@@ -3,6 +3,7 @@
 mod align;
 mod build;
 mod bundle;
+mod ci;
 mod completions;
 mod context;
 mod diff;
@@ -57,6 +58,7 @@ pub enum Command {
     Align(align::Args),
     UiCache(ui_cache::Args),
     Mcp(mcp::Args),
+    Ci(Box<ci::Args>),
     Plan(plan::Args),
     Init(init::Args),
     Build(build::Args),
@@ -80,6 +82,7 @@ impl Command {
             Self::Report(args) => args.run(context, output),
             Self::Diff(args) => args.run(context, output),
             Self::Plan(args) => args.run(context, output),
+            Self::Ci(args) => args.run(context, output).await,
             Self::Log(args) => args.run(context, output),
             Self::Record(args) => args.run(context, output).await,
             Self::Observe(args) => args.run(context, output).await,
@@ -101,6 +104,9 @@ impl Command {
 
     /// Lets a command with exit codes of its own restate the errors that end it.
     pub fn error_mapping(&self) -> fn(Error) -> Error {
-        std::convert::identity
+        match self {
+            Self::Ci(_) => retap_replay::gate::could_not_run,
+            _ => std::convert::identity,
+        }
     }
 }

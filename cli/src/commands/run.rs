@@ -131,8 +131,10 @@ pub fn script_lines(out: &mut Terminal, result: &ScriptResult, lists_every_step:
     }
     if let Some(attempt) = result.failed_attempts.last().filter(|_| result.flaky) {
         out.styled(Tone::Warning, "  flaky: ").line(attempt);
-        out.styled(Tone::Faint, format_args!("  compare: retap diff {} {}", attempt.run_id, result.verdict.run_id))
-            .end();
+    }
+    if let Some((diff, divergence)) = result.diff.as_ref().zip(result.divergence_sentence()) {
+        out.plain("  it first differed ").lines(&divergence);
+        out.styled(Tone::Faint, format_args!("  side by side: {}", diff.page.display())).end();
     }
     for screenshot in &result.screenshots {
         out.line(format_args!("  screenshot: {}", screenshot.display()));

@@ -45,6 +45,8 @@ impl ReadOnly {
     /// Reads one URL from each line that is neither blank nor a `#` comment.
     fn read_urls(path: &Path) -> Result<Vec<Url>> {
         let text = files::read_text(path, MAX_LIST_BYTES)?;
+        // A URL parser drops a lone carriage return, which would join two lines into one address.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines = text.lines().map(str::trim).enumerate().filter(|(_, it)| !it.is_empty() && !it.starts_with('#'));
         let parse = |(index, line): (usize, &str)| {
             let url = Self::parse_url(line.split(" #").next().unwrap_or(line).trim());

@@ -10,7 +10,7 @@ use super::cast::Cast;
 use super::compiler::{Compiler, Frame};
 use super::conditions::{Condition, assertion};
 use super::document::{Entry, Later, Node, Problem};
-use super::schema::StepSchema;
+use super::schema::RequestSchema;
 use super::shapes::{StepOptions, within_a_day};
 use super::task::{Coverage, lower_camel_case};
 use super::{Kind, Script};
@@ -44,11 +44,11 @@ pub(super) struct ContractFile {
     /// Several must all be isolated, and run only on the web.
     actors: BTreeMap<String, ContractActor>,
     #[serde(default, rename = "setup")]
-    _setup: Vec<Later<StepSchema>>,
+    _setup: Vec<Later<RequestSchema>>,
     #[serde(rename = "steps")]
     _steps: Vec<ContractStep>,
     #[serde(default, rename = "teardown")]
-    _teardown: Vec<Later<StepSchema>>,
+    _teardown: Vec<Later<RequestSchema>>,
     #[serde(default)]
     policy: Policy,
     #[serde(default)]

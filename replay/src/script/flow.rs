@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::compiler::{Compiler, Frame};
-use super::document::{Later, Node};
-use super::schema::StepSchema;
+use super::document::{Later, Node, Problem, closest};
+use super::schema::{RequestSchema, StepSchema};
 use super::shapes::{StepOptions, within_a_day};
 use super::variables::{TEST_EMAIL, TEST_PASSWORD, Variables};
 use super::{Kind, Script, scenario};
@@ -48,12 +48,12 @@ pub(super) struct FlowFile {
     _actors: BTreeMap<String, ScenarioActor>,
     /// Requests to send before the app starts.
     #[serde(default, rename = "setup")]
-    _setup: Vec<Later<StepSchema>>,
+    _setup: Vec<Later<RequestSchema>>,
     #[serde(rename = "steps")]
     _steps: Vec<Later<StepSchema>>,
     /// Requests to send at the end, whatever happened.
     #[serde(default, rename = "teardown")]
-    _teardown: Vec<Later<StepSchema>>,
+    _teardown: Vec<Later<RequestSchema>>,
     /// `flow` or `scenario`.
     #[serde(default, rename = "kind")]
     _kind: Option<String>,
@@ -98,6 +98,12 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Re
     if root.entries().is_none() {
         let problem = root.place.problem("a Flow must be a map with a list of `steps`");
         return Err(problem.into());
+    }
+    let kinds = ["flow", "task", "scenario", "release-contract"];
+    let written = root.get("kind").and_then(Node::as_text).filter(|it| !kinds.contains(&it.to_lowercase().as_str()));
+    // In a Flow, `kind` is only a label. Without steps, it is the likely mistake.
+    if let Some(written) = written.filter(|it| root.get("steps").is_none() || closest(it, &kinds[1..]).is_some()) {
+        return Err(Problem::unknown("kind", written, &kinds).or_at(root.place_of("kind")).into());
     }
     let (file, unknown): (FlowFile, _) = root.read_leniently()?;
     compiler.ignore(&unknown);

@@ -11,6 +11,8 @@ mod scenario;
 mod schema;
 mod shapes;
 mod task;
+#[cfg(test)]
+mod tests;
 mod variables;
 mod verbs;
 mod writer;
@@ -21,21 +23,22 @@ use std::path::{Path, PathBuf};
 use retap_store::secrets::Secrets;
 use retap_store::{Error, Platform, Result, Step};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use self::cast::Actor;
 use self::compiler::Compiler;
 pub use self::contract::Guarantee;
 use self::document::Node;
-pub(crate) use self::schema::StepSchema;
+pub(crate) use self::schema::RequestSchema;
 pub use self::schema::{SCHEMA_NAMES, schema};
 pub use self::task::{Coverage, Libraries};
+pub(crate) use self::variables::TEST_EMAIL;
 pub use self::writer::{FlowHeader, write_flow, write_selector};
 
 /// A Flow that shows the commonest steps.
 pub const EXAMPLE: &str = include_str!("example.yml");
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     #[default]
@@ -48,6 +51,21 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// As it is serialised.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Flow => "flow",
+            Self::Task => "task",
+            Self::Scenario => "scenario",
+            Self::Contract => "release-contract",
+            Self::Journey => "journey",
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Self {
+        [Self::Task, Self::Scenario, Self::Contract, Self::Journey].into_iter().find(|kind| kind.name() == name).unwrap_or_default()
+    }
+
     fn of(path: &Path, root: &Node) -> Self {
         let is_named_contract = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".contract."));
         match root.get("kind").and_then(Node::as_text).map(str::to_ascii_lowercase).as_deref() {

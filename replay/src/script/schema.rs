@@ -11,7 +11,7 @@ use super::contract::ContractFile;
 use super::flow::FlowFile;
 use super::shapes::StepOptions;
 use super::task::TaskFile;
-use super::verbs::{self, SelectorMap, Verb};
+use super::verbs::{self, Selector, SelectorMap, Verb};
 use crate::config::ProjectConfig;
 
 /// `flow` also describes Scenarios.
@@ -59,30 +59,50 @@ impl JsonSchema for StepSchema {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let (options, selector) = (properties::<StepOptions>(generator), properties::<SelectorMap>(generator));
-        let mut step = Map::new();
-        for variant in Verb::json_schema(generator).get("oneOf").and_then(Value::as_array).into_iter().flatten() {
-            let Some((verb, own)) = variant["properties"].as_object().and_then(|it| it.iter().next()) else { continue };
-            let mut parameters = own["properties"].as_object().cloned().unwrap_or_default();
-            if let Some(target) = parameters.get("target").cloned() {
-                parameters.extend(["field", "of"].map(|alias| (alias.to_owned(), target.clone())));
-                parameters.extend(selector.clone());
-            }
-            let short = verbs::short_form_key(verb).and_then(|key| parameters.get(key).cloned());
-            parameters.extend(options.clone());
-            let forms = [Some(json!({"type": "object", "properties": parameters})), short];
-            let bare = own.get("required").is_none() || ["login", "wait"].contains(&verb.as_str());
-            let forms = forms.into_iter().chain([bare.then(|| json!({"enum": [true, null]}))]).flatten();
-            step.insert(verb.clone(), json!({"description": variant["description"], "anyOf": Vec::from_iter(forms)}));
-        }
+        let (mut element, target) = (properties::<SelectorMap>(generator), generator.subschema_for::<Selector>());
+        element.extend(["field", "of"].map(|alias| (alias.to_owned(), target.clone().into())));
+        generator.definitions_mut().insert("ElementParameters".into(), json!({"properties": element}));
+        let mut step: Map<_, _> = actions(generator).collect();
         let keys = step.keys().map(String::as_str).chain(["action", "task", "do"]);
         let needs_one_of: Vec<_> = keys.map(|key| json!({"required": [key]})).collect();
-        step.extend(properties::<Call>(generator).into_iter().chain(options));
+        step.extend(properties::<Call>(generator));
         step.insert("action".into(), json!({"description": "The long form.", "enum": verbs::names()}));
         step.insert("actor".into(), json!({"description": "In a Scenario, whose step it is.", "type": "string"}));
         step.insert("do".into(), generator.subschema_for::<Self>().into());
-        json_schema!({"type": "object", "properties": step, "anyOf": needs_one_of})
+        let options = generator.subschema_for::<StepOptions>();
+        json_schema!({"type": "object", "properties": step, "allOf": [options], "anyOf": needs_one_of})
     }
+}
+
+/// A step of setup or teardown.
+pub(crate) struct RequestSchema;
+
+impl JsonSchema for RequestSchema {
+    fn schema_name() -> Cow<'static, str> {
+        "RequestStep".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let request: Map<_, _> = actions(generator).filter(|(verb, _)| verb == "request").collect();
+        json_schema!({"type": "object", "properties": request})
+    }
+}
+
+/// Each action's name, and what may follow its colon.
+fn actions(generator: &mut SchemaGenerator) -> impl Iterator<Item = (String, Value)> + use<> {
+    let options = generator.subschema_for::<StepOptions>().to_value();
+    let variants = Verb::json_schema(generator).get("oneOf").and_then(Value::as_array).cloned().unwrap_or_default();
+    variants.into_iter().filter_map(move |variant| {
+        let (verb, own) = variant["properties"].as_object()?.iter().next()?;
+        let parameters = own["properties"].as_object().cloned().unwrap_or_default();
+        let element = verbs::takes_element(verb).then(|| json!({"$ref": "#/definitions/ElementParameters"}));
+        let shared: Vec<_> = element.into_iter().chain([options.clone()]).collect();
+        let short = verbs::short_form_key(verb).and_then(|key| parameters.get(key).cloned());
+        let is_bare = own.get("required").is_none() || ["login", "wait"].contains(&verb.as_str());
+        let map = json!({"type": "object", "properties": parameters, "allOf": shared});
+        let forms = [Some(map), short, is_bare.then(|| json!({"enum": [true, null]}))].into_iter().flatten();
+        Some((verb.clone(), json!({"description": variant["description"], "anyOf": Vec::from_iter(forms)})))
+    })
 }
 
 fn properties<T: JsonSchema>(generator: &mut SchemaGenerator) -> Map<String, Value> {

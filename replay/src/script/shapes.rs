@@ -4,7 +4,7 @@ use retap_store::DialogAnswer;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::document::{Entry, Node, Place, Problem, closest};
+use super::document::{Entry, Node, Place, Problem, Value, closest};
 use super::verbs::{self, SELECTOR_KEYS, Verb};
 
 /// Room for any real wait, and far from where adding it to a clock would overflow.
@@ -167,7 +167,8 @@ fn parameters_of(verb: &str, head: &Entry) -> Result<Vec<Entry>, Problem> {
     if let Some(entries) = head.node.entries() {
         return Ok(entries.to_vec());
     }
-    let says_nothing = head.node.is_null() || head.node.as_text().is_some_and(|text| text.eq_ignore_ascii_case("true"));
+    let is_true = matches!(&head.node.value, Value::Scalar { text, bare: true } if text.eq_ignore_ascii_case("true"));
+    let says_nothing = head.node.is_null() || is_true;
     match verbs::short_form_key(verb) {
         Some("target") if head.node.is_null() => Err(head
             .place

@@ -33,6 +33,15 @@ pub fn paths(named: &[String]) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// None if there is no such folder.
+pub fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    if folder.is_dir() {
+        walk(folder, &mut HashSet::new(), &mut paths)?;
+    }
+    Ok(paths)
+}
+
 /// A path that exists is itself, even if it holds a bracket or a star.
 fn matches(name: &str) -> Result<Vec<PathBuf>> {
     if Path::new(name).exists() {

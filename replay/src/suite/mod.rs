@@ -17,6 +17,7 @@ use retap_store::{Platform, Result};
 
 pub(crate) use self::placement::Placed;
 pub use self::proposal::Proposal;
+pub(crate) use self::result::junit_suite;
 pub use self::result::{FailedAttempt, ScriptResult, SuiteResult};
 pub use self::schedule::Pace;
 pub(crate) use self::schedule::perform_all;
@@ -55,7 +56,7 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
     let placed = Placed::all(&launcher, scripts, request.url.as_deref()).await?;
     let result = SuiteResult::new(perform_all(&launcher, placed, request.pace).await?, warnings);
     if let Some(path) = &request.junit {
-        junit::write(path, &[result::junit_suite("scripts", &result.results)])?;
+        junit::write(path, &[junit_suite("scripts", &result.results)])?;
     }
     result.unless_nothing_ran()
 }

@@ -45,6 +45,15 @@ impl Placed {
         Ok(placed)
     }
 
+    /// A gate has one target, on whose origin a web script keeps its own path.
+    pub fn on(script: Script, target: &Target) -> Result<Self> {
+        match target.url() {
+            Some(url) if script.url.is_some() => Self::new(script, Some(&url[..Position::BeforePath])),
+            Some(url) => Self::new(script, Some(url.as_str())),
+            None => Ok(Self { script, target: target.clone(), actors: Vec::new() }),
+        }
+    }
+
     /// `given` is `--url`.
     pub fn new(mut script: Script, given: Option<&str>) -> Result<Self> {
         let in_script = |error: Error| Error { message: format!("{}: {error}", script.path.display()), ..error };

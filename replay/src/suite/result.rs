@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Proposal;
+use crate::diff::{self, Diff};
 use crate::junit::{Case, Remark, RemarkKind, Suite};
 use crate::script::{Guarantee, Kind};
 use crate::verdict::{PrimaryFailure, Status, Verdict};
@@ -40,6 +41,9 @@ pub struct ScriptResult {
     /// The attempts before the last.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_attempts: Vec<FailedAttempt>,
+    /// For a flaky script, the attempt that passed beside the last one that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<Diff>,
     /// What a locator that no longer matches may now have to say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proposal: Option<Proposal>,
@@ -88,17 +92,26 @@ impl SuiteResult {
 
 impl ScriptResult {
     /// As much as the runs of a script's attempts tell. There must be one at least.
-    pub(crate) fn of(_context: &Context, attempts: &[Run]) -> Result<Self> {
+    pub(crate) fn of(context: &Context, attempts: &[Run]) -> Result<Self> {
         let mut verdicts = attempts.iter().map(Verdict::of).collect::<Result<Vec<_>>>()?;
         let verdict = verdicts.pop().ok_or_else(|| Error::internal("a script has a result but no run"))?;
         let failed = |it: Verdict| Some(FailedAttempt { run_id: it.run_id, primary_failure: it.primary_failure? });
         let failed_attempts: Vec<_> = verdicts.into_iter().filter_map(failed).collect();
+        let flaky = verdict.passed() && !failed_attempts.is_empty();
+        let file = |run: &Run| run.path().map_or(run.id().to_owned(), |path| path.display().to_string());
+        let diff = match attempts {
+            [.., failed, passed] if flaky => {
+                Some(diff::compare(context, &diff::Request { before: file(passed), after: file(failed), out: None })?)
+            }
+            _ => None,
+        };
         Ok(Self {
             name: verdict.provenance.name.clone().unwrap_or_default(),
             kind: Kind::default(),
             script: PathBuf::new(),
             total: verdict.steps.len(),
-            flaky: verdict.passed() && !failed_attempts.is_empty(),
+            flaky,
+            diff,
             verdict,
             failed_attempts,
             proposal: None,
@@ -115,12 +128,24 @@ impl ScriptResult {
         Some(step.unwrap_or_default() + message)
     }
 
+    /// For a flaky script, where the attempt that failed first differed from the one that passed.
+    pub fn divergence_sentence(&self) -> Option<String> {
+        let divergence = self.diff.as_ref()?.first_divergence.as_ref()?;
+        let cause = divergence.cause.as_ref().map(|cause| format!("; likely cause: {}", cause.message));
+        Some(format!("at {}: {}{}", divergence.action, divergence.difference.message, cause.unwrap_or_default()))
+    }
+
     fn junit_case(&self) -> Case {
         let flaky = self.failed_attempts.iter().filter(|_| self.flaky).map(|attempt| Remark {
             kind: RemarkKind::Flaky,
             code: attempt.primary_failure.failure.code.clone(),
             message: attempt.primary_failure.failure.message.clone(),
-            detail: format!("retap diff {} {}", attempt.run_id, self.verdict.run_id),
+            detail: format!(
+                "{}\nretap diff {} {}",
+                self.divergence_sentence().unwrap_or_default(),
+                self.verdict.run_id,
+                attempt.run_id
+            ),
         });
         let failure = self.verdict.primary_failure.as_ref().map(|primary| {
             let lines = [

@@ -8,6 +8,7 @@ use url::{Position, Url};
 use super::Verification;
 use super::screens::RecordedScreen;
 use super::script::{self, Recorded};
+use crate::script::TEST_EMAIL;
 
 #[derive(Clone, Default)]
 pub struct LiveRequest {
@@ -32,6 +33,12 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         .chain(request.secrets.iter().map(|(name, value)| (name.as_str(), value)))
     {
         secrets.add(name, value);
+    }
+    // A Task may have made a secret of the email address too.
+    let email_placeholder = secrets::placeholder(TEST_EMAIL);
+    let types_email = |it: &Recorded<'_>| it.step.action.to_string().contains(&email_placeholder);
+    if let Some(email) = request.email.as_ref().filter(|_| steps.iter().any(types_email)) {
+        secrets.add(TEST_EMAIL, email);
     }
     require_secrets(steps.iter().map(|recorded| &recorded.step), &secrets)?;
     let viewport = request.launch.viewport.or(recording.surfaces().next().map(|surface| surface.viewport));

@@ -80,6 +80,7 @@ pub enum Body {
     Aborted {
         code: String,
     },
+    Gate(Box<super::GateRecord>),
     Ended(Ended),
     #[serde(untagged)]
     Signal(Signal),

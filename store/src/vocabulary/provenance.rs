@@ -33,6 +33,8 @@ pub enum Purpose {
     Verify,
     Shrink,
     Generation,
+    /// The log in which `ci` names the runs that it judged.
+    Gate,
 }
 
 impl fmt::Display for Purpose {

@@ -1,0 +1,138 @@
+name: retap gate
+description: Run a project's Flows, Scenarios and contracts, explore its app, and pass or fail the release.
+branding: {icon: play-circle, color: green}
+
+inputs:
+  url: {description: "The web app's URL. Without it, retap builds and starts the project's app."}
+  platform: {description: "web, android or ios, where the project has several."}
+  web-target: {description: "Which of the project's web apps."}
+  app-path: {description: An iOS .app to install.}
+  bundle-id: {description: An iOS app that is installed.}
+  simulator-device: {description: The name or UDID of the iOS simulator.}
+  apk-path: {description: An Android APK to install.}
+  android-app-id: {description: An Android app that is installed.}
+  android-serial: {description: The Android device.}
+  launch-args: {description: "Arguments for an iOS app, separated by spaces."}
+  launch-env: {description: "Variables for an iOS app, as a JSON object."}
+  project-dir: {description: "The project, in a monorepo.", default: .}
+  target-key: {description: "The name that the target's baseline is filed under."}
+  max-actions: {description: How many actions the exploration may take; 0 runs the suites alone., default: "40"}
+  timeout: {description: How many seconds the exploration may take., default: "600"}
+  flows: {description: "Globs, separated by spaces. By default, all of .retap/flows."}
+  scenarios: {description: "Globs, separated by spaces. By default, all of .retap/scenarios."}
+  contracts: {description: "Globs, separated by spaces. By default, all of .retap/contracts."}
+  pr-selection: {description: Leave out the contracts that a pull request does not affect., default: "true"}
+  baseline: {description: "A file of known findings. By default, the target's in .retap/baselines."}
+  fail-on: {description: "any, medium, high, absolute, gate or new. By default, new if there is a baseline."}
+  test-email: {description: The email address or user name to sign in with.}
+  test-password: {description: Its password.}
+  actor: {description: "In place of both: an actor in project.json."}
+  jobs: {description: How many scripts run at once., default: "1"}
+  retries: {description: How many more times a failed script is tried., default: "0"}
+  shard: {description: "Run the part I/N. The job then passes if it could run, and a job with `merge` gives the verdict."}
+  merge: {description: Judge what the shards of this workflow run uploaded., default: "false"}
+  artifact-name: {description: The name of the uploaded evidence., default: retap-evidence}
+  upload-response-bodies:
+    description: Keep request and response bodies in the evidence, so that it can be replayed offline.
+    default: "false"
+  comment-on-pr: {description: Keep one comment with the report on the pull request., default: "true"}
+  github-token:
+    description: The token for that comment.
+    default: ${{ github.token }}
+  retap-path: {description: "A retap binary to use. By default, the Action builds its own and caches it."}
+
+outputs:
+  outcome:
+    description: pass, fail, inconclusive or error.
+    value: ${{ steps.gate.outputs.outcome }}
+  gate-failed:
+    description: true unless the outcome is pass.
+    value: ${{ steps.gate.outputs.gate-failed }}
+  report:
+    description: The path of the JSON report.
+    value: ${{ steps.gate.outputs.report }}
+  junit:
+    description: The path of the JUnit XML.
+    value: ${{ steps.gate.outputs.junit }}
+  baseline-source:
+    description: The baseline that was used, if any.
+    value: ${{ steps.gate.outputs.baseline-source }}
+  pr-plan:
+    description: The path of the list of selected scripts.
+    value: ${{ steps.gate.outputs.pr-plan }}
+
+# Inputs reach a shell only through `env`, so nothing in them is ever run.
+runs:
+  using: composite
+  steps:
+    - id: source
+      if: inputs.retap-path == ''
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action/install" fingerprint'
+    - if: inputs.retap-path == ''
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/retap-bin
+        key: retap-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.fingerprint }}
+    - if: inputs.retap-path == ''
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action/install"'
+    - if: inputs.merge == 'true'
+      uses: actions/download-artifact@v4
+      with:
+        pattern: ${{ inputs.artifact-name }}-shard-*
+        path: ${{ runner.temp }}/retap-shards
+    - id: gate
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action/gate"'
+      env:
+        INPUT_ACTOR: ${{ inputs.actor }}
+        INPUT_ANDROID_APP_ID: ${{ inputs.android-app-id }}
+        INPUT_ANDROID_SERIAL: ${{ inputs.android-serial }}
+        INPUT_APK_PATH: ${{ inputs.apk-path }}
+        INPUT_APP_PATH: ${{ inputs.app-path }}
+        INPUT_ARTIFACT_NAME: ${{ inputs.artifact-name }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_BUNDLE_ID: ${{ inputs.bundle-id }}
+        INPUT_CONTRACTS: ${{ inputs.contracts }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_FLOWS: ${{ inputs.flows }}
+        INPUT_JOBS: ${{ inputs.jobs }}
+        INPUT_LAUNCH_ARGS: ${{ inputs.launch-args }}
+        INPUT_LAUNCH_ENV: ${{ inputs.launch-env }}
+        INPUT_MAX_ACTIONS: ${{ inputs.max-actions }}
+        INPUT_MERGE: ${{ inputs.merge }}
+        INPUT_PLATFORM: ${{ inputs.platform }}
+        INPUT_PROJECT_DIR: ${{ inputs.project-dir }}
+        INPUT_PR_SELECTION: ${{ inputs.pr-selection }}
+        INPUT_RETAP_PATH: ${{ inputs.retap-path }}
+        INPUT_RETRIES: ${{ inputs.retries }}
+        INPUT_SCENARIOS: ${{ inputs.scenarios }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_SIMULATOR_DEVICE: ${{ inputs.simulator-device }}
+        INPUT_TARGET_KEY: ${{ inputs.target-key }}
+        INPUT_TEST_EMAIL: ${{ inputs.test-email }}
+        INPUT_TEST_PASSWORD: ${{ inputs.test-password }}
+        INPUT_TIMEOUT: ${{ inputs.timeout }}
+        INPUT_UPLOAD_RESPONSE_BODIES: ${{ inputs.upload-response-bodies }}
+        INPUT_URL: ${{ inputs.url }}
+        INPUT_WEB_TARGET: ${{ inputs.web-target }}
+        PR_BASE: ${{ github.event.pull_request.base.sha }}
+    - if: steps.gate.outputs.outcome != 'error'
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.gate.outputs.artifact }}
+        path: ${{ steps.gate.outputs.evidence }}
+        overwrite: true
+    - if: inputs.comment-on-pr == 'true' && inputs.shard == '' && github.event.pull_request.number != ''
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action/comment"'
+      env:
+        ARTIFACT: ${{ steps.gate.outputs.artifact }}
+        EVIDENCE: ${{ steps.gate.outputs.evidence }}
+        GH_TOKEN: ${{ inputs.github-token }}
+        PR_NUMBER: ${{ github.event.pull_request.number }}
+    - shell: bash
+      run: exit "$EXIT_CODE"
+      env:
+        EXIT_CODE: ${{ steps.gate.outputs.exit-code }}

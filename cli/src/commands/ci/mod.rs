@@ -1,0 +1,239 @@
+mod present;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Subcommand;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use retap_engine::Context;
+use retap_replay::gate::{self, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest, MergeRequest};
+use retap_replay::gate::{Outputs, Subject, SuiteGlobs};
+use retap_replay::script::Bindings;
+use retap_store::{Platform, Result};
+
+use super::run::{ScheduleArgs, VariableArgs};
+use crate::app_options::platform_parser;
+use crate::options::{LoginArgs, SurfaceArgs};
+use crate::output::Output;
+
+/// Gate a release: run the suites, explore, and answer pass (0), fail (1) or inconclusive (3)
+#[derive(clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Example:\n  retap ci --url http://127.0.0.1:8000 --junit junit.xml --evidence-dir evidence"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Option<Verb>,
+    #[command(flatten)]
+    subject: SubjectArgs,
+    #[command(flatten)]
+    suites: SuiteArgs,
+    #[command(flatten)]
+    verdict: VerdictArgs,
+    #[command(flatten)]
+    schedule: ScheduleArgs,
+    #[command(flatten)]
+    variables: VariableArgs,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Explore the app, and save its findings as known
+    #[command(after_help = "Example:\n  retap ci baseline --url http://127.0.0.1:8000")]
+    Baseline {
+        /// Take the findings from the JSON of `ci` or `explore`, or from a RUN, and explore nothing
+        #[arg(long, value_name = "FILE|RUN")]
+        from: Option<String>,
+        /// Where to write it [default: .retap/baselines/PLATFORM/KEY.json]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// Overwrite the baseline that is there
+        #[arg(long)]
+        replace: bool,
+        #[command(flatten)]
+        subject: Box<SubjectArgs>,
+    },
+    /// Judge the bundles of a gate's shards as one
+    #[command(after_help = "Example:\n  retap ci merge evidence-1 evidence-2 --junit junit.xml")]
+    Merge {
+        /// The shards' evidence folders, their bundles, or their JSON reports
+        #[arg(required = true, value_name = "PATH")]
+        sources: Vec<PathBuf>,
+        #[command(flatten)]
+        verdict: VerdictArgs,
+    },
+    /// Write a GitHub workflow that runs the gate
+    #[command(after_help = "Example:\n  retap ci install --action-ref OWNER/retap@COMMIT --shards 4")]
+    Install {
+        /// Where to write it [default: .github/workflows/retap.yml]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// Where retap's Action is [default: the repository variables RETAP_REPOSITORY and RETAP_REF]
+        #[arg(long, value_name = "OWNER/REPO@REF")]
+        action_ref: Option<String>,
+        /// The branch whose pushes are gated too [default: main]
+        #[arg(long, value_name = "BRANCH")]
+        default_branch: Option<String>,
+        /// Where the app will be [default: retap starts the project's app]
+        #[arg(long)]
+        url: Option<String>,
+        /// The app's platform
+        #[arg(long, value_parser = platform_parser())]
+        platform: Option<Platform>,
+        /// Spread the suites over this many jobs, and merge their verdicts
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+        shards: u8,
+        /// Print the workflow and write nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// Overwrite the workflow that is there
+        #[arg(long)]
+        replace: bool,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The app")]
+struct SubjectArgs {
+    /// The web app's URL [default: retap starts the project's app]
+    #[arg(long, conflicts_with_all = ["app", "apk", "bundle_id", "app_id"])]
+    url: Option<String>,
+    /// Which of the project's web apps
+    #[arg(long, value_name = "APP")]
+    web_target: Option<String>,
+    /// An iOS app to install
+    #[arg(long, value_name = "PATH.app")]
+    app: Option<String>,
+    /// The name that the target's baseline is filed under [default: its host or app id; `default` on localhost]
+    #[arg(long, value_name = "KEY")]
+    target_key: Option<String>,
+    /// How many actions the exploration may take; 0 runs the suites alone
+    #[arg(long, value_name = "N", default_value_t = 40)]
+    actions: u32,
+    /// How long the exploration may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    timeout: u32,
+    #[command(flatten)]
+    login: LoginArgs,
+    #[command(flatten)]
+    surface: SurfaceArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Suites")]
+struct SuiteArgs {
+    /// Files, folders or globs; '' for none [default: .retap/flows]
+    #[arg(long, value_name = "GLOB", num_args = 1..)]
+    flows: Vec<String>,
+    /// [default: .retap/scenarios]
+    #[arg(long, value_name = "GLOB", num_args = 1..)]
+    scenarios: Vec<String>,
+    /// [default: .retap/contracts]
+    #[arg(long, value_name = "GLOB", num_args = 1..)]
+    contracts: Vec<String>,
+    /// Leave out the contracts that nothing changed since this commit affects
+    #[arg(long, value_name = "REV")]
+    pr_base: Option<String>,
+    /// The pull request's last commit [default: HEAD]
+    #[arg(long, value_name = "REV", requires = "pr_base")]
+    pr_head: Option<String>,
+    /// In place of --pr-base: the changed files, a path a line
+    #[arg(long, value_name = "FILE")]
+    changed_files_file: Option<PathBuf>,
+    /// Write which scripts were selected, as JSON
+    #[arg(long, value_name = "FILE")]
+    pr_plan_out: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Verdict")]
+struct VerdictArgs {
+    /// Known findings [default: the target's file in .retap/baselines, or .retap/baseline.json]
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Which findings fail the gate [default: new with a baseline; else medium on the web, and gate elsewhere]
+    #[arg(long, value_name = "POLICY", value_parser = PossibleValuesParser::new(FailOn::NAMES).try_map(|it| it.parse::<FailOn>()))]
+    fail_on: Option<FailOn>,
+    /// Write the report as JSON
+    #[arg(long, value_name = "FILE")]
+    json_out: Option<PathBuf>,
+    /// Write the report as Markdown, which is also appended to $GITHUB_STEP_SUMMARY
+    #[arg(long, value_name = "FILE")]
+    md_out: Option<PathBuf>,
+    /// Write the report as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Put here the bundles of what failed, or with --shard all that `ci merge` needs
+    #[arg(long, value_name = "DIR")]
+    evidence_dir: Option<PathBuf>,
+    /// Leave request and response bodies out of those bundles, which then cannot be replayed offline
+    #[arg(long)]
+    no_network: bool,
+}
+
+impl SubjectArgs {
+    fn subject(self, context: &Context, bindings: Bindings) -> Result<Subject> {
+        let mut launch = self.surface.launch_options();
+        let selection = &mut launch.selection;
+        let implied =
+            [(self.url.is_some() || self.web_target.is_some(), Platform::Web), (self.app.is_some(), Platform::Ios)];
+        selection.platform = selection.platform.or(implied.into_iter().find(|(is, _)| *is).map(|(_, it)| it));
+        selection.target = self.web_target.or(selection.target.take());
+        // A gate asks nobody which app is meant.
+        selection.chooser = None;
+        Ok(Subject {
+            target: self.url.or(self.app).or(launch.app.clone()),
+            target_key: self.target_key,
+            launch,
+            bindings: self.login.bind(context, bindings)?,
+            actions: self.actions as usize,
+            timeout: Duration::from_secs(self.timeout.into()),
+        })
+    }
+}
+
+impl VerdictArgs {
+    fn split(self) -> (Option<PathBuf>, Option<FailOn>, Outputs) {
+        let Self { baseline, fail_on, json_out: json, md_out: markdown, junit, evidence_dir: evidence, no_network } =
+            self;
+        (baseline, fail_on, Outputs { json, markdown, junit, evidence, no_network })
+    }
+}
+
+impl Args {
+    pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        match self.verb {
+            None => {
+                let SuiteArgs { flows, scenarios, contracts, pr_base, pr_head, changed_files_file, pr_plan_out } =
+                    self.suites;
+                let (baseline, fail_on, outputs) = self.verdict.split();
+                let request = GateRequest {
+                    subject: self.subject.subject(context, self.variables.bindings())?,
+                    suites: SuiteGlobs { flows, scenarios, contracts },
+                    changes: Changes { base: pr_base, head: pr_head, file: changed_files_file, plan_out: pr_plan_out },
+                    pace: self.schedule.pace(),
+                    shard: self.schedule.shard,
+                    baseline,
+                    fail_on,
+                    outputs,
+                };
+                output.show(&gate::run(context, request).await?)
+            }
+            Some(Verb::Baseline { from, out, replace, subject }) => {
+                let subject = subject.subject(context, Bindings::default())?;
+                output.show(&gate::write_baseline(context, BaselineRequest { subject, from, out, replace }).await?)
+            }
+            Some(Verb::Merge { sources, verdict }) => {
+                let (baseline, fail_on, outputs) = verdict.split();
+                output.show(&gate::merge(context, MergeRequest { sources, baseline, fail_on, outputs })?)
+            }
+            Some(Verb::Install { out, action_ref, default_branch, url, platform, shards, dry_run, replace }) => {
+                let shards = shards.into();
+                let request =
+                    InstallRequest { out, action_ref, default_branch, url, platform, shards, dry_run, replace };
+                output.show(&gate::install(context, request)?)
+            }
+        }
+    }
+}

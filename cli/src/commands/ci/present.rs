@@ -1,0 +1,69 @@
+use retap_replay::gate::{Installed, Outcome, Report, WrittenBaseline};
+
+use crate::commands::run::script_lines;
+use crate::output::{Present, Terminal, Tone};
+use crate::verdict::counted;
+
+impl Present for Report {
+    fn present(&self, out: &mut Terminal) {
+        for warning in &self.warnings {
+            out.styled(Tone::Warning, "warning: ").line(warning);
+        }
+        for result in self.scripts() {
+            script_lines(out, result, false);
+        }
+        if let Some(exploration) = self.exploration() {
+            out.styled(Tone::Strong, "explored ").plain(&exploration.headline);
+            out.styled(Tone::Faint, format_args!("  run {}", exploration.run_id)).end();
+        }
+        let (tone, word) = match self.gate.outcome {
+            Outcome::Pass => (Tone::Good, "PASS"),
+            Outcome::Fail => (Tone::Bad, "FAIL"),
+            Outcome::Inconclusive => (Tone::Warning, "INCONCLUSIVE"),
+        };
+        out.end()
+            .styled(tone, format_args!("gate: {word}"))
+            .styled(Tone::Faint, format_args!("  {}", self.terms()))
+            .end();
+        for reason in &self.gate.reasons {
+            out.plain("  - ").lines(reason);
+        }
+        for bundle in self.bundles.iter().filter(|bundle| bundle.failed) {
+            out.end().styled(Tone::Faint, format_args!("  evidence of {}:", bundle.name)).end();
+            out.line(format_args!("    {}", bundle.command));
+        }
+        if let Some(folder) = self.gate.shard.and(self.bundles.first()).and_then(|bundle| bundle.path.parent()) {
+            out.end().line(format_args!("  for `retap ci merge`: {}", folder.display()));
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.gate.exit_code
+    }
+}
+
+impl Present for WrittenBaseline {
+    fn present(&self, out: &mut Terminal) {
+        let known = counted(self.findings.len(), "known finding");
+        out.line(format_args!("Wrote {}, with {known}. Commit it.", self.baseline.display()));
+        for finding in &self.findings {
+            out.styled(Tone::Warning, format_args!("  {} {}", finding.severity, finding.kind));
+            out.line(format_args!("  {}", finding.title));
+        }
+    }
+}
+
+impl Present for Installed {
+    fn present(&self, out: &mut Terminal) {
+        if !self.written {
+            for line in self.content.lines() {
+                out.line(line);
+            }
+            return;
+        }
+        out.line(format_args!("Wrote {}. Commit it, and on GitHub:", self.workflow.display()));
+        for step in &self.next_steps {
+            out.line(format_args!("  - {step}"));
+        }
+    }
+}
