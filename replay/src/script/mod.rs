@@ -63,7 +63,10 @@ impl Kind {
     }
 
     pub(crate) fn named(name: &str) -> Self {
-        [Self::Task, Self::Scenario, Self::Contract, Self::Journey].into_iter().find(|kind| kind.name() == name).unwrap_or_default()
+        [Self::Task, Self::Scenario, Self::Contract, Self::Journey]
+            .into_iter()
+            .find(|kind| kind.name() == name)
+            .unwrap_or_default()
     }
 
     fn of(path: &Path, root: &Node) -> Self {
