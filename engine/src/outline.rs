@@ -24,7 +24,8 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         r"\b\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?".into(),
         r"\b(?:\d+|an?|a few|less than an?) ?(?:s|m|h|d|sec|second|min|minute|hour|day)s? ago\b|\bjust now\b".into(),
         r"\b\d+(?:\.\d+)? ?(?:ms|milliseconds)\b|\b\d+\.\d+ ?(?:s|seconds)\b".into(),
-        r"\d{9,}|\b0\.\d{8,}".into(),
+        r"\b0\.\d{5,}|\b\d{6,}\b|\d{9,}|#\d{3,}\b".into(),
+        r"\b(?:id|order|invoice|ticket|ref|reference|session|request)\b[ :#=]{1,3}[a-z\-]{0,5}\d{3,}\b".into(),
     ];
     Regex::new(&format!("(?i-u){}", alternatives.join("|"))).expect("the pattern is valid")
 });
@@ -123,12 +124,23 @@ pub fn changes<'a>(before: &'a [Line], after: &'a [Line]) -> Vec<Change<'a>> {
     changes.filter(|change| !change.before.is_empty() || !change.after.is_empty()).collect()
 }
 
+/// A random id now and then comes out looking like a word, and then only its twin is masked.
+fn differ_by_ids(one: &Line, other: &Line) -> bool {
+    let words = |line: &Line| WORD.find_iter(&line.text).map(|word| word.as_str().to_owned()).collect::<Vec<_>>();
+    let are_twins =
+        |(a, b): (&String, &String)| a == b || (a.len() == b.len() && (looks_generated(a) || looks_generated(b)));
+    let rest = |line: &Line| mask(&WORD.replace_all(&line.text, MASK)).into_owned();
+    rest(one) == rest(other) && words(one).iter().zip(&words(other)).all(are_twins)
+}
+
 /// An element may have been seen ticking in only one of the runs, if the other looked before its first tick.
 fn without_ticks<'a>(before: &'a [Line], after: &'a [Line]) -> Change<'a> {
     let steady = |own: &'a [Line], other: &'a [Line]| {
         let shape = |line: &Line| NUMBER.replace_all(&line.key, "").into_owned();
         let ticking_there: Vec<_> = other.iter().filter(|line| line.ticking).map(shape).collect();
-        let is_paired_with_ticking = |position: usize| own.len() == other.len() && other[position].ticking;
+        let is_paired_with_ticking = |position: usize| {
+            own.len() == other.len() && (other[position].ticking || differ_by_ids(&own[position], &other[position]))
+        };
         let lines = own.iter().enumerate().filter(|&(position, line)| {
             !(line.ticking || is_paired_with_ticking(position) || ticking_there.contains(&shape(line)))
         });
@@ -151,6 +163,7 @@ mod tests {
             ("request 7f3a9c12 at 1798224596000", "request k2m9x0qz at 1798224599123"),
             ("curl http://127.0.0.1:8000/books", "curl https://staging.example.test/books"),
             ("saved just now", "saved 2 minutes ago"),
+            ("Order 1042, see #977", "Order 1043, see #1001"),
         ];
         for (one, other) in pairs {
             assert_eq!(mask(one), mask(other));

@@ -74,3 +74,50 @@ fn is_generated_id(id: &str) -> bool {
     let is_android = id.contains(":id/");
     !is_android && (id.contains(|it: char| it.is_ascii_digit() || ":«".contains(it)) || id.contains("_r_"))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use retap_store::Element;
+
+    use super::*;
+    use crate::locate::resolve;
+
+    /// Few names and roles, so that twins abound.
+    fn trees() -> impl Strategy<Value = Tree> {
+        let element = (0..3_u32, 0..4_usize, 0..4_usize, any::<bool>());
+        prop::collection::vec(element, 1..25).prop_map(|drawn| {
+            let mut deepest = 0;
+            let elements = drawn.into_iter().map(|(depth, role, name, editable)| {
+                let depth = depth.min(deepest);
+                deepest = depth + 1;
+                let role = ["button", "textbox", "row", "generic"][role].to_owned();
+                let label = ["", "Save", "Save all", "12:30"][name].to_owned();
+                Element {
+                    depth,
+                    editable: editable && role == "textbox",
+                    role,
+                    label,
+                    enabled: true,
+                    ..Element::default()
+                }
+            });
+            Tree { elements: elements.collect(), ..Tree::default() }
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_description_finds_its_own_element_for_any_step(tree in trees()) {
+            for (index, element) in tree.elements.iter().enumerate() {
+                let locator = describe(&tree, index);
+                for need in [Need::Anything, Need::Tap].into_iter().chain(element.editable.then_some(Need::Type)) {
+                    prop_assert_eq!(resolve(&locator, &tree, need), Some(index), "{}", &locator);
+                }
+            }
+        }
+    }
+}

@@ -5,6 +5,13 @@ use retap_store::{Query, Tree};
 use super::{Closeness, Need, Wanted, best, has_id};
 
 pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
+    // An index counts the same elements whatever the step does with the one that it picks.
+    if query.index.is_some() && need != Need::Anything {
+        return matches(query, tree, Need::Anything)
+            .into_iter()
+            .filter(|&index| need.is_met_by(&tree.elements[index]))
+            .collect();
+    }
     let (label, text) = (query.label.as_deref().map(Wanted::new), query.text.as_deref().map(Wanted::new));
     let names_a_kind = query.role.is_some() || query.css.is_some() || query.id.is_some();
     let rank = |index: usize| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use retap_store::video::Frame;
-use retap_store::{Action, Body, Hash, IdleSample, Locator, Result, Screen, Tree};
+use retap_store::{Action, Body, Hash, IdleSample, Locator, Result, Screen, Signal, Tree};
 use tokio::time::{Duration, Instant, sleep_until};
 
 use super::Expectation;
@@ -28,12 +28,23 @@ pub(super) struct Stage {
     pub screen: Option<Screen>,
     /// Where in the log the latest step that was no assertion began.
     pub acted_at: u64,
+    /// Where in the log the latest wait for idle ended.
+    rested_at: u64,
     css: Vec<String>,
 }
 
 impl Stage {
     pub fn new(actor: &str, driver: Box<dyn Driver>, feed: Feed) -> Self {
-        Self { actor: actor.to_owned(), driver, feed, latest: None, screen: None, acted_at: 0, css: Vec::new() }
+        Self {
+            actor: actor.to_owned(),
+            driver,
+            feed,
+            latest: None,
+            screen: None,
+            acted_at: 0,
+            rested_at: 0,
+            css: Vec::new(),
+        }
     }
 
     pub fn append(&self, body: Body) -> Result<u64> {
@@ -114,11 +125,18 @@ impl Stage {
             previous = Some(sample);
             sleep_until(deadline.min(began + policy.interval)).await;
         };
+        self.rested_at = self.feed.recorder.length();
         match last_read {
             Some(tree) => self.record(tree, None)?,
             None => self.observe().await?,
         };
         Ok(still_changing)
+    }
+
+    fn has_written_since(&self, seq: u64) -> Result<bool> {
+        let events = self.feed.recorder.events_since(seq)?;
+        let mut own = events.iter().filter(|event| event.surface == Some(self.feed.surface));
+        Ok(own.any(|event| matches!(&event.body, Body::Signal(Signal::Request(it)) if it.method != "GET")))
     }
 
     /// Records the latest observation as a screen, unless it is the one before. With the same tree the
@@ -130,17 +148,25 @@ impl Stage {
         forced: bool,
         expected: Option<&dyn Expectation>,
     ) -> Result<()> {
-        let Some(observation) = self.latest.clone() else { return Ok(()) };
-        let same_tree = self.screen.as_ref().filter(|screen| screen.tree == observation.hash);
-        if same_tree.is_some() && !forced {
+        let Some(mut observation) = self.latest.clone() else { return Ok(()) };
+        let is_same_tree =
+            |screen: &Option<Screen>, seen: &Observation| screen.as_ref().is_some_and(|it| it.tree == seen.hash);
+        if is_same_tree(&self.screen, &observation) && !forced {
             return Ok(());
         }
         let mut png = self.driver.screenshot().await?;
+        // A save on a timer that began just now has changed the screen under the camera.
+        if stable && self.has_written_since(self.rested_at)? {
+            self.settle(self.driver.idle_policy().timeout).await?;
+            observation = self.current().await?;
+            png = self.driver.screenshot().await?;
+        }
         while png.as_ref().zip(expected).is_some_and(|(png, expected)| expected.wants_retake(png)) {
             self.driver.changed(RETAKE_AFTER).await?;
             png = self.driver.screenshot().await?;
         }
-        if same_tree.is_some_and(|screen| screen.screenshot == png.as_deref().map(Hash::of)) {
+        let is_same_picture = self.screen.as_ref().is_some_and(|it| it.screenshot == png.as_deref().map(Hash::of));
+        if is_same_tree(&self.screen, &observation) && is_same_picture {
             return Ok(());
         }
         let recorder = &self.feed.recorder;

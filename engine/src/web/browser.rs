@@ -84,6 +84,11 @@ impl Drop for Process {
         // Contexts live in memory, so there is nothing for the browser to save.
         kill_process_group(Pid::from_child(&self.child), Signal::KILL).ok();
         self.child.wait().ok();
+        // The full browser keeps a socket in a temporary folder of its own, which it had no time to remove.
+        if let Ok(socket) = fs::read_link(self.scratch.path().join("profile/SingletonSocket")) {
+            fs::remove_file(socket.with_file_name("SingletonCookie")).and(fs::remove_file(&socket)).ok();
+            socket.parent().map(fs::remove_dir);
+        }
     }
 }
 

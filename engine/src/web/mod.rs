@@ -1,14 +1,17 @@
 //! The web driver: Chromium over its DevTools protocol.
 
+mod attaching;
 mod browser;
 mod connection;
 mod console;
 mod discover;
 mod driver;
+mod events;
 mod idle;
 mod input;
 mod inspect;
 mod keys;
+mod navigation;
 mod network;
 mod observe;
 mod playback;

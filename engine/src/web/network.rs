@@ -317,7 +317,7 @@ impl Network {
     }
 
     fn store(&self, body: &[u8]) -> Option<Hash> {
-        (!body.is_empty()).then(|| self.feed.recorder.put_blob(body).ok()).flatten()
+        (1..=MAX_BODY_BYTES).contains(&(body.len() as u64)).then(|| self.feed.recorder.put_blob(body).ok()).flatten()
     }
 
     fn socket_event(&mut self, session: &str, what: &str, event: SocketEvent) {
