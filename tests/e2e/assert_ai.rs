@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use axum::{Json, Router};
-use retap_tests::{Sandbox, Server};
+use retap_tests::{McpClient, Sandbox, Server};
 use serde_json::{Value, json};
 
 const KEY: &str = "key-5f2c81d0";
@@ -73,6 +73,18 @@ fn a_yes_is_logged_as_model_observed_and_replay_and_audit_reuse_it() {
     assert_eq!(logged_answer(&sandbox, replay["runId"].as_str().unwrap())["reused"], true);
     sandbox.json(0, &["verify", "latest", "--audit"]);
     assert_eq!(model.asked(), 1);
+}
+
+#[test]
+fn a_yes_passes_no_gate() {
+    let (model, app) = (Model::start(), Server::fixture("session"));
+    let sandbox = model.sandbox("seeing", &app, "Pay rent");
+    let mut client = McpClient::connect(&sandbox);
+    let gate = json!({ "url": app.url("/"), "maxActions": 0 });
+    assert_eq!(client.structured("retap_ci", gate.clone())["gate"]["outcome"], "inconclusive");
+    assert_eq!(model.asked(), 1);
+    sandbox.write(FLOW, format!("url: {}\nsteps:\n  - assert_screen: Desk\n", app.url("/")));
+    assert_eq!(client.structured("retap_ci", gate)["gate"]["outcome"], "pass");
 }
 
 #[test]

@@ -5,7 +5,10 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use retap_tests::{Outcome, Sandbox, binary, repository, wait_until};
+use retap_tests::android::{Phone, SimulatedDevice};
+use retap_tests::ios::Mac;
+use retap_tests::small_app::APP_ID;
+use retap_tests::{Outcome, Sandbox, Server, binary, repository, small_web, wait_until};
 use serde_json::{Value, json};
 
 const SIGN: &str = "steps:\n  - tap: Sign\n  - assert_screen: Signed\n";
@@ -188,6 +191,7 @@ fn a_monorepo_gives_choices_whose_commands_work_as_printed() {
         sandbox.json(2, &["init", "--explore"])["choices"][1]["command"],
         "retap init --explore --target android:android/app"
     );
+    assert!(sandbox.run(&["ci"]).exits(2).stderr.contains("several apps"), "ci never guesses");
     assert_eq!(sandbox.json(0, &["init", "--explore", "--target", "shop"])["exploration"]["screensExplored"], 1);
 }
 
@@ -249,4 +253,52 @@ fn bash_completes_a_command_from_the_printed_script() {
     let path = sandbox
         .write("complete", script + "\nCOMP_WORDS=(retap doc); COMP_CWORD=1; _retap retap doc retap; echo $COMPREPLY");
     assert_eq!(Outcome::from(Command::new("bash").arg(path).output().unwrap()).exits(0).stdout, "doctor\n");
+}
+
+#[test]
+fn one_flow_file_passes_on_all_three_platforms() {
+    let flow = repository("tests/fixtures/targets/notes.yml");
+    let (site, device, mac) = (Server::start(small_web::site()), SimulatedDevice::start(Phone::default()), Mac::new());
+    for (platform, sandbox, flag, app) in [
+        ("web", Sandbox::new(), "--url", &*site.url("/")),
+        ("android", device.sandbox(), "--app-id", APP_ID),
+        ("ios", mac.sandbox(), "--bundle-id", APP_ID),
+    ] {
+        assert_eq!(sandbox.json(0, &["run", flow.to_str().unwrap(), flag, app])["provenance"]["platform"], platform);
+    }
+}
+
+#[test]
+fn a_gradle_project_is_built_and_installed_by_build_and_run_but_not_by_look() {
+    let mut phone = Phone::default();
+    phone.not_installed.push(APP_ID.into());
+    let device = SimulatedDevice::start(phone);
+    let sandbox = device.sandbox();
+    sandbox.write(
+        "android/app/build.gradle.kts",
+        format!("plugins {{ id(\"com.android.application\") }}\napplicationId = \"{APP_ID}\""),
+    );
+    let manifest =
+        sandbox.write("AndroidManifest.xml", format!(r#"<manifest package="{APP_ID}"><application/></manifest>"#));
+    let apk = sandbox.write("android/.outputs/apk/free/debug/notes.apk", "");
+    Outcome::from(
+        Command::new("aapt").args(["package", "-f", "-M"]).arg(manifest).arg("-F").arg(apk).output().unwrap(),
+    )
+    .exits(0);
+    let notes = r#"{"variantName": "freeDebug", "elements": [{"outputFile": "notes.apk", "filters": []}]}"#;
+    sandbox.write("android/.outputs/apk/free/debug/output-metadata.json", notes);
+
+    sandbox.write("android/gradlew", "echo 'e: Main.kt:3:1 Unresolved reference: rows'; exit 1");
+    assert_eq!(sandbox.json(3, &["look"])["failure"]["code"], "APP_NOT_INSTALLED");
+    assert!(message(&sandbox.json(3, &["build"])).ends_with("Unresolved reference: rows"));
+
+    sandbox.write(
+        "android/gradlew",
+        r#"[ "$1" = :app:assembleDebug ] && mkdir -p app/build/outputs && cp -R .outputs/apk app/build/outputs"#,
+    );
+    let built = sandbox.json(0, &["build"]);
+    assert_eq!((&built["appId"], &built["installedOn"]), (&json!(APP_ID), &json!(device.serial)));
+    sandbox.write("flow.yml", "steps:\n- assert_exists: All notes");
+    assert_eq!(sandbox.json(0, &["run", "flow.yml"])["provenance"]["target"], APP_ID);
+    assert_eq!(device.calls("cmd package install").len(), 2);
 }

@@ -90,6 +90,7 @@ impl ServerHandler for Server {
         let call = Call {
             context: Context { cancel: cancel.clone(), on_progress, ..self.context.clone() },
             sessions: self.sessions.clone(),
+            is_for_tapp: request.name.starts_with("tapp_"),
         };
         // On a thread of its own, a call can block and can outlive its cancellation long enough to seal its run.
         let (run, arguments) = (tool.run, request.arguments.unwrap_or_default());

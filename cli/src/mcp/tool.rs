@@ -34,6 +34,8 @@ pub trait Tool: DeserializeOwned + JsonSchema {
 pub struct Call {
     pub context: Context,
     pub sessions: Sessions,
+    /// It came under the name of one of Tapp's tools.
+    pub is_for_tapp: bool,
 }
 
 pub type Sessions = Arc<Mutex<ClientSession>>;

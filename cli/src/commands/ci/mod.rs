@@ -180,7 +180,8 @@ impl SubjectArgs {
             [(self.url.is_some() || self.web_target.is_some(), Platform::Web), (self.app.is_some(), Platform::Ios)];
         selection.platform = selection.platform.or(implied.into_iter().find(|(is, _)| *is).map(|(_, it)| it));
         selection.target = self.web_target.or(selection.target.take());
-        // A gate asks nobody which app is meant.
+        // A gate neither asks nor guesses which app is meant.
+        selection.ignore_default = true;
         selection.chooser = None;
         Ok(Subject {
             target: self.url.or(self.app).or(launch.app.clone()),

@@ -1,5 +1,6 @@
 //! One file for each group of tools: their parameters, and the call into the library.
 
+mod ci;
 mod evidence;
 mod explore;
 mod feedback;
@@ -23,6 +24,7 @@ pub fn all() -> Vec<Listed> {
         Listed::of::<verify::Verify>(),
         Listed::of::<evidence::Diff>(),
         Listed::of::<shrink::Shrink>(),
+        Listed::of::<ci::Ci>(),
         Listed::of::<evidence::Report>(),
         Listed::of::<setup::Doctor>(),
         Listed::of::<setup::Init>(),

@@ -51,6 +51,7 @@ function isUnseen(element, style) {
 /** @param {Element} element */
 function listensForTaps(element) {
   const types = listenerTypes.get(element);
+  if (types && types.size >= DELEGATION_ROOT_TYPES) return false;
   return Boolean(/** @type {HTMLElement} */ (element).onclick) || TAP_EVENTS.some((type) => types?.has(type));
 }
 

@@ -1,0 +1,117 @@
+use std::path::PathBuf;
+
+use retap_replay::gate::{self, BaselineRequest, GateRequest, InstallRequest, Subject};
+use retap_store::{Error, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::mcp::answer::Answer;
+use crate::mcp::parameters::{Budget, Login, Surface};
+use crate::mcp::tool::{Call, Tool};
+use crate::output::{Present, Terminal};
+
+const GATE_ACTIONS: usize = 40;
+
+/// The release gate: run the project's scripts, explore, and answer pass, fail or inconclusive.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ci {
+    /// run (the default) is the gate. baseline accepts the present findings as known. install writes the GitHub
+    /// workflow, and inspect only shows it.
+    action: Option<Verb>,
+    /// A URL or another target. Default: the project's.
+    target: Option<String>,
+    /// The baseline to read, or for baseline, to write.
+    baseline_path: Option<PathBuf>,
+    /// A policy of `retap ci --fail-on`.
+    fail_on: Option<String>,
+    /// For baseline: take the findings of this run or JSON file rather than explore.
+    report_path: Option<String>,
+    workflow_path: Option<PathBuf>,
+    /// Where retap's Action is, as in OWNER/REPO@REF.
+    action_ref: Option<String>,
+    default_branch: Option<String>,
+    #[serde(default)]
+    replace: bool,
+    #[serde(flatten)]
+    budget: Budget,
+    #[serde(flatten)]
+    login: Login,
+    #[serde(flatten)]
+    surface: Surface,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Verb {
+    Run,
+    Baseline,
+    Install,
+    Inspect,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Gated {
+    Judged(Box<gate::Report>),
+    Baseline(Box<gate::WrittenBaseline>),
+    Workflow(gate::Installed),
+}
+
+impl Tool for Ci {
+    const NAME: &str = "ci";
+    const ALIASES: &[(&str, &str)] = &[("url", "target")];
+    const IGNORED: &[&str] = &["modelPath", "manifestPath", "allowUnresolved"];
+    type Output = Gated;
+
+    async fn call(self, call: &Call) -> Result<Answer<Gated>> {
+        let Self { action_ref, default_branch, replace, .. } = self;
+        let (context, mut launch) = (&call.context, self.surface.launch_options(call)?);
+        launch.selection.ignore_default = true;
+        // Tapp's tool cannot run the gate, so a call meant for it must not start driving the app.
+        let action = self.action.unwrap_or(if call.is_for_tapp { Verb::Inspect } else { Verb::Run });
+        if let Verb::Install | Verb::Inspect = action {
+            let (out, url) = (self.workflow_path.map(|it| call.path(it)), self.target.filter(|it| it.contains("://")));
+            let (platform, dry_run) = (launch.selection.platform, action == Verb::Inspect);
+            let request =
+                InstallRequest { out, action_ref, default_branch, url, platform, shards: 1, dry_run, replace };
+            return gate::install(context, request).map(Gated::Workflow).map(Answer::plain);
+        }
+        let allowance = self.budget.allowance(GATE_ACTIONS);
+        let subject = Subject {
+            target: call.target(self.target),
+            target_key: None,
+            launch,
+            bindings: self.login.arguments().bind(context, Default::default())?,
+            actions: allowance.actions,
+            timeout: allowance.timeout,
+        };
+        let baseline = self.baseline_path.map(|path| call.path(path));
+        if action == Verb::Baseline {
+            let request = BaselineRequest { subject, from: call.target(self.report_path), out: baseline, replace };
+            return Ok(Answer::quoting_app(Gated::Baseline(Box::new(gate::write_baseline(context, request).await?))));
+        }
+        let invalid = |complaint| Error::input("CONFIG_INVALID", format!("`failOn` is not valid: {complaint}"));
+        let request = GateRequest {
+            subject,
+            baseline,
+            fail_on: self.fail_on.map(|policy| policy.parse().map_err(invalid)).transpose()?,
+            suites: Default::default(),
+            changes: Default::default(),
+            pace: Default::default(),
+            shard: Default::default(),
+            outputs: Default::default(),
+        };
+        Ok(Answer::quoting_app(Gated::Judged(Box::new(gate::run(context, request).await?))))
+    }
+}
+
+impl Present for Gated {
+    fn present(&self, out: &mut Terminal) {
+        match self {
+            Self::Judged(report) => report.present(out),
+            Self::Baseline(baseline) => baseline.present(out),
+            Self::Workflow(workflow) => workflow.present(out),
+        }
+    }
+}
