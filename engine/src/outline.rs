@@ -25,9 +25,14 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         r"\b(?:\d+|an?|a few|less than an?) ?(?:s|m|h|d|sec|second|min|minute|hour|day)s? ago\b|\bjust now\b".into(),
         r"\b\d+(?:\.\d+)? ?(?:ms|milliseconds)\b|\b\d+\.\d+ ?(?:s|seconds)\b".into(),
         r"\b0\.\d{5,}|\b\d{6,}\b|\d{9,}|#\d{3,}\b".into(),
-        r"\b(?:id|order|invoice|ticket|ref|reference|session|request)\b[ :#=]{1,3}[a-z\-]{0,5}\d{3,}\b".into(),
     ];
     Regex::new(&format!("(?i-u){}", alternatives.join("|"))).expect("the pattern is valid")
+});
+
+/// A short number is an id only by the word before it.
+static NAMED_ID: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)\b((?:id|order|invoice|ticket|ref|reference|session|request)[ :#=]{1,3}[a-z\-]{0,5})\d{3,}\b";
+    Regex::new(pattern).expect("the pattern is valid")
 });
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Za-z0-9]{6,}").expect("the pattern is valid"));
@@ -37,7 +42,10 @@ const MASK: &str = "…";
 
 /// Replaces whatever merely ticks or is generated afresh in each run.
 pub fn mask(text: &str) -> Cow<'_, str> {
-    let masked = VOLATILE.replace_all(text, MASK);
+    let mut masked = VOLATILE.replace_all(text, MASK);
+    if NAMED_ID.is_match(&masked) {
+        masked = Cow::Owned(NAMED_ID.replace_all(&masked, format!("${{1}}{MASK}")).into_owned());
+    }
     if !WORD.find_iter(&masked).any(|word| looks_generated(word.as_str())) {
         return masked;
     }
@@ -130,7 +138,7 @@ fn differ_by_ids(one: &Line, other: &Line) -> bool {
     let are_twins =
         |(a, b): (&String, &String)| a == b || (a.len() == b.len() && (looks_generated(a) || looks_generated(b)));
     let rest = |line: &Line| mask(&WORD.replace_all(&line.text, MASK)).into_owned();
-    rest(one) == rest(other) && words(one).iter().zip(&words(other)).all(are_twins)
+    one.text != other.text && rest(one) == rest(other) && words(one).iter().zip(&words(other)).all(are_twins)
 }
 
 /// An element may have been seen ticking in only one of the runs, if the other looked before its first tick.

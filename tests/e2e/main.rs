@@ -17,6 +17,7 @@ mod ios;
 mod look;
 mod mcp;
 mod offline;
+mod recordings;
 mod report;
 mod secrets;
 mod session;
