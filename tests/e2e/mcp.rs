@@ -33,7 +33,7 @@ fn a_client_adds_a_group_in_django_and_the_saved_flow_passes_on_a_fresh_app() {
     session(json!({ "action": "login", "email": "qa@example.test", "password": "correct-horse-42" }));
     let groups = session(json!({ "action": "tap", "target": "Groups" }));
     let mut lines = groups["app"]["lines"].as_array().unwrap().iter().filter_map(Value::as_str);
-    let (add, _) = lines.find(|line| line.ends_with(r#"link "Add group""#)).unwrap().split_once(' ').unwrap();
+    let (add, _) = lines.find(|line| line.ends_with(r#"link "ADD GROUP""#)).unwrap().split_once(' ').unwrap();
     session(json!({ "action": "tap", "target": add }));
     session(json!({ "action": "type", "target": "Name", "text": "Reviewers" }));
     let added = session(json!({ "action": "tap", "target": { "role": "button", "label": "Save" } }));
