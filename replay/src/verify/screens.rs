@@ -83,8 +83,8 @@ fn place(location: &str) -> String {
 }
 
 fn notices(tree: &Tree) -> HashSet<String> {
-    let regions =
-        (0..tree.elements.len()).filter(|&index| ["alert", "status"].contains(&tree.elements[index].role.as_str()));
+    let regions = (0..tree.elements.len())
+        .filter(|&index| ["alert", "status", "log"].contains(&tree.elements[index].role.as_str()));
     let inside: HashSet<usize> = regions.flat_map(|region| region..tree.descendants(region).end).collect();
     if inside.is_empty() {
         return HashSet::new();

@@ -39,7 +39,7 @@ pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
             step.optional = true;
             // It did nothing then, so it must do nothing now.
             if !span.events.iter().any(|event| matches!(event.body, Body::Intent { .. })) {
-                step.action = Action::Settle;
+                (step.action, step.timeout_ms) = (Action::Settle, Some(MIN_PATIENCE_MS));
             }
         }
         if !had_failed {

@@ -81,6 +81,16 @@ api.missed = () => {
   return missed;
 };
 
+/** An aim that fails must leave the page as it was, since a replay does not repeat it. @param {Element} element */
+function rememberScrolling(element) {
+  const places = [];
+  for (let holder = renderedParent(element); holder; holder = renderedParent(holder)) {
+    places.push({ holder, left: holder.scrollLeft, top: holder.scrollTop });
+  }
+  const restore = places.map(({ holder, left, top }) => () => holder.scrollTo({ left, top, behavior: "instant" }));
+  return () => restore.forEach((each) => each());
+}
+
 /** @param {Element} element */
 function placeOf(element) {
   const { x, y, width, height } = element.getBoundingClientRect();
@@ -99,7 +109,7 @@ api.aim = async (index, observedPlace) => {
   const isCutOff = box.height < innerHeight && (box.top < 0 || box.bottom > innerHeight);
   let place = observedPlace;
   if (isCutOff || !reachablePoint(element).point) {
-    const before = [scrollX, scrollY];
+    const restoreScrolling = rememberScrolling(element);
     // Sticky bars sit at the edges, so the middle comes first.
     const reached = /** @type {const} */ (["center", "end", "start"]).some((block) => {
       element.scrollIntoView({ block, inline: "center", behavior: "instant" });
@@ -107,7 +117,7 @@ api.aim = async (index, observedPlace) => {
     });
     const { cover } = reachablePoint(element);
     if (!reached) {
-      scrollTo({ left: before[0], top: before[1], behavior: "instant" });
+      restoreScrolling();
       const ignoresPointer = getComputedStyle(element).pointerEvents === "none";
       if (ignoresPointer || !cover) return { status: "blocked", reason: ignoresPointer ? "ignores the pointer" : "cannot be brought into view" };
       return { status: "blocked", reason: encloses(cover, element) ? "is clipped or inert" : `is covered by ${describeCover(cover)}` };
