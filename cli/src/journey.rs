@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use retap_engine::LaunchOptions;
 use retap_replay::journey::report::Outcome;
 use retap_replay::journey::{JourneyRequest, JourneyVerdict};
+use retap_store::text::counted;
 
 use crate::output::{Present, Terminal, Tone};
-use crate::verdict::counted;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Android Journeys")]

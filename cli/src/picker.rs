@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use retap_engine::Context;
 use retap_replay::journey::{Choice, Deed, Recording};
+use retap_store::text::counted;
 use retap_store::{Direction, Error, Result};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::output::{self, Terminal, Tone};
-use crate::verdict::counted;
 
 const HELP: &str = "N click · long N · type TEXT · swipe N up|down|left|right · scroll N up|down|left|right TEXT\n\
                     back · wait · refresh (Enter) · finish · quit";

@@ -1,6 +1,7 @@
 //! A run's verdict for the terminal, as `run` and `verify` show it.
 
 use retap_replay::verdict::{StepVerdict, Verdict};
+use retap_store::text::{counted, seconds};
 use retap_store::{Failure, StepStatus};
 
 use crate::output::{Present, Terminal, Tone};
@@ -18,18 +19,10 @@ impl Present for Verdict {
     }
 }
 
-pub fn seconds(ms: u64) -> String {
-    format!("{:.1}s", ms as f64 / 1000.0)
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// One line: whether it passed, its name, its size and its run.
 pub fn headline(out: &mut Terminal, verdict: &Verdict, name: &str) {
     let (tone, word) = if verdict.passed() { (Tone::Good, "passed ") } else { (Tone::Bad, "FAILED ") };
-    let size = format!("{} in {}", counted(verdict.steps.len(), "step"), seconds(verdict.duration_ms));
+    let size = format!("{} in {}s", counted(verdict.steps.len(), "step"), seconds(verdict.duration_ms, 1));
     out.styled(tone, word).styled(Tone::Strong, name);
     out.styled(Tone::Faint, format_args!("  {size}, run {}", verdict.run_id)).end();
 }

@@ -40,7 +40,7 @@ pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
             Err(failed(format!("the URL is {}, not {url}", tree.location)).comparing(url, &tree.location))
         }
         Action::AssertActivity { activity, package } => {
-            let (in_front, actual) = tree.location.split_once('/').unwrap_or_default();
+            let (in_front, actual) = tree.activity().unwrap_or_default();
             if actual == activity && package.as_ref().is_none_or(|package| package == in_front) {
                 return Ok(());
             }
@@ -48,7 +48,7 @@ pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
             let owner = package.as_ref().map(|package| format!("{package}/")).unwrap_or_default();
             Err(failed(format!("{shown} is in front, not {owner}{activity}")).comparing(activity, actual))
         }
-        Action::AssertPackage { package, in_front } => match tree.location.split_once('/') {
+        Action::AssertPackage { package, in_front } => match tree.activity() {
             Some((actual, _)) if (actual == package) == *in_front => Ok(()),
             Some(_) if !in_front => Err(failed(format!("{package} is still in front"))),
             Some((actual, _)) => Err(failed(format!("{actual} is in front, not {package}")).comparing(package, actual)),

@@ -12,6 +12,7 @@ mod context;
 pub mod doctor;
 mod driver;
 pub mod explore;
+mod http;
 pub mod ios;
 mod launcher;
 mod links;

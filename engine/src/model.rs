@@ -131,8 +131,7 @@ impl Endpoint {
             "messages": [{ "role": "system", "content": INSTRUCTIONS }, { "role": "user", "content": content }],
             "response_format": { "type": "json_schema", "json_schema": { "name": "verdict", "schema": verdict } },
         });
-        let settings = ureq::post(&self.url).config().timeout_global(Some(TIMEOUT)).http_status_as_error(false);
-        let mut request = settings.max_redirects(0).build();
+        let mut request = crate::http::agent(&self.url, TIMEOUT).post(&self.url);
         if let Some(key) = &self.key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }

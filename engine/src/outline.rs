@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Element, Tree};
 use similar::{Algorithm, DiffOp};
 
@@ -26,17 +27,17 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         r"\b\d+(?:\.\d+)? ?(?:ms|milliseconds)\b|\b\d+\.\d+ ?(?:s|seconds)\b".into(),
         r"\b0\.\d{5,}|\b\d{6,}\b|\d{9,}|#\d{3,}\b".into(),
     ];
-    Regex::new(&format!("(?i-u){}", alternatives.join("|"))).expect("the pattern is valid")
+    compiled(&format!("(?i-u){}", alternatives.join("|")))
 });
 
 /// A short number is an id only by the word before it.
 static NAMED_ID: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?i-u)\b((?:id|order|invoice|ticket|ref|reference|session|request)[ :#=]{1,3}[a-z\-]{0,5})\d{3,}\b";
-    Regex::new(pattern).expect("the pattern is valid")
+    compiled(pattern)
 });
 
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Za-z0-9]{6,}").expect("the pattern is valid"));
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+").expect("the pattern is valid"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| compiled("[A-Za-z0-9]{6,}"));
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
 
 const MASK: &str = "…";
 

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
 use regex::Regex;
-use retap_store::{Error, Result};
+use retap_store::text::compiled;
+use retap_store::{Error, Result, lock};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::watch;
 
@@ -25,7 +26,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 /// Leads the group and ends it when its input closes, which the kernel does even if retap is killed.
 const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 2; kill -KILL 0";
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| compiled(r"\x1b\[[0-9;?]*[A-Za-z]"));
 
 /// A program in a process group of its own. Dropping it ends the whole group.
 pub struct Supervised {
@@ -70,7 +71,7 @@ impl Supervised {
                 let line = COLOUR.replace_all(String::from_utf8_lossy(&bytes).trim_end(), "").into_owned();
                 bytes.clear();
                 on_line(&line);
-                let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut tail = lock(&tail);
                 tail.extend((!line.is_empty()).then(|| line.chars().take(400).collect()));
                 if tail.len() > TAIL_LINES {
                     tail.pop_front();
@@ -108,7 +109,7 @@ impl Supervised {
 
     /// A clause to end a message with.
     pub fn last_output(&self) -> String {
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = lock(&self.tail);
         match tail.make_contiguous().join("\n") {
             lines if lines.is_empty() => "it printed nothing".into(),
             lines => format!("its last output:\n{lines}"),
@@ -117,7 +118,7 @@ impl Supervised {
 }
 
 fn wait_until_closed(output_open: &Mutex<mpsc::Receiver<()>>, limit: Duration) {
-    output_open.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(limit).ok();
+    lock(output_open).recv_timeout(limit).ok();
 }
 
 impl Drop for Supervised {

@@ -22,7 +22,7 @@ pub fn all(tree: &Tree) -> Vec<String> {
         let last = path.rsplit('/').find(|segment| !segment.is_empty()).unwrap_or("Home").to_owned();
         names.extend([path.clone(), path.trim_end_matches('/').to_owned(), last]);
     }
-    if let Some((_, activity)) = tree.location.split_once('/').filter(|_| !tree.location.contains(':')) {
+    if let Some((_, activity)) = tree.activity() {
         let class = activity.rsplit(['.', '$']).next().unwrap_or(activity);
         names.extend([class.trim_end_matches("Activity"), class].map(str::to_owned));
     }

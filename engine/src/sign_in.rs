@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Element, Tree};
 
 #[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -12,7 +13,7 @@ pub struct Credentials {
 }
 
 fn words(pattern: &str) -> Regex {
-    Regex::new(&format!("(?i-u){pattern}")).expect("the pattern is valid")
+    compiled(&format!("(?i-u){pattern}"))
 }
 
 static USER: LazyLock<Regex> = LazyLock::new(|| words("mail|user|login|account|phone|identifier"));

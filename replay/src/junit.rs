@@ -5,6 +5,7 @@ use std::path::Path;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
+use retap_store::text::seconds;
 use retap_store::{IoContext, Result, files};
 
 pub struct Suite {
@@ -63,13 +64,13 @@ fn totals(name: &str, cases: &[&Case]) -> Vec<(&'static str, String)> {
         ("tests", cases.len().to_string()),
         ("failures", with(RemarkKind::Failure).to_string()),
         ("errors", with(RemarkKind::Error).to_string()),
-        ("time", seconds(cases.iter().map(|case| case.duration_ms).sum())),
+        ("time", seconds(cases.iter().map(|case| case.duration_ms).sum(), 3)),
     ]
 }
 
 fn case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &Case) -> io::Result<()> {
     let mut attributes =
-        vec![("name", case.name.clone()), ("classname", suite.to_owned()), ("time", seconds(case.duration_ms))];
+        vec![("name", case.name.clone()), ("classname", suite.to_owned()), ("time", seconds(case.duration_ms, 3))];
     attributes.extend(case.file.clone().map(|file| ("file", file)));
     element(writer, "testcase", &attributes).write_inner_content(|writer| {
         for remark in &case.remarks {
@@ -96,10 +97,6 @@ fn element<'a>(
 ) -> quick_xml::writer::ElementWriter<'a, Vec<u8>> {
     let start = writer.create_element(tag);
     attributes.iter().fold(start, |element, (name, value)| element.with_attribute((*name, legal(value).as_str())))
-}
-
-fn seconds(ms: u64) -> String {
-    format!("{}.{:03}", ms / 1000, ms % 1000)
 }
 
 /// XML 1.0 has no way to write most control characters, escaped or not.

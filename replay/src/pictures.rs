@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ImageFormat, ImageReader, RgbImage};
 use retap_store::{Error, Hash, Result, Run};
 
@@ -24,4 +25,12 @@ pub(crate) fn reduced(picture: &RgbImage, longest_side: u32) -> RgbImage {
 /// Whether two pixels differ by more than `level` in any channel.
 pub(crate) fn are_apart(one: &[u8; 3], other: &[u8; 3], level: u8) -> bool {
     one[0].abs_diff(other[0]) > level || one[1].abs_diff(other[1]) > level || one[2].abs_diff(other[2]) > level
+}
+
+pub(crate) fn png(picture: &RgbImage) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    picture
+        .write_with_encoder(PngEncoder::new_with_quality(&mut bytes, CompressionType::Fast, FilterType::Up))
+        .map_err(|error| Error::internal(format!("cannot encode a PNG: {error}")))?;
+    Ok(bytes)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use retap_engine::checks;
-use retap_store::{Action, Body, Ending, Failure, Finding, Provenance, Result, Run, StepSpan, StepStatus};
+use retap_store::{Action, Ending, Failure, Finding, Provenance, Result, Run, StepSpan, StepStatus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -88,15 +88,12 @@ impl Verdict {
         }
         let outside_steps = |failure| PrimaryFailure { failure, step_index: None, screen_index: None };
         let primary_failure = primary_failure.or_else(|| cut_short(run).map(outside_steps));
-        let concluded = run.events().iter().rev().find_map(|event| match &event.body {
-            Body::Findings { findings, .. } => Some(findings.clone()),
-            _ => None,
-        });
+        let concluded = run.concluded().map(|(_, findings)| findings.to_vec());
         Ok(Self {
             status: if primary_failure.is_some() { Status::Failed } else { Status::Passed },
             run_id: run.id().to_owned(),
             provenance: run.provenance().clone(),
-            duration_ms: run.events().last().map_or(0, |event| event.at_ms),
+            duration_ms: run.manifest().duration_ms,
             steps,
             primary_failure,
             findings: concluded.map_or_else(|| checks::findings(run), Ok)?,

@@ -12,7 +12,9 @@ use crate::bundle::Archive;
 use crate::chain::Depth;
 use crate::secrets::Secrets;
 use crate::unsealed::Unsealed;
-use crate::{Body, Ending, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Recorder, Result};
+use crate::{
+    Body, Ending, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Purpose, Recorder, Result,
+};
 use crate::{Run, Scratch, Started, Tool, files, sharing};
 
 /// How long a reader waits for a run that is being sealed, and how often it looks.
@@ -190,8 +192,13 @@ impl Catalogue {
 }
 
 impl Entry {
+    /// Told by the id, so the run need not be opened.
+    pub fn is_for(&self, purpose: Purpose) -> bool {
+        self.id.ends_with(&format!("-{purpose}"))
+    }
+
     pub fn moves_latest(&self) -> bool {
-        ["-explore", "-script", "-session"].iter().any(|purpose| self.id.ends_with(purpose))
+        [Purpose::Explore, Purpose::Script, Purpose::Session].into_iter().any(|purpose| self.is_for(purpose))
     }
 
     /// Whether some process has the run open for appending at this moment.

@@ -1,7 +1,7 @@
 //! The writing end of a run.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::secrets::Secrets;
 use crate::unsealed::Unsealed;
 use crate::video::{Frame, Track};
-use crate::{Body, Ending, Error, Hash, Logged, Platform, Purpose, Result, Run, SurfaceId, Tree, chain, sharing};
+use crate::{Body, Ending, Error, Hash, Logged, Platform, Purpose, Result, Run, SurfaceId, Tree, chain, lock, sharing};
 
 /// What a new run is about.
 pub struct Opening {
@@ -180,8 +180,4 @@ impl Drop for Shared {
 
 fn closed() -> Error {
     Error::internal("the run is no longer recording")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,8 +9,8 @@ use crate::bundle::{Archive, BundleWriter};
 use crate::chain::Depth;
 use crate::video::Clip;
 use crate::{
-    Body, Ended, Ending, Error, Hash, IoContext, Logged, Manifest, Provenance, Result, Screen, Surface, SurfaceId,
-    Timeline, Tree, chain, files,
+    Body, Ended, Ending, Error, Finding, Hash, IoContext, Logged, Manifest, Provenance, Result, Screen, Surface,
+    SurfaceId, Timeline, Tree, chain, files,
 };
 
 /// Opening checks the whole chain; each blob is checked when it is read.
@@ -97,6 +97,14 @@ impl Run {
 
     pub fn ended(&self) -> Option<&Ended> {
         if let Body::Ended(ended) = &self.events.last()?.body { Some(ended) } else { None }
+    }
+
+    /// The findings that the run concluded, and the version of the checks that gave them.
+    pub fn concluded(&self) -> Option<(u32, &[Finding])> {
+        self.events.iter().rev().find_map(|event| match &event.body {
+            Body::Findings { rules, findings } => Some((*rules, findings.as_slice())),
+            _ => None,
+        })
     }
 
     pub fn is_interrupted(&self) -> bool {

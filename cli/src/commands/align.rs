@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use retap_engine::{Context, LaunchOptions};
 use retap_replay::authoring::align::{self, AlignRequest, Aligned};
+use retap_store::text::counted;
 use retap_store::{Error, Result};
 
 use crate::options::DeviceArgs;
 use crate::output::{Output, Present, Terminal, Tone};
 use crate::question;
-use crate::verdict::counted;
 
 /// Fit an External Flow to the apps of an Android device
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use retap_engine::Context;
 use retap_replay::authoring::context::{self, Acceptance, Checked, ContextRequest, Freshness, Listed, Refreshed};
 use retap_store::Result;
+use retap_store::text::counted;
 
 use crate::output::{Output, Present, Terminal, Tone};
-use crate::verdict::counted;
 
 /// Check or refresh the Project Context, from which Android Journeys are generated
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use retap_engine::Context;
 use retap_replay::authoring::flows::{self, FlowListing, FlowState, Resolved};
 use retap_store::Result;
+use retap_store::text::counted;
 
 use crate::output::{Output, Present, Terminal, Tone};
-use crate::verdict::counted;
 
 /// Compose Android Journeys from reusable Flows
 #[derive(clap::Args)]

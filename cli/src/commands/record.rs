@@ -3,12 +3,12 @@ use std::path::PathBuf;
 
 use retap_engine::{Context, LaunchOptions};
 use retap_replay::journey::{self, RecordRequest, Recorded, Recording};
+use retap_store::text::counted;
 use retap_store::{Error, Result};
 
 use crate::options::DeviceArgs;
 use crate::output::{Output, Present, Terminal, Tone};
 use crate::picker;
-use crate::verdict::counted;
 
 /// Record an Android Journey by picking each step from the live screen
 #[derive(clap::Args)]

@@ -4,11 +4,11 @@ use std::time::Duration;
 use retap_engine::Context;
 use retap_replay::shrink::{self, Request, Shrunk};
 use retap_store::Result;
+use retap_store::text::counted;
 
 use super::verify::named_secret;
 use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
-use crate::verdict::counted;
 
 /// Turn a finding or a failed run into the shortest Flow that still shows it
 #[derive(clap::Args)]

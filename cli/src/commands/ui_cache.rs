@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use retap_engine::Context;
 use retap_replay::authoring::ui_cache::{self, CacheReport};
 use retap_store::Result;
+use retap_store::text::counted;
 
 use crate::output::{Output, Present, Terminal};
-use crate::verdict::counted;
 
 /// Measure or clear the rebuildable cache of Android screens in .taphound/build
 #[derive(clap::Args)]

@@ -1,12 +1,12 @@
 use retap_engine::Context;
 use retap_replay::script::{self, Bindings, EXAMPLE, SCHEMA_NAMES};
 use retap_replay::suite::{self, ValidateRequest, Validation};
+use retap_store::text::counted;
 use retap_store::{Platform, Result};
 use serde::Serialize;
 
 use super::run::VariableArgs;
 use crate::output::{Output, Present, Terminal, Tone};
-use crate::verdict::counted;
 
 /// Check scripts, with no browser, device or credentials
 #[derive(clap::Args)]

@@ -1,10 +1,11 @@
 use retap_engine::Context;
 use retap_replay::verify::{self, LiveRequest, OfflineRequest, Verification};
+use retap_store::text::counted;
 use retap_store::{Error, Result};
 
 use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
-use crate::verdict::{self, counted};
+use crate::verdict;
 
 /// Re-execute a recording and stop at the first divergence
 #[derive(clap::Args)]

@@ -2,9 +2,9 @@
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
+use regex::regex;
 use retap_store::{Project, files};
 
-use super::status::pattern;
 use super::strict::{MAX_FILE_BYTES, QualifiedName};
 use crate::apps::{self, Recipe};
 
@@ -17,9 +17,8 @@ pub fn declared_launch(project: &Project) -> Option<(QualifiedName, QualifiedNam
     let read = |name: &str| files::read_text(&module.join(name), MAX_FILE_BYTES).ok();
     let (package, activity) = launcher_in(&read("src/main/AndroidManifest.xml")?)?;
     let script = read("build.gradle.kts").or_else(|| read("build.gradle"))?;
-    let namespace = pattern!(r#"(?m)^[^/*\n]*\bnamespace[ =(]+["']([\w.]+)["']"#)
-        .captures(&script)
-        .map(|found| found[1].to_owned());
+    let namespace =
+        regex!(r#"(?m)^[^/*\n]*\bnamespace[ =(]+["']([\w.]+)["']"#).captures(&script).map(|found| found[1].to_owned());
     let namespace: QualifiedName = namespace.or(package).or(application_id.clone())?.parse().ok()?;
     // An id that the script computes is not known here, and the namespace is no stand-in for it.
     let id =

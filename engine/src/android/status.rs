@@ -1,5 +1,6 @@
 //! What `dumpsys`, `ps` and `wm` say about a device.
 
+use regex::regex;
 use retap_store::Size;
 
 use super::adb::quote;
@@ -15,16 +16,6 @@ pub struct Status {
     pub processes: Vec<u32>,
     pub frames: Option<u64>,
 }
-
-macro_rules! pattern {
-    ($pattern:literal) => {{
-        use regex::Regex;
-        use std::sync::LazyLock;
-        static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
-        &*PATTERN
-    }};
-}
-pub(super) use pattern;
 
 impl Status {
     /// Filters on the device, where each `dumpsys` prints far more than is needed.
@@ -62,8 +53,8 @@ pub(super) fn is_process_of(process: &str, package: &str) -> bool {
 
 /// The first resumed activity, else the first focused one, as `package/activity`.
 pub fn foreground(dumpsys: &str) -> Option<String> {
-    let resumed = pattern!(r" (?:m|top)?ResumedActivity[:=].*? u[0-9]+ ([^ /]+)/([^ }]+)");
-    let focused = pattern!(r"mFocusedApp=.*? u[0-9]+ ([^ /]+)/([^ }]+)");
+    let resumed = regex!(r" (?:m|top)?ResumedActivity[:=].*? u[0-9]+ ([^ /]+)/([^ }]+)");
+    let focused = regex!(r"mFocusedApp=.*? u[0-9]+ ([^ /]+)/([^ }]+)");
     let (_, [package, class]) = resumed.captures(dumpsys).or_else(|| focused.captures(dumpsys))?.extract();
     Some(format!("{package}/{}{class}", if class.starts_with('.') { package } else { "" }))
 }
@@ -84,19 +75,19 @@ pub fn is_keyboard_shown(dumpsys: &str) -> bool {
 
 /// Where the keyboard's window begins to take touches. Android 9 and earlier do not say.
 pub fn keyboard_top(dumpsys: &str) -> Option<i32> {
-    pattern!(r"(?-u)touchable region=SkRegion\(\(-?\d+,(\d+),").captures(dumpsys)?[1].parse().ok()
+    regex!(r"(?-u)touchable region=SkRegion\(\(-?\d+,(\d+),").captures(dumpsys)?[1].parse().ok()
 }
 
 /// The display in its natural orientation. An override, which `wm size` prints last, wins.
 pub(super) fn display_size(wm_size: &str) -> Option<Size> {
-    let (_, [width, height]) = pattern!(r"(?-u)size: (\d+)x(\d+)").captures_iter(wm_size).last()?.extract();
+    let (_, [width, height]) = regex!(r"(?-u)size: (\d+)x(\d+)").captures_iter(wm_size).last()?.extract();
     Some(Size { width: width.parse().ok()?, height: height.parse().ok()? })
 }
 
 pub(super) const ROTATION_COMMAND: &str = "dumpsys input | grep -E 'SurfaceOrientation|Viewport INTERNAL'";
 
 pub(super) fn quarter_turns(dumpsys: &str) -> u8 {
-    let found = pattern!(r"(?i-u)orientation[=:] *(?:rotation_?)?(\d+)").captures(dumpsys);
+    let found = regex!(r"(?i-u)orientation[=:] *(?:rotation_?)?(\d+)").captures(dumpsys);
     let turn = found.and_then(|found| found[1].parse::<u16>().ok()).unwrap_or(0);
     (if turn >= 90 { turn / 90 } else { turn } % 4) as u8
 }

@@ -1,10 +1,11 @@
 //! What a layout does not tell about the screen: the app's process, the rotation, and popups that it leaves out.
 
+use regex::regex;
 use retap_store::Result;
 use serde::{Deserialize, Serialize};
 
 use super::adb::{Server, quote};
-use super::status::{self, pattern};
+use super::status;
 
 /// A text cursor's handle is a popup too, and covers nothing that matters.
 const MAX_HANDLE_SIDE: u32 = 160;
@@ -46,22 +47,22 @@ impl Survey {
 }
 
 fn unread_popup(window: &str, package: &str) -> Option<String> {
-    let flags = &pattern!(r" fl=(#[0-9a-f]+|[A-Z_ ]+)").captures(window)?[1];
+    let flags = &regex!(r" fl=(#[0-9a-f]+|[A-Z_ ]+)").captures(window)?[1];
     // Android 8 prints the flags as a number.
     let has = |name: &str, bit: u32| match flags.strip_prefix('#') {
         Some(hex) => u32::from_str_radix(hex, 16).is_ok_and(|flags| flags & bit != 0),
         None => flags.split(' ').any(|flag| flag == name),
     };
-    let is_handle = pattern!(r"Requested w=([0-9]+) h=([0-9]+)").captures(window).is_some_and(|size| {
+    let is_handle = regex!(r"Requested w=([0-9]+) h=([0-9]+)").captures(window).is_some_and(|size| {
         size.extract::<2>().1.iter().all(|side| side.parse().is_ok_and(|side: u32| side <= MAX_HANDLE_SIDE))
     });
     let is_unread = window.contains(&format!(" package={package} "))
         && window.contains("isOnScreen=true")
-        && pattern!(r" ty=(APPLICATION_(SUB_|ABOVE_SUB_)?PANEL|100[025]) ").is_match(window)
+        && regex!(r" ty=(APPLICATION_(SUB_|ABOVE_SUB_)?PANEL|100[025]) ").is_match(window)
         && has("NOT_FOCUSABLE", 0x8)
         && !has("NOT_TOUCHABLE", 0x10)
         && !is_handle;
-    Some(pattern!(r" u[0-9]+ (.*)\}:").captures(window).filter(|_| is_unread)?[1].to_owned())
+    Some(regex!(r" u[0-9]+ (.*)\}:").captures(window).filter(|_| is_unread)?[1].to_owned())
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Error, Result, files};
 use serde::Deserialize;
 
@@ -17,11 +18,10 @@ const MAX_SCRIPT_BYTES: u64 = 4 << 20;
 static APPLIES_PLUGIN: LazyLock<Regex> = LazyLock::new(|| {
     let by_id = r#"(\bid|apply\W+plugin)\W+com\.android\.application["']"#;
     let by_alias = r"alias\(\s*libs\.plugins\.[\w.]*android\.?[aA]pplication\s*\)";
-    Regex::new(&format!("{by_id}|{by_alias}")).expect("a valid pattern")
+    compiled(&format!("{by_id}|{by_alias}"))
 });
-static NOT_APPLIED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"apply\W+false").expect("a valid pattern"));
-static APPLICATION_ID: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"\bapplicationId[\s=(]+["']([\w.]+)["']"#).expect("a valid pattern"));
+static NOT_APPLIED: LazyLock<Regex> = LazyLock::new(|| compiled(r"apply\W+false"));
+static APPLICATION_ID: LazyLock<Regex> = LazyLock::new(|| compiled(r#"\bapplicationId[\s=(]+["']([\w.]+)["']"#));
 
 pub(super) fn app_in(project: &Path, module: &Path) -> Option<App> {
     let read = |name| files::read_text(&module.join(name), MAX_SCRIPT_BYTES).ok();

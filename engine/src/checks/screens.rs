@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Element, Result, Severity, Signal, Tree, header};
 
 use super::Sighting;
@@ -19,11 +20,10 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     let opening = r"^[^\p{L}]*(?:(?:oops|whoops|sorry|uh.oh|error)[^\p{L}]+)*";
     let whole = r"(?:something (?:has )?(?:went|gone) wrong|(?:internal )?server error|(?:an? )?(?:unexpected |unknown |internal )?error (?:has )?occurred|(?:unexpected )?application error|unhandled (?:runtime )?(?:exception|error))";
     let ending = r"\s*(?:$|[.!:,(—–-]|while\b|on our\b)";
-    Regex::new(&format!(r"(?i){opening}(?:{whole}{ending}|failed to (?:load|fetch)\b)")).expect("the pattern is valid")
+    compiled(&format!(r"(?i){opening}(?:{whole}{ending}|failed to (?:load|fetch)\b)"))
 });
-static LOADING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$").expect("the pattern is valid")
-});
+static LOADING: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$"));
 
 /// An app's empty root often has listeners, which do not make it a control.
 pub fn is_operable(element: &Element) -> bool {

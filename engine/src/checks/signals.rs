@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Action, Failure, Severity, Signal, StepSpan, StepStatus};
 
 use super::Sighting;
@@ -13,10 +14,8 @@ use crate::state::{address, steady};
 pub(super) const ASSERTION_FAILED: &str = "flow_assertion_failed";
 
 /// The browser reports these as exceptions although nothing went wrong.
-static HARMLESS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"ResizeObserver loop|\bAbortError\b").expect("the pattern is valid"));
-static TOP_FUNCTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^\s*at (?:async |new )?([^\s(]+ \()?").expect("the pattern is valid"));
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| compiled(r"ResizeObserver loop|\bAbortError\b"));
+static TOP_FUNCTION: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?m)^\s*at (?:async |new )?([^\s(]+ \()?"));
 
 pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
     let mut sightings = Vec::new();

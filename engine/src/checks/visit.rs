@@ -1,6 +1,6 @@
 //! A log as the checks read it: each input, with all that was seen before the next.
 
-use retap_store::{Action, Body, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
+use retap_store::{Body, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
 use url::Url;
 
 use crate::state::address;
@@ -24,13 +24,8 @@ impl<'a> Log<'a> {
     }
 
     pub fn visits(&self) -> impl Iterator<Item = Visit<'_>> {
-        let only_looks = |action: &Action| {
-            action.is_assertion() || matches!(action, Action::Settle | Action::Wait { .. } | Action::Screenshot { .. })
-        };
-        let chunks = self
-            .timeline
-            .steps
-            .chunk_by(move |step, next| step.surface == next.surface && only_looks(&next.step.action));
+        let chunks =
+            self.timeline.steps.chunk_by(|step, next| step.surface == next.surface && next.step.action.only_looks());
         chunks.map(|steps| Visit { steps, screen: steps.iter().rev().find_map(|it| self.timeline.screen_after(it)) })
     }
 

@@ -12,7 +12,7 @@ use super::explorer::watch_markup;
 use super::moves::{self, Kind};
 use super::safety;
 use crate::state::{Atlas, address, local_part};
-use crate::{Launcher, Runner, Target, links};
+use crate::{Launcher, Runner, Target, http};
 
 const DEFAULT_LINKS: usize = 100;
 const MAX_LIST_BYTES: u64 = 4 << 20;
@@ -119,7 +119,7 @@ impl Crawl<'_> {
         if !self.examiner.permissions.allow(url).await? {
             return self.examiner.avoid(self.runner, url.to_string(), Hazard::Robots).map(|()| Vec::new());
         }
-        let delay = self.request.delay.unwrap_or(if links::is_loopback(url) { Duration::ZERO } else { POLITE_DELAY });
+        let delay = self.request.delay.unwrap_or(if http::is_loopback(url) { Duration::ZERO } else { POLITE_DELAY });
         if let Some(due) = self.left_at.and_then(|left_at| left_at.checked_add(delay)) {
             self.runner.context().cancel.run_until_cancelled(sleep_until(due)).await;
         }

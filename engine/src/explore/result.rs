@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use retap_store::text::counted;
 use retap_store::{Action, Authority, Avoided, Exploring, Failure, Finding, Hazard, Platform, Provenance};
 use retap_store::{Result, Run, StepStatus, StopReason, Tree};
 use schemars::JsonSchema;
@@ -100,7 +101,7 @@ impl Exploration {
             stop_reason: scope.stop_reason,
             screens_explored: atlas.states.len(),
             actions_performed,
-            duration_ms: run.events().last().map_or(0, |event| event.at_ms),
+            duration_ms: run.manifest().duration_ms,
             screens: seen.names,
             screen_element_counts: seen.element_counts,
             pages: opened.filter_map(|span| Some(timeline.screen_after(span)?.location.clone())).collect(),
@@ -185,10 +186,6 @@ impl Exploration {
             None => format!("{found} {extent}."),
         }
     }
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[derive(Default)]

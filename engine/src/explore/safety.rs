@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Element, Hazard, Tree};
 use url::Url;
 
@@ -19,7 +20,7 @@ const MAX_QUESTION: usize = 40;
 
 pub(super) fn pattern(source: &str) -> Regex {
     // ASCII word boundaries keep the engine on its fast path for text in other scripts.
-    Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
+    compiled(&source.replace(r"\b", r"(?-u:\b)"))
 }
 
 static DEEDS: LazyLock<[(Hazard, Regex); 6]> = LazyLock::new(|| {

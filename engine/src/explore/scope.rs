@@ -1,9 +1,9 @@
 //! What an exploration did and did not check, read from its log.
 
+use retap_store::text::counted;
 use retap_store::{Avoided, Body, Exploring, Hazard, Platform, Run, StopReason};
 
 use super::Exploration;
-use super::result::counted;
 
 pub(super) struct Scope {
     pub terms: Exploring,

@@ -51,9 +51,8 @@ struct Complaint {
 
 impl Agent {
     pub fn at(url: &str) -> Self {
-        let config = ureq::config::Config::builder().proxy(None).max_redirects(0).http_status_as_error(false);
         // The agent drops idle connections, and an input that may have been delivered cannot be sent again.
-        let http = config.max_idle_connections(0).timeout_global(Some(TIMEOUT)).build().new_agent();
+        let http = crate::http::settings(url, TIMEOUT).proxy(None).max_idle_connections(0).build().new_agent();
         Self { url: url.trim_end_matches('/').to_owned(), http, session: String::new() }
     }
 

@@ -96,9 +96,7 @@ impl IosDriver {
             match self.agent.focused().await? {
                 Some(field) if before.as_ref() != Some(&field) => return Ok(Some(field)),
                 // With a hardware keyboard, the screen does not show that the field had the focus already.
-                Some(field)
-                    if self.agent.bounds(&field).await?.is_some_and(|it| super::screen::contains(it, point)) =>
-                {
+                Some(field) if self.agent.bounds(&field).await?.is_some_and(|it| it.contains(point)) => {
                     return Ok(Some(field));
                 }
                 _ if Instant::now() >= deadline => return Ok(None),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-static TEXT_ROW: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\s+(.+) \(([0-9A-F-]{36})\) \(([\w ]+)\)\s*$").expect("a valid pattern"));
+static TEXT_ROW: LazyLock<Regex> = LazyLock::new(|| compiled(r"^\s+(.+) \(([0-9A-F-]{36})\) \(([\w ]+)\)\s*$"));
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Simulator {

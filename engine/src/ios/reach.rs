@@ -7,7 +7,6 @@ use tokio::time::sleep;
 use super::IosDriver;
 use super::agent::unless_refused;
 use super::driver::POLL;
-use super::screen::contains;
 
 /// Keys that put the keyboard away. Return and Go are not among them, because they would send the form.
 const HIDING_KEYS: [&str; 4] = ["Hide keyboard", "Dismiss", "Done", "done"];
@@ -25,12 +24,12 @@ impl IosDriver {
     pub(super) async fn reach(&mut self, tree: &Tree, index: usize) -> Result<Aim> {
         let element = &tree.elements[index];
         let point = touch_point(element);
-        let is_on_screen = contains(self.whole_screen(), point) || element.hittable;
+        let is_on_screen = self.whole_screen().contains(point) || element.hittable;
         let is_under_keyboard = self.screen.is_under_keyboard(point);
         let under_bar = self.bar_over(tree, index, point);
         if element.hittable && under_bar.is_none() {
             let part = element.bounds.visible_in(tree.viewport).unwrap_or(element.bounds);
-            return Ok(Aim::Ready { point: if contains(part, point) { point } else { part.center() } });
+            return Ok(Aim::Ready { point: if part.contains(point) { point } else { part.center() } });
         }
         let scrolling_may_help = match is_under_keyboard {
             true => self.efforts.has_tried_hiding,
@@ -58,7 +57,7 @@ impl IosDriver {
     fn bar_over(&self, tree: &Tree, index: usize, point: Point) -> Option<usize> {
         tree.ancestors(index).find(|ancestor| tree.elements[*ancestor].scrollable)?;
         let is_bar = |it: &Element| it.hittable && ["NavigationBar", "TabBar"].contains(&&*it.class);
-        let bar = tree.elements.iter().position(|it| is_bar(it) && contains(it.bounds, point))?;
+        let bar = tree.elements.iter().position(|it| is_bar(it) && it.bounds.contains(point))?;
         (bar != index && !tree.descendants(bar).contains(&index)).then_some(bar)
     }
 
@@ -70,7 +69,7 @@ impl IosDriver {
             return unless_refused(pressed).map(drop);
         }
         let elements = &self.screen.tree.elements;
-        let is_inert = |point: &Point| !elements.iter().any(|it| it.is_control() && contains(it.bounds, *point));
+        let is_inert = |point: &Point| !elements.iter().any(|it| it.is_control() && it.bounds.contains(*point));
         let texts = elements.iter().filter(|it| it.hittable && !it.text.is_empty()).map(|it| it.bounds.center());
         match texts.rev().find(is_inert) {
             Some(beside) => self.agent.tap(beside).await,

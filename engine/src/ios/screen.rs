@@ -97,7 +97,7 @@ impl Screen {
     }
 
     pub(super) fn is_under_keyboard(&self, point: Point) -> bool {
-        self.keyboard.as_ref().is_some_and(|keyboard| contains(keyboard.bounds, point))
+        self.keyboard.as_ref().is_some_and(|keyboard| keyboard.bounds.contains(point))
     }
 
     /// Equal for screens that differ only in digits, so that a clock does not keep a screen from settling.
@@ -111,11 +111,6 @@ impl Screen {
         let lines: String = self.tree.elements.iter().map(line).collect();
         Hash::of(format!("{lines}{:?}", self.keyboard.as_ref().map(|keyboard| keyboard.bounds)).as_bytes())
     }
-}
-
-pub(super) fn contains(area: Rect, point: Point) -> bool {
-    (area.x..area.x.saturating_add(area.width)).contains(&point.x)
-        && (area.y..area.y.saturating_add(area.height)).contains(&point.y)
 }
 
 impl Frame {

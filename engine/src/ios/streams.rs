@@ -1,10 +1,10 @@
 //! What flows from a simulator while a run lasts: the app's log, and frames for the video.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use retap_store::video::Frame;
-use retap_store::{LogLine, Result, Signal};
+use retap_store::{LogLine, Result, Signal, lock};
 use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -54,7 +54,7 @@ impl Log {
             let is_fatal = text.contains("Fatal error") || text.contains("Terminating app due to");
             let is_error = is_fatal || ["Error", "Fault"].contains(&&*message_type);
             if is_error {
-                noted.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&text);
+                lock(&noted).clone_from(&text);
             }
             count += 1;
             if count <= MAX_LOG_LINES {
@@ -68,7 +68,7 @@ impl Log {
     }
 
     pub fn take_last_error(&self) -> String {
-        std::mem::take(&mut self.last_error.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.last_error))
     }
 }
 

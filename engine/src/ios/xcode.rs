@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Error, Result, files};
 use serde::Deserialize;
 
@@ -13,8 +14,7 @@ use super::simctl;
 
 const MAX_PROJECT_BYTES: u64 = 64 << 20;
 
-static BUNDLE_ID: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"PRODUCT_BUNDLE_IDENTIFIER = "?([\w.-]+)"?;"#).expect("a valid pattern"));
+static BUNDLE_ID: LazyLock<Regex> = LazyLock::new(|| compiled(r#"PRODUCT_BUNDLE_IDENTIFIER = "?([\w.-]+)"?;"#));
 
 /// The scheme most likely to be the iOS app of a project called `name`.
 pub fn likely_scheme(name: &str, schemes: &[String]) -> Option<String> {

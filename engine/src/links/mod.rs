@@ -8,24 +8,15 @@ use std::io::Read;
 use std::time::Duration;
 
 use retap_store::{Error, Header, Result};
-use ureq::Agent;
-use url::{Host, Origin, Url};
+use url::{Origin, Url};
 
 use self::robots::Robots;
+use crate::http;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
 /// RFC 9309 asks crawlers to read at least this much.
 const MAX_ROBOTS_BYTES: u64 = 500 * 1024;
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
 
 /// The robots.txt of each origin, fetched once.
 #[derive(Default)]
@@ -51,7 +42,7 @@ impl Permissions {
 fn fetch_robots(start: &Url) -> Option<Robots> {
     let mut url = start.join("/robots.txt").ok()?;
     for _ in 0..MAX_REDIRECTS {
-        let response = agent(&url).get(url.as_str()).call().ok()?;
+        let response = http::agent(url.as_str(), TIMEOUT).get(url.as_str()).call().ok()?;
         if response.status().is_success() {
             let mut bytes = Vec::new();
             response.into_body().into_reader().take(MAX_ROBOTS_BYTES).read_to_end(&mut bytes).ok()?;
@@ -82,7 +73,7 @@ pub async fn status(
 
 /// Many servers refuse or mishandle HEAD, so only GET can condemn a link.
 fn ask(url: &Url, headers: &[Header]) -> Result<(u16, Option<Url>), String> {
-    let agent = agent(url);
+    let agent = http::agent(url.as_str(), TIMEOUT);
     let send = |request: ureq::RequestBuilder<_>| {
         let request = request.header("Accept", "text/html,application/xhtml+xml,*/*;q=0.8");
         headers.iter().fold(request, |request, Header(name, value)| request.header(name, value)).call()
@@ -98,16 +89,6 @@ fn ask(url: &Url, headers: &[Header]) -> Result<(u16, Option<Url>), String> {
 fn redirect<B>(from: &Url, response: &ureq::http::Response<B>) -> Option<Url> {
     let location = response.headers().get("location").filter(|_| response.status().is_redirection())?;
     from.join(location.to_str().ok()?).ok()
-}
-
-fn agent(url: &Url) -> Agent {
-    let config = Agent::config_builder()
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .timeout_global(Some(TIMEOUT))
-        .user_agent(concat!("retap/", env!("CARGO_PKG_VERSION")));
-    // A browser never sends loopback requests through a proxy.
-    if is_loopback(url) { config.proxy(None) } else { config }.build().into()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

@@ -47,8 +47,7 @@ pub fn resolve(locator: &Locator, tree: &Tree, need: Need) -> Option<usize> {
     if candidates.len() < 2 {
         return candidates.first().copied();
     }
-    let is_open_dialog = |element: &Element| ["dialog", "alertdialog"].contains(&element.role.as_str());
-    let dialog = tree.elements.iter().rposition(is_open_dialog).map(|dialog| tree.descendants(dialog));
+    let dialog = tree.elements.iter().rposition(Element::is_dialog).map(|dialog| tree.descendants(dialog));
     candidates.into_iter().min_by_key(|&index| {
         let element = &tree.elements[index];
         let in_dialog = dialog.as_ref().is_some_and(|dialog| dialog.contains(&index));

@@ -69,16 +69,9 @@ fn reveal(json: &mut Value, secrets: &Secrets) {
     }
 }
 
-/// A redirect is an answer like any other: following it could carry the headers to another origin.
 fn send(request: http::Request<Vec<u8>>, timeout: Duration) -> Result<(u16, String), ureq::Error> {
-    let is_local = request.uri().host().is_some_and(|host| ["localhost", "127.0.0.1", "[::1]"].contains(&host));
-    let config = ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .allow_non_standard_methods(true)
-        .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-        .timeout_global(Some(timeout));
-    let mut response = config.build().new_agent().run(request)?;
+    let settings = crate::http::settings(&request.uri().to_string(), timeout).allow_non_standard_methods(true);
+    let mut response = settings.build().new_agent().run(request)?;
     let body = response.body_mut().with_config().limit(MAX_READ).lossy_utf8(true).read_to_string();
     Ok((response.status().as_u16(), body.unwrap_or_default()))
 }

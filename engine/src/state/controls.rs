@@ -72,7 +72,7 @@ pub fn controls(tree: &Tree, headline: &str) -> Vec<Control> {
 }
 
 pub fn is_dialog(element: &Element) -> bool {
-    ["dialog", "alertdialog"].contains(&element.role.as_str())
+    element.is_dialog()
 }
 
 /// A disabled button may not count as clickable, yet it matters that it is there.

@@ -220,8 +220,10 @@ async fn debugger_url(endpoint: String) -> Result<String, String> {
     }
 
     let ask = move || {
-        let request = ureq::get(format!("{}/json/version", endpoint.trim_end_matches('/')));
-        request.config().timeout_global(Some(Duration::from_secs(15))).build().call()?.body_mut().read_json::<Version>()
+        let settings =
+            crate::http::settings(&endpoint, Duration::from_secs(15)).http_status_as_error(true).max_redirects(10);
+        let request = settings.build().new_agent().get(format!("{}/json/version", endpoint.trim_end_matches('/')));
+        request.call()?.body_mut().read_json::<Version>()
     };
     let version = tokio::task::spawn_blocking(ask).await.map_err(|error| error.to_string())?;
     Ok(version.map_err(|error| error.to_string())?.web_socket_debugger_url)

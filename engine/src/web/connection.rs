@@ -4,11 +4,12 @@
 //! returned, everything that the browser said before it has been taken into account.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
-use retap_store::Error;
+use retap_store::text::compiled;
+use retap_store::{Error, lock};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
@@ -239,7 +240,7 @@ impl Connection {
     }
 
     fn routes(&self) -> MutexGuard<'_, Routes> {
-        self.routes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.routes)
     }
 }
 
@@ -251,7 +252,7 @@ pub(super) fn parse<T: DeserializeOwned>(json: &RawValue) -> serde_json::Result<
 pub(super) fn without_lone_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
     static ESCAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
         let pattern = r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
-        regex::Regex::new(pattern).expect("the pattern is valid")
+        compiled(pattern)
     });
     ESCAPE.replace_all(
         json,

@@ -1,9 +1,9 @@
 //! What is known of one browser context: its tabs, frames and workers.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use retap_store::{DialogAnswer, Size};
+use retap_store::{DialogAnswer, Size, lock};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Duration, Instant, timeout_at};
@@ -110,7 +110,7 @@ impl Tabs {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Waits until `look` has an answer; `None` at the deadline.

@@ -3,7 +3,7 @@
 mod steps;
 
 use retap_engine::{Context, checks, screen_name};
-use retap_store::{Body, Ending, Error, Finding, Hash, Provenance, Purpose, Result, Run, StepStatus};
+use retap_store::{Ending, Error, Finding, Hash, Provenance, Purpose, Result, Run, StepStatus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -141,18 +141,14 @@ fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
 }
 
 fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
-    let concluded = run.events().iter().rev().find_map(|event| match &event.body {
-        Body::Findings { rules, findings } => Some((*rules, findings)),
-        _ => None,
-    });
-    let recorded = match concluded {
+    let recorded = match run.concluded() {
         Some((checks::RULES_VERSION, findings)) => findings,
         Some((rules, _)) => {
             let ours = checks::RULES_VERSION;
             ledger.notes.push(format!("findings were not compared: they follow rules version {rules}, not {ours}"));
             return Ok(());
         }
-        None if matches!(run.manifest().outcome, Some(Ending::Completed | Ending::Failed)) => &Vec::new(),
+        None if matches!(run.manifest().outcome, Some(Ending::Completed | Ending::Failed)) => &[],
         None => {
             ledger.notes.push("findings were not compared: the run stopped before it concluded any".into());
             return Ok(());

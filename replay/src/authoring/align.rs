@@ -162,7 +162,7 @@ struct Sought<'a> {
 
 impl Sought<'_> {
     fn find(&self, tree: &Tree) -> Result<Option<(LayoutLocator, QualifiedName)>> {
-        let own = tree.location.split_once('/').filter(|(package, _)| *package == self.package);
+        let own = tree.activity().filter(|(package, _)| *package == self.package);
         own.and_then(|(_, activity)| activity.parse().ok())
             .map(|activity| Ok((self.button.locate(tree)?, activity)))
             .transpose()

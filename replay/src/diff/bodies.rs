@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use retap_engine::outline::mask;
 use retap_store::Hash;
+use retap_store::text::compiled;
 use serde_json::Value;
 
 const MAX_SHOWN: usize = 100;
@@ -15,10 +16,10 @@ pub(super) type Lines = Vec<String>;
 /// JSON keys whose values are ids, clocks or timings, as in `id`, `userId`, `created_at` and `query_ms`.
 static FLEETING_KEY: LazyLock<Regex> = LazyLock::new(|| {
     let words = "u?u?id|at|ms|ts|timestamp|duration|elapsed|took|latency|uptime|nonce|etag|rev|revision|token|pid";
-    Regex::new(&format!("(?:^|[_-])(?i:{words})$|[a-z](?:Id|ID|At|Ms|Token|Timestamp)$")).expect("the pattern is valid")
+    compiled(&format!("(?:^|[_-])(?i:{words})$|[a-z](?:Id|ID|At|Ms|Token|Timestamp)$"))
 });
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)#[0-9a-fA-F]{6}\b").expect("the pattern is valid"));
-static MEASUREMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+\.[0-9]{9,}").expect("the pattern is valid"));
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?-u)#[0-9a-fA-F]{6}\b"));
+static MEASUREMENT: LazyLock<Regex> = LazyLock::new(|| compiled(r"[0-9]+\.[0-9]{9,}"));
 
 /// JSON gives one line for each value, whatever the order of its keys.
 pub(super) fn lines(body: &[u8], numbers_tick: bool) -> Lines {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use retap_engine::Context;
 use retap_engine::outline::mask;
-use retap_store::{Action, Authority, Error, Finding, Result, Run, StepSpan, StepStatus, Timeline};
+use retap_store::{Authority, Error, Finding, Result, Run, StepSpan, StepStatus, Timeline};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -129,10 +129,7 @@ fn has_same_aim(one: &StepSpan<'_>, other: &StepSpan<'_>) -> bool {
 }
 
 fn only_looked(span: &StepSpan<'_>) -> bool {
-    let action = &span.step.action;
-    let looks =
-        action.is_assertion() || matches!(action, Action::Wait { .. } | Action::Settle | Action::Screenshot { .. });
-    looks && span.result.is_some_and(|result| result.status != StepStatus::Failed)
+    span.step.action.only_looks() && span.result.is_some_and(|result| result.status != StepStatus::Failed)
 }
 
 /// A finding that rests on a heuristic or on a model can come and go by itself, so it is only noted.

@@ -74,7 +74,7 @@ pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
     files::write_atomically(&draft, body.as_bytes())?;
     let mut feedback = Feedback { submitted: submit, title, body, draft, repository, url: None };
     if submit {
-        feedback.url = Some(context.cancel.run_until_cancelled(post(&feedback)).await.ok_or_else(Error::interrupted)??);
+        feedback.url = Some(context.unless_cancelled(post(&feedback)).await?);
     }
     Ok(feedback)
 }

@@ -5,16 +5,13 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use retap_store::Project;
 use retap_store::secrets::Secrets;
+use retap_store::text::compiled;
 
 const MASK: &str = "[redacted]";
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
-
 /// A name, what joins it to a value, and the value.
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?:--([\w\-]+)[ =]+|([\w.\-]+)["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&,;`}]+)"#)
+    compiled(r#"(?:--([\w\-]+)[ =]+|([\w.\-]+)["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&,;`}]+)"#)
 });
 
 /// Group 1 is kept, and the rest of the match is a secret.
@@ -26,7 +23,7 @@ static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         r"()\b(?:gh[pousr]_|github_pat_|sk-|xox[abp]-|AKIA|eyJ)[\w.\-]{12,}",
         r"()[\w.+\-]+@[\w\-]+(?:\.[\w\-]+)*\.[A-Za-z]{2,}",
     ]
-    .map(pattern)
+    .map(compiled)
 });
 
 pub(super) fn redacted(text: &str, project: &Project) -> String {

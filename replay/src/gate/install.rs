@@ -7,16 +7,15 @@ use std::sync::LazyLock;
 use minijinja::{Environment, context};
 use regex::Regex;
 use retap_engine::Context;
+use retap_store::text::compiled;
 use retap_store::{Error, Platform, Result, files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config;
 
-static ACTION_REF: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(\./[A-Za-z0-9_./-]*|[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_./-]+@[A-Za-z0-9_./-]+)$")
-        .expect("the pattern is valid")
-});
+static ACTION_REF: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"^(\./[A-Za-z0-9_./-]*|[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_./-]+@[A-Za-z0-9_./-]+)$"));
 
 #[derive(Clone, Default)]
 pub struct InstallRequest {

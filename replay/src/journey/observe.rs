@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use retap_engine::Context;
 use retap_engine::android::{self, Backend, Ui};
-use retap_store::{Error, Result, UiBackend};
+use retap_store::{Result, UiBackend};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -55,8 +55,8 @@ pub async fn observe(context: &Context, request: ObserveRequest) -> Result<Obser
     let (app, ui) = (config.app().map_err(workspace::invalid)?, config.ui.unwrap_or_default());
     let ui = Ui { backend: request.ui_backend.unwrap_or(ui.backend), ..ui };
     let glance = android::glance(request.device.as_deref(), &app, ui, config.idle, request.logcat_lines);
-    let glance = context.cancel.run_until_cancelled(glance).await.ok_or_else(Error::interrupted)??;
-    let (package, activity) = glance.tree.location.split_once('/').unwrap_or_default();
+    let glance = context.unless_cancelled(glance).await?;
+    let (package, activity) = glance.tree.activity().unwrap_or_default();
     let report = ObservedScreen {
         device_serial: glance.serial,
         package_name: app.id.to_string(),

@@ -176,7 +176,7 @@ fn write(run: &Run, name: Option<&str>, output: &Path) -> Result<Recorded> {
     let (mut steps, mut before) = (Vec::new(), None);
     for span in &run.timeline().steps {
         let seen = span.result.and_then(|result| result.observation).map(|seq| run.observed(seq)).transpose()?;
-        let after = seen.and_then(|tree| tree.location.split_once('/')?.1.parse().ok());
+        let after = seen.and_then(|tree| tree.activity()?.1.parse().ok());
         if let (Some(deed), Some(before), Some(after)) = (kept_deed(span), before.clone(), after.clone()) {
             steps.push(JourneyStep {
                 deed,

@@ -140,8 +140,7 @@ async fn perform(runner: &mut Runner, steps: &[Step], journey: &Journey) -> Resu
 }
 
 pub(crate) fn secrets_for(steps: &[Step], given: &[(String, String)]) -> Result<Secrets> {
-    let mut secrets = Secrets::default();
-    given.iter().for_each(|(name, value)| drop(secrets.add(name, value)));
+    let secrets = Secrets::given(given);
     require_secrets(steps, &secrets).map(|()| secrets)
 }
 

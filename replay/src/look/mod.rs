@@ -9,10 +9,6 @@ mod target;
 
 use std::path::Path;
 
-use image::RgbImage;
-use image::codecs::png::{CompressionType, FilterType, PngEncoder};
-use retap_store::{Error, Result};
-
 pub use elements::ElementView;
 pub use recorded::{RunLook, RunRequest, ScreenEntry, Source, at_run};
 pub use target::{TargetLook, TargetRequest, at_target};
@@ -24,14 +20,6 @@ pub fn names_run(subject: &str) -> bool {
         && subject.chars().all(|character| character.is_ascii_alphanumeric() || character == '-');
     let is_bundle = path.extension().is_some_and(|extension| extension == "retap") && !subject.contains("://");
     subject == "latest" || (is_id && !path.exists()) || (is_bundle && !path.is_dir())
-}
-
-fn png(picture: &RgbImage) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    picture
-        .write_with_encoder(PngEncoder::new_with_quality(&mut bytes, CompressionType::Fast, FilterType::Up))
-        .map_err(|error| Error::internal(format!("cannot encode a PNG: {error}")))?;
-    Ok(bytes)
 }
 
 #[cfg(test)]

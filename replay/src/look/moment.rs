@@ -1,6 +1,7 @@
 //! Reads `--at`.
 
 use retap_engine::locate::fold;
+use retap_store::text::seconds;
 use retap_store::{Action, Error, Result, Run};
 
 use super::recorded::{Placed, Source};
@@ -32,7 +33,7 @@ pub(super) fn find<'a>(run: &Run, screens: &'a [Placed<'a>], at: &str) -> Result
     if let Some(time_ms) = milliseconds(at) {
         let duration_ms = run.manifest().duration_ms;
         if time_ms > duration_ms {
-            return Err(missing(format!("the run lasts {:.3}s, so it has no {at}", duration_ms as f64 / 1000.0)));
+            return Err(missing(format!("the run lasts {}s, so it has no {at}", seconds(duration_ms, 3))));
         }
         let position = screens.partition_point(|placed| placed.at_ms <= time_ms).saturating_sub(1);
         return Ok(Moment { placed: &screens[position], time_ms: Some(time_ms) });

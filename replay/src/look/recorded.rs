@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::elements::{self, ElementView};
 use super::moment::{self, Moment};
 use super::storyboard;
+use crate::pictures;
 
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
@@ -184,7 +185,7 @@ fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>) -> Resu
         None => keyframe_ms,
     };
     let shown = samples.partition_point(|sample| sample.at_ms <= at_ms).max(1);
-    super::png(&player.as_mut().map_err(|error| error.clone())?.seek(&clip, &samples[..shown])?)
+    pictures::png(&player.as_mut().map_err(|error| error.clone())?.seek(&clip, &samples[..shown])?)
 }
 
 /// Turns a lack of video into a notice. Damage stays an error.

@@ -6,6 +6,8 @@ use image::{Rgb, RgbImage};
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 use retap_store::{Result, files};
 
+use crate::pictures;
+
 /// A sheet stays near 1,600 pixels a side, above which vision models reduce an image.
 pub(super) const THUMBNAIL_SIDE: u32 = 512;
 const SHEET_WIDTH: u32 = 1600;
@@ -79,7 +81,7 @@ impl Sheets {
             paste(&mut sheet, (x, y + 2 * LINE_HEIGHT), &tile.picture);
         }
         let path = self.folder.join(format!("sheet-{}.png", self.written.len() + 1));
-        files::write_atomically(&path, &super::png(&sheet)?)?;
+        files::write_atomically(&path, &pictures::png(&sheet)?)?;
         self.written.push(path);
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use image::RgbImage;
 use retap_engine::Context;
+use retap_store::text::seconds;
 use retap_store::video::{Clip, Player};
 use retap_store::{Error, Hash, Result, Run, SurfaceId};
 
@@ -88,7 +89,7 @@ impl Board<'_> {
         (self.shown, self.screenshot) = (Some(picture.clone()), placed.screen.screenshot);
         self.sheets.add(Tile {
             picture,
-            heading: format!("#{} {} {}", placed.screen.index, seconds(placed.at_ms), placed.screen.name),
+            heading: format!("#{} {}s {}", placed.screen.index, seconds(placed.at_ms, 3), placed.screen.name),
             caption: placed.step.map(|(_, action)| action.to_string()).unwrap_or_default(),
             is_screen: true,
         })
@@ -102,17 +103,13 @@ impl Board<'_> {
         if is_new {
             self.between.truncate(MAX_BETWEEN_SCREENS - 1);
             let caption = "between screens".into();
-            self.between.push(Tile { picture, heading: seconds(at_ms), caption, is_screen: false });
+            self.between.push(Tile { picture, heading: seconds(at_ms, 3) + "s", caption, is_screen: false });
         }
     }
 
     fn flush_between(&mut self) -> Result<()> {
         self.between.drain(..).try_for_each(|tile| self.sheets.add(tile))
     }
-}
-
-fn seconds(at_ms: u64) -> String {
-    format!("{:.3}s", at_ms as f64 / 1000.0)
 }
 
 fn differs(one: &RgbImage, other: &RgbImage) -> bool {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner};
 use retap_store::secrets::PASSWORD;
-use retap_store::{Action, Body, Failure, Finding, Point, Provenance, Purpose, Result, Run, StepResult, files};
+use retap_store::{Action, Failure, Finding, Point, Provenance, Purpose, Result, Run, StepResult, files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -59,8 +59,7 @@ pub async fn at_target(context: &Context, request: TargetRequest) -> Result<Targ
 }
 
 fn tap(target: &str) -> Action {
-    let number = |text: &str| text.trim().parse().ok();
-    match target.split_once(',').and_then(|(x, y)| Some(Point { x: number(x)?, y: number(y)? })) {
+    match Point::parse(target) {
         Some(point) => Action::TapAt { point },
         None => Action::Tap { target: target.into() },
     }
@@ -90,10 +89,7 @@ fn describe(context: &Context, run: &Run, last: StepResult, out: Option<PathBuf>
         screenshot = Some(path);
     }
     let tree = screen.map(|screen| run.tree(screen.tree)).transpose()?.unwrap_or_default();
-    let findings = run.events().iter().rev().find_map(|event| match &event.body {
-        Body::Findings { findings, .. } => Some(findings.clone()),
-        _ => None,
-    });
+    let findings = run.concluded().map(|(_, findings)| findings.to_vec());
     Ok(TargetLook {
         run_id: run.id().to_owned(),
         provenance: run.provenance().clone(),

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use minijinja::{Environment, Value};
+use retap_store::text::seconds;
 use retap_store::{Error, Hash, IoContext, Rect, Result, Run, Size, files};
 use serde::Serialize;
 
@@ -47,7 +48,7 @@ impl Site {
         let mut environment = Environment::new();
         environment.set_trim_blocks(true);
         environment.set_lstrip_blocks(true);
-        environment.add_filter("seconds", |ms: u64| format!("{:.1} s", ms as f64 / 1000.0));
+        environment.add_filter("seconds", |ms: u64| seconds(ms, 1) + " s");
         let page = SHARED
             .into_iter()
             .try_for_each(|(name, source)| environment.add_template(name, source))

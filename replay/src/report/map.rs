@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use retap_engine::map::UiMap;
+use retap_store::text::clip;
 use retap_store::{Finding, Result, Run, Timeline};
 use serde::Serialize;
 
@@ -60,7 +61,7 @@ pub(super) fn draw(
         let name = node.state_label.as_ref().map_or(node.name.clone(), |part| format!("{}: {part}", node.name));
         positions.insert(&node.id, states.len());
         states.push(Card {
-            label: super::shortened(&name, MAX_LABEL),
+            label: clip(&name, MAX_LABEL),
             name,
             x: 0,
             y: 0,

@@ -93,7 +93,3 @@ fn films<'a>(run: &'a Run, site: &Site) -> Result<Vec<Film<'a>>> {
     };
     (0..).zip(run.surfaces()).map(film).collect()
 }
-
-fn shortened(text: &str, limit: usize) -> String {
-    text.char_indices().nth(limit).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
-}

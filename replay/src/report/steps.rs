@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use retap_engine::Context;
+use retap_store::text::clip;
 use retap_store::{
     Body, Error, Exchange, Finding, Result, Run, Screen, Signal, StepResult, StepSpan, SurfaceId, Timeline,
 };
 use serde::Serialize;
 use url::{Position, Url};
 
-use super::shortened;
 use crate::pages::{Mark, Site};
 
 /// For each step; `retap log` has the rest.
@@ -79,7 +79,7 @@ pub(super) fn rows<'a>(
         let asked = timeline.exchanges_of(position).iter().map(|exchange| Asked::of(exchange, &origin));
         rows.push(Row {
             index: span.index,
-            action: shortened(&span.step.action.to_string(), MAX_TEXT),
+            action: clip(&span.step.action.to_string(), MAX_TEXT),
             source: span.step.source.as_deref(),
             surface: span.surface,
             result: span.result,
@@ -141,7 +141,7 @@ impl Line {
             Signal::Dropped { what } => ("warning", format!("not all were kept: {what}")),
             _ => return None,
         };
-        Some(Self { level: level.to_owned(), text: shortened(text.trim_end(), MAX_TEXT) })
+        Some(Self { level: level.to_owned(), text: clip(text.trim_end(), MAX_TEXT) })
     }
 }
 
@@ -156,7 +156,7 @@ impl<'a> Asked<'a> {
         let url = &exchange.request.url;
         Self {
             method: &exchange.request.method,
-            url: shortened(url.strip_prefix(origin).filter(|path| path.starts_with('/')).unwrap_or(url), MAX_TEXT),
+            url: clip(url.strip_prefix(origin).filter(|path| path.starts_with('/')).unwrap_or(url), MAX_TEXT),
             resource: &exchange.request.resource,
             status,
             has_failed,

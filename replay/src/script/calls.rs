@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Error, Platform, Result, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,8 +22,7 @@ const MAX_CALL_DEPTH: usize = 32;
 /// Stands for an input that a Task being validated was not given. It passes for text and for a number.
 const STAND_IN: &str = "1";
 
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{\{ *([A-Za-z_][A-Za-z0-9_-]*) *\}\}").expect("the pattern is valid"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| compiled(r"\{\{ *([A-Za-z_][A-Za-z0-9_-]*) *\}\}"));
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

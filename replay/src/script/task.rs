@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use retap_store::{Platform, Result};
+use retap_store::{Platform, Result, lock};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -215,7 +215,7 @@ impl Libraries {
         let (drafts, script) = (inputs.join("proposals"), script.canonicalize().unwrap_or_default());
         let mut folders = vec![inputs.join("tasks")];
         folders.extend(script.starts_with(&drafts).then(|| drafts.join("tasks")));
-        let mut read = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut read = lock(&self.0);
         if let Some(library) = read.get(&folders) {
             return Ok(library.clone());
         }

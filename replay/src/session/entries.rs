@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use retap_engine::locate::fold;
 use retap_engine::outline;
+use retap_store::text::clip;
 use retap_store::{Element, Tree};
 
 use super::refs::{Refs, digest};
@@ -116,7 +117,7 @@ fn joined(parts: &[Entry]) -> Entry {
 /// Whether all that the element says is also said by a control in, around or beside it.
 fn is_redundant(tree: &Tree, shape: &Shape, index: usize) -> bool {
     let element = &tree.elements[index];
-    if ["dialog", "alertdialog"].contains(&element.role.as_str()) || element.value.is_some() {
+    if element.is_dialog() || element.value.is_some() {
         return false;
     }
     let is_frame = ["table", "row", "cell", "listitem"].contains(&element.role.as_str());
@@ -181,11 +182,4 @@ fn line(element: &Element, number: Option<u32>, width: usize) -> Option<String> 
         line.push_str(" scrollable");
     }
     Some(line)
-}
-
-pub(super) fn clip(text: &str, width: usize) -> String {
-    match text.char_indices().nth(width) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

@@ -7,12 +7,13 @@ use retap_engine::explore::goal::{self, Way, Wish};
 use retap_engine::locate::{self, Need};
 use retap_engine::{Context, Credentials, Launcher, Plan, Runner, screen_name};
 use retap_store::secrets::PASSWORD;
+use retap_store::text::clip;
 use retap_store::{
     Action, Error, ErrorKind, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus, Tree, files,
 };
 use tokio_util::sync::CancellationToken;
 
-use super::entries::{clip, entries};
+use super::entries::entries;
 use super::notices::Notices;
 use super::refs::{self, Refs};
 use super::steps::{EMAIL_VARIABLE, PASSWORD_VARIABLE, TARGET_TIMEOUT_MS};

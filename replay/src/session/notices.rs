@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use retap_engine::locate::fold;
+use retap_store::text::clip;
 use retap_store::{Aimed, Body, DialogAnswer, Locator, Logged, Signal};
-
-use super::entries::clip;
 
 const MAX_LISTED: usize = 4;
 const WIDTH: usize = 140;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use retap_engine::sign_in::Form;
 use retap_engine::{Context, locate, outline, screen_name};
-use retap_store::{Action, Error, Failure, Locator, Point, Result, Run, Step, StepSpan, StepStatus, Tree};
+use retap_store::{Action, Error, Failure, Locator, Point, Purpose, Result, Run, Step, StepSpan, StepStatus, Tree};
 use retap_store::{Timeline, files, secrets};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -49,7 +49,7 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
     let run = match &request.run {
         Some(run) => context.catalogue.open(run)?,
         None => {
-            let newest = context.catalogue.list().into_iter().find(|entry| entry.id.ends_with("-session"));
+            let newest = context.catalogue.list().into_iter().find(|entry| entry.is_for(Purpose::Session));
             newest.ok_or_else(super::no_session)?.open()?
         }
     };
@@ -153,13 +153,7 @@ fn steady_target(action: &mut Action, span: &StepSpan<'_>) {
 }
 
 fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
-    let index = tree.elements.iter().rposition(|element| {
-        let bounds = element.bounds;
-        element.hittable
-            && element.is_control()
-            && (0..bounds.width).contains(&point.x.saturating_sub(bounds.x))
-            && (0..bounds.height).contains(&point.y.saturating_sub(bounds.y))
-    })?;
+    let index = tree.elements.iter().rposition(|it| it.hittable && it.is_control() && it.bounds.contains(point))?;
     WHOLE_TARGETS.contains(&tree.elements[index].role.as_str()).then(|| locate::describe(tree, index))
 }
 

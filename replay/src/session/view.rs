@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use retap_engine::locate::fold;
 use retap_engine::outline::{self, Line};
+use retap_store::text::clip;
 
-use super::entries::{Entry, Kind, Place, clip};
+use super::entries::{Entry, Kind, Place};
 
 /// In characters, for each text of an element.
 pub(super) const SCREEN_WIDTH: usize = 100;

@@ -73,8 +73,7 @@ pub fn propose(context: &Context, run: &Run) -> Option<Proposal> {
 fn last_passing(context: &Context, run: &Run) -> Option<Run> {
     let own = run.provenance();
     let entries = context.catalogue.list().into_iter();
-    let scripts =
-        entries.filter(|entry| entry.state == RunState::Sealed && entry.id.ends_with(&Purpose::Script.to_string()));
+    let scripts = entries.filter(|entry| entry.state == RunState::Sealed && entry.is_for(Purpose::Script));
     let passing = scripts.take(MAX_RUNS_SEARCHED).find(|entry| {
         entry.manifest().is_ok_and(|manifest| {
             let is_same = manifest.provenance.name == own.name && manifest.provenance.platform == own.platform;

@@ -1,9 +1,8 @@
 //! Compares the screenshots of an offline replay with the recorded ones.
 
-use std::io::Cursor;
 use std::path::PathBuf;
 
-use image::{ImageFormat, Rgb, RgbImage};
+use image::{Rgb, RgbImage};
 use retap_engine::Context;
 use retap_store::{Error, Result, Run, StepStatus, files};
 use schemars::JsonSchema;
@@ -75,11 +74,7 @@ impl PixelReport {
                         .catalogue
                         .output_folder(replay.id())?
                         .join(format!("screen-{}-difference.png", before.index));
-                    let mut png = Cursor::new(Vec::new());
-                    picture
-                        .write_to(&mut png, ImageFormat::Png)
-                        .map_err(|error| Error::internal(format!("cannot encode a PNG: {error}")))?;
-                    files::write_atomically(&image, png.get_ref())?;
+                    files::write_atomically(&image, &pictures::png(&picture)?)?;
                     self.pixel_differences.push(PixelDifference {
                         screen_index: before.index,
                         name: before.name.clone(),

@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::io::{BufReader, Read};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde::Deserialize;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::{EVENTS, FORMAT_VERSION, MANIFEST, Manifest, blob_name, video_name};
-use crate::{Error, Hash, Logged, Result, SurfaceId, chain};
+use crate::{Error, Hash, Logged, Result, SurfaceId, chain, lock};
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
 const MAX_EVENT_BYTES: u32 = 16 << 20;
@@ -136,7 +136,7 @@ impl Archive {
     }
 
     fn zip(&self) -> MutexGuard<'_, ZipArchive<BufReader<File>>> {
-        self.zip.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.zip)
     }
 }
 

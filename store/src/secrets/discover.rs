@@ -8,6 +8,7 @@ use regex::{Captures, Regex};
 
 use super::{PLACEHOLDER, Secrets, placeholder};
 use crate::Header;
+use crate::text::compiled;
 
 /// A discovered value is searched for elsewhere only from this length: `lang=en` is no credential.
 const MIN_DISCOVERED: usize = 8;
@@ -15,7 +16,7 @@ const MIN_DISCOVERED: usize = 8;
 const SECRET_NAME: &str = r"(?i-u:[\w.\-]{0,40}(?:token|secret|passw(?:or)?d\d?|passphrase|passcode|api[_\-]?key|access[_\-]?key|private[_\-]?key|session[_\-]?(?:id|key)|authorization|credential|jwt)|pwd|pin|otp)";
 
 fn pattern(source: &str) -> Regex {
-    Regex::new(&source.replace("NAME", SECRET_NAME)).expect("the pattern is valid")
+    compiled(&source.replace("NAME", SECRET_NAME))
 }
 
 static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern("^NAME$"));

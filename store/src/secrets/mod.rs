@@ -14,6 +14,8 @@ use aho_corasick::{AhoCorasick, Match, MatchKind};
 use regex::Regex;
 use rmpv::Value;
 
+use crate::text::compiled;
+
 /// The name of the password that `--password` gives.
 pub const PASSWORD: &str = "PASSWORD";
 
@@ -50,8 +52,7 @@ const VOCABULARY_KEYS: &[&str] = &[
     "type",
 ];
 
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("__RETAP_([A-Za-z0-9_]+?)__").expect("the pattern is valid"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| compiled("__RETAP_([A-Za-z0-9_]+?)__"));
 
 pub fn placeholder(name: &str) -> String {
     format!("__RETAP_{}__", clean_name(name))
@@ -79,6 +80,13 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// The values that the user gave, each with its name.
+    pub fn given(named: &[(String, String)]) -> Self {
+        let mut secrets = Self::default();
+        named.iter().for_each(|(name, value)| drop(secrets.add(name, value)));
+        secrets
+    }
+
     /// Registers a value under a name by which the user can give it again, and returns its placeholder.
     pub fn add(&mut self, name: &str, value: &str) -> String {
         let name = clean_name(name);

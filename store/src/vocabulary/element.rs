@@ -14,6 +14,14 @@ pub struct Point {
     pub y: i32,
 }
 
+impl Point {
+    /// Reads `120,48`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (x, y) = text.split_once(',')?;
+        Some(Self { x: x.trim().parse().ok()?, y: y.trim().parse().ok()? })
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Size {
     pub width: u32,
@@ -36,6 +44,11 @@ impl Rect {
 
     pub fn center(&self) -> Point {
         Point { x: self.x.saturating_add(self.width / 2), y: self.y.saturating_add(self.height / 2) }
+    }
+
+    pub fn contains(&self, point: Point) -> bool {
+        (self.x..self.x.saturating_add(self.width)).contains(&point.x)
+            && (self.y..self.y.saturating_add(self.height)).contains(&point.y)
     }
 
     /// The part inside a viewport, if any.
@@ -159,6 +172,10 @@ impl Element {
         self.field.as_ref().map_or("", |field| &field.placeholder)
     }
 
+    pub fn is_dialog(&self) -> bool {
+        ["dialog", "alertdialog"].contains(&self.role.as_str())
+    }
+
     pub fn is_control(&self) -> bool {
         self.clickable || self.editable || self.long_clickable
     }
@@ -192,6 +209,11 @@ pub struct Tree {
 }
 
 impl Tree {
+    /// On Android, the package in front and the whole class name of its activity.
+    pub fn activity(&self) -> Option<(&str, &str)> {
+        self.location.split_once('/').filter(|_| !self.location.contains(':'))
+    }
+
     /// The indexes of everything inside an element.
     pub fn descendants(&self, index: usize) -> Range<usize> {
         let depth = self.elements[index].depth;

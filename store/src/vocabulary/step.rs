@@ -261,6 +261,11 @@ impl Action {
         )
     }
 
+    /// Whether it only checks, waits or takes a picture.
+    pub fn only_looks(&self) -> bool {
+        self.is_assertion() || matches!(self, Self::Settle | Self::Wait { .. } | Self::Screenshot { .. })
+    }
+
     /// The elements it names; the first is its target.
     pub fn locators(&self) -> Vec<&Locator> {
         locators_of!(self)

@@ -1,10 +1,10 @@
 //! A generation's replies, for people.
 
 use retap_replay::authoring::generation::{Outcome, Publication, Reply, Standing, Verification};
+use retap_store::text::counted;
 
 use crate::commands::observe::present_element;
 use crate::output::{Present, Terminal, Tone};
-use crate::verdict::counted;
 
 impl Present for Reply {
     fn present(&self, out: &mut Terminal) {

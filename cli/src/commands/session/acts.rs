@@ -155,6 +155,5 @@ pub fn selector(text: &str) -> Result<Locator, String> {
 
 fn point_in(target: &Locator) -> Option<Point> {
     let Locator::Phrase(phrase) = target else { return None };
-    let (x, y) = phrase.split_once(',')?;
-    Some(Point { x: x.trim().parse().ok()?, y: y.trim().parse().ok()? })
+    Point::parse(phrase)
 }

@@ -3,10 +3,11 @@
 mod crashes;
 mod sieve;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use retap_store::{LogLine, Result, Signal};
+use regex::regex;
+use retap_store::{LogLine, Result, Signal, lock};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -14,7 +15,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use self::sieve::Sieve;
 use super::adb::{Device, Socket};
-use super::status::pattern;
 use crate::Feed;
 
 /// A crash report has no last line, so it is complete once it has not grown for this long.
@@ -23,10 +23,9 @@ const OPENING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A line in the `threadtime` or the `time` format.
 pub fn parse_line(line: &str) -> Option<LogLine> {
-    let threadtime = pattern!(
-        r"^(?<time>[0-9-]+ [0-9:.]+) +(?<pid>[0-9]+) +(?<tid>[0-9]+) (?<level>[VDIWEFA]) (?<tag>.*?) *:(?: |$)"
-    );
-    let time = pattern!(r"^(?<time>[0-9-]+ [0-9:.]+) (?<level>[VDIWEFA])/(?<tag>.*?) *\( *(?<pid>[0-9]+)\):(?: |$)");
+    let threadtime =
+        regex!(r"^(?<time>[0-9-]+ [0-9:.]+) +(?<pid>[0-9]+) +(?<tid>[0-9]+) (?<level>[VDIWEFA]) (?<tag>.*?) *:(?: |$)");
+    let time = regex!(r"^(?<time>[0-9-]+ [0-9:.]+) (?<level>[VDIWEFA])/(?<tag>.*?) *\( *(?<pid>[0-9]+)\):(?: |$)");
     let line = line.trim_start().trim_end_matches(['\r', '\n']);
     let found = threadtime.captures(line).or_else(|| time.captures(line))?;
     let pid = found["pid"].parse().ok()?;
@@ -55,7 +54,7 @@ struct Shared {
 
 impl Shared {
     fn sieve(&self) -> MutexGuard<'_, Sieve> {
-        self.sieve.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.sieve)
     }
 
     /// The lock is held while signals are logged, so whoever sees a crash in the sieve finds it in the log.

@@ -139,8 +139,7 @@ async fn answers(url: &Url, limit: Duration) -> bool {
     let deadline = Instant::now() + limit;
     while Instant::now() < deadline {
         let patience = deadline.saturating_duration_since(Instant::now());
-        let config = ureq::config::Config::builder().proxy(None).max_redirects(0).http_status_as_error(false);
-        let request = config.timeout_global(Some(patience)).build().new_agent().get(url.as_str());
+        let request = crate::http::agent(url.as_str(), patience).get(url.as_str());
         if tokio::task::spawn_blocking(|| request.call().is_ok()).await.unwrap_or(false) {
             return true;
         }

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use retap_store::text::compiled;
 use retap_store::{Error, Result, files};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -48,10 +49,8 @@ const FRAMEWORKS: [Framework; 11] = [
     Framework { command: "parcel", port: 1234, flags: &["--host"] },
 ];
 
-static PORT_IN_SCRIPT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?:^|\s)(?:--port[ =]|-p |PORT=)(\d+)\b").expect("a valid pattern"));
-static PORT_IN_CONFIG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\bserver\s*:\s*\{[^{}]*?\bport\s*:\s*(\d+)").expect("a valid pattern"));
+static PORT_IN_SCRIPT: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:^|\s)(?:--port[ =]|-p |PORT=)(\d+)\b"));
+static PORT_IN_CONFIG: LazyLock<Regex> = LazyLock::new(|| compiled(r"\bserver\s*:\s*\{[^{}]*?\bport\s*:\s*(\d+)"));
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

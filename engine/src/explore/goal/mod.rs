@@ -5,6 +5,7 @@ mod wish;
 
 use std::path::{Path, PathBuf};
 
+use retap_store::text::counted;
 use retap_store::{Action, DialogAnswer, Error, Exploring, Provenance, Result, Step, StepStatus, StopReason, files};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -84,7 +85,7 @@ pub async fn seek(context: &Context, request: &Request, goal: &Goal) -> Result<G
     let path =
         goal.out.clone().map_or_else(|| context.catalogue.output_folder(run.id()).map(|it| it.join("goal.png")), Ok)?;
     let screenshot = last.map(|png| files::write_atomically(&path, &run.blob(png)?).map(|()| path)).transpose()?;
-    let actions = super::result::counted(pursuit.steps.len(), "action");
+    let actions = counted(pursuit.steps.len(), "action");
     let headline = match (pursuit.reached, pursuit.way) {
         (true, Way::AlreadyThere) => format!("{:?} is the first screen.", pursuit.goal),
         (true, Way::ObservedRoute) => format!("Reached {:?} in {actions}, by a route seen before.", pursuit.goal),

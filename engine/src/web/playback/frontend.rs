@@ -22,8 +22,7 @@ pub(super) struct Fetched {
 
 impl Frontend {
     pub fn new(url: Url, recorded_target: &str) -> Self {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-        let agent = config.timeout_global(Some(Duration::from_secs(30))).build().into();
+        let agent = crate::http::settings(url.as_str(), Duration::from_secs(30)).proxy(None).build().into();
         Self { url, recorded_origin: Url::parse(recorded_target).ok().map(|url| url.origin()), agent }
     }
 

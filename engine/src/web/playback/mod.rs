@@ -8,9 +8,9 @@ mod channels;
 mod frontend;
 mod serving;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use retap_store::{Body, Error, Failure, Run, StepSpan, Surface, SurfaceId};
+use retap_store::{Body, Error, Failure, Run, StepSpan, Surface, SurfaceId, lock};
 use serde::Serialize;
 use url::Url;
 
@@ -93,7 +93,7 @@ impl Playback {
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.progress)
     }
 
     pub(super) fn clock(&self) -> Clock {

@@ -57,9 +57,9 @@ impl Live {
         let (began, context) = (Instant::now(), &session.context);
         let target = Target::Android(session.config.app().map_err(|cause| Error::input("CONFIG_INVALID", cause))?);
         let launcher = Launcher::new(context, session.launch_options());
-        let driver = context.cancel.run_until_cancelled(launcher.driver_for(Purpose::Generation, &target)).await;
+        let driver = context.unless_cancelled(launcher.driver_for(Purpose::Generation, &target)).await?;
         let mut runner = Runner::on(context, session.recorder.clone())?;
-        let attached = runner.attach("main", driver.ok_or_else(Error::interrupted)??).await;
+        let attached = runner.attach("main", driver).await;
         let mut live = Self { session, runner, timing: Timing::default(), began, lap: began };
         live.timing.logcat_start_ms = live.lap();
         match attached.and_then(|()| live.require_bound_backend()) {

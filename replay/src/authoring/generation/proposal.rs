@@ -141,7 +141,7 @@ impl Proposal {
 
 /// The app's activity, if the app is in front.
 pub(super) fn activity_of(app: &str, tree: &Tree) -> Result<QualifiedName> {
-    let own = tree.location.split_once('/').filter(|(package, _)| *package == app);
+    let own = tree.activity().filter(|(package, _)| *package == app);
     own.and_then(|(_, activity)| activity.parse().ok()).ok_or_else(|| {
         let in_front = if tree.location.is_empty() { "no activity" } else { &tree.location };
         Error::check_failed("PACKAGE_ESCAPE", format!("{in_front} is in front, not {app}"))

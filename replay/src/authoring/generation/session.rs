@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use retap_engine::android::Config;
 use retap_engine::{Context, LaunchOptions};
 use retap_store::secrets::Secrets;
-use retap_store::{Body, Catalogue, Entry, Error, ErrorKind, Recorder, Result, RunState};
+use retap_store::{Body, Catalogue, Entry, Error, ErrorKind, Purpose, Recorder, Result, RunState};
 use rustix::process::{Pid, test_kill_process};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -44,7 +44,7 @@ impl Session {
         let (entry, deadline) = (find(context, &request.id)?, Instant::now() + LOCK_PATIENCE);
         let mut seen_busy = false;
         let recorder = loop {
-            if let Some(recorder) = context.catalogue.resume(&entry, secrets(&request.secrets))? {
+            if let Some(recorder) = context.catalogue.resume(&entry, Secrets::given(&request.secrets))? {
                 break recorder;
             }
             if !entry.path.is_dir() {
@@ -132,15 +132,9 @@ fn unstorable(error: serde_json::Error) -> Error {
     Error::internal(format!("cannot store a change of the generation: {error}"))
 }
 
-pub(super) fn secrets(given: &[(String, String)]) -> Secrets {
-    let mut secrets = Secrets::default();
-    given.iter().for_each(|(name, value)| drop(secrets.add(name, value)));
-    secrets
-}
-
 /// The project's generations, newest first.
 pub(super) fn entries(context: &Context) -> Vec<Entry> {
-    context.catalogue.list().into_iter().filter(|entry| entry.id.ends_with("-generation")).collect()
+    context.catalogue.list().into_iter().filter(|entry| entry.is_for(Purpose::Generation)).collect()
 }
 
 pub(super) fn find(context: &Context, id: &str) -> Result<Entry> {

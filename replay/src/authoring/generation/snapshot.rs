@@ -66,7 +66,7 @@ struct Viewport {
 
 impl Snapshot {
     pub(super) fn of(state: &State, base_revision: u64, sighting: &Sighting, tree: &Tree) -> Self {
-        let (package, activity) = tree.location.split_once('/').unwrap_or_default();
+        let (package, activity) = tree.activity().unwrap_or_default();
         let Survey { pid, quarter_turns, unread_popups } = &sighting.survey;
         let status = unread_popups
             .as_ref()

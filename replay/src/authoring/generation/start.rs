@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use retap_engine::{Context, LaunchOptions, Launcher, Plan, Runner};
+use retap_store::secrets::Secrets;
 use retap_store::{Body, DeviceOpened, Error, Purpose, Recorder, Result};
 
 use super::reply::{FlowFailure, FlowFailureDetails, Outcome, Reply};
@@ -59,7 +60,7 @@ pub async fn start(context: &Context, request: StartRequest) -> Result<Reply> {
 
     let app = config.app().map_err(|cause| Error::input("CONFIG_INVALID", cause))?;
     let plan = Plan {
-        secrets: session::secrets(&request.secrets),
+        secrets: Secrets::given(&request.secrets),
         ..Plan::new(Purpose::Generation, retap_engine::Target::Android(app))
     };
     let mut runner = Runner::start(&Launcher::new(context, launch), plan).await?;

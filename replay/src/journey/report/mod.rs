@@ -136,7 +136,7 @@ impl Report {
         let primary_failure = failures.next();
 
         let provenance = run.provenance();
-        let duration_ms = run.events().last().map_or(0, |event| event.at_ms);
+        let duration_ms = run.manifest().duration_ms;
         let moment = |after_ms: u64| {
             let moment = provenance.created_at.saturating_add(std::time::Duration::from_millis(after_ms));
             format!("{:.3}", moment.unwrap_or(provenance.created_at))

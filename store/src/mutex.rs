@@ -1,0 +1,8 @@
+//! Locking that outlasts a panic.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic in one task must not keep the others from ending the run and sealing it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

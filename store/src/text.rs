@@ -1,0 +1,36 @@
+//! Small shapes of text that every crate needs.
+
+use regex::Regex;
+
+/// As in `1 step` and `2 steps`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A time as a number of seconds, without a unit.
+pub fn seconds(ms: u64, decimals: usize) -> String {
+    format!("{:.decimals$}", ms as f64 / 1000.0)
+}
+
+/// The first `width` characters, and an ellipsis if there were more.
+pub fn clip(text: &str, width: usize) -> String {
+    match text.char_indices().nth(width) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A regular expression from retap's own source, never one from a user or an app.
+pub fn compiled(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_clipped_between_characters_and_only_when_it_is_longer() {
+        assert_eq!([clip("größer", 3), clip("größer", 6)], ["grö…", "größer"]);
+    }
+}
