@@ -3,6 +3,8 @@
 mod app_options;
 mod audit;
 mod commands;
+#[cfg(test)]
+mod examples;
 mod journey;
 mod mcp;
 mod options;
@@ -29,6 +31,12 @@ use crate::output::Output;
 /// Hands and eyes on web, Android and iOS apps: explore for bugs, replay flows, gate releases.
 #[derive(Parser)]
 #[command(name = "retap", version)]
+#[command(after_help = "Example:
+  retap explore http://127.0.0.1:8000
+  retap report
+  retap run .retap/flows
+
+`retap COMMAND --help` has an example of each command, and `retap doctor` says what this machine lacks.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
 use retap_engine::Progress;
+use retap_replay::text::acts_on_display;
 use retap_store::{Error, Result};
 use serde::Serialize;
 
@@ -34,9 +35,14 @@ impl Output {
             terminal.text
         };
         clear_progress();
-        // A reader that has gone, as with `| head`, wants no more.
-        io::stdout().write_all(text.as_bytes()).ok();
-        Ok(result.exit_code())
+        match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+            // A reader that has gone, as with `| head`, wants no more.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                let error = Error::environment("OUTPUT_FAILED", format!("cannot write to stdout: {error}"));
+                Ok(Self { json: false }.error(&error.hint("free some space, or send the output elsewhere")))
+            }
+            _ => Ok(result.exit_code()),
+        }
     }
 
     pub fn error(self, error: &Error) -> u8 {
@@ -60,7 +66,19 @@ impl Output {
 
 fn json_line(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string(value).map_err(|error| Error::internal(format!("cannot write JSON: {error}")))?;
-    Ok(json + "\n")
+    // JSON lets these stand in a string as they are, but it is often read on a terminal.
+    let mut line = String::with_capacity(json.len() + 1);
+    for character in json.chars() {
+        match acts_on_display(character) {
+            true => line.push_str(&format!("\\u{:04x}", u32::from(character))),
+            false => line.push(character),
+        }
+    }
+    Ok(line + "\n")
+}
+
+fn takes_escapes(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
 #[derive(Serialize)]
@@ -108,12 +126,12 @@ pub fn usage(error: &clap::Error) -> u8 {
 
 /// One line that is rewritten on a terminal, and a line for each message elsewhere.
 pub fn progress(progress: Progress) {
-    const WIDTH: usize = 78;
     let count = progress.count.map(|(done, total)| format!("[{done}/{total}] ")).unwrap_or_default();
     let mut out = Terminal::for_stream(&io::stderr());
-    if io::stderr().is_terminal() {
-        out.text.push_str(CLEAR_LINE);
-        out.styled(Tone::Faint, format!("{count}{}", progress.message).chars().take(WIDTH).collect::<String>());
+    if takes_escapes(&io::stderr()) {
+        // A line that wrapped could not be cleared.
+        out.text.extend([CLEAR_LINE, WRAPPING_OFF]);
+        out.styled(Tone::Faint, format_args!("{count}{}", progress.message)).text.push_str(WRAPPING_ON);
     } else {
         out.line(format_args!("{count}{}", progress.message));
     }
@@ -121,9 +139,11 @@ pub fn progress(progress: Progress) {
 }
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
+const WRAPPING_OFF: &str = "\x1b[?7l";
+const WRAPPING_ON: &str = "\x1b[?7h";
 
 pub fn clear_progress() {
-    if io::stderr().is_terminal() {
+    if takes_escapes(&io::stderr()) {
         io::stderr().write_all(CLEAR_LINE.as_bytes()).ok();
     }
 }
@@ -147,13 +167,12 @@ pub struct Terminal {
 impl Terminal {
     pub fn for_stream(stream: &impl IsTerminal) -> Self {
         let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Self { text: String::new(), colour: stream.is_terminal() && !is_refused }
+        Self { text: String::new(), colour: takes_escapes(stream) && !is_refused }
     }
 
     pub fn plain(&mut self, text: impl fmt::Display) -> &mut Self {
         for character in text.to_string().chars() {
-            let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            match character.is_control() || reorders_text {
+            match acts_on_display(character) {
                 true => self.text.extend(character.escape_default()),
                 false => self.text.push(character),
             }

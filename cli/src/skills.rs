@@ -117,33 +117,16 @@ impl Present for Installed {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
-
     use super::*;
-
-    /// Each `retap ...` that starts a line or a span of code, up to the end of the command.
-    fn commands_in(text: &str) -> Vec<String> {
-        let text = text.replace("\\\n", " ");
-        let (mut commands, mut is_fenced) = (Vec::new(), false);
-        for line in text.lines().map(str::trim) {
-            is_fenced ^= line.starts_with("```");
-            let code: Vec<&str> = if is_fenced { vec![line] } else { line.split('`').skip(1).step_by(2).collect() };
-            commands.extend(code.into_iter().filter(|code| code.starts_with("retap ")).map(str::to_owned));
-        }
-        commands
-    }
+    use crate::examples::{assert_parses, commands_in};
 
     #[test]
     fn every_command_in_a_skill_parses() {
         for skill in SKILLS {
-            let commands: Vec<String> = skill.files.iter().flat_map(|(_, text)| commands_in(text)).collect();
+            let commands: Vec<String> = skill.files.iter().flat_map(|(_, text)| commands_in(text, true)).collect();
             assert!(commands.len() >= 3, "{} shows only {commands:?}", skill.name);
             for command in commands {
-                let words = shlex::split(&command).unwrap_or_else(|| panic!("`{command}` has an open quote"));
-                let own = words.iter().take_while(|word| !["|", ">", "&&", "||"].contains(&word.as_str()));
-                if let Some(error) = crate::Cli::try_parse_from(own).err().filter(clap::Error::use_stderr) {
-                    panic!("in {}, `{command}`:\n{error}", skill.name);
-                }
+                assert_parses(&command, skill.name);
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use retap_store::{Error, Platform, Result, video};
+use retap_store::{Error, Platform, Result, Run, video};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -153,6 +153,12 @@ fn storage(context: &Context) -> Check {
     Check { path: Some(context.catalogue.home().to_owned()), ..check }
 }
 
+/// What to tell of a run that ended with screens but no video.
+pub fn video_notice(run: &Run) -> Option<String> {
+    let is_unfilmed = run.screens().next().is_some() && run.ended().is_some_and(|ended| ended.videos.is_empty());
+    is_unfilmed.then(|| "video is off: the run was recorded without it; `retap doctor` says how to turn it on".into())
+}
+
 fn video() -> Check {
     let libraries = if cfg!(target_os = "macos") { "brew install ffmpeg" } else { "sudo apt-get install ffmpeg" };
     let hint = match video::helper() {
@@ -160,7 +166,8 @@ fn video() -> Check {
             format!("run `{libraries}`; if its version differs from the one retap was built with, build retap again")
         }
         None => {
-            "run `scripts/setup && cargo install --path cli` in retap's source, which installs retap-video too".into()
+            "put retap-video beside retap; `scripts/setup && cargo install --locked --path cli` in retap's source does"
+                .into()
         }
     };
     Check { path: video::helper(), ..Check::of("video", video::version().map_err(|error| error.hint(hint))) }.optional()

@@ -30,8 +30,10 @@ mod target;
 pub mod web;
 
 pub use context::{Context, Progress};
+pub use doctor::video_notice;
 pub use driver::{Acted, Annotated, Driver, Feed, IdlePolicy, Probe};
 pub use launcher::{LaunchOptions, Launcher};
+pub use links::Robots;
 pub use process::quoted;
 pub use runner::{Expectation, Observation, Plan, Runner};
 pub use sign_in::Credentials;

@@ -8,6 +8,8 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 use retap_store::text::seconds;
 use retap_store::{IoContext, Result, files};
 
+use crate::text::acts_on_display;
+
 pub struct Suite {
     pub name: String,
     pub cases: Vec<Case>,
@@ -102,6 +104,6 @@ fn element<'a>(
 /// XML 1.0 has no way to write most control characters, escaped or not.
 fn legal(text: &str) -> String {
     let is_illegal =
-        |it: char| (it.is_control() && !matches!(it, '\n' | '\t')) || matches!(it, '\u{fffe}' | '\u{ffff}');
+        |it: char| (acts_on_display(it) && !matches!(it, '\n' | '\t')) || matches!(it, '\u{fffe}' | '\u{ffff}');
     text.replace(is_illegal, "\u{fffd}")
 }

@@ -22,5 +22,6 @@ pub mod script;
 pub mod session;
 pub mod shrink;
 pub mod suite;
+pub mod text;
 pub mod verdict;
 pub mod verify;

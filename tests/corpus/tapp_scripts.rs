@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use retap_engine::map::UiMap;
+use retap_store::Platform;
 use retap_tests::{Sandbox, Server, corpus, social_app};
 use serde_json::Value;
 
@@ -26,6 +28,19 @@ fn every_script_and_project_file_loads() {
     let (results, configs) = (validation["results"].as_array().unwrap(), validation["configs"].as_array().unwrap());
     assert!(results.len() >= 18 && results.len() + configs.len() == files.len());
     assert!(results.iter().all(|result| result["warnings"].as_array().unwrap().is_empty()), "{validation}");
+}
+
+#[test]
+fn the_map_loads_whole_and_gives_a_route() {
+    let path = corpus("tapp/android-login/.tapp/ui-map.json");
+    let (map, tapps) =
+        (UiMap::read(&path).unwrap(), serde_json::from_slice::<Value>(&fs::read(&path).unwrap()).unwrap());
+    let count = |list: &Value| list.as_array().unwrap().len();
+    assert_eq!((map.nodes.len(), map.edges.len()), (count(&tapps["nodes"]), count(&tapps["edges"])));
+    for (node, tapps) in map.nodes.iter().zip(tapps["nodes"].as_array().unwrap()) {
+        assert_eq!((&*node.name, node.controls.len()), (tapps["name"].as_str().unwrap(), count(&tapps["controls"])));
+    }
+    assert!(map.route_to("Profile", Platform::Android).is_some_and(|legs| !legs.is_empty()));
 }
 
 #[test]

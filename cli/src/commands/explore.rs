@@ -169,6 +169,9 @@ impl Present for Exploration {
         }
         out.end().styled(Tone::Strong, "Not checked:").end();
         self.not_checked.iter().for_each(|gap| _ = out.line(format_args!("  {gap}")));
+        if let Some(notice) = &self.video_notice {
+            out.end().styled(Tone::Warning, "warning: ").line(notice);
+        }
         out.end().styled(Tone::Faint, format_args!("Run {}", self.run_id)).end();
         out.styled(Tone::Faint, "  retap report latest    shows the evidence").end();
         if let Some(first) = self.findings.first() {

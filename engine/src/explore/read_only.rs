@@ -151,3 +151,23 @@ impl Crawl<'_> {
         Ok(pages.filter(|url| !refused.contains(url) && !safety::may_act_when_fetched(url)).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_of_urls_reads_alike_with_any_line_ends() {
+        let list = tempfile::NamedTempFile::new().unwrap();
+        let read = |lines: &[&str], end: &str| {
+            std::fs::write(list.path(), lines.join(end)).unwrap();
+            ReadOnly::read_urls(list.path()).map(|urls| Vec::from_iter(urls.into_iter().map(String::from)))
+        };
+        for end in ["\n", "\r\n", "\r"] {
+            let urls = read(&["\u{feff}# staging", "http://a.test/#top # home", "", " http://b.test/"], end).unwrap();
+            assert_eq!(urls, ["http://a.test/#top", "http://b.test/"], "{end:?}");
+            let refusal = read(&["http://a.test/", "", "ftp://b.test/"], end).unwrap_err();
+            assert!(refusal.message.contains(":3: "), "{end:?}: {refusal}");
+        }
+    }
+}

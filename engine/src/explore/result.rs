@@ -57,6 +57,9 @@ pub struct Exploration {
     pub not_checked: Vec<String>,
     /// The map of this run merged with those of the project's earlier ones.
     pub ui_map: Option<PathBuf>,
+    /// Present if the run has no video.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub video_notice: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -119,6 +122,7 @@ impl Exploration {
             checked_for: scope.checked_for(),
             not_checked: Vec::new(),
             ui_map: None,
+            video_notice: crate::video_notice(run),
         };
         exploration.not_checked = scope.not_checked(&exploration);
         let first = timeline.steps.first().and_then(|span| span.result?.failure.as_ref());

@@ -66,6 +66,9 @@ const NO_NETWORK: &[&str] = &[
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 ];
 
+const SANDBOX_HINT: &str = "the browser's sandbox needs user namespaces, or else Debian's chromium-sandbox package; \
+     in a container or on CI, for an app that you trust, set RETAP_NO_SANDBOX=1";
+
 /// Dropping it ends the browser that it started. The browser also ends when its pipe closes, so it
 /// does not outlive even a retap that is killed.
 pub struct Browser {
@@ -110,9 +113,9 @@ impl Browser {
         let mut command = Command::new(&program);
         command.args(FLAGS).args(extra_flags).arg(format!("--user-data-dir={}", folder.join("profile").display()));
         // Chromium refuses to start its sandbox as root.
-        command
-            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-            .args((!watch).then_some("--headless"));
+        let is_unconfined =
+            rustix::process::geteuid().is_root() || std::env::var_os("RETAP_NO_SANDBOX").is_some_and(|it| it == "1");
+        command.args(is_unconfined.then_some("--no-sandbox")).args((!watch).then_some("--headless"));
         let log = File::create(folder.join("stderr")).while_trying("write in", &folder)?;
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).process_group(0);
         let pipes = [(3, OwnedFd::from(browser_reads)), (4, browser_writes.into())];
@@ -133,10 +136,13 @@ impl Browser {
             Ok(build) => Ok(Self { connection, build, process: Some(process) }),
             Err(_) => {
                 let said = fs::read_to_string(process.scratch.path().join("stderr")).unwrap_or_default();
+                let hint = match watch {
+                    _ if !is_unconfined && said.to_lowercase().contains("sandbox") => SANDBOX_HINT,
+                    true => "--watch needs a display; without one, leave it out",
+                    false => "run `retap doctor`",
+                };
                 let said: Vec<_> = said.lines().rev().take(4).collect();
                 let said: String = said.into_iter().rev().map(|line| format!("\n{line}")).collect();
-                let hint =
-                    if watch { "--watch needs a display; without one, leave it out" } else { "run `retap doctor`" };
                 Err(Error::environment(
                     "BROWSER_FAILED",
                     format!("the browser did not start: {}{said}", program.display()),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::report::Evidence;
 use super::{Outcome, Report};
+use crate::text::acts_on_display;
 
 /// These keep the whole within the 65,536 characters of a comment.
 const MAX_ROWS: usize = 30;
@@ -96,7 +97,7 @@ fn text(raw: &str) -> String {
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
             '@' => escaped.push_str("@&#8203;"),
-            _ if character.is_control() => escaped.push(' '),
+            _ if acts_on_display(character) => escaped.push(' '),
             _ => escaped.push(character),
         }
     }

@@ -79,7 +79,7 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
     };
     let scripts = shard.take(selection.scripts);
     suite::require_met(&scripts)?;
-    let warnings: Vec<_> = scripts.iter().flat_map(|script| script.warnings.clone()).collect();
+    let mut warnings: Vec<_> = scripts.iter().flat_map(|script| script.warnings.clone()).collect();
     let placed = scripts.into_iter().map(|script| Placed::on(script, &target)).collect::<Result<_>>()?;
 
     // The suites go first, since exploring changes the app's data. The last shard has the fewest scripts.
@@ -94,6 +94,8 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
         return Err(error);
     }
 
+    let unfilmed = results.iter().find_map(|result| result.video_notice.clone());
+    warnings.extend(unfilmed.or_else(|| retap_engine::video_notice(exploration.as_ref()?)));
     let record = GateRecord {
         shard: shard.index,
         terms,

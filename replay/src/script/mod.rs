@@ -71,13 +71,11 @@ impl Kind {
 
     fn of(path: &Path, root: &Node) -> Self {
         let is_named_contract = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".contract."));
+        // A Flow's steps may have an `action` too, but never these.
+        let is_journey_step = |step: &Node| step.get("activity").or(step.get("locator")).is_some();
         match root.get("kind").and_then(Node::as_text).map(str::to_ascii_lowercase).as_deref() {
             _ if document::is_module(path) => Self::Contract,
-            None if root.get("version").is_some()
-                && root.items("steps").iter().any(|step| step.get("action").is_some()) =>
-            {
-                Self::Journey
-            }
+            None if root.get("version").is_some() && root.items("steps").iter().any(is_journey_step) => Self::Journey,
             Some("task") => Self::Task,
             Some("scenario") => Self::Scenario,
             Some("flow") => Self::Flow,

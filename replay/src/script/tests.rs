@@ -106,6 +106,9 @@ fn a_mistake_is_told_with_its_line_and_what_was_meant() {
         ("app: a.b\nsetup: [request: /a]\nsteps: [back:]", "request steps work only on the web"),
         ("steps:\n- tap: \"A\n", "invalid YAML"),
         ("steps: [back:]\n---\nsteps: [back:]", "f.yml:3: a second YAML document"),
+        ("name:\u{a0}A\nsteps: [back:]", "f.yml:1: invalid YAML: a no-break space"),
+        ("steps:\n\u{a0}\u{a0}- back:\nname: A: B", "f.yml:2: invalid YAML: a no-break space"),
+        ("```yaml\nsteps: [back:]\n```", "f.yml:1: invalid YAML: this line is a fence"),
         ("# nothing", "the file is empty"),
         (&deep, "nested more than 64 levels"),
     ] {
@@ -120,6 +123,22 @@ fn keys_that_tapp_ignores_are_warnings() {
     let script = parse("f.yml", "tags: [a]\ntimeotMs: 5\nsteps:\n- tap: {target: A, why: b}").ok().unwrap();
     assert_eq!(script.warnings.len(), 3);
     assert_eq!(script.warnings[1], "f.yml:2: unknown key `timeotMs`; did you mean `timeoutMs`? (it is ignored)");
+}
+
+#[test]
+fn a_version_makes_no_journey_of_a_flow() {
+    let kind = |name, step: &str| {
+        parse(name, &format!(r#"{{"version": 1, "name": "A", "steps": [{step}]}}"#)).map(|it| it.kind)
+    };
+    for name in ["f.yml", "f.json"] {
+        assert_eq!(kind(name, r#"{"action": "tap", "target": "Save"}, {"action": "back"}"#), Ok(Kind::Flow));
+    }
+    assert_eq!(
+        kind("f.json", r#"{"action": "back", "activity": {"before": "a.B", "after": "a.C"}}"#),
+        Ok(Kind::Journey)
+    );
+    let lacking = kind("f.json", r#"{"action": "click", "locator": {"text": "Save"}}"#).unwrap_err();
+    assert!(lacking.message.contains("activity"), "{lacking}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::variables::{TEST_EMAIL, TEST_PASSWORD};
 use super::verbs::{DEFAULT_HOLD_MS, is_coordinates};
+use crate::text::acts_on_display;
 
 /// Spells a dollar sign that would otherwise start a variable's name.
 const DOLLAR: &str = "DOLLAR";
@@ -192,7 +193,7 @@ fn spelling(action: &Action) -> Result<(&'static str, Value)> {
 }
 
 fn is_unprintable(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    acts_on_display(character) || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// Bare if every YAML parser, of version 1.1 too, reads it as this very text wherever it stands.

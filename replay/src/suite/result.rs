@@ -52,6 +52,9 @@ pub struct ScriptResult {
     /// What its `screenshot` steps saved.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub screenshots: Vec<PathBuf>,
+    /// Set if its last attempt has no video. A suite tells it once, among its warnings.
+    #[serde(skip)]
+    pub video_notice: Option<String>,
     /// What cut its last attempt short, if the app is not to blame.
     #[serde(skip)]
     pub error: Option<Error>,
@@ -65,7 +68,8 @@ pub struct FailedAttempt {
 }
 
 impl SuiteResult {
-    pub(super) fn new(results: Vec<ScriptResult>, warnings: Vec<String>) -> Self {
+    pub(super) fn new(results: Vec<ScriptResult>, mut warnings: Vec<String>) -> Self {
+        warnings.extend(results.iter().find_map(|result| result.video_notice.clone()));
         let failed = results.iter().find(|result| !result.verdict.passed());
         let named = failed.or(results.last()).map(|result| &result.verdict);
         Self {
@@ -117,6 +121,7 @@ impl ScriptResult {
             proposal: None,
             contract: None,
             screenshots: Vec::new(),
+            video_notice: attempts.last().and_then(retap_engine::video_notice),
             error: None,
         })
     }

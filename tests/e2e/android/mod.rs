@@ -5,6 +5,7 @@ mod backends;
 mod commands;
 mod devices;
 mod failures;
+mod gate;
 mod journeys;
 mod recording;
 

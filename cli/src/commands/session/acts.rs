@@ -12,11 +12,13 @@ use crate::options::LoginArgs;
 #[derive(Subcommand)]
 pub enum Act {
     /// Fill in the sign-in form on screen, submit it, and check that it went away
+    #[command(after_help = "Example:\n  retap session login --actor alice")]
     Login {
         #[command(flatten)]
         login: LoginArgs,
     },
     /// Tap an element, or a point such as 120,340
+    #[command(after_help = "Example:\n  retap session tap \"Sign in\"")]
     Tap {
         #[arg(value_parser = selector)]
         target: Locator,
@@ -24,6 +26,7 @@ pub enum Act {
         manner: Manner,
     },
     /// Replace the content of a field
+    #[command(after_help = "Example:\n  retap session type Search fern --submit")]
     Type {
         #[arg(value_parser = selector)]
         target: Locator,
@@ -36,6 +39,7 @@ pub enum Act {
         manner: Manner,
     },
     /// Choose an option of a list
+    #[command(after_help = "Example:\n  retap session select Size Large")]
     Select {
         #[arg(value_parser = selector)]
         target: Locator,
@@ -45,6 +49,7 @@ pub enum Act {
         manner: Manner,
     },
     /// Press a key, such as Enter or Control+a
+    #[command(after_help = "Example:\n  retap session press ArrowDown @7 --times 3")]
     Press {
         key: String,
         /// Focus this element first
@@ -56,11 +61,13 @@ pub enum Act {
         manner: Manner,
     },
     /// Move the pointer over an element
+    #[command(after_help = "Example:\n  retap session hover Account")]
     Hover {
         #[arg(value_parser = selector)]
         target: Locator,
     },
     /// Scroll as a finger would: `up` shows what lies below
+    #[command(after_help = "Example:\n  retap session swipe up --within @5")]
     Swipe {
         #[arg(default_value = "up")]
         direction: Way,
@@ -69,6 +76,7 @@ pub enum Act {
         within: Option<Locator>,
     },
     /// Give files to a file input
+    #[command(after_help = "Example:\n  retap session upload Photo fern.png")]
     Upload {
         #[arg(value_parser = selector)]
         target: Locator,
@@ -76,12 +84,16 @@ pub enum Act {
         files: Vec<PathBuf>,
     },
     /// Go to a URL, a path of the app or a deep link
+    #[command(after_help = "Example:\n  retap session open /basket")]
     Open { url: String },
     /// Load the page again
+    #[command(after_help = "Example:\n  retap session reload")]
     Reload,
     /// Go back
+    #[command(after_help = "Example:\n  retap session back")]
     Back,
     /// Wait for an element or a screen, or else until the app is at rest
+    #[command(after_help = "Example:\n  retap session wait Saved --timeout-ms 20000")]
     Wait {
         #[arg(value_parser = selector)]
         target: Option<Locator>,

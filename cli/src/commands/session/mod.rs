@@ -32,6 +32,7 @@ pub struct Args {
 #[derive(Subcommand)]
 enum Verb {
     /// Launch the app afresh and show its first screen
+    #[command(after_help = "Example:\n  retap session start http://127.0.0.1:8000")]
     Start {
         /// A URL, a project directory, an APK, an .app or an app id [default: the project's target]
         #[arg(value_name = "APP")]
@@ -51,6 +52,7 @@ enum Verb {
         surface: Box<SurfaceArgs>,
     },
     /// Go to a screen by a route seen before, or else by exploring towards it
+    #[command(after_help = "Example:\n  retap session focus \"Billing settings\"")]
     Focus {
         /// As in "Billing settings"
         goal: String,
@@ -61,6 +63,7 @@ enum Verb {
     #[command(flatten)]
     Act(Act),
     /// Show the screen again, or more of it
+    #[command(after_help = "Example:\n  retap session tree --find Total")]
     Tree {
         /// Every line, with long texts whole, in pages
         #[arg(long)]
@@ -76,11 +79,13 @@ enum Verb {
         page: Option<usize>,
     },
     /// Save a picture of the screen and print its path
+    #[command(after_help = "Example:\n  retap session screenshot basket")]
     Screenshot {
         /// A part of the file's name
         name: Option<String>,
     },
     /// Write the steps that worked as a Flow; also after `end` or a crash
+    #[command(after_help = "Example:\n  retap session save-flow checkout")]
     SaveFlow {
         /// The Flow's name, and its file's in .retap/flows
         name: String,
@@ -94,6 +99,7 @@ enum Verb {
         file: FileArgs,
     },
     /// Write a Flow to a screen, from routes that runs were seen to take; needs no live session
+    #[command(after_help = "Example:\n  retap session draft-flow \"Billing settings\"")]
     DraftFlow {
         /// As in "Billing settings"
         goal: String,
@@ -101,6 +107,7 @@ enum Verb {
         file: FileArgs,
     },
     /// Close the app and seal the run
+    #[command(after_help = "Example:\n  retap session end")]
     End,
     /// The background process that `start` spawns
     #[command(hide = true)]

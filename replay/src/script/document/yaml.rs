@@ -9,6 +9,7 @@ use super::{Entry, MAX_DEPTH, Node, Place, Problem, Repetition, Value, too_deep}
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     start: &'a Place,
+    text: &'a str,
     anchors: HashMap<usize, Node>,
     repetition: Repetition,
 }
@@ -17,6 +18,7 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
     let mut builder = Builder {
         parser: Parser::new_from_str(text),
         start,
+        text,
         anchors: HashMap::new(),
         repetition: Repetition::default(),
     };
@@ -39,13 +41,27 @@ impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Place), Problem> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, self.start.at(span.start.line()))),
-            Some(Err(error)) => Err(self
-                .start
-                .at(error.marker().line())
-                .problem(format!("invalid YAML: {}", error.info()))
-                .hint("indent with spaces, and quote any text that holds `: ` or starts with a symbol")),
+            Some(Err(error)) => Err(self.pasting_mistake(error.marker().line()).unwrap_or_else(|| {
+                let problem = self.start.at(error.marker().line()).problem(format!("invalid YAML: {}", error.info()));
+                problem.hint("indent with spaces, and quote any text that holds `: ` or starts with a symbol")
+            })),
             None => Ok((Event::StreamEnd, self.start.clone())),
         }
+    }
+
+    /// What comes along when a file is copied from a page or a chat. The parser trips over it, often lines later.
+    fn pasting_mistake(&self, last_line: usize) -> Option<Problem> {
+        (1..=last_line).zip(self.text.lines()).find_map(|(number, line)| {
+            let rest = line.trim_start_matches([' ', '-']);
+            let (cause, hint) = if line.starts_with("```") {
+                ("this line is a fence of Markdown", "remove the fences around the file")
+            } else if rest.starts_with('\u{a0}') || rest.split_once(':')?.1.starts_with('\u{a0}') {
+                ("a no-break space (U+00A0) stands where a space is needed", "type that space again")
+            } else {
+                return None;
+            };
+            Some(self.start.at(number).problem(format!("invalid YAML: {cause}")).hint(hint))
+        })
     }
 
     fn build(&mut self, event: Event<'a>, place: &Place, depth: usize) -> Result<Node, Problem> {

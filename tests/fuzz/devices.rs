@@ -1,0 +1,98 @@
+//! What adb, UiAutomator, WebDriverAgent and Xcode's tools print, and what is then made of a screen.
+
+use std::fs;
+use std::path::Path;
+
+use retap_engine::android::screen::{Layout, android_cli, hierarchy};
+use retap_engine::android::status::{self, Status};
+use retap_engine::android::{Survey, adb, logcat, start_failure};
+use retap_engine::ios::screen::Screen;
+use retap_engine::ios::{listings, xcode};
+use retap_engine::locate::{self, Need};
+use retap_engine::state::Atlas;
+use retap_engine::{outline, screen_name};
+use retap_replay::journey::layout;
+use retap_store::{Signal, Size, Tree};
+
+use crate::campaign::{Campaign, seeds, unless_refused};
+
+const PACKAGE: &str = "dev.retap.notes";
+
+fn text(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
+}
+
+/// Does with a screen what a step, an exploration and a Journey do.
+fn use_screen(tree: &Tree) {
+    outline::lines(tree);
+    screen_name::all(tree);
+    layout::layout_of(tree);
+    Atlas::default().place(tree, None);
+    for (index, element) in tree.elements.iter().enumerate().filter(|(_, element)| element.is_control()).take(30) {
+        let locator = locate::describe(tree, index);
+        assert_eq!(locate::resolve(&locator, tree, Need::Anything), Some(index), "{locator:?} misses {element:?}");
+        layout::locator_for(tree, index);
+        element.bounds.center();
+        element.bounds.visible_in(tree.viewport);
+    }
+}
+
+fn use_layout(layout: Result<Layout, String>) -> bool {
+    let location = format!("{PACKAGE}/{PACKAGE}.MainActivity");
+    layout.map(|layout| use_screen(&layout.into_tree(Size { width: 1080, height: 2400 }, &location))).is_ok()
+}
+
+#[test]
+fn android_screens_in_xml() {
+    Campaign::new("uiautomator", 600)
+        .mutating("dump.xml", seeds("android", ".xml"), |path| use_layout(hierarchy::parse(&fs::read(path).unwrap())));
+}
+
+#[test]
+fn android_screens_in_json() {
+    Campaign::new("android-cli", 600).mutating("layout.json", seeds("android", ".json"), |path| {
+        use_layout(android_cli::parse(&fs::read(path).unwrap()))
+    });
+}
+
+#[test]
+fn logcat_lines() {
+    Campaign::new("logcat", 600).mutating("logcat.txt", seeds("android", "logcat"), |path| {
+        let mut sieve = logcat::Sieve::new(PACKAGE);
+        let mut signals: Vec<_> =
+            text(path).lines().filter_map(logcat::parse_line).flat_map(|it| sieve.take(it)).collect();
+        signals.extend(sieve.learn(&[4100]));
+        signals.extend(sieve.finish_reports());
+        signals.iter().any(|signal| matches!(signal, Signal::Crash { .. }))
+    });
+}
+
+#[test]
+fn android_shell_output() {
+    Campaign::new("shell", 600).mutating("shell.txt", seeds("android", "shell"), |path| {
+        let text = text(path);
+        adb::parse_devices(&text);
+        start_failure(&text);
+        status::keyboard_top(&text);
+        Survey::parse(&text, PACKAGE).pid.is_some() && Status::parse(&text, PACKAGE).package() == PACKAGE
+    });
+}
+
+#[test]
+fn ios_screens() {
+    Campaign::new("wda", 600).mutating("source.txt", seeds("ios", "source"), |path| {
+        Screen::parse(&text(path)).map(|screen| use_screen(&screen.tree)).is_ok()
+    });
+}
+
+#[test]
+fn xcode_listings() {
+    Campaign::new("xcode", 600).mutating("listing.txt", seeds("ios", "listing"), |path| {
+        let text = text(path);
+        let scheme = unless_refused(xcode::schemes(&text)).map(|(name, schemes)| xcode::likely_scheme(&name, &schemes));
+        scheme.is_some()
+            | unless_refused(listings::simulators(&text)).is_some()
+            | unless_refused(listings::runtimes(&text)).is_some()
+            | unless_refused(listings::apps(&text)).is_some()
+    });
+}
