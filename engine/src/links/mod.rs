@@ -10,8 +10,8 @@ use std::time::Duration;
 use retap_store::{Error, Header, Result};
 use url::{Origin, Url};
 
-use crate::http;
 pub use self::robots::Robots;
+use crate::http;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
