@@ -38,8 +38,18 @@ pub trait Driver: Send {
     /// Returns when the screen may differ from the latest observation, or after `patience`.
     async fn changed(&mut self, patience: Duration) -> Result<()>;
 
+    /// Whether the latest observation is known to hold the elements that are there now. Their values may differ.
+    async fn is_unchanged(&mut self) -> bool {
+        false
+    }
+
     /// A PNG of the viewport; `None` if the surface will not give one.
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>>;
+
+    /// Reads a screen that is at rest. A platform that can take the screenshot in the same time gives that too.
+    async fn observe_with_screenshot(&mut self, css: &[String]) -> Result<(Tree, Option<Vec<u8>>)> {
+        Ok((self.observe(css).await?, None))
+    }
 
     /// Whether typed characters can go astray, so that every text is read back and a field is filled twice if need be.
     fn may_garble_text(&self) -> bool {

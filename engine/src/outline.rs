@@ -123,10 +123,17 @@ pub struct Change<'a> {
     pub after: Vec<&'a Line>,
 }
 
+/// What turns one list into the other. For two huge ones that share little, the edits are true but not the fewest.
+#[doc(hidden)]
+pub fn edits<T: Ord + std::hash::Hash>(algorithm: Algorithm, before: &[T], after: &[T]) -> Vec<DiffOp> {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(2);
+    similar::capture_diff_slices_deadline(algorithm, before, after, Some(deadline))
+}
+
 /// What differs between two outlines, apart from what merely ticks.
 pub fn changes<'a>(before: &'a [Line], after: &'a [Line]) -> Vec<Change<'a>> {
     let keys = |lines: &'a [Line]| lines.iter().map(|line| line.key.as_str()).collect::<Vec<_>>();
-    let operations = similar::capture_diff_slices(Algorithm::Patience, &keys(before), &keys(after));
+    let operations = edits(Algorithm::Patience, &keys(before), &keys(after));
     let differing = operations.iter().filter(|operation| !matches!(operation, DiffOp::Equal { .. }));
     let changes =
         differing.map(|operation| without_ticks(&before[operation.old_range()], &after[operation.new_range()]));
@@ -146,7 +153,7 @@ fn differ_by_ids(one: &Line, other: &Line) -> bool {
 fn without_ticks<'a>(before: &'a [Line], after: &'a [Line]) -> Change<'a> {
     let steady = |own: &'a [Line], other: &'a [Line]| {
         let shape = |line: &Line| NUMBER.replace_all(&line.key, "").into_owned();
-        let ticking_there: Vec<_> = other.iter().filter(|line| line.ticking).map(shape).collect();
+        let ticking_there: std::collections::HashSet<_> = other.iter().filter(|line| line.ticking).map(shape).collect();
         let is_paired_with_ticking = |position: usize| {
             own.len() == other.len() && (other[position].ticking || differ_by_ids(&own[position], &other[position]))
         };

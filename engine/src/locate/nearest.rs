@@ -32,10 +32,9 @@ pub fn not_found(locator: &Locator, tree: &Tree, need: Need) -> Failure {
         Need::Select => "no list of options matches",
         Need::Anything | Need::Tap => "nothing matches",
     };
-    Failure::new(
-        Failure::NOT_FOUND,
-        message.unwrap_or_else(|| format!("{subject} {locator}{}", nearest(locator, tree, need))),
-    )
+    let message = message.unwrap_or_else(|| format!("{subject} {locator}{}", nearest(locator, tree, need)));
+    let limit = if tree.truncated { "; the screen is too large, and only a part of it was read" } else { "" };
+    Failure::new(Failure::NOT_FOUND, message + limit)
 }
 
 fn nearest(locator: &Locator, tree: &Tree, need: Need) -> String {

@@ -65,6 +65,7 @@ impl<'a> Attempt<'a> {
     pub fn announce(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.announced, true) {
             self.stage.append(Body::Step { index: self.index, step: Box::new(self.step.clone()) })?;
+            self.stage.steps += 1;
         }
         Ok(())
     }
@@ -199,6 +200,8 @@ impl<'a> Attempt<'a> {
                 true => self.stage.driver.aim(&found.observation.tree, found.element).await?,
                 false => Aim::Blocked { reason: "is disabled".into() },
             };
+            // Aiming may have scrolled.
+            self.stage.picture = None;
             self.stage.append(Body::Aim { element: found.element, aim: aim.clone() })?;
             let reason = match aim {
                 Aim::Ready { point } => return Ok(Found { point, ..found }),

@@ -21,8 +21,8 @@ impl Runner {
 
     /// `None` if the platform has nothing to add to the tree, or the app has died.
     pub(crate) async fn inspect(&mut self) -> Result<Option<Inspection>> {
-        let inspection = self.context.cancel.run_until_cancelled(self.stages[self.active].inspect()).await;
-        match inspection.ok_or_else(Error::interrupted)?.map_err(Halt::from) {
+        let inspection = super::within(self.limit, self.stages[self.active].inspect());
+        match self.context.cancel.run_until_cancelled(inspection).await.ok_or_else(Error::interrupted)? {
             Ok(inspection) => Ok(inspection),
             Err(Halt::Failed(_)) => Ok(None),
             Err(Halt::Fatal(error)) => Err(error),

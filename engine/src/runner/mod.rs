@@ -13,11 +13,11 @@ mod request;
 mod surface;
 mod typing;
 
-use std::time::Duration;
-
 use retap_store::secrets::Secrets;
 use retap_store::{Action, Body, Ending, Error, ErrorKind, Failure, Managed, Opening, Purpose, Recorder, Result, Run};
 use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tree};
+
+use tokio::time::{Duration, Instant, timeout_at};
 
 use self::actions::Attempt;
 pub use self::surface::Observation;
@@ -25,6 +25,11 @@ use self::surface::Stage;
 use crate::{Context, Driver, Feed, Launcher, Target, checks, model};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
+/// Enough for an ordinary step that began just before the deadline.
+const GRACE: Duration = Duration::from_secs(5);
+/// The failure code of a step that the run's time budget cut short.
+#[doc(hidden)]
+pub const OUT_OF_TIME: &str = "out_of_time";
 
 /// What a run is going to be.
 pub struct Plan {
@@ -63,7 +68,10 @@ pub struct Runner {
     recorder: Recorder,
     stages: Vec<Stage>,
     active: usize,
-    steps: usize,
+    /// The steps that the run held when it was reopened.
+    earlier_steps: usize,
+    /// When whatever is under way is given up.
+    limit: Option<Instant>,
     screens: usize,
     has_failed: bool,
     /// Set for a replay, which asks no model.
@@ -92,6 +100,17 @@ impl From<Error> for Halt {
         };
         Self::Failed(Failure::new(code, error.message))
     }
+}
+
+async fn within<T>(limit: Option<Instant>, work: impl Future<Output = Result<T, impl Into<Halt>>>) -> Result<T, Halt> {
+    let outcome = match limit {
+        None => Some(work.await),
+        Some(limit) if Instant::now() >= limit => None,
+        Some(limit) => timeout_at(limit, work).await.ok(),
+    };
+    outcome
+        .ok_or_else(|| Failure::new(OUT_OF_TIME, "the time budget ran out while the app was still busy"))?
+        .map_err(Into::into)
 }
 
 impl Runner {
@@ -130,7 +149,8 @@ impl Runner {
             recorder,
             stages: Vec::new(),
             active: 0,
-            steps,
+            earlier_steps: steps,
+            limit: None,
             screens,
             has_failed: false,
             recorded_answers: None,
@@ -161,14 +181,29 @@ impl Runner {
         self.stages.get(self.active)?.latest.as_ref()
     }
 
+    /// Gives up a step that is still under way well after `deadline`. It fails as [`OUT_OF_TIME`], as do all later ones.
+    pub(crate) fn end_by(&mut self, deadline: Instant) {
+        self.limit = Some(deadline + GRACE);
+    }
+
     /// Call after a pause, so that the next step reads the screen anew.
     pub fn forget_observations(&mut self) {
         self.stages.iter_mut().for_each(|stage| stage.latest = None);
     }
 
+    /// The same before a step that acts on an element, which spares reading a screen that has stood still.
+    #[doc(hidden)]
+    pub async fn forget_outdated_observations(&mut self) {
+        for stage in &mut self.stages {
+            if stage.latest.is_some() && !stage.driver.is_unchanged().await {
+                stage.latest = None;
+            }
+        }
+    }
+
     /// Reads the screen outside any step. The inner error is that of an app which has died.
     pub async fn observe(&mut self) -> Result<Result<Observation, Failure>> {
-        match self.stages[self.active].observe().await.map_err(Halt::from) {
+        match within(self.limit, self.stages[self.active].observe()).await {
             Ok(observation) => Ok(Ok(observation)),
             Err(Halt::Failed(failure)) => Ok(Err(failure)),
             Err(Halt::Fatal(error)) => Err(error),
@@ -204,9 +239,9 @@ impl Runner {
                     .hint("declare it under `actors`")
             })?;
         }
-        let index = self.steps;
-        self.steps += 1;
-        let stage = &mut self.stages[self.active];
+        let index = self.earlier_steps + self.stages.iter().map(|stage| stage.steps).sum::<usize>();
+        let (stage, limit) = (&mut self.stages[self.active], self.limit);
+        stage.picture = None;
         stage.watch(&step.action);
         if !step.action.is_assertion() {
             stage.acted_at = self.recorder.length();
@@ -216,7 +251,7 @@ impl Runner {
         let recorded =
             |answers: &mut model::RecordedAnswers| answers.remove(&index).unwrap_or(Err(model::unconfigured()));
         attempt.recorded_answer = self.recorded_answers.as_mut().map(recorded);
-        let outcome = attempt.run(expected).await;
+        let outcome = within(limit, attempt.run(expected)).await;
         attempt.announce()?;
         let Attempt { still_changing, judged_on, .. } = attempt;
         let mut failure = match outcome.err() {
@@ -226,7 +261,8 @@ impl Runner {
         };
         let observation = judged_on.or(stage.latest.as_ref().map(|observation| observation.seq));
         let forced = !step.action.is_assertion() || failure.is_some();
-        match stage.capture(&mut self.screens, still_changing.is_empty(), forced, expected).await.map_err(Halt::from) {
+        let capture = stage.capture(&mut self.screens, still_changing.is_empty(), forced, expected);
+        match within(limit, capture).await {
             Err(Halt::Fatal(error)) => return Err(error),
             Err(Halt::Failed(crash)) => failure = failure.or(Some(crash)),
             Ok(()) => {}

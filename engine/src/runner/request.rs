@@ -72,6 +72,8 @@ fn reveal(json: &mut Value, secrets: &Secrets) {
 fn send(request: http::Request<Vec<u8>>, timeout: Duration) -> Result<(u16, String), ureq::Error> {
     let settings = crate::http::settings(&request.uri().to_string(), timeout).allow_non_standard_methods(true);
     let mut response = settings.build().new_agent().run(request)?;
-    let body = response.body_mut().with_config().limit(MAX_READ).lossy_utf8(true).read_to_string();
-    Ok((response.status().as_u16(), body.unwrap_or_default()))
+    let mut body = Vec::new();
+    // The body is only quoted, so as much of it as came will do.
+    response.body_mut().as_reader().take(MAX_READ).read_to_end(&mut body).ok();
+    Ok((response.status().as_u16(), String::from_utf8_lossy(&body).into_owned()))
 }

@@ -30,6 +30,10 @@ pub(super) struct Stage {
     pub acted_at: u64,
     /// Where in the log the latest wait for idle ended.
     rested_at: u64,
+    /// A screenshot that came with the latest observation, in the step under way.
+    pub picture: Option<Vec<u8>>,
+    /// How many steps it has logged.
+    pub steps: usize,
     css: Vec<String>,
 }
 
@@ -43,6 +47,8 @@ impl Stage {
             screen: None,
             acted_at: 0,
             rested_at: 0,
+            picture: None,
+            steps: 0,
             css: Vec::new(),
         }
     }
@@ -76,6 +82,7 @@ impl Stage {
     }
 
     fn record(&mut self, tree: Tree, previous: Option<Observation>) -> Result<Observation> {
+        self.picture = None;
         let (hash, tree) = self.feed.recorder.put_tree(tree)?;
         let observation = match previous.filter(|previous| previous.hash == hash) {
             Some(unchanged) => unchanged,
@@ -126,11 +133,20 @@ impl Stage {
             sleep_until(deadline.min(began + policy.interval)).await;
         };
         self.rested_at = self.feed.recorder.length();
-        match last_read {
-            Some(tree) => self.record(tree, None)?,
-            None => self.observe().await?,
+        let (tree, picture) = match last_read {
+            Some(tree) => (tree, None),
+            None => self.driver.observe_with_screenshot(&self.css).await?,
         };
+        self.record(tree, None)?;
+        self.picture = picture;
         Ok(still_changing)
+    }
+
+    async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
+        match self.picture.take() {
+            Some(png) => Ok(Some(png)),
+            None => self.driver.screenshot().await,
+        }
     }
 
     fn has_written_since(&self, seq: u64) -> Result<bool> {
@@ -154,12 +170,12 @@ impl Stage {
         if is_same_tree(&self.screen, &observation) && !forced {
             return Ok(());
         }
-        let mut png = self.driver.screenshot().await?;
+        let mut png = self.screenshot().await?;
         // A save on a timer that began just now has changed the screen under the camera.
         if stable && self.has_written_since(self.rested_at)? {
             self.settle(self.driver.idle_policy().timeout).await?;
             observation = self.current().await?;
-            png = self.driver.screenshot().await?;
+            png = self.screenshot().await?;
         }
         while png.as_ref().zip(expected).is_some_and(|(png, expected)| expected.wants_retake(png)) {
             self.driver.changed(RETAKE_AFTER).await?;

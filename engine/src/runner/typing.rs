@@ -11,11 +11,14 @@ impl Attempt<'_> {
     pub(super) async fn type_text(&mut self, target: Option<&Locator>, mut text: String) -> Result<(), Halt> {
         // If the field never appears, its name is all there is to go by.
         if target.is_some_and(|target| sounds_secret(&target.to_string())) {
-            let tree = self.stage.current().await?.tree;
-            let field = target.and_then(|target| locate::resolve(target, &tree, Need::Type));
+            let seen = self.stage.current().await;
+            let field = target
+                .zip(seen.as_ref().ok())
+                .and_then(|(target, seen)| locate::resolve(target, &seen.tree, Need::Type));
             if field.is_none() {
                 text = self.protect(&text);
             }
+            seen?;
         }
         let field = match target {
             Some(target) => {

@@ -13,9 +13,11 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::net::unix::pipe;
+use tokio::sync::OnceCell;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{self, Message};
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead, FramedWrite};
+use tokio_util::bytes::{Bytes, BytesMut};
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead, FramedWrite};
 
 use super::connection::{CALL_TIMEOUT, CallError, Connection};
 use super::find_browser;
@@ -68,13 +70,25 @@ const NO_NETWORK: &[&str] = &[
 
 const SANDBOX_HINT: &str = "the browser's sandbox needs user namespaces, or else Debian's chromium-sandbox package; \
      in a container or on CI, for an app that you trust, set RETAP_NO_SANDBOX=1";
+/// Room for the largest body that is kept, escaped, and for the largest tree.
+const MAX_MESSAGE_BYTES: usize = 60 << 20;
 
 /// Dropping it ends the browser that it started. The browser also ends when its pipe closes, so it
 /// does not outlive even a retap that is killed.
 pub struct Browser {
     pub(super) connection: Connection,
     pub(super) build: String,
+    /// What its pages take from the machine, once one of them has been asked.
+    pub(super) machine: OnceCell<Machine>,
     process: Option<Process>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Machine {
+    pub time_zone: String,
+    pub locale: String,
+    pub fonts: String,
 }
 
 struct Process {
@@ -125,15 +139,15 @@ impl Browser {
         let process = Process { child: command.spawn().while_trying("start the browser", &program)?, scratch };
         drop(command);
 
-        let codec = || AnyDelimiterCodec::new(vec![0], vec![0]);
         let sink = FramedWrite::new(
             pipe::Sender::from_owned_fd(we_write.into()).while_trying("open a pipe to", &program)?,
-            codec(),
+            AnyDelimiterCodec::new(vec![0], vec![0]),
         );
         let messages = pipe::Receiver::from_owned_fd(we_read.into()).while_trying("open a pipe to", &program)?;
-        let connection = Connection::new(sink, until_error(FramedRead::with_capacity(messages, codec(), 1 << 16)));
+        let connection =
+            Connection::new(sink, until_error(FramedRead::with_capacity(messages, Messages::default(), 1 << 16)));
         match greet(&connection).await {
-            Ok(build) => Ok(Self { connection, build, process: Some(process) }),
+            Ok(build) => Ok(Self { connection, build, machine: OnceCell::new(), process: Some(process) }),
             Err(_) => {
                 let said = fs::read_to_string(process.scratch.path().join("stderr")).unwrap_or_default();
                 let hint = match watch {
@@ -175,7 +189,7 @@ impl Browser {
         let sink = sink.with(|text: String| future::ok::<_, tungstenite::Error>(Message::text(text)));
         let connection = Connection::new(sink, until_error(stream).map(Message::into_data));
         let build = greet(&connection).await.map_err(|error| unreachable(Error::from(error).message))?;
-        Ok(Self { connection, build, process: None })
+        Ok(Self { connection, build, machine: OnceCell::new(), process: None })
     }
 
     /// Returns when the user has closed the last window.
@@ -194,6 +208,27 @@ impl Browser {
 
     pub(super) fn is_remote(&self) -> bool {
         self.process.is_none()
+    }
+}
+
+/// Splits what the browser sends into messages, and skips one that is too long to hold.
+struct Messages(AnyDelimiterCodec);
+
+impl Default for Messages {
+    fn default() -> Self {
+        Self(AnyDelimiterCodec::new_with_max_length(vec![0], vec![0], MAX_MESSAGE_BYTES))
+    }
+}
+
+impl Decoder for Messages {
+    type Item = Bytes;
+    type Error = AnyDelimiterCodecError;
+
+    fn decode(&mut self, buffer: &mut BytesMut) -> Result<Option<Bytes>, Self::Error> {
+        match self.0.decode(buffer) {
+            Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => self.0.decode(buffer),
+            decoded => decoded,
+        }
     }
 }
 

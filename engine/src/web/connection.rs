@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc, oneshot};
 
-use super::protocol::Attached;
+use super::protocol::{Attached, Detached};
 
 /// No call is waited for longer. A page that takes this long to answer is taken for hung.
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -115,6 +115,8 @@ impl Connection {
         tokio::spawn(async move {
             while let Some(message) = stream.next().await {
                 reader.receive(message.as_ref());
+                // In a flood the next message is always there, and the tasks that this one woke would never run.
+                tokio::task::coop::consume_budget().await;
             }
             reader.close();
         });
@@ -203,6 +205,7 @@ impl Connection {
                 listener.event(incoming.session_id, method, params);
             }
             if method == "Target.detachedFromTarget" {
+                parse::<Detached>(params).map(|gone| self.routes().sessions.remove(&gone.session_id)).ok();
                 self.departures.notify_waiters();
             }
         }

@@ -1,38 +1,55 @@
-//! Console lines and uncaught exceptions, as signals.
+//! Console lines, uncaught exceptions and dialogs, as signals.
 
-use retap_store::Signal;
+use retap_store::{DialogAnswer, Signal};
 
+use super::allowance::Allowance;
 use super::connection::parse;
 use super::protocol::{ConsoleCalled, ExceptionDetails, RemoteObject, StackTrace};
 use crate::Feed;
 
-/// How many of each are kept between two inputs, and how many characters of one.
-const MAX_SIGNALS: usize = 1000;
+/// How many characters of one text are kept.
 const MAX_TEXT: usize = 8000;
+/// What an event takes up beside its text.
+const EVENT_BYTES: usize = 200;
 
-#[derive(Default)]
 pub(super) struct Console {
-    lines: usize,
-    exceptions: usize,
+    lines: Allowance,
+    exceptions: Allowance,
+    dialogs: Allowance,
+}
+
+impl Default for Console {
+    fn default() -> Self {
+        let allowance = |what| Allowance::new(what, 1000, 8 << 20, 8 << 10);
+        Self { lines: allowance("console lines"), exceptions: allowance("exceptions"), dialogs: allowance("dialogs") }
+    }
 }
 
 impl Console {
+    pub fn renew(&mut self) {
+        [&mut self.lines, &mut self.exceptions, &mut self.dialogs].into_iter().for_each(Allowance::renew);
+    }
+
+    pub fn answered(&mut self, feed: &Feed, message: &str, dialog: DialogAnswer) {
+        let message = shortened(feed, message);
+        if self.dialogs.admits(feed, EVENT_BYTES + message.len()) {
+            feed.signal(Signal::Dialog { message, dialog });
+        }
+    }
+
     pub fn called(&mut self, feed: &Feed, call: ConsoleCalled) {
         let level = match call.kind.as_str() {
             "debug" | "info" | "warning" | "error" => call.kind.as_str(),
             "assert" => "error",
             _ => "log",
         };
-        if admits(feed, &mut self.lines, "console lines") {
-            let text = shortened(feed, &call.args.iter().map(text_of).collect::<Vec<_>>().join(" "));
+        let text = shortened(feed, &call.args.iter().map(text_of).collect::<Vec<_>>().join(" "));
+        if self.lines.admits(feed, EVENT_BYTES + text.len()) {
             feed.signal(Signal::Console { level: level.to_owned(), text, url: source_of(&call.stack_trace) });
         }
     }
 
     pub fn thrown(&mut self, feed: &Feed, details: ExceptionDetails) {
-        if !admits(feed, &mut self.exceptions, "exceptions") {
-            return;
-        }
         let described = Some(text_of(&details.exception)).filter(|text| !text.is_empty()).unwrap_or(details.text);
         let (message, stack) = match described.split_once("\n    at ") {
             Some((message, frames)) => (message, format!("    at {frames}")),
@@ -41,20 +58,11 @@ impl Console {
         let stack: Vec<_> = stack.lines().filter(|frame| !frame.contains("retap-runtime")).collect();
         let url =
             Some(details.url).filter(|url| url.starts_with("http")).unwrap_or_else(|| source_of(&details.stack_trace));
-        feed.signal(Signal::Exception {
-            message: shortened(feed, message),
-            stack: shortened(feed, &stack.join("\n")),
-            url,
-        });
+        let (message, stack) = (shortened(feed, message), shortened(feed, &stack.join("\n")));
+        if self.exceptions.admits(feed, EVENT_BYTES + message.len() + stack.len()) {
+            feed.signal(Signal::Exception { message, stack, url });
+        }
     }
-}
-
-fn admits(feed: &Feed, count: &mut usize, what: &str) -> bool {
-    *count += 1;
-    if *count == MAX_SIGNALS + 1 {
-        feed.signal(Signal::Dropped { what: format!("{what} beyond {MAX_SIGNALS} in one step") });
-    }
-    *count <= MAX_SIGNALS
 }
 
 /// Secrets go first, since one that is cut in two would no longer be found.

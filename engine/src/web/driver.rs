@@ -3,18 +3,19 @@
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+
 use retap_store::{Aim, DialogAnswer, Error, Hash, IdleSample, Input, Platform, Result, Size, Surface, Tree};
-use serde::Deserialize;
+
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::{Duration, Instant, timeout};
 use url::Url;
 
+use super::browser::Machine;
+use super::camera;
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
 use super::observe::{self, Layout};
-use super::protocol::{ContextMade, Screenshot};
+use super::protocol::ContextMade;
 use super::realm::unless_gone;
 use super::tabs::{Realm, Setup, Tabs};
 use super::{Browser, Playback, idle};
@@ -47,14 +48,6 @@ pub struct WebDriver {
     /// The element last aimed at, and whether it is a file input.
     aimed: Option<(usize, bool)>,
     acted_at: Instant,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Machine {
-    time_zone: String,
-    locale: String,
-    fonts: String,
 }
 
 impl WebDriver {
@@ -225,7 +218,12 @@ impl Driver for WebDriver {
         self.browser.connection.listen(&self.context, Arc::downgrade(&tabs) as Weak<dyn Listener>);
         self.tabs = Some(Arc::clone(&tabs));
         self.open_tab(&tabs).await?;
-        self.machine = tabs.ask(&tabs.main_realm().await?, "machine", json!([])).await?;
+        let ask = || async { tabs.ask(&tabs.main_realm().await?, "machine", json!([])).await };
+        // A replay sets the time zone and the locale, surface by surface.
+        self.machine = match self.playback {
+            Some(_) => ask().await?,
+            None => self.browser.machine.get_or_try_init(ask).await?.clone(),
+        };
         Ok(())
     }
 
@@ -287,22 +285,33 @@ impl Driver for WebDriver {
         Ok(())
     }
 
+    async fn is_unchanged(&mut self) -> bool {
+        let (Ok(tabs), documents) = (self.tabs(), self.documents()) else { return false };
+        // With frames, reading the page again is no slower than asking each of them.
+        match (documents.as_slice(), tabs.main_realm().await) {
+            ([read], Ok(main)) if *read == main => tabs.ask(&main, "isUnchanged", json!([])).await.unwrap_or(false),
+            _ => false,
+        }
+    }
+
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
-        let (tabs, documents) = (self.tabs()?, self.documents());
-        tabs.state().screencast.stop(&tabs.connection);
-        let main = tabs.main_realm().await?;
-        documents.iter().skip(1).for_each(|realm| tabs.notify(realm, "freeze", json!([])));
-        unless_gone(tabs.ask::<()>(&main, "freeze", json!([])).await)?;
-        let png = json!({ "format": "png", "optimizeForSpeed": true });
-        let shot = tabs.connection.call::<Screenshot>(Some(&main.session), "Page.captureScreenshot", png);
-        // The browser never answers if the page is replaced before it has drawn.
-        let left = tabs.wait_for(Instant::now() + 2 * CALL_TIMEOUT, |state| (!state.has_realm(&main)).then_some(()));
-        let shot = tokio::select! {
-            shot = shot => unless_gone(shot.map_err(|error| tabs.explain(error)))?,
-            _ = left => None,
-        };
-        documents.iter().skip(1).chain([&main]).for_each(|realm| tabs.notify(realm, "thaw", json!([])));
-        Ok(shot.and_then(|shot| STANDARD.decode(shot.data).ok()))
+        let tabs = self.tabs()?;
+        Ok(camera::pose(&tabs).await?.shoot().await?)
+    }
+
+    async fn observe_with_screenshot(&mut self, css: &[String]) -> Result<(Tree, Option<Vec<u8>>)> {
+        let tabs = self.tabs()?;
+        let pose = camera::pose(&tabs).await?;
+        // The tree is of the page as it moves.
+        if pose.has_stopped_motion {
+            let png = pose.shoot().await?;
+            return Ok((self.observe(css).await?, png));
+        }
+        let (png, tree) = tokio::join!(pose.shoot(), async {
+            pose.drawn().await?;
+            self.observe(css).await
+        });
+        Ok((tree?, png?))
     }
 
     async fn inspect(&mut self) -> Result<Option<retap_store::Inspection>> {

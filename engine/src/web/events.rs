@@ -148,12 +148,12 @@ impl Tabs {
         }
     }
 
-    fn answer_dialog(&self, state: &State, session: &str, dialog: DialogOpening) {
+    fn answer_dialog(&self, state: &mut State, session: &str, dialog: DialogOpening) {
         let is_question = ["confirm", "prompt"].contains(&dialog.kind.as_str());
         let answer = if is_question { state.dialog } else { DialogAnswer::Accept };
         let reply = json!({ "accept": answer == DialogAnswer::Accept, "promptText": dialog.default_prompt });
         self.connection.tell(Some(session), "Page.handleJavaScriptDialog", reply);
-        self.feed.signal(Signal::Dialog { message: dialog.message, dialog: answer });
+        state.console.answered(&self.feed, &dialog.message, answer);
     }
 
     /// A tab that was opened for something that never became a page would stay in front, blank.

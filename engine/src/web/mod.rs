@@ -1,7 +1,9 @@
 //! The web driver: Chromium over its DevTools protocol.
 
+mod allowance;
 mod attaching;
 mod browser;
+mod camera;
 mod connection;
 mod console;
 mod discover;

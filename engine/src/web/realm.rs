@@ -64,7 +64,9 @@ impl Tabs {
             answer = self.text_of(realm, &format!("{}{config}{expression}", self.runtime_script(false))).await?;
         }
         let unreadable = |error| CallError::Refused(format!("the page's answer to {function} cannot be read: {error}"));
-        serde_json::from_str(&without_lone_surrogates(&answer)).map_err(unreadable)
+        serde_json::from_str(&answer)
+            .or_else(|_| serde_json::from_str(&without_lone_surrogates(&answer)))
+            .map_err(unreadable)
     }
 
     /// Calls a function of the runtime without waiting for it.

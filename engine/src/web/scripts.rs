@@ -4,8 +4,12 @@ use serde::Serialize;
 
 use super::playback::Clock;
 
-const EVERY_REALM: &str =
-    concat!(include_str!("page/realm.js"), include_str!("page/random.js"), include_str!("page/timers.js"));
+const EVERY_REALM: &str = concat!(
+    include_str!("page/realm.js"),
+    include_str!("page/random.js"),
+    include_str!("page/timers.js"),
+    include_str!("page/floods.js")
+);
 
 const DOCUMENT: &str = concat!(
     include_str!("page/dom.js"),

@@ -129,8 +129,9 @@ impl Tabs {
         let mut state = self.state();
         (state.epoch, state.workers) = (state.epoch + 1, 0);
         let epoch = state.epoch;
-        state.network.traffic.begin(epoch);
-        (state.dialog, state.file_chooser, state.console) = (dialog, None, Console::default());
+        state.network.begin_input(epoch);
+        state.console.renew();
+        (state.dialog, state.file_chooser) = (dialog, None);
         if let Some(playback) = &self.setup.playback {
             playback.advance(self, &state, true);
         }
@@ -140,8 +141,8 @@ impl Tabs {
 
     /// Calls a function of the runtime in every document and worker.
     pub fn notify_all(&self, state: &State, function: &str, arguments: &Value) {
-        for realm in state.frames.values().filter_map(|frame| frame.realm.as_ref()) {
-            self.notify(realm, function, arguments.clone());
+        for realm in state.realms() {
+            self.notify(&realm, function, arguments.clone());
         }
         let expression = format!("void {}?.call({function:?}, {arguments})", scripts::API);
         for (session, _) in state.sessions.iter().filter(|(_, session)| session.is_worker) {
@@ -196,6 +197,11 @@ impl Tabs {
 }
 
 impl State {
+    /// The documents of every tab and frame.
+    pub fn realms(&self) -> Vec<Realm> {
+        self.frames.values().filter_map(|frame| frame.realm.clone()).collect()
+    }
+
     pub fn has_realm(&self, realm: &Realm) -> bool {
         self.frames.values().any(|frame| frame.realm.as_ref() == Some(realm))
     }

@@ -25,7 +25,7 @@ pub(super) fn align(before: &[StepSpan<'_>], after: &[StepSpan<'_>]) -> Vec<Pair
 
 fn pair(before: &[String], after: &[String], is_alike: impl Fn(usize, usize) -> bool) -> Vec<Pair> {
     let mut pairs = Vec::new();
-    for operation in similar::capture_diff_slices(Algorithm::Myers, before, after) {
+    for operation in retap_engine::outline::edits(Algorithm::Myers, before, after) {
         let (mut old, mut new) = (operation.old_range(), operation.new_range());
         while !old.is_empty() || !new.is_empty() {
             let are_paired = !old.is_empty()

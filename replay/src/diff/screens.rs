@@ -238,7 +238,7 @@ fn fleeting_areas(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<Rect> {
         return areas;
     }
     let [old, new] = lines.each_ref().map(|lines| lines.iter().map(|line| line.key.as_str()).collect::<Vec<_>>());
-    let operations = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
+    let operations = outline::edits(Algorithm::Patience, &old, &new);
     let equal = operations.iter().filter(|operation| matches!(operation, DiffOp::Equal { .. }));
     for (one, other) in equal.flat_map(|operation| operation.old_range().zip(operation.new_range())) {
         let places =

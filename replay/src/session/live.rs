@@ -129,7 +129,13 @@ impl Session {
     }
 
     pub async fn obey(&mut self, context: &Context, command: Command) -> Result<Reply> {
-        self.runner.forget_observations();
+        let aims = |step: &Step| !step.action.is_assertion() && !step.action.locators().is_empty();
+        match &command {
+            Command::Perform(steps) if steps.first().is_some_and(aims) => {
+                self.runner.forget_outdated_observations().await
+            }
+            _ => self.runner.forget_observations(),
+        }
         match command {
             Command::Perform(steps) => {
                 let outcome = self.perform(context, steps).await?;
@@ -210,7 +216,9 @@ impl Session {
             return Ok(None);
         }
         self.runner.anticipate([&action.clone().into()]);
-        if let Some(crash) = self.look().await? {
+        if (action.is_assertion() || self.runner.observation().is_none())
+            && let Some(crash) = self.look().await?
+        {
             return Ok(Some(crash));
         }
         for locator in action.locators_mut() {

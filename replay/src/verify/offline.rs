@@ -13,6 +13,7 @@ use super::Verification;
 use super::pixels::{self, PixelReport};
 use super::screens::RecordedScreen;
 use super::script::{self, Recorded};
+use crate::verdict::Verdict;
 
 /// How often one screenshot is taken again while it differs from the recorded one.
 const MAX_RETAKES: usize = 3;
@@ -37,7 +38,7 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
         detach_from_machine(&mut recorded.step.action, stand_ins.path())?;
     }
     if let Some(until) = request.until {
-        steps.truncate(position_of(&steps, until)? + 1);
+        steps.truncate(position_of(&recording, until)? + 1);
     }
 
     let browser = Arc::new(Browser::launch_offline(context.catalogue.scratch()?, request.watch).await?);
@@ -189,17 +190,11 @@ fn detach_from_machine(action: &mut Action, folder: &Path) -> Result<()> {
 }
 
 /// Turns a step's index in the result, which leaves out each surface's launch, into its position in the log.
-fn position_of(steps: &[Recorded<'_>], index: usize) -> Result<usize> {
-    let mut launched = std::collections::HashSet::new();
-    let counted = (0..steps.len())
-        .filter(|&it| !(matches!(steps[it].step.action, Action::Launch { .. }) && launched.insert(steps[it].surface)));
-    let counted: Vec<_> = counted.collect();
-    counted.get(index).copied().ok_or_else(|| {
-        Error::input(
-            "STEP_NOT_FOUND",
-            format!("--until {index} is past the end: the run has {} steps, counted from 0", counted.len()),
-        )
-        .hint("`retap log RUN` shows them")
+fn position_of(recording: &Run, index: usize) -> Result<usize> {
+    let steps = Verdict::of(recording)?.steps;
+    steps.get(index).map(|step| step.log_index).ok_or_else(|| {
+        let message = format!("--until {index} is past the end: the run has {} steps, counted from 0", steps.len());
+        Error::input("STEP_NOT_FOUND", message).hint("`retap log RUN` shows them")
     })
 }
 

@@ -1,7 +1,8 @@
 //! The steps of a recording, made ready to be performed again.
 
+use retap_engine::OUT_OF_TIME;
 use retap_store::{
-    Action, Body, Error, Failure, Hash, Purpose, Result, Run, Screen, Step, StepSpan, StepStatus, SurfaceId,
+    Action, Body, Error, Failure, Hash, Purpose, Result, Run, Screen, Step, StepResult, StepSpan, StepStatus, SurfaceId,
 };
 
 /// A screen is given at least this long to come, and three times as long as it took to record.
@@ -24,17 +25,20 @@ pub(super) fn tolerates_failures(run: &Run) -> bool {
     matches!(run.provenance().purpose, Purpose::Explore | Purpose::Session | Purpose::Generation)
 }
 
-/// One for each step that ended, so a position here is a step's index in both runs.
+/// One for each step up to the last that ended, so a position here is a step's index in both runs.
 pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
     let timeline = run.timeline();
     let actors: Vec<_> = run.surfaces().map(|surface| surface.name.clone()).collect();
-    let ended = timeline.steps.iter().enumerate().map_while(|(position, span)| {
-        let result = span.result?;
+    let is_out_of_time = |result: &StepResult| result.failure.as_ref().is_some_and(|it| it.code == OUT_OF_TIME);
+    let last_ended = timeline.steps.iter().rposition(|span| span.result.is_some_and(|it| !is_out_of_time(it)));
+    let ended = timeline.steps[..last_ended.map_or(0, |last| last + 1)].iter().enumerate().map(|(position, span)| {
+        // A session goes on after a step that was cancelled, which has no result.
+        let (status, failure) = span.result.map_or((StepStatus::Skipped, None), |it| (it.status, it.failure.as_ref()));
         let mut step = span.step.clone();
         step.actor = actors.get(span.surface as usize).filter(|_| actors.len() > 1).cloned();
-        let had_failed = result.status != StepStatus::Passed;
-        let failed = result.status == StepStatus::Failed && !tolerates_failures(run);
-        let was_model_skipped = result.failure.as_ref().is_some_and(|it| it.code == Failure::MODEL_UNCONFIGURED);
+        let had_failed = status != StepStatus::Passed;
+        let failed = status == StepStatus::Failed && !tolerates_failures(run);
+        let was_model_skipped = failure.is_some_and(|it| it.code == Failure::MODEL_UNCONFIGURED);
         if had_failed && !failed && !was_model_skipped {
             step.optional = true;
             // It did nothing then, so it must do nothing now.
@@ -49,15 +53,15 @@ pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
         let is_new_screen = |screen: &&Screen| {
             span.events.iter().any(|it| matches!(&it.body, Body::Screen(own) if own.index == screen.index))
         };
-        let is_unjudged = failed || result.failure.as_ref().is_some_and(|it| it.code == Failure::CRASHED);
+        let is_unjudged = failed || failure.is_some_and(|it| it.code == Failure::CRASHED);
         let trees = if is_unjudged { Vec::new() } else { trees_after(run, &timeline.steps[position..]) };
-        Some(Recorded {
+        Recorded {
             step,
             surface: span.surface,
             trees,
             screen: timeline.screen_after(span).filter(is_new_screen),
             failed,
-        })
+        }
     });
     let steps: Vec<_> = ended.collect();
     if steps.is_empty() {

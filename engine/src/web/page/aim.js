@@ -3,8 +3,11 @@
 /** Where in a box to try, as fractions of its size. */
 const SPOTS = [[0.5, 0.5], [0.15, 0.5], [0.85, 0.5], [0.5, 0.15], [0.5, 0.85]];
 
-/** @param {Box} box */
-function visiblePart({ x, y, width, height }) {
+/**
+ * @param {Box} box
+ * @param {{innerWidth: number, innerHeight: number}} view
+ */
+function visiblePart({ x, y, width, height }, { innerWidth, innerHeight } = window) {
   const [left, top] = [Math.max(x, 0), Math.max(y, 0)];
   const [right, bottom] = [Math.min(x + width, innerWidth), Math.min(y + height, innerHeight)];
   return right - left >= 1 && bottom - top >= 1 ? { x: left, y: top, width: right - left, height: bottom - top } : undefined;
@@ -12,7 +15,7 @@ function visiblePart({ x, y, width, height }) {
 
 /** A styled checkbox is hidden and its label shown, and a click on a label is one on its field. @param {Element} element */
 function standInsFor(element) {
-  return [element, ...Array.from(/** @type {HTMLInputElement} */ (element).labels ?? [])];
+  return [element, ...labelsOf(element)];
 }
 
 /**
@@ -20,7 +23,7 @@ function standInsFor(element) {
  * @param {Element | null} hit
  */
 function isHitOn(target, hit) {
-  if (standInsFor(target).some((element) => encloses(element, hit))) return true;
+  if (encloses(target, hit) || labelsOf(target).some((label) => encloses(label, hit))) return true;
   // Text inside a control often lets clicks through to it, or lies under its ripple.
   const control = target.parentElement?.closest("a[href], button, label, summary, [role=button]");
   return Boolean(control && encloses(control, hit)) || (hit !== null && shadowOf(hit) !== undefined && encloses(hit, target) && !shadowOf(hit)?.firstElementChild);

@@ -11,6 +11,40 @@ const onShadowRoot = [];
 /** The types of event that each target has been given listeners for. @type {WeakMap<EventTarget, Set<string>>} */
 const listenerTypes = new WeakMap();
 
+/** What has been worked out during one reading of the page, in which nothing can change. */
+const memory = { answers: /** @type {Array<Map<unknown, any>>} */ ([]), isOn: false };
+
+/**
+ * Has `work` done only once for each subject during a reading.
+ * @template Subject, Answer
+ * @param {(subject: Subject) => Answer} work
+ * @returns {(subject: Subject) => Answer}
+ */
+function oncePerReading(work) {
+  const answers = new Map();
+  memory.answers.push(answers);
+  return (subject) => {
+    if (!memory.isOn) return work(subject);
+    let answer = answers.get(subject);
+    if (answer === undefined) answers.set(subject, (answer = work(subject)));
+    return answer;
+  };
+}
+
+/**
+ * @template Answer
+ * @param {() => Answer} read
+ */
+function asOneReading(read) {
+  memory.isOn = true;
+  try {
+    return read();
+  } finally {
+    memory.isOn = false;
+    for (const answers of memory.answers) answers.clear();
+  }
+}
+
 /** @param {ShadowRoot} root */
 function adoptRoot(root) {
   if (adoptedRoots.has(root)) return;
@@ -53,19 +87,15 @@ function shadowOf(element) {
   return element.shadowRoot ?? closedRoots.get(element);
 }
 
-/**
- * @param {Element} element
- * @returns {Iterable<Node>}
- */
-function renderedChildren(element) {
+const renderedChildren = oncePerReading((/** @type {Element} */ element) => {
   const root = shadowOf(element);
-  if (root) {
-    adoptRoot(root);
-    return root.childNodes;
-  }
-  const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
-  return assigned.length > 0 ? assigned : element.childNodes;
-}
+  if (root) adoptRoot(root);
+  const children = !root && element instanceof HTMLSlotElement ? element.assignedNodes() : [];
+  if (children.length > 0) return children;
+  // Several times as fast as iterating over `childNodes`.
+  for (let child = (root ?? element).firstChild; child; child = child.nextSibling) children.push(child);
+  return children;
+});
 
 /**
  * @param {Element} element
@@ -106,6 +136,23 @@ function focusedElement() {
   let focused = document.activeElement;
   for (let inner = focused; inner; inner = shadowOf(inner)?.activeElement ?? null) focused = inner;
   return focused === document.body && !document.body?.isContentEditable ? null : focused;
+}
+
+/** Every read of a computed style is a call into the browser, so the common ones are made once. */
+const lookOf = oncePerReading((/** @type {Element} */ element) => {
+  const style = getComputedStyle(element);
+  return { style, display: style.display, visible: style.visibility === "visible" };
+});
+
+const labelsByControl = oncePerReading((/** @type {Node} */ root) => {
+  const labels = /** @type {Element} */ (root).querySelectorAll("label");
+  return Map.groupBy(labels, (label) => label.control);
+});
+
+/** A field's own `labels` searches the whole document, which is too slow to do for each of them. @param {Element} element */
+function labelsOf(element) {
+  if (!("labels" in element)) return [];
+  return labelsByControl(element.getRootNode()).get(/** @type {HTMLElement} */ (/** @type {Element} */ (element))) ?? [];
 }
 
 /** @param {string} text */

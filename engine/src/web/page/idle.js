@@ -154,6 +154,8 @@ function nextFrame() {
   return within(window === window.top ? 1000 : 50, (done) => requestFrame(() => native.setTimeout(done, 0)));
 }
 
+api.nextFrame = nextFrame;
+
 const PLACEHOLDER_TEXT = /^(?:(?:loading|connecting|starting|please wait)\b.{0,30}|.{0,30}(?:\.\.\.|…))?$/i;
 
 /** Whether the page shows nothing, or only says that it is loading. */
@@ -208,6 +210,8 @@ api.stirred = (patience) => within(patience, (done) => (stir = done));
 /** The count of changes when the page was last read. */
 const lastRead = { changes: -1 };
 
+api.isUnchanged = () => changes.all === lastRead.changes;
+
 /**
  * Resolves once the page has changed since it was last read, or after `patience`.
  * @param {number} patience
@@ -220,16 +224,18 @@ api.changed = async (patience) => {
 /** @type {Array<() => void>} */
 let thaws = [];
 
-/** Hides the caret and rewinds endless animations, so that one screen always gives the same pixels. */
+/** Hides the caret and rewinds endless animations, so that one screen always gives the same pixels. Says whether any was rewound. */
 api.freeze = () => {
   awaitedAnimations();
-  for (const animation of runningAnimations().filter((animation) => remainingMs(animation) === Infinity)) {
+  const endless = runningAnimations().filter((animation) => remainingMs(animation) === Infinity);
+  for (const animation of endless) {
     const { currentTime, playbackRate } = animation;
     Object.assign(animation, { playbackRate: 0, currentTime: 0 });
     thaws.push(() => Object.assign(animation, { playbackRate, currentTime }));
   }
   const caret = focusedElement()?.animate({ caretColor: "transparent" }, { fill: "forwards" });
   if (caret) thaws.push(() => caret.cancel());
+  return endless.length > 0;
 };
 
 api.thaw = () => {

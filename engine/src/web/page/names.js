@@ -54,7 +54,7 @@ function declaredName(element, naming) {
  * @param {Naming} naming
  */
 function nativeName(element, naming) {
-  const labels = Array.from(/** @type {HTMLInputElement} */ (element).labels ?? [], (label) => nodeName(label, naming, true));
+  const labels = labelsOf(element).map((label) => nodeName(label, naming, true));
   if (labels.join("").trim()) return labels.join(" ");
   if (element instanceof HTMLInputElement) {
     if (element.type === "image") return element.alt || element.value || element.title || "Submit";
@@ -73,8 +73,8 @@ function nativeName(element, naming) {
 
 /** @param {Element} element */
 function isHidden(element) {
-  const style = getComputedStyle(element);
-  return element.getAttribute("aria-hidden") === "true" || style.display === "none" || style.visibility !== "visible";
+  const { display, visible } = lookOf(element);
+  return display === "none" || !visible || element.getAttribute("aria-hidden") === "true";
 }
 
 /**
@@ -107,18 +107,19 @@ function nodeName(element, naming, isLabel) {
  * @param {Naming} naming
  */
 function contentName(element, naming) {
-  let name = generatedText(element, "::before");
+  const [before, after] = generatedTexts(element);
+  let name = before;
   for (const child of renderedChildren(element)) {
     if (name.length > 4 * MAX_NAME_LENGTH) break;
     if (child instanceof Text) name += asStyled(child.data, element);
     else if (child instanceof Element) {
-      const display = getComputedStyle(child).display;
+      const { display } = lookOf(child);
       const runsOn = child.localName !== "br" && (["inline", "contents"].includes(display) || (display === "none" && !naming.includesHidden));
       const part = nodeName(child, naming, false);
       name += runsOn ? part : ` ${part} `;
     }
   }
-  return name + generatedText(element, "::after");
+  return name + after;
 }
 
 /**
@@ -126,10 +127,12 @@ function contentName(element, naming) {
  * @param {Element} parent
  */
 function asStyled(text, parent) {
-  const transform = text.trim() && getComputedStyle(parent).textTransform;
+  const transform = text.trim() && lookOf(parent).style.textTransform;
   if (transform === "capitalize") return text.replace(/(?<![\p{L}\d'’])\p{L}/gu, (letter) => letter.toUpperCase());
   return transform === "uppercase" ? text.toUpperCase() : transform === "lowercase" ? text.toLowerCase() : text;
 }
+
+const generatedTexts = oncePerReading((/** @type {Element} */ element) => [generatedText(element, "::before"), generatedText(element, "::after")]);
 
 /**
  * @param {Element} element
@@ -150,7 +153,7 @@ function generatedText(element, pseudo) {
 /** @param {Element} element */
 function isSecure(element) {
   if (!(element instanceof HTMLInputElement)) return false;
-  const isMasked = getComputedStyle(element).getPropertyValue("-webkit-text-security") !== "none";
+  const isMasked = lookOf(element).style.getPropertyValue("-webkit-text-security") !== "none";
   if (element.type === "password" || isMasked || /-password$/.test(element.autocomplete)) secureFields.add(element);
   return secureFields.has(element);
 }

@@ -28,8 +28,11 @@ const INPUT_ROLES = {
 
 /** @param {Element} element */
 function isEditingHost(element) {
-  return element instanceof HTMLElement && element.isContentEditable && !element.parentElement?.isContentEditable && element.localName !== "html"
-    || (element === document.body && document.designMode === "on");
+  const tag = element.localName;
+  // Asking whether an element is editable walks up the tree, and few can be hosts.
+  if (tag !== "body" && (tag === "html" || !element.hasAttribute("contenteditable"))) return false;
+  const isHost = element instanceof HTMLElement && element.isContentEditable && !element.parentElement?.isContentEditable;
+  return isHost || (element === document.body && document.designMode === "on");
 }
 
 /** @param {Element} element */
@@ -37,8 +40,7 @@ function hasAuthorName(element) {
   return ["aria-label", "aria-labelledby", "title"].some((name) => element.getAttribute(name));
 }
 
-/** @param {Element} element */
-function roleOf(element) {
+const roleOf = oncePerReading((/** @type {Element} */ element) => {
   const implicit = implicitRole(element);
   for (const token of element.getAttribute("role")?.toLowerCase().split(/\s+/) ?? []) {
     if (token === "img") return "image";
@@ -48,7 +50,7 @@ function roleOf(element) {
     if (token === "none" || token === "presentation") return CONTROL_ROLES.has(implicit) ? implicit : "generic";
   }
   return implicit;
-}
+});
 
 /** @param {Element} element */
 function implicitRole(element) {

@@ -1,6 +1,9 @@
 // Reads the document into retap's element model.
 
 const MAX_ELEMENTS = 100_000;
+/** Elements that are looked at and not listed cost time too. */
+const MAX_VISITED = 300_000;
+const MAX_DEPTH = 1000;
 const MAX_TEXT_LENGTH = 20_000;
 const MAX_OPTIONS = 300;
 const UNREAD_TAGS = wordSet("script style noscript template head");
@@ -27,7 +30,7 @@ const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {stri
 
 /**
  * What an element takes from its ancestors.
- * @typedef {{pointer: boolean, transparent: boolean, ticking: boolean, absorbed: boolean}} Inherited
+ * @typedef {{pointer: boolean, transparent: boolean, ticking: boolean, absorbed: boolean, depth: number}} Inherited
  */
 
 /**
@@ -35,17 +38,19 @@ const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {stri
  * @typedef {{entries: Entry[], line: string, flows: boolean, hasControl: boolean}} Reading
  */
 
-const reading = { count: 0, matched: /** @type {Map<Element, string[]>} */ (new Map()) };
+const reading = { count: 0, visited: 0, truncated: false, matched: /** @type {Map<Element, string[]>} */ (new Map()) };
 
 /**
  * @param {Element} element
- * @param {CSSStyleDeclaration} style
+ * @param {boolean} isTransparent
+ * @param {string} overflow
  */
-function isUnseen(element, style) {
-  if (style.display === "none" || (style.display !== "contents" && !element.checkVisibility())) return true;
-  if (style.opacity === "0" && style.pointerEvents === "none" && !(element instanceof HTMLInputElement)) return true;
-  if (style.overflowY === "visible" || style.display.startsWith("inline") || element === document.body) return false;
-  return element !== document.documentElement && style.display !== "contents" && !element.getBoundingClientRect().height;
+function isUnseen(element, isTransparent, overflow) {
+  const { style, display } = lookOf(element);
+  if (display === "none" || (display !== "contents" && !element.checkVisibility())) return true;
+  if (isTransparent && style.pointerEvents === "none" && !(element instanceof HTMLInputElement)) return true;
+  if (overflow.endsWith("visible") || display.startsWith("inline") || element === document.body) return false;
+  return element !== document.documentElement && display !== "contents" && !element.getBoundingClientRect().height;
 }
 
 /** @param {Element} element */
@@ -62,33 +67,39 @@ function listensForTaps(element) {
  */
 function readElement(element, inherited) {
   const tag = element.localName;
-  if (UNREAD_TAGS.has(tag) || reading.count > MAX_ELEMENTS) return undefined;
+  if (UNREAD_TAGS.has(tag)) return undefined;
+  if (reading.count >= MAX_ELEMENTS || ++reading.visited > MAX_VISITED || inherited.depth > MAX_DEPTH) {
+    reading.truncated = true;
+    return undefined;
+  }
   if (tag === "br") return { entries: [], line: " ", flows: true, hasControl: false };
-  const style = getComputedStyle(element);
+  const { style, display, visible } = lookOf(element);
+  const { overflow } = style;
+  const isTransparent = style.opacity === "0";
   // A file input is commonly hidden behind a button of the page's own, and still takes files.
   const takesFiles = element instanceof HTMLInputElement && element.type === "file";
-  const unseen = isUnseen(element, style);
+  const unseen = isUnseen(element, isTransparent, overflow);
   if (unseen && !takesFiles) return undefined;
   const role = roleOf(element);
-  const visible = style.visibility === "visible";
   const absorbs = NAMED_BY_CONTENT.has(role) && (CONTROL_ROLES.has(role) || role === "heading");
   const own = {
     pointer: style.cursor === "pointer",
     // What is transparent shows no text, but a control in it may appear under the pointer.
-    transparent: (inherited.transparent || style.opacity === "0") && !absorbs,
+    transparent: (inherited.transparent || isTransparent) && !absorbs,
     ticking: inherited.ticking || tickingNodes.has(element) || role === "timer" || role === "marquee",
     absorbed: inherited.absorbed || absorbs,
+    depth: inherited.depth + 1,
   };
   const isOpaque = OPAQUE_TAGS.has(tag) || isEditingHost(element) || (tag === "select" && role === "combobox");
   const content = readChildren(isOpaque ? [] : renderedChildren(element), own, visible && !own.transparent && !isFolded(element));
   if (element instanceof HTMLOptionElement) content.line = element.label;
-  const flows = inherited.absorbed || style.display.startsWith("inline") || style.display === "contents";
-  const line = style.display === "inline" || style.display === "contents" ? content.line : ` ${content.line} `;
+  const flows = inherited.absorbed || display.startsWith("inline") || display === "contents";
+  const line = display === "inline" || display === "contents" ? content.line : ` ${content.line} `;
   const isLabelOfField = element instanceof HTMLLabelElement && element.control?.checkVisibility();
   const invitesTaps = (own.pointer && !inherited.pointer) || (listensForTaps(element) && !content.hasControl);
   const isPage = element === document.body || element === document.documentElement;
   const clickable = !unseen && (CONTROL_ROLES.has(role) || tag === "select" || (invitesTaps && !isLabelOfField && !isPage && !inherited.absorbed));
-  const scrolls = /auto|scroll/.test(style.overflowY + style.overflowX) && !isPage && tag !== "textarea";
+  const scrolls = /auto|scroll/.test(overflow) && !isPage && tag !== "textarea";
   const scrollable = scrolls && (element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1);
   const showsText = content.hasText || content.plainParts > 1 || (content.plainParts > 0 && (role !== "generic" || clickable)) || absorbs;
   const text = showsText ? squeeze(content.line).slice(0, MAX_TEXT_LENGTH) : "";
@@ -97,7 +108,7 @@ function readElement(element, inherited) {
     clickable || takesFiles || reading.matched.has(element) ||
     (!own.transparent && (role !== "generic" || scrollable || isMarked || LANDMARK_TAGS.has(tag)));
   const result = { entries: content.entries, line, flows, hasControl: content.hasControl || clickable };
-  if (!flows || style.display === "contents") for (const entry of content.entries) entry.flows &&= flows || text !== "";
+  if (!flows || display === "contents") for (const entry of content.entries) entry.flows &&= flows || text !== "";
   if ((visible || takesFiles) && (essential || text)) {
     reading.count++;
     const repeats = (/** @type {Entry} */ child) => !child.essential && child.children.length === 0 && child.text === text;
@@ -114,13 +125,14 @@ function isFolded(element) {
 }
 
 /**
- * @param {Iterable<Node>} nodes
+ * @param {Node[]} nodes
  * @param {Inherited} inherited
  * @param {boolean} showsText
  */
 function readChildren(nodes, inherited, showsText) {
   const content = { entries: /** @type {Entry[]} */ ([]), line: "", hasText: false, plainParts: 0, hasControl: false };
   for (const node of nodes) {
+    if (reading.visited > MAX_VISITED) break;
     if (node instanceof Text && showsText) {
       content.line += node.data;
       content.hasText ||= /\S/.test(node.data);
@@ -242,7 +254,8 @@ function isOverlay(/** @type {Element | null} */ hit, /** @type {Element} */ cov
  */
 function markHittable(described) {
   let overlaid = false;
-  const inView = described.flatMap((it, index) => (visiblePart(it.bounds) ? [index] : []));
+  const view = { innerWidth, innerHeight };
+  const inView = described.map((_, index) => index).filter((index) => visiblePart(described[index].bounds, view));
   const test = (/** @type {number} */ index) => {
     const { point, cover } = reachablePoint(listed.elements[index]);
     overlaid ||= !point && isOverlay(cover, listed.elements[index]);
@@ -282,15 +295,17 @@ function identityOf(element) {
   return `${element.getAttribute("aria-label")} ${element.getAttribute("href")} ${element.textContent?.slice(0, 200)}`;
 }
 
+api.snapshot = (/** @type {string[]} */ selectors) => asOneReading(() => readDocument(selectors));
+
 /** @param {string[]} selectors */
-api.snapshot = (selectors) => {
+function readDocument(selectors) {
   const invalidSelector = selectors.find((selector) => !isValidSelector(selector));
   if (invalidSelector !== undefined) return { invalidSelector };
   matchSelectors(selectors);
-  reading.count = 0;
+  Object.assign(reading, { count: 0, visited: 0, truncated: false });
   lastRead.changes = changes.all;
   const root = document.documentElement;
-  const top = root && readElement(root, { pointer: false, transparent: false, ticking: false, absorbed: false });
+  const top = root && readElement(root, { pointer: false, transparent: false, ticking: false, absorbed: false, depth: 0 });
   const focused = focusedElement();
   /** @type {Described[]} */
   const elements = [];
@@ -307,9 +322,9 @@ api.snapshot = (selectors) => {
   const overlaid = markHittable(elements);
   const frames = elements.flatMap((it, index) => (/^i?frame$/.test(it.class) && it.bounds.width > 1 ? [{ index, ...frameOrigin(index) }] : []));
   const viewport = { width: innerWidth, height: innerHeight };
-  const tree = { location: location.href, title: squeeze(document.title), viewport, elements, overlaid, truncated: reading.count > MAX_ELEMENTS };
+  const tree = { location: location.href, title: squeeze(document.title), viewport, elements, overlaid, truncated: reading.truncated };
   return { tree, frames };
-};
+}
 
 /** @param {number} index */
 api.element = (index) => listed.elements[index];

@@ -1,5 +1,7 @@
 //! Turns the browser's network events into signals, with their bodies and without their secrets.
 
+mod sockets;
+
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use base64::Engine;
@@ -7,9 +9,10 @@ use base64::engine::general_purpose::STANDARD;
 use retap_store::{Hash, Header, Message, MessageDirection, Request, Response, Signal, header};
 use serde_json::value::RawValue;
 
+use super::allowance::Allowance;
 use super::connection::parse;
+use super::protocol::header_list;
 use super::protocol::{self, ExtraInfo, RequestProgress, RequestSent, ResponseBody, ResponseData, ResponseReceived};
-use super::protocol::{SocketEvent, StreamMessage, header_list};
 use super::traffic::Traffic;
 use crate::Feed;
 
@@ -19,6 +22,8 @@ pub(super) struct Network {
     feed: Feed,
     pub traffic: Traffic,
     count: u64,
+    requests: Allowance,
+    messages: Allowance,
     open: HashMap<String, Open>,
     /// The status and cookies of each response as it came over the wire; the page's view has neither.
     raw: HashMap<String, VecDeque<(u16, Vec<Header>)>>,
@@ -64,7 +69,26 @@ pub(super) struct Finished {
 impl Network {
     pub fn new(feed: Feed) -> Self {
         let (open, raw, bodies, excused) = Default::default();
-        Self { feed, traffic: Traffic::default(), count: 0, open, raw, bodies, excused, saw_declarative_roots: false }
+        let requests = Allowance::new("requests", 10_000, 30_000, 100);
+        let messages = Allowance::new("socket and stream messages", 10_000, 30_000, 100);
+        Self {
+            feed,
+            traffic: Traffic::default(),
+            count: 0,
+            requests,
+            messages,
+            open,
+            raw,
+            bodies,
+            excused,
+            saw_declarative_roots: false,
+        }
+    }
+
+    pub fn begin_input(&mut self, epoch: usize) {
+        self.traffic.begin(epoch);
+        self.requests.renew();
+        self.messages.renew();
     }
 
     pub fn event(
@@ -104,14 +128,10 @@ impl Network {
                 let cancelled = canceled || error == "net::ERR_ABORTED";
                 return self.finish(&request_id, Some(session), Some((error, cancelled)));
             }
-            "eventSourceMessageReceived" => {
-                let StreamMessage { request_id, event_name, event_id, data } = parse(params).ok()?;
-                let data = self.feed.recorder.secrets().scrub_body("", data.as_bytes(), false).into_owned();
-                let lines: String =
-                    String::from_utf8_lossy(&data).split('\n').map(|line| format!("data: {line}\n")).collect();
-                let text = format!("event: {event_name}\nid: {event_id}\n{lines}");
-                self.message(&request_id, MessageDirection::Received, text.as_bytes(), false);
+            "eventSourceMessageReceived" if self.messages.admits(&self.feed, 1) => {
+                self.stream_message(parse(params).ok()?)
             }
+            "webSocketFrameSent" | "webSocketFrameReceived" if !self.messages.admits(&self.feed, 1) => {}
             socket => self.socket_event(session, socket.strip_prefix("webSocket")?, parse(params).ok()?),
         }
         None
@@ -132,7 +152,9 @@ impl Network {
                 None => {}
             }
         }
-        if request.url.starts_with("http") {
+        // An app served as thousands of modules loads them all on every page, so only data draws on the run's reserve.
+        let cost = usize::from(["XHR", "Fetch", "Ping", "Preflight"].contains(&kind.as_str()));
+        if request.url.starts_with("http") && (kind == "Document" || self.requests.admits(&self.feed, cost)) {
             let resource = if kind.is_empty() { "other".into() } else { kind.to_lowercase() };
             let top_level = resource == "document" && is_tab(&frame_id);
             let mut open = self.begin(session, request, resource, top_level);
@@ -318,50 +340,6 @@ impl Network {
 
     fn store(&self, body: &[u8]) -> Option<Hash> {
         (1..=MAX_BODY_BYTES).contains(&(body.len() as u64)).then(|| self.feed.recorder.put_blob(body).ok()).flatten()
-    }
-
-    fn socket_event(&mut self, session: &str, what: &str, event: SocketEvent) {
-        let SocketEvent { request_id: id, url, error_message, response: frame } = event;
-        match what {
-            "Created" => {
-                let request = protocol::RequestData { url, method: "GET".into(), ..Default::default() };
-                let open = self.begin(session, request, "websocket".into(), false);
-                self.open.insert(id, open);
-            }
-            "HandshakeResponseReceived" => {
-                let Some(number) = self.open.get(&id).map(|open| open.number) else { return };
-                self.traffic.progressed(number);
-                let data = ResponseData { status: frame.status, headers: frame.headers, ..Default::default() };
-                self.feed.signal(Signal::Response(self.response(number, data, Vec::new())));
-            }
-            "FrameSent" | "FrameReceived" if [1, 2].contains(&frame.opcode) => {
-                let was_sent = what == "FrameSent";
-                let bytes = match frame.opcode {
-                    2 => STANDARD.decode(frame.payload_data).unwrap_or_default(),
-                    _ => self
-                        .feed
-                        .recorder
-                        .secrets()
-                        .scrub_body("", frame.payload_data.as_bytes(), was_sent)
-                        .into_owned(),
-                };
-                self.message(
-                    &id,
-                    if was_sent { MessageDirection::Sent } else { MessageDirection::Received },
-                    &bytes,
-                    frame.opcode == 2,
-                );
-            }
-            "FrameError" => drop(self.finish(&id, None, Some((error_message, false)))),
-            "Closed" => drop(self.finish(&id, None, None)),
-            _ => {}
-        }
-    }
-
-    fn message(&mut self, id: &str, direction: MessageDirection, bytes: &[u8], binary: bool) {
-        let Some(request) = self.open.get(id).map(|open| open.number) else { return };
-        self.traffic.message(request, direction == MessageDirection::Sent);
-        self.feed.signal(Signal::Message(Message { request, direction, body: self.store(bytes), binary }));
     }
 
     /// Gives up the requests of a document that has been replaced; the browser does not always say so.
