@@ -116,8 +116,10 @@ impl<'a> Explorer<'a> {
         watch_markup(self.runner);
         let first = if is_launched { Action::Settle } else { Action::Launch { reset: false } };
         let first = self.runner.perform(&first.into()).await?;
-        if first.failure.is_some_and(|failure| failure.code == Failure::CRASHED) || self.runner.observation().is_none()
-        {
+        let code = first.failure.as_ref().map(|failure| failure.code.as_str());
+        if code == Some(crate::OUT_OF_TIME) {
+            self.stop = Some(StopReason::TimeBudgetExhausted);
+        } else if code == Some(Failure::CRASHED) || self.runner.observation().is_none() {
             self.stop = Some(StopReason::AppCrashed);
         } else {
             let location = self.runner.observation().map(|seen| seen.tree.location.clone()).unwrap_or_default();

@@ -123,6 +123,7 @@ pub async fn explore(context: &Context, request: &Request) -> Result<Exploration
 pub async fn record(launcher: &Launcher, target: Target, request: &Request) -> Result<Run> {
     let allowance = &request.allowance;
     let mut runner = request.start(launcher, target).await?;
+    runner.end_by(deadline_after(allowance.timeout));
     let outcome = match &request.read_only {
         Some(read_only) => read_only::run(&mut runner, launcher, read_only, allowance.timeout).await,
         None => {

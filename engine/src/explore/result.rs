@@ -152,6 +152,9 @@ impl Exploration {
             _ if self.read_only && self.pages.is_empty() && is_refused => {
                 ("robots.txt forbids every page asked for", "allow the user agent `retap` in robots.txt")
             }
+            _ if launch.is_some_and(|failure| failure.code == crate::OUT_OF_TIME) => {
+                ("the time ran out while the app was starting", "raise --timeout, or look for what keeps the app busy")
+            }
             _ if is_start_broken || launch.is_some() => {
                 ("the start page did not load", "check the URL and the server's log, then explore again")
             }

@@ -1,7 +1,9 @@
 //! What an exploration did and did not check, read from its log.
 
+use std::collections::BTreeSet;
+
 use retap_store::text::counted;
-use retap_store::{Avoided, Body, Exploring, Hazard, Platform, Run, StopReason};
+use retap_store::{Avoided, Body, Exploring, Hazard, Platform, Run, Signal, StopReason};
 
 use super::Exploration;
 
@@ -15,6 +17,8 @@ pub(super) struct Scope {
     was_inspected: bool,
     has_delegated_buttons: bool,
     unsettled_screens: usize,
+    /// What went past a limit.
+    lost: BTreeSet<String>,
 }
 
 impl Scope {
@@ -29,6 +33,7 @@ impl Scope {
             was_inspected: false,
             has_delegated_buttons: false,
             unsettled_screens: 0,
+            lost: BTreeSet::new(),
         };
         for event in run.events() {
             match &event.body {
@@ -37,6 +42,12 @@ impl Scope {
                 Body::Avoided(avoided) => scope.avoided.push(avoided.clone()),
                 Body::Link(_) => scope.links_checked += 1,
                 Body::Screen(screen) => scope.unsettled_screens += usize::from(!screen.stable),
+                Body::Signal(Signal::Dropped { what }) => drop(scope.lost.insert(what.clone())),
+                Body::Result(result) if result.failure.as_ref().is_some_and(|it| it.code == crate::OUT_OF_TIME) => {
+                    scope
+                        .lost
+                        .insert("what came of the last step: the app was still busy when the time ran out".into());
+                }
                 Body::Inspection(inspection) => {
                     scope.was_inspected = true;
                     scope.has_delegated_buttons |= inspection.delegated > 0;
@@ -83,6 +94,6 @@ impl Scope {
                 format!("the markup of {} that never came to rest", counted(self.unsettled_screens, "screen")),
             ),
         ];
-        gaps.into_iter().filter(|(applies, _)| *applies).map(|(_, gap)| gap).collect()
+        gaps.into_iter().filter(|(applies, _)| *applies).map(|(_, gap)| gap).chain(self.lost.iter().cloned()).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! A request step, which prepares the app behind the browser's back.
 
+use std::io::Read;
+
 use retap_store::secrets::Secrets;
 use retap_store::{Body, Error, Failure, HttpRequest};
 use serde_json::Value;

@@ -86,7 +86,12 @@ impl Stage {
         let (hash, tree) = self.feed.recorder.put_tree(tree)?;
         let observation = match previous.filter(|previous| previous.hash == hash) {
             Some(unchanged) => unchanged,
-            None => Observation { seq: self.append(Body::Observation { tree: hash })?, hash, tree: Arc::new(tree) },
+            None => {
+                if tree.truncated {
+                    self.feed.signal(Signal::Dropped { what: "elements beyond the limit for one screen".into() });
+                }
+                Observation { seq: self.append(Body::Observation { tree: hash })?, hash, tree: Arc::new(tree) }
+            }
         };
         Ok(self.latest.insert(observation).clone())
     }
