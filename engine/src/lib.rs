@@ -14,6 +14,7 @@ mod driver;
 pub mod explore;
 mod http;
 pub mod ios;
+mod launch_arguments;
 mod launcher;
 mod links;
 pub mod locate;

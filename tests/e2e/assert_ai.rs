@@ -110,3 +110,12 @@ fn an_endpoint_that_refuses_fails_the_step_and_no_endpoint_skips_it() {
     sandbox.json(0, &["verify", "latest", "--audit"]);
     assert_eq!(model.asked(), 1);
 }
+
+#[test]
+fn a_model_on_this_machine_is_asked_without_the_proxy() {
+    let (model, app, proxy) = (Model::start(), Server::fixture("session"), Server::start(Router::new()));
+    let mut sandbox = model.sandbox("seeing", &app, "Pay rent");
+    sandbox.set_env("ALL_PROXY", proxy.url("")).set_env("NO_PROXY", "").set_env("no_proxy", "");
+    sandbox.json(0, &["run", FLOW]);
+    assert_eq!(model.asked(), 1);
+}

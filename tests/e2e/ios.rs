@@ -127,6 +127,25 @@ fn look_resumes_and_installs_nothing_where_a_session_launches_cold() {
 }
 
 #[test]
+fn a_session_drives_the_simulator_and_its_saved_flow_passes() {
+    let mac = Mac::new();
+    crate::session::drive_notes(mac.sandbox(), "ios");
+}
+
+#[test]
+fn verify_repeats_the_launch_arguments_but_loads_no_library_that_a_run_names() {
+    let mac = Mac::new();
+    let sandbox = mac.sandbox();
+    sandbox.write("flow.yml", format!("app: {APP_ID}\nsteps: [tap: Settings]"));
+    let variables = r#"{"MODE": "demo", "DYLD_INSERT_LIBRARIES": "a.dylib"}"#;
+    sandbox.json(0, &["run", "flow.yml", "--launch-arg", "-tour", "--launch-env", variables]);
+    mac.phone().calls.clear();
+    sandbox.json(0, &["verify", "latest"]);
+    let phone = mac.phone();
+    assert!(phone.called("SIMCTL_CHILD_MODE=demo") && phone.called(" -tour") && !phone.called("DYLD"));
+}
+
+#[test]
 fn bare_explore_builds_the_app_and_finds_its_crash_which_shrinks() {
     let mac = Mac::new();
     mac.phone().installed = false;

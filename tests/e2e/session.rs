@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use axum::extract::WebSocketUpgrade;
 use axum::routing::get;
+use retap_tests::small_app::{APP_ID, EMAIL, PASSWORD};
 use retap_tests::{Sandbox, Server, fixture_files, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -55,6 +56,29 @@ fn refs(reply: &Value, text: &str) -> Vec<String> {
 fn told(reply: &Value, part: &str) -> String {
     let lines = reply["app"][part].as_array().into_iter().flatten().filter_map(Value::as_str);
     lines.collect::<Vec<_>>().join("\n")
+}
+
+/// One session on the notes app of a simulated device: refs, typing, a Task, a sign-in, and the Flow saved from it.
+pub fn drive_notes(sandbox: Sandbox, platform: &str) {
+    let task = format!("{{web: [tap: Absent], {platform}: [tap: Sign in]}}");
+    sandbox.write(".retap/tasks/enter.yml", format!("kind: task\nversion: 1\nname: enter\nimplementations: {task}"));
+    let (shell, first) = Shell::start(sandbox, APP_ID);
+    assert_eq!(first["provenance"]["platform"], platform);
+
+    assert_eq!(shell.ok(&["tap", &refs(&first, "\"Settings\"")[0]])["app"]["screen"], "Settings");
+    assert_eq!(shell.exits(1, &["tap", "Absent", "--timeout-ms", "0"])["status"], "not_found");
+    shell.ok(&["back"]);
+    shell.ok(&["step", "task: enter"]);
+    assert!(told(&shell.ok(&["type", "Email", "wrong"]), "changes").contains("wrong"));
+    let credentials = ["--email", EMAIL, "--password", PASSWORD];
+    assert_eq!(shell.ok(&[&["login"], &credentials[..]].concat())["app"]["screen"], "Account");
+    assert!(Path::new(shell.ok(&["screenshot"])["screenshot"].as_str().unwrap()).is_file());
+    let saved = shell.ok(&["save-flow", "sign in"]);
+    shell.ok(&["end"]);
+
+    assert!(!saved.to_string().contains(PASSWORD) && saved["leftOut"] == 1, "{saved}");
+    shell.0.json(0, &["verify", "latest", "--audit"]);
+    shell.0.json(0, &[&["run", saved["flow"].as_str().unwrap()], &credentials[..]].concat());
 }
 
 #[test]

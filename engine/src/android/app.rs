@@ -1,10 +1,9 @@
 //! The app to drive, and the commands that start it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use retap_store::{Error, Result};
+use retap_store::{Error, LaunchArguments, Result};
 
 use super::adb::{Device, quote};
 use super::apk;
@@ -75,10 +74,10 @@ impl fmt::Display for AndroidApp {
 }
 
 /// `KEY=VALUE` and `-KEY VALUE` become string extras, and any other word a boolean one that is true.
-pub(super) fn extras(arguments: &[String], environment: &BTreeMap<String, String>) -> String {
+pub(super) fn extras(LaunchArguments { args, env }: &LaunchArguments) -> String {
     let string = |key: &str, value: &str| format!(" --es {} {}", quote(key), quote(value));
-    let mut extras: String = environment.iter().map(|(key, value)| string(key, value)).collect();
-    let mut arguments = arguments.iter().peekable();
+    let mut extras: String = env.iter().map(|(key, value)| string(key, value)).collect();
+    let mut arguments = args.iter().peekable();
     while let Some(argument) = arguments.next() {
         let key = argument.trim_start_matches('-');
         let takes_next = |next: &&String| argument.len() == key.len() + 1 && !next.starts_with('-');
@@ -109,6 +108,7 @@ mod tests {
         let arguments = ["user=O'Neil", "-locale", "fr", "--demo", "offline"].map(String::from);
         let expected =
             r" --es 'A' 'b c' --es 'user' 'O'\''Neil' --es 'locale' 'fr' --ez 'demo' true --ez 'offline' true";
-        assert_eq!(extras(&arguments, &[("A".into(), "b c".into())].into()), expected);
+        let given = LaunchArguments { args: arguments.into(), env: vec![("A".into(), "b c".into())] };
+        assert_eq!(extras(&given), expected);
     }
 }

@@ -14,9 +14,9 @@ pub fn declared_launch(project: &Project) -> Option<(QualifiedName, QualifiedNam
         Recipe::Gradle { application_id, .. } => Some((project.dir.join(app.source_path), application_id)),
         _ => None,
     })?;
-    let read = |name: &str| files::read_text(&module.join(name), MAX_FILE_BYTES).ok();
-    let (package, activity) = launcher_in(&read("src/main/AndroidManifest.xml")?)?;
-    let script = read("build.gradle.kts").or_else(|| read("build.gradle"))?;
+    let manifest = files::read_text(&module.join("src/main/AndroidManifest.xml"), MAX_FILE_BYTES).ok()?;
+    let (package, activity) = launcher_in(&manifest)?;
+    let script = super::gradle::script_of(&module)?;
     let namespace =
         regex!(r#"(?m)^[^/*\n]*\bnamespace[ =(]+["']([\w.]+)["']"#).captures(&script).map(|found| found[1].to_owned());
     let namespace: QualifiedName = namespace.or(package).or(application_id.clone())?.parse().ok()?;

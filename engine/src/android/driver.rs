@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::{
-    Aim, Body, DeviceOpened, DialogAnswer, Error, Input, Platform, Purpose, Rect, Result, Signal, Surface, Tree,
+    Aim, Body, DeviceOpened, DialogAnswer, Error, Input, LaunchArguments, Platform, Purpose, Rect, Result, Signal,
+    Surface, Tree,
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -26,7 +27,8 @@ pub(crate) struct AndroidDriver {
     context: Context,
     device: Device,
     app: AndroidApp,
-    extras: String,
+    arguments: LaunchArguments,
+
     /// A launch leaves a running app as it is.
     resumes: bool,
     reader: Reader,
@@ -66,14 +68,14 @@ impl AndroidDriver {
             }
             _ => app.require_on(&device).await?,
         }
-        let extras = app::extras(&options.launch_args, &options.launch_env);
+        let arguments = options.arguments();
         Ok(Self {
             context: context.clone(),
             reader: Reader::open(&device, &app.id, ui, idle).await?,
             device,
             app,
-            resumes: purpose == Purpose::Look && extras.is_empty(),
-            extras,
+            resumes: purpose == Purpose::Look && arguments == LaunchArguments::default(),
+            arguments,
             idle,
             sampler: LayoutSampler::default(),
             latest: None,
@@ -145,7 +147,7 @@ impl AndroidDriver {
         let acted = match self.resumes && self.reader.status().await?.package() == &*self.app.id {
             true => Acted::Done,
             false => match self.app.intent(&self.device).await? {
-                Some(intent) => self.run(&format!("am start -W {intent}{}", self.extras)).await?,
+                Some(intent) => self.run(&format!("am start -W {intent}{}", app::extras(&self.arguments))).await?,
                 None => Acted::Refused(format!(
                     "{0} has no launcher activity; name one, as in {0}/.MainActivity",
                     self.app.id
@@ -237,6 +239,7 @@ impl Driver for AndroidDriver {
             idle_strategy: self.idle.strategy.name().into(),
         };
         feed.recorder.append(Some(feed.surface), Body::Device(Box::new(opened)))?;
+        feed.record_arguments(self.arguments.clone())?;
         self.recording = Some(video::record(self.device.clone(), self.reader.display, feed.clone()));
         self.logcat = Some(Logcat::start(&self.device, &self.app.id, feed.clone()).await?);
         self.feed = Some(feed);

@@ -10,6 +10,7 @@ mod config;
 mod declared;
 pub(crate) mod doctor;
 mod driver;
+pub(crate) mod gradle;
 mod idle;
 mod input;
 pub mod logcat;

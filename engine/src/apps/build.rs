@@ -9,8 +9,8 @@ use retap_store::{Error, IoContext, Platform, Project, Result, files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{App, Recipe, detect, gradle};
-use crate::android::{AndroidApp, adb};
+use super::{App, Recipe, detect};
+use crate::android::{AndroidApp, adb, gradle};
 use crate::ios::xcode::{self, Scheme};
 use crate::ios::{Simulator, simctl};
 use crate::process::{Supervised, WORK_TIMEOUT, spelled};
@@ -139,7 +139,7 @@ impl Launcher {
         if built.platform == Platform::Android {
             let device = adb::Server::reach().await?.device(self.options().device.as_deref()).await?;
             if clean {
-                device.shell(&format!("pm uninstall {}", adb::quote(&built.app_id))).await?;
+                device.uninstall(&built.app_id).await?;
             }
             return device.install(&built.artifact).await.map(|()| device.serial.clone());
         }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use retap_store::{Error, Project, Result};
 
 use super::serve::{Package, WebSettings};
-use super::{App, Recipe, gradle, model, relative, stem};
+use super::{App, Recipe, model, relative, stem};
+use crate::android::gradle;
 use crate::ios::xcode;
 
 const MAX_DEPTH: usize = 4;

@@ -5,7 +5,6 @@
 mod build;
 mod choose;
 mod detect;
-mod gradle;
 mod init;
 mod model;
 mod resolve;
@@ -65,7 +64,7 @@ pub enum Recipe {
 }
 
 impl App {
-    fn new(name: String, source_path: String, recipe: Recipe) -> Self {
+    pub(crate) fn new(name: String, source_path: String, recipe: Recipe) -> Self {
         let platform = match recipe {
             Recipe::Gradle { .. } => Platform::Android,
             Recipe::Xcode { .. } => Platform::Ios,
@@ -88,7 +87,7 @@ impl App {
 }
 
 /// As in `apps/shop`, or `.` for the root itself.
-fn relative(root: &Path, path: &Path) -> String {
+pub(crate) fn relative(root: &Path, path: &Path) -> String {
     match path.strip_prefix(root).unwrap_or(path).to_string_lossy() {
         inside if inside.is_empty() => ".".into(),
         inside => inside.into_owned(),

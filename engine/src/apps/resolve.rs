@@ -97,7 +97,8 @@ impl Launcher {
 
     async fn named_target(&self, given: &str) -> Result<Target> {
         let path = Path::new(given);
-        if path.join("Info.plist").is_file() && path.extension().is_some_and(|extension| extension == "app") {
+        let ends_in = |wanted: &str| path.extension().is_some_and(|extension| extension == wanted);
+        if (ends_in("app") && path.join("Info.plist").is_file()) || (ends_in("apk") && path.is_file()) {
             return self.ready(Built::of(path.to_owned(), None)?).await;
         }
         if path.is_dir() {
@@ -158,7 +159,7 @@ impl Launcher {
         match &app.recipe {
             Recipe::Gradle { application_id, .. } if self.options().as_is => {
                 // A debug build often has a suffix to its id, which only the APK shows.
-                let built = super::gradle::built_apk(&app.source_in(&project.dir), "debug");
+                let built = android::gradle::built_apk(&app.source_in(&project.dir), "debug");
                 let built = built.and_then(|apk| Built::of(apk, None)).map(|built| built.app_id);
                 let id = built.or_else(|error| application_id.clone().ok_or(error.hint("run `retap build` first")))?;
                 Target::recorded(Platform::Android, &id)

@@ -167,6 +167,7 @@ impl Driver for IosDriver {
     async fn start(&mut self, feed: Feed) -> Result<()> {
         let simulator = &self.host.simulator;
         let app = simulator.app(&self.bundle_id).await?;
+        feed.record_arguments(self.options.arguments())?;
         if self.bundle_id != SPRINGBOARD {
             self.log = Some(Log::follow(&simulator.udid, &app.executable, feed.clone())?);
         }

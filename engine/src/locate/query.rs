@@ -62,6 +62,13 @@ fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
     inside
 }
 
+/// ARIA has two names for a picture, and the platforms differ in which they give.
 fn is_role(actual: &str, wanted: &str) -> bool {
-    actual.eq_ignore_ascii_case(wanted) || (actual, wanted) == ("image", "img")
+    let is_picture = |role: &str| ["image", "img"].iter().any(|name| role.eq_ignore_ascii_case(name));
+    actual.eq_ignore_ascii_case(wanted) || (is_picture(actual) && is_picture(wanted))
+}
+
+#[test]
+fn a_picture_answers_to_both_of_its_roles() {
+    assert!(is_role("img", "image") && is_role("image", "IMG") && !is_role("button", "img"));
 }

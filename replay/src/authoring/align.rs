@@ -89,7 +89,7 @@ pub fn destination(context: &Context, request: &AlignRequest) -> Result<PathBuf>
 pub async fn camera(context: &Context, request: AlignRequest) -> Result<Aligned> {
     let path = destination(context, &request)?;
     let android_config = request.config.map(|given| Config::read(&context.project().dir.join(given))).transpose()?;
-    let camera = Camera::open(request.launch.device.as_deref()).await?;
+    let camera = context.unless_cancelled(Camera::open(request.launch.device.as_deref())).await?;
     let launch = LaunchOptions { device: Some(camera.serial().to_owned()), android_config, ..request.launch };
     let app = AndroidApp { id: camera.package.clone(), activity: None, apk: None };
     let probed = async {

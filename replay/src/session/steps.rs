@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use retap_engine::{Context, Credentials};
-use retap_store::{Action, Error, Locator, Platform, Result, Step};
+use retap_store::{Action, Error, Locator, Platform, Purpose, Result, Step};
 
 use crate::script::{Bindings, Script};
 
@@ -43,19 +43,32 @@ pub fn selector(text: &str) -> Result<Locator> {
     if !(text.starts_with('{') && text.ends_with('}')) {
         return if text.trim().is_empty() { Err(invalid()) } else { Ok(text.into()) };
     }
-    let steps = compile(Path::new("target"), &[format!("assert_exists: {{target: {text}}}")], PathBuf::new())?;
+    let written = [format!("assert_exists: {{target: {text}}}")];
+    let steps = compile(Path::new("target"), &written, PathBuf::new(), Platform::Web)?;
     steps.iter().find_map(|step| step.action.locators().first().copied().cloned()).ok_or_else(invalid)
 }
 
 /// Reads steps as a Flow writes them, one in each text. They may call the project's Tasks.
 pub fn parse(context: &Context, written: &[String]) -> Result<Vec<Step>> {
-    compile(&context.project().inputs().join("steps"), written, context.project().dir.clone())
+    let project = context.project();
+    let on = |platform| compile(&project.inputs().join("steps"), written, project.dir.clone(), platform);
+    let is_same_on = |steps: &[Step], platform| on(platform).is_ok_and(|theirs| theirs == steps);
+    match on(Platform::Web) {
+        Ok(steps) if is_same_on(&steps, Platform::Android) && is_same_on(&steps, Platform::Ios) => Ok(steps),
+        _ => on(live_platform(context)?),
+    }
 }
 
-fn compile(place: &Path, written: &[String], project: PathBuf) -> Result<Vec<Step>> {
+/// This copies the live run, so it is asked only for steps that differ between platforms.
+fn live_platform(context: &Context) -> Result<Platform> {
+    let live = context.catalogue.list().into_iter().find(|entry| entry.is_for(Purpose::Session) && entry.is_owned());
+    live.map_or(Ok(Platform::Web), |entry| Ok(entry.manifest()?.provenance.platform))
+}
+
+fn compile(place: &Path, written: &[String], project: PathBuf, platform: Platform) -> Result<Vec<Step>> {
     // The session fills the credentials in, so here they stand for themselves.
     let (email, password) = (Some(EMAIL_VARIABLE.to_owned()), Some(PASSWORD_VARIABLE.to_owned()));
-    let bindings = Bindings { project, email, password, platform: Some(Platform::Web), ..Bindings::default() };
+    let bindings = Bindings { project, email, password, platform: Some(platform), ..Bindings::default() };
     let items: String = written.iter().map(|step| format!("\n- {}", step.replace('\n', "\n  "))).collect();
     let Script { mut steps, secrets, .. } = Script::parse(place, &format!("steps:{items}"), &bindings)?;
     for step in &mut steps {

@@ -76,9 +76,15 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
             .hint("shorten the Scenario by hand")
     })?;
     let (mut opening, mut deeds) = (opening(&run), history::deeds(&run, symptom.surface, symptom.end));
-    let viewport = request.launch.viewport.or(Some(surface.viewport));
-    let confine = run.provenance().purpose == Purpose::Explore;
-    let launcher = Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch });
+    let mut secrets = Secrets::default();
+    let given = request.secrets.iter().map(|(name, value)| (name.as_str(), value));
+    request
+        .password
+        .iter()
+        .map(|value| (PASSWORD, value))
+        .chain(given)
+        .for_each(|(name, value)| _ = secrets.add(name, value));
+    let launcher = Launcher::new(context, request.launch.repeating(&run, symptom.surface, &secrets)?);
     let url = match request.url {
         None => launcher.start_managed(run.provenance()).await?,
         given => given,
@@ -91,14 +97,6 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
             email = Some(used.clone());
         }
     }
-    let mut secrets = Secrets::default();
-    let given = request.secrets.iter().map(|(name, value)| (name.as_str(), value));
-    request
-        .password
-        .iter()
-        .map(|value| (PASSWORD, value))
-        .chain(given)
-        .for_each(|(name, value)| _ = secrets.add(name, value));
     require_secrets(opening.iter().chain(deeds.iter().map(|deed| &deed.step)).chain([&symptom.proof]), &secrets)?;
 
     let target = moved.apply(&surface.target);

@@ -41,9 +41,7 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         secrets.add(TEST_EMAIL, email);
     }
     require_secrets(steps.iter().map(|recorded| &recorded.step), &secrets)?;
-    let viewport = request.launch.viewport.or(recording.surfaces().next().map(|surface| surface.viewport));
-    let confine = recording.provenance().purpose == Purpose::Explore;
-    let launcher = Launcher::new(context, LaunchOptions { viewport, confine, ..request.launch });
+    let launcher = Launcher::new(context, request.launch.repeating(&recording, 0, &secrets)?);
     let url = match request.url {
         None => launcher.start_managed(recording.provenance()).await?,
         given => given,

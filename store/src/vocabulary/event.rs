@@ -58,6 +58,7 @@ pub enum Body {
         screenshot: Option<Hash>,
     },
     Device(Box<DeviceOpened>),
+    LaunchArguments(super::LaunchArguments),
     Journey(Box<JourneyOpened>),
     Fallback(Fallback),
     /// A change to a generation. It holds TapHound's documents, so its type is defined beside theirs, in `replay`.

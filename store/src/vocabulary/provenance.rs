@@ -99,3 +99,11 @@ pub struct Surface {
     #[serde(default, skip_serializing_if = "is_default")]
     pub seed: String,
 }
+
+/// What a native app is given at each launch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LaunchArguments {
+    pub args: Vec<String>,
+    /// Pairs of name and value. In a map, the value of a name such as `role` would escape redaction.
+    pub env: Vec<(String, String)>,
+}

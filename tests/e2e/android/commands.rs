@@ -49,6 +49,28 @@ fn a_flow_signs_in_refills_a_garbled_field_and_keeps_the_password_out_of_its_log
 }
 
 #[test]
+fn verify_launches_with_the_recorded_arguments_and_asks_for_the_secret_among_them() {
+    let rig = Rig::new();
+    let flags = ["--launch-arg", "user=ada", "--launch-env", r#"{"API_TOKEN": "t-81c2f7d0"}"#];
+    rig.flow(0, json!([{"tap": "Settings"}]), &flags);
+    assert_eq!(rig.events("launch_arguments")[0]["env"], json!([["API_TOKEN", "__RETAP_API_TOKEN__"]]));
+    assert_says(&rig.sandbox.json(2, &["verify", "latest"])["failure"]["hint"], "--secret API_TOKEN=");
+
+    rig.sandbox.json(0, &["verify", "latest", "--secret", "API_TOKEN=t-81c2f7d0"]);
+    rig.sandbox.json(0, &["verify", "latest", "--launch-env", r#"{"MODE": "x"}"#]);
+    let launches = rig.device.calls("am start");
+    assert!(launches[1].ends_with(" --es API_TOKEN t-81c2f7d0 --es user ada"), "{launches:?}");
+    assert!(launches[2].ends_with("Activity --es MODE x --es user ada"), "{launches:?}");
+    rig.sandbox.json(0, &["verify", "latest", "--audit"]);
+}
+
+#[test]
+fn a_session_drives_the_device_and_its_saved_flow_passes() {
+    let rig = Rig::new();
+    crate::session::drive_notes(rig.sandbox, "android");
+}
+
+#[test]
 fn only_an_explicit_reset_wipes_data_and_look_leaves_a_running_app_where_it_is() {
     let rig = Rig::new();
     let is_dark = || rig.device.with(|phone| format!("{:?}", phone.app::<Notes>().0.widgets()).contains("on: true"));

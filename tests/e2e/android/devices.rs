@@ -68,6 +68,18 @@ fn an_apk_is_installed_by_explore_but_never_by_look() {
 }
 
 #[test]
+fn run_installs_the_apk_that_it_is_given_once_for_all_its_flows() {
+    let mut phone = Phone::default();
+    phone.not_installed.push(APP_ID.into());
+    let rig = Rig::of(phone);
+    build_apk(&rig.sandbox, APP_ID, "notes.apk");
+    rig.sandbox.write("named.yml", format!("platform: android\napp: {APP_ID}\nsteps: [tap: Settings]"));
+    rig.sandbox.write("unnamed.yml", "platform: android\nsteps: [tap: Search]");
+    rig.sandbox.json(0, &["run", "named.yml", "unnamed.yml", "--apk", "notes.apk"]);
+    assert_eq!(rig.device.calls("cmd package install").len(), 1);
+}
+
+#[test]
 fn doctor_checks_the_device_and_installs_the_server_from_a_folder() {
     let mut rig = Rig::new();
     let status = |diagnosis: &Value, name: &str| {

@@ -93,6 +93,11 @@ impl Device {
         }
     }
 
+    /// An app that is not installed is no error.
+    pub(crate) async fn uninstall(&self, id: &str) -> Result<()> {
+        self.shell(&format!("pm uninstall {}", super::quote(id))).await.map(drop)
+    }
+
     pub(crate) fn lost(&self, cause: impl Display) -> Error {
         Error::environment("DEVICE_UNAVAILABLE", format!("lost the device {}: {cause}", self.serial))
             .hint("check its cable or its emulator with `adb devices`; it needs Android 8 or later")

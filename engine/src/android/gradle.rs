@@ -10,7 +10,7 @@ use retap_store::text::compiled;
 use retap_store::{Error, Result, files};
 use serde::Deserialize;
 
-use super::{App, Recipe, relative};
+use crate::apps::{App, Recipe, relative};
 
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
 
@@ -23,9 +23,14 @@ static APPLIES_PLUGIN: LazyLock<Regex> = LazyLock::new(|| {
 static NOT_APPLIED: LazyLock<Regex> = LazyLock::new(|| compiled(r"apply\W+false"));
 static APPLICATION_ID: LazyLock<Regex> = LazyLock::new(|| compiled(r#"\bapplicationId[\s=(]+["']([\w.]+)["']"#));
 
-pub(super) fn app_in(project: &Path, module: &Path) -> Option<App> {
+/// The build script of a module, in Kotlin or Groovy.
+pub(super) fn script_of(module: &Path) -> Option<String> {
     let read = |name| files::read_text(&module.join(name), MAX_SCRIPT_BYTES).ok();
-    let script = read("build.gradle.kts").or_else(|| read("build.gradle"))?;
+    read("build.gradle.kts").or_else(|| read("build.gradle"))
+}
+
+pub(crate) fn app_in(project: &Path, module: &Path) -> Option<App> {
+    let script = script_of(module)?;
     let code = || script.lines().filter(|line| !line.trim_start().starts_with(['/', '*']));
     code().find(|line| APPLIES_PLUGIN.is_match(line) && !NOT_APPLIED.is_match(line))?;
     let application_id = code().find_map(|line| APPLICATION_ID.captures(line)).map(|found| found[1].to_owned());
@@ -41,7 +46,7 @@ pub(super) fn app_in(project: &Path, module: &Path) -> Option<App> {
 }
 
 /// The project's own wrapper if it has one. It goes through `sh`, since checkouts often lose its mode.
-pub(super) fn command(root: &Path, task: &str) -> Command {
+pub(crate) fn command(root: &Path, task: &str) -> Command {
     let has_wrapper = root.join("gradlew").is_file();
     let mut command = Command::new(if has_wrapper { "sh" } else { "gradle" });
     command.args(has_wrapper.then_some("./gradlew")).args([task, "--console=plain"]).current_dir(root);
@@ -49,7 +54,7 @@ pub(super) fn command(root: &Path, task: &str) -> Command {
 }
 
 /// The APK of a variant, by the notes that Gradle leaves beside each. With flavours, the first by name.
-pub(super) fn built_apk(module: &Path, variant: &str) -> Result<PathBuf> {
+pub(crate) fn built_apk(module: &Path, variant: &str) -> Result<PathBuf> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Notes {
