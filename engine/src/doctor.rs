@@ -7,8 +7,7 @@ use retap_store::{Error, Platform, Result, Run, video};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::web::{Browser, find_browser};
-use crate::{Context, apps, ios};
+use crate::{Context, android, apps, ios, web};
 
 /// Of several failures, the report names the one that comes first here.
 const PRECEDENCE: [&str; 3] = [MISSING_TOOL, "DEVICE_UNAVAILABLE", "APP_NOT_INSTALLED"];
@@ -118,10 +117,10 @@ async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
     let (mut checks, mut device_serial) = (vec![storage(context), video()], None);
     for platform in checked {
         let found = match platform {
-            Platform::Web => vec![browser(context).await],
+            Platform::Web => web::doctor::checks(context).await,
             Platform::Android => {
                 let found;
-                (found, device_serial) = crate::android::doctor::checks(context, request).await;
+                (found, device_serial) = android::doctor::checks(context, request).await;
                 found
             }
             Platform::Ios => ios::doctor::checks(context, request).await,
@@ -171,10 +170,4 @@ fn video() -> Check {
         }
     };
     Check { path: video::helper(), ..Check::of("video", video::version().map_err(|error| error.hint(hint))) }.optional()
-}
-
-/// The browser is really started, since one that is there may still lack a library or a sandbox.
-async fn browser(context: &Context) -> Check {
-    let started = async { Ok(Browser::launch(context.catalogue.scratch()?, false).await?.build().to_owned()) };
-    Check { path: find_browser(false).ok(), ..Check::of("browser", started.await) }
 }

@@ -7,6 +7,7 @@ mod camera;
 mod connection;
 mod console;
 mod discover;
+pub(crate) mod doctor;
 mod driver;
 mod events;
 mod idle;
