@@ -39,10 +39,40 @@ static NAMED_ID: LazyLock<Regex> = LazyLock::new(|| {
 static WORD: LazyLock<Regex> = LazyLock::new(|| compiled("[A-Za-z0-9]{6,}"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
 
+/// A word that says what follows, if there is one, and what may be a colour.
+static HEX: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(r"(?i-u)(?:\b([a-z]+)[ :=\x22]{0,4})?#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3})\b(-)?")
+});
+
 const MASK: &str = "…";
 
 /// Replaces whatever merely ticks or is generated afresh in each run.
 pub fn mask(text: &str) -> Cow<'_, str> {
+    let (mut masked, mut done) = (String::new(), 0);
+    for colour in text.contains('#').then(|| HEX.captures_iter(text)).into_iter().flatten().filter_map(colour_in) {
+        masked.push_str(&mask_all(&text[done..colour.start]));
+        masked.push_str(&text[colour.clone()]);
+        done = colour.end;
+    }
+    if done == 0 { mask_all(text) } else { Cow::Owned(masked + &mask_all(&text[done..])) }
+}
+
+/// `#3366cc` and `color: #123456` are colours; `#123456` and `order #3366cc` are ids.
+fn colour_in(found: regex::Captures<'_>) -> Option<std::ops::Range<usize>> {
+    let word = found.get(1).map_or(String::new(), |word| word.as_str().to_lowercase());
+    let digits = found.get(2).filter(|_| found.get(3).is_none())?;
+    let bytes = digits.as_str().as_bytes();
+    let is_colour = match word.as_str() {
+        "color" | "colour" | "background" | "foreground" | "fill" | "stroke" | "solid" | "hex" => true,
+        "id" | "order" | "invoice" | "ticket" | "ref" | "reference" | "session" | "request" | "commit" | "build"
+        | "run" | "job" | "trace" => false,
+        _ if bytes.len() != 6 => false,
+        _ => bytes.iter().any(u8::is_ascii_alphabetic) || bytes.chunks(2).all(|pair| pair[0] == pair[1]),
+    };
+    is_colour.then(|| digits.start() - 1..digits.end())
+}
+
+fn mask_all(text: &str) -> Cow<'_, str> {
     let mut masked = VOLATILE.replace_all(text, MASK);
     if NAMED_ID.is_match(&masked) {
         masked = Cow::Owned(NAMED_ID.replace_all(&masked, format!("${{1}}{MASK}")).into_owned());
@@ -184,6 +214,14 @@ mod tests {
         for (one, other) in pairs {
             assert_eq!(mask(one), mask(other));
         }
+    }
+
+    #[test]
+    fn a_colour_is_not_an_id() {
+        for text in ["#3366cc", r##"textbox "Accent" = "#336699""##, "color: #123456", "fill:#333", "1px solid #0a0b0c80"] {
+            assert_eq!(mask(text), text);
+        }
+        assert_eq!(mask("#ff0000 at 10:30, order #7f3a9c, #123456, #333"), "#ff0000 at …, order #…, …, …");
     }
 
     #[test]

@@ -7,6 +7,7 @@ use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse};
 use retap_tests::faulty_app::{PLANTED, faulty_app};
+use retap_tests::secure_site::SecureSite;
 use retap_tests::{Sandbox, Server};
 use serde_json::Value;
 
@@ -122,6 +123,62 @@ fn allow_destructive_lets_the_explorer_delete_and_confirm() {
     let site = Site::of(PAGES);
     Sandbox::new().json(0, &["explore", &site.url(), "--allow-destructive"]);
     assert!(site.was_asked("/gone"));
+}
+
+#[test]
+fn a_popover_is_closed_by_escape_or_a_tap_outside_and_no_covered_control_is_tried() {
+    for closing in ["onkeydown = (event) => event.key === 'Escape' && shut()", "onclick = (event) => event.clientX < 9 && shut()"] {
+        let page = format!(
+            "<main id=rest style='margin: 40px'><button aria-expanded=false onclick='rest.inert = true; picker.hidden = false'>Date</button>
+             <button onclick=\"fetch('/behind')\">Count</button></main>
+             <div id=picker role=dialog aria-label=Calendar hidden><button onclick=\"this.after('!')\">Today</button></div>
+             <script>const shut = () => {{ rest.inert = false; picker.hidden = true }}; {closing}</script>"
+        );
+        let site = Site::answering(move |path, _| Some(if path == "/" { page.clone() } else { String::new() }));
+        let sandbox = Sandbox::new();
+        sandbox.json(0, &["explore", &site.url()]);
+        let steps = steps(&sandbox);
+        assert!(site.was_asked("/behind"));
+        assert_eq!(steps.iter().filter(|step| step["action"] == "launch").count(), 1, "{steps:?}");
+        assert!(!sandbox.json(0, &["log", "latest"]).to_string().contains("blocked"));
+    }
+}
+
+#[test]
+fn a_toggle_is_tapped_once_each_option_that_shows_more_is_chosen_and_a_popup_keeps_its_opener() {
+    const PAGES: &[(&str, &str)] = &[
+        (
+            "/",
+            r#"<header><button onclick="fetch('/toggled'); this.textContent = `Switch the theme (${themes.pop()})`">Switch the theme (auto)</button></header>
+            <a href=/other>Other</a> <a href=/pick data-popup onclick="open(href); return false">Pick</a>
+            <select aria-label=Tool onchange="tool.innerHTML = `<button onclick=fetch('/${value}')>${value}</button>`">
+              <option>none<option>saw<option>drill<option>plane<option>chisel<option>rasp</select><p id=tool></p>
+            <script>const themes = ['light', 'dark']</script>"#,
+        ),
+        ("/other", "<h1>Other</h1>"),
+        ("/pick", "<h1>Pick</h1><script>opener.document.title; fetch('/picked')</script>"),
+    ];
+    let site = Site::answering(|path, _| Some(PAGES.iter().find(|it| it.0 == path).map_or("", |it| it.1).to_owned()));
+    let result = Sandbox::new().json(0, &["explore", &site.url()]);
+    assert_eq!(result["findings"], Value::Array(Vec::new()));
+    assert!(["/saw", "/rasp", "/picked"].iter().all(|path| site.was_asked(path)), "{:?}", site.requests);
+    assert_eq!(site.requests.lock().unwrap().iter().filter(|it| it.contains("/toggled")).count(), 1);
+}
+
+#[test]
+fn what_a_secure_page_loads_or_posts_over_http_is_mixed_content() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write(
+        "index.html",
+        "<h1>Shop</h1><script src='http://cdn.invalid/cart.js'></script>
+         <form action='http://shop.invalid/find'><button>Find</button></form>
+         <form action='/find'><button>Filter</button></form><a href='http://blog.invalid/'>Blog</a>",
+    );
+    let site = SecureSite::serve(&mut sandbox);
+    let result = sandbox.json(1, &["explore", "--read-only", &site.url]);
+    let mut found: Vec<_> = texts(&result["findings"], "type").into_iter().zip(texts(&result["findings"], "target")).collect();
+    found.sort_unstable();
+    assert_eq!(found, [("mixed_content", "http://cdn.invalid/cart.js"), ("mixed_content", "http://shop.invalid/find")]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ pub mod kiosk;
 mod mcp_client;
 mod real_app;
 mod sandbox;
+pub mod secure_site;
 mod server;
 pub mod small_app;
 pub mod small_web;

@@ -12,7 +12,7 @@ use super::frontier::{Frontier, News, Position, Route};
 use super::goal::Wish;
 use super::moves::{self, Kind, Move};
 use super::result::is_action;
-use super::{entrance, progress, safety};
+use super::{cover, entrance, progress, safety};
 use crate::locate::describe;
 use crate::state::{self, Atlas, StateId, address, local_part};
 use crate::{Credentials, Runner};
@@ -23,6 +23,8 @@ const LINKS: LinkLimits = LinkLimits { on_a_page: 40, of_a_kind: 12, at_once: 4 
 const MAX_SIGN_INS: usize = 12;
 /// A prompt may take a second answer after `Manage preferences`.
 const MAX_REFUSALS: usize = 2;
+/// After a page's covers have stayed this often, they are taken to be no popovers.
+const MAX_VAIN_DISMISSALS: usize = 2;
 const MAX_COMPLETE_ROUTE: usize = 12;
 /// Behind a login wall lie at most a few public pages, such as the terms of use.
 const MAX_PAGES_BESIDE_A_WALL: usize = 3;
@@ -51,6 +53,11 @@ pub(super) struct Explorer<'a> {
     app: String,
     tree: Arc<Tree>,
     state: StateId,
+    page: String,
+    is_covered: bool,
+    /// The latest step found something in the way of its target.
+    was_blocked: bool,
+    vain_dismissals: HashMap<String, usize>,
     available: HashMap<String, Move>,
     revealed: HashSet<String>,
     unfinished: Option<String>,
@@ -96,6 +103,10 @@ impl<'a> Explorer<'a> {
             app: String::new(),
             tree: Arc::default(),
             state: 0,
+            page: String::new(),
+            is_covered: false,
+            was_blocked: false,
+            vain_dismissals: HashMap::new(),
             available: HashMap::new(),
             revealed: HashSet::new(),
             unfinished: None,
@@ -129,8 +140,14 @@ impl<'a> Explorer<'a> {
         }
         let is_walled = self.credentials.is_none() && entrance::is_wall(&self.tree);
         while self.may_go_on() {
-            let (available, revealed) = (&self.available, &self.revealed);
-            let position = Position { state: self.state, available, revealed, unfinished: self.unfinished.as_deref() };
+            let position = Position {
+                state: self.state,
+                page: &self.page,
+                is_covered: self.is_covered,
+                available: &self.available,
+                revealed: &self.revealed,
+                unfinished: self.unfinished.as_deref(),
+            };
             match self.frontier.best(&position, self.wish) {
                 Some(key) => self.pursue(&key).await?,
                 None => self.stop = Some(StopReason::NoUnexploredInScopeControls),
@@ -170,7 +187,11 @@ impl<'a> Explorer<'a> {
                 true => {
                     let state = self.state;
                     self.news = News::default();
-                    self.make(key, "not tried yet").await?.then_some(state)
+                    let mut is_made = self.make(key, "not tried yet").await?;
+                    if !is_made && self.is_behind_something(key) && self.dismiss(key).await? {
+                        is_made = self.make(key, "no longer covered").await?;
+                    }
+                    is_made.then_some(state)
                 }
                 false => None,
             },
@@ -187,6 +208,11 @@ impl<'a> Explorer<'a> {
     async fn travel(&mut self, key: &str, route: &Route, is_strict: bool) -> Result<bool> {
         const WHY: &str = "on the way to something untried";
         let (mut made, mut has_restarted) = (0, false);
+        let is_of_this_page = self.frontier.get(key).is_some_and(|known| known.offered.page == self.page);
+        let is_at_hand = route.moves.iter().map(String::as_str).chain([key]).any(|it| self.available.contains_key(it));
+        if self.is_covered && is_of_this_page && !is_at_hand && !is_strict {
+            self.dismiss(key).await?;
+        }
         while !self.available.contains_key(key) && self.may_go_on() {
             let mut ahead = (made..route.moves.len()).filter(|&index| self.available.contains_key(&route.moves[index]));
             let next = if is_strict { ahead.next().filter(|_| has_restarted) } else { ahead.next_back() };
@@ -212,6 +238,30 @@ impl<'a> Explorer<'a> {
         Ok(self.available.contains_key(key))
     }
 
+    fn is_behind_something(&self, key: &str) -> bool {
+        self.was_blocked && self.available.get(key).is_some_and(|it| !cover::is_tucked_away(&self.tree, it.element))
+    }
+
+    /// Tries to close what covers a move on a page, and says whether anything closed. An app has Back for that.
+    async fn dismiss(&mut self, key: &str) -> Result<bool> {
+        let in_vain = self.vain_dismissals.get(&self.page).copied().unwrap_or(0);
+        if address(&self.tree.location).is_none() || in_vain >= MAX_VAIN_DISMISSALS {
+            return Ok(false);
+        }
+        let (page, before, was_covered) = (self.page.clone(), Arc::clone(&self.tree), self.is_covered);
+        for way_out in cover::ways_out(&before) {
+            self.act(way_out, "to close what covers the page").await?;
+            self.arrive(Via::Aside).await?;
+            let has_closed = (was_covered && !self.is_covered) || self.tree.elements.len() < before.elements.len();
+            if has_closed || self.available.get(key).is_some_and(|it| self.tree.elements[it.element].hittable) {
+                self.vain_dismissals.remove(&page);
+                return Ok(true);
+            }
+        }
+        self.vain_dismissals.insert(page, in_vain + 1);
+        Ok(false)
+    }
+
     async fn restart(&mut self, start: Option<String>, why: &str) -> Result<bool> {
         if self.has_crashed && start.is_some() {
             self.act(Action::Launch { reset: false }, "the app crashed").await?;
@@ -234,21 +284,24 @@ impl<'a> Explorer<'a> {
     /// Makes a move that is on screen. `false` if its last step failed.
     async fn make(&mut self, key: &str, why: &str) -> Result<bool> {
         let Some(offered) = self.available.get(key).cloned() else { return Ok(false) };
-        let before = Arc::clone(&self.tree);
+        let (before, state) = (Arc::clone(&self.tree), self.state);
         let mut is_made = false;
-        for action in offered.actions(&before, self.credentials.map(|it| it.password.as_str())) {
+        for mut action in offered.actions(&before, self.credentials.map(|it| it.password.as_str())) {
             // A field may send the app elsewhere, where the same name could belong to another button.
             let page = |tree: &Tree| tree.location.split(['?', '#']).next().map(str::to_owned);
-            if self.runner.observation().is_none_or(|seen| page(&seen.tree) != page(&before)) {
-                break;
+            let Some(seen) = self.runner.observation().filter(|seen| page(&seen.tree) == page(&before)) else { break };
+            if !Arc::ptr_eq(&seen.tree, &before) {
+                moves::keep_aim(&mut action, &before, &seen.tree);
             }
             is_made = self.act(action, why).await?;
         }
         let known_moves = self.frontier.untried();
         self.arrive(Via::Move(&offered)).await?;
+        let is_renamed = |it: &&Move| progress::is_renamed(&offered, &before, it, &self.tree, self.state == state);
+        self.available.values().filter(is_renamed).for_each(|it| self.frontier.visited(&it.key));
         let goes_on = match offered.kind {
             Kind::Scroll => self.frontier.untried() > known_moves,
-            Kind::Follow(_) | Kind::Choose => false,
+            Kind::Follow(_) | Kind::Choose(_) => false,
             Kind::Tap | Kind::Submit(_) => progress::is_one_of_a_series(&offered, &before, &self.tree),
         };
         self.unfinished = (is_made && goes_on).then(|| key.to_owned());
@@ -256,7 +309,7 @@ impl<'a> Explorer<'a> {
     }
 
     async fn act(&mut self, action: Action, why: &str) -> Result<bool> {
-        let is_navigation = action.locators().is_empty();
+        let is_navigation = matches!(action, Action::Launch { .. } | Action::Open { .. } | Action::Reload | Action::Back);
         let mut step = explained(action, STEP_PATIENCE_MS, why);
         // Leaving a page may ask whether to lose its changes; any other question may be about harm.
         if !is_navigation && !self.terms.allow_destructive {
@@ -277,6 +330,7 @@ impl<'a> Explorer<'a> {
         let result = self.runner.perform(step).await?;
         let code = result.failure.as_ref().map(|failure| failure.code.as_str());
         self.has_crashed = code == Some(Failure::CRASHED);
+        self.was_blocked = code == Some(Failure::NOT_HITTABLE);
         if code == Some(Failure::AUTH_FAILED) {
             self.stop = Some(StopReason::AuthFailed);
         }
@@ -288,6 +342,10 @@ impl<'a> Explorer<'a> {
                 Body::Signal(Signal::Request(request)) if request.top_level => {
                     let is_refused = address(&request.url).is_some_and(|url| self.frontier.refused.contains(&url));
                     self.frontier.is_refusal_final |= is_refused;
+                    None
+                }
+                Body::Signal(Signal::Exception { .. }) => {
+                    self.news.content = true;
                     None
                 }
                 Body::Signal(Signal::NavigationBlocked { url }) => Some((url.clone(), Hazard::LeavesApp)),
@@ -346,7 +404,7 @@ impl<'a> Explorer<'a> {
         let is_in_app = |tree: &Arc<Tree>| !self.has_crashed && app_of(&tree.location) == self.app;
         let Some(arrived) = self.runner.observation().map(|seen| Arc::clone(&seen.tree)).filter(is_in_app) else {
             self.history = if self.has_crashed || self.app.contains("://") { Vec::new() } else { vec![before] };
-            self.tree = Arc::default();
+            (self.tree, self.is_covered) = (Arc::default(), false);
             return Ok(None);
         };
         let row = if let Via::Move(offered) = via { state::entrance(&self.tree, offered.element) } else { None };
@@ -367,6 +425,8 @@ impl<'a> Explorer<'a> {
         for (control, hazard) in offer.avoided {
             self.examiner.avoid(self.runner, control, hazard)?;
         }
+        (self.page, self.is_covered) = (offer.page, offer.is_covered);
+        self.frontier.opened.extend(offer.open);
         let shortest = self.follow_trail(via, &tree);
         if matches!(via, Via::Move(offered) if offered.kind != Kind::Scroll)
             && self.state != previous_state
@@ -422,8 +482,10 @@ impl<'a> Explorer<'a> {
     }
 }
 
-/// Has observations mark the controls whose markup says that they destroy something.
+/// Has observations mark the controls whose markup says that they destroy something, or that a script opens them.
 pub(super) fn watch_markup(runner: &mut Runner) {
-    let target: Locator = Query { css: Some(safety::DESTRUCTIVE_MARKUP.into()), ..Query::default() }.into();
-    runner.anticipate([&Action::AssertExists { target }.into()]);
+    for selector in [safety::DESTRUCTIVE_MARKUP, moves::SCRIPTED_LINKS] {
+        let target: Locator = Query { css: Some(selector.into()), ..Query::default() }.into();
+        runner.anticipate([&Action::AssertExists { target }.into()]);
+    }
 }

@@ -82,12 +82,12 @@ fn is_aside(button: &Element) -> bool {
     safety::is_refusal(&name) || ["clear", "reset", "show", "hide"].iter().any(|word| name.starts_with(word))
 }
 
-/// An option that is harmless, is no prompt such as `Choose…`, and is not chosen already.
-pub(super) fn other_option(select: &Element) -> Option<&str> {
+/// The options that are harmless, are no prompt such as `Choose…`, and are not chosen already.
+pub(super) fn other_options(select: &Element) -> impl Iterator<Item = &str> {
     let options = select.field.iter().flat_map(|field| &field.options).map(String::as_str);
     options
         .filter(|option| !is_prompt(option))
-        .find(|it| select.value.as_deref() != Some(it) && safety::of_text(it).is_none())
+        .filter(|it| select.value.as_deref() != Some(it) && safety::of_text(it).is_none())
 }
 
 fn is_prompt(option: &str) -> bool {
@@ -116,8 +116,10 @@ pub(super) fn fill(tree: &Tree, fields: &[&Control], is_submit_disabled: bool, p
             _ if element.editable && value.trim().is_empty() => {
                 values::for_field(element).map(|text| Action::Type { target: Some(target()), text })
             }
+            // A list that shows its options has none chosen by right, and what is typed before it may change them.
+            "listbox" if !is_required => None,
             _ if is_select(element) && is_prompt(value) => {
-                other_option(element).map(|option| Action::Select { target: target(), option: option.into() })
+                other_options(element).next().map(|option| Action::Select { target: target(), option: option.into() })
             }
             _ if element.checked != Some(false) || safety::of_control(tree, control).is_some() => None,
             "radio" => answered.insert(group(element)).then(|| Action::Tap { target: target() }),

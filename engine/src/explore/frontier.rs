@@ -17,7 +17,13 @@ const MAX_TRIES_IN_OTHER_STATES: usize = 3;
 /// How much each action spent on getting there takes from a move's worth.
 const TRAVEL_COST: f64 = 0.6;
 /// How much each try on a page takes from its other controls, so that no page uses up the budget.
-const FATIGUE: f64 = 0.03;
+const FATIGUE: f64 = 0.01;
+/// Loading a page anew is slow, and loses all that has been opened on it.
+const RELOAD_COST: usize = 4;
+/// What a new kind of control or a flaw is worth beside a new state.
+const CONTENT_GAIN: f64 = 0.5;
+/// However little its neighbours showed, a control keeps this share of its worth.
+const LEAST_TRUST: f64 = 0.3;
 
 /// How to bring a control on screen: open `start`, or launch if there is none, then make these moves.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,6 +46,8 @@ pub(super) struct Known {
     pub complete: Route,
     pub failures: usize,
     tries: usize,
+    /// What it would show has been seen by other means.
+    is_spent: bool,
     tried_in: HashSet<StateId>,
 }
 
@@ -47,13 +55,14 @@ pub(super) struct Known {
 struct Tally {
     tries: usize,
     fruitful: usize,
+    gain: f64,
 }
 
 impl Tally {
     /// How likely another try is to show something new. A kind never tried comes before any other.
     fn promise(self) -> f64 {
-        let rate = (1 + self.fruitful) as f64 / (1 + self.tries) as f64;
-        if self.tries == 0 { 1.0 } else { 0.85 * rate }
+        let rate = (1.0 + self.gain) / (1 + self.tries) as f64;
+        if self.tries == 0 { 1.0 } else { 0.95 * rate }
     }
 }
 
@@ -68,6 +77,8 @@ pub(super) struct News {
 /// Where the explorer stands.
 pub(super) struct Position<'a> {
     pub state: StateId,
+    pub page: &'a str,
+    pub is_covered: bool,
     pub available: &'a HashMap<String, Move>,
     /// What the latest move brought on screen.
     pub revealed: &'a HashSet<String>,
@@ -80,6 +91,9 @@ pub(super) struct Frontier {
     pub seed: u64,
     known: BTreeMap<String, Known>,
     tallies: HashMap<String, Tally>,
+    shapes: HashMap<String, Tally>,
+    /// The tabs and panels that have been seen open.
+    pub opened: HashSet<String>,
     tries_by_page: HashMap<String, usize>,
     /// Addresses that the server refused, which only a tap inside the app may reach.
     pub refused: HashSet<Url>,
@@ -99,7 +113,8 @@ impl Frontier {
             Some(_) => {}
             None => {
                 let (offered, shortest, complete) = (offered.clone(), shortest.clone(), complete.clone());
-                let known = Known { offered, shortest, complete, failures: 0, tries: 0, tried_in: HashSet::new() };
+                let (failures, tries, is_spent, tried_in) = Default::default();
+                let known = Known { offered, shortest, complete, failures, tries, is_spent, tried_in };
                 self.known.insert(known.offered.key.clone(), known);
             }
         }
@@ -108,10 +123,11 @@ impl Frontier {
         is_new_kind
     }
 
-    /// A page that was arrived at needs no link to it followed.
+    /// A page that was arrived at needs no link to it followed, and a toggle no tap under its other name.
     pub fn visited(&mut self, key: &str) {
         if let Some(known) = self.known.get_mut(key) {
             known.tries = known.tries.max(1);
+            known.is_spent = true;
         }
     }
 
@@ -121,8 +137,15 @@ impl Frontier {
             .get(key)
             .is_some_and(|it| it.offered.kind == Kind::Tap && self.tally(&it.offered.kin[1]).tries > 0);
         // A toggle that every page has makes a new state of each, and shows nothing by it.
-        let was_fruitful = news.content || (news.state && !is_familiar);
+        let gain = match news {
+            News { state: true, content } if content || !is_familiar => 1.0,
+            News { content: true, .. } => CONTENT_GAIN,
+            _ => 0.0,
+        };
         let Some(known) = self.known.get_mut(key) else { return };
+        let is_link = matches!(known.offered.kind, Kind::Follow(_));
+        let shape = self.shapes.entry(known.offered.shape.clone()).or_default();
+        (shape.tries, shape.gain) = (shape.tries + 1, shape.gain + gain);
         known.tries += 1;
         known.tried_in.insert(state);
         if !matches!(known.offered.kind, Kind::Follow(_) | Kind::Scroll) {
@@ -130,14 +153,18 @@ impl Frontier {
         }
         for kin in HashSet::from(known.offered.kin.clone()) {
             let tally = self.tallies.entry(kin).or_default();
+            // The first page of a route is always new, which says nothing of the others.
+            tally.gain += if is_link && tally.tries == 0 { gain / 4.0 } else { gain };
             tally.tries += 1;
-            tally.fruitful += usize::from(was_fruitful);
+            tally.fruitful += usize::from(gain > 0.0);
         }
     }
 
     pub fn failed(&mut self, key: &str) {
         if let Some(known) = self.known.get_mut(key) {
             known.failures += 1;
+            // What stands beside it is likely to be out of reach too.
+            self.shapes.entry(known.offered.shape.clone()).or_default().tries += 2;
         }
     }
 
@@ -151,7 +178,7 @@ impl Frontier {
 
     fn is_open(&self, known: &Known) -> bool {
         let nearest = self.tally(&known.offered.kin[0]);
-        known.failures < MAX_FAILURES && nearest.tries - nearest.fruitful < known.offered.patience
+        known.failures < MAX_FAILURES && nearest.tries - nearest.fruitful < known.offered.patience + nearest.fruitful / 2
     }
 
     /// The address by which a link's page can be opened from anywhere.
@@ -187,6 +214,7 @@ impl Frontier {
             // What is left behind costs an action to come back to.
             0 if is_here && !is_link => 1.2,
             0 => 1.0,
+            _ if known.is_spent => return None,
             tries if is_new_here && is_revealed && tries < MAX_TRIES => 0.9,
             tries if is_new_here && tries < MAX_TRIES_IN_OTHER_STATES => 0.15,
             _ => return None,
@@ -198,8 +226,14 @@ impl Frontier {
             _ => 1.0,
         };
         let promise = self.tally(&offered.kin[0]).promise() * self.tally(&offered.kin[1]).promise().powf(likeness);
+        let is_new_route = is_link && self.tally(&offered.kin[1]).tries == 0 && !offered.key.contains('#');
+        let trust = match self.shapes.get(&offered.shape) {
+            _ if self.opened.contains(&offered.kin[1]) => LEAST_TRUST,
+            Some(shape) if !is_new_route => shape.promise().max(LEAST_TRUST),
+            _ => 1.0,
+        };
         let effort = match &offered.kind {
-            Kind::Submit(fields) => 1.0 + 0.02 * fields.len().min(10) as f64,
+            Kind::Submit(fields) => 1.0 + 0.05 * fields.len().min(10) as f64,
             Kind::Follow(url) if self.refused.contains(url) && self.is_refusal_final => return None,
             Kind::Follow(url) if self.refused.contains(url) => 2.0,
             Kind::Follow(_) | Kind::Scroll => 1.0,
@@ -211,11 +245,13 @@ impl Frontier {
             false if offered.kind == Kind::Scroll && offered.kin[1] == "scroll" => return None,
             false => {
                 let moves = &known.shortest.moves;
-                moves.iter().rev().position(|key| position.available.contains_key(key)).unwrap_or(moves.len()) + 1
+                let is_reload = offered.page == position.page && !position.is_covered;
+                let from_start = moves.len() + if is_reload { RELOAD_COST } else { 1 };
+                moves.iter().rev().position(|key| position.available.contains_key(key)).map_or(from_start, |it| it + 1)
             }
         };
         Some(
-            offered.worth * novelty * promise
+            offered.worth * novelty * promise * trust
                 / effort
                 / (1.0 + TRAVEL_COST * travel as f64)
                 / (1 + known.failures) as f64,

@@ -1,6 +1,7 @@
 //! The explorer: drives an app that it has never seen, within a budget, doing no harm.
 
 mod consent;
+mod cover;
 mod entrance;
 mod examiner;
 mod explorer;

@@ -5,15 +5,19 @@ use std::collections::{HashMap, HashSet};
 use retap_store::{Action, Direction, Element, Exploring, Hazard, Tree};
 use url::Url;
 
-use super::{consent, forms, safety};
-use crate::locate::describe;
+use super::{consent, cover, forms, safety};
+use crate::locate::{Need, describe, resolve};
 use crate::screen_name;
 use crate::state::{self, Control, Routes, address, local_part, steady};
 
 /// How many controls of one name on one screen are told apart.
 const MAX_NAMESAKES: usize = 4;
+const MAX_OPTIONS: usize = 30;
 const CATALOGUE: usize = 30;
 const PATIENCE_WITH_RECORDS: usize = 4;
+/// Links that a script opens in a window, frame or dialog. Their pages may need that, so they are only ever tapped.
+pub(super) const SCRIPTED_LINKS: &str = "a:is([onclick*=open],[data-popup],[class*=popup i],[href*=popup i],\
+    [aria-haspopup],[data-toggle],[data-bs-toggle],[data-remote],[data-turbo-frame],[hx-get],[rel~=opener])";
 /// Such a link is checked but not opened: it leads to a file, not to a screen.
 const FILES: [&str; 22] = [
     "pdf", "zip", "gz", "tar", "csv", "tsv", "json", "xml", "txt", "md", "rss", "atom", "png", "jpg", "jpeg", "gif",
@@ -24,7 +28,8 @@ const FILES: [&str; 22] = [
 pub(super) enum Kind {
     Follow(Url),
     Tap,
-    Choose,
+    /// Chooses this option.
+    Choose(String),
     /// Fills the fields at these indexes, then taps the element, or presses Enter in it if it is a field.
     Submit(Vec<usize>),
     Scroll,
@@ -36,6 +41,8 @@ pub(super) struct Move {
     pub key: String,
     /// Shared by moves that probably do alike, from the narrowest kinship to the widest.
     pub kin: [String; 2],
+    /// Shared by controls that are built alike and stand side by side, whatever they are called.
+    pub shape: String,
     /// The route or screen that it belongs to.
     pub page: String,
     pub name: String,
@@ -55,6 +62,12 @@ pub(super) struct Offer {
     pub links: Vec<Url>,
     /// The element that gets a consent prompt out of the way.
     pub refusal: Option<usize>,
+    /// The route or screen that offers them.
+    pub page: String,
+    /// Something keeps taps from the rest of the screen.
+    pub is_covered: bool,
+    /// The names of the tabs and panels that are open.
+    pub open: Vec<String>,
 }
 
 pub(super) fn is_file(url: &Url) -> bool {
@@ -82,14 +95,10 @@ pub(super) fn offer(tree: &Tree, routes: &Routes, terms: &Exploring) -> Offer {
     let template = routes.template(&tree.location);
     let page = if template.is_variable { template.path } else { format!("{} {}", template.path, steady(&name)) };
     let mut controls = state::controls(tree, &name);
-    let top_dialog = tree.elements.iter().rposition(state::is_dialog);
-    if tree.overlaid && !terms.read_only {
-        controls
-            .retain(|it| tree.elements[it.index].hittable || (top_dialog.is_some() && it.within.dialog == top_dialog));
-    }
+    let is_covered = !terms.read_only && cover::keep_reachable(tree, &mut controls);
     let mut survey = Survey { tree, routes, terms, page, namesakes: HashMap::new(), offer: Offer::default() };
     let prompt = consent::prompt(tree, &controls);
-    survey.offer.refusal = prompt.answer;
+    (survey.offer.refusal, survey.offer.is_covered) = (prompt.answer, is_covered);
     prompt.others.iter().for_each(|&index| survey.avoid(tree.elements[index].summary(), Hazard::GrantsConsent));
     controls.retain(|control| !prompt.others.contains(&control.index) && prompt.answer != Some(control.index));
     let (mut taken, mut in_forms) = (HashSet::new(), HashSet::new());
@@ -103,7 +112,7 @@ pub(super) fn offer(tree: &Tree, routes: &Routes, terms: &Exploring) -> Offer {
     }
     survey.scroll();
     survey.limit_catalogues();
-    survey.offer
+    Offer { page: survey.page, ..survey.offer }
 }
 
 impl Survey<'_> {
@@ -132,18 +141,27 @@ impl Survey<'_> {
             true => "shared".to_owned(),
             false => format!("{} {}", self.page, dialog.unwrap_or_default()),
         };
-        let name = format!("{} {}", element.role, control.name);
+        let (name, family) = match &kind {
+            Kind::Choose(option) => (format!("option {option} of {}", control.name), format!("of {}", control.name)),
+            _ => (format!("{} {}", element.role, control.name), control.family.clone()),
+        };
+        let patience = match &kind {
+            Kind::Choose(_) if control.within.form.is_some() => 1,
+            Kind::Choose(_) => 3,
+            _ => 12,
+        };
         let count = self.namesakes.entry(format!("{place}|{name}")).and_modify(|count| *count += 1).or_default();
         if *count < MAX_NAMESAKES {
             self.offer.moves.push(Move {
                 key: format!("{place}|{name}|{count}"),
-                kin: [format!("{place}|{}", control.family), name],
+                kin: [format!("{place}|{family}"), name],
+                shape: format!("{place}|{}", build_of(element)),
                 page: self.page.clone(),
                 name: element.name().to_owned(),
                 kind,
                 element: control.index,
-                worth,
-                patience: if *count > 0 { 3 } else { 12 },
+                worth: if cover::is_tucked_away(self.tree, control.index) { worth / 10.0 } else { worth },
+                patience: if *count > 0 { patience.min(3) } else { patience },
             });
         }
     }
@@ -178,6 +196,9 @@ impl Survey<'_> {
         if control.destination.as_ref().is_some_and(|url| here.is_none_or(|here| here.origin() != url.origin())) {
             return self.avoid(element.summary(), Hazard::LeavesApp);
         }
+        if element.selected || element.expanded == Some(true) {
+            self.offer.open.push(format!("{} {}", element.role, control.name));
+        }
         // Unticking a box of a form could, once it is saved, lock out the account that is signed in.
         if (control.within.form.is_some() && element.checked == Some(true)) || element.selected {
             return;
@@ -190,26 +211,36 @@ impl Survey<'_> {
         }
         let hazard = if forms::is_select(element) { None } else { safety::of_control(self.tree, control) };
         let Some(factor) = self.weigh(|| element.summary(), hazard) else { return };
+        let is_checked = |url: &&Url| !state::has_hash_route(url) && !safety::may_act_when_fetched(url);
+        self.offer.links.extend(control.destination.iter().filter(is_checked).filter(|_| hazard.is_none()).cloned());
         match &control.destination {
-            Some(url) => self.link(control, url, factor, hazard.is_none()),
-            None if forms::is_select(element) && forms::other_option(element).is_none() => {}
-            None if forms::is_select(element) => self.add(control, Kind::Choose, if is_in_form { 2.5 } else { 7.0 }),
+            Some(url) if is_file(url) => {}
+            Some(_) if element.css.iter().any(|selector| selector == SCRIPTED_LINKS) => {
+                self.add(control, Kind::Tap, 7.0 * factor);
+            }
+            Some(url) => self.link(control, url, factor),
+            None if forms::is_select(element) => {
+                let worth = if is_in_form && control.within.form.is_some() { 2.5 } else { 8.0 };
+                for option in forms::other_options(element).take(MAX_OPTIONS) {
+                    self.add(control, Kind::Choose(option.into()), worth);
+                }
+            }
             None => self.add(control, Kind::Tap, worth_of_tap(element, control, is_in_form) * factor),
         }
     }
 
-    fn link(&mut self, control: &Control, url: &Url, factor: f64, is_harmless: bool) {
-        if is_harmless && !state::has_hash_route(url) && !safety::may_act_when_fetched(url) {
-            self.offer.links.push(url.clone());
-        }
-        if is_file(url) {
-            return;
-        }
+    fn link(&mut self, control: &Control, url: &Url, factor: f64) {
         let template = self.routes.template(url.as_str());
         let keys: Vec<&str> = template.query.split('&').filter_map(|pair| pair.split('=').next()).collect();
         let is_numbered = url.path_segments().into_iter().flatten().any(state::names_a_record) || url.query().is_some();
         self.offer.moves.push(Move {
             key: local_part(url).to_owned(),
+            shape: match url.query() {
+                _ if state::has_hash_route(url) => format!("fragment {}", template.path.matches('/').count()),
+                Some(_) => "query".into(),
+                None if template.is_variable => "record".into(),
+                None => template.path.clone(),
+            },
             kin: [format!("{}?{}", template.path, keys.join("&")), template.path],
             page: self.page.clone(),
             name: self.tree.elements[control.index].name().to_owned(),
@@ -239,10 +270,11 @@ impl Survey<'_> {
             i64::from(tree.elements[*index].bounds.width) * i64::from(tree.elements[*index].bounds.height)
         };
         let pane = (0..tree.elements.len()).filter(|&index| tree.elements[index].scrollable).max_by_key(area);
-        let Some(element) = (if is_page { lowest } else { pane }).filter(|_| !tree.overlaid) else { return };
+        let Some(element) = (if is_page { lowest } else { pane }).filter(|_| !self.offer.is_covered) else { return };
         let key = format!("{}|scroll", self.page);
         self.offer.moves.push(Move {
             kin: [key.clone(), if is_page { "scroll".into() } else { key.clone() }],
+            shape: if is_page { "scroll".into() } else { key.clone() },
             key,
             page: self.page.clone(),
             name: String::new(),
@@ -254,16 +286,41 @@ impl Survey<'_> {
     }
 }
 
+fn build_of(element: &Element) -> String {
+    format!("{} {} {} {:?} {}", element.role, element.class, element.depth, element.expanded, element.name().is_empty())
+}
+
 fn worth_of_tap(element: &Element, control: &Control, is_in_form: bool) -> f64 {
     match element.role.as_str() {
         // What closes a dialog or a menu is tried after what is in it.
         _ if safety::is_refusal(&control.name) || element.expanded == Some(true) => 4.5,
         "checkbox" | "radio" | "switch" | "option" if is_in_form => 2.0,
         "link" if !element.href.ends_with('#') && element.href.contains('#') => 3.0,
-        "tab" => 8.5,
+        // These say that there is something to show.
+        "tab" => 12.0,
+        _ if element.expanded == Some(false) => 11.0,
+        "checkbox" | "radio" | "switch" | "option" | "heading" => 5.5,
         "button" | "menuitem" => 8.0,
         "textbox" | "slider" => 1.0,
         _ => 7.5,
+    }
+}
+
+/// Filling a field may change the text by which a later step was to find its target, which is then described anew.
+pub(super) fn keep_aim(action: &mut Action, before: &Tree, now: &Tree) {
+    let need = Need::of(action);
+    for target in action.locators_mut().into_iter().filter(|target| resolve(target, now, need).is_none()) {
+        let Some(index) = resolve(target, before, need) else { continue };
+        let meant = &before.elements[index];
+        let is_twin = |it: &Element| {
+            build_of(it) == build_of(meant) && it.name() == meant.name() && it.bounds.x == meant.bounds.x
+        };
+        let twins = (0..now.elements.len()).filter(|&it| is_twin(&now.elements[it]));
+        let count = before.elements.iter().filter(|it| is_twin(it)).count();
+        let rank = before.elements[..index].iter().filter(|it| is_twin(it)).count();
+        if let Some(twins) = Some(Vec::from_iter(twins)).filter(|twins| twins.len() == count) {
+            *target = describe(now, twins[rank]);
+        }
     }
 }
 
@@ -273,9 +330,7 @@ impl Move {
         let (element, target) = (&tree.elements[self.element], describe(tree, self.element));
         match &self.kind {
             Kind::Follow(_) | Kind::Tap => vec![Action::Tap { target }],
-            Kind::Choose => Vec::from_iter(
-                forms::other_option(element).map(|option| Action::Select { target, option: option.into() }),
-            ),
+            Kind::Choose(option) => vec![Action::Select { target, option: option.clone() }],
             Kind::Scroll if address(&tree.location).is_some() => vec![Action::Reveal { target }],
             Kind::Scroll => vec![Action::Swipe { direction: Direction::Up, within: Some(target) }],
             Kind::Submit(fields) => {

@@ -15,7 +15,7 @@ from coverage_browser import CoverageBrowser
 from harness import VIEWPORT, Bench
 from table import Row
 
-SECONDS = 60
+SECONDS = 30
 SEED = 1
 CLICKER = "Random clicker"
 DJANGO_USER = ("qa@example.test", "correct-horse-42")
