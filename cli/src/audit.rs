@@ -6,7 +6,7 @@ use crate::output::{Present, Terminal, Tone};
 
 impl Present for Audit {
     fn present(&self, out: &mut Terminal) {
-        let Checked { events, screens, locators, assertions, findings } = self.checked;
+        let Checked { events, screens, locators, aims, texts, assertions, findings } = self.checked;
         out.styled(Tone::Good, "intact: ").line(format_args!("{events} events with their blobs and video"));
         out.styled(Tone::Faint, "head ").line(self.head);
         for mismatch in &self.mismatches {
@@ -20,7 +20,8 @@ impl Present for Audit {
         }
         let (tone, verdict) = if self.mismatches.is_empty() { (Tone::Good, "passed") } else { (Tone::Bad, "failed") };
         out.styled(tone, format_args!("audit {verdict}: ")).line(format_args!(
-            "derived again {screens} screens, {locators} locator matches, {assertions} assertions and {findings} findings"
+            "derived again {screens} screens, {locators} locator matches, {aims} aims, {texts} typed texts, \
+             {assertions} assertions and {findings} findings"
         ));
     }
 

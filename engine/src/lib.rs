@@ -36,6 +36,6 @@ pub use driver::{Acted, Annotated, Driver, Feed, IdlePolicy, Probe};
 pub use launcher::{LaunchOptions, Launcher};
 pub use links::Robots;
 pub use process::quoted;
-pub use runner::{Expectation, OUT_OF_TIME, Observation, Plan, Runner};
+pub use runner::{Expectation, OUT_OF_TIME, Observation, Plan, Runner, read_back};
 pub use sign_in::Credentials;
 pub use target::Target;

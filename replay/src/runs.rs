@@ -57,7 +57,8 @@ pub fn list(context: &Context, request: &ListRequest) -> Listing {
     let latest = latest(&context.catalogue, &entries);
     let listed = |entry: &Entry| {
         let manifest = entry.manifest();
-        Listed {
+        let is_removed = manifest.as_ref().is_err_and(|error| error.code == "RUN_NOT_FOUND");
+        (!is_removed).then(|| Listed {
             run_id: entry.id.clone(),
             state: entry.state,
             latest: latest == Some(&entry.path),
@@ -71,10 +72,10 @@ pub fn list(context: &Context, request: &ListRequest) -> Listing {
                 screens: manifest.screens,
                 duration_ms: manifest.duration_ms,
             }),
-        }
+        })
     };
     Listing {
-        runs: entries.iter().take(request.limit.unwrap_or(usize::MAX)).map(listed).collect(),
+        runs: entries.iter().take(request.limit.unwrap_or(usize::MAX)).filter_map(listed).collect(),
         total: entries.len(),
     }
 }
@@ -109,20 +110,21 @@ pub fn prune(context: &Context, request: &PruneRequest) -> Result<Pruned> {
     };
     doomed.sort_by(|one, other| other.path.cmp(&one.path));
     doomed.dedup_by(|one, other| one.path == other.path);
-    let bytes_freed = doomed.iter().filter_map(size).sum();
-    if !request.dry_run {
-        doomed.iter().try_for_each(Entry::remove)?;
-        if request.runs.is_empty() {
-            remove_stray_output(&context.catalogue, &entries, request.older_than.unwrap_or(DEFAULT_AGE));
+    let mut pruned = Pruned { removed: Vec::new(), kept: entries.len(), bytes_freed: 0, dry_run: request.dry_run };
+    for entry in doomed {
+        let bytes = size(&entry).unwrap_or(0);
+        match if request.dry_run { Ok(()) } else { entry.remove() } {
+            // A rule passes over a run that another command is using.
+            Err(error) if error.code == "RUN_BUSY" && request.runs.is_empty() => continue,
+            removed => removed?,
         }
+        pruned.removed.push(entry.id);
+        (pruned.kept, pruned.bytes_freed) = (pruned.kept - 1, pruned.bytes_freed + bytes);
     }
-    let kept = entries.len() - doomed.len();
-    Ok(Pruned {
-        removed: doomed.into_iter().map(|entry| entry.id).collect(),
-        kept,
-        bytes_freed,
-        dry_run: request.dry_run,
-    })
+    if !request.dry_run && request.runs.is_empty() {
+        remove_stray_output(&context.catalogue, request.older_than.unwrap_or(DEFAULT_AGE));
+    }
+    Ok(pruned)
 }
 
 fn entries(context: &Context, all_projects: bool) -> Vec<Entry> {
@@ -144,8 +146,11 @@ fn expired(catalogue: &Catalogue, entries: &[Entry], request: &PruneRequest) -> 
 }
 
 /// What was written from bundles that lie outside the catalogue has no run to be removed with.
-fn remove_stray_output(catalogue: &Catalogue, entries: &[Entry], age: Duration) {
-    for folder in fs::read_dir(catalogue.folder().join("output")).into_iter().flatten().flatten() {
+fn remove_stray_output(catalogue: &Catalogue, age: Duration) {
+    let folders: Vec<_> = fs::read_dir(catalogue.folder().join("output")).into_iter().flatten().flatten().collect();
+    // Listed after the folders, so that a run which began meanwhile is among them.
+    let entries = catalogue.list();
+    for folder in folders {
         if !entries.iter().any(|entry| folder.file_name() == *entry.id) && is_older(&folder.path(), age) {
             fs::remove_dir_all(folder.path()).ok();
         }

@@ -11,9 +11,9 @@ use serde::Serialize;
 use crate::bundle::Archive;
 use crate::chain::Depth;
 use crate::secrets::Secrets;
-use crate::unsealed::Unsealed;
+use crate::unsealed::{self, Claim, Unsealed};
 use crate::{
-    Body, Ending, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Purpose, Recorder, Result,
+    Body, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Purpose, Recorder, Result,
 };
 use crate::{Run, Scratch, Started, Tool, files, sharing};
 
@@ -104,7 +104,8 @@ impl Catalogue {
             File::open(&runs).and_then(|runs| runs.lock_shared().map(|()| runs)).while_trying("lock", &runs)?;
         let folder = runs.join(format!("{id}.live"));
         files::create_private_folder(&folder)?;
-        let store = Unsealed::claim(&folder)?.ok_or_else(|| Error::internal("a new run already has an owner"))?;
+        let claim = Claim::take(&folder).ok_or_else(|| Error::internal("a new run already has an owner"))?;
+        let store = Unsealed::open(claim)?;
         let Opening { purpose, platform, target, name, managed, build, secrets } = opening;
         let tool = Tool { name: "retap".into(), version: env!("CARGO_PKG_VERSION").into() };
         let provenance = Provenance {
@@ -125,8 +126,8 @@ impl Catalogue {
 
     /// Reopens a suspended run for appending; `None` while another process has it.
     pub fn resume(&self, entry: &Entry, secrets: Secrets) -> Result<Option<Recorder>> {
-        let Some(store) = Unsealed::claim(&entry.path)? else { return Ok(None) };
-        let at_ms = elapsed_ms(store.view()?.provenance().created_at).max(store.last_ms);
+        let Some(store) = Claim::take(&entry.path).map(Unsealed::open).transpose()? else { return Ok(None) };
+        let at_ms = elapsed_ms(store.provenance()?.created_at).max(store.last_ms);
         Ok(Some(Recorder::new(entry.id.clone(), store, secrets, at_ms)))
     }
 
@@ -158,10 +159,7 @@ impl Catalogue {
         if name != "latest" && (name.ends_with(".retap") || name.contains('/') || Path::new(name).is_file()) {
             return Run::open_to(Path::new(name), depth);
         }
-        match Self::pick(self.list(), name)? {
-            Entry { state: RunState::Sealed, path, .. } => Run::open_to(&path, depth),
-            entry => entry.open(),
-        }
+        Self::pick(self.list(), name)?.open_to(depth)
     }
 
     /// Picks `latest`, a run id or a unique prefix of one out of a listing.
@@ -208,6 +206,10 @@ impl Entry {
 
     /// A run that has not ended is opened as it stands now.
     pub fn open(&self) -> Result<Run> {
+        self.open_to(Depth::Whole)
+    }
+
+    fn open_to(&self, depth: Depth) -> Result<Run> {
         let (folder, sealed) = (self.path.with_extension("live"), self.path.with_extension("retap"));
         let deadline = Instant::now() + HANDOVER_PATIENCE;
         // A run that is being sealed has stopped answering but has no file yet, and nothing signals the handover.
@@ -221,36 +223,55 @@ impl Entry {
                     )
                     .hint("wait for it to end, or stop the retap process that records it"));
                 }
-                _ => match Unsealed::claim(&folder)? {
-                    Some(store) if Unsealed::is_suspended(&folder) => return Run::read(store.contents()?.copy()?),
-                    Some(store) => recover(store)?,
+                _ => match Claim::take(&folder).map(unsealed::read_unowned).transpose()? {
+                    Some(Some(copy)) => return Ok(copy),
+                    Some(None) => break,
                     None => std::thread::sleep(HANDOVER_POLL),
                 },
             }
         }
-        Run::open(&sealed)
+        Run::read_at(self.hold_sealed()?, &sealed, depth)
+    }
+
+    /// While the file is open, pruning leaves the run and what is being written from it alone.
+    fn hold_sealed(&self) -> Result<File> {
+        let path = self.path.with_extension("retap");
+        let held = File::open(&path).inspect(|file| drop(file.lock_shared()));
+        if !path.exists() {
+            return Err(Error::input("RUN_NOT_FOUND", format!("run {} has just been removed", self.id))
+                .hint("`retap runs list` shows the project's runs"));
+        }
+        held.while_trying("open", &path)
     }
 
     /// Cheap for a sealed run, whose events stay unread.
     pub fn manifest(&self) -> Result<Manifest> {
         match self.state {
-            RunState::Sealed => Archive::open(File::open(&self.path).while_trying("open", &self.path)?)?.manifest(),
+            RunState::Sealed => Archive::open(self.hold_sealed()?)?.manifest(),
             _ => Ok(self.open()?.manifest().clone()),
         }
     }
 
-    /// Removes a sealed or suspended run and what was written from it.
+    /// Removes a run and what was written from it, unless it is being recorded or read.
     pub fn remove(&self) -> Result<()> {
-        if self.state != RunState::Sealed {
-            let busy = || Error::environment("RUN_BUSY", format!("run {} is in use", self.id)).hint("let it end first");
-            Unsealed::claim(&self.path)?.ok_or_else(busy)?.discard()?;
+        let busy = || Error::environment("RUN_BUSY", format!("run {} is in use", self.id)).hint("let it end first");
+        let (folder, sealed) = (self.path.with_extension("live"), self.path.with_extension("retap"));
+        // A sealer that died may have left its folder, from which the run would be sealed again.
+        match Claim::take(&folder) {
+            Some(claim) => claim.discard()?,
+            None if folder.exists() => return Err(busy()),
+            None => {}
+        }
+        let file = File::open(&sealed).ok();
+        if file.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))) {
+            return Err(busy());
         }
         if let Some(project) = self.path.ancestors().nth(2) {
             fs::remove_dir_all(project.join("output").join(&self.id)).ok();
         }
-        match fs::remove_file(&self.path) {
+        match fs::remove_file(&sealed) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-            removed => removed.while_trying("remove", &self.path),
+            removed => removed.while_trying("remove", &sealed),
         }
     }
 }
@@ -262,17 +283,16 @@ fn list_folder(runs: &Path) -> Vec<Entry> {
         let _no_run_is_half_made = File::open(runs).and_then(|runs| runs.lock().map(|()| runs));
         paths().filter(is_live).collect()
     };
-    for folder in candidates.iter().filter(|folder| !Unsealed::is_suspended(folder)) {
-        // A run that cannot be sealed now stays as it is; opening it reports why.
-        if let Ok(Some(store)) = Unsealed::claim(folder) {
-            recover(store).ok();
-        }
+    paths().for_each(|path| Claim::sweep(&path));
+    // A run that cannot be sealed now stays as it is, and is read from a copy.
+    for claim in candidates.iter().filter(|folder| !Claim::is_suspended(folder)).filter_map(|it| Claim::take(it)) {
+        unsealed::recover(claim).ok();
     }
     let entry = |path: PathBuf| {
         let state = match path.extension()?.to_str()? {
             "retap" => RunState::Sealed,
             "live" if !candidates.contains(&path) => return None,
-            "live" if Unsealed::is_suspended(&path) => RunState::Suspended,
+            "live" if Claim::is_suspended(&path) => RunState::Suspended,
             "live" => RunState::Recording,
             _ => return None,
         };
@@ -282,15 +302,6 @@ fn list_folder(runs: &Path) -> Vec<Entry> {
     entries.sort_by(|a, b| b.path.cmp(&a.path));
     entries.dedup_by(|a, b| a.id == b.id);
     entries
-}
-
-/// Seals a run whose owner died, or finishes tidying up after one that died while it did.
-fn recover(store: Unsealed) -> Result<()> {
-    if store.length == 0 || store.folder.with_extension("retap").exists() {
-        return store.discard();
-    }
-    let last_ms = store.last_ms;
-    store.seal(last_ms, Ending::Interrupted, None).map(drop)
 }
 
 fn elapsed_ms(since: Timestamp) -> u64 {

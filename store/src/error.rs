@@ -94,7 +94,9 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
         self.map_err(|error| {
             let error: io::Error = error.into();
             let hint = match error.kind() {
-                io::ErrorKind::StorageFull => "free some disk space; `retap runs prune` removes old runs",
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+                    "free some disk space; `retap runs prune` removes old runs"
+                }
                 _ => "check that the path exists and that you may use it; RETAP_HOME moves retap's own files",
             };
             Error::environment("IO_FAILED", format!("cannot {deed}: {error}: {}", path.display())).hint(hint)

@@ -1,7 +1,7 @@
 //! Reading and writing the user's files.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
@@ -14,6 +14,15 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// As [`write_atomically`], for content that is streamed.
 pub fn write_atomically_with(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    replace(path, fill, File::sync_all)
+}
+
+/// As [`write_atomically`], for what can be made again from a run. It does not wait for the disk.
+pub fn write_derived(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, |file| file.write_all(bytes).while_trying("write", path), |_| Ok(()))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>, sync: fn(&File) -> io::Result<()>) -> Result<()> {
     // A rename would replace a link or a device such as /dev/stdout rather than write to it.
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return fill(&mut File::create(path).while_trying("write", path)?);
@@ -25,7 +34,7 @@ pub fn write_atomically_with(path: &Path, fill: impl FnOnce(&mut File) -> Result
     let mut draft =
         tempfile::Builder::new().permissions(permissions).tempfile_in(folder).while_trying("write in", folder)?;
     fill(draft.as_file_mut())?;
-    draft.as_file().sync_all().while_trying("write", path)?;
+    sync(draft.as_file()).while_trying("write", path)?;
     draft.persist(path).while_trying("write", path)?;
     Ok(())
 }

@@ -34,4 +34,5 @@ pub use recorder::{Opening, Recorder};
 pub use run::Run;
 pub use scratch::Scratch;
 pub use timeline::{Exchange, StepSpan, Timeline};
+pub use unsealed::Tally;
 pub use vocabulary::*;

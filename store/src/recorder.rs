@@ -8,9 +8,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::secrets::Secrets;
-use crate::unsealed::Unsealed;
+use crate::unsealed::{self, Tally, Unsealed};
 use crate::video::{Frame, Track};
-use crate::{Body, Ending, Error, Hash, Logged, Platform, Purpose, Result, Run, SurfaceId, Tree, chain, lock, sharing};
+use crate::{
+    Body, Ending, Error, Hash, Logged, Platform, Provenance, Purpose, Result, Run, Screen, SurfaceId, Tree, chain,
+    lock, sharing,
+};
 
 /// What a new run is about.
 pub struct Opening {
@@ -41,7 +44,7 @@ struct Shared {
 
 impl Recorder {
     pub(crate) fn new(id: String, store: Unsealed, secrets: Secrets, opened_at_ms: u64) -> Self {
-        let folder = store.folder.clone();
+        let folder = store.folder().to_owned();
         let shared = Arc::new(Shared {
             id,
             opened: Instant::now(),
@@ -53,7 +56,7 @@ impl Recorder {
         let owner = Arc::downgrade(&shared);
         // Without the socket the run records all the same; it only cannot be read until it ends.
         let copy = move || {
-            let contents = lock(&owner.upgrade()?.store).as_ref()?.contents().ok()?;
+            let contents = lock(&owner.upgrade()?.store).as_ref()?.contents();
             contents.copy().ok()
         };
         sharing::serve(&folder, copy).ok();
@@ -131,20 +134,46 @@ impl Recorder {
         lock(&self.0.store).as_ref().map_or(0, |store| store.length)
     }
 
+    /// How many surfaces, steps and screens the log has.
+    pub fn tally(&self) -> Result<Tally> {
+        self.with_store(|store| Ok(store.tally))
+    }
+
+    pub fn provenance(&self) -> Result<Provenance> {
+        self.with_store(|store| store.provenance())
+    }
+
+    pub fn last_screen(&self) -> Result<Option<Screen>> {
+        self.with_store(|store| store.last_screen())
+    }
+
+    pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {
+        self.with_store(|store| store.blob(hash))
+    }
+
     pub fn events_since(&self, seq: u64) -> Result<Vec<Logged>> {
         self.with_store(|store| store.events_since(seq))
     }
 
-    /// The run so far, without video. Its blobs can be read until the run is sealed.
+    /// The run so far, without video. This decodes the whole log. Its blobs can be read until the run is sealed.
     pub fn view(&self) -> Result<Run> {
-        self.with_store(|store| store.view())
+        self.with_store(|store| Ok(store.contents()))?.view()
     }
 
     /// Ends the run and seals it. Blocks while the video is finished and the file is written.
     pub fn seal(&self, outcome: Ending, message: Option<&str>) -> Result<Run> {
+        self.seal_viewed(self.view()?, outcome, message)
+    }
+
+    /// As [`Self::seal`], for a caller that has a [`Self::view`]. Only the events since then are decoded.
+    pub fn seal_viewed(&self, view: Run, outcome: Ending, message: Option<&str>) -> Result<Run> {
         let at_ms = self.now_ms();
         let message = message.map(|message| self.secrets().conceal_text(message).into_owned());
-        self.release(at_ms)?.seal(at_ms, outcome, message)
+        let folder = self.with_store(|store| Ok(store.folder().to_owned()))?;
+        unsealed::seal(&folder, view, || {
+            let mut store = self.release(at_ms)?;
+            store.end(at_ms, outcome, message).map(|()| store)
+        })
     }
 
     /// Marks the run as one to be reopened, so that nobody seals it when this process ends or dies.
@@ -154,15 +183,15 @@ impl Recorder {
 
     /// Lets go of a resumable run.
     pub fn suspend(&self) -> Result<()> {
-        let store = self.release(self.now_ms())?;
-        sharing::remove_socket(&store.folder);
-        store.flush()
+        self.release(self.now_ms())?.sync()
     }
 
     fn release(&self, at_ms: u64) -> Result<Unsealed> {
         let mut tracks = lock(&self.0.tracks);
         tracks.values_mut().filter_map(Option::take).for_each(|track| track.finish(at_ms));
-        lock(&self.0.store).take().ok_or_else(closed)
+        let store = lock(&self.0.store).take().ok_or_else(closed)?;
+        sharing::remove_socket(store.folder());
+        Ok(store)
     }
 
     fn with_store<T>(&self, work: impl FnOnce(&mut Unsealed) -> Result<T>) -> Result<T> {
@@ -173,7 +202,7 @@ impl Recorder {
 impl Drop for Shared {
     fn drop(&mut self) {
         if let Some(store) = lock(&self.store).as_ref() {
-            sharing::remove_socket(&store.folder);
+            sharing::remove_socket(store.folder());
         }
     }
 }

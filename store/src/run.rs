@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::bundle::{Archive, BundleWriter};
+use crate::bundle::{Archive, BundleWriter, Part};
 use crate::chain::Depth;
 use crate::video::Clip;
 use crate::{
@@ -22,7 +22,7 @@ pub struct Run {
 }
 
 enum Blobs {
-    Bundled(Archive),
+    Bundled(Box<Archive>),
     Loose(PathBuf),
 }
 
@@ -36,6 +36,10 @@ impl Run {
             Error::input("RUN_NOT_FOUND", format!("cannot open the bundle: {error}: {}", path.display()))
                 .hint("check the path; `retap runs list` shows the project's runs")
         })?;
+        Self::read_at(file, path, depth)
+    }
+
+    pub(crate) fn read_at(file: File, path: &Path, depth: Depth) -> Result<Self> {
         let run = Self::read_to(file, depth)
             .map_err(|error| Error { message: format!("{}: {}", error.message, path.display()), ..error })?;
         Ok(run.moved_to(path.to_owned()))
@@ -65,7 +69,23 @@ impl Run {
         if (Manifest { withheld: manifest.withheld.clone(), ..derived }) != manifest {
             return Err(Error::damaged("the manifest is damaged: it disagrees with the events"));
         }
-        Ok(Self { manifest, events, blobs: Blobs::Bundled(archive), path: None })
+        Ok(Self { manifest, events, blobs: Blobs::Bundled(Box::new(archive)), path: None })
+    }
+
+    /// Checks all of a bundle that was just written from this run, and from then on reads its blobs there.
+    /// The same head means the same events, so they are not decoded again.
+    pub(crate) fn bundled_in(self, file: File) -> Result<Self> {
+        let archive = Archive::open(file)?;
+        let head = archive.events(Depth::Ends)?.last().map(|last| last.id);
+        if head != Some(self.manifest.head) || archive.manifest()? != self.manifest {
+            return Err(Error::damaged("the sealed file does not hold what was written to it"));
+        }
+        let run = Self { blobs: Blobs::Bundled(Box::new(archive)), ..self };
+        run.verify().map(|()| run)
+    }
+
+    pub(crate) fn into_events(self) -> Vec<Logged> {
+        self.events
     }
 
     pub(crate) fn loose(events: Vec<Logged>, blobs: PathBuf) -> Result<Self> {
@@ -130,14 +150,10 @@ impl Run {
             return Err(Error::input("BODY_WITHHELD", "the bundle was exported without its network bodies")
                 .hint("ask for an export made without --no-network"));
         }
-        let bytes = match &self.blobs {
-            Blobs::Bundled(archive) => archive.blob(hash)?,
-            Blobs::Loose(folder) => fs::read(folder.join(hash.to_string())).while_trying("read a blob in", folder)?,
-        };
-        if Hash::of(&bytes) != hash {
-            return Err(Error::damaged(format!("blob {hash} is damaged: its content has another hash")));
+        match &self.blobs {
+            Blobs::Bundled(archive) => checked(hash, archive.blob(hash)?),
+            Blobs::Loose(folder) => loose_blob(folder, hash),
         }
-        Ok(bytes)
     }
 
     pub fn tree(&self, hash: Hash) -> Result<Tree> {
@@ -154,7 +170,7 @@ impl Run {
 
     pub fn video(&self, surface: SurfaceId) -> Result<Option<Clip>> {
         let Blobs::Bundled(archive) = &self.blobs else { return Ok(None) };
-        Ok(archive.video(surface)?.map(|(file, offset, length)| Clip { file, offset, length }))
+        archive.video(surface)
     }
 
     /// Reads every blob and video, and names the first that is damaged, missing or not part of the run.
@@ -166,7 +182,7 @@ impl Run {
         let mut expected = BTreeSet::new();
         for event in &self.events {
             for hash in event.body.blobs().into_iter().filter(|hash| !withheld.contains(hash)) {
-                if expected.insert(format!("blobs/{hash}")) {
+                if expected.insert(Part::Blob(hash)) {
                     let named = |error: Error| Error::damaged(format!("{error} (named by event {})", event.seq));
                     self.blob(hash).map_err(named)?;
                 }
@@ -178,11 +194,10 @@ impl Run {
             if Hash::of_reader(clip.reader()).ok() != Some(video.hash) {
                 return Err(Error::damaged(format!("{what} is damaged: its content has another hash")));
             }
-            expected.insert(format!("video/{}.mp4", video.surface));
+            expected.insert(Part::Video(video.surface));
         }
         let Blobs::Bundled(archive) = &self.blobs else { return Ok(()) };
-        let is_stray = |name: &String| !expected.contains(name) && !name.ends_with('/');
-        match archive.attachments().into_iter().find(is_stray) {
+        match archive.attachments().filter(|part| !expected.contains(part)).min() {
             Some(name) => Err(Error::damaged(format!("the bundle holds {name}, which no event names"))),
             None => Ok(()),
         }
@@ -197,10 +212,7 @@ impl Run {
         }
         let manifest = Manifest { withheld: withheld.iter().copied().collect(), ..self.manifest.clone() };
         files::write_atomically_with(destination, |file| {
-            let mut writer = archive.records(|records| {
-                let records = records.map(|record| record.map_err(io::Error::other));
-                BundleWriter::new(file, &manifest, records).while_trying("write", destination)
-            })?;
+            let mut writer = BundleWriter::new(file);
             let blobs: BTreeSet<Hash> = self.events.iter().flat_map(|event| event.body.blobs()).collect();
             for &hash in blobs.difference(&withheld) {
                 writer.blob(hash, &self.blob(hash)?).while_trying("write", destination)?;
@@ -210,7 +222,8 @@ impl Run {
                     writer.video(video.surface, clip.reader()).while_trying("write", destination)?;
                 }
             }
-            writer.finish().while_trying("write", destination)
+            let records = archive.records()?.map(|record| record.map_err(io::Error::other));
+            writer.finish(&manifest, records, archive.log_bytes()?).while_trying("write", destination)
         })?;
         Ok(manifest)
     }
@@ -220,6 +233,20 @@ impl Run {
         let (network, other): (Vec<_>, Vec<_>) = self.events.iter().partition(|it| it.body.network_body().is_some());
         let blobs = |events: Vec<&Logged>| events.iter().flat_map(|event| event.body.blobs()).collect::<BTreeSet<_>>();
         &blobs(network) - &blobs(other)
+    }
+}
+
+pub(crate) fn loose_blob(folder: &Path, hash: Hash) -> Result<Vec<u8>> {
+    match fs::read(folder.join(hash.to_string())) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::damaged(format!("blob {hash} is missing"))),
+        read => checked(hash, read.while_trying("read a blob in", folder)?),
+    }
+}
+
+fn checked(hash: Hash, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    match Hash::of(&bytes) == hash {
+        true => Ok(bytes),
+        false => Err(Error::damaged(format!("blob {hash} is damaged: its content has another hash"))),
     }
 }
 

@@ -5,27 +5,27 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const LINK: &str = "owner";
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Answers each connection with a copy of the run, until `snapshot` has none to give.
+/// Answers each connection with a copy of the run, until the socket is removed.
 pub(crate) fn serve(folder: &Path, snapshot: impl Fn() -> Option<File> + Send + 'static) -> io::Result<()> {
     remove_socket(folder);
-    let private = fs::Permissions::from_mode(0o700);
-    let home = tempfile::Builder::new().prefix("retap-").permissions(private).tempdir_in("/tmp")?;
-    let socket = home.path().join("run");
+    let home = PathBuf::from(format!("/tmp/retap-{:016x}", rand::random::<u64>()));
+    let socket = home.join("run");
+    // The link comes first, so that whoever seals the run finds the folder, whenever this process dies.
     symlink(&socket, folder.join(LINK))?;
+    fs::DirBuilder::new().mode(0o700).create(&home).inspect_err(|_| drop(fs::remove_file(folder.join(LINK))))?;
     let listener = UnixListener::bind(&socket)?;
-    let _removed_with_the_socket = home.keep();
     std::thread::spawn(move || {
-        for mut reader in listener.incoming().map_while(Result::ok) {
-            // `remove_socket` moves the socket aside before it knocks.
-            let Some(mut copy) = socket.exists().then(&snapshot).flatten() else { return };
+        // `remove_socket` moves the socket aside before it knocks.
+        for mut reader in listener.incoming().map_while(Result::ok).take_while(|_| socket.exists()) {
+            let Some(mut copy) = snapshot() else { continue };
             reader.set_write_timeout(Some(PATIENCE)).ok();
             copy.rewind().and_then(|()| io::copy(&mut copy, &mut reader)).ok();
         }

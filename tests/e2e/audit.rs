@@ -1,5 +1,5 @@
 use retap_store::secrets::Secrets;
-use retap_store::{Body, Catalogue, Ending, Opening, Project, Run, StepStatus};
+use retap_store::{Action, Aim, Body, Catalogue, Ending, Failure, Input, Opening, Project, Run, StepStatus};
 use retap_tests::Sandbox;
 use retap_tests::kiosk;
 use serde_json::json;
@@ -41,7 +41,7 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
 
     let run = Run::open(sandbox.json(0, &["bundle", "verify", "latest"])["path"].as_str().unwrap().as_ref()).unwrap();
     type Forgery = (&'static str, fn(&mut Body));
-    let forgeries: [Forgery; 5] = [
+    let forgeries: [Forgery; 8] = [
         ("assert \"Coupon\" exists: the run recorded a pass", |body| {
             if let Body::Result(result @ retap_store::StepResult { index: 5, .. }) = body {
                 (result.status, result.failure) = (StepStatus::Passed, None);
@@ -62,6 +62,21 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
                 findings.retain(|finding| finding.kind != "js_exception");
             }
         }),
+        ("its observations give that it is covered", |body| {
+            if let Body::Aim { aim, .. } = body {
+                *aim = Aim::Blocked { reason: "is covered".into() };
+            }
+        }),
+        ("the run recorded an input at 0,0", |body| {
+            if let Body::Intent { input: Input::Tap { point }, .. } = body {
+                (point.x, point.y) = (0, 0);
+            }
+        }),
+        ("the run recorded that it is not hittable", |body| {
+            if let Body::Result(result @ retap_store::StepResult { index: 1, .. }) = body {
+                (result.status, result.failure) = (StepStatus::Skipped, Some(Failure::new(Failure::NOT_HITTABLE, "")));
+            }
+        }),
         ("screen 1", |body| {
             if let Body::Screen(screen) = body {
                 screen.location = "https://production.test/".into();
@@ -75,4 +90,30 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
         let failure = &sandbox.json(1, &["verify", &forged, "--audit"])["primaryFailure"];
         assert!(failure["message"].as_str().unwrap().contains(expected), "{expected}: {failure}");
     }
+}
+
+#[test]
+fn an_audit_reads_typed_text_back_and_says_which_it_cannot() {
+    const FIELDS: &str = r#"<input id="buyer"><input id="pin" type="password"><input id="code" maxlength="2"><ul>"#;
+    let sandbox = Sandbox::new();
+    let steps = [
+        "type: {field: buyer, value: Ada}",
+        "type: {field: pin, value: hunter22}",
+        "{type: {field: code, value: ABCD}, optional: true}",
+    ];
+    let id = kiosk::record(&sandbox, &[("<ul>", FIELDS)], &steps);
+    let audit = sandbox.json(0, &["verify", &id, "--audit"]);
+    assert_eq!((&audit["checked"]["texts"], &audit["steps"][2]["status"]), (&json!(2), &json!("skipped")));
+    assert!(audit["notes"][0].as_str().unwrap().contains("typed secrets were not read back"));
+
+    let run = Run::open(sandbox.json(0, &["bundle", "verify", &id])["path"].as_str().unwrap().as_ref()).unwrap();
+    let forged = forge(&sandbox, &run, |body| {
+        if let Body::Step { index: 1, step } = body
+            && let Action::Type { text, .. } = &mut step.action
+        {
+            *text = "Grace".into();
+        }
+    });
+    let mismatch = &sandbox.json(1, &["verify", &forged, "--audit"])["mismatches"][0];
+    assert!(mismatch["derived"].as_str().unwrap().contains(r#"holds "Ada" after "Grace" was typed"#), "{mismatch}");
 }

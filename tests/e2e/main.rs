@@ -9,6 +9,7 @@ mod bundle;
 mod ci;
 mod diff;
 mod explore;
+mod faults;
 mod feedback;
 mod flow;
 mod flows;

@@ -9,6 +9,7 @@ mod mcp_client;
 mod real_app;
 mod sandbox;
 pub mod secure_site;
+pub mod scribe;
 mod server;
 pub mod small_app;
 pub mod small_web;

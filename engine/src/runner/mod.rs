@@ -15,13 +15,14 @@ mod typing;
 
 use retap_store::secrets::Secrets;
 use retap_store::{Action, Body, Ending, Error, ErrorKind, Failure, Managed, Opening, Purpose, Recorder, Result, Run};
-use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tree};
+use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tally, Tree};
 
 use tokio::time::{Duration, Instant, timeout_at};
 
 use self::actions::Attempt;
 pub use self::surface::Observation;
 use self::surface::Stage;
+pub use self::typing::read_back;
 use crate::{Context, Driver, Feed, Launcher, Target, checks, model};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
@@ -142,8 +143,7 @@ impl Runner {
 
     /// Continues whatever the recorder holds; surfaces are then attached.
     pub fn on(context: &Context, recorder: Recorder) -> Result<Self> {
-        let so_far = recorder.view()?;
-        let (steps, screens) = (so_far.timeline().steps.len(), so_far.screens().count());
+        let Tally { steps, screens, .. } = recorder.tally()?;
         Ok(Self {
             context: context.clone(),
             recorder,
@@ -159,7 +159,7 @@ impl Runner {
 
     /// Adds a surface that steps reach by naming `actor`.
     pub async fn attach(&mut self, actor: &str, mut driver: Box<dyn Driver>) -> Result<()> {
-        let id = self.recorder.view()?.surfaces().count() as SurfaceId;
+        let id = self.recorder.tally()?.surfaces as SurfaceId;
         let feed = Feed { recorder: self.recorder.clone(), surface: id };
         let started = driver.start(feed.clone()).await;
         let surface = Surface { name: actor.to_owned(), ..driver.surface() };
@@ -317,8 +317,7 @@ impl Runner {
                 None if has_failed && view.provenance().purpose != Purpose::Explore => Ending::Failed,
                 None => Ending::Completed,
             };
-            drop(view);
-            recorder.seal(ending, error.as_ref().map(|error| error.message.as_str()))
+            recorder.seal_viewed(view, ending, error.as_ref().map(|error| error.message.as_str()))
         });
         let sealed = sealed.await.map_err(|error| Error::internal(format!("sealing failed: {error}")))?;
         Ok((outcome?, sealed?))

@@ -78,17 +78,21 @@ impl Attempt<'_> {
         })
         .await?;
         let tree = self.stage.current().await?.tree;
-        // A field that is gone took the text and moved on, as a one-time code does.
-        let Some(field) = locate::resolve(target, &tree, Need::Type).map(|index| &tree.elements[index]) else {
-            return Ok(());
-        };
-        let focused = tree.elements.iter().find(|element| element.focused && element.editable);
-        let secrets = self.stage.feed.recorder.secrets();
-        if [field].into_iter().chain(focused).any(|field| holds(field, text, &secrets)) {
-            return Ok(());
-        }
-        Err(mistyped(field, text).into())
+        Ok(read_back(target, text, &tree, &self.stage.feed.recorder.secrets())?)
     }
+}
+
+/// Whether the screen shows that the target took the text.
+pub fn read_back(target: &Locator, text: &str, tree: &Tree, secrets: &Secrets) -> Result<(), Failure> {
+    // A field that is gone took the text and moved on, as a one-time code does.
+    let Some(field) = locate::resolve(target, tree, Need::Type).map(|index| &tree.elements[index]) else {
+        return Ok(());
+    };
+    let focused = tree.elements.iter().find(|element| element.focused && element.editable);
+    if [field].into_iter().chain(focused).any(|field| holds(field, text, secrets)) {
+        return Ok(());
+    }
+    Err(mistyped(field, text))
 }
 
 fn mistyped(field: &Element, text: &str) -> Failure {

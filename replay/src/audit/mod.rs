@@ -1,9 +1,10 @@
 //! `verify RUN --audit`: is the log intact, and does what the run concluded follow from what it observed?
 
+mod inputs;
 mod steps;
 
 use retap_engine::{Context, checks, screen_name};
-use retap_store::{Ending, Error, Finding, Hash, Provenance, Purpose, Result, Run, StepStatus};
+use retap_store::{Ending, Error, Failure, Finding, Hash, Provenance, Purpose, Result, Run, StepSpan, StepStatus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -32,6 +33,10 @@ pub struct Checked {
     pub events: usize,
     pub screens: usize,
     pub locators: usize,
+    /// Inputs that followed an aim, and steps that failed because none could.
+    pub aims: usize,
+    /// Typed texts that were read back from their fields.
+    pub texts: usize,
     pub assertions: usize,
     pub findings: usize,
 }
@@ -51,12 +56,15 @@ struct Ledger {
     checked: Checked,
     mismatches: Vec<Mismatch>,
     notes: Vec<String>,
+    secrets_typed: usize,
+    /// Derived once, when first needed.
+    findings: Option<Vec<Finding>>,
 }
 
 /// Damage to the chain, a blob or a video is an error that names it.
 pub fn check(context: &Context, run: &str) -> Result<Audit> {
     let run = context.catalogue.open(run)?;
-    if run.path().is_none() {
+    if run.path().is_none() && run.ended().is_none() {
         return Err(
             Error::input("RUN_NOT_SEALED", format!("run {} has not ended", run.id())).hint("wait for it to end")
         );
@@ -78,6 +86,9 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
         && let Some(span) = failed
     {
         ledger.mismatch(Some(span.index), "the run's outcome", "completed", "failed");
+    }
+    if ledger.secrets_typed > 0 {
+        ledger.notes.push(format!("typed secrets were not read back, as the log lacks them: {}", ledger.secrets_typed));
     }
     if !run.manifest().withheld.is_empty() {
         ledger.notes.push(format!("network bodies withheld: {}", run.manifest().withheld.len()));
@@ -101,13 +112,22 @@ impl Ledger {
         });
     }
 
+    fn outcomes_differ(&mut self, span: &StepSpan<'_>, recorded: Option<&Failure>, derived: Option<&Failure>) {
+        self.mismatch(Some(span.index), &span.step.action.to_string(), outcome(recorded), outcome(derived));
+    }
+
+    fn findings(&mut self, run: &Run) -> Result<&[Finding]> {
+        let findings = self.findings.take().map_or_else(|| checks::findings(run), Ok)?;
+        Ok(self.findings.insert(findings))
+    }
+
     fn conclude(self, run: &Run) -> Result<Audit> {
         let steps = Verdict::of(run)?.steps;
         let primary_failure = self.mismatches.first().map(|Mismatch { step, subject, recorded, derived }| {
             let step = steps.iter().find(|listed| Some(listed.log_index) == *step);
             let message = format!("{subject}: the run recorded {recorded}, but its observations give {derived}");
             PrimaryFailure {
-                failure: retap_store::Failure::new("audit_mismatch", message).comparing(recorded, derived),
+                failure: Failure::new("audit_mismatch", message).comparing(recorded, derived),
                 step_index: step.map(|step| step.index),
                 screen_index: step.and_then(|step| step.screen_index),
             }
@@ -124,6 +144,10 @@ impl Ledger {
             notes: self.notes,
         })
     }
+}
+
+fn outcome(failure: Option<&Failure>) -> String {
+    failure.map_or("a pass".into(), |failure| format!("a failure ({})", failure.message))
 }
 
 fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
@@ -154,7 +178,7 @@ fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
             return Ok(());
         }
     };
-    let derived = checks::findings(run)?;
+    let derived = ledger.findings(run)?.to_vec();
     ledger.checked.findings = derived.len();
     let named = |finding: &Finding| format!("{} {} {:?}", finding.severity, finding.kind, finding.title);
     for finding in &derived {

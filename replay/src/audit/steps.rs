@@ -5,14 +5,23 @@ use retap_engine::log_lines::LogMatcher;
 use retap_engine::{assertions, model};
 use retap_store::{Action, Aimed, Body, Failure, Input, Locator, Result, Run, StepResult, StepSpan, StepStatus, Tree};
 
-use super::Ledger;
+use super::{Ledger, inputs, outcome};
 
 pub(super) fn check(run: &Run, span: &StepSpan<'_>, ledger: &mut Ledger) -> Result<()> {
-    let mut is_first = true;
+    let (mut is_first, mut latest_aim) = (true, None);
     for event in span.events {
-        if let Body::Intent { input, target: Some(aimed) } = &event.body {
-            check_aim(&run.observed(aimed.observation)?, span, aimed, own_locator(span, input, is_first), ledger);
-            is_first = false;
+        match &event.body {
+            Body::Aim { element, aim } => latest_aim = Some((*element, aim)),
+            Body::Intent { input, target: Some(aimed) } => {
+                let (tree, own) = (run.observed(aimed.observation)?, own_locator(span, input, is_first));
+                check_aim(&tree, span, aimed, own, ledger);
+                if let Some((_, aim)) = latest_aim.take().filter(|(element, _)| *element == aimed.element) {
+                    let need = own.map_or(Need::Anything, |(_, need)| need);
+                    inputs::check_reach(&tree, span, (input, aimed), (aim, need), ledger);
+                }
+                is_first = false;
+            }
+            _ => {}
         }
     }
     let Some(result) = span.result else { return Ok(()) };
@@ -26,7 +35,11 @@ pub(super) fn check(run: &Run, span: &StepSpan<'_>, ledger: &mut Ledger) -> Resu
             check_assertion(run, span, result, ledger)
         }
         Some(Failure::NOT_FOUND) if is_first => check_miss(run, span, result, ledger),
-        _ => Ok(()),
+        Some(Failure::NOT_HITTABLE) => {
+            inputs::check_unreached(span, ledger);
+            Ok(())
+        }
+        _ => inputs::check_typing(run, span, result.failure.as_ref(), ledger),
     }
 }
 
@@ -81,7 +94,7 @@ fn check_assertion(run: &Run, span: &StepSpan<'_>, result: &StepResult, ledger: 
             answer.map_or_else(unseen, model::judge)
         }
         Action::AssertNoFinding { finding } => {
-            retap_engine::checks::judge_absence(finding.as_deref(), &retap_engine::checks::findings(run)?, span.index)
+            retap_engine::checks::judge_absence(finding.as_deref(), ledger.findings(run)?, span.index)
         }
         Action::AssertLog { line } => LogMatcher::new(line).and_then(|matcher| {
             let is_logged = signals_since_acting(run, span).any(|signal| matcher.accepts(signal));
@@ -95,8 +108,7 @@ fn check_assertion(run: &Run, span: &StepSpan<'_>, result: &StepResult, ledger: 
     };
     ledger.checked.assertions += 1;
     if derived.is_ok() != result.failure.is_none() {
-        let (recorded, derived) = (outcome(result.failure.as_ref()), outcome(derived.as_ref().err()));
-        ledger.mismatch(Some(span.index), &action.to_string(), recorded, derived);
+        ledger.outcomes_differ(span, result.failure.as_ref(), derived.as_ref().err());
     }
     Ok(())
 }
@@ -108,10 +120,6 @@ fn signals_since_acting<'a>(run: &'a Run, span: &StepSpan<'_>) -> impl Iterator<
     let own = run.events()[..end].iter().rev().filter(move |event| event.surface == surface);
     own.take_while(|event| !matches!(&event.body, Body::Step { step, .. } if !step.action.is_assertion()))
         .filter_map(|event| if let Body::Signal(signal) = &event.body { Some(signal) } else { None })
-}
-
-fn outcome(failure: Option<&Failure>) -> String {
-    failure.map_or("a pass".into(), |failure| format!("a failure ({})", failure.message))
 }
 
 fn matched(tree: &Tree, found: Option<usize>) -> String {

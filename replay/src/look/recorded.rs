@@ -98,7 +98,7 @@ pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
     let folder = || context.catalogue.output_folder(run.id());
     if let Some(at) = &request.at {
         let moment = moment::find(&run, &screens, at)?;
-        let frame = player.as_mut().filter(|_| seeks).map(|player| frame_at(&run, &moment, player));
+        let frame = player.as_mut().filter(|_| seeks).map(|player| frame_at(&run, &moment, player, !request.frames));
         let (source, png) = match frame.map(|frame| unless_video_is_off(frame, &mut look.video_notice)) {
             Some(Err(error)) => return Err(error),
             Some(Ok(Some(png))) => (Source::Video, png),
@@ -108,7 +108,7 @@ pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
             Some(path) => path.clone(),
             None => folder()?.join(moment.file_name(source)),
         };
-        files::write_atomically(&path, &png)?;
+        files::write_derived(&path, &png)?;
         (look.screen, look.screenshot, look.source) = (Some(moment.placed.screen.index), Some(path), Some(source));
         if request.tree {
             look.elements = Some(elements::of(&run.tree(moment.placed.screen.tree)?));
@@ -170,10 +170,13 @@ fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
     }
 }
 
-fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>) -> Result<Vec<u8>> {
+fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>, is_last_use: bool) -> Result<Vec<u8>> {
     let absent = || Error::environment("VIDEO_ABSENT", "the video does not hold that moment");
     let clip = run.video(moment.placed.surface)?.ok_or_else(absent)?;
-    let samples = clip.samples();
+    let samples = match moment.placed.screen.video_ms {
+        Some(video_ms) => clip.samples_until(video_ms.max(moment.time_ms.unwrap_or(0))),
+        None => clip.samples(),
+    };
     // Without the screen's own keyframe, the frame before it would be passed off as the screen.
     let keyframe = moment.placed.screen.video_ms.filter(|&at_ms| samples.iter().any(|sample| sample.at_ms == at_ms));
     // A device that gives no screenshot may have streamed its screen all the same.
@@ -185,7 +188,12 @@ fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>) -> Resu
         None => keyframe_ms,
     };
     let shown = samples.partition_point(|sample| sample.at_ms <= at_ms).max(1);
-    pictures::png(&player.as_mut().map_err(|error| error.clone())?.seek(&clip, &samples[..shown])?)
+    let player = player.as_mut().map_err(|error| error.clone())?;
+    let picture = player.seek(&clip, &samples[..shown])?;
+    if is_last_use {
+        player.dismiss();
+    }
+    pictures::png(&picture)
 }
 
 /// Turns a lack of video into a notice. Damage stays an error.

@@ -81,7 +81,7 @@ impl Sheets {
             paste(&mut sheet, (x, y + 2 * LINE_HEIGHT), &tile.picture);
         }
         let path = self.folder.join(format!("sheet-{}.png", self.written.len() + 1));
-        files::write_atomically(&path, &pictures::png(&sheet)?)?;
+        files::write_derived(&path, &pictures::png(&sheet)?)?;
         self.written.push(path);
         Ok(())
     }

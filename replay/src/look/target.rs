@@ -85,7 +85,7 @@ fn describe(context: &Context, run: &Run, last: StepResult, out: Option<PathBuf>
             Some(path) => path,
             None => context.catalogue.output_folder(run.id())?.join("screenshot.png"),
         };
-        files::write_atomically(&path, &run.blob(hash)?)?;
+        files::write_derived(&path, &run.blob(hash)?)?;
         screenshot = Some(path);
     }
     let tree = screen.map(|screen| run.tree(screen.tree)).transpose()?.unwrap_or_default();

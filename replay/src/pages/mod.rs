@@ -54,7 +54,7 @@ impl Site {
             .try_for_each(|(name, source)| environment.add_template(name, source))
             .and_then(|()| environment.render_named_str(name, template, values))
             .map_err(|error| Error::internal(format!("cannot render {name}: {error}")))?;
-        files::write_atomically(&self.folder.join(name), page.as_bytes())
+        files::write_derived(&self.folder.join(name), page.as_bytes())
     }
 }
 

@@ -103,7 +103,7 @@ impl Session {
         if let Some(goal) = focus {
             outcome = self.focus(&goal, FOCUS_ACTIONS).await?;
         }
-        let provenance = self.runner.recorder().view()?.provenance().clone();
+        let provenance = self.runner.recorder().provenance()?;
         Ok(Reply { provenance: Some(provenance), changed: None, ..self.reply(outcome)? })
     }
 
@@ -307,8 +307,8 @@ impl Session {
         let name = name.unwrap_or_else(|| "screen".into());
         let outcome = self.step(&Action::Screenshot { name: name.clone() }.into()).await?;
         let mut reply = self.reply(outcome)?;
-        let run = self.runner.recorder().view()?;
-        match run.screens().last().and_then(|(_, screen)| Some((screen.index, screen.screenshot?))) {
+        let run = self.runner.recorder();
+        match run.last_screen()?.and_then(|screen| Some((screen.index, screen.screenshot?))) {
             Some((index, png)) => {
                 let folder = self.runner.context().catalogue.output_folder(run.id())?;
                 let path = folder.join(format!("{index:03}-{}.png", files::slug(&name)));

@@ -3,6 +3,8 @@
 mod reader;
 mod writer;
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 pub(crate) use reader::Archive;
@@ -12,15 +14,50 @@ use crate::{Body, Ending, Hash, Logged, Provenance, SurfaceId, is_default};
 
 pub const FORMAT_VERSION: u32 = 1;
 
-const MANIFEST: &str = "manifest.json";
-const EVENTS: &str = "events";
+pub(crate) const MAX_EVENT_BYTES: usize = 16 << 20;
+pub(crate) const MAX_BLOB_BYTES: usize = 128 << 20;
+/// A bundle may unpack to this much, or to `MAX_EXPANSION` times its own size if that is more.
+const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
+const MAX_EXPANSION: u64 = 100;
 
-fn blob_name(hash: Hash) -> String {
-    format!("blobs/{hash}")
+/// An entry of the zip. It is displayed as its name there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Part {
+    Manifest,
+    Events,
+    Blob(Hash),
+    Video(SurfaceId),
 }
 
-fn video_name(surface: SurfaceId) -> String {
-    format!("video/{surface}.mp4")
+impl Part {
+    fn named(name: &str) -> Option<Self> {
+        if let Some(hex) = name.strip_prefix("blobs/").filter(|hex| !hex.bytes().any(|it| it.is_ascii_uppercase())) {
+            return hex.parse().ok().map(Self::Blob);
+        }
+        let surface = name.strip_prefix("video/").and_then(|name| name.strip_suffix(".mp4")?.parse().ok());
+        [Self::Manifest, Self::Events].into_iter().chain(surface.map(Self::Video)).find(|it| it.to_string() == name)
+    }
+
+    /// What a message calls it.
+    fn description(self) -> String {
+        match self {
+            Self::Manifest => "the manifest".into(),
+            Self::Events => "the event log".into(),
+            Self::Blob(hash) => format!("blob {hash}"),
+            Self::Video(surface) => format!("the video of surface {surface}"),
+        }
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Manifest => formatter.write_str("manifest.json"),
+            Self::Events => formatter.write_str("events"),
+            Self::Blob(hash) => write!(formatter, "blobs/{hash}"),
+            Self::Video(surface) => write!(formatter, "video/{surface}.mp4"),
+        }
+    }
 }
 
 /// Lets a catalogue list runs without reading their events. All but `withheld` is checked against them.

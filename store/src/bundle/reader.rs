@@ -1,42 +1,67 @@
 //! Reads a bundle in place, trusting nothing in it.
 
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufReader, Read};
-use std::sync::{Mutex, MutexGuard};
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::{Arc, Mutex};
 
+use flate2::Crc;
+use flate2::bufread::DeflateDecoder;
+use rawzip::{CompressionMethod, FileReader, RangeReader, ZipArchive, ZipArchiveEntryWayfinder};
 use serde::Deserialize;
-use zip::result::ZipError;
-use zip::{CompressionMethod, ZipArchive};
 
-use super::{EVENTS, FORMAT_VERSION, MANIFEST, Manifest, blob_name, video_name};
+use super::{ALWAYS_ALLOWED_BYTES, FORMAT_VERSION, MAX_BLOB_BYTES, MAX_EVENT_BYTES, MAX_EXPANSION, Manifest, Part};
+use crate::video::Clip;
 use crate::{Error, Hash, Logged, Result, SurfaceId, chain, lock};
 
-const MAX_MANIFEST_BYTES: u64 = 64 << 20;
-const MAX_EVENT_BYTES: u32 = 16 << 20;
-const MAX_BLOB_BYTES: u64 = 128 << 20;
-/// A bundle may unpack to this much, or to `MAX_EXPANSION` times its own size if that is more.
-const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
-const MAX_EXPANSION: u64 = 100;
+const MAX_MANIFEST_BYTES: usize = 64 << 20;
+const BUFFER_BYTES: usize = 1 << 16;
 
 pub(crate) struct Archive {
-    zip: Mutex<ZipArchive<BufReader<File>>>,
-    file: File,
-    allowance: u64,
+    zip: ZipArchive<FileReader>,
+    file: Arc<File>,
+    places: HashMap<Part, Place>,
+    /// The first entry that no bundle of this format holds, or that is there twice.
+    stranger: Option<String>,
+    /// Its state is large and aligned, so a new one for each blob would fragment the heap.
+    inflater: Mutex<DeflateDecoder<Box<dyn BufRead + Send>>>,
+}
+
+struct Place {
+    wayfinder: ZipArchiveEntryWayfinder,
+    method: CompressionMethod,
+    crc: u32,
 }
 
 impl Archive {
     pub fn open(file: File) -> Result<Self> {
-        let unreadable = |error: ZipError| Error::damaged(format!("the file is cut short or not a bundle: {error}"));
-        let size = file.metadata().map_err(|error| unreadable(error.into()))?.len();
-        let reader = file.try_clone().map_err(|error| unreadable(error.into()))?;
-        let zip = ZipArchive::new(BufReader::new(reader)).map_err(unreadable)?;
-        let allowance = ALWAYS_ALLOWED_BYTES.max(size.saturating_mul(MAX_EXPANSION));
-        if zip.decompressed_size().is_some_and(|unpacked| unpacked > u128::from(allowance)) {
+        fn unreadable(cause: impl Display) -> Error {
+            Error::damaged(format!("the file is cut short or not a bundle: {cause}"))
+        }
+
+        let size = file.metadata().map_err(unreadable)?.len();
+        let mut buffer = vec![0; BUFFER_BYTES];
+        let zip = ZipArchive::from_file(file.try_clone().map_err(unreadable)?, &mut buffer).map_err(unreadable)?;
+        let (mut places, mut stranger, mut unpacked) = (HashMap::new(), None, 0u64);
+        let mut entries = zip.entries(&mut buffer);
+        while let Some(entry) = entries.next_entry().map_err(unreadable)? {
+            let path = entry.file_path();
+            let name = String::from_utf8_lossy(path.as_ref());
+            let place = Place { wayfinder: entry.wayfinder(), method: entry.compression_method(), crc: entry.crc32() };
+            let is_placed = Part::named(&name).is_some_and(|part| places.insert(part, place).is_none());
+            if !is_placed && !["blobs/", "video/"].contains(&&*name) {
+                stranger.get_or_insert_with(|| name.into_owned());
+            }
+            unpacked = unpacked.saturating_add(entry.uncompressed_size_hint());
+        }
+        if unpacked > ALWAYS_ALLOWED_BYTES.max(size.saturating_mul(MAX_EXPANSION)) {
             return Err(Error::damaged(format!(
                 "the bundle looks like a compression bomb: it would unpack to over {MAX_EXPANSION} times its size"
             )));
         }
-        Ok(Self { zip: Mutex::new(zip), file, allowance })
+        let inflater = Mutex::new(DeflateDecoder::new(Box::new(io::empty()) as _));
+        Ok(Self { zip, file: Arc::new(file), places, stranger, inflater })
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
@@ -45,112 +70,123 @@ impl Archive {
             format: u32,
         }
 
-        let bytes = self.read(MANIFEST, "the manifest", MAX_MANIFEST_BYTES)?;
-        let invalid = |error| Error::damaged(format!("the manifest is damaged: {error}"));
+        let bytes = self.read(Part::Manifest, MAX_MANIFEST_BYTES)?;
+        let invalid = |error| damaged(Part::Manifest, error);
         let Versioned { format } = serde_json::from_slice(&bytes).map_err(invalid)?;
         if format > FORMAT_VERSION {
             let message = format!("the bundle has format version {format}, newer than this retap's {FORMAT_VERSION}");
             return Err(Error::input("BUNDLE_TOO_NEW", message).hint("upgrade retap"));
         }
         // Only now, since a newer format may hold more.
-        if let Some(name) = self.zip().file_names().find(|name| !is_bundle_entry(name)) {
+        if let Some(name) = &self.stranger {
             return Err(Error::damaged(format!("the bundle has an entry that no bundle holds: {name:?}")));
         }
         serde_json::from_slice(&bytes).map_err(invalid)
     }
 
-    /// Hands the stored bytes of each event to `consume`.
-    pub fn records<T>(
-        &self,
-        consume: impl FnOnce(&mut dyn Iterator<Item = Result<Vec<u8>>>) -> Result<T>,
-    ) -> Result<T> {
-        let mut zip = self.zip();
-        let entry = zip.by_name(EVENTS).map_err(|error| entry_error("the event log", error))?;
-        let mut left = entry.size().min(self.allowance);
-        let mut stream = BufReader::with_capacity(1 << 16, entry);
-        let mut seq = 0;
-        consume(&mut std::iter::from_fn(|| {
+    /// The size of the event log, unpacked.
+    pub fn log_bytes(&self) -> Result<u64> {
+        Ok(self.place(Part::Events)?.wayfinder.uncompressed_size_hint())
+    }
+
+    /// The stored bytes of each event.
+    pub fn records(&self) -> Result<impl Iterator<Item = Result<Vec<u8>>> + use<>> {
+        let (mut left, packed) = (self.log_bytes()?, self.packed(Part::Events)?);
+        let mut stream: Box<dyn Read> = match self.is_deflated(Part::Events)? {
+            true => Box::new(BufReader::with_capacity(BUFFER_BYTES, DeflateDecoder::new(packed))),
+            false => Box::new(packed),
+        };
+        Ok((0u64..).map_while(move |seq| {
             let cut = |cause: String| Error::damaged(format!("event {seq} is damaged: {cause}"));
-            let record = (left > 0).then(|| {
+            (left > 0).then(|| {
                 let mut length = [0; 4];
                 stream.read_exact(&mut length).map_err(|error| cut(error.to_string()))?;
                 let length = u32::from_be_bytes(length);
-                if length > MAX_EVENT_BYTES || u64::from(length) + 4 > left {
+                if length as usize > MAX_EVENT_BYTES || u64::from(length) + 4 > left {
                     return Err(cut(format!("it claims an impossible {length} bytes")));
                 }
                 left -= u64::from(length) + 4;
                 let mut record = vec![0; length as usize];
                 stream.read_exact(&mut record).map_err(|error| cut(error.to_string()))?;
                 Ok(record)
-            });
-            seq += 1;
-            record
+            })
         }))
     }
 
     pub fn events(&self, depth: chain::Depth) -> Result<Vec<Logged>> {
-        self.records(|records| chain::follow(records, depth))
+        chain::follow(self.records()?, depth)
     }
 
     pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {
-        self.read(&blob_name(hash), &format!("blob {hash}"), MAX_BLOB_BYTES)
+        self.read(Part::Blob(hash), MAX_BLOB_BYTES)
     }
 
-    /// The names of all entries but the manifest and the events, sorted.
-    pub fn attachments(&self) -> Vec<String> {
-        let zip = self.zip();
-        let mut names: Vec<_> =
-            zip.file_names().filter(|name| ![MANIFEST, EVENTS].contains(name)).map(str::to_owned).collect();
-        names.sort();
-        names
+    /// The blobs and videos, in no order.
+    pub fn attachments(&self) -> impl Iterator<Item = Part> {
+        self.places.keys().copied().filter(|part| matches!(part, Part::Blob(_) | Part::Video(_)))
     }
 
-    /// The file that holds a surface's video, and its offset and length there.
-    pub fn video(&self, surface: SurfaceId) -> Result<Option<(File, u64, u64)>> {
-        let what = format!("the video of surface {surface}");
-        let mut zip = self.zip();
-        match zip.by_name(&video_name(surface)) {
-            Ok(entry) if entry.compression() == CompressionMethod::Stored => {
-                let file = self.file.try_clone().map_err(|error| entry_error(&what, error.into()))?;
-                Ok(Some((file, entry.data_start(), entry.compressed_size())))
-            }
-            Ok(_) => Err(Error::damaged(format!("{what} is compressed, so it cannot be played in place"))),
-            Err(ZipError::FileNotFound) => Ok(None),
-            Err(error) => Err(entry_error(&what, error)),
+    pub fn video(&self, surface: SurfaceId) -> Result<Option<Clip>> {
+        let part = Part::Video(surface);
+        if !self.places.contains_key(&part) {
+            return Ok(None);
+        }
+        if self.is_deflated(part)? {
+            let what = part.description();
+            return Err(Error::damaged(format!("{what} is compressed, so it cannot be played in place")));
+        }
+        let (offset, end) = self.range(part)?;
+        Ok(Some(Clip { file: Arc::clone(&self.file), offset, length: end - offset }))
+    }
+
+    fn read(&self, part: Part, limit: usize) -> Result<Vec<u8>> {
+        let place = self.place(part)?;
+        let claimed = place.wayfinder.uncompressed_size_hint();
+        if claimed > limit as u64 {
+            return Err(Error::damaged(format!("{} is larger than the limit of {limit} bytes", part.description())));
+        }
+        let (packed, mut bytes) = (self.packed(part)?, Vec::with_capacity(claimed as usize));
+        let read = if self.is_deflated(part)? {
+            let mut inflater = lock(&self.inflater);
+            inflater.reset(Box::new(packed));
+            inflater.by_ref().take(claimed + 1).read_to_end(&mut bytes)
+        } else {
+            packed.take(claimed + 1).read_to_end(&mut bytes)
+        };
+        if read.map_err(|error| damaged(part, error))? as u64 != claimed {
+            return Err(damaged(part, "it is not the size that it claims"));
+        }
+        let mut crc = Crc::new();
+        crc.update(&bytes);
+        if crc.sum() == place.crc { Ok(bytes) } else { Err(damaged(part, "its checksum is wrong")) }
+    }
+
+    fn place(&self, part: Part) -> Result<&Place> {
+        self.places.get(&part).ok_or_else(|| Error::damaged(format!("{} is missing", part.description())))
+    }
+
+    fn is_deflated(&self, part: Part) -> Result<bool> {
+        match self.place(part)?.method {
+            CompressionMethod::DEFLATE => Ok(true),
+            CompressionMethod::STORE => Ok(false),
+            other => Err(damaged(part, format!("it is compressed by {other}, not by deflate"))),
         }
     }
 
-    fn read(&self, name: &str, what: &str, limit: u64) -> Result<Vec<u8>> {
-        let mut zip = self.zip();
-        let entry = zip.by_name(name).map_err(|error| entry_error(what, error))?;
-        let claimed = entry.size();
-        if claimed > limit {
-            return Err(Error::damaged(format!("{what} is larger than the limit of {limit} bytes")));
-        }
-        let mut bytes = Vec::with_capacity(claimed as usize);
-        entry.take(claimed + 1).read_to_end(&mut bytes).map_err(|error| entry_error(what, error.into()))?;
-        if bytes.len() as u64 != claimed {
-            return Err(Error::damaged(format!("{what} is damaged: it is not the size that it claims")));
-        }
-        Ok(bytes)
+    /// Where the part's bytes begin and end in the file.
+    fn range(&self, part: Part) -> Result<(u64, u64)> {
+        let entry = self.zip.get_entry(self.place(part)?.wayfinder).map_err(|error| damaged(part, error))?;
+        let range = Some(entry.compressed_data_range()).filter(|&(_, end)| end <= self.zip.directory_offset());
+        range.ok_or_else(|| damaged(part, "it reaches past the last entry"))
     }
 
-    fn zip(&self) -> MutexGuard<'_, ZipArchive<BufReader<File>>> {
-        lock(&self.zip)
+    fn packed(&self, part: Part) -> Result<impl BufRead + Send + use<>> {
+        let (start, end) = self.range(part)?;
+        let file = FileReader::from(self.file.try_clone().map_err(|error| damaged(part, error))?);
+        Ok(BufReader::with_capacity(BUFFER_BYTES, RangeReader::new(file, start..end)))
     }
 }
 
-fn is_bundle_entry(name: &str) -> bool {
-    let is_blob = name.strip_prefix("blobs/").is_some_and(|hex| hex.parse::<Hash>().is_ok());
-    let surface = name.strip_prefix("video/").and_then(|name| name.strip_suffix(".mp4"));
-    is_blob
-        || surface.is_some_and(|number| number.parse::<SurfaceId>().is_ok())
-        || [MANIFEST, EVENTS, "blobs/", "video/"].contains(&name)
-}
-
-fn entry_error(what: &str, error: ZipError) -> Error {
-    match error {
-        ZipError::FileNotFound => Error::damaged(format!("{what} is missing")),
-        error => Error::damaged(format!("{what} is damaged: {error}")),
-    }
+fn damaged(part: Part, cause: impl Display) -> Error {
+    Error::damaged(format!("{} is damaged: {cause}", part.description()))
 }

@@ -26,6 +26,27 @@ static IN_MULTIPART: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(; name="(NAM
 static IN_MARKUP: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"( name="(NAME)"[^<>]*? (?:value|content)=")([^"<>]+)"#));
 
+/// How a text holds its named values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Syntax {
+    Query,
+    Json,
+    Multipart,
+    Markup,
+}
+
+impl Syntax {
+    /// Matches a secret field, and captures what leads up to its value, its name and its value.
+    fn field(self) -> &'static Regex {
+        match self {
+            Self::Query => &IN_QUERY,
+            Self::Json => &IN_JSON,
+            Self::Multipart => &IN_MULTIPART,
+            Self::Markup => &IN_MARKUP,
+        }
+    }
+}
+
 impl Secrets {
     /// Whether a field, header or variable of that name holds a secret.
     pub fn is_secret_name(name: &str) -> bool {
@@ -59,21 +80,21 @@ impl Secrets {
         {
             self.protect("URL_PASSWORD", &percent_decode_str(password).decode_utf8_lossy());
         }
-        if url.contains('=') { self.scrub_fields(&IN_QUERY, url, true).into_owned() } else { url.to_owned() }
+        if url.contains('=') { self.scrub_fields(Syntax::Query, url, true).into_owned() } else { url.to_owned() }
     }
 
     /// Replaces token-like fields in a form, JSON or HTML body. `sent` bodies lose short values too.
     pub fn scrub_body<'a>(&mut self, content_type: &str, body: &'a [u8], sent: bool) -> Cow<'a, [u8]> {
         let Ok(text) = std::str::from_utf8(body) else { return Cow::Borrowed(body) };
-        let patterns: &[&Regex] = match content_type.to_ascii_lowercase() {
-            kind if kind.contains("html") => &[&IN_MARKUP, &IN_JSON],
-            kind if kind.contains("multipart") => &[&IN_MULTIPART, &IN_JSON],
+        let syntaxes: &[Syntax] = match content_type.to_ascii_lowercase() {
+            kind if kind.contains("html") => &[Syntax::Markup, Syntax::Json],
+            kind if kind.contains("multipart") => &[Syntax::Multipart, Syntax::Json],
             kind if kind.contains("script") || kind.contains("css") || kind.starts_with("image/") => &[],
-            kind if kind.contains("urlencoded") && !text.starts_with(['{', '[']) => &[&IN_QUERY],
-            _ => &[&IN_JSON],
+            kind if kind.contains("urlencoded") && !text.starts_with(['{', '[']) => &[Syntax::Query],
+            _ => &[Syntax::Json],
         };
-        patterns.iter().fold(Cow::Borrowed(body), |body, pattern| {
-            match self.scrub_fields(pattern, &String::from_utf8_lossy(&body), sent) {
+        syntaxes.iter().fold(Cow::Borrowed(body), |body, &syntax| {
+            match self.scrub_fields(syntax, &String::from_utf8_lossy(&body), sent) {
                 Cow::Borrowed(_) => None,
                 Cow::Owned(text) => Some(Cow::Owned(text.into_bytes())),
             }
@@ -81,9 +102,9 @@ impl Secrets {
         })
     }
 
-    fn scrub_fields<'a>(&mut self, pattern: &Regex, text: &'a str, sent: bool) -> Cow<'a, str> {
-        let is_query = std::ptr::eq(pattern, &*IN_QUERY);
-        pattern.replace_all(text, |field: &Captures<'_>| {
+    fn scrub_fields<'a>(&mut self, syntax: Syntax, text: &'a str, sent: bool) -> Cow<'a, str> {
+        let is_query = syntax == Syntax::Query;
+        syntax.field().replace_all(text, |field: &Captures<'_>| {
             let (lead, name, written) = (&field[1], &field[2], &field[3]);
             let value = match is_query {
                 true => percent_decode_str(&written.replace('+', " ")).decode_utf8_lossy().into_owned(),

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 /// Holds a frame's `moof` box and the start of its `mdat` box.
 const PEEK_BYTES: usize = 192;
@@ -15,7 +16,7 @@ const MAX_SAMPLE_BYTES: u64 = 64 << 20;
 const PREDICTED_SLICE: u8 = 1;
 
 pub struct Clip {
-    pub(crate) file: File,
+    pub(crate) file: Arc<File>,
     pub(crate) offset: u64,
     pub(crate) length: u64,
 }
@@ -36,13 +37,18 @@ impl Clip {
 
     /// The MP4 up to its last whole frame. It differs from the file only if the helper was killed as it wrote.
     pub fn playable(&self) -> impl Read + '_ {
-        let (samples, is_whole) = self.scan();
+        let (samples, is_whole) = self.scan(u64::MAX);
         self.part(0..if is_whole { self.length } else { samples.last().map_or(0, |last| last.bytes.end) })
     }
 
     /// Every whole frame, in order.
     pub fn samples(&self) -> Vec<Sample> {
-        self.scan().0
+        self.samples_until(u64::MAX)
+    }
+
+    /// Those up to the first that is later than `at_ms`.
+    pub fn samples_until(&self, at_ms: u64) -> Vec<Sample> {
+        self.scan(at_ms).0
     }
 
     /// The frame's units, each behind a start code in place of its length.
@@ -57,10 +63,10 @@ impl Clip {
     }
 
     /// Also says whether the last box ends where the file does.
-    fn scan(&self) -> (Vec<Sample>, bool) {
+    fn scan(&self, until_ms: u64) -> (Vec<Sample>, bool) {
         let (mut samples, mut position) = (Vec::<Sample>::new(), 0);
         let mut buffer = [0; PEEK_BYTES];
-        while position < self.length {
+        while position < self.length && samples.last().is_none_or(|last| last.at_ms <= until_ms) {
             let peeked = &mut buffer[..PEEK_BYTES.min((self.length - position) as usize)];
             let header = self.file.read_exact_at(peeked, self.offset + position).ok().and_then(|()| header(peeked));
             let Some((kind, size)) = header else { break };

@@ -49,6 +49,11 @@ impl Player {
         self.send(clip, sample, longest_side).and_then(|()| self.receive()).map_err(failed)
     }
 
+    /// Lets the helper exit while the caller goes on to other work. No more frames can be had.
+    pub fn dismiss(&mut self) {
+        self.helper.kill().ok();
+    }
+
     fn send(&mut self, clip: &Clip, sample: &Sample, longest_side: u32) -> io::Result<()> {
         let bytes = clip.annex_b(sample)?;
         self.channel.write_all(&[&longest_side.to_be_bytes()[..], &(bytes.len() as u32).to_be_bytes(), &bytes].concat())
@@ -65,7 +70,7 @@ impl Player {
 
 impl Drop for Player {
     fn drop(&mut self) {
-        self.helper.kill().ok();
+        self.dismiss();
         self.helper.wait().ok();
     }
 }

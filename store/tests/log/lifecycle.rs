@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Ending, Purpose, Run, RunState};
+use retap_store::{Ending, Purpose, Run, RunState, Tally};
 
 use crate::equipment::{Home, add_screen};
 
@@ -107,4 +107,45 @@ fn a_bundle_is_read_in_a_read_only_folder_without_touching_it() {
     Run::open(&path).unwrap().verify().unwrap();
     assert_eq!(times(), before);
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+#[test]
+fn a_run_is_not_removed_while_it_is_read() {
+    let home = Home::new();
+    let made = home.sample();
+    let entry = &home.catalogue.list()[0];
+    assert_eq!(entry.remove().unwrap_err().code, "RUN_BUSY");
+    drop(made);
+    let read = entry.open().unwrap();
+    assert_eq!(entry.remove().unwrap_err().code, "RUN_BUSY");
+    drop(read);
+    entry.remove().unwrap();
+    assert_eq!(entry.open().err().unwrap().code, "RUN_NOT_FOUND");
+}
+
+#[test]
+fn a_resumed_recorder_knows_its_counts_its_origin_and_its_last_screen() {
+    let home = Home::new();
+    let recorder = home.record(Purpose::Generation);
+    recorder.make_resumable().unwrap();
+    (1..=2).for_each(|index| add_screen(&recorder, index));
+    recorder.suspend().unwrap();
+    let resumed = home.catalogue.resume(&home.catalogue.list()[0], Secrets::default()).unwrap().unwrap();
+    add_screen(&resumed, 3);
+    assert_eq!(resumed.tally().unwrap(), Tally { surfaces: 0, steps: 0, screens: 3 });
+    assert_eq!(resumed.provenance().unwrap().purpose, Purpose::Generation);
+    assert_eq!(resumed.blob(resumed.last_screen().unwrap().unwrap().screenshot.unwrap()).unwrap(), b"pixels 3");
+}
+
+#[test]
+fn events_and_blobs_that_came_after_a_view_are_sealed_with_it() {
+    let home = Home::new();
+    let recorder = home.record(Purpose::Script);
+    add_screen(&recorder, 1);
+    let view = recorder.view().unwrap();
+    add_screen(&recorder, 2);
+    let sealed = recorder.seal_viewed(view, Ending::Completed, None).unwrap();
+    let reopened = Run::open(sealed.path().unwrap()).unwrap();
+    reopened.verify().unwrap();
+    assert_eq!((reopened.events(), reopened.screens().count()), (sealed.events(), 2));
 }

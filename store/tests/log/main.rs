@@ -3,5 +3,6 @@
 
 mod equipment;
 mod lifecycle;
+mod limits;
 mod round_trip;
 mod tampering;

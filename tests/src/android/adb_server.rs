@@ -34,6 +34,11 @@ impl AdbServer {
         (!has_ended).then_some(server)
     }
 
+    /// That of its process.
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn free_port() -> u16 {
         TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
     }

@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod movie;
+mod mp4;
 mod picture;
 
 use std::path::Path;

@@ -1,15 +1,16 @@
 //! Pictures to H.264 in a fragmented MP4 on standard output.
 
-use ffmpeg_next::format::context::{Output, StreamIo};
-use ffmpeg_next::format::{self, Pixel};
+use std::fs::File;
+use std::os::fd::AsFd;
+
+use ffmpeg_next::format::Pixel;
 use ffmpeg_next::{Codec, Dictionary, Packet, codec, encoder, frame, picture};
 
 use crate::Result;
+use crate::mp4::{Mp4, Sample};
 use crate::picture::{Size, even};
 
 const MILLISECONDS: (i32, i32) = (1, 1000);
-/// How long the last frame lasts. Each other lasts until the next.
-const LAST_FRAME_MS: i64 = 40;
 
 const ENCODING: [(&str, &str); 6] = [
     ("preset", "ultrafast"),
@@ -19,19 +20,12 @@ const ENCODING: [(&str, &str); 6] = [
     // A constant quantiser needs no analysis pass. Keyframes are what `look` shows, so they get a finer one.
     ("qp", "36"),
     // With its parameter sets repeated, a keyframe decodes without the file's header.
-    ("x264-params", "ipratio=1.8:keyint=100:repeat-headers=1"),
-];
-
-/// One fragment for each frame, written at once, so the file plays wherever it is cut off.
-const MUXING: [(&str, &str); 3] = [
-    ("movflags", "frag_every_frame+empty_moov+default_base_moof"),
-    ("flush_packets", "1"),
-    ("video_track_timescale", "1000"),
+    ("x264-params", "ipratio=1.8:keyint=100:repeat-headers=1:annexb=0"),
 ];
 
 pub struct Movie {
     encoder: encoder::video::Encoder,
-    output: Output,
+    output: Mp4<File>,
     last: Option<(i64, frame::Video)>,
 }
 
@@ -53,12 +47,8 @@ impl Movie {
         settings.set_time_base(MILLISECONDS);
         // Only chooses the H.264 level, which the time base would put beyond what players take.
         settings.set_frame_rate(Some((25, 1)));
-        settings.set_flags(codec::Flags::GLOBAL_HEADER);
         let encoder = settings.open_with(Dictionary::from_iter(ENCODING))?;
-        let file = std::fs::File::from(std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned()?);
-        let mut output = format::output_to_stream(StreamIo::from_write(file)?, None, Some("mp4"))?;
-        output.add_stream_with(&encoder)?.set_time_base(MILLISECONDS);
-        output.write_header_with(Dictionary::from_iter(MUXING))?;
+        let output = Mp4::new(File::from(std::io::stdout().as_fd().try_clone_to_owned()?), (width, height));
         Ok(Self { encoder, output, last: None })
     }
 
@@ -73,8 +63,8 @@ impl Movie {
         self.last = Some((at_ms, picture));
         let mut packet = Packet::empty();
         while self.encoder.receive_packet(&mut packet).is_ok() {
-            packet.set_duration(LAST_FRAME_MS);
-            packet.write(&mut self.output)?;
+            let (at_ms, units) = (packet.pts().unwrap_or(at_ms).try_into()?, packet.data().unwrap_or_default().into());
+            self.output.add(Sample { at_ms, is_key: packet.is_key(), units })?;
         }
         Ok(())
     }
@@ -86,6 +76,6 @@ impl Movie {
         {
             self.add(at_ms, picture, false)?;
         }
-        Ok(self.output.write_trailer()?)
+        self.output.finish()
     }
 }

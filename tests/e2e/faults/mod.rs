@@ -1,0 +1,84 @@
+//! The seeded fault suite. By default it runs a slice; `scripts/faults` runs the whole.
+//!
+//! A seed fixes what is recorded and when each fault is aimed. Where the fault lands also depends on the scheduler,
+//! so every check must hold wherever it does.
+#![cfg(target_os = "linux")]
+
+mod crowd;
+mod full_disk;
+mod kills;
+mod ledger;
+mod permissions;
+mod processes;
+mod writer;
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use retap_store::Catalogue;
+use retap_tests::{Sandbox, scribe};
+
+/// The source of chance for one trial, which `RETAP_FAULT_SEED` and the trial's number fix.
+struct Dice(ChaCha8Rng);
+
+/// `whole` trials if `RETAP_FAULTS` is `whole`, else `slice`.
+fn trials(slice: u64, whole: u64) -> Range<u64> {
+    0..if std::env::var("RETAP_FAULTS").is_ok_and(|extent| extent == "whole") { whole } else { slice }
+}
+
+impl Dice {
+    fn new(trial: u64) -> Self {
+        let seed = std::env::var("RETAP_FAULT_SEED").map_or(1, |seed| seed.parse().expect("the seed is a number"));
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        random.set_stream(trial);
+        Self(random)
+    }
+
+    fn below(&mut self, limit: u64) -> u64 {
+        self.0.random_range(0..limit)
+    }
+
+    /// Short pauses are likelier, since the work that they aim at may take far less than `most_ms`.
+    fn pause(&mut self, most_ms: u64) {
+        std::thread::sleep(Duration::from_millis(most_ms).mul_f64(self.0.random::<f64>().powi(2)));
+    }
+}
+
+fn catalogue(sandbox: &Sandbox) -> Catalogue {
+    scribe::catalogue(&sandbox.home(), &sandbox.path(""))
+}
+
+/// What a folder holds; nothing if it is not there.
+fn listing(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+}
+
+/// Without the recovery that listing them through the catalogue sets off.
+fn run_files(sandbox: &Sandbox) -> Vec<PathBuf> {
+    listing(&catalogue(sandbox).folder().join("runs"))
+}
+
+#[track_caller]
+fn assert_only_sealed_runs(sandbox: &Sandbox) {
+    let files = run_files(sandbox);
+    assert!(files.iter().all(|file| file.extension().unwrap() == "retap"), "{files:?}");
+}
+
+/// The command with other words in place of its program.
+fn through(words: &[&std::ffi::OsStr], command: &Command) -> Command {
+    let mut outer = Command::new(words[0]);
+    outer.args(&words[1..]).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => outer.env(name, value),
+            None => outer.env_remove(name),
+        };
+    }
+    outer.stdin(std::process::Stdio::null());
+    outer
+}

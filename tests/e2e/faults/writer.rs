@@ -1,0 +1,94 @@
+//! Runs `log-writer`, and holds the store to what it said.
+
+use std::io::{BufRead, BufReader, Lines};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+
+use retap_store::{Body, Ending, Run};
+use retap_tests::{Sandbox, scribe};
+
+use super::catalogue;
+
+pub struct Writer {
+    process: Child,
+    output: Lines<BufReader<ChildStdout>>,
+    pub said: Vec<String>,
+}
+
+impl Writer {
+    pub fn command(sandbox: &Sandbox, manner: &str, seed: u64) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_log-writer"));
+        command.arg(sandbox.home()).arg(sandbox.path("")).args([manner, &seed.to_string()]);
+        let helper_folder = retap_tests::binary().parent().unwrap().to_owned();
+        let path = std::env::var_os("PATH").unwrap();
+        command.env(
+            "PATH",
+            std::env::join_paths([helper_folder].into_iter().chain(std::env::split_paths(&path))).unwrap(),
+        );
+        command.current_dir(sandbox.path(""));
+        command
+    }
+
+    pub fn start(mut command: Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        Self { output: BufReader::new(process.stdout.take().unwrap()).lines(), process, said: Vec::new() }
+    }
+
+    /// Returns once it has said a line that ends so.
+    pub fn hear(&mut self, ending: &str) {
+        while !self.said.last().is_some_and(|line| line.ends_with(ending)) {
+            let line = self.output.next().unwrap_or_else(|| panic!("it ended after {:?}", self.said.last()));
+            self.said.push(line.unwrap());
+        }
+    }
+
+    /// Whether it was still running.
+    pub fn kill(&mut self) -> bool {
+        self.process.kill().unwrap();
+        let status = self.wait();
+        assert!(status.success() || status.signal() == Some(9), "{status} after {:?}", self.said.last());
+        !status.success()
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
+        self.said.extend(self.output.by_ref().map(Result::unwrap));
+        self.process.wait().unwrap()
+    }
+
+    fn last_said(&self, word: &str) -> Option<&str> {
+        self.said.iter().rev().find_map(|line| line.strip_prefix(word)?.strip_prefix(' '))
+    }
+
+    pub fn has_promised(&self) -> bool {
+        self.last_said("kept").is_some()
+    }
+
+    /// Reads the run as the next command would, and compares every event and blob with what was written.
+    #[track_caller]
+    pub fn check(&self, sandbox: &Sandbox, seed: u64) -> Option<Run> {
+        let run = match catalogue(sandbox).open("latest") {
+            Err(error) if !self.has_promised() && error.code == "RUN_NOT_FOUND" => return None,
+            opened => opened.unwrap_or_else(|error| panic!("after {:?}: {error}", self.said.last())),
+        };
+        run.verify().unwrap();
+        let written: Vec<_> = scribe::events(seed).map(|(body, _)| body).collect();
+        let bodies = run.events()[1..].iter().map(|event| &event.body);
+        let found: Vec<_> = bodies.filter(|body| !matches!(body, Body::Ended(_))).cloned().collect();
+        assert!(written.starts_with(&found), "the run holds what was never written");
+        let kept = self.last_said("kept").map_or(0, |seq| seq.parse().unwrap());
+        assert!(found.len() >= kept, "event {kept} was acknowledged, but the run ends at {}", found.len());
+        if run.manifest().outcome == Some(Ending::Completed) {
+            assert_eq!(found.len(), written.len());
+        }
+        if let Some(head) = self.last_said("sealed") {
+            assert_eq!(run.manifest().head.to_string(), head);
+        }
+        Some(run)
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).ok();
+    }
+}
