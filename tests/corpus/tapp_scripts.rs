@@ -40,7 +40,8 @@ fn the_map_loads_whole_and_gives_a_route() {
     for (node, tapps) in map.nodes.iter().zip(tapps["nodes"].as_array().unwrap()) {
         assert_eq!((&*node.name, node.controls.len()), (tapps["name"].as_str().unwrap(), count(&tapps["controls"])));
     }
-    assert!(map.route_to("Profile", Platform::Android).is_some_and(|legs| !legs.is_empty()));
+    let profile = map.nodes.iter().find(|node| node.name == "Profile").unwrap();
+    assert!(map.route_to(&profile.id, Platform::Android).is_some_and(|legs| !legs.is_empty()));
 }
 
 #[test]

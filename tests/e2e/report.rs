@@ -61,10 +61,10 @@ fn a_finding_shows_the_apps_markup_as_text_with_its_shrink_command_and_leads_to_
 #[test]
 fn every_actor_has_a_video_and_all_show_the_same_moment() {
     let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
-    let steps = "[{actor: ada, tap: browse}, {actor: bob, tap: browse}, {actor: ada, tap: pay}]";
+    let steps = "[{actor: ada, tap: browse}, {actor: bob, tap: browse}, {actor: ada, tap: pay}, {actor: bob, assert_screen: Receipt, timeoutMs: 0}]";
     let scenario =
         format!("kind: scenario\nurl: {}\nactors: {{ada: {{}}, bob: {{}}}}\nsteps: {steps}\n", server.url("/"));
     sandbox.write("two.yml", scenario);
-    sandbox.json(0, &["run", "two.yml", "--viewport", kiosk::VIEWPORT]);
-    browse_report(&sandbox, &["tap: {css: '.steps li:last-child a'}", "assert_exists: videos show blue and green."]);
+    sandbox.json(1, &["run", "two.yml", "--viewport", kiosk::VIEWPORT]);
+    browse_report(&sandbox, &["assert_exists: failed for bob", "assert_absent: retap shrink", "tap: {css: '.steps li:last-child a'}", "assert_exists: videos show blue and green."]);
 }

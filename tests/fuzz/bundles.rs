@@ -12,7 +12,7 @@ use retap_replay::gate::{self, MergeRequest};
 use retap_replay::look::{self, RunRequest};
 use retap_replay::session::{self, Destination, SaveRequest};
 use retap_replay::verdict::Verdict;
-use retap_replay::{audit, diff, journey, report};
+use retap_replay::{audit, diff, report};
 use retap_store::Run;
 use retap_tests::repository;
 
@@ -64,7 +64,6 @@ fn what_is_concluded_from_forged_events() {
         unless_refused(Exploration::of(run));
         unless_refused(UiMap::of(run));
         unless_refused(audit::check(context, path));
-        unless_refused(journey::report::Report::of(run, out));
         unless_refused(gate::merge(context, MergeRequest { sources: vec![path.into()], ..MergeRequest::default() }));
         let destination = Destination { name: "flow".into(), out: Some(out.join("flow.yml")), replace: true };
         let request = SaveRequest { run: Some(path.into()), destination, final_assertion: true };

@@ -63,7 +63,9 @@ fn a_task_that_a_flow_calls() {
     let (campaign, bindings) = project("task", 600);
     let flow = campaign.folder.join(".retap/flow.yml");
     fs::write(&flow, "url: /\nsteps: [{task: addToCart, save: {line: LINE}}, assert_exists: $LINE]").unwrap();
-    campaign.mutating(".retap/tasks/0.yml", seeds("tasks", "add-to-cart"), |_| loads(&flow, &bindings));
+    campaign.mutating(".retap/tasks/0.yml", seeds("tasks", "add-to-cart"), |_| {
+ // Bindings remember the Tasks that they have read.
+ loads(&flow, &Bindings { libraries: Default::default(), ..bindings.clone() })});
 }
 
 #[test]
@@ -94,7 +96,7 @@ fn baselines() {
 #[test]
 fn maps() {
     Campaign::new("map", 600).mutating("ui-map.json", seeds("settings", "ui-map"), |path| {
-        unless_refused(UiMap::read(path)).is_some_and(|map| map.route_to("Cart", Platform::Web).is_some())
+        unless_refused(UiMap::read(path)).is_some_and(|map| map.route_to("cart", Platform::Web).is_some())
     });
 }
 

@@ -152,7 +152,6 @@ fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
         step: step.map(|(index, _)| index),
         action: step.map(|(_, action)| action.to_string()),
     };
-    let is_unfilmed = !screens.is_empty() && run.ended().is_some_and(|ended| ended.videos.is_empty());
     RunLook {
         run_id: run.id().to_owned(),
         provenance: run.provenance().clone(),
@@ -161,7 +160,7 @@ fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
         outcome: run.manifest().outcome,
         duration_ms: run.manifest().duration_ms,
         screens: screens.iter().map(entry).collect(),
-        video_notice: is_unfilmed.then(|| "video is off: the run was recorded without it".into()),
+        video_notice: retap_engine::video_notice(run),
         screen: None,
         screenshot: None,
         source: None,

@@ -11,7 +11,7 @@ pub(super) struct Evidence<'a> {
     finding: &'a Finding,
     picture: Option<String>,
     marks: Vec<Mark>,
-    command: String,
+    command: Option<String>,
 }
 
 pub(super) fn gather<'a>(
@@ -26,6 +26,7 @@ pub(super) fn gather<'a>(
         Some(path) => path.display().to_string(),
         None => run.id().to_owned(),
     };
+    let shrinks = crate::shrink::fits_a_flow(run);
     let evidence = |finding: &'a Finding| {
         let screen = finding.screen_index.and_then(|index| timeline.screen(index));
         let mark = match screen.zip(finding.bounds) {
@@ -37,7 +38,7 @@ pub(super) fn gather<'a>(
             finding,
             picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
             marks: Vec::from_iter(mark),
-            command: format!("retap shrink {} --finding {} --out {flow}", quoted(&name), quoted(&finding.id)),
+            command: shrinks.then(|| format!("retap shrink {} --finding {} --out {flow}", quoted(&name), quoted(&finding.id))),
         })
     };
     findings.iter().map(evidence).collect()

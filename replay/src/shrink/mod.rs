@@ -70,7 +70,7 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
     let run = context.catalogue.open(&request.run)?;
     let mut symptom = Symptom::of(&run, request.finding.as_deref())?;
     let surface = run.surfaces().nth(symptom.surface as usize).cloned();
-    let surface = surface.filter(|_| run.surfaces().count() == 1 || run.provenance().purpose == Purpose::Explore);
+    let surface = surface.filter(|_| fits_a_flow(&run));
     let surface = surface.ok_or_else(|| {
         Error::input("RUN_UNSHRINKABLE", "a Flow has one actor, and this run has several")
             .hint("shorten the Scenario by hand")
@@ -161,6 +161,11 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         minimal,
         trials: trials.count,
     })
+}
+
+/// A Scenario does not, since its actors affect one another. The surfaces of an exploration are independent.
+pub(crate) fn fits_a_flow(run: &Run) -> bool {
+    run.surfaces().count() == 1 || run.provenance().purpose == Purpose::Explore
 }
 
 /// The set-up requests, and the launch that follows them.

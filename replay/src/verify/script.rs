@@ -10,7 +10,6 @@ const MIN_PATIENCE_MS: u64 = 6000;
 
 pub(super) struct Recorded<'a> {
     pub step: Step,
-    pub surface: SurfaceId,
     /// The trees that the surface showed from the end of the step until its next input. Empty if the step
     /// must not be judged by them.
     pub trees: Vec<Hash>,
@@ -57,7 +56,6 @@ pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
         let trees = if is_unjudged { Vec::new() } else { trees_after(run, &timeline.steps[position..]) };
         Recorded {
             step,
-            surface: span.surface,
             trees,
             screen: timeline.screen_after(span).filter(is_new_screen),
             failed,
