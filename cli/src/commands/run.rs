@@ -43,8 +43,8 @@ pub struct ScheduleArgs {
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u16).range(..=20))]
     retries: u16,
     /// Run only the Ith of N parts, counted from 1
-    #[arg(long, value_name = "I/N", default_value = "1/1", hide_default_value = true)]
-    pub shard: Shard,
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
 }
 
 impl ScheduleArgs {
@@ -97,7 +97,7 @@ impl Args {
             launch: self.surface.launch_options(),
             bindings: self.login.bind(context, self.variables.bindings())?,
             pace: self.schedule.pace(),
-            shard: self.schedule.shard,
+            shard: self.schedule.shard.unwrap_or_default(),
             junit: self.junit,
             ..RunRequest::default()
         };

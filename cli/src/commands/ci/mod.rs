@@ -198,7 +198,7 @@ impl VerdictArgs {
     fn split(self) -> (Option<PathBuf>, Option<FailOn>, Outputs) {
         let Self { baseline, fail_on, json_out: json, md_out: markdown, junit, evidence_dir: evidence, no_network } =
             self;
-        (baseline, fail_on, Outputs { json, markdown, junit, evidence, no_network })
+        (baseline, fail_on, Outputs { json, markdown, junit, evidence, no_network, for_merge: false })
     }
 }
 
@@ -214,10 +214,10 @@ impl Args {
                     suites: SuiteGlobs { flows, scenarios, contracts },
                     changes: Changes { base: pr_base, head: pr_head, file: changed_files_file, plan_out: pr_plan_out },
                     pace: self.schedule.pace(),
-                    shard: self.schedule.shard,
+                    shard: self.schedule.shard.unwrap_or_default(),
                     baseline,
                     fail_on,
-                    outputs,
+                    outputs: Outputs { for_merge: self.schedule.shard.is_some(), ..outputs },
                 };
                 output.show(&gate::run(context, request).await?)
             }
