@@ -77,7 +77,7 @@ class Bench:
         self.output(command, exits)
         return (time.perf_counter() - started) * 1000
 
-    def peak_megabytes(self, command: Command) -> float:
+    def peak_megabytes(self, command: Command, exits: Sequence[int] = (0,)) -> float:
         """The peak resident memory of the process itself, without the browser and helpers that it starts."""
         peak = 0
         with subprocess.Popen(
@@ -86,7 +86,7 @@ class Bench:
             while process.poll() is None:
                 peak = max(peak, _resident_kilobytes(process.pid))
                 time.sleep(0.005)
-        if process.returncode != 0:
+        if process.returncode not in exits:
             raise BenchmarkFailed(f"{command[0]} exited with {process.returncode} while its memory was measured")
         return peak / 1024
 

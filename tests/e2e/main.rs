@@ -16,6 +16,7 @@ mod flows;
 mod hostile_text;
 mod interruption;
 mod ios;
+mod limits;
 mod look;
 mod mcp;
 mod offline;
