@@ -40,9 +40,8 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| compiled("[A-Za-z0-9]{6,}"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
 
 /// A word that says what follows, if there is one, and what may be a colour.
-static HEX: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(r"(?i-u)(?:\b([a-z]+)[ :=\x22]{0,4})?#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3})\b(-)?")
-});
+static HEX: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"(?i-u)(?:\b([a-z]+)[ :=\x22]{0,4})?#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3})\b(-)?"));
 
 const MASK: &str = "…";
 
@@ -218,7 +217,9 @@ mod tests {
 
     #[test]
     fn a_colour_is_not_an_id() {
-        for text in ["#3366cc", r##"textbox "Accent" = "#336699""##, "color: #123456", "fill:#333", "1px solid #0a0b0c80"] {
+        for text in
+            ["#3366cc", r##"textbox "Accent" = "#336699""##, "color: #123456", "fill:#333", "1px solid #0a0b0c80"]
+        {
             assert_eq!(mask(text), text);
         }
         assert_eq!(mask("#ff0000 at 10:30, order #7f3a9c, #123456, #333"), "#ff0000 at …, order #…, …, …");

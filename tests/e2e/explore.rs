@@ -127,7 +127,9 @@ fn allow_destructive_lets_the_explorer_delete_and_confirm() {
 
 #[test]
 fn a_popover_is_closed_by_escape_or_a_tap_outside_and_no_covered_control_is_tried() {
-    for closing in ["onkeydown = (event) => event.key === 'Escape' && shut()", "onclick = (event) => event.clientX < 9 && shut()"] {
+    for closing in
+        ["onkeydown = (event) => event.key === 'Escape' && shut()", "onclick = (event) => event.clientX < 9 && shut()"]
+    {
         let page = format!(
             "<main id=rest style='margin: 40px'><button aria-expanded=false onclick='rest.inert = true; picker.hidden = false'>Date</button>
              <button onclick=\"fetch('/behind')\">Count</button></main>
@@ -150,7 +152,7 @@ fn a_toggle_is_tapped_once_each_option_that_shows_more_is_chosen_and_a_popup_kee
         (
             "/",
             r#"<header><button onclick="fetch('/toggled'); this.textContent = `Switch the theme (${themes.pop()})`">Switch the theme (auto)</button></header>
-            <a href=/other>Other</a> <a href=/pick data-popup onclick="open(href); return false">Pick</a>
+            <a href=/other>Other</a> <a href=/pick data-popup onclick="window.open(href); return false">Pick</a>
             <select aria-label=Tool onchange="tool.innerHTML = `<button onclick=fetch('/${value}')>${value}</button>`">
               <option>none<option>saw<option>drill<option>plane<option>chisel<option>rasp</select><p id=tool></p>
             <script>const themes = ['light', 'dark']</script>"#,
@@ -176,7 +178,8 @@ fn what_a_secure_page_loads_or_posts_over_http_is_mixed_content() {
     );
     let site = SecureSite::serve(&mut sandbox);
     let result = sandbox.json(1, &["explore", "--read-only", &site.url]);
-    let mut found: Vec<_> = texts(&result["findings"], "type").into_iter().zip(texts(&result["findings"], "target")).collect();
+    let mut found: Vec<_> =
+        texts(&result["findings"], "type").into_iter().zip(texts(&result["findings"], "target")).collect();
     found.sort_unstable();
     assert_eq!(found, [("mixed_content", "http://cdn.invalid/cart.js"), ("mixed_content", "http://shop.invalid/find")]);
 }

@@ -66,5 +66,13 @@ fn every_actor_has_a_video_and_all_show_the_same_moment() {
         format!("kind: scenario\nurl: {}\nactors: {{ada: {{}}, bob: {{}}}}\nsteps: {steps}\n", server.url("/"));
     sandbox.write("two.yml", scenario);
     sandbox.json(1, &["run", "two.yml", "--viewport", kiosk::VIEWPORT]);
-    browse_report(&sandbox, &["assert_exists: failed for bob", "assert_absent: retap shrink", "tap: {css: '.steps li:last-child a'}", "assert_exists: videos show blue and green."]);
+    browse_report(
+        &sandbox,
+        &[
+            "assert_exists: failed for bob",
+            "assert_absent: retap shrink",
+            "tap: {css: '.steps li:last-child a'}",
+            "assert_exists: videos show blue and green.",
+        ],
+    );
 }

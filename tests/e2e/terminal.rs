@@ -89,7 +89,8 @@ fn an_archive_without_video_runs_its_demo_and_says_that_video_is_off() {
     for arguments in [&["explore", "--actions", "1"][..], &["run", "demo/.retap"]] {
         let mut retap = Command::new(sandbox.path("bin/retap"));
         retap.args(arguments).args(["--project", "demo"]).current_dir(sandbox.path(""));
-        let said = Outcome::from(retap.env("RETAP_HOME", sandbox.home()).env("PATH", "/usr/bin:/bin").output().unwrap());
+        let said =
+            Outcome::from(retap.env("RETAP_HOME", sandbox.home()).env("PATH", "/usr/bin:/bin").output().unwrap());
         let said = said.exits(0).stdout;
         assert_eq!(said.matches("warning: video is off").count(), 1, "{said}");
     }

@@ -64,8 +64,9 @@ fn a_task_that_a_flow_calls() {
     let flow = campaign.folder.join(".retap/flow.yml");
     fs::write(&flow, "url: /\nsteps: [{task: addToCart, save: {line: LINE}}, assert_exists: $LINE]").unwrap();
     campaign.mutating(".retap/tasks/0.yml", seeds("tasks", "add-to-cart"), |_| {
- // Bindings remember the Tasks that they have read.
- loads(&flow, &Bindings { libraries: Default::default(), ..bindings.clone() })});
+        // Bindings remember the Tasks that they have read.
+        loads(&flow, &Bindings { libraries: Default::default(), ..bindings.clone() })
+    });
 }
 
 #[test]

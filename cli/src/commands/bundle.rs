@@ -36,7 +36,7 @@ enum Verb {
         file: PathBuf,
     },
     /// Check every event, blob and video, and name the first that is damaged or missing
-    #[command(after_help = "Example:\n  retap bundle verify failure.retap --head \"$(cat failure.head)\"")]
+    #[command(after_help = "Example:\n  retap bundle verify failure.retap")]
     Verify {
         /// A .retap file, `latest`, or a run id or a prefix of one
         file: String,

@@ -44,8 +44,7 @@ fn outside(tree: &Tree) -> Option<Point> {
     let taken: Vec<_> =
         tree.elements.iter().filter(|it| (it.is_control() || state::is_dialog(it)) && !is_backdrop(it)).collect();
     let along = |length: i32, step: i32| MARGIN + (length - 2 * MARGIN) / GRID * step;
-    let mut points =
-        (0..=GRID).flat_map(|x| (1..GRID).map(move |y| Point { x: along(width, x), y: along(height, y) }));
+    let mut points = (0..=GRID).flat_map(|x| (1..GRID).map(move |y| Point { x: along(width, x), y: along(height, y) }));
     points.find(|point| !taken.iter().any(|element| element.bounds.contains(*point)))
 }
 

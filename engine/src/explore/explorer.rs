@@ -309,7 +309,8 @@ impl<'a> Explorer<'a> {
     }
 
     async fn act(&mut self, action: Action, why: &str) -> Result<bool> {
-        let is_navigation = matches!(action, Action::Launch { .. } | Action::Open { .. } | Action::Reload | Action::Back);
+        let is_navigation =
+            matches!(action, Action::Launch { .. } | Action::Open { .. } | Action::Reload | Action::Back);
         let mut step = explained(action, STEP_PATIENCE_MS, why);
         // Leaving a page may ask whether to lose its changes; any other question may be about harm.
         if !is_navigation && !self.terms.allow_destructive {

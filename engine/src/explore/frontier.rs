@@ -178,7 +178,8 @@ impl Frontier {
 
     fn is_open(&self, known: &Known) -> bool {
         let nearest = self.tally(&known.offered.kin[0]);
-        known.failures < MAX_FAILURES && nearest.tries - nearest.fruitful < known.offered.patience + nearest.fruitful / 2
+        known.failures < MAX_FAILURES
+            && nearest.tries - nearest.fruitful < known.offered.patience + nearest.fruitful / 2
     }
 
     /// The address by which a link's page can be opened from anywhere.

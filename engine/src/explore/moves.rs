@@ -274,7 +274,7 @@ impl Survey<'_> {
         let key = format!("{}|scroll", self.page);
         self.offer.moves.push(Move {
             kin: [key.clone(), if is_page { "scroll".into() } else { key.clone() }],
-            shape: if is_page { "scroll".into() } else { key.clone() },
+            shape: key.clone(),
             key,
             page: self.page.clone(),
             name: String::new(),

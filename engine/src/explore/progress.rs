@@ -27,7 +27,10 @@ pub(super) fn is_renamed(made: &Move, before: &Tree, offered: &Move, after: &Tre
     let is_named_alike = 2 * old_words.intersection(&new_words).count() > old_words.len().max(new_words.len());
     let is_in_its_place = made.element == offered.element && old.role == new.role && old.depth == new.depth;
     let is_flipped = old.expanded.is_some() && old.expanded != new.expanded;
-    made.kind == Kind::Tap && made.key != offered.key && is_in_its_place && ((is_named_alike && is_same_state) || is_flipped)
+    made.kind == Kind::Tap
+        && made.key != offered.key
+        && is_in_its_place
+        && ((is_named_alike && is_same_state) || is_flipped)
 }
 
 pub(super) fn is_one_of_a_series(made: &Move, before: &Tree, after: &Tree) -> bool {

@@ -38,7 +38,8 @@ pub(super) fn gather<'a>(
             finding,
             picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
             marks: Vec::from_iter(mark),
-            command: shrinks.then(|| format!("retap shrink {} --finding {} --out {flow}", quoted(&name), quoted(&finding.id))),
+            command: shrinks
+                .then(|| format!("retap shrink {} --finding {} --out {flow}", quoted(&name), quoted(&finding.id))),
         })
     };
     findings.iter().map(evidence).collect()

@@ -2,7 +2,7 @@
 
 use retap_engine::OUT_OF_TIME;
 use retap_store::{
-    Action, Body, Error, Failure, Hash, Purpose, Result, Run, Screen, Step, StepResult, StepSpan, StepStatus, SurfaceId,
+    Action, Body, Error, Failure, Hash, Purpose, Result, Run, Screen, Step, StepResult, StepSpan, StepStatus,
 };
 
 /// A screen is given at least this long to come, and three times as long as it took to record.
@@ -54,12 +54,7 @@ pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
         };
         let is_unjudged = failed || failure.is_some_and(|it| it.code == Failure::CRASHED);
         let trees = if is_unjudged { Vec::new() } else { trees_after(run, &timeline.steps[position..]) };
-        Recorded {
-            step,
-            trees,
-            screen: timeline.screen_after(span).filter(is_new_screen),
-            failed,
-        }
+        Recorded { step, trees, screen: timeline.screen_after(span).filter(is_new_screen), failed }
     });
     let steps: Vec<_> = ended.collect();
     if steps.is_empty() {

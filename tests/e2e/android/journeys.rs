@@ -146,7 +146,7 @@ fn run_and_validate_take_journeys() {
     );
     assert_eq!(rig.sandbox.json(0, &["run", "journey.json"])["status"], "passed");
     assert_eq!(rig.device.with(|phone| phone.app::<Notes>().0.field("search_input").to_owned()), "milk");
-    rig.write_journey(&[json!({"action": "wait"})]);
+    rig.write_journey(&[&[json!({"action": "wait"})], &search("milk")[..]].concat());
     assert_says(
         &rig.sandbox.json(2, &["validate", "journey.json"])["failure"]["message"],
         "steps[0]: missing field `activity`",

@@ -51,7 +51,7 @@ fn a_killed_adb_ends_the_run_with_exit_3_and_keeps_it() {
     for trial in trials(1, 10) {
         let (device, mut dice) = (SimulatedDevice::start(Phone::default()), Dice::new(trial));
         let sandbox = device.sandbox();
-        let steps: Vec<_> = (0..ENDLESS).flat_map(|_| [json!({"tap": "open_search"}), json!("back")]).collect();
+        let steps: Vec<_> = (0..ENDLESS).flat_map(|_| [json!({"tap": "open_search"}), json!({"back": true})]).collect();
         let flow = json!({"name": "flow", "platform": "android", "app": APP_ID, "timeoutMs": 60_000, "steps": steps});
         sandbox.write("flow.json", flow.to_string());
         let family = Family::start(&sandbox.command(&["run", "flow.json", "--json"]));
