@@ -41,6 +41,8 @@ const FLAGS: &[&str] = &[
     "--metrics-recording-only",
     "--disable-features=Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,HttpsUpgrades,PaintHolding,\
      BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,LocalNetworkAccessChecks",
+    // A screenshot then takes the next frame, rather than wait for one to be presented and copy the one after.
+    "--enable-features=CDPScreenshotNewSurface",
     "--password-store=basic",
     "--use-mock-keychain",
     // Tabs that are not in front run as if they were.

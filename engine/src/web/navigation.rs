@@ -20,7 +20,8 @@ impl WebDriver {
             state.tabs.last().filter(|tab| !tab.has_crashed).map(drop)
         })
         .await;
-        tabs.tab().map(drop)
+        // The browser would begin a navigation before the renderer has been set up, which then reports none of it.
+        tabs.connection.call::<IgnoredAny>(Some(&tabs.tab()?.session), "Page.getFrameTree", json!({})).await.map(drop)
     }
 
     /// Goes to the start page in the first tab, or in a new one if that has crashed.

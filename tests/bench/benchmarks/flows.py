@@ -13,8 +13,20 @@ def run(bench: Bench) -> None:
         measure(bench, app)
 
 
+def waiting_for_the_app(bench: Bench) -> float:
+    """In the latest run, from each input until the page came to rest. No aiming, reading or screenshot is in it."""
+    total = since = 0
+    for event in bench.json("log", "latest")["events"]:
+        if event["kind"] == "idle":
+            total += event["atMs"] - since
+        if event["kind"] in ("intent", "idle", "observation", "screen"):
+            since = event["atMs"]
+    return total
+
+
 def measure(bench: Bench, app: str) -> None:
     port = free_port()
+    waits: list[float] = []
     our_sizes: list[float] = []
     their_sizes: list[float] = []
 
@@ -25,6 +37,7 @@ def measure(bench: Bench, app: str) -> None:
         with bench.real_app(app, port) as url:
             elapsed = bench.milliseconds(flow(url))
         our_sizes.append(megabytes(bench.newest_run()))
+        waits.append(waiting_for_the_app(bench))
         return elapsed
 
     def playwright(*options: str | Path) -> float:
@@ -40,6 +53,7 @@ def measure(bench: Bench, app: str) -> None:
     ours, recording, bare = bench.alternate(retap, playwright_recording, playwright)
     bench.report(Row(f"{app}: wall time", "ms", ours, RECORDING, recording, at_most=0.5))
     bench.report(Row(f"{app}: wall time", "ms", ours, "Playwright recording nothing", bare, at_most=1))
+    bench.report(Row(f"{app}: of that, waiting for the app", "ms", waits, RECORDING, recording))
     bench.report(Row(f"{app}: size of the run", "MB", our_sizes, RECORDING, their_sizes, at_most=0.5))
     with bench.real_app(app, port) as url:
         bench.report(Row(f"{app}: retap's own peak memory", "MB", [bench.peak_megabytes(flow(url))], at_most=150))
