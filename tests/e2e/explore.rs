@@ -168,6 +168,28 @@ fn a_toggle_is_tapped_once_each_option_that_shows_more_is_chosen_and_a_popup_kee
 }
 
 #[test]
+fn a_popup_has_its_listeners_seen_and_is_never_sent_to_another_page_or_opened_without_its_opener() {
+    const PAGES: &[(&str, &str)] = &[
+        (
+            "/",
+            r#"<a href=/other>Other</a> <button onclick="child = window.open('/pick')">Pick</button>
+            <script>let child; setInterval(() => child?.document.querySelector('.other') && child.picker(), 20)</script>"#,
+        ),
+        ("/other", "<h1 class=other>Other</h1>"),
+        (
+            "/pick",
+            "<h1>Pick</h1><button id=more>More</button> <a href=/pick/deeper>Deeper</a>
+            <script>more.addEventListener('click', () => more.after('!'))</script>",
+        ),
+        ("/pick/deeper", "<h1>Deeper</h1><script>opener.document.title; fetch('/deep')</script>"),
+    ];
+    let site = Site::answering(|path, _| Some(PAGES.iter().find(|it| it.0 == path).map_or("", |it| it.1).to_owned()));
+    let result = Sandbox::new().json(0, &["explore", &site.url()]);
+    assert_eq!(result["findings"], Value::Array(Vec::new()));
+    assert!(site.was_asked("/deep") && site.was_asked("GET /other"), "{:?}", site.requests);
+}
+
+#[test]
 fn what_a_secure_page_loads_or_posts_over_http_is_mixed_content() {
     let mut sandbox = Sandbox::new();
     sandbox.write(

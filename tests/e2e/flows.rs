@@ -145,6 +145,21 @@ fn jobs_run_in_isolated_contexts_and_shards_divide_the_suite() {
 }
 
 #[test]
+fn every_run_in_a_shared_browser_records_the_answer_to_its_first_request() {
+    let (sandbox, server) = (Sandbox::new(), Server::fixture("flows"));
+    for number in 0..10 {
+        sandbox.write(&format!("flows/{number}.yml"), "url: /other.html\nsteps: [assert_exists: load number 1.]");
+    }
+    let suite = sandbox.json(0, &["run", "flows", "--url", &server.url("/"), "--jobs", "2"]);
+    for result in suite["results"].as_array().unwrap() {
+        let log = sandbox.json(0, &["log", result["runId"].as_str().unwrap()]);
+        let is_answer =
+            |event: &Value| event["kind"] == "response" && event["request"] == 1 && event["httpStatus"] == 200;
+        assert!(log["events"].as_array().unwrap().iter().any(is_answer), "{log}");
+    }
+}
+
+#[test]
 fn a_script_that_fails_and_then_passes_is_flaky_with_a_diff() {
     let server = changing_page(|count| if count == 0 { "<h1>Shop</h1><p>Try later" } else { "<h1>Shop</h1><p>Open" });
     let sandbox = Sandbox::new();

@@ -60,6 +60,13 @@ fn the_first_screen_of_a_page_that_renders_late_from_a_socket_is_not_the_blank_o
 }
 
 #[test]
+fn the_first_screen_of_a_page_that_lays_itself_out_unseen_is_the_one_that_it_then_shows() {
+    let sandbox = Sandbox::new();
+    run(&sandbox, 0, &app().url("/unseen.html"), "- assert_exists: Arrived");
+    assert_eq!(events(&sandbox, "screen")[0]["name"], "Arrived");
+}
+
+#[test]
 fn a_button_is_not_tapped_before_its_script_has_loaded() {
     passes("/late-script.html", "- tap: Open\n- tap: Save\n- assert_exists: Saved");
 }

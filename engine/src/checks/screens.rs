@@ -30,17 +30,15 @@ pub fn is_operable(element: &Element) -> bool {
     element.is_control() && !["generic", "text"].contains(&element.role.as_str())
 }
 
+fn shows_something(element: &Element) -> bool {
+    let is_picture = ["image", "img", "progressbar"].contains(&element.role.as_str())
+        || ["canvas", "svg", "video", "iframe", "embed", "object"].contains(&element.class.as_str());
+    let is_landmark = ["region", "main", "navigation", "list"].contains(&element.role.as_str());
+    is_picture || is_operable(element) || !element.text.trim().is_empty() || !(element.label.is_empty() || is_landmark)
+}
+
 /// Whether nothing at all is shown.
 pub fn is_blank(tree: &Tree) -> bool {
-    let shows_something = |element: &Element| {
-        let is_picture = ["image", "img", "progressbar"].contains(&element.role.as_str())
-            || ["canvas", "svg", "video", "iframe", "embed", "object"].contains(&element.class.as_str());
-        let is_landmark = ["region", "main", "navigation", "list"].contains(&element.role.as_str());
-        is_picture
-            || is_operable(element)
-            || !element.text.trim().is_empty()
-            || !(element.label.is_empty() || is_landmark)
-    };
     !tree.elements.iter().any(shows_something)
 }
 
@@ -49,7 +47,9 @@ pub fn is_unfinished(tree: &Tree) -> bool {
     let lines = || tree.elements.iter().filter(|element| !element.text.is_empty() && !is_operable(element));
     // A manual may have a heading such as `Loading data`.
     let is_bare = lines().count() <= MAX_LINES_WHILE_LOADING;
-    is_blank(tree)
+    // A file field is listed even when it is hidden.
+    let has_extent = |element: &&Element| element.bounds.width > 1 || element.bounds.height > 1;
+    !tree.elements.iter().filter(has_extent).any(shows_something)
         || lines().any(|line| {
             LOADING.is_match(&line.text) && (is_bare || line.text.ends_with("...") || line.text.ends_with('…'))
         })

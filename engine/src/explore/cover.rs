@@ -28,7 +28,8 @@ pub(super) fn is_tucked_away(tree: &Tree, index: usize) -> bool {
     let Element { bounds, hittable, .. } = tree.elements[index];
     let is_beside = bounds.x.saturating_add(bounds.width) <= 0 || bounds.x >= tree.viewport.width as i32;
     let may_scroll = || tree.ancestors(index).any(|holder| tree.elements[holder].scrollable);
-    !hittable && (bounds.width <= 1 || bounds.height <= 1 || (is_beside && !may_scroll()))
+    let is_skip_link = bounds.y.saturating_add(bounds.height) <= 0 && tree.elements[index].href.contains('#');
+    !hittable && (bounds.width <= 1 || bounds.height <= 1 || is_skip_link || (is_beside && !may_scroll()))
 }
 
 /// What a person would try on a page, in order. Neither answers the question that a dialog may ask.

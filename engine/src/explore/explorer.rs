@@ -66,6 +66,10 @@ pub(super) struct Explorer<'a> {
     /// What each screen that Back would return to offered, nearest last.
     history: Vec<HashSet<String>>,
     has_crashed: bool,
+    /// How many tabs the app has opened above the first.
+    tabs: usize,
+    /// The lowest of them that a script opened.
+    popup: Option<usize>,
     /// Since the current move began.
     news: News,
     sign_ins: usize,
@@ -113,6 +117,8 @@ impl<'a> Explorer<'a> {
             trail: Route::default(),
             history: Vec::new(),
             has_crashed: false,
+            tabs: 0,
+            popup: None,
             news: News::default(),
             sign_ins: 0,
             sign_in_page: None,
@@ -265,6 +271,9 @@ impl<'a> Explorer<'a> {
     async fn restart(&mut self, start: Option<String>, why: &str) -> Result<bool> {
         if self.has_crashed && start.is_some() {
             self.act(Action::Launch { reset: false }, "the app crashed").await?;
+        } else if self.popup.is_some() && start.is_some() {
+            // A popup's opener may count on what it shows.
+            self.act(Action::Launch { reset: false }, "to close a popup").await?;
         }
         let here = address(&self.tree.location);
         let action = match start.clone() {
@@ -284,7 +293,7 @@ impl<'a> Explorer<'a> {
     /// Makes a move that is on screen. `false` if its last step failed.
     async fn make(&mut self, key: &str, why: &str) -> Result<bool> {
         let Some(offered) = self.available.get(key).cloned() else { return Ok(false) };
-        let (before, state) = (Arc::clone(&self.tree), self.state);
+        let (before, state, tabs) = (Arc::clone(&self.tree), self.state, self.tabs);
         let mut is_made = false;
         for mut action in offered.actions(&before, self.credentials.map(|it| it.password.as_str())) {
             // A field may send the app elsewhere, where the same name could belong to another button.
@@ -294,6 +303,9 @@ impl<'a> Explorer<'a> {
                 moves::keep_aim(&mut action, &before, &seen.tree);
             }
             is_made = self.act(action, why).await?;
+        }
+        if self.tabs > tabs && !matches!(offered.kind, Kind::Follow(_)) {
+            self.popup.get_or_insert(self.tabs);
         }
         let known_moves = self.frontier.untried();
         self.arrive(Via::Move(&offered)).await?;
@@ -347,6 +359,15 @@ impl<'a> Explorer<'a> {
                 }
                 Body::Signal(Signal::Exception { .. }) => {
                     self.news.content = true;
+                    None
+                }
+                Body::Signal(Signal::TabOpened { .. }) => {
+                    self.tabs += 1;
+                    None
+                }
+                Body::Signal(Signal::TabClosed) => {
+                    self.tabs = self.tabs.saturating_sub(1);
+                    self.popup = self.popup.filter(|&popup| popup <= self.tabs);
                     None
                 }
                 Body::Signal(Signal::NavigationBlocked { url }) => Some((url.clone(), Hazard::LeavesApp)),
@@ -436,6 +457,10 @@ impl<'a> Explorer<'a> {
             self.history.push(before.clone());
         }
         for mut offered in offer.moves {
+            // The pages of a popup may need its opener, so none is opened by its address.
+            if self.popup.is_some() && matches!(offered.kind, Kind::Follow(_)) {
+                offered.kind = Kind::Tap;
+            }
             if self.credentials.is_some() && self.sign_ins == 0 && safety::is_about_signing_in(&offered.name) {
                 offered.worth *= 5.0;
             }

@@ -165,6 +165,7 @@ impl Frontier {
             known.failures += 1;
             // What stands beside it is likely to be out of reach too.
             self.shapes.entry(known.offered.shape.clone()).or_default().tries += 2;
+            self.tallies.entry(known.offered.kin[1].clone()).or_default().tries += 1;
         }
     }
 

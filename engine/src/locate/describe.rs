@@ -69,10 +69,10 @@ fn is_steady(text: &str) -> bool {
     !text.is_empty() && text.chars().count() <= MAX_NAME && mask(text) == text
 }
 
-/// Frameworks number their ids in the order of rendering: `:r1:`, `radix-_r_3_`, `mui-12`, `ember431`.
-fn is_generated_id(id: &str) -> bool {
+/// Frameworks number their ids in the order of rendering (`:r1:`, `radix-_r_3_`, `mui-12`), or draw them (`WQGrlTw=`).
+pub(crate) fn is_generated_id(id: &str) -> bool {
     let is_android = id.contains(":id/");
-    !is_android && (id.contains(|it: char| it.is_ascii_digit() || ":«".contains(it)) || id.contains("_r_"))
+    !is_android && (id.contains(|it: char| it.is_ascii_digit() || ":«=+".contains(it)) || id.contains("_r_"))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use retap_store::{Element, Tree};
 use url::Url;
 
 use super::route::{address, has_hash_route};
-use crate::locate::fold;
+use crate::locate::{fold, is_generated_id};
 use crate::outline::mask;
 
 const ROWS: [&str; 5] = ["row", "listitem", "article", "treeitem", "option"];
@@ -95,8 +95,8 @@ fn destination(element: &Element, here: &Url) -> Option<Url> {
 fn steady_name(element: &Element, headline: &str) -> String {
     let declared = element.field.as_ref().map_or("", |field| &field.name);
     let shown = if element.editable { &element.label } else { element.name() };
-    let names =
-        [if element.ticking { "" } else { shown }, element.placeholder(), declared, &element.test_id, &element.id];
+    let id = if is_generated_id(&element.id) { "" } else { &element.id };
+    let names = [if element.ticking { "" } else { shown }, element.placeholder(), declared, &element.test_id, id];
     let name = fold(names.into_iter().find(|name| !name.is_empty()).unwrap_or(""));
     let mentions_headline = headline.chars().count() > 2 && name != headline && name.contains(headline);
     steady(&if mentions_headline { name.replace(headline, "…") } else { name })

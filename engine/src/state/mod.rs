@@ -221,6 +221,16 @@ mod tests {
     }
 
     #[test]
+    fn an_id_that_is_drawn_anew_makes_no_new_state() {
+        let mut atlas = Atlas::default();
+        for id in ["WQGrlTw=", "Fwiiwpg=", ":rb:"] {
+            let mut tree = sketch("/", "tab One");
+            (tree.elements[0].ticking, tree.elements[0].id) = (true, id.into());
+            assert_eq!(atlas.place(&tree, None), 0);
+        }
+    }
+
+    #[test]
     fn a_dialog_a_tab_or_a_newly_enabled_control_makes_a_new_state() {
         assert_eq!(count(&[("/", "button Help"), ("/", "button Help\ndialog Help")]), 2);
         assert_eq!(count(&[("/", "tab One !selected\ntab Two"), ("/", "tab One\ntab Two !selected")]), 2);

@@ -27,8 +27,7 @@ const DOCUMENT: &str = concat!(
 
 const PLAYBACK: &str = concat!(include_str!("page/clock.js"), include_str!("page/channels.js"));
 
-/// Kept on the document, since a window can outlive its first document.
-pub(super) const API: &str = "(globalThis.document ?? globalThis)[Symbol.for('retap')]";
+pub(super) const API: &str = "globalThis[Symbol.for('retap')]";
 
 /// The `config` of `page/globals.d.ts`.
 #[derive(Serialize)]

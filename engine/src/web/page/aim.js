@@ -69,7 +69,7 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
     event.preventDefault();
     event.stopImmediatePropagation();
   };
-  native.apply(native.listen, window, [type, swallowMisses, true]);
+  listenOnWindow(type, swallowMisses, { capture: true });
 }
 
 /** @param {number} index */

@@ -30,7 +30,7 @@ onInput.push(() => {
  * @param {(event: Event) => void} listener
  */
 function overhear(type, listener) {
-  native.apply(native.listen, globalThis, [type, listener, { capture: true, passive: true }]);
+  listenOnWindow(type, listener, { capture: true, passive: true });
 }
 
 overhear("pointerdown", (event) => {

@@ -18,5 +18,5 @@ for (const type of ["error", "unhandledrejection"]) {
   const silenceFlood = (/** @type {Event} */ event) => {
     if (++reported.exceptions > MAX_REPORTS) event.preventDefault();
   };
-  native.apply(native.listen, globalThis, [type, silenceFlood]);
+  listenOnWindow(type, silenceFlood);
 }

@@ -33,7 +33,8 @@ function changesWhatIsShown(record) {
   const text = (/** @type {NodeList} */ nodes) => Array.from(nodes, (node) => node.textContent).join("");
   if (record.type === "childList") return text(record.addedNodes) !== text(record.removedNodes);
   const name = record.attributeName ?? "";
-  return /^(class|hidden|style|aria-)/.test(name) && record.oldValue !== /** @type {Element} */ (record.target).getAttribute(name);
+  // An attribute that names another element may be made anew at every render.
+  return /^(class|hidden|style|aria-(?!controls|labelledby|describedby|owns))/.test(name) && record.oldValue !== /** @type {Element} */ (record.target).getAttribute(name);
 }
 
 /** @param {MutationRecord[]} records */
@@ -68,7 +69,10 @@ function watchMutations(root) {
   mutationObserver.observe(root, everything);
 }
 
-watchMutations(document);
+forEachDocument(() => {
+  watchMutations(document);
+  changes.all++;
+});
 onShadowRoot.push(watchMutations);
 background.onBoundary = () => noteMutations(mutationObserver.takeRecords());
 
@@ -84,7 +88,7 @@ intercept(MessagePort.prototype, "postMessage", (original, self, args) => {
   noteWork("rendering");
   return native.apply(original, self, args);
 });
-native.apply(native.listen, document, ["scroll", () => noteWork("scrolling"), { capture: true, passive: true }]);
+listenOnWindow("scroll", () => noteWork("scrolling"), { capture: true, passive: true });
 
 function runningAnimations() {
   return allRoots()
@@ -158,18 +162,28 @@ api.nextFrame = nextFrame;
 
 const PLACEHOLDER_TEXT = /^(?:(?:loading|connecting|starting|please wait)\b.{0,30}|.{0,30}(?:\.\.\.|…))?$/i;
 
-/** Whether the page shows nothing, or only says that it is loading. */
-function isBlank() {
-  const shows = (/** @type {ParentNode} */ root) =>
-    Array.from(root.querySelectorAll("img, canvas, video, iframe, input, button, textarea, select")).some((it) => it.checkVisibility());
-  const body = document.body;
-  if (!body) return document.documentElement instanceof HTMLElement;
-  const texts = document.createTreeWalker(body, NodeFilter.SHOW_TEXT);
+/** An app may lay itself out unseen, or keep a field of one pixel for screen readers. @param {Element | null | undefined} element */
+function catchesTheEye(element) {
+  if (!element?.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
+  const { width, height } = element.getBoundingClientRect();
+  return width > 1 || height > 1;
+}
+
+/** @param {Element | ShadowRoot} root */
+function showsAnything(root) {
+  const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
     const { nodeValue, parentElement } = texts.currentNode;
-    if (parentElement?.checkVisibility() && !PLACEHOLDER_TEXT.test(nodeValue?.trim() ?? "")) return false;
+    if (!PLACEHOLDER_TEXT.test(nodeValue?.trim() ?? "") && catchesTheEye(parentElement ?? Reflect.get(root, "host"))) return true;
   }
-  return !allRoots().some((root) => shows(root) || (root !== document && root.textContent?.trim()));
+  return Array.from(root.querySelectorAll("img, canvas, video, iframe, input, button, textarea, select")).some(catchesTheEye);
+}
+
+/** Whether the page shows nothing, or only says that it is loading. */
+function isBlank() {
+  const body = document.body;
+  if (!body) return document.documentElement instanceof HTMLElement;
+  return !allRoots().some((root) => showsAnything(root instanceof ShadowRoot ? root : body));
 }
 
 /** Whether the page says that it is working on something. */

@@ -172,8 +172,8 @@ function linkFlaws(link) {
  */
 function ariaFlaws(element) {
   const isClosed = element.matches("[aria-expanded=false], [aria-selected=false]") && wiringOf(element) !== "none";
-  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
-  const missing = (element.getAttribute("aria-controls") ?? "").split(/\s+/).filter((id) => id && !root.getElementById(id));
+  // A component in a shadow root may put its menu at the end of the document.
+  const missing = (element.getAttribute("aria-controls") ?? "").split(/\s+/).filter((id) => id && !allRoots().some((root) => root.getElementById(id)));
   return isClosed ? [] : missing.map((id) => flaw("dangling_aria_controls", element, id));
 }
 

@@ -2,7 +2,7 @@
 
 /** @type {Record<string, Function>} */
 const api = Object.create(null);
-Object.defineProperty(globalThis.document ?? globalThis, Symbol.for("retap"), { value: api, configurable: true });
+Object.defineProperty(globalThis, Symbol.for("retap"), { value: api, configurable: true });
 
 // Taken before any of the app's scripts can replace them.
 const native = {
@@ -15,8 +15,30 @@ const native = {
   listen: EventTarget.prototype.addEventListener,
 };
 
+/** A popup's window outlives its first, blank document, and `document.open` erases a window's listeners. */
+const documents = { root: globalThis.document?.documentElement, setUps: /** @type {Array<() => void>} */ ([]) };
+
+/** Runs now, and again for each later document of this window. @param {() => void} setUp */
+function forEachDocument(setUp) {
+  documents.setUps.push(setUp);
+  setUp();
+}
+
+/**
+ * @param {string} type
+ * @param {(event: any) => void} listener
+ * @param {AddEventListenerOptions} [options]
+ */
+function listenOnWindow(type, listener, options) {
+  forEachDocument(() => native.apply(native.listen, globalThis, [type, listener, options]));
+}
+
 /** Answers in JSON text, which crosses to retap much faster than an object does. */
 api.call = async (/** @type {string} */ name, /** @type {unknown[]} */ args) => {
+  if (documents.root !== globalThis.document?.documentElement) {
+    documents.root = document.documentElement;
+    for (const setUp of documents.setUps) setUp();
+  }
   const answer = await native.apply(api[name], null, args);
   // Some libraries give arrays a `toJSON` that turns them into strings.
   const spoilsArrays = "toJSON" in Array.prototype;
