@@ -7,6 +7,7 @@ use retap_store::{Failure, StepStatus};
 use crate::output::{Present, Terminal, Tone};
 
 const MAX_FINDINGS: usize = 5;
+const MAX_DIALOGS: usize = 3;
 
 impl Present for Verdict {
     fn present(&self, out: &mut Terminal) {
@@ -66,6 +67,9 @@ fn step_lines(out: &mut Terminal, step: &StepVerdict) {
     out.end();
     if let Some(failure) = &step.failure {
         failure_lines(out, failure);
+    }
+    for dialog in step.dialogs.iter().take(MAX_DIALOGS) {
+        out.plain(INDENT).styled(Tone::Warning, dialog).end();
     }
     if !step.still_changing.is_empty() {
         let changing = step.still_changing.join(", ");

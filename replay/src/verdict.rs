@@ -1,10 +1,13 @@
 //! Whether a run's steps passed: the result of `verify RUN`, and of each script of `run`.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::path::PathBuf;
 
 use retap_engine::checks;
-use retap_store::{Action, Ending, Failure, Finding, Provenance, Result, Run, StepSpan, StepStatus};
+use retap_store::{
+    Action, Body, DialogAnswer, Ending, Failure, Finding, Provenance, Result, Run, Signal, StepSpan, StepStatus,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -59,6 +62,34 @@ pub struct StepVerdict {
     /// What had not come to rest when the wait for idle ran out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub still_changing: Vec<String>,
+    /// The alerts and questions that it met.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dialogs: Vec<Dialog>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Dialog {
+    pub message: String,
+    pub answer: DialogAnswer,
+}
+
+impl Dialog {
+    pub(crate) fn all_in(span: &StepSpan<'_>) -> Vec<Self> {
+        let dialogs = span.events.iter().filter_map(|event| match &event.body {
+            Body::Signal(Signal::Dialog { message, dialog }) => {
+                Some(Self { message: message.clone(), answer: *dialog })
+            }
+            _ => None,
+        });
+        dialogs.collect()
+    }
+}
+
+impl fmt::Display for Dialog {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.answer == DialogAnswer::Accept { "accepted" } else { "dismissed" };
+        write!(formatter, "{verb} the dialog {:?}", self.message)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -132,6 +163,7 @@ impl StepVerdict {
             end_ms: span.ended_ms,
             screen_index: span.result.and_then(|result| result.screen),
             still_changing: span.result.map(|result| result.still_changing.clone()).unwrap_or_default(),
+            dialogs: Dialog::all_in(span),
         }
     }
 }

@@ -72,7 +72,8 @@ fn dialogs_tabs_downloads_and_file_choosers_are_recorded_and_never_hang_a_run() 
         - tap: Download\n- tap: Download in a tab\n- tap: Mail\n- tap: Pick
         - assert_exists: No scripts here
         - open: /second.html\n- assert_screen: Second tab\n- back: true\n- assert_screen: First tab";
-    run(&sandbox, 0, &app().url("/interruptions.html"), steps);
+    let result = run(&sandbox, 0, &app().url("/interruptions.html"), steps);
+    assert_eq!([2, 4].map(|step| &result["steps"][step]["dialogs"][0]["answer"]), ["accept", "dismiss"]);
     assert_eq!(events(&sandbox, "dialog")[0]["message"], "Hello");
     assert_eq!(
         events(&sandbox, "download").iter().map(|it| it["name"].as_str().unwrap()).collect::<Vec<_>>(),

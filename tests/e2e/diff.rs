@@ -40,6 +40,12 @@ fn a_changed_label_is_named_at_the_step_that_shows_it() {
 }
 
 #[test]
+fn a_dialog_that_only_one_run_met_is_named() {
+    let (_, diff) = diff(1, &[("</h1>", "</h1><script>confirm('Start over?')</script>")], STEPS);
+    assert_diverges(&diff, 0, "dialog", r#"only the second run accepted the dialog "Start over?""#);
+}
+
+#[test]
 fn a_changed_colour_is_boxed_and_traced_to_its_style_sheet() {
     let (_, diff) = diff(1, &[("#1a73e8", "#d93025")], STEPS);
     assert_diverges(&diff, 1, "pixels", r#"button "Pay" changed colour from #1a73e8 to #d93025"#);

@@ -112,6 +112,9 @@ impl Present for Verification {
             );
             out.styled(Tone::Warning, what).styled(Tone::Faint, format_args!("  {}", difference.image.display())).end();
         }
+        if self.verdict.passed() && !pixels.pixel_differences.is_empty() {
+            out.styled(Tone::Faint, "  pixels alone do not fail a replay; the pictures mark them in red").end();
+        }
     }
 
     fn exit_code(&self) -> u8 {

@@ -55,6 +55,7 @@ pub struct Side {
 pub enum Kind {
     Step,
     Result,
+    Dialog,
     Tree,
     Location,
     Pixels,

@@ -1,6 +1,6 @@
 //! What differs within each pair of aligned steps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use retap_engine::Context;
 use retap_engine::outline::mask;
@@ -12,6 +12,7 @@ use super::alignment::{self, Pair};
 use super::responses::Traffic;
 use super::screens::{ScreenComparer, ScreenDiff};
 use super::{Difference, Kind, Regression};
+use crate::verdict::Dialog;
 
 /// A step is slower if it takes this much longer, and twice as long.
 const SLOWER_BY_MS: u64 = 500;
@@ -48,6 +49,7 @@ pub(super) fn compare(
         if let (Some(one), Some(other)) = pair {
             let (spans, surface) = ((&old.steps[one], &new.steps[other]), new.steps[other].surface);
             step.compare_results(spans.0, spans.1);
+            step.compare_dialogs(spans.0, spans.1);
             for difference in traffic.compare(one, other)? {
                 if difference.kind == Kind::Asset { &mut step.notes } else { &mut step.differences }.push(difference);
             }
@@ -91,6 +93,17 @@ impl StepDiff {
         let is_harmless = one.into_iter().chain(other).all(only_looked);
         if is_harmless { &mut step.notes } else { &mut step.differences }.push(Difference::new(Kind::Step, message));
         Some(step)
+    }
+
+    fn compare_dialogs(&mut self, one: &StepSpan<'_>, other: &StepSpan<'_>) {
+        let [before, after] =
+            [one, other].map(|span| Vec::from_iter(Dialog::all_in(span).iter().map(Dialog::to_string)));
+        for (own, others, run) in [(&after, &before, "second"), (&before, &after, "first")] {
+            let known: HashSet<_> = others.iter().map(|dialog| mask(dialog)).collect();
+            let unmatched = own.iter().find(|dialog| !known.contains(&mask(dialog)));
+            self.differences
+                .extend(unmatched.map(|it| Difference::new(Kind::Dialog, format!("only the {run} run {it}"))));
+        }
     }
 
     fn compare_results(&mut self, one: &StepSpan<'_>, other: &StepSpan<'_>) {

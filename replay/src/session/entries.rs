@@ -22,6 +22,8 @@ pub(super) struct Entry {
     pub element: usize,
     pub text: String,
     pub number: Option<u32>,
+    /// The number of the nearest control that it is in.
+    pub holder: Option<u32>,
     pub kind: Kind,
     pub place: Place,
     pub ticking: bool,
@@ -93,7 +95,8 @@ pub(super) fn entries(tree: &Tree, refs: &Refs, width: usize) -> Vec<Entry> {
         let item = item.map(|item| (shape.parent(item).unwrap_or_default(), item));
         let text = line(element, number, width)?;
         let landmark = lineage().find_map(|it| landmarks.get(&it).copied()).filter(|_| kind != Kind::Notice);
-        Some(Entry { element: index, text, number, kind, place, ticking: element.ticking, item, landmark })
+        let holder = shape.ancestors(index).find_map(|ancestor| refs.number_of(ancestor));
+        Some(Entry { element: index, text, number, holder, kind, place, ticking: element.ticking, item, landmark })
     };
     let single: Vec<Entry> = (0..tree.elements.len()).filter_map(entry).collect();
     let row_of = |entry: &Entry| shape.ancestors(entry.element).find(|&ancestor| role(ancestor) == "row");

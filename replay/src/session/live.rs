@@ -298,8 +298,14 @@ impl Session {
     fn container(&self, locator: &Locator) -> Result<usize, Failure> {
         match refs::number_in(locator) {
             Some(number) => self.referred(number),
-            None => locate::resolve(locator, &self.tree, Need::Anything)
-                .ok_or_else(|| locate::not_found(locator, &self.tree, Need::Anything)),
+            None => {
+                // A list and its caption have one name.
+                let mut namesakes = locate::matches(locator, &self.tree, Need::Anything).into_iter();
+                let holds_more = |index: &usize| !self.tree.descendants(*index).is_empty();
+                let best = locate::resolve(locator, &self.tree, Need::Anything);
+                let found = best.filter(holds_more).or_else(|| namesakes.find(holds_more)).or(best);
+                found.ok_or_else(|| locate::not_found(locator, &self.tree, Need::Anything))
+            }
         }
     }
 

@@ -87,9 +87,15 @@ pub(super) fn changes(before: &[Entry], after: &[Entry], is_scroll: bool) -> Opt
     let numbers = |entries: &[&Entry]| entries.iter().filter_map(|entry| entry.number).collect::<HashSet<_>>();
     let altered = &numbers(&removed) & &numbers(&added);
     let is_altered = |entry: &Entry| entry.number.is_some_and(|number| altered.contains(&number));
+    let old_texts: HashSet<&str> = removed.iter().map(|entry| entry.text.as_str()).collect();
     removed.retain(|entry| !is_altered(entry));
     let (chosen, folded) = choose(&added, BUDGET);
-    let marked = |entry: &Entry| format!("{} {}", if is_altered(entry) { '~' } else { '+' }, entry.text);
+    let marked = |entry: &Entry| match (is_altered(entry), old_texts.contains(entry.text.as_str()), entry.holder) {
+        (false, ..) => format!("+ {}", entry.text),
+        (true, false, _) => format!("~ {}", entry.text),
+        (true, true, None) => format!("~ {} moved", entry.text),
+        (true, true, Some(holder)) => format!("~ {} moved, and is in @{holder}", entry.text),
+    };
     let mut lines = with_folds(&chosen, &folded, marked);
     lines.extend(removed.iter().take(REMOVED_LISTED).map(|entry| format!("- {}", clip(&entry.text, REMOVED_WIDTH))));
     if removed.len() > REMOVED_LISTED {
@@ -262,6 +268,14 @@ mod tests {
         let view = changes(&before, &entries(&tree, &refs, SCREEN_WIDTH), false).unwrap();
         assert_eq!(view.lines, [r#"~ @1 textbox "Due" = "2026-01-02""#, r#"+ alert "Saved""#, r#"- @2 button "Save""#]);
         assert!(changes(&before, &before, false).unwrap().lines.is_empty());
+    }
+
+    #[test]
+    fn a_control_that_moved_says_where_to() {
+        let mut refs = Refs::default();
+        let before = listed(&mut refs, "button From\n  link Ada\nbutton To\n  link Bo\ntext End");
+        let after = listed(&mut refs, "button From\nbutton To\n  link Bo\n  link Ada\ntext End");
+        assert_eq!(changes(&before, &after, false).unwrap().lines, [r#"~ @2 link "Ada" moved, and is in @3"#]);
     }
 
     #[test]

@@ -48,7 +48,11 @@ api.select = (index, wanted) => {
     options.find((option) => label(option) === squeeze(wanted)) ??
     options.find((option) => option.value === wanted) ??
     options.find((option) => label(option).toLowerCase() === squeeze(wanted).toLowerCase());
-  if (!option) return `there is no option "${wanted}"; there are ${options.slice(0, 12).map((it) => `"${label(it)}"`).join(", ")}`;
+  if (!option) {
+    const near = options.filter((it) => label(it).toLowerCase().includes(squeeze(wanted).toLowerCase()));
+    const named = (near.length > 0 ? near : options).slice(0, 12).map((it) => `"${label(it)}"`).join(", ");
+    return `there is no option "${wanted}"; ${near.length > 0 ? "it is a part of" : "there are"} ${named}`;
+  }
   if (option.matches(":disabled")) return `the option "${label(option)}" is disabled`;
   select.focus();
   option.selected = true;
