@@ -38,6 +38,11 @@ pub trait Driver: Send {
     /// Returns when the screen may differ from the latest observation, or after `patience`.
     async fn changed(&mut self, patience: Duration) -> Result<()>;
 
+    /// Whether something worth waiting for has begun since the latest probe.
+    async fn has_stirred(&mut self) -> bool {
+        false
+    }
+
     /// Whether the latest observation is known to hold the elements that are there now. Their values may differ.
     async fn is_unchanged(&mut self) -> bool {
         false

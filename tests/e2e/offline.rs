@@ -143,3 +143,14 @@ fn a_new_front_end_is_judged_on_the_recorded_data() {
     assert_has(&leaking["primaryFailure"]["message"], "/leak");
     assert_eq!(hits.load(Ordering::SeqCst), hits_when_recorded);
 }
+
+#[test]
+fn a_download_is_no_request_without_an_answer() {
+    let (sandbox, page) = (Sandbox::new(), "<a href=/report.csv download>Export</a>");
+    let router = axum::Router::new().route("/", get(move || async move { axum::response::Html(page) }));
+    let server = Server::start(router.route("/report.csv", get(|| async { "a,b\n" })));
+    crate::flow::run(&sandbox, 0, &server.url("/"), "- tap: Export\n- wait: 300\n- tap: Export");
+    assert!(!crate::flow::events(&sandbox, "download").is_empty());
+    drop(server);
+    sandbox.json(0, &["verify", "latest", "--offline"]);
+}

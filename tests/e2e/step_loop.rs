@@ -129,6 +129,19 @@ fn select_checkbox_contenteditable_hover_upload_and_drag_all_reach_the_page() {
 }
 
 #[test]
+fn a_part_of_an_options_label_chooses_nothing_and_names_the_option() {
+    let result = run(&Sandbox::new(), 1, &app().url("/controls.html"), "- select: {field: Size, value: arg}");
+    assert_has(&result["primaryFailure"]["message"], r#"it is a part of "Large""#);
+}
+
+#[test]
+fn work_that_begins_while_the_screen_is_read_is_waited_for() {
+    let sandbox = Sandbox::new();
+    run(&sandbox, 0, &app().url("/stirring.html"), "- tap: Ask");
+    assert_eq!(events(&sandbox, "screen").last().unwrap()["name"], "Answered");
+}
+
+#[test]
 fn of_controls_with_one_label_the_one_in_the_open_dialog_is_meant() {
     let steps = "- tap: Edit\n- tap: Save\n- assert_exists: Dialog saved
         - tap: Cover\n- tap: Save\n- assert_exists: Layer saved

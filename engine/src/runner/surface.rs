@@ -10,6 +10,8 @@ use super::Expectation;
 use crate::{Driver, Feed, Probe, screen_name};
 
 const RETAKE_AFTER: Duration = Duration::from_millis(60);
+/// How often one wait for idle reads a screen that stirs while it is read.
+const MAX_READINGS: usize = 3;
 
 #[derive(Clone)]
 pub struct Observation {
@@ -109,8 +111,28 @@ impl Stage {
 
     /// Waits until idle, then observes. Returns what was still changing if the time ran out.
     pub async fn settle(&mut self, timeout: Duration) -> Result<Vec<String>> {
-        let (policy, deadline) = (self.driver.idle_policy(), Instant::now() + timeout);
+        let (deadline, mut readings) = (Instant::now() + timeout, 0);
         self.latest = None;
+        loop {
+            let (still_changing, last_read) = self.rest(deadline).await?;
+            self.rested_at = self.feed.recorder.length();
+            let (tree, picture) = match last_read {
+                Some(tree) => (tree, None),
+                None => self.driver.observe_with_screenshot(&self.css).await?,
+            };
+            readings += 1;
+            // A screen read while it changes is one that no replay comes to rest on.
+            if !still_changing.is_empty() || readings == MAX_READINGS || !self.driver.has_stirred().await {
+                self.record(tree, None)?;
+                self.picture = picture;
+                return Ok(still_changing);
+            }
+        }
+    }
+
+    /// What was still changing at the deadline, and the tree if the driver read it to tell.
+    async fn rest(&mut self, deadline: Instant) -> Result<(Vec<String>, Option<Tree>)> {
+        let policy = self.driver.idle_policy();
         let (mut previous, mut streak, mut last_read): (Option<IdleSample>, u32, Option<Tree>) = (None, 0, None);
         let mut samples = 0;
         let still_changing = loop {
@@ -137,14 +159,7 @@ impl Stage {
             previous = Some(sample);
             sleep_until(deadline.min(began + policy.interval)).await;
         };
-        self.rested_at = self.feed.recorder.length();
-        let (tree, picture) = match last_read {
-            Some(tree) => (tree, None),
-            None => self.driver.observe_with_screenshot(&self.css).await?,
-        };
-        self.record(tree, None)?;
-        self.picture = picture;
-        Ok(still_changing)
+        Ok((still_changing, last_read))
     }
 
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {

@@ -48,6 +48,8 @@ pub struct WebDriver {
     /// The element last aimed at, and whether it is a file input.
     aimed: Option<(usize, bool)>,
     acted_at: Instant,
+    /// The traffic's count of stirrings after the latest probe.
+    stirrings: u64,
 }
 
 impl WebDriver {
@@ -71,6 +73,7 @@ impl WebDriver {
             layout,
             aimed: None,
             acted_at: Instant::now(),
+            stirrings: 0,
         })
     }
 
@@ -268,7 +271,14 @@ impl Driver for WebDriver {
         let tabs = self.tabs()?;
         self.film_if_slow(&tabs);
         let busy = idle::probe(&tabs, &self.documents(), self.acted_at).await?;
+        self.stirrings = tabs.state().network.traffic.stirrings;
         Ok(Probe { sample: IdleSample { busy, fingerprint: None }, tree: None })
+    }
+
+    async fn has_stirred(&mut self) -> bool {
+        let (Ok(tabs), Some(main)) = (self.tabs(), self.documents().into_iter().next()) else { return false };
+        let in_page = tabs.ask(&main, "hasStirred", json!([])).await.unwrap_or(false);
+        in_page || tabs.state().network.traffic.stirrings != self.stirrings
     }
 
     async fn changed(&mut self, patience: Duration) -> Result<()> {

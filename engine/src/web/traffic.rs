@@ -23,6 +23,8 @@ pub(super) struct Traffic {
     habits: HashMap<String, Habit>,
     /// When a document, script or style sheet last finished loading.
     pub loaded_at: Option<Instant>,
+    /// How often something has begun, or begun again, to be waited for.
+    pub stirrings: u64,
     epoch: usize,
 }
 
@@ -84,6 +86,7 @@ impl Traffic {
             _ if ["ping", "media", "prefetch"].contains(&resource) || self.is_habitual(&key) => Duration::ZERO,
             _ => DATA_PATIENCE,
         };
+        self.stirrings += u64::from(!patience.is_zero());
         let label = format!("{method} {}", path.chars().take(120).collect::<String>());
         self.open.insert(
             request,
@@ -128,6 +131,7 @@ impl Traffic {
         flight.burst = Some((began, now));
         let wait = if was_sent { REPLY_PATIENCE } else { BURST_GAP };
         flight.awaited_until = if now - began < MAX_BURST { now + wait } else { now };
+        self.stirrings += u64::from(flight.awaited_until > now);
     }
 
     pub fn ended(&mut self, request: u64, was_cancelled: bool) {

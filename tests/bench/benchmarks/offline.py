@@ -1,5 +1,6 @@
 """Offline replays of a Flow and an exploration of each real app, with the server stopped."""
 
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,6 +36,8 @@ def replay(bench: Bench, work: str, recorded: float) -> list[float]:
         started = time.perf_counter()
         results.append(bench.json("verify", "latest", "--offline", exits=(0, 1)))
         times.append((time.perf_counter() - started) * 1000)
+        if "primaryFailure" in results[-1]:
+            print(f"{work}: {results[-1]['primaryFailure']}", file=sys.stderr)
     passed = sum(result["status"] == "passed" for result in results)
     identical, compared = (sum(result[key] for result in results) for key in ("screensIdentical", "screensCompared"))
     outcome = f"{passed} of {len(results)} passed, {identical} of {compared} screens identical"

@@ -1,24 +1,30 @@
-"""How often the three flows fail on a fresh app, with the machine idle and with every core busy."""
+"""How often the three flows fail on a fresh app, with every core busy.
+
+The flows run side by side. With their apps and browsers they fill two cores, and a spinner fills each other one.
+"""
 
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from harness import REALAPPS, VIEWPORT, Bench
 from table import Row
 
+APPS = ("django", "swagger", "tiddlywiki")
+
 
 def run(bench: Bench) -> None:
-    for load, spinners in (("idle", 0), ("every core busy", os.cpu_count() or 1)):
-        for app in ("django", "swagger", "tiddlywiki"):
-            failures = sum(fails(bench, app, spinners) for _ in range(bench.rounds))
-            bench.report(Row(f"{app}, {load}: of {bench.rounds} runs", "failed", [failures], at_most=0))
+    with spinning((os.cpu_count() or 1) - 2), ThreadPoolExecutor(len(APPS)) as pool:
+        rounds = [list(pool.map(lambda app: fails(bench, app), APPS)) for _ in range(bench.rounds)]
+    for app, failures in zip(APPS, zip(*rounds, strict=True), strict=True):
+        bench.report(Row(f"{app}: of {bench.rounds} runs", "failed", [sum(failures)], at_most=0))
 
 
-def fails(bench: Bench, app: str, spinners: int) -> bool:
-    with bench.real_app(app) as url, spinning(spinners):
+def fails(bench: Bench, app: str) -> bool:
+    with bench.real_app(app) as url:
         flow = REALAPPS / f"flows/{app}.yml"
         result = bench.json("run", flow, "--url", url, "--viewport", VIEWPORT, exits=(0, 1))["results"][0]
     if "primaryFailure" in result:

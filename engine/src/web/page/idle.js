@@ -11,7 +11,7 @@ const MAX_TICKING_TEXT = 300;
 const changeHistory = new WeakMap();
 /** @type {WeakSet<Node>} */
 const tickingNodes = new WeakSet();
-const changes = { all: 0, awaited: 0, latest: "" };
+const changes = { all: 0, awaited: 0, awaitedAtRest: 0, latest: "" };
 
 /**
  * Notes that something changed, and says whether that is still worth waiting for.
@@ -212,11 +212,14 @@ api.rest = async (patience) => {
       awaitedFrames.size > 0 && window === window.top && "an animation frame",
       awaitedAnimations() > 0 && "an animation",
     ].filter(Boolean);
+    changes.awaitedAtRest = changes.awaited;
     if (busy.length === 0) return { busy, blank: isBlank(), progress: showsProgress(), timers: timers.size > 0 };
     if (native.now() >= deadline) return { busy };
     if (pending.length > 0 && !config.playback) await within(deadline - native.now(), (done) => (stir = done));
   }
 };
+
+api.hasStirred = () => changes.awaited !== changes.awaitedAtRest;
 
 /** Resolves when the page next does something, or after `patience`. @param {number} patience */
 api.stirred = (patience) => within(patience, (done) => (stir = done));

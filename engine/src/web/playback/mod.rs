@@ -8,9 +8,10 @@ mod channels;
 mod frontend;
 mod serving;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use retap_store::{Body, Error, Failure, Run, StepSpan, Surface, SurfaceId, lock};
+use retap_store::{Body, Error, Failure, Run, Signal, StepSpan, Surface, SurfaceId, lock};
 use serde::Serialize;
 use url::Url;
 
@@ -26,6 +27,8 @@ pub struct Playback {
     marks: Vec<Vec<u64>>,
     /// Where the surface took each of its inputs.
     inputs: Vec<u64>,
+    /// The paths of the files that were offered for download. The browser reports no request for one.
+    downloads: HashSet<String>,
     progress: Mutex<Progress>,
 }
 
@@ -72,8 +75,13 @@ impl Playback {
             error: None,
         };
         let frontend = frontend.map(|url| Frontend::new(url, &surface.target));
+        let downloads = run.events().iter().filter_map(|event| match &event.body {
+            Body::Signal(Signal::Download { url, .. }) => Some(answers::path_of(url).to_owned()),
+            _ => None,
+        });
+        let downloads = downloads.collect();
         drop(timeline);
-        Self { run, surface, frontend, marks, inputs, progress: Mutex::new(progress) }
+        Self { run, surface, frontend, marks, inputs, downloads, progress: Mutex::new(progress) }
     }
 
     /// Call before each step, with its position among the recording's steps.

@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use retap_store::{Hash, Header, Response, Result, header};
 use serde_json::{Value, json};
 
+use super::answers::path_of;
 use super::channels::{Happening, Report};
 use super::frontend::Fetched;
 use super::{Playback, Progress};
@@ -110,11 +111,13 @@ impl Playback {
                 );
             }
             (Some(answer), ..) => {
-                if progress.answers.all[answer].arrived.is_none_or(|arrived| arrived > self.window(&progress).1) {
+                let is_late = progress.answers.all[answer].arrived.is_none_or(|it| it > self.window(&progress).1);
+                progress.held.push(Held { session: session.to_owned(), id: id.clone(), answer });
+                self.release(tabs, &mut progress, false);
+                // The write that it waits for may be a timer's, which is fired only once the network is quiet.
+                if is_late || (is_data && progress.held.last().is_some_and(|held| held.id == id)) {
                     state.network.excuse(&network_id);
                 }
-                progress.held.push(Held { session: session.to_owned(), id, answer });
-                self.release(tabs, &mut progress, false);
             }
             (None, Some(address), _) if !is_data => {
                 self.fetch_from_frontend(
@@ -129,7 +132,8 @@ impl Playback {
             (None, _, Some(method)) => fulfil(tabs, session, &id, preflight(&headers, method)),
             (None, ..) => {
                 let is_browsers_own = resource_type == "Other" && request.url.ends_with("/favicon.ico");
-                progress.unanswered.extend((!is_browsers_own).then(|| format!("{} {}", request.method, request.url)));
+                let is_expected = is_browsers_own || self.downloads.contains(path_of(&request.url));
+                progress.unanswered.extend((!is_expected).then(|| format!("{} {}", request.method, request.url)));
                 fail(tabs, session, &id);
             }
         }
