@@ -1,6 +1,6 @@
 //! Opening pages, reloading them and going back.
 
-use retap_store::{Error, Result};
+use retap_store::{Error, Result, Size};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
@@ -12,9 +12,17 @@ use super::protocol::{History, Navigated};
 use super::tabs::Tabs;
 use crate::Acted;
 
+/// The height of a window's tab strip and address bar.
+const TOOLBARS: u32 = 88;
+
 impl WebDriver {
     pub(super) async fn open_tab(&self, tabs: &Tabs) -> Result<(), CallError> {
-        let blank = json!({ "url": "about:blank", "browserContextId": self.context });
+        let mut blank = json!({ "url": "about:blank", "browserContextId": self.context });
+        if self.options.watch {
+            let Size { width, height } = tabs.setup.viewport;
+            (blank["newWindow"], blank["width"], blank["height"]) =
+                (true.into(), width.into(), (height + TOOLBARS).into());
+        }
         tabs.connection.call::<IgnoredAny>(None, "Target.createTarget", blank).await?;
         tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
             state.tabs.last().filter(|tab| !tab.has_crashed).map(drop)

@@ -73,7 +73,7 @@ pub(super) fn first_change(before: &[String], after: &[String]) -> String {
     let tail = tails.take_while(|(one, other)| one == other).count();
     match (before[..before.len() - tail].get(common), after[..after.len() - tail].get(common)) {
         (Some(was), Some(is)) => {
-            let same = was.chars().zip(is.chars()).take_while(|(one, other)| one == other).count();
+            let same = common_start(was, is);
             format!("`{}` became `{}`", shortened(was, same), shortened(is, same))
         }
         (Some(gone), None) => format!("`{}` is gone", shortened(gone, 0)),
@@ -89,6 +89,11 @@ pub(super) fn shortened(text: &str, focus: usize) -> String {
     let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
     let part: String = text.chars().skip(start).take(MAX_SHOWN).collect();
     format!("{}{part}{}", ellipsis(start > 0), ellipsis(start + MAX_SHOWN < length))
+}
+
+/// How many characters two texts begin alike with.
+pub(super) fn common_start(one: &str, other: &str) -> usize {
+    one.chars().zip(other.chars()).take_while(|(one, other)| one == other).count()
 }
 
 #[cfg(test)]

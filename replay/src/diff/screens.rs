@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use similar::{Algorithm, DiffOp};
 
-use super::bodies::shortened;
+use super::bodies::{common_start, shortened};
 use super::{Difference, Kind, pixels};
 use crate::pictures;
 
@@ -184,7 +184,8 @@ impl ScreenDiff {
     pub(super) fn differences(&self) -> Vec<Difference> {
         let mut differences = Vec::new();
         if let Some(first) = self.tree.first() {
-            let shown = |lines: &[String]| lines.first().map(|line| shortened(line, 0));
+            let same = first.removed.first().zip(first.added.first()).map_or(0, |(was, is)| common_start(was, is));
+            let shown = |lines: &[String]| lines.first().map(|line| shortened(line, same));
             let change = match (shown(&first.removed), shown(&first.added)) {
                 (Some(was), Some(is)) => format!("{was} became {is}"),
                 (Some(was), None) => format!("{was} is gone"),
