@@ -45,15 +45,15 @@ static HEX: LazyLock<Regex> =
 
 const MASK: &str = "…";
 
-/// Replaces whatever merely ticks or is generated afresh in each run.
-pub fn mask(text: &str) -> Cow<'_, str> {
+/// As [`mask`], but a colour on screen is content.
+fn mask_but_colours(text: &str) -> Cow<'_, str> {
     let (mut masked, mut done) = (String::new(), 0);
     for colour in text.contains('#').then(|| HEX.captures_iter(text)).into_iter().flatten().filter_map(colour_in) {
-        masked.push_str(&mask_all(&text[done..colour.start]));
+        masked.push_str(&mask(&text[done..colour.start]));
         masked.push_str(&text[colour.clone()]);
         done = colour.end;
     }
-    if done == 0 { mask_all(text) } else { Cow::Owned(masked + &mask_all(&text[done..])) }
+    if done == 0 { mask(text) } else { Cow::Owned(masked + &mask(&text[done..])) }
 }
 
 /// `#3366cc` and `color: #123456` are colours; `#123456` and `order #3366cc` are ids.
@@ -71,7 +71,8 @@ fn colour_in(found: regex::Captures<'_>) -> Option<std::ops::Range<usize>> {
     is_colour.then(|| digits.start() - 1..digits.end())
 }
 
-fn mask_all(text: &str) -> Cow<'_, str> {
+/// Replaces whatever merely ticks or is generated afresh in each run. Findings' ids, which baselines keep, rest on it.
+pub fn mask(text: &str) -> Cow<'_, str> {
     let mut masked = VOLATILE.replace_all(text, MASK);
     if NAMED_ID.is_match(&masked) {
         masked = Cow::Owned(NAMED_ID.replace_all(&masked, format!("${{1}}{MASK}")).into_owned());
@@ -111,7 +112,7 @@ pub fn lines(tree: &Tree) -> Vec<Line> {
     for (index, element) in tree.elements.iter().enumerate() {
         listed_depths.truncate(listed_depths.partition_point(|&depth| depth < element.depth));
         if let Some(text) = line(element) {
-            let key = mask(&text).into_owned();
+            let key = mask_but_colours(&text).into_owned();
             lines.push(Line { element: index, depth: listed_depths.len(), text, key, ticking: element.ticking });
             listed_depths.push(element.depth);
         }
@@ -174,7 +175,7 @@ fn differ_by_ids(one: &Line, other: &Line) -> bool {
     let words = |line: &Line| WORD.find_iter(&line.text).map(|word| word.as_str().to_owned()).collect::<Vec<_>>();
     let are_twins =
         |(a, b): (&String, &String)| a == b || (a.len() == b.len() && (looks_generated(a) || looks_generated(b)));
-    let rest = |line: &Line| mask(&WORD.replace_all(&line.text, MASK)).into_owned();
+    let rest = |line: &Line| mask_but_colours(&WORD.replace_all(&line.text, MASK)).into_owned();
     one.text != other.text && rest(one) == rest(other) && words(one).iter().zip(&words(other)).all(are_twins)
 }
 
@@ -196,7 +197,7 @@ fn without_ticks<'a>(before: &'a [Line], after: &'a [Line]) -> Change<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::mask;
+    use super::{mask, mask_but_colours};
 
     #[test]
     fn clocks_ids_and_origins_are_masked() {
@@ -220,9 +221,10 @@ mod tests {
         for text in
             ["#3366cc", r##"textbox "Accent" = "#336699""##, "color: #123456", "fill:#333", "1px solid #0a0b0c80"]
         {
-            assert_eq!(mask(text), text);
+            assert_eq!(mask_but_colours(text), text);
         }
-        assert_eq!(mask("#ff0000 at 10:30, order #7f3a9c, #123456, #333"), "#ff0000 at …, order #…, …, …");
+        assert_eq!(mask_but_colours("#ff0000 at 10:30, order #7f3a9c, #123456, #333"), "#ff0000 at …, order #…, …, …");
+        assert_eq!(mask("bad color #000000"), "bad color …");
     }
 
     #[test]

@@ -33,10 +33,10 @@ pub(super) fn is_tucked_away(tree: &Tree, index: usize) -> bool {
 }
 
 /// What a person would try on a page, in order. Neither answers the question that a dialog may ask.
-pub(super) fn ways_out(tree: &Tree) -> Vec<Action> {
-    let escape = Action::Press { key: "Escape".into(), target: None, times: 1 };
-    [escape].into_iter().chain(outside(tree).map(|point| Action::TapAt { point })).collect()
-}
+pub(super) const WAYS_OUT: [fn(&Tree) -> Option<Action>; 2] = [
+    |_| Some(Action::Press { key: "Escape".into(), target: None, times: 1 }),
+    |tree| outside(tree).map(|point| Action::TapAt { point }),
+];
 
 /// A point with no dialog and no control at it, covered or not, since a cover may let a tap through.
 fn outside(tree: &Tree) -> Option<Point> {

@@ -17,6 +17,8 @@ pub(super) struct Case {
     pub terms: GateTerms,
     /// Present if one shard of several is judged alone.
     pub part: Option<Shard>,
+    /// All its bundles are exported, not only those of what failed.
+    pub awaits_merge: bool,
     pub exploration: Option<Exploration>,
     pub results: Vec<ScriptResult>,
     /// What the verdict needs and does not have, as sentences.
@@ -31,9 +33,10 @@ pub(super) fn record_of(run: &Run) -> Option<&GateRecord> {
 
 impl Case {
     /// A gate that has just run here.
-    pub fn of_one(context: &Context, gate: Run) -> Result<Self> {
+    pub fn of_one(context: &Context, gate: Run, is_shard: bool) -> Result<Self> {
         let mut case = Self::read(context, &[gate], |id| Some(context.catalogue.sealed_path(id)))?;
         case.part = case.part.filter(|shard| shard.count > 1);
+        case.awaits_merge = is_shard || case.part.is_some();
         Ok(case)
     }
 
@@ -69,6 +72,7 @@ impl Case {
             run_id: first.id().to_owned(),
             provenance: first.provenance().clone(),
             terms: record.terms.clone(),
+            awaits_merge: false,
             part: Some(shard.map_err(|_| Error::input("SHARDS_DISAGREE", format!("run {} is no shard", first.id())))?),
             exploration: None,
             results: Vec::new(),

@@ -61,6 +61,15 @@ pub struct GateRequest {
 }
 
 pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
+    judge(context, request, false).await
+}
+
+/// As [`run`], and exports all that [`merge`] needs even if the gate has only one shard.
+pub async fn run_shard(context: &Context, request: GateRequest) -> Result<Report> {
+    judge(context, request, true).await
+}
+
+async fn judge(context: &Context, request: GateRequest, is_shard: bool) -> Result<Report> {
     let GateRequest { subject, suites, changes, pace, shard, baseline, fail_on, outputs } = request;
     let launcher = Arc::new(Launcher::new(context, subject.launch.clone()));
     let target = launcher.target(subject.target.as_deref()).await?;
@@ -103,7 +112,7 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
         scripts: results.iter().map(|result| gated(context, result)).collect::<Result<_>>()?,
     };
     let gate = seal(context, &target, record)?;
-    let mut case = Case::of_one(context, gate)?;
+    let mut case = Case::of_one(context, gate, is_shard)?;
     // A proposal draws on this machine's earlier runs, so the logs cannot give it.
     for (derived, lived) in case.results.iter_mut().zip(results) {
         *derived = ScriptResult { script: derived.script.clone(), ..lived };

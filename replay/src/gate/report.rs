@@ -30,8 +30,6 @@ pub struct Outputs {
     pub evidence: Option<PathBuf>,
     /// Leave the bodies of requests and responses out of the bundles.
     pub no_network: bool,
-    /// Export all that `ci merge` needs, even of a gate that has only one shard.
-    pub for_merge: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -272,9 +270,7 @@ fn export(context: &Context, case: &Case, reasons: &[Reason], outputs: &Outputs)
         runs.push((&result.verdict.run_id, result.name.clone(), is_blamed(&result.verdict.run_id)));
     }
     let mut bundles = Vec::new();
-    for (run_id, name, failed) in
-        runs.into_iter().filter(|(_, _, failed)| *failed || outputs.for_merge || case.part.is_some())
-    {
+    for (run_id, name, failed) in runs.into_iter().filter(|(_, _, failed)| *failed || case.awaits_merge) {
         let folder = match &outputs.evidence {
             Some(folder) => std::path::absolute(folder).while_trying("find", folder)?,
             None => context.catalogue.output_folder(&case.run_id)?.join("evidence"),

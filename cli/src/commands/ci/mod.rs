@@ -198,7 +198,7 @@ impl VerdictArgs {
     fn split(self) -> (Option<PathBuf>, Option<FailOn>, Outputs) {
         let Self { baseline, fail_on, json_out: json, md_out: markdown, junit, evidence_dir: evidence, no_network } =
             self;
-        (baseline, fail_on, Outputs { json, markdown, junit, evidence, no_network, for_merge: false })
+        (baseline, fail_on, Outputs { json, markdown, junit, evidence, no_network })
     }
 }
 
@@ -217,9 +217,12 @@ impl Args {
                     shard: self.schedule.shard.unwrap_or_default(),
                     baseline,
                     fail_on,
-                    outputs: Outputs { for_merge: self.schedule.shard.is_some(), ..outputs },
+                    outputs,
                 };
-                output.show(&gate::run(context, request).await?)
+                output.show(&match self.schedule.shard {
+                    Some(_) => gate::run_shard(context, request).await?,
+                    None => gate::run(context, request).await?,
+                })
             }
             Some(Verb::Baseline { from, out, replace, subject }) => {
                 let subject = subject.subject(context, Bindings::default())?;

@@ -59,7 +59,9 @@ impl Explorer<'_> {
             return Ok(false);
         }
         let (page, before, was_covered) = (self.page.clone(), Arc::clone(&self.tree), self.is_covered);
-        for way_out in cover::ways_out(&before) {
+        for way_out in cover::WAYS_OUT {
+            // The way tried before may have brought up a question, or led elsewhere.
+            let Some(way_out) = way_out(&self.tree).filter(|_| self.page == page) else { break };
             self.act(way_out, "to close what covers the page").await?;
             self.arrive(Via::Aside).await?;
             let has_closed = (was_covered && !self.is_covered) || self.tree.elements.len() < before.elements.len();

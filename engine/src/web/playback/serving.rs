@@ -132,7 +132,8 @@ impl Playback {
             (None, _, Some(method)) => fulfil(tabs, session, &id, preflight(&headers, method)),
             (None, ..) => {
                 let is_browsers_own = resource_type == "Other" && request.url.ends_with("/favicon.ico");
-                let is_expected = is_browsers_own || self.downloads.contains(path_of(&request.url));
+                let is_expected = is_browsers_own
+                    || (!is_data && request.method == "GET" && self.downloads.contains(path_of(&request.url)));
                 progress.unanswered.extend((!is_expected).then(|| format!("{} {}", request.method, request.url)));
                 fail(tabs, session, &id);
             }
