@@ -285,7 +285,8 @@ fn list_folder(runs: &Path) -> Vec<Entry> {
     };
     paths().for_each(|path| Claim::sweep(&path));
     // A run that cannot be sealed now stays as it is, and is read from a copy.
-    for claim in candidates.iter().filter(|folder| !Claim::is_suspended(folder)).filter_map(|it| Claim::take(it)) {
+    let is_over = |folder: &&PathBuf| !Claim::is_suspended(folder) || folder.with_extension("retap").exists();
+    for claim in candidates.iter().filter(is_over).filter_map(|it| Claim::take(it)) {
         unsealed::recover(claim).ok();
     }
     let entry = |path: PathBuf| {

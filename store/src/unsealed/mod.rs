@@ -1,16 +1,18 @@
 //! A run's folder while it is recording or suspended: a sled log, loose blobs and growing videos.
 
 mod claim;
+mod log;
 mod recovery;
 mod sealing;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::de::IgnoredAny;
 
 pub(crate) use self::claim::Claim;
+use self::log::Log;
 pub(crate) use self::recovery::{read_unowned, recover};
 pub(crate) use self::sealing::{Contents, seal};
 use crate::bundle::{MAX_BLOB_BYTES, MAX_EVENT_BYTES};
@@ -34,7 +36,7 @@ pub struct Tally {
 }
 
 pub(crate) struct Unsealed {
-    log: sled::Db,
+    log: Log,
     pub length: u64,
     pub last_ms: u64,
     pub tally: Tally,
@@ -52,7 +54,7 @@ impl Unsealed {
     }
 
     fn with_log_at(path: &Path, claim: Claim) -> Result<Self> {
-        let (log, head, tally) = (open_log(path)?, Hash::default(), Tally::default());
+        let (log, head, tally) = (Log::open(path)?, Hash::default(), Tally::default());
         let mut store = Self { log, length: 0, last_ms: 0, tally, head, log_bytes: 0, claim };
         store.take_stock()?;
         Ok(store)
@@ -105,7 +107,9 @@ impl Unsealed {
             event.body = Body::Signal(Signal::Dropped { what: format!("a signal that {excess}") });
             bytes = chain::encode(&event)?;
         }
-        self.log.insert(event.seq.to_be_bytes(), &*bytes).while_trying("append to the log", self.folder())?;
+        self.log
+            .write(|log| log.insert(event.seq.to_be_bytes(), &*bytes))
+            .while_trying("append to the log", self.folder())?;
         self.count(&bytes);
         (self.head, self.last_ms) = (Hash::of(&bytes), event.at_ms);
         Ok(event.seq)
@@ -113,7 +117,7 @@ impl Unsealed {
 
     /// After this, what was appended survives the death of the process.
     pub fn flush(&self) -> Result<()> {
-        self.log.flush().map(drop).while_trying("append to the log", self.folder())
+        self.log.write(|log| log.flush()).while_trying("append to the log", self.folder())
     }
 
     /// After this, what was recorded survives a power cut.
@@ -213,18 +217,4 @@ fn excess(record: &[u8]) -> Option<String> {
 fn past_limit(what: String) -> Error {
     Error::input("RECORDING_LIMIT", format!("{what}, which a run cannot hold"))
         .hint("use a smaller input or screen; what was recorded so far is kept")
-}
-
-/// sled has a lock of its own, which the last owner's threads, or its death, may release after the folder's.
-fn open_log(path: &Path) -> Result<sled::Db> {
-    let config = sled::Config::new().path(path).cache_capacity(256 << 10).flush_every_ms(None);
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        match config.open() {
-            Err(error) if error.to_string().contains("could not acquire lock") && Instant::now() < deadline => {
-                std::thread::sleep(Duration::from_millis(5));
-            }
-            opened => return opened.while_trying("open the log", path),
-        }
-    }
 }

@@ -48,7 +48,7 @@ impl Unsealed {
             message = Some(format!("the last {} events were lost: {loss}", self.length - seq));
             // From the end, so that the log has no gap if this is cut short too.
             for lost in (seq..self.length).rev() {
-                self.log.remove(lost.to_be_bytes()).while_trying("repair the log", self.folder())?;
+                self.log.write(|log| log.remove(lost.to_be_bytes())).while_trying("repair the log", self.folder())?;
             }
             self.take_stock()?;
         }

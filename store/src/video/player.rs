@@ -6,6 +6,7 @@
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ impl Player {
             channel.set_read_timeout(Some(PATIENCE))?;
             channel.set_write_timeout(Some(PATIENCE))?;
             command.stdin(OwnedFd::from(far_end.try_clone()?)).stdout(OwnedFd::from(far_end)).stderr(Stdio::null());
+            // Ended by Ctrl-C, it would make the video look damaged. It ends when its input does.
+            command.process_group(0);
             io::Result::Ok(Self { helper: command.spawn()?, channel })
         };
         spawn().map_err(off)

@@ -52,7 +52,7 @@ impl Drop for SmallDisk {
 #[test]
 fn a_writer_on_a_full_disk_fails_and_its_run_is_readable_at_once_and_sealed_when_there_is_room() {
     let mut failures = 0;
-    for trial in trials(8, 200) {
+    for trial in trials(20, 200) {
         let (sandbox, mut dice) = (Sandbox::new(), Dice::new(trial));
         let seed = dice.below(u64::MAX);
         // Sealing needs room for the run twice over.
