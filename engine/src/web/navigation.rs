@@ -25,7 +25,7 @@ impl WebDriver {
         }
         tabs.connection.call::<IgnoredAny>(None, "Target.createTarget", blank).await?;
         tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
-            state.tabs.last().filter(|tab| !tab.has_crashed).map(drop)
+            (state.is_closed || state.tabs.last().is_some_and(|tab| !tab.has_crashed)).then_some(())
         })
         .await;
         // The browser would begin a navigation before the renderer has been set up, which then reports none of it.

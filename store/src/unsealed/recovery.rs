@@ -5,6 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
+use tempfile::TempDir;
+
 use super::{Claim, LOG, Unsealed, seal, sealing};
 use crate::{Body, Ending, ErrorKind, IoContext, Result, Run};
 
@@ -14,7 +16,7 @@ pub(crate) fn recover(claim: Claim) -> Result<()> {
     if folder.with_extension("retap").exists() {
         return claim.discard();
     }
-    let mut store = Unsealed::open(claim)?;
+    let (_spare, mut store) = Unsealed::copied_to(&folder, claim)?;
     if store.length == 0 {
         return store.discard();
     }
@@ -28,12 +30,7 @@ pub(crate) fn read_unowned(claim: Claim) -> Result<Option<Run>> {
     if !is_suspended && (recover(claim.shared()?).is_ok() || claim.folder.with_extension("retap").exists()) {
         return Ok(None);
     }
-    // sled writes to a database that it only opens.
-    let spare = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir();
-    let spare = spare.while_trying("write in", &std::env::temp_dir())?;
-    let log = spare.path().join(LOG);
-    copy_folder(&claim.folder.join(LOG), &log).while_trying("copy the log", &claim.folder)?;
-    let mut store = Unsealed::with_log_at(&log, claim)?;
+    let (_spare, mut store) = Unsealed::copied_to(&std::env::temp_dir(), claim)?;
     if !is_suspended && store.length > 0 {
         store.end_as_interrupted()?;
     }
@@ -41,6 +38,18 @@ pub(crate) fn read_unowned(claim: Claim) -> Result<Option<Run>> {
 }
 
 impl Unsealed {
+    /// sled repairs a database as it opens it, and a death during that can ruin it. So it is given a copy.
+    fn copied_to(place: &Path, claim: Claim) -> Result<(TempDir, Self)> {
+        let spare = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir_in(place);
+        let spare = spare.while_trying("write in", place)?;
+        let (original, log) = (claim.folder.join(LOG), spare.path().join(LOG));
+        // An owner that died at once has made none.
+        if original.exists() {
+            copy_folder(&original, &log).while_trying("copy the log", &claim.folder)?;
+        }
+        Ok((spare, Self::with_log_at(&log, claim)?))
+    }
+
     /// A power cut can keep an event and lose a file that it names. The log is then cut short before that event.
     fn end_as_interrupted(&mut self) -> Result<()> {
         let mut message = None;

@@ -130,7 +130,9 @@ impl Family {
     pub fn kill_members(&self, text: &str) {
         wait_until(&format!("there is a process with {text}"), || {
             let members = self.members().into_iter().filter(|(_, words)| words.contains(text));
-            members.filter(|(pid, _)| kill_process(*pid, Signal::KILL).is_ok()).count() > 0
+            // A browser's launcher script may be about to start the browser itself, which joins its group.
+            let kill = |pid| rustix::process::kill_process_group(pid, Signal::KILL).or(kill_process(pid, Signal::KILL));
+            members.filter(|(pid, _)| kill(*pid).is_ok()).count() > 0
         });
     }
 
