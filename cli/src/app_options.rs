@@ -22,9 +22,25 @@ pub struct ChoiceArgs {
 
 impl ChoiceArgs {
     pub fn launch_options(&self) -> LaunchOptions {
-        let Self { chosen_app: target, platform, simulator } = self.clone();
-        let selection = Selection { target, platform, ignore_default: false, chooser: crate::selector::chooser() };
-        LaunchOptions { selection, ios: IosOptions { simulator, wda_url: None }, ..LaunchOptions::default() }
+        let Self {
+            chosen_app: target,
+            platform,
+            simulator,
+        } = self.clone();
+        let selection = Selection {
+            target,
+            platform,
+            ignore_default: false,
+            chooser: crate::selector::chooser(),
+        };
+        LaunchOptions {
+            selection,
+            ios: IosOptions {
+                simulator,
+                wda_url: None,
+            },
+            ..LaunchOptions::default()
+        }
     }
 }
 
@@ -48,10 +64,21 @@ pub struct AppArgs {
 
 impl AppArgs {
     pub fn launch_options(&self) -> LaunchOptions {
-        let Self { choice, app_id, apk, bundle_id, wda_url } = self.clone();
-        let named = bundle_id.map(|id| (Platform::Ios, id)).or(apk.or(app_id).map(|app| (Platform::Android, app)));
+        let Self {
+            choice,
+            app_id,
+            apk,
+            bundle_id,
+            wda_url,
+        } = self.clone();
+        let named = bundle_id
+            .map(|id| (Platform::Ios, id))
+            .or(apk.or(app_id).map(|app| (Platform::Android, app)));
         let (platform, app) = named.unzip();
-        let mut options = LaunchOptions { app, ..choice.launch_options() };
+        let mut options = LaunchOptions {
+            app,
+            ..choice.launch_options()
+        };
         options.selection.platform = platform.or(options.selection.platform);
         options.ios.wda_url = wda_url;
         options
@@ -59,5 +86,6 @@ impl AppArgs {
 }
 
 pub fn platform_parser() -> impl TypedValueParser<Value = Platform> {
-    PossibleValuesParser::new(["web", "android", "ios"]).try_map(|name| serde_json::from_value::<Platform>(name.into()))
+    PossibleValuesParser::new(["web", "android", "ios"])
+        .try_map(|name| serde_json::from_value::<Platform>(name.into()))
 }

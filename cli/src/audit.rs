@@ -6,19 +6,38 @@ use crate::output::{Present, Terminal, Tone};
 
 impl Present for Audit {
     fn present(&self, out: &mut Terminal) {
-        let Checked { events, screens, locators, aims, texts, assertions, findings } = self.checked;
-        out.styled(Tone::Good, "intact: ").line(format_args!("{events} events with their blobs and video"));
+        let Checked {
+            events,
+            screens,
+            locators,
+            aims,
+            texts,
+            assertions,
+            findings,
+        } = self.checked;
+        out.styled(Tone::Good, "intact: ")
+            .line(format_args!("{events} events with their blobs and video"));
         out.styled(Tone::Faint, "head ").line(self.head);
         for mismatch in &self.mismatches {
-            let place = mismatch.step.map(|step| format!("step {step}: ")).unwrap_or_default();
-            out.styled(Tone::Bad, "mismatch: ").line(format_args!("{place}{}", mismatch.subject));
-            out.styled(Tone::Faint, "  recorded  ").line(&mismatch.recorded);
-            out.styled(Tone::Faint, "  derived   ").line(&mismatch.derived);
+            let place = mismatch
+                .step
+                .map(|step| format!("step {step}: "))
+                .unwrap_or_default();
+            out.styled(Tone::Bad, "mismatch: ")
+                .line(format_args!("{place}{}", mismatch.subject));
+            out.styled(Tone::Faint, "  recorded  ")
+                .line(&mismatch.recorded);
+            out.styled(Tone::Faint, "  derived   ")
+                .line(&mismatch.derived);
         }
         for note in &self.notes {
             out.styled(Tone::Warning, note).end();
         }
-        let (tone, verdict) = if self.mismatches.is_empty() { (Tone::Good, "passed") } else { (Tone::Bad, "failed") };
+        let (tone, verdict) = if self.mismatches.is_empty() {
+            (Tone::Good, "passed")
+        } else {
+            (Tone::Bad, "failed")
+        };
         out.styled(tone, format_args!("audit {verdict}: ")).line(format_args!(
             "derived again {screens} screens, {locators} locator matches, {aims} aims, {texts} typed texts, \
              {assertions} assertions and {findings} findings"

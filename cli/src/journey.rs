@@ -31,31 +31,77 @@ pub struct JourneyArgs {
 
 impl JourneyArgs {
     /// `None` without `--journey`.
-    pub fn request(self, secrets: Vec<(String, String)>, launch: LaunchOptions) -> Option<JourneyRequest> {
-        let Self { journey, config, package, activity, reports } = self;
-        Some(JourneyRequest { journey: journey?, config, package, activity, reports, secrets, launch })
+    pub fn request(
+        self,
+        secrets: Vec<(String, String)>,
+        launch: LaunchOptions,
+    ) -> Option<JourneyRequest> {
+        let Self {
+            journey,
+            config,
+            package,
+            activity,
+            reports,
+        } = self;
+        Some(JourneyRequest {
+            journey: journey?,
+            config,
+            package,
+            activity,
+            reports,
+            secrets,
+            launch,
+        })
     }
 }
 
 impl Present for JourneyVerdict {
     fn present(&self, out: &mut Terminal) {
         let report = &self.report;
-        let tone = if self.status == Outcome::Passed { Tone::Good } else { Tone::Bad };
-        out.styled(tone, self.status.name()).plain(format_args!(" {}  ", report.journey.name));
+        let tone = if self.status == Outcome::Passed {
+            Tone::Good
+        } else {
+            Tone::Bad
+        };
+        out.styled(tone, self.status.name())
+            .plain(format_args!(" {}  ", report.journey.name));
         let seconds = report.duration_ms as f64 / 1000.0;
-        out.styled(Tone::Faint, format_args!("{} in {seconds:.1} s", counted(report.steps.len(), "step"))).end();
-        for failure in report.primary_failure.iter().chain(&report.secondary_errors) {
-            let place = failure.step_index.map(|index| format!(" at steps[{index}]")).unwrap_or_default();
+        out.styled(
+            Tone::Faint,
+            format_args!("{} in {seconds:.1} s", counted(report.steps.len(), "step")),
+        )
+        .end();
+        for failure in report
+            .primary_failure
+            .iter()
+            .chain(&report.secondary_errors)
+        {
+            let place = failure
+                .step_index
+                .map(|index| format!(" at steps[{index}]"))
+                .unwrap_or_default();
             out.plain("  ")
                 .styled(Tone::Strong, &failure.code)
                 .plain(format_args!("{place}: "))
                 .lines(&failure.message);
         }
         if report.fallback_used {
-            out.styled(Tone::Warning, "  a locator failed, and its fallback label was used").end();
+            out.styled(
+                Tone::Warning,
+                "  a locator failed, and its fallback label was used",
+            )
+            .end();
         }
-        out.styled(Tone::Faint, format_args!("  report: {}", self.report_path.display())).end();
-        out.styled(Tone::Faint, format_args!("  screens: retap look {}", self.run_id)).end();
+        out.styled(
+            Tone::Faint,
+            format_args!("  report: {}", self.report_path.display()),
+        )
+        .end();
+        out.styled(
+            Tone::Faint,
+            format_args!("  screens: retap look {}", self.run_id),
+        )
+        .end();
     }
 
     fn exit_code(&self) -> u8 {

@@ -44,7 +44,13 @@ struct Cli {
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
     /// The project [default: the enclosing repository, else the current directory]
-    #[arg(long, visible_alias = "project-dir", global = true, value_name = "DIR", help_heading = "Global options")]
+    #[arg(
+        long,
+        visible_alias = "project-dir",
+        global = true,
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
     project: Option<PathBuf>,
 }
 
@@ -61,7 +67,8 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli, output: Output) -> Result<u8> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::internal(format!("cannot start: {error}")))?;
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::internal(format!("cannot start: {error}")))?;
     let context = Context {
         catalogue: Catalogue::of(Project::find(cli.project.as_deref())?)?,
         cancel: CancellationToken::new(),
@@ -78,8 +85,14 @@ fn run(cli: Cli, output: Output) -> Result<u8> {
 
 /// The first signal lets the run be sealed; a second one ends the process at once.
 fn cancel_on_signals(cancel: &CancellationToken) {
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (Ok(mut signals), cancel) = (signal(kind), cancel.clone()) else { continue };
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
+        let (Ok(mut signals), cancel) = (signal(kind), cancel.clone()) else {
+            continue;
+        };
         tokio::spawn(async move {
             signals.recv().await;
             cancel.cancel();

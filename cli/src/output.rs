@@ -35,11 +35,16 @@ impl Output {
             terminal.text
         };
         clear_progress();
-        match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+        match io::stdout()
+            .write_all(text.as_bytes())
+            .and_then(|()| io::stdout().flush())
+        {
             // A reader that has gone, as with `| head`, wants no more.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                let error = Error::environment("OUTPUT_FAILED", format!("cannot write to stdout: {error}"));
-                Ok(Self { json: false }.error(&error.hint("free some space, or send the output elsewhere")))
+                let error =
+                    Error::environment("OUTPUT_FAILED", format!("cannot write to stdout: {error}"));
+                Ok(Self { json: false }
+                    .error(&error.hint("free some space, or send the output elsewhere")))
             }
             _ => Ok(result.exit_code()),
         }
@@ -48,7 +53,13 @@ impl Output {
     pub fn error(self, error: &Error) -> u8 {
         clear_progress();
         if self.json {
-            io::stdout().write_all(json_line(&ErrorReport::of(error)).unwrap_or_default().as_bytes()).ok();
+            io::stdout()
+                .write_all(
+                    json_line(&ErrorReport::of(error))
+                        .unwrap_or_default()
+                        .as_bytes(),
+                )
+                .ok();
         } else {
             let mut out = Terminal::for_stream(&io::stderr());
             out.styled(Tone::Bad, "error: ").lines(&error.message);
@@ -56,7 +67,11 @@ impl Output {
                 out.styled(Tone::Strong, "hint: ").lines(hint);
             }
             if let Some(run_id) = &error.run_id {
-                out.styled(Tone::Faint, format_args!("what was recorded is in run {run_id}")).end();
+                out.styled(
+                    Tone::Faint,
+                    format_args!("what was recorded is in run {run_id}"),
+                )
+                .end();
             }
             io::stderr().write_all(out.text.as_bytes()).ok();
         }
@@ -65,7 +80,8 @@ impl Output {
 }
 
 fn json_line(value: &impl Serialize) -> Result<String> {
-    let json = serde_json::to_string(value).map_err(|error| Error::internal(format!("cannot write JSON: {error}")))?;
+    let json = serde_json::to_string(value)
+        .map_err(|error| Error::internal(format!("cannot write JSON: {error}")))?;
     // JSON lets these stand in a string as they are, but it is often read on a terminal.
     let mut line = String::with_capacity(json.len() + 1);
     for character in json.chars() {
@@ -102,7 +118,11 @@ struct FailureReport<'a> {
 
 impl<'a> ErrorReport<'a> {
     pub fn of(error: &'a Error) -> Self {
-        let failure = FailureReport { code: error.code, message: &error.message, hint: error.hint.as_deref() };
+        let failure = FailureReport {
+            code: error.code,
+            message: &error.message,
+            hint: error.hint.as_deref(),
+        };
         Self {
             status: "error",
             exit_code: error.exit_code(),
@@ -117,8 +137,13 @@ impl<'a> ErrorReport<'a> {
 pub fn usage(error: &clap::Error) -> u8 {
     if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
         let rendered = error.to_string();
-        let complaint = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        return Output { json: true }.error(&Error::input("CONFIG_INVALID", complaint).hint("see `retap --help`"));
+        let complaint = rendered
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        return Output { json: true }
+            .error(&Error::input("CONFIG_INVALID", complaint).hint("see `retap --help`"));
     }
     error.print().ok();
     if error.use_stderr() { 2 } else { 0 }
@@ -126,12 +151,17 @@ pub fn usage(error: &clap::Error) -> u8 {
 
 /// One line that is rewritten on a terminal, and a line for each message elsewhere.
 pub fn progress(progress: Progress) {
-    let count = progress.count.map(|(done, total)| format!("[{done}/{total}] ")).unwrap_or_default();
+    let count = progress
+        .count
+        .map(|(done, total)| format!("[{done}/{total}] "))
+        .unwrap_or_default();
     let mut out = Terminal::for_stream(&io::stderr());
     if takes_escapes(&io::stderr()) {
         // A line that wrapped could not be cleared.
         out.text.extend([CLEAR_LINE, WRAPPING_OFF]);
-        out.styled(Tone::Faint, format_args!("{count}{}", progress.message)).text.push_str(WRAPPING_ON);
+        out.styled(Tone::Faint, format_args!("{count}{}", progress.message))
+            .text
+            .push_str(WRAPPING_ON);
     } else {
         out.line(format_args!("{count}{}", progress.message));
     }
@@ -167,7 +197,10 @@ pub struct Terminal {
 impl Terminal {
     pub fn for_stream(stream: &impl IsTerminal) -> Self {
         let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Self { text: String::new(), colour: takes_escapes(stream) && !is_refused }
+        Self {
+            text: String::new(),
+            colour: takes_escapes(stream) && !is_refused,
+        }
     }
 
     pub fn plain(&mut self, text: impl fmt::Display) -> &mut Self {

@@ -28,16 +28,25 @@ pub async fn pick_steps(context: &Context, recording: &mut Recording) -> Result<
     loop {
         let choices = recording.choices();
         prompt(recording, &choices, complaint.take());
-        let line = context.cancel.run_until_cancelled(lines.next_line()).await.ok_or_else(Error::interrupted)?;
-        let Ok(Some(line)) = line else { return Ok(false) };
+        let line = context
+            .cancel
+            .run_until_cancelled(lines.next_line())
+            .await
+            .ok_or_else(Error::interrupted)?;
+        let Ok(Some(line)) = line else {
+            return Ok(false);
+        };
         complaint = match understand(&line, &choices) {
-            Ok(Answer::Finish) if recording.kept() == 0 => Some("a Journey needs at least one step".into()),
+            Ok(Answer::Finish) if recording.kept() == 0 => {
+                Some("a Journey needs at least one step".into())
+            }
             Ok(Answer::Finish) => return Ok(true),
             Ok(Answer::Quit) => return Ok(false),
             Ok(Answer::Refresh) => recording.refresh().await?.map(|failure| failure.message),
-            Ok(Answer::Step(deed)) => {
-                recording.perform(&deed).await?.map(|it| format!("not kept: {}: {}", it.code, it.message))
-            }
+            Ok(Answer::Step(deed)) => recording
+                .perform(&deed)
+                .await?
+                .map(|it| format!("not kept: {}: {}", it.code, it.message)),
             Err(complaint) => Some(complaint),
         };
     }
@@ -45,7 +54,14 @@ pub async fn pick_steps(context: &Context, recording: &mut Recording) -> Result<
 
 fn prompt(recording: &Recording, choices: &[Choice], complaint: Option<String>) {
     let mut out = Terminal::for_stream(&io::stderr());
-    out.end().styled(Tone::Strong, recording.location().unwrap_or("the screen could not be read")).end();
+    out.end()
+        .styled(
+            Tone::Strong,
+            recording
+                .location()
+                .unwrap_or("the screen could not be read"),
+        )
+        .end();
     list(&mut out, choices);
     for line in HELP.lines() {
         out.styled(Tone::Faint, line).end();
@@ -70,16 +86,26 @@ pub fn list(out: &mut Terminal, choices: &[Choice]) {
 
 pub fn understand(line: &str, choices: &[Choice]) -> Result<Answer, String> {
     let choice = |number: &str| {
-        let chosen = number.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?));
+        let chosen = number
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| choices.get(number.checked_sub(1)?));
         chosen.ok_or_else(|| format!("{number:?} is neither a command nor a number in the list"))
     };
-    let direction =
-        |word: &str| serde_json::from_value::<Direction>(word.into()).map_err(|_| format!("{word:?} is no direction"));
-    let deed = match (line.trim_start().split_once(' '), line.split_whitespace().collect::<Vec<_>>().as_slice()) {
+    let direction = |word: &str| {
+        serde_json::from_value::<Direction>(word.into())
+            .map_err(|_| format!("{word:?} is no direction"))
+    };
+    let deed = match (
+        line.trim_start().split_once(' '),
+        line.split_whitespace().collect::<Vec<_>>().as_slice(),
+    ) {
         (_, [] | ["r" | "refresh"]) => return Ok(Answer::Refresh),
         (_, ["f" | "finish"]) => return Ok(Answer::Finish),
         (_, ["q" | "quit"]) => return Ok(Answer::Quit),
-        (Some(("t" | "type", text)), _) if !text.is_empty() => Deed::InputText { text: text.to_owned() },
+        (Some(("t" | "type", text)), _) if !text.is_empty() => Deed::InputText {
+            text: text.to_owned(),
+        },
         (_, ["b" | "back"]) => Deed::Back {},
         (_, ["w" | "wait"]) => Deed::Wait {},
         (_, [number] | ["click", number]) => choice(number)?.click(),

@@ -17,13 +17,23 @@ fn ask(choices: &[Choice]) -> Option<usize> {
     output::clear_progress();
     let mut out = Terminal::default();
     for (number, choice) in (1..).zip(choices) {
-        out.line(format_args!("{number:>3}) {:<9}{}  {}", choice.platform, choice.name, choice.source_path));
+        out.line(format_args!(
+            "{number:>3}) {:<9}{}  {}",
+            choice.platform, choice.name, choice.source_path
+        ));
     }
     loop {
         out.plain(format_args!("Which one? [1-{}] ", choices.len()));
-        io::stderr().write_all(std::mem::take(&mut out.text).as_bytes()).ok()?;
+        io::stderr()
+            .write_all(std::mem::take(&mut out.text).as_bytes())
+            .ok()?;
         let answer = io::stdin().lines().next()?.ok()?;
-        if let Some(number) = answer.trim().parse().ok().filter(|number| (1..=choices.len()).contains(number)) {
+        if let Some(number) = answer
+            .trim()
+            .parse()
+            .ok()
+            .filter(|number| (1..=choices.len()).contains(number))
+        {
             return Some(number - 1);
         }
     }

@@ -17,14 +17,23 @@ struct Skill {
 }
 
 const SKILLS: &[Skill] = &[
-    Skill { name: "retap", files: &[("SKILL.md", include_str!("../skills/retap/SKILL.md"))] },
+    Skill {
+        name: "retap",
+        files: &[("SKILL.md", include_str!("../skills/retap/SKILL.md"))],
+    },
     Skill {
         name: "retap-journey-brief",
-        files: &[("SKILL.md", include_str!("../skills/retap-journey-brief/SKILL.md"))],
+        files: &[(
+            "SKILL.md",
+            include_str!("../skills/retap-journey-brief/SKILL.md"),
+        )],
     },
     Skill {
         name: "retap-journey-generator",
-        files: &[("SKILL.md", include_str!("../skills/retap-journey-generator/SKILL.md"))],
+        files: &[(
+            "SKILL.md",
+            include_str!("../skills/retap-journey-generator/SKILL.md"),
+        )],
     },
 ];
 
@@ -59,14 +68,29 @@ pub struct Installed {
 }
 
 /// Writes every skill for these agents, in the project or in the user's home. With no agent, it asks.
-pub fn install(project: &Project, agents: Vec<Agent>, global: bool, dry_run: bool) -> Result<Installed> {
+pub fn install(
+    project: &Project,
+    agents: Vec<Agent>,
+    global: bool,
+    dry_run: bool,
+) -> Result<Installed> {
     let mut agents = if agents.is_empty() { ask()? } else { agents };
     agents.sort();
     agents.dedup();
-    let no_home = || Error::environment("NO_HOME", "there is no home folder to install skills in").hint("set HOME");
-    let root = if global { std::env::home_dir().ok_or_else(no_home)? } else { project.dir.clone() };
+    let no_home = || {
+        Error::environment("NO_HOME", "there is no home folder to install skills in")
+            .hint("set HOME")
+    };
+    let root = if global {
+        std::env::home_dir().ok_or_else(no_home)?
+    } else {
+        project.dir.clone()
+    };
     let mut paths = Vec::new();
-    for (agent, skill) in agents.iter().flat_map(|agent| SKILLS.iter().map(move |skill| (agent, skill))) {
+    for (agent, skill) in agents
+        .iter()
+        .flat_map(|agent| SKILLS.iter().map(move |skill| (agent, skill)))
+    {
         let folder = root.join(agent.folder()).join(skill.name);
         if !paths.contains(&folder) {
             if !dry_run {
@@ -75,12 +99,18 @@ pub fn install(project: &Project, agents: Vec<Agent>, global: bool, dry_run: boo
             paths.push(folder);
         }
     }
-    Ok(Installed { agents, paths, dry_run })
+    Ok(Installed {
+        agents,
+        paths,
+        dry_run,
+    })
 }
 
 impl Skill {
     fn write(&self, folder: &Path) -> Result<()> {
-        self.files.iter().try_for_each(|(path, text)| files::write_atomically(&folder.join(path), text.as_bytes()))
+        self.files.iter().try_for_each(|(path, text)| {
+            files::write_atomically(&folder.join(path), text.as_bytes())
+        })
     }
 }
 
@@ -94,23 +124,53 @@ fn ask() -> Result<Vec<Agent>> {
     }
     let mut menu = Terminal::default();
     for (number, agent) in (1..).zip(Agent::value_variants()) {
-        menu.line(format_args!("  {number}. {:<7} {}", format!("{agent:?}").to_lowercase(), agent.folder()));
+        menu.line(format_args!(
+            "  {number}. {:<7} {}",
+            format!("{agent:?}").to_lowercase(),
+            agent.folder()
+        ));
     }
-    write!(io::stderr(), "{}Install retap's skills for which? (numbers or names, as in 1,3) ", menu.text).ok();
-    let answer = io::stdin().lock().lines().next().and_then(Result::ok).unwrap_or_default();
-    agents_in(&answer).filter(|agents| !agents.is_empty()).ok_or_else(unchosen)
+    write!(
+        io::stderr(),
+        "{}Install retap's skills for which? (numbers or names, as in 1,3) ",
+        menu.text
+    )
+    .ok();
+    let answer = io::stdin()
+        .lock()
+        .lines()
+        .next()
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    agents_in(&answer)
+        .filter(|agents| !agents.is_empty())
+        .ok_or_else(unchosen)
 }
 
 fn agents_in(answer: &str) -> Option<Vec<Agent>> {
-    let by_number = |word: &str| Agent::value_variants().get(word.parse::<usize>().ok()?.checked_sub(1)?).copied();
+    let by_number = |word: &str| {
+        Agent::value_variants()
+            .get(word.parse::<usize>().ok()?.checked_sub(1)?)
+            .copied()
+    };
     let words = answer.split([',', ' ']).filter(|word| !word.is_empty());
-    words.map(|word| by_number(word).or_else(|| Agent::from_str(word, true).ok())).collect()
+    words
+        .map(|word| by_number(word).or_else(|| Agent::from_str(word, true).ok()))
+        .collect()
 }
 
 impl Present for Installed {
     fn present(&self, out: &mut Terminal) {
         for path in &self.paths {
-            out.styled(Tone::Good, if self.dry_run { "would install " } else { "installed " }).line(path.display());
+            out.styled(
+                Tone::Good,
+                if self.dry_run {
+                    "would install "
+                } else {
+                    "installed "
+                },
+            )
+            .line(path.display());
         }
     }
 }
@@ -123,8 +183,16 @@ mod tests {
     #[test]
     fn every_command_in_a_skill_parses() {
         for skill in SKILLS {
-            let commands: Vec<String> = skill.files.iter().flat_map(|(_, text)| commands_in(text, true)).collect();
-            assert!(commands.len() >= 3, "{} shows only {commands:?}", skill.name);
+            let commands: Vec<String> = skill
+                .files
+                .iter()
+                .flat_map(|(_, text)| commands_in(text, true))
+                .collect();
+            assert!(
+                commands.len() >= 3,
+                "{} shows only {commands:?}",
+                skill.name
+            );
             for command in commands {
                 assert_parses(&command, skill.name);
             }
@@ -134,14 +202,25 @@ mod tests {
     #[test]
     fn every_skill_opens_with_its_name_and_a_description() {
         for skill in SKILLS {
-            let (_, text) = skill.files.iter().find(|(path, _)| *path == "SKILL.md").unwrap();
-            assert!(text.starts_with(&format!("---\nname: {}\ndescription: ", skill.name)), "{}", skill.name);
+            let (_, text) = skill
+                .files
+                .iter()
+                .find(|(path, _)| *path == "SKILL.md")
+                .unwrap();
+            assert!(
+                text.starts_with(&format!("---\nname: {}\ndescription: ", skill.name)),
+                "{}",
+                skill.name
+            );
         }
     }
 
     #[test]
     fn an_answer_names_agents_by_number_or_name() {
-        assert_eq!(agents_in("1, Cursor 5"), Some(vec![Agent::Claude, Agent::Cursor, Agent::Other]));
+        assert_eq!(
+            agents_in("1, Cursor 5"),
+            Some(vec![Agent::Claude, Agent::Cursor, Agent::Other])
+        );
         assert_eq!(agents_in("1,0"), None);
         assert_eq!(agents_in("emacs"), None);
     }

@@ -28,14 +28,23 @@ impl Context {
 
     /// Gives the work up, dropping whatever it started, once the command is cancelled.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.cancel.run_until_cancelled(work).await.ok_or_else(Error::interrupted)?
+        self.cancel
+            .run_until_cancelled(work)
+            .await
+            .ok_or_else(Error::interrupted)?
     }
 
     pub fn progress(&self, message: impl Into<String>) {
-        (self.on_progress)(Progress { message: message.into(), count: None });
+        (self.on_progress)(Progress {
+            message: message.into(),
+            count: None,
+        });
     }
 
     pub fn progress_at(&self, done: usize, total: usize, message: impl Into<String>) {
-        (self.on_progress)(Progress { message: message.into(), count: Some((done, total)) });
+        (self.on_progress)(Progress {
+            message: message.into(),
+            count: Some((done, total)),
+        });
     }
 }

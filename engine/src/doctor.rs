@@ -91,27 +91,49 @@ impl Check {
                 version: Some(version).filter(|it| !it.is_empty()),
                 ..Self::not_run(name)
             },
-            Err(Error { code, message, hint, .. }) => {
-                let code = PRECEDENCE.into_iter().find(|known| *known == code).unwrap_or(MISSING_TOOL);
-                Self { status: Status::Failed, message: Some(message), hint, code, ..Self::not_run(name) }
+            Err(Error {
+                code,
+                message,
+                hint,
+                ..
+            }) => {
+                let code = PRECEDENCE
+                    .into_iter()
+                    .find(|known| *known == code)
+                    .unwrap_or(MISSING_TOOL);
+                Self {
+                    status: Status::Failed,
+                    message: Some(message),
+                    hint,
+                    code,
+                    ..Self::not_run(name)
+                }
             }
         }
     }
 
     /// retap works without it, only less well.
     pub(crate) fn optional(self) -> Self {
-        Self { required: false, ..self }
+        Self {
+            required: false,
+            ..self
+        }
     }
 }
 
 pub async fn doctor(context: &Context, request: DoctorRequest) -> Result<Diagnosis> {
-    context.unless_cancelled(async { Ok(diagnose(context, &request).await) }).await
+    context
+        .unless_cancelled(async { Ok(diagnose(context, &request).await) })
+        .await
 }
 
 async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
     let named = BTreeSet::from_iter(request.platforms.iter().copied());
     let (checked, required) = match named.is_empty() {
-        true => ([Platform::Web, Platform::Android, Platform::Ios].into(), projects_platforms(context)),
+        true => (
+            [Platform::Web, Platform::Android, Platform::Ios].into(),
+            projects_platforms(context),
+        ),
         false => (named.clone(), named),
     };
     let (mut checks, mut device_serial) = (vec![storage(context), video()], None);
@@ -132,34 +154,71 @@ async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
             ..it
         }));
     }
-    let has_failed = |code: &&str| checks.iter().any(|check| check.required && check.code == *code);
+    let has_failed = |code: &&str| {
+        checks
+            .iter()
+            .any(|check| check.required && check.code == *code)
+    };
     let failure_code = PRECEDENCE.into_iter().find(has_failed);
-    let status = if failure_code.is_some() { Status::Failed } else { Status::Passed };
-    Diagnosis { status, checks, device_serial, failure_code }
+    let status = if failure_code.is_some() {
+        Status::Failed
+    } else {
+        Status::Passed
+    };
+    Diagnosis {
+        status,
+        checks,
+        device_serial,
+        failure_code,
+    }
 }
 
 fn projects_platforms(context: &Context) -> BTreeSet<Platform> {
-    let mut platforms: BTreeSet<_> = apps::detect(context.project()).iter().flatten().map(|app| app.platform).collect();
-    platforms.extend(context.project().dir.join(".taphound").is_dir().then_some(Platform::Android));
+    let mut platforms: BTreeSet<_> = apps::detect(context.project())
+        .iter()
+        .flatten()
+        .map(|app| app.platform)
+        .collect();
+    platforms.extend(
+        context
+            .project()
+            .dir
+            .join(".taphound")
+            .is_dir()
+            .then_some(Platform::Android),
+    );
     platforms.extend(platforms.is_empty().then_some(Platform::Web));
     platforms
 }
 
 fn storage(context: &Context) -> Check {
     let writable = context.catalogue.scratch().map(|_| String::new());
-    let check =
-        Check::of("storage", writable.map_err(|error| error.hint("set RETAP_HOME to a folder that you can write to")));
-    Check { path: Some(context.catalogue.home().to_owned()), ..check }
+    let check = Check::of(
+        "storage",
+        writable.map_err(|error| error.hint("set RETAP_HOME to a folder that you can write to")),
+    );
+    Check {
+        path: Some(context.catalogue.home().to_owned()),
+        ..check
+    }
 }
 
 /// What to tell of a run that ended with screens but no video.
 pub fn video_notice(run: &Run) -> Option<String> {
-    let is_unfilmed = run.screens().next().is_some() && run.ended().is_some_and(|ended| ended.videos.is_empty());
-    is_unfilmed.then(|| "video is off: the run was recorded without it; `retap doctor` says how to turn it on".into())
+    let is_unfilmed =
+        run.screens().next().is_some() && run.ended().is_some_and(|ended| ended.videos.is_empty());
+    is_unfilmed.then(|| {
+        "video is off: the run was recorded without it; `retap doctor` says how to turn it on"
+            .into()
+    })
 }
 
 fn video() -> Check {
-    let libraries = if cfg!(target_os = "macos") { "brew install ffmpeg" } else { "sudo apt-get install ffmpeg" };
+    let libraries = if cfg!(target_os = "macos") {
+        "brew install ffmpeg"
+    } else {
+        "sudo apt-get install ffmpeg"
+    };
     let hint = match video::helper() {
         Some(_) => {
             format!("run `{libraries}`; if its version differs from the one retap was built with, build retap again")
@@ -169,5 +228,9 @@ fn video() -> Check {
                 .into()
         }
     };
-    Check { path: video::helper(), ..Check::of("video", video::version().map_err(|error| error.hint(hint))) }.optional()
+    Check {
+        path: video::helper(),
+        ..Check::of("video", video::version().map_err(|error| error.hint(hint)))
+    }
+    .optional()
 }

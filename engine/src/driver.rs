@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::video::Frame;
-use retap_store::{Aim, Body, DialogAnswer, IdleSample, Input, Recorder, Result, Signal, Surface, SurfaceId, Tree};
+use retap_store::{
+    Aim, Body, DialogAnswer, IdleSample, Input, Recorder, Result, Signal, Surface, SurfaceId, Tree,
+};
 
 /// Does what it is told and reports what it sees; it decides nothing.
 ///
@@ -24,10 +26,16 @@ pub trait Driver: Send {
 
     /// Brings an element of the latest observation into reach, and says where to touch it.
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
-        Ok(match tree.elements[element].bounds.visible_in(tree.viewport) {
-            Some(part) => Aim::Ready { point: part.center() },
-            None => Aim::Blocked { reason: "is outside the screen".into() },
-        })
+        Ok(
+            match tree.elements[element].bounds.visible_in(tree.viewport) {
+                Some(part) => Aim::Ready {
+                    point: part.center(),
+                },
+                None => Aim::Blocked {
+                    reason: "is outside the screen".into(),
+                },
+            },
+        )
     }
 
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted>;
@@ -68,7 +76,10 @@ pub trait Driver: Send {
 
     /// Finds a label such as `#7` on an annotated screenshot.
     async fn find_label(&mut self, _label: &str) -> Result<Annotated> {
-        Ok(Annotated { screenshot: None, point: Err("this platform has no annotated screenshots".into()) })
+        Ok(Annotated {
+            screenshot: None,
+            point: Err("this platform has no annotated screenshots".into()),
+        })
     }
 
     /// Looks for flaws that the tree does not show; `None` if the platform cannot.
@@ -126,7 +137,9 @@ pub struct Feed {
 impl Feed {
     /// A log that cannot be written also fails the step loop's next append, which reports it.
     pub fn signal(&self, signal: Signal) {
-        self.recorder.append(Some(self.surface), Body::Signal(signal)).ok();
+        self.recorder
+            .append(Some(self.surface), Body::Signal(signal))
+            .ok();
     }
 
     pub fn frame(&self, frame: Frame) {

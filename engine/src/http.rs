@@ -19,10 +19,17 @@ pub fn is_loopback(url: &Url) -> bool {
 /// For requests to that address. Any status is an answer, and no redirect is followed, since one could carry the
 /// headers to another origin.
 pub fn settings(address: &str, timeout: Duration) -> ConfigBuilder<AgentScope> {
-    let settings = Agent::config_builder().http_status_as_error(false).max_redirects(0).timeout_global(Some(timeout));
+    let settings = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_global(Some(timeout));
     let settings = settings.user_agent(concat!("retap/", env!("CARGO_PKG_VERSION")));
     // As in a browser: to a proxy, this machine's address would mean its own.
-    if Url::parse(address).is_ok_and(|url| is_loopback(&url)) { settings.proxy(None) } else { settings }
+    if Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
+        settings.proxy(None)
+    } else {
+        settings
+    }
 }
 
 pub fn agent(address: &str, timeout: Duration) -> Agent {

@@ -75,29 +75,61 @@ impl Launcher {
     /// On a device, `look` and `verify` install nothing, and `look` leaves a running app as it is.
     pub async fn driver_for(&self, purpose: Purpose, target: &Target) -> Result<Box<dyn Driver>> {
         match target {
-            Target::Android(app) => {
-                Ok(Box::new(AndroidDriver::open(&self.context, app, &self.options, purpose).await?))
-            }
+            Target::Android(app) => Ok(Box::new(
+                AndroidDriver::open(&self.context, app, &self.options, purpose).await?,
+            )),
             Target::Ios(bundle_id) => Ok(Box::new(
-                IosDriver::new(&self.context, self.ios_host().await?, bundle_id, self.options.clone()).await?,
+                IosDriver::new(
+                    &self.context,
+                    self.ios_host().await?,
+                    bundle_id,
+                    self.options.clone(),
+                )
+                .await?,
             )),
             Target::Web(url) => {
-                let LaunchOptions { viewport, watch, confine, .. } = self.options;
-                let options = PageOptions { viewport, watch, confine: confine || purpose == Purpose::Explore };
-                Ok(Box::new(WebDriver::new(self.browser().await?, url.clone(), options).await?))
+                let LaunchOptions {
+                    viewport,
+                    watch,
+                    confine,
+                    ..
+                } = self.options;
+                let options = PageOptions {
+                    viewport,
+                    watch,
+                    confine: confine || purpose == Purpose::Explore,
+                };
+                Ok(Box::new(
+                    WebDriver::new(self.browser().await?, url.clone(), options).await?,
+                ))
             }
         }
     }
 
     pub(crate) async fn simulator(&self) -> Result<&Simulator> {
-        let LaunchOptions { ios, device, selection, as_is, .. } = &self.options;
+        let LaunchOptions {
+            ios,
+            device,
+            selection,
+            as_is,
+            ..
+        } = &self.options;
         let wanted = device.as_deref().or(ios.simulator.as_deref());
-        self.simulator.get_or_try_init(|| simctl::choose(&self.context, wanted, selection, !as_is)).await
+        self.simulator
+            .get_or_try_init(|| simctl::choose(&self.context, wanted, selection, !as_is))
+            .await
     }
 
     async fn ios_host(&self) -> Result<Arc<Host>> {
-        let (simulator, wda_url) = (self.simulator().await?.clone(), self.options.ios.wda_url.as_deref());
-        let start = || async { Host::start(&self.context, simulator, wda_url).await.map(Arc::new) };
+        let (simulator, wda_url) = (
+            self.simulator().await?.clone(),
+            self.options.ios.wda_url.as_deref(),
+        );
+        let start = || async {
+            Host::start(&self.context, simulator, wda_url)
+                .await
+                .map(Arc::new)
+        };
         self.ios_host.get_or_try_init(start).await.cloned()
     }
 

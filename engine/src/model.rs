@@ -24,7 +24,10 @@ pub(crate) type RecordedAnswers = HashMap<usize, Result<ModelAnswer, Failure>>;
 
 pub(crate) fn recorded_answers(run: &Run) -> RecordedAnswers {
     let timeline = run.timeline();
-    let asked = timeline.steps.iter().filter(|span| matches!(span.step.action, Action::AssertAi { .. }));
+    let asked = timeline
+        .steps
+        .iter()
+        .filter(|span| matches!(span.step.action, Action::AssertAi { .. }));
     let told = |span: &StepSpan<'_>| match answer_in(span) {
         Some(answer) => Some((span.index, Ok(answer.clone()))),
         None => Some((span.index, Err(span.result?.failure.clone()?))),
@@ -33,13 +36,23 @@ pub(crate) fn recorded_answers(run: &Run) -> RecordedAnswers {
 }
 
 pub fn answer_in<'a>(span: &StepSpan<'a>) -> Option<&'a ModelAnswer> {
-    span.events.iter().find_map(|event| if let Body::ModelAnswer(answer) = &event.body { Some(answer) } else { None })
+    span.events.iter().find_map(|event| {
+        if let Body::ModelAnswer(answer) = &event.body {
+            Some(answer)
+        } else {
+            None
+        }
+    })
 }
 
 /// How a step ends on that answer.
 pub fn judge(answer: &ModelAnswer) -> Result<(), Failure> {
     let message = || format!("the model {:?} says no: {:?}", answer.model, answer.reason);
-    if answer.holds { Ok(()) } else { Err(Failure::new(Failure::MODEL_DISAGREED, message())) }
+    if answer.holds {
+        Ok(())
+    } else {
+        Err(Failure::new(Failure::MODEL_DISAGREED, message()))
+    }
 }
 
 pub(crate) fn unconfigured() -> Failure {
@@ -49,7 +62,10 @@ pub(crate) fn unconfigured() -> Failure {
 
 pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Failure {
     let advice = "check RETAP_AI_URL, RETAP_AI_MODEL and RETAP_AI_KEY";
-    Failure::new(Failure::MODEL_UNAVAILABLE, format!("the model gave no answer: {cause}; {advice}"))
+    Failure::new(
+        Failure::MODEL_UNAVAILABLE,
+        format!("the model gave no answer: {cause}; {advice}"),
+    )
 }
 
 pub(crate) struct Endpoint {
@@ -89,11 +105,23 @@ struct Message {
 
 impl Endpoint {
     pub fn configured() -> Option<Self> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let variable = |name| {
+            std::env::var(name)
+                .ok()
+                .filter(|value| !value.trim().is_empty())
+        };
         let base = variable("RETAP_AI_URL")?;
-        let url =
-            format!("{}/chat/completions", base.trim().trim_end_matches('/').trim_end_matches("/chat/completions"));
-        Some(Self { url, model: variable("RETAP_AI_MODEL").unwrap_or_default(), key: variable("RETAP_AI_KEY") })
+        let url = format!(
+            "{}/chat/completions",
+            base.trim()
+                .trim_end_matches('/')
+                .trim_end_matches("/chat/completions")
+        );
+        Some(Self {
+            url,
+            model: variable("RETAP_AI_MODEL").unwrap_or_default(),
+            key: variable("RETAP_AI_KEY"),
+        })
     }
 
     /// Blocks. A model that refuses the screenshot is asked again with the screen's text alone.
@@ -105,14 +133,26 @@ impl Endpoint {
             (status, body) = self.post(&question, None)?;
         }
         if status != 200 {
-            return Err(unavailable(format!("the endpoint answered {status} {:?}", shortened(&body))));
+            return Err(unavailable(format!(
+                "the endpoint answered {status} {:?}",
+                shortened(&body)
+            )));
         }
         let completion: Completion = serde_json::from_str(&body)
             .map_err(|_| unavailable(format!("{:?} is not a chat completion", shortened(&body))))?;
-        let said = completion.choices.into_iter().find_map(|choice| choice.message.content).unwrap_or_default();
-        let verdict = verdict_in(&said).ok_or_else(|| unavailable(format!("{:?} is no verdict", shortened(&said))))?;
+        let said = completion
+            .choices
+            .into_iter()
+            .find_map(|choice| choice.message.content)
+            .unwrap_or_default();
+        let verdict = verdict_in(&said)
+            .ok_or_else(|| unavailable(format!("{:?} is no verdict", shortened(&said))))?;
         let model = completion.model.unwrap_or_else(|| self.model.clone());
-        Ok(Opinion { model, verdict, saw_screenshot: png.is_some() && !is_refused })
+        Ok(Opinion {
+            model,
+            verdict,
+            saw_screenshot: png.is_some() && !is_refused,
+        })
     }
 
     fn post(&self, question: &str, png: Option<&[u8]>) -> Result<(u16, String), Failure> {
@@ -136,7 +176,12 @@ impl Endpoint {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
         let mut response = request.send_json(body).map_err(unavailable)?;
-        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_string().map_err(unavailable)?;
+        let body = response
+            .body_mut()
+            .with_config()
+            .limit(MAX_ANSWER_BYTES)
+            .read_to_string()
+            .map_err(unavailable)?;
         Ok((response.status().as_u16(), body))
     }
 }
@@ -146,15 +191,27 @@ fn described(tree: &Tree) -> String {
     let mut lines = outline::lines(tree);
     lines.sort_by_key(|line| !tree.elements[line.element].hittable);
     let heading = format!("screen {:?}", screen_name::of(tree));
-    let all = [heading].into_iter().chain(lines.into_iter().map(|line| line.text)).collect::<Vec<_>>().join("\n");
+    let all = [heading]
+        .into_iter()
+        .chain(lines.into_iter().map(|line| line.text))
+        .collect::<Vec<_>>()
+        .join("\n");
     all.chars().take(MAX_OUTLINE).collect()
 }
 
 /// Servers that ignore `response_format` let a model think aloud and fence its JSON, so the last verdict counts.
 fn verdict_in(said: &str) -> Option<Verdict> {
-    let parsed = |(start, _)| serde_json::Deserializer::from_str(&said[start..]).into_iter().next()?.ok();
+    let parsed = |(start, _)| {
+        serde_json::Deserializer::from_str(&said[start..])
+            .into_iter()
+            .next()?
+            .ok()
+    };
     let Verdict { holds, reason } = said.rmatch_indices('{').take(64).find_map(parsed)?;
-    Some(Verdict { holds, reason: shortened(&reason) })
+    Some(Verdict {
+        holds,
+        reason: shortened(&reason),
+    })
 }
 
 fn shortened(text: &str) -> String {
@@ -168,12 +225,24 @@ mod tests {
     #[test]
     fn a_verdict_is_found_after_thoughts_and_inside_a_fence() {
         let said = "<think>{\"holds\": true}?</think>\n```json\n{\"reason\": \"no {cart}\", \"holds\": false}\n```";
-        assert_eq!(verdict_in(said), Some(Verdict { holds: false, reason: "no {cart}".into() }));
+        assert_eq!(
+            verdict_in(said),
+            Some(Verdict {
+                holds: false,
+                reason: "no {cart}".into()
+            })
+        );
     }
 
     #[test]
     fn prose_is_never_taken_for_a_yes() {
-        for said in ["", "Yes, true.", "{\"holds\": \"yes\"}", "{\"reason\": \"true\"}", "{\"holds\": true"] {
+        for said in [
+            "",
+            "Yes, true.",
+            "{\"holds\": \"yes\"}",
+            "{\"reason\": \"true\"}",
+            "{\"holds\": true",
+        ] {
             assert_eq!(verdict_in(said), None, "{said}");
         }
     }

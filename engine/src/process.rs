@@ -43,19 +43,35 @@ impl Supervised {
     }
 
     /// `on_line` gets each line of the program's standard output and standard error.
-    pub fn start_reading(command: Command, on_line: impl FnMut(&str) + Send + 'static) -> Result<Self> {
+    pub fn start_reading(
+        command: Command,
+        on_line: impl FnMut(&str) + Send + 'static,
+    ) -> Result<Self> {
         let program = command.get_program().display().to_string();
         Self::spawn(command, on_line).map_err(|error| {
-            Error::environment("ENVIRONMENT_MISSING_TOOL", format!("cannot start {program}: {error}"))
-                .hint("check that it is installed, executable and on PATH")
+            Error::environment(
+                "ENVIRONMENT_MISSING_TOOL",
+                format!("cannot start {program}: {error}"),
+            )
+            .hint("check that it is installed, executable and on PATH")
         })
     }
 
-    fn spawn(mut command: Command, mut on_line: impl FnMut(&str) + Send + 'static) -> io::Result<Self> {
+    fn spawn(
+        mut command: Command,
+        mut on_line: impl FnMut(&str) + Send + 'static,
+    ) -> io::Result<Self> {
         let (output, output_end) = io::pipe()?;
-        command.stdin(Stdio::null()).stdout(output_end.try_clone()?).stderr(output_end);
+        command
+            .stdin(Stdio::null())
+            .stdout(output_end.try_clone()?)
+            .stderr(output_end);
         let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        watchdog
+            .args(["-c", WATCHDOG])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let (exited, exit) = watch::channel(None);
         let (reading, output_open) = mpsc::channel();
         let supervised = Self {
@@ -67,8 +83,15 @@ impl Supervised {
         let tail = Arc::clone(&supervised.tail);
         std::thread::spawn(move || {
             let (_reading, mut output, mut bytes) = (reading, BufReader::new(output), Vec::new());
-            while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).is_ok_and(|count| count > 0) {
-                let line = COLOUR.replace_all(String::from_utf8_lossy(&bytes).trim_end(), "").into_owned();
+            while output
+                .by_ref()
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut bytes)
+                .is_ok_and(|count| count > 0)
+            {
+                let line = COLOUR
+                    .replace_all(String::from_utf8_lossy(&bytes).trim_end(), "")
+                    .into_owned();
                 bytes.clear();
                 on_line(&line);
                 let mut tail = lock(&tail);
@@ -78,7 +101,9 @@ impl Supervised {
                 }
             }
         });
-        let spawned = command.process_group(supervised.watchdog.id() as i32).spawn();
+        let spawned = command
+            .process_group(supervised.watchdog.id() as i32)
+            .spawn();
         drop(command);
         let mut child = spawned?;
         std::thread::spawn(move || exited.send(Some(child.wait().unwrap_or_default())));
@@ -87,9 +112,17 @@ impl Supervised {
 
     /// Waits for the program to end and for the last of its output.
     pub async fn exited(&self) -> ExitStatus {
-        let status = self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|status| *status);
+        let status = self
+            .exit
+            .clone()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|status| *status);
         let output_open = Arc::clone(&self.output_open);
-        tokio::task::spawn_blocking(move || wait_until_closed(&output_open, LAST_WORDS)).await.ok();
+        tokio::task::spawn_blocking(move || wait_until_closed(&output_open, LAST_WORDS))
+            .await
+            .ok();
         status.unwrap_or_default()
     }
 
@@ -139,15 +172,23 @@ pub async fn complete(context: &Context, code: &'static str, command: Command) -
     context.progress(format!("running {words}"));
     let process = Supervised::start(command)?;
     process.succeeded(WORK_TIMEOUT).await.map_err(|cause| {
-        Error::environment(code, format!("`{words}` {cause}; {}", process.last_output()))
-            .hint("run that command by hand and mend what it reports")
+        Error::environment(
+            code,
+            format!("`{words}` {cause}; {}", process.last_output()),
+        )
+        .hint("run that command by hand and mend what it reports")
     })
 }
 
 /// A command as a user would type it.
 pub fn spelled(command: &Command) -> String {
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    words.map(|word| quoted(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
+    words
+        .map(|word| quoted(&word.to_string_lossy()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// One word for a POSIX shell.

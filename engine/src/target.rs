@@ -21,7 +21,10 @@ impl Target {
         if text.ends_with(".apk") && !text.contains("://") {
             return AndroidApp::in_apk(text.as_ref()).map(Self::Android);
         }
-        if let Some(app) = AndroidApp::named(text).ok().filter(|app| !is_host_name(&app.id)) {
+        if let Some(app) = AndroidApp::named(text)
+            .ok()
+            .filter(|app| !is_host_name(&app.id))
+        {
             return Ok(Self::Android(app));
         }
         let is_host_and_port = text
@@ -29,7 +32,11 @@ impl Target {
             .next()
             .and_then(|host| host.rsplit_once(':'))
             .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        Self::web(&if is_host_and_port { format!("http://{text}") } else { text.to_owned() })
+        Self::web(&if is_host_and_port {
+            format!("http://{text}")
+        } else {
+            text.to_owned()
+        })
     }
 
     /// Reads the target that a run or one of its surfaces recorded.
@@ -44,8 +51,11 @@ impl Target {
     pub fn web(url: &str) -> Result<Self> {
         match Url::parse(url) {
             Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(Self::Web(url)),
-            _ => Err(Error::input("TARGET_INVALID", format!("{url:?} is not an http or https URL"))
-                .hint("write it like http://127.0.0.1:8000")),
+            _ => Err(Error::input(
+                "TARGET_INVALID",
+                format!("{url:?} is not an http or https URL"),
+            )
+            .hint("write it like http://127.0.0.1:8000")),
         }
     }
 
@@ -68,9 +78,12 @@ impl Target {
 /// An app id is a domain name backwards.
 fn is_host_name(name: &str) -> bool {
     let is_top_level = |word: Option<&str>| {
-        word.is_some_and(|word| ["com", "org", "net", "io", "dev", "app", "test", "local"].contains(&word))
+        word.is_some_and(|word| {
+            ["com", "org", "net", "io", "dev", "app", "test", "local"].contains(&word)
+        })
     };
-    name.starts_with("www.") || (is_top_level(name.rsplit('.').next()) && !is_top_level(name.split('.').next()))
+    name.starts_with("www.")
+        || (is_top_level(name.rsplit('.').next()) && !is_top_level(name.split('.').next()))
 }
 
 impl fmt::Display for Target {

@@ -29,9 +29,30 @@ pub struct Bundle {
 
 impl Bundle {
     fn new(manifest: Manifest, path: Option<&Path>) -> Self {
-        let Manifest { format, run_id, provenance, head, events, screens, outcome, withheld, .. } = manifest;
+        let Manifest {
+            format,
+            run_id,
+            provenance,
+            head,
+            events,
+            screens,
+            outcome,
+            withheld,
+            ..
+        } = manifest;
         let path = path.map(Path::to_owned);
-        Self { status: "passed", run_id, provenance, path, format, head, outcome, events, screens, withheld }
+        Self {
+            status: "passed",
+            run_id,
+            provenance,
+            path,
+            format,
+            head,
+            outcome,
+            events,
+            screens,
+            withheld,
+        }
     }
 }
 
@@ -45,14 +66,20 @@ pub struct ExportRequest {
 pub fn export(context: &Context, request: &ExportRequest) -> Result<Bundle> {
     let run = context.catalogue.open(&request.run)?;
     if request.out.is_dir() {
-        return Err(Error::input("CONFIG_INVALID", format!("--out is a folder: {}", request.out.display()))
-            .hint("name a file, such as failure.retap"));
+        return Err(Error::input(
+            "CONFIG_INVALID",
+            format!("--out is a folder: {}", request.out.display()),
+        )
+        .hint("name a file, such as failure.retap"));
     }
     // The copy of a run that has not ended holds a video that no event names yet, and that is not exported.
     if run.ended().is_some() || run.path().is_some() {
         run.verify()?;
     }
-    Ok(Bundle::new(run.export(&request.out, request.no_network)?, Some(&request.out)))
+    Ok(Bundle::new(
+        run.export(&request.out, request.no_network)?,
+        Some(&request.out),
+    ))
 }
 
 /// Adds a bundle to the project's runs. Importing it again changes nothing.
@@ -60,24 +87,40 @@ pub fn import(context: &Context, file: &Path) -> Result<Bundle> {
     let run = Run::open(file)?;
     run.verify()?;
     if files::slug(run.id()) != run.id() {
-        return Err(Error::input("RUN_ID_INVALID", format!("{:?} is not an id that retap gives a run", run.id()))
-            .hint("use the bundle by its path"));
+        return Err(Error::input(
+            "RUN_ID_INVALID",
+            format!("{:?} is not an id that retap gives a run", run.id()),
+        )
+        .hint("use the bundle by its path"));
     }
-    let known = context.catalogue.list().into_iter().find(|entry| entry.id == run.id());
+    let known = context
+        .catalogue
+        .list()
+        .into_iter()
+        .find(|entry| entry.id == run.id());
     // A copy that is damaged gives way to this one, which is not.
     if let Some(known) = known.and_then(|entry| entry.open().ok()) {
         let (ours, theirs) = (known.manifest(), run.manifest());
-        let is_continued = known.path().is_some() && run.events().iter().any(|event| event.id == ours.head);
+        let is_continued =
+            known.path().is_some() && run.events().iter().any(|event| event.id == ours.head);
         if !is_continued {
-            return Err(Error::input("RUN_EXISTS", format!("the project has another run with the id {}", run.id()))
-                .hint("use the bundle by its path, or remove that run with `retap runs prune ID`"));
+            return Err(Error::input(
+                "RUN_EXISTS",
+                format!("the project has another run with the id {}", run.id()),
+            )
+            .hint("use the bundle by its path, or remove that run with `retap runs prune ID`"));
         }
-        if ours.head == theirs.head && ours.withheld.len() <= theirs.withheld.len() && known.verify().is_ok() {
+        if ours.head == theirs.head
+            && ours.withheld.len() <= theirs.withheld.len()
+            && known.verify().is_ok()
+        {
             return Ok(Bundle::new(ours.clone(), known.path()));
         }
     }
     let path = context.catalogue.sealed_path(run.id());
-    path.parent().map(files::create_private_folder).transpose()?;
+    path.parent()
+        .map(files::create_private_folder)
+        .transpose()?;
     Ok(Bundle::new(run.export(&path, false)?, Some(&path)))
 }
 
@@ -90,14 +133,24 @@ pub struct VerifyRequest {
 pub fn verify(context: &Context, request: &VerifyRequest) -> Result<Bundle> {
     let run = context.catalogue.open(&request.run)?;
     if run.path().is_none() {
-        return Err(Error::input("RUN_NOT_SEALED", format!("run {} has not ended, so it has no head yet", run.id()))
-            .hint("wait for it to end, or export a copy of it as it stands"));
+        return Err(Error::input(
+            "RUN_NOT_SEALED",
+            format!("run {} has not ended, so it has no head yet", run.id()),
+        )
+        .hint("wait for it to end, or export a copy of it as it stands"));
     }
     run.verify()?;
-    if let Some(expected) = request.head.filter(|&expected| expected != run.manifest().head) {
-        let message = format!("the bundle's head is {}, not {expected}", run.manifest().head);
-        return Err(Error::check_failed("HEAD_MISMATCH", message)
-            .hint("this is another run, or the same one rewritten; get a fresh copy from its source"));
+    if let Some(expected) = request
+        .head
+        .filter(|&expected| expected != run.manifest().head)
+    {
+        let message = format!(
+            "the bundle's head is {}, not {expected}",
+            run.manifest().head
+        );
+        return Err(Error::check_failed("HEAD_MISMATCH", message).hint(
+            "this is another run, or the same one rewritten; get a fresh copy from its source",
+        ));
     }
     Ok(Bundle::new(run.manifest().clone(), run.path()))
 }

@@ -97,13 +97,19 @@ pub struct Binding {
 impl<'de> Deserialize<'de> for Binding {
     /// What stands here by mistake may be the secret itself, so no complaint repeats it.
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let members = BTreeMap::<String, String>::deserialize(deserializer).ok().filter(|members| members.len() == 1);
-        let env = members.and_then(|mut members| members.remove("env")).filter(|name| is_environment_name(name));
-        env.map(|env| Self { env }).ok_or_else(|| serde::de::Error::custom(NOT_A_BINDING))
+        let members = BTreeMap::<String, String>::deserialize(deserializer)
+            .ok()
+            .filter(|members| members.len() == 1);
+        let env = members
+            .and_then(|mut members| members.remove("env"))
+            .filter(|name| is_environment_name(name));
+        env.map(|env| Self { env })
+            .ok_or_else(|| serde::de::Error::custom(NOT_A_BINDING))
     }
 }
 
-const NOT_A_BINDING: &str = r#"a credential must name an environment variable, as in {"env": "ALICE_PASSWORD"}"#;
+const NOT_A_BINDING: &str =
+    r#"a credential must name an environment variable, as in {"env": "ALICE_PASSWORD"}"#;
 
 pub(crate) fn is_environment_name(name: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_';
@@ -117,12 +123,20 @@ fn check_actor_name(name: &str) -> Result<(), Problem> {
     if starts_well && name.len() <= MAX_ACTOR_NAME && name.bytes().all(is_allowed) {
         return Ok(());
     }
-    let hint = format!("use a letter, then letters, digits, `_` or `-`, up to {MAX_ACTOR_NAME} in all");
-    Err(Problem { place: None, message: format!("{name:?} cannot be an actor's name"), hint: Some(hint) })
+    let hint =
+        format!("use a letter, then letters, digits, `_` or `-`, up to {MAX_ACTOR_NAME} in all");
+    Err(Problem {
+        place: None,
+        message: format!("{name:?} cannot be an actor's name"),
+        hint: Some(hint),
+    })
 }
 
 fn invalid(problem: Problem) -> Error {
-    let hint = problem.hint.clone().unwrap_or_else(|| "`retap validate --schema project` describes the file".into());
+    let hint = problem
+        .hint
+        .clone()
+        .unwrap_or_else(|| "`retap validate --schema project` describes the file".into());
     Error::input("CONFIG_INVALID", problem.to_string()).hint(hint)
 }
 
@@ -138,22 +152,38 @@ impl ProjectConfig {
             return Ok(Self::default());
         }
         let text = files::read_text(&path, document::MAX_BYTES)?;
-        document::parse(&path, &text).and_then(Self::read).map_err(invalid)
+        document::parse(&path, &text)
+            .and_then(Self::read)
+            .map_err(invalid)
     }
 
     fn read(root: Node) -> Result<Self, Problem> {
         let config: Self = root.read()?;
         if config.schema_version != 1 {
-            return Err(root.place_of("schemaVersion").problem("`schemaVersion` must be 1").hint("upgrade retap"));
+            return Err(root
+                .place_of("schemaVersion")
+                .problem("`schemaVersion` must be 1")
+                .hint("upgrade retap"));
         }
         for actor in root.entries_of("actors") {
             check_actor_name(&actor.key).map_err(|problem| problem.or_at(&actor.place))?;
         }
-        let config = Self { root: Some(root), ..config };
-        for step in config.lifecycle("setup").iter().chain(config.lifecycle("teardown")) {
-            let path = step.get("request").and_then(|request| request.get("path")?.as_text());
+        let config = Self {
+            root: Some(root),
+            ..config
+        };
+        for step in config
+            .lifecycle("setup")
+            .iter()
+            .chain(config.lifecycle("teardown"))
+        {
+            let path = step
+                .get("request")
+                .and_then(|request| request.get("path")?.as_text());
             if !path.is_some_and(|path| path.starts_with('/') && !path.starts_with("//")) {
-                let problem = step.place.problem("a lifecycle step must be a request whose path starts with one `/`");
+                let problem = step
+                    .place
+                    .problem("a lifecycle step must be a request whose path starts with one `/`");
                 return Err(problem.hint(r#"write it like {"request": {"path": "/reset"}}"#));
             }
         }
@@ -162,7 +192,10 @@ impl ProjectConfig {
 
     /// `phase` is `setup` or `teardown`.
     pub(crate) fn lifecycle(&self, phase: &str) -> &[Node] {
-        self.root.as_ref().and_then(|root| root.get("lifecycle")).map_or(&[], |lifecycle| lifecycle.items(phase))
+        self.root
+            .as_ref()
+            .and_then(|root| root.get("lifecycle"))
+            .map_or(&[], |lifecycle| lifecycle.items(phase))
     }
 
     /// Reads the actor's variables. An actor who is bound to no password signs in nowhere.
@@ -174,11 +207,16 @@ impl ProjectConfig {
         })?;
         if let unset @ [_, ..] = actor.unset().as_slice() {
             let unset = unset.join(" and ");
-            return Err(Error::input("VARIABLE_UNSET", format!("the actor {name} needs {unset} in the environment"))
-                .hint(format!("export {unset}")));
+            return Err(Error::input(
+                "VARIABLE_UNSET",
+                format!("the actor {name} needs {unset} in the environment"),
+            )
+            .hint(format!("export {unset}")));
         }
         let value = |key: &str| std::env::var(&actor.credentials.get(key)?.env).ok();
-        let email = value("email").or_else(|| value("username")).unwrap_or_default();
+        let email = value("email")
+            .or_else(|| value("username"))
+            .unwrap_or_default();
         Ok(value("password").map(|password| Credentials { email, password }))
     }
 }
@@ -186,7 +224,11 @@ impl ProjectConfig {
 impl ActorConfig {
     fn unset(&self) -> Vec<String> {
         let is_set = |name: &String| std::env::var(name).is_ok_and(|value| !value.is_empty());
-        self.credentials.values().map(|binding| binding.env.clone()).filter(|name| !is_set(name)).collect()
+        self.credentials
+            .values()
+            .map(|binding| binding.env.clone())
+            .filter(|name| !is_set(name))
+            .collect()
     }
 }
 
@@ -213,8 +255,17 @@ pub struct ListedActor {
 pub fn list_actors(context: &Context) -> Result<Actors> {
     let inputs = context.project().inputs();
     let actors = ProjectConfig::of(&inputs)?.actors.into_iter();
-    let actors = actors.map(|(name, config)| ListedActor { name, unset: config.unset(), config }).collect();
-    Ok(Actors { path: inputs.join(FILE_NAME), actors })
+    let actors = actors
+        .map(|(name, config)| ListedActor {
+            name,
+            unset: config.unset(),
+            config,
+        })
+        .collect();
+    Ok(Actors {
+        path: inputs.join(FILE_NAME),
+        actors,
+    })
 }
 
 pub struct SetActorRequest {
@@ -225,17 +276,36 @@ pub struct SetActorRequest {
 
 /// Leaves the rest of the file as it is, in its order.
 pub fn set_actor(context: &Context, request: SetActorRequest) -> Result<Actors> {
-    let SetActorRequest { name, actor, replace } = request;
+    let SetActorRequest {
+        name,
+        actor,
+        replace,
+    } = request;
     check_actor_name(&name).map_err(invalid)?;
-    if let Some((key, _)) = actor.credentials.iter().find(|(_, binding)| !is_environment_name(&binding.env)) {
-        return Err(Error::input("CONFIG_INVALID", format!("the {key} must be the name of an environment variable"))
-            .hint("give a name such as ALICE_PASSWORD, without `$`; retap never stores the value"));
+    if let Some((key, _)) = actor
+        .credentials
+        .iter()
+        .find(|(_, binding)| !is_environment_name(&binding.env))
+    {
+        return Err(Error::input(
+            "CONFIG_INVALID",
+            format!("the {key} must be the name of an environment variable"),
+        )
+        .hint("give a name such as ALICE_PASSWORD, without `$`; retap never stores the value"));
     }
     let inputs = context.project().inputs();
     let (path, config) = (inputs.join(FILE_NAME), ProjectConfig::of(&inputs)?);
-    if !replace && config.actors.get(&name).is_some_and(|known| *known != actor) {
-        return Err(Error::input("ACTOR_EXISTS", format!("the project already has an actor named {name}"))
-            .hint("pass --replace to overwrite it"));
+    if !replace
+        && config
+            .actors
+            .get(&name)
+            .is_some_and(|known| *known != actor)
+    {
+        return Err(Error::input(
+            "ACTOR_EXISTS",
+            format!("the project already has an actor named {name}"),
+        )
+        .hint("pass --replace to overwrite it"));
     }
     let mut file: Value = match config.root {
         Some(root) => root.read().map_err(invalid)?,

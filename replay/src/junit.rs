@@ -51,8 +51,12 @@ fn render(suites: &[Suite]) -> io::Result<Vec<u8>> {
     element(&mut writer, "testsuites", &totals("retap", &all)).write_inner_content(|writer| {
         for suite in suites {
             let attributes = totals(&suite.name, &Vec::from_iter(&suite.cases));
-            element(writer, "testsuite", &attributes)
-                .write_inner_content(|writer| suite.cases.iter().try_for_each(|it| case(writer, &suite.name, it)))?;
+            element(writer, "testsuite", &attributes).write_inner_content(|writer| {
+                suite
+                    .cases
+                    .iter()
+                    .try_for_each(|it| case(writer, &suite.name, it))
+            })?;
         }
         Ok(())
     })?;
@@ -60,19 +64,30 @@ fn render(suites: &[Suite]) -> io::Result<Vec<u8>> {
 }
 
 fn totals(name: &str, cases: &[&Case]) -> Vec<(&'static str, String)> {
-    let with = |kind| cases.iter().filter(|case| case.remarks.iter().any(|remark| remark.kind == kind)).count();
+    let with = |kind| {
+        cases
+            .iter()
+            .filter(|case| case.remarks.iter().any(|remark| remark.kind == kind))
+            .count()
+    };
     vec![
         ("name", name.to_owned()),
         ("tests", cases.len().to_string()),
         ("failures", with(RemarkKind::Failure).to_string()),
         ("errors", with(RemarkKind::Error).to_string()),
-        ("time", seconds(cases.iter().map(|case| case.duration_ms).sum(), 3)),
+        (
+            "time",
+            seconds(cases.iter().map(|case| case.duration_ms).sum(), 3),
+        ),
     ]
 }
 
 fn case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &Case) -> io::Result<()> {
-    let mut attributes =
-        vec![("name", case.name.clone()), ("classname", suite.to_owned()), ("time", seconds(case.duration_ms, 3))];
+    let mut attributes = vec![
+        ("name", case.name.clone()),
+        ("classname", suite.to_owned()),
+        ("time", seconds(case.duration_ms, 3)),
+    ];
     attributes.extend(case.file.clone().map(|file| ("file", file)));
     element(writer, "testcase", &attributes).write_inner_content(|writer| {
         for remark in &case.remarks {
@@ -81,11 +96,20 @@ fn case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &Case) -> io::Result<()
                 RemarkKind::Error => "error",
                 RemarkKind::Flaky => "flakyFailure",
             };
-            element(writer, tag, &[("type", remark.code.clone()), ("message", remark.message.clone())])
-                .write_text_content(BytesText::new(&legal(&remark.detail)))?;
+            element(
+                writer,
+                tag,
+                &[
+                    ("type", remark.code.clone()),
+                    ("message", remark.message.clone()),
+                ],
+            )
+            .write_text_content(BytesText::new(&legal(&remark.detail)))?;
         }
         if !case.output.is_empty() {
-            writer.create_element("system-out").write_text_content(BytesText::new(&legal(&case.output)))?;
+            writer
+                .create_element("system-out")
+                .write_text_content(BytesText::new(&legal(&case.output)))?;
         }
         Ok(())
     })?;
@@ -98,12 +122,15 @@ fn element<'a>(
     attributes: &[(&str, String)],
 ) -> quick_xml::writer::ElementWriter<'a, Vec<u8>> {
     let start = writer.create_element(tag);
-    attributes.iter().fold(start, |element, (name, value)| element.with_attribute((*name, legal(value).as_str())))
+    attributes.iter().fold(start, |element, (name, value)| {
+        element.with_attribute((*name, legal(value).as_str()))
+    })
 }
 
 /// XML 1.0 has no way to write most control characters, escaped or not.
 fn legal(text: &str) -> String {
-    let is_illegal =
-        |it: char| (acts_on_display(it) && !matches!(it, '\n' | '\t')) || matches!(it, '\u{fffe}' | '\u{ffff}');
+    let is_illegal = |it: char| {
+        (acts_on_display(it) && !matches!(it, '\n' | '\t')) || matches!(it, '\u{fffe}' | '\u{ffff}')
+    };
     text.replace(is_illegal, "\u{fffd}")
 }

@@ -57,7 +57,9 @@ pub fn list(context: &Context, request: &ListRequest) -> Listing {
     let latest = latest(&context.catalogue, &entries);
     let listed = |entry: &Entry| {
         let manifest = entry.manifest();
-        let is_removed = manifest.as_ref().is_err_and(|error| error.code == "RUN_NOT_FOUND");
+        let is_removed = manifest
+            .as_ref()
+            .is_err_and(|error| error.code == "RUN_NOT_FOUND");
         (!is_removed).then(|| Listed {
             run_id: entry.id.clone(),
             state: entry.state,
@@ -75,7 +77,11 @@ pub fn list(context: &Context, request: &ListRequest) -> Listing {
         })
     };
     Listing {
-        runs: entries.iter().take(request.limit.unwrap_or(usize::MAX)).filter_map(listed).collect(),
+        runs: entries
+            .iter()
+            .take(request.limit.unwrap_or(usize::MAX))
+            .filter_map(listed)
+            .collect(),
         total: entries.len(),
     }
 }
@@ -106,14 +112,27 @@ pub fn prune(context: &Context, request: &PruneRequest) -> Result<Pruned> {
     let entries = entries(context, request.all_projects);
     let mut doomed = match request.runs.is_empty() {
         true => expired(&context.catalogue, &entries, request),
-        false => request.runs.iter().map(|name| Catalogue::pick(entries.clone(), name)).collect::<Result<_>>()?,
+        false => request
+            .runs
+            .iter()
+            .map(|name| Catalogue::pick(entries.clone(), name))
+            .collect::<Result<_>>()?,
     };
     doomed.sort_by(|one, other| other.path.cmp(&one.path));
     doomed.dedup_by(|one, other| one.path == other.path);
-    let mut pruned = Pruned { removed: Vec::new(), kept: entries.len(), bytes_freed: 0, dry_run: request.dry_run };
+    let mut pruned = Pruned {
+        removed: Vec::new(),
+        kept: entries.len(),
+        bytes_freed: 0,
+        dry_run: request.dry_run,
+    };
     for entry in doomed {
         let bytes = size(&entry).unwrap_or(0);
-        match if request.dry_run { Ok(()) } else { entry.remove() } {
+        match if request.dry_run {
+            Ok(())
+        } else {
+            entry.remove()
+        } {
             // A rule passes over a run that another command is using.
             Err(error) if error.code == "RUN_BUSY" && request.runs.is_empty() => continue,
             removed => removed?,
@@ -122,17 +141,25 @@ pub fn prune(context: &Context, request: &PruneRequest) -> Result<Pruned> {
         (pruned.kept, pruned.bytes_freed) = (pruned.kept - 1, pruned.bytes_freed + bytes);
     }
     if !request.dry_run && request.runs.is_empty() {
-        remove_stray_output(&context.catalogue, request.older_than.unwrap_or(DEFAULT_AGE));
+        remove_stray_output(
+            &context.catalogue,
+            request.older_than.unwrap_or(DEFAULT_AGE),
+        );
     }
     Ok(pruned)
 }
 
 fn entries(context: &Context, all_projects: bool) -> Vec<Entry> {
-    if all_projects { context.catalogue.list_all_projects() } else { context.catalogue.list() }
+    if all_projects {
+        context.catalogue.list_all_projects()
+    } else {
+        context.catalogue.list()
+    }
 }
 
 fn latest<'a>(catalogue: &Catalogue, entries: &'a [Entry]) -> Option<&'a PathBuf> {
-    let is_latest = |entry: &&Entry| entry.moves_latest() && entry.path.starts_with(catalogue.folder());
+    let is_latest =
+        |entry: &&Entry| entry.moves_latest() && entry.path.starts_with(catalogue.folder());
     entries.iter().find(is_latest).map(|entry| &entry.path)
 }
 
@@ -141,17 +168,29 @@ fn expired(catalogue: &Catalogue, entries: &[Entry], request: &PruneRequest) -> 
         (None, None) => (DEFAULT_AGE, latest(catalogue, entries)),
         (age, _) => (age.unwrap_or_default(), None),
     };
-    let sealed = entries.iter().filter(|entry| entry.state == RunState::Sealed).skip(request.keep.unwrap_or(0));
-    sealed.filter(|entry| Some(&entry.path) != spared && is_older(&entry.path, age)).cloned().collect()
+    let sealed = entries
+        .iter()
+        .filter(|entry| entry.state == RunState::Sealed)
+        .skip(request.keep.unwrap_or(0));
+    sealed
+        .filter(|entry| Some(&entry.path) != spared && is_older(&entry.path, age))
+        .cloned()
+        .collect()
 }
 
 /// What was written from bundles that lie outside the catalogue has no run to be removed with.
 fn remove_stray_output(catalogue: &Catalogue, age: Duration) {
-    let folders: Vec<_> = fs::read_dir(catalogue.folder().join("output")).into_iter().flatten().flatten().collect();
+    let folders: Vec<_> = fs::read_dir(catalogue.folder().join("output"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect();
     // Listed after the folders, so that a run which began meanwhile is among them.
     let entries = catalogue.list();
     for folder in folders {
-        if !entries.iter().any(|entry| folder.file_name() == *entry.id) && is_older(&folder.path(), age) {
+        if !entries.iter().any(|entry| folder.file_name() == *entry.id)
+            && is_older(&folder.path(), age)
+        {
             fs::remove_dir_all(folder.path()).ok();
         }
     }
@@ -164,5 +203,8 @@ fn is_older(path: &Path, age: Duration) -> bool {
 }
 
 fn size(entry: &Entry) -> Option<u64> {
-    fs::metadata(&entry.path).ok().filter(fs::Metadata::is_file).map(|file| file.len())
+    fs::metadata(&entry.path)
+        .ok()
+        .filter(fs::Metadata::is_file)
+        .map(|file| file.len())
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use retap_engine::checks;
 use retap_store::{
-    Action, Body, DialogAnswer, Ending, Failure, Finding, Provenance, Result, Run, Signal, StepSpan, StepStatus,
+    Action, Body, DialogAnswer, Ending, Failure, Finding, Provenance, Result, Run, Signal,
+    StepSpan, StepStatus,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -76,9 +77,10 @@ pub struct Dialog {
 impl Dialog {
     pub(crate) fn all_in(span: &StepSpan<'_>) -> Vec<Self> {
         let dialogs = span.events.iter().filter_map(|event| match &event.body {
-            Body::Signal(Signal::Dialog { message, dialog }) => {
-                Some(Self { message: message.clone(), answer: *dialog })
-            }
+            Body::Signal(Signal::Dialog { message, dialog }) => Some(Self {
+                message: message.clone(),
+                answer: *dialog,
+            }),
             _ => None,
         });
         dialogs.collect()
@@ -87,7 +89,11 @@ impl Dialog {
 
 impl fmt::Display for Dialog {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = if self.answer == DialogAnswer::Accept { "accepted" } else { "dismissed" };
+        let verb = if self.answer == DialogAnswer::Accept {
+            "accepted"
+        } else {
+            "dismissed"
+        };
         write!(formatter, "{verb} the dialog {:?}", self.message)
     }
 }
@@ -106,22 +112,37 @@ impl Verdict {
     pub fn of(run: &Run) -> Result<Self> {
         let (mut steps, mut primary_failure, mut launched) = (Vec::new(), None, HashSet::new());
         for span in &run.timeline().steps {
-            let opens_surface = matches!(span.step.action, Action::Launch { .. }) && launched.insert(span.surface);
+            let opens_surface =
+                matches!(span.step.action, Action::Launch { .. }) && launched.insert(span.surface);
             let step = StepVerdict::of(span, steps.len(), run);
-            if let (StepStatus::Failed, Some(failure), None) = (step.status, &step.failure, &primary_failure) {
+            if let (StepStatus::Failed, Some(failure), None) =
+                (step.status, &step.failure, &primary_failure)
+            {
                 let step_index = (!opens_surface).then_some(step.index);
                 let (failure, screen_index) = (failure.clone(), step.screen_index);
-                primary_failure = Some(PrimaryFailure { failure, step_index, screen_index });
+                primary_failure = Some(PrimaryFailure {
+                    failure,
+                    step_index,
+                    screen_index,
+                });
             }
             if !opens_surface {
                 steps.push(step);
             }
         }
-        let outside_steps = |failure| PrimaryFailure { failure, step_index: None, screen_index: None };
+        let outside_steps = |failure| PrimaryFailure {
+            failure,
+            step_index: None,
+            screen_index: None,
+        };
         let primary_failure = primary_failure.or_else(|| cut_short(run).map(outside_steps));
         let concluded = run.concluded().map(|(_, findings)| findings.to_vec());
         Ok(Self {
-            status: if primary_failure.is_some() { Status::Failed } else { Status::Passed },
+            status: if primary_failure.is_some() {
+                Status::Failed
+            } else {
+                Status::Passed
+            },
             run_id: run.id().to_owned(),
             provenance: run.provenance().clone(),
             duration_ms: run.manifest().duration_ms,
@@ -138,7 +159,9 @@ impl Verdict {
 
     /// It failed because the run could not go on, which says nothing about the app.
     pub fn was_cut_short(&self) -> bool {
-        self.primary_failure.as_ref().is_some_and(|it| [ERROR, INTERRUPTED].contains(&it.failure.code.as_str()))
+        self.primary_failure
+            .as_ref()
+            .is_some_and(|it| [ERROR, INTERRUPTED].contains(&it.failure.code.as_str()))
     }
 
     pub fn failed_step(&self) -> Option<&StepVerdict> {
@@ -149,20 +172,29 @@ impl Verdict {
 impl StepVerdict {
     fn of(span: &StepSpan<'_>, index: usize, run: &Run) -> Self {
         let action = serde_json::to_value(&span.step.action).unwrap_or_default();
-        let unfinished = || cut_short(run).unwrap_or_else(|| Failure::new("unfinished", "the step has not ended"));
+        let unfinished = || {
+            cut_short(run).unwrap_or_else(|| Failure::new("unfinished", "the step has not ended"))
+        };
         Self {
             index,
             log_index: span.index,
             action: action["action"].as_str().unwrap_or_default().to_owned(),
             description: span.step.action.to_string(),
-            status: span.result.map_or(StepStatus::Failed, |result| result.status),
-            failure: span.result.map_or_else(|| Some(unfinished()), |result| result.failure.clone()),
+            status: span
+                .result
+                .map_or(StepStatus::Failed, |result| result.status),
+            failure: span
+                .result
+                .map_or_else(|| Some(unfinished()), |result| result.failure.clone()),
             actor: span.step.actor.clone(),
             source: span.step.source.clone(),
             start_ms: span.started_ms,
             end_ms: span.ended_ms,
             screen_index: span.result.and_then(|result| result.screen),
-            still_changing: span.result.map(|result| result.still_changing.clone()).unwrap_or_default(),
+            still_changing: span
+                .result
+                .map(|result| result.still_changing.clone())
+                .unwrap_or_default(),
             dialogs: Dialog::all_in(span),
         }
     }
@@ -176,5 +208,8 @@ fn cut_short(run: &Run) -> Option<Failure> {
         Ending::Error => (ERROR, "the run ended in an error"),
         Ending::Interrupted => (INTERRUPTED, "the run was interrupted"),
     };
-    Some(Failure::new(code, ended.message.as_deref().unwrap_or(fallback)))
+    Some(Failure::new(
+        code,
+        ended.message.as_deref().unwrap_or(fallback),
+    ))
 }

@@ -13,7 +13,8 @@ use crate::chain::Depth;
 use crate::secrets::Secrets;
 use crate::unsealed::{self, Claim, Unsealed};
 use crate::{
-    Body, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Purpose, Recorder, Result,
+    Body, Error, FORMAT_VERSION, IoContext, Manifest, Opening, Project, Provenance, Purpose,
+    Recorder, Result,
 };
 use crate::{Run, Scratch, Started, Tool, files, sharing};
 
@@ -47,15 +48,27 @@ pub struct Entry {
 impl Catalogue {
     /// Under `$RETAP_HOME`, else the user's data directory.
     pub fn of(project: Project) -> Result<Self> {
-        let given = std::env::var_os("RETAP_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-        let home = given.or_else(|| Some(dirs::data_dir()?.join("retap"))).ok_or_else(|| {
-            Error::environment("NO_HOME", "there is no data directory to keep runs in").hint("set RETAP_HOME")
-        })?;
-        Ok(Self::at(std::path::absolute(&home).while_trying("find", &home)?, project))
+        let given = std::env::var_os("RETAP_HOME")
+            .filter(|home| !home.is_empty())
+            .map(PathBuf::from);
+        let home = given
+            .or_else(|| Some(dirs::data_dir()?.join("retap")))
+            .ok_or_else(|| {
+                Error::environment("NO_HOME", "there is no data directory to keep runs in")
+                    .hint("set RETAP_HOME")
+            })?;
+        Ok(Self::at(
+            std::path::absolute(&home).while_trying("find", &home)?,
+            project,
+        ))
     }
 
     pub fn at(home: PathBuf, project: Project) -> Self {
-        Self { folder: home.join("projects").join(project.folder_name()), home, project }
+        Self {
+            folder: home.join("projects").join(project.folder_name()),
+            home,
+            project,
+        }
     }
 
     pub fn home(&self) -> &Path {
@@ -87,7 +100,8 @@ impl Catalogue {
     pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
         let folder = self.home.join("locks");
         files::create_private_folder(&folder)?;
-        let lock = File::create(folder.join(files::slug(name))).while_trying("write in", &folder)?;
+        let lock =
+            File::create(folder.join(files::slug(name))).while_trying("write in", &folder)?;
         Ok(lock.try_lock().is_ok().then_some(lock))
     }
 
@@ -100,14 +114,27 @@ impl Catalogue {
         let runs = self.folder.join("runs");
         files::create_private_folder(&runs)?;
         // Keeps readers from taking the folder for abandoned before it is locked and has its first event.
-        let _creating =
-            File::open(&runs).and_then(|runs| runs.lock_shared().map(|()| runs)).while_trying("lock", &runs)?;
+        let _creating = File::open(&runs)
+            .and_then(|runs| runs.lock_shared().map(|()| runs))
+            .while_trying("lock", &runs)?;
         let folder = runs.join(format!("{id}.live"));
         files::create_private_folder(&folder)?;
-        let claim = Claim::take(&folder).ok_or_else(|| Error::internal("a new run already has an owner"))?;
+        let claim = Claim::take(&folder)
+            .ok_or_else(|| Error::internal("a new run already has an owner"))?;
         let store = Unsealed::open(claim)?;
-        let Opening { purpose, platform, target, name, managed, build, secrets } = opening;
-        let tool = Tool { name: "retap".into(), version: env!("CARGO_PKG_VERSION").into() };
+        let Opening {
+            purpose,
+            platform,
+            target,
+            name,
+            managed,
+            build,
+            secrets,
+        } = opening;
+        let tool = Tool {
+            name: "retap".into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+        };
         let provenance = Provenance {
             purpose,
             platform,
@@ -120,13 +147,22 @@ impl Catalogue {
             created_at,
         };
         let recorder = Recorder::new(id.clone(), store, secrets, elapsed_ms(created_at));
-        recorder.append(None, Body::Started(Box::new(Started { format: FORMAT_VERSION, run_id: id, provenance })))?;
+        recorder.append(
+            None,
+            Body::Started(Box::new(Started {
+                format: FORMAT_VERSION,
+                run_id: id,
+                provenance,
+            })),
+        )?;
         Ok(recorder)
     }
 
     /// Reopens a suspended run for appending; `None` while another process has it.
     pub fn resume(&self, entry: &Entry, secrets: Secrets) -> Result<Option<Recorder>> {
-        let Some(store) = Claim::take(&entry.path).map(Unsealed::open).transpose()? else { return Ok(None) };
+        let Some(store) = Claim::take(&entry.path).map(Unsealed::open).transpose()? else {
+            return Ok(None);
+        };
         let at_ms = elapsed_ms(store.provenance()?.created_at).max(store.last_ms);
         Ok(Some(Recorder::new(entry.id.clone(), store, secrets, at_ms)))
     }
@@ -138,8 +174,13 @@ impl Catalogue {
     }
 
     pub fn list_all_projects(&self) -> Vec<Entry> {
-        let projects = fs::read_dir(self.home.join("projects")).into_iter().flatten().flatten();
-        let mut entries: Vec<_> = projects.flat_map(|project| list_folder(&project.path().join("runs"))).collect();
+        let projects = fs::read_dir(self.home.join("projects"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut entries: Vec<_> = projects
+            .flat_map(|project| list_folder(&project.path().join("runs")))
+            .collect();
         entries.sort_by(|a, b| b.id.cmp(&a.id));
         entries
     }
@@ -156,7 +197,9 @@ impl Catalogue {
     }
 
     fn open_to(&self, name: &str, depth: Depth) -> Result<Run> {
-        if name != "latest" && (name.ends_with(".retap") || name.contains('/') || Path::new(name).is_file()) {
+        if name != "latest"
+            && (name.ends_with(".retap") || name.contains('/') || Path::new(name).is_file())
+        {
             return Run::open_to(Path::new(name), depth);
         }
         Self::pick(self.list(), name)?.open_to(depth)
@@ -164,28 +207,42 @@ impl Catalogue {
 
     /// Picks `latest`, a run id or a unique prefix of one out of a listing.
     pub fn pick(entries: Vec<Entry>, name: &str) -> Result<Entry> {
-        let not_found = |message: String, hint: &str| Error::input("RUN_NOT_FOUND", message).hint(hint);
+        let not_found =
+            |message: String, hint: &str| Error::input("RUN_NOT_FOUND", message).hint(hint);
         if name == "latest" {
-            return entries.into_iter().find(Entry::moves_latest).ok_or_else(|| {
-                not_found(
-                    "this project has no runs yet".into(),
-                    "record one with `retap explore URL` or `retap run FLOW`",
-                )
-            });
+            return entries
+                .into_iter()
+                .find(Entry::moves_latest)
+                .ok_or_else(|| {
+                    not_found(
+                        "this project has no runs yet".into(),
+                        "record one with `retap explore URL` or `retap run FLOW`",
+                    )
+                });
         }
-        let mut matches: Vec<_> =
-            entries.into_iter().filter(|entry| !name.is_empty() && entry.id.starts_with(name)).collect();
+        let mut matches: Vec<_> = entries
+            .into_iter()
+            .filter(|entry| !name.is_empty() && entry.id.starts_with(name))
+            .collect();
         match matches.len() {
-            0 => Err(not_found(format!("no run of this project is named {name:?}"), "`retap runs list` shows them")),
+            0 => Err(not_found(
+                format!("no run of this project is named {name:?}"),
+                "`retap runs list` shows them",
+            )),
             1 => Ok(matches.remove(0)),
-            count => Err(Error::input("RUN_AMBIGUOUS", format!("{count} runs have an id that starts with {name:?}"))
-                .hint("give more of the id; `retap runs list` shows them")),
+            count => Err(Error::input(
+                "RUN_AMBIGUOUS",
+                format!("{count} runs have an id that starts with {name:?}"),
+            )
+            .hint("give more of the id; `retap runs list` shows them")),
         }
     }
 
     /// Where a sealed run with that id belongs.
     pub fn sealed_path(&self, run_id: &str) -> PathBuf {
-        self.folder.join("runs").join(format!("{}.retap", files::slug(run_id)))
+        self.folder
+            .join("runs")
+            .join(format!("{}.retap", files::slug(run_id)))
     }
 }
 
@@ -196,12 +253,15 @@ impl Entry {
     }
 
     pub fn moves_latest(&self) -> bool {
-        [Purpose::Explore, Purpose::Script, Purpose::Session].into_iter().any(|purpose| self.is_for(purpose))
+        [Purpose::Explore, Purpose::Script, Purpose::Session]
+            .into_iter()
+            .any(|purpose| self.is_for(purpose))
     }
 
     /// Whether some process has the run open for appending at this moment.
     pub fn is_owned(&self) -> bool {
-        self.state != RunState::Sealed && File::open(&self.path).is_ok_and(|folder| folder.try_lock_shared().is_err())
+        self.state != RunState::Sealed
+            && File::open(&self.path).is_ok_and(|folder| folder.try_lock_shared().is_err())
     }
 
     /// A run that has not ended is opened as it stands now.
@@ -210,7 +270,10 @@ impl Entry {
     }
 
     fn open_to(&self, depth: Depth) -> Result<Run> {
-        let (folder, sealed) = (self.path.with_extension("live"), self.path.with_extension("retap"));
+        let (folder, sealed) = (
+            self.path.with_extension("live"),
+            self.path.with_extension("retap"),
+        );
         let deadline = Instant::now() + HANDOVER_PATIENCE;
         // A run that is being sealed has stopped answering but has no file yet, and nothing signals the handover.
         while !sealed.exists() && folder.exists() {
@@ -223,7 +286,10 @@ impl Entry {
                     )
                     .hint("wait for it to end, or stop the retap process that records it"));
                 }
-                _ => match Claim::take(&folder).map(unsealed::read_unowned).transpose()? {
+                _ => match Claim::take(&folder)
+                    .map(unsealed::read_unowned)
+                    .transpose()?
+                {
                     Some(Some(copy)) => return Ok(copy),
                     Some(None) => break,
                     None => std::thread::sleep(HANDOVER_POLL),
@@ -238,8 +304,11 @@ impl Entry {
         let path = self.path.with_extension("retap");
         let held = File::open(&path).inspect(|file| drop(file.lock_shared()));
         if !path.exists() {
-            return Err(Error::input("RUN_NOT_FOUND", format!("run {} has just been removed", self.id))
-                .hint("`retap runs list` shows the project's runs"));
+            return Err(Error::input(
+                "RUN_NOT_FOUND",
+                format!("run {} has just been removed", self.id),
+            )
+            .hint("`retap runs list` shows the project's runs"));
         }
         held.while_trying("open", &path)
     }
@@ -254,8 +323,14 @@ impl Entry {
 
     /// Removes a run and what was written from it, unless it is being recorded or read.
     pub fn remove(&self) -> Result<()> {
-        let busy = || Error::environment("RUN_BUSY", format!("run {} is in use", self.id)).hint("let it end first");
-        let (folder, sealed) = (self.path.with_extension("live"), self.path.with_extension("retap"));
+        let busy = || {
+            Error::environment("RUN_BUSY", format!("run {} is in use", self.id))
+                .hint("let it end first")
+        };
+        let (folder, sealed) = (
+            self.path.with_extension("live"),
+            self.path.with_extension("retap"),
+        );
         // A sealer that died may have left its folder, from which the run would be sealed again.
         match Claim::take(&folder) {
             Some(claim) => claim.discard()?,
@@ -263,7 +338,10 @@ impl Entry {
             None => {}
         }
         let file = File::open(&sealed).ok();
-        if file.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))) {
+        if file
+            .as_ref()
+            .is_some_and(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)))
+        {
             return Err(busy());
         }
         if let Some(project) = self.path.ancestors().nth(2) {
@@ -277,16 +355,30 @@ impl Entry {
 }
 
 fn list_folder(runs: &Path) -> Vec<Entry> {
-    let paths = || fs::read_dir(runs).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_live = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "live");
+    let paths = || {
+        fs::read_dir(runs)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
+    let is_live = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|extension| extension == "live")
+    };
     let candidates: Vec<_> = {
         let _no_run_is_half_made = File::open(runs).and_then(|runs| runs.lock().map(|()| runs));
         paths().filter(is_live).collect()
     };
     paths().for_each(|path| Claim::sweep(&path));
     // A run that cannot be sealed now stays as it is, and is read from a copy.
-    let is_over = |folder: &&PathBuf| !Claim::is_suspended(folder) || folder.with_extension("retap").exists();
-    for claim in candidates.iter().filter(is_over).filter_map(|it| Claim::take(it)) {
+    let is_over =
+        |folder: &&PathBuf| !Claim::is_suspended(folder) || folder.with_extension("retap").exists();
+    for claim in candidates
+        .iter()
+        .filter(is_over)
+        .filter_map(|it| Claim::take(it))
+    {
         unsealed::recover(claim).ok();
     }
     let entry = |path: PathBuf| {
@@ -297,7 +389,11 @@ fn list_folder(runs: &Path) -> Vec<Entry> {
             "live" => RunState::Recording,
             _ => return None,
         };
-        Some(Entry { id: path.file_stem()?.to_str()?.to_owned(), state, path })
+        Some(Entry {
+            id: path.file_stem()?.to_str()?.to_owned(),
+            state,
+            path,
+        })
     };
     let mut entries: Vec<_> = paths().filter_map(entry).collect();
     entries.sort_by(|a, b| b.path.cmp(&a.path));

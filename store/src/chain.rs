@@ -28,7 +28,8 @@ impl std::ops::Deref for Logged {
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    rmp_serde::to_vec_named(value).map_err(|error| Error::internal(format!("cannot encode for the log: {error}")))
+    rmp_serde::to_vec_named(value)
+        .map_err(|error| Error::internal(format!("cannot encode for the log: {error}")))
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, DecodeError> {
@@ -73,19 +74,39 @@ impl<'a> Link<'a> {
 
     /// retap writes these keys first and in this order, so the rest of its own events need not be walked.
     fn leading(mut rest: &'a [u8]) -> Option<Self> {
-        fn after<'a, T>(rest: &mut &'a [u8], key: &[u8], read: fn(&mut &'a [u8]) -> Option<T>) -> Option<T> {
+        fn after<'a, T>(
+            rest: &mut &'a [u8],
+            key: &[u8],
+            read: fn(&mut &'a [u8]) -> Option<T>,
+        ) -> Option<T> {
             *rest = rest.strip_prefix(key)?;
             read(rest)
         }
 
         rmp::decode::read_map_len(&mut rest).ok()?;
-        let seq = after(&mut rest, b"\xa3seq", |rest| rmp::decode::read_int(rest).ok())?;
-        let prev = after(&mut rest, b"\xa4prev\xc4\x20", |rest| rest.split_off(..32)?.try_into().ok().map(Hash))?;
-        let at_ms = after(&mut rest, b"\xa4atMs", |rest| rmp::decode::read_int(rest).ok())?;
-        let surface = after(&mut rest, b"\xa7surface", |rest| rmp::decode::read_int(rest).ok());
-        let kind = after(&mut rest, b"\xa4kind", |rest| Some(rmp::decode::read_str_from_slice(*rest).ok()?.0))?;
+        let seq = after(&mut rest, b"\xa3seq", |rest| {
+            rmp::decode::read_int(rest).ok()
+        })?;
+        let prev = after(&mut rest, b"\xa4prev\xc4\x20", |rest| {
+            rest.split_off(..32)?.try_into().ok().map(Hash)
+        })?;
+        let at_ms = after(&mut rest, b"\xa4atMs", |rest| {
+            rmp::decode::read_int(rest).ok()
+        })?;
+        let surface = after(&mut rest, b"\xa7surface", |rest| {
+            rmp::decode::read_int(rest).ok()
+        });
+        let kind = after(&mut rest, b"\xa4kind", |rest| {
+            Some(rmp::decode::read_str_from_slice(*rest).ok()?.0)
+        })?;
         // Without a surface here, one may yet follow among the other keys.
-        surface.map(|_| Self { seq, prev, at_ms, surface, kind })
+        surface.map(|_| Self {
+            seq,
+            prev,
+            at_ms,
+            surface,
+            kind,
+        })
     }
 
     /// The commonest kinds are decoded directly. For the others serde copies the whole event twice to find its kind.
@@ -105,7 +126,13 @@ impl<'a> Link<'a> {
             "response" => Body::Signal(Signal::Response(decode(record)?)),
             _ => return decode(record),
         };
-        Ok(Event { seq: self.seq, prev: self.prev, at_ms: self.at_ms, surface: self.surface, body })
+        Ok(Event {
+            seq: self.seq,
+            prev: self.prev,
+            at_ms: self.at_ms,
+            surface: self.surface,
+            body,
+        })
     }
 }
 
@@ -113,25 +140,46 @@ impl<'a> Link<'a> {
 pub(crate) fn logged(record: &[u8]) -> Result<Logged> {
     let event = Link::of(record).and_then(|link| link.event(record));
     let event = event.map_err(|error| Error::damaged(format!("the log is damaged: {error}")))?;
-    Ok(Logged { id: Hash::of(record), event })
+    Ok(Logged {
+        id: Hash::of(record),
+        event,
+    })
 }
 
 /// Decodes stored events in order, and names the first one that does not follow from those before.
-pub(crate) fn follow<B: AsRef<[u8]>>(records: impl Iterator<Item = Result<B>>, depth: Depth) -> Result<Vec<Logged>> {
-    let (mut events, mut head, mut records) = (Vec::new(), Hash::default(), (0..).zip(records).peekable());
+pub(crate) fn follow<B: AsRef<[u8]>>(
+    records: impl Iterator<Item = Result<B>>,
+    depth: Depth,
+) -> Result<Vec<Logged>> {
+    let (mut events, mut head, mut records) =
+        (Vec::new(), Hash::default(), (0..).zip(records).peekable());
     while let Some((seq, record)) = records.next() {
         let record = record?;
-        let undecodable = |error| Error::damaged(format!("event {seq} is damaged: it cannot be decoded: {error}"));
+        let undecodable = |error| {
+            Error::damaged(format!(
+                "event {seq} is damaged: it cannot be decoded: {error}"
+            ))
+        };
         let link = Link::of(record.as_ref()).map_err(undecodable)?;
         if link.seq != seq {
-            return Err(Error::damaged(format!("event {seq} is missing: event {} stands in its place", link.seq)));
+            return Err(Error::damaged(format!(
+                "event {seq} is missing: event {} stands in its place",
+                link.seq
+            )));
         }
         if link.prev != head {
-            return Err(Error::damaged(broken_link(seq, Hash::of(record.as_ref()), records.next())));
+            return Err(Error::damaged(broken_link(
+                seq,
+                Hash::of(record.as_ref()),
+                records.next(),
+            )));
         }
         head = Hash::of(record.as_ref());
         if depth.keeps(link.kind) || records.peek().is_none() {
-            events.push(Logged { id: head, event: link.event(record.as_ref()).map_err(undecodable)? });
+            events.push(Logged {
+                id: head,
+                event: link.event(record.as_ref()).map_err(undecodable)?,
+            });
         }
     }
     Ok(events)
@@ -141,8 +189,12 @@ pub(crate) fn follow<B: AsRef<[u8]>>(records: impl Iterator<Item = Result<B>>, d
 fn broken_link<B: AsRef<[u8]>>(seq: u64, id: Hash, next: Option<(u64, Result<B>)>) -> String {
     let next = next.and_then(|(_, record)| Some(Link::of(record.ok()?.as_ref()).ok()?.prev));
     match (seq.checked_sub(1), next.map(|named| named == id)) {
-        (Some(before), Some(true)) => format!("event {before} is damaged: its hash is not what event {seq} names"),
-        (Some(before), None) => format!("event {before} or event {seq} is damaged: the link between them is broken"),
+        (Some(before), Some(true)) => {
+            format!("event {before} is damaged: its hash is not what event {seq} names")
+        }
+        (Some(before), None) => {
+            format!("event {before} or event {seq} is damaged: the link between them is broken")
+        }
         _ => format!("event {seq} is damaged: it does not name the event before it"),
     }
 }

@@ -31,7 +31,14 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, code: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, code, message: message.into(), hint: None, run_id: None, details: Box::default() }
+        Self {
+            kind,
+            code,
+            message: message.into(),
+            hint: None,
+            run_id: None,
+            details: Box::default(),
+        }
     }
 
     pub fn check_failed(code: &'static str, message: impl Into<String>) -> Self {
@@ -47,15 +54,18 @@ impl Error {
     }
 
     pub fn internal(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Internal, "INTERNAL", message).hint("this is a fault in retap; please report it")
+        Self::new(ErrorKind::Internal, "INTERNAL", message)
+            .hint("this is a fault in retap; please report it")
     }
 
     pub fn interrupted() -> Self {
-        Self::new(ErrorKind::Interrupted, "INTERRUPTED", "interrupted").hint("what was recorded so far is kept")
+        Self::new(ErrorKind::Interrupted, "INTERRUPTED", "interrupted")
+            .hint("what was recorded so far is kept")
     }
 
     pub(crate) fn damaged(message: impl Into<String>) -> Self {
-        Self::check_failed("BUNDLE_DAMAGED", message).hint("get a fresh copy of the bundle from its source")
+        Self::check_failed("BUNDLE_DAMAGED", message)
+            .hint("get a fresh copy of the bundle from its source")
     }
 
     #[must_use]
@@ -66,7 +76,10 @@ impl Error {
 
     #[must_use]
     pub fn with(mut self, key: &str, detail: impl serde::Serialize) -> Self {
-        self.details.insert(key.to_owned(), serde_json::to_value(detail).unwrap_or_default());
+        self.details.insert(
+            key.to_owned(),
+            serde_json::to_value(detail).unwrap_or_default(),
+        );
         self
     }
 

@@ -18,7 +18,12 @@ impl Hash {
     }
 
     pub fn of_reader(reader: impl Read) -> std::io::Result<Self> {
-        Ok(Self(*blake3::Hasher::new().update_reader(reader)?.finalize().as_bytes()))
+        Ok(Self(
+            *blake3::Hasher::new()
+                .update_reader(reader)?
+                .finalize()
+                .as_bytes(),
+        ))
     }
 
     /// The first twelve hex digits.
@@ -49,7 +54,11 @@ impl FromStr for Hash {
 
 impl Serialize for Hash {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_bytes(&self.0) }
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            serializer.serialize_bytes(&self.0)
+        }
     }
 }
 

@@ -11,8 +11,8 @@ use crate::secrets::Secrets;
 use crate::unsealed::{self, Tally, Unsealed};
 use crate::video::{Frame, Track};
 use crate::{
-    Body, Ending, Error, Hash, Logged, Platform, Provenance, Purpose, Result, Run, Screen, SurfaceId, Tree, chain,
-    lock, sharing,
+    Body, Ending, Error, Hash, Logged, Platform, Provenance, Purpose, Result, Run, Screen,
+    SurfaceId, Tree, chain, lock, sharing,
 };
 
 /// What a new run is about.
@@ -81,7 +81,9 @@ impl Recorder {
     pub fn append(&self, surface: Option<SurfaceId>, body: Body) -> Result<u64> {
         let is_signal = matches!(body, Body::Signal(_));
         self.with_store(|store| {
-            let seq = store.append(self.now_ms(), surface, body, |bytes| self.secrets().conceal_encoded(bytes))?;
+            let seq = store.append(self.now_ms(), surface, body, |bytes| {
+                self.secrets().conceal_encoded(bytes)
+            })?;
             if !is_signal {
                 store.flush()?;
             }
@@ -117,16 +119,26 @@ impl Recorder {
             return Ok((bytes, value));
         }
         let bytes = secrets.conceal_encoded(bytes);
-        let value =
-            chain::decode(&bytes).map_err(|error| Error::internal(format!("redaction broke a value: {error}")))?;
+        let value = chain::decode(&bytes)
+            .map_err(|error| Error::internal(format!("redaction broke a value: {error}")))?;
         Ok((bytes, value))
     }
 
     /// Adds a frame to a surface's video and returns its moment there; `None` if there is no video.
     pub fn frame(&self, surface: SurfaceId, frame: Frame) -> Option<u64> {
         let mut tracks = lock(&self.0.tracks);
-        let start = || Track::start(&self.with_store(|store| Ok(store.video_path(surface))).ok()?);
-        tracks.entry(surface).or_insert_with(start).as_mut()?.push(self.now_ms(), frame)
+        let start = || {
+            Track::start(
+                &self
+                    .with_store(|store| Ok(store.video_path(surface)))
+                    .ok()?,
+            )
+        };
+        tracks
+            .entry(surface)
+            .or_insert_with(start)
+            .as_mut()?
+            .push(self.now_ms(), frame)
     }
 
     /// The `seq` that the next event will have.
@@ -188,7 +200,10 @@ impl Recorder {
 
     fn release(&self, at_ms: u64) -> Result<Unsealed> {
         let mut tracks = lock(&self.0.tracks);
-        tracks.values_mut().filter_map(Option::take).for_each(|track| track.finish(at_ms));
+        tracks
+            .values_mut()
+            .filter_map(Option::take)
+            .for_each(|track| track.finish(at_ms));
         let store = lock(&self.0.store).take().ok_or_else(closed)?;
         sharing::remove_socket(store.folder());
         Ok(store)

@@ -14,20 +14,32 @@ const LINK: &str = "owner";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Answers each connection with a copy of the run, until the socket is removed.
-pub(crate) fn serve(folder: &Path, snapshot: impl Fn() -> Option<File> + Send + 'static) -> io::Result<()> {
+pub(crate) fn serve(
+    folder: &Path,
+    snapshot: impl Fn() -> Option<File> + Send + 'static,
+) -> io::Result<()> {
     remove_socket(folder);
     let home = PathBuf::from(format!("/tmp/retap-{:016x}", rand::random::<u64>()));
     let socket = home.join("run");
     // The link comes first, so that whoever seals the run finds the folder, whenever this process dies.
     symlink(&socket, folder.join(LINK))?;
-    fs::DirBuilder::new().mode(0o700).create(&home).inspect_err(|_| drop(fs::remove_file(folder.join(LINK))))?;
+    fs::DirBuilder::new()
+        .mode(0o700)
+        .create(&home)
+        .inspect_err(|_| drop(fs::remove_file(folder.join(LINK))))?;
     let listener = UnixListener::bind(&socket)?;
     std::thread::spawn(move || {
         // `remove_socket` moves the socket aside before it knocks.
-        for mut reader in listener.incoming().map_while(Result::ok).take_while(|_| socket.exists()) {
+        for mut reader in listener
+            .incoming()
+            .map_while(Result::ok)
+            .take_while(|_| socket.exists())
+        {
             let Some(mut copy) = snapshot() else { continue };
             reader.set_write_timeout(Some(PATIENCE)).ok();
-            copy.rewind().and_then(|()| io::copy(&mut copy, &mut reader)).ok();
+            copy.rewind()
+                .and_then(|()| io::copy(&mut copy, &mut reader))
+                .ok();
         }
     });
     Ok(())
@@ -45,7 +57,9 @@ pub(crate) fn fetch(folder: &Path) -> io::Result<File> {
 
 /// Also wakes the thread that serves the socket, so that it ends.
 pub(crate) fn remove_socket(folder: &Path) {
-    let Ok(socket) = fs::read_link(folder.join(LINK)) else { return };
+    let Ok(socket) = fs::read_link(folder.join(LINK)) else {
+        return;
+    };
     let parting = socket.with_file_name("closed");
     if fs::rename(&socket, &parting).is_ok() {
         UnixStream::connect(&parting).ok();

@@ -38,7 +38,11 @@ pub struct Exchange<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn of(events: &'a [Logged]) -> Self {
-        let mut timeline = Self { steps: Vec::new(), exchanges: Vec::new(), screens: Vec::new() };
+        let mut timeline = Self {
+            steps: Vec::new(),
+            exchanges: Vec::new(),
+            screens: Vec::new(),
+        };
         let mut open: HashMap<(Option<SurfaceId>, u64), usize> = HashMap::new();
         for chunk in events.chunk_by(|_, next| !matches!(next.body, Body::Step { .. })) {
             timeline.steps.extend(StepSpan::of(chunk));
@@ -70,7 +74,11 @@ impl<'a> Timeline<'a> {
                     self.exchanges[position].finished = Some(event);
                 }
             }
-            Body::Signal(Signal::RequestFailed { request, error, cancelled }) => {
+            Body::Signal(Signal::RequestFailed {
+                request,
+                error,
+                cancelled,
+            }) => {
                 if let Some(&position) = open.get(&(event.surface, *request)) {
                     self.exchanges[position].failure = Some((error, *cancelled));
                     self.exchanges[position].finished.get_or_insert(event);
@@ -92,8 +100,12 @@ impl<'a> Timeline<'a> {
 
     /// The requests sent during the step at that position in `steps`.
     pub fn exchanges_of(&self, step: usize) -> &[Exchange<'a>] {
-        let start = self.exchanges.partition_point(|exchange| exchange.step < Some(step));
-        let end = self.exchanges.partition_point(|exchange| exchange.step <= Some(step));
+        let start = self
+            .exchanges
+            .partition_point(|exchange| exchange.step < Some(step));
+        let end = self
+            .exchanges
+            .partition_point(|exchange| exchange.step <= Some(step));
         &self.exchanges[start..end]
     }
 }
@@ -101,9 +113,16 @@ impl<'a> Timeline<'a> {
 impl<'a> StepSpan<'a> {
     fn of(events: &'a [Logged]) -> Option<Self> {
         let (first, last) = (events.first()?, events.last()?);
-        let Body::Step { index, step } = &first.body else { return None };
-        let result =
-            events.iter().find_map(|it| if let Body::Result(result) = &it.body { Some((it, result)) } else { None });
+        let Body::Step { index, step } = &first.body else {
+            return None;
+        };
+        let result = events.iter().find_map(|it| {
+            if let Body::Result(result) = &it.body {
+                Some((it, result))
+            } else {
+                None
+            }
+        });
         Some(Self {
             index: *index,
             step,
@@ -117,12 +136,22 @@ impl<'a> StepSpan<'a> {
 
     /// The element that the step's first input was aimed at.
     pub fn aimed(&self) -> Option<&'a Aimed> {
-        self.events
-            .iter()
-            .find_map(|it| if let Body::Intent { target, .. } = &it.body { target.as_deref() } else { None })
+        self.events.iter().find_map(|it| {
+            if let Body::Intent { target, .. } = &it.body {
+                target.as_deref()
+            } else {
+                None
+            }
+        })
     }
 
     pub fn signals(&self) -> impl Iterator<Item = (&'a Logged, &'a Signal)> + use<'a> {
-        self.events.iter().filter_map(|it| if let Body::Signal(signal) = &it.body { Some((it, signal)) } else { None })
+        self.events.iter().filter_map(|it| {
+            if let Body::Signal(signal) = &it.body {
+                Some((it, signal))
+            } else {
+                None
+            }
+        })
     }
 }

@@ -9,15 +9,38 @@ fn plain_site() -> Server {
 
 #[test]
 fn a_finding_of_tapps_baseline_that_is_not_seen_is_resolved() {
-    let (site, baseline) = (plain_site(), corpus("tapp/ios-demo/.tapp/baselines/ios/target_bf05ddc53dcded7f.json"));
-    let result = Sandbox::new().json(0, &["explore", &site.url("/"), "--baseline", baseline.to_str().unwrap()]);
+    let (site, baseline) = (
+        plain_site(),
+        corpus("tapp/ios-demo/.tapp/baselines/ios/target_bf05ddc53dcded7f.json"),
+    );
+    let result = Sandbox::new().json(
+        0,
+        &[
+            "explore",
+            &site.url("/"),
+            "--baseline",
+            baseline.to_str().unwrap(),
+        ],
+    );
     assert_eq!(result["regression"]["resolved"][0]["target"], "Add Report");
 }
 
 #[test]
 fn tapps_map_is_read_and_its_android_routes_are_not_taken_on_the_web() {
     let (site, map) = (plain_site(), corpus("tapp/android-login/.tapp/ui-map.json"));
-    let result =
-        Sandbox::new().json(1, &["explore", &site.url("/"), "--goal", "Profile", "--map", map.to_str().unwrap()]);
-    assert_eq!((&result["reached"], &result["actionsPerformed"]), (&false.into(), &0.into()));
+    let result = Sandbox::new().json(
+        1,
+        &[
+            "explore",
+            &site.url("/"),
+            "--goal",
+            "Profile",
+            "--map",
+            map.to_str().unwrap(),
+        ],
+    );
+    assert_eq!(
+        (&result["reached"], &result["actionsPerformed"]),
+        (&false.into(), &0.into())
+    );
 }

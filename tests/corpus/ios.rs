@@ -14,21 +14,35 @@ fn simulators(name: &str) -> Vec<Simulator> {
 
 fn screen(name: &str) -> Screen {
     let source = text(&format!("wda-source/{name}"));
-    let value = serde_json::from_str::<serde_json::Value>(&source).map(|envelope| envelope["value"].to_string());
+    let value = serde_json::from_str::<serde_json::Value>(&source)
+        .map(|envelope| envelope["value"].to_string());
     Screen::parse(&value.unwrap_or(source)).unwrap()
 }
 
 fn names(screen: &Screen, wanted: impl Fn(&Element) -> bool) -> Vec<&str> {
-    screen.tree.elements.iter().filter(|element| wanted(element)).map(Element::name).collect()
+    screen
+        .tree
+        .elements
+        .iter()
+        .filter(|element| wanted(element))
+        .map(Element::name)
+        .collect()
 }
 
 #[test]
 fn booted_simulators_come_newest_first() {
-    let rows: Vec<_> =
-        simulators("list-devices-booted-current.json").into_iter().map(|it| (it.udid, it.runtime, it.booted)).collect();
-    let expected =
-        [("8B529975-BB5F-4ED5-8309-0FF04764BAE6", "iOS 27.2"), ("9C494274-5ECD-48D2-8C84-4FD1E470FC16", "iOS 26.5")];
-    assert_eq!(rows, expected.map(|(udid, runtime)| (udid.to_owned(), runtime.to_owned(), true)));
+    let rows: Vec<_> = simulators("list-devices-booted-current.json")
+        .into_iter()
+        .map(|it| (it.udid, it.runtime, it.booted))
+        .collect();
+    let expected = [
+        ("8B529975-BB5F-4ED5-8309-0FF04764BAE6", "iOS 27.2"),
+        ("9C494274-5ECD-48D2-8C84-4FD1E470FC16", "iOS 26.5"),
+    ];
+    assert_eq!(
+        rows,
+        expected.map(|(udid, runtime)| (udid.to_owned(), runtime.to_owned(), true))
+    );
 }
 
 #[test]
@@ -37,11 +51,18 @@ fn every_listing_gives_its_usable_ios_simulators_and_no_others() {
         ("list-all.json", 39, "iPhone 5s, iOS 11.3"),
         ("list-devices-old.json", 7, "iPhone 5s, iOS 12.1"),
         ("list-devices-unavailable.json", 7, "iPhone 5s, iOS 12.1"),
-        ("list-devices-text.txt", 38, "iPhone SE (3rd generation), iOS 17.2"),
+        (
+            "list-devices-text.txt",
+            38,
+            "iPhone SE (3rd generation), iOS 17.2",
+        ),
     ] {
         let found = simulators(name);
         assert_eq!(
-            (found.len(), format!("{}, {}", found[0].name, found[0].runtime)),
+            (
+                found.len(),
+                format!("{}, {}", found[0].name, found[0].runtime)
+            ),
             (count, first.to_owned()),
             "{name}"
         );
@@ -59,10 +80,16 @@ fn runtimes_are_those_of_ios_that_can_be_used() {
 #[test]
 fn an_old_style_property_list_gives_the_installed_apps() {
     let apps = listings::apps(&text("simctl/listapps.txt")).unwrap();
-    let rows: Vec<_> = apps.iter().map(|app| (&*app.bundle_id, &*app.executable, &*app.kind)).collect();
+    let rows: Vec<_> = apps
+        .iter()
+        .map(|app| (&*app.bundle_id, &*app.executable, &*app.kind))
+        .collect();
     assert_eq!(
         rows,
-        [("com.apple.webapp", "Web", "System"), ("dev.devicehubpro.fixture.apps", "AQAAppsFixture", "User")]
+        [
+            ("com.apple.webapp", "Web", "System"),
+            ("dev.devicehubpro.fixture.apps", "AQAAppsFixture", "User")
+        ]
     );
     assert!(apps[1].path.ends_with("/AQAAppsFixture.app"));
 }
@@ -75,54 +102,146 @@ fn the_likely_scheme_is_the_projects_own_for_ios() {
         ("kingfisher-xcode15", 5, "Kingfisher"),
         ("netnewswire-xcode26", 25, "NetNewsWire-iOS"),
     ] {
-        let (project, schemes) = xcode::schemes(&text(&format!("xcodebuild/list-{name}.json"))).unwrap();
-        assert_eq!((schemes.len(), xcode::likely_scheme(&project, &schemes).as_deref()), (count, Some(expected)));
+        let (project, schemes) =
+            xcode::schemes(&text(&format!("xcodebuild/list-{name}.json"))).unwrap();
+        assert_eq!(
+            (
+                schemes.len(),
+                xcode::likely_scheme(&project, &schemes).as_deref()
+            ),
+            (count, Some(expected))
+        );
     }
 }
 
 #[test]
 fn a_pin_pad_has_its_buttons_in_points_and_no_label_as_an_id() {
     let screen = screen("pin-login.json");
-    assert_eq!((screen.tree.viewport, &*screen.tree.title), (Size { width: 402, height: 874 }, "Log in"));
-    let keys = ["Password login", "1", "2", "3", "4", "5", "6", "7", "8", "9", "0", "delete 1", "Forgot PIN?"];
-    assert_eq!(names(&screen, |it| it.clickable && it.hittable && it.id.is_empty()), keys);
-    let five = screen.tree.elements.iter().find(|it| it.label == "5").unwrap();
-    assert_eq!(five.bounds, Rect { x: 169, y: 551, width: 64, height: 65 });
+    assert_eq!(
+        (screen.tree.viewport, &*screen.tree.title),
+        (
+            Size {
+                width: 402,
+                height: 874
+            },
+            "Log in"
+        )
+    );
+    let keys = [
+        "Password login",
+        "1",
+        "2",
+        "3",
+        "4",
+        "5",
+        "6",
+        "7",
+        "8",
+        "9",
+        "0",
+        "delete 1",
+        "Forgot PIN?",
+    ];
+    assert_eq!(
+        names(&screen, |it| it.clickable
+            && it.hittable
+            && it.id.is_empty()),
+        keys
+    );
+    let five = screen
+        .tree
+        .elements
+        .iter()
+        .find(|it| it.label == "5")
+        .unwrap();
+    assert_eq!(
+        five.bounds,
+        Rect {
+            x: 169,
+            y: 551,
+            width: 64,
+            height: 65
+        }
+    );
 }
 
 #[test]
 fn react_native_texts_are_listed_once_with_their_test_ids() {
     let screen = screen("react-native.json");
     assert_eq!(screen.tree.title, "MyPort");
-    let status: Vec<_> =
-        screen.tree.elements.iter().filter(|it| it.text == "Scaffold is running.").map(|it| &*it.id).collect();
+    let status: Vec<_> = screen
+        .tree
+        .elements
+        .iter()
+        .filter(|it| it.text == "Scaffold is running.")
+        .map(|it| &*it.id)
+        .collect();
     assert_eq!(status, ["placeholder_status"]);
-    assert_eq!(names(&screen, |it| it.clickable), ["!, Open debugger to view warnings."]);
+    assert_eq!(
+        names(&screen, |it| it.clickable),
+        ["!, Open debugger to view warnings."]
+    );
 }
 
 #[test]
 fn wrappers_do_not_repeat_their_childrens_labels() {
     let screen = screen("nested-duplicate-labels.xml");
     assert_eq!(screen.tree.title, "Welcome to the new FooBar app!");
-    assert_eq!(names(&screen, |it| it.name().contains("Start Now")), ["Start Now"]);
-    assert_eq!(names(&screen, |it| it.name().contains("happy")), ["We're happy to have you!"]);
+    assert_eq!(
+        names(&screen, |it| it.name().contains("Start Now")),
+        ["Start Now"]
+    );
+    assert_eq!(
+        names(&screen, |it| it.name().contains("happy")),
+        ["We're happy to have you!"]
+    );
 }
 
 #[test]
 fn what_lies_under_a_sheet_is_listed_but_not_hittable() {
     let screen = screen("todo-app.xml");
     assert_eq!(screen.tree.title, "Welcome to ToDoList");
-    assert_eq!(names(&screen, |it| it.clickable && it.hittable), ["Continue"]);
-    let rows = ["All Tasks", "Today", "Tomorrow", "Next 7 Days", "Custom Interval", "Completed"];
+    assert_eq!(
+        names(&screen, |it| it.clickable && it.hittable),
+        ["Continue"]
+    );
+    let rows = [
+        "All Tasks",
+        "Today",
+        "Tomorrow",
+        "Next 7 Days",
+        "Custom Interval",
+        "Completed",
+    ];
     assert_eq!(names(&screen, |it| it.role == "listitem"), rows);
 }
 
 #[test]
 fn the_lock_screen_has_its_buttons_and_no_status_bar() {
     let screen = screen("lock-screen.xml");
-    assert_eq!(screen.tree.viewport, Size { width: 375, height: 812 });
-    let buttons: Vec<_> =
-        screen.tree.elements.iter().filter(|it| it.class == "Button").map(|it| (&*it.id, &*it.label)).collect();
-    assert_eq!(buttons, [("flashlight-orb-button", "torch"), ("camera-orb-button", "Camera")]);
-    assert_eq!(names(&screen, |it| it.role == "text"), ["08:09", "Thursday 3 March"]);
+    assert_eq!(
+        screen.tree.viewport,
+        Size {
+            width: 375,
+            height: 812
+        }
+    );
+    let buttons: Vec<_> = screen
+        .tree
+        .elements
+        .iter()
+        .filter(|it| it.class == "Button")
+        .map(|it| (&*it.id, &*it.label))
+        .collect();
+    assert_eq!(
+        buttons,
+        [
+            ("flashlight-orb-button", "torch"),
+            ("camera-orb-button", "Camera")
+        ]
+    );
+    assert_eq!(
+        names(&screen, |it| it.role == "text"),
+        ["08:09", "Thursday 3 March"]
+    );
 }

@@ -18,60 +18,133 @@ fn run(sandbox: &Sandbox, script: &str, server: &Server) -> Value {
 #[test]
 fn every_script_and_project_file_loads() {
     let mut files = Vec::new();
-    for project in fs::read_dir(corpus("tapp")).unwrap().map(|entry| entry.unwrap().path().join(".tapp")) {
-        let scripts = ["flows", "tasks", "scenarios"].iter().flat_map(|it| fs::read_dir(project.join(it))).flatten();
+    for project in fs::read_dir(corpus("tapp"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path().join(".tapp"))
+    {
+        let scripts = ["flows", "tasks", "scenarios"]
+            .iter()
+            .flat_map(|it| fs::read_dir(project.join(it)))
+            .flatten();
         files.extend(scripts.map(|entry| entry.unwrap().path()));
         files.extend(Some(project.join("project.json")).filter(|path| path.exists()));
     }
-    let arguments: Vec<_> = ["validate"].into_iter().chain(files.iter().map(|it| it.to_str().unwrap())).collect();
+    let arguments: Vec<_> = ["validate"]
+        .into_iter()
+        .chain(files.iter().map(|it| it.to_str().unwrap()))
+        .collect();
     let validation = Sandbox::new().json(0, &arguments);
-    let (results, configs) = (validation["results"].as_array().unwrap(), validation["configs"].as_array().unwrap());
+    let (results, configs) = (
+        validation["results"].as_array().unwrap(),
+        validation["configs"].as_array().unwrap(),
+    );
     assert!(results.len() >= 18 && results.len() + configs.len() == files.len());
-    assert!(results.iter().all(|result| result["warnings"].as_array().unwrap().is_empty()), "{validation}");
+    assert!(
+        results
+            .iter()
+            .all(|result| result["warnings"].as_array().unwrap().is_empty()),
+        "{validation}"
+    );
 }
 
 #[test]
 fn the_map_loads_whole_and_gives_a_route() {
     let path = corpus("tapp/android-login/.tapp/ui-map.json");
-    let (map, tapps) =
-        (UiMap::read(&path).unwrap(), serde_json::from_slice::<Value>(&fs::read(&path).unwrap()).unwrap());
+    let (map, tapps) = (
+        UiMap::read(&path).unwrap(),
+        serde_json::from_slice::<Value>(&fs::read(&path).unwrap()).unwrap(),
+    );
     let count = |list: &Value| list.as_array().unwrap().len();
-    assert_eq!((map.nodes.len(), map.edges.len()), (count(&tapps["nodes"]), count(&tapps["edges"])));
+    assert_eq!(
+        (map.nodes.len(), map.edges.len()),
+        (count(&tapps["nodes"]), count(&tapps["edges"]))
+    );
     for (node, tapps) in map.nodes.iter().zip(tapps["nodes"].as_array().unwrap()) {
-        assert_eq!((&*node.name, node.controls.len()), (tapps["name"].as_str().unwrap(), count(&tapps["controls"])));
+        assert_eq!(
+            (&*node.name, node.controls.len()),
+            (tapps["name"].as_str().unwrap(), count(&tapps["controls"]))
+        );
     }
-    let profile = map.nodes.iter().find(|node| node.name == "Profile").unwrap();
-    assert!(map.route_to(&profile.id, Platform::Android).is_some_and(|legs| !legs.is_empty()));
+    let profile = map
+        .nodes
+        .iter()
+        .find(|node| node.name == "Profile")
+        .unwrap();
+    assert!(
+        map.route_to(&profile.id, Platform::Android)
+            .is_some_and(|legs| !legs.is_empty())
+    );
 }
 
 #[test]
 fn a_flow_compiles_to_as_many_steps_as_tapp_ran() {
-    let baseline = fs::read(file("android-login/.tapp/baselines/android/target_f9ef018700dffe80.json")).unwrap();
+    let baseline = fs::read(file(
+        "android-login/.tapp/baselines/android/target_f9ef018700dffe80.json",
+    ))
+    .unwrap();
     let tapps = &serde_json::from_slice::<Value>(&baseline).unwrap()["flows"][0];
-    let ours = Sandbox::new().json(0, &["validate", "--compile", &file("android-login/.tapp/flows/sign-in.yml")]);
-    let actions =
-        |flow: &Value| Vec::from_iter(flow["steps"].as_array().unwrap().iter().map(|it| it["action"].clone()));
+    let ours = Sandbox::new().json(
+        0,
+        &[
+            "validate",
+            "--compile",
+            &file("android-login/.tapp/flows/sign-in.yml"),
+        ],
+    );
+    let actions = |flow: &Value| {
+        Vec::from_iter(
+            flow["steps"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["action"].clone()),
+        )
+    };
     assert_eq!(actions(&ours["results"][0]), actions(tapps));
 }
 
 #[test]
 fn the_web_demos_flow_and_task_run() {
     let (sandbox, server) = (Sandbox::new(), Server::fixture("tapp-web-demo"));
-    assert_eq!(run(&sandbox, "web-demo/.tapp/flows/sign-in.yml", &server)["steps"].as_array().unwrap().len(), 7);
-    assert_eq!(run(&sandbox, "web-demo/.tapp/tasks/open-pricing.task.json", &server)["kind"], "task");
+    assert_eq!(
+        run(&sandbox, "web-demo/.tapp/flows/sign-in.yml", &server)["steps"]
+            .as_array()
+            .unwrap()
+            .len(),
+        7
+    );
+    assert_eq!(
+        run(
+            &sandbox,
+            "web-demo/.tapp/tasks/open-pricing.task.json",
+            &server
+        )["kind"],
+        "task"
+    );
 }
 
 #[test]
 fn the_commerce_task_runs_with_its_default_input() {
-    let result = run(&Sandbox::new(), "commerce/.tapp/tasks/complete-checkout.yml", &Server::fixture("tapp-commerce"));
-    assert_eq!(result["steps"][1]["description"], "tap \"Buy Tapp Pro Plan\"");
+    let result = run(
+        &Sandbox::new(),
+        "commerce/.tapp/tasks/complete-checkout.yml",
+        &Server::fixture("tapp-commerce"),
+    );
+    assert_eq!(
+        result["steps"][1]["description"],
+        "tap \"Buy Tapp Pro Plan\""
+    );
 }
 
 #[test]
 fn the_social_scenario_runs() {
     let (mut sandbox, (server, world)) = (Sandbox::new(), social_app::start());
     social_app::give_credentials(&mut sandbox);
-    let result = run(&sandbox, "social/.tapp/scenarios/social-system.yml", &server);
+    let result = run(
+        &sandbox,
+        "social/.tapp/scenarios/social-system.yml",
+        &server,
+    );
     assert_eq!(result["steps"].as_array().unwrap().len(), 41);
     assert_eq!(world.lock().unwrap().resets, 2);
 }
@@ -79,17 +152,40 @@ fn the_social_scenario_runs() {
 #[test]
 fn the_gate_reads_each_baseline_and_refuses_it_for_another_platform() {
     for (baseline, platform, findings) in [
-        ("android-login/.tapp/baselines/android/target_f9ef018700dffe80.json", "android", 0),
-        ("ios-demo/.tapp/baselines/ios/target_bf05ddc53dcded7f.json", "ios", 1),
+        (
+            "android-login/.tapp/baselines/android/target_f9ef018700dffe80.json",
+            "android",
+            0,
+        ),
+        (
+            "ios-demo/.tapp/baselines/ios/target_bf05ddc53dcded7f.json",
+            "ios",
+            1,
+        ),
     ] {
         let (sandbox, baseline) = (Sandbox::new(), file(baseline));
         let written = sandbox.json(0, &["ci", "baseline", "--from", &baseline]);
-        assert!(baseline.ends_with(written["baseline"].as_str().unwrap().split_once(".retap/").unwrap().1));
+        assert!(
+            baseline.ends_with(
+                written["baseline"]
+                    .as_str()
+                    .unwrap()
+                    .split_once(".retap/")
+                    .unwrap()
+                    .1
+            )
+        );
         assert_eq!(
-            (written["platform"].as_str().unwrap(), written["findings"].as_array().unwrap().len()),
+            (
+                written["platform"].as_str().unwrap(),
+                written["findings"].as_array().unwrap().len()
+            ),
             (platform, findings)
         );
-        let refusal = sandbox.json(2, &["ci", "--url", "http://127.0.0.1:1", "--baseline", &baseline]);
+        let refusal = sandbox.json(
+            2,
+            &["ci", "--url", "http://127.0.0.1:1", "--baseline", &baseline],
+        );
         assert_eq!(refusal["failure"]["code"], "BASELINE_MISMATCH");
     }
 }

@@ -1,16 +1,29 @@
 use retap_store::secrets::Secrets;
-use retap_store::{Action, Aim, Body, Catalogue, Ending, Failure, Input, Opening, Project, Run, StepStatus};
+use retap_store::{
+    Action, Aim, Body, Catalogue, Ending, Failure, Input, Opening, Project, Run, StepStatus,
+};
 use retap_tests::Sandbox;
 use retap_tests::kiosk;
 use serde_json::json;
 
 /// Records the run again with its events edited, so that its chain is whole but its story is false.
 fn forge(sandbox: &Sandbox, run: &Run, edit: fn(&mut Body)) -> String {
-    let catalogue = Catalogue::at(sandbox.home(), Project::find(Some(&sandbox.path(""))).unwrap());
+    let catalogue = Catalogue::at(
+        sandbox.home(),
+        Project::find(Some(&sandbox.path(""))).unwrap(),
+    );
     let origin = run.provenance().clone();
-    let (purpose, platform, target, build) = (origin.purpose, origin.platform, origin.target, origin.build);
-    let opening =
-        Opening { purpose, platform, target, name: origin.name, managed: None, build, secrets: Secrets::default() };
+    let (purpose, platform, target, build) =
+        (origin.purpose, origin.platform, origin.target, origin.build);
+    let opening = Opening {
+        purpose,
+        platform,
+        target,
+        name: origin.name,
+        managed: None,
+        build,
+        secrets: Secrets::default(),
+    };
     let recorder = catalogue.record(opening).unwrap();
     for event in &run.events()[1..run.events().len() - 1] {
         let mut body = event.body.clone();
@@ -33,22 +46,46 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
         "assert_exists: Receipt",
         "{assert_exists: Coupon, timeoutMs: 50}",
     ];
-    kiosk::record(&sandbox, &[("/* on paying */", "throw new Error('no till');")], &steps);
+    kiosk::record(
+        &sandbox,
+        &[("/* on paying */", "throw new Error('no till');")],
+        &steps,
+    );
     sandbox.set_env("RETAP_BROWSER", "/no/browser");
     let audit = sandbox.json(0, &["verify", "latest", "--audit"]);
     let checked = &audit["checked"];
-    assert_eq!((&checked["locators"], &checked["assertions"], &checked["findings"]), (&json!(3), &json!(2), &json!(2)));
+    assert_eq!(
+        (
+            &checked["locators"],
+            &checked["assertions"],
+            &checked["findings"]
+        ),
+        (&json!(3), &json!(2), &json!(2))
+    );
 
-    let run = Run::open(sandbox.json(0, &["bundle", "verify", "latest"])["path"].as_str().unwrap().as_ref()).unwrap();
+    let run = Run::open(
+        sandbox.json(0, &["bundle", "verify", "latest"])["path"]
+            .as_str()
+            .unwrap()
+            .as_ref(),
+    )
+    .unwrap();
     type Forgery = (&'static str, fn(&mut Body));
     let forgeries: [Forgery; 8] = [
-        ("assert \"Coupon\" exists: the run recorded a pass", |body| {
-            if let Body::Result(result @ retap_store::StepResult { index: 5, .. }) = body {
-                (result.status, result.failure) = (StepStatus::Passed, None);
-            }
-        }),
+        (
+            "assert \"Coupon\" exists: the run recorded a pass",
+            |body| {
+                if let Body::Result(result @ retap_store::StepResult { index: 5, .. }) = body {
+                    (result.status, result.failure) = (StepStatus::Passed, None);
+                }
+            },
+        ),
         ("the match for \"browse\"", |body| {
-            if let Body::Intent { target: Some(aimed), .. } = body {
+            if let Body::Intent {
+                target: Some(aimed),
+                ..
+            } = body
+            {
                 aimed.element = usize::MAX;
             }
         }),
@@ -57,24 +94,36 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
                 *step.action.locators_mut()[0] = "Pay".into();
             }
         }),
-        ("the run recorded nothing, but its observations give high js_exception", |body| {
-            if let Body::Findings { findings, .. } = body {
-                findings.retain(|finding| finding.kind != "js_exception");
-            }
-        }),
+        (
+            "the run recorded nothing, but its observations give high js_exception",
+            |body| {
+                if let Body::Findings { findings, .. } = body {
+                    findings.retain(|finding| finding.kind != "js_exception");
+                }
+            },
+        ),
         ("its observations give that it is covered", |body| {
             if let Body::Aim { aim, .. } = body {
-                *aim = Aim::Blocked { reason: "is covered".into() };
+                *aim = Aim::Blocked {
+                    reason: "is covered".into(),
+                };
             }
         }),
         ("the run recorded an input at 0,0", |body| {
-            if let Body::Intent { input: Input::Tap { point }, .. } = body {
+            if let Body::Intent {
+                input: Input::Tap { point },
+                ..
+            } = body
+            {
                 (point.x, point.y) = (0, 0);
             }
         }),
         ("the run recorded that it is not hittable", |body| {
             if let Body::Result(result @ retap_store::StepResult { index: 1, .. }) = body {
-                (result.status, result.failure) = (StepStatus::Skipped, Some(Failure::new(Failure::NOT_HITTABLE, "")));
+                (result.status, result.failure) = (
+                    StepStatus::Skipped,
+                    Some(Failure::new(Failure::NOT_HITTABLE, "")),
+                );
             }
         }),
         ("screen 1", |body| {
@@ -88,13 +137,17 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
         let forged = forge(&sandbox, &run, edit);
         sandbox.json(0, &["bundle", "verify", &forged]);
         let failure = &sandbox.json(1, &["verify", &forged, "--audit"])["primaryFailure"];
-        assert!(failure["message"].as_str().unwrap().contains(expected), "{expected}: {failure}");
+        assert!(
+            failure["message"].as_str().unwrap().contains(expected),
+            "{expected}: {failure}"
+        );
     }
 }
 
 #[test]
 fn an_audit_reads_typed_text_back_and_says_which_it_cannot() {
-    const FIELDS: &str = r#"<input id="buyer"><input id="pin" type="password"><input id="code" maxlength="2"><ul>"#;
+    const FIELDS: &str =
+        r#"<input id="buyer"><input id="pin" type="password"><input id="code" maxlength="2"><ul>"#;
     let sandbox = Sandbox::new();
     let steps = [
         "type: {field: buyer, value: Ada}",
@@ -103,10 +156,24 @@ fn an_audit_reads_typed_text_back_and_says_which_it_cannot() {
     ];
     let id = kiosk::record(&sandbox, &[("<ul>", FIELDS)], &steps);
     let audit = sandbox.json(0, &["verify", &id, "--audit"]);
-    assert_eq!((&audit["checked"]["texts"], &audit["steps"][2]["status"]), (&json!(2), &json!("skipped")));
-    assert!(audit["notes"][0].as_str().unwrap().contains("typed secrets were not read back"));
+    assert_eq!(
+        (&audit["checked"]["texts"], &audit["steps"][2]["status"]),
+        (&json!(2), &json!("skipped"))
+    );
+    assert!(
+        audit["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("typed secrets were not read back")
+    );
 
-    let run = Run::open(sandbox.json(0, &["bundle", "verify", &id])["path"].as_str().unwrap().as_ref()).unwrap();
+    let run = Run::open(
+        sandbox.json(0, &["bundle", "verify", &id])["path"]
+            .as_str()
+            .unwrap()
+            .as_ref(),
+    )
+    .unwrap();
     let forged = forge(&sandbox, &run, |body| {
         if let Body::Step { index: 1, step } = body
             && let Action::Type { text, .. } = &mut step.action
@@ -115,5 +182,11 @@ fn an_audit_reads_typed_text_back_and_says_which_it_cannot() {
         }
     });
     let mismatch = &sandbox.json(1, &["verify", &forged, "--audit"])["mismatches"][0];
-    assert!(mismatch["derived"].as_str().unwrap().contains(r#"holds "Ada" after "Grace" was typed"#), "{mismatch}");
+    assert!(
+        mismatch["derived"]
+            .as_str()
+            .unwrap()
+            .contains(r#"holds "Ada" after "Grace" was typed"#),
+        "{mismatch}"
+    );
 }

@@ -19,20 +19,40 @@ pub struct Site {
 
 impl Site {
     pub fn of(pages: &'static [(&str, &str)]) -> Self {
-        Self::answering(move |path, _| pages.iter().find(|page| page.0 == path).map(|page| page.1.to_owned()))
+        Self::answering(move |path, _| {
+            pages
+                .iter()
+                .find(|page| page.0 == path)
+                .map(|page| page.1.to_owned())
+        })
     }
 
     /// `page` is given the path and the cookies.
-    pub fn answering(page: impl Fn(&str, &str) -> Option<String> + Clone + Send + Sync + 'static) -> Self {
+    pub fn answering(
+        page: impl Fn(&str, &str) -> Option<String> + Clone + Send + Sync + 'static,
+    ) -> Self {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let noted = Arc::clone(&requests);
         let answer = move |request: Request| {
-            noted.lock().unwrap().push(format!("{} {}", request.method(), request.uri()));
-            let cookies = request.headers().get(header::COOKIE).map_or("", |value| value.to_str().unwrap());
+            noted
+                .lock()
+                .unwrap()
+                .push(format!("{} {}", request.method(), request.uri()));
+            let cookies = request
+                .headers()
+                .get(header::COOKIE)
+                .map_or("", |value| value.to_str().unwrap());
             let page = page(request.uri().path(), cookies);
-            async move { page.map_or(StatusCode::NOT_FOUND.into_response(), |page| Html(page).into_response()) }
+            async move {
+                page.map_or(StatusCode::NOT_FOUND.into_response(), |page| {
+                    Html(page).into_response()
+                })
+            }
         };
-        Self { server: Server::start(Router::new().fallback(answer)), requests }
+        Self {
+            server: Server::start(Router::new().fallback(answer)),
+            requests,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -40,12 +60,20 @@ impl Site {
     }
 
     fn was_asked(&self, part: &str) -> bool {
-        self.requests.lock().unwrap().iter().any(|request| request.contains(part))
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|request| request.contains(part))
     }
 }
 
 fn texts<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
-    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].as_str().unwrap())
+        .collect()
 }
 
 fn steps(sandbox: &Sandbox) -> Vec<Value> {
@@ -63,21 +91,49 @@ fn steps(sandbox: &Sandbox) -> Vec<Value> {
 fn every_planted_fault_is_found_once_and_no_look_alike_is() {
     let (sandbox, server) = (Sandbox::new(), Server::start(faulty_app()));
     let result = sandbox.json(0, &["explore", &server.url("/"), "--actions", "150"]);
-    let found: Vec<_> =
-        texts(&result["findings"], "type").into_iter().zip(texts(&result["findings"], "title")).collect();
-    let is_it = |planted: &(&str, &str), found: &(&str, &str)| planted.0 == found.0 && found.1.contains(planted.1);
-    let missed: Vec<_> = PLANTED.iter().filter(|planted| !found.iter().any(|found| is_it(planted, found))).collect();
-    let false_ones: Vec<_> =
-        found.iter().filter(|found| !PLANTED.iter().any(|planted| is_it(planted, found))).collect();
-    assert!(missed.is_empty() && false_ones.is_empty(), "missed {missed:?}; false {false_ones:?}");
+    let found: Vec<_> = texts(&result["findings"], "type")
+        .into_iter()
+        .zip(texts(&result["findings"], "title"))
+        .collect();
+    let is_it = |planted: &(&str, &str), found: &(&str, &str)| {
+        planted.0 == found.0 && found.1.contains(planted.1)
+    };
+    let missed: Vec<_> = PLANTED
+        .iter()
+        .filter(|planted| !found.iter().any(|found| is_it(planted, found)))
+        .collect();
+    let false_ones: Vec<_> = found
+        .iter()
+        .filter(|found| !PLANTED.iter().any(|planted| is_it(planted, found)))
+        .collect();
+    assert!(
+        missed.is_empty() && false_ones.is_empty(),
+        "missed {missed:?}; false {false_ones:?}"
+    );
     assert_eq!(found.len(), PLANTED.len(), "{found:?}");
-    assert!(result["screensExplored"].as_u64().unwrap() < 40, "300 products are one state");
+    assert!(
+        result["screensExplored"].as_u64().unwrap() < 40,
+        "300 products are one state"
+    );
     assert_eq!(result["inconclusive"], false);
 
-    let far_down = result["findings"].as_array().unwrap().iter().find(|it| it["target"] == "/fault-404").unwrap();
-    let picture = image::open(result["screenshots"][far_down["id"].as_str().unwrap()].as_str().unwrap()).unwrap();
+    let far_down = result["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["target"] == "/fault-404")
+        .unwrap();
+    let picture = image::open(
+        result["screenshots"][far_down["id"].as_str().unwrap()]
+            .as_str()
+            .unwrap(),
+    )
+    .unwrap();
     let corner = ["x", "y"].map(|axis| far_down["bounds"][axis].as_u64().unwrap() as u32 - 1);
-    assert_eq!(picture.into_rgb8().get_pixel(corner[0], corner[1]).0, [230, 0, 60]);
+    assert_eq!(
+        picture.into_rgb8().get_pixel(corner[0], corner[1]).0,
+        [230, 0, 60]
+    );
     sandbox.json(0, &["verify", "latest", "--audit"]);
 }
 
@@ -110,16 +166,30 @@ fn nothing_harmful_is_done_and_what_was_skipped_is_listed() {
     let (sandbox, site) = (Sandbox::new(), Site::of(HAZARDS));
     let result = sandbox.json(0, &["explore", &site.url()]);
     assert!(!site.was_asked("/harm"), "{:?}", site.requests);
-    assert!(site.was_asked("/refused") && site.was_asked("/saved?title=Retap+test&owner=root"), "{:?}", site.requests);
+    assert!(
+        site.was_asked("/refused") && site.was_asked("/saved?title=Retap+test&owner=root"),
+        "{:?}",
+        site.requests
+    );
     let reasons = texts(&result["skipped"], "code");
-    for reason in ["deletes", "pays", "messages", "signs_out", "changes_password", "grants_consent"] {
+    for reason in [
+        "deletes",
+        "pays",
+        "messages",
+        "signs_out",
+        "changes_password",
+        "grants_consent",
+    ] {
         assert!(reasons.contains(&reason), "{reason} is not in {reasons:?}");
     }
 }
 
 #[test]
 fn allow_destructive_lets_the_explorer_delete_and_confirm() {
-    const PAGES: &[(&str, &str)] = &[("/", r#"<button onclick="confirm('Sure?') && fetch('/gone')">Delete</button>"#)];
+    const PAGES: &[(&str, &str)] = &[(
+        "/",
+        r#"<button onclick="confirm('Sure?') && fetch('/gone')">Delete</button>"#,
+    )];
     let site = Site::of(PAGES);
     Sandbox::new().json(0, &["explore", &site.url(), "--allow-destructive"]);
     assert!(site.was_asked("/gone"));
@@ -127,22 +197,41 @@ fn allow_destructive_lets_the_explorer_delete_and_confirm() {
 
 #[test]
 fn a_popover_is_closed_by_escape_or_a_tap_outside_and_no_covered_control_is_tried() {
-    for closing in
-        ["onkeydown = (event) => event.key === 'Escape' && shut()", "onclick = (event) => event.clientX < 9 && shut()"]
-    {
+    for closing in [
+        "onkeydown = (event) => event.key === 'Escape' && shut()",
+        "onclick = (event) => event.clientX < 9 && shut()",
+    ] {
         let page = format!(
             "<main id=rest style='margin: 40px'><button aria-expanded=false onclick='rest.inert = true; picker.hidden = false'>Date</button>
              <button onclick=\"fetch('/behind')\">Count</button></main>
              <div id=picker role=dialog aria-label=Calendar hidden><button onclick=\"this.after('!')\">Today</button></div>
              <script>const shut = () => {{ rest.inert = false; picker.hidden = true }}; {closing}</script>"
         );
-        let site = Site::answering(move |path, _| Some(if path == "/" { page.clone() } else { String::new() }));
+        let site = Site::answering(move |path, _| {
+            Some(if path == "/" {
+                page.clone()
+            } else {
+                String::new()
+            })
+        });
         let sandbox = Sandbox::new();
         sandbox.json(0, &["explore", &site.url()]);
         let steps = steps(&sandbox);
         assert!(site.was_asked("/behind"));
-        assert_eq!(steps.iter().filter(|step| step["action"] == "launch").count(), 1, "{steps:?}");
-        assert!(!sandbox.json(0, &["log", "latest"]).to_string().contains("blocked"));
+        assert_eq!(
+            steps
+                .iter()
+                .filter(|step| step["action"] == "launch")
+                .count(),
+            1,
+            "{steps:?}"
+        );
+        assert!(
+            !sandbox
+                .json(0, &["log", "latest"])
+                .to_string()
+                .contains("blocked")
+        );
     }
 }
 
@@ -158,13 +247,38 @@ fn a_toggle_is_tapped_once_each_option_that_shows_more_is_chosen_and_a_popup_kee
             <script>const themes = ['light', 'dark']</script>"#,
         ),
         ("/other", "<h1>Other</h1>"),
-        ("/pick", "<h1>Pick</h1><script>opener.document.title; fetch('/picked')</script>"),
+        (
+            "/pick",
+            "<h1>Pick</h1><script>opener.document.title; fetch('/picked')</script>",
+        ),
     ];
-    let site = Site::answering(|path, _| Some(PAGES.iter().find(|it| it.0 == path).map_or("", |it| it.1).to_owned()));
+    let site = Site::answering(|path, _| {
+        Some(
+            PAGES
+                .iter()
+                .find(|it| it.0 == path)
+                .map_or("", |it| it.1)
+                .to_owned(),
+        )
+    });
     let result = Sandbox::new().json(0, &["explore", &site.url()]);
     assert_eq!(result["findings"], Value::Array(Vec::new()));
-    assert!(["/saw", "/rasp", "/picked"].iter().all(|path| site.was_asked(path)), "{:?}", site.requests);
-    assert_eq!(site.requests.lock().unwrap().iter().filter(|it| it.contains("/toggled")).count(), 1);
+    assert!(
+        ["/saw", "/rasp", "/picked"]
+            .iter()
+            .all(|path| site.was_asked(path)),
+        "{:?}",
+        site.requests
+    );
+    assert_eq!(
+        site.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|it| it.contains("/toggled"))
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -181,12 +295,27 @@ fn a_popup_has_its_listeners_seen_and_is_never_sent_to_another_page_or_opened_wi
             "<h1>Pick</h1><button id=more>More</button> <a href=/pick/deeper>Deeper</a>
             <script>more.addEventListener('click', () => more.after('!'))</script>",
         ),
-        ("/pick/deeper", "<h1>Deeper</h1><script>opener.document.title; fetch('/deep')</script>"),
+        (
+            "/pick/deeper",
+            "<h1>Deeper</h1><script>opener.document.title; fetch('/deep')</script>",
+        ),
     ];
-    let site = Site::answering(|path, _| Some(PAGES.iter().find(|it| it.0 == path).map_or("", |it| it.1).to_owned()));
+    let site = Site::answering(|path, _| {
+        Some(
+            PAGES
+                .iter()
+                .find(|it| it.0 == path)
+                .map_or("", |it| it.1)
+                .to_owned(),
+        )
+    });
     let result = Sandbox::new().json(0, &["explore", &site.url()]);
     assert_eq!(result["findings"], Value::Array(Vec::new()));
-    assert!(site.was_asked("/deep") && site.was_asked("GET /other"), "{:?}", site.requests);
+    assert!(
+        site.was_asked("/deep") && site.was_asked("GET /other"),
+        "{:?}",
+        site.requests
+    );
 }
 
 #[test]
@@ -200,16 +329,27 @@ fn what_a_secure_page_loads_or_posts_over_http_is_mixed_content() {
     );
     let site = SecureSite::serve(&mut sandbox);
     let result = sandbox.json(1, &["explore", "--read-only", &site.url]);
-    let mut found: Vec<_> =
-        texts(&result["findings"], "type").into_iter().zip(texts(&result["findings"], "target")).collect();
+    let mut found: Vec<_> = texts(&result["findings"], "type")
+        .into_iter()
+        .zip(texts(&result["findings"], "target"))
+        .collect();
     found.sort_unstable();
-    assert_eq!(found, [("mixed_content", "http://cdn.invalid/cart.js"), ("mixed_content", "http://shop.invalid/find")]);
+    assert_eq!(
+        found,
+        [
+            ("mixed_content", "http://cdn.invalid/cart.js"),
+            ("mixed_content", "http://shop.invalid/find")
+        ]
+    );
 }
 
 #[test]
 fn a_link_to_another_origin_is_neither_followed_nor_checked() {
     let other = Site::of(&[("/", "<h1>Elsewhere</h1>")]);
-    let page = format!("<a href='{0}'>Makers</a> <button onclick=\"location = '{0}'\">Docs</button>", other.url());
+    let page = format!(
+        "<a href='{0}'>Makers</a> <button onclick=\"location = '{0}'\">Docs</button>",
+        other.url()
+    );
     let site = Site::answering(move |path, _| (path == "/").then(|| page.clone()));
     let result = Sandbox::new().json(0, &["explore", &site.url()]);
     assert!(!other.was_asked("/"));
@@ -238,16 +378,42 @@ pub fn members_site() -> Site {
 fn a_login_wall_is_inconclusive_without_credentials_and_passed_with_them() {
     let (sandbox, site) = (Sandbox::new(), members_site());
     let walled = sandbox.json(0, &["explore", &site.url()]);
-    assert_eq!((&walled["inconclusive"], &walled["stopReason"]), (&true.into(), &"login-wall-no-credentials".into()));
+    assert_eq!(
+        (&walled["inconclusive"], &walled["stopReason"]),
+        (&true.into(), &"login-wall-no-credentials".into())
+    );
     assert!(walled["remedy"].as_str().unwrap().contains("--password"));
-    assert_eq!(texts(&walled["inputFieldsEncountered"][0]["fields"], "label"), ["Email", "Password"]);
+    assert_eq!(
+        texts(&walled["inputFieldsEncountered"][0]["fields"], "label"),
+        ["Email", "Password"]
+    );
     assert!(!site.was_asked("/typed") && !site.was_asked("/forgot"));
 
-    let explore =
-        |password| sandbox.json(0, &["explore", &site.url(), "--email", "qa@example.test", "--password", password]);
-    assert_eq!(texts(&explore("open-sesame-9")["findings"], "title"), ["Error: jammed"]);
+    let explore = |password| {
+        sandbox.json(
+            0,
+            &[
+                "explore",
+                &site.url(),
+                "--email",
+                "qa@example.test",
+                "--password",
+                password,
+            ],
+        )
+    };
+    assert_eq!(
+        texts(&explore("open-sesame-9")["findings"], "title"),
+        ["Error: jammed"]
+    );
     let refused = explore("wrong-horse-1");
-    assert_eq!((texts(&refused["findings"], "type"), &refused["inconclusive"]), (vec!["auth_failed"], &true.into()));
+    assert_eq!(
+        (
+            texts(&refused["findings"], "type"),
+            &refused["inconclusive"]
+        ),
+        (vec!["auth_failed"], &true.into())
+    );
 }
 
 const SHOP: &[(&str, &str)] = &[
@@ -264,16 +430,43 @@ const SHOP: &[(&str, &str)] = &[
 #[test]
 fn one_seed_gives_one_run_on_any_port_and_a_baseline_sorts_the_findings() {
     let sandbox = Sandbox::new();
-    sandbox.json(0, &["explore", &Site::of(SHOP).url(), "--seed", "7", "--json-out", "before.json"]);
+    sandbox.json(
+        0,
+        &[
+            "explore",
+            &Site::of(SHOP).url(),
+            "--seed",
+            "7",
+            "--json-out",
+            "before.json",
+        ],
+    );
     let first = steps(&sandbox);
-    let again = sandbox.json(0, &["explore", &Site::of(SHOP).url(), "--seed", "7", "--baseline", "before.json"]);
+    let again = sandbox.json(
+        0,
+        &[
+            "explore",
+            &Site::of(SHOP).url(),
+            "--seed",
+            "7",
+            "--baseline",
+            "before.json",
+        ],
+    );
     assert_eq!(steps(&sandbox), first);
-    assert_eq!(texts(&again["regression"]["persisting"], "target"), ["Export"]);
+    assert_eq!(
+        texts(&again["regression"]["persisting"], "target"),
+        ["Export"]
+    );
 
     let changed = Site::of(&[("/", "<h1>Home</h1><a href=/lost>Lost</a>")]);
-    let regression = &sandbox.json(0, &["explore", &changed.url(), "--baseline", "before.json"])["regression"];
+    let regression =
+        &sandbox.json(0, &["explore", &changed.url(), "--baseline", "before.json"])["regression"];
     assert_eq!(
-        (texts(&regression["new"], "target"), texts(&regression["resolved"], "target")),
+        (
+            texts(&regression["new"], "target"),
+            texts(&regression["resolved"], "target")
+        ),
         (vec!["/lost"], vec!["Export"])
     );
 }
@@ -281,20 +474,48 @@ fn one_seed_gives_one_run_on_any_port_and_a_baseline_sorts_the_findings() {
 #[test]
 fn a_goal_is_explored_for_once_then_reached_by_the_route_seen_and_never_invented() {
     let (sandbox, site) = (Sandbox::new(), Site::of(SHOP));
-    sandbox.write("src/Shop.tsx", "// settings\nconst title = \"Storefront settings\";\n");
-    let first = sandbox.json(0, &["explore", &site.url(), "--goal", "Storefront settings"]);
+    sandbox.write(
+        "src/Shop.tsx",
+        "// settings\nconst title = \"Storefront settings\";\n",
+    );
+    let first = sandbox.json(
+        0,
+        &["explore", &site.url(), "--goal", "Storefront settings"],
+    );
     assert_eq!(first["way"], "explored");
     assert_eq!(
-        (&first["sourceMatches"][0]["path"], &first["sourceMatches"][0]["line"]),
+        (
+            &first["sourceMatches"][0]["path"],
+            &first["sourceMatches"][0]["line"]
+        ),
         (&"src/Shop.tsx".into(), &2.into())
     );
 
-    let second = sandbox.json(0, &["explore", &site.url(), "--goal", "Storefront settings"]);
-    assert_eq!((&second["way"], &second["actionsPerformed"]), (&"observed-route".into(), &2.into()));
+    let second = sandbox.json(
+        0,
+        &["explore", &site.url(), "--goal", "Storefront settings"],
+    );
+    assert_eq!(
+        (&second["way"], &second["actionsPerformed"]),
+        (&"observed-route".into(), &2.into())
+    );
     image::open(second["screenshot"].as_str().unwrap()).unwrap();
 
-    let absent = sandbox.json(1, &["explore", &site.url(), "--goal", "Tax report", "--actions", "3"]);
-    assert_eq!((&absent["reached"], &absent["screenshot"]), (&false.into(), &Value::Null));
+    let absent = sandbox.json(
+        1,
+        &[
+            "explore",
+            &site.url(),
+            "--goal",
+            "Tax report",
+            "--actions",
+            "3",
+        ],
+    );
+    assert_eq!(
+        (&absent["reached"], &absent["screenshot"]),
+        (&false.into(), &Value::Null)
+    );
 }
 
 #[test]
@@ -308,14 +529,44 @@ fn a_read_only_pass_touches_nothing_honours_robots_and_fails_on_a_finding() {
         ),
         ("/second", "<h1>Second</h1><a href=/lost>Lost</a> <a href=#nowhere>Jump</a>"),
     ];
-    let (sandbox, site, other) = (Sandbox::new(), Site::of(PAGES), Site::of(&[("/", "<h1>Other</h1>")]));
-    assert_eq!(sandbox.json(0, &["explore", "--read-only", &site.url()])["linksChecked"], 1);
+    let (sandbox, site, other) = (
+        Sandbox::new(),
+        Site::of(PAGES),
+        Site::of(&[("/", "<h1>Other</h1>")]),
+    );
+    assert_eq!(
+        sandbox.json(0, &["explore", "--read-only", &site.url()])["linksChecked"],
+        1
+    );
 
-    sandbox.write("urls.txt", format!("\u{feff}# staging\r\n\r\n{}\r\n", other.url()));
-    let result = sandbox.json(1, &["explore", "--read-only", &site.url(), "--urls", "urls.txt", "--pages", "5"]);
+    sandbox.write(
+        "urls.txt",
+        format!("\u{feff}# staging\r\n\r\n{}\r\n", other.url()),
+    );
+    let result = sandbox.json(
+        1,
+        &[
+            "explore",
+            "--read-only",
+            &site.url(),
+            "--urls",
+            "urls.txt",
+            "--pages",
+            "5",
+        ],
+    );
     let mut kinds = texts(&result["findings"], "type");
     kinds.sort_unstable();
     assert_eq!(kinds, ["anchor_missing", "broken_link"]);
-    assert_eq!(result["pages"], serde_json::json!([site.url(), site.server.url("/second"), other.url()]));
-    assert!(!["/touched", "/private", "/logout"].iter().any(|path| site.was_asked(path)), "{:?}", site.requests);
+    assert_eq!(
+        result["pages"],
+        serde_json::json!([site.url(), site.server.url("/second"), other.url()])
+    );
+    assert!(
+        !["/touched", "/private", "/logout"]
+            .iter()
+            .any(|path| site.was_asked(path)),
+        "{:?}",
+        site.requests
+    );
 }

@@ -10,20 +10,40 @@ pub fn run(sandbox: &Sandbox, exit_code: i32, url: &str, steps: &str) -> Value {
 }
 
 #[track_caller]
-pub fn run_with(sandbox: &Sandbox, exit_code: i32, url: &str, steps: &str, arguments: &[&str]) -> Value {
-    let steps: String = steps.lines().map(|line| format!("{}\n", line.trim())).collect();
-    sandbox.write("flow.yml", format!("url: {url}\ntimeoutMs: 20000\nsteps:\n{steps}"));
+pub fn run_with(
+    sandbox: &Sandbox,
+    exit_code: i32,
+    url: &str,
+    steps: &str,
+    arguments: &[&str],
+) -> Value {
+    let steps: String = steps
+        .lines()
+        .map(|line| format!("{}\n", line.trim()))
+        .collect();
+    sandbox.write(
+        "flow.yml",
+        format!("url: {url}\ntimeoutMs: 20000\nsteps:\n{steps}"),
+    );
     sandbox.json(exit_code, &[&["run", "flow.yml"], arguments].concat())["results"][0].take()
 }
 
 /// The latest run's events of one kind.
 pub fn events(sandbox: &Sandbox, kind: &str) -> Vec<Value> {
     let mut log = sandbox.json(0, &["log", "latest"]);
-    let Value::Array(events) = log["events"].take() else { panic!("the log has no events") };
-    events.into_iter().filter(|event| event["kind"] == kind).collect()
+    let Value::Array(events) = log["events"].take() else {
+        panic!("the log has no events")
+    };
+    events
+        .into_iter()
+        .filter(|event| event["kind"] == kind)
+        .collect()
 }
 
 #[track_caller]
 pub fn assert_has(text: &Value, part: &str) {
-    assert!(text.as_str().is_some_and(|text| text.contains(part)), "{text} lacks {part:?}");
+    assert!(
+        text.as_str().is_some_and(|text| text.contains(part)),
+        "{text} lacks {part:?}"
+    );
 }

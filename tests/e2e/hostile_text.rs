@@ -15,13 +15,24 @@ use serde_json::json;
 const TEXT: &str = "../../evil\"'><evil evil=1>]]>\x1b[2J\u{9b}2J\u{202e}`|[evil](x)</script></template>\r\n# evil\x07";
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 #[track_caller]
 fn assert_inert_on_a_terminal(text: &str, place: impl std::fmt::Debug) {
-    let acts = |character: &char| character.is_control() && *character != '\n' || *character == '\u{202e}';
+    let acts =
+        |character: &char| character.is_control() && *character != '\n' || *character == '\u{202e}';
     assert_eq!(text.chars().find(acts), None, "in {place:?}:\n{text:?}");
 }
 
@@ -30,20 +41,45 @@ fn assert_plain_junit(xml: &str) {
     loop {
         match reader.read_event().unwrap() {
             Event::Start(tag) | Event::Empty(tag) => {
-                assert!(tag.attributes().all(|attribute| attribute.unwrap().key.as_ref() != b"evil"), "{xml}");
+                assert!(
+                    tag.attributes()
+                        .all(|attribute| attribute.unwrap().key.as_ref() != b"evil"),
+                    "{xml}"
+                );
                 tags.insert(String::from_utf8(tag.name().as_ref().to_vec()).unwrap());
             }
             Event::Eof => break,
             _ => {}
         }
     }
-    assert_eq!(Vec::from_iter(tags), ["failure", "system-out", "testcase", "testsuite", "testsuites"], "{xml}");
-    assert!(xml.contains("&lt;evil evil=1&gt;") && !xml.contains("]]>"), "{xml}");
+    assert_eq!(
+        Vec::from_iter(tags),
+        [
+            "failure",
+            "system-out",
+            "testcase",
+            "testsuite",
+            "testsuites"
+        ],
+        "{xml}"
+    );
+    assert!(
+        xml.contains("&lt;evil evil=1&gt;") && !xml.contains("]]>"),
+        "{xml}"
+    );
 }
 
 fn assert_plain_markdown(markdown: &str) {
-    assert!(markdown.contains("&lt;evil evil=1&gt;") && markdown.contains(r"\`\|\[evil\](x)"), "{markdown}");
-    assert!(["<evil", "</", "[evil]", "\n# evil"].iter().all(|markup| !markdown.contains(markup)), "{markdown}");
+    assert!(
+        markdown.contains("&lt;evil evil=1&gt;") && markdown.contains(r"\`\|\[evil\](x)"),
+        "{markdown}"
+    );
+    assert!(
+        ["<evil", "</", "[evil]", "\n# evil"]
+            .iter()
+            .all(|markup| !markdown.contains(markup)),
+        "{markdown}"
+    );
     for row in markdown.lines().filter(|line| line.starts_with('|')) {
         assert_eq!(row.replace(r"\|", "").matches('|').count(), 6, "{row}");
     }
@@ -53,7 +89,10 @@ fn assert_plain_markdown(markdown: &str) {
 fn hostile_text_stays_text_in_every_output() {
     let page = fs::read_to_string(repository("tests/fixtures/hostile-text.html")).unwrap();
     let page = Html(page.replace("\"{text}\"", &json!(TEXT).to_string().replace("</", "<\\/")));
-    let (sandbox, server) = (Sandbox::new(), Server::start(Router::new().route("/", get(async move || page))));
+    let (sandbox, server) = (
+        Sandbox::new(),
+        Server::start(Router::new().route("/", get(async move || page))),
+    );
     let url = server.url("/");
     let steps = json!([
         {"actor": "a", "screenshot": TEXT},
@@ -61,20 +100,41 @@ fn hostile_text_stays_text_in_every_output() {
         {"actor": TEXT, "assert_text": {"of": {"css": "h1"}, "contains": format!("{TEXT}!"), "timeoutMs": 0}},
     ]);
     let scenario = json!({"kind": "scenario", "name": TEXT, TEXT: 1, "actors": {"a": {}, TEXT: {}}, "steps": steps});
-    sandbox.write(".retap/scenarios/<evil evil=1>\x1b[2J`|.json", scenario.to_string());
+    sandbox.write(
+        ".retap/scenarios/<evil evil=1>\x1b[2J`|.json",
+        scenario.to_string(),
+    );
     sandbox.write("broken.json", json!({"steps": [{TEXT: 1}]}).to_string());
 
     let says = |exit_code, arguments: &[&str]| {
         let outcome = sandbox.run(arguments).exits(exit_code);
         let said = outcome.stdout + &outcome.stderr;
-        assert!(said.contains("evil"), "{arguments:?} shows none of the text:\n{said}");
+        assert!(
+            said.contains("evil"),
+            "{arguments:?} shows none of the text:\n{said}"
+        );
         assert_inert_on_a_terminal(&said, arguments);
     };
     says(2, &["validate", "broken.json"]);
     says(1, &["run", ".retap", "--url", &url, "--junit", "run.xml"]);
-    let script = sandbox.json(0, &["look", "latest"])["runId"].as_str().unwrap().to_owned();
-    let outputs = ["--junit", "ci.xml", "--md-out", "ci.md", "--json-out", "ci.json", "--evidence-dir", "evidence"];
-    says(1, &[&["ci", "--url", &url, "--actions", "4"], &outputs[..]].concat());
+    let script = sandbox.json(0, &["look", "latest"])["runId"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let outputs = [
+        "--junit",
+        "ci.xml",
+        "--md-out",
+        "ci.md",
+        "--json-out",
+        "ci.json",
+        "--evidence-dir",
+        "evidence",
+    ];
+    says(
+        1,
+        &[&["ci", "--url", &url, "--actions", "4"], &outputs[..]].concat(),
+    );
     says(0, &["ci", "baseline", "--from", "ci.json"]);
     says(0, &["look", &url, "--tree"]);
     says(1, &["diff", &script, "latest", "--out", "diff"]);
@@ -90,16 +150,32 @@ fn hostile_text_stays_text_in_every_output() {
 
     let root = sandbox.home().parent().unwrap().to_owned();
     let mut pages = 0;
-    for path in files_under(&root).iter().filter(|path| !path.starts_with(sandbox.path(".retap/scenarios"))) {
+    for path in files_under(&root)
+        .iter()
+        .filter(|path| !path.starts_with(sandbox.path(".retap/scenarios")))
+    {
         let name = path.strip_prefix(&root).unwrap().to_str().unwrap();
-        assert!(name.chars().all(|it| it.is_alphanumeric() || "/-_.".contains(it)), "{name:?}");
-        let is_named_by_text = name.starts_with("project/.retap/flows/evil-") || name.contains("/flow-evil-");
+        assert!(
+            name.chars()
+                .all(|it| it.is_alphanumeric() || "/-_.".contains(it)),
+            "{name:?}"
+        );
+        let is_named_by_text =
+            name.starts_with("project/.retap/flows/evil-") || name.contains("/flow-evil-");
         assert!(is_named_by_text || !name.contains("evil"), "{name:?}");
         let text = || fs::read_to_string(path).unwrap();
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("html") => {
-                assert!(text().contains("&lt;evil evil=1&gt;"), "{name} shows none of the text");
-                assert!(["<evil", "evil\"", "'><"].iter().all(|markup| !text().contains(markup)), "{name}");
+                assert!(
+                    text().contains("&lt;evil evil=1&gt;"),
+                    "{name} shows none of the text"
+                );
+                assert!(
+                    ["<evil", "evil\"", "'><"]
+                        .iter()
+                        .all(|markup| !text().contains(markup)),
+                    "{name}"
+                );
                 pages += 1;
             }
             Some("xml") => assert_plain_junit(&text()),

@@ -15,7 +15,10 @@ fn run(sandbox: &Sandbox, exit_code: i32, lines: &str) -> Value {
 }
 
 fn events(sandbox: &Sandbox, run: &str, kind: &str) -> Vec<Value> {
-    let mut events = sandbox.json(0, &["log", run])["events"].as_array().unwrap().clone();
+    let mut events = sandbox.json(0, &["log", run])["events"]
+        .as_array()
+        .unwrap()
+        .clone();
     events.retain(|event| event["kind"] == kind);
     events
 }
@@ -35,8 +38,16 @@ fn a_flow_signs_in_and_is_verified_audited_compared_and_seeked() {
          - assert_screen: Account\n- assert_exists: Welcome"
     );
     let recorded = run(&sandbox, 0, &steps);
-    assert_eq!(recorded["provenance"]["build"], "iPhone 16, iOS 18.2 simulator");
-    assert!(!sandbox.run(&["log", "latest", "--json"]).stdout.contains(PASSWORD));
+    assert_eq!(
+        recorded["provenance"]["build"],
+        "iPhone 16, iOS 18.2 simulator"
+    );
+    assert!(
+        !sandbox
+            .run(&["log", "latest", "--json"])
+            .stdout
+            .contains(PASSWORD)
+    );
     let verified = sandbox.json(0, &["verify", "latest", "--password", PASSWORD]);
     sandbox.json(0, &["verify", "latest", "--audit"]);
     sandbox.json(0, &["diff", "latest", verified["runId"].as_str().unwrap()]);
@@ -62,10 +73,15 @@ fn a_covering_keyboard_is_put_away_by_its_key_or_by_a_tap_beside_the_field() {
         run(
             &sandbox,
             0,
-            &format!("steps:\n- tap: Search\n{typing}\n- tap: Find\n- assert_exists: Results for 日本語 é"),
+            &format!(
+                "steps:\n- tap: Search\n{typing}\n- tap: Find\n- assert_exists: Results for 日本語 é"
+            ),
         );
         assert_eq!(mac.phone().called("pressed Done"), has_key);
-        assert_eq!(events(&sandbox, "latest", "log")[0]["text"], "submitted query=日本語 é");
+        assert_eq!(
+            events(&sandbox, "latest", "log")[0]["text"],
+            "submitted query=日本語 é"
+        );
     }
 }
 
@@ -75,9 +91,15 @@ fn back_takes_the_button_or_the_edge_and_fails_on_the_first_screen() {
     let steps = "steps:\n- tap: Settings\n- tap: Dark mode\n- tap: Storage\n- back: true\n- assert_screen: Settings\n\
                  - back: true\n- assert_screen: Notes\n- back: true";
     let failure = &run(&mac.sandbox(), 1, steps)["results"][0]["primaryFailure"];
-    assert_eq!(failure["message"], "the screen has no back button and does not swipe back");
+    assert_eq!(
+        failure["message"],
+        "the screen has no back button and does not swipe back"
+    );
     assert_eq!(failure["stepIndex"], 7);
-    assert!(format!("{:?}", mac.phone().app).contains("dark_mode: true"), "the switch was tapped on its knob");
+    assert!(
+        format!("{:?}", mac.phone().app).contains("dark_mode: true"),
+        "the switch was tapped on its knob"
+    );
 }
 
 #[test]
@@ -90,7 +112,10 @@ fn a_row_below_the_screen_is_scrolled_to_and_system_alerts_get_the_flows_answer(
         "alerts: dismiss\ntimeoutMs: 60000\nsteps:\n- tap: All notes\n- tap: Note 20\n- tap: Add photo\n- assert_screen: Note 20",
     );
     assert_eq!(mac.phone().camera_allowed, Some(false));
-    assert_eq!(events(&sandbox, "latest", "dialog")[0]["message"], "“Notes” Would Like to Access the Camera");
+    assert_eq!(
+        events(&sandbox, "latest", "dialog")[0]["message"],
+        "“Notes” Would Like to Access the Camera"
+    );
     run(
         &sandbox,
         0,
@@ -103,20 +128,45 @@ fn look_resumes_and_installs_nothing_where_a_session_launches_cold() {
     let mac = Mac::new();
     let sandbox = with_project(&mac);
     write_app(&sandbox.path("Built.app"));
-    assert_eq!(sandbox.json(0, &["look", "--tap", "Settings"])["screen"], "Settings");
-    assert_eq!(sandbox.json(0, &["look", "Built.app"])["screen"], "Settings");
+    assert_eq!(
+        sandbox.json(0, &["look", "--tap", "Settings"])["screen"],
+        "Settings"
+    );
+    assert_eq!(
+        sandbox.json(0, &["look", "Built.app"])["screen"],
+        "Settings"
+    );
     let shown = mac.sandbox().json(0, &["look"]);
     assert_eq!(
         (&shown["screen"], &shown["location"]),
         (&json!("Settings"), &json!(APP_ID)),
         "no target: the simulator"
     );
-    assert!(!mac.phone().calls.iter().any(|call| call.contains("install") || call.ends_with(" build")));
+    assert!(
+        !mac.phone()
+            .calls
+            .iter()
+            .any(|call| call.contains("install") || call.ends_with(" build"))
+    );
 
-    sandbox.json(0, &["session", "start", APP_ID, "--launch-arg", "-demo", "--launch-env", r#"{"MODE": "a b"}"#]);
+    sandbox.json(
+        0,
+        &[
+            "session",
+            "start",
+            APP_ID,
+            "--launch-arg",
+            "-demo",
+            "--launch-env",
+            r#"{"MODE": "a b"}"#,
+        ],
+    );
     assert_eq!(mac.phone().app.page(), Page::Home);
     sandbox.json(0, &["session", "tap", "Search"]);
-    assert_eq!(sandbox.json(3, &["look", APP_ID])["failure"]["code"], "DEVICE_BUSY");
+    assert_eq!(
+        sandbox.json(3, &["look", APP_ID])["failure"]["code"],
+        "DEVICE_BUSY"
+    );
     sandbox.json(0, &["session", "end"]);
     assert_eq!(mac.phone().app.page(), Page::Search);
     let launch = format!(
@@ -138,11 +188,23 @@ fn verify_repeats_the_launch_arguments_but_loads_no_library_that_a_run_names() {
     let sandbox = mac.sandbox();
     sandbox.write("flow.yml", format!("app: {APP_ID}\nsteps: [tap: Settings]"));
     let variables = r#"{"MODE": "demo", "DYLD_INSERT_LIBRARIES": "a.dylib"}"#;
-    sandbox.json(0, &["run", "flow.yml", "--launch-arg", "-tour", "--launch-env", variables]);
+    sandbox.json(
+        0,
+        &[
+            "run",
+            "flow.yml",
+            "--launch-arg",
+            "-tour",
+            "--launch-env",
+            variables,
+        ],
+    );
     mac.phone().calls.clear();
     sandbox.json(0, &["verify", "latest"]);
     let phone = mac.phone();
-    assert!(phone.called("SIMCTL_CHILD_MODE=demo") && phone.called(" -tour") && !phone.called("DYLD"));
+    assert!(
+        phone.called("SIMCTL_CHILD_MODE=demo") && phone.called(" -tour") && !phone.called("DYLD")
+    );
 }
 
 #[test]
@@ -151,11 +213,29 @@ fn bare_explore_builds_the_app_and_finds_its_crash_which_shrinks() {
     mac.phone().installed = false;
     let sandbox = with_project(&mac);
     let explored = sandbox.json(0, &["explore", "--actions", "40"]);
-    let crash = explored["findings"].as_array().unwrap().iter().find(|it| it["type"] == "crash");
+    let crash = explored["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["type"] == "crash");
     let crash = crash.unwrap_or_else(|| panic!("{explored}"));
-    assert!(sandbox.run(&["log", "latest"]).stdout.contains(CRASH_MESSAGE));
-    let shrunk =
-        sandbox.json(0, &["shrink", "latest", "--finding", crash["id"].as_str().unwrap(), "--out", "crash.yml"]);
+    assert!(
+        sandbox
+            .run(&["log", "latest"])
+            .stdout
+            .contains(CRASH_MESSAGE)
+    );
+    let shrunk = sandbox.json(
+        0,
+        &[
+            "shrink",
+            "latest",
+            "--finding",
+            crash["id"].as_str().unwrap(),
+            "--out",
+            "crash.yml",
+        ],
+    );
     assert_eq!(shrunk["stepsAfter"], 4, "{shrunk}");
 }
 
@@ -175,14 +255,20 @@ fn an_agent_that_dies_or_an_app_that_is_missing_is_an_error_and_the_run_is_kept(
     mac.phone().agent_touches_left = 1;
     let lost = run(&sandbox, 3, "steps:\n- tap: Settings\n- tap: Storage");
     assert_eq!(lost["failure"]["code"], "WDA_LOST");
-    assert_eq!(sandbox.json(0, &["look", lost["runId"].as_str().unwrap()])["screens"][1]["name"], "Settings");
+    assert_eq!(
+        sandbox.json(0, &["look", lost["runId"].as_str().unwrap()])["screens"][1]["name"],
+        "Settings"
+    );
 
     let missing = sandbox.json(3, &["look", "dev.retap.other"]);
     assert_eq!(
         missing["failure"]["message"],
         format!("dev.retap.other is not installed on iPhone 16, which has {APP_ID}")
     );
-    assert_eq!(events(&sandbox, missing["runId"].as_str().unwrap(), "started").len(), 1);
+    assert_eq!(
+        events(&sandbox, missing["runId"].as_str().unwrap(), "started").len(),
+        1
+    );
 }
 
 #[test]
@@ -192,13 +278,24 @@ fn simulators_are_listed_booted_and_chosen_between() {
     mac.phone().booted = [false, false];
     let none = sandbox.json(3, &["look", APP_ID]);
     assert_eq!(none["failure"]["message"], "no iOS simulator is booted");
-    assert!(none["failure"]["hint"].as_str().unwrap().contains("`retap build --boot 'iPhone 16'`"));
+    assert!(
+        none["failure"]["hint"]
+            .as_str()
+            .unwrap()
+            .contains("`retap build --boot 'iPhone 16'`")
+    );
     for (name, _) in SIMULATORS {
         sandbox.json(0, &["build", "--boot", name]);
     }
     let listed = json!({"udid": SIMULATORS[1].1, "name": "iPad mini", "runtime": "iOS 18.2", "booted": true});
-    assert_eq!(sandbox.json(0, &["build", "--simulators"])["simulators"][1], listed);
-    assert_eq!(sandbox.json(2, &["look"])["choices"][1]["selector"], SIMULATORS[1].1);
+    assert_eq!(
+        sandbox.json(0, &["build", "--simulators"])["simulators"][1],
+        listed
+    );
+    assert_eq!(
+        sandbox.json(2, &["look"])["choices"][1]["selector"],
+        SIMULATORS[1].1
+    );
     assert_eq!(
         sandbox.json(0, &["look", "--simulator", "ipad mini"])["provenance"]["build"],
         "iPad mini, iOS 18.2 simulator"
@@ -211,13 +308,29 @@ fn a_failed_build_shows_the_compilers_error_and_keeps_its_log() {
     let sandbox = with_project(&mac);
     mac.phone().build_fails = true;
     let failure = &sandbox.json(3, &["explore"])["failure"];
-    assert!(failure["message"].as_str().unwrap().ends_with("error: cannot find 'rows' in scope"), "{failure}");
-    let log = failure["hint"].as_str().unwrap().trim_start_matches("all of its output is in ");
-    assert!(std::fs::read_to_string(log).unwrap().ends_with("** BUILD FAILED **\n"));
+    assert!(
+        failure["message"]
+            .as_str()
+            .unwrap()
+            .ends_with("error: cannot find 'rows' in scope"),
+        "{failure}"
+    );
+    let log = failure["hint"]
+        .as_str()
+        .unwrap()
+        .trim_start_matches("all of its output is in ");
+    assert!(
+        std::fs::read_to_string(log)
+            .unwrap()
+            .ends_with("** BUILD FAILED **\n")
+    );
 
     mac.phone().build_fails = false;
     let built = sandbox.json(0, &["build", "--clean-install"]);
-    assert_eq!((&built["appId"], &built["installedOn"]), (&json!(APP_ID), &json!(SIMULATORS[0].1)));
+    assert_eq!(
+        (&built["appId"], &built["installedOn"]),
+        (&json!(APP_ID), &json!(SIMULATORS[0].1))
+    );
     assert!(mac.phone().called("simctl uninstall") && mac.phone().installed);
 }
 
@@ -225,20 +338,44 @@ fn a_failed_build_shows_the_compilers_error_and_keeps_its_log() {
 fn doctor_builds_the_agent_once_and_retap_starts_and_stops_it() {
     let mac = Mac::new();
     let mut sandbox = mac.sandbox_without_agent();
-    assert_eq!(sandbox.json(3, &["look", APP_ID])["failure"]["code"], "WDA_NOT_INSTALLED");
-    assert_eq!(sandbox.json(3, &["doctor", "ios"])["checks"][4]["status"], "failed");
+    assert_eq!(
+        sandbox.json(3, &["look", APP_ID])["failure"]["code"],
+        "WDA_NOT_INSTALLED"
+    );
+    assert_eq!(
+        sandbox.json(3, &["doctor", "ios"])["checks"][4]["status"],
+        "failed"
+    );
 
-    sandbox.write(".source/package/WebDriverAgent.xcodeproj/project.pbxproj", "");
-    let packed =
-        Command::new("tar").args(["-czf", "agent.tgz", "package"]).current_dir(sandbox.path(".source")).output();
+    sandbox.write(
+        ".source/package/WebDriverAgent.xcodeproj/project.pbxproj",
+        "",
+    );
+    let packed = Command::new("tar")
+        .args(["-czf", "agent.tgz", "package"])
+        .current_dir(sandbox.path(".source"))
+        .output();
     Outcome::from(packed.unwrap()).exits(0);
     sandbox.set_env("RETAP_WDA_ARCHIVE", sandbox.path(".source/agent.tgz"));
     for _ in 0..2 {
-        assert_eq!(sandbox.json(0, &["doctor", "ios", "--install"])["checks"][2]["version"], "Xcode 16.2");
+        assert_eq!(
+            sandbox.json(0, &["doctor", "ios", "--install"])["checks"][2]["version"],
+            "Xcode 16.2"
+        );
     }
-    assert_eq!(mac.phone().calls.iter().filter(|call| call.contains("build-for-testing")).count(), 1);
+    assert_eq!(
+        mac.phone()
+            .calls
+            .iter()
+            .filter(|call| call.contains("build-for-testing"))
+            .count(),
+        1
+    );
 
-    assert_eq!(sandbox.json(0, &["look", APP_ID, "--tap", "Search"])["screen"], "Search");
+    assert_eq!(
+        sandbox.json(0, &["look", APP_ID, "--tap", "Search"])["screen"],
+        "Search"
+    );
     assert!(mac.phone().called("USE_IP=127.0.0.1") && !mac.phone().agent_is_running());
 }
 
@@ -246,7 +383,10 @@ fn doctor_builds_the_agent_once_and_retap_starts_and_stops_it() {
 fn the_gate_passes_on_the_projects_flows() {
     let mac = Mac::new();
     let sandbox = with_project(&mac);
-    sandbox.write(".retap/flows/search.yml", "steps:\n- tap: Search\n- assert_screen: Search");
+    sandbox.write(
+        ".retap/flows/search.yml",
+        "steps:\n- tap: Search\n- assert_screen: Search",
+    );
     let report = sandbox.json(0, &["ci", "--actions", "6"]);
     assert_eq!(
         (&report["gate"]["outcome"], &report["flows"][0]["status"]),

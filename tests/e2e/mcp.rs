@@ -12,10 +12,20 @@ fn text_of(result: &Value) -> &str {
 
 /// The width of each inline picture.
 fn pictures_in(result: &Value) -> Vec<u32> {
-    let pictures = result["content"].as_array().unwrap().iter().filter(|part| part["type"] == "image");
+    let pictures = result["content"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|part| part["type"] == "image");
     let width = |part: &Value| {
-        let bytes = base64::Engine::decode(&base64::prelude::BASE64_STANDARD, part["data"].as_str().unwrap()).unwrap();
-        image::load_from_memory_with_format(&bytes, image::ImageFormat::Jpeg).unwrap().width()
+        let bytes = base64::Engine::decode(
+            &base64::prelude::BASE64_STANDARD,
+            part["data"].as_str().unwrap(),
+        )
+        .unwrap();
+        image::load_from_memory_with_format(&bytes, image::ImageFormat::Jpeg)
+            .unwrap()
+            .width()
     };
     pictures.map(width).collect()
 }
@@ -26,18 +36,37 @@ fn a_client_adds_a_group_in_django_and_the_saved_flow_passes_on_a_fresh_app() {
     let mut client = McpClient::connect(&sandbox);
     let mut session = |arguments: Value| {
         let reply = client.structured("retap_session", arguments);
-        assert!(reply["status"] == "ok" || reply["flow"].is_string(), "{reply}");
+        assert!(
+            reply["status"] == "ok" || reply["flow"].is_string(),
+            "{reply}"
+        );
         reply
     };
     session(json!({ "action": "start", "url": app.url("/admin/") }));
-    session(json!({ "action": "login", "email": "qa@example.test", "password": "correct-horse-42" }));
+    session(
+        json!({ "action": "login", "email": "qa@example.test", "password": "correct-horse-42" }),
+    );
     let groups = session(json!({ "action": "tap", "target": "Groups" }));
-    let mut lines = groups["app"]["lines"].as_array().unwrap().iter().filter_map(Value::as_str);
-    let (add, _) = lines.find(|line| line.ends_with(r#"link "ADD GROUP""#)).unwrap().split_once(' ').unwrap();
+    let mut lines = groups["app"]["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(Value::as_str);
+    let (add, _) = lines
+        .find(|line| line.ends_with(r#"link "ADD GROUP""#))
+        .unwrap()
+        .split_once(' ')
+        .unwrap();
     session(json!({ "action": "tap", "target": add }));
     session(json!({ "action": "type", "target": "Name", "text": "Reviewers" }));
-    let added = session(json!({ "action": "tap", "target": { "role": "button", "label": "Save" } }));
-    assert!(added["app"]["lines"].to_string().contains("was added successfully"), "{added}");
+    let added =
+        session(json!({ "action": "tap", "target": { "role": "button", "label": "Save" } }));
+    assert!(
+        added["app"]["lines"]
+            .to_string()
+            .contains("was added successfully"),
+        "{added}"
+    );
     session(json!({ "action": "wait", "text": "was added successfully" }));
     let saved = session(json!({ "action": "save_flow", "name": "add group" }));
     session(json!({ "action": "end" }));
@@ -46,7 +75,16 @@ fn a_client_adds_a_group_in_django_and_the_saved_flow_passes_on_a_fresh_app() {
     let (fresh, flow) = (RealApp::serve("django"), saved["flow"].as_str().unwrap());
     sandbox.json(
         0,
-        &["run", flow, "--url", &fresh.url(""), "--email", "qa@example.test", "--password", "correct-horse-42"],
+        &[
+            "run",
+            flow,
+            "--url",
+            &fresh.url(""),
+            "--email",
+            "qa@example.test",
+            "--password",
+            "correct-horse-42",
+        ],
     );
 }
 
@@ -67,16 +105,38 @@ fn calls_under_tapps_names_and_parameters_work() {
         json!({ "action": "tree", "full": true }),
     ];
     for call in calls {
-        assert_eq!(client.structured("tapp_session", call.clone())["status"], "ok", "{call}");
+        assert_eq!(
+            client.structured("tapp_session", call.clone())["status"],
+            "ok",
+            "{call}"
+        );
     }
-    assert_eq!(pictures_in(&client.call("tapp_session", json!({ "action": "screenshot", "label": "desk" }))), [700]);
-    client.structured("tapp_session", json!({ "action": "save_flow", "name": "desk", "addFinalAssertion": false }));
+    assert_eq!(
+        pictures_in(&client.call(
+            "tapp_session",
+            json!({ "action": "screenshot", "label": "desk" })
+        )),
+        [700]
+    );
+    client.structured(
+        "tapp_session",
+        json!({ "action": "save_flow", "name": "desk", "addFinalAssertion": false }),
+    );
     client.structured("tapp_session", json!({ "action": "end" }));
 
-    let frame = client.call("tapp_look", json!({ "capture": "latest", "at": 2, "maxWidth": 320 }));
+    let frame = client.call(
+        "tapp_look",
+        json!({ "capture": "latest", "at": 2, "maxWidth": 320 }),
+    );
     assert_eq!(pictures_in(&frame), [320]);
-    let checked = client.structured("tapp_validate", json!({ "flowPath": ".retap/flows/desk.yml", "updateMap": true }));
-    assert_eq!((&checked["status"], &checked["ignored"]), (&json!("passed"), &json!(["updateMap"])));
+    let checked = client.structured(
+        "tapp_validate",
+        json!({ "flowPath": ".retap/flows/desk.yml", "updateMap": true }),
+    );
+    assert_eq!(
+        (&checked["status"], &checked["ignored"]),
+        (&json!("passed"), &json!(["updateMap"]))
+    );
     let run = json!({ "flowPath": ".retap/flows/desk.yml", "testEmail": email, "testPassword": password });
     assert_eq!(client.structured("tapp_run", run)["status"], "passed");
 }
@@ -88,18 +148,38 @@ fn results_are_small_typed_and_marked_as_the_apps() {
     let url = server.url("/long.html");
     let looked = client.call("retap_look", json!({ "target": url, "tree": true }));
     assert!(text_of(&looked).len() < 8000 && looked["structuredContent"].to_string().len() < 8000);
-    assert!(text_of(&looked).starts_with("<app-text>\n") && looked["structuredContent"]["shortened"] == true);
+    assert!(
+        text_of(&looked).starts_with("<app-text>\n")
+            && looked["structuredContent"]["shortened"] == true
+    );
     assert_eq!(pictures_in(&looked), [700]);
     let run = &looked["structuredContent"]["runId"];
     assert!(
-        text_of(&client.call("retap_look", json!({ "run": run, "at": 1, "tree": true, "full": true }))).len() > 8000
+        text_of(&client.call(
+            "retap_look",
+            json!({ "run": run, "at": 1, "tree": true, "full": true })
+        ))
+        .len()
+            > 8000
     );
-    assert_eq!(pictures_in(&client.call("retap_look", json!({ "run": run, "frames": true }))).len(), 1);
+    assert_eq!(
+        pictures_in(&client.call("retap_look", json!({ "run": run, "frames": true }))).len(),
+        1
+    );
     let flow = json!({ "url": url, "steps": [{ "assert_exists": { "target": "Entry 401", "timeoutMs": 1 } }] });
-    assert_eq!(client.structured("retap_run", json!({ "flow": flow }))["results"][0]["primaryFailure"]["stepIndex"], 0);
-    let prompt =
-        client.order(json!({ "kind": "prompt", "name": "test-app", "arguments": { "goal": "file an entry" } }));
-    assert!(prompt["result"]["messages"][0]["content"]["text"].as_str().unwrap().contains("file an entry"));
+    assert_eq!(
+        client.structured("retap_run", json!({ "flow": flow }))["results"][0]["primaryFailure"]["stepIndex"],
+        0
+    );
+    let prompt = client.order(
+        json!({ "kind": "prompt", "name": "test-app", "arguments": { "goal": "file an entry" } }),
+    );
+    assert!(
+        prompt["result"]["messages"][0]["content"]["text"]
+            .as_str()
+            .unwrap()
+            .contains("file an entry")
+    );
 }
 
 #[test]
@@ -107,33 +187,86 @@ fn each_other_tool_gives_the_result_of_its_command() {
     let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
     let mut client = McpClient::connect(&sandbox);
     let explore = json!({ "url": server.url("/"), "maxActions": 12, "baselineFindings": [], "interactive": false });
-    let outcome = client.order(json!({ "kind": "call", "name": "tapp_explore", "arguments": explore }));
+    let outcome =
+        client.order(json!({ "kind": "call", "name": "tapp_explore", "arguments": explore }));
     let explored = &outcome["result"]["structuredContent"];
-    assert!(explored["regression"]["new"].to_string().contains("planted fault"), "{outcome}");
-    assert!(outcome["progress"][1]["progress"].as_f64() > outcome["progress"][0]["progress"].as_f64());
-    assert_eq!(client.structured("retap_verify", json!({ "mode": "audit" }))["status"], "passed");
-    assert!(client.structured("retap_diff", json!({ "before": explored["runId"] }))["firstDivergence"].is_null());
+    assert!(
+        explored["regression"]["new"]
+            .to_string()
+            .contains("planted fault"),
+        "{outcome}"
+    );
+    assert!(
+        outcome["progress"][1]["progress"].as_f64() > outcome["progress"][0]["progress"].as_f64()
+    );
+    assert_eq!(
+        client.structured("retap_verify", json!({ "mode": "audit" }))["status"],
+        "passed"
+    );
+    assert!(
+        client.structured("retap_diff", json!({ "before": explored["runId"] }))["firstDivergence"]
+            .is_null()
+    );
     let shrink = json!({ "finding": "js_exception", "out": "bug.yml" });
     assert_eq!(client.structured("retap_shrink", shrink)["stepsAfter"], 1);
-    let goal = client.call("retap_explore", json!({ "target": server.url("/"), "goal": "Archive" }));
-    assert_eq!((&goal["structuredContent"]["reached"], pictures_in(&goal)), (&json!(true), vec![700]));
-    assert_eq!(client.structured("retap_verify", json!({}))["status"], "passed");
+    let goal = client.call(
+        "retap_explore",
+        json!({ "target": server.url("/"), "goal": "Archive" }),
+    );
+    assert_eq!(
+        (&goal["structuredContent"]["reached"], pictures_in(&goal)),
+        (&json!(true), vec![700])
+    );
+    assert_eq!(
+        client.structured("retap_verify", json!({}))["status"],
+        "passed"
+    );
 
     let reported = client.structured("retap_report", json!({}));
     let own = reported["total"].as_u64().unwrap();
     assert!(std::path::Path::new(reported["report"].as_str().unwrap()).is_file() && own >= 3);
     sandbox.write("other/index.html", "<h1>Other</h1>");
-    assert_eq!(client.structured("retap_report", json!({ "projectDir": "other" }))["total"], 0);
-    assert_eq!(client.structured("retap_report", json!({ "projectDir": "other", "allProjects": true }))["total"], own);
-    client.structured("retap_init", json!({ "projectDir": "other", "operation": "write" }));
+    assert_eq!(
+        client.structured("retap_report", json!({ "projectDir": "other" }))["total"],
+        0
+    );
+    assert_eq!(
+        client.structured(
+            "retap_report",
+            json!({ "projectDir": "other", "allProjects": true })
+        )["total"],
+        own
+    );
+    client.structured(
+        "retap_init",
+        json!({ "projectDir": "other", "operation": "write" }),
+    );
     assert!(sandbox.path("other/.retap/project.json").is_file());
-    let started = client.structured("retap_session", json!({ "action": "start", "projectDir": "other" }));
+    let started = client.structured(
+        "retap_session",
+        json!({ "action": "start", "projectDir": "other" }),
+    );
     assert_eq!(started["app"]["screen"], "Other");
     let actor = json!({ "action": "actor_set", "name": "ada", "credentialBindings": { "email": { "env": "ADA" } } });
-    assert_eq!(client.structured("retap_plan", actor)["actors"][0]["name"], "ada");
-    assert_eq!(client.structured("retap_doctor", json!({ "platform": "web" }))["status"], "passed");
-    assert!(text_of(&client.call("retap_build", json!({ "action": "boot" }))).contains("needs `simulator`"));
-    assert_eq!(client.structured("retap_feedback", json!({ "title": "An idea", "type": "idea" }))["submitted"], false);
+    assert_eq!(
+        client.structured("retap_plan", actor)["actors"][0]["name"],
+        "ada"
+    );
+    assert_eq!(
+        client.structured("retap_doctor", json!({ "platform": "web" }))["status"],
+        "passed"
+    );
+    assert!(
+        text_of(&client.call("retap_build", json!({ "action": "boot" })))
+            .contains("needs `simulator`")
+    );
+    assert_eq!(
+        client.structured(
+            "retap_feedback",
+            json!({ "title": "An idea", "type": "idea" })
+        )["submitted"],
+        false
+    );
 }
 
 #[test]
@@ -141,34 +274,65 @@ fn a_call_that_cannot_work_says_why_and_the_session_goes_on() {
     let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
     let mut client = McpClient::connect(&sandbox);
     let start = json!({ "action": "start", "url": server.url("/") });
-    assert!(text_of(&client.call("retap_session", json!({ "action": "back" }))).contains("SESSION_NOT_STARTED"));
+    assert!(
+        text_of(&client.call("retap_session", json!({ "action": "back" })))
+            .contains("SESSION_NOT_STARTED")
+    );
     client.structured("retap_session", start.clone());
     let refusals = [
         (start, "SESSION_ACTIVE"),
         (json!({}), "missing field `action`"),
         (json!({ "action": "fly" }), "`action` is not valid"),
         (json!({ "action": "tap" }), "needs `target`"),
-        (json!({ "action": "tap", "selector": "Idle" }), "no parameter named \"selector\""),
-        (json!({ "action": "tap", "x": "left", "y": 1 }), "`x` is not valid"),
+        (
+            json!({ "action": "tap", "selector": "Idle" }),
+            "no parameter named \"selector\"",
+        ),
+        (
+            json!({ "action": "tap", "x": "left", "y": 1 }),
+            "`x` is not valid",
+        ),
         (json!({ "action": "tap", "target": 7 }), "`target`"),
-        (json!({ "action": "steps", "steps": [{ "click": "Idle" }] }), "click"),
+        (
+            json!({ "action": "steps", "steps": [{ "click": "Idle" }] }),
+            "click",
+        ),
     ];
     for (arguments, cause) in refusals {
         let result = client.call("retap_session", arguments);
-        assert!(result["isError"] == true && text_of(&result).contains(cause), "{result}");
+        assert!(
+            result["isError"] == true && text_of(&result).contains(cause),
+            "{result}"
+        );
     }
-    assert!(client.order(json!({ "kind": "call", "name": "retap_fly" }))["error"].to_string().contains("retap_look"));
+    assert!(
+        client.order(json!({ "kind": "call", "name": "retap_fly" }))["error"]
+            .to_string()
+            .contains("retap_look")
+    );
 
     let endless = json!({ "action": "steps", "steps": [{ "wait_for": { "target": "Never", "timeoutMs": 250_000 } }, { "back": true }] });
     let cancelled = client
         .order(json!({ "kind": "call", "name": "retap_session", "arguments": endless, "cancelOnProgress": true }));
-    assert!(cancelled["error"].is_string() && cancelled["progress"][0]["message"].is_string(), "{cancelled}");
+    assert!(
+        cancelled["error"].is_string() && cancelled["progress"][0]["message"].is_string(),
+        "{cancelled}"
+    );
     let next = client
         .order(json!({ "kind": "call", "name": "retap_session", "arguments": { "action": "tap", "target": "Idle" } }));
     assert_eq!(next["result"]["structuredContent"]["status"], "ok");
     let log = sandbox.json(0, &["log", "latest"]);
-    let results = log["events"].as_array().unwrap().iter().filter(|event| event["kind"] == "result");
-    assert!(results.map(|result| &result["status"]).all(|status| status == "passed"), "the wait ran to its end");
+    let results = log["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["kind"] == "result");
+    assert!(
+        results
+            .map(|result| &result["status"])
+            .all(|status| status == "passed"),
+        "the wait ran to its end"
+    );
 }
 
 #[test]
@@ -178,25 +342,39 @@ fn stdout_is_only_protocol_a_full_stderr_blocks_nothing_and_closing_ends_the_bro
     rustix::fs::fcntl_setfl(&stderr, rustix::fs::OFlags::NONBLOCK).unwrap();
     while stderr.write(&[b'.'; 512]).is_ok() {}
     rustix::fs::fcntl_setfl(&stderr, rustix::fs::OFlags::empty()).unwrap();
-    let mut process =
-        sandbox.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
-    let hello =
-        json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "raw", "version": "1" } });
+    let mut process = sandbox
+        .command(&["mcp"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(stderr)
+        .spawn()
+        .unwrap();
+    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "raw", "version": "1" } });
     let start = json!({ "name": "retap_session", "arguments": { "action": "start", "url": server.url("/") } });
     let messages = [
         json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello }),
         json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
         json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": start }),
     ];
-    messages.iter().for_each(|message| writeln!(process.stdin.as_mut().unwrap(), "{message}").unwrap());
+    messages
+        .iter()
+        .for_each(|message| writeln!(process.stdin.as_mut().unwrap(), "{message}").unwrap());
     let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-    let answers: Vec<Value> =
-        lines.by_ref().take(2).map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect();
+    let answers: Vec<Value> = lines
+        .by_ref()
+        .take(2)
+        .map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+        .collect();
     assert_eq!(answers[1]["result"]["structuredContent"]["status"], "ok");
     // The browser's profile is under the sandbox's home, so its arguments name that.
     let has_browser = || {
-        let processes = std::process::Command::new("ps").args(["-axww", "-o", "args"]).output().unwrap().stdout;
-        String::from_utf8_lossy(&processes).contains(sandbox.home().join("scratch").to_str().unwrap())
+        let processes = std::process::Command::new("ps")
+            .args(["-axww", "-o", "args"])
+            .output()
+            .unwrap()
+            .stdout;
+        String::from_utf8_lossy(&processes)
+            .contains(sandbox.home().join("scratch").to_str().unwrap())
     };
     assert!(has_browser());
 
@@ -213,12 +391,18 @@ fn init_installs_the_skills_where_each_agent_looks() {
     let others = sandbox.write(".claude/skills/other/SKILL.md", "mine");
     sandbox.json(0, &["init", "--agent", "claude,codex,cursor,droid,other"]);
     for folder in [".claude", ".agents", ".cursor", ".factory"] {
-        let skill = std::fs::read_to_string(sandbox.path(folder).join("skills/retap/SKILL.md")).unwrap();
+        let skill =
+            std::fs::read_to_string(sandbox.path(folder).join("skills/retap/SKILL.md")).unwrap();
         assert!(skill.starts_with("---\nname: retap\n"));
     }
     assert!(others.is_file() && !home.exists() && !sandbox.path(".retap").exists());
     sandbox.json(0, &["init", "--agent", "droid", "--global"]);
-    assert!(home.join(".factory/skills/retap/SKILL.md").is_file() && !home.join(".claude").exists());
-    assert_eq!(sandbox.json(2, &["init", "--agent"])["failure"]["code"], "NO_AGENTS_SELECTED");
+    assert!(
+        home.join(".factory/skills/retap/SKILL.md").is_file() && !home.join(".claude").exists()
+    );
+    assert_eq!(
+        sandbox.json(2, &["init", "--agent"])["failure"]["code"],
+        "NO_AGENTS_SELECTED"
+    );
     sandbox.json(2, &["init", "--agent", "emacs"]);
 }

@@ -15,7 +15,8 @@ use serde_json::Value;
 
 use crate::flow::{assert_has, run};
 
-const EVERYTHING: &str = "- assert_exists: Service worker says carpe diem\n- assert_exists: Frame says carpe diem
+const EVERYTHING: &str =
+    "- assert_exists: Service worker says carpe diem\n- assert_exists: Frame says carpe diem
     - assert_exists: extra extra
     - type: {field: Item, value: tea}\n- tap: Add\n- assert_exists: {role: listitem, text: tea}
     - type: {field: Item, value: jam}\n- tap: Add\n- assert_exists: {role: listitem, text: jam}
@@ -26,49 +27,72 @@ const EVERYTHING: &str = "- assert_exists: Service worker says carpe diem\n- ass
 
 /// The app, and a count of the requests that reach it.
 fn app() -> (Server, Arc<AtomicUsize>) {
-    let (items, hits) = (Arc::new(Mutex::new(Vec::<String>::new())), Arc::new(AtomicUsize::new(0)));
+    let (items, hits) = (
+        Arc::new(Mutex::new(Vec::<String>::new())),
+        Arc::new(AtomicUsize::new(0)),
+    );
     let (listed, counted) = (Arc::clone(&items), Arc::clone(&hits));
     let socket = |upgrade: WebSocketUpgrade| async {
         upgrade.on_upgrade(|mut socket| async move {
             socket.send(Message::text("welcome")).await.ok();
             while let Some(Ok(Message::Text(text))) = socket.recv().await {
-                socket.send(Message::text(format!("you said {text}"))).await.ok();
+                socket
+                    .send(Message::text(format!("you said {text}")))
+                    .await
+                    .ok();
             }
         })
     };
     let news = || async {
         Sse::new(
-            stream::iter([Ok::<_, Infallible>(Event::default().event("news").data("extra\nextra"))])
-                .chain(stream::pending()),
+            stream::iter([Ok::<_, Infallible>(
+                Event::default().event("news").data("extra\nextra"),
+            )])
+            .chain(stream::pending()),
         )
     };
     let list = move || async move { Json(listed.lock().unwrap().clone()) };
     let router = fixture_files("offline")
-        .route("/items", get(list).post(move |item: String| async move { items.lock().unwrap().push(item) }))
+        .route(
+            "/items",
+            get(list).post(move |item: String| async move { items.lock().unwrap().push(item) }),
+        )
         .route("/motto", get(|| async { "carpe diem" }))
         .route("/socket", get(socket))
         .route("/events", get(news))
         .route("/moved", get(|| async { Redirect::to("/onward.html") }))
-        .layer(axum::middleware::map_request(move |request: axum::extract::Request| {
-            counted.fetch_add(1, Ordering::SeqCst);
-            async { request }
-        }));
+        .layer(axum::middleware::map_request(
+            move |request: axum::extract::Request| {
+                counted.fetch_add(1, Ordering::SeqCst);
+                async { request }
+            },
+        ));
     (Server::start(router), hits)
 }
 
 /// The fixture's files with one of them edited, and no data behind them.
 fn new_build(file: &'static str, from: &str, to: &str) -> Server {
-    let edited = std::fs::read_to_string(repository("tests/fixtures/offline").join(file)).unwrap().replace(from, to);
-    let kind = if file.ends_with(".css") { "text/css" } else { "text/javascript" };
+    let edited = std::fs::read_to_string(repository("tests/fixtures/offline").join(file))
+        .unwrap()
+        .replace(from, to);
+    let kind = if file.ends_with(".css") {
+        "text/css"
+    } else {
+        "text/javascript"
+    };
     Server::start(
         Router::new()
-            .route(&format!("/{file}"), get(move || async move { ([("content-type", kind)], edited) }))
+            .route(
+                &format!("/{file}"),
+                get(move || async move { ([("content-type", kind)], edited) }),
+            )
             .merge(fixture_files("offline")),
     )
 }
 
 fn drawn(sandbox: &Sandbox, run: &Value) -> String {
-    let run = retap_store::Run::open(sandbox.path(run["bundle"].as_str().unwrap()).as_ref()).unwrap();
+    let run =
+        retap_store::Run::open(sandbox.path(run["bundle"].as_str().unwrap()).as_ref()).unwrap();
     run.tree(run.screens().next().unwrap().1.tree)
         .unwrap()
         .elements
@@ -82,7 +106,10 @@ fn drawn(sandbox: &Sandbox, run: &Value) -> String {
 fn readings(run: &Value) -> [(i64, String, i64); 2] {
     let run = retap_store::Run::open(run["bundle"].as_str().unwrap().as_ref()).unwrap();
     let logged = run.events().iter().filter_map(|event| {
-        let retap_store::Body::Signal(retap_store::Signal::Console { text, .. }) = &event.body else { return None };
+        let retap_store::Body::Signal(retap_store::Signal::Console { text, .. }) = &event.body
+        else {
+            return None;
+        };
         let (clock, number) = text.split_once(' ')?;
         Some((
             clock.parse().ok()?,
@@ -104,41 +131,79 @@ fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_se
     let replayed = sandbox.json(0, &["verify", "latest", "--offline"]);
     assert_eq!(hits.load(Ordering::SeqCst), hits_when_recorded);
     assert_eq!(replayed["steps"].as_array().unwrap().len(), 19);
-    assert_eq!(replayed["screensCompared"], sandbox.json(0, &["look", "latest"])["screens"].as_array().unwrap().len());
-    assert!(replayed["screensIdentical"].as_u64() >= Some(8), "{replayed}");
+    assert_eq!(
+        replayed["screensCompared"],
+        sandbox.json(0, &["look", "latest"])["screens"]
+            .as_array()
+            .unwrap()
+            .len()
+    );
+    assert!(
+        replayed["screensIdentical"].as_u64() >= Some(8),
+        "{replayed}"
+    );
     assert_eq!(drawn(&sandbox, &replayed), drawn(&sandbox, &recorded));
 
-    let ([(was, first, _), (_, second, _)], [(is, again, really_is), _]) = (readings(&recorded), readings(&replayed));
-    assert!((is - was).abs() < (really_is - was) / 2, "the clock read {is}, not {was}");
-    assert!(first == again && first != second, "each load draws its own numbers, and the same in a replay");
+    let ([(was, first, _), (_, second, _)], [(is, again, really_is), _]) =
+        (readings(&recorded), readings(&replayed));
+    assert!(
+        (is - was).abs() < (really_is - was) / 2,
+        "the clock read {is}, not {was}"
+    );
+    assert!(
+        first == again && first != second,
+        "each load draws its own numbers, and the same in a replay"
+    );
 
     let stopped = sandbox.json(0, &["verify", "latest", "--offline", "--until", "3"]);
     assert_eq!(stopped["steps"].as_array().unwrap().len(), 4);
     sandbox.json(2, &["verify", "latest", "--offline", "--until", "99"]);
 
     let another = run(&sandbox, 0, &server.url("/"), "- assert_exists: Ledger");
-    assert_ne!(drawn(&sandbox, &another), drawn(&sandbox, &recorded), "each recording has randomness of its own");
+    assert_ne!(
+        drawn(&sandbox, &another),
+        drawn(&sandbox, &recorded),
+        "each recording has randomness of its own"
+    );
 }
 
 #[test]
 fn a_new_front_end_is_judged_on_the_recorded_data() {
     let (sandbox, (server, hits)) = (Sandbox::new(), app());
-    let steps = "- assert_exists: Service worker says\n- type: {field: Item, value: tea}\n- tap: Add";
+    let steps =
+        "- assert_exists: Service worker says\n- type: {field: Item, value: tea}\n- tap: Add";
     run(&sandbox, 0, &server.url("/"), steps);
     let hits_when_recorded = hits.load(Ordering::SeqCst);
     let replay = |exit_code, build: Server| {
-        sandbox.json(exit_code, &["verify", "latest", "--offline", "--frontend", &build.url("")])
+        sandbox.json(
+            exit_code,
+            &[
+                "verify",
+                "latest",
+                "--offline",
+                "--frontend",
+                &build.url(""),
+            ],
+        )
     };
 
     let recoloured = replay(0, new_build("style.css", "teal", "crimson"));
     assert_eq!(recoloured["screensIdentical"], 0);
-    assert!(sandbox.path(recoloured["pixelDifferences"][0]["image"].as_str().unwrap()).is_file());
+    assert!(
+        sandbox
+            .path(recoloured["pixelDifferences"][0]["image"].as_str().unwrap())
+            .is_file()
+    );
 
     let reworded = replay(1, new_build("app.js", "<li>${name}", "<li>${name}s"));
     assert_eq!(reworded["primaryFailure"]["stepIndex"], 2);
     assert_has(&reworded["primaryFailure"]["actual"], "teas");
 
-    let leak = format!("list();\nfetch('{}'); new WebSocket('ws://{}/leak');\n", server.url("/leak"), server.address);
+    let leak = format!(
+        "list();\nfetch('{}'); new WebSocket('ws://{}/leak');\n",
+        server.url("/leak"),
+        server.address
+    );
     let leaking = replay(1, new_build("app.js", "list();\n", &leak));
     assert_has(&leaking["primaryFailure"]["message"], "/leak");
     assert_eq!(hits.load(Ordering::SeqCst), hits_when_recorded);
@@ -147,9 +212,15 @@ fn a_new_front_end_is_judged_on_the_recorded_data() {
 #[test]
 fn a_download_is_no_request_without_an_answer() {
     let (sandbox, page) = (Sandbox::new(), "<a href=/report.csv download>Export</a>");
-    let router = axum::Router::new().route("/", get(move || async move { axum::response::Html(page) }));
+    let router =
+        axum::Router::new().route("/", get(move || async move { axum::response::Html(page) }));
     let server = Server::start(router.route("/report.csv", get(|| async { "a,b\n" })));
-    crate::flow::run(&sandbox, 0, &server.url("/"), "- tap: Export\n- wait: 300\n- tap: Export");
+    crate::flow::run(
+        &sandbox,
+        0,
+        &server.url("/"),
+        "- tap: Export\n- wait: 300\n- tap: Export",
+    );
     assert!(!crate::flow::events(&sandbox, "download").is_empty());
     drop(server);
     sandbox.json(0, &["verify", "latest", "--offline"]);

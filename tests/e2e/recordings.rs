@@ -5,9 +5,19 @@ use retap_tests::{Sandbox, repository};
 #[test]
 fn every_recording_has_its_pinned_head_passes_an_audit_and_shows_its_screens() {
     let pins = std::fs::read_to_string(repository("recordings/heads.txt")).unwrap();
-    let pins: Vec<_> = pins.lines().map(|line| line.split_once("  ").unwrap()).collect();
-    let files = std::fs::read_dir(repository("recordings")).unwrap().map(|entry| entry.unwrap().path());
-    assert_eq!(files.filter(|path| path.extension().is_some_and(|it| it == "retap")).count(), pins.len());
+    let pins: Vec<_> = pins
+        .lines()
+        .map(|line| line.split_once("  ").unwrap())
+        .collect();
+    let files = std::fs::read_dir(repository("recordings"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    assert_eq!(
+        files
+            .filter(|path| path.extension().is_some_and(|it| it == "retap"))
+            .count(),
+        pins.len()
+    );
     let sandbox = Sandbox::new();
     for (head, name) in pins {
         let path = repository("recordings").join(name);
@@ -16,7 +26,12 @@ fn every_recording_has_its_pinned_head_passes_an_audit_and_shows_its_screens() {
         sandbox.json(0, &["verify", bundle, "--audit"]);
         let looked = sandbox.json(0, &["look", bundle, "--at", "2"]);
         assert_eq!(looked["head"], head);
-        assert!(image::open(looked["screenshot"].as_str().unwrap()).unwrap().width() > 0);
+        assert!(
+            image::open(looked["screenshot"].as_str().unwrap())
+                .unwrap()
+                .width()
+                > 0
+        );
     }
 }
 

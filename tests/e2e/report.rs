@@ -12,14 +12,30 @@ use tower_http::services::ServeDir;
 fn browse_report(sandbox: &Sandbox, steps: &[&str]) {
     let report = sandbox.json(0, &["report", "--out", "written"]);
     assert_eq!(report["report"], "written/report.html");
-    sandbox.write("site/index.html", fs::read(repository("tests/fixtures/report-probe.html")).unwrap());
+    sandbox.write(
+        "site/index.html",
+        fs::read(repository("tests/fixtures/report-probe.html")).unwrap(),
+    );
     fs::rename(sandbox.path("written"), sandbox.path("site/report")).unwrap();
     let server = Server::start(Router::new().fallback_service(ServeDir::new(sandbox.path("site"))));
     let steps: String = steps.iter().map(|step| format!("  - {step}\n")).collect();
-    sandbox.write("report.yml", format!("url: {}\ntimeoutMs: 30000\nsteps:\n{steps}", server.url("/")));
+    sandbox.write(
+        "report.yml",
+        format!(
+            "url: {}\ntimeoutMs: 30000\nsteps:\n{steps}",
+            server.url("/")
+        ),
+    );
     let findings = &sandbox.json(0, &["run", "report.yml"])["results"][0]["findings"];
     let is_fault = |kind: &str| ["js_exception", "missing_asset", "broken_image"].contains(&kind);
-    assert!(!findings.as_array().unwrap().iter().any(|it| is_fault(it["type"].as_str().unwrap())), "{findings}");
+    assert!(
+        !findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| is_fault(it["type"].as_str().unwrap())),
+        "{findings}"
+    );
 }
 
 #[test]
@@ -46,7 +62,10 @@ fn a_step_seeks_the_video_and_shows_its_screenshots_console_and_requests() {
 #[test]
 fn a_finding_shows_the_apps_markup_as_text_with_its_shrink_command_and_leads_to_its_step() {
     let sandbox = Sandbox::new();
-    let edits = &[("/* on paying */", r"throw new Error('<\/template><img src=x onerror=evil()>');")];
+    let edits = &[(
+        "/* on paying */",
+        r"throw new Error('<\/template><img src=x onerror=evil()>');",
+    )];
     let id = kiosk::record(&sandbox, edits, STEPS);
     let steps = [
         "assert_text: {of: {css: .finding h3}, contains: '</template><img src=x onerror=evil()>'}",
@@ -62,8 +81,10 @@ fn a_finding_shows_the_apps_markup_as_text_with_its_shrink_command_and_leads_to_
 fn every_actor_has_a_video_and_all_show_the_same_moment() {
     let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
     let steps = "[{actor: ada, tap: browse}, {actor: bob, tap: browse}, {actor: ada, tap: pay}, {actor: bob, assert_screen: Receipt, timeoutMs: 0}]";
-    let scenario =
-        format!("kind: scenario\nurl: {}\nactors: {{ada: {{}}, bob: {{}}}}\nsteps: {steps}\n", server.url("/"));
+    let scenario = format!(
+        "kind: scenario\nurl: {}\nactors: {{ada: {{}}, bob: {{}}}}\nsteps: {steps}\n",
+        server.url("/")
+    );
     sandbox.write("two.yml", scenario);
     sandbox.json(1, &["run", "two.yml", "--viewport", kiosk::VIEWPORT]);
     browse_report(

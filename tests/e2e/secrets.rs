@@ -17,13 +17,27 @@ const CARD: &str = "Tamarind 4242";
 
 fn app() -> Server {
     let login = |Form(fields): Form<Vec<(String, String)>>| async move {
-        let page = if fields[1].1 == PASSWORD { "/home.html" } else { "/" };
-        (StatusCode::SEE_OTHER, [("location", page.to_owned()), ("set-cookie", format!("session={COOKIE}; HttpOnly"))])
+        let page = if fields[1].1 == PASSWORD {
+            "/home.html"
+        } else {
+            "/"
+        };
+        (
+            StatusCode::SEE_OTHER,
+            [
+                ("location", page.to_owned()),
+                ("set-cookie", format!("session={COOKIE}; HttpOnly")),
+            ],
+        )
     };
     let me = |headers: HeaderMap| async move {
         let is_known = headers["cookie"].to_str().unwrap().contains(COOKIE)
             && headers["authorization"] == format!("Bearer {TOKEN}");
-        if is_known { "Welcome back" } else { "Who are you?" }
+        if is_known {
+            "Welcome back"
+        } else {
+            "Who are you?"
+        }
     };
     Server::start(
         fixture_files("secrets")
@@ -31,7 +45,9 @@ fn app() -> Server {
             .route("/echo", post(|body: String| async { body }))
             .route(
                 "/token",
-                get(|| async { Json(serde_json::json!({ "access_token": TOKEN, "session_echo": COOKIE })) }),
+                get(|| async {
+                    Json(serde_json::json!({ "access_token": TOKEN, "session_echo": COOKIE }))
+                }),
             )
             .route("/me", get(me)),
     )
@@ -40,7 +56,10 @@ fn app() -> Server {
 /// Every file under a folder, with each zip entry unpacked as well.
 fn everything_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
     let mut found = Vec::new();
-    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         if path.is_dir() {
             found.extend(everything_in(&path));
             continue;
@@ -62,7 +81,14 @@ fn a_signed_in_run_holds_no_secret_in_any_spelling_and_replays_without_them() {
     let (sandbox, server) = (Sandbox::new(), app());
     let steps = "- login: true\n- assert_exists: Welcome back\n- type: {field: Card, value: $CARD}";
     let card = format!("CARD={CARD}");
-    let given = ["--email", "qa@example.test", "--password", PASSWORD, "--secret", &card];
+    let given = [
+        "--email",
+        "qa@example.test",
+        "--password",
+        PASSWORD,
+        "--secret",
+        &card,
+    ];
     let result = run_with(&sandbox, 0, &server.url("/"), steps, &given);
 
     let refusal = sandbox.json(2, &["verify", "latest"]);
@@ -73,12 +99,22 @@ fn a_signed_in_run_holds_no_secret_in_any_spelling_and_replays_without_them() {
     sandbox.json(0, &["report"]);
 
     let mut written = everything_in(&sandbox.home());
-    assert!(written.iter().any(|(_, bytes)| String::from_utf8_lossy(bytes).contains("phrase=__RETAP_PASSWORD__")));
-    written.push(("the output".into(), format!("{result}{live}{offline}").into_bytes()));
+    assert!(
+        written
+            .iter()
+            .any(|(_, bytes)| String::from_utf8_lossy(bytes).contains("phrase=__RETAP_PASSWORD__"))
+    );
+    written.push((
+        "the output".into(),
+        format!("{result}{live}{offline}").into_bytes(),
+    ));
     for (name, bytes) in written {
         // The first word of each survives every encoding.
         for secret in ["Kumquat", COOKIE, TOKEN, "Tamarind"] {
-            assert!(!String::from_utf8_lossy(&bytes).contains(secret), "{name} holds {secret}");
+            assert!(
+                !String::from_utf8_lossy(&bytes).contains(secret),
+                "{name} holds {secret}"
+            );
         }
     }
 }
@@ -87,8 +123,13 @@ fn a_signed_in_run_holds_no_secret_in_any_spelling_and_replays_without_them() {
 fn text_typed_into_a_secure_field_is_a_secret_even_if_it_is_one_of_retaps_own_words() {
     let sandbox = Sandbox::new();
     for word in ["textbox", "passed", "Xq1"] {
-        let result =
-            run_with(&sandbox, 0, &app().url("/"), &format!("- type: {{field: Passphrase, value: {word}}}"), &[]);
+        let result = run_with(
+            &sandbox,
+            0,
+            &app().url("/"),
+            &format!("- type: {{field: Passphrase, value: {word}}}"),
+            &[],
+        );
         assert_has(&result["steps"][0]["description"], "__RETAP_PASSWORD__");
         sandbox.json(0, &["verify", "latest", "--audit"]);
     }

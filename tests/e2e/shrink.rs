@@ -13,13 +13,16 @@ fn machine() -> (Site, Arc<AtomicBool>) {
     let is_fixed = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&is_fixed);
     let site = Site::answering(move |path, _| {
-        let buttons: String =
-            ('A'..='J').map(|name| format!("<button onclick=\"press('{name}')\">{name}</button>")).collect();
+        let buttons: String = ('A'..='J')
+            .map(|name| format!("<button onclick=\"press('{name}')\">{name}</button>"))
+            .collect();
         let limit = if flag.load(Ordering::SeqCst) { 99 } else { 3 };
         let script = format!(
             "let stage = 0; function press(name) {{ if (name === 'CFI'[stage] && ++stage === {limit}) state.textContent = 'jammed' }}"
         );
-        (path == "/").then(|| format!("<h1>Machine</h1>{buttons}<p id=state>running</p><script>{script}</script>"))
+        (path == "/").then(|| {
+            format!("<h1>Machine</h1>{buttons}<p id=state>running</p><script>{script}</script>")
+        })
     });
     (site, is_fixed)
 }
@@ -27,18 +30,34 @@ fn machine() -> (Site, Arc<AtomicBool>) {
 #[test]
 fn a_failed_run_shrinks_to_the_three_steps_it_needs_and_passes_once_fixed() {
     let (sandbox, (site, is_fixed)) = (Sandbox::new(), machine());
-    let taps: String = "ABIACDEBAFGHABDIJA".chars().map(|name| format!("  - tap: {name}\n")).collect();
+    let taps: String = "ABIACDEBAFGHABDIJA"
+        .chars()
+        .map(|name| format!("  - tap: {name}\n"))
+        .collect();
     let assertion = "  - assert_text: {of: state, contains: running, timeoutMs: 300}\n";
-    sandbox.write("long.yml", format!("url: {}\nsteps:\n{taps}{assertion}", site.url()));
+    sandbox.write(
+        "long.yml",
+        format!("url: {}\nsteps:\n{taps}{assertion}", site.url()),
+    );
     let failed = sandbox.json(1, &["run", "long.yml"]);
 
     let shrunk = sandbox.json(0, &["shrink", "latest", "--out", "short.yml"]);
     assert_eq!(
-        (&shrunk["stepsBefore"], &shrunk["stepsAfter"], &shrunk["flaky"]),
+        (
+            &shrunk["stepsBefore"],
+            &shrunk["stepsAfter"],
+            &shrunk["flaky"]
+        ),
         (&18.into(), &3.into(), &false.into())
     );
-    assert_eq!(shrunk["steps"].as_array().unwrap()[..3], [json!("tap \"C\""), json!("tap \"F\""), json!("tap \"I\"")]);
-    assert_eq!(sandbox.json(0, &["log", "latest"])["runId"], failed["results"][0]["runId"]);
+    assert_eq!(
+        shrunk["steps"].as_array().unwrap()[..3],
+        [json!("tap \"C\""), json!("tap \"F\""), json!("tap \"I\"")]
+    );
+    assert_eq!(
+        sandbox.json(0, &["log", "latest"])["runId"],
+        failed["results"][0]["runId"]
+    );
     sandbox.json(1, &["run", "short.yml"]);
     is_fixed.store(true, Ordering::SeqCst);
     sandbox.json(0, &["run", "short.yml"]);
@@ -49,12 +68,34 @@ fn a_finding_behind_a_login_shrinks_to_a_flow_without_the_password() {
     let (sandbox, site) = (Sandbox::new(), members_site());
     let login = ["--email", "qa@example.test", "--password", "open-sesame-9"];
     let explored = sandbox.json(0, &[&["explore", &site.url()][..], &login].concat());
-    let shrink = ["shrink", "latest", "--finding", explored["findings"][0]["id"].as_str().unwrap(), "--out", "bug.yml"];
-    assert_eq!(sandbox.json(2, &shrink)["failure"]["code"], "SECRET_REQUIRED");
-    assert_eq!(sandbox.json(0, &[&shrink[..], &login].concat())["stepsAfter"], 3);
-    assert!(!std::fs::read_to_string(sandbox.path("bug.yml")).unwrap().contains("sesame"));
+    let shrink = [
+        "shrink",
+        "latest",
+        "--finding",
+        explored["findings"][0]["id"].as_str().unwrap(),
+        "--out",
+        "bug.yml",
+    ];
+    assert_eq!(
+        sandbox.json(2, &shrink)["failure"]["code"],
+        "SECRET_REQUIRED"
+    );
+    assert_eq!(
+        sandbox.json(0, &[&shrink[..], &login].concat())["stepsAfter"],
+        3
+    );
+    assert!(
+        !std::fs::read_to_string(sandbox.path("bug.yml"))
+            .unwrap()
+            .contains("sesame")
+    );
     let replayed = sandbox.json(1, &[&["run", "bug.yml"][..], &login].concat());
-    assert!(replayed["results"][0]["primaryFailure"]["message"].as_str().unwrap().contains("jammed"));
+    assert!(
+        replayed["results"][0]["primaryFailure"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("jammed")
+    );
 }
 
 #[test]
@@ -62,27 +103,45 @@ fn the_flow_of_a_broken_link_passes_once_the_link_is_corrected() {
     let is_fixed = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&is_fixed);
     let site = Site::answering(move |path, _| {
-        let href = if flag.load(Ordering::SeqCst) { "/" } else { "/lost" };
+        let href = if flag.load(Ordering::SeqCst) {
+            "/"
+        } else {
+            "/lost"
+        };
         (path == "/").then(|| format!("<h1>Home</h1><a href={href}>Manual</a>"))
     });
     let sandbox = Sandbox::new();
     sandbox.json(0, &["explore", &site.url()]);
-    assert_eq!(sandbox.json(0, &["shrink", "latest", "--out", "link.yml"])["stepsAfter"], 0);
+    assert_eq!(
+        sandbox.json(0, &["shrink", "latest", "--out", "link.yml"])["stepsAfter"],
+        0
+    );
     sandbox.json(1, &["run", "link.yml"]);
     is_fixed.store(true, Ordering::SeqCst);
     sandbox.json(0, &["run", "link.yml"]);
-    assert_eq!(sandbox.json(2, &["shrink", "latest", "--out", "none.yml"])["failure"]["code"], "NOTHING_TO_SHRINK");
+    assert_eq!(
+        sandbox.json(2, &["shrink", "latest", "--out", "none.yml"])["failure"]["code"],
+        "NOTHING_TO_SHRINK"
+    );
 }
 
 #[test]
 fn a_failure_that_shows_every_other_time_is_called_flaky() {
     let loads = Arc::new(AtomicUsize::new(0));
     let site = Site::answering(move |path, _| {
-        let script =
-            || if loads.fetch_add(1, Ordering::SeqCst).is_multiple_of(2) { "throw new Error('odd')" } else { "" };
+        let script = || {
+            if loads.fetch_add(1, Ordering::SeqCst).is_multiple_of(2) {
+                "throw new Error('odd')"
+            } else {
+                ""
+            }
+        };
         (path == "/").then(|| format!("<h1>Home</h1><script>{}</script>", script()))
     });
     let sandbox = Sandbox::new();
     sandbox.json(0, &["explore", &site.url()]);
-    assert_eq!(sandbox.json(0, &["shrink", "latest", "--out", "odd.yml"])["flaky"], true);
+    assert_eq!(
+        sandbox.json(0, &["shrink", "latest", "--out", "odd.yml"])["flaky"],
+        true
+    );
 }

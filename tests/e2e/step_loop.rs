@@ -27,7 +27,10 @@ pub fn app() -> Server {
         ([("content-type", "text/javascript")], body)
     };
     let stream = || async {
-        Sse::new(stream::iter([Ok::<_, Infallible>(Event::default().data("hi"))]).chain(stream::pending()))
+        Sse::new(
+            stream::iter([Ok::<_, Infallible>(Event::default().data("hi"))])
+                .chain(stream::pending()),
+        )
     };
     Server::start(
         fixture_files("steps")
@@ -39,7 +42,10 @@ pub fn app() -> Server {
                     upgrade.on_upgrade(|mut it| async move { drop(it.recv().await) })
                 }),
             )
-            .route("/slow-script.js", get(move || slow("save.onclick = () => (said.textContent = 'Saved')")))
+            .route(
+                "/slow-script.js",
+                get(move || slow("save.onclick = () => (said.textContent = 'Saved')")),
+            )
             .route("/slow", get(move || slow("")))
             .route("/tick", get(|| async { "tock" }))
             .route("/never", get(std::future::pending::<()>))
@@ -55,42 +61,73 @@ fn passes(page: &str, steps: &str) -> Value {
 #[test]
 fn the_first_screen_of_a_page_that_renders_late_from_a_socket_is_not_the_blank_one() {
     let sandbox = Sandbox::new();
-    run(&sandbox, 0, &app().url("/late-socket.html"), "- assert_exists: Arrived");
+    run(
+        &sandbox,
+        0,
+        &app().url("/late-socket.html"),
+        "- assert_exists: Arrived",
+    );
     assert_eq!(events(&sandbox, "screen")[0]["name"], "Arrived");
 }
 
 #[test]
 fn the_first_screen_of_a_page_that_lays_itself_out_unseen_is_the_one_that_it_then_shows() {
     let sandbox = Sandbox::new();
-    run(&sandbox, 0, &app().url("/unseen.html"), "- assert_exists: Arrived");
+    run(
+        &sandbox,
+        0,
+        &app().url("/unseen.html"),
+        "- assert_exists: Arrived",
+    );
     assert_eq!(events(&sandbox, "screen")[0]["name"], "Arrived");
 }
 
 #[test]
 fn a_button_is_not_tapped_before_its_script_has_loaded() {
-    passes("/late-script.html", "- tap: Open\n- tap: Save\n- assert_exists: Saved");
+    passes(
+        "/late-script.html",
+        "- tap: Open\n- tap: Save\n- assert_exists: Saved",
+    );
 }
 
 #[test]
 fn a_target_that_late_rows_push_down_is_tapped_once_and_nothing_else_is() {
-    passes("/late-row.html", "- tap: Target\n- assert_exists: 'Tapped: Target.'");
+    passes(
+        "/late-row.html",
+        "- tap: Target\n- assert_exists: 'Tapped: Target.'",
+    );
 }
 
 #[test]
 fn targets_below_the_fold_and_under_a_sticky_header_are_scrolled_into_reach() {
-    passes("/sticky.html", "- tap: Far\n- assert_exists: Far tapped\n- tap: Near\n- assert_exists: Near tapped");
+    passes(
+        "/sticky.html",
+        "- tap: Far\n- assert_exists: Far tapped\n- tap: Near\n- assert_exists: Near tapped",
+    );
 }
 
 #[test]
 fn streams_polls_spinners_carousels_and_clocks_let_a_page_be_idle() {
     let sandbox = Sandbox::new();
-    run(&sandbox, 0, &app().url("/restless.html"), "- tap: Go\n- tap: Go\n- assert_exists: Tapped 2.");
-    assert!(events(&sandbox, "screen").iter().all(|screen| screen["stable"] == true));
+    run(
+        &sandbox,
+        0,
+        &app().url("/restless.html"),
+        "- tap: Go\n- tap: Go\n- assert_exists: Tapped 2.",
+    );
+    assert!(
+        events(&sandbox, "screen")
+            .iter()
+            .all(|screen| screen["stable"] == true)
+    );
 }
 
 #[test]
 fn a_tap_after_typing_waits_for_the_debounced_search() {
-    passes("/search.html", "- type: {field: Search, value: Cherry}\n- tap: Pick\n- assert_exists: Picked Cherry");
+    passes(
+        "/search.html",
+        "- type: {field: Search, value: Cherry}\n- tap: Pick\n- assert_exists: Picked Cherry",
+    );
 }
 
 #[test]
@@ -103,9 +140,14 @@ fn a_controlled_react_input_takes_any_script_and_one_that_refuses_text_fails() {
         - tap: Plain div
         - assert_exists: State is <from a div>
         - type: {field: Frozen, value: thawed}";
-    let failure = run(&Sandbox::new(), 1, &app().url("/react.html"), steps)["primaryFailure"].take();
+    let failure =
+        run(&Sandbox::new(), 1, &app().url("/react.html"), steps)["primaryFailure"].take();
     assert_eq!(
-        (&failure["stepIndex"], &failure["expected"], &failure["actual"]),
+        (
+            &failure["stepIndex"],
+            &failure["expected"],
+            &failure["actual"]
+        ),
         (&7.into(), &"thawed".into(), &"fixed".into())
     );
 }
@@ -130,15 +172,26 @@ fn select_checkbox_contenteditable_hover_upload_and_drag_all_reach_the_page() {
 
 #[test]
 fn a_part_of_an_options_label_chooses_nothing_and_names_the_option() {
-    let result = run(&Sandbox::new(), 1, &app().url("/controls.html"), "- select: {field: Size, value: arg}");
-    assert_has(&result["primaryFailure"]["message"], r#"it is a part of "Large""#);
+    let result = run(
+        &Sandbox::new(),
+        1,
+        &app().url("/controls.html"),
+        "- select: {field: Size, value: arg}",
+    );
+    assert_has(
+        &result["primaryFailure"]["message"],
+        r#"it is a part of "Large""#,
+    );
 }
 
 #[test]
 fn work_that_begins_while_the_screen_is_read_is_waited_for() {
     let sandbox = Sandbox::new();
     run(&sandbox, 0, &app().url("/stirring.html"), "- tap: Ask");
-    assert_eq!(events(&sandbox, "screen").last().unwrap()["name"], "Answered");
+    assert_eq!(
+        events(&sandbox, "screen").last().unwrap()["name"],
+        "Answered"
+    );
 }
 
 #[test]
@@ -158,7 +211,11 @@ fn a_tap_that_fails_says_what_is_nearest_or_in_the_way() {
     let result = run(&Sandbox::new(), 1, &app().url("/controls.html"), steps);
     let failure = |step: usize| &result["steps"][step]["failure"];
     assert_eq!(
-        [&failure(0)["code"], &failure(1)["code"], &failure(3)["code"]],
+        [
+            &failure(0)["code"],
+            &failure(1)["code"],
+            &failure(3)["code"]
+        ],
         ["not_found", "not_hittable", "not_hittable"]
     );
     assert_has(&failure(0)["message"], "nearest: button \"Report\"");

@@ -15,9 +15,22 @@ fn recording() -> String {
 /// All that the command writes to a terminal.
 fn on_a_terminal(sandbox: &Sandbox, arguments: &[&str], variables: &[(&str, &str)]) -> String {
     let (retap, mut command) = (sandbox.command(arguments), Command::new("python3"));
-    command.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"]).arg(retap.get_program()).args(arguments);
-    command.envs(retap.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(sandbox.path(""));
-    command.env("TERM", "xterm").env_remove("NO_COLOR").envs(variables.iter().copied()).stdin(Stdio::null());
+    command
+        .args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"])
+        .arg(retap.get_program())
+        .args(arguments);
+    command
+        .envs(
+            retap
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        )
+        .current_dir(sandbox.path(""));
+    command
+        .env("TERM", "xterm")
+        .env_remove("NO_COLOR")
+        .envs(variables.iter().copied())
+        .stdin(Stdio::null());
     Outcome::from(command.output().unwrap()).exits(0).stdout
 }
 
@@ -27,10 +40,19 @@ fn colour_and_a_rewritten_progress_line_are_for_a_terminal_only() {
     let run = kiosk::flow(&sandbox, &server, &["tap: browse"]);
     let piped = sandbox.run(&run).exits(0);
     assert!(piped.stderr.contains("[1/1] tap \"browse\"\n"), "{piped:?}");
-    assert!(!piped.stdout.contains(ESCAPE) && !piped.stderr.contains(ESCAPE), "{piped:?}");
+    assert!(
+        !piped.stdout.contains(ESCAPE) && !piped.stderr.contains(ESCAPE),
+        "{piped:?}"
+    );
     let shown = on_a_terminal(&sandbox, &run, &[]);
-    assert!(shown.contains("\x1b[32mpassed") && shown.contains("[1/1]"), "{shown:?}");
-    assert!(!shown.split("\x1b[32m").next().unwrap().contains('\n'), "progress leaves no line behind: {shown:?}");
+    assert!(
+        shown.contains("\x1b[32mpassed") && shown.contains("[1/1]"),
+        "{shown:?}"
+    );
+    assert!(
+        !shown.split("\x1b[32m").next().unwrap().contains('\n'),
+        "progress leaves no line behind: {shown:?}"
+    );
 
     let refused = ["look", "no-such.retap"];
     assert!(on_a_terminal(&sandbox, &refused, &[]).contains("\x1b[31m"));
@@ -41,15 +63,27 @@ fn colour_and_a_rewritten_progress_line_are_for_a_terminal_only() {
 #[test]
 fn a_closed_pipe_ends_a_command_quietly_and_a_full_disk_does_not() {
     let (sandbox, recording) = (Sandbox::new(), recording());
-    for arguments in [&["log", &recording][..], &["log", &recording, "--json"], &["completions", "zsh"], &["--help"]] {
+    for arguments in [
+        &["log", &recording][..],
+        &["log", &recording, "--json"],
+        &["completions", "zsh"],
+        &["--help"],
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let outcome = Outcome::from(sandbox.command(arguments).stdout(writer).output().unwrap()).exits(0);
+        let outcome =
+            Outcome::from(sandbox.command(arguments).stdout(writer).output().unwrap()).exits(0);
         assert_eq!(outcome.stderr, "");
     }
     if cfg!(target_os = "linux") {
         let full = File::options().write(true).open("/dev/full").unwrap();
-        let outcome = Outcome::from(sandbox.command(&["log", &recording, "--json"]).stdout(full).output().unwrap());
+        let outcome = Outcome::from(
+            sandbox
+                .command(&["log", &recording, "--json"])
+                .stdout(full)
+                .output()
+                .unwrap(),
+        );
         assert!(outcome.exits(3).stderr.contains("No space left"));
     }
 }
@@ -57,13 +91,24 @@ fn a_closed_pipe_ends_a_command_quietly_and_a_full_disk_does_not() {
 #[test]
 fn bash_completes_commands_and_flags() {
     let sandbox = Sandbox::new();
-    fs::write(sandbox.path("retap.bash"), sandbox.run(&["completions", "bash"]).exits(0).stdout).unwrap();
+    fs::write(
+        sandbox.path("retap.bash"),
+        sandbox.run(&["completions", "bash"]).exits(0).stdout,
+    )
+    .unwrap();
     let completions = |words: &str| {
         let script = format!(
             "source retap.bash; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
              _retap retap \"${{COMP_WORDS[COMP_CWORD]}}\" \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[*]}}\""
         );
-        Outcome::from(Command::new("bash").args(["-c", &script]).current_dir(sandbox.path("")).output().unwrap()).stdout
+        Outcome::from(
+            Command::new("bash")
+                .args(["-c", &script])
+                .current_dir(sandbox.path(""))
+                .output()
+                .unwrap(),
+        )
+        .stdout
     };
     assert_eq!(completions("retap expl"), "explore\n");
     assert_eq!(completions("retap bundle export --no-n"), "--no-network\n");
@@ -75,22 +120,49 @@ fn an_archive_without_video_runs_its_demo_and_says_that_video_is_off() {
     // The debug binary is too large to compress here, so a script stands for it. It runs a link with no helper beside it.
     let alone = tempfile::tempdir_in(binary().parent().unwrap()).unwrap();
     fs::hard_link(binary(), alone.path().join("retap")).unwrap();
-    let stand_in = sandbox.write("built/retap", format!("#!/bin/sh\nexec '{}/retap' \"$@\"\n", alone.path().display()));
+    let stand_in = sandbox.write(
+        "built/retap",
+        format!(
+            "#!/bin/sh\nexec '{}/retap' \"$@\"\n",
+            alone.path().display()
+        ),
+    );
     fs::set_permissions(stand_in, fs::Permissions::from_mode(0o755)).unwrap();
     let mut package = Command::new(repository("scripts/package"));
-    package.arg("--binaries").arg(sandbox.path("built")).arg("--out").arg(sandbox.path("")).arg("--no-video");
+    package
+        .arg("--binaries")
+        .arg(sandbox.path("built"))
+        .arg("--out")
+        .arg(sandbox.path(""))
+        .arg("--no-video");
     let archive = Outcome::from(package.output().unwrap()).exits(0).stdout;
     let mut unpack = Command::new("tar");
-    unpack.args(["-xf", archive.trim(), "--strip-components=1"]).current_dir(sandbox.path(""));
+    unpack
+        .args(["-xf", archive.trim(), "--strip-components=1"])
+        .current_dir(sandbox.path(""));
     assert!(unpack.status().unwrap().success());
-    assert!(fs::read_to_string(sandbox.path("THIRD-PARTY.txt")).unwrap().contains("\nsled "));
-    assert!(sandbox.path("completions/_retap").is_file() && !sandbox.path("bin/retap-video").exists());
+    assert!(
+        fs::read_to_string(sandbox.path("THIRD-PARTY.txt"))
+            .unwrap()
+            .contains("\nsled ")
+    );
+    assert!(
+        sandbox.path("completions/_retap").is_file() && !sandbox.path("bin/retap-video").exists()
+    );
 
     for arguments in [&["explore", "--actions", "1"][..], &["run", "demo/.retap"]] {
         let mut retap = Command::new(sandbox.path("bin/retap"));
-        retap.args(arguments).args(["--project", "demo"]).current_dir(sandbox.path(""));
-        let said =
-            Outcome::from(retap.env("RETAP_HOME", sandbox.home()).env("PATH", "/usr/bin:/bin").output().unwrap());
+        retap
+            .args(arguments)
+            .args(["--project", "demo"])
+            .current_dir(sandbox.path(""));
+        let said = Outcome::from(
+            retap
+                .env("RETAP_HOME", sandbox.home())
+                .env("PATH", "/usr/bin:/bin")
+                .output()
+                .unwrap(),
+        );
         let said = said.exits(0).stdout;
         assert_eq!(said.matches("warning: video is off").count(), 1, "{said}");
     }

@@ -12,24 +12,41 @@ fn shop(price: &'static str) -> Server {
     let fresh = "<p id=at></p><script>at.textContent = `At ${new Date().toISOString()}, visit ${crypto.randomUUID()} on ${location.origin}`</script>";
     let home = move || async move { Html(format!("<h1>Shop</h1><a href=/cart>Cart</a>{fresh}")) };
     let cart = move || async move { Html(format!("<h1>Cart</h1><p>Total: {price}</p>{fresh}")) };
-    Server::start(Router::new().route("/", get(home)).route("/cart", get(cart)))
+    Server::start(
+        Router::new()
+            .route("/", get(home))
+            .route("/cart", get(cart)),
+    )
 }
 
 #[test]
 fn clocks_ids_and_the_origin_are_no_divergence_and_a_changed_price_is() {
     let (sandbox, recorded) = (Sandbox::new(), shop("$10"));
-    let steps = format!("- tap: Cart\n- assert_url: {}\n- back: true", recorded.url("/cart"));
+    let steps = format!(
+        "- tap: Cart\n- assert_url: {}\n- back: true",
+        recorded.url("/cart")
+    );
     let run_id = run(&sandbox, 0, &recorded.url("/"), &steps)["runId"].take();
     let (same, dearer) = (shop("$10"), shop("$12"));
     drop(recorded);
 
     let verified = sandbox.json(0, &["verify", "latest", "--url", &same.url("")]);
-    assert_eq!((&verified["verifiedRunId"], verified["steps"].as_array().unwrap().len()), (&run_id, 3));
+    assert_eq!(
+        (
+            &verified["verifiedRunId"],
+            verified["steps"].as_array().unwrap().len()
+        ),
+        (&run_id, 3)
+    );
 
     let diverged = sandbox.json(1, &["verify", "latest", "--url", &dearer.url("")]);
     let failure = &diverged["primaryFailure"];
     assert_eq!(
-        (&failure["code"], &failure["stepIndex"], diverged["steps"].as_array().unwrap().len()),
+        (
+            &failure["code"],
+            &failure["stepIndex"],
+            diverged["steps"].as_array().unwrap().len()
+        ),
         (&"diverged".into(), &0.into(), 1)
     );
     assert_has(&failure["expected"], "Total: $10");
@@ -39,7 +56,12 @@ fn clocks_ids_and_the_origin_are_no_divergence_and_a_changed_price_is() {
 #[test]
 fn a_page_that_never_stops_changing_verifies() {
     let (sandbox, server) = (Sandbox::new(), crate::step_loop::app());
-    run(&sandbox, 0, &server.url("/restless.html"), "- tap: Go\n- assert_exists: Tapped 1.");
+    run(
+        &sandbox,
+        0,
+        &server.url("/restless.html"),
+        "- tap: Go\n- assert_exists: Tapped 1.",
+    );
     sandbox.json(0, &["verify", "latest"]);
     drop(server);
     sandbox.json(0, &["verify", "latest", "--offline"]);
@@ -48,13 +70,24 @@ fn a_page_that_never_stops_changing_verifies() {
 #[test]
 fn a_recorded_failure_is_reproduced_until_the_app_is_mended() {
     let (sandbox, broken, mended) = (Sandbox::new(), shop("$12"), shop("$10"));
-    run(&sandbox, 1, &broken.url("/cart"), "- {assert_exists: 'Total: $10', timeoutMs: 100}");
-    for arguments in [&["verify", "latest"][..], &["verify", "latest", "--offline"]] {
+    run(
+        &sandbox,
+        1,
+        &broken.url("/cart"),
+        "- {assert_exists: 'Total: $10', timeoutMs: 100}",
+    );
+    for arguments in [
+        &["verify", "latest"][..],
+        &["verify", "latest", "--offline"],
+    ] {
         let again = sandbox.json(1, arguments);
         assert_eq!(
             (&again["reproduced"], &again["primaryFailure"]["code"]),
             (&true.into(), &"assertion_failed".into())
         );
     }
-    assert_eq!(sandbox.json(1, &["verify", "latest", "--url", &mended.url("")])["reproduced"], false);
+    assert_eq!(
+        sandbox.json(1, &["verify", "latest", "--url", &mended.url("")])["reproduced"],
+        false
+    );
 }

@@ -22,21 +22,31 @@ use crate::mutation::Random;
 
 /// Those in `recordings/`, and in the folder `RETAP_FUZZ_BUNDLES`.
 fn originals() -> Vec<PathBuf> {
-    let folders =
-        [repository("recordings")].into_iter().chain(std::env::var_os("RETAP_FUZZ_BUNDLES").map(PathBuf::from));
-    let paths = folders.flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path());
-    let mut paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "retap")).collect();
+    let folders = [repository("recordings")]
+        .into_iter()
+        .chain(std::env::var_os("RETAP_FUZZ_BUNDLES").map(PathBuf::from));
+    let paths = folders
+        .flat_map(|folder| fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path());
+    let mut paths: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|it| it == "retap"))
+        .collect();
     paths.sort();
     paths
 }
 
 #[test]
 fn bundles_with_damaged_bytes() {
-    let seeds = originals().iter().map(|path| fs::read(path).unwrap()).collect();
+    let seeds = originals()
+        .iter()
+        .map(|path| fs::read(path).unwrap())
+        .collect();
     Campaign::new("zip", 200).mutating("run.retap", seeds, |path| {
         unless_refused(Run::open(path)).is_some_and(|run| {
             unless_refused(run.verify());
-            unless_refused(run.video(0)).flatten().map(|clip| clip.samples());
+            unless_refused(run.video(0))
+                .flatten()
+                .map(|clip| clip.samples());
             true
         })
     });
@@ -44,7 +54,10 @@ fn bundles_with_damaged_bytes() {
 
 fn fuzz_forgeries(campaign: &Campaign, derive: impl Fn(&Context, &Run, &str)) {
     let context = campaign.context();
-    let originals: Vec<_> = originals().iter().map(|path| Forgery::of(&fs::read(path).unwrap())).collect();
+    let originals: Vec<_> = originals()
+        .iter()
+        .map(|path| Forgery::of(&fs::read(path).unwrap()))
+        .collect();
     let forge = |random: &mut Random| {
         let mut forgery = originals.choose(random).unwrap().clone();
         (0..random.random_range(1..=3)).for_each(|_| forgery.change(random));
@@ -52,7 +65,9 @@ fn fuzz_forgeries(campaign: &Campaign, derive: impl Fn(&Context, &Run, &str)) {
     };
     campaign.run("run.retap", forge, |path: &Path| {
         fs::remove_dir_all(context.catalogue.home()).ok();
-        unless_refused(Run::open(path)).map(|run| derive(&context, &run, path.to_str().unwrap())).is_some()
+        unless_refused(Run::open(path))
+            .map(|run| derive(&context, &run, path.to_str().unwrap()))
+            .is_some()
     });
 }
 
@@ -64,9 +79,23 @@ fn what_is_concluded_from_forged_events() {
         unless_refused(Exploration::of(run));
         unless_refused(UiMap::of(run));
         unless_refused(audit::check(context, path));
-        unless_refused(gate::merge(context, MergeRequest { sources: vec![path.into()], ..MergeRequest::default() }));
-        let destination = Destination { name: "flow".into(), out: Some(out.join("flow.yml")), replace: true };
-        let request = SaveRequest { run: Some(path.into()), destination, final_assertion: true };
+        unless_refused(gate::merge(
+            context,
+            MergeRequest {
+                sources: vec![path.into()],
+                ..MergeRequest::default()
+            },
+        ));
+        let destination = Destination {
+            name: "flow".into(),
+            out: Some(out.join("flow.yml")),
+            replace: true,
+        };
+        let request = SaveRequest {
+            run: Some(path.into()),
+            destination,
+            final_assertion: true,
+        };
         unless_refused(session::save_flow(context, request));
     });
 }
@@ -77,10 +106,25 @@ fn what_is_shown_of_forged_events() {
     fuzz_forgeries(&Campaign::new("pages", 6), |context, run, path| {
         unless_refused(report::write_run(context, run, None));
         let at = Some(run.manifest().screens.div_ceil(2).to_string());
-        let request = RunRequest { run: path.into(), at, lossless: true, tree: true, ..RunRequest::default() };
+        let request = RunRequest {
+            run: path.into(),
+            at,
+            lossless: true,
+            tree: true,
+            ..RunRequest::default()
+        };
         unless_refused(look::at_run(context, &request));
-        let original = originals.iter().find(|original| Run::open(original).unwrap().id() == run.id());
+        let original = originals
+            .iter()
+            .find(|original| Run::open(original).unwrap().id() == run.id());
         let before = original.map_or(path.into(), |original| original.display().to_string());
-        unless_refused(diff::compare(context, &diff::Request { before, after: path.into(), out: None }));
+        unless_refused(diff::compare(
+            context,
+            &diff::Request {
+                before,
+                after: path.into(),
+                out: None,
+            },
+        ));
     });
 }

@@ -36,13 +36,24 @@ impl Campaign {
         let folder = repository("target/fuzz").join(name);
         fs::remove_dir_all(&folder).ok();
         fs::create_dir_all(&folder).unwrap();
-        Self { name, quick_cases, folder }
+        Self {
+            name,
+            quick_cases,
+            folder,
+        }
     }
 
     /// With the folder as its project, and a home inside that.
     pub fn context(&self) -> Context {
-        let catalogue = Catalogue::at(self.folder.join("home"), Project::find(Some(&self.folder)).unwrap());
-        Context { catalogue, cancel: Default::default(), on_progress: Arc::new(drop) }
+        let catalogue = Catalogue::at(
+            self.folder.join("home"),
+            Project::find(Some(&self.folder)).unwrap(),
+        );
+        Context {
+            catalogue,
+            cancel: Default::default(),
+            on_progress: Arc::new(drop),
+        }
     }
 
     /// Mutates the seeds, each of which must itself be accepted, into a file of that name.
@@ -51,20 +62,34 @@ impl Campaign {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         for seed in &seeds {
             fs::write(&path, seed).unwrap();
-            assert!(check(&path), "this seed is refused:\n{}", String::from_utf8_lossy(seed));
+            assert!(
+                check(&path),
+                "this seed is refused:\n{}",
+                String::from_utf8_lossy(seed)
+            );
         }
         let mutator = Mutator::new(seeds);
         self.run(file, |random| mutator.mutant(random), check);
     }
 
     /// `check` says whether the input was accepted.
-    pub fn run(&self, file: &str, generate: impl Fn(&mut Random) -> Vec<u8>, check: impl Fn(&Path) -> bool) {
-        let (path, started, first) = (self.folder.join(file), Instant::now(), setting("RETAP_FUZZ_FROM").unwrap_or(0));
+    pub fn run(
+        &self,
+        file: &str,
+        generate: impl Fn(&mut Random) -> Vec<u8>,
+        check: impl Fn(&Path) -> bool,
+    ) {
+        let (path, started, first) = (
+            self.folder.join(file),
+            Instant::now(),
+            setting("RETAP_FUZZ_FROM").unwrap_or(0),
+        );
         let goes_on = |tried: u64| match setting("RETAP_FUZZ_SECONDS") {
             Some(seconds) => tried == 0 || started.elapsed().as_secs() < seconds,
             None => tried < self.quick_cases,
         };
-        let (alive, mut failures, mut tried, mut accepted) = (watch(path.clone()), BTreeMap::new(), 0, 0);
+        let (alive, mut failures, mut tried, mut accepted) =
+            (watch(path.clone()), BTreeMap::new(), 0, 0);
         while goes_on(tried) {
             let case = first + tried;
             fs::write(&path, generate(&mut Random::seed_from_u64(case))).unwrap();
@@ -72,25 +97,49 @@ impl Campaign {
             match catching(|| check(&path)) {
                 Ok(is_accepted) => accepted += u64::from(is_accepted),
                 Err((place, said)) => drop(failures.entry(place).or_insert_with(|| {
-                    let kept = self.folder.join(format!("case-{case}-{}", path.file_name().unwrap().display()));
+                    let kept = self.folder.join(format!(
+                        "case-{case}-{}",
+                        path.file_name().unwrap().display()
+                    ));
                     fs::copy(&path, &kept).unwrap();
-                    format!("{}\n  {}", said.chars().take(1500).collect::<String>(), kept.display())
+                    format!(
+                        "{}\n  {}",
+                        said.chars().take(1500).collect::<String>(),
+                        kept.display()
+                    )
                 })),
             }
             tried += 1;
         }
-        println!("{}: {tried} cases from {first}, {accepted} accepted, {} places failed", self.name, failures.len());
-        let failures: String = failures.iter().map(|(place, said)| format!("\n{place}: {said}\n")).collect();
+        println!(
+            "{}: {tried} cases from {first}, {accepted} accepted, {} places failed",
+            self.name,
+            failures.len()
+        );
+        let failures: String = failures
+            .iter()
+            .map(|(place, said)| format!("\n{place}: {said}\n"))
+            .collect();
         assert!(failures.is_empty(), "{failures}");
-        assert!(accepted > 0 || tried < self.quick_cases, "every case was refused, so none went deep");
+        assert!(
+            accepted > 0 || tried < self.quick_cases,
+            "every case was refused, so none went deep"
+        );
     }
 }
 
 /// The files in a folder of `seeds/` whose names hold that text, in order.
 pub fn seeds(folder: &str, part: &str) -> Vec<Vec<u8>> {
-    let entries = fs::read_dir(repository("tests/fuzz/seeds").join(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let mut paths: Vec<_> = entries.filter(|path| path.file_name().unwrap().to_str().unwrap().contains(part)).collect();
-    assert!(!paths.is_empty(), "no seed in {folder} is named like {part}");
+    let entries = fs::read_dir(repository("tests/fuzz/seeds").join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut paths: Vec<_> = entries
+        .filter(|path| path.file_name().unwrap().to_str().unwrap().contains(part))
+        .collect();
+    assert!(
+        !paths.is_empty(),
+        "no seed in {folder} is named like {part}"
+    );
     paths.sort();
     paths.iter().map(|path| fs::read(path).unwrap()).collect()
 }
@@ -99,13 +148,20 @@ pub fn seeds(folder: &str, part: &str) -> Vec<Vec<u8>> {
 #[track_caller]
 pub fn unless_refused<T>(outcome: Result<T>) -> Option<T> {
     if let Err(error) = &outcome {
-        assert!(error.kind != ErrorKind::Internal && !error.message.is_empty(), "{error:?}");
+        assert!(
+            error.kind != ErrorKind::Internal && !error.message.is_empty(),
+            "{error:?}"
+        );
     }
     outcome.ok()
 }
 
 fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+    std::env::var(name).ok().map(|value| {
+        value
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} must be a whole number"))
+    })
 }
 
 /// Ends the process unless it hears of each new case in time. A thread that hangs cannot be stopped alone.

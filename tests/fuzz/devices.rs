@@ -28,9 +28,19 @@ fn use_screen(tree: &Tree) {
     screen_name::all(tree);
     layout::layout_of(tree);
     Atlas::default().place(tree, None);
-    for (index, element) in tree.elements.iter().enumerate().filter(|(_, element)| element.is_control()).take(30) {
+    for (index, element) in tree
+        .elements
+        .iter()
+        .enumerate()
+        .filter(|(_, element)| element.is_control())
+        .take(30)
+    {
         let locator = locate::describe(tree, index);
-        assert_eq!(locate::resolve(&locator, tree, Need::Anything), Some(index), "{locator:?} misses {element:?}");
+        assert_eq!(
+            locate::resolve(&locator, tree, Need::Anything),
+            Some(index),
+            "{locator:?} misses {element:?}"
+        );
         layout::locator_for(tree, index);
         element.bounds.center();
         element.bounds.visible_in(tree.viewport);
@@ -39,13 +49,24 @@ fn use_screen(tree: &Tree) {
 
 fn use_layout(layout: Result<Layout, String>) -> bool {
     let location = format!("{PACKAGE}/{PACKAGE}.MainActivity");
-    layout.map(|layout| use_screen(&layout.into_tree(Size { width: 1080, height: 2400 }, &location))).is_ok()
+    layout
+        .map(|layout| {
+            use_screen(&layout.into_tree(
+                Size {
+                    width: 1080,
+                    height: 2400,
+                },
+                &location,
+            ))
+        })
+        .is_ok()
 }
 
 #[test]
 fn android_screens_in_xml() {
-    Campaign::new("uiautomator", 600)
-        .mutating("dump.xml", seeds("android", ".xml"), |path| use_layout(hierarchy::parse(&fs::read(path).unwrap())));
+    Campaign::new("uiautomator", 600).mutating("dump.xml", seeds("android", ".xml"), |path| {
+        use_layout(hierarchy::parse(&fs::read(path).unwrap()))
+    });
 }
 
 #[test]
@@ -59,11 +80,16 @@ fn android_screens_in_json() {
 fn logcat_lines() {
     Campaign::new("logcat", 600).mutating("logcat.txt", seeds("android", "logcat"), |path| {
         let mut sieve = logcat::Sieve::new(PACKAGE);
-        let mut signals: Vec<_> =
-            text(path).lines().filter_map(logcat::parse_line).flat_map(|it| sieve.take(it)).collect();
+        let mut signals: Vec<_> = text(path)
+            .lines()
+            .filter_map(logcat::parse_line)
+            .flat_map(|it| sieve.take(it))
+            .collect();
         signals.extend(sieve.learn(&[4100]));
         signals.extend(sieve.finish_reports());
-        signals.iter().any(|signal| matches!(signal, Signal::Crash { .. }))
+        signals
+            .iter()
+            .any(|signal| matches!(signal, Signal::Crash { .. }))
     });
 }
 
@@ -74,14 +100,17 @@ fn android_shell_output() {
         adb::parse_devices(&text);
         start_failure(&text);
         status::keyboard_top(&text);
-        Survey::parse(&text, PACKAGE).pid.is_some() && Status::parse(&text, PACKAGE).package() == PACKAGE
+        Survey::parse(&text, PACKAGE).pid.is_some()
+            && Status::parse(&text, PACKAGE).package() == PACKAGE
     });
 }
 
 #[test]
 fn ios_screens() {
     Campaign::new("wda", 600).mutating("source.txt", seeds("ios", "source"), |path| {
-        Screen::parse(&text(path)).map(|screen| use_screen(&screen.tree)).is_ok()
+        Screen::parse(&text(path))
+            .map(|screen| use_screen(&screen.tree))
+            .is_ok()
     });
 }
 
@@ -89,7 +118,8 @@ fn ios_screens() {
 fn xcode_listings() {
     Campaign::new("xcode", 600).mutating("listing.txt", seeds("ios", "listing"), |path| {
         let text = text(path);
-        let scheme = unless_refused(xcode::schemes(&text)).map(|(name, schemes)| xcode::likely_scheme(&name, &schemes));
+        let scheme = unless_refused(xcode::schemes(&text))
+            .map(|(name, schemes)| xcode::likely_scheme(&name, &schemes));
         scheme.is_some()
             | unless_refused(listings::simulators(&text)).is_some()
             | unless_refused(listings::runtimes(&text)).is_some()

@@ -22,7 +22,10 @@ pub struct Forgery {
 
 impl Forgery {
     pub fn of(bundle: &[u8]) -> Self {
-        let (mut zip, mut entries) = (ZipArchive::new(Cursor::new(bundle)).unwrap(), BTreeMap::<_, Vec<u8>>::new());
+        let (mut zip, mut entries) = (
+            ZipArchive::new(Cursor::new(bundle)).unwrap(),
+            BTreeMap::<_, Vec<u8>>::new(),
+        );
         for index in 0..zip.len() {
             let mut entry = zip.by_index(index).unwrap();
             let name = entry.name().to_owned();
@@ -33,7 +36,11 @@ impl Forgery {
         while rest.split_off(..4).is_some() {
             events.push(rmpv::decode::read_value(&mut rest).unwrap());
         }
-        Self { manifest: serde_json::from_slice(&entries.remove("manifest.json").unwrap()).unwrap(), events, entries }
+        Self {
+            manifest: serde_json::from_slice(&entries.remove("manifest.json").unwrap()).unwrap(),
+            events,
+            entries,
+        }
     }
 
     pub fn change(&mut self, random: &mut Random) {
@@ -58,46 +65,95 @@ impl Forgery {
             .iter()
             .enumerate()
             .for_each(|(seq, event)| kinds.entry(event["kind"].as_str()).or_default().push(seq));
-        *kinds.values().choose(random).unwrap().choose(random).unwrap()
+        *kinds
+            .values()
+            .choose(random)
+            .unwrap()
+            .choose(random)
+            .unwrap()
     }
 
     fn change_entry(&mut self, random: &mut Random, change: fn(&mut Vec<u8>, &mut Random)) {
-        let Some(name) = self.entries.keys().choose(random).cloned() else { return };
+        let Some(name) = self.entries.keys().choose(random).cloned() else {
+            return;
+        };
         let mut bytes = self.entries.remove(&name).unwrap();
         let old = stored(Hash::of(&bytes));
         change(&mut bytes, random);
         let hash = Hash::of(&bytes);
         for event in &mut self.events {
-            visit(event, &mut |value| *value = if *value == old { stored(hash) } else { value.clone() });
+            visit(event, &mut |value| {
+                *value = if *value == old {
+                    stored(hash)
+                } else {
+                    value.clone()
+                }
+            });
         }
-        self.entries.insert(if name.starts_with("blobs/") { format!("blobs/{hash}") } else { name }, bytes);
+        self.entries.insert(
+            if name.starts_with("blobs/") {
+                format!("blobs/{hash}")
+            } else {
+                name
+            },
+            bytes,
+        );
     }
 
     pub fn into_bundle(self) -> Vec<u8> {
         let (mut log, mut named, mut manifest) = (Vec::new(), Vec::new(), self.manifest);
-        (manifest.head, manifest.events, manifest.screens) = (Hash::default(), self.events.len(), 0);
+        (manifest.head, manifest.events, manifest.screens) =
+            (Hash::default(), self.events.len(), 0);
         for (seq, event) in self.events.into_iter().enumerate() {
-            let Value::Map(mut fields) = event else { unreachable!("only what is inside an event is changed") };
+            let Value::Map(mut fields) = event else {
+                unreachable!("only what is inside an event is changed")
+            };
             fields.retain(|(key, _)| !matches!(key.as_str(), Some("seq" | "prev")));
-            fields.extend([("seq".into(), seq.into()), ("prev".into(), stored(manifest.head))]);
+            fields.extend([
+                ("seq".into(), seq.into()),
+                ("prev".into(), stored(manifest.head)),
+            ]);
             let bytes = encoded(&Value::Map(fields));
             manifest.head = Hash::of(&bytes);
             log.extend((bytes.len() as u32).to_be_bytes().iter().chain(&bytes));
-            let Ok(event) = rmp_serde::from_slice::<Event>(&bytes) else { continue };
-            named.extend(event.body.blobs().iter().map(|hash| format!("blobs/{hash}")));
+            let Ok(event) = rmp_serde::from_slice::<Event>(&bytes) else {
+                continue;
+            };
+            named.extend(
+                event
+                    .body
+                    .blobs()
+                    .iter()
+                    .map(|hash| format!("blobs/{hash}")),
+            );
             (manifest.duration_ms, manifest.outcome) = (event.at_ms, None);
             match event.body {
-                Body::Started(it) if seq == 0 => (manifest.run_id, manifest.provenance) = (it.run_id, it.provenance),
+                Body::Started(it) if seq == 0 => {
+                    (manifest.run_id, manifest.provenance) = (it.run_id, it.provenance)
+                }
                 Body::Screen(_) => manifest.screens += 1,
                 Body::Ended(ended) => manifest.outcome = Some(ended.outcome),
                 _ => {}
             }
         }
-        let own = [("manifest.json".to_owned(), serde_json::to_vec(&manifest).unwrap()), ("events".to_owned(), log)];
-        let kept = self.entries.into_iter().filter(|(name, _)| !name.starts_with("blobs/") || named.contains(name));
+        let own = [
+            (
+                "manifest.json".to_owned(),
+                serde_json::to_vec(&manifest).unwrap(),
+            ),
+            ("events".to_owned(), log),
+        ];
+        let kept = self
+            .entries
+            .into_iter()
+            .filter(|(name, _)| !name.starts_with("blobs/") || named.contains(name));
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
         for (name, bytes) in own.into_iter().chain(kept) {
-            zip.start_file(name, SimpleFileOptions::default().compression_method(CompressionMethod::Stored)).unwrap();
+            zip.start_file(
+                name,
+                SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
+            )
+            .unwrap();
             zip.write_all(&bytes).unwrap();
         }
         zip.finish().unwrap().into_inner()
@@ -135,7 +191,9 @@ fn change_tree(bytes: &mut Vec<u8>, random: &mut Random) {
 /// Mostly changes one number, text or hash into another, which keeps the shape that decoding asks for.
 fn change_value(whole: &mut Value, donor: &Value, random: &mut Random) {
     let mut borrowed = Vec::new();
-    visit(&mut donor.clone(), &mut |value| borrowed.push(value.clone()));
+    visit(&mut donor.clone(), &mut |value| {
+        borrowed.push(value.clone())
+    });
     if let Value::Map(fields) = whole
         && random.random_ratio(1, 10)
     {
@@ -156,12 +214,18 @@ fn change_value(whole: &mut Value, donor: &Value, random: &mut Random) {
 }
 
 fn changed(value: &Value, borrowed: &[Value], random: &mut Random) -> Value {
-    let alike = borrowed.iter().filter(|other| std::mem::discriminant(*other) == std::mem::discriminant(value));
+    let alike = borrowed
+        .iter()
+        .filter(|other| std::mem::discriminant(*other) == std::mem::discriminant(value));
     let (alike, number) = (alike.choose(random), *NUMBERS.choose(random).unwrap());
     match (value, random.random_range(0..8)) {
         (_, 0) => Value::Nil,
         (Value::Boolean(truth), _) => Value::Boolean(!truth),
-        (Value::Integer(old), 1 | 2) => old.as_i64().unwrap_or(0).saturating_add(random.random_range(-2..=2)).into(),
+        (Value::Integer(old), 1 | 2) => old
+            .as_i64()
+            .unwrap_or(0)
+            .saturating_add(random.random_range(-2..=2))
+            .into(),
         (Value::Integer(_), _) => u64::try_from(number).map_or((number as i64).into(), Value::from),
         (Value::String(_), 1 | 2) => (*TEXTS.choose(random).unwrap()).into(),
         (Value::String(text), 3..=5) => {

@@ -51,22 +51,43 @@ impl Mutator {
 
 /// Makes one change, perhaps with a part of the donor.
 pub fn mutate(bytes: &mut Vec<u8>, donor: &[u8], random: &mut Random) {
-    let is_word: fn(&u8) -> bool = |byte| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
+    let is_word: fn(&u8) -> bool =
+        |byte| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
     let is_value: fn(&u8) -> bool = |byte| !b"\n\"'<>[]{},:".contains(byte);
     let is_line: fn(&u8) -> bool = |byte| *byte != b'\n';
-    let unit = *[is_word, is_word, is_value, is_line].choose(random).unwrap();
-    let (at, number) = (random.random_range(0..=bytes.len()), *NUMBERS.choose(random).unwrap());
-    let (span, text) = (stretch(bytes, at, unit), TEXTS.choose(random).unwrap().as_bytes());
+    let unit = *[is_word, is_word, is_value, is_line]
+        .choose(random)
+        .unwrap();
+    let (at, number) = (
+        random.random_range(0..=bytes.len()),
+        *NUMBERS.choose(random).unwrap(),
+    );
+    let (span, text) = (
+        stretch(bytes, at, unit),
+        TEXTS.choose(random).unwrap().as_bytes(),
+    );
     let borrowed = &donor[stretch(donor, random.random_range(0..=donor.len()), unit)];
     let (place, put): (Range<usize>, Vec<u8>) = match random.random_range(0..16) {
         0..=3 => (span, borrowed.into()),
-        4..=6 => (stretch(bytes, at, u8::is_ascii_digit), number.to_string().into()),
+        4..=6 => (
+            stretch(bytes, at, u8::is_ascii_digit),
+            number.to_string().into(),
+        ),
         7 | 8 => (span, text.into()),
         9 => (at..at, text.into()),
         10 => (span, Vec::new()),
         11 => (span.start..span.start, [borrowed, b"\n"].concat()),
-        12 => (at..at, [text, &borrowed[..borrowed.len().min(40)]].choose(random).unwrap().repeat(2000)),
-        13 => (at..bytes.len().min(at + 4), (number as u32).to_le_bytes().into()),
+        12 => (
+            at..at,
+            [text, &borrowed[..borrowed.len().min(40)]]
+                .choose(random)
+                .unwrap()
+                .repeat(2000),
+        ),
+        13 => (
+            at..bytes.len().min(at + 4),
+            (number as u32).to_le_bytes().into(),
+        ),
         14 => (at..bytes.len().min(at + 1), vec![random.random()]),
         _ => (at..bytes.len(), Vec::new()),
     };
@@ -76,6 +97,10 @@ pub fn mutate(bytes: &mut Vec<u8>, donor: &[u8], random: &mut Random) {
 /// The run of such bytes that is around `at`, or next after it.
 fn stretch(bytes: &[u8], at: usize, belongs: impl Fn(&u8) -> bool) -> Range<usize> {
     let at = at + bytes[at..].iter().position(&belongs).unwrap_or(0);
-    let before = bytes[..at].iter().rev().take_while(|byte| belongs(byte)).count();
+    let before = bytes[..at]
+        .iter()
+        .rev()
+        .take_while(|byte| belongs(byte))
+        .count();
     at - before..at + bytes[at..].iter().take_while(|byte| belongs(byte)).count()
 }

@@ -9,7 +9,10 @@ const CONTACTS: &str = "com.apple.MobileAddressBook";
 /// Its home is the one in which WebDriverAgent was built.
 fn sandbox() -> Sandbox {
     let mut sandbox = Sandbox::new();
-    sandbox.set_env("RETAP_HOME", std::env::var_os("RETAP_HOME").expect("run scripts/test-ios"));
+    sandbox.set_env(
+        "RETAP_HOME",
+        std::env::var_os("RETAP_HOME").expect("run scripts/test-ios"),
+    );
     sandbox
 }
 
@@ -20,15 +23,21 @@ fn a_flow_navigates_goes_back_and_is_verified_and_seeked() {
     sandbox.write("flow.yml", format!("app: {SETTINGS}\nsteps:\n{steps}"));
     sandbox.json(0, &["run", "flow.yml"]);
     assert_eq!(sandbox.json(0, &["verify", "latest"])["status"], "passed");
-    assert_eq!(sandbox.json(0, &["look", "latest", "--at", "About"])["source"], "video");
+    assert_eq!(
+        sandbox.json(0, &["look", "latest", "--at", "About"])["source"],
+        "video"
+    );
 }
 
 #[test]
 fn typed_text_replaces_a_fields_content() {
     let sandbox = sandbox();
     let typing = |text: &str| format!("- type: {{field: First name, value: {text}}}");
-    let steps =
-        format!("- tap: Add\n{}\n{}\n- assert_text: {{of: First name, contains: Zoë}}", typing("Ada"), typing("Zoë"));
+    let steps = format!(
+        "- tap: Add\n{}\n{}\n- assert_text: {{of: First name, contains: Zoë}}",
+        typing("Ada"),
+        typing("Zoë")
+    );
     sandbox.write("flow.yml", format!("app: {CONTACTS}\nsteps:\n{steps}"));
     sandbox.json(0, &["run", "flow.yml"]);
 }
@@ -46,7 +55,10 @@ fn look_resumes_where_a_session_left_off() {
 #[test]
 fn explore_reaches_several_screens() {
     let explored = sandbox().json(0, &["explore", CONTACTS, "--actions", "10"]);
-    assert!(explored["screensExplored"].as_u64().unwrap() >= 2, "{explored}");
+    assert!(
+        explored["screensExplored"].as_u64().unwrap() >= 2,
+        "{explored}"
+    );
 }
 
 #[test]

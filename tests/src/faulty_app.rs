@@ -44,16 +44,29 @@ pub const PLANTED: [(&str, &str); 29] = [
 pub fn faulty_app() -> Router {
     let status = |status: StatusCode| any(move || async move { status });
     let refuses_head = |method: Method| async move {
-        (if method == Method::HEAD { StatusCode::NOT_FOUND } else { StatusCode::OK }, Html("<h1>No HEAD here</h1>"))
+        (
+            if method == Method::HEAD {
+                StatusCode::NOT_FOUND
+            } else {
+                StatusCode::OK
+            },
+            Html("<h1>No HEAD here</h1>"),
+        )
     };
     crate::fixture_files("faults")
         .route("/fault-410", status(StatusCode::GONE))
         .route("/fault-500", status(StatusCode::INTERNAL_SERVER_ERROR))
-        .route("/fault-redirect", get(|| async { Redirect::to("/moved-away") }))
+        .route(
+            "/fault-redirect",
+            get(|| async { Redirect::to("/moved-away") }),
+        )
         .route("/fault-corrupt.png", get(|| async { "no picture" }))
         .route("/api/{fault}", status(StatusCode::SERVICE_UNAVAILABLE))
         .route("/never", get(std::future::pending::<()>))
-        .route("/members", any(|| async { (StatusCode::FORBIDDEN, Html("<h1>Members only</h1>")) }))
+        .route(
+            "/members",
+            any(|| async { (StatusCode::FORBIDDEN, Html("<h1>Members only</h1>")) }),
+        )
         .route("/no-head", any(refuses_head))
         .route("/old-home", get(|| async { Redirect::to("/") }))
         .route("/products/{name}", get(product))

@@ -24,12 +24,20 @@ pub use server::{Server, fixture_files};
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap()
+        .join(path)
 }
 
 /// A path in the corpus: `$RETAP_CORPUS`, else `../shared/corpus`.
 pub fn corpus(path: &str) -> PathBuf {
-    let root = std::env::var_os("RETAP_CORPUS").map_or_else(|| repository("../shared/corpus"), PathBuf::from);
-    assert!(root.is_dir(), "the corpus is not at {}; set RETAP_CORPUS", root.display());
+    let root = std::env::var_os("RETAP_CORPUS")
+        .map_or_else(|| repository("../shared/corpus"), PathBuf::from);
+    assert!(
+        root.is_dir(),
+        "the corpus is not at {}; set RETAP_CORPUS",
+        root.display()
+    );
     root.join(path)
 }

@@ -15,19 +15,31 @@ pub struct McpClient {
 
 impl McpClient {
     pub fn connect(sandbox: &Sandbox) -> Self {
-        assert!(repository("node_modules/@modelcontextprotocol/client").is_dir(), "run `scripts/setup test`");
+        assert!(
+            repository("node_modules/@modelcontextprotocol/client").is_dir(),
+            "run `scripts/setup test`"
+        );
         let server = sandbox.command(&["mcp"]);
         let mut node = Command::new("node");
-        node.arg(repository("tests/mcp/client.mjs")).arg(server.get_program()).args(server.get_args());
+        node.arg(repository("tests/mcp/client.mjs"))
+            .arg(server.get_program())
+            .args(server.get_args());
         for (name, value) in server.get_envs() {
             match value {
                 Some(value) => node.env(name, value),
                 None => node.env_remove(name),
             };
         }
-        let mut process =
-            node.current_dir(sandbox.path("")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        Self { outcomes: BufReader::new(process.stdout.take().unwrap()), process }
+        let mut process = node
+            .current_dir(sandbox.path(""))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Self {
+            outcomes: BufReader::new(process.stdout.take().unwrap()),
+            process,
+        }
     }
 
     /// Gives `tests/mcp/client.mjs` an order, and returns its `result` or `error`, and its `progress`.

@@ -15,14 +15,32 @@ impl RealApp {
     pub fn serve(name: &str) -> Self {
         let launcher = |verb: &str| {
             let mut command = Command::new("python3");
-            command.arg(repository("tests/realapps/realapp.py")).args([verb, name]).stdout(Stdio::null());
+            command
+                .arg(repository("tests/realapps/realapp.py"))
+                .args([verb, name])
+                .stdout(Stdio::null());
             command
         };
-        assert!(launcher("install").status().unwrap().success(), "{name} could not be installed");
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let app =
-            Self { process: launcher("serve").arg(port.to_string()).stderr(Stdio::null()).spawn().unwrap(), port };
-        wait_until("the app takes connections", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        assert!(
+            launcher("install").status().unwrap().success(),
+            "{name} could not be installed"
+        );
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let app = Self {
+            process: launcher("serve")
+                .arg(port.to_string())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+            port,
+        };
+        wait_until("the app takes connections", || {
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
         app
     }
 

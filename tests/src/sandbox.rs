@@ -11,9 +11,15 @@ use tempfile::TempDir;
 
 /// `$RETAP_BINARY`, else the debug build, which `cargo test --workspace` makes.
 pub fn binary() -> PathBuf {
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| crate::repository("target"), PathBuf::from);
-    let binary = std::env::var_os("RETAP_BINARY").map_or_else(|| target.join("debug/retap"), PathBuf::from);
-    assert!(binary.is_file(), "{} is not built; run `cargo test --workspace`", binary.display());
+    let target = std::env::var_os("CARGO_TARGET_DIR")
+        .map_or_else(|| crate::repository("target"), PathBuf::from);
+    let binary =
+        std::env::var_os("RETAP_BINARY").map_or_else(|| target.join("debug/retap"), PathBuf::from);
+    assert!(
+        binary.is_file(),
+        "{} is not built; run `cargo test --workspace`",
+        binary.display()
+    );
     binary
 }
 
@@ -39,9 +45,15 @@ impl Default for Sandbox {
 
 impl Sandbox {
     pub fn new() -> Self {
-        let root = tempfile::Builder::new().prefix("sandbox").tempdir().unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("sandbox")
+            .tempdir()
+            .unwrap();
         fs::create_dir_all(root.path().join("project")).unwrap();
-        Self { root, environment: Vec::new() }
+        Self {
+            root,
+            environment: Vec::new(),
+        }
     }
 
     /// Sets a variable for every later command.
@@ -68,12 +80,25 @@ impl Sandbox {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary());
-        command.args(arguments).current_dir(self.path("")).env("RETAP_HOME", self.home()).stdin(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .env("RETAP_HOME", self.home())
+            .stdin(Stdio::null());
         // No test may reach the machine's own adb server, devices or Appium, nor start a server.
         let nowhere = self.root.path().join("no-adb");
-        command.env("ADB_SERVER_SOCKET", format!("localfilesystem:{}", nowhere.display())).env("RETAP_ADB", nowhere);
-        command.env("RETAP_APPIUM_URL", "").env_remove("ANDROID_SERIAL");
-        command.env_remove("GITHUB_STEP_SUMMARY").envs(self.environment.iter().cloned());
+        command
+            .env(
+                "ADB_SERVER_SOCKET",
+                format!("localfilesystem:{}", nowhere.display()),
+            )
+            .env("RETAP_ADB", nowhere);
+        command
+            .env("RETAP_APPIUM_URL", "")
+            .env_remove("ANDROID_SERIAL");
+        command
+            .env_remove("GITHUB_STEP_SUMMARY")
+            .envs(self.environment.iter().cloned());
         command
     }
 
@@ -84,7 +109,9 @@ impl Sandbox {
     /// Runs with `--json`, checks the exit code, and returns the one value printed.
     #[track_caller]
     pub fn json(&self, exit_code: i32, arguments: &[&str]) -> Value {
-        self.run(&[arguments, &["--json"]].concat()).exits(exit_code).json()
+        self.run(&[arguments, &["--json"]].concat())
+            .exits(exit_code)
+            .json()
     }
 }
 
@@ -98,14 +125,24 @@ pub struct Outcome {
 impl From<Output> for Outcome {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
 impl Outcome {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout:\n{}\nstderr:\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 

@@ -5,7 +5,9 @@ use std::path::Path;
 use rand::{Rng, RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use retap_store::secrets::Secrets;
-use retap_store::{Action, Body, Catalogue, Hash, IdleSample, Opening, Platform, Project, Purpose, Signal};
+use retap_store::{
+    Action, Body, Catalogue, Hash, IdleSample, Opening, Platform, Project, Purpose, Signal,
+};
 
 /// The runs under a home, as those of the project in that folder.
 pub fn catalogue(home: &Path, project: &Path) -> Catalogue {
@@ -28,21 +30,54 @@ pub fn opening() -> Opening {
 /// sled's cache and segments, and a few events are so large that sled keeps them in files of their own.
 pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (Body, Option<Vec<u8>>)> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let count = if random.random_ratio(1, 25) { random.random_range(300..900) } else { random.random_range(5..60) };
+    let count = if random.random_ratio(1, 25) {
+        random.random_range(300..900)
+    } else {
+        random.random_range(5..60)
+    };
     (0..count).map(move |index| match random.random_range(0..100) {
-        0..20 => (Body::Step { index, step: Box::new(Action::Wait { ms: random.random() }.into()) }, None),
+        0..20 => (
+            Body::Step {
+                index,
+                step: Box::new(
+                    Action::Wait {
+                        ms: random.random(),
+                    }
+                    .into(),
+                ),
+            },
+            None,
+        ),
         20..45 => {
             let mut blob = vec![0; random.random_range(1..20_000)];
             random.fill_bytes(&mut blob[..]);
-            (Body::Picture { screenshot: Some(Hash::of(&blob)) }, Some(blob))
+            (
+                Body::Picture {
+                    screenshot: Some(Hash::of(&blob)),
+                },
+                Some(blob),
+            )
         }
         45..70 => {
             let text = text(&mut random, 400);
-            (Body::Signal(Signal::Console { level: "log".into(), text, url: String::new() }), None)
+            (
+                Body::Signal(Signal::Console {
+                    level: "log".into(),
+                    text,
+                    url: String::new(),
+                }),
+                None,
+            )
         }
         chance => {
             let busy = vec![text(&mut random, if chance < 98 { 100 } else { 300_000 })];
-            (Body::Idle(IdleSample { busy, fingerprint: None }), None)
+            (
+                Body::Idle(IdleSample {
+                    busy,
+                    fingerprint: None,
+                }),
+                None,
+            )
         }
     })
 }

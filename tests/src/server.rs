@@ -8,7 +8,9 @@ use tower_http::services::ServeDir;
 
 /// A router that serves `tests/fixtures/<name>`; add routes for whatever must be dynamic.
 pub fn fixture_files(name: &str) -> Router {
-    Router::new().fallback_service(ServeDir::new(crate::repository("tests/fixtures").join(name)))
+    Router::new().fallback_service(ServeDir::new(
+        crate::repository("tests/fixtures").join(name),
+    ))
 }
 
 pub struct Server {
@@ -18,12 +20,21 @@ pub struct Server {
 
 impl Server {
     pub fn start(app: Router) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let address = listener.local_addr().unwrap();
-        runtime.spawn(async move { axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await });
-        Self { address, _runtime: runtime }
+        runtime.spawn(async move {
+            axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await
+        });
+        Self {
+            address,
+            _runtime: runtime,
+        }
     }
 
     pub fn fixture(name: &str) -> Self {

@@ -12,7 +12,10 @@ use std::collections::BTreeMap;
 use retap_store::{Point, Rect, Size};
 
 pub const APP_ID: &str = "dev.retap.notes";
-pub const PORTRAIT: Size = Size { width: 360, height: 720 };
+pub const PORTRAIT: Size = Size {
+    width: 360,
+    height: 720,
+};
 pub const EMAIL: &str = "ada@example.test";
 pub const PASSWORD: &str = "correct horse";
 pub const CRASH_MESSAGE: &str = "the index is already being rebuilt";
@@ -117,18 +120,33 @@ struct Saved {
 impl Default for SmallApp {
     fn default() -> Self {
         let (fields, status, saved) = Default::default();
-        Self { size: PORTRAIT, stack: vec![Page::Home], fields, focus: None, status, first_row: 0, saved }
+        Self {
+            size: PORTRAIT,
+            stack: vec![Page::Home],
+            fields,
+            focus: None,
+            status,
+            first_row: 0,
+            saved,
+        }
     }
 }
 
 impl SmallApp {
     /// As after a cold launch: only saved data is kept.
     pub fn restart(&mut self) {
-        *self = Self { size: self.size, saved: self.saved.clone(), ..Self::default() };
+        *self = Self {
+            size: self.size,
+            saved: self.saved.clone(),
+            ..Self::default()
+        };
     }
 
     pub fn wipe(&mut self) {
-        *self = Self { size: self.size, ..Self::default() };
+        *self = Self {
+            size: self.size,
+            ..Self::default()
+        };
     }
 
     pub fn page(&self) -> Page {
@@ -140,7 +158,15 @@ impl SmallApp {
         let button = |id, label: &str| (id, label.to_owned(), Kind::Button);
         let field = |id, hint: &str| {
             let value = self.field(id).to_owned();
-            (id, hint.to_owned(), Kind::Field { value, secure: id == "password", focused: self.focus == Some(id) })
+            (
+                id,
+                hint.to_owned(),
+                Kind::Field {
+                    value,
+                    secure: id == "password",
+                    focused: self.focus == Some(id),
+                },
+            )
         };
         let (title, body) = match self.page() {
             Page::Home => {
@@ -152,41 +178,97 @@ impl SmallApp {
                 ];
                 ("Notes".into(), menu.into())
             }
-            Page::Search => ("Search".into(), vec![field("search_input", "Words"), button("submit_search", "Find")]),
-            Page::List => ("All notes".into(), vec![("note_list", String::new(), Kind::List(self.rows()))]),
-            Page::Note(number) => {
-                (format!("Note {number}"), vec![button("add_photo", "Add photo"), button("delete_note", "Delete")])
-            }
+            Page::Search => (
+                "Search".into(),
+                vec![
+                    field("search_input", "Words"),
+                    button("submit_search", "Find"),
+                ],
+            ),
+            Page::List => (
+                "All notes".into(),
+                vec![("note_list", String::new(), Kind::List(self.rows()))],
+            ),
+            Page::Note(number) => (
+                format!("Note {number}"),
+                vec![
+                    button("add_photo", "Add photo"),
+                    button("delete_note", "Delete"),
+                ],
+            ),
             Page::SignIn => {
-                let form = [field("email", "Email"), field("password", "Password"), button("sign_in", "Continue")];
+                let form = [
+                    field("email", "Email"),
+                    field("password", "Password"),
+                    button("sign_in", "Continue"),
+                ];
                 ("Sign in".into(), form.into())
             }
-            Page::Account => ("Account".into(), vec![("greeting", format!("Welcome, {EMAIL}"), Kind::Text)]),
+            Page::Account => (
+                "Account".into(),
+                vec![("greeting", format!("Welcome, {EMAIL}"), Kind::Text)],
+            ),
             Page::Settings => {
-                let dark_mode = ("dark_mode", "Dark mode".into(), Kind::Switch { on: self.saved.dark_mode });
-                ("Settings".into(), vec![dark_mode, button("sync", "Sync"), button("open_storage", "Storage")])
+                let dark_mode = (
+                    "dark_mode",
+                    "Dark mode".into(),
+                    Kind::Switch {
+                        on: self.saved.dark_mode,
+                    },
+                );
+                (
+                    "Settings".into(),
+                    vec![
+                        dark_mode,
+                        button("sync", "Sync"),
+                        button("open_storage", "Storage"),
+                    ],
+                )
             }
             Page::Storage => ("Storage".into(), vec![button("open_advanced", "Advanced")]),
-            Page::Advanced => ("Advanced".into(), vec![button("rebuild_index", "Rebuild index")]),
+            Page::Advanced => (
+                "Advanced".into(),
+                vec![button("rebuild_index", "Rebuild index")],
+            ),
         };
         let status = (!self.status.is_empty()).then(|| ("status", self.status.clone(), Kind::Text));
-        let parts = [("title", title, Kind::Title)].into_iter().chain(body).chain(status);
+        let parts = [("title", title, Kind::Title)]
+            .into_iter()
+            .chain(body)
+            .chain(status);
         let mut next_y = 0;
         let place = |(id, label, kind): (&'static str, String, Kind)| {
-            let height = if let Kind::List(_) = kind { self.rows_in_view() as i32 * ROW_HEIGHT } else { ROW_HEIGHT };
+            let height = if let Kind::List(_) = kind {
+                self.rows_in_view() as i32 * ROW_HEIGHT
+            } else {
+                ROW_HEIGHT
+            };
             // At the foot of the screen, where a keyboard covers it.
-            let y = if id == "submit_search" { self.size.height as i32 - ROW_HEIGHT } else { next_y };
+            let y = if id == "submit_search" {
+                self.size.height as i32 - ROW_HEIGHT
+            } else {
+                next_y
+            };
             next_y += height;
-            Widget { id, label, kind, enabled: id != "sync", bounds: self.band(y, height) }
+            Widget {
+                id,
+                label,
+                kind,
+                enabled: id != "sync",
+                bounds: self.band(y, height),
+            }
         };
         parts.map(place).collect()
     }
 
     pub fn widget_at(&self, point: Point) -> Option<Widget> {
-        let leaves = self.widgets().into_iter().flat_map(|widget| match widget.kind {
-            Kind::List(rows) => rows,
-            _ => vec![widget],
-        });
+        let leaves = self
+            .widgets()
+            .into_iter()
+            .flat_map(|widget| match widget.kind {
+                Kind::List(rows) => rows,
+                _ => vec![widget],
+            });
         leaves.into_iter().find(|Widget { bounds, .. }| {
             (bounds.x..bounds.x + bounds.width).contains(&point.x)
                 && (bounds.y..bounds.y + bounds.height).contains(&point.y)
@@ -202,14 +284,21 @@ impl SmallApp {
             ("open_settings", _) => self.open(Page::Settings),
             ("open_storage", _) => self.open(Page::Storage),
             ("open_advanced", _) => self.open(Page::Advanced),
-            ("note_row", _) => self.open(Page::Note(widget.label.trim_start_matches("Note ").parse().unwrap())),
+            ("note_row", _) => self.open(Page::Note(
+                widget.label.trim_start_matches("Note ").parse().unwrap(),
+            )),
             ("dark_mode", _) => self.saved.dark_mode ^= true,
             ("submit_search", _) => {
                 let query = self.field("search_input").to_owned();
                 self.status = format!("Results for {query}");
-                return Effect::Log { tag: "SearchViewModel", text: format!("submitted query={query}") };
+                return Effect::Log {
+                    tag: "SearchViewModel",
+                    text: format!("submitted query={query}"),
+                };
             }
-            ("sign_in", _) if (self.field("email"), self.field("password")) == (EMAIL, PASSWORD) => {
+            ("sign_in", _)
+                if (self.field("email"), self.field("password")) == (EMAIL, PASSWORD) =>
+            {
                 self.stack.pop();
                 self.open(Page::Account);
             }
@@ -248,7 +337,10 @@ impl SmallApp {
     pub fn drag_list(&mut self, travel: i32) {
         if self.page() == Page::List {
             let last = self.notes().count().saturating_sub(self.rows_in_view());
-            self.first_row = self.first_row.saturating_add_signed((-travel / ROW_HEIGHT) as isize).min(last);
+            self.first_row = self
+                .first_row
+                .saturating_add_signed((-travel / ROW_HEIGHT) as isize)
+                .min(last);
         }
     }
 
@@ -299,6 +391,11 @@ impl SmallApp {
     }
 
     fn band(&self, y: i32, height: i32) -> Rect {
-        Rect { x: 0, y, width: self.size.width as i32, height }
+        Rect {
+            x: 0,
+            y,
+            width: self.size.width as i32,
+            height,
+        }
     }
 }

@@ -13,8 +13,10 @@ use serde_json::{Value, json};
 use crate::{Sandbox, Server, fixture_files};
 
 /// Each is a name, an email address and a password.
-pub const ACCOUNTS: [[&str; 3]; 2] =
-    [["Alice", "alice@example.test", "pa$$word of \"alice\""], ["Bob", "bob@example.test", "bobs-own-password"]];
+pub const ACCOUNTS: [[&str; 3]; 2] = [
+    ["Alice", "alice@example.test", "pa$$word of \"alice\""],
+    ["Bob", "bob@example.test", "bobs-own-password"],
+];
 
 #[derive(Default)]
 pub struct World {
@@ -36,19 +38,36 @@ struct Fields {
 pub fn start() -> (Server, Shared) {
     let world = Shared::default();
     let changing = |change: fn(&mut World, String)| {
-        post(move |State(world): State<Shared>, Form(fields): Form<Fields>| async move {
-            change(&mut world.lock().unwrap(), fields.text);
-        })
+        post(
+            move |State(world): State<Shared>, Form(fields): Form<Fields>| async move {
+                change(&mut world.lock().unwrap(), fields.text);
+            },
+        )
     };
-    let like = |world: &mut World, text| world.posts.iter_mut().filter(|it| it.0 == text).for_each(|it| it.1 += 1);
+    let like = |world: &mut World, text| {
+        world
+            .posts
+            .iter_mut()
+            .filter(|it| it.0 == text)
+            .for_each(|it| it.1 += 1)
+    };
     let api = Router::new()
         .route("/api/state", get(state))
         .route("/api/session", post(sign_in))
-        .route("/api/posts", changing(|world, text| world.posts.push((text, 0))))
+        .route(
+            "/api/posts",
+            changing(|world, text| world.posts.push((text, 0))),
+        )
         .route("/api/likes", changing(like))
-        .route("/api/messages", changing(|world, text| world.messages.push(text)))
+        .route(
+            "/api/messages",
+            changing(|world, text| world.messages.push(text)),
+        )
         .route("/__tapp/reset", post(reset));
-    (Server::start(api.with_state(world.clone()).merge(fixture_files("social"))), world)
+    (
+        Server::start(api.with_state(world.clone()).merge(fixture_files("social"))),
+        world,
+    )
 }
 
 /// Sets `ALICE_EMAIL`, `ALICE_PASSWORD` and the same for Bob.
@@ -60,17 +79,30 @@ pub fn give_credentials(sandbox: &mut Sandbox) {
 }
 
 async fn state(State(world): State<Shared>, headers: HeaderMap) -> Json<Value> {
-    let me = headers.get(header::COOKIE).and_then(|cookie| cookie.to_str().ok()?.strip_prefix("user="));
+    let me = headers
+        .get(header::COOKIE)
+        .and_then(|cookie| cookie.to_str().ok()?.strip_prefix("user="));
     let world = world.lock().unwrap();
     Json(json!({"me": me, "posts": world.posts, "messages": world.messages}))
 }
 
 async fn sign_in(Form(fields): Form<Fields>) -> Result<impl IntoResponse, StatusCode> {
-    let account = ACCOUNTS.iter().find(|[_, email, password]| *email == fields.email && *password == fields.password);
-    Ok([(header::SET_COOKIE, format!("user={}; Path=/", account.ok_or(StatusCode::UNAUTHORIZED)?[0]))])
+    let account = ACCOUNTS
+        .iter()
+        .find(|[_, email, password]| *email == fields.email && *password == fields.password);
+    Ok([(
+        header::SET_COOKIE,
+        format!(
+            "user={}; Path=/",
+            account.ok_or(StatusCode::UNAUTHORIZED)?[0]
+        ),
+    )])
 }
 
 async fn reset(State(world): State<Shared>) {
     let mut world = world.lock().unwrap();
-    *world = World { resets: world.resets + 1, ..World::default() };
+    *world = World {
+        resets: world.resets + 1,
+        ..World::default()
+    };
 }

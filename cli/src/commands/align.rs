@@ -35,14 +35,24 @@ enum Verb {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Verb::Camera { force, config, device: DeviceArgs { device, ui_backend } } = self.verb;
+        let Verb::Camera {
+            force,
+            config,
+            device: DeviceArgs { device, ui_backend },
+        } = self.verb;
         let request = AlignRequest {
             config,
             overwrites: force,
-            launch: LaunchOptions { device, ui_backend, ..LaunchOptions::default() },
+            launch: LaunchOptions {
+                device,
+                ui_backend,
+                ..LaunchOptions::default()
+            },
         };
-        let question =
-            format!("Press the camera's shutter, and write {}?", align::destination(context, &request)?.display());
+        let question = format!(
+            "Press the camera's shutter, and write {}?",
+            align::destination(context, &request)?.display()
+        );
         if !output.json && !question::agrees(context, &question).await? {
             return Err(Error::input("CANCELLED", "cancelled; nothing was written")
                 .hint("answer y, or pass --json not to be asked"));

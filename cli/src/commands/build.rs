@@ -9,7 +9,9 @@ use crate::output::{Output, Present, Terminal, Tone};
 
 /// Build an Android or iOS app and install it; list and boot simulators
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap build --boot \"iPhone 16\"\n  retap build --platform ios")]
+#[command(
+    after_help = "Example:\n  retap build --boot \"iPhone 16\"\n  retap build --platform ios"
+)]
 pub struct Args {
     /// A project folder, .xcodeproj or .xcworkspace; or an APK or .app to install [default: the project]
     source: Option<PathBuf>,
@@ -40,24 +42,47 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self { source, scheme, configuration, no_install, clean_install, simulators, boot, device, choice } = self;
+        let Self {
+            source,
+            scheme,
+            configuration,
+            no_install,
+            clean_install,
+            simulators,
+            boot,
+            device,
+            choice,
+        } = self;
         if simulators {
             return output.show(&apps::simulators().await?);
         }
         if let Some(simulator) = boot {
             return output.show(&apps::boot(context, &simulator).await?);
         }
-        let options = LaunchOptions { device, ..choice.launch_options() };
-        let request = BuildRequest { source, options, scheme, configuration, skip_install: no_install, clean_install };
+        let options = LaunchOptions {
+            device,
+            ..choice.launch_options()
+        };
+        let request = BuildRequest {
+            source,
+            options,
+            scheme,
+            configuration,
+            skip_install: no_install,
+            clean_install,
+        };
         output.show(&apps::build(context, request).await?)
     }
 }
 
 impl Present for Built {
     fn present(&self, out: &mut Terminal) {
-        out.styled(Tone::Strong, &self.app_id).plain("  ").line(self.artifact.display());
+        out.styled(Tone::Strong, &self.app_id)
+            .plain("  ")
+            .line(self.artifact.display());
         if let Some(device) = &self.installed_on {
-            out.styled(Tone::Good, "installed").line(format_args!(" on {device}"));
+            out.styled(Tone::Good, "installed")
+                .line(format_args!(" on {device}"));
         }
     }
 }
@@ -65,9 +90,12 @@ impl Present for Built {
 impl Present for Simulators {
     fn present(&self, out: &mut Terminal) {
         for simulator in &self.simulators {
-            out.styled(Tone::Faint, &simulator.udid)
-                .plain(format_args!("  {:<10}{}", simulator.runtime, simulator.name));
-            out.styled(Tone::Good, if simulator.booted { "  booted" } else { "" }).end();
+            out.styled(Tone::Faint, &simulator.udid).plain(format_args!(
+                "  {:<10}{}",
+                simulator.runtime, simulator.name
+            ));
+            out.styled(Tone::Good, if simulator.booted { "  booted" } else { "" })
+                .end();
         }
         if self.simulators.is_empty() {
             out.line("there is no iOS simulator; `xcodebuild -downloadPlatform iOS` installs some");

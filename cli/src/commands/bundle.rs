@@ -18,7 +18,9 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// Write a run as a .retap file
-    #[command(after_help = "Example:\n  retap bundle export latest --out failure.retap --no-network")]
+    #[command(
+        after_help = "Example:\n  retap bundle export latest --out failure.retap --no-network"
+    )]
     Export {
         /// `latest`, a run id or a prefix of one, or a .retap file
         run: String,
@@ -47,7 +49,9 @@ enum Verb {
 }
 
 fn parse_head(text: &str) -> Result<Hash, &'static str> {
-    text.trim().parse().map_err(|_| "a head is 64 hex digits, as `retap bundle export` prints it")
+    text.trim()
+        .parse()
+        .map_err(|_| "a head is 64 hex digits, as `retap bundle export` prints it")
 }
 
 #[derive(Serialize)]
@@ -61,11 +65,26 @@ struct Shown {
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
         let (deed, bundle) = match self.verb {
-            Verb::Export { run, out, no_network } => {
-                ("exported", bundle::export(context, &ExportRequest { run, out, no_network })?)
-            }
+            Verb::Export {
+                run,
+                out,
+                no_network,
+            } => (
+                "exported",
+                bundle::export(
+                    context,
+                    &ExportRequest {
+                        run,
+                        out,
+                        no_network,
+                    },
+                )?,
+            ),
             Verb::Import { file } => ("imported", bundle::import(context, &file)?),
-            Verb::Verify { file, head } => ("intact", bundle::verify(context, &VerifyRequest { run: file, head })?),
+            Verb::Verify { file, head } => (
+                "intact",
+                bundle::verify(context, &VerifyRequest { run: file, head })?,
+            ),
         };
         output.show(&Shown { deed, bundle })
     }
@@ -73,17 +92,30 @@ impl Args {
 
 impl Present for Shown {
     fn present(&self, out: &mut Terminal) {
-        let Bundle { run_id, events, screens, head, withheld, .. } = &self.bundle;
-        out.styled(Tone::Good, self.deed).line(format_args!(": run {run_id}, {events} events, {screens} screens"));
+        let Bundle {
+            run_id,
+            events,
+            screens,
+            head,
+            withheld,
+            ..
+        } = &self.bundle;
+        out.styled(Tone::Good, self.deed).line(format_args!(
+            ": run {run_id}, {events} events, {screens} screens"
+        ));
         if let Some(path) = &self.bundle.path {
             out.styled(Tone::Faint, "file  ").line(path.display());
         }
         out.styled(Tone::Faint, "head  ").line(head);
         if self.bundle.outcome.is_none() {
-            out.styled(Tone::Warning, "this is a copy of a run that had not ended").end();
+            out.styled(Tone::Warning, "this is a copy of a run that had not ended")
+                .end();
         }
         if !withheld.is_empty() {
-            out.styled(Tone::Warning, format_args!("network bodies withheld: {}", withheld.len()));
+            out.styled(
+                Tone::Warning,
+                format_args!("network bodies withheld: {}", withheld.len()),
+            );
             out.line(" (--json lists them)");
         }
     }

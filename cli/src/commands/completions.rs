@@ -25,7 +25,9 @@ impl Args {
     pub fn run(self, output: Output) -> Result<u8> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut crate::Cli::command(), "retap", &mut script);
-        output.show(&Completions { script: String::from_utf8_lossy(&script).into_owned() })
+        output.show(&Completions {
+            script: String::from_utf8_lossy(&script).into_owned(),
+        })
     }
 }
 

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use retap_engine::Context;
-use retap_replay::authoring::context::{self, Acceptance, Checked, ContextRequest, Freshness, Listed, Refreshed};
+use retap_replay::authoring::context::{
+    self, Acceptance, Checked, ContextRequest, Freshness, Listed, Refreshed,
+};
 use retap_store::Result;
 use retap_store::text::counted;
 
@@ -30,7 +32,11 @@ pub struct SelectionArgs {
 
 impl SelectionArgs {
     pub fn request(self, config: Option<PathBuf>) -> ContextRequest {
-        ContextRequest { config, index: self.context, modules: self.modules }
+        ContextRequest {
+            config,
+            index: self.context,
+            modules: self.modules,
+        }
     }
 }
 
@@ -66,14 +72,34 @@ enum Verb {
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self.verb {
-            Verb::List { context: index } => {
-                output.show(&context::list(context, &ContextRequest { index, ..ContextRequest::default() })?)
+            Verb::List { context: index } => output.show(&context::list(
+                context,
+                &ContextRequest {
+                    index,
+                    ..ContextRequest::default()
+                },
+            )?),
+            Verb::Validate(selection) => output.show(&context::validate(
+                context,
+                &selection.request(self.config),
+            )?),
+            Verb::Status(selection) => {
+                output.show(&context::status(context, &selection.request(self.config))?)
             }
-            Verb::Validate(selection) => output.show(&context::validate(context, &selection.request(self.config))?),
-            Verb::Status(selection) => output.show(&context::status(context, &selection.request(self.config))?),
-            Verb::Refresh { selection, accept_source_changes, prune_deleted } => {
-                let accepts = Acceptance { source_changes: accept_source_changes, deletions: prune_deleted };
-                output.show(&context::refresh(context, &selection.request(self.config), accepts)?)
+            Verb::Refresh {
+                selection,
+                accept_source_changes,
+                prune_deleted,
+            } => {
+                let accepts = Acceptance {
+                    source_changes: accept_source_changes,
+                    deletions: prune_deleted,
+                };
+                output.show(&context::refresh(
+                    context,
+                    &selection.request(self.config),
+                    accepts,
+                )?)
             }
         }
     }
@@ -81,7 +107,11 @@ impl Args {
 
 impl Present for Listed {
     fn present(&self, out: &mut Terminal) {
-        out.styled(Tone::Strong, format_args!("{}/{}", self.package_name, self.launch_activity)).end();
+        out.styled(
+            Tone::Strong,
+            format_args!("{}/{}", self.package_name, self.launch_activity),
+        )
+        .end();
         for module in &self.modules {
             out.plain(format_args!(
                 "  {:<24} {}",
@@ -101,15 +131,28 @@ impl Present for Checked {
             Freshness::Invalid => out.styled(Tone::Bad, "invalid"),
         };
         match &self.reason {
-            Some(reason) => out.plain(format_args!("  {}: ", reason.code)).lines(&reason.message),
-            None => out.line(format_args!("  {}", counted(self.modules.as_ref().map_or(0, Vec::len), "module"))),
+            Some(reason) => out
+                .plain(format_args!("  {}: ", reason.code))
+                .lines(&reason.message),
+            None => out.line(format_args!(
+                "  {}",
+                counted(self.modules.as_ref().map_or(0, Vec::len), "module")
+            )),
         };
         for scope in self.scopes.iter().flatten() {
-            let changed = scope.changed_paths.iter().map(|path| format!("changed {path}"));
-            let missing = scope.missing_paths.iter().map(|path| format!("missing {path}"));
-            for news in
-                changed.chain(missing).chain(scope.inventory_changed.then(|| "source files added or removed".into()))
-            {
+            let changed = scope
+                .changed_paths
+                .iter()
+                .map(|path| format!("changed {path}"));
+            let missing = scope
+                .missing_paths
+                .iter()
+                .map(|path| format!("missing {path}"));
+            for news in changed.chain(missing).chain(
+                scope
+                    .inventory_changed
+                    .then(|| "source files added or removed".into()),
+            ) {
                 out.line(format_args!("  {}: {news}", scope.id));
             }
         }
@@ -122,7 +165,15 @@ impl Present for Checked {
 
 impl Present for Refreshed {
     fn present(&self, out: &mut Terminal) {
-        out.styled(if self.blocked.is_empty() { Tone::Good } else { Tone::Bad }, self.status).end();
+        out.styled(
+            if self.blocked.is_empty() {
+                Tone::Good
+            } else {
+                Tone::Bad
+            },
+            self.status,
+        )
+        .end();
         for scope in self.scopes.iter().filter(|scope| scope.written) {
             out.line(format_args!("  wrote {}", scope.context_path));
         }
@@ -132,7 +183,9 @@ impl Present for Refreshed {
                 "pruneDeleted" => "pass --prune-deleted",
                 _ => "name other evidence",
             };
-            out.plain(format_args!("  {}; ", obstacle.message)).styled(Tone::Faint, remedy).end();
+            out.plain(format_args!("  {}; ", obstacle.message))
+                .styled(Tone::Faint, remedy)
+                .end();
         }
     }
 

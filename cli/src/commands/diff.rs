@@ -35,43 +35,83 @@ impl Args {
 
 impl Present for Diff {
     fn present(&self, out: &mut Terminal) {
-        let differing: Vec<_> = self.steps.iter().filter(|step| !step.differences.is_empty()).collect();
+        let differing: Vec<_> = self
+            .steps
+            .iter()
+            .filter(|step| !step.differences.is_empty())
+            .collect();
         // A change to a header is on every screen, and is told once.
         let mut told = HashSet::new();
-        let mut is_news =
-            |step: &&&StepDiff| step.differences.iter().filter(|it| told.insert(it.message.clone())).count() > 0;
+        let mut is_news = |step: &&&StepDiff| {
+            step.differences
+                .iter()
+                .filter(|it| told.insert(it.message.clone()))
+                .count()
+                > 0
+        };
         for step in differing.iter().filter(&mut is_news).take(MAX_STEPS_SHOWN) {
-            present_step(out, step, step.screen.map_or(&[], |position| &self.screens[position].tree));
+            present_step(
+                out,
+                step,
+                step.screen
+                    .map_or(&[], |position| &self.screens[position].tree),
+            );
         }
         let regression = &self.regression;
-        for (tone, fate, findings) in
-            [(Tone::Bad, "new", &regression.new), (Tone::Good, "resolved", &regression.resolved)]
-        {
+        for (tone, fate, findings) in [
+            (Tone::Bad, "new", &regression.new),
+            (Tone::Good, "resolved", &regression.resolved),
+        ] {
             for finding in findings {
                 out.styled(tone, format_args!("{fate} finding: "))
                     .line(format_args!("{}: {}", finding.kind, finding.title));
             }
         }
-        if let Some(why) = self.screens.iter().find_map(|screen| screen.pixels.not_compared) {
-            let count = self.screens.iter().filter(|screen| screen.pixels.not_compared.is_some()).count();
-            out.styled(Tone::Warning, format_args!("pixels were not compared on {count} screens: {why}")).end();
+        if let Some(why) = self
+            .screens
+            .iter()
+            .find_map(|screen| screen.pixels.not_compared)
+        {
+            let count = self
+                .screens
+                .iter()
+                .filter(|screen| screen.pixels.not_compared.is_some())
+                .count();
+            out.styled(
+                Tone::Warning,
+                format_args!("pixels were not compared on {count} screens: {why}"),
+            )
+            .end();
         }
-        let (steps, screens, persisting) = (self.steps.len(), self.screens.len(), regression.persisting.len());
+        let (steps, screens, persisting) = (
+            self.steps.len(),
+            self.screens.len(),
+            regression.persisting.len(),
+        );
         match &self.first_divergence {
-            None => {
-                out.styled(Tone::Good, "no difference").plain(format_args!(" in {steps} steps and {screens} screens"))
-            }
+            None => out
+                .styled(Tone::Good, "no difference")
+                .plain(format_args!(" in {steps} steps and {screens} screens")),
             Some(first) => {
                 out.styled(Tone::Bad, "first divergence")
                     .line(format_args!(" at step {}: {}", first.step, first.action));
                 out.plain("  ").line(&first.difference.message);
-                if let Some(cause) = first.cause.as_ref().filter(|&cause| *cause != first.difference) {
-                    out.styled(Tone::Strong, "  likely cause: ").line(&cause.message);
+                if let Some(cause) = first
+                    .cause
+                    .as_ref()
+                    .filter(|&cause| *cause != first.difference)
+                {
+                    out.styled(Tone::Strong, "  likely cause: ")
+                        .line(&cause.message);
                 }
                 out.plain(format_args!("{} of {steps} steps differ", differing.len()))
             }
         };
-        out.line(if persisting > 0 { format!("; findings that persist: {persisting}") } else { String::new() });
+        out.line(if persisting > 0 {
+            format!("; findings that persist: {persisting}")
+        } else {
+            String::new()
+        });
         out.styled(Tone::Faint, "page: ").line(self.page.display());
     }
 
@@ -81,7 +121,15 @@ impl Present for Diff {
 }
 
 fn present_step(out: &mut Terminal, step: &StepDiff, tree: &[TreeChange]) {
-    out.styled(Tone::Strong, format_args!("step {}: {}", step.after.or(step.before).unwrap_or(0), step.action)).end();
+    out.styled(
+        Tone::Strong,
+        format_args!(
+            "step {}: {}",
+            step.after.or(step.before).unwrap_or(0),
+            step.action
+        ),
+    )
+    .end();
     let lines = || {
         tree.iter().flat_map(|change| {
             let removed = change.removed.iter().map(|line| (Tone::Bad, '-', line));
@@ -92,9 +140,14 @@ fn present_step(out: &mut Terminal, step: &StepDiff, tree: &[TreeChange]) {
         out.styled(tone, format_args!("  {sign} {line:.200}")).end();
     }
     if let more @ 1.. = lines().skip(MAX_LINES_SHOWN).count() {
-        out.styled(Tone::Faint, format_args!("  and {more} more lines")).end();
+        out.styled(Tone::Faint, format_args!("  and {more} more lines"))
+            .end();
     }
-    for difference in step.differences.iter().filter(|difference| difference.kind != Kind::Tree) {
+    for difference in step
+        .differences
+        .iter()
+        .filter(|difference| difference.kind != Kind::Tree)
+    {
         out.plain("  ").line(&difference.message);
     }
 }

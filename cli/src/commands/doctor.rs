@@ -28,8 +28,26 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self { platforms, install, wda_url, device, config } = self;
-        output.show(&doctor::doctor(context, DoctorRequest { platforms, install, wda_url, device, config }).await?)
+        let Self {
+            platforms,
+            install,
+            wda_url,
+            device,
+            config,
+        } = self;
+        output.show(
+            &doctor::doctor(
+                context,
+                DoctorRequest {
+                    platforms,
+                    install,
+                    wda_url,
+                    device,
+                    config,
+                },
+            )
+            .await?,
+        )
     }
 }
 
@@ -47,9 +65,16 @@ impl Present for Diagnosis {
                 Status::Failed => (Tone::Warning, "off"),
                 Status::NotRun => (Tone::Faint, "not run"),
             };
-            out.styled(tone, format_args!("  {word:<8}")).plain(format_args!("{:<16}", check.name));
+            out.styled(tone, format_args!("  {word:<8}"))
+                .plain(format_args!("{:<16}", check.name));
             let path = check.path.as_ref().map(|path| path.display().to_string());
-            let found = check.version.iter().cloned().chain(path).collect::<Vec<_>>().join("  ");
+            let found = check
+                .version
+                .iter()
+                .cloned()
+                .chain(path)
+                .collect::<Vec<_>>()
+                .join("  ");
             out.lines(check.message.as_deref().unwrap_or(&found));
             if let Some(hint) = &check.hint {
                 out.plain(" ".repeat(26)).styled(Tone::Faint, hint).end();
@@ -58,6 +83,10 @@ impl Present for Diagnosis {
     }
 
     fn exit_code(&self) -> u8 {
-        if self.status == Status::Passed { 0 } else { ErrorKind::Environment as u8 }
+        if self.status == Status::Passed {
+            0
+        } else {
+            ErrorKind::Environment as u8
+        }
     }
 }

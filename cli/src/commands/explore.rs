@@ -14,8 +14,10 @@ const MAX_SKIPPED_SHOWN: usize = 8;
 
 /// Drive an app, record everything, and report what is wrong with it
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap explore http://127.0.0.1:8000 --email qa@example.test --password secret\n  \
-    retap explore --read-only https://staging.example.test --pages 20")]
+#[command(
+    after_help = "Example:\n  retap explore http://127.0.0.1:8000 --email qa@example.test --password secret\n  \
+    retap explore --read-only https://staging.example.test --pages 20"
+)]
 pub struct Args {
     /// The app [default: the project's]; with --read-only, one or more URLs
     #[arg(value_name = "TARGET")]
@@ -45,25 +47,50 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["read_only", "baseline"], help_heading = "Going to one screen")]
     goal: Option<String>,
     /// The ui-map.json to take routes from [default: the project's]
-    #[arg(long, value_name = "FILE", requires = "goal", help_heading = "Going to one screen")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "goal",
+        help_heading = "Going to one screen"
+    )]
     map: Option<PathBuf>,
     /// Where to write the screenshot
-    #[arg(long, value_name = "FILE", requires = "goal", help_heading = "Going to one screen")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "goal",
+        help_heading = "Going to one screen"
+    )]
     out: Option<PathBuf>,
     /// Only open pages: never click, type, hover or submit. Exits 1 on any finding
     #[arg(long, help_heading = "Read-only pass")]
     read_only: bool,
     /// A file with one URL on each line
-    #[arg(long, value_name = "FILE", requires = "read_only", help_heading = "Read-only pass")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "read_only",
+        help_heading = "Read-only pass"
+    )]
     urls: Option<PathBuf>,
     /// How many pages to open from each URL [default: 1]
     #[arg(long, value_name = "N", requires = "read_only", help_heading = "Read-only pass", value_parser = clap::value_parser!(u32).range(1..))]
     pages: Option<u32>,
     /// The pause between pages [default: 1000, or 0 on this machine]
-    #[arg(long, value_name = "MS", requires = "read_only", help_heading = "Read-only pass")]
+    #[arg(
+        long,
+        value_name = "MS",
+        requires = "read_only",
+        help_heading = "Read-only pass"
+    )]
     delay: Option<u64>,
     /// How many links to check on each page [default: 100]
-    #[arg(long, value_name = "N", requires = "read_only", help_heading = "Read-only pass")]
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "read_only",
+        help_heading = "Read-only pass"
+    )]
     links: Option<usize>,
     #[command(flatten)]
     login: LoginArgs,
@@ -73,8 +100,16 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let given: Vec<&str> = self.targets.iter().chain(&self.url).map(String::as_str).collect();
-        let read_only = self.read_only.then(|| self.read_only_pass(&given)).transpose()?;
+        let given: Vec<&str> = self
+            .targets
+            .iter()
+            .chain(&self.url)
+            .map(String::as_str)
+            .collect();
+        let read_only = self
+            .read_only
+            .then(|| self.read_only_pass(&given))
+            .transpose()?;
         let target = match (&read_only, given.as_slice()) {
             (Some(read_only), _) => Some(read_only.urls[0].to_string()),
             (None, [] | [_]) => given.first().map(|target| target.to_string()),
@@ -88,17 +123,38 @@ impl Args {
             timeout: Duration::from_secs(self.timeout),
             seed: self.seed,
             allow_destructive: self.allow_destructive,
-            credentials: if self.read_only { None } else { self.login.credentials(context)? },
+            credentials: if self.read_only {
+                None
+            } else {
+                self.login.credentials(context)?
+            },
         };
-        let request =
-            Request { target, launch: self.surface.launch_options(), allowance, baseline: self.baseline, read_only };
+        let request = Request {
+            target,
+            launch: self.surface.launch_options(),
+            allowance,
+            baseline: self.baseline,
+            read_only,
+        };
         let json_out = self.json_out.as_deref();
         match self.goal {
             Some(text) => {
-                let goal = Goal { text, map: self.map, out: self.out };
-                show(&goal::seek(context, &request, &goal).await?, json_out, output)
+                let goal = Goal {
+                    text,
+                    map: self.map,
+                    out: self.out,
+                };
+                show(
+                    &goal::seek(context, &request, &goal).await?,
+                    json_out,
+                    output,
+                )
             }
-            None => show(&explore::explore(context, &request).await?, json_out, output),
+            None => show(
+                &explore::explore(context, &request).await?,
+                json_out,
+                output,
+            ),
         }
     }
 
@@ -113,7 +169,8 @@ impl Args {
 
 fn show(result: &impl Present, json_out: Option<&Path>, output: Output) -> Result<u8> {
     if let Some(path) = json_out {
-        let json = serde_json::to_string_pretty(result).map_err(|error| Error::internal(error.to_string()))?;
+        let json = serde_json::to_string_pretty(result)
+            .map_err(|error| Error::internal(error.to_string()))?;
         files::write_atomically(path, (json + "\n").as_bytes())?;
     }
     output.show(result)
@@ -121,18 +178,33 @@ fn show(result: &impl Present, json_out: Option<&Path>, output: Output) -> Resul
 
 impl Present for GoalResult {
     fn present(&self, out: &mut Terminal) {
-        out.styled(if self.pursuit.reached { Tone::Good } else { Tone::Warning }, &self.headline).end();
+        out.styled(
+            if self.pursuit.reached {
+                Tone::Good
+            } else {
+                Tone::Warning
+            },
+            &self.headline,
+        )
+        .end();
         if self.pursuit.way == Way::ObservedRoute {
-            self.pursuit.route.iter().for_each(|step| _ = out.line(format_args!("  {step}")));
+            self.pursuit
+                .route
+                .iter()
+                .for_each(|step| _ = out.line(format_args!("  {step}")));
         }
         for found in self.pursuit.source_matches.iter().take(MAX_SOURCE_SHOWN) {
-            out.styled(Tone::Strong, format_args!("{}:{}", found.path.display(), found.line));
+            out.styled(
+                Tone::Strong,
+                format_args!("{}:{}", found.path.display(), found.line),
+            );
             out.line(format_args!("  {}", found.snippet));
         }
         if let Some(screenshot) = &self.screenshot {
             out.line(format_args!("Screenshot: {}", screenshot.display()));
         }
-        out.styled(Tone::Faint, format_args!("Run {}", self.run_id)).end();
+        out.styled(Tone::Faint, format_args!("Run {}", self.run_id))
+            .end();
     }
 
     fn exit_code(&self) -> u8 {
@@ -142,40 +214,77 @@ impl Present for GoalResult {
 
 impl Present for Exploration {
     fn present(&self, out: &mut Terminal) {
-        out.styled(if self.inconclusive { Tone::Warning } else { Tone::Strong }, &self.headline).end();
+        out.styled(
+            if self.inconclusive {
+                Tone::Warning
+            } else {
+                Tone::Strong
+            },
+            &self.headline,
+        )
+        .end();
         if let Some(remedy) = &self.remedy {
             out.line(format_args!("To see more, {remedy}."));
         }
         for finding in &self.findings {
-            let is_new = self.regression.as_ref().is_some_and(|it| it.new.iter().any(|new| new.id == finding.id));
+            let is_new = self
+                .regression
+                .as_ref()
+                .is_some_and(|it| it.new.iter().any(|new| new.id == finding.id));
             present_finding(out.end(), finding, is_new);
         }
         if let Some(regression) = &self.regression {
             let counts = regression.counts;
-            let summary = format!("{} new, {} persisting, {} resolved", counts.new, counts.persisting, counts.resolved);
-            out.end().styled(Tone::Strong, "Against the baseline: ").line(summary);
+            let summary = format!(
+                "{} new, {} persisting, {} resolved",
+                counts.new, counts.persisting, counts.resolved
+            );
+            out.end()
+                .styled(Tone::Strong, "Against the baseline: ")
+                .line(summary);
             for finding in &regression.resolved {
                 out.styled(Tone::Good, "  resolved  ").line(&finding.title);
             }
         }
-        let skipped: Vec<_> = self.skipped.iter().filter(|avoided| avoided.hazard != Hazard::LeavesApp).collect();
+        let skipped: Vec<_> = self
+            .skipped
+            .iter()
+            .filter(|avoided| avoided.hazard != Hazard::LeavesApp)
+            .collect();
         if !skipped.is_empty() {
-            let names: Vec<_> = skipped.iter().take(MAX_SKIPPED_SHOWN).map(|it| it.control.as_str()).collect();
-            out.end().styled(Tone::Strong, "Skipped: ").plain(names.join(", "));
+            let names: Vec<_> = skipped
+                .iter()
+                .take(MAX_SKIPPED_SHOWN)
+                .map(|it| it.control.as_str())
+                .collect();
+            out.end()
+                .styled(Tone::Strong, "Skipped: ")
+                .plain(names.join(", "));
             if skipped.len() > names.len() {
-                out.plain(format_args!(" and {} more, which --json lists", skipped.len() - names.len()));
+                out.plain(format_args!(
+                    " and {} more, which --json lists",
+                    skipped.len() - names.len()
+                ));
             }
             out.end();
         }
         out.end().styled(Tone::Strong, "Not checked:").end();
-        self.not_checked.iter().for_each(|gap| _ = out.line(format_args!("  {gap}")));
+        self.not_checked
+            .iter()
+            .for_each(|gap| _ = out.line(format_args!("  {gap}")));
         if let Some(notice) = &self.video_notice {
             out.end().styled(Tone::Warning, "warning: ").line(notice);
         }
-        out.end().styled(Tone::Faint, format_args!("Run {}", self.run_id)).end();
-        out.styled(Tone::Faint, "  retap report latest    shows the evidence").end();
+        out.end()
+            .styled(Tone::Faint, format_args!("Run {}", self.run_id))
+            .end();
+        out.styled(Tone::Faint, "  retap report latest    shows the evidence")
+            .end();
         if let Some(first) = self.findings.first() {
-            let command = format!("  retap shrink latest --finding {} --out bug.yml    makes a Flow of one", first.id);
+            let command = format!(
+                "  retap shrink latest --finding {} --out bug.yml    makes a Flow of one",
+                first.id
+            );
             out.styled(Tone::Faint, command).end();
         }
     }
@@ -186,14 +295,29 @@ impl Present for Exploration {
 }
 
 fn present_finding(out: &mut Terminal, finding: &Finding, is_new: bool) {
-    let tone = if finding.severity >= Severity::High { Tone::Bad } else { Tone::Warning };
-    out.styled(tone, format_args!("{:<9}", finding.severity)).plain(&finding.title);
+    let tone = if finding.severity >= Severity::High {
+        Tone::Bad
+    } else {
+        Tone::Warning
+    };
+    out.styled(tone, format_args!("{:<9}", finding.severity))
+        .plain(&finding.title);
     if finding.authority != Authority::Deterministic {
         out.styled(Tone::Faint, " (advisory)");
     }
     if is_new {
         out.styled(Tone::Bad, " (new)");
     }
-    let place = finding.url.as_ref().or(finding.screen.as_ref()).map(|place| format!(" · {place}")).unwrap_or_default();
-    out.end().styled(Tone::Faint, format_args!("{:9}{} · {}{place}", "", finding.id, finding.kind)).end();
+    let place = finding
+        .url
+        .as_ref()
+        .or(finding.screen.as_ref())
+        .map(|place| format!(" · {place}"))
+        .unwrap_or_default();
+    out.end()
+        .styled(
+            Tone::Faint,
+            format_args!("{:9}{} · {}{place}", "", finding.id, finding.kind),
+        )
+        .end();
 }

@@ -42,11 +42,36 @@ enum Type {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self { title, body, body_file, kind, run, repo, submit } = self;
-        let from_file = body_file.map(|file| files::read_text(&file, feedback::MAX_BODY as u64)).transpose()?;
-        let (body, kind) =
-            (from_file.or(body).unwrap_or_default(), [Kind::Bug, Kind::Idea, Kind::Question][kind as usize]);
-        output.show(&feedback::feedback(context, Request { title, body, kind, run, repository: repo, submit }).await?)
+        let Self {
+            title,
+            body,
+            body_file,
+            kind,
+            run,
+            repo,
+            submit,
+        } = self;
+        let from_file = body_file
+            .map(|file| files::read_text(&file, feedback::MAX_BODY as u64))
+            .transpose()?;
+        let (body, kind) = (
+            from_file.or(body).unwrap_or_default(),
+            [Kind::Bug, Kind::Idea, Kind::Question][kind as usize],
+        );
+        output.show(
+            &feedback::feedback(
+                context,
+                Request {
+                    title,
+                    body,
+                    kind,
+                    run,
+                    repository: repo,
+                    submit,
+                },
+            )
+            .await?,
+        )
     }
 }
 
@@ -60,9 +85,15 @@ impl Present for Feedback {
         match &self.url {
             Some(url) => out.styled(Tone::Good, "posted: ").line(url),
             None => {
-                let place = self.repository.as_deref().unwrap_or("the repository that RETAP_FEEDBACK_REPO names");
-                out.line(format_args!("Nothing was sent. Read it over; --submit posts it to {place}."));
-                out.styled(Tone::Faint, format_args!("draft: {}", self.draft.display())).end()
+                let place = self
+                    .repository
+                    .as_deref()
+                    .unwrap_or("the repository that RETAP_FEEDBACK_REPO names");
+                out.line(format_args!(
+                    "Nothing was sent. Read it over; --submit posts it to {place}."
+                ));
+                out.styled(Tone::Faint, format_args!("draft: {}", self.draft.display()))
+                    .end()
             }
         };
     }

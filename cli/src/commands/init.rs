@@ -56,13 +56,29 @@ impl Args {
         }
         if self.agent.is_some() || self.global {
             let agents = self.agent.unwrap_or_default();
-            return output.show(&skills::install(context.project(), agents, self.global, self.dry_run)?);
+            return output.show(&skills::install(
+                context.project(),
+                agents,
+                self.global,
+                self.dry_run,
+            )?);
         }
-        let (timeout, credentials) = (Duration::from_secs(self.timeout), self.login.credentials(&context)?);
-        let explore =
-            self.explore.then(|| Allowance { actions: self.actions, timeout, credentials, ..Allowance::default() });
-        let request =
-            InitRequest { options: self.surface.launch_options(), url: self.url, dry_run: self.dry_run, explore };
+        let (timeout, credentials) = (
+            Duration::from_secs(self.timeout),
+            self.login.credentials(&context)?,
+        );
+        let explore = self.explore.then(|| Allowance {
+            actions: self.actions,
+            timeout,
+            credentials,
+            ..Allowance::default()
+        });
+        let request = InitRequest {
+            options: self.surface.launch_options(),
+            url: self.url,
+            dry_run: self.dry_run,
+            explore,
+        };
         output.show(&apps::init(&context, request).await?)
     }
 }
@@ -70,12 +86,29 @@ impl Args {
 impl Present for Initialised {
     fn present(&self, out: &mut Terminal) {
         for app in &self.targets {
-            out.plain(format_args!("{:<9}", app.platform)).styled(Tone::Strong, &app.name);
+            out.plain(format_args!("{:<9}", app.platform))
+                .styled(Tone::Strong, &app.name);
             out.styled(Tone::Faint, format_args!("  {}", app.source_path));
-            out.styled(Tone::Good, if *app == self.default_target { "  default" } else { "" }).end();
+            out.styled(
+                Tone::Good,
+                if *app == self.default_target {
+                    "  default"
+                } else {
+                    ""
+                },
+            )
+            .end();
         }
         for path in &self.written {
-            out.styled(Tone::Faint, if self.dry_run { "would write " } else { "wrote " }).line(path.display());
+            out.styled(
+                Tone::Faint,
+                if self.dry_run {
+                    "would write "
+                } else {
+                    "wrote "
+                },
+            )
+            .line(path.display());
         }
         if let Some(exploration) = &self.exploration {
             exploration.present(out.end());

@@ -44,8 +44,13 @@ enum Verb {
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self.verb {
-            Verb::ListFlows { include_external } => output.show(&flows::list(context, include_external)?),
-            Verb::Resolve { source, output: journey } => output.show(&flows::resolve(context, &source, &journey)?),
+            Verb::ListFlows { include_external } => {
+                output.show(&flows::list(context, include_external)?)
+            }
+            Verb::Resolve {
+                source,
+                output: journey,
+            } => output.show(&flows::resolve(context, &source, &journey)?),
         }
     }
 }
@@ -55,19 +60,36 @@ impl Present for FlowListing {
         if self.flows.is_empty() {
             out.line("there are no Flows in .taphound/flows");
         }
-        for flow in self.flows.iter().chain(self.external_flows.iter().flatten()) {
+        for flow in self
+            .flows
+            .iter()
+            .chain(self.external_flows.iter().flatten())
+        {
             out.styled(Tone::Strong, format_args!("{:<28} ", flow.name));
             match &flow.state {
-                FlowState::Valid { entry_activity, exit_activity, step_count, .. } => {
-                    out.line(format_args!("{}, {entry_activity} to {exit_activity}", counted(*step_count, "step")))
-                }
-                FlowState::ValidExternal { escaped_package_name, step_count } => {
+                FlowState::Valid {
+                    entry_activity,
+                    exit_activity,
+                    step_count,
+                    ..
+                } => out.line(format_args!(
+                    "{}, {entry_activity} to {exit_activity}",
+                    counted(*step_count, "step")
+                )),
+                FlowState::ValidExternal {
+                    escaped_package_name,
+                    step_count,
+                } => {
                     let steps = counted(*step_count, "step");
-                    out.line(format_args!("{steps} in {escaped_package_name} ({})", flow.source.unwrap_or_default()))
+                    out.line(format_args!(
+                        "{steps} in {escaped_package_name} ({})",
+                        flow.source.unwrap_or_default()
+                    ))
                 }
-                FlowState::Invalid { failure } => {
-                    out.styled(Tone::Bad, &failure.code).plain(": ").lines(&failure.message)
-                }
+                FlowState::Invalid { failure } => out
+                    .styled(Tone::Bad, &failure.code)
+                    .plain(": ")
+                    .lines(&failure.message),
             };
         }
     }
@@ -75,8 +97,13 @@ impl Present for FlowListing {
 
 impl Present for Resolved {
     fn present(&self, out: &mut Terminal) {
-        let (steps, flows) = (counted(self.step_count, "step"), counted(self.flows.len(), "Flow"));
-        out.styled(Tone::Good, "resolved")
-            .line(format_args!(" {steps}, with {flows}, to {}", self.journey_path.display()));
+        let (steps, flows) = (
+            counted(self.step_count, "step"),
+            counted(self.flows.len(), "Flow"),
+        );
+        out.styled(Tone::Good, "resolved").line(format_args!(
+            " {steps}, with {flows}, to {}",
+            self.journey_path.display()
+        ));
     }
 }

@@ -6,7 +6,9 @@ use crate::output::{Output, Present, Terminal, Tone};
 
 /// Print a run's events
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap log latest --json | jq '.events[] | select(.kind == \"exception\")'")]
+#[command(
+    after_help = "Example:\n  retap log latest --json | jq '.events[] | select(.kind == \"exception\")'"
+)]
 pub struct Args {
     /// `latest`, a run id or a prefix of one, or a .retap file
     #[arg(default_value = "latest")]
@@ -24,14 +26,23 @@ struct Log<'a> {
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
         let run = context.catalogue.open(&self.run)?;
-        output.show(&Log { run_id: run.id(), head: run.manifest().head, events: run.events() })
+        output.show(&Log {
+            run_id: run.id(),
+            head: run.manifest().head,
+            events: run.events(),
+        })
     }
 }
 
 impl Present for Log<'_> {
     fn present(&self, out: &mut Terminal) {
         for event in self.events {
-            let place = format!("{:>5} {} {:>8.3}s ", event.seq, event.id.short(), event.at_ms as f64 / 1000.0);
+            let place = format!(
+                "{:>5} {} {:>8.3}s ",
+                event.seq,
+                event.id.short(),
+                event.at_ms as f64 / 1000.0
+            );
             out.styled(Tone::Faint, place).line(summary(&event.body));
         }
     }
@@ -41,7 +52,10 @@ impl Present for Log<'_> {
 fn summary(body: &Body) -> String {
     match body {
         Body::Started(it) => {
-            format!("started {} {} on {}", it.provenance.purpose, it.provenance.target, it.provenance.build)
+            format!(
+                "started {} {} on {}",
+                it.provenance.purpose, it.provenance.target, it.provenance.build
+            )
         }
         Body::Step { index, step } => format!("step {index}: {}", step.action),
         Body::Observation { tree } => format!("observation {}", tree.short()),
@@ -49,7 +63,9 @@ fn summary(body: &Body) -> String {
         Body::Idle(sample) => format!("busy: {}", sample.busy.join(", ")),
         Body::Screen(screen) => format!("screen {}: {}", screen.index, screen.name),
         Body::Findings { findings, .. } => format!("findings: {}", findings.len()),
-        Body::Signal(Signal::Request(it)) => format!("request {}: {} {}", it.request, it.method, it.url),
+        Body::Signal(Signal::Request(it)) => {
+            format!("request {}: {} {}", it.request, it.method, it.url)
+        }
         Body::Signal(Signal::Response(it)) => format!("response {}: {}", it.request, it.status),
         Body::Signal(Signal::Console { level, text, .. }) => format!("console {level}: {text}"),
         other => serde_json::to_string(other).unwrap_or_default(),

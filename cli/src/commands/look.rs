@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use retap_engine::Context;
-use retap_replay::look::{self, ElementView, RunLook, RunRequest, ScreenEntry, Source, TargetLook, TargetRequest};
+use retap_replay::look::{
+    self, ElementView, RunLook, RunRequest, ScreenEntry, Source, TargetLook, TargetRequest,
+};
 use retap_store::{Error, Result};
 use serde::Serialize;
 
@@ -58,38 +60,78 @@ pub struct Shown {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self { subject, tree, out, tap: taps, wait_for, at, lossless, frames, login, surface } = self;
+        let Self {
+            subject,
+            tree,
+            out,
+            tap: taps,
+            wait_for,
+            at,
+            lossless,
+            frames,
+            login,
+            surface,
+        } = self;
         if at.is_some() || frames || subject.as_deref().is_some_and(look::names_run) {
             if !taps.is_empty() || wait_for.is_some() {
-                return Err(Error::input("CONFIG_INVALID", "--tap and --wait-for act on a live target, not on a run")
-                    .hint("give a target such as a URL, and leave out --at and --frames"));
+                return Err(Error::input(
+                    "CONFIG_INVALID",
+                    "--tap and --wait-for act on a live target, not on a run",
+                )
+                .hint("give a target such as a URL, and leave out --at and --frames"));
             }
             let run = subject.unwrap_or_else(|| "latest".into());
-            return output.show(&look::at_run(context, &RunRequest { run, at, lossless, tree, out, frames })?);
+            return output.show(&look::at_run(
+                context,
+                &RunRequest {
+                    run,
+                    at,
+                    lossless,
+                    tree,
+                    out,
+                    frames,
+                },
+            )?);
         }
         let (options, credentials) = (surface.launch_options(), login.credentials(context)?);
-        let request = TargetRequest { target: subject, options, credentials, taps, wait_for, out };
-        output.show(&Shown { tree, look: look::at_target(context, request).await? })
+        let request = TargetRequest {
+            target: subject,
+            options,
+            credentials,
+            taps,
+            wait_for,
+            out,
+        };
+        output.show(&Shown {
+            tree,
+            look: look::at_target(context, request).await?,
+        })
     }
 }
 
 impl Present for Shown {
     fn present(&self, out: &mut Terminal) {
         let look = &self.look;
-        out.styled(Tone::Strong, &look.screen).plain("  ").styled(Tone::Faint, &look.location).end();
+        out.styled(Tone::Strong, &look.screen)
+            .plain("  ")
+            .styled(Tone::Faint, &look.location)
+            .end();
         if self.tree {
             present_tree(out, &look.elements);
         } else {
             present_controls(out, &look.elements);
         }
         for finding in &look.findings {
-            out.styled(Tone::Warning, format_args!("{}: ", finding.kind)).line(&finding.title);
+            out.styled(Tone::Warning, format_args!("{}: ", finding.kind))
+                .line(&finding.title);
         }
         if !look.still_changing.is_empty() {
-            out.styled(Tone::Warning, "still changing: ").line(look.still_changing.join(", "));
+            out.styled(Tone::Warning, "still changing: ")
+                .line(look.still_changing.join(", "));
         }
         if let Some(failure) = &look.failure {
-            out.styled(Tone::Bad, format_args!("{}: ", failure.code)).lines(&failure.message);
+            out.styled(Tone::Bad, format_args!("{}: ", failure.code))
+                .lines(&failure.message);
         }
         if let Some(path) = &look.screenshot {
             out.styled(Tone::Faint, "screenshot: ").line(path.display());
@@ -103,48 +145,106 @@ impl Present for Shown {
 
 /// Those in view come first.
 fn present_controls(out: &mut Terminal, elements: &[ElementView]) {
-    let mut controls: Vec<_> = elements.iter().filter(|element| element.clickable || element.editable).collect();
+    let mut controls: Vec<_> = elements
+        .iter()
+        .filter(|element| element.clickable || element.editable)
+        .collect();
     controls.sort_by_key(|control| !control.hittable);
     for control in controls.iter().take(MAX_SUMMARISED) {
         out.plain("  ").line(&control.line);
     }
     let (controls, elements) = (controls.len(), elements.len());
-    out.styled(Tone::Faint, format_args!("{controls} controls among {elements} elements; --tree shows them all")).end();
+    out.styled(
+        Tone::Faint,
+        format_args!("{controls} controls among {elements} elements; --tree shows them all"),
+    )
+    .end();
 }
 
 fn present_tree(out: &mut Terminal, elements: &[ElementView]) {
     for element in elements {
-        out.plain("  ".repeat(element.depth + 1)).plain(&element.line);
+        out.plain("  ".repeat(element.depth + 1))
+            .plain(&element.line);
         if !element.id.is_empty() {
             out.styled(Tone::Faint, format_args!(" #{}", element.id));
         }
         let is_out_of_reach = (element.clickable || element.editable) && !element.hittable;
-        out.styled(Tone::Faint, if is_out_of_reach { " (covered or out of view)" } else { "" }).end();
+        out.styled(
+            Tone::Faint,
+            if is_out_of_reach {
+                " (covered or out of view)"
+            } else {
+                ""
+            },
+        )
+        .end();
     }
 }
 
 impl Present for RunLook {
     fn present(&self, out: &mut Terminal) {
         let (tone, ending) = super::runs::ending(self.outcome);
-        out.styled(Tone::Strong, format_args!("run {}", self.run_id)).plain("  ").styled(tone, ending);
+        out.styled(Tone::Strong, format_args!("run {}", self.run_id))
+            .plain("  ")
+            .styled(tone, ending);
         let (screens, seconds) = (self.screens.len(), self.duration_ms as f64 / 1000.0);
-        out.styled(Tone::Faint, format_args!("  {screens} screens in {seconds:.1}s  {}", self.provenance.target)).end();
-        let has_actors = self.screens.windows(2).any(|pair| pair[0].actor != pair[1].actor);
-        let is_listed =
-            |screen: &&ScreenEntry| self.screen.map_or(self.sheets.is_none(), |index| index == screen.index);
+        out.styled(
+            Tone::Faint,
+            format_args!(
+                "  {screens} screens in {seconds:.1}s  {}",
+                self.provenance.target
+            ),
+        )
+        .end();
+        let has_actors = self
+            .screens
+            .windows(2)
+            .any(|pair| pair[0].actor != pair[1].actor);
+        let is_listed = |screen: &&ScreenEntry| {
+            self.screen
+                .map_or(self.sheets.is_none(), |index| index == screen.index)
+        };
         for screen in self.screens.iter().filter(is_listed) {
             out.plain(format_args!("{:>4}", screen.index));
-            out.styled(Tone::Faint, format_args!(" {:>8.3}s  ", screen.at_ms as f64 / 1000.0));
-            out.plain(if has_actors { format!("{}: ", screen.actor) } else { String::new() }).plain(&screen.name);
-            out.styled(Tone::Faint, screen.action.iter().map(|action| format!("  after {action}")).collect::<String>());
-            out.styled(Tone::Warning, if screen.stable { "" } else { "  still changing" }).end();
+            out.styled(
+                Tone::Faint,
+                format_args!(" {:>8.3}s  ", screen.at_ms as f64 / 1000.0),
+            );
+            out.plain(if has_actors {
+                format!("{}: ", screen.actor)
+            } else {
+                String::new()
+            })
+            .plain(&screen.name);
+            out.styled(
+                Tone::Faint,
+                screen
+                    .action
+                    .iter()
+                    .map(|action| format!("  after {action}"))
+                    .collect::<String>(),
+            );
+            out.styled(
+                Tone::Warning,
+                if screen.stable {
+                    ""
+                } else {
+                    "  still changing"
+                },
+            )
+            .end();
         }
         present_tree(out, self.elements.as_deref().unwrap_or_default());
         if let Some(notice) = &self.video_notice {
-            out.styled(Tone::Warning, notice).line("; pictures come from the screenshots");
+            out.styled(Tone::Warning, notice)
+                .line("; pictures come from the screenshots");
         }
         if let Some(path) = &self.screenshot {
-            let kind = if self.source == Some(Source::Video) { "frame: " } else { "screenshot: " };
+            let kind = if self.source == Some(Source::Video) {
+                "frame: "
+            } else {
+                "screenshot: "
+            };
             out.styled(Tone::Faint, kind).line(path.display());
         }
         for path in self.sheets.iter().flatten() {

@@ -25,7 +25,12 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         let DeviceArgs { device, ui_backend } = self.device;
-        let request = ObserveRequest { config: self.config, device, ui_backend, logcat_lines: self.logcat_lines };
+        let request = ObserveRequest {
+            config: self.config,
+            device,
+            ui_backend,
+            logcat_lines: self.logcat_lines,
+        };
         output.show(&journey::observe(context, request).await?)
     }
 }
@@ -33,12 +38,32 @@ impl Args {
 impl Present for Observed {
     fn present(&self, out: &mut Terminal) {
         let screen = &self.report;
-        out.styled(Tone::Strong, format_args!("{}/{}", screen.foreground.package_name, screen.foreground.activity));
-        out.styled(Tone::Faint, format_args!("  on {}, read by {}", screen.device_serial, screen.ui_backend.id)).end();
+        out.styled(
+            Tone::Strong,
+            format_args!(
+                "{}/{}",
+                screen.foreground.package_name, screen.foreground.activity
+            ),
+        );
+        out.styled(
+            Tone::Faint,
+            format_args!(
+                "  on {}, read by {}",
+                screen.device_serial, screen.ui_backend.id
+            ),
+        )
+        .end();
         if screen.activity.is_none() {
-            out.styled(Tone::Warning, format_args!("{} is not in front", screen.package_name)).end();
+            out.styled(
+                Tone::Warning,
+                format_args!("{} is not in front", screen.package_name),
+            )
+            .end();
         }
-        screen.layout.iter().for_each(|root| present_element(out, root, 1));
+        screen
+            .layout
+            .iter()
+            .for_each(|root| present_element(out, root, 1));
         for line in screen.logcat.iter().flatten() {
             out.styled(Tone::Faint, line).end();
         }
@@ -52,7 +77,10 @@ pub(super) fn present_element(out: &mut Terminal, element: &LayoutElement, depth
         ("text", &element.text),
         ("contentDescription", &element.content_description),
     ];
-    let named: Vec<_> = fields.iter().filter_map(|(key, value)| Some(format!("{key}={:?}", value.as_ref()?))).collect();
+    let named: Vec<_> = fields
+        .iter()
+        .filter_map(|(key, value)| Some(format!("{key}={:?}", value.as_ref()?)))
+        .collect();
     let flags = [
         (element.clickable, " clickable"),
         (element.long_clickable, " longClickable"),
@@ -61,8 +89,18 @@ pub(super) fn present_element(out: &mut Terminal, element: &LayoutElement, depth
         (Some(!element.enabled), " disabled"),
     ];
     if !named.is_empty() {
-        let flags: String = flags.into_iter().filter(|flag| flag.0 == Some(true)).map(|flag| flag.1).collect();
-        out.plain("  ".repeat(depth)).plain(named.join(" ")).styled(Tone::Faint, flags).end();
+        let flags: String = flags
+            .into_iter()
+            .filter(|flag| flag.0 == Some(true))
+            .map(|flag| flag.1)
+            .collect();
+        out.plain("  ".repeat(depth))
+            .plain(named.join(" "))
+            .styled(Tone::Faint, flags)
+            .end();
     }
-    element.children.iter().for_each(|child| present_element(out, child, depth + usize::from(!named.is_empty())));
+    element
+        .children
+        .iter()
+        .for_each(|child| present_element(out, child, depth + usize::from(!named.is_empty())));
 }

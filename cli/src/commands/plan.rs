@@ -1,13 +1,17 @@
 use clap::{Subcommand, ValueEnum};
 use retap_engine::Context;
-use retap_replay::config::{self, ActorConfig, Actors, Binding, Provisioning, Session, SetActorRequest};
+use retap_replay::config::{
+    self, ActorConfig, Actors, Binding, Provisioning, Session, SetActorRequest,
+};
 use retap_store::Result;
 
 use crate::output::{Output, Present, Terminal, Tone};
 
 /// Manage what the project's tests rely on
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap plan actor set alice --email-env ALICE_EMAIL --password-env ALICE_PASSWORD")]
+#[command(
+    after_help = "Example:\n  retap plan actor set alice --email-env ALICE_EMAIL --password-env ALICE_PASSWORD"
+)]
 pub struct Args {
     #[command(subcommand)]
     subject: Subject,
@@ -76,7 +80,16 @@ impl Args {
 
 impl ActorVerb {
     fn run(self, context: &Context) -> Result<Actors> {
-        let Self::Set { name, email_env, password_env, role, session, provisioning, replace } = self else {
+        let Self::Set {
+            name,
+            email_env,
+            password_env,
+            role,
+            session,
+            provisioning,
+            replace,
+        } = self
+        else {
             return config::list_actors(context);
         };
         let bindings = [("email", email_env), ("password", password_env)].into_iter();
@@ -92,9 +105,18 @@ impl ActorVerb {
                 ProvisioningWord::Api => Provisioning::Api,
                 ProvisioningWord::Unknown => Provisioning::Unknown,
             },
-            credentials: bindings.filter_map(|(key, env)| Some((key.to_owned(), Binding { env: env? }))).collect(),
+            credentials: bindings
+                .filter_map(|(key, env)| Some((key.to_owned(), Binding { env: env? })))
+                .collect(),
         };
-        config::set_actor(context, SetActorRequest { name, actor, replace })
+        config::set_actor(
+            context,
+            SetActorRequest {
+                name,
+                actor,
+                replace,
+            },
+        )
     }
 }
 
@@ -117,6 +139,7 @@ impl Present for Actors {
             }
             out.end();
         }
-        out.styled(Tone::Faint, format_args!("in {}", self.path.display())).end();
+        out.styled(Tone::Faint, format_args!("in {}", self.path.display()))
+            .end();
     }
 }

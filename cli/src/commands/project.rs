@@ -36,6 +36,10 @@ impl Present for Described {
     fn present(&self, out: &mut Terminal) {
         out.styled(Tone::Strong, &self.identity.package_name).end();
         out.line(format_args!("  launches {}", self.identity.launch_activity));
-        out.styled(Tone::Faint, format_args!("  in {}", self.identity.project_root.display())).end();
+        out.styled(
+            Tone::Faint,
+            format_args!("  in {}", self.identity.project_root.display()),
+        )
+        .end();
     }
 }

@@ -12,8 +12,10 @@ use crate::picker;
 
 /// Record an Android Journey by picking each step from the live screen
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  retap record --name Search --output .taphound/journeys/search.json\n  \
-                        retap record --from latest --output .taphound/journeys/search.json")]
+#[command(
+    after_help = "Examples:\n  retap record --name Search --output .taphound/journeys/search.json\n  \
+                        retap record --from latest --output .taphound/journeys/search.json"
+)]
 pub struct Args {
     /// The Journey's name
     #[arg(long, required_unless_present = "from")]
@@ -34,16 +36,32 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         if let Some(run) = &self.from {
-            return output.show(&journey::save_recording(context, run, self.name.as_deref(), &self.output)?);
+            return output.show(&journey::save_recording(
+                context,
+                run,
+                self.name.as_deref(),
+                &self.output,
+            )?);
         }
         if !io::stdin().is_terminal() {
-            return Err(Error::input("CONFIG_INVALID", "`record` asks for each step, and its input is not a terminal")
-                .hint("run it in a terminal; an agent can use `retap session` instead"));
+            return Err(Error::input(
+                "CONFIG_INVALID",
+                "`record` asks for each step, and its input is not a terminal",
+            )
+            .hint("run it in a terminal; an agent can use `retap session` instead"));
         }
         let DeviceArgs { device, ui_backend } = self.device;
-        let launch = LaunchOptions { device, ui_backend, ..LaunchOptions::default() };
-        let request =
-            RecordRequest { name: self.name.unwrap_or_default(), output: self.output, config: self.config, launch };
+        let launch = LaunchOptions {
+            device,
+            ui_backend,
+            ..LaunchOptions::default()
+        };
+        let request = RecordRequest {
+            name: self.name.unwrap_or_default(),
+            output: self.output,
+            config: self.config,
+            launch,
+        };
         let mut recording = Recording::start(context, request).await?;
         let is_finished = picker::pick_steps(context, &mut recording).await;
         output.show(&recording.end(is_finished).await?)
@@ -54,11 +72,14 @@ impl Present for Recorded {
     fn present(&self, out: &mut Terminal) {
         let steps = counted(self.step_count, "step");
         match &self.journey_path {
-            Some(path) => out.styled(Tone::Good, "saved").line(format_args!(" {steps} to {}", path.display())),
+            Some(path) => out
+                .styled(Tone::Good, "saved")
+                .line(format_args!(" {steps} to {}", path.display())),
             None if self.step_count == 0 => out.line("nothing was saved"),
-            None => {
-                out.line(format_args!("nothing was saved; `retap record --from {}` still has the {steps}", self.run_id))
-            }
+            None => out.line(format_args!(
+                "nothing was saved; `retap record --from {}` still has the {steps}",
+                self.run_id
+            )),
         };
     }
 }

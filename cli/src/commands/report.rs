@@ -23,8 +23,19 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self { run, all_projects, out } = self;
-        output.show(&report::write(context, &Request { run, all_projects, out })?)
+        let Self {
+            run,
+            all_projects,
+            out,
+        } = self;
+        output.show(&report::write(
+            context,
+            &Request {
+                run,
+                all_projects,
+                out,
+            },
+        )?)
     }
 }
 

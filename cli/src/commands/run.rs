@@ -49,7 +49,10 @@ pub struct ScheduleArgs {
 
 impl ScheduleArgs {
     pub fn pace(&self) -> Pace {
-        Pace { jobs: self.jobs.into(), retries: self.retries.into() }
+        Pace {
+            jobs: self.jobs.into(),
+            retries: self.retries.into(),
+        }
     }
 }
 
@@ -72,17 +75,27 @@ fn parse_inputs(text: &str) -> Result<BTreeMap<String, String>, String> {
         serde_json::from_str(text).map_err(|_| r#"write it like '{"product": "Tea"}'"#)?;
     Ok(inputs
         .into_iter()
-        .map(|(name, value)| (name, value.as_str().map_or(value.to_string(), str::to_owned)))
+        .map(|(name, value)| {
+            (
+                name,
+                value.as_str().map_or(value.to_string(), str::to_owned),
+            )
+        })
         .collect())
 }
 
 impl VariableArgs {
     pub fn bindings(self) -> Bindings {
-        let mut bindings =
-            Bindings { variables: self.variables, inputs: self.inputs.unwrap_or_default(), ..Bindings::default() };
+        let mut bindings = Bindings {
+            variables: self.variables,
+            inputs: self.inputs.unwrap_or_default(),
+            ..Bindings::default()
+        };
         for secret in self.secrets {
             let given = parse_variable(&secret).ok();
-            bindings.secrets.push(given.as_ref().map_or(secret, |(name, _)| name.clone()));
+            bindings
+                .secrets
+                .push(given.as_ref().map_or(secret, |(name, _)| name.clone()));
             bindings.variables.extend(given);
         }
         bindings
@@ -134,7 +147,11 @@ pub fn script_lines(out: &mut Terminal, result: &ScriptResult, lists_every_step:
     }
     if let Some((diff, divergence)) = result.diff.as_ref().zip(result.divergence_sentence()) {
         out.plain("  it first differed ").lines(&divergence);
-        out.styled(Tone::Faint, format_args!("  side by side: {}", diff.page.display())).end();
+        out.styled(
+            Tone::Faint,
+            format_args!("  side by side: {}", diff.page.display()),
+        )
+        .end();
     }
     for screenshot in &result.screenshots {
         out.line(format_args!("  screenshot: {}", screenshot.display()));
@@ -142,7 +159,10 @@ pub fn script_lines(out: &mut Terminal, result: &ScriptResult, lists_every_step:
 }
 
 fn tally(results: &[ScriptResult]) -> String {
-    let passed = results.iter().filter(|result| result.verdict.passed()).count();
+    let passed = results
+        .iter()
+        .filter(|result| result.verdict.passed())
+        .count();
     let flaky = match results.iter().filter(|result| result.flaky).count() {
         0 => String::new(),
         flaky => format!(" ({flaky} flaky)"),

@@ -12,7 +12,9 @@ use crate::output::{Output, Present, Terminal, Tone};
 
 /// Turn a finding or a failed run into the shortest Flow that still shows it
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap shrink latest --finding 3fa2c1 --out .retap/flows/cart-crash.yml")]
+#[command(
+    after_help = "Example:\n  retap shrink latest --finding 3fa2c1 --out .retap/flows/cart-crash.yml"
+)]
 pub struct Args {
     /// `latest`, a run id or a prefix of one, or a .retap file
     #[arg(default_value = "latest")]
@@ -48,7 +50,11 @@ impl Args {
             url: self.url,
             email: login.email,
             password: login.password,
-            secrets: self.secrets.iter().map(|secret| named_secret(secret)).collect::<Result<_>>()?,
+            secrets: self
+                .secrets
+                .iter()
+                .map(|secret| named_secret(secret))
+                .collect::<Result<_>>()?,
             timeout: Duration::from_secs(self.timeout),
             launch: self.surface.launch_options(),
         };
@@ -58,16 +64,34 @@ impl Args {
 
 impl Present for Shrunk {
     fn present(&self, out: &mut Terminal) {
-        let summary = format!("Shrunk {} to {}: ", counted(self.steps_before, "step"), self.steps_after);
+        let summary = format!(
+            "Shrunk {} to {}: ",
+            counted(self.steps_before, "step"),
+            self.steps_after
+        );
         out.styled(Tone::Strong, summary).lines(&self.title);
-        self.steps.iter().for_each(|step| _ = out.line(format_args!("  {step}")));
-        let tally = format!("showed in {} of {} replays.", self.confirmed, self.confirmations);
+        self.steps
+            .iter()
+            .for_each(|step| _ = out.line(format_args!("  {step}")));
+        let tally = format!(
+            "showed in {} of {} replays.",
+            self.confirmed, self.confirmations
+        );
         match self.flaky {
-            true => out.styled(Tone::Warning, format_args!("Flaky: it does not show every time, and {tally}")).end(),
+            true => out
+                .styled(
+                    Tone::Warning,
+                    format_args!("Flaky: it does not show every time, and {tally}"),
+                )
+                .end(),
             false => out.line(format_args!("It {tally}")),
         };
         if !self.minimal {
-            out.styled(Tone::Warning, "The time ran out, so a shorter Flow may exist; raise --timeout.").end();
+            out.styled(
+                Tone::Warning,
+                "The time ran out, so a shorter Flow may exist; raise --timeout.",
+            )
+            .end();
         }
         out.line(format_args!("Flow: {}", self.flow.display()));
     }

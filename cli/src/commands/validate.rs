@@ -10,7 +10,9 @@ use crate::output::{Output, Present, Terminal, Tone};
 
 /// Check scripts, with no browser, device or credentials
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap validate --example > flow.yml && retap validate flow.yml")]
+#[command(
+    after_help = "Example:\n  retap validate --example > flow.yml && retap validate flow.yml"
+)]
 pub struct Args {
     /// Files, folders or globs
     #[arg(required_unless_present_any = ["example", "schema"], value_name = "SCRIPT")]
@@ -44,8 +46,16 @@ impl Args {
         if let Some(schema) = self.schema.and_then(|kind| script::schema(&kind)) {
             return output.show(&Schema(schema.to_value()));
         }
-        let bindings = Bindings { platform: self.platform, ..self.variables.bindings() };
-        let request = ValidateRequest { scripts: self.scripts, bindings, compile: self.compile, ..Default::default() };
+        let bindings = Bindings {
+            platform: self.platform,
+            ..self.variables.bindings()
+        };
+        let request = ValidateRequest {
+            scripts: self.scripts,
+            bindings,
+            compile: self.compile,
+            ..Default::default()
+        };
         output.show(&suite::validate(context, request)?)
     }
 }
@@ -75,18 +85,32 @@ impl Present for Validation {
             out.styled(Tone::Good, "valid ").line(config.display());
         }
         for result in &self.results {
-            out.styled(Tone::Good, "valid ").plain(result.script.display());
-            out.styled(Tone::Faint, format_args!("  {}, {}", result.name, counted(result.total, "step"))).end();
+            out.styled(Tone::Good, "valid ")
+                .plain(result.script.display());
+            out.styled(
+                Tone::Faint,
+                format_args!("  {}, {}", result.name, counted(result.total, "step")),
+            )
+            .end();
             for (index, step) in result.steps.iter().enumerate() {
-                let actor = step.actor.as_ref().map(|actor| format!("{actor}: ")).unwrap_or_default();
+                let actor = step
+                    .actor
+                    .as_ref()
+                    .map(|actor| format!("{actor}: "))
+                    .unwrap_or_default();
                 out.plain(format_args!("{index:>5} {actor}{}", step.action));
-                out.styled(Tone::Faint, format_args!("  {}", step.source.as_deref().unwrap_or_default())).end();
+                out.styled(
+                    Tone::Faint,
+                    format_args!("  {}", step.source.as_deref().unwrap_or_default()),
+                )
+                .end();
             }
             for warning in &result.warnings {
                 out.styled(Tone::Warning, "  warning: ").line(warning);
             }
             for need in &result.needs {
-                out.styled(Tone::Faint, format_args!("  before it can run: {need}")).end();
+                out.styled(Tone::Faint, format_args!("  before it can run: {need}"))
+                    .end();
             }
         }
     }

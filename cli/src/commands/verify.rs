@@ -20,7 +20,12 @@ pub struct Args {
     #[arg(long, conflicts_with = "offline")]
     url: Option<String>,
     /// Give a secret that the run typed; without a value, it is read from the environment
-    #[arg(long = "secret", visible_alias = "var", value_name = "NAME[=VALUE]", conflicts_with = "offline")]
+    #[arg(
+        long = "secret",
+        visible_alias = "var",
+        value_name = "NAME[=VALUE]",
+        conflicts_with = "offline"
+    )]
     secrets: Vec<String>,
     /// Replay with no server: network, clock and randomness come from the log
     #[arg(long, conflicts_with_all = ["viewport", "cdp"])]
@@ -50,14 +55,28 @@ impl Args {
         if self.offline {
             let is_attended = std::io::IsTerminal::is_terminal(&std::io::stdin()) && !output.json;
             let watch = self.surface.watch || (self.until.is_some() && is_attended);
-            let request = OfflineRequest { run: self.run, frontend: self.frontend, watch, until: self.until };
+            let request = OfflineRequest {
+                run: self.run,
+                frontend: self.frontend,
+                watch,
+                until: self.until,
+            };
             return output.show(&verify::offline(context, request).await?);
         }
         let login = self.login.bind(context, Default::default())?;
-        let secrets: Vec<_> = self.secrets.iter().map(|secret| named_secret(secret)).collect::<Result<_>>()?;
-        let password = login.password.clone().map(|password| (retap_store::secrets::PASSWORD.to_owned(), password));
-        let journey =
-            self.journey.request(secrets.iter().cloned().chain(password).collect(), self.surface.launch_options());
+        let secrets: Vec<_> = self
+            .secrets
+            .iter()
+            .map(|secret| named_secret(secret))
+            .collect::<Result<_>>()?;
+        let password = login
+            .password
+            .clone()
+            .map(|password| (retap_store::secrets::PASSWORD.to_owned(), password));
+        let journey = self.journey.request(
+            secrets.iter().cloned().chain(password).collect(),
+            self.surface.launch_options(),
+        );
         if let Some(request) = journey {
             return output.show(&retap_replay::journey::verify(context, request).await?);
         }
@@ -75,15 +94,21 @@ impl Args {
 
 pub(super) fn named_secret(text: &str) -> Result<(String, String)> {
     let from_environment = |_| std::env::var(text).map(|value| (text.to_owned(), value));
-    crate::options::parse_variable(text).or_else(from_environment).map_err(|_| {
-        Error::input("SECRET_REQUIRED", format!("the environment has no {text}"))
-            .hint("set it, or write --secret NAME=VALUE")
-    })
+    crate::options::parse_variable(text)
+        .or_else(from_environment)
+        .map_err(|_| {
+            Error::input("SECRET_REQUIRED", format!("the environment has no {text}"))
+                .hint("set it, or write --secret NAME=VALUE")
+        })
 }
 
 impl Present for Verification {
     fn present(&self, out: &mut Terminal) {
-        verdict::headline(out, &self.verdict, &format!("replay of {}", self.verified_run_id));
+        verdict::headline(
+            out,
+            &self.verdict,
+            &format!("replay of {}", self.verified_run_id),
+        );
         verdict::details(out, &self.verdict, false);
         match self.reproduced {
             Some(true) => out.line("  this is the failure that was recorded"),
@@ -94,9 +119,14 @@ impl Present for Verification {
             out.line(format_args!("  stopped after step {step}"));
         }
         let Some(pixels) = &self.pixels else { return };
-        out.plain(format_args!("  {} compared", counted(pixels.screens_compared, "screen")));
+        out.plain(format_args!(
+            "  {} compared",
+            counted(pixels.screens_compared, "screen")
+        ));
         match &pixels.pixels_not_compared {
-            Some(reason) => out.line(format_args!(" by tree; pixels were not compared, since {reason}")),
+            Some(reason) => out.line(format_args!(
+                " by tree; pixels were not compared, since {reason}"
+            )),
             None => out.line(format_args!(
                 ", {} identical to the pixel, {} retaken",
                 pixels.screens_identical,
@@ -110,10 +140,19 @@ impl Present for Verification {
                 difference.name,
                 counted(difference.pixels as usize, "pixel")
             );
-            out.styled(Tone::Warning, what).styled(Tone::Faint, format_args!("  {}", difference.image.display())).end();
+            out.styled(Tone::Warning, what)
+                .styled(
+                    Tone::Faint,
+                    format_args!("  {}", difference.image.display()),
+                )
+                .end();
         }
         if self.verdict.passed() && !pixels.pixel_differences.is_empty() {
-            out.styled(Tone::Faint, "  pixels alone do not fail a replay; the pictures mark them in red").end();
+            out.styled(
+                Tone::Faint,
+                "  pixels alone do not fail a replay; the pictures mark them in red",
+            )
+            .end();
         }
     }
 

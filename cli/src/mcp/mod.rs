@@ -14,9 +14,10 @@ use std::time::Duration;
 use retap_engine::{Context, Progress};
 use retap_store::{Error, IoContext, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse, GetPromptResult,
-    Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, Prompt,
-    PromptArgument, PromptMessage, Role, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
+    GetPromptResult, Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, Prompt, PromptArgument, PromptMessage, Role, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -42,11 +43,23 @@ struct Server {
 pub async fn serve(context: &Context) -> Result<()> {
     let transport = streams::take().while_trying("take over", "stdin and stdout".as_ref())?;
     let cancel = context.cancel.child_token();
-    let context = Context { cancel: cancel.clone(), on_progress: Arc::new(drop), ..context.clone() };
-    let server =
-        Server { context, tools: tools::all().into(), sessions: Sessions::default(), calls: TaskTracker::new() };
+    let context = Context {
+        cancel: cancel.clone(),
+        on_progress: Arc::new(drop),
+        ..context.clone()
+    };
+    let server = Server {
+        context,
+        tools: tools::all().into(),
+        sessions: Sessions::default(),
+        calls: TaskTracker::new(),
+    };
     // A client that leaves before the handshake has started nothing.
-    if let Ok(service) = server.clone().serve_with_ct(transport, cancel.child_token()).await {
+    if let Ok(service) = server
+        .clone()
+        .serve_with_ct(transport, cancel.child_token())
+        .await
+    {
         service.waiting().await.ok();
     }
     cancel.cancel();
@@ -55,14 +68,21 @@ pub async fn serve(context: &Context) -> Result<()> {
         server.calls.wait().await;
         server.sessions.lock().await.host.close(Ok(())).await;
     };
-    tokio::time::timeout(PARTING_PATIENCE, parting).await.map_err(|_| Error::interrupted())
+    tokio::time::timeout(PARTING_PATIENCE, parting)
+        .await
+        .map_err(|_| Error::interrupted())
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_prompts().build())
-            .with_server_info(Implementation::new("retap", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_prompts()
+                .build(),
+        )
+        .with_server_info(Implementation::new("retap", env!("CARGO_PKG_VERSION")))
+        .with_instructions(INSTRUCTIONS)
     }
 
     async fn list_tools(
@@ -70,7 +90,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|tool| (tool.describe)()).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools.iter().map(|tool| (tool.describe)()).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -78,17 +100,36 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         client: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let name = request.name.strip_prefix("retap_").or(request.name.strip_prefix("tapp_"));
-        let tool = self.tools.iter().find(|tool| Some(tool.name) == name).ok_or_else(|| {
-            let known = Vec::from_iter(self.tools.iter().map(|tool| format!("retap_{}", tool.name))).join(", ");
-            ErrorData::invalid_params(format!("there is no tool named {:?}; there are {known}", request.name), None)
-        })?;
+        let name = request
+            .name
+            .strip_prefix("retap_")
+            .or(request.name.strip_prefix("tapp_"));
+        let tool = self
+            .tools
+            .iter()
+            .find(|tool| Some(tool.name) == name)
+            .ok_or_else(|| {
+                let known =
+                    Vec::from_iter(self.tools.iter().map(|tool| format!("retap_{}", tool.name)))
+                        .join(", ");
+                ErrorData::invalid_params(
+                    format!(
+                        "there is no tool named {:?}; there are {known}",
+                        request.name
+                    ),
+                    None,
+                )
+            })?;
         let (sender, mut progress) = mpsc::unbounded_channel();
         let cancel = self.context.cancel.child_token();
         let _cancel_if_dropped = cancel.clone().drop_guard();
         let on_progress = Arc::new(move |progress: Progress| drop(sender.send(progress)));
         let call = Call {
-            context: Context { cancel: cancel.clone(), on_progress, ..self.context.clone() },
+            context: Context {
+                cancel: cancel.clone(),
+                on_progress,
+                ..self.context.clone()
+            },
             sessions: self.sessions.clone(),
             is_for_tapp: request.name.starts_with("tapp_"),
         };
@@ -122,9 +163,14 @@ impl ServerHandler for Server {
     ) -> Result<ListPromptsResult, ErrorData> {
         let arguments = vec![
             PromptArgument::new("goal").with_description("What to check"),
-            PromptArgument::new("target").with_description("A URL, a project directory, an APK, an .app or an app id"),
+            PromptArgument::new("target")
+                .with_description("A URL, a project directory, an APK, an .app or an app id"),
         ];
-        let prompt = Prompt::new(PROMPT, Some("Test an app with retap, and leave a Flow behind"), Some(arguments));
+        let prompt = Prompt::new(
+            PROMPT,
+            Some("Test an app with retap, and leave a Flow behind"),
+            Some(arguments),
+        );
         Ok(ListPromptsResult::with_all_items(vec![prompt]))
     }
 
@@ -134,9 +180,19 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         if request.name != PROMPT {
-            return Err(ErrorData::invalid_params(format!("the only prompt is {PROMPT}"), None));
+            return Err(ErrorData::invalid_params(
+                format!("the only prompt is {PROMPT}"),
+                None,
+            ));
         }
-        let given = |name: &str| request.arguments.as_ref()?.get(name)?.as_str().filter(|value| !value.is_empty());
+        let given = |name: &str| {
+            request
+                .arguments
+                .as_ref()?
+                .get(name)?
+                .as_str()
+                .filter(|value| !value.is_empty())
+        };
         let target = given("target").unwrap_or("this project's app");
         let goal = given("goal").unwrap_or("find out whether its main paths work");
         let text = format!("Test {target} with retap. The goal: {goal}\n\n{INSTRUCTIONS}");

@@ -77,27 +77,56 @@ impl Surface {
     pub fn launch_options(self, call: &Call) -> Result<LaunchOptions> {
         let flags = [
             ("viewport", self.viewport),
-            ("platform", self.platform.map(|platform| platform.to_string())),
+            (
+                "platform",
+                self.platform.map(|platform| platform.to_string()),
+            ),
             ("device", self.device),
             ("simulator", self.simulator),
-            ("launch-env", self.launch_env.map(|variables| serde_json::json!(variables).to_string())),
+            (
+                "launch-env",
+                self.launch_env
+                    .map(|variables| serde_json::json!(variables).to_string()),
+            ),
             ("bundle-id", self.app_bundle_id),
             ("app-id", self.android_app_id),
-            ("apk", self.apk_path.map(|apk| call.path(apk).display().to_string())),
+            (
+                "apk",
+                self.apk_path
+                    .map(|apk| call.path(apk).display().to_string()),
+            ),
         ];
-        let arguments = self.launch_args.into_iter().map(|argument| ("launch-arg", Some(argument)));
-        Ok(LaunchOptions { watch: self.watch, ..launch_options_from(flags.into_iter().chain(arguments))? })
+        let arguments = self
+            .launch_args
+            .into_iter()
+            .map(|argument| ("launch-arg", Some(argument)));
+        Ok(LaunchOptions {
+            watch: self.watch,
+            ..launch_options_from(flags.into_iter().chain(arguments))?
+        })
     }
 }
 
 /// Going through the commands' own flags gives a tool the same checks, and the same defaults from the environment.
-pub fn launch_options_from(flags: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Result<LaunchOptions> {
-    let words = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
-    let matches = SurfaceArgs::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(words);
-    let surface = matches.and_then(|matches| SurfaceArgs::from_arg_matches(&matches)).map_err(|error| {
-        let complaint = error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
-        Error::input("CONFIG_INVALID", complaint).hint(SEE_SCHEMA)
-    })?;
+pub fn launch_options_from(
+    flags: impl IntoIterator<Item = (&'static str, Option<String>)>,
+) -> Result<LaunchOptions> {
+    let words = flags
+        .into_iter()
+        .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
+    let matches = SurfaceArgs::augment_args(clap::Command::new("").no_binary_name(true))
+        .try_get_matches_from(words);
+    let surface = matches
+        .and_then(|matches| SurfaceArgs::from_arg_matches(&matches))
+        .map_err(|error| {
+            let complaint = error
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .replace("error: ", "");
+            Error::input("CONFIG_INVALID", complaint).hint(SEE_SCHEMA)
+        })?;
     Ok(surface.launch_options())
 }
 
@@ -112,8 +141,14 @@ pub struct Budget {
 
 impl Budget {
     pub fn allowance(&self, default_actions: usize) -> Allowance {
-        let timeout = self.timeout.map_or(explore::DEFAULT_TIMEOUT, Duration::from_secs);
-        Allowance { actions: self.max_actions.unwrap_or(default_actions), timeout, ..Allowance::default() }
+        let timeout = self
+            .timeout
+            .map_or(explore::DEFAULT_TIMEOUT, Duration::from_secs);
+        Allowance {
+            actions: self.max_actions.unwrap_or(default_actions),
+            timeout,
+            ..Allowance::default()
+        }
     }
 }
 

@@ -55,7 +55,10 @@ impl Call {
 
     /// A `TARGET`, which may be a path.
     pub fn target(&self, target: Option<String>) -> Option<String> {
-        let as_path = target.as_ref().map(|target| self.path(target)).filter(|path| path.exists());
+        let as_path = target
+            .as_ref()
+            .map(|target| self.path(target))
+            .filter(|path| path.exists());
         as_path.map(|path| path.display().to_string()).or(target)
     }
 
@@ -77,7 +80,11 @@ pub struct Listed {
 
 impl Listed {
     pub fn of<T: Tool>() -> Self {
-        Self { name: T::NAME, describe: describe::<T>, run: run::<T> }
+        Self {
+            name: T::NAME,
+            describe: describe::<T>,
+            run: run::<T>,
+        }
     }
 }
 
@@ -94,9 +101,12 @@ fn run<T: Tool>(mut call: Call, arguments: JsonObject) -> CallToolResult {
         let (parameters, common) = arguments::read::<T>(arguments)?;
         if let Some(dir) = &common.project_dir {
             let project = Project::find(Some(&call.path(dir)))?;
-            call.context.catalogue = Catalogue::at(call.context.catalogue.home().to_owned(), project);
+            call.context.catalogue =
+                Catalogue::at(call.context.catalogue.home().to_owned(), project);
         }
         parameters.call(&call).await?.into_result(&common)
     };
-    tokio::runtime::Handle::current().block_on(attempt).unwrap_or_else(|error| answer::of_error(&error))
+    tokio::runtime::Handle::current()
+        .block_on(attempt)
+        .unwrap_or_else(|error| answer::of_error(&error))
 }

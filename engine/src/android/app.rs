@@ -22,43 +22,74 @@ impl AndroidApp {
     /// An installed app, as `com.example.app` or `com.example.app/.MainActivity`.
     pub fn named(text: &str) -> Result<Self> {
         let parse = || {
-            let (id, activity) = text.split_once('/').map_or((text, None), |(id, activity)| (id, Some(activity)));
+            let (id, activity) = text
+                .split_once('/')
+                .map_or((text, None), |(id, activity)| (id, Some(activity)));
             let id: QualifiedName = id.parse()?;
-            Ok(Self { activity: activity.map(|activity| id.class(activity)).transpose()?, id, apk: None })
+            Ok(Self {
+                activity: activity.map(|activity| id.class(activity)).transpose()?,
+                id,
+                apk: None,
+            })
         };
         parse().map_err(|cause: String| {
-            Error::input("TARGET_INVALID", cause).hint("`adb shell pm list packages` lists the installed apps")
+            Error::input("TARGET_INVALID", cause)
+                .hint("`adb shell pm list packages` lists the installed apps")
         })
     }
 
     pub fn in_apk(apk: &Path) -> Result<Self> {
-        Ok(Self { id: apk::application_id(apk)?, activity: None, apk: Some(apk.to_owned()) })
+        Ok(Self {
+            id: apk::application_id(apk)?,
+            activity: None,
+            apk: Some(apk.to_owned()),
+        })
     }
 
     pub(super) async fn require_on(&self, device: &Device) -> Result<()> {
         if device.has_package(&self.id).await? {
             return Ok(());
         }
-        Err(Error::environment("APP_NOT_INSTALLED", format!("{} is not installed on {}", self.id, device.serial))
-            .hint("install it with `adb install APK` or `retap build`; `look` and `verify` never do"))
+        Err(Error::environment(
+            "APP_NOT_INSTALLED",
+            format!("{} is not installed on {}", self.id, device.serial),
+        )
+        .hint("install it with `adb install APK` or `retap build`; `look` and `verify` never do"))
     }
 
     /// The arguments by which `am start` starts it; `None` if it has no launcher activity.
     pub(super) async fn intent(&self, device: &Device) -> Result<Option<String>> {
-        const AS_THE_LAUNCHER: &str = "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER";
+        const AS_THE_LAUNCHER: &str =
+            "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER";
         if let Some(activity) = &self.activity {
-            return Ok(Some(format!("-n {}", quote(&format!("{}/{activity}", self.id)))));
+            return Ok(Some(format!(
+                "-n {}",
+                quote(&format!("{}/{activity}", self.id))
+            )));
         }
-        let command = format!("cmd package resolve-activity --brief {AS_THE_LAUNCHER} {}", quote(&self.id));
+        let command = format!(
+            "cmd package resolve-activity --brief {AS_THE_LAUNCHER} {}",
+            quote(&self.id)
+        );
         let mut answer = device.shell(&command).await?.text();
         let own = |answer: &str| {
-            let component = answer.lines().map(str::trim).find(|line| line.starts_with(&format!("{}/", self.id)));
+            let component = answer
+                .lines()
+                .map(str::trim)
+                .find(|line| line.starts_with(&format!("{}/", self.id)));
             component.map(|component| format!("{AS_THE_LAUNCHER} -n {}", quote(component)))
         };
         // With several launcher activities, as LeakCanary adds, the answer is the system's chooser.
         if own(&answer).is_none() {
-            answer = device.shell(&command.replacen("resolve-activity", "query-activities", 1)).await?.text();
-            answer = answer.lines().filter(|line| !line.contains("leakcanary")).collect::<Vec<_>>().join("\n");
+            answer = device
+                .shell(&command.replacen("resolve-activity", "query-activities", 1))
+                .await?
+                .text();
+            answer = answer
+                .lines()
+                .filter(|line| !line.contains("leakcanary"))
+                .collect::<Vec<_>>()
+                .join("\n");
         }
         Ok(own(&answer))
     }
@@ -83,9 +114,11 @@ pub(super) fn extras(LaunchArguments { args, env }: &LaunchArguments) -> String 
         let takes_next = |next: &&String| argument.len() == key.len() + 1 && !next.starts_with('-');
         extras += &match key.split_once('=') {
             Some((key, value)) => string(key, value),
-            None => {
-                arguments.next_if(takes_next).map_or(format!(" --ez {} true", quote(key)), |value| string(key, value))
-            }
+            None => arguments
+                .next_if(takes_next)
+                .map_or(format!(" --ez {} true", quote(key)), |value| {
+                    string(key, value)
+                }),
         };
     }
     extras
@@ -94,7 +127,9 @@ pub(super) fn extras(LaunchArguments { args, env }: &LaunchArguments) -> String 
 /// Why `am start` failed, from its output, since older versions exit 0 all the same.
 pub fn start_failure(output: &str) -> Option<&str> {
     let is_complaint = |line: &&str| {
-        line.starts_with("Error:") || line.contains("Exception: ") || line.starts_with("Security exception")
+        line.starts_with("Error:")
+            || line.contains("Exception: ")
+            || line.starts_with("Security exception")
     };
     output.lines().map(str::trim).find(is_complaint)
 }
@@ -106,9 +141,11 @@ mod tests {
     #[test]
     fn launch_arguments_become_quoted_extras() {
         let arguments = ["user=O'Neil", "-locale", "fr", "--demo", "offline"].map(String::from);
-        let expected =
-            r" --es 'A' 'b c' --es 'user' 'O'\''Neil' --es 'locale' 'fr' --ez 'demo' true --ez 'offline' true";
-        let given = LaunchArguments { args: arguments.into(), env: vec![("A".into(), "b c".into())] };
+        let expected = r" --es 'A' 'b c' --es 'user' 'O'\''Neil' --es 'locale' 'fr' --ez 'demo' true --ez 'offline' true";
+        let given = LaunchArguments {
+            args: arguments.into(),
+            env: vec![("A".into(), "b c".into())],
+        };
         assert_eq!(extras(&given), expected);
     }
 }

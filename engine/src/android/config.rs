@@ -113,7 +113,13 @@ impl Config {
 
     /// What holds for an app whose project has no config.
     pub fn assumed(run: Launch) -> Self {
-        Self { version: Version, run, idle: Idle::default(), ui: None, artifacts_dir: default_artifacts() }
+        Self {
+            version: Version,
+            run,
+            idle: Idle::default(),
+            ui: None,
+            artifacts_dir: default_artifacts(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -126,7 +132,9 @@ impl Config {
                 false => error,
             }
         })?;
-        config.app().map_err(|cause| strict::invalid(path, "CONFIG_INVALID", format!("run.activity: {cause}")))?;
+        config.app().map_err(|cause| {
+            strict::invalid(path, "CONFIG_INVALID", format!("run.activity: {cause}"))
+        })?;
         Ok(config)
     }
 
@@ -141,6 +149,10 @@ impl Config {
     }
 
     pub fn app(&self) -> Result<AndroidApp, String> {
-        Ok(AndroidApp { id: self.run.package_name.clone(), activity: Some(self.launch_activity()?), apk: None })
+        Ok(AndroidApp {
+            id: self.run.package_name.clone(),
+            activity: Some(self.launch_activity()?),
+            apk: None,
+        })
     }
 }

@@ -10,20 +10,43 @@ use crate::apps::{self, Recipe};
 
 /// Of the first application module, if its files spell both out.
 pub fn declared_launch(project: &Project) -> Option<(QualifiedName, QualifiedName)> {
-    let (module, application_id) = apps::detect(project).ok()?.into_iter().find_map(|app| match app.recipe {
-        Recipe::Gradle { application_id, .. } => Some((project.dir.join(app.source_path), application_id)),
-        _ => None,
-    })?;
-    let manifest = files::read_text(&module.join("src/main/AndroidManifest.xml"), MAX_FILE_BYTES).ok()?;
+    let (module, application_id) =
+        apps::detect(project)
+            .ok()?
+            .into_iter()
+            .find_map(|app| match app.recipe {
+                Recipe::Gradle { application_id, .. } => {
+                    Some((project.dir.join(app.source_path), application_id))
+                }
+                _ => None,
+            })?;
+    let manifest =
+        files::read_text(&module.join("src/main/AndroidManifest.xml"), MAX_FILE_BYTES).ok()?;
     let (package, activity) = launcher_in(&manifest)?;
     let script = super::gradle::script_of(&module)?;
-    let namespace =
-        regex!(r#"(?m)^[^/*\n]*\bnamespace[ =(]+["']([\w.]+)["']"#).captures(&script).map(|found| found[1].to_owned());
-    let namespace: QualifiedName = namespace.or(package).or(application_id.clone())?.parse().ok()?;
+    let namespace = regex!(r#"(?m)^[^/*\n]*\bnamespace[ =(]+["']([\w.]+)["']"#)
+        .captures(&script)
+        .map(|found| found[1].to_owned());
+    let namespace: QualifiedName = namespace
+        .or(package)
+        .or(application_id.clone())?
+        .parse()
+        .ok()?;
     // An id that the script computes is not known here, and the namespace is no stand-in for it.
-    let id =
-        application_id.map_or((!script.contains("applicationId")).then(|| namespace.clone()), |id| id.parse().ok())?;
-    Some((id, namespace.class(&if activity.contains('.') { activity } else { format!(".{activity}") }).ok()?))
+    let id = application_id.map_or(
+        (!script.contains("applicationId")).then(|| namespace.clone()),
+        |id| id.parse().ok(),
+    )?;
+    Some((
+        id,
+        namespace
+            .class(&if activity.contains('.') {
+                activity
+            } else {
+                format!(".{activity}")
+            })
+            .ok()?,
+    ))
 }
 
 /// A manifest's `package`, and the name of its first enabled launcher activity.
@@ -40,7 +63,10 @@ fn launcher_in(manifest: &str) -> Option<(Option<String>, String)> {
                     activity = value(&tag, "android:name")
                         .filter(|_| value(&tag, "android:enabled").as_deref() != Some("false"));
                 }
-                b"category" if value(&tag, "android:name").as_deref() == Some("android.intent.category.LAUNCHER") => {
+                b"category"
+                    if value(&tag, "android:name").as_deref()
+                        == Some("android.intent.category.LAUNCHER") =>
+                {
                     if let Some(activity) = activity {
                         return Some((package, activity));
                     }

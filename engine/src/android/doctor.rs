@@ -16,21 +16,34 @@ use crate::{Context, process};
 /// Appium publishes both APKs in this npm package.
 const PACKAGE: &str = "appium-uiautomator2-server";
 const VERSION: &str = "10.6.6";
-const SHA512: &str = "Ae7mB19OcLkEBi/U/r9eKnCmCJHV5iNf2/HYYHstuP7iWGCTXj1WXfIC++7fBfGWdSZVDoWc6nJO8miZInE1Wg==";
+const SHA512: &str =
+    "Ae7mB19OcLkEBi/U/r9eKnCmCJHV5iNf2/HYYHstuP7iWGCTXj1WXfIC++7fBfGWdSZVDoWc6nJO8miZInE1Wg==";
 
 /// The checks, and the serial of the device that they ran on.
-pub(crate) async fn checks(context: &Context, request: &DoctorRequest) -> (Vec<Check>, Option<String>) {
+pub(crate) async fn checks(
+    context: &Context,
+    request: &DoctorRequest,
+) -> (Vec<Check>, Option<String>) {
     let config = match &request.config {
         Some(path) => Config::read(&context.project().dir.join(path)).map(Some),
         None => Config::of(context.project()),
     };
-    let backend = config.iter().flatten().find_map(|config| config.ui).unwrap_or_default().backend;
+    let backend = config
+        .iter()
+        .flatten()
+        .find_map(|config| config.ui)
+        .unwrap_or_default()
+        .backend;
     let server = Server::reach().await;
     let cli = which::which("android").map(|_| String::new()).map_err(|_| {
-        Error::environment("ENVIRONMENT_MISSING_TOOL", "Google's `android` CLI is not on PATH")
-            .hint("only the android-cli backend and fallback labels need it")
+        Error::environment(
+            "ENVIRONMENT_MISSING_TOOL",
+            "Google's `android` CLI is not on PATH",
+        )
+        .hint("only the android-cli backend and fallback labels need it")
     });
-    let needed_if = |is_needed: bool, check: Check| if is_needed { check } else { check.optional() };
+    let needed_if =
+        |is_needed: bool, check: Check| if is_needed { check } else { check.optional() };
     let mut checks = vec![
         Check::of("adb", server.clone().map(|server| server.version)),
         needed_if(backend == Backend::AndroidCli, Check::of("android", cli)),
@@ -41,26 +54,39 @@ pub(crate) async fn checks(context: &Context, request: &DoctorRequest) -> (Vec<C
     };
     let Some(Ok(device)) = device else {
         checks.extend(["appium", "app", "permissions"].map(Check::not_run));
-        checks.push(device.map_or(Check::not_run("device"), |it| Check::of("device", it.map(|it| it.serial))));
+        checks.push(device.map_or(Check::not_run("device"), |it| {
+            Check::of("device", it.map(|it| it.serial))
+        }));
         return (checks, None);
     };
     let fast_path = Check::of("appium", fast_path(context, &device, request.install).await);
-    checks.push(needed_if(request.install || backend == Backend::AppiumUiautomator2, fast_path));
-    checks.push(match config.map(|config| config.and_then(|config| config.app().ok())) {
-        Ok(Some(app)) => Check::of("app", app.require_on(&device).await.map(|()| String::new())),
-        Ok(None) => Check::not_run("app"),
-        Err(error) => Check::of("app", Err(error)),
-    });
+    checks.push(needed_if(
+        request.install || backend == Backend::AppiumUiautomator2,
+        fast_path,
+    ));
+    checks.push(
+        match config.map(|config| config.and_then(|config| config.app().ok())) {
+            Ok(Some(app)) => {
+                Check::of("app", app.require_on(&device).await.map(|()| String::new()))
+            }
+            Ok(None) => Check::not_run("app"),
+            Err(error) => Check::of("app", Err(error)),
+        },
+    );
     checks.push(Check::of("permissions", trial_screenshot(&device).await));
     checks.push(Check::of("device", Ok(device.serial.clone())));
     (checks, Some(device.serial))
 }
 
 async fn trial_screenshot(device: &Device) -> Result<String> {
-    device.screenshot().await?.map(|_| String::new()).ok_or_else(|| {
-        Error::environment("DEVICE_UNAVAILABLE", "the device gives no screenshot")
-            .hint("unlock it, and leave any screen that forbids screenshots")
-    })
+    device
+        .screenshot()
+        .await?
+        .map(|_| String::new())
+        .ok_or_else(|| {
+            Error::environment("DEVICE_UNAVAILABLE", "the device gives no screenshot")
+                .hint("unlock it, and leave any screen that forbids screenshots")
+        })
 }
 
 async fn fast_path(context: &Context, device: &Device, install: bool) -> Result<String> {
@@ -70,36 +96,68 @@ async fn fast_path(context: &Context, device: &Device, install: bool) -> Result<
             Some(folder) => PathBuf::from(folder),
             None => download(context, scratch.path()).await?,
         };
-        let files = fs::read_dir(&folder).while_trying("read the folder", &folder)?.flatten().map(|entry| entry.path());
-        for apk in files.filter(|path| path.extension().is_some_and(|extension| extension == "apk")) {
+        let files = fs::read_dir(&folder)
+            .while_trying("read the folder", &folder)?
+            .flatten()
+            .map(|entry| entry.path());
+        for apk in files.filter(|path| path.extension().is_some_and(|extension| extension == "apk"))
+        {
             context.progress(format!("installing {}", apk.display()));
             device.install(&apk).await?;
         }
     }
-    if uiautomator2::is_installed(device).await? || (!install && uiautomator2::appium_answers().await) {
+    if uiautomator2::is_installed(device).await?
+        || (!install && uiautomator2::appium_answers().await)
+    {
         return Ok(String::new());
     }
-    Err(Error::environment("ENVIRONMENT_MISSING_TOOL", "the UiAutomator2 server is not on the device")
-        .hint("for faster reads and Unicode input, run `retap doctor android --install`"))
+    Err(Error::environment(
+        "ENVIRONMENT_MISSING_TOOL",
+        "the UiAutomator2 server is not on the device",
+    )
+    .hint("for faster reads and Unicode input, run `retap doctor android --install`"))
 }
 
 /// Returns the folder that holds the APKs.
 async fn download(context: &Context, folder: &Path) -> Result<PathBuf> {
-    let registry = std::env::var("npm_config_registry").unwrap_or("https://registry.npmjs.org".into());
-    let url = format!("{}/{PACKAGE}/-/{PACKAGE}-{VERSION}.tgz", registry.trim_end_matches('/'));
+    let registry =
+        std::env::var("npm_config_registry").unwrap_or("https://registry.npmjs.org".into());
+    let url = format!(
+        "{}/{PACKAGE}/-/{PACKAGE}-{VERSION}.tgz",
+        registry.trim_end_matches('/')
+    );
     context.progress(format!("downloading {PACKAGE} {VERSION}"));
     let archive = folder.join("server.tgz");
     let mut curl = std::process::Command::new("curl");
-    curl.args(["--fail", "--silent", "--show-error", "--location", "--output"]).arg(&archive).arg(&url);
+    curl.args([
+        "--fail",
+        "--silent",
+        "--show-error",
+        "--location",
+        "--output",
+    ])
+    .arg(&archive)
+    .arg(&url);
     let elsewhere = "set npm_config_registry to a mirror, or RETAP_UIAUTOMATOR2_APKS to a folder that holds both APKs";
-    process::complete(context, "DOWNLOAD_FAILED", curl).await.map_err(|error| error.hint(elsewhere))?;
-    if BASE64_STANDARD.encode(Sha512::digest(fs::read(&archive).while_trying("read", &archive)?)) != SHA512 {
-        return Err(
-            Error::environment("DOWNLOAD_FAILED", format!("{url} is not the file that retap pins")).hint(elsewhere)
-        );
+    process::complete(context, "DOWNLOAD_FAILED", curl)
+        .await
+        .map_err(|error| error.hint(elsewhere))?;
+    if BASE64_STANDARD.encode(Sha512::digest(
+        fs::read(&archive).while_trying("read", &archive)?,
+    )) != SHA512
+    {
+        return Err(Error::environment(
+            "DOWNLOAD_FAILED",
+            format!("{url} is not the file that retap pins"),
+        )
+        .hint(elsewhere));
     }
     let mut tar = std::process::Command::new("tar");
-    tar.arg("-xzf").arg(&archive).arg("-C").arg(folder).arg("package/apks");
+    tar.arg("-xzf")
+        .arg(&archive)
+        .arg("-C")
+        .arg(folder)
+        .arg("package/apks");
     process::complete(context, "DOWNLOAD_FAILED", tar).await?;
     Ok(folder.join("package/apks"))
 }

@@ -21,7 +21,8 @@ static APPLIES_PLUGIN: LazyLock<Regex> = LazyLock::new(|| {
     compiled(&format!("{by_id}|{by_alias}"))
 });
 static NOT_APPLIED: LazyLock<Regex> = LazyLock::new(|| compiled(r"apply\W+false"));
-static APPLICATION_ID: LazyLock<Regex> = LazyLock::new(|| compiled(r#"\bapplicationId[\s=(]+["']([\w.]+)["']"#));
+static APPLICATION_ID: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r#"\bapplicationId[\s=(]+["']([\w.]+)["']"#));
 
 /// The build script of a module, in Kotlin or Groovy.
 pub(super) fn script_of(module: &Path) -> Option<String> {
@@ -31,25 +32,52 @@ pub(super) fn script_of(module: &Path) -> Option<String> {
 
 pub(crate) fn app_in(project: &Path, module: &Path) -> Option<App> {
     let script = script_of(module)?;
-    let code = || script.lines().filter(|line| !line.trim_start().starts_with(['/', '*']));
+    let code = || {
+        script
+            .lines()
+            .filter(|line| !line.trim_start().starts_with(['/', '*']))
+    };
     code().find(|line| APPLIES_PLUGIN.is_match(line) && !NOT_APPLIED.is_match(line))?;
-    let application_id = code().find_map(|line| APPLICATION_ID.captures(line)).map(|found| found[1].to_owned());
+    let application_id = code()
+        .find_map(|line| APPLICATION_ID.captures(line))
+        .map(|found| found[1].to_owned());
 
     let is_root = |folder: &&Path| {
-        ["gradlew", "settings.gradle", "settings.gradle.kts"].iter().any(|it| folder.join(it).is_file())
+        ["gradlew", "settings.gradle", "settings.gradle.kts"]
+            .iter()
+            .any(|it| folder.join(it).is_file())
     };
-    let root = module.ancestors().take_while(|folder| folder.starts_with(project)).find(is_root).unwrap_or(module);
-    let path: String = module.strip_prefix(root).ok()?.iter().map(|part| format!(":{}", part.display())).collect();
-    let recipe =
-        Recipe::Gradle { root: relative(project, root), task: format!("{path}:assembleDebug"), application_id };
-    Some(App::new(module.file_name()?.display().to_string(), relative(project, module), recipe))
+    let root = module
+        .ancestors()
+        .take_while(|folder| folder.starts_with(project))
+        .find(is_root)
+        .unwrap_or(module);
+    let path: String = module
+        .strip_prefix(root)
+        .ok()?
+        .iter()
+        .map(|part| format!(":{}", part.display()))
+        .collect();
+    let recipe = Recipe::Gradle {
+        root: relative(project, root),
+        task: format!("{path}:assembleDebug"),
+        application_id,
+    };
+    Some(App::new(
+        module.file_name()?.display().to_string(),
+        relative(project, module),
+        recipe,
+    ))
 }
 
 /// The project's own wrapper if it has one. It goes through `sh`, since checkouts often lose its mode.
 pub(crate) fn command(root: &Path, task: &str) -> Command {
     let has_wrapper = root.join("gradlew").is_file();
     let mut command = Command::new(if has_wrapper { "sh" } else { "gradle" });
-    command.args(has_wrapper.then_some("./gradlew")).args([task, "--console=plain"]).current_dir(root);
+    command
+        .args(has_wrapper.then_some("./gradlew"))
+        .args([task, "--console=plain"])
+        .current_dir(root);
     command
 }
 
@@ -68,23 +96,47 @@ pub(crate) fn built_apk(module: &Path, variant: &str) -> Result<PathBuf> {
         #[serde(default)]
         filters: Vec<serde::de::IgnoredAny>,
     }
-    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let inside = |folder: &Path| {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
     let outputs = module.join("build/outputs/apk");
-    let mut folders: Vec<PathBuf> =
-        inside(&outputs).flat_map(|folder| inside(&folder).chain([folder.clone()])).collect();
+    let mut folders: Vec<PathBuf> = inside(&outputs)
+        .flat_map(|folder| inside(&folder).chain([folder.clone()]))
+        .collect();
     folders.sort();
     let variant = variant.to_lowercase();
     let noted = |folder: &PathBuf| {
-        let notes = files::read_text(&folder.join("output-metadata.json"), MAX_SCRIPT_BYTES).ok()?;
-        let Notes { variant_name, elements } = serde_json::from_str(&notes).ok()?;
+        let notes =
+            files::read_text(&folder.join("output-metadata.json"), MAX_SCRIPT_BYTES).ok()?;
+        let Notes {
+            variant_name,
+            elements,
+        } = serde_json::from_str(&notes).ok()?;
         let name = variant_name.to_lowercase();
         let universal = elements.iter().min_by_key(|output| output.filters.len())?;
-        (name.ends_with(&variant) && !name.contains("androidtest")).then(|| folder.join(&universal.output_file))
+        (name.ends_with(&variant) && !name.contains("androidtest"))
+            .then(|| folder.join(&universal.output_file))
     };
-    let by_name =
-        || folders.iter().find(|path| path.to_string_lossy().to_lowercase().ends_with(&format!("{variant}.apk")));
-    folders.iter().find_map(noted).or_else(|| by_name().cloned()).ok_or_else(|| {
-        Error::environment("BUILD_FAILED", format!("Gradle left no {variant} APK in {}", outputs.display()))
+    let by_name = || {
+        folders.iter().find(|path| {
+            path.to_string_lossy()
+                .to_lowercase()
+                .ends_with(&format!("{variant}.apk"))
+        })
+    };
+    folders
+        .iter()
+        .find_map(noted)
+        .or_else(|| by_name().cloned())
+        .ok_or_else(|| {
+            Error::environment(
+                "BUILD_FAILED",
+                format!("Gradle left no {variant} APK in {}", outputs.display()),
+            )
             .hint("name the APK itself as the target")
-    })
+        })
 }

@@ -26,7 +26,10 @@ impl Idle {
 }
 
 pub(super) fn frame_sample(frames: u64) -> IdleSample {
-    IdleSample { busy: Vec::new(), fingerprint: Some(Hash::of(&frames.to_le_bytes())) }
+    IdleSample {
+        busy: Vec::new(),
+        fingerprint: Some(Hash::of(&frames.to_le_bytes())),
+    }
 }
 
 /// The layout that samples have shown since some moment, and the frame count that still counts towards it.
@@ -37,16 +40,24 @@ impl LayoutSampler {
     /// `frames` is given by `hybrid`, for which a fade or a ripple over an unchanged layout is a change too.
     pub fn sample(&mut self, tree: &Tree, frames: Option<u64>, now: Instant) -> IdleSample {
         let layout = Hash::of(&serde_json::to_vec(tree).unwrap_or_default());
-        let has_cursor = tree.elements.iter().any(|element| element.focused && element.editable);
+        let has_cursor = tree
+            .elements
+            .iter()
+            .any(|element| element.focused && element.editable);
         let (since, frames) = match self.0 {
-            Some((known, since, counted)) if known == layout && (has_cursor || now > since + LONGEST_TRANSITION) => {
+            Some((known, since, counted))
+                if known == layout && (has_cursor || now > since + LONGEST_TRANSITION) =>
+            {
                 (since, counted)
             }
             Some((known, since, _)) if known == layout => (since, frames),
             _ => (now, frames),
         };
         self.0 = Some((layout, since, frames));
-        IdleSample { busy: Vec::new(), fingerprint: Some(Hash::of(format!("{layout} {frames:?}").as_bytes())) }
+        IdleSample {
+            busy: Vec::new(),
+            fingerprint: Some(Hash::of(format!("{layout} {frames:?}").as_bytes())),
+        }
     }
 }
 
@@ -60,12 +71,25 @@ mod tests {
     fn frames_count_as_change_during_a_transition_but_not_for_a_spinner_or_a_cursor() {
         let changes = |tree: Tree| {
             let (mut sampler, start) = (LayoutSampler::default(), Instant::now());
-            let samples =
-                [0, 200, 900, 1100, 1300].map(|ms| sampler.sample(&tree, Some(ms), start + Duration::from_millis(ms)));
-            samples.windows(2).map(|pair| pair[0] != pair[1]).collect::<Vec<_>>()
+            let samples = [0, 200, 900, 1100, 1300]
+                .map(|ms| sampler.sample(&tree, Some(ms), start + Duration::from_millis(ms)));
+            samples
+                .windows(2)
+                .map(|pair| pair[0] != pair[1])
+                .collect::<Vec<_>>()
         };
         assert_eq!(changes(Tree::default()), [true, true, false, false]);
-        let field = Element { focused: true, editable: true, ..Element::default() };
-        assert_eq!(changes(Tree { elements: vec![field], ..Tree::default() }), [false; 4]);
+        let field = Element {
+            focused: true,
+            editable: true,
+            ..Element::default()
+        };
+        assert_eq!(
+            changes(Tree {
+                elements: vec![field],
+                ..Tree::default()
+            }),
+            [false; 4]
+        );
     }
 }

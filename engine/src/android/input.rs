@@ -21,19 +21,30 @@ pub(super) fn tap(point: Point) -> String {
 }
 
 pub(super) fn swipe(from: Point, to: Point, duration_ms: u64) -> String {
-    format!("input swipe {} {} {} {} {duration_ms}", from.x, from.y, to.x, to.y)
+    format!(
+        "input swipe {} {} {} {} {duration_ms}",
+        from.x, from.y, to.x, to.y
+    )
 }
 
 /// Keeps clear of the edges, where a swipe means "back" or opens the notifications.
 pub(super) fn scroll(area: Rect, direction: Direction) -> String {
-    let (from, to) = retap_store::Stroke { direction, distance: 0.6, duration_ms: SCROLL_MS }.ends(area);
+    let (from, to) = retap_store::Stroke {
+        direction,
+        distance: 0.6,
+        duration_ms: SCROLL_MS,
+    }
+    .ends(area);
     swipe(from, to, SCROLL_MS)
 }
 
 /// Empties the focused field of that many characters, wherever the cursor is.
 pub(super) fn erase(characters: usize) -> Vec<String> {
     let backward_then_forward = [vec!["67"; characters], vec!["112"; characters]].concat();
-    backward_then_forward.chunks(MAX_BATCH).map(|keys| format!("input keyevent {}", keys.join(" "))).collect()
+    backward_then_forward
+        .chunks(MAX_BATCH)
+        .map(|keys| format!("input keyevent {}", keys.join(" ")))
+        .collect()
 }
 
 pub(super) fn typing(text: &str) -> Vec<Typing> {
@@ -46,12 +57,15 @@ pub(super) fn typing(text: &str) -> Vec<Typing> {
             false => words.split_at(words.trim_end_matches("\\n").len()),
         };
         parts.extend((!unicode.is_empty()).then(|| Typing::Unicode(unicode.to_owned())));
-        parts.extend(batches(ascii).map(|batch| Typing::Command(format!("input text {}", quote(batch)))));
         parts.extend(
-            line[words.len()..]
-                .chars()
-                .map(|end| Typing::Command(format!("input keyevent {}", if end == '\n' { 66 } else { 61 }))),
+            batches(ascii).map(|batch| Typing::Command(format!("input text {}", quote(batch)))),
         );
+        parts.extend(line[words.len()..].chars().map(|end| {
+            Typing::Command(format!(
+                "input keyevent {}",
+                if end == '\n' { 66 } else { 61 }
+            ))
+        }));
     }
     parts
 }
@@ -59,7 +73,10 @@ pub(super) fn typing(text: &str) -> Vec<Typing> {
 /// `input text` turns `%s` into a space, so no batch holds both characters.
 fn batches(mut ascii: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let length = ascii.find("%s").map_or(ascii.len(), |at| at + 1).min(MAX_BATCH);
+        let length = ascii
+            .find("%s")
+            .map_or(ascii.len(), |at| at + 1)
+            .min(MAX_BATCH);
         let (batch, rest) = ascii.split_at(length);
         ascii = rest;
         (!batch.is_empty()).then_some(batch)
@@ -69,12 +86,25 @@ fn batches(mut ascii: &str) -> impl Iterator<Item = &str> {
 /// A key by its name on the web, such as `Enter` or `Control+a`, or by Android's `KEYCODE_` name.
 pub(super) fn key(name: &str) -> Option<String> {
     let codes: Vec<String> = name.split('+').map(key_code).collect::<Option<_>>()?;
-    Some(format!("input {} {}", if codes.len() == 1 { "keyevent" } else { "keycombination" }, codes.join(" ")))
+    Some(format!(
+        "input {} {}",
+        if codes.len() == 1 {
+            "keyevent"
+        } else {
+            "keycombination"
+        },
+        codes.join(" ")
+    ))
 }
 
 fn key_code(name: &str) -> Option<String> {
     let name = name.to_ascii_uppercase();
-    let is_word = |word: &str| !word.is_empty() && word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word
+                .chars()
+                .all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
     let code = match name.as_str() {
         "ENTER" | "TAB" | "ESCAPE" | "SPACE" | "BACK" | "MENU" | "SEARCH" => &name,
         "RETURN" => "ENTER",
@@ -94,7 +124,9 @@ fn key_code(name: &str) -> Option<String> {
         "ALT" => "ALT_LEFT",
         "META" => "META_LEFT",
         single if single.len() == 1 && is_word(single) => single,
-        other => other.strip_prefix("KEYCODE_").filter(|code| is_word(code))?,
+        other => other
+            .strip_prefix("KEYCODE_")
+            .filter(|code| is_word(code))?,
     };
     Some(format!("KEYCODE_{code}"))
 }
@@ -106,17 +138,37 @@ mod tests {
     #[test]
     fn text_is_split_where_input_would_misread_it() {
         let command = |text: &str| Typing::Command(text.into());
-        let expected = [r"input text 'it'\''s 5%'", "input text 'sure'", "input keyevent 66", "input text 'ok'"];
+        let expected = [
+            r"input text 'it'\''s 5%'",
+            "input text 'sure'",
+            "input keyevent 66",
+            "input text 'ok'",
+        ];
         assert_eq!(typing("it's 5%sure\r\nok"), expected.map(command));
-        assert_eq!(typing("café au lait"), [Typing::Unicode("café au lait".into())]);
-        assert_eq!(typing(r"é\n"), [Typing::Unicode("é".into()), command(r"input text '\n'")]);
+        assert_eq!(
+            typing("café au lait"),
+            [Typing::Unicode("café au lait".into())]
+        );
+        assert_eq!(
+            typing(r"é\n"),
+            [Typing::Unicode("é".into()), command(r"input text '\n'")]
+        );
         assert_eq!(typing(&"x".repeat(MAX_BATCH + 1)).len(), 2);
     }
 
     #[test]
     fn only_the_name_of_a_key_reaches_the_shell() {
-        assert_eq!(key("Control+a").as_deref(), Some("input keycombination KEYCODE_CTRL_LEFT KEYCODE_A"));
-        assert_eq!(key("KEYCODE_VOLUME_UP").as_deref(), Some("input keyevent KEYCODE_VOLUME_UP"));
-        assert_eq!([key("KEYCODE_A; id"), key(";"), key("")], [None, None, None]);
+        assert_eq!(
+            key("Control+a").as_deref(),
+            Some("input keycombination KEYCODE_CTRL_LEFT KEYCODE_A")
+        );
+        assert_eq!(
+            key("KEYCODE_VOLUME_UP").as_deref(),
+            Some("input keyevent KEYCODE_VOLUME_UP")
+        );
+        assert_eq!(
+            [key("KEYCODE_A; id"), key(";"), key("")],
+            [None, None, None]
+        );
     }
 }

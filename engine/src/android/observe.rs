@@ -31,9 +31,20 @@ pub async fn glance(
     let (reading, duration) = (reader.read().await, began.elapsed());
     reader.close().await;
     let logcat = match logcat_lines {
-        Some(count) => Some(device.shell(&format!("logcat -d -v threadtime -t {count}")).await?.text()),
+        Some(count) => Some(
+            device
+                .shell(&format!("logcat -d -v threadtime -t {count}"))
+                .await?
+                .text(),
+        ),
         None => None,
     };
     let logcat = logcat.map(|text| text.lines().map(str::to_owned).collect());
-    Ok(Glance { serial: device.serial, ui_backend: reader.descriptor(), tree: reading?.tree, duration, logcat })
+    Ok(Glance {
+        serial: device.serial,
+        ui_backend: reader.descriptor(),
+        tree: reading?.tree,
+        duration,
+        logcat,
+    })
 }

@@ -32,7 +32,9 @@ impl Status {
     pub fn parse(output: &str, package: &str) -> Self {
         let process = |line: &str| {
             let (pid, name) = line.trim().split_once(' ')?;
-            pid.parse().ok().filter(|_| is_process_of(name.trim(), package))
+            pid.parse()
+                .ok()
+                .filter(|_| is_process_of(name.trim(), package))
         };
         Self {
             location: foreground(output).unwrap_or_default(),
@@ -55,13 +57,24 @@ pub(super) fn is_process_of(process: &str, package: &str) -> bool {
 pub fn foreground(dumpsys: &str) -> Option<String> {
     let resumed = regex!(r" (?:m|top)?ResumedActivity[:=].*? u[0-9]+ ([^ /]+)/([^ }]+)");
     let focused = regex!(r"mFocusedApp=.*? u[0-9]+ ([^ /]+)/([^ }]+)");
-    let (_, [package, class]) = resumed.captures(dumpsys).or_else(|| focused.captures(dumpsys))?.extract();
-    Some(format!("{package}/{}{class}", if class.starts_with('.') { package } else { "" }))
+    let (_, [package, class]) = resumed
+        .captures(dumpsys)
+        .or_else(|| focused.captures(dumpsys))?
+        .extract();
+    Some(format!(
+        "{package}/{}{class}",
+        if class.starts_with('.') { package } else { "" }
+    ))
 }
 
 /// Each process, and on some versions each window, has a counter of its own.
 pub fn frames_rendered(gfxinfo: &str) -> Option<u64> {
-    let counters = gfxinfo.lines().filter_map(|line| line.trim().strip_prefix("Total frames rendered: ")?.parse().ok());
+    let counters = gfxinfo.lines().filter_map(|line| {
+        line.trim()
+            .strip_prefix("Total frames rendered: ")?
+            .parse()
+            .ok()
+    });
     counters.reduce(u64::wrapping_add)
 }
 
@@ -75,20 +88,31 @@ pub fn is_keyboard_shown(dumpsys: &str) -> bool {
 
 /// Where the keyboard's window begins to take touches. Android 9 and earlier do not say.
 pub fn keyboard_top(dumpsys: &str) -> Option<i32> {
-    regex!(r"(?-u)touchable region=SkRegion\(\(-?\d+,(\d+),").captures(dumpsys)?[1].parse().ok()
+    regex!(r"(?-u)touchable region=SkRegion\(\(-?\d+,(\d+),").captures(dumpsys)?[1]
+        .parse()
+        .ok()
 }
 
 /// The display in its natural orientation. An override, which `wm size` prints last, wins.
 pub(super) fn display_size(wm_size: &str) -> Option<Size> {
-    let (_, [width, height]) = regex!(r"(?-u)size: (\d+)x(\d+)").captures_iter(wm_size).last()?.extract();
-    Some(Size { width: width.parse().ok()?, height: height.parse().ok()? })
+    let (_, [width, height]) = regex!(r"(?-u)size: (\d+)x(\d+)")
+        .captures_iter(wm_size)
+        .last()?
+        .extract();
+    Some(Size {
+        width: width.parse().ok()?,
+        height: height.parse().ok()?,
+    })
 }
 
-pub(super) const ROTATION_COMMAND: &str = "dumpsys input | grep -E 'SurfaceOrientation|Viewport INTERNAL'";
+pub(super) const ROTATION_COMMAND: &str =
+    "dumpsys input | grep -E 'SurfaceOrientation|Viewport INTERNAL'";
 
 pub(super) fn quarter_turns(dumpsys: &str) -> u8 {
     let found = regex!(r"(?i-u)orientation[=:] *(?:rotation_?)?(\d+)").captures(dumpsys);
-    let turn = found.and_then(|found| found[1].parse::<u16>().ok()).unwrap_or(0);
+    let turn = found
+        .and_then(|found| found[1].parse::<u16>().ok())
+        .unwrap_or(0);
     (if turn >= 90 { turn / 90 } else { turn } % 4) as u8
 }
 
@@ -100,16 +124,34 @@ mod tests {
     fn a_status_names_the_activity_in_front_and_only_the_apps_own_processes() {
         let output = "  topResumedActivity=ActivityRecord{1a u0 a.b/.Main$Tab} t12}\n  71 a.b\n  72 a.b:sync\n  73 a.b.other\n\
                       Total frames rendered: 40\nTotal frames rendered: 2\n";
-        let expected = Status { location: "a.b/a.b.Main$Tab".into(), processes: vec![71, 72], frames: Some(42) };
+        let expected = Status {
+            location: "a.b/a.b.Main$Tab".into(),
+            processes: vec![71, 72],
+            frames: Some(42),
+        };
         assert_eq!(Status::parse(output, "a.b"), expected);
-        assert_eq!(Status::parse("  mResumedActivity: null\nNo process found for: a.b", "a.b"), Status::default());
+        assert_eq!(
+            Status::parse("  mResumedActivity: null\nNo process found for: a.b", "a.b"),
+            Status::default()
+        );
     }
 
     #[test]
     fn an_overridden_size_and_each_spelling_of_a_rotation_are_read() {
         let size = display_size("Physical size: 1440x3120\nOverride size: 1080x2340\n");
-        assert_eq!(size, Some(Size { width: 1080, height: 2340 }));
-        let turns = ["SurfaceOrientation: 1", "port=0, orientation=3, logicalFrame", "orientation=ROTATION_180", ""];
+        assert_eq!(
+            size,
+            Some(Size {
+                width: 1080,
+                height: 2340
+            })
+        );
+        let turns = [
+            "SurfaceOrientation: 1",
+            "port=0, orientation=3, logicalFrame",
+            "orientation=ROTATION_180",
+            "",
+        ];
         assert_eq!(turns.map(quarter_turns), [1, 3, 2, 0]);
     }
 }

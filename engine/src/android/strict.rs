@@ -21,11 +21,14 @@ pub fn read<T: DeserializeOwned>(path: &Path, code: &'static str) -> Result<T> {
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let mut json = serde_json::Deserializer::from_str(text);
     let value = serde_path_to_error::deserialize(&mut json).map_err(|error| error.to_string())?;
-    json.end().map(|()| value).map_err(|error| error.to_string())
+    json.end()
+        .map(|()| value)
+        .map_err(|error| error.to_string())
 }
 
 pub fn invalid(path: &Path, code: &'static str, cause: impl fmt::Display) -> Error {
-    Error::input(code, format!("{}: {cause}", path.display())).hint("docs/journeys.md describes the format")
+    Error::input(code, format!("{}: {cause}", path.display()))
+        .hint("docs/journeys.md describes the format")
 }
 
 /// The `version` of a format that has only one.
@@ -37,7 +40,11 @@ impl<const NUMBER: u32> TryFrom<u32> for Version<NUMBER> {
     type Error = String;
 
     fn try_from(found: u32) -> Result<Self, String> {
-        if found == NUMBER { Ok(Self) } else { Err(format!("the version must be {NUMBER}, not {found}")) }
+        if found == NUMBER {
+            Ok(Self)
+        } else {
+            Err(format!("the version must be {NUMBER}, not {found}"))
+        }
     }
 }
 
@@ -48,7 +55,9 @@ impl<const NUMBER: u32> From<Version<NUMBER>> for u32 {
 }
 
 /// A package or a class: two or more Java identifiers joined by dots.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct QualifiedName(String);
 
@@ -66,11 +75,17 @@ impl std::str::FromStr for QualifiedName {
     fn from_str(text: &str) -> Result<Self, String> {
         let is_identifier = |segment: &str| {
             segment.starts_with(|first: char| !first.is_ascii_digit())
-                && segment.chars().all(|it| it.is_ascii_alphanumeric() || "_$".contains(it))
+                && segment
+                    .chars()
+                    .all(|it| it.is_ascii_alphanumeric() || "_$".contains(it))
         };
         match text.trim() {
-            name if name.contains('.') && name.split('.').all(is_identifier) => Ok(Self(name.to_owned())),
-            _ => Err(format!("{text:?} is not a whole name such as com.example.app")),
+            name if name.contains('.') && name.split('.').all(is_identifier) => {
+                Ok(Self(name.to_owned()))
+            }
+            _ => Err(format!(
+                "{text:?} is not a whole name such as com.example.app"
+            )),
         }
     }
 }
@@ -78,7 +93,11 @@ impl std::str::FromStr for QualifiedName {
 impl QualifiedName {
     /// A class of this package, from its whole name or one that starts with a dot.
     pub fn class(&self, name: &str) -> Result<Self, String> {
-        if name.starts_with('.') { format!("{self}{name}").parse() } else { name.parse() }
+        if name.starts_with('.') {
+            format!("{self}{name}").parse()
+        } else {
+            name.parse()
+        }
     }
 }
 

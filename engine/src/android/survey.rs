@@ -27,7 +27,16 @@ pub async fn survey(serial: &str, package: &str) -> Result<Survey> {
         quote(package),
         status::ROTATION_COMMAND
     );
-    Ok(Survey::parse(&Server::reach().await?.device(Some(serial)).await?.shell(&command).await?.text(), package))
+    Ok(Survey::parse(
+        &Server::reach()
+            .await?
+            .device(Some(serial))
+            .await?
+            .shell(&command)
+            .await?
+            .text(),
+        package,
+    ))
 }
 
 impl Survey {
@@ -35,13 +44,23 @@ impl Survey {
         let mut sections = output.split("Window #");
         let head = sections.next().unwrap_or_default();
         let windows: Vec<_> = sections.collect();
-        let main_process =
-            |line: &str| line.trim().split_once(' ').filter(|(_, name)| name.trim() == package)?.0.parse().ok();
+        let main_process = |line: &str| {
+            line.trim()
+                .split_once(' ')
+                .filter(|(_, name)| name.trim() == package)?
+                .0
+                .parse()
+                .ok()
+        };
         Self {
             pid: head.lines().find_map(main_process),
             quarter_turns: status::quarter_turns(head),
-            unread_popups: (!windows.is_empty())
-                .then(|| windows.iter().filter_map(|it| unread_popup(it, package)).collect()),
+            unread_popups: (!windows.is_empty()).then(|| {
+                windows
+                    .iter()
+                    .filter_map(|it| unread_popup(it, package))
+                    .collect()
+            }),
         }
     }
 }
@@ -53,16 +72,26 @@ fn unread_popup(window: &str, package: &str) -> Option<String> {
         Some(hex) => u32::from_str_radix(hex, 16).is_ok_and(|flags| flags & bit != 0),
         None => flags.split(' ').any(|flag| flag == name),
     };
-    let is_handle = regex!(r"Requested w=([0-9]+) h=([0-9]+)").captures(window).is_some_and(|size| {
-        size.extract::<2>().1.iter().all(|side| side.parse().is_ok_and(|side: u32| side <= MAX_HANDLE_SIDE))
-    });
+    let is_handle = regex!(r"Requested w=([0-9]+) h=([0-9]+)")
+        .captures(window)
+        .is_some_and(|size| {
+            size.extract::<2>()
+                .1
+                .iter()
+                .all(|side| side.parse().is_ok_and(|side: u32| side <= MAX_HANDLE_SIDE))
+        });
     let is_unread = window.contains(&format!(" package={package} "))
         && window.contains("isOnScreen=true")
         && regex!(r" ty=(APPLICATION_(SUB_|ABOVE_SUB_)?PANEL|100[025]) ").is_match(window)
         && has("NOT_FOCUSABLE", 0x8)
         && !has("NOT_TOUCHABLE", 0x10)
         && !is_handle;
-    Some(regex!(r" u[0-9]+ (.*)\}:").captures(window).filter(|_| is_unread)?[1].to_owned())
+    Some(
+        regex!(r" u[0-9]+ (.*)\}:")
+            .captures(window)
+            .filter(|_| is_unread)?[1]
+            .to_owned(),
+    )
 }
 
 #[cfg(test)]
@@ -80,16 +109,27 @@ mod tests {
             assert_eq!(survey.pid, Some(71));
             survey.unread_popups.unwrap()
         };
-        assert_eq!(popups("a.b", "APPLICATION_PANEL", "NOT_FOCUSABLE SPLIT_TOUCH", 900), ["PopupWindow:3f"]);
+        assert_eq!(
+            popups("a.b", "APPLICATION_PANEL", "NOT_FOCUSABLE SPLIT_TOUCH", 900),
+            ["PopupWindow:3f"]
+        );
         assert_eq!(popups("a.b", "1002", "#1860008", 900), ["PopupWindow:3f"]);
         for (package, kind, flags, width) in [
             ("a.bc", "APPLICATION_PANEL", "NOT_FOCUSABLE", 900),
             ("a.b", "TOAST", "NOT_FOCUSABLE", 900),
             ("a.b", "APPLICATION_PANEL", "WATCH_OUTSIDE_TOUCH", 900),
-            ("a.b", "APPLICATION_PANEL", "NOT_FOCUSABLE NOT_TOUCHABLE", 900),
+            (
+                "a.b",
+                "APPLICATION_PANEL",
+                "NOT_FOCUSABLE NOT_TOUCHABLE",
+                900,
+            ),
             ("a.b", "APPLICATION_SUB_PANEL", "NOT_FOCUSABLE", 60),
         ] {
-            assert!(popups(package, kind, flags, width).is_empty(), "{package} {kind} {flags} {width}");
+            assert!(
+                popups(package, kind, flags, width).is_empty(),
+                "{package} {kind} {flags} {width}"
+            );
         }
         assert_eq!(Survey::parse("", "a.b"), Survey::default());
     }

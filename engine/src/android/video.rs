@@ -22,23 +22,33 @@ const START_CODE: [u8; 3] = [0, 0, 1];
 /// ends it at once, which leaves the video to the screenshots.
 pub(super) fn record(device: Device, viewport: Size, feed: Feed) -> AbortOnDropHandle<()> {
     let longest = viewport.width.max(viewport.height).max(MAX_SIDE);
-    let side = |side: u32| (u64::from(side) * u64::from(MAX_SIDE) / u64::from(longest) / 8 * 8).max(8);
+    let side =
+        |side: u32| (u64::from(side) * u64::from(MAX_SIDE) / u64::from(longest) / 8 * 8).max(8);
     let size = format!("{}x{}", side(viewport.width), side(viewport.height));
     let command = format!("screenrecord --output-format=h264 --bit-rate 3000000 --size {size} -");
-    AbortOnDropHandle::new(tokio::spawn(async move { while stream_once(&device, &command, &feed).await > 0 {} }))
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        while stream_once(&device, &command, &feed).await > 0 {}
+    }))
 }
 
 /// Returns how many pictures came.
 async fn stream_once(device: &Device, command: &str, feed: &Feed) -> usize {
-    let Ok(mut stream) = device.stream(command).await else { return 0 };
+    let Ok(mut stream) = device.stream(command).await else {
+        return 0;
+    };
     let (mut cutter, mut chunk, mut count) = (Cutter::default(), vec![0; 64 << 10], 0);
     loop {
         let (pictures, has_ended) = match timeout(SILENCE, stream.read(&mut chunk)).await {
-            Ok(Ok(length @ 1..)) => (cutter.push(&chunk[..length]), cutter.pending.len() > MAX_PICTURE),
+            Ok(Ok(length @ 1..)) => (
+                cutter.push(&chunk[..length]),
+                cutter.pending.len() > MAX_PICTURE,
+            ),
             silent_or_ended => (Vec::from_iter(cutter.flush()), silent_or_ended.is_ok()),
         };
         count += pictures.len();
-        pictures.into_iter().for_each(|picture| feed.frame(Frame::Streamed(picture)));
+        pictures
+            .into_iter()
+            .for_each(|picture| feed.frame(Frame::Streamed(picture)));
         if has_ended {
             return count;
         }
@@ -61,9 +71,17 @@ impl Cutter {
             if [a, b, c] == START_CODE {
                 let is_slice = matches!(header & 0x1f, 1 | 5);
                 // A slice whose first bit is set starts at the top left; parameter sets precede their picture.
-                let begins_picture = if is_slice { first & 0x80 != 0 } else { matches!(header & 0x1f, 6..=9) };
+                let begins_picture = if is_slice {
+                    first & 0x80 != 0
+                } else {
+                    matches!(header & 0x1f, 6..=9)
+                };
                 if begins_picture && std::mem::take(&mut self.has_slice) {
-                    pictures.push(self.pending.drain(..std::mem::take(&mut self.scanned)).collect());
+                    pictures.push(
+                        self.pending
+                            .drain(..std::mem::take(&mut self.scanned))
+                            .collect(),
+                    );
                 }
                 self.has_slice |= is_slice;
             }
@@ -83,12 +101,17 @@ mod tests {
 
     #[test]
     fn pictures_are_the_same_wherever_the_stream_is_split() {
-        let keyframe: &[u8] = &[0, 0, 1, 0x67, 9, 0, 0, 1, 0x68, 9, 0, 0, 1, 0x65, 0x88, 9, 0, 0, 1, 0x65, 0x08, 9];
+        let keyframe: &[u8] = &[
+            0, 0, 1, 0x67, 9, 0, 0, 1, 0x68, 9, 0, 0, 1, 0x65, 0x88, 9, 0, 0, 1, 0x65, 0x08, 9,
+        ];
         let next: &[u8] = &[0, 0, 1, 0x41, 0x9a, 9];
         let stream = [keyframe, next, keyframe].concat();
         for size in 1..stream.len() {
             let mut cutter = Cutter::default();
-            let mut pictures: Vec<_> = stream.chunks(size).flat_map(|chunk| cutter.push(chunk)).collect();
+            let mut pictures: Vec<_> = stream
+                .chunks(size)
+                .flat_map(|chunk| cutter.push(chunk))
+                .collect();
             pictures.extend(cutter.flush());
             assert_eq!(pictures, [keyframe, next, keyframe], "in chunks of {size}");
         }
@@ -97,6 +120,11 @@ mod tests {
     #[test]
     fn a_complaint_is_no_picture() {
         let mut cutter = Cutter::default();
-        assert!(cutter.push(b"ERROR: unable to create video/avc codec\n").is_empty() && cutter.flush().is_none());
+        assert!(
+            cutter
+                .push(b"ERROR: unable to create video/avc codec\n")
+                .is_empty()
+                && cutter.flush().is_none()
+        );
     }
 }

@@ -51,44 +51,78 @@ impl Selection {
         command: &str,
     ) -> Result<App> {
         let model = model::read(project)?;
-        let mut candidates: Vec<&App> =
-            apps.iter().filter(|app| self.platform.is_none_or(|platform| platform == app.platform)).collect();
+        let mut candidates: Vec<&App> = apps
+            .iter()
+            .filter(|app| {
+                self.platform
+                    .is_none_or(|platform| platform == app.platform)
+            })
+            .collect();
         if let Some(wanted) = &self.target {
             let path = wanted.trim_start_matches("./").trim_end_matches('/');
             candidates.retain(|app| {
-                [&app.id, &app.name].contains(&wanted) || app.source_path == path || model.calls(app, wanted)
+                [&app.id, &app.name].contains(&wanted)
+                    || app.source_path == path
+                    || model.calls(app, wanted)
             });
         }
-        let default = candidates.iter().find(|app| !self.ignore_default && model.is_default(app));
+        let default = candidates
+            .iter()
+            .find(|app| !self.ignore_default && model.is_default(app));
         match (candidates.as_slice(), default) {
             ([], _) => return Err(self.nothing_found(project, apps)),
             ([app], _) | (_, Some(app)) => return Ok((*app).clone()),
             _ => {}
         }
-        let choices: Vec<Choice> = candidates.iter().map(|app| Choice::of(app, project, command)).collect();
-        Ok(candidates[self.ask(context, "the project has several apps", choices).await?].clone())
+        let choices: Vec<Choice> = candidates
+            .iter()
+            .map(|app| Choice::of(app, project, command))
+            .collect();
+        Ok(candidates[self
+            .ask(context, "the project has several apps", choices)
+            .await?]
+            .clone())
     }
 
     /// The index of the choice that a person made. With nobody to ask, an error that lists the choices.
-    pub(crate) async fn ask(&self, context: &Context, cause: &str, choices: Vec<Choice>) -> Result<usize> {
+    pub(crate) async fn ask(
+        &self,
+        context: &Context,
+        cause: &str,
+        choices: Vec<Choice>,
+    ) -> Result<usize> {
         if let Some(chooser) = self.chooser {
             let offered = choices.clone();
-            let asked = context.cancel.run_until_cancelled(tokio::task::spawn_blocking(move || chooser(&offered)));
+            let asked = context
+                .cancel
+                .run_until_cancelled(tokio::task::spawn_blocking(move || chooser(&offered)));
             if let Ok(Some(index)) = asked.await.ok_or_else(Error::interrupted)? {
                 return Ok(index);
             }
         }
-        let list: String =
-            choices.iter().map(|it| format!("\n{} ({}): {}", it.name, it.platform, it.command)).collect();
-        Err(Error::input("TARGET_SELECTION_REQUIRED", format!("{cause}; choose one:{list}"))
-            .hint("run one of these commands, or add its choice to your own")
-            .with("reason", "target-selection-required")
-            .with("choices", choices))
+        let list: String = choices
+            .iter()
+            .map(|it| format!("\n{} ({}): {}", it.name, it.platform, it.command))
+            .collect();
+        Err(Error::input(
+            "TARGET_SELECTION_REQUIRED",
+            format!("{cause}; choose one:{list}"),
+        )
+        .hint("run one of these commands, or add its choice to your own")
+        .with("reason", "target-selection-required")
+        .with("choices", choices))
     }
 
     fn nothing_found(&self, project: &Project, apps: &[App]) -> Error {
-        let platform = self.platform.map(|platform| format!("{platform} ")).unwrap_or_default();
-        let named = self.target.as_ref().map(|target| format!(" called {target:?}")).unwrap_or_default();
+        let platform = self
+            .platform
+            .map(|platform| format!("{platform} "))
+            .unwrap_or_default();
+        let named = self
+            .target
+            .as_ref()
+            .map(|target| format!(" called {target:?}"))
+            .unwrap_or_default();
         let start = if project.dir.join("bin/rails").is_file() {
             "bin/rails server -b $HOST -p $PORT"
         } else if project.dir.join("manage.py").is_file() {
@@ -101,9 +135,19 @@ impl Selection {
                 "name a URL or an app, or put this in .retap/project.json:\n\
                  {{\"kind\": \"tapp-project-config\", \"schemaVersion\": 1, \"web\": {{\"start\": \"{start}\"}}}}"
             ),
-            _ => format!("the project has {}", apps.iter().map(|app| &*app.id).collect::<Vec<_>>().join(", ")),
+            _ => format!(
+                "the project has {}",
+                apps.iter()
+                    .map(|app| &*app.id)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            ),
         };
-        Error::input(NO_TARGET, format!("found no {platform}app{named} in {}", project.dir.display())).hint(hint)
+        Error::input(
+            NO_TARGET,
+            format!("found no {platform}app{named} in {}", project.dir.display()),
+        )
+        .hint(hint)
     }
 }
 

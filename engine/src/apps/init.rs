@@ -39,40 +39,80 @@ pub struct Initialised {
 }
 
 pub async fn init(context: &Context, request: InitRequest) -> Result<Initialised> {
-    let InitRequest { mut options, url, dry_run, explore } = request;
+    let InitRequest {
+        mut options,
+        url,
+        dry_run,
+        explore,
+    } = request;
     let selection = &mut options.selection;
     let project = context.project();
     let mut targets = detect(project)?;
-    let mut command = String::from(if explore.is_some() { "retap init --explore" } else { "retap init" });
+    let mut command = String::from(if explore.is_some() {
+        "retap init --explore"
+    } else {
+        "retap init"
+    });
     selection.ignore_default |= explore.is_some();
-    let hosted = url.as_deref().map(Target::web).transpose()?.map(|url| url.to_string());
+    let hosted = url
+        .as_deref()
+        .map(Target::web)
+        .transpose()?
+        .map(|url| url.to_string());
     if let Some(url) = &hosted {
         command += &format!(" --url {}", crate::process::quoted(url));
         selection.platform = Some(Platform::Web);
         if !targets.iter().any(|app| app.platform == Platform::Web) {
-            targets.insert(0, App::new(project.name.clone(), ".".into(), Recipe::Static));
+            targets.insert(
+                0,
+                App::new(project.name.clone(), ".".into(), Recipe::Static),
+            );
         }
     }
-    let mut default_target = selection.choose(context, project, &targets, &command).await?;
-    if let (Some(url), Some(app)) = (hosted, targets.iter_mut().find(|app| **app == default_target)) {
+    let mut default_target = selection
+        .choose(context, project, &targets, &command)
+        .await?;
+    if let (Some(url), Some(app)) = (
+        hosted,
+        targets.iter_mut().find(|app| **app == default_target),
+    ) {
         app.recipe = Recipe::Hosted { url };
         default_target = app.clone();
     }
 
-    let (config, flows) = (project.inputs().join("project.json"), project.inputs().join("flows"));
-    let mut changes = vec![(model::path(project), model::read(project)?.updated(project, &targets, &default_target))];
+    let (config, flows) = (
+        project.inputs().join("project.json"),
+        project.inputs().join("flows"),
+    );
+    let mut changes = vec![(
+        model::path(project),
+        model::read(project)?.updated(project, &targets, &default_target),
+    )];
     changes.retain(|(path, text)| !fs::read(path).is_ok_and(|old| old == text.as_bytes()));
     changes.extend((!config.exists()).then(|| (config, EMPTY_CONFIG.to_owned())));
     if !dry_run {
         fs::create_dir_all(&flows).while_trying("create the folder", &flows)?;
-        changes.iter().try_for_each(|(path, text)| files::write_atomically(path, text.as_bytes()))?;
+        changes
+            .iter()
+            .try_for_each(|(path, text)| files::write_atomically(path, text.as_bytes()))?;
     }
     let written = changes.into_iter().map(|(path, _)| path).collect();
     selection.target = Some(default_target.id.clone());
     let mut exploration = None;
     if let Some(allowance) = explore.filter(|_| !dry_run) {
-        let request = explore::Request { launch: options, allowance, ..explore::Request::new(None) };
+        let request = explore::Request {
+            launch: options,
+            allowance,
+            ..explore::Request::new(None)
+        };
         exploration = Some(explore::explore(context, &request).await?);
     }
-    Ok(Initialised { project: project.clone(), targets, default_target, written, dry_run, exploration })
+    Ok(Initialised {
+        project: project.clone(),
+        targets,
+        default_target,
+        written,
+        dry_run,
+        exploration,
+    })
 }

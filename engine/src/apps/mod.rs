@@ -39,7 +39,11 @@ pub struct App {
 
 /// How an app is built or served.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Recipe {
     /// A folder with an `index.html`.
     Static,
@@ -48,9 +52,7 @@ pub enum Recipe {
     /// The start command in `project.json`.
     Command,
     /// An app that somebody else keeps running.
-    Hosted {
-        url: String,
-    },
+    Hosted { url: String },
     /// `root` is the folder, relative to the project, in which Gradle runs `task`.
     Gradle {
         root: String,
@@ -70,7 +72,13 @@ impl App {
             Recipe::Xcode { .. } => Platform::Ios,
             _ => Platform::Web,
         };
-        Self { id: format!("{platform}:{source_path}"), platform, name, source_path, recipe }
+        Self {
+            id: format!("{platform}:{source_path}"),
+            platform,
+            name,
+            source_path,
+            recipe,
+        }
     }
 
     fn source_in(&self, root: &Path) -> PathBuf {
@@ -80,7 +88,10 @@ impl App {
     /// The application id or bundle id, where the sources spell it out.
     fn installed_id(&self) -> Option<&str> {
         match &self.recipe {
-            Recipe::Gradle { application_id: id, .. } | Recipe::Xcode { bundle_id: id, .. } => id.as_deref(),
+            Recipe::Gradle {
+                application_id: id, ..
+            }
+            | Recipe::Xcode { bundle_id: id, .. } => id.as_deref(),
             _ => None,
         }
     }
@@ -95,5 +106,8 @@ pub(crate) fn relative(root: &Path, path: &Path) -> String {
 }
 
 fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

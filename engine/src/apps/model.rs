@@ -73,8 +73,11 @@ pub(super) fn read(project: &Project) -> Result<Model> {
         return Ok(Model::default());
     }
     serde_json::from_str(&files::read_text(&path, MAX_BYTES)?).map_err(|error| {
-        Error::input("CONFIG_INVALID", format!("cannot read the list of apps: {error}: {}", path.display()))
-            .hint("mend the file, or delete it and run `retap init`")
+        Error::input(
+            "CONFIG_INVALID",
+            format!("cannot read the list of apps: {error}: {}", path.display()),
+        )
+        .hint("mend the file, or delete it and run `retap init`")
     })
 }
 
@@ -87,31 +90,45 @@ impl Entry {
 impl Model {
     /// The source path and URL of each web app that retap is not to start.
     pub fn hosted(self) -> impl Iterator<Item = (String, String)> {
-        self.targets.into_iter().filter_map(|entry| Some((entry.source_path, entry.runtime.owned_url?)))
+        self.targets
+            .into_iter()
+            .filter_map(|entry| Some((entry.source_path, entry.runtime.owned_url?)))
     }
 
     /// Whether the model knows an app by this id, which may be one that Tapp gave it.
     pub fn calls(&self, app: &App, id: &str) -> bool {
-        self.targets.iter().any(|entry| entry.id == id && entry.is(app))
+        self.targets
+            .iter()
+            .any(|entry| entry.id == id && entry.is(app))
     }
 
     pub fn is_default(&self, app: &App) -> bool {
-        self.application.default_target_id.as_ref().is_some_and(|id| self.calls(app, id))
+        self.application
+            .default_target_id
+            .as_ref()
+            .is_some_and(|id| self.calls(app, id))
     }
 
     /// The file's text once it lists these apps.
     pub fn updated(mut self, project: &Project, apps: &[App], default: &App) -> String {
         let entry = |app: &App| {
-            let mut entry = self.targets.iter().find(|entry| entry.is(app)).cloned().unwrap_or_else(|| Entry {
-                id: app.id.clone(),
-                platform: app.platform.to_string(),
-                source_path: app.source_path.clone(),
-                ..Entry::default()
-            });
+            let mut entry = self
+                .targets
+                .iter()
+                .find(|entry| entry.is(app))
+                .cloned()
+                .unwrap_or_else(|| Entry {
+                    id: app.id.clone(),
+                    platform: app.platform.to_string(),
+                    source_path: app.source_path.clone(),
+                    ..Entry::default()
+                });
             entry.name.clone_from(&app.name);
             match app.recipe.clone() {
                 Recipe::Hosted { url } => entry.runtime.owned_url = Some(url),
-                Recipe::Gradle { application_id, .. } => entry.runtime.application_id = application_id,
+                Recipe::Gradle { application_id, .. } => {
+                    entry.runtime.application_id = application_id
+                }
                 Recipe::Xcode { bundle_id, .. } => entry.runtime.bundle_id = bundle_id,
                 _ => {}
             }
@@ -121,9 +138,17 @@ impl Model {
         (self.schema_version, self.kind) = (1, "tapp-application-model".into());
         self.application = Application {
             name: project.name.clone(),
-            platforms: self.targets.iter().map(|entry| entry.platform.clone()).collect(),
+            platforms: self
+                .targets
+                .iter()
+                .map(|entry| entry.platform.clone())
+                .collect(),
             target_ids: self.targets.iter().map(|entry| entry.id.clone()).collect(),
-            default_target_id: self.targets.iter().find(|entry| entry.is(default)).map(|entry| entry.id.clone()),
+            default_target_id: self
+                .targets
+                .iter()
+                .find(|entry| entry.is(default))
+                .map(|entry| entry.id.clone()),
             foreign: self.application.foreign,
         };
         serde_json::to_string_pretty(&self).unwrap_or_default() + "\n"

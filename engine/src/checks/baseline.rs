@@ -57,8 +57,22 @@ const FOREIGN: &str = "tapp-";
 
 impl From<Recorded> for Finding {
     fn from(recorded: Recorded) -> Self {
-        let Recorded { id, kind, severity, authority, title, screen, target, url, detail } = recorded;
-        let identity = format!("{kind}|{}|{}", screen.as_deref().unwrap_or(""), target.as_deref().unwrap_or(""));
+        let Recorded {
+            id,
+            kind,
+            severity,
+            authority,
+            title,
+            screen,
+            target,
+            url,
+            detail,
+        } = recorded;
+        let identity = format!(
+            "{kind}|{}|{}",
+            screen.as_deref().unwrap_or(""),
+            target.as_deref().unwrap_or("")
+        );
         Self {
             id: id.unwrap_or_else(|| format!("{FOREIGN}{}", Hash::of(identity.as_bytes()).short())),
             severity: severity.unwrap_or(Severity::Medium),
@@ -80,12 +94,18 @@ impl From<Recorded> for Finding {
 impl Baseline {
     /// Reads a JSON result, a bare JSON list of findings, or a `.retap` bundle.
     pub fn read(path: &Path) -> Result<Self> {
-        if path.extension().is_some_and(|extension| extension == "retap") {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "retap")
+        {
             return Self::of(&Run::open(path)?);
         }
         Self::parse(&files::read_text(path, MAX_BYTES)?).map_err(|error| {
-            Error::input("BASELINE_INVALID", format!("{} is no baseline: {error}", path.display()))
-                .hint("make one with `retap explore --json-out FILE` or `retap ci baseline`")
+            Error::input(
+                "BASELINE_INVALID",
+                format!("{} is no baseline: {error}", path.display()),
+            )
+            .hint("make one with `retap explore --json-out FILE` or `retap ci baseline`")
         })
     }
 
@@ -105,11 +125,18 @@ impl Baseline {
     fn parse(text: &str) -> serde_json::Result<Self> {
         let convert = |findings: Vec<Recorded>| findings.into_iter().map(Finding::from).collect();
         if text.trim_start().starts_with('[') {
-            return Ok(Self { findings: convert(serde_json::from_str(text)?), ..Self::default() });
+            return Ok(Self {
+                findings: convert(serde_json::from_str(text)?),
+                ..Self::default()
+            });
         }
         let report: Report = serde_json::from_str(text)?;
         // Tapp writes a web screen as `name::signature`.
-        let name = |screen: String| screen.rsplit_once("::").map_or(screen.clone(), |(name, _)| name.to_owned());
+        let name = |screen: String| {
+            screen
+                .rsplit_once("::")
+                .map_or(screen.clone(), |(name, _)| name.to_owned())
+        };
         Ok(Self {
             findings: convert(report.findings),
             inconclusive: report.inconclusive.unwrap_or(false),
@@ -144,19 +171,39 @@ pub struct RegressionCounts {
 }
 
 pub fn compare(baseline: &[Finding], current: &[Finding]) -> Regression {
-    let (foreign, own): (Vec<_>, Vec<_>) = baseline.iter().partition(|old| old.id.starts_with(FOREIGN));
-    let ids =
-        |findings: Vec<&Finding>| findings.iter().map(|it| it.id.clone()).collect::<std::collections::HashSet<_>>();
+    let (foreign, own): (Vec<_>, Vec<_>) =
+        baseline.iter().partition(|old| old.id.starts_with(FOREIGN));
+    let ids = |findings: Vec<&Finding>| {
+        findings
+            .iter()
+            .map(|it| it.id.clone())
+            .collect::<std::collections::HashSet<_>>()
+    };
     let (old_ids, current_ids) = (ids(own), ids(current.iter().collect()));
-    let was_known = |now: &Finding| old_ids.contains(&now.id) || foreign.iter().any(|old| is_same_for_tapp(old, now));
+    let was_known = |now: &Finding| {
+        old_ids.contains(&now.id) || foreign.iter().any(|old| is_same_for_tapp(old, now))
+    };
     let remains = |old: &Finding| match old.id.starts_with(FOREIGN) {
         true => current.iter().any(|now| is_same_for_tapp(old, now)),
         false => current_ids.contains(&old.id),
     };
     let (persisting, new): (Vec<_>, Vec<_>) = current.iter().cloned().partition(was_known);
-    let resolved: Vec<_> = baseline.iter().filter(|old| !remains(old)).cloned().collect();
-    let counts = RegressionCounts { new: new.len(), persisting: persisting.len(), resolved: resolved.len() };
-    Regression { new, persisting, resolved, counts }
+    let resolved: Vec<_> = baseline
+        .iter()
+        .filter(|old| !remains(old))
+        .cloned()
+        .collect();
+    let counts = RegressionCounts {
+        new: new.len(),
+        persisting: persisting.len(),
+        resolved: resolved.len(),
+    };
+    Regression {
+        new,
+        persisting,
+        resolved,
+        counts,
+    }
 }
 
 /// Tapp's identity is type, screen and target, of which it leaves out the screen or the target for some types.
@@ -169,11 +216,22 @@ fn is_same_for_tapp(old: &Finding, now: &Finding) -> bool {
     };
     let target = |finding: &Finding| {
         let target = finding.target.as_deref()?;
-        let anchor = target.find('#').filter(|_| finding.kind == "anchor_missing").map(|at| target[at..].to_owned());
-        Some(anchor.or_else(|| Some(decoded(address(target)?.path()))).unwrap_or(target.to_owned()))
+        let anchor = target
+            .find('#')
+            .filter(|_| finding.kind == "anchor_missing")
+            .map(|at| target[at..].to_owned());
+        Some(
+            anchor
+                .or_else(|| Some(decoded(address(target)?.path())))
+                .unwrap_or(target.to_owned()),
+        )
     };
     // Tapp's read-only pass names a screen by its path.
-    let page = now.url.as_deref().and_then(address).map(|url| crate::state::local_part(&url).to_owned());
+    let page = now
+        .url
+        .as_deref()
+        .and_then(address)
+        .map(|url| crate::state::local_part(&url).to_owned());
     let is_same_screen = old.screen.is_none() || old.screen == now.screen || old.screen == page;
     kind(old) == kind(now) && is_same_screen && (old.target.is_none() || target(old) == target(now))
 }
@@ -188,10 +246,22 @@ mod tests {
 
     #[test]
     fn retaps_findings_match_by_id_alone() {
-        let old = findings(r#"{"findings": [{"id": "a", "type": "crash"}, {"id": "b", "type": "crash"}]}"#);
-        let now = findings(r#"[{"id": "b", "type": "crash", "screen": "Moved"}, {"id": "c", "type": "crash"}]"#);
-        let Regression { new, persisting, resolved, .. } = compare(&old, &now);
-        assert_eq!([&new[0].id, &persisting[0].id, &resolved[0].id], ["c", "b", "a"]);
+        let old = findings(
+            r#"{"findings": [{"id": "a", "type": "crash"}, {"id": "b", "type": "crash"}]}"#,
+        );
+        let now = findings(
+            r#"[{"id": "b", "type": "crash", "screen": "Moved"}, {"id": "c", "type": "crash"}]"#,
+        );
+        let Regression {
+            new,
+            persisting,
+            resolved,
+            ..
+        } = compare(&old, &now);
+        assert_eq!(
+            [&new[0].id, &persisting[0].id, &resolved[0].id],
+            ["c", "b", "a"]
+        );
     }
 
     #[test]
@@ -209,8 +279,21 @@ mod tests {
                 {"id": "4", "type": "anchor_missing", "screen": "Help", "target": "#faq"}]"##,
         );
         let regression = compare(&old, &now);
-        assert_eq!(regression.counts, RegressionCounts { new: 1, persisting: 3, resolved: 1 });
-        assert_eq!((regression.new[0].id.as_str(), regression.resolved[0].target.as_deref()), ("2", Some("Export")));
+        assert_eq!(
+            regression.counts,
+            RegressionCounts {
+                new: 1,
+                persisting: 3,
+                resolved: 1
+            }
+        );
+        assert_eq!(
+            (
+                regression.new[0].id.as_str(),
+                regression.resolved[0].target.as_deref()
+            ),
+            ("2", Some("Export"))
+        );
     }
 
     #[test]

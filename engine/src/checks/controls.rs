@@ -17,11 +17,22 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
     let mut inert = Vec::new();
     for visit in log.visits() {
         let span = visit.input();
-        let has_passed = span.result.is_some_and(|it| it.status == StepStatus::Passed && it.still_changing.is_empty());
-        let tapped = span.aimed().filter(|_| has_passed && matches!(span.step.action, Action::Tap { .. }));
-        let (Some(aimed), Some(screen)) = (tapped, visit.screen) else { continue };
-        let (before, after) = (log.run.observed(aimed.observation)?, log.run.tree(screen.tree)?);
-        let Some(element) = before.elements.get(aimed.element) else { continue };
+        let has_passed = span
+            .result
+            .is_some_and(|it| it.status == StepStatus::Passed && it.still_changing.is_empty());
+        let tapped = span
+            .aimed()
+            .filter(|_| has_passed && matches!(span.step.action, Action::Tap { .. }));
+        let (Some(aimed), Some(screen)) = (tapped, visit.screen) else {
+            continue;
+        };
+        let (before, after) = (
+            log.run.observed(aimed.observation)?,
+            log.run.tree(screen.tree)?,
+        );
+        let Some(element) = before.elements.get(aimed.element) else {
+            continue;
+        };
         let has_changed = has_changed(&before, &after);
         // A request may be the page's own polling, so only a change on screen outweighs missing wiring.
         if has_changed {
@@ -36,7 +47,12 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
                 detail: "The screen stayed the same, and the app sent no request.".into(),
                 doubt: Some("there may have been nothing for it to do".into()),
                 bounds: place_after(log, span).and_then(|bounds| log.pictured(span, bounds)),
-                ..Sighting::new("unresponsive_element", Severity::Medium, element.name(), title)
+                ..Sighting::new(
+                    "unresponsive_element",
+                    Severity::Medium,
+                    element.name(),
+                    title,
+                )
             };
             inert.push(sighting.at(Some(span.index), Some(screen)));
         }
@@ -45,9 +61,15 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
         let is_about_wiring = [super::flaws::UNWIRED, "placeholder_link"].contains(&sighting.kind);
         let place = sighting.target.as_deref().zip(sighting.screen);
         !(is_about_wiring
-            && place.is_some_and(|(name, on)| working_here.contains(&(steady(name), on.location.clone()))))
+            && place.is_some_and(|(name, on)| {
+                working_here.contains(&(steady(name), on.location.clone()))
+            }))
     });
-    sightings.extend(inert.into_iter().filter(|sighting| !working.contains(&sighting.cause)));
+    sightings.extend(
+        inert
+            .into_iter()
+            .filter(|sighting| !working.contains(&sighting.cause)),
+    );
     Ok(())
 }
 
@@ -63,17 +85,24 @@ fn promises_effect(element: &Element) -> bool {
 
 /// A page can do much that its tree does not show, so it counts only if an inspection says what the tap set off.
 fn was_watched(visit: &Visit<'_>, tree: &Tree) -> bool {
-    address(&tree.location).is_none() || visit.inspections().any(|inspection| inspection.tap_effects.is_some())
+    address(&tree.location).is_none()
+        || visit
+            .inspections()
+            .any(|inspection| inspection.tap_effects.is_some())
 }
 
 fn had_unseen_effect(visit: &Visit<'_>) -> bool {
-    let mut effects = visit.inspections().filter_map(|inspection| inspection.tap_effects.as_ref());
+    let mut effects = visit
+        .inspections()
+        .filter_map(|inspection| inspection.tap_effects.as_ref());
     let mut signals = visit.input().signals().map(|(_, signal)| signal);
     effects.any(|effects| !effects.is_empty())
-        || signals.any(|signal| !matches!(signal, Signal::Response(_) | Signal::RequestFailed { .. }))
+        || signals
+            .any(|signal| !matches!(signal, Signal::Response(_) | Signal::RequestFailed { .. }))
 }
 
 fn has_changed(before: &Tree, after: &Tree) -> bool {
     let page = |tree: &Tree| tree.location.trim_end_matches('#').to_owned();
-    page(before) != page(after) || !outline::changes(&outline::lines(before), &outline::lines(after)).is_empty()
+    page(before) != page(after)
+        || !outline::changes(&outline::lines(before), &outline::lines(after)).is_empty()
 }

@@ -17,8 +17,13 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
             for flaw in &inspection.flaws {
                 let sighting = describe(log, flaw);
                 let bounds = flaw.bounds.and_then(|bounds| log.pictured(span, bounds));
-                let sighting = Sighting { bounds, doubt: flaw.doubt.clone().or(sighting.doubt), ..sighting };
-                sightings.push(sighting.at(Some(span.index), log.timeline.screen(inspection.screen)));
+                let sighting = Sighting {
+                    bounds,
+                    doubt: flaw.doubt.clone().or(sighting.doubt),
+                    ..sighting
+                };
+                sightings
+                    .push(sighting.at(Some(span.index), log.timeline.screen(inspection.screen)));
             }
         }
     }
@@ -56,7 +61,11 @@ fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Sighting<'a> {
             cause: format!("placeholder_link|{}", steady(subject)),
             ..sighting(
                 "placeholder_link",
-                if label.is_empty() { Severity::Low } else { Severity::Medium },
+                if label.is_empty() {
+                    Severity::Low
+                } else {
+                    Severity::Medium
+                },
                 subject,
                 format!("The link {subject:?} leads nowhere"),
                 "Its href is a placeholder, and no script handles it.".into(),
@@ -77,10 +86,21 @@ fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Sighting<'a> {
             let own = url.as_ref().filter(|url| log.is_own(url));
             let target = own.map_or(subject.clone(), path_of);
             let detail = format!("The image {label:?} could not be loaded or decoded: {subject}");
-            let broken = sighting("broken_image", Severity::Medium, &target, format!("Broken image: {target}"), detail);
+            let broken = sighting(
+                "broken_image",
+                Severity::Medium,
+                &target,
+                format!("Broken image: {target}"),
+                detail,
+            );
             let is_foreign = url.is_some() && own.is_none();
-            let doubt = is_foreign.then(|| "it is on another site, which this machine may not reach".into());
-            Sighting { cause: own.map_or(broken.cause.clone(), asset_cause), doubt, ..broken }
+            let doubt = is_foreign
+                .then(|| "it is on another site, which this machine may not reach".into());
+            Sighting {
+                cause: own.map_or(broken.cause.clone(), asset_cause),
+                doubt,
+                ..broken
+            }
         }
         FlawKind::MixedContent => sighting(
             "mixed_content",

@@ -14,7 +14,9 @@ mod visit;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use retap_store::{Action, Authority, Body, Failure, Finding, Hash, Rect, Result, Run, Screen, Severity};
+use retap_store::{
+    Action, Authority, Body, Failure, Finding, Hash, Rect, Result, Run, Screen, Severity,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,22 +52,38 @@ fn looks_for_faults(run: &Run) -> bool {
 
 /// Judges `assert_no_finding` on the findings up to and including the step with that index.
 /// `wanted` is an id or a type; without it, any deterministic finding fails the step.
-pub fn judge_absence(wanted: Option<&str>, findings: &[Finding], step: usize) -> Result<(), Failure> {
+pub fn judge_absence(
+    wanted: Option<&str>,
+    findings: &[Finding],
+    step: usize,
+) -> Result<(), Failure> {
     let is_meant = |finding: &&Finding| match wanted {
         Some(wanted) => finding.id == wanted || finding.kind == wanted,
-        None => finding.authority == Authority::Deterministic && finding.kind != signals::ASSERTION_FAILED,
-    };
-    match findings.iter().filter(|finding| finding.step <= Some(step)).find(is_meant) {
-        Some(found) => {
-            Err(Failure::new(Failure::ASSERTION_FAILED, format!("the run shows {}: {}", found.kind, found.title)))
+        None => {
+            finding.authority == Authority::Deterministic
+                && finding.kind != signals::ASSERTION_FAILED
         }
+    };
+    match findings
+        .iter()
+        .filter(|finding| finding.step <= Some(step))
+        .find(is_meant)
+    {
+        Some(found) => Err(Failure::new(
+            Failure::ASSERTION_FAILED,
+            format!("the run shows {}: {}", found.kind, found.title),
+        )),
         None => Ok(()),
     }
 }
 
 /// Whether asking for this link could give the finding that `wanted` names, by id or type.
 pub(crate) fn may_concern_link(wanted: Option<&str>, url: &url::Url) -> bool {
-    let is_meant = |wanted: &str| network::link_causes(url).iter().any(|cause| id_of(cause) == wanted);
+    let is_meant = |wanted: &str| {
+        network::link_causes(url)
+            .iter()
+            .any(|cause| id_of(cause) == wanted)
+    };
     wanted.is_none_or(|wanted| wanted == "broken_link" || is_meant(wanted))
 }
 
@@ -94,25 +112,51 @@ impl<'a> Sighting<'a> {
     fn new(kind: &'static str, severity: Severity, target: &str, title: String) -> Self {
         let (cause, target) = (format!("{kind}|{target}"), Some(target.to_owned()));
         let detail = String::new();
-        Self { cause, kind, severity, title, target, detail, doubt: None, step: None, screen: None, bounds: None }
+        Self {
+            cause,
+            kind,
+            severity,
+            title,
+            target,
+            detail,
+            doubt: None,
+            step: None,
+            screen: None,
+            bounds: None,
+        }
     }
 
     fn at(self, step: Option<usize>, screen: Option<&'a Screen>) -> Self {
-        Self { step, screen, ..self }
+        Self {
+            step,
+            screen,
+            ..self
+        }
     }
 
     fn into_finding(self, occurrences: usize) -> Finding {
         let cut = |text: &str, limit| text.chars().take(limit).collect::<String>();
-        let doubt = self.doubt.as_ref().map(|doubt| format!("\nAdvisory: {doubt}.")).unwrap_or_default();
+        let doubt = self
+            .doubt
+            .as_ref()
+            .map(|doubt| format!("\nAdvisory: {doubt}."))
+            .unwrap_or_default();
         Finding {
             id: id_of(&self.cause),
             kind: self.kind.into(),
             severity: self.severity,
-            authority: if self.doubt.is_some() { Authority::Advisory } else { Authority::Deterministic },
+            authority: if self.doubt.is_some() {
+                Authority::Advisory
+            } else {
+                Authority::Deterministic
+            },
             title: cut(&self.title, MAX_TITLE),
             screen: self.screen.map(|screen| screen.name.clone()),
             target: self.target.map(|target| cut(&target, MAX_TITLE)),
-            url: self.screen.map(|screen| screen.location.clone()).filter(|location| address(location).is_some()),
+            url: self
+                .screen
+                .map(|screen| screen.location.clone())
+                .filter(|location| address(location).is_some()),
             detail: cut(&self.detail, MAX_DETAIL) + &doubt,
             step: self.step,
             screen_index: self.screen.map(|screen| screen.index),
@@ -125,16 +169,30 @@ impl<'a> Sighting<'a> {
 /// A cause is told by its first sure sighting, and by one that shows the element if there is any.
 fn merge(sightings: Vec<Sighting<'_>>) -> Vec<Finding> {
     let mut by_cause: HashMap<String, Vec<Sighting<'_>>> = HashMap::new();
-    sightings.into_iter().for_each(|sighting| by_cause.entry(sighting.cause.clone()).or_default().push(sighting));
+    sightings.into_iter().for_each(|sighting| {
+        by_cause
+            .entry(sighting.cause.clone())
+            .or_default()
+            .push(sighting)
+    });
     let tell = |sightings: Vec<Sighting<'_>>| {
         let mut steps: Vec<_> = sightings.iter().map(|sighting| sighting.step).collect();
         steps.sort_unstable();
         steps.dedup();
-        let best = sightings.into_iter().min_by_key(|it| (it.doubt.is_some(), it.bounds.is_none(), it.step))?;
+        let best = sightings
+            .into_iter()
+            .min_by_key(|it| (it.doubt.is_some(), it.bounds.is_none(), it.step))?;
         Some(best.into_finding(steps.len()))
     };
     let mut findings: Vec<Finding> = by_cause.into_values().filter_map(tell).collect();
-    findings.sort_by_key(|it| (Reverse(it.severity), it.authority != Authority::Deterministic, it.step, it.id.clone()));
+    findings.sort_by_key(|it| {
+        (
+            Reverse(it.severity),
+            it.authority != Authority::Deterministic,
+            it.step,
+            it.id.clone(),
+        )
+    });
     findings
 }
 
@@ -163,6 +221,10 @@ impl Counts {
     }
 
     pub fn deterministic(findings: &[Finding]) -> Self {
-        Self::of(findings.iter().filter(|finding| finding.authority == Authority::Deterministic))
+        Self::of(
+            findings
+                .iter()
+                .filter(|finding| finding.authority == Authority::Deterministic),
+        )
     }
 }

@@ -20,18 +20,33 @@ pub(super) struct Visit<'a> {
 
 impl<'a> Log<'a> {
     pub fn of(run: &'a Run) -> Self {
-        Self { run, timeline: run.timeline(), surfaces: run.surfaces().collect() }
+        Self {
+            run,
+            timeline: run.timeline(),
+            surfaces: run.surfaces().collect(),
+        }
     }
 
     pub fn visits(&self) -> impl Iterator<Item = Visit<'_>> {
-        let chunks =
-            self.timeline.steps.chunk_by(|step, next| step.surface == next.surface && next.step.action.only_looks());
-        chunks.map(|steps| Visit { steps, screen: steps.iter().rev().find_map(|it| self.timeline.screen_after(it)) })
+        let chunks = self
+            .timeline
+            .steps
+            .chunk_by(|step, next| step.surface == next.surface && next.step.action.only_looks());
+        chunks.map(|steps| Visit {
+            steps,
+            screen: steps
+                .iter()
+                .rev()
+                .find_map(|it| self.timeline.screen_after(it)),
+        })
     }
 
     /// Whether a URL is on a host that the run was pointed at. An app's API often has a port of its own.
     pub fn is_own(&self, url: &Url) -> bool {
-        self.surfaces.iter().filter_map(|surface| address(&surface.target)).any(|start| start.host() == url.host())
+        self.surfaces
+            .iter()
+            .filter_map(|surface| address(&surface.target))
+            .any(|start| start.host() == url.host())
     }
 
     /// The bounds, if some part of them is in the picture of a step's screen.
@@ -50,6 +65,14 @@ impl<'a> Visit<'a> {
     }
 }
 
-pub(super) fn inspections<'a>(span: &StepSpan<'a>) -> impl Iterator<Item = &'a Inspection> + use<'a> {
-    span.events.iter().filter_map(|event| if let Body::Inspection(it) = &event.body { Some(it) } else { None })
+pub(super) fn inspections<'a>(
+    span: &StepSpan<'a>,
+) -> impl Iterator<Item = &'a Inspection> + use<'a> {
+    span.events.iter().filter_map(|event| {
+        if let Body::Inspection(it) = &event.body {
+            Some(it)
+        } else {
+            None
+        }
+    })
 }

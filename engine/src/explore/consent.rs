@@ -40,27 +40,56 @@ pub(super) struct Prompt {
 pub(super) fn prompt(tree: &Tree, controls: &[Control]) -> Prompt {
     let asks = |index: usize| {
         let element = &tree.elements[index];
-        element.role != "link" && element.checked.is_none() && REQUEST.is_match(&words(element.name()))
+        element.role != "link"
+            && element.checked.is_none()
+            && REQUEST.is_match(&words(element.name()))
     };
     let rank = |control: &Control| {
         let element = &tree.elements[control.index];
         let is_toggle = element.checked.is_some() && control.within.dialog.is_some();
-        let choice = || CHOICES.iter().position(|choice| choice.is_match(&words(element.name())));
-        let rank = if is_toggle { Some(CHOICES.len()) } else { choice().filter(|_| element.checked.is_none()) }?;
-        let start = control.within.dialog.unwrap_or(control.index.saturating_sub(REACH));
-        (start..=control.index).any(asks).then_some((rank, control.index))
+        let choice = || {
+            CHOICES
+                .iter()
+                .position(|choice| choice.is_match(&words(element.name())))
+        };
+        let rank = if is_toggle {
+            Some(CHOICES.len())
+        } else {
+            choice().filter(|_| element.checked.is_none())
+        }?;
+        let start = control
+            .within
+            .dialog
+            .unwrap_or(control.index.saturating_sub(REACH));
+        (start..=control.index)
+            .any(asks)
+            .then_some((rank, control.index))
     };
-    let mut answers: Vec<_> = controls.iter().filter(|it| it.destination.is_none()).filter_map(rank).collect();
+    let mut answers: Vec<_> = controls
+        .iter()
+        .filter(|it| it.destination.is_none())
+        .filter_map(rank)
+        .collect();
     answers.sort_unstable();
     let granting = CHOICES.len() - 1;
     // A page about privacy has such words too; a prompt has something to grant or to refuse.
-    if !answers.iter().any(|(rank, _)| *rank < 2 || *rank == granting) {
+    if !answers
+        .iter()
+        .any(|(rank, _)| *rank < 2 || *rank == granting)
+    {
         return Prompt::default();
     }
-    let answer = answers.first().filter(|(rank, _)| *rank < granting || (*rank == granting && tree.overlaid));
+    let answer = answers
+        .first()
+        .filter(|(rank, _)| *rank < granting || (*rank == granting && tree.overlaid));
     let answer = answer.map(|(_, index)| *index);
-    let others = answers.iter().filter(|(rank, index)| *rank >= granting && Some(*index) != answer);
-    Prompt { answer, others: others.map(|(_, index)| *index).collect() }
+    let others = answers
+        .iter()
+        .filter(|(rank, index)| *rank >= granting && Some(*index) != answer);
+    Prompt {
+        answer,
+        others: others.map(|(_, index)| *index).collect(),
+    }
 }
 
 #[cfg(test)]
@@ -76,13 +105,29 @@ mod tests {
 
     #[test]
     fn a_banner_is_left_by_the_choice_that_grants_least() {
-        let banner = "text We use cookies.\nbutton Accept all\nbutton Manage\nbutton Accept necessary only";
-        assert_eq!(of(banner), Prompt { answer: Some(3), others: vec![1] });
-        assert_eq!(of("text We use cookies.\nbutton Accept"), Prompt { answer: None, others: vec![1] });
+        let banner =
+            "text We use cookies.\nbutton Accept all\nbutton Manage\nbutton Accept necessary only";
+        assert_eq!(
+            of(banner),
+            Prompt {
+                answer: Some(3),
+                others: vec![1]
+            }
+        );
+        assert_eq!(
+            of("text We use cookies.\nbutton Accept"),
+            Prompt {
+                answer: None,
+                others: vec![1]
+            }
+        );
     }
 
     #[test]
     fn a_shop_that_sells_cookies_asks_for_no_consent() {
-        assert_eq!(of("h1 Chocolate cookies\nbutton OK\nbutton Close"), Prompt::default());
+        assert_eq!(
+            of("h1 Chocolate cookies\nbutton OK\nbutton Close"),
+            Prompt::default()
+        );
     }
 }

@@ -20,7 +20,10 @@ pub(super) struct Form<'a> {
 }
 
 pub(super) fn is_select(element: &Element) -> bool {
-    element.field.as_ref().is_some_and(|field| field.kind == "select")
+    element
+        .field
+        .as_ref()
+        .is_some_and(|field| field.kind == "select")
 }
 
 fn is_field(element: &Element) -> bool {
@@ -34,16 +37,24 @@ pub(super) fn find<'a>(tree: &Tree, controls: &'a [Control]) -> Vec<Form<'a>> {
     for control in controls {
         let element = &tree.elements[control.index];
         if let Some(form) = control.within.form {
-            let form = declared.entry(form).or_insert(Form { fields: Vec::new(), submits: Vec::new() });
+            let form = declared.entry(form).or_insert(Form {
+                fields: Vec::new(),
+                submits: Vec::new(),
+            });
             if is_field(element) {
                 form.fields.push(control);
-            } else if element.field.as_ref().is_some_and(|field| ["submit", "image"].contains(&field.kind.as_str())) {
+            } else if element
+                .field
+                .as_ref()
+                .is_some_and(|field| ["submit", "image"].contains(&field.kind.as_str()))
+            {
                 form.submits.push(control);
             }
             continue;
         }
-        let continued =
-            loose.last_mut().filter(|form| is_open && form.fields.last().is_some_and(|it| adjoins(it, control)));
+        let continued = loose
+            .last_mut()
+            .filter(|form| is_open && form.fields.last().is_some_and(|it| adjoins(it, control)));
         match continued {
             Some(form) if is_field(element) => form.fields.push(control),
             Some(form) if element.role == "button" && !is_aside(element) => {
@@ -51,20 +62,33 @@ pub(super) fn find<'a>(tree: &Tree, controls: &'a [Control]) -> Vec<Form<'a>> {
                 is_open = false;
             }
             None if element.editable => {
-                loose.push(Form { fields: vec![control], submits: Vec::new() });
+                loose.push(Form {
+                    fields: vec![control],
+                    submits: Vec::new(),
+                });
                 is_open = true;
             }
             _ => {}
         }
     }
     // A form whose script submits it has a plain button after its fields.
-    for (index, form) in declared.iter_mut().filter(|(_, form)| form.submits.is_empty()) {
+    for (index, form) in declared
+        .iter_mut()
+        .filter(|(_, form)| form.submits.is_empty())
+    {
         let after = form.fields.last().map_or(usize::MAX, |field| field.index);
-        let mut buttons = controls.iter().filter(|it| it.within.form == Some(*index) && it.index > after);
-        form.submits
-            .extend(buttons.find(|it| tree.elements[it.index].role == "button" && !is_aside(&tree.elements[it.index])));
+        let mut buttons = controls
+            .iter()
+            .filter(|it| it.within.form == Some(*index) && it.index > after);
+        form.submits.extend(buttons.find(|it| {
+            tree.elements[it.index].role == "button" && !is_aside(&tree.elements[it.index])
+        }));
     }
-    declared.into_values().chain(loose).filter(|form| !form.fields.is_empty()).collect()
+    declared
+        .into_values()
+        .chain(loose)
+        .filter(|form| !form.fields.is_empty())
+        .collect()
 }
 
 fn adjoins(field: &Control, next: &Control) -> bool {
@@ -79,12 +103,19 @@ fn adjoins(field: &Control, next: &Control) -> bool {
 /// A button beside a field that does not submit it.
 fn is_aside(button: &Element) -> bool {
     let name = safety::words(button.name());
-    safety::is_refusal(&name) || ["clear", "reset", "show", "hide"].iter().any(|word| name.starts_with(word))
+    safety::is_refusal(&name)
+        || ["clear", "reset", "show", "hide"]
+            .iter()
+            .any(|word| name.starts_with(word))
 }
 
 /// The options that are harmless, are no prompt such as `Choose…`, and are not chosen already.
 pub(super) fn other_options(select: &Element) -> impl Iterator<Item = &str> {
-    let options = select.field.iter().flat_map(|field| &field.options).map(String::as_str);
+    let options = select
+        .field
+        .iter()
+        .flat_map(|field| &field.options)
+        .map(String::as_str);
     options
         .filter(|option| !is_prompt(option))
         .filter(|it| select.value.as_deref() != Some(it) && safety::of_text(it).is_none())
@@ -94,38 +125,76 @@ fn is_prompt(option: &str) -> bool {
     let words = safety::words(option);
     option.starts_with('-')
         || words.is_empty()
-        || ["select", "choose", "pick", "please"].iter().any(|it| words.starts_with(it))
+        || ["select", "choose", "pick", "please"]
+            .iter()
+            .any(|it| words.starts_with(it))
 }
 
 /// Fills what is empty. What the app filled in stays, since it may be a record that somebody needs, such as the
 /// account that is signed in. `password` is what a secure field is given.
-pub(super) fn fill(tree: &Tree, fields: &[&Control], is_submit_disabled: bool, password: Option<&str>) -> Vec<Action> {
-    let group = |element: &Element| element.field.as_ref().map(|field| field.name.clone()).unwrap_or_default();
-    let elements = || fields.iter().map(|control| (*control, &tree.elements[control.index]));
-    let mut answered: HashSet<String> =
-        elements().filter(|(_, it)| it.role == "radio" && it.checked == Some(true)).map(|(_, it)| group(it)).collect();
+pub(super) fn fill(
+    tree: &Tree,
+    fields: &[&Control],
+    is_submit_disabled: bool,
+    password: Option<&str>,
+) -> Vec<Action> {
+    let group = |element: &Element| {
+        element
+            .field
+            .as_ref()
+            .map(|field| field.name.clone())
+            .unwrap_or_default()
+    };
+    let elements = || {
+        fields
+            .iter()
+            .map(|control| (*control, &tree.elements[control.index]))
+    };
+    let mut answered: HashSet<String> = elements()
+        .filter(|(_, it)| it.role == "radio" && it.checked == Some(true))
+        .map(|(_, it)| group(it))
+        .collect();
     let (mut actions, mut optional) = (Vec::new(), 0);
     for (control, element) in elements().filter(|(_, element)| element.enabled) {
-        let is_required = element.field.as_ref().is_some_and(|field| field.required) || element.label.ends_with('*');
+        let is_required = element.field.as_ref().is_some_and(|field| field.required)
+            || element.label.ends_with('*');
         if !is_required && optional >= MAX_OPTIONAL {
             continue;
         }
-        let (value, target) = (element.value.as_deref().unwrap_or(""), || describe(tree, control.index));
+        let (value, target) = (element.value.as_deref().unwrap_or(""), || {
+            describe(tree, control.index)
+        });
         let action = match element.role.as_str() {
-            _ if element.secure => password.map(|text| Action::Type { target: Some(target()), text: text.into() }),
+            _ if element.secure => password.map(|text| Action::Type {
+                target: Some(target()),
+                text: text.into(),
+            }),
             _ if element.editable && value.trim().is_empty() => {
-                values::for_field(element).map(|text| Action::Type { target: Some(target()), text })
+                values::for_field(element).map(|text| Action::Type {
+                    target: Some(target()),
+                    text,
+                })
             }
             // A list that shows its options has none chosen by right, and what is typed before it may change them.
             "listbox" if !is_required => None,
             _ if is_select(element) && is_prompt(value) => {
-                other_options(element).next().map(|option| Action::Select { target: target(), option: option.into() })
+                other_options(element).next().map(|option| Action::Select {
+                    target: target(),
+                    option: option.into(),
+                })
             }
-            _ if element.checked != Some(false) || safety::of_control(tree, control).is_some() => None,
-            "radio" => answered.insert(group(element)).then(|| Action::Tap { target: target() }),
+            _ if element.checked != Some(false) || safety::of_control(tree, control).is_some() => {
+                None
+            }
+            "radio" => answered
+                .insert(group(element))
+                .then(|| Action::Tap { target: target() }),
             _ => {
-                let is_condition = ["agree", "terms", "accept"].iter().any(|word| control.name.contains(word));
-                (is_required || is_condition || is_submit_disabled).then(|| Action::Tap { target: target() })
+                let is_condition = ["agree", "terms", "accept"]
+                    .iter()
+                    .any(|word| control.name.contains(word));
+                (is_required || is_condition || is_submit_disabled)
+                    .then(|| Action::Tap { target: target() })
             }
         };
         optional += usize::from(action.is_some() && !is_required);

@@ -34,7 +34,10 @@ pub(super) struct Route {
 
 impl Route {
     pub fn then(&self, key: &str) -> Self {
-        Self { start: self.start.clone(), moves: self.moves.iter().cloned().chain([key.to_owned()]).collect() }
+        Self {
+            start: self.start.clone(),
+            moves: self.moves.iter().cloned().chain([key.to_owned()]).collect(),
+        }
     }
 }
 
@@ -109,17 +112,36 @@ impl Frontier {
     /// Returns whether it is the first of its kind anywhere in the app.
     pub fn see(&mut self, offered: &Move, shortest: &Route, complete: &Route) -> bool {
         match self.known.get_mut(&offered.key) {
-            Some(known) if shortest.moves.len() < known.shortest.moves.len() => known.shortest = shortest.clone(),
+            Some(known) if shortest.moves.len() < known.shortest.moves.len() => {
+                known.shortest = shortest.clone()
+            }
             Some(_) => {}
             None => {
-                let (offered, shortest, complete) = (offered.clone(), shortest.clone(), complete.clone());
+                let (offered, shortest, complete) =
+                    (offered.clone(), shortest.clone(), complete.clone());
                 let (failures, tries, is_spent, tried_in) = Default::default();
-                let known = Known { offered, shortest, complete, failures, tries, is_spent, tried_in };
+                let known = Known {
+                    offered,
+                    shortest,
+                    complete,
+                    failures,
+                    tries,
+                    is_spent,
+                    tried_in,
+                };
                 self.known.insert(known.offered.key.clone(), known);
             }
         }
-        let is_new_kind = offered.kin.iter().all(|kin| !self.tallies.contains_key(kin));
-        self.tallies.extend(offered.kin.clone().map(|kin| (kin.clone(), self.tally(&kin))));
+        let is_new_kind = offered
+            .kin
+            .iter()
+            .all(|kin| !self.tallies.contains_key(kin));
+        self.tallies.extend(
+            offered
+                .kin
+                .clone()
+                .map(|kin| (kin.clone(), self.tally(&kin))),
+        );
         is_new_kind
     }
 
@@ -132,29 +154,40 @@ impl Frontier {
     }
 
     pub fn tried(&mut self, key: &str, state: StateId, news: News) {
-        let is_familiar = self
-            .known
-            .get(key)
-            .is_some_and(|it| it.offered.kind == Kind::Tap && self.tally(&it.offered.kin[1]).tries > 0);
+        let is_familiar = self.known.get(key).is_some_and(|it| {
+            it.offered.kind == Kind::Tap && self.tally(&it.offered.kin[1]).tries > 0
+        });
         // A toggle that every page has makes a new state of each, and shows nothing by it.
         let gain = match news {
-            News { state: true, content } if content || !is_familiar => 1.0,
+            News {
+                state: true,
+                content,
+            } if content || !is_familiar => 1.0,
             News { content: true, .. } => CONTENT_GAIN,
             _ => 0.0,
         };
-        let Some(known) = self.known.get_mut(key) else { return };
+        let Some(known) = self.known.get_mut(key) else {
+            return;
+        };
         let is_link = matches!(known.offered.kind, Kind::Follow(_));
         let shape = self.shapes.entry(known.offered.shape.clone()).or_default();
         (shape.tries, shape.gain) = (shape.tries + 1, shape.gain + gain);
         known.tries += 1;
         known.tried_in.insert(state);
         if !matches!(known.offered.kind, Kind::Follow(_) | Kind::Scroll) {
-            *self.tries_by_page.entry(known.offered.page.clone()).or_default() += 1;
+            *self
+                .tries_by_page
+                .entry(known.offered.page.clone())
+                .or_default() += 1;
         }
         for kin in HashSet::from(known.offered.kin.clone()) {
             let tally = self.tallies.entry(kin).or_default();
             // The first page of a route is always new, which says nothing of the others.
-            tally.gain += if is_link && tally.tries == 0 { gain / 4.0 } else { gain };
+            tally.gain += if is_link && tally.tries == 0 {
+                gain / 4.0
+            } else {
+                gain
+            };
             tally.tries += 1;
             tally.fruitful += usize::from(gain > 0.0);
         }
@@ -164,13 +197,22 @@ impl Frontier {
         if let Some(known) = self.known.get_mut(key) {
             known.failures += 1;
             // What stands beside it is likely to be out of reach too.
-            self.shapes.entry(known.offered.shape.clone()).or_default().tries += 2;
-            self.tallies.entry(known.offered.kin[1].clone()).or_default().tries += 1;
+            self.shapes
+                .entry(known.offered.shape.clone())
+                .or_default()
+                .tries += 2;
+            self.tallies
+                .entry(known.offered.kin[1].clone())
+                .or_default()
+                .tries += 1;
         }
     }
 
     pub fn untried(&self) -> usize {
-        self.known.values().filter(|known| known.tries == 0 && self.is_open(known)).count()
+        self.known
+            .values()
+            .filter(|known| known.tries == 0 && self.is_open(known))
+            .count()
     }
 
     fn tally(&self, kin: &str) -> Tally {
@@ -185,7 +227,11 @@ impl Frontier {
 
     /// The address by which a link's page can be opened from anywhere.
     pub fn direct<'a>(&self, offered: &'a Move) -> Option<&'a Url> {
-        if let Kind::Follow(url) = &offered.kind { Some(url).filter(|url| !self.refused.contains(url)) } else { None }
+        if let Kind::Follow(url) = &offered.kind {
+            Some(url).filter(|url| !self.refused.contains(url))
+        } else {
+            None
+        }
     }
 
     /// The key of the move that promises most for what it costs.
@@ -195,13 +241,20 @@ impl Frontier {
             let score = self.score(known, position, affinity > 0.0)? * (1.0 + 50.0 * affinity);
             Some((score * self.jitter(&known.offered.key), known))
         });
-        scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known.offered.key.clone())
+        scored
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, known)| known.offered.key.clone())
     }
 
     fn score(&self, known: &Known, position: &Position<'_>, is_wished: bool) -> Option<f64> {
-        let offered = position.available.get(&known.offered.key).unwrap_or(&known.offered);
-        let (is_here, is_revealed) =
-            (position.available.contains_key(&offered.key), position.revealed.contains(&offered.key));
+        let offered = position
+            .available
+            .get(&known.offered.key)
+            .unwrap_or(&known.offered);
+        let (is_here, is_revealed) = (
+            position.available.contains_key(&offered.key),
+            position.revealed.contains(&offered.key),
+        );
         let is_link = matches!(offered.kind, Kind::Follow(_));
         if is_here && known.tries < MAX_TRIES && position.unfinished == Some(&offered.key) {
             return Some(offered.worth * 1.4);
@@ -209,8 +262,10 @@ impl Frontier {
         if !(self.is_open(known) || is_wished && known.failures < MAX_FAILURES) {
             return None;
         }
-        let is_new_here =
-            is_here && !is_link && offered.kind != Kind::Scroll && !known.tried_in.contains(&position.state);
+        let is_new_here = is_here
+            && !is_link
+            && offered.kind != Kind::Scroll
+            && !known.tried_in.contains(&position.state);
         let novelty = match known.tries {
             0 if is_revealed && !is_link => 1.5,
             // What is left behind costs an action to come back to.
@@ -227,8 +282,10 @@ impl Frontier {
             Kind::Submit(_) => 0.5,
             _ => 1.0,
         };
-        let promise = self.tally(&offered.kin[0]).promise() * self.tally(&offered.kin[1]).promise().powf(likeness);
-        let is_new_route = is_link && self.tally(&offered.kin[1]).tries == 0 && !offered.key.contains('#');
+        let promise = self.tally(&offered.kin[0]).promise()
+            * self.tally(&offered.kin[1]).promise().powf(likeness);
+        let is_new_route =
+            is_link && self.tally(&offered.kin[1]).tries == 0 && !offered.key.contains('#');
         let trust = match self.shapes.get(&offered.shape) {
             _ if self.opened.contains(&offered.kin[1]) => LEAST_TRUST,
             Some(shape) if !is_new_route => shape.promise().max(LEAST_TRUST),
@@ -236,7 +293,9 @@ impl Frontier {
         };
         let effort = match &offered.kind {
             Kind::Submit(fields) => 1.0 + 0.05 * fields.len().min(10) as f64,
-            Kind::Follow(url) if self.refused.contains(url) && self.is_refusal_final => return None,
+            Kind::Follow(url) if self.refused.contains(url) && self.is_refusal_final => {
+                return None;
+            }
             Kind::Follow(url) if self.refused.contains(url) => 2.0,
             Kind::Follow(_) | Kind::Scroll => 1.0,
             _ => 1.0 + FATIGUE * self.tries_by_page.get(&offered.page).copied().unwrap_or(0) as f64,
@@ -249,7 +308,11 @@ impl Frontier {
                 let moves = &known.shortest.moves;
                 let is_reload = offered.page == position.page && !position.is_covered;
                 let from_start = moves.len() + if is_reload { RELOAD_COST } else { 1 };
-                moves.iter().rev().position(|key| position.available.contains_key(key)).map_or(from_start, |it| it + 1)
+                moves
+                    .iter()
+                    .rev()
+                    .position(|key| position.available.contains_key(key))
+                    .map_or(from_start, |it| it + 1)
             }
         };
         Some(
@@ -263,6 +326,7 @@ impl Frontier {
     /// Orders moves of about equal worth, by the seed alone.
     fn jitter(&self, key: &str) -> f64 {
         let digits = Hash::of(format!("{} {key}", self.seed).as_bytes()).short();
-        1.0 + 0.05 * f64::from(u16::from_str_radix(&digits[..4], 16).unwrap_or(0)) / f64::from(u16::MAX)
+        1.0 + 0.05 * f64::from(u16::from_str_radix(&digits[..4], 16).unwrap_or(0))
+            / f64::from(u16::MAX)
     }
 }

@@ -94,7 +94,13 @@ impl Request {
 
     /// The launcher keeps a managed app running.
     async fn prepare(&self, context: &Context) -> Result<(Launcher, Target)> {
-        let launcher = Launcher::new(context, LaunchOptions { confine: true, ..self.launch.clone() });
+        let launcher = Launcher::new(
+            context,
+            LaunchOptions {
+                confine: true,
+                ..self.launch.clone()
+            },
+        );
         let target = launcher.target(self.target.as_deref()).await?;
         Ok((launcher, target))
     }
@@ -109,13 +115,18 @@ impl Request {
 }
 
 pub async fn explore(context: &Context, request: &Request) -> Result<Exploration> {
-    let baseline = request.baseline.as_deref().map(Baseline::read).transpose()?;
+    let baseline = request
+        .baseline
+        .as_deref()
+        .map(Baseline::read)
+        .transpose()?;
     let (launcher, target) = request.prepare(context).await?;
     let run = record(&launcher, target, request).await?;
     let mut exploration = Exploration::of(&run)?;
     let folder = context.catalogue.output_folder(run.id())?;
     exploration.screenshots = marks::write(&run, &exploration.findings, &folder)?;
-    exploration.regression = baseline.map(|baseline| baseline::compare(&baseline.findings, &exploration.findings));
+    exploration.regression =
+        baseline.map(|baseline| baseline::compare(&baseline.findings, &exploration.findings));
     exploration.ui_map = Some(crate::map::UiMap::of_project(&context.catalogue)?.1);
     Ok(exploration)
 }
@@ -126,10 +137,21 @@ pub async fn record(launcher: &Launcher, target: Target, request: &Request) -> R
     let mut runner = request.start(launcher, target).await?;
     runner.end_by(deadline_after(allowance.timeout));
     let outcome = match &request.read_only {
-        Some(read_only) => read_only::run(&mut runner, launcher, read_only, allowance.timeout).await,
+        Some(read_only) => {
+            read_only::run(&mut runner, launcher, read_only, allowance.timeout).await
+        }
         None => {
             let credentials = allowance.credentials.as_ref();
-            Explorer::new(&mut runner, allowance.terms(), allowance.timeout, credentials, None).run().await.map(drop)
+            Explorer::new(
+                &mut runner,
+                allowance.terms(),
+                allowance.timeout,
+                credentials,
+                None,
+            )
+            .run()
+            .await
+            .map(drop)
         }
     };
     Ok(runner.finish(outcome).await?.1)

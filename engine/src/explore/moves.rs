@@ -20,8 +20,8 @@ pub(super) const SCRIPTED_LINKS: &str = "a:is([onclick*=open],[data-popup],[clas
     [aria-haspopup],[data-toggle],[data-bs-toggle],[data-remote],[data-turbo-frame],[hx-get],[rel~=opener])";
 /// Such a link is checked but not opened: it leads to a file, not to a screen.
 const FILES: [&str; 22] = [
-    "pdf", "zip", "gz", "tar", "csv", "tsv", "json", "xml", "txt", "md", "rss", "atom", "png", "jpg", "jpeg", "gif",
-    "svg", "mp4", "mp3", "db", "xlsx", "docx",
+    "pdf", "zip", "gz", "tar", "csv", "tsv", "json", "xml", "txt", "md", "rss", "atom", "png",
+    "jpg", "jpeg", "gif", "svg", "mp4", "mp3", "db", "xlsx", "docx",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,14 +71,27 @@ pub(super) struct Offer {
 }
 
 pub(super) fn is_file(url: &Url) -> bool {
-    url.path().rsplit_once('.').is_some_and(|(_, ending)| FILES.contains(&ending.to_ascii_lowercase().as_str()))
+    url.path()
+        .rsplit_once('.')
+        .is_some_and(|(_, ending)| FILES.contains(&ending.to_ascii_lowercase().as_str()))
 }
 
 /// The same-origin links of a screen that are safe to ask for, each once.
 pub(crate) fn harmless_links(tree: &Tree) -> Vec<Url> {
     let mut seen = HashSet::new();
-    let links = offer(tree, &Routes::default(), &Exploring { read_only: true, ..Exploring::default() }).links;
-    links.into_iter().filter(|url| url.as_str() != tree.location && seen.insert(url.clone())).collect()
+    let links = offer(
+        tree,
+        &Routes::default(),
+        &Exploring {
+            read_only: true,
+            ..Exploring::default()
+        },
+    )
+    .links;
+    links
+        .into_iter()
+        .filter(|url| url.as_str() != tree.location && seen.insert(url.clone()))
+        .collect()
 }
 
 struct Survey<'a> {
@@ -93,26 +106,53 @@ struct Survey<'a> {
 pub(super) fn offer(tree: &Tree, routes: &Routes, terms: &Exploring) -> Offer {
     let name = screen_name::of(tree);
     let template = routes.template(&tree.location);
-    let page = if template.is_variable { template.path } else { format!("{} {}", template.path, steady(&name)) };
+    let page = if template.is_variable {
+        template.path
+    } else {
+        format!("{} {}", template.path, steady(&name))
+    };
     let mut controls = state::controls(tree, &name);
     let is_covered = !terms.read_only && cover::keep_reachable(tree, &mut controls);
-    let mut survey = Survey { tree, routes, terms, page, namesakes: HashMap::new(), offer: Offer::default() };
+    let mut survey = Survey {
+        tree,
+        routes,
+        terms,
+        page,
+        namesakes: HashMap::new(),
+        offer: Offer::default(),
+    };
     let prompt = consent::prompt(tree, &controls);
     (survey.offer.refusal, survey.offer.is_covered) = (prompt.answer, is_covered);
-    prompt.others.iter().for_each(|&index| survey.avoid(tree.elements[index].summary(), Hazard::GrantsConsent));
-    controls.retain(|control| !prompt.others.contains(&control.index) && prompt.answer != Some(control.index));
+    prompt
+        .others
+        .iter()
+        .for_each(|&index| survey.avoid(tree.elements[index].summary(), Hazard::GrantsConsent));
+    controls.retain(|control| {
+        !prompt.others.contains(&control.index) && prompt.answer != Some(control.index)
+    });
     let (mut taken, mut in_forms) = (HashSet::new(), HashSet::new());
     for form in forms::find(tree, &controls) {
         let is_safe = survey.form(&form);
-        taken.extend(form.submits.iter().chain(form.fields.iter().filter(|_| !is_safe)).map(|control| control.index));
+        taken.extend(
+            form.submits
+                .iter()
+                .chain(form.fields.iter().filter(|_| !is_safe))
+                .map(|control| control.index),
+        );
         in_forms.extend(form.fields.iter().map(|field| field.index));
     }
-    for control in controls.iter().filter(|control| !taken.contains(&control.index)) {
+    for control in controls
+        .iter()
+        .filter(|control| !taken.contains(&control.index))
+    {
         survey.control(control, in_forms.contains(&control.index));
     }
     survey.scroll();
     survey.limit_catalogues();
-    Offer { page: survey.page, ..survey.offer }
+    Offer {
+        page: survey.page,
+        ..survey.offer
+    }
 }
 
 impl Survey<'_> {
@@ -125,8 +165,16 @@ impl Survey<'_> {
         match hazard {
             None => Some(1.0),
             Some(Hazard::SignsOut) if self.terms.allow_destructive => Some(0.01),
-            Some(Hazard::ChangesPassword) if self.terms.allow_destructive && self.terms.has_credentials => Some(0.1),
-            Some(Hazard::Deletes | Hazard::Pays | Hazard::Messages) if self.terms.allow_destructive => Some(0.5),
+            Some(Hazard::ChangesPassword)
+                if self.terms.allow_destructive && self.terms.has_credentials =>
+            {
+                Some(0.1)
+            }
+            Some(Hazard::Deletes | Hazard::Pays | Hazard::Messages)
+                if self.terms.allow_destructive =>
+            {
+                Some(0.5)
+            }
             Some(hazard) => {
                 self.avoid(what(), hazard);
                 None
@@ -136,21 +184,34 @@ impl Survey<'_> {
 
     fn add(&mut self, control: &Control, kind: Kind, worth: f64) {
         let element = &self.tree.elements[control.index];
-        let dialog = control.within.dialog.map(|dialog| steady(self.tree.elements[dialog].name()));
+        let dialog = control
+            .within
+            .dialog
+            .map(|dialog| steady(self.tree.elements[dialog].name()));
         let place = match control.within.is_shared {
             true => "shared".to_owned(),
             false => format!("{} {}", self.page, dialog.unwrap_or_default()),
         };
         let (name, family) = match &kind {
-            Kind::Choose(option) => (format!("option {option} of {}", control.name), format!("of {}", control.name)),
-            _ => (format!("{} {}", element.role, control.name), control.family.clone()),
+            Kind::Choose(option) => (
+                format!("option {option} of {}", control.name),
+                format!("of {}", control.name),
+            ),
+            _ => (
+                format!("{} {}", element.role, control.name),
+                control.family.clone(),
+            ),
         };
         let patience = match &kind {
             Kind::Choose(_) if control.within.form.is_some() => 1,
             Kind::Choose(_) => 3,
             _ => 12,
         };
-        let count = self.namesakes.entry(format!("{place}|{name}")).and_modify(|count| *count += 1).or_default();
+        let count = self
+            .namesakes
+            .entry(format!("{place}|{name}"))
+            .and_modify(|count| *count += 1)
+            .or_default();
         if *count < MAX_NAMESAKES {
             self.offer.moves.push(Move {
                 key: format!("{place}|{name}|{count}"),
@@ -160,8 +221,16 @@ impl Survey<'_> {
                 name: element.name().to_owned(),
                 kind,
                 element: control.index,
-                worth: if cover::is_tucked_away(self.tree, control.index) { worth / 10.0 } else { worth },
-                patience: if *count > 0 { patience.min(3) } else { patience },
+                worth: if cover::is_tucked_away(self.tree, control.index) {
+                    worth / 10.0
+                } else {
+                    worth
+                },
+                patience: if *count > 0 {
+                    patience.min(3)
+                } else {
+                    patience
+                },
             });
         }
     }
@@ -170,11 +239,19 @@ impl Survey<'_> {
     fn form(&mut self, form: &forms::Form<'_>) -> bool {
         let tree = self.tree;
         let fields: Vec<usize> = form.fields.iter().map(|field| field.index).collect();
-        let last_typed =
-            form.fields.iter().rfind(|field| tree.elements[field.index].editable && tree.elements[field.index].enabled);
-        let by_key = last_typed.filter(|_| form.submits.is_empty()).map(|field| (*field, None));
+        let last_typed = form.fields.iter().rfind(|field| {
+            tree.elements[field.index].editable && tree.elements[field.index].enabled
+        });
+        let by_key = last_typed
+            .filter(|_| form.submits.is_empty())
+            .map(|field| (*field, None));
         let mut is_safe = form.submits.is_empty() && by_key.is_none();
-        for (control, submit) in form.submits.iter().map(|submit| (*submit, Some(*submit))).chain(by_key) {
+        for (control, submit) in form
+            .submits
+            .iter()
+            .map(|submit| (*submit, Some(*submit)))
+            .chain(by_key)
+        {
             let hazard = safety::of_form(tree, &form.fields, submit);
             if let Some(factor) = self.weigh(|| tree.elements[control.index].summary(), hazard) {
                 // A second way to submit the same fields shows less than the first.
@@ -189,73 +266,137 @@ impl Survey<'_> {
     fn control(&mut self, control: &Control, is_in_form: bool) {
         let element = &self.tree.elements[control.index];
         let kind = element.field.as_ref().map_or("", |field| &field.kind);
-        if !element.enabled || element.editable || ["file", "color", "reset"].contains(&kind) || !element.clickable {
+        if !element.enabled
+            || element.editable
+            || ["file", "color", "reset"].contains(&kind)
+            || !element.clickable
+        {
             return;
         }
         let here = address(&self.tree.location);
-        if control.destination.as_ref().is_some_and(|url| here.is_none_or(|here| here.origin() != url.origin())) {
+        if control
+            .destination
+            .as_ref()
+            .is_some_and(|url| here.is_none_or(|here| here.origin() != url.origin()))
+        {
             return self.avoid(element.summary(), Hazard::LeavesApp);
         }
         if element.selected || element.expanded == Some(true) {
-            self.offer.open.push(format!("{} {}", element.role, control.name));
+            self.offer
+                .open
+                .push(format!("{} {}", element.role, control.name));
         }
         // Unticking a box of a form could, once it is saved, lock out the account that is signed in.
         if (control.within.form.is_some() && element.checked == Some(true)) || element.selected {
             return;
         }
         // The options of a native list are chosen through the list, and an app's root is no control.
-        let is_root =
-            element.role == "generic" && element.bounds.width >= self.tree.viewport.width as i32 && !self.tree.overlaid;
+        let is_root = element.role == "generic"
+            && element.bounds.width >= self.tree.viewport.width as i32
+            && !self.tree.overlaid;
         if element.class == "option" || (is_root && element.name().is_empty()) {
             return;
         }
-        let hazard = if forms::is_select(element) { None } else { safety::of_control(self.tree, control) };
-        let Some(factor) = self.weigh(|| element.summary(), hazard) else { return };
-        let is_checked = |url: &&Url| !state::has_hash_route(url) && !safety::may_act_when_fetched(url);
-        self.offer.links.extend(control.destination.iter().filter(is_checked).filter(|_| hazard.is_none()).cloned());
+        let hazard = if forms::is_select(element) {
+            None
+        } else {
+            safety::of_control(self.tree, control)
+        };
+        let Some(factor) = self.weigh(|| element.summary(), hazard) else {
+            return;
+        };
+        let is_checked =
+            |url: &&Url| !state::has_hash_route(url) && !safety::may_act_when_fetched(url);
+        self.offer.links.extend(
+            control
+                .destination
+                .iter()
+                .filter(is_checked)
+                .filter(|_| hazard.is_none())
+                .cloned(),
+        );
         match &control.destination {
             Some(url) if is_file(url) => {}
-            Some(_) if element.css.iter().any(|selector| selector == SCRIPTED_LINKS) => {
+            Some(_)
+                if element
+                    .css
+                    .iter()
+                    .any(|selector| selector == SCRIPTED_LINKS) =>
+            {
                 self.add(control, Kind::Tap, 7.0 * factor);
             }
             Some(url) => self.link(control, url, factor),
             None if forms::is_select(element) => {
-                let worth = if is_in_form && control.within.form.is_some() { 2.5 } else { 8.0 };
+                let worth = if is_in_form && control.within.form.is_some() {
+                    2.5
+                } else {
+                    8.0
+                };
                 for option in forms::other_options(element).take(MAX_OPTIONS) {
                     self.add(control, Kind::Choose(option.into()), worth);
                 }
             }
-            None => self.add(control, Kind::Tap, worth_of_tap(element, control, is_in_form) * factor),
+            None => self.add(
+                control,
+                Kind::Tap,
+                worth_of_tap(element, control, is_in_form) * factor,
+            ),
         }
     }
 
     fn link(&mut self, control: &Control, url: &Url, factor: f64) {
         let template = self.routes.template(url.as_str());
-        let keys: Vec<&str> = template.query.split('&').filter_map(|pair| pair.split('=').next()).collect();
-        let is_numbered = url.path_segments().into_iter().flatten().any(state::names_a_record) || url.query().is_some();
+        let keys: Vec<&str> = template
+            .query
+            .split('&')
+            .filter_map(|pair| pair.split('=').next())
+            .collect();
+        let is_numbered = url
+            .path_segments()
+            .into_iter()
+            .flatten()
+            .any(state::names_a_record)
+            || url.query().is_some();
         self.offer.moves.push(Move {
             key: local_part(url).to_owned(),
             shape: match url.query() {
-                _ if state::has_hash_route(url) => format!("fragment {}", template.path.matches('/').count()),
+                _ if state::has_hash_route(url) => {
+                    format!("fragment {}", template.path.matches('/').count())
+                }
                 Some(_) => "query".into(),
                 None if template.is_variable => "record".into(),
                 None => template.path.clone(),
             },
-            kin: [format!("{}?{}", template.path, keys.join("&")), template.path],
+            kin: [
+                format!("{}?{}", template.path, keys.join("&")),
+                template.path,
+            ],
             page: self.page.clone(),
             name: self.tree.elements[control.index].name().to_owned(),
             kind: Kind::Follow(url.clone()),
             element: control.index,
             worth: if url.query().is_some() { 5.5 } else { 7.0 } * factor,
-            patience: if is_numbered { PATIENCE_WITH_RECORDS } else { 20 },
+            patience: if is_numbered {
+                PATIENCE_WITH_RECORDS
+            } else {
+                20
+            },
         });
     }
 
     /// So many links of one kind are a catalogue's, whatever their addresses look like.
     fn limit_catalogues(&mut self) {
         let mut counts: HashMap<String, usize> = HashMap::new();
-        self.offer.moves.iter().for_each(|offered| *counts.entry(offered.kin[0].clone()).or_default() += 1);
-        for offered in self.offer.moves.iter_mut().filter(|offered| counts[&offered.kin[0]] >= CATALOGUE) {
+        self.offer
+            .moves
+            .iter()
+            .for_each(|offered| *counts.entry(offered.kin[0].clone()).or_default() += 1);
+        for offered in self
+            .offer
+            .moves
+            .iter_mut()
+            .filter(|offered| counts[&offered.kin[0]] >= CATALOGUE)
+        {
             offered.patience = offered.patience.min(PATIENCE_WITH_RECORDS);
         }
     }
@@ -264,16 +405,33 @@ impl Survey<'_> {
     fn scroll(&mut self) {
         let (tree, is_page) = (self.tree, address(&self.tree.location).is_some());
         let bottom = |index: &usize| tree.elements[*index].bounds.y;
-        let shown = (0..tree.elements.len()).filter(|&index| !tree.elements[index].name().is_empty());
-        let lowest = shown.max_by_key(bottom).filter(|index| bottom(index) > tree.viewport.height as i32);
+        let shown =
+            (0..tree.elements.len()).filter(|&index| !tree.elements[index].name().is_empty());
+        let lowest = shown
+            .max_by_key(bottom)
+            .filter(|index| bottom(index) > tree.viewport.height as i32);
         let area = |index: &usize| {
-            i64::from(tree.elements[*index].bounds.width) * i64::from(tree.elements[*index].bounds.height)
+            i64::from(tree.elements[*index].bounds.width)
+                * i64::from(tree.elements[*index].bounds.height)
         };
-        let pane = (0..tree.elements.len()).filter(|&index| tree.elements[index].scrollable).max_by_key(area);
-        let Some(element) = (if is_page { lowest } else { pane }).filter(|_| !self.offer.is_covered) else { return };
+        let pane = (0..tree.elements.len())
+            .filter(|&index| tree.elements[index].scrollable)
+            .max_by_key(area);
+        let Some(element) =
+            (if is_page { lowest } else { pane }).filter(|_| !self.offer.is_covered)
+        else {
+            return;
+        };
         let key = format!("{}|scroll", self.page);
         self.offer.moves.push(Move {
-            kin: [key.clone(), if is_page { "scroll".into() } else { key.clone() }],
+            kin: [
+                key.clone(),
+                if is_page {
+                    "scroll".into()
+                } else {
+                    key.clone()
+                },
+            ],
             shape: key.clone(),
             key,
             page: self.page.clone(),
@@ -287,7 +445,14 @@ impl Survey<'_> {
 }
 
 fn build_of(element: &Element) -> String {
-    format!("{} {} {} {:?} {}", element.role, element.class, element.depth, element.expanded, element.name().is_empty())
+    format!(
+        "{} {} {} {:?} {}",
+        element.role,
+        element.class,
+        element.depth,
+        element.expanded,
+        element.name().is_empty()
+    )
 }
 
 fn worth_of_tap(element: &Element, control: &Control, is_in_form: bool) -> f64 {
@@ -309,15 +474,26 @@ fn worth_of_tap(element: &Element, control: &Control, is_in_form: bool) -> f64 {
 /// Filling a field may change the text by which a later step was to find its target, which is then described anew.
 pub(super) fn keep_aim(action: &mut Action, before: &Tree, now: &Tree) {
     let need = Need::of(action);
-    for target in action.locators_mut().into_iter().filter(|target| resolve(target, now, need).is_none()) {
-        let Some(index) = resolve(target, before, need) else { continue };
+    for target in action
+        .locators_mut()
+        .into_iter()
+        .filter(|target| resolve(target, now, need).is_none())
+    {
+        let Some(index) = resolve(target, before, need) else {
+            continue;
+        };
         let meant = &before.elements[index];
         let is_twin = |it: &Element| {
-            build_of(it) == build_of(meant) && it.name() == meant.name() && it.bounds.x == meant.bounds.x
+            build_of(it) == build_of(meant)
+                && it.name() == meant.name()
+                && it.bounds.x == meant.bounds.x
         };
         let twins = (0..now.elements.len()).filter(|&it| is_twin(&now.elements[it]));
         let count = before.elements.iter().filter(|it| is_twin(it)).count();
-        let rank = before.elements[..index].iter().filter(|it| is_twin(it)).count();
+        let rank = before.elements[..index]
+            .iter()
+            .filter(|it| is_twin(it))
+            .count();
         if let Some(twins) = Some(Vec::from_iter(twins)).filter(|twins| twins.len() == count) {
             *target = describe(now, twins[rank]);
         }
@@ -330,16 +506,28 @@ impl Move {
         let (element, target) = (&tree.elements[self.element], describe(tree, self.element));
         match &self.kind {
             Kind::Follow(_) | Kind::Tap => vec![Action::Tap { target }],
-            Kind::Choose(option) => vec![Action::Select { target, option: option.clone() }],
+            Kind::Choose(option) => vec![Action::Select {
+                target,
+                option: option.clone(),
+            }],
             Kind::Scroll if address(&tree.location).is_some() => vec![Action::Reveal { target }],
-            Kind::Scroll => vec![Action::Swipe { direction: Direction::Up, within: Some(target) }],
+            Kind::Scroll => vec![Action::Swipe {
+                direction: Direction::Up,
+                within: Some(target),
+            }],
             Kind::Submit(fields) => {
                 let controls = state::controls(tree, "");
-                let fields: Vec<&Control> =
-                    controls.iter().filter(|it| fields.binary_search(&it.index).is_ok()).collect();
+                let fields: Vec<&Control> = controls
+                    .iter()
+                    .filter(|it| fields.binary_search(&it.index).is_ok())
+                    .collect();
                 let mut actions = forms::fill(tree, &fields, !element.enabled, password);
                 actions.push(match element.editable {
-                    true => Action::Press { key: "Enter".into(), target: Some(target), times: 1 },
+                    true => Action::Press {
+                        key: "Enter".into(),
+                        target: Some(target),
+                        times: 1,
+                    },
                     false => Action::Tap { target },
                 });
                 actions

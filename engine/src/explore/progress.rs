@@ -15,17 +15,32 @@ use crate::state::steady;
 const MAX_COUNTER_LINES: usize = 2;
 
 static ONWARD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\b(?:next|continue|proceed|more|deeper|further|weiter|suivant|siguiente)\b|далее|下一步|次へ")
+    pattern(
+        r"\b(?:next|continue|proceed|more|deeper|further|weiter|suivant|siguiente)\b|далее|下一步|次へ",
+    )
 });
 
 /// Whether a move is the one just made under another name, as `Theme: dark` is `Theme: light`.
 /// In a new state, a like name may be the next of several steps.
-pub(super) fn is_renamed(made: &Move, before: &Tree, offered: &Move, after: &Tree, is_same_state: bool) -> bool {
-    let (old, new) = (&before.elements[made.element], &after.elements[offered.element]);
+pub(super) fn is_renamed(
+    made: &Move,
+    before: &Tree,
+    offered: &Move,
+    after: &Tree,
+    is_same_state: bool,
+) -> bool {
+    let (old, new) = (
+        &before.elements[made.element],
+        &after.elements[offered.element],
+    );
     let names = [old, new].map(|element| words(element.name()));
-    let [old_words, new_words] = names.each_ref().map(|name| HashSet::<&str>::from_iter(name.split(' ')));
-    let is_named_alike = 2 * old_words.intersection(&new_words).count() > old_words.len().max(new_words.len());
-    let is_in_its_place = made.element == offered.element && old.role == new.role && old.depth == new.depth;
+    let [old_words, new_words] = names
+        .each_ref()
+        .map(|name| HashSet::<&str>::from_iter(name.split(' ')));
+    let is_named_alike =
+        2 * old_words.intersection(&new_words).count() > old_words.len().max(new_words.len());
+    let is_in_its_place =
+        made.element == offered.element && old.role == new.role && old.depth == new.depth;
     let is_flipped = old.expanded.is_some() && old.expanded != new.expanded;
     made.kind == Kind::Tap
         && made.key != offered.key
@@ -45,7 +60,11 @@ pub(super) fn is_one_of_a_series(made: &Move, before: &Tree, after: &Tree) -> bo
     }
     let counts = |change: &outline::Change<'_>| {
         change.before.len() == change.after.len()
-            && change.before.iter().zip(&change.after).all(|(old, new)| steady(&old.key) == steady(&new.key))
+            && change
+                .before
+                .iter()
+                .zip(&change.after)
+                .all(|(old, new)| steady(&old.key) == steady(&new.key))
     };
     let lines: usize = changes.iter().map(|change| change.after.len()).sum();
     made.kind == Kind::Tap && (1..=MAX_COUNTER_LINES).contains(&lines) && changes.iter().all(counts)

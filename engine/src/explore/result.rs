@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use retap_store::text::counted;
-use retap_store::{Action, Authority, Avoided, Exploring, Failure, Finding, Hazard, Platform, Provenance};
+use retap_store::{
+    Action, Authority, Avoided, Exploring, Failure, Finding, Hazard, Platform, Provenance,
+};
 use retap_store::{Result, Run, StepStatus, StopReason, Tree};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -76,7 +78,11 @@ pub struct InputField {
 
 /// Whether a step counts against the budget. Waiting, looking and bringing into view are free.
 pub(super) fn is_action(action: &Action) -> bool {
-    !action.is_assertion() && !matches!(action, Action::Settle | Action::Screenshot { .. } | Action::Reveal { .. })
+    !action.is_assertion()
+        && !matches!(
+            action,
+            Action::Settle | Action::Screenshot { .. } | Action::Reveal { .. }
+        )
 }
 
 impl Exploration {
@@ -84,12 +90,29 @@ impl Exploration {
     pub fn of(run: &Run) -> Result<Self> {
         let scope = Scope::of(run);
         let (mut atlas, mut seen) = (Atlas::default(), Seen::default());
-        state::survey(run, &mut atlas, |_, arrival| seen.note(&arrival.screen.name, arrival.tree))?;
+        state::survey(run, &mut atlas, |_, arrival| {
+            seen.note(&arrival.screen.name, arrival.tree)
+        })?;
         let timeline = run.timeline();
-        let acting = timeline.steps.iter().filter(|span| span.index > 0 && is_action(&span.step.action));
-        let actions_performed = if scope.terms.read_only { 0 } else { acting.count() };
-        let logins = || timeline.steps.iter().filter(|span| matches!(span.step.action, Action::Login { .. }));
-        let opened = timeline.steps.iter().filter(|span| scope.terms.read_only && is_action(&span.step.action));
+        let acting = timeline
+            .steps
+            .iter()
+            .filter(|span| span.index > 0 && is_action(&span.step.action));
+        let actions_performed = if scope.terms.read_only {
+            0
+        } else {
+            acting.count()
+        };
+        let logins = || {
+            timeline
+                .steps
+                .iter()
+                .filter(|span| matches!(span.step.action, Action::Login { .. }))
+        };
+        let opened = timeline
+            .steps
+            .iter()
+            .filter(|span| scope.terms.read_only && is_action(&span.step.action));
         let findings = checks::findings(run)?;
         let mut exploration = Self {
             run_id: run.id().to_owned(),
@@ -107,7 +130,9 @@ impl Exploration {
             duration_ms: run.manifest().duration_ms,
             screens: seen.names,
             screen_element_counts: seen.element_counts,
-            pages: opened.filter_map(|span| Some(timeline.screen_after(span)?.location.clone())).collect(),
+            pages: opened
+                .filter_map(|span| Some(timeline.screen_after(span)?.location.clone()))
+                .collect(),
             links_checked: scope.links_checked,
             finding_counts: Counts::of(&findings),
             deterministic_finding_counts: Counts::deterministic(&findings),
@@ -118,47 +143,80 @@ impl Exploration {
             login_encountered: seen.has_password_field,
             input_fields_encountered: seen.fields,
             credentials_provided: scope.terms.has_credentials,
-            credentials_used: logins().any(|span| span.result.is_some_and(|it| it.status == StepStatus::Passed)),
+            credentials_used: logins().any(|span| {
+                span.result
+                    .is_some_and(|it| it.status == StepStatus::Passed)
+            }),
             checked_for: scope.checked_for(),
             not_checked: Vec::new(),
             ui_map: None,
             video_notice: crate::video_notice(run),
         };
         exploration.not_checked = scope.not_checked(&exploration);
-        let first = timeline.steps.first().and_then(|span| span.result?.failure.as_ref());
-        (exploration.cause, exploration.remedy) = exploration.doubt(&scope.terms, first, seen.has_content).unzip();
+        let first = timeline
+            .steps
+            .first()
+            .and_then(|span| span.result?.failure.as_ref());
+        (exploration.cause, exploration.remedy) = exploration
+            .doubt(&scope.terms, first, seen.has_content)
+            .unzip();
         exploration.inconclusive = exploration.cause.is_some();
         exploration.headline = exploration.summarise();
         Ok(exploration)
     }
 
     /// The cause and the remedy, if the run says too little.
-    fn doubt(&self, terms: &Exploring, launch: Option<&Failure>, has_content: bool) -> Option<(String, String)> {
-        let is_refused = self.skipped.iter().any(|avoided| avoided.hazard == Hazard::Robots);
+    fn doubt(
+        &self,
+        terms: &Exploring,
+        launch: Option<&Failure>,
+        has_content: bool,
+    ) -> Option<(String, String)> {
+        let is_refused = self
+            .skipped
+            .iter()
+            .any(|avoided| avoided.hazard == Hazard::Robots);
         let is_start_broken = self.findings.iter().any(|finding| {
             let is_about_page = finding.detail.contains("(document)") && finding.step == Some(0);
             is_about_page && self.screens_explored < 2
         });
-        let (least_screens, least_actions) = if self.platform == Platform::Web { (1, 1) } else { (2, 3) };
+        let (least_screens, least_actions) = if self.platform == Platform::Web {
+            (1, 1)
+        } else {
+            (2, 3)
+        };
         let is_too_little = self.actions_performed < terms.budget.min(least_actions)
             || self.screens_explored < (terms.budget + 1).min(least_screens);
         let (cause, remedy) = match self.stop_reason {
-            StopReason::LoginWallNoCredentials => {
-                ("the app is behind a login wall", "pass --email and --password, or --actor, to sign in")
-            }
-            StopReason::AuthFailed => ("signing in failed", "check the credentials given by --email and --password"),
-            StopReason::AppCrashed => ("the app crashed on launch", "fix the crash, then explore again"),
+            StopReason::LoginWallNoCredentials => (
+                "the app is behind a login wall",
+                "pass --email and --password, or --actor, to sign in",
+            ),
+            StopReason::AuthFailed => (
+                "signing in failed",
+                "check the credentials given by --email and --password",
+            ),
+            StopReason::AppCrashed => (
+                "the app crashed on launch",
+                "fix the crash, then explore again",
+            ),
             StopReason::Interrupted => ("the exploration did not run to its end", "explore again"),
-            _ if self.read_only && self.pages.is_empty() && is_refused => {
-                ("robots.txt forbids every page asked for", "allow the user agent `retap` in robots.txt")
-            }
-            _ if launch.is_some_and(|failure| failure.code == crate::OUT_OF_TIME) => {
-                ("the time ran out while the app was starting", "raise --timeout, or look for what keeps the app busy")
-            }
-            _ if is_start_broken || launch.is_some() => {
-                ("the start page did not load", "check the URL and the server's log, then explore again")
-            }
-            _ if !has_content => ("the app showed nothing", "check that it renders in a browser or on the device"),
+            _ if self.read_only && self.pages.is_empty() && is_refused => (
+                "robots.txt forbids every page asked for",
+                "allow the user agent `retap` in robots.txt",
+            ),
+            _ if launch.is_some_and(|failure| failure.code == crate::OUT_OF_TIME) => (
+                "the time ran out while the app was starting",
+                "raise --timeout, or look for what keeps the app busy",
+            ),
+            _ if is_start_broken || launch.is_some() => (
+                "the start page did not load",
+                "check the URL and the server's log, then explore again",
+            ),
+            _ if !has_content => (
+                "the app showed nothing",
+                "check that it renders in a browser or on the device",
+            ),
             StopReason::TimeBudgetExhausted if is_too_little => {
                 ("the time ran out before enough was seen", "raise --timeout")
             }
@@ -172,14 +230,22 @@ impl Exploration {
     }
 
     fn summarise(&self) -> String {
-        let advisory = self.findings.iter().filter(|finding| finding.authority != Authority::Deterministic).count();
+        let advisory = self
+            .findings
+            .iter()
+            .filter(|finding| finding.authority != Authority::Deterministic)
+            .count();
         let found = match (self.findings.len(), advisory) {
             (0, _) => "No findings".to_owned(),
             (all, 0) => counted(all, "finding"),
             (all, advisory) => format!("{} ({advisory} advisory)", counted(all, "finding")),
         };
         let extent = match self.read_only {
-            true => format!("on {} and {}", counted(self.pages.len(), "page"), counted(self.links_checked, "link")),
+            true => format!(
+                "on {} and {}",
+                counted(self.pages.len(), "page"),
+                counted(self.links_checked, "link")
+            ),
             false => {
                 format!(
                     "in {} after {}",
@@ -216,16 +282,34 @@ impl Seen {
         let mut fields: Vec<InputField> = Vec::new();
         for element in tree.elements.iter().filter(|element| element.editable) {
             let declared = element.field.as_ref().map_or("", |field| &field.name);
-            let label =
-                [&element.label, element.placeholder(), declared, &element.id].into_iter().find(|it| !it.is_empty());
-            fields.push(InputField { label: label.unwrap_or("").to_owned(), secure: element.secure });
+            let label = [&element.label, element.placeholder(), declared, &element.id]
+                .into_iter()
+                .find(|it| !it.is_empty());
+            fields.push(InputField {
+                label: label.unwrap_or("").to_owned(),
+                secure: element.secure,
+            });
             self.has_password_field |= element.secure;
         }
         fields.dedup();
         // A search box on every page is listed once; each form that asks for a password is listed.
-        let owner = fields.iter().any(|field| field.secure).then(|| name.to_owned());
-        if !fields.is_empty() && self.forms.insert(fields.iter().map(|it| it.label.clone()).chain(owner).collect()) {
-            self.fields.push(ScreenFields { screen: name.to_owned(), fields });
+        let owner = fields
+            .iter()
+            .any(|field| field.secure)
+            .then(|| name.to_owned());
+        if !fields.is_empty()
+            && self.forms.insert(
+                fields
+                    .iter()
+                    .map(|it| it.label.clone())
+                    .chain(owner)
+                    .collect(),
+            )
+        {
+            self.fields.push(ScreenFields {
+                screen: name.to_owned(),
+                fields,
+            });
         }
     }
 }

@@ -71,11 +71,14 @@ static ASSENT: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:yes|ok|okay|confirm|continue|proceed|submit|sure|do it|go ahead|i understand|i m sure|ja|oui|si)\b|^(?:да|确定|确认|はい)",
     )
 });
-static SIGN_IN_OR_UP: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b(?:(?:sign|log) ?(?:in|on|up)|register|create (?:an |your |my )?account|join)\b"));
-static CARD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b(?:cc (?:number|csc|exp)|card ?number|credit card|cvv|cvc|iban)\b"));
-static LETTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:message|recipients?|invitee|reply)\b"));
+static SIGN_IN_OR_UP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(?:(?:sign|log) ?(?:in|on|up)|register|create (?:an |your |my )?account|join)\b")
+});
+static CARD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(?:cc (?:number|csc|exp)|card ?number|credit card|cvv|cvc|iban)\b")
+});
+static LETTER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(?:message|recipients?|invitee|reply)\b"));
 /// A link whose address is a verb may act when it is merely fetched.
 static ACTING_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -92,10 +95,16 @@ pub(super) fn words(text: &str) -> String {
             spaced.push(' ');
         }
         follows_lowercase = character.is_lowercase();
-        spaced.push(if character.is_ascii_punctuation() || character == '’' { ' ' } else { character });
+        spaced.push(if character.is_ascii_punctuation() || character == '’' {
+            ' '
+        } else {
+            character
+        });
     }
     // Names such as GitHub are one word.
-    crate::locate::fold(&spaced).replace("git hub", "github").replace("o auth", "oauth")
+    crate::locate::fold(&spaced)
+        .replace("git hub", "github")
+        .replace("o auth", "oauth")
 }
 
 pub(super) fn of_text(text: &str) -> Option<Hazard> {
@@ -103,7 +112,10 @@ pub(super) fn of_text(text: &str) -> Option<Hazard> {
 }
 
 fn first_match(deeds: &[(Hazard, Regex)], words: &str) -> Option<Hazard> {
-    deeds.iter().find(|(_, deed)| deed.is_match(words)).map(|(hazard, _)| *hazard)
+    deeds
+        .iter()
+        .find(|(_, deed)| deed.is_match(words))
+        .map(|(hazard, _)| *hazard)
 }
 
 pub(super) fn of_url(url: &Url) -> Option<Hazard> {
@@ -131,62 +143,125 @@ pub(super) fn of_control(tree: &Tree, control: &Control) -> Option<Hazard> {
         let id = element.id.rsplit('/').next().unwrap_or("");
         let by_name = of_text(&[element.label.as_str(), &element.text].join(" ; "));
         // The Cancel button of a dialog is often called `delete-cancel`.
-        let by_id = || of_text(&[id, &element.test_id, declared].join(" ; ")).filter(|_| !REFUSAL.is_match(&name));
+        let by_id = || {
+            of_text(&[id, &element.test_id, declared].join(" ; "))
+                .filter(|_| !REFUSAL.is_match(&name))
+        };
         by_name.or_else(by_id)
     };
-    let by_address =
-        || Url::parse(&element.href).ok().filter(|url| url.as_str() != tree.location).and_then(|url| of_url(&url));
+    let by_address = || {
+        Url::parse(&element.href)
+            .ok()
+            .filter(|url| url.as_str() != tree.location)
+            .and_then(|url| of_url(&url))
+    };
     let as_button = || first_match(&*BUTTON_DEEDS, &name).filter(|_| control.destination.is_none());
     let by_markup = || {
-        let is_cross_on_row =
-            control.within.row.is_some() && ["", "×", "✕", "✖", "❌", "x", "−"].contains(&name.as_str());
-        let is_marked = element.css.iter().any(|selector| selector == DESTRUCTIVE_MARKUP);
+        let is_cross_on_row = control.within.row.is_some()
+            && ["", "×", "✕", "✖", "❌", "x", "−"].contains(&name.as_str());
+        let is_marked = element
+            .css
+            .iter()
+            .any(|selector| selector == DESTRUCTIVE_MARKUP);
         (is_marked || (is_cross_on_row && element.role == "button")).then_some(Hazard::Deletes)
     };
     let by_holder = || of_text(tree.elements[control.within.control?].name());
-    own().or_else(by_address).or_else(as_button).or_else(by_markup).or_else(by_holder).or_else(|| {
-        let is_answer = control.within.dialog.is_some() && control.destination.is_none() && !REFUSAL.is_match(&name);
-        let title =
-            control.within.dialog.filter(|_| is_answer).and_then(|dialog| of_text(tree.elements[dialog].name()));
-        title.or_else(|| ASSENT.is_match(&name).then(|| of_text(&question(tree, control))).flatten())
-    })
+    own()
+        .or_else(by_address)
+        .or_else(as_button)
+        .or_else(by_markup)
+        .or_else(by_holder)
+        .or_else(|| {
+            let is_answer = control.within.dialog.is_some()
+                && control.destination.is_none()
+                && !REFUSAL.is_match(&name);
+            let title = control
+                .within
+                .dialog
+                .filter(|_| is_answer)
+                .and_then(|dialog| of_text(tree.elements[dialog].name()));
+            title.or_else(|| {
+                ASSENT
+                    .is_match(&name)
+                    .then(|| of_text(&question(tree, control)))
+                    .flatten()
+            })
+        })
 }
 
 /// What activating an element might do, be it a control of its own or a part of a form.
 pub(super) fn of_element(tree: &Tree, element: usize) -> Option<Hazard> {
     let controls = crate::state::controls(tree, "");
     let control = controls.iter().find(|control| control.index == element)?;
-    let is_own = |form: &super::forms::Form<'_>| form.fields.iter().chain(&form.submits).any(|it| it.index == element);
+    let is_own = |form: &super::forms::Form<'_>| {
+        form.fields
+            .iter()
+            .chain(&form.submits)
+            .any(|it| it.index == element)
+    };
     let form = super::forms::find(tree, &controls).into_iter().find(is_own);
     of_control(tree, control).or_else(|| of_form(tree, &form?.fields, Some(control)))
 }
 
 /// What the screen says between the nearest heading, or the start of the dialog, and the control.
 pub(super) fn question(tree: &Tree, control: &Control) -> String {
-    let start = control.within.dialog.unwrap_or(0).max(control.index.saturating_sub(MAX_QUESTION));
+    let start = control
+        .within
+        .dialog
+        .unwrap_or(0)
+        .max(control.index.saturating_sub(MAX_QUESTION));
     let before = &tree.elements[start..control.index];
-    let from_heading = &before[before.iter().rposition(|element| element.role == "heading").unwrap_or(0)..];
-    let prose = from_heading.iter().filter(|element| !element.is_control() && !element.inline);
+    let from_heading = &before[before
+        .iter()
+        .rposition(|element| element.role == "heading")
+        .unwrap_or(0)..];
+    let prose = from_heading
+        .iter()
+        .filter(|element| !element.is_control() && !element.inline);
     prose.map(Element::name).collect::<Vec<_>>().join(" ; ")
 }
 
 /// What filling and submitting these fields might do.
-pub(super) fn of_form(tree: &Tree, fields: &[&Control], submit: Option<&Control>) -> Option<Hazard> {
+pub(super) fn of_form(
+    tree: &Tree,
+    fields: &[&Control],
+    submit: Option<&Control>,
+) -> Option<Hazard> {
     let elements = || fields.iter().map(|field| &tree.elements[field.index]);
-    let described = words(&elements().map(describe_field).collect::<Vec<_>>().join(" ; "));
+    let described = words(
+        &elements()
+            .map(describe_field)
+            .collect::<Vec<_>>()
+            .join(" ; "),
+    );
     let button = submit.map_or("", |submit| tree.elements[submit.index].name());
     let first = fields.first()?;
-    let heading = tree.elements[first.within.dialog.unwrap_or(0)..first.index].iter().rfind(|it| it.role == "heading");
-    let heading = heading.filter(|_| !first.within.is_shared).map_or("", Element::name);
-    let asks_who = ["mail", "user", "phone"].iter().any(|word| described.contains(word));
+    let heading = tree.elements[first.within.dialog.unwrap_or(0)..first.index]
+        .iter()
+        .rfind(|it| it.role == "heading");
+    let heading = heading
+        .filter(|_| !first.within.is_shared)
+        .map_or("", Element::name);
+    let asks_who = ["mail", "user", "phone"]
+        .iter()
+        .any(|word| described.contains(word));
     if is_about_signing_in(button) || (asks_who && is_about_signing_in(heading)) {
         return Some(Hazard::Account);
     }
     if elements().any(|element| element.secure) {
-        let is_change = ["current", "old", "new"].iter().any(|word| described.contains(&format!("{word} password")));
-        return Some(if is_change && !asks_who { Hazard::ChangesPassword } else { Hazard::Account });
+        let is_change = ["current", "old", "new"]
+            .iter()
+            .any(|word| described.contains(&format!("{word} password")));
+        return Some(if is_change && !asks_who {
+            Hazard::ChangesPassword
+        } else {
+            Hazard::Account
+        });
     }
-    let action = first.within.form.and_then(|form| Url::parse(&tree.elements[form].href).ok());
+    let action = first
+        .within
+        .form
+        .and_then(|form| Url::parse(&tree.elements[form].href).ok());
     let is_search = elements().all(|element| element.role == "searchbox");
     (CARD.is_match(&described).then_some(Hazard::Pays))
         .or(LETTER.is_match(&described).then_some(Hazard::Messages))
@@ -199,15 +274,25 @@ pub(super) fn of_form(tree: &Tree, fields: &[&Control], submit: Option<&Control>
 /// A list of actions may have a harmful one chosen already.
 fn chosen_harm(field: &Element) -> Option<Hazard> {
     match field.checked {
-        Some(is_checked) => of_text(field.name()).filter(|hazard| is_checked && *hazard == Hazard::Deletes),
+        Some(is_checked) => {
+            of_text(field.name()).filter(|hazard| is_checked && *hazard == Hazard::Deletes)
+        }
         None => of_text(field.value.as_deref().filter(|_| !field.editable)?),
     }
 }
 
 /// Every hint that a field gives about what it is for.
 pub(super) fn describe_field(element: &Element) -> String {
-    let declared = element.field.iter().flat_map(|field| [&field.name, &field.autocomplete, &field.placeholder]);
-    [&element.label, &element.id].into_iter().chain(declared).map(String::as_str).collect::<Vec<_>>().join(" ")
+    let declared = element
+        .field
+        .iter()
+        .flat_map(|field| [&field.name, &field.autocomplete, &field.placeholder]);
+    [&element.label, &element.id]
+        .into_iter()
+        .chain(declared)
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]
@@ -242,15 +327,25 @@ mod tests {
 
     #[test]
     fn a_confirmation_takes_the_harm_of_its_question_and_a_refusal_does_not() {
-        assert_eq!(of_last("dialog Careful\n text Delete this project?\n button Yes"), Some(Hazard::Deletes));
-        assert_eq!(of_last("h1 Are you sure?\ntext This cannot be undone.\nbutton Confirm"), Some(Hazard::Deletes));
+        assert_eq!(
+            of_last("dialog Careful\n text Delete this project?\n button Yes"),
+            Some(Hazard::Deletes)
+        );
+        assert_eq!(
+            of_last("h1 Are you sure?\ntext This cannot be undone.\nbutton Confirm"),
+            Some(Hazard::Deletes)
+        );
         assert_eq!(of_last("dialog Delete project\n button Cancel"), None);
     }
 
     #[test]
     fn words_that_only_resemble_harm_are_let_through() {
-        for lines in ["link Payments -> /payments", "link Orders -> /orders", "button Display", "link Sender -> /model"]
-        {
+        for lines in [
+            "link Payments -> /payments",
+            "link Orders -> /orders",
+            "button Display",
+            "link Sender -> /model",
+        ] {
             assert_eq!(of_last(lines), None, "{lines}");
         }
     }

@@ -37,16 +37,26 @@ impl Scope {
         };
         for event in run.events() {
             match &event.body {
-                Body::Exploring(terms) => (scope.terms, scope.stop_reason) = (terms.clone(), StopReason::Interrupted),
-                Body::Explored(end) => (scope.stop_reason, scope.untried) = (end.reason, end.untried),
+                Body::Exploring(terms) => {
+                    (scope.terms, scope.stop_reason) = (terms.clone(), StopReason::Interrupted)
+                }
+                Body::Explored(end) => {
+                    (scope.stop_reason, scope.untried) = (end.reason, end.untried)
+                }
                 Body::Avoided(avoided) => scope.avoided.push(avoided.clone()),
                 Body::Link(_) => scope.links_checked += 1,
                 Body::Screen(screen) => scope.unsettled_screens += usize::from(!screen.stable),
                 Body::Signal(Signal::Dropped { what }) => drop(scope.lost.insert(what.clone())),
-                Body::Result(result) if result.failure.as_ref().is_some_and(|it| it.code == crate::OUT_OF_TIME) => {
-                    scope
-                        .lost
-                        .insert("what came of the last step: the app was still busy when the time ran out".into());
+                Body::Result(result)
+                    if result
+                        .failure
+                        .as_ref()
+                        .is_some_and(|it| it.code == crate::OUT_OF_TIME) =>
+                {
+                    scope.lost.insert(
+                        "what came of the last step: the app was still busy when the time ran out"
+                            .into(),
+                    );
                 }
                 Body::Inspection(inspection) => {
                     scope.was_inspected = true;
@@ -62,38 +72,98 @@ impl Scope {
         let checks = [
             (true, "crashes"),
             (true, "blank screens and error screens"),
-            (!self.terms.read_only, "controls that do nothing when tapped"),
+            (
+                !self.terms.read_only,
+                "controls that do nothing when tapped",
+            ),
             (self.is_web, "uncaught exceptions"),
-            (self.is_web, "5xx answers, failed requests and missing assets"),
-            (self.links_checked > 0, "same-origin links that answer 404, 410 or 5xx"),
-            (self.was_inspected, "dead in-page anchors, placeholder links and aria-controls that name nothing"),
+            (
+                self.is_web,
+                "5xx answers, failed requests and missing assets",
+            ),
+            (
+                self.links_checked > 0,
+                "same-origin links that answer 404, 410 or 5xx",
+            ),
+            (
+                self.was_inspected,
+                "dead in-page anchors, placeholder links and aria-controls that name nothing",
+            ),
             (self.was_inspected, "buttons with no handler, form or link"),
-            (self.was_inspected, "broken images, mixed content and pages wider than the viewport"),
+            (
+                self.was_inspected,
+                "broken images, mixed content and pages wider than the viewport",
+            ),
         ];
-        checks.into_iter().filter(|(ran, _)| *ran).map(|(_, check)| check.to_owned()).collect()
+        checks
+            .into_iter()
+            .filter(|(ran, _)| *ran)
+            .map(|(_, check)| check.to_owned())
+            .collect()
     }
 
     pub fn not_checked(&self, result: &Exploration) -> Vec<String> {
         let read_only = self.terms.read_only;
-        let avoided = |is_meant: fn(Hazard) -> bool| self.avoided.iter().filter(|it| is_meant(it.hazard)).count();
-        let risky = avoided(|hazard| ![Hazard::Robots, Hazard::LeavesApp, Hazard::Account].contains(&hazard));
+        let avoided = |is_meant: fn(Hazard) -> bool| {
+            self.avoided.iter().filter(|it| is_meant(it.hazard)).count()
+        };
+        let risky = avoided(|hazard| {
+            ![Hazard::Robots, Hazard::LeavesApp, Hazard::Account].contains(&hazard)
+        });
         let forbidden = avoided(|hazard| hazard == Hazard::Robots);
         let untried = counted(self.untried, if read_only { "page" } else { "control" });
         let gaps = [
-            (true, "whether what the app shows is correct, and how it looks".to_owned()),
-            (read_only, "anything that needs a click, typing or a hover".into()),
-            (self.is_web, "other sites: links to them and requests to them".into()),
-            (result.login_encountered && !result.credentials_used, "whatever lies behind signing in".into()),
-            (self.terms.has_credentials && !result.login_encountered, "signing in: no sign-in form was found".into()),
-            (risky > 0, format!("{} that could do harm (see skipped)", counted(risky, "control"))),
-            (forbidden > 0, format!("{} that robots.txt forbids", counted(forbidden, "URL"))),
-            (self.untried > 0, format!("{untried} that the budget did not reach")),
-            (read_only && self.has_delegated_buttons, "buttons that a handler further up the page may serve".into()),
+            (
+                true,
+                "whether what the app shows is correct, and how it looks".to_owned(),
+            ),
+            (
+                read_only,
+                "anything that needs a click, typing or a hover".into(),
+            ),
+            (
+                self.is_web,
+                "other sites: links to them and requests to them".into(),
+            ),
+            (
+                result.login_encountered && !result.credentials_used,
+                "whatever lies behind signing in".into(),
+            ),
+            (
+                self.terms.has_credentials && !result.login_encountered,
+                "signing in: no sign-in form was found".into(),
+            ),
+            (
+                risky > 0,
+                format!(
+                    "{} that could do harm (see skipped)",
+                    counted(risky, "control")
+                ),
+            ),
+            (
+                forbidden > 0,
+                format!("{} that robots.txt forbids", counted(forbidden, "URL")),
+            ),
+            (
+                self.untried > 0,
+                format!("{untried} that the budget did not reach"),
+            ),
+            (
+                read_only && self.has_delegated_buttons,
+                "buttons that a handler further up the page may serve".into(),
+            ),
             (
                 self.unsettled_screens > 0,
-                format!("the markup of {} that never came to rest", counted(self.unsettled_screens, "screen")),
+                format!(
+                    "the markup of {} that never came to rest",
+                    counted(self.unsettled_screens, "screen")
+                ),
             ),
         ];
-        gaps.into_iter().filter(|(applies, _)| *applies).map(|(_, gap)| gap).chain(self.lost.iter().cloned()).collect()
+        gaps.into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, gap)| gap)
+            .chain(self.lost.iter().cloned())
+            .collect()
     }
 }

@@ -52,11 +52,24 @@ struct Complaint {
 impl Agent {
     pub fn at(url: &str) -> Self {
         // The agent drops idle connections, and an input that may have been delivered cannot be sent again.
-        let http = crate::http::settings(url, TIMEOUT).proxy(None).max_idle_connections(0).build().new_agent();
-        Self { url: url.trim_end_matches('/').to_owned(), http, session: String::new() }
+        let http = crate::http::settings(url, TIMEOUT)
+            .proxy(None)
+            .max_idle_connections(0)
+            .build()
+            .new_agent();
+        Self {
+            url: url.trim_end_matches('/').to_owned(),
+            http,
+            session: String::new(),
+        }
     }
 
-    async fn request<T: DeserializeOwned>(&self, method: &'static str, path: &str, body: Option<Value>) -> Result<T> {
+    async fn request<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<T> {
         let (http, url) = (self.http.clone(), format!("{}{path}", self.url));
         let exchange = tokio::task::spawn_blocking(move || {
             let mut answer = match (method, body) {
@@ -64,18 +77,40 @@ impl Agent {
                 ("DELETE", None) => http.delete(url).call(),
                 (_, None) => http.get(url).call(),
             }?;
-            Ok((answer.status(), answer.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?))
+            Ok((
+                answer.status(),
+                answer
+                    .body_mut()
+                    .with_config()
+                    .limit(MAX_ANSWER_BYTES)
+                    .read_to_vec()?,
+            ))
         });
-        let exchanged: Result<_, ureq::Error> = exchange.await.map_err(|error| Error::internal(error.to_string()))?;
-        let (status, answer) = exchanged.map_err(|error| self.lost(format!("does not answer: {error}")))?;
-        let foreign = |error| self.lost(format!("gave an answer to {method} {path} that retap cannot read: {error}"));
+        let exchanged: Result<_, ureq::Error> = exchange
+            .await
+            .map_err(|error| Error::internal(error.to_string()))?;
+        let (status, answer) =
+            exchanged.map_err(|error| self.lost(format!("does not answer: {error}")))?;
+        let foreign = |error| {
+            self.lost(format!(
+                "gave an answer to {method} {path} that retap cannot read: {error}"
+            ))
+        };
         if status.is_success() {
-            return serde_json::from_slice(&answer).map(|Envelope { value }| value).map_err(foreign);
+            return serde_json::from_slice(&answer)
+                .map(|Envelope { value }| value)
+                .map_err(foreign);
         }
-        let Envelope { value: Complaint { error, message } } = serde_json::from_slice(&answer).map_err(foreign)?;
+        let Envelope {
+            value: Complaint { error, message },
+        } = serde_json::from_slice(&answer).map_err(foreign)?;
         Err(match &*error {
-            "invalid session id" => self.lost("was restarted, or another client took it over".into()),
-            _ if message.contains("is not running, possibly crashed") => Error::check_failed(CRASHED, message),
+            "invalid session id" => {
+                self.lost("was restarted, or another client took it over".into())
+            }
+            _ if message.contains("is not running, possibly crashed") => {
+                Error::check_failed(CRASHED, message)
+            }
             _ => Error::environment(REFUSED, format!("WebDriverAgent says {error}: {message}"))
                 .hint("try again; if it persists, restart the simulator"),
         })
@@ -87,15 +122,20 @@ impl Agent {
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.request("GET", &format!("{}{path}", self.session), None).await
+        self.request("GET", &format!("{}{path}", self.session), None)
+            .await
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Result<()> {
-        self.request::<IgnoredAny>("POST", &format!("{}{path}", self.session), Some(body)).await.map(drop)
+        self.request::<IgnoredAny>("POST", &format!("{}{path}", self.session), Some(body))
+            .await
+            .map(drop)
     }
 
     pub async fn status(&self) -> Result<()> {
-        self.request::<IgnoredAny>("GET", "/status", None).await.map(drop)
+        self.request::<IgnoredAny>("GET", "/status", None)
+            .await
+            .map(drop)
     }
 
     /// Attaches to an app that is running, or without one to whatever is in front. Any earlier session ends.
@@ -105,8 +145,7 @@ impl Agent {
         struct Session {
             session_id: String,
         }
-        let mut wanted =
-            json!({"forceAppLaunch": false, "shouldTerminateApp": false, "shouldWaitForQuiescence": false});
+        let mut wanted = json!({"forceAppLaunch": false, "shouldTerminateApp": false, "shouldWaitForQuiescence": false});
         if let Some(bundle_id) = bundle_id {
             wanted["bundleId"] = bundle_id.into();
         }
@@ -121,15 +160,19 @@ impl Agent {
             "respectSystemAlerts": true,
             "mjpegServerFramerate": 5,
         });
-        self.post("/appium/settings", json!({"settings": settings})).await
+        self.post("/appium/settings", json!({"settings": settings}))
+            .await
     }
 
     pub async fn close_session(&mut self) {
         let session = std::mem::take(&mut self.session);
         if !session.is_empty() {
-            tokio::time::timeout(Duration::from_secs(5), self.request::<IgnoredAny>("DELETE", &session, None))
-                .await
-                .ok();
+            tokio::time::timeout(
+                Duration::from_secs(5),
+                self.request::<IgnoredAny>("DELETE", &session, None),
+            )
+            .await
+            .ok();
         }
     }
 
@@ -140,8 +183,13 @@ impl Agent {
             .await?;
         match Screen::parse(json.get()) {
             Ok(screen) => Ok(screen),
-            Err(_) => Screen::parse(&self.get::<String>("/source?format=xml").await?)
-                .map_err(|cause| self.lost(format!("described the screen in a way that retap cannot read: {cause}"))),
+            Err(_) => {
+                Screen::parse(&self.get::<String>("/source?format=xml").await?).map_err(|cause| {
+                    self.lost(format!(
+                        "described the screen in a way that retap cannot read: {cause}"
+                    ))
+                })
+            }
         }
     }
 
@@ -153,7 +201,10 @@ impl Agent {
             height: f64,
         }
         let Window { width, height } = self.get("/window/size").await?;
-        Ok(Size { width: width as u32, height: height as u32 })
+        Ok(Size {
+            width: width as u32,
+            height: height as u32,
+        })
     }
 
     pub async fn active_app(&self) -> Result<ActiveApp> {
@@ -171,13 +222,20 @@ impl Agent {
     }
 
     pub async fn bounds(&self, element: &str) -> Result<Option<Rect>> {
-        Ok(unless_refused(self.get(&format!("/element/{element}/rect")).await)?.map(Frame::rounded))
+        Ok(
+            unless_refused(self.get(&format!("/element/{element}/rect")).await)?
+                .map(Frame::rounded),
+        )
     }
 
     pub async fn screenshot(&self) -> Result<Option<Vec<u8>>> {
         let encoded = unless_refused(self.request::<String>("GET", "/screenshot", None).await)?;
         // Older agents break the text into lines.
-        Ok(encoded.and_then(|text| base64::prelude::BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()))
+        Ok(encoded.and_then(|text| {
+            base64::prelude::BASE64_STANDARD
+                .decode(text.replace(['\r', '\n'], ""))
+                .ok()
+        }))
     }
 }
 

@@ -12,12 +12,19 @@ use crate::{Context, Target};
 
 pub async fn checks(context: &Context, request: &DoctorRequest) -> Vec<Check> {
     if let Err(error) = simctl::require_xcode() {
-        return vec![Check::of("xcode", Err(error)), Check::not_run("simulator"), Check::not_run("webdriveragent")];
+        return vec![
+            Check::of("xcode", Err(error)),
+            Check::not_run("simulator"),
+            Check::not_run("webdriveragent"),
+        ];
     }
     vec![
         Check::of("xcode", xcode().await),
         Check::of("simulator", simulator().await),
-        Check::of("webdriveragent", agent(context, request.wda_url.as_deref(), request.install).await),
+        Check::of(
+            "webdriveragent",
+            agent(context, request.wda_url.as_deref(), request.install).await,
+        ),
     ]
 }
 
@@ -25,24 +32,32 @@ async fn xcode() -> Result<String> {
     let mut version = Command::new("xcodebuild");
     version.arg("-version");
     let printed = simctl::output(version, "xcodebuild -version").await;
-    let printed = printed
-        .map_err(|error| error.hint("install Xcode, then run `sudo xcode-select -s /Applications/Xcode.app`"))?;
+    let printed = printed.map_err(|error| {
+        error.hint("install Xcode, then run `sudo xcode-select -s /Applications/Xcode.app`")
+    })?;
     Ok(printed.lines().next().unwrap_or_default().to_owned())
 }
 
 async fn simulator() -> Result<String> {
     if listings::runtimes(&simctl::run(&["list", "-j", "runtimes"]).await?)?.is_empty() {
-        return Err(Error::environment("DEVICE_UNAVAILABLE", "Xcode has no iOS runtime")
-            .hint("run `xcodebuild -downloadPlatform iOS`"));
+        return Err(
+            Error::environment("DEVICE_UNAVAILABLE", "Xcode has no iOS runtime")
+                .hint("run `xcodebuild -downloadPlatform iOS`"),
+        );
     }
     let simulators = simctl::simulators().await?;
     let booted = simulators.iter().find(|simulator| simulator.booted);
-    booted.map(|it| format!("{}, {}", it.name, it.runtime)).ok_or_else(|| simctl::none_booted(&simulators))
+    booted
+        .map(|it| format!("{}, {}", it.name, it.runtime))
+        .ok_or_else(|| simctl::none_booted(&simulators))
 }
 
 async fn agent(context: &Context, wda_url: Option<&str>, install: bool) -> Result<String> {
     if let Some(url) = wda_url {
-        return Agent::at(&Target::web(url)?.to_string()).status().await.map(|()| format!("running at {url}"));
+        return Agent::at(&Target::web(url)?.to_string())
+            .status()
+            .await
+            .map(|()| format!("running at {url}"));
     }
     let installation = Installation::of(context);
     if install {

@@ -20,10 +20,12 @@ fn pause(duration_ms: u64) -> Value {
 
 impl Agent {
     async fn touch(&self, start: Point, while_down: &[Value]) -> Result<()> {
-        let (down, up) = (json!({"type": "pointerDown", "button": 0}), json!({"type": "pointerUp", "button": 0}));
+        let (down, up) = (
+            json!({"type": "pointerDown", "button": 0}),
+            json!({"type": "pointerUp", "button": 0}),
+        );
         let actions = [&[move_to(start, 0), down], while_down, &[up]].concat();
-        let finger =
-            json!({"type": "pointer", "id": "finger", "parameters": {"pointerType": "touch"}, "actions": actions});
+        let finger = json!({"type": "pointer", "id": "finger", "parameters": {"pointerType": "touch"}, "actions": actions});
         self.post("/actions", json!({"actions": [finger]})).await
     }
 
@@ -36,7 +38,11 @@ impl Agent {
     }
 
     pub async fn drag(&self, from: Point, to: Point, duration_ms: u64) -> Result<()> {
-        self.touch(from, &[pause(TAP_MS), move_to(to, duration_ms), pause(REST_MS)]).await
+        self.touch(
+            from,
+            &[pause(TAP_MS), move_to(to, duration_ms), pause(REST_MS)],
+        )
+        .await
     }
 
     /// Crosses the middle half of `area`, clear of the edges where the system's own gestures begin.
@@ -48,6 +54,17 @@ impl Agent {
             Direction::Left => (-area.width / 4, 0),
             Direction::Right => (area.width / 4, 0),
         };
-        self.drag(Point { x: x - across, y: y - down }, Point { x: x + across, y: y + down }, SCROLL_MS).await
+        self.drag(
+            Point {
+                x: x - across,
+                y: y - down,
+            },
+            Point {
+                x: x + across,
+                y: y + down,
+            },
+            SCROLL_MS,
+        )
+        .await
     }
 }

@@ -30,7 +30,11 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub async fn start(context: &Context, simulator: Simulator, wda_url: Option<&str>) -> Result<Self> {
+    pub async fn start(
+        context: &Context,
+        simulator: Simulator,
+        wda_url: Option<&str>,
+    ) -> Result<Self> {
         let lock =
             context.catalogue.try_lock(&format!("simulator-{}", files::slug(&simulator.udid)))?.ok_or_else(|| {
                 Error::environment("DEVICE_BUSY", format!("another retap is driving {}", simulator.name))
@@ -53,17 +57,29 @@ impl Host {
         context.progress("starting WebDriverAgent");
         // Simulators share the Mac's ports, so each agent gets two of its own.
         let [commands, frames] = free_addresses().map_err(|error| {
-            Error::environment("PORT_BUSY", format!("there is no port for WebDriverAgent: {error}"))
+            Error::environment(
+                "PORT_BUSY",
+                format!("there is no port for WebDriverAgent: {error}"),
+            )
         })?;
-        let mut command = installation.xcodebuild("test-without-building", &format!("id={}", simulator.udid));
-        command.env("USE_IP", commands.ip().to_string()).env("USE_PORT", commands.port().to_string());
+        let mut command =
+            installation.xcodebuild("test-without-building", &format!("id={}", simulator.udid));
+        command
+            .env("USE_IP", commands.ip().to_string())
+            .env("USE_PORT", commands.port().to_string());
         command.env("MJPEG_SERVER_PORT", frames.port().to_string());
-        let host = host(&format!("http://{commands}"), Some(frames), Some(Supervised::start(command)?));
+        let host = host(
+            &format!("http://{commands}"),
+            Some(frames),
+            Some(Supervised::start(command)?),
+        );
         host.wait_until_ready().await.map(|()| host)
     }
 
     async fn wait_until_ready(&self) -> Result<()> {
-        let Some(runner) = &self.runner else { return Ok(()) };
+        let Some(runner) = &self.runner else {
+            return Ok(());
+        };
         let answers = async {
             while self.agent.status().await.is_err() {
                 tokio::time::sleep(START_POLL).await;
@@ -80,7 +96,10 @@ impl Host {
 }
 
 fn free_addresses() -> std::io::Result<[SocketAddr; 2]> {
-    let (first, second) = (TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?);
+    let (first, second) = (
+        TcpListener::bind("127.0.0.1:0")?,
+        TcpListener::bind("127.0.0.1:0")?,
+    );
     Ok([first.local_addr()?, second.local_addr()?])
 }
 
@@ -88,7 +107,11 @@ impl Drop for Host {
     fn drop(&mut self) {
         // The agent runs in the simulator, outside xcodebuild's process group.
         if self.runner.take().is_some() {
-            let terminate = Supervised::start(simctl::command(&["terminate", &self.simulator.udid, RUNNER_APP]));
+            let terminate = Supervised::start(simctl::command(&[
+                "terminate",
+                &self.simulator.udid,
+                RUNNER_APP,
+            ]));
             terminate.inspect(Supervised::linger).ok();
         }
     }

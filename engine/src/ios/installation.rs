@@ -20,7 +20,12 @@ pub(super) struct Installation {
 
 impl Installation {
     pub fn of(context: &Context) -> Self {
-        Self { folder: context.catalogue.home().join(format!("tools/webdriveragent-{VERSION}")) }
+        Self {
+            folder: context
+                .catalogue
+                .home()
+                .join(format!("tools/webdriveragent-{VERSION}")),
+        }
     }
 
     /// Written last, so a build that was cut short does not count.
@@ -29,17 +34,34 @@ impl Installation {
     }
 
     pub fn require(&self) -> Result<()> {
-        let missing = || Error::environment("WDA_NOT_INSTALLED", "WebDriverAgent has not been built");
+        let missing =
+            || Error::environment("WDA_NOT_INSTALLED", "WebDriverAgent has not been built");
         let hint = "run `retap doctor ios --install`, or name a running one with --wda-url";
-        self.stamp().is_file().then_some(()).ok_or_else(|| missing().hint(hint))
+        self.stamp()
+            .is_file()
+            .then_some(())
+            .ok_or_else(|| missing().hint(hint))
     }
 
     pub fn xcodebuild(&self, action: &str, destination: &str) -> Command {
         let mut command = Command::new("xcodebuild");
-        command.arg(action).arg("-project").arg(self.folder.join("package/WebDriverAgent.xcodeproj"));
-        command.args(["-scheme", "WebDriverAgentRunner", "-destination", destination]);
-        command.arg("-derivedDataPath").arg(self.folder.join("build"));
-        command.args(["GCC_TREAT_WARNINGS_AS_ERRORS=0", "COMPILER_INDEX_STORE_ENABLE=NO"]);
+        command
+            .arg(action)
+            .arg("-project")
+            .arg(self.folder.join("package/WebDriverAgent.xcodeproj"));
+        command.args([
+            "-scheme",
+            "WebDriverAgentRunner",
+            "-destination",
+            destination,
+        ]);
+        command
+            .arg("-derivedDataPath")
+            .arg(self.folder.join("build"));
+        command.args([
+            "GCC_TREAT_WARNINGS_AS_ERRORS=0",
+            "COMPILER_INDEX_STORE_ENABLE=NO",
+        ]);
         command
     }
 
@@ -51,9 +73,18 @@ impl Installation {
         fs::remove_dir_all(&self.folder).ok();
         files::create_private_folder(&self.folder)?;
         let mut unpack = Command::new("tar");
-        unpack.arg("-xzf").arg(self.archive(context).await?).arg("-C").arg(&self.folder);
+        unpack
+            .arg("-xzf")
+            .arg(self.archive(context).await?)
+            .arg("-C")
+            .arg(&self.folder);
         complete(context, FAILED, unpack).await?;
-        complete(context, FAILED, self.xcodebuild("build-for-testing", "generic/platform=iOS Simulator")).await?;
+        complete(
+            context,
+            FAILED,
+            self.xcodebuild("build-for-testing", "generic/platform=iOS Simulator"),
+        )
+        .await?;
         files::write_atomically(&self.stamp(), b"")
     }
 
@@ -64,19 +95,31 @@ impl Installation {
         }
         let mut download = Command::new("npm");
         download
-            .args(["pack", "--ignore-scripts", &format!("appium-webdriveragent@{VERSION}")])
+            .args([
+                "pack",
+                "--ignore-scripts",
+                &format!("appium-webdriveragent@{VERSION}"),
+            ])
             .current_dir(&self.folder);
         complete(context, FAILED, download).await?;
-        let archive = self.folder.join(format!("appium-webdriveragent-{VERSION}.tgz"));
+        let archive = self
+            .folder
+            .join(format!("appium-webdriveragent-{VERSION}.tgz"));
         check_digest(&archive).map(|()| archive)
     }
 }
 
 fn check_digest(archive: &Path) -> Result<()> {
-    let digest = format!("{:x}", Sha256::digest(fs::read(archive).while_trying("read", archive)?));
+    let digest = format!(
+        "{:x}",
+        Sha256::digest(fs::read(archive).while_trying("read", archive)?)
+    );
     if digest == ARCHIVE_SHA256 {
         return Ok(());
     }
-    Err(Error::environment(FAILED, format!("WebDriverAgent's archive has the SHA-256 {digest}, not {ARCHIVE_SHA256}"))
-        .hint("check which registry npm uses; RETAP_WDA_ARCHIVE names an archive that you trust"))
+    Err(Error::environment(
+        FAILED,
+        format!("WebDriverAgent's archive has the SHA-256 {digest}, not {ARCHIVE_SHA256}"),
+    )
+    .hint("check which registry npm uses; RETAP_WDA_ARCHIVE names an archive that you trust"))
 }

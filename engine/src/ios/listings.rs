@@ -9,7 +9,8 @@ use retap_store::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-static TEXT_ROW: LazyLock<Regex> = LazyLock::new(|| compiled(r"^\s+(.+) \(([0-9A-F-]{36})\) \(([\w ]+)\)\s*$"));
+static TEXT_ROW: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"^\s+(.+) \(([0-9A-F-]{36})\) \(([\w ]+)\)\s*$"));
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Simulator {
@@ -72,15 +73,28 @@ pub fn simulators(listing: &str) -> Result<Vec<Simulator>> {
     let mut found = if listing.starts_with("== ") {
         simulators_in_text(listing)
     } else {
-        let listing: Listing = serde_json::from_str(listing).map_err(|error| unreadable("simulators", error))?;
-        let rows =
-            listing.devices.into_iter().flat_map(|(key, rows)| rows.into_iter().map(move |row| (runtime(&key), row)));
+        let listing: Listing =
+            serde_json::from_str(listing).map_err(|error| unreadable("simulators", error))?;
+        let rows = listing
+            .devices
+            .into_iter()
+            .flat_map(|(key, rows)| rows.into_iter().map(move |row| (runtime(&key), row)));
         rows.filter(|(_, row)| row.is_available())
-            .map(|(runtime, row)| Simulator { udid: row.udid, name: row.name, runtime, booted: row.state == "Booted" })
+            .map(|(runtime, row)| Simulator {
+                udid: row.udid,
+                name: row.name,
+                runtime,
+                booted: row.state == "Booted",
+            })
             .collect()
     };
     found.retain(|simulator| simulator.runtime.starts_with("iOS "));
-    let version = |runtime: &str| runtime.split([' ', '.']).filter_map(|part| part.parse().ok()).collect::<Vec<u32>>();
+    let version = |runtime: &str| {
+        runtime
+            .split([' ', '.'])
+            .filter_map(|part| part.parse().ok())
+            .collect::<Vec<u32>>()
+    };
     found.sort_by_cached_key(|simulator| std::cmp::Reverse(version(&simulator.runtime)));
     Ok(found)
 }
@@ -92,7 +106,12 @@ fn simulators_in_text(listing: &str) -> Vec<Simulator> {
             runtime = line.trim_matches(['-', ' ']);
         } else if let Some(row) = TEXT_ROW.captures(line) {
             let (name, udid, booted) = (row[1].to_owned(), row[2].to_owned(), &row[3] == "Booted");
-            found.push(Simulator { udid, name, runtime: runtime.to_owned(), booted });
+            found.push(Simulator {
+                udid,
+                name,
+                runtime: runtime.to_owned(),
+                booted,
+            });
         }
     }
     found
@@ -112,7 +131,8 @@ pub fn runtimes(listing: &str) -> Result<Vec<String>> {
     struct Listing {
         runtimes: Vec<Row>,
     }
-    let listing: Listing = serde_json::from_str(listing).map_err(|error| unreadable("runtimes", error))?;
+    let listing: Listing =
+        serde_json::from_str(listing).map_err(|error| unreadable("runtimes", error))?;
     Ok(listing
         .runtimes
         .into_iter()
@@ -129,6 +149,9 @@ pub fn apps(listing: &str) -> Result<Vec<InstalledApp>> {
 }
 
 fn unreadable(what: &str, error: impl std::fmt::Display) -> Error {
-    Error::environment("SIMCTL_FAILED", format!("cannot read simctl's list of {what}: {error}"))
-        .hint("run `retap doctor ios`; a new Xcode may need a newer retap")
+    Error::environment(
+        "SIMCTL_FAILED",
+        format!("cannot read simctl's list of {what}: {error}"),
+    )
+    .hint("run `retap doctor ios`; a new Xcode may need a newer retap")
 }

@@ -5,8 +5,10 @@ use retap_store::{Element, Field, Hash, Point, Rect, Size, Tree};
 use super::source::{self, Frame, Node};
 
 const MAX_ELEMENTS: usize = 20_000;
-const CONTROLS: [&str; 10] =
-    ["button", "link", "switch", "checkbox", "radio", "tab", "menuitem", "listitem", "slider", "combobox"];
+const CONTROLS: [&str; 10] = [
+    "button", "link", "switch", "checkbox", "radio", "tab", "menuitem", "listitem", "slider",
+    "combobox",
+];
 
 /// One reading of the simulator's screen.
 #[derive(Clone, Debug, Default)]
@@ -30,9 +32,19 @@ impl Screen {
     pub fn parse(source: &str) -> Result<Self, String> {
         let nodes = source::nodes(source)?;
         let (root, inside) = nodes.split_first().ok_or("it holds no element")?;
-        let viewport = Size { width: root.rect.width as u32, height: root.rect.height as u32 };
-        let tree = Tree { viewport, ..Tree::default() };
-        let mut screen = Self { tree, app_name: root.label.trim().to_owned(), keyboard: None };
+        let viewport = Size {
+            width: root.rect.width as u32,
+            height: root.rect.height as u32,
+        };
+        let tree = Tree {
+            viewport,
+            ..Tree::default()
+        };
+        let mut screen = Self {
+            tree,
+            app_name: root.label.trim().to_owned(),
+            keyboard: None,
+        };
         screen.add(inside);
         screen.finish();
         Ok(screen)
@@ -45,21 +57,34 @@ impl Screen {
         while let Some(node) = nodes.get(position) {
             position += 1;
             if ["Keyboard", "StatusBar"].contains(&&*node.kind) {
-                let inside = nodes[position..].iter().take_while(|inner| inner.depth > node.depth);
+                let inside = nodes[position..]
+                    .iter()
+                    .take_while(|inner| inner.depth > node.depth);
                 let keys: Vec<String> = inside.map(|key| key.label.clone()).collect();
                 position += keys.len();
-                let bounds = node.rect.rounded().visible_in(self.tree.viewport).filter(|_| node.kind == "Keyboard");
-                self.keyboard = bounds.map(|bounds| Keyboard { bounds, keys }).or(self.keyboard.take());
+                let bounds = node
+                    .rect
+                    .rounded()
+                    .visible_in(self.tree.viewport)
+                    .filter(|_| node.kind == "Keyboard");
+                self.keyboard = bounds
+                    .map(|bounds| Keyboard { bounds, keys })
+                    .or(self.keyboard.take());
                 continue;
             }
             open.truncate(open.partition_point(|(depth, _)| *depth < node.depth));
             let parent = open.last().map(|(_, index)| &self.tree.elements[*index]);
-            let Some(element) = element_of(node, parent, self.tree.viewport) else { continue };
+            let Some(element) = element_of(node, parent, self.tree.viewport) else {
+                continue;
+            };
             if self.tree.elements.len() == MAX_ELEMENTS {
                 self.tree.truncated = true;
                 return;
             }
-            self.tree.elements.push(Element { depth: open.len() as u32, ..element });
+            self.tree.elements.push(Element {
+                depth: open.len() as u32,
+                ..element
+            });
             open.push((node.depth, self.tree.elements.len() - 1));
         }
     }
@@ -70,8 +95,12 @@ impl Screen {
             let is_covered = self.is_under_keyboard(element.bounds.center());
             // A row is called by its first line.
             if element.role == "listitem" && element.label.is_empty() {
-                let lines = self.tree.elements[self.tree.descendants(index)].iter().filter(|it| !it.text.is_empty());
-                let first = lines.min_by_key(|line| (line.bounds.y, line.bounds.x)).map(|line| line.text.clone());
+                let lines = self.tree.elements[self.tree.descendants(index)]
+                    .iter()
+                    .filter(|it| !it.text.is_empty());
+                let first = lines
+                    .min_by_key(|line| (line.bounds.y, line.bounds.x))
+                    .map(|line| line.text.clone());
                 self.tree.elements[index].label = first.unwrap_or_default();
             }
             self.tree.elements[index].hittable &= !is_covered;
@@ -84,39 +113,80 @@ impl Screen {
     fn title(&self) -> Option<&str> {
         let elements = &self.tree.elements;
         let is_shown_text = |element: &&Element| element.hittable && !element.text.is_empty();
-        let bar = elements.iter().rposition(|element| element.class == "NavigationBar" && element.hittable);
-        let in_bar = bar.and_then(|bar| elements[self.tree.descendants(bar)].iter().find(is_shown_text));
+        let bar = elements
+            .iter()
+            .rposition(|element| element.class == "NavigationBar" && element.hittable);
+        let in_bar = bar.and_then(|bar| {
+            elements[self.tree.descendants(bar)]
+                .iter()
+                .find(is_shown_text)
+        });
         // UIKit names a bar after its title, or else after a class.
-        let bar_name = bar.map(|bar| &*elements[bar].id).filter(|id| !id.is_empty() && !id.contains(['.', '_']));
-        let topmost = || elements.iter().filter(is_shown_text).min_by_key(|element| element.bounds.y);
-        in_bar.map(|title| &*title.text).or(bar_name).or_else(|| Some(&topmost()?.text))
+        let bar_name = bar
+            .map(|bar| &*elements[bar].id)
+            .filter(|id| !id.is_empty() && !id.contains(['.', '_']));
+        let topmost = || {
+            elements
+                .iter()
+                .filter(is_shown_text)
+                .min_by_key(|element| element.bounds.y)
+        };
+        in_bar
+            .map(|title| &*title.text)
+            .or(bar_name)
+            .or_else(|| Some(&topmost()?.text))
     }
 
     pub(super) fn alert(&self) -> Option<usize> {
-        self.tree.elements.iter().position(|element| element.role == "alertdialog")
+        self.tree
+            .elements
+            .iter()
+            .position(|element| element.role == "alertdialog")
     }
 
     pub(super) fn is_under_keyboard(&self, point: Point) -> bool {
-        self.keyboard.as_ref().is_some_and(|keyboard| keyboard.bounds.contains(point))
+        self.keyboard
+            .as_ref()
+            .is_some_and(|keyboard| keyboard.bounds.contains(point))
     }
 
     /// Equal for screens that differ only in digits, so that a clock does not keep a screen from settling.
     pub(super) fn fingerprint(&self) -> Hash {
         let line = |it: &Element| {
-            let words = format!("{}{}{:?}", it.label, it.text, it.value).replace(|it: char| it.is_numeric(), "");
+            let words = format!("{}{}{:?}", it.label, it.text, it.value)
+                .replace(|it: char| it.is_numeric(), "");
             // Digits of other widths move a centred text's edges.
-            let x = if it.text.contains(char::is_numeric) { 0 } else { it.bounds.x };
-            format!("{} {x},{} {} {:?} {words}\n", it.class, it.bounds.y, it.enabled, it.checked)
+            let x = if it.text.contains(char::is_numeric) {
+                0
+            } else {
+                it.bounds.x
+            };
+            format!(
+                "{} {x},{} {} {:?} {words}\n",
+                it.class, it.bounds.y, it.enabled, it.checked
+            )
         };
         let lines: String = self.tree.elements.iter().map(line).collect();
-        Hash::of(format!("{lines}{:?}", self.keyboard.as_ref().map(|keyboard| keyboard.bounds)).as_bytes())
+        Hash::of(
+            format!(
+                "{lines}{:?}",
+                self.keyboard.as_ref().map(|keyboard| keyboard.bounds)
+            )
+            .as_bytes(),
+        )
     }
 }
 
 impl Frame {
     pub(super) fn rounded(self) -> Rect {
-        let [x, y, width, height] = [self.x, self.y, self.width, self.height].map(|length| length.round() as i32);
-        Rect { x, y, width, height }
+        let [x, y, width, height] =
+            [self.x, self.y, self.width, self.height].map(|length| length.round() as i32);
+        Rect {
+            x,
+            y,
+            width,
+            height,
+        }
     }
 }
 
@@ -147,7 +217,9 @@ fn role(node: &Node, parent: Option<&Element>) -> &'static str {
         "StaticText" => "text",
         "Image" => "img",
         // React Native's touchables are plain views that are accessible and have a label.
-        "Other" if node.is_accessible && !node.label.is_empty() && !has_trait("Adjustable") => "button",
+        "Other" if node.is_accessible && !node.label.is_empty() && !has_trait("Adjustable") => {
+            "button"
+        }
         _ => "generic",
     }
 }
@@ -156,12 +228,26 @@ fn role(node: &Node, parent: Option<&Element>) -> &'static str {
 fn element_of(node: &Node, parent: Option<&Element>, viewport: Size) -> Option<Element> {
     let (role, bounds) = (role(node, parent), node.rect.rounded());
     let scrollable = ["ScrollView", "Table", "CollectionView", "WebView"].contains(&&*node.kind);
-    let (is_text, editable) = (["text", "heading"].contains(&role), ["textbox", "searchbox"].contains(&role));
+    let (is_text, editable) = (
+        ["text", "heading"].contains(&role),
+        ["textbox", "searchbox"].contains(&role),
+    );
     // A wrapper's label is its children's, joined.
-    let words = if role == "generic" { "" } else { node.label.trim() };
-    let words = if is_text && words.is_empty() { node.value.trim() } else { words };
-    let repeats = is_text && parent.is_some_and(|it| it.name() == words && (it.is_control() || it.role == role));
-    let is_silent = (words.is_empty() && (is_text || ["generic", "img"].contains(&role)) && !scrollable) || repeats;
+    let words = if role == "generic" {
+        ""
+    } else {
+        node.label.trim()
+    };
+    let words = if is_text && words.is_empty() {
+        node.value.trim()
+    } else {
+        words
+    };
+    let repeats = is_text
+        && parent.is_some_and(|it| it.name() == words && (it.is_control() || it.role == role));
+    let is_silent =
+        (words.is_empty() && (is_text || ["generic", "img"].contains(&role)) && !scrollable)
+            || repeats;
     if bounds.is_empty() || node.kind == "Window" || (is_silent && node.raw_identifier.is_empty()) {
         return None;
     }
@@ -178,15 +264,28 @@ fn element_of(node: &Node, parent: Option<&Element>, viewport: Size) -> Option<E
         clickable: CONTROLS.contains(&role),
         secure: node.kind == "SecureTextField",
         selected: node.traits.contains("Selected") || (node.kind == "Button" && node.value == "1"),
-        checked: ["switch", "checkbox", "radio"].contains(&role).then(|| node.value == "1"),
-        value: ["slider", "combobox"].contains(&role).then(|| node.value.clone()),
+        checked: ["switch", "checkbox", "radio"]
+            .contains(&role)
+            .then(|| node.value == "1"),
+        value: ["slider", "combobox"]
+            .contains(&role)
+            .then(|| node.value.clone()),
         ..Element::default()
     };
-    *(if is_text { &mut element.text } else { &mut element.label }) = words.to_owned();
+    *(if is_text {
+        &mut element.text
+    } else {
+        &mut element.label
+    }) = words.to_owned();
     if editable {
         // An empty field gives its placeholder as its value; a secure one that holds text gives bullets.
-        let is_empty = node.value == node.placeholder_value || (element.secure && node.value.contains(|it| it != '•'));
-        let (value, placeholder) = if is_empty { ("", &node.value) } else { (&*node.value, &node.placeholder_value) };
+        let is_empty = node.value == node.placeholder_value
+            || (element.secure && node.value.contains(|it| it != '•'));
+        let (value, placeholder) = if is_empty {
+            ("", &node.value)
+        } else {
+            (&*node.value, &node.placeholder_value)
+        };
         let kind = if element.secure {
             "password"
         } else if node.kind == "TextView" {
@@ -195,8 +294,11 @@ fn element_of(node: &Node, parent: Option<&Element>, viewport: Size) -> Option<E
             "text"
         };
         element.value = Some(value.to_owned());
-        element.field =
-            Some(Box::new(Field { kind: kind.into(), placeholder: placeholder.clone(), ..Field::default() }));
+        element.field = Some(Box::new(Field {
+            kind: kind.into(),
+            placeholder: placeholder.clone(),
+            ..Field::default()
+        }));
     }
     Some(element)
 }
@@ -208,8 +310,9 @@ mod tests {
     use super::*;
 
     fn screen(inside: &str) -> Screen {
-        let inside =
-            inside.replace('[', r#"<XCUIElementType"#).replace(']', r#" visible="true" width="90" height="40"/>"#);
+        let inside = inside
+            .replace('[', r#"<XCUIElementType"#)
+            .replace(']', r#" visible="true" width="90" height="40"/>"#);
         Screen::parse(&format!(
             r#"<XCUIElementTypeApplication width="400" height="800">{inside}</XCUIElementTypeApplication>"#
         ))
@@ -221,15 +324,28 @@ mod tests {
         let fields = r#"[TextField value="Email" placeholderValue="Email"][SecureTextField value="Password"]
             [SecureTextField value="•••" placeholderValue="PIN"]"#;
         let elements = screen(fields).tree.elements;
-        let read: Vec<_> =
-            elements.iter().map(|it| (it.placeholder(), it.value.as_deref().unwrap(), it.secure)).collect();
-        assert_eq!(read, [("Email", "", false), ("Password", "", true), ("PIN", "•••", true)]);
+        let read: Vec<_> = elements
+            .iter()
+            .map(|it| (it.placeholder(), it.value.as_deref().unwrap(), it.secure))
+            .collect();
+        assert_eq!(
+            read,
+            [
+                ("Email", "", false),
+                ("Password", "", true),
+                ("PIN", "•••", true)
+            ]
+        );
     }
 
     #[test]
     fn a_ticking_clock_keeps_its_fingerprint_and_a_moving_button_does_not() {
-        let fingerprint =
-            |time, y| screen(&format!(r#"[StaticText label="{time}"][Button label="Go" y="{y}"]"#)).fingerprint();
+        let fingerprint = |time, y| {
+            screen(&format!(
+                r#"[StaticText label="{time}"][Button label="Go" y="{y}"]"#
+            ))
+            .fingerprint()
+        };
         assert_eq!(fingerprint("9:59", 100), fingerprint("10:00", 100));
         assert_ne!(fingerprint("9:59", 100), fingerprint("9:59", 101));
     }

@@ -17,13 +17,18 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Fails, saying why, on a machine that cannot run simulators.
 pub fn require_xcode() -> Result<()> {
-    let unavailable = |cause| Error::environment("PLATFORM_UNAVAILABLE", format!("iOS is unavailable: {cause}"));
+    let unavailable = |cause| {
+        Error::environment(
+            "PLATFORM_UNAVAILABLE",
+            format!("iOS is unavailable: {cause}"),
+        )
+    };
     match which::which("xcrun") {
         Ok(_) => Ok(()),
-        Err(_) if cfg!(target_os = "macos") => {
-            Err(unavailable("xcrun is not on PATH").hint("install Xcode from the App Store and open it once"))
-        }
-        Err(_) => Err(unavailable("its simulators need macOS and Xcode").hint("run retap on a Mac for iOS apps")),
+        Err(_) if cfg!(target_os = "macos") => Err(unavailable("xcrun is not on PATH")
+            .hint("install Xcode from the App Store and open it once")),
+        Err(_) => Err(unavailable("its simulators need macOS and Xcode")
+            .hint("run retap on a Mac for iOS apps")),
     }
 }
 
@@ -31,14 +36,25 @@ pub fn require_xcode() -> Result<()> {
 pub(super) async fn output(command: Command, what: &str) -> Result<String> {
     require_xcode()?;
     let failed = |cause: String| {
-        Error::environment("XCODE_TOOL_FAILED", format!("`{what}` failed: {cause}")).hint("run `retap doctor ios`")
+        Error::environment("XCODE_TOOL_FAILED", format!("`{what}` failed: {cause}"))
+            .hint("run `retap doctor ios`")
     };
     let mut command = tokio::process::Command::from(command);
-    let output = tokio::time::timeout(TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
+    let output = tokio::time::timeout(
+        TIMEOUT,
+        command.stdin(Stdio::null()).kill_on_drop(true).output(),
+    )
+    .await;
     let output = output.map_err(|_| failed(format!("no answer within {} s", TIMEOUT.as_secs())))?;
     match output.map_err(|error| failed(error.to_string()))? {
-        output if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        output => Err(failed(format!("{} ({})", String::from_utf8_lossy(&output.stderr).trim(), output.status))),
+        output if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        }
+        output => Err(failed(format!(
+            "{} ({})",
+            String::from_utf8_lossy(&output.stderr).trim(),
+            output.status
+        ))),
     }
 }
 
@@ -60,10 +76,16 @@ pub async fn simulators() -> Result<Vec<Simulator>> {
 pub async fn named(wanted: &str) -> Result<Simulator> {
     let mut found = simulators().await?;
     found.retain(|it| it.udid.eq_ignore_ascii_case(wanted) || it.name.eq_ignore_ascii_case(wanted));
-    found.into_iter().min_by_key(|simulator| !simulator.booted).ok_or_else(|| {
-        Error::input("DEVICE_UNAVAILABLE", format!("there is no iOS simulator called {wanted:?}"))
+    found
+        .into_iter()
+        .min_by_key(|simulator| !simulator.booted)
+        .ok_or_else(|| {
+            Error::input(
+                "DEVICE_UNAVAILABLE",
+                format!("there is no iOS simulator called {wanted:?}"),
+            )
             .hint("`retap build --simulators` lists them")
-    })
+        })
 }
 
 /// The simulator that was named, booted if `may_boot`; else the one that is booted.
@@ -76,12 +98,14 @@ pub async fn choose(
     if let Some(wanted) = wanted {
         return match named(wanted).await? {
             simulator if simulator.booted || may_boot => simulator.boot(context).await,
-            simulator => {
-                Err(Error { message: format!("{} is not booted", simulator.name), ..none_booted(&[simulator]) })
-            }
+            simulator => Err(Error {
+                message: format!("{} is not booted", simulator.name),
+                ..none_booted(&[simulator])
+            }),
         };
     }
-    let (mut booted, others): (Vec<_>, Vec<_>) = simulators().await?.into_iter().partition(|it| it.booted);
+    let (mut booted, others): (Vec<_>, Vec<_>) =
+        simulators().await?.into_iter().partition(|it| it.booted);
     match booted.len() {
         0 => Err(none_booted(&others)),
         1 => Ok(booted.remove(0)),
@@ -93,7 +117,11 @@ pub async fn choose(
                 selector: it.udid.clone(),
                 command: format!("export RETAP_SIMULATOR={}", quoted(&it.udid)),
             };
-            let chosen = selection.ask(context, "several simulators are booted", booted.iter().map(choice).collect());
+            let chosen = selection.ask(
+                context,
+                "several simulators are booted",
+                booted.iter().map(choice).collect(),
+            );
             let index = chosen.await?;
             Ok(booted.remove(index))
         }
@@ -101,9 +129,14 @@ pub async fn choose(
 }
 
 pub(super) fn none_booted(simulators: &[Simulator]) -> Error {
-    let example = quoted(simulators.first().map_or("NAME", |simulator| &simulator.name));
-    Error::environment("DEVICE_UNAVAILABLE", "no iOS simulator is booted")
-        .hint(format!("run `retap build --boot {example}`; `retap build --simulators` lists them all"))
+    let example = quoted(
+        simulators
+            .first()
+            .map_or("NAME", |simulator| &simulator.name),
+    );
+    Error::environment("DEVICE_UNAVAILABLE", "no iOS simulator is booted").hint(format!(
+        "run `retap build --boot {example}`; `retap build --simulators` lists them all"
+    ))
 }
 
 impl Simulator {
@@ -114,13 +147,21 @@ impl Simulator {
             run(&["boot", &self.udid]).await.ok();
             run(&["bootstatus", &self.udid, "-b"]).await?;
         }
-        Ok(Self { booted: true, ..self })
+        Ok(Self {
+            booted: true,
+            ..self
+        })
     }
 
     pub(crate) async fn app(&self, bundle_id: &str) -> Result<InstalledApp> {
         if bundle_id == SPRINGBOARD {
             let (executable, kind) = ("SpringBoard".into(), "System".into());
-            return Ok(InstalledApp { bundle_id: bundle_id.into(), executable, kind, path: String::new() });
+            return Ok(InstalledApp {
+                bundle_id: bundle_id.into(),
+                executable,
+                kind,
+                path: String::new(),
+            });
         }
         let apps = listings::apps(&run(&["listapps", &self.udid]).await?)?;
         apps.iter().find(|app| app.bundle_id == bundle_id).cloned().ok_or_else(|| {
@@ -135,9 +176,16 @@ impl Simulator {
     }
 
     pub(crate) async fn install(&self, app: &Path) -> Result<()> {
-        run(&["install", &self.udid, &app.to_string_lossy()]).await.map(drop).map_err(|error| {
-            Error { code: "APP_INSTALL_FAILED", ..error }.hint("check that the app was built for the iOS simulator")
-        })
+        run(&["install", &self.udid, &app.to_string_lossy()])
+            .await
+            .map(drop)
+            .map_err(|error| {
+                Error {
+                    code: "APP_INSTALL_FAILED",
+                    ..error
+                }
+                .hint("check that the app was built for the iOS simulator")
+            })
     }
 
     pub(crate) async fn uninstall(&self, bundle_id: &str) -> Result<()> {
@@ -145,13 +193,32 @@ impl Simulator {
     }
 
     /// Returns the app's process id. Unless `cold`, a running app is brought to the front as it is.
-    pub(super) async fn launch(&self, bundle_id: &str, options: &LaunchOptions, cold: bool) -> Result<Option<u32>> {
+    pub(super) async fn launch(
+        &self,
+        bundle_id: &str,
+        options: &LaunchOptions,
+        cold: bool,
+    ) -> Result<Option<u32>> {
         let mut launch = command(&["launch"]);
-        launch.args(cold.then_some("--terminate-running-process")).args([&self.udid, bundle_id]);
+        launch
+            .args(cold.then_some("--terminate-running-process"))
+            .args([&self.udid, bundle_id]);
         launch.args(&options.launch_args);
-        launch.envs(options.launch_env.iter().map(|(name, value)| (format!("SIMCTL_CHILD_{name}"), value)));
-        let printed =
-            output(launch, "simctl launch").await.map_err(|error| Error { code: "APP_LAUNCH_FAILED", ..error })?;
-        Ok(printed.split_whitespace().next_back().and_then(|pid| pid.parse().ok()))
+        launch.envs(
+            options
+                .launch_env
+                .iter()
+                .map(|(name, value)| (format!("SIMCTL_CHILD_{name}"), value)),
+        );
+        let printed = output(launch, "simctl launch")
+            .await
+            .map_err(|error| Error {
+                code: "APP_LAUNCH_FAILED",
+                ..error
+            })?;
+        Ok(printed
+            .split_whitespace()
+            .next_back()
+            .and_then(|pid| pid.parse().ok()))
     }
 }

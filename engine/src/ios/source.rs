@@ -58,7 +58,9 @@ fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
 pub(super) fn nodes(source: &str) -> Result<Vec<Node>, String> {
     match source.trim_start().starts_with('<') {
         true => from_xml(source).map_err(|error| error.to_string()),
-        false => serde_json::from_str(source).map(flatten).map_err(|error| error.to_string()),
+        false => serde_json::from_str(source)
+            .map(flatten)
+            .map_err(|error| error.to_string()),
     }
 }
 
@@ -66,14 +68,18 @@ fn flatten(root: Node) -> Vec<Node> {
     let (mut nodes, mut pending) = (Vec::new(), vec![root]);
     while let Some(mut node) = pending.pop() {
         let children = node.children.take().into_iter().flatten().rev();
-        pending.extend(children.map(|child| Node { depth: node.depth + 1, ..child }));
+        pending.extend(children.map(|child| Node {
+            depth: node.depth + 1,
+            ..child
+        }));
         nodes.push(node);
     }
     nodes
 }
 
 fn from_xml(source: &str) -> Result<Vec<Node>, quick_xml::Error> {
-    let (mut reader, mut nodes, mut depth) = (quick_xml::Reader::from_str(source), Vec::new(), 0u32);
+    let (mut reader, mut nodes, mut depth) =
+        (quick_xml::Reader::from_str(source), Vec::new(), 0u32);
     loop {
         match reader.read_event()? {
             Event::Start(tag) => {
@@ -90,8 +96,14 @@ fn from_xml(source: &str) -> Result<Vec<Node>, quick_xml::Error> {
 
 /// `None` for a wrapper such as `AppiumAUT`.
 fn node_of(tag: &BytesStart, depth: u32) -> Result<Option<Node>, quick_xml::Error> {
-    let Some(kind) = tag.name().into_inner().strip_prefix(b"XCUIElementType") else { return Ok(None) };
-    let mut node = Node { depth, kind: String::from_utf8_lossy(kind).into_owned(), ..Node::default() };
+    let Some(kind) = tag.name().into_inner().strip_prefix(b"XCUIElementType") else {
+        return Ok(None);
+    };
+    let mut node = Node {
+        depth,
+        kind: String::from_utf8_lossy(kind).into_owned(),
+        ..Node::default()
+    };
     for attribute in tag.attributes() {
         let attribute = attribute?;
         let value = attribute.unescape_value()?.into_owned();

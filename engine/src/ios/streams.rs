@@ -41,13 +41,26 @@ impl Log {
             r#"process == "{}" AND (NOT subsystem BEGINSWITH "com.apple." OR messageType == fault)"#,
             process.replace('\\', r"\\").replace('"', r#"\""#)
         );
-        let command =
-            simctl::command(&["spawn", udid, "log", "stream", "--style", "ndjson", "--predicate", &predicate]);
+        let command = simctl::command(&[
+            "spawn",
+            udid,
+            "log",
+            "stream",
+            "--style",
+            "ndjson",
+            "--predicate",
+            &predicate,
+        ]);
         let last_error = Arc::<Mutex<String>>::default();
         let (noted, mut count) = (Arc::clone(&last_error), 0);
         let stream = Supervised::start_reading(command, move |line| {
-            let Ok(Entry { event_message: text, message_type, timestamp: time, subsystem: tag, pid }) =
-                serde_json::from_str(line)
+            let Ok(Entry {
+                event_message: text,
+                message_type,
+                timestamp: time,
+                subsystem: tag,
+                pid,
+            }) = serde_json::from_str(line)
             else {
                 return;
             };
@@ -59,12 +72,24 @@ impl Log {
             count += 1;
             if count <= MAX_LOG_LINES {
                 let level = if is_error { "E" } else { "I" }.into();
-                feed.signal(Signal::Log(LogLine { time, pid, level, tag, text, ..LogLine::default() }));
+                feed.signal(Signal::Log(LogLine {
+                    time,
+                    pid,
+                    level,
+                    tag,
+                    text,
+                    ..LogLine::default()
+                }));
             } else if count == MAX_LOG_LINES + 1 {
-                feed.signal(Signal::Dropped { what: "log lines".into() });
+                feed.signal(Signal::Dropped {
+                    what: "log lines".into(),
+                });
             }
         })?;
-        Ok(Self { last_error, _stream: stream })
+        Ok(Self {
+            last_error,
+            _stream: stream,
+        })
     }
 
     pub fn take_last_error(&self) -> String {
@@ -80,9 +105,20 @@ pub(super) fn follow_frames(address: SocketAddr, feed: Feed) -> AbortOnDropHandl
         let (mut length, mut previous) = (None, Vec::new());
         loop {
             let mut line = String::new();
-            (&mut stream).take(1024).read_line(&mut line).await.ok().filter(|count| *count > 0)?;
+            (&mut stream)
+                .take(1024)
+                .read_line(&mut line)
+                .await
+                .ok()
+                .filter(|count| *count > 0)?;
             if let Some(value) = line.strip_prefix("Content-Length:") {
-                length = Some(value.trim().parse().ok().filter(|length| *length <= MAX_FRAME_BYTES)?);
+                length = Some(
+                    value
+                        .trim()
+                        .parse()
+                        .ok()
+                        .filter(|length| *length <= MAX_FRAME_BYTES)?,
+                );
             } else if let Some(length) = length.take_if(|_| line.trim().is_empty()) {
                 let mut jpeg = vec![0; length];
                 stream.read_exact(&mut jpeg).await.ok()?;

@@ -14,14 +14,30 @@ use super::simctl;
 
 const MAX_PROJECT_BYTES: u64 = 64 << 20;
 
-static BUNDLE_ID: LazyLock<Regex> = LazyLock::new(|| compiled(r#"PRODUCT_BUNDLE_IDENTIFIER = "?([\w.-]+)"?;"#));
+static BUNDLE_ID: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r#"PRODUCT_BUNDLE_IDENTIFIER = "?([\w.-]+)"?;"#));
 
 /// The scheme most likely to be the iOS app of a project called `name`.
 pub fn likely_scheme(name: &str, schemes: &[String]) -> Option<String> {
     let rank = |scheme: &&String| {
-        let says = |words: &[&str]| words.iter().any(|word| scheme.to_lowercase().contains(word));
-        let suffix = scheme.strip_prefix(name).map(|rest| rest.trim_matches([' ', '-', '_', '(', ')']));
-        let is_no_app = says(&["test", "extension", "widget", "macos", "tvos", "watchos", "visionos", "pods-"]);
+        let says = |words: &[&str]| {
+            words
+                .iter()
+                .any(|word| scheme.to_lowercase().contains(word))
+        };
+        let suffix = scheme
+            .strip_prefix(name)
+            .map(|rest| rest.trim_matches([' ', '-', '_', '(', ')']));
+        let is_no_app = says(&[
+            "test",
+            "extension",
+            "widget",
+            "macos",
+            "tvos",
+            "watchos",
+            "visionos",
+            "pods-",
+        ]);
         (suffix != Some("iOS"), suffix != Some(""), is_no_app)
     };
     schemes.iter().min_by_key(rank).cloned()
@@ -40,8 +56,11 @@ pub fn schemes(listing: &str) -> Result<(String, Vec<String>)> {
 }
 
 fn unreadable(error: serde_json::Error) -> Error {
-    Error::environment("XCODE_TOOL_FAILED", format!("cannot read xcodebuild's answer: {error}"))
-        .hint("run `retap doctor ios`")
+    Error::environment(
+        "XCODE_TOOL_FAILED",
+        format!("cannot read xcodebuild's answer: {error}"),
+    )
+    .hint("run `retap doctor ios`")
 }
 
 /// A workspace's schemes and settings usually lie in the project of the same name.
@@ -50,27 +69,49 @@ fn with_its_project(container: &Path) -> [PathBuf; 2] {
 }
 
 pub(crate) fn shared_scheme(container: &Path) -> Option<String> {
-    let folders = with_its_project(container).map(|folder| fs::read_dir(folder.join("xcshareddata/xcschemes")));
-    let names = folders.into_iter().flatten().flatten().flatten().map(|entry| entry.file_name().display().to_string());
-    let mut schemes: Vec<String> = names.filter_map(|name| Some(name.strip_suffix(".xcscheme")?.to_owned())).collect();
+    let folders = with_its_project(container)
+        .map(|folder| fs::read_dir(folder.join("xcshareddata/xcschemes")));
+    let names = folders
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().display().to_string());
+    let mut schemes: Vec<String> = names
+        .filter_map(|name| Some(name.strip_suffix(".xcscheme")?.to_owned()))
+        .collect();
     schemes.sort();
     likely_scheme(&container.file_stem()?.to_string_lossy(), &schemes)
 }
 
 /// Tests and extensions extend their app's id, so the app has the shortest.
 pub(crate) fn declared_bundle_id(container: &Path) -> Option<String> {
-    let project =
-        files::read_text(&container.with_extension("xcodeproj").join("project.pbxproj"), MAX_PROJECT_BYTES).ok()?;
-    let ids = BUNDLE_ID.captures_iter(&project).map(|found| found[1].to_owned());
-    ids.filter(|id| !id.ends_with("Tests")).min_by_key(String::len)
+    let project = files::read_text(
+        &container
+            .with_extension("xcodeproj")
+            .join("project.pbxproj"),
+        MAX_PROJECT_BYTES,
+    )
+    .ok()?;
+    let ids = BUNDLE_ID
+        .captures_iter(&project)
+        .map(|found| found[1].to_owned());
+    ids.filter(|id| !id.ends_with("Tests"))
+        .min_by_key(String::len)
 }
 
 /// The bundle id of a built `.app`.
 pub(crate) fn bundle_id_of(app: &Path) -> Result<String> {
     let info = plist::from_file::<_, super::listings::InstalledApp>(app.join("Info.plist"));
     info.map(|info| info.bundle_id).map_err(|error| {
-        Error::input("TARGET_INVALID", format!("cannot read the Info.plist of the app: {error}: {}", app.display()))
-            .hint("name an .app that was built for the iOS simulator")
+        Error::input(
+            "TARGET_INVALID",
+            format!(
+                "cannot read the Info.plist of the app: {error}: {}",
+                app.display()
+            ),
+        )
+        .hint("name an .app that was built for the iOS simulator")
     })
 }
 
@@ -88,15 +129,27 @@ pub(crate) struct Product {
 }
 
 fn xcodebuild(container: &Path) -> Command {
-    let is_workspace = container.extension().is_some_and(|extension| extension == "xcworkspace");
+    let is_workspace = container
+        .extension()
+        .is_some_and(|extension| extension == "xcworkspace");
     let mut command = Command::new("xcodebuild");
-    command.arg(if is_workspace { "-workspace" } else { "-project" }).arg(container);
+    command
+        .arg(if is_workspace {
+            "-workspace"
+        } else {
+            "-project"
+        })
+        .arg(container);
     command
 }
 
 impl Scheme {
     /// Without a name, Xcode is asked, since it makes up schemes for a project that shares none.
-    pub async fn of(container: PathBuf, name: Option<String>, configuration: Option<String>) -> Result<Self> {
+    pub async fn of(
+        container: PathBuf,
+        name: Option<String>,
+        configuration: Option<String>,
+    ) -> Result<Self> {
         let name = match name {
             Some(name) => name,
             None => {
@@ -104,18 +157,25 @@ impl Scheme {
                 list.args(["-list", "-json"]);
                 let (project, schemes) = schemes(&simctl::output(list, "xcodebuild -list").await?)?;
                 likely_scheme(&project, &schemes).ok_or_else(|| {
-                    Error::input("BUILD_FAILED", format!("{project} has no scheme")).hint("create one in Xcode")
+                    Error::input("BUILD_FAILED", format!("{project} has no scheme"))
+                        .hint("create one in Xcode")
                 })?
             }
         };
-        Ok(Self { container, name, configuration: configuration.unwrap_or_else(|| "Debug".into()) })
+        Ok(Self {
+            container,
+            name,
+            configuration: configuration.unwrap_or_else(|| "Debug".into()),
+        })
     }
 
     /// Without a UDID, for any simulator.
     pub fn command(&self, udid: Option<&str>, action: &[&str]) -> Command {
         let mut command = xcodebuild(&self.container);
         command.args(["-scheme", &self.name, "-configuration", &self.configuration]);
-        let destination = udid.map_or("generic/platform=iOS Simulator".into(), |udid| format!("id={udid}"));
+        let destination = udid.map_or("generic/platform=iOS Simulator".into(), |udid| {
+            format!("id={udid}")
+        });
         command.args(["-destination", &destination]).args(action);
         command
     }
@@ -134,14 +194,25 @@ impl Scheme {
             full_product_name: String,
             product_bundle_identifier: String,
         }
-        let printed =
-            simctl::output(self.command(udid, &["-showBuildSettings", "-json"]), "xcodebuild -showBuildSettings");
+        let printed = simctl::output(
+            self.command(udid, &["-showBuildSettings", "-json"]),
+            "xcodebuild -showBuildSettings",
+        );
         let targets: Vec<Target> = serde_json::from_str(&printed.await?).map_err(unreadable)?;
-        let app = targets.into_iter().map(|it| it.build_settings).find(|it| it.full_product_name.ends_with(".app"));
+        let app = targets
+            .into_iter()
+            .map(|it| it.build_settings)
+            .find(|it| it.full_product_name.ends_with(".app"));
         let app = app.ok_or_else(|| {
-            Error::input("BUILD_FAILED", format!("the scheme {:?} builds no app", self.name))
-                .hint("name the app's scheme with `retap build --scheme NAME`")
+            Error::input(
+                "BUILD_FAILED",
+                format!("the scheme {:?} builds no app", self.name),
+            )
+            .hint("name the app's scheme with `retap build --scheme NAME`")
         })?;
-        Ok(Product { path: app.target_build_dir.join(app.full_product_name), bundle_id: app.product_bundle_identifier })
+        Ok(Product {
+            path: app.target_build_dir.join(app.full_product_name),
+            bundle_id: app.product_bundle_identifier,
+        })
     }
 }

@@ -35,17 +35,27 @@ impl Permissions {
 
     /// Answers from what [`Self::allow`] has fetched.
     pub fn allowed(&self, url: &Url) -> bool {
-        self.origins.get(&url.origin()).is_none_or(|robots| robots.allows(url))
+        self.origins
+            .get(&url.origin())
+            .is_none_or(|robots| robots.allows(url))
     }
 }
 
 fn fetch_robots(start: &Url) -> Option<Robots> {
     let mut url = start.join("/robots.txt").ok()?;
     for _ in 0..MAX_REDIRECTS {
-        let response = http::agent(url.as_str(), TIMEOUT).get(url.as_str()).call().ok()?;
+        let response = http::agent(url.as_str(), TIMEOUT)
+            .get(url.as_str())
+            .call()
+            .ok()?;
         if response.status().is_success() {
             let mut bytes = Vec::new();
-            response.into_body().into_reader().take(MAX_ROBOTS_BYTES).read_to_end(&mut bytes).ok()?;
+            response
+                .into_body()
+                .into_reader()
+                .take(MAX_ROBOTS_BYTES)
+                .read_to_end(&mut bytes)
+                .ok()?;
             return Some(Robots::parse(&String::from_utf8_lossy(&bytes)));
         }
         url = redirect(&url, &response).filter(|next| next.origin() == start.origin())?;
@@ -64,7 +74,9 @@ pub async fn status(
     for _ in 0..MAX_REDIRECTS {
         let (asked, headers) = (url.clone(), headers.to_vec());
         match blocking(move || ask(&asked, &headers)).await? {
-            Ok((_, Some(next))) if next.origin() == start.origin() && may_follow(&next) => url = next,
+            Ok((_, Some(next))) if next.origin() == start.origin() && may_follow(&next) => {
+                url = next
+            }
             answer => return Ok(answer.map(|(status, _)| status)),
         }
     }
@@ -76,7 +88,12 @@ fn ask(url: &Url, headers: &[Header]) -> Result<(u16, Option<Url>), String> {
     let agent = http::agent(url.as_str(), TIMEOUT);
     let send = |request: ureq::RequestBuilder<_>| {
         let request = request.header("Accept", "text/html,application/xhtml+xml,*/*;q=0.8");
-        headers.iter().fold(request, |request, Header(name, value)| request.header(name, value)).call()
+        headers
+            .iter()
+            .fold(request, |request, Header(name, value)| {
+                request.header(name, value)
+            })
+            .call()
     };
     let response = match send(agent.head(url.as_str())) {
         Ok(response) if response.status().as_u16() < 400 => response,
@@ -87,10 +104,15 @@ fn ask(url: &Url, headers: &[Header]) -> Result<(u16, Option<Url>), String> {
 }
 
 fn redirect<B>(from: &Url, response: &ureq::http::Response<B>) -> Option<Url> {
-    let location = response.headers().get("location").filter(|_| response.status().is_redirection())?;
+    let location = response
+        .headers()
+        .get("location")
+        .filter(|_| response.status().is_redirection())?;
     from.join(location.to_str().ok()?).ok()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::internal(format!("a link check failed: {error}")))
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| Error::internal(format!("a link check failed: {error}")))
 }

@@ -13,51 +13,101 @@ const MAX_NAME: usize = 120;
 /// name, its id, the same inside a named container, and only then its position.
 pub fn describe(tree: &Tree, index: usize) -> Locator {
     let own = descriptions(tree, index);
-    let is_only = |query: &Query, index: usize| matches(&query.clone().into(), tree, Need::Anything) == [index];
+    let is_only = |query: &Query, index: usize| {
+        matches(&query.clone().into(), tree, Need::Anything) == [index]
+    };
     if let Some(query) = own.iter().find(|query| is_only(query, index)) {
         return query.clone().into();
     }
-    let by_role = Query { role: Some(tree.elements[index].role.clone()), ..Query::default() };
+    let by_role = Query {
+        role: Some(tree.elements[index].role.clone()),
+        ..Query::default()
+    };
     let base = own.into_iter().next().unwrap_or_else(|| by_role.clone());
-    let scopes = tree.ancestors(index).take(MAX_SCOPES).filter_map(|ancestor| {
-        let role = &tree.elements[ancestor].role;
-        let mut candidates = descriptions(tree, ancestor);
-        let first_text =
-            tree.descendants(ancestor).map(|inner| &tree.elements[inner].text).find(|text| !text.is_empty());
-        if let Some(text) =
-            first_text.filter(|text| is_steady(text) && ["row", "listitem", "article"].contains(&role.as_str()))
-        {
-            candidates.push(Query { role: Some(role.clone()), text: Some(text.clone()), ..Query::default() });
-        }
-        if role != "generic" {
-            candidates.push(Query { role: Some(role.clone()), ..Query::default() });
-        }
-        candidates.into_iter().find(|query| is_only(query, ancestor))
-    });
-    let nearest = scopes.map(|scope| Query { within: Some(scope.into()), ..base.clone() }).next();
+    let scopes = tree
+        .ancestors(index)
+        .take(MAX_SCOPES)
+        .filter_map(|ancestor| {
+            let role = &tree.elements[ancestor].role;
+            let mut candidates = descriptions(tree, ancestor);
+            let first_text = tree
+                .descendants(ancestor)
+                .map(|inner| &tree.elements[inner].text)
+                .find(|text| !text.is_empty());
+            if let Some(text) = first_text.filter(|text| {
+                is_steady(text) && ["row", "listitem", "article"].contains(&role.as_str())
+            }) {
+                candidates.push(Query {
+                    role: Some(role.clone()),
+                    text: Some(text.clone()),
+                    ..Query::default()
+                });
+            }
+            if role != "generic" {
+                candidates.push(Query {
+                    role: Some(role.clone()),
+                    ..Query::default()
+                });
+            }
+            candidates
+                .into_iter()
+                .find(|query| is_only(query, ancestor))
+        });
+    let nearest = scopes
+        .map(|scope| Query {
+            within: Some(scope.into()),
+            ..base.clone()
+        })
+        .next();
     let numbered = |query: Query| {
         let found = matches(&query.clone().into(), tree, Need::Anything);
         let position = found.iter().position(|&found| found == index)?;
-        Some(Query { index: (found.len() > 1).then_some(position), ..query })
+        Some(Query {
+            index: (found.len() > 1).then_some(position),
+            ..query
+        })
     };
-    nearest.into_iter().chain([base, by_role.clone()]).find_map(numbered).unwrap_or(by_role).into()
+    nearest
+        .into_iter()
+        .chain([base, by_role.clone()])
+        .find_map(numbered)
+        .unwrap_or(by_role)
+        .into()
 }
 
 fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     let element = &tree.elements[index];
     let steady = |text: &str| is_steady(text).then(|| text.to_owned());
-    let named = Query { role: Some(element.role.clone()), exact: true, ..Query::default() };
-    let by_id = |id| Query { id: Some(id), ..Query::default() };
-    let label = if element.label.is_empty() { element.placeholder() } else { &element.label };
+    let named = Query {
+        role: Some(element.role.clone()),
+        exact: true,
+        ..Query::default()
+    };
+    let by_id = |id| Query {
+        id: Some(id),
+        ..Query::default()
+    };
+    let label = if element.label.is_empty() {
+        element.placeholder()
+    } else {
+        &element.label
+    };
     [
         steady(&element.test_id).map(by_id),
-        steady(label).map(|label| Query { label: Some(label), ..named.clone() }),
-        steady(&element.id).filter(|id| !is_generated_id(id)).map(by_id),
-        steady(&element.text).filter(|_| !element.editable).map(|text| Query {
-            text: Some(text),
-            exact: true,
-            ..Query::default()
+        steady(label).map(|label| Query {
+            label: Some(label),
+            ..named.clone()
         }),
+        steady(&element.id)
+            .filter(|id| !is_generated_id(id))
+            .map(by_id),
+        steady(&element.text)
+            .filter(|_| !element.editable)
+            .map(|text| Query {
+                text: Some(text),
+                exact: true,
+                ..Query::default()
+            }),
     ]
     .into_iter()
     .flatten()
@@ -72,7 +122,9 @@ fn is_steady(text: &str) -> bool {
 /// Frameworks number their ids in the order of rendering (`:r1:`, `radix-_r_3_`, `mui-12`), or draw them (`WQGrlTw=`).
 pub(crate) fn is_generated_id(id: &str) -> bool {
     let is_android = id.contains(":id/");
-    !is_android && (id.contains(|it: char| it.is_ascii_digit() || ":«=+".contains(it)) || id.contains("_r_"))
+    !is_android
+        && (id.contains(|it: char| it.is_ascii_digit() || ":«=+".contains(it))
+            || id.contains("_r_"))
 }
 
 #[cfg(test)]
@@ -103,7 +155,10 @@ mod tests {
                     ..Element::default()
                 }
             });
-            Tree { elements: elements.collect(), ..Tree::default() }
+            Tree {
+                elements: elements.collect(),
+                ..Tree::default()
+            }
         })
     }
 

@@ -16,20 +16,33 @@ pub struct Matched {
 pub fn resolve(target: &LayoutTarget, tree: &Tree) -> Result<Matched, Failure> {
     let locator = &target.layout;
     let (matched, scope) = pick(locator, tree)?;
-    if locator.evidence.as_ref().is_some_and(|evidence| evidence.semantic_sha256 != evidence_of(tree, matched.element))
+    if locator
+        .evidence
+        .as_ref()
+        .is_some_and(|evidence| evidence.semantic_sha256 != evidence_of(tree, matched.element))
     {
-        let message =
-            format!("{locator} is now {}, not what its evidence records", tree.elements[matched.element].summary());
+        let message = format!(
+            "{locator} is now {}, not what its evidence records",
+            tree.elements[matched.element].summary()
+        );
         return Err(Failure::new(Failure::EVIDENCE_DIFFERS, message));
     }
-    let Some(capability) = target.capability.filter(|&it| !has(&tree.elements[matched.element], it)) else {
+    let Some(capability) = target
+        .capability
+        .filter(|&it| !has(&tree.elements[matched.element], it))
+    else {
         return Ok(matched);
     };
-    let mut holders = tree.ancestors(matched.element).take_while(|ancestor| ancestor + 1 >= scope.start);
-    match holders.find(|&ancestor| tree.elements[ancestor].enabled && has(&tree.elements[ancestor], capability)) {
+    let mut holders = tree
+        .ancestors(matched.element)
+        .take_while(|ancestor| ancestor + 1 >= scope.start);
+    match holders.find(|&ancestor| {
+        tree.elements[ancestor].enabled && has(&tree.elements[ancestor], capability)
+    }) {
         Some(element) => Ok(Matched { element, ..matched }),
         None => {
-            let message = format!("neither {locator} nor anything around it is {capability:?}").to_lowercase();
+            let message = format!("neither {locator} nor anything around it is {capability:?}")
+                .to_lowercase();
             Err(Failure::new(Failure::ACTION_FAILED, message))
         }
     }
@@ -43,14 +56,25 @@ fn pick(locator: &LayoutLocator, tree: &Tree) -> Result<(Matched, Range<usize>),
     };
     let (found, by) = candidates(locator, tree, scope.clone());
     let element = match (locator.index, found.as_slice()) {
-        (_, []) => return Err(Failure::new(Failure::NOT_FOUND, format!("nothing matches {locator}"))),
+        (_, []) => {
+            return Err(Failure::new(
+                Failure::NOT_FOUND,
+                format!("nothing matches {locator}"),
+            ));
+        }
         (None, [only]) => *only,
         (None, several) => {
-            let message = format!("{} elements match {locator}; add `index` or `within`", several.len());
+            let message = format!(
+                "{} elements match {locator}; add `index` or `within`",
+                several.len()
+            );
             return Err(Failure::new(Failure::AMBIGUOUS, message));
         }
         (Some(index), all) => *all.get(index).ok_or_else(|| {
-            let message = format!("{locator} asks for match {index}, counted from 0, but there are {}", all.len());
+            let message = format!(
+                "{locator} asks for match {index}, counted from 0, but there are {}",
+                all.len()
+            );
             Failure::new(Failure::NOT_FOUND, message)
         })?,
     };
@@ -58,17 +82,31 @@ fn pick(locator: &LayoutLocator, tree: &Tree) -> Result<(Matched, Range<usize>),
 }
 
 /// The first field that matches anything gives the candidates; later ones only choose among several.
-pub fn candidates(locator: &LayoutLocator, tree: &Tree, scope: Range<usize>) -> (Vec<usize>, &'static str) {
+pub fn candidates(
+    locator: &LayoutLocator,
+    tree: &Tree,
+    scope: Range<usize>,
+) -> (Vec<usize>, &'static str) {
     type Read = fn(&Element) -> &str;
     let fields: [(&str, &Option<String>, Read); 3] = [
         ("resourceId", &locator.resource_id, resource_id),
         ("text", &locator.text, text),
-        ("contentDescription", &locator.content_description, |element| &element.description),
+        (
+            "contentDescription",
+            &locator.content_description,
+            |element| &element.description,
+        ),
     ];
     let (mut found, mut by): (Vec<usize>, _) = (Vec::new(), "");
     for (name, wanted, read) in fields {
-        let Some(wanted) = wanted.as_deref() else { continue };
-        let wanted = if name == "resourceId" { short_id(wanted) } else { wanted };
+        let Some(wanted) = wanted.as_deref() else {
+            continue;
+        };
+        let wanted = if name == "resourceId" {
+            short_id(wanted)
+        } else {
+            wanted
+        };
         let fits = |&index: &usize| match (read(&tree.elements[index]), locator.matching) {
             ("", _) => false,
             (actual, None | Some(TextMatch::Exact)) => actual == wanted,
@@ -77,8 +115,11 @@ pub fn candidates(locator: &LayoutLocator, tree: &Tree, scope: Range<usize>) -> 
         };
         by = name;
         let was_narrowing = !found.is_empty();
-        found =
-            if was_narrowing { found.into_iter().filter(fits).collect() } else { scope.clone().filter(fits).collect() };
+        found = if was_narrowing {
+            found.into_iter().filter(fits).collect()
+        } else {
+            scope.clone().filter(fits).collect()
+        };
         if found.len() == 1 || (found.is_empty() && was_narrowing) {
             break;
         }
@@ -105,17 +146,25 @@ pub fn resource_id(element: &Element) -> &str {
 
 /// An element's `text` in a layout, where a field's content counts as text.
 pub fn text(element: &Element) -> &str {
-    element.value.as_deref().filter(|value| !value.is_empty()).unwrap_or(&element.text)
+    element
+        .value
+        .as_deref()
+        .filter(|value| !value.is_empty())
+        .unwrap_or(&element.text)
 }
 
 /// The indexes of an element's children.
 pub fn children(tree: &Tree, index: usize) -> impl Iterator<Item = usize> {
-    tree.descendants(index).filter(move |&inner| tree.elements[inner].depth == tree.elements[index].depth + 1)
+    tree.descendants(index)
+        .filter(move |&inner| tree.elements[inner].depth == tree.elements[index].depth + 1)
 }
 
 /// The `semanticSha256` of an element: all that it and its descendants mean, without their places.
 pub fn evidence_of(tree: &Tree, index: usize) -> String {
-    format!("{:x}", Sha256::digest(serde_json::to_vec(&Meaning::of(tree, index)).unwrap_or_default()))
+    format!(
+        "{:x}",
+        Sha256::digest(serde_json::to_vec(&Meaning::of(tree, index)).unwrap_or_default())
+    )
 }
 
 /// The order of the fields is part of the hash.
@@ -152,7 +201,9 @@ impl<'a> Meaning<'a> {
             scrollable: element.scrollable,
             focusable: element.focusable,
             enabled: element.enabled,
-            children: children(tree, index).map(|child| Self::of(tree, child)).collect(),
+            children: children(tree, index)
+                .map(|child| Self::of(tree, child))
+                .collect(),
         }
     }
 }
@@ -180,45 +231,97 @@ mod tests {
             element(2, "app:id/name", "Alan"),
             element(0, "footer", "Alice"),
         ];
-        Tree { elements, ..Tree::default() }
+        Tree {
+            elements,
+            ..Tree::default()
+        }
     }
 
-    fn outcome(layout: Value, capability: Option<Capability>) -> Result<(usize, &'static str), String> {
-        let target = LayoutTarget { layout: serde_json::from_value(layout).unwrap(), capability, fallback: None };
-        resolve(&target, &tree()).map(|matched| (matched.element, matched.by)).map_err(|failure| failure.code)
+    fn outcome(
+        layout: Value,
+        capability: Option<Capability>,
+    ) -> Result<(usize, &'static str), String> {
+        let target = LayoutTarget {
+            layout: serde_json::from_value(layout).unwrap(),
+            capability,
+            fallback: None,
+        };
+        resolve(&target, &tree())
+            .map(|matched| (matched.element, matched.by))
+            .map_err(|failure| failure.code)
     }
 
     #[test]
     fn fields_narrow_the_choice_only_while_there_is_one() {
         let cases = [
             (json!({"resourceId": "inbox"}), Ok((0, "resourceId"))),
-            (json!({"resourceId": "app:id/inbox", "text": "never compared"}), Ok((0, "resourceId"))),
-            (json!({"resourceId": "name", "text": " Alan "}), Ok((4, "text"))),
-            (json!({"resourceId": "gone", "text": "Alan"}), Ok((4, "text"))),
-            (json!({"text": "Al", "match": "startsWith", "index": 2}), Ok((5, "text"))),
-            (json!({"text": "lic", "match": "contains", "within": {"resourceId": "inbox"}}), Ok((2, "text"))),
-            (json!({"resourceId": "name", "text": "Bob", "contentDescription": "x"}), Err(Failure::NOT_FOUND)),
+            (
+                json!({"resourceId": "app:id/inbox", "text": "never compared"}),
+                Ok((0, "resourceId")),
+            ),
+            (
+                json!({"resourceId": "name", "text": " Alan "}),
+                Ok((4, "text")),
+            ),
+            (
+                json!({"resourceId": "gone", "text": "Alan"}),
+                Ok((4, "text")),
+            ),
+            (
+                json!({"text": "Al", "match": "startsWith", "index": 2}),
+                Ok((5, "text")),
+            ),
+            (
+                json!({"text": "lic", "match": "contains", "within": {"resourceId": "inbox"}}),
+                Ok((2, "text")),
+            ),
+            (
+                json!({"resourceId": "name", "text": "Bob", "contentDescription": "x"}),
+                Err(Failure::NOT_FOUND),
+            ),
             (json!({"text": "alan"}), Err(Failure::NOT_FOUND)),
-            (json!({"text": "Alice", "index": 2}), Err(Failure::NOT_FOUND)),
+            (
+                json!({"text": "Alice", "index": 2}),
+                Err(Failure::NOT_FOUND),
+            ),
             (json!({"text": "Alice"}), Err(Failure::AMBIGUOUS)),
-            (json!({"text": "Alan", "within": {"resourceId": "row"}}), Err(Failure::AMBIGUOUS)),
+            (
+                json!({"text": "Alan", "within": {"resourceId": "row"}}),
+                Err(Failure::AMBIGUOUS),
+            ),
         ];
         for (layout, expected) in cases {
-            assert_eq!(outcome(layout.clone(), None), expected.map_err(str::to_owned), "{layout}");
+            assert_eq!(
+                outcome(layout.clone(), None),
+                expected.map_err(str::to_owned),
+                "{layout}"
+            );
         }
     }
 
     #[test]
     fn a_match_gives_way_to_the_ancestor_that_can_be_clicked() {
-        assert_eq!(outcome(json!({"text": "Alan"}), Some(Capability::Clickable)), Ok((3, "text")));
-        assert_eq!(outcome(json!({"text": "Alan"}), Some(Capability::Scrollable)), Err(Failure::ACTION_FAILED.into()));
+        assert_eq!(
+            outcome(json!({"text": "Alan"}), Some(Capability::Clickable)),
+            Ok((3, "text"))
+        );
+        assert_eq!(
+            outcome(json!({"text": "Alan"}), Some(Capability::Scrollable)),
+            Err(Failure::ACTION_FAILED.into())
+        );
     }
 
     #[test]
     fn evidence_pins_an_indexed_match_to_its_content() {
         let meaning = r#"{"resourceId":"row","clickable":true,"enabled":true,"children":[{"resourceId":"name","text":"Alan","enabled":true,"children":[]}]}"#;
-        let evidence = json!({"version": 1, "semanticSha256": format!("{:x}", Sha256::digest(meaning))});
-        let at = |index| outcome(json!({"resourceId": "row", "index": index, "evidence": evidence}), None);
+        let evidence =
+            json!({"version": 1, "semanticSha256": format!("{:x}", Sha256::digest(meaning))});
+        let at = |index| {
+            outcome(
+                json!({"resourceId": "row", "index": index, "evidence": evidence}),
+                None,
+            )
+        };
         assert_eq!(at(1), Ok((3, "resourceId")));
         assert_eq!(at(0), Err(Failure::EVIDENCE_DIFFERS.into()));
     }

@@ -26,8 +26,17 @@ enum Part {
 
 pub(super) fn matches(phrase: &str, tree: &Tree, need: Need) -> Vec<usize> {
     let wanted = Wanted::new(phrase);
-    let candidates = tree.elements.iter().enumerate().filter(|(_, element)| need.is_met_by(element));
-    best(tree, candidates.filter_map(|(index, element)| Some((rule(&wanted, element, need)?, index))).collect())
+    let candidates = tree
+        .elements
+        .iter()
+        .enumerate()
+        .filter(|(_, element)| need.is_met_by(element));
+    best(
+        tree,
+        candidates
+            .filter_map(|(index, element)| Some((rule(&wanted, element, need)?, index)))
+            .collect(),
+    )
 }
 
 fn rule(wanted: &Wanted<'_>, element: &Element, need: Need) -> Option<Rule> {
@@ -50,7 +59,11 @@ fn rule(wanted: &Wanted<'_>, element: &Element, need: Need) -> Option<Rule> {
         _ => (Part::Label, Part::Text),
     };
     // What was typed into a search box must not pass for a result, so a value counts only on a closed control.
-    let value = element.value.as_deref().filter(|_| !element.editable).unwrap_or("");
+    let value = element
+        .value
+        .as_deref()
+        .filter(|_| !element.editable)
+        .unwrap_or("");
     [
         (element.label.as_str(), label),
         (&element.text, text),

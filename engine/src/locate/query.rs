@@ -12,32 +12,54 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
             .filter(|&index| need.is_met_by(&tree.elements[index]))
             .collect();
     }
-    let (label, text) = (query.label.as_deref().map(Wanted::new), query.text.as_deref().map(Wanted::new));
+    let (label, text) = (
+        query.label.as_deref().map(Wanted::new),
+        query.text.as_deref().map(Wanted::new),
+    );
     let names_a_kind = query.role.is_some() || query.css.is_some() || query.id.is_some();
     let rank = |index: usize| {
         let element = &tree.elements[index];
         let fits = need.is_met_by(element)
-            && query.role.as_ref().is_none_or(|role| is_role(&element.role, role))
-            && query.id.as_ref().is_none_or(|id| has_id(element, id) || element.test_id == *id)
-            && query.css.as_ref().is_none_or(|css| element.css.contains(css));
+            && query
+                .role
+                .as_ref()
+                .is_none_or(|role| is_role(&element.role, role))
+            && query
+                .id
+                .as_ref()
+                .is_none_or(|id| has_id(element, id) || element.test_id == *id)
+            && query
+                .css
+                .as_ref()
+                .is_none_or(|css| element.css.contains(css));
         if !fits {
             return None;
         }
         let by_label = label.as_ref().map_or(Some(Closeness::Exact), |label| {
             // Rows and list items are named by what they hold.
-            let is_unnamed_container = element.label.is_empty() && names_a_kind && !element.is_control();
+            let is_unnamed_container =
+                element.label.is_empty() && names_a_kind && !element.is_control();
             label
                 .closeness(&element.label)
                 .or_else(|| label.closeness(element.placeholder()))
-                .or_else(|| if is_unnamed_container { label.closeness(&tree.text_of(index)) } else { None })
+                .or_else(|| {
+                    if is_unnamed_container {
+                        label.closeness(&tree.text_of(index))
+                    } else {
+                        None
+                    }
+                })
         })?;
-        let by_text = text.as_ref().map_or(Some(Closeness::Exact), |text| match names_a_kind {
-            true => text.closeness(&tree.text_of(index)),
-            false => text.closeness(&element.text),
-        })?;
+        let by_text = text
+            .as_ref()
+            .map_or(Some(Closeness::Exact), |text| match names_a_kind {
+                true => text.closeness(&tree.text_of(index)),
+                false => text.closeness(&element.text),
+            })?;
         let closeness = by_label.max(by_text);
         let is_mere_text = !names_a_kind && need == Need::Tap && !element.is_control();
-        (!query.exact || closeness == Closeness::Exact).then_some(((closeness, is_mere_text), index))
+        (!query.exact || closeness == Closeness::Exact)
+            .then_some(((closeness, is_mere_text), index))
     };
     let ranked: Vec<_> = scope(query, tree).into_iter().filter_map(rank).collect();
     let found = match label.is_some() || text.is_some() {
@@ -52,7 +74,9 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
 
 /// The elements inside anything that `within` matches.
 fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
-    let Some(within) = &query.within else { return (0..tree.elements.len()).collect() };
+    let Some(within) = &query.within else {
+        return (0..tree.elements.len()).collect();
+    };
     let mut inside: Vec<usize> = Vec::new();
     for container in super::matches(within, tree, Need::Anything) {
         if inside.last().is_none_or(|&last| last < container) {
@@ -64,7 +88,11 @@ fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
 
 /// ARIA has two names for a picture, and the platforms differ in which they give.
 fn is_role(actual: &str, wanted: &str) -> bool {
-    let is_picture = |role: &str| ["image", "img"].iter().any(|name| role.eq_ignore_ascii_case(name));
+    let is_picture = |role: &str| {
+        ["image", "img"]
+            .iter()
+            .any(|name| role.eq_ignore_ascii_case(name))
+    };
     actual.eq_ignore_ascii_case(wanted) || (is_picture(actual) && is_picture(wanted))
 }
 

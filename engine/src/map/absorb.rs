@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use retap_store::{Action, Element, Hash, Result, Run, Step, StepStatus, Tree, secrets};
 use sha2::{Digest, Sha256};
 
-use super::{Address, Edge, EdgeAction, MapControl, Node, Observed, Placement, SCHEMA_VERSION, Selector, UiMap};
+use super::{
+    Address, Edge, EdgeAction, MapControl, Node, Observed, Placement, SCHEMA_VERSION, Selector,
+    UiMap,
+};
 use crate::state::{self, Arrival, Atlas, StateId, address, local_part, steady};
 
 const MAX_CONTROLS: usize = 80;
@@ -16,13 +19,28 @@ const MAX_PREPARATION: usize = 24;
 
 /// Tapp's key, except that letters of every script are kept.
 fn key(text: &str) -> String {
-    let words = text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
-    let key: String = words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(160).collect();
-    if key.is_empty() { "unknown".into() } else { key }
+    let words = text
+        .split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let key: String = words
+        .collect::<Vec<_>>()
+        .join("-")
+        .to_lowercase()
+        .chars()
+        .take(160)
+        .collect();
+    if key.is_empty() {
+        "unknown".into()
+    } else {
+        key
+    }
 }
 
 fn id(prefix: &str, identity: &str) -> String {
-    let digits: String = Sha256::digest(identity)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let digits: String = Sha256::digest(identity)[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     format!("{prefix}_{digits}")
 }
 
@@ -36,7 +54,8 @@ impl Observed {
     fn note(&mut self, run: &Run) {
         let moment = run.provenance().created_at.to_string();
         add(&mut self.run_ids, run.id().to_owned(), usize::MAX);
-        self.run_ids.drain(..self.run_ids.len().saturating_sub(MAX_RUN_IDS));
+        self.run_ids
+            .drain(..self.run_ids.len().saturating_sub(MAX_RUN_IDS));
         self.first_observed_at.get_or_insert(moment.clone());
         self.last_observed_at = Some(moment);
         self.count += 1;
@@ -63,8 +82,18 @@ impl UiMap {
         add(&mut self.app.platforms, platform.clone(), usize::MAX);
         self.provenance.note(run);
         let (nodes, links, preparation, placement) = Default::default();
-        let mut absorption = Absorption { map: self, run, platform, nodes, links, preparation, placement };
-        state::survey(run, &mut Atlas::default(), |atlas, arrival| absorption.arrive(atlas, &arrival))?;
+        let mut absorption = Absorption {
+            map: self,
+            run,
+            platform,
+            nodes,
+            links,
+            preparation,
+            placement,
+        };
+        state::survey(run, &mut Atlas::default(), |atlas, arrival| {
+            absorption.arrive(atlas, &arrival)
+        })?;
         let placement = absorption.placement;
         self.nodes.sort_by(|a, b| a.id.cmp(&b.id));
         self.edges.sort_by(|a, b| a.id.cmp(&b.id));
@@ -76,29 +105,61 @@ impl Absorption<'_> {
     fn arrive(&mut self, atlas: &Atlas, arrival: &Arrival<'_>) {
         let position = self.node_of(atlas, arrival.state);
         let (action, tree) = (&arrival.span.step.action, arrival.tree);
-        let has_passed = arrival.span.result.is_some_and(|result| result.status == StepStatus::Passed);
+        let has_passed = arrival
+            .span
+            .result
+            .is_some_and(|result| result.status == StepStatus::Passed);
         let node = &mut self.map.nodes[position];
-        if self.placement.insert(arrival.screen.index, node.id.clone()).is_none() {
+        if self
+            .placement
+            .insert(arrival.screen.index, node.id.clone())
+            .is_none()
+        {
             node.observation.note(self.run);
             add(&mut node.platforms, self.platform.clone(), usize::MAX);
             describe(node, &arrival.screen.name, tree);
         }
         let path = address(&tree.location).map(|url| local_part(&url).to_owned());
-        let is_followed = arrival.span.aimed().is_some_and(|aimed| aimed.role == "link")
-            && arrival.from.is_some_and(|(before, _)| before.location != tree.location);
-        let is_opened = has_passed && (is_followed || matches!(action, Action::Open { .. } | Action::Launch { .. }));
-        if let Some(path) = path.filter(|path| is_opened && secrets::names_in(path).next().is_none()) {
-            add(&mut node.routes, Address { platform: self.platform.clone(), path, replayable: true }, MAX_ADDRESSES);
+        let is_followed = arrival
+            .span
+            .aimed()
+            .is_some_and(|aimed| aimed.role == "link")
+            && arrival
+                .from
+                .is_some_and(|(before, _)| before.location != tree.location);
+        let is_opened = has_passed
+            && (is_followed || matches!(action, Action::Open { .. } | Action::Launch { .. }));
+        if let Some(path) =
+            path.filter(|path| is_opened && secrets::names_in(path).next().is_none())
+        {
+            add(
+                &mut node.routes,
+                Address {
+                    platform: self.platform.clone(),
+                    path,
+                    replayable: true,
+                },
+                MAX_ADDRESSES,
+            );
         }
         if arrival.from.is_none() {
-            self.map.app.entry_nodes.insert(self.platform.clone(), node.id.clone());
+            self.map
+                .app
+                .entry_nodes
+                .insert(self.platform.clone(), node.id.clone());
         }
         if let Some((_, from)) = arrival.from.filter(|_| has_passed) {
             self.connect(arrival, from);
         }
-        for link in tree.elements.iter().filter(|element| element.role == "link") {
+        for link in tree
+            .elements
+            .iter()
+            .filter(|element| element.role == "link")
+        {
             if let Some(url) = address(&link.href) {
-                self.links.entry(local_part(&url).to_owned()).or_insert((arrival.state, link.name().to_owned()));
+                self.links
+                    .entry(local_part(&url).to_owned())
+                    .or_insert((arrival.state, link.name().to_owned()));
             }
         }
     }
@@ -109,32 +170,55 @@ impl Absorption<'_> {
         }
         let seen = &atlas.states[state];
         let template = atlas.routes.template(&seen.location);
-        let name = if template.is_variable { String::new() } else { steady(&seen.name) };
+        let name = if template.is_variable {
+            String::new()
+        } else {
+            steady(&seen.name)
+        };
         let variant = seen.variant.as_deref().map(steady);
-        let fingerprint =
-            Hash::of(format!("{} {name} {variant:?} {:?}", template.path, seen.signature).as_bytes()).short();
+        let fingerprint = Hash::of(
+            format!("{} {name} {variant:?} {:?}", template.path, seen.signature).as_bytes(),
+        )
+        .short();
         let nodes = &mut self.map.nodes;
-        let position = nodes.iter().position(|node| node.fingerprints.contains(&fingerprint)).unwrap_or_else(|| {
-            let base = key(&seen.name);
-            let named = seen.variant.as_ref().map_or(base.clone(), |variant| format!("{base}--{}", key(variant)));
-            let is_taken = nodes.iter().any(|node| node.semantic_key == named);
-            let semantic_key = if is_taken { format!("{base}--{fingerprint}") } else { named };
-            nodes.push(Node {
-                id: id("screen", &semantic_key),
-                semantic_key,
-                name: seen.name.clone(),
-                state_label: seen.variant.clone(),
-                fingerprints: vec![fingerprint],
-                ..Node::default()
+        let position = nodes
+            .iter()
+            .position(|node| node.fingerprints.contains(&fingerprint))
+            .unwrap_or_else(|| {
+                let base = key(&seen.name);
+                let named = seen
+                    .variant
+                    .as_ref()
+                    .map_or(base.clone(), |variant| format!("{base}--{}", key(variant)));
+                let is_taken = nodes.iter().any(|node| node.semantic_key == named);
+                let semantic_key = if is_taken {
+                    format!("{base}--{fingerprint}")
+                } else {
+                    named
+                };
+                nodes.push(Node {
+                    id: id("screen", &semantic_key),
+                    semantic_key,
+                    name: seen.name.clone(),
+                    state_label: seen.variant.clone(),
+                    fingerprints: vec![fingerprint],
+                    ..Node::default()
+                });
+                nodes.len() - 1
             });
-            nodes.len() - 1
-        });
         *self.nodes.entry(state).or_insert(position)
     }
 
     fn connect(&mut self, arrival: &Arrival<'_>, from: StateId) {
-        let step = Step { dialog: arrival.span.step.dialog, ..arrival.span.step.action.clone().into() };
-        let label = arrival.span.aimed().map(|aimed| aimed.label.clone()).unwrap_or_default();
+        let step = Step {
+            dialog: arrival.span.step.dialog,
+            ..arrival.span.step.action.clone().into()
+        };
+        let label = arrival
+            .span
+            .aimed()
+            .map(|aimed| aimed.label.clone())
+            .unwrap_or_default();
         let (from, kind, target) = match &step.action {
             // The explorer opens a link that it saw elsewhere, rather than walk back to it.
             Action::Open { url } if self.links.contains_key(url) => {
@@ -147,16 +231,23 @@ impl Absorption<'_> {
             Action::Swipe { .. } => (from, "swipe", label),
             Action::Back => (from, "back", String::new()),
             Action::Login { .. } => (from, "login", "Sign in".into()),
-            Action::Open { .. } | Action::Launch { .. } | Action::Reload => return self.preparation.clear(),
+            Action::Open { .. } | Action::Launch { .. } | Action::Reload => {
+                return self.preparation.clear();
+            }
             _ => return,
         };
-        let (from, to) =
-            (self.map.nodes[self.nodes[&from]].id.clone(), self.map.nodes[self.nodes[&arrival.state]].id.clone());
+        let (from, to) = (
+            self.map.nodes[self.nodes[&from]].id.clone(),
+            self.map.nodes[self.nodes[&arrival.state]].id.clone(),
+        );
         if from == to {
-            let is_toggle =
-                arrival.span.aimed().is_some_and(|aimed| ["checkbox", "radio"].contains(&aimed.role.as_str()));
+            let is_toggle = arrival
+                .span
+                .aimed()
+                .is_some_and(|aimed| ["checkbox", "radio"].contains(&aimed.role.as_str()));
             if is_toggle || ["type", "select", "swipe"].contains(&kind) {
-                self.preparation.extend(Some(step).filter(|_| self.preparation.len() < MAX_PREPARATION));
+                self.preparation
+                    .extend(Some(step).filter(|_| self.preparation.len() < MAX_PREPARATION));
             }
             return;
         }
@@ -171,44 +262,100 @@ impl Absorption<'_> {
         });
         let id = id("edge", &format!("{from}|{kind}|{}|{to}", key(&target)));
         let edges = &mut self.map.edges;
-        let position = edges.iter().position(|edge| edge.id == id).unwrap_or_else(|| {
-            let selectors = vec![Selector { kind: "label".into(), value: target.clone() }];
-            edges.push(Edge {
-                id,
-                from,
-                to,
-                action: EdgeAction { kind: kind.into(), target, selectors },
-                ..Edge::default()
+        let position = edges
+            .iter()
+            .position(|edge| edge.id == id)
+            .unwrap_or_else(|| {
+                let selectors = vec![Selector {
+                    kind: "label".into(),
+                    value: target.clone(),
+                }];
+                edges.push(Edge {
+                    id,
+                    from,
+                    to,
+                    action: EdgeAction {
+                        kind: kind.into(),
+                        target,
+                        selectors,
+                    },
+                    ..Edge::default()
+                });
+                edges.len() - 1
             });
-            edges.len() - 1
-        });
         let edge = &mut edges[position];
-        (edge.steps, edge.actors) =
-            if needs_secret { (Vec::new(), vec!["default".into()]) } else { (steps, Vec::new()) };
+        (edge.steps, edge.actors) = if needs_secret {
+            (Vec::new(), vec!["default".into()])
+        } else {
+            (steps, Vec::new())
+        };
         add(&mut edge.platforms, self.platform.clone(), usize::MAX);
         edge.observation.note(self.run);
     }
 }
 
 fn describe(node: &mut Node, name: &str, tree: &Tree) {
-    let headings = tree.elements.iter().filter(|element| element.role == "heading").map(Element::name);
-    for alias in [name].into_iter().chain(headings).filter(|alias| !alias.is_empty() && *alias != node.name) {
-        add(&mut node.aliases, alias.chars().take(160).collect(), MAX_ALIASES);
+    let headings = tree
+        .elements
+        .iter()
+        .filter(|element| element.role == "heading")
+        .map(Element::name);
+    for alias in [name]
+        .into_iter()
+        .chain(headings)
+        .filter(|alias| !alias.is_empty() && *alias != node.name)
+    {
+        add(
+            &mut node.aliases,
+            alias.chars().take(160).collect(),
+            MAX_ALIASES,
+        );
     }
-    for element in tree.elements.iter().filter(|element| element.is_control() && !element.ticking) {
+    for element in tree
+        .elements
+        .iter()
+        .filter(|element| element.is_control() && !element.ticking)
+    {
         if node.controls.len() >= MAX_CONTROLS {
             break;
         }
-        let label: String = if element.editable { &element.label } else { element.name() }.chars().take(160).collect();
-        let named = [("testId", &element.test_id), ("label", &label), ("cssId", &element.id)];
+        let label: String = if element.editable {
+            &element.label
+        } else {
+            element.name()
+        }
+        .chars()
+        .take(160)
+        .collect();
+        let named = [
+            ("testId", &element.test_id),
+            ("label", &label),
+            ("cssId", &element.id),
+        ];
         let selectors: Vec<Selector> = (named.into_iter().filter(|(_, value)| !value.is_empty()))
-            .map(|(kind, value)| Selector { kind: kind.into(), value: value.clone() })
+            .map(|(kind, value)| Selector {
+                kind: kind.into(),
+                value: value.clone(),
+            })
             .collect();
-        let Some(semantic_key) = selectors.first().map(|best| key(&best.value)) else { continue };
-        let id = id("control", &format!("{}|{}|{semantic_key}", node.id, key(&element.role)));
+        let Some(semantic_key) = selectors.first().map(|best| key(&best.value)) else {
+            continue;
+        };
+        let id = id(
+            "control",
+            &format!("{}|{}|{semantic_key}", node.id, key(&element.role)),
+        );
         if node.controls.iter().all(|known| known.id != id) {
             let (kind, secure, enabled) = (element.role.clone(), element.secure, element.enabled);
-            node.controls.push(MapControl { id, semantic_key, kind, label, secure, enabled, selectors });
+            node.controls.push(MapControl {
+                id,
+                semantic_key,
+                kind,
+                label,
+                secure,
+                enabled,
+                selectors,
+            });
         }
     }
 }

@@ -131,20 +131,25 @@ impl UiMap {
 
     pub fn read(path: &Path) -> Result<Self> {
         let invalid = |cause: String| {
-            Error::input("MAP_INVALID", format!("{} is no UI map: {cause}", path.display()))
-                .hint("`retap explore` makes one, and names it as uiMap")
+            Error::input(
+                "MAP_INVALID",
+                format!("{} is no UI map: {cause}", path.display()),
+            )
+            .hint("`retap explore` makes one, and names it as uiMap")
         };
-        let map: Self =
-            serde_json::from_str(&files::read_text(path, MAX_BYTES)?).map_err(|it| invalid(it.to_string()))?;
+        let map: Self = serde_json::from_str(&files::read_text(path, MAX_BYTES)?)
+            .map_err(|it| invalid(it.to_string()))?;
         match map.schema_version {
             SCHEMA_VERSION => Ok(map),
-            other => Err(invalid(format!("its schemaVersion is {other}, not {SCHEMA_VERSION}"))),
+            other => Err(invalid(format!(
+                "its schemaVersion is {other}, not {SCHEMA_VERSION}"
+            ))),
         }
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        let json =
-            serde_json::to_string_pretty(self).map_err(|it| Error::internal(format!("cannot write the map: {it}")))?;
+        let json = serde_json::to_string_pretty(self)
+            .map_err(|it| Error::internal(format!("cannot write the map: {it}")))?;
         files::write_atomically(path, (json + "\n").as_bytes())
     }
 
@@ -153,9 +158,14 @@ impl UiMap {
         let path = catalogue.folder().join(FILE);
         // The file only saves work: if it is missing or damaged, the runs give it again.
         let mut map = Self::read(&path).unwrap_or_default();
-        let runs = catalogue.list().into_iter().filter(|entry| entry.moves_latest() && entry.state == RunState::Sealed);
-        let lacking: Vec<_> =
-            runs.take(MAX_CAUGHT_UP).filter(|entry| !map.provenance.run_ids.contains(&entry.id)).collect();
+        let runs = catalogue
+            .list()
+            .into_iter()
+            .filter(|entry| entry.moves_latest() && entry.state == RunState::Sealed);
+        let lacking: Vec<_> = runs
+            .take(MAX_CAUGHT_UP)
+            .filter(|entry| !map.provenance.run_ids.contains(&entry.id))
+            .collect();
         for entry in lacking.iter().rev() {
             // A damaged run is for `bundle verify` to report; it must not keep the others off the map.
             entry.open().and_then(|run| map.absorb(&run)).ok();

@@ -17,14 +17,29 @@ impl UiMap {
     /// From the entry, or from any page that can be opened by its address. It uses only what a run was seen to do.
     pub fn route_to(&self, goal: &str, platform: Platform) -> Option<Vec<Leg>> {
         let platform = platform.to_string();
-        let entry = self.app.entry_nodes.get(&platform).map(|id| (id.as_str(), Vec::new()));
+        let entry = self
+            .app
+            .entry_nodes
+            .get(&platform)
+            .map(|id| (id.as_str(), Vec::new()));
         let opened = self.nodes.iter().filter_map(|node| {
-            let mut routes = node.routes.iter().filter(|route| route.replayable && route.platform == platform);
+            let mut routes = node
+                .routes
+                .iter()
+                .filter(|route| route.replayable && route.platform == platform);
             let url = routes
-                .find(|route| route.path.starts_with('/') && !route.path[1..].starts_with(['/', '\\']))?
+                .find(|route| {
+                    route.path.starts_with('/') && !route.path[1..].starts_with(['/', '\\'])
+                })?
                 .path
                 .clone();
-            Some((node.id.as_str(), vec![Leg { to: node.id.clone(), steps: vec![Action::Open { url }.into()] }]))
+            Some((
+                node.id.as_str(),
+                vec![Leg {
+                    to: node.id.clone(),
+                    steps: vec![Action::Open { url }.into()],
+                }],
+            ))
         });
         let (mut routes, mut queue) = (HashMap::new(), VecDeque::new());
         for (id, route) in entry.into_iter().chain(opened) {
@@ -35,9 +50,23 @@ impl UiMap {
             if here == goal {
                 return routes.remove(here);
             }
-            for edge in self.edges.iter().filter(|edge| edge.from == here && edge.platforms.contains(&platform)) {
-                if let Some(steps) = edge.walk().filter(|_| !routes.contains_key(edge.to.as_str())) {
-                    let route = [routes[here].clone(), vec![Leg { to: edge.to.clone(), steps }]].concat();
+            for edge in self
+                .edges
+                .iter()
+                .filter(|edge| edge.from == here && edge.platforms.contains(&platform))
+            {
+                if let Some(steps) = edge
+                    .walk()
+                    .filter(|_| !routes.contains_key(edge.to.as_str()))
+                {
+                    let route = [
+                        routes[here].clone(),
+                        vec![Leg {
+                            to: edge.to.clone(),
+                            steps,
+                        }],
+                    ]
+                    .concat();
                     routes.insert(&edge.to, route);
                     queue.push_back(&edge.to);
                 }
@@ -55,9 +84,12 @@ impl Edge {
             "back" => None,
             _ if !self.steps.is_empty() => Some(self.steps.clone()),
             // Tapp writes what it redacted as `<email>`.
-            "tap" if !self.action.target.contains('<') => {
-                Some(vec![Action::Tap { target: Locator::Phrase(self.action.target.clone()) }.into()])
-            }
+            "tap" if !self.action.target.contains('<') => Some(vec![
+                Action::Tap {
+                    target: Locator::Phrase(self.action.target.clone()),
+                }
+                .into(),
+            ]),
             _ => None,
         }
     }

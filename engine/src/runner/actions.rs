@@ -1,6 +1,8 @@
 //! Turns one step into waits and inputs.
 
-use retap_store::{Action, Aim, Aimed, Body, Failure, Input, Locator, Point, Query, Rect, Result, Step, Tree};
+use retap_store::{
+    Action, Aim, Aimed, Body, Failure, Input, Locator, Point, Query, Rect, Result, Step, Tree,
+};
 use tokio::time::{Duration, Instant, sleep};
 
 use super::surface::{Observation, Stage};
@@ -64,7 +66,10 @@ impl<'a> Attempt<'a> {
     /// Logs the step, once. Typing puts this off until it knows whether its text is a secret.
     pub fn announce(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.announced, true) {
-            self.stage.append(Body::Step { index: self.index, step: Box::new(self.step.clone()) })?;
+            self.stage.append(Body::Step {
+                index: self.index,
+                step: Box::new(self.step.clone()),
+            })?;
             self.stage.steps += 1;
         }
         Ok(())
@@ -76,13 +81,26 @@ impl<'a> Attempt<'a> {
         }
         self.act().await?;
         if self.step.must_settle && !self.still_changing.is_empty() {
-            let message =
-                format!("the screen did not come to rest; still changing: {}", self.still_changing.join(", "));
+            let message = format!(
+                "the screen did not come to rest; still changing: {}",
+                self.still_changing.join(", ")
+            );
             return Err(Failure::new(Failure::NOT_IDLE, message).into());
         }
-        let Some(expected) = expected else { return Ok(()) };
-        self.wait_until(|tree| if expected.objection().is_some() { Ok(()) } else { expected.judge(tree) }).await?;
-        expected.objection().map_or(Ok(()), |objection| Err(objection.into()))
+        let Some(expected) = expected else {
+            return Ok(());
+        };
+        self.wait_until(|tree| {
+            if expected.objection().is_some() {
+                Ok(())
+            } else {
+                expected.judge(tree)
+            }
+        })
+        .await?;
+        expected
+            .objection()
+            .map_or(Ok(()), |objection| Err(objection.into()))
     }
 
     async fn act(&mut self) -> Result<(), Halt> {
@@ -93,29 +111,69 @@ impl<'a> Attempt<'a> {
             Action::Back => self.send(Input::Back, None).await,
             Action::TapAt { point } => self.send(Input::Tap { point }, None).await,
             Action::Tap { target } => self.tap(&target).await,
-            Action::LongPress { target, duration_ms } => {
-                self.touch_or_fall_back(&target, |point| Input::LongPress { point, duration_ms }).await
+            Action::LongPress {
+                target,
+                duration_ms,
+            } => {
+                self.touch_or_fall_back(&target, |point| Input::LongPress { point, duration_ms })
+                    .await
             }
             Action::Hover { target } => {
-                self.touch(&target, Need::Anything, |found| Input::Hover { point: found.point }).await
+                self.touch(&target, Need::Anything, |found| Input::Hover {
+                    point: found.point,
+                })
+                .await
             }
             Action::Type { target, text } => self.type_text(target.as_ref(), text).await,
             Action::Select { target, option } => self.select(&target, option).await,
             Action::Upload { target, files } => self.upload(&target, &files).await,
             Action::Press { key, target, times } => self.press(&key, target.as_ref(), times).await,
-            Action::Swipe { direction, within: None } => {
+            Action::Swipe {
+                direction,
+                within: None,
+            } => {
                 let viewport = self.stage.current().await?.tree.viewport;
-                let area = Rect { x: 0, y: 0, width: viewport.width as i32, height: viewport.height as i32 };
-                self.send(Input::Scroll { direction, element: None, area }, None).await
+                let area = Rect {
+                    x: 0,
+                    y: 0,
+                    width: viewport.width as i32,
+                    height: viewport.height as i32,
+                };
+                self.send(
+                    Input::Scroll {
+                        direction,
+                        element: None,
+                        area,
+                    },
+                    None,
+                )
+                .await
             }
-            Action::Swipe { direction, within: Some(within) } => {
+            Action::Swipe {
+                direction,
+                within: Some(within),
+            } => {
                 let found = self.find(&within, Need::Anything).await?;
                 let area = found.observation.tree.elements[found.element].bounds;
-                self.send(Input::Scroll { direction, element: Some(found.element), area }, Some(&found)).await
+                self.send(
+                    Input::Scroll {
+                        direction,
+                        element: Some(found.element),
+                        area,
+                    },
+                    Some(&found),
+                )
+                .await
             }
             Action::Stroke { target, stroke } => self.stroke(&target, stroke).await,
-            Action::ScrollTo { target, container, stroke, max_swipes } => {
-                self.scroll_to(&target, &container, stroke, max_swipes).await
+            Action::ScrollTo {
+                target,
+                container,
+                stroke,
+                max_swipes,
+            } => {
+                self.scroll_to(&target, &container, stroke, max_swipes)
+                    .await
             }
             Action::Reveal { target } => self.reveal(&target).await,
             Action::AssertNoFinding { finding } => self.assert_no_finding(finding.as_deref()).await,
@@ -141,18 +199,27 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn tap(&mut self, target: &Locator) -> Result<(), Halt> {
-        self.touch_or_fall_back(target, |point| Input::Tap { point }).await
+        self.touch_or_fall_back(target, |point| Input::Tap { point })
+            .await
     }
 
     async fn assert(&mut self, action: &Action) -> Result<(), Halt> {
         let recorder = self.stage.feed.recorder.clone();
         // A secret may be discovered during the wait, and the trees lose it from then on.
-        self.wait_until(|tree| assertions::judge(&recorder.conceal(action.clone()).unwrap_or(action.clone()), tree))
-            .await
+        self.wait_until(|tree| {
+            assertions::judge(
+                &recorder.conceal(action.clone()).unwrap_or(action.clone()),
+                tree,
+            )
+        })
+        .await
     }
 
     /// Waits for a screen on which `judge` holds, and then for idle if it had to wait.
-    pub async fn wait_until(&mut self, judge: impl Fn(&Tree) -> Result<(), Failure> + Send) -> Result<(), Halt> {
+    pub async fn wait_until(
+        &mut self,
+        judge: impl Fn(&Tree) -> Result<(), Failure> + Send,
+    ) -> Result<(), Halt> {
         let (deadline, mut is_settled) = (self.deadline(), true);
         loop {
             let observation = self.stage.current().await?;
@@ -166,7 +233,9 @@ impl<'a> Attempt<'a> {
                     }
                     return Ok(());
                 }
-                Err(failure) if !self.stage.look_again(deadline).await? => return Err(self.timed_out(failure).await),
+                Err(failure) if !self.stage.look_again(deadline).await? => {
+                    return Err(self.timed_out(failure).await);
+                }
                 Err(_) => is_settled = false,
             }
         }
@@ -177,32 +246,58 @@ impl<'a> Attempt<'a> {
         self.find_by(target, need, self.deadline()).await
     }
 
-    async fn find_by(&mut self, target: &Locator, need: Need, deadline: Instant) -> Result<Found, Halt> {
+    async fn find_by(
+        &mut self,
+        target: &Locator,
+        need: Need,
+        deadline: Instant,
+    ) -> Result<Found, Halt> {
         loop {
             let observation = self.stage.current().await?;
             let target = self.stage.feed.recorder.conceal(target.clone())?;
             if let Some(element) = locate::resolve(&target, &observation.tree, need) {
-                return Ok(Found { point: observation.tree.elements[element].bounds.center(), observation, element });
+                return Ok(Found {
+                    point: observation.tree.elements[element].bounds.center(),
+                    observation,
+                    element,
+                });
             }
             if !self.stage.look_again(deadline).await? {
-                return Err(self.timed_out(locate::not_found(&target, &observation.tree, need)).await);
+                return Err(self
+                    .timed_out(locate::not_found(&target, &observation.tree, need))
+                    .await);
             }
         }
     }
 
     /// Waits for the target to exist, stop moving and be hittable.
-    async fn reach(&mut self, target: &Locator, need: Need, deadline: Instant) -> Result<Found, Halt> {
+    async fn reach(
+        &mut self,
+        target: &Locator,
+        need: Need,
+        deadline: Instant,
+    ) -> Result<Found, Halt> {
         let mut has_hidden_keyboard = false;
         loop {
             let found = self.find_by(target, need, deadline).await?;
             let element = &found.observation.tree.elements[found.element];
             let aim = match element.enabled || need == Need::Anything {
-                true => self.stage.driver.aim(&found.observation.tree, found.element).await?,
-                false => Aim::Blocked { reason: "is disabled".into() },
+                true => {
+                    self.stage
+                        .driver
+                        .aim(&found.observation.tree, found.element)
+                        .await?
+                }
+                false => Aim::Blocked {
+                    reason: "is disabled".into(),
+                },
             };
             // Aiming may have scrolled.
             self.stage.picture = None;
-            self.stage.append(Body::Aim { element: found.element, aim: aim.clone() })?;
+            self.stage.append(Body::Aim {
+                element: found.element,
+                aim: aim.clone(),
+            })?;
             let reason = match aim {
                 Aim::Ready { point } => return Ok(Found { point, ..found }),
                 Aim::Stale if Instant::now() < deadline => {
@@ -217,8 +312,15 @@ impl<'a> Attempt<'a> {
                 Aim::Stale => "keeps being replaced".into(),
                 Aim::Blocked { reason } => reason,
             };
-            if !self.stage.look_again(deadline.min(Instant::now() + BLOCKED_RETRY)).await? {
-                let failure = Failure::new(Failure::NOT_HITTABLE, format!("{} {reason}", element.summary()));
+            if !self
+                .stage
+                .look_again(deadline.min(Instant::now() + BLOCKED_RETRY))
+                .await?
+            {
+                let failure = Failure::new(
+                    Failure::NOT_HITTABLE,
+                    format!("{} {reason}", element.summary()),
+                );
                 return Err(self.timed_out(failure).await);
             }
         }
@@ -238,13 +340,20 @@ impl<'a> Attempt<'a> {
                 return self.settle(false).await;
             }
             if Instant::now() >= deadline {
-                return Err(Failure::new(Failure::NOT_HITTABLE, format!("{target} keeps moving away")).into());
+                return Err(Failure::new(
+                    Failure::NOT_HITTABLE,
+                    format!("{target} keeps moving away"),
+                )
+                .into());
             }
         }
     }
 
     pub async fn send(&mut self, input: Input, found: Option<&Found>) -> Result<(), Halt> {
-        let loads = matches!(input, Input::Launch { .. } | Input::Open { .. } | Input::Reload);
+        let loads = matches!(
+            input,
+            Input::Launch { .. } | Input::Open { .. } | Input::Reload
+        );
         self.deliver(input, found).await?;
         self.settle(loads).await
     }
@@ -260,18 +369,24 @@ impl<'a> Attempt<'a> {
         {
             *text = self.stage.feed.recorder.secrets().reveal(text).into_owned();
         }
-        self.stage.append(Body::Intent { input, target: found.map(|found| Box::new(found.aimed())) })?;
+        self.stage.append(Body::Intent {
+            input,
+            target: found.map(|found| Box::new(found.aimed())),
+        })?;
         self.stage.latest = None;
         let acted = self.stage.driver.act(&revealed, self.step.dialog).await;
         let failure = match &acted {
             Ok(Acted::Done) => None,
-            Ok(Acted::Missed) => {
-                Some(Failure::new(Failure::NOT_HITTABLE, "the target moved away, so nothing was sent"))
-            }
+            Ok(Acted::Missed) => Some(Failure::new(
+                Failure::NOT_HITTABLE,
+                "the target moved away, so nothing was sent",
+            )),
             Ok(Acted::Refused(reason)) => Some(Failure::new(Failure::ACTION_FAILED, reason)),
             Err(error) => Some(Failure::new(error.code, &error.message)),
         };
-        self.stage.append(Body::Outcome { failure: failure.clone() })?;
+        self.stage.append(Body::Outcome {
+            failure: failure.clone(),
+        })?;
         match (acted?, failure) {
             (Acted::Refused(_), Some(failure)) => {
                 self.stage.observe().await?;
@@ -283,7 +398,14 @@ impl<'a> Attempt<'a> {
 
     async fn settle(&mut self, loads: bool) -> Result<(), Halt> {
         let policy = self.stage.driver.idle_policy();
-        self.still_changing = self.stage.settle(if loads { policy.load_timeout } else { policy.timeout }).await?;
+        self.still_changing = self
+            .stage
+            .settle(if loads {
+                policy.load_timeout
+            } else {
+                policy.timeout
+            })
+            .await?;
         Ok(())
     }
 
@@ -295,14 +417,25 @@ impl<'a> Attempt<'a> {
         for _ in 0..times {
             let found = found.take();
             let element = found.as_ref().map(|found| found.element);
-            self.deliver(Input::Key { key: key.to_owned(), element }, found.as_ref()).await?;
+            self.deliver(
+                Input::Key {
+                    key: key.to_owned(),
+                    element,
+                },
+                found.as_ref(),
+            )
+            .await?;
         }
         self.settle(false).await
     }
 
     /// A file input takes files even when it is hidden; anything else is tapped for its chooser.
     async fn upload(&mut self, target: &Locator, files: &[String]) -> Result<(), Halt> {
-        let input = |found: &Found| Input::Upload { element: found.element, point: found.point, files: files.to_vec() };
+        let input = |found: &Found| Input::Upload {
+            element: found.element,
+            point: found.point,
+            files: files.to_vec(),
+        };
         let found = self.find(target, Need::Tap).await?;
         match &found.observation.tree.elements[found.element].field {
             Some(field) if field.kind == "file" => self.send(input(&found), Some(&found)).await,
@@ -314,17 +447,43 @@ impl<'a> Attempt<'a> {
     async fn select(&mut self, target: &Locator, option: String) -> Result<(), Halt> {
         let found = self.find(target, Need::Select).await?;
         let list = &found.observation.tree.elements[found.element];
-        if list.field.as_ref().is_some_and(|field| field.kind == "select") {
+        if list
+            .field
+            .as_ref()
+            .is_some_and(|field| field.kind == "select")
+        {
             return self
-                .touch(target, Need::Select, |found| Input::Select { element: found.element, option: option.clone() })
+                .touch(target, Need::Select, |found| Input::Select {
+                    element: found.element,
+                    option: option.clone(),
+                })
                 .await;
         }
         if list.role != "listbox" && list.expanded != Some(true) {
-            self.touch(target, Need::Select, |found| Input::Tap { point: found.point }).await?;
+            self.touch(target, Need::Select, |found| Input::Tap {
+                point: found.point,
+            })
+            .await?;
         }
-        let has_options = self.stage.current().await?.tree.elements.iter().any(|element| element.role == "option");
-        let by_role = Query { role: Some("option".into()), label: Some(option.clone()), ..Query::default() };
-        self.tap(&if has_options { by_role.into() } else { Locator::Phrase(option) }).await
+        let has_options = self
+            .stage
+            .current()
+            .await?
+            .tree
+            .elements
+            .iter()
+            .any(|element| element.role == "option");
+        let by_role = Query {
+            role: Some("option".into()),
+            label: Some(option.clone()),
+            ..Query::default()
+        };
+        self.tap(&if has_options {
+            by_role.into()
+        } else {
+            Locator::Phrase(option)
+        })
+        .await
     }
 
     async fn drag(&mut self, from: &Locator, to: Option<&Locator>, by: Point) -> Result<(), Halt> {
@@ -335,9 +494,20 @@ impl<'a> Attempt<'a> {
                 self.stage.observe().await?;
                 self.find(to, Need::Anything).await?.point
             }
-            None => Point { x: start.point.x.saturating_add(by.x), y: start.point.y.saturating_add(by.y) },
+            None => Point {
+                x: start.point.x.saturating_add(by.x),
+                y: start.point.y.saturating_add(by.y),
+            },
         };
-        self.send(Input::Drag { from: start.point, to: end, duration_ms: DRAG_MS }, Some(&start)).await
+        self.send(
+            Input::Drag {
+                from: start.point,
+                to: end,
+                duration_ms: DRAG_MS,
+            },
+            Some(&start),
+        )
+        .await
     }
 
     pub fn deadline(&self) -> Instant {
@@ -346,10 +516,15 @@ impl<'a> Attempt<'a> {
 
     /// Adds how long the step waited, and what the app was still doing.
     async fn timed_out(&mut self, mut failure: Failure) -> Halt {
-        failure.message.push_str(&format!(" (waited {} ms", self.timeout.as_millis()));
+        failure
+            .message
+            .push_str(&format!(" (waited {} ms", self.timeout.as_millis()));
         if let Ok(probe) = self.stage.driver.probe().await {
             if !probe.sample.busy.is_empty() {
-                failure.message.push_str(&format!("; still changing: {}", probe.sample.busy.join(", ")));
+                failure.message.push_str(&format!(
+                    "; still changing: {}",
+                    probe.sample.busy.join(", ")
+                ));
             }
             self.stage.append(Body::Idle(probe.sample)).ok();
         }

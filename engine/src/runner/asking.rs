@@ -10,16 +10,29 @@ impl Attempt<'_> {
     pub(super) async fn assert_ai(&mut self, claim: String) -> Result<(), Halt> {
         let observation = self.stage.current().await?;
         let answer = match self.recorded_answer.take() {
-            Some(recorded) => ModelAnswer { observation: observation.seq, reused: true, ..recorded? },
+            Some(recorded) => ModelAnswer {
+                observation: observation.seq,
+                reused: true,
+                ..recorded?
+            },
             None => {
                 let endpoint = Endpoint::configured().ok_or_else(model::unconfigured)?;
                 if let Some(key) = &endpoint.key {
                     self.stage.feed.recorder.secrets().protect("AI_KEY", key);
                 }
-                let (png, tree) = (self.stage.driver.screenshot().await?, observation.tree.clone());
-                let asking = tokio::task::spawn_blocking(move || endpoint.ask(&claim, &tree, png.as_deref()));
+                let (png, tree) = (
+                    self.stage.driver.screenshot().await?,
+                    observation.tree.clone(),
+                );
+                let asking = tokio::task::spawn_blocking(move || {
+                    endpoint.ask(&claim, &tree, png.as_deref())
+                });
                 let opinion: Result<Opinion, Failure> = asking.await.map_err(model::unavailable)?;
-                let Opinion { model, verdict, saw_screenshot } = opinion?;
+                let Opinion {
+                    model,
+                    verdict,
+                    saw_screenshot,
+                } = opinion?;
                 ModelAnswer {
                     authority: Authority::ModelObserved,
                     model,

@@ -15,8 +15,12 @@ impl Attempt<'_> {
         loop {
             let events = self.stage.feed.recorder.events_since(next)?;
             next += events.len() as u64;
-            let mut own = events.iter().filter(|event| event.surface == Some(self.stage.feed.surface));
-            if own.any(|event| matches!(&event.body, Body::Signal(signal) if matcher.accepts(signal))) {
+            let mut own = events
+                .iter()
+                .filter(|event| event.surface == Some(self.stage.feed.surface));
+            if own
+                .any(|event| matches!(&event.body, Body::Signal(signal) if matcher.accepts(signal)))
+            {
                 return Ok(());
             }
             let patience = deadline.saturating_duration_since(Instant::now());

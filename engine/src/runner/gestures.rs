@@ -10,9 +10,16 @@ impl Attempt<'_> {
     pub(super) async fn stroke(&mut self, target: &Locator, stroke: Stroke) -> Result<(), Halt> {
         self.touch(target, Need::Tap, |found| {
             let tree = &found.observation.tree;
-            let area = tree.elements[found.element].bounds.visible_in(tree.viewport).unwrap_or_default();
+            let area = tree.elements[found.element]
+                .bounds
+                .visible_in(tree.viewport)
+                .unwrap_or_default();
             let (from, to) = stroke.ends(area);
-            Input::Drag { from, to, duration_ms: stroke.duration_ms }
+            Input::Drag {
+                from,
+                to,
+                duration_ms: stroke.duration_ms,
+            }
         })
         .await
     }
@@ -37,7 +44,11 @@ impl Attempt<'_> {
                 return Err(miss.into());
             }
             if swipes == max_swipes || still_swipes == STILL_SWIPES_AT_THE_END {
-                let end = if still_swipes == STILL_SWIPES_AT_THE_END { ", at the end of the list" } else { "" };
+                let end = if still_swipes == STILL_SWIPES_AT_THE_END {
+                    ", at the end of the list"
+                } else {
+                    ""
+                };
                 let message = format!("{} after {swipes} swipes{end}", miss.message);
                 return Err(Failure::new(Failure::SCROLLED_IN_VAIN, message).into());
             }
@@ -46,7 +57,11 @@ impl Attempt<'_> {
                 return Ok(());
             }
             swipes += 1;
-            still_swipes = if self.stage.current().await?.hash == before.hash { still_swipes + 1 } else { 0 };
+            still_swipes = if self.stage.current().await?.hash == before.hash {
+                still_swipes + 1
+            } else {
+                0
+            };
         }
     }
 
@@ -56,13 +71,27 @@ impl Attempt<'_> {
         target: &Locator,
         input: impl Fn(Point) -> Input + Send + Sync,
     ) -> Result<(), Halt> {
-        let outcome = self.touch(target, Need::Tap, |found| input(found.point)).await;
-        let (Locator::Layout(layout), Err(Halt::Failed(failure))) = (target, &outcome) else { return outcome };
-        let is_unreached = [Failure::NOT_FOUND, Failure::AMBIGUOUS, Failure::NOT_HITTABLE].contains(&&*failure.code);
-        let Some(label) = layout.fallback.clone().filter(|_| is_unreached) else { return outcome };
+        let outcome = self
+            .touch(target, Need::Tap, |found| input(found.point))
+            .await;
+        let (Locator::Layout(layout), Err(Halt::Failed(failure))) = (target, &outcome) else {
+            return outcome;
+        };
+        let is_unreached = [
+            Failure::NOT_FOUND,
+            Failure::AMBIGUOUS,
+            Failure::NOT_HITTABLE,
+        ]
+        .contains(&&*failure.code);
+        let Some(label) = layout.fallback.clone().filter(|_| is_unreached) else {
+            return outcome;
+        };
         let cause = failure.message.clone();
         let annotated = self.stage.driver.find_label(&label).await?;
-        let screenshot = annotated.screenshot.map(|png| self.stage.feed.recorder.put_image(&png)).transpose()?;
+        let screenshot = annotated
+            .screenshot
+            .map(|png| self.stage.feed.recorder.put_image(&png))
+            .transpose()?;
         let point = annotated.point.as_ref().ok().copied();
         self.stage.append(Body::Fallback(Fallback {
             label: label.clone(),
@@ -70,9 +99,12 @@ impl Attempt<'_> {
             screenshot,
             point,
         }))?;
-        let point = annotated
-            .point
-            .map_err(|why| Failure::new(Failure::NOT_FOUND, format!("{cause}; the fallback {label} failed: {why}")))?;
+        let point = annotated.point.map_err(|why| {
+            Failure::new(
+                Failure::NOT_FOUND,
+                format!("{cause}; the fallback {label} failed: {why}"),
+            )
+        })?;
         self.send(input(point), None).await
     }
 }

@@ -22,7 +22,13 @@ impl Runner {
     /// `None` if the platform has nothing to add to the tree, or the app has died.
     pub(crate) async fn inspect(&mut self) -> Result<Option<Inspection>> {
         let inspection = super::within(self.limit, self.stages[self.active].inspect());
-        match self.context.cancel.run_until_cancelled(inspection).await.ok_or_else(Error::interrupted)? {
+        match self
+            .context
+            .cancel
+            .run_until_cancelled(inspection)
+            .await
+            .ok_or_else(Error::interrupted)?
+        {
             Ok(inspection) => Ok(inspection),
             Err(Halt::Failed(_)) => Ok(None),
             Err(Halt::Fatal(error)) => Err(error),
@@ -35,17 +41,31 @@ impl Runner {
         may_follow: &(dyn Fn(&Url) -> bool + Sync),
     ) -> Result<Vec<LinkCheck>> {
         let checks = self.stages[self.active].check_links(urls, may_follow);
-        self.context.cancel.run_until_cancelled(checks).await.ok_or_else(Error::interrupted)?
+        self.context
+            .cancel
+            .run_until_cancelled(checks)
+            .await
+            .ok_or_else(Error::interrupted)?
     }
 }
 
 impl Stage {
     async fn inspect(&mut self) -> Result<Option<Inspection>> {
-        let Some(screen) = self.screen.as_ref().filter(|screen| screen.stable).map(|screen| screen.index) else {
+        let Some(screen) = self
+            .screen
+            .as_ref()
+            .filter(|screen| screen.stable)
+            .map(|screen| screen.index)
+        else {
             return Ok(None);
         };
-        let Some(inspection) = self.driver.inspect().await? else { return Ok(None) };
-        let inspection = Inspection { screen, ..inspection };
+        let Some(inspection) = self.driver.inspect().await? else {
+            return Ok(None);
+        };
+        let inspection = Inspection {
+            screen,
+            ..inspection
+        };
         self.append(Body::Inspection(inspection.clone()))?;
         Ok(Some(inspection))
     }
@@ -58,15 +78,32 @@ impl Stage {
         let screen = self.screen.as_ref().map_or(0, |screen| screen.index);
         let mut pending = Vec::new();
         for url in urls {
-            let revealed = self.feed.recorder.secrets().reveal(url.as_str()).parse().unwrap_or(url.clone());
-            let headers = self.driver.session_headers(&revealed).await.unwrap_or_default();
+            let revealed = self
+                .feed
+                .recorder
+                .secrets()
+                .reveal(url.as_str())
+                .parse()
+                .unwrap_or(url.clone());
+            let headers = self
+                .driver
+                .session_headers(&revealed)
+                .await
+                .unwrap_or_default();
             pending.push(async move {
                 let answer = links::status(&revealed, &headers, may_follow).await?;
-                Ok::<_, Error>(LinkCheck { url: url.into(), screen, status: answer.clone().ok(), error: answer.err() })
+                Ok::<_, Error>(LinkCheck {
+                    url: url.into(),
+                    screen,
+                    status: answer.clone().ok(),
+                    error: answer.err(),
+                })
             });
         }
         let checks: Vec<LinkCheck> = try_join_all(pending).await?;
-        checks.iter().try_for_each(|check| self.append(Body::Link(check.clone())).map(drop))?;
+        checks
+            .iter()
+            .try_for_each(|check| self.append(Body::Link(check.clone())).map(drop))?;
         Ok(checks)
     }
 }
@@ -75,18 +112,34 @@ impl Attempt<'_> {
     /// Scrolls the target into view. It need not be hittable there.
     pub(super) async fn reveal(&mut self, target: &Locator) -> Result<(), Halt> {
         let found = self.find(target, Need::Anything).await?;
-        let aim = self.stage.driver.aim(&found.observation.tree, found.element).await?;
-        self.stage.append(Body::Aim { element: found.element, aim })?;
-        self.still_changing = self.stage.settle(self.stage.driver.idle_policy().timeout).await?;
+        let aim = self
+            .stage
+            .driver
+            .aim(&found.observation.tree, found.element)
+            .await?;
+        self.stage.append(Body::Aim {
+            element: found.element,
+            aim,
+        })?;
+        self.still_changing = self
+            .stage
+            .settle(self.stage.driver.idle_policy().timeout)
+            .await?;
         Ok(())
     }
 
     async fn check_links_concerning(&mut self, wanted: Option<&str>) -> Result<()> {
-        let (mut permissions, tree) = (links::Permissions::default(), self.stage.current().await?.tree);
-        let concerned = explore::harmless_links(&tree).into_iter().filter(|url| checks::may_concern_link(wanted, url));
+        let (mut permissions, tree) = (
+            links::Permissions::default(),
+            self.stage.current().await?.tree,
+        );
+        let concerned = explore::harmless_links(&tree)
+            .into_iter()
+            .filter(|url| checks::may_concern_link(wanted, url));
         for url in concerned.take(MAX_ASSERTED_LINKS) {
             if permissions.allow(&url).await? {
-                let may_follow = |url: &Url| permissions.allowed(url) && !explore::may_act_when_fetched(url);
+                let may_follow =
+                    |url: &Url| permissions.allowed(url) && !explore::may_act_when_fetched(url);
                 self.stage.check_links(vec![url], &may_follow).await?;
             }
         }
@@ -95,7 +148,13 @@ impl Attempt<'_> {
 
     /// Examines the screen as an exploration would, then judges the run so far.
     pub(super) async fn assert_no_finding(&mut self, wanted: Option<&str>) -> Result<(), Halt> {
-        let rendered = self.wait_until(|tree| if screens::is_blank(tree) { Err(Failure::default()) } else { Ok(()) });
+        let rendered = self.wait_until(|tree| {
+            if screens::is_blank(tree) {
+                Err(Failure::default())
+            } else {
+                Ok(())
+            }
+        });
         match rendered.await {
             Err(Halt::Fatal(error)) => return Err(error.into()),
             Err(Halt::Failed(crash)) if crash.code == Failure::CRASHED => {}

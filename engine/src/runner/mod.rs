@@ -14,7 +14,10 @@ mod surface;
 mod typing;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Action, Body, Ending, Error, ErrorKind, Failure, Managed, Opening, Purpose, Recorder, Result, Run};
+use retap_store::{
+    Action, Body, Ending, Error, ErrorKind, Failure, Managed, Opening, Purpose, Recorder, Result,
+    Run,
+};
 use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tally, Tree};
 
 use tokio::time::{Duration, Instant, timeout_at};
@@ -44,7 +47,13 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(purpose: Purpose, target: Target) -> Self {
-        Self { purpose, target, name: None, secrets: Secrets::default(), actor: "main".into() }
+        Self {
+            purpose,
+            target,
+            name: None,
+            secrets: Secrets::default(),
+            actor: "main".into(),
+        }
     }
 }
 
@@ -103,14 +112,22 @@ impl From<Error> for Halt {
     }
 }
 
-async fn within<T>(limit: Option<Instant>, work: impl Future<Output = Result<T, impl Into<Halt>>>) -> Result<T, Halt> {
+async fn within<T>(
+    limit: Option<Instant>,
+    work: impl Future<Output = Result<T, impl Into<Halt>>>,
+) -> Result<T, Halt> {
     let outcome = match limit {
         None => Some(work.await),
         Some(limit) if Instant::now() >= limit => None,
         Some(limit) => timeout_at(limit, work).await.ok(),
     };
     outcome
-        .ok_or_else(|| Failure::new(OUT_OF_TIME, "the time budget ran out while the app was still busy"))?
+        .ok_or_else(|| {
+            Failure::new(
+                OUT_OF_TIME,
+                "the time budget ran out while the app was still busy",
+            )
+        })?
         .map_err(Into::into)
 }
 
@@ -118,7 +135,9 @@ impl Runner {
     /// Opens a run on the plan's target. The app starts with the first `Launch` step.
     pub async fn start(launcher: &Launcher, plan: Plan) -> Result<Self> {
         let context = launcher.context();
-        let driver = context.unless_cancelled(launcher.driver_for(plan.purpose, &plan.target)).await?;
+        let driver = context
+            .unless_cancelled(launcher.driver_for(plan.purpose, &plan.target))
+            .await?;
         let managed = launcher.managed(&plan.target).await;
         Self::open(context, plan, managed, driver).await
     }
@@ -127,17 +146,41 @@ impl Runner {
         Self::open(context, plan, None, driver).await
     }
 
-    async fn open(context: &Context, plan: Plan, managed: Option<Managed>, driver: Box<dyn Driver>) -> Result<Self> {
-        let Plan { purpose, target, name, mut secrets, actor } = plan;
-        let Surface { platform, build, .. } = driver.surface();
+    async fn open(
+        context: &Context,
+        plan: Plan,
+        managed: Option<Managed>,
+        driver: Box<dyn Driver>,
+    ) -> Result<Self> {
+        let Plan {
+            purpose,
+            target,
+            name,
+            mut secrets,
+            actor,
+        } = plan;
+        let Surface {
+            platform, build, ..
+        } = driver.surface();
         let target = secrets.scrub_url(&target.to_string());
         let mut runner = Self::on(
             context,
-            context.catalogue.record(Opening { purpose, platform, target, name, managed, build, secrets })?,
+            context.catalogue.record(Opening {
+                purpose,
+                platform,
+                target,
+                name,
+                managed,
+                build,
+                secrets,
+            })?,
         )?;
         match runner.attach(&actor, driver).await {
             Ok(()) => Ok(runner),
-            Err(error) => runner.finish::<Self>(Err(error)).await.map(|(runner, _)| runner),
+            Err(error) => runner
+                .finish::<Self>(Err(error))
+                .await
+                .map(|(runner, _)| runner),
         }
     }
 
@@ -160,11 +203,18 @@ impl Runner {
     /// Adds a surface that steps reach by naming `actor`.
     pub async fn attach(&mut self, actor: &str, mut driver: Box<dyn Driver>) -> Result<()> {
         let id = self.recorder.tally()?.surfaces as SurfaceId;
-        let feed = Feed { recorder: self.recorder.clone(), surface: id };
+        let feed = Feed {
+            recorder: self.recorder.clone(),
+            surface: id,
+        };
         let started = driver.start(feed.clone()).await;
-        let surface = Surface { name: actor.to_owned(), ..driver.surface() };
+        let surface = Surface {
+            name: actor.to_owned(),
+            ..driver.surface()
+        };
         self.stages.push(Stage::new(actor, driver, feed));
-        self.recorder.append(Some(id), Body::Surface(Box::new(surface)))?;
+        self.recorder
+            .append(Some(id), Body::Surface(Box::new(surface)))?;
         started
     }
 
@@ -218,7 +268,9 @@ impl Runner {
     /// Tells the runner of steps to come, which saves an extra observation for each CSS selector.
     pub fn anticipate<'a>(&mut self, steps: impl IntoIterator<Item = &'a Step>) {
         for step in steps {
-            self.stages.iter_mut().for_each(|stage| stage.watch(&step.action));
+            self.stages
+                .iter_mut()
+                .for_each(|stage| stage.watch(&step.action));
         }
     }
 
@@ -227,17 +279,35 @@ impl Runner {
         self.perform_expecting(step, None).await
     }
 
-    pub async fn perform_expecting(&mut self, step: &Step, expected: Option<&dyn Expectation>) -> Result<StepResult> {
+    pub async fn perform_expecting(
+        &mut self,
+        step: &Step,
+        expected: Option<&dyn Expectation>,
+    ) -> Result<StepResult> {
         let cancel = self.context.cancel.clone();
-        cancel.run_until_cancelled(self.execute(step, expected)).await.ok_or_else(Error::interrupted)?
+        cancel
+            .run_until_cancelled(self.execute(step, expected))
+            .await
+            .ok_or_else(Error::interrupted)?
     }
 
-    async fn execute(&mut self, step: &Step, expected: Option<&dyn Expectation>) -> Result<StepResult> {
+    async fn execute(
+        &mut self,
+        step: &Step,
+        expected: Option<&dyn Expectation>,
+    ) -> Result<StepResult> {
         if let Some(actor) = &step.actor {
-            self.active = self.stages.iter().position(|stage| stage.actor == *actor).ok_or_else(|| {
-                Error::input("ACTOR_UNKNOWN", format!("the run has no actor named {actor:?}"))
+            self.active = self
+                .stages
+                .iter()
+                .position(|stage| stage.actor == *actor)
+                .ok_or_else(|| {
+                    Error::input(
+                        "ACTOR_UNKNOWN",
+                        format!("the run has no actor named {actor:?}"),
+                    )
                     .hint("declare it under `actors`")
-            })?;
+                })?;
         }
         let index = self.earlier_steps + self.stages.iter().map(|stage| stage.steps).sum::<usize>();
         let (stage, limit) = (&mut self.stages[self.active], self.limit);
@@ -246,14 +316,21 @@ impl Runner {
         if !step.action.is_assertion() {
             stage.acted_at = self.recorder.length();
         }
-        let timeout = step.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
+        let timeout = step
+            .timeout_ms
+            .map_or(DEFAULT_TIMEOUT, Duration::from_millis);
         let mut attempt = Attempt::new(stage, self.recorder.conceal(step.clone())?, index, timeout);
-        let recorded =
-            |answers: &mut model::RecordedAnswers| answers.remove(&index).unwrap_or(Err(model::unconfigured()));
+        let recorded = |answers: &mut model::RecordedAnswers| {
+            answers.remove(&index).unwrap_or(Err(model::unconfigured()))
+        };
         attempt.recorded_answer = self.recorded_answers.as_mut().map(recorded);
         let outcome = within(limit, attempt.run(expected)).await;
         attempt.announce()?;
-        let Attempt { still_changing, judged_on, .. } = attempt;
+        let Attempt {
+            still_changing,
+            judged_on,
+            ..
+        } = attempt;
         let mut failure = match outcome.err() {
             Some(Halt::Fatal(error)) => return Err(error),
             Some(Halt::Failed(failure)) => Some(failure),
@@ -261,7 +338,12 @@ impl Runner {
         };
         let observation = judged_on.or(stage.latest.as_ref().map(|observation| observation.seq));
         let forced = !step.action.is_assertion() || failure.is_some();
-        let capture = stage.capture(&mut self.screens, still_changing.is_empty(), forced, expected);
+        let capture = stage.capture(
+            &mut self.screens,
+            still_changing.is_empty(),
+            forced,
+            expected,
+        );
         match within(limit, capture).await {
             Err(Halt::Fatal(error)) => return Err(error),
             Err(Halt::Failed(crash)) => failure = failure.or(Some(crash)),
@@ -270,13 +352,21 @@ impl Runner {
         let status = match &failure {
             None => StepStatus::Passed,
             Some(failure) if failure.code == Failure::MODEL_UNCONFIGURED => StepStatus::Skipped,
-            Some(failure) if step.optional && failure.code != Failure::DIVERGED => StepStatus::Skipped,
+            Some(failure) if step.optional && failure.code != Failure::DIVERGED => {
+                StepStatus::Skipped
+            }
             Some(_) => StepStatus::Failed,
         };
         self.has_failed |= status == StepStatus::Failed;
         let screen = stage.screen.as_ref().map(|screen| screen.index);
-        let result =
-            self.recorder.conceal(StepResult { index, status, failure, observation, screen, still_changing })?;
+        let result = self.recorder.conceal(StepResult {
+            index,
+            status,
+            failure,
+            observation,
+            screen,
+            still_changing,
+        })?;
         stage.append(Body::Result(result.clone()))?;
         Ok(result)
     }
@@ -301,25 +391,47 @@ impl Runner {
         let has_failed = self.has_failed;
         let outcome = outcome.map_err(|error| {
             let message = recorder.secrets().conceal_text(&error.message).into_owned();
-            Error { message, run_id: Some(run_id), ..error }
+            Error {
+                message,
+                run_id: Some(run_id),
+                ..error
+            }
         });
         let error = outcome.as_ref().err().cloned();
         let sealed = tokio::task::spawn_blocking(move || {
             if let Some(error) = &error {
-                recorder.append(None, Body::Aborted { code: error.code.into() })?;
+                recorder.append(
+                    None,
+                    Body::Aborted {
+                        code: error.code.into(),
+                    },
+                )?;
             }
             let view = recorder.view()?;
-            recorder
-                .append(None, Body::Findings { rules: checks::RULES_VERSION, findings: checks::findings(&view)? })?;
+            recorder.append(
+                None,
+                Body::Findings {
+                    rules: checks::RULES_VERSION,
+                    findings: checks::findings(&view)?,
+                },
+            )?;
             let ending = match &error {
                 Some(error) if error.kind == ErrorKind::Interrupted => Ending::Interrupted,
                 Some(_) => Ending::Error,
-                None if has_failed && view.provenance().purpose != Purpose::Explore => Ending::Failed,
+                None if has_failed && view.provenance().purpose != Purpose::Explore => {
+                    Ending::Failed
+                }
                 None => Ending::Completed,
             };
-            recorder.seal_viewed(view, ending, error.as_ref().map(|error| error.message.as_str()))
+            recorder.seal_viewed(
+                view,
+                ending,
+                error.as_ref().map(|error| error.message.as_str()),
+            )
         });
-        let sealed = sealed.await.map_err(|error| Error::internal(format!("sealing failed: {error}")))?;
+        let sealed = sealed
+            .await
+            .map_err(|error| Error::internal(format!("sealing failed: {error}")))?;
         Ok((outcome?, sealed?))
     }
 

@@ -61,7 +61,11 @@ impl Stage {
 
     /// Has observations answer the action's CSS selectors from now on.
     pub fn watch(&mut self, action: &Action) {
-        for selector in action.locators().into_iter().flat_map(Locator::css_selectors) {
+        for selector in action
+            .locators()
+            .into_iter()
+            .flat_map(Locator::css_selectors)
+        {
             if !self.css.iter().any(|known| known == selector) {
                 self.css.push(selector.to_owned());
                 self.latest = None;
@@ -90,9 +94,15 @@ impl Stage {
             Some(unchanged) => unchanged,
             None => {
                 if tree.truncated {
-                    self.feed.signal(Signal::Dropped { what: "elements beyond the limit for one screen".into() });
+                    self.feed.signal(Signal::Dropped {
+                        what: "elements beyond the limit for one screen".into(),
+                    });
                 }
-                Observation { seq: self.append(Body::Observation { tree: hash })?, hash, tree: Arc::new(tree) }
+                Observation {
+                    seq: self.append(Body::Observation { tree: hash })?,
+                    hash,
+                    tree: Arc::new(tree),
+                }
             }
         };
         Ok(self.latest.insert(observation).clone())
@@ -122,7 +132,10 @@ impl Stage {
             };
             readings += 1;
             // A screen read while it changes is one that no replay comes to rest on.
-            if !still_changing.is_empty() || readings == MAX_READINGS || !self.driver.has_stirred().await {
+            if !still_changing.is_empty()
+                || readings == MAX_READINGS
+                || !self.driver.has_stirred().await
+            {
                 self.record(tree, None)?;
                 self.picture = picture;
                 return Ok(still_changing);
@@ -133,13 +146,16 @@ impl Stage {
     /// What was still changing at the deadline, and the tree if the driver read it to tell.
     async fn rest(&mut self, deadline: Instant) -> Result<(Vec<String>, Option<Tree>)> {
         let policy = self.driver.idle_policy();
-        let (mut previous, mut streak, mut last_read): (Option<IdleSample>, u32, Option<Tree>) = (None, 0, None);
+        let (mut previous, mut streak, mut last_read): (Option<IdleSample>, u32, Option<Tree>) =
+            (None, 0, None);
         let mut samples = 0;
         let still_changing = loop {
             let began = Instant::now();
             let Probe { sample, tree } = self.driver.probe().await?;
             self.append(Body::Idle(sample.clone()))?;
-            let is_same = previous.as_ref().is_some_and(|previous| previous.fingerprint == sample.fingerprint);
+            let is_same = previous
+                .as_ref()
+                .is_some_and(|previous| previous.fingerprint == sample.fingerprint);
             streak = if !sample.busy.is_empty() {
                 0
             } else if is_same {
@@ -154,7 +170,11 @@ impl Stage {
             // A slow device must not run out of time before it has given enough samples to judge by.
             samples += 1;
             if Instant::now() >= deadline && samples >= policy.stable_samples {
-                break if sample.busy.is_empty() { vec!["the layout".into()] } else { sample.busy };
+                break if sample.busy.is_empty() {
+                    vec!["the layout".into()]
+                } else {
+                    sample.busy
+                };
             }
             previous = Some(sample);
             sleep_until(deadline.min(began + policy.interval)).await;
@@ -171,8 +191,12 @@ impl Stage {
 
     fn has_written_since(&self, seq: u64) -> Result<bool> {
         let events = self.feed.recorder.events_since(seq)?;
-        let mut own = events.iter().filter(|event| event.surface == Some(self.feed.surface));
-        Ok(own.any(|event| matches!(&event.body, Body::Signal(Signal::Request(it)) if it.method != "GET")))
+        let mut own = events
+            .iter()
+            .filter(|event| event.surface == Some(self.feed.surface));
+        Ok(own.any(
+            |event| matches!(&event.body, Body::Signal(Signal::Request(it)) if it.method != "GET"),
+        ))
     }
 
     /// Records the latest observation as a screen, unless it is the one before. With the same tree the
@@ -184,9 +208,12 @@ impl Stage {
         forced: bool,
         expected: Option<&dyn Expectation>,
     ) -> Result<()> {
-        let Some(mut observation) = self.latest.clone() else { return Ok(()) };
-        let is_same_tree =
-            |screen: &Option<Screen>, seen: &Observation| screen.as_ref().is_some_and(|it| it.tree == seen.hash);
+        let Some(mut observation) = self.latest.clone() else {
+            return Ok(());
+        };
+        let is_same_tree = |screen: &Option<Screen>, seen: &Observation| {
+            screen.as_ref().is_some_and(|it| it.tree == seen.hash)
+        };
         if is_same_tree(&self.screen, &observation) && !forced {
             return Ok(());
         }
@@ -197,11 +224,18 @@ impl Stage {
             observation = self.current().await?;
             png = self.screenshot().await?;
         }
-        while png.as_ref().zip(expected).is_some_and(|(png, expected)| expected.wants_retake(png)) {
+        while png
+            .as_ref()
+            .zip(expected)
+            .is_some_and(|(png, expected)| expected.wants_retake(png))
+        {
             self.driver.changed(RETAKE_AFTER).await?;
             png = self.driver.screenshot().await?;
         }
-        let is_same_picture = self.screen.as_ref().is_some_and(|it| it.screenshot == png.as_deref().map(Hash::of));
+        let is_same_picture = self
+            .screen
+            .as_ref()
+            .is_some_and(|it| it.screenshot == png.as_deref().map(Hash::of));
         if is_same_tree(&self.screen, &observation) && is_same_picture {
             return Ok(());
         }
@@ -212,7 +246,10 @@ impl Stage {
             name: screen_name::of(&observation.tree),
             location: observation.tree.location.clone(),
             tree: observation.hash,
-            screenshot: png.as_deref().map(|png| recorder.put_image(png)).transpose()?,
+            screenshot: png
+                .as_deref()
+                .map(|png| recorder.put_image(png))
+                .transpose()?,
             video_ms: png.and_then(|png| recorder.frame(self.feed.surface, Frame::Settled(png))),
             stable,
         };

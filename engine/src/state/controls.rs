@@ -48,7 +48,10 @@ pub fn controls(tree: &Tree, headline: &str) -> Vec<Control> {
     let mut controls = Vec::new();
     for (index, element) in tree.elements.iter().enumerate() {
         open.truncate(open.partition_point(|(depth, _)| *depth < element.depth));
-        let mut within = open.last().map(|(_, within)| within.clone()).unwrap_or_default();
+        let mut within = open
+            .last()
+            .map(|(_, within)| within.clone())
+            .unwrap_or_default();
         let role = element.role.as_str();
         if ROWS.contains(&role) && !within.is_shared && !within.in_bar {
             within.row = Some(index);
@@ -56,13 +59,25 @@ pub fn controls(tree: &Tree, headline: &str) -> Vec<Control> {
         if is_control(element) {
             let name = steady_name(element, &headline);
             let destination = here.as_ref().and_then(|here| destination(element, here));
-            controls.push(Control { index, name, family: String::new(), destination, within: within.clone() });
+            controls.push(Control {
+                index,
+                name,
+                family: String::new(),
+                destination,
+                within: within.clone(),
+            });
             within.control = Some(index);
         }
         if is_dialog(element) {
-            within = Surroundings { dialog: Some(index), form: within.form, ..Surroundings::default() };
+            within = Surroundings {
+                dialog: Some(index),
+                form: within.form,
+                ..Surroundings::default()
+            };
         }
-        within.form = (role == "form" || element.class == "form").then_some(index).or(within.form);
+        within.form = (role == "form" || element.class == "form")
+            .then_some(index)
+            .or(within.form);
         within.is_shared |= SHARED.contains(&role);
         within.in_bar |= BARS.contains(&role);
         open.push((element.depth, within));
@@ -77,12 +92,15 @@ pub fn is_dialog(element: &Element) -> bool {
 
 /// A disabled button may not count as clickable, yet it matters that it is there.
 fn is_control(element: &Element) -> bool {
-    element.is_control() || element.field.is_some() || ["button", "tab"].contains(&element.role.as_str())
+    element.is_control()
+        || element.field.is_some()
+        || ["button", "tab"].contains(&element.role.as_str())
 }
 
 fn destination(element: &Element, here: &Url) -> Option<Url> {
-    let mut url =
-        Url::parse(&element.href).ok().filter(|url| element.role == "link" && url.scheme() != "javascript")?;
+    let mut url = Url::parse(&element.href)
+        .ok()
+        .filter(|url| element.role == "link" && url.scheme() != "javascript")?;
     if has_hash_route(&url) {
         return Some(url);
     }
@@ -94,12 +112,36 @@ fn destination(element: &Element, here: &Url) -> Option<Url> {
 
 fn steady_name(element: &Element, headline: &str) -> String {
     let declared = element.field.as_ref().map_or("", |field| &field.name);
-    let shown = if element.editable { &element.label } else { element.name() };
-    let id = if is_generated_id(&element.id) { "" } else { &element.id };
-    let names = [if element.ticking { "" } else { shown }, element.placeholder(), declared, &element.test_id, id];
-    let name = fold(names.into_iter().find(|name| !name.is_empty()).unwrap_or(""));
-    let mentions_headline = headline.chars().count() > 2 && name != headline && name.contains(headline);
-    steady(&if mentions_headline { name.replace(headline, "…") } else { name })
+    let shown = if element.editable {
+        &element.label
+    } else {
+        element.name()
+    };
+    let id = if is_generated_id(&element.id) {
+        ""
+    } else {
+        &element.id
+    };
+    let names = [
+        if element.ticking { "" } else { shown },
+        element.placeholder(),
+        declared,
+        &element.test_id,
+        id,
+    ];
+    let name = fold(
+        names
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or(""),
+    );
+    let mentions_headline =
+        headline.chars().count() > 2 && name != headline && name.contains(headline);
+    steady(&if mentions_headline {
+        name.replace(headline, "…")
+    } else {
+        name
+    })
 }
 
 /// Text without its numbers, dates and ids.
@@ -117,21 +159,33 @@ pub fn steady(text: &str) -> String {
 
 fn assign_families(tree: &Tree, controls: &mut [Control]) {
     let stem = |control: &Control| {
-        let first_word = control.name.split_once(' ').map(|(first, _)| first.to_owned());
+        let first_word = control
+            .name
+            .split_once(' ')
+            .map(|(first, _)| first.to_owned());
         first_word.map(|word| (tree.elements[control.index].role.as_str(), word))
     };
     let mut alike: HashMap<(&str, String), usize> = HashMap::new();
-    controls.iter().filter_map(stem).for_each(|stem| *alike.entry(stem).or_default() += 1);
+    controls
+        .iter()
+        .filter_map(stem)
+        .for_each(|stem| *alike.entry(stem).or_default() += 1);
     let mut columns: HashMap<(usize, &str), usize> = HashMap::new();
     for control in controls {
         let element = &tree.elements[control.index];
         let role = element.role.as_str();
-        let group = element.field.as_ref().filter(|field| element.checked.is_some() && !field.name.is_empty());
+        let group = element
+            .field
+            .as_ref()
+            .filter(|field| element.checked.is_some() && !field.name.is_empty());
         control.family = match (control.within.row, group, stem(control)) {
             _ if element.editable || role == "tab" => format!("{role} {}", control.name),
             (_, Some(field), _) => format!("{role} of {}", steady(&field.name)),
             (Some(row), ..) => {
-                let column = columns.entry((row, role)).and_modify(|column| *column += 1).or_default();
+                let column = columns
+                    .entry((row, role))
+                    .and_modify(|column| *column += 1)
+                    .or_default();
                 format!("{role} {column} of a row")
             }
             (_, _, Some(stem)) if alike[&stem] >= MANY_ALIKE => format!("{role} {} …", stem.1),

@@ -13,7 +13,9 @@ use std::collections::{BTreeSet, HashMap};
 use retap_store::{Action, Hash, Result, Run, Screen, StepSpan, Tree};
 
 pub use self::controls::{Control, controls, is_dialog, steady};
-pub use self::route::{Routes, Template, address, decoded, has_hash_route, local_part, names_a_record};
+pub use self::route::{
+    Routes, Template, address, decoded, has_hash_route, local_part, names_a_record,
+};
 use crate::screen_name;
 
 /// A list with this many rows holds records rather than a menu.
@@ -55,30 +57,53 @@ impl Atlas {
         let name = screen_name::of(tree);
         let controls = controls(tree, &name);
         let content_links = controls.iter().filter(|control| !control.within.is_shared);
-        content_links.filter_map(|control| control.destination.as_ref()).for_each(|url| self.routes.learn(url));
-        let dialogs = || tree.elements.iter().filter(|element| is_dialog(element)).map(|dialog| dialog.name());
-        let names = [name.as_str()].into_iter().chain(dialogs().collect::<Vec<_>>()).map(steady);
-        let names: Vec<String> = names.map(|name| self.aliases.get(&name).cloned().unwrap_or(name)).collect();
+        content_links
+            .filter_map(|control| control.destination.as_ref())
+            .for_each(|url| self.routes.learn(url));
+        let dialogs = || {
+            tree.elements
+                .iter()
+                .filter(|element| is_dialog(element))
+                .map(|dialog| dialog.name())
+        };
+        let names = [name.as_str()]
+            .into_iter()
+            .chain(dialogs().collect::<Vec<_>>())
+            .map(steady);
+        let names: Vec<String> = names
+            .map(|name| self.aliases.get(&name).cloned().unwrap_or(name))
+            .collect();
         let signature = signature(tree, &controls);
         self.notice_bookmark(&tree.location, &names, &signature);
         let template = self.routes.template(&tree.location);
         let is_same_page = |known: &State| {
             let known_template = self.routes.template(&known.location);
             let is_record = template.is_variable || known_template.is_variable;
-            let is_named_alike = known.names == names || (is_record && known.names[1..] == names[1..]);
-            let is_sibling =
-                entrance.is_some() && known.entrance.as_deref() == entrance && known.signature == signature;
+            let is_named_alike =
+                known.names == names || (is_record && known.names[1..] == names[1..]);
+            let is_sibling = entrance.is_some()
+                && known.entrance.as_deref() == entrance
+                && known.signature == signature;
             known_template.path == template.path && (is_named_alike || is_sibling)
         };
-        let of_page: Vec<StateId> = (0..self.states.len()).filter(|&id| is_same_page(&self.states[id])).collect();
+        let of_page: Vec<StateId> = (0..self.states.len())
+            .filter(|&id| is_same_page(&self.states[id]))
+            .collect();
         if let Some(id) = self.closest(&of_page, &signature) {
             self.latest = Some((tree.location.clone(), id));
             let renamed = names.into_iter().zip(self.states[id].names.clone());
-            self.aliases.extend(renamed.filter(|(name, first)| name != first && !template.is_variable));
+            self.aliases
+                .extend(renamed.filter(|(name, first)| name != first && !template.is_variable));
             return id;
         }
-        let tab = tree.elements.iter().rfind(|element| element.role == "tab" && element.selected);
-        let variant = dialogs().next_back().or(tab.map(|tab| tab.name())).filter(|name| !name.is_empty());
+        let tab = tree
+            .elements
+            .iter()
+            .rfind(|element| element.role == "tab" && element.selected);
+        let variant = dialogs()
+            .next_back()
+            .or(tab.map(|tab| tab.name()))
+            .filter(|name| !name.is_empty());
         self.latest = Some((tree.location.clone(), self.states.len()));
         self.states.push(State {
             name,
@@ -95,24 +120,31 @@ impl Atlas {
     /// states have not shown already is the state that it is most like.
     fn closest(&self, of_page: &[StateId], signature: &BTreeSet<String>) -> Option<StateId> {
         let known = |id: &StateId| &self.states[*id].signature;
-        let is_familiar = signature.iter().all(|kind| of_page.iter().any(|id| known(id).contains(kind)));
-        let best = of_page
+        let is_familiar = signature
             .iter()
-            .rev()
-            .max_by(|a, b| likeness(known(a), signature).total_cmp(&likeness(known(b), signature)))?;
+            .all(|kind| of_page.iter().any(|id| known(id).contains(kind)));
+        let best = of_page.iter().rev().max_by(|a, b| {
+            likeness(known(a), signature).total_cmp(&likeness(known(b), signature))
+        })?;
         (is_familiar && likeness(known(best), signature) >= ALIKE).then_some(*best)
     }
 
     /// A long page may note the section in view as `#/orders/list`, which leaves it the same page.
     fn notice_bookmark(&mut self, location: &str, names: &[String], signature: &BTreeSet<String>) {
-        let Some((before, state)) = self.latest.as_ref().map(|(before, id)| (address(before), &self.states[*id]))
+        let Some((before, state)) = self
+            .latest
+            .as_ref()
+            .map(|(before, id)| (address(before), &self.states[*id]))
         else {
             return;
         };
-        let Some((before, now)) = before.zip(address(location)) else { return };
+        let Some((before, now)) = before.zip(address(location)) else {
+            return;
+        };
         let is_same_document = before.path() == now.path() && before.fragment() != now.fragment();
-        let is_alike =
-            state.names == names && signature.len() >= MANY_KINDS && likeness(&state.signature, signature) >= ALIKE;
+        let is_alike = state.names == names
+            && signature.len() >= MANY_KINDS
+            && likeness(&state.signature, signature) >= ALIKE;
         if is_same_document && is_alike {
             self.routes.bookmarked.insert(now.path().to_owned());
         }
@@ -131,8 +163,14 @@ fn likeness(one: &BTreeSet<String>, other: &BTreeSet<String>) -> f64 {
 pub fn entrance(tree: &Tree, element: usize) -> Option<String> {
     let name = screen_name::of(tree);
     let controls = controls(tree, &name);
-    let family = &controls.iter().find(|control| control.index == element)?.family;
-    let rows = controls.iter().filter(|control| control.family == *family).count();
+    let family = &controls
+        .iter()
+        .find(|control| control.index == element)?
+        .family;
+    let rows = controls
+        .iter()
+        .filter(|control| control.family == *family)
+        .count();
     (rows >= MANY_ROWS).then(|| format!("{}: {family}", steady(&name)))
 }
 
@@ -151,8 +189,14 @@ fn signature(tree: &Tree, controls: &[Control]) -> BTreeSet<String> {
         };
         (is_open || !is_content).then(|| format!("{}{condition}", control.family))
     });
-    let dialogs = tree.elements.iter().filter(|element| is_dialog(element)).count();
-    kinds.chain((dialogs > 0).then(|| format!("{dialogs} dialogs"))).collect()
+    let dialogs = tree
+        .elements
+        .iter()
+        .filter(|element| is_dialog(element))
+        .count();
+    kinds
+        .chain((dialogs > 0).then(|| format!("{dialogs} dialogs")))
+        .collect()
 }
 
 /// A step, and the state in which it ended.
@@ -166,24 +210,43 @@ pub struct Arrival<'a> {
 }
 
 /// Places every screen of a run in the atlas, in order.
-pub fn survey(run: &Run, atlas: &mut Atlas, mut visit: impl FnMut(&Atlas, Arrival<'_>)) -> Result<()> {
+pub fn survey(
+    run: &Run,
+    atlas: &mut Atlas,
+    mut visit: impl FnMut(&Atlas, Arrival<'_>),
+) -> Result<()> {
     let timeline = run.timeline();
     let mut latest: HashMap<u32, (Hash, Tree, StateId)> = HashMap::new();
     for span in &timeline.steps {
-        let Some(screen) = timeline.screen_after(span) else { continue };
+        let Some(screen) = timeline.screen_after(span) else {
+            continue;
+        };
         let before = latest.remove(&span.surface);
         let (tree, state) = match &before {
             Some((hash, tree, state)) if *hash == screen.tree => (tree.clone(), *state),
             _ => {
-                let tapped = span.aimed().filter(|_| matches!(span.step.action, Action::Tap { .. }));
-                let row = tapped.and_then(|aimed| entrance(&run.observed(aimed.observation).ok()?, aimed.element));
+                let tapped = span
+                    .aimed()
+                    .filter(|_| matches!(span.step.action, Action::Tap { .. }));
+                let row = tapped.and_then(|aimed| {
+                    entrance(&run.observed(aimed.observation).ok()?, aimed.element)
+                });
                 let tree = run.tree(screen.tree)?;
                 let state = atlas.place(&tree, row.as_deref());
                 (tree, state)
             }
         };
         let from = before.as_ref().map(|(_, tree, state)| (tree, *state));
-        visit(atlas, Arrival { span, screen, tree: &tree, state, from });
+        visit(
+            atlas,
+            Arrival {
+                span,
+                screen,
+                tree: &tree,
+                state,
+                from,
+            },
+        );
         latest.insert(span.surface, (screen.tree, tree, state));
     }
     Ok(())
@@ -196,26 +259,49 @@ mod tests {
 
     fn count(screens: &[(&str, &str)]) -> usize {
         let mut atlas = Atlas::default();
-        screens.iter().for_each(|(location, lines)| _ = atlas.place(&sketch(location, lines), None));
+        screens
+            .iter()
+            .for_each(|(location, lines)| _ = atlas.place(&sketch(location, lines), None));
         atlas.states.len()
     }
 
     #[test]
     fn pages_of_one_template_are_one_state() {
         let names = ["hat", "shoe", "sock", "coat", "belt"];
-        let list: String = names.iter().map(|name| format!("link {name} -> /products/{name}\n")).collect();
-        let pages = names.map(|name| (format!("/products/{name}"), format!("h1 {name}\nbutton Add {name} to cart")));
+        let list: String = names
+            .iter()
+            .map(|name| format!("link {name} -> /products/{name}\n"))
+            .collect();
+        let pages = names.map(|name| {
+            (
+                format!("/products/{name}"),
+                format!("h1 {name}\nbutton Add {name} to cart"),
+            )
+        });
         let mut screens = vec![("/", list.as_str())];
-        screens.extend(pages.iter().map(|(path, lines)| (path.as_str(), lines.as_str())));
+        screens.extend(
+            pages
+                .iter()
+                .map(|(path, lines)| (path.as_str(), lines.as_str())),
+        );
         assert_eq!(count(&screens), 2);
-        assert_eq!(count(&[("/item?id=1", "h1 Hat\nbutton Like"), ("/item?id=2", "h1 Shoe\nbutton Like")]), 1);
+        assert_eq!(
+            count(&[
+                ("/item?id=1", "h1 Hat\nbutton Like"),
+                ("/item?id=2", "h1 Shoe\nbutton Like")
+            ]),
+            1
+        );
     }
 
     #[test]
     fn a_clock_a_count_or_another_row_makes_no_new_state() {
         let screens = [
             ("/", "h1 Inbox (1)\ntext 10:00:01\nbutton 1 unread\nlist"),
-            ("/", "h1 Inbox (2)\ntext 10:00:02\nbutton 12 unread\nlist\n listitem\n  button Open Milk"),
+            (
+                "/",
+                "h1 Inbox (2)\ntext 10:00:02\nbutton 12 unread\nlist\n listitem\n  button Open Milk",
+            ),
         ];
         assert_eq!(count(&screens), 1);
     }
@@ -232,22 +318,47 @@ mod tests {
 
     #[test]
     fn a_dialog_a_tab_or_a_newly_enabled_control_makes_a_new_state() {
-        assert_eq!(count(&[("/", "button Help"), ("/", "button Help\ndialog Help")]), 2);
-        assert_eq!(count(&[("/", "tab One !selected\ntab Two"), ("/", "tab One\ntab Two !selected")]), 2);
-        assert_eq!(count(&[("/", "button Save !disabled"), ("/", "button Save")]), 2);
+        assert_eq!(
+            count(&[("/", "button Help"), ("/", "button Help\ndialog Help")]),
+            2
+        );
+        assert_eq!(
+            count(&[
+                ("/", "tab One !selected\ntab Two"),
+                ("/", "tab One\ntab Two !selected")
+            ]),
+            2
+        );
+        assert_eq!(
+            count(&[("/", "button Save !disabled"), ("/", "button Save")]),
+            2
+        );
     }
 
     #[test]
     fn a_combination_of_panels_seen_apart_makes_no_new_state() {
         let page = |panels: &str| format!("button A\nbutton B\nbutton C\n{panels}");
-        let screens = ["", "button Left", "button Right", "button Left\nbutton Right"].map(page);
-        assert_eq!(count(&screens.each_ref().map(|lines| ("/", lines.as_str()))), 3);
+        let screens = [
+            "",
+            "button Left",
+            "button Right",
+            "button Left\nbutton Right",
+        ]
+        .map(page);
+        assert_eq!(
+            count(&screens.each_ref().map(|lines| ("/", lines.as_str()))),
+            3
+        );
     }
 
     #[test]
     fn names_in_any_script_stay_distinct() {
         assert_eq!(
-            count(&[("/", "h1 设置\nbutton 返回"), ("/", "h1 订单\nbutton 返回"), ("/", "h1 Заказы\nbutton 返回")]),
+            count(&[
+                ("/", "h1 设置\nbutton 返回"),
+                ("/", "h1 订单\nbutton 返回"),
+                ("/", "h1 Заказы\nbutton 返回")
+            ]),
             3
         );
     }
@@ -255,10 +366,15 @@ mod tests {
     #[test]
     fn screens_without_addresses_that_rows_of_one_list_open_are_one_state() {
         let mut atlas = Atlas::default();
-        let rows = ["Hat", "Shoe", "Sock", "Coat"].map(|name| format!(" listitem\n  button {name}\n")).concat();
+        let rows = ["Hat", "Shoe", "Sock", "Coat"]
+            .map(|name| format!(" listitem\n  button {name}\n"))
+            .concat();
         let list = sketch("shop/.Main", &format!("h1 Shop\nlist\n{rows}"));
         let mut open = |row, name: &str| {
-            atlas.place(&sketch("shop/.Main", &format!("h1 {name}\nbutton Like")), entrance(&list, row).as_deref())
+            atlas.place(
+                &sketch("shop/.Main", &format!("h1 {name}\nbutton Like")),
+                entrance(&list, row).as_deref(),
+            )
         };
         assert_eq!(open(3, "Hat"), open(5, "Shoe"));
     }

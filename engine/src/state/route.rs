@@ -14,7 +14,9 @@ const MANY_AT_ROOT: usize = 30;
 
 /// The location as a URL, if the screen can be opened by one.
 pub fn address(location: &str) -> Option<Url> {
-    Url::parse(location).ok().filter(|url| ["http", "https"].contains(&url.scheme()))
+    Url::parse(location)
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()))
 }
 
 /// A URL without its origin, so that it means the same on another host.
@@ -24,7 +26,8 @@ pub fn local_part(url: &Url) -> &str {
 
 /// Whether the fragment is a single-page app's route rather than a place in the document.
 pub fn has_hash_route(url: &Url) -> bool {
-    url.fragment().is_some_and(|fragment| fragment.starts_with(['/', '!']))
+    url.fragment()
+        .is_some_and(|fragment| fragment.starts_with(['/', '!']))
 }
 
 pub fn decoded(text: &str) -> String {
@@ -52,7 +55,9 @@ pub struct Routes {
 impl Routes {
     pub fn learn(&mut self, url: &Url) {
         let mut seen = Vec::new();
-        self.walk(url, |place, value| seen.push((place.to_owned(), value.to_owned())));
+        self.walk(url, |place, value| {
+            seen.push((place.to_owned(), value.to_owned()))
+        });
         for (place, value) in seen {
             let values = self.siblings.entry(place).or_default();
             if values.len() < MANY_AT_ROOT {
@@ -64,21 +69,36 @@ impl Routes {
     pub fn template(&self, location: &str) -> Template {
         match address(location) {
             Some(url) => self.walk(&url, |_, _| {}),
-            None => Template { path: location.to_owned(), ..Template::default() },
+            None => Template {
+                path: location.to_owned(),
+                ..Template::default()
+            },
         }
     }
 
     fn walk(&self, url: &Url, mut visit: impl FnMut(&str, &str)) -> Template {
         let mut is_variable = false;
         let mut generalise = |place: &str, value: &str| {
-            let many = if ["", "/#"].contains(&place) { MANY_AT_ROOT } else { MANY_SIBLINGS };
+            let many = if ["", "/#"].contains(&place) {
+                MANY_AT_ROOT
+            } else {
+                MANY_SIBLINGS
+            };
             let is_id = names_a_record(value);
             if !is_id {
                 visit(place, value);
             }
-            let varies = is_id || self.siblings.get(place).is_some_and(|values| values.len() >= many);
+            let varies = is_id
+                || self
+                    .siblings
+                    .get(place)
+                    .is_some_and(|values| values.len() >= many);
             is_variable |= varies;
-            if varies { "*".to_owned() } else { value.to_owned() }
+            if varies {
+                "*".to_owned()
+            } else {
+                value.to_owned()
+            }
         };
         let hash_route = url
             .fragment()
@@ -88,17 +108,26 @@ impl Routes {
         let (hash_path, hash_query) = hash_route.split_once('?').unwrap_or((hash_route, ""));
         let mut path = String::new();
         for (marker, part) in [("", url.path()), ("/#", hash_path)] {
-            let segments = part.split('/').filter(|segment| !["", "index.html"].contains(segment));
+            let segments = part
+                .split('/')
+                .filter(|segment| !["", "index.html"].contains(segment));
             for (position, segment) in segments.enumerate() {
                 path.push_str(if position == 0 { marker } else { "" });
                 path = format!("{path}/{}", generalise(&path, &decoded(segment)));
             }
         }
-        let pairs = url.query_pairs().chain(url::form_urlencoded::parse(hash_query.as_bytes()));
-        let query: BTreeSet<String> =
-            pairs.map(|(key, value)| format!("{key}={}", generalise(&format!("{path}?{key}"), &value))).collect();
+        let pairs = url
+            .query_pairs()
+            .chain(url::form_urlencoded::parse(hash_query.as_bytes()));
+        let query: BTreeSet<String> = pairs
+            .map(|(key, value)| format!("{key}={}", generalise(&format!("{path}?{key}"), &value)))
+            .collect();
         let path = if path.is_empty() { "/".into() } else { path };
-        Template { path, query: Vec::from_iter(query).join("&"), is_variable }
+        Template {
+            path,
+            query: Vec::from_iter(query).join("&"),
+            is_variable,
+        }
     }
 }
 
@@ -108,7 +137,10 @@ pub fn names_a_record(segment: &str) -> bool {
         let digits = word.bytes().filter(u8::is_ascii_digit).count();
         digits > 1 || (digits == 1 && word.len() == 1)
     };
-    segment.split(|character: char| !character.is_alphanumeric()).any(is_numbered) || mask(segment) != segment
+    segment
+        .split(|character: char| !character.is_alphanumeric())
+        .any(is_numbered)
+        || mask(segment) != segment
 }
 
 #[cfg(test)]
@@ -117,7 +149,11 @@ mod tests {
 
     #[test]
     fn numbers_and_generated_ids_are_variable_at_once() {
-        let path = |path: &str| Routes::default().template(&format!("http://app.test{path}")).path;
+        let path = |path: &str| {
+            Routes::default()
+                .template(&format!("http://app.test{path}"))
+                .path
+        };
         assert_eq!(path("/orders/42/edit/"), "/orders/*/edit");
         assert_eq!(path("/api/v2/item-7.html"), "/api/v2/*");
         assert_eq!(path("/index.html#/users/7f3a9c12?tab=a"), "/#/users/*");
@@ -128,11 +164,17 @@ mod tests {
     fn slugs_become_variable_once_many_are_seen_but_top_level_pages_do_not() {
         let mut routes = Routes::default();
         for name in ["hat", "shoe", "sock", "coat", "belt"] {
-            for url in [format!("http://app.test/products/{name}"), format!("http://app.test/{name}")] {
+            for url in [
+                format!("http://app.test/products/{name}"),
+                format!("http://app.test/{name}"),
+            ] {
                 routes.learn(&Url::parse(&url).unwrap());
             }
         }
-        assert_eq!(routes.template("http://app.test/products/scarf").path, "/products/*");
+        assert_eq!(
+            routes.template("http://app.test/products/scarf").path,
+            "/products/*"
+        );
         assert!(!routes.template("http://app.test/hat").is_variable);
     }
 }

@@ -17,7 +17,14 @@ pub(super) struct Allowance {
 
 impl Allowance {
     pub const fn new(what: &'static str, per_step: usize, reserve: usize, income: usize) -> Self {
-        Self { what, per_step, taken: 0, reserve, income, has_complained: false }
+        Self {
+            what,
+            per_step,
+            taken: 0,
+            reserve,
+            income,
+            has_complained: false,
+        }
     }
 
     /// Called before each input.

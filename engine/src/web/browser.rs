@@ -17,7 +17,9 @@ use tokio::sync::OnceCell;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_util::bytes::{Bytes, BytesMut};
-use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead, FramedWrite};
+use tokio_util::codec::{
+    AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead, FramedWrite,
+};
 
 use super::connection::{CALL_TIMEOUT, CallError, Connection};
 use super::find_browser;
@@ -105,7 +107,9 @@ impl Drop for Process {
         self.child.wait().ok();
         // The full browser keeps a socket in a temporary folder of its own, which it had no time to remove.
         if let Ok(socket) = fs::read_link(self.scratch.path().join("profile/SingletonSocket")) {
-            fs::remove_file(socket.with_file_name("SingletonCookie")).and(fs::remove_file(&socket)).ok();
+            fs::remove_file(socket.with_file_name("SingletonCookie"))
+                .and(fs::remove_file(&socket))
+                .ok();
             socket.parent().map(fs::remove_dir);
         }
     }
@@ -127,38 +131,81 @@ impl Browser {
         let (browser_reads, we_write) = std::io::pipe().while_trying("open a pipe to", &program)?;
         let (we_read, browser_writes) = std::io::pipe().while_trying("open a pipe to", &program)?;
         let mut command = Command::new(&program);
-        command.args(FLAGS).args(extra_flags).arg(format!("--user-data-dir={}", folder.join("profile").display()));
+        command.args(FLAGS).args(extra_flags).arg(format!(
+            "--user-data-dir={}",
+            folder.join("profile").display()
+        ));
         // Chromium refuses to start its sandbox as root.
-        let is_unconfined =
-            rustix::process::geteuid().is_root() || std::env::var_os("RETAP_NO_SANDBOX").is_some_and(|it| it == "1");
-        command.args(is_unconfined.then_some("--no-sandbox")).args((!watch).then_some("--headless"));
-        let log = File::create(folder.join("stderr")).while_trying("write in", &folder)?;
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).process_group(0);
-        let pipes = [(3, OwnedFd::from(browser_reads)), (4, browser_writes.into())];
+        let is_unconfined = rustix::process::geteuid().is_root()
+            || std::env::var_os("RETAP_NO_SANDBOX").is_some_and(|it| it == "1");
         command
-            .fd_mappings(pipes.into_iter().map(|(child_fd, parent_fd)| FdMapping { parent_fd, child_fd }).collect())
+            .args(is_unconfined.then_some("--no-sandbox"))
+            .args((!watch).then_some("--headless"));
+        let log = File::create(folder.join("stderr")).while_trying("write in", &folder)?;
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log)
+            .process_group(0);
+        let pipes = [
+            (3, OwnedFd::from(browser_reads)),
+            (4, browser_writes.into()),
+        ];
+        command
+            .fd_mappings(
+                pipes
+                    .into_iter()
+                    .map(|(child_fd, parent_fd)| FdMapping {
+                        parent_fd,
+                        child_fd,
+                    })
+                    .collect(),
+            )
             .map_err(|error| Error::internal(error.to_string()))?;
-        let process = Process { child: command.spawn().while_trying("start the browser", &program)?, scratch };
+        let process = Process {
+            child: command
+                .spawn()
+                .while_trying("start the browser", &program)?,
+            scratch,
+        };
         drop(command);
 
         let sink = FramedWrite::new(
-            pipe::Sender::from_owned_fd(we_write.into()).while_trying("open a pipe to", &program)?,
+            pipe::Sender::from_owned_fd(we_write.into())
+                .while_trying("open a pipe to", &program)?,
             AnyDelimiterCodec::new(vec![0], vec![0]),
         );
-        let messages = pipe::Receiver::from_owned_fd(we_read.into()).while_trying("open a pipe to", &program)?;
-        let connection =
-            Connection::new(sink, until_error(FramedRead::with_capacity(messages, Messages::default(), 1 << 16)));
+        let messages = pipe::Receiver::from_owned_fd(we_read.into())
+            .while_trying("open a pipe to", &program)?;
+        let connection = Connection::new(
+            sink,
+            until_error(FramedRead::with_capacity(
+                messages,
+                Messages::default(),
+                1 << 16,
+            )),
+        );
         match greet(&connection).await {
-            Ok(build) => Ok(Self { connection, build, machine: OnceCell::new(), process: Some(process) }),
+            Ok(build) => Ok(Self {
+                connection,
+                build,
+                machine: OnceCell::new(),
+                process: Some(process),
+            }),
             Err(_) => {
-                let said = fs::read_to_string(process.scratch.path().join("stderr")).unwrap_or_default();
+                let said =
+                    fs::read_to_string(process.scratch.path().join("stderr")).unwrap_or_default();
                 let hint = match watch {
                     _ if !is_unconfined && said.to_lowercase().contains("sandbox") => SANDBOX_HINT,
                     true => "--watch needs a display; without one, leave it out",
                     false => "run `retap doctor`",
                 };
                 let said: Vec<_> = said.lines().rev().take(4).collect();
-                let said: String = said.into_iter().rev().map(|line| format!("\n{line}")).collect();
+                let said: String = said
+                    .into_iter()
+                    .rev()
+                    .map(|line| format!("\n{line}"))
+                    .collect();
                 Err(Error::environment(
                     "BROWSER_FAILED",
                     format!("the browser did not start: {}{said}", program.display()),
@@ -171,27 +218,49 @@ impl Browser {
     /// `endpoint` is a `ws://` debugging URL, or the `http://` address that names one.
     pub async fn connect(endpoint: &str) -> Result<Self> {
         // A grid's URL may carry a key, so only its origin is ever shown.
-        let origin = url::Url::parse(endpoint).map(|url| url.origin().ascii_serialization()).map_err(|error| {
-            Error::input("CDP_INVALID", format!("--cdp is not a URL: {error}"))
-                .hint("write it like http://127.0.0.1:9222")
-        })?;
+        let origin = url::Url::parse(endpoint)
+            .map(|url| url.origin().ascii_serialization())
+            .map_err(|error| {
+                Error::input("CDP_INVALID", format!("--cdp is not a URL: {error}"))
+                    .hint("write it like http://127.0.0.1:9222")
+            })?;
         let unreachable = |cause: String| {
-            Error::environment("BROWSER_UNREACHABLE", format!("cannot reach a browser at {origin}: {cause}"))
-                .hint("start one with --remote-debugging-port, or check the URL given to --cdp")
+            Error::environment(
+                "BROWSER_UNREACHABLE",
+                format!("cannot reach a browser at {origin}: {cause}"),
+            )
+            .hint("start one with --remote-debugging-port, or check the URL given to --cdp")
         };
         let address = match endpoint.starts_with("http") {
-            true => debugger_url(endpoint.to_owned()).await.map_err(unreachable)?,
+            true => debugger_url(endpoint.to_owned())
+                .await
+                .map_err(unreachable)?,
             false => endpoint.to_owned(),
         };
-        let unlimited = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
-        let connecting = tokio_tungstenite::connect_async_with_config(address, Some(unlimited), true);
-        let connected =
-            tokio::time::timeout(CALL_TIMEOUT, connecting).await.map_err(|error| unreachable(error.to_string()))?;
-        let (sink, stream) = connected.map_err(|error| unreachable(error.to_string()))?.0.split();
-        let sink = sink.with(|text: String| future::ok::<_, tungstenite::Error>(Message::text(text)));
+        let unlimited = WebSocketConfig::default()
+            .max_message_size(None)
+            .max_frame_size(None);
+        let connecting =
+            tokio_tungstenite::connect_async_with_config(address, Some(unlimited), true);
+        let connected = tokio::time::timeout(CALL_TIMEOUT, connecting)
+            .await
+            .map_err(|error| unreachable(error.to_string()))?;
+        let (sink, stream) = connected
+            .map_err(|error| unreachable(error.to_string()))?
+            .0
+            .split();
+        let sink =
+            sink.with(|text: String| future::ok::<_, tungstenite::Error>(Message::text(text)));
         let connection = Connection::new(sink, until_error(stream).map(Message::into_data));
-        let build = greet(&connection).await.map_err(|error| unreachable(Error::from(error).message))?;
-        Ok(Self { connection, build, machine: OnceCell::new(), process: None })
+        let build = greet(&connection)
+            .await
+            .map_err(|error| unreachable(Error::from(error).message))?;
+        Ok(Self {
+            connection,
+            build,
+            machine: OnceCell::new(),
+            process: None,
+        })
     }
 
     /// Returns when the user has closed the last window.
@@ -218,7 +287,11 @@ struct Messages(AnyDelimiterCodec);
 
 impl Default for Messages {
     fn default() -> Self {
-        Self(AnyDelimiterCodec::new_with_max_length(vec![0], vec![0], MAX_MESSAGE_BYTES))
+        Self(AnyDelimiterCodec::new_with_max_length(
+            vec![0],
+            vec![0],
+            MAX_MESSAGE_BYTES,
+        ))
     }
 }
 
@@ -252,7 +325,10 @@ async fn greet(connection: &Connection) -> Result<String, CallError> {
         "Target.setAutoAttach",
         json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true }),
     );
-    Ok(connection.call::<Version>(None, "Browser.getVersion", json!({})).await?.product)
+    Ok(connection
+        .call::<Version>(None, "Browser.getVersion", json!({}))
+        .await?
+        .product)
 }
 
 async fn debugger_url(endpoint: String) -> Result<String, String> {
@@ -263,11 +339,19 @@ async fn debugger_url(endpoint: String) -> Result<String, String> {
     }
 
     let ask = move || {
-        let settings =
-            crate::http::settings(&endpoint, Duration::from_secs(15)).http_status_as_error(true).max_redirects(10);
-        let request = settings.build().new_agent().get(format!("{}/json/version", endpoint.trim_end_matches('/')));
+        let settings = crate::http::settings(&endpoint, Duration::from_secs(15))
+            .http_status_as_error(true)
+            .max_redirects(10);
+        let request = settings
+            .build()
+            .new_agent()
+            .get(format!("{}/json/version", endpoint.trim_end_matches('/')));
         request.call()?.body_mut().read_json::<Version>()
     };
-    let version = tokio::task::spawn_blocking(ask).await.map_err(|error| error.to_string())?;
-    Ok(version.map_err(|error| error.to_string())?.web_socket_debugger_url)
+    let version = tokio::task::spawn_blocking(ask)
+        .await
+        .map_err(|error| error.to_string())?;
+    Ok(version
+        .map_err(|error| error.to_string())?
+        .web_socket_debugger_url)
 }

@@ -103,7 +103,11 @@ impl Connection {
         mut stream: impl Stream<Item = impl AsRef<[u8]> + Send> + Send + Unpin + 'static,
     ) -> Self {
         let (outgoing, mut queue) = mpsc::unbounded_channel();
-        let connection = Self { outgoing, routes: Arc::default(), departures: Arc::default() };
+        let connection = Self {
+            outgoing,
+            routes: Arc::default(),
+            departures: Arc::default(),
+        };
         tokio::spawn(async move {
             while let Some(message) = queue.recv().await {
                 if sink.send(message).await.is_err() {
@@ -130,7 +134,12 @@ impl Connection {
     pub async fn tabs_closed(&self) {
         loop {
             let departure = self.departures.notified();
-            if !self.is_open() || !self.all_listeners().iter().any(|listener| listener.has_tabs()) {
+            if !self.is_open()
+                || !self
+                    .all_listeners()
+                    .iter()
+                    .any(|listener| listener.has_tabs())
+            {
                 return;
             }
             departure.await;
@@ -138,13 +147,21 @@ impl Connection {
     }
 
     fn all_listeners(&self) -> Vec<Arc<dyn Listener>> {
-        self.routes().contexts.values().filter_map(Weak::upgrade).collect()
+        self.routes()
+            .contexts
+            .values()
+            .filter_map(Weak::upgrade)
+            .collect()
     }
 
     pub fn listen(&self, context: &str, listener: Weak<dyn Listener>) {
         let mut routes = self.routes();
-        routes.contexts.retain(|_, listener| listener.strong_count() > 0);
-        routes.sessions.retain(|_, listener| listener.strong_count() > 0);
+        routes
+            .contexts
+            .retain(|_, listener| listener.strong_count() > 0);
+        routes
+            .sessions
+            .retain(|_, listener| listener.strong_count() > 0);
         routes.contexts.insert(context.to_owned(), listener);
     }
 
@@ -160,7 +177,9 @@ impl Connection {
         routes.next_id += 1;
         let id = routes.next_id;
         if !routes.is_closed {
-            routes.waiting.insert(id, (session.map(str::to_owned), sender));
+            routes
+                .waiting
+                .insert(id, (session.map(str::to_owned), sender));
         }
         let mut message = json!({ "id": id, "method": method, "params": params });
         if let Some(session) = session {
@@ -168,12 +187,19 @@ impl Connection {
         }
         self.outgoing.send(message.to_string()).ok();
         async move {
-            let reply = tokio::time::timeout(CALL_TIMEOUT, reply).await.map_err(|_| CallError::TimedOut)?;
-            let result = reply.map_err(|_| CallError::Closed)?.map_err(|error| match error {
-                CallError::Refused(message) => CallError::Refused(format!("{method}: {message}")),
-                other => other,
-            })?;
-            parse(&result).map_err(|error| CallError::Refused(format!("{method}: unexpected reply: {error}")))
+            let reply = tokio::time::timeout(CALL_TIMEOUT, reply)
+                .await
+                .map_err(|_| CallError::TimedOut)?;
+            let result = reply
+                .map_err(|_| CallError::Closed)?
+                .map_err(|error| match error {
+                    CallError::Refused(message) => {
+                        CallError::Refused(format!("{method}: {message}"))
+                    }
+                    other => other,
+                })?;
+            parse(&result)
+                .map_err(|error| CallError::Refused(format!("{method}: unexpected reply: {error}")))
         }
     }
 
@@ -185,17 +211,24 @@ impl Connection {
     /// Fails the calls that a session will never answer.
     pub fn abandon(&self, session: &str, error: fn() -> CallError) {
         let mut routes = self.routes();
-        for (_, (_, sender)) in routes.waiting.extract_if(|_, (owner, _)| owner.as_deref() == Some(session)) {
+        for (_, (_, sender)) in routes
+            .waiting
+            .extract_if(|_, (owner, _)| owner.as_deref() == Some(session))
+        {
             sender.send(Err(error())).ok();
         }
     }
 
     fn receive(&self, bytes: &[u8]) {
-        let Ok(incoming) = serde_json::from_slice::<Incoming<'_>>(bytes) else { return };
+        let Ok(incoming) = serde_json::from_slice::<Incoming<'_>>(bytes) else {
+            return;
+        };
         if let Some(id) = incoming.id {
             let reply = match (incoming.result, incoming.error) {
                 (Some(result), _) => Ok(result.to_owned()),
-                (None, error) => Err(CallError::Refused(error.map(|error| error.message).unwrap_or_default())),
+                (None, error) => Err(CallError::Refused(
+                    error.map(|error| error.message).unwrap_or_default(),
+                )),
             };
             if let Some((_, sender)) = self.routes().waiting.remove(&id) {
                 sender.send(reply).ok();
@@ -205,28 +238,51 @@ impl Connection {
                 listener.event(incoming.session_id, method, params);
             }
             if method == "Target.detachedFromTarget" {
-                parse::<Detached>(params).map(|gone| self.routes().sessions.remove(&gone.session_id)).ok();
+                parse::<Detached>(params)
+                    .map(|gone| self.routes().sessions.remove(&gone.session_id))
+                    .ok();
                 self.departures.notify_waiters();
             }
         }
     }
 
-    fn listeners(&self, session: Option<&str>, method: &str, params: &RawValue) -> Vec<Arc<dyn Listener>> {
-        let attached = (method == "Target.attachedToTarget").then(|| parse::<Attached>(params).ok()).flatten();
+    fn listeners(
+        &self,
+        session: Option<&str>,
+        method: &str,
+        params: &RawValue,
+    ) -> Vec<Arc<dyn Listener>> {
+        let attached = (method == "Target.attachedToTarget")
+            .then(|| parse::<Attached>(params).ok())
+            .flatten();
         let mut routes = self.routes();
         let owner = match (session, &attached) {
             (Some(session), _) => routes.sessions.get(session),
-            (None, Some(attached)) => routes.contexts.get(&attached.target_info.browser_context_id),
+            (None, Some(attached)) => routes
+                .contexts
+                .get(&attached.target_info.browser_context_id),
             (None, None) => return routes.contexts.values().filter_map(Weak::upgrade).collect(),
         };
         let owner = owner.and_then(Weak::upgrade);
         match (attached, &owner) {
-            (Some(attached), Some(owner)) => drop(routes.sessions.insert(attached.session_id, Arc::downgrade(owner))),
+            (Some(attached), Some(owner)) => drop(
+                routes
+                    .sessions
+                    .insert(attached.session_id, Arc::downgrade(owner)),
+            ),
             // Somebody else's tab in a shared browser must not be left waiting for us.
             (Some(attached), None) => {
                 drop(routes);
-                self.tell(Some(&attached.session_id), "Runtime.runIfWaitingForDebugger", json!({}));
-                self.tell(session, "Target.detachFromTarget", json!({ "sessionId": attached.session_id }));
+                self.tell(
+                    Some(&attached.session_id),
+                    "Runtime.runIfWaitingForDebugger",
+                    json!({}),
+                );
+                self.tell(
+                    session,
+                    "Target.detachFromTarget",
+                    json!({ "sessionId": attached.session_id }),
+                );
             }
             (None, _) => {}
         }
@@ -238,7 +294,9 @@ impl Connection {
         routes.is_closed = true;
         routes.waiting.clear();
         drop(routes);
-        self.all_listeners().iter().for_each(|listener| listener.closed());
+        self.all_listeners()
+            .iter()
+            .for_each(|listener| listener.closed());
         self.departures.notify_waiters();
     }
 
@@ -249,16 +307,21 @@ impl Connection {
 
 /// A page's strings may hold half of a surrogate pair, which JSON can carry and Rust cannot.
 pub(super) fn parse<T: DeserializeOwned>(json: &RawValue) -> serde_json::Result<T> {
-    serde_json::from_str(json.get()).or_else(|_| serde_json::from_str(&without_lone_surrogates(json.get())))
+    serde_json::from_str(json.get())
+        .or_else(|_| serde_json::from_str(&without_lone_surrogates(json.get())))
 }
 
 pub(super) fn without_lone_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
     static ESCAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        let pattern = r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
+        let pattern =
+            r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
         compiled(pattern)
     });
-    ESCAPE.replace_all(
-        json,
-        |found: &regex::Captures<'_>| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() },
-    )
+    ESCAPE.replace_all(json, |found: &regex::Captures<'_>| {
+        if found.get(1).is_some() {
+            "\u{fffd}".into()
+        } else {
+            found[0].to_owned()
+        }
+    })
 }

@@ -4,7 +4,9 @@ use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 
-use retap_store::{Aim, DialogAnswer, Error, Hash, IdleSample, Input, Platform, Result, Size, Surface, Tree};
+use retap_store::{
+    Aim, DialogAnswer, Error, Hash, IdleSample, Input, Platform, Result, Size, Surface, Tree,
+};
 
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -21,7 +23,10 @@ use super::tabs::{Realm, Setup, Tabs};
 use super::{Browser, Playback, idle};
 use crate::{Acted, Driver, Feed, IdlePolicy, Probe};
 
-const DEFAULT_VIEWPORT: Size = Size { width: 1280, height: 900 };
+const DEFAULT_VIEWPORT: Size = Size {
+    width: 1280,
+    height: 900,
+};
 /// A page can change with no mutation, as when a field's value is set, so it is read again this often.
 const MAX_UNWATCHED: Duration = Duration::from_millis(250);
 const FILM_AFTER: Duration = Duration::from_millis(450);
@@ -54,11 +59,20 @@ pub struct WebDriver {
 
 impl WebDriver {
     pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
-        let made: ContextMade =
-            browser.connection.call(None, "Target.createBrowserContext", json!({ "disposeOnDetach": true })).await?;
+        let made: ContextMade = browser
+            .connection
+            .call(
+                None,
+                "Target.createBrowserContext",
+                json!({ "disposeOnDetach": true }),
+            )
+            .await?;
         let context = made.browser_context_id;
-        let downloads = json!({ "behavior": "deny", "eventsEnabled": true, "browserContextId": context });
-        browser.connection.tell(None, "Browser.setDownloadBehavior", downloads);
+        let downloads =
+            json!({ "behavior": "deny", "eventsEnabled": true, "browserContextId": context });
+        browser
+            .connection
+            .tell(None, "Browser.setDownloadBehavior", downloads);
         let seed = format!("{:032x}", rand::random::<u128>());
         let (machine, layout) = Default::default();
         Ok(Self {
@@ -78,17 +92,47 @@ impl WebDriver {
     }
 
     /// A driver whose pages get everything from a recording. `confine` must be as it was then.
-    pub async fn replaying(browser: Arc<Browser>, playback: Arc<Playback>, watch: bool, confine: bool) -> Result<Self> {
-        let Surface { target, viewport, seed, .. } = playback.surface.clone();
-        let start_url = Url::parse(&target)
-            .map_err(|error| Error::input("TARGET_INVALID", format!("the run's target is no URL: {error}")))?;
-        let driver = Self::new(browser, start_url, PageOptions { viewport: Some(viewport), watch, confine }).await?;
-        Ok(Self { seed, playback: Some(playback), ..driver })
+    pub async fn replaying(
+        browser: Arc<Browser>,
+        playback: Arc<Playback>,
+        watch: bool,
+        confine: bool,
+    ) -> Result<Self> {
+        let Surface {
+            target,
+            viewport,
+            seed,
+            ..
+        } = playback.surface.clone();
+        let start_url = Url::parse(&target).map_err(|error| {
+            Error::input(
+                "TARGET_INVALID",
+                format!("the run's target is no URL: {error}"),
+            )
+        })?;
+        let driver = Self::new(
+            browser,
+            start_url,
+            PageOptions {
+                viewport: Some(viewport),
+                watch,
+                confine,
+            },
+        )
+        .await?;
+        Ok(Self {
+            seed,
+            playback: Some(playback),
+            ..driver
+        })
     }
 
     /// Also brings a replay up to the step under way.
     pub(super) fn tabs(&self) -> Result<Arc<Tabs>> {
-        let tabs = self.tabs.clone().ok_or_else(|| Error::internal("the web driver has not been started"))?;
+        let tabs = self
+            .tabs
+            .clone()
+            .ok_or_else(|| Error::internal("the web driver has not been started"))?;
         if let Some(playback) = &self.playback {
             playback.advance(&tabs, &tabs.state(), false);
         }
@@ -97,35 +141,66 @@ impl WebDriver {
 
     /// While a replay waits for a recorded screen, gives the page the next thing that it had in the recording.
     async fn hurry(&self, tabs: &Tabs, playback: &Playback) -> Result<bool, CallError> {
-        let slack_ms = 50 + self.acted_at.elapsed().saturating_sub(Duration::from_secs(2)).as_millis() as u64;
+        let slack_ms = 50
+            + self
+                .acted_at
+                .elapsed()
+                .saturating_sub(Duration::from_secs(2))
+                .as_millis() as u64;
         let mut hurried = playback.release_due(tabs, true);
         for realm in self.documents() {
-            hurried =
-                hurried || unless_gone(tabs.ask(&realm, "fireRecordedTimer", json!([slack_ms])).await)? == Some(true);
+            hurried = hurried
+                || unless_gone(
+                    tabs.ask(&realm, "fireRecordedTimer", json!([slack_ms]))
+                        .await,
+                )? == Some(true);
         }
         Ok(hurried)
     }
 
     /// The documents of the latest observation, the tab's own first.
     pub(super) fn documents(&self) -> Vec<Realm> {
-        self.layout.documents.iter().map(|document| document.realm.clone()).collect()
+        self.layout
+            .documents
+            .iter()
+            .map(|document| document.realm.clone())
+            .collect()
     }
 
-    async fn send(&self, tabs: &Tabs, input: &Input, aimed: Option<(usize, bool)>) -> Result<Acted, CallError> {
+    async fn send(
+        &self,
+        tabs: &Tabs,
+        input: &Input,
+        aimed: Option<(usize, bool)>,
+    ) -> Result<Acted, CallError> {
         match input {
             Input::Open { url } => match self.start_url.join(url) {
-                Ok(url) if ["http", "https"].contains(&url.scheme()) => self.navigate(tabs, &url, false).await,
-                _ => Ok(Acted::Refused(format!("{url:?} is neither a path nor an http or https URL"))),
+                Ok(url) if ["http", "https"].contains(&url.scheme()) => {
+                    self.navigate(tabs, &url, false).await
+                }
+                _ => Ok(Acted::Refused(format!(
+                    "{url:?} is neither a path nor an http or https URL"
+                ))),
             },
             Input::Launch { .. } | Input::Reload => self.reload(tabs).await,
             Input::Back => self.back(tabs).await,
             Input::HideKeyboard => Ok(Acted::Done),
             Input::Tap { point } => {
-                tabs.click(*point, aimed.map(|(element, _)| self.layout.locate(element)).transpose()?).await
+                tabs.click(
+                    *point,
+                    aimed
+                        .map(|(element, _)| self.layout.locate(element))
+                        .transpose()?,
+                )
+                .await
             }
             Input::LongPress { point, duration_ms } => tabs.long_press(*point, *duration_ms).await,
             Input::Hover { point } => tabs.hover(*point).await,
-            Input::Fill { element, point, text } => tabs.fill(self.layout.locate(*element)?, *point, text).await,
+            Input::Fill {
+                element,
+                point,
+                text,
+            } => tabs.fill(self.layout.locate(*element)?, *point, text).await,
             Input::Text { text } => tabs.type_text(text).await,
             Input::Select { element, option } => {
                 let (realm, index) = self.layout.locate(*element)?;
@@ -134,20 +209,41 @@ impl WebDriver {
                     .await?
                     .map_or(Acted::Done, Acted::Refused))
             }
-            Input::Upload { element, point, files } => {
+            Input::Upload {
+                element,
+                point,
+                files,
+            } => {
                 let is_button = aimed == Some((*element, false));
-                tabs.upload(self.layout.locate(*element)?, is_button.then_some(*point), files).await
+                tabs.upload(
+                    self.layout.locate(*element)?,
+                    is_button.then_some(*point),
+                    files,
+                )
+                .await
             }
             Input::Key { key, element } => {
-                if let Some((realm, index)) = element.map(|element| self.layout.locate(element)).transpose()? {
+                if let Some((realm, index)) = element
+                    .map(|element| self.layout.locate(element))
+                    .transpose()?
+                {
                     tabs.ask::<bool>(realm, "focus", json!([index])).await?;
                 }
                 tabs.press(key).await
             }
-            Input::Scroll { direction, element: None, .. } => {
-                tabs.scroll(&tabs.main_realm().await?, None, *direction).await
+            Input::Scroll {
+                direction,
+                element: None,
+                ..
+            } => {
+                tabs.scroll(&tabs.main_realm().await?, None, *direction)
+                    .await
             }
-            Input::Scroll { direction, element: Some(element), .. } => {
+            Input::Scroll {
+                direction,
+                element: Some(element),
+                ..
+            } => {
                 let (realm, index) = self.layout.locate(*element)?;
                 tabs.scroll(realm, Some(index), *direction).await
             }
@@ -171,14 +267,25 @@ impl WebDriver {
         };
         tabs.state().screencast.stop(&tabs.connection);
         unless_gone(
-            tabs.ask::<()>(&tabs.main_realm().await?, "showPointer", json!([point, caption, POINTER_SHOWN_MS])).await,
+            tabs.ask::<()>(
+                &tabs.main_realm().await?,
+                "showPointer",
+                json!([point, caption, POINTER_SHOWN_MS]),
+            )
+            .await,
         )
         .map(drop)
     }
 
     fn film_if_slow(&self, tabs: &Tabs) {
-        if let Some(tab) = tabs.tab().ok().filter(|_| self.acted_at.elapsed() > FILM_AFTER && self.playback.is_none()) {
-            tabs.state().screencast.start(&tabs.connection, &tab.session);
+        if let Some(tab) = tabs
+            .tab()
+            .ok()
+            .filter(|_| self.acted_at.elapsed() > FILM_AFTER && self.playback.is_none())
+        {
+            tabs.state()
+                .screencast
+                .start(&tabs.connection, &tab.session);
         }
     }
 }
@@ -186,7 +293,11 @@ impl WebDriver {
 #[async_trait]
 impl Driver for WebDriver {
     fn surface(&self) -> Surface {
-        let Machine { time_zone, locale, fonts } = self.machine.clone();
+        let Machine {
+            time_zone,
+            locale,
+            fonts,
+        } = self.machine.clone();
         Surface {
             name: String::new(),
             platform: Platform::Web,
@@ -218,10 +329,15 @@ impl Driver for WebDriver {
             playback: self.playback.clone(),
         };
         let tabs = Arc::new(Tabs::new(self.browser.connection.clone(), feed, setup));
-        self.browser.connection.listen(&self.context, Arc::downgrade(&tabs) as Weak<dyn Listener>);
+        self.browser
+            .connection
+            .listen(&self.context, Arc::downgrade(&tabs) as Weak<dyn Listener>);
         self.tabs = Some(Arc::clone(&tabs));
         self.open_tab(&tabs).await?;
-        let ask = || async { tabs.ask(&tabs.main_realm().await?, "machine", json!([])).await };
+        let ask = || async {
+            tabs.ask(&tabs.main_realm().await?, "machine", json!([]))
+                .await
+        };
         // A replay sets the time zone and the locale, surface by surface.
         self.machine = match self.playback {
             Some(_) => ask().await?,
@@ -238,10 +354,18 @@ impl Driver for WebDriver {
 
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
         let tabs = self.tabs()?;
-        self.aimed = Some((element, tree.elements[element].field.as_ref().is_some_and(|field| field.kind == "file")));
+        self.aimed = Some((
+            element,
+            tree.elements[element]
+                .field
+                .as_ref()
+                .is_some_and(|field| field.kind == "file"),
+        ));
         // A control may be on screen before the script that makes it work has arrived.
         if let Some(script) = tabs.state().network.traffic.awaited_code() {
-            return Ok(Aim::Blocked { reason: format!("is waiting for {script}") });
+            return Ok(Aim::Blocked {
+                reason: format!("is waiting for {script}"),
+            });
         }
         Ok(unless_gone(self.layout.aim(&tabs, tree, element).await)?.unwrap_or(Aim::Stale))
     }
@@ -272,12 +396,23 @@ impl Driver for WebDriver {
         self.film_if_slow(&tabs);
         let busy = idle::probe(&tabs, &self.documents(), self.acted_at).await?;
         self.stirrings = tabs.state().network.traffic.stirrings;
-        Ok(Probe { sample: IdleSample { busy, fingerprint: None }, tree: None })
+        Ok(Probe {
+            sample: IdleSample {
+                busy,
+                fingerprint: None,
+            },
+            tree: None,
+        })
     }
 
     async fn has_stirred(&mut self) -> bool {
-        let (Ok(tabs), Some(main)) = (self.tabs(), self.documents().into_iter().next()) else { return false };
-        let in_page = tabs.ask(&main, "hasStirred", json!([])).await.unwrap_or(false);
+        let (Ok(tabs), Some(main)) = (self.tabs(), self.documents().into_iter().next()) else {
+            return false;
+        };
+        let in_page = tabs
+            .ask(&main, "hasStirred", json!([]))
+            .await
+            .unwrap_or(false);
         in_page || tabs.state().network.traffic.stirrings != self.stirrings
     }
 
@@ -291,15 +426,23 @@ impl Driver for WebDriver {
             return Ok(());
         }
         let patience = json!([patience.min(MAX_UNWATCHED).as_millis() as u64]);
-        unless_gone(tabs.ask::<()>(&tabs.main_realm().await?, "changed", patience).await)?;
+        unless_gone(
+            tabs.ask::<()>(&tabs.main_realm().await?, "changed", patience)
+                .await,
+        )?;
         Ok(())
     }
 
     async fn is_unchanged(&mut self) -> bool {
-        let (Ok(tabs), documents) = (self.tabs(), self.documents()) else { return false };
+        let (Ok(tabs), documents) = (self.tabs(), self.documents()) else {
+            return false;
+        };
         // With frames, reading the page again is no slower than asking each of them.
         match (documents.as_slice(), tabs.main_realm().await) {
-            ([read], Ok(main)) if *read == main => tabs.ask(&main, "isUnchanged", json!([])).await.unwrap_or(false),
+            ([read], Ok(main)) if *read == main => tabs
+                .ask(&main, "isUnchanged", json!([]))
+                .await
+                .unwrap_or(false),
             _ => false,
         }
     }
@@ -339,7 +482,10 @@ impl Driver for WebDriver {
                 let errands = state.network.leave_all();
                 tabs.run_errands(&mut state, errands);
             }
-            tabs.wait_for(Instant::now() + CLOSING_PATIENCE, |state| (state.bodies_under_way == 0).then_some(())).await;
+            tabs.wait_for(Instant::now() + CLOSING_PATIENCE, |state| {
+                (state.bodies_under_way == 0).then_some(())
+            })
+            .await;
             tabs.state().is_closed = true;
         }
         let disposed = self.browser.connection.call::<IgnoredAny>(

@@ -19,7 +19,9 @@ impl Listener for Tabs {
             return;
         }
         if let Err(error) = self.handle(&mut state, session.unwrap_or(""), method, params) {
-            self.feed.signal(Signal::Dropped { what: format!("a {method} event that could not be read: {error}") });
+            self.feed.signal(Signal::Dropped {
+                what: format!("a {method} event that could not be read: {error}"),
+            });
         }
         self.stirred.notify_waiters();
     }
@@ -44,7 +46,9 @@ impl Tabs {
     ) -> serde_json::Result<()> {
         match method {
             "Target.attachedToTarget" => self.attach(state, session, parse(params)?),
-            "Target.detachedFromTarget" => self.detach(state, &parse::<Detached>(params)?.session_id),
+            "Target.detachedFromTarget" => {
+                self.detach(state, &parse::<Detached>(params)?.session_id)
+            }
             "Inspector.targetCrashed" => {
                 if let Some(tab) = state.tabs.iter_mut().find(|tab| tab.session == session) {
                     tab.has_crashed = true;
@@ -58,61 +62,98 @@ impl Tabs {
             "Runtime.executionContextCreated" => {
                 let ExecutionContext { id, aux_data } = parse::<ContextCreated>(params)?.context;
                 if aux_data.is_default && !aux_data.frame_id.is_empty() {
-                    state.frames.entry(aux_data.frame_id).or_default().realm =
-                        Some(Realm { session: session.to_owned(), context: id });
+                    state.frames.entry(aux_data.frame_id).or_default().realm = Some(Realm {
+                        session: session.to_owned(),
+                        context: id,
+                    });
                 }
             }
             "Runtime.executionContextDestroyed" | "Runtime.executionContextsCleared" => {
                 let context = parse::<ContextDestroyed>(params)?.execution_context_id;
                 for frame in state.frames.values_mut() {
-                    frame
-                        .realm
-                        .take_if(|realm| realm.session == session && context.is_none_or(|gone| gone == realm.context));
+                    frame.realm.take_if(|realm| {
+                        realm.session == session && context.is_none_or(|gone| gone == realm.context)
+                    });
                 }
             }
             "Debugger.paused" => {
-                let visit = state.sessions.get(session).map_or(0, |session| session.visit);
+                let visit = state
+                    .sessions
+                    .get(session)
+                    .map_or(0, |session| session.visit);
                 let expression = self.runtime_script(true) + &self.config_script(state, visit);
-                self.connection.tell(Some(session), "Runtime.evaluate", json!({ "expression": expression }));
-                self.connection.tell(Some(session), "Debugger.disable", json!({}));
+                self.connection.tell(
+                    Some(session),
+                    "Runtime.evaluate",
+                    json!({ "expression": expression }),
+                );
+                self.connection
+                    .tell(Some(session), "Debugger.disable", json!({}));
             }
             "Runtime.consoleAPICalled" => state.console.called(&self.feed, parse(params)?),
-            "Runtime.exceptionThrown" => {
-                state.console.thrown(&self.feed, parse::<ExceptionThrown>(params)?.exception_details)
-            }
+            "Runtime.exceptionThrown" => state.console.thrown(
+                &self.feed,
+                parse::<ExceptionThrown>(params)?.exception_details,
+            ),
             "Page.frameRequestedNavigation"
             | "Page.frameStartedLoading"
             | "Page.frameStoppedLoading"
             | "Page.navigatedWithinDocument"
             | "Page.frameDetached" => self.frame_event(state, method, parse(params)?),
             "Page.frameNavigated" => self.navigated(state, parse::<FrameNavigated>(params)?.frame),
-            "Page.windowOpen" => state.tab_announced_until = Some(Instant::now() + ANNOUNCEMENT_PATIENCE),
+            "Page.windowOpen" => {
+                state.tab_announced_until = Some(Instant::now() + ANNOUNCEMENT_PATIENCE)
+            }
             "Page.javascriptDialogOpening" => self.answer_dialog(state, session, parse(params)?),
             "Page.fileChooserOpened" => {
-                state.file_chooser = Some((session.to_owned(), parse::<FileChooserOpened>(params)?.backend_node_id));
+                state.file_chooser = Some((
+                    session.to_owned(),
+                    parse::<FileChooserOpened>(params)?.backend_node_id,
+                ));
                 self.feed.signal(Signal::FileChooser);
             }
-            "Page.screencastFrame" => state.screencast.frame(&self.connection, &self.feed, session, parse(params)?),
+            "Page.screencastFrame" => {
+                state
+                    .screencast
+                    .frame(&self.connection, &self.feed, session, parse(params)?)
+            }
             "Browser.downloadWillBegin" => {
-                let DownloadBegins { frame_id, url, suggested_filename } = parse(params)?;
+                let DownloadBegins {
+                    frame_id,
+                    url,
+                    suggested_filename,
+                } = parse(params)?;
                 if let Some(frame) = state.frames.get_mut(&frame_id) {
                     frame.announced_until = None;
-                    self.feed
-                        .signal(Signal::Download { url: url.chars().take(2000).collect(), name: suggested_filename });
+                    self.feed.signal(Signal::Download {
+                        url: url.chars().take(2000).collect(),
+                        name: suggested_filename,
+                    });
                     self.close_if_unused(state, &frame_id);
                 }
             }
             "Fetch.requestPaused" => self.request_paused(state, session, parse(params)?),
             "Runtime.bindingCalled" => {
-                let BindingCalled { payload, execution_context_id: context } = parse(params)?;
+                let BindingCalled {
+                    payload,
+                    execution_context_id: context,
+                } = parse(params)?;
                 if let Some(playback) = &self.setup.playback {
-                    playback.told(self, Realm { session: session.to_owned(), context }, &payload);
+                    playback.told(
+                        self,
+                        Realm {
+                            session: session.to_owned(),
+                            context,
+                        },
+                        &payload,
+                    );
                 }
             }
             _ => {
                 let tabs = &state.tabs;
-                let errand =
-                    state.network.event(session, method, params, |frame| tabs.iter().any(|tab| tab.target == frame));
+                let errand = state.network.event(session, method, params, |frame| {
+                    tabs.iter().any(|tab| tab.target == frame)
+                });
                 self.run_errands(state, errand);
             }
         }
@@ -131,17 +172,28 @@ impl Tabs {
         }
         let frame = state.frames.entry(event.frame_id).or_default();
         match method {
-            "Page.frameRequestedNavigation" if event.disposition == "currentTab" => frame.announce(),
-            "Page.frameRequestedNavigation" => state.tab_announced_until = Some(Instant::now() + ANNOUNCEMENT_PATIENCE),
+            "Page.frameRequestedNavigation" if event.disposition == "currentTab" => {
+                frame.announce()
+            }
+            "Page.frameRequestedNavigation" => {
+                state.tab_announced_until = Some(Instant::now() + ANNOUNCEMENT_PATIENCE)
+            }
             "Page.navigatedWithinDocument" => frame.announced_until = None,
-            _ => (frame.is_loading, frame.announced_until) = (method == "Page.frameStartedLoading", None),
+            _ => {
+                (frame.is_loading, frame.announced_until) =
+                    (method == "Page.frameStartedLoading", None)
+            }
         }
     }
 
     fn navigated(self: &Arc<Self>, state: &mut State, frame: FrameInfo) {
         let errands = state.network.leave_document(&frame.id, &frame.loader_id);
         self.run_errands(state, errands);
-        if let Some(tab) = state.tabs.iter_mut().find(|tab| tab.target == frame.id && frame.url != "about:blank") {
+        if let Some(tab) = state
+            .tabs
+            .iter_mut()
+            .find(|tab| tab.target == frame.id && frame.url != "about:blank")
+        {
             tab.has_navigated = true;
             state.visits += 1;
             self.refresh_config(state);
@@ -150,32 +202,50 @@ impl Tabs {
 
     fn answer_dialog(&self, state: &mut State, session: &str, dialog: DialogOpening) {
         let is_question = ["confirm", "prompt"].contains(&dialog.kind.as_str());
-        let answer = if is_question { state.dialog } else { DialogAnswer::Accept };
+        let answer = if is_question {
+            state.dialog
+        } else {
+            DialogAnswer::Accept
+        };
         let reply = json!({ "accept": answer == DialogAnswer::Accept, "promptText": dialog.default_prompt });
-        self.connection.tell(Some(session), "Page.handleJavaScriptDialog", reply);
+        self.connection
+            .tell(Some(session), "Page.handleJavaScriptDialog", reply);
         state.console.answered(&self.feed, &dialog.message, answer);
     }
 
     /// A tab that was opened for something that never became a page would stay in front, blank.
     fn close_if_unused(&self, state: &mut State, frame: &str) {
-        if let Some(tab) = state.tabs.iter().skip(1).find(|tab| tab.target == frame && !tab.has_navigated) {
-            self.connection.tell(None, "Target.closeTarget", json!({ "targetId": tab.target }));
+        if let Some(tab) = state
+            .tabs
+            .iter()
+            .skip(1)
+            .find(|tab| tab.target == frame && !tab.has_navigated)
+        {
+            self.connection.tell(
+                None,
+                "Target.closeTarget",
+                json!({ "targetId": tab.target }),
+            );
             state.frames.entry(frame.to_owned()).or_default().announce();
         }
     }
 
     fn request_paused(self: &Arc<Self>, state: &mut State, session: &str, paused: RequestPaused) {
-        let loads_tab =
-            paused.resource_type == "Document" && state.tabs.iter().any(|tab| tab.target == paused.frame_id);
-        let is_elsewhere = |home: &Origin| url::Url::parse(&paused.request.url).is_ok_and(|url| url.origin() != *home);
+        let loads_tab = paused.resource_type == "Document"
+            && state.tabs.iter().any(|tab| tab.target == paused.frame_id);
+        let is_elsewhere = |home: &Origin| {
+            url::Url::parse(&paused.request.url).is_ok_and(|url| url.origin() != *home)
+        };
         match &self.setup.playback {
             _ if loads_tab && self.setup.confined_to.as_ref().is_some_and(is_elsewhere) => {
                 self.hold_back(state, session, &paused)
             }
             Some(playback) => playback.request_paused(self, state, session, paused),
-            None => {
-                self.connection.tell(Some(session), "Fetch.continueRequest", json!({ "requestId": paused.request_id }))
-            }
+            None => self.connection.tell(
+                Some(session),
+                "Fetch.continueRequest",
+                json!({ "requestId": paused.request_id }),
+            ),
         }
     }
 

@@ -27,7 +27,11 @@ struct Account {
 }
 
 /// What is under way. `documents` are those of the latest observation, and `since` is the latest input.
-pub(super) async fn probe(tabs: &Tabs, documents: &[Realm], since: Instant) -> Result<Vec<String>, CallError> {
+pub(super) async fn probe(
+    tabs: &Tabs,
+    documents: &[Realm],
+    since: Instant,
+) -> Result<Vec<String>, CallError> {
     let deadline = Instant::now() + SLICE;
     loop {
         if let Some(playback) = &tabs.setup.playback {
@@ -39,14 +43,23 @@ pub(super) async fn probe(tabs: &Tabs, documents: &[Realm], since: Instant) -> R
             return Ok(busy);
         }
         let main = tabs.main_realm().await?;
-        let patience = json!([deadline.saturating_duration_since(Instant::now()).as_millis() as u64]);
-        let frames = documents
-            .iter()
-            .skip(1)
-            .map(|realm| timeout(FRAME_PATIENCE, tabs.ask::<Account>(realm, "rest", patience.clone())));
-        let (own, frames) = tokio::join!(tabs.ask::<Account>(&main, "rest", patience.clone()), join_all(frames));
-        let own =
-            unless_gone(own)?.unwrap_or_else(|| Account { busy: vec!["a navigation".into()], ..Account::default() });
+        let patience = json!([deadline
+            .saturating_duration_since(Instant::now())
+            .as_millis() as u64]);
+        let frames = documents.iter().skip(1).map(|realm| {
+            timeout(
+                FRAME_PATIENCE,
+                tabs.ask::<Account>(realm, "rest", patience.clone()),
+            )
+        });
+        let (own, frames) = tokio::join!(
+            tabs.ask::<Account>(&main, "rest", patience.clone()),
+            join_all(frames)
+        );
+        let own = unless_gone(own)?.unwrap_or_else(|| Account {
+            busy: vec!["a navigation".into()],
+            ..Account::default()
+        });
         let mut busy = own.busy;
         busy.extend(
             frames
@@ -60,21 +73,40 @@ pub(super) async fn probe(tabs: &Tabs, documents: &[Realm], since: Instant) -> R
             let state = tabs.state();
             busy.extend(outside_activity(&state).0);
             let traffic = &state.network.traffic;
-            let blank_patience = if traffic.is_listening() { BLANK_PATIENCE } else { BLANK_PATIENCE_FOR_TIMERS };
-            match traffic.loaded_at.map_or(since, |loaded_at| loaded_at.max(since)).elapsed() {
+            let blank_patience = if traffic.is_listening() {
+                BLANK_PATIENCE
+            } else {
+                BLANK_PATIENCE_FOR_TIMERS
+            };
+            match traffic
+                .loaded_at
+                .map_or(since, |loaded_at| loaded_at.max(since))
+                .elapsed()
+            {
                 // A replay waits for the recorded screen instead.
                 _ if tabs.setup.playback.is_some() => None,
-                waited if own.blank && (traffic.is_listening() || own.timers) && waited < blank_patience => {
+                waited
+                    if own.blank
+                        && (traffic.is_listening() || own.timers)
+                        && waited < blank_patience =>
+                {
                     Some("a blank page")
                 }
-                waited if own.progress && traffic.is_expecting(since) && waited < PROGRESS_PATIENCE => {
+                waited
+                    if own.progress
+                        && traffic.is_expecting(since)
+                        && waited < PROGRESS_PATIENCE =>
+                {
                     Some("a progress indicator")
                 }
                 _ => None,
             }
         };
         if let Some(what) = awaited.filter(|_| busy.is_empty()) {
-            unless_gone(tabs.ask::<()>(&main, "stirred", json!([SLICE.as_millis() as u64 / 4])).await)?;
+            unless_gone(
+                tabs.ask::<()>(&main, "stirred", json!([SLICE.as_millis() as u64 / 4]))
+                    .await,
+            )?;
             busy.push(what.into());
         }
         if busy.is_empty() || Instant::now() >= deadline {
@@ -94,19 +126,37 @@ async fn outside_rest(tabs: &Tabs, deadline: Instant) -> Vec<String> {
             let (busy, soonest) = outside_activity(state);
             (busy.is_empty() || soonest < lapses_at).then_some(())
         };
-        tabs.wait_for(lapses_at.map_or(deadline, |lapse| lapse.min(deadline)), is_over).await;
+        tabs.wait_for(
+            lapses_at.map_or(deadline, |lapse| lapse.min(deadline)),
+            is_over,
+        )
+        .await;
     }
 }
 
 /// What the browser reports as under way, and when the first of it stops counting.
 fn outside_activity(state: &State) -> (Vec<String>, Option<Instant>) {
-    let Some(tab) = state.tabs.last().filter(|tab| !tab.has_crashed && !state.is_closed) else {
+    let Some(tab) = state
+        .tabs
+        .last()
+        .filter(|tab| !tab.has_crashed && !state.is_closed)
+    else {
         return (Vec::new(), None);
     };
     let (mut busy, lapses_at) = state.network.traffic.awaited();
-    let announcements = state.frames.values().map(|frame| frame.announced_until).chain([state.tab_announced_until]);
-    let announced = announcements.flatten().filter(|until| *until > Instant::now()).min();
-    let is_loading = state.frames.get(&tab.target).is_some_and(|frame| frame.is_loading)
+    let announcements = state
+        .frames
+        .values()
+        .map(|frame| frame.announced_until)
+        .chain([state.tab_announced_until]);
+    let announced = announcements
+        .flatten()
+        .filter(|until| *until > Instant::now())
+        .min();
+    let is_loading = state
+        .frames
+        .get(&tab.target)
+        .is_some_and(|frame| frame.is_loading)
         && !state.network.traffic.has_stalled_asset();
     if announced.is_some() || is_loading {
         busy.push("a navigation".into());

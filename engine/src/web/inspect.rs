@@ -20,13 +20,27 @@ struct Cookie {
 }
 
 pub(super) async fn inspect(tabs: &Tabs) -> Result<Option<Inspection>> {
-    Ok(unless_gone(tabs.ask(&tabs.main_realm().await?, "inspect", json!([])).await)?)
+    Ok(unless_gone(
+        tabs.ask(&tabs.main_realm().await?, "inspect", json!([]))
+            .await,
+    )?)
 }
 
 pub(super) async fn session_headers(tabs: &Tabs, url: &Url) -> Result<Vec<Header>> {
     let session = tabs.tab()?.session;
-    let Cookies { cookies } =
-        tabs.connection.call(Some(&session), "Network.getCookies", json!({ "urls": [url] })).await?;
-    let pairs: Vec<String> = cookies.iter().map(|cookie| format!("{}={}", cookie.name, cookie.value)).collect();
-    Ok(Vec::from_iter((!pairs.is_empty()).then(|| Header("Cookie".into(), pairs.join("; ")))))
+    let Cookies { cookies } = tabs
+        .connection
+        .call(
+            Some(&session),
+            "Network.getCookies",
+            json!({ "urls": [url] }),
+        )
+        .await?;
+    let pairs: Vec<String> = cookies
+        .iter()
+        .map(|cookie| format!("{}={}", cookie.name, cookie.value))
+        .collect();
+    Ok(Vec::from_iter(
+        (!pairs.is_empty()).then(|| Header("Cookie".into(), pairs.join("; "))),
+    ))
 }

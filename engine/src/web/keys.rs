@@ -37,11 +37,18 @@ pub fn check_key(name: &str) -> Result<(), String> {
 
 /// The parameters of each `Input.dispatchKeyEvent` in a press.
 pub(super) fn events(name: &str) -> Result<Vec<Value>, String> {
-    let split =
-        name.strip_suffix("++").map(|held| (held, "+")).or_else(|| name.rsplit_once('+').filter(|_| name != "+"));
+    let split = name
+        .strip_suffix("++")
+        .map(|held| (held, "+"))
+        .or_else(|| name.rsplit_once('+').filter(|_| name != "+"));
     let (held, last) = split.unwrap_or(("", name));
-    let unknown = |part: &str| format!("{part:?} is not a key; write one like Enter, ArrowDown, a or Control+a");
-    let held = held.split('+').filter(|part| !part.is_empty()).map(|part| modifier(part).ok_or_else(|| unknown(part)));
+    let unknown = |part: &str| {
+        format!("{part:?} is not a key; write one like Enter, ArrowDown, a or Control+a")
+    };
+    let held = held
+        .split('+')
+        .filter(|part| !part.is_empty())
+        .map(|part| modifier(part).ok_or_else(|| unknown(part)));
     let held: Vec<(Key, u8)> = held.collect::<Result<_, _>>()?;
     let mut pressed = key(last).ok_or_else(|| unknown(last))?;
     let modifiers = held.iter().fold(0, |all, (_, bit)| all | bit);
@@ -51,15 +58,28 @@ pub(super) fn events(name: &str) -> Result<Vec<Value>, String> {
         (pressed.key, pressed.text) = (pressed.key.to_uppercase(), pressed.text.to_uppercase());
     }
     let event = |kind: &str, key: &Key, modifiers: u8| json!({ "type": kind, "key": key.key, "code": key.code, "windowsVirtualKeyCode": key.number, "modifiers": modifiers });
-    let mut down = event(if pressed.text.is_empty() { "rawKeyDown" } else { "keyDown" }, &pressed, modifiers);
+    let mut down = event(
+        if pressed.text.is_empty() {
+            "rawKeyDown"
+        } else {
+            "keyDown"
+        },
+        &pressed,
+        modifiers,
+    );
     down["text"] = pressed.text.as_str().into();
     // On macOS the shortcut belongs to the menu bar, so the command must be named.
     if modifiers & (CONTROL | META) != 0 && pressed.code == "KeyA" {
         down["commands"] = json!(["selectAll"]);
     }
-    let holding = held.iter().map(|(key, _)| event("rawKeyDown", key, modifiers));
+    let holding = held
+        .iter()
+        .map(|(key, _)| event("rawKeyDown", key, modifiers));
     let releasing = held.iter().rev().map(|(key, _)| event("keyUp", key, 0));
-    Ok(holding.chain([down, event("keyUp", &pressed, modifiers)]).chain(releasing).collect())
+    Ok(holding
+        .chain([down, event("keyUp", &pressed, modifiers)])
+        .chain(releasing)
+        .collect())
 }
 
 fn modifier(name: &str) -> Option<(Key, u8)> {
@@ -75,41 +95,77 @@ fn modifier(name: &str) -> Option<(Key, u8)> {
 }
 
 fn key(name: &str) -> Option<Key> {
-    let single = name.strip_prefix("Key").or(name.strip_prefix("Digit")).map_or(name.to_owned(), str::to_lowercase);
+    let single = name
+        .strip_prefix("Key")
+        .or(name.strip_prefix("Digit"))
+        .map_or(name.to_owned(), str::to_lowercase);
     if let [character] = single.chars().collect::<Vec<_>>()[..] {
         return Some(character_key(character));
     }
-    if let Some((_, _, [character, _])) = PUNCTUATION.iter().find(|(code, ..)| code.eq_ignore_ascii_case(name)) {
+    if let Some((_, _, [character, _])) = PUNCTUATION
+        .iter()
+        .find(|(code, ..)| code.eq_ignore_ascii_case(name))
+    {
         return Some(character_key(*character));
     }
-    if let Some(number @ 1..=12) = name.strip_prefix('F').and_then(|number| number.parse::<u8>().ok()) {
-        return Some(Key { key: name.into(), code: name.into(), number: 111 + number, text: String::new() });
+    if let Some(number @ 1..=12) = name
+        .strip_prefix('F')
+        .and_then(|number| number.parse::<u8>().ok())
+    {
+        return Some(Key {
+            key: name.into(),
+            code: name.into(),
+            number: 111 + number,
+            text: String::new(),
+        });
     }
     let name = match name.to_lowercase().as_str() {
         "return" => "Enter",
         "esc" => "Escape",
         _ => name,
     };
-    let &(name, number) = NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
-    let side = if ["Shift", "Control", "Alt", "Meta"].contains(&name) { "Left" } else { "" };
+    let &(name, number) = NAMED
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+    let side = if ["Shift", "Control", "Alt", "Meta"].contains(&name) {
+        "Left"
+    } else {
+        ""
+    };
     Some(Key {
         key: name.into(),
         code: format!("{name}{side}"),
         number,
-        text: if name == "Enter" { "\r".into() } else { String::new() },
+        text: if name == "Enter" {
+            "\r".into()
+        } else {
+            String::new()
+        },
     })
 }
 
 fn character_key(character: char) -> Key {
     let upper = character.to_ascii_uppercase();
-    let digit = character.to_digit(10).or_else(|| ")!@#$%^&*(".find(character).map(|position| position as u32));
-    let (code, number) = match (digit, PUNCTUATION.iter().find(|(.., characters)| characters.contains(&character))) {
+    let digit = character
+        .to_digit(10)
+        .or_else(|| ")!@#$%^&*(".find(character).map(|position| position as u32));
+    let (code, number) = match (
+        digit,
+        PUNCTUATION
+            .iter()
+            .find(|(.., characters)| characters.contains(&character)),
+    ) {
         _ if upper.is_ascii_uppercase() => (format!("Key{upper}"), upper as u8),
         (Some(digit), _) => (format!("Digit{digit}"), b'0' + digit as u8),
         (_, Some((code, number, _))) => ((*code).to_owned(), *number),
         _ => (String::new(), 0),
     };
-    Key { key: character.into(), code, number, text: character.into() }
+    Key {
+        key: character.into(),
+        code,
+        number,
+        text: character.into(),
+    }
 }
 
 #[cfg(test)]
@@ -119,9 +175,19 @@ mod tests {
     #[test]
     fn a_shortcut_holds_its_modifier_and_types_nothing() {
         let events = events("Control+a").unwrap();
-        let summary: Vec<_> =
-            events.iter().map(|event| format!("{} {}", event["type"], event["code"]).replace('"', "")).collect();
-        assert_eq!(summary, ["rawKeyDown ControlLeft", "rawKeyDown KeyA", "keyUp KeyA", "keyUp ControlLeft"]);
+        let summary: Vec<_> = events
+            .iter()
+            .map(|event| format!("{} {}", event["type"], event["code"]).replace('"', ""))
+            .collect();
+        assert_eq!(
+            summary,
+            [
+                "rawKeyDown ControlLeft",
+                "rawKeyDown KeyA",
+                "keyUp KeyA",
+                "keyUp ControlLeft"
+            ]
+        );
         assert_eq!(events[1]["text"], "");
     }
 
@@ -130,6 +196,10 @@ mod tests {
         assert_eq!(events("+").unwrap()[0]["text"], "+");
         assert_eq!(events("Control++").unwrap()[1]["key"], "+");
         assert_eq!(events("é").unwrap()[0]["text"], "é");
-        assert!(events("Entre").unwrap_err().contains("\"Entre\" is not a key"));
+        assert!(
+            events("Entre")
+                .unwrap_err()
+                .contains("\"Entre\" is not a key")
+        );
     }
 }

@@ -70,20 +70,52 @@ pub(super) async fn observe(tabs: &Tabs, css: &[String]) -> Result<(Tree, Layout
         let mut snapshot = match tabs.ask::<Snapshot>(&realm, "snapshot", json!([css])).await {
             Ok(snapshot) => snapshot,
             // The page was left while it was being read.
-            Err(CallError::Refused(_)) if Instant::now() < deadline && tabs.main_realm().await? != realm => continue,
+            Err(CallError::Refused(_))
+                if Instant::now() < deadline && tabs.main_realm().await? != realm =>
+            {
+                continue;
+            }
             Err(error) => return Err(error.into()),
         };
         if let Some(selector) = snapshot.invalid_selector {
-            return Err(Error::input("SELECTOR_INVALID", format!("{selector:?} is not a CSS selector"))
-                .hint("mend the step that uses it"));
+            return Err(Error::input(
+                "SELECTOR_INVALID",
+                format!("{selector:?} is not a CSS selector"),
+            )
+            .hint("mend the step that uses it"));
         }
-        let mut reader = Reader { tabs, css, layout: Layout::default(), elements: Vec::new() };
+        let mut reader = Reader {
+            tabs,
+            css,
+            layout: Layout::default(),
+            elements: Vec::new(),
+        };
         let elements = std::mem::take(&mut snapshot.tree.elements);
         reader
-            .graft(Document { realm, origin: Point::default(), owner: None }, elements, snapshot.frames, None)
+            .graft(
+                Document {
+                    realm,
+                    origin: Point::default(),
+                    owner: None,
+                },
+                elements,
+                snapshot.frames,
+                None,
+            )
             .await?;
-        let location = tabs.feed.recorder.secrets().scrub_url(&snapshot.tree.location);
-        return Ok((Tree { elements: reader.elements, location, ..snapshot.tree }, reader.layout));
+        let location = tabs
+            .feed
+            .recorder
+            .secrets()
+            .scrub_url(&snapshot.tree.location);
+        return Ok((
+            Tree {
+                elements: reader.elements,
+                location,
+                ..snapshot.tree
+            },
+            reader.layout,
+        ));
     }
 }
 
@@ -97,7 +129,11 @@ impl Reader<'_> {
         holder: Option<(u32, bool)>,
     ) -> Pin<Box<dyn Future<Output = Result<(), CallError>> + Send + '_>> {
         Box::pin(async move {
-            let (number, realm, origin) = (self.layout.documents.len(), document.realm.clone(), document.origin);
+            let (number, realm, origin) = (
+                self.layout.documents.len(),
+                document.realm.clone(),
+                document.origin,
+            );
             self.layout.documents.push(document);
             let (depth, is_in_view) = holder.unwrap_or((0, true));
             let mut frames = frames.into_iter().peekable();
@@ -105,18 +141,31 @@ impl Reader<'_> {
                 element.depth = element.depth.saturating_add(depth);
                 element.hittable &= is_in_view;
                 element.bounds = shifted(element.bounds, origin);
-                let (place, holder) =
-                    (Place { document: number, index }, (element.depth.saturating_add(1), element.hittable));
+                let (place, holder) = (
+                    Place {
+                        document: number,
+                        index,
+                    },
+                    (element.depth.saturating_add(1), element.hittable),
+                );
                 self.layout.places.push(place);
                 self.elements.push(element);
-                if let Some(frame) =
-                    frames.next_if(|frame| frame.index == index).filter(|_| self.layout.documents.len() <= MAX_FRAMES)
+                if let Some(frame) = frames
+                    .next_if(|frame| frame.index == index)
+                    .filter(|_| self.layout.documents.len() <= MAX_FRAMES)
                     && let Ok(read) = timeout(FRAME_PATIENCE, self.read_frame(&realm, index)).await
                     && let Some((realm, inner)) = unless_gone(read)?.flatten()
                 {
-                    let origin = Point { x: origin.x.saturating_add(frame.x), y: origin.y.saturating_add(frame.y) };
+                    let origin = Point {
+                        x: origin.x.saturating_add(frame.x),
+                        y: origin.y.saturating_add(frame.y),
+                    };
                     self.graft(
-                        Document { realm, origin, owner: Some(place) },
+                        Document {
+                            realm,
+                            origin,
+                            owner: Some(place),
+                        },
                         inner.tree.elements,
                         inner.frames,
                         Some(holder),
@@ -128,12 +177,32 @@ impl Reader<'_> {
         })
     }
 
-    async fn read_frame(&self, parent: &Realm, index: usize) -> Result<Option<(Realm, Snapshot)>, CallError> {
+    async fn read_frame(
+        &self,
+        parent: &Realm,
+        index: usize,
+    ) -> Result<Option<(Realm, Snapshot)>, CallError> {
         let handle = self.tabs.handle_of(parent, index).await?;
-        let described: NodeDescribed =
-            self.tabs.connection.call(Some(&parent.session), "DOM.describeNode", json!({ "objectId": handle })).await?;
-        self.tabs.connection.tell(Some(&parent.session), "Runtime.releaseObject", json!({ "objectId": handle }));
-        let realm = self.tabs.state().frames.get(&described.node.frame_id).and_then(|frame| frame.realm.clone());
+        let described: NodeDescribed = self
+            .tabs
+            .connection
+            .call(
+                Some(&parent.session),
+                "DOM.describeNode",
+                json!({ "objectId": handle }),
+            )
+            .await?;
+        self.tabs.connection.tell(
+            Some(&parent.session),
+            "Runtime.releaseObject",
+            json!({ "objectId": handle }),
+        );
+        let realm = self
+            .tabs
+            .state()
+            .frames
+            .get(&described.node.frame_id)
+            .and_then(|frame| frame.realm.clone());
         let Some(realm) = realm else { return Ok(None) };
         let snapshot = self.tabs.ask(&realm, "snapshot", json!([self.css])).await?;
         Ok(Some((realm, snapshot)))
@@ -141,20 +210,34 @@ impl Reader<'_> {
 }
 
 fn shifted(bounds: Rect, by: Point) -> Rect {
-    Rect { x: bounds.x.saturating_add(by.x), y: bounds.y.saturating_add(by.y), ..bounds }
+    Rect {
+        x: bounds.x.saturating_add(by.x),
+        y: bounds.y.saturating_add(by.y),
+        ..bounds
+    }
 }
 
 /// Hands the runtime the closed shadow roots that came from markup, which only the debugger can see.
 async fn adopt_closed_roots(tabs: &Tabs, main: &Realm) -> Result<(), CallError> {
     let session = Some(main.session.as_str());
-    let DocumentRead { root } =
-        tabs.connection.call(session, "DOM.getDocument", json!({ "depth": -1, "pierce": true })).await?;
+    let DocumentRead { root } = tabs
+        .connection
+        .call(
+            session,
+            "DOM.getDocument",
+            json!({ "depth": -1, "pierce": true }),
+        )
+        .await?;
     let mut unvisited: Vec<Node> = vec![root];
     while let Some(node) = unvisited.pop() {
         if node.shadow_root_type == "closed" {
             let NodeResolved { object } = tabs
                 .connection
-                .call(session, "DOM.resolveNode", json!({ "backendNodeId": node.backend_node_id }))
+                .call(
+                    session,
+                    "DOM.resolveNode",
+                    json!({ "backendNodeId": node.backend_node_id }),
+                )
                 .await?;
             let adopt = format!("function () {{ {API}?.adoptRoot(this) }}");
             tabs.connection.tell(
@@ -164,7 +247,10 @@ async fn adopt_closed_roots(tabs: &Tabs, main: &Realm) -> Result<(), CallError> 
             );
         }
         unvisited.extend(
-            node.children.into_iter().chain(node.shadow_roots).chain(node.content_document.map(|inner| *inner)),
+            node.children
+                .into_iter()
+                .chain(node.shadow_roots)
+                .chain(node.content_document.map(|inner| *inner)),
         );
     }
     tabs.connection.tell(session, "DOM.disable", json!({}));
@@ -174,20 +260,42 @@ async fn adopt_closed_roots(tabs: &Tabs, main: &Realm) -> Result<(), CallError> 
 impl Layout {
     /// The document that an element lives in, and its index there.
     pub fn locate(&self, element: usize) -> Result<(&Realm, usize), CallError> {
-        let place = self.places.get(element).ok_or_else(|| CallError::Refused("the element has gone".into()))?;
+        let place = self
+            .places
+            .get(element)
+            .ok_or_else(|| CallError::Refused("the element has gone".into()))?;
         Ok((&self.documents[place.document].realm, place.index))
     }
 
     pub async fn aim(&self, tabs: &Tabs, tree: &Tree, element: usize) -> Result<Aim, CallError> {
-        let Some(place) = self.places.get(element) else { return Ok(Aim::Stale) };
+        let Some(place) = self.places.get(element) else {
+            return Ok(Aim::Stale);
+        };
         let mut document = &self.documents[place.document];
-        let Rect { x, y, width, height } =
-            shifted(tree.elements[element].bounds, Point { x: -document.origin.x, y: -document.origin.y });
-        let mut aim =
-            tabs.ask(&document.realm, "aim", json!([place.index, format!("{x} {y} {width} {height}")])).await?;
+        let Rect {
+            x,
+            y,
+            width,
+            height,
+        } = shifted(
+            tree.elements[element].bounds,
+            Point {
+                x: -document.origin.x,
+                y: -document.origin.y,
+            },
+        );
+        let mut aim = tabs
+            .ask(
+                &document.realm,
+                "aim",
+                json!([place.index, format!("{x} {y} {width} {height}")]),
+            )
+            .await?;
         while let (Aim::Ready { point }, Some(owner)) = (&aim, document.owner) {
             document = &self.documents[owner.document];
-            aim = tabs.ask(&document.realm, "aimThrough", json!([owner.index, point])).await?;
+            aim = tabs
+                .ask(&document.realm, "aimThrough", json!([owner.index, point]))
+                .await?;
         }
         Ok(aim)
     }

@@ -19,7 +19,10 @@ pub(super) type Headers = BTreeMap<String, String>;
 
 pub(super) fn header_list(headers: Headers) -> Vec<Header> {
     let split = |(name, values): (String, String)| {
-        values.split('\n').map(|value| Header(name.clone(), value.to_owned())).collect::<Vec<_>>()
+        values
+            .split('\n')
+            .map(|value| Header(name.clone(), value.to_owned()))
+            .collect::<Vec<_>>()
     };
     headers.into_iter().flat_map(split).collect()
 }

@@ -30,7 +30,11 @@ impl Tabs {
     pub async fn main_realm(&self) -> Result<Realm, CallError> {
         for _ in 0..2 {
             let found = self.wait_for(Instant::now() + DOCUMENT_PATIENCE, |state| {
-                let Some(tab) = state.tabs.last().filter(|tab| !tab.has_crashed && !state.is_closed) else {
+                let Some(tab) = state
+                    .tabs
+                    .last()
+                    .filter(|tab| !tab.has_crashed && !state.is_closed)
+                else {
                     return Some(None);
                 };
                 state
@@ -43,7 +47,9 @@ impl Tabs {
             });
             match (found.await, self.tab()?) {
                 (Some(Some(realm)), _) => return Ok(realm),
-                (_, tab) => self.connection.tell(Some(&tab.session), "Page.stopLoading", json!({})),
+                (_, tab) => self
+                    .connection
+                    .tell(Some(&tab.session), "Page.stopLoading", json!({})),
             }
         }
         Err(CallError::TimedOut)
@@ -61,9 +67,18 @@ impl Tabs {
         if answer == NO_RUNTIME {
             // A document that was there before retap attached, such as a new tab's blank one.
             let config = self.config_script(&self.state(), 0);
-            answer = self.text_of(realm, &format!("{}{config}{expression}", self.runtime_script(false))).await?;
+            answer = self
+                .text_of(
+                    realm,
+                    &format!("{}{config}{expression}", self.runtime_script(false)),
+                )
+                .await?;
         }
-        let unreadable = |error| CallError::Refused(format!("the page's answer to {function} cannot be read: {error}"));
+        let unreadable = |error| {
+            CallError::Refused(format!(
+                "the page's answer to {function} cannot be read: {error}"
+            ))
+        };
         serde_json::from_str(&answer)
             .or_else(|_| serde_json::from_str(&without_lone_surrogates(&answer)))
             .map_err(unreadable)
@@ -81,30 +96,42 @@ impl Tabs {
 
     /// The browser's handle on an element of the latest snapshot.
     pub async fn handle_of(&self, realm: &Realm, index: usize) -> Result<String, CallError> {
-        let object = self.evaluate(realm, &format!("{API}.element({index})")).await?;
-        object.object_id.ok_or_else(|| CallError::Refused("the element has gone".into()))
+        let object = self
+            .evaluate(realm, &format!("{API}.element({index})"))
+            .await?;
+        object
+            .object_id
+            .ok_or_else(|| CallError::Refused("the element has gone".into()))
     }
 
     async fn text_of(&self, realm: &Realm, expression: &str) -> Result<String, CallError> {
         let value = self.evaluate(realm, expression).await?.value;
-        value.and_then(|value| parse(&value).ok()).ok_or_else(|| CallError::Refused("the page gave no answer".into()))
+        value
+            .and_then(|value| parse(&value).ok())
+            .ok_or_else(|| CallError::Refused("the page gave no answer".into()))
     }
 
     async fn evaluate(&self, realm: &Realm, expression: &str) -> Result<RemoteObject, CallError> {
-        let params =
-            json!({ "expression": expression, "contextId": realm.context, "awaitPromise": true, "silent": true });
-        let reply = self.connection.call::<Evaluated>(Some(&realm.session), "Runtime.evaluate", params);
+        let params = json!({ "expression": expression, "contextId": realm.context, "awaitPromise": true, "silent": true });
+        let reply =
+            self.connection
+                .call::<Evaluated>(Some(&realm.session), "Runtime.evaluate", params);
         // A promise in a document that has gone is not always rejected.
-        let gone = self.wait_for(Instant::now() + 2 * CALL_TIMEOUT, |state| (!state.has_realm(realm)).then_some(()));
+        let gone = self.wait_for(Instant::now() + 2 * CALL_TIMEOUT, |state| {
+            (!state.has_realm(realm)).then_some(())
+        });
         let reply = tokio::select! {
             biased;
             reply = reply => reply,
             _ = gone => Err(CallError::Refused("the document has gone".into())),
         };
         match reply.map_err(|error| self.explain(error))? {
-            Evaluated { exception_details: Some(thrown), .. } => {
-                Err(CallError::Refused(thrown.exception.description.unwrap_or(thrown.text)))
-            }
+            Evaluated {
+                exception_details: Some(thrown),
+                ..
+            } => Err(CallError::Refused(
+                thrown.exception.description.unwrap_or(thrown.text),
+            )),
             Evaluated { result, .. } => Ok(result),
         }
     }
@@ -115,14 +142,24 @@ impl Tabs {
             return cause;
         }
         let mut state = self.state();
-        let is_navigating = state.tabs.last().is_some_and(|tab| state.network.awaits_document(&tab.target));
+        let is_navigating = state
+            .tabs
+            .last()
+            .is_some_and(|tab| state.network.awaits_document(&tab.target));
         match (error, state.tabs.last_mut()) {
-            (CallError::TimedOut, _) if is_navigating => CallError::Refused("the page is being left".into()),
+            (CallError::TimedOut, _) if is_navigating => {
+                CallError::Refused("the page is being left".into())
+            }
             (CallError::TimedOut, Some(tab)) => {
                 tab.has_crashed = true;
-                let detail =
-                    format!("Its main thread was busy for {} s, as in an endless loop.", CALL_TIMEOUT.as_secs());
-                self.feed.signal(Signal::Crash { message: "the page stopped responding".into(), detail });
+                let detail = format!(
+                    "Its main thread was busy for {} s, as in an endless loop.",
+                    CALL_TIMEOUT.as_secs()
+                );
+                self.feed.signal(Signal::Crash {
+                    message: "the page stopped responding".into(),
+                    detail,
+                });
                 CallError::TimedOut
             }
             (error, _) => error,

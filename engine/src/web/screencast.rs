@@ -26,7 +26,11 @@ impl Screencast {
     pub fn start(&mut self, connection: &Connection, session: &str) {
         if self.session.as_deref() != Some(session) {
             self.stop(connection);
-            connection.tell(Some(session), "Page.startScreencast", json!({ "format": "jpeg", "quality": 70 }));
+            connection.tell(
+                Some(session),
+                "Page.startScreencast",
+                json!({ "format": "jpeg", "quality": 70 }),
+            );
             self.session = Some(session.to_owned());
         }
     }
@@ -37,16 +41,29 @@ impl Screencast {
         }
     }
 
-    pub fn frame(&self, connection: &Connection, feed: &Feed, session: &str, frame: ScreencastFrame) {
+    pub fn frame(
+        &self,
+        connection: &Connection,
+        feed: &Feed,
+        session: &str,
+        frame: ScreencastFrame,
+    ) {
         // A frame from before the last screen would put an older picture after it.
         let is_current = self.session.as_deref() == Some(session);
-        if let Some(jpeg) = is_current.then(|| STANDARD.decode(frame.data).ok()).flatten() {
+        if let Some(jpeg) = is_current
+            .then(|| STANDARD.decode(frame.data).ok())
+            .flatten()
+        {
             feed.frame(Frame::Motion(jpeg));
         }
         let (connection, session) = (connection.clone(), session.to_owned());
         tokio::spawn(async move {
             tokio::time::sleep(FRAME_INTERVAL).await;
-            connection.tell(Some(&session), "Page.screencastFrameAck", json!({ "sessionId": frame.session_id }));
+            connection.tell(
+                Some(&session),
+                "Page.screencastFrameAck",
+                json!({ "sessionId": frame.session_id }),
+            );
         });
     }
 }

@@ -25,7 +25,10 @@ const DOCUMENT: &str = concat!(
     include_str!("page/pointer.js"),
 );
 
-const PLAYBACK: &str = concat!(include_str!("page/clock.js"), include_str!("page/channels.js"));
+const PLAYBACK: &str = concat!(
+    include_str!("page/clock.js"),
+    include_str!("page/channels.js")
+);
 
 pub(super) const API: &str = "globalThis[Symbol.for('retap')]";
 
@@ -41,7 +44,10 @@ pub(super) struct Config<'a> {
 impl Config<'_> {
     /// Starts the runtime. It is a script of its own, as it is replaced before every input.
     pub fn script(&self) -> String {
-        format!("{API} || globalThis[Symbol.for('retap.start')]({});", serde_json::to_string(self).unwrap_or_default())
+        format!(
+            "{API} || globalThis[Symbol.for('retap.start')]({});",
+            serde_json::to_string(self).unwrap_or_default()
+        )
     }
 }
 

@@ -106,7 +106,13 @@ impl Tabs {
             file_chooser: None,
             is_closed: false,
         };
-        Self { connection, feed, setup, state: Mutex::new(state), stirred: Notify::new() }
+        Self {
+            connection,
+            feed,
+            setup,
+            state: Mutex::new(state),
+            stirred: Notify::new(),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -114,7 +120,11 @@ impl Tabs {
     }
 
     /// Waits until `look` has an answer; `None` at the deadline.
-    pub async fn wait_for<T>(&self, deadline: Instant, mut look: impl FnMut(&mut State) -> Option<T>) -> Option<T> {
+    pub async fn wait_for<T>(
+        &self,
+        deadline: Instant,
+        mut look: impl FnMut(&mut State) -> Option<T>,
+    ) -> Option<T> {
         loop {
             let stirred = self.stirred.notified();
             if let Some(answer) = look(&mut self.state()) {
@@ -145,23 +155,45 @@ impl Tabs {
             self.notify(&realm, function, arguments.clone());
         }
         let expression = format!("void {}?.call({function:?}, {arguments})", scripts::API);
-        for (session, _) in state.sessions.iter().filter(|(_, session)| session.is_worker) {
-            self.connection.tell(Some(session), "Runtime.evaluate", json!({ "expression": expression }));
+        for (session, _) in state
+            .sessions
+            .iter()
+            .filter(|(_, session)| session.is_worker)
+        {
+            self.connection.tell(
+                Some(session),
+                "Runtime.evaluate",
+                json!({ "expression": expression }),
+            );
         }
     }
 
     /// Makes the next probe wait for a navigation that retap is about to ask for. Returns the tab's session.
     pub fn announce_navigation(&self) -> Result<String, CallError> {
         let tab = self.tab()?;
-        self.state().frames.entry(tab.target).or_default().announce();
+        self.state()
+            .frames
+            .entry(tab.target)
+            .or_default()
+            .announce();
         Ok(tab.session)
     }
 
-    pub fn run_errands(self: &Arc<Self>, state: &mut State, errands: impl IntoIterator<Item = Errand>) {
+    pub fn run_errands(
+        self: &Arc<Self>,
+        state: &mut State,
+        errands: impl IntoIterator<Item = Errand>,
+    ) {
         for errand in errands {
             let tabs = Arc::clone(self);
             match errand {
-                Errand::FetchBody(finished) if self.setup.playback.as_ref().is_some_and(|it| !it.keeps_bodies()) => {
+                Errand::FetchBody(finished)
+                    if self
+                        .setup
+                        .playback
+                        .as_ref()
+                        .is_some_and(|it| !it.keeps_bodies()) =>
+                {
                     state.network.omit(*finished, Playback::BODY_ELSEWHERE);
                 }
                 Errand::FetchBody(finished) => {
@@ -199,11 +231,16 @@ impl Tabs {
 impl State {
     /// The documents of every tab and frame.
     pub fn realms(&self) -> Vec<Realm> {
-        self.frames.values().filter_map(|frame| frame.realm.clone()).collect()
+        self.frames
+            .values()
+            .filter_map(|frame| frame.realm.clone())
+            .collect()
     }
 
     pub fn has_realm(&self, realm: &Realm) -> bool {
-        self.frames.values().any(|frame| frame.realm.as_ref() == Some(realm))
+        self.frames
+            .values()
+            .any(|frame| frame.realm.as_ref() == Some(realm))
     }
 }
 

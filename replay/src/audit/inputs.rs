@@ -16,7 +16,11 @@ pub(super) fn check_reach(
     ledger: &mut Ledger,
 ) {
     ledger.checked.aims += 1;
-    let is_disabled = need != Need::Anything && tree.elements.get(aimed.element).is_some_and(|it| !it.enabled);
+    let is_disabled = need != Need::Anything
+        && tree
+            .elements
+            .get(aimed.element)
+            .is_some_and(|it| !it.enabled);
     let derived = match aim {
         Aim::Ready { .. } if is_disabled => "that it is disabled".into(),
         Aim::Ready { point } if touched(input).is_none_or(|touched| touched == *point) => return,
@@ -25,29 +29,46 @@ pub(super) fn check_reach(
         Aim::UnderKeyboard => "that it is covered by the keyboard".into(),
         Aim::Stale => "that it was replaced".into(),
     };
-    let recorded = touched(input).map_or("an input".into(), |point| format!("an input at {},{}", point.x, point.y));
-    ledger.mismatch(Some(span.index), &format!("the aim at {} {:?}", aimed.role, aimed.label), recorded, derived);
+    let recorded = touched(input).map_or("an input".into(), |point| {
+        format!("an input at {},{}", point.x, point.y)
+    });
+    ledger.mismatch(
+        Some(span.index),
+        &format!("the aim at {} {:?}", aimed.role, aimed.label),
+        recorded,
+        derived,
+    );
 }
 
 fn touched(input: &Input) -> Option<Point> {
     match input {
-        Input::Tap { point } | Input::LongPress { point, .. } | Input::Hover { point } | Input::Fill { point, .. } => {
-            Some(*point)
-        }
+        Input::Tap { point }
+        | Input::LongPress { point, .. }
+        | Input::Hover { point }
+        | Input::Fill { point, .. } => Some(*point),
         _ => None,
     }
 }
 
 /// A step that failed as not hittable must have ended on an aim or an input that came to nothing.
 pub(super) fn check_unreached(span: &StepSpan<'_>, ledger: &mut Ledger) {
-    let was_reached = span.events.iter().rev().find_map(|event| match &event.body {
-        Body::Aim { aim, .. } => Some(matches!(aim, Aim::Ready { .. })),
-        Body::Outcome { failure } => Some(failure.is_none()),
-        _ => None,
-    });
+    let was_reached = span
+        .events
+        .iter()
+        .rev()
+        .find_map(|event| match &event.body {
+            Body::Aim { aim, .. } => Some(matches!(aim, Aim::Ready { .. })),
+            Body::Outcome { failure } => Some(failure.is_none()),
+            _ => None,
+        });
     ledger.checked.aims += 1;
     if was_reached != Some(false) {
-        ledger.mismatch(Some(span.index), "the step's target", "that it is not hittable", "nothing in its way");
+        ledger.mismatch(
+            Some(span.index),
+            "the step's target",
+            "that it is not hittable",
+            "nothing in its way",
+        );
     }
 }
 
@@ -58,16 +79,39 @@ pub(super) fn check_typing(
     failure: Option<&Failure>,
     ledger: &mut Ledger,
 ) -> Result<()> {
-    let Action::Type { target: Some(target), text } = &span.step.action else { return Ok(()) };
-    let is_mistyped = failure.is_some_and(|it| it.code == Failure::ACTION_FAILED && it.actual.is_some());
-    let filled = span.events.iter().rposition(|it| matches!(it.body, Body::Intent { input: Input::Fill { .. }, .. }));
-    let mut after = filled.map_or(&[][..], |filled| &span.events[filled..]).iter();
+    let Action::Type {
+        target: Some(target),
+        text,
+    } = &span.step.action
+    else {
+        return Ok(());
+    };
+    let is_mistyped =
+        failure.is_some_and(|it| it.code == Failure::ACTION_FAILED && it.actual.is_some());
+    let filled = span.events.iter().rposition(|it| {
+        matches!(
+            it.body,
+            Body::Intent {
+                input: Input::Fill { .. },
+                ..
+            }
+        )
+    });
+    let mut after = filled
+        .map_or(&[][..], |filled| &span.events[filled..])
+        .iter();
     let read = after.find(|event| matches!(event.body, Body::Observation { .. }));
-    let Some(read) = read.filter(|_| failure.is_none() || is_mistyped) else { return Ok(()) };
+    let Some(read) = read.filter(|_| failure.is_none() || is_mistyped) else {
+        return Ok(());
+    };
     let tree = run.observed(read.seq)?;
     let derived = read_back(target, text, &tree, &Secrets::default());
     let hides_secret = |text: &str| secrets::names_in(text).next().is_some();
-    if hides_secret(text) || derived.as_ref().is_err_and(|it| it.actual.as_deref().is_some_and(hides_secret)) {
+    if hides_secret(text)
+        || derived
+            .as_ref()
+            .is_err_and(|it| it.actual.as_deref().is_some_and(hides_secret))
+    {
         ledger.secrets_typed += 1;
         return Ok(());
     }

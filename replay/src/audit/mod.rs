@@ -4,7 +4,9 @@ mod inputs;
 mod steps;
 
 use retap_engine::{Context, checks, screen_name};
-use retap_store::{Ending, Error, Failure, Finding, Hash, Provenance, Purpose, Result, Run, StepSpan, StepStatus};
+use retap_store::{
+    Ending, Error, Failure, Finding, Hash, Provenance, Purpose, Result, Run, StepSpan, StepStatus,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -66,7 +68,8 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
     let run = context.catalogue.open(run)?;
     if run.path().is_none() && run.ended().is_none() {
         return Err(
-            Error::input("RUN_NOT_SEALED", format!("run {} has not ended", run.id())).hint("wait for it to end")
+            Error::input("RUN_NOT_SEALED", format!("run {} has not ended", run.id()))
+                .hint("wait for it to end"),
         );
     }
     run.verify()?;
@@ -80,7 +83,10 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
     }
     check_screens(&run, &mut ledger)?;
     check_findings(&run, &mut ledger)?;
-    let failed = timeline.steps.iter().find(|span| span.result.is_some_and(|it| it.status == StepStatus::Failed));
+    let failed = timeline.steps.iter().find(|span| {
+        span.result
+            .is_some_and(|it| it.status == StepStatus::Failed)
+    });
     if run.provenance().purpose == Purpose::Script
         && run.manifest().outcome == Some(Ending::Completed)
         && let Some(span) = failed
@@ -88,10 +94,16 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
         ledger.mismatch(Some(span.index), "the run's outcome", "completed", "failed");
     }
     if ledger.secrets_typed > 0 {
-        ledger.notes.push(format!("typed secrets were not read back, as the log lacks them: {}", ledger.secrets_typed));
+        ledger.notes.push(format!(
+            "typed secrets were not read back, as the log lacks them: {}",
+            ledger.secrets_typed
+        ));
     }
     if !run.manifest().withheld.is_empty() {
-        ledger.notes.push(format!("network bodies withheld: {}", run.manifest().withheld.len()));
+        ledger.notes.push(format!(
+            "network bodies withheld: {}",
+            run.manifest().withheld.len()
+        ));
     }
     ledger.conclude(&run)
 }
@@ -112,28 +124,54 @@ impl Ledger {
         });
     }
 
-    fn outcomes_differ(&mut self, span: &StepSpan<'_>, recorded: Option<&Failure>, derived: Option<&Failure>) {
-        self.mismatch(Some(span.index), &span.step.action.to_string(), outcome(recorded), outcome(derived));
+    fn outcomes_differ(
+        &mut self,
+        span: &StepSpan<'_>,
+        recorded: Option<&Failure>,
+        derived: Option<&Failure>,
+    ) {
+        self.mismatch(
+            Some(span.index),
+            &span.step.action.to_string(),
+            outcome(recorded),
+            outcome(derived),
+        );
     }
 
     fn findings(&mut self, run: &Run) -> Result<&[Finding]> {
-        let findings = self.findings.take().map_or_else(|| checks::findings(run), Ok)?;
+        let findings = self
+            .findings
+            .take()
+            .map_or_else(|| checks::findings(run), Ok)?;
         Ok(self.findings.insert(findings))
     }
 
     fn conclude(self, run: &Run) -> Result<Audit> {
         let steps = Verdict::of(run)?.steps;
-        let primary_failure = self.mismatches.first().map(|Mismatch { step, subject, recorded, derived }| {
-            let step = steps.iter().find(|listed| Some(listed.log_index) == *step);
-            let message = format!("{subject}: the run recorded {recorded}, but its observations give {derived}");
-            PrimaryFailure {
-                failure: Failure::new("audit_mismatch", message).comparing(recorded, derived),
-                step_index: step.map(|step| step.index),
-                screen_index: step.and_then(|step| step.screen_index),
-            }
-        });
+        let primary_failure = self.mismatches.first().map(
+            |Mismatch {
+                 step,
+                 subject,
+                 recorded,
+                 derived,
+             }| {
+                let step = steps.iter().find(|listed| Some(listed.log_index) == *step);
+                let message = format!(
+                    "{subject}: the run recorded {recorded}, but its observations give {derived}"
+                );
+                PrimaryFailure {
+                    failure: Failure::new("audit_mismatch", message).comparing(recorded, derived),
+                    step_index: step.map(|step| step.index),
+                    screen_index: step.and_then(|step| step.screen_index),
+                }
+            },
+        );
         Ok(Audit {
-            status: if self.mismatches.is_empty() { Status::Passed } else { Status::Failed },
+            status: if self.mismatches.is_empty() {
+                Status::Passed
+            } else {
+                Status::Failed
+            },
             run_id: run.id().to_owned(),
             provenance: run.provenance().clone(),
             head: run.manifest().head,
@@ -147,7 +185,9 @@ impl Ledger {
 }
 
 fn outcome(failure: Option<&Failure>) -> String {
-    failure.map_or("a pass".into(), |failure| format!("a failure ({})", failure.message))
+    failure.map_or("a pass".into(), |failure| {
+        format!("a failure ({})", failure.message)
+    })
 }
 
 fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
@@ -157,8 +197,14 @@ fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
         let (name, subject) = (screen_name::of(&tree), format!("screen {}", screen.index));
         if tree.location != screen.location {
             ledger.mismatch(None, &subject, &screen.location, tree.location);
-        } else if name != screen.name && run.provenance().tool.version == env!("CARGO_PKG_VERSION") {
-            ledger.mismatch(None, &subject, format!("the name {:?}", screen.name), format!("{name:?}"));
+        } else if name != screen.name && run.provenance().tool.version == env!("CARGO_PKG_VERSION")
+        {
+            ledger.mismatch(
+                None,
+                &subject,
+                format!("the name {:?}", screen.name),
+                format!("{name:?}"),
+            );
         }
     }
     Ok(())
@@ -169,27 +215,52 @@ fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
         Some((checks::RULES_VERSION, findings)) => findings,
         Some((rules, _)) => {
             let ours = checks::RULES_VERSION;
-            ledger.notes.push(format!("findings were not compared: they follow rules version {rules}, not {ours}"));
+            ledger.notes.push(format!(
+                "findings were not compared: they follow rules version {rules}, not {ours}"
+            ));
             return Ok(());
         }
-        None if matches!(run.manifest().outcome, Some(Ending::Completed | Ending::Failed)) => &[],
+        None if matches!(
+            run.manifest().outcome,
+            Some(Ending::Completed | Ending::Failed)
+        ) =>
+        {
+            &[]
+        }
         None => {
-            ledger.notes.push("findings were not compared: the run stopped before it concluded any".into());
+            ledger
+                .notes
+                .push("findings were not compared: the run stopped before it concluded any".into());
             return Ok(());
         }
     };
     let derived = ledger.findings(run)?.to_vec();
     ledger.checked.findings = derived.len();
-    let named = |finding: &Finding| format!("{} {} {:?}", finding.severity, finding.kind, finding.title);
+    let named =
+        |finding: &Finding| format!("{} {} {:?}", finding.severity, finding.kind, finding.title);
     for finding in &derived {
         let subject = format!("finding {}", finding.id);
         match recorded.iter().find(|known| known.id == finding.id) {
-            Some(known) if named(known) == named(finding) && known.authority == finding.authority => {}
-            known => ledger.mismatch(finding.step, &subject, known.map_or("nothing".into(), named), named(finding)),
+            Some(known)
+                if named(known) == named(finding) && known.authority == finding.authority => {}
+            known => ledger.mismatch(
+                finding.step,
+                &subject,
+                known.map_or("nothing".into(), named),
+                named(finding),
+            ),
         }
     }
-    for unfounded in recorded.iter().filter(|known| !derived.iter().any(|finding| finding.id == known.id)) {
-        ledger.mismatch(unfounded.step, &format!("finding {}", unfounded.id), named(unfounded), "nothing");
+    for unfounded in recorded
+        .iter()
+        .filter(|known| !derived.iter().any(|finding| finding.id == known.id))
+    {
+        ledger.mismatch(
+            unfounded.step,
+            &format!("finding {}", unfounded.id),
+            named(unfounded),
+            "nothing",
+        );
     }
     Ok(())
 }

@@ -3,7 +3,10 @@
 use retap_engine::locate::{self, Need};
 use retap_engine::log_lines::LogMatcher;
 use retap_engine::{assertions, model};
-use retap_store::{Action, Aimed, Body, Failure, Input, Locator, Result, Run, StepResult, StepSpan, StepStatus, Tree};
+use retap_store::{
+    Action, Aimed, Body, Failure, Input, Locator, Result, Run, StepResult, StepSpan, StepStatus,
+    Tree,
+};
 
 use super::{Ledger, inputs, outcome};
 
@@ -12,10 +15,19 @@ pub(super) fn check(run: &Run, span: &StepSpan<'_>, ledger: &mut Ledger) -> Resu
     for event in span.events {
         match &event.body {
             Body::Aim { element, aim } => latest_aim = Some((*element, aim)),
-            Body::Intent { input, target: Some(aimed) } => {
-                let (tree, own) = (run.observed(aimed.observation)?, own_locator(span, input, is_first));
+            Body::Intent {
+                input,
+                target: Some(aimed),
+            } => {
+                let (tree, own) = (
+                    run.observed(aimed.observation)?,
+                    own_locator(span, input, is_first),
+                );
                 check_aim(&tree, span, aimed, own, ledger);
-                if let Some((_, aim)) = latest_aim.take().filter(|(element, _)| *element == aimed.element) {
+                if let Some((_, aim)) = latest_aim
+                    .take()
+                    .filter(|(element, _)| *element == aimed.element)
+                {
                     let need = own.map_or(Need::Anything, |(_, need)| need);
                     inputs::check_reach(&tree, span, (input, aimed), (aim, need), ledger);
                 }
@@ -24,14 +36,23 @@ pub(super) fn check(run: &Run, span: &StepSpan<'_>, ledger: &mut Ledger) -> Resu
             _ => {}
         }
     }
-    let Some(result) = span.result else { return Ok(()) };
+    let Some(result) = span.result else {
+        return Ok(());
+    };
     if (result.status == StepStatus::Passed) != result.failure.is_none() {
         let status = format!("{:?}", result.status).to_lowercase();
-        ledger.mismatch(Some(span.index), "the step's status", status, outcome(result.failure.as_ref()));
+        ledger.mismatch(
+            Some(span.index),
+            "the step's status",
+            status,
+            outcome(result.failure.as_ref()),
+        );
     }
     let code = result.failure.as_ref().map(|failure| failure.code.as_str());
     match code {
-        None | Some(Failure::ASSERTION_FAILED | Failure::MODEL_DISAGREED) if span.step.action.is_assertion() => {
+        None | Some(Failure::ASSERTION_FAILED | Failure::MODEL_DISAGREED)
+            if span.step.action.is_assertion() =>
+        {
             check_assertion(run, span, result, ledger)
         }
         Some(Failure::NOT_FOUND) if is_first => check_miss(run, span, result, ledger),
@@ -44,7 +65,11 @@ pub(super) fn check(run: &Run, span: &StepSpan<'_>, ledger: &mut Ledger) -> Resu
 }
 
 /// The locator of the step itself that an input was aimed by. Signing in and picking an option make their own.
-fn own_locator<'a>(span: &StepSpan<'a>, input: &Input, is_first: bool) -> Option<(&'a Locator, Need)> {
+fn own_locator<'a>(
+    span: &StepSpan<'a>,
+    input: &Input,
+    is_first: bool,
+) -> Option<(&'a Locator, Need)> {
     let action = &span.step.action;
     match (action, input) {
         (Action::ScrollTo { container, .. }, _) => Some((container, Need::Tap)),
@@ -53,23 +78,47 @@ fn own_locator<'a>(span: &StepSpan<'a>, input: &Input, is_first: bool) -> Option
         (Action::Hover { .. } | Action::Reveal { .. } | Action::Swipe { .. }, _) => {
             Some((action.locators().first()?, Need::Anything))
         }
-        _ => Some((*action.locators().first().filter(|_| is_first)?, Need::of(action))),
+        _ => Some((
+            *action.locators().first().filter(|_| is_first)?,
+            Need::of(action),
+        )),
     }
 }
 
-fn check_aim(tree: &Tree, span: &StepSpan<'_>, aimed: &Aimed, own: Option<(&Locator, Need)>, ledger: &mut Ledger) {
+fn check_aim(
+    tree: &Tree,
+    span: &StepSpan<'_>,
+    aimed: &Aimed,
+    own: Option<(&Locator, Need)>,
+    ledger: &mut Ledger,
+) {
     ledger.checked.locators += 1;
-    let recorded = format!("{} {:?} (element {})", aimed.role, aimed.label, aimed.element);
-    let is_as_recorded =
-        tree.elements.get(aimed.element).is_some_and(|it| it.role == aimed.role && it.bounds == aimed.bounds);
+    let recorded = format!(
+        "{} {:?} (element {})",
+        aimed.role, aimed.label, aimed.element
+    );
+    let is_as_recorded = tree
+        .elements
+        .get(aimed.element)
+        .is_some_and(|it| it.role == aimed.role && it.bounds == aimed.bounds);
     let (locator, need) = own.unwrap_or((&aimed.locator, Need::Anything));
     let found = locate::resolve(locator, tree, need);
     if found != Some(aimed.element) || !is_as_recorded {
-        ledger.mismatch(Some(span.index), &format!("the match for {locator}"), recorded, matched(tree, found));
+        ledger.mismatch(
+            Some(span.index),
+            &format!("the match for {locator}"),
+            recorded,
+            matched(tree, found),
+        );
     }
 }
 
-fn check_miss(run: &Run, span: &StepSpan<'_>, result: &StepResult, ledger: &mut Ledger) -> Result<()> {
+fn check_miss(
+    run: &Run,
+    span: &StepSpan<'_>,
+    result: &StepResult,
+    ledger: &mut Ledger,
+) -> Result<()> {
     let action = &span.step.action;
     // With a second locator or an option to find, the result does not say which one was missed.
     let is_plain = action.locators().len() == 1 && !matches!(action, Action::Select { .. });
@@ -78,27 +127,53 @@ fn check_miss(run: &Run, span: &StepSpan<'_>, result: &StepResult, ledger: &mut 
         let tree = run.observed(seq)?;
         ledger.checked.locators += 1;
         if let found @ Some(_) = locate::resolve(locator, &tree, need) {
-            ledger.mismatch(Some(span.index), &format!("the match for {locator}"), "nothing", matched(&tree, found));
+            ledger.mismatch(
+                Some(span.index),
+                &format!("the match for {locator}"),
+                "nothing",
+                matched(&tree, found),
+            );
         }
     }
     Ok(())
 }
 
-fn check_assertion(run: &Run, span: &StepSpan<'_>, result: &StepResult, ledger: &mut Ledger) -> Result<()> {
+fn check_assertion(
+    run: &Run,
+    span: &StepSpan<'_>,
+    result: &StepResult,
+    ledger: &mut Ledger,
+) -> Result<()> {
     let action = &span.step.action;
-    let unseen = || Err(Failure::new(Failure::ASSERTION_FAILED, "nothing was observed"));
+    let unseen = || {
+        Err(Failure::new(
+            Failure::ASSERTION_FAILED,
+            "nothing was observed",
+        ))
+    };
     let derived = match action {
         Action::AssertAi { .. } => {
-            let answer =
-                span.events.iter().find_map(|it| if let Body::ModelAnswer(it) = &it.body { Some(it) } else { None });
+            let answer = span.events.iter().find_map(|it| {
+                if let Body::ModelAnswer(it) = &it.body {
+                    Some(it)
+                } else {
+                    None
+                }
+            });
             answer.map_or_else(unseen, model::judge)
         }
-        Action::AssertNoFinding { finding } => {
-            retap_engine::checks::judge_absence(finding.as_deref(), ledger.findings(run)?, span.index)
-        }
+        Action::AssertNoFinding { finding } => retap_engine::checks::judge_absence(
+            finding.as_deref(),
+            ledger.findings(run)?,
+            span.index,
+        ),
         Action::AssertLog { line } => LogMatcher::new(line).and_then(|matcher| {
             let is_logged = signals_since_acting(run, span).any(|signal| matcher.accepts(signal));
-            if is_logged { Ok(()) } else { Err(matcher.failure()) }
+            if is_logged {
+                Ok(())
+            } else {
+                Err(matcher.failure())
+            }
         }),
         _ => result
             .observation
@@ -114,14 +189,36 @@ fn check_assertion(run: &Run, span: &StepSpan<'_>, result: &StepResult, ledger: 
 }
 
 /// The surface's signals from its latest step that was no assertion up to this step's result, newest first.
-fn signals_since_acting<'a>(run: &'a Run, span: &StepSpan<'_>) -> impl Iterator<Item = &'a retap_store::Signal> {
-    let result = span.events.iter().find(|event| matches!(event.body, Body::Result(_)));
-    let (end, surface) = (result.map_or(0, |event| event.seq as usize), Some(span.surface));
-    let own = run.events()[..end].iter().rev().filter(move |event| event.surface == surface);
-    own.take_while(|event| !matches!(&event.body, Body::Step { step, .. } if !step.action.is_assertion()))
-        .filter_map(|event| if let Body::Signal(signal) = &event.body { Some(signal) } else { None })
+fn signals_since_acting<'a>(
+    run: &'a Run,
+    span: &StepSpan<'_>,
+) -> impl Iterator<Item = &'a retap_store::Signal> {
+    let result = span
+        .events
+        .iter()
+        .find(|event| matches!(event.body, Body::Result(_)));
+    let (end, surface) = (
+        result.map_or(0, |event| event.seq as usize),
+        Some(span.surface),
+    );
+    let own = run.events()[..end]
+        .iter()
+        .rev()
+        .filter(move |event| event.surface == surface);
+    own.take_while(
+        |event| !matches!(&event.body, Body::Step { step, .. } if !step.action.is_assertion()),
+    )
+    .filter_map(|event| {
+        if let Body::Signal(signal) = &event.body {
+            Some(signal)
+        } else {
+            None
+        }
+    })
 }
 
 fn matched(tree: &Tree, found: Option<usize>) -> String {
-    found.map_or("nothing".into(), |index| format!("{} (element {index})", tree.elements[index].summary()))
+    found.map_or("nothing".into(), |index| {
+        format!("{} (element {index})", tree.elements[index].summary())
+    })
 }

@@ -6,7 +6,9 @@ use retap_engine::android::strict::QualifiedName;
 use retap_engine::android::{AndroidApp, Camera, Config};
 use retap_engine::locate::layout;
 use retap_engine::{Context, Expectation, LaunchOptions, Launcher, Plan, Runner, Target};
-use retap_store::{Action, Element, Error, Failure, LayoutLocator, Purpose, Result, Step, Tree, files};
+use retap_store::{
+    Action, Element, Error, Failure, LayoutLocator, Purpose, Result, Step, Tree, files,
+};
 use serde::Serialize;
 
 use super::flows::ExternalFlow;
@@ -30,13 +32,33 @@ const SHUTTER: Button = Button {
     name: "shutter",
     descriptions: &["shutter", "capture", "快门", "拍照"],
     id_words: &["shutter"],
-    codes: ["ALIGN_SHUTTER_NOT_FOUND", "ALIGN_SHUTTER_AMBIGUOUS", "ALIGN_SHUTTER_NO_RESOURCE_ID"],
+    codes: [
+        "ALIGN_SHUTTER_NOT_FOUND",
+        "ALIGN_SHUTTER_AMBIGUOUS",
+        "ALIGN_SHUTTER_NO_RESOURCE_ID",
+    ],
 };
 const CONFIRM: Button = Button {
     name: "confirm",
-    descriptions: &["done", "confirm", "accept", "ok", "save", "checkmark", "完成", "确认", "接受", "确定", "保存"],
+    descriptions: &[
+        "done",
+        "confirm",
+        "accept",
+        "ok",
+        "save",
+        "checkmark",
+        "完成",
+        "确认",
+        "接受",
+        "确定",
+        "保存",
+    ],
     id_words: &["done", "confirm", "accept", "save", "ok"],
-    codes: ["ALIGN_CONFIRM_NOT_FOUND", "ALIGN_CONFIRM_AMBIGUOUS", "ALIGN_CONFIRM_NO_RESOURCE_ID"],
+    codes: [
+        "ALIGN_CONFIRM_NOT_FOUND",
+        "ALIGN_CONFIRM_AMBIGUOUS",
+        "ALIGN_CONFIRM_NO_RESOURCE_ID",
+    ],
 };
 
 #[derive(Clone, Debug, Default)]
@@ -77,10 +99,12 @@ pub struct Probe {
 
 /// Where the Flow will be written; an error if that would replace one unasked.
 pub fn destination(context: &Context, request: &AlignRequest) -> Result<PathBuf> {
-    let path = Workspace::open(context.project())?.path(ExternalFlow::path(ExternalFlow::PHOTO_CAPTURE));
+    let path =
+        Workspace::open(context.project())?.path(ExternalFlow::path(ExternalFlow::PHOTO_CAPTURE));
     if path.symlink_metadata().is_ok() && !request.overwrites {
         return Err(
-            Error::input("ALIGN_FLOW_EXISTS", format!("{} exists", path.display())).hint("pass --force to replace it")
+            Error::input("ALIGN_FLOW_EXISTS", format!("{} exists", path.display()))
+                .hint("pass --force to replace it"),
         );
     }
     Ok(path)
@@ -88,13 +112,29 @@ pub fn destination(context: &Context, request: &AlignRequest) -> Result<PathBuf>
 
 pub async fn camera(context: &Context, request: AlignRequest) -> Result<Aligned> {
     let path = destination(context, &request)?;
-    let android_config = request.config.map(|given| Config::read(&context.project().dir.join(given))).transpose()?;
-    let camera = context.unless_cancelled(Camera::open(request.launch.device.as_deref())).await?;
-    let launch = LaunchOptions { device: Some(camera.serial().to_owned()), android_config, ..request.launch };
-    let app = AndroidApp { id: camera.package.clone(), activity: None, apk: None };
+    let android_config = request
+        .config
+        .map(|given| Config::read(&context.project().dir.join(given)))
+        .transpose()?;
+    let camera = context
+        .unless_cancelled(Camera::open(request.launch.device.as_deref()))
+        .await?;
+    let launch = LaunchOptions {
+        device: Some(camera.serial().to_owned()),
+        android_config,
+        ..request.launch
+    };
+    let app = AndroidApp {
+        id: camera.package.clone(),
+        activity: None,
+        apk: None,
+    };
     let probed = async {
-        let mut runner =
-            Runner::start(&Launcher::new(context, launch), Plan::new(Purpose::Look, Target::Android(app))).await?;
+        let mut runner = Runner::start(
+            &Launcher::new(context, launch),
+            Plan::new(Purpose::Look, Target::Android(app)),
+        )
+        .await?;
         let steps = take_photo(&mut runner, &camera.package).await;
         runner.finish(steps).await
     };
@@ -102,7 +142,15 @@ pub async fn camera(context: &Context, request: AlignRequest) -> Result<Aligned>
     camera.stop().await;
     let (steps, run) = probed?;
 
-    let id_at = |index: usize| steps.get(index)?.deed.locators().first()?.resource_id.clone();
+    let id_at = |index: usize| {
+        steps
+            .get(index)?
+            .deed
+            .locators()
+            .first()?
+            .resource_id
+            .clone()
+    };
     let (package, entry) = (camera.package.clone(), steps[0].expected_activity.clone());
     let probe = Probe {
         package_name: package.clone(),
@@ -110,11 +158,21 @@ pub async fn camera(context: &Context, request: AlignRequest) -> Result<Aligned>
         shutter_resource_id: id_at(1),
         confirm_resource_id: id_at(2),
     };
-    let flow =
-        ExternalFlow::new(ExternalFlow::PHOTO_CAPTURE, format!("Take a photo with {package}"), package, entry, steps);
+    let flow = ExternalFlow::new(
+        ExternalFlow::PHOTO_CAPTURE,
+        format!("Take a photo with {package}"),
+        package,
+        entry,
+        steps,
+    );
     let overwritten = path.exists();
     files::write_atomically(&path, canonical::pretty(&flow).as_bytes())?;
-    let flow = WrittenFlow { path, overwritten, name: flow.name, steps: flow.steps.len() };
+    let flow = WrittenFlow {
+        path,
+        overwritten,
+        name: flow.name,
+        steps: flow.steps.len(),
+    };
     Ok(Aligned {
         status: "written",
         exit_code: 0,
@@ -127,14 +185,37 @@ pub async fn camera(context: &Context, request: AlignRequest) -> Result<Aligned>
 
 /// Presses the shutter, and only finds the button that would keep the photo.
 async fn take_photo(runner: &mut Runner, package: &str) -> Result<Vec<ExternalStep>> {
-    let step = |deed, expected_activity| ExternalStep { deed, expected_activity, expect: None };
-    let click = |locator| Deed::Click { locator, fallback: None };
-    let (shutter, activity) = await_button(runner, Action::Settle, &SHUTTER, package).await?.ok_or_else(|| {
-        Error::input("ALIGN_CAMERA_NOT_LAUNCHED", format!("{package} did not stay in front"))
+    let step = |deed, expected_activity| ExternalStep {
+        deed,
+        expected_activity,
+        expect: None,
+    };
+    let click = |locator| Deed::Click {
+        locator,
+        fallback: None,
+    };
+    let (shutter, activity) = await_button(runner, Action::Settle, &SHUTTER, package)
+        .await?
+        .ok_or_else(|| {
+            Error::input(
+                "ALIGN_CAMERA_NOT_LAUNCHED",
+                format!("{package} did not stay in front"),
+            )
             .hint("open it once by hand, and answer its prompts")
-    })?;
-    let mut steps = vec![step(Deed::Wait {}, activity.clone()), step(click(shutter.clone()), activity)];
-    let confirm = await_button(runner, Action::Tap { target: shutter.into() }, &CONFIRM, package).await?;
+        })?;
+    let mut steps = vec![
+        step(Deed::Wait {}, activity.clone()),
+        step(click(shutter.clone()), activity),
+    ];
+    let confirm = await_button(
+        runner,
+        Action::Tap {
+            target: shutter.into(),
+        },
+        &CONFIRM,
+        package,
+    )
+    .await?;
     steps.extend(confirm.map(|(locator, activity)| step(click(locator), activity)));
     Ok(steps)
 }
@@ -146,12 +227,27 @@ async fn await_button(
     button: &Button,
     package: &str,
 ) -> Result<Option<(LayoutLocator, QualifiedName)>> {
-    let (step, sought) = (Step { timeout_ms: Some(BUTTON_PATIENCE_MS), ..action.into() }, Sought { button, package });
-    let failure = runner.perform_expecting(&step, Some(&sought)).await?.failure;
-    match (failure.filter(|failure| !button.codes.contains(&failure.code.as_str())), runner.observation()) {
+    let (step, sought) = (
+        Step {
+            timeout_ms: Some(BUTTON_PATIENCE_MS),
+            ..action.into()
+        },
+        Sought { button, package },
+    );
+    let failure = runner
+        .perform_expecting(&step, Some(&sought))
+        .await?
+        .failure;
+    match (
+        failure.filter(|failure| !button.codes.contains(&failure.code.as_str())),
+        runner.observation(),
+    ) {
         (None, Some(observation)) => sought.find(&observation.tree),
-        (failure, _) => Err(Error::check_failed("ACTION_FAILED", failure.unwrap_or_default().message)
-            .hint("check that the device is unlocked")),
+        (failure, _) => Err(Error::check_failed(
+            "ACTION_FAILED",
+            failure.unwrap_or_default().message,
+        )
+        .hint("check that the device is unlocked")),
     }
 }
 
@@ -162,7 +258,9 @@ struct Sought<'a> {
 
 impl Sought<'_> {
     fn find(&self, tree: &Tree) -> Result<Option<(LayoutLocator, QualifiedName)>> {
-        let own = tree.activity().filter(|(package, _)| *package == self.package);
+        let own = tree
+            .activity()
+            .filter(|(package, _)| *package == self.package);
         own.and_then(|(_, activity)| activity.parse().ok())
             .map(|activity| Ok((self.button.locate(tree)?, activity)))
             .transpose()
@@ -171,7 +269,9 @@ impl Sought<'_> {
 
 impl Expectation for Sought<'_> {
     fn judge(&self, tree: &Tree) -> Result<(), Failure> {
-        self.find(tree).map(drop).map_err(|error| Failure::new(error.code, error.message))
+        self.find(tree)
+            .map(drop)
+            .map_err(|error| Failure::new(error.code, error.message))
     }
 }
 
@@ -179,20 +279,48 @@ impl Button {
     /// By description, and by id if that leaves none or several.
     fn locate(&self, tree: &Tree) -> Result<LayoutLocator> {
         let having = |among: &[usize], fits: &dyn Fn(&Element) -> bool| -> Vec<usize> {
-            among.iter().copied().filter(|&index| fits(&tree.elements[index])).collect()
+            among
+                .iter()
+                .copied()
+                .filter(|&index| fits(&tree.elements[index]))
+                .collect()
         };
         // Whole words only, or "ok" would be found in "Bokeh".
         let says = |text: &str, word: &str| {
-            if word.is_ascii() { words(text).iter().any(|it| it == word) } else { text.contains(word) }
+            if word.is_ascii() {
+                words(text).iter().any(|it| it == word)
+            } else {
+                text.contains(word)
+            }
         };
-        let buttons = having(&Vec::from_iter(0..tree.elements.len()), &|it| it.enabled && it.clickable);
-        let described = having(&buttons, &|it| self.descriptions.iter().any(|word| says(&it.description, word)));
-        let among = if described.is_empty() { &buttons } else { &described };
-        let mut by_id = self.id_words.iter().map(|word| having(among, &|it| says(layout::resource_id(it), word)));
-        let found = by_id.find(|found| !found.is_empty()).unwrap_or(described.clone());
+        let buttons = having(&Vec::from_iter(0..tree.elements.len()), &|it| {
+            it.enabled && it.clickable
+        });
+        let described = having(&buttons, &|it| {
+            self.descriptions
+                .iter()
+                .any(|word| says(&it.description, word))
+        });
+        let among = if described.is_empty() {
+            &buttons
+        } else {
+            &described
+        };
+        let mut by_id = self
+            .id_words
+            .iter()
+            .map(|word| having(among, &|it| says(layout::resource_id(it), word)));
+        let found = by_id
+            .find(|found| !found.is_empty())
+            .unwrap_or(described.clone());
         let refuse = |case: usize, what: &str| {
-            Error::input(self.codes[case], format!("the camera {what} {} button", self.name))
-                .hint("write the External Flow by hand from `retap observe`, as docs/authoring.md shows")
+            Error::input(
+                self.codes[case],
+                format!("the camera {what} {} button", self.name),
+            )
+            .hint(
+                "write the External Flow by hand from `retap observe`, as docs/authoring.md shows",
+            )
         };
         match found[..] {
             [] => Err(refuse(0, "shows no")),
@@ -218,14 +346,41 @@ mod tests {
                 clickable: true,
                 ..Element::default()
             };
-            let tree = Tree { elements: shown.iter().map(element).collect(), ..Tree::default() };
-            button.locate(&tree).map_or_else(|error| error.code.to_owned(), |locator| locator.resource_id.unwrap())
+            let tree = Tree {
+                elements: shown.iter().map(element).collect(),
+                ..Tree::default()
+            };
+            button.locate(&tree).map_or_else(
+                |error| error.code.to_owned(),
+                |locator| locator.resource_id.unwrap(),
+            )
         };
-        assert_eq!(find(&SHUTTER, &[("mode", "Video capture"), ("a:id/shutterButton", "Capture")]), "shutterButton");
-        assert_eq!(find(&SHUTTER, &[("b1", "按下快门"), ("shutter_speed", "")]), "b1");
-        assert_eq!(find(&SHUTTER, &[("a", "Capture"), ("b", "Shutter")]), "ALIGN_SHUTTER_AMBIGUOUS");
-        assert_eq!(find(&SHUTTER, &[("", "Shutter")]), "ALIGN_SHUTTER_NO_RESOURCE_ID");
-        assert_eq!(find(&CONFIRM, &[("btn_save", ""), ("done_button", "")]), "done_button");
-        assert_eq!(find(&CONFIRM, &[("effect", "Bokeh")]), "ALIGN_CONFIRM_NOT_FOUND");
+        assert_eq!(
+            find(
+                &SHUTTER,
+                &[("mode", "Video capture"), ("a:id/shutterButton", "Capture")]
+            ),
+            "shutterButton"
+        );
+        assert_eq!(
+            find(&SHUTTER, &[("b1", "按下快门"), ("shutter_speed", "")]),
+            "b1"
+        );
+        assert_eq!(
+            find(&SHUTTER, &[("a", "Capture"), ("b", "Shutter")]),
+            "ALIGN_SHUTTER_AMBIGUOUS"
+        );
+        assert_eq!(
+            find(&SHUTTER, &[("", "Shutter")]),
+            "ALIGN_SHUTTER_NO_RESOURCE_ID"
+        );
+        assert_eq!(
+            find(&CONFIRM, &[("btn_save", ""), ("done_button", "")]),
+            "done_button"
+        );
+        assert_eq!(
+            find(&CONFIRM, &[("effect", "Bokeh")]),
+            "ALIGN_CONFIRM_NOT_FOUND"
+        );
     }
 }

@@ -24,11 +24,18 @@ pub struct Fault {
 
 impl From<&Error> for Fault {
     fn from(error: &Error) -> Self {
-        Self { code: error.code.into(), message: error.message.clone() }
+        Self {
+            code: error.code.into(),
+            message: error.message.clone(),
+        }
     }
 }
 
-fn malformed(code: &'static str, file: impl std::fmt::Display, cause: impl std::fmt::Display) -> Error {
+fn malformed(
+    code: &'static str,
+    file: impl std::fmt::Display,
+    cause: impl std::fmt::Display,
+) -> Error {
     Error::input(code, format!("{file}: {cause}")).hint("docs/authoring.md describes the format")
 }
 

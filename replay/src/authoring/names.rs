@@ -82,21 +82,32 @@ impl AsRef<Path> for RelativePath {
 }
 
 fn digest(text: &str) -> Result<String, String> {
-    let is_digest = text.len() == 64 && text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
-    is_digest.then(|| text.to_owned()).ok_or_else(|| format!("{text:?} is not 64 lowercase hex digits"))
+    let is_digest = text.len() == 64
+        && text
+            .bytes()
+            .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
+    is_digest
+        .then(|| text.to_owned())
+        .ok_or_else(|| format!("{text:?} is not 64 lowercase hex digits"))
 }
 
 fn relative_path(text: &str) -> Result<String, String> {
     let path = text.replace('\\', "/");
     let is_absolute = matches!(path.as_bytes(), [b'/', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', ..]);
-    let is_inside = !path.is_empty() && !is_absolute && path.split('/').all(|segment| segment != "..");
-    is_inside.then_some(path).ok_or_else(|| format!("{text:?} is not a relative path inside the project"))
+    let is_inside =
+        !path.is_empty() && !is_absolute && path.split('/').all(|segment| segment != "..");
+    is_inside
+        .then_some(path)
+        .ok_or_else(|| format!("{text:?} is not a relative path inside the project"))
 }
 
 fn flow_name(text: &str) -> Result<String, String> {
     let plain = |it: char| it.is_ascii_alphanumeric();
-    let is_id =
-        |id: &str| id.starts_with(plain) && id.ends_with(plain) && id.chars().all(|it| plain(it) || "._-".contains(it));
+    let is_id = |id: &str| {
+        id.starts_with(plain)
+            && id.ends_with(plain)
+            && id.chars().all(|it| plain(it) || "._-".contains(it))
+    };
     text.split('/')
         .all(is_id)
         .then(|| text.to_owned())
@@ -113,6 +124,9 @@ mod tests {
             assert!(text.parse::<RelativePath>().is_err(), "{text}");
             assert!(text.parse::<FlowName>().is_err(), "{text}");
         }
-        assert_eq!(&*" app\\src\\A..kt ".parse::<RelativePath>().unwrap(), "app/src/A..kt");
+        assert_eq!(
+            &*" app\\src\\A..kt ".parse::<RelativePath>().unwrap(),
+            "app/src/A..kt"
+        );
     }
 }

@@ -30,7 +30,9 @@ pub struct Identity {
 
 impl Identity {
     pub(super) fn configured(workspace: &Workspace, config: &Config) -> Result<Self> {
-        let launch_activity = config.launch_activity().map_err(|cause| Error::input("CONFIG_INVALID", cause))?;
+        let launch_activity = config
+            .launch_activity()
+            .map_err(|cause| Error::input("CONFIG_INVALID", cause))?;
         Ok(Self {
             project_root: workspace.root.clone(),
             package_name: config.run.package_name.clone(),
@@ -43,10 +45,16 @@ impl Identity {
 pub fn describe(context: &Context, config: Option<&Path>) -> Result<Described> {
     let workspace = Workspace::open(context.project())?;
     let identity = match declared_launch(context.project()) {
-        Some((package_name, launch_activity)) => {
-            Identity { project_root: workspace.root, package_name, launch_activity }
-        }
+        Some((package_name, launch_activity)) => Identity {
+            project_root: workspace.root,
+            package_name,
+            launch_activity,
+        },
         None => Identity::configured(&workspace, &workspace.config(config)?)?,
     };
-    Ok(Described { status: "described", exit_code: 0, identity })
+    Ok(Described {
+        status: "described",
+        exit_code: 0,
+        identity,
+    })
 }

@@ -18,7 +18,11 @@ pub(super) fn files_below(folder: &Path, skipped_folders: &[&str]) -> Result<Vec
             let kind = entry.file_type().while_trying("list", &folder)?;
             if kind.is_file() {
                 files.push(entry.path());
-            } else if kind.is_dir() && !skipped_folders.iter().any(|name| entry.file_name() == *name) {
+            } else if kind.is_dir()
+                && !skipped_folders
+                    .iter()
+                    .any(|name| entry.file_name() == *name)
+            {
                 pending.push(entry.path());
             }
         }
@@ -29,5 +33,8 @@ pub(super) fn files_below(folder: &Path, skipped_folders: &[&str]) -> Result<Vec
 
 /// A path as results spell it: from `root` if it lies inside, else whole.
 pub(super) fn spelt_from(root: &Path, path: &Path) -> String {
-    path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned()
+    path.strip_prefix(root)
+        .unwrap_or(path)
+        .to_string_lossy()
+        .into_owned()
 }

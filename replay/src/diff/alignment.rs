@@ -18,7 +18,8 @@ pub(super) fn align(before: &[StepSpan<'_>], after: &[StepSpan<'_>]) -> Vec<Pair
     // Steps of one sort that stand in each other's place are one step, whose target was renamed.
     let is_alike = |one: usize, other: usize| {
         let (one, other) = (&before[one], &after[other]);
-        one.surface == other.surface && discriminant(&one.step.action) == discriminant(&other.step.action)
+        one.surface == other.surface
+            && discriminant(&one.step.action) == discriminant(&other.step.action)
     };
     pair(&keys(before), &keys(after), is_alike)
 }
@@ -51,9 +52,17 @@ mod tests {
     fn aligned(before: &str, after: &str) -> String {
         let keys = |steps: &str| steps.split(' ').map(str::to_owned).collect::<Vec<_>>();
         let (before, after) = (keys(before), keys(after));
-        let pairs = pair(&before, &after, |one, other| before[one][..1] == after[other][..1]);
-        let name = |keys: &[String], position: Option<usize>| position.map_or("-".into(), |it| keys[it].clone());
-        pairs.iter().map(|&(one, other)| name(&before, one) + "/" + &name(&after, other)).collect::<Vec<_>>().join(" ")
+        let pairs = pair(&before, &after, |one, other| {
+            before[one][..1] == after[other][..1]
+        });
+        let name = |keys: &[String], position: Option<usize>| {
+            position.map_or("-".into(), |it| keys[it].clone())
+        };
+        pairs
+            .iter()
+            .map(|&(one, other)| name(&before, one) + "/" + &name(&after, other))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]

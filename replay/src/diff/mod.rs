@@ -85,12 +85,18 @@ pub struct Divergence {
 }
 
 pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
-    let (before, after) = (context.catalogue.open(&request.before)?, context.catalogue.open(&request.after)?);
+    let (before, after) = (
+        context.catalogue.open(&request.before)?,
+        context.catalogue.open(&request.after)?,
+    );
     let regression = baseline::compare(&checks::findings(&before)?, &checks::findings(&after)?);
     let (steps, screens) = steps::compare(context, &before, &after, &regression)?;
     let folder = match &request.out {
         Some(folder) => folder.clone(),
-        None => context.catalogue.output_folder(after.id())?.join(format!("diff-{}", files::slug(before.id()))),
+        None => context
+            .catalogue
+            .output_folder(after.id())?
+            .join(format!("diff-{}", files::slug(before.id()))),
     };
     let diff = Diff {
         before: Side::of(&before),
@@ -107,13 +113,20 @@ pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
 
 impl Side {
     fn of(run: &Run) -> Self {
-        Self { run_id: run.id().to_owned(), head: run.manifest().head, provenance: run.provenance().clone() }
+        Self {
+            run_id: run.id().to_owned(),
+            head: run.manifest().head,
+            provenance: run.provenance().clone(),
+        }
     }
 }
 
 impl Difference {
     fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+        }
     }
 }
 
@@ -121,10 +134,17 @@ fn first_divergence(steps: &[StepDiff]) -> Option<Divergence> {
     let position = steps.iter().position(|step| !step.differences.is_empty())?;
     let step = &steps[position];
     let own = step.differences.iter().chain(&step.notes);
-    let direct =
-        own.filter(|it| matches!(it.kind, Kind::Response | Kind::Exception | Kind::Idle)).min_by_key(|it| it.kind);
+    let direct = own
+        .filter(|it| matches!(it.kind, Kind::Response | Kind::Exception | Kind::Idle))
+        .min_by_key(|it| it.kind);
     // A changed script or style sheet may show only many steps after it was loaded.
-    let asset = || steps[..=position].iter().rev().flat_map(|step| &step.notes).find(|it| it.kind == Kind::Asset);
+    let asset = || {
+        steps[..=position]
+            .iter()
+            .rev()
+            .flat_map(|step| &step.notes)
+            .find(|it| it.kind == Kind::Asset)
+    };
     Some(Divergence {
         step: step.after.or(step.before)?,
         action: step.action.clone(),

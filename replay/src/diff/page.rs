@@ -23,13 +23,41 @@ pub(super) fn write(diff: &Diff, before: &Run, after: &Run, folder: &Path) -> Re
     let (mut site, mut rows) = (Site::create(folder)?, Vec::new());
     for step in &diff.steps {
         let screen = step.screen.map(|position| &diff.screens[position]);
-        let mut row = Row { step, screen, pictures: [None, None], marks: Vec::new() };
-        if let Some(ScreenDiff { before: old, after: new, pixels, .. }) = screen {
-            row.pictures = [site.screenshot(before, old.screenshot)?, site.screenshot(after, new.screenshot)?];
-            row.marks = pixels.regions.iter().filter_map(|region| Mark::new(region.bounds, pixels.size?)).collect();
+        let mut row = Row {
+            step,
+            screen,
+            pictures: [None, None],
+            marks: Vec::new(),
+        };
+        if let Some(ScreenDiff {
+            before: old,
+            after: new,
+            pixels,
+            ..
+        }) = screen
+        {
+            row.pictures = [
+                site.screenshot(before, old.screenshot)?,
+                site.screenshot(after, new.screenshot)?,
+            ];
+            row.marks = pixels
+                .regions
+                .iter()
+                .filter_map(|region| Mark::new(region.bounds, pixels.size?))
+                .collect();
         }
         rows.push(row);
     }
-    let Diff { before, after, first_divergence: divergence, regression, .. } = diff;
-    site.page(NAME, include_str!("diff.html"), context! { before, after, divergence, regression, rows })
+    let Diff {
+        before,
+        after,
+        first_divergence: divergence,
+        regression,
+        ..
+    } = diff;
+    site.page(
+        NAME,
+        include_str!("diff.html"),
+        context! { before, after, divergence, regression, rows },
+    )
 }

@@ -28,16 +28,26 @@ pub(crate) struct Region {
 pub(crate) fn regions(before: &RgbImage, after: &RgbImage, ignored: &[Rect]) -> Vec<Region> {
     let width = before.width().max(1) as usize;
     let mut cells: BTreeMap<(i32, i32), Patch> = BTreeMap::new();
-    for (y, (old, new)) in (0..).zip(before.chunks(width * 3).zip(after.chunks(width * 3))).filter(|(_, (a, b))| a != b)
+    for (y, (old, new)) in (0..)
+        .zip(before.chunks(width * 3).zip(after.chunks(width * 3)))
+        .filter(|(_, (a, b))| a != b)
     {
         let mut counts = vec![true; width];
-        for area in ignored.iter().filter(|area| (area.y..area.y.saturating_add(area.height)).contains(&y)) {
+        for area in ignored
+            .iter()
+            .filter(|area| (area.y..area.y.saturating_add(area.height)).contains(&y))
+        {
             let clamp = |x: i32| (x.max(0) as usize).min(width);
             counts[clamp(area.x)..clamp(area.x.saturating_add(area.width.max(0)))].fill(false);
         }
-        for (x, (one, other)) in (0..).zip(old.as_chunks::<3>().0.iter().zip(new.as_chunks::<3>().0)) {
+        for (x, (one, other)) in
+            (0..).zip(old.as_chunks::<3>().0.iter().zip(new.as_chunks::<3>().0))
+        {
             if counts[x as usize] && are_apart(one, other, TOLERANCE) {
-                cells.entry((y / CELL, x / CELL)).or_insert_with(|| Patch::at(x, y)).add(x, y, (*one, *other));
+                cells
+                    .entry((y / CELL, x / CELL))
+                    .or_insert_with(|| Patch::at(x, y))
+                    .add(x, y, (*one, *other));
             }
         }
     }
@@ -55,18 +65,29 @@ fn grow(first: ((i32, i32), Patch), cells: &mut BTreeMap<(i32, i32), Patch>) -> 
     let (mut low, mut high, mut pixels) = (first.1.low, first.1.high, 0);
     let (mut frontier, mut changes) = (vec![first], HashMap::new());
     while let Some(((row, column), patch)) = frontier.pop() {
-        (low, high) =
-            ((low.0.min(patch.low.0), low.1.min(patch.low.1)), (high.0.max(patch.high.0), high.1.max(patch.high.1)));
+        (low, high) = (
+            (low.0.min(patch.low.0), low.1.min(patch.low.1)),
+            (high.0.max(patch.high.0), high.1.max(patch.high.1)),
+        );
         pixels += patch.pixels;
         *changes.entry(patch.leader).or_insert(0) += patch.lead;
-        let neighbours = (-1..=1).flat_map(|down| (-1..=1).map(move |across| (row + down, column + across)));
+        let neighbours =
+            (-1..=1).flat_map(|down| (-1..=1).map(move |across| (row + down, column + across)));
         frontier.extend(neighbours.filter_map(|cell| cells.remove_entry(&cell)));
     }
-    let bounds = Rect { x: low.0, y: low.1, width: high.0 - low.0 + 1, height: high.1 - low.1 + 1 };
+    let bounds = Rect {
+        x: low.0,
+        y: low.1,
+        width: high.0 - low.0 + 1,
+        height: high.1 - low.1 + 1,
+    };
     Region {
         bounds,
         pixels,
-        recoloured: changes.into_iter().find(|(_, lead)| lead * 2 > pixels).map(|(change, _)| change),
+        recoloured: changes
+            .into_iter()
+            .find(|(_, lead)| lead * 2 > pixels)
+            .map(|(change, _)| change),
     }
 }
 
@@ -81,7 +102,13 @@ struct Patch {
 
 impl Patch {
     fn at(x: i32, y: i32) -> Self {
-        Self { low: (x, y), high: (x, y), pixels: 0, leader: Default::default(), lead: 0 }
+        Self {
+            low: (x, y),
+            high: (x, y),
+            pixels: 0,
+            leader: Default::default(),
+            lead: 0,
+        }
     }
 
     fn add(&mut self, x: i32, y: i32, change: (Colour, Colour)) {
@@ -90,7 +117,11 @@ impl Patch {
         if self.lead == 0 {
             self.leader = change;
         }
-        self.lead = if self.leader == change { self.lead + 1 } else { self.lead - 1 };
+        self.lead = if self.leader == change {
+            self.lead + 1
+        } else {
+            self.lead - 1
+        };
     }
 }
 
@@ -104,30 +135,87 @@ mod tests {
 
     fn picture(boxes: &[(Rect, Colour)]) -> RgbImage {
         let holds = |area: &Rect, x, y| {
-            (area.x..area.x + area.width).contains(&x) && (area.y..area.y + area.height).contains(&y)
+            (area.x..area.x + area.width).contains(&x)
+                && (area.y..area.y + area.height).contains(&y)
         };
         RgbImage::from_fn(200, 100, |x, y| {
-            Rgb(boxes.iter().find(|(area, _)| holds(area, x as i32, y as i32)).map_or(WHITE, |(_, colour)| *colour))
+            Rgb(boxes
+                .iter()
+                .find(|(area, _)| holds(area, x as i32, y as i32))
+                .map_or(WHITE, |(_, colour)| *colour))
         })
     }
 
     #[test]
     fn separate_changes_are_boxed_tightly_and_largest_first() {
-        let (small, large) = (Rect { x: 3, y: 5, width: 4, height: 4 }, Rect { x: 90, y: 40, width: 70, height: 33 });
-        let found = regions(&picture(&[]), &picture(&[(small, [0; 3]), (large, [200, 0, 0])]), &[]);
+        let (small, large) = (
+            Rect {
+                x: 3,
+                y: 5,
+                width: 4,
+                height: 4,
+            },
+            Rect {
+                x: 90,
+                y: 40,
+                width: 70,
+                height: 33,
+            },
+        );
+        let found = regions(
+            &picture(&[]),
+            &picture(&[(small, [0; 3]), (large, [200, 0, 0])]),
+            &[],
+        );
         let expected = [
-            Region { bounds: large, pixels: 70 * 33, recoloured: Some((WHITE, [200, 0, 0])) },
-            Region { bounds: small, pixels: 16, recoloured: Some((WHITE, [0; 3])) },
+            Region {
+                bounds: large,
+                pixels: 70 * 33,
+                recoloured: Some((WHITE, [200, 0, 0])),
+            },
+            Region {
+                bounds: small,
+                pixels: 16,
+                recoloured: Some((WHITE, [0; 3])),
+            },
         ];
         assert_eq!(found, expected);
     }
 
     #[test]
     fn faint_noise_stray_pixels_and_ignored_areas_are_no_change() {
-        let (faint, stray) = (Rect { x: 0, y: 0, width: 50, height: 50 }, Rect { x: 70, y: 9, width: 2, height: 1 });
-        let clock = Rect { x: 150, y: 60, width: 50, height: 20 };
+        let (faint, stray) = (
+            Rect {
+                x: 0,
+                y: 0,
+                width: 50,
+                height: 50,
+            },
+            Rect {
+                x: 70,
+                y: 9,
+                width: 2,
+                height: 1,
+            },
+        );
+        let clock = Rect {
+            x: 150,
+            y: 60,
+            width: 50,
+            height: 20,
+        };
         let after = picture(&[(faint, [251; 3]), (stray, [0; 3]), (clock, [0; 3])]);
-        assert_eq!(regions(&picture(&[]), &after, &[Rect { width: i32::MAX, ..clock }]), []);
+        assert_eq!(
+            regions(
+                &picture(&[]),
+                &after,
+                &[Rect {
+                    width: i32::MAX,
+                    ..clock
+                }]
+            ),
+            []
+        );
         assert_eq!(regions(&picture(&[]), &after, &[]).len(), 1);
     }
 }

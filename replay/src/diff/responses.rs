@@ -34,11 +34,17 @@ impl<'a> Traffic<'a> {
         let mut polled = HashSet::new();
         for (_, timeline) in runs {
             for (key, exchanges) in by_request(&timeline.exchanges) {
-                let changes_within_a_step =
-                    exchanges.windows(3).any(|near| near[0].step == near[2].step && body(near[0]) != body(near[2]));
-                let distinct = exchanges.iter().map(|exchange| body(exchange)).collect::<HashSet<_>>().len();
+                let changes_within_a_step = exchanges
+                    .windows(3)
+                    .any(|near| near[0].step == near[2].step && body(near[0]) != body(near[2]));
+                let distinct = exchanges
+                    .iter()
+                    .map(|exchange| body(exchange))
+                    .collect::<HashSet<_>>()
+                    .len();
                 let never_repeats = distinct >= POLLED_ANSWERS && distinct == exchanges.len();
-                if exchanges[0].request.method == "GET" && (changes_within_a_step || never_repeats) {
+                if exchanges[0].request.method == "GET" && (changes_within_a_step || never_repeats)
+                {
                     polled.insert(key);
                 }
             }
@@ -48,11 +54,16 @@ impl<'a> Traffic<'a> {
 
     /// Takes the positions of two aligned steps.
     pub fn compare(&self, before: usize, after: usize) -> Result<Vec<Difference>> {
-        let earlier: HashMap<_, _> = by_request(self.runs[0].1.exchanges_of(before)).into_iter().collect();
+        let earlier: HashMap<_, _> = by_request(self.runs[0].1.exchanges_of(before))
+            .into_iter()
+            .collect();
         let mut differences = Vec::new();
         for (key, new) in by_request(self.runs[1].1.exchanges_of(after)) {
             let raw = |exchange: &&Exchange<'_>| (status(exchange), body(exchange));
-            if let Some(old) = earlier.get(&key).filter(|old| !old.iter().map(raw).eq(new.iter().map(raw))) {
+            if let Some(old) = earlier
+                .get(&key)
+                .filter(|old| !old.iter().map(raw).eq(new.iter().map(raw)))
+            {
                 differences.extend(self.compare_answers(old, &new, self.polled.contains(&key))?);
             }
         }
@@ -65,39 +76,74 @@ impl<'a> Traffic<'a> {
         new: &[&Exchange<'_>],
         is_polled: bool,
     ) -> Result<Option<Difference>> {
-        let (ones, others) = (answers(self.runs[0].0, old, is_polled)?, answers(self.runs[1].0, new, is_polled)?);
-        let unmatched =
-            |own: &[Answer], other: &[Answer]| own.iter().position(|it| !other.iter().any(|x| it.matches(x)));
+        let (ones, others) = (
+            answers(self.runs[0].0, old, is_polled)?,
+            answers(self.runs[1].0, new, is_polled)?,
+        );
+        let unmatched = |own: &[Answer], other: &[Answer]| {
+            own.iter()
+                .position(|it| !other.iter().any(|x| it.matches(x)))
+        };
         // With more answers on one side, an odd one may only have slipped in from the step before or after.
         let (one, other) = match (unmatched(&ones, &others), unmatched(&others, &ones)) {
             (Some(one), Some(other)) => (one, other),
-            (Some(odd), None) | (None, Some(odd)) if old.len() == new.len() && !is_polled => (odd, odd),
+            (Some(odd), None) | (None, Some(odd)) if old.len() == new.len() && !is_polled => {
+                (odd, odd)
+            }
             _ => return Ok(None),
         };
         let (request, one, other) = (new[other].request, &ones[one], &others[other]);
-        let place = Url::parse(&request.url).map_or(request.url.clone(), |url| url[Position::BeforePath..].to_owned());
+        let place = Url::parse(&request.url).map_or(request.url.clone(), |url| {
+            url[Position::BeforePath..].to_owned()
+        });
         let asked = format!("{} {}", request.method, bodies::shortened(&place, 0));
-        let Some((was, is)) = one.body.as_ref().zip(other.body.as_ref()).filter(|_| one.status == other.status) else {
-            let message = format!("{asked} was answered with {}, not {}", other.status, one.status);
+        let Some((was, is)) = one
+            .body
+            .as_ref()
+            .zip(other.body.as_ref())
+            .filter(|_| one.status == other.status)
+        else {
+            let message = format!(
+                "{asked} was answered with {}, not {}",
+                other.status, one.status
+            );
             return Ok(Some(Difference::new(Kind::Response, message)));
         };
         // What a document or an asset changes shows on the screens; a new build alone is no difference.
-        let kind = if ["fetch", "xhr"].contains(&request.resource.as_str()) { Kind::Response } else { Kind::Asset };
-        Ok(Some(Difference::new(kind, format!("the response to {asked} differs: {}", bodies::first_change(was, is)))))
+        let kind = if ["fetch", "xhr"].contains(&request.resource.as_str()) {
+            Kind::Response
+        } else {
+            Kind::Asset
+        };
+        Ok(Some(Difference::new(
+            kind,
+            format!(
+                "the response to {asked} differs: {}",
+                bodies::first_change(was, is)
+            ),
+        )))
     }
 }
 
 impl Answer {
     fn matches(&self, other: &Self) -> bool {
-        self.status == other.status && (self.body.is_none() || other.body.is_none() || self.body == other.body)
+        self.status == other.status
+            && (self.body.is_none() || other.body.is_none() || self.body == other.body)
     }
 }
 
 /// Groups the exchanges that came to an answer or a real failure.
 fn by_request<'a>(exchanges: &'a [Exchange<'a>]) -> BTreeMap<String, Vec<&'a Exchange<'a>>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for exchange in exchanges.iter().filter(|exchange| status(exchange).is_some()) {
-        let key = format!("{} {}", exchange.request.method, mask(&exchange.request.url));
+    for exchange in exchanges
+        .iter()
+        .filter(|exchange| status(exchange).is_some())
+    {
+        let key = format!(
+            "{} {}",
+            exchange.request.method,
+            mask(&exchange.request.url)
+        );
         groups.entry(key).or_default().push(exchange);
     }
     groups
@@ -105,7 +151,9 @@ fn by_request<'a>(exchanges: &'a [Exchange<'a>]) -> BTreeMap<String, Vec<&'a Exc
 
 fn status(exchange: &Exchange<'_>) -> Option<String> {
     match (exchange.response, exchange.failure) {
-        (Some(response), _) => (response.status != NOT_MODIFIED).then(|| response.status.to_string()),
+        (Some(response), _) => {
+            (response.status != NOT_MODIFIED).then(|| response.status.to_string())
+        }
         (None, Some((error, false))) => Some(error.to_owned()),
         _ => None,
     }
@@ -117,14 +165,18 @@ fn body(exchange: &Exchange<'_>) -> Option<Hash> {
 
 fn answers(run: &Run, exchanges: &[&Exchange<'_>], is_polled: bool) -> Result<Vec<Answer>> {
     let answer = |exchange: &&Exchange<'_>| {
-        let is_lost = exchange.failure.is_some() || exchange.response.is_none_or(|it| it.body_omitted.is_some());
+        let is_lost = exchange.failure.is_some()
+            || exchange.response.is_none_or(|it| it.body_omitted.is_some());
         let bytes = match body(exchange) {
             Some(hash) if run.manifest().withheld.contains(&hash) => None,
             Some(hash) => Some(run.blob(hash)?),
             None => (!is_lost).then(Vec::new),
         };
         let body = bytes.map(|bytes| bodies::lines(&bytes, is_polled));
-        Ok(Answer { status: status(exchange).unwrap_or_default(), body })
+        Ok(Answer {
+            status: status(exchange).unwrap_or_default(),
+            body,
+        })
     };
     exchanges.iter().map(answer).collect()
 }

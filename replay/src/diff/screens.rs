@@ -80,22 +80,58 @@ pub(super) struct ScreenComparer<'a> {
 
 impl<'a> ScreenComparer<'a> {
     pub fn new(before: &'a Run, after: &'a Run) -> Self {
-        let screenshots = [before, after].map(|run| run.screens().map(|(_, screen)| screen.screenshot).collect());
-        Self { runs: [before, after], screenshots, surfaces: before.surfaces().zip(after.surfaces()).collect() }
+        let screenshots =
+            [before, after].map(|run| run.screens().map(|(_, screen)| screen.screenshot).collect());
+        Self {
+            runs: [before, after],
+            screenshots,
+            surfaces: before.surfaces().zip(after.surfaces()).collect(),
+        }
     }
 
-    pub fn compare(&self, step: usize, surface: SurfaceId, before: &Screen, after: &Screen) -> Result<ScreenDiff> {
+    pub fn compare(
+        &self,
+        step: usize,
+        surface: SurfaceId,
+        before: &Screen,
+        after: &Screen,
+    ) -> Result<ScreenDiff> {
         let side = |screen: &Screen| {
-            let Screen { index, name, location, screenshot, .. } = screen.clone();
-            ScreenSide { index, name, location, screenshot }
+            let Screen {
+                index,
+                name,
+                location,
+                screenshot,
+                ..
+            } = screen.clone();
+            ScreenSide {
+                index,
+                name,
+                location,
+                screenshot,
+            }
         };
-        let pixels = PixelDiff { not_compared: self.obstacle(surface, before, after), ..PixelDiff::default() };
-        let mut diff =
-            ScreenDiff { step, before: side(before), after: side(after), changed: false, tree: Vec::new(), pixels };
-        let shots =
-            before.screenshot.zip(after.screenshot).filter(|(a, b)| a != b && diff.pixels.not_compared.is_none());
+        let pixels = PixelDiff {
+            not_compared: self.obstacle(surface, before, after),
+            ..PixelDiff::default()
+        };
+        let mut diff = ScreenDiff {
+            step,
+            before: side(before),
+            after: side(after),
+            changed: false,
+            tree: Vec::new(),
+            pixels,
+        };
+        let shots = before
+            .screenshot
+            .zip(after.screenshot)
+            .filter(|(a, b)| a != b && diff.pixels.not_compared.is_none());
         if before.tree != after.tree || shots.is_some() {
-            let trees = [self.runs[0].tree(before.tree)?, self.runs[1].tree(after.tree)?];
+            let trees = [
+                self.runs[0].tree(before.tree)?,
+                self.runs[1].tree(after.tree)?,
+            ];
             let lines = trees.each_ref().map(outline::lines);
             diff.tree = tree_changes(&trees, &lines);
             if let Some(shots) = shots {
@@ -106,16 +142,33 @@ impl<'a> ScreenComparer<'a> {
         Ok(diff)
     }
 
-    fn obstacle(&self, surface: SurfaceId, before: &Screen, after: &Screen) -> Option<&'static str> {
+    fn obstacle(
+        &self,
+        surface: SurfaceId,
+        before: &Screen,
+        after: &Screen,
+    ) -> Option<&'static str> {
         let (one, other) = self.surfaces.get(surface as usize)?;
         let obstacles = [
-            (one.build != other.build, "the browser or device builds differ"),
+            (
+                one.build != other.build,
+                "the browser or device builds differ",
+            ),
             (one.fonts != other.fonts, "the machines' fonts differ"),
             (one.viewport != other.viewport, "the viewports differ"),
-            (before.screenshot.is_none() || after.screenshot.is_none(), "a screenshot is missing"),
-            (!before.stable || !after.stable, "the screen was still changing"),
+            (
+                before.screenshot.is_none() || after.screenshot.is_none(),
+                "a screenshot is missing",
+            ),
+            (
+                !before.stable || !after.stable,
+                "the screen was still changing",
+            ),
         ];
-        obstacles.into_iter().find(|(holds, _)| *holds).map(|(_, obstacle)| obstacle)
+        obstacles
+            .into_iter()
+            .find(|(holds, _)| *holds)
+            .map(|(_, obstacle)| obstacle)
     }
 
     fn compare_pixels(
@@ -125,21 +178,29 @@ impl<'a> ScreenComparer<'a> {
         trees: &[Tree; 2],
         lines: &[Vec<Line>; 2],
     ) -> Result<PixelDiff> {
-        let (before, after) =
-            (pictures::screenshot(self.runs[0], shots.0)?, pictures::screenshot(self.runs[1], shots.1)?);
+        let (before, after) = (
+            pictures::screenshot(self.runs[0], shots.0)?,
+            pictures::screenshot(self.runs[1], shots.1)?,
+        );
         if before.dimensions() != after.dimensions() {
-            return Ok(PixelDiff { not_compared: Some("the screenshots differ in size"), ..PixelDiff::default() });
+            return Ok(PixelDiff {
+                not_compared: Some("the screenshots differ in size"),
+                ..PixelDiff::default()
+            });
         }
         let scale = f64::from(after.width()) / f64::from(trees[1].viewport.width.max(1));
-        let ignored: Vec<_> =
-            fleeting_areas(trees, lines).into_iter().map(|area| scaled(widened(area), scale)).collect();
+        let ignored: Vec<_> = fleeting_areas(trees, lines)
+            .into_iter()
+            .map(|area| scaled(widened(area), scale))
+            .collect();
         let mut regions = pixels::regions(&before, &after, &ignored);
         let may_be_caret = |region: &pixels::Region| is_caret(scaled(region.bounds, scale.recip()));
         // A screen has one caret; several such lines are borders.
         if regions.iter().filter(|region| may_be_caret(region)).count() == 1 {
             regions.retain(|region| !may_be_caret(region));
         }
-        let is_small = |area: Rect| f64::from(area.width.max(area.height)) <= MAX_INDICATOR_SIDE * scale;
+        let is_small =
+            |area: Rect| f64::from(area.width.max(area.height)) <= MAX_INDICATOR_SIDE * scale;
         if let [only] = regions.as_slice()
             && is_small(only.bounds)
             && self.shows_nearby(0, screens[0], &after, only.bounds)?
@@ -152,27 +213,47 @@ impl<'a> ScreenComparer<'a> {
             bounds: region.bounds,
             pixels: region.pixels,
             element: holder(&trees[1], &lines[1], scaled(region.bounds, scale.recip())),
-            colours: region.recoloured.map(|(before, after)| [hex(before), hex(after)]),
+            colours: region
+                .recoloured
+                .map(|(before, after)| [hex(before), hex(after)]),
         };
         Ok(PixelDiff {
             not_compared: None,
             differing: regions.iter().map(|region| region.pixels).sum(),
             regions: regions.iter().take(MAX_REGIONS).map(described).collect(),
-            size: Some(Size { width: after.width(), height: after.height() }),
+            size: Some(Size {
+                width: after.width(),
+                height: after.height(),
+            }),
         })
     }
 
     /// Whether one of the runs looked in that area as `picture` does, on a screen close to this one.
-    fn shows_nearby(&self, side: usize, screen: &Screen, picture: &RgbImage, area: Rect) -> Result<bool> {
+    fn shows_nearby(
+        &self,
+        side: usize,
+        screen: &Screen,
+        picture: &RgbImage,
+        area: Rect,
+    ) -> Result<bool> {
         let crop = |picture: &RgbImage| {
-            crop_imm(picture, area.x as u32, area.y as u32, area.width as u32, area.height as u32).to_image()
+            crop_imm(
+                picture,
+                area.x as u32,
+                area.y as u32,
+                area.width as u32,
+                area.height as u32,
+            )
+            .to_image()
         };
         let (wanted, own) = (crop(picture), screen.index.saturating_sub(1));
-        let positions =
-            (1..=NEARBY_SCREENS).flat_map(|distance| [own.checked_sub(distance), own.checked_add(distance)]);
+        let positions = (1..=NEARBY_SCREENS)
+            .flat_map(|distance| [own.checked_sub(distance), own.checked_add(distance)]);
         for hash in positions.filter_map(|position| *self.screenshots[side].get(position?)?) {
             let near = pictures::screenshot(self.runs[side], hash)?;
-            if near.dimensions() == picture.dimensions() && pixels::regions(&crop(&near), &wanted, &[]).is_empty() {
+            if near.dimensions() == picture.dimensions()
+                && pixels::regions(&crop(&near), &wanted, &[]).is_empty()
+            {
                 return Ok(true);
             }
         }
@@ -184,43 +265,78 @@ impl ScreenDiff {
     pub(super) fn differences(&self) -> Vec<Difference> {
         let mut differences = Vec::new();
         if let Some(first) = self.tree.first() {
-            let same = first.removed.first().zip(first.added.first()).map_or(0, |(was, is)| common_start(was, is));
+            let same = first
+                .removed
+                .first()
+                .zip(first.added.first())
+                .map_or(0, |(was, is)| common_start(was, is));
             let shown = |lines: &[String]| lines.first().map(|line| shortened(line, same));
             let change = match (shown(&first.removed), shown(&first.added)) {
                 (Some(was), Some(is)) => format!("{was} became {is}"),
                 (Some(was), None) => format!("{was} is gone"),
                 (None, is) => format!("{} is new", is.unwrap_or_default()),
             };
-            let count: usize = self.tree.iter().map(|change| change.removed.len().max(change.added.len())).sum();
-            differences.push(Difference::new(Kind::Tree, change + &and_more(count, "elements")));
+            let count: usize = self
+                .tree
+                .iter()
+                .map(|change| change.removed.len().max(change.added.len()))
+                .sum();
+            differences.push(Difference::new(
+                Kind::Tree,
+                change + &and_more(count, "elements"),
+            ));
         }
         if mask(&self.before.location) != mask(&self.after.location) {
-            let message = format!("it led to {}, not {}", self.after.location, self.before.location);
+            let message = format!(
+                "it led to {}, not {}",
+                self.after.location, self.before.location
+            );
             differences.push(Difference::new(Kind::Location, message));
         }
-        if let Some(ChangedRegion { bounds, pixels, element, colours }) = self.pixels.regions.first() {
-            let place = element.clone().unwrap_or_else(|| format!("the area at {},{}", bounds.x, bounds.y));
+        if let Some(ChangedRegion {
+            bounds,
+            pixels,
+            element,
+            colours,
+        }) = self.pixels.regions.first()
+        {
+            let place = element
+                .clone()
+                .unwrap_or_else(|| format!("the area at {},{}", bounds.x, bounds.y));
             let change = match colours {
                 Some([was, is]) => format!("{place} changed colour from {was} to {is}"),
                 None => format!("{place} looks different in {pixels} pixels"),
             };
-            differences.push(Difference::new(Kind::Pixels, change + &and_more(self.pixels.regions.len(), "regions")));
+            differences.push(Difference::new(
+                Kind::Pixels,
+                change + &and_more(self.pixels.regions.len(), "regions"),
+            ));
         }
         differences
     }
 }
 
 fn and_more(count: usize, what: &str) -> String {
-    if count > 1 { format!(" (one of {count} changed {what})") } else { String::new() }
+    if count > 1 {
+        format!(" (one of {count} changed {what})")
+    } else {
+        String::new()
+    }
 }
 
 fn tree_changes(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<TreeChange> {
     let texts = |lines: Vec<&Line>| lines.into_iter().map(|line| line.text.clone()).collect();
     let changes = outline::changes(&lines[0], &lines[1]).into_iter();
-    let mut changes: Vec<_> =
-        changes.map(|it| TreeChange { removed: texts(it.before), added: texts(it.after) }).collect();
+    let mut changes: Vec<_> = changes
+        .map(|it| TreeChange {
+            removed: texts(it.before),
+            added: texts(it.after),
+        })
+        .collect();
     if mask(&trees[0].title) != mask(&trees[1].title) {
-        let [removed, added] = trees.each_ref().map(|tree| vec![format!("title {:?}", tree.title)]);
+        let [removed, added] = trees
+            .each_ref()
+            .map(|tree| vec![format!("title {:?}", tree.title)]);
         changes.push(TreeChange { removed, added });
     }
     changes
@@ -231,19 +347,37 @@ fn fleeting_areas(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<Rect> {
     let mut areas = Vec::new();
     for (own, other) in [(0, 1), (1, 0)] {
         let texts: HashSet<&str> = lines[other].iter().map(|line| line.text.as_str()).collect();
-        let generated = lines[own].iter().filter(|line| line.text != line.key && !texts.contains(line.text.as_str()));
+        let generated = lines[own]
+            .iter()
+            .filter(|line| line.text != line.key && !texts.contains(line.text.as_str()));
         areas.extend(generated.map(|line| trees[own].elements[line.element].bounds));
-        areas.extend(trees[own].elements.iter().filter(|element| element.ticking).map(|element| element.bounds));
+        areas.extend(
+            trees[own]
+                .elements
+                .iter()
+                .filter(|element| element.ticking)
+                .map(|element| element.bounds),
+        );
     }
     if areas.is_empty() {
         return areas;
     }
-    let [old, new] = lines.each_ref().map(|lines| lines.iter().map(|line| line.key.as_str()).collect::<Vec<_>>());
+    let [old, new] = lines.each_ref().map(|lines| {
+        lines
+            .iter()
+            .map(|line| line.key.as_str())
+            .collect::<Vec<_>>()
+    });
     let operations = outline::edits(Algorithm::Patience, &old, &new);
-    let equal = operations.iter().filter(|operation| matches!(operation, DiffOp::Equal { .. }));
-    for (one, other) in equal.flat_map(|operation| operation.old_range().zip(operation.new_range())) {
-        let places =
-            [trees[0].elements[lines[0][one].element].bounds, trees[1].elements[lines[1][other].element].bounds];
+    let equal = operations
+        .iter()
+        .filter(|operation| matches!(operation, DiffOp::Equal { .. }));
+    for (one, other) in equal.flat_map(|operation| operation.old_range().zip(operation.new_range()))
+    {
+        let places = [
+            trees[0].elements[lines[0][one].element].bounds,
+            trees[1].elements[lines[1][other].element].bounds,
+        ];
         if places[0] != places[1] {
             areas.extend(places);
         }
@@ -264,18 +398,42 @@ fn holder(tree: &Tree, lines: &[Line], area: Rect) -> Option<String> {
         (outer.x <= area.x && end(outer.x, outer.width) >= end(area.x, area.width))
             && (outer.y <= area.y && end(outer.y, outer.height) >= end(area.y, area.height))
     };
-    let holders =
-        lines.iter().map(|line| &tree.elements[line.element]).filter(|element| holds(widened(element.bounds)));
-    holders.min_by_key(|it| i64::from(it.bounds.width) * i64::from(it.bounds.height)).map(|element| element.summary())
+    let holders = lines
+        .iter()
+        .map(|line| &tree.elements[line.element])
+        .filter(|element| holds(widened(element.bounds)));
+    holders
+        .min_by_key(|it| i64::from(it.bounds.width) * i64::from(it.bounds.height))
+        .map(|element| element.summary())
 }
 
-fn widened(Rect { x, y, width, height }: Rect) -> Rect {
-    let (width, height) = (width.saturating_add(2 * HALO), height.saturating_add(2 * HALO));
-    Rect { x: x.saturating_sub(HALO), y: y.saturating_sub(HALO), width, height }
+fn widened(
+    Rect {
+        x,
+        y,
+        width,
+        height,
+    }: Rect,
+) -> Rect {
+    let (width, height) = (
+        width.saturating_add(2 * HALO),
+        height.saturating_add(2 * HALO),
+    );
+    Rect {
+        x: x.saturating_sub(HALO),
+        y: y.saturating_sub(HALO),
+        width,
+        height,
+    }
 }
 
 fn scaled(area: Rect, scale: f64) -> Rect {
     let [x, y, width, height] =
         [area.x, area.y, area.width, area.height].map(|it| (f64::from(it) * scale).round() as i32);
-    Rect { x, y, width, height }
+    Rect {
+        x,
+        y,
+        width,
+        height,
+    }
 }

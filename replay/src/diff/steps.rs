@@ -38,23 +38,37 @@ pub(super) fn compare(
     regression: &Regression,
 ) -> Result<(Vec<StepDiff>, Vec<ScreenDiff>)> {
     let (old, new) = (before.timeline(), after.timeline());
-    let (traffic, comparer) = (Traffic::new([(before, &old), (after, &new)]), ScreenComparer::new(before, after));
+    let (traffic, comparer) = (
+        Traffic::new([(before, &old), (after, &new)]),
+        ScreenComparer::new(before, after),
+    );
     let (mut steps, mut last_screens) = (Vec::new(), HashMap::new());
     let mut screens: Vec<ScreenDiff> = Vec::new();
     for pair in alignment::align(&old.steps, &new.steps) {
         if context.cancel.is_cancelled() {
             return Err(Error::interrupted());
         }
-        let Some(mut step) = StepDiff::of(pair, &old, &new) else { continue };
+        let Some(mut step) = StepDiff::of(pair, &old, &new) else {
+            continue;
+        };
         if let (Some(one), Some(other)) = pair {
-            let (spans, surface) = ((&old.steps[one], &new.steps[other]), new.steps[other].surface);
+            let (spans, surface) = (
+                (&old.steps[one], &new.steps[other]),
+                new.steps[other].surface,
+            );
             step.compare_results(spans.0, spans.1);
             step.compare_dialogs(spans.0, spans.1);
             for difference in traffic.compare(one, other)? {
-                if difference.kind == Kind::Asset { &mut step.notes } else { &mut step.differences }.push(difference);
+                if difference.kind == Kind::Asset {
+                    &mut step.notes
+                } else {
+                    &mut step.differences
+                }
+                .push(difference);
             }
             if let Some(ends) = old.screen_after(spans.0).zip(new.screen_after(spans.1))
-                && last_screens.insert(surface, (ends.0.index, ends.1.index)) != Some((ends.0.index, ends.1.index))
+                && last_screens.insert(surface, (ends.0.index, ends.1.index))
+                    != Some((ends.0.index, ends.1.index))
             {
                 let screen = comparer.compare(spans.1.index, surface, ends.0, ends.1)?;
                 step.differences.extend(screen.differences());
@@ -65,14 +79,21 @@ pub(super) fn compare(
         steps.push(step);
     }
     place_findings(&mut steps, &regression.new, "new", |step| step.after);
-    place_findings(&mut steps, &regression.resolved, "resolved", |step| step.before);
-    steps.iter_mut().for_each(|step| step.differences.sort_by_key(|difference| difference.kind));
+    place_findings(&mut steps, &regression.resolved, "resolved", |step| {
+        step.before
+    });
+    steps
+        .iter_mut()
+        .for_each(|step| step.differences.sort_by_key(|difference| difference.kind));
     Ok((steps, screens))
 }
 
 impl StepDiff {
     fn of((one, other): Pair, old: &Timeline<'_>, new: &Timeline<'_>) -> Option<Self> {
-        let (one, other) = (one.map(|one| &old.steps[one]), other.map(|other| &new.steps[other]));
+        let (one, other) = (
+            one.map(|one| &old.steps[one]),
+            other.map(|other| &new.steps[other]),
+        );
         let span = other.or(one)?;
         let mut step = Self {
             before: one.map(|span| span.index),
@@ -83,7 +104,9 @@ impl StepDiff {
             screen: None,
         };
         let message = match (one, other) {
-            (Some(one), Some(other)) if alignment::key(one) == alignment::key(other) || has_same_aim(one, other) => {
+            (Some(one), Some(other))
+                if alignment::key(one) == alignment::key(other) || has_same_aim(one, other) =>
+            {
                 return Some(step);
             }
             (Some(one), Some(_)) => format!("in the first run this step was: {}", one.step.action),
@@ -91,37 +114,64 @@ impl StepDiff {
             (None, _) => "only the second run has this step".into(),
         };
         let is_harmless = one.into_iter().chain(other).all(only_looked);
-        if is_harmless { &mut step.notes } else { &mut step.differences }.push(Difference::new(Kind::Step, message));
+        if is_harmless {
+            &mut step.notes
+        } else {
+            &mut step.differences
+        }
+        .push(Difference::new(Kind::Step, message));
         Some(step)
     }
 
     fn compare_dialogs(&mut self, one: &StepSpan<'_>, other: &StepSpan<'_>) {
-        let [before, after] =
-            [one, other].map(|span| Vec::from_iter(Dialog::all_in(span).iter().map(Dialog::to_string)));
+        let [before, after] = [one, other]
+            .map(|span| Vec::from_iter(Dialog::all_in(span).iter().map(Dialog::to_string)));
         for (own, others, run) in [(&after, &before, "second"), (&before, &after, "first")] {
             let known: HashSet<_> = others.iter().map(|dialog| mask(dialog)).collect();
             let unmatched = own.iter().find(|dialog| !known.contains(&mask(dialog)));
-            self.differences
-                .extend(unmatched.map(|it| Difference::new(Kind::Dialog, format!("only the {run} run {it}"))));
+            self.differences.extend(
+                unmatched
+                    .map(|it| Difference::new(Kind::Dialog, format!("only the {run} run {it}"))),
+            );
         }
     }
 
     fn compare_results(&mut self, one: &StepSpan<'_>, other: &StepSpan<'_>) {
         let failure = |span: &StepSpan<'_>| span.result.and_then(|result| result.failure.clone());
-        let outcome = |span: &StepSpan<'_>| (span.result.map(|it| it.status), failure(span).map(|it| it.code));
+        let outcome = |span: &StepSpan<'_>| {
+            (
+                span.result.map(|it| it.status),
+                failure(span).map(|it| it.code),
+            )
+        };
         if outcome(one) != outcome(other) {
-            let why = failure(other).or(failure(one)).map(|it| format!(": {}", it.message)).unwrap_or_default();
-            let message = format!("it {} in the first run and {} in the second{why}", verb(one), verb(other));
-            self.differences.push(Difference::new(Kind::Result, message));
+            let why = failure(other)
+                .or(failure(one))
+                .map(|it| format!(": {}", it.message))
+                .unwrap_or_default();
+            let message = format!(
+                "it {} in the first run and {} in the second{why}",
+                verb(one),
+                verb(other)
+            );
+            self.differences
+                .push(Difference::new(Kind::Result, message));
             return;
         }
         let duration = |span: &StepSpan<'_>| span.ended_ms.saturating_sub(span.started_ms);
         let (was_ms, is_ms) = (duration(one), duration(other));
         if is_ms / 2 > was_ms && is_ms - was_ms > SLOWER_BY_MS {
-            let busy = other.result.map(|result| result.still_changing.join(", ")).filter(|busy| !busy.is_empty());
-            let busy = busy.map(|busy| format!("; still changing: {busy}")).unwrap_or_default();
-            self.notes
-                .push(Difference::new(Kind::Idle, format!("it took {is_ms} ms to go idle, not {was_ms} ms{busy}")));
+            let busy = other
+                .result
+                .map(|result| result.still_changing.join(", "))
+                .filter(|busy| !busy.is_empty());
+            let busy = busy
+                .map(|busy| format!("; still changing: {busy}"))
+                .unwrap_or_default();
+            self.notes.push(Difference::new(
+                Kind::Idle,
+                format!("it took {is_ms} ms to go idle, not {was_ms} ms{busy}"),
+            ));
         }
     }
 }
@@ -138,21 +188,51 @@ fn verb(span: &StepSpan<'_>) -> &'static str {
 /// Two locators for one element. What was done to it shows in the screens.
 fn has_same_aim(one: &StepSpan<'_>, other: &StepSpan<'_>) -> bool {
     let aims = one.aimed().zip(other.aimed());
-    aims.is_some_and(|(one, other)| one.role == other.role && mask(&one.label) == mask(&other.label))
+    aims.is_some_and(|(one, other)| {
+        one.role == other.role && mask(&one.label) == mask(&other.label)
+    })
 }
 
 fn only_looked(span: &StepSpan<'_>) -> bool {
-    span.step.action.only_looks() && span.result.is_some_and(|result| result.status != StepStatus::Failed)
+    span.step.action.only_looks()
+        && span
+            .result
+            .is_some_and(|result| result.status != StepStatus::Failed)
 }
 
 /// A finding that rests on a heuristic or on a model can come and go by itself, so it is only noted.
-fn place_findings(steps: &mut [StepDiff], findings: &[Finding], fate: &str, index: fn(&StepDiff) -> Option<usize>) {
-    let positions: HashMap<_, _> = steps.iter().enumerate().filter_map(|(at, step)| Some((index(step)?, at))).collect();
+fn place_findings(
+    steps: &mut [StepDiff],
+    findings: &[Finding],
+    fate: &str,
+    index: fn(&StepDiff) -> Option<usize>,
+) {
+    let positions: HashMap<_, _> = steps
+        .iter()
+        .enumerate()
+        .filter_map(|(at, step)| Some((index(step)?, at)))
+        .collect();
     for finding in findings {
-        let position = finding.step.and_then(|step| positions.get(&step).copied()).or(steps.len().checked_sub(1));
-        let Some(step) = position.map(|position| &mut steps[position]) else { return };
-        let kind = if fate == "new" && finding.kind == "js_exception" { Kind::Exception } else { Kind::Finding };
-        let list = if finding.authority == Authority::Deterministic { &mut step.differences } else { &mut step.notes };
-        list.push(Difference::new(kind, format!("{fate} {}: {}", finding.kind, finding.title)));
+        let position = finding
+            .step
+            .and_then(|step| positions.get(&step).copied())
+            .or(steps.len().checked_sub(1));
+        let Some(step) = position.map(|position| &mut steps[position]) else {
+            return;
+        };
+        let kind = if fate == "new" && finding.kind == "js_exception" {
+            Kind::Exception
+        } else {
+            Kind::Finding
+        };
+        let list = if finding.authority == Authority::Deterministic {
+            &mut step.differences
+        } else {
+            &mut step.notes
+        };
+        list.push(Difference::new(
+            kind,
+            format!("{fate} {}: {}", finding.kind, finding.title),
+        ));
     }
 }

@@ -52,27 +52,55 @@ pub struct Feedback {
 }
 
 pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
-    let Request { title, body, kind, run, repository, submit } = request;
+    let Request {
+        title,
+        body,
+        kind,
+        run,
+        repository,
+        submit,
+    } = request;
     let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
     if title.is_empty() || title.chars().count() > MAX_TITLE || body.len() > MAX_BODY {
-        let limits =
-            format!("feedback needs a title of 1 to {MAX_TITLE} characters and a body of at most {MAX_BODY} bytes");
+        let limits = format!(
+            "feedback needs a title of 1 to {MAX_TITLE} characters and a body of at most {MAX_BODY} bytes"
+        );
         return Err(Error::input("FEEDBACK_INVALID", limits).hint("say in one line what happened"));
     }
-    let repository = repository.or_else(|| std::env::var("RETAP_FEEDBACK_REPO").ok()).filter(|it| !it.is_empty());
+    let repository = repository
+        .or_else(|| std::env::var("RETAP_FEEDBACK_REPO").ok())
+        .filter(|it| !it.is_empty());
     let mut facts = vec![
         format!("type: {}", format!("{kind:?}").to_lowercase()),
-        format!("retap {} on {} {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH),
+        format!(
+            "retap {} on {} {}",
+            env!("CARGO_PKG_VERSION"),
+            std::env::consts::OS,
+            std::env::consts::ARCH
+        ),
     ];
     if let Some(run) = run {
         facts.extend(outline(&context.catalogue.open(&run)?));
     }
     let facts: String = facts.iter().map(|fact| format!("- {fact}\n")).collect();
     let title = redacted(&title, context.project());
-    let body = format!("{}\n\n{facts}", redacted(body.trim(), context.project())).trim_start().to_owned();
-    let draft = context.catalogue.folder().join("feedback").join(format!("{}.md", files::slug(&title)));
+    let body = format!("{}\n\n{facts}", redacted(body.trim(), context.project()))
+        .trim_start()
+        .to_owned();
+    let draft = context
+        .catalogue
+        .folder()
+        .join("feedback")
+        .join(format!("{}.md", files::slug(&title)));
     files::write_atomically(&draft, body.as_bytes())?;
-    let mut feedback = Feedback { submitted: submit, title, body, draft, repository, url: None };
+    let mut feedback = Feedback {
+        submitted: submit,
+        title,
+        body,
+        draft,
+        repository,
+        url: None,
+    };
     if submit {
         feedback.url = Some(context.unless_cancelled(post(&feedback)).await?);
     }
@@ -81,32 +109,70 @@ pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
 
 fn outline(run: &Run) -> Vec<String> {
     let (provenance, timeline) = (run.provenance(), run.timeline());
-    let ending = run.ended().map_or("still recording".into(), |ended| format!("{:?}", ended.outcome).to_lowercase());
+    let ending = run.ended().map_or("still recording".into(), |ended| {
+        format!("{:?}", ended.outcome).to_lowercase()
+    });
     let (purpose, steps) = (provenance.purpose, timeline.steps.len());
-    let recorded = format!("retap {}, {} {}", provenance.tool.version, provenance.platform, provenance.build);
-    let failed = timeline.steps.iter().filter_map(|span| span.result.filter(|it| it.status == StepStatus::Failed));
-    let failures = failed.filter_map(|it| Some(format!("step {} failed: {}", it.index, it.failure.as_ref()?.code)));
-    [format!("run: {purpose} of {steps} steps, {ending} ({recorded})")]
-        .into_iter()
-        .chain(failures.take(MAX_FAILURES))
-        .collect()
+    let recorded = format!(
+        "retap {}, {} {}",
+        provenance.tool.version, provenance.platform, provenance.build
+    );
+    let failed = timeline
+        .steps
+        .iter()
+        .filter_map(|span| span.result.filter(|it| it.status == StepStatus::Failed));
+    let failures = failed.filter_map(|it| {
+        Some(format!(
+            "step {} failed: {}",
+            it.index,
+            it.failure.as_ref()?.code
+        ))
+    });
+    [format!(
+        "run: {purpose} of {steps} steps, {ending} ({recorded})"
+    )]
+    .into_iter()
+    .chain(failures.take(MAX_FAILURES))
+    .collect()
 }
 
 async fn post(feedback: &Feedback) -> Result<String> {
     let kept = format!("the draft is kept at {}", feedback.draft.display());
     let repository = feedback.repository.as_deref().ok_or_else(|| {
-        Error::input("FEEDBACK_REPOSITORY_MISSING", "no repository is configured for feedback")
-            .hint(format!("set RETAP_FEEDBACK_REPO to OWNER/NAME; {kept}"))
+        Error::input(
+            "FEEDBACK_REPOSITORY_MISSING",
+            "no repository is configured for feedback",
+        )
+        .hint(format!("set RETAP_FEEDBACK_REPO to OWNER/NAME; {kept}"))
     })?;
     let failed = |cause: String| {
-        Error::environment("FEEDBACK_NOT_POSTED", format!("cannot post through gh: {cause}"))
-            .hint(format!("install the GitHub CLI and run `gh auth login`; {kept}"))
+        Error::environment(
+            "FEEDBACK_NOT_POSTED",
+            format!("cannot post through gh: {cause}"),
+        )
+        .hint(format!(
+            "install the GitHub CLI and run `gh auth login`; {kept}"
+        ))
     };
     let mut gh = tokio::process::Command::new("gh");
-    gh.args(["issue", "create", &format!("--repo={repository}"), &format!("--title={}", feedback.title)]);
-    gh.arg("--body-file").arg(&feedback.draft).stdin(Stdio::null()).kill_on_drop(true);
-    let done = tokio::time::timeout(POST_TIMEOUT, gh.output()).await.map_err(|_| failed("it did not answer".into()))?;
+    gh.args([
+        "issue",
+        "create",
+        &format!("--repo={repository}"),
+        &format!("--title={}", feedback.title),
+    ]);
+    gh.arg("--body-file")
+        .arg(&feedback.draft)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    let done = tokio::time::timeout(POST_TIMEOUT, gh.output())
+        .await
+        .map_err(|_| failed("it did not answer".into()))?;
     let done = done.map_err(|error| failed(error.to_string()))?;
     let said = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-    if done.status.success() { Ok(said(&done.stdout)) } else { Err(failed(said(&done.stderr))) }
+    if done.status.success() {
+        Ok(said(&done.stdout))
+    } else {
+        Err(failed(said(&done.stderr)))
+    }
 }

@@ -11,7 +11,9 @@ const MASK: &str = "[redacted]";
 
 /// A name, what joins it to a value, and the value.
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(r#"(?:--([\w\-]+)[ =]+|([\w.\-]+)["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&,;`}]+)"#)
+    compiled(
+        r#"(?:--([\w\-]+)[ =]+|([\w.\-]+)["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&,;`}]+)"#,
+    )
 });
 
 /// Group 1 is kept, and the rest of the match is a secret.
@@ -27,14 +29,17 @@ static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 });
 
 pub(super) fn redacted(text: &str, project: &Project) -> String {
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let mut secrets = Secrets::default();
     for (name, value) in variables.filter(|(name, _)| name != "PWD" && is_secret_name(name)) {
         secrets.add(&name, &value);
     }
     let mut text = without_patterns(&secrets.conceal_text(text));
-    for (folder, stand_in) in [(Some(project.dir.clone()), "<project>"), (std::env::home_dir(), "~")] {
+    for (folder, stand_in) in [
+        (Some(project.dir.clone()), "<project>"),
+        (std::env::home_dir(), "~"),
+    ] {
         if let Some(folder) = folder.filter(|folder| folder.parent().is_some()) {
             text = text.replace(&*folder.to_string_lossy(), stand_in);
         }
@@ -47,11 +52,19 @@ fn is_secret_name(name: &str) -> bool {
 }
 
 fn without_patterns(text: &str) -> String {
-    let masked = |text: String, shape: &Regex| shape.replace_all(&text, format!("${{1}}{MASK}")).into_owned();
+    let masked = |text: String, shape: &Regex| {
+        shape
+            .replace_all(&text, format!("${{1}}{MASK}"))
+            .into_owned()
+    };
     let text = SHAPES.iter().fold(text.to_owned(), masked);
     let (mut clean, mut copied, mut position) = (String::new(), 0, 0);
     // A harmless name's value may hold a secret one, as a URL's does, so the search goes on from inside it.
-    while let Some((name, value)) = ASSIGNED.captures_at(&text, position).as_ref().and_then(name_and_value) {
+    while let Some((name, value)) = ASSIGNED
+        .captures_at(&text, position)
+        .as_ref()
+        .and_then(name_and_value)
+    {
         position = value.start;
         if is_secret_name(name) {
             clean.extend([&text[copied..value.start], MASK]);
@@ -62,7 +75,10 @@ fn without_patterns(text: &str) -> String {
 }
 
 fn name_and_value<'a>(found: &Captures<'a>) -> Option<(&'a str, std::ops::Range<usize>)> {
-    Some((found.get(1).or(found.get(2))?.as_str(), found.get(3)?.range()))
+    Some((
+        found.get(1).or(found.get(2))?.as_str(),
+        found.get(3)?.range(),
+    ))
 }
 
 #[cfg(test)]
@@ -85,14 +101,16 @@ mod tests {
         ];
         for text in texts {
             let clean = without_patterns(text);
-            assert!(!clean.contains("s3cr3t") && !clean.contains("horse"), "{clean}");
+            assert!(
+                !clean.contains("s3cr3t") && !clean.contains("horse"),
+                "{clean}"
+            );
         }
     }
 
     #[test]
     fn an_ordinary_report_is_left_alone() {
-        let text =
-            "The password field is missed: `retap session tap @12 --timeout-ms 500` on http://localhost:3000/?q=a";
+        let text = "The password field is missed: `retap session tap @12 --timeout-ms 500` on http://localhost:3000/?q=a";
         assert_eq!(without_patterns(text), text);
     }
 }

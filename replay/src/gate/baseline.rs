@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use retap_engine::checks::baseline::Baseline;
 use retap_engine::{Context, Launcher, Target, apps};
-use retap_store::{Error, Finding, GateBaseline, Platform, Project, Provenance, Result, Run, files};
+use retap_store::{
+    Error, Finding, GateBaseline, Platform, Project, Provenance, Result, Run, files,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -29,11 +31,19 @@ impl TargetKey {
         let platform = target.platform();
         let mut own = apps::detect(project).unwrap_or_default();
         own.retain(|app| app.platform == platform);
-        let wanted =
-            subject.launch.selection.target.as_deref().map(|it| it.trim_start_matches("./").trim_end_matches('/'));
-        let chosen = own
-            .iter()
-            .find(|app| wanted.is_some_and(|it| [&app.id, &app.name, &app.source_path].iter().any(|name| *name == it)));
+        let wanted = subject
+            .launch
+            .selection
+            .target
+            .as_deref()
+            .map(|it| it.trim_start_matches("./").trim_end_matches('/'));
+        let chosen = own.iter().find(|app| {
+            wanted.is_some_and(|it| {
+                [&app.id, &app.name, &app.source_path]
+                    .iter()
+                    .any(|name| *name == it)
+            })
+        });
         let tapps = |source_path: &str| {
             let digest = Sha256::digest(format!("{platform}|{source_path}"));
             format!("target_{}", &format!("{digest:x}")[..16])
@@ -45,9 +55,16 @@ impl TargetKey {
         let aliases = match (&subject.target_key, chosen) {
             (Some(given), _) if given != DEFAULT_KEY => Vec::new(),
             (_, Some(app)) => vec![tapps(&app.source_path), implied.clone()],
-            _ => own.iter().map(|app| tapps(&app.source_path)).chain([tapps("."), implied.clone()]).collect(),
+            _ => own
+                .iter()
+                .map(|app| tapps(&app.source_path))
+                .chain([tapps("."), implied.clone()])
+                .collect(),
         };
-        Self { name: subject.target_key.clone().unwrap_or(implied), aliases }
+        Self {
+            name: subject.target_key.clone().unwrap_or(implied),
+            aliases,
+        }
     }
 
     fn all(&self) -> impl Iterator<Item = &String> {
@@ -55,9 +72,15 @@ impl TargetKey {
     }
 
     fn path(project: &Project, platform: &str, key: &str) -> PathBuf {
-        let safe =
-            |text: &str| text.replace(|it: char| !it.is_alphanumeric() && !"_-.".contains(it), "-").replace("..", "-");
-        project.inputs().join("baselines").join(safe(platform)).join(format!("{}.json", safe(key)))
+        let safe = |text: &str| {
+            text.replace(|it: char| !it.is_alphanumeric() && !"_-.".contains(it), "-")
+                .replace("..", "-")
+        };
+        project
+            .inputs()
+            .join("baselines")
+            .join(safe(platform))
+            .join(format!("{}.json", safe(key)))
     }
 }
 
@@ -65,8 +88,12 @@ impl TargetKey {
 fn implied_key(target: &str) -> String {
     match Url::parse(target).as_ref().ok().and_then(Url::host) {
         None => target.to_owned(),
-        Some(Host::Domain(name)) if name == "localhost" || name.ends_with(".localhost") => DEFAULT_KEY.into(),
-        Some(Host::Ipv4(address)) if address.is_loopback() || address.is_unspecified() => DEFAULT_KEY.into(),
+        Some(Host::Domain(name)) if name == "localhost" || name.ends_with(".localhost") => {
+            DEFAULT_KEY.into()
+        }
+        Some(Host::Ipv4(address)) if address.is_loopback() || address.is_unspecified() => {
+            DEFAULT_KEY.into()
+        }
         Some(Host::Ipv6(address)) if address.is_loopback() => DEFAULT_KEY.into(),
         Some(host) => host.to_string(),
     }
@@ -90,20 +117,39 @@ struct Source {
 
 impl Source {
     fn read(path: &Path) -> Result<Self> {
-        if path.extension().is_some_and(|extension| extension == "retap") {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "retap")
+        {
             return Self::of(&Run::open(path)?);
         }
         let baseline = Baseline::read(path)?;
-        Ok(Self { baseline, origin: serde_json::from_str(&files::read_text(path, MAX_BYTES)?).unwrap_or_default() })
+        Ok(Self {
+            baseline,
+            origin: serde_json::from_str(&files::read_text(path, MAX_BYTES)?).unwrap_or_default(),
+        })
     }
 
     fn of(run: &Run) -> Result<Self> {
-        let (target, run_id) = (Some(run.provenance().target.clone()), Some(run.id().to_owned()));
-        Ok(Self { baseline: Baseline::of(run)?, origin: Origin { target, run_id, ..Origin::default() } })
+        let (target, run_id) = (
+            Some(run.provenance().target.clone()),
+            Some(run.id().to_owned()),
+        );
+        Ok(Self {
+            baseline: Baseline::of(run)?,
+            origin: Origin {
+                target,
+                run_id,
+                ..Origin::default()
+            },
+        })
     }
 
     fn key(&self) -> Option<String> {
-        self.baseline.target_key.clone().or_else(|| self.origin.target.as_deref().map(implied_key))
+        self.baseline
+            .target_key
+            .clone()
+            .or_else(|| self.origin.target.as_deref().map(implied_key))
     }
 }
 
@@ -114,27 +160,65 @@ pub(super) fn find(
     platform: Platform,
     key: &TargetKey,
 ) -> Result<Option<GateBaseline>> {
-    let filed = key.all().map(|key| TargetKey::path(project, &platform.to_string(), key));
-    let own = filed.chain([project.inputs().join("baseline.json")]).find(|path| path.is_file());
-    let Some(path) = named.map(Path::to_owned).or(own) else { return Ok(None) };
+    let filed = key
+        .all()
+        .map(|key| TargetKey::path(project, &platform.to_string(), key));
+    let own = filed
+        .chain([project.inputs().join("baseline.json")])
+        .find(|path| path.is_file());
+    let Some(path) = named.map(Path::to_owned).or(own) else {
+        return Ok(None);
+    };
     let source = Source::read(&path)?;
     let refuse = |theirs: &str, ours: &str, hint: String| {
-        let message = format!("the baseline is of another target: {} is for {theirs}, not {ours}", path.display());
+        let message = format!(
+            "the baseline is of another target: {} is for {theirs}, not {ours}",
+            path.display()
+        );
         Err(Error::input("BASELINE_MISMATCH", message).hint(hint))
     };
-    if let Some(theirs) = source.baseline.platform.as_ref().filter(|theirs| **theirs != platform.to_string()) {
-        return refuse(theirs, &platform.to_string(), "write this target's own with `retap ci baseline`".into());
+    if let Some(theirs) = source
+        .baseline
+        .platform
+        .as_ref()
+        .filter(|theirs| **theirs != platform.to_string())
+    {
+        return refuse(
+            theirs,
+            &platform.to_string(),
+            "write this target's own with `retap ci baseline`".into(),
+        );
     }
-    if let Some(theirs) = source.key().filter(|theirs| !key.all().any(|ours| ours == theirs)) {
-        let hint = format!("if it is the same app, pass --target-key {theirs}; if not, run `retap ci baseline`");
+    if let Some(theirs) = source
+        .key()
+        .filter(|theirs| !key.all().any(|ours| ours == theirs))
+    {
+        let hint = format!(
+            "if it is the same app, pass --target-key {theirs}; if not, run `retap ci baseline`"
+        );
         return refuse(&theirs, &key.name, hint);
     }
-    let Baseline { findings, screens, screen_element_counts, actions_performed, .. } = source.baseline;
-    let known = GateBaseline { source: super::selection::name_of(project, &path), findings, ..GateBaseline::default() };
+    let Baseline {
+        findings,
+        screens,
+        screen_element_counts,
+        actions_performed,
+        ..
+    } = source.baseline;
+    let known = GateBaseline {
+        source: super::selection::name_of(project, &path),
+        findings,
+        ..GateBaseline::default()
+    };
     // Tapp names screens and counts elements in its own way, so only its findings can be compared.
     let is_retaps = source.origin.run_id.is_some() || source.origin.kind.as_deref() == Some(KIND);
     Ok(Some(if is_retaps {
-        GateBaseline { screens, screen_element_counts, actions_performed, ..known }
+        GateBaseline {
+            screens,
+            screen_element_counts,
+            actions_performed,
+            ..known
+        }
     } else {
         known
     }))
@@ -190,22 +274,41 @@ struct KnownFinding<'a> {
     target: Option<&'a str>,
 }
 
-pub async fn write_baseline(context: &Context, request: BaselineRequest) -> Result<WrittenBaseline> {
-    let BaselineRequest { subject, from, out, replace } = request;
+pub async fn write_baseline(
+    context: &Context,
+    request: BaselineRequest,
+) -> Result<WrittenBaseline> {
+    let BaselineRequest {
+        subject,
+        from,
+        out,
+        replace,
+    } = request;
     let place = |platform: &str, key: &str| {
-        let path = out.clone().unwrap_or_else(|| TargetKey::path(context.project(), platform, key));
+        let path = out
+            .clone()
+            .unwrap_or_else(|| TargetKey::path(context.project(), platform, key));
         if !replace && path.is_file() {
-            return Err(Error::input("BASELINE_EXISTS", format!("there is already a baseline: {}", path.display()))
-                .hint("pass --replace to overwrite it"));
+            return Err(Error::input(
+                "BASELINE_EXISTS",
+                format!("there is already a baseline: {}", path.display()),
+            )
+            .hint("pass --replace to overwrite it"));
         }
         Ok(path)
     };
     let (source, key, provenance) = match from {
         Some(from) => {
             let is_file = Path::new(&from).is_file() || from.ends_with(".json");
-            let source =
-                if is_file { Source::read(Path::new(&from))? } else { Source::of(&context.catalogue.open(&from)?)? };
-            let key = subject.target_key.or(source.key()).unwrap_or(DEFAULT_KEY.into());
+            let source = if is_file {
+                Source::read(Path::new(&from))?
+            } else {
+                Source::of(&context.catalogue.open(&from)?)?
+            };
+            let key = subject
+                .target_key
+                .or(source.key())
+                .unwrap_or(DEFAULT_KEY.into());
             (source, key, None)
         }
         None => {
@@ -218,18 +321,33 @@ pub async fn write_baseline(context: &Context, request: BaselineRequest) -> Resu
             (Source::of(&run)?, key, Some(run.provenance().clone()))
         }
     };
-    let Source { mut baseline, origin } = source;
+    let Source {
+        mut baseline,
+        origin,
+    } = source;
     if baseline.inconclusive || origin.stop_reason.as_deref() == Some(super::report::NOT_EXPLORED) {
-        let error =
-            Error::input("BASELINE_INCONCLUSIVE", "too little of the app was explored to make a baseline of it");
+        let error = Error::input(
+            "BASELINE_INCONCLUSIVE",
+            "too little of the app was explored to make a baseline of it",
+        );
         let error = error.hint("`retap explore` says what stands in the way, such as a login wall");
-        return Err(Error { run_id: origin.run_id, ..error });
+        return Err(Error {
+            run_id: origin.run_id,
+            ..error
+        });
     }
     // A loss is measured against a baseline, and is no part of the next.
-    baseline.findings.retain(|finding| !["content_collapse", "screen_unreachable"].contains(&finding.kind.as_str()));
-    baseline.findings.sort_by(|a, b| (b.severity, &a.kind, &a.id).cmp(&(a.severity, &b.kind, &b.id)));
+    baseline.findings.retain(|finding| {
+        !["content_collapse", "screen_unreachable"].contains(&finding.kind.as_str())
+    });
+    baseline
+        .findings
+        .sort_by(|a, b| (b.severity, &a.kind, &a.id).cmp(&(a.severity, &b.kind, &b.id)));
     baseline.screens.sort();
-    let platform = baseline.platform.clone().unwrap_or(Platform::Web.to_string());
+    let platform = baseline
+        .platform
+        .clone()
+        .unwrap_or(Platform::Web.to_string());
     let path = place(&platform, &key)?;
     let is_comparable = origin.run_id.is_some() || origin.kind.as_deref() == Some(KIND);
     let file = BaselineFile {
@@ -238,8 +356,16 @@ pub async fn write_baseline(context: &Context, request: BaselineRequest) -> Resu
         platform: &platform,
         target_key: &key,
         actions_performed: baseline.actions_performed,
-        screens: if is_comparable { &baseline.screens } else { &[] },
-        screen_element_counts: if is_comparable { &baseline.screen_element_counts } else { &BTreeMap::new() },
+        screens: if is_comparable {
+            &baseline.screens
+        } else {
+            &[]
+        },
+        screen_element_counts: if is_comparable {
+            &baseline.screen_element_counts
+        } else {
+            &BTreeMap::new()
+        },
         findings: baseline.findings.iter().map(KnownFinding::of).collect(),
     };
     files::write_atomically(&path, format!("{:#}\n", serde_json::json!(file)).as_bytes())?;
@@ -255,9 +381,26 @@ pub async fn write_baseline(context: &Context, request: BaselineRequest) -> Resu
 
 impl<'a> KnownFinding<'a> {
     fn of(finding: &'a Finding) -> Self {
-        let Finding { id, kind, severity, authority, title, screen, target, .. } = finding;
+        let Finding {
+            id,
+            kind,
+            severity,
+            authority,
+            title,
+            screen,
+            target,
+            ..
+        } = finding;
         let (screen, target) = (screen.as_deref(), target.as_deref());
-        Self { id, kind, severity: *severity, authority: *authority, title, screen, target }
+        Self {
+            id,
+            kind,
+            severity: *severity,
+            authority: *authority,
+            title,
+            screen,
+            target,
+        }
     }
 }
 
@@ -267,16 +410,30 @@ mod tests {
 
     #[test]
     fn a_local_app_has_one_key_whatever_its_port_and_a_remote_one_its_host() {
-        for local in ["http://127.0.0.1:8000/", "http://localhost:3000/a", "http://[::1]/", "http://shop.localhost/"] {
+        for local in [
+            "http://127.0.0.1:8000/",
+            "http://localhost:3000/a",
+            "http://[::1]/",
+            "http://shop.localhost/",
+        ] {
             assert_eq!(implied_key(local), DEFAULT_KEY);
         }
-        assert_eq!(implied_key("https://staging.example.com:8443/a"), "staging.example.com");
+        assert_eq!(
+            implied_key("https://staging.example.com:8443/a"),
+            "staging.example.com"
+        );
         assert_eq!(implied_key("com.example.shop"), "com.example.shop");
     }
 
     #[test]
     fn a_key_cannot_lead_out_of_the_baselines_folder() {
-        let project = Project { name: "shop".into(), dir: "/shop".into() };
-        assert_eq!(TargetKey::path(&project, "..", "../../x"), Path::new("/shop/.retap/baselines/-/----x.json"));
+        let project = Project {
+            name: "shop".into(),
+            dir: "/shop".into(),
+        };
+        assert_eq!(
+            TargetKey::path(&project, "..", "../../x"),
+            Path::new("/shop/.retap/baselines/-/----x.json")
+        );
     }
 }

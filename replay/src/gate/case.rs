@@ -28,41 +28,89 @@ pub(super) struct Case {
 }
 
 pub(super) fn record_of(run: &Run) -> Option<&GateRecord> {
-    run.events().iter().find_map(|event| if let Body::Gate(record) = &event.body { Some(&**record) } else { None })
+    run.events().iter().find_map(|event| {
+        if let Body::Gate(record) = &event.body {
+            Some(&**record)
+        } else {
+            None
+        }
+    })
 }
 
 impl Case {
     /// A gate that has just run here.
     pub fn of_one(context: &Context, gate: Run, is_shard: bool) -> Result<Self> {
-        let mut case = Self::read(context, &[gate], |id| Some(context.catalogue.sealed_path(id)))?;
+        let mut case = Self::read(context, &[gate], |id| {
+            Some(context.catalogue.sealed_path(id))
+        })?;
         case.part = case.part.filter(|shard| shard.count > 1);
         case.awaits_merge = is_shard || case.part.is_some();
         Ok(case)
     }
 
     /// All the shards of a gate. If a shard was run twice, the later one counts.
-    pub fn of_shards(context: &Context, mut gates: Vec<Run>, files: &HashMap<String, PathBuf>) -> Result<Self> {
-        gates.sort_by_key(|gate| (record_of(gate).map(|it| it.shard), std::cmp::Reverse(gate.provenance().created_at)));
-        let records: Vec<_> = gates.iter().filter_map(|gate| Some((gate, record_of(gate)?))).collect();
+    pub fn of_shards(
+        context: &Context,
+        mut gates: Vec<Run>,
+        files: &HashMap<String, PathBuf>,
+    ) -> Result<Self> {
+        gates.sort_by_key(|gate| {
+            (
+                record_of(gate).map(|it| it.shard),
+                std::cmp::Reverse(gate.provenance().created_at),
+            )
+        });
+        let records: Vec<_> = gates
+            .iter()
+            .filter_map(|gate| Some((gate, record_of(gate)?)))
+            .collect();
         for pair in records.windows(2) {
             if let Some(what) = disagreement(pair[0], pair[1]) {
-                let message = format!("runs {} and {} are of different gates: {what}", pair[0].0.id(), pair[1].0.id());
-                return Err(Error::input("SHARDS_DISAGREE", message).hint("merge the bundles of one CI run only"));
+                let message = format!(
+                    "runs {} and {} are of different gates: {what}",
+                    pair[0].0.id(),
+                    pair[1].0.id()
+                );
+                return Err(Error::input("SHARDS_DISAGREE", message)
+                    .hint("merge the bundles of one CI run only"));
             }
         }
         gates.dedup_by_key(|gate| record_of(gate).map(|record| record.shard));
-        let mut case = Self { part: None, ..Self::read(context, &gates, |id| files.get(id).cloned())? };
-        let present: HashSet<_> = gates.iter().filter_map(record_of).map(|record| record.shard).collect();
+        let mut case = Self {
+            part: None,
+            ..Self::read(context, &gates, |id| files.get(id).cloned())?
+        };
+        let present: HashSet<_> = gates
+            .iter()
+            .filter_map(record_of)
+            .map(|record| record.shard)
+            .collect();
         let count = case.terms.shards;
         let missing = (1..=count).filter(|index| !present.contains(index));
-        case.gaps.splice(..0, missing.map(|index| format!("shard {index}/{count} is missing")));
-        let position: HashMap<_, _> = case.terms.selected.iter().map(PathBuf::from).zip(0..).collect();
-        case.results.sort_by_key(|result| position.get(&result.script).copied());
+        case.gaps.splice(
+            ..0,
+            missing.map(|index| format!("shard {index}/{count} is missing")),
+        );
+        let position: HashMap<_, _> = case
+            .terms
+            .selected
+            .iter()
+            .map(PathBuf::from)
+            .zip(0..)
+            .collect();
+        case.results
+            .sort_by_key(|result| position.get(&result.script).copied());
         Ok(case)
     }
 
-    fn read(context: &Context, gates: &[Run], file_of: impl Fn(&str) -> Option<PathBuf>) -> Result<Self> {
-        let first = gates.first().and_then(|gate| Some((gate, record_of(gate)?)));
+    fn read(
+        context: &Context,
+        gates: &[Run],
+        file_of: impl Fn(&str) -> Option<PathBuf>,
+    ) -> Result<Self> {
+        let first = gates
+            .first()
+            .and_then(|gate| Some((gate, record_of(gate)?)));
         let (first, record) = first.ok_or_else(|| {
             Error::input("SHARDS_NOT_FOUND", "none of these is the log of a gate")
                 .hint("give the folders that `retap ci --shard I/N --evidence-dir DIR` filled")
@@ -73,19 +121,33 @@ impl Case {
             provenance: first.provenance().clone(),
             terms: record.terms.clone(),
             awaits_merge: false,
-            part: Some(shard.map_err(|_| Error::input("SHARDS_DISAGREE", format!("run {} is no shard", first.id())))?),
+            part: Some(shard.map_err(|_| {
+                Error::input("SHARDS_DISAGREE", format!("run {} is no shard", first.id()))
+            })?),
             exploration: None,
             results: Vec::new(),
             gaps: Vec::new(),
-            bundles: gates.iter().filter_map(|gate| Some((gate.id().to_owned(), gate.path()?.to_owned()))).collect(),
+            bundles: gates
+                .iter()
+                .filter_map(|gate| Some((gate.id().to_owned(), gate.path()?.to_owned())))
+                .collect(),
         };
         for record in gates.iter().filter_map(record_of) {
-            if let Some(run) = record.exploration.as_ref().and_then(|it| case.open("the exploration", it, &file_of)) {
+            if let Some(run) = record
+                .exploration
+                .as_ref()
+                .and_then(|it| case.open("the exploration", it, &file_of))
+            {
                 case.exploration = Some(Exploration::of(&run)?);
             }
             for gated in &record.scripts {
-                let attempts = gated.attempts.iter().map(|pinned| case.open(&gated.script, pinned, &file_of));
-                let Some(attempts) = attempts.collect::<Option<Vec<_>>>() else { continue };
+                let attempts = gated
+                    .attempts
+                    .iter()
+                    .map(|pinned| case.open(&gated.script, pinned, &file_of));
+                let Some(attempts) = attempts.collect::<Option<Vec<_>>>() else {
+                    continue;
+                };
                 let (kind, script) = (Kind::named(&gated.kind), PathBuf::from(&gated.script));
                 case.results.push(ScriptResult {
                     kind,
@@ -99,7 +161,12 @@ impl Case {
     }
 
     /// Notes a gap unless the run is there, and is the very one that the gate pinned.
-    fn open(&mut self, what: &str, pinned: &PinnedRun, file_of: &impl Fn(&str) -> Option<PathBuf>) -> Option<Run> {
+    fn open(
+        &mut self,
+        what: &str,
+        pinned: &PinnedRun,
+        file_of: &impl Fn(&str) -> Option<PathBuf>,
+    ) -> Option<Run> {
         let fault = match file_of(&pinned.run_id).map(|file| (Run::open(&file), file)) {
             Some((Ok(run), file)) if run.manifest().head == pinned.head => {
                 self.bundles.insert(pinned.run_id.clone(), file);
@@ -109,22 +176,40 @@ impl Case {
             Some((Err(error), _)) => format!("cannot be read: {error}"),
             None => "is missing".to_owned(),
         };
-        self.gaps.push(format!("the bundle of {what} (run {}) {fault}", pinned.run_id));
+        self.gaps.push(format!(
+            "the bundle of {what} (run {}) {fault}",
+            pinned.run_id
+        ));
         None
     }
 }
 
-fn disagreement((one, ours): (&Run, &GateRecord), (other, theirs): (&Run, &GateRecord)) -> Option<&'static str> {
+fn disagreement(
+    (one, ours): (&Run, &GateRecord),
+    (other, theirs): (&Run, &GateRecord),
+) -> Option<&'static str> {
     let (ours, theirs) = (&ours.terms, &theirs.terms);
     let sha = |terms: &GateTerms| terms.revision.clone().map(|revision| revision.sha);
     let known = |terms: &GateTerms| terms.baseline.clone().map(|baseline| baseline.findings);
     let differences = [
         (ours.shards != theirs.shards, "the numbers of shards differ"),
-        (one.provenance().platform != other.provenance().platform, "the platforms differ"),
+        (
+            one.provenance().platform != other.provenance().platform,
+            "the platforms differ",
+        ),
         (ours.target_key != theirs.target_key, "the targets differ"),
         (sha(ours) != sha(theirs), "the commits differ"),
-        (ours.selected != theirs.selected || ours.explores != theirs.explores, "what was selected differs"),
-        (ours.fail_on != theirs.fail_on || known(ours) != known(theirs), "the policies or baselines differ"),
+        (
+            ours.selected != theirs.selected || ours.explores != theirs.explores,
+            "what was selected differs",
+        ),
+        (
+            ours.fail_on != theirs.fail_on || known(ours) != known(theirs),
+            "the policies or baselines differ",
+        ),
     ];
-    differences.into_iter().find(|(differs, _)| *differs).map(|(_, what)| what)
+    differences
+        .into_iter()
+        .find(|(differs, _)| *differs)
+        .map(|(_, what)| what)
 }

@@ -14,8 +14,11 @@ use serde::Serialize;
 
 use crate::config;
 
-static ACTION_REF: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"^(\./[A-Za-z0-9_./-]*|[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_./-]+@[A-Za-z0-9_./-]+)$"));
+static ACTION_REF: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"^(\./[A-Za-z0-9_./-]*|[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_./-]+@[A-Za-z0-9_./-]+)$",
+    )
+});
 
 #[derive(Clone, Default)]
 pub struct InstallRequest {
@@ -42,33 +45,72 @@ pub struct Installed {
 }
 
 pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> {
-    let invalid = |message: String, hint: &str| Err(Error::input("CONFIG_INVALID", message).hint(hint));
-    if let Some(given) = request.action_ref.as_ref().filter(|given| !ACTION_REF.is_match(given)) {
-        return invalid(format!("{given:?} does not name an Action"), "write it like OWNER/REPO@REF");
+    let invalid =
+        |message: String, hint: &str| Err(Error::input("CONFIG_INVALID", message).hint(hint));
+    if let Some(given) = request
+        .action_ref
+        .as_ref()
+        .filter(|given| !ACTION_REF.is_match(given))
+    {
+        return invalid(
+            format!("{given:?} does not name an Action"),
+            "write it like OWNER/REPO@REF",
+        );
     }
     let project = &context.project().dir;
-    let root = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
-    let project_dir = project.strip_prefix(root).unwrap_or(project).to_string_lossy().into_owned();
+    let root = project
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(project);
+    let project_dir = project
+        .strip_prefix(root)
+        .unwrap_or(project)
+        .to_string_lossy()
+        .into_owned();
     let branch = request.default_branch.unwrap_or_else(|| "main".into());
-    if let Some(given) = request.url.iter().chain([&branch, &project_dir]).find(|given| given.contains("${{")) {
+    if let Some(given) = request
+        .url
+        .iter()
+        .chain([&branch, &project_dir])
+        .find(|given| given.contains("${{"))
+    {
         return invalid(
             format!("GitHub would evaluate {given:?} as an expression"),
             "put it into the workflow by hand",
         );
     }
     let actors = config::list_actors(context)?.actors.into_iter();
-    let variables: BTreeSet<_> = actors.flat_map(|it| it.config.credentials.into_values()).map(|it| it.env).collect();
+    let variables: BTreeSet<_> = actors
+        .flat_map(|it| it.config.credentials.into_values())
+        .map(|it| it.env)
+        .collect();
 
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
-    environment.add_function("github", |expression: &str| format!("${{{{ {expression} }}}}"));
-    let runner = if request.platform == Some(Platform::Ios) { "macos-latest" } else { "ubuntu-latest" };
-    let InstallRequest { action_ref, url, platform, shards, .. } = request;
-    let values = context! { action_ref, url, platform, shards, branch, project_dir, variables, runner };
+    environment.add_function("github", |expression: &str| {
+        format!("${{{{ {expression} }}}}")
+    });
+    let runner = if request.platform == Some(Platform::Ios) {
+        "macos-latest"
+    } else {
+        "ubuntu-latest"
+    };
+    let InstallRequest {
+        action_ref,
+        url,
+        platform,
+        shards,
+        ..
+    } = request;
+    let values =
+        context! { action_ref, url, platform, shards, branch, project_dir, variables, runner };
     let content = environment.render_str(include_str!("workflow.yml.jinja"), values);
-    let content = content.map_err(|error| Error::internal(format!("cannot write the workflow: {error}")))?;
+    let content =
+        content.map_err(|error| Error::internal(format!("cannot write the workflow: {error}")))?;
 
-    let workflow = request.out.unwrap_or_else(|| root.join(".github/workflows/retap.yml"));
+    let workflow = request
+        .out
+        .unwrap_or_else(|| root.join(".github/workflows/retap.yml"));
     let is_another = std::fs::read(&workflow).is_ok_and(|old| old != content.as_bytes());
     if !request.dry_run {
         if is_another && !request.replace {

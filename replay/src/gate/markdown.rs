@@ -18,8 +18,18 @@ pub(super) fn render(report: &Report) -> String {
         Outcome::Fail => "❌ retap gate: fail",
         Outcome::Inconclusive => "⚠️ retap gate: inconclusive",
     };
-    let mut page = format!("## {verdict}\n\n{} · {}\n", text(&gate.target), text(&report.terms()));
-    section(&mut page, "", gate.reasons.iter().map(|reason| format!("- {}", text(reason))));
+    let mut page = format!(
+        "## {verdict}\n\n{} · {}\n",
+        text(&gate.target),
+        text(&report.terms())
+    );
+    section(
+        &mut page,
+        "",
+        gate.reasons
+            .iter()
+            .map(|reason| format!("- {}", text(reason))),
+    );
 
     let mut scripts: Vec<_> = report.scripts().collect();
     scripts.sort_by_key(|result| (result.verdict.passed(), !result.flaky));
@@ -29,11 +39,25 @@ pub(super) fn render(report: &Report) -> String {
             (true, true) => "**flaky**",
             (false, _) => "**failed**",
         };
-        let source = result.verdict.failed_step().and_then(|step| step.source.clone());
-        let attempt = result.failed_attempts.last().filter(|_| result.flaky).map(ToString::to_string);
-        let notes = [source, attempt, result.proposal.as_ref().map(ToString::to_string)];
+        let source = result
+            .verdict
+            .failed_step()
+            .and_then(|step| step.source.clone());
+        let attempt = result
+            .failed_attempts
+            .last()
+            .filter(|_| result.flaky)
+            .map(ToString::to_string);
+        let notes = [
+            source,
+            attempt,
+            result.proposal.as_ref().map(ToString::to_string),
+        ];
         let notes: Vec<_> = notes.iter().flatten().map(|note| text(note)).collect();
-        let (ran, seconds) = (result.verdict.steps.len(), result.verdict.duration_ms as f64 / 1000.0);
+        let (ran, seconds) = (
+            result.verdict.steps.len(),
+            result.verdict.duration_ms as f64 / 1000.0,
+        );
         format!(
             "| {} | {status} | {ran}/{} | {seconds:.1} s | {} |",
             text(&result.name),
@@ -41,14 +65,25 @@ pub(super) fn render(report: &Report) -> String {
             notes.join("<br>")
         )
     });
-    section(&mut page, "### Suites\n\n| Script | Result | Steps | Time | Notes |\n|---|---|---|---|---|\n", rows);
+    section(
+        &mut page,
+        "### Suites\n\n| Script | Result | Steps | Time | Notes |\n|---|---|---|---|---|\n",
+        rows,
+    );
 
     if let Some(exploration) = report.exploration() {
-        write!(page, "\n### Exploration\n\n{}\n", text(&exploration.headline)).ok();
+        write!(
+            page,
+            "\n### Exploration\n\n{}\n",
+            text(&exploration.headline)
+        )
+        .ok();
         let rows = exploration.findings.iter().map(|finding| {
             let standing = match &exploration.regression {
                 _ if finding.authority == retap_store::Authority::Advisory => "advisory",
-                Some(regression) if regression.new.iter().any(|new| new.id == finding.id) => "**new**",
+                Some(regression) if regression.new.iter().any(|new| new.id == finding.id) => {
+                    "**new**"
+                }
                 Some(_) => "known",
                 None => "",
             };
@@ -60,39 +95,74 @@ pub(super) fn render(report: &Report) -> String {
                 text(&finding.title)
             )
         });
-        section(&mut page, "| Severity | Type | Screen | Finding | |\n|---|---|---|---|---|\n", rows);
+        section(
+            &mut page,
+            "| Severity | Type | Screen | Finding | |\n|---|---|---|---|---|\n",
+            rows,
+        );
     }
 
     // The reader has the bundles as downloads, not where this machine keeps them.
-    let rows = report.bundles.iter().filter(|bundle| bundle.failed).map(|bundle| {
-        let file = Path::new(bundle.path.file_name().unwrap_or_default());
-        format!("- {}: `{}`", text(&bundle.name), Evidence::command_for(file, bundle.replays))
-    });
+    let rows = report
+        .bundles
+        .iter()
+        .filter(|bundle| bundle.failed)
+        .map(|bundle| {
+            let file = Path::new(bundle.path.file_name().unwrap_or_default());
+            format!(
+                "- {}: `{}`",
+                text(&bundle.name),
+                Evidence::command_for(file, bundle.replays)
+            )
+        });
     section(&mut page, "### Evidence\n\n", rows);
-    section(&mut page, "### Not checked\n\n", gate.not_checked.iter().map(|what| format!("- {}", text(what))));
+    section(
+        &mut page,
+        "### Not checked\n\n",
+        gate.not_checked
+            .iter()
+            .map(|what| format!("- {}", text(what))),
+    );
     page + "\n"
 }
 
 fn section(page: &mut String, heading: &str, rows: impl Iterator<Item = String>) {
     let rows: Vec<_> = rows.collect();
     if !rows.is_empty() {
-        write!(page, "\n{heading}{}\n", rows[..rows.len().min(MAX_ROWS)].join("\n")).ok();
+        write!(
+            page,
+            "\n{heading}{}\n",
+            rows[..rows.len().min(MAX_ROWS)].join("\n")
+        )
+        .ok();
     }
     if rows.len() > MAX_ROWS {
-        write!(page, "\nAnd {} more, in the JSON report.\n", rows.len() - MAX_ROWS).ok();
+        write!(
+            page,
+            "\nAnd {} more, in the JSON report.\n",
+            rows.len() - MAX_ROWS
+        )
+        .ok();
     }
 }
 
 /// Text from an app stays text: it makes no markup, breaks no table and mentions nobody.
 fn text(raw: &str) -> String {
     let characters: Vec<char> = raw.chars().take(MAX_TEXT).collect();
-    let is_word =
-        |position: Option<usize>| position.and_then(|it| characters.get(it)).is_some_and(|it| it.is_alphanumeric());
+    let is_word = |position: Option<usize>| {
+        position
+            .and_then(|it| characters.get(it))
+            .is_some_and(|it| it.is_alphanumeric())
+    };
     let mut escaped = String::new();
     for (position, &character) in characters.iter().enumerate() {
         match character {
-            '_' if is_word(position.checked_sub(1)) && is_word(Some(position + 1)) => escaped.push('_'),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => escaped.extend(['\\', character]),
+            '_' if is_word(position.checked_sub(1)) && is_word(Some(position + 1)) => {
+                escaped.push('_')
+            }
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => {
+                escaped.extend(['\\', character])
+            }
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
@@ -101,7 +171,12 @@ fn text(raw: &str) -> String {
             _ => escaped.push(character),
         }
     }
-    escaped + if raw.chars().nth(MAX_TEXT).is_some() { "…" } else { "" }
+    escaped
+        + if raw.chars().nth(MAX_TEXT).is_some() {
+            "…"
+        } else {
+            ""
+        }
 }
 
 #[cfg(test)]

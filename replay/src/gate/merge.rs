@@ -40,15 +40,28 @@ pub fn merge(context: &Context, request: MergeRequest) -> Result<Report> {
         }
     }
     let explain = |error: Error| Error {
-        message: [std::slice::from_ref(&error.message), &warnings].concat().join("\n"),
+        message: [std::slice::from_ref(&error.message), &warnings]
+            .concat()
+            .join("\n"),
         ..error
     };
     let mut case = Case::of_shards(context, gates, &members).map_err(explain)?;
     if let Some(path) = &request.baseline {
-        let key = TargetKey { name: case.terms.target_key.clone(), aliases: case.terms.target_aliases.clone() };
-        case.terms.baseline = baseline::find(context.project(), Some(path), case.provenance.platform, &key)?;
+        let key = TargetKey {
+            name: case.terms.target_key.clone(),
+            aliases: case.terms.target_aliases.clone(),
+        };
+        case.terms.baseline = baseline::find(
+            context.project(),
+            Some(path),
+            case.provenance.platform,
+            &key,
+        )?;
     }
-    case.terms.fail_on = request.fail_on.map(|policy| policy.to_string()).or(case.terms.fail_on);
+    case.terms.fail_on = request
+        .fail_on
+        .map(|policy| policy.to_string())
+        .or(case.terms.fail_on);
     Report::publish(context, case, &request.outputs, warnings)
 }
 
@@ -62,17 +75,37 @@ fn bundles_in(source: &Path) -> Result<Vec<PathBuf>> {
         path: PathBuf,
     }
     if source.is_dir() {
-        let pattern = format!("{}/**/*.retap", glob::Pattern::escape(&source.to_string_lossy()));
-        return Ok(glob::glob(&pattern).into_iter().flatten().flatten().filter(|path| path.is_file()).collect());
+        let pattern = format!(
+            "{}/**/*.retap",
+            glob::Pattern::escape(&source.to_string_lossy())
+        );
+        return Ok(glob::glob(&pattern)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|path| path.is_file())
+            .collect());
     }
-    if source.extension().is_none_or(|extension| extension != "json") {
+    if source
+        .extension()
+        .is_none_or(|extension| extension != "json")
+    {
         return Ok(vec![source.to_owned()]);
     }
-    let listing: Listing = serde_json::from_str(&files::read_text(source, MAX_REPORT_BYTES)?).map_err(|error| {
-        Error::input("SHARDS_NOT_FOUND", format!("{} is no report of `retap ci`: {error}", source.display()))
+    let listing: Listing = serde_json::from_str(&files::read_text(source, MAX_REPORT_BYTES)?)
+        .map_err(|error| {
+            Error::input(
+                "SHARDS_NOT_FOUND",
+                format!("{} is no report of `retap ci`: {error}", source.display()),
+            )
             .hint("give the shards' evidence folders")
-    })?;
+        })?;
     // A report that travelled with its bundles lies beside them.
-    let beside = |path: &Path| Some(source.with_file_name(path.file_name()?)).filter(|path| path.is_file());
-    Ok(listing.bundles.into_iter().map(|listed| beside(&listed.path).unwrap_or(listed.path)).collect())
+    let beside =
+        |path: &Path| Some(source.with_file_name(path.file_name()?)).filter(|path| path.is_file());
+    Ok(listing
+        .bundles
+        .into_iter()
+        .map(|listed| beside(&listed.path).unwrap_or(listed.path))
+        .collect())
 }

@@ -101,31 +101,58 @@ pub struct Evidence {
 impl Evidence {
     pub(super) fn command_for(path: &Path, replays: bool) -> String {
         let path = retap_engine::quoted(&path.to_string_lossy());
-        if replays { format!("retap verify {path} --offline") } else { format!("retap report {path}") }
+        if replays {
+            format!("retap verify {path} --offline")
+        } else {
+            format!("retap report {path}")
+        }
     }
 }
 
 impl Report {
     /// Judges the case, and writes what `outputs` asks for.
-    pub(super) fn publish(context: &Context, case: Case, outputs: &Outputs, warnings: Vec<String>) -> Result<Self> {
-        let by_default = FailOn::by_default(case.provenance.platform, case.terms.baseline.is_some());
-        let policy = case.terms.fail_on.as_deref().map_or(Ok(by_default), str::parse);
-        let policy = policy.map_err(|cause| Error::input("CONFIG_INVALID", cause).hint("upgrade retap"))?;
+    pub(super) fn publish(
+        context: &Context,
+        case: Case,
+        outputs: &Outputs,
+        warnings: Vec<String>,
+    ) -> Result<Self> {
+        let by_default =
+            FailOn::by_default(case.provenance.platform, case.terms.baseline.is_some());
+        let policy = case
+            .terms
+            .fail_on
+            .as_deref()
+            .map_or(Ok(by_default), str::parse);
+        let policy =
+            policy.map_err(|cause| Error::input("CONFIG_INVALID", cause).hint("upgrade retap"))?;
         let judgement = policy::judge(&facts(&case, policy));
         let bundles = export(context, &case, &judgement.reasons, outputs)?;
-        let report = Self { bundles, warnings, ..Self::of(case, policy, judgement) };
+        let report = Self {
+            bundles,
+            warnings,
+            ..Self::of(case, policy, judgement)
+        };
         report.write(outputs)?;
         Ok(report)
     }
 
     fn of(case: Case, policy: FailOn, judgement: Judgement) -> Self {
         let (checked, not_checked) = extent(&case);
-        let Judgement { outcome, reasons, losses, regression } = judgement;
+        let Judgement {
+            outcome,
+            reasons,
+            losses,
+            regression,
+        } = judgement;
         let gate = Gate {
             outcome,
             exit_code: outcome.exit_code(),
             failed: outcome == Outcome::Fail,
-            reasons: reasons.iter().map(|reason| reason.message.clone()).collect(),
+            reasons: reasons
+                .iter()
+                .map(|reason| reason.message.clone())
+                .collect(),
             reason_details: reasons,
             policy,
             policy_version: policy::VERSION,
@@ -159,27 +186,62 @@ impl Report {
                 findings: Vec::new(),
             },
         };
-        let (contracts, rest): (Vec<_>, Vec<_>) = case.results.into_iter().partition(|it| it.kind == Kind::Contract);
+        let (contracts, rest): (Vec<_>, Vec<_>) = case
+            .results
+            .into_iter()
+            .partition(|it| it.kind == Kind::Contract);
         let (scenarios, flows) = rest.into_iter().partition(|it| it.kind == Kind::Scenario);
         let target_key = case.terms.target_key;
-        Self { gate, observed, target_key, flows, scenarios, contracts, bundles: Vec::new(), warnings: Vec::new() }
+        Self {
+            gate,
+            observed,
+            target_key,
+            flows,
+            scenarios,
+            contracts,
+            bundles: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn exploration(&self) -> Option<&Exploration> {
-        if let Observed::Explored(exploration) = &self.observed { Some(exploration) } else { None }
+        if let Observed::Explored(exploration) = &self.observed {
+            Some(exploration)
+        } else {
+            None
+        }
     }
 
     pub fn scripts(&self) -> impl Iterator<Item = &ScriptResult> {
-        self.flows.iter().chain(&self.scenarios).chain(&self.contracts)
+        self.flows
+            .iter()
+            .chain(&self.scenarios)
+            .chain(&self.contracts)
     }
 
     /// As in `policy new, baseline .retap/baseline.json: 1 new, 2 known, 0 resolved`.
     pub fn terms(&self) -> String {
         let mut terms = format!("policy {}", self.gate.policy);
-        terms.extend(self.gate.shard.map(|shard| format!(", shard {shard} alone")));
-        terms.extend(self.gate.baseline.as_ref().map(|baseline| format!(", baseline {baseline}")));
-        let counts = self.exploration().and_then(|exploration| Some(exploration.regression.as_ref()?.counts));
-        terms.extend(counts.map(|it| format!(": {} new, {} known, {} resolved", it.new, it.persisting, it.resolved)));
+        terms.extend(
+            self.gate
+                .shard
+                .map(|shard| format!(", shard {shard} alone")),
+        );
+        terms.extend(
+            self.gate
+                .baseline
+                .as_ref()
+                .map(|baseline| format!(", baseline {baseline}")),
+        );
+        let counts = self
+            .exploration()
+            .and_then(|exploration| Some(exploration.regression.as_ref()?.counts));
+        terms.extend(counts.map(|it| {
+            format!(
+                ": {} new, {} known, {} resolved",
+                it.new, it.persisting, it.resolved
+            )
+        }));
         terms
     }
 
@@ -194,9 +256,13 @@ impl Report {
         if let Some(path) = &outputs.markdown {
             files::write_atomically(path, summary.as_bytes())?;
         }
-        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(PathBuf::from) {
+        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+        {
             let file = OpenOptions::new().create(true).append(true).open(&path);
-            file.and_then(|mut file| file.write_all(summary.as_bytes())).while_trying("append to", &path)?;
+            file.and_then(|mut file| file.write_all(summary.as_bytes()))
+                .while_trying("append to", &path)?;
         }
         Ok(())
     }
@@ -204,21 +270,61 @@ impl Report {
     /// A case for each script, and one for each reason that no script's case tells.
     fn junit_suites(&self) -> Vec<Suite> {
         let is_told = |reason: &&Reason| ["script_failed", "script_not_run"].contains(&reason.code);
-        let untold = self.gate.reason_details.iter().filter(|reason| !is_told(reason)).map(|reason| {
-            let kind = if reason.kind == Outcome::Fail { RemarkKind::Failure } else { RemarkKind::Error };
-            let shown_by = self.bundles.iter().find(|bundle| Some(&bundle.run_id) == reason.run_id.as_ref());
-            let detail = shown_by.map(|bundle| bundle.command.clone()).unwrap_or_default();
-            let remark = Remark { kind, code: reason.code.into(), message: reason.message.clone(), detail };
-            junit::Case { name: reason.message.clone(), remarks: vec![remark], ..junit::Case::default() }
-        });
+        let untold = self
+            .gate
+            .reason_details
+            .iter()
+            .filter(|reason| !is_told(reason))
+            .map(|reason| {
+                let kind = if reason.kind == Outcome::Fail {
+                    RemarkKind::Failure
+                } else {
+                    RemarkKind::Error
+                };
+                let shown_by = self
+                    .bundles
+                    .iter()
+                    .find(|bundle| Some(&bundle.run_id) == reason.run_id.as_ref());
+                let detail = shown_by
+                    .map(|bundle| bundle.command.clone())
+                    .unwrap_or_default();
+                let remark = Remark {
+                    kind,
+                    code: reason.code.into(),
+                    message: reason.message.clone(),
+                    detail,
+                };
+                junit::Case {
+                    name: reason.message.clone(),
+                    remarks: vec![remark],
+                    ..junit::Case::default()
+                }
+            });
         let mut cases: Vec<_> = untold.collect();
         if let Some(exploration) = self.exploration().filter(|_| cases.is_empty()) {
             let (duration_ms, output) = (exploration.duration_ms, exploration.headline.clone());
-            cases.push(junit::Case { name: "exploration".into(), duration_ms, output, ..junit::Case::default() });
+            cases.push(junit::Case {
+                name: "exploration".into(),
+                duration_ms,
+                output,
+                ..junit::Case::default()
+            });
         }
-        let scripts = [("flows", &self.flows), ("scenarios", &self.scenarios), ("contracts", &self.contracts)];
-        let suites = scripts.into_iter().map(|(name, results)| junit_suite(name, results));
-        suites.chain([Suite { name: "gate".into(), cases }]).filter(|suite| !suite.cases.is_empty()).collect()
+        let scripts = [
+            ("flows", &self.flows),
+            ("scenarios", &self.scenarios),
+            ("contracts", &self.contracts),
+        ];
+        let suites = scripts
+            .into_iter()
+            .map(|(name, results)| junit_suite(name, results));
+        suites
+            .chain([Suite {
+                name: "gate".into(),
+                cases,
+            }])
+            .filter(|suite| !suite.cases.is_empty())
+            .collect()
     }
 }
 
@@ -226,8 +332,14 @@ fn facts(case: &Case, fail_on: FailOn) -> Facts<'_> {
     let exploration = case.exploration.as_ref().map(|exploration| Explored {
         run_id: &exploration.run_id,
         findings: &exploration.findings,
-        doubt: (exploration.cause.as_ref())
-            .map(|cause| [cause].into_iter().chain(&exploration.remedy).cloned().collect::<Vec<_>>().join("; ")),
+        doubt: (exploration.cause.as_ref()).map(|cause| {
+            [cause]
+                .into_iter()
+                .chain(&exploration.remedy)
+                .cloned()
+                .collect::<Vec<_>>()
+                .join("; ")
+        }),
         element_counts: &exploration.screen_element_counts,
         actions_performed: exploration.actions_performed,
     });
@@ -236,18 +348,39 @@ fn facts(case: &Case, fail_on: FailOn) -> Facts<'_> {
         name: &result.name,
         failure: result.failure_sentence(),
         was_cut_short: result.verdict.was_cut_short(),
-        asks_a_model: result.verdict.steps.iter().any(|step| step.action == "assert_ai"),
+        asks_a_model: result
+            .verdict
+            .steps
+            .iter()
+            .any(|step| step.action == "assert_ai"),
     });
-    let (baseline, is_empty) = (case.terms.baseline.as_ref(), !case.terms.explores && case.terms.selected.is_empty());
-    Facts { fail_on, baseline, exploration, scripts: scripts.collect(), gaps: &case.gaps, is_empty }
+    let (baseline, is_empty) = (
+        case.terms.baseline.as_ref(),
+        !case.terms.explores && case.terms.selected.is_empty(),
+    );
+    Facts {
+        fail_on,
+        baseline,
+        exploration,
+        scripts: scripts.collect(),
+        gaps: &case.gaps,
+        is_empty,
+    }
 }
 
 /// What the verdict rests on, and what it says nothing about.
 fn extent(case: &Case) -> (Vec<String>, Vec<String>) {
-    let mut checked: Vec<_> = case.results.iter().map(|result| result.script.display().to_string()).collect();
+    let mut checked: Vec<_> = case
+        .results
+        .iter()
+        .map(|result| result.script.display().to_string())
+        .collect();
     let mut not_checked = case.terms.left_out.clone();
-    not_checked
-        .extend(case.part.map(|shard| format!("the shards other than {shard}; `retap ci merge` judges them all")));
+    not_checked.extend(
+        case.part.map(|shard| {
+            format!("the shards other than {shard}; `retap ci merge` judges them all")
+        }),
+    );
     match &case.exploration {
         Some(exploration) => {
             checked.extend_from_slice(&exploration.checked_for);
@@ -258,30 +391,74 @@ fn extent(case: &Case) -> (Vec<String>, Vec<String>) {
     (checked, not_checked)
 }
 
-fn export(context: &Context, case: &Case, reasons: &[Reason], outputs: &Outputs) -> Result<Vec<Evidence>> {
+fn export(
+    context: &Context,
+    case: &Case,
+    reasons: &[Reason],
+    outputs: &Outputs,
+) -> Result<Vec<Evidence>> {
     let mut runs = vec![(&case.run_id, "the gate".to_owned(), false)];
-    let is_blamed = |id: &String| reasons.iter().any(|reason| reason.run_id.as_ref() == Some(id));
-    runs.extend(case.exploration.iter().map(|it| (&it.run_id, "the exploration".to_owned(), is_blamed(&it.run_id))));
+    let is_blamed = |id: &String| {
+        reasons
+            .iter()
+            .any(|reason| reason.run_id.as_ref() == Some(id))
+    };
+    runs.extend(case.exploration.iter().map(|it| {
+        (
+            &it.run_id,
+            "the exploration".to_owned(),
+            is_blamed(&it.run_id),
+        )
+    }));
     for result in &case.results {
         let earlier = result.failed_attempts.iter().zip(1..);
-        runs.extend(
-            earlier.map(|(it, number)| (&it.run_id, format!("{} (attempt {number})", result.name), result.flaky)),
-        );
-        runs.push((&result.verdict.run_id, result.name.clone(), is_blamed(&result.verdict.run_id)));
+        runs.extend(earlier.map(|(it, number)| {
+            (
+                &it.run_id,
+                format!("{} (attempt {number})", result.name),
+                result.flaky,
+            )
+        }));
+        runs.push((
+            &result.verdict.run_id,
+            result.name.clone(),
+            is_blamed(&result.verdict.run_id),
+        ));
     }
     let mut bundles = Vec::new();
-    for (run_id, name, failed) in runs.into_iter().filter(|(_, _, failed)| *failed || case.awaits_merge) {
+    for (run_id, name, failed) in runs
+        .into_iter()
+        .filter(|(_, _, failed)| *failed || case.awaits_merge)
+    {
         let folder = match &outputs.evidence {
             Some(folder) => std::path::absolute(folder).while_trying("find", folder)?,
-            None => context.catalogue.output_folder(&case.run_id)?.join("evidence"),
+            None => context
+                .catalogue
+                .output_folder(&case.run_id)?
+                .join("evidence"),
         };
         let out = folder.join(format!("{}.retap", files::slug(run_id)));
         let run = case.bundles[run_id].to_string_lossy().into_owned();
-        let exported =
-            bundle::export(context, &ExportRequest { run, out: out.clone(), no_network: outputs.no_network })?;
-        let replays = case.provenance.platform == Platform::Web && exported.withheld.is_empty() && exported.screens > 0;
+        let exported = bundle::export(
+            context,
+            &ExportRequest {
+                run,
+                out: out.clone(),
+                no_network: outputs.no_network,
+            },
+        )?;
+        let replays = case.provenance.platform == Platform::Web
+            && exported.withheld.is_empty()
+            && exported.screens > 0;
         let command = Evidence::command_for(&out, replays);
-        bundles.push(Evidence { run_id: run_id.clone(), name, path: out, failed, command, replays });
+        bundles.push(Evidence {
+            run_id: run_id.clone(),
+            name,
+            path: out,
+            failed,
+            command,
+            replays,
+        });
     }
     Ok(bundles)
 }

@@ -10,30 +10,77 @@ use super::format::milliseconds;
 use super::{Bridge, Deed, JourneyStep, ReplayMode, compile_deed};
 
 /// The steps between a Journey step's two checkpoints. A bridge's `flow` must have been inlined.
-pub fn compile_action(index: usize, deed: &Deed, app: &str, patience: NonZeroU64) -> Result<Vec<Step>> {
-    let Deed::Bridge(bridge) = deed else { return Ok(vec![compile_deed(index, deed, patience)?]) };
-    let Bridge { trigger_locator, escape_timeout_ms, escaped_package_name, external_steps, .. } = bridge;
+pub fn compile_action(
+    index: usize,
+    deed: &Deed,
+    app: &str,
+    patience: NonZeroU64,
+) -> Result<Vec<Step>> {
+    let Deed::Bridge(bridge) = deed else {
+        return Ok(vec![compile_deed(index, deed, patience)?]);
+    };
+    let Bridge {
+        trigger_locator,
+        escape_timeout_ms,
+        escaped_package_name,
+        external_steps,
+        ..
+    } = bridge;
     let part = |role, action, patience| placed(index, deed, role, action, patience);
-    let package = |package: &str, in_front| Action::AssertPackage { package: package.to_owned(), in_front };
-    let trigger =
-        LayoutTarget { layout: trigger_locator.clone(), capability: Some(Capability::Clickable), fallback: None };
+    let package = |package: &str, in_front| Action::AssertPackage {
+        package: package.to_owned(),
+        in_front,
+    };
+    let trigger = LayoutTarget {
+        layout: trigger_locator.clone(),
+        capability: Some(Capability::Clickable),
+        fallback: None,
+    };
     // The other app, a camera above all, need not come to rest.
     let mut steps = vec![
-        Step { must_settle: false, ..part(JourneyRole::Action, Action::Tap { target: trigger.into() }, patience) },
-        part(JourneyRole::Escape, package(app, false), escape_timeout_ms.unwrap_or(milliseconds::<3000>())),
+        Step {
+            must_settle: false,
+            ..part(
+                JourneyRole::Action,
+                Action::Tap {
+                    target: trigger.into(),
+                },
+                patience,
+            )
+        },
+        part(
+            JourneyRole::Escape,
+            package(app, false),
+            escape_timeout_ms.unwrap_or(milliseconds::<3000>()),
+        ),
     ];
-    let in_host = escaped_package_name.as_ref().map(|host| part(JourneyRole::Visit, package(host, true), patience));
+    let in_host = escaped_package_name
+        .as_ref()
+        .map(|host| part(JourneyRole::Visit, package(host, true), patience));
     steps.extend(in_host.clone().filter(|_| external_steps.is_none()));
     for external in external_steps.iter().flatten() {
         let mut action = compile_deed(index, &external.deed, patience)?.action;
         demand_capability(&mut action);
         steps.extend(in_host.clone());
-        steps.push(part(JourneyRole::Visit, at(&external.expected_activity), patience));
+        steps.push(part(
+            JourneyRole::Visit,
+            at(&external.expected_activity),
+            patience,
+        ));
         steps.push(part(JourneyRole::External, action, patience));
         let expectation = |expect| compile_expect(index, deed, expect).action;
-        steps.extend(external.expect.iter().map(|it| part(JourneyRole::External, expectation(it), it.timeout_ms)));
+        steps.extend(
+            external
+                .expect
+                .iter()
+                .map(|it| part(JourneyRole::External, expectation(it), it.timeout_ms)),
+        );
     }
-    steps.push(part(JourneyRole::Return, package(app, true), bridge.return_timeout_ms));
+    steps.push(part(
+        JourneyRole::Return,
+        package(app, true),
+        bridge.return_timeout_ms,
+    ));
     Ok(steps)
 }
 

@@ -25,12 +25,24 @@ pub fn pretty(value: &impl Serialize) -> String {
 
 fn write(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(write).collect::<Vec<_>>().join(",")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(write).collect::<Vec<_>>().join(",")
+        ),
         Value::Object(object) => {
             let mut members: Vec<_> = object.iter().collect();
             members.sort_by(|a, b| locale_order(a.0, b.0));
-            let member = |(key, value): (&String, _)| format!("{}:{}", Value::from(key.as_str()), write(value));
-            format!("{{{}}}", members.into_iter().map(member).collect::<Vec<_>>().join(","))
+            let member = |(key, value): (&String, _)| {
+                format!("{}:{}", Value::from(key.as_str()), write(value))
+            };
+            format!(
+                "{{{}}}",
+                members
+                    .into_iter()
+                    .map(member)
+                    .collect::<Vec<_>>()
+                    .join(",")
+            )
         }
         Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
             Some(tiny) if tiny != 0.0 && tiny.abs() < 1e-6 => format!("{tiny:e}"),
@@ -44,8 +56,15 @@ fn write(value: &Value) -> String {
 /// JavaScript's `localeCompare`, for ASCII: punctuation, digits, then letters, with case deciding only ties.
 pub fn locale_order(a: &str, b: &str) -> Ordering {
     const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
-    let rank = |it: char| PUNCTUATION.find(it).unwrap_or(PUNCTUATION.len() + it.to_ascii_lowercase() as usize);
-    a.chars().map(rank).cmp(b.chars().map(rank)).then_with(|| b.cmp(a))
+    let rank = |it: char| {
+        PUNCTUATION
+            .find(it)
+            .unwrap_or(PUNCTUATION.len() + it.to_ascii_lowercase() as usize)
+    };
+    a.chars()
+        .map(rank)
+        .cmp(b.chars().map(rank))
+        .then_with(|| b.cmp(a))
 }
 
 #[cfg(test)]

@@ -26,7 +26,10 @@ pub enum Phase {
 
 impl JourneyFailure {
     pub fn of(step: &Step, failure: &Failure) -> Self {
-        let role = step.journey.as_ref().map_or(JourneyRole::Action, |place| place.role);
+        let role = step
+            .journey
+            .as_ref()
+            .map_or(JourneyRole::Action, |place| place.role);
         let code = match (failure.code.as_str(), role, &step.action) {
             (Failure::SNAPSHOT_FAILED, ..) => "UI_SNAPSHOT_FAILED",
             (Failure::SNAPSHOT_INVALID, ..) => "UI_SNAPSHOT_INVALID",
@@ -53,17 +56,30 @@ impl JourneyFailure {
             JourneyRole::Readiness => (Phase::Readiness, None),
             _ => (Phase::Replay, step.journey.as_ref().map(|place| place.step)),
         };
-        Self { code: code.into(), message: failure.message.clone(), phase, step_index }
+        Self {
+            code: code.into(),
+            message: failure.message.clone(),
+            phase,
+            step_index,
+        }
     }
 
     pub(super) fn in_collecting(message: impl Into<String>) -> Self {
-        Self { code: "COLLECTION_FAILED".into(), message: message.into(), phase: Phase::Collection, step_index: None }
+        Self {
+            code: "COLLECTION_FAILED".into(),
+            message: message.into(),
+            phase: Phase::Collection,
+            step_index: None,
+        }
     }
 
     pub fn exit_code(&self) -> u8 {
         match self.code.as_str() {
             "INTERNAL_ERROR" => 4,
-            "DEVICE_UNAVAILABLE" | "UI_BACKEND_UNAVAILABLE" | "ENVIRONMENT_MISSING_TOOL" | "APP_NOT_INSTALLED" => 3,
+            "DEVICE_UNAVAILABLE"
+            | "UI_BACKEND_UNAVAILABLE"
+            | "ENVIRONMENT_MISSING_TOOL"
+            | "APP_NOT_INSTALLED" => 3,
             _ => 1,
         }
     }

@@ -3,73 +3,154 @@
 use std::num::NonZeroU64;
 
 use retap_engine::android::strict::QualifiedName;
-use retap_store::{Action, Error, JourneyPlace, JourneyRole, LayoutTarget, Locator, LogPattern, Result, Step, Stroke};
+use retap_store::{
+    Action, Error, JourneyPlace, JourneyRole, LayoutTarget, Locator, LogPattern, Result, Step,
+    Stroke,
+};
 
 use super::{Condition, Deed, Expect, JourneyStep, PatternKind, compile_action};
 
 /// `patience` is how long a step waits for its target or its activity.
 pub fn compile_steps(steps: &[JourneyStep], app: &str, patience: NonZeroU64) -> Result<Vec<Step>> {
-    let compiled = steps.iter().enumerate().map(|(index, step)| compile_step(index, step, app, patience));
+    let compiled = steps
+        .iter()
+        .enumerate()
+        .map(|(index, step)| compile_step(index, step, app, patience));
     Ok(compiled.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// A cold launch, and the wait for the activity on which the first step begins.
 pub fn opening_steps(first: &JourneyStep, patience: NonZeroU64) -> [Step; 2] {
-    [(JourneyRole::Launch, Action::Launch { reset: false }), (JourneyRole::Readiness, at(&first.activity.before))]
-        .map(|(role, action)| placed(0, &first.deed, role, action, patience))
+    [
+        (JourneyRole::Launch, Action::Launch { reset: false }),
+        (JourneyRole::Readiness, at(&first.activity.before)),
+    ]
+    .map(|(role, action)| placed(0, &first.deed, role, action, patience))
 }
 
-fn compile_step(index: usize, step: &JourneyStep, app: &str, patience: NonZeroU64) -> Result<Vec<Step>> {
+fn compile_step(
+    index: usize,
+    step: &JourneyStep,
+    app: &str,
+    patience: NonZeroU64,
+) -> Result<Vec<Step>> {
     let checkpoint = |role, activity| placed(index, &step.deed, role, at(activity), patience);
     let mut steps = vec![checkpoint(JourneyRole::Before, &step.activity.before)];
     steps.extend(compile_action(index, &step.deed, app, patience)?);
     steps.push(checkpoint(JourneyRole::After, &step.activity.after));
-    steps.extend(step.expect.iter().map(|expect| compile_expect(index, &step.deed, expect)));
+    steps.extend(
+        step.expect
+            .iter()
+            .map(|expect| compile_expect(index, &step.deed, expect)),
+    );
     Ok(steps)
 }
 
 pub fn compile_expect(index: usize, deed: &Deed, expect: &Expect) -> Step {
-    placed(index, deed, JourneyRole::Expect, assertion(expect), expect.timeout_ms)
+    placed(
+        index,
+        deed,
+        JourneyRole::Expect,
+        assertion(expect),
+        expect.timeout_ms,
+    )
 }
 
 /// The action alone.
 pub fn compile_deed(index: usize, deed: &Deed, patience: NonZeroU64) -> Result<Step> {
     let target = || -> Locator {
-        let layout = deed.locators().first().copied().cloned().unwrap_or_default();
-        LayoutTarget { layout, capability: None, fallback: deed.fallback_label().map(str::to_owned) }.into()
+        let layout = deed
+            .locators()
+            .first()
+            .copied()
+            .cloned()
+            .unwrap_or_default();
+        LayoutTarget {
+            layout,
+            capability: None,
+            fallback: deed.fallback_label().map(str::to_owned),
+        }
+        .into()
     };
     let action = match *deed {
         Deed::Click { .. } => Action::Tap { target: target() },
-        Deed::LongClick { duration_ms, .. } => Action::LongPress { target: target(), duration_ms: duration_ms.get() },
-        Deed::InputText { ref text } => Action::Type { target: None, text: text.clone() },
-        Deed::Swipe { direction, distance_percent: distance, duration_ms, .. } => {
-            Action::Stroke { target: target(), stroke: Stroke { direction, distance, duration_ms: duration_ms.get() } }
-        }
-        Deed::ScrollTo { ref container, direction, max_swipes, distance_percent: distance, duration_ms, .. } => {
-            let stroke = Stroke { direction, distance, duration_ms: duration_ms.get() };
-            Action::ScrollTo { target: target(), container: container.clone().into(), stroke, max_swipes }
+        Deed::LongClick { duration_ms, .. } => Action::LongPress {
+            target: target(),
+            duration_ms: duration_ms.get(),
+        },
+        Deed::InputText { ref text } => Action::Type {
+            target: None,
+            text: text.clone(),
+        },
+        Deed::Swipe {
+            direction,
+            distance_percent: distance,
+            duration_ms,
+            ..
+        } => Action::Stroke {
+            target: target(),
+            stroke: Stroke {
+                direction,
+                distance,
+                duration_ms: duration_ms.get(),
+            },
+        },
+        Deed::ScrollTo {
+            ref container,
+            direction,
+            max_swipes,
+            distance_percent: distance,
+            duration_ms,
+            ..
+        } => {
+            let stroke = Stroke {
+                direction,
+                distance,
+                duration_ms: duration_ms.get(),
+            };
+            Action::ScrollTo {
+                target: target(),
+                container: container.clone().into(),
+                stroke,
+                max_swipes,
+            }
         }
         Deed::Back {} => Action::Back,
         Deed::Wait {} => Action::Settle,
         Deed::Bridge(_) => {
-            return Err(Error::internal(format!("steps[{index}] is a bridge, which is no single action")));
+            return Err(Error::internal(format!(
+                "steps[{index}] is a bridge, which is no single action"
+            )));
         }
     };
     Ok(placed(index, deed, JourneyRole::Action, action, patience))
 }
 
-pub(super) fn placed(index: usize, deed: &Deed, role: JourneyRole, action: Action, patience: NonZeroU64) -> Step {
+pub(super) fn placed(
+    index: usize,
+    deed: &Deed,
+    role: JourneyRole,
+    action: Action,
+    patience: NonZeroU64,
+) -> Step {
     Step {
         timeout_ms: Some(patience.get()),
         must_settle: role == JourneyRole::Action,
         source: Some(format!("steps[{index}]")),
-        journey: Some(JourneyPlace { step: index, action: deed.name().into(), role }),
+        journey: Some(JourneyPlace {
+            step: index,
+            action: deed.name().into(),
+            role,
+        }),
         ..action.into()
     }
 }
 
 pub(super) fn at(activity: &QualifiedName) -> Action {
-    Action::AssertActivity { activity: activity.to_string(), package: None }
+    Action::AssertActivity {
+        activity: activity.to_string(),
+        package: None,
+    }
 }
 
 fn assertion(expect: &Expect) -> Action {
@@ -78,14 +159,26 @@ fn assertion(expect: &Expect) -> Action {
             activity: value.to_string(),
             package: expect.package_name.as_deref().map(str::to_owned),
         },
-        Condition::Element { locator } => Action::AssertExists { target: locator.clone().into() },
-        Condition::Logcat { tag, level, pattern, matching } => {
-            Action::AssertLog { line: log_pattern(tag, level, pattern, *matching) }
-        }
+        Condition::Element { locator } => Action::AssertExists {
+            target: locator.clone().into(),
+        },
+        Condition::Logcat {
+            tag,
+            level,
+            pattern,
+            matching,
+        } => Action::AssertLog {
+            line: log_pattern(tag, level, pattern, *matching),
+        },
     }
 }
 
-pub(super) fn log_pattern(tag: &str, level: &Option<String>, pattern: &str, kind: PatternKind) -> LogPattern {
+pub(super) fn log_pattern(
+    tag: &str,
+    level: &Option<String>,
+    pattern: &str,
+    kind: PatternKind,
+) -> LogPattern {
     LogPattern {
         tag: tag.to_owned(),
         level: level.clone(),

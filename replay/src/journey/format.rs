@@ -24,7 +24,11 @@ pub struct Journey {
 pub struct DeviceRole {
     #[serde(deserialize_with = "trimmed")]
     pub role: String,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "some_trimmed")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "some_trimmed"
+    )]
     pub description: Option<String>,
 }
 
@@ -60,7 +64,12 @@ pub enum ReplayMode {
 
 /// A step's `action`, with the fields that belong to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+#[serde(
+    tag = "action",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase",
+    deny_unknown_fields
+)]
 pub enum Deed {
     Click {
         locator: LayoutLocator,
@@ -170,7 +179,11 @@ pub struct Bridge {
     pub escape_timeout_ms: Option<NonZeroU64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub escaped_package_name: Option<QualifiedName>,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "some_trimmed")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "some_trimmed"
+    )]
     pub flow: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_steps: Option<Vec<ExternalStep>>,
@@ -213,30 +226,45 @@ impl Deed {
     /// The first is its target.
     pub fn locators(&self) -> Vec<&LayoutLocator> {
         match self {
-            Self::Click { locator, .. } | Self::LongClick { locator, .. } | Self::Swipe { locator, .. } => {
+            Self::Click { locator, .. }
+            | Self::LongClick { locator, .. }
+            | Self::Swipe { locator, .. } => {
                 vec![locator]
             }
-            Self::ScrollTo { locator, container, .. } => vec![locator, container],
+            Self::ScrollTo {
+                locator, container, ..
+            } => vec![locator, container],
             Self::Bridge(bridge) => vec![&bridge.trigger_locator],
             Self::InputText { .. } | Self::Back {} | Self::Wait {} => Vec::new(),
         }
     }
 
     pub fn fallback_label(&self) -> Option<&str> {
-        let (Self::Click { fallback, .. } | Self::LongClick { fallback, .. }) = self else { return None };
-        fallback.as_ref().map(|LabelFallback::AnnotatedLabel { label }| label.as_str())
+        let (Self::Click { fallback, .. } | Self::LongClick { fallback, .. }) = self else {
+            return None;
+        };
+        fallback
+            .as_ref()
+            .map(|LabelFallback::AnnotatedLabel { label }| label.as_str())
     }
 }
 
 impl Journey {
     pub fn read(path: &Path) -> Result<Self> {
         let text = retap_store::files::read_text(path, strict::MAX_FILE_BYTES);
-        Self::parse(path, &text.map_err(|error| retap_store::Error { code: "CONFIG_INVALID", ..error })?)
+        Self::parse(
+            path,
+            &text.map_err(|error| retap_store::Error {
+                code: "CONFIG_INVALID",
+                ..error
+            })?,
+        )
     }
 
     /// `path` is only named in errors.
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let journey = strict::parse(text).and_then(|mut journey: Self| journey.check().map(|()| journey));
+        let journey =
+            strict::parse(text).and_then(|mut journey: Self| journey.check().map(|()| journey));
         journey.map_err(|cause| match super::rules::later_feature(&cause) {
             Some(feature) => strict::invalid(path, "CONFIG_INVALID", cause).hint(format!(
                 "`{feature}` belongs to a later Journey version 2; retap reads version 1, and version 2 files \

@@ -46,7 +46,10 @@ pub struct Edges {
 }
 
 pub fn layout_of(tree: &Tree) -> Vec<LayoutElement> {
-    (0..tree.elements.len()).filter(|&index| tree.elements[index].depth == 0).map(|root| nested(tree, root)).collect()
+    (0..tree.elements.len())
+        .filter(|&index| tree.elements[index].depth == 0)
+        .map(|root| nested(tree, root))
+        .collect()
 }
 
 fn nested(tree: &Tree, index: usize) -> LayoutElement {
@@ -65,14 +68,19 @@ fn nested(tree: &Tree, index: usize) -> LayoutElement {
         focusable: Some(element.focusable),
         focused: Some(element.focused),
         enabled: element.enabled,
-        center: area.map(|it| Point { x: middle(it.x, it.width), y: middle(it.y, it.height) }),
+        center: area.map(|it| Point {
+            x: middle(it.x, it.width),
+            y: middle(it.y, it.height),
+        }),
         bounds: area.map(|it| Edges {
             left: it.x,
             top: it.y,
             right: it.x.saturating_add(it.width),
             bottom: it.y.saturating_add(it.height),
         }),
-        children: children(tree, index).map(|child| nested(tree, child)).collect(),
+        children: children(tree, index)
+            .map(|child| nested(tree, child))
+            .collect(),
     }
 }
 
@@ -90,16 +98,45 @@ pub fn locator_for(tree: &Tree, index: usize) -> Option<LayoutLocator> {
     // What a field holds is no name for it.
     let (text, content_description) = (spelt(&element.text), spelt(&element.description));
     let options = [
-        resource_id.clone().map(|id| LayoutLocator { resource_id: Some(id), ..none() }),
-        content_description.map(|it| LayoutLocator { content_description: Some(it), ..none() }),
-        text.clone().map(|text| LayoutLocator { text: Some(text), ..none() }),
-        resource_id.zip(text).map(|(id, text)| LayoutLocator { resource_id: Some(id), text: Some(text), ..none() }),
+        resource_id.clone().map(|id| LayoutLocator {
+            resource_id: Some(id),
+            ..none()
+        }),
+        content_description.map(|it| LayoutLocator {
+            content_description: Some(it),
+            ..none()
+        }),
+        text.clone().map(|text| LayoutLocator {
+            text: Some(text),
+            ..none()
+        }),
+        resource_id.zip(text).map(|(id, text)| LayoutLocator {
+            resource_id: Some(id),
+            text: Some(text),
+            ..none()
+        }),
     ];
-    let matched = |locator: LayoutLocator| (candidates(&locator, tree, 0..tree.elements.len()).0, locator);
-    let (found, locator) = options.into_iter().flatten().map(matched).min_by_key(|(found, _)| found.len())?;
+    let matched = |locator: LayoutLocator| {
+        (
+            candidates(&locator, tree, 0..tree.elements.len()).0,
+            locator,
+        )
+    };
+    let (found, locator) = options
+        .into_iter()
+        .flatten()
+        .map(matched)
+        .min_by_key(|(found, _)| found.len())?;
     if found == [index] {
         return Some(locator);
     }
-    let evidence = Evidence { version: 1, semantic_sha256: layout::evidence_of(tree, index) };
-    Some(LayoutLocator { index: Some(found.iter().position(|&it| it == index)?), evidence: Some(evidence), ..locator })
+    let evidence = Evidence {
+        version: 1,
+        semantic_sha256: layout::evidence_of(tree, index),
+    };
+    Some(LayoutLocator {
+        index: Some(found.iter().position(|&it| it == index)?),
+        evidence: Some(evidence),
+        ..locator
+    })
 }

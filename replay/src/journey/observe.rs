@@ -52,20 +52,39 @@ pub struct Foreground {
 
 pub async fn observe(context: &Context, request: ObserveRequest) -> Result<Observed> {
     let config = Workspace::open(context.project())?.config(request.config.as_deref())?;
-    let (app, ui) = (config.app().map_err(workspace::invalid)?, config.ui.unwrap_or_default());
-    let ui = Ui { backend: request.ui_backend.unwrap_or(ui.backend), ..ui };
-    let glance = android::glance(request.device.as_deref(), &app, ui, config.idle, request.logcat_lines);
+    let (app, ui) = (
+        config.app().map_err(workspace::invalid)?,
+        config.ui.unwrap_or_default(),
+    );
+    let ui = Ui {
+        backend: request.ui_backend.unwrap_or(ui.backend),
+        ..ui
+    };
+    let glance = android::glance(
+        request.device.as_deref(),
+        &app,
+        ui,
+        config.idle,
+        request.logcat_lines,
+    );
     let glance = context.unless_cancelled(glance).await?;
     let (package, activity) = glance.tree.activity().unwrap_or_default();
     let report = ObservedScreen {
         device_serial: glance.serial,
         package_name: app.id.to_string(),
         activity: (package == &*app.id).then(|| activity.to_owned()),
-        foreground: Foreground { package_name: package.to_owned(), activity: activity.to_owned() },
+        foreground: Foreground {
+            package_name: package.to_owned(),
+            activity: activity.to_owned(),
+        },
         ui_backend: glance.ui_backend,
         ui_capture_duration_ms: glance.duration.as_millis() as u64,
         layout: layout_of(&glance.tree),
         logcat: glance.logcat,
     };
-    Ok(Observed { status: "observed", exit_code: 0, report })
+    Ok(Observed {
+        status: "observed",
+        exit_code: 0,
+        report,
+    })
 }

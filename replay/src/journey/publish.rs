@@ -10,7 +10,10 @@ use super::report::Report;
 
 pub fn publish(run: &Run, reports: &Path) -> Result<Report> {
     let (report, mut attachments) = Report::of(run, reports)?;
-    attachments.push((report.artifacts.report.into(), canonical::pretty(&report).into()));
+    attachments.push((
+        report.artifacts.report.into(),
+        canonical::pretty(&report).into(),
+    ));
     attachments.push((report.artifacts.summary.into(), report.summary().into()));
     fs::create_dir_all(reports).while_trying("create the folder", reports)?;
     let draft = tempfile::tempdir_in(reports).while_trying("write in", reports)?;
@@ -18,6 +21,7 @@ pub fn publish(run: &Run, reports: &Path) -> Result<Report> {
     for (name, bytes) in attachments {
         files::write_atomically(&folder.join(name), &bytes)?;
     }
-    fs::rename(&folder, &report.artifacts.directory).while_trying("publish", &report.artifacts.directory)?;
+    fs::rename(&folder, &report.artifacts.directory)
+        .while_trying("publish", &report.artifacts.directory)?;
     Ok(report)
 }

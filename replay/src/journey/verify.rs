@@ -7,8 +7,8 @@ use retap_engine::android::Config;
 use retap_engine::{Context, LaunchOptions, Launcher, Plan, Runner, Target};
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
-    Action, Body, Error, ErrorKind, IoContext, JourneyOpened, JourneyRole, Provenance, Purpose, Result, Run, Step,
-    StepStatus,
+    Action, Body, Error, ErrorKind, IoContext, JourneyOpened, JourneyRole, Provenance, Purpose,
+    Result, Run, Step, StepStatus,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -45,13 +45,23 @@ pub struct JourneyVerdict {
 
 pub async fn verify(context: &Context, request: JourneyRequest) -> Result<JourneyVerdict> {
     let workspace = Workspace::open(context.project())?;
-    let config =
-        workspace.config_for(request.config.as_deref(), request.package.as_deref(), request.activity.as_deref())?;
-    let reports = workspace.artifacts(request.reports.unwrap_or(config.artifacts_dir.clone().into()))?;
+    let config = workspace.config_for(
+        request.config.as_deref(),
+        request.package.as_deref(),
+        request.activity.as_deref(),
+    )?;
+    let reports = workspace.artifacts(
+        request
+            .reports
+            .unwrap_or(config.artifacts_dir.clone().into()),
+    )?;
     let journey = Journey::read(&workspace.path(&request.journey))?;
     let patience = config.idle.timeout_ms;
-    let compiled =
-        compile_steps(&inline_external_flows(&workspace, &journey.steps)?, &config.run.package_name, patience)?;
+    let compiled = compile_steps(
+        &inline_external_flows(&workspace, &journey.steps)?,
+        &config.run.package_name,
+        patience,
+    )?;
     let steps = [opening_steps(&journey.steps[0], patience).into(), compiled].concat();
     let secrets = secrets_for(&steps, &request.secrets)?;
     workspace.ignore_build()?;
@@ -62,11 +72,16 @@ pub async fn verify(context: &Context, request: JourneyRequest) -> Result<Journe
 
 impl JourneyVerdict {
     pub fn publish(run: &Run, reports: &Path) -> Result<Self> {
-        let report =
-            publish::publish(run, reports).map_err(|error| Error { run_id: Some(run.id().into()), ..error })?;
+        let report = publish::publish(run, reports).map_err(|error| Error {
+            run_id: Some(run.id().into()),
+            ..error
+        })?;
         Ok(Self {
             status: report.status,
-            exit_code: report.primary_failure.as_ref().map_or(0, JourneyFailure::exit_code),
+            exit_code: report
+                .primary_failure
+                .as_ref()
+                .map_or(0, JourneyFailure::exit_code),
             report_path: report.artifacts.directory.join(report.artifacts.report),
             summary_path: report.artifacts.directory.join(report.artifacts.summary),
             report,
@@ -86,14 +101,29 @@ pub async fn replay(
     steps: &[Step],
     secrets: Secrets,
 ) -> Result<Run> {
-    let mut runner = open(context, config, launch, &journey.name, Some(journey), secrets).await?;
+    let mut runner = open(
+        context,
+        config,
+        launch,
+        &journey.name,
+        Some(journey),
+        secrets,
+    )
+    .await?;
     let outcome = perform(&mut runner, steps, journey).await;
-    if !outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted) {
+    if !outcome
+        .as_ref()
+        .is_err_and(|error| error.kind == ErrorKind::Interrupted)
+    {
         runner.photograph().await.ok();
     }
     match runner.finish(outcome).await {
         Ok(((), run)) => Ok(run),
-        Err(error) => error.run_id.as_ref().and_then(|id| context.catalogue.open(id).ok()).ok_or(error),
+        Err(error) => error
+            .run_id
+            .as_ref()
+            .and_then(|id| context.catalogue.open(id).ok())
+            .ok_or(error),
     }
 }
 
@@ -108,29 +138,62 @@ pub(super) async fn open(
 ) -> Result<Runner> {
     let app = config.app().map_err(workspace::invalid)?;
     let launch_activity = app.activity.as_deref().unwrap_or_default().to_owned();
-    let promised = replayed.iter().flat_map(|journey| &journey.steps).map(|step| &step.activity);
+    let promised = replayed
+        .iter()
+        .flat_map(|journey| &journey.steps)
+        .map(|step| &step.activity);
     let opened = JourneyOpened {
         name: name.to_owned(),
         sha256: replayed.map(Journey::sha256),
         package_name: app.id.to_string(),
         launch_activity,
-        activities: promised.map(|activity| [activity.before.to_string(), activity.after.to_string()]).collect(),
+        activities: promised
+            .map(|activity| [activity.before.to_string(), activity.after.to_string()])
+            .collect(),
     };
-    let purpose = if replayed.is_some() { Purpose::Script } else { Purpose::Session };
-    let launcher = Launcher::new(context, LaunchOptions { android_config: Some(config.clone()), ..launch });
-    let plan = Plan { name: Some(name.to_owned()), secrets, ..Plan::new(purpose, Target::Android(app)) };
+    let purpose = if replayed.is_some() {
+        Purpose::Script
+    } else {
+        Purpose::Session
+    };
+    let launcher = Launcher::new(
+        context,
+        LaunchOptions {
+            android_config: Some(config.clone()),
+            ..launch
+        },
+    );
+    let plan = Plan {
+        name: Some(name.to_owned()),
+        secrets,
+        ..Plan::new(purpose, Target::Android(app))
+    };
     let runner = Runner::start(&launcher, plan).await?;
-    runner.recorder().append(None, Body::Journey(Box::new(opened)))?;
+    runner
+        .recorder()
+        .append(None, Body::Journey(Box::new(opened)))?;
     Ok(runner)
 }
 
 async fn perform(runner: &mut Runner, steps: &[Step], journey: &Journey) -> Result<()> {
     for step in steps {
-        if let Some(place) = step.journey.as_ref().filter(|place| place.role == JourneyRole::Action) {
+        if let Some(place) = step
+            .journey
+            .as_ref()
+            .filter(|place| place.role == JourneyRole::Action)
+        {
             let written = &journey.steps[place.step];
             written.require_attendant(place.step, is_attended())?;
-            let appeal = if written.needs_person() { ": finish in the other app, and come back" } else { "" };
-            runner.context().progress_at(place.step + 1, journey.steps.len(), format!("{}{appeal}", place.action));
+            let appeal = if written.needs_person() {
+                ": finish in the other app, and come back"
+            } else {
+                ""
+            };
+            runner.context().progress_at(
+                place.step + 1,
+                journey.steps.len(),
+                format!("{}{appeal}", place.action),
+            );
         }
         if runner.perform(step).await?.status == StepStatus::Failed {
             break;
@@ -146,13 +209,26 @@ pub(crate) fn secrets_for(steps: &[Step], given: &[(String, String)]) -> Result<
 
 /// Refuses to type a placeholder in place of its secret.
 pub(crate) fn require_secrets(steps: &[Step], secrets: &Secrets) -> Result<()> {
-    let typed =
-        steps.iter().filter_map(|step| if let Action::Type { text, .. } = &step.action { Some(text) } else { None });
-    let missing =
-        typed.map(|text| secrets.reveal(text)).find_map(|text| secrets::names_in(&text).next().map(str::to_owned));
+    let typed = steps.iter().filter_map(|step| {
+        if let Action::Type { text, .. } = &step.action {
+            Some(text)
+        } else {
+            None
+        }
+    });
+    let missing = typed
+        .map(|text| secrets.reveal(text))
+        .find_map(|text| secrets::names_in(&text).next().map(str::to_owned));
     missing.map_or(Ok(()), |name| {
-        let flag = if name == secrets::PASSWORD { "--password".into() } else { format!("--secret {name}=VALUE") };
-        Err(Error::input("SECRET_REQUIRED", format!("the Journey types the secret {name}"))
-            .hint(format!("pass {flag}")))
+        let flag = if name == secrets::PASSWORD {
+            "--password".into()
+        } else {
+            format!("--secret {name}=VALUE")
+        };
+        Err(Error::input(
+            "SECRET_REQUIRED",
+            format!("the Journey types the secret {name}"),
+        )
+        .hint(format!("pass {flag}")))
     })
 }

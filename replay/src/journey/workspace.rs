@@ -14,7 +14,10 @@ pub struct Workspace {
 impl Workspace {
     /// Refuses a folder in TapHound's older layout.
     pub fn open(project: &Project) -> Result<Self> {
-        let entries = fs::read_dir(project.dir.join(".taphound")).into_iter().flatten().flatten();
+        let entries = fs::read_dir(project.dir.join(".taphound"))
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut moves: Vec<_> = entries
             .filter(|entry| entry.path().is_dir())
             .filter_map(|entry| {
@@ -29,10 +32,15 @@ impl Workspace {
             .collect();
         moves.sort();
         if moves.is_empty() {
-            return Ok(Self { root: project.dir.clone() });
+            return Ok(Self {
+                root: project.dir.clone(),
+            });
         }
-        Err(invalid(format!("disposable folders belong under .taphound/build:\n{}", moves.join("\n")))
-            .hint("run `mkdir -p .taphound/build`, then those commands, in the project"))
+        Err(invalid(format!(
+            "disposable folders belong under .taphound/build:\n{}",
+            moves.join("\n")
+        ))
+        .hint("run `mkdir -p .taphound/build`, then those commands, in the project"))
     }
 
     /// An absolute path with no `.` or `..` in it.
@@ -49,39 +57,63 @@ impl Workspace {
 
     /// The config that `--config` names, else the standard one.
     pub fn config(&self, given: Option<&Path>) -> Result<Config> {
-        let (path, legacy) = (self.path(given.unwrap_or(Config::PATH.as_ref())), self.path("taphound.config.json"));
+        let (path, legacy) = (
+            self.path(given.unwrap_or(Config::PATH.as_ref())),
+            self.path("taphound.config.json"),
+        );
         match (path.exists() || given.is_some(), legacy.exists()) {
             (true, _) => Config::read(&path),
-            (false, true) => {
-                Config::read(&legacy).and(Err(invalid(format!("{} is in TapHound's older place", legacy.display()))
-                    .hint(format!("move it to {}", Config::PATH))))
-            }
+            (false, true) => Config::read(&legacy).and(Err(invalid(format!(
+                "{} is in TapHound's older place",
+                legacy.display()
+            ))
+            .hint(format!("move it to {}", Config::PATH)))),
             (false, false) => Err(invalid(format!("there is no {}", path.display()))
                 .hint("write one as docs/journeys.md shows, or pass --package and --activity")),
         }
     }
 
     /// The config with `--package` and `--activity` applied. Given both, a project needs no config.
-    pub fn config_for(&self, given: Option<&Path>, package: Option<&str>, activity: Option<&str>) -> Result<Config> {
-        let package = package.map(str::parse).transpose().map_err(|cause| invalid(format!("--package: {cause}")))?;
+    pub fn config_for(
+        &self,
+        given: Option<&Path>,
+        package: Option<&str>,
+        activity: Option<&str>,
+    ) -> Result<Config> {
+        let package = package
+            .map(str::parse)
+            .transpose()
+            .map_err(|cause| invalid(format!("--package: {cause}")))?;
         let mut config = match (&package, activity) {
-            (Some(package), Some(activity)) if given.is_none() && !self.path(Config::PATH).exists() => {
-                Config::assumed(Launch { package_name: Clone::clone(package), activity: activity.to_owned() })
+            (Some(package), Some(activity))
+                if given.is_none() && !self.path(Config::PATH).exists() =>
+            {
+                Config::assumed(Launch {
+                    package_name: Clone::clone(package),
+                    activity: activity.to_owned(),
+                })
             }
             _ => self.config(given)?,
         };
         config.run.package_name = package.unwrap_or(config.run.package_name);
         config.run.activity = activity.map_or(config.run.activity, str::to_owned);
-        config.launch_activity().map_err(|cause| invalid(format!("--activity: {cause}")))?;
+        config
+            .launch_activity()
+            .map_err(|cause| invalid(format!("--activity: {cause}")))?;
         Ok(config)
     }
 
     /// Where reports go, which inside `.taphound/` must be below `build`.
     pub fn artifacts(&self, given: impl AsRef<Path>) -> Result<PathBuf> {
         let folder = self.path(given);
-        if folder.starts_with(self.path(".taphound")) && !folder.starts_with(self.path(".taphound/build")) {
-            return Err(invalid(format!("reports would land among committed files, in {}", folder.display()))
-                .hint("use .taphound/build/runs, or a folder outside .taphound"));
+        if folder.starts_with(self.path(".taphound"))
+            && !folder.starts_with(self.path(".taphound/build"))
+        {
+            return Err(invalid(format!(
+                "reports would land among committed files, in {}",
+                folder.display()
+            ))
+            .hint("use .taphound/build/runs, or a folder outside .taphound"));
         }
         Ok(folder)
     }
@@ -89,7 +121,11 @@ impl Workspace {
     /// Keeps `build/` out of version control, unless the project has rules of its own.
     pub fn ignore_build(&self) -> Result<()> {
         let path = self.path(".taphound/.gitignore");
-        if path.symlink_metadata().is_ok() { Ok(()) } else { files::write_atomically(&path, b"build/\n") }
+        if path.symlink_metadata().is_ok() {
+            Ok(())
+        } else {
+            files::write_atomically(&path, b"build/\n")
+        }
     }
 }
 

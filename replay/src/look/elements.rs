@@ -39,7 +39,11 @@ pub(super) fn of(tree: &Tree) -> Vec<ElementView> {
         ElementView {
             depth: line.depth,
             role: element.role,
-            id: if element.id.is_empty() { element.test_id } else { element.id },
+            id: if element.id.is_empty() {
+                element.test_id
+            } else {
+                element.id
+            },
             label: element.label,
             text: element.text,
             value: element.value,

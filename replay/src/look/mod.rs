@@ -17,8 +17,13 @@ pub use target::{TargetLook, TargetRequest, at_target};
 pub fn names_run(subject: &str) -> bool {
     let path = Path::new(subject);
     let is_id = subject.starts_with(|first: char| first.is_ascii_digit())
-        && subject.chars().all(|character| character.is_ascii_alphanumeric() || character == '-');
-    let is_bundle = path.extension().is_some_and(|extension| extension == "retap") && !subject.contains("://");
+        && subject
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || character == '-');
+    let is_bundle = path
+        .extension()
+        .is_some_and(|extension| extension == "retap")
+        && !subject.contains("://");
     subject == "latest" || (is_id && !path.exists()) || (is_bundle && !path.is_dir())
 }
 
@@ -31,7 +36,14 @@ mod tests {
         for run in ["latest", "20261225-19", "2026", "evidence/failure.retap"] {
             assert!(names_run(run), "{run}");
         }
-        for target in ["http://a.test/x.retap", "127.0.0.1:8000", "localhost:3000", "com.example.app", ".", "a.apk"] {
+        for target in [
+            "http://a.test/x.retap",
+            "127.0.0.1:8000",
+            "localhost:3000",
+            "com.example.app",
+            ".",
+            "a.apk",
+        ] {
             assert!(!names_run(target), "{target}");
         }
     }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use retap_engine::Context;
 use retap_store::video::Player;
-use retap_store::{Action, Body, Ending, Error, Hash, Provenance, Result, Run, Screen, SurfaceId, files};
+use retap_store::{
+    Action, Body, Ending, Error, Hash, Provenance, Result, Run, Screen, SurfaceId, files,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -86,8 +88,13 @@ pub(super) struct Placed<'a> {
 
 pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
     if request.at.is_none() && (request.lossless || request.tree || request.out.is_some()) {
-        return Err(Error::input("CONFIG_INVALID", "--lossless, --tree and --out need a moment of the run")
-            .hint("add --at with a screen's number; without them, `retap look RUN` lists the screens"));
+        return Err(Error::input(
+            "CONFIG_INVALID",
+            "--lossless, --tree and --out need a moment of the run",
+        )
+        .hint(
+            "add --at with a screen's number; without them, `retap look RUN` lists the screens",
+        ));
     }
     let seeks = request.at.is_some() && !request.lossless;
     // The helper loads while the log is read.
@@ -98,26 +105,32 @@ pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
     let folder = || context.catalogue.output_folder(run.id());
     if let Some(at) = &request.at {
         let moment = moment::find(&run, &screens, at)?;
-        let frame = player.as_mut().filter(|_| seeks).map(|player| frame_at(&run, &moment, player, !request.frames));
-        let (source, png) = match frame.map(|frame| unless_video_is_off(frame, &mut look.video_notice)) {
-            Some(Err(error)) => return Err(error),
-            Some(Ok(Some(png))) => (Source::Video, png),
-            _ => (Source::Screenshot, screenshot(&run, moment.placed.screen)?),
-        };
+        let frame = player
+            .as_mut()
+            .filter(|_| seeks)
+            .map(|player| frame_at(&run, &moment, player, !request.frames));
+        let (source, png) =
+            match frame.map(|frame| unless_video_is_off(frame, &mut look.video_notice)) {
+                Some(Err(error)) => return Err(error),
+                Some(Ok(Some(png))) => (Source::Video, png),
+                _ => (Source::Screenshot, screenshot(&run, moment.placed.screen)?),
+            };
         let path = match &request.out {
             Some(path) => path.clone(),
             None => folder()?.join(moment.file_name(source)),
         };
         files::write_derived(&path, &png)?;
-        (look.screen, look.screenshot, look.source) = (Some(moment.placed.screen.index), Some(path), Some(source));
+        (look.screen, look.screenshot, look.source) =
+            (Some(moment.placed.screen.index), Some(path), Some(source));
         if request.tree {
             look.elements = Some(elements::of(&run.tree(moment.placed.screen.tree)?));
         }
     }
     if let Some(player) = player.filter(|_| request.frames) {
         let folder = folder()?;
-        let filmed =
-            player.and_then(|mut player| storyboard::write(context, &run, &screens, Some(&mut player), &folder));
+        let filmed = player.and_then(|mut player| {
+            storyboard::write(context, &run, &screens, Some(&mut player), &folder)
+        });
         look.sheets = Some(match unless_video_is_off(filmed, &mut look.video_notice)? {
             Some(sheets) => sheets,
             None => storyboard::write(context, &run, &screens, None, &folder)?,
@@ -132,7 +145,12 @@ fn placed_screens(run: &Run) -> Vec<Placed<'_>> {
         match &event.body {
             Body::Step { index, step } => current = Some((*index, &step.action)),
             Body::Screen(screen) => {
-                screens.push(Placed { screen, surface: event.surface.unwrap_or(0), at_ms: event.at_ms, step: current });
+                screens.push(Placed {
+                    screen,
+                    surface: event.surface.unwrap_or(0),
+                    at_ms: event.at_ms,
+                    step: current,
+                });
             }
             _ => {}
         }
@@ -142,13 +160,21 @@ fn placed_screens(run: &Run) -> Vec<Placed<'_>> {
 
 fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
     let actors: Vec<_> = run.surfaces().map(|surface| &surface.name).collect();
-    let entry = |Placed { screen, surface, at_ms, step }: &Placed<'_>| ScreenEntry {
+    let entry = |Placed {
+                     screen,
+                     surface,
+                     at_ms,
+                     step,
+                 }: &Placed<'_>| ScreenEntry {
         index: screen.index,
         name: screen.name.clone(),
         at_ms: *at_ms,
         location: screen.location.clone(),
         stable: screen.stable,
-        actor: actors.get(*surface as usize).map(|&name| name.clone()).unwrap_or_default(),
+        actor: actors
+            .get(*surface as usize)
+            .map(|&name| name.clone())
+            .unwrap_or_default(),
         step: step.map(|(index, _)| index),
         action: step.map(|(_, action)| action.to_string()),
     };
@@ -169,7 +195,12 @@ fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
     }
 }
 
-fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>, is_last_use: bool) -> Result<Vec<u8>> {
+fn frame_at(
+    run: &Run,
+    moment: &Moment<'_>,
+    player: &mut Result<Player>,
+    is_last_use: bool,
+) -> Result<Vec<u8>> {
     let absent = || Error::environment("VIDEO_ABSENT", "the video does not hold that moment");
     let clip = run.video(moment.placed.surface)?.ok_or_else(absent)?;
     let samples = match moment.placed.screen.video_ms {
@@ -177,16 +208,25 @@ fn frame_at(run: &Run, moment: &Moment<'_>, player: &mut Result<Player>, is_last
         None => clip.samples(),
     };
     // Without the screen's own keyframe, the frame before it would be passed off as the screen.
-    let keyframe = moment.placed.screen.video_ms.filter(|&at_ms| samples.iter().any(|sample| sample.at_ms == at_ms));
+    let keyframe = moment
+        .placed
+        .screen
+        .video_ms
+        .filter(|&at_ms| samples.iter().any(|sample| sample.at_ms == at_ms));
     // A device that gives no screenshot may have streamed its screen all the same.
-    let streamed = moment.placed.screen.screenshot.is_none() && samples.iter().any(|sample| !sample.is_key);
-    let keyframe_ms = keyframe.or(streamed.then_some(moment.placed.at_ms)).ok_or_else(absent)?;
+    let streamed =
+        moment.placed.screen.screenshot.is_none() && samples.iter().any(|sample| !sample.is_key);
+    let keyframe_ms = keyframe
+        .or(streamed.then_some(moment.placed.at_ms))
+        .ok_or_else(absent)?;
     let at_ms = match moment.time_ms {
         Some(time_ms) if time_ms < moment.placed.at_ms => time_ms,
         Some(time_ms) => time_ms.max(keyframe_ms),
         None => keyframe_ms,
     };
-    let shown = samples.partition_point(|sample| sample.at_ms <= at_ms).max(1);
+    let shown = samples
+        .partition_point(|sample| sample.at_ms <= at_ms)
+        .max(1);
     let player = player.as_mut().map_err(|error| error.clone())?;
     let picture = player.seek(&clip, &samples[..shown])?;
     if is_last_use {
@@ -208,7 +248,10 @@ fn unless_video_is_off<T>(outcome: Result<T>, notice: &mut Option<String>) -> Re
 
 fn screenshot(run: &Run, screen: &Screen) -> Result<Vec<u8>> {
     run.blob(screen.screenshot.ok_or_else(|| {
-        Error::input("SCREENSHOT_ABSENT", format!("the app gave no screenshot of screen {}", screen.index))
-            .hint("try the screen before or after it")
+        Error::input(
+            "SCREENSHOT_ABSENT",
+            format!("the app gave no screenshot of screen {}", screen.index),
+        )
+        .hint("try the screen before or after it")
     })?)
 }

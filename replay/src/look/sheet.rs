@@ -36,7 +36,12 @@ pub(super) struct Sheets {
 
 impl Sheets {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), title: String::new(), tiles: Vec::new(), written: Vec::new() }
+        Self {
+            folder: folder.to_owned(),
+            title: String::new(),
+            tiles: Vec::new(),
+            written: Vec::new(),
+        }
     }
 
     /// Later tiles go on a new sheet, under this title.
@@ -48,7 +53,11 @@ impl Sheets {
 
     pub fn add(&mut self, tile: Tile) -> Result<()> {
         self.tiles.push(tile);
-        if self.tiles.len() as u32 >= self.columns() * ROWS { self.write() } else { Ok(()) }
+        if self.tiles.len() as u32 >= self.columns() * ROWS {
+            self.write()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn finish(mut self) -> Result<Vec<PathBuf>> {
@@ -57,8 +66,17 @@ impl Sheets {
 
     /// The room for one tile, with its labels and the gap after it.
     fn cell(&self) -> (u32, u32) {
-        let largest = |side: fn(&RgbImage) -> u32| self.tiles.iter().map(|tile| side(&tile.picture)).max().unwrap_or(0);
-        (largest(RgbImage::width).max(THUMBNAIL_SIDE / 3) + GAP, largest(RgbImage::height) + 2 * LINE_HEIGHT + GAP)
+        let largest = |side: fn(&RgbImage) -> u32| {
+            self.tiles
+                .iter()
+                .map(|tile| side(&tile.picture))
+                .max()
+                .unwrap_or(0)
+        };
+        (
+            largest(RgbImage::width).max(THUMBNAIL_SIDE / 3) + GAP,
+            largest(RgbImage::height) + 2 * LINE_HEIGHT + GAP,
+        )
     }
 
     fn columns(&self) -> u32 {
@@ -71,16 +89,42 @@ impl Sheets {
         }
         let (count, (width, height)) = (self.tiles.len() as u32, self.cell());
         let (columns, top) = (self.columns().min(count), 2 * GAP + LINE_HEIGHT);
-        let mut sheet =
-            RgbImage::from_pixel(GAP + columns * width, top + count.div_ceil(columns) * height, Rgb(BACKGROUND));
-        print(&mut sheet, (GAP, GAP), columns * width - GAP, &self.title, FAINT);
+        let mut sheet = RgbImage::from_pixel(
+            GAP + columns * width,
+            top + count.div_ceil(columns) * height,
+            Rgb(BACKGROUND),
+        );
+        print(
+            &mut sheet,
+            (GAP, GAP),
+            columns * width - GAP,
+            &self.title,
+            FAINT,
+        );
         for (position, tile) in (0..).zip(self.tiles.drain(..)) {
-            let (x, y) = (GAP + position % columns * width, top + position / columns * height);
-            print(&mut sheet, (x, y), width - GAP, &tile.heading, if tile.is_screen { BRIGHT } else { FAINT });
-            print(&mut sheet, (x, y + LINE_HEIGHT), width - GAP, &tile.caption, FAINT);
+            let (x, y) = (
+                GAP + position % columns * width,
+                top + position / columns * height,
+            );
+            print(
+                &mut sheet,
+                (x, y),
+                width - GAP,
+                &tile.heading,
+                if tile.is_screen { BRIGHT } else { FAINT },
+            );
+            print(
+                &mut sheet,
+                (x, y + LINE_HEIGHT),
+                width - GAP,
+                &tile.caption,
+                FAINT,
+            );
             paste(&mut sheet, (x, y + 2 * LINE_HEIGHT), &tile.picture);
         }
-        let path = self.folder.join(format!("sheet-{}.png", self.written.len() + 1));
+        let path = self
+            .folder
+            .join(format!("sheet-{}.png", self.written.len() + 1));
         files::write_derived(&path, &pictures::png(&sheet)?)?;
         self.written.push(path);
         Ok(())
@@ -89,7 +133,11 @@ impl Sheets {
 
 fn paste(sheet: &mut RgbImage, (x, y): (u32, u32), picture: &RgbImage) {
     let (stride, length) = (sheet.width() as usize * 3, picture.width() as usize * 3);
-    for (row, source) in sheet.chunks_mut(stride).skip(y as usize).zip(picture.chunks(length)) {
+    for (row, source) in sheet
+        .chunks_mut(stride)
+        .skip(y as usize)
+        .zip(picture.chunks(length))
+    {
         row[x as usize * 3..][..length].copy_from_slice(source);
     }
 }
@@ -97,13 +145,16 @@ fn paste(sheet: &mut RgbImage, (x, y): (u32, u32), picture: &RgbImage) {
 /// Cuts the text off at `width`. A letter outside the Latin alphabets becomes a question mark.
 fn print(sheet: &mut RgbImage, (left, top): (u32, u32), width: u32, text: &str, colour: [u8; 3]) {
     let glyph = |letter| get_raster(letter, FontWeight::Regular, RasterHeight::Size16);
-    let glyphs = text.chars().filter_map(|letter| glyph(letter).or_else(|| glyph('?')));
+    let glyphs = text
+        .chars()
+        .filter_map(|letter| glyph(letter).or_else(|| glyph('?')));
     for (position, glyph) in (0..width / LETTER_WIDTH).zip(glyphs) {
         for (y, row) in (top..).zip(glyph.rows()) {
             for (x, &ink) in (left + position * LETTER_WIDTH..).zip(row) {
                 let blend = |channel: usize| {
                     BACKGROUND[channel]
-                        + (u32::from(colour[channel] - BACKGROUND[channel]) * u32::from(ink) / 255) as u8
+                        + (u32::from(colour[channel] - BACKGROUND[channel]) * u32::from(ink) / 255)
+                            as u8
                 };
                 sheet[(x, y)] = Rgb(std::array::from_fn(blend));
             }

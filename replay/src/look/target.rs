@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner};
 use retap_store::secrets::PASSWORD;
-use retap_store::{Action, Failure, Finding, Point, Provenance, Purpose, Result, Run, StepResult, files};
+use retap_store::{
+    Action, Failure, Finding, Point, Provenance, Purpose, Result, Run, StepResult, files,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -44,14 +46,31 @@ pub struct TargetLook {
 }
 
 pub async fn at_target(context: &Context, request: TargetRequest) -> Result<TargetLook> {
-    let launcher = Launcher::new(context, LaunchOptions { as_is: true, ..request.options });
-    let mut plan = Plan::new(Purpose::Look, launcher.target(request.target.as_deref()).await?);
-    let login = request.credentials.map(|Credentials { email, password }| Action::Login {
-        email,
-        password: plan.secrets.add(PASSWORD, &password),
+    let launcher = Launcher::new(
+        context,
+        LaunchOptions {
+            as_is: true,
+            ..request.options
+        },
+    );
+    let mut plan = Plan::new(
+        Purpose::Look,
+        launcher.target(request.target.as_deref()).await?,
+    );
+    let login = request
+        .credentials
+        .map(|Credentials { email, password }| Action::Login {
+            email,
+            password: plan.secrets.add(PASSWORD, &password),
+        });
+    let wait = request.wait_for.map(|text| Action::WaitFor {
+        target: text.as_str().into(),
     });
-    let wait = request.wait_for.map(|text| Action::WaitFor { target: text.as_str().into() });
-    let actions = login.into_iter().chain(request.taps.iter().map(|target| tap(target))).chain(wait).collect();
+    let actions = login
+        .into_iter()
+        .chain(request.taps.iter().map(|target| tap(target)))
+        .chain(wait)
+        .collect();
     let mut runner = Runner::start(&launcher, plan).await?;
     let outcome = perform(&mut runner, actions).await;
     let (last, run) = runner.finish(outcome).await?;
@@ -61,7 +80,9 @@ pub async fn at_target(context: &Context, request: TargetRequest) -> Result<Targ
 fn tap(target: &str) -> Action {
     match Point::parse(target) {
         Some(point) => Action::TapAt { point },
-        None => Action::Tap { target: target.into() },
+        None => Action::Tap {
+            target: target.into(),
+        },
     }
 }
 
@@ -77,18 +98,29 @@ async fn perform(runner: &mut Runner, actions: Vec<Action>) -> Result<StepResult
     Ok(last)
 }
 
-fn describe(context: &Context, run: &Run, last: StepResult, out: Option<PathBuf>) -> Result<TargetLook> {
+fn describe(
+    context: &Context,
+    run: &Run,
+    last: StepResult,
+    out: Option<PathBuf>,
+) -> Result<TargetLook> {
     let screen = run.screens().last().map(|(_, screen)| screen);
     let mut screenshot = None;
     if let Some(hash) = screen.and_then(|screen| screen.screenshot) {
         let path = match out {
             Some(path) => path,
-            None => context.catalogue.output_folder(run.id())?.join("screenshot.png"),
+            None => context
+                .catalogue
+                .output_folder(run.id())?
+                .join("screenshot.png"),
         };
         files::write_derived(&path, &run.blob(hash)?)?;
         screenshot = Some(path);
     }
-    let tree = screen.map(|screen| run.tree(screen.tree)).transpose()?.unwrap_or_default();
+    let tree = screen
+        .map(|screen| run.tree(screen.tree))
+        .transpose()?
+        .unwrap_or_default();
     let findings = run.concluded().map(|(_, findings)| findings.to_vec());
     Ok(TargetLook {
         run_id: run.id().to_owned(),

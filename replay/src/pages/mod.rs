@@ -24,7 +24,10 @@ pub(crate) struct Site {
 impl Site {
     pub fn create(folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder.join("screens")).while_trying("create the folder", folder)?;
-        Ok(Self { folder: folder.to_owned(), screenshots: HashSet::new() })
+        Ok(Self {
+            folder: folder.to_owned(),
+            screenshots: HashSet::new(),
+        })
     }
 
     /// Copies a screenshot in, once, and returns the address that a page reaches it by.
@@ -40,7 +43,9 @@ impl Site {
     /// Returns its length.
     pub fn file(&self, name: &str, mut content: impl Read) -> Result<u64> {
         let path = self.folder.join(name);
-        File::create(&path).and_then(|mut file| io::copy(&mut content, &mut file)).while_trying("write", &path)
+        File::create(&path)
+            .and_then(|mut file| io::copy(&mut content, &mut file))
+            .while_trying("write", &path)
     }
 
     /// Every value is escaped as HTML. Write the page last, so that whoever sees it finds all it shows.
@@ -70,9 +75,20 @@ pub(crate) struct Mark {
 impl Mark {
     /// `None` if the area lies outside a picture of that size.
     pub fn new(area: Rect, size: Size) -> Option<Self> {
-        let Rect { x, y, width, height } = area.visible_in(size)?;
-        let share = |part: i32, whole: u32| (f64::from(part) * 1e4 / f64::from(whole)).round() / 100.0;
+        let Rect {
+            x,
+            y,
+            width,
+            height,
+        } = area.visible_in(size)?;
+        let share =
+            |part: i32, whole: u32| (f64::from(part) * 1e4 / f64::from(whole)).round() / 100.0;
         let (left, top) = (share(x, size.width), share(y, size.height));
-        Some(Self { left, top, width: share(width, size.width), height: share(height, size.height) })
+        Some(Self {
+            left,
+            top,
+            width: share(width, size.width),
+            height: share(height, size.height),
+        })
     }
 }

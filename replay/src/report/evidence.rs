@@ -22,24 +22,37 @@ pub(super) fn gather<'a>(
     site: &mut Site,
 ) -> Result<Vec<Evidence<'a>>> {
     // A run outside this project's catalogue is found only by its path.
-    let name = match run.path().filter(|path| !path.starts_with(context.catalogue.folder())) {
+    let name = match run
+        .path()
+        .filter(|path| !path.starts_with(context.catalogue.folder()))
+    {
         Some(path) => path.display().to_string(),
         None => run.id().to_owned(),
     };
     let shrinks = crate::shrink::fits_a_flow(run);
     let evidence = |finding: &'a Finding| {
-        let screen = finding.screen_index.and_then(|index| timeline.screen(index));
+        let screen = finding
+            .screen_index
+            .and_then(|index| timeline.screen(index));
         let mark = match screen.zip(finding.bounds) {
             Some((screen, bounds)) => Mark::new(bounds, run.tree(screen.tree)?.viewport),
             None => None,
         };
-        let flow = format!("{}.yml", files::slug(&format!("{} {}", finding.kind, finding.id)));
+        let flow = format!(
+            "{}.yml",
+            files::slug(&format!("{} {}", finding.kind, finding.id))
+        );
         Ok(Evidence {
             finding,
             picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
             marks: Vec::from_iter(mark),
-            command: shrinks
-                .then(|| format!("retap shrink {} --finding {} --out {flow}", quoted(&name), quoted(&finding.id))),
+            command: shrinks.then(|| {
+                format!(
+                    "retap shrink {} --finding {} --out {flow}",
+                    quoted(&name),
+                    quoted(&finding.id)
+                )
+            }),
         })
     };
     findings.iter().map(evidence).collect()
@@ -47,8 +60,15 @@ pub(super) fn gather<'a>(
 
 /// One word for a POSIX shell.
 fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:".contains(it));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    let is_plain = !word.is_empty()
+        && word
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "-_./:".contains(it));
+    if is_plain {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 #[cfg(test)]

@@ -53,12 +53,26 @@ pub(super) fn draw(
     site: &mut Site,
 ) -> Result<Option<Drawing>> {
     let (map, placement) = UiMap::of(run)?;
-    let troubled: HashSet<_> = findings.iter().filter_map(|finding| placement.get(&finding.screen_index?)).collect();
+    let troubled: HashSet<_> = findings
+        .iter()
+        .filter_map(|finding| placement.get(&finding.screen_index?))
+        .collect();
     let (mut positions, mut states) = (HashMap::new(), Vec::new());
-    for (span, screen) in timeline.steps.iter().filter_map(|span| Some((span, timeline.screen_after(span)?))) {
-        let unseen = placement.get(&screen.index).filter(|id| states.len() < MAX_STATES && !positions.contains_key(id));
-        let Some(node) = unseen.and_then(|id| map.node(id)) else { continue };
-        let name = node.state_label.as_ref().map_or(node.name.clone(), |part| format!("{}: {part}", node.name));
+    for (span, screen) in timeline
+        .steps
+        .iter()
+        .filter_map(|span| Some((span, timeline.screen_after(span)?)))
+    {
+        let unseen = placement
+            .get(&screen.index)
+            .filter(|id| states.len() < MAX_STATES && !positions.contains_key(id));
+        let Some(node) = unseen.and_then(|id| map.node(id)) else {
+            continue;
+        };
+        let name = node
+            .state_label
+            .as_ref()
+            .map_or(node.name.clone(), |part| format!("{}: {part}", node.name));
         positions.insert(&node.id, states.len());
         states.push(Card {
             label: clip(&name, MAX_LABEL),
@@ -73,14 +87,28 @@ pub(super) fn draw(
     let mut links: BTreeMap<(usize, usize), Vec<String>> = BTreeMap::new();
     for edge in map.edges.iter().filter(|edge| edge.from != edge.to) {
         if let Some((&from, &to)) = positions.get(&edge.from).zip(positions.get(&edge.to)) {
-            links.entry((from, to)).or_default().push(format!("{} {}", edge.action.kind, edge.action.target));
+            links
+                .entry((from, to))
+                .or_default()
+                .push(format!("{} {}", edge.action.kind, edge.action.target));
         }
     }
     let (width, height) = arrange(&mut states, &links);
-    let way =
-        |(&(from, to), actions): (&(usize, usize), &Vec<String>)| Way::between(&states[from], &states[to], actions);
-    let (ways, left_out) = (links.iter().map(way).collect(), map.nodes.len().saturating_sub(MAX_STATES));
-    Ok((states.len() > 1).then_some(Drawing { width, height, card: CARD, states, ways, left_out }))
+    let way = |(&(from, to), actions): (&(usize, usize), &Vec<String>)| {
+        Way::between(&states[from], &states[to], actions)
+    };
+    let (ways, left_out) = (
+        links.iter().map(way).collect(),
+        map.nodes.len().saturating_sub(MAX_STATES),
+    );
+    Ok((states.len() > 1).then_some(Drawing {
+        width,
+        height,
+        card: CARD,
+        states,
+        ways,
+        left_out,
+    }))
 }
 
 /// Places the cards and returns the size of the whole.
@@ -91,16 +119,24 @@ fn arrange(states: &mut [Card], links: &BTreeMap<(usize, usize), Vec<String>>) -
         while let Some((state, distance)) = queue.pop_front() {
             if reached.insert(state) {
                 layers.entry(distance).or_default().push(state);
-                queue.extend(links.range((state, 0)..(state + 1, 0)).map(|(&(_, to), _)| (to, distance + 1)));
+                queue.extend(
+                    links
+                        .range((state, 0)..(state + 1, 0))
+                        .map(|(&(_, to), _)| (to, distance + 1)),
+                );
             }
         }
     }
-    let columns: Vec<_> = layers.values().flat_map(|layer| layer.chunks(MAX_ROWS)).collect();
+    let columns: Vec<_> = layers
+        .values()
+        .flat_map(|layer| layer.chunks(MAX_ROWS))
+        .collect();
     let rows = columns.iter().map(|column| column.len()).max().unwrap_or(0);
     for (across, column) in columns.iter().enumerate() {
         for (down, &state) in column.iter().enumerate() {
             states[state].x = across * PITCH.0 + (PITCH.0 - CARD.0) / 2;
-            states[state].y = (2 * down + rows - column.len()) * PITCH.1 / 2 + (PITCH.1 - CARD.1) / 2;
+            states[state].y =
+                (2 * down + rows - column.len()) * PITCH.1 / 2 + (PITCH.1 - CARD.1) / 2;
         }
     }
     (columns.len() * PITCH.0, rows * PITCH.1)
@@ -113,9 +149,20 @@ impl Way {
         let level = CARD.1 * if leads_back { 3 } else { 2 } / 4;
         let right = |card: &Card| (card.x + CARD.0, card.x + CARD.0 + bend, card.y + level);
         let left = |card: &Card| (card.x, card.x - bend, card.y + level);
-        let start = if to.x < from.x { left(from) } else { right(from) };
+        let start = if to.x < from.x {
+            left(from)
+        } else {
+            right(from)
+        };
         let end = if leads_back { right(to) } else { left(to) };
-        let path = format!("M{} {} C{} {} {} {} {} {}", start.0, start.2, start.1, start.2, end.1, end.2, end.0, end.2);
-        Self { path, actions: actions.join("\n"), leads_back }
+        let path = format!(
+            "M{} {} C{} {} {} {} {} {}",
+            start.0, start.2, start.1, start.2, end.1, end.2, end.0, end.2
+        );
+        Self {
+            path,
+            actions: actions.join("\n"),
+            leads_back,
+        }
     }
 }

@@ -60,7 +60,11 @@ pub fn write_run(context: &Context, run: &Run, out: Option<&Path>) -> Result<Rep
         Some(folder) => folder.to_owned(),
         None => context.catalogue.output_folder(run.id())?.join("report"),
     };
-    let (mut site, timeline, findings) = (Site::create(&folder)?, run.timeline(), checks::findings(run)?);
+    let (mut site, timeline, findings) = (
+        Site::create(&folder)?,
+        run.timeline(),
+        checks::findings(run)?,
+    );
     let steps = steps::rows(context, run, &timeline, &findings, &mut site)?;
     let evidence = evidence::gather(context, run, &timeline, &findings, &mut site)?;
     let films = films(run, &site)?;
@@ -88,8 +92,14 @@ pub fn write_run(context: &Context, run: &Run, out: Option<&Path>) -> Result<Rep
 fn films<'a>(run: &'a Run, site: &Site) -> Result<Vec<Film<'a>>> {
     let film = |(id, surface): (SurfaceId, &'a retap_store::Surface)| {
         let name = format!("video-{id}.mp4");
-        let length = run.video(id)?.map(|clip| site.file(&name, clip.playable())).transpose()?;
-        Ok(Film { actor: &surface.name, video: length.is_some_and(|length| length > 0).then_some(name) })
+        let length = run
+            .video(id)?
+            .map(|clip| site.file(&name, clip.playable()))
+            .transpose()?;
+        Ok(Film {
+            actor: &surface.name,
+            video: length.is_some_and(|length| length > 0).then_some(name),
+        })
     };
     (0..).zip(run.surfaces()).map(film).collect()
 }

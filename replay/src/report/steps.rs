@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use retap_engine::Context;
 use retap_store::text::clip;
 use retap_store::{
-    Body, Error, Exchange, Finding, Result, Run, Screen, Signal, StepResult, StepSpan, SurfaceId, Timeline,
+    Body, Error, Exchange, Finding, Result, Run, Screen, Signal, StepResult, StepSpan, SurfaceId,
+    Timeline,
 };
 use serde::Serialize;
 use url::{Position, Url};
@@ -65,9 +66,12 @@ pub(super) fn rows<'a>(
     site: &mut Site,
 ) -> Result<Vec<Row<'a>>> {
     let mut finding_counts: HashMap<_, usize> = HashMap::new();
-    findings.iter().for_each(|finding| *finding_counts.entry(finding.step).or_default() += 1);
-    let origin =
-        Url::parse(&run.provenance().target).map(|url| url[..Position::BeforePath].to_owned()).unwrap_or_default();
+    findings
+        .iter()
+        .for_each(|finding| *finding_counts.entry(finding.step).or_default() += 1);
+    let origin = Url::parse(&run.provenance().target)
+        .map(|url| url[..Position::BeforePath].to_owned())
+        .unwrap_or_default();
     let (mut rows, mut on_show) = (Vec::new(), HashMap::new());
     for (position, span) in timeline.steps.iter().enumerate() {
         if context.cancel.is_cancelled() {
@@ -75,8 +79,14 @@ pub(super) fn rows<'a>(
         }
         let screen = timeline.screen_after(span);
         let before = screen.and_then(|screen| on_show.insert(span.surface, screen));
-        let mark = before.map(|before| target_mark(run, span, before)).transpose()?.flatten();
-        let asked = timeline.exchanges_of(position).iter().map(|exchange| Asked::of(exchange, &origin));
+        let mark = before
+            .map(|before| target_mark(run, span, before))
+            .transpose()?
+            .flatten();
+        let asked = timeline
+            .exchanges_of(position)
+            .iter()
+            .map(|exchange| Asked::of(exchange, &origin));
         rows.push(Row {
             index: span.index,
             action: clip(&span.step.action.to_string(), MAX_TEXT),
@@ -87,10 +97,14 @@ pub(super) fn rows<'a>(
             ended_ms: span.ended_ms,
             screen,
             picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
-            aimed_picture: site.screenshot(run, mark.and(before).and_then(|screen| screen.screenshot))?,
+            aimed_picture: site
+                .screenshot(run, mark.and(before).and_then(|screen| screen.screenshot))?,
             marks: Vec::from_iter(mark),
             findings: finding_counts.get(&Some(span.index)).copied().unwrap_or(0),
-            console: Listed::of(span.signals().filter_map(|(_, signal)| Line::of(signal)), |it| it.level == "error"),
+            console: Listed::of(
+                span.signals().filter_map(|(_, signal)| Line::of(signal)),
+                |it| it.level == "error",
+            ),
             requests: Listed::of(asked, |asked| asked.has_failed),
         });
     }
@@ -99,23 +113,38 @@ pub(super) fn rows<'a>(
 
 /// Only if the screenshot from before the step shows the target where it was when it was touched.
 fn target_mark(run: &Run, span: &StepSpan<'_>, before: &Screen) -> Result<Option<Mark>> {
-    let Some(aimed) = span.aimed() else { return Ok(None) };
+    let Some(aimed) = span.aimed() else {
+        return Ok(None);
+    };
     let tree = run.tree(before.tree)?;
     let is_same_tree = run
         .events()
         .get(aimed.observation as usize)
         .is_some_and(|it| it.body == Body::Observation { tree: before.tree });
-    let is_there = is_same_tree || tree.elements.iter().any(|it| it.bounds == aimed.bounds && it.name() == aimed.label);
+    let is_there = is_same_tree
+        || tree
+            .elements
+            .iter()
+            .any(|it| it.bounds == aimed.bounds && it.name() == aimed.label);
     Ok(Mark::new(aimed.bounds, tree.viewport).filter(|_| is_there))
 }
 
 impl<T> Listed<T> {
     /// Errors are listed even past the limit, up to twice that.
     fn of(items: impl Iterator<Item = T>, is_error: fn(&T) -> bool) -> Self {
-        let mut listed = Self { items: Vec::new(), total: 0 };
+        let mut listed = Self {
+            items: Vec::new(),
+            total: 0,
+        };
         for item in items {
             listed.total += 1;
-            if listed.items.len() < if is_error(&item) { 2 * MAX_LISTED } else { MAX_LISTED } {
+            if listed.items.len()
+                < if is_error(&item) {
+                    2 * MAX_LISTED
+                } else {
+                    MAX_LISTED
+                }
+            {
                 listed.items.push(item);
             }
         }
@@ -127,12 +156,21 @@ impl Line {
     fn of(signal: &Signal) -> Option<Self> {
         let (level, text) = match signal {
             Signal::Console { level, text, .. } => (level.as_str(), text.clone()),
-            Signal::Exception { message, stack, .. } if stack.contains(message) => ("error", stack.clone()),
+            Signal::Exception { message, stack, .. } if stack.contains(message) => {
+                ("error", stack.clone())
+            }
             Signal::Exception { message, stack, .. } => ("error", format!("{message}\n{stack}")),
             Signal::Crash { message, detail } => ("error", format!("{message}\n{detail}")),
             Signal::Log(line) => {
                 let is_error = ["E", "F"].contains(&line.level.as_str());
-                (if is_error { "error" } else { line.level.as_str() }, format!("{}: {}", line.tag, line.text))
+                (
+                    if is_error {
+                        "error"
+                    } else {
+                        line.level.as_str()
+                    },
+                    format!("{}: {}", line.tag, line.text),
+                )
             }
             Signal::Dialog { message, .. } => ("dialog", message.clone()),
             Signal::Download { name, .. } => ("download", name.clone()),
@@ -141,7 +179,10 @@ impl Line {
             Signal::Dropped { what } => ("warning", format!("not all were kept: {what}")),
             _ => return None,
         };
-        Some(Self { level: level.to_owned(), text: clip(text.trim_end(), MAX_TEXT) })
+        Some(Self {
+            level: level.to_owned(),
+            text: clip(text.trim_end(), MAX_TEXT),
+        })
     }
 }
 
@@ -156,11 +197,18 @@ impl<'a> Asked<'a> {
         let url = &exchange.request.url;
         Self {
             method: &exchange.request.method,
-            url: clip(url.strip_prefix(origin).filter(|path| path.starts_with('/')).unwrap_or(url), MAX_TEXT),
+            url: clip(
+                url.strip_prefix(origin)
+                    .filter(|path| path.starts_with('/'))
+                    .unwrap_or(url),
+                MAX_TEXT,
+            ),
             resource: &exchange.request.resource,
             status,
             has_failed,
-            duration_ms: exchange.finished.map(|event| event.at_ms.saturating_sub(exchange.sent.at_ms)),
+            duration_ms: exchange
+                .finished
+                .map(|event| event.at_ms.saturating_sub(exchange.sent.at_ms)),
         }
     }
 }

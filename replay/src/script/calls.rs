@@ -22,7 +22,8 @@ const MAX_CALL_DEPTH: usize = 32;
 /// Stands for an input that a Task being validated was not given. It passes for text and for a number.
 const STAND_IN: &str = "1";
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| compiled(r"\{\{ *([A-Za-z_][A-Za-z0-9_-]*) *\}\}"));
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"\{\{ *([A-Za-z_][A-Za-z0-9_-]*) *\}\}"));
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,15 +42,34 @@ pub(super) struct Call {
 type Arguments = BTreeMap<String, String>;
 
 impl Compiler<'_> {
-    pub fn call(&mut self, node: &Node, frame: &Frame, variables: &mut Variables, steps: &mut Vec<Step>) -> Result<()> {
+    pub fn call(
+        &mut self,
+        node: &Node,
+        frame: &Frame,
+        variables: &mut Variables,
+        steps: &mut Vec<Step>,
+    ) -> Result<()> {
         let mut entries = node.entries().unwrap_or_default().to_vec();
         let options = StepOptions::take(&mut entries, &node.place)?.or(frame.options);
         let call: Call = Node::map(&node.place, entries).read()?;
         let task = self.find_task(&call.task, frame, &node.place)?;
         let arguments = self.bind(&task, call.with, node.place_of("with"), variables)?;
-        let body = task.body(self.platform).ok_or_else(|| no_body(&task, self.platform, &node.place))?;
+        let body = task
+            .body(self.platform)
+            .ok_or_else(|| no_body(&task, self.platform, &node.place))?;
         let calls = [&frame.calls[..], &[(call.task, node.place.clone())]].concat();
-        self.inline(&task, body, &arguments, &Frame { options, calls, actor: frame.actor.clone() }, variables, steps)?;
+        self.inline(
+            &task,
+            body,
+            &arguments,
+            &Frame {
+                options,
+                calls,
+                actor: frame.actor.clone(),
+            },
+            variables,
+            steps,
+        )?;
         for (output, variable) in call.save {
             let place = node.place_of("save");
             let value = self.fill(&template_of(&task, &output, place)?, &arguments, place)?;
@@ -64,18 +84,32 @@ impl Compiler<'_> {
     fn find_task(&mut self, name: &str, frame: &Frame, place: &Place) -> Result<Arc<Task>> {
         let called = || frame.calls.iter().map(|(name, _)| name.as_str());
         if called().any(|earlier| earlier == name) {
-            let cycle: Vec<_> = called().skip_while(|&earlier| earlier != name).chain([name]).collect();
-            let problem = place.problem(format!("Tasks call one another in a cycle: {}", cycle.join(" -> ")));
+            let cycle: Vec<_> = called()
+                .skip_while(|&earlier| earlier != name)
+                .chain([name])
+                .collect();
+            let problem = place.problem(format!(
+                "Tasks call one another in a cycle: {}",
+                cycle.join(" -> ")
+            ));
             return Err(problem.hint("remove one of the calls").into());
         }
         if frame.calls.len() >= MAX_CALL_DEPTH {
-            let problem = place.problem(format!("Tasks are nested more than {MAX_CALL_DEPTH} deep"));
+            let problem =
+                place.problem(format!("Tasks are nested more than {MAX_CALL_DEPTH} deep"));
             return Err(problem.hint("call them one after another instead").into());
         }
         let library = self.bindings.libraries.of(&self.inputs, self.path)?;
         let task = library.tasks.get(name).cloned().ok_or_else(|| {
-            let problem = Problem::unknown("Task", name, &Vec::from_iter(library.tasks.keys().map(String::as_str)));
-            let hint = problem.hint.clone().unwrap_or_else(|| format!("there is none in {}", library.folder.display()));
+            let problem = Problem::unknown(
+                "Task",
+                name,
+                &Vec::from_iter(library.tasks.keys().map(String::as_str)),
+            );
+            let hint = problem
+                .hint
+                .clone()
+                .unwrap_or_else(|| format!("there is none in {}", library.folder.display()));
             problem.or_at(place).hint(hint)
         })?;
         self.note_use(&task);
@@ -102,7 +136,8 @@ impl Compiler<'_> {
         for (input, declared) in task.inputs() {
             let Some(value) = given.get(input).or(declared.default.as_ref()).cloned() else {
                 if declared.required != Some(false) {
-                    let problem = place.problem(format!("the Task `{name}` needs the input `{input}`"));
+                    let problem =
+                        place.problem(format!("the Task `{name}` needs the input `{input}`"));
                     return Err(problem.hint(format!("add `with: {{{input}: ...}}`")).into());
                 }
                 given.insert(input.to_owned(), String::new());
@@ -130,27 +165,50 @@ impl Compiler<'_> {
         variables: &mut Variables,
         steps: &mut Vec<Step>,
     ) -> Result<()> {
-        for (nodes, are_conditions) in
-            [(task.root.items("preconditions"), true), (body, false), (task.root.items("postconditions"), true)]
-        {
+        for (nodes, are_conditions) in [
+            (task.root.items("preconditions"), true),
+            (body, false),
+            (task.root.items("postconditions"), true),
+        ] {
             for node in nodes {
                 let mut fill = |text: &str, place: &Place| {
-                    text.contains("{{").then(|| self.fill(text, arguments, place)).transpose()
+                    text.contains("{{")
+                        .then(|| self.fill(text, arguments, place))
+                        .transpose()
                 };
                 let node = node.rewritten(&mut fill)?;
-                self.step(&if are_conditions { assertion(&node)? } else { node }, frame, variables, steps)?;
+                self.step(
+                    &if are_conditions {
+                        assertion(&node)?
+                    } else {
+                        node
+                    },
+                    frame,
+                    variables,
+                    steps,
+                )?;
             }
         }
         Ok(())
     }
 
-    fn fill(&mut self, template: &str, arguments: &Arguments, place: &Place) -> Result<String, Problem> {
+    fn fill(
+        &mut self,
+        template: &str,
+        arguments: &Arguments,
+        place: &Place,
+    ) -> Result<String, Problem> {
         let (mut filled, mut copied) = (String::new(), 0);
         for found in PLACEHOLDER.captures_iter(template) {
             let value = arguments.get(&found[1]).ok_or_else(|| {
-                let problem =
-                    Problem::unknown("input", &found[1], &Vec::from_iter(arguments.keys().map(String::as_str)));
-                problem.or_at(place).hint("declare it under the Task's `inputs`")
+                let problem = Problem::unknown(
+                    "input",
+                    &found[1],
+                    &Vec::from_iter(arguments.keys().map(String::as_str)),
+                );
+                problem
+                    .or_at(place)
+                    .hint("declare it under the Task's `inputs`")
             })?;
             self.expansion.spend(value, place)?;
             filled.extend([&template[copied..found.get_match().start()], value]);
@@ -164,17 +222,26 @@ impl Compiler<'_> {
         let (mut given, place) = (self.bindings.inputs.clone(), task.root.place_of("inputs"));
         refuse_undeclared(task, &given, place)?;
         for (input, declared) in task.inputs() {
-            let value = given.remove(input).or_else(|| variables.knows(input).then(|| format!("${input}")));
-            let value = value.or(declared.default).or((declared.required == Some(false)).then(String::new));
+            let value = given
+                .remove(input)
+                .or_else(|| variables.knows(input).then(|| format!("${input}")));
+            let value = value
+                .or(declared.default)
+                .or((declared.required == Some(false)).then(String::new));
             if value.is_none() {
                 self.unmet.push(
-                    Error::input("INPUT_MISSING", format!("{place}: the Task needs the input `{input}`"))
-                        .hint(format!("pass --var {input}=VALUE")),
+                    Error::input(
+                        "INPUT_MISSING",
+                        format!("{place}: the Task needs the input `{input}`"),
+                    )
+                    .hint(format!("pass --var {input}=VALUE")),
                 );
             }
             let mut value = value.unwrap_or_else(|| STAND_IN.into());
             if declared.secret {
-                let is_variable = value.strip_prefix('$').is_some_and(|name| variables.knows(name));
+                let is_variable = value
+                    .strip_prefix('$')
+                    .is_some_and(|name| variables.knows(name));
                 if !is_variable && variable_named(&value).is_none() {
                     variables.define_final(input, &value);
                     value = format!("${input}");
@@ -194,43 +261,99 @@ pub(super) fn compile_alone(mut compiler: Compiler<'_>, root: &Node) -> Result<S
     let mut variables = compiler.given_variables(&[]);
     compiler.settle_secrets(&mut variables, &[], &root.place)?;
     let arguments = compiler.bind_alone(&task, &mut variables)?;
-    let frame = Frame { calls: vec![(task.file.name.clone(), root.place.clone())], ..Frame::default() };
+    let frame = Frame {
+        calls: vec![(task.file.name.clone(), root.place.clone())],
+        ..Frame::default()
+    };
     let platform_of = |key: &str| Node::text(&root.place, key).read::<Platform>().ok();
     for (key, body) in task.bodies() {
         compiler.platform = platform_of(key);
-        compiler.inline(&task, steps_in(body), &arguments, &frame, &mut variables.clone(), &mut Vec::new())?;
+        compiler.inline(
+            &task,
+            steps_in(body),
+            &arguments,
+            &frame,
+            &mut variables.clone(),
+            &mut Vec::new(),
+        )?;
     }
     for output in task.file.outputs.keys() {
         let place = root.place_of("outputs");
         compiler.fill(&template_of(&task, output, place)?, &arguments, place)?;
     }
-    let only_platform = if let [(key, _)] = task.bodies()[..] { platform_of(key) } else { None };
-    let (url, app) = compiler.locate(task.file.url.clone(), task.file.app.clone(), &variables, &root.place)?;
-    compiler.decide_platform(task.file.platform.or(only_platform), url.as_deref(), app.as_deref());
-    let body = task.body(compiler.platform).ok_or_else(|| no_body(&task, compiler.platform, &root.place))?;
+    let only_platform = if let [(key, _)] = task.bodies()[..] {
+        platform_of(key)
+    } else {
+        None
+    };
+    let (url, app) = compiler.locate(
+        task.file.url.clone(),
+        task.file.app.clone(),
+        &variables,
+        &root.place,
+    )?;
+    compiler.decide_platform(
+        task.file.platform.or(only_platform),
+        url.as_deref(),
+        app.as_deref(),
+    );
+    let body = task
+        .body(compiler.platform)
+        .ok_or_else(|| no_body(&task, compiler.platform, &root.place))?;
     let mut steps = Vec::new();
     compiler.inline(&task, body, &arguments, &frame, &mut variables, &mut steps)?;
     let reset = task.file.reset == Some(Reset::Clear);
-    Ok(Script { url, app, reset, steps, ..compiler.finish(task.file.name.clone(), Kind::Task) })
+    Ok(Script {
+        url,
+        app,
+        reset,
+        steps,
+        ..compiler.finish(task.file.name.clone(), Kind::Task)
+    })
 }
 
 /// The name in a text that is exactly `$UPPER_NAME`.
 fn variable_named(text: &str) -> Option<&str> {
-    text.strip_prefix('$').filter(|name| crate::config::is_environment_name(name))
+    text.strip_prefix('$')
+        .filter(|name| crate::config::is_environment_name(name))
 }
 
 fn refuse_undeclared(task: &Task, given: &Arguments, place: &Place) -> Result<(), Problem> {
-    let Some(name) = given.keys().find(|name| !task.file.inputs.contains_key(*name)) else { return Ok(()) };
-    let problem = Problem::unknown("input", name, &Vec::from_iter(task.file.inputs.keys().map(String::as_str)));
-    let hint = problem.hint.clone().unwrap_or_else(|| format!("`{}` takes no inputs", task.file.name));
+    let Some(name) = given
+        .keys()
+        .find(|name| !task.file.inputs.contains_key(*name))
+    else {
+        return Ok(());
+    };
+    let problem = Problem::unknown(
+        "input",
+        name,
+        &Vec::from_iter(task.file.inputs.keys().map(String::as_str)),
+    );
+    let hint = problem
+        .hint
+        .clone()
+        .unwrap_or_else(|| format!("`{}` takes no inputs", task.file.name));
     Err(problem.or_at(place).hint(hint))
 }
 
 fn template_of(task: &Task, output: &str, place: &Place) -> Result<String, Problem> {
     match task.file.outputs.get(output) {
-        Some(TextOr::Text(template) | TextOr::Other(Output { value: Some(template), .. })) => Ok(template.clone()),
-        Some(TextOr::Other(Output { from_input: Some(input), .. })) => Ok(format!("{{{{{input}}}}}")),
-        Some(_) => Err(task.root.place_of("outputs").problem(format!("`{output}` needs `fromInput` or `value`"))),
+        Some(
+            TextOr::Text(template)
+            | TextOr::Other(Output {
+                value: Some(template),
+                ..
+            }),
+        ) => Ok(template.clone()),
+        Some(TextOr::Other(Output {
+            from_input: Some(input),
+            ..
+        })) => Ok(format!("{{{{{input}}}}}")),
+        Some(_) => Err(task
+            .root
+            .place_of("outputs")
+            .problem(format!("`{output}` needs `fromInput` or `value`"))),
         None => {
             let outputs: Vec<_> = task.file.outputs.keys().map(String::as_str).collect();
             Err(Problem::unknown("output", output, &outputs).or_at(place))

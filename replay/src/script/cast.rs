@@ -40,8 +40,17 @@ impl Cast {
         }
         let mut variables = shared.clone();
         compiler.define_with_environment(&mut variables, definitions)?;
-        let url = actor.node.get("url").map(|url| variables.expand_in(url, &mut compiler.expansion)?.read());
-        self.members.push((Actor { name: actor.key.to_string(), url: url.transpose()? }, variables));
+        let url = actor
+            .node
+            .get("url")
+            .map(|url| variables.expand_in(url, &mut compiler.expansion)?.read());
+        self.members.push((
+            Actor {
+                name: actor.key.to_string(),
+                url: url.transpose()?,
+            },
+            variables,
+        ));
         Ok(())
     }
 
@@ -54,20 +63,42 @@ impl Cast {
         frame: &Frame,
         steps: &mut Vec<Step>,
     ) -> Result<()> {
-        let names: Vec<&str> = self.members.iter().map(|(actor, _)| actor.name.as_str()).collect();
-        let position = match (written.get("actor").map(Node::read::<String>).transpose()?, names.len()) {
+        let names: Vec<&str> = self
+            .members
+            .iter()
+            .map(|(actor, _)| actor.name.as_str())
+            .collect();
+        let position = match (
+            written.get("actor").map(Node::read::<String>).transpose()?,
+            names.len(),
+        ) {
             (None, 1) => 0,
             (None, _) => {
                 let problem = written.place.problem("the step does not say whose it is");
-                return Err(problem.hint(format!("add `actor:` with one of {}", names.join(", "))).into());
+                return Err(problem
+                    .hint(format!("add `actor:` with one of {}", names.join(", ")))
+                    .into());
             }
-            (Some(name), _) => (names.iter().position(|known| *known == name))
-                .ok_or_else(|| Problem::unknown("actor", &name, &names).or_at(written.place_of("actor")))?,
+            (Some(name), _) => {
+                (names.iter().position(|known| *known == name)).ok_or_else(|| {
+                    Problem::unknown("actor", &name, &names).or_at(written.place_of("actor"))
+                })?
+            }
         };
         let actor = (names.len() > 1).then(|| names[position].to_owned());
-        compiler.step(step, &Frame { actor, ..frame.clone() }, &mut self.members[position].1, steps)?;
+        compiler.step(
+            step,
+            &Frame {
+                actor,
+                ..frame.clone()
+            },
+            &mut self.members[position].1,
+            steps,
+        )?;
         for (name, value) in compiler.saved.drain(..) {
-            self.members.iter_mut().for_each(|(_, variables)| variables.define_final(&name, &value));
+            self.members
+                .iter_mut()
+                .for_each(|(_, variables)| variables.define_final(&name, &value));
         }
         Ok(())
     }
@@ -75,20 +106,33 @@ impl Cast {
     /// None if there is only one, who needs no name.
     pub fn into_actors(self) -> Vec<Actor> {
         let has_several = self.members.len() > 1;
-        self.members.into_iter().map(|(actor, _)| actor).filter(|_| has_several).collect()
+        self.members
+            .into_iter()
+            .map(|(actor, _)| actor)
+            .filter(|_| has_several)
+            .collect()
     }
 }
 
 impl Compiler<'_> {
     /// Defines variables in whose values `$UPPER` is an earlier variable, or else one of the environment.
-    pub fn define_with_environment(&mut self, variables: &mut Variables, definitions: &[Entry]) -> Result<()> {
+    pub fn define_with_environment(
+        &mut self,
+        variables: &mut Variables,
+        definitions: &[Entry],
+    ) -> Result<()> {
         for Entry { key, node, place } in definitions {
             let text: String = node.read()?;
             if variables.is_pinned(key) {
                 continue;
             }
-            for rest in text.split('$').skip(1).filter(|rest| rest.starts_with(|it: char| it.is_ascii_uppercase())) {
-                let is_in_name = |it: char| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_';
+            for rest in text
+                .split('$')
+                .skip(1)
+                .filter(|rest| rest.starts_with(|it: char| it.is_ascii_uppercase()))
+            {
+                let is_in_name =
+                    |it: char| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_';
                 let name = rest.split(|it| !is_in_name(it)).next().unwrap_or_default();
                 let is_unknown = |name| !variables.knows(name) && std::env::var_os(name).is_some();
                 if is_unknown(name) || variables.name_at(rest).is_none() {
@@ -99,7 +143,11 @@ impl Compiler<'_> {
                 }
             }
             // One that builds on its own earlier value must take it now.
-            if text.split('$').skip(1).any(|rest| variables.name_at(rest) == Some(key)) {
+            if text
+                .split('$')
+                .skip(1)
+                .any(|rest| variables.name_at(rest) == Some(key))
+            {
                 let value = variables.expand(&text, place, &mut self.expansion)?;
                 variables.define_final(key, &value);
             } else {

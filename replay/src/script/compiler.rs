@@ -86,21 +86,37 @@ impl<'a> Compiler<'a> {
         variables: &Variables,
         place: &Place,
     ) -> Result<(Option<String>, Option<String>)> {
-        let [url, app] = [url, app].map(|text| text.map(|text| variables.expand(&text, place, &mut self.expansion)));
+        let [url, app] = [url, app]
+            .map(|text| text.map(|text| variables.expand(&text, place, &mut self.expansion)));
         let (url, app) = (url.transpose()?, app.transpose()?);
-        let is_address = app.as_ref().is_some_and(|app| app.starts_with("http://") || app.starts_with("https://"));
-        Ok(if is_address { (url.or(app), None) } else { (url, app) })
+        let is_address = app
+            .as_ref()
+            .is_some_and(|app| app.starts_with("http://") || app.starts_with("https://"));
+        Ok(if is_address {
+            (url.or(app), None)
+        } else {
+            (url, app)
+        })
     }
 
-    pub fn decide_platform(&mut self, declared: Option<Platform>, url: Option<&str>, app: Option<&str>) {
-        self.platform =
-            declared.or(url.map(|_| Platform::Web)).or(app.map(|_| Platform::Ios)).or(self.bindings.platform);
+    pub fn decide_platform(
+        &mut self,
+        declared: Option<Platform>,
+        url: Option<&str>,
+        app: Option<&str>,
+    ) {
+        self.platform = declared
+            .or(url.map(|_| Platform::Web))
+            .or(app.map(|_| Platform::Ios))
+            .or(self.bindings.platform);
     }
 
     pub fn cover(&mut self, coverage: &Coverage) {
         self.coverage.nodes.extend_from_slice(&coverage.nodes);
         self.coverage.edges.extend_from_slice(&coverage.edges);
-        self.coverage.source_paths.extend_from_slice(&coverage.source_paths);
+        self.coverage
+            .source_paths
+            .extend_from_slice(&coverage.source_paths);
     }
 
     /// Setup and teardown. A script that has neither may take the project's.
@@ -113,13 +129,23 @@ impl<'a> Compiler<'a> {
     ) -> Result<[Vec<Step>; 2]> {
         let has_own = root.get("setup").or(root.get("teardown")).is_some();
         let inherits = inherits && !has_own && self.platform == Some(Platform::Web);
-        let project = inherits.then(|| ProjectConfig::of(&self.inputs)).transpose()?;
+        let project = inherits
+            .then(|| ProjectConfig::of(&self.inputs))
+            .transpose()?;
         let [setup, teardown] = ["setup", "teardown"].map(|phase| {
-            let nodes = project.as_ref().map_or(root.items(phase), |project| project.lifecycle(phase));
+            let nodes = project
+                .as_ref()
+                .map_or(root.items(phase), |project| project.lifecycle(phase));
             self.each(nodes, |compiler, node, steps| {
                 compiler.step(node, frame, variables, steps)?;
-                if steps.extract_if(.., |step| !matches!(step.action, Action::Request(_))).count() > 0 {
-                    let problem = node.place.problem(format!("`{phase}` takes only request steps"));
+                if steps
+                    .extract_if(.., |step| !matches!(step.action, Action::Request(_)))
+                    .count()
+                    > 0
+                {
+                    let problem = node
+                        .place
+                        .problem(format!("`{phase}` takes only request steps"));
                     return Err(problem
                         .hint("write it like `- request: {path: /reset}`, or move it to `steps`")
                         .into());
@@ -133,29 +159,55 @@ impl<'a> Compiler<'a> {
     /// The variables that every script starts with. `secret` names those that the script declares so.
     pub fn given_variables(&self, secret: &[String]) -> Variables {
         let mut variables = Variables::default();
-        let given = |value: &Option<String>, name: &str| value.clone().or_else(|| std::env::var(name).ok());
-        let (email, password) =
-            (given(&self.bindings.email, "OCQA_TEST_EMAIL"), given(&self.bindings.password, "OCQA_TEST_PASSWORD"));
+        let given =
+            |value: &Option<String>, name: &str| value.clone().or_else(|| std::env::var(name).ok());
+        let (email, password) = (
+            given(&self.bindings.email, "OCQA_TEST_EMAIL"),
+            given(&self.bindings.password, "OCQA_TEST_PASSWORD"),
+        );
         variables.define_final(TEST_EMAIL, email.as_deref().unwrap_or("test@example.com"));
         variables.define_final(TEST_PASSWORD, password.as_deref().unwrap_or("TestPass123!"));
-        self.bindings.secrets.iter().chain(secret).for_each(|name| variables.make_secret(name));
-        self.bindings.variables.iter().for_each(|(name, value)| variables.pin(name, value));
+        self.bindings
+            .secrets
+            .iter()
+            .chain(secret)
+            .for_each(|name| variables.make_secret(name));
+        self.bindings
+            .variables
+            .iter()
+            .for_each(|(name, value)| variables.pin(name, value));
         variables
     }
 
     /// Settles those that the script declares and those that the command line names.
-    pub fn settle_secrets(&mut self, variables: &mut Variables, declared: &[String], place: &Place) -> Result<()> {
-        self.bindings.secrets.iter().chain(declared).try_for_each(|name| self.settle_secret(variables, name, place))
+    pub fn settle_secrets(
+        &mut self,
+        variables: &mut Variables,
+        declared: &[String],
+        place: &Place,
+    ) -> Result<()> {
+        self.bindings
+            .secrets
+            .iter()
+            .chain(declared)
+            .try_for_each(|name| self.settle_secret(variables, name, place))
     }
 
     /// Takes a secret from the environment if nothing else gave it, and registers it at once,
     /// since the app may show one that no step types.
-    pub fn settle_secret(&mut self, variables: &mut Variables, name: &str, place: &Place) -> Result<()> {
+    pub fn settle_secret(
+        &mut self,
+        variables: &mut Variables,
+        name: &str,
+        place: &Place,
+    ) -> Result<()> {
         if !variables.knows(name) {
             self.import(variables, name, place);
         }
         variables.make_secret(name);
-        Ok(variables.expand(&format!("${name}"), place, &mut self.expansion).map(drop)?)
+        Ok(variables
+            .expand(&format!("${name}"), place, &mut self.expansion)
+            .map(drop)?)
     }
 
     /// Defines a variable from the environment, or notes that the script cannot run without it.
@@ -164,8 +216,11 @@ impl<'a> Compiler<'a> {
             Some(value) => variables.define_final(name, &value),
             None => {
                 self.unmet.push(
-                    Error::input("VARIABLE_UNSET", format!("{place}: the environment variable {name} is not set"))
-                        .hint(format!("export {name}, or pass --var {name}=VALUE")),
+                    Error::input(
+                        "VARIABLE_UNSET",
+                        format!("{place}: the environment variable {name} is not set"),
+                    )
+                    .hint(format!("export {name}, or pass --var {name}=VALUE")),
                 );
                 variables.define_final(name, &format!("${name}"));
             }
@@ -201,11 +256,21 @@ impl<'a> Compiler<'a> {
         super::together(errors).map(|()| steps)
     }
 
-    pub fn step(&mut self, node: &Node, frame: &Frame, variables: &mut Variables, steps: &mut Vec<Step>) -> Result<()> {
+    pub fn step(
+        &mut self,
+        node: &Node,
+        frame: &Frame,
+        variables: &mut Variables,
+        steps: &mut Vec<Step>,
+    ) -> Result<()> {
         self.count += 1;
         if self.count > MAX_STEPS {
-            let problem = node.place.problem(format!("the script has more than {MAX_STEPS} steps"));
-            return Err(problem.hint("split it, or have its Tasks call one another less").into());
+            let problem = node
+                .place
+                .problem(format!("the script has more than {MAX_STEPS} steps"));
+            return Err(problem
+                .hint("split it, or have its Tasks call one another less")
+                .into());
         }
         if node.get("task").is_some() && node.get("action").is_none() {
             return self.call(node, frame, variables, steps);
@@ -214,20 +279,34 @@ impl<'a> Compiler<'a> {
         let options = shape.options.or(frame.options);
         match shape.verb.as_str() {
             "login" => {
-                let has_own = frame.actor.is_some() && variables.knows("EMAIL") && variables.knows("PASSWORD");
-                let (email, password) = if has_own { ("EMAIL", "PASSWORD") } else { (TEST_EMAIL, TEST_PASSWORD) };
+                let has_own = frame.actor.is_some()
+                    && variables.knows("EMAIL")
+                    && variables.knows("PASSWORD");
+                let (email, password) = if has_own {
+                    ("EMAIL", "PASSWORD")
+                } else {
+                    (TEST_EMAIL, TEST_PASSWORD)
+                };
                 shape.default_to(&["email"], &format!("${email}"));
                 shape.default_to(&["password"], &format!("${password}"));
             }
-            "wait" => shape.default_to(&["ms", "value"], &options.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).to_string()),
+            "wait" => shape.default_to(
+                &["ms", "value"],
+                &options.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).to_string(),
+            ),
             _ => {}
         }
-        let (verb, warnings) = shape.read(&variables.expand_in(&shape.node(), &mut self.expansion)?)?;
+        let (verb, warnings) =
+            shape.read(&variables.expand_in(&shape.node(), &mut self.expansion)?)?;
         self.warn(warnings);
-        let mut action = verb.into_action().map_err(|problem| problem.or_at(&shape.place))?;
+        let mut action = verb
+            .into_action()
+            .map_err(|problem| problem.or_at(&shape.place))?;
         self.fit(&mut action, &shape.place)?;
         steps.push(Step {
-            timeout_ms: options.timeout_ms.filter(|_| !matches!(action, Action::Wait { .. })),
+            timeout_ms: options
+                .timeout_ms
+                .filter(|_| !matches!(action, Action::Wait { .. })),
             optional: options.optional.unwrap_or_default(),
             dialog: options.dialog.unwrap_or_default(),
             actor: frame.actor.clone(),
@@ -241,10 +320,20 @@ impl<'a> Compiler<'a> {
     fn fit(&mut self, action: &mut Action, place: &Place) -> Result<(), Problem> {
         match action {
             Action::Wait { ms } => within_a_day(Some(*ms), place)?,
-            Action::Login { password, .. } => *password = self.expansion.secrets.protect(PASSWORD, password),
-            Action::Upload { files, .. } => files.iter_mut().for_each(|file| *file = self.find_file(file, place)),
-            Action::Request(_) if self.platform.is_some_and(|platform| platform != Platform::Web) => {
-                return Err(place.problem("request steps work only on the web").hint("remove the step"));
+            Action::Login { password, .. } => {
+                *password = self.expansion.secrets.protect(PASSWORD, password)
+            }
+            Action::Upload { files, .. } => files
+                .iter_mut()
+                .for_each(|file| *file = self.find_file(file, place)),
+            Action::Request(_)
+                if self
+                    .platform
+                    .is_some_and(|platform| platform != Platform::Web) =>
+            {
+                return Err(place
+                    .problem("request steps work only on the web")
+                    .hint("remove the step"));
             }
             _ => {}
         }
@@ -252,12 +341,21 @@ impl<'a> Compiler<'a> {
     }
 
     fn find_file(&mut self, file: &str, place: &Place) -> String {
-        let folders = [self.path.parent().unwrap_or(Path::new("")), &self.bindings.project];
-        let found: Option<PathBuf> = folders.iter().map(|folder| folder.join(file)).find(|path| path.is_file());
+        let folders = [
+            self.path.parent().unwrap_or(Path::new("")),
+            &self.bindings.project,
+        ];
+        let found: Option<PathBuf> = folders
+            .iter()
+            .map(|folder| folder.join(file))
+            .find(|path| path.is_file());
         let Some(found) = found.and_then(|path| std::path::absolute(path).ok()) else {
             self.unmet.push(
-                Error::input("FILE_UNREADABLE", format!("{place}: there is no file {file} to upload"))
-                    .hint("its path starts at the script's folder, or else at the project"),
+                Error::input(
+                    "FILE_UNREADABLE",
+                    format!("{place}: there is no file {file} to upload"),
+                )
+                .hint("its path starts at the script's folder, or else at the project"),
             );
             return file.to_owned();
         };
@@ -269,7 +367,9 @@ impl Frame {
     /// As in `tasks/sign-in.yml:14 in signIn, from flows/smoke.yml:5`.
     fn source(&self, place: &Place) -> String {
         match (self.calls.first(), self.calls.last()) {
-            (Some((_, called_at)), Some((task, _))) => format!("{place} in {task}, from {called_at}"),
+            (Some((_, called_at)), Some((task, _))) => {
+                format!("{place} in {task}, from {called_at}")
+            }
             _ => place.to_string(),
         }
     }
@@ -278,12 +378,28 @@ impl Frame {
 /// The nearest `.retap/` or `.tapp/` around or above the script, or else the project's.
 fn inputs_of(script: &Path, project: &Path) -> PathBuf {
     const NAMES: [&str; 2] = [".retap", ".tapp"];
-    let below = |folder: &Path| NAMES.iter().map(|name| folder.join(name)).find(|inputs| inputs.is_dir());
+    let below = |folder: &Path| {
+        NAMES
+            .iter()
+            .map(|name| folder.join(name))
+            .find(|inputs| inputs.is_dir())
+    };
     let script = std::path::absolute(script).unwrap_or_default();
-    let folder = script.parent().map(|folder| folder.canonicalize().unwrap_or_else(|_| folder.to_owned()));
+    let folder = script
+        .parent()
+        .map(|folder| folder.canonicalize().unwrap_or_else(|_| folder.to_owned()));
     let folders = || folder.iter().flat_map(|folder| folder.ancestors());
-    let around = folders().find(|folder| NAMES.iter().any(|name| folder.ends_with(name))).map(Path::to_owned);
+    let around = folders()
+        .find(|folder| NAMES.iter().any(|name| folder.ends_with(name)))
+        .map(Path::to_owned);
     // Above the project lies Tapp's own `~/.tapp`, which holds its output.
-    let above = || folders().filter_map(below).find(|inputs| inputs.join("tasks").is_dir());
-    around.or_else(above).or_else(|| below(project)).unwrap_or_else(|| project.join(NAMES[0]))
+    let above = || {
+        folders()
+            .filter_map(below)
+            .find(|inputs| inputs.join("tasks").is_dir())
+    };
+    around
+        .or_else(above)
+        .or_else(|| below(project))
+        .unwrap_or_else(|| project.join(NAMES[0]))
 }

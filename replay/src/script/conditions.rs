@@ -7,8 +7,12 @@ use super::document::{Entry, Later, Node, Problem};
 use super::verbs::Selector;
 
 const MAX_EVENTUALLY_MS: u64 = 120_000;
-const ASSERTIONS: [(&str, &str); 4] =
-    [("screen", "assert_screen"), ("exists", "assert_exists"), ("absent", "assert_absent"), ("text", "assert_text")];
+const ASSERTIONS: [(&str, &str); 4] = [
+    ("screen", "assert_screen"),
+    ("exists", "assert_exists"),
+    ("absent", "assert_absent"),
+    ("text", "assert_text"),
+];
 
 /// Exactly one of `screen`, `exists`, `absent` and `text`.
 #[derive(Deserialize, JsonSchema)]
@@ -50,20 +54,36 @@ struct Eventually {
 pub(super) fn assertion(condition: &Node) -> Result<Node, Problem> {
     let place = &condition.place;
     if condition.as_text().is_some() {
-        return Ok(Node::map(place, vec![Entry::new("assert_screen", condition.clone())]));
+        return Ok(Node::map(
+            place,
+            vec![Entry::new("assert_screen", condition.clone())],
+        ));
     }
-    let Condition { timeout_ms, eventually, .. } = condition.read()?;
+    let Condition {
+        timeout_ms,
+        eventually,
+        ..
+    } = condition.read()?;
     let eventually_ms = eventually.map(|eventually| eventually.timeout_ms);
     if eventually_ms.is_some_and(|ms| !(1..=MAX_EVENTUALLY_MS).contains(&ms)) {
-        let problem = condition.place_of("eventually").problem("`eventually.timeoutMs` is out of range");
+        let problem = condition
+            .place_of("eventually")
+            .problem("`eventually.timeoutMs` is out of range");
         return Err(problem.hint(format!("give it 1 to {MAX_EVENTUALLY_MS}")));
     }
-    let mut step: Vec<_> =
-        ASSERTIONS.iter().filter_map(|(key, verb)| Some(Entry::new(verb, condition.get(key)?.clone()))).collect();
+    let mut step: Vec<_> = ASSERTIONS
+        .iter()
+        .filter_map(|(key, verb)| Some(Entry::new(verb, condition.get(key)?.clone())))
+        .collect();
     if step.len() != 1 {
-        let problem = place.problem("a condition needs exactly one of `screen`, `exists`, `absent` and `text`");
+        let problem = place
+            .problem("a condition needs exactly one of `screen`, `exists`, `absent` and `text`");
         return Err(problem.hint("give each its own list item"));
     }
-    step.extend(eventually_ms.or(timeout_ms).map(|ms| Entry::new("timeoutMs", Node::text(place, &ms.to_string()))));
+    step.extend(
+        eventually_ms
+            .or(timeout_ms)
+            .map(|ms| Entry::new("timeoutMs", Node::text(place, &ms.to_string()))),
+    );
     Ok(Node::map(place, step))
 }

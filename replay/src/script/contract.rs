@@ -129,7 +129,10 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node) -> Result<Script>
     compiler.ignore(&unknown);
     check(&file, root)?;
     compiler.cover(&file.coverage);
-    let wanted = compiler.bindings.platform.filter(|platform| file.platforms.contains(platform));
+    let wanted = compiler
+        .bindings
+        .platform
+        .filter(|platform| file.platforms.contains(platform));
     compiler.platform = wanted.or(file.platforms.first().copied());
     let mut shared = compiler.given_variables(&[]);
     compiler.define_with_environment(&mut shared, root.entries_of("variables"))?;
@@ -139,29 +142,69 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node) -> Result<Script>
     let mut cast = Cast::default();
     for actor in root.entries_of("actors") {
         let credentials = actor.node.entries_of("credentials").iter();
-        let credentials = credentials.map(|entry| Entry { key: entry.key.to_uppercase().into(), ..entry.clone() });
-        let definitions: Vec<_> = credentials.chain(actor.node.entries_of("vars").iter().cloned()).collect();
+        let credentials = credentials.map(|entry| Entry {
+            key: entry.key.to_uppercase().into(),
+            ..entry.clone()
+        });
+        let definitions: Vec<_> = credentials
+            .chain(actor.node.entries_of("vars").iter().cloned())
+            .collect();
         cast.add(&mut compiler, actor, &definitions, &shared)?;
     }
-    let frame =
-        Frame { options: StepOptions { timeout_ms: file.timeout_ms, ..Default::default() }, ..Frame::default() };
+    let frame = Frame {
+        options: StepOptions {
+            timeout_ms: file.timeout_ms,
+            ..Default::default()
+        },
+        ..Frame::default()
+    };
     let steps = compiler.each(root.items("steps"), |compiler, written, steps| {
         let step = match (written.get("task"), written.get("expect")) {
             (Some(_), None) => written.clone(),
             (None, Some(expectation)) => assertion(expectation)?,
-            _ => return Err(written.place.problem("a contract's step needs either `task` or `expect`").into()),
+            _ => {
+                return Err(written
+                    .place
+                    .problem("a contract's step needs either `task` or `expect`")
+                    .into());
+            }
         };
         cast.perform(compiler, written, &step, &frame, steps)
     })?;
     // A contract for several platforms has its requests for the web alone.
-    let [setup, teardown] = match compiler.platform == Some(Platform::Web) || !file.platforms.contains(&Platform::Web) {
+    let [setup, teardown] = match compiler.platform == Some(Platform::Web)
+        || !file.platforms.contains(&Platform::Web)
+    {
         true => compiler.lifecycle(root, true, &frame, &mut shared)?,
         false => Default::default(),
     };
-    let ContractFile { name, title, business_value, criticality, platforms, policy, .. } = file;
-    let contract = Some(Guarantee { name, business_value, criticality, platforms, always: policy.always });
+    let ContractFile {
+        name,
+        title,
+        business_value,
+        criticality,
+        platforms,
+        policy,
+        ..
+    } = file;
+    let contract = Some(Guarantee {
+        name,
+        business_value,
+        criticality,
+        platforms,
+        always: policy.always,
+    });
     let actors = cast.into_actors();
-    Ok(Script { url, app, actors, setup, steps, teardown, contract, ..compiler.finish(title, Kind::Contract) })
+    Ok(Script {
+        url,
+        app,
+        actors,
+        setup,
+        steps,
+        teardown,
+        contract,
+        ..compiler.finish(title, Kind::Contract)
+    })
 }
 
 fn check(file: &ContractFile, root: &Node) -> Result<(), Problem> {
@@ -169,23 +212,46 @@ fn check(file: &ContractFile, root: &Node) -> Result<(), Problem> {
     within_a_day(file.timeout_ms, root.place_of("timeoutMs"))?;
     let several = file.actors.len() > 1;
     let rules = [
-        ("version", file.version.is_some_and(|version| version != 1), "must be 1"),
+        (
+            "version",
+            file.version.is_some_and(|version| version != 1),
+            "must be 1",
+        ),
         ("title", file.title.trim().is_empty(), "is empty"),
-        ("businessValue", file.business_value.trim().is_empty(), "is empty"),
+        (
+            "businessValue",
+            file.business_value.trim().is_empty(),
+            "is empty",
+        ),
         ("platforms", file.platforms.is_empty(), "is empty"),
-        ("platforms", several && file.platforms != [Platform::Web], "must be only web, as there are several actors"),
+        (
+            "platforms",
+            several && file.platforms != [Platform::Web],
+            "must be only web, as there are several actors",
+        ),
         ("actors", file.actors.is_empty(), "is empty"),
         (
             "actors",
-            several && file.actors.values().any(|actor| actor.session != Some(Session::Isolated)),
+            several
+                && file
+                    .actors
+                    .values()
+                    .any(|actor| actor.session != Some(Session::Isolated)),
             "must each have `session: isolated`, as there are several",
         ),
-        ("steps", root.items("steps").iter().all(|step| step.get("task").is_none()), "must call at least one Task"),
+        (
+            "steps",
+            root.items("steps")
+                .iter()
+                .all(|step| step.get("task").is_none()),
+            "must call at least one Task",
+        ),
     ];
     match rules.into_iter().find(|(_, is_broken, _)| *is_broken) {
-        Some((key, _, rule)) => {
-            Err(root.place_of(key).problem(format!("`{key}` {rule}")).hint(format!("mend `{key}`")))
-        }
+        Some((key, _, rule)) => Err(root
+            .place_of(key)
+            .problem(format!("`{key}` {rule}"))
+            .hint(format!("mend `{key}`"))),
         None => Ok(()),
     }
 }

@@ -96,41 +96,78 @@ enum Alerts {
 
 pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Result<Script> {
     if root.entries().is_none() {
-        let problem = root.place.problem("a Flow must be a map with a list of `steps`");
+        let problem = root
+            .place
+            .problem("a Flow must be a map with a list of `steps`");
         return Err(problem.into());
     }
     let kinds = ["flow", "task", "scenario", "release-contract"];
-    let written = root.get("kind").and_then(Node::as_text).filter(|it| !kinds.contains(&it.to_lowercase().as_str()));
+    let written = root
+        .get("kind")
+        .and_then(Node::as_text)
+        .filter(|it| !kinds.contains(&it.to_lowercase().as_str()));
     // In a Flow, `kind` is only a label. Without steps, it is the likely mistake.
-    if let Some(written) = written.filter(|it| root.get("steps").is_none() || closest(it, &kinds[1..]).is_some()) {
-        return Err(Problem::unknown("kind", written, &kinds).or_at(root.place_of("kind")).into());
+    if let Some(written) =
+        written.filter(|it| root.get("steps").is_none() || closest(it, &kinds[1..]).is_some())
+    {
+        return Err(Problem::unknown("kind", written, &kinds)
+            .or_at(root.place_of("kind"))
+            .into());
     }
     let (file, unknown): (FlowFile, _) = root.read_leniently()?;
     compiler.ignore(&unknown);
     within_a_day(file.timeout_ms, root.place_of("timeoutMs"))?;
     if root.items("steps").is_empty() {
-        return Err(root.place_of("steps").problem("`steps` is empty").hint("add one, like `- tap: Save`").into());
+        return Err(root
+            .place_of("steps")
+            .problem("`steps` is empty")
+            .hint("add one, like `- tap: Save`")
+            .into());
     }
     let mut variables = compiler.given_variables(&file.secrets);
-    let signed_in = file.actor.as_ref().map_or(Ok(()), |actor| sign_in_as(actor, &mut compiler, &mut variables));
+    let signed_in = file.actor.as_ref().map_or(Ok(()), |actor| {
+        sign_in_as(actor, &mut compiler, &mut variables)
+    });
     match kind {
-        Kind::Scenario => compiler.define_with_environment(&mut variables, root.entries_of("vars"))?,
-        _ => file.vars.iter().for_each(|(name, value)| variables.define(name, value)),
+        Kind::Scenario => {
+            compiler.define_with_environment(&mut variables, root.entries_of("vars"))?
+        }
+        _ => file
+            .vars
+            .iter()
+            .for_each(|(name, value)| variables.define(name, value)),
     }
     compiler.settle_secrets(&mut variables, &file.secrets, root.place_of("secrets"))?;
     let (url, app) = compiler.locate(file.url, file.app, &variables, &root.place)?;
-    let declared = file.platform.or((kind == Kind::Scenario).then_some(Platform::Web));
+    let declared = file
+        .platform
+        .or((kind == Kind::Scenario).then_some(Platform::Web));
     compiler.decide_platform(declared, url.as_deref(), app.as_deref());
-    if file.alerts.is_some() && compiler.platform.is_some_and(|platform| platform != Platform::Ios) {
-        let problem = root.place_of("alerts").problem("`alerts` works only on iOS");
-        return Err(problem.hint("on the web, put `dialog: accept` or `dialog: dismiss` on the step").into());
+    if file.alerts.is_some()
+        && compiler
+            .platform
+            .is_some_and(|platform| platform != Platform::Ios)
+    {
+        let problem = root
+            .place_of("alerts")
+            .problem("`alerts` works only on iOS");
+        return Err(problem
+            .hint("on the web, put `dialog: accept` or `dialog: dismiss` on the step")
+            .into());
     }
     let alerts = file.alerts.map(|alerts| match alerts {
         Alerts::Allow => DialogAnswer::Accept,
         Alerts::Dismiss => DialogAnswer::Dismiss,
     });
-    let options = StepOptions { timeout_ms: file.timeout_ms, dialog: alerts, optional: None };
-    let frame = Frame { options, ..Frame::default() };
+    let options = StepOptions {
+        timeout_ms: file.timeout_ms,
+        dialog: alerts,
+        optional: None,
+    };
+    let frame = Frame {
+        options,
+        ..Frame::default()
+    };
     let (actors, steps) = match kind {
         Kind::Scenario => scenario::compile(&mut compiler, root, &frame, &variables)?,
         _ => {
@@ -140,11 +177,31 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Re
             (Vec::new(), compiler.each(root.items("steps"), step)?)
         }
     };
-    let [setup, teardown] = compiler.lifecycle(root, kind == Kind::Scenario, &frame, &mut variables)?;
-    compiler.unmet.extend(signed_in.err().filter(|_| compiler.expansion.used_login));
-    let name = file.name.unwrap_or_else(|| compiler.path.file_stem().unwrap_or_default().to_string_lossy().into());
+    let [setup, teardown] =
+        compiler.lifecycle(root, kind == Kind::Scenario, &frame, &mut variables)?;
+    compiler
+        .unmet
+        .extend(signed_in.err().filter(|_| compiler.expansion.used_login));
+    let name = file.name.unwrap_or_else(|| {
+        compiler
+            .path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into()
+    });
     let (reset, continue_on_failure) = (file.reset == Some(Reset::Clear), file.continue_on_failure);
-    Ok(Script { app, url, reset, continue_on_failure, actors, setup, steps, teardown, ..compiler.finish(name, kind) })
+    Ok(Script {
+        app,
+        url,
+        reset,
+        continue_on_failure,
+        actors,
+        setup,
+        steps,
+        teardown,
+        ..compiler.finish(name, kind)
+    })
 }
 
 fn sign_in_as(actor: &str, compiler: &mut Compiler<'_>, variables: &mut Variables) -> Result<()> {

@@ -70,21 +70,40 @@ impl Kind {
     }
 
     fn of(path: &Path, root: &Node) -> Self {
-        let is_named_contract = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".contract."));
+        let is_named_contract = path
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().contains(".contract."));
         // A Flow's steps may have an `action` too, but never these.
         let is_journey_step = |step: &Node| step.get("activity").or(step.get("locator")).is_some();
-        match root.get("kind").and_then(Node::as_text).map(str::to_ascii_lowercase).as_deref() {
+        match root
+            .get("kind")
+            .and_then(Node::as_text)
+            .map(str::to_ascii_lowercase)
+            .as_deref()
+        {
             _ if document::is_module(path) => Self::Contract,
-            None if root.get("version").is_some() && root.items("steps").iter().any(is_journey_step) => Self::Journey,
+            None if root.get("version").is_some()
+                && root.items("steps").iter().any(is_journey_step) =>
+            {
+                Self::Journey
+            }
             Some("task") => Self::Task,
             Some("scenario") => Self::Scenario,
             Some("flow") => Self::Flow,
             // What Tapp compiled from a contract is a Flow or a Scenario again.
-            _ if root.get("releaseContract").is_some() && root.get("actors").is_none() => Self::Flow,
+            _ if root.get("releaseContract").is_some() && root.get("actors").is_none() => {
+                Self::Flow
+            }
             _ if root.get("releaseContract").is_some() => Self::Scenario,
             Some("release-contract" | "contract") => Self::Contract,
             _ if is_named_contract || root.get("businessValue").is_some() => Self::Contract,
-            None if root.items("steps").iter().any(|step| step.get("actor").is_some()) => Self::Scenario,
+            None if root
+                .items("steps")
+                .iter()
+                .any(|step| step.get("actor").is_some()) =>
+            {
+                Self::Scenario
+            }
             _ => Self::Flow,
         }
     }
@@ -155,9 +174,11 @@ impl Script {
             kind @ (Kind::Flow | Kind::Scenario) => flow::compile(compiler, root, kind),
             Kind::Journey => match text {
                 Some(text) => crate::journey::script(path, text, bindings),
-                None => {
-                    crate::journey::script(path, &retap_store::files::read_text(path, document::MAX_BYTES)?, bindings)
-                }
+                None => crate::journey::script(
+                    path,
+                    &retap_store::files::read_text(path, document::MAX_BYTES)?,
+                    bindings,
+                ),
             },
             Kind::Task => calls::compile_alone(compiler, root),
             Kind::Contract => contract::compile(compiler, root),
@@ -178,5 +199,10 @@ pub(crate) fn together(errors: Vec<Error>) -> Result<()> {
             messages.push(&error.message);
         }
     }
-    errors.first().map_or(Ok(()), |first| Err(Error { message: messages.join("\n"), ..first.clone() }))
+    errors.first().map_or(Ok(()), |first| {
+        Err(Error {
+            message: messages.join("\n"),
+            ..first.clone()
+        })
+    })
 }

@@ -14,11 +14,15 @@ pub(super) fn compile(
     shared: &Variables,
 ) -> Result<(Vec<Actor>, Vec<Step>)> {
     if compiler.platform != Some(Platform::Web) {
-        let problem = root.place_of("platform").problem("a Scenario runs only on the web");
+        let problem = root
+            .place_of("platform")
+            .problem("a Scenario runs only on the web");
         return Err(problem.hint("write `platform: web`").into());
     }
     if root.entries_of("actors").len() < 2 {
-        let problem = root.place_of("actors").problem("a Scenario needs at least two `actors`");
+        let problem = root
+            .place_of("actors")
+            .problem("a Scenario needs at least two `actors`");
         return Err(problem.hint("add another, or make it a Flow").into());
     }
     let mut cast = Cast::default();
@@ -33,8 +37,19 @@ pub(super) fn compile(
 
 /// What stands under `do` joins what stands beside it.
 fn without_do(written: &Node) -> Node {
-    let Some(inner) = written.get("do") else { return written.clone() };
-    let beside = written.entries().unwrap_or_default().iter().filter(|entry| *entry.key != *"do");
-    let Some(entries) = inner.entries() else { return inner.clone() };
-    Node::map(&inner.place, entries.iter().chain(beside).cloned().collect())
+    let Some(inner) = written.get("do") else {
+        return written.clone();
+    };
+    let beside = written
+        .entries()
+        .unwrap_or_default()
+        .iter()
+        .filter(|entry| *entry.key != *"do");
+    let Some(entries) = inner.entries() else {
+        return inner.clone();
+    };
+    Node::map(
+        &inner.place,
+        entries.iter().chain(beside).cloned().collect(),
+    )
 }

@@ -27,7 +27,10 @@ pub fn schema(name: &str) -> Option<Schema> {
         "project" => generator.into_root_schema_for::<ProjectConfig>(),
         _ => return None,
     };
-    schema.ensure_object().values_mut().for_each(let_text_be_any_scalar);
+    schema
+        .ensure_object()
+        .values_mut()
+        .for_each(let_text_be_any_scalar);
     Some(schema)
 }
 
@@ -59,15 +62,29 @@ impl JsonSchema for StepSchema {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let (mut element, target) = (properties::<SelectorMap>(generator), generator.subschema_for::<Selector>());
+        let (mut element, target) = (
+            properties::<SelectorMap>(generator),
+            generator.subschema_for::<Selector>(),
+        );
         element.extend(["field", "of"].map(|alias| (alias.to_owned(), target.clone().into())));
-        generator.definitions_mut().insert("ElementParameters".into(), json!({"properties": element}));
+        generator
+            .definitions_mut()
+            .insert("ElementParameters".into(), json!({"properties": element}));
         let mut step: Map<_, _> = actions(generator).collect();
-        let keys = step.keys().map(String::as_str).chain(["action", "task", "do"]);
+        let keys = step
+            .keys()
+            .map(String::as_str)
+            .chain(["action", "task", "do"]);
         let needs_one_of: Vec<_> = keys.map(|key| json!({"required": [key]})).collect();
         step.extend(properties::<Call>(generator));
-        step.insert("action".into(), json!({"description": "The long form.", "enum": verbs::names()}));
-        step.insert("actor".into(), json!({"description": "In a Scenario, whose step it is.", "type": "string"}));
+        step.insert(
+            "action".into(),
+            json!({"description": "The long form.", "enum": verbs::names()}),
+        );
+        step.insert(
+            "actor".into(),
+            json!({"description": "In a Scenario, whose step it is.", "type": "string"}),
+        );
         step.insert("do".into(), generator.subschema_for::<Self>().into());
         let options = generator.subschema_for::<StepOptions>();
         json_schema!({"type": "object", "properties": step, "allOf": [options], "anyOf": needs_one_of})
@@ -83,7 +100,9 @@ impl JsonSchema for RequestSchema {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let request: Map<_, _> = actions(generator).filter(|(verb, _)| verb == "request").collect();
+        let request: Map<_, _> = actions(generator)
+            .filter(|(verb, _)| verb == "request")
+            .collect();
         json_schema!({"type": "object", "properties": request})
     }
 }
@@ -91,20 +110,38 @@ impl JsonSchema for RequestSchema {
 /// Each action's name, and what may follow its colon.
 fn actions(generator: &mut SchemaGenerator) -> impl Iterator<Item = (String, Value)> + use<> {
     let options = generator.subschema_for::<StepOptions>().to_value();
-    let variants = Verb::json_schema(generator).get("oneOf").and_then(Value::as_array).cloned().unwrap_or_default();
+    let variants = Verb::json_schema(generator)
+        .get("oneOf")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
     variants.into_iter().filter_map(move |variant| {
         let (verb, own) = variant["properties"].as_object()?.iter().next()?;
         let parameters = own["properties"].as_object().cloned().unwrap_or_default();
-        let element = verbs::takes_element(verb).then(|| json!({"$ref": "#/definitions/ElementParameters"}));
+        let element =
+            verbs::takes_element(verb).then(|| json!({"$ref": "#/definitions/ElementParameters"}));
         let shared: Vec<_> = element.into_iter().chain([options.clone()]).collect();
         let short = verbs::short_form_key(verb).and_then(|key| parameters.get(key).cloned());
         let is_bare = own.get("required").is_none() || ["login", "wait"].contains(&verb.as_str());
         let map = json!({"type": "object", "properties": parameters, "allOf": shared});
-        let forms = [Some(map), short, is_bare.then(|| json!({"enum": [true, null]}))].into_iter().flatten();
-        Some((verb.clone(), json!({"description": variant["description"], "anyOf": Vec::from_iter(forms)})))
+        let forms = [
+            Some(map),
+            short,
+            is_bare.then(|| json!({"enum": [true, null]})),
+        ]
+        .into_iter()
+        .flatten();
+        Some((
+            verb.clone(),
+            json!({"description": variant["description"], "anyOf": Vec::from_iter(forms)}),
+        ))
     })
 }
 
 fn properties<T: JsonSchema>(generator: &mut SchemaGenerator) -> Map<String, Value> {
-    T::json_schema(generator).get("properties").and_then(Value::as_object).cloned().unwrap_or_default()
+    T::json_schema(generator)
+        .get("properties")
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default()
 }

@@ -12,7 +12,15 @@ pub const MAX_TIMEOUT_MS: u64 = 24 * 60 * 60 * 1000;
 
 const OPTION_KEYS: &[&str] = &["timeoutMs", "timeout", "optional", "dialog"];
 /// Keys beside an action that say nothing about what it does.
-const ASIDE_KEYS: &[&str] = &["actor", "reason", "description", "note", "comment", "__tappTask", "__tappContract"];
+const ASIDE_KEYS: &[&str] = &[
+    "actor",
+    "reason",
+    "description",
+    "note",
+    "comment",
+    "__tappTask",
+    "__tappContract",
+];
 
 /// What any step takes, beside its action or among its parameters.
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
@@ -31,7 +39,9 @@ impl StepOptions {
     /// Takes the options out of a step's entries.
     pub fn take(entries: &mut Vec<Entry>, place: &Place) -> Result<Self, Problem> {
         entries.retain(|entry| !ASIDE_KEYS.contains(&&*entry.key));
-        let own = entries.extract_if(.., |entry| OPTION_KEYS.contains(&&*entry.key)).collect();
+        let own = entries
+            .extract_if(.., |entry| OPTION_KEYS.contains(&&*entry.key))
+            .collect();
         let options: Self = Node::map(place, own).read()?;
         within_a_day(options.timeout_ms, place)?;
         Ok(options)
@@ -49,9 +59,9 @@ impl StepOptions {
 
 pub fn within_a_day(ms: Option<u64>, place: &Place) -> Result<(), Problem> {
     match ms {
-        Some(ms) if ms > MAX_TIMEOUT_MS => {
-            Err(place.problem(format!("{ms} ms is longer than a day")).hint("times are in milliseconds"))
-        }
+        Some(ms) if ms > MAX_TIMEOUT_MS => Err(place
+            .problem(format!("{ms} ms is longer than a day"))
+            .hint("times are in milliseconds")),
         _ => Ok(()),
     }
 }
@@ -70,12 +80,21 @@ impl Shape {
         let mut entries = step.entries().ok_or_else(|| not_a_map(step))?.to_vec();
         let beside = StepOptions::take(&mut entries, &step.place)?;
         let named = entries.iter().position(|entry| *entry.key == *"action");
-        let position = named.or_else(|| entries.iter().position(|entry| is_verb(&entry.key))).unwrap_or(0);
+        let position = named
+            .or_else(|| entries.iter().position(|entry| is_verb(&entry.key)))
+            .unwrap_or(0);
         if entries.is_empty() {
-            return Err(step.place.problem("the step has no action").hint("write it like `- tap: Save`"));
+            return Err(step
+                .place
+                .problem("the step has no action")
+                .hint("write it like `- tap: Save`"));
         }
         let head = entries.remove(position);
-        let written = if named.is_some() { head.node.read()? } else { head.key.to_string() };
+        let written = if named.is_some() {
+            head.node.read()?
+        } else {
+            head.key.to_string()
+        };
         let verb = written.to_lowercase();
         if !is_verb(&verb) {
             return Err(unknown_action(&written).or_at(&head.place));
@@ -83,31 +102,57 @@ impl Shape {
         if let Some(second) = entries.iter().find(|entry| is_verb(&entry.key)) {
             return Err(second
                 .place
-                .problem(format!("`{}` is a second action in the step that starts with `{verb}`", second.key))
+                .problem(format!(
+                    "`{}` is a second action in the step that starts with `{verb}`",
+                    second.key
+                ))
                 .hint("start each step with `- `"));
         }
-        let mut inner = if named.is_some() { Vec::new() } else { parameters_of(&verb, &head)? };
+        let mut inner = if named.is_some() {
+            Vec::new()
+        } else {
+            parameters_of(&verb, &head)?
+        };
         let options = StepOptions::take(&mut inner, &head.place)?.or(beside);
         inner.extend(entries);
-        let mut shape = Self { verb, place: head.place, options, parameters: inner, has_selector_keys: false };
+        let mut shape = Self {
+            verb,
+            place: head.place,
+            options,
+            parameters: inner,
+            has_selector_keys: false,
+        };
         shape.gather_target()?;
         Ok(shape)
     }
 
     /// Tapp calls the subject of any step `target`, `field` or `of`, and takes the first of them.
     fn gather_target(&mut self) -> Result<(), Problem> {
-        let mut target = ["target", "field", "of"].map(|key| self.take(key)).into_iter().flatten().next();
+        let mut target = ["target", "field", "of"]
+            .map(|key| self.take(key))
+            .into_iter()
+            .flatten()
+            .next();
         if !verbs::takes_element(&self.verb) {
             let key = verbs::short_form_key(&self.verb).filter(|key| !self.has(key));
             if let (Some(key), Some(target), false) = (key, target, self.has("value")) {
-                self.parameters.push(Entry { key: key.into(), ..target });
+                self.parameters.push(Entry {
+                    key: key.into(),
+                    ..target
+                });
             }
             return Ok(());
         }
         if self.verb == "press" && self.has("on") {
-            return Err(self.place.problem("`press` has no `on`").hint("name the element with `target`"));
+            return Err(self
+                .place
+                .problem("`press` has no `on`")
+                .hint("name the element with `target`"));
         }
-        let mut parts: Vec<_> = self.parameters.extract_if(.., |it| SELECTOR_KEYS.contains(&&*it.key)).collect();
+        let mut parts: Vec<_> = self
+            .parameters
+            .extract_if(.., |it| SELECTOR_KEYS.contains(&&*it.key))
+            .collect();
         self.has_selector_keys = !parts.is_empty();
         if let Some(part) = parts.first() {
             if target.is_some() {
@@ -115,18 +160,30 @@ impl Shape {
                     "text" => "what is typed or chosen is `value`",
                     _ => "write the whole selector as one map, like `{label: Save, index: 1}`",
                 };
-                return Err(part.place.problem(format!("`{}` cannot be combined with a target", part.key)).hint(hint));
+                return Err(part
+                    .place
+                    .problem(format!("`{}` cannot be combined with a target", part.key))
+                    .hint(hint));
             }
-            target = Some(Entry::new("target", Node::map(&self.place, std::mem::take(&mut parts))));
+            target = Some(Entry::new(
+                "target",
+                Node::map(&self.place, std::mem::take(&mut parts)),
+            ));
         }
         // The long form of `press` may carry its key as the target.
         let is_key = self.verb == "press" && !self.has("key") && !self.has("value");
-        self.parameters.extend(target.map(|it| Entry { key: if is_key { "key" } else { "target" }.into(), ..it }));
+        self.parameters.extend(target.map(|it| Entry {
+            key: if is_key { "key" } else { "target" }.into(),
+            ..it
+        }));
         Ok(())
     }
 
     fn take(&mut self, key: &str) -> Option<Entry> {
-        self.parameters.iter().position(|entry| *entry.key == *key).map(|position| self.parameters.remove(position))
+        self.parameters
+            .iter()
+            .position(|entry| *entry.key == *key)
+            .map(|position| self.parameters.remove(position))
     }
 
     fn has(&self, key: &str) -> bool {
@@ -136,26 +193,45 @@ impl Shape {
     /// Gives a parameter its default, unless one of its spellings is there.
     pub fn default_to(&mut self, spellings: &[&str], text: &str) {
         if !spellings.iter().any(|key| self.has(key)) {
-            self.parameters.push(Entry::new(spellings[0], Node::text(&self.place, text)));
+            self.parameters
+                .push(Entry::new(spellings[0], Node::text(&self.place, text)));
         }
     }
 
     /// The step as [`Verb`] reads it.
     pub fn node(&self) -> Node {
-        Node::map(&self.place, vec![Entry::new(&self.verb, Node::map(&self.place, self.parameters.clone()))])
+        Node::map(
+            &self.place,
+            vec![Entry::new(
+                &self.verb,
+                Node::map(&self.place, self.parameters.clone()),
+            )],
+        )
     }
 
     /// Reads the expanded [`Self::node`]. A key that Tapp would have ignored comes back as a warning,
     /// unless ignoring it would change what the step does.
     pub fn read(&self, node: &Node) -> Result<(Verb, Vec<Problem>), Problem> {
         let spellings = [OPTION_KEYS, &["field", "of"], SELECTOR_KEYS].concat();
-        let misspelt = self.parameters.iter().find(|it| it.key.len() > 3 && closest(&it.key, &spellings).is_some());
+        let misspelt = self
+            .parameters
+            .iter()
+            .find(|it| it.key.len() > 3 && closest(&it.key, &spellings).is_some());
         let misspelt = misspelt.filter(|entry| !spellings.contains(&&*entry.key));
-        let misspelt = misspelt.map(|entry| Problem::unknown("key", &entry.key, &spellings).or_at(&entry.place));
-        let (verb, unknown) = node.read_leniently().map_err(|problem| misspelt.clone().unwrap_or(problem))?;
-        if let Some(key) = unknown.iter().find(|key| key.is_misspelt || self.has_selector_keys || misspelt.is_some()) {
+        let misspelt = misspelt
+            .map(|entry| Problem::unknown("key", &entry.key, &spellings).or_at(&entry.place));
+        let (verb, unknown) = node
+            .read_leniently()
+            .map_err(|problem| misspelt.clone().unwrap_or(problem))?;
+        if let Some(key) = unknown
+            .iter()
+            .find(|key| key.is_misspelt || self.has_selector_keys || misspelt.is_some())
+        {
             return Err(misspelt.unwrap_or_else(|| match self.has_selector_keys {
-                true => key.problem.clone().hint(format!("a selector has: {}", SELECTOR_KEYS.join(", "))),
+                true => key
+                    .problem
+                    .clone()
+                    .hint(format!("a selector has: {}", SELECTOR_KEYS.join(", "))),
                 false => key.problem.clone(),
             }));
         }
@@ -191,7 +267,9 @@ fn parameters_of(verb: &str, head: &Entry) -> Result<Vec<Entry>, Problem> {
 }
 
 fn not_a_map(step: &Node) -> Problem {
-    let problem = step.place.problem("a step must be a map of an action and its parameters");
+    let problem = step
+        .place
+        .problem("a step must be a map of an action and its parameters");
     match step.as_text().filter(|text| is_verb(text)) {
         Some(verb) => problem.hint(format!("write `- {verb}: true`")),
         None => problem.hint("write it like `- tap: Save`, with a space after the colon"),
@@ -199,13 +277,18 @@ fn not_a_map(step: &Node) -> Problem {
 }
 
 fn is_verb(word: &str) -> bool {
-    verbs::names().iter().any(|name| name.eq_ignore_ascii_case(word))
+    verbs::names()
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(word))
 }
 
 fn unknown_action(word: &str) -> Problem {
     let problem = Problem::unknown("action", word, &[verbs::names(), &["task"]].concat());
     match verbs::translation(&word.to_lowercase()) {
-        Some(meant) => Problem { message: format!("unknown action `{word}`; did you mean `{meant}`?"), ..problem },
+        Some(meant) => Problem {
+            message: format!("unknown action `{word}`; did you mean `{meant}`?"),
+            ..problem
+        },
         None => problem,
     }
 }

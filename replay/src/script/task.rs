@@ -128,34 +128,70 @@ impl Task {
     pub fn of(path: &Path, root: Node) -> Result<Self, Problem> {
         let (file, unknown): (TaskFile, _) = root.read_leniently()?;
         // An input whose `secret` is misspelt would be written out.
-        for input in root.entries_of("inputs").iter().filter(|input| input.node.entries().is_some()) {
+        for input in root
+            .entries_of("inputs")
+            .iter()
+            .filter(|input| input.node.entries().is_some())
+        {
             let (_, unknown) = input.node.read_leniently::<Input>()?;
-            unknown.into_iter().find(|key| key.is_misspelt).map_or(Ok(()), |key| Err(key.problem))?;
+            unknown
+                .into_iter()
+                .find(|key| key.is_misspelt)
+                .map_or(Ok(()), |key| Err(key.problem))?;
         }
         if file.version != 1 {
-            return Err(root.place_of("version").problem("a Task's `version` must be 1").hint("write `version: 1`"));
+            return Err(root
+                .place_of("version")
+                .problem("a Task's `version` must be 1")
+                .hint("write `version: 1`"));
         }
         lower_camel_case(&file.name, &root)?;
-        let task = Self { file, root, path: path.to_owned(), unknown };
+        let task = Self {
+            file,
+            root,
+            path: path.to_owned(),
+            unknown,
+        };
         let bodies = task.bodies();
         if bodies.is_empty() {
-            let misspelt = task.unknown.iter().find(|key| key.is_misspelt).map(|key| key.problem.clone());
-            let missing = task.root.place.problem("a Task needs `steps` or `implementations`").hint("add `steps`");
+            let misspelt = task
+                .unknown
+                .iter()
+                .find(|key| key.is_misspelt)
+                .map(|key| key.problem.clone());
+            let missing = task
+                .root
+                .place
+                .problem("a Task needs `steps` or `implementations`")
+                .hint("add `steps`");
             return Err(misspelt.unwrap_or(missing));
         }
         for (key, node) in bodies {
-            let known = ["steps", "web", "android", "ios", "macos", "shared", "default"];
+            let known = [
+                "steps", "web", "android", "ios", "macos", "shared", "default",
+            ];
             if !known.contains(&key) {
                 return Err(Problem::unknown("platform", key, &known[1..]).or_at(&node.place));
             }
             let steps = steps_in(node);
             if steps.is_empty() {
-                return Err(node.place.problem(format!("`{key}` must be a list of steps")).hint("add a step"));
+                return Err(node
+                    .place
+                    .problem(format!("`{key}` must be a list of steps"))
+                    .hint("add a step"));
             }
             let is_forbidden = |shape: &Shape| ["wait", "assert_ai"].contains(&shape.verb.as_str());
-            if let Some(shape) = steps.iter().filter_map(|step| Shape::of(step).ok()).find(is_forbidden) {
-                let problem = shape.place.problem(format!("a Task cannot use `{}`", shape.verb));
-                return Err(problem.hint("a Task must be deterministic; use `wait_for` or an assertion"));
+            if let Some(shape) = steps
+                .iter()
+                .filter_map(|step| Shape::of(step).ok())
+                .find(is_forbidden)
+            {
+                let problem = shape
+                    .place
+                    .problem(format!("a Task cannot use `{}`", shape.verb));
+                return Err(
+                    problem.hint("a Task must be deterministic; use `wait_for` or an assertion")
+                );
             }
         }
         Ok(task)
@@ -165,7 +201,12 @@ impl Task {
     pub fn bodies(&self) -> Vec<(&str, &Node)> {
         match self.root.get("steps") {
             Some(steps) => vec![("steps", steps)],
-            None => self.root.entries_of("implementations").iter().map(|it| (&*it.key, &it.node)).collect(),
+            None => self
+                .root
+                .entries_of("implementations")
+                .iter()
+                .map(|it| (&*it.key, &it.node))
+                .collect(),
         }
     }
 
@@ -173,15 +214,24 @@ impl Task {
     pub fn body(&self, platform: Option<Platform>) -> Option<&[Node]> {
         let (bodies, own) = (self.bodies(), platform.unwrap_or(Platform::Web).to_string());
         let find = |wanted: &str| bodies.iter().find(|(key, _)| *key == wanted);
-        let chosen = ["steps", &own].into_iter().chain(FOR_ANY_PLATFORM).find_map(find);
-        chosen.or(bodies.first().filter(|_| platform.is_none())).map(|(_, node)| steps_in(node))
+        let chosen = ["steps", &own]
+            .into_iter()
+            .chain(FOR_ANY_PLATFORM)
+            .find_map(find);
+        chosen
+            .or(bodies.first().filter(|_| platform.is_none()))
+            .map(|(_, node)| steps_in(node))
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = (&str, Input)> {
         self.file.inputs.iter().map(|(name, input)| match input {
-            TextOr::Text(text) => {
-                (&**name, Input { default: Some(text.clone()).filter(|it| !it.is_empty()), ..Input::default() })
-            }
+            TextOr::Text(text) => (
+                &**name,
+                Input {
+                    default: Some(text.clone()).filter(|it| !it.is_empty()),
+                    ..Input::default()
+                },
+            ),
             TextOr::Other(input) => (&**name, input.clone()),
         })
     }
@@ -192,10 +242,14 @@ pub(super) fn steps_in(body: &Node) -> &[Node] {
 }
 
 pub(super) fn lower_camel_case(name: &str, root: &Node) -> Result<(), Problem> {
-    if name.starts_with(|first: char| first.is_ascii_lowercase()) && name.bytes().all(|it| it.is_ascii_alphanumeric()) {
+    if name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.bytes().all(|it| it.is_ascii_alphanumeric())
+    {
         return Ok(());
     }
-    let problem = root.place_of("name").problem(format!("the name {name:?} is not in lower camel case"));
+    let problem = root
+        .place_of("name")
+        .problem(format!("the name {name:?} is not in lower camel case"));
     Err(problem.hint("write it like `signIn`: a lower-case letter, then letters and digits"))
 }
 
@@ -212,7 +266,10 @@ pub struct Libraries(Arc<Mutex<HashMap<Vec<PathBuf>, Arc<Library>>>>);
 impl Libraries {
     /// `inputs` is the `.retap/` of the script. Drafts are visible only to drafts.
     pub(super) fn of(&self, inputs: &Path, script: &Path) -> Result<Arc<Library>> {
-        let (drafts, script) = (inputs.join("proposals"), script.canonicalize().unwrap_or_default());
+        let (drafts, script) = (
+            inputs.join("proposals"),
+            script.canonicalize().unwrap_or_default(),
+        );
         let mut folders = vec![inputs.join("tasks")];
         folders.extend(script.starts_with(&drafts).then(|| drafts.join("tasks")));
         let mut read = lock(&self.0);
@@ -228,20 +285,44 @@ impl Libraries {
 impl Library {
     fn read(folders: &[PathBuf]) -> Result<Self> {
         let is_task_file = |path: &PathBuf| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            !name.starts_with('.') && [".yml", ".yaml", ".json"].iter().any(|ending| name.ends_with(ending))
+            let name = path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .to_lowercase();
+            !name.starts_with('.')
+                && [".yml", ".yaml", ".json"]
+                    .iter()
+                    .any(|ending| name.ends_with(ending))
         };
-        let entries = folders.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
-        let mut paths: Vec<_> = entries.map(|entry| entry.path()).filter(is_task_file).collect();
+        let entries = folders
+            .iter()
+            .flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+        let mut paths: Vec<_> = entries
+            .map(|entry| entry.path())
+            .filter(is_task_file)
+            .collect();
         paths.sort();
         let mut tasks = BTreeMap::new();
         for path in paths {
             let task = Arc::new(Task::of(&path, document::read(&path)?)?);
             if let Some(other) = tasks.insert(task.file.name.clone(), task.clone()) {
-                let message = format!("{} also names a Task `{}`", other.root.place_of("name"), task.file.name);
-                return Err(task.root.place_of("name").problem(message).hint("rename one of the two").into());
+                let message = format!(
+                    "{} also names a Task `{}`",
+                    other.root.place_of("name"),
+                    task.file.name
+                );
+                return Err(task
+                    .root
+                    .place_of("name")
+                    .problem(message)
+                    .hint("rename one of the two")
+                    .into());
             }
         }
-        Ok(Self { folder: folders[0].clone(), tasks })
+        Ok(Self {
+            folder: folders[0].clone(),
+            tasks,
+        })
     }
 }

@@ -16,7 +16,13 @@ fn load_with(files: &[(&str, &str)], bindings: Bindings) -> Result<Script> {
         fs::create_dir_all(last.parent().unwrap()).unwrap();
         fs::write(&last, text).unwrap();
     }
-    Script::load(&last, &Bindings { project: project.path().to_owned(), ..bindings })
+    Script::load(
+        &last,
+        &Bindings {
+            project: project.path().to_owned(),
+            ..bindings
+        },
+    )
 }
 
 fn parse(name: &str, text: &str) -> Result<Script> {
@@ -25,12 +31,20 @@ fn parse(name: &str, text: &str) -> Result<Script> {
 
 #[track_caller]
 fn told(script: Result<Script>) -> Vec<String> {
-    script.map_err(|error| error.message).unwrap().all_steps().map(|step| step.action.to_string()).collect()
+    script
+        .map_err(|error| error.message)
+        .unwrap()
+        .all_steps()
+        .map(|step| step.action.to_string())
+        .collect()
 }
 
 #[track_caller]
 fn assert_refused(script: Result<Script>, part: &str) {
-    let message = script.err().unwrap_or_else(|| panic!("it loaded, though: {part}")).message;
+    let message = script
+        .err()
+        .unwrap_or_else(|| panic!("it loaded, though: {part}"))
+        .message;
     assert!(message.contains(part), "{message:?} lacks {part:?}");
 }
 
@@ -41,19 +55,65 @@ fn task(name: &str, rest: &str) -> String {
 #[test]
 fn each_shape_of_a_step_gives_the_same_step() {
     for spellings in [
-        &["tap: Save", "TAP: Save", "tap: {target: Save}", "{action: Tap, field: Save}", "tap: {of: Save}"][..],
-        &["type: {field: A, value: 007}", "{action: type, target: A, value: '007'}"],
-        &["assert_text: {of: A, contains: b}", "{action: assert_text, target: A, value: b}"],
-        &["assert_screen: Home", "assert_screen: {value: Home}", "{action: assert_screen, target: Home}"],
-        &["press: Enter", "press: {key: Enter, times: 1}", "{action: press, target: Enter}"],
-        &["swipe: true", "swipe:", "swipe: UP", "swipe: {direction: up}", "{action: swipe, target: up}"],
-        &["wait: 500", "wait: {timeoutMs: 500}", "{action: wait, timeout: 500}"],
+        &[
+            "tap: Save",
+            "TAP: Save",
+            "tap: {target: Save}",
+            "{action: Tap, field: Save}",
+            "tap: {of: Save}",
+        ][..],
+        &[
+            "type: {field: A, value: 007}",
+            "{action: type, target: A, value: '007'}",
+        ],
+        &[
+            "assert_text: {of: A, contains: b}",
+            "{action: assert_text, target: A, value: b}",
+        ],
+        &[
+            "assert_screen: Home",
+            "assert_screen: {value: Home}",
+            "{action: assert_screen, target: Home}",
+        ],
+        &[
+            "press: Enter",
+            "press: {key: Enter, times: 1}",
+            "{action: press, target: Enter}",
+        ],
+        &[
+            "swipe: true",
+            "swipe:",
+            "swipe: UP",
+            "swipe: {direction: up}",
+            "{action: swipe, target: up}",
+        ],
+        &[
+            "wait: 500",
+            "wait: {timeoutMs: 500}",
+            "{action: wait, timeout: 500}",
+        ],
         &["back: true", "back:", "{action: back}"],
-        &["tap: {role: link, label: 42}", "tap: {target: {role: link, label: '42'}}"],
-        &["{tap: A, timeoutMs: 5, optional: on}", "tap: {target: A, timeout: 5, optional: true}"],
+        &[
+            "tap: {role: link, label: 42}",
+            "tap: {target: {role: link, label: '42'}}",
+        ],
+        &[
+            "{tap: A, timeoutMs: 5, optional: on}",
+            "tap: {target: A, timeout: 5, optional: true}",
+        ],
     ] {
-        let step = |spelling: &&str| parse("f.yml", &format!("steps:\n- {spelling}")).ok().unwrap().steps;
-        assert!(spellings.iter().all(|spelling| step(spelling) == step(&spellings[0])), "{spellings:?}");
+        let step = |spelling: &&str| {
+            parse("f.yml", &format!("steps:\n- {spelling}"))
+                .ok()
+                .unwrap()
+                .steps
+        };
+        assert!(
+            spellings
+                .iter()
+                .all(|spelling| step(spelling) == step(&spellings[0])),
+            "{spellings:?}"
+        );
     }
 }
 
@@ -62,16 +122,34 @@ fn text_stays_as_it_was_written() {
     let flow = "steps: [tap: No, tap: true, type: {field: on, value: 1.50}, type: {field: Zip, value: 010}]";
     assert_eq!(
         told(parse("f.yml", flow)),
-        [r#"tap "No""#, r#"tap "true""#, r#"type "1.50" into "on""#, r#"type "010" into "Zip""#]
+        [
+            r#"tap "No""#,
+            r#"tap "true""#,
+            r#"type "1.50" into "on""#,
+            r#"type "010" into "Zip""#
+        ]
     );
-    assert_eq!(told(parse("f.json", "{\n\t\"steps\": [{\"tap\": \"\\ud83d\\ude00\"}]}")), ["tap \"😀\""]);
+    assert_eq!(
+        told(parse(
+            "f.json",
+            "{\n\t\"steps\": [{\"tap\": \"\\ud83d\\ude00\"}]}"
+        )),
+        ["tap \"😀\""]
+    );
 }
 
 #[test]
 fn anchors_merge_keys_and_windows_line_ends_load() {
     let flow = "---\r\nx-slow: &slow {timeoutMs: 9}\r\nsteps:\r\n  - &save {tap: Save, <<: *slow}\r\n  - *save\r\n...\r\n---\r\n";
     let script = parse("f.yml", flow).ok().unwrap();
-    assert_eq!(script.steps.iter().map(|step| step.timeout_ms).collect::<Vec<_>>(), [Some(9); 2]);
+    assert_eq!(
+        script
+            .steps
+            .iter()
+            .map(|step| step.timeout_ms)
+            .collect::<Vec<_>>(),
+        [Some(9); 2]
+    );
     assert!(script.warnings.is_empty());
 }
 
@@ -79,17 +157,44 @@ fn anchors_merge_keys_and_windows_line_ends_load() {
 fn a_mistake_is_told_with_its_line_and_what_was_meant() {
     let deep = format!("steps: {}", "[".repeat(100) + &"]".repeat(100));
     for (flow, said) in [
-        ("name: x\nstpes:\n- tap: A", "f.yml:2: unknown key `stpes`; did you mean `steps`?"),
-        ("steps:\n- click: A", "f.yml:2: unknown action `click`; did you mean `tap`?"),
-        ("steps:\n- tap: A\n  timeoutMS: 5", "f.yml:3: unknown key `timeoutMS`; did you mean `timeoutMs`?"),
-        ("steps:\n- tap: {role: link, lable: A}", "did you mean `label`?"),
+        (
+            "name: x\nstpes:\n- tap: A",
+            "f.yml:2: unknown key `stpes`; did you mean `steps`?",
+        ),
+        (
+            "steps:\n- click: A",
+            "f.yml:2: unknown action `click`; did you mean `tap`?",
+        ),
+        (
+            "steps:\n- tap: A\n  timeoutMS: 5",
+            "f.yml:3: unknown key `timeoutMS`; did you mean `timeoutMs`?",
+        ),
+        (
+            "steps:\n- tap: {role: link, lable: A}",
+            "did you mean `label`?",
+        ),
         ("steps:\n- tap: {role: link, name: A}", "unknown key `name`"),
-        ("steps:\n- tap: {id: a, within: {clas: b}}", "unknown key `clas`"),
-        ("steps:\n- type: {field: A, vaule: b}", "did you mean `value`?"),
+        (
+            "steps:\n- tap: {id: a, within: {clas: b}}",
+            "unknown key `clas`",
+        ),
+        (
+            "steps:\n- type: {field: A, vaule: b}",
+            "did you mean `value`?",
+        ),
         ("steps:\n- type: {value: b}", "f.yml:2: `field` is missing"),
-        ("steps:\n- tap: A\n  assert_exists: B", "f.yml:3: `assert_exists` is a second action"),
-        ("steps:\n- tap: A\n  tap: B", "f.yml:3: the key `tap` was already given on line 2"),
-        ("steps:\n- tap: #save\n- back: true", "f.yml:2: `tap` needs a target"),
+        (
+            "steps:\n- tap: A\n  assert_exists: B",
+            "f.yml:3: `assert_exists` is a second action",
+        ),
+        (
+            "steps:\n- tap: A\n  tap: B",
+            "f.yml:3: the key `tap` was already given on line 2",
+        ),
+        (
+            "steps:\n- tap: #save\n- back: true",
+            "f.yml:2: `tap` needs a target",
+        ),
         ("steps:\n- back", "f.yml:2: a step must be a map"),
         ("steps:\n- tap: 12,34", "not the coordinates"),
         ("steps:\n- press: {key: a, on: B}", "`press` has no `on`"),
@@ -97,56 +202,128 @@ fn a_mistake_is_told_with_its_line_and_what_was_meant() {
         ("steps:\n- drag: {from: A}", "either `to` or `by`"),
         ("steps:\n- swipe: sideways", "unknown direction `sideways`"),
         ("steps:\n- wait: 2s", "must be a whole number"),
-        ("timeoutMs: 99999999999999\nsteps: [back:]", "f.yml:1: 99999999999999 ms is longer than a day"),
-        ("kind: tsak\nimplementations: {}", "f.yml:1: unknown kind `tsak`; did you mean `task`?"),
+        (
+            "timeoutMs: 99999999999999\nsteps: [back:]",
+            "f.yml:1: 99999999999999 ms is longer than a day",
+        ),
+        (
+            "kind: tsak\nimplementations: {}",
+            "f.yml:1: unknown kind `tsak`; did you mean `task`?",
+        ),
         ("steps: []", "`steps` is empty"),
-        ("platform: macos\nsteps: [back:]", "unknown platform `macos`"),
-        ("url: http://a/\nalerts: allow\nsteps: [back:]", "f.yml:2: `alerts` works only on iOS"),
-        ("setup: [tap: A]\nsteps: [back:]", "`setup` takes only request steps"),
-        ("app: a.b\nsetup: [request: /a]\nsteps: [back:]", "request steps work only on the web"),
+        (
+            "platform: macos\nsteps: [back:]",
+            "unknown platform `macos`",
+        ),
+        (
+            "url: http://a/\nalerts: allow\nsteps: [back:]",
+            "f.yml:2: `alerts` works only on iOS",
+        ),
+        (
+            "setup: [tap: A]\nsteps: [back:]",
+            "`setup` takes only request steps",
+        ),
+        (
+            "app: a.b\nsetup: [request: /a]\nsteps: [back:]",
+            "request steps work only on the web",
+        ),
         ("steps:\n- tap: \"A\n", "invalid YAML"),
-        ("steps: [back:]\n---\nsteps: [back:]", "f.yml:3: a second YAML document"),
-        ("name:\u{a0}A\nsteps: [back:]", "f.yml:1: invalid YAML: a no-break space"),
-        ("steps:\n\u{a0}\u{a0}- back:\nname: A: B", "f.yml:2: invalid YAML: a no-break space"),
-        ("```yaml\nsteps: [back:]\n```", "f.yml:1: invalid YAML: this line is a fence"),
+        (
+            "steps: [back:]\n---\nsteps: [back:]",
+            "f.yml:3: a second YAML document",
+        ),
+        (
+            "name:\u{a0}A\nsteps: [back:]",
+            "f.yml:1: invalid YAML: a no-break space",
+        ),
+        (
+            "steps:\n\u{a0}\u{a0}- back:\nname: A: B",
+            "f.yml:2: invalid YAML: a no-break space",
+        ),
+        (
+            "```yaml\nsteps: [back:]\n```",
+            "f.yml:1: invalid YAML: this line is a fence",
+        ),
         ("# nothing", "the file is empty"),
         (&deep, "nested more than 64 levels"),
     ] {
         assert_refused(parse("f.yml", flow), said);
     }
-    assert_refused(parse("f.json", "{\"steps\": [\n{\"tap\": \"A\"},\n{\"tpa\": \"B\"}]}"), "f.json:3: unknown action");
-    assert_refused(parse("f.json", "{\"steps\": [\n{\"tap\": \"A\"},\n]}"), "f.json:3: invalid JSON");
+    assert_refused(
+        parse(
+            "f.json",
+            "{\"steps\": [\n{\"tap\": \"A\"},\n{\"tpa\": \"B\"}]}",
+        ),
+        "f.json:3: unknown action",
+    );
+    assert_refused(
+        parse("f.json", "{\"steps\": [\n{\"tap\": \"A\"},\n]}"),
+        "f.json:3: invalid JSON",
+    );
 }
 
 #[test]
 fn keys_that_tapp_ignores_are_warnings() {
-    let script = parse("f.yml", "tags: [a]\ntimeotMs: 5\nsteps:\n- tap: {target: A, why: b}").ok().unwrap();
+    let script = parse(
+        "f.yml",
+        "tags: [a]\ntimeotMs: 5\nsteps:\n- tap: {target: A, why: b}",
+    )
+    .ok()
+    .unwrap();
     assert_eq!(script.warnings.len(), 3);
-    assert_eq!(script.warnings[1], "f.yml:2: unknown key `timeotMs`; did you mean `timeoutMs`? (it is ignored)");
+    assert_eq!(
+        script.warnings[1],
+        "f.yml:2: unknown key `timeotMs`; did you mean `timeoutMs`? (it is ignored)"
+    );
 }
 
 #[test]
 fn a_version_makes_no_journey_of_a_flow() {
     let kind = |name, step: &str| {
-        parse(name, &format!(r#"{{"version": 1, "name": "A", "steps": [{step}]}}"#)).map(|it| it.kind)
+        parse(
+            name,
+            &format!(r#"{{"version": 1, "name": "A", "steps": [{step}]}}"#),
+        )
+        .map(|it| it.kind)
     };
     for name in ["f.yml", "f.json"] {
-        assert_eq!(kind(name, r#"{"action": "tap", "target": "Save"}, {"action": "back"}"#), Ok(Kind::Flow));
+        assert_eq!(
+            kind(
+                name,
+                r#"{"action": "tap", "target": "Save"}, {"action": "back"}"#
+            ),
+            Ok(Kind::Flow)
+        );
     }
     assert_eq!(
-        kind("f.json", r#"{"action": "back", "activity": {"before": "a.B", "after": "a.C"}}"#),
+        kind(
+            "f.json",
+            r#"{"action": "back", "activity": {"before": "a.B", "after": "a.C"}}"#
+        ),
         Ok(Kind::Journey)
     );
-    let lacking = kind("f.json", r#"{"action": "click", "locator": {"text": "Save"}}"#).unwrap_err();
+    let lacking = kind(
+        "f.json",
+        r#"{"action": "click", "locator": {"text": "Save"}}"#,
+    )
+    .unwrap_err();
     assert!(lacking.message.contains("activity"), "{lacking}");
 }
 
 #[test]
 fn the_platform_follows_from_the_address_or_the_app() {
-    let platform = |head: &str| parse("f.yml", &format!("{head}\nsteps: [back:]")).ok().unwrap().platform;
+    let platform = |head: &str| {
+        parse("f.yml", &format!("{head}\nsteps: [back:]"))
+            .ok()
+            .unwrap()
+            .platform
+    };
     assert_eq!(platform("app: https://a.test"), Some(Platform::Web));
     assert_eq!(platform("app: a.b"), Some(Platform::Ios));
-    assert_eq!(platform("app: a.b\nplatform: android"), Some(Platform::Android));
+    assert_eq!(
+        platform("app: a.b\nplatform: android"),
+        Some(Platform::Android)
+    );
     assert_eq!(platform(""), None);
 }
 
@@ -154,26 +331,63 @@ fn the_platform_follows_from_the_address_or_the_app() {
 fn variables_nest_prefer_the_longest_name_and_yield_to_the_command_line() {
     let flow = "vars: {A: x$B, B: file, A_1: y, LOOP: $LOOP}\nsteps: [tap: $A $A_1 $Ab $5 $NONE $LOOP, login: true]";
     let (variables, password) = (vec![("B".into(), "given".into())], Some("pa$A".into()));
-    let script = load_with(&[("f.yml", flow)], Bindings { variables, password, ..Bindings::default() }).ok().unwrap();
-    assert_eq!(script.steps[0].action.to_string(), r#"tap "xgiven y xgivenb $5 $NONE $LOOP""#);
-    let Action::Login { password, .. } = &script.steps[1].action else { panic!() };
-    assert_eq!([password, &*script.secrets.reveal(password)], ["__RETAP_PASSWORD__", "pa$A"]);
+    let script = load_with(
+        &[("f.yml", flow)],
+        Bindings {
+            variables,
+            password,
+            ..Bindings::default()
+        },
+    )
+    .ok()
+    .unwrap();
+    assert_eq!(
+        script.steps[0].action.to_string(),
+        r#"tap "xgiven y xgivenb $5 $NONE $LOOP""#
+    );
+    let Action::Login { password, .. } = &script.steps[1].action else {
+        panic!()
+    };
+    assert_eq!(
+        [password, &*script.secrets.reveal(password)],
+        ["__RETAP_PASSWORD__", "pa$A"]
+    );
 }
 
 #[test]
 fn variables_and_tasks_that_multiply_are_refused() {
     let level = |name: char, next: char| format!("{name}: {}\n  ", format!("${next}").repeat(500));
-    let vars = [level('A', 'B'), level('B', 'C'), level('C', 'D'), level('D', 'E')].concat();
-    assert_refused(parse("f.yml", &format!("vars:\n  {vars}E: ''\nsteps: [tap: x$A]")), "expand to more than 32 MB");
-    let calling = |name, next| task(name, &format!("steps: [{}]", format!("task: {next}, ").repeat(400)));
+    let vars = [
+        level('A', 'B'),
+        level('B', 'C'),
+        level('C', 'D'),
+        level('D', 'E'),
+    ]
+    .concat();
+    assert_refused(
+        parse("f.yml", &format!("vars:\n  {vars}E: ''\nsteps: [tap: x$A]")),
+        "expand to more than 32 MB",
+    );
+    let calling = |name, next| {
+        task(
+            name,
+            &format!("steps: [{}]", format!("task: {next}, ").repeat(400)),
+        )
+    };
     let files = [
         ("tasks/a.yml", calling("a", "b")),
         ("tasks/b.yml", calling("b", "c")),
         ("tasks/c.yml", task("c", "steps: [back:]")),
     ];
-    let files: Vec<_> =
-        files.iter().map(|(name, text)| (*name, text.as_str())).chain([("f.yml", "steps: [task: a]")]).collect();
-    assert_refused(load_with(&files, Bindings::default()), "more than 100000 steps");
+    let files: Vec<_> = files
+        .iter()
+        .map(|(name, text)| (*name, text.as_str()))
+        .chain([("f.yml", "steps: [task: a]")])
+        .collect();
+    assert_refused(
+        load_with(&files, Bindings::default()),
+        "more than 100000 steps",
+    );
 }
 
 #[test]
@@ -192,7 +406,14 @@ implementations:
         "inputs: {what: Tea}\noutputs: {line: '1 x {{what}}'}\nsteps: [{task: buy, with: {item: '{{what}}'}}]",
     );
     let load = |flow| {
-        load_with(&[("tasks/a.yml", &inner), ("tasks/b.yml", &outer), ("flows/f.yml", flow)], Bindings::default())
+        load_with(
+            &[
+                ("tasks/a.yml", &inner),
+                ("tasks/b.yml", &outer),
+                ("flows/f.yml", flow),
+            ],
+            Bindings::default(),
+        )
     };
     let flow = "vars: {V: Jam}\nsteps: [{task: order, with: {what: $V}, save: {line: LINE}}, assert_exists: $LINE]";
     let expected = [
@@ -203,42 +424,98 @@ implementations:
     ];
     assert_eq!(told(load(flow)), expected);
     assert_eq!(load(flow).ok().unwrap().steps[2].timeout_ms, Some(7));
-    assert_eq!(told(load("platform: android\nsteps: [task: order]"))[1], r#"tap "add Tea""#);
-    assert_refused(load("steps: [task: ordre]"), "unknown Task `ordre`; did you mean `order`?");
+    assert_eq!(
+        told(load("platform: android\nsteps: [task: order]"))[1],
+        r#"tap "add Tea""#
+    );
+    assert_refused(
+        load("steps: [task: ordre]"),
+        "unknown Task `ordre`; did you mean `order`?",
+    );
     assert_refused(load("steps: [task: buy]"), "needs the input `item`");
-    assert_refused(load("steps: [{task: buy, with: {iten: a}}]"), "unknown input `iten`; did you mean `item`?");
-    assert_refused(load("steps: [{task: order, save: {lines: X}}]"), "unknown output `lines`");
+    assert_refused(
+        load("steps: [{task: buy, with: {iten: a}}]"),
+        "unknown input `iten`; did you mean `item`?",
+    );
+    assert_refused(
+        load("steps: [{task: order, save: {lines: X}}]"),
+        "unknown output `lines`",
+    );
 }
 
 #[test]
 fn a_task_that_breaks_a_rule_is_refused() {
     let calling = |text: &str, with: &str| {
         let flow = format!("url: http://a/\nsteps: [{{task: a, with: {{{with}}}}}]");
-        load_with(&[("tasks/a.yml", text), ("flows/f.yml", &flow)], Bindings::default())
+        load_with(
+            &[("tasks/a.yml", text), ("flows/f.yml", &flow)],
+            Bindings::default(),
+        )
     };
-    assert_refused(calling(&task("a", "steps: [wait: 5]"), ""), "a.yml:4: a Task cannot use `wait`");
-    assert_refused(calling(&task("a", "steps: [tap: '{{x}}']"), ""), "unknown input `x`");
-    assert_refused(calling(&task("a", "implementations: {ios: [back:]}"), ""), "no implementation for web");
-    assert_refused(calling(&task("Sign in", "steps: [back:]"), ""), "lower camel case");
-    assert_refused(calling(&task("a", "inputs: {p: {secrt: true}}\nsteps: [back:]"), "p: x"), "did you mean `secret`?");
-    let secret = calling(&task("a", "inputs: {p: {secret: true}}\nsteps: [back:]"), "p: hunter2").err().unwrap();
+    assert_refused(
+        calling(&task("a", "steps: [wait: 5]"), ""),
+        "a.yml:4: a Task cannot use `wait`",
+    );
+    assert_refused(
+        calling(&task("a", "steps: [tap: '{{x}}']"), ""),
+        "unknown input `x`",
+    );
+    assert_refused(
+        calling(&task("a", "implementations: {ios: [back:]}"), ""),
+        "no implementation for web",
+    );
+    assert_refused(
+        calling(&task("Sign in", "steps: [back:]"), ""),
+        "lower camel case",
+    );
+    assert_refused(
+        calling(
+            &task("a", "inputs: {p: {secrt: true}}\nsteps: [back:]"),
+            "p: x",
+        ),
+        "did you mean `secret`?",
+    );
+    let secret = calling(
+        &task("a", "inputs: {p: {secret: true}}\nsteps: [back:]"),
+        "p: hunter2",
+    )
+    .err()
+    .unwrap();
     assert!(secret.message.contains("must be a variable") && !secret.message.contains("hunter2"));
     let a = task("a", "steps: [back:]");
     let load = |files: &[(&str, &str)]| load_with(files, Bindings::default());
     assert_refused(
-        load(&[("tasks/1.yml", &a), ("tasks/2.yml", &a), ("f.yml", "steps: [task: a]")]),
+        load(&[
+            ("tasks/1.yml", &a),
+            ("tasks/2.yml", &a),
+            ("f.yml", "steps: [task: a]"),
+        ]),
         "also names a Task",
     );
-    assert_refused(load(&[("proposals/tasks/a.yml", &a), ("flows/f.yml", "steps: [task: a]")]), "unknown Task");
-    assert_eq!(told(load(&[("proposals/tasks/a.yml", &a), ("proposals/flows/f.yml", "steps: [task: a]")])), ["back"]);
+    assert_refused(
+        load(&[
+            ("proposals/tasks/a.yml", &a),
+            ("flows/f.yml", "steps: [task: a]"),
+        ]),
+        "unknown Task",
+    );
+    assert_eq!(
+        told(load(&[
+            ("proposals/tasks/a.yml", &a),
+            ("proposals/flows/f.yml", "steps: [task: a]")
+        ])),
+        ["back"]
+    );
 }
 
-const CONTRACT: &str =
-    "name: 'canBuy', title: 'Can buy', businessValue: 'Money', criticality: 'low', platforms: ['web'], actors: {a: {}}";
+const CONTRACT: &str = "name: 'canBuy', title: 'Can buy', businessValue: 'Money', criticality: 'low', platforms: ['web'], actors: {a: {}}";
 
 fn contract(name: &str, text: &str) -> Result<Script> {
     let buy = task("buy", "inputs: {item: {}}\nsteps: [tap: '{{item}}']");
-    load_with(&[("tasks/buy.yml", &buy), (name, text)], Bindings::default())
+    load_with(
+        &[("tasks/buy.yml", &buy), (name, text)],
+        Bindings::default(),
+    )
 }
 
 #[test]
@@ -253,15 +530,17 @@ export const first: Step[] = [{{ actor: "a", task: "buy", "with": {{ ...SHOP }} 
 const contract = define({{ {CONTRACT}, steps: [...first, {{ expect: {{ absent: `No ${{SHOP.item}}` }} }},], }} satisfies Contract);
 export default contract;"#
     );
-    let steps =
-        r#""steps": [{"actor": "a", "task": "buy", "with": {"item": "Téa 🍵"}}, {"expect": {"absent": "No Téa 🍵"}}]"#;
+    let steps = r#""steps": [{"actor": "a", "task": "buy", "with": {"item": "Téa 🍵"}}, {"expect": {"absent": "No Téa 🍵"}}]"#;
     let json = r#"{"name": "canBuy", "title": "T", "businessValue": "M", "criticality": "low", "platforms": ["web"], "actors": {"a": {}},"#;
     for (name, text) in [
         ("a.contract.ts", typescript),
         ("a.json", format!("{json}{steps}}}")),
         ("a.yml", format!("{{{CONTRACT}, {steps}}}")),
     ] {
-        assert_eq!(told(contract(name, &text)), [r#"tap "Téa 🍵""#, r#"assert "No Téa 🍵" is absent"#]);
+        assert_eq!(
+            told(contract(name, &text)),
+            [r#"tap "Téa 🍵""#, r#"assert "No Téa 🍵" is absent"#]
+        );
     }
 }
 
@@ -286,22 +565,51 @@ fn typescript_that_would_have_to_run_is_refused_by_its_line() {
         let text = format!("\n{code}\nexport default defineContract({{{CONTRACT}, steps: []}});");
         assert_refused(contract("a.contract.ts", &text), "a.contract.ts:2: ");
     }
-    let doubling: String = (1..60).map(|it| format!("const a{it} = a{} + a{0};", it - 1)).collect();
-    assert_refused(contract("a.contract.ts", &format!("const a0 = 'lol';{doubling}")), "expand to more than");
+    let doubling: String = (1..60)
+        .map(|it| format!("const a{it} = a{} + a{0};", it - 1))
+        .collect();
+    assert_refused(
+        contract("a.contract.ts", &format!("const a0 = 'lol';{doubling}")),
+        "expand to more than",
+    );
 }
 
 #[test]
 fn a_contract_that_breaks_a_rule_is_refused() {
     let buy = "{task: 'buy', with: {item: 'a'}}";
     for (rest, said) in [
-        ("steps: [{expect: {screen: 'A'}}]".to_owned(), "must call at least one Task"),
-        (format!("steps: [{buy}, {{expect: {{screen: 'A', exists: 'B'}}}}]"), "exactly one of"),
-        (format!("steps: [{buy}, {{actor: 'b', expect: {{screen: 'A'}}}}]"), "unknown actor `b`"),
-        (format!("steps: [{buy}, {{expect: {{screen: 'A', eventually: {{timeoutMs: 0}}}}}}]"), "out of range"),
-        (format!("steps: [{buy}], actors: {{a: {{}}, b: {{}}}}"), "`session: isolated`"),
-        (format!("steps: [{buy}], criticality: 'urgent'"), "unknown criticality"),
+        (
+            "steps: [{expect: {screen: 'A'}}]".to_owned(),
+            "must call at least one Task",
+        ),
+        (
+            format!("steps: [{buy}, {{expect: {{screen: 'A', exists: 'B'}}}}]"),
+            "exactly one of",
+        ),
+        (
+            format!("steps: [{buy}, {{actor: 'b', expect: {{screen: 'A'}}}}]"),
+            "unknown actor `b`",
+        ),
+        (
+            format!("steps: [{buy}, {{expect: {{screen: 'A', eventually: {{timeoutMs: 0}}}}}}]"),
+            "out of range",
+        ),
+        (
+            format!("steps: [{buy}], actors: {{a: {{}}, b: {{}}}}"),
+            "`session: isolated`",
+        ),
+        (
+            format!("steps: [{buy}], criticality: 'urgent'"),
+            "unknown criticality",
+        ),
     ] {
-        assert_refused(contract("a.contract.ts", &format!("export default {{{CONTRACT}, {rest}}}")), said);
+        assert_refused(
+            contract(
+                "a.contract.ts",
+                &format!("export default {{{CONTRACT}, {rest}}}"),
+            ),
+            said,
+        );
     }
 }
 
@@ -321,49 +629,130 @@ fn any_text() -> impl Strategy<Value = String> {
         " a ",
         "a\n\u{85}b",
     ];
-    let text =
-        prop_oneof![proptest::sample::select(awkward.to_vec()).prop_map(String::from), "(?s).{1,12}", "[ -~]{1,8}"];
-    text.prop_filter("a script refuses empty text", |text| !text.trim().is_empty())
+    let text = prop_oneof![
+        proptest::sample::select(awkward.to_vec()).prop_map(String::from),
+        "(?s).{1,12}",
+        "[ -~]{1,8}"
+    ];
+    text.prop_filter("a script refuses empty text", |text| {
+        !text.trim().is_empty()
+    })
 }
 
 fn any_locator() -> impl Strategy<Value = Locator> {
-    any_text().prop_map(Locator::Phrase).prop_recursive(2, 3, 1, |within| {
-        (any_text(), proptest::option::of(within), any::<Option<u8>>(), any::<bool>()).prop_map(
-            |(label, within, index, exact)| {
-                Query { label: Some(label), within, index: index.map(usize::from), exact, ..Query::default() }.into()
-            },
-        )
-    })
+    any_text()
+        .prop_map(Locator::Phrase)
+        .prop_recursive(2, 3, 1, |within| {
+            (
+                any_text(),
+                proptest::option::of(within),
+                any::<Option<u8>>(),
+                any::<bool>(),
+            )
+                .prop_map(|(label, within, index, exact)| {
+                    Query {
+                        label: Some(label),
+                        within,
+                        index: index.map(usize::from),
+                        exact,
+                        ..Query::default()
+                    }
+                    .into()
+                })
+        })
 }
 
 fn any_step() -> impl Strategy<Value = Step> {
-    let parts = (0..16, any_locator(), any_locator(), any_text(), any::<Option<u16>>(), any::<[bool; 2]>());
-    parts.prop_map(|(choice, target, other, text, timeout_ms, [optional, dismisses])| {
-        let action = match choice {
-            0 if !matches!(&target, Locator::Phrase(text) if verbs::is_coordinates(text)) => Action::Tap { target },
-            1 => Action::Type { target: Some(target), text },
-            2 => Action::Type { target: None, text: secrets::placeholder(secrets::PASSWORD) + &text },
-            3 => Action::Select { target, option: text },
-            4 => Action::Press { key: text, target: optional.then_some(target), times: 1 + u32::from(dismisses) },
-            5 => Action::Swipe { direction: Direction::Left, within: optional.then_some(target) },
-            6 => Action::Drag { from: target, to: Some(other), by: Point::default() },
-            7 => Action::Drag { from: target, to: None, by: Point { x: -4, y: 9 } },
-            8 => Action::AssertText { target, contains: text },
-            9 => Action::AssertScreen { name: text },
-            10 => Action::Open { url: text },
-            11 => Action::LongPress { target, duration_ms: 800 + u64::from(optional) },
-            12 => Action::Launch { reset: optional },
-            13 => Action::Login { email: text, password: secrets::placeholder(secrets::PASSWORD) },
-            14 => {
-                let (method, path, headers) = ("PUT".into(), "/a".into(), [("k".into(), text.clone())].into());
-                let body = Some(serde_json::json!({"a": [text, 1.5, null, true]}).to_string());
-                Action::Request(HttpRequest { method, path, http_status: 204, headers, body })
+    let parts = (
+        0..16,
+        any_locator(),
+        any_locator(),
+        any_text(),
+        any::<Option<u16>>(),
+        any::<[bool; 2]>(),
+    );
+    parts.prop_map(
+        |(choice, target, other, text, timeout_ms, [optional, dismisses])| {
+            let action = match choice {
+                0 if !matches!(&target, Locator::Phrase(text) if verbs::is_coordinates(text)) => {
+                    Action::Tap { target }
+                }
+                1 => Action::Type {
+                    target: Some(target),
+                    text,
+                },
+                2 => Action::Type {
+                    target: None,
+                    text: secrets::placeholder(secrets::PASSWORD) + &text,
+                },
+                3 => Action::Select {
+                    target,
+                    option: text,
+                },
+                4 => Action::Press {
+                    key: text,
+                    target: optional.then_some(target),
+                    times: 1 + u32::from(dismisses),
+                },
+                5 => Action::Swipe {
+                    direction: Direction::Left,
+                    within: optional.then_some(target),
+                },
+                6 => Action::Drag {
+                    from: target,
+                    to: Some(other),
+                    by: Point::default(),
+                },
+                7 => Action::Drag {
+                    from: target,
+                    to: None,
+                    by: Point { x: -4, y: 9 },
+                },
+                8 => Action::AssertText {
+                    target,
+                    contains: text,
+                },
+                9 => Action::AssertScreen { name: text },
+                10 => Action::Open { url: text },
+                11 => Action::LongPress {
+                    target,
+                    duration_ms: 800 + u64::from(optional),
+                },
+                12 => Action::Launch { reset: optional },
+                13 => Action::Login {
+                    email: text,
+                    password: secrets::placeholder(secrets::PASSWORD),
+                },
+                14 => {
+                    let (method, path, headers) = (
+                        "PUT".into(),
+                        "/a".into(),
+                        [("k".into(), text.clone())].into(),
+                    );
+                    let body = Some(serde_json::json!({"a": [text, 1.5, null, true]}).to_string());
+                    Action::Request(HttpRequest {
+                        method,
+                        path,
+                        http_status: 204,
+                        headers,
+                        body,
+                    })
+                }
+                _ => Action::AssertAbsent { target },
+            };
+            let dialog = if dismisses {
+                DialogAnswer::Dismiss
+            } else {
+                DialogAnswer::Accept
+            };
+            Step {
+                timeout_ms: timeout_ms.map(u64::from),
+                optional,
+                dialog,
+                ..action.into()
             }
-            _ => Action::AssertAbsent { target },
-        };
-        let dialog = if dismisses { DialogAnswer::Dismiss } else { DialogAnswer::Accept };
-        Step { timeout_ms: timeout_ms.map(u64::from), optional, dialog, ..action.into() }
-    })
+        },
+    )
 }
 
 proptest! {

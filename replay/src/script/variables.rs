@@ -47,7 +47,10 @@ impl Expansion {
         self.spent += REPLACEMENT_WEIGHT + text.len();
         if self.spent > MAX_EXPANSION {
             return Err(place
-                .problem(format!("variables expand to more than {} MB", MAX_EXPANSION >> 20))
+                .problem(format!(
+                    "variables expand to more than {} MB",
+                    MAX_EXPANSION >> 20
+                ))
                 .hint("nest fewer variables inside one another"));
         }
         Ok(())
@@ -56,16 +59,37 @@ impl Expansion {
 
 impl Variables {
     pub fn define(&mut self, name: &str, text: &str) {
-        self.insert(name, Variable { text: text.to_owned(), is_final: false, is_pinned: false });
+        self.insert(
+            name,
+            Variable {
+                text: text.to_owned(),
+                is_final: false,
+                is_pinned: false,
+            },
+        );
     }
 
     pub fn define_final(&mut self, name: &str, text: &str) {
-        self.insert(name, Variable { text: text.to_owned(), is_final: true, is_pinned: false });
+        self.insert(
+            name,
+            Variable {
+                text: text.to_owned(),
+                is_final: true,
+                is_pinned: false,
+            },
+        );
     }
 
     pub fn pin(&mut self, name: &str, text: &str) {
         self.values.remove(name);
-        self.insert(name, Variable { text: text.to_owned(), is_final: self.is_secret(name), is_pinned: true });
+        self.insert(
+            name,
+            Variable {
+                text: text.to_owned(),
+                is_final: self.is_secret(name),
+                is_pinned: true,
+            },
+        );
     }
 
     fn insert(&mut self, name: &str, variable: Variable) {
@@ -83,7 +107,11 @@ impl Variables {
     pub fn make_secret(&mut self, name: &str) {
         let mut next = Some(name.to_owned());
         while let Some(name) = next.filter(|name| self.secret.insert(name.clone())) {
-            let alias = self.values.get(&name).filter(|it| !it.is_final).and_then(|it| it.text.strip_prefix('$'));
+            let alias = self
+                .values
+                .get(&name)
+                .filter(|it| !it.is_final)
+                .and_then(|it| it.text.strip_prefix('$'));
             next = alias.filter(|alias| self.knows(alias)).map(str::to_owned);
         }
     }
@@ -98,16 +126,29 @@ impl Variables {
 
     /// The longest name that the text starts with.
     pub fn name_at<'a>(&self, text: &'a str) -> Option<&'a str> {
-        self.lengths.iter().rev().filter_map(|&length| text.get(..length)).find(|name| self.knows(name))
+        self.lengths
+            .iter()
+            .rev()
+            .filter_map(|&length| text.get(..length))
+            .find(|name| self.knows(name))
     }
 
     /// Secrets come out as their placeholders, and unknown names as they were written.
-    pub fn expand(&self, text: &str, place: &Place, expansion: &mut Expansion) -> Result<String, Problem> {
+    pub fn expand(
+        &self,
+        text: &str,
+        place: &Place,
+        expansion: &mut Expansion,
+    ) -> Result<String, Problem> {
         self.expand_below(0, text, place, expansion)
     }
 
     pub fn expand_in(&self, node: &Node, expansion: &mut Expansion) -> Result<Node, Problem> {
-        node.rewritten(&mut |text, place| text.contains('$').then(|| self.expand(text, place, expansion)).transpose())
+        node.rewritten(&mut |text, place| {
+            text.contains('$')
+                .then(|| self.expand(text, place, expansion))
+                .transpose()
+        })
     }
 
     fn expand_below(
@@ -132,7 +173,11 @@ impl Variables {
                 true => variable.text.clone(),
                 false => self.expand_below(depth + 1, &variable.text, place, expansion)?,
             };
-            let secret_name = if name == TEST_PASSWORD { secrets::PASSWORD } else { name };
+            let secret_name = if name == TEST_PASSWORD {
+                secrets::PASSWORD
+            } else {
+                name
+            };
             expanded.push_str(&if self.is_secret(name) {
                 expansion.secrets.protect(secret_name, &value)
             } else {

@@ -40,10 +40,16 @@ pub struct SelectorMap {
     exact: bool,
 }
 
-pub const SELECTOR_KEYS: &[&str] = &["role", "label", "text", "id", "css", "within", "index", "exact"];
+pub const SELECTOR_KEYS: &[&str] = &[
+    "role", "label", "text", "id", "css", "within", "index", "exact",
+];
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename = "action", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    rename = "action",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Verb {
     /// Taps an element, once it exists, is still and can be hit.
     Tap { target: Selector },
@@ -99,11 +105,18 @@ pub enum Verb {
         times: Option<u32>,
     },
     /// Drags an element onto another, or by `[dx, dy]`.
-    Drag { from: Selector, to: Option<Selector>, by: Option<(i32, i32)> },
+    Drag {
+        from: Selector,
+        to: Option<Selector>,
+        by: Option<(i32, i32)>,
+    },
     /// Scrolls an element into view.
     Reveal { target: Selector },
     /// Presses an element and holds it.
-    LongPress { target: Selector, duration_ms: Option<u64> },
+    LongPress {
+        target: Selector,
+        duration_ms: Option<u64>,
+    },
     /// Taps a point of the viewport.
     TapAt { x: i32, y: i32 },
     /// Pauses for a fixed time. Steps wait by themselves, so this is rarely needed.
@@ -167,7 +180,8 @@ pub enum Verb {
 /// The parameter that `verb: text` fills.
 pub fn short_form_key(verb: &str) -> Option<&'static str> {
     Some(match verb {
-        "tap" | "hover" | "reveal" | "long_press" | "wait_for" | "assert_exists" | "assert_absent" => "target",
+        "tap" | "hover" | "reveal" | "long_press" | "wait_for" | "assert_exists"
+        | "assert_absent" => "target",
         "open" | "assert_url" => "url",
         "assert_no_finding" => "finding",
         "assert_screen" => "value",
@@ -183,7 +197,8 @@ pub fn short_form_key(verb: &str) -> Option<&'static str> {
 
 /// Whether `target` is an element, whose selector keys may then stand among the parameters.
 pub fn takes_element(verb: &str) -> bool {
-    short_form_key(verb) == Some("target") || ["type", "select", "upload", "press", "assert_text"].contains(&verb)
+    short_form_key(verb) == Some("target")
+        || ["type", "select", "upload", "press", "assert_text"].contains(&verb)
 }
 
 /// What to write instead of another tool's word.
@@ -205,35 +220,67 @@ impl Verb {
     pub fn into_action(self) -> Result<Action, Problem> {
         let optional = |selector: Option<Selector>| selector.map(locator).transpose();
         Ok(match self {
-            Self::Tap { target: TextOr::Text(text) } if is_coordinates(&text) => {
+            Self::Tap {
+                target: TextOr::Text(text),
+            } if is_coordinates(&text) => {
                 return Err(Problem::custom(format!("`tap` takes a selector, not the coordinates {text}")).hint(
                     "name the element; write `tap: {text: \"1,000\"}` for such text, or `tap_at: {x: 12, y: 34}`",
                 ));
             }
-            Self::Tap { target } => Action::Tap { target: locator(target)? },
-            Self::Type { target: None, focused: false, .. } => return Err(Problem::missing_field("field")),
-            Self::Type { target, value, .. } => Action::Type { target: optional(target)?, text: value },
+            Self::Tap { target } => Action::Tap {
+                target: locator(target)?,
+            },
+            Self::Type {
+                target: None,
+                focused: false,
+                ..
+            } => return Err(Problem::missing_field("field")),
+            Self::Type { target, value, .. } => Action::Type {
+                target: optional(target)?,
+                text: value,
+            },
             Self::Login { email, password } => Action::Login { email, password },
-            Self::Select { target, value } => Action::Select { target: locator(target)?, option: value },
-            Self::Hover { target } => Action::Hover { target: locator(target)? },
+            Self::Select { target, value } => Action::Select {
+                target: locator(target)?,
+                option: value,
+            },
+            Self::Hover { target } => Action::Hover {
+                target: locator(target)?,
+            },
             Self::Upload { target, files } => {
                 let files = match files {
                     TextOr::Text(file) => vec![filled("file", file)?],
                     TextOr::Other(files) => files,
                 };
-                Action::Upload { target: locator(target)?, files }
+                Action::Upload {
+                    target: locator(target)?,
+                    files,
+                }
             }
-            Self::Open { url } => Action::Open { url: filled("url", url)? },
+            Self::Open { url } => Action::Open {
+                url: filled("url", url)?,
+            },
             Self::Reload {} => Action::Reload,
             Self::Back {} => Action::Back,
             Self::Launch { reset } => Action::Launch { reset },
-            Self::Swipe { direction, within } => Action::Swipe { direction, within: optional(within)? },
-            Self::Press { times: Some(times), .. } if !(1..=MAX_PRESSES).contains(&times) => {
-                return Err(Problem::custom(format!("`times` must be from 1 to {MAX_PRESSES}, but it is {times}")));
+            Self::Swipe { direction, within } => Action::Swipe {
+                direction,
+                within: optional(within)?,
+            },
+            Self::Press {
+                times: Some(times), ..
+            } if !(1..=MAX_PRESSES).contains(&times) => {
+                return Err(Problem::custom(format!(
+                    "`times` must be from 1 to {MAX_PRESSES}, but it is {times}"
+                )));
             }
             Self::Press { key, target, times } => {
                 let key = if key == " " { key } else { filled("key", key)? };
-                Action::Press { key, target: optional(target)?, times: times.unwrap_or(1) }
+                Action::Press {
+                    key,
+                    target: optional(target)?,
+                    times: times.unwrap_or(1),
+                }
             }
             Self::Drag { to, by, .. } if to.is_some() == by.is_some() => {
                 return Err(Problem::custom("`drag` needs either `to` or `by`")
@@ -241,63 +288,126 @@ impl Verb {
             }
             Self::Drag { from, to, by } => {
                 let (x, y) = by.unwrap_or_default();
-                Action::Drag { from: locator(from)?, to: optional(to)?, by: Point { x, y } }
+                Action::Drag {
+                    from: locator(from)?,
+                    to: optional(to)?,
+                    by: Point { x, y },
+                }
             }
-            Self::LongPress { target, duration_ms } => {
-                Action::LongPress { target: locator(target)?, duration_ms: duration_ms.unwrap_or(DEFAULT_HOLD_MS) }
-            }
-            Self::TapAt { x, y } => Action::TapAt { point: Point { x, y } },
+            Self::LongPress {
+                target,
+                duration_ms,
+            } => Action::LongPress {
+                target: locator(target)?,
+                duration_ms: duration_ms.unwrap_or(DEFAULT_HOLD_MS),
+            },
+            Self::TapAt { x, y } => Action::TapAt {
+                point: Point { x, y },
+            },
             Self::Wait { ms } => Action::Wait { ms },
             Self::Settle {} => Action::Settle,
             Self::Screenshot { name } => Action::Screenshot { name },
-            Self::WaitFor { target } => Action::WaitFor { target: locator(target)? },
-            Self::AssertScreen { value } => Action::AssertScreen { name: filled("value", value)? },
-            Self::AssertExists { target } => Action::AssertExists { target: locator(target)? },
-            Self::AssertAbsent { target } => Action::AssertAbsent { target: locator(target)? },
-            Self::AssertText { target, contains } => {
-                Action::AssertText { target: locator(target)?, contains: filled("contains", contains)? }
-            }
-            Self::AssertUrl { url } => Action::AssertUrl { url: filled("url", url)? },
-            Self::Reveal { target } => Action::Reveal { target: locator(target)? },
-            Self::AssertNoFinding { finding } => {
-                Action::AssertNoFinding { finding: finding.filter(|it| !it.is_empty()) }
-            }
-            Self::AssertAi { claim } => Action::AssertAi { claim: filled("claim", claim)? },
-            Self::Request { path, method, status, headers, body } => {
+            Self::WaitFor { target } => Action::WaitFor {
+                target: locator(target)?,
+            },
+            Self::AssertScreen { value } => Action::AssertScreen {
+                name: filled("value", value)?,
+            },
+            Self::AssertExists { target } => Action::AssertExists {
+                target: locator(target)?,
+            },
+            Self::AssertAbsent { target } => Action::AssertAbsent {
+                target: locator(target)?,
+            },
+            Self::AssertText { target, contains } => Action::AssertText {
+                target: locator(target)?,
+                contains: filled("contains", contains)?,
+            },
+            Self::AssertUrl { url } => Action::AssertUrl {
+                url: filled("url", url)?,
+            },
+            Self::Reveal { target } => Action::Reveal {
+                target: locator(target)?,
+            },
+            Self::AssertNoFinding { finding } => Action::AssertNoFinding {
+                finding: finding.filter(|it| !it.is_empty()),
+            },
+            Self::AssertAi { claim } => Action::AssertAi {
+                claim: filled("claim", claim)?,
+            },
+            Self::Request {
+                path,
+                method,
+                status,
+                headers,
+                body,
+            } => {
                 let method = method.map_or("POST".into(), |method| method.to_ascii_uppercase());
                 if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
-                    return Err(Problem::custom(format!("{method:?} is not an HTTP method")).hint("write it like POST"));
+                    return Err(Problem::custom(format!("{method:?} is not an HTTP method"))
+                        .hint("write it like POST"));
                 }
                 let (path, body) = (filled("path", path)?, body.map(|body| body.to_string()));
-                Action::Request(HttpRequest { method, path, http_status: status.unwrap_or(200), headers, body })
+                Action::Request(HttpRequest {
+                    method,
+                    path,
+                    http_status: status.unwrap_or(200),
+                    headers,
+                    body,
+                })
             }
         })
     }
 }
 
 pub fn is_coordinates(text: &str) -> bool {
-    let is_number = |part: &str| !part.trim().is_empty() && part.trim().bytes().all(|byte| byte.is_ascii_digit());
-    text.split_once(',').is_some_and(|(x, y)| is_number(x) && is_number(y))
+    let is_number = |part: &str| {
+        !part.trim().is_empty() && part.trim().bytes().all(|byte| byte.is_ascii_digit())
+    };
+    text.split_once(',')
+        .is_some_and(|(x, y)| is_number(x) && is_number(y))
 }
 
 fn filled(key: &str, text: String) -> Result<String, Problem> {
     if text.trim().is_empty() {
-        return Err(
-            Problem::custom(format!("`{key}` is empty")).hint("give it a value; quote one that starts with `#`")
-        );
+        return Err(Problem::custom(format!("`{key}` is empty"))
+            .hint("give it a value; quote one that starts with `#`"));
     }
     Ok(text)
 }
 
 fn locator(selector: Selector) -> Result<Locator, Problem> {
-    let SelectorMap { role, label, text, id, css, within, index, exact } = match selector {
+    let SelectorMap {
+        role,
+        label,
+        text,
+        id,
+        css,
+        within,
+        index,
+        exact,
+    } = match selector {
         TextOr::Text(phrase) => return Ok(Locator::Phrase(filled("target", phrase)?)),
         TextOr::Other(map) => *map,
     };
-    if [&role, &label, &text, &id, &css].iter().all(|part| part.is_none()) {
-        return Err(Problem::custom("the selector names no element").hint("give it a role, label, text, id or css"));
+    if [&role, &label, &text, &id, &css]
+        .iter()
+        .all(|part| part.is_none())
+    {
+        return Err(Problem::custom("the selector names no element")
+            .hint("give it a role, label, text, id or css"));
     }
-    Ok(Query { role, label, text, id, css, within: within.map(locator).transpose()?, index, exact }.into())
+    Ok(Query {
+        role,
+        label,
+        text,
+        id,
+        css,
+        within: within.map(locator).transpose()?,
+        index,
+        exact,
+    }
+    .into())
 }
 
 /// The names of the variants of [`Verb`], as serde tells them to whoever is asked for one it does not know.
@@ -323,5 +433,7 @@ pub fn names() -> &'static [&'static str] {
         }
     }
 
-    Verb::deserialize(serde::de::value::StrDeserializer::<Known>::new("")).err().map_or(&[], |known| known.0)
+    Verb::deserialize(serde::de::value::StrDeserializer::<Known>::new(""))
+        .err()
+        .map_or(&[], |known| known.0)
 }

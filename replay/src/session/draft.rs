@@ -15,16 +15,30 @@ pub fn draft_flow(context: &Context, goal: &str, destination: Destination) -> Re
     let (wish, catalogue) = (Wish::new(goal)?, &context.catalogue);
     let mut maps = Vec::new();
     // The project's map takes a run in only once it is sealed.
-    for live in catalogue.list().iter().filter(|entry| entry.moves_latest() && entry.state == RunState::Recording) {
+    for live in catalogue
+        .list()
+        .iter()
+        .filter(|entry| entry.moves_latest() && entry.state == RunState::Recording)
+    {
         maps.push(UiMap::of(&live.open()?)?.0);
     }
-    maps.extend([UiMap::of_project(catalogue)?.0].into_iter().chain(UiMap::committed(catalogue)?));
-    let routes =
-        maps.iter().flat_map(|map| PLATFORMS.map(|platform| Some((map, platform, route(map, platform, &wish)?))));
-    let (map, platform, (_, steps)) =
-        routes.flatten().min_by_key(|(.., (rank, steps))| (*rank, steps.len())).ok_or_else(|| {
-            Error::check_failed("ROUTE_NOT_OBSERVED", format!("no run of this project was seen to reach {goal:?}"))
-                .hint("go there once, in a session or with `retap explore --goal`, and draft again")
+    maps.extend(
+        [UiMap::of_project(catalogue)?.0]
+            .into_iter()
+            .chain(UiMap::committed(catalogue)?),
+    );
+    let routes = maps.iter().flat_map(|map| {
+        PLATFORMS.map(|platform| Some((map, platform, route(map, platform, &wish)?)))
+    });
+    let (map, platform, (_, steps)) = routes
+        .flatten()
+        .min_by_key(|(.., (rank, steps))| (*rank, steps.len()))
+        .ok_or_else(|| {
+            Error::check_failed(
+                "ROUTE_NOT_OBSERVED",
+                format!("no run of this project was seen to reach {goal:?}"),
+            )
+            .hint("go there once, in a session or with `retap explore --goal`, and draft again")
         })?;
     let header = FlowHeader {
         name: destination.name.clone(),
@@ -39,17 +53,44 @@ pub fn draft_flow(context: &Context, goal: &str, destination: Destination) -> Re
 /// The steps to the map's best match, and how good that is.
 fn route(map: &UiMap, platform: Platform, wish: &Wish) -> Option<((usize, usize), Vec<Step>)> {
     let entry = map.app.entry_nodes.get(&platform.to_string())?;
-    let sign_in = map.edges.iter().find(|edge| edge.from == *entry && edge.action.kind == "login");
+    let sign_in = map
+        .edges
+        .iter()
+        .find(|edge| edge.from == *entry && edge.action.kind == "login");
     let mut inside = map.clone();
-    inside.app.entry_nodes.extend(sign_in.map(|edge| (platform.to_string(), edge.to.clone())));
+    inside
+        .app
+        .entry_nodes
+        .extend(sign_in.map(|edge| (platform.to_string(), edge.to.clone())));
     let steps_to = |node: &Node| {
-        let legs = if node.id == *entry { Vec::new() } else { inside.route_to(&node.id, platform)? };
-        let login = Action::Login { email: EMAIL_VARIABLE.into(), password: secrets::placeholder(secrets::PASSWORD) };
-        let login = sign_in.filter(|_| node.id != *entry).map(|_| Step::from(login));
-        let walk = legs.into_iter().flat_map(|leg| leg.steps).map(|step| Step { timeout_ms: None, ..step });
-        Some(login.into_iter().chain(walk).chain(proof(node, wish).map(Step::from)).collect::<Vec<_>>())
+        let legs = if node.id == *entry {
+            Vec::new()
+        } else {
+            inside.route_to(&node.id, platform)?
+        };
+        let login = Action::Login {
+            email: EMAIL_VARIABLE.into(),
+            password: secrets::placeholder(secrets::PASSWORD),
+        };
+        let login = sign_in
+            .filter(|_| node.id != *entry)
+            .map(|_| Step::from(login));
+        let walk = legs.into_iter().flat_map(|leg| leg.steps).map(|step| Step {
+            timeout_ms: None,
+            ..step
+        });
+        Some(
+            login
+                .into_iter()
+                .chain(walk)
+                .chain(proof(node, wish).map(Step::from))
+                .collect::<Vec<_>>(),
+        )
     };
-    let reachable = map.nodes.iter().filter_map(|node| Some((goal::rank(node, wish, &[])?, steps_to(node)?)));
+    let reachable = map
+        .nodes
+        .iter()
+        .filter_map(|node| Some((goal::rank(node, wish, &[])?, steps_to(node)?)));
     reachable.min_by_key(|(rank, steps)| (*rank, steps.len()))
 }
 
@@ -57,7 +98,15 @@ fn route(map: &UiMap, platform: Platform, wish: &Wish) -> Option<((usize, usize)
 fn proof(node: &Node, wish: &Wish) -> impl Iterator<Item = Action> {
     let controls = node.controls.iter().map(|control| &control.label);
     let mut parts = node.state_label.iter().chain(&node.aliases).chain(controls);
-    let part = parts.find(|part| wish.is_named_by(part)).filter(|_| !wish.is_named_by(&node.name));
-    let exists = part.map(|part| Action::AssertExists { target: part.as_str().into() });
-    [Action::AssertScreen { name: node.name.clone() }].into_iter().chain(exists)
+    let part = parts
+        .find(|part| wish.is_named_by(part))
+        .filter(|_| !wish.is_named_by(&node.name));
+    let exists = part.map(|part| Action::AssertExists {
+        target: part.as_str().into(),
+    });
+    [Action::AssertScreen {
+        name: node.name.clone(),
+    }]
+    .into_iter()
+    .chain(exists)
 }

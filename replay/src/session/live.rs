@@ -9,7 +9,8 @@ use retap_engine::{Context, Credentials, Launcher, Plan, Runner, screen_name};
 use retap_store::secrets::PASSWORD;
 use retap_store::text::clip;
 use retap_store::{
-    Action, Error, ErrorKind, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus, Tree, files,
+    Action, Error, ErrorKind, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus,
+    Tree, files,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -51,12 +52,25 @@ struct Outcome {
 
 impl Outcome {
     fn failed(failure: Failure) -> Self {
-        Self { failure: Some(failure), ..Self::default() }
+        Self {
+            failure: Some(failure),
+            ..Self::default()
+        }
     }
 
     fn of(result: StepResult) -> Self {
-        let StepResult { status, failure, still_changing, .. } = result;
-        Self { failure, is_skipped: status == StepStatus::Skipped, still_changing, ..Self::default() }
+        let StepResult {
+            status,
+            failure,
+            still_changing,
+            ..
+        } = result;
+        Self {
+            failure,
+            is_skipped: status == StepStatus::Skipped,
+            still_changing,
+            ..Self::default()
+        }
     }
 
     fn has_failed(&self) -> bool {
@@ -66,18 +80,32 @@ impl Outcome {
 
 impl Session {
     pub async fn start(context: &Context, start: Start) -> Result<(Self, Reply)> {
-        let Start { target, options, reset, credentials, focus } = start;
+        let Start {
+            target,
+            options,
+            reset,
+            credentials,
+            focus,
+        } = start;
         focus.as_deref().map(Wish::new).transpose()?;
         // The session outlives the request that starts it.
-        let own = Context { cancel: CancellationToken::new(), ..context.clone() };
+        let own = Context {
+            cancel: CancellationToken::new(),
+            ..context.clone()
+        };
         let launcher = Launcher::new(&own, options);
-        let target = context.unless_cancelled(launcher.target(target.as_deref())).await?;
+        let target = context
+            .unless_cancelled(launcher.target(target.as_deref()))
+            .await?;
         let reset = reset && target.url().is_none();
         let mut plan = Plan::new(Purpose::Session, target);
         if let Some(credentials) = &credentials {
             plan.secrets.add(PASSWORD, &credentials.password);
         }
-        let runner = context.cancel.run_until_cancelled(Runner::start(&launcher, plan)).await;
+        let runner = context
+            .cancel
+            .run_until_cancelled(Runner::start(&launcher, plan))
+            .await;
         let mut session = Self {
             runner: runner.ok_or_else(Error::interrupted)??,
             credentials,
@@ -88,23 +116,35 @@ impl Session {
             is_broken: false,
             _launcher: launcher,
         };
-        let launched = context.cancel.run_until_cancelled(session.launch(reset, focus)).await;
+        let launched = context
+            .cancel
+            .run_until_cancelled(session.launch(reset, focus))
+            .await;
         match launched.unwrap_or_else(|| Err(Error::interrupted())) {
             Ok(reply) => Ok((session, reply)),
-            Err(error) => session.runner.finish(Err(error)).await.map(|(started, _)| started),
+            Err(error) => session
+                .runner
+                .finish(Err(error))
+                .await
+                .map(|(started, _)| started),
         }
     }
 
     async fn launch(&mut self, reset: bool, focus: Option<String>) -> Result<Reply> {
         let mut outcome = self.step(&Action::Launch { reset }.into()).await?;
         if let Some(failure) = outcome.failure {
-            return Err(Error::environment("LAUNCH_FAILED", failure.message).hint("check that the app is running"));
+            return Err(Error::environment("LAUNCH_FAILED", failure.message)
+                .hint("check that the app is running"));
         }
         if let Some(goal) = focus {
             outcome = self.focus(&goal, FOCUS_ACTIONS).await?;
         }
         let provenance = self.runner.recorder().provenance()?;
-        Ok(Reply { provenance: Some(provenance), changed: None, ..self.reply(outcome)? })
+        Ok(Reply {
+            provenance: Some(provenance),
+            changed: None,
+            ..self.reply(outcome)?
+        })
     }
 
     pub fn run_id(&self) -> &str {
@@ -121,7 +161,9 @@ impl Session {
         let (steps, screens) = (run.timeline().steps.len(), run.screens().count());
         Ok(Reply {
             status: Reply::OK.into(),
-            notes: vec![format!("ended after {steps} steps and {screens} screens; `retap report` shows the run")],
+            notes: vec![format!(
+                "ended after {steps} steps and {screens} screens; `retap report` shows the run"
+            )],
             run_id: run.id().to_owned(),
             provenance: Some(run.provenance().clone()),
             ..Reply::default()
@@ -164,19 +206,29 @@ impl Session {
             outcome.is_scroll = matches!(step.action, Action::Swipe { .. });
             has_acted |= !step.action.is_assertion() && outcome.failure.is_none();
             if outcome.has_failed() {
-                outcome.notes.extend((count > 1).then(|| format!("stopped at step {} of {count}", position + 1)));
+                outcome.notes.extend(
+                    (count > 1).then(|| format!("stopped at step {} of {count}", position + 1)),
+                );
                 break;
             }
         }
-        Ok(Outcome { has_acted, ..outcome })
+        Ok(Outcome {
+            has_acted,
+            ..outcome
+        })
     }
 
     async fn focus(&mut self, goal: &str, actions: usize) -> Result<Outcome> {
         Wish::new(goal)?;
         self.look().await?;
-        let allowance = Allowance { actions, credentials: self.credentials.clone(), ..Allowance::default() };
+        let allowance = Allowance {
+            actions,
+            credentials: self.credentials.clone(),
+            ..Allowance::default()
+        };
         let pursuit = goal::pursue(&mut self.runner, goal, None, &allowance).await;
-        let pursuit = pursuit.inspect_err(|error| self.is_broken = error.kind != ErrorKind::Input)?;
+        let pursuit =
+            pursuit.inspect_err(|error| self.is_broken = error.kind != ErrorKind::Input)?;
         self.follow(false);
         let taken = pursuit.steps.len();
         let way = match pursuit.way {
@@ -184,10 +236,25 @@ impl Session {
             Way::ObservedRoute => format!("took a route seen before (actions: {taken})"),
             Way::Explored => format!("explored (actions: {taken})"),
         };
-        let source = pursuit.source_matches.first().map(|it| format!("source: {}:{}", it.path.display(), it.line));
-        let missed = || Failure::new(Failure::NOT_FOUND, format!("no screen like {goal:?} was reached"));
-        let (failure, notes) = ((!pursuit.reached).then(missed), [way].into_iter().chain(source).collect());
-        Ok(Outcome { failure, notes, ..Outcome::default() })
+        let source = pursuit
+            .source_matches
+            .first()
+            .map(|it| format!("source: {}:{}", it.path.display(), it.line));
+        let missed = || {
+            Failure::new(
+                Failure::NOT_FOUND,
+                format!("no screen like {goal:?} was reached"),
+            )
+        };
+        let (failure, notes) = (
+            (!pursuit.reached).then(missed),
+            [way].into_iter().chain(source).collect(),
+        );
+        Ok(Outcome {
+            failure,
+            notes,
+            ..Outcome::default()
+        })
     }
 
     fn prepare(&self, step: &mut Step) -> Result<()> {
@@ -200,19 +267,33 @@ impl Session {
             Action::Login { email, password } => vec![email, password],
             _ => Vec::new(),
         };
-        for text in texts.into_iter().filter(|text| [EMAIL_VARIABLE, PASSWORD_VARIABLE].contains(&text.as_str())) {
+        for text in texts
+            .into_iter()
+            .filter(|text| [EMAIL_VARIABLE, PASSWORD_VARIABLE].contains(&text.as_str()))
+        {
             let known = self.credentials.as_ref().ok_or_else(|| {
-                Error::input("CREDENTIALS_MISSING", format!("the session has no value for {text}"))
-                    .hint("give an email and a password, or an actor, to `login` or to `start`")
+                Error::input(
+                    "CREDENTIALS_MISSING",
+                    format!("the session has no value for {text}"),
+                )
+                .hint("give an email and a password, or an actor, to `login` or to `start`")
             })?;
-            *text = if text == EMAIL_VARIABLE { known.email.clone() } else { known.password.clone() };
+            *text = if text == EMAIL_VARIABLE {
+                known.email.clone()
+            } else {
+                known.password.clone()
+            };
         }
         Ok(())
     }
 
     /// Puts a lasting locator in the place of each ref, going by the screen as it is now.
     async fn resolve_refs(&mut self, action: &mut Action) -> Result<Option<Failure>> {
-        if action.locators().into_iter().all(|locator| refs::number_in(locator).is_none()) {
+        if action
+            .locators()
+            .into_iter()
+            .all(|locator| refs::number_in(locator).is_none())
+        {
             return Ok(None);
         }
         self.runner.anticipate([&action.clone().into()]);
@@ -234,27 +315,45 @@ impl Session {
 
     fn referred(&self, number: u32) -> Result<usize, Failure> {
         self.refs.element_of(number).ok_or_else(|| {
-            let cause = if self.refs.was_issued(number) { "is no longer on screen" } else { "was never given out" };
-            Failure::new(Reply::STALE_REF, format!("@{number} {cause}, so nothing was done"))
+            let cause = if self.refs.was_issued(number) {
+                "is no longer on screen"
+            } else {
+                "was never given out"
+            };
+            Failure::new(
+                Reply::STALE_REF,
+                format!("@{number} {cause}, so nothing was done"),
+            )
         })
     }
 
     async fn step(&mut self, step: &Step) -> Result<Outcome> {
-        let result = self.runner.perform(step).await.inspect_err(|_| self.is_broken = true)?;
+        let result = self
+            .runner
+            .perform(step)
+            .await
+            .inspect_err(|_| self.is_broken = true)?;
         self.follow(true);
         Ok(Outcome::of(result))
     }
 
     /// Reads the screen without a step. An app that has died is a failure, since a launch may revive it.
     async fn look(&mut self) -> Result<Option<Failure>> {
-        let crash = self.runner.observe().await.inspect_err(|_| self.is_broken = true)?.err();
+        let crash = self
+            .runner
+            .observe()
+            .await
+            .inspect_err(|_| self.is_broken = true)?
+            .err();
         self.follow(false);
         Ok(crash)
     }
 
     /// Refs do not outlive their page. They survive a new fragment only if the caller's own step brought it.
     fn follow(&mut self, after_own_step: bool) {
-        let Some(observation) = self.runner.observation() else { return };
+        let Some(observation) = self.runner.observation() else {
+            return;
+        };
         let (before, now) = (&self.tree.location, &observation.tree.location);
         if before != now && !(after_own_step && page_of(before) == page_of(now)) {
             self.refs.forget();
@@ -265,14 +364,28 @@ impl Session {
     }
 
     async fn show_tree(&mut self, query: TreeQuery) -> Result<Reply> {
-        let TreeQuery { full, find, within, page } = query;
+        let TreeQuery {
+            full,
+            find,
+            within,
+            page,
+        } = query;
         if let Some(within) = &within {
-            self.runner.anticipate([&Action::AssertExists { target: within.clone() }.into()]);
+            self.runner.anticipate([&Action::AssertExists {
+                target: within.clone(),
+            }
+            .into()]);
         }
-        let mut outcome = Outcome { failure: self.look().await?, ..Outcome::default() };
+        let mut outcome = Outcome {
+            failure: self.look().await?,
+            ..Outcome::default()
+        };
         if !full && find.is_none() && within.is_none() && page.is_none() {
             self.teller = Teller::default();
-            return Ok(Reply { changed: None, ..self.reply(outcome)? });
+            return Ok(Reply {
+                changed: None,
+                ..self.reply(outcome)?
+            });
         }
         let mut listed = entries(&self.tree, &self.refs, FULL_WIDTH);
         match within.map(|within| self.container(&within)).transpose() {
@@ -300,10 +413,14 @@ impl Session {
             Some(number) => self.referred(number),
             None => {
                 // A list and its caption have one name.
-                let mut namesakes = locate::matches(locator, &self.tree, Need::Anything).into_iter();
+                let mut namesakes =
+                    locate::matches(locator, &self.tree, Need::Anything).into_iter();
                 let holds_more = |index: &usize| !self.tree.descendants(*index).is_empty();
                 let best = locate::resolve(locator, &self.tree, Need::Anything);
-                let found = best.filter(holds_more).or_else(|| namesakes.find(holds_more)).or(best);
+                let found = best
+                    .filter(holds_more)
+                    .or_else(|| namesakes.find(holds_more))
+                    .or(best);
                 found.ok_or_else(|| locate::not_found(locator, &self.tree, Need::Anything))
             }
         }
@@ -311,17 +428,24 @@ impl Session {
 
     async fn screenshot(&mut self, name: Option<String>) -> Result<Reply> {
         let name = name.unwrap_or_else(|| "screen".into());
-        let outcome = self.step(&Action::Screenshot { name: name.clone() }.into()).await?;
+        let outcome = self
+            .step(&Action::Screenshot { name: name.clone() }.into())
+            .await?;
         let mut reply = self.reply(outcome)?;
         let run = self.runner.recorder();
-        match run.last_screen()?.and_then(|screen| Some((screen.index, screen.screenshot?))) {
+        match run
+            .last_screen()?
+            .and_then(|screen| Some((screen.index, screen.screenshot?)))
+        {
             Some((index, png)) => {
                 let folder = self.runner.context().catalogue.output_folder(run.id())?;
                 let path = folder.join(format!("{index:03}-{}.png", files::slug(&name)));
                 files::write_atomically(&path, &run.blob(png)?)?;
                 reply.screenshot = Some(path);
             }
-            None => reply.notes.push("the app allows no screenshot of this screen".into()),
+            None => reply
+                .notes
+                .push("the app allows no screenshot of this screen".into()),
         }
         Ok(reply)
     }
@@ -330,10 +454,17 @@ impl Session {
     fn reply(&mut self, outcome: Outcome) -> Result<Reply> {
         let (has_acted, is_scroll) = (outcome.has_acted, outcome.is_scroll);
         let mut reply = self.bare_reply(outcome)?;
-        let Told { lines, changes, omitted, has_changed } = self.teller.tell(&self.tree, &self.refs, is_scroll);
+        let Told {
+            lines,
+            changes,
+            omitted,
+            has_changed,
+        } = self.teller.tell(&self.tree, &self.refs, is_scroll);
         (reply.app.lines, reply.app.changes, reply.changed) = (lines, changes, Some(has_changed));
         if omitted > 0 {
-            reply.notes.push(format!("{omitted} more lines: `tree` with `find`, `within` or `full`"));
+            reply.notes.push(format!(
+                "{omitted} more lines: `tree` with `find`, `within` or `full`"
+            ));
         }
         if has_acted && !has_changed {
             reply.notes.push("nothing changed on screen".into());
@@ -342,9 +473,14 @@ impl Session {
     }
 
     fn bare_reply(&mut self, outcome: Outcome) -> Result<Reply> {
-        let mut news = self.notices.read(&self.runner.recorder().events_since(self.notices.next)?);
+        let mut news = self
+            .notices
+            .read(&self.runner.recorder().events_since(self.notices.next)?);
         if !outcome.still_changing.is_empty() {
-            news.events.push(format!("still changing: {:?}", clip(&outcome.still_changing.join(", "), LOCATION_WIDTH)));
+            news.events.push(format!(
+                "still changing: {:?}",
+                clip(&outcome.still_changing.join(", "), LOCATION_WIDTH)
+            ));
         }
         let status = match &outcome.failure {
             None => Reply::OK,
@@ -354,7 +490,10 @@ impl Session {
         Ok(Reply {
             status: status.to_owned(),
             app: AppText {
-                failure: outcome.failure.as_ref().map(|failure| clip(&failure.message, FAILURE_WIDTH)),
+                failure: outcome
+                    .failure
+                    .as_ref()
+                    .map(|failure| clip(&failure.message, FAILURE_WIDTH)),
                 screen: screen_name::of(&self.tree),
                 location: clip(&self.tree.location, LOCATION_WIDTH),
                 problems: news.problems,

@@ -34,7 +34,9 @@ impl Host {
     /// Cancelling the context gives up the request and keeps the session. An error outside the app ends it.
     pub async fn handle(&mut self, context: &Context, request: Request) -> Result<Reply> {
         match (request, self.session.take()) {
-            (Request::Start(_), Some(session)) => Err(already_live(self.session.insert(session).run_id())),
+            (Request::Start(_), Some(session)) => {
+                Err(already_live(self.session.insert(session).run_id()))
+            }
             (Request::Start(start), None) => {
                 let (session, reply) = Session::start(context, *start).await?;
                 self.session = Some(session);
@@ -44,7 +46,10 @@ impl Host {
             (Request::End, Some(session)) => session.end(Ok(())).await,
             (Request::Do(command), Some(session)) => {
                 let session = self.session.insert(session);
-                let outcome = context.cancel.run_until_cancelled(session.obey(context, command)).await;
+                let outcome = context
+                    .cancel
+                    .run_until_cancelled(session.obey(context, command))
+                    .await;
                 match (outcome, self.session.take_if(|session| session.is_broken())) {
                     (Some(Err(error)), Some(broken)) => broken.end(Err(error)).await,
                     (outcome, _) => outcome.unwrap_or_else(|| Err(Error::interrupted())),
@@ -66,11 +71,15 @@ impl Host {
 }
 
 fn no_session() -> Error {
-    Error::input("SESSION_NOT_STARTED", "no session is live")
-        .hint("begin one with `start`; a session that was ended or left idle is in `retap runs list`")
+    Error::input("SESSION_NOT_STARTED", "no session is live").hint(
+        "begin one with `start`; a session that was ended or left idle is in `retap runs list`",
+    )
 }
 
 fn already_live(run_id: &str) -> Error {
-    Error::input("SESSION_ACTIVE", format!("a session is already live, recording run {run_id}"))
-        .hint("go on with it, or `end` it first")
+    Error::input(
+        "SESSION_ACTIVE",
+        format!("a session is already live, recording run {run_id}"),
+    )
+    .hint("go on with it, or `end` it first")
 }

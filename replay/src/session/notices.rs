@@ -34,14 +34,23 @@ impl Notices {
                     news.events.extend(happening(signal));
                 }
                 Body::Step { step, .. } => sought = step.action.locators().first().copied(),
-                Body::Intent { target: Some(aimed), .. } => news.events.extend(loose_match(sought.take(), aimed)),
+                Body::Intent {
+                    target: Some(aimed),
+                    ..
+                } => news.events.extend(loose_match(sought.take(), aimed)),
                 Body::ModelAnswer(answer) if answer.holds => {
-                    news.events.push(format!("model-observed, so no proof: {}", quoted(&answer.reason)));
+                    news.events.push(format!(
+                        "model-observed, so no proof: {}",
+                        quoted(&answer.reason)
+                    ));
                 }
                 _ => {}
             }
         }
-        News { problems: condensed(news.problems), events: condensed(news.events) }
+        News {
+            problems: condensed(news.problems),
+            events: condensed(news.events),
+        }
     }
 
     fn problem(&mut self, signal: &Signal) -> Option<String> {
@@ -49,15 +58,23 @@ impl Notices {
             Signal::Request(request) => {
                 // The browser asks for an icon whether or not the page has one.
                 if !request.url.ends_with("/favicon.ico") {
-                    self.pending.insert(request.request, (request.method.clone(), request.url.clone()));
+                    self.pending.insert(
+                        request.request,
+                        (request.method.clone(), request.url.clone()),
+                    );
                 }
                 None
             }
             Signal::Response(response) => {
                 let (method, url) = self.pending.remove(&response.request)?;
-                (response.status >= 400).then(|| format!("{method} {} answered {}", quoted(&url), response.status))
+                (response.status >= 400)
+                    .then(|| format!("{method} {} answered {}", quoted(&url), response.status))
             }
-            Signal::RequestFailed { request, error, cancelled } => {
+            Signal::RequestFailed {
+                request,
+                error,
+                cancelled,
+            } => {
                 let (method, url) = self.pending.remove(request)?;
                 (!cancelled).then(|| format!("{method} {} failed: {}", quoted(&url), quoted(error)))
             }
@@ -70,22 +87,38 @@ impl Notices {
 
 /// A phrase may match a mere part of a name, and the caller should know which.
 fn loose_match(sought: Option<&Locator>, aimed: &Aimed) -> Option<String> {
-    let Locator::Phrase(phrase) = sought? else { return None };
+    let Locator::Phrase(phrase) = sought? else {
+        return None;
+    };
     let (sought, name) = (fold(phrase), fold(&aimed.label));
-    let is_loose = name.contains(&sought) && name.trim_end_matches([':', '*', ' ']) != sought && name != sought;
-    is_loose.then(|| format!("{} matched {} {}", quoted(phrase), aimed.role, quoted(&aimed.label)))
+    let is_loose = name.contains(&sought)
+        && name.trim_end_matches([':', '*', ' ']) != sought
+        && name != sought;
+    is_loose.then(|| {
+        format!(
+            "{} matched {} {}",
+            quoted(phrase),
+            aimed.role,
+            quoted(&aimed.label)
+        )
+    })
 }
 
 fn happening(signal: &Signal) -> Option<String> {
     Some(match signal {
-        Signal::Dialog { message, dialog: DialogAnswer::Accept } => format!("accepted the dialog {}", quoted(message)),
+        Signal::Dialog {
+            message,
+            dialog: DialogAnswer::Accept,
+        } => format!("accepted the dialog {}", quoted(message)),
         Signal::Dialog { message, .. } => format!("dismissed the dialog {}", quoted(message)),
         Signal::Download { name, .. } => format!("downloaded {}", quoted(name)),
         Signal::TabOpened { url } => format!("opened a tab at {}", quoted(url)),
         Signal::TabClosed => "closed the tab".into(),
         Signal::FileChooser => "asked for a file, which `upload` gives".into(),
         // The browser repeats each failed request on the console.
-        Signal::Console { level, text, .. } if level == "error" && !text.starts_with("Failed to load resource") => {
+        Signal::Console { level, text, .. }
+            if level == "error" && !text.starts_with("Failed to load resource") =>
+        {
             format!("console error {}", quoted(text))
         }
         _ => return None,
@@ -105,6 +138,16 @@ fn condensed(lines: Vec<String>) -> Vec<String> {
             None => others += 1,
         }
     }
-    let counted = |(line, count)| if count > 1 { format!("{line} ({count} times)") } else { line };
-    listed.into_iter().map(counted).chain((others > 0).then(|| format!("… {others} more in the log"))).collect()
+    let counted = |(line, count)| {
+        if count > 1 {
+            format!("{line} ({count} times)")
+        } else {
+            line
+        }
+    };
+    listed
+        .into_iter()
+        .map(counted)
+        .chain((others > 0).then(|| format!("… {others} more in the log")))
+        .collect()
 }

@@ -15,8 +15,14 @@ const TELLING_TEXTS: usize = 4;
 
 /// The number in a locator such as `@12`.
 pub(super) fn number_in(locator: &Locator) -> Option<u32> {
-    let Locator::Phrase(phrase) = locator else { return None };
-    phrase.strip_prefix('@').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?.parse().ok()
+    let Locator::Phrase(phrase) = locator else {
+        return None;
+    };
+    phrase
+        .strip_prefix('@')
+        .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?
+        .parse()
+        .ok()
 }
 
 #[derive(Default)]
@@ -52,7 +58,9 @@ impl Refs {
     }
 
     pub fn element_of(&self, number: u32) -> Option<usize> {
-        self.by_element.iter().find_map(|(&element, &known)| (known == number).then_some(element))
+        self.by_element
+            .iter()
+            .find_map(|(&element, &known)| (known == number).then_some(element))
     }
 
     pub fn was_issued(&self, number: u32) -> bool {
@@ -64,32 +72,83 @@ impl Refs {
 fn identities(tree: &Tree) -> Vec<(usize, u64)> {
     let shape = Shape::of(tree);
     let texts_in = |scope: usize| {
-        let names = tree.elements[shape.extent(scope)].iter().filter(|element| !element.ticking).map(Element::name);
-        digest(names.filter(|name| !name.is_empty()).take(TELLING_TEXTS).collect::<Vec<_>>())
+        let names = tree.elements[shape.extent(scope)]
+            .iter()
+            .filter(|element| !element.ticking)
+            .map(Element::name);
+        digest(
+            names
+                .filter(|name| !name.is_empty())
+                .take(TELLING_TEXTS)
+                .collect::<Vec<_>>(),
+        )
     };
     let mut alike: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (index, element) in tree.elements.iter().enumerate().filter(|(_, it)| it.is_control() || it.scrollable) {
-        let item = shape.ancestors(index).find(|&ancestor| is_item(&tree.elements[ancestor].role));
+    for (index, element) in tree
+        .elements
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it.is_control() || it.scrollable)
+    {
+        let item = shape
+            .ancestors(index)
+            .find(|&ancestor| is_item(&tree.elements[ancestor].role));
         // What an editor shows is its content, which is no part of who it is.
-        let name = if element.editable || element.ticking { &element.label } else { element.name() };
-        let field = element.field.as_ref().map(|field| (&field.name, &field.placeholder));
-        let own = (&element.role, name, &element.id, &element.test_id, &element.href, field);
-        alike.entry(digest((own, item.map(texts_in)))).or_default().push(index);
+        let name = if element.editable || element.ticking {
+            &element.label
+        } else {
+            element.name()
+        };
+        let field = element
+            .field
+            .as_ref()
+            .map(|field| (&field.name, &field.placeholder));
+        let own = (
+            &element.role,
+            name,
+            &element.id,
+            &element.test_id,
+            &element.href,
+            field,
+        );
+        alike
+            .entry(digest((own, item.map(texts_in))))
+            .or_default()
+            .push(index);
     }
-    let whole_screen = digest(tree.elements.iter().filter(|it| !it.ticking).map(Element::name).collect::<Vec<_>>());
+    let whole_screen = digest(
+        tree.elements
+            .iter()
+            .filter(|it| !it.ticking)
+            .map(Element::name)
+            .collect::<Vec<_>>(),
+    );
     let mut identities = Vec::new();
     for (own, twins) in alike {
         if let [only] = twins[..] {
             identities.push((only, own));
             continue;
         }
-        let surroundings: Vec<u64> = (0..twins.len()).map(|it| texts_in(territory(&shape, &twins, it))).collect();
+        let surroundings: Vec<u64> = (0..twins.len())
+            .map(|it| texts_in(territory(&shape, &twins, it)))
+            .collect();
         let mut sharing: HashMap<u64, usize> = HashMap::new();
-        surroundings.iter().for_each(|texts| *sharing.entry(*texts).or_default() += 1);
-        identities.extend(twins.iter().zip(&surroundings).enumerate().map(|(position, (&index, texts))| {
-            // Position is all that is left, and it holds only while nothing on screen comes or goes.
-            (index, if sharing[texts] == 1 { digest((own, texts)) } else { digest((own, whole_screen, position)) })
-        }));
+        surroundings
+            .iter()
+            .for_each(|texts| *sharing.entry(*texts).or_default() += 1);
+        identities.extend(twins.iter().zip(&surroundings).enumerate().map(
+            |(position, (&index, texts))| {
+                // Position is all that is left, and it holds only while nothing on screen comes or goes.
+                (
+                    index,
+                    if sharing[texts] == 1 {
+                        digest((own, texts))
+                    } else {
+                        digest((own, whole_screen, position))
+                    },
+                )
+            },
+        ));
     }
     identities.sort_unstable();
     identities
@@ -97,9 +156,19 @@ fn identities(tree: &Tree) -> Vec<(usize, u64)> {
 
 /// The largest container that holds one twin and no other.
 fn territory(shape: &Shape, twins: &[usize], position: usize) -> usize {
-    let neighbours = [position.checked_sub(1), Some(position + 1)].map(|it| it.and_then(|it| twins.get(it)));
-    let is_own = |ancestor: &usize| !neighbours.iter().flatten().any(|twin| shape.extent(*ancestor).contains(twin));
-    shape.ancestors(twins[position]).take_while(is_own).last().unwrap_or(twins[position])
+    let neighbours =
+        [position.checked_sub(1), Some(position + 1)].map(|it| it.and_then(|it| twins.get(it)));
+    let is_own = |ancestor: &usize| {
+        !neighbours
+            .iter()
+            .flatten()
+            .any(|twin| shape.extent(*ancestor).contains(twin))
+    };
+    shape
+        .ancestors(twins[position])
+        .take_while(is_own)
+        .last()
+        .unwrap_or(twins[position])
 }
 
 pub(super) fn digest(value: impl Hash) -> u64 {
@@ -126,19 +195,36 @@ mod tests {
 
     #[test]
     fn a_ref_follows_its_control_when_others_come_and_go() {
-        assert_eq!(followed("button Save\nlink Help", 0, "alert Saved\ntextbox Name\nbutton Save"), Some(2));
+        assert_eq!(
+            followed(
+                "button Save\nlink Help",
+                0,
+                "alert Saved\ntextbox Name\nbutton Save"
+            ),
+            Some(2)
+        );
     }
 
     #[test]
     fn the_only_button_of_another_row_is_another_button() {
-        assert_eq!(followed("row\n  text Ada\n  button Delete", 2, "row\n  text Bo\n  button Delete"), None);
+        assert_eq!(
+            followed(
+                "row\n  text Ada\n  button Delete",
+                2,
+                "row\n  text Bo\n  button Delete"
+            ),
+            None
+        );
     }
 
     #[test]
     fn twins_with_nothing_to_tell_them_apart_last_only_while_the_screen_stays_the_same() {
         let both = "button Delete\ntext Ada\nbutton Delete\ntext Bo";
         assert_eq!(followed(both, 2, both), Some(2));
-        assert_eq!(followed(both, 0, "button Delete\ntext Bo\nbutton Delete\ntext Cy"), None);
+        assert_eq!(
+            followed(both, 0, "button Delete\ntext Bo\nbutton Delete\ntext Cy"),
+            None
+        );
         assert_eq!(followed(both, 0, "button Delete\ntext Bo"), None);
     }
 

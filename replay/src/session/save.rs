@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use retap_engine::sign_in::Form;
 use retap_engine::{Context, locate, outline, screen_name};
-use retap_store::{Action, Error, Failure, Locator, Point, Purpose, Result, Run, Step, StepSpan, StepStatus, Tree};
+use retap_store::{
+    Action, Error, Failure, Locator, Point, Purpose, Result, Run, Step, StepSpan, StepStatus, Tree,
+};
 use retap_store::{Timeline, files, secrets};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,8 +16,9 @@ use super::steps::{EMAIL_VARIABLE, TARGET_TIMEOUT_MS};
 use crate::script::{Bindings, FlowHeader, Script, write_flow};
 
 /// Roles for which it does not matter where in the element a tap lands.
-const WHOLE_TARGETS: &[&str] =
-    &["button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option", "textbox"];
+const WHOLE_TARGETS: &[&str] = &[
+    "button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option", "textbox",
+];
 
 pub struct SaveRequest {
     /// Absent, the project's newest session.
@@ -49,16 +52,34 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
     let run = match &request.run {
         Some(run) => context.catalogue.open(run)?,
         None => {
-            let newest = context.catalogue.list().into_iter().find(|entry| entry.is_for(Purpose::Session));
+            let newest = context
+                .catalogue
+                .list()
+                .into_iter()
+                .find(|entry| entry.is_for(Purpose::Session));
             newest.ok_or_else(super::no_session)?.open()?
         }
     };
-    let (run, SaveRequest { destination, final_assertion, .. }) = (&run, request);
+    let (
+        run,
+        SaveRequest {
+            destination,
+            final_assertion,
+            ..
+        },
+    ) = (&run, request);
     let timeline = run.timeline();
     let mut steps = lasting_steps(run, &timeline, &context.project().dir)?;
     if final_assertion {
-        let last = run.screens().last().map(|(_, screen)| run.tree(screen.tree)).transpose()?;
-        let closing = last.as_ref().and_then(steady_name).map(|name| Step::from(Action::AssertScreen { name }));
+        let last = run
+            .screens()
+            .last()
+            .map(|(_, screen)| run.tree(screen.tree))
+            .transpose()?;
+        let closing = last
+            .as_ref()
+            .and_then(steady_name)
+            .map(|name| Step::from(Action::AssertScreen { name }));
         steps.extend(closing.filter(|closing| steps.last() != Some(closing)));
     }
     let sign_in = first_sign_in(run, &timeline)?;
@@ -67,10 +88,24 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
     }
     let (platform, target) = (run.provenance().platform, run.provenance().target.clone());
     let (name, email) = (destination.name.clone(), sign_in.and_then(|it| it.email));
-    let saved =
-        destination.write(context, "flows", &FlowHeader { name, platform, target, email, comment: None }, &steps)?;
+    let saved = destination.write(
+        context,
+        "flows",
+        &FlowHeader {
+            name,
+            platform,
+            target,
+            email,
+            comment: None,
+        },
+        &steps,
+    )?;
     let left_out = timeline.steps.iter().filter(|span| !is_kept(span)).count();
-    Ok(SavedFlow { run_id: Some(run.id().to_owned()), left_out, ..saved })
+    Ok(SavedFlow {
+        run_id: Some(run.id().to_owned()),
+        left_out,
+        ..saved
+    })
 }
 
 impl Destination {
@@ -82,24 +117,48 @@ impl Destination {
         header: &FlowHeader,
         steps: &[Step],
     ) -> Result<SavedFlow> {
-        let named = || context.project().inputs().join(folder).join(format!("{}.yml", files::slug(&self.name)));
+        let named = || {
+            context
+                .project()
+                .inputs()
+                .join(folder)
+                .join(format!("{}.yml", files::slug(&self.name)))
+        };
         let path = self.out.clone().unwrap_or_else(named);
         if path.is_file() && !self.replace {
-            return Err(Error::input("FLOW_EXISTS", format!("there is already a file at {}", path.display()))
-                .hint("choose another name, or pass `replace` to overwrite it"));
+            return Err(Error::input(
+                "FLOW_EXISTS",
+                format!("there is already a file at {}", path.display()),
+            )
+            .hint("choose another name, or pass `replace` to overwrite it"));
         }
         let yaml = write_flow(header, steps)?;
-        let bindings = Bindings { project: context.project().dir.clone(), ..Bindings::default() };
-        let count = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?.steps.len();
+        let bindings = Bindings {
+            project: context.project().dir.clone(),
+            ..Bindings::default()
+        };
+        let count = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?
+            .steps
+            .len();
         files::write_atomically(&path, yaml.as_bytes())?;
         let variables = variables_in(steps, yaml.contains(EMAIL_VARIABLE));
-        Ok(SavedFlow { flow: path, run_id: None, steps: count, left_out: 0, variables, yaml })
+        Ok(SavedFlow {
+            flow: path,
+            run_id: None,
+            steps: count,
+            left_out: 0,
+            variables,
+            yaml,
+        })
     }
 }
 
 fn is_kept(span: &StepSpan<'_>) -> bool {
     span.result.is_some_and(|result| {
-        let was_not_asked = result.failure.as_ref().is_some_and(|failure| failure.code == Failure::MODEL_UNCONFIGURED);
+        let was_not_asked = result
+            .failure
+            .as_ref()
+            .is_some_and(|failure| failure.code == Failure::MODEL_UNCONFIGURED);
         result.status == StepStatus::Passed || was_not_asked
     })
 }
@@ -108,13 +167,22 @@ fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<V
     let (mut steps, mut last_seen) = (Vec::new(), None);
     for span in &timeline.steps {
         let seen_before = last_seen;
-        last_seen = span.result.and_then(|result| result.observation).or(last_seen);
-        if !is_kept(span) || matches!(span.step.action, Action::Settle | Action::Screenshot { .. }) {
+        last_seen = span
+            .result
+            .and_then(|result| result.observation)
+            .or(last_seen);
+        if !is_kept(span) || matches!(span.step.action, Action::Settle | Action::Screenshot { .. })
+        {
             continue;
         }
-        let timeout_ms =
-            span.step.timeout_ms.filter(|&timeout| timeout != TARGET_TIMEOUT_MS && span.step.source.is_none());
-        let mut step = Step { timeout_ms, ..span.step.clone() };
+        let timeout_ms = span
+            .step
+            .timeout_ms
+            .filter(|&timeout| timeout != TARGET_TIMEOUT_MS && span.step.source.is_none());
+        let mut step = Step {
+            timeout_ms,
+            ..span.step.clone()
+        };
         steady_target(&mut step.action, span);
         match &mut step.action {
             Action::TapAt { point } => {
@@ -123,10 +191,14 @@ fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<V
                     step.action = Action::Tap { target };
                 }
             }
-            Action::Open { url } | Action::AssertUrl { url } => *url = without_origin(url, &run.provenance().target),
+            Action::Open { url } | Action::AssertUrl { url } => {
+                *url = without_origin(url, &run.provenance().target)
+            }
             Action::Upload { files, .. } => {
                 for file in files {
-                    *file = Path::new(file).strip_prefix(project).map_or(file.clone(), |it| it.display().to_string());
+                    *file = Path::new(file)
+                        .strip_prefix(project)
+                        .map_or(file.clone(), |it| it.display().to_string());
                 }
             }
             _ => {}
@@ -139,9 +211,12 @@ fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<V
 /// Names the element that was hit, unless the step's own map does so without counting.
 fn steady_target(action: &mut Action, span: &StepSpan<'_>) {
     let is_select = matches!(action, Action::Select { .. });
-    let aimed = span.aimed().filter(|aimed| !is_select || aimed.role != "option");
+    let aimed = span
+        .aimed()
+        .filter(|aimed| !is_select || aimed.role != "option");
     if let (Some(aimed), Some(target)) = (aimed, action.locators_mut().into_iter().next()) {
-        let counts = |locator: &Locator| matches!(locator, Locator::Query(query) if query.index.is_some());
+        let counts =
+            |locator: &Locator| matches!(locator, Locator::Query(query) if query.index.is_some());
         let is_as_good = match target {
             Locator::Phrase(_) => counts(&aimed.locator),
             _ => !counts(target) || counts(&aimed.locator),
@@ -153,20 +228,29 @@ fn steady_target(action: &mut Action, span: &StepSpan<'_>) {
 }
 
 fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
-    let index = tree.elements.iter().rposition(|it| it.hittable && it.is_control() && it.bounds.contains(point))?;
-    WHOLE_TARGETS.contains(&tree.elements[index].role.as_str()).then(|| locate::describe(tree, index))
+    let index = tree
+        .elements
+        .iter()
+        .rposition(|it| it.hittable && it.is_control() && it.bounds.contains(point))?;
+    WHOLE_TARGETS
+        .contains(&tree.elements[index].role.as_str())
+        .then(|| locate::describe(tree, index))
 }
 
 /// A path follows the app to wherever `run --url` says it is.
 fn without_origin(url: &str, target: &str) -> String {
     match (Url::parse(url), Url::parse(target)) {
-        (Ok(url), Ok(target)) if url.origin() == target.origin() => url[url::Position::BeforePath..].to_owned(),
+        (Ok(url), Ok(target)) if url.origin() == target.origin() => {
+            url[url::Position::BeforePath..].to_owned()
+        }
         _ => url.to_owned(),
     }
 }
 
 fn steady_name(tree: &Tree) -> Option<String> {
-    screen_name::all(tree).into_iter().find(|name| outline::mask(name) == name.as_str())
+    screen_name::all(tree)
+        .into_iter()
+        .find(|name| outline::mask(name) == name.as_str())
 }
 
 struct SignIn {
@@ -181,7 +265,10 @@ fn first_sign_in(run: &Run, timeline: &Timeline<'_>) -> Result<Option<SignIn>> {
     for span in timeline.steps.iter().filter(|span| is_kept(span)) {
         match (&span.step.action, span.aimed()) {
             (Action::Login { email, password }, _) => {
-                return Ok(Some(SignIn { email: Some(email.clone()), password: password.clone() }));
+                return Ok(Some(SignIn {
+                    email: Some(email.clone()),
+                    password: password.clone(),
+                }));
             }
             (Action::Type { text, .. }, Some(aimed)) => {
                 let form = Form::find(&run.observed(aimed.observation)?);
@@ -221,7 +308,14 @@ fn name_password(steps: &mut [Step], working: &str) {
 
 fn variables_in(steps: &[Step], has_email: bool) -> Vec<String> {
     let written = serde_json::to_string(steps).unwrap_or_default();
-    let names = secrets::names_in(&written).map(|name| if name == secrets::PASSWORD { "TEST_PASSWORD" } else { name });
-    let names: std::collections::BTreeSet<&str> = names.chain(has_email.then_some("TEST_EMAIL")).collect();
+    let names = secrets::names_in(&written).map(|name| {
+        if name == secrets::PASSWORD {
+            "TEST_PASSWORD"
+        } else {
+            name
+        }
+    });
+    let names: std::collections::BTreeSet<&str> =
+        names.chain(has_email.then_some("TEST_EMAIL")).collect();
     names.into_iter().map(str::to_owned).collect()
 }

@@ -12,10 +12,14 @@ pub(super) struct Shape {
 impl Shape {
     pub fn of(tree: &Tree) -> Self {
         let count = tree.elements.len();
-        let mut shape = Self { parents: Vec::with_capacity(count), ends: vec![count; count] };
+        let mut shape = Self {
+            parents: Vec::with_capacity(count),
+            ends: vec![count; count],
+        };
         let mut open: Vec<usize> = Vec::new();
         for (index, element) in tree.elements.iter().enumerate() {
-            while let Some(closed) = open.pop_if(|last| tree.elements[*last].depth >= element.depth) {
+            while let Some(closed) = open.pop_if(|last| tree.elements[*last].depth >= element.depth)
+            {
                 shape.ends[closed] = index;
             }
             shape.parents.push(open.last().copied());
@@ -49,9 +53,19 @@ pub(super) fn is_item(role: &str) -> bool {
 pub(super) fn sketch(lines: &str) -> Tree {
     let element = |line: &str| {
         let words = line.trim_start();
-        let (role, name) = words.trim_start_matches('~').split_once(' ').unwrap_or((words.trim_start_matches('~'), ""));
-        let (clickable, editable) = (["button", "link", "checkbox"].contains(&role), role == "textbox");
-        let (label, text) = if clickable || editable { (name, "") } else { ("", name) };
+        let (role, name) = words
+            .trim_start_matches('~')
+            .split_once(' ')
+            .unwrap_or((words.trim_start_matches('~'), ""));
+        let (clickable, editable) = (
+            ["button", "link", "checkbox"].contains(&role),
+            role == "textbox",
+        );
+        let (label, text) = if clickable || editable {
+            (name, "")
+        } else {
+            ("", name)
+        };
         retap_store::Element {
             depth: (line.len() - words.len()) as u32 / 2,
             role: role.into(),
@@ -64,5 +78,9 @@ pub(super) fn sketch(lines: &str) -> Tree {
             ..Default::default()
         }
     };
-    Tree { location: "http://app.test/".into(), elements: lines.lines().map(element).collect(), ..Tree::default() }
+    Tree {
+        location: "http://app.test/".into(),
+        elements: lines.lines().map(element).collect(),
+        ..Tree::default()
+    }
 }

@@ -41,21 +41,46 @@ impl Teller {
             overlaid: tree.overlaid,
             entries: entries(tree, refs, CHANGE_WIDTH),
         };
-        let before = self.last.take().filter(|before| before.overlaid == now.overlaid);
-        let changes = before.as_ref().and_then(|before| view::changes(&before.entries, &now.entries, is_scroll));
+        let before = self
+            .last
+            .take()
+            .filter(|before| before.overlaid == now.overlaid);
+        let changes = before
+            .as_ref()
+            .and_then(|before| view::changes(&before.entries, &now.entries, is_scroll));
         let told = match before.zip(changes) {
             Some((before, changes)) => {
-                let has_moved = !before.entries.iter().map(|it| it.place).eq(now.entries.iter().map(|it| it.place));
-                let has_changed = !changes.lines.is_empty() || has_moved || before.location != now.location;
-                Told { lines: Vec::new(), changes: changes.lines, omitted: changes.omitted, has_changed }
+                let has_moved = !before
+                    .entries
+                    .iter()
+                    .map(|it| it.place)
+                    .eq(now.entries.iter().map(|it| it.place));
+                let has_changed =
+                    !changes.lines.is_empty() || has_moved || before.location != now.location;
+                Told {
+                    lines: Vec::new(),
+                    changes: changes.lines,
+                    omitted: changes.omitted,
+                    has_changed,
+                }
             }
             None => {
                 let screen = view::screen(&entries(tree, refs, SCREEN_WIDTH), &self.familiar);
-                Told { lines: screen.lines, changes: Vec::new(), omitted: screen.omitted, has_changed: true }
+                Told {
+                    lines: screen.lines,
+                    changes: Vec::new(),
+                    omitted: screen.omitted,
+                    has_changed: true,
+                }
             }
         };
-        let in_view = now.entries.iter().filter(|entry| entry.place == Place::InView);
-        self.familiar = in_view.filter_map(|entry| Some(entry.landmark?.digest)).collect();
+        let in_view = now
+            .entries
+            .iter()
+            .filter(|entry| entry.place == Place::InView);
+        self.familiar = in_view
+            .filter_map(|entry| Some(entry.landmark?.digest))
+            .collect();
         self.last = Some(now);
         told
     }

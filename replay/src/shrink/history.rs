@@ -24,7 +24,15 @@ impl Deed {
     /// A step that the run did not have.
     pub fn added(action: Action) -> Self {
         let (page, follows, place, screens) = Default::default();
-        Self { step: action.into(), page, follows, place, was_awaited: false, screens, only_navigates: true }
+        Self {
+            step: action.into(),
+            page,
+            follows,
+            place,
+            was_awaited: false,
+            screens,
+            only_navigates: true,
+        }
     }
 }
 
@@ -41,27 +49,53 @@ pub(super) fn page_of(location: &str) -> Option<String> {
 pub(super) fn deeds(run: &Run, surface: SurfaceId, end: usize) -> Vec<Deed> {
     let timeline = run.timeline();
     let (mut deeds, mut before, mut has_waited) = (Vec::<Deed>::new(), None::<&Screen>, false);
-    let own = timeline.steps.iter().take(end).filter(|span| span.surface == surface);
+    let own = timeline
+        .steps
+        .iter()
+        .take(end)
+        .filter(|span| span.surface == surface);
     for span in own.skip_while(|span| !is_input(span)).enumerate() {
         let (position, span) = span;
         let (action, after) = (&span.step.action, timeline.screen_after(span));
         let is_first_launch = position == 0 && matches!(action, Action::Launch { .. });
-        let is_deed = is_input(span) || matches!(action, Action::Reveal { .. } | Action::Request(_));
+        let is_deed =
+            is_input(span) || matches!(action, Action::Reveal { .. } | Action::Request(_));
         if is_deed && !is_first_launch {
-            let until_input = span.events.iter().take_while(|event| !matches!(event.body, Body::Intent { .. }));
-            let looked_again = until_input.filter(|event| matches!(event.body, Body::Observation { .. })).count() > 0;
-            let has_moved = before.zip(after).is_some_and(|(before, after)| before.location != after.location);
+            let until_input = span
+                .events
+                .iter()
+                .take_while(|event| !matches!(event.body, Body::Intent { .. }));
+            let looked_again = until_input
+                .filter(|event| matches!(event.body, Body::Observation { .. }))
+                .count()
+                > 0;
+            let has_moved = before
+                .zip(after)
+                .is_some_and(|(before, after)| before.location != after.location);
             let is_link = span.aimed().is_some_and(|aimed| aimed.role == "link");
-            let goes_by_itself = matches!(action, Action::Open { .. } | Action::Launch { .. } | Action::Request(_));
+            let goes_by_itself = matches!(
+                action,
+                Action::Open { .. } | Action::Launch { .. } | Action::Request(_)
+            );
             deeds.push(Deed {
-                step: Step { dialog: dialog_answer(span), ..action.clone().into() },
-                page: before.filter(|_| !goes_by_itself).and_then(|screen| page_of(&screen.location)),
+                step: Step {
+                    dialog: dialog_answer(span),
+                    ..action.clone().into()
+                },
+                page: before
+                    .filter(|_| !goes_by_itself)
+                    .and_then(|screen| page_of(&screen.location)),
                 follows: deeds.len().checked_sub(1),
                 place: Some(deeds.len()),
                 was_awaited: has_waited || looked_again,
-                screens: (before.map(|screen| screen.tree), after.map(|screen| screen.tree)),
-                only_navigates: matches!(action, Action::Open { .. } | Action::Launch { reset: false } | Action::Back)
-                    || (is_link && has_moved),
+                screens: (
+                    before.map(|screen| screen.tree),
+                    after.map(|screen| screen.tree),
+                ),
+                only_navigates: matches!(
+                    action,
+                    Action::Open { .. } | Action::Launch { reset: false } | Action::Back
+                ) || (is_link && has_moved),
             });
         }
         (before, has_waited) = (after.or(before), !is_deed && !is_first_launch);
@@ -70,30 +104,58 @@ pub(super) fn deeds(run: &Run, surface: SurfaceId, end: usize) -> Vec<Deed> {
 }
 
 fn is_input(span: &StepSpan<'_>) -> bool {
-    span.events.iter().any(|event| matches!(event.body, Body::Intent { .. }))
+    span.events
+        .iter()
+        .any(|event| matches!(event.body, Body::Intent { .. }))
 }
 
 /// The answer is kept only where a dialog asked for one, so that the Flow says no more than it must.
 fn dialog_answer(span: &StepSpan<'_>) -> retap_store::DialogAnswer {
-    let was_asked = span.signals().any(|(_, signal)| matches!(signal, retap_store::Signal::Dialog { .. }));
-    if was_asked { span.step.dialog } else { Default::default() }
+    let was_asked = span
+        .signals()
+        .any(|(_, signal)| matches!(signal, retap_store::Signal::Dialog { .. }));
+    if was_asked {
+        span.step.dialog
+    } else {
+        Default::default()
+    }
 }
 
 /// Histories that may well show the failure, shortest first and ending with the whole. Each keeps the signing in.
 pub(super) fn guesses(deeds: &[Deed]) -> Vec<Vec<Deed>> {
     let last = deeds.len().saturating_sub(1);
     let all = || 0..deeds.len();
-    let arrival = deeds.iter().rposition(|deed| deed.only_navigates).map_or(0, |position| position + 1);
-    let acting: Vec<usize> = all().filter(|&it| !deeds[it].only_navigates || it == last).collect();
-    let on_last_page: Vec<usize> = acting.iter().copied().filter(|&it| deeds[it].page == deeds[last].page).collect();
-    let mut guesses =
-        vec![Vec::new(), all().skip(last).collect(), (arrival.min(last)..deeds.len()).collect(), without_loops(deeds)];
+    let arrival = deeds
+        .iter()
+        .rposition(|deed| deed.only_navigates)
+        .map_or(0, |position| position + 1);
+    let acting: Vec<usize> = all()
+        .filter(|&it| !deeds[it].only_navigates || it == last)
+        .collect();
+    let on_last_page: Vec<usize> = acting
+        .iter()
+        .copied()
+        .filter(|&it| deeds[it].page == deeds[last].page)
+        .collect();
+    let mut guesses = vec![
+        Vec::new(),
+        all().skip(last).collect(),
+        (arrival.min(last)..deeds.len()).collect(),
+        without_loops(deeds),
+    ];
     for among in [on_last_page, acting.clone(), all().collect()] {
         guesses.push(distinct(deeds, among.iter().copied().rev()));
-        guesses.push(distinct(deeds, among.into_iter()).into_iter().chain(all().skip(last)).collect());
+        guesses.push(
+            distinct(deeds, among.into_iter())
+                .into_iter()
+                .chain(all().skip(last))
+                .collect(),
+        );
     }
     guesses.extend([acting, all().collect()]);
-    let login = deeds.iter().position(|deed| matches!(deed.step.action, Action::Login { .. }));
+    let login = deeds
+        .iter()
+        .position(|deed| matches!(deed.step.action, Action::Login { .. }));
     for guess in &mut guesses {
         guess.extend(login);
         guess.sort_unstable();
@@ -102,7 +164,10 @@ pub(super) fn guesses(deeds: &[Deed]) -> Vec<Vec<Deed>> {
     guesses.sort_by_key(Vec::len);
     let mut seen = HashSet::new();
     guesses.retain(|guess| seen.insert(guess.clone()));
-    guesses.iter().map(|guess| guess.iter().map(|&it| deeds[it].clone()).collect()).collect()
+    guesses
+        .iter()
+        .map(|guess| guess.iter().map(|&it| deeds[it].clone()).collect())
+        .collect()
 }
 
 /// Without the deeds that changed nothing, or that together led back to a screen seen before. The last one stays.
@@ -110,8 +175,9 @@ fn without_loops(deeds: &[Deed]) -> Vec<usize> {
     let mut kept: Vec<usize> = Vec::new();
     for (position, deed) in deeds.iter().enumerate() {
         kept.push(position);
-        let returns_to =
-            kept.iter().position(|&it| deeds[it].screens.0.is_some() && deeds[it].screens.0 == deed.screens.1);
+        let returns_to = kept
+            .iter()
+            .position(|&it| deeds[it].screens.0.is_some() && deeds[it].screens.0 == deed.screens.1);
         if let Some(start) = returns_to.filter(|_| position + 1 < deeds.len()) {
             kept.truncate(start);
         }
@@ -122,7 +188,9 @@ fn without_loops(deeds: &[Deed]) -> Vec<usize> {
 /// The first of each thing that was done more than once.
 fn distinct(deeds: &[Deed], order: impl Iterator<Item = usize>) -> Vec<usize> {
     let mut seen = HashSet::new();
-    order.filter(|&it| seen.insert((deeds[it].step.action.to_string(), &deeds[it].page))).collect()
+    order
+        .filter(|&it| seen.insert((deeds[it].step.action.to_string(), &deeds[it].page)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -131,10 +199,15 @@ mod tests {
 
     #[test]
     fn loops_and_steps_that_change_nothing_are_cut() {
-        let screens =
-            ["home", "menu", "home", "home", "cart", "cart", "cart"].map(|name| Some(Hash::of(name.as_bytes())));
-        let deeds: Vec<_> =
-            screens.windows(2).map(|it| Deed { screens: (it[0], it[1]), ..Deed::added(Action::Back) }).collect();
+        let screens = ["home", "menu", "home", "home", "cart", "cart", "cart"]
+            .map(|name| Some(Hash::of(name.as_bytes())));
+        let deeds: Vec<_> = screens
+            .windows(2)
+            .map(|it| Deed {
+                screens: (it[0], it[1]),
+                ..Deed::added(Action::Back)
+            })
+            .collect();
         assert_eq!(without_loops(&deeds), [3, 5]);
     }
 }

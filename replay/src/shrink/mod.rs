@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 
 use retap_engine::{Context, LaunchOptions, Launcher};
 use retap_store::secrets::{PASSWORD, Secrets};
-use retap_store::{Action, Catalogue, Error, Finding, Provenance, Purpose, Result, Run, Step, files};
+use retap_store::{
+    Action, Catalogue, Error, Finding, Provenance, Purpose, Result, Run, Step, files,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -72,32 +74,54 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
     let surface = run.surfaces().nth(symptom.surface as usize).cloned();
     let surface = surface.filter(|_| fits_a_flow(&run));
     let surface = surface.ok_or_else(|| {
-        Error::input("RUN_UNSHRINKABLE", "a Flow has one actor, and this run has several")
-            .hint("shorten the Scenario by hand")
+        Error::input(
+            "RUN_UNSHRINKABLE",
+            "a Flow has one actor, and this run has several",
+        )
+        .hint("shorten the Scenario by hand")
     })?;
-    let (mut opening, mut deeds) = (opening(&run), history::deeds(&run, symptom.surface, symptom.end));
+    let (mut opening, mut deeds) = (
+        opening(&run),
+        history::deeds(&run, symptom.surface, symptom.end),
+    );
     let mut secrets = Secrets::default();
-    let given = request.secrets.iter().map(|(name, value)| (name.as_str(), value));
+    let given = request
+        .secrets
+        .iter()
+        .map(|(name, value)| (name.as_str(), value));
     request
         .password
         .iter()
         .map(|value| (PASSWORD, value))
         .chain(given)
         .for_each(|(name, value)| _ = secrets.add(name, value));
-    let launcher = Launcher::new(context, request.launch.repeating(&run, symptom.surface, &secrets)?);
+    let launcher = Launcher::new(
+        context,
+        request.launch.repeating(&run, symptom.surface, &secrets)?,
+    );
     let url = match request.url {
         None => launcher.start_managed(run.provenance()).await?,
         given => given,
     };
     let moved = Move::of(&run, url.as_deref())?;
     let mut email = None;
-    for step in opening.iter_mut().chain(deeds.iter_mut().map(|deed| &mut deed.step)).chain([&mut symptom.proof]) {
+    for step in opening
+        .iter_mut()
+        .chain(deeds.iter_mut().map(|deed| &mut deed.step))
+        .chain([&mut symptom.proof])
+    {
         moved.rewrite(&mut step.action, request.email.as_deref());
         if let Action::Login { email: used, .. } = &step.action {
             email = Some(used.clone());
         }
     }
-    require_secrets(opening.iter().chain(deeds.iter().map(|deed| &deed.step)).chain([&symptom.proof]), &secrets)?;
+    require_secrets(
+        opening
+            .iter()
+            .chain(deeds.iter().map(|deed| &deed.step))
+            .chain([&symptom.proof]),
+        &secrets,
+    )?;
 
     let target = moved.apply(&surface.target);
     let folder = context.catalogue.scratch()?;
@@ -119,21 +143,39 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         count: 0,
         refuted: Vec::new(),
     };
-    let steps_before = deeds.iter().filter(|deed| !matches!(deed.step.action, Action::Reveal { .. })).count();
+    let steps_before = deeds
+        .iter()
+        .filter(|deed| !matches!(deed.step.action, Action::Reveal { .. }))
+        .count();
     let (shortest, was_elusive) = shorten(&mut trials, deeds).await?;
     let minimal = Instant::now() < trials.deadline;
-    let kept: Vec<Step> = shortest.iter().chain(&trials.pinned).map(|deed| deed.step.clone()).collect();
-    let steps = [&trials.opening[..], &kept, std::slice::from_ref(&symptom.proof)].concat();
+    let kept: Vec<Step> = shortest
+        .iter()
+        .chain(&trials.pinned)
+        .map(|deed| deed.step.clone())
+        .collect();
+    let steps = [
+        &trials.opening[..],
+        &kept,
+        std::slice::from_ref(&symptom.proof),
+    ]
+    .concat();
     let mut replays = Vec::new();
     for round in 1..=CONFIRMATIONS {
         context.progress_at(round, CONFIRMATIONS, "confirming");
         replays.push(trials.confirm(&steps).await?);
     }
     let confirmed = replays.iter().filter(|(has_shown, _)| *has_shown).count();
-    let (_, evidence) = replays.iter().rfind(|(has_shown, _)| *has_shown).unwrap_or(&replays[0]);
+    let (_, evidence) = replays
+        .iter()
+        .rfind(|(has_shown, _)| *has_shown)
+        .unwrap_or(&replays[0]);
     let flaky = was_elusive || confirmed < CONFIRMATIONS;
-    let caveat =
-        if flaky { format!("\nFlaky: it showed in {confirmed} of {CONFIRMATIONS} replays.") } else { String::new() };
+    let caveat = if flaky {
+        format!("\nFlaky: it showed in {confirmed} of {CONFIRMATIONS} replays.")
+    } else {
+        String::new()
+    };
     let header = FlowHeader {
         name: symptom.title.chars().take(100).collect(),
         platform: surface.platform,
@@ -154,7 +196,10 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         finding: symptom.finding.clone(),
         steps_before,
         steps_after: kept.len(),
-        steps: steps[trials.opening.len()..].iter().map(|step| step.action.to_string()).collect(),
+        steps: steps[trials.opening.len()..]
+            .iter()
+            .map(|step| step.action.to_string())
+            .collect(),
         confirmed,
         confirmations: CONFIRMATIONS,
         flaky,
@@ -173,17 +218,29 @@ fn opening(run: &Run) -> Vec<Step> {
     let timeline = run.timeline();
     let actions = || timeline.steps.iter().map(|span| &span.step.action);
     let requests = actions().take_while(|action| matches!(action, Action::Request(_)));
-    let launch =
-        actions().find(|action| matches!(action, Action::Launch { .. })).unwrap_or(&Action::Launch { reset: false });
-    requests.chain([launch]).map(|action| action.clone().into()).collect()
+    let launch = actions()
+        .find(|action| matches!(action, Action::Launch { .. }))
+        .unwrap_or(&Action::Launch { reset: false });
+    requests
+        .chain([launch])
+        .map(|action| action.clone().into())
+        .collect()
 }
 
 /// The shortest history that shows the failure, and whether the whole one had to be tried more than once.
 async fn shorten(trials: &mut Trials<'_>, mut deeds: Vec<Deed>) -> Result<(Vec<Deed>, bool)> {
     let mut guesses = history::guesses(&deeds);
-    if trials.symptom.is_an_absence() && !deeds.is_empty() && trials.test(guesses[0].clone()).await?.is_some() {
+    if trials.symptom.is_an_absence()
+        && !deeds.is_empty()
+        && trials.test(guesses[0].clone()).await?.is_some()
+    {
         // It "fails" with nothing done, and so would go on failing after a fix. What was to bring it about must stay.
-        let is_entry = |deed: &&Deed| matches!(deed.step.action, Action::Type { .. } | Action::Select { .. });
+        let is_entry = |deed: &&Deed| {
+            matches!(
+                deed.step.action,
+                Action::Type { .. } | Action::Select { .. }
+            )
+        };
         let entries = deeds.iter().rev().skip(1).take_while(is_entry).count();
         trials.pinned = deeds.split_off(deeds.len() - 1 - entries);
         guesses = history::guesses(&deeds);

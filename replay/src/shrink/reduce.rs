@@ -8,13 +8,19 @@ pub(super) trait Oracle<T> {
 }
 
 /// `failing` must fail. No single item can be taken out of the result.
-pub(super) async fn reduce<T: Clone>(mut failing: Vec<T>, oracle: &mut impl Oracle<T>) -> Result<Vec<T>> {
+pub(super) async fn reduce<T: Clone>(
+    mut failing: Vec<T>,
+    oracle: &mut impl Oracle<T>,
+) -> Result<Vec<T>> {
     let mut stretch = failing.len().div_ceil(2).max(1);
     loop {
         let (mut start, length_before) = (0, failing.len());
         while start < failing.len() {
             let end = failing.len().min(start + stretch);
-            match oracle.test([&failing[..start], &failing[end..]].concat()).await? {
+            match oracle
+                .test([&failing[..start], &failing[end..]].concat())
+                .await?
+            {
                 Some(shorter) if shorter.len() < failing.len() => failing = shorter,
                 _ => start = end,
             }
@@ -42,7 +48,11 @@ mod tests {
     impl Oracle<usize> for Needs {
         async fn test(&mut self, candidate: Vec<usize>) -> Result<Option<Vec<usize>>> {
             self.trials += 1;
-            Ok(self.items.iter().all(|item| candidate.contains(item)).then_some(candidate))
+            Ok(self
+                .items
+                .iter()
+                .all(|item| candidate.contains(item))
+                .then_some(candidate))
         }
     }
 

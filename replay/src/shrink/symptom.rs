@@ -2,7 +2,9 @@
 
 use retap_engine::state::{Routes, steady};
 use retap_engine::{checks, outline};
-use retap_store::{Action, Error, Failure, Finding, Result, Run, Step, StepSpan, StepStatus, SurfaceId};
+use retap_store::{
+    Action, Error, Failure, Finding, Result, Run, Step, StepSpan, StepStatus, SurfaceId,
+};
 
 use super::history::page_of;
 
@@ -33,8 +35,16 @@ impl Likeness {
         let screen = run.timeline().screen_after(span);
         Some(Self {
             code: failure.code.clone(),
-            actual: failure.actual.as_deref().map(|actual| outline::mask(actual).into_owned()),
-            screen: screen.map(|screen| (Routes::default().template(&screen.location).path, steady(&screen.name))),
+            actual: failure
+                .actual
+                .as_deref()
+                .map(|actual| outline::mask(actual).into_owned()),
+            screen: screen.map(|screen| {
+                (
+                    Routes::default().template(&screen.location).path,
+                    steady(&screen.name),
+                )
+            }),
         })
     }
 }
@@ -43,33 +53,71 @@ impl Symptom {
     /// `wanted` is a finding's id, a prefix of one, or a type. Without it: a script's failed step, else the most severe finding.
     pub fn of(run: &Run, wanted: Option<&str>) -> Result<Self> {
         let (timeline, findings) = (run.timeline(), checks::findings(run)?);
-        let has_failed = |span: &&StepSpan<'_>| span.result.is_some_and(|result| result.status == StepStatus::Failed);
-        let failed = timeline.steps.iter().find(has_failed).filter(|_| wanted.is_none());
+        let has_failed = |span: &&StepSpan<'_>| {
+            span.result
+                .is_some_and(|result| result.status == StepStatus::Failed)
+        };
+        let failed = timeline
+            .steps
+            .iter()
+            .find(has_failed)
+            .filter(|_| wanted.is_none());
         let finding = match (wanted, failed.map(|span| &span.step.action)) {
             (Some(wanted), _) => Some(pick(&findings, wanted)?),
-            (None, Some(Action::AssertNoFinding { finding: Some(wanted) })) => Some(pick(&findings, wanted)?),
+            (
+                None,
+                Some(Action::AssertNoFinding {
+                    finding: Some(wanted),
+                }),
+            ) => Some(pick(&findings, wanted)?),
             (None, Some(Action::AssertNoFinding { finding: None }) | None) => findings.first(),
             (None, Some(_)) => None,
         };
-        let span = finding.map_or(failed, |finding| timeline.steps.get(finding.step?)).ok_or_else(|| {
-            Error::input("NOTHING_TO_SHRINK", format!("run {} has no finding and no failed step", run.id()))
+        let span = finding
+            .map_or(failed, |finding| timeline.steps.get(finding.step?))
+            .ok_or_else(|| {
+                Error::input(
+                    "NOTHING_TO_SHRINK",
+                    format!("run {} has no finding and no failed step", run.id()),
+                )
                 .hint("give a run that shows a failure; `retap runs list` shows the project's runs")
-        })?;
-        let is_about_step =
-            finding.is_none_or(|it| ["flow_assertion_failed", "auth_failed"].contains(&it.kind.as_str()));
-        let page = |position: usize| page_of(&timeline.screen_after(timeline.steps.get(position)?)?.location);
+            })?;
+        let is_about_step = finding
+            .is_none_or(|it| ["flow_assertion_failed", "auth_failed"].contains(&it.kind.as_str()));
+        let page = |position: usize| {
+            page_of(
+                &timeline
+                    .screen_after(timeline.steps.get(position)?)?
+                    .location,
+            )
+        };
         let (surface, finding) = (span.surface, finding.cloned());
         Ok(match finding.clone().filter(|_| !is_about_step) {
             Some(Finding { id, title, .. }) => {
                 let proof = Action::AssertNoFinding { finding: Some(id) }.into();
-                Self { title, finding, surface, end: span.index + 1, proof, page: page(span.index), failure: None }
+                Self {
+                    title,
+                    finding,
+                    surface,
+                    end: span.index + 1,
+                    proof,
+                    page: page(span.index),
+                    failure: None,
+                }
             }
             None => Self {
-                title: span.result.and_then(|it| it.failure.as_ref()).map_or(String::new(), |it| it.message.clone()),
+                title: span
+                    .result
+                    .and_then(|it| it.failure.as_ref())
+                    .map_or(String::new(), |it| it.message.clone()),
                 finding,
                 surface,
                 end: span.index,
-                proof: Step { source: None, actor: None, ..span.step.clone() },
+                proof: Step {
+                    source: None,
+                    actor: None,
+                    ..span.step.clone()
+                },
                 page: span.index.checked_sub(1).and_then(page),
                 failure: Likeness::of(run, span),
             },
@@ -84,28 +132,55 @@ impl Symptom {
     /// The index of the replay's step by which it showed.
     pub fn shows_in(&self, replay: &Run) -> Result<Option<usize>> {
         let Some(expected) = &self.failure else {
-            let is_same = |found: &Finding| self.finding.as_ref().is_some_and(|finding| finding.id == found.id);
-            return Ok(checks::findings(replay)?.into_iter().find(is_same).and_then(|found| found.step));
+            let is_same = |found: &Finding| {
+                self.finding
+                    .as_ref()
+                    .is_some_and(|finding| finding.id == found.id)
+            };
+            return Ok(checks::findings(replay)?
+                .into_iter()
+                .find(is_same)
+                .and_then(|found| found.step));
         };
         let timeline = replay.timeline();
-        let last = timeline.steps.last().filter(|span| span.step.action == self.proof.action);
-        Ok(last.filter(|span| Likeness::of(replay, span).as_ref() == Some(expected)).map(|span| span.index))
+        let last = timeline
+            .steps
+            .last()
+            .filter(|span| span.step.action == self.proof.action);
+        Ok(last
+            .filter(|span| Likeness::of(replay, span).as_ref() == Some(expected))
+            .map(|span| span.index))
     }
 }
 
 fn pick<'a>(findings: &'a [Finding], wanted: &str) -> Result<&'a Finding> {
-    let meant: Vec<_> = findings.iter().filter(|it| it.id.starts_with(wanted) || it.kind == wanted).collect();
+    let meant: Vec<_> = findings
+        .iter()
+        .filter(|it| it.id.starts_with(wanted) || it.kind == wanted)
+        .collect();
     let list = |findings: Vec<&Finding>| {
-        let named: Vec<_> = findings.iter().take(12).map(|it| format!("{} ({})", it.id, it.kind)).collect();
-        if named.is_empty() { "the run has no findings".into() } else { format!("choose one of {}", named.join(", ")) }
+        let named: Vec<_> = findings
+            .iter()
+            .take(12)
+            .map(|it| format!("{} ({})", it.id, it.kind))
+            .collect();
+        if named.is_empty() {
+            "the run has no findings".into()
+        } else {
+            format!("choose one of {}", named.join(", "))
+        }
     };
     match meant[..] {
         [only] => Ok(only),
-        [] => Err(Error::input("FINDING_NOT_FOUND", format!("the run has no finding {wanted:?}"))
-            .hint(list(findings.iter().collect()))),
-        _ => {
-            Err(Error::input("FINDING_AMBIGUOUS", format!("{} findings match {wanted:?}", meant.len()))
-                .hint(list(meant)))
-        }
+        [] => Err(Error::input(
+            "FINDING_NOT_FOUND",
+            format!("the run has no finding {wanted:?}"),
+        )
+        .hint(list(findings.iter().collect()))),
+        _ => Err(Error::input(
+            "FINDING_AMBIGUOUS",
+            format!("{} findings match {wanted:?}", meant.len()),
+        )
+        .hint(list(meant))),
     }
 }

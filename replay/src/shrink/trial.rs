@@ -42,7 +42,11 @@ impl Trials<'_> {
     async fn start(&self, context: &Context) -> Result<Runner> {
         self.launcher.restart_managed().await?;
         let plan = Plan::new(Purpose::Shrink, self.target.clone());
-        let plan = Plan { name: Some(self.name.clone()), secrets: self.secrets.clone(), ..plan };
+        let plan = Plan {
+            name: Some(self.name.clone()),
+            secrets: self.secrets.clone(),
+            ..plan
+        };
         Runner::start_on(context, plan, self.launcher.driver(&self.target).await?).await
     }
 
@@ -65,33 +69,69 @@ impl Trials<'_> {
 
     /// Returns the deeds that could be done, each with the index of its step.
     async fn replay(&self, runner: &mut Runner, candidate: &[Deed]) -> Result<Vec<(usize, Deed)>> {
-        runner.anticipate(candidate.iter().chain(&self.pinned).map(|deed| &deed.step).chain([&self.symptom.proof]));
+        runner.anticipate(
+            candidate
+                .iter()
+                .chain(&self.pinned)
+                .map(|deed| &deed.step)
+                .chain([&self.symptom.proof]),
+        );
         for step in &self.opening {
             runner.perform(step).await?;
         }
         let mut done: Vec<(usize, Deed)> = Vec::new();
         for deed in candidate.iter().chain(&self.pinned) {
             go_to(runner, deed.page.as_deref(), deed.follows, &mut done).await?;
-            let tree = runner.observation().map(|seen| seen.tree.clone()).unwrap_or_default();
-            let (action, may_come) = (&deed.step.action, deed.was_awaited || screens::is_unfinished(&tree));
-            let is_absent =
-                action.locators().first().is_some_and(|it| locate::resolve(it, &tree, Need::of(action)).is_none());
+            let tree = runner
+                .observation()
+                .map(|seen| seen.tree.clone())
+                .unwrap_or_default();
+            let (action, may_come) = (
+                &deed.step.action,
+                deed.was_awaited || screens::is_unfinished(&tree),
+            );
+            let is_absent = action
+                .locators()
+                .first()
+                .is_some_and(|it| locate::resolve(it, &tree, Need::of(action)).is_none());
             if is_absent && !may_come {
                 continue;
             }
             let is_slow = may_come || matches!(action, Action::Login { .. } | Action::Request(_));
-            let timeout_ms = Some(if is_slow { AWAITED_PATIENCE_MS } else { STEP_PATIENCE_MS });
-            let result = runner.perform(&Step { timeout_ms, ..deed.step.clone() }).await?;
+            let timeout_ms = Some(if is_slow {
+                AWAITED_PATIENCE_MS
+            } else {
+                STEP_PATIENCE_MS
+            });
+            let result = runner
+                .perform(&Step {
+                    timeout_ms,
+                    ..deed.step.clone()
+                })
+                .await?;
             match result.failure {
                 Some(failure) if failure.code == Failure::CRASHED => {
                     return Ok([done, vec![(result.index, deed.clone())]].concat());
                 }
-                Some(failure) if [Failure::NOT_FOUND, Failure::NOT_HITTABLE].contains(&failure.code.as_str()) => {}
+                Some(failure)
+                    if [Failure::NOT_FOUND, Failure::NOT_HITTABLE]
+                        .contains(&failure.code.as_str()) => {}
                 _ => done.push((result.index, deed.clone())),
             }
         }
-        go_to(runner, self.symptom.page.as_deref(), self.last_place, &mut done).await?;
-        runner.perform(&Step { timeout_ms: Some(PROOF_PATIENCE_MS), ..self.symptom.proof.clone() }).await?;
+        go_to(
+            runner,
+            self.symptom.page.as_deref(),
+            self.last_place,
+            &mut done,
+        )
+        .await?;
+        runner
+            .perform(&Step {
+                timeout_ms: Some(PROOF_PATIENCE_MS),
+                ..self.symptom.proof.clone()
+            })
+            .await?;
         Ok(done)
     }
 }
@@ -103,13 +143,24 @@ async fn go_to(
     follows: Option<usize>,
     done: &mut Vec<(usize, Deed)>,
 ) -> Result<()> {
-    let here = runner.observation().and_then(|seen| page_of(&seen.tree.location));
-    let Some((page, here)) = page.zip(here).filter(|(page, here)| page != here) else { return Ok(()) };
-    let route = |path: &str| Routes::default().template(&format!("http://app{path}")).path;
+    let here = runner
+        .observation()
+        .and_then(|seen| page_of(&seen.tree.location));
+    let Some((page, here)) = page.zip(here).filter(|(page, here)| page != here) else {
+        return Ok(());
+    };
+    let route = |path: &str| {
+        Routes::default()
+            .template(&format!("http://app{path}"))
+            .path
+    };
     // The step before may rightly have led to another record than it did in the run, such as the next order.
-    let is_led_here = follows.is_some() && done.last().is_some_and(|(_, deed)| deed.place == follows);
+    let is_led_here =
+        follows.is_some() && done.last().is_some_and(|(_, deed)| deed.place == follows);
     if !(is_led_here && route(page) == route(&here)) {
-        let open = Deed::added(Action::Open { url: page.to_owned() });
+        let open = Deed::added(Action::Open {
+            url: page.to_owned(),
+        });
         done.push((runner.perform(&open.step).await?.index, open));
     }
     Ok(())
@@ -122,14 +173,26 @@ impl Oracle<Deed> for Trials<'_> {
             return Ok(None);
         }
         self.count += 1;
-        self.context.progress(format!("trial {}: {} steps", self.count, candidate.len() + self.pinned.len()));
+        self.context.progress(format!(
+            "trial {}: {} steps",
+            self.count,
+            candidate.len() + self.pinned.len()
+        ));
         let mut runner = self.start(&self.scratch).await?;
         let outcome = self.replay(&mut runner, &candidate).await;
-        let (mut done, run) =
-            runner.finish(outcome).await.map_err(|error| retap_store::Error { run_id: None, ..error })?;
+        let (mut done, run) = runner
+            .finish(outcome)
+            .await
+            .map_err(|error| retap_store::Error {
+                run_id: None,
+                ..error
+            })?;
         let shown_by = self.symptom.shows_in(&run)?;
         run.path().map(std::fs::remove_file);
-        let is_whole = self.pinned.iter().all(|pinned| done.iter().any(|(_, deed)| deed == pinned));
+        let is_whole = self
+            .pinned
+            .iter()
+            .all(|pinned| done.iter().any(|(_, deed)| deed == pinned));
         let Some(shown_by) = shown_by.filter(|_| is_whole) else {
             self.refuted.push(steps);
             return Ok(None);

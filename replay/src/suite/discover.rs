@@ -47,26 +47,42 @@ fn matches(name: &str) -> Result<Vec<PathBuf>> {
     if Path::new(name).exists() {
         return Ok(vec![name.into()]);
     }
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let options = glob::MatchOptions {
+        require_literal_leading_dot: true,
+        ..glob::MatchOptions::new()
+    };
     let found = glob::glob_with(name, options).map_err(|error| {
-        Error::input("SCRIPT_NOT_FOUND", format!("{name} is neither a file nor a valid glob: {}", error.msg))
-            .hint("write a glob like 'flows/**/*.yml'")
+        Error::input(
+            "SCRIPT_NOT_FOUND",
+            format!("{name} is neither a file nor a valid glob: {}", error.msg),
+        )
+        .hint("write a glob like 'flows/**/*.yml'")
     })?;
-    Ok(found.flatten().filter(|path| path.is_dir() || is_script(path) || document::is_module(path)).collect())
+    Ok(found
+        .flatten()
+        .filter(|path| path.is_dir() || is_script(path) || document::is_module(path))
+        .collect())
 }
 
 fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, paths: &mut Vec<PathBuf>) -> Result<()> {
     if !visited.insert(fs::canonicalize(folder).while_trying("read the folder", folder)?) {
         return Ok(());
     }
-    let mut children: Vec<_> =
-        fs::read_dir(folder).while_trying("read the folder", folder)?.flatten().map(|entry| entry.path()).collect();
+    let mut children: Vec<_> = fs::read_dir(folder)
+        .while_trying("read the folder", folder)?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     children.sort();
     // The rest of `.retap/` is configuration, drafts and building blocks.
-    let is_inputs = [".retap", ".tapp"].iter().any(|name| folder.ends_with(name));
+    let is_inputs = [".retap", ".tapp"]
+        .iter()
+        .any(|name| folder.ends_with(name));
     for child in children {
         let name = child.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with('.') || is_inputs && !["flows", "scenarios", "contracts"].contains(&&*name) {
+        if name.starts_with('.')
+            || is_inputs && !["flows", "scenarios", "contracts"].contains(&&*name)
+        {
             continue;
         }
         if folder.ends_with(".taphound") && name != "journeys"
@@ -85,7 +101,19 @@ fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, paths: &mut Vec<PathBuf>)
 }
 
 fn is_script(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let endings = [".yml", ".yaml", ".json", ".contract.ts", ".contract.mts", ".contract.js", ".contract.mjs"];
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let endings = [
+        ".yml",
+        ".yaml",
+        ".json",
+        ".contract.ts",
+        ".contract.mts",
+        ".contract.js",
+        ".contract.mjs",
+    ];
     endings.iter().any(|ending| name.ends_with(ending))
 }

@@ -44,17 +44,30 @@ pub struct RunRequest {
 
 /// Every script is loaded and given its target before anything starts.
 pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> {
-    let platform =
-        request.bindings.platform.or(request.launch.selection.platform).or(request.url.as_ref().map(|_| Platform::Web));
-    let bindings = Bindings { project: context.project().dir.clone(), platform, ..request.bindings };
+    let platform = request
+        .bindings
+        .platform
+        .or(request.launch.selection.platform)
+        .or(request.url.as_ref().map(|_| Platform::Web));
+    let bindings = Bindings {
+        project: context.project().dir.clone(),
+        platform,
+        ..request.bindings
+    };
     let mut scripts = load_all(&discover::paths(&request.scripts)?, &bindings)?;
     scripts.extend(request.inline);
     let scripts = request.shard.take(scripts);
     require_met(&scripts)?;
-    let warnings = scripts.iter().flat_map(|script| script.warnings.clone()).collect();
+    let warnings = scripts
+        .iter()
+        .flat_map(|script| script.warnings.clone())
+        .collect();
     let launcher = Arc::new(Launcher::new(context, request.launch));
     let placed = Placed::all(&launcher, scripts, request.url.as_deref()).await?;
-    let result = SuiteResult::new(perform_all(&launcher, placed, request.pace).await?, warnings);
+    let result = SuiteResult::new(
+        perform_all(&launcher, placed, request.pace).await?,
+        warnings,
+    );
     if let Some(path) = &request.junit {
         junit::write(path, &[junit_suite("scripts", &result.results)])?;
     }
@@ -62,7 +75,12 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
 }
 
 pub(crate) fn require_met(scripts: &[Script]) -> Result<()> {
-    script::together(scripts.iter().flat_map(|script| script.unmet.clone()).collect())
+    script::together(
+        scripts
+            .iter()
+            .flat_map(|script| script.unmet.clone())
+            .collect(),
+    )
 }
 
 /// Reports the problems of all the files together.

@@ -15,9 +15,18 @@ pub async fn perform(launcher: &Launcher, placed: &Placed, narrates: bool) -> Re
     if let Some(first) = placed.actors.first() {
         (plan.actor, plan.target) = first.clone();
     }
-    let mut performance = Performance { runner: Runner::start(launcher, plan).await?, placed, narrates, done: 0 };
+    let mut performance = Performance {
+        runner: Runner::start(launcher, plan).await?,
+        placed,
+        narrates,
+        done: 0,
+    };
     let outcome = performance.play(launcher).await;
-    performance.runner.finish(outcome).await.map(|((), run)| run)
+    performance
+        .runner
+        .finish(outcome)
+        .await
+        .map(|((), run)| run)
 }
 
 struct Performance<'a> {
@@ -31,7 +40,9 @@ impl Performance<'_> {
     /// Teardown runs whatever became of the rest.
     async fn play(&mut self, launcher: &Launcher) -> Result<()> {
         for (actor, target) in self.placed.actors.iter().skip(1) {
-            self.runner.attach(actor, launcher.driver(target).await?).await?;
+            self.runner
+                .attach(actor, launcher.driver(target).await?)
+                .await?;
         }
         let outcome = self.set_up_and_act().await;
         let torn_down = self.steps(&self.placed.script.teardown, true).await;
@@ -42,21 +53,37 @@ impl Performance<'_> {
         let script = &self.placed.script;
         self.runner.anticipate(&script.steps);
         if self.steps(&script.setup, false).await? && self.launch().await? {
-            self.steps(&script.steps, script.continue_on_failure).await?;
+            self.steps(&script.steps, script.continue_on_failure)
+                .await?;
         }
         Ok(())
     }
 
     async fn launch(&mut self) -> Result<bool> {
-        let named = self.placed.actors.iter().map(|(actor, _)| Some(actor.clone()));
-        for actor in named.chain(self.placed.actors.is_empty().then_some(None)).collect::<Vec<_>>() {
+        let named = self
+            .placed
+            .actors
+            .iter()
+            .map(|(actor, _)| Some(actor.clone()));
+        for actor in named
+            .chain(self.placed.actors.is_empty().then_some(None))
+            .collect::<Vec<_>>()
+        {
             // An app may ask for a permission as it starts.
-            let dialog =
-                self.placed.script.steps.first().filter(|_| self.placed.target.url().is_none()).map(|step| step.dialog);
+            let dialog = self
+                .placed
+                .script
+                .steps
+                .first()
+                .filter(|_| self.placed.target.url().is_none())
+                .map(|step| step.dialog);
             let launch = Step {
                 actor,
                 dialog: dialog.unwrap_or_default(),
-                ..Action::Launch { reset: self.placed.script.reset }.into()
+                ..Action::Launch {
+                    reset: self.placed.script.reset,
+                }
+                .into()
             };
             if self.runner.perform(&launch).await?.status == StepStatus::Failed {
                 return Ok(false);
@@ -68,12 +95,17 @@ impl Performance<'_> {
     /// Whether it got through them all.
     async fn steps(&mut self, steps: &[Step], goes_on: bool) -> Result<bool> {
         let script = &self.placed.script;
-        let (total, mut last_actor) = (script.setup.len() + script.steps.len() + script.teardown.len(), None);
+        let (total, mut last_actor) = (
+            script.setup.len() + script.steps.len() + script.teardown.len(),
+            None,
+        );
         for step in steps {
             self.done += 1;
             if self.narrates {
                 let action = self.runner.recorder().conceal(step.action.clone())?;
-                self.runner.context().progress_at(self.done, total, headline(&action));
+                self.runner
+                    .context()
+                    .progress_at(self.done, total, headline(&action));
             }
             // What one actor did may have changed another's screen.
             if std::mem::replace(&mut last_actor, step.actor.as_ref()) != step.actor.as_ref() {
@@ -90,7 +122,10 @@ impl Performance<'_> {
 /// Typed text is never shown, since only its field will tell whether it is a secret.
 fn headline(action: &Action) -> String {
     match action {
-        Action::Type { target: Some(target), .. } => format!("type into {target}"),
+        Action::Type {
+            target: Some(target),
+            ..
+        } => format!("type into {target}"),
         Action::Type { target: None, .. } => "type".into(),
         other => other.to_string(),
     }
@@ -99,8 +134,15 @@ fn headline(action: &Action) -> String {
 pub fn save_screenshots(context: &Context, run: &Run) -> Result<Vec<PathBuf>> {
     let (timeline, mut saved) = (run.timeline(), Vec::new());
     for span in &timeline.steps {
-        let Action::Screenshot { name } = &span.step.action else { continue };
-        let Some(image) = timeline.screen_after(span).and_then(|screen| screen.screenshot) else { continue };
+        let Action::Screenshot { name } = &span.step.action else {
+            continue;
+        };
+        let Some(image) = timeline
+            .screen_after(span)
+            .and_then(|screen| screen.screenshot)
+        else {
+            continue;
+        };
         let folder = context.catalogue.output_folder(run.id())?;
         let mut path = folder.join(format!("flow-{}.png", files::slug(name)));
         if saved.contains(&path) {

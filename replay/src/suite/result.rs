@@ -69,11 +69,19 @@ pub struct FailedAttempt {
 
 impl SuiteResult {
     pub(super) fn new(results: Vec<ScriptResult>, mut warnings: Vec<String>) -> Self {
-        warnings.extend(results.iter().find_map(|result| result.video_notice.clone()));
+        warnings.extend(
+            results
+                .iter()
+                .find_map(|result| result.video_notice.clone()),
+        );
         let failed = results.iter().find(|result| !result.verdict.passed());
         let named = failed.or(results.last()).map(|result| &result.verdict);
         Self {
-            status: if failed.is_some() { Status::Failed } else { Status::Passed },
+            status: if failed.is_some() {
+                Status::Failed
+            } else {
+                Status::Passed
+            },
             run_id: named.map(|verdict| verdict.run_id.clone()),
             provenance: named.map(|verdict| verdict.provenance.clone()),
             results,
@@ -83,30 +91,60 @@ impl SuiteResult {
 
     /// If an error stopped every script, that error is the whole answer.
     pub(super) fn unless_nothing_ran(self) -> Result<Self> {
-        let errors: Option<Vec<_>> = self.results.iter().map(|result| result.error.clone()).collect();
-        errors.and_then(|errors| errors.into_iter().next()).map_or(Ok(self), Err)
+        let errors: Option<Vec<_>> = self
+            .results
+            .iter()
+            .map(|result| result.error.clone())
+            .collect();
+        errors
+            .and_then(|errors| errors.into_iter().next())
+            .map_or(Ok(self), Err)
     }
 
     /// A step that failed outranks a script that could not run.
     pub fn exit_code(&self) -> u8 {
-        let failed = self.results.iter().filter(|result| !result.verdict.passed());
-        failed.map(|result| result.error.as_ref().map_or(1, Error::exit_code)).min().unwrap_or(0)
+        let failed = self
+            .results
+            .iter()
+            .filter(|result| !result.verdict.passed());
+        failed
+            .map(|result| result.error.as_ref().map_or(1, Error::exit_code))
+            .min()
+            .unwrap_or(0)
     }
 }
 
 impl ScriptResult {
     /// As much as the runs of a script's attempts tell. There must be one at least.
     pub(crate) fn of(context: &Context, attempts: &[Run]) -> Result<Self> {
-        let mut verdicts = attempts.iter().map(Verdict::of).collect::<Result<Vec<_>>>()?;
-        let verdict = verdicts.pop().ok_or_else(|| Error::internal("a script has a result but no run"))?;
-        let failed = |it: Verdict| Some(FailedAttempt { run_id: it.run_id, primary_failure: it.primary_failure? });
+        let mut verdicts = attempts
+            .iter()
+            .map(Verdict::of)
+            .collect::<Result<Vec<_>>>()?;
+        let verdict = verdicts
+            .pop()
+            .ok_or_else(|| Error::internal("a script has a result but no run"))?;
+        let failed = |it: Verdict| {
+            Some(FailedAttempt {
+                run_id: it.run_id,
+                primary_failure: it.primary_failure?,
+            })
+        };
         let failed_attempts: Vec<_> = verdicts.into_iter().filter_map(failed).collect();
         let flaky = verdict.passed() && !failed_attempts.is_empty();
-        let file = |run: &Run| run.path().map_or(run.id().to_owned(), |path| path.display().to_string());
+        let file = |run: &Run| {
+            run.path()
+                .map_or(run.id().to_owned(), |path| path.display().to_string())
+        };
         let diff = match attempts {
-            [.., failed, passed] if flaky => {
-                Some(diff::compare(context, &diff::Request { before: file(passed), after: file(failed), out: None })?)
-            }
+            [.., failed, passed] if flaky => Some(diff::compare(
+                context,
+                &diff::Request {
+                    before: file(passed),
+                    after: file(failed),
+                    out: None,
+                },
+            )?),
             _ => None,
         };
         Ok(Self {
@@ -129,39 +167,70 @@ impl ScriptResult {
     /// As in `step 3, tap "Save": nothing matches "Save"`.
     pub fn failure_sentence(&self) -> Option<String> {
         let message = &self.verdict.primary_failure.as_ref()?.failure.message;
-        let step = self.verdict.failed_step().map(|step| format!("step {}, {}: ", step.index, step.description));
+        let step = self
+            .verdict
+            .failed_step()
+            .map(|step| format!("step {}, {}: ", step.index, step.description));
         Some(step.unwrap_or_default() + message)
     }
 
     /// For a flaky script, where the attempt that failed first differed from the one that passed.
     pub fn divergence_sentence(&self) -> Option<String> {
         let divergence = self.diff.as_ref()?.first_divergence.as_ref()?;
-        let cause = divergence.cause.as_ref().map(|cause| format!("; likely cause: {}", cause.message));
-        Some(format!("at {}: {}{}", divergence.action, divergence.difference.message, cause.unwrap_or_default()))
+        let cause = divergence
+            .cause
+            .as_ref()
+            .map(|cause| format!("; likely cause: {}", cause.message));
+        Some(format!(
+            "at {}: {}{}",
+            divergence.action,
+            divergence.difference.message,
+            cause.unwrap_or_default()
+        ))
     }
 
     fn junit_case(&self) -> Case {
-        let flaky = self.failed_attempts.iter().filter(|_| self.flaky).map(|attempt| Remark {
-            kind: RemarkKind::Flaky,
-            code: attempt.primary_failure.failure.code.clone(),
-            message: attempt.primary_failure.failure.message.clone(),
-            detail: format!(
-                "{}\nretap diff {} {}",
-                self.divergence_sentence().unwrap_or_default(),
-                self.verdict.run_id,
-                attempt.run_id
-            ),
-        });
+        let flaky = self
+            .failed_attempts
+            .iter()
+            .filter(|_| self.flaky)
+            .map(|attempt| Remark {
+                kind: RemarkKind::Flaky,
+                code: attempt.primary_failure.failure.code.clone(),
+                message: attempt.primary_failure.failure.message.clone(),
+                detail: format!(
+                    "{}\nretap diff {} {}",
+                    self.divergence_sentence().unwrap_or_default(),
+                    self.verdict.run_id,
+                    attempt.run_id
+                ),
+            });
         let failure = self.verdict.primary_failure.as_ref().map(|primary| {
             let lines = [
                 self.failure_sentence(),
-                self.verdict.failed_step().and_then(|step| Some(format!("at {}", step.source.as_ref()?))),
-                primary.failure.expected.as_ref().map(|expected| format!("expected: {expected}")),
-                primary.failure.actual.as_ref().map(|actual| format!("actual: {actual}")),
-                self.proposal.as_ref().map(|proposal| format!("proposal: {proposal}")),
+                self.verdict
+                    .failed_step()
+                    .and_then(|step| Some(format!("at {}", step.source.as_ref()?))),
+                primary
+                    .failure
+                    .expected
+                    .as_ref()
+                    .map(|expected| format!("expected: {expected}")),
+                primary
+                    .failure
+                    .actual
+                    .as_ref()
+                    .map(|actual| format!("actual: {actual}")),
+                self.proposal
+                    .as_ref()
+                    .map(|proposal| format!("proposal: {proposal}")),
             ];
             Remark {
-                kind: if self.verdict.was_cut_short() { RemarkKind::Error } else { RemarkKind::Failure },
+                kind: if self.verdict.was_cut_short() {
+                    RemarkKind::Error
+                } else {
+                    RemarkKind::Failure
+                },
                 code: primary.failure.code.clone(),
                 message: primary.failure.message.clone(),
                 detail: lines.into_iter().flatten().collect::<Vec<_>>().join("\n"),
@@ -169,7 +238,12 @@ impl ScriptResult {
         });
         let mut output = format!("run {}", self.verdict.run_id);
         for step in &self.verdict.steps {
-            write!(output, "\n{} {:?}: {}", step.index, step.status, step.description).ok();
+            write!(
+                output,
+                "\n{} {:?}: {}",
+                step.index, step.status, step.description
+            )
+            .ok();
         }
         Case {
             name: self.name.clone(),
@@ -182,12 +256,23 @@ impl ScriptResult {
 }
 
 pub(crate) fn junit_suite(name: &str, results: &[ScriptResult]) -> Suite {
-    Suite { name: name.to_owned(), cases: results.iter().map(ScriptResult::junit_case).collect() }
+    Suite {
+        name: name.to_owned(),
+        cases: results.iter().map(ScriptResult::junit_case).collect(),
+    }
 }
 
 impl fmt::Display for FailedAttempt {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let step = self.primary_failure.step_index.map(|index| format!(" at step {index}")).unwrap_or_default();
-        write!(formatter, "run {} failed{step}: {}", self.run_id, self.primary_failure.failure.message)
+        let step = self
+            .primary_failure
+            .step_index
+            .map(|index| format!(" at step {index}"))
+            .unwrap_or_default();
+        write!(
+            formatter,
+            "run {} failed{step}: {}",
+            self.run_id, self.primary_failure.failure.message
+        )
     }
 }

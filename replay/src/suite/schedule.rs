@@ -21,7 +21,10 @@ pub struct Pace {
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { jobs: 1, retries: 0 }
+        Self {
+            jobs: 1,
+            retries: 0,
+        }
     }
 }
 
@@ -37,24 +40,40 @@ pub(crate) async fn perform_all(
     let needs_device = |placed: &Placed| placed.target.platform() != Platform::Web;
     loop {
         while fatal.is_none() && running.len() < pace.jobs {
-            let Some((position, placed)) = waiting.next_if(|(_, it)| !(is_device_busy && needs_device(it))) else {
+            let Some((position, placed)) =
+                waiting.next_if(|(_, it)| !(is_device_busy && needs_device(it)))
+            else {
                 break;
             };
             let (launcher, holds_device) = (Arc::clone(launcher), needs_device(&placed));
             is_device_busy |= holds_device;
             running.spawn(async move {
-                (position, holds_device, attempt(&launcher, placed, pace.retries, total == 1).await)
+                (
+                    position,
+                    holds_device,
+                    attempt(&launcher, placed, pace.retries, total == 1).await,
+                )
             });
         }
-        let Some(joined) = running.join_next().await else { break };
+        let Some(joined) = running.join_next().await else {
+            break;
+        };
         let (position, held_device, outcome) =
             joined.map_err(|error| Error::internal(format!("a script broke: {error}")))?;
         is_device_busy &= !held_device;
         match outcome {
             Ok(result) => {
                 if total > 1 {
-                    let word = if result.verdict.passed() { "passed" } else { "failed" };
-                    launcher.context().progress_at(results.len() + 1, total, format!("{word} {}", result.name));
+                    let word = if result.verdict.passed() {
+                        "passed"
+                    } else {
+                        "failed"
+                    };
+                    launcher.context().progress_at(
+                        results.len() + 1,
+                        total,
+                        format!("{word} {}", result.name),
+                    );
                 }
                 results.push((position, result));
             }
@@ -62,17 +81,27 @@ pub(crate) async fn perform_all(
         }
     }
     results.sort_by_key(|(position, _)| *position);
-    fatal.map_or(Ok(results.into_iter().map(|(_, result)| result).collect()), Err)
+    fatal.map_or(
+        Ok(results.into_iter().map(|(_, result)| result).collect()),
+        Err,
+    )
 }
 
-async fn attempt(launcher: &Launcher, placed: Placed, retries: usize, narrates: bool) -> Result<ScriptResult> {
+async fn attempt(
+    launcher: &Launcher,
+    placed: Placed,
+    retries: usize,
+    narrates: bool,
+) -> Result<ScriptResult> {
     let (context, mut runs) = (launcher.context().clone(), Vec::<Run>::new());
     let error = loop {
         let (run, error) = match perform(launcher, &placed, narrates).await {
             Ok(run) => (run, None),
             // Such an error, as of an app that cannot be reached, may be this script's alone.
             Err(error) => match &error.run_id {
-                Some(id) if error.kind != ErrorKind::Interrupted => (context.catalogue.open(id)?, Some(error)),
+                Some(id) if error.kind != ErrorKind::Interrupted => {
+                    (context.catalogue.open(id)?, Some(error))
+                }
                 _ => return Err(error),
             },
         };
@@ -85,11 +114,14 @@ async fn attempt(launcher: &Launcher, placed: Placed, retries: usize, narrates: 
     let judge = move || {
         let (script, last) = (&placed.script, runs.last().expect("it ran at least once"));
         let mut result = ScriptResult::of(&context, &runs)?;
-        (result.kind, result.script, result.total) = (script.kind, script.path.clone(), script.all_steps().count());
+        (result.kind, result.script, result.total) =
+            (script.kind, script.path.clone(), script.all_steps().count());
         result.contract = script.contract.clone();
         result.screenshots = save_screenshots(&context, last)?;
         result.proposal = propose(&context, last);
         Ok(ScriptResult { error, ..result })
     };
-    tokio::task::spawn_blocking(judge).await.map_err(|error| Error::internal(format!("judging broke: {error}")))?
+    tokio::task::spawn_blocking(judge)
+        .await
+        .map_err(|error| Error::internal(format!("judging broke: {error}")))?
 }

@@ -24,7 +24,11 @@ impl Default for Shard {
 impl Shard {
     /// Deals the items out in turn, so that neighbours, which tend to be alike in length, are spread evenly.
     pub(crate) fn take<T>(self, items: Vec<T>) -> Vec<T> {
-        items.into_iter().skip(self.index - 1).step_by(self.count).collect()
+        items
+            .into_iter()
+            .skip(self.index - 1)
+            .step_by(self.count)
+            .collect()
     }
 }
 
@@ -32,10 +36,16 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
         match numbers {
-            Some((index, count)) if (1..=count).contains(&index) && count <= MAX_SHARDS => Ok(Self { index, count }),
-            _ => Err(format!("write it like 1/4: a part, counted from 1, of up to {MAX_SHARDS} parts")),
+            Some((index, count)) if (1..=count).contains(&index) && count <= MAX_SHARDS => {
+                Ok(Self { index, count })
+            }
+            _ => Err(format!(
+                "write it like 1/4: a part, counted from 1, of up to {MAX_SHARDS} parts"
+            )),
         }
     }
 }
@@ -53,8 +63,9 @@ mod tests {
     #[test]
     fn the_shards_of_a_suite_hold_each_script_once() {
         for count in 1..=9 {
-            let mut dealt: Vec<_> =
-                (1..=count).flat_map(|index| Shard { index, count }.take((0..7).collect())).collect();
+            let mut dealt: Vec<_> = (1..=count)
+                .flat_map(|index| Shard { index, count }.take((0..7).collect()))
+                .collect();
             dealt.sort_unstable();
             assert_eq!(dealt, [0, 1, 2, 3, 4, 5, 6]);
         }

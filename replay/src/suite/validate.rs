@@ -52,7 +52,10 @@ pub struct Valid {
 }
 
 pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validation> {
-    let bindings = Bindings { project: context.project().dir.clone(), ..request.bindings };
+    let bindings = Bindings {
+        project: context.project().dir.clone(),
+        ..request.bindings
+    };
     let (configs, paths): (Vec<_>, Vec<_>) = discover::paths(&request.scripts)?
         .into_iter()
         .partition(|path| ProjectConfig::is_its_file(path) || is_journey_config(path));
@@ -63,17 +66,32 @@ pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validatio
         }
     }
     let scripts = load_all(&paths, &bindings)?;
-    let results = scripts.into_iter().chain(request.inline).map(|script| Valid {
-        total: script.all_steps().count(),
-        steps: script.all_steps().filter(|_| request.compile).cloned().collect(),
-        needs: script.unmet.into_iter().map(|error| error.message).collect(),
-        script: script.path,
-        name: script.name,
-        kind: script.kind,
-        platform: script.platform,
-        warnings: script.warnings,
-    });
-    Ok(Validation { status: Status::Passed, results: results.collect(), configs })
+    let results = scripts
+        .into_iter()
+        .chain(request.inline)
+        .map(|script| Valid {
+            total: script.all_steps().count(),
+            steps: script
+                .all_steps()
+                .filter(|_| request.compile)
+                .cloned()
+                .collect(),
+            needs: script
+                .unmet
+                .into_iter()
+                .map(|error| error.message)
+                .collect(),
+            script: script.path,
+            name: script.name,
+            kind: script.kind,
+            platform: script.platform,
+            warnings: script.warnings,
+        });
+    Ok(Validation {
+        status: Status::Passed,
+        results: results.collect(),
+        configs,
+    })
 }
 
 fn is_journey_config(path: &Path) -> bool {

@@ -30,14 +30,23 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         .password
         .iter()
         .map(|value| (PASSWORD, value))
-        .chain(request.secrets.iter().map(|(name, value)| (name.as_str(), value)))
+        .chain(
+            request
+                .secrets
+                .iter()
+                .map(|(name, value)| (name.as_str(), value)),
+        )
     {
         secrets.add(name, value);
     }
     // A Task may have made a secret of the email address too.
     let email_placeholder = secrets::placeholder(TEST_EMAIL);
     let types_email = |it: &Recorded<'_>| it.step.action.to_string().contains(&email_placeholder);
-    if let Some(email) = request.email.as_ref().filter(|_| steps.iter().any(types_email)) {
+    if let Some(email) = request
+        .email
+        .as_ref()
+        .filter(|_| steps.iter().any(types_email))
+    {
         secrets.add(TEST_EMAIL, email);
     }
     require_secrets(steps.iter().map(|recorded| &recorded.step), &secrets)?;
@@ -50,15 +59,27 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
     for Recorded { step, .. } in &mut steps {
         moved.rewrite(&mut step.action, request.email.as_deref());
     }
-    let target_of =
-        |surface: &Surface| Target::recorded(surface.platform, &secrets.reveal(&moved.apply(&surface.target)));
+    let target_of = |surface: &Surface| {
+        Target::recorded(
+            surface.platform,
+            &secrets.reveal(&moved.apply(&surface.target)),
+        )
+    };
     let surfaces = recording
         .surfaces()
         .map(|surface| Ok((surface.name.clone(), target_of(surface)?)))
         .collect::<Result<Vec<_>>>()?;
-    let (actor, target) =
-        surfaces.first().cloned().ok_or_else(|| Error::input("RUN_EMPTY", "the run has no surface"))?;
-    let plan = Plan { purpose: Purpose::Verify, target, name: Some(recording.id().to_owned()), secrets, actor };
+    let (actor, target) = surfaces
+        .first()
+        .cloned()
+        .ok_or_else(|| Error::input("RUN_EMPTY", "the run has no surface"))?;
+    let plan = Plan {
+        purpose: Purpose::Verify,
+        target,
+        name: Some(recording.id().to_owned()),
+        secrets,
+        actor,
+    };
     let mut runner = Runner::start(&launcher, plan).await?;
     let outcome = async {
         for (actor, target) in &surfaces[1..] {
@@ -75,19 +96,30 @@ async fn perform(runner: &mut Runner, recording: &Run, steps: &[Recorded<'_>]) -
     let mut has_failed = false;
     for (position, recorded) in steps.iter().enumerate() {
         // After a divergence only a script's teardown still runs.
-        if has_failed && !steps[position..].iter().all(|later| matches!(later.step.action, Action::Request(_))) {
+        if has_failed
+            && !steps[position..]
+                .iter()
+                .all(|later| matches!(later.step.action, Action::Request(_)))
+        {
             continue;
         }
-        runner.context().progress_at(position + 1, steps.len(), recorded.step.action.to_string());
+        runner
+            .context()
+            .progress_at(position + 1, steps.len(), recorded.step.action.to_string());
         let expected = RecordedScreen::after(recording, recorded, steps[..position].last())?;
-        let result = runner.perform_expecting(&recorded.step, Some(&expected)).await?;
+        let result = runner
+            .perform_expecting(&recorded.step, Some(&expected))
+            .await?;
         has_failed |= result.status == StepStatus::Failed && !recorded.failed;
     }
     Ok(())
 }
 
 /// Every secret that the run typed or sent must be given again, by name or in the environment.
-pub(crate) fn require_secrets<'a>(steps: impl Iterator<Item = &'a retap_store::Step>, secrets: &Secrets) -> Result<()> {
+pub(crate) fn require_secrets<'a>(
+    steps: impl Iterator<Item = &'a retap_store::Step>,
+    secrets: &Secrets,
+) -> Result<()> {
     let sent = steps.filter_map(|step| match &step.action {
         Action::Type { text, .. } | Action::Login { password: text, .. } => Some(text.clone()),
         Action::Request(request) => serde_json::to_string(request).ok(),
@@ -118,10 +150,16 @@ pub(crate) struct Move(Option<(Url, Url)>);
 impl Move {
     pub fn of(recording: &Run, to: Option<&str>) -> Result<Self> {
         let Some(to) = to else { return Ok(Self(None)) };
-        match (Url::parse(&recording.provenance().target), Target::parse(to)?.url()) {
+        match (
+            Url::parse(&recording.provenance().target),
+            Target::parse(to)?.url(),
+        ) {
             (Ok(from), Some(to)) => Ok(Self(Some((from, to.clone())))),
-            _ => Err(Error::input("TARGET_INVALID", "--url moves a web run to another URL, and this is none")
-                .hint("leave it out")),
+            _ => Err(Error::input(
+                "TARGET_INVALID",
+                "--url moves a web run to another URL, and this is none",
+            )
+            .hint("leave it out")),
         }
     }
 
@@ -130,7 +168,9 @@ impl Move {
         match action {
             Action::Open { url } | Action::AssertUrl { url } => *url = self.apply(url),
             Action::Request(request) => request.path = self.apply(&request.path),
-            Action::Login { email: recorded, .. } => *recorded = email.unwrap_or(recorded).to_owned(),
+            Action::Login {
+                email: recorded, ..
+            } => *recorded = email.unwrap_or(recorded).to_owned(),
             _ => {}
         }
     }
@@ -138,9 +178,15 @@ impl Move {
     /// Paths stay as recorded, except that a `--url` with a path of its own is the new start page.
     pub fn apply(&self, url: &str) -> String {
         match (&self.0, Url::parse(url)) {
-            (Some((from, to)), Ok(url)) if url == *from && &to[Position::BeforePath..] != "/" => to.to_string(),
+            (Some((from, to)), Ok(url)) if url == *from && &to[Position::BeforePath..] != "/" => {
+                to.to_string()
+            }
             (Some((from, to)), Ok(url)) if url.origin() == from.origin() => {
-                format!("{}{}", &to[..Position::BeforePath], &url[Position::BeforePath..])
+                format!(
+                    "{}{}",
+                    &to[..Position::BeforePath],
+                    &url[Position::BeforePath..]
+                )
             }
             _ => url.to_owned(),
         }

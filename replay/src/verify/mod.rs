@@ -38,13 +38,25 @@ pub struct Verification {
 impl Verification {
     fn of(recording: &Run, replay: &Run) -> Result<Self> {
         let verdict = Verdict::of(replay)?;
-        let place =
-            |verdict: &Verdict| verdict.primary_failure.as_ref().map(|it| (it.step_index, it.failure.code.clone()));
+        let place = |verdict: &Verdict| {
+            verdict
+                .primary_failure
+                .as_ref()
+                .map(|it| (it.step_index, it.failure.code.clone()))
+        };
         let recorded = place(&Verdict::of(recording)?);
         let recorded = recorded.filter(|(_, code)| {
-            !script::tolerates_failures(recording) && code != "interrupted" && code != Failure::DIVERGED
+            !script::tolerates_failures(recording)
+                && code != "interrupted"
+                && code != Failure::DIVERGED
         });
         let reproduced = recorded.map(|recorded| place(&verdict) == Some(recorded));
-        Ok(Self { verdict, verified_run_id: recording.id().to_owned(), reproduced, stopped_after: None, pixels: None })
+        Ok(Self {
+            verdict,
+            verified_run_id: recording.id().to_owned(),
+            reproduced,
+            stopped_after: None,
+            pixels: None,
+        })
     }
 }

@@ -7,7 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use retap_engine::web::{Browser, Playback, WebDriver};
 use retap_engine::{Context, Expectation, Plan, Runner, Target};
 use retap_store::secrets::{self, Secrets};
-use retap_store::{Action, Body, Error, Failure, Hash, Input, Platform, Purpose, Result, Run, StepStatus, Tree, files};
+use retap_store::{
+    Action, Body, Error, Failure, Hash, Input, Platform, Purpose, Result, Run, StepStatus, Tree,
+    files,
+};
 
 use super::Verification;
 use super::pixels::{self, PixelReport};
@@ -31,7 +34,12 @@ pub struct OfflineRequest {
 pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verification> {
     let recording = Arc::new(context.catalogue.open(&request.run)?);
     require_replayable(&recording)?;
-    let frontend = request.frontend.as_deref().map(Target::parse).transpose()?.and_then(|target| target.url().cloned());
+    let frontend = request
+        .frontend
+        .as_deref()
+        .map(Target::parse)
+        .transpose()?
+        .and_then(|target| target.url().cloned());
     let stand_ins = context.catalogue.scratch()?;
     let mut steps = script::steps(&recording)?;
     for recorded in &mut steps {
@@ -41,35 +49,74 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
         steps.truncate(position_of(&recording, until)? + 1);
     }
 
-    let browser = Arc::new(Browser::launch_offline(context.catalogue.scratch()?, request.watch).await?);
+    let browser =
+        Arc::new(Browser::launch_offline(context.catalogue.scratch()?, request.watch).await?);
     let confine = recording.provenance().purpose == Purpose::Explore;
     let (mut playbacks, mut drivers) = (Vec::new(), Vec::new());
     for (id, surface) in (0..).zip(recording.surfaces()) {
-        let playback = Arc::new(Playback::new(Arc::clone(&recording), id, surface.clone(), frontend.clone()));
-        let driver = WebDriver::replaying(Arc::clone(&browser), Arc::clone(&playback), request.watch, confine).await?;
+        let playback = Arc::new(Playback::new(
+            Arc::clone(&recording),
+            id,
+            surface.clone(),
+            frontend.clone(),
+        ));
+        let driver = WebDriver::replaying(
+            Arc::clone(&browser),
+            Arc::clone(&playback),
+            request.watch,
+            confine,
+        )
+        .await?;
         drivers.push((surface.name.clone(), Box::new(driver)));
         playbacks.push(playback);
     }
     let mut drivers = drivers.into_iter();
-    let (actor, first) = drivers.next().ok_or_else(|| Error::input("RUN_EMPTY", "the run has no surface"))?;
-    let (target, name) = (Target::web(&recording.provenance().target)?, Some(recording.id().to_owned()));
-    let plan = Plan { purpose: Purpose::Verify, target, name, secrets: stand_in_secrets(&recording)?, actor };
+    let (actor, first) = drivers
+        .next()
+        .ok_or_else(|| Error::input("RUN_EMPTY", "the run has no surface"))?;
+    let (target, name) = (
+        Target::web(&recording.provenance().target)?,
+        Some(recording.id().to_owned()),
+    );
+    let plan = Plan {
+        purpose: Purpose::Verify,
+        target,
+        name,
+        secrets: stand_in_secrets(&recording)?,
+        actor,
+    };
     let mut runner = Runner::start_on(context, plan, first).await?;
     let outcome = async {
         for (actor, driver) in drivers {
             runner.attach(&actor, driver).await?;
         }
-        let report = perform(&mut runner, &recording, &steps, &playbacks, frontend.is_some()).await?;
+        let report = perform(
+            &mut runner,
+            &recording,
+            &steps,
+            &playbacks,
+            frontend.is_some(),
+        )
+        .await?;
         if request.until.is_some() && request.watch {
-            context.progress("stopped; press F12 for DevTools, and close the window or press Ctrl-C to end");
-            context.cancel.run_until_cancelled(browser.windows_closed()).await;
+            context.progress(
+                "stopped; press F12 for DevTools, and close the window or press Ctrl-C to end",
+            );
+            context
+                .cancel
+                .run_until_cancelled(browser.windows_closed())
+                .await;
         }
         Ok(report)
     };
     let outcome = outcome.await;
     let (mut report, replay) = runner.finish(outcome).await?;
     report.compare(context, &recording, &replay, &steps)?;
-    Ok(Verification { pixels: Some(report), stopped_after: request.until, ..Verification::of(&recording, &replay)? })
+    Ok(Verification {
+        pixels: Some(report),
+        stopped_after: request.until,
+        ..Verification::of(&recording, &replay)?
+    })
 }
 
 async fn perform(
@@ -88,16 +135,25 @@ async fn perform(
     // A new build is expected to look different, so waiting for it to look the same would be waste.
     let retakes_screens = report.pixels_not_compared.is_none() && !has_frontend;
     for (position, recorded) in steps.iter().enumerate() {
-        runner.context().progress_at(position + 1, steps.len(), recorded.step.action.to_string());
-        playbacks.iter().for_each(|playback| playback.begin_step(position));
+        runner
+            .context()
+            .progress_at(position + 1, steps.len(), recorded.step.action.to_string());
+        playbacks
+            .iter()
+            .for_each(|playback| playback.begin_step(position));
         let expected = Replayed {
             screen: RecordedScreen::after(recording, recorded, steps[..position].last())?,
             must_fail: recorded.failed && !has_frontend,
-            screenshot: recorded.screen.and_then(|screen| screen.screenshot).filter(|_| retakes_screens),
+            screenshot: recorded
+                .screen
+                .and_then(|screen| screen.screenshot)
+                .filter(|_| retakes_screens),
             playbacks,
             retakes: AtomicUsize::new(0),
         };
-        let result = runner.perform_expecting(&recorded.step, Some(&expected)).await;
+        let result = runner
+            .perform_expecting(&recorded.step, Some(&expected))
+            .await;
         if let Some(error) = playbacks.iter().find_map(|playback| playback.take_error()) {
             return Err(error);
         }
@@ -106,7 +162,10 @@ async fn perform(
             break;
         }
     }
-    report.unanswered_requests = playbacks.iter().flat_map(|playback| playback.unanswered()).collect();
+    report.unanswered_requests = playbacks
+        .iter()
+        .flat_map(|playback| playback.unanswered())
+        .collect();
     Ok(report)
 }
 
@@ -124,7 +183,11 @@ impl Expectation for Replayed<'_> {
     }
 
     fn objection(&self) -> Option<Failure> {
-        let unanswered: Vec<_> = self.playbacks.iter().flat_map(|playback| playback.unanswered()).collect();
+        let unanswered: Vec<_> = self
+            .playbacks
+            .iter()
+            .flat_map(|playback| playback.unanswered())
+            .collect();
         match unanswered.first() {
             Some(first) => {
                 let failure = Failure::new(
@@ -133,14 +196,18 @@ impl Expectation for Replayed<'_> {
                 );
                 Some(failure.comparing("(no such request)", unanswered.join("\n")))
             }
-            None => self
-                .must_fail
-                .then(|| Failure::new(Failure::DIVERGED, "the step passed, but it failed in the recording")),
+            None => self.must_fail.then(|| {
+                Failure::new(
+                    Failure::DIVERGED,
+                    "the step passed, but it failed in the recording",
+                )
+            }),
         }
     }
 
     fn wants_retake(&self, png: &[u8]) -> bool {
-        self.screenshot.is_some_and(|recorded| recorded != Hash::of(png))
+        self.screenshot
+            .is_some_and(|recorded| recorded != Hash::of(png))
             && self.retakes.fetch_add(1, Ordering::Relaxed) < MAX_RETAKES
     }
 }
@@ -152,7 +219,10 @@ fn require_replayable(recording: &Run) -> Result<()> {
     if provenance.platform != Platform::Web {
         refuse(
             "OFFLINE_UNSUPPORTED",
-            format!("only a web run can be replayed offline, and this one is of {}", provenance.platform),
+            format!(
+                "only a web run can be replayed offline, and this one is of {}",
+                provenance.platform
+            ),
             "use `verify RUN` with a device, or --audit",
         )
     } else if !recording.manifest().withheld.is_empty() {
@@ -179,7 +249,8 @@ fn detach_from_machine(action: &mut Action, folder: &Path) -> Result<()> {
         Action::Wait { .. } | Action::Request(_) => *action = Action::Settle,
         Action::Upload { files: uploads, .. } => {
             for upload in uploads {
-                let stand_in = folder.join(Path::new(upload).file_name().unwrap_or("upload".as_ref()));
+                let stand_in =
+                    folder.join(Path::new(upload).file_name().unwrap_or("upload".as_ref()));
                 files::write_atomically(&stand_in, &[])?;
                 *upload = stand_in.to_string_lossy().into_owned();
             }
@@ -193,7 +264,10 @@ fn detach_from_machine(action: &mut Action, folder: &Path) -> Result<()> {
 fn position_of(recording: &Run, index: usize) -> Result<usize> {
     let steps = Verdict::of(recording)?.steps;
     steps.get(index).map(|step| step.log_index).ok_or_else(|| {
-        let message = format!("--until {index} is past the end: the run has {} steps, counted from 0", steps.len());
+        let message = format!(
+            "--until {index} is past the end: the run has {} steps, counted from 0",
+            steps.len()
+        );
         Error::input("STEP_NOT_FOUND", message).hint("`retap log RUN` shows them")
     })
 }
@@ -203,19 +277,32 @@ fn stand_in_secrets(recording: &Run) -> Result<Secrets> {
     let (mut stand_ins, mut typed) = (Secrets::default(), None);
     for event in recording.events() {
         match &event.body {
-            Body::Intent { input: Input::Fill { text, .. } | Input::Text { text }, .. } => {
+            Body::Intent {
+                input: Input::Fill { text, .. } | Input::Text { text },
+                ..
+            } => {
                 typed = secrets::names_in(text)
                     .next()
                     .filter(|name| *text == secrets::placeholder(name) && !stand_ins.knows(name));
             }
             Body::Observation { tree } => {
                 let Some(name) = typed.take() else { continue };
-                let field =
-                    recording.tree(*tree)?.elements.into_iter().find(|element| element.secure && element.focused);
+                let field = recording
+                    .tree(*tree)?
+                    .elements
+                    .into_iter()
+                    .find(|element| element.secure && element.focused);
                 if let Some(dots) = field.and_then(|field| field.value) {
                     // Strong enough for a page's own rules, and different for each name.
                     let value = format!("Zq7!{}", Hash::of(name.as_bytes()));
-                    stand_ins.add(name, &value.chars().cycle().take(dots.chars().count()).collect::<String>());
+                    stand_ins.add(
+                        name,
+                        &value
+                            .chars()
+                            .cycle()
+                            .take(dots.chars().count())
+                            .collect::<String>(),
+                    );
                 }
             }
             _ => {}

@@ -41,7 +41,10 @@ pub struct PixelDifference {
 pub(super) fn obstacle(recording: &Run, replay: &Run) -> Option<String> {
     let (recorded, here) = (recording.surfaces().next()?, replay.surfaces().next()?);
     if recorded.build != here.build {
-        return Some(format!("the run was recorded with {}, and this is {}", recorded.build, here.build));
+        return Some(format!(
+            "the run was recorded with {}, and this is {}",
+            recorded.build, here.build
+        ));
     }
     (recorded.fonts != here.fonts).then(|| "the run was recorded with other fonts".into())
 }
@@ -56,16 +59,25 @@ impl PixelReport {
     ) -> Result<()> {
         let timeline = replay.timeline();
         for (recorded, span) in steps.iter().zip(&timeline.steps) {
-            let has_diverged = span.result.is_none_or(|result| result.status == StepStatus::Failed && !recorded.failed);
-            let Some((before, after)) = recorded.screen.zip(timeline.screen_after(span)) else { continue };
+            let has_diverged = span
+                .result
+                .is_none_or(|result| result.status == StepStatus::Failed && !recorded.failed);
+            let Some((before, after)) = recorded.screen.zip(timeline.screen_after(span)) else {
+                continue;
+            };
             self.screens_compared += 1;
-            let Some((one, other)) =
-                before.screenshot.zip(after.screenshot).filter(|_| self.pixels_not_compared.is_none())
+            let Some((one, other)) = before
+                .screenshot
+                .zip(after.screenshot)
+                .filter(|_| self.pixels_not_compared.is_none())
             else {
                 continue;
             };
             let marked = (one != other).then(|| {
-                Ok::<_, Error>(marked(&pictures::screenshot(recording, one)?, pictures::screenshot(replay, other)?))
+                Ok::<_, Error>(marked(
+                    &pictures::screenshot(recording, one)?,
+                    pictures::screenshot(replay, other)?,
+                ))
             });
             match marked.transpose()?.filter(|(pixels, _)| *pixels > 0) {
                 None => self.screens_identical += usize::from(!has_diverged),
@@ -93,7 +105,11 @@ fn marked(recorded: &RgbImage, mut replayed: RgbImage) -> (u64, RgbImage) {
     for (x, y, pixel) in replayed.enumerate_pixels_mut() {
         let differs = recorded.get_pixel_checked(x, y) != Some(pixel);
         count += u64::from(differs);
-        *pixel = if differs { Rgb([224, 32, 64]) } else { Rgb(pixel.0.map(|channel| 191 + channel / 4)) };
+        *pixel = if differs {
+            Rgb([224, 32, 64])
+        } else {
+            Rgb(pixel.0.map(|channel| 191 + channel / 4))
+        };
     }
     (count, replayed)
 }

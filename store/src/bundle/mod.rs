@@ -31,11 +31,19 @@ pub(crate) enum Part {
 
 impl Part {
     fn named(name: &str) -> Option<Self> {
-        if let Some(hex) = name.strip_prefix("blobs/").filter(|hex| !hex.bytes().any(|it| it.is_ascii_uppercase())) {
+        if let Some(hex) = name
+            .strip_prefix("blobs/")
+            .filter(|hex| !hex.bytes().any(|it| it.is_ascii_uppercase()))
+        {
             return hex.parse().ok().map(Self::Blob);
         }
-        let surface = name.strip_prefix("video/").and_then(|name| name.strip_suffix(".mp4")?.parse().ok());
-        [Self::Manifest, Self::Events].into_iter().chain(surface.map(Self::Video)).find(|it| it.to_string() == name)
+        let surface = name
+            .strip_prefix("video/")
+            .and_then(|name| name.strip_suffix(".mp4")?.parse().ok());
+        [Self::Manifest, Self::Events]
+            .into_iter()
+            .chain(surface.map(Self::Video))
+            .find(|it| it.to_string() == name)
     }
 
     /// What a message calls it.
@@ -81,16 +89,25 @@ pub struct Manifest {
 impl Manifest {
     /// `None` if the events do not begin with `started`.
     pub(crate) fn of(events: &[Logged]) -> Option<Self> {
-        let (Body::Started(started), last) = (&events.first()?.body, events.last()?) else { return None };
+        let (Body::Started(started), last) = (&events.first()?.body, events.last()?) else {
+            return None;
+        };
         Some(Self {
             format: started.format,
             run_id: started.run_id.clone(),
             provenance: started.provenance.clone(),
             head: last.id,
             events: last.seq as usize + 1,
-            screens: events.iter().filter(|event| matches!(event.body, Body::Screen(_))).count(),
+            screens: events
+                .iter()
+                .filter(|event| matches!(event.body, Body::Screen(_)))
+                .count(),
             duration_ms: last.at_ms,
-            outcome: if let Body::Ended(ended) = &last.body { Some(ended.outcome) } else { None },
+            outcome: if let Body::Ended(ended) = &last.body {
+                Some(ended.outcome)
+            } else {
+                None
+            },
             withheld: Vec::new(),
         })
     }

@@ -31,12 +31,18 @@ impl<'a> BundleWriter<'a> {
     }
 
     pub fn blob(&mut self, hash: Hash, bytes: &[u8]) -> io::Result<()> {
-        self.add(Part::Blob(hash), self.may_deflate(bytes.len() as u64), |entry| entry.write_all(bytes))
+        self.add(
+            Part::Blob(hash),
+            self.may_deflate(bytes.len() as u64),
+            |entry| entry.write_all(bytes),
+        )
     }
 
     /// Video is stored as it is, so that a decoder can seek in place.
     pub fn video(&mut self, surface: SurfaceId, mut video: impl Read) -> io::Result<()> {
-        self.add(Part::Video(surface), false, |entry| io::copy(&mut video, entry).map(drop))
+        self.add(Part::Video(surface), false, |entry| {
+            io::copy(&mut video, entry).map(drop)
+        })
     }
 
     /// Writes the manifest, and each event's stored bytes behind their length as a big-endian u32.
@@ -57,14 +63,19 @@ impl<'a> BundleWriter<'a> {
             entry.flush()
         })?;
         let manifest = serde_json::to_vec_pretty(manifest)?;
-        self.add(Part::Manifest, self.may_deflate(manifest.len() as u64), |entry| entry.write_all(&manifest))?;
+        self.add(
+            Part::Manifest,
+            self.may_deflate(manifest.len() as u64),
+            |entry| entry.write_all(&manifest),
+        )?;
         self.zip.finish().map_err(plain)?.flush()
     }
 
     /// Content that shrinks very well is stored as it is where a reader might take the bundle for a bomb.
     /// With half the allowance left for such content, it cannot pass the limit before it has raised it.
     fn may_deflate(&self, size: u64) -> bool {
-        self.unpacked + size <= (ALWAYS_ALLOWED_BYTES / 2).max(self.zip.stream_offset() * MAX_EXPANSION)
+        self.unpacked + size
+            <= (ALWAYS_ALLOWED_BYTES / 2).max(self.zip.stream_offset() * MAX_EXPANSION)
     }
 
     fn add(
@@ -73,16 +84,34 @@ impl<'a> BundleWriter<'a> {
         deflates: bool,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
-        let method = if deflates { CompressionMethod::DEFLATE } else { CompressionMethod::STORE };
+        let method = if deflates {
+            CompressionMethod::DEFLATE
+        } else {
+            CompressionMethod::STORE
+        };
         let name = part.to_string();
-        let (packed, _) = self.zip.new_file(name.as_str()).compression_method(method).start().map_err(plain)?;
-        let mut entry = Entry { packed, deflater: deflates.then_some(&mut self.deflater), crc: Crc::new(), size: 0 };
+        let (packed, _) = self
+            .zip
+            .new_file(name.as_str())
+            .compression_method(method)
+            .start()
+            .map_err(plain)?;
+        let mut entry = Entry {
+            packed,
+            deflater: deflates.then_some(&mut self.deflater),
+            crc: Crc::new(),
+            size: 0,
+        };
         fill(&mut entry)?;
         if let Some(deflater) = entry.deflater {
             entry.packed.write_all(&deflater.reset(Vec::new())?)?;
         }
         self.unpacked += entry.size;
-        entry.packed.finish(DataDescriptorOutput::new(entry.crc.sum(), entry.size)).map(drop).map_err(plain)
+        entry
+            .packed
+            .finish(DataDescriptorOutput::new(entry.crc.sum(), entry.size))
+            .map(drop)
+            .map_err(plain)
     }
 }
 
@@ -98,7 +127,8 @@ impl<W: Write> Write for Entry<'_, W> {
         match &mut self.deflater {
             Some(deflater) => {
                 deflater.write_all(bytes)?;
-                self.packed.write_all(deflater.get_mut().drain(..).as_slice())?;
+                self.packed
+                    .write_all(deflater.get_mut().drain(..).as_slice())?;
             }
             None => self.packed.write_all(bytes)?,
         }

@@ -21,8 +21,10 @@ fn pattern(source: &str) -> Regex {
 
 static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern("^NAME$"));
 static IN_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:^|[?&#])(NAME)=)([^&#\s]+)"));
-static IN_JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(NAME)"[ \t\r\n]*:[ \t\r\n]*")((?:[^"\\]|\\.)+)"#));
-static IN_MULTIPART: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(; name="(NAME)"\r\n\r\n)([^\r\n]+)"#));
+static IN_JSON: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"("(NAME)"[ \t\r\n]*:[ \t\r\n]*")((?:[^"\\]|\\.)+)"#));
+static IN_MULTIPART: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(; name="(NAME)"\r\n\r\n)([^\r\n]+)"#));
 static IN_MARKUP: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"( name="(NAME)"[^<>]*? (?:value|content)=")([^"<>]+)"#));
 
@@ -57,13 +59,19 @@ impl Secrets {
     pub fn scrub_headers(&mut self, headers: &mut [Header]) {
         for Header(name, value) in headers {
             *value = match name.to_ascii_lowercase().as_str() {
-                "cookie" => value.split("; ").map(|pair| self.scrub_cookie(pair)).collect::<Vec<_>>().join("; "),
+                "cookie" => value
+                    .split("; ")
+                    .map(|pair| self.scrub_cookie(pair))
+                    .collect::<Vec<_>>()
+                    .join("; "),
                 "set-cookie" => match value.split_once(';') {
                     Some((pair, attributes)) => format!("{};{attributes}", self.scrub_cookie(pair)),
                     None => self.scrub_cookie(value),
                 },
                 "authorization" | "proxy-authorization" => match value.split_once(' ') {
-                    Some((scheme, credentials)) => format!("{scheme} {}", self.discovered(name, credentials)),
+                    Some((scheme, credentials)) => {
+                        format!("{scheme} {}", self.discovered(name, credentials))
+                    }
                     None => self.discovered(name, value),
                 },
                 "location" | "referer" => self.scrub_url(value),
@@ -76,21 +84,45 @@ impl Secrets {
     /// Replaces token-like parameters and a password before the host.
     pub fn scrub_url(&mut self, url: &str) -> String {
         if url.contains('@')
-            && let Some(password) = url::Url::parse(url).ok().as_ref().and_then(url::Url::password)
+            && let Some(password) = url::Url::parse(url)
+                .ok()
+                .as_ref()
+                .and_then(url::Url::password)
         {
-            self.protect("URL_PASSWORD", &percent_decode_str(password).decode_utf8_lossy());
+            self.protect(
+                "URL_PASSWORD",
+                &percent_decode_str(password).decode_utf8_lossy(),
+            );
         }
-        if url.contains('=') { self.scrub_fields(Syntax::Query, url, true).into_owned() } else { url.to_owned() }
+        if url.contains('=') {
+            self.scrub_fields(Syntax::Query, url, true).into_owned()
+        } else {
+            url.to_owned()
+        }
     }
 
     /// Replaces token-like fields in a form, JSON or HTML body. `sent` bodies lose short values too.
-    pub fn scrub_body<'a>(&mut self, content_type: &str, body: &'a [u8], sent: bool) -> Cow<'a, [u8]> {
-        let Ok(text) = std::str::from_utf8(body) else { return Cow::Borrowed(body) };
+    pub fn scrub_body<'a>(
+        &mut self,
+        content_type: &str,
+        body: &'a [u8],
+        sent: bool,
+    ) -> Cow<'a, [u8]> {
+        let Ok(text) = std::str::from_utf8(body) else {
+            return Cow::Borrowed(body);
+        };
         let syntaxes: &[Syntax] = match content_type.to_ascii_lowercase() {
             kind if kind.contains("html") => &[Syntax::Markup, Syntax::Json],
             kind if kind.contains("multipart") => &[Syntax::Multipart, Syntax::Json],
-            kind if kind.contains("script") || kind.contains("css") || kind.starts_with("image/") => &[],
-            kind if kind.contains("urlencoded") && !text.starts_with(['{', '[']) => &[Syntax::Query],
+            kind if kind.contains("script")
+                || kind.contains("css")
+                || kind.starts_with("image/") =>
+            {
+                &[]
+            }
+            kind if kind.contains("urlencoded") && !text.starts_with(['{', '[']) => {
+                &[Syntax::Query]
+            }
             _ => &[Syntax::Json],
         };
         syntaxes.iter().fold(Cow::Borrowed(body), |body, &syntax| {
@@ -107,8 +139,11 @@ impl Secrets {
         syntax.field().replace_all(text, |field: &Captures<'_>| {
             let (lead, name, written) = (&field[1], &field[2], &field[3]);
             let value = match is_query {
-                true => percent_decode_str(&written.replace('+', " ")).decode_utf8_lossy().into_owned(),
-                false => serde_json::from_str(&format!("\"{written}\"")).unwrap_or_else(|_| written.to_owned()),
+                true => percent_decode_str(&written.replace('+', " "))
+                    .decode_utf8_lossy()
+                    .into_owned(),
+                false => serde_json::from_str(&format!("\"{written}\""))
+                    .unwrap_or_else(|_| written.to_owned()),
             };
             // What a server sends under such a name is often a translation, as in `"password": "Your password"`.
             if !sent && !is_query && is_prose(&value) {
@@ -121,10 +156,17 @@ impl Secrets {
     fn scrub_cookie(&mut self, pair: &str) -> String {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
         let value = value.trim_matches('"');
-        if is_prose(value) && !self.names.contains_key(value) && !PLACEHOLDER.is_match(value) && !value.is_empty() {
+        if is_prose(value)
+            && !self.names.contains_key(value)
+            && !PLACEHOLDER.is_match(value)
+            && !value.is_empty()
+        {
             return format!("{name}={}", placeholder(&format!("cookie_{name}")));
         }
-        format!("{name}={}", self.discovered(&format!("cookie_{name}"), value))
+        format!(
+            "{name}={}",
+            self.discovered(&format!("cookie_{name}"), value)
+        )
     }
 
     fn discovered(&mut self, name: &str, value: &str) -> String {
@@ -136,7 +178,10 @@ impl Secrets {
             && header.starts_with("eyJ")
             && !signature.is_empty()
         {
-            return format!("{header}.{claims}.{}", self.add_numbered("signature", signature));
+            return format!(
+                "{header}.{claims}.{}",
+                self.add_numbered("signature", signature)
+            );
         }
         if self.names.contains_key(value) || !is_prose(value) {
             self.add_numbered(name, value)
@@ -148,7 +193,10 @@ impl Secrets {
 
 /// Whether a value is too short or too wordy to be searched for in everything else.
 fn is_prose(value: &str) -> bool {
-    let is_word =
-        value.chars().count() < 16 && value.chars().skip(1).all(|it| it.is_alphabetic() && !it.is_uppercase());
+    let is_word = value.chars().count() < 16
+        && value
+            .chars()
+            .skip(1)
+            .all(|it| it.is_alphabetic() && !it.is_uppercase());
     value.len() < MIN_DISCOVERED || is_word || value.contains(' ')
 }

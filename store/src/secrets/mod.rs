@@ -60,12 +60,21 @@ pub fn placeholder(name: &str) -> String {
 
 /// The names of the placeholders in a text.
 pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    PLACEHOLDER.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
+    PLACEHOLDER
+        .captures_iter(text)
+        .filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
 fn clean_name(name: &str) -> String {
-    let words: Vec<_> = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    if words.is_empty() { "secret".into() } else { words.join("_") }
+    let words: Vec<_> = name
+        .split(|it: char| !it.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    if words.is_empty() {
+        "secret".into()
+    } else {
+        words.join("_")
+    }
 }
 
 #[derive(Clone, Default)]
@@ -83,7 +92,9 @@ impl Secrets {
     /// The values that the user gave, each with its name.
     pub fn given(named: &[(String, String)]) -> Self {
         let mut secrets = Self::default();
-        named.iter().for_each(|(name, value)| drop(secrets.add(name, value)));
+        named
+            .iter()
+            .for_each(|(name, value)| drop(secrets.add(name, value)));
         secrets
     }
 
@@ -127,7 +138,11 @@ impl Secrets {
 
     fn search_for(&mut self, value: &str, placeholder: &str) {
         if value.len() >= MIN_SEARCHED {
-            self.spellings.extend(spellings::of(value).into_iter().map(|spelling| (spelling, placeholder.to_owned())));
+            self.spellings.extend(
+                spellings::of(value)
+                    .into_iter()
+                    .map(|spelling| (spelling, placeholder.to_owned())),
+            );
             self.searcher = OnceLock::new();
         }
     }
@@ -139,7 +154,10 @@ impl Secrets {
     /// Fills known placeholders in again, on the way to the app.
     pub fn reveal<'a>(&self, text: &'a str) -> Cow<'a, str> {
         PLACEHOLDER.replace_all(text, |found: &regex::Captures<'_>| {
-            self.values.get(&found[1]).cloned().unwrap_or_else(|| found[0].to_owned())
+            self.values
+                .get(&found[1])
+                .cloned()
+                .unwrap_or_else(|| found[0].to_owned())
         })
     }
 
@@ -151,9 +169,14 @@ impl Secrets {
     }
 
     pub fn conceal_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let Some(searcher) = self.searcher() else { return Cow::Borrowed(bytes) };
+        let Some(searcher) = self.searcher() else {
+            return Cow::Borrowed(bytes);
+        };
         let (mut concealed, mut copied) = (Vec::new(), 0);
-        for found in searcher.find_iter(bytes).filter(|found| stands_alone(bytes, found)) {
+        for found in searcher
+            .find_iter(bytes)
+            .filter(|found| stands_alone(bytes, found))
+        {
             concealed.extend_from_slice(&bytes[copied..found.start()]);
             concealed.extend_from_slice(self.spellings[found.pattern()].1.as_bytes());
             copied = found.end();
@@ -166,7 +189,8 @@ impl Secrets {
     }
 
     pub(crate) fn occur_in(&self, bytes: &[u8]) -> bool {
-        self.searcher().is_some_and(|searcher| searcher.is_match(bytes))
+        self.searcher()
+            .is_some_and(|searcher| searcher.is_match(bytes))
     }
 
     /// Conceals inside the strings of a MessagePack value, leaving its keys and its hashes alone.
@@ -174,7 +198,8 @@ impl Secrets {
         if !self.occur_in(&bytes) {
             return bytes;
         }
-        let mut value = rmpv::decode::read_value(&mut bytes.as_slice()).expect("retap has just encoded these bytes");
+        let mut value = rmpv::decode::read_value(&mut bytes.as_slice())
+            .expect("retap has just encoded these bytes");
         self.conceal_value(&mut value);
         let mut concealed = Vec::with_capacity(bytes.len());
         rmpv::encode::write_value(&mut concealed, &value).expect("writing to memory cannot fail");
@@ -184,7 +209,9 @@ impl Secrets {
     fn conceal_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => {
-                if let Some(Cow::Owned(concealed)) = text.as_str().map(|text| self.conceal_text(text)) {
+                if let Some(Cow::Owned(concealed)) =
+                    text.as_str().map(|text| self.conceal_text(text))
+                {
                     *value = concealed.into();
                 }
             }
@@ -192,7 +219,10 @@ impl Secrets {
             Value::Map(fields) => fields
                 .iter_mut()
                 .filter(|(key, value)| {
-                    !(value.is_str() && key.as_str().is_some_and(|key| VOCABULARY_KEYS.contains(&key)))
+                    !(value.is_str()
+                        && key
+                            .as_str()
+                            .is_some_and(|key| VOCABULARY_KEYS.contains(&key)))
                 })
                 .for_each(|(_, value)| self.conceal_value(value)),
             _ => {}
@@ -202,9 +232,20 @@ impl Secrets {
     fn searcher(&self) -> Option<&AhoCorasick> {
         let build = || {
             let spellings = self.spellings.iter().map(|(spelling, _)| spelling);
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(spellings).ok()
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(spellings)
+                .ok()
         };
-        self.searcher.get_or_init(|| if self.spellings.is_empty() { None } else { build() }).as_ref()
+        self.searcher
+            .get_or_init(|| {
+                if self.spellings.is_empty() {
+                    None
+                } else {
+                    build()
+                }
+            })
+            .as_ref()
     }
 }
 

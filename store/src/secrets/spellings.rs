@@ -6,8 +6,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-const RFC_3986: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const URI_COMPONENT: &AsciiSet = &RFC_3986.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+const RFC_3986: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
+const URI_COMPONENT: &AsciiSet = &RFC_3986
+    .remove(b'!')
+    .remove(b'*')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')');
 
 /// The value itself, and its URL-encoded, JSON-escaped, HTML-escaped and Base64 forms.
 pub(super) fn of(value: &str) -> BTreeSet<String> {
@@ -32,8 +41,16 @@ pub(super) fn of(value: &str) -> BTreeSet<String> {
         url.set_query(Some(value));
         spellings.extend(url.query().map(str::to_owned));
     }
-    let markup = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    for (quote, apostrophe) in [("\"", "'"), ("&quot;", "&#x27;"), ("&quot;", "&#39;"), ("&#34;", "&#39;")] {
+    let markup = value
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    for (quote, apostrophe) in [
+        ("\"", "'"),
+        ("&quot;", "&#x27;"),
+        ("&quot;", "&#39;"),
+        ("&#34;", "&#39;"),
+    ] {
         spellings.insert(markup.replace('"', quote).replace('\'', apostrophe));
     }
     spellings.insert(STANDARD_NO_PAD.encode(value));
@@ -47,7 +64,11 @@ fn json_escaped(value: &str) -> String {
 
 fn unicode_escaped(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
     let escape = |character: char| match needs_escape(character) {
-        true => character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+        true => character
+            .encode_utf16(&mut [0; 2])
+            .iter()
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect(),
         false => character.to_string(),
     };
     text.chars().map(escape).collect()

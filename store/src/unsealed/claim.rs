@@ -20,13 +20,21 @@ pub(crate) struct Claim {
 impl Claim {
     /// `None` if another process has the folder, or it has just been sealed. It writes nothing.
     pub fn take(folder: &Path) -> Option<Self> {
-        let lock = File::open(folder).ok().filter(|lock| lock.try_lock().is_ok() && folder.exists())?;
-        Some(Self { folder: folder.to_owned(), lock })
+        let lock = File::open(folder)
+            .ok()
+            .filter(|lock| lock.try_lock().is_ok() && folder.exists())?;
+        Some(Self {
+            folder: folder.to_owned(),
+            lock,
+        })
     }
 
     /// The folder stays owned until both are dropped.
     pub(super) fn shared(&self) -> Result<Self> {
-        Ok(Self { folder: self.folder.clone(), lock: self.lock.try_clone().while_trying("lock", &self.folder)? })
+        Ok(Self {
+            folder: self.folder.clone(),
+            lock: self.lock.try_clone().while_trying("lock", &self.folder)?,
+        })
     }
 
     pub fn is_suspended(folder: &Path) -> bool {
@@ -51,7 +59,9 @@ impl Claim {
 
     /// Finishes removing a folder whose owner died while it did.
     pub fn sweep(path: &Path) {
-        if path.extension().is_some_and(|extension| extension == DISCARDED)
+        if path
+            .extension()
+            .is_some_and(|extension| extension == DISCARDED)
             && let Some(claim) = Self::take(path)
         {
             fs::remove_dir_all(&claim.folder).ok();

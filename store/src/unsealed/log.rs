@@ -19,11 +19,17 @@ pub(super) struct Log {
 impl Log {
     /// sled has a lock of its own, which the last owner's threads, or its death, may release after the folder's.
     pub fn open(path: &Path) -> Result<Self> {
-        let config = sled::Config::new().path(path).cache_capacity(256 << 10).flush_every_ms(None);
+        let config = sled::Config::new()
+            .path(path)
+            .cache_capacity(256 << 10)
+            .flush_every_ms(None);
         let deadline = Instant::now() + PATIENCE;
         loop {
             match config.open() {
-                Err(error) if error.to_string().contains("could not acquire lock") && Instant::now() < deadline => {
+                Err(error)
+                    if error.to_string().contains("could not acquire lock")
+                        && Instant::now() < deadline =>
+                {
                     std::thread::sleep(Duration::from_millis(5));
                 }
                 opened => {
@@ -43,7 +49,9 @@ impl Log {
             self.failure.set((error.kind(), error.to_string())).ok();
             return Err(error);
         }
-        self.failure.get().map_or(Ok(()), |(kind, message)| Err(io::Error::new(*kind, message.clone())))
+        self.failure.get().map_or(Ok(()), |(kind, message)| {
+            Err(io::Error::new(*kind, message.clone()))
+        })
     }
 }
 
@@ -51,7 +59,9 @@ impl Deref for Log {
     type Target = sled::Db;
 
     fn deref(&self) -> &sled::Db {
-        self.database.as_ref().expect("the log has not been dropped")
+        self.database
+            .as_ref()
+            .expect("the log has not been dropped")
     }
 }
 

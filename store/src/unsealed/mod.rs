@@ -18,7 +18,8 @@ pub(crate) use self::sealing::{Contents, seal};
 use crate::bundle::{MAX_BLOB_BYTES, MAX_EVENT_BYTES};
 use crate::chain::{Link, MAX_NESTING};
 use crate::{
-    Body, Ended, Ending, Error, Event, Hash, IoContext, Logged, Provenance, Result, Screen, Signal, SurfaceId,
+    Body, Ended, Ending, Error, Event, Hash, IoContext, Logged, Provenance, Result, Screen, Signal,
+    SurfaceId,
 };
 use crate::{chain, files, run};
 
@@ -55,7 +56,15 @@ impl Unsealed {
 
     fn with_log_at(path: &Path, claim: Claim) -> Result<Self> {
         let (log, head, tally) = (Log::open(path)?, Hash::default(), Tally::default());
-        let mut store = Self { log, length: 0, last_ms: 0, tally, head, log_bytes: 0, claim };
+        let mut store = Self {
+            log,
+            length: 0,
+            last_ms: 0,
+            tally,
+            head,
+            log_bytes: 0,
+            claim,
+        };
         store.take_stock()?;
         Ok(store)
     }
@@ -98,13 +107,21 @@ impl Unsealed {
         body: Body,
         conceal: impl FnOnce(Vec<u8>) -> Vec<u8>,
     ) -> Result<u64> {
-        let mut event = Event { seq: self.length, prev: self.head, at_ms: at_ms.max(self.last_ms), surface, body };
+        let mut event = Event {
+            seq: self.length,
+            prev: self.head,
+            at_ms: at_ms.max(self.last_ms),
+            surface,
+            body,
+        };
         let mut bytes = conceal(chain::encode(&event)?);
         if let Some(excess) = excess(&bytes) {
             if !matches!(event.body, Body::Signal(_)) {
                 return Err(past_limit(format!("an event {excess}")));
             }
-            event.body = Body::Signal(Signal::Dropped { what: format!("a signal that {excess}") });
+            event.body = Body::Signal(Signal::Dropped {
+                what: format!("a signal that {excess}"),
+            });
             bytes = chain::encode(&event)?;
         }
         self.log
@@ -117,7 +134,9 @@ impl Unsealed {
 
     /// After this, what was appended survives the death of the process.
     pub fn flush(&self) -> Result<()> {
-        self.log.write(|log| log.flush()).while_trying("append to the log", self.folder())
+        self.log
+            .write(|log| log.flush())
+            .while_trying("append to the log", self.folder())
     }
 
     /// After this, what was recorded survives a power cut.
@@ -131,29 +150,66 @@ impl Unsealed {
 
         self.flush()?;
         let runs = File::open(self.folder().join(".."));
-        sync_tree(self.folder()).and_then(|()| runs?.sync_all()).while_trying("write", self.folder())
+        sync_tree(self.folder())
+            .and_then(|()| runs?.sync_all())
+            .while_trying("write", self.folder())
     }
 
     /// Ends the log, unless it has ended. It waits for any video helper that is still writing.
     pub fn end(&mut self, at_ms: u64, outcome: Ending, message: Option<String>) -> Result<()> {
-        if !self.last_event()?.is_some_and(|last| matches!(last.body, Body::Ended(_))) {
+        if !self
+            .last_event()?
+            .is_some_and(|last| matches!(last.body, Body::Ended(_)))
+        {
             let videos = sealing::finished_videos(self.folder());
-            self.append(at_ms, None, Body::Ended(Ended { outcome, message, videos }), |bytes| bytes)?;
+            self.append(
+                at_ms,
+                None,
+                Body::Ended(Ended {
+                    outcome,
+                    message,
+                    videos,
+                }),
+                |bytes| bytes,
+            )?;
         }
         self.flush()
     }
 
     pub fn events_since(&self, seq: u64) -> Result<Vec<Logged>> {
-        self.log.range(seq.to_be_bytes()..).values().map(|record| self.decoded(record)).collect()
+        self.log
+            .range(seq.to_be_bytes()..)
+            .values()
+            .map(|record| self.decoded(record))
+            .collect()
     }
 
     fn last_event(&self) -> Result<Option<Logged>> {
-        self.log.iter().values().next_back().map(|record| self.decoded(record)).transpose()
+        self.log
+            .iter()
+            .values()
+            .next_back()
+            .map(|record| self.decoded(record))
+            .transpose()
     }
 
     pub fn provenance(&self) -> Result<Provenance> {
-        match self.log.iter().values().next().map(|record| self.decoded(record)).transpose()? {
-            Some(Logged { event: Event { body: Body::Started(started), .. }, .. }) => Ok(started.provenance),
+        match self
+            .log
+            .iter()
+            .values()
+            .next()
+            .map(|record| self.decoded(record))
+            .transpose()?
+        {
+            Some(Logged {
+                event:
+                    Event {
+                        body: Body::Started(started),
+                        ..
+                    },
+                ..
+            }) => Ok(started.provenance),
             _ => Err(Error::damaged("event 0 does not start a run")),
         }
     }
@@ -173,10 +229,16 @@ impl Unsealed {
 
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Hash> {
         if bytes.len() > MAX_BLOB_BYTES {
-            return Err(past_limit(format!("a screen or a body is larger than {} MiB", MAX_BLOB_BYTES >> 20)));
+            return Err(past_limit(format!(
+                "a screen or a body is larger than {} MiB",
+                MAX_BLOB_BYTES >> 20
+            )));
         }
         let hash = Hash::of(bytes);
-        let (draft, path) = (self.folder().join("blob.draft"), self.folder().join(BLOBS).join(hash.to_string()));
+        let (draft, path) = (
+            self.folder().join("blob.draft"),
+            self.folder().join(BLOBS).join(hash.to_string()),
+        );
         if !path.exists() {
             fs::write(&draft, bytes)
                 .and_then(|()| fs::rename(&draft, &path))
@@ -197,7 +259,12 @@ impl Unsealed {
     /// Reads nothing yet, so that the owner can go on recording while they are.
     pub fn contents(&self) -> Contents {
         let (folder, log) = (self.folder().to_owned(), self.log.clone());
-        Contents { folder, log, length: self.length, log_bytes: self.log_bytes }
+        Contents {
+            folder,
+            log,
+            length: self.length,
+            log_bytes: self.log_bytes,
+        }
     }
 
     fn discard(self) -> Result<()> {
@@ -211,10 +278,15 @@ fn excess(record: &[u8]) -> Option<String> {
     if record.len() > MAX_EVENT_BYTES {
         return Some(format!("is larger than {} MiB", MAX_EVENT_BYTES >> 20));
     }
-    chain::decode::<IgnoredAny>(record).err().map(|_| format!("is nested {MAX_NESTING} deep or more"))
+    chain::decode::<IgnoredAny>(record)
+        .err()
+        .map(|_| format!("is nested {MAX_NESTING} deep or more"))
 }
 
 fn past_limit(what: String) -> Error {
-    Error::input("RECORDING_LIMIT", format!("{what}, which a run cannot hold"))
-        .hint("use a smaller input or screen; what was recorded so far is kept")
+    Error::input(
+        "RECORDING_LIMIT",
+        format!("{what}, which a run cannot hold"),
+    )
+    .hint("use a smaller input or screen; what was recorded so far is kept")
 }

@@ -27,7 +27,9 @@ pub(crate) fn recover(claim: Claim) -> Result<()> {
 /// A copy of a run that is suspended or cannot be sealed, as on a full or read-only disk; `None` if it has been now.
 pub(crate) fn read_unowned(claim: Claim) -> Result<Option<Run>> {
     let is_suspended = Claim::is_suspended(&claim.folder);
-    if !is_suspended && (recover(claim.shared()?).is_ok() || claim.folder.with_extension("retap").exists()) {
+    if !is_suspended
+        && (recover(claim.shared()?).is_ok() || claim.folder.with_extension("retap").exists())
+    {
         return Ok(None);
     }
     let (_spare, mut store) = Unsealed::copied_to(&std::env::temp_dir(), claim)?;
@@ -40,7 +42,9 @@ pub(crate) fn read_unowned(claim: Claim) -> Result<Option<Run>> {
 impl Unsealed {
     /// sled repairs a database as it opens it, and a death during that can ruin it. So it is given a copy.
     fn copied_to(place: &Path, claim: Claim) -> Result<(TempDir, Self)> {
-        let spare = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir_in(place);
+        let spare = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir_in(place);
         let spare = spare.while_trying("write in", place)?;
         let (original, log) = (claim.folder.join(LOG), spare.path().join(LOG));
         // An owner that died at once has made none.
@@ -54,10 +58,15 @@ impl Unsealed {
     fn end_as_interrupted(&mut self) -> Result<()> {
         let mut message = None;
         if let Some((seq, loss)) = self.first_loss()? {
-            message = Some(format!("the last {} events were lost: {loss}", self.length - seq));
+            message = Some(format!(
+                "the last {} events were lost: {loss}",
+                self.length - seq
+            ));
             // From the end, so that the log has no gap if this is cut short too.
             for lost in (seq..self.length).rev() {
-                self.log.write(|log| log.remove(lost.to_be_bytes())).while_trying("repair the log", self.folder())?;
+                self.log
+                    .write(|log| log.remove(lost.to_be_bytes()))
+                    .while_trying("repair the log", self.folder())?;
             }
             self.take_stock()?;
         }
@@ -69,9 +78,16 @@ impl Unsealed {
         let mut checked = HashSet::new();
         for record in self.log.iter().values() {
             let event = self.decoded(record)?;
-            for hash in event.body.blobs().into_iter().filter(|&hash| checked.insert(hash)) {
+            for hash in event
+                .body
+                .blobs()
+                .into_iter()
+                .filter(|&hash| checked.insert(hash))
+            {
                 match self.blob(hash) {
-                    Err(error) if error.kind == ErrorKind::CheckFailed => return Ok(Some((event.seq, error.message))),
+                    Err(error) if error.kind == ErrorKind::CheckFailed => {
+                        return Ok(Some((event.seq, error.message)));
+                    }
                     read => drop(read?),
                 }
             }
@@ -94,7 +110,11 @@ fn copy_folder(source: &Path, destination: &Path) -> io::Result<()> {
         let copy = destination.join(entry.file_name());
         match entry.file_type()?.is_dir() {
             true => copy_folder(&entry.path(), &copy),
-            false => io::copy(&mut fs::File::open(entry.path())?, &mut fs::File::create(copy)?).map(drop),
+            false => io::copy(
+                &mut fs::File::open(entry.path())?,
+                &mut fs::File::create(copy)?,
+            )
+            .map(drop),
         }
     })
 }

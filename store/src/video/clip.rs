@@ -38,7 +38,13 @@ impl Clip {
     /// The MP4 up to its last whole frame. It differs from the file only if the helper was killed as it wrote.
     pub fn playable(&self) -> impl Read + '_ {
         let (samples, is_whole) = self.scan(u64::MAX);
-        self.part(0..if is_whole { self.length } else { samples.last().map_or(0, |last| last.bytes.end) })
+        self.part(
+            0..if is_whole {
+                self.length
+            } else {
+                samples.last().map_or(0, |last| last.bytes.end)
+            },
+        )
     }
 
     /// Every whole frame, in order.
@@ -68,14 +74,21 @@ impl Clip {
         let mut buffer = [0; PEEK_BYTES];
         while position < self.length && samples.last().is_none_or(|last| last.at_ms <= until_ms) {
             let peeked = &mut buffer[..PEEK_BYTES.min((self.length - position) as usize)];
-            let header = self.file.read_exact_at(peeked, self.offset + position).ok().and_then(|()| header(peeked));
+            let header = self
+                .file
+                .read_exact_at(peeked, self.offset + position)
+                .ok()
+                .and_then(|()| header(peeked));
             let Some((kind, size)) = header else { break };
             if kind != b"moof" {
                 position += size as u64;
                 continue;
             }
-            let follows = |sample: &Sample| samples.last().is_none_or(|last| last.at_ms < sample.at_ms);
-            match sample(peeked, position).filter(|sample| sample.bytes.end <= self.length && follows(sample)) {
+            let follows =
+                |sample: &Sample| samples.last().is_none_or(|last| last.at_ms < sample.at_ms);
+            match sample(peeked, position)
+                .filter(|sample| sample.bytes.end <= self.length && follows(sample))
+            {
                 Some(sample) => position = samples.push_mut(sample).bytes.end,
                 None => break,
             }
@@ -84,7 +97,11 @@ impl Clip {
     }
 
     fn part(&self, range: Range<u64>) -> impl Read + '_ {
-        PositionedReader { file: &self.file, position: self.offset + range.start }.take(range.end - range.start)
+        PositionedReader {
+            file: &self.file,
+            position: self.offset + range.start,
+        }
+        .take(range.end - range.start)
     }
 }
 
@@ -107,12 +124,20 @@ fn content<'a>(mut bytes: &'a [u8], wanted: &[u8]) -> Option<&'a [u8]> {
 
 fn sample(fragment: &[u8], position: u64) -> Option<Sample> {
     let time = content(content(content(fragment, b"moof")?, b"traf")?, b"tfdt")?;
-    let at_ms = time.get(4..)?.iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
+    let at_ms = time
+        .get(4..)?
+        .iter()
+        .fold(0, |number, &byte| number << 8 | u64::from(byte));
     let (_, description_size) = header(fragment)?;
     let data = fragment.get(description_size..)?;
-    let (_, size) = header(data).filter(|&(kind, size)| kind == b"mdat" && size as u64 <= MAX_SAMPLE_BYTES)?;
+    let (_, size) =
+        header(data).filter(|&(kind, size)| kind == b"mdat" && size as u64 <= MAX_SAMPLE_BYTES)?;
     let start = position + description_size as u64;
-    Some(Sample { at_ms, is_key: data.get(12)? & 0x1f != PREDICTED_SLICE, bytes: start + 8..start + size as u64 })
+    Some(Sample {
+        at_ms,
+        is_key: data.get(12)? & 0x1f != PREDICTED_SLICE,
+        bytes: start + 8..start + size as u64,
+    })
 }
 
 /// Leaves the file's own position alone, since the bundle's reader shares it.

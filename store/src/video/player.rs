@@ -30,18 +30,31 @@ impl Player {
             let (channel, far_end) = UnixStream::pair()?;
             channel.set_read_timeout(Some(PATIENCE))?;
             channel.set_write_timeout(Some(PATIENCE))?;
-            command.stdin(OwnedFd::from(far_end.try_clone()?)).stdout(OwnedFd::from(far_end)).stderr(Stdio::null());
+            command
+                .stdin(OwnedFd::from(far_end.try_clone()?))
+                .stdout(OwnedFd::from(far_end))
+                .stderr(Stdio::null());
             // Ended by Ctrl-C, it would make the video look damaged. It ends when its input does.
             command.process_group(0);
-            io::Result::Ok(Self { helper: command.spawn()?, channel })
+            io::Result::Ok(Self {
+                helper: command.spawn()?,
+                channel,
+            })
         };
         spawn().map_err(off)
     }
 
     /// The last of `samples`, which are those of the clip up to it. Only frames since its keyframe are decoded.
     pub fn seek(&mut self, clip: &Clip, samples: &[Sample]) -> Result<RgbImage> {
-        let (wanted, earlier) = samples.split_last().ok_or_else(|| Error::internal("there is no frame to seek"))?;
-        for sample in earlier.iter().skip(samples.iter().rposition(|sample| sample.is_key).unwrap_or(0)) {
+        let (wanted, earlier) = samples
+            .split_last()
+            .ok_or_else(|| Error::internal("there is no frame to seek"))?;
+        for sample in earlier.iter().skip(
+            samples
+                .iter()
+                .rposition(|sample| sample.is_key)
+                .unwrap_or(0),
+        ) {
             self.send(clip, sample, 0).map_err(failed)?;
         }
         self.play(clip, wanted, u32::MAX)
@@ -49,7 +62,9 @@ impl Player {
 
     /// A keyframe, or the frame after the one last decoded, reduced so that no side exceeds `longest_side`.
     pub fn play(&mut self, clip: &Clip, sample: &Sample, longest_side: u32) -> Result<RgbImage> {
-        self.send(clip, sample, longest_side).and_then(|()| self.receive()).map_err(failed)
+        self.send(clip, sample, longest_side)
+            .and_then(|()| self.receive())
+            .map_err(failed)
     }
 
     /// Lets the helper exit while the caller goes on to other work. No more frames can be had.
@@ -59,7 +74,14 @@ impl Player {
 
     fn send(&mut self, clip: &Clip, sample: &Sample, longest_side: u32) -> io::Result<()> {
         let bytes = clip.annex_b(sample)?;
-        self.channel.write_all(&[&longest_side.to_be_bytes()[..], &(bytes.len() as u32).to_be_bytes(), &bytes].concat())
+        self.channel.write_all(
+            &[
+                &longest_side.to_be_bytes()[..],
+                &(bytes.len() as u32).to_be_bytes(),
+                &bytes,
+            ]
+            .concat(),
+        )
     }
 
     fn receive(&mut self) -> io::Result<RgbImage> {
@@ -80,5 +102,7 @@ impl Drop for Player {
 
 /// Tells a helper that cannot run from a video that it cannot decode.
 fn failed(error: io::Error) -> Error {
-    super::version().err().unwrap_or_else(|| Error::damaged(format!("the video cannot be decoded: {error}")))
+    super::version()
+        .err()
+        .unwrap_or_else(|| Error::damaged(format!("the video cannot be decoded: {error}")))
 }

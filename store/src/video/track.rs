@@ -52,8 +52,18 @@ impl Track {
         output.lock().ok()?;
         fs::create_dir(&spool).ok()?;
         // In a group of its own, Ctrl-C does not cut it short; it ends when its input does.
-        command.arg(&spool).stdin(Stdio::piped()).stdout(output).stderr(Stdio::null()).process_group(0);
-        Some(Self { helper: command.spawn().ok()?, spool, waiting: VecDeque::new(), last: None })
+        command
+            .arg(&spool)
+            .stdin(Stdio::piped())
+            .stdout(output)
+            .stderr(Stdio::null())
+            .process_group(0);
+        Some(Self {
+            helper: command.spawn().ok()?,
+            spool,
+            waiting: VecDeque::new(),
+            last: None,
+        })
     }
 
     /// Returns the frame's moment, which is after that of every frame before it.
@@ -65,7 +75,9 @@ impl Track {
             Frame::Streamed(bytes) if self.backlog() < MAX_BACKLOG / 2 => ("streamed", bytes),
             _ => return None,
         };
-        let at_ms = self.last.map_or(now_ms, |(last_ms, _)| now_ms.max(last_ms + 1));
+        let at_ms = self
+            .last
+            .map_or(now_ms, |(last_ms, _)| now_ms.max(last_ms + 1));
         let path = self.spool.join(at_ms.to_string());
         fs::write(&path, &bytes).ok()?;
         self.tell(word, at_ms)?;
@@ -77,7 +89,11 @@ impl Track {
     /// Holds the last frame until `at_ms` and waits for the helper, for as long as it makes progress.
     pub fn finish(mut self, at_ms: u64) {
         self.tell("end", at_ms);
-        let Self { mut helper, mut waiting, .. } = self;
+        let Self {
+            mut helper,
+            mut waiting,
+            ..
+        } = self;
         let (pid, (exited, exit)) = (Pid::from_child(&helper), mpsc::channel());
         std::thread::spawn(move || exited.send(helper.wait()));
         while exit.recv_timeout(PATIENCE).is_err() {
@@ -91,8 +107,9 @@ impl Track {
     }
 
     fn adds_motion(&mut self, now_ms: u64, bytes: &[u8]) -> bool {
-        self.last.is_none_or(|(last_ms, hash)| now_ms >= last_ms + MOTION_INTERVAL_MS && hash != Hash::of(bytes))
-            && self.backlog() < MOTION_BACKLOG
+        self.last.is_none_or(|(last_ms, hash)| {
+            now_ms >= last_ms + MOTION_INTERVAL_MS && hash != Hash::of(bytes)
+        }) && self.backlog() < MOTION_BACKLOG
     }
 
     fn backlog(&mut self) -> usize {
@@ -103,7 +120,9 @@ impl Track {
     /// Gives up on a helper that has gone.
     fn tell(&mut self, word: &str, at_ms: u64) -> Option<()> {
         let mut input = self.helper.stdin.take()?;
-        input.write_all(format!("{word} {at_ms}\n").as_bytes()).ok()?;
+        input
+            .write_all(format!("{word} {at_ms}\n").as_bytes())
+            .ok()?;
         self.helper.stdin = Some(input);
         Some(())
     }

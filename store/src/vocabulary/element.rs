@@ -18,7 +18,10 @@ impl Point {
     /// Reads `120,48`.
     pub fn parse(text: &str) -> Option<Self> {
         let (x, y) = text.split_once(',')?;
-        Some(Self { x: x.trim().parse().ok()?, y: y.trim().parse().ok()? })
+        Some(Self {
+            x: x.trim().parse().ok()?,
+            y: y.trim().parse().ok()?,
+        })
     }
 }
 
@@ -43,7 +46,10 @@ impl Rect {
     }
 
     pub fn center(&self) -> Point {
-        Point { x: self.x.saturating_add(self.width / 2), y: self.y.saturating_add(self.height / 2) }
+        Point {
+            x: self.x.saturating_add(self.width / 2),
+            y: self.y.saturating_add(self.height / 2),
+        }
     }
 
     pub fn contains(&self, point: Point) -> bool {
@@ -55,8 +61,16 @@ impl Rect {
     pub fn visible_in(&self, viewport: Size) -> Option<Rect> {
         let (x, y) = (self.x.max(0), self.y.max(0));
         let right = self.x.saturating_add(self.width).min(viewport.width as i32);
-        let bottom = self.y.saturating_add(self.height).min(viewport.height as i32);
-        let part = Rect { x, y, width: right.saturating_sub(x), height: bottom.saturating_sub(y) };
+        let bottom = self
+            .y
+            .saturating_add(self.height)
+            .min(viewport.height as i32);
+        let part = Rect {
+            x,
+            y,
+            width: right.saturating_sub(x),
+            height: bottom.saturating_sub(y),
+        };
         (!part.is_empty()).then_some(part)
     }
 }
@@ -165,7 +179,10 @@ pub struct Field {
 impl Element {
     /// What a person would call it.
     pub fn name(&self) -> &str {
-        [&self.label, &self.text, self.placeholder()].into_iter().find(|name| !name.is_empty()).unwrap_or("")
+        [&self.label, &self.text, self.placeholder()]
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or("")
     }
 
     pub fn placeholder(&self) -> &str {
@@ -182,7 +199,11 @@ impl Element {
 
     /// As in `button "Save"`, for messages.
     pub fn summary(&self) -> String {
-        let kind = if self.role == "generic" && !self.class.is_empty() { &self.class } else { &self.role };
+        let kind = if self.role == "generic" && !self.class.is_empty() {
+            &self.class
+        } else {
+            &self.role
+        };
         match (self.name(), self.id.as_str()) {
             ("", "") => kind.clone(),
             ("", id) => format!("{kind} #{id}"),
@@ -211,13 +232,18 @@ pub struct Tree {
 impl Tree {
     /// On Android, the package in front and the whole class name of its activity.
     pub fn activity(&self) -> Option<(&str, &str)> {
-        self.location.split_once('/').filter(|_| !self.location.contains(':'))
+        self.location
+            .split_once('/')
+            .filter(|_| !self.location.contains(':'))
     }
 
     /// The indexes of everything inside an element.
     pub fn descendants(&self, index: usize) -> Range<usize> {
         let depth = self.elements[index].depth;
-        let count = self.elements[index + 1..].iter().take_while(|element| element.depth > depth).count();
+        let count = self.elements[index + 1..]
+            .iter()
+            .take_while(|element| element.depth > depth)
+            .count();
         index + 1..index + 1 + count
     }
 
@@ -233,10 +259,25 @@ impl Tree {
 
     /// All that an element and its descendants show, field contents included.
     pub fn text_of(&self, index: usize) -> String {
-        let inside = self.elements[self.descendants(index)].iter().map(|element| (element, !element.inline));
-        let parts = [(&self.elements[index], true)].into_iter().chain(inside).flat_map(|(element, has_own_line)| {
-            [if has_own_line { element.text.as_str() } else { "" }, element.value.as_deref().unwrap_or("")]
-        });
-        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+        let inside = self.elements[self.descendants(index)]
+            .iter()
+            .map(|element| (element, !element.inline));
+        let parts = [(&self.elements[index], true)]
+            .into_iter()
+            .chain(inside)
+            .flat_map(|(element, has_own_line)| {
+                [
+                    if has_own_line {
+                        element.text.as_str()
+                    } else {
+                        ""
+                    },
+                    element.value.as_deref().unwrap_or(""),
+                ]
+            });
+        parts
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }

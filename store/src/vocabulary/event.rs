@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Aim, Aimed, Failure, Finding, IdleSample, Input, Provenance, Signal, Step, StepResult, Surface, is_default,
+    Aim, Aimed, Failure, Finding, IdleSample, Input, Provenance, Signal, Step, StepResult, Surface,
+    is_default,
 };
 use super::{DeviceOpened, Fallback, JourneyOpened};
 use crate::Hash;
@@ -27,7 +28,11 @@ pub struct Event {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Body {
     Started(Box<Started>),
     Surface(Box<Surface>),
@@ -144,7 +149,9 @@ impl Body {
         match self {
             Self::Observation { tree } => vec![*tree],
             Self::Screen(screen) => [screen.tree].into_iter().chain(screen.screenshot).collect(),
-            Self::Picture { screenshot } | Self::Fallback(Fallback { screenshot, .. }) => Vec::from_iter(*screenshot),
+            Self::Picture { screenshot } | Self::Fallback(Fallback { screenshot, .. }) => {
+                Vec::from_iter(*screenshot)
+            }
             _ => self.network_body().into_iter().collect(),
         }
     }

@@ -7,7 +7,11 @@ use crate::Hash;
 
 /// One thing for a driver to do. `element` is an index into the latest observation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Input {
     Launch {
         reset: bool,

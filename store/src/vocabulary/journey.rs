@@ -74,7 +74,11 @@ impl From<LayoutTarget> for Locator {
 
 impl From<LayoutLocator> for Locator {
     fn from(layout: LayoutLocator) -> Self {
-        LayoutTarget { layout, ..LayoutTarget::default() }.into()
+        LayoutTarget {
+            layout,
+            ..LayoutTarget::default()
+        }
+        .into()
     }
 }
 
@@ -86,9 +90,15 @@ impl fmt::Display for LayoutLocator {
             Some(TextMatch::StartsWith) => "starting with ",
         };
         let parts = [
-            self.resource_id.as_ref().map(|id| format!("id {verb}{id:?}")),
-            self.text.as_ref().map(|text| format!("text {verb}{text:?}")),
-            self.content_description.as_ref().map(|description| format!("description {verb}{description:?}")),
+            self.resource_id
+                .as_ref()
+                .map(|id| format!("id {verb}{id:?}")),
+            self.text
+                .as_ref()
+                .map(|text| format!("text {verb}{text:?}")),
+            self.content_description
+                .as_ref()
+                .map(|description| format!("description {verb}{description:?}")),
             self.index.map(|index| format!("[{index}]")),
             self.within.as_ref().map(|within| format!("in {within}")),
         ];
@@ -105,7 +115,9 @@ pub fn trimmed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::
 }
 
 /// As [`trimmed`], for a key that may be left out.
-pub fn some_trimmed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub fn some_trimmed<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     trimmed(deserializer).map(Some)
 }
 
@@ -173,8 +185,19 @@ pub struct LogLine {
 impl fmt::Display for LogLine {
     /// As `logcat -v threadtime` prints it.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { time, pid, tid, level, tag, text, .. } = self;
-        write!(formatter, "{time} {pid:>5} {tid:>5} {level} {tag:<8}: {text}")
+        let Self {
+            time,
+            pid,
+            tid,
+            level,
+            tag,
+            text,
+            ..
+        } = self;
+        write!(
+            formatter,
+            "{time} {pid:>5} {tid:>5} {level} {tag:<8}: {text}"
+        )
     }
 }
 
@@ -259,9 +282,27 @@ mod tests {
 
     #[test]
     fn a_stroke_is_centred_and_stays_inside_its_element() {
-        let area = Rect { x: 0, y: 200, width: 1080, height: 2000 };
-        let stroke = |direction, distance| Stroke { direction, distance, duration_ms: 300 }.ends(area);
-        assert_eq!(stroke(Direction::Up, 0.6), (Point { x: 540, y: 1800 }, Point { x: 540, y: 600 }));
-        assert_eq!(stroke(Direction::Right, 1.0), (Point { x: 0, y: 1200 }, Point { x: 1079, y: 1200 }));
+        let area = Rect {
+            x: 0,
+            y: 200,
+            width: 1080,
+            height: 2000,
+        };
+        let stroke = |direction, distance| {
+            Stroke {
+                direction,
+                distance,
+                duration_ms: 300,
+            }
+            .ends(area)
+        };
+        assert_eq!(
+            stroke(Direction::Up, 0.6),
+            (Point { x: 540, y: 1800 }, Point { x: 540, y: 600 })
+        );
+        assert_eq!(
+            stroke(Direction::Right, 1.0),
+            (Point { x: 0, y: 1200 }, Point { x: 1079, y: 1200 })
+        );
     }
 }

@@ -45,8 +45,15 @@ pub struct Query {
 impl Locator {
     /// The CSS selectors that an observation must answer before this can be resolved.
     pub fn css_selectors(&self) -> Vec<&str> {
-        let Self::Query(query) = self else { return Vec::new() };
-        query.css.as_deref().into_iter().chain(query.within.iter().flat_map(Self::css_selectors)).collect()
+        let Self::Query(query) = self else {
+            return Vec::new();
+        };
+        query
+            .css
+            .as_deref()
+            .into_iter()
+            .chain(query.within.iter().flat_map(Self::css_selectors))
+            .collect()
     }
 }
 

@@ -6,7 +6,11 @@ use super::{DialogAnswer, is_default};
 use crate::Hash;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Signal {
     /// `level` is `debug`, `log`, `info`, `warning` or `error`.
     Console {
@@ -64,7 +68,10 @@ pub struct Header(pub String, pub String);
 
 /// The first value of a header, whatever the case of its name.
 pub fn header<'a>(headers: &'a [Header], name: &str) -> Option<&'a str> {
-    headers.iter().find(|header| header.0.eq_ignore_ascii_case(name)).map(|header| header.1.as_str())
+    headers
+        .iter()
+        .find(|header| header.0.eq_ignore_ascii_case(name))
+        .map(|header| header.1.as_str())
 }
 
 /// Each hop of a redirect is a request of its own.

@@ -71,7 +71,11 @@ pub enum Direction {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "action", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "action",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Action {
     /// Starts the surface's app, or returns to its start page. `reset` wipes its data first.
     Launch {
@@ -217,10 +221,12 @@ macro_rules! locators_of {
             | Self::AssertExists { target }
             | Self::AssertAbsent { target }
             | Self::AssertText { target, .. } => vec![target],
-            Self::Type { target, .. } | Self::Press { target, .. } | Self::Swipe { within: target, .. } => {
-                target.into_iter().collect()
-            }
-            Self::ScrollTo { target, container, .. } => vec![target, container],
+            Self::Type { target, .. }
+            | Self::Press { target, .. }
+            | Self::Swipe { within: target, .. } => target.into_iter().collect(),
+            Self::ScrollTo {
+                target, container, ..
+            } => vec![target, container],
             Self::Drag { from, to, .. } => [from].into_iter().chain(to).collect(),
             _ => Vec::new(),
         }
@@ -263,7 +269,11 @@ impl Action {
 
     /// Whether it only checks, waits or takes a picture.
     pub fn only_looks(&self) -> bool {
-        self.is_assertion() || matches!(self, Self::Settle | Self::Wait { .. } | Self::Screenshot { .. })
+        self.is_assertion()
+            || matches!(
+                self,
+                Self::Settle | Self::Wait { .. } | Self::Screenshot { .. }
+            )
     }
 
     /// The elements it names; the first is its target.
@@ -280,7 +290,10 @@ impl Action {
 impl fmt::Display for Action {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let clause = |word: &str, target: &Option<Locator>| {
-            target.as_ref().map(|target| format!(" {word} {target}")).unwrap_or_default()
+            target
+                .as_ref()
+                .map(|target| format!(" {word} {target}"))
+                .unwrap_or_default()
         };
         match self {
             Self::Launch { reset: false } => write!(out, "launch"),
@@ -294,17 +307,38 @@ impl fmt::Display for Action {
             Self::Hover { target } => write!(out, "hover over {target}"),
             Self::Type { target, text } => write!(out, "type {text:?}{}", clause("into", target)),
             Self::Select { target, option } => write!(out, "select {option:?} in {target}"),
-            Self::Upload { target, files } => write!(out, "upload {} to {target}", files.join(", ")),
-            Self::Press { key, target, times: 1 } => write!(out, "press {key}{}", clause("in", target)),
-            Self::Press { key, target, times } => write!(out, "press {key} {times} times{}", clause("in", target)),
+            Self::Upload { target, files } => {
+                write!(out, "upload {} to {target}", files.join(", "))
+            }
+            Self::Press {
+                key,
+                target,
+                times: 1,
+            } => write!(out, "press {key}{}", clause("in", target)),
+            Self::Press { key, target, times } => {
+                write!(out, "press {key} {times} times{}", clause("in", target))
+            }
             Self::Swipe { direction, within } => {
-                write!(out, "swipe {}{}", format!("{direction:?}").to_lowercase(), clause("in", within))
+                write!(
+                    out,
+                    "swipe {}{}",
+                    format!("{direction:?}").to_lowercase(),
+                    clause("in", within)
+                )
             }
             Self::Stroke { target, stroke } => {
-                write!(out, "swipe {} on {target}", format!("{:?}", stroke.direction).to_lowercase())
+                write!(
+                    out,
+                    "swipe {} on {target}",
+                    format!("{:?}", stroke.direction).to_lowercase()
+                )
             }
-            Self::ScrollTo { target, container, .. } => write!(out, "scroll {container} to {target}"),
-            Self::Drag { from, to: Some(to), .. } => write!(out, "drag {from} to {to}"),
+            Self::ScrollTo {
+                target, container, ..
+            } => write!(out, "scroll {container} to {target}"),
+            Self::Drag {
+                from, to: Some(to), ..
+            } => write!(out, "drag {from} to {to}"),
             Self::Drag { from, to: None, by } => write!(out, "drag {from} by {},{}", by.x, by.y),
             Self::Login { email, .. } => write!(out, "log in as {email}"),
             Self::Request(request) => write!(out, "request {} {}", request.method, request.path),
@@ -315,14 +349,26 @@ impl fmt::Display for Action {
             Self::AssertScreen { name } => write!(out, "assert the screen is {name:?}"),
             Self::AssertExists { target } => write!(out, "assert {target} exists"),
             Self::AssertAbsent { target } => write!(out, "assert {target} is absent"),
-            Self::AssertText { target, contains } => write!(out, "assert {target} contains {contains:?}"),
+            Self::AssertText { target, contains } => {
+                write!(out, "assert {target} contains {contains:?}")
+            }
             Self::Reveal { target } => write!(out, "bring {target} into view"),
-            Self::AssertNoFinding { finding: Some(finding) } => write!(out, "assert there is no finding {finding}"),
+            Self::AssertNoFinding {
+                finding: Some(finding),
+            } => write!(out, "assert there is no finding {finding}"),
             Self::AssertNoFinding { finding: None } => write!(out, "assert there is no finding"),
             Self::AssertUrl { url } => write!(out, "assert the URL is {url}"),
-            Self::AssertActivity { activity, .. } => write!(out, "assert the activity is {activity}"),
-            Self::AssertPackage { package, in_front: true } => write!(out, "assert {package} is in front"),
-            Self::AssertPackage { package, in_front: false } => write!(out, "assert another app covers {package}"),
+            Self::AssertActivity { activity, .. } => {
+                write!(out, "assert the activity is {activity}")
+            }
+            Self::AssertPackage {
+                package,
+                in_front: true,
+            } => write!(out, "assert {package} is in front"),
+            Self::AssertPackage {
+                package,
+                in_front: false,
+            } => write!(out, "assert another app covers {package}"),
             Self::AssertAi { claim } => write!(out, "ask a model whether {claim:?}"),
             Self::AssertLog { line } => write!(out, "assert {} logs {:?}", line.tag, line.pattern),
         }
@@ -369,12 +415,21 @@ impl Failure {
     pub const DIVERGED: &str = "diverged";
 
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), expected: None, actual: None }
+        Self {
+            code: code.to_owned(),
+            message: message.into(),
+            expected: None,
+            actual: None,
+        }
     }
 
     #[must_use]
     pub fn comparing(self, expected: impl Into<String>, actual: impl Into<String>) -> Self {
-        Self { expected: Some(expected.into()), actual: Some(actual.into()), ..self }
+        Self {
+            expected: Some(expected.into()),
+            actual: Some(actual.into()),
+            ..self
+        }
     }
 }
 

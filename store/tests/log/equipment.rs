@@ -7,14 +7,21 @@ use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
 use retap_store::secrets::Secrets;
-use retap_store::{Body, Catalogue, Ending, Opening, Platform, Project, Purpose, Recorder, Response, Result, Run};
+use retap_store::{
+    Body, Catalogue, Ending, Opening, Platform, Project, Purpose, Recorder, Response, Result, Run,
+};
 use retap_store::{Screen, Signal, Tree};
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 pub struct Home {
@@ -25,7 +32,10 @@ pub struct Home {
 impl Home {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let catalogue = Catalogue::at(folder.path().join("home"), Project::find(Some(folder.path())).unwrap());
+        let catalogue = Catalogue::at(
+            folder.path().join("home"),
+            Project::find(Some(folder.path())).unwrap(),
+        );
         Self { folder, catalogue }
     }
 
@@ -52,7 +62,11 @@ impl Home {
         let recorder = self.record(Purpose::Script);
         (1..=3).for_each(|index| add_screen(&recorder, index));
         let folder = &self.catalogue.list()[0].path;
-        fs::write(folder.join("video-0.mp4"), "the store does not look inside a video").unwrap();
+        fs::write(
+            folder.join("video-0.mp4"),
+            "the store does not look inside a video",
+        )
+        .unwrap();
         recorder.seal(Ending::Completed, None).unwrap()
     }
 
@@ -65,29 +79,69 @@ impl Home {
 
     #[track_caller]
     pub fn refusal(&self, parts: &Parts) -> String {
-        self.check(&parts.zipped()).err().expect("the bundle is refused").message
+        self.check(&parts.zipped())
+            .err()
+            .expect("the bundle is refused")
+            .message
     }
 }
 
 pub fn console(text: &str) -> Body {
-    Body::Signal(Signal::Console { level: "log".into(), text: text.into(), url: String::new() })
+    Body::Signal(Signal::Console {
+        level: "log".into(),
+        text: text.into(),
+        url: String::new(),
+    })
 }
 
 pub fn response(request: u64, recorder: &Recorder, body: &[u8]) -> Body {
     let body = Some(recorder.put_blob(body).unwrap());
     let headers = Vec::new();
-    let response =
-        Response { request, status: 200, headers, body, utf8: false, body_omitted: None, from_worker: false };
+    let response = Response {
+        request,
+        status: 200,
+        headers,
+        body,
+        utf8: false,
+        body_omitted: None,
+        from_worker: false,
+    };
     Body::Signal(Signal::Response(response))
 }
 
 pub fn add_screen(recorder: &Recorder, index: usize) {
-    let (tree, _) = recorder.put_tree(Tree { title: format!("Page {index}"), ..Tree::default() }).unwrap();
-    let screenshot = Some(recorder.put_image(format!("pixels {index}").as_bytes()).unwrap());
+    let (tree, _) = recorder
+        .put_tree(Tree {
+            title: format!("Page {index}"),
+            ..Tree::default()
+        })
+        .unwrap();
+    let screenshot = Some(
+        recorder
+            .put_image(format!("pixels {index}").as_bytes())
+            .unwrap(),
+    );
     let (name, location) = (format!("Page {index}"), format!("http://app.test/{index}"));
-    let screen = Screen { index, name, location, tree, screenshot, video_ms: None, stable: true };
-    let answer = response(index as u64, recorder, format!("private body {index}").as_bytes());
-    for body in [console("hello"), answer, Body::Observation { tree }, Body::Screen(screen)] {
+    let screen = Screen {
+        index,
+        name,
+        location,
+        tree,
+        screenshot,
+        video_ms: None,
+        stable: true,
+    };
+    let answer = response(
+        index as u64,
+        recorder,
+        format!("private body {index}").as_bytes(),
+    );
+    for body in [
+        console("hello"),
+        answer,
+        Body::Observation { tree },
+        Body::Screen(screen),
+    ] {
         recorder.append(Some(0), body).unwrap();
     }
 }
@@ -101,7 +155,10 @@ pub struct Parts {
 
 impl Parts {
     pub fn of(path: &Path) -> Self {
-        let (mut zip, mut entries) = (ZipArchive::new(File::open(path).unwrap()).unwrap(), BTreeMap::new());
+        let (mut zip, mut entries) = (
+            ZipArchive::new(File::open(path).unwrap()).unwrap(),
+            BTreeMap::new(),
+        );
         for index in 0..zip.len() {
             let mut entry = zip.by_index(index).unwrap();
             let name = entry.name().to_owned();
@@ -118,23 +175,39 @@ impl Parts {
     }
 
     pub fn blob_names(&self) -> Vec<String> {
-        self.entries.keys().filter(|name| name.starts_with("blobs/")).cloned().collect()
+        self.entries
+            .keys()
+            .filter(|name| name.starts_with("blobs/"))
+            .cloned()
+            .collect()
     }
 
     pub fn edit_manifest(&mut self, key: &str, value: impl serde::Serialize) {
-        let mut manifest: serde_json::Value = serde_json::from_slice(&self.entries["manifest.json"]).unwrap();
+        let mut manifest: serde_json::Value =
+            serde_json::from_slice(&self.entries["manifest.json"]).unwrap();
         manifest[key] = serde_json::to_value(value).unwrap();
-        self.entries.insert("manifest.json".into(), manifest.to_string().into_bytes());
+        self.entries
+            .insert("manifest.json".into(), manifest.to_string().into_bytes());
     }
 
     pub fn zipped(&self) -> Vec<u8> {
         let framed = |event: &Vec<u8>| [&(event.len() as u32).to_be_bytes()[..], event].concat();
-        let (log, name) = (self.events.iter().flat_map(framed).collect(), "events".to_owned());
+        let (log, name) = (
+            self.events.iter().flat_map(framed).collect(),
+            "events".to_owned(),
+        );
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
         for (name, bytes) in self.entries.iter().chain([(&name, &log)]) {
-            let method =
-                if name.starts_with("video/") { CompressionMethod::Stored } else { CompressionMethod::Deflated };
-            zip.start_file(name.as_str(), SimpleFileOptions::default().compression_method(method)).unwrap();
+            let method = if name.starts_with("video/") {
+                CompressionMethod::Stored
+            } else {
+                CompressionMethod::Deflated
+            };
+            zip.start_file(
+                name.as_str(),
+                SimpleFileOptions::default().compression_method(method),
+            )
+            .unwrap();
             zip.write_all(bytes).unwrap();
         }
         zip.finish().unwrap().into_inner()

@@ -7,7 +7,11 @@ use retap_store::{Ending, Purpose, Run, RunState, Tally};
 use crate::equipment::{Home, add_screen};
 
 fn states(home: &Home) -> Vec<RunState> {
-    home.catalogue.list().iter().map(|entry| entry.state).collect()
+    home.catalogue
+        .list()
+        .iter()
+        .map(|entry| entry.state)
+        .collect()
 }
 
 #[test]
@@ -17,8 +21,16 @@ fn a_run_is_read_through_its_owner_while_it_records() {
     for index in 1..=2 {
         add_screen(&recorder, index);
         let run = home.catalogue.open("latest").unwrap();
-        assert_eq!((run.screens().count(), run.manifest().outcome), (index, None));
-        assert_eq!(run.tree(run.screens().last().unwrap().1.tree).unwrap().title, format!("Page {index}"));
+        assert_eq!(
+            (run.screens().count(), run.manifest().outcome),
+            (index, None)
+        );
+        assert_eq!(
+            run.tree(run.screens().last().unwrap().1.tree)
+                .unwrap()
+                .title,
+            format!("Page {index}")
+        );
     }
     assert_eq!(states(&home), [RunState::Recording]);
     recorder.seal(Ending::Completed, None).unwrap();
@@ -33,7 +45,12 @@ fn a_run_that_lost_its_owner_is_sealed_as_interrupted_by_the_next_reader() {
     run.verify().unwrap();
     assert!(run.is_interrupted());
     assert_eq!(run.screens().count(), 1);
-    assert_eq!(fs::read_dir(run.path().unwrap().parent().unwrap()).unwrap().count(), 1);
+    assert_eq!(
+        fs::read_dir(run.path().unwrap().parent().unwrap())
+            .unwrap()
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -43,14 +60,37 @@ fn a_suspended_run_is_never_sealed_unasked_and_goes_on_where_it_stopped() {
     recorder.make_resumable().unwrap();
     add_screen(&recorder, 1);
     recorder.suspend().unwrap();
-    assert_eq!(home.catalogue.open(recorder.id()).unwrap().screens().count(), 1);
+    assert_eq!(
+        home.catalogue
+            .open(recorder.id())
+            .unwrap()
+            .screens()
+            .count(),
+        1
+    );
     assert_eq!(states(&home), [RunState::Suspended]);
     let entry = &home.catalogue.list()[0];
-    let resumed = home.catalogue.resume(entry, Secrets::default()).unwrap().unwrap();
-    assert!(home.catalogue.resume(entry, Secrets::default()).unwrap().is_none());
+    let resumed = home
+        .catalogue
+        .resume(entry, Secrets::default())
+        .unwrap()
+        .unwrap();
+    assert!(
+        home.catalogue
+            .resume(entry, Secrets::default())
+            .unwrap()
+            .is_none()
+    );
     assert_eq!(entry.remove().unwrap_err().code, "RUN_BUSY");
     add_screen(&resumed, 2);
-    assert_eq!(resumed.seal(Ending::Completed, None).unwrap().screens().count(), 2);
+    assert_eq!(
+        resumed
+            .seal(Ending::Completed, None)
+            .unwrap()
+            .screens()
+            .count(),
+        2
+    );
 }
 
 #[test]
@@ -62,28 +102,54 @@ fn eight_runs_at_once_with_readers_beside_them_each_keep_their_own_events() {
                 let recorder = home.record(Purpose::Script);
                 for index in 1..=screens {
                     add_screen(&recorder, index);
-                    home.catalogue.list().iter().for_each(|entry| drop(entry.open().unwrap()));
+                    home.catalogue
+                        .list()
+                        .iter()
+                        .for_each(|entry| drop(entry.open().unwrap()));
                 }
                 recorder.seal(Ending::Completed, None).unwrap();
             });
         }
     });
-    let manifests = home.catalogue.list().into_iter().map(|entry| entry.manifest().unwrap());
-    let mut found: Vec<_> = manifests.map(|manifest| (manifest.screens, manifest.outcome)).collect();
+    let manifests = home
+        .catalogue
+        .list()
+        .into_iter()
+        .map(|entry| entry.manifest().unwrap());
+    let mut found: Vec<_> = manifests
+        .map(|manifest| (manifest.screens, manifest.outcome))
+        .collect();
     found.sort_by_key(|(screens, _)| *screens);
-    assert_eq!(found, (1..=8).map(|screens| (screens, Some(Ending::Completed))).collect::<Vec<_>>());
+    assert_eq!(
+        found,
+        (1..=8)
+            .map(|screens| (screens, Some(Ending::Completed)))
+            .collect::<Vec<_>>()
+    );
 }
 
 #[test]
 fn only_explorations_scripts_and_sessions_move_latest() {
     let home = Home::new();
-    assert_eq!(home.catalogue.open("latest").err().unwrap().code, "RUN_NOT_FOUND");
+    assert_eq!(
+        home.catalogue.open("latest").err().unwrap().code,
+        "RUN_NOT_FOUND"
+    );
     let seal = |purpose| home.record(purpose).seal(Ending::Completed, None).unwrap();
     let explored = seal(Purpose::Explore);
     let looked = [Purpose::Look, Purpose::Verify, Purpose::Shrink].map(seal);
     assert_eq!(home.catalogue.open("latest").unwrap().id(), explored.id());
-    assert_eq!(home.catalogue.open(looked[0].id().trim_end_matches("-look")).unwrap().id(), looked[0].id());
-    assert_eq!(home.catalogue.open("2").err().unwrap().code, "RUN_AMBIGUOUS");
+    assert_eq!(
+        home.catalogue
+            .open(looked[0].id().trim_end_matches("-look"))
+            .unwrap()
+            .id(),
+        looked[0].id()
+    );
+    assert_eq!(
+        home.catalogue.open("2").err().unwrap().code,
+        "RUN_AMBIGUOUS"
+    );
     assert_eq!(home.catalogue.open("").err().unwrap().code, "RUN_NOT_FOUND");
 }
 
@@ -91,7 +157,14 @@ fn only_explorations_scripts_and_sessions_move_latest() {
 fn runs_are_private_to_their_user() {
     let home = Home::new();
     home.sample();
-    assert_eq!(fs::metadata(home.catalogue.folder()).unwrap().permissions().mode() & 0o077, 0);
+    assert_eq!(
+        fs::metadata(home.catalogue.folder())
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o077,
+        0
+    );
 }
 
 #[test]
@@ -130,11 +203,27 @@ fn a_resumed_recorder_knows_its_counts_its_origin_and_its_last_screen() {
     recorder.make_resumable().unwrap();
     (1..=2).for_each(|index| add_screen(&recorder, index));
     recorder.suspend().unwrap();
-    let resumed = home.catalogue.resume(&home.catalogue.list()[0], Secrets::default()).unwrap().unwrap();
+    let resumed = home
+        .catalogue
+        .resume(&home.catalogue.list()[0], Secrets::default())
+        .unwrap()
+        .unwrap();
     add_screen(&resumed, 3);
-    assert_eq!(resumed.tally().unwrap(), Tally { surfaces: 0, steps: 0, screens: 3 });
+    assert_eq!(
+        resumed.tally().unwrap(),
+        Tally {
+            surfaces: 0,
+            steps: 0,
+            screens: 3
+        }
+    );
     assert_eq!(resumed.provenance().unwrap().purpose, Purpose::Generation);
-    assert_eq!(resumed.blob(resumed.last_screen().unwrap().unwrap().screenshot.unwrap()).unwrap(), b"pixels 3");
+    assert_eq!(
+        resumed
+            .blob(resumed.last_screen().unwrap().unwrap().screenshot.unwrap())
+            .unwrap(),
+        b"pixels 3"
+    );
 }
 
 #[test]
@@ -147,5 +236,8 @@ fn events_and_blobs_that_came_after_a_view_are_sealed_with_it() {
     let sealed = recorder.seal_viewed(view, Ending::Completed, None).unwrap();
     let reopened = Run::open(sealed.path().unwrap()).unwrap();
     reopened.verify().unwrap();
-    assert_eq!((reopened.events(), reopened.screens().count()), (sealed.events(), 2));
+    assert_eq!(
+        (reopened.events(), reopened.screens().count()),
+        (sealed.events(), 2)
+    );
 }

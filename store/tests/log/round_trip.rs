@@ -1,36 +1,58 @@
 use proptest::prelude::*;
-use retap_store::{Action, Body, Ending, Hash, IdleSample, Point, Purpose, Query, Run, Signal, Step};
+use retap_store::{
+    Action, Body, Ending, Hash, IdleSample, Point, Purpose, Query, Run, Signal, Step,
+};
 
 use crate::equipment::{Home, Parts, add_screen, console, response, seeded};
 
 fn action() -> impl Strategy<Value = Action> {
-    let query = (any::<Option<String>>(), any::<Option<usize>>(), any::<Option<String>>()).prop_map(
-        |(label, index, within)| Query {
+    let query = (
+        any::<Option<String>>(),
+        any::<Option<usize>>(),
+        any::<Option<String>>(),
+    )
+        .prop_map(|(label, index, within)| Query {
             label,
             index,
             within: within.map(|within| within.as_str().into()),
             ..Query::default()
-        },
-    );
+        });
     prop_oneof![
         Just(Action::Back),
-        query.prop_map(|query| Action::Tap { target: query.into() }),
-        any::<(i32, i32)>().prop_map(|(x, y)| Action::TapAt { point: Point { x, y } }),
-        any::<(String, String)>()
-            .prop_map(|(target, text)| Action::Type { target: Some(target.as_str().into()), text }),
+        query.prop_map(|query| Action::Tap {
+            target: query.into()
+        }),
+        any::<(i32, i32)>().prop_map(|(x, y)| Action::TapAt {
+            point: Point { x, y }
+        }),
+        any::<(String, String)>().prop_map(|(target, text)| Action::Type {
+            target: Some(target.as_str().into()),
+            text
+        }),
         any::<u64>().prop_map(|ms| Action::Wait { ms }),
     ]
 }
 
 fn body() -> impl Strategy<Value = Body> {
-    let step =
-        |(index, action, timeout_ms)| Body::Step { index, step: Box::new(Step { timeout_ms, ..Step::from(action) }) };
+    let step = |(index, action, timeout_ms)| Body::Step {
+        index,
+        step: Box::new(Step {
+            timeout_ms,
+            ..Step::from(action)
+        }),
+    };
     prop_oneof![
         any::<String>().prop_map(|text| console(&text)),
         Just(Body::Signal(Signal::FileChooser)),
         (any::<usize>(), action(), any::<Option<u64>>()).prop_map(step),
-        (prop::collection::vec(any::<String>(), 0..3), any::<Option<[u8; 4]>>())
-            .prop_map(|(busy, seen)| Body::Idle(IdleSample { busy, fingerprint: seen.map(|it| Hash::of(&it)) })),
+        (
+            prop::collection::vec(any::<String>(), 0..3),
+            any::<Option<[u8; 4]>>()
+        )
+            .prop_map(|(busy, seen)| Body::Idle(IdleSample {
+                busy,
+                fingerprint: seen.map(|it| Hash::of(&it))
+            })),
     ]
 }
 
@@ -66,10 +88,16 @@ fn an_id_is_the_hash_of_the_stored_bytes_which_hold_the_id_before() {
     let mut previous = [0; 32];
     for (seq, bytes) in Parts::of(run.path().unwrap()).events.iter().enumerate() {
         let event = rmpv::decode::read_value(&mut bytes.as_slice()).unwrap();
-        assert_eq!((event["seq"].as_u64(), event["prev"].as_slice()), (Some(seq as u64), Some(&previous[..])));
+        assert_eq!(
+            (event["seq"].as_u64(), event["prev"].as_slice()),
+            (Some(seq as u64), Some(&previous[..]))
+        );
         previous = *blake3::hash(bytes).as_bytes();
     }
-    assert_eq!(blake3::Hash::from(previous).to_string(), run.manifest().head.to_string());
+    assert_eq!(
+        blake3::Hash::from(previous).to_string(),
+        run.manifest().head.to_string()
+    );
 }
 
 #[test]
@@ -77,10 +105,15 @@ fn a_repeated_blob_is_stored_once() {
     let home = Home::new();
     let recorder = home.record(Purpose::Script);
     for request in 0..5 {
-        recorder.append(None, response(request, &recorder, b"the same")).unwrap();
+        recorder
+            .append(None, response(request, &recorder, b"the same"))
+            .unwrap();
     }
     let run = recorder.seal(Ending::Completed, None).unwrap();
-    assert_eq!(Parts::of(run.path().unwrap()).blob_names(), [format!("blobs/{}", Hash::of(b"the same"))]);
+    assert_eq!(
+        Parts::of(run.path().unwrap()).blob_names(),
+        [format!("blobs/{}", Hash::of(b"the same"))]
+    );
 }
 
 #[test]
@@ -92,9 +125,17 @@ fn withholding_the_network_keeps_the_head_and_the_screens_and_loses_the_bodies()
     quiet.verify().unwrap();
     assert_eq!(quiet.manifest().head, run.manifest().head);
     assert_eq!(quiet.manifest().withheld.len(), 3);
-    assert_eq!(quiet.blob(Hash::of(b"private body 1")).unwrap_err().code, "BODY_WITHHELD");
+    assert_eq!(
+        quiet.blob(Hash::of(b"private body 1")).unwrap_err().code,
+        "BODY_WITHHELD"
+    );
     assert_eq!(quiet.blob(Hash::of(b"pixels 1")).unwrap(), b"pixels 1");
-    assert!(!Parts::of(&path).entries.values().any(|bytes| bytes.starts_with(b"private body")));
+    assert!(
+        !Parts::of(&path)
+            .entries
+            .values()
+            .any(|bytes| bytes.starts_with(b"private body"))
+    );
 }
 
 #[test]
@@ -102,11 +143,20 @@ fn a_skimmed_run_has_the_manifest_and_the_screens_of_the_whole() {
     let home = Home::new();
     let recorder = home.record(Purpose::Script);
     add_screen(&recorder, 1);
-    recorder.append(None, console("the last event is no landmark")).unwrap();
-    home.catalogue.open("latest").unwrap().export(&home.path("unended.retap"), false).unwrap();
+    recorder
+        .append(None, console("the last event is no landmark"))
+        .unwrap();
+    home.catalogue
+        .open("latest")
+        .unwrap()
+        .export(&home.path("unended.retap"), false)
+        .unwrap();
     recorder.seal(Ending::Failed, None).unwrap();
     for name in ["latest", home.path("unended.retap").to_str().unwrap()] {
-        let (whole, skimmed) = (home.catalogue.open(name).unwrap(), home.catalogue.skim(name).unwrap());
+        let (whole, skimmed) = (
+            home.catalogue.open(name).unwrap(),
+            home.catalogue.skim(name).unwrap(),
+        );
         assert_eq!(skimmed.manifest(), whole.manifest());
         assert!(skimmed.screens().eq(whole.screens()));
         assert!(skimmed.events().len() < whole.events().len());

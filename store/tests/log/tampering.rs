@@ -11,7 +11,10 @@ use crate::equipment::{Home, Parts, seeded};
 static SAMPLE: LazyLock<(Vec<u8>, Parts)> = LazyLock::new(|| {
     let home = Home::new();
     let run = home.sample();
-    (fs::read(run.path().unwrap()).unwrap(), Parts::of(run.path().unwrap()))
+    (
+        fs::read(run.path().unwrap()).unwrap(),
+        Parts::of(run.path().unwrap()),
+    )
 });
 
 fn parts() -> Parts {
@@ -75,11 +78,17 @@ fn a_dropped_repeated_or_moved_event_is_named() {
     for seq in 0..count {
         let [mut dropped, mut repeated, mut moved] = [parts(), parts(), parts()];
         dropped.events.remove(seq);
-        assert!(home.refusal(&dropped).starts_with(&format!("event {seq} is missing")));
+        assert!(
+            home.refusal(&dropped)
+                .starts_with(&format!("event {seq} is missing"))
+        );
         repeated.events.insert(seq, repeated.events[seq].clone());
         assert!(names_event(&home.refusal(&repeated), seq + 1));
         moved.events.swap(seq, (seq + 3) % count);
-        assert!(names_event(&home.refusal(&moved), seq.min((seq + 3) % count)));
+        assert!(names_event(
+            &home.refusal(&moved),
+            seq.min((seq + 3) % count)
+        ));
     }
 }
 
@@ -91,11 +100,22 @@ fn a_dropped_changed_or_swapped_blob_is_named() {
         let [mut dropped, mut changed, mut swapped] = [parts(), parts(), parts()];
         let blob = name.replace("blobs/", "blob ");
         dropped.entries.remove(name);
-        assert!(home.refusal(&dropped).starts_with(&format!("{blob} is missing")));
+        assert!(
+            home.refusal(&dropped)
+                .starts_with(&format!("{blob} is missing"))
+        );
         changed.entries.get_mut(name).unwrap()[0] ^= 1;
-        assert!(home.refusal(&changed).starts_with(&format!("{blob} is damaged")));
-        swapped.entries.insert(name.clone(), parts().entries[next].clone());
-        assert!(home.refusal(&swapped).starts_with(&format!("{blob} is damaged")));
+        assert!(
+            home.refusal(&changed)
+                .starts_with(&format!("{blob} is damaged"))
+        );
+        swapped
+            .entries
+            .insert(name.clone(), parts().entries[next].clone());
+        assert!(
+            home.refusal(&swapped)
+                .starts_with(&format!("{blob} is damaged"))
+        );
     }
 }
 
@@ -105,38 +125,69 @@ fn a_dropped_changed_or_added_video_is_named() {
     dropped.entries.remove("video/0.mp4");
     assert_eq!(home.refusal(&dropped), "the video of surface 0 is missing");
     changed.entries.get_mut("video/0.mp4").unwrap().pop();
-    assert!(home.refusal(&changed).starts_with("the video of surface 0 is damaged"));
-    added.entries.insert("video/1.mp4".into(), b"another".into());
-    assert_eq!(home.refusal(&added), "the bundle holds video/1.mp4, which no event names");
+    assert!(
+        home.refusal(&changed)
+            .starts_with("the video of surface 0 is damaged")
+    );
+    added
+        .entries
+        .insert("video/1.mp4".into(), b"another".into());
+    assert_eq!(
+        home.refusal(&added),
+        "the bundle holds video/1.mp4, which no event names"
+    );
 }
 
 #[test]
 fn a_manifest_cannot_say_what_the_events_do_not() {
     let home = Home::new();
-    for (key, value) in
-        [("outcome", "failed".into()), ("screens", 2.into()), ("runId", "other".into()), ("extra", 1.into())]
-    {
+    for (key, value) in [
+        ("outcome", "failed".into()),
+        ("screens", 2.into()),
+        ("runId", "other".into()),
+        ("extra", 1.into()),
+    ] {
         let mut parts = parts();
         parts.edit_manifest(key, serde_json::Value::clone(&value));
-        assert!(home.refusal(&parts).starts_with("the manifest is damaged"), "{key}");
+        assert!(
+            home.refusal(&parts).starts_with("the manifest is damaged"),
+            "{key}"
+        );
     }
 }
 
 #[test]
 fn a_screenshot_cannot_be_passed_off_as_a_withheld_body() {
     let (mut parts, screenshot) = (parts(), Hash::of(b"pixels 2"));
-    parts.entries.remove(&format!("blobs/{screenshot}")).unwrap();
+    parts
+        .entries
+        .remove(&format!("blobs/{screenshot}"))
+        .unwrap();
     parts.edit_manifest("withheld", [screenshot]);
-    assert!(Home::new().refusal(&parts).contains("withholds more than network bodies"));
+    assert!(
+        Home::new()
+            .refusal(&parts)
+            .contains("withholds more than network bodies")
+    );
 }
 
 #[test]
 fn a_path_that_climbs_out_is_refused() {
     let home = Home::new();
-    for name in ["../outside", "/outside", "blobs/../../outside", "video/../0.mp4", "..\\outside"] {
+    for name in [
+        "../outside",
+        "/outside",
+        "blobs/../../outside",
+        "video/../0.mp4",
+        "..\\outside",
+    ] {
         let mut parts = parts();
         parts.entries.insert(name.into(), Vec::new());
-        assert!(home.refusal(&parts).contains("an entry that no bundle holds"), "{name}");
+        assert!(
+            home.refusal(&parts)
+                .contains("an entry that no bundle holds"),
+            "{name}"
+        );
     }
 }
 
@@ -147,14 +198,21 @@ fn a_newer_format_asks_for_an_upgrade_whatever_else_it_holds() {
     parts.edit_manifest("novelty", true);
     parts.entries.insert("audio/0.ogg".into(), Vec::new());
     let error = Home::new().check(&parts.zipped()).err().unwrap();
-    assert_eq!((error.code, error.kind), ("BUNDLE_TOO_NEW", ErrorKind::Input));
+    assert_eq!(
+        (error.code, error.kind),
+        ("BUNDLE_TOO_NEW", ErrorKind::Input)
+    );
 }
 
 /// Rewrites the size that the zip's directory gives for an entry.
 fn claiming(mut zip: Vec<u8>, name: &str, size: u32) -> Vec<u8> {
     const NAME_OFFSET: usize = 46;
     const SIZE_OFFSET: usize = 24;
-    let record = zip.windows(name.len()).rposition(|bytes| bytes == name.as_bytes()).unwrap() - NAME_OFFSET;
+    let record = zip
+        .windows(name.len())
+        .rposition(|bytes| bytes == name.as_bytes())
+        .unwrap()
+        - NAME_OFFSET;
     zip[record + SIZE_OFFSET..][..4].copy_from_slice(&size.to_le_bytes());
     zip
 }
@@ -164,7 +222,12 @@ fn a_compression_bomb_is_refused_whether_or_not_it_admits_its_size() {
     let (home, mut parts) = (Home::new(), parts());
     let name = parts.blob_names().remove(0);
     parts.entries.insert(name.clone(), vec![0; 8 << 20]);
-    let refusal = |size| home.check(&claiming(parts.zipped(), &name, size)).err().unwrap().message;
+    let refusal = |size| {
+        home.check(&claiming(parts.zipped(), &name, size))
+            .err()
+            .unwrap()
+            .message
+    };
     assert!(refusal(3 << 30).contains("compression bomb"));
     assert!(refusal(200 << 20).contains("larger than the limit"));
     assert!(refusal(10).contains("not the size that it claims"));
@@ -174,9 +237,16 @@ fn a_compression_bomb_is_refused_whether_or_not_it_admits_its_size() {
 fn an_event_that_nests_without_end_or_claims_gigabytes_is_refused() {
     const MAP_OF_ONE: [u8; 3] = [0x81, 0xa1, b'x'];
     const ARRAY_OF_BILLIONS: [u8; 5] = [0xdd, 0xff, 0xff, 0xff, 0xff];
-    for event in [MAP_OF_ONE.repeat(100_000), [&MAP_OF_ONE[..], &ARRAY_OF_BILLIONS].concat()] {
+    for event in [
+        MAP_OF_ONE.repeat(100_000),
+        [&MAP_OF_ONE[..], &ARRAY_OF_BILLIONS].concat(),
+    ] {
         let mut parts = parts();
         parts.events[1] = event;
-        assert!(Home::new().refusal(&parts).starts_with("event 1 is damaged"));
+        assert!(
+            Home::new()
+                .refusal(&parts)
+                .starts_with("event 1 is damaged")
+        );
     }
 }

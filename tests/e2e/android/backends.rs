@@ -11,12 +11,18 @@ fn backend(verdict: &Value) -> &Value {
 #[test]
 fn the_server_on_the_device_types_unicode_reads_a_restless_screen_and_is_restarted_and_stopped() {
     let rig = Rig::of(Phone::default().and_server());
-    assert_eq!(backend(&rig.verify(0, &search("a")[..1], &[])), "system-uiautomator");
+    assert_eq!(
+        backend(&rig.verify(0, &search("a")[..1], &[])),
+        "system-uiautomator"
+    );
     rig.device.with(|phone| {
         phone.faults.every_dump = Some(DumpFault::NotIdle);
         phone.before("input tap", |phone| phone.server_is_running = false);
     });
-    assert_eq!(backend(&rig.verify(0, &search("café 📷 写真"), &SERVER)), "appium-uiautomator2");
+    assert_eq!(
+        backend(&rig.verify(0, &search("café 📷 写真"), &SERVER)),
+        "appium-uiautomator2"
+    );
     assert_eq!(rig.device.calls("am instrument").len(), 2);
     assert!(!rig.device.with(|phone| phone.server_is_running));
 }
@@ -24,9 +30,16 @@ fn the_server_on_the_device_types_unicode_reads_a_restless_screen_and_is_restart
 #[test]
 fn without_the_server_on_the_device_appium_is_used() {
     let mut rig = Rig::new();
-    rig.sandbox.set_env("RETAP_APPIUM_URL", rig.device.provide_appium());
+    rig.sandbox
+        .set_env("RETAP_APPIUM_URL", rig.device.provide_appium());
     rig.verify(0, &search("naïve"), &SERVER);
-    assert_eq!((rig.device.calls("uiautomator").len(), rig.device.calls("DELETE").len()), (0, 1));
+    assert_eq!(
+        (
+            rig.device.calls("uiautomator").len(),
+            rig.device.calls("DELETE").len()
+        ),
+        (0, 1)
+    );
 }
 
 #[test]
@@ -34,8 +47,12 @@ fn auto_turns_to_the_android_cli_only_when_dumps_fail() {
     let mut rig = Rig::new();
     rig.configure(SHORT_MS, "layoutDiff");
     rig.device.provide_android_cli(&mut rig.sandbox);
-    assert_eq!(backend(&rig.verify(0, &search("a")[..1], &[])), "system-uiautomator");
-    rig.device.with(|phone| phone.faults.every_dump = Some(DumpFault::NullRoot));
+    assert_eq!(
+        backend(&rig.verify(0, &search("a")[..1], &[])),
+        "system-uiautomator"
+    );
+    rig.device
+        .with(|phone| phone.faults.every_dump = Some(DumpFault::NullRoot));
     assert_eq!(backend(&rig.verify(0, &search("milk"), &[])), "android-cli");
 }
 

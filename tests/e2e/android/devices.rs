@@ -10,9 +10,22 @@ fn build_apk(sandbox: &Sandbox, package: &str, path: &str) {
     let manifest = format!(
         r#"<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="{package}"><application/></manifest>"#
     );
-    let (manifest, apk) = (sandbox.write("AndroidManifest.xml", manifest), sandbox.write(path, ""));
-    let built = Command::new("aapt").args(["package", "-f", "-M"]).arg(manifest).arg("-F").arg(apk).output();
-    assert!(built.expect("aapt is not installed; run scripts/setup").status.success());
+    let (manifest, apk) = (
+        sandbox.write("AndroidManifest.xml", manifest),
+        sandbox.write(path, ""),
+    );
+    let built = Command::new("aapt")
+        .args(["package", "-f", "-M"])
+        .arg(manifest)
+        .arg("-F")
+        .arg(apk)
+        .output();
+    assert!(
+        built
+            .expect("aapt is not installed; run scripts/setup")
+            .status
+            .success()
+    );
 }
 
 #[test]
@@ -21,17 +34,31 @@ fn one_usable_device_is_chosen_several_need_naming_and_an_unauthorized_one_is_ex
     let mut locked = Phone::default();
     locked.faults.unauthorized = true;
     let locked = SimulatedDevice::start_behind(Arc::clone(&rig.device.adb), locked);
-    assert_eq!(rig.sandbox.json(0, &["observe"])["report"]["deviceSerial"], rig.device.serial);
+    assert_eq!(
+        rig.sandbox.json(0, &["observe"])["report"]["deviceSerial"],
+        rig.device.serial
+    );
     assert_says(
-        &rig.sandbox.json(3, &["observe", "--device", &locked.serial])["failure"]["hint"],
+        &rig.sandbox
+            .json(3, &["observe", "--device", &locked.serial])["failure"]["hint"],
         "USB debugging prompt",
     );
 
     let second = SimulatedDevice::start_behind(Arc::clone(&rig.device.adb), Phone::default());
-    assert_says(&rig.sandbox.json(3, &["observe"])["failure"]["message"], "2 devices are connected");
-    assert_eq!(rig.sandbox.json(0, &["observe", "--serial", &second.serial])["report"]["deviceSerial"], second.serial);
+    assert_says(
+        &rig.sandbox.json(3, &["observe"])["failure"]["message"],
+        "2 devices are connected",
+    );
+    assert_eq!(
+        rig.sandbox
+            .json(0, &["observe", "--serial", &second.serial])["report"]["deviceSerial"],
+        second.serial
+    );
     rig.sandbox.set_env("ANDROID_SERIAL", &second.serial);
-    assert_eq!(rig.sandbox.json(0, &["observe"])["report"]["deviceSerial"], second.serial);
+    assert_eq!(
+        rig.sandbox.json(0, &["observe"])["report"]["deviceSerial"],
+        second.serial
+    );
 }
 
 #[test]
@@ -46,7 +73,9 @@ fn a_server_that_is_not_running_is_started_at_the_address_in_adbs_variables() {
     for (name, value) in AdbServer::isolation(&sandbox.path("")) {
         sandbox.set_env(name, value);
     }
-    sandbox.set_env("RETAP_ADB", "adb").set_env("ADB_SERVER_SOCKET", format!("tcp:{}", port.0));
+    sandbox
+        .set_env("RETAP_ADB", "adb")
+        .set_env("ADB_SERVER_SOCKET", format!("tcp:{}", port.0));
     assert_says(
         &sandbox.json(3, &["look", "app.apk.none/.Main"])["failure"]["message"],
         "no Android device is connected",
@@ -60,11 +89,27 @@ fn an_apk_is_installed_by_explore_but_never_by_look() {
     phone.not_installed.push(APP_ID.into());
     let rig = Rig::of(phone);
     build_apk(&rig.sandbox, APP_ID, "out/notes.apk");
-    assert_eq!(rig.sandbox.json(3, &["look", "out/notes.apk"])["failure"]["code"], "APP_NOT_INSTALLED");
-    assert_eq!(rig.sandbox.json(0, &["explore", "out/notes.apk", "--actions", "1"])["provenance"]["target"], APP_ID);
-    assert_eq!((rig.device.calls("cmd package install").len(), rig.device.calls("pm clear").len()), (1, 0));
+    assert_eq!(
+        rig.sandbox.json(3, &["look", "out/notes.apk"])["failure"]["code"],
+        "APP_NOT_INSTALLED"
+    );
+    assert_eq!(
+        rig.sandbox
+            .json(0, &["explore", "out/notes.apk", "--actions", "1"])["provenance"]["target"],
+        APP_ID
+    );
+    assert_eq!(
+        (
+            rig.device.calls("cmd package install").len(),
+            rig.device.calls("pm clear").len()
+        ),
+        (1, 0)
+    );
     rig.sandbox.write("text.apk", "not a zip");
-    assert_eq!(rig.sandbox.json(2, &["look", "text.apk"])["failure"]["code"], "TARGET_INVALID");
+    assert_eq!(
+        rig.sandbox.json(2, &["look", "text.apk"])["failure"]["code"],
+        "TARGET_INVALID"
+    );
 }
 
 #[test]
@@ -73,9 +118,16 @@ fn run_installs_the_apk_that_it_is_given_once_for_all_its_flows() {
     phone.not_installed.push(APP_ID.into());
     let rig = Rig::of(phone);
     build_apk(&rig.sandbox, APP_ID, "notes.apk");
-    rig.sandbox.write("named.yml", format!("platform: android\napp: {APP_ID}\nsteps: [tap: Settings]"));
-    rig.sandbox.write("unnamed.yml", "platform: android\nsteps: [tap: Search]");
-    rig.sandbox.json(0, &["run", "named.yml", "unnamed.yml", "--apk", "notes.apk"]);
+    rig.sandbox.write(
+        "named.yml",
+        format!("platform: android\napp: {APP_ID}\nsteps: [tap: Settings]"),
+    );
+    rig.sandbox
+        .write("unnamed.yml", "platform: android\nsteps: [tap: Search]");
+    rig.sandbox.json(
+        0,
+        &["run", "named.yml", "unnamed.yml", "--apk", "notes.apk"],
+    );
     assert_eq!(rig.device.calls("cmd package install").len(), 1);
 }
 
@@ -83,7 +135,13 @@ fn run_installs_the_apk_that_it_is_given_once_for_all_its_flows() {
 fn doctor_checks_the_device_and_installs_the_server_from_a_folder() {
     let mut rig = Rig::new();
     let status = |diagnosis: &Value, name: &str| {
-        diagnosis["checks"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["status"].clone()
+        diagnosis["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == name)
+            .unwrap()["status"]
+            .clone()
     };
     let before = rig.sandbox.json(0, &["doctor", "android"]);
     assert_eq!(before["deviceSerial"], rig.device.serial);
@@ -92,10 +150,28 @@ fn doctor_checks_the_device_and_installs_the_server_from_a_folder() {
         ["passed", "passed", "passed", "passed", "failed"]
     );
 
-    build_apk(&rig.sandbox, "io.appium.uiautomator2.server", "apks/server.apk");
-    build_apk(&rig.sandbox, "io.appium.uiautomator2.server.test", "apks/test.apk");
+    build_apk(
+        &rig.sandbox,
+        "io.appium.uiautomator2.server",
+        "apks/server.apk",
+    );
+    build_apk(
+        &rig.sandbox,
+        "io.appium.uiautomator2.server.test",
+        "apks/test.apk",
+    );
     rig.sandbox.set_env("RETAP_UIAUTOMATOR2_APKS", "apks");
-    assert_eq!(status(&rig.sandbox.json(0, &["doctor", "android", "--install"]), "appium"), "passed");
-    rig.device.with(|phone| phone.not_installed.push(APP_ID.into()));
-    assert_eq!(rig.sandbox.json(3, &["doctor", "android"])["failureCode"], "APP_NOT_INSTALLED");
+    assert_eq!(
+        status(
+            &rig.sandbox.json(0, &["doctor", "android", "--install"]),
+            "appium"
+        ),
+        "passed"
+    );
+    rig.device
+        .with(|phone| phone.not_installed.push(APP_ID.into()));
+    assert_eq!(
+        rig.sandbox.json(3, &["doctor", "android"])["failureCode"],
+        "APP_NOT_INSTALLED"
+    );
 }

@@ -31,7 +31,10 @@ impl Rig {
 
     fn of(phone: Phone) -> Self {
         let device = SimulatedDevice::start(phone);
-        let rig = Self { sandbox: device.sandbox(), device };
+        let rig = Self {
+            sandbox: device.sandbox(),
+            device,
+        };
         rig.configure(LONG_MS, "hybrid");
         rig
     }
@@ -39,17 +42,24 @@ impl Rig {
     fn configure(&self, timeout_ms: u64, strategy: &str) {
         let idle = json!({"strategy": strategy, "pollIntervalMs": 1, "stablePolls": 2, "timeoutMs": timeout_ms});
         let config = json!({"version": 1, "run": {"packageName": APP_ID, "activity": ".MainActivity"}, "idle": idle});
-        self.sandbox.write(".taphound/config.json", config.to_string());
+        self.sandbox
+            .write(".taphound/config.json", config.to_string());
     }
 
     fn write_journey(&self, steps: &[Value]) {
-        self.sandbox.write("journey.json", json!({"version": 1, "name": "Test", "steps": steps}).to_string());
+        self.sandbox.write(
+            "journey.json",
+            json!({"version": 1, "name": "Test", "steps": steps}).to_string(),
+        );
     }
 
     #[track_caller]
     fn verify(&self, exit_code: i32, steps: &[Value], flags: &[&str]) -> Value {
         self.write_journey(steps);
-        self.sandbox.json(exit_code, &[&["verify", "--journey", "journey.json"], flags].concat())
+        self.sandbox.json(
+            exit_code,
+            &[&["verify", "--journey", "journey.json"], flags].concat(),
+        )
     }
 
     /// The report of a Journey that must fail with that code.
@@ -65,12 +75,20 @@ impl Rig {
     fn flow(&self, exit_code: i32, steps: Value, flags: &[&str]) -> Value {
         let flow = json!({"name": "flow", "platform": "android", "app": APP_ID, "timeoutMs": LONG_MS, "steps": steps});
         self.sandbox.write("flow.json", flow.to_string());
-        self.sandbox.json(exit_code, &[&["run", "flow.json"], flags].concat())["results"][0].take()
+        self.sandbox
+            .json(exit_code, &[&["run", "flow.json"], flags].concat())["results"][0]
+            .take()
     }
 
     fn events(&self, kind: &str) -> Vec<Value> {
         let log = self.sandbox.json(0, &["log", "latest"]);
-        log["events"].as_array().unwrap().iter().filter(|event| event["kind"] == kind).cloned().collect()
+        log["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["kind"] == kind)
+            .cloned()
+            .collect()
     }
 }
 
@@ -85,7 +103,11 @@ fn step(before: &str, mut deed: Value, after: &str) -> Value {
 }
 
 fn click(before: &str, id: &str, after: &str) -> Value {
-    step(before, json!({"action": "click", "locator": {"resourceId": id}}), after)
+    step(
+        before,
+        json!({"action": "click", "locator": {"resourceId": id}}),
+        after,
+    )
 }
 
 fn expecting(mut step: Value, expect: Value) -> Value {
@@ -99,12 +121,19 @@ fn search(text: &str) -> Vec<Value> {
     vec![
         click("Main", "open_search", "Search"),
         click("Search", "search_input", "Search"),
-        step("Search", json!({"action": "inputText", "text": text}), "Search"),
+        step(
+            "Search",
+            json!({"action": "inputText", "text": text}),
+            "Search",
+        ),
         expecting(click("Search", "submit_search", "Search"), logged),
     ]
 }
 
 #[track_caller]
 fn assert_says(text: &Value, part: &str) {
-    assert!(text.as_str().is_some_and(|text| text.contains(part)), "{text} does not say {part:?}");
+    assert!(
+        text.as_str().is_some_and(|text| text.contains(part)),
+        "{text} does not say {part:?}"
+    );
 }

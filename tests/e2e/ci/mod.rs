@@ -35,16 +35,29 @@ impl Shop {
         let wall = "<!doctype html><h1>Sign in</h1><form><label>Email <input type=email></label>\
                     <label>Password <input type=password></label><button>Sign in</button></form>";
         let app = Router::new()
-            .route("/", get(move || async move { page("Shop", "<p>Plants for every window</p>") }))
-            .route("/cart", get(move || async move { page("Cart", &shown.lock().unwrap()) }))
+            .route(
+                "/",
+                get(move || async move { page("Shop", "<p>Plants for every window</p>") }),
+            )
+            .route(
+                "/cart",
+                get(move || async move { page("Cart", &shown.lock().unwrap()) }),
+            )
             .route("/members", get(move || async move { Html(wall) }));
-        Self { server: Server::start(app), cart, sandbox: Sandbox::new() }
+        Self {
+            server: Server::start(app),
+            cart,
+            sandbox: Sandbox::new(),
+        }
     }
 
     fn with_flows(self) -> Self {
-        self.sandbox.write(".retap/flows/browse.yml", "steps: [assert_screen: Shop]");
         self.sandbox
-            .write(".retap/flows/cart.yml", "url: http://elsewhere.test/cart\nsteps: [assert_exists: One fern]");
+            .write(".retap/flows/browse.yml", "steps: [assert_screen: Shop]");
+        self.sandbox.write(
+            ".retap/flows/cart.yml",
+            "url: http://elsewhere.test/cart\nsteps: [assert_exists: One fern]",
+        );
         self
     }
 
@@ -54,7 +67,10 @@ impl Shop {
 
     #[track_caller]
     fn ci(&self, exit_code: i32, more: &[&str]) -> Value {
-        self.sandbox.json(exit_code, &[&["ci"], more, &["--url", &self.server.url("/")]].concat())
+        self.sandbox.json(
+            exit_code,
+            &[&["ci"], more, &["--url", &self.server.url("/")]].concat(),
+        )
     }
 
     fn read(&self, path: &str) -> String {
@@ -63,34 +79,71 @@ impl Shop {
 }
 
 fn reasons(report: &Value) -> Vec<&str> {
-    report["gate"]["reasons"].as_array().unwrap().iter().map(|reason| reason.as_str().unwrap()).collect()
+    report["gate"]["reasons"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|reason| reason.as_str().unwrap())
+        .collect()
 }
 
 #[test]
 fn a_clean_build_passes_and_an_exception_fails_by_name_with_a_bundle_that_replays() {
     let mut shop = Shop::new(CLEAN).with_flows();
-    shop.sandbox.write(".retap/flows/phone.yml", "platform: android\napp: dev.shop\nsteps: [tap: Cart]");
+    shop.sandbox.write(
+        ".retap/flows/phone.yml",
+        "platform: android\napp: dev.shop\nsteps: [tap: Cart]",
+    );
     let report = shop.ci(0, &[]);
-    assert_eq!((&report["gate"]["outcome"], report["flows"].as_array().unwrap().len()), (&json!("pass"), 2));
+    assert_eq!(
+        (
+            &report["gate"]["outcome"],
+            report["flows"].as_array().unwrap().len()
+        ),
+        (&json!("pass"), 2)
+    );
     assert_eq!(report["bundles"], json!([]));
 
     shop.build(FAULTY);
     let summary = shop.sandbox.write("summary.md", "earlier step\n");
     shop.sandbox.set_env("GITHUB_STEP_SUMMARY", summary);
-    let report = shop
-        .ci(1, &["--flows", "", "--json-out", "out.json", "--junit", "junit.xml", "--evidence-dir", "the evidence"]);
+    let report = shop.ci(
+        1,
+        &[
+            "--flows",
+            "",
+            "--json-out",
+            "out.json",
+            "--junit",
+            "junit.xml",
+            "--evidence-dir",
+            "the evidence",
+        ],
+    );
     assert_eq!(reasons(&report).len(), 1);
-    assert!(reasons(&report)[0].contains("js_exception") && reasons(&report)[0].contains("total is not a number"));
-    assert_eq!(serde_json::from_str::<Value>(&shop.read("out.json")).unwrap(), report);
     assert!(
-        shop.read("summary.md").starts_with("earlier step\n## ❌") && shop.read("summary.md").contains("--offline`")
+        reasons(&report)[0].contains("js_exception")
+            && reasons(&report)[0].contains("total is not a number")
+    );
+    assert_eq!(
+        serde_json::from_str::<Value>(&shop.read("out.json")).unwrap(),
+        report
+    );
+    assert!(
+        shop.read("summary.md").starts_with("earlier step\n## ❌")
+            && shop.read("summary.md").contains("--offline`")
     );
     assert!(shop.read("junit.xml").contains("failures=\"1\""));
 
-    let Shop { sandbox, server, .. } = shop;
+    let Shop {
+        sandbox, server, ..
+    } = shop;
     drop(server);
     let bundle = report["bundles"][0]["path"].as_str().unwrap();
-    assert_eq!(report["bundles"][0]["command"], format!("retap verify '{bundle}' --offline"));
+    assert_eq!(
+        report["bundles"][0]["command"],
+        format!("retap verify '{bundle}' --offline")
+    );
     sandbox.json(0, &["verify", bundle, "--offline"]);
 }
 
@@ -98,34 +151,74 @@ fn a_clean_build_passes_and_an_exception_fails_by_name_with_a_bundle_that_replay
 fn a_known_fault_passes_and_a_second_on_the_same_screen_fails() {
     let shop = Shop::new(FAULTY);
     let written = shop.ci(0, &["baseline"]);
-    assert!(written["baseline"].as_str().unwrap().ends_with(".retap/baselines/web/default.json"));
-    assert_eq!(shop.ci(2, &["baseline"])["failure"]["code"], "BASELINE_EXISTS");
-    assert_eq!(shop.ci(0, &[])["regression"]["counts"], json!({"new": 0, "persisting": 1, "resolved": 0}));
+    assert!(
+        written["baseline"]
+            .as_str()
+            .unwrap()
+            .ends_with(".retap/baselines/web/default.json")
+    );
+    assert_eq!(
+        shop.ci(2, &["baseline"])["failure"]["code"],
+        "BASELINE_EXISTS"
+    );
+    assert_eq!(
+        shop.ci(0, &[])["regression"]["counts"],
+        json!({"new": 0, "persisting": 1, "resolved": 0})
+    );
     shop.build(DOUBLY_FAULTY);
     let report = shop.ci(1, &["--json-out", "gate.json"]);
-    assert!(matches!(reasons(&report)[..], [only] if only.starts_with("new high") && only.contains("no such coupon")));
-    let written = shop.sandbox.json(0, &["ci", "baseline", "--from", "gate.json", "--replace"]);
+    assert!(
+        matches!(reasons(&report)[..], [only] if only.starts_with("new high") && only.contains("no such coupon"))
+    );
+    let written = shop
+        .sandbox
+        .json(0, &["ci", "baseline", "--from", "gate.json", "--replace"]);
     assert_eq!(written["findings"].as_array().unwrap().len(), 2);
 }
 
 #[test]
 fn another_targets_baseline_is_refused() {
     let shop = Shop::new(CLEAN);
-    for origin in [r#""platform": "android""#, r#""targetKey": "admin""#, r#""target": "https://other.test/""#] {
-        shop.sandbox.write("other.json", format!(r#"{{"findings": [], {origin}}}"#));
-        assert_eq!(shop.ci(2, &["--baseline", "other.json"])["failure"]["code"], "BASELINE_MISMATCH");
+    for origin in [
+        r#""platform": "android""#,
+        r#""targetKey": "admin""#,
+        r#""target": "https://other.test/""#,
+    ] {
+        shop.sandbox
+            .write("other.json", format!(r#"{{"findings": [], {origin}}}"#));
+        assert_eq!(
+            shop.ci(2, &["--baseline", "other.json"])["failure"]["code"],
+            "BASELINE_MISMATCH"
+        );
     }
 }
 
 #[test]
 fn what_could_not_be_checked_never_passes() {
     let shop = Shop::new(CLEAN);
-    let wall = shop.sandbox.json(3, &["ci", "--url", &shop.server.url("/members"), "--json-out", "wall.json"]);
+    let wall = shop.sandbox.json(
+        3,
+        &[
+            "ci",
+            "--url",
+            &shop.server.url("/members"),
+            "--json-out",
+            "wall.json",
+        ],
+    );
     assert!(reasons(&wall)[0].contains("login wall"));
-    let refusal = shop.sandbox.json(2, &["ci", "baseline", "--from", "wall.json"]);
+    let refusal = shop
+        .sandbox
+        .json(2, &["ci", "baseline", "--from", "wall.json"]);
     assert_eq!(refusal["failure"]["code"], "BASELINE_INCONCLUSIVE");
-    assert_eq!(shop.ci(3, &["--actions", "0"])["gate"]["outcome"], "inconclusive");
-    assert_eq!(shop.ci(2, &["--flows", "none/*.yml"])["failure"]["code"], "SCRIPT_NOT_FOUND");
+    assert_eq!(
+        shop.ci(3, &["--actions", "0"])["gate"]["outcome"],
+        "inconclusive"
+    );
+    assert_eq!(
+        shop.ci(2, &["--flows", "none/*.yml"])["failure"]["code"],
+        "SCRIPT_NOT_FOUND"
+    );
     let gone = Shop::new(CLEAN).server.url("/");
     assert_eq!(shop.sandbox.json(2, &["ci", "--url", &gone])["exitCode"], 2);
 }
@@ -133,48 +226,91 @@ fn what_could_not_be_checked_never_passes() {
 #[test]
 fn two_shards_give_the_verdict_of_one_and_a_missing_shard_none() {
     let shop = Shop::new(FAULTY).with_flows();
-    shop.sandbox.write(".retap/flows/absent.yml", "steps: [assert_exists: {target: Cactus, timeoutMs: 0}]");
+    shop.sandbox.write(
+        ".retap/flows/absent.yml",
+        "steps: [assert_exists: {target: Cactus, timeoutMs: 0}]",
+    );
     let whole = shop.ci(1, &[]);
-    shop.ci(1, &["--shard", "1/2", "--evidence-dir", "one", "--no-network"]);
-    shop.ci(1, &["--shard", "2/2", "--evidence-dir", "two", "--no-network"]);
+    shop.ci(
+        1,
+        &["--shard", "1/2", "--evidence-dir", "one", "--no-network"],
+    );
+    shop.ci(
+        1,
+        &["--shard", "2/2", "--evidence-dir", "two", "--no-network"],
+    );
 
     let elsewhere = Sandbox::new();
     let [one, two] = ["one", "two"].map(|folder| shop.sandbox.path(folder).display().to_string());
     let merged = elsewhere.json(1, &["ci", "merge", &two, &one]);
     let codes = |report: &Value| {
-        Vec::from_iter(reasons(report).iter().map(|it| it.split(" (waited").next().unwrap().to_owned()))
+        Vec::from_iter(
+            reasons(report)
+                .iter()
+                .map(|it| it.split(" (waited").next().unwrap().to_owned()),
+        )
     };
-    assert_eq!((codes(&merged), merged["flows"].as_array().unwrap().len()), (codes(&whole), 3));
+    assert_eq!(
+        (codes(&merged), merged["flows"].as_array().unwrap().len()),
+        (codes(&whole), 3)
+    );
     let lenient = ["ci", "merge", "--fail-on", "absolute", &two];
-    assert_eq!(reasons(&elsewhere.json(3, &lenient)), ["shard 1/2 is missing"]);
+    assert_eq!(
+        reasons(&elsewhere.json(3, &lenient)),
+        ["shard 1/2 is missing"]
+    );
 
     // A failure cannot be hidden by losing its bundle.
-    let failed = format!("one/{}.retap", merged["flows"][0]["runId"].as_str().unwrap());
+    let failed = format!(
+        "one/{}.retap",
+        merged["flows"][0]["runId"].as_str().unwrap()
+    );
     fs::write(shop.sandbox.path(failed), "cut short").unwrap();
-    assert!(reasons(&elsewhere.json(3, &[&lenient[..], &[&one]].concat()))[0].contains("absent.yml"));
+    assert!(
+        reasons(&elsewhere.json(3, &[&lenient[..], &[&one]].concat()))[0].contains("absent.yml")
+    );
 }
 
 #[test]
 fn a_pull_request_runs_only_the_contracts_that_it_may_affect() {
     let shop = Shop::new(CLEAN);
-    shop.sandbox.write(".retap/tasks/look.yml", "{kind: task, version: 1, name: look, steps: [assert_screen: Shop]}");
-    for (name, criticality, covered) in
-        [("cart", "low", "src/cart"), ("help", "low", "src/help.js"), ("pay", "critical", "src/pay")]
-    {
+    shop.sandbox.write(
+        ".retap/tasks/look.yml",
+        "{kind: task, version: 1, name: look, steps: [assert_screen: Shop]}",
+    );
+    for (name, criticality, covered) in [
+        ("cart", "low", "src/cart"),
+        ("help", "low", "src/help.js"),
+        ("pay", "critical", "src/pay"),
+    ] {
         let contract = json!({
             "name": name, "title": name, "businessValue": "money", "criticality": criticality, "platforms": ["web"],
             "actors": {"a": {}}, "steps": [{"task": "look"}], "coverage": {"sourcePaths": [covered]},
         });
-        shop.sandbox.write(&format!(".retap/contracts/{name}.json"), contract.to_string());
+        shop.sandbox.write(
+            &format!(".retap/contracts/{name}.json"),
+            contract.to_string(),
+        );
     }
-    let commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.test commit -qm t";
+    let commit =
+        "git init -q && git add . && git -c user.name=t -c user.email=t@example.test commit -qm t";
     let commit = || {
-        assert!(Command::new("sh").args(["-c", commit]).current_dir(shop.sandbox.path("")).status().unwrap().success())
+        assert!(
+            Command::new("sh")
+                .args(["-c", commit])
+                .current_dir(shop.sandbox.path(""))
+                .status()
+                .unwrap()
+                .success()
+        )
     };
     commit();
     shop.sandbox.write("src/cart/total.js", "");
     commit();
     let report = shop.ci(0, &["--actions", "0", "--pr-base", "HEAD~1"]);
-    assert_eq!(report["gate"]["checked"], json!([".retap/contracts/cart.json", ".retap/contracts/pay.json"]));
+    assert_eq!(
+        report["gate"]["checked"],
+        json!([".retap/contracts/cart.json", ".retap/contracts/pay.json"])
+    );
     assert_eq!(report["gate"]["revision"]["dirty"], false);
 }

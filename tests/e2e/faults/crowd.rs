@@ -19,7 +19,11 @@ const READINGS: [&[&str]; 6] = [
 ];
 
 /// Reads and prunes for as long as `record` runs eight times over. Returns what it gave, and the runs pruned.
-fn in_a_crowd<T: Send>(sandbox: &Sandbox, trial: u64, record: impl Fn(u64) -> T + Sync) -> (Vec<T>, Vec<String>) {
+fn in_a_crowd<T: Send>(
+    sandbox: &Sandbox,
+    trial: u64,
+    record: impl Fn(u64) -> T + Sync,
+) -> (Vec<T>, Vec<String>) {
     let (is_over, record) = (&AtomicBool::new(false), &record);
     let meanwhile = || (0..).take_while(|_| !is_over.load(Ordering::SeqCst));
     std::thread::scope(|scope| {
@@ -39,10 +43,18 @@ fn in_a_crowd<T: Send>(sandbox: &Sandbox, trial: u64, record: impl Fn(u64) -> T 
             }
             pruned
         });
-        let recorders: Vec<_> = (0..8).map(|number| scope.spawn(move || record(number))).collect();
-        let recorded: Vec<_> = recorders.into_iter().map(|recorder| recorder.join()).collect();
+        let recorders: Vec<_> = (0..8)
+            .map(|number| scope.spawn(move || record(number)))
+            .collect();
+        let recorded: Vec<_> = recorders
+            .into_iter()
+            .map(|recorder| recorder.join())
+            .collect();
         is_over.store(true, Ordering::SeqCst);
-        (recorded.into_iter().map(Result::unwrap).collect(), pruner.join().unwrap())
+        (
+            recorded.into_iter().map(Result::unwrap).collect(),
+            pruner.join().unwrap(),
+        )
     })
 }
 
@@ -50,7 +62,11 @@ fn in_a_crowd<T: Send>(sandbox: &Sandbox, trial: u64, record: impl Fn(u64) -> T 
 fn check_reading(outcome: &Outcome) {
     let answer = outcome.json();
     let is_fine = match outcome.code {
-        Some(0) => answer["runs"].as_array().into_iter().flatten().all(|run| run["problem"].is_null()),
+        Some(0) => answer["runs"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .all(|run| run["problem"].is_null()),
         Some(1) => answer["firstDivergence"].is_object(),
         _ => answer["failure"]["code"] == "RUN_NOT_FOUND",
     };
@@ -60,9 +76,18 @@ fn check_reading(outcome: &Outcome) {
 /// Every run was pruned once, or is there whole.
 fn assert_accounted_for(sandbox: &Sandbox, pruned: Vec<String>) {
     let kept = catalogue(sandbox).list();
-    kept.iter().for_each(|entry| entry.open().unwrap().verify().unwrap());
-    let ids: Vec<_> = kept.into_iter().map(|entry| entry.id).chain(pruned).collect();
-    assert_eq!((ids.len(), ids.iter().collect::<HashSet<_>>().len()), (8, 8), "{ids:?}");
+    kept.iter()
+        .for_each(|entry| entry.open().unwrap().verify().unwrap());
+    let ids: Vec<_> = kept
+        .into_iter()
+        .map(|entry| entry.id)
+        .chain(pruned)
+        .collect();
+    assert_eq!(
+        (ids.len(), ids.iter().collect::<HashSet<_>>().len()),
+        (8, 8),
+        "{ids:?}"
+    );
 }
 
 #[test]
@@ -72,7 +97,8 @@ fn eight_writers_seal_their_runs_beside_readers_and_pruning() {
         let (_, pruned) = in_a_crowd(&sandbox, trial, |number| {
             let mut dice = Dice::new(trial * 8 + number);
             dice.pause(500);
-            let mut writer = Writer::start(Writer::command(&sandbox, "plain", dice.below(u64::MAX)));
+            let mut writer =
+                Writer::start(Writer::command(&sandbox, "plain", dice.below(u64::MAX)));
             assert!(writer.wait().success(), "{:?}", writer.said.last());
         });
         assert_accounted_for(&sandbox, pruned);
@@ -83,7 +109,9 @@ fn eight_writers_seal_their_runs_beside_readers_and_pruning() {
 fn eight_browsers_pass_their_flows_beside_readers_and_pruning() {
     for trial in trials(1, 3) {
         let ledger = Ledger::new(trial * 2 + 1);
-        let (results, pruned) = in_a_crowd(&ledger.sandbox, trial, |_| ledger.sandbox.run(&RUN).exits(0).json());
+        let (results, pruned) = in_a_crowd(&ledger.sandbox, trial, |_| {
+            ledger.sandbox.run(&RUN).exits(0).json()
+        });
         assert!(results.iter().all(|result| result["status"] == "passed"));
         assert_accounted_for(&ledger.sandbox, pruned);
         ledger.assert_tidy();

@@ -31,17 +31,26 @@ fn a_killed_writer_loses_no_acknowledged_event_and_leaves_a_readable_run() {
 /// Returns the stage at which the writer died, if it did.
 fn kill_writer(dice: &mut Dice) -> Option<&'static str> {
     let (sandbox, seed) = (Sandbox::new(), dice.below(u64::MAX));
-    let manner = ["filmed", "resumable"].get(dice.below(10) as usize).copied().unwrap_or("plain");
+    let manner = ["filmed", "resumable"]
+        .get(dice.below(10) as usize)
+        .copied()
+        .unwrap_or("plain");
     let mut writer = Writer::start(Writer::command(&sandbox, manner, seed));
     let (cue, most_ms) = match dice.below(10) {
         0 => ("began".into(), 15),
-        1..5 => (format!(" {}", dice.below(scribe::events(seed).len() as u64)), 2),
+        1..5 => (
+            format!(" {}", dice.below(scribe::events(seed).len() as u64)),
+            2,
+        ),
         _ => ("sealing".into(), if manner == "filmed" { 200 } else { 50 }),
     };
     writer.hear(&cue);
     dice.pause(most_ms);
     let stage = writer.kill().then(|| stage(&sandbox, &writer));
-    let sockets: Vec<_> = run_files(&sandbox).iter().filter_map(|run| fs::read_link(run.join("owner")).ok()).collect();
+    let sockets: Vec<_> = run_files(&sandbox)
+        .iter()
+        .filter_map(|run| fs::read_link(run.join("owner")).ok())
+        .collect();
 
     if writer.has_promised() && dice.below(3) == 0 {
         let mut reader = Writer::start(Writer::command(&sandbox, "recover", seed));
@@ -51,17 +60,34 @@ fn kill_writer(dice: &mut Dice) -> Option<&'static str> {
     }
     writer.check(&sandbox, seed);
     let catalogue = catalogue(&sandbox);
-    for entry in catalogue.list().iter().filter(|entry| entry.state == RunState::Suspended) {
-        catalogue.resume(entry, Secrets::default()).unwrap().unwrap().seal(Ending::Interrupted, None).unwrap();
+    for entry in catalogue
+        .list()
+        .iter()
+        .filter(|entry| entry.state == RunState::Suspended)
+    {
+        catalogue
+            .resume(entry, Secrets::default())
+            .unwrap()
+            .unwrap()
+            .seal(Ending::Interrupted, None)
+            .unwrap();
         writer.check(&sandbox, seed);
     }
     assert_only_sealed_runs(&sandbox);
-    assert!(!sockets.iter().any(|socket| socket.parent().unwrap().exists()), "{sockets:?}");
+    assert!(
+        !sockets
+            .iter()
+            .any(|socket| socket.parent().unwrap().exists()),
+        "{sockets:?}"
+    );
     stage
 }
 
 fn stage(sandbox: &Sandbox, writer: &Writer) -> &'static str {
-    match run_files(sandbox).iter().any(|file| file.extension().unwrap() == "retap") {
+    match run_files(sandbox)
+        .iter()
+        .any(|file| file.extension().unwrap() == "retap")
+    {
         true => "tidying up",
         false if writer.said.last().unwrap() == "sealing" => "sealing",
         false if writer.has_promised() => "recording",
@@ -77,7 +103,10 @@ fn a_killed_retap_loses_no_tap_that_the_app_saw_and_leaves_no_process() {
         family.signal(Signal::KILL);
         let code = family.end().code;
         let outcome = ledger.check_run().map(|run| run.manifest().outcome);
-        println!("trial {trial}: {} taps, exit {code:?}, {outcome:?}", ledger.taps());
+        println!(
+            "trial {trial}: {} taps, exit {code:?}, {outcome:?}",
+            ledger.taps()
+        );
         ledger.assert_tidy();
     }
 }
@@ -86,7 +115,11 @@ fn a_killed_retap_loses_no_tap_that_the_app_saw_and_leaves_no_process() {
 #[test]
 fn a_log_that_names_a_lost_blob_is_sealed_up_to_it_and_says_so() {
     let (sandbox, seed) = (Sandbox::new(), 1);
-    let (last, _) = scribe::events(seed).enumerate().filter(|(_, (_, blob))| blob.is_some()).last().unwrap();
+    let (last, _) = scribe::events(seed)
+        .enumerate()
+        .filter(|(_, (_, blob))| blob.is_some())
+        .last()
+        .unwrap();
     let mut writer = Writer::start(Writer::command(&sandbox, "plain", seed));
     writer.wait();
     let whole = writer.check(&sandbox, seed).unwrap();
@@ -103,6 +136,13 @@ fn a_log_that_names_a_lost_blob_is_sealed_up_to_it_and_says_so() {
         let run = catalogue(&sandbox).open("latest").unwrap();
         run.verify().unwrap();
         assert_eq!((run.events().len(), run.is_interrupted()), (last + 2, true));
-        assert!(run.ended().unwrap().message.as_ref().unwrap().contains(&format!("were lost: blob {lost}")));
+        assert!(
+            run.ended()
+                .unwrap()
+                .message
+                .as_ref()
+                .unwrap()
+                .contains(&format!("were lost: blob {lost}"))
+        );
     }
 }

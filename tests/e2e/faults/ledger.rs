@@ -32,21 +32,41 @@ impl Ledger {
         let taps = Arc::new(AtomicU64::new(0));
         let seen = Arc::clone(&taps);
         let page = get(move |RawQuery(query): RawQuery| async move {
-            seen.fetch_max(query.and_then(|it| it.strip_prefix("page=")?.parse().ok()).unwrap_or(0), Ordering::SeqCst);
+            seen.fetch_max(
+                query
+                    .and_then(|it| it.strip_prefix("page=")?.parse().ok())
+                    .unwrap_or(0),
+                Ordering::SeqCst,
+            );
             Html(include_str!("../../fixtures/ledger/index.html"))
         });
         let is_released = Arc::new(watch::Sender::new(false));
         let mut release = is_released.subscribe();
-        let held =
-            get(|| async move { release.wait_for(|it| *it).await.map(|_| Html("<h1>Done</h1>")).unwrap_or(Html("")) });
-        let (server, mut sandbox) =
-            (Server::start(Router::new().route("/", page).route("/held", held)), Sandbox::new());
+        let held = get(|| async move {
+            release
+                .wait_for(|it| *it)
+                .await
+                .map(|_| Html("<h1>Done</h1>"))
+                .unwrap_or(Html(""))
+        });
+        let (server, mut sandbox) = (
+            Server::start(Router::new().route("/", page).route("/held", held)),
+            Sandbox::new(),
+        );
         let steps = vec![json!({"tap": "Next"}); steps as usize];
-        sandbox.write("ledger.json", json!({"url": server.url("/"), "timeoutMs": 60_000, "steps": steps}).to_string());
+        sandbox.write(
+            "ledger.json",
+            json!({"url": server.url("/"), "timeoutMs": 60_000, "steps": steps}).to_string(),
+        );
         let temporary = sandbox.path("../tmp");
         fs::create_dir(&temporary).unwrap();
         sandbox.set_env("TMPDIR", temporary);
-        Self { sandbox, server, taps, is_released }
+        Self {
+            sandbox,
+            server,
+            taps,
+            is_released,
+        }
     }
 
     pub fn taps(&self) -> u64 {
@@ -63,8 +83,12 @@ impl Ledger {
 
     /// As [`Self::run_until`], with a last step that cannot end before [`Self::release`].
     pub fn run_held(&self, tap: u64, dice: &mut Dice) -> Family {
-        let mut flow: Value = serde_json::from_slice(&fs::read(self.sandbox.path(RUN[1])).unwrap()).unwrap();
-        flow["steps"].as_array_mut().unwrap().push(json!({"open": self.server.url("/held")}));
+        let mut flow: Value =
+            serde_json::from_slice(&fs::read(self.sandbox.path(RUN[1])).unwrap()).unwrap();
+        flow["steps"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"open": self.server.url("/held")}));
         self.sandbox.write(RUN[1], flow.to_string());
         self.run_until(tap, dice)
     }
@@ -80,12 +104,33 @@ impl Ledger {
             Err(error) if self.taps() == 0 && error.code == "RUN_NOT_FOUND" => return None,
             opened => opened.unwrap(),
         };
-        let is_tap = |body: &Body| matches!(body, Body::Intent { input: Input::Tap { .. }, .. });
-        let intents = run.events().iter().filter(|event| is_tap(&event.body)).count() as u64;
-        assert!(intents >= self.taps(), "the app saw {} taps, but the run has {intents}", self.taps());
+        let is_tap = |body: &Body| {
+            matches!(
+                body,
+                Body::Intent {
+                    input: Input::Tap { .. },
+                    ..
+                }
+            )
+        };
+        let intents = run
+            .events()
+            .iter()
+            .filter(|event| is_tap(&event.body))
+            .count() as u64;
+        assert!(
+            intents >= self.taps(),
+            "the app saw {} taps, but the run has {intents}",
+            self.taps()
+        );
         self.sandbox.json(0, &["verify", "latest", "--audit"]);
-        if let Some((_, screen)) = run.screens().filter(|(_, screen)| screen.screenshot.is_some()).last() {
-            self.sandbox.json(0, &["look", "latest", "--at", &screen.index.to_string()]);
+        if let Some((_, screen)) = run
+            .screens()
+            .filter(|(_, screen)| screen.screenshot.is_some())
+            .last()
+        {
+            self.sandbox
+                .json(0, &["look", "latest", "--at", &screen.index.to_string()]);
         }
         Some(run)
     }
@@ -93,7 +138,11 @@ impl Ledger {
     #[track_caller]
     pub fn assert_tidy(&self) {
         assert_only_sealed_runs(&self.sandbox);
-        let left = [listing(&self.sandbox.home().join("scratch")), listing(&self.sandbox.path("../tmp"))].concat();
+        let left = [
+            listing(&self.sandbox.home().join("scratch")),
+            listing(&self.sandbox.path("../tmp")),
+        ]
+        .concat();
         assert!(left.is_empty(), "{left:?}");
     }
 }
@@ -110,28 +159,55 @@ impl Family {
         let output = tempfile::tempdir().unwrap();
         let file = |name| Stdio::from(fs::File::create(output.path().join(name)).unwrap());
         let mut command = through(&["setsid".as_ref(), command.get_program()], command);
-        let process = command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
-        Self { leader: Pid::from_child(&process), process, output }
+        let process = command
+            .stdout(file("stdout"))
+            .stderr(file("stderr"))
+            .spawn()
+            .unwrap();
+        Self {
+            leader: Pid::from_child(&process),
+            process,
+            output,
+        }
     }
 
     /// The live ones, with their command lines.
     pub fn members(&self) -> Vec<(Pid, String)> {
         let mut ps = Command::new("ps");
-        let table = ps.args(["-wwo", "stat=,pid=,args=", "--sid", &self.process.id().to_string()]).output().unwrap();
+        let table = ps
+            .args([
+                "-wwo",
+                "stat=,pid=,args=",
+                "--sid",
+                &self.process.id().to_string(),
+            ])
+            .output()
+            .unwrap();
         let member = |row: &str| {
-            let (_, rest) = row.split_once(' ').filter(|(state, _)| !state.starts_with('Z'))?;
+            let (_, rest) = row
+                .split_once(' ')
+                .filter(|(state, _)| !state.starts_with('Z'))?;
             let (pid, words) = rest.trim_start().split_once(' ')?;
             Some((Pid::from_raw(pid.parse().ok()?)?, words.to_owned()))
         };
-        String::from_utf8_lossy(&table.stdout).lines().filter_map(member).collect()
+        String::from_utf8_lossy(&table.stdout)
+            .lines()
+            .filter_map(member)
+            .collect()
     }
 
     /// Kills those whose command lines hold that text, once there are any.
     pub fn kill_members(&self, text: &str) {
         wait_until(&format!("there is a process with {text}"), || {
-            let members = self.members().into_iter().filter(|(_, words)| words.contains(text));
+            let members = self
+                .members()
+                .into_iter()
+                .filter(|(_, words)| words.contains(text));
             // A browser's launcher script may be about to start the browser itself, which joins its group.
-            let kill = |pid| rustix::process::kill_process_group(pid, Signal::KILL).or(kill_process(pid, Signal::KILL));
+            let kill = |pid| {
+                rustix::process::kill_process_group(pid, Signal::KILL)
+                    .or(kill_process(pid, Signal::KILL))
+            };
             members.filter(|(pid, _)| kill(*pid).is_ok()).count() > 0
         });
     }
@@ -142,10 +218,18 @@ impl Family {
 
     /// Waits for the command, and then for everything that it started.
     pub fn end(mut self) -> Outcome {
-        wait_until("the command has ended", || self.process.try_wait().unwrap().is_some());
-        wait_until("all that the command started has ended", || self.members().is_empty());
+        wait_until("the command has ended", || {
+            self.process.try_wait().unwrap().is_some()
+        });
+        wait_until("all that the command started has ended", || {
+            self.members().is_empty()
+        });
         let text = |name| fs::read_to_string(self.output.path().join(name)).unwrap();
-        Outcome { stdout: text("stdout"), stderr: text("stderr"), code: self.process.wait().unwrap().code() }
+        Outcome {
+            stdout: text("stdout"),
+            stderr: text("stderr"),
+            code: self.process.wait().unwrap().code(),
+        }
     }
 }
 

@@ -28,12 +28,17 @@ struct Dice(ChaCha8Rng);
 
 /// `whole` trials if `RETAP_FAULTS` is `whole`, else `slice`.
 fn trials(slice: u64, whole: u64) -> Range<u64> {
-    0..if std::env::var("RETAP_FAULTS").is_ok_and(|extent| extent == "whole") { whole } else { slice }
+    0..if std::env::var("RETAP_FAULTS").is_ok_and(|extent| extent == "whole") {
+        whole
+    } else {
+        slice
+    }
 }
 
 impl Dice {
     fn new(trial: u64) -> Self {
-        let seed = std::env::var("RETAP_FAULT_SEED").map_or(1, |seed| seed.parse().expect("the seed is a number"));
+        let seed = std::env::var("RETAP_FAULT_SEED")
+            .map_or(1, |seed| seed.parse().expect("the seed is a number"));
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         random.set_stream(trial);
         Self(random)
@@ -55,7 +60,11 @@ fn catalogue(sandbox: &Sandbox) -> Catalogue {
 
 /// What a folder holds; nothing if it is not there.
 fn listing(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }
 
 /// Without the recovery that listing them through the catalogue sets off.
@@ -66,13 +75,21 @@ fn run_files(sandbox: &Sandbox) -> Vec<PathBuf> {
 #[track_caller]
 fn assert_only_sealed_runs(sandbox: &Sandbox) {
     let files = run_files(sandbox);
-    assert!(files.iter().all(|file| file.extension().unwrap() == "retap"), "{files:?}");
+    assert!(
+        files
+            .iter()
+            .all(|file| file.extension().unwrap() == "retap"),
+        "{files:?}"
+    );
 }
 
 /// The command with other words in place of its program.
 fn through(words: &[&std::ffi::OsStr], command: &Command) -> Command {
     let mut outer = Command::new(words[0]);
-    outer.args(&words[1..]).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    outer
+        .args(&words[1..])
+        .args(command.get_args())
+        .current_dir(command.get_current_dir().unwrap());
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => outer.env(name, value),

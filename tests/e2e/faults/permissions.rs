@@ -23,23 +23,39 @@ struct User<'a> {
 impl<'a> User<'a> {
     fn of(sandbox: &'a Sandbox) -> Self {
         if is_root() {
-            shell(Command::new("chown").args(["-R", &format!("{NOBODY}:{NOBODY}")]).arg(sandbox.path("..")));
+            shell(
+                Command::new("chown")
+                    .args(["-R", &format!("{NOBODY}:{NOBODY}")])
+                    .arg(sandbox.path("..")),
+            );
         }
         for name in ["retap", "retap-video"] {
             let (built, installed) = (binary().with_file_name(name), sandbox.path("..").join(name));
             // In another process, since a file that this one had open for writing might not yet be runnable.
-            fs::hard_link(&built, &installed).unwrap_or_else(|_| shell(Command::new("cp").arg(built).arg(installed)));
+            fs::hard_link(&built, &installed)
+                .unwrap_or_else(|_| shell(Command::new("cp").arg(built).arg(installed)));
         }
-        Self { sandbox, retap: sandbox.path("../retap") }
+        Self {
+            sandbox,
+            retap: sandbox.path("../retap"),
+        }
     }
 
     #[track_caller]
     fn json(&self, exit_code: i32, arguments: &[&str]) -> Value {
-        let mut command = through(&[self.retap.as_ref()], self.sandbox.command(arguments).arg("--json"));
+        let mut command = through(
+            &[self.retap.as_ref()],
+            self.sandbox.command(arguments).arg("--json"),
+        );
         if is_root() {
-            command.uid(NOBODY).gid(NOBODY).env("HOME", self.sandbox.path(".."));
+            command
+                .uid(NOBODY)
+                .gid(NOBODY)
+                .env("HOME", self.sandbox.path(".."));
         }
-        Outcome::from(command.output().unwrap()).exits(exit_code).json()
+        Outcome::from(command.output().unwrap())
+            .exits(exit_code)
+            .json()
     }
 }
 
@@ -63,19 +79,32 @@ impl ReadOnly {
 
 impl Drop for ReadOnly {
     fn drop(&mut self) {
-        Command::new("chmod").args(["-R", "u+w"]).arg(&self.0).status().ok();
+        Command::new("chmod")
+            .args(["-R", "u+w"])
+            .arg(&self.0)
+            .status()
+            .ok();
     }
 }
 
 #[test]
 fn every_command_takes_a_bundle_in_a_read_only_folder() {
     const BUNDLE: &str = "shelf/run.retap";
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[("/* on paying */", "throw new Error('no till');")]));
-    sandbox.json(0, &kiosk::flow(&sandbox, &server, &["tap: browse", "tap: pay"]));
+    let (sandbox, server) = (
+        Sandbox::new(),
+        kiosk::serve(&[("/* on paying */", "throw new Error('no till');")]),
+    );
+    sandbox.json(
+        0,
+        &kiosk::flow(&sandbox, &server, &["tap: browse", "tap: pay"]),
+    );
     sandbox.json(0, &["bundle", "export", "latest", "--out", BUNDLE]);
     fs::remove_dir_all(sandbox.home()).unwrap();
     let (user, _shelf) = (User::of(&sandbox), ReadOnly::make(&sandbox.path("shelf")));
-    assert_eq!(user.json(0, &["look", BUNDLE, "--at", "2", "--tree", "--frames"])["source"], "video");
+    assert_eq!(
+        user.json(0, &["look", BUNDLE, "--at", "2", "--tree", "--frames"])["source"],
+        "video"
+    );
     let commands: [&[&str]; 13] = [
         &["log", BUNDLE],
         &["report", BUNDLE],
@@ -100,24 +129,47 @@ fn every_command_takes_a_bundle_in_a_read_only_folder() {
 fn in_a_read_only_home_runs_are_read_and_what_must_write_says_why_it_cannot() {
     let ledger = Ledger::new(1);
     let sandbox = &ledger.sandbox;
-    let sealed = sandbox.run(&RUN).exits(0).json()["runId"].as_str().unwrap().to_owned();
-    let abandoned = catalogue(sandbox).record(scribe::opening()).unwrap().id().to_owned();
+    let sealed = sandbox.run(&RUN).exits(0).json()["runId"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let abandoned = catalogue(sandbox)
+        .record(scribe::opening())
+        .unwrap()
+        .id()
+        .to_owned();
     let (user, _home) = (User::of(sandbox), ReadOnly::make(&sandbox.home()));
 
     let listed = user.json(0, &["runs", "list"]);
-    assert_eq!([0, 1].map(|index| &listed["runs"][index]["outcome"]), ["interrupted", "completed"]);
+    assert_eq!(
+        [0, 1].map(|index| &listed["runs"][index]["outcome"]),
+        ["interrupted", "completed"]
+    );
     assert_eq!(user.json(0, &["look", &abandoned])["interrupted"], true);
-    user.json(0, &["bundle", "export", &abandoned, "--out", "rescued.retap"]);
+    user.json(
+        0,
+        &["bundle", "export", &abandoned, "--out", "rescued.retap"],
+    );
     user.json(0, &["bundle", "verify", "rescued.retap"]);
     user.json(0, &["look", &sealed, "--at", "2", "--out", "screen.png"]);
     user.json(0, &["report", &sealed, "--out", "report"]);
     user.json(0, &["verify", &sealed, "--audit"]);
-    for arguments in [&RUN[..4], &["look", &ledger.server.url("/")], &["report", &sealed], &["runs", "prune", &sealed]]
-    {
+    for arguments in [
+        &RUN[..4],
+        &["look", &ledger.server.url("/")],
+        &["report", &sealed],
+        &["runs", "prune", &sealed],
+    ] {
         let failure = &user.json(3, arguments)["failure"];
-        assert!(failure["hint"].as_str().unwrap().contains("RETAP_HOME"), "{failure}");
+        assert!(
+            failure["hint"].as_str().unwrap().contains("RETAP_HOME"),
+            "{failure}"
+        );
     }
-    assert_eq!((run_files(sandbox).len(), listing(&sandbox.path("../tmp"))), (2, Vec::new()));
+    assert_eq!(
+        (run_files(sandbox).len(), listing(&sandbox.path("../tmp"))),
+        (2, Vec::new())
+    );
 }
 
 #[test]
@@ -128,10 +180,18 @@ fn no_other_user_can_enter_the_folders_of_runs_profiles_or_sockets() {
     let family = ledger.run_held(1, &mut super::Dice::new(0));
     ledger.sandbox.json(0, &["report"]);
     let socket = fs::read_link(run_files(&ledger.sandbox)[0].join("owner")).unwrap();
-    let folders = [listing(&ledger.sandbox.home()), vec![socket.parent().unwrap().to_owned()]].concat();
+    let folders = [
+        listing(&ledger.sandbox.home()),
+        vec![socket.parent().unwrap().to_owned()],
+    ]
+    .concat();
     assert!(folders.len() >= 3, "{folders:?}");
     for folder in folders {
-        assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o077, 0, "{folder:?}");
+        assert_eq!(
+            fs::metadata(&folder).unwrap().permissions().mode() & 0o077,
+            0,
+            "{folder:?}"
+        );
     }
     ledger.release();
     family.end().exits(0);

@@ -20,13 +20,18 @@ fn a_killed_browser_ends_the_run_with_a_message_and_keeps_it() {
         let family = ledger.run_until((trial + 1) % 3, &mut dice);
         family.kill_members("--user-data-dir");
         let outcome = family.end();
-        println!("trial {trial}: {} taps, exit {:?}", ledger.taps(), outcome.code);
+        println!(
+            "trial {trial}: {} taps, exit {:?}",
+            ledger.taps(),
+            outcome.code
+        );
         assert!(matches!(outcome.code, Some(1 | 3)), "{outcome:?}");
         assert_ne!(outcome.json()["status"], "passed");
         ledger.assert_tidy();
-        assert!(
-            ledger.check_run().is_none_or(|run| matches!(run.ended().unwrap().outcome, Ending::Error | Ending::Failed))
-        );
+        assert!(ledger.check_run().is_none_or(|run| matches!(
+            run.ended().unwrap().outcome,
+            Ending::Error | Ending::Failed
+        )));
     }
 }
 
@@ -40,7 +45,12 @@ fn a_killed_video_helper_costs_the_run_nothing_but_video() {
         family.end().exits(0);
         ledger.assert_tidy();
         let run = ledger.check_run().unwrap();
-        assert_eq!(run.screens().filter(|(_, screen)| screen.screenshot.is_some()).count(), 6);
+        assert_eq!(
+            run.screens()
+                .filter(|(_, screen)| screen.screenshot.is_some())
+                .count(),
+            6
+        );
         ledger.sandbox.json(0, &["look", "latest", "--frames"]);
         ledger.sandbox.json(0, &["report"]);
     }
@@ -51,17 +61,26 @@ fn a_killed_adb_ends_the_run_with_exit_3_and_keeps_it() {
     for trial in trials(1, 10) {
         let (device, mut dice) = (SimulatedDevice::start(Phone::default()), Dice::new(trial));
         let sandbox = device.sandbox();
-        let steps: Vec<_> = (0..ENDLESS).flat_map(|_| [json!({"tap": "open_search"}), json!({"back": true})]).collect();
+        let steps: Vec<_> = (0..ENDLESS)
+            .flat_map(|_| [json!({"tap": "open_search"}), json!({"back": true})])
+            .collect();
         let flow = json!({"name": "flow", "platform": "android", "app": APP_ID, "timeoutMs": 60_000, "steps": steps});
         sandbox.write("flow.json", flow.to_string());
         let family = Family::start(&sandbox.command(&["run", "flow.json", "--json"]));
-        wait_until("the app has been tapped", || !device.calls("input tap").is_empty());
+        wait_until("the app has been tapped", || {
+            !device.calls("input tap").is_empty()
+        });
         dice.pause(800);
         kill_process(Pid::from_raw(device.adb.id() as i32).unwrap(), Signal::KILL).unwrap();
         family.end().exits(3);
         assert_only_sealed_runs(&sandbox);
         let run = catalogue(&sandbox).open("latest").unwrap();
-        let aimed = run.timeline().steps.iter().filter(|span| span.aimed().is_some()).count();
+        let aimed = run
+            .timeline()
+            .steps
+            .iter()
+            .filter(|span| span.aimed().is_some())
+            .count();
         assert!(aimed >= device.calls("input tap").len());
         sandbox.json(0, &["verify", "latest", "--audit"]);
     }
@@ -81,20 +100,32 @@ fn ctrl_c_at_any_point_leaves_no_process_no_temporary_folder_and_only_sealed_run
         (&["explore", &url, "--actions", "3"], span_ms),
         (&["look", &url], span_ms / 2),
         (&["verify", id], span_ms),
-        (&["run", "ledger.json", "ledger.json", "--jobs", "2"], span_ms * 2),
+        (
+            &["run", "ledger.json", "ledger.json", "--jobs", "2"],
+            span_ms * 2,
+        ),
         (&["report", id], span_ms / 10),
-        (&["bundle", "export", id, "--out", "../tmp/copy.retap"], span_ms / 20),
+        (
+            &["bundle", "export", id, "--out", "../tmp/copy.retap"],
+            span_ms / 20,
+        ),
     ];
     for (trial, (arguments, span_ms)) in trials(3, 63).zip(commands.iter().cycle()) {
         let family = Family::start(&ledger.sandbox.command(arguments));
-        std::thread::sleep(std::time::Duration::from_millis(Dice::new(trial).below(span_ms + 1)));
+        std::thread::sleep(std::time::Duration::from_millis(
+            Dice::new(trial).below(span_ms + 1),
+        ));
         // A terminal signals the whole group. Until `setsid` has run there is none.
-        kill_process_group(family.leader, Signal::INT).unwrap_or_else(|_| family.signal(Signal::INT));
+        kill_process_group(family.leader, Signal::INT)
+            .unwrap_or_else(|_| family.signal(Signal::INT));
         let outcome = family.end();
         println!("trial {trial}: {arguments:?}, exit {:?}", outcome.code);
         assert!(matches!(outcome.code, None | Some(0 | 130)), "{outcome:?}");
         std::fs::remove_file(ledger.sandbox.path("../tmp/copy.retap")).ok();
         ledger.assert_tidy();
     }
-    catalogue(&ledger.sandbox).list().iter().for_each(|entry| entry.open().unwrap().verify().unwrap());
+    catalogue(&ledger.sandbox)
+        .list()
+        .iter()
+        .for_each(|entry| entry.open().unwrap().verify().unwrap());
 }

@@ -18,12 +18,20 @@ pub struct Writer {
 impl Writer {
     pub fn command(sandbox: &Sandbox, manner: &str, seed: u64) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_log-writer"));
-        command.arg(sandbox.home()).arg(sandbox.path("")).args([manner, &seed.to_string()]);
+        command
+            .arg(sandbox.home())
+            .arg(sandbox.path(""))
+            .args([manner, &seed.to_string()]);
         let helper_folder = retap_tests::binary().parent().unwrap().to_owned();
         let path = std::env::var_os("PATH").unwrap();
         command.env(
             "PATH",
-            std::env::join_paths([helper_folder].into_iter().chain(std::env::split_paths(&path))).unwrap(),
+            std::env::join_paths(
+                [helper_folder]
+                    .into_iter()
+                    .chain(std::env::split_paths(&path)),
+            )
+            .unwrap(),
         );
         command.current_dir(sandbox.path(""));
         command
@@ -31,13 +39,20 @@ impl Writer {
 
     pub fn start(mut command: Command) -> Self {
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        Self { output: BufReader::new(process.stdout.take().unwrap()).lines(), process, said: Vec::new() }
+        Self {
+            output: BufReader::new(process.stdout.take().unwrap()).lines(),
+            process,
+            said: Vec::new(),
+        }
     }
 
     /// Returns once it has said a line that ends so.
     pub fn hear(&mut self, ending: &str) {
         while !self.said.last().is_some_and(|line| line.ends_with(ending)) {
-            let line = self.output.next().unwrap_or_else(|| panic!("it ended after {:?}", self.said.last()));
+            let line = self
+                .output
+                .next()
+                .unwrap_or_else(|| panic!("it ended after {:?}", self.said.last()));
             self.said.push(line.unwrap());
         }
     }
@@ -46,7 +61,11 @@ impl Writer {
     pub fn kill(&mut self) -> bool {
         self.process.kill().unwrap();
         let status = self.wait();
-        assert!(status.success() || status.signal() == Some(9), "{status} after {:?}", self.said.last());
+        assert!(
+            status.success() || status.signal() == Some(9),
+            "{status} after {:?}",
+            self.said.last()
+        );
         !status.success()
     }
 
@@ -56,7 +75,10 @@ impl Writer {
     }
 
     fn last_said(&self, word: &str) -> Option<&str> {
-        self.said.iter().rev().find_map(|line| line.strip_prefix(word)?.strip_prefix(' '))
+        self.said
+            .iter()
+            .rev()
+            .find_map(|line| line.strip_prefix(word)?.strip_prefix(' '))
     }
 
     pub fn has_promised(&self) -> bool {
@@ -68,15 +90,27 @@ impl Writer {
     pub fn check(&self, sandbox: &Sandbox, seed: u64) -> Option<Run> {
         let run = match catalogue(sandbox).open("latest") {
             Err(error) if !self.has_promised() && error.code == "RUN_NOT_FOUND" => return None,
-            opened => opened.unwrap_or_else(|error| panic!("after {:?}: {error}", self.said.last())),
+            opened => {
+                opened.unwrap_or_else(|error| panic!("after {:?}: {error}", self.said.last()))
+            }
         };
         run.verify().unwrap();
         let written: Vec<_> = scribe::events(seed).map(|(body, _)| body).collect();
         let bodies = run.events()[1..].iter().map(|event| &event.body);
-        let found: Vec<_> = bodies.filter(|body| !matches!(body, Body::Ended(_))).cloned().collect();
-        assert!(written.starts_with(&found), "the run holds what was never written");
+        let found: Vec<_> = bodies
+            .filter(|body| !matches!(body, Body::Ended(_)))
+            .cloned()
+            .collect();
+        assert!(
+            written.starts_with(&found),
+            "the run holds what was never written"
+        );
         let kept = self.last_said("kept").map_or(0, |seq| seq.parse().unwrap());
-        assert!(found.len() >= kept, "event {kept} was acknowledged, but the run ends at {}", found.len());
+        assert!(
+            found.len() >= kept,
+            "event {kept} was acknowledged, but the run ends at {}",
+            found.len()
+        );
         if run.manifest().outcome == Some(Ending::Completed) {
             assert_eq!(found.len(), written.len());
         }

@@ -12,29 +12,67 @@ pub fn accept(sandbox: &Sandbox, app: &str, launch_activity: &str, row: &str) {
     sandbox.write(".taphound/config.json", config.to_string());
     let activity = || sandbox.json(0, &["observe"])["report"]["activity"].clone();
     let run_flow = |steps: Value| {
-        sandbox
-            .write("flow.json", json!({"name": "flow", "platform": "android", "app": app, "steps": steps}).to_string());
+        sandbox.write(
+            "flow.json",
+            json!({"name": "flow", "platform": "android", "app": app, "steps": steps}).to_string(),
+        );
         sandbox.json(0, &["run", "flow.json"]);
     };
 
-    let steps =
-        |tap: bool| Value::from_iter([json!({"wait_for": row})].into_iter().chain(tap.then(|| json!({"tap": row}))));
+    let steps = |tap: bool| {
+        Value::from_iter(
+            [json!({"wait_for": row})]
+                .into_iter()
+                .chain(tap.then(|| json!({"tap": row}))),
+        )
+    };
     run_flow(steps(true));
     let inner = activity();
     run_flow(steps(false));
     let (home, look) = (activity(), sandbox.json(0, &["look", app]));
-    assert!(look["elements"].as_array().unwrap().iter().any(|it| it["label"] == row || it["text"] == row), "{look}");
-    assert!(image::open(look["screenshot"].as_str().unwrap()).unwrap().width() > 0);
+    assert!(
+        look["elements"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["label"] == row || it["text"] == row),
+        "{look}"
+    );
+    assert!(
+        image::open(look["screenshot"].as_str().unwrap())
+            .unwrap()
+            .width()
+            > 0
+    );
 
     let is_back = json!({"type": "element", "locator": {"text": row}, "timeoutMs": 30_000});
     let steps = json!([
         {"action": "click", "locator": {"text": row}, "activity": {"before": home, "after": inner}},
         {"action": "back", "activity": {"before": inner, "after": home}, "expect": is_back},
     ]);
-    sandbox.write("journey.json", json!({"version": 1, "name": "There and back", "steps": steps}).to_string());
-    assert_eq!(sandbox.json(0, &["verify", "--journey", "journey.json"])["report"]["secondaryErrors"], json!([]));
-    assert!(sandbox.json(0, &["look", "latest"])["screens"].as_array().unwrap().len() >= 3);
-    assert!(image::open(sandbox.json(0, &["look", "latest", "--at", "2"])["screenshot"].as_str().unwrap()).is_ok());
+    sandbox.write(
+        "journey.json",
+        json!({"version": 1, "name": "There and back", "steps": steps}).to_string(),
+    );
+    assert_eq!(
+        sandbox.json(0, &["verify", "--journey", "journey.json"])["report"]["secondaryErrors"],
+        json!([])
+    );
+    assert!(
+        sandbox.json(0, &["look", "latest"])["screens"]
+            .as_array()
+            .unwrap()
+            .len()
+            >= 3
+    );
+    assert!(
+        image::open(
+            sandbox.json(0, &["look", "latest", "--at", "2"])["screenshot"]
+                .as_str()
+                .unwrap()
+        )
+        .is_ok()
+    );
     sandbox.json(0, &["verify", "latest", "--audit"]);
     assert_eq!(sandbox.json(0, &["verify", "latest"])["status"], "passed");
 }

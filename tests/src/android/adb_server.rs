@@ -17,15 +17,27 @@ pub struct AdbServer {
 impl AdbServer {
     pub fn start() -> Self {
         // Another process may take the port before adb does, and adb then gives up.
-        (0..5).find_map(|_| Self::try_start()).expect("adb does not start")
+        (0..5)
+            .find_map(|_| Self::try_start())
+            .expect("adb does not start")
     }
 
     fn try_start() -> Option<Self> {
         let (home, port) = (TempDir::new().unwrap(), Self::free_port());
         let mut command = Command::new("adb");
-        command.args(["-L", &format!("tcp:{port}"), "nodaemon", "server"]).envs(Self::isolation(home.path()));
-        let process = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let mut server = Self { port, process: process.expect("adb is not installed; run scripts/setup"), _home: home };
+        command
+            .args(["-L", &format!("tcp:{port}"), "nodaemon", "server"])
+            .envs(Self::isolation(home.path()));
+        let process = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        let mut server = Self {
+            port,
+            process: process.expect("adb is not installed; run scripts/setup"),
+            _home: home,
+        };
         let mut has_ended = false;
         wait_until("adb answers", || {
             has_ended = server.process.try_wait().unwrap().is_some();
@@ -40,13 +52,23 @@ impl AdbServer {
     }
 
     pub fn free_port() -> u16 {
-        TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+        TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port()
     }
 
     /// The variables that keep a server's keys in `home`, and stop it from looking for devices.
     pub fn isolation(home: &std::path::Path) -> [(&'static str, &std::ffi::OsStr); 5] {
         let (home, off) = (home.as_os_str(), "0".as_ref());
-        [("HOME", home), ("TMPDIR", home), ("ADB_MDNS", off), ("ADB_EMU", off), ("ADB_USB", off)]
+        [
+            ("HOME", home),
+            ("TMPDIR", home),
+            ("ADB_MDNS", off),
+            ("ADB_EMU", off),
+            ("ADB_USB", off),
+        ]
     }
 
     /// For `ADB_SERVER_SOCKET`.
@@ -58,19 +80,29 @@ impl AdbServer {
         // The answer can take ten seconds for a device that is not authorized, so the listing is watched instead.
         let _connecting = Self::request(self.port, &format!("host:connect:{device}")).unwrap();
         let listed = format!("{device}\t{state}");
-        wait_until("adb lists the device", || Self::ask_at(self.port, "host:devices").unwrap().contains(&listed));
+        wait_until("adb lists the device", || {
+            Self::ask_at(self.port, "host:devices")
+                .unwrap()
+                .contains(&listed)
+        });
     }
 
     pub fn ask_at(port: u16, request: &str) -> io::Result<String> {
         let mut answer = String::new();
         Self::request(port, request)?.read_to_string(&mut answer)?;
-        if answer.starts_with("OKAY") { Ok(answer) } else { Err(io::Error::other(answer)) }
+        if answer.starts_with("OKAY") {
+            Ok(answer)
+        } else {
+            Err(io::Error::other(answer))
+        }
     }
 
     fn request(port: u16, request: &str) -> io::Result<TcpStream> {
         let mut socket = TcpStream::connect(("127.0.0.1", port))?;
         socket.set_read_timeout(Some(std::time::Duration::from_secs(30)))?;
-        socket.write_all(format!("{:04x}{request}", request.len()).as_bytes()).map(|()| socket)
+        socket
+            .write_all(format!("{:04x}{request}", request.len()).as_bytes())
+            .map(|()| socket)
     }
 }
 

@@ -13,8 +13,7 @@ use super::{Shared, services};
 
 const VERSION: u32 = 0x0100_0001;
 const MAX_PAYLOAD: usize = 1 << 16;
-const BANNER: &str =
-    "device::ro.product.name=sim;ro.product.model=Simulated;ro.product.device=sim;features=shell_v2,cmd";
+const BANNER: &str = "device::ro.product.name=sim;ro.product.model=Simulated;ro.product.device=sim;features=shell_v2,cmd";
 
 type Outbox = UnboundedSender<Vec<u8>>;
 
@@ -41,7 +40,11 @@ pub async fn serve(listener: std::net::TcpListener, shared: Arc<Shared>) {
 fn packet(command: &[u8; 4], first: u32, second: u32, payload: &[u8]) -> Vec<u8> {
     let command = u32::from_le_bytes(*command);
     let header = [command, first, second, payload.len() as u32, 0, !command];
-    header.into_iter().flat_map(u32::to_le_bytes).chain(payload.iter().copied()).collect()
+    header
+        .into_iter()
+        .flat_map(u32::to_le_bytes)
+        .chain(payload.iter().copied())
+        .collect()
 }
 
 async fn converse(socket: TcpStream, shared: &Arc<Shared>) -> io::Result<()> {
@@ -60,14 +63,20 @@ async fn converse(socket: TcpStream, shared: &Arc<Shared>) -> io::Result<()> {
         let word = |index: usize| u32::from_le_bytes(header.as_chunks().0[index]);
         let (host_id, own_id, mut payload) = (word(1), word(2), vec![0; word(3) as usize]);
         reader.read_exact(&mut payload).await?;
-        let tell =
-            |streams: &HashMap<u32, UnboundedSender<Message>>, message| streams.get(&own_id).map(|it| it.send(message));
+        let tell = |streams: &HashMap<u32, UnboundedSender<Message>>, message| {
+            streams.get(&own_id).map(|it| it.send(message))
+        };
         match &header[..4] {
             // The host signs each token, and offers its public key when it runs out of signatures.
             b"CNXN" | b"AUTH" if shared.peek(|phone| phone.faults.unauthorized) => {
                 (host_id != 3).then(|| outbox.send(packet(b"AUTH", 1, 0, &[7; 20])));
             }
-            b"CNXN" => drop(outbox.send(packet(b"CNXN", VERSION, MAX_PAYLOAD as u32, BANNER.as_bytes()))),
+            b"CNXN" => drop(outbox.send(packet(
+                b"CNXN",
+                VERSION,
+                MAX_PAYLOAD as u32,
+                BANNER.as_bytes(),
+            ))),
             b"OPEN" => {
                 let (near, far) = tokio::io::duplex(MAX_PAYLOAD * 4);
                 let name = String::from_utf8_lossy(&payload);

@@ -50,7 +50,11 @@ impl Shared {
     }
 
     async fn until(&self, holds: impl Fn(&Phone) -> bool) {
-        self.changed.subscribe().wait_for(|()| self.peek(&holds)).await.unwrap();
+        self.changed
+            .subscribe()
+            .wait_for(|()| self.peek(&holds))
+            .await
+            .unwrap();
     }
 }
 
@@ -68,14 +72,30 @@ impl SimulatedDevice {
     }
 
     pub fn start_behind(adb: Arc<AdbServer>, phone: Phone) -> Self {
-        let state = if phone.faults.unauthorized { "unauthorized" } else { "device" };
-        let shared =
-            Arc::new(Shared { phone: Mutex::new(phone), changed: watch::channel(()).0, folder: services::toolbox() });
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let state = if phone.faults.unauthorized {
+            "unauthorized"
+        } else {
+            "device"
+        };
+        let shared = Arc::new(Shared {
+            phone: Mutex::new(phone),
+            changed: watch::channel(()).0,
+            folder: services::toolbox(),
+        });
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         let (listener, address) = listen();
         runtime.spawn(adbd::serve(listener, Arc::clone(&shared)));
         adb.connect(address, state);
-        Self { serial: address.to_string(), adb, shared, runtime }
+        Self {
+            serial: address.to_string(),
+            adb,
+            shared,
+            runtime,
+        }
     }
 
     /// A sandbox whose commands see this device's adb server.
@@ -92,21 +112,39 @@ impl SimulatedDevice {
 
     /// The commands so far that start with `prefix`.
     pub fn calls(&self, prefix: &str) -> Vec<String> {
-        self.shared.peek(|phone| phone.calls.iter().filter(|call| call.starts_with(prefix)).cloned().collect())
+        self.shared.peek(|phone| {
+            phone
+                .calls
+                .iter()
+                .filter(|call| call.starts_with(prefix))
+                .cloned()
+                .collect()
+        })
     }
 
     /// Puts a stand-in for Google's `android` command first on the sandbox's PATH.
     pub fn provide_android_cli(&self, sandbox: &mut Sandbox) {
         let program = sandbox.write("../bin/android", include_str!("android.sh"));
         fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
-        sandbox.set_env("PATH", format!("{}:{}", program.parent().unwrap().display(), std::env::var("PATH").unwrap()));
+        sandbox.set_env(
+            "PATH",
+            format!(
+                "{}:{}",
+                program.parent().unwrap().display(),
+                std::env::var("PATH").unwrap()
+            ),
+        );
         sandbox.set_env("SIMULATED_SERIAL", &self.serial);
     }
 
     /// Starts a stand-in for an Appium server that drives this device, and gives its URL.
     pub fn provide_appium(&self) -> String {
         let (listener, address) = listen();
-        self.runtime.spawn(uiautomator2::serve_as_appium(listener, Arc::clone(&self.shared), self.serial.clone()));
+        self.runtime.spawn(uiautomator2::serve_as_appium(
+            listener,
+            Arc::clone(&self.shared),
+            self.serial.clone(),
+        ));
         format!("http://{address}")
     }
 }

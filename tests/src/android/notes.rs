@@ -10,10 +10,20 @@ pub struct Notes(pub SmallApp);
 
 fn view(widget: Widget) -> View {
     let id = format!("{APP_ID}:id/{}", widget.id);
-    let plain = View { id, text: widget.label, bounds: widget.bounds, disabled: !widget.enabled, ..View::default() };
+    let plain = View {
+        id,
+        text: widget.label,
+        bounds: widget.bounds,
+        disabled: !widget.enabled,
+        ..View::default()
+    };
     let is = |class: &str, flags: &[(&'static str, bool)], view: View| View {
         class: format!("android.widget.{class}"),
-        flags: flags.iter().filter(|flag| flag.1).map(|flag| flag.0).collect(),
+        flags: flags
+            .iter()
+            .filter(|flag| flag.1)
+            .map(|flag| flag.0)
+            .collect(),
         ..view
     };
     let (clickable, focusable) = (("clickable", true), ("focusable", true));
@@ -21,17 +31,50 @@ fn view(widget: Widget) -> View {
         Kind::Title | Kind::Text => is("TextView", &[], plain),
         Kind::Button => is("Button", &[clickable, focusable], plain),
         Kind::Row => is("TextView", &[clickable, ("long-clickable", true)], plain),
-        Kind::Switch { on } => is("Switch", &[clickable, ("checkable", true), ("checked", on)], plain),
-        Kind::List(rows) => {
-            is("ListView", &[("scrollable", true)], View { children: rows.into_iter().map(view).collect(), ..plain })
-        }
-        Kind::Field { value, secure, focused } => {
-            let shown = if secure { "•".repeat(value.chars().count()) } else { value };
-            let (text, hint) = (if shown.is_empty() { plain.text.clone() } else { shown }, plain.text.clone());
+        Kind::Switch { on } => is(
+            "Switch",
+            &[clickable, ("checkable", true), ("checked", on)],
+            plain,
+        ),
+        Kind::List(rows) => is(
+            "ListView",
+            &[("scrollable", true)],
+            View {
+                children: rows.into_iter().map(view).collect(),
+                ..plain
+            },
+        ),
+        Kind::Field {
+            value,
+            secure,
+            focused,
+        } => {
+            let shown = if secure {
+                "•".repeat(value.chars().count())
+            } else {
+                value
+            };
+            let (text, hint) = (
+                if shown.is_empty() {
+                    plain.text.clone()
+                } else {
+                    shown
+                },
+                plain.text.clone(),
+            );
             is(
                 "EditText",
-                &[clickable, focusable, ("focused", focused), ("password", secure)],
-                View { text, hint, ..plain },
+                &[
+                    clickable,
+                    focusable,
+                    ("focused", focused),
+                    ("password", secure),
+                ],
+                View {
+                    text,
+                    hint,
+                    ..plain
+                },
             )
         }
     }
@@ -40,8 +83,13 @@ fn view(widget: Widget) -> View {
 fn reaction(effect: Effect) -> Reaction {
     match effect {
         Effect::None => Reaction::None,
-        Effect::Log { tag, text } => Reaction::Log { tag: tag.into(), text },
-        Effect::Crash => Reaction::Crash(format!("java.lang.IllegalStateException: {CRASH_MESSAGE}")),
+        Effect::Log { tag, text } => Reaction::Log {
+            tag: tag.into(),
+            text,
+        },
+        Effect::Crash => {
+            Reaction::Crash(format!("java.lang.IllegalStateException: {CRASH_MESSAGE}"))
+        }
         Effect::OpenCamera => Reaction::Start("android.media.action.IMAGE_CAPTURE".into()),
         Effect::Leave => Reaction::Finish { has_result: false },
     }
@@ -74,8 +122,14 @@ impl App for Notes {
     }
 
     fn touch(&mut self, point: Point, is_long: bool) -> Reaction {
-        let Some(widget) = self.0.widget_at(point) else { return Reaction::None };
-        reaction(if is_long { self.0.long_press(&widget) } else { self.0.tap(&widget) })
+        let Some(widget) = self.0.widget_at(point) else {
+            return Reaction::None;
+        };
+        reaction(if is_long {
+            self.0.long_press(&widget)
+        } else {
+            self.0.tap(&widget)
+        })
     }
 
     fn swipe(&mut self, from: Point, to: Point) {

@@ -144,7 +144,10 @@ impl Phone {
             read_time: Duration::ZERO,
             recording_limit: Duration::from_secs(180),
             faults: Faults::default(),
-            not_installed: vec![uiautomator2::PACKAGE.into(), format!("{}.test", uiautomator2::PACKAGE)],
+            not_installed: vec![
+                uiautomator2::PACKAGE.into(),
+                format!("{}.test", uiautomator2::PACKAGE),
+            ],
             server_is_running: false,
             calls: Vec::new(),
             trips: 0,
@@ -161,7 +164,12 @@ impl Phone {
             sliding_until: 0,
             triggers: Vec::new(),
         };
-        phone.write_log(SYSTEM_PID, 'I', "SystemServer", "Entered the Android system server!");
+        phone.write_log(
+            SYSTEM_PID,
+            'I',
+            "SystemServer",
+            "Entered the Android system server!",
+        );
         phone
     }
 
@@ -172,12 +180,16 @@ impl Phone {
 
     /// With the UiAutomator2 server installed.
     pub fn and_server(mut self) -> Self {
-        self.not_installed.retain(|package| !package.starts_with(uiautomator2::PACKAGE));
+        self.not_installed
+            .retain(|package| !package.starts_with(uiautomator2::PACKAGE));
         self
     }
 
     pub fn app<T: App>(&mut self) -> &mut T {
-        self.apps.iter_mut().find_map(|app| (&mut **app as &mut dyn Any).downcast_mut()).unwrap()
+        self.apps
+            .iter_mut()
+            .find_map(|app| (&mut **app as &mut dyn Any).downcast_mut())
+            .unwrap()
     }
 
     /// Does something once, just before the next command that starts with `prefix`.
@@ -186,15 +198,19 @@ impl Phone {
     }
 
     pub(super) fn note_call(&mut self, call: String) {
-        if let Some(position) = self.triggers.iter().position(|(prefix, _)| call.starts_with(prefix)) {
+        if let Some(position) = self
+            .triggers
+            .iter()
+            .position(|(prefix, _)| call.starts_with(prefix))
+        {
             self.triggers.remove(position).1(self);
         }
         self.calls.push(call);
     }
 
     pub(super) fn has_package(&self, package: &str) -> bool {
-        let is_known =
-            package.starts_with(uiautomator2::PACKAGE) || self.apps.iter().any(|app| app.package() == package);
+        let is_known = package.starts_with(uiautomator2::PACKAGE)
+            || self.apps.iter().any(|app| app.package() == package);
         is_known && !self.not_installed.iter().any(|missing| missing == package)
     }
 
@@ -204,7 +220,10 @@ impl Phone {
 
     pub(super) fn size(&self) -> Size {
         if self.quarter_turns % 2 == 1 {
-            Size { width: self.display.height, height: self.display.width }
+            Size {
+                width: self.display.height,
+                height: self.display.width,
+            }
         } else {
             self.display
         }
@@ -219,8 +238,13 @@ impl Phone {
     }
 
     pub(super) fn screen(&self) -> Screen {
-        let (front, size) = (self.stack.last().map(|&index| &self.apps[index]), self.size());
-        let (package, activity) = front.map_or((LAUNCHER.0, LAUNCHER.1.into()), |app| (app.package(), app.activity()));
+        let (front, size) = (
+            self.stack.last().map(|&index| &self.apps[index]),
+            self.size(),
+        );
+        let (package, activity) = front.map_or((LAUNCHER.0, LAUNCHER.1.into()), |app| {
+            (app.package(), app.activity())
+        });
         let mut children = front.map(|app| app.views()).unwrap_or_default();
         let slide = self.sliding_until.saturating_sub(self.reads) as i32 * 40;
         children.iter_mut().for_each(|view| view.bounds.y += slide);
@@ -230,9 +254,25 @@ impl Phone {
             text: format!("Tick {}", self.reads),
             ..View::default()
         }));
-        let bounds = Rect { x: 0, y: 0, width: size.width as i32, height: size.height as i32 };
-        let root = View { class: class("FrameLayout"), bounds, children, ..View::default() };
-        Screen { package: package.to_owned(), activity, size, quarter_turns: self.quarter_turns, root }
+        let bounds = Rect {
+            x: 0,
+            y: 0,
+            width: size.width as i32,
+            height: size.height as i32,
+        };
+        let root = View {
+            class: class("FrameLayout"),
+            bounds,
+            children,
+            ..View::default()
+        };
+        Screen {
+            package: package.to_owned(),
+            activity,
+            size,
+            quarter_turns: self.quarter_turns,
+            root,
+        }
     }
 
     /// The simulation's time passes in reads, so that no test depends on the speed of the machine.
@@ -254,12 +294,19 @@ impl Phone {
 
     fn deliver_touch(&mut self, point: Point, is_long: bool) {
         let screen = self.screen();
-        let is_on_field =
-            screen.root.children.iter().any(|view| view.class.ends_with("EditText") && view.contains(point));
-        let reaction = self.front().map_or(Reaction::None, |app| app.touch(point, is_long));
+        let is_on_field = screen
+            .root
+            .children
+            .iter()
+            .any(|view| view.class.ends_with("EditText") && view.contains(point));
+        let reaction = self
+            .front()
+            .map_or(Reaction::None, |app| app.touch(point, is_long));
         self.react(reaction);
-        self.keyboard_is_up =
-            (self.keyboard_is_up || is_on_field) && self.front().is_some_and(|app| app.focused_field().is_some());
+        self.keyboard_is_up = (self.keyboard_is_up || is_on_field)
+            && self
+                .front()
+                .is_some_and(|app| app.focused_field().is_some());
         self.sliding_until = self.reads + self.faults.sliding_reads;
     }
 
@@ -277,10 +324,14 @@ impl Phone {
     }
 
     fn react(&mut self, reaction: Reaction) {
-        let Some(package) = self.front().map(|app| app.package().to_owned()) else { return };
+        let Some(package) = self.front().map(|app| app.package().to_owned()) else {
+            return;
+        };
         match reaction {
             Reaction::None => {}
-            Reaction::Log { tag, text } => self.write_log(self.processes[&package], 'I', &tag, &text),
+            Reaction::Log { tag, text } => {
+                self.write_log(self.processes[&package], 'I', &tag, &text)
+            }
             Reaction::Crash(exception) => self.crash(&package, &exception),
             Reaction::Start(action) => {
                 if let Some(handler) = self.apps.iter().position(|app| app.handles(&action)) {
@@ -289,7 +340,10 @@ impl Phone {
             }
             Reaction::Finish { has_result } => {
                 self.stack.pop();
-                self.front().filter(|_| has_result).into_iter().for_each(|app| app.receive_result());
+                self.front()
+                    .filter(|_| has_result)
+                    .into_iter()
+                    .for_each(|app| app.receive_result());
             }
         }
     }
@@ -317,12 +371,14 @@ impl Phone {
     /// Ends an app's process, without a word in the log.
     pub fn kill(&mut self, package: &str) {
         self.processes.remove(package);
-        self.stack.retain(|&app| self.apps[app].package() != package);
+        self.stack
+            .retain(|&app| self.apps[app].package() != package);
         self.keyboard_is_up = false;
     }
 
     pub fn write_log(&mut self, pid: u32, level: char, tag: &str, text: &str) {
-        let line = |line| format!("01-02 03:04:05.678 {pid:>5} {pid:>5} {level} {tag:<8}: {line}\n");
+        let line =
+            |line| format!("01-02 03:04:05.678 {pid:>5} {pid:>5} {level} {tag:<8}: {line}\n");
         self.log.extend(text.lines().map(line));
     }
 
@@ -337,7 +393,12 @@ impl Phone {
 
     pub fn crash_natively(&mut self, package: &str) {
         let pid = self.processes[package];
-        self.write_log(pid, 'F', "libc", &format!("Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0 in tid {pid}"));
+        self.write_log(
+            pid,
+            'F',
+            "libc",
+            &format!("Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0 in tid {pid}"),
+        );
         let tombstone = format!(
             "*** *** *** ***\npid: {pid}, tid: {pid}, name: main  >>> {package} <<<\nsignal 11 (SIGSEGV), code 1 (SEGV_MAPERR)"
         );

@@ -21,7 +21,9 @@ const EXIT: u8 = 3;
 
 fn installed(program: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
-    let found = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|path| path.is_file());
+    let found = std::env::split_paths(&path)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{program} is not installed; run scripts/setup"))
 }
 
@@ -33,7 +35,11 @@ pub fn toolbox() -> TempDir {
 }
 
 /// `None` if the device refuses the service.
-pub fn open(name: &str, stream: DuplexStream, shared: &Arc<Shared>) -> Option<BoxFuture<'static, ()>> {
+pub fn open(
+    name: &str,
+    stream: DuplexStream,
+    shared: &Arc<Shared>,
+) -> Option<BoxFuture<'static, ()>> {
     let ((service, command), shared) = (name.split_once(':')?, Arc::clone(shared));
     shared.with(|phone| phone.trips += 1);
     let is_framed = match service {
@@ -43,7 +49,16 @@ pub fn open(name: &str, stream: DuplexStream, shared: &Arc<Shared>) -> Option<Bo
         "exec" => false,
         _ => service.starts_with("shell,v2").then_some(true)?,
     };
-    Some(Shell { stream, is_framed, shared }.run(command.to_owned()).map(drop).boxed())
+    Some(
+        Shell {
+            stream,
+            is_framed,
+            shared,
+        }
+        .run(command.to_owned())
+        .map(drop)
+        .boxed(),
+    )
 }
 
 struct Shell {
@@ -59,15 +74,29 @@ impl Shell {
         far.set_nonblocking(false)?;
         let folder = self.shared.folder.path();
         let mut shell = Command::new(installed("mksh"));
-        shell.args(["-r", "-c", include_str!("prelude.sh"), "sh", &command]).current_dir(folder);
-        shell.env_clear().env("PATH", folder).env("PROGRAMS", commands::PROGRAMS).kill_on_drop(true);
-        let running = shell.stdin(OwnedFd::from(far)).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        shell
+            .args(["-r", "-c", include_str!("prelude.sh"), "sh", &command])
+            .current_dir(folder);
+        shell
+            .env_clear()
+            .env("PATH", folder)
+            .env("PROGRAMS", commands::PROGRAMS)
+            .kill_on_drop(true);
+        let running = shell
+            .stdin(OwnedFd::from(far))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         drop(shell);
-        let (output, answered) = tokio::join!(running.wait_with_output(), self.answer(BufReader::new(near)));
+        let (output, answered) = tokio::join!(
+            running.wait_with_output(),
+            self.answer(BufReader::new(near))
+        );
         let output = answered.and(output)?;
         self.send(STDOUT, &output.stdout).await?;
         self.send(STDERR, &output.stderr).await?;
-        self.send(EXIT, &[output.status.code().unwrap_or(137) as u8]).await
+        self.send(EXIT, &[output.status.code().unwrap_or(137) as u8])
+            .await
     }
 
     /// A question is a count and then that many words, each ended by a zero byte.
@@ -81,8 +110,12 @@ impl Shell {
             words.push(String::from_utf8_lossy(&word[..word.len() - 1]).into_owned());
             if words[0].parse() == Ok(words.len() - 1) {
                 let words = std::mem::take(&mut words);
-                let (code, text) = self.execute(&words[1..].iter().map(String::as_str).collect::<Vec<_>>()).await?;
-                socket.write_all(format!("{code} {}\n{text}", text.len()).as_bytes()).await?;
+                let (code, text) = self
+                    .execute(&words[1..].iter().map(String::as_str).collect::<Vec<_>>())
+                    .await?;
+                socket
+                    .write_all(format!("{code} {}\n{text}", text.len()).as_bytes())
+                    .await?;
             }
         }
     }
@@ -92,7 +125,9 @@ impl Shell {
         self.shared.with(|phone| phone.note_call(words.join(" ")));
         match words {
             ["logcat", "-v", "threadtime", "-T", "1"] => self.follow_log().await?,
-            ["screenrecord", "--output-format=h264", .., "-"] if !self.shared.peek(|it| it.faults.cannot_record) => {
+            ["screenrecord", "--output-format=h264", .., "-"]
+                if !self.shared.peek(|it| it.faults.cannot_record) =>
+            {
                 let limit = self.shared.peek(|phone| phone.recording_limit);
                 timeout(limit, self.record()).await.unwrap_or(Ok(()))?;
             }
@@ -106,9 +141,13 @@ impl Shell {
                 return Ok(self.shared.with(|phone| commands::install(phone, &apk)));
             }
             ["am", "instrument", "-w", .., runner] if runner.starts_with(uiautomator2::PACKAGE) => {
-                self.shared.with(|phone| phone.server_is_running = phone.has_server());
+                self.shared
+                    .with(|phone| phone.server_is_running = phone.has_server());
                 self.shared.until(|phone| !phone.server_is_running).await;
-                return Ok((0, "INSTRUMENTATION_RESULT: shortMsg=Process crashed.\n".into()));
+                return Ok((
+                    0,
+                    "INSTRUMENTATION_RESULT: shortMsg=Process crashed.\n".into(),
+                ));
             }
             _ => {
                 if let ["uiautomator", ..] = words {
@@ -127,7 +166,9 @@ impl Shell {
             let lines = self.shared.peek(|phone| phone.log[sent..].to_vec());
             sent += lines.len();
             self.send(STDOUT, lines.concat().as_bytes()).await?;
-            self.shared.until(|phone| phone.log.len() > sent || phone.faults.logcat_ended).await;
+            self.shared
+                .until(|phone| phone.log.len() > sent || phone.faults.logcat_ended)
+                .await;
         }
         Ok(())
     }
@@ -146,7 +187,11 @@ impl Shell {
 
     async fn send(&mut self, id: u8, bytes: &[u8]) -> io::Result<()> {
         match self.is_framed {
-            true => self.stream.write_all(&[&[id][..], &(bytes.len() as u32).to_le_bytes(), bytes].concat()).await,
+            true => {
+                self.stream
+                    .write_all(&[&[id][..], &(bytes.len() as u32).to_le_bytes(), bytes].concat())
+                    .await
+            }
             false if id == EXIT => Ok(()),
             false => self.stream.write_all(bytes).await,
         }

@@ -22,9 +22,15 @@ pub struct Trace {
 }
 
 fn files(folder: &Path) -> Vec<Value> {
-    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
-    paths.iter().map(|path| serde_json::from_slice(&fs::read(path).unwrap()).unwrap()).collect()
+    paths
+        .iter()
+        .map(|path| serde_json::from_slice(&fs::read(path).unwrap()).unwrap())
+        .collect()
 }
 
 fn text(value: &Value) -> String {
@@ -33,18 +39,39 @@ fn text(value: &Value) -> String {
 
 /// `siblings` is the screen's flat list, into which `children` points.
 fn view(recorded: &Value, siblings: &Value) -> View {
-    let [[left, top], [right, bottom]]: [[i32; 2]; 2] = serde_json::from_value(recorded["bounds"].clone()).unwrap();
-    let flags =
-        ["checkable", "checked", "clickable", "focusable", "focused", "scrollable", "selected", "long-clickable"];
-    let children = recorded["children"].as_array().unwrap().iter().filter_map(|id| siblings.get(id.as_u64()? as usize));
+    let [[left, top], [right, bottom]]: [[i32; 2]; 2] =
+        serde_json::from_value(recorded["bounds"].clone()).unwrap();
+    let flags = [
+        "checkable",
+        "checked",
+        "clickable",
+        "focusable",
+        "focused",
+        "scrollable",
+        "selected",
+        "long-clickable",
+    ];
+    let children = recorded["children"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|id| siblings.get(id.as_u64()? as usize));
     View {
         class: text(&recorded["class"]),
         id: text(&recorded["resource_id"]),
         text: text(&recorded["text"]),
         description: text(&recorded["content_description"]),
-        bounds: Rect { x: left, y: top, width: right - left, height: bottom - top },
+        bounds: Rect {
+            x: left,
+            y: top,
+            width: right - left,
+            height: bottom - top,
+        },
         disabled: recorded["enabled"] == false,
-        flags: flags.into_iter().filter(|flag| recorded[flag.replace('-', "_")] == true).collect(),
+        flags: flags
+            .into_iter()
+            .filter(|flag| recorded[flag.replace('-', "_")] == true)
+            .collect(),
         children: children.map(|child| view(child, siblings)).collect(),
         ..View::default()
     }
@@ -52,12 +79,18 @@ fn view(recorded: &Value, siblings: &Value) -> View {
 
 impl Trace {
     pub fn read(folder: &Path) -> Self {
-        let screens =
-            files(&folder.join("states")).into_iter().map(|screen| (text(&screen["state_str"]), screen)).collect();
+        let screens = files(&folder.join("states"))
+            .into_iter()
+            .map(|screen| (text(&screen["state_str"]), screen))
+            .collect();
         let (mut moves, mut passing, mut launch) = (Vec::new(), HashMap::new(), None);
         // An event may have stopped on a screen that was not saved, so it leads to where the next one starts.
         for pair in files(&folder.join("events")).windows(2) {
-            let (event, from, to) = (&pair[0]["event"], text(&pair[0]["start_state"]), text(&pair[1]["start_state"]));
+            let (event, from, to) = (
+                &pair[0]["event"],
+                text(&pair[0]["start_state"]),
+                text(&pair[1]["start_state"]),
+            );
             match event["event_type"].as_str().unwrap_or_default() {
                 "intent" => launch = launch.or(Some((text(&event["intent"]), to))),
                 "touch" => moves.push((from, Some(view(&event["view"], &Value::Null)), to)),
@@ -66,7 +99,8 @@ impl Trace {
             }
         }
         let (intent, first) = launch.unwrap();
-        let (package, launch_activity) = intent.rsplit(' ').next().unwrap().split_once('/').unwrap();
+        let (package, launch_activity) =
+            intent.rsplit(' ').next().unwrap().split_once('/').unwrap();
         Self {
             package: package.into(),
             launch_activity: launch_activity.into(),
@@ -83,7 +117,11 @@ impl Trace {
     }
 
     fn follow(&mut self, fits: impl Fn(&Option<View>) -> bool) -> Reaction {
-        if let Some((.., to)) = self.moves.iter().find(|(from, by, _)| *from == self.current && fits(by)) {
+        if let Some((.., to)) = self
+            .moves
+            .iter()
+            .find(|(from, by, _)| *from == self.current && fits(by))
+        {
             self.current = self.passing.get(to).unwrap_or(to).clone();
         }
         Reaction::None
@@ -104,7 +142,11 @@ impl App for Trace {
     }
 
     fn activity(&self) -> String {
-        text(&self.screens[&self.current]["foreground_activity"]).split_once('/').unwrap().1.to_owned()
+        text(&self.screens[&self.current]["foreground_activity"])
+            .split_once('/')
+            .unwrap()
+            .1
+            .to_owned()
     }
 
     fn views(&self) -> Vec<View> {

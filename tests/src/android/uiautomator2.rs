@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tokio::io::{self, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{
+    self, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
+    DuplexStream,
+};
 use tokio::net::TcpListener;
 
 use super::{Phone, Shared};
@@ -28,10 +31,17 @@ async fn exchange(
 ) -> io::Result<()> {
     let (mut stream, mut head) = (BufReader::new(stream), String::new());
     while stream.read_line(&mut head).await? > 2 {}
-    let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length = head
+        .to_lowercase()
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     stream.read_exact(&mut body).await?;
-    let request = head.split(" HTTP/").next().unwrap_or_default().replace("/session/s1", "");
+    let request = head
+        .split(" HTTP/")
+        .next()
+        .unwrap_or_default()
+        .replace("/session/s1", "");
     shared.with(|phone| phone.note_call(request.clone()));
     if appium_for.is_none() && !shared.peek(|phone| phone.server_is_running) {
         return Ok(());
@@ -42,23 +52,40 @@ async fn exchange(
     let body = serde_json::from_slice(&body).unwrap_or_default();
     let (status, value) = match shared.with(|phone| route(phone, &request, &body, appium_for)) {
         Ok(value) => ("200 OK", value),
-        Err(error) => {
-            ("404 Not Found", json!({"error": error, "message": format!("{error}: {request}"), "stacktrace": ""}))
-        }
+        Err(error) => (
+            "404 Not Found",
+            json!({"error": error, "message": format!("{error}: {request}"), "stacktrace": ""}),
+        ),
     };
     let reply = json!({"sessionId": "s1", "value": value}).to_string();
-    stream.write_all(format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{reply}", reply.len()).as_bytes()).await
+    stream
+        .write_all(
+            format!(
+                "HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{reply}",
+                reply.len()
+            )
+            .as_bytes(),
+        )
+        .await
 }
 
-fn route(phone: &mut Phone, request: &str, body: &Value, appium_for: Option<&str>) -> Result<Value, &'static str> {
+fn route(
+    phone: &mut Phone,
+    request: &str,
+    body: &Value,
+    appium_for: Option<&str>,
+) -> Result<Value, &'static str> {
     let wanted = &body["capabilities"]["alwaysMatch"];
     let leaves_app_alone = wanted["appium:noReset"] == true && wanted["appium:autoLaunch"] == false;
-    let has_focus = phone.front().is_some_and(|app| app.focused_field().is_some());
+    let has_focus = phone
+        .front()
+        .is_some_and(|app| app.focused_field().is_some());
     match request.trim_end() {
         "GET /status" => return Ok(json!({"ready": true})),
         "POST /session"
             if wanted.is_object()
-                && appium_for.is_none_or(|serial| wanted["appium:udid"] == serial && leaves_app_alone) =>
+                && appium_for
+                    .is_none_or(|serial| wanted["appium:udid"] == serial && leaves_app_alone) =>
         {
             return Ok(json!({"sessionId": "s1", "capabilities": body["capabilities"]}));
         }

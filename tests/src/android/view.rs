@@ -40,26 +40,63 @@ impl View {
 
     /// Itself and all inside it, parent first.
     fn all(&self) -> Vec<&View> {
-        [self].into_iter().chain(self.children.iter().flat_map(View::all)).collect()
+        [self]
+            .into_iter()
+            .chain(self.children.iter().flat_map(View::all))
+            .collect()
     }
 
     fn corners(&self) -> String {
-        let Rect { x, y, width, height } = self.bounds;
+        let Rect {
+            x,
+            y,
+            width,
+            height,
+        } = self.bounds;
         format!("[{x},{y}][{},{}]", x + width, y + height)
     }
 
     fn xml(&self, package: &str, is_servers: bool) -> String {
         let escape = |text: &str| -> String {
             let is_plain = |it: char| (' '..='~').contains(&it) && !"<>&\"".contains(it);
-            text.chars().map(|it| if is_plain(it) { it.into() } else { format!("&#{};", it as u32) }).collect()
+            text.chars()
+                .map(|it| {
+                    if is_plain(it) {
+                        it.into()
+                    } else {
+                        format!("&#{};", it as u32)
+                    }
+                })
+                .collect()
         };
-        let texts = [("resource-id", &self.id), ("content-desc", &self.description), ("hint", &self.hint)];
-        let texts = texts.into_iter().filter(|(_, text)| !is_servers || !text.is_empty());
-        let mut attributes: String = texts.map(|(name, text)| format!(" {name}=\"{}\"", escape(text))).collect();
+        let texts = [
+            ("resource-id", &self.id),
+            ("content-desc", &self.description),
+            ("hint", &self.hint),
+        ];
+        let texts = texts
+            .into_iter()
+            .filter(|(_, text)| !is_servers || !text.is_empty());
+        let mut attributes: String = texts
+            .map(|(name, text)| format!(" {name}=\"{}\"", escape(text)))
+            .collect();
         attributes.extend(FLAGS.map(|flag| format!(" {flag}=\"{}\"", self.flags.contains(&flag))));
-        let (class, text, enabled, bounds) = (&self.class, escape(&self.text), !self.disabled, self.corners());
-        let children: String = self.children.iter().map(|child| child.xml(package, is_servers)).collect();
-        let tag = if is_servers { class.replace('$', ".") } else { "node".into() };
+        let (class, text, enabled, bounds) = (
+            &self.class,
+            escape(&self.text),
+            !self.disabled,
+            self.corners(),
+        );
+        let children: String = self
+            .children
+            .iter()
+            .map(|child| child.xml(package, is_servers))
+            .collect();
+        let tag = if is_servers {
+            class.replace('$', ".")
+        } else {
+            "node".into()
+        };
         format!(
             r#"<{tag} text="{text}" class="{class}" package="{package}"{attributes} enabled="{enabled}" bounds="{bounds}">{children}</{tag}>"#
         )
@@ -92,7 +129,8 @@ impl Screen {
     /// As `android layout` lists it.
     pub fn flat_layout(&self) -> Value {
         let entry = |view: &View| {
-            let (state, interactions): (Vec<&str>, Vec<_>) = view.flags.iter().partition(|it| it.ends_with("ed"));
+            let (state, interactions): (Vec<&str>, Vec<_>) =
+                view.flags.iter().partition(|it| it.ends_with("ed"));
             let (id, Point { x, y }) = (view.id.rsplit('/').next(), view.bounds.center());
             let mut entry = json!({"resource-id": id, "text": view.text, "interactions": interactions, "state": state, "center": format!("({x}, {y})")});
             if interactions.contains(&"scrollable") {
@@ -100,39 +138,78 @@ impl Screen {
             }
             entry
         };
-        self.root.all().into_iter().filter(|view| !view.id.is_empty() || !view.text.is_empty()).map(entry).collect()
+        self.root
+            .all()
+            .into_iter()
+            .filter(|view| !view.id.is_empty() || !view.text.is_empty())
+            .map(entry)
+            .collect()
     }
 
     /// What an annotated screenshot numbers, from 1.
     pub fn labelled(&self, number: usize) -> Option<Point> {
-        let mut clickable = self.root.all().into_iter().filter(|view| view.flags.contains(&"clickable"));
-        clickable.nth(number.checked_sub(1)?).map(|view| view.bounds.center())
+        let mut clickable = self
+            .root
+            .all()
+            .into_iter()
+            .filter(|view| view.flags.contains(&"clickable"));
+        clickable
+            .nth(number.checked_sub(1)?)
+            .map(|view| view.bounds.center())
     }
 
     /// Each text is a bar in the middle of its view, which leaves the background at the sides.
     fn bars(&self) -> Vec<(View, [u8; 3])> {
         let bar = |view: &View| {
-            let Rect { x, y, width, height } = view.bounds;
-            let bounds = Rect { x: x + width / 4, y: y + height / 4, width: width / 2, height: height / 2 };
-            (View { bounds, ..View::default() }, colour_of(&format!("{}{:?}", view.text, view.flags)))
+            let Rect {
+                x,
+                y,
+                width,
+                height,
+            } = view.bounds;
+            let bounds = Rect {
+                x: x + width / 4,
+                y: y + height / 4,
+                width: width / 2,
+                height: height / 2,
+            };
+            (
+                View {
+                    bounds,
+                    ..View::default()
+                },
+                colour_of(&format!("{}{:?}", view.text, view.flags)),
+            )
         };
-        self.root.all().into_iter().filter(|view| !view.text.is_empty()).map(bar).collect()
+        self.root
+            .all()
+            .into_iter()
+            .filter(|view| !view.text.is_empty())
+            .map(bar)
+            .collect()
     }
 
     pub fn painter(&self) -> impl Fn(Point) -> [u8; 3] + use<> {
         let (bars, background) = (self.bars(), colour_of(&self.activity));
-        move |point| bars.iter().rfind(|(bar, _)| bar.contains(point)).map_or(background, |bar| bar.1)
+        move |point| {
+            bars.iter()
+                .rfind(|(bar, _)| bar.contains(point))
+                .map_or(background, |bar| bar.1)
+        }
     }
 
     pub fn png(&self) -> Vec<u8> {
         let Size { width, height } = self.size;
         let mut pixels = colour_of(&self.activity).repeat((width * height) as usize);
-        for (area, colour) in
-            self.bars().into_iter().filter_map(|(bar, colour)| Some((bar.bounds.visible_in(self.size)?, colour)))
+        for (area, colour) in self
+            .bars()
+            .into_iter()
+            .filter_map(|(bar, colour)| Some((bar.bounds.visible_in(self.size)?, colour)))
         {
             let row = colour.repeat(area.width as usize);
             for y in area.y..area.y + area.height {
-                pixels[(y * width as i32 + area.x) as usize * 3..][..row.len()].copy_from_slice(&row);
+                pixels[(y * width as i32 + area.x) as usize * 3..][..row.len()]
+                    .copy_from_slice(&row);
             }
         }
         let mut png = Vec::new();
@@ -141,7 +218,9 @@ impl Screen {
             image::codecs::png::CompressionType::Fast,
             image::codecs::png::FilterType::Up,
         );
-        encoder.write_image(&pixels, width, height, ExtendedColorType::Rgb8).unwrap();
+        encoder
+            .write_image(&pixels, width, height, ExtendedColorType::Rgb8)
+            .unwrap();
         png
     }
 }

@@ -17,7 +17,11 @@ fn main() -> ExitCode {
     println!("began");
     let outcome = match arguments[3].as_str() {
         "recover" => catalogue.open("latest").map(drop),
-        manner => record(&catalogue, manner, arguments[4].parse().expect("the seed is a number")),
+        manner => record(
+            &catalogue,
+            manner,
+            arguments[4].parse().expect("the seed is a number"),
+        ),
     };
     outcome.map_or_else(
         |error| {
@@ -46,12 +50,17 @@ fn record(catalogue: &Catalogue, manner: &str, seed: u64) -> Result<()> {
         println!("{} {seq}", if is_signal { "noted" } else { "kept" });
     }
     println!("sealing");
-    println!("sealed {}", recorder.seal(Ending::Completed, None)?.manifest().head);
+    println!(
+        "sealed {}",
+        recorder.seal(Ending::Completed, None)?.manifest().head
+    );
     Ok(())
 }
 
 fn png(shade: u8) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
-    RgbImage::from_pixel(32, 24, Rgb([shade; 3])).write_to(&mut bytes, ImageFormat::Png).expect("it is in memory");
+    RgbImage::from_pixel(32, 24, Rgb([shade; 3]))
+        .write_to(&mut bytes, ImageFormat::Png)
+        .expect("it is in memory");
     bytes.into_inner()
 }

@@ -25,7 +25,10 @@ pub(super) fn routes() -> Router<Shared> {
 
 /// Starts the agent as `xcodebuild test-without-building` would.
 pub(super) async fn start(phone: &Shared, commands: &str, frames: &str) {
-    let (commands, frames) = (TcpListener::bind(commands).await.unwrap(), TcpListener::bind(frames).await.unwrap());
+    let (commands, frames) = (
+        TcpListener::bind(commands).await.unwrap(),
+        TcpListener::bind(frames).await.unwrap(),
+    );
     let app = routes().with_state(phone.clone());
     let serving = tokio::spawn(async move { axum::serve(commands, app).await });
     let streaming = tokio::spawn(stream_frames(phone.clone(), frames));
@@ -39,8 +42,13 @@ async fn stream_frames(phone: Shared, listener: TcpListener) -> std::io::Result<
         client.read_u8().await?;
         let jpeg = phone.lock().unwrap().picture(image::ImageFormat::Jpeg);
         let head = "HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=--BoundaryString\r\n\r\n";
-        let part = format!("--BoundaryString\r\nContent-type: image/jpeg\r\nContent-Length: {}\r\n\r\n", jpeg.len());
-        client.write_all(&[head.as_bytes(), part.as_bytes(), &jpeg, b"\r\n\r\n"].concat()).await?;
+        let part = format!(
+            "--BoundaryString\r\nContent-type: image/jpeg\r\nContent-Length: {}\r\n\r\n",
+            jpeg.len()
+        );
+        client
+            .write_all(&[head.as_bytes(), part.as_bytes(), &jpeg, b"\r\n\r\n"].concat())
+            .await?;
         client.read_to_end(&mut Vec::new()).await.ok();
     }
 }
@@ -55,31 +63,57 @@ async fn answer(
     let mut phone = phone.lock().unwrap();
     if phone.agent_touches_left == 0 && path.ends_with("/actions") {
         // A body that fails cuts the connection.
-        return Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>("died")])).into_response();
+        return Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>("died")]))
+            .into_response();
     }
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    let outcome =
-        route(&mut phone, method.as_str(), &path.split('/').collect::<Vec<_>>(), &query.unwrap_or_default(), &body);
+    let outcome = route(
+        &mut phone,
+        method.as_str(),
+        &path.split('/').collect::<Vec<_>>(),
+        &query.unwrap_or_default(),
+        &body,
+    );
     let session = phone.session.as_ref().map(|session| &session.id);
     let (status, value) = match outcome {
         Ok(value) => (200, value),
-        Err(Complaint(status, error, message)) => {
-            (status, json!({"error": error, "message": message, "traceback": ""}))
-        }
+        Err(Complaint(status, error, message)) => (
+            status,
+            json!({"error": error, "message": message, "traceback": ""}),
+        ),
     };
-    (StatusCode::from_u16(status).unwrap(), Json(json!({"value": value, "sessionId": session}))).into_response()
+    (
+        StatusCode::from_u16(status).unwrap(),
+        Json(json!({"value": value, "sessionId": session})),
+    )
+        .into_response()
 }
 
-fn route(phone: &mut Phone, method: &str, path: &[&str], query: &str, body: &Value) -> Result<Value, Complaint> {
+fn route(
+    phone: &mut Phone,
+    method: &str,
+    path: &[&str],
+    query: &str,
+    body: &Value,
+) -> Result<Value, Complaint> {
     match (method, path) {
         ("GET", ["status"]) => Ok(json!({"ready": true, "state": "success"})),
         ("GET", ["window", "size"]) => Ok(json!(PORTRAIT)),
-        ("GET", ["screenshot"]) => {
-            Ok(base64::prelude::BASE64_STANDARD.encode(phone.picture(image::ImageFormat::Png)).into())
-        }
+        ("GET", ["screenshot"]) => Ok(base64::prelude::BASE64_STANDARD
+            .encode(phone.picture(image::ImageFormat::Png))
+            .into()),
         ("POST", ["session"]) => open_session(phone, &body["capabilities"]["alwaysMatch"]),
-        (_, ["session", id, ..]) if phone.session.as_ref().is_none_or(|session| session.id != *id) => {
-            Err(Complaint(404, "invalid session id", "Session does not exist".into()))
+        (_, ["session", id, ..])
+            if phone
+                .session
+                .as_ref()
+                .is_none_or(|session| session.id != *id) =>
+        {
+            Err(Complaint(
+                404,
+                "invalid session id",
+                "Session does not exist".into(),
+            ))
         }
         ("DELETE", ["session", _]) => {
             phone.session = None;
@@ -91,7 +125,11 @@ fn route(phone: &mut Phone, method: &str, path: &[&str], query: &str, body: &Val
 }
 
 fn unknown(path: &[&str]) -> Complaint {
-    Complaint(404, "unknown command", format!("Unhandled endpoint: {}", path.join("/")))
+    Complaint(
+        404,
+        "unknown command",
+        format!("Unhandled endpoint: {}", path.join("/")),
+    )
 }
 
 /// Unless told not to, the agent restarts an app that is running.
@@ -101,18 +139,37 @@ fn open_session(phone: &mut Phone, wanted: &Value) -> Result<Value, Complaint> {
     if has_app && (phone.pid.is_none() || wanted["forceAppLaunch"] != false) {
         phone.start_app();
         if phone.pid.is_none() {
-            return Err(Complaint(500, "session not created", format!("Cannot launch {APP_ID} application")));
+            return Err(Complaint(
+                500,
+                "session not created",
+                format!("Cannot launch {APP_ID} application"),
+            ));
         }
     }
     phone.serial += 1;
     let id = format!("SESSION-{}", phone.serial);
-    phone.session = Some(Session { id: id.clone(), has_app, respects_system_alerts: false });
+    phone.session = Some(Session {
+        id: id.clone(),
+        has_app,
+        respects_system_alerts: false,
+    });
     Ok(json!({"sessionId": id, "capabilities": {}}))
 }
 
-fn in_session(phone: &mut Phone, method: &str, path: &[&str], query: &str, body: &Value) -> Result<Value, Complaint> {
+fn in_session(
+    phone: &mut Phone,
+    method: &str,
+    path: &[&str],
+    query: &str,
+    body: &Value,
+) -> Result<Value, Complaint> {
     let bad_state = |message: &str| Complaint(400, "invalid element state", message.into());
-    if phone.pid.is_none() && phone.session.as_ref().is_some_and(|session| session.has_app) {
+    if phone.pid.is_none()
+        && phone
+            .session
+            .as_ref()
+            .is_some_and(|session| session.has_app)
+    {
         return Err(bad_state(&format!(
             "The application under test with bundle id '{APP_ID}' is not running, possibly crashed"
         )));
@@ -124,22 +181,40 @@ fn in_session(phone: &mut Phone, method: &str, path: &[&str], query: &str, body:
             return Ok(json!({"bundleId": phone.front(), "pid": phone.pid.unwrap_or(1)}));
         }
         ("GET", ["element", "active"]) => {
-            let reference = focused.map(|it| json!({"ELEMENT": it.id, "element-6066-11e4-a52e-4f735466cecf": it.id}));
-            return reference.ok_or(Complaint(404, "no such element", "unable to find an element".into()));
+            let reference = focused
+                .map(|it| json!({"ELEMENT": it.id, "element-6066-11e4-a52e-4f735466cecf": it.id}));
+            return reference.ok_or(Complaint(
+                404,
+                "no such element",
+                "unable to find an element".into(),
+            ));
         }
         (_, ["element", id, _]) if focused.as_ref().is_none_or(|field| field.id != *id) => {
-            return Err(Complaint(404, "stale element reference", format!("The element {id} is not present")));
+            return Err(Complaint(
+                404,
+                "stale element reference",
+                format!("The element {id} is not present"),
+            ));
         }
         ("GET", ["element", _, "rect"]) => return Ok(json!(focused.map(|field| field.bounds))),
         ("POST", ["element", _, "clear"]) => phone.app.focused_field().unwrap().clear(),
         ("POST", ["appium", "settings"]) => {
-            phone.session.as_mut().unwrap().respects_system_alerts = body["settings"]["respectSystemAlerts"] == true;
+            phone.session.as_mut().unwrap().respects_system_alerts =
+                body["settings"]["respectSystemAlerts"] == true;
         }
         ("POST", ["actions"]) => perform(phone, &body["actions"][0])?,
         ("POST", ["wda", "keys"]) => {
-            let field =
-                phone.app.focused_field().filter(|_| focused.is_some()).ok_or(bad_state("Keyboard is not present"))?;
-            for character in body["value"].as_array().unwrap().iter().flat_map(|text| text.as_str().unwrap().chars()) {
+            let field = phone
+                .app
+                .focused_field()
+                .filter(|_| focused.is_some())
+                .ok_or(bad_state("Keyboard is not present"))?;
+            for character in body["value"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .flat_map(|text| text.as_str().unwrap().chars())
+            {
                 match character {
                     '\u{8}' => drop(field.pop()),
                     '\n' => {}
@@ -149,7 +224,9 @@ fn in_session(phone: &mut Phone, method: &str, path: &[&str], query: &str, body:
         }
         ("POST", ["wda", "keyboard", "dismiss"]) => {
             if !phone.keyboard_has_done_key
-                || !body["keyNames"].as_array().is_some_and(|keys| keys.contains(&json!("Done")))
+                || !body["keyNames"]
+                    .as_array()
+                    .is_some_and(|keys| keys.contains(&json!("Done")))
             {
                 return Err(bad_state("Did not know how to dismiss the keyboard"));
             }
@@ -159,9 +236,11 @@ fn in_session(phone: &mut Phone, method: &str, path: &[&str], query: &str, body:
         ("POST", ["alert", _]) if !phone.prompts => {
             return Err(Complaint(404, "no such alert", "No alert is open".into()));
         }
-        ("POST", ["alert", verb]) => {
-            phone.answer_prompt(body["name"].as_str().map_or(*verb == "accept", |it| it == "Allow"))
-        }
+        ("POST", ["alert", verb]) => phone.answer_prompt(
+            body["name"]
+                .as_str()
+                .map_or(*verb == "accept", |it| it == "Allow"),
+        ),
         _ => return Err(unknown(path)),
     }
     Ok(Value::Null)
@@ -169,9 +248,13 @@ fn in_session(phone: &mut Phone, method: &str, path: &[&str], query: &str, body:
 
 fn perform(phone: &mut Phone, finger: &Value) -> Result<(), Complaint> {
     let items = finger["actions"].as_array().cloned().unwrap_or_default();
-    let kinds: Vec<&str> = items.iter().filter_map(|item| item["type"].as_str()).collect();
-    let is_touch =
-        finger["type"] == "pointer" && finger["id"].is_string() && finger["parameters"]["pointerType"] == "touch";
+    let kinds: Vec<&str> = items
+        .iter()
+        .filter_map(|item| item["type"].as_str())
+        .collect();
+    let is_touch = finger["type"] == "pointer"
+        && finger["id"].is_string()
+        && finger["parameters"]["pointerType"] == "touch";
     if !is_touch || !matches!(kinds[..], ["pointerMove", "pointerDown", .., "pointerUp"]) {
         return Err(Complaint(
             500,
@@ -179,8 +262,18 @@ fn perform(phone: &mut Phone, finger: &Value) -> Result<(), Complaint> {
             format!("The action item must be preceded by pointerMove: {finger}"),
         ));
     }
-    let points: Vec<Point> = items.iter().filter_map(|item| serde_json::from_value(item.clone()).ok()).collect();
+    let points: Vec<Point> = items
+        .iter()
+        .filter_map(|item| serde_json::from_value(item.clone()).ok())
+        .collect();
     phone.agent_touches_left -= 1;
-    phone.touch(points[0], points[points.len() - 1], items.iter().filter_map(|item| item["duration"].as_u64()).sum());
+    phone.touch(
+        points[0],
+        points[points.len() - 1],
+        items
+            .iter()
+            .filter_map(|item| item["duration"].as_u64())
+            .sum(),
+    );
     Ok(())
 }

@@ -18,8 +18,10 @@ pub use self::phone::{Phone, SCALE};
 use crate::{Sandbox, Server, repository};
 
 /// The name and UDID of each simulator.
-pub const SIMULATORS: [(&str, &str); 2] =
-    [("iPhone 16", "11111111-AAAA-4AAA-8AAA-111111111111"), ("iPad mini", "22222222-BBBB-4BBB-8BBB-222222222222")];
+pub const SIMULATORS: [(&str, &str); 2] = [
+    ("iPhone 16", "11111111-AAAA-4AAA-8AAA-111111111111"),
+    ("iPad mini", "22222222-BBBB-4BBB-8BBB-222222222222"),
+];
 
 type Shared = Arc<Mutex<Phone>>;
 
@@ -40,12 +42,22 @@ impl Mac {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         for tool in ["xcrun", "xcodebuild"] {
-            std::os::unix::fs::symlink(repository("tests/fixtures/ios/stand-in"), folder.path().join(tool)).unwrap();
+            std::os::unix::fs::symlink(
+                repository("tests/fixtures/ios/stand-in"),
+                folder.path().join(tool),
+            )
+            .unwrap();
         }
         write_app(&folder.path().join("Notes.app"));
         let phone = Arc::new(Mutex::new(Phone::new(folder.path())));
-        let routes = Router::new().route("/tools", post(tools::run)).nest("/agent", agent::routes());
-        Self { server: Server::start(routes.with_state(Arc::clone(&phone))), phone, folder }
+        let routes = Router::new()
+            .route("/tools", post(tools::run))
+            .nest("/agent", agent::routes());
+        Self {
+            server: Server::start(routes.with_state(Arc::clone(&phone))),
+            phone,
+            folder,
+        }
     }
 
     /// A sandbox on this Mac, in which WebDriverAgent is running already.
@@ -63,7 +75,14 @@ impl Mac {
 
     /// Puts the stand-ins first on the sandbox's PATH.
     pub fn equip(&self, sandbox: &mut Sandbox) {
-        sandbox.set_env("PATH", format!("{}:{}", self.folder.path().display(), std::env::var("PATH").unwrap()));
+        sandbox.set_env(
+            "PATH",
+            format!(
+                "{}:{}",
+                self.folder.path().display(),
+                std::env::var("PATH").unwrap()
+            ),
+        );
         sandbox.set_env("SIMULATED_MAC", self.server.url("/tools"));
     }
 

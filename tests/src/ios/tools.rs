@@ -17,22 +17,44 @@ type Failure = (u8, String);
 pub(super) async fn run(State(phone): State<Shared>, request: String) -> Body {
     let (variables, words) = request.split_once('\0').unwrap();
     let words: Vec<&str> = words.split('\0').collect();
-    phone.lock().unwrap().calls.push(variables.replace('\n', " ") + &words.join(" "));
+    phone
+        .lock()
+        .unwrap()
+        .calls
+        .push(variables.replace('\n', " ") + &words.join(" "));
     let begun = |line: &str| stream::iter([Ok::<_, Infallible>(format!("0\n{line}\n"))]);
     match words[..] {
-        ["xcrun", "simctl", "spawn", _, "log", "stream", "--style", "ndjson", "--predicate", _] => {
+        [
+            "xcrun",
+            "simctl",
+            "spawn",
+            _,
+            "log",
+            "stream",
+            "--style",
+            "ndjson",
+            "--predicate",
+            _,
+        ] => {
             let log = phone.lock().unwrap().log.subscribe();
-            let lines = stream::unfold(log, |mut log| async { Some((Ok(log.recv().await.ok()? + "\n"), log)) });
+            let lines = stream::unfold(log, |mut log| async {
+                Some((Ok(log.recv().await.ok()? + "\n"), log))
+            });
             Body::from_stream(begun("Filtering the log data").chain(lines))
         }
         ["xcodebuild", "test-without-building", ..] => {
-            let variable =
-                |name: &str| variables.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap();
-            let [commands, frames] =
-                ["USE_PORT", "MJPEG_SERVER_PORT"].map(|port| format!("{}:{}", variable("USE_IP"), variable(port)));
+            let variable = |name: &str| {
+                variables
+                    .lines()
+                    .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+                    .unwrap()
+            };
+            let [commands, frames] = ["USE_PORT", "MJPEG_SERVER_PORT"]
+                .map(|port| format!("{}:{}", variable("USE_IP"), variable(port)));
             agent::start(&phone, &commands, &frames).await;
             Body::from_stream(
-                begun(&format!("ServerURLHere->http://{commands}<-ServerURLHere")).chain(stream::pending()),
+                begun(&format!("ServerURLHere->http://{commands}<-ServerURLHere"))
+                    .chain(stream::pending()),
             )
         }
         _ => {
@@ -54,14 +76,23 @@ fn simctl(phone: &mut Phone, words: &[&str]) -> Result<String, Failure> {
             let state = |booted| if booted { "Booted" } else { "Shutdown" };
             let row = |((name, udid), booted)| json!({"name": name, "udid": udid, "state": state(booted), "isAvailable": true});
             let rows: Vec<_> = SIMULATORS.into_iter().zip(phone.booted).map(row).collect();
-            return Ok(json!({"devices": {"com.apple.CoreSimulator.SimRuntime.iOS-18-2": rows}}).to_string());
+            return Ok(
+                json!({"devices": {"com.apple.CoreSimulator.SimRuntime.iOS-18-2": rows}})
+                    .to_string(),
+            );
         }
         (["list", "-j", "runtimes"], _) => {
-            return Ok(json!({"runtimes": [{"name": "iOS 18.2", "isAvailable": true}]}).to_string());
+            return Ok(
+                json!({"runtimes": [{"name": "iOS 18.2", "isAvailable": true}]}).to_string(),
+            );
         }
         (_, None) => return Err((148, "Invalid device".into())),
-        (["boot", _], Some(simulator)) if !phone.booted[simulator] => phone.booted[simulator] = true,
-        (["boot", _], _) => return Err((149, "Unable to boot device in current state: Booted".into())),
+        (["boot", _], Some(simulator)) if !phone.booted[simulator] => {
+            phone.booted[simulator] = true
+        }
+        (["boot", _], _) => {
+            return Err((149, "Unable to boot device in current state: Booted".into()));
+        }
         (_, Some(simulator)) if !phone.booted[simulator] => {
             return Err((149, "Unable to lookup in current state: Shutdown".into()));
         }
@@ -71,7 +102,10 @@ fn simctl(phone: &mut Phone, words: &[&str]) -> Result<String, Failure> {
             let own = format!(
                 r#""{APP_ID}" = {{ ApplicationType = User; CFBundleExecutable = Notes; CFBundleIdentifier = "{APP_ID}"; Path = {path:?}; }};"#
             );
-            return Ok(format!("{{\n{}\n}}\n", if phone.installed { &own } else { "" }));
+            return Ok(format!(
+                "{{\n{}\n}}\n",
+                if phone.installed { &own } else { "" }
+            ));
         }
         (["install", _, app], _) if Path::new(app).join("Info.plist").is_file() => {
             (phone.installed, phone.pid) = (true, None)
@@ -81,11 +115,25 @@ fn simctl(phone: &mut Phone, words: &[&str]) -> Result<String, Failure> {
             (phone.installed, phone.pid, phone.camera_allowed) = (false, None, None);
         }
         (["launch", rest @ ..], _) if rest.contains(&APP_ID) && phone.installed => {
-            let running = phone.pid.filter(|_| rest[0] != "--terminate-running-process");
-            return Ok(format!("{APP_ID}: {}\n", running.unwrap_or_else(|| phone.start_app())));
+            let running = phone
+                .pid
+                .filter(|_| rest[0] != "--terminate-running-process");
+            return Ok(format!(
+                "{APP_ID}: {}\n",
+                running.unwrap_or_else(|| phone.start_app())
+            ));
         }
-        (["launch", ..], _) => return Err((4, "The request to open the application failed".into())),
-        (["terminate", _, "com.facebook.WebDriverAgentRunner.xctrunner"], _) => phone.stop_agent(),
+        (["launch", ..], _) => {
+            return Err((4, "The request to open the application failed".into()));
+        }
+        (
+            [
+                "terminate",
+                _,
+                "com.facebook.WebDriverAgentRunner.xctrunner",
+            ],
+            _,
+        ) => phone.stop_agent(),
         (["openurl", ..], _) => return Err((115, "The operation couldn’t be completed".into())),
         _ => return Err((64, format!("simctl does not know {words:?}"))),
     }
@@ -94,24 +142,37 @@ fn simctl(phone: &mut Phone, words: &[&str]) -> Result<String, Failure> {
 
 fn xcodebuild(phone: &Phone, words: &[&str]) -> Result<String, Failure> {
     let products = phone.folder.join("DerivedData/Debug-iphonesimulator");
-    let container = words.windows(2).find(|pair| ["-project", "-workspace"].contains(&pair[0])).map(|pair| pair[1]);
+    let container = words
+        .windows(2)
+        .find(|pair| ["-project", "-workspace"].contains(&pair[0]))
+        .map(|pair| pair[1]);
     match words {
         [_, "-version"] => Ok("Xcode 16.2\nBuild version 16C5032a\n".into()),
         _ if !container.is_some_and(|path| Path::new(path).is_dir()) => {
             Err((66, "xcodebuild: error: no such project".into()))
         }
         [_, "build-for-testing", ..] => Ok("** TEST BUILD SUCCEEDED **\n".into()),
-        [.., "-list", "-json"] => Ok(json!({"project": {"name": "Notes", "schemes": ["Kit", "Notes"]}}).to_string()),
+        [.., "-list", "-json"] => {
+            Ok(json!({"project": {"name": "Notes", "schemes": ["Kit", "Notes"]}}).to_string())
+        }
         _ if !words.windows(2).any(|pair| pair == ["-scheme", "Notes"]) => {
             Err((65, "xcodebuild: error: no such scheme".into()))
         }
         [.., "-showBuildSettings", "-json"] => {
             let settings = json!({"TARGET_BUILD_DIR": products, "FULL_PRODUCT_NAME": "Notes.app", "PRODUCT_BUNDLE_IDENTIFIER": APP_ID});
-            Ok(json!([{"action": "build", "target": "Notes", "buildSettings": settings}]).to_string())
+            Ok(
+                json!([{"action": "build", "target": "Notes", "buildSettings": settings}])
+                    .to_string(),
+            )
         }
         [.., "build"] if phone.build_fails => {
             let noise = "CompileSwift normal arm64\n".repeat(100);
-            Err((65, format!("Notes/List.swift:12:5: error: cannot find 'rows' in scope\n{noise}** BUILD FAILED **\n")))
+            Err((
+                65,
+                format!(
+                    "Notes/List.swift:12:5: error: cannot find 'rows' in scope\n{noise}** BUILD FAILED **\n"
+                ),
+            ))
         }
         [.., "build"] => {
             write_app(&products.join("Notes.app"));

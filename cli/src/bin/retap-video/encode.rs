@@ -40,7 +40,9 @@ pub fn run(spool: &Path) -> Result<()> {
     };
     let mut end_ms = None;
     for line in io::stdin().lines().map_while(io::Result::ok) {
-        let (word, moment) = line.split_once(' ').ok_or("a line of input has no moment")?;
+        let (word, moment) = line
+            .split_once(' ')
+            .ok_or("a line of input has no moment")?;
         let at_ms = moment.parse()?;
         if word == "end" {
             end_ms = Some(at_ms);
@@ -72,7 +74,11 @@ struct Recording {
 
 impl Recording {
     fn add(&mut self, frame: Spooled) -> Result<()> {
-        let most_held = if frame.is_streamed { MAX_HELD * 20 } else { MAX_HELD };
+        let most_held = if frame.is_streamed {
+            MAX_HELD * 20
+        } else {
+            MAX_HELD
+        };
         if self.movie.is_none() && !frame.is_settled && self.held.len() < most_held {
             self.held.push(frame);
             return Ok(());
@@ -91,13 +97,25 @@ impl Recording {
         if self.movie.is_none() {
             self.start(&picture, frame.at_ms)?;
         }
-        let Some((movie, area)) = &mut self.movie else { return Ok(()) };
-        if let Some((at_ms, still)) =
-            self.skipped.take().filter(|(at_ms, _)| frame.at_ms - at_ms >= STREAMED_INTERVAL_MS)
+        let Some((movie, area)) = &mut self.movie else {
+            return Ok(());
+        };
+        if let Some((at_ms, still)) = self
+            .skipped
+            .take()
+            .filter(|(at_ms, _)| frame.at_ms - at_ms >= STREAMED_INTERVAL_MS)
         {
-            movie.add(at_ms, self.converters[STREAMED_CONVERTER].fit(&still, *area)?, false)?;
+            movie.add(
+                at_ms,
+                self.converters[STREAMED_CONVERTER].fit(&still, *area)?,
+                false,
+            )?;
         }
-        if frame.is_streamed && self.last_ms.is_some_and(|last_ms| frame.at_ms - last_ms < STREAMED_INTERVAL_MS) {
+        if frame.is_streamed
+            && self
+                .last_ms
+                .is_some_and(|last_ms| frame.at_ms - last_ms < STREAMED_INTERVAL_MS)
+        {
             self.skipped = Some((frame.at_ms, picture));
             return Ok(());
         }
@@ -110,19 +128,30 @@ impl Recording {
 
     fn start(&mut self, sample: &frame::Video, at_ms: i64) -> Result<()> {
         let size = (sample.width(), sample.height());
-        let area = if size.0.max(size.1) > MAX_SIDE { picture::fitted(size, (MAX_SIDE, MAX_SIDE)) } else { size };
+        let area = if size.0.max(size.1) > MAX_SIDE {
+            picture::fitted(size, (MAX_SIDE, MAX_SIDE))
+        } else {
+            size
+        };
         let mut movie = Movie::start(area)?;
         // Players count from the first frame, so one stands at zero to keep them on the log's clock.
         if self.held.first().map_or(at_ms, |first| first.at_ms) > 0 {
             movie.add(0, picture::blank(area), true)?;
         }
         self.movie = Some((movie, area));
-        std::mem::take(&mut self.held).iter().try_for_each(|frame| self.write(frame))
+        std::mem::take(&mut self.held)
+            .iter()
+            .try_for_each(|frame| self.write(frame))
     }
 
     fn finish(mut self, end_ms: Option<i64>) -> Result<()> {
         // A streamed picture needs those before it, so such frames are written from the first.
-        while let Some(position) = self.held.iter().position(|it| it.is_streamed).or(self.held.len().checked_sub(1)) {
+        while let Some(position) = self
+            .held
+            .iter()
+            .position(|it| it.is_streamed)
+            .or(self.held.len().checked_sub(1))
+        {
             let sample = self.held.remove(position);
             self.write(&sample)?;
         }

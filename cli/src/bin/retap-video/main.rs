@@ -34,6 +34,11 @@ fn version() -> Result<()> {
     movie::h264_encoder()?;
     picture::Decoder::new(ffmpeg_next::codec::Id::H264)?;
     let library = ffmpeg_next::codec::version();
-    println!("retap-video {} (libavcodec {}.{})", env!("CARGO_PKG_VERSION"), library >> 16, (library >> 8) & 0xff);
+    println!(
+        "retap-video {} (libavcodec {}.{})",
+        env!("CARGO_PKG_VERSION"),
+        library >> 16,
+        (library >> 8) & 0xff
+    );
     Ok(())
 }

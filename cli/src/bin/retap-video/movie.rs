@@ -20,7 +20,10 @@ const ENCODING: [(&str, &str); 6] = [
     // A constant quantiser needs no analysis pass. Keyframes are what `look` shows, so they get a finer one.
     ("qp", "36"),
     // With its parameter sets repeated, a keyframe decodes without the file's header.
-    ("x264-params", "ipratio=1.8:keyint=100:repeat-headers=1:annexb=0"),
+    (
+        "x264-params",
+        "ipratio=1.8:keyint=100:repeat-headers=1:annexb=0",
+    ),
 ];
 
 pub struct Movie {
@@ -43,28 +46,52 @@ impl Movie {
         settings.set_colorspace(ffmpeg_next::color::Space::SMPTE170M);
         settings.set_color_range(ffmpeg_next::color::Range::MPEG);
         settings.set_color_primaries(ffmpeg_next::color::Primaries::BT709);
-        settings.set_color_transfer_characteristic(ffmpeg_next::color::TransferCharacteristic::IEC61966_2_1);
+        settings.set_color_transfer_characteristic(
+            ffmpeg_next::color::TransferCharacteristic::IEC61966_2_1,
+        );
         settings.set_time_base(MILLISECONDS);
         // Only chooses the H.264 level, which the time base would put beyond what players take.
         settings.set_frame_rate(Some((25, 1)));
         let encoder = settings.open_with(Dictionary::from_iter(ENCODING))?;
-        let output = Mp4::new(File::from(std::io::stdout().as_fd().try_clone_to_owned()?), (width, height));
-        Ok(Self { encoder, output, last: None })
+        let output = Mp4::new(
+            File::from(std::io::stdout().as_fd().try_clone_to_owned()?),
+            (width, height),
+        );
+        Ok(Self {
+            encoder,
+            output,
+            last: None,
+        })
     }
 
     /// A picture that is not later than the one before it is left out.
     pub fn add(&mut self, at_ms: i64, mut picture: frame::Video, is_key: bool) -> Result<()> {
-        if self.last.as_ref().is_some_and(|(last_ms, _)| at_ms <= *last_ms) {
+        if self
+            .last
+            .as_ref()
+            .is_some_and(|(last_ms, _)| at_ms <= *last_ms)
+        {
             return Ok(());
         }
         picture.set_pts(Some(at_ms));
-        picture.set_kind(if is_key { picture::Type::I } else { picture::Type::None });
+        picture.set_kind(if is_key {
+            picture::Type::I
+        } else {
+            picture::Type::None
+        });
         self.encoder.send_frame(&picture)?;
         self.last = Some((at_ms, picture));
         let mut packet = Packet::empty();
         while self.encoder.receive_packet(&mut packet).is_ok() {
-            let (at_ms, units) = (packet.pts().unwrap_or(at_ms).try_into()?, packet.data().unwrap_or_default().into());
-            self.output.add(Sample { at_ms, is_key: packet.is_key(), units })?;
+            let (at_ms, units) = (
+                packet.pts().unwrap_or(at_ms).try_into()?,
+                packet.data().unwrap_or_default().into(),
+            );
+            self.output.add(Sample {
+                at_ms,
+                is_key: packet.is_key(),
+                units,
+            })?;
         }
         Ok(())
     }

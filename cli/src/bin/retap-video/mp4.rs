@@ -36,21 +36,30 @@ pub struct Mp4<W> {
 
 impl<W: Write> Mp4<W> {
     pub fn new(output: W, size: Size) -> Self {
-        Self { output, size, fragments: 0, pending: None }
+        Self {
+            output,
+            size,
+            fragments: 0,
+            pending: None,
+        }
     }
 
     /// The first must be a keyframe that carries its parameter sets.
     pub fn add(&mut self, sample: Sample) -> Result<()> {
         match self.pending.take() {
             Some(last) => self.write(&last, sample.at_ms - last.at_ms)?,
-            None => self.output.write_all(&header(self.size, &sample).ok_or("the encoder gave no parameter sets")?)?,
+            None => self.output.write_all(
+                &header(self.size, &sample).ok_or("the encoder gave no parameter sets")?,
+            )?,
         }
         self.pending = Some(sample);
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.pending.take().map_or(Ok(()), |last| self.write(&last, LAST_FRAME_MS))
+        self.pending
+            .take()
+            .map_or(Ok(()), |last| self.write(&last, LAST_FRAME_MS))
     }
 
     fn write(&mut self, sample: &Sample, duration_ms: u64) -> Result<()> {
@@ -60,17 +69,42 @@ impl<W: Write> Mp4<W> {
         const HAS_DATA_OFFSET: u32 = 1;
 
         self.fragments += 1;
-        let dependence = if sample.is_key { 0x0200_0000 } else { 0x0101_0000 };
-        let (duration, length) = (u32::try_from(duration_ms).unwrap_or(u32::MAX), sample.units.len() as u32);
+        let dependence = if sample.is_key {
+            0x0200_0000
+        } else {
+            0x0101_0000
+        };
+        let (duration, length) = (
+            u32::try_from(duration_ms).unwrap_or(u32::MAX),
+            sample.units.len() as u32,
+        );
         let description = |data_offset: usize| {
             let track = [
-                boxed(b"tfhd", &[words(&[TRACK_FLAGS, TRACK, duration, length, dependence])]),
-                boxed(b"tfdt", &[words(&[VERSION_WITH_WIDE_TIME]), sample.at_ms.to_be_bytes().into()]),
+                boxed(
+                    b"tfhd",
+                    &[words(&[TRACK_FLAGS, TRACK, duration, length, dependence])],
+                ),
+                boxed(
+                    b"tfdt",
+                    &[
+                        words(&[VERSION_WITH_WIDE_TIME]),
+                        sample.at_ms.to_be_bytes().into(),
+                    ],
+                ),
                 boxed(b"trun", &[words(&[HAS_DATA_OFFSET, 1, data_offset as u32])]),
             ];
-            boxed(b"moof", &[boxed(b"mfhd", &[words(&[0, self.fragments])]), boxed(b"traf", &track)])
+            boxed(
+                b"moof",
+                &[
+                    boxed(b"mfhd", &[words(&[0, self.fragments])]),
+                    boxed(b"traf", &track),
+                ],
+            )
         };
-        let fragment = [description(description(0).len() + 8), boxed(b"mdat", &[&sample.units])];
+        let fragment = [
+            description(description(0).len() + 8),
+            boxed(b"mdat", &[&sample.units]),
+        ];
         Ok(self.output.write_all(&fragment.concat())?)
     }
 }
@@ -83,26 +117,67 @@ fn header((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
     const IN_THIS_FILE: u32 = 1;
 
     let tables = [
-        boxed(b"stsd", &[words(&[0, 1]), sample_entry((width, height), keyframe)?]),
+        boxed(
+            b"stsd",
+            &[words(&[0, 1]), sample_entry((width, height), keyframe)?],
+        ),
         boxed(b"stts", &[words(&[0; 2])]),
         boxed(b"stsc", &[words(&[0; 2])]),
         boxed(b"stsz", &[words(&[0; 3])]),
         boxed(b"stco", &[words(&[0; 2])]),
     ];
-    let source = boxed(b"dref", &[words(&[0, 1]), boxed(b"url ", &[words(&[IN_THIS_FILE])])]);
+    let source = boxed(
+        b"dref",
+        &[words(&[0, 1]), boxed(b"url ", &[words(&[IN_THIS_FILE])])],
+    );
     let media = [
-        boxed(b"mdhd", &[words(&[0, 0, 0, TICKS_A_SECOND, 0, UNDETERMINED_LANGUAGE])]),
+        boxed(
+            b"mdhd",
+            &[words(&[0, 0, 0, TICKS_A_SECOND, 0, UNDETERMINED_LANGUAGE])],
+        ),
         boxed(b"hdlr", &[&[0; 8][..], b"vide", &[0; 13]]),
-        boxed(b"minf", &[boxed(b"vmhd", &[words(&[1, 0, 0])]), boxed(b"dinf", &[source]), boxed(b"stbl", &tables)]),
+        boxed(
+            b"minf",
+            &[
+                boxed(b"vmhd", &[words(&[1, 0, 0])]),
+                boxed(b"dinf", &[source]),
+                boxed(b"stbl", &tables),
+            ],
+        ),
     ];
-    let track = [&[ENABLED_AND_IN_MOVIE, 0, 0, TRACK][..], &[0; 6], &IDENTITY_MATRIX, &[width * ONE, height * ONE]];
-    let movie = [&[0, 0, 0, TICKS_A_SECOND, 0, ONE, FULL_VOLUME, 0, 0][..], &IDENTITY_MATRIX, &[0; 6], &[TRACK + 1]];
+    let track = [
+        &[ENABLED_AND_IN_MOVIE, 0, 0, TRACK][..],
+        &[0; 6],
+        &IDENTITY_MATRIX,
+        &[width * ONE, height * ONE],
+    ];
+    let movie = [
+        &[0, 0, 0, TICKS_A_SECOND, 0, ONE, FULL_VOLUME, 0, 0][..],
+        &IDENTITY_MATRIX,
+        &[0; 6],
+        &[TRACK + 1],
+    ];
     let parts = [
         boxed(b"mvhd", &movie.map(words)),
-        boxed(b"trak", &[boxed(b"tkhd", &track.map(words)), boxed(b"mdia", &media)]),
-        boxed(b"mvex", &[boxed(b"trex", &[words(&[0, TRACK, 1, 0, 0, 0])])]),
+        boxed(
+            b"trak",
+            &[boxed(b"tkhd", &track.map(words)), boxed(b"mdia", &media)],
+        ),
+        boxed(
+            b"mvex",
+            &[boxed(b"trex", &[words(&[0, TRACK, 1, 0, 0, 0])])],
+        ),
     ];
-    Some([boxed(b"ftyp", &[b"iso5", &[0, 0, 2, 0], b"iso5", b"iso6", b"mp41"]), boxed(b"moov", &parts)].concat())
+    Some(
+        [
+            boxed(
+                b"ftyp",
+                &[b"iso5", &[0, 0, 2, 0], b"iso5", b"iso6", b"mp41"],
+            ),
+            boxed(b"moov", &parts),
+        ]
+        .concat(),
+    )
 }
 
 fn sample_entry((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
@@ -114,12 +189,44 @@ fn sample_entry((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
     /// BT.709 primaries, the sRGB curve, the BT.601 matrix and limited range, as the encoder is set up.
     const COLOURS: &[u8] = b"nclx\0\x01\0\x0d\0\x06\0";
 
-    let (sequence, picture) = (unit(&keyframe.units, SEQUENCE_PARAMETERS)?, unit(&keyframe.units, PICTURE_PARAMETERS)?);
+    let (sequence, picture) = (
+        unit(&keyframe.units, SEQUENCE_PARAMETERS)?,
+        unit(&keyframe.units, PICTURE_PARAMETERS)?,
+    );
     let sized = |unit: &[u8]| [&(unit.len() as u16).to_be_bytes(), unit].concat();
     let profile_and_level = sequence.get(1..4)?;
-    let decoding = boxed(b"avcC", &[&[1], profile_and_level, UNIT_LAYOUT, &sized(sequence), &[1], &sized(picture)]);
-    let shape = words(&[0, 1, 0, 0, 0, 0, width << 16 | height, DOTS_AN_INCH, DOTS_AN_INCH, 0]);
-    Some(boxed(b"avc1", &[shape, PICTURE_KIND.concat(), decoding, boxed(b"colr", &[COLOURS])]))
+    let decoding = boxed(
+        b"avcC",
+        &[
+            &[1],
+            profile_and_level,
+            UNIT_LAYOUT,
+            &sized(sequence),
+            &[1],
+            &sized(picture),
+        ],
+    );
+    let shape = words(&[
+        0,
+        1,
+        0,
+        0,
+        0,
+        0,
+        width << 16 | height,
+        DOTS_AN_INCH,
+        DOTS_AN_INCH,
+        0,
+    ]);
+    Some(boxed(
+        b"avc1",
+        &[
+            shape,
+            PICTURE_KIND.concat(),
+            decoding,
+            boxed(b"colr", &[COLOURS]),
+        ],
+    ))
 }
 
 /// The first unit of that type.
@@ -137,9 +244,14 @@ fn unit(mut units: &[u8], wanted: u8) -> Option<&[u8]> {
 fn boxed(kind: &[u8; 4], parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let content: Vec<_> = parts.iter().map(AsRef::as_ref).collect();
     let size = 8 + content.iter().map(|part| part.len() as u32).sum::<u32>();
-    [&[&size.to_be_bytes()[..], kind], &content[..]].concat().concat()
+    [&[&size.to_be_bytes()[..], kind], &content[..]]
+        .concat()
+        .concat()
 }
 
 fn words(numbers: &[u32]) -> Vec<u8> {
-    numbers.iter().flat_map(|number| number.to_be_bytes()).collect()
+    numbers
+        .iter()
+        .flat_map(|number| number.to_be_bytes())
+        .collect()
 }

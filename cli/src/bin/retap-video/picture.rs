@@ -19,11 +19,14 @@ pub struct Decoder(decoder::Video);
 
 impl Decoder {
     pub fn new(id: Id) -> Result<Self> {
-        let codec = decoder::find(id).ok_or_else(|| format!("this FFmpeg cannot decode {}", id.name()))?;
+        let codec =
+            decoder::find(id).ok_or_else(|| format!("this FFmpeg cannot decode {}", id.name()))?;
         let mut context = codec::Context::new_with_codec(codec);
         context.set_flags(codec::Flags::LOW_DELAY);
         let options = Dictionary::from_iter([("max_pixels", MAX_PIXELS), ("threads", "1")]);
-        Ok(Self(context.decoder().open_as_with(codec, options)?.video()?))
+        Ok(Self(
+            context.decoder().open_as_with(codec, options)?.video()?,
+        ))
     }
 
     /// `bytes` hold exactly one picture.
@@ -45,7 +48,11 @@ pub fn from_png(bytes: &[u8]) -> Result<frame::Video> {
     };
     let mut picture = frame::Video::new(format, width, height);
     let (stride, length) = (picture.stride(0), pixels.len() / height as usize);
-    for (row, source) in picture.data_mut(0).chunks_mut(stride).zip(pixels.chunks(length)) {
+    for (row, source) in picture
+        .data_mut(0)
+        .chunks_mut(stride)
+        .zip(pixels.chunks(length))
+    {
         row[..length].copy_from_slice(source);
     }
     Ok(picture)
@@ -56,15 +63,42 @@ pub fn from_png(bytes: &[u8]) -> Result<frame::Video> {
 pub struct Converter(Option<scaling::Context>);
 
 impl Converter {
-    pub fn convert(&mut self, picture: &frame::Video, format: Pixel, (width, height): Size) -> Result<frame::Video> {
-        let source =
-            scaling::context::Definition { format: picture.format(), width: picture.width(), height: picture.height() };
-        let result = scaling::context::Definition { format, width, height };
-        let kept = self.0.take().filter(|scaler| *scaler.input() == source && *scaler.output() == result);
-        let method = if width < source.width { scaling::Flags::AREA } else { scaling::Flags::FAST_BILINEAR };
+    pub fn convert(
+        &mut self,
+        picture: &frame::Video,
+        format: Pixel,
+        (width, height): Size,
+    ) -> Result<frame::Video> {
+        let source = scaling::context::Definition {
+            format: picture.format(),
+            width: picture.width(),
+            height: picture.height(),
+        };
+        let result = scaling::context::Definition {
+            format,
+            width,
+            height,
+        };
+        let kept = self
+            .0
+            .take()
+            .filter(|scaler| *scaler.input() == source && *scaler.output() == result);
+        let method = if width < source.width {
+            scaling::Flags::AREA
+        } else {
+            scaling::Flags::FAST_BILINEAR
+        };
         let scaler = self.0.insert(match kept {
             Some(scaler) => scaler,
-            None => scaling::Context::get(source.format, source.width, source.height, format, width, height, method)?,
+            None => scaling::Context::get(
+                source.format,
+                source.width,
+                source.height,
+                format,
+                width,
+                height,
+                method,
+            )?,
         });
         let mut converted = frame::Video::empty();
         scaler.run(picture, &mut converted)?;
@@ -79,10 +113,16 @@ impl Converter {
             return Ok(converted);
         }
         let mut canvas = blank(area);
-        let (left, top) = (((area.0 - size.0) / 4 * 2) as usize, ((area.1 - size.1) / 4 * 2) as usize);
+        let (left, top) = (
+            ((area.0 - size.0) / 4 * 2) as usize,
+            ((area.1 - size.1) / 4 * 2) as usize,
+        );
         for (plane, halving) in [0, 1, 1].into_iter().enumerate() {
             let (stride, width) = (canvas.stride(plane), converted.plane_width(plane) as usize);
-            let rows = canvas.data_mut(plane).chunks_mut(stride).skip(top >> halving);
+            let rows = canvas
+                .data_mut(plane)
+                .chunks_mut(stride)
+                .skip(top >> halving);
             for (row, source) in rows.zip(converted.data(plane).chunks(converted.stride(plane))) {
                 row[left >> halving..][..width].copy_from_slice(&source[..width]);
             }

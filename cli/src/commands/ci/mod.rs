@@ -6,7 +6,9 @@ use std::time::Duration;
 use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use retap_engine::Context;
-use retap_replay::gate::{self, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest, MergeRequest};
+use retap_replay::gate::{
+    self, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest, MergeRequest,
+};
 use retap_replay::gate::{Outputs, Subject, SuiteGlobs};
 use retap_replay::script::Bindings;
 use retap_store::{Platform, Result};
@@ -64,7 +66,9 @@ enum Verb {
         verdict: VerdictArgs,
     },
     /// Write a GitHub workflow that runs the gate
-    #[command(after_help = "Example:\n  retap ci install --action-ref OWNER/retap@COMMIT --shards 4")]
+    #[command(
+        after_help = "Example:\n  retap ci install --action-ref OWNER/retap@COMMIT --shards 4"
+    )]
     Install {
         /// Where to write it [default: .github/workflows/retap.yml]
         #[arg(long, value_name = "FILE")]
@@ -176,9 +180,16 @@ impl SubjectArgs {
     fn subject(self, context: &Context, bindings: Bindings) -> Result<Subject> {
         let mut launch = self.surface.launch_options();
         let selection = &mut launch.selection;
-        let implied =
-            [(self.url.is_some() || self.web_target.is_some(), Platform::Web), (self.app.is_some(), Platform::Ios)];
-        selection.platform = selection.platform.or(implied.into_iter().find(|(is, _)| *is).map(|(_, it)| it));
+        let implied = [
+            (
+                self.url.is_some() || self.web_target.is_some(),
+                Platform::Web,
+            ),
+            (self.app.is_some(), Platform::Ios),
+        ];
+        selection.platform = selection
+            .platform
+            .or(implied.into_iter().find(|(is, _)| *is).map(|(_, it)| it));
         selection.target = self.web_target.or(selection.target.take());
         // A gate neither asks nor guesses which app is meant.
         selection.ignore_default = true;
@@ -196,9 +207,26 @@ impl SubjectArgs {
 
 impl VerdictArgs {
     fn split(self) -> (Option<PathBuf>, Option<FailOn>, Outputs) {
-        let Self { baseline, fail_on, json_out: json, md_out: markdown, junit, evidence_dir: evidence, no_network } =
-            self;
-        (baseline, fail_on, Outputs { json, markdown, junit, evidence, no_network })
+        let Self {
+            baseline,
+            fail_on,
+            json_out: json,
+            md_out: markdown,
+            junit,
+            evidence_dir: evidence,
+            no_network,
+        } = self;
+        (
+            baseline,
+            fail_on,
+            Outputs {
+                json,
+                markdown,
+                junit,
+                evidence,
+                no_network,
+            },
+        )
     }
 }
 
@@ -206,13 +234,29 @@ impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self.verb {
             None => {
-                let SuiteArgs { flows, scenarios, contracts, pr_base, pr_head, changed_files_file, pr_plan_out } =
-                    self.suites;
+                let SuiteArgs {
+                    flows,
+                    scenarios,
+                    contracts,
+                    pr_base,
+                    pr_head,
+                    changed_files_file,
+                    pr_plan_out,
+                } = self.suites;
                 let (baseline, fail_on, outputs) = self.verdict.split();
                 let request = GateRequest {
                     subject: self.subject.subject(context, self.variables.bindings())?,
-                    suites: SuiteGlobs { flows, scenarios, contracts },
-                    changes: Changes { base: pr_base, head: pr_head, file: changed_files_file, plan_out: pr_plan_out },
+                    suites: SuiteGlobs {
+                        flows,
+                        scenarios,
+                        contracts,
+                    },
+                    changes: Changes {
+                        base: pr_base,
+                        head: pr_head,
+                        file: changed_files_file,
+                        plan_out: pr_plan_out,
+                    },
                     pace: self.schedule.pace(),
                     shard: self.schedule.shard.unwrap_or_default(),
                     baseline,
@@ -224,18 +268,59 @@ impl Args {
                     None => gate::run(context, request).await?,
                 })
             }
-            Some(Verb::Baseline { from, out, replace, subject }) => {
+            Some(Verb::Baseline {
+                from,
+                out,
+                replace,
+                subject,
+            }) => {
                 let subject = subject.subject(context, Bindings::default())?;
-                output.show(&gate::write_baseline(context, BaselineRequest { subject, from, out, replace }).await?)
+                output.show(
+                    &gate::write_baseline(
+                        context,
+                        BaselineRequest {
+                            subject,
+                            from,
+                            out,
+                            replace,
+                        },
+                    )
+                    .await?,
+                )
             }
             Some(Verb::Merge { sources, verdict }) => {
                 let (baseline, fail_on, outputs) = verdict.split();
-                output.show(&gate::merge(context, MergeRequest { sources, baseline, fail_on, outputs })?)
+                output.show(&gate::merge(
+                    context,
+                    MergeRequest {
+                        sources,
+                        baseline,
+                        fail_on,
+                        outputs,
+                    },
+                )?)
             }
-            Some(Verb::Install { out, action_ref, default_branch, url, platform, shards, dry_run, replace }) => {
+            Some(Verb::Install {
+                out,
+                action_ref,
+                default_branch,
+                url,
+                platform,
+                shards,
+                dry_run,
+                replace,
+            }) => {
                 let shards = shards.into();
-                let request =
-                    InstallRequest { out, action_ref, default_branch, url, platform, shards, dry_run, replace };
+                let request = InstallRequest {
+                    out,
+                    action_ref,
+                    default_branch,
+                    url,
+                    platform,
+                    shards,
+                    dry_run,
+                    replace,
+                };
                 output.show(&gate::install(context, request)?)
             }
         }

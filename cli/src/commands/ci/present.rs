@@ -13,8 +13,10 @@ impl Present for Report {
             script_lines(out, result, false);
         }
         if let Some(exploration) = self.exploration() {
-            out.styled(Tone::Strong, "explored ").plain(&exploration.headline);
-            out.styled(Tone::Faint, format_args!("  run {}", exploration.run_id)).end();
+            out.styled(Tone::Strong, "explored ")
+                .plain(&exploration.headline);
+            out.styled(Tone::Faint, format_args!("  run {}", exploration.run_id))
+                .end();
         }
         let (tone, word) = match self.gate.outcome {
             Outcome::Pass => (Tone::Good, "PASS"),
@@ -29,11 +31,19 @@ impl Present for Report {
             out.plain("  - ").lines(reason);
         }
         for bundle in self.bundles.iter().filter(|bundle| bundle.failed) {
-            out.end().styled(Tone::Faint, format_args!("  evidence of {}:", bundle.name)).end();
+            out.end()
+                .styled(Tone::Faint, format_args!("  evidence of {}:", bundle.name))
+                .end();
             out.line(format_args!("    {}", bundle.command));
         }
-        if let Some(folder) = self.gate.shard.and(self.bundles.first()).and_then(|bundle| bundle.path.parent()) {
-            out.end().line(format_args!("  for `retap ci merge`: {}", folder.display()));
+        if let Some(folder) = self
+            .gate
+            .shard
+            .and(self.bundles.first())
+            .and_then(|bundle| bundle.path.parent())
+        {
+            out.end()
+                .line(format_args!("  for `retap ci merge`: {}", folder.display()));
         }
     }
 
@@ -45,9 +55,15 @@ impl Present for Report {
 impl Present for WrittenBaseline {
     fn present(&self, out: &mut Terminal) {
         let known = counted(self.findings.len(), "known finding");
-        out.line(format_args!("Wrote {}, with {known}. Commit it.", self.baseline.display()));
+        out.line(format_args!(
+            "Wrote {}, with {known}. Commit it.",
+            self.baseline.display()
+        ));
         for finding in &self.findings {
-            out.styled(Tone::Warning, format_args!("  {} {}", finding.severity, finding.kind));
+            out.styled(
+                Tone::Warning,
+                format_args!("  {} {}", finding.severity, finding.kind),
+            );
             out.line(format_args!("  {}", finding.title));
         }
     }
@@ -61,7 +77,10 @@ impl Present for Installed {
             }
             return;
         }
-        out.line(format_args!("Wrote {}. Commit it, and on GitHub:", self.workflow.display()));
+        out.line(format_args!(
+            "Wrote {}. Commit it, and on GitHub:",
+            self.workflow.display()
+        ));
         for step in &self.next_steps {
             out.line(format_args!("  - {step}"));
         }

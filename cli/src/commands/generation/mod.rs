@@ -31,7 +31,13 @@ pub struct Args {
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The password that the steps type, which is kept out of everything retap writes
-    #[arg(long, global = true, env = "RETAP_PASSWORD", hide_env_values = true, allow_hyphen_values = true)]
+    #[arg(
+        long,
+        global = true,
+        env = "RETAP_PASSWORD",
+        hide_env_values = true,
+        allow_hyphen_values = true
+    )]
     password: Option<String>,
     /// Another secret that the steps type; without a value, it is read from the environment
     #[arg(long = "secret", global = true, value_name = "NAME[=VALUE]")]
@@ -79,7 +85,9 @@ enum Verb {
     #[command(after_help = "Example:\n  retap generation observe --session ID --json")]
     Observe(Stepping),
     /// Check a proposed step, perform it, and add it to the Journey
-    #[command(after_help = "Example:\n  retap generation step --session ID --input step.json --json")]
+    #[command(
+        after_help = "Example:\n  retap generation step --session ID --input step.json --json"
+    )]
     Step {
         #[command(flatten)]
         stepping: Stepping,
@@ -88,7 +96,9 @@ enum Verb {
         input: PathBuf,
     },
     /// Approve or decline a risky step
-    #[command(after_help = "Example:\n  retap generation confirm --session ID --challenge ID --decision approve")]
+    #[command(
+        after_help = "Example:\n  retap generation confirm --session ID --challenge ID --decision approve"
+    )]
     Confirm {
         #[command(flatten)]
         stepping: Stepping,
@@ -109,8 +119,10 @@ enum Verb {
         action: ManualAction,
     },
     /// Add a trip into another app, such as the camera, and back
-    #[command(after_help = "Example:\n  retap generation bridge --session ID --scenario photoCapture \
-                            --trigger-locator '{\"resourceId\":\"take_photo\"}' --flow camera/photo-capture")]
+    #[command(
+        after_help = "Example:\n  retap generation bridge --session ID --scenario photoCapture \
+                            --trigger-locator '{\"resourceId\":\"take_photo\"}' --flow camera/photo-capture"
+    )]
     Bridge {
         #[command(flatten)]
         stepping: Stepping,
@@ -190,15 +202,25 @@ enum Verb {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let mut secrets: Vec<_> = self.secrets.iter().map(|secret| named_secret(secret)).collect::<Result<_>>()?;
-        secrets.extend(self.password.map(|password| (PASSWORD.to_owned(), password)));
+        let mut secrets: Vec<_> = self
+            .secrets
+            .iter()
+            .map(|secret| named_secret(secret))
+            .collect::<Result<_>>()?;
+        secrets.extend(
+            self.password
+                .map(|password| (PASSWORD.to_owned(), password)),
+        );
         let session = |which: Which| SessionRequest {
             id: which.session,
             config: self.config.clone(),
             secrets: secrets.clone(),
             compact: false,
         };
-        let stepping = |stepping: Stepping| SessionRequest { compact: stepping.compact, ..session(stepping.which) };
+        let stepping = |stepping: Stepping| SessionRequest {
+            compact: stepping.compact,
+            ..session(stepping.which)
+        };
         output.show(&match self.verb {
             Verb::Start {
                 selection,
@@ -207,8 +229,11 @@ impl Args {
                 allow_evidence_drift: allows_evidence_drift,
                 device,
             } => {
-                let launch =
-                    LaunchOptions { device: device.device, ui_backend: device.ui_backend, ..LaunchOptions::default() };
+                let launch = LaunchOptions {
+                    device: device.device,
+                    ui_backend: device.ui_backend,
+                    ..LaunchOptions::default()
+                };
                 let selection = selection.request(self.config);
                 let request = StartRequest {
                     context: selection,
@@ -221,8 +246,15 @@ impl Args {
                 generation::start(context, request).await?
             }
             Verb::Observe(of) => generation::observe(context, &stepping(of)).await?,
-            Verb::Step { stepping: of, input } => generation::step(context, &stepping(of), &input).await?,
-            Verb::Confirm { stepping: of, challenge, decision } => {
+            Verb::Step {
+                stepping: of,
+                input,
+            } => generation::step(context, &stepping(of), &input).await?,
+            Verb::Confirm {
+                stepping: of,
+                challenge,
+                decision,
+            } => {
                 let request = stepping(of);
                 let decision = match decision.as_deref() {
                     Some("approve") => Decision::ApproveDelegated,
@@ -231,7 +263,10 @@ impl Args {
                 };
                 generation::confirm(context, &request, &challenge, decision).await?
             }
-            Verb::Manual { stepping: of, action } => prompts::manual(context, &stepping(of), action).await?,
+            Verb::Manual {
+                stepping: of,
+                action,
+            } => prompts::manual(context, &stepping(of), action).await?,
             Verb::Bridge {
                 stepping: of,
                 scenario,
@@ -251,8 +286,17 @@ impl Args {
                 };
                 generation::bridge(context, &stepping(of), bridge).await?
             }
-            Verb::Status { which, wait, timeout_ms } => {
-                generation::status(context, &session(which), wait.then(|| Duration::from_millis(timeout_ms))).await?
+            Verb::Status {
+                which,
+                wait,
+                timeout_ms,
+            } => {
+                generation::status(
+                    context,
+                    &session(which),
+                    wait.then(|| Duration::from_millis(timeout_ms)),
+                )
+                .await?
             }
             Verb::Recover { which, .. } => generation::recover(context, &session(which)).await?,
             Verb::Archive(which) => generation::archive(context, &session(which)).await?,
@@ -275,7 +319,10 @@ impl Args {
                     allows_evidence_drift,
                 };
                 match detach {
-                    true => generation::finalize_detached(context, &request, this_command_attached()?).await?,
+                    true => {
+                        generation::finalize_detached(context, &request, this_command_attached()?)
+                            .await?
+                    }
                     false => generation::finalize(context, &request).await?,
                 }
             }
@@ -286,8 +333,10 @@ impl Args {
 /// This very command, printing JSON and without `--detach`.
 fn this_command_attached() -> Result<Command> {
     let mut command = Command::new(std::env::current_exe().while_trying("find", "retap".as_ref())?);
-    command
-        .arg("--json")
-        .args(std::env::args_os().skip(1).filter(|argument| argument != "--detach" && argument != "--json"));
+    command.arg("--json").args(
+        std::env::args_os()
+            .skip(1)
+            .filter(|argument| argument != "--detach" && argument != "--json"),
+    );
     Ok(command)
 }

@@ -22,20 +22,36 @@ pub enum ManualAction {
     Wait,
 }
 
-pub async fn decide(context: &Context, request: &SessionRequest, challenge_id: &str) -> Result<Decision> {
+pub async fn decide(
+    context: &Context,
+    request: &SessionRequest,
+    challenge_id: &str,
+) -> Result<Decision> {
     let challenge = generation::pending_challenge(context, request, challenge_id)?;
     if !io::stdin().is_terminal() {
         return Err(Error::check_failed(
             "RISK_CONFIRMATION_REQUIRED",
-            format!("there is no terminal to ask about: {}", challenge.action_summary),
+            format!(
+                "there is no terminal to ask about: {}",
+                challenge.action_summary
+            ),
         )
         .hint("ask the user, and pass the answer as --decision approve or --decision decline"));
     }
-    let is_approved = question::agrees(context, &format!("Allow {}?", challenge.action_summary)).await?;
-    Ok(if is_approved { Decision::ApproveHere } else { Decision::Decline })
+    let is_approved =
+        question::agrees(context, &format!("Allow {}?", challenge.action_summary)).await?;
+    Ok(if is_approved {
+        Decision::ApproveHere
+    } else {
+        Decision::Decline
+    })
 }
 
-pub async fn manual(context: &Context, request: &SessionRequest, action: ManualAction) -> Result<Reply> {
+pub async fn manual(
+    context: &Context,
+    request: &SessionRequest,
+    action: ManualAction,
+) -> Result<Reply> {
     if !io::stdin().is_terminal() {
         return Err(Error::check_failed(
             "MANUAL_STEP_REQUIRED",
@@ -48,19 +64,34 @@ pub async fn manual(context: &Context, request: &SessionRequest, action: ManualA
         ManualAction::LongClick => ("long", "the element's number"),
         ManualAction::InputText => ("type", "the text"),
         ManualAction::Swipe => ("swipe", "the element's number, and up, down, left or right"),
-        ManualAction::ScrollTo => ("scroll", "the list's number, the finger's direction, and the text to find"),
+        ManualAction::ScrollTo => (
+            "scroll",
+            "the list's number, the finger's direction, and the text to find",
+        ),
         ManualAction::Back => ("back", ""),
         ManualAction::Wait => ("wait", ""),
     };
     let (binding, choices) = generation::choices(context, request).await?;
     let mut prompt = Terminal::for_stream(&io::stderr());
-    picker::list(&mut prompt, if wanted.contains("number") { &choices } else { &[] });
+    picker::list(
+        &mut prompt,
+        if wanted.contains("number") {
+            &choices
+        } else {
+            &[]
+        },
+    );
     prompt.styled(Tone::Strong, wanted).plain(" > ");
-    let answer = if wanted.is_empty() { String::new() } else { question::ask(context, &prompt).await? };
+    let answer = if wanted.is_empty() {
+        String::new()
+    } else {
+        question::ask(context, &prompt).await?
+    };
     match picker::understand(&format!("{verb} {answer}"), &choices) {
         Ok(Answer::Step(deed)) => generation::manual(context, request, binding, *deed).await,
-        _ => {
-            Err(Error::input("CONFIG_INVALID", format!("that is not {wanted}")).hint("nothing was done; run it again"))
-        }
+        _ => Err(
+            Error::input("CONFIG_INVALID", format!("that is not {wanted}"))
+                .hint("nothing was done; run it again"),
+        ),
     }
 }

@@ -10,16 +10,27 @@ impl Present for Reply {
     fn present(&self, out: &mut Terminal) {
         let id = self.generation_id.as_deref().unwrap_or_default();
         let next = |out: &mut Terminal, verb: &str, rest: &str| {
-            out.styled(Tone::Faint, format!("  next: retap generation {verb} --session {id} {rest}").trim_end()).end();
+            out.styled(
+                Tone::Faint,
+                format!("  next: retap generation {verb} --session {id} {rest}").trim_end(),
+            )
+            .end();
         };
         match &self.outcome {
             Outcome::Started { terms, .. } => {
-                out.styled(Tone::Good, "started").line(format_args!(" {id} on {}", terms.target.device_serial));
+                out.styled(Tone::Good, "started")
+                    .line(format_args!(" {id} on {}", terms.target.device_serial));
                 next(out, "observe", "");
             }
             Outcome::BaseFlowFailed { failure } => {
-                out.styled(Tone::Bad, &failure.fault.code).plain(": ").lines(&failure.fault.message);
-                out.styled(Tone::Faint, format_args!("  report: {}", failure.details.report_path.display())).end();
+                out.styled(Tone::Bad, &failure.fault.code)
+                    .plain(": ")
+                    .lines(&failure.fault.message);
+                out.styled(
+                    Tone::Faint,
+                    format_args!("  report: {}", failure.details.report_path.display()),
+                )
+                .end();
             }
             Outcome::Observed(sight) => {
                 if let Some(snapshot) = &sight.snapshot {
@@ -28,9 +39,15 @@ impl Present for Reply {
                         format_args!("{}/{}", snapshot.foreground_package_name, snapshot.activity),
                     )
                     .end();
-                    snapshot.layout.iter().for_each(|root| present_element(out, root, 1));
+                    snapshot
+                        .layout
+                        .iter()
+                        .for_each(|root| present_element(out, root, 1));
                 }
-                out.line(format_args!("baseRevision {}, snapshotHash {}", sight.base_revision, sight.snapshot_hash));
+                out.line(format_args!(
+                    "baseRevision {}, snapshotHash {}",
+                    sight.base_revision, sight.snapshot_hash
+                ));
                 out.styled(Tone::Faint, &sight.snapshot_ref).end();
             }
             Outcome::Succeeded(success) => {
@@ -40,14 +57,23 @@ impl Present for Reply {
                     step.deed.name(),
                     step.activity.after
                 ));
-                out.styled(Tone::Faint, format_args!("  {} ms", success.timing.total_ms)).end();
+                out.styled(
+                    Tone::Faint,
+                    format_args!("  {} ms", success.timing.total_ms),
+                )
+                .end();
                 if let Some(reference) = &success.next_snapshot_ref {
                     out.styled(Tone::Faint, format_args!("  {reference}")).end();
                 }
             }
             Outcome::ConfirmationRequired { challenge } => {
-                out.styled(Tone::Warning, "needs confirmation").line(format_args!(" {}", challenge.action_summary));
-                next(out, "confirm", &format!("--challenge {}", challenge.challenge_id));
+                out.styled(Tone::Warning, "needs confirmation")
+                    .line(format_args!(" {}", challenge.action_summary));
+                next(
+                    out,
+                    "confirm",
+                    &format!("--challenge {}", challenge.challenge_id),
+                );
             }
             Outcome::Declined { .. } => {
                 out.line("declined; nothing was done");
@@ -71,10 +97,21 @@ impl Present for Reply {
                 );
                 if let Some(pending) = &inspection.pending_confirmation {
                     let expiry = if pending.expired { " (expired)" } else { "" };
-                    out.line(format_args!("  awaits confirmation{expiry}: {}", pending.challenge.action_summary));
-                    next(out, "confirm", &format!("--challenge {}", pending.challenge.challenge_id));
+                    out.line(format_args!(
+                        "  awaits confirmation{expiry}: {}",
+                        pending.challenge.action_summary
+                    ));
+                    next(
+                        out,
+                        "confirm",
+                        &format!("--challenge {}", pending.challenge.challenge_id),
+                    );
                 }
-                if let Some(kind) = inspection.recovery.kind.filter(|_| inspection.recovery.available) {
+                if let Some(kind) = inspection
+                    .recovery
+                    .kind
+                    .filter(|_| inspection.recovery.available)
+                {
                     out.line(format_args!(
                         "  a {kind} did not finish; {}",
                         acted(inspection.recovery.action_may_have_executed)
@@ -82,8 +119,12 @@ impl Present for Reply {
                     next(out, "recover", "--decision retry");
                 }
             }
-            Outcome::Recovered { action_may_have_executed, .. } => {
-                out.styled(Tone::Good, "recovered").line(format_args!("; {}", acted(*action_may_have_executed)));
+            Outcome::Recovered {
+                action_may_have_executed,
+                ..
+            } => {
+                out.styled(Tone::Good, "recovered")
+                    .line(format_args!("; {}", acted(*action_may_have_executed)));
             }
             Outcome::Archived => {
                 out.line(format_args!("archived {id}"));
@@ -103,11 +144,24 @@ impl Present for Reply {
                     );
                 }
             }
-            Outcome::Verified { journey_path, bundle_path, .. } => {
-                out.styled(Tone::Good, "verified").line(format_args!(" and published as {}", journey_path.display()));
-                out.styled(Tone::Faint, format_args!("  evidence: {}", bundle_path.display())).end();
+            Outcome::Verified {
+                journey_path,
+                bundle_path,
+                ..
+            } => {
+                out.styled(Tone::Good, "verified")
+                    .line(format_args!(" and published as {}", journey_path.display()));
+                out.styled(
+                    Tone::Faint,
+                    format_args!("  evidence: {}", bundle_path.display()),
+                )
+                .end();
             }
-            Outcome::FinalizationStarted { owner_pid, output_path, .. } => {
+            Outcome::FinalizationStarted {
+                owner_pid,
+                output_path,
+                ..
+            } => {
                 out.line(format_args!(
                     "process {owner_pid} is finalizing, and will answer in {}",
                     output_path.display()
@@ -123,7 +177,11 @@ impl Present for Reply {
 }
 
 fn acted(may_have: bool) -> &'static str {
-    if may_have { "it may have acted on the app" } else { "nothing was sent to the app" }
+    if may_have {
+        "it may have acted on the app"
+    } else {
+        "nothing was sent to the app"
+    }
 }
 
 fn present_standing(
@@ -134,7 +192,8 @@ fn present_standing(
     verification: &Verification,
     publication: &Publication,
 ) {
-    out.styled(Tone::Strong, id).plain(format_args!("  {}  ", counted(steps, "step")));
+    out.styled(Tone::Strong, id)
+        .plain(format_args!("  {}  ", counted(steps, "step")));
     match (standing, verification, publication) {
         (Standing::RecoveryRequired, ..) => out.styled(Tone::Bad, "needs recovery"),
         (Standing::Archived, ..) => out.plain("archived"),
@@ -142,9 +201,9 @@ fn present_standing(
         (_, Verification::Failed { failure }, _) | (_, _, Publication::Failed { failure }) => {
             out.styled(Tone::Bad, &failure.message)
         }
-        (_, _, Publication::Published { journey_path }) => {
-            out.styled(Tone::Good, "published").plain(format_args!(" as {journey_path}"))
-        }
+        (_, _, Publication::Published { journey_path }) => out
+            .styled(Tone::Good, "published")
+            .plain(format_args!(" as {journey_path}")),
         (_, Verification::Passed(_), _) => out.plain("verified, not yet published"),
         (_, Verification::NotRun, _) => out.plain("active"),
     }

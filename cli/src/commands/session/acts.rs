@@ -138,12 +138,31 @@ impl Act {
                 Some(point) => (vec![Action::TapAt { point }], manner),
                 None => (vec![Action::Tap { target }], manner),
             },
-            Self::Type { target, text, submit, manner } => (steps::typing(Some(target), text, submit), manner),
-            Self::Select { target, option, manner } => (vec![Action::Select { target, option }], manner),
-            Self::Press { key, target, times, manner } => (vec![Action::Press { key, target, times }], manner),
+            Self::Type {
+                target,
+                text,
+                submit,
+                manner,
+            } => (steps::typing(Some(target), text, submit), manner),
+            Self::Select {
+                target,
+                option,
+                manner,
+            } => (vec![Action::Select { target, option }], manner),
+            Self::Press {
+                key,
+                target,
+                times,
+                manner,
+            } => (vec![Action::Press { key, target, times }], manner),
             Self::Hover { target } => plainly(Action::Hover { target }),
             Self::Swipe { direction, within } => {
-                let direction = [Direction::Up, Direction::Down, Direction::Left, Direction::Right][direction as usize];
+                let direction = [
+                    Direction::Up,
+                    Direction::Down,
+                    Direction::Left,
+                    Direction::Right,
+                ][direction as usize];
                 plainly(Action::Swipe { direction, within })
             }
             Self::Upload { target, files } => plainly(steps::upload(target, &files)?),
@@ -153,11 +172,28 @@ impl Act {
             Self::Back => plainly(Action::Back),
             Self::Wait { target, timeout_ms } => {
                 let action = target.map_or(Action::Settle, |target| Action::WaitFor { target });
-                (vec![action], Manner { timeout_ms, dismiss: false })
+                (
+                    vec![action],
+                    Manner {
+                        timeout_ms,
+                        dismiss: false,
+                    },
+                )
             }
         };
-        let dialog = if manner.dismiss { DialogAnswer::Dismiss } else { DialogAnswer::Accept };
-        Ok(actions.into_iter().map(|action| Step { timeout_ms: manner.timeout_ms, dialog, ..action.into() }).collect())
+        let dialog = if manner.dismiss {
+            DialogAnswer::Dismiss
+        } else {
+            DialogAnswer::Accept
+        };
+        Ok(actions
+            .into_iter()
+            .map(|action| Step {
+                timeout_ms: manner.timeout_ms,
+                dialog,
+                ..action.into()
+            })
+            .collect())
     }
 }
 
@@ -166,6 +202,8 @@ pub fn selector(text: &str) -> Result<Locator, String> {
 }
 
 fn point_in(target: &Locator) -> Option<Point> {
-    let Locator::Phrase(phrase) = target else { return None };
+    let Locator::Phrase(phrase) = target else {
+        return None;
+    };
     Point::parse(phrase)
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use clap::Subcommand;
 use retap_engine::Context;
-use retap_replay::session::{self, Command, Destination, Request, SaveRequest, Start, TreeQuery, background};
+use retap_replay::session::{
+    self, Command, Destination, Request, SaveRequest, Start, TreeQuery, background,
+};
 use retap_store::{IoContext, Locator, Result};
 
 use self::acts::{Act, selector};
@@ -127,28 +129,70 @@ struct FileArgs {
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         let request = match self.verb {
-            Verb::Start { target, focus, keep_data, idle_timeout, login, surface } => {
-                let (options, credentials) = (surface.launch_options(), login.credentials(context)?);
-                let start = Start { target, options, reset: !keep_data, credentials, focus };
-                return output.show(&background::start(context, server(context, idle_timeout)?, start).await?);
+            Verb::Start {
+                target,
+                focus,
+                keep_data,
+                idle_timeout,
+                login,
+                surface,
+            } => {
+                let (options, credentials) =
+                    (surface.launch_options(), login.credentials(context)?);
+                let start = Start {
+                    target,
+                    options,
+                    reset: !keep_data,
+                    credentials,
+                    focus,
+                };
+                return output.show(
+                    &background::start(context, server(context, idle_timeout)?, start).await?,
+                );
             }
             Verb::Serve { idle_seconds } => {
-                return background::serve(context, Duration::from_secs(idle_seconds)).await.map(|()| 0);
+                return background::serve(context, Duration::from_secs(idle_seconds))
+                    .await
+                    .map(|()| 0);
             }
-            Verb::SaveFlow { name, run, no_final_assertion, file: FileArgs { out, replace } } => {
+            Verb::SaveFlow {
+                name,
+                run,
+                no_final_assertion,
+                file: FileArgs { out, replace },
+            } => {
                 let destination = Destination { name, out, replace };
-                let request = SaveRequest { run, destination, final_assertion: !no_final_assertion };
+                let request = SaveRequest {
+                    run,
+                    destination,
+                    final_assertion: !no_final_assertion,
+                };
                 return output.show(&session::save_flow(context, request)?);
             }
-            Verb::DraftFlow { goal, file: FileArgs { out, replace } } => {
-                let destination = Destination { name: goal.clone(), out, replace };
+            Verb::DraftFlow {
+                goal,
+                file: FileArgs { out, replace },
+            } => {
+                let destination = Destination {
+                    name: goal.clone(),
+                    out,
+                    replace,
+                };
                 return output.show(&session::draft_flow(context, &goal, destination)?);
             }
             Verb::Focus { goal, actions } => Request::Do(Command::Focus { goal, actions }),
             Verb::Act(act) => Request::Do(Command::Perform(act.steps(context)?)),
-            Verb::Tree { full, find, within, page } => {
-                Request::Do(Command::Tree(TreeQuery { full, find, within, page }))
-            }
+            Verb::Tree {
+                full,
+                find,
+                within,
+                page,
+            } => Request::Do(Command::Tree(TreeQuery {
+                full,
+                find,
+                within,
+                page,
+            })),
             Verb::Screenshot { name } => Request::Do(Command::Screenshot { name }),
             Verb::End => Request::End,
         };
@@ -157,7 +201,10 @@ impl Args {
 }
 
 fn server(context: &Context, idle_timeout: u32) -> Result<std::process::Command> {
-    let mut command = std::process::Command::new(std::env::current_exe().while_trying("find", "retap".as_ref())?);
-    command.args(["session", "serve", &idle_timeout.to_string(), "--project"]).arg(&context.project().dir);
+    let mut command =
+        std::process::Command::new(std::env::current_exe().while_trying("find", "retap".as_ref())?);
+    command
+        .args(["session", "serve", &idle_timeout.to_string(), "--project"])
+        .arg(&context.project().dir);
     Ok(command)
 }

@@ -6,7 +6,14 @@ use crate::output::{Present, Terminal, Tone};
 
 impl Present for Reply {
     fn present(&self, out: &mut Terminal) {
-        out.styled(if self.has_failed() { Tone::Bad } else { Tone::Good }, &self.status);
+        out.styled(
+            if self.has_failed() {
+                Tone::Bad
+            } else {
+                Tone::Good
+            },
+            &self.status,
+        );
         if self.provenance.is_some() {
             out.plain(format_args!("; run {}", self.run_id));
         }
@@ -29,18 +36,25 @@ impl Present for Reply {
 
 impl Present for SavedFlow {
     fn present(&self, out: &mut Terminal) {
-        out.styled(Tone::Good, "saved ").plain(self.flow.display()).plain(format_args!("; {} steps", self.steps));
+        out.styled(Tone::Good, "saved ")
+            .plain(self.flow.display())
+            .plain(format_args!("; {} steps", self.steps));
         if self.left_out > 0 {
             out.plain(format_args!(", without the {} that failed", self.left_out));
         }
-        out.end().quoting_app(|out| self.yaml.lines().for_each(|line| _ = out.line(line)));
+        out.end()
+            .quoting_app(|out| self.yaml.lines().for_each(|line| _ = out.line(line)));
         for variable in &self.variables {
             let option = match variable.as_str() {
                 "TEST_EMAIL" => "--email".to_owned(),
                 "TEST_PASSWORD" => "--password".to_owned(),
                 other => format!("--secret {other}=VALUE"),
             };
-            out.styled(Tone::Faint, format_args!("`run` takes ${variable} from {option}")).end();
+            out.styled(
+                Tone::Faint,
+                format_args!("`run` takes ${variable} from {option}"),
+            )
+            .end();
         }
     }
 }
@@ -52,7 +66,8 @@ fn present_app_text(app: &AppText, out: &mut Terminal) {
     for event in &app.events {
         out.styled(Tone::Warning, format_args!("* {event}")).end();
     }
-    out.styled(Tone::Strong, format_args!("screen {:?}", app.screen)).line(format_args!(" {}", app.location));
+    out.styled(Tone::Strong, format_args!("screen {:?}", app.screen))
+        .line(format_args!(" {}", app.location));
     for line in app.lines.iter().chain(&app.changes) {
         out.line(line);
     }

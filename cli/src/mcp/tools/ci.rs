@@ -65,17 +65,39 @@ impl Tool for Ci {
     type Output = Gated;
 
     async fn call(self, call: &Call) -> Result<Answer<Gated>> {
-        let Self { action_ref, default_branch, replace, .. } = self;
+        let Self {
+            action_ref,
+            default_branch,
+            replace,
+            ..
+        } = self;
         let (context, mut launch) = (&call.context, self.surface.launch_options(call)?);
         launch.selection.ignore_default = true;
         // Tapp's tool cannot run the gate, so a call meant for it must not start driving the app.
-        let action = self.action.unwrap_or(if call.is_for_tapp { Verb::Inspect } else { Verb::Run });
+        let action = self.action.unwrap_or(if call.is_for_tapp {
+            Verb::Inspect
+        } else {
+            Verb::Run
+        });
         if let Verb::Install | Verb::Inspect = action {
-            let (out, url) = (self.workflow_path.map(|it| call.path(it)), self.target.filter(|it| it.contains("://")));
+            let (out, url) = (
+                self.workflow_path.map(|it| call.path(it)),
+                self.target.filter(|it| it.contains("://")),
+            );
             let (platform, dry_run) = (launch.selection.platform, action == Verb::Inspect);
-            let request =
-                InstallRequest { out, action_ref, default_branch, url, platform, shards: 1, dry_run, replace };
-            return gate::install(context, request).map(Gated::Workflow).map(Answer::plain);
+            let request = InstallRequest {
+                out,
+                action_ref,
+                default_branch,
+                url,
+                platform,
+                shards: 1,
+                dry_run,
+                replace,
+            };
+            return gate::install(context, request)
+                .map(Gated::Workflow)
+                .map(Answer::plain);
         }
         let allowance = self.budget.allowance(GATE_ACTIONS);
         let subject = Subject {
@@ -88,21 +110,38 @@ impl Tool for Ci {
         };
         let baseline = self.baseline_path.map(|path| call.path(path));
         if action == Verb::Baseline {
-            let request = BaselineRequest { subject, from: call.target(self.report_path), out: baseline, replace };
-            return Ok(Answer::quoting_app(Gated::Baseline(Box::new(gate::write_baseline(context, request).await?))));
+            let request = BaselineRequest {
+                subject,
+                from: call.target(self.report_path),
+                out: baseline,
+                replace,
+            };
+            return Ok(Answer::quoting_app(Gated::Baseline(Box::new(
+                gate::write_baseline(context, request).await?,
+            ))));
         }
-        let invalid = |complaint| Error::input("CONFIG_INVALID", format!("`failOn` is not valid: {complaint}"));
+        let invalid = |complaint| {
+            Error::input(
+                "CONFIG_INVALID",
+                format!("`failOn` is not valid: {complaint}"),
+            )
+        };
         let request = GateRequest {
             subject,
             baseline,
-            fail_on: self.fail_on.map(|policy| policy.parse().map_err(invalid)).transpose()?,
+            fail_on: self
+                .fail_on
+                .map(|policy| policy.parse().map_err(invalid))
+                .transpose()?,
             suites: Default::default(),
             changes: Default::default(),
             pace: Default::default(),
             shard: Default::default(),
             outputs: Default::default(),
         };
-        Ok(Answer::quoting_app(Gated::Judged(Box::new(gate::run(context, request).await?))))
+        Ok(Answer::quoting_app(Gated::Judged(Box::new(
+            gate::run(context, request).await?,
+        ))))
     }
 }
 

@@ -27,7 +27,11 @@ impl Tool for Diff {
     type Output = diff::Diff;
 
     async fn call(self, call: &Call) -> Result<Answer<diff::Diff>> {
-        let request = diff::Request { before: call.run(Some(self.before)), after: call.run(self.after), out: None };
+        let request = diff::Request {
+            before: call.run(Some(self.before)),
+            after: call.run(self.after),
+            out: None,
+        };
         diff::compare(&call.context, &request).map(Answer::quoting_app)
     }
 }
@@ -63,10 +67,22 @@ impl Tool for Report {
     type Output = Reported;
 
     async fn call(self, call: &Call) -> Result<Answer<Reported>> {
-        let Self { run, out, limit, all_projects } = self;
-        let request = ListRequest { all_projects, limit: limit.or(Some(RUNS_LISTED)) };
+        let Self {
+            run,
+            out,
+            limit,
+            all_projects,
+        } = self;
+        let request = ListRequest {
+            all_projects,
+            limit: limit.or(Some(RUNS_LISTED)),
+        };
         let listing = run.is_none().then(|| runs::list(&call.context, &request));
-        let request = report::Request { run: call.run(run), all_projects, out: out.map(|out| call.path(out)) };
+        let request = report::Request {
+            run: call.run(run),
+            all_projects,
+            out: out.map(|out| call.path(out)),
+        };
         let report = match report::write(&call.context, &request) {
             Err(error) if error.code == "RUN_NOT_FOUND" && listing.is_some() => None,
             written => Some(written?),

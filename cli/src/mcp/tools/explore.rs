@@ -74,8 +74,10 @@ impl Tool for Explore {
 
     async fn call(self, call: &Call) -> Result<Answer<Explored>> {
         let (context, given) = (&call.context, call.target(self.target));
-        let mut read_only =
-            self.read_only.then(|| ReadOnly::of(&Vec::from_iter(given.as_deref()), None)).transpose()?;
+        let mut read_only = self
+            .read_only
+            .then(|| ReadOnly::of(&Vec::from_iter(given.as_deref()), None))
+            .transpose()?;
         if let Some(pass) = &mut read_only {
             pass.pages = self.pages.unwrap_or(pass.pages).max(1);
             pass.links = self.link_check_limit.unwrap_or(pass.links);
@@ -92,20 +94,35 @@ impl Tool for Explore {
             None => None,
             Some(Baseline::File(path)) => Some(call.path(path)),
             Some(Baseline::Findings(findings)) => {
-                let (path, json) = (scratch.path().join("baseline.json"), serde_json::json!({ "findings": findings }));
+                let (path, json) = (
+                    scratch.path().join("baseline.json"),
+                    serde_json::json!({ "findings": findings }),
+                );
                 std::fs::write(&path, json.to_string()).while_trying("write", &path)?;
                 Some(path)
             }
         };
-        let request =
-            Request { target: given, launch: self.surface.launch_options(call)?, allowance, baseline, read_only };
-        let Some(text) = self.goal else {
-            return Ok(Answer::quoting_app(Explored::Freely(Box::new(explore::explore(context, &request).await?))));
+        let request = Request {
+            target: given,
+            launch: self.surface.launch_options(call)?,
+            allowance,
+            baseline,
+            read_only,
         };
-        let goal = Goal { text, map: self.map_path.map(|map| call.path(map)), out: None };
+        let Some(text) = self.goal else {
+            return Ok(Answer::quoting_app(Explored::Freely(Box::new(
+                explore::explore(context, &request).await?,
+            ))));
+        };
+        let goal = Goal {
+            text,
+            map: self.map_path.map(|map| call.path(map)),
+            out: None,
+        };
         let sought = goal::seek(context, &request, &goal).await?;
         let pictures = Vec::from_iter(sought.screenshot.clone());
-        Ok(Answer::quoting_app(Explored::Towards(Box::new(sought))).showing(PICTURE_WIDTH, |_| pictures))
+        Ok(Answer::quoting_app(Explored::Towards(Box::new(sought)))
+            .showing(PICTURE_WIDTH, |_| pictures))
     }
 }
 

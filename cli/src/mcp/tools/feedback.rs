@@ -34,6 +34,8 @@ impl Tool for Draft {
             repository: None,
             submit: self.submit,
         };
-        feedback::feedback(&call.context, request).await.map(Answer::plain)
+        feedback::feedback(&call.context, request)
+            .await
+            .map(Answer::plain)
     }
 }

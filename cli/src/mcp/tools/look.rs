@@ -62,25 +62,59 @@ impl Tool for Look {
     type Output = Seen;
 
     async fn call(self, call: &Call) -> Result<Answer<Seen>> {
-        let Self { target, tap: taps, wait_for, run, at, frames, tree, max_width, login, surface } = self;
+        let Self {
+            target,
+            tap: taps,
+            wait_for,
+            run,
+            at,
+            frames,
+            tree,
+            max_width,
+            login,
+            surface,
+        } = self;
         let run = run.or(target.clone().filter(|target| look::names_run(target)));
         let seen = if run.is_some() || at.is_some() || frames {
             let at = at.map(|at| match at {
                 Moment::Number(number) => number.to_string(),
                 Moment::Text(text) => text,
             });
-            let request = RunRequest { run: call.run(run), at, tree, frames, ..RunRequest::default() };
+            let request = RunRequest {
+                run: call.run(run),
+                at,
+                tree,
+                frames,
+                ..RunRequest::default()
+            };
             Seen::Recorded(look::at_run(&call.context, &request)?)
         } else {
-            let (options, credentials) = (surface.launch_options(call)?, login.credentials(&call.context)?);
-            let request =
-                TargetRequest { target: call.target(target), options, credentials, taps, wait_for, out: None };
-            Seen::Now(Shown { tree, look: look::at_target(&call.context, request).await? })
+            let (options, credentials) = (
+                surface.launch_options(call)?,
+                login.credentials(&call.context)?,
+            );
+            let request = TargetRequest {
+                target: call.target(target),
+                options,
+                credentials,
+                taps,
+                wait_for,
+                out: None,
+            };
+            Seen::Now(Shown {
+                tree,
+                look: look::at_target(&call.context, request).await?,
+            })
         };
         let width = max_width.unwrap_or(if frames { SHEET_WIDTH } else { PICTURE_WIDTH });
         Ok(Answer::quoting_app(seen).showing(width, |seen| match seen {
             Seen::Now(shown) => Vec::from_iter(shown.look.screenshot.clone()),
-            Seen::Recorded(look) => look.screenshot.iter().chain(look.sheets.iter().flatten()).cloned().collect(),
+            Seen::Recorded(look) => look
+                .screenshot
+                .iter()
+                .chain(look.sheets.iter().flatten())
+                .cloned()
+                .collect(),
         }))
     }
 }

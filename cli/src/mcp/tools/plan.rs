@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use retap_replay::config::{self, ActorConfig, Actors, Binding, Provisioning, Session, SetActorRequest};
+use retap_replay::config::{
+    self, ActorConfig, Actors, Binding, Provisioning, Session, SetActorRequest,
+};
 use retap_store::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -37,14 +39,37 @@ impl Tool for Plan {
     type Output = Actors;
 
     async fn call(self, call: &Call) -> Result<Answer<Actors>> {
-        let Self { action, name, role, session, provisioning, credential_bindings: credentials, replace } = self;
+        let Self {
+            action,
+            name,
+            role,
+            session,
+            provisioning,
+            credential_bindings: credentials,
+            replace,
+        } = self;
         let actors = match action {
             Verb::ActorRead => config::list_actors(&call.context),
             Verb::ActorSet => {
-                let (session, provisioning) = (session.unwrap_or_default(), provisioning.unwrap_or_default());
-                let actor = ActorConfig { role, session, provisioning, credentials };
+                let (session, provisioning) = (
+                    session.unwrap_or_default(),
+                    provisioning.unwrap_or_default(),
+                );
+                let actor = ActorConfig {
+                    role,
+                    session,
+                    provisioning,
+                    credentials,
+                };
                 let name = name.ok_or_else(|| missing("actor_set", "`name`"))?;
-                config::set_actor(&call.context, SetActorRequest { name, actor, replace })
+                config::set_actor(
+                    &call.context,
+                    SetActorRequest {
+                        name,
+                        actor,
+                        replace,
+                    },
+                )
             }
         };
         actors.map(Answer::plain)

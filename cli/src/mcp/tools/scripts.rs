@@ -47,7 +47,12 @@ enum Inline {
 
 impl Scripts {
     fn read(self, call: &Call, given: Bindings) -> Result<(Vec<String>, Vec<Script>, Bindings)> {
-        let as_text = |(name, value): (String, Value)| (name, value.as_str().map_or(value.to_string(), str::to_owned));
+        let as_text = |(name, value): (String, Value)| {
+            (
+                name,
+                value.as_str().map_or(value.to_string(), str::to_owned),
+            )
+        };
         let bindings = Bindings {
             project: call.context.project().dir.clone(),
             variables: self.variables.into_iter().map(as_text).collect(),
@@ -58,10 +63,14 @@ impl Scripts {
         };
         let place = |name: &str| call.context.project().inputs().join("flows").join(name);
         let inline = match self.flow {
-            Some(Inline::Text(text)) => Some(Script::parse(&place("inline.yml"), &text, &bindings)?),
-            Some(Inline::Object(object)) => {
-                Some(Script::parse(&place("inline.json"), &Value::Object(object).to_string(), &bindings)?)
+            Some(Inline::Text(text)) => {
+                Some(Script::parse(&place("inline.yml"), &text, &bindings)?)
             }
+            Some(Inline::Object(object)) => Some(Script::parse(
+                &place("inline.json"),
+                &Value::Object(object).to_string(),
+                &bindings,
+            )?),
             None if self.path.is_none() => return Err(missing("the call", "`path` or `flow`")),
             None => None,
         };
@@ -89,8 +98,17 @@ impl Tool for Run {
     type Output = SuiteResult;
 
     async fn call(self, call: &Call) -> Result<Answer<SuiteResult>> {
-        let (login, platform) = (self.login.arguments(), self.url.as_ref().map(|_| Platform::Web));
-        let given = login.bind(&call.context, Bindings { platform, ..Bindings::default() })?;
+        let (login, platform) = (
+            self.login.arguments(),
+            self.url.as_ref().map(|_| Platform::Web),
+        );
+        let given = login.bind(
+            &call.context,
+            Bindings {
+                platform,
+                ..Bindings::default()
+            },
+        )?;
         let (scripts, inline, bindings) = self.scripts.read(call, given)?;
         let request = RunRequest {
             scripts,
@@ -100,7 +118,9 @@ impl Tool for Run {
             launch: self.surface.launch_options(call)?,
             ..RunRequest::default()
         };
-        suite::run(&call.context, request).await.map(Answer::quoting_app)
+        suite::run(&call.context, request)
+            .await
+            .map(Answer::quoting_app)
     }
 }
 
@@ -123,7 +143,15 @@ impl Tool for Validate {
 
     async fn call(self, call: &Call) -> Result<Answer<Validation>> {
         let (scripts, inline, bindings) = self.scripts.read(call, Bindings::default())?;
-        suite::validate(&call.context, ValidateRequest { scripts, inline, bindings, compile: self.compile })
-            .map(Answer::plain)
+        suite::validate(
+            &call.context,
+            ValidateRequest {
+                scripts,
+                inline,
+                bindings,
+                compile: self.compile,
+            },
+        )
+        .map(Answer::plain)
     }
 }

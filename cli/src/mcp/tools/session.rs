@@ -131,10 +131,24 @@ impl Tool for Session {
         if let Verb::SaveFlow | Verb::DraftFlow = self.action {
             let (run, catalogue) = session.last.clone().unzip();
             let catalogue = catalogue.unwrap_or_else(|| call.context.catalogue.clone());
-            return self.write_flow(&Context { catalogue, ..call.context.clone() }, run).map(Answer::plain);
+            return self
+                .write_flow(
+                    &Context {
+                        catalogue,
+                        ..call.context.clone()
+                    },
+                    run,
+                )
+                .map(Answer::plain);
         }
-        let (is_start, width) = (matches!(self.action, Verb::Start), self.max_width.unwrap_or(PICTURE_WIDTH));
-        let reply = session.host.handle(&call.context, self.request(call)?).await?;
+        let (is_start, width) = (
+            matches!(self.action, Verb::Start),
+            self.max_width.unwrap_or(PICTURE_WIDTH),
+        );
+        let reply = session
+            .host
+            .handle(&call.context, self.request(call)?)
+            .await?;
         if is_start {
             session.last = Some((reply.run_id.clone(), call.context.catalogue.clone()));
         }
@@ -145,14 +159,29 @@ impl Tool for Session {
 
 impl Session {
     fn write_flow(self, context: &Context, run: Option<String>) -> Result<Outcome> {
-        let destination = |name| Destination { name, out: None, replace: self.replace };
+        let destination = |name| Destination {
+            name,
+            out: None,
+            replace: self.replace,
+        };
         let saved = if let Verb::DraftFlow = self.action {
             let goal = self.goal.ok_or_else(|| missing("draft_flow", "`goal`"))?;
-            session::draft_flow(context, &goal, destination(self.name.unwrap_or_else(|| goal.clone())))
+            session::draft_flow(
+                context,
+                &goal,
+                destination(self.name.unwrap_or_else(|| goal.clone())),
+            )
         } else {
             let destination = destination(self.name.ok_or_else(|| missing("save_flow", "`name`"))?);
             let final_assertion = self.add_final_assertion.unwrap_or(true);
-            session::save_flow(context, SaveRequest { run, destination, final_assertion })
+            session::save_flow(
+                context,
+                SaveRequest {
+                    run,
+                    destination,
+                    final_assertion,
+                },
+            )
         };
         saved.map(Outcome::Saved)
     }
@@ -161,7 +190,9 @@ impl Session {
         Ok(Request::Do(match self.action {
             Verb::Start => {
                 return Ok(Request::Start(Box::new(Start {
-                    target: self.url.or(call.target(self.target.and_then(Selector::text))),
+                    target: self
+                        .url
+                        .or(call.target(self.target.and_then(Selector::text))),
                     options: self.surface.launch_options(call)?,
                     reset: self.clear_data.unwrap_or(true),
                     credentials: self.login.credentials(&call.context)?,
@@ -170,56 +201,110 @@ impl Session {
             }
             Verb::End => return Ok(Request::End),
             Verb::Focus => Command::Focus {
-                goal: self.goal.or(self.text).ok_or_else(|| missing("focus", "`goal`"))?,
+                goal: self
+                    .goal
+                    .or(self.text)
+                    .ok_or_else(|| missing("focus", "`goal`"))?,
                 actions: self.max_actions.unwrap_or(session::FOCUS_ACTIONS),
             },
             Verb::Screenshot => Command::Screenshot { name: self.name },
             Verb::Tree => {
                 let within = self.target.map(Selector::locator).transpose()?;
-                Command::Tree(TreeQuery { full: self.full, find: self.find.or(self.text), within, page: self.page })
+                Command::Tree(TreeQuery {
+                    full: self.full,
+                    find: self.find.or(self.text),
+                    within,
+                    page: self.page,
+                })
             }
             Verb::Steps => {
                 let written = self.steps.ok_or_else(|| missing("steps", "`steps`"))?;
-                let written = written.into_iter().map(|step| serde_json::Value::Object(step).to_string());
+                let written = written
+                    .into_iter()
+                    .map(|step| serde_json::Value::Object(step).to_string());
                 Command::Perform(steps::parse(&call.context, &Vec::from_iter(written))?)
             }
             _ => {
                 let (timeout_ms, dialog) = (self.timeout_ms, self.dialog.unwrap_or_default());
-                let step = |action: Action| Step { timeout_ms, dialog, ..action.into() };
+                let step = |action: Action| Step {
+                    timeout_ms,
+                    dialog,
+                    ..action.into()
+                };
                 Command::Perform(self.actions(call)?.into_iter().map(step).collect())
             }
         }))
     }
 
     fn actions(self, call: &Call) -> Result<Vec<Action>> {
-        let Self { action, target, url, text, name, .. } = self;
+        let Self {
+            action,
+            target,
+            url,
+            text,
+            name,
+            ..
+        } = self;
         let needs = |needed: &str| missing("this action", needed);
-        let located = target.map(Selector::locator).or(name.as_deref().map(steps::selector)).transpose()?;
+        let located = target
+            .map(Selector::locator)
+            .or(name.as_deref().map(steps::selector))
+            .transpose()?;
         let target = || located.clone().ok_or_else(|| needs("`target`"));
         // Where no text is to be entered, it can only name the element.
         let target_or_text = || located.clone().or(text.as_deref().map(Into::into));
-        let (text, url) = (|| text.clone().ok_or_else(|| needs("`text`")), || url.ok_or_else(|| needs("`url`")));
+        let (text, url) = (
+            || text.clone().ok_or_else(|| needs("`text`")),
+            || url.ok_or_else(|| needs("`url`")),
+        );
         Ok(vec![match action {
             Verb::Login => steps::login(self.login.credentials(&call.context)?),
             Verb::Tap => match (target_or_text(), self.x.zip(self.y)) {
                 (Some(target), _) => Action::Tap { target },
-                (None, Some((x, y))) => Action::TapAt { point: Point { x: x as i32, y: y as i32 } },
+                (None, Some((x, y))) => Action::TapAt {
+                    point: Point {
+                        x: x as i32,
+                        y: y as i32,
+                    },
+                },
                 (None, None) => return Err(needs("`target`, or `x` and `y`")),
             },
             Verb::Type => return Ok(steps::typing(located.clone(), text()?, self.submit)),
-            Verb::Select => Action::Select { target: target()?, option: text()? },
-            Verb::Press => Action::Press { key: text()?, target: located.clone(), times: 1 },
+            Verb::Select => Action::Select {
+                target: target()?,
+                option: text()?,
+            },
+            Verb::Press => Action::Press {
+                key: text()?,
+                target: located.clone(),
+                times: 1,
+            },
             Verb::Hover => Action::Hover { target: target()? },
-            Verb::Swipe => Action::Swipe { direction: self.direction.unwrap_or_default(), within: located.clone() },
+            Verb::Swipe => Action::Swipe {
+                direction: self.direction.unwrap_or_default(),
+                within: located.clone(),
+            },
             Verb::Upload if self.files.is_empty() => return Err(needs("`files`")),
-            Verb::Upload => steps::upload(target()?, &Vec::from_iter(self.files.iter().map(|file| call.path(file))))?,
+            Verb::Upload => steps::upload(
+                target()?,
+                &Vec::from_iter(self.files.iter().map(|file| call.path(file))),
+            )?,
             Verb::Open => Action::Open { url: url()? },
             Verb::Reload => Action::Reload,
             Verb::Back => Action::Back,
-            Verb::AssertExists => Action::AssertExists { target: target_or_text().map_or_else(target, Ok)? },
-            Verb::AssertAbsent => Action::AssertAbsent { target: target_or_text().map_or_else(target, Ok)? },
-            Verb::AssertText => Action::AssertText { target: target()?, contains: text()? },
-            Verb::AssertScreen => Action::AssertScreen { name: name.clone().map_or_else(text, Ok)? },
+            Verb::AssertExists => Action::AssertExists {
+                target: target_or_text().map_or_else(target, Ok)?,
+            },
+            Verb::AssertAbsent => Action::AssertAbsent {
+                target: target_or_text().map_or_else(target, Ok)?,
+            },
+            Verb::AssertText => Action::AssertText {
+                target: target()?,
+                contains: text()?,
+            },
+            Verb::AssertScreen => Action::AssertScreen {
+                name: name.clone().map_or_else(text, Ok)?,
+            },
             Verb::AssertUrl => Action::AssertUrl { url: url()? },
             Verb::AssertAi => Action::AssertAi { claim: text()? },
             _ => target_or_text().map_or(Action::Settle, |target| Action::WaitFor { target }),

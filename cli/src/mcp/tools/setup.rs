@@ -27,10 +27,20 @@ impl Tool for Doctor {
     type Output = Diagnosis;
 
     async fn call(self, call: &Call) -> Result<Answer<Diagnosis>> {
-        let (platforms, wda_url) = (Vec::from_iter(self.platform), launch_options_from([])?.ios.wda_url);
-        doctor::doctor(&call.context, DoctorRequest { platforms, wda_url, ..DoctorRequest::default() })
-            .await
-            .map(Answer::plain)
+        let (platforms, wda_url) = (
+            Vec::from_iter(self.platform),
+            launch_options_from([])?.ios.wda_url,
+        );
+        doctor::doctor(
+            &call.context,
+            DoctorRequest {
+                platforms,
+                wda_url,
+                ..DoctorRequest::default()
+            },
+        )
+        .await
+        .map(Answer::plain)
     }
 }
 
@@ -66,16 +76,30 @@ impl Tool for Init {
     type Output = Initialised;
 
     async fn call(self, call: &Call) -> Result<Answer<Initialised>> {
-        let (operation, mut options) =
-            (self.operation.unwrap_or(Operation::Inspect), self.surface.launch_options(call)?);
+        let (operation, mut options) = (
+            self.operation.unwrap_or(Operation::Inspect),
+            self.surface.launch_options(call)?,
+        );
         options.selection.target = self.target;
-        let allowance =
-            Allowance { credentials: self.login.credentials(&call.context)?, ..self.budget.allowance(INIT_ACTIONS) };
-        let (dry_run, explore) =
-            (operation == Operation::Inspect, (operation == Operation::Explore).then_some(allowance));
-        apps::init(&call.context, InitRequest { options, url: self.url, dry_run, explore })
-            .await
-            .map(Answer::quoting_app)
+        let allowance = Allowance {
+            credentials: self.login.credentials(&call.context)?,
+            ..self.budget.allowance(INIT_ACTIONS)
+        };
+        let (dry_run, explore) = (
+            operation == Operation::Inspect,
+            (operation == Operation::Explore).then_some(allowance),
+        );
+        apps::init(
+            &call.context,
+            InitRequest {
+                options,
+                url: self.url,
+                dry_run,
+                explore,
+            },
+        )
+        .await
+        .map(Answer::quoting_app)
     }
 }
 
@@ -120,12 +144,26 @@ pub enum Made {
 
 impl Tool for Build {
     const NAME: &str = "build";
-    const ALIASES: &[(&str, &str)] =
-        &[("project", "source"), ("workspace", "source"), ("udid", "simulator"), ("name", "simulator")];
+    const ALIASES: &[(&str, &str)] = &[
+        ("project", "source"),
+        ("workspace", "source"),
+        ("udid", "simulator"),
+        ("name", "simulator"),
+    ];
     type Output = Made;
 
     async fn call(self, call: &Call) -> Result<Answer<Made>> {
-        let Self { action, source, platform, scheme, configuration, install, clean_install, simulator, device } = self;
+        let Self {
+            action,
+            source,
+            platform,
+            scheme,
+            configuration,
+            install,
+            clean_install,
+            simulator,
+            device,
+        } = self;
         Ok(Answer::plain(match action {
             Some(Verb::Simulators) => Made::Simulators(apps::simulators().await?),
             Some(Verb::Boot) => {
@@ -133,11 +171,24 @@ impl Tool for Build {
                 Made::Simulators(apps::boot(&call.context, &simulator).await?)
             }
             None | Some(Verb::Build | Verb::Install) => {
-                let flags =
-                    [("platform", platform.map(|it| it.to_string())), ("simulator", simulator), ("device", device)];
-                let (source, options) = (source.map(|source| call.path(source)), launch_options_from(flags)?);
+                let flags = [
+                    ("platform", platform.map(|it| it.to_string())),
+                    ("simulator", simulator),
+                    ("device", device),
+                ];
+                let (source, options) = (
+                    source.map(|source| call.path(source)),
+                    launch_options_from(flags)?,
+                );
                 let skip_install = install == Some(false) && action != Some(Verb::Install);
-                let request = BuildRequest { source, options, scheme, configuration, skip_install, clean_install };
+                let request = BuildRequest {
+                    source,
+                    options,
+                    scheme,
+                    configuration,
+                    skip_install,
+                    clean_install,
+                };
                 Made::App(apps::build(&call.context, request).await?)
             }
         }))

@@ -38,7 +38,10 @@ impl Tool for Shrink {
     type Output = Shrunk;
 
     async fn call(self, call: &Call) -> Result<Answer<Shrunk>> {
-        let login = self.login.arguments().bind(&call.context, Default::default())?;
+        let login = self
+            .login
+            .arguments()
+            .bind(&call.context, Default::default())?;
         let request = Request {
             run: call.run(self.run),
             finding: self.finding,
@@ -47,9 +50,13 @@ impl Tool for Shrink {
             email: login.email,
             password: login.password,
             secrets: Vec::from_iter(self.secrets),
-            timeout: self.timeout.map_or(shrink::DEFAULT_TIMEOUT, Duration::from_secs),
+            timeout: self
+                .timeout
+                .map_or(shrink::DEFAULT_TIMEOUT, Duration::from_secs),
             launch: self.surface.launch_options(call)?,
         };
-        shrink::shrink(&call.context, request).await.map(Answer::quoting_app)
+        shrink::shrink(&call.context, request)
+            .await
+            .map(Answer::quoting_app)
     }
 }

@@ -49,21 +49,52 @@ impl Tool for Verify {
     type Output = Verified;
 
     async fn call(self, call: &Call) -> Result<Answer<Verified>> {
-        let Self { run, mode, url, secrets, login, surface } = self;
+        let Self {
+            run,
+            mode,
+            url,
+            secrets,
+            login,
+            surface,
+        } = self;
         let (context, run, launch) = (&call.context, call.run(run), surface.launch_options(call)?);
         let verification = match mode.unwrap_or(Mode::Live) {
-            Mode::Audit => return Ok(Answer::quoting_app(Verified::Audited(Box::new(audit::check(context, &run)?)))),
+            Mode::Audit => {
+                return Ok(Answer::quoting_app(Verified::Audited(Box::new(
+                    audit::check(context, &run)?,
+                ))));
+            }
             Mode::Offline => {
-                verify::offline(context, OfflineRequest { run, frontend: url, watch: launch.watch, until: None })
-                    .await?
+                verify::offline(
+                    context,
+                    OfflineRequest {
+                        run,
+                        frontend: url,
+                        watch: launch.watch,
+                        until: None,
+                    },
+                )
+                .await?
             }
             Mode::Live => {
-                let (login, secrets) = (login.arguments().bind(context, Default::default())?, Vec::from_iter(secrets));
-                let request = LiveRequest { run, url, email: login.email, password: login.password, secrets, launch };
+                let (login, secrets) = (
+                    login.arguments().bind(context, Default::default())?,
+                    Vec::from_iter(secrets),
+                );
+                let request = LiveRequest {
+                    run,
+                    url,
+                    email: login.email,
+                    password: login.password,
+                    secrets,
+                    launch,
+                };
                 verify::live(context, request).await?
             }
         };
-        Ok(Answer::quoting_app(Verified::Replayed(Box::new(verification))))
+        Ok(Answer::quoting_app(Verified::Replayed(Box::new(
+            verification,
+        ))))
     }
 }
 

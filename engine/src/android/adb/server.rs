@@ -29,7 +29,10 @@ pub struct Server {
 impl Server {
     /// Reaches the server that adb's own variables name, and starts it if it does not answer.
     pub async fn reach() -> Result<Self> {
-        let mut server = Self { address: address(variable), version: String::new() };
+        let mut server = Self {
+            address: address(variable),
+            version: String::new(),
+        };
         let version = match server.ask("host:version").await {
             Ok(version) => Ok(version),
             Err(_) => {
@@ -38,19 +41,32 @@ impl Server {
             }
         };
         let version = version.map_err(|error| server.unreachable(error))?;
-        server.version = format!("1.0.{}", u32::from_str_radix(&version, 16).unwrap_or_default());
+        server.version = format!(
+            "1.0.{}",
+            u32::from_str_radix(&version, 16).unwrap_or_default()
+        );
         Ok(server)
     }
 
     pub async fn devices(&self) -> Result<Vec<Listed>> {
-        Ok(listing::parse_devices(&self.ask("host:devices-l").await.map_err(|error| self.unreachable(error))?))
+        Ok(listing::parse_devices(
+            &self
+                .ask("host:devices-l")
+                .await
+                .map_err(|error| self.unreachable(error))?,
+        ))
     }
 
     /// The device with that serial, else the one in `ANDROID_SERIAL`, else the only usable one.
     pub async fn device(&self, serial: Option<&str>) -> Result<Device> {
-        let wanted = serial.map(str::to_owned).or_else(|| variable("ANDROID_SERIAL"));
+        let wanted = serial
+            .map(str::to_owned)
+            .or_else(|| variable("ANDROID_SERIAL"));
         let serial = listing::choose(&self.devices().await?, wanted.as_deref())?;
-        Ok(Device { server: self.clone(), serial })
+        Ok(Device {
+            server: self.clone(),
+            serial,
+        })
     }
 
     /// Sends each request in turn on one connection, and returns what is left of it.
@@ -58,7 +74,9 @@ impl Server {
         let opening = async {
             let mut socket = self.connect().await?;
             for request in requests {
-                socket.write_all(format!("{:04x}{request}", request.len()).as_bytes()).await?;
+                socket
+                    .write_all(format!("{:04x}{request}", request.len()).as_bytes())
+                    .await?;
                 if socket.read_u32().await?.to_be_bytes() != *b"OKAY" {
                     return Err(io::Error::other(read_message(&mut socket).await?));
                 }
@@ -74,10 +92,16 @@ impl Server {
 
     async fn connect(&self) -> io::Result<Socket> {
         let socket = match self.address.split_once(':') {
-            Some(("localfilesystem", path)) => return Ok(Box::new(UnixStream::connect(path).await?)),
+            Some(("localfilesystem", path)) => {
+                return Ok(Box::new(UnixStream::connect(path).await?));
+            }
             Some(("tcp", place)) if place.contains(':') => TcpStream::connect(place).await?,
             Some(("tcp", port)) => TcpStream::connect(format!("127.0.0.1:{port}")).await?,
-            _ => return Err(io::Error::other("only tcp: and localfilesystem: addresses are supported")),
+            _ => {
+                return Err(io::Error::other(
+                    "only tcp: and localfilesystem: addresses are supported",
+                ));
+            }
         };
         socket.set_nodelay(true)?;
         Ok(Box::new(socket))
@@ -91,8 +115,14 @@ impl Server {
         })?;
         let mut command = tokio::process::Command::new(program);
         // The server is shared with other tools and outlives this process, so Ctrl-C must not reach it.
-        command.args(["-L", &self.address, "start-server"]).stdin(Stdio::null()).process_group(0).kill_on_drop(true);
-        let started = timeout(PATIENCE, command.output()).await.map_err(|error| self.unreachable(error))?;
+        command
+            .args(["-L", &self.address, "start-server"])
+            .stdin(Stdio::null())
+            .process_group(0)
+            .kill_on_drop(true);
+        let started = timeout(PATIENCE, command.output())
+            .await
+            .map_err(|error| self.unreachable(error))?;
         let output = started.map_err(|error| self.unreachable(error))?;
         match output.status.success() {
             true => Ok(()),
@@ -101,14 +131,18 @@ impl Server {
     }
 
     fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
-        Error::environment("DEVICE_UNAVAILABLE", format!("cannot reach the adb server at {}: {cause}", self.address))
-            .hint("check that `adb devices` works in this shell")
+        Error::environment(
+            "DEVICE_UNAVAILABLE",
+            format!("cannot reach the adb server at {}: {cause}", self.address),
+        )
+        .hint("check that `adb devices` works in this shell")
     }
 }
 
 async fn read_message(socket: &mut Socket) -> io::Result<String> {
     let digits = socket.read_u32().await?.to_be_bytes();
-    let length = usize::from_str_radix(&String::from_utf8_lossy(&digits), 16).map_err(io::Error::other)?;
+    let length =
+        usize::from_str_radix(&String::from_utf8_lossy(&digits), 16).map_err(io::Error::other)?;
     let mut message = vec![0; length];
     socket.read_exact(&mut message).await?;
     Ok(String::from_utf8_lossy(&message).into_owned())
@@ -120,8 +154,13 @@ fn variable(name: &str) -> Option<String> {
 
 fn address(variable: impl Fn(&str) -> Option<String>) -> String {
     variable("ADB_SERVER_SOCKET").unwrap_or_else(|| {
-        let host = variable("ANDROID_ADB_SERVER_ADDRESS").map(|host| host + ":").unwrap_or_default();
-        format!("tcp:{host}{}", variable("ANDROID_ADB_SERVER_PORT").unwrap_or("5037".into()))
+        let host = variable("ANDROID_ADB_SERVER_ADDRESS")
+            .map(|host| host + ":")
+            .unwrap_or_default();
+        format!(
+            "tcp:{host}{}",
+            variable("ANDROID_ADB_SERVER_PORT").unwrap_or("5037".into())
+        )
     })
 }
 
@@ -129,8 +168,12 @@ fn program() -> Option<PathBuf> {
     if let Some(given) = variable("RETAP_ADB") {
         return which::which(given).ok();
     }
-    let sdks = ["ANDROID_HOME", "ANDROID_SDK_ROOT"].into_iter().filter_map(variable);
-    let mut places = ["adb".into()].into_iter().chain(sdks.map(|sdk| format!("{sdk}/platform-tools/adb")));
+    let sdks = ["ANDROID_HOME", "ANDROID_SDK_ROOT"]
+        .into_iter()
+        .filter_map(variable);
+    let mut places = ["adb".into()]
+        .into_iter()
+        .chain(sdks.map(|sdk| format!("{sdk}/platform-tools/adb")));
     places.find_map(|place: String| which::which(place).ok())
 }
 
@@ -140,11 +183,19 @@ mod tests {
 
     #[test]
     fn the_address_follows_adbs_own_variables() {
-        let with = |set: &[(&str, &str)]| address(|name| set.iter().find(|it| it.0 == name).map(|it| it.1.to_owned()));
-        let (host, port) = (("ANDROID_ADB_SERVER_ADDRESS", "lab"), ("ANDROID_ADB_SERVER_PORT", "6000"));
+        let with = |set: &[(&str, &str)]| {
+            address(|name| set.iter().find(|it| it.0 == name).map(|it| it.1.to_owned()))
+        };
+        let (host, port) = (
+            ("ANDROID_ADB_SERVER_ADDRESS", "lab"),
+            ("ANDROID_ADB_SERVER_PORT", "6000"),
+        );
         assert_eq!(with(&[]), "tcp:5037");
         assert_eq!(with(&[port]), "tcp:6000");
         assert_eq!(with(&[host, port]), "tcp:lab:6000");
-        assert_eq!(with(&[host, port, ("ADB_SERVER_SOCKET", "tcp:7000")]), "tcp:7000");
+        assert_eq!(
+            with(&[host, port, ("ADB_SERVER_SOCKET", "tcp:7000")]),
+            "tcp:7000"
+        );
     }
 }

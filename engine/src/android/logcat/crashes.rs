@@ -25,7 +25,11 @@ impl Report {
             "ActivityManager" if line.text.starts_with("ANR in ") => Kind::NotResponding,
             _ => return None,
         };
-        Some(Self { kind, first: line.clone(), lines: vec![line.text.clone()] })
+        Some(Self {
+            kind,
+            first: line.clone(),
+            lines: vec![line.text.clone()],
+        })
     }
 
     pub fn is_continued_by(&self, line: &LogLine) -> bool {
@@ -53,13 +57,20 @@ impl Report {
         match self.kind {
             Kind::Java => self.lines.get(2).unwrap_or(&self.first.text).clone(),
             Kind::Native => {
-                let signal = after("signal ").and_then(|signal| signal.split(',').next()).unwrap_or("unknown");
-                let abort = after("Abort message: ").map(|message| format!(": {message}")).unwrap_or_default();
+                let signal = after("signal ")
+                    .and_then(|signal| signal.split(',').next())
+                    .unwrap_or("unknown");
+                let abort = after("Abort message: ")
+                    .map(|message| format!(": {message}"))
+                    .unwrap_or_default();
                 format!("native crash: signal {signal}{abort}")
             }
             Kind::NotResponding => {
                 let reason = after("Reason: ").and_then(|reason| reason.split(" (").next());
-                format!("not responding: {}", reason.unwrap_or("no reason was logged"))
+                format!(
+                    "not responding: {}",
+                    reason.unwrap_or("no reason was logged")
+                )
             }
         }
     }

@@ -23,16 +23,22 @@ const OPENING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A line in the `threadtime` or the `time` format.
 pub fn parse_line(line: &str) -> Option<LogLine> {
-    let threadtime =
-        regex!(r"^(?<time>[0-9-]+ [0-9:.]+) +(?<pid>[0-9]+) +(?<tid>[0-9]+) (?<level>[VDIWEFA]) (?<tag>.*?) *:(?: |$)");
-    let time = regex!(r"^(?<time>[0-9-]+ [0-9:.]+) (?<level>[VDIWEFA])/(?<tag>.*?) *\( *(?<pid>[0-9]+)\):(?: |$)");
+    let threadtime = regex!(
+        r"^(?<time>[0-9-]+ [0-9:.]+) +(?<pid>[0-9]+) +(?<tid>[0-9]+) (?<level>[VDIWEFA]) (?<tag>.*?) *:(?: |$)"
+    );
+    let time = regex!(
+        r"^(?<time>[0-9-]+ [0-9:.]+) (?<level>[VDIWEFA])/(?<tag>.*?) *\( *(?<pid>[0-9]+)\):(?: |$)"
+    );
     let line = line.trim_start().trim_end_matches(['\r', '\n']);
     let found = threadtime.captures(line).or_else(|| time.captures(line))?;
     let pid = found["pid"].parse().ok()?;
     Some(LogLine {
         time: found["time"].to_owned(),
         pid,
-        tid: found.name("tid").and_then(|tid| tid.as_str().parse().ok()).unwrap_or(pid),
+        tid: found
+            .name("tid")
+            .and_then(|tid| tid.as_str().parse().ok())
+            .unwrap_or(pid),
         level: found["level"].to_owned(),
         tag: found["tag"].to_owned(),
         text: line[found[0].len()..].to_owned(),
@@ -77,8 +83,16 @@ impl Logcat {
             && parse_line(&String::from_utf8_lossy(&std::mem::take(&mut line))).is_none()
         {}
         let (sender, news) = watch::channel(());
-        let shared = Arc::new(Shared { sieve: Mutex::new(Sieve::new(package)), feed, news: sender });
-        Ok(Self { _reading: AbortOnDropHandle::new(tokio::spawn(follow(stream, Arc::clone(&shared)))), shared, news })
+        let shared = Arc::new(Shared {
+            sieve: Mutex::new(Sieve::new(package)),
+            feed,
+            news: sender,
+        });
+        Ok(Self {
+            _reading: AbortOnDropHandle::new(tokio::spawn(follow(stream, Arc::clone(&shared)))),
+            shared,
+            news,
+        })
     }
 
     pub fn sift(&self, work: impl FnOnce(&mut Sieve) -> Vec<Signal>) {
@@ -97,7 +111,9 @@ impl Logcat {
     /// Waits for a crash report that is due.
     pub async fn await_crash(&mut self, patience: Duration) {
         let deadline = Instant::now() + patience;
-        while self.sieve().fatal.is_none() && timeout_at(deadline, self.news.changed()).await.is_ok() {}
+        while self.sieve().fatal.is_none()
+            && timeout_at(deadline, self.news.changed()).await.is_ok()
+        {}
     }
 }
 
@@ -127,7 +143,11 @@ async fn follow(mut stream: BufReader<Socket>, shared: Arc<Shared>) {
         }
     }
     shared.sift(Sieve::finish_reports);
-    shared.sift(|_| vec![Signal::Dropped { what: STREAM_ENDED.into() }]);
+    shared.sift(|_| {
+        vec![Signal::Dropped {
+            what: STREAM_ENDED.into(),
+        }]
+    });
 }
 
 /// What is dropped when the stream ends before the run does.
@@ -144,7 +164,10 @@ mod tests {
             read("01-02 03:04:05.678   12   13 I My Tag  : a: b\r\n"),
             Some((12, "My Tag".into(), "a: b".into()))
         );
-        assert_eq!(read("01-02 03:04:05.678 12 13 W WM:Core:"), Some((12, "WM:Core".into(), String::new())));
+        assert_eq!(
+            read("01-02 03:04:05.678 12 13 W WM:Core:"),
+            Some((12, "WM:Core".into(), String::new()))
+        );
         assert_eq!(read("--------- beginning of main"), None);
     }
 }

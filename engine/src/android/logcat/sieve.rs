@@ -26,12 +26,18 @@ pub struct Sieve {
 
 impl Sieve {
     pub fn new(package: &str) -> Self {
-        Self { package: package.to_owned(), ..Self::default() }
+        Self {
+            package: package.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn take(&mut self, line: LogLine) -> Vec<Signal> {
         let mut signals = Vec::new();
-        let open = self.reports.iter().position(|report| report.is_continued_by(&line));
+        let open = self
+            .reports
+            .iter()
+            .position(|report| report.is_continued_by(&line));
         match (Report::begun_by(&line), open) {
             (Some(report), _) => {
                 let earlier = open.map(|position| self.reports.remove(position));
@@ -47,7 +53,10 @@ impl Sieve {
         if self.processes.contains(&line.pid) {
             signals.extend(self.keep(line));
         } else if line.tag.starts_with("Activity") && self.is_named_in(&line.text) {
-            signals.extend(self.keep(LogLine { foreign: true, ..line }));
+            signals.extend(self.keep(LogLine {
+                foreign: true,
+                ..line
+            }));
         } else {
             if self.unclaimed.len() == MAX_UNCLAIMED {
                 self.unclaimed.pop_front();
@@ -63,13 +72,19 @@ impl Sieve {
             return Vec::new();
         }
         self.processes.extend(processes);
-        let (own, other): (VecDeque<_>, _) = self.unclaimed.drain(..).partition(|line| processes.contains(&line.pid));
+        let (own, other): (VecDeque<_>, _) = self
+            .unclaimed
+            .drain(..)
+            .partition(|line| processes.contains(&line.pid));
         self.unclaimed = other;
         own.into_iter().filter_map(|line| self.keep(line)).collect()
     }
 
     pub fn finish_reports(&mut self) -> Vec<Signal> {
-        std::mem::take(&mut self.reports).iter().filter_map(|report| self.conclude(report)).collect()
+        std::mem::take(&mut self.reports)
+            .iter()
+            .filter_map(|report| self.conclude(report))
+            .collect()
     }
 
     /// Changes whenever a report grows.
@@ -78,7 +93,9 @@ impl Sieve {
     }
 
     pub(crate) fn is_reporting_on_app(&self) -> bool {
-        self.reports.iter().any(|report| report.process() == Some(&self.package))
+        self.reports
+            .iter()
+            .any(|report| report.process() == Some(&self.package))
     }
 
     pub(crate) fn renew_allowance(&mut self) {
@@ -86,11 +103,16 @@ impl Sieve {
     }
 
     fn conclude(&mut self, report: &Report) -> Option<Signal> {
-        let process = report.process().filter(|process| is_process_of(process, &self.package))?;
+        let process = report
+            .process()
+            .filter(|process| is_process_of(process, &self.package))?;
         if process == self.package {
             self.fatal = Some(report.message());
         }
-        Some(Signal::Crash { message: report.message(), detail: report.lines.join("\n") })
+        Some(Signal::Crash {
+            message: report.message(),
+            detail: report.lines.join("\n"),
+        })
     }
 
     fn keep(&mut self, line: LogLine) -> Option<Signal> {
@@ -100,20 +122,28 @@ impl Sieve {
         self.kept += 1;
         match self.kept.checked_sub(MAX_LINES_PER_INPUT) {
             None | Some(0) => Some(Signal::Log(line)),
-            Some(1) => Some(Signal::Dropped { what: "logcat lines".into() }),
+            Some(1) => Some(Signal::Dropped {
+                what: "logcat lines".into(),
+            }),
             Some(_) => None,
         }
     }
 
     /// From `Start proc 4242:com.example.app/u0a123 for ...`.
     fn started_process(&self, line: &LogLine) -> Option<u32> {
-        let (pid, rest) =
-            line.text.strip_prefix("Start proc ").filter(|_| line.tag == "ActivityManager")?.split_once(':')?;
-        pid.parse().ok().filter(|_| is_process_of(rest.split('/').next().unwrap_or(rest), &self.package))
+        let (pid, rest) = line
+            .text
+            .strip_prefix("Start proc ")
+            .filter(|_| line.tag == "ActivityManager")?
+            .split_once(':')?;
+        pid.parse()
+            .ok()
+            .filter(|_| is_process_of(rest.split('/').next().unwrap_or(rest), &self.package))
     }
 
     fn is_named_in(&self, text: &str) -> bool {
-        text.split(|it: char| !it.is_alphanumeric() && !"._".contains(it)).any(|word| word == self.package)
+        text.split(|it: char| !it.is_alphanumeric() && !"._".contains(it))
+            .any(|word| word == self.package)
     }
 }
 
@@ -122,14 +152,32 @@ mod tests {
     use super::*;
 
     fn line(pid: u32, tag: &str, text: &str) -> LogLine {
-        LogLine { pid, tid: pid, level: "E".into(), tag: tag.into(), text: text.into(), ..LogLine::default() }
+        LogLine {
+            pid,
+            tid: pid,
+            level: "E".into(),
+            tag: tag.into(),
+            text: text.into(),
+            ..LogLine::default()
+        }
     }
 
     #[test]
     fn lines_from_before_the_process_was_known_are_recovered_and_others_are_not() {
         let mut sieve = Sieve::new("a.b");
-        assert!(sieve.take(line(7, "Boot", "early")).is_empty() && sieve.take(line(8, "Boot", "other")).is_empty());
-        assert!(sieve.take(line(1, "ActivityManager", "Start proc 8:a.b.c/u0a1 for service")).is_empty());
+        assert!(
+            sieve.take(line(7, "Boot", "early")).is_empty()
+                && sieve.take(line(8, "Boot", "other")).is_empty()
+        );
+        assert!(
+            sieve
+                .take(line(
+                    1,
+                    "ActivityManager",
+                    "Start proc 8:a.b.c/u0a1 for service"
+                ))
+                .is_empty()
+        );
         assert_eq!(sieve.learn(&[7]), [Signal::Log(line(7, "Boot", "early"))]);
     }
 
@@ -137,22 +185,39 @@ mod tests {
     fn interleaved_crashes_go_to_their_own_apps_and_a_helper_process_is_not_fatal() {
         let mut sieve = Sieve::new("a.b");
         let crash = |process| {
-            ["FATAL EXCEPTION: main".into(), format!("Process: {process}, PID: 1"), format!("Error in {process}")]
+            [
+                "FATAL EXCEPTION: main".into(),
+                format!("Process: {process}, PID: 1"),
+                format!("Error in {process}"),
+            ]
         };
         for (own, other) in crash("a.b:sync").iter().zip(crash("a.bc")) {
             sieve.take(line(7, "AndroidRuntime", own));
             sieve.take(line(8, "AndroidRuntime", &other));
         }
-        let expected = Signal::Crash { message: "Error in a.b:sync".into(), detail: crash("a.b:sync").join("\n") };
-        assert_eq!((sieve.finish_reports(), sieve.fatal), (vec![expected], None));
+        let expected = Signal::Crash {
+            message: "Error in a.b:sync".into(),
+            detail: crash("a.b:sync").join("\n"),
+        };
+        assert_eq!(
+            (sieve.finish_reports(), sieve.fatal),
+            (vec![expected], None)
+        );
     }
 
     #[test]
     fn a_flood_is_cut_off_with_one_notice_until_the_next_input() {
         let mut sieve = Sieve::new("a.b");
         sieve.learn(&[7]);
-        let signals: Vec<_> = (0..MAX_LINES_PER_INPUT * 2).flat_map(|_| sieve.take(line(7, "Loop", ""))).collect();
-        assert_eq!(signals[MAX_LINES_PER_INPUT..], [Signal::Dropped { what: "logcat lines".into() }]);
+        let signals: Vec<_> = (0..MAX_LINES_PER_INPUT * 2)
+            .flat_map(|_| sieve.take(line(7, "Loop", "")))
+            .collect();
+        assert_eq!(
+            signals[MAX_LINES_PER_INPUT..],
+            [Signal::Dropped {
+                what: "logcat lines".into()
+            }]
+        );
         sieve.renew_allowance();
         assert_eq!(sieve.take(line(7, "Loop", "")).len(), 1);
     }

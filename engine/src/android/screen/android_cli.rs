@@ -40,9 +40,18 @@ struct Listed {
 pub fn parse(json: &[u8]) -> Result<Layout, String> {
     let listed: Vec<Listed> = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     let node = |listed: Listed| {
-        let at_center = || numbers(&listed.center).map(|[x, y]| Rect { x, y, width: 1, height: 1 });
+        let at_center = || {
+            numbers(&listed.center).map(|[x, y]| Rect {
+                x,
+                y,
+                width: 1,
+                height: 1,
+            })
+        };
         let mut node = Node {
-            bounds: bounds(&listed.bounds).or_else(at_center).unwrap_or_default(),
+            bounds: bounds(&listed.bounds)
+                .or_else(at_center)
+                .unwrap_or_default(),
             id: listed.resource_id,
             text: listed.text,
             description: listed.content_desc,
@@ -50,19 +59,36 @@ pub fn parse(json: &[u8]) -> Result<Layout, String> {
             enabled: true,
             ..Node::default()
         };
-        listed.interactions.iter().chain(&listed.state).for_each(|flag| node.set(flag.as_bytes()));
+        listed
+            .interactions
+            .iter()
+            .chain(&listed.state)
+            .for_each(|flag| node.set(flag.as_bytes()));
         node
     };
-    Ok(Layout { quarter_turns: 0, nodes: listed.into_iter().filter(|it| !it.off_screen).map(node).collect() })
+    Ok(Layout {
+        quarter_turns: 0,
+        nodes: listed
+            .into_iter()
+            .filter(|it| !it.off_screen)
+            .map(node)
+            .collect(),
+    })
 }
 
 impl AndroidCli {
     pub fn find(serial: &str) -> Option<Self> {
-        Some(Self { program: which::which("android").ok()?, device: format!("--device={serial}") })
+        Some(Self {
+            program: which::which("android").ok()?,
+            device: format!("--device={serial}"),
+        })
     }
 
     pub async fn layout(&self, patience: Duration) -> Result<Layout> {
-        let json = self.run(&["layout", &self.device], patience).await.map_err(|cause| super::failed(&cause))?;
+        let json = self
+            .run(&["layout", &self.device], patience)
+            .await
+            .map_err(|cause| super::failed(&cause))?;
         parse(&json).map_err(super::invalid)
     }
 
@@ -70,21 +96,46 @@ impl AndroidCli {
         let file = folder.join("annotated.png");
         let find = async {
             let output = format!("--output={}", file.display());
-            self.run(&["screen", "capture", &output, "--annotate", &self.device], PATIENCE).await?;
-            let (screenshot, string) = (format!("--screenshot={}", file.display()), format!("--string={label}"));
-            let answer = self.run(&["screen", "resolve", &screenshot, &string], PATIENCE).await?;
+            self.run(
+                &["screen", "capture", &output, "--annotate", &self.device],
+                PATIENCE,
+            )
+            .await?;
+            let (screenshot, string) = (
+                format!("--screenshot={}", file.display()),
+                format!("--string={label}"),
+            );
+            let answer = self
+                .run(&["screen", "resolve", &screenshot, &string], PATIENCE)
+                .await?;
             let answer = String::from_utf8_lossy(&answer);
-            let point = numbers(&answer).filter(|&[x, y]| x >= 0 && y >= 0).map(|[x, y]| Point { x, y });
-            point.ok_or_else(|| format!("`android screen resolve` gave no point but {:?}", answer.trim()))
+            let point = numbers(&answer)
+                .filter(|&[x, y]| x >= 0 && y >= 0)
+                .map(|[x, y]| Point { x, y });
+            point.ok_or_else(|| {
+                format!(
+                    "`android screen resolve` gave no point but {:?}",
+                    answer.trim()
+                )
+            })
         };
-        Annotated { point: find.await, screenshot: tokio::fs::read(&file).await.ok() }
+        Annotated {
+            point: find.await,
+            screenshot: tokio::fs::read(&file).await.ok(),
+        }
     }
 
     async fn run(&self, arguments: &[&str], patience: Duration) -> Result<Vec<u8>, String> {
-        let running = Command::new(&self.program).args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
+        let running = Command::new(&self.program)
+            .args(arguments)
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .output();
         let complaint = match timeout(patience, running).await {
             Ok(Ok(output)) if output.status.success() => return Ok(output.stdout),
-            Ok(Ok(output)) => String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).trim().to_owned(),
+            Ok(Ok(output)) => String::from_utf8_lossy(&[output.stderr, output.stdout].concat())
+                .trim()
+                .to_owned(),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it did not finish".into(),
         };

@@ -58,7 +58,11 @@ impl Node {
     fn role(&self) -> &'static str {
         let is = |endings: &[&str]| endings.iter().any(|ending| self.class.ends_with(ending));
         match () {
-            () if self.password || is(&["EditText", "AutoCompleteTextView", "SearchAutoComplete"]) => "textbox",
+            () if self.password
+                || is(&["EditText", "AutoCompleteTextView", "SearchAutoComplete"]) =>
+            {
+                "textbox"
+            }
             () if is(&["Switch", "SwitchCompat", "SwitchMaterial", "ToggleButton"]) => "switch",
             () if is(&["RadioButton"]) => "radio",
             () if self.checkable => "checkbox",
@@ -111,7 +115,13 @@ impl Node {
             checked: self.checkable.then_some(self.checked),
             selected: self.selected,
             class: self.class,
-            field: editable.then(|| Box::new(Field { kind: kind.into(), placeholder: self.hint, ..Field::default() })),
+            field: editable.then(|| {
+                Box::new(Field {
+                    kind: kind.into(),
+                    placeholder: self.hint,
+                    ..Field::default()
+                })
+            }),
             ..Element::default()
         }
     }
@@ -120,10 +130,26 @@ impl Node {
 impl Layout {
     /// `display` is the size in the natural orientation.
     pub fn into_tree(self, display: Size, location: &str) -> Tree {
-        let turned = Size { width: display.height, height: display.width };
-        let viewport = if self.quarter_turns % 2 == 1 { turned } else { display };
-        let elements = self.nodes.into_iter().map(|node| node.into_element(viewport)).collect();
-        let mut tree = Tree { location: location.to_owned(), viewport, elements, ..Tree::default() };
+        let turned = Size {
+            width: display.height,
+            height: display.width,
+        };
+        let viewport = if self.quarter_turns % 2 == 1 {
+            turned
+        } else {
+            display
+        };
+        let elements = self
+            .nodes
+            .into_iter()
+            .map(|node| node.into_element(viewport))
+            .collect();
+        let mut tree = Tree {
+            location: location.to_owned(),
+            viewport,
+            elements,
+            ..Tree::default()
+        };
         for index in 0..tree.elements.len() {
             if let Some(label) = borrowed_label(&tree.elements[index..]) {
                 tree.elements[index].label = label;
@@ -137,24 +163,51 @@ impl Layout {
 /// Names the first element, if it is a control with no description, by its text or else by what it holds,
 /// as a screen reader does.
 fn borrowed_label(elements: &[Element]) -> Option<String> {
-    let (control, rest) =
-        elements.split_first().filter(|(it, _)| it.is_control() && it.label.is_empty() && !it.scrollable)?;
+    let (control, rest) = elements
+        .split_first()
+        .filter(|(it, _)| it.is_control() && it.label.is_empty() && !it.scrollable)?;
     if !control.text.is_empty() || !control.placeholder().is_empty() {
         return Some(control.name().to_owned());
     }
-    let inside = rest.iter().take_while(|inner| inner.depth > control.depth).take(MAX_NAMING);
+    let inside = rest
+        .iter()
+        .take_while(|inner| inner.depth > control.depth)
+        .take(MAX_NAMING);
     let mut own = inside.take_while(|inner| !inner.is_control());
-    own.find(|inner| !inner.name().is_empty()).map(|inner| inner.name().to_owned())
+    own.find(|inner| !inner.name().is_empty())
+        .map(|inner| inner.name().to_owned())
 }
 
 fn title(tree: &Tree) -> Option<&str> {
-    let texts =
-        || tree.elements.iter().filter(|element| element.hittable && !element.text.is_empty() && !element.editable);
-    let with_id = |ids: &[&str]| texts().find(|element| ids.contains(&resource_id(element))).map(|it| it.text.as_str());
-    let at_the_top = || texts().filter(|element| element.bounds.y < tree.viewport.height as i32 / 7);
+    let texts = || {
+        tree.elements
+            .iter()
+            .filter(|element| element.hittable && !element.text.is_empty() && !element.editable)
+    };
+    let with_id = |ids: &[&str]| {
+        texts()
+            .find(|element| ids.contains(&resource_id(element)))
+            .map(|it| it.text.as_str())
+    };
+    let at_the_top =
+        || texts().filter(|element| element.bounds.y < tree.viewport.height as i32 / 7);
     with_id(&["screen_title", "toolbar_title", "alertTitle"])
-        .or_else(|| tree.elements.iter().find_map(|element| element.description.strip_prefix("screen:")).map(str::trim))
+        .or_else(|| {
+            tree.elements
+                .iter()
+                .find_map(|element| element.description.strip_prefix("screen:"))
+                .map(str::trim)
+        })
         // Every row of a list of preferences has this id too, so it counts only at the top.
-        .or_else(|| at_the_top().find(|element| resource_id(element) == "title").map(|it| it.text.as_str()))
-        .or_else(|| at_the_top().filter(|it| !it.is_control()).min_by_key(|it| it.bounds.y).map(|it| it.text.as_str()))
+        .or_else(|| {
+            at_the_top()
+                .find(|element| resource_id(element) == "title")
+                .map(|it| it.text.as_str())
+        })
+        .or_else(|| {
+            at_the_top()
+                .filter(|it| !it.is_control())
+                .min_by_key(|it| it.bounds.y)
+                .map(|it| it.text.as_str())
+        })
 }

@@ -10,15 +10,20 @@ use super::{Layout, Node};
 const MAX_DEPTH: u32 = 400;
 
 pub fn parse(xml: &[u8]) -> Result<Layout, String> {
-    let xml = str::from_utf8(xml).map_err(|error| format!("it is not UTF-8 at byte {}", error.valid_up_to()))?;
+    let xml = str::from_utf8(xml)
+        .map_err(|error| format!("it is not UTF-8 at byte {}", error.valid_up_to()))?;
     let mut reader = Reader::from_str(xml);
     let (mut layout, mut depth) = (None::<Layout>, 0_u32);
     loop {
         let at = reader.buffer_position();
         let located = |cause: String| format!("{cause} at byte {at}");
-        let event = reader.read_event().map_err(|error| located(error.to_string()))?;
+        let event = reader
+            .read_event()
+            .map_err(|error| located(error.to_string()))?;
         match (&event, &mut layout) {
-            (Event::Start(tag) | Event::Empty(tag), None) => layout = Some(root(tag).map_err(located)?),
+            (Event::Start(tag) | Event::Empty(tag), None) => {
+                layout = Some(root(tag).map_err(located)?)
+            }
             (Event::Start(_) | Event::Empty(_) | Event::Decl(_), Some(_)) if depth == 0 => {
                 return Err(located("a second document begins".into()));
             }
@@ -28,7 +33,11 @@ pub fn parse(xml: &[u8]) -> Result<Layout, String> {
             (Event::Start(tag) | Event::Empty(tag), Some(layout)) => {
                 layout.nodes.push(node(tag, depth - 1).map_err(located)?)
             }
-            (Event::Eof, _) => return layout.filter(|_| depth == 0).ok_or_else(|| located("it ends early".into())),
+            (Event::Eof, _) => {
+                return layout
+                    .filter(|_| depth == 0)
+                    .ok_or_else(|| located("it ends early".into()));
+            }
             _ => {}
         }
         match event {
@@ -43,23 +52,36 @@ fn root(tag: &BytesStart<'_>) -> Result<Layout, String> {
     if tag.name().as_ref() != b"hierarchy" {
         return Err("its root is not <hierarchy>".into());
     }
-    let rotation = tag.try_get_attribute("rotation").map_err(|error| error.to_string())?;
+    let rotation = tag
+        .try_get_attribute("rotation")
+        .map_err(|error| error.to_string())?;
     let turns = rotation.and_then(|rotation| String::from_utf8_lossy(&rotation.value).parse().ok());
-    Ok(Layout { quarter_turns: turns.unwrap_or(0) % 4, nodes: Vec::new() })
+    Ok(Layout {
+        quarter_turns: turns.unwrap_or(0) % 4,
+        nodes: Vec::new(),
+    })
 }
 
 fn node(tag: &BytesStart<'_>, depth: u32) -> Result<Node, String> {
-    let mut node = Node { depth, enabled: true, ..Node::default() };
+    let mut node = Node {
+        depth,
+        enabled: true,
+        ..Node::default()
+    };
     for attribute in tag.attributes().with_checks(false) {
         let attribute = attribute.map_err(|error| error.to_string())?;
-        let value = attribute.unescape_value().map_err(|error| error.to_string())?;
+        let value = attribute
+            .unescape_value()
+            .map_err(|error| error.to_string())?;
         match attribute.key.as_ref() {
             b"class" => node.class = value.into(),
             b"resource-id" => node.id = value.into(),
             b"text" => node.text = value.into(),
             b"content-desc" => node.description = value.into(),
             b"hint" => node.hint = value.into(),
-            b"bounds" => node.bounds = bounds(&value).ok_or_else(|| format!("{value:?} are no bounds"))?,
+            b"bounds" => {
+                node.bounds = bounds(&value).ok_or_else(|| format!("{value:?} are no bounds"))?
+            }
             b"enabled" => node.enabled = value == "true",
             flag if value == "true" => node.set(flag),
             _ => {}
@@ -71,13 +93,24 @@ fn node(tag: &BytesStart<'_>, depth: u32) -> Result<Node, String> {
 /// `[left,top][right,bottom]`. Inverted ones, which views scrolled out of sight have, hold no area.
 pub(super) fn bounds(text: &str) -> Option<Rect> {
     let [left, top, right, bottom] = numbers(text)?;
-    Some(Rect { x: left, y: top, width: right.saturating_sub(left).max(0), height: bottom.saturating_sub(top).max(0) })
+    Some(Rect {
+        x: left,
+        y: top,
+        width: right.saturating_sub(left).max(0),
+        height: bottom.saturating_sub(top).max(0),
+    })
 }
 
 /// The integers in a text, if there are exactly that many.
 pub(super) fn numbers<const COUNT: usize>(text: &str) -> Option<[i32; COUNT]> {
-    let words = text.split(|it: char| !it.is_ascii_digit() && it != '-').filter(|word| !word.is_empty());
-    words.map(|word| word.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+    let words = text
+        .split(|it: char| !it.is_ascii_digit() && it != '-')
+        .filter(|word| !word.is_empty());
+    words
+        .map(|word| word.parse().ok())
+        .collect::<Option<Vec<_>>>()?
+        .try_into()
+        .ok()
 }
 
 #[cfg(test)]
@@ -93,15 +126,31 @@ mod tests {
     #[test]
     fn references_single_quotes_and_odd_bounds_are_read() {
         let layout = parse(DUMP.as_bytes()).unwrap();
-        assert_eq!((layout.quarter_turns, layout.nodes[1].text.as_str()), (1, "say \"hi\"\n📷"));
-        assert_eq!(layout.nodes[0].bounds, Rect { x: -20, y: 0, width: 120, height: 50 });
+        assert_eq!(
+            (layout.quarter_turns, layout.nodes[1].text.as_str()),
+            (1, "say \"hi\"\n📷")
+        );
+        assert_eq!(
+            layout.nodes[0].bounds,
+            Rect {
+                x: -20,
+                y: 0,
+                width: 120,
+                height: 50
+            }
+        );
         assert!(layout.nodes[1].bounds.is_empty());
     }
 
     #[test]
     fn a_dump_that_is_cut_short_anywhere_or_nests_without_end_is_refused() {
-        (0..DUMP.len()).for_each(|length| assert!(parse(&DUMP.as_bytes()[..length]).is_err(), "{length}"));
-        assert!(parse(format!("<hierarchy>{}", "<node>".repeat(100_000)).as_bytes()).unwrap_err().contains("nests"));
+        (0..DUMP.len())
+            .for_each(|length| assert!(parse(&DUMP.as_bytes()[..length]).is_err(), "{length}"));
+        assert!(
+            parse(format!("<hierarchy>{}", "<node>".repeat(100_000)).as_bytes())
+                .unwrap_err()
+                .contains("nests")
+        );
     }
 
     proptest! {

@@ -49,17 +49,35 @@ pub(super) async fn exchange<T: DeserializeOwned>(
     path: &str,
     body: String,
 ) -> Result<T, Fault> {
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
     let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
-    let request = Request::builder().method(method).uri(path).header(HOST, "localhost").header(CONNECTION, "close");
-    let response =
-        sender.send_request(request.header(CONTENT_TYPE, "application/json; charset=utf-8").body(body)?).await?;
+    let request = Request::builder()
+        .method(method)
+        .uri(path)
+        .header(HOST, "localhost")
+        .header(CONNECTION, "close");
+    let response = sender
+        .send_request(
+            request
+                .header(CONTENT_TYPE, "application/json; charset=utf-8")
+                .body(body)?,
+        )
+        .await?;
     let succeeded = response.status().is_success();
-    let body = Limited::new(response.into_body(), MAX_REPLY).collect().await;
-    let body = body.map_err(|error| Fault::Gone(error.to_string()))?.to_bytes();
+    let body = Limited::new(response.into_body(), MAX_REPLY)
+        .collect()
+        .await;
+    let body = body
+        .map_err(|error| Fault::Gone(error.to_string()))?
+        .to_bytes();
     if succeeded {
         return Ok(serde_json::from_slice::<Reply<T>>(&body)?.value);
     }
     let Complaint { error, message } = serde_json::from_slice::<Reply<Complaint>>(&body)?.value;
-    Err(if error == "invalid session id" { Fault::Gone(message) } else { Fault::Refused(message) })
+    Err(if error == "invalid session id" {
+        Fault::Gone(message)
+    } else {
+        Fault::Refused(message)
+    })
 }

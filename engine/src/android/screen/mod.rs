@@ -56,7 +56,10 @@ impl Reader {
         let facts = device.shell(command).await?;
         let text = facts.text();
         let mut lines = text.lines().map(str::trim);
-        let api_level = lines.next().and_then(|level| level.parse().ok()).unwrap_or(0);
+        let api_level = lines
+            .next()
+            .and_then(|level| level.parse().ok())
+            .unwrap_or(0);
         if api_level < MIN_API_LEVEL {
             let cause = format!("it has API level {api_level}, and retap needs {MIN_API_LEVEL}");
             return Err(unavailable(device, &cause).hint("use Android 8 or later"));
@@ -65,12 +68,18 @@ impl Reader {
             device: device.clone(),
             package: package.to_owned(),
             source: Source::Dump,
-            counts_frames: matches!(idle.strategy, IdleStrategy::Hybrid | IdleStrategy::FrameStats),
-            patience: Duration::from_millis(ui.snapshot_timeout_ms.unwrap_or(idle.timeout_ms).get()),
+            counts_frames: matches!(
+                idle.strategy,
+                IdleStrategy::Hybrid | IdleStrategy::FrameStats
+            ),
+            patience: Duration::from_millis(
+                ui.snapshot_timeout_ms.unwrap_or(idle.timeout_ms).get(),
+            ),
             api_level,
             model: lines.next().unwrap_or_default().to_owned(),
-            display: status::display_size(&text)
-                .ok_or_else(|| unavailable(device, "it reports no display").hint("wait until it has booted"))?,
+            display: status::display_size(&text).ok_or_else(|| {
+                unavailable(device, "it reports no display").hint("wait until it has booted")
+            })?,
         };
         reader.source = reader.choose(ui.backend, facts.status == 0).await?;
         Ok(reader)
@@ -107,7 +116,12 @@ impl Reader {
             Source::Cli(_) => ("android-cli", hashed("layout")),
         };
         let engine_version = format!("android-api-{}", self.api_level);
-        UiBackend { id: id.into(), adapter_version: format!("{id}-v1"), engine_version, config_sha256 }
+        UiBackend {
+            id: id.into(),
+            adapter_version: format!("{id}-v1"),
+            engine_version,
+            config_sha256,
+        }
     }
 
     pub fn build(&self) -> String {
@@ -115,11 +129,18 @@ impl Reader {
     }
 
     pub fn server(&mut self) -> Option<&mut Session> {
-        if let Source::Server(session) = &mut self.source { Some(session) } else { None }
+        if let Source::Server(session) = &mut self.source {
+            Some(session)
+        } else {
+            None
+        }
     }
 
     pub async fn status(&self) -> Result<Status> {
-        let output = self.device.shell(&Status::command(&self.package, self.counts_frames)).await?;
+        let output = self
+            .device
+            .shell(&Status::command(&self.package, self.counts_frames))
+            .await?;
         Ok(Status::parse(&output.text(), &self.package))
     }
 
@@ -155,24 +176,44 @@ impl Reader {
             Source::Dump => {
                 // A dump that fails leaves its file alone, so the file must never outlive a read.
                 let file = format!("/data/local/tmp/retap-{}.xml", std::process::id());
-                let command =
-                    format!("rm -f {file}; uiautomator dump {file}; cat {file}; rm -f {file}; {status_command}");
+                let command = format!(
+                    "rm -f {file}; uiautomator dump {file}; cat {file}; rm -f {file}; {status_command}"
+                );
                 let output = self.device.shell_within(&command, patience).await?;
                 let output = output.ok_or_else(|| failed("`uiautomator dump` did not finish"))?;
-                let split = output.stdout.windows(MARKER.len()).rposition(|window| window == MARKER.as_bytes());
+                let split = output
+                    .stdout
+                    .windows(MARKER.len())
+                    .rposition(|window| window == MARKER.as_bytes());
                 let (dump, status) = output.stdout.split_at(split.unwrap_or(0));
-                (dumped(dump, &output.stderr)?, String::from_utf8_lossy(status).into_owned())
+                (
+                    dumped(dump, &output.stderr)?,
+                    String::from_utf8_lossy(status).into_owned(),
+                )
             }
             Source::Server(session) => {
-                let (source, status) = tokio::join!(session.source(patience), self.device.shell(&status_command));
+                let (source, status) =
+                    tokio::join!(session.source(patience), self.device.shell(&status_command));
                 let status = status?.text();
-                (hierarchy::parse(source?.as_bytes()).map_err(invalid)?, status)
+                (
+                    hierarchy::parse(source?.as_bytes()).map_err(invalid)?,
+                    status,
+                )
             }
             Source::Cli(cli) => {
                 let layout = cli.layout(patience).await;
-                let status =
-                    self.device.shell(&format!("{status_command}; {}", status::ROTATION_COMMAND)).await?.text();
-                (Layout { quarter_turns: status::quarter_turns(&status), ..layout? }, status)
+                let status = self
+                    .device
+                    .shell(&format!("{status_command}; {}", status::ROTATION_COMMAND))
+                    .await?
+                    .text();
+                (
+                    Layout {
+                        quarter_turns: status::quarter_turns(&status),
+                        ..layout?
+                    },
+                    status,
+                )
             }
         };
         if layout.nodes.is_empty() {
@@ -197,22 +238,37 @@ fn dumped(stdout: &[u8], stderr: &[u8]) -> Result<Layout> {
     Err(failed(&if said.contains("could not get idle state") {
         "it never goes quiet, which `uiautomator dump` waits for; --ui-backend appium-uiautomator2 does not".into()
     } else if said.contains("Killed") || said.contains("already registered") {
-        "another UiAutomation client, such as Appium or Maestro, is using the device; stop it".into()
+        "another UiAutomation client, such as Appium or Maestro, is using the device; stop it"
+            .into()
     } else {
-        format!("`uiautomator dump` said: {}", said.lines().find(|line| !line.is_empty()).unwrap_or("nothing"))
+        format!(
+            "`uiautomator dump` said: {}",
+            said.lines()
+                .find(|line| !line.is_empty())
+                .unwrap_or("nothing")
+        )
     }))
 }
 
 fn failed(cause: &str) -> Error {
-    Error::check_failed("UI_SNAPSHOT_FAILED", format!("cannot read the screen: {cause}"))
-        .hint("check that the device is awake and unlocked")
+    Error::check_failed(
+        "UI_SNAPSHOT_FAILED",
+        format!("cannot read the screen: {cause}"),
+    )
+    .hint("check that the device is awake and unlocked")
 }
 
 fn invalid(cause: String) -> Error {
-    Error::check_failed("UI_SNAPSHOT_INVALID", format!("the device gave a layout that is not valid: {cause}"))
-        .hint("try another --ui-backend")
+    Error::check_failed(
+        "UI_SNAPSHOT_INVALID",
+        format!("the device gave a layout that is not valid: {cause}"),
+    )
+    .hint("try another --ui-backend")
 }
 
 fn unavailable(device: &Device, cause: &str) -> Error {
-    Error::environment("UI_BACKEND_UNAVAILABLE", format!("cannot read the screen of {}: {cause}", device.serial))
+    Error::environment(
+        "UI_BACKEND_UNAVAILABLE",
+        format!("cannot read the screen of {}: {cause}", device.serial),
+    )
 }

@@ -15,7 +15,10 @@ use url::Url;
 use super::http::{Fault, exchange};
 use crate::android::adb::{Device, Socket};
 
-pub const PACKAGES: [&str; 2] = ["io.appium.uiautomator2.server", "io.appium.uiautomator2.server.test"];
+pub const PACKAGES: [&str; 2] = [
+    "io.appium.uiautomator2.server",
+    "io.appium.uiautomator2.server.test",
+];
 /// retap decides for itself when the screen is at rest.
 pub(super) const SETTINGS: &str =
     r#"{"settings":{"waitForIdleTimeout":0,"waitForSelectorTimeout":0,"snapshotMaxDepth":200}}"#;
@@ -56,33 +59,58 @@ fn appium_url() -> Option<Url> {
 }
 
 pub async fn appium_answers() -> bool {
-    let Some(url) = appium_url() else { return false };
+    let Some(url) = appium_url() else {
+        return false;
+    };
     let asking = ask_appium::<IgnoredAny>(&url, Method::GET, "/status", String::new());
-    timeout(CLOSING_PATIENCE, asking).await.is_ok_and(|answer| answer.is_ok())
+    timeout(CLOSING_PATIENCE, asking)
+        .await
+        .is_ok_and(|answer| answer.is_ok())
 }
 
-async fn ask_appium<T: DeserializeOwned>(url: &Url, method: Method, path: &str, body: String) -> Result<T, Fault> {
+async fn ask_appium<T: DeserializeOwned>(
+    url: &Url,
+    method: Method,
+    path: &str,
+    body: String,
+) -> Result<T, Fault> {
     let socket = TcpStream::connect(&*url.socket_addrs(|| None)?).await?;
-    exchange(Box::new(socket), method, &format!("{}{path}", url.path().trim_end_matches('/')), body).await
+    exchange(
+        Box::new(socket),
+        method,
+        &format!("{}{path}", url.path().trim_end_matches('/')),
+        body,
+    )
+    .await
 }
 
 impl Session {
     pub async fn open(device: &Device) -> Result<Self> {
         let missing = "the UiAutomator2 server is not installed on it";
         let refuse = |cause: &str| {
-            super::unavailable(device, cause).hint("run `retap doctor android --install`, or start an Appium server")
+            super::unavailable(device, cause)
+                .hint("run `retap doctor android --install`, or start an Appium server")
         };
         let appium = match is_installed(device).await? {
             true => None,
             false => Some(appium_url().ok_or_else(|| refuse(missing))?),
         };
-        let mut session = Self { device: device.clone(), appium, id: String::new(), instrumentation: None };
+        let mut session = Self {
+            device: device.clone(),
+            appium,
+            id: String::new(),
+            instrumentation: None,
+        };
         match (session.begin().await, &session.appium) {
             (Ok(()), _) => Ok(session),
-            (Err(fault), Some(url)) => {
-                Err(refuse(&format!("{missing}, and Appium at {url} failed: {}", fault.cause())))
-            }
-            (Err(fault), None) => Err(refuse(&format!("the UiAutomator2 server did not start: {}", fault.cause()))),
+            (Err(fault), Some(url)) => Err(refuse(&format!(
+                "{missing}, and Appium at {url} failed: {}",
+                fault.cause()
+            ))),
+            (Err(fault), None) => Err(refuse(&format!(
+                "the UiAutomator2 server did not start: {}",
+                fault.cause()
+            ))),
         }
     }
 
@@ -98,7 +126,14 @@ impl Session {
             "appium:autoLaunch": false,
             "appium:newCommandTimeout": 0,
         }}});
-        let created: Created = self.send(Method::POST, "/session", capabilities.to_string(), SESSION_PATIENCE).await?;
+        let created: Created = self
+            .send(
+                Method::POST,
+                "/session",
+                capabilities.to_string(),
+                SESSION_PATIENCE,
+            )
+            .await?;
         self.id = created.session_id;
         self.post("/appium/settings", SETTINGS.into()).await
     }
@@ -106,10 +141,16 @@ impl Session {
     /// Starts the server and returns once it answers, which nothing announces.
     async fn instrument(&self) -> Result<Socket, Fault> {
         // One that an earlier process left running would answer just before this start killed it.
-        self.device.shell(&format!("am force-stop {}", PACKAGES[0])).await?;
+        self.device
+            .shell(&format!("am force-stop {}", PACKAGES[0]))
+            .await?;
         let mut stream = self.device.stream(INSTRUMENT).await?;
         let ready = async {
-            while self.send::<IgnoredAny>(Method::GET, "/status", String::new(), PATIENCE).await.is_err() {
+            while self
+                .send::<IgnoredAny>(Method::GET, "/status", String::new(), PATIENCE)
+                .await
+                .is_err()
+            {
                 sleep(STARTUP_POLL).await;
             }
         };
@@ -123,13 +164,23 @@ impl Session {
 
     /// A server that has died is started again, and the read counts as failed.
     pub async fn source(&mut self, patience: Duration) -> Result<String> {
-        match self.send(Method::GET, &format!("/session/{}/source", self.id), String::new(), patience).await {
+        match self
+            .send(
+                Method::GET,
+                &format!("/session/{}/source", self.id),
+                String::new(),
+                patience,
+            )
+            .await
+        {
             Ok(source) => Ok(source),
             Err(Fault::Refused(cause)) => Err(super::failed(&cause)),
             Err(Fault::Gone(cause)) => {
                 self.instrumentation = None;
                 *self = Self::open(&self.device).await?;
-                Err(super::failed(&format!("the UiAutomator2 server keeps dying: {cause}")))
+                Err(super::failed(&format!(
+                    "the UiAutomator2 server keeps dying: {cause}"
+                )))
             }
         }
     }
@@ -137,23 +188,41 @@ impl Session {
     /// Adds any text, in any script, to the focused field.
     pub async fn append_text(&self, text: &str) -> Result<(), String> {
         let path = format!("/session/{}/element/active", self.id);
-        let field: ElementReference =
-            self.send(Method::GET, &path, String::new(), PATIENCE).await.map_err(Fault::cause)?;
+        let field: ElementReference = self
+            .send(Method::GET, &path, String::new(), PATIENCE)
+            .await
+            .map_err(Fault::cause)?;
         let body = json!({"text": text, "replace": false}).to_string();
-        self.post(&format!("/element/{}/value", field.id), body).await.map_err(Fault::cause)
+        self.post(&format!("/element/{}/value", field.id), body)
+            .await
+            .map_err(Fault::cause)
     }
 
     /// Ending the session also stops the server on the device, which frees it for `uiautomator dump`.
     pub async fn close(&mut self) {
         let path = format!("/session/{}", self.id);
-        self.send::<IgnoredAny>(Method::DELETE, &path, String::new(), CLOSING_PATIENCE).await.ok();
+        self.send::<IgnoredAny>(Method::DELETE, &path, String::new(), CLOSING_PATIENCE)
+            .await
+            .ok();
         if let Some(stream) = self.instrumentation.take() {
-            timeout(CLOSING_PATIENCE, stream.into_inner().read_to_end(&mut Vec::new())).await.ok();
+            timeout(
+                CLOSING_PATIENCE,
+                stream.into_inner().read_to_end(&mut Vec::new()),
+            )
+            .await
+            .ok();
         }
     }
 
     async fn post(&self, path: &str, body: String) -> Result<(), Fault> {
-        self.send::<IgnoredAny>(Method::POST, &format!("/session/{}{path}", self.id), body, PATIENCE).await.map(drop)
+        self.send::<IgnoredAny>(
+            Method::POST,
+            &format!("/session/{}{path}", self.id),
+            body,
+            PATIENCE,
+        )
+        .await
+        .map(drop)
     }
 
     async fn send<T: DeserializeOwned>(

@@ -67,24 +67,48 @@ impl Server {
         let required = settings.port.map(u16::from).or(ports.required);
         let mut port = Port::claim(context, required, &[last_port, ports.preferred])?;
         let path = settings.path.unwrap_or_default();
-        let url = Url::parse(&format!("http://{HOST}:{}/{}", port.number, path.trim_start_matches('/')))
-            .map_err(|error| Error::input("CONFIG_INVALID", format!("`web.path` is not a path: {error}")))?;
+        let url = Url::parse(&format!(
+            "http://{HOST}:{}/{}",
+            port.number,
+            path.trim_start_matches('/')
+        ))
+        .map_err(|error| {
+            Error::input(
+                "CONFIG_INVALID",
+                format!("`web.path` is not a path: {error}"),
+            )
+        })?;
         let files = match (&source, port.listener.take()) {
             (Source::Folder(folder), Some(listener)) => Some(folder::serve(folder, listener)?),
             _ => None,
         };
-        let ready_within = Duration::from_millis(settings.ready_timeout_ms.unwrap_or(DEFAULT_READY_MS).into());
-        let mut server = Self { url, managed, source, ready_within, process: None, _files: files, port };
+        let ready_within =
+            Duration::from_millis(settings.ready_timeout_ms.unwrap_or(DEFAULT_READY_MS).into());
+        let mut server = Self {
+            url,
+            managed,
+            source,
+            ready_within,
+            process: None,
+            _files: files,
+            port,
+        };
         server.restart(context).await?;
         Ok(server)
     }
 
     /// Gives the app a new process on the same port. Static files have no state to lose.
     pub async fn restart(&mut self, context: &Context) -> Result<()> {
-        let Source::Program(program) = &self.source else { return Ok(()) };
+        let Source::Program(program) = &self.source else {
+            return Ok(());
+        };
         self.process = None;
         let mut command = program(self.port.number);
-        command.env("PORT", self.port.number.to_string()).envs([("HOST", HOST), ("BROWSER", "none"), ("CI", "true")]);
+        command.env("PORT", self.port.number.to_string()).envs([
+            ("HOST", HOST),
+            ("BROWSER", "none"),
+            ("CI", "true"),
+        ]);
         let words = spelled(&command);
         context.progress(format!("starting {words}"));
         let process = self.process.insert(Supervised::start(command)?);
@@ -109,29 +133,47 @@ fn shell(script: String, folder: PathBuf) -> Source {
     }))
 }
 
-async fn prepare_package(context: &Context, root: &Path, folder: PathBuf) -> Result<(Source, Ports)> {
+async fn prepare_package(
+    context: &Context,
+    root: &Path,
+    folder: PathBuf,
+) -> Result<(Source, Ports)> {
     let package = Package::read(&folder)?;
     let script = package.serve_script();
     if let Some(install) = package.install(root) {
         complete(context, "INSTALL_FAILED", install).await?;
     }
     // A dev server builds as it goes.
-    let builds = package.script("build").is_some() && script.as_ref().is_none_or(|script| script.name != "dev");
+    let builds = package.script("build").is_some()
+        && script.as_ref().is_none_or(|script| script.name != "dev");
     if builds {
         complete(context, "BUILD_FAILED", package.run(root, "build", &[])).await?;
     }
     let Some(script) = script else {
         let built = ["dist", "build", "out"].into_iter().filter(|_| builds);
-        let mut sites = built.chain([".", "public", "src", "dist", "build", "out"]).map(|name| folder.join(name));
+        let mut sites = built
+            .chain([".", "public", "src", "dist", "build", "out"])
+            .map(|name| folder.join(name));
         let site = sites.find(|site| site.join("index.html").is_file());
         return Ok((Source::Folder(site.unwrap_or(folder)), Ports::default()));
     };
     let ports = match script.default_port() {
-        Some(default) => Ports { required: None, preferred: script.declared_port.or(Some(default)) },
-        None => Ports { required: script.declared_port, preferred: None },
+        Some(default) => Ports {
+            required: None,
+            preferred: script.declared_port.or(Some(default)),
+        },
+        None => Ports {
+            required: script.declared_port,
+            preferred: None,
+        },
     };
     let root = root.to_owned();
-    Ok((Source::Program(Box::new(move |port| package.run(&root, script.name, &script.flags(port)))), ports))
+    Ok((
+        Source::Program(Box::new(move |port| {
+            package.run(&root, script.name, &script.flags(port))
+        })),
+        ports,
+    ))
 }
 
 /// Any status is an answer. The first may take long, because a dev server compiles the page for it.
@@ -140,7 +182,10 @@ async fn answers(url: &Url, limit: Duration) -> bool {
     while Instant::now() < deadline {
         let patience = deadline.saturating_duration_since(Instant::now());
         let request = crate::http::agent(url.as_str(), patience).get(url.as_str());
-        if tokio::task::spawn_blocking(|| request.call().is_ok()).await.unwrap_or(false) {
+        if tokio::task::spawn_blocking(|| request.call().is_ok())
+            .await
+            .unwrap_or(false)
+        {
             return true;
         }
         tokio::time::sleep(READY_POLL).await;

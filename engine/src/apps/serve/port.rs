@@ -18,10 +18,18 @@ pub(super) struct Port {
 
 impl Port {
     /// `required` if there is one; else the first of `preferred` that is free; else any.
-    pub fn claim(context: &Context, required: Option<u16>, preferred: &[Option<u16>]) -> Result<Self> {
+    pub fn claim(
+        context: &Context,
+        required: Option<u16>,
+        preferred: &[Option<u16>],
+    ) -> Result<Self> {
         let claimed = match required {
             Some(number) => Self::try_claim(context, number),
-            None => preferred.iter().flatten().chain(&[0]).find_map(|number| Self::try_claim(context, *number)),
+            None => preferred
+                .iter()
+                .flatten()
+                .chain(&[0])
+                .find_map(|number| Self::try_claim(context, *number)),
         };
         claimed.ok_or_else(|| {
             let port = required.map_or("every port".into(), |number| format!("port {number}"));
@@ -33,15 +41,25 @@ impl Port {
     fn try_claim(context: &Context, number: u16) -> Option<Self> {
         let mut claim = None;
         if number != 0 {
-            claim = Some(context.catalogue.try_lock(&format!("port-{number}")).ok()??);
+            claim = Some(
+                context
+                    .catalogue
+                    .try_lock(&format!("port-{number}"))
+                    .ok()??,
+            );
             // macOS lets a loopback listener share its port with one on every address.
             let address = SocketAddr::new(HOST.parse().ok()?, number);
-            let answers = || TcpStream::connect_timeout(&address, Duration::from_millis(200)).is_ok();
+            let answers =
+                || TcpStream::connect_timeout(&address, Duration::from_millis(200)).is_ok();
             if cfg!(target_os = "macos") && answers() {
                 return None;
             }
         }
         let listener = TcpListener::bind((HOST, number)).ok()?;
-        Some(Self { number: listener.local_addr().ok()?.port(), listener: Some(listener), _claim: claim })
+        Some(Self {
+            number: listener.local_addr().ok()?.port(),
+            listener: Some(listener),
+            _claim: claim,
+        })
     }
 }

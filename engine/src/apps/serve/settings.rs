@@ -36,10 +36,17 @@ impl WebSettings {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let config: Config = serde_json::from_str(&files::read_text(&path, MAX_BYTES)?).map_err(|error| {
-            Error::input("CONFIG_INVALID", format!("cannot read the project's settings: {error}: {}", path.display()))
+        let config: Config =
+            serde_json::from_str(&files::read_text(&path, MAX_BYTES)?).map_err(|error| {
+                Error::input(
+                    "CONFIG_INVALID",
+                    format!(
+                        "cannot read the project's settings: {error}: {}",
+                        path.display()
+                    ),
+                )
                 .hint("`web` takes `start`, `port`, `path` and `readyTimeoutMs`")
-        })?;
+            })?;
         Ok(config.web.unwrap_or_default())
     }
 }

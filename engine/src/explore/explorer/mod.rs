@@ -6,7 +6,9 @@ mod travel;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use retap_store::{Action, Body, DialogAnswer, Explored, Exploring, Failure, Locator, Query, Result, Signal, Step};
+use retap_store::{
+    Action, Body, DialogAnswer, Explored, Exploring, Failure, Locator, Query, Result, Signal, Step,
+};
 use retap_store::{Hazard, StepStatus, StopReason, Tree};
 use tokio::time::{Duration, Instant};
 
@@ -21,7 +23,11 @@ use crate::{Credentials, Runner};
 
 /// The screen is at rest when a move is chosen, so its target is either there at once or not at all.
 const STEP_PATIENCE_MS: u64 = 600;
-const LINKS: LinkLimits = LinkLimits { on_a_page: 40, of_a_kind: 12, at_once: 4 };
+const LINKS: LinkLimits = LinkLimits {
+    on_a_page: 40,
+    of_a_kind: 12,
+    at_once: 4,
+};
 /// Behind a login wall lie at most a few public pages, such as the terms of use.
 const MAX_PAGES_BESIDE_A_WALL: usize = 3;
 
@@ -74,8 +80,9 @@ pub(super) struct Explorer<'a> {
 }
 
 fn app_of(location: &str) -> String {
-    address(location)
-        .map_or(location.split('/').next().unwrap_or("").to_owned(), |url| url.origin().ascii_serialization())
+    address(location).map_or(location.split('/').next().unwrap_or("").to_owned(), |url| {
+        url.origin().ascii_serialization()
+    })
 }
 
 impl<'a> Explorer<'a> {
@@ -127,7 +134,11 @@ impl<'a> Explorer<'a> {
         self.runner.note(Body::Exploring(self.terms.clone()))?;
         let is_launched = self.runner.observation().is_some();
         watch_markup(self.runner);
-        let first = if is_launched { Action::Settle } else { Action::Launch { reset: false } };
+        let first = if is_launched {
+            Action::Settle
+        } else {
+            Action::Launch { reset: false }
+        };
         let first = self.runner.perform(&first.into()).await?;
         let code = first.failure.as_ref().map(|failure| failure.code.as_str());
         if code == Some(crate::OUT_OF_TIME) {
@@ -135,9 +146,15 @@ impl<'a> Explorer<'a> {
         } else if code == Some(Failure::CRASHED) || self.runner.observation().is_none() {
             self.stop = Some(StopReason::AppCrashed);
         } else {
-            let location = self.runner.observation().map(|seen| seen.tree.location.clone()).unwrap_or_default();
+            let location = self
+                .runner
+                .observation()
+                .map(|seen| seen.tree.location.clone())
+                .unwrap_or_default();
             self.app = app_of(&location);
-            let start = address(&location).filter(|_| is_launched).map(|url| local_part(&url).to_owned());
+            let start = address(&location)
+                .filter(|_| is_launched)
+                .map(|url| local_part(&url).to_owned());
             self.arrive(Via::Start(start)).await?;
         }
         let is_walled = self.credentials.is_none() && entrance::is_wall(&self.tree);
@@ -157,10 +174,15 @@ impl<'a> Explorer<'a> {
         }
         let reason = match self.stop.unwrap_or(StopReason::Completed) {
             reason @ (StopReason::AppCrashed | StopReason::GoalReached) => reason,
-            _ if is_walled && self.open_pages.len() <= MAX_PAGES_BESIDE_A_WALL => StopReason::LoginWallNoCredentials,
+            _ if is_walled && self.open_pages.len() <= MAX_PAGES_BESIDE_A_WALL => {
+                StopReason::LoginWallNoCredentials
+            }
             reason => reason,
         };
-        self.runner.note(Body::Explored(Explored { reason, untried: self.frontier.untried() }))?;
+        self.runner.note(Body::Explored(Explored {
+            reason,
+            untried: self.frontier.untried(),
+        }))?;
         Ok(reason)
     }
 
@@ -175,14 +197,25 @@ impl<'a> Explorer<'a> {
 
     /// Gets to a move and makes it.
     async fn pursue(&mut self, key: &str) -> Result<()> {
-        let Some(known) = self.frontier.get(key) else { return Ok(()) };
+        let Some(known) = self.frontier.get(key) else {
+            return Ok(());
+        };
         let (offered, is_retry) = (known.offered.clone(), known.failures > 0);
-        let route = if is_retry { known.complete.clone() } else { known.shortest.clone() };
-        let direct = self.frontier.direct(&offered).map(|url| local_part(url).to_owned());
+        let route = if is_retry {
+            known.complete.clone()
+        } else {
+            known.shortest.clone()
+        };
+        let direct = self
+            .frontier
+            .direct(&offered)
+            .map(|url| local_part(url).to_owned());
         let is_made = match direct.filter(|_| is_retry || !self.available.contains_key(key)) {
             Some(path) => {
                 self.news = News::default();
-                let is_opened = self.restart(Some(path), "a link that has not been followed").await?;
+                let is_opened = self
+                    .restart(Some(path), "a link that has not been followed")
+                    .await?;
                 is_opened.then_some(self.state)
             }
             None => match self.travel(key, &route, is_retry).await? {
@@ -208,13 +241,22 @@ impl<'a> Explorer<'a> {
 
     /// Makes a move that is on screen. `false` if its last step failed.
     async fn make(&mut self, key: &str, why: &str) -> Result<bool> {
-        let Some(offered) = self.available.get(key).cloned() else { return Ok(false) };
+        let Some(offered) = self.available.get(key).cloned() else {
+            return Ok(false);
+        };
         let (before, state, tabs) = (Arc::clone(&self.tree), self.state, self.tabs);
         let mut is_made = false;
-        for mut action in offered.actions(&before, self.credentials.map(|it| it.password.as_str())) {
+        for mut action in offered.actions(&before, self.credentials.map(|it| it.password.as_str()))
+        {
             // A field may send the app elsewhere, where the same name could belong to another button.
             let page = |tree: &Tree| tree.location.split(['?', '#']).next().map(str::to_owned);
-            let Some(seen) = self.runner.observation().filter(|seen| page(&seen.tree) == page(&before)) else { break };
+            let Some(seen) = self
+                .runner
+                .observation()
+                .filter(|seen| page(&seen.tree) == page(&before))
+            else {
+                break;
+            };
             if !Arc::ptr_eq(&seen.tree, &before) {
                 moves::keep_aim(&mut action, &before, &seen.tree);
             }
@@ -225,26 +267,38 @@ impl<'a> Explorer<'a> {
         }
         let known_moves = self.frontier.untried();
         self.arrive(Via::Move(&offered)).await?;
-        let is_renamed = |it: &&Move| progress::is_renamed(&offered, &before, it, &self.tree, self.state == state);
-        self.available.values().filter(is_renamed).for_each(|it| self.frontier.visited(&it.key));
+        let is_renamed = |it: &&Move| {
+            progress::is_renamed(&offered, &before, it, &self.tree, self.state == state)
+        };
+        self.available
+            .values()
+            .filter(is_renamed)
+            .for_each(|it| self.frontier.visited(&it.key));
         let goes_on = match offered.kind {
             Kind::Scroll => self.frontier.untried() > known_moves,
             Kind::Follow(_) | Kind::Choose(_) => false,
-            Kind::Tap | Kind::Submit(_) => progress::is_one_of_a_series(&offered, &before, &self.tree),
+            Kind::Tap | Kind::Submit(_) => {
+                progress::is_one_of_a_series(&offered, &before, &self.tree)
+            }
         };
         self.unfinished = (is_made && goes_on).then(|| key.to_owned());
         Ok(is_made || self.has_crashed)
     }
 
     async fn act(&mut self, action: Action, why: &str) -> Result<bool> {
-        let is_navigation =
-            matches!(action, Action::Launch { .. } | Action::Open { .. } | Action::Reload | Action::Back);
+        let is_navigation = matches!(
+            action,
+            Action::Launch { .. } | Action::Open { .. } | Action::Reload | Action::Back
+        );
         let mut step = explained(action, STEP_PATIENCE_MS, why);
         // Leaving a page may ask whether to lose its changes; any other question may be about harm.
         if !is_navigation && !self.terms.allow_destructive {
             step.dialog = DialogAnswer::Dismiss;
         }
-        Ok(self.perform(&step).await?.is_some_and(|status| status == StepStatus::Passed))
+        Ok(self
+            .perform(&step)
+            .await?
+            .is_some_and(|status| status == StepStatus::Passed))
     }
 
     async fn perform(&mut self, step: &Step) -> Result<Option<StepStatus>> {
@@ -254,7 +308,9 @@ impl<'a> Explorer<'a> {
         self.actions += usize::from(is_action(&step.action));
         let shown = self.runner.recorder().conceal(step.action.clone())?;
         let message = format!("{} states · {shown}", self.atlas.states.len());
-        self.runner.context().progress_at(self.actions, self.terms.budget, message);
+        self.runner
+            .context()
+            .progress_at(self.actions, self.terms.budget, message);
         let since = self.runner.recorder().length();
         let result = self.runner.perform(step).await?;
         let code = result.failure.as_ref().map(|failure| failure.code.as_str());
@@ -265,11 +321,15 @@ impl<'a> Explorer<'a> {
         }
         for event in self.runner.recorder().events_since(since)? {
             let avoided = match &event.body {
-                Body::Signal(Signal::Dialog { message, dialog: DialogAnswer::Dismiss }) => {
+                Body::Signal(Signal::Dialog {
+                    message,
+                    dialog: DialogAnswer::Dismiss,
+                }) => {
                     safety::of_text(message).map(|hazard| (format!("dialog {message:?}"), hazard))
                 }
                 Body::Signal(Signal::Request(request)) if request.top_level => {
-                    let is_refused = address(&request.url).is_some_and(|url| self.frontier.refused.contains(&url));
+                    let is_refused = address(&request.url)
+                        .is_some_and(|url| self.frontier.refused.contains(&url));
                     self.frontier.is_refusal_final |= is_refused;
                     None
                 }
@@ -286,10 +346,14 @@ impl<'a> Explorer<'a> {
                     self.popup = self.popup.filter(|&popup| popup <= self.tabs);
                     None
                 }
-                Body::Signal(Signal::NavigationBlocked { url }) => Some((url.clone(), Hazard::LeavesApp)),
+                Body::Signal(Signal::NavigationBlocked { url }) => {
+                    Some((url.clone(), Hazard::LeavesApp))
+                }
                 _ => None,
             };
-            avoided.map_or(Ok(()), |(control, hazard)| self.examiner.avoid(self.runner, control, hazard))?;
+            avoided.map_or(Ok(()), |(control, hazard)| {
+                self.examiner.avoid(self.runner, control, hazard)
+            })?;
         }
         Ok(Some(result.status))
     }
@@ -298,7 +362,11 @@ impl<'a> Explorer<'a> {
 /// Has observations mark the controls whose markup says that they destroy something, or that a script opens them.
 pub(super) fn watch_markup(runner: &mut Runner) {
     for selector in [safety::DESTRUCTIVE_MARKUP, moves::SCRIPTED_LINKS] {
-        let target: Locator = Query { css: Some(selector.into()), ..Query::default() }.into();
+        let target: Locator = Query {
+            css: Some(selector.into()),
+            ..Query::default()
+        }
+        .into();
         runner.anticipate([&Action::AssertExists { target }.into()]);
     }
 }

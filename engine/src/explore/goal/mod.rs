@@ -6,7 +6,9 @@ mod wish;
 use std::path::{Path, PathBuf};
 
 use retap_store::text::counted;
-use retap_store::{Action, DialogAnswer, Error, Exploring, Provenance, Result, Step, StepStatus, StopReason, files};
+use retap_store::{
+    Action, DialogAnswer, Error, Exploring, Provenance, Result, Step, StepStatus, StopReason, files,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -79,55 +81,128 @@ pub async fn seek(context: &Context, request: &Request, goal: &Goal) -> Result<G
     goal.map.as_deref().map(UiMap::read).transpose()?;
     let (launcher, target) = request.prepare(context).await?;
     let mut runner = request.start(&launcher, target).await?;
-    let outcome = pursue(&mut runner, &goal.text, goal.map.as_deref(), &request.allowance).await;
+    let outcome = pursue(
+        &mut runner,
+        &goal.text,
+        goal.map.as_deref(),
+        &request.allowance,
+    )
+    .await;
     let (pursuit, run) = runner.finish(outcome).await?;
-    let last = run.screens().last().and_then(|(_, screen)| screen.screenshot).filter(|_| pursuit.reached);
-    let path =
-        goal.out.clone().map_or_else(|| context.catalogue.output_folder(run.id()).map(|it| it.join("goal.png")), Ok)?;
-    let screenshot = last.map(|png| files::write_atomically(&path, &run.blob(png)?).map(|()| path)).transpose()?;
+    let last = run
+        .screens()
+        .last()
+        .and_then(|(_, screen)| screen.screenshot)
+        .filter(|_| pursuit.reached);
+    let path = goal.out.clone().map_or_else(
+        || {
+            context
+                .catalogue
+                .output_folder(run.id())
+                .map(|it| it.join("goal.png"))
+        },
+        Ok,
+    )?;
+    let screenshot = last
+        .map(|png| files::write_atomically(&path, &run.blob(png)?).map(|()| path))
+        .transpose()?;
     let actions = counted(pursuit.steps.len(), "action");
     let headline = match (pursuit.reached, pursuit.way) {
         (true, Way::AlreadyThere) => format!("{:?} is the first screen.", pursuit.goal),
-        (true, Way::ObservedRoute) => format!("Reached {:?} in {actions}, by a route seen before.", pursuit.goal),
-        (true, Way::Explored) => format!("Reached {:?} after exploring for {actions}.", pursuit.goal),
-        (false, _) if pursuit.stop_reason == Some(StopReason::LoginWallNoCredentials) => {
-            format!("Did not reach {:?}: the app is behind a login wall. Pass --email and --password.", pursuit.goal)
+        (true, Way::ObservedRoute) => format!(
+            "Reached {:?} in {actions}, by a route seen before.",
+            pursuit.goal
+        ),
+        (true, Way::Explored) => {
+            format!("Reached {:?} after exploring for {actions}.", pursuit.goal)
         }
-        (false, _) => format!("Did not reach {:?} in {actions}, and no route to it is known.", pursuit.goal),
+        (false, _) if pursuit.stop_reason == Some(StopReason::LoginWallNoCredentials) => {
+            format!(
+                "Did not reach {:?}: the app is behind a login wall. Pass --email and --password.",
+                pursuit.goal
+            )
+        }
+        (false, _) => format!(
+            "Did not reach {:?} in {actions}, and no route to it is known.",
+            pursuit.goal
+        ),
     };
     let (run_id, provenance) = (run.id().to_owned(), run.provenance().clone());
-    Ok(GoalResult { run_id, provenance, headline, actions_performed: pursuit.steps.len(), pursuit, screenshot })
+    Ok(GoalResult {
+        run_id,
+        provenance,
+        headline,
+        actions_performed: pursuit.steps.len(),
+        pursuit,
+        screenshot,
+    })
 }
 
 /// Seeks a goal from whatever the runner shows, launching the app if it shows nothing.
-pub async fn pursue(runner: &mut Runner, goal: &str, map: Option<&Path>, allowance: &Allowance) -> Result<Pursuit> {
+pub async fn pursue(
+    runner: &mut Runner,
+    goal: &str,
+    map: Option<&Path>,
+    allowance: &Allowance,
+) -> Result<Pursuit> {
     let wish = Wish::new(goal)?;
-    let (catalogue, sought, given) = (runner.context().catalogue.clone(), wish.clone(), map.map(Path::to_owned));
+    let (catalogue, sought, given) = (
+        runner.context().catalogue.clone(),
+        wish.clone(),
+        map.map(Path::to_owned),
+    );
     let research = tokio::task::spawn_blocking(move || {
         let maps = match given {
             Some(path) => vec![UiMap::read(&path)?],
-            None => [UiMap::of_project(&catalogue)?.0].into_iter().chain(UiMap::committed(&catalogue)?).collect(),
+            None => [UiMap::of_project(&catalogue)?.0]
+                .into_iter()
+                .chain(UiMap::committed(&catalogue)?)
+                .collect(),
         };
         Ok::<_, Error>((source::search(&catalogue.project().dir, &sought), maps))
     });
-    let (source_matches, maps) =
-        research.await.map_err(|error| Error::internal(format!("the search failed: {error}")))??;
+    let (source_matches, maps) = research
+        .await
+        .map_err(|error| Error::internal(format!("the search failed: {error}")))??;
     let was_launched = runner.observation().is_some();
     watch_markup(runner);
-    runner.perform(&if was_launched { Action::Settle } else { Action::Launch { reset: false } }.into()).await?;
+    runner
+        .perform(
+            &if was_launched {
+                Action::Settle
+            } else {
+                Action::Launch { reset: false }
+            }
+            .into(),
+        )
+        .await?;
     let so_far = runner.recorder().view()?;
     let (first_step, platform) = (so_far.timeline().steps.len(), so_far.provenance().platform);
-    let is_there = |runner: &Runner| runner.observation().is_some_and(|seen| wish.is_met(&seen.tree));
-    let known = maps.iter().flat_map(|map| map.nodes.iter().map(move |node| (map, node)));
+    let is_there = |runner: &Runner| {
+        runner
+            .observation()
+            .is_some_and(|seen| wish.is_met(&seen.tree))
+    };
+    let known = maps
+        .iter()
+        .flat_map(|map| map.nodes.iter().map(move |node| (map, node)));
     let known = known.filter_map(|(map, node)| {
         let rank = rank(node, &wish, &source_matches)?;
         Some((rank, node, map.route_to(&node.id, platform)?))
     });
     let best = known.min_by_key(|(rank, _, route)| (*rank, route.len()));
-    let mut way = if is_there(runner) { Way::AlreadyThere } else { Way::Explored };
+    let mut way = if is_there(runner) {
+        Way::AlreadyThere
+    } else {
+        Way::Explored
+    };
     if let Some((.., route)) = best.as_ref().filter(|_| way == Way::Explored) {
         walk(runner, route, allowance).await?;
-        way = if is_there(runner) { Way::ObservedRoute } else { Way::Explored };
+        way = if is_there(runner) {
+            Way::ObservedRoute
+        } else {
+            Way::Explored
+        };
     }
     let taken = |runner: &Runner| -> Result<Vec<Step>> {
         let run = runner.recorder().view()?;
@@ -137,14 +212,28 @@ pub async fn pursue(runner: &mut Runner, goal: &str, map: Option<&Path>, allowan
             .into_iter()
             .skip(first_step)
             .filter(|it| it.result.is_some_and(|it| it.failure.is_none()));
-        Ok(passed.map(|span| span.step.clone()).filter(|step| is_action(&step.action)).collect())
+        Ok(passed
+            .map(|span| span.step.clone())
+            .filter(|step| is_action(&step.action))
+            .collect())
     };
     let mut stop_reason = None;
     if way == Way::Explored {
         let budget = allowance.actions.saturating_sub(taken(runner)?.len());
-        let terms = Exploring { budget, goal: Some(wish.text.clone()), ..allowance.terms() };
-        let explorer = Explorer::new(runner, terms, allowance.timeout, allowance.credentials.as_ref(), Some(&wish));
-        stop_reason = Some(explorer.run().await?).filter(|reason| *reason != StopReason::GoalReached);
+        let terms = Exploring {
+            budget,
+            goal: Some(wish.text.clone()),
+            ..allowance.terms()
+        };
+        let explorer = Explorer::new(
+            runner,
+            terms,
+            allowance.timeout,
+            allowance.credentials.as_ref(),
+            Some(&wish),
+        );
+        stop_reason =
+            Some(explorer.run().await?).filter(|reason| *reason != StopReason::GoalReached);
     }
     let steps = taken(runner)?;
     Ok(Pursuit {
@@ -153,7 +242,9 @@ pub async fn pursue(runner: &mut Runner, goal: &str, map: Option<&Path>, allowan
         source_matches,
         map_match: best.map(|(_, node, _)| node.name.clone()),
         way,
-        screen: runner.observation().map(|seen| crate::screen_name::of(&seen.tree)),
+        screen: runner
+            .observation()
+            .map(|seen| crate::screen_name::of(&seen.tree)),
         route: steps.iter().map(|step| step.action.to_string()).collect(),
         stop_reason,
         steps,
@@ -162,36 +253,65 @@ pub async fn pursue(runner: &mut Runner, goal: &str, map: Option<&Path>, allowan
 
 /// Lower is better: the goal by name, a part of the screen, a control on it, or a screen named like the goal's source file.
 pub fn rank(node: &Node, wish: &Wish, source: &[SourceMatch]) -> Option<(usize, usize)> {
-    let title = format!("{} {}", node.name, node.state_label.as_deref().unwrap_or(""));
+    let title = format!(
+        "{} {}",
+        node.name,
+        node.state_label.as_deref().unwrap_or("")
+    );
     let is_named_like = |found: &SourceMatch| {
         let stem = safety::words(&found.path.file_stem().unwrap_or_default().to_string_lossy());
-        node.source_paths.iter().any(|path| found.path == Path::new(path)) || stem == safety::words(&node.name)
+        node.source_paths
+            .iter()
+            .any(|path| found.path == Path::new(path))
+            || stem == safety::words(&node.name)
     };
     let ways = [
         wish.is_named_by(&title),
         node.aliases.iter().any(|alias| wish.is_named_by(alias)),
-        node.controls.iter().any(|control| wish.is_named_by(&control.label)),
+        node.controls
+            .iter()
+            .any(|control| wish.is_named_by(&control.label)),
         source.iter().take(3).any(is_named_like),
     ];
-    ways.iter().position(|fits| *fits).map(|way| (way, if way == 0 { title.len() } else { 0 }))
+    ways.iter()
+        .position(|fits| *fits)
+        .map(|way| (way, if way == 0 { title.len() } else { 0 }))
 }
 
 /// Goes as far as the route still holds. A map may come from a run that was allowed more than this one is.
 async fn walk(runner: &mut Runner, route: &[Leg], allowance: &Allowance) -> Result<()> {
     let mut has_signed_in = clear_the_way(runner, allowance, false).await?;
-    for step in route.iter().flat_map(|leg| &leg.steps).take(allowance.actions) {
-        let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else { break };
+    for step in route
+        .iter()
+        .flat_map(|leg| &leg.steps)
+        .take(allowance.actions)
+    {
+        let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else {
+            break;
+        };
         let hazard = match &step.action {
-            Action::Open { url } if !url.starts_with('/') || url[1..].starts_with(['/', '\\']) => break,
-            Action::Open { url } => safety::of_text(url),
-            Action::Tap { target } | Action::Press { target: Some(target), .. } => {
-                locate::resolve(target, &tree, Need::Tap).and_then(|element| safety::of_element(&tree, element))
+            Action::Open { url } if !url.starts_with('/') || url[1..].starts_with(['/', '\\']) => {
+                break;
             }
+            Action::Open { url } => safety::of_text(url),
+            Action::Tap { target }
+            | Action::Press {
+                target: Some(target),
+                ..
+            } => locate::resolve(target, &tree, Need::Tap)
+                .and_then(|element| safety::of_element(&tree, element)),
             Action::Type { .. } | Action::Select { .. } | Action::Swipe { .. } => None,
             _ => break,
         };
-        let dialog = if allowance.allow_destructive { step.dialog } else { DialogAnswer::Dismiss };
-        let step = Step { dialog, ..explained(step.action.clone(), WALK_PATIENCE_MS, "a route seen before") };
+        let dialog = if allowance.allow_destructive {
+            step.dialog
+        } else {
+            DialogAnswer::Dismiss
+        };
+        let step = Step {
+            dialog,
+            ..explained(step.action.clone(), WALK_PATIENCE_MS, "a route seen before")
+        };
         if (hazard.is_some() && !allowance.allow_destructive)
             || runner.perform(&step).await?.status != StepStatus::Passed
         {
@@ -203,16 +323,41 @@ async fn walk(runner: &mut Runner, route: &[Leg], allowance: &Allowance) -> Resu
 }
 
 /// Answers a consent prompt that covers the screen, and signs in once. Returns whether signing in has been tried.
-async fn clear_the_way(runner: &mut Runner, allowance: &Allowance, has_signed_in: bool) -> Result<bool> {
-    let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else { return Ok(has_signed_in) };
+async fn clear_the_way(
+    runner: &mut Runner,
+    allowance: &Allowance,
+    has_signed_in: bool,
+) -> Result<bool> {
+    let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else {
+        return Ok(has_signed_in);
+    };
     if let Some(answer) = consent::prompt(&tree, &state::controls(&tree, "")).answer {
-        let tap = Action::Tap { target: locate::describe(&tree, answer) };
-        runner.perform(&explained(tap, WALK_PATIENCE_MS, "the choice that grants least")).await?;
+        let tap = Action::Tap {
+            target: locate::describe(&tree, answer),
+        };
+        runner
+            .perform(&explained(
+                tap,
+                WALK_PATIENCE_MS,
+                "the choice that grants least",
+            ))
+            .await?;
     }
-    match allowance.credentials.clone().filter(|_| !has_signed_in && entrance::asks_to_sign_in(&tree)) {
-        Some(given) => {
-            runner.perform(&Action::Login { email: given.email, password: given.password }.into()).await.map(|_| true)
-        }
+    match allowance
+        .credentials
+        .clone()
+        .filter(|_| !has_signed_in && entrance::asks_to_sign_in(&tree))
+    {
+        Some(given) => runner
+            .perform(
+                &Action::Login {
+                    email: given.email,
+                    password: given.password,
+                }
+                .into(),
+            )
+            .await
+            .map(|_| true),
         None => Ok(has_signed_in),
     }
 }

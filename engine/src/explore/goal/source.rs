@@ -17,8 +17,16 @@ const MAX_MATCHES: usize = 10;
 const MAX_LINE: usize = 600;
 const SOURCES: &str = "swift m mm kt java xml js jsx mjs ts tsx vue svelte astro html htm cs cshtml razor xaml dart rb erb py \
     php go rs ex heex hbs njk jinja twig strings json yml yaml";
-const NOT_SOURCE: [&str; 8] =
-    ["node_modules", "build", "dist", "target", "vendor", "Pods", "DerivedData", "__pycache__"];
+const NOT_SOURCE: [&str; 8] = [
+    "node_modules",
+    "build",
+    "dist",
+    "target",
+    "vendor",
+    "Pods",
+    "DerivedData",
+    "__pycache__",
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct SourceMatch {
@@ -35,8 +43,14 @@ pub(super) fn search(project: &Path, wish: &Wish) -> Vec<SourceMatch> {
     let phrase = wish.terms.join(" ");
     let mut matches = Vec::new();
     for path in source_files(project) {
-        let Ok(text) = files::read_text(&project.join(&path), MAX_FILE_BYTES) else { continue };
-        for (index, line) in text.lines().enumerate().filter(|(_, line)| line.len() <= MAX_LINE) {
+        let Ok(text) = files::read_text(&project.join(&path), MAX_FILE_BYTES) else {
+            continue;
+        };
+        for (index, line) in text
+            .lines()
+            .enumerate()
+            .filter(|(_, line)| line.len() <= MAX_LINE)
+        {
             let lowered = line.to_lowercase();
             if !wish.terms.iter().any(|term| lowered.contains(term)) {
                 continue;
@@ -59,7 +73,11 @@ pub(super) fn search(project: &Path, wish: &Wish) -> Vec<SourceMatch> {
                 score,
             });
         }
-        matches.sort_by(|a, b| b.score.cmp(&a.score).then_with(|| (&a.path, a.line).cmp(&(&b.path, b.line))));
+        matches.sort_by(|a, b| {
+            b.score
+                .cmp(&a.score)
+                .then_with(|| (&a.path, a.line).cmp(&(&b.path, b.line)))
+        });
         matches.truncate(MAX_MATCHES);
     }
     matches
@@ -67,16 +85,35 @@ pub(super) fn search(project: &Path, wish: &Wish) -> Vec<SourceMatch> {
 
 /// What git tracks or would track, and without git whatever is not in a folder of dependencies or output.
 fn source_files(project: &Path) -> Vec<PathBuf> {
-    let arguments = ["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-    let listed =
-        Command::new("git").args(arguments).current_dir(project).output().ok().filter(|it| it.status.success());
+    let arguments = [
+        "-c",
+        "core.fsmonitor=false",
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+    ];
+    let listed = Command::new("git")
+        .args(arguments)
+        .current_dir(project)
+        .output()
+        .ok()
+        .filter(|it| it.status.success());
     let mut paths: Vec<PathBuf> = match listed.filter(|listed| !listed.stdout.is_empty()) {
-        Some(listed) => String::from_utf8_lossy(&listed.stdout).split('\0').map(PathBuf::from).collect(),
+        Some(listed) => String::from_utf8_lossy(&listed.stdout)
+            .split('\0')
+            .map(PathBuf::from)
+            .collect(),
         None => walk(project),
     };
-    let is_source =
-        |path: &Path| path.extension().is_some_and(|ending| SOURCES.split_whitespace().any(|it| ending == it));
-    paths.retain(|path| is_source(path) && !path.iter().any(|part| is_excluded(&part.to_string_lossy())));
+    let is_source = |path: &Path| {
+        path.extension()
+            .is_some_and(|ending| SOURCES.split_whitespace().any(|it| ending == it))
+    };
+    paths.retain(|path| {
+        is_source(path) && !path.iter().any(|part| is_excluded(&part.to_string_lossy()))
+    });
     paths.truncate(MAX_FILES);
     paths
 }
@@ -88,7 +125,10 @@ fn is_excluded(name: &str) -> bool {
 fn walk(project: &Path) -> Vec<PathBuf> {
     let (mut found, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = folders.pop().filter(|_| found.len() < MAX_FILES) {
-        let entries = fs::read_dir(project.join(&folder)).into_iter().flatten().flatten();
+        let entries = fs::read_dir(project.join(&folder))
+            .into_iter()
+            .flatten()
+            .flatten();
         for entry in entries.filter(|entry| !is_excluded(&entry.file_name().to_string_lossy())) {
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() => folders.push(folder.join(entry.file_name())),

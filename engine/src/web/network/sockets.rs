@@ -8,26 +8,63 @@ use super::Network;
 use crate::web::protocol::{self, ResponseData, SocketEvent, StreamMessage};
 
 impl Network {
-    pub(super) fn stream_message(&mut self, StreamMessage { request_id, event_name, event_id, data }: StreamMessage) {
-        let data = self.feed.recorder.secrets().scrub_body("", data.as_bytes(), false).into_owned();
-        let lines: String = String::from_utf8_lossy(&data).split('\n').map(|line| format!("data: {line}\n")).collect();
+    pub(super) fn stream_message(
+        &mut self,
+        StreamMessage {
+            request_id,
+            event_name,
+            event_id,
+            data,
+        }: StreamMessage,
+    ) {
+        let data = self
+            .feed
+            .recorder
+            .secrets()
+            .scrub_body("", data.as_bytes(), false)
+            .into_owned();
+        let lines: String = String::from_utf8_lossy(&data)
+            .split('\n')
+            .map(|line| format!("data: {line}\n"))
+            .collect();
         let text = format!("event: {event_name}\nid: {event_id}\n{lines}");
-        self.message(&request_id, MessageDirection::Received, text.as_bytes(), false);
+        self.message(
+            &request_id,
+            MessageDirection::Received,
+            text.as_bytes(),
+            false,
+        );
     }
 
     pub(super) fn socket_event(&mut self, session: &str, what: &str, event: SocketEvent) {
-        let SocketEvent { request_id: id, url, error_message, response: frame } = event;
+        let SocketEvent {
+            request_id: id,
+            url,
+            error_message,
+            response: frame,
+        } = event;
         match what {
             "Created" => {
-                let request = protocol::RequestData { url, method: "GET".into(), ..Default::default() };
+                let request = protocol::RequestData {
+                    url,
+                    method: "GET".into(),
+                    ..Default::default()
+                };
                 let open = self.begin(session, request, "websocket".into(), false);
                 self.open.insert(id, open);
             }
             "HandshakeResponseReceived" => {
-                let Some(number) = self.open.get(&id).map(|open| open.number) else { return };
+                let Some(number) = self.open.get(&id).map(|open| open.number) else {
+                    return;
+                };
                 self.traffic.progressed(number);
-                let data = ResponseData { status: frame.status, headers: frame.headers, ..Default::default() };
-                self.feed.signal(Signal::Response(self.response(number, data, Vec::new())));
+                let data = ResponseData {
+                    status: frame.status,
+                    headers: frame.headers,
+                    ..Default::default()
+                };
+                self.feed
+                    .signal(Signal::Response(self.response(number, data, Vec::new())));
             }
             "FrameSent" | "FrameReceived" if [1, 2].contains(&frame.opcode) => {
                 let was_sent = what == "FrameSent";
@@ -42,7 +79,11 @@ impl Network {
                 };
                 self.message(
                     &id,
-                    if was_sent { MessageDirection::Sent } else { MessageDirection::Received },
+                    if was_sent {
+                        MessageDirection::Sent
+                    } else {
+                        MessageDirection::Received
+                    },
                     &bytes,
                     frame.opcode == 2,
                 );
@@ -54,8 +95,16 @@ impl Network {
     }
 
     fn message(&mut self, id: &str, direction: MessageDirection, bytes: &[u8], binary: bool) {
-        let Some(request) = self.open.get(id).map(|open| open.number) else { return };
-        self.traffic.message(request, direction == MessageDirection::Sent);
-        self.feed.signal(Signal::Message(Message { request, direction, body: self.store(bytes), binary }));
+        let Some(request) = self.open.get(id).map(|open| open.number) else {
+            return;
+        };
+        self.traffic
+            .message(request, direction == MessageDirection::Sent);
+        self.feed.signal(Signal::Message(Message {
+            request,
+            direction,
+            body: self.store(bytes),
+            binary,
+        }));
     }
 }

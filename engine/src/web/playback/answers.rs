@@ -37,12 +37,18 @@ pub(super) fn path_of(url: &str) -> &str {
 
 impl Answers {
     pub fn of(exchanges: &[&Exchange<'_>]) -> Self {
-        let mut answers = Self { all: Vec::new(), by_path: HashMap::new(), writes: Vec::new() };
-        for exchange in
-            exchanges.iter().filter(|it| !["websocket", "eventsource"].contains(&it.request.resource.as_str()))
+        let mut answers = Self {
+            all: Vec::new(),
+            by_path: HashMap::new(),
+            writes: Vec::new(),
+        };
+        for exchange in exchanges
+            .iter()
+            .filter(|it| !["websocket", "eventsource"].contains(&it.request.resource.as_str()))
         {
             let (request, position) = (exchange.request, answers.all.len());
-            let was_abandoned = exchange.response.is_none() && exchange.failure.is_some_and(|(_, cancelled)| cancelled);
+            let was_abandoned = exchange.response.is_none()
+                && exchange.failure.is_some_and(|(_, cancelled)| cancelled);
             // A stream that was still open is stored when it is left, but was being read all along.
             let was_streamed = exchange.response.is_some() && exchange.failure.is_some();
             // A tab that waits for its next document can do nothing else, so that is never held back.
@@ -60,14 +66,19 @@ impl Answers {
                 response: exchange.response.cloned(),
                 follows: None,
             });
-            answers.by_path.entry(format!("{} {}", request.method, path_of(&request.url))).or_default().push(position);
+            answers
+                .by_path
+                .entry(format!("{} {}", request.method, path_of(&request.url)))
+                .or_default()
+                .push(position);
             if !is_read(&request.method) && request.resource != "ping" {
                 answers.writes.push((exchange.sent.seq, position));
             }
         }
         for position in 0..answers.all.len() {
-            answers.all[position].follows =
-                answers.all[position].arrived.and_then(|arrived| answers.last_write_before(arrived));
+            answers.all[position].follows = answers.all[position]
+                .arrived
+                .and_then(|arrived| answers.last_write_before(arrived));
         }
         answers
     }
@@ -83,25 +94,40 @@ impl Answers {
     }
 
     /// `epoch` is the stretch of the log that the replay has reached.
-    pub fn take(&mut self, method: &str, url: &str, body: Option<Hash>, epoch: &Range<u64>) -> Option<usize> {
+    pub fn take(
+        &mut self,
+        method: &str,
+        url: &str,
+        body: Option<Hash>,
+        epoch: &Range<u64>,
+    ) -> Option<usize> {
         let alike = self.by_path.get(&format!("{method} {}", path_of(url)))?;
-        let exact: Vec<usize> =
-            alike.iter().copied().filter(|&it| self.all[it].url == url && self.all[it].body == body).collect();
+        let exact: Vec<usize> = alike
+            .iter()
+            .copied()
+            .filter(|&it| self.all[it].url == url && self.all[it].body == body)
+            .collect();
         let may_repeat = |candidates: &[usize]| is_read(method) || candidates.len() >= POLL_REPEATS;
         let chosen = self.pick(&exact, may_repeat(&exact), epoch).or_else(|| {
-            let closest = alike.iter().map(|&it| shared_parameters(&self.all[it].url, url)).max();
+            let closest = alike
+                .iter()
+                .map(|&it| shared_parameters(&self.all[it].url, url))
+                .max();
             let close: Vec<usize> = alike
                 .iter()
                 .copied()
                 .filter(|&it| Some(shared_parameters(&self.all[it].url, url)) == closest)
                 .collect();
             // Asking again with nothing new but a number is a cache-buster; anything else is a new question.
-            let without_numbers = |url: &str| url.replace(|it: char| it.is_ascii_digit() || it == '.', "");
+            let without_numbers =
+                |url: &str| url.replace(|it: char| it.is_ascii_digit() || it == '.', "");
             let is_buster = close.len() >= POLL_REPEATS
                 || close.iter().any(|&it| {
-                    is_cache_buster(&self.all[it].url) && without_numbers(&self.all[it].url) == without_numbers(url)
+                    is_cache_buster(&self.all[it].url)
+                        && without_numbers(&self.all[it].url) == without_numbers(url)
                 });
-            self.pick(&close, may_repeat(&close) && is_buster, epoch).or_else(|| self.pick(alike, false, epoch))
+            self.pick(&close, may_repeat(&close) && is_buster, epoch)
+                .or_else(|| self.pick(alike, false, epoch))
         })?;
         self.all[chosen].is_used = true;
         Some(chosen)
@@ -110,23 +136,34 @@ impl Answers {
     /// The next unused one of this epoch. Failing that, for what may repeat, the latest so far: the cache and
     /// the pace of a poll differ from run to run, and the state it tells of does not.
     fn pick(&self, candidates: &[usize], may_repeat: bool, epoch: &Range<u64>) -> Option<usize> {
-        let unused = || candidates.iter().copied().filter(|&it| !self.all[it].is_used);
-        let latest = || {
+        let unused = || {
             candidates
                 .iter()
                 .copied()
-                .rfind(|&it| may_repeat && self.all[it].sent < epoch.end && self.all[it].arrived.is_some())
+                .filter(|&it| !self.all[it].is_used)
         };
-        unused().find(|&it| epoch.contains(&self.all[it].sent)).or_else(latest).or_else(|| unused().next())
+        let latest = || {
+            candidates.iter().copied().rfind(|&it| {
+                may_repeat && self.all[it].sent < epoch.end && self.all[it].arrived.is_some()
+            })
+        };
+        unused()
+            .find(|&it| epoch.contains(&self.all[it].sent))
+            .or_else(latest)
+            .or_else(|| unused().next())
     }
 }
 
 fn parameters(url: &str) -> impl Iterator<Item = &str> {
-    url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'))
+    url.split_once('?')
+        .into_iter()
+        .flat_map(|(_, query)| query.split('&'))
 }
 
 fn shared_parameters(one: &str, other: &str) -> usize {
-    parameters(one).filter(|pair| parameters(other).any(|theirs| theirs == *pair)).count()
+    parameters(one)
+        .filter(|pair| parameters(other).any(|theirs| theirs == *pair))
+        .count()
 }
 
 fn is_cache_buster(url: &str) -> bool {
@@ -139,7 +176,11 @@ mod tests {
 
     /// Requests in the order they were sent, ten log positions apart.
     fn recorded(requests: &[(&str, &str)]) -> Answers {
-        let mut answers = Answers { all: Vec::new(), by_path: HashMap::new(), writes: Vec::new() };
+        let mut answers = Answers {
+            all: Vec::new(),
+            by_path: HashMap::new(),
+            writes: Vec::new(),
+        };
         for (position, (method, url)) in requests.iter().enumerate() {
             let sent = position as u64 * 10;
             answers.all.push(Answer {
@@ -151,14 +192,23 @@ mod tests {
                 response: None,
                 follows: None,
             });
-            answers.by_path.entry(format!("{method} {}", path_of(url))).or_default().push(position);
+            answers
+                .by_path
+                .entry(format!("{method} {}", path_of(url)))
+                .or_default()
+                .push(position);
         }
         answers
     }
 
     #[test]
     fn a_read_after_a_write_gets_the_later_answer_even_if_earlier_polls_went_unused() {
-        let mut answers = recorded(&[("GET", "/list"), ("GET", "/list"), ("POST", "/list"), ("GET", "/list")]);
+        let mut answers = recorded(&[
+            ("GET", "/list"),
+            ("GET", "/list"),
+            ("POST", "/list"),
+            ("GET", "/list"),
+        ]);
         assert_eq!(answers.take("GET", "/list", None, &(0..15)), Some(0));
         assert_eq!(answers.take("POST", "/list", None, &(15..99)), Some(2));
         assert_eq!(answers.take("GET", "/list", None, &(15..99)), Some(3));
@@ -173,8 +223,14 @@ mod tests {
             ("GET", "/q?kind=b&_=1798224596002"),
             ("GET", "/s?page=1"),
         ]);
-        assert_eq!(answers.take("GET", "/q?kind=b&_=1798224599999", None, &(0..99)), Some(1));
-        assert_eq!(answers.take("GET", "/q?kind=a&_=1798224599998", None, &(0..99)), Some(0));
+        assert_eq!(
+            answers.take("GET", "/q?kind=b&_=1798224599999", None, &(0..99)),
+            Some(1)
+        );
+        assert_eq!(
+            answers.take("GET", "/q?kind=a&_=1798224599998", None, &(0..99)),
+            Some(0)
+        );
         assert_eq!(answers.take("GET", "/s?page=1", None, &(0..99)), Some(2));
         assert_eq!(answers.take("GET", "/s?page=2", None, &(0..99)), None);
     }

@@ -54,27 +54,46 @@ impl Channels {
                 player: None,
             });
         }
-        for event in run.events().iter().filter(|event| event.surface == Some(surface)) {
+        for event in run
+            .events()
+            .iter()
+            .filter(|event| event.surface == Some(surface))
+        {
             let (request, happening) = match &event.body {
                 Body::Signal(Signal::Response(it)) if [101, 200].contains(&it.status) => {
-                    let protocol = header(&it.headers, "sec-websocket-protocol").unwrap_or_default().to_owned();
+                    let protocol = header(&it.headers, "sec-websocket-protocol")
+                        .unwrap_or_default()
+                        .to_owned();
                     (it.request, Some(Happening::Open { protocol }))
                 }
-                Body::Signal(Signal::RequestFailed { request, cancelled: false, .. }) => {
-                    (*request, Some(Happening::Error))
-                }
+                Body::Signal(Signal::RequestFailed {
+                    request,
+                    cancelled: false,
+                    ..
+                }) => (*request, Some(Happening::Error)),
                 Body::Signal(Signal::Message(it)) => match it.direction {
                     MessageDirection::Sent => (it.request, None),
-                    MessageDirection::Received => {
-                        (it.request, Some(Happening::Message { body: it.body, binary: it.binary }))
-                    }
+                    MessageDirection::Received => (
+                        it.request,
+                        Some(Happening::Message {
+                            body: it.body,
+                            binary: it.binary,
+                        }),
+                    ),
                     MessageDirection::Closed => (it.request, Some(Happening::Close)),
                 },
                 _ => continue,
             };
-            let Some(channel) = by_request.get(&request).map(|&position| &mut channels[position]) else { continue };
+            let Some(channel) = by_request
+                .get(&request)
+                .map(|&position| &mut channels[position])
+            else {
+                continue;
+            };
             match happening {
-                Some(happening) => channel.to_come.push_back((event.seq, channel.sent, happening)),
+                Some(happening) => channel
+                    .to_come
+                    .push_back((event.seq, channel.sent, happening)),
                 None => channel.sent += 1,
             }
         }
@@ -86,13 +105,22 @@ impl Channels {
     pub fn note(&mut self, realm: Realm, report: &Report) -> bool {
         let player = Some((realm, report.id));
         if report.what == "sent" {
-            self.0.iter_mut().filter(|channel| channel.player == player).for_each(|channel| channel.sent += 1);
+            self.0
+                .iter_mut()
+                .filter(|channel| channel.player == player)
+                .for_each(|channel| channel.sent += 1);
             return true;
         }
-        let is_free = |channel: &Channel| channel.player.is_none() && channel.resource == report.resource;
-        let exact = self.0.iter().position(|channel| is_free(channel) && channel.url == report.url);
+        let is_free =
+            |channel: &Channel| channel.player.is_none() && channel.resource == report.resource;
+        let exact = self
+            .0
+            .iter()
+            .position(|channel| is_free(channel) && channel.url == report.url);
         let found = exact.or_else(|| {
-            self.0.iter().position(|channel| is_free(channel) && path_of(&channel.url) == path_of(&report.url))
+            self.0.iter().position(|channel| {
+                is_free(channel) && path_of(&channel.url) == path_of(&report.url)
+            })
         });
         if let Some(position) = found {
             self.0[position].player = player;
@@ -112,12 +140,23 @@ impl Channels {
         let due = |channel: &mut Channel| {
             let (realm, id) = channel.player.clone()?;
             let is_due = |(seq, sent_before, happening): &&(u64, usize, Happening)| {
-                let is_prompted =
-                    *sent_before <= channel.sent && answers.has_happened(answers.last_write_before(*seq), epoch);
-                *seq <= horizon && (impatient || is_prompted || matches!(happening, Happening::Open { .. }))
+                let is_prompted = *sent_before <= channel.sent
+                    && answers.has_happened(answers.last_write_before(*seq), epoch);
+                *seq <= horizon
+                    && (impatient || is_prompted || matches!(happening, Happening::Open { .. }))
             };
             let count = channel.to_come.iter().take_while(is_due).count();
-            (count > 0).then(|| (realm, id, channel.to_come.drain(..count).map(|(.., happening)| happening).collect()))
+            (count > 0).then(|| {
+                (
+                    realm,
+                    id,
+                    channel
+                        .to_come
+                        .drain(..count)
+                        .map(|(.., happening)| happening)
+                        .collect(),
+                )
+            })
         };
         self.0.iter_mut().filter_map(due).collect()
     }

@@ -22,14 +22,27 @@ pub(super) struct Fetched {
 
 impl Frontend {
     pub fn new(url: Url, recorded_target: &str) -> Self {
-        let agent = crate::http::settings(url.as_str(), Duration::from_secs(30)).proxy(None).build().into();
-        Self { url, recorded_origin: Url::parse(recorded_target).ok().map(|url| url.origin()), agent }
+        let agent = crate::http::settings(url.as_str(), Duration::from_secs(30))
+            .proxy(None)
+            .build()
+            .into();
+        Self {
+            url,
+            recorded_origin: Url::parse(recorded_target).ok().map(|url| url.origin()),
+            agent,
+        }
     }
 
     /// The same path on the front end, for a URL on the recorded app's origin.
     pub fn address_of(&self, url: &str) -> Option<String> {
-        let url = Url::parse(url).ok().filter(|url| Some(url.origin()) == self.recorded_origin)?;
-        Some(format!("{}{}", &self.url[..Position::BeforePath], &url[Position::BeforePath..Position::AfterQuery]))
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| Some(url.origin()) == self.recorded_origin)?;
+        Some(format!(
+            "{}{}",
+            &self.url[..Position::BeforePath],
+            &url[Position::BeforePath..Position::AfterQuery]
+        ))
     }
 
     pub fn fetch(&self, address: &str, accept: &str) -> Result<Fetched> {
@@ -41,20 +54,34 @@ impl Frontend {
             )
             .hint("start the new build there, or check --frontend")
         };
-        let mut response = self.agent.get(address).header("accept", accept).call().map_err(unreachable)?;
+        let mut response = self
+            .agent
+            .get(address)
+            .header("accept", accept)
+            .call()
+            .map_err(unreachable)?;
         let headers = response.headers().iter().map(|(name, value)| {
             let value = String::from_utf8_lossy(value.as_bytes());
             // A redirect must stay on the origin that the page knows.
             Header(
                 name.to_string(),
-                value.strip_prefix(&own_origin).filter(|_| name == "location").unwrap_or(&value).to_owned(),
+                value
+                    .strip_prefix(&own_origin)
+                    .filter(|_| name == "location")
+                    .unwrap_or(&value)
+                    .to_owned(),
             )
         });
         let (status, headers) = (response.status().as_u16(), headers.collect());
         Ok(Fetched {
             status,
             headers,
-            body: response.body_mut().with_config().limit(4 * MAX_BODY_BYTES).read_to_vec().map_err(unreachable)?,
+            body: response
+                .body_mut()
+                .with_config()
+                .limit(4 * MAX_BODY_BYTES)
+                .read_to_vec()
+                .map_err(unreachable)?,
         })
     }
 }

@@ -62,14 +62,20 @@ impl Playback {
         let marks: Vec<_> = timeline.steps.iter().map(marks_of).collect();
         let own = timeline.steps.iter().filter(|span| span.surface == id);
         let inputs = own.flat_map(inputs_of).collect();
-        let exchanges: Vec<_> =
-            timeline.exchanges.iter().filter(|exchange| exchange.sent.surface == Some(id)).collect();
+        let exchanges: Vec<_> = timeline
+            .exchanges
+            .iter()
+            .filter(|exchange| exchange.sent.surface == Some(id))
+            .collect();
         let progress = Progress {
             answers: Answers::of(&exchanges),
             channels: Channels::of(&run, id, &exchanges),
             step: 0,
             mark: 0,
-            clock: Clock { locale: surface.locale.clone(), ..Clock::default() },
+            clock: Clock {
+                locale: surface.locale.clone(),
+                ..Clock::default()
+            },
             held: Vec::new(),
             unanswered: Vec::new(),
             error: None,
@@ -81,7 +87,15 @@ impl Playback {
         });
         let downloads = downloads.collect();
         drop(timeline);
-        Self { run, surface, frontend, marks, inputs, downloads, progress: Mutex::new(progress) }
+        Self {
+            run,
+            surface,
+            frontend,
+            marks,
+            inputs,
+            downloads,
+            progress: Mutex::new(progress),
+        }
     }
 
     /// Call before each step, with its position among the recording's steps.
@@ -116,20 +130,36 @@ impl Playback {
     /// Where the replay stands in the log, and its horizon.
     fn window(&self, progress: &Progress) -> (u64, u64) {
         let marks = self.marks.get(progress.step).map_or(&[][..], Vec::as_slice);
-        let at = |mark: usize| marks.get(mark).or(marks.last()).copied().unwrap_or_default();
+        let at = |mark: usize| {
+            marks
+                .get(mark)
+                .or(marks.last())
+                .copied()
+                .unwrap_or_default()
+        };
         (at(progress.mark), at(progress.mark + 1))
     }
 
     /// The stretch of the log between the surface's latest input and its next.
     fn epoch(&self, progress: &Progress) -> std::ops::Range<u64> {
-        let taken = self.inputs.partition_point(|&input| input <= self.window(progress).0);
+        let taken = self
+            .inputs
+            .partition_point(|&input| input <= self.window(progress).0);
         let start = taken.checked_sub(1).map_or(0, |last| self.inputs[last]);
         start..self.inputs.get(taken).copied().unwrap_or(u64::MAX)
     }
 
     fn wall_ms(&self, seq: u64) -> i64 {
-        let at_ms = self.run.events().get(seq as usize).map_or(0, |event| event.at_ms);
-        self.run.provenance().created_at.as_millisecond().saturating_add_unsigned(at_ms)
+        let at_ms = self
+            .run
+            .events()
+            .get(seq as usize)
+            .map_or(0, |event| event.at_ms);
+        self.run
+            .provenance()
+            .created_at
+            .as_millisecond()
+            .saturating_add_unsigned(at_ms)
     }
 }
 
@@ -139,7 +169,9 @@ fn inputs_of(span: &StepSpan<'_>) -> Vec<u64> {
     for event in span.events {
         match &event.body {
             Body::Intent { .. } => inputs.push(event.seq),
-            Body::Outcome { failure: Some(failure) } if failure.code == Failure::NOT_HITTABLE => drop(inputs.pop()),
+            Body::Outcome {
+                failure: Some(failure),
+            } if failure.code == Failure::NOT_HITTABLE => drop(inputs.pop()),
             _ => {}
         }
     }
@@ -147,10 +179,20 @@ fn inputs_of(span: &StepSpan<'_>) -> Vec<u64> {
 }
 
 fn marks_of(span: &StepSpan<'_>) -> Vec<u64> {
-    let until_result = span.events.iter().take_while(|event| !matches!(event.body, Body::Result(_)));
+    let until_result = span
+        .events
+        .iter()
+        .take_while(|event| !matches!(event.body, Body::Result(_)));
     let looks = until_result.filter(|event| {
-        matches!(event.body, Body::Step { .. } | Body::Idle(_) | Body::Observation { .. } | Body::Outcome { .. })
+        matches!(
+            event.body,
+            Body::Step { .. } | Body::Idle(_) | Body::Observation { .. } | Body::Outcome { .. }
+        )
     });
     let began = span.events.first().map(|event| event.seq);
-    began.into_iter().chain(inputs_of(span)).chain(looks.last().map(|event| event.seq)).collect()
+    began
+        .into_iter()
+        .chain(inputs_of(span))
+        .chain(looks.last().map(|event| event.seq))
+        .collect()
 }

@@ -7,12 +7,15 @@ use retap_store::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use super::load::read_index;
-use super::{Analysis, ContextRequest, Index, Loaded, Manifest, Module, Selection, evidence, inventory};
+use super::{
+    Analysis, ContextRequest, Index, Loaded, Manifest, Module, Selection, evidence, inventory,
+};
 use crate::authoring::{Digest, Fault, RelativePath};
 use crate::journey::workspace::Workspace;
 
 const DRIFT: &str = "EVIDENCE_HASH_MISMATCH";
-const STALE_HINT: &str = "bring the context up to date, then run `retap context refresh --accept-source-changes`";
+const STALE_HINT: &str =
+    "bring the context up to date, then run `retap context refresh --accept-source-changes`";
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -70,7 +73,13 @@ pub struct Scope {
 
 pub fn list(context: &Context, request: &ContextRequest) -> Result<Listed> {
     let index = read_index(&Workspace::open(context.project())?, request)?;
-    let Index { version, package_name, launch_activity, modules, .. } = index.content;
+    let Index {
+        version,
+        package_name,
+        launch_activity,
+        modules,
+        ..
+    } = index.content;
     Ok(Listed {
         status: "listed",
         exit_code: 0,
@@ -83,29 +92,54 @@ pub fn list(context: &Context, request: &ContextRequest) -> Result<Listed> {
 }
 
 pub fn validate(context: &Context, request: &ContextRequest) -> Result<Checked> {
-    Ok(Checked { scopes: None, ..check(context, request, Loaded::require_complete)? })
+    Ok(Checked {
+        scopes: None,
+        ..check(context, request, Loaded::require_complete)?
+    })
 }
 
 /// Tolerates modules that are not fully analysed, says what changed, and does not fail for being stale.
 pub fn status(context: &Context, request: &ContextRequest) -> Result<Checked> {
     let checked = check(context, request, |_| Ok(()))?;
-    Ok(Checked { exit_code: if checked.status == Freshness::Stale { 0 } else { checked.exit_code }, ..checked })
+    Ok(Checked {
+        exit_code: if checked.status == Freshness::Stale {
+            0
+        } else {
+            checked.exit_code
+        },
+        ..checked
+    })
 }
 
-fn check(context: &Context, request: &ContextRequest, demand: fn(&Loaded) -> Result<()>) -> Result<Checked> {
+fn check(
+    context: &Context,
+    request: &ContextRequest,
+    demand: fn(&Loaded) -> Result<()>,
+) -> Result<Checked> {
     let workspace = Workspace::open(context.project())?;
     let config = workspace.config(request.config.as_deref())?;
-    let loaded = match Loaded::read(&workspace, request).and_then(|loaded| demand(&loaded).map(|()| loaded)) {
+    let loaded = match Loaded::read(&workspace, request)
+        .and_then(|loaded| demand(&loaded).map(|()| loaded))
+    {
         Ok(loaded) => loaded,
         Err(error) => return Ok(Checked::with(Some(error))),
     };
     let scopes = loaded.scopes()?;
-    let module_status = |module: &Module| ModuleStatus { id: module.id.clone(), status: module.status };
+    let module_status = |module: &Module| ModuleStatus {
+        id: module.id.clone(),
+        status: module.status,
+    };
     let objection = loaded.objection(&config, &scopes);
     Ok(Checked {
         scopes: Some(scopes),
         context_selection: Some(loaded.selection()),
-        modules: Some(loaded.modules.iter().map(|(module, _)| module_status(module)).collect()),
+        modules: Some(
+            loaded
+                .modules
+                .iter()
+                .map(|(module, _)| module_status(module))
+                .collect(),
+        ),
         ..Checked::with(objection)
     })
 }
@@ -118,7 +152,14 @@ impl Checked {
             Some(_) => (Freshness::Invalid, 2),
         };
         let reason = objection.as_ref().map(Fault::from);
-        Self { status, reason, context_selection: None, modules: None, scopes: None, exit_code }
+        Self {
+            status,
+            reason,
+            context_selection: None,
+            modules: None,
+            scopes: None,
+            exit_code,
+        }
     }
 }
 
@@ -129,37 +170,58 @@ impl Loaded {
         match self.objection(config, &self.scopes()?) {
             None => Ok(()),
             Some(error) if error.code == DRIFT && allows_drift => Ok(()),
-            Some(error) if error.kind == ErrorKind::CheckFailed => Err(Error { code: "CONTEXT_STALE", ..error }),
-            Some(error) => Err(Error { code: "CONTEXT_INVALID", ..error }),
+            Some(error) if error.kind == ErrorKind::CheckFailed => Err(Error {
+                code: "CONTEXT_STALE",
+                ..error
+            }),
+            Some(error) => Err(Error {
+                code: "CONTEXT_INVALID",
+                ..error
+            }),
         }
     }
 
     fn require_complete(&self) -> Result<()> {
-        let Some((module, _)) = self.modules.iter().find(|(module, _)| module.status != Analysis::Complete) else {
+        let Some((module, _)) = self
+            .modules
+            .iter()
+            .find(|(module, _)| module.status != Analysis::Complete)
+        else {
             return Ok(());
         };
-        Err(Error::input("CONTEXT_MODULE_INCOMPLETE", format!("the analysis of module {} is not complete", module.id))
-            .hint("finish its shard, or select other modules with --module"))
+        Err(Error::input(
+            "CONTEXT_MODULE_INCOMPLETE",
+            format!("the analysis of module {} is not complete", module.id),
+        )
+        .hint("finish its shard, or select other modules with --module"))
     }
 
     fn scopes(&self) -> Result<Vec<Scope>> {
         let mut scopes = vec![self.scope("index", &self.index.content.manifest)];
         for (module, shard) in &self.modules {
-            let inventory_changed =
-                inventory::hash(&self.root, &shard.content)? != shard.content.inventory.path_set_sha256;
-            scopes.push(Scope { inventory_changed, ..self.scope(&module.id, &shard.content.manifest) });
+            let inventory_changed = inventory::hash(&self.root, &shard.content)?
+                != shard.content.inventory.path_set_sha256;
+            scopes.push(Scope {
+                inventory_changed,
+                ..self.scope(&module.id, &shard.content.manifest)
+            });
         }
         Ok(scopes)
     }
 
     fn scope(&self, id: &str, manifest: &Manifest) -> Scope {
-        let mut scope = Scope { id: id.to_owned(), ..Scope::default() };
+        let mut scope = Scope {
+            id: id.to_owned(),
+            ..Scope::default()
+        };
         for source in &manifest.files {
             match source.rehashed(&self.root) {
                 Ok(now) if source.means_the_same(&now) => {}
                 Ok(now) => scope.changed_paths.push(now.path),
                 Err(error) => {
-                    scope.missing_paths.extend((error.code == evidence::NOT_FOUND).then(|| source.path.clone()));
+                    scope
+                        .missing_paths
+                        .extend((error.code == evidence::NOT_FOUND).then(|| source.path.clone()));
                     scope.refusal.get_or_insert(error);
                 }
             }
@@ -170,22 +232,54 @@ impl Loaded {
     /// The gravest thing wrong. One of kind `CheckFailed` makes the context stale; any other, invalid.
     fn objection(&self, config: &Config, scopes: &[Scope]) -> Option<Error> {
         let stale = |code, message| Error::check_failed(code, message).hint(STALE_HINT);
-        let Index { package_name, launch_activity, .. } = &self.index.content;
-        if *package_name != config.run.package_name || config.launch_activity().as_ref() != Ok(launch_activity) {
+        let Index {
+            package_name,
+            launch_activity,
+            ..
+        } = &self.index.content;
+        if *package_name != config.run.package_name
+            || config.launch_activity().as_ref() != Ok(launch_activity)
+        {
             let message = format!(
                 "the context is about {package_name}/{launch_activity}, but the config launches {}/{}",
                 config.run.package_name, config.run.activity
             );
-            return Some(Error::input("CONTEXT_IDENTITY_MISMATCH", message).hint("make the two agree"));
+            return Some(
+                Error::input("CONTEXT_IDENTITY_MISMATCH", message).hint("make the two agree"),
+            );
         }
-        let edited = self.modules.iter().find(|(module, shard)| module.sha256 != shard.sha256);
+        let edited = self
+            .modules
+            .iter()
+            .find(|(module, shard)| module.sha256 != shard.sha256);
         let regrown = scopes.iter().find(|scope| scope.inventory_changed);
-        let changed: Vec<&str> = scopes.iter().flat_map(|scope| &scope.changed_paths).map(|path| &**path).collect();
+        let changed: Vec<&str> = scopes
+            .iter()
+            .flat_map(|scope| &scope.changed_paths)
+            .map(|path| &**path)
+            .collect();
         edited
-            .map(|(_, shard)| stale("CONTEXT_STALE", format!("{} is not the shard that the index names", shard.path)))
-            .or(regrown.map(|it| stale("CONTEXT_STALE", format!("module {} has gained or lost source files", it.id))))
+            .map(|(_, shard)| {
+                stale(
+                    "CONTEXT_STALE",
+                    format!("{} is not the shard that the index names", shard.path),
+                )
+            })
+            .or(regrown.map(|it| {
+                stale(
+                    "CONTEXT_STALE",
+                    format!("module {} has gained or lost source files", it.id),
+                )
+            }))
             .or_else(|| scopes.iter().find_map(|scope| scope.refusal.clone()))
-            .or((!changed.is_empty())
-                .then(|| stale(DRIFT, format!("changed since the context was written: {}", changed.join(", ")))))
+            .or((!changed.is_empty()).then(|| {
+                stale(
+                    DRIFT,
+                    format!(
+                        "changed since the context was written: {}",
+                        changed.join(", ")
+                    ),
+                )
+            }))
     }
 }

@@ -9,7 +9,15 @@ use serde::{Deserialize, Serialize};
 use crate::authoring::{Digest, RelativePath, repeated};
 use crate::journey::PatternKind;
 
-const ACTIONS: [&str; 7] = ["click", "longClick", "inputText", "swipe", "scrollTo", "back", "wait"];
+const ACTIONS: [&str; 7] = [
+    "click",
+    "longClick",
+    "inputText",
+    "swipe",
+    "scrollTo",
+    "back",
+    "wait",
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -224,13 +232,22 @@ impl Manifest {
 
 impl Index {
     pub(super) fn complaint(&self) -> Complaint {
-        let Policy { allowed_actions: allowed, confirmation_required_actions: confirmed, forbidden_actions: forbidden } =
-            &self.interaction_policy;
+        let Policy {
+            allowed_actions: allowed,
+            confirmation_required_actions: confirmed,
+            forbidden_actions: forbidden,
+        } = &self.interaction_policy;
         let modules = || self.modules.iter();
         let ids: BTreeSet<_> = modules().map(|module| &module.id).collect();
         let stray_dependency = modules().find_map(|module| {
-            let stray = module.depends_on.iter().find(|id| **id == module.id || !ids.contains(id))?;
-            Some(format!("{} depends on {stray}, which is no other module", module.id))
+            let stray = module
+                .depends_on
+                .iter()
+                .find(|id| **id == module.id || !ids.contains(id))?;
+            Some(format!(
+                "{} depends on {stray}, which is no other module",
+                module.id
+            ))
         });
         self.manifest
             .complaint()
@@ -242,8 +259,12 @@ impl Index {
                 .iter()
                 .find(|it| !allowed.contains(it))
                 .map(|it| format!("{} needs confirmation but is not allowed", it.0)))
-            .or(unless(modules().any(|module| module.kind == ModuleKind::Application), "no module is an application"))
-            .or(repeated(modules().map(|module| &module.id)).map(|id| format!("two modules have the id {id}")))
+            .or(unless(
+                modules().any(|module| module.kind == ModuleKind::Application),
+                "no module is an application",
+            ))
+            .or(repeated(modules().map(|module| &module.id))
+                .map(|id| format!("two modules have the id {id}")))
             .or(repeated(modules().map(|module| &module.context_path))
                 .map(|path| format!("two modules have the shard {path}")))
             .or(stray_dependency)
@@ -252,18 +273,30 @@ impl Index {
 
 impl Shard {
     pub(super) fn complaint(&self, module: &Module) -> Complaint {
-        let Summary { features, activities, elements, transitions, .. } = &self.summary;
-        let is_named =
-            |it: &KnownElement| it.resource_id.is_some() || it.text.is_some() || it.content_description.is_some();
-        let has_trigger = |it: &KnownTransition| it.action_resource_id.is_some() || it.action_text.is_some();
+        let Summary {
+            features,
+            activities,
+            elements,
+            transitions,
+            ..
+        } = &self.summary;
+        let is_named = |it: &KnownElement| {
+            it.resource_id.is_some() || it.text.is_some() || it.content_description.is_some()
+        };
+        let has_trigger =
+            |it: &KnownTransition| it.action_resource_id.is_some() || it.action_text.is_some();
         let agreements = [
             ("moduleId", self.module_id == module.id),
             ("projectDir", self.project_dir == module.project_dir),
             ("status", self.status == module.status),
-            ("summary.features", BTreeSet::from_iter(features) == BTreeSet::from_iter(&module.features)),
+            (
+                "summary.features",
+                BTreeSet::from_iter(features) == BTreeSet::from_iter(&module.features),
+            ),
             (
                 "summary.activities",
-                BTreeSet::from_iter(activities.iter().map(|it| &it.name)) == BTreeSet::from_iter(&module.activities),
+                BTreeSet::from_iter(activities.iter().map(|it| &it.name))
+                    == BTreeSet::from_iter(&module.activities),
             ),
         ];
         self.manifest
@@ -272,9 +305,21 @@ impl Shard {
                 self.inventory.version.is_some() && !self.inventory.categories.is_empty(),
                 "the inventory needs a version and a category",
             ))
-            .or(unless(elements.iter().all(is_named), "an element needs `resourceId`, `text` or `contentDescription`"))
-            .or(unless(elements.iter().all(|it| !it.actions.is_empty()), "an element needs an action"))
-            .or(unless(transitions.iter().all(has_trigger), "a transition needs `actionResourceId` or `actionText`"))
-            .or(agreements.iter().find(|(_, agrees)| !agrees).map(|(key, _)| format!("{key} disagrees with the index")))
+            .or(unless(
+                elements.iter().all(is_named),
+                "an element needs `resourceId`, `text` or `contentDescription`",
+            ))
+            .or(unless(
+                elements.iter().all(|it| !it.actions.is_empty()),
+                "an element needs an action",
+            ))
+            .or(unless(
+                transitions.iter().all(has_trigger),
+                "a transition needs `actionResourceId` or `actionText`",
+            ))
+            .or(agreements
+                .iter()
+                .find(|(_, agrees)| !agrees)
+                .map(|(key, _)| format!("{key} disagrees with the index")))
     }
 }

@@ -32,25 +32,39 @@ pub(in crate::authoring) struct Loaded {
 }
 
 impl<T: DeserializeOwned> Stored<T> {
-    fn read(root: &Path, path: RelativePath, complaint: impl Fn(&T) -> Option<String>) -> Result<Self> {
+    fn read(
+        root: &Path,
+        path: RelativePath,
+        complaint: impl Fn(&T) -> Option<String>,
+    ) -> Result<Self> {
         let bytes = evidence::read(root, &path, strict::MAX_FILE_BYTES).map_err(|error| {
-            Error::input(INVALID, error.message).hint("docs/authoring.md says how to write a context")
+            Error::input(INVALID, error.message)
+                .hint("docs/authoring.md says how to write a context")
         })?;
-        let text = str::from_utf8(&bytes).map_err(|_| malformed(INVALID, &path, "it is not UTF-8 text"))?;
-        let content =
-            strict::parse(text.trim_start_matches('\u{feff}')).map_err(|cause| malformed(INVALID, &path, cause))?;
+        let text = str::from_utf8(&bytes)
+            .map_err(|_| malformed(INVALID, &path, "it is not UTF-8 text"))?;
+        let content = strict::parse(text.trim_start_matches('\u{feff}'))
+            .map_err(|cause| malformed(INVALID, &path, cause))?;
         match complaint(&content) {
             Some(complaint) => Err(malformed(INVALID, &path, complaint)),
-            None => Ok(Self { path, sha256: Digest::of_bytes(&bytes), content }),
+            None => Ok(Self {
+                path,
+                sha256: Digest::of_bytes(&bytes),
+                content,
+            }),
         }
     }
 }
 
 pub(super) fn read_index(workspace: &Workspace, request: &ContextRequest) -> Result<Stored<Index>> {
-    let path = spelt_from(&workspace.root, &workspace.path(request.index.as_deref().unwrap_or(INDEX_PATH.as_ref())));
+    let path = spelt_from(
+        &workspace.root,
+        &workspace.path(request.index.as_deref().unwrap_or(INDEX_PATH.as_ref())),
+    );
     Stored::read(
         &workspace.root,
-        path.parse().map_err(|cause| malformed(INVALID, "--context", cause))?,
+        path.parse()
+            .map_err(|cause| malformed(INVALID, "--context", cause))?,
         Index::complaint,
     )
 }
@@ -60,12 +74,22 @@ impl Loaded {
     pub fn read(workspace: &Workspace, request: &ContextRequest) -> Result<Self> {
         let index = read_index(workspace, request)?;
         let with_shard = |module: &Module| {
-            let shard =
-                Stored::read(&workspace.root, module.context_path.clone(), |shard: &Shard| shard.complaint(module))?;
+            let shard = Stored::read(
+                &workspace.root,
+                module.context_path.clone(),
+                |shard: &Shard| shard.complaint(module),
+            )?;
             Ok((module.clone(), shard))
         };
-        let modules = select(&index.content, &request.modules)?.into_iter().map(with_shard).collect::<Result<_>>()?;
-        Ok(Self { root: workspace.root.clone(), index, modules })
+        let modules = select(&index.content, &request.modules)?
+            .into_iter()
+            .map(with_shard)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            root: workspace.root.clone(),
+            index,
+            modules,
+        })
     }
 
     pub fn selection(&self) -> Selection {
@@ -73,7 +97,10 @@ impl Loaded {
             id: module.id.clone(),
             sha256: module.sha256.clone(),
             project_dir: module.project_dir.clone(),
-            inventory: Inventory { version: None, ..shard.content.inventory.clone() },
+            inventory: Inventory {
+                version: None,
+                ..shard.content.inventory.clone()
+            },
         };
         Selection {
             bundle_version: Version,
@@ -94,12 +121,28 @@ impl Loaded {
             interaction_policy: &'a Policy,
             selection: Selection,
         }
-        let Index { package_name, launch_activity, manifest, interaction_policy, .. } = &self.index.content;
-        let all = manifest.files.iter().chain(self.modules.iter().flat_map(|(_, shard)| &shard.content.manifest.files));
+        let Index {
+            package_name,
+            launch_activity,
+            manifest,
+            interaction_policy,
+            ..
+        } = &self.index.content;
+        let all = manifest.files.iter().chain(
+            self.modules
+                .iter()
+                .flat_map(|(_, shard)| &shard.content.manifest.files),
+        );
         let by_path: BTreeMap<_, _> = all.map(|file| (&file.path, file.clone())).collect();
         let mut files: Vec<_> = by_path.into_values().collect();
         files.sort_by(|a, b| locale_order(&a.path, &b.path));
-        let (manifest, selection) = (Manifest { version: Version, files }, self.selection());
+        let (manifest, selection) = (
+            Manifest {
+                version: Version,
+                files,
+            },
+            self.selection(),
+        );
         Digest::of_value(&Resolved {
             version: Version,
             package_name,
@@ -113,18 +156,37 @@ impl Loaded {
 
 /// The named modules, every application, and all that those depend on.
 fn select<'a>(index: &'a Index, named: &[String]) -> Result<Vec<&'a Module>> {
-    let by_id: BTreeMap<_, _> = index.modules.iter().map(|module| (&module.id, module)).collect();
-    let always = index.modules.iter().filter(|module| named.is_empty() || module.kind == ModuleKind::Application);
-    let (mut pending, mut chosen): (Vec<_>, _) =
-        (named.iter().chain(always.map(|module| &module.id)).collect(), BTreeSet::new());
+    let by_id: BTreeMap<_, _> = index
+        .modules
+        .iter()
+        .map(|module| (&module.id, module))
+        .collect();
+    let always = index
+        .modules
+        .iter()
+        .filter(|module| named.is_empty() || module.kind == ModuleKind::Application);
+    let (mut pending, mut chosen): (Vec<_>, _) = (
+        named
+            .iter()
+            .chain(always.map(|module| &module.id))
+            .collect(),
+        BTreeSet::new(),
+    );
     while let Some(id) = pending.pop() {
         let module = by_id.get(id).ok_or_else(|| {
-            Error::input("CONTEXT_MODULE_NOT_FOUND", format!("the context has no module {id}"))
-                .hint("`retap context list` shows them")
+            Error::input(
+                "CONTEXT_MODULE_NOT_FOUND",
+                format!("the context has no module {id}"),
+            )
+            .hint("`retap context list` shows them")
         })?;
         if chosen.insert(id) {
             pending.extend(&module.depends_on);
         }
     }
-    Ok(index.modules.iter().filter(|module| chosen.contains(&module.id)).collect())
+    Ok(index
+        .modules
+        .iter()
+        .filter(|module| chosen.contains(&module.id))
+        .collect())
 }

@@ -59,12 +59,27 @@ struct Refresher<'a> {
     blocked: Vec<Obstacle>,
 }
 
-pub fn refresh(context: &Context, request: &ContextRequest, accepts: Acceptance) -> Result<Refreshed> {
-    let Loaded { root, index, modules } = Loaded::read(&Workspace::open(context.project())?, request)?;
-    let mut refresher = Refresher { root: &root, accepts, blocked: Vec::new() };
+pub fn refresh(
+    context: &Context,
+    request: &ContextRequest,
+    accepts: Acceptance,
+) -> Result<Refreshed> {
+    let Loaded {
+        root,
+        index,
+        modules,
+    } = Loaded::read(&Workspace::open(context.project())?, request)?;
+    let mut refresher = Refresher {
+        root: &root,
+        accepts,
+        blocked: Vec::new(),
+    };
     let mut new_index = index.content.clone();
-    let mut scopes =
-        vec![Scope { scope: "index", id: "index".into(), ..refresher.renew(&index.path, &mut new_index.manifest) }];
+    let mut scopes = vec![Scope {
+        scope: "index",
+        id: "index".into(),
+        ..refresher.renew(&index.path, &mut new_index.manifest)
+    }];
     let mut writes = Vec::new();
     for (module, stored) in &modules {
         let mut shard = stored.content.clone();
@@ -72,12 +87,20 @@ pub fn refresh(context: &Context, request: &ContextRequest, accepts: Acceptance)
         shard.inventory.path_set_sha256 = inventory::hash(&root, &shard)?;
         let inventory_changed = shard.inventory != stored.content.inventory;
         if inventory_changed {
-            refresher
-                .change("MODULE_INVENTORY_CHANGED", format!("module {} has gained or lost source files", module.id));
+            refresher.change(
+                "MODULE_INVENTORY_CHANGED",
+                format!("module {} has gained or lost source files", module.id),
+            );
         }
         let text = (shard != stored.content).then(|| canonical::pretty(&shard));
-        if let Some(entry) = new_index.modules.iter_mut().find(|entry| entry.id == module.id) {
-            entry.sha256 = text.as_ref().map_or(stored.sha256.clone(), Digest::of_bytes);
+        if let Some(entry) = new_index
+            .modules
+            .iter_mut()
+            .find(|entry| entry.id == module.id)
+        {
+            entry.sha256 = text
+                .as_ref()
+                .map_or(stored.sha256.clone(), Digest::of_bytes);
         }
         scopes.push(Scope {
             scope: "module",
@@ -89,7 +112,9 @@ pub fn refresh(context: &Context, request: &ContextRequest, accepts: Acceptance)
         writes.extend(text.map(|text| (&stored.path, text)));
     }
     let index_text = (new_index != index.content).then(|| canonical::pretty(&new_index));
-    let mut index_hash = index_text.as_ref().map_or(index.sha256.clone(), Digest::of_bytes);
+    let mut index_hash = index_text
+        .as_ref()
+        .map_or(index.sha256.clone(), Digest::of_bytes);
     scopes[0].written = index_text.is_some();
     writes.extend(index_text.map(|text| (&index.path, text)));
 
@@ -100,20 +125,32 @@ pub fn refresh(context: &Context, request: &ContextRequest, accepts: Acceptance)
         index_hash = index.sha256.clone();
     }
     for (path, text) in &writes {
-        files::write_atomically(&root.join(path), text.as_bytes())
-            .map_err(|error| Error { hint: error.hint, ..Error::input("CONTEXT_WRITE_FAILED", error.message) })?;
+        files::write_atomically(&root.join(path), text.as_bytes()).map_err(|error| Error {
+            hint: error.hint,
+            ..Error::input("CONTEXT_WRITE_FAILED", error.message)
+        })?;
     }
     let (status, exit_code) = match (blocked.is_empty(), writes.is_empty()) {
         (false, _) => ("blocked", 1),
         (true, true) => ("unchanged", 0),
         (true, false) => ("refreshed", 0),
     };
-    Ok(Refreshed { status, index_hash, accepted_source_changes: accepts.source_changes, scopes, blocked, exit_code })
+    Ok(Refreshed {
+        status,
+        index_hash,
+        accepted_source_changes: accepts.source_changes,
+        scopes,
+        blocked,
+        exit_code,
+    })
 }
 
 impl Refresher<'_> {
     fn renew(&mut self, file: &RelativePath, manifest: &mut Manifest) -> Scope {
-        let mut scope = Scope { context_path: file.to_string(), ..Scope::default() };
+        let mut scope = Scope {
+            context_path: file.to_string(),
+            ..Scope::default()
+        };
         manifest.files.retain_mut(|source| {
             match source.rehashed(self.root) {
                 Ok(now) => {
@@ -122,7 +159,10 @@ impl Refresher<'_> {
                     } else if source.means_the_same(&now) {
                         scope.formatting_rehashed += 1;
                     } else {
-                        self.change("EVIDENCE_SEMANTIC_CHANGED", format!("{} has changed", source.path));
+                        self.change(
+                            "EVIDENCE_SEMANTIC_CHANGED",
+                            format!("{} has changed", source.path),
+                        );
                         scope.semantic_changed.push(source.path.clone());
                     }
                     *source = now;
@@ -133,7 +173,11 @@ impl Refresher<'_> {
                 }
                 Err(error) => {
                     self.unresolved(
-                        if error.code == evidence::NOT_FOUND { "pruneDeleted" } else { "reanalyze" },
+                        if error.code == evidence::NOT_FOUND {
+                            "pruneDeleted"
+                        } else {
+                            "reanalyze"
+                        },
                         error.message,
                     );
                     scope.unresolved.push(source.path.clone());
@@ -142,18 +186,29 @@ impl Refresher<'_> {
             true
         });
         if manifest.files.is_empty() {
-            self.unresolved("reanalyze", format!("{file} would be left with no evidence"));
+            self.unresolved(
+                "reanalyze",
+                format!("{file} would be left with no evidence"),
+            );
         }
         scope
     }
 
     fn change(&mut self, code: &'static str, message: String) {
         if !self.accepts.source_changes {
-            self.blocked.push(Obstacle { code, resolution: "acceptSourceChanges", message });
+            self.blocked.push(Obstacle {
+                code,
+                resolution: "acceptSourceChanges",
+                message,
+            });
         }
     }
 
     fn unresolved(&mut self, resolution: &'static str, message: String) {
-        self.blocked.push(Obstacle { code: "EVIDENCE_UNRESOLVED", resolution, message });
+        self.blocked.push(Obstacle {
+            code: "EVIDENCE_UNRESOLVED",
+            resolution,
+            message,
+        });
     }
 }

@@ -10,7 +10,9 @@ fn meaning(mut text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
     while let Some(first) = text.chars().next() {
         let through = |opener: usize, closer: &str| {
-            text[opener..].find(closer).map_or(text.len(), |at| opener + at + closer.len())
+            text[opener..]
+                .find(closer)
+                .map_or(text.len(), |at| opener + at + closer.len())
         };
         let (taken, keeps) = match text.as_bytes() {
             [b'"', b'"', b'"', ..] => (through(3, "\"\"\""), true),
@@ -23,7 +25,9 @@ fn meaning(mut text: &str) -> String {
             [b'/', b'*', body @ ..] | [b'<', b'!', b'-', b'-', body @ ..] => {
                 (text.len() - after_comment(body).len(), false)
             }
-            [quote @ (b'\'' | b'"' | b'`'), body @ ..] => (text.len() - after_string(body, *quote).len(), true),
+            [quote @ (b'\'' | b'"' | b'`'), body @ ..] => {
+                (text.len() - after_string(body, *quote).len(), true)
+            }
             _ => (first.len_utf8(), !is_javascript_space(first)),
         };
         if keeps {
@@ -68,10 +72,19 @@ mod tests {
     #[test]
     fn comments_and_layout_go_and_strings_stay() {
         let cases = [
-            ("\u{feff}val a = 1 // one\r\n# two\nval b /* three */ = 2", "vala=1valb=2"),
-            (r#"f("a // b \" c", 'x y', `p q`) é"#, r#"f("a // b \" c",'x y',`p q`)é"#),
+            (
+                "\u{feff}val a = 1 // one\r\n# two\nval b /* three */ = 2",
+                "vala=1valb=2",
+            ),
+            (
+                r#"f("a // b \" c", 'x y', `p q`) é"#,
+                r#"f("a // b \" c",'x y',`p q`)é"#,
+            ),
             (r#""""a \""" b"#, r#""""a \"""b"#),
-            ("<a> <!-- c --> <![CDATA[ x /* y ]]> </a>", "<a><![CDATA[ x /* y </a>"),
+            (
+                "<a> <!-- c --> <![CDATA[ x /* y ]]> </a>",
+                "<a><![CDATA[ x /* y </a>",
+            ),
             ("a /* b --> c <!-- d */ e", "ace"),
             ("a /*/ b", "a"),
             ("a 'open \\", "a'open \\"),

@@ -76,7 +76,12 @@ pub(in crate::authoring) struct Product {
 }
 
 impl Part {
-    fn read(workspace: &Workspace, path: String, kind: &str, code: &'static str) -> Result<(Self, HashedFile)> {
+    fn read(
+        workspace: &Workspace,
+        path: String,
+        kind: &str,
+        code: &'static str,
+    ) -> Result<(Self, HashedFile)> {
         let bytes = read_bytes(workspace, &path, code)?;
         let checked = parse(&bytes).and_then(|mut part: Self| match repeated(&part.includes) {
             _ if part.kind != kind => Err(format!("kind: it must be {kind:?}")),
@@ -85,7 +90,10 @@ impl Part {
         });
         Ok((
             checked.map_err(|cause| malformed(code, &path, cause))?,
-            HashedFile { path, sha256: Digest::of_bytes(bytes) },
+            HashedFile {
+                path,
+                sha256: Digest::of_bytes(bytes),
+            },
         ))
     }
 }
@@ -100,7 +108,11 @@ impl Resolution {
     pub(super) fn of_source(workspace: &Workspace, file: &Path) -> Result<Self> {
         let path = spelt_from(&workspace.root, file);
         if !file.starts_with(workspace.path(SOURCES)) || !path.ends_with(".json") {
-            return Err(malformed("SOURCE_INVALID", path, format!("a Source is a .json file under {SOURCES}")));
+            return Err(malformed(
+                "SOURCE_INVALID",
+                path,
+                format!("a Source is a .json file under {SOURCES}"),
+            ));
         }
         let (source, file) = Part::read(workspace, path, "journeySource", "SOURCE_INVALID")?;
         let mut expansion = Expansion::new(workspace);
@@ -120,30 +132,55 @@ struct Expansion<'a> {
 
 impl<'a> Expansion<'a> {
     fn new(workspace: &'a Workspace) -> Self {
-        Self { workspace, open: Vec::new(), seen: BTreeSet::new(), flows: Vec::new(), steps: Vec::new() }
+        Self {
+            workspace,
+            open: Vec::new(),
+            seen: BTreeSet::new(),
+            flows: Vec::new(),
+            steps: Vec::new(),
+        }
     }
 
     fn include(&mut self, name: &FlowName) -> Result<HashedFile> {
-        let chain = || self.open.iter().chain([name]).map(|name| &**name).collect::<Vec<_>>().join(" -> ");
+        let chain = || {
+            self.open
+                .iter()
+                .chain([name])
+                .map(|name| &**name)
+                .collect::<Vec<_>>()
+                .join(" -> ")
+        };
         let path = format!("{FLOWS}/{name}.json");
         if self.open.contains(name) {
-            return Err(
-                Error::input("FLOW_CYCLE", format!("Flows include each other: {}", chain())).hint("remove one include")
-            );
+            return Err(Error::input(
+                "FLOW_CYCLE",
+                format!("Flows include each other: {}", chain()),
+            )
+            .hint("remove one include"));
         }
         if self.open.len() == MAX_DEPTH {
-            return Err(malformed("FLOW_INVALID", path, format!("includes nest more than {MAX_DEPTH} deep")));
+            return Err(malformed(
+                "FLOW_INVALID",
+                path,
+                format!("includes nest more than {MAX_DEPTH} deep"),
+            ));
         }
         if !self.seen.insert(name.clone()) {
             return Err(Error::input(
                 "FLOW_DUPLICATE",
-                format!("{name} would be performed twice, the second time by {}", chain()),
+                format!(
+                    "{name} would be performed twice, the second time by {}",
+                    chain()
+                ),
             )
             .hint("include it in one place only"));
         }
         if self.workspace.path(&path).symlink_metadata().is_err() {
-            return Err(Error::input("FLOW_NOT_FOUND", format!("there is no {path}, for {}", chain()))
-                .hint("`retap journey list-flows` shows the Flows"));
+            return Err(Error::input(
+                "FLOW_NOT_FOUND",
+                format!("there is no {path}, for {}", chain()),
+            )
+            .hint("`retap journey list-flows` shows the Flows"));
         }
         let (flow, file) = Part::read(self.workspace, path, "flow", "FLOW_INVALID")?;
         if flow.name != **name {
@@ -156,17 +193,30 @@ impl<'a> Expansion<'a> {
         self.open.push(name.clone());
         self.add(&flow, &file)?;
         self.open.pop();
-        self.flows.push(IncludedFlow { name: name.clone(), file: file.clone(), step_count: flow.steps.len() });
+        self.flows.push(IncludedFlow {
+            name: name.clone(),
+            file: file.clone(),
+            step_count: flow.steps.len(),
+        });
         Ok(file)
     }
 
     fn add(&mut self, part: &Part, file: &HashedFile) -> Result<()> {
-        part.includes.iter().try_for_each(|name| self.include(name).map(drop))?;
+        part.includes
+            .iter()
+            .try_for_each(|name| self.include(name).map(drop))?;
         for (index, step) in part.steps.iter().enumerate() {
             let before = &step.activity.before;
-            if let Some(after) = self.steps.last().map(|last| &last.activity.after).filter(|after| *after != before) {
-                let message =
-                    format!("{}: steps[{index}] begins on {before}, but the step before it ends on {after}", file.path);
+            if let Some(after) = self
+                .steps
+                .last()
+                .map(|last| &last.activity.after)
+                .filter(|after| *after != before)
+            {
+                let message = format!(
+                    "{}: steps[{index}] begins on {before}, but the step before it ends on {after}",
+                    file.path
+                );
                 return Err(Error::input("ACTIVITY_BOUNDARY_MISMATCH", message)
                     .hint("add the steps that lead from one to the other"));
             }
@@ -176,14 +226,29 @@ impl<'a> Expansion<'a> {
     }
 
     fn into_resolution(self, name: String, source: HashedFile) -> Resolution {
-        let journey = Journey { version: 1, name: name.clone(), devices: None, steps: self.steps };
+        let journey = Journey {
+            version: 1,
+            name: name.clone(),
+            devices: None,
+            steps: self.steps,
+        };
         let inputs = Inputs {
             version: Version,
             source,
             expansion: self.flows.iter().map(|flow| flow.name.clone()).collect(),
             flows: self.flows,
-            journey: Product { name, sha256: Digest::of_value(&journey), step_count: journey.steps.len() },
+            journey: Product {
+                name,
+                sha256: Digest::of_value(&journey),
+                step_count: journey.steps.len(),
+            },
         };
-        Resolution { journey, manifest: Manifest { resolution_sha256: Digest::of_value(&inputs), inputs } }
+        Resolution {
+            journey,
+            manifest: Manifest {
+                resolution_sha256: Digest::of_value(&inputs),
+                inputs,
+            },
+        }
     }
 }

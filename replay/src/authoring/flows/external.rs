@@ -13,7 +13,10 @@ use crate::journey::{Deed, ExternalStep, JourneyStep};
 
 const FOLDER: &str = ".taphound/flows/external";
 const KIND: &str = "externalFlow";
-const BUILT_IN: [(&str, &str); 1] = [(ExternalFlow::PHOTO_CAPTURE, include_str!("photo-capture.json"))];
+const BUILT_IN: [(&str, &str); 1] = [(
+    ExternalFlow::PHOTO_CAPTURE,
+    include_str!("photo-capture.json"),
+)];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -74,8 +77,11 @@ impl ExternalFlow {
             _ if is_in_project(workspace, name) => read_bytes(workspace, &path, "FLOW_INVALID")?,
             Some((_, text)) => text.as_bytes().to_vec(),
             None => {
-                return Err(Error::input("EXTERNAL_FLOW_NOT_FOUND", format!("there is no {path}"))
-                    .hint("`retap journey list-flows --include-external` shows the External Flows"));
+                return Err(
+                    Error::input("EXTERNAL_FLOW_NOT_FOUND", format!("there is no {path}")).hint(
+                        "`retap journey list-flows --include-external` shows the External Flows",
+                    ),
+                );
             }
         };
         let flow = parse(&bytes).and_then(|flow: Self| flow.check(name).map(|()| flow));
@@ -93,13 +99,13 @@ impl ExternalFlow {
         match () {
             () if self.kind != KIND => Err(format!("kind: it must be {KIND:?}")),
             () if self.name != name => Err(format!("name: it must be {name:?}, as its path is")),
-            () if !self.includes.is_empty() => Err("includes: an External Flow can have none".into()),
+            () if !self.includes.is_empty() => {
+                Err("includes: an External Flow can have none".into())
+            }
             () if self.steps.is_empty() => Err("steps: there must be at least one".into()),
-            () => self
-                .steps
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, step)| step.check().map_err(|it| format!("steps[{index}]: {it}"))),
+            () => self.steps.iter().enumerate().try_for_each(|(index, step)| {
+                step.check().map_err(|it| format!("steps[{index}]: {it}"))
+            }),
         }
     }
 }
@@ -111,7 +117,10 @@ impl ExternalFlowBinding {
             (flow, now) if now == *self => Ok(flow),
             _ => Err(Error::input(
                 "EXTERNAL_FLOW_STALE",
-                format!("the External Flow {} has changed since the generation began", self.name),
+                format!(
+                    "the External Flow {} has changed since the generation began",
+                    self.name
+                ),
             )
             .hint("restore it, or start a new generation")),
         }
@@ -119,12 +128,20 @@ impl ExternalFlowBinding {
 }
 
 /// The steps with each bridge's `flow` replaced by that Flow's steps.
-pub fn inline_external_flows(workspace: &Workspace, steps: &[JourneyStep]) -> Result<Vec<JourneyStep>> {
+pub fn inline_external_flows(
+    workspace: &Workspace,
+    steps: &[JourneyStep],
+) -> Result<Vec<JourneyStep>> {
     let mut steps = steps.to_vec();
     for (index, step) in steps.iter_mut().enumerate() {
-        let Deed::Bridge(bridge) = &mut step.deed else { continue };
-        let Some(name) = bridge.flow.take() else { continue };
-        let invalid = |cause: String| malformed("CONFIG_INVALID", format!("steps[{index}].flow"), cause);
+        let Deed::Bridge(bridge) = &mut step.deed else {
+            continue;
+        };
+        let Some(name) = bridge.flow.take() else {
+            continue;
+        };
+        let invalid =
+            |cause: String| malformed("CONFIG_INVALID", format!("steps[{index}].flow"), cause);
         let (flow, _) = ExternalFlow::read(workspace, &name.parse().map_err(invalid)?)?;
         if bridge.escaped_package_name.as_ref() != Some(&flow.escaped_package_name) {
             return Err(invalid(format!(
@@ -138,24 +155,43 @@ pub fn inline_external_flows(workspace: &Workspace, steps: &[JourneyStep]) -> Re
 }
 
 pub(super) fn list(workspace: &Workspace) -> Result<Vec<ListedFlow>> {
-    let names: BTreeSet<_> =
-        names_in(&workspace.path(FOLDER))?.into_iter().chain(BUILT_IN.map(|(name, _)| name.into())).collect();
+    let names: BTreeSet<_> = names_in(&workspace.path(FOLDER))?
+        .into_iter()
+        .chain(BUILT_IN.map(|(name, _)| name.into()))
+        .collect();
     let listed = |name: String| {
         let state = state_of(&name, |name| {
-            let (_, ExternalFlowBinding { escaped_package_name, step_count, .. }) =
-                ExternalFlow::read(workspace, name)?;
-            Ok(FlowState::ValidExternal { escaped_package_name, step_count })
+            let (
+                _,
+                ExternalFlowBinding {
+                    escaped_package_name,
+                    step_count,
+                    ..
+                },
+            ) = ExternalFlow::read(workspace, name)?;
+            Ok(FlowState::ValidExternal {
+                escaped_package_name,
+                step_count,
+            })
         });
         let (source, path) = if is_in_project(workspace, &name) {
             ("project", ExternalFlow::path(&name))
         } else {
             ("builtin", format!("builtin:{name}"))
         };
-        ListedFlow { name, source: Some(source), path, state }
+        ListedFlow {
+            name,
+            source: Some(source),
+            path,
+            state,
+        }
     };
     Ok(names.into_iter().map(listed).collect())
 }
 
 fn is_in_project(workspace: &Workspace, name: &str) -> bool {
-    workspace.path(ExternalFlow::path(name)).symlink_metadata().is_ok()
+    workspace
+        .path(ExternalFlow::path(name))
+        .symlink_metadata()
+        .is_ok()
 }

@@ -45,7 +45,11 @@ pub struct ListedFlow {
 }
 
 #[derive(Debug, Serialize)]
-#[serde(tag = "status", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "status",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum FlowState {
     Valid {
         entry_activity: QualifiedName,
@@ -84,29 +88,52 @@ pub fn list(context: &Context, includes_external: bool) -> Result<FlowListing> {
             let Resolution { journey, manifest } = Resolution::of_flow(&workspace, name)?;
             Ok(FlowState::Valid {
                 entry_activity: journey.steps[0].activity.before.clone(),
-                exit_activity: journey.steps[journey.steps.len() - 1].activity.after.clone(),
+                exit_activity: journey.steps[journey.steps.len() - 1]
+                    .activity
+                    .after
+                    .clone(),
                 step_count: journey.steps.len(),
                 resolution_sha256: manifest.resolution_sha256,
             })
         });
-        ListedFlow { path: format!("{FLOWS}/{name}.json"), name, source: None, state }
+        ListedFlow {
+            path: format!("{FLOWS}/{name}.json"),
+            name,
+            source: None,
+            state,
+        }
     };
-    let names = names_in(&workspace.path(FLOWS))?.into_iter().filter(|name| !name.starts_with("external/"));
-    let external_flows = includes_external.then(|| external::list(&workspace)).transpose()?;
-    Ok(FlowListing { status: "listed", exit_code: 0, flows: names.map(listed).collect(), external_flows })
+    let names = names_in(&workspace.path(FLOWS))?
+        .into_iter()
+        .filter(|name| !name.starts_with("external/"));
+    let external_flows = includes_external
+        .then(|| external::list(&workspace))
+        .transpose()?;
+    Ok(FlowListing {
+        status: "listed",
+        exit_code: 0,
+        flows: names.map(listed).collect(),
+        external_flows,
+    })
 }
 
 pub fn resolve(context: &Context, source: &Path, output: &Path) -> Result<Resolved> {
     let workspace = Workspace::open(context.project())?;
     let journey_path = workspace.path(output);
-    if !journey_path.starts_with(workspace.path(".taphound/journeys")) || !is_journey_name(&journey_path) {
+    if !journey_path.starts_with(workspace.path(".taphound/journeys"))
+        || !is_journey_name(&journey_path)
+    {
         return Err(Error::input(
             "CONFIG_INVALID",
-            format!("a resolved Journey cannot be written to {}", output.display()),
+            format!(
+                "a resolved Journey cannot be written to {}",
+                output.display()
+            ),
         )
         .hint("name a file such as .taphound/journeys/search.json"));
     }
-    let Resolution { journey, manifest } = Resolution::of_source(&workspace, &workspace.path(source))?;
+    let Resolution { journey, manifest } =
+        Resolution::of_source(&workspace, &workspace.path(source))?;
     let manifest_path = journey_path.with_extension("resolve.json");
     files::write_atomically(&journey_path, canonical::pretty(&journey).as_bytes())?;
     files::write_atomically(&manifest_path, canonical::pretty(&manifest).as_bytes())?;
@@ -124,36 +151,64 @@ pub fn resolve(context: &Context, source: &Path, output: &Path) -> Result<Resolv
 
 /// Whether a Journey may have that file name, which its companions' names rule out for some.
 pub(super) fn is_journey_name(path: &Path) -> bool {
-    let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
-    stem.is_some_and(|stem| !stem.trim().is_empty() && !stem.ends_with(".meta") && !stem.ends_with(".resolve"))
+    let stem = path
+        .file_name()
+        .and_then(|name| name.to_str()?.strip_suffix(".json"));
+    stem.is_some_and(|stem| {
+        !stem.trim().is_empty() && !stem.ends_with(".meta") && !stem.ends_with(".resolve")
+    })
 }
 
 fn state_of(name: &str, read: impl Fn(&FlowName) -> Result<FlowState>) -> FlowState {
-    let name = name.parse().map_err(|cause| malformed("FLOW_INVALID", format!("{name}.json"), cause));
-    name.and_then(|name| read(&name)).unwrap_or_else(|error| FlowState::Invalid { failure: Fault::from(&error) })
+    let name = name
+        .parse()
+        .map_err(|cause| malformed("FLOW_INVALID", format!("{name}.json"), cause));
+    name.and_then(|name| read(&name))
+        .unwrap_or_else(|error| FlowState::Invalid {
+            failure: Fault::from(&error),
+        })
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let name = |file: &PathBuf| spelt_from(folder, file).strip_suffix(".json").map(str::to_owned);
+    let name = |file: &PathBuf| {
+        spelt_from(folder, file)
+            .strip_suffix(".json")
+            .map(str::to_owned)
+    };
     Ok(files_below(folder, &[])?.iter().filter_map(name).collect())
 }
 
 /// The bytes of a regular file with no link on the way to it from the project's folder.
 fn read_bytes(workspace: &Workspace, path: &str, code: &'static str) -> Result<Vec<u8>> {
     let file = workspace.path(path);
-    if file.canonicalize().is_ok_and(|real| real != file || !real.is_file()) {
-        return Err(malformed(code, path, "it must be a regular file, and not behind a link"));
+    if file
+        .canonicalize()
+        .is_ok_and(|real| real != file || !real.is_file())
+    {
+        return Err(malformed(
+            code,
+            path,
+            "it must be a regular file, and not behind a link",
+        ));
     }
     let mut bytes = Vec::new();
     File::open(&file)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| malformed(code, path, error))?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(malformed(code, path, format!("it is larger than the limit of {MAX_BYTES} bytes")));
+        return Err(malformed(
+            code,
+            path,
+            format!("it is larger than the limit of {MAX_BYTES} bytes"),
+        ));
     }
     Ok(bytes)
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    strict::parse(str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?.trim_start_matches('\u{feff}'))
+    strict::parse(
+        str::from_utf8(bytes)
+            .map_err(|_| "it is not UTF-8 text")?
+            .trim_start_matches('\u{feff}'),
+    )
 }

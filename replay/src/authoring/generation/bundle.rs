@@ -44,7 +44,11 @@ struct ListedFile {
 }
 
 impl Bundle {
-    pub fn of(Session { workspace, state, .. }: &Session) -> Self {
+    pub fn of(
+        Session {
+            workspace, state, ..
+        }: &Session,
+    ) -> Self {
         Self {
             draft: workspace.path(work_folder(&state.id)),
             published: workspace.path(format!("{FOLDER}/{}", state.id)),
@@ -56,12 +60,23 @@ impl Bundle {
     }
 
     pub fn has_report_of(&self, proof: &Proof) -> bool {
-        let folder = if self.published.exists() { &self.published } else { &self.draft };
-        fs::read(folder.join(REPORT)).is_ok_and(|report| Digest::of_bytes(report) == proof.report_sha256)
+        let folder = if self.published.exists() {
+            &self.published
+        } else {
+            &self.draft
+        };
+        fs::read(folder.join(REPORT))
+            .is_ok_and(|report| Digest::of_bytes(report) == proof.report_sha256)
     }
 
     /// Does nothing if it is published already.
-    pub fn publish(&self, session: &Session, journey: &Journey, meta: &Meta, proof: &Proof) -> Result<()> {
+    pub fn publish(
+        &self,
+        session: &Session,
+        journey: &Journey,
+        meta: &Meta,
+        proof: &Proof,
+    ) -> Result<()> {
         if self.published.exists() {
             return Ok(());
         }
@@ -75,14 +90,30 @@ impl Bundle {
         for file in files_below(&self.draft, &[])? {
             let path = spelt_from(&self.draft, &file);
             // Hidden files are the drafts of writes that were cut off.
-            if path == MANIFEST || path.rsplit('/').next().is_some_and(|name| name.starts_with('.')) {
+            if path == MANIFEST
+                || path
+                    .rsplit('/')
+                    .next()
+                    .is_some_and(|name| name.starts_with('.'))
+            {
                 fs::remove_file(&file).while_trying("remove", &file)?;
             } else {
                 let bytes = fs::read(&file).while_trying("read", &file)?;
-                files.push(ListedFile { path, bytes: bytes.len(), sha256: Digest::of_bytes(bytes) });
+                files.push(ListedFile {
+                    path,
+                    bytes: bytes.len(),
+                    sha256: Digest::of_bytes(bytes),
+                });
             }
         }
-        self.write(MANIFEST, &Manifest { version: Version, generation_id: &session.state.id, files })?;
+        self.write(
+            MANIFEST,
+            &Manifest {
+                version: Version,
+                generation_id: &session.state.id,
+                files,
+            },
+        )?;
         fs::rename(&self.draft, &self.published).while_trying("publish", &self.published)
     }
 
@@ -92,10 +123,18 @@ impl Bundle {
         for event in session.recorder.events_since(0)? {
             match Change::of(&event)? {
                 Some(Change::Challenged { challenge, .. }) => {
-                    self.write(&format!("evidence/confirmations/{}.json", challenge.challenge_id), &challenge)?;
+                    self.write(
+                        &format!("evidence/confirmations/{}.json", challenge.challenge_id),
+                        &challenge,
+                    )?;
                 }
-                Some(Change::Began { attempt, proposal, .. }) => {
-                    attempt_folder = format!("evidence/steps/{}-{}", attempt.step_index, attempt.attempt_id);
+                Some(Change::Began {
+                    attempt, proposal, ..
+                }) => {
+                    attempt_folder = format!(
+                        "evidence/steps/{}-{}",
+                        attempt.step_index, attempt.attempt_id
+                    );
                     self.write(&format!("{attempt_folder}/attempt.json"), &attempt)?;
                     self.write(&format!("{attempt_folder}/proposal.json"), &proposal)?;
                 }

@@ -5,7 +5,9 @@ use std::time::Instant;
 
 use retap_engine::android::{self, strict::QualifiedName};
 use retap_engine::{Launcher, Observation, Runner, Target};
-use retap_store::{Action, Body, Error, Failure, JourneyRole, Purpose, Result, Signal, Step, Tree, files};
+use retap_store::{
+    Action, Body, Error, Failure, JourneyRole, Purpose, Result, Signal, Step, Tree, files,
+};
 
 use super::proposal::{self, Proposal};
 use super::reply::{Outcome, Recovery, Reply, Success, Timing};
@@ -47,7 +49,10 @@ impl From<Error> for Setback {
 
 impl Setback {
     fn new(code: &str, message: String) -> Self {
-        Self(Fault { code: code.into(), message })
+        Self(Fault {
+            code: code.into(),
+            message,
+        })
     }
 }
 
@@ -55,12 +60,25 @@ impl Live {
     /// Leaves the app as it is.
     pub async fn enter(session: Session) -> Result<Self> {
         let (began, context) = (Instant::now(), &session.context);
-        let target = Target::Android(session.config.app().map_err(|cause| Error::input("CONFIG_INVALID", cause))?);
+        let target = Target::Android(
+            session
+                .config
+                .app()
+                .map_err(|cause| Error::input("CONFIG_INVALID", cause))?,
+        );
         let launcher = Launcher::new(context, session.launch_options());
-        let driver = context.unless_cancelled(launcher.driver_for(Purpose::Generation, &target)).await?;
+        let driver = context
+            .unless_cancelled(launcher.driver_for(Purpose::Generation, &target))
+            .await?;
         let mut runner = Runner::on(context, session.recorder.clone())?;
         let attached = runner.attach("main", driver).await;
-        let mut live = Self { session, runner, timing: Timing::default(), began, lap: began };
+        let mut live = Self {
+            session,
+            runner,
+            timing: Timing::default(),
+            began,
+            lap: began,
+        };
         live.timing.logcat_start_ms = live.lap();
         match attached.and_then(|()| live.require_bound_backend()) {
             Ok(()) => Ok(live),
@@ -78,15 +96,19 @@ impl Live {
         if self.session.state.terms.bindings.fixed.ui_backend.as_ref() == Some(&now) {
             return Ok(());
         }
-        let message =
-            format!("the screen is now read by {} on {}, not as when the generation began", now.id, now.engine_version);
+        let message = format!(
+            "the screen is now read by {} on {}, not as when the generation began",
+            now.id, now.engine_version
+        );
         Err(Error::environment("UI_BACKEND_UNAVAILABLE", message)
             .hint("use the same device, or start a new generation"))
     }
 
     /// The milliseconds since the last call.
     fn lap(&mut self) -> u64 {
-        std::mem::replace(&mut self.lap, Instant::now()).elapsed().as_millis() as u64
+        std::mem::replace(&mut self.lap, Instant::now())
+            .elapsed()
+            .as_millis() as u64
     }
 
     /// Waits for the screen to come to rest, and makes it the one that proposals must be bound to.
@@ -102,26 +124,52 @@ impl Live {
 
     /// The latest observation, with what else the device says now. It does not read the screen.
     async fn sight(&self, began: Instant) -> Result<(Sighting, Arc<Tree>)> {
-        let Observation { seq, tree, .. } =
-            self.runner.observation().cloned().ok_or_else(|| Error::internal("nothing was observed"))?;
+        let Observation { seq, tree, .. } = self
+            .runner
+            .observation()
+            .cloned()
+            .ok_or_else(|| Error::internal("nothing was observed"))?;
         let target = &self.session.state.terms.target;
         let survey = android::survey(&target.device_serial, &target.package_name).await?;
         let duration_ms = began.elapsed().as_millis() as u64;
-        Ok((Sighting { observation: seq, captured_at: jiff::Timestamp::now(), duration_ms, survey }, tree))
+        Ok((
+            Sighting {
+                observation: seq,
+                captured_at: jiff::Timestamp::now(),
+                duration_ms,
+                survey,
+            },
+            tree,
+        ))
     }
 
     fn bind(&mut self, sighting: Sighting, tree: &Tree) -> Result<Snapshot> {
-        let Session { state, workspace, recorder, .. } = &self.session;
+        let Session {
+            state,
+            workspace,
+            recorder,
+            ..
+        } = &self.session;
         let mut snapshot = Snapshot::of(state, state.revision + 1, &sighting, tree);
         let (binding, run) = (snapshot.binding(), recorder.view()?);
         let reference = binding.reference();
-        if let Some(screenshot) = run.screens().last().and_then(|(_, screen)| screen.screenshot) {
+        if let Some(screenshot) = run
+            .screens()
+            .last()
+            .and_then(|(_, screen)| screen.screenshot)
+        {
             let path = format!("{}.png", reference.trim_end_matches(".json"));
             files::write_atomically(&workspace.path(&path), &run.blob(screenshot)?)?;
             snapshot.screenshot_path = Some(path);
         }
-        files::write_atomically(&workspace.path(reference), canonical::pretty(&snapshot).as_bytes())?;
-        self.session.record(Change::Observed { sighting, snapshot_hash: binding.snapshot_hash })?;
+        files::write_atomically(
+            &workspace.path(reference),
+            canonical::pretty(&snapshot).as_bytes(),
+        )?;
+        self.session.record(Change::Observed {
+            sighting,
+            snapshot_hash: binding.snapshot_hash,
+        })?;
         Ok(snapshot)
     }
 
@@ -130,19 +178,29 @@ impl Live {
         self.runner.observe().await?.map_err(unreadable)?;
         let (sighting, tree) = self.sight(self.lap).await?;
         self.timing.freshness_check_ms = self.lap();
-        if Snapshot::of(&self.session.state, proposal.binding.base_revision, &sighting, &tree).binding()
+        if Snapshot::of(
+            &self.session.state,
+            proposal.binding.base_revision,
+            &sighting,
+            &tree,
+        )
+        .binding()
             == proposal.binding
         {
             return Ok(());
         }
-        Err(proposal::stale("the screen has changed since the snapshot was taken"))
+        Err(proposal::stale(
+            "the screen has changed since the snapshot was taken",
+        ))
     }
 
     /// From here on, whatever goes wrong leaves the generation in need of recovery.
     pub async fn execute(&mut self, admitted: Admitted, is_compact: bool) -> Result<Reply> {
         let state = &self.session.state;
-        let (step_index, pid) =
-            (state.candidate_steps.len(), state.sighting.as_ref().and_then(|(_, it)| it.survey.pid));
+        let (step_index, pid) = (
+            state.candidate_steps.len(),
+            state.sighting.as_ref().and_then(|(_, it)| it.survey.pid),
+        );
         let attempt = InFlight {
             step_index,
             snapshot_hash: admitted.proposal.binding.snapshot_hash.clone(),
@@ -150,14 +208,24 @@ impl Live {
             attempt_id: state.fresh_id(),
             confirmation: admitted.approval.clone(),
         };
-        let (proposal, origin, first_event) =
-            (Box::new(admitted.proposal.clone()), admitted.origin, self.session.recorder.length());
-        self.session.record(Change::Began { attempt, proposal, owner_pid: std::process::id() })?;
+        let (proposal, origin, first_event) = (
+            Box::new(admitted.proposal.clone()),
+            admitted.origin,
+            self.session.recorder.length(),
+        );
+        self.session.record(Change::Began {
+            attempt,
+            proposal,
+            owner_pid: std::process::id(),
+        })?;
         let (step, sighting, tree) = match self.perform(admitted, pid, first_event).await {
             Ok(performed) => performed,
             Err(Setback(failure)) => return self.fail(failure, first_event),
         };
-        self.session.record(Change::Committed { step: Box::new(step), origin })?;
+        self.session.record(Change::Committed {
+            step: Box::new(step),
+            origin,
+        })?;
         let next = self.bind(sighting, &tree);
         self.timing.next_observation_ms = self.lap();
         let next_binding = next.as_ref().ok().map(Snapshot::binding);
@@ -165,7 +233,10 @@ impl Live {
             step_index,
             step: self.session.state.candidate_steps[step_index].clone(),
             source: origin,
-            timing: Timing { total_ms: self.began.elapsed().as_millis() as u64, ..std::mem::take(&mut self.timing) },
+            timing: Timing {
+                total_ms: self.began.elapsed().as_millis() as u64,
+                ..std::mem::take(&mut self.timing)
+            },
             next_snapshot_ref: next_binding.as_ref().map(|binding| binding.reference()),
             next_binding,
             next_observation_failure: next.as_ref().err().map(Fault::from),
@@ -175,11 +246,25 @@ impl Live {
     }
 
     fn fail(&mut self, mut failure: Fault, first_event: u64) -> Result<Reply> {
-        failure.message = self.session.recorder.secrets().conceal_text(&failure.message).into_owned();
-        self.session.record(Change::Failed { failure: failure.clone() })?;
-        let has_acted =
-            self.session.recorder.events_since(first_event)?.iter().any(|it| matches!(it.body, Body::Intent { .. }));
-        let recovery = Recovery { action_may_have_executed: has_acted, ..Recovery::of(&self.session.state) };
+        failure.message = self
+            .session
+            .recorder
+            .secrets()
+            .conceal_text(&failure.message)
+            .into_owned();
+        self.session.record(Change::Failed {
+            failure: failure.clone(),
+        })?;
+        let has_acted = self
+            .session
+            .recorder
+            .events_since(first_event)?
+            .iter()
+            .any(|it| matches!(it.body, Body::Intent { .. }));
+        let recovery = Recovery {
+            action_may_have_executed: has_acted,
+            ..Recovery::of(&self.session.state)
+        };
         Ok(Outcome::RecoveryRequired { failure, recovery }.of(&self.session.state))
     }
 
@@ -189,13 +274,23 @@ impl Live {
         pid: Option<u32>,
         first_event: u64,
     ) -> Result<(JourneyStep, Sighting, Arc<Tree>), Setback> {
-        let Admitted { proposal, mut deed, flow, .. } = admitted;
-        let (index, app) =
-            (self.session.state.candidate_steps.len(), self.session.state.terms.target.package_name.clone());
-        for mut step in journey::compile_action(index, &deed, &app, self.session.config.idle.timeout_ms)? {
+        let Admitted {
+            proposal,
+            mut deed,
+            flow,
+            ..
+        } = admitted;
+        let (index, app) = (
+            self.session.state.candidate_steps.len(),
+            self.session.state.terms.target.package_name.clone(),
+        );
+        for mut step in
+            journey::compile_action(index, &deed, &app, self.session.config.idle.timeout_ms)?
+        {
             strict::tighten(&mut step, &app);
             self.run(&step).await?;
-            if let (Deed::Bridge(bridge), Some(JourneyRole::Escape)) = (&mut deed, step.journey.map(|place| place.role))
+            if let (Deed::Bridge(bridge), Some(JourneyRole::Escape)) =
+                (&mut deed, step.journey.map(|place| place.role))
             {
                 bridge.escaped_package_name = Some(self.host_of(bridge.scenario, flow.as_ref())?);
             }
@@ -206,7 +301,10 @@ impl Live {
                 Body::Intent { .. } => sent_at = event.at_ms,
                 Body::Outcome { .. } => self.timing.action_execution_ms += event.at_ms - sent_at,
                 Body::Signal(Signal::Crash { message, .. }) => {
-                    return Err(Setback::new("APP_CRASHED", format!("{app} crashed: {message}")));
+                    return Err(Setback::new(
+                        "APP_CRASHED",
+                        format!("{app} crashed: {message}"),
+                    ));
                 }
                 _ => {}
             }
@@ -215,13 +313,24 @@ impl Live {
 
         let (mut sighting, mut tree) = self.sight(self.lap).await?;
         if sighting.survey.pid != pid {
-            return Err(Setback::new("APP_CRASHED", format!("the process of {app} ended during the step")));
+            return Err(Setback::new(
+                "APP_CRASHED",
+                format!("the process of {app} ended during the step"),
+            ));
         }
-        let activity = Activities { before: proposal.activity.before, after: proposal::activity_of(&app, &tree)? };
+        let activity = Activities {
+            before: proposal.activity.before,
+            after: proposal::activity_of(&app, &tree)?,
+        };
         self.timing.post_action_observation_ms = self.lap();
         if let Some(expect) = &proposal.expect {
-            self.run(&journey::compile_expect(index, &deed, expect)).await?;
-            if self.runner.observation().is_some_and(|latest| latest.seq != sighting.observation) {
+            self.run(&journey::compile_expect(index, &deed, expect))
+                .await?;
+            if self
+                .runner
+                .observation()
+                .is_some_and(|latest| latest.seq != sighting.observation)
+            {
                 (sighting, tree) = self.sight(self.lap).await?;
             }
             self.timing.expectation_ms = self.lap();
@@ -231,11 +340,23 @@ impl Live {
         } else {
             ReplayMode::Manual
         });
-        Ok((JourneyStep { deed, activity, expect: proposal.expect, replay_mode, device: None }, sighting, tree))
+        Ok((
+            JourneyStep {
+                deed,
+                activity,
+                expect: proposal.expect,
+                replay_mode,
+                device: None,
+            },
+            sighting,
+            tree,
+        ))
     }
 
     async fn run(&mut self, step: &Step) -> Result<(), Setback> {
-        let Some(failure) = self.runner.perform(step).await?.failure else { return Ok(()) };
+        let Some(failure) = self.runner.perform(step).await?.failure else {
+            return Ok(());
+        };
         let JourneyFailure { code, message, .. } = JourneyFailure::of(step, &failure);
         Err(Setback(Fault { code, message }))
     }
@@ -246,25 +367,36 @@ impl Live {
         scenario: journey::BridgeScenario,
         flow: Option<&ExternalFlow>,
     ) -> Result<QualifiedName, Setback> {
-        let location = self.runner.observation().map_or("", |observation| &observation.tree.location);
+        let location = self
+            .runner
+            .observation()
+            .map_or("", |observation| &observation.tree.location);
         let (package, activity) = location.split_once('/').unwrap_or_default();
-        let mismatch = |code, wanted: &str| Setback::new(code, format!("the trigger opened {location}, not {wanted}"));
+        let mismatch = |code, wanted: &str| {
+            Setback::new(code, format!("the trigger opened {location}, not {wanted}"))
+        };
         match flow {
-            Some(flow) if *flow.escaped_package_name != *package => {
-                Err(mismatch("EXTERNAL_PACKAGE_MISMATCH", &flow.escaped_package_name))
-            }
-            Some(ExternalFlow { expected_escape_activity: Some(entry), .. }) if **entry != *activity => {
-                Err(mismatch("EXTERNAL_ACTIVITY_MISMATCH", entry))
-            }
+            Some(flow) if *flow.escaped_package_name != *package => Err(mismatch(
+                "EXTERNAL_PACKAGE_MISMATCH",
+                &flow.escaped_package_name,
+            )),
+            Some(ExternalFlow {
+                expected_escape_activity: Some(entry),
+                ..
+            }) if **entry != *activity => Err(mismatch("EXTERNAL_ACTIVITY_MISMATCH", entry)),
             None if !risk::suits(scenario, package) => Err(mismatch(
                 "SCENARIO_PACKAGE_MISMATCH",
                 "an app known for that scenario; use `custom`, or an External Flow",
             )),
             _ => {
                 if flow.is_none() {
-                    self.session.context.progress(format!("waiting for you to finish in {package} and come back"));
+                    self.session.context.progress(format!(
+                        "waiting for you to finish in {package} and come back"
+                    ));
                 }
-                package.parse().map_err(|cause| Setback::new("EXTERNAL_PACKAGE_MISMATCH", cause))
+                package
+                    .parse()
+                    .map_err(|cause| Setback::new("EXTERNAL_PACKAGE_MISMATCH", cause))
             }
         }
     }

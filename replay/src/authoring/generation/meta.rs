@@ -45,9 +45,17 @@ impl Meta {
     }
 
     pub(super) fn of(state: &State, proof: &Proof, journey_path: String) -> Self {
-        let Proof { report_path, report_sha256, run_id, .. } = proof.clone();
-        let manual =
-            state.candidate_sources.iter().enumerate().filter(|(_, origin)| **origin == Origin::ManualOverride);
+        let Proof {
+            report_path,
+            report_sha256,
+            run_id,
+            ..
+        } = proof.clone();
+        let manual = state
+            .candidate_sources
+            .iter()
+            .enumerate()
+            .filter(|(_, origin)| **origin == Origin::ManualOverride);
         Self {
             version: Version,
             status: "verified".into(),
@@ -55,7 +63,12 @@ impl Meta {
             journey_path,
             bindings: state.terms.bindings.fixed.clone(),
             context_selection: None,
-            verification: Verified { report_path, report_sha256, run_id, runs: 1 },
+            verification: Verified {
+                report_path,
+                report_sha256,
+                run_id,
+                runs: 1,
+            },
             base_flow: state.terms.base_flow.clone(),
             external_flows: state.terms.external_flows.clone(),
             manual_override_step_indexes: manual.map(|(index, _)| index).collect(),

@@ -61,25 +61,52 @@ impl Proposal {
     /// Reads the input of `step`, whose snapshot must be the one that the proposal is bound to.
     pub fn read(path: &Path) -> Result<Self> {
         let invalid = |cause: String| malformed("CONTEXT_INVALID", path.display(), cause);
-        let text =
-            files::read_text(path, MAX_INPUT_BYTES).map_err(|error| Error { code: "CONTEXT_INVALID", ..error })?;
-        let Envelope { proposal, snapshot, snapshot_ref, .. } = strict::parse(&text).map_err(invalid)?;
-        proposal.check().map_err(|cause| invalid(format!("proposal: {cause}")))?;
+        let text = files::read_text(path, MAX_INPUT_BYTES).map_err(|error| Error {
+            code: "CONTEXT_INVALID",
+            ..error
+        })?;
+        let Envelope {
+            proposal,
+            snapshot,
+            snapshot_ref,
+            ..
+        } = strict::parse(&text).map_err(invalid)?;
+        proposal
+            .check()
+            .map_err(|cause| invalid(format!("proposal: {cause}")))?;
         let is_bound = match (snapshot, snapshot_ref) {
             (Some(snapshot), None) => snapshot.binding() == proposal.binding,
             (None, Some(reference)) => reference == proposal.binding.reference(),
-            _ => return Err(invalid("it needs either `snapshot` or `snapshotRef`".into())),
+            _ => {
+                return Err(invalid(
+                    "it needs either `snapshot` or `snapshotRef`".into(),
+                ));
+            }
         };
-        if is_bound { Ok(proposal) } else { Err(stale("the snapshot is not the one that the proposal is bound to")) }
+        if is_bound {
+            Ok(proposal)
+        } else {
+            Err(stale(
+                "the snapshot is not the one that the proposal is bound to",
+            ))
+        }
     }
 
     pub fn check(&self) -> Result<(), String> {
         match &self.deed {
-            deed if deed.fallback_label().is_some() => return Err("it cannot have a fallback".into()),
-            Deed::Bridge(bridge) if bridge.escaped_package_name.is_some() || bridge.external_steps.is_some() => {
+            deed if deed.fallback_label().is_some() => {
+                return Err("it cannot have a fallback".into());
+            }
+            Deed::Bridge(bridge)
+                if bridge.escaped_package_name.is_some() || bridge.external_steps.is_some() =>
+            {
                 return Err("`escapedPackageName` and `externalSteps` are filled in by retap; name a `flow`".into());
             }
-            Deed::Bridge(bridge) => Deed::Bridge(Bridge { flow: None, ..bridge.clone() }).check()?,
+            Deed::Bridge(bridge) => Deed::Bridge(Bridge {
+                flow: None,
+                ..bridge.clone()
+            })
+            .check()?,
             deed => deed.check()?,
         }
         self.expect.iter().try_for_each(Expect::check)
@@ -89,19 +116,27 @@ impl Proposal {
     pub fn fit(&self, app: &str, tree: &Tree, survey: &Survey) -> Result<Vec<usize>> {
         let activity = activity_of(app, tree)?;
         if activity != self.activity.before {
-            return Err(stale(format!("the step begins on {}, but {activity} is in front", self.activity.before)));
+            return Err(stale(format!(
+                "the step begins on {}, but {activity} is in front",
+                self.activity.before
+            )));
         }
         let (locator, capability) = match &self.deed {
             Deed::Back {} | Deed::Wait {} => return Ok(Vec::new()),
             Deed::InputText { .. } => {
                 let nowhere = || {
-                    unsupported("text needs exactly one enabled element with the focus").hint("click the field first")
+                    unsupported("text needs exactly one enabled element with the focus")
+                        .hint("click the field first")
                 };
-                return sole_focus(tree).map(|field| vec![field]).ok_or_else(nowhere);
+                return sole_focus(tree)
+                    .map(|field| vec![field])
+                    .ok_or_else(nowhere);
             }
-            Deed::Click { locator, .. } | Deed::Bridge(Bridge { trigger_locator: locator, .. }) => {
-                (locator, Some(Capability::Clickable))
-            }
+            Deed::Click { locator, .. }
+            | Deed::Bridge(Bridge {
+                trigger_locator: locator,
+                ..
+            }) => (locator, Some(Capability::Clickable)),
             Deed::LongClick { locator, .. } => (locator, Some(Capability::LongClickable)),
             Deed::Swipe { locator, .. } => (locator, None),
             Deed::ScrollTo { container, .. } => (container, Some(Capability::Scrollable)),
@@ -113,12 +148,17 @@ impl Proposal {
             )
             .hint("dismiss it with a `back` step, or wait for it to go"));
         }
-        let touched = vec![resolve(locator, None, tree)?, resolve(locator, capability, tree)?];
+        let touched = vec![
+            resolve(locator, None, tree)?,
+            resolve(locator, capability, tree)?,
+        ];
         match &tree.elements[touched[1]] {
-            element if !element.enabled => Err(unsupported(&format!("{} is disabled", element.summary()))),
-            element if element.bounds.visible_in(tree.viewport).is_none() => {
-                Err(unsupported(&format!("{} is outside the screen", element.summary())))
+            element if !element.enabled => {
+                Err(unsupported(&format!("{} is disabled", element.summary())))
             }
+            element if element.bounds.visible_in(tree.viewport).is_none() => Err(unsupported(
+                &format!("{} is outside the screen", element.summary()),
+            )),
             _ => Ok(touched),
         }
     }
@@ -129,11 +169,17 @@ impl Proposal {
         if let Deed::Click { locator, .. }
         | Deed::LongClick { locator, .. }
         | Deed::Swipe { locator, .. }
-        | Deed::Bridge(Bridge { trigger_locator: locator, .. }) = &mut deed
+        | Deed::Bridge(Bridge {
+            trigger_locator: locator,
+            ..
+        }) = &mut deed
             && locator.index.is_some()
         {
             let semantic_sha256 = layout::evidence_of(tree, resolve(locator, None, tree)?);
-            locator.evidence = Some(Evidence { version: 1, semantic_sha256 });
+            locator.evidence = Some(Evidence {
+                version: 1,
+                semantic_sha256,
+            });
         }
         Ok(deed)
     }
@@ -142,21 +188,47 @@ impl Proposal {
 /// The app's activity, if the app is in front.
 pub(super) fn activity_of(app: &str, tree: &Tree) -> Result<QualifiedName> {
     let own = tree.activity().filter(|(package, _)| *package == app);
-    own.and_then(|(_, activity)| activity.parse().ok()).ok_or_else(|| {
-        let in_front = if tree.location.is_empty() { "no activity" } else { &tree.location };
-        Error::check_failed("PACKAGE_ESCAPE", format!("{in_front} is in front, not {app}"))
-            .hint("bring the app back and observe again; a step that leaves the app must be a bridge")
-    })
+    own.and_then(|(_, activity)| activity.parse().ok())
+        .ok_or_else(|| {
+            let in_front = if tree.location.is_empty() {
+                "no activity"
+            } else {
+                &tree.location
+            };
+            Error::check_failed(
+                "PACKAGE_ESCAPE",
+                format!("{in_front} is in front, not {app}"),
+            )
+            .hint(
+                "bring the app back and observe again; a step that leaves the app must be a bridge",
+            )
+        })
 }
 
 pub(super) fn sole_focus(tree: &Tree) -> Option<usize> {
-    let mut focused = tree.elements.iter().enumerate().filter(|(_, element)| element.focused && element.enabled);
-    focused.next().filter(|_| focused.next().is_none()).map(|(index, _)| index)
+    let mut focused = tree
+        .elements
+        .iter()
+        .enumerate()
+        .filter(|(_, element)| element.focused && element.enabled);
+    focused
+        .next()
+        .filter(|_| focused.next().is_none())
+        .map(|(index, _)| index)
 }
 
 fn resolve(locator: &LayoutLocator, capability: Option<Capability>, tree: &Tree) -> Result<usize> {
-    let matched = layout::resolve(&LayoutTarget { layout: locator.clone(), capability, fallback: None }, tree);
-    matched.map(|matched| matched.element).map_err(|failure| unsupported(&failure.message))
+    let matched = layout::resolve(
+        &LayoutTarget {
+            layout: locator.clone(),
+            capability,
+            fallback: None,
+        },
+        tree,
+    );
+    matched
+        .map(|matched| matched.element)
+        .map_err(|failure| unsupported(&failure.message))
 }
 
 fn unsupported(message: &str) -> Error {
@@ -179,7 +251,12 @@ pub struct Challenge {
 }
 
 impl Challenge {
-    pub(super) fn new(state: &State, proposal: &Proposal, origin: Origin, action_summary: String) -> Self {
+    pub(super) fn new(
+        state: &State,
+        proposal: &Proposal,
+        origin: Origin,
+        action_summary: String,
+    ) -> Self {
         Self {
             challenge_id: state.fresh_id(),
             step_index: state.candidate_steps.len(),

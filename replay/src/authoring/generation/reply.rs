@@ -24,7 +24,11 @@ pub struct Reply {
 }
 
 #[derive(Debug, Serialize)]
-#[serde(tag = "status", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "status",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Outcome {
     Started {
         #[serde(flatten)]
@@ -73,12 +77,24 @@ pub enum Outcome {
 
 impl Outcome {
     pub(super) fn of(self, state: &State) -> Reply {
-        Reply { generation_id: Some(state.id.clone()), revision: Some(state.revision), ..self.alone() }
+        Reply {
+            generation_id: Some(state.id.clone()),
+            revision: Some(state.revision),
+            ..self.alone()
+        }
     }
 
     pub(super) fn alone(self) -> Reply {
-        let has_failed = matches!(self, Self::BaseFlowFailed { .. } | Self::RecoveryRequired { .. });
-        Reply { outcome: self, exit_code: has_failed.into(), generation_id: None, revision: None }
+        let has_failed = matches!(
+            self,
+            Self::BaseFlowFailed { .. } | Self::RecoveryRequired { .. }
+        );
+        Reply {
+            outcome: self,
+            exit_code: has_failed.into(),
+            generation_id: None,
+            revision: None,
+        }
     }
 }
 
@@ -178,14 +194,27 @@ pub struct Recovery {
 
 impl Recovery {
     pub(super) fn of(state: &State) -> Self {
-        let (unfinished, available) = (state.unfinished.as_ref(), state.standing == Standing::RecoveryRequired);
+        let (unfinished, available) = (
+            state.unfinished.as_ref(),
+            state.standing == Standing::RecoveryRequired,
+        );
         Self {
             available,
-            kind: unfinished.map(|_| if state.in_flight.is_some() { "step" } else { "verification" }),
+            kind: unfinished.map(|_| {
+                if state.in_flight.is_some() {
+                    "step"
+                } else {
+                    "verification"
+                }
+            }),
             action_may_have_executed: unfinished.is_some_and(|it| it.may_have_acted),
-            attempt_outcome: unfinished
-                .filter(|_| available)
-                .map(|it| if it.failure.is_some() { "failed" } else { "unknown" }),
+            attempt_outcome: unfinished.filter(|_| available).map(|it| {
+                if it.failure.is_some() {
+                    "failed"
+                } else {
+                    "unknown"
+                }
+            }),
             required_decision: available.then_some("retry"),
             owner_alive: unfinished.map(|_| state.standing == Standing::Active),
         }

@@ -56,11 +56,26 @@ pub(super) fn assess(policy: &Policy, deed: &Deed, tree: &Tree, touched: &[usize
             Risk::NeedsConfirmation("the context's policy does not allow it outright".into())
         }
         Deed::Click { locator, .. } | Deed::LongClick { locator, .. } => {
-            let asked_for = [&locator.resource_id, &locator.text, &locator.content_description].into_iter().flatten();
-            let elements = touched.iter().copied().chain(touched.last().and_then(|&control| caption(tree, control)));
-            let shown = elements.map(|index| &tree.elements[index]).flat_map(|it| [&it.id, &it.text, &it.description]);
-            let names = asked_for.chain(shown).map(|name| name.rsplit(":id/").next().unwrap_or(name));
-            risky_word(names).map_or(Risk::Safe, |word| Risk::NeedsConfirmation(format!("its target says {word:?}")))
+            let asked_for = [
+                &locator.resource_id,
+                &locator.text,
+                &locator.content_description,
+            ]
+            .into_iter()
+            .flatten();
+            let elements = touched
+                .iter()
+                .copied()
+                .chain(touched.last().and_then(|&control| caption(tree, control)));
+            let shown = elements
+                .map(|index| &tree.elements[index])
+                .flat_map(|it| [&it.id, &it.text, &it.description]);
+            let names = asked_for
+                .chain(shown)
+                .map(|name| name.rsplit(":id/").next().unwrap_or(name));
+            risky_word(names).map_or(Risk::Safe, |word| {
+                Risk::NeedsConfirmation(format!("its target says {word:?}"))
+            })
         }
         _ => Risk::Safe,
     }
@@ -68,25 +83,43 @@ pub(super) fn assess(policy: &Policy, deed: &Deed, tree: &Tree, touched: &[usize
 
 /// The only text inside a control, which is how Compose labels a button.
 fn caption(tree: &Tree, control: usize) -> Option<usize> {
-    let mut texts = tree.descendants(control).filter(|&index| !tree.elements[index].name().is_empty());
+    let mut texts = tree
+        .descendants(control)
+        .filter(|&index| !tree.elements[index].name().is_empty());
     texts.next().filter(|_| texts.next().is_none())
 }
 
 fn risky_word<'a>(names: impl Iterator<Item = &'a str>) -> Option<&'static str> {
     // Neighbours are also joined, so that "Sign out" is read as "signout".
-    let with_pairs =
-        |words: Vec<String>| words.windows(2).map(|pair| pair.concat()).collect::<Vec<_>>().into_iter().chain(words);
+    let with_pairs = |words: Vec<String>| {
+        words
+            .windows(2)
+            .map(|pair| pair.concat())
+            .collect::<Vec<_>>()
+            .into_iter()
+            .chain(words)
+    };
     let words: Vec<_> = names.map(words).flat_map(with_pairs).collect();
     let has = |word: &&str| words.iter().any(|found| found == word);
-    RISKY_WORDS.into_iter().filter(has).find(|word| *word != "submit" || !HARMLESS_TO_SUBMIT.iter().any(has))
+    RISKY_WORDS
+        .into_iter()
+        .filter(has)
+        .find(|word| *word != "submit" || !HARMLESS_TO_SUBMIT.iter().any(has))
 }
 
 /// Split at camelCase and at all that is no letter or digit, in lowercase.
 pub(in crate::authoring) fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
     for character in name.chars() {
-        spaced.extend((character.is_uppercase() && (previous.is_lowercase() || previous.is_numeric())).then_some(' '));
-        spaced.push(if character.is_alphanumeric() { character } else { ' ' });
+        spaced.extend(
+            (character.is_uppercase() && (previous.is_lowercase() || previous.is_numeric()))
+                .then_some(' '),
+        );
+        spaced.push(if character.is_alphanumeric() {
+            character
+        } else {
+            ' '
+        });
         previous = character;
     }
     spaced.split_whitespace().map(str::to_lowercase).collect()
@@ -107,7 +140,9 @@ pub(super) fn suits(scenario: BridgeScenario, package: &str) -> bool {
         BridgeScenario::PickFile => FILE_PICKERS,
         BridgeScenario::Custom => return true,
     };
-    known.split_whitespace().any(|known| package.strip_prefix("com.") == Some(known))
+    known
+        .split_whitespace()
+        .any(|known| package.strip_prefix("com.") == Some(known))
 }
 
 #[cfg(test)]
@@ -135,19 +170,57 @@ mod tests {
 
     #[test]
     fn the_policy_outranks_the_words_and_a_buttons_caption_counts_as_its_own() {
-        let names = |names: &[&str]| names.iter().map(|name| ActionName(name.to_string())).collect();
-        let policy =
-            Policy { allowed_actions: names(&["click"]), forbidden_actions: names(&["back"]), ..Policy::default() };
-        let button = Element { id: "com.buy.app:id/primary".into(), ..Element::default() };
-        let locator = LayoutLocator { resource_id: Some(button.id.clone()), ..LayoutLocator::default() };
-        let risk = |deed: &Deed, caption: &str| {
-            let elements = vec![button.clone(), Element { depth: 1, text: caption.into(), ..Element::default() }];
-            assess(&policy, deed, &Tree { elements, ..Tree::default() }, &[0])
+        let names = |names: &[&str]| {
+            names
+                .iter()
+                .map(|name| ActionName(name.to_string()))
+                .collect()
         };
-        let click = Deed::Click { locator, fallback: None };
+        let policy = Policy {
+            allowed_actions: names(&["click"]),
+            forbidden_actions: names(&["back"]),
+            ..Policy::default()
+        };
+        let button = Element {
+            id: "com.buy.app:id/primary".into(),
+            ..Element::default()
+        };
+        let locator = LayoutLocator {
+            resource_id: Some(button.id.clone()),
+            ..LayoutLocator::default()
+        };
+        let risk = |deed: &Deed, caption: &str| {
+            let elements = vec![
+                button.clone(),
+                Element {
+                    depth: 1,
+                    text: caption.into(),
+                    ..Element::default()
+                },
+            ];
+            assess(
+                &policy,
+                deed,
+                &Tree {
+                    elements,
+                    ..Tree::default()
+                },
+                &[0],
+            )
+        };
+        let click = Deed::Click {
+            locator,
+            fallback: None,
+        };
         assert_eq!(risk(&click, "Next"), Risk::Safe);
-        assert_eq!(risk(&click, "Erase"), Risk::NeedsConfirmation("its target says \"erase\"".into()));
+        assert_eq!(
+            risk(&click, "Erase"),
+            Risk::NeedsConfirmation("its target says \"erase\"".into())
+        );
         assert_eq!(risk(&Deed::Back {}, ""), Risk::Forbidden);
-        assert!(matches!(risk(&Deed::Wait {}, ""), Risk::NeedsConfirmation(_)));
+        assert!(matches!(
+            risk(&Deed::Wait {}, ""),
+            Risk::NeedsConfirmation(_)
+        ));
     }
 }

@@ -44,7 +44,10 @@ impl Session {
         let (entry, deadline) = (find(context, &request.id)?, Instant::now() + LOCK_PATIENCE);
         let mut seen_busy = false;
         let recorder = loop {
-            if let Some(recorder) = context.catalogue.resume(&entry, Secrets::given(&request.secrets))? {
+            if let Some(recorder) = context
+                .catalogue
+                .resume(&entry, Secrets::given(&request.secrets))?
+            {
                 break recorder;
             }
             if !entry.path.is_dir() {
@@ -52,7 +55,9 @@ impl Session {
             }
             if !std::mem::replace(&mut seen_busy, true) {
                 let state = read(context, &entry)?.ok_or_else(|| not_found(&entry.id))?;
-                if state.standing == Standing::Active && matches!(state.verification, Verification::Running { .. }) {
+                if state.standing == Standing::Active
+                    && matches!(state.verification, Verification::Running { .. })
+                {
                     return Err(being_finalized());
                 }
                 context.progress("waiting for another command on this generation");
@@ -66,10 +71,17 @@ impl Session {
                 .hint("`retap generation status` shows what it is doing"));
             }
         };
-        let state =
-            State::of(&entry.id, &recorder.events_since(0)?)?.ok_or_else(|| not_found(&entry.id))?.without_owner();
+        let state = State::of(&entry.id, &recorder.events_since(0)?)?
+            .ok_or_else(|| not_found(&entry.id))?
+            .without_owner();
         let (workspace, config) = bound_config(context, request, &state)?;
-        Ok(Self { context: context.clone(), workspace, config, recorder, state })
+        Ok(Self {
+            context: context.clone(),
+            workspace,
+            config,
+            recorder,
+            state,
+        })
     }
 
     /// Appends a change durably, and applies it as the log has it.
@@ -109,7 +121,14 @@ impl Session {
     pub fn launch_options(&self) -> LaunchOptions {
         LaunchOptions {
             device: Some(self.state.terms.target.device_serial.clone()),
-            ui_backend: self.state.terms.bindings.fixed.ui_backend.as_ref().and_then(|backend| backend.id.parse().ok()),
+            ui_backend: self
+                .state
+                .terms
+                .bindings
+                .fixed
+                .ui_backend
+                .as_ref()
+                .and_then(|backend| backend.id.parse().ok()),
             android_config: Some(self.config.clone()),
             ..LaunchOptions::default()
         }
@@ -119,13 +138,22 @@ impl Session {
 /// Returns the change as the log has it.
 pub(super) fn append(recorder: &Recorder, change: &Change) -> Result<Change> {
     let change = concealed(recorder, change)?;
-    recorder.append(None, Body::Generation { change: serde_json::to_value(&change).map_err(unstorable)? })?;
+    recorder.append(
+        None,
+        Body::Generation {
+            change: serde_json::to_value(&change).map_err(unstorable)?,
+        },
+    )?;
     Ok(change)
 }
 
 /// A value with placeholders for its secrets.
-pub(super) fn concealed<T: Serialize + DeserializeOwned>(recorder: &Recorder, value: &T) -> Result<T> {
-    serde_json::from_value(recorder.conceal(serde_json::to_value(value).map_err(unstorable)?)?).map_err(unstorable)
+pub(super) fn concealed<T: Serialize + DeserializeOwned>(
+    recorder: &Recorder,
+    value: &T,
+) -> Result<T> {
+    serde_json::from_value(recorder.conceal(serde_json::to_value(value).map_err(unstorable)?)?)
+        .map_err(unstorable)
 }
 
 fn unstorable(error: serde_json::Error) -> Error {
@@ -134,12 +162,22 @@ fn unstorable(error: serde_json::Error) -> Error {
 
 /// The project's generations, newest first.
 pub(super) fn entries(context: &Context) -> Vec<Entry> {
-    context.catalogue.list().into_iter().filter(|entry| entry.is_for(Purpose::Generation)).collect()
+    context
+        .catalogue
+        .list()
+        .into_iter()
+        .filter(|entry| entry.is_for(Purpose::Generation))
+        .collect()
 }
 
 pub(super) fn find(context: &Context, id: &str) -> Result<Entry> {
-    Catalogue::pick(entries(context), id)
-        .map_err(|error| if error.code == "RUN_NOT_FOUND" { not_found(id) } else { error })
+    Catalogue::pick(entries(context), id).map_err(|error| {
+        if error.code == "RUN_NOT_FOUND" {
+            not_found(id)
+        } else {
+            error
+        }
+    })
 }
 
 /// The state as it is now, without waiting for a command that is at work on it.
@@ -150,37 +188,68 @@ pub(super) fn read(context: &Context, entry: &Entry) -> Result<Option<State>> {
         return Ok(State::of(&entry.id, &recorder.events_since(0)?)?.map(State::without_owner));
     }
     // Whoever has the lock may be only another reader, or the command that comes after one that died.
-    let is_alive =
-        |pid: u32| i32::try_from(pid).ok().and_then(Pid::from_raw).is_some_and(|pid| test_kill_process(pid).is_ok());
-    let has_owner = |state: &State| state.unfinished.as_ref().is_some_and(|it| is_alive(it.owner_pid));
-    Ok(State::of(&entry.id, entry.open()?.events())?
-        .map(|state| if has_owner(&state) { state } else { state.without_owner() }))
+    let is_alive = |pid: u32| {
+        i32::try_from(pid)
+            .ok()
+            .and_then(Pid::from_raw)
+            .is_some_and(|pid| test_kill_process(pid).is_ok())
+    };
+    let has_owner = |state: &State| {
+        state
+            .unfinished
+            .as_ref()
+            .is_some_and(|it| is_alive(it.owner_pid))
+    };
+    Ok(State::of(&entry.id, entry.open()?.events())?.map(|state| {
+        if has_owner(&state) {
+            state
+        } else {
+            state.without_owner()
+        }
+    }))
 }
 
-pub(super) fn bound_config(context: &Context, request: &SessionRequest, state: &State) -> Result<(Workspace, Config)> {
+pub(super) fn bound_config(
+    context: &Context,
+    request: &SessionRequest,
+    state: &State,
+) -> Result<(Workspace, Config)> {
     let workspace = Workspace::open(context.project())?;
     let config = workspace.config(request.config.as_deref())?;
     if Digest::of_value(&config) != state.terms.bindings.fixed.config_hash {
-        return Err(Error::input("CONFIG_INVALID", "the config is not the one that the generation began with")
-            .hint("restore it, pass the same --config, or start a new generation"));
+        return Err(Error::input(
+            "CONFIG_INVALID",
+            "the config is not the one that the generation began with",
+        )
+        .hint("restore it, pass the same --config, or start a new generation"));
     }
     Ok((workspace, config))
 }
 
 /// One beat of a wait; `false` once the deadline has passed.
 pub(super) async fn pause(context: &Context, deadline: Instant) -> Result<bool> {
-    context.cancel.run_until_cancelled(tokio::time::sleep(POLL)).await.ok_or_else(Error::interrupted)?;
+    context
+        .cancel
+        .run_until_cancelled(tokio::time::sleep(POLL))
+        .await
+        .ok_or_else(Error::interrupted)?;
     Ok(Instant::now() < deadline)
 }
 
 pub(super) fn not_found(id: &str) -> Error {
-    Error::input("SESSION_NOT_FOUND", format!("this project has no generation {id:?}"))
-        .hint("`retap generation list` shows them")
+    Error::input(
+        "SESSION_NOT_FOUND",
+        format!("this project has no generation {id:?}"),
+    )
+    .hint("`retap generation list` shows them")
 }
 
 pub(super) fn being_finalized() -> Error {
-    Error::check_failed("FINALIZATION_IN_PROGRESS", "the generation is being finalized")
-        .hint("run `retap generation status --wait`")
+    Error::check_failed(
+        "FINALIZATION_IN_PROGRESS",
+        "the generation is being finalized",
+    )
+    .hint("run `retap generation status --wait`")
 }
 
 pub(super) fn confirmation_required(message: String) -> Error {
@@ -189,5 +258,6 @@ pub(super) fn confirmation_required(message: String) -> Error {
 }
 
 fn closed(why: &str) -> Error {
-    Error::check_failed("GENERATION_CLOSED", format!("the generation {why}")).hint("start a new one")
+    Error::check_failed("GENERATION_CLOSED", format!("the generation {why}"))
+        .hint("start a new one")
 }

@@ -67,12 +67,22 @@ struct Viewport {
 impl Snapshot {
     pub(super) fn of(state: &State, base_revision: u64, sighting: &Sighting, tree: &Tree) -> Self {
         let (package, activity) = tree.activity().unwrap_or_default();
-        let Survey { pid, quarter_turns, unread_popups } = &sighting.survey;
-        let status = unread_popups
-            .as_ref()
-            .map_or("unknown", |popups| if popups.is_empty() { "complete" } else { "incomplete" });
-        let diagnostics =
-            unread_popups.iter().flatten().map(|title| format!("{title} is showing but is not in the layout"));
+        let Survey {
+            pid,
+            quarter_turns,
+            unread_popups,
+        } = &sighting.survey;
+        let status = unread_popups.as_ref().map_or("unknown", |popups| {
+            if popups.is_empty() {
+                "complete"
+            } else {
+                "incomplete"
+            }
+        });
+        let diagnostics = unread_popups
+            .iter()
+            .flatten()
+            .map(|title| format!("{title} is showing but is not in the layout"));
         Self {
             version: Version,
             generation_id: state.id.clone(),
@@ -85,7 +95,10 @@ impl Snapshot {
             captured_at: Some(sighting.captured_at),
             screenshot_path: None,
             layout: layout_of(tree),
-            window_hierarchy: WindowHierarchy { status: status.into(), diagnostics: diagnostics.collect() },
+            window_hierarchy: WindowHierarchy {
+                status: status.into(),
+                diagnostics: diagnostics.collect(),
+            },
             ui_backend: state.terms.bindings.fixed.ui_backend.clone(),
             ui_observation_id: Some(format!("event-{}", sighting.observation)),
             ui_capture_duration_ms: Some(sighting.duration_ms),
@@ -122,6 +135,10 @@ impl Snapshot {
 impl Binding {
     /// The `snapshotRef`: where the snapshot's file is, from the project's folder.
     pub(super) fn reference(&self) -> String {
-        format!("{}/evidence/snapshots/{:06}.json", bundle::work_folder(&self.generation_id), self.base_revision)
+        format!(
+            "{}/evidence/snapshots/{:06}.json",
+            bundle::work_folder(&self.generation_id),
+            self.base_revision
+        )
     }
 }

@@ -34,15 +34,25 @@ pub async fn start(context: &Context, request: StartRequest) -> Result<Reply> {
     loaded.require_fresh(&config, request.allows_evidence_drift)?;
     let project_hash = Digest::of_value(&Identity::configured(&workspace, &config)?);
     let bind = |name| ExternalFlow::read(&workspace, name).map(|(_, binding)| binding);
-    let external_flows = BTreeSet::from_iter(&request.external_flows).into_iter().map(bind).collect::<Result<_>>()?;
+    let external_flows = BTreeSet::from_iter(&request.external_flows)
+        .into_iter()
+        .map(bind)
+        .collect::<Result<_>>()?;
     workspace.ignore_build()?;
 
-    let mut launch = LaunchOptions { android_config: Some(config.clone()), ..request.launch };
+    let mut launch = LaunchOptions {
+        android_config: Some(config.clone()),
+        ..request.launch
+    };
     let (mut base_flow, mut prefix) = (None, Vec::new());
     if let Some(name) = request.base_flow {
         let Resolution { journey, manifest } = Resolution::of_flow(&workspace, &name)?;
         let replay = Replay::prepare(&workspace, &config, &journey, &request.secrets)?;
-        let Replayed { verdict, report, failure } = replay.run(context, launch.clone()).await?;
+        let Replayed {
+            verdict,
+            report,
+            failure,
+        } = replay.run(context, launch.clone()).await?;
         if let Some(failure) = failure {
             return Ok(flow_failed(&journey, verdict.report_path, failure));
         }
@@ -58,7 +68,9 @@ pub async fn start(context: &Context, request: StartRequest) -> Result<Reply> {
         });
     }
 
-    let app = config.app().map_err(|cause| Error::input("CONFIG_INVALID", cause))?;
+    let app = config
+        .app()
+        .map_err(|cause| Error::input("CONFIG_INVALID", cause))?;
     let plan = Plan {
         secrets: Secrets::given(&request.secrets),
         ..Plan::new(Purpose::Generation, retap_engine::Target::Android(app))
@@ -68,7 +80,8 @@ pub async fn start(context: &Context, request: StartRequest) -> Result<Reply> {
         if base_flow.is_none()
             && let Some(failure) = runner.launch().await?.failure
         {
-            return Err(Error::check_failed("APP_LAUNCH_FAILED", failure.message).hint("check `run` in the config"));
+            return Err(Error::check_failed("APP_LAUNCH_FAILED", failure.message)
+                .hint("check `run` in the config"));
         }
         let (recorder, device) = (runner.recorder(), device_of(runner.recorder())?);
         let fixed = FixedBindings {
@@ -88,10 +101,25 @@ pub async fn start(context: &Context, request: StartRequest) -> Result<Reply> {
             timestamp: jiff::Timestamp::now(),
             random_hex: Digest::of_bytes(recorder.id())[..16].to_owned(),
         };
-        let bindings = Bindings { fixed, snapshot_hash: None };
-        let terms =
-            Terms { bindings, target, context_selection: loaded.selection(), variables, base_flow, external_flows };
-        session::append(recorder, &Change::Bound { terms: Box::new(terms.clone()), prefix: prefix.clone() })?;
+        let bindings = Bindings {
+            fixed,
+            snapshot_hash: None,
+        };
+        let terms = Terms {
+            bindings,
+            target,
+            context_selection: loaded.selection(),
+            variables,
+            base_flow,
+            external_flows,
+        };
+        session::append(
+            recorder,
+            &Change::Bound {
+                terms: Box::new(terms.clone()),
+                prefix: prefix.clone(),
+            },
+        )?;
         recorder.make_resumable()?;
         Ok(State::bound(recorder.id(), terms, prefix))
     };
@@ -100,14 +128,22 @@ pub async fn start(context: &Context, request: StartRequest) -> Result<Reply> {
         Err(error) => return runner.finish(Err(error)).await.map(|(reply, _)| reply),
     };
     runner.suspend().await?;
-    Ok(Outcome::Started { terms: Box::new(state.terms.clone()), evidence_drift_allowed: request.allows_evidence_drift }
-        .of(&state))
+    Ok(Outcome::Started {
+        terms: Box::new(state.terms.clone()),
+        evidence_drift_allowed: request.allows_evidence_drift,
+    }
+    .of(&state))
 }
 
 /// The device that was last attached to the run.
 pub(super) fn device_of(recorder: &Recorder) -> Result<DeviceOpened> {
-    let device =
-        |event: retap_store::Logged| if let Body::Device(device) = event.event.body { Some(*device) } else { None };
+    let device = |event: retap_store::Logged| {
+        if let Body::Device(device) = event.event.body {
+            Some(*device)
+        } else {
+            None
+        }
+    };
     recorder
         .events_since(0)?
         .into_iter()
@@ -117,15 +153,32 @@ pub(super) fn device_of(recorder: &Recorder) -> Result<DeviceOpened> {
 }
 
 fn flow_failed(flow: &Journey, report_path: std::path::PathBuf, failure: JourneyFailure) -> Reply {
-    const REMEDY: &str = "mend the Flow or the app's state and start again; a base Flow is never skipped";
-    let message = format!("the base Flow {} failed: {}", flow.name, strict::explain(&failure));
+    const REMEDY: &str =
+        "mend the Flow or the app's state and start again; a base Flow is never skipped";
+    let message = format!(
+        "the base Flow {} failed: {}",
+        flow.name,
+        strict::explain(&failure)
+    );
     let details = FlowFailureDetails {
         flow_name: flow.name.clone(),
         report_path,
-        failed_step: failure.step_index.and_then(|index| flow.steps.get(index).cloned()),
+        failed_step: failure
+            .step_index
+            .and_then(|index| flow.steps.get(index).cloned()),
         primary_failure: failure,
         recovery: vec![REMEDY],
     };
-    let fault = Fault { code: "FLOW_REPLAY_FAILED".into(), message };
-    Outcome::BaseFlowFailed { failure: Box::new(FlowFailure { fault, hint: REMEDY, details }) }.alone()
+    let fault = Fault {
+        code: "FLOW_REPLAY_FAILED".into(),
+        message,
+    };
+    Outcome::BaseFlowFailed {
+        failure: Box::new(FlowFailure {
+            fault,
+            hint: REMEDY,
+            details,
+        }),
+    }
+    .alone()
 }

@@ -16,7 +16,11 @@ use crate::journey::JourneyStep;
 
 /// Each one after the first adds 1 to the revision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub(super) enum Change {
     Bound {
         terms: Box<Terms>,
@@ -149,12 +153,22 @@ pub struct Approval {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "status", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "status",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Verification {
     NotRun,
-    Running { attempt_id: String, owner_pid: u32, started_at: Timestamp },
+    Running {
+        attempt_id: String,
+        owner_pid: u32,
+        started_at: Timestamp,
+    },
     Passed(Proof),
-    Failed { failure: Fault },
+    Failed {
+        failure: Fault,
+    },
 }
 
 /// The report of a replay that passed.
@@ -170,7 +184,11 @@ pub struct Proof {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "status", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "status",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Publication {
     NotRun,
     Published { journey_path: String },
@@ -221,10 +239,18 @@ pub(super) struct Unfinished {
 
 impl Change {
     pub fn of(event: &Logged) -> Result<Option<Self>> {
-        let Body::Generation { change } = &event.body else { return Ok(None) };
+        let Body::Generation { change } = &event.body else {
+            return Ok(None);
+        };
         Self::deserialize(change).map(Some).map_err(|error| {
-            Error::input("SESSION_INVALID", format!("event {} of the generation cannot be read: {error}", event.seq))
-                .hint("it may be from a later version of retap")
+            Error::input(
+                "SESSION_INVALID",
+                format!(
+                    "event {} of the generation cannot be read: {error}",
+                    event.seq
+                ),
+            )
+            .hint("it may be from a later version of retap")
         })
     }
 }
@@ -235,7 +261,9 @@ impl State {
         let mut folded: Option<Self> = None;
         for event in events {
             match (Change::of(event)?, &mut folded) {
-                (Some(Change::Bound { terms, prefix }), None) => folded = Some(Self::bound(id, *terms, prefix)),
+                (Some(Change::Bound { terms, prefix }), None) => {
+                    folded = Some(Self::bound(id, *terms, prefix))
+                }
                 (Some(change), Some(state)) => state.apply(change),
                 (None, Some(state)) => match (&event.body, &mut state.unfinished) {
                     (Body::Intent { .. }, Some(unfinished)) => unfinished.may_have_acted = true,
@@ -271,18 +299,32 @@ impl State {
         self.revision += 1;
         match change {
             Change::Bound { .. } => {}
-            Change::Observed { sighting, snapshot_hash } => {
+            Change::Observed {
+                sighting,
+                snapshot_hash,
+            } => {
                 (self.sighting, self.terms.bindings.snapshot_hash) =
                     (Some((self.revision, sighting)), Some(snapshot_hash));
             }
-            Change::Challenged { challenge, proposal, origin } => {
-                (self.pending_confirmation, self.challenged) = (Some(challenge), Some((*proposal, origin)));
+            Change::Challenged {
+                challenge,
+                proposal,
+                origin,
+            } => {
+                (self.pending_confirmation, self.challenged) =
+                    (Some(challenge), Some((*proposal, origin)));
             }
             Change::Withdrawn { .. } => self.clear(),
-            Change::Began { attempt, owner_pid, .. } => {
+            Change::Began {
+                attempt, owner_pid, ..
+            } => {
                 self.clear();
                 self.in_flight = Some(attempt);
-                self.unfinished = Some(Unfinished { owner_pid, may_have_acted: false, failure: None });
+                self.unfinished = Some(Unfinished {
+                    owner_pid,
+                    may_have_acted: false,
+                    failure: None,
+                });
             }
             Change::Committed { step, origin } => {
                 self.clear();
@@ -292,7 +334,10 @@ impl State {
             }
             Change::Failed { failure } => {
                 self.standing = Standing::RecoveryRequired;
-                self.unfinished = self.unfinished.take().map(|it| Unfinished { failure: Some(failure), ..it });
+                self.unfinished = self.unfinished.take().map(|it| Unfinished {
+                    failure: Some(failure),
+                    ..it
+                });
             }
             Change::Recovered => {
                 self.clear();
@@ -302,7 +347,11 @@ impl State {
                 self.clear();
                 // The replay is a run of its own, so this log cannot say how far it got.
                 if let Verification::Running { owner_pid, .. } = verification {
-                    self.unfinished = Some(Unfinished { owner_pid, may_have_acted: true, failure: None });
+                    self.unfinished = Some(Unfinished {
+                        owner_pid,
+                        may_have_acted: true,
+                        failure: None,
+                    });
                 }
                 self.verification = verification;
             }
@@ -322,7 +371,14 @@ impl State {
     #[must_use]
     pub(super) fn without_owner(self) -> Self {
         let is_stuck = self.unfinished.is_some() && self.standing == Standing::Active;
-        Self { standing: if is_stuck { Standing::RecoveryRequired } else { self.standing }, ..self }
+        Self {
+            standing: if is_stuck {
+                Standing::RecoveryRequired
+            } else {
+                self.standing
+            },
+            ..self
+        }
     }
 
     /// For an attempt or a challenge that is about to be logged; no other in any generation has it.

@@ -12,10 +12,17 @@ use super::session::{self, Session, SessionRequest};
 use super::state::{Change, State};
 
 /// With `patience`, first waits for whatever command or job is at work on the generation.
-pub async fn status(context: &Context, request: &SessionRequest, patience: Option<Duration>) -> Result<Reply> {
+pub async fn status(
+    context: &Context,
+    request: &SessionRequest,
+    patience: Option<Duration>,
+) -> Result<Reply> {
     if let Some(patience) = patience {
         const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-        let (entry, deadline) = (session::find(context, &request.id)?, Instant::now() + patience.min(LONGEST));
+        let (entry, deadline) = (
+            session::find(context, &request.id)?,
+            Instant::now() + patience.min(LONGEST),
+        );
         while job::is_running(context, &entry.id) || entry.is_owned() {
             if !session::pause(context, deadline).await? {
                 return Err(session::being_finalized());
@@ -23,7 +30,10 @@ pub async fn status(context: &Context, request: &SessionRequest, patience: Optio
         }
     }
     let state = read(context, request)?;
-    let pending = |challenge: Challenge| PendingChallenge { expired: challenge.has_expired(), challenge };
+    let pending = |challenge: Challenge| PendingChallenge {
+        expired: challenge.has_expired(),
+        challenge,
+    };
     let inspection = Inspection {
         state: state.standing,
         candidate_step_count: state.candidate_steps.len(),
@@ -39,26 +49,50 @@ pub async fn status(context: &Context, request: &SessionRequest, patience: Optio
 /// One that cannot be read is reported as progress, and left out.
 pub fn list(context: &Context) -> Reply {
     let read = |entry| {
-        session::read(context, &entry).inspect_err(|error| context.progress(format!("{}: {error}", entry.id))).ok()?
+        session::read(context, &entry)
+            .inspect_err(|error| context.progress(format!("{}: {error}", entry.id)))
+            .ok()?
     };
-    Outcome::Listed { sessions: session::entries(context).into_iter().filter_map(read).collect() }.alone()
+    Outcome::Listed {
+        sessions: session::entries(context)
+            .into_iter()
+            .filter_map(read)
+            .collect(),
+    }
+    .alone()
 }
 
 /// What a person is asked to decide on.
-pub fn pending_challenge(context: &Context, request: &SessionRequest, challenge_id: &str) -> Result<Challenge> {
+pub fn pending_challenge(
+    context: &Context,
+    request: &SessionRequest,
+    challenge_id: &str,
+) -> Result<Challenge> {
     challenge_in(&read(context, request)?, challenge_id)
 }
 
 /// Forgets the unfinished step or replay. It repeats nothing.
 pub async fn recover(context: &Context, request: &SessionRequest) -> Result<Reply> {
     let mut session = Session::open(context, request).await?;
-    let Recovery { available, action_may_have_executed, attempt_outcome, .. } = Recovery::of(&session.state);
+    let Recovery {
+        available,
+        action_may_have_executed,
+        attempt_outcome,
+        ..
+    } = Recovery::of(&session.state);
     if !available {
-        return Err(Error::check_failed("RECOVERY_UNAVAILABLE", "the generation has nothing to recover from")
-            .hint("`retap generation status` shows where it stands"));
+        return Err(Error::check_failed(
+            "RECOVERY_UNAVAILABLE",
+            "the generation has nothing to recover from",
+        )
+        .hint("`retap generation status` shows where it stands"));
     }
     session.record(Change::Recovered)?;
-    Ok(Outcome::Recovered { action_may_have_executed, previous_attempt_outcome: attempt_outcome }.of(&session.state))
+    Ok(Outcome::Recovered {
+        action_may_have_executed,
+        previous_attempt_outcome: attempt_outcome,
+    }
+    .of(&session.state))
 }
 
 /// Ends the generation and seals its run.
@@ -69,15 +103,23 @@ pub async fn archive(context: &Context, request: &SessionRequest) -> Result<Repl
         session.require_calm()?;
         session.record(Change::Archived)?;
     }
-    Runner::on(context, session.recorder)?.finish(Ok(())).await?;
+    Runner::on(context, session.recorder)?
+        .finish(Ok(()))
+        .await?;
     Ok(Outcome::Archived.of(&session.state))
 }
 
 pub(super) fn challenge_in(state: &State, challenge_id: &str) -> Result<Challenge> {
-    state.pending_confirmation.clone().filter(|challenge| challenge.challenge_id == challenge_id).ok_or_else(|| {
-        session::confirmation_required(format!("no challenge {challenge_id:?} is pending; each can be used once"))
+    state
+        .pending_confirmation
+        .clone()
+        .filter(|challenge| challenge.challenge_id == challenge_id)
+        .ok_or_else(|| {
+            session::confirmation_required(format!(
+                "no challenge {challenge_id:?} is pending; each can be used once"
+            ))
             .hint("`retap generation status` shows the pending one")
-    })
+        })
 }
 
 fn read(context: &Context, request: &SessionRequest) -> Result<State> {

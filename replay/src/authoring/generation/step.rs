@@ -50,34 +50,77 @@ pub async fn observe(context: &Context, request: &SessionRequest) -> Result<Repl
 
 pub async fn step(context: &Context, request: &SessionRequest, input: &Path) -> Result<Reply> {
     let proposal = Proposal::read(&context.project().dir.join(input))?;
-    propose(Session::open(context, request).await?, proposal, Origin::Planner, request.compact).await
+    propose(
+        Session::open(context, request).await?,
+        proposal,
+        Origin::Planner,
+        request.compact,
+    )
+    .await
 }
 
 /// Observes, and lists what a person can choose from for [`manual`].
-pub async fn choices(context: &Context, request: &SessionRequest) -> Result<(Binding, Vec<Choice>)> {
+pub async fn choices(
+    context: &Context,
+    request: &SessionRequest,
+) -> Result<(Binding, Vec<Choice>)> {
     let mut live = enter(context, request).await?;
-    let observed = live.observe().await.map(|(snapshot, tree)| (snapshot.binding(), Choice::all_in(&tree)));
+    let observed = live
+        .observe()
+        .await
+        .map(|(snapshot, tree)| (snapshot.binding(), Choice::all_in(&tree)));
     live.leave(observed).await
 }
 
 /// A step that a person chose. It passes the same checks as any other.
-pub async fn manual(context: &Context, request: &SessionRequest, binding: Binding, deed: Deed) -> Result<Reply> {
+pub async fn manual(
+    context: &Context,
+    request: &SessionRequest,
+    binding: Binding,
+    deed: Deed,
+) -> Result<Reply> {
     let session = Session::open(context, request).await?;
-    let before = proposal::activity_of(&session.state.terms.target.package_name, &session.tree_of(&binding)?)?;
-    let proposal = Proposal { deed, activity: Beginning { before }, expect: None, binding };
+    let before = proposal::activity_of(
+        &session.state.terms.target.package_name,
+        &session.tree_of(&binding)?,
+    )?;
+    let proposal = Proposal {
+        deed,
+        activity: Beginning { before },
+        expect: None,
+        binding,
+    };
     propose(session, proposal, Origin::ManualOverride, request.compact).await
 }
 
-pub async fn bridge(context: &Context, request: &SessionRequest, bridge: BridgeRequest) -> Result<Reply> {
-    let BridgeRequest { scenario, trigger_locator, description, return_timeout_ms, escape_timeout_ms, flow } = bridge;
-    let description = match (description.as_deref().map(str::trim).filter(|text| !text.is_empty()), scenario) {
+pub async fn bridge(
+    context: &Context,
+    request: &SessionRequest,
+    bridge: BridgeRequest,
+) -> Result<Reply> {
+    let BridgeRequest {
+        scenario,
+        trigger_locator,
+        description,
+        return_timeout_ms,
+        escape_timeout_ms,
+        flow,
+    } = bridge;
+    let description = match (
+        description
+            .as_deref()
+            .map(str::trim)
+            .filter(|text| !text.is_empty()),
+        scenario,
+    ) {
         (Some(text), _) => text,
         (None, BridgeScenario::PhotoCapture) => "Take a photo with the camera",
         (None, BridgeScenario::PickImage) => "Pick an image",
         (None, BridgeScenario::PickFile) => "Pick a file",
         (None, BridgeScenario::Custom) => {
             return Err(
-                Error::input("CONFIG_INVALID", "a custom bridge needs a description").hint("pass --description")
+                Error::input("CONFIG_INVALID", "a custom bridge needs a description")
+                    .hint("pass --description"),
             );
         }
     };
@@ -102,7 +145,9 @@ pub async fn bridge(context: &Context, request: &SessionRequest, bridge: BridgeR
             expect: None,
             binding: snapshot.binding(),
         };
-        proposal.check().map_err(|cause| malformed("CONFIG_INVALID", "--trigger-locator", cause))?;
+        proposal
+            .check()
+            .map_err(|cause| malformed("CONFIG_INVALID", "--trigger-locator", cause))?;
         match live.session.judge(proposal, Origin::ManualOverride)? {
             Verdict::Admitted(admitted) => live.execute(*admitted, request.compact).await,
             Verdict::Challenged(reply) => Ok(*reply),
@@ -120,13 +165,22 @@ pub async fn confirm(
 ) -> Result<Reply> {
     let mut session = Session::open(context, request).await?;
     let challenge = super::status::challenge_in(&session.state, challenge_id)?;
-    let (proposal, origin) =
-        session.state.challenged.clone().ok_or_else(|| Error::internal("a challenge has no proposal"))?;
-    let withdrawal = |code: &str| Change::Withdrawn { challenge_id: challenge_id.to_owned(), code: code.to_owned() };
+    let (proposal, origin) = session
+        .state
+        .challenged
+        .clone()
+        .ok_or_else(|| Error::internal("a challenge has no proposal"))?;
+    let withdrawal = |code: &str| Change::Withdrawn {
+        challenge_id: challenge_id.to_owned(),
+        code: code.to_owned(),
+    };
     let approval_mode = match decision {
         Decision::Decline => {
             session.record(withdrawal("DECLINED"))?;
-            return Ok(Outcome::Declined { challenge_id: challenge.challenge_id }.of(&session.state));
+            return Ok(Outcome::Declined {
+                challenge_id: challenge.challenge_id,
+            }
+            .of(&session.state));
         }
         _ if challenge.has_expired() => {
             return Err(session::confirmation_required(format!(
@@ -139,13 +193,21 @@ pub async fn confirm(
         Decision::ApproveDelegated => ApprovalMode::Delegated,
     };
     let tree = session.tree_of(&proposal.binding)?;
-    let approval = Some(Approval { challenge_id: challenge.challenge_id, approval_mode });
-    let admitted = Admitted { approval, ..session.admit(proposal, origin, &tree)? };
+    let approval = Some(Approval {
+        challenge_id: challenge.challenge_id,
+        approval_mode,
+    });
+    let admitted = Admitted {
+        approval,
+        ..session.admit(proposal, origin, &tree)?
+    };
     let mut live = Live::enter(session).await?;
     let outcome = match live.require_fresh(&admitted.proposal).await {
         Ok(()) => live.execute(admitted, request.compact).await,
         // Consent was for that screen alone.
-        Err(error) if error.code == "SNAPSHOT_STALE" => live.session.record(withdrawal(error.code)).and(Err(error)),
+        Err(error) if error.code == "SNAPSHOT_STALE" => {
+            live.session.record(withdrawal(error.code)).and(Err(error))
+        }
         Err(error) => Err(error),
     };
     live.leave(outcome).await
@@ -157,7 +219,12 @@ async fn enter(context: &Context, request: &SessionRequest) -> Result<Live> {
     Live::enter(session).await
 }
 
-async fn propose(mut session: Session, proposal: Proposal, origin: Origin, is_compact: bool) -> Result<Reply> {
+async fn propose(
+    mut session: Session,
+    proposal: Proposal,
+    origin: Origin,
+    is_compact: bool,
+) -> Result<Reply> {
     let admitted = match session.judge(proposal, origin)? {
         Verdict::Admitted(admitted) => *admitted,
         Verdict::Challenged(reply) => return Ok(*reply),
@@ -191,7 +258,12 @@ impl Session {
     fn judge(&mut self, mut proposal: Proposal, origin: Origin) -> Result<Verdict> {
         self.require_growing()?;
         let (tree, target) = (self.tree_of(&proposal.binding)?, &self.state.terms.target);
-        let survey = self.state.sighting.as_ref().map(|(_, sighting)| sighting.survey.clone()).unwrap_or_default();
+        let survey = self
+            .state
+            .sighting
+            .as_ref()
+            .map(|(_, sighting)| sighting.survey.clone())
+            .unwrap_or_default();
         proposal = session::concealed(&self.recorder, &proposal)?;
         let touched = proposal.fit(&target.package_name, &tree, &survey)?;
         let element = touched.first().map(|&index| &tree.elements[index]);
@@ -200,18 +272,34 @@ impl Session {
         {
             *text = self.protect(text);
         }
-        let subject = element.map(|element| format!(" {}", element.summary())).unwrap_or_default();
-        let deed = format!("{}{subject} on {}", proposal.deed.name(), proposal.activity.before);
+        let subject = element
+            .map(|element| format!(" {}", element.summary()))
+            .unwrap_or_default();
+        let deed = format!(
+            "{}{subject} on {}",
+            proposal.deed.name(),
+            proposal.activity.before
+        );
         match risk::assess(&target.interaction_policy, &proposal.deed, &tree, &touched) {
-            Risk::Safe => Ok(Verdict::Admitted(Box::new(self.admit(proposal, origin, &tree)?))),
-            Risk::Forbidden => {
-                Err(Error::check_failed("ACTION_FORBIDDEN", format!("the context's policy forbids it to {deed}"))
-                    .hint("reach the goal another way; the policy is fixed for a generation"))
-            }
+            Risk::Safe => Ok(Verdict::Admitted(Box::new(
+                self.admit(proposal, origin, &tree)?,
+            ))),
+            Risk::Forbidden => Err(Error::check_failed(
+                "ACTION_FORBIDDEN",
+                format!("the context's policy forbids it to {deed}"),
+            )
+            .hint("reach the goal another way; the policy is fixed for a generation")),
             Risk::NeedsConfirmation(reason) => {
-                let challenge = Challenge::new(&self.state, &proposal, origin, format!("{deed} ({reason})"));
-                self.record(Change::Challenged { challenge: challenge.clone(), proposal: Box::new(proposal), origin })?;
-                Ok(Verdict::Challenged(Box::new(Outcome::ConfirmationRequired { challenge }.of(&self.state))))
+                let challenge =
+                    Challenge::new(&self.state, &proposal, origin, format!("{deed} ({reason})"));
+                self.record(Change::Challenged {
+                    challenge: challenge.clone(),
+                    proposal: Box::new(proposal),
+                    origin,
+                })?;
+                Ok(Verdict::Challenged(Box::new(
+                    Outcome::ConfirmationRequired { challenge }.of(&self.state),
+                )))
             }
         }
     }
@@ -220,8 +308,14 @@ impl Session {
     fn protect(&self, password: &str) -> String {
         let (steps, usual) = (&self.state.candidate_steps, secrets::placeholder(PASSWORD));
         let is_taken = self.recorder.secrets().knows(PASSWORD)
-            || steps.iter().any(|step| matches!(&step.deed, Deed::InputText { text } if text.contains(&usual)));
-        let name = if is_taken { format!("{PASSWORD}_{}", steps.len()) } else { PASSWORD.to_owned() };
+            || steps.iter().any(
+                |step| matches!(&step.deed, Deed::InputText { text } if text.contains(&usual)),
+            );
+        let name = if is_taken {
+            format!("{PASSWORD}_{}", steps.len())
+        } else {
+            PASSWORD.to_owned()
+        };
         self.recorder.secrets().protect(&name, password)
     }
 
@@ -231,17 +325,35 @@ impl Session {
             && let Some(name) = bridge.flow.take()
         {
             let bound = flow.insert(self.bound_flow(&name)?);
-            (bridge.escaped_package_name, bridge.external_steps) =
-                (Some(bound.escaped_package_name.clone()), Some(bound.steps.clone()));
+            (bridge.escaped_package_name, bridge.external_steps) = (
+                Some(bound.escaped_package_name.clone()),
+                Some(bound.steps.clone()),
+            );
         }
-        let steps = journey::compile_action(0, &deed, &self.config.run.package_name, self.config.idle.timeout_ms)?;
+        let steps = journey::compile_action(
+            0,
+            &deed,
+            &self.config.run.package_name,
+            self.config.idle.timeout_ms,
+        )?;
         journey::require_secrets(&steps, &self.recorder.secrets())?;
-        Ok(Admitted { proposal, origin, approval: None, deed, flow })
+        Ok(Admitted {
+            proposal,
+            origin,
+            approval: None,
+            deed,
+            flow,
+        })
     }
 
     fn bound_flow(&self, name: &str) -> Result<ExternalFlow> {
-        let binding =
-            self.state.terms.external_flows.iter().find(|binding| *binding.name == *name).ok_or_else(|| {
+        let binding = self
+            .state
+            .terms
+            .external_flows
+            .iter()
+            .find(|binding| *binding.name == *name)
+            .ok_or_else(|| {
                 Error::input(
                     "EXTERNAL_FLOW_NOT_FOUND",
                     format!("the External Flow {name} is not bound to this generation"),

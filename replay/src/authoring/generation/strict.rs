@@ -36,18 +36,49 @@ impl<'a> Replay<'a> {
     ) -> Result<Self> {
         workspace.artifacts(&config.artifacts_dir)?;
         let (app, patience) = (&config.run.package_name, config.idle.timeout_ms);
-        let compiled = journey::compile_steps(&inline_external_flows(workspace, &journey.steps)?, app, patience)?;
-        let mut steps = [journey::opening_steps(&journey.steps[0], patience).into(), compiled].concat();
+        let compiled = journey::compile_steps(
+            &inline_external_flows(workspace, &journey.steps)?,
+            app,
+            patience,
+        )?;
+        let mut steps = [
+            journey::opening_steps(&journey.steps[0], patience).into(),
+            compiled,
+        ]
+        .concat();
         steps.iter_mut().for_each(|step| tighten(step, app));
-        Ok(Self { workspace, config, journey, secrets: journey::secrets_for(&steps, secrets)?, steps })
+        Ok(Self {
+            workspace,
+            config,
+            journey,
+            secrets: journey::secrets_for(&steps, secrets)?,
+            steps,
+        })
     }
 
     pub async fn run(self, context: &Context, launch: LaunchOptions) -> Result<Replayed> {
-        let run = journey::replay(context, self.config, launch, self.journey, &self.steps, self.secrets).await?;
-        let verdict = JourneyVerdict::publish(&run, &self.workspace.artifacts(&self.config.artifacts_dir)?)?;
+        let run = journey::replay(
+            context,
+            self.config,
+            launch,
+            self.journey,
+            &self.steps,
+            self.secrets,
+        )
+        .await?;
+        let verdict =
+            JourneyVerdict::publish(&run, &self.workspace.artifacts(&self.config.artifacts_dir)?)?;
         let report = fs::read(&verdict.report_path).while_trying("read", &verdict.report_path)?;
-        let failure = verdict.report.primary_failure.clone().or(typing_in_vain(&run)?);
-        Ok(Replayed { verdict, report, failure })
+        let failure = verdict
+            .report
+            .primary_failure
+            .clone()
+            .or(typing_in_vain(&run)?);
+        Ok(Replayed {
+            verdict,
+            report,
+            failure,
+        })
     }
 }
 
@@ -55,7 +86,9 @@ impl<'a> Replay<'a> {
 pub(super) fn tighten(step: &mut Step, app: &str) {
     let role = step.journey.as_ref().map(|place| place.role);
     match &mut step.action {
-        Action::AssertActivity { package, .. } if matches!(role, Some(JourneyRole::Before | JourneyRole::After)) => {
+        Action::AssertActivity { package, .. }
+            if matches!(role, Some(JourneyRole::Before | JourneyRole::After)) =>
+        {
             *package = Some(app.to_owned());
         }
         action => journey::demand_capability(action),
@@ -64,8 +97,17 @@ pub(super) fn tighten(step: &mut Step, app: &str) {
 
 /// The first text that was typed while the focus was not on exactly one element.
 fn typing_in_vain(run: &Run) -> Result<Option<JourneyFailure>> {
-    for pair in run.timeline().steps.windows(2).filter(|pair| matches!(pair[1].step.action, Action::Type { .. })) {
-        let seen = pair[0].result.and_then(|result| result.observation).map(|seq| run.observed(seq)).transpose()?;
+    for pair in run
+        .timeline()
+        .steps
+        .windows(2)
+        .filter(|pair| matches!(pair[1].step.action, Action::Type { .. }))
+    {
+        let seen = pair[0]
+            .result
+            .and_then(|result| result.observation)
+            .map(|seq| run.observed(seq))
+            .transpose()?;
         if seen.is_some_and(|tree| sole_focus(&tree).is_none()) {
             return Ok(Some(JourneyFailure {
                 code: "ACTION_FAILED".into(),
@@ -80,6 +122,9 @@ fn typing_in_vain(run: &Run) -> Result<Option<JourneyFailure>> {
 
 /// As in `steps[2]: LOCATOR_NOT_FOUND: nothing matches ...`.
 pub(super) fn explain(failure: &JourneyFailure) -> String {
-    let place = failure.step_index.map(|index| format!("steps[{index}]: ")).unwrap_or_default();
+    let place = failure
+        .step_index
+        .map(|index| format!("steps[{index}]: "))
+        .unwrap_or_default();
     format!("{place}{}: {}", failure.code, failure.message)
 }

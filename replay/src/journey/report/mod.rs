@@ -7,7 +7,9 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use retap_engine::android::logcat;
-use retap_store::{Body, Ending, Error, Hash, JourneyRole, Result, Run, Signal, StepStatus, UiBackend};
+use retap_store::{
+    Body, Ending, Error, Hash, JourneyRole, Result, Run, Signal, StepStatus, UiBackend,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -113,14 +115,38 @@ impl Report {
     /// The report's folder will be in `reports`.
     pub fn of(run: &Run, reports: &Path) -> Result<(Self, Attachments)> {
         let bodies = || run.events().iter().map(|event| &event.body);
-        let journey = bodies().rev().find_map(|body| if let Body::Journey(it) = body { Some(it) } else { None });
-        let device = bodies().rev().find_map(|body| if let Body::Device(it) = body { Some(it) } else { None });
-        let (journey, device) = journey.zip(device).ok_or_else(|| Error::internal("the run replayed no Journey"))?;
-        let picture =
-            bodies().rev().find_map(|body| if let Body::Picture { screenshot } = body { *screenshot } else { None });
+        let journey = bodies().rev().find_map(|body| {
+            if let Body::Journey(it) = body {
+                Some(it)
+            } else {
+                None
+            }
+        });
+        let device = bodies().rev().find_map(|body| {
+            if let Body::Device(it) = body {
+                Some(it)
+            } else {
+                None
+            }
+        });
+        let (journey, device) = journey
+            .zip(device)
+            .ok_or_else(|| Error::internal("the run replayed no Journey"))?;
+        let picture = bodies().rev().find_map(|body| {
+            if let Body::Picture { screenshot } = body {
+                *screenshot
+            } else {
+                None
+            }
+        });
 
         let mut attachments = vec![("logcat.txt".to_owned(), steps::logcat_text(run.events()))];
-        attachments.extend(picture.map(|hash| run.blob(hash)).transpose()?.map(|png| ("screenshot.png".into(), png)));
+        attachments.extend(
+            picture
+                .map(|hash| run.blob(hash))
+                .transpose()?
+                .map(|png| ("screenshot.png".into(), png)),
+        );
         let mut steps = steps::project(run, journey, device, &mut attachments)?;
         let lost_logcat =
             bodies().any(|body| matches!(body, Body::Signal(Signal::Dropped { what }) if what == logcat::STREAM_ENDED));
@@ -128,8 +154,11 @@ impl Report {
             (picture.is_none(), "the device gave no final screenshot"),
             (lost_logcat, "logcat ended before the run did"),
         ];
-        let uncollected: Vec<_> =
-            lacks.iter().filter(|it| it.0).map(|it| JourneyFailure::in_collecting(it.1)).collect();
+        let uncollected: Vec<_> = lacks
+            .iter()
+            .filter(|it| it.0)
+            .map(|it| JourneyFailure::in_collecting(it.1))
+            .collect();
         let failure = failure_of(run);
         let layers = Layers::of(run, failure.as_ref(), uncollected.is_empty());
         let mut failures = failure.into_iter().chain(uncollected);
@@ -138,13 +167,24 @@ impl Report {
         let provenance = run.provenance();
         let duration_ms = run.manifest().duration_ms;
         let moment = |after_ms: u64| {
-            let moment = provenance.created_at.saturating_add(std::time::Duration::from_millis(after_ms));
+            let moment = provenance
+                .created_at
+                .saturating_add(std::time::Duration::from_millis(after_ms));
             format!("{:.3}", moment.unwrap_or(provenance.created_at))
         };
         let run_id = format!("{}-{}", moment(0).replace(':', "-"), uuid_of(run.id()));
-        let tools = [("adb", &device.adb_version), ("retap", &provenance.tool.version)];
-        let is_manual = primary_failure.as_ref().is_some_and(|failure| failure.code == "MANUAL_STEP_REQUIRED");
-        steps.last_mut().filter(|_| is_manual).into_iter().for_each(|step| step.status = Outcome::ManualRequired);
+        let tools = [
+            ("adb", &device.adb_version),
+            ("retap", &provenance.tool.version),
+        ];
+        let is_manual = primary_failure
+            .as_ref()
+            .is_some_and(|failure| failure.code == "MANUAL_STEP_REQUIRED");
+        steps
+            .last_mut()
+            .filter(|_| is_manual)
+            .into_iter()
+            .for_each(|step| step.status = Outcome::ManualRequired);
         let report = Self {
             schema_version: 3,
             status: match primary_failure.as_ref().map(JourneyFailure::exit_code) {
@@ -161,10 +201,15 @@ impl Report {
                 package_name: journey.package_name.clone(),
                 launch_activity: journey.launch_activity.clone(),
             },
-            journey: ReportedJourney { name: journey.name.clone(), sha256: journey.sha256.clone().unwrap_or_default() },
+            journey: ReportedJourney {
+                name: journey.name.clone(),
+                sha256: journey.sha256.clone().unwrap_or_default(),
+            },
             environment: Environment {
                 device_serial: device.serial.clone(),
-                tools: tools.map(|(name, version)| (name.to_owned(), version.clone())).into(),
+                tools: tools
+                    .map(|(name, version)| (name.to_owned(), version.clone()))
+                    .into(),
                 ui_backend: device.ui_backend.clone(),
             },
             layers,
@@ -186,7 +231,13 @@ impl Report {
     }
 
     pub fn summary(&self) -> String {
-        let Layers { run, structural, activity_checkpoint, explicit_expect, collection } = self.layers;
+        let Layers {
+            run,
+            structural,
+            activity_checkpoint,
+            explicit_expect,
+            collection,
+        } = self.layers;
         let mut text = format!(
             "TapHound run {}: {}\nJourney: {}\nPackage: {}\nDevice: {}\n\nLayers:\n",
             self.run_id,
@@ -195,18 +246,37 @@ impl Report {
             self.project.package_name,
             self.environment.device_serial,
         );
-        let names = ["run", "structural", "activityCheckpoint", "explicitExpect", "collection"];
-        for (name, outcome) in
-            names.into_iter().zip([run, structural, activity_checkpoint, explicit_expect, collection])
-        {
+        let names = [
+            "run",
+            "structural",
+            "activityCheckpoint",
+            "explicitExpect",
+            "collection",
+        ];
+        for (name, outcome) in names.into_iter().zip([
+            run,
+            structural,
+            activity_checkpoint,
+            explicit_expect,
+            collection,
+        ]) {
             writeln!(text, "- {name}: {}", outcome.name()).ok();
         }
         if let Some(failure) = &self.primary_failure {
-            writeln!(text, "\nPrimary failure: {}: {}", failure.code, failure.message).ok();
+            writeln!(
+                text,
+                "\nPrimary failure: {}: {}",
+                failure.code, failure.message
+            )
+            .ok();
         }
         if !self.secondary_errors.is_empty() {
             text.push_str("\nSecondary errors:\n");
-            text.extend(self.secondary_errors.iter().map(|error| format!("- {}: {}\n", error.code, error.message)));
+            text.extend(
+                self.secondary_errors
+                    .iter()
+                    .map(|error| format!("- {}: {}\n", error.code, error.message)),
+            );
         }
         text
     }
@@ -215,18 +285,35 @@ impl Report {
 /// The first step that failed, else whatever cut the run short.
 fn failure_of(run: &Run) -> Option<JourneyFailure> {
     let timeline = run.timeline();
-    let failed =
-        timeline.steps.iter().find_map(|span| Some(JourneyFailure::of(span.step, span.result?.failure.as_ref()?)));
+    let failed = timeline.steps.iter().find_map(|span| {
+        Some(JourneyFailure::of(
+            span.step,
+            span.result?.failure.as_ref()?,
+        ))
+    });
     failed.or_else(|| {
-        let ended = run.ended().filter(|ended| matches!(ended.outcome, Ending::Error | Ending::Interrupted))?;
-        let code = run
-            .events()
-            .iter()
-            .rev()
-            .find_map(|it| if let Body::Aborted { code } = &it.body { Some(&**code) } else { None });
-        let code =
-            code.filter(|code| ["DEVICE_UNAVAILABLE", "UI_BACKEND_UNAVAILABLE", "MANUAL_STEP_REQUIRED"].contains(code));
-        let place = timeline.steps.last().and_then(|span| span.step.journey.as_ref());
+        let ended = run
+            .ended()
+            .filter(|ended| matches!(ended.outcome, Ending::Error | Ending::Interrupted))?;
+        let code = run.events().iter().rev().find_map(|it| {
+            if let Body::Aborted { code } = &it.body {
+                Some(&**code)
+            } else {
+                None
+            }
+        });
+        let code = code.filter(|code| {
+            [
+                "DEVICE_UNAVAILABLE",
+                "UI_BACKEND_UNAVAILABLE",
+                "MANUAL_STEP_REQUIRED",
+            ]
+            .contains(code)
+        });
+        let place = timeline
+            .steps
+            .last()
+            .and_then(|span| span.step.journey.as_ref());
         Some(JourneyFailure {
             code: code.unwrap_or("INTERNAL_ERROR").into(),
             message: ended.message.clone().unwrap_or("interrupted".into()),
@@ -241,23 +328,50 @@ fn failure_of(run: &Run) -> Option<JourneyFailure> {
 impl Layers {
     fn of(run: &Run, failure: Option<&JourneyFailure>, is_collected: bool) -> Self {
         let was_ready = run.timeline().steps.iter().any(|span| {
-            span.step.journey.as_ref().is_some_and(|place| place.role == JourneyRole::Readiness)
-                && span.result.is_some_and(|result| result.status == StepStatus::Passed)
+            span.step
+                .journey
+                .as_ref()
+                .is_some_and(|place| place.role == JourneyRole::Readiness)
+                && span
+                    .result
+                    .is_some_and(|result| result.status == StepStatus::Passed)
         });
         let prefixes = ["APP_", "ACTIVITY_", "EXPECT_", ""];
-        let failed = failure.and_then(|failure| prefixes.into_iter().find(|prefix| failure.code.starts_with(prefix)));
-        let [run, activity_checkpoint, explicit_expect, structural] = prefixes.map(|prefix| match was_ready {
-            _ if failed == Some(prefix) => Outcome::Failed,
-            true => Outcome::Passed,
-            false => Outcome::NotRun,
+        let failed = failure.and_then(|failure| {
+            prefixes
+                .into_iter()
+                .find(|prefix| failure.code.starts_with(prefix))
         });
-        let collection = if is_collected { Outcome::Passed } else { Outcome::Failed };
-        Self { run, structural, activity_checkpoint, explicit_expect, collection }
+        let [run, activity_checkpoint, explicit_expect, structural] =
+            prefixes.map(|prefix| match was_ready {
+                _ if failed == Some(prefix) => Outcome::Failed,
+                true => Outcome::Passed,
+                false => Outcome::NotRun,
+            });
+        let collection = if is_collected {
+            Outcome::Passed
+        } else {
+            Outcome::Failed
+        };
+        Self {
+            run,
+            structural,
+            activity_checkpoint,
+            explicit_expect,
+            collection,
+        }
     }
 }
 
 /// Derived from the run's own id, so that the same log always gives the same report.
 fn uuid_of(run_id: &str) -> String {
     let hex = Hash::of(run_id.as_bytes()).to_string();
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+    format!(
+        "{}-{}-4{}-8{}-{}",
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..15],
+        &hex[15..18],
+        &hex[18..30]
+    )
 }

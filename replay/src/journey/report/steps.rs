@@ -2,7 +2,9 @@
 
 use retap_engine::locate::layout;
 use retap_engine::outline;
-use retap_store::{Action, Body, Failure, Input, JourneyRole, Locator, Logged, Result, Run, Signal, StepSpan};
+use retap_store::{
+    Action, Body, Failure, Input, JourneyRole, Locator, Logged, Result, Run, Signal, StepSpan,
+};
 use retap_store::{DeviceOpened, JourneyOpened};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -97,23 +99,55 @@ pub(super) fn project(
     files: &mut Attachments,
 ) -> Result<Vec<StepReport>> {
     let timeline = run.timeline();
-    let placed: Vec<_> = timeline.steps.iter().filter_map(|span| Some((span.step.journey.as_ref()?, span))).collect();
-    let opening =
-        placed.iter().rposition(|(place, _)| matches!(place.role, JourneyRole::Launch | JourneyRole::Readiness));
+    let placed: Vec<_> = timeline
+        .steps
+        .iter()
+        .filter_map(|span| Some((span.step.journey.as_ref()?, span)))
+        .collect();
+    let opening = placed
+        .iter()
+        .rposition(|(place, _)| matches!(place.role, JourneyRole::Launch | JourneyRole::Readiness));
     let mut reports = Vec::new();
-    for parts in placed[opening.map_or(0, |last| last + 1)..].chunk_by(|a, b| a.0.step == b.0.step) {
+    for parts in placed[opening.map_or(0, |last| last + 1)..].chunk_by(|a, b| a.0.step == b.0.step)
+    {
         let ((place, first), (_, last)) = (parts[0], parts[parts.len() - 1]);
-        let part = |role| parts.iter().find(|(place, _)| place.role == role).map(|(_, span)| *span);
-        let (action, file) = (part(JourneyRole::Action), |name: &str| format!("steps/{:03}-{name}", place.step + 1));
-        files.push((file("logcat.txt"), parts.iter().flat_map(|(_, span)| logcat_text(span.events)).collect()));
-        if let Some(span) = action.filter(|span| failure(span).is_some_and(|it| it.code == Failure::NOT_IDLE)) {
-            files.push((file("layout-diff.json"), canonical::pretty(&layout_diff(run, span)?).into()));
+        let part = |role| {
+            parts
+                .iter()
+                .find(|(place, _)| place.role == role)
+                .map(|(_, span)| *span)
+        };
+        let (action, file) = (part(JourneyRole::Action), |name: &str| {
+            format!("steps/{:03}-{name}", place.step + 1)
+        });
+        files.push((
+            file("logcat.txt"),
+            parts
+                .iter()
+                .flat_map(|(_, span)| logcat_text(span.events))
+                .collect(),
+        ));
+        if let Some(span) =
+            action.filter(|span| failure(span).is_some_and(|it| it.code == Failure::NOT_IDLE))
+        {
+            files.push((
+                file("layout-diff.json"),
+                canonical::pretty(&layout_diff(run, span)?).into(),
+            ));
         }
-        let [before, after] = journey.activities.get(place.step).cloned().unwrap_or_default();
+        let [before, after] = journey
+            .activities
+            .get(place.step)
+            .cloned()
+            .unwrap_or_default();
         reports.push(StepReport {
             index: place.step,
             action: place.action.clone(),
-            status: if outcome(Some(last)) == Outcome::Passed { Outcome::Passed } else { Outcome::Failed },
+            status: if outcome(Some(last)) == Outcome::Passed {
+                Outcome::Passed
+            } else {
+                Outcome::Failed
+            },
             started_at_ms: first.started_ms,
             finished_at_ms: last.ended_ms,
             duration_ms: last.ended_ms.saturating_sub(first.started_ms),
@@ -138,10 +172,16 @@ pub(super) fn logcat_text(events: &[Logged]) -> Vec<u8> {
     let line = |event: &Logged| match &event.body {
         Body::Signal(Signal::Log(line)) => Some(format!("{line}\n")),
         // The system writes these reports, so their lines are not among the app's.
-        Body::Signal(Signal::Crash { detail, .. }) if detail.starts_with("***") => Some(format!("{detail}\n")),
+        Body::Signal(Signal::Crash { detail, .. }) if detail.starts_with("***") => {
+            Some(format!("{detail}\n"))
+        }
         _ => None,
     };
-    events.iter().filter_map(line).collect::<String>().into_bytes()
+    events
+        .iter()
+        .filter_map(line)
+        .collect::<String>()
+        .into_bytes()
 }
 
 fn failure<'a>(span: &StepSpan<'a>) -> Option<&'a Failure> {
@@ -157,9 +197,21 @@ fn outcome(span: Option<&StepSpan<'_>>) -> Outcome {
 }
 
 fn checkpoint(span: Option<&StepSpan<'_>>, expected: &str) -> Checkpoint {
-    let (status, mismatch) = (outcome(span), span.and_then(failure).and_then(|failure| failure.actual.clone()));
-    let actual = if status == Outcome::Passed { Some(expected.to_owned()) } else { mismatch };
-    Checkpoint { status, expected: expected.to_owned(), actual }
+    let (status, mismatch) = (
+        outcome(span),
+        span.and_then(failure)
+            .and_then(|failure| failure.actual.clone()),
+    );
+    let actual = if status == Outcome::Passed {
+        Some(expected.to_owned())
+    } else {
+        mismatch
+    };
+    Checkpoint {
+        status,
+        expected: expected.to_owned(),
+        actual,
+    }
 }
 
 fn expectation(span: &StepSpan<'_>) -> ExpectationReport {
@@ -168,9 +220,16 @@ fn expectation(span: &StepSpan<'_>) -> ExpectationReport {
         Action::AssertLog { .. } => "logcat",
         _ => "element",
     };
-    let (code, message) =
-        failure(span).map(|it| JourneyFailure::of(span.step, it)).map(|it| (it.code, it.message)).unzip();
-    ExpectationReport { kind, status: outcome(Some(span)), code, message }
+    let (code, message) = failure(span)
+        .map(|it| JourneyFailure::of(span.step, it))
+        .map(|it| (it.code, it.message))
+        .unzip();
+    ExpectationReport {
+        kind,
+        status: outcome(Some(span)),
+        code,
+        message,
+    }
 }
 
 fn locator(
@@ -179,16 +238,32 @@ fn locator(
     annotated: String,
     files: &mut Attachments,
 ) -> Result<Option<LocatorReport>> {
-    let Some(Locator::Layout(target)) = span.step.action.locators().first().copied() else { return Ok(None) };
-    let fallback = span.events.iter().find_map(|it| if let Body::Fallback(it) = &it.body { Some(it) } else { None });
+    let Some(Locator::Layout(target)) = span.step.action.locators().first().copied() else {
+        return Ok(None);
+    };
+    let fallback = span.events.iter().find_map(|it| {
+        if let Body::Fallback(it) = &it.body {
+            Some(it)
+        } else {
+            None
+        }
+    });
     let found_in = match span.step.action {
-        Action::ScrollTo { .. } => span.result.filter(|it| it.failure.is_none()).and_then(|it| it.observation),
+        Action::ScrollTo { .. } => span
+            .result
+            .filter(|it| it.failure.is_none())
+            .and_then(|it| it.observation),
         _ => span.aimed().map(|aimed| aimed.observation),
     };
-    let matched =
-        found_in.map(|seq| run.observed(seq)).transpose()?.and_then(|tree| layout::resolve(target, &tree).ok());
+    let matched = found_in
+        .map(|seq| run.observed(seq))
+        .transpose()?
+        .and_then(|tree| layout::resolve(target, &tree).ok());
     let is_found = matched.is_some() || fallback.is_some_and(|fallback| fallback.point.is_some());
-    let screenshot = fallback.and_then(|fallback| fallback.screenshot).map(|hash| run.blob(hash)).transpose()?;
+    let screenshot = fallback
+        .and_then(|fallback| fallback.screenshot)
+        .map(|hash| run.blob(hash))
+        .transpose()?;
     let annotated_screenshot_path = screenshot.is_some().then(|| annotated.clone());
     files.extend(screenshot.map(|png| (annotated, png)));
     Ok(Some(LocatorReport {
@@ -206,9 +281,15 @@ fn locator(
 
 /// The wait that followed the step's last input.
 fn idle(span: &StepSpan<'_>, strategy: &str, backend: &str) -> Option<IdleReport> {
-    let acted = span.events.iter().rposition(|event| matches!(event.body, Body::Outcome { failure: None }));
+    let acted = span
+        .events
+        .iter()
+        .rposition(|event| matches!(event.body, Body::Outcome { failure: None }));
     let waiting = &span.events[acted.or((span.step.action == Action::Settle).then_some(0))?..];
-    let samples: Vec<_> = waiting.iter().filter(|event| matches!(event.body, Body::Idle(_))).collect();
+    let samples: Vec<_> = waiting
+        .iter()
+        .filter(|event| matches!(event.body, Body::Idle(_)))
+        .collect();
     Some(IdleReport {
         status: match span.result {
             Some(result) if !result.still_changing.is_empty() => "timeout",
@@ -216,7 +297,9 @@ fn idle(span: &StepSpan<'_>, strategy: &str, backend: &str) -> Option<IdleReport
             _ => "cancelled",
         },
         polls: samples.len(),
-        duration_ms: samples.last().map_or(0, |last| last.at_ms.saturating_sub(waiting[0].at_ms)),
+        duration_ms: samples
+            .last()
+            .map_or(0, |last| last.at_ms.saturating_sub(waiting[0].at_ms)),
         strategy: strategy.to_owned(),
         backend_id: match (strategy, backend) {
             ("frameStats", _) => "gfxFrameStats",
@@ -227,9 +310,22 @@ fn idle(span: &StepSpan<'_>, strategy: &str, backend: &str) -> Option<IdleReport
 }
 
 fn scroll(span: &StepSpan<'_>) -> Option<ScrollReport> {
-    let Action::ScrollTo { max_swipes, .. } = span.step.action else { return None };
-    let swipes = span.events.iter().filter(|it| matches!(it.body, Body::Intent { input: Input::Drag { .. }, .. }));
-    Some(ScrollReport { swipes_used: swipes.count(), max_swipes })
+    let Action::ScrollTo { max_swipes, .. } = span.step.action else {
+        return None;
+    };
+    let swipes = span.events.iter().filter(|it| {
+        matches!(
+            it.body,
+            Body::Intent {
+                input: Input::Drag { .. },
+                ..
+            }
+        )
+    });
+    Some(ScrollReport {
+        swipes_used: swipes.count(),
+        max_swipes,
+    })
 }
 
 #[derive(Serialize)]
@@ -240,13 +336,24 @@ struct LayoutChange {
 
 /// What differs between the screen from before the wait and the last one that it saw.
 fn layout_diff(run: &Run, span: &StepSpan<'_>) -> Result<Vec<LayoutChange>> {
-    let Some(last) = span.result.and_then(|result| result.observation) else { return Ok(Vec::new()) };
-    let earlier = run.events()[..last as usize].iter().rfind(|event| matches!(event.body, Body::Observation { .. }));
+    let Some(last) = span.result.and_then(|result| result.observation) else {
+        return Ok(Vec::new());
+    };
+    let earlier = run.events()[..last as usize]
+        .iter()
+        .rfind(|event| matches!(event.body, Body::Observation { .. }));
     let lines = |seq| run.observed(seq).map(|tree| outline::lines(&tree));
-    let (before, after) = (lines(earlier.map_or(last, |event| event.seq))?, lines(last)?);
-    let texts = |lines: Vec<&outline::Line>| lines.into_iter().map(|line| line.text.clone()).collect();
+    let (before, after) = (
+        lines(earlier.map_or(last, |event| event.seq))?,
+        lines(last)?,
+    );
+    let texts =
+        |lines: Vec<&outline::Line>| lines.into_iter().map(|line| line.text.clone()).collect();
     Ok(outline::changes(&before, &after)
         .into_iter()
-        .map(|it| LayoutChange { before: texts(it.before), after: texts(it.after) })
+        .map(|it| LayoutChange {
+            before: texts(it.before),
+            after: texts(it.after),
+        })
         .collect())
 }

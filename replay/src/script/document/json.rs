@@ -14,14 +14,23 @@ struct Builder<'a> {
 }
 
 pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
-    let root = serde_json::from_str(text).map_err(|error| invalid(&start.at(error.line().max(1)), &error))?;
-    Builder { start, text, line_breaks: text.match_indices('\n').map(|(offset, _)| offset).collect() }.build(root, 0)
+    let root = serde_json::from_str(text)
+        .map_err(|error| invalid(&start.at(error.line().max(1)), &error))?;
+    Builder {
+        start,
+        text,
+        line_breaks: text.match_indices('\n').map(|(offset, _)| offset).collect(),
+    }
+    .build(root, 0)
 }
 
 fn invalid(place: &Place, error: &serde_json::Error) -> Problem {
     let cause = error.to_string();
     place
-        .problem(format!("invalid JSON: {}", cause.split(" at line ").next().unwrap_or_default()))
+        .problem(format!(
+            "invalid JSON: {}",
+            cause.split(" at line ").next().unwrap_or_default()
+        ))
         .hint("JSON has no comments or trailing commas, and its text is in double quotes")
 }
 
@@ -29,24 +38,42 @@ impl<'a> Builder<'a> {
     fn build(&self, raw: &'a RawValue, depth: usize) -> Result<Node, Problem> {
         let source = raw.get();
         let offset = source.as_ptr().addr() - self.text.as_ptr().addr();
-        let place = self.start.at(1 + self.line_breaks.partition_point(|&line_break| line_break < offset));
+        let place = self.start.at(1 + self
+            .line_breaks
+            .partition_point(|&line_break| line_break < offset));
         if depth > MAX_DEPTH {
             return Err(too_deep(&place));
         }
         let invalid = |error| invalid(&place, &error);
         match source.as_bytes().first() {
             Some(b'{') => {
-                let pairs = serde_json::Deserializer::from_str(source).deserialize_map(Pairs).map_err(invalid)?;
-                let entries = pairs.into_iter().map(|(key, raw)| Ok(Entry::new(&key, self.build(raw, depth + 1)?)));
+                let pairs = serde_json::Deserializer::from_str(source)
+                    .deserialize_map(Pairs)
+                    .map_err(invalid)?;
+                let entries = pairs
+                    .into_iter()
+                    .map(|(key, raw)| Ok(Entry::new(&key, self.build(raw, depth + 1)?)));
                 Node::distinct_map(&place, entries.collect::<Result<_, Problem>>()?)
             }
             Some(b'[') => {
                 let items: Vec<&RawValue> = serde_json::from_str(source).map_err(invalid)?;
-                let items = items.into_iter().map(|raw| self.build(raw, depth + 1)).collect::<Result<_, _>>()?;
-                Ok(Node { place, value: Value::List(items) })
+                let items = items
+                    .into_iter()
+                    .map(|raw| self.build(raw, depth + 1))
+                    .collect::<Result<_, _>>()?;
+                Ok(Node {
+                    place,
+                    value: Value::List(items),
+                })
             }
-            Some(b'"') => Ok(Node::text(&place, &serde_json::from_str::<String>(source).map_err(invalid)?)),
-            _ => Ok(Node::bare(&place, if source == "null" { "" } else { source })),
+            Some(b'"') => Ok(Node::text(
+                &place,
+                &serde_json::from_str::<String>(source).map_err(invalid)?,
+            )),
+            _ => Ok(Node::bare(
+                &place,
+                if source == "null" { "" } else { source },
+            )),
         }
     }
 }

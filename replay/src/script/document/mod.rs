@@ -65,24 +65,44 @@ pub fn is_module(path: &Path) -> bool {
 }
 
 fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_ascii_lowercase()
 }
 
 fn too_deep(place: &Place) -> Problem {
-    place.problem(format!("this is nested more than {MAX_DEPTH} levels deep")).hint("flatten it")
+    place
+        .problem(format!("this is nested more than {MAX_DEPTH} levels deep"))
+        .hint("flatten it")
 }
 
 impl Node {
     pub fn text(place: &Place, text: &str) -> Self {
-        Self { place: place.clone(), value: Value::Scalar { text: text.into(), bare: false } }
+        Self {
+            place: place.clone(),
+            value: Value::Scalar {
+                text: text.into(),
+                bare: false,
+            },
+        }
     }
 
     fn bare(place: &Place, text: &str) -> Self {
-        Self { place: place.clone(), value: Value::Scalar { text: text.into(), bare: true } }
+        Self {
+            place: place.clone(),
+            value: Value::Scalar {
+                text: text.into(),
+                bare: true,
+            },
+        }
     }
 
     pub fn map(place: &Place, entries: Vec<Entry>) -> Self {
-        Self { place: place.clone(), value: Value::Map(entries.into()) }
+        Self {
+            place: place.clone(),
+            value: Value::Map(entries.into()),
+        }
     }
 
     /// A map as its file spells it, where a repeated key would silently lose a value.
@@ -92,7 +112,10 @@ impl Node {
             if let Some(line) = lines.insert(&entry.key, entry.place.line) {
                 return Err(entry
                     .place
-                    .problem(format!("the key `{}` was already given on line {line}", entry.key))
+                    .problem(format!(
+                        "the key `{}` was already given on line {line}",
+                        entry.key
+                    ))
                     .hint("remove one of the two, or start a new list item with `- `"));
             }
         }
@@ -100,7 +123,11 @@ impl Node {
     }
 
     pub fn as_text(&self) -> Option<&str> {
-        if let Value::Scalar { text, .. } = &self.value { Some(text) } else { None }
+        if let Value::Scalar { text, .. } = &self.value {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -108,12 +135,20 @@ impl Node {
     }
 
     pub fn entries(&self) -> Option<&[Entry]> {
-        if let Value::Map(entries) = &self.value { Some(entries) } else { None }
+        if let Value::Map(entries) = &self.value {
+            Some(entries)
+        } else {
+            None
+        }
     }
 
     /// The value of a key, unless it is absent or null.
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.entries()?.iter().find(|entry| *entry.key == *key).map(|entry| &entry.node).filter(|node| !node.is_null())
+        self.entries()?
+            .iter()
+            .find(|entry| *entry.key == *key)
+            .map(|entry| &entry.node)
+            .filter(|node| !node.is_null())
     }
 
     /// The items of the list under a key; none if there is no such list.
@@ -122,7 +157,11 @@ impl Node {
     }
 
     pub fn as_list(&self) -> Option<&[Node]> {
-        if let Value::List(items) = &self.value { Some(items) } else { None }
+        if let Value::List(items) = &self.value {
+            Some(items)
+        } else {
+            None
+        }
     }
 
     /// The entries of the map under a key; none if there is no such map.
@@ -142,20 +181,38 @@ impl Node {
     ) -> Result<Self, Problem> {
         let value = match &self.value {
             Value::Scalar { text, .. } => {
-                return Ok(rewrite(text, &self.place)?.map_or_else(|| self.clone(), |it| Self::text(&self.place, &it)));
+                return Ok(rewrite(text, &self.place)?
+                    .map_or_else(|| self.clone(), |it| Self::text(&self.place, &it)));
             }
-            Value::List(items) => Value::List(items.iter().map(|it| it.rewritten(rewrite)).collect::<Result<_, _>>()?),
+            Value::List(items) => Value::List(
+                items
+                    .iter()
+                    .map(|it| it.rewritten(rewrite))
+                    .collect::<Result<_, _>>()?,
+            ),
             Value::Map(entries) => {
-                let entry = |entry: &Entry| Ok(Entry { node: entry.node.rewritten(rewrite)?, ..entry.clone() });
+                let entry = |entry: &Entry| {
+                    Ok(Entry {
+                        node: entry.node.rewritten(rewrite)?,
+                        ..entry.clone()
+                    })
+                };
                 Value::Map(entries.iter().map(entry).collect::<Result<_, Problem>>()?)
             }
         };
-        Ok(Self { place: self.place.clone(), value })
+        Ok(Self {
+            place: self.place.clone(),
+            value,
+        })
     }
 }
 
 impl Entry {
     pub fn new(key: &str, node: Node) -> Self {
-        Self { key: key.into(), place: node.place.clone(), node }
+        Self {
+            key: key.into(),
+            place: node.place.clone(),
+            node,
+        }
     }
 }

@@ -16,15 +16,29 @@ impl Place {
     /// Paths below the current directory are shown from there, so that terminals and editors can follow them.
     pub fn start_of(path: &Path) -> Self {
         let current = std::env::current_dir().unwrap_or_default();
-        Self { file: path.strip_prefix(current).unwrap_or(path).to_string_lossy().into(), line: 1 }
+        Self {
+            file: path
+                .strip_prefix(current)
+                .unwrap_or(path)
+                .to_string_lossy()
+                .into(),
+            line: 1,
+        }
     }
 
     pub fn at(&self, line: usize) -> Self {
-        Self { file: self.file.clone(), line }
+        Self {
+            file: self.file.clone(),
+            line,
+        }
     }
 
     pub fn problem(&self, message: impl Into<String>) -> Problem {
-        Problem { place: Some(self.clone()), message: message.into(), hint: None }
+        Problem {
+            place: Some(self.clone()),
+            message: message.into(),
+            hint: None,
+        }
     }
 }
 
@@ -45,30 +59,53 @@ pub struct Problem {
 impl Problem {
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     #[must_use]
     pub fn or_at(self, place: &Place) -> Self {
-        Self { place: self.place.or_else(|| Some(place.clone())), ..self }
+        Self {
+            place: self.place.or_else(|| Some(place.clone())),
+            ..self
+        }
     }
 
     /// As in "unknown key `feild`; did you mean `field`?".
     pub fn unknown(what: &str, word: &str, known: &[&str]) -> Self {
-        let suggestion = closest(word, known).map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+        let suggestion = closest(word, known)
+            .map(|meant| format!("; did you mean `{meant}`?"))
+            .unwrap_or_default();
         let hint = (!known.is_empty()).then(|| format!("use one of: {}", known.join(", ")));
-        Self { place: None, message: format!("unknown {what} `{word}`{suggestion}"), hint }
+        Self {
+            place: None,
+            message: format!("unknown {what} `{word}`{suggestion}"),
+            hint,
+        }
     }
 }
 
 /// The known word of which `word` looks like a misspelling.
 pub fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     const LONGEST: usize = 64;
-    let plain = |word: &str| word.chars().take(LONGEST).collect::<String>().to_lowercase().replace(['_', '-', ' '], "");
+    let plain = |word: &str| {
+        word.chars()
+            .take(LONGEST)
+            .collect::<String>()
+            .to_lowercase()
+            .replace(['_', '-', ' '], "")
+    };
     let word = plain(word);
     let allowed = if word.len() > 5 { 2 } else { 1 };
-    let distances = known.iter().map(|&known| (strsim::damerau_levenshtein(&word, &plain(known)), known));
-    distances.filter(|(distance, _)| *distance <= allowed).min_by_key(|(distance, _)| *distance).map(|(_, known)| known)
+    let distances = known
+        .iter()
+        .map(|&known| (strsim::damerau_levenshtein(&word, &plain(known)), known));
+    distances
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, known)| known)
 }
 
 impl fmt::Display for Problem {
@@ -84,7 +121,11 @@ impl std::error::Error for Problem {}
 
 impl serde::de::Error for Problem {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self { place: None, message: message.to_string(), hint: None }
+        Self {
+            place: None,
+            message: message.to_string(),
+            hint: None,
+        }
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
@@ -103,6 +144,10 @@ impl serde::de::Error for Problem {
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         let error = Self::input("SCRIPT_INVALID", problem.to_string());
-        error.hint(problem.hint.unwrap_or_else(|| "`retap validate --example` prints a valid Flow".into()))
+        error.hint(
+            problem
+                .hint
+                .unwrap_or_else(|| "`retap validate --example` prints a valid Flow".into()),
+        )
     }
 }

@@ -7,7 +7,9 @@ use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
-use serde::de::{self, Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, Visitor};
+use serde::de::{
+    self, Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, Visitor,
+};
 
 use super::{Entry, Node, Problem, Value, closest};
 
@@ -21,19 +23,28 @@ impl Node {
     /// Unknown keys are errors.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         let (value, unknown) = self.read_leniently()?;
-        unknown.into_iter().next().map_or(Ok(value), |key| Err(key.problem))
+        unknown
+            .into_iter()
+            .next()
+            .map_or(Ok(value), |key| Err(key.problem))
     }
 
     pub fn read_leniently<T: DeserializeOwned>(&self) -> Result<(T, Vec<UnknownKey>), Problem> {
         let unknown = RefCell::default();
-        let value = Reader { node: self, key: None, unknown: &unknown }.read(PhantomData);
+        let value = Reader {
+            node: self,
+            key: None,
+            unknown: &unknown,
+        }
+        .read(PhantomData);
         let unknown: Vec<UnknownKey> = unknown.into_inner();
         match value {
             Ok(value) => Ok((value, unknown)),
             // A misspelt key is the likely reason for a missing one.
-            Err(problem) if problem.message.ends_with("is missing") => {
-                Err(unknown.into_iter().find(|key| key.is_misspelt).map_or(problem, |key| key.problem))
-            }
+            Err(problem) if problem.message.ends_with("is missing") => Err(unknown
+                .into_iter()
+                .find(|key| key.is_misspelt)
+                .map_or(problem, |key| key.problem)),
             Err(problem) => Err(problem),
         }
     }
@@ -57,22 +68,30 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Problem> {
-        seed.deserialize(self).map_err(|problem| problem.or_at(&self.node.place))
+        seed.deserialize(self)
+            .map_err(|problem| problem.or_at(&self.node.place))
     }
 
     fn mismatch(self, wanted: &str) -> Problem {
         let found = match &self.node.value {
             _ if self.node.is_null() => "empty".into(),
-            Value::Scalar { text, .. } => format!("{:?}", text.chars().take(60).collect::<String>()),
+            Value::Scalar { text, .. } => {
+                format!("{:?}", text.chars().take(60).collect::<String>())
+            }
             Value::List(_) => "a list".into(),
             Value::Map(_) => "a map".into(),
         };
         let subject = self.key.map_or("this".into(), |key| format!("`{key}`"));
-        self.node.place.problem(format!("{subject} must be {wanted}, but it is {found}"))
+        self.node
+            .place
+            .problem(format!("{subject} must be {wanted}, but it is {found}"))
     }
 
     fn text(self) -> Result<&'a str, Problem> {
-        self.node.as_text().ok_or_else(|| self.mismatch("text").hint("quote text that starts with `{` or `[`"))
+        self.node.as_text().ok_or_else(|| {
+            self.mismatch("text")
+                .hint("quote text that starts with `{` or `[`")
+        })
     }
 
     fn integer(self) -> Option<i64> {
@@ -82,7 +101,11 @@ impl<'a> Reader<'a> {
 
     fn members(self) -> Result<Members<'a>, Problem> {
         let entries = self.node.entries().or(self.node.is_null().then_some(&[]));
-        Ok(Members { reader: self, entries: entries.ok_or_else(|| self.mismatch("a map"))?.iter(), current: None })
+        Ok(Members {
+            reader: self,
+            entries: entries.ok_or_else(|| self.mismatch("a map"))?.iter(),
+            current: None,
+        })
     }
 }
 
@@ -107,7 +130,9 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     serde::forward_to_deserialize_any!(i8 i16 i64 u8 f32 f64 char bytes byte_buf unit unit_struct tuple_struct);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        let Value::Scalar { text, bare: true } = &self.node.value else { return self.deserialize_identifier(visitor) };
+        let Value::Scalar { text, bare: true } = &self.node.value else {
+            return self.deserialize_identifier(visitor);
+        };
         match (self.node.as_boolean(), text.parse::<serde_json::Number>()) {
             _ if self.node.is_null() => visitor.visit_unit(),
             (Some(boolean), _) => visitor.visit_bool(boolean),
@@ -126,7 +151,11 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        visitor.visit_bool(self.node.as_boolean().ok_or_else(|| self.mismatch("true or false"))?)
+        visitor.visit_bool(
+            self.node
+                .as_boolean()
+                .ok_or_else(|| self.mismatch("true or false"))?,
+        )
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -138,20 +167,36 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        if self.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.node.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
         visitor.visit_newtype_struct(self)
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         let items = self.node.as_list().or(self.node.is_null().then_some(&[]));
-        let items = items.ok_or_else(|| self.mismatch("a list").hint("start each item with `- `"))?;
-        visitor.visit_seq(Items { reader: self, items: items.iter() })
+        let items =
+            items.ok_or_else(|| self.mismatch("a list").hint("start each item with `- `"))?;
+        visitor.visit_seq(Items {
+            reader: self,
+            items: items.iter(),
+        })
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
         match self.node.as_list() {
             Some(items) if items.len() == length => self.deserialize_seq(visitor),
             _ => Err(self.mismatch(&format!("a list of exactly {length}"))),
@@ -171,7 +216,10 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         let members = self.members()?;
         // Keys such as `x-steps`, `.login` and `$schema` hold YAML anchors or speak to editors.
         let is_set_aside = |key: &str| key.starts_with("x-") || key.starts_with(['.', '_', '$']);
-        let unknown = members.entries.clone().filter(|entry| !keys.contains(&&*entry.key) && !is_set_aside(&entry.key));
+        let unknown = members
+            .entries
+            .clone()
+            .filter(|entry| !keys.contains(&&*entry.key) && !is_set_aside(&entry.key));
         let unknown = unknown.map(|entry| UnknownKey {
             problem: Problem::unknown("key", &entry.key, keys).or_at(&entry.place),
             is_misspelt: closest(&entry.key, keys).is_some(),
@@ -192,9 +240,19 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             (_, Some([entry])) => (&entry.key, &entry.node),
             _ => return Err(self.mismatch(&format!("one of {}", variants.join(", ")))),
         };
-        let variant = variants.iter().find(|variant| variant.eq_ignore_ascii_case(word));
-        let variant = variant.ok_or_else(|| Problem::unknown(self.key.unwrap_or(name), word, variants))?;
-        visitor.visit_enum(Variant { name: variant, reader: Reader { node, key: Some(variant), ..self } })
+        let variant = variants
+            .iter()
+            .find(|variant| variant.eq_ignore_ascii_case(word));
+        let variant =
+            variant.ok_or_else(|| Problem::unknown(self.key.unwrap_or(name), word, variants))?;
+        visitor.visit_enum(Variant {
+            name: variant,
+            reader: Reader {
+                node,
+                key: Some(variant),
+                ..self
+            },
+        })
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -210,8 +268,20 @@ struct Items<'a> {
 impl<'de> de::SeqAccess<'de> for Items<'_> {
     type Error = Problem;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
-        self.items.next().map(|node| Reader { node, ..self.reader }.read(seed)).transpose()
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        self.items
+            .next()
+            .map(|node| {
+                Reader {
+                    node,
+                    ..self.reader
+                }
+                .read(seed)
+            })
+            .transpose()
     }
 }
 
@@ -224,15 +294,29 @@ struct Members<'a> {
 impl<'de> de::MapAccess<'de> for Members<'_> {
     type Error = Problem;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
         self.current = self.entries.next();
-        let key = |entry: &Entry| Reader { node: &Node::text(&entry.place, &entry.key), ..self.reader }.read(seed);
+        let key = |entry: &Entry| {
+            Reader {
+                node: &Node::text(&entry.place, &entry.key),
+                ..self.reader
+            }
+            .read(seed)
+        };
         self.current.map(key).transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
         let entry = self.current.expect("serde asks for a key before its value");
-        Reader { node: &entry.node, key: Some(&entry.key), ..self.reader }.read(seed)
+        Reader {
+            node: &entry.node,
+            key: Some(&entry.key),
+            ..self.reader
+        }
+        .read(seed)
     }
 }
 
@@ -246,7 +330,10 @@ impl<'de, 'a> de::EnumAccess<'de> for Variant<'a> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Problem> {
-        Ok((seed.deserialize(StrDeserializer::<Problem>::new(self.name))?, self))
+        Ok((
+            seed.deserialize(StrDeserializer::<Problem>::new(self.name))?,
+            self,
+        ))
     }
 }
 
@@ -261,11 +348,19 @@ impl<'de> de::VariantAccess<'de> for Variant<'_> {
         self.reader.read(seed)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value, Problem> {
+    fn tuple_variant<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
         self.reader.deserialize_tuple(length, visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, keys: &'static [&'static str], visitor: V) -> Result<V::Value, Problem> {
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        keys: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
         self.reader.deserialize_struct("", keys, visitor)
     }
 }

@@ -23,14 +23,21 @@ impl Repetition {
         self.weight += NODE_WEIGHT + node.as_text().map_or(0, str::len);
         if self.weight > MAX_WEIGHT {
             return Err(place
-                .problem(format!("the file's aliases or constants expand to more than {} MB", MAX_WEIGHT >> 20))
+                .problem(format!(
+                    "the file's aliases or constants expand to more than {} MB",
+                    MAX_WEIGHT >> 20
+                ))
                 .hint("nest fewer of them inside one another; a Task is the way to reuse steps"));
         }
         match &node.value {
             _ if depth > MAX_DEPTH => Err(too_deep(place)),
             Value::Scalar { .. } => Ok(()),
-            Value::List(items) => items.iter().try_for_each(|item| self.weigh(item, place, depth + 1)),
-            Value::Map(entries) => entries.iter().try_for_each(|entry| self.weigh(&entry.node, place, depth + 1)),
+            Value::List(items) => items
+                .iter()
+                .try_for_each(|item| self.weigh(item, place, depth + 1)),
+            Value::Map(entries) => entries
+                .iter()
+                .try_for_each(|entry| self.weigh(&entry.node, place, depth + 1)),
         }
     }
 }

@@ -30,7 +30,9 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
             (event, place) => {
                 let node = builder.build(event, &place, 0)?;
                 if !node.is_null() && root.replace(node).is_some() {
-                    return Err(place.problem("a second YAML document starts here").hint("keep one in each file"));
+                    return Err(place
+                        .problem("a second YAML document starts here")
+                        .hint("keep one in each file"));
                 }
             }
         }
@@ -51,17 +53,32 @@ impl<'a> Builder<'a> {
 
     /// What comes along when a file is copied from a page or a chat. The parser trips over it, often lines later.
     fn pasting_mistake(&self, last_line: usize) -> Option<Problem> {
-        (1..=last_line).zip(self.text.lines()).find_map(|(number, line)| {
-            let rest = line.trim_start_matches([' ', '-']);
-            let (cause, hint) = if line.starts_with("```") {
-                ("this line is a fence of Markdown", "remove the fences around the file")
-            } else if rest.starts_with('\u{a0}') || rest.split_once(':')?.1.starts_with('\u{a0}') {
-                ("a no-break space (U+00A0) stands where a space is needed", "type that space again")
-            } else {
-                return None;
-            };
-            Some(self.start.at(number).problem(format!("invalid YAML: {cause}")).hint(hint))
-        })
+        (1..=last_line)
+            .zip(self.text.lines())
+            .find_map(|(number, line)| {
+                let rest = line.trim_start_matches([' ', '-']);
+                let (cause, hint) = if line.starts_with("```") {
+                    (
+                        "this line is a fence of Markdown",
+                        "remove the fences around the file",
+                    )
+                } else if rest.starts_with('\u{a0}')
+                    || rest.split_once(':')?.1.starts_with('\u{a0}')
+                {
+                    (
+                        "a no-break space (U+00A0) stands where a space is needed",
+                        "type that space again",
+                    )
+                } else {
+                    return None;
+                };
+                Some(
+                    self.start
+                        .at(number)
+                        .problem(format!("invalid YAML: {cause}"))
+                        .hint(hint),
+                )
+            })
     }
 
     fn build(&mut self, event: Event<'a>, place: &Place, depth: usize) -> Result<Node, Problem> {
@@ -71,17 +88,30 @@ impl<'a> Builder<'a> {
         let (anchor, node) = match event {
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).ok_or_else(|| {
-                    place.problem("this alias refers to the value that holds it").hint("point it at an earlier value")
+                    place
+                        .problem("this alias refers to the value that holds it")
+                        .hint("point it at an earlier value")
                 })?;
                 return self.repetition.repeat(node, place, depth);
             }
             Event::Scalar(text, style, anchor, tag) => {
                 let bare = style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
-                (anchor, if bare { Node::bare(place, &text) } else { Node::text(place, &text) })
+                (
+                    anchor,
+                    if bare {
+                        Node::bare(place, &text)
+                    } else {
+                        Node::text(place, &text)
+                    },
+                )
             }
-            Event::SequenceStart(anchor, _) => {
-                (anchor, Node { place: place.clone(), value: Value::List(self.items(depth)?.into()) })
-            }
+            Event::SequenceStart(anchor, _) => (
+                anchor,
+                Node {
+                    place: place.clone(),
+                    value: Value::List(self.items(depth)?.into()),
+                },
+            ),
             Event::MappingStart(anchor, _) => (anchor, map(place, &self.items(depth)?)?),
             _ => return Err(place.problem("invalid YAML: a value is missing")),
         };
@@ -109,21 +139,44 @@ fn map(place: &Place, items: &[Node]) -> Result<Node, Problem> {
         match &key.value {
             Value::Scalar { text, bare: true } if **text == *"<<" => {
                 for source in node.as_list().unwrap_or(std::slice::from_ref(node)) {
-                    merged.extend(source.entries().ok_or_else(|| key.place.problem("`<<` merges only maps"))?);
+                    merged.extend(
+                        source
+                            .entries()
+                            .ok_or_else(|| key.place.problem("`<<` merges only maps"))?,
+                    );
                 }
             }
             Value::Scalar { text, .. } => {
                 // An empty value has no line of its own.
-                let node =
-                    Node { place: if node.is_null() { &key.place } else { &node.place }.clone(), ..node.clone() };
-                entries.push(Entry { key: text.clone(), place: key.place.clone(), node });
+                let node = Node {
+                    place: if node.is_null() {
+                        &key.place
+                    } else {
+                        &node.place
+                    }
+                    .clone(),
+                    ..node.clone()
+                };
+                entries.push(Entry {
+                    key: text.clone(),
+                    place: key.place.clone(),
+                    node,
+                });
             }
             _ => {
-                return Err(key.place.problem("a key must be text").hint("quote a value that starts with `{{`"));
+                return Err(key
+                    .place
+                    .problem("a key must be text")
+                    .hint("quote a value that starts with `{{`"));
             }
         }
     }
     let mut taken: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
-    entries.extend(merged.into_iter().filter(|entry| taken.insert(entry.key.clone())).cloned());
+    entries.extend(
+        merged
+            .into_iter()
+            .filter(|entry| taken.insert(entry.key.clone()))
+            .cloned(),
+    );
     Node::distinct_map(place, entries)
 }

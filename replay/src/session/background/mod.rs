@@ -35,17 +35,45 @@ enum Answer {
 
 impl From<Error> for Answer {
     fn from(error: Error) -> Self {
-        let (exit_code, Error { code, message, hint, run_id, details, .. }) = (error.exit_code(), error);
-        Self::Failed { exit_code, code: code.to_owned(), message, hint, run_id, details }
+        let (
+            exit_code,
+            Error {
+                code,
+                message,
+                hint,
+                run_id,
+                details,
+                ..
+            },
+        ) = (error.exit_code(), error);
+        Self::Failed {
+            exit_code,
+            code: code.to_owned(),
+            message,
+            hint,
+            run_id,
+            details,
+        }
     }
 }
 
 fn kind_of(exit_code: u8) -> ErrorKind {
-    let kinds = [ErrorKind::CheckFailed, ErrorKind::Input, ErrorKind::Environment, ErrorKind::Interrupted];
-    kinds.into_iter().find(|&kind| kind as u8 == exit_code).unwrap_or(ErrorKind::Internal)
+    let kinds = [
+        ErrorKind::CheckFailed,
+        ErrorKind::Input,
+        ErrorKind::Environment,
+        ErrorKind::Interrupted,
+    ];
+    kinds
+        .into_iter()
+        .find(|&kind| kind as u8 == exit_code)
+        .unwrap_or(ErrorKind::Internal)
 }
 
-async fn write_line(stream: &mut (impl AsyncWriteExt + Unpin), value: &impl Serialize) -> std::io::Result<()> {
+async fn write_line(
+    stream: &mut (impl AsyncWriteExt + Unpin),
+    value: &impl Serialize,
+) -> std::io::Result<()> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
     stream.write_all(&line).await

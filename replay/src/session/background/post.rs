@@ -24,7 +24,9 @@ pub(super) struct Post {
 
 impl Post {
     pub fn of(catalogue: &Catalogue) -> Self {
-        Self { folder: catalogue.folder().join("session") }
+        Self {
+            folder: catalogue.folder().join("session"),
+        }
     }
 
     /// The lock, unless a live process has it.
@@ -40,7 +42,10 @@ impl Post {
 
     pub fn write(&self, notice: &Notice) -> Result<()> {
         let path = self.notice_path();
-        files::write_atomically(&path, &serde_json::to_vec(notice).while_trying("write", &path)?)
+        files::write_atomically(
+            &path,
+            &serde_json::to_vec(notice).while_trying("write", &path)?,
+        )
     }
 
     /// Removes the notice and the socket that it names.

@@ -28,8 +28,16 @@ struct Camera {
 }
 
 impl Camera {
-    const AOSP: Self = Self { package: "com.android.camera2", reviews: false, has_shot: false };
-    const VENDORS: Self = Self { package: "org.vendor.snap", reviews: true, has_shot: false };
+    const AOSP: Self = Self {
+        package: "com.android.camera2",
+        reviews: false,
+        has_shot: false,
+    };
+    const VENDORS: Self = Self {
+        package: "org.vendor.snap",
+        reviews: true,
+        has_shot: false,
+    };
 }
 
 impl App for Camera {
@@ -50,16 +58,29 @@ impl App for Camera {
     }
 
     fn activity(&self) -> String {
-        if self.has_shot { format!("{}.ReviewActivity", self.package) } else { self.launch_activity() }
+        if self.has_shot {
+            format!("{}.ReviewActivity", self.package)
+        } else {
+            self.launch_activity()
+        }
     }
 
     fn views(&self) -> Vec<View> {
-        let (id, description) = if self.has_shot { ("keep", "Done") } else { ("shutter_button", "Shutter") };
+        let (id, description) = if self.has_shot {
+            ("keep", "Done")
+        } else {
+            ("shutter_button", "Shutter")
+        };
         vec![View {
             class: "android.widget.ImageButton".into(),
             id: format!("{}:id/{id}", self.package),
             description: description.into(),
-            bounds: Rect { x: 130, y: 600, width: 100, height: 100 },
+            bounds: Rect {
+                x: 130,
+                y: 600,
+                width: 100,
+                height: 100,
+            },
             flags: vec!["clickable"],
             ..View::default()
         }]
@@ -68,7 +89,11 @@ impl App for Camera {
     fn touch(&mut self, point: Point, _is_long: bool) -> Reaction {
         let is_hit = self.views()[0].contains(point);
         let is_done = is_hit && (std::mem::replace(&mut self.has_shot, true) || !self.reviews);
-        if is_done { Reaction::Finish { has_result: true } } else { Reaction::None }
+        if is_done {
+            Reaction::Finish { has_result: true }
+        } else {
+            Reaction::None
+        }
     }
 
     fn back(&mut self) -> Reaction {
@@ -89,12 +114,12 @@ fn edit_json(sandbox: &Sandbox, path: &str, edit: impl FnOnce(&mut Value)) {
 /// Writes a context as the skill does: with blank hashes, which `refresh` fills in. Swipes are forbidden.
 fn write_context(sandbox: &Sandbox) {
     let blank = "0".repeat(64);
-    let manifest =
-        |path: &str| json!({"version": 1, "files": [{"path": path, "sha256": blank, "confidence": "sourceConfirmed"}]});
+    let manifest = |path: &str| json!({"version": 1, "files": [{"path": path, "sha256": blank, "confidence": "sourceConfirmed"}]});
     sandbox.write("settings.gradle", "include ':app'\n");
     sandbox.write(SOURCE, "class Main { val title = \"Notes\" }\n");
     let summary = json!({"features": ["notes"], "activities": [], "elements": [], "transitions": [], "logcat": []});
-    let inventory = json!({"version": 2, "pathSetSha256": blank, "categories": ["sources", "layouts"]});
+    let inventory =
+        json!({"version": 2, "pathSetSha256": blank, "categories": ["sources", "layouts"]});
     let shard = json!({
         "version": 2, "moduleId": ":app", "projectDir": "app", "status": "complete",
         "inventory": inventory, "manifest": manifest(SOURCE), "summary": summary,
@@ -115,7 +140,8 @@ fn write_context(sandbox: &Sandbox) {
 }
 
 fn write_flow(sandbox: &Sandbox, name: &str, includes: &[&str], steps: &[Value]) {
-    let flow = json!({"version": 1, "kind": "flow", "name": name, "includes": includes, "steps": steps});
+    let flow =
+        json!({"version": 1, "kind": "flow", "name": name, "includes": includes, "steps": steps});
     sandbox.write(&format!(".taphound/flows/{name}.json"), flow.to_string());
 }
 
@@ -127,7 +153,11 @@ fn tap(id: &str) -> Value {
 fn open_note() -> Vec<Value> {
     vec![
         click("Main", "open_list", "List"),
-        step("List", json!({"action": "click", "locator": {"text": "Note 1"}}), "Note"),
+        step(
+            "List",
+            json!({"action": "click", "locator": {"text": "Note 1"}}),
+            "Note",
+        ),
     ]
 }
 
@@ -145,10 +175,22 @@ impl Generation {
         let rig = Rig::of(phone);
         write_context(&rig.sandbox);
         write_flow(&rig.sandbox, "base", &[], base);
-        let base: &[&str] = if base.is_empty() { &[] } else { &["--base-flow", "base"] };
-        let started = rig.sandbox.json(0, &[&["generation", "start", "--context", INDEX], base, flags].concat());
+        let base: &[&str] = if base.is_empty() {
+            &[]
+        } else {
+            &["--base-flow", "base"]
+        };
+        let started = rig.sandbox.json(
+            0,
+            &[&["generation", "start", "--context", INDEX], base, flags].concat(),
+        );
         let id = started["generationId"].as_str().unwrap().to_owned();
-        let mut generation = Self { rig, id, binding: Value::Null, reference: Value::Null };
+        let mut generation = Self {
+            rig,
+            id,
+            binding: Value::Null,
+            reference: Value::Null,
+        };
         generation.observe();
         generation
     }
@@ -159,9 +201,17 @@ impl Generation {
 
     #[track_caller]
     fn call(&mut self, exit_code: i32, words: &[&str]) -> Value {
-        let reply = self.rig.sandbox.run(&self.arguments(words)).exits(exit_code).json();
+        let reply = self
+            .rig
+            .sandbox
+            .run(&self.arguments(words))
+            .exits(exit_code)
+            .json();
         if reply["nextBinding"].is_object() {
-            (self.binding, self.reference) = (reply["nextBinding"].clone(), reply["nextSnapshotRef"].clone());
+            (self.binding, self.reference) = (
+                reply["nextBinding"].clone(),
+                reply["nextSnapshotRef"].clone(),
+            );
         }
         reply
     }
@@ -182,10 +232,12 @@ impl Generation {
 
     /// Writes the input for [`STEP`].
     fn propose(&mut self, page: &str, mut proposal: Value) -> &mut Self {
-        (proposal["activity"], proposal["binding"]) = (json!({"before": activity(page)}), self.binding.clone());
-        self.rig
-            .sandbox
-            .write("step.json", json!({"version": 1, "proposal": proposal, "snapshotRef": self.reference}).to_string());
+        (proposal["activity"], proposal["binding"]) =
+            (json!({"before": activity(page)}), self.binding.clone());
+        self.rig.sandbox.write(
+            "step.json",
+            json!({"version": 1, "proposal": proposal, "snapshotRef": self.reference}).to_string(),
+        );
         self
     }
 
@@ -199,7 +251,10 @@ impl Generation {
     /// Proposes a risky step, and returns the id of its challenge.
     #[track_caller]
     fn challenge(&mut self, page: &str, proposal: Value) -> String {
-        self.propose(page, proposal).call(0, STEP)["challenge"]["challengeId"].as_str().unwrap().to_owned()
+        self.propose(page, proposal).call(0, STEP)["challenge"]["challengeId"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     fn taps(&self) -> usize {
@@ -210,9 +265,17 @@ impl Generation {
     fn call_in_terminal(&self, words: &[&str], answer: &str) -> Value {
         let retap = self.rig.sandbox.command(&[]);
         let mut script = Command::new("script");
-        script.args(["-qec", &format!("\"$RETAP\" {} >reply.json", self.arguments(words).join(" ")), "/dev/null"]);
+        script.args([
+            "-qec",
+            &format!("\"$RETAP\" {} >reply.json", self.arguments(words).join(" ")),
+            "/dev/null",
+        ]);
         script
-            .envs(retap.get_envs().filter_map(|(name, value)| Some((name, value?))))
+            .envs(
+                retap
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
             .env("RETAP", retap.get_program());
         script
             .env("SHELL", "/bin/sh")
