@@ -1,6 +1,6 @@
 //! A run's verdict for the terminal, as `run` and `verify` show it.
 
-use retap_replay::verdict::{StepVerdict, Verdict};
+use retap_replay::verdict::{PrimaryFailure, StepVerdict, Verdict};
 use retap_store::text::{counted, seconds};
 use retap_store::{Failure, StepStatus};
 
@@ -83,17 +83,20 @@ pub fn details(out: &mut Terminal, verdict: &Verdict, lists_every_step: bool) {
             verdict.run_id
         ));
     }
-    if let Some(screen) = verdict
-        .primary_failure
-        .as_ref()
-        .and_then(|primary| primary.screen_index)
-    {
-        out.styled(
-            Tone::Faint,
-            format_args!("  see it: retap look {} --at {screen}", verdict.run_id),
-        )
-        .end();
+    if let Some(moment) = verdict.primary_failure.as_ref().and_then(moment_of) {
+        let command = format!("retap look {} {moment}", verdict.run_id);
+        out.styled(Tone::Faint, format_args!("  see it: {command}"))
+            .end();
     }
+}
+
+/// The flag with which `look` shows the failure.
+fn moment_of(failure: &PrimaryFailure) -> Option<String> {
+    let screen = failure.screen_index?;
+    Some(match failure.step_number() {
+        Some(number) => format!("--step {number}"),
+        None => format!("--at {screen}"),
+    })
 }
 
 fn step_lines(out: &mut Terminal, step: &StepVerdict) {
@@ -104,7 +107,7 @@ fn step_lines(out: &mut Terminal, step: &StepVerdict) {
     };
     out.plain("  ")
         .styled(tone, mark)
-        .styled(Tone::Faint, format_args!("{:>4} ", step.index));
+        .styled(Tone::Faint, format_args!("{:>4} ", step.number));
     if let Some(actor) = &step.actor {
         out.plain(format_args!("{actor}: "));
     }

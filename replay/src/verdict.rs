@@ -1,13 +1,12 @@
 //! Whether a run's steps passed: the result of `verify RUN`, and of each script of `run`.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 
 use retap_engine::checks;
 use retap_store::{
-    Action, Body, DialogAnswer, Ending, Failure, Finding, Provenance, Result, Run, Signal,
-    StepSpan, StepStatus,
+    Body, DialogAnswer, Ending, Failure, Finding, Provenance, Result, Run, Signal, StepSpan,
+    StepStatus,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -42,6 +41,8 @@ pub struct Verdict {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepVerdict {
+    /// From 1, as people see it. `look RUN --step` takes it.
+    pub number: usize,
     /// From 0, the first step that the script's author wrote.
     pub index: usize,
     /// Its index in the log, which counts launches too. A finding's `step` is one of these.
@@ -108,25 +109,30 @@ pub struct PrimaryFailure {
     pub screen_index: Option<usize>,
 }
 
+impl PrimaryFailure {
+    /// The number by which people know the step.
+    pub fn step_number(&self) -> Option<usize> {
+        self.step_index.map(|index| index + 1)
+    }
+}
+
 impl Verdict {
     pub fn of(run: &Run) -> Result<Self> {
-        let (mut steps, mut primary_failure, mut launched) = (Vec::new(), None, HashSet::new());
+        let mut steps = Vec::new();
+        let mut primary_failure = None;
         for span in &run.timeline().steps {
-            let opens_surface =
-                matches!(span.step.action, Action::Launch { .. }) && launched.insert(span.surface);
             let step = StepVerdict::of(span, steps.len(), run);
-            if let (StepStatus::Failed, Some(failure), None) =
-                (step.status, &step.failure, &primary_failure)
+            if step.status == StepStatus::Failed
+                && primary_failure.is_none()
+                && let Some(failure) = &step.failure
             {
-                let step_index = (!opens_surface).then_some(step.index);
-                let (failure, screen_index) = (failure.clone(), step.screen_index);
                 primary_failure = Some(PrimaryFailure {
-                    failure,
-                    step_index,
-                    screen_index,
+                    failure: failure.clone(),
+                    step_index: span.number.map(|number| number - 1),
+                    screen_index: step.screen_index,
                 });
             }
-            if !opens_surface {
+            if span.number.is_some() {
                 steps.push(step);
             }
         }
@@ -176,6 +182,7 @@ impl StepVerdict {
             cut_short(run).unwrap_or_else(|| Failure::new("unfinished", "the step has not ended"))
         };
         Self {
+            number: index + 1,
             index,
             log_index: span.index,
             action: action["action"].as_str().unwrap_or_default().to_owned(),

@@ -33,6 +33,6 @@ pub use project::Project;
 pub use recorder::{Opening, Recorder};
 pub use run::Run;
 pub use scratch::Scratch;
-pub use timeline::{Exchange, StepSpan, Timeline};
+pub use timeline::{Exchange, StepNumbers, StepSpan, Timeline, step_name};
 pub use unsealed::Tally;
 pub use vocabulary::*;

@@ -1,8 +1,11 @@
 //! A log folded into its steps and its requests.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::{Aimed, Body, Logged, Request, Response, Screen, Signal, Step, StepResult, SurfaceId};
+use crate::{
+    Action, Aimed, Body, Error, Logged, Request, Response, Result, Screen, Signal, Step,
+    StepResult, SurfaceId,
+};
 
 pub struct Timeline<'a> {
     pub steps: Vec<StepSpan<'a>>,
@@ -11,8 +14,44 @@ pub struct Timeline<'a> {
     screens: Vec<&'a Screen>,
 }
 
+/// Gives steps the numbers that people see: from 1, without the launch that opens each actor's surface.
+#[derive(Default)]
+pub struct StepNumbers {
+    launched: HashSet<Option<String>>,
+    count: usize,
+}
+
+impl StepNumbers {
+    /// Takes each step of a run in turn.
+    pub fn assign(&mut self, step: &Step) -> Option<usize> {
+        let is_launch = matches!(step.action, Action::Launch { .. });
+        if is_launch && self.launched.insert(step.actor.clone()) {
+            return None;
+        }
+        self.count += 1;
+        Some(self.count)
+    }
+
+    /// How many of the steps have a number.
+    pub fn count(steps: &[Step]) -> usize {
+        let mut numbers = Self::default();
+        steps.iter().filter_map(|step| numbers.assign(step)).count()
+    }
+}
+
+/// What messages call the step with that number.
+pub fn step_name(number: Option<usize>) -> String {
+    match number {
+        Some(number) => format!("step {number}"),
+        None => "the launch".into(),
+    }
+}
+
 pub struct StepSpan<'a> {
+    /// Its position in the log, from 0.
     pub index: usize,
+    /// See [`StepNumbers`].
+    pub number: Option<usize>,
     pub step: &'a Step,
     pub surface: SurfaceId,
     /// From its `step` event up to the next step's, so what the app does afterwards counts towards it.
@@ -44,8 +83,9 @@ impl<'a> Timeline<'a> {
             screens: Vec::new(),
         };
         let mut open: HashMap<(Option<SurfaceId>, u64), usize> = HashMap::new();
+        let mut numbers = StepNumbers::default();
         for chunk in events.chunk_by(|_, next| !matches!(next.body, Body::Step { .. })) {
-            timeline.steps.extend(StepSpan::of(chunk));
+            timeline.steps.extend(StepSpan::of(chunk, &mut numbers));
             for event in chunk {
                 timeline.note(event, &mut open);
             }
@@ -93,6 +133,23 @@ impl<'a> Timeline<'a> {
         self.screens.get(index.checked_sub(1)?).copied()
     }
 
+    /// The number of the step at that position in the log.
+    pub fn number_of(&self, index: usize) -> Option<usize> {
+        self.steps.get(index)?.number
+    }
+
+    /// The step that people know by that number.
+    pub fn numbered(&self, number: usize) -> Result<&StepSpan<'a>> {
+        let found = self.steps.iter().find(|span| span.number == Some(number));
+        found.ok_or_else(|| {
+            let message = match self.steps.iter().rev().find_map(|span| span.number) {
+                Some(last) => format!("there is no step {number}: the run has steps 1 to {last}"),
+                None => format!("there is no step {number}: the run has no steps"),
+            };
+            Error::input("STEP_NOT_FOUND", message).hint("`retap log RUN` shows them")
+        })
+    }
+
     /// The screen that a step ended on.
     pub fn screen_after(&self, span: &StepSpan<'_>) -> Option<&'a Screen> {
         self.screen(span.result?.screen?)
@@ -111,7 +168,7 @@ impl<'a> Timeline<'a> {
 }
 
 impl<'a> StepSpan<'a> {
-    fn of(events: &'a [Logged]) -> Option<Self> {
+    fn of(events: &'a [Logged], numbers: &mut StepNumbers) -> Option<Self> {
         let (first, last) = (events.first()?, events.last()?);
         let Body::Step { index, step } = &first.body else {
             return None;
@@ -125,6 +182,7 @@ impl<'a> StepSpan<'a> {
         });
         Some(Self {
             index: *index,
+            number: numbers.assign(step),
             step,
             surface: first.surface.unwrap_or_default(),
             events,

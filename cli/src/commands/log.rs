@@ -1,5 +1,5 @@
 use retap_engine::Context;
-use retap_store::{Body, Hash, Logged, Result, Signal};
+use retap_store::{Body, Hash, Logged, Result, Signal, StepNumbers};
 use serde::Serialize;
 
 use crate::output::{Output, Present, Terminal, Tone};
@@ -36,6 +36,7 @@ impl Args {
 
 impl Present for Log<'_> {
     fn present(&self, out: &mut Terminal) {
+        let mut numbers = StepNumbers::default();
         for event in self.events {
             let place = format!(
                 "{:>5} {} {:>8.3}s ",
@@ -43,13 +44,14 @@ impl Present for Log<'_> {
                 event.id.short(),
                 event.at_ms as f64 / 1000.0
             );
-            out.styled(Tone::Faint, place).line(summary(&event.body));
+            out.styled(Tone::Faint, place)
+                .line(summary(&event.body, &mut numbers));
         }
     }
 }
 
 /// The kinds that tell the story get a sentence; any other is shown as its JSON.
-fn summary(body: &Body) -> String {
+fn summary(body: &Body, numbers: &mut StepNumbers) -> String {
     match body {
         Body::Started(it) => {
             format!(
@@ -57,7 +59,17 @@ fn summary(body: &Body) -> String {
                 it.provenance.purpose, it.provenance.target, it.provenance.build
             )
         }
-        Body::Step { index, step } => format!("step {index}: {}", step.action),
+        Body::Step { step, .. } => match numbers.assign(step) {
+            Some(number) => format!("step {number}: {}", step.action),
+            None => step.action.to_string(),
+        },
+        Body::Result(result) => {
+            let status = format!("{:?}", result.status).to_lowercase();
+            match &result.failure {
+                Some(failure) => format!("{status}: {}: {}", failure.code, failure.message),
+                None => status,
+            }
+        }
         Body::Observation { tree } => format!("observation {}", tree.short()),
         Body::Idle(sample) if sample.busy.is_empty() => "idle".into(),
         Body::Idle(sample) => format!("busy: {}", sample.busy.join(", ")),

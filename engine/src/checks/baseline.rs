@@ -7,7 +7,7 @@ use retap_store::{Authority, Error, Finding, Hash, Result, Run, Severity, files}
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::state::{address, decoded};
+use crate::page::{address, decoded};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -231,7 +231,7 @@ fn is_same_for_tapp(old: &Finding, now: &Finding) -> bool {
         .url
         .as_deref()
         .and_then(address)
-        .map(|url| crate::state::local_part(&url).to_owned());
+        .map(|url| crate::page::local_part(&url).to_owned());
     let is_same_screen = old.screen.is_none() || old.screen == now.screen || old.screen == page;
     kind(old) == kind(now) && is_same_screen && (old.target.is_none() || target(old) == target(now))
 }

@@ -9,7 +9,8 @@ use super::flaws::dead_control_cause;
 use super::signals::place_after;
 use super::visit::{Log, Visit};
 use crate::outline;
-use crate::state::{address, steady};
+use crate::page::address;
+use crate::volatile::steady;
 
 /// Adds the taps that did nothing, and withdraws what was said of a control that was then seen to work.
 pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> Result<()> {

@@ -21,7 +21,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::visit::Log;
-use crate::state::address;
+use crate::page::address;
 
 /// Raised whenever a change to the checks could alter the findings of an existing log.
 pub const RULES_VERSION: u32 = 1;

@@ -7,8 +7,9 @@ use url::{Position, Url};
 
 use super::Sighting;
 use super::visit::Log;
-use crate::outline::mask;
-use crate::state::{Routes, address, decoded};
+use crate::page::{address, decoded};
+use crate::state::Routes;
+use crate::volatile::mask;
 
 const MANY_BROKEN: usize = 6;
 const ASSETS: [&str; 7] = [
@@ -211,7 +212,13 @@ fn judge<'a>(
         _ => return None,
     };
     let during = span
-        .map(|span| format!("\nDuring step {}: {}", span.index, span.step.action))
+        .map(|span| {
+            format!(
+                "\nDuring {}: {}",
+                retap_store::step_name(span.number),
+                span.step.action
+            )
+        })
         .unwrap_or_default();
     Some(Sighting {
         detail: format!(

@@ -9,7 +9,9 @@ use retap_store::{Element, Result, Severity, Signal, Tree, header};
 use super::Sighting;
 use super::network::path_of;
 use super::visit::{Log, Visit};
-use crate::state::{Routes, address, steady};
+use crate::page::address;
+use crate::state::Routes;
+use crate::volatile::steady;
 
 /// An error message is short, and a page that is one says little else.
 const MAX_MESSAGE: usize = 160;
@@ -199,7 +201,7 @@ fn error_message<'a>(tree: &Tree, before: Option<&Tree>) -> Option<Sighting<'a>>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::sketch::sketch;
+    use crate::fake::sketch;
 
     #[test]
     fn an_announced_error_or_a_page_that_is_one_is_an_error_screen() {

@@ -8,8 +8,8 @@ use retap_store::{Action, Failure, Severity, Signal, StepSpan, StepStatus};
 
 use super::Sighting;
 use super::visit::Log;
-use crate::outline::mask;
-use crate::state::{address, steady};
+use crate::page::address;
+use crate::volatile::{mask, numberless};
 
 pub(super) const ASSERTION_FAILED: &str = "flow_assertion_failed";
 
@@ -41,8 +41,10 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
                 log.pictured(span, place_after(log, span).unwrap_or(aimed.bounds))
             });
             let detail = format!(
-                "{}\nDuring step {}: {}",
-                sighting.detail, span.index, span.step.action
+                "{}\nDuring {}: {}",
+                sighting.detail,
+                retap_store::step_name(span.number),
+                span.step.action
             );
             let detail = detail.trim_start().to_owned();
             sightings.push(
@@ -103,18 +105,6 @@ fn exception<'a>(log: &Log<'_>, message: &str, stack: &str, url: &str) -> Option
         doubt: is_foreign.then(|| "it was thrown by a script from another site".into()),
         ..Sighting::new("js_exception", Severity::High, &target, headline.to_owned())
     })
-}
-
-/// `no order 17` and `no order 18` have one cause; `E17` and `E18` do not.
-fn numberless(message: &str) -> String {
-    let word = |word: &str| {
-        if word.contains(char::is_alphabetic) {
-            word.to_owned()
-        } else {
-            steady(word)
-        }
-    };
-    message.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
 fn crash<'a>(message: &str, detail: &str) -> Sighting<'a> {

@@ -3,7 +3,7 @@
 use retap_store::{Body, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
 use url::Url;
 
-use crate::state::address;
+use crate::page::address;
 
 pub(super) struct Log<'a> {
     pub run: &'a Run,

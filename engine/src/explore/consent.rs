@@ -95,8 +95,8 @@ pub(super) fn prompt(tree: &Tree, controls: &[Control]) -> Prompt {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fake::sketch;
     use crate::state::controls;
-    use crate::state::sketch::sketch;
 
     fn of(lines: &str) -> Prompt {
         let tree = sketch("/", lines);

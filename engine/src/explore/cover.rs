@@ -83,7 +83,7 @@ fn outside(tree: &Tree) -> Option<Point> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::sketch::sketch;
+    use crate::fake::sketch;
 
     #[test]
     fn a_dialog_covers_the_page_only_if_nothing_else_can_be_hit() {

@@ -74,7 +74,7 @@ pub(super) fn is_wall(tree: &Tree) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::sketch::sketch;
+    use crate::fake::sketch;
 
     #[test]
     fn only_a_form_for_signing_in_is_given_the_credentials() {

@@ -10,7 +10,9 @@ use super::safety;
 use crate::checks::screens;
 use crate::links::Permissions;
 use crate::locate::describe;
-use crate::state::{Routes, address, steady};
+use crate::page::address;
+use crate::state::Routes;
+use crate::volatile::steady;
 use crate::{Expectation, Runner, screen_name};
 
 const RENDER_PATIENCE_MS: u64 = 5000;

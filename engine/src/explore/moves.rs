@@ -7,8 +7,10 @@ use url::Url;
 
 use super::{consent, cover, forms, safety};
 use crate::locate::{Need, describe, resolve};
+use crate::page::{address, local_part};
 use crate::screen_name;
-use crate::state::{self, Control, Routes, address, local_part, steady};
+use crate::state::{self, Control, Routes};
+use crate::volatile::steady;
 
 /// How many controls of one name on one screen are told apart.
 const MAX_NAMESAKES: usize = 4;
@@ -306,7 +308,7 @@ impl Survey<'_> {
             return;
         };
         let is_checked =
-            |url: &&Url| !state::has_hash_route(url) && !safety::may_act_when_fetched(url);
+            |url: &&Url| !crate::page::has_hash_route(url) && !safety::may_act_when_fetched(url);
         self.offer.links.extend(
             control
                 .destination
@@ -355,12 +357,12 @@ impl Survey<'_> {
             .path_segments()
             .into_iter()
             .flatten()
-            .any(state::names_a_record)
+            .any(crate::volatile::names_a_record)
             || url.query().is_some();
         self.offer.moves.push(Move {
             key: local_part(url).to_owned(),
             shape: match url.query() {
-                _ if state::has_hash_route(url) => {
+                _ if crate::page::has_hash_route(url) => {
                     format!("fragment {}", template.path.matches('/').count())
                 }
                 Some(_) => "query".into(),

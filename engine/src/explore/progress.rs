@@ -9,7 +9,7 @@ use retap_store::Tree;
 use super::moves::{Kind, Move};
 use super::safety::{pattern, words};
 use crate::outline;
-use crate::state::steady;
+use crate::volatile::steady;
 
 /// A counter changes a line or two; more is a list being turned or sorted.
 const MAX_COUNTER_LINES: usize = 2;

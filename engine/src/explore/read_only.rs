@@ -13,7 +13,8 @@ use super::examiner::{Examiner, LinkLimits};
 use super::explorer::watch_markup;
 use super::moves::{self, Kind};
 use super::safety;
-use crate::state::{Atlas, address, local_part};
+use crate::page::{address, local_part};
+use crate::state::Atlas;
 use crate::{Launcher, Runner, Target, http};
 
 const DEFAULT_LINKS: usize = 100;

@@ -7,7 +7,8 @@ use retap_store::text::compiled;
 use retap_store::{Element, Hazard, Tree};
 use url::Url;
 
-use crate::state::{Control, decoded, local_part};
+use crate::page::{decoded, local_part};
+use crate::state::Control;
 
 /// Markup that gives away a destructive control whose name does not, such as a bare trash icon.
 pub(super) const DESTRUCTIVE_MARKUP: &str = "\
@@ -298,8 +299,8 @@ pub(super) fn describe_field(element: &Element) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fake::sketch;
     use crate::state::controls;
-    use crate::state::sketch::sketch;
 
     fn of_last(lines: &str) -> Option<Hazard> {
         let tree = sketch("/", lines);

@@ -2,7 +2,7 @@
 
 use url::{Position, Url};
 
-use crate::state::decoded;
+use crate::page::decoded;
 
 const AGENT: &str = "retap";
 

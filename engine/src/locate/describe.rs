@@ -3,7 +3,7 @@
 use retap_store::{Locator, Query, Tree};
 
 use super::{Need, matches};
-use crate::outline::mask;
+use crate::volatile::{is_generated_id, mask};
 
 /// How many ancestors are tried as a scope, and the longest name that is used.
 const MAX_SCOPES: usize = 6;
@@ -117,14 +117,6 @@ fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
 
 fn is_steady(text: &str) -> bool {
     !text.is_empty() && text.chars().count() <= MAX_NAME && mask(text) == text
-}
-
-/// Frameworks number their ids in the order of rendering (`:r1:`, `radix-_r_3_`, `mui-12`), or draw them (`WQGrlTw=`).
-pub(crate) fn is_generated_id(id: &str) -> bool {
-    let is_android = id.contains(":id/");
-    !is_android
-        && (id.contains(|it: char| it.is_ascii_digit() || ":«=+".contains(it))
-            || id.contains("_r_"))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use retap_store::{Action, Element, Locator, Tree};
 use unicode_normalization::UnicodeNormalization;
 
 pub use describe::describe;
-pub(crate) use describe::is_generated_id;
+
 pub use nearest::not_found;
 
 /// What the step will do with the element.

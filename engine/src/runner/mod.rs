@@ -10,6 +10,7 @@ mod gestures;
 mod inspection;
 mod login;
 mod request;
+pub mod sequence;
 mod surface;
 mod typing;
 
@@ -58,7 +59,7 @@ impl Plan {
 }
 
 /// What the screen must show once a step is done. The step waits for it, and fails without it.
-pub trait Expectation: Sync {
+pub trait Expectation: Send + Sync {
     fn judge(&self, tree: &Tree) -> Result<(), Failure>;
 
     /// What is wrong with a step that passed, whatever the screen shows.
@@ -297,7 +298,7 @@ impl Runner {
         expected: Option<&dyn Expectation>,
     ) -> Result<StepResult> {
         if let Some(actor) = &step.actor {
-            self.active = self
+            let named = self
                 .stages
                 .iter()
                 .position(|stage| stage.actor == *actor)
@@ -308,6 +309,11 @@ impl Runner {
                     )
                     .hint("declare it under `actors`")
                 })?;
+            // What one actor did may have changed another's screen.
+            if named != self.active {
+                self.stages[named].latest = None;
+            }
+            self.active = named;
         }
         let index = self.earlier_steps + self.stages.iter().map(|stage| stage.steps).sum::<usize>();
         let (stage, limit) = (&mut self.stages[self.active], self.limit);

@@ -5,16 +5,15 @@ use std::collections::HashMap;
 use retap_store::{Element, Tree};
 use url::Url;
 
-use super::route::{address, has_hash_route};
-use crate::locate::{fold, is_generated_id};
-use crate::outline::mask;
+use crate::locate::fold;
+use crate::page::{address, has_hash_route};
+use crate::volatile::{is_generated_id, steady};
 
 const ROWS: [&str; 5] = ["row", "listitem", "article", "treeitem", "option"];
 const SHARED: [&str; 3] = ["navigation", "banner", "contentinfo"];
 const BARS: [&str; 4] = ["menu", "menubar", "tablist", "toolbar"];
 /// This many controls whose names start alike, as in `Edit Milk`, are one control repeated.
 const MANY_ALIKE: usize = 3;
-const MAX_NAME: usize = 80;
 
 #[derive(Clone, Debug, Default)]
 pub struct Surroundings {
@@ -142,19 +141,6 @@ fn steady_name(element: &Element, headline: &str) -> String {
     } else {
         name
     })
-}
-
-/// Text without its numbers, dates and ids.
-pub fn steady(text: &str) -> String {
-    let mut steady = String::new();
-    for character in fold(&mask(text)).chars().take(MAX_NAME) {
-        match character.is_ascii_digit() {
-            true if steady.ends_with('#') => {}
-            true => steady.push('#'),
-            false => steady.push(character),
-        }
-    }
-    steady
 }
 
 fn assign_families(tree: &Tree, controls: &mut [Control]) {

@@ -5,18 +5,16 @@
 
 mod controls;
 mod route;
-#[cfg(test)]
-pub(crate) mod sketch;
 
 use std::collections::{BTreeSet, HashMap};
 
 use retap_store::{Action, Hash, Result, Run, Screen, StepSpan, Tree};
 
-pub use self::controls::{Control, controls, is_dialog, steady};
-pub use self::route::{
-    Routes, Template, address, decoded, has_hash_route, local_part, names_a_record,
-};
+pub use self::controls::{Control, controls, is_dialog};
+pub use self::route::{Routes, Template};
+use crate::page::address;
 use crate::screen_name;
+use crate::volatile::steady;
 
 /// A list with this many rows holds records rather than a menu.
 const MANY_ROWS: usize = 4;
@@ -254,8 +252,8 @@ pub fn survey(
 
 #[cfg(test)]
 mod tests {
-    use super::sketch::sketch;
     use super::*;
+    use crate::fake::sketch;
 
     fn count(screens: &[(&str, &str)]) -> usize {
         let mut atlas = Atlas::default();

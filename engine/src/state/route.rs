@@ -2,37 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use percent_encoding::percent_decode_str;
-use url::{Position, Url};
+use url::Url;
 
-use crate::outline::mask;
+use crate::page::{address, decoded, has_hash_route};
+use crate::volatile::names_a_record;
 
 /// With this many different values seen in one place, the place holds a record's name.
 const MANY_SIBLINGS: usize = 5;
 /// An app's top-level pages are many and all different.
 const MANY_AT_ROOT: usize = 30;
-
-/// The location as a URL, if the screen can be opened by one.
-pub fn address(location: &str) -> Option<Url> {
-    Url::parse(location)
-        .ok()
-        .filter(|url| ["http", "https"].contains(&url.scheme()))
-}
-
-/// A URL without its origin, so that it means the same on another host.
-pub fn local_part(url: &Url) -> &str {
-    &url[Position::BeforePath..]
-}
-
-/// Whether the fragment is a single-page app's route rather than a place in the document.
-pub fn has_hash_route(url: &Url) -> bool {
-    url.fragment()
-        .is_some_and(|fragment| fragment.starts_with(['/', '!']))
-}
-
-pub fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Template {
@@ -129,18 +107,6 @@ impl Routes {
             is_variable,
         }
     }
-}
-
-/// `42`, `item-42.html` and `7f3a9c` do; `v2`, `step1` and `oauth2` are names of pages.
-pub fn names_a_record(segment: &str) -> bool {
-    let is_numbered = |word: &str| {
-        let digits = word.bytes().filter(u8::is_ascii_digit).count();
-        digits > 1 || (digits == 1 && word.len() == 1)
-    };
-    segment
-        .split(|character: char| !character.is_alphanumeric())
-        .any(is_numbered)
-        || mask(segment) != segment
 }
 
 #[cfg(test)]

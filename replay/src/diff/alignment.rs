@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use retap_engine::outline::mask;
+use retap_engine::volatile::mask;
 use retap_store::StepSpan;
 use similar::{Algorithm, DiffOp};
 

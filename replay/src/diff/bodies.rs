@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_engine::outline::mask;
+use retap_engine::volatile::mask;
 use retap_store::Hash;
 use retap_store::text::compiled;
 use serde_json::Value;

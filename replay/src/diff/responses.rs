@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use retap_engine::outline::mask;
+use retap_engine::volatile::mask;
 use retap_store::{Exchange, Hash, Result, Run, Timeline};
 use url::{Position, Url};
 

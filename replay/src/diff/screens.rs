@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use image::RgbImage;
 use image::imageops::crop_imm;
-use retap_engine::outline::{self, Line, mask};
+use retap_engine::outline::{self, Line};
+use retap_engine::volatile::mask;
 use retap_store::{Hash, Rect, Result, Run, Screen, Size, Surface, SurfaceId, Tree};
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use retap_engine::Context;
-use retap_engine::outline::mask;
+use retap_engine::volatile::mask;
 use retap_store::{Authority, Error, Finding, Result, Run, StepSpan, StepStatus, Timeline};
 use schemars::JsonSchema;
 use serde::Serialize;

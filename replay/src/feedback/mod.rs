@@ -117,16 +117,13 @@ fn outline(run: &Run) -> Vec<String> {
         "retap {}, {} {}",
         provenance.tool.version, provenance.platform, provenance.build
     );
-    let failed = timeline
-        .steps
-        .iter()
-        .filter_map(|span| span.result.filter(|it| it.status == StepStatus::Failed));
-    let failures = failed.filter_map(|it| {
-        Some(format!(
-            "step {} failed: {}",
-            it.index,
-            it.failure.as_ref()?.code
-        ))
+    let failures = timeline.steps.iter().filter_map(|span| {
+        let result = span.result?;
+        if result.status != StepStatus::Failed {
+            return None;
+        }
+        let step = retap_store::step_name(span.number);
+        Some(format!("{step} failed: {}", result.failure.as_ref()?.code))
     });
     [format!(
         "run: {purpose} of {steps} steps, {ending} ({recorded})"

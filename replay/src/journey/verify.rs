@@ -4,11 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use retap_engine::android::Config;
-use retap_engine::{Context, LaunchOptions, Launcher, Plan, Runner, Target};
+use retap_engine::{
+    Context, LaunchOptions, Launcher, Next, Plan, Runner, Supervisor, Target, perform_sequence,
+};
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
     Action, Body, Error, ErrorKind, IoContext, JourneyOpened, JourneyRole, Provenance, Purpose,
-    Result, Run, Step, StepStatus,
+    Result, Run, Step,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -176,30 +178,40 @@ pub(super) async fn open(
 }
 
 async fn perform(runner: &mut Runner, steps: &[Step], journey: &Journey) -> Result<()> {
-    for step in steps {
-        if let Some(place) = step
-            .journey
-            .as_ref()
-            .filter(|place| place.role == JourneyRole::Action)
+    perform_sequence(&mut JourneyRun { runner, journey }, steps).await?;
+    Ok(())
+}
+
+struct JourneyRun<'a> {
+    runner: &'a mut Runner,
+    journey: &'a Journey,
+}
+
+impl Supervisor for JourneyRun<'_> {
+    fn runner(&mut self) -> &mut Runner {
+        self.runner
+    }
+
+    /// One step of a Journey compiles to several, and progress counts those that the author wrote.
+    async fn before(&mut self, _position: usize, step: &mut Step) -> Result<Next> {
+        if let Some(place) = &step.journey
+            && place.role == JourneyRole::Action
         {
-            let written = &journey.steps[place.step];
+            let written = &self.journey.steps[place.step];
             written.require_attendant(place.step, is_attended())?;
             let appeal = if written.needs_person() {
                 ": finish in the other app, and come back"
             } else {
                 ""
             };
-            runner.context().progress_at(
+            self.runner.context().progress_at(
                 place.step + 1,
-                journey.steps.len(),
+                self.journey.steps.len(),
                 format!("{}{appeal}", place.action),
             );
         }
-        if runner.perform(step).await?.status == StepStatus::Failed {
-            break;
-        }
+        Ok(Next::Perform)
     }
-    Ok(())
 }
 
 pub(crate) fn secrets_for(steps: &[Step], given: &[(String, String)]) -> Result<Secrets> {

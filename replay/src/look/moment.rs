@@ -49,7 +49,12 @@ pub(super) fn find<'a>(run: &Run, screens: &'a [Placed<'a>], at: &str) -> Result
         });
     }
     let numbered = |index: usize| screens.iter().find(|placed| placed.screen.index == index);
-    let placed = if !at.is_empty() && at.bytes().all(|byte| byte.is_ascii_digit()) {
+    let placed = if let Some(number) = step_number(at) {
+        let timeline = run.timeline();
+        let step = timeline.numbered(number)?;
+        let found = step.result.and_then(|result| numbered(result.screen?));
+        found.ok_or_else(|| missing(format!("step {number} did not end on a screen")))?
+    } else if !at.is_empty() && at.bytes().all(|byte| byte.is_ascii_digit()) {
         let found = at.parse().ok().and_then(numbered);
         found.ok_or_else(|| {
             missing(format!(
@@ -66,6 +71,12 @@ pub(super) fn find<'a>(run: &Run, screens: &'a [Placed<'a>], at: &str) -> Result
         placed,
         time_ms: None,
     })
+}
+
+/// Reads `step 3` or `step:3`.
+fn step_number(text: &str) -> Option<usize> {
+    let number = text.strip_prefix("step")?.strip_prefix([' ', ':'])?;
+    number.parse().ok()
 }
 
 /// Reads `12.5s` or `300ms`.

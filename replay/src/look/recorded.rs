@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use retap_engine::Context;
 use retap_store::video::Player;
 use retap_store::{
-    Action, Body, Ending, Error, Hash, Provenance, Result, Run, Screen, SurfaceId, files,
+    Action, Body, Ending, Error, Hash, Provenance, Result, Run, Screen, StepNumbers, SurfaceId,
+    files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,7 +19,7 @@ use crate::pictures;
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
     pub run: String,
-    /// A screen's number or name, the name of a `screenshot` step, or a time such as `12.5s`.
+    /// A screen's number or name, the name of a `screenshot` step, `step 3`, or a time such as `12.5s`.
     pub at: Option<String>,
     /// Take the screen's screenshot in place of the video's frame.
     pub lossless: bool,
@@ -65,8 +66,9 @@ pub struct ScreenEntry {
     pub stable: bool,
     /// The name of its surface.
     pub actor: String,
-    /// The index of the step that led to it, and what that did.
+    /// The step that led to it: its index in the log, its number as people see it, and what it did.
     pub step: Option<usize>,
+    pub step_number: Option<usize>,
     pub action: Option<String>,
 }
 
@@ -84,6 +86,7 @@ pub(super) struct Placed<'a> {
     pub surface: SurfaceId,
     pub at_ms: u64,
     pub step: Option<(usize, &'a Action)>,
+    pub step_number: Option<usize>,
 }
 
 pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
@@ -93,7 +96,7 @@ pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
             "--lossless, --tree and --out need a moment of the run",
         )
         .hint(
-            "add --at with a screen's number; without them, `retap look RUN` lists the screens",
+            "add --step or --at with a number; without them, `retap look RUN` lists the screens",
         ));
     }
     let seeks = request.at.is_some() && !request.lossless;
@@ -140,16 +143,23 @@ pub fn at_run(context: &Context, request: &RunRequest) -> Result<RunLook> {
 }
 
 fn placed_screens(run: &Run) -> Vec<Placed<'_>> {
-    let (mut screens, mut current) = (Vec::new(), None);
+    let mut screens = Vec::new();
+    let mut numbers = StepNumbers::default();
+    let mut current = None;
+    let mut step_number = None;
     for event in run.events() {
         match &event.body {
-            Body::Step { index, step } => current = Some((*index, &step.action)),
+            Body::Step { index, step } => {
+                current = Some((*index, &step.action));
+                step_number = numbers.assign(step);
+            }
             Body::Screen(screen) => {
                 screens.push(Placed {
                     screen,
                     surface: event.surface.unwrap_or(0),
                     at_ms: event.at_ms,
                     step: current,
+                    step_number,
                 });
             }
             _ => {}
@@ -165,6 +175,7 @@ fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
                      surface,
                      at_ms,
                      step,
+                     step_number,
                  }: &Placed<'_>| ScreenEntry {
         index: screen.index,
         name: screen.name.clone(),
@@ -176,6 +187,7 @@ fn overview(run: &Run, screens: &[Placed<'_>]) -> RunLook {
             .map(|&name| name.clone())
             .unwrap_or_default(),
         step: step.map(|(index, _)| index),
+        step_number: *step_number,
         action: step.map(|(_, action)| action.to_string()),
     };
     RunLook {

@@ -122,7 +122,10 @@ impl Board<'_> {
             ),
             caption: placed
                 .step
-                .map(|(_, action)| action.to_string())
+                .map(|(_, action)| match placed.step_number {
+                    Some(number) => format!("step {number}: {action}"),
+                    None => action.to_string(),
+                })
                 .unwrap_or_default(),
             is_screen: true,
         })

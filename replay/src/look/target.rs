@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner};
+use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner, perform_sequence};
 use retap_store::secrets::PASSWORD;
 use retap_store::{
-    Action, Failure, Finding, Point, Provenance, Purpose, Result, Run, StepResult, files,
+    Action, Error, Failure, Finding, Point, Provenance, Purpose, Result, Run, Step, StepResult,
+    files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -66,14 +67,17 @@ pub async fn at_target(context: &Context, request: TargetRequest) -> Result<Targ
     let wait = request.wait_for.map(|text| Action::WaitFor {
         target: text.as_str().into(),
     });
-    let actions = login
+    let steps: Vec<Step> = [Action::Launch { reset: false }]
         .into_iter()
+        .chain(login)
         .chain(request.taps.iter().map(|target| tap(target)))
         .chain(wait)
+        .map(Step::from)
         .collect();
     let mut runner = Runner::start(&launcher, plan).await?;
-    let outcome = perform(&mut runner, actions).await;
+    let outcome = perform_sequence(&mut runner, &steps).await;
     let (last, run) = runner.finish(outcome).await?;
+    let last = last.ok_or_else(|| Error::internal("the launch was not performed"))?;
     describe(context, &run, last, request.out)
 }
 
@@ -84,18 +88,6 @@ fn tap(target: &str) -> Action {
             target: target.into(),
         },
     }
-}
-
-/// Stops at the first step that fails.
-async fn perform(runner: &mut Runner, actions: Vec<Action>) -> Result<StepResult> {
-    let mut last = runner.launch().await?;
-    for action in actions {
-        if last.failure.is_some() {
-            break;
-        }
-        last = runner.perform(&action.into()).await?;
-    }
-    Ok(last)
 }
 
 fn describe(

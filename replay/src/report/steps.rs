@@ -20,6 +20,11 @@ const MAX_TEXT: usize = 2000;
 #[derive(Serialize)]
 pub(super) struct Row<'a> {
     index: usize,
+    /// Absent for the launch of a surface.
+    number: Option<usize>,
+    /// What follows `#step-` in the page's address.
+    anchor: String,
+    title: String,
     action: String,
     source: Option<&'a str>,
     surface: SurfaceId,
@@ -89,6 +94,14 @@ pub(super) fn rows<'a>(
             .map(|exchange| Asked::of(exchange, &origin));
         rows.push(Row {
             index: span.index,
+            number: span.number,
+            anchor: span.number.map_or_else(
+                || format!("launch-{}", span.surface),
+                |number| number.to_string(),
+            ),
+            title: span
+                .number
+                .map_or("Launch".into(), |number| format!("Step {number}")),
             action: clip(&span.step.action.to_string(), MAX_TEXT),
             source: span.step.source.as_deref(),
             surface: span.surface,

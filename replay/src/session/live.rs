@@ -5,7 +5,11 @@ use std::sync::Arc;
 use retap_engine::explore::Allowance;
 use retap_engine::explore::goal::{self, Way, Wish};
 use retap_engine::locate::{self, Need};
-use retap_engine::{Context, Credentials, Launcher, Plan, Runner, screen_name};
+use retap_engine::page::Page;
+use retap_engine::{
+    Context, Credentials, Launcher, Next, Plan, Runner, Supervisor, Then, perform_sequence,
+    screen_name,
+};
 use retap_store::secrets::PASSWORD;
 use retap_store::text::clip;
 use retap_store::{
@@ -194,28 +198,16 @@ impl Session {
 
     async fn perform(&mut self, context: &Context, mut steps: Vec<Step>) -> Result<Outcome> {
         steps.iter_mut().try_for_each(|step| self.prepare(step))?;
-        let (count, mut outcome, mut has_acted) = (steps.len(), Outcome::default(), false);
-        for (position, mut step) in steps.into_iter().enumerate() {
-            if count > 1 {
-                context.progress_at(position, count, "performing steps");
-            }
-            outcome = match self.resolve_refs(&mut step.action).await? {
-                Some(stale) => Outcome::failed(stale),
-                None => self.step(&step).await?,
-            };
-            outcome.is_scroll = matches!(step.action, Action::Swipe { .. });
-            has_acted |= !step.action.is_assertion() && outcome.failure.is_none();
-            if outcome.has_failed() {
-                outcome.notes.extend(
-                    (count > 1).then(|| format!("stopped at step {} of {count}", position + 1)),
-                );
-                break;
-            }
-        }
-        Ok(Outcome {
-            has_acted,
-            ..outcome
-        })
+        let mut batch = Batch {
+            session: self,
+            context,
+            steps: &steps,
+            outcome: Outcome::default(),
+        };
+        let performed = perform_sequence(&mut batch, &steps).await;
+        let outcome = batch.outcome;
+        self.is_broken |= performed.is_err();
+        performed.map(|_| outcome)
     }
 
     async fn focus(&mut self, goal: &str, actions: usize) -> Result<Outcome> {
@@ -355,7 +347,8 @@ impl Session {
             return;
         };
         let (before, now) = (&self.tree.location, &observation.tree.location);
-        if before != now && !(after_own_step && page_of(before) == page_of(now)) {
+        let is_same_document = Page::of(before).shares_document_with(&Page::of(now));
+        if before != now && !(after_own_step && is_same_document) {
             self.refs.forget();
             self.teller.turn_page();
         }
@@ -507,6 +500,50 @@ impl Session {
     }
 }
 
-fn page_of(location: &str) -> &str {
-    location.split_once('#').map_or(location, |(page, _)| page)
+/// The steps of one command, under way.
+struct Batch<'a> {
+    session: &'a mut Session,
+    context: &'a Context,
+    steps: &'a [Step],
+    /// Of the latest step.
+    outcome: Outcome,
+}
+
+impl Batch<'_> {
+    fn conclude(&mut self, position: usize, mut outcome: Outcome) -> Then {
+        let action = &self.steps[position].action;
+        let has_acted = !action.is_assertion() && outcome.failure.is_none();
+        outcome.has_acted = self.outcome.has_acted || has_acted;
+        outcome.is_scroll = matches!(action, Action::Swipe { .. });
+        let count = self.steps.len();
+        if outcome.has_failed() && count > 1 {
+            let note = format!("stopped at step {} of {count}", position + 1);
+            outcome.notes.push(note);
+        }
+        self.outcome = outcome;
+        Then::stop_if(self.outcome.has_failed())
+    }
+}
+
+impl Supervisor for Batch<'_> {
+    fn runner(&mut self) -> &mut Runner {
+        &mut self.session.runner
+    }
+
+    async fn before(&mut self, position: usize, step: &mut Step) -> Result<Next> {
+        if self.steps.len() > 1 {
+            self.context
+                .progress_at(position + 1, self.steps.len(), "performing steps");
+        }
+        let Some(stale_ref) = self.session.resolve_refs(&mut step.action).await? else {
+            return Ok(Next::Perform);
+        };
+        self.conclude(position, Outcome::failed(stale_ref));
+        Ok(Next::Stop)
+    }
+
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+        self.session.follow(true);
+        Ok(self.conclude(position, Outcome::of(result.clone())))
+    }
 }

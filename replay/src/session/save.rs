@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use retap_engine::sign_in::Form;
-use retap_engine::{Context, locate, outline, screen_name};
+use retap_engine::{Context, locate, screen_name, volatile};
 use retap_store::{
     Action, Error, Failure, Locator, Point, Purpose, Result, Run, Step, StepSpan, StepStatus, Tree,
 };
@@ -250,7 +250,7 @@ fn without_origin(url: &str, target: &str) -> String {
 fn steady_name(tree: &Tree) -> Option<String> {
     screen_name::all(tree)
         .into_iter()
-        .find(|name| outline::mask(name) == name.as_str())
+        .find(|name| volatile::mask(name) == name.as_str())
 }
 
 struct SignIn {

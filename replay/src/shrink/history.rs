@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use retap_engine::state::{address, has_hash_route, local_part};
+use retap_engine::page::Page;
 use retap_store::{Action, Body, Hash, Run, Screen, Step, StepSpan, SurfaceId};
 
 /// A step that acted on the app.
@@ -34,15 +34,6 @@ impl Deed {
             only_navigates: true,
         }
     }
-}
-
-/// The path by which a location can be opened.
-pub(super) fn page_of(location: &str) -> Option<String> {
-    let mut url = address(location)?;
-    if !has_hash_route(&url) {
-        url.set_fragment(None);
-    }
-    Some(local_part(&url).to_owned()).filter(|path| !path.starts_with("//"))
 }
 
 /// The deeds on a surface after its launch and before the step at `end`.
@@ -84,7 +75,7 @@ pub(super) fn deeds(run: &Run, surface: SurfaceId, end: usize) -> Vec<Deed> {
                 },
                 page: before
                     .filter(|_| !goes_by_itself)
-                    .and_then(|screen| page_of(&screen.location)),
+                    .and_then(|screen| Page::of(&screen.location).path_to_open()),
                 follows: deeds.len().checked_sub(1),
                 place: Some(deeds.len()),
                 was_awaited: has_waited || looked_again,

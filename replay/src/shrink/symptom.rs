@@ -1,12 +1,12 @@
 //! The failure that is to be kept, and whether a replay shows the same one.
 
-use retap_engine::state::{Routes, steady};
-use retap_engine::{checks, outline};
+use retap_engine::checks;
+use retap_engine::page::Page;
+use retap_engine::state::Routes;
+use retap_engine::volatile::{mask, steady};
 use retap_store::{
     Action, Error, Failure, Finding, Result, Run, Step, StepSpan, StepStatus, SurfaceId,
 };
-
-use super::history::page_of;
 
 pub(super) struct Symptom {
     pub title: String,
@@ -38,7 +38,7 @@ impl Likeness {
             actual: failure
                 .actual
                 .as_deref()
-                .map(|actual| outline::mask(actual).into_owned()),
+                .map(|actual| mask(actual).into_owned()),
             screen: screen.map(|screen| {
                 (
                     Routes::default().template(&screen.location).path,
@@ -85,11 +85,8 @@ impl Symptom {
         let is_about_step = finding
             .is_none_or(|it| ["flow_assertion_failed", "auth_failed"].contains(&it.kind.as_str()));
         let page = |position: usize| {
-            page_of(
-                &timeline
-                    .screen_after(timeline.steps.get(position)?)?
-                    .location,
-            )
+            let screen = timeline.screen_after(timeline.steps.get(position)?)?;
+            Page::of(&screen.location).path_to_open()
         };
         let (surface, finding) = (span.surface, finding.cloned());
         Ok(match finding.clone().filter(|_| !is_about_step) {

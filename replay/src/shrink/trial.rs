@@ -4,12 +4,15 @@ use std::time::Instant;
 
 use retap_engine::checks::screens;
 use retap_engine::locate::{self, Need};
+use retap_engine::page::Page;
 use retap_engine::state::Routes;
-use retap_engine::{Context, Launcher, Plan, Runner, Target};
+use retap_engine::{
+    Context, Launcher, Next, Plan, Runner, Supervisor, Target, Then, perform_sequence,
+};
 use retap_store::secrets::Secrets;
-use retap_store::{Action, Failure, Purpose, Result, Run, Step};
+use retap_store::{Action, Failure, Purpose, Result, Run, Step, StepResult};
 
-use super::history::{Deed, page_of};
+use super::history::Deed;
 use super::reduce::Oracle;
 use super::symptom::Symptom;
 
@@ -53,86 +56,112 @@ impl Trials<'_> {
     /// Performs exactly the steps of a Flow, and records them in the project.
     pub async fn confirm(&self, steps: &[Step]) -> Result<(bool, Run)> {
         let mut runner = self.start(self.context).await?;
-        let outcome = async {
-            runner.anticipate(steps);
-            for step in steps {
-                if runner.perform(step).await?.failure.is_some() {
-                    break;
-                }
-            }
-            Ok(())
-        };
-        let outcome = outcome.await;
+        let outcome = perform_sequence(&mut runner, steps).await;
         let run = runner.finish(outcome).await?.1;
         Ok((self.symptom.shows_in(&run)?.is_some(), run))
     }
 
     /// Returns the deeds that could be done, each with the index of its step.
     async fn replay(&self, runner: &mut Runner, candidate: &[Deed]) -> Result<Vec<(usize, Deed)>> {
-        runner.anticipate(
-            candidate
-                .iter()
-                .chain(&self.pinned)
-                .map(|deed| &deed.step)
-                .chain([&self.symptom.proof]),
-        );
-        for step in &self.opening {
-            runner.perform(step).await?;
-        }
-        let mut done: Vec<(usize, Deed)> = Vec::new();
-        for deed in candidate.iter().chain(&self.pinned) {
-            go_to(runner, deed.page.as_deref(), deed.follows, &mut done).await?;
-            let tree = runner
-                .observation()
-                .map(|seen| seen.tree.clone())
-                .unwrap_or_default();
-            let (action, may_come) = (
-                &deed.step.action,
-                deed.was_awaited || screens::is_unfinished(&tree),
-            );
-            let is_absent = action
-                .locators()
-                .first()
-                .is_some_and(|it| locate::resolve(it, &tree, Need::of(action)).is_none());
-            if is_absent && !may_come {
-                continue;
-            }
-            let is_slow = may_come || matches!(action, Action::Login { .. } | Action::Request(_));
-            let timeout_ms = Some(if is_slow {
-                AWAITED_PATIENCE_MS
-            } else {
-                STEP_PATIENCE_MS
-            });
-            let result = runner
-                .perform(&Step {
-                    timeout_ms,
-                    ..deed.step.clone()
-                })
-                .await?;
-            match result.failure {
-                Some(failure) if failure.code == Failure::CRASHED => {
-                    return Ok([done, vec![(result.index, deed.clone())]].concat());
-                }
-                Some(failure)
-                    if [Failure::NOT_FOUND, Failure::NOT_HITTABLE]
-                        .contains(&failure.code.as_str()) => {}
-                _ => done.push((result.index, deed.clone())),
-            }
-        }
-        go_to(
+        let deeds: Vec<&Deed> = candidate.iter().chain(&self.pinned).collect();
+        let mut steps = self.opening.clone();
+        steps.extend(deeds.iter().map(|deed| deed.step.clone()));
+        steps.push(Step {
+            timeout_ms: Some(PROOF_PATIENCE_MS),
+            ..self.symptom.proof.clone()
+        });
+        let mut trial = Trial {
             runner,
-            self.symptom.page.as_deref(),
-            self.last_place,
-            &mut done,
+            opening_length: self.opening.len(),
+            deeds,
+            proof_page: self.symptom.page.as_deref(),
+            last_place: self.last_place,
+            done: Vec::new(),
+        };
+        perform_sequence(&mut trial, &steps).await?;
+        Ok(trial.done)
+    }
+}
+
+/// One candidate under way. Its steps are the opening, the deeds and the proof.
+struct Trial<'a> {
+    runner: &'a mut Runner,
+    opening_length: usize,
+    deeds: Vec<&'a Deed>,
+    proof_page: Option<&'a str>,
+    last_place: Option<usize>,
+    done: Vec<(usize, Deed)>,
+}
+
+impl<'a> Trial<'a> {
+    fn deed_at(&self, position: usize) -> Option<&'a Deed> {
+        let among_deeds = position.checked_sub(self.opening_length)?;
+        self.deeds.get(among_deeds).copied()
+    }
+}
+
+impl Supervisor for Trial<'_> {
+    fn runner(&mut self) -> &mut Runner {
+        self.runner
+    }
+
+    /// A deed whose target went with the steps that were taken out is skipped, not waited for.
+    async fn before(&mut self, position: usize, step: &mut Step) -> Result<Next> {
+        if position < self.opening_length {
+            return Ok(Next::Perform);
+        }
+        let Some(deed) = self.deed_at(position) else {
+            go_to(
+                self.runner,
+                self.proof_page,
+                self.last_place,
+                &mut self.done,
+            )
+            .await?;
+            return Ok(Next::Perform);
+        };
+        go_to(
+            self.runner,
+            deed.page.as_deref(),
+            deed.follows,
+            &mut self.done,
         )
         .await?;
-        runner
-            .perform(&Step {
-                timeout_ms: Some(PROOF_PATIENCE_MS),
-                ..self.symptom.proof.clone()
-            })
-            .await?;
-        Ok(done)
+        let observation = self.runner.observation();
+        let tree = observation
+            .map(|seen| seen.tree.clone())
+            .unwrap_or_default();
+        let action = &step.action;
+        let may_come = deed.was_awaited || screens::is_unfinished(&tree);
+        let is_absent = action
+            .locators()
+            .first()
+            .is_some_and(|target| locate::resolve(target, &tree, Need::of(action)).is_none());
+        if is_absent && !may_come {
+            return Ok(Next::Skip);
+        }
+        let is_slow = may_come || matches!(action, Action::Login { .. } | Action::Request(_));
+        step.timeout_ms = Some(if is_slow {
+            AWAITED_PATIENCE_MS
+        } else {
+            STEP_PATIENCE_MS
+        });
+        Ok(Next::Perform)
+    }
+
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+        let Some(deed) = self.deed_at(position) else {
+            return Ok(Then::Continue);
+        };
+        let code = result.failure.as_ref().map(|failure| failure.code.as_str());
+        let was_not_sent = matches!(
+            code,
+            Some(Failure::NOT_FOUND | Failure::NOT_HITTABLE | Failure::AMBIGUOUS)
+        );
+        if !was_not_sent {
+            self.done.push((result.index, deed.clone()));
+        }
+        Ok(Then::stop_if(code == Some(Failure::CRASHED)))
     }
 }
 
@@ -145,7 +174,7 @@ async fn go_to(
 ) -> Result<()> {
     let here = runner
         .observation()
-        .and_then(|seen| page_of(&seen.tree.location));
+        .and_then(|seen| Page::of(&seen.tree.location).path_to_open());
     let Some((page, here)) = page.zip(here).filter(|(page, here)| page != here) else {
         return Ok(());
     };

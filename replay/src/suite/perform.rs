@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use retap_engine::{Context, Launcher, Plan, Runner};
-use retap_store::{Action, Purpose, Result, Run, Step, StepStatus, files};
+use retap_engine::{Context, Launcher, Plan, Runner, Supervisor, Then, perform_sequence};
+use retap_store::{Action, Purpose, Result, Run, Step, StepResult, files};
 
 use super::placement::Placed;
 
@@ -15,120 +15,75 @@ pub async fn perform(launcher: &Launcher, placed: &Placed, narrates: bool) -> Re
     if let Some(first) = placed.actors.first() {
         (plan.actor, plan.target) = first.clone();
     }
-    let mut performance = Performance {
+    let launches = launches(placed);
+    let mut script_run = ScriptRun {
         runner: Runner::start(launcher, plan).await?,
-        placed,
         narrates,
-        done: 0,
+        continues_from: script
+            .continue_on_failure
+            .then_some(script.setup.len() + launches.len()),
     };
-    let outcome = performance.play(launcher).await;
-    performance
-        .runner
-        .finish(outcome)
-        .await
-        .map(|((), run)| run)
+    let teardown = script.teardown.iter().map(|step| Step {
+        teardown: true,
+        ..step.clone()
+    });
+    let mut steps = [script.setup.clone(), launches, script.steps.clone()].concat();
+    steps.extend(teardown);
+    let outcome = async {
+        for (actor, target) in placed.actors.iter().skip(1) {
+            let driver = launcher.driver(target).await?;
+            script_run.runner.attach(actor, driver).await?;
+        }
+        perform_sequence(&mut script_run, &steps).await
+    };
+    let outcome = outcome.await;
+    let (_, run) = script_run.runner.finish(outcome).await?;
+    Ok(run)
 }
 
-struct Performance<'a> {
+struct ScriptRun {
     runner: Runner,
-    placed: &'a Placed,
     narrates: bool,
-    done: usize,
+    /// For a script that goes on after a failure, the position of the first step after its set-up and launches.
+    continues_from: Option<usize>,
 }
 
-impl Performance<'_> {
-    /// Teardown runs whatever became of the rest.
-    async fn play(&mut self, launcher: &Launcher) -> Result<()> {
-        for (actor, target) in self.placed.actors.iter().skip(1) {
-            self.runner
-                .attach(actor, launcher.driver(target).await?)
-                .await?;
-        }
-        let outcome = self.set_up_and_act().await;
-        let torn_down = self.steps(&self.placed.script.teardown, true).await;
-        outcome.and(torn_down.map(drop))
+impl Supervisor for ScriptRun {
+    fn runner(&mut self) -> &mut Runner {
+        &mut self.runner
     }
 
-    async fn set_up_and_act(&mut self) -> Result<()> {
-        let script = &self.placed.script;
-        self.runner.anticipate(&script.steps);
-        if self.steps(&script.setup, false).await? && self.launch().await? {
-            self.steps(&script.steps, script.continue_on_failure)
-                .await?;
-        }
-        Ok(())
+    fn reports_progress(&self) -> bool {
+        self.narrates
     }
 
-    async fn launch(&mut self) -> Result<bool> {
-        let named = self
-            .placed
-            .actors
-            .iter()
-            .map(|(actor, _)| Some(actor.clone()));
-        for actor in named
-            .chain(self.placed.actors.is_empty().then_some(None))
-            .collect::<Vec<_>>()
-        {
-            // An app may ask for a permission as it starts.
-            let dialog = self
-                .placed
-                .script
-                .steps
-                .first()
-                .filter(|_| self.placed.target.url().is_none())
-                .map(|step| step.dialog);
-            let launch = Step {
-                actor,
-                dialog: dialog.unwrap_or_default(),
-                ..Action::Launch {
-                    reset: self.placed.script.reset,
-                }
-                .into()
-            };
-            if self.runner.perform(&launch).await?.status == StepStatus::Failed {
-                return Ok(false);
-            }
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+        if self.continues_from.is_some_and(|first| position >= first) {
+            return Ok(Then::Continue);
         }
-        Ok(true)
-    }
-
-    /// Whether it got through them all.
-    async fn steps(&mut self, steps: &[Step], goes_on: bool) -> Result<bool> {
-        let script = &self.placed.script;
-        let (total, mut last_actor) = (
-            script.setup.len() + script.steps.len() + script.teardown.len(),
-            None,
-        );
-        for step in steps {
-            self.done += 1;
-            if self.narrates {
-                let action = self.runner.recorder().conceal(step.action.clone())?;
-                self.runner
-                    .context()
-                    .progress_at(self.done, total, headline(&action));
-            }
-            // What one actor did may have changed another's screen.
-            if std::mem::replace(&mut last_actor, step.actor.as_ref()) != step.actor.as_ref() {
-                self.runner.forget_observations();
-            }
-            if self.runner.perform(step).await?.status == StepStatus::Failed && !goes_on {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        Ok(Then::stop_if_failed(result))
     }
 }
 
-/// Typed text is never shown, since only its field will tell whether it is a secret.
-fn headline(action: &Action) -> String {
-    match action {
-        Action::Type {
-            target: Some(target),
-            ..
-        } => format!("type into {target}"),
-        Action::Type { target: None, .. } => "type".into(),
-        other => other.to_string(),
+/// One launch for each actor.
+fn launches(placed: &Placed) -> Vec<Step> {
+    let mut launch = Step::from(Action::Launch {
+        reset: placed.script.reset,
+    });
+    // A native app may ask for a permission as it starts.
+    if placed.target.url().is_none()
+        && let Some(first) = placed.script.steps.first()
+    {
+        launch.dialog = first.dialog;
     }
+    if placed.actors.is_empty() {
+        return vec![launch];
+    }
+    let for_actor = |(actor, _): &(String, _)| Step {
+        actor: Some(actor.clone()),
+        ..launch.clone()
+    };
+    placed.actors.iter().map(for_actor).collect()
 }
 
 pub fn save_screenshots(context: &Context, run: &Run) -> Result<Vec<PathBuf>> {

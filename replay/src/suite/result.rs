@@ -170,7 +170,7 @@ impl ScriptResult {
         let step = self
             .verdict
             .failed_step()
-            .map(|step| format!("step {}, {}: ", step.index, step.description));
+            .map(|step| format!("step {}, {}: ", step.number, step.description));
         Some(step.unwrap_or_default() + message)
     }
 
@@ -241,7 +241,7 @@ impl ScriptResult {
             write!(
                 output,
                 "\n{} {:?}: {}",
-                step.index, step.status, step.description
+                step.number, step.status, step.description
             )
             .ok();
         }
@@ -266,8 +266,8 @@ impl fmt::Display for FailedAttempt {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let step = self
             .primary_failure
-            .step_index
-            .map(|index| format!(" at step {index}"))
+            .step_number()
+            .map(|number| format!(" at step {number}"))
             .unwrap_or_default();
         write!(
             formatter,

@@ -95,7 +95,7 @@ fn place(location: &str) -> String {
     let Some(url) = url::Url::parse(location).ok().filter(url::Url::has_host) else {
         return location.to_owned();
     };
-    let rest = outline::mask(&url[url::Position::BeforePath..]);
+    let rest = retap_engine::volatile::mask(&url[url::Position::BeforePath..]);
     let is_id = |part: &str| {
         part.trim_end_matches(['/', '?', '#'])
             .parse::<u64>()

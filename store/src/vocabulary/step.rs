@@ -31,6 +31,10 @@ pub struct Step {
     /// The step fails if the screen does not come to rest after it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub must_settle: bool,
+    /// It cleans up after a script, so it runs even after a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub teardown: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub journey: Option<JourneyPlace>,
@@ -46,6 +50,7 @@ impl From<Action> for Step {
             dialog: DialogAnswer::Accept,
             source: None,
             must_settle: false,
+            teardown: false,
             journey: None,
         }
     }

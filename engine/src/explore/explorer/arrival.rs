@@ -10,7 +10,8 @@ use crate::explore::frontier::Route;
 use crate::explore::moves::{self, Kind};
 use crate::explore::{entrance, safety};
 use crate::locate::describe;
-use crate::state::{self, address, local_part};
+use crate::page::{Page, address};
+use crate::state;
 
 const MAX_SIGN_INS: usize = 12;
 /// A prompt may take a second answer after `Manage preferences`.
@@ -59,11 +60,10 @@ impl Explorer<'_> {
 
     /// The path by which the latest screen can be opened again.
     fn address_here(&self) -> Option<String> {
-        let mut url = address(&self.runner.observation()?.tree.location)?;
-        if !state::has_hash_route(&url) {
-            url.set_fragment(None);
-        }
-        (!self.frontier.refused.contains(&url)).then(|| local_part(&url).to_owned())
+        let location = &self.runner.observation()?.tree.location;
+        let path = Page::of(location).path_to_open()?;
+        let url = address(location)?.join(&path).ok()?;
+        (!self.frontier.refused.contains(&url)).then_some(path)
     }
 
     /// Examines the screen and learns its moves. Returns the element that answers a consent prompt, if one shows.

@@ -18,7 +18,8 @@ use super::goal::Wish;
 use super::moves::{self, Kind, Move};
 use super::result::is_action;
 use super::{entrance, progress, safety};
-use crate::state::{Atlas, StateId, address, local_part};
+use crate::page::{Page, address, local_part};
+use crate::state::{Atlas, StateId};
 use crate::{Credentials, Runner};
 
 /// The screen is at rest when a move is chosen, so its target is either there at once or not at all.
@@ -249,11 +250,11 @@ impl<'a> Explorer<'a> {
         for mut action in offered.actions(&before, self.credentials.map(|it| it.password.as_str()))
         {
             // A field may send the app elsewhere, where the same name could belong to another button.
-            let page = |tree: &Tree| tree.location.split(['?', '#']).next().map(str::to_owned);
+            let page = Page::of(&before.location);
             let Some(seen) = self
                 .runner
                 .observation()
-                .filter(|seen| page(&seen.tree) == page(&before))
+                .filter(|seen| Page::of(&seen.tree.location).has_path_of(&page))
             else {
                 break;
             };

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use retap_store::text::counted;
 use retap_store::{
-    Action, DialogAnswer, Error, Exploring, Provenance, Result, Step, StepStatus, StopReason, files,
+    Action, DialogAnswer, Error, Exploring, Provenance, Result, Step, StepResult, StepStatus,
+    StopReason, files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,7 +21,7 @@ use super::result::is_action;
 use super::{Allowance, Request, consent, entrance, safety};
 use crate::locate::{self, Need};
 use crate::map::{Leg, Node, UiMap};
-use crate::{Context, Runner, state};
+use crate::{Context, Next, Observation, Runner, Supervisor, Then, perform_sequence, state};
 
 const WALK_PATIENCE_MS: u64 = 3000;
 
@@ -280,46 +281,68 @@ pub fn rank(node: &Node, wish: &Wish, source: &[SourceMatch]) -> Option<(usize, 
 
 /// Goes as far as the route still holds. A map may come from a run that was allowed more than this one is.
 async fn walk(runner: &mut Runner, route: &[Leg], allowance: &Allowance) -> Result<()> {
-    let mut has_signed_in = clear_the_way(runner, allowance, false).await?;
-    for step in route
-        .iter()
-        .flat_map(|leg| &leg.steps)
-        .take(allowance.actions)
-    {
-        let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else {
-            break;
+    let has_signed_in = clear_the_way(runner, allowance, false).await?;
+    let known_steps = route.iter().flat_map(|leg| &leg.steps);
+    let steps: Vec<Step> = known_steps.take(allowance.actions).cloned().collect();
+    let mut walk = Walk {
+        runner,
+        allowance,
+        has_signed_in,
+    };
+    perform_sequence(&mut walk, &steps).await?;
+    Ok(())
+}
+
+struct Walk<'a> {
+    runner: &'a mut Runner,
+    allowance: &'a Allowance,
+    has_signed_in: bool,
+}
+
+impl Supervisor for Walk<'_> {
+    fn runner(&mut self) -> &mut Runner {
+        self.runner
+    }
+
+    async fn before(&mut self, _position: usize, step: &mut Step) -> Result<Next> {
+        let Some(Observation { tree, .. }) = self.runner.observation() else {
+            return Ok(Next::Stop);
         };
         let hazard = match &step.action {
             Action::Open { url } if !url.starts_with('/') || url[1..].starts_with(['/', '\\']) => {
-                break;
+                return Ok(Next::Stop);
             }
             Action::Open { url } => safety::of_text(url),
             Action::Tap { target }
             | Action::Press {
                 target: Some(target),
                 ..
-            } => locate::resolve(target, &tree, Need::Tap)
-                .and_then(|element| safety::of_element(&tree, element)),
+            } => locate::resolve(target, tree, Need::Tap)
+                .and_then(|element| safety::of_element(tree, element)),
             Action::Type { .. } | Action::Select { .. } | Action::Swipe { .. } => None,
-            _ => break,
+            _ => return Ok(Next::Stop),
         };
-        let dialog = if allowance.allow_destructive {
-            step.dialog
-        } else {
-            DialogAnswer::Dismiss
-        };
-        let step = Step {
+        let mut dialog = step.dialog;
+        if !self.allowance.allow_destructive {
+            if hazard.is_some() {
+                return Ok(Next::Stop);
+            }
+            dialog = DialogAnswer::Dismiss;
+        }
+        *step = Step {
             dialog,
             ..explained(step.action.clone(), WALK_PATIENCE_MS, "a route seen before")
         };
-        if (hazard.is_some() && !allowance.allow_destructive)
-            || runner.perform(&step).await?.status != StepStatus::Passed
-        {
-            break;
-        }
-        has_signed_in = clear_the_way(runner, allowance, has_signed_in).await?;
+        Ok(Next::Perform)
     }
-    Ok(())
+
+    async fn after(&mut self, _position: usize, result: &StepResult) -> Result<Then> {
+        if result.status != StepStatus::Passed {
+            return Ok(Then::Stop);
+        }
+        self.has_signed_in = clear_the_way(self.runner, self.allowance, self.has_signed_in).await?;
+        Ok(Then::Continue)
+    }
 }
 
 /// Answers a consent prompt that covers the screen, and signs in once. Returns whether signing in has been tried.

@@ -4,7 +4,8 @@ use retap_store::{Element, Error, Result, Tree};
 
 use crate::explore::moves::{Kind, Move};
 use crate::explore::safety::words;
-use crate::state::{decoded, is_dialog, local_part};
+use crate::page::{decoded, local_part};
+use crate::state::is_dialog;
 
 const FILLER: [&str; 26] = [
     "a", "an", "the", "to", "of", "on", "in", "for", "and", "my", "me", "is", "go", "open", "show",

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use retap_engine::android::{self, strict::QualifiedName};
-use retap_engine::{Launcher, Observation, Runner, Target};
+use retap_engine::{Launcher, Observation, Runner, Supervisor, Target, Then, perform_sequence};
 use retap_store::{
-    Action, Body, Error, Failure, JourneyRole, Purpose, Result, Signal, Step, Tree, files,
+    Action, Body, Error, Failure, JourneyRole, Purpose, Result, Signal, Step, StepResult, Tree,
+    files,
 };
 
 use super::proposal::{self, Proposal};
@@ -47,7 +48,48 @@ impl From<Error> for Setback {
     }
 }
 
+/// The steps that one action compiles to, under way.
+struct ActionRun<'a> {
+    live: &'a mut Live,
+    steps: &'a [Step],
+    deed: &'a mut Deed,
+    flow: Option<&'a ExternalFlow>,
+    setback: Option<Setback>,
+}
+
+impl ActionRun<'_> {
+    fn check(&mut self, step: &Step, result: &StepResult) -> Result<(), Setback> {
+        Setback::unless_passed(step, result)?;
+        let role = step.journey.as_ref().map(|place| place.role);
+        if let Deed::Bridge(bridge) = &mut self.deed
+            && role == Some(JourneyRole::Escape)
+        {
+            bridge.escaped_package_name = Some(self.live.host_of(bridge.scenario, self.flow)?);
+        }
+        Ok(())
+    }
+}
+
+impl Supervisor for ActionRun<'_> {
+    fn runner(&mut self) -> &mut Runner {
+        &mut self.live.runner
+    }
+
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+        self.setback = self.check(&self.steps[position], result).err();
+        Ok(Then::stop_if(self.setback.is_some()))
+    }
+}
+
 impl Setback {
+    fn unless_passed(step: &Step, result: &StepResult) -> Result<(), Self> {
+        let Some(failure) = &result.failure else {
+            return Ok(());
+        };
+        let JourneyFailure { code, message, .. } = JourneyFailure::of(step, failure);
+        Err(Self(Fault { code, message }))
+    }
+
     fn new(code: &str, message: String) -> Self {
         Self(Fault {
             code: code.into(),
@@ -284,16 +326,21 @@ impl Live {
             self.session.state.candidate_steps.len(),
             self.session.state.terms.target.package_name.clone(),
         );
-        for mut step in
-            journey::compile_action(index, &deed, &app, self.session.config.idle.timeout_ms)?
-        {
-            strict::tighten(&mut step, &app);
-            self.run(&step).await?;
-            if let (Deed::Bridge(bridge), Some(JourneyRole::Escape)) =
-                (&mut deed, step.journey.map(|place| place.role))
-            {
-                bridge.escaped_package_name = Some(self.host_of(bridge.scenario, flow.as_ref())?);
-            }
+        let mut steps =
+            journey::compile_action(index, &deed, &app, self.session.config.idle.timeout_ms)?;
+        for step in &mut steps {
+            strict::tighten(step, &app);
+        }
+        let mut action = ActionRun {
+            live: self,
+            steps: &steps,
+            deed: &mut deed,
+            flow: flow.as_ref(),
+            setback: None,
+        };
+        perform_sequence(&mut action, &steps).await?;
+        if let Some(setback) = action.setback {
+            return Err(setback);
         }
         let (acting_ms, mut sent_at) = (self.lap(), 0);
         for event in self.session.recorder.events_since(first_event)? {
@@ -354,11 +401,7 @@ impl Live {
     }
 
     async fn run(&mut self, step: &Step) -> Result<(), Setback> {
-        let Some(failure) = self.runner.perform(step).await?.failure else {
-            return Ok(());
-        };
-        let JourneyFailure { code, message, .. } = JourneyFailure::of(step, &failure);
-        Err(Setback(Fault { code, message }))
+        Setback::unless_passed(step, &self.runner.perform(step).await?)
     }
 
     /// The app that a bridge has entered, if it is one that the bridge may enter.

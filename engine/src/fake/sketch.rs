@@ -2,7 +2,7 @@
 
 use retap_store::{Element, Field, Rect, Size, Tree};
 
-const ORIGIN: &str = "http://app.test";
+pub(super) const ORIGIN: &str = "http://app.test";
 
 pub fn sketch(location: &str, lines: &str) -> Tree {
     let absolute = |path: &str| {

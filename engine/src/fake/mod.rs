@@ -1,0 +1,218 @@
+//! A scripted app behind the [`Driver`] trait, for tests that need no browser or device.
+//!
+//! ```text
+//! let app = FakeApp::showing("/", "button Save").on_tap("Save", |app| app.show("/", "text Saved"));
+//! let mut runner = FakeProject::new()?.runner(&app).await?;
+//! ```
+
+mod sketch;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use retap_store::{
+    Catalogue, DialogAnswer, Header, IdleSample, Input, IoContext, Platform, Project, Purpose,
+    Request, Response, Result, Signal, Surface, Tree, lock,
+};
+use tempfile::TempDir;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+pub use self::sketch::sketch;
+use crate::{Acted, Context, Driver, Feed, IdlePolicy, Plan, Probe, Runner, Target};
+
+/// A throwaway project with a catalogue of its own.
+pub struct FakeProject {
+    pub context: Context,
+    _folder: TempDir,
+}
+
+impl FakeProject {
+    pub fn new() -> Result<Self> {
+        let folder = tempfile::tempdir().while_trying("make a folder in", &std::env::temp_dir())?;
+        let project = Project::find(Some(folder.path()))?;
+        let context = Context {
+            catalogue: Catalogue::at(folder.path().join("home"), project),
+            cancel: CancellationToken::new(),
+            on_progress: Arc::new(|_| {}),
+        };
+        Ok(Self {
+            context,
+            _folder: folder,
+        })
+    }
+
+    /// Opens a script's run on the app.
+    pub async fn runner(&self, app: &FakeApp) -> Result<Runner> {
+        self.runner_for(Purpose::Script, app).await
+    }
+
+    pub async fn runner_for(&self, purpose: Purpose, app: &FakeApp) -> Result<Runner> {
+        let plan = Plan::new(purpose, Target::web(sketch::ORIGIN)?);
+        Runner::start_on(&self.context, plan, app.driver()).await
+    }
+}
+
+type Reaction = Arc<dyn Fn(&FakeApp) + Send + Sync>;
+
+/// A handle on the app. A test keeps one, to change the screen or to see what was tapped.
+#[derive(Clone, Default)]
+pub struct FakeApp {
+    state: Arc<Mutex<State>>,
+    changed: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct State {
+    screen: Tree,
+    reactions: HashMap<String, Reaction>,
+    tapped: Vec<String>,
+    feed: Option<Feed>,
+    requests: u64,
+}
+
+impl FakeApp {
+    /// Takes a screen as [`sketch`] does.
+    pub fn showing(location: &str, lines: &str) -> Self {
+        let app = Self::default();
+        app.show(location, lines);
+        app
+    }
+
+    /// Scripts what a tap on the control with that name does.
+    #[must_use]
+    pub fn on_tap(self, name: &str, reaction: impl Fn(&Self) + Send + Sync + 'static) -> Self {
+        let reaction = Arc::new(reaction);
+        lock(&self.state).reactions.insert(name.into(), reaction);
+        self
+    }
+
+    pub fn show(&self, location: &str, lines: &str) {
+        lock(&self.state).screen = sketch(location, lines);
+        self.changed.notify_one();
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if let Some(feed) = &lock(&self.state).feed {
+            feed.signal(signal);
+        }
+    }
+
+    /// Logs a request with a JSON body, and its JSON answer.
+    pub fn post(&self, path: &str, body: &str, answer: &str) {
+        let mut state = lock(&self.state);
+        state.requests += 1;
+        let Some(feed) = &state.feed else { return };
+        let headers = vec![Header("content-type".into(), "application/json".into())];
+        feed.signal(Signal::Request(Request {
+            request: state.requests,
+            method: "POST".into(),
+            url: format!("{}{path}", sketch::ORIGIN),
+            resource: "fetch".into(),
+            headers: headers.clone(),
+            body: feed.recorder.put_blob(body.as_bytes()).ok(),
+            ..Request::default()
+        }));
+        feed.signal(Signal::Response(Response {
+            request: state.requests,
+            status: 200,
+            headers,
+            body: feed.recorder.put_blob(answer.as_bytes()).ok(),
+            ..Response::default()
+        }));
+    }
+
+    /// The names of the controls that were tapped, in order.
+    pub fn tapped(&self) -> Vec<String> {
+        lock(&self.state).tapped.clone()
+    }
+
+    pub fn driver(&self) -> Box<dyn Driver> {
+        Box::new(self.clone())
+    }
+
+    /// Applies an input to the screen, and returns what the script does about it.
+    fn receive(&self, input: &Input) -> Option<Reaction> {
+        let mut state = lock(&self.state);
+        match input {
+            Input::Tap { point } => {
+                let mut elements = state.screen.elements.iter();
+                let hit = elements.find(|element| element.bounds.contains(*point))?;
+                let name = hit.name().to_owned();
+                state.tapped.push(name.clone());
+                state.reactions.get(&name).cloned()
+            }
+            Input::Fill { element, text, .. } => {
+                state.screen.elements.get_mut(*element)?.value = Some(text.clone());
+                None
+            }
+            _ => None,
+        }
+    }
+}
+
+#[async_trait]
+impl Driver for FakeApp {
+    fn surface(&self) -> Surface {
+        Surface {
+            name: "main".into(),
+            platform: Platform::Web,
+            target: format!("{}/", sketch::ORIGIN),
+            build: "fake".into(),
+            viewport: lock(&self.state).screen.viewport,
+            time_zone: "UTC".into(),
+            locale: "en-US".into(),
+            fonts: String::new(),
+            seed: String::new(),
+        }
+    }
+
+    fn idle_policy(&self) -> IdlePolicy {
+        IdlePolicy {
+            stable_samples: 1,
+            interval: Duration::ZERO,
+            timeout: Duration::from_secs(1),
+            load_timeout: Duration::from_secs(1),
+        }
+    }
+
+    async fn start(&mut self, feed: Feed) -> Result<()> {
+        lock(&self.state).feed = Some(feed);
+        Ok(())
+    }
+
+    async fn observe(&mut self, _css: &[String]) -> Result<Tree> {
+        Ok(lock(&self.state).screen.clone())
+    }
+
+    async fn act(&mut self, input: &Input, _dialog: DialogAnswer) -> Result<Acted> {
+        if let Some(reaction) = self.receive(input) {
+            reaction(self);
+        }
+        Ok(Acted::Done)
+    }
+
+    async fn probe(&mut self) -> Result<Probe> {
+        Ok(Probe {
+            sample: IdleSample::default(),
+            tree: None,
+        })
+    }
+
+    async fn changed(&mut self, timeout: Duration) -> Result<()> {
+        tokio::time::timeout(timeout, self.changed.notified())
+            .await
+            .ok();
+        Ok(())
+    }
+
+    async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    async fn close(&mut self) {
+        lock(&self.state).feed = None;
+    }
+}
