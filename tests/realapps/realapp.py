@@ -213,12 +213,72 @@ def serve_marimo(app: Path, port: str) -> Command:
     return [app / "venv/bin/marimo", "run", "ui.py", "--headless", "--no-token", "--host", HOST, "--port", port]
 
 
+def install_wagtail(app: Path) -> None:
+    pip("wagtail==7.4.5", "django==5.2.20")
+    run("venv/bin/wagtail", "start", "site_config", "seed")
+    write(
+        "seed/site_config/settings/local.py",
+        """
+        DEBUG = False
+        # Both would make the browser ask a server on the internet.
+        WAGTAIL_ENABLE_UPDATE_CHECK = False
+        WAGTAIL_GRAVATAR_PROVIDER_URL = None
+        """,
+    )
+    os.chdir("seed")
+    run(app / "venv/bin/python", "manage.py", "migrate", "-v0")
+    run(
+        app / "venv/bin/python",
+        "manage.py",
+        "shell",
+        "-v0",
+        "-c",
+        dedent(f"""
+        from django.contrib.auth.models import User
+        from home.models import HomePage
+        user = User.objects.create_superuser("{USER}", "{USER}", "{PASSWORD}")
+        home = HomePage.objects.get()
+        for title in ("About", "Contact sales", "Contact", "Pricing"):
+            page = home.add_child(instance=HomePage(title=title, owner=user))
+            page.save_revision(user=user).publish()
+        """),
+    )
+
+
+def serve_wagtail(app: Path, port: str) -> Command:
+    return serve_django(app, port)
+
+
+def install_optuna(app: Path) -> None:
+    pip("optuna-dashboard==0.21.0", "optuna==5.1.0")
+    run(
+        "venv/bin/python",
+        "-c",
+        dedent("""
+        import optuna
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        def objective(trial):
+            return (trial.suggest_float("x", -5, 5) - 2) ** 2 + trial.suggest_int("depth", 1, 8)
+        for seed, name in enumerate(("baseline", "baseline tuned", "wide search")):
+            sampler = optuna.samplers.RandomSampler(seed)
+            study = optuna.create_study(study_name=name, storage="sqlite:///seed/studies.db", sampler=sampler)
+            study.optimize(objective, n_trials=12)
+        """),
+    )
+
+
+def serve_optuna(app: Path, port: str) -> Command:
+    return [app / "venv/bin/optuna-dashboard", "sqlite:///studies.db", "--quiet", "--host", HOST, "--port", port]
+
+
 APPS = {
     "django": (f"Django admin: login ({USER} / {PASSWORD}), CSRF, forms", install_django, serve_django),
     "datasette": ("Datasette on ISO tables: an endless graph of links", install_datasette, serve_datasette),
     "tiddlywiki": ("TiddlyWiki: one URL, client state, background saves", install_tiddlywiki, serve_tiddlywiki),
     "swagger": ("Swagger UI on a live local API: large React DOM", install_swagger, serve_swagger),
     "marimo": ("marimo's UI tutorial: shadow DOM and a WebSocket", install_marimo, serve_marimo),
+    "wagtail": (f"Wagtail at /admin/: login ({USER} / {PASSWORD}), autosave", install_wagtail, serve_wagtail),
+    "optuna": ("Optuna Dashboard: React with a client-side router, charts", install_optuna, serve_optuna),
 }
 
 
