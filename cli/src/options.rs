@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
+use retap_engine::LaunchOptions;
 use retap_engine::android::Backend;
-use retap_engine::{Context, Credentials, LaunchOptions};
-use retap_replay::config;
-use retap_replay::script::Bindings;
+use retap_replay::request::Login;
 use retap_store::Size;
 
 const MAX_VIEWPORT_SIDE: u32 = 8192;
@@ -63,16 +62,11 @@ impl SurfaceArgs {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Signing in")]
 pub struct LoginArgs {
-    /// The email address or user name to sign in with
-    #[arg(long, env = "RETAP_EMAIL", hide_env_values = true)]
+    /// The email address or user name to sign in with [env: RETAP_EMAIL]
+    #[arg(long)]
     pub email: Option<String>,
-    /// Its password, which is kept out of everything retap writes
-    #[arg(
-        long,
-        env = "RETAP_PASSWORD",
-        hide_env_values = true,
-        allow_hyphen_values = true
-    )]
+    /// Its password, which is kept out of everything retap writes [env: RETAP_PASSWORD]
+    #[arg(long, allow_hyphen_values = true)]
     pub password: Option<String>,
     /// Sign in as one of the actors in project.json; see `retap plan actor`
     #[arg(long, value_name = "NAME")]
@@ -80,37 +74,12 @@ pub struct LoginArgs {
 }
 
 impl LoginArgs {
-    pub fn credentials(&self, context: &Context) -> retap_store::Result<Option<Credentials>> {
-        let Bindings {
-            email, password, ..
-        } = self.bind(context, Bindings::default())?;
-        Ok(password.map(|password| Credentials {
-            email: email.unwrap_or_default(),
-            password,
-        }))
-    }
-
-    /// Flags outrank the actor, and the actor outranks `RETAP_EMAIL` and `RETAP_PASSWORD`.
-    pub fn bind(&self, context: &Context, bindings: Bindings) -> retap_store::Result<Bindings> {
-        let actor = self
-            .actor
-            .as_ref()
-            .map(|actor| config::credentials(context, actor))
-            .transpose()?
-            .flatten();
-        let (email, password) = actor.map(|it| (it.email, it.password)).unzip();
-        let choose = |given: &Option<String>, variable: &str, of_actor: Option<String>| {
-            let flag = given
-                .clone()
-                .filter(|given| std::env::var(variable).ok().as_ref() != Some(given));
-            flag.or(of_actor).or(given.clone())
-        };
-        let email = choose(&self.email, "RETAP_EMAIL", email);
-        Ok(Bindings {
-            email,
-            password: choose(&self.password, "RETAP_PASSWORD", password),
-            ..bindings
-        })
+    pub fn login(self) -> Login {
+        Login {
+            email: self.email,
+            password: self.password,
+            actor: self.actor,
+        }
     }
 }
 
@@ -128,11 +97,4 @@ pub fn parse_viewport(text: &str) -> Result<Size, String> {
             })
         })
         .ok_or_else(|| format!("write it like 1280x720, with sides from 16 to {MAX_VIEWPORT_SIDE}"))
-}
-
-/// Reads `NAME=VALUE`.
-pub fn parse_variable(text: &str) -> Result<(String, String), String> {
-    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    pair.map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .ok_or_else(|| "write it like NAME=VALUE".into())
 }

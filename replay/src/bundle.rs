@@ -7,6 +7,8 @@ use retap_store::{Ending, Error, Hash, Manifest, Provenance, Result, Run, files}
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::outputs::{self, Format};
+
 /// A bundle whose every event, blob and video has just been checked.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -72,6 +74,7 @@ pub fn export(context: &Context, request: &ExportRequest) -> Result<Bundle> {
         )
         .hint("name a file, such as failure.retap"));
     }
+    outputs::check(context, Some(&request.out), Format::Bundle)?;
     // The copy of a run that has not ended holds a video that no event names yet, and that is not exported.
     if run.ended().is_some() || run.path().is_some() {
         run.verify()?;

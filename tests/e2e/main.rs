@@ -22,6 +22,7 @@ mod mcp;
 mod offline;
 mod recordings;
 mod report;
+mod requests;
 mod secrets;
 mod session;
 mod shrink;

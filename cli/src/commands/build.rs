@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
-use retap_engine::apps::{self, BuildRequest, Built, Simulators};
+use retap_engine::apps::{BuildRequest, Built, Simulators};
 use retap_engine::{Context, LaunchOptions};
+use retap_replay::request::{Build, Made};
 use retap_store::Result;
 
 use crate::app_options::ChoiceArgs;
@@ -25,13 +26,13 @@ pub struct Args {
     #[arg(long)]
     no_install: bool,
     /// Uninstall the app first, so that its data goes too
-    #[arg(long, conflicts_with = "no_install")]
+    #[arg(long)]
     clean_install: bool,
     /// List the iOS simulators, and build nothing
-    #[arg(long, conflicts_with_all = ["source", "boot"])]
+    #[arg(long)]
     simulators: bool,
     /// Boot this simulator, and build nothing
-    #[arg(long, value_name = "NAME|UDID", conflicts_with = "source")]
+    #[arg(long, value_name = "NAME|UDID")]
     boot: Option<String>,
     /// The Android device, if there are several
     #[arg(long, visible_alias = "serial", value_name = "SERIAL")]
@@ -42,36 +43,31 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self {
-            source,
-            scheme,
-            configuration,
-            no_install,
-            clean_install,
-            simulators,
-            boot,
-            device,
-            choice,
-        } = self;
-        if simulators {
-            return output.show(&apps::simulators().await?);
-        }
-        if let Some(simulator) = boot {
-            return output.show(&apps::boot(context, &simulator).await?);
-        }
-        let options = LaunchOptions {
-            device,
-            ..choice.launch_options()
+        let request = Build {
+            app: BuildRequest {
+                source: self.source,
+                options: LaunchOptions {
+                    device: self.device,
+                    ..self.choice.launch_options()
+                },
+                scheme: self.scheme,
+                configuration: self.configuration,
+                skip_install: self.no_install,
+                clean_install: self.clean_install,
+            },
+            list_simulators: self.simulators,
+            boot: self.boot,
         };
-        let request = BuildRequest {
-            source,
-            options,
-            scheme,
-            configuration,
-            skip_install: no_install,
-            clean_install,
-        };
-        output.show(&apps::build(context, request).await?)
+        output.show(&request.run(context).await?)
+    }
+}
+
+impl Present for Made {
+    fn present(&self, out: &mut Terminal) {
+        match self {
+            Self::App(built) => built.present(out),
+            Self::Simulators(simulators) => simulators.present(out),
+        }
     }
 }
 

@@ -1,10 +1,10 @@
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use retap_engine::Context;
-use retap_engine::explore::goal::{self, Goal, GoalResult, Way};
-use retap_engine::explore::{self, Allowance, Exploration, ReadOnly, Request};
-use retap_store::{Authority, Error, Finding, Hazard, Result, Severity, files};
+use retap_engine::explore::goal::{GoalResult, Way};
+use retap_engine::explore::{self, Exploration};
+use retap_replay::request::{BaselineSource, Budget, Explore, Explored};
+use retap_store::{Authority, Finding, Hazard, Result, Severity};
 
 use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = explore::DEFAULT_ACTIONS)]
     actions: usize,
     /// How long to go on at most
-    #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs(), value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs())]
     timeout: u64,
     /// Orders moves of equal promise; the same seed on the same app gives the same run
     #[arg(long, value_name = "N", default_value_t = explore::DEFAULT_SEED)]
@@ -38,59 +38,34 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Also delete, pay, message people, change passwords and sign out
-    #[arg(long, conflicts_with = "read_only")]
+    #[arg(long)]
     allow_destructive: bool,
     /// Also write the JSON result to this file
     #[arg(long, value_name = "FILE")]
     json_out: Option<PathBuf>,
     /// Go to the screen with this name, by a known route or by exploring, and take a screenshot
-    #[arg(long, value_name = "TEXT", conflicts_with_all = ["read_only", "baseline"], help_heading = "Going to one screen")]
+    #[arg(long, value_name = "TEXT", help_heading = "Going to one screen")]
     goal: Option<String>,
     /// The ui-map.json to take routes from [default: the project's]
-    #[arg(
-        long,
-        value_name = "FILE",
-        requires = "goal",
-        help_heading = "Going to one screen"
-    )]
+    #[arg(long, value_name = "FILE", help_heading = "Going to one screen")]
     map: Option<PathBuf>,
     /// Where to write the screenshot
-    #[arg(
-        long,
-        value_name = "FILE",
-        requires = "goal",
-        help_heading = "Going to one screen"
-    )]
+    #[arg(long, value_name = "FILE", help_heading = "Going to one screen")]
     out: Option<PathBuf>,
     /// Only open pages: never click, type, hover or submit. Exits 1 on any finding
     #[arg(long, help_heading = "Read-only pass")]
     read_only: bool,
     /// A file with one URL on each line
-    #[arg(
-        long,
-        value_name = "FILE",
-        requires = "read_only",
-        help_heading = "Read-only pass"
-    )]
+    #[arg(long, value_name = "FILE", help_heading = "Read-only pass")]
     urls: Option<PathBuf>,
     /// How many pages to open from each URL [default: 1]
-    #[arg(long, value_name = "N", requires = "read_only", help_heading = "Read-only pass", value_parser = clap::value_parser!(u32).range(1..))]
-    pages: Option<u32>,
+    #[arg(long, value_name = "N", help_heading = "Read-only pass")]
+    pages: Option<usize>,
     /// The pause between pages [default: 1000, or 0 on this machine]
-    #[arg(
-        long,
-        value_name = "MS",
-        requires = "read_only",
-        help_heading = "Read-only pass"
-    )]
+    #[arg(long, value_name = "MS", help_heading = "Read-only pass")]
     delay: Option<u64>,
     /// How many links to check on each page [default: 100]
-    #[arg(
-        long,
-        value_name = "N",
-        requires = "read_only",
-        help_heading = "Read-only pass"
-    )]
+    #[arg(long, value_name = "N", help_heading = "Read-only pass")]
     links: Option<usize>,
     #[command(flatten)]
     login: LoginArgs,
@@ -100,80 +75,45 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let given: Vec<&str> = self
-            .targets
-            .iter()
-            .chain(&self.url)
-            .map(String::as_str)
-            .collect();
-        let read_only = self
-            .read_only
-            .then(|| self.read_only_pass(&given))
-            .transpose()?;
-        let target = match (&read_only, given.as_slice()) {
-            (Some(read_only), _) => Some(read_only.urls[0].to_string()),
-            (None, [] | [_]) => given.first().map(|target| target.to_string()),
-            (None, _) => {
-                return Err(Error::input("CONFIG_INVALID", "explore takes one target")
-                    .hint("write it like `retap explore http://127.0.0.1:8000`; only --read-only takes several"));
-            }
-        };
-        let allowance = Allowance {
-            actions: self.actions,
-            timeout: Duration::from_secs(self.timeout),
-            seed: self.seed,
-            allow_destructive: self.allow_destructive,
-            credentials: if self.read_only {
-                None
-            } else {
-                self.login.credentials(context)?
+        let request = Explore {
+            targets: self.targets.into_iter().chain(self.url).collect(),
+            budget: Budget {
+                actions: Some(self.actions),
+                timeout_seconds: Some(self.timeout),
             },
-        };
-        let request = Request {
-            target,
+            seed: Some(self.seed),
+            baseline: self.baseline.map(BaselineSource::File),
+            allow_destructive: self.allow_destructive,
+            json_out: self.json_out,
+            goal: self.goal,
+            map: self.map,
+            screenshot: self.out,
+            read_only: self.read_only,
+            url_list: self.urls,
+            pages: self.pages,
+            delay_ms: self.delay,
+            links: self.links,
+            login: self.login.login(),
             launch: self.surface.launch_options(),
-            allowance,
-            baseline: self.baseline,
-            read_only,
         };
-        let json_out = self.json_out.as_deref();
-        match self.goal {
-            Some(text) => {
-                let goal = Goal {
-                    text,
-                    map: self.map,
-                    out: self.out,
-                };
-                show(
-                    &goal::seek(context, &request, &goal).await?,
-                    json_out,
-                    output,
-                )
-            }
-            None => show(
-                &explore::explore(context, &request).await?,
-                json_out,
-                output,
-            ),
-        }
-    }
-
-    fn read_only_pass(&self, given: &[&str]) -> Result<ReadOnly> {
-        let mut pass = ReadOnly::of(given, self.urls.as_deref())?;
-        pass.pages = self.pages.map_or(pass.pages, |pages| pages as usize);
-        pass.links = self.links.unwrap_or(pass.links);
-        pass.delay = self.delay.map(Duration::from_millis);
-        Ok(pass)
+        output.show(&request.run(context).await?)
     }
 }
 
-fn show(result: &impl Present, json_out: Option<&Path>, output: Output) -> Result<u8> {
-    if let Some(path) = json_out {
-        let json = serde_json::to_string_pretty(result)
-            .map_err(|error| Error::internal(error.to_string()))?;
-        files::write_atomically(path, (json + "\n").as_bytes())?;
+impl Present for Explored {
+    fn present(&self, out: &mut Terminal) {
+        match self {
+            Self::Freely(exploration) => exploration.present(out),
+            Self::Towards(sought) => sought.present(out),
+        }
     }
-    output.show(result)
+
+    fn exit_code(&self) -> u8 {
+        match self {
+            Self::Freely(exploration) => exploration.exit_code(),
+            Self::Towards(sought) => sought.exit_code(),
+        }
+    }
 }
 
 impl Present for GoalResult {

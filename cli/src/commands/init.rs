@@ -1,9 +1,9 @@
 use std::path::PathBuf;
-use std::time::Duration;
 
 use retap_engine::Context;
-use retap_engine::apps::{self, InitRequest, Initialised};
-use retap_engine::explore::{self, Allowance};
+use retap_engine::apps::Initialised;
+use retap_engine::explore;
+use retap_replay::request::{Budget, Init};
 use retap_store::{Catalogue, Project, Result};
 
 use crate::options::{LoginArgs, SurfaceArgs};
@@ -22,13 +22,13 @@ pub struct Args {
     #[arg(long)]
     url: Option<String>,
     /// Say what would be written, and write nothing
-    #[arg(long, conflicts_with = "explore")]
+    #[arg(long)]
     dry_run: bool,
     /// Then explore the app; with several, ask again which
     #[arg(long)]
     explore: bool,
     /// How many actions the exploration takes at most
-    #[arg(long, value_name = "N", default_value_t = 40)]
+    #[arg(long, value_name = "N", default_value_t = Budget::BRIEF_ACTIONS)]
     actions: usize,
     /// How long it goes on at most
     #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs())]
@@ -63,23 +63,18 @@ impl Args {
                 self.dry_run,
             )?);
         }
-        let (timeout, credentials) = (
-            Duration::from_secs(self.timeout),
-            self.login.credentials(&context)?,
-        );
-        let explore = self.explore.then(|| Allowance {
-            actions: self.actions,
-            timeout,
-            credentials,
-            ..Allowance::default()
-        });
-        let request = InitRequest {
-            options: self.surface.launch_options(),
+        let request = Init {
             url: self.url,
             dry_run: self.dry_run,
-            explore,
+            explore: self.explore,
+            budget: Budget {
+                actions: Some(self.actions),
+                timeout_seconds: Some(self.timeout),
+            },
+            login: self.login.login(),
+            launch: self.surface.launch_options(),
         };
-        output.show(&apps::init(&context, request).await?)
+        output.show(&request.run(&context).await?)
     }
 }
 

@@ -1,11 +1,9 @@
 use std::path::PathBuf;
 
 use retap_engine::Context;
-use retap_replay::look::{
-    self, ElementView, RunLook, RunRequest, ScreenEntry, Source, TargetLook, TargetRequest,
-};
-use retap_store::{Error, Result};
-use serde::Serialize;
+use retap_replay::look::{ElementView, RunLook, ScreenEntry, Source, TargetLook};
+use retap_replay::request::{Look, Seen};
+use retap_store::Result;
 
 use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
@@ -20,7 +18,7 @@ const MAX_SUMMARISED: usize = 15;
   retap look latest --at 6
   retap look latest --frames")]
 pub struct Args {
-    /// A target, or a run: `latest`, a run id or a prefix of one, or a .retap file
+    /// A target, or a run: `latest`, a run id or a prefix of one, or a .retap file [default: the live session, else the project's app]
     #[arg(value_name = "TARGET|RUN")]
     subject: Option<String>,
     /// Show every element of the screen
@@ -39,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "N|NAME|12.5s", help_heading = "On a run")]
     at: Option<String>,
     /// Take the screen's exact screenshot in place of the video's frame
-    #[arg(long, requires = "at", help_heading = "On a run")]
+    #[arg(long, help_heading = "On a run")]
     lossless: bool,
     /// Write labelled contact sheets of the frames that changed
     #[arg(long, help_heading = "On a run")]
@@ -50,96 +48,65 @@ pub struct Args {
     surface: SurfaceArgs,
 }
 
-#[derive(Serialize, schemars::JsonSchema)]
-pub struct Shown {
-    #[serde(skip)]
-    pub tree: bool,
-    #[serde(flatten)]
-    pub look: TargetLook,
-}
-
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self {
-            subject,
-            tree,
-            out,
-            tap: taps,
-            wait_for,
-            at,
-            lossless,
-            frames,
-            login,
-            surface,
-        } = self;
-        if at.is_some() || frames || subject.as_deref().is_some_and(look::names_run) {
-            if !taps.is_empty() || wait_for.is_some() {
-                return Err(Error::input(
-                    "CONFIG_INVALID",
-                    "--tap and --wait-for act on a live target, not on a run",
-                )
-                .hint("give a target such as a URL, and leave out --at and --frames"));
-            }
-            let run = subject.unwrap_or_else(|| "latest".into());
-            return output.show(&look::at_run(
-                context,
-                &RunRequest {
-                    run,
-                    at,
-                    lossless,
-                    tree,
-                    out,
-                    frames,
-                },
-            )?);
-        }
-        let (options, credentials) = (surface.launch_options(), login.credentials(context)?);
-        let request = TargetRequest {
-            target: subject,
-            options,
-            credentials,
-            taps,
-            wait_for,
-            out,
+        let request = Look {
+            target: self.subject,
+            run: None,
+            tree: self.tree,
+            out: self.out,
+            taps: self.tap,
+            wait_for: self.wait_for,
+            at: self.at,
+            lossless: self.lossless,
+            frames: self.frames,
+            login: self.login.login(),
+            launch: self.surface.launch_options(),
         };
-        output.show(&Shown {
-            tree,
-            look: look::at_target(context, request).await?,
-        })
+        output.show(&request.run(context, None).await?)
     }
 }
 
-impl Present for Shown {
+impl Present for Seen {
     fn present(&self, out: &mut Terminal) {
-        let look = &self.look;
-        out.styled(Tone::Strong, &look.screen)
-            .plain("  ")
-            .styled(Tone::Faint, &look.location)
-            .end();
-        if self.tree {
-            present_tree(out, &look.elements);
-        } else {
-            present_controls(out, &look.elements);
-        }
-        for finding in &look.findings {
-            out.styled(Tone::Warning, format_args!("{}: ", finding.kind))
-                .line(&finding.title);
-        }
-        if !look.still_changing.is_empty() {
-            out.styled(Tone::Warning, "still changing: ")
-                .line(look.still_changing.join(", "));
-        }
-        if let Some(failure) = &look.failure {
-            out.styled(Tone::Bad, format_args!("{}: ", failure.code))
-                .lines(&failure.message);
-        }
-        if let Some(path) = &look.screenshot {
-            out.styled(Tone::Faint, "screenshot: ").line(path.display());
+        match self {
+            Self::Now { tree, look } => present_screen(out, look, *tree),
+            Self::Recorded(look) => look.present(out),
         }
     }
 
     fn exit_code(&self) -> u8 {
-        self.look.failure.is_some().into()
+        match self {
+            Self::Now { look, .. } => look.failure.is_some().into(),
+            Self::Recorded(look) => look.exit_code(),
+        }
+    }
+}
+
+fn present_screen(out: &mut Terminal, look: &TargetLook, whole_tree: bool) {
+    out.styled(Tone::Strong, &look.screen)
+        .plain("  ")
+        .styled(Tone::Faint, &look.location)
+        .end();
+    if whole_tree {
+        present_tree(out, &look.elements);
+    } else {
+        present_controls(out, &look.elements);
+    }
+    for finding in &look.findings {
+        out.styled(Tone::Warning, format_args!("{}: ", finding.kind))
+            .line(&finding.title);
+    }
+    if !look.still_changing.is_empty() {
+        out.styled(Tone::Warning, "still changing: ")
+            .line(look.still_changing.join(", "));
+    }
+    if let Some(failure) = &look.failure {
+        out.styled(Tone::Bad, format_args!("{}: ", failure.code))
+            .lines(&failure.message);
+    }
+    if let Some(path) = &look.screenshot {
+        out.styled(Tone::Faint, "screenshot: ").line(path.display());
     }
 }
 

@@ -2,11 +2,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use retap_engine::Context;
-use retap_replay::script::Bindings;
+use retap_replay::request::{Variables, parse_variable};
 use retap_replay::suite::{self, Pace, RunRequest, ScriptResult, Shard, SuiteResult};
 use retap_store::Result;
 
-use crate::options::{LoginArgs, SurfaceArgs, parse_variable};
+use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
 use crate::verdict;
 
@@ -71,44 +71,28 @@ pub struct VariableArgs {
 }
 
 fn parse_inputs(text: &str) -> Result<BTreeMap<String, String>, String> {
-    let inputs: BTreeMap<String, serde_json::Value> =
-        serde_json::from_str(text).map_err(|_| r#"write it like '{"product": "Tea"}'"#)?;
-    Ok(inputs
-        .into_iter()
-        .map(|(name, value)| {
-            (
-                name,
-                value.as_str().map_or(value.to_string(), str::to_owned),
-            )
-        })
-        .collect())
+    let inputs = serde_json::from_str(text).map_err(|_| r#"write it like '{"product": "Tea"}'"#)?;
+    Ok(Variables::texts_of(inputs))
 }
 
 impl VariableArgs {
-    pub fn bindings(self) -> Bindings {
-        let mut bindings = Bindings {
-            variables: self.variables,
+    pub fn variables(self) -> Variables {
+        Variables {
+            values: self.variables,
+            secrets: self.secrets,
             inputs: self.inputs.unwrap_or_default(),
-            ..Bindings::default()
-        };
-        for secret in self.secrets {
-            let given = parse_variable(&secret).ok();
-            bindings
-                .secrets
-                .push(given.as_ref().map_or(secret, |(name, _)| name.clone()));
-            bindings.variables.extend(given);
         }
-        bindings
     }
 }
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let bindings = self.variables.variables().bindings();
         let request = RunRequest {
             scripts: self.scripts,
             url: self.url,
             launch: self.surface.launch_options(),
-            bindings: self.login.bind(context, self.variables.bindings())?,
+            bindings: self.login.login().bind(context, bindings)?,
             pace: self.schedule.pace(),
             shard: self.schedule.shard.unwrap_or_default(),
             junit: self.junit,

@@ -1,12 +1,11 @@
 use std::path::PathBuf;
-use std::time::Duration;
 
 use retap_engine::Context;
-use retap_replay::shrink::{self, Request, Shrunk};
+use retap_replay::request::{Shrink, secret_values};
+use retap_replay::shrink::{self, Shrunk};
 use retap_store::Result;
 use retap_store::text::counted;
 
-use super::verify::named_secret;
 use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
 
@@ -25,6 +24,9 @@ pub struct Args {
     /// Where to write the Flow
     #[arg(long, value_name = "FLOW")]
     out: PathBuf,
+    /// Overwrite a file that is there
+    #[arg(long)]
+    replace: bool,
     /// Move the run to another origin
     #[arg(long)]
     url: Option<String>,
@@ -42,23 +44,18 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let login = self.login.bind(context, Default::default())?;
-        let request = Request {
+        let request = Shrink {
             run: self.run,
             finding: self.finding,
             out: self.out,
+            replace: self.replace,
             url: self.url,
-            email: login.email,
-            password: login.password,
-            secrets: self
-                .secrets
-                .iter()
-                .map(|secret| named_secret(secret))
-                .collect::<Result<_>>()?,
-            timeout: Duration::from_secs(self.timeout),
+            secrets: secret_values(&self.secrets)?,
+            timeout_seconds: Some(self.timeout),
+            login: self.login.login(),
             launch: self.surface.launch_options(),
         };
-        output.show(&shrink::shrink(context, request).await?)
+        output.show(&request.run(context).await?)
     }
 }
 

@@ -48,7 +48,7 @@ impl Args {
         }
         let bindings = Bindings {
             platform: self.platform,
-            ..self.variables.bindings()
+            ..self.variables.variables().bindings()
         };
         let request = ValidateRequest {
             scripts: self.scripts,

@@ -1,7 +1,9 @@
 use retap_engine::Context;
-use retap_replay::verify::{self, LiveRequest, OfflineRequest, Verification};
+use retap_replay::request::{Verified, Verify, secret_values};
+use retap_replay::verify::Verification;
+use retap_store::Result;
+use retap_store::secrets::PASSWORD;
 use retap_store::text::counted;
-use retap_store::{Error, Result};
 
 use crate::options::{LoginArgs, SurfaceArgs};
 use crate::output::{Output, Present, Terminal, Tone};
@@ -17,27 +19,22 @@ pub struct Args {
     #[arg(default_value = "latest")]
     run: String,
     /// Move the run to another origin
-    #[arg(long, conflicts_with = "offline")]
+    #[arg(long)]
     url: Option<String>,
     /// Give a secret that the run typed; without a value, it is read from the environment
-    #[arg(
-        long = "secret",
-        visible_alias = "var",
-        value_name = "NAME[=VALUE]",
-        conflicts_with = "offline"
-    )]
+    #[arg(long = "secret", visible_alias = "var", value_name = "NAME[=VALUE]")]
     secrets: Vec<String>,
     /// Replay with no server: network, clock and randomness come from the log
-    #[arg(long, conflicts_with_all = ["viewport", "cdp"])]
+    #[arg(long)]
     offline: bool,
     /// With no browser or device: check the log, and derive its results and findings again
-    #[arg(long, conflicts_with_all = ["offline", "url", "secrets", "watch"])]
+    #[arg(long)]
     audit: bool,
     /// With --offline, take documents, scripts and styles from this new build
-    #[arg(long, value_name = "URL", requires = "offline")]
+    #[arg(long, value_name = "URL")]
     frontend: Option<String>,
     /// With --offline, stop after step N (from 0); on a terminal or with --watch, the browser stays open for DevTools
-    #[arg(long, value_name = "N", requires = "offline")]
+    #[arg(long, value_name = "N")]
     until: Option<usize>,
     #[command(flatten)]
     journey: crate::journey::JourneyArgs,
@@ -49,57 +46,47 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        if self.audit {
-            return output.show(&retap_replay::audit::check(context, &self.run)?);
-        }
-        if self.offline {
-            let is_attended = std::io::IsTerminal::is_terminal(&std::io::stdin()) && !output.json;
-            let watch = self.surface.watch || (self.until.is_some() && is_attended);
-            let request = OfflineRequest {
-                run: self.run,
-                frontend: self.frontend,
-                watch,
-                until: self.until,
-            };
-            return output.show(&verify::offline(context, request).await?);
-        }
-        let login = self.login.bind(context, Default::default())?;
-        let secrets: Vec<_> = self
-            .secrets
-            .iter()
-            .map(|secret| named_secret(secret))
-            .collect::<Result<_>>()?;
-        let password = login
-            .password
-            .clone()
-            .map(|password| (retap_store::secrets::PASSWORD.to_owned(), password));
-        let journey = self.journey.request(
-            secrets.iter().cloned().chain(password).collect(),
-            self.surface.launch_options(),
-        );
-        if let Some(request) = journey {
+        let secrets = secret_values(&self.secrets)?;
+        let login = self.login.login();
+        let mut launch = self.surface.launch_options();
+        if let Some(mut request) = self.journey.request(secrets.clone(), launch.clone()) {
+            let password = login.credentials(context)?.map(|known| known.password);
+            request
+                .secrets
+                .extend(password.map(|password| (PASSWORD.to_owned(), password)));
             return output.show(&retap_replay::journey::verify(context, request).await?);
         }
-        let request = LiveRequest {
+        let is_attended = std::io::IsTerminal::is_terminal(&std::io::stdin()) && !output.json;
+        launch.watch |= self.until.is_some() && is_attended;
+        let request = Verify {
             run: self.run,
+            offline: self.offline,
+            audit: self.audit,
             url: self.url,
-            email: login.email,
-            password: login.password,
             secrets,
-            launch: self.surface.launch_options(),
+            frontend: self.frontend,
+            until: self.until,
+            login,
+            launch,
         };
-        output.show(&verify::live(context, request).await?)
+        output.show(&request.run(context).await?)
     }
 }
 
-pub(super) fn named_secret(text: &str) -> Result<(String, String)> {
-    let from_environment = |_| std::env::var(text).map(|value| (text.to_owned(), value));
-    crate::options::parse_variable(text)
-        .or_else(from_environment)
-        .map_err(|_| {
-            Error::input("SECRET_REQUIRED", format!("the environment has no {text}"))
-                .hint("set it, or write --secret NAME=VALUE")
-        })
+impl Present for Verified {
+    fn present(&self, out: &mut Terminal) {
+        match self {
+            Self::Replayed(verification) => verification.present(out),
+            Self::Audited(audit) => audit.present(out),
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        match self {
+            Self::Replayed(verification) => verification.exit_code(),
+            Self::Audited(audit) => audit.exit_code(),
+        }
+    }
 }
 
 impl Present for Verification {

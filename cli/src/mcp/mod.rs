@@ -132,6 +132,7 @@ impl ServerHandler for Server {
             },
             sessions: self.sessions.clone(),
             is_for_tapp: request.name.starts_with("tapp_"),
+            names_project: false,
         };
         // On a thread of its own, a call can block and can outlive its cancellation long enough to seal its run.
         let (run, arguments) = (tool.run, request.arguments.unwrap_or_default());

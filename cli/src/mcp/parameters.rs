@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
-use retap_engine::explore::{self, Allowance};
-use retap_engine::{Context, Credentials, LaunchOptions};
+use retap_engine::LaunchOptions;
+use retap_replay::request;
 use retap_replay::session::steps;
 use retap_store::{Error, Locator, Platform, Result};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -15,7 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::tool::Call;
-use crate::options::{LoginArgs, SurfaceArgs};
+use crate::options::SurfaceArgs;
 
 pub const PICTURE_WIDTH: u32 = 700;
 const SEE_SCHEMA: &str = "the tool's schema describes each parameter";
@@ -31,18 +30,12 @@ pub struct Login {
 }
 
 impl Login {
-    /// What is not given comes from the server's environment, as it would for a command.
-    pub fn arguments(self) -> LoginArgs {
-        let variable = |name| std::env::var(name).ok();
-        LoginArgs {
-            email: self.email.or(variable("RETAP_EMAIL")),
-            password: self.password.or(variable("RETAP_PASSWORD")),
+    pub fn login(self) -> request::Login {
+        request::Login {
+            email: self.email,
+            password: self.password,
             actor: self.actor,
         }
-    }
-
-    pub fn credentials(self, context: &Context) -> Result<Option<Credentials>> {
-        self.arguments().credentials(context)
     }
 }
 
@@ -140,14 +133,10 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn allowance(&self, default_actions: usize) -> Allowance {
-        let timeout = self
-            .timeout
-            .map_or(explore::DEFAULT_TIMEOUT, Duration::from_secs);
-        Allowance {
-            actions: self.max_actions.unwrap_or(default_actions),
-            timeout,
-            ..Allowance::default()
+    pub fn budget(self) -> request::Budget {
+        request::Budget {
+            actions: self.max_actions,
+            timeout_seconds: self.timeout,
         }
     }
 }

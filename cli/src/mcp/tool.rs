@@ -36,6 +36,8 @@ pub struct Call {
     pub sessions: Sessions,
     /// It came under the name of one of Tapp's tools.
     pub is_for_tapp: bool,
+    /// It gave `projectDir`.
+    pub names_project: bool,
 }
 
 pub type Sessions = Arc<Mutex<ClientSession>>;
@@ -100,6 +102,7 @@ fn run<T: Tool>(mut call: Call, arguments: JsonObject) -> CallToolResult {
     let attempt = async {
         let (parameters, common) = arguments::read::<T>(arguments)?;
         if let Some(dir) = &common.project_dir {
+            call.names_project = true;
             let project = Project::find(Some(&call.path(dir)))?;
             call.context.catalogue =
                 Catalogue::at(call.context.catalogue.home().to_owned(), project);

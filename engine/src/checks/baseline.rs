@@ -100,10 +100,16 @@ impl Baseline {
         {
             return Self::of(&Run::open(path)?);
         }
-        Self::parse(&files::read_text(path, MAX_BYTES)?).map_err(|error| {
+        let text = files::read_text(path, MAX_BYTES)?;
+        Self::from_json(&text, &path.display().to_string())
+    }
+
+    /// `name` says in an error where the text came from.
+    pub fn from_json(text: &str, name: &str) -> Result<Self> {
+        Self::parse(text).map_err(|error| {
             Error::input(
                 "BASELINE_INVALID",
-                format!("{} is no baseline: {error}", path.display()),
+                format!("{name} is no baseline: {error}"),
             )
             .hint("make one with `retap explore --json-out FILE` or `retap ci baseline`")
         })

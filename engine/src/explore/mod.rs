@@ -17,7 +17,6 @@ mod safety;
 mod scope;
 mod values;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use retap_store::secrets::PASSWORD;
@@ -76,7 +75,7 @@ pub struct Request {
     pub target: Option<String>,
     pub launch: LaunchOptions,
     pub allowance: Allowance,
-    pub baseline: Option<PathBuf>,
+    pub baseline: Option<Baseline>,
     /// Present for a read-only pass; `target` is then its first URL.
     pub read_only: Option<ReadOnly>,
 }
@@ -115,11 +114,7 @@ impl Request {
 }
 
 pub async fn explore(context: &Context, request: &Request) -> Result<Exploration> {
-    let baseline = request
-        .baseline
-        .as_deref()
-        .map(Baseline::read)
-        .transpose()?;
+    let baseline = request.baseline.as_ref();
     let (launcher, target) = request.prepare(context).await?;
     let run = record(&launcher, target, request).await?;
     let mut exploration = Exploration::of(&run)?;

@@ -24,6 +24,7 @@ pub struct MergeRequest {
 }
 
 pub fn merge(context: &Context, request: MergeRequest) -> Result<Report> {
+    request.outputs.check(context)?;
     let (mut gates, mut members, mut warnings) = (Vec::new(), HashMap::new(), Vec::new());
     for source in &request.sources {
         // A shard that never uploaded leaves no folder, and one that was cut off leaves half a file.

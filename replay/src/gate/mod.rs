@@ -33,6 +33,7 @@ pub use self::merge::{MergeRequest, merge};
 pub use self::policy::{FailOn, Outcome};
 pub use self::report::{Outputs, Report};
 pub use self::selection::{Changes, SuiteGlobs};
+use crate::outputs::Format;
 use crate::script::Bindings;
 use crate::suite::{self, Pace, Placed, ScriptResult, Shard};
 
@@ -82,6 +83,8 @@ async fn judge(context: &Context, request: GateRequest, is_shard: bool) -> Resul
         fail_on,
         outputs,
     } = request;
+    outputs.check(context)?;
+    crate::outputs::check(context, changes.plan_out.as_deref(), Format::Json)?;
     let launcher = Arc::new(Launcher::new(context, subject.launch.clone()));
     let target = launcher.target(subject.target.as_deref()).await?;
     let key = TargetKey::of(context.project(), &subject, &target);

@@ -16,6 +16,7 @@ use super::markdown;
 use super::policy::{self, Explored, Facts, FailOn, Judgement, Outcome, Performed, Reason};
 use crate::bundle::{self, ExportRequest};
 use crate::junit::{self, Remark, RemarkKind, Suite};
+use crate::outputs::{self, Format};
 use crate::script::Kind;
 use crate::suite::{ScriptResult, Shard, junit_suite};
 
@@ -30,6 +31,14 @@ pub struct Outputs {
     pub evidence: Option<PathBuf>,
     /// Leave the bodies of requests and responses out of the bundles.
     pub no_network: bool,
+}
+
+impl Outputs {
+    pub(super) fn check(&self, context: &Context) -> Result<()> {
+        outputs::check(context, self.json.as_deref(), Format::Json)?;
+        outputs::check(context, self.markdown.as_deref(), Format::Markdown)?;
+        outputs::check(context, self.junit.as_deref(), Format::Junit)
+    }
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

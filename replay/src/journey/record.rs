@@ -18,6 +18,7 @@ use super::workspace::{self, Workspace};
 use super::{
     Activities, Deed, Journey, JourneyFailure, JourneyStep, canonical, compile_deed, verify,
 };
+use crate::outputs::{self, Format};
 
 #[derive(Clone, Debug, Default)]
 pub struct RecordRequest {
@@ -119,6 +120,8 @@ impl Recording {
         if name.is_empty() {
             return Err(workspace::invalid("the Journey's name is empty".into()));
         }
+        let output = workspace.path(&request.output);
+        outputs::check(context, Some(&output), Format::Journey)?;
         workspace.ignore_build()?;
         let mut runner = verify::open(
             context,
@@ -229,11 +232,9 @@ pub fn save_recording(
     name: Option<&str>,
     output: &Path,
 ) -> Result<Recorded> {
-    write(
-        &context.catalogue.open(run)?,
-        name,
-        &Workspace::open(context.project())?.path(output),
-    )
+    let output = Workspace::open(context.project())?.path(output);
+    outputs::check(context, Some(&output), Format::Journey)?;
+    write(&context.catalogue.open(run)?, name, &output)
 }
 
 fn write(run: &Run, name: Option<&str>, output: &Path) -> Result<Recorded> {

@@ -3,6 +3,7 @@
 mod elements;
 mod moment;
 mod recorded;
+mod session;
 mod sheet;
 mod storyboard;
 mod target;
@@ -11,7 +12,9 @@ use std::path::Path;
 
 pub use elements::ElementView;
 pub use recorded::{RunLook, RunRequest, ScreenEntry, Source, at_run};
-pub use target::{TargetLook, TargetRequest, at_target};
+pub(crate) use session::LiveSession;
+pub use target::TargetLook;
+pub(crate) use target::{TargetRequest, actions, at_target};
 
 /// Whether the word after `look` is a `RUN` rather than a `TARGET`.
 pub fn names_run(subject: &str) -> bool {

@@ -2,26 +2,26 @@
 
 use std::path::PathBuf;
 
-use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner, perform_sequence};
+use retap_engine::{
+    Context, Credentials, LaunchOptions, Launcher, Plan, Runner, checks, perform_sequence,
+};
 use retap_store::secrets::PASSWORD;
 use retap_store::{
-    Action, Error, Failure, Finding, Point, Provenance, Purpose, Result, Run, Step, StepResult,
-    files,
+    Action, Catalogue, Failure, Finding, Provenance, Purpose, Result, Run, Step, files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::elements::{self, ElementView};
+use crate::session::steps;
 
 pub struct TargetRequest {
     /// Absent, the project's.
     pub target: Option<String>,
     pub options: LaunchOptions,
     pub credentials: Option<Credentials>,
-    /// Each an id, a label, some text or a point such as `120,48`.
-    pub taps: Vec<String>,
-    /// Awaited after the taps.
-    pub wait_for: Option<String>,
+    /// Performed after signing in.
+    pub actions: Vec<Action>,
     pub out: Option<PathBuf>,
 }
 
@@ -64,47 +64,46 @@ pub async fn at_target(context: &Context, request: TargetRequest) -> Result<Targ
             email,
             password: plan.secrets.add(PASSWORD, &password),
         });
-    let wait = request.wait_for.map(|text| Action::WaitFor {
-        target: text.as_str().into(),
-    });
     let steps: Vec<Step> = [Action::Launch { reset: false }]
         .into_iter()
         .chain(login)
-        .chain(request.taps.iter().map(|target| tap(target)))
-        .chain(wait)
+        .chain(request.actions)
         .map(Step::from)
         .collect();
     let mut runner = Runner::start(&launcher, plan).await?;
     let outcome = perform_sequence(&mut runner, &steps).await;
-    let (last, run) = runner.finish(outcome).await?;
-    let last = last.ok_or_else(|| Error::internal("the launch was not performed"))?;
-    describe(context, &run, last, request.out)
+    let (_, run) = runner.finish(outcome).await?;
+    describe(&context.catalogue, &run, request.out)
 }
 
-fn tap(target: &str) -> Action {
-    match Point::parse(target) {
-        Some(point) => Action::TapAt { point },
-        None => Action::Tap {
-            target: target.into(),
-        },
-    }
+/// The taps, each an id, a label, some text or a point such as `120,48`, and then the wait.
+pub fn actions(taps: &[String], wait_for: Option<&str>) -> Vec<Action> {
+    let taps = taps.iter().map(|target| steps::tap(target.as_str().into()));
+    let wait = wait_for.map(|text| Action::WaitFor {
+        target: text.into(),
+    });
+    taps.chain(wait).collect()
 }
 
-fn describe(
-    context: &Context,
+/// The run's last screen, and how its last step went.
+pub(super) fn describe(
+    catalogue: &Catalogue,
     run: &Run,
-    last: StepResult,
     out: Option<PathBuf>,
 ) -> Result<TargetLook> {
     let screen = run.screens().last().map(|(_, screen)| screen);
     let mut screenshot = None;
-    if let Some(hash) = screen.and_then(|screen| screen.screenshot) {
+    if let Some(screen) = screen
+        && let Some(hash) = screen.screenshot
+    {
+        // A session is looked at many times, and each picture must stay what it was.
+        let name = match run.provenance().purpose {
+            Purpose::Session => format!("{:03}-look.png", screen.index),
+            _ => "screenshot.png".into(),
+        };
         let path = match out {
             Some(path) => path,
-            None => context
-                .catalogue
-                .output_folder(run.id())?
-                .join("screenshot.png"),
+            None => catalogue.output_folder(run.id())?.join(name),
         };
         files::write_derived(&path, &run.blob(hash)?)?;
         screenshot = Some(path);
@@ -113,17 +112,22 @@ fn describe(
         .map(|screen| run.tree(screen.tree))
         .transpose()?
         .unwrap_or_default();
-    let findings = run.concluded().map(|(_, findings)| findings.to_vec());
+    let findings = match run.concluded() {
+        Some((_, findings)) => findings.to_vec(),
+        None => checks::findings(run)?,
+    };
+    let last = run.timeline().steps.last().and_then(|span| span.result);
+    let still_changing = last.map_or(Vec::new(), |result| result.still_changing.clone());
     Ok(TargetLook {
         run_id: run.id().to_owned(),
         provenance: run.provenance().clone(),
         screenshot,
         screen: screen.map(|screen| screen.name.clone()).unwrap_or_default(),
-        stable: screen.is_some_and(|screen| screen.stable) && last.still_changing.is_empty(),
-        still_changing: last.still_changing,
+        stable: screen.is_some_and(|screen| screen.stable) && still_changing.is_empty(),
+        still_changing,
         elements: elements::of(&tree),
         location: tree.location,
-        findings: findings.unwrap_or_default(),
-        failure: last.failure,
+        findings,
+        failure: last.and_then(|result| result.failure.clone()),
     })
 }

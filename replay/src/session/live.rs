@@ -13,8 +13,8 @@ use retap_engine::{
 use retap_store::secrets::PASSWORD;
 use retap_store::text::clip;
 use retap_store::{
-    Action, Error, ErrorKind, Failure, Locator, Purpose, Result, Step, StepResult, StepStatus,
-    Tree, files,
+    Action, Catalogue, Error, ErrorKind, Failure, Locator, Purpose, Result, Step, StepResult,
+    StepStatus, Tree, files,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -153,6 +153,10 @@ impl Session {
 
     pub fn run_id(&self) -> &str {
         self.runner.recorder().id()
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.runner.context().catalogue
     }
 
     /// Whether the last error was one after which the run cannot go on.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use retap_engine::{Credentials, LaunchOptions};
-use retap_store::{Locator, Provenance, Step, is_default};
+use retap_store::{Failure, Locator, Provenance, Step, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -106,5 +106,11 @@ impl Reply {
 
     pub fn has_failed(&self) -> bool {
         ![Self::OK, Self::SKIPPED].contains(&self.status.as_str())
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        let message = self.app.failure.clone().unwrap_or_default();
+        self.has_failed()
+            .then(|| Failure::new(&self.status, message))
     }
 }

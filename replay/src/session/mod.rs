@@ -16,7 +16,7 @@ mod teller;
 mod view;
 
 use retap_engine::Context;
-use retap_store::{Error, Result};
+use retap_store::{Catalogue, Error, Result};
 
 pub use self::draft::draft_flow;
 pub use self::live::FOCUS_ACTIONS;
@@ -60,6 +60,11 @@ impl Host {
 
     pub fn run_id(&self) -> Option<&str> {
         self.session.as_ref().map(Session::run_id)
+    }
+
+    /// Where the live session's run is kept.
+    pub fn catalogue(&self) -> Option<&Catalogue> {
+        self.session.as_ref().map(Session::catalogue)
     }
 
     /// Closes the app and seals the run, if there is one.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use retap_engine::{Context, Credentials};
-use retap_store::{Action, Error, Locator, Platform, Purpose, Result, Step};
+use retap_store::{Action, Error, Locator, Platform, Point, Purpose, Result, Step};
 
 use crate::script::{Bindings, Script};
 
@@ -21,6 +21,16 @@ pub fn login(credentials: Option<Credentials>) -> Action {
             password: PASSWORD_VARIABLE.into(),
         },
     }
+}
+
+/// A phrase such as `120,48` is a point.
+pub fn tap(target: Locator) -> Action {
+    if let Locator::Phrase(phrase) = &target
+        && let Some(point) = Point::parse(phrase)
+    {
+        return Action::TapAt { point };
+    }
+    Action::Tap { target }
 }
 
 pub fn typing(target: Option<Locator>, text: String, submit: bool) -> Vec<Action> {

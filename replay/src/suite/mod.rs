@@ -24,6 +24,7 @@ pub(crate) use self::schedule::perform_all;
 pub use self::shard::Shard;
 pub use self::validate::{Valid, ValidateRequest, Validation, validate};
 use crate::junit;
+use crate::outputs::{self, Format};
 use crate::script::{self, Bindings, Script};
 
 #[derive(Clone, Default)]
@@ -42,18 +43,26 @@ pub struct RunRequest {
     pub junit: Option<PathBuf>,
 }
 
+impl RunRequest {
+    /// What the scripts are compiled with, including the platform that the request implies.
+    pub fn effective_bindings(&self, context: &Context) -> Bindings {
+        let platform = self
+            .bindings
+            .platform
+            .or(self.launch.selection.platform)
+            .or(self.url.as_ref().map(|_| Platform::Web));
+        Bindings {
+            project: context.project().dir.clone(),
+            platform,
+            ..self.bindings.clone()
+        }
+    }
+}
+
 /// Every script is loaded and given its target before anything starts.
 pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> {
-    let platform = request
-        .bindings
-        .platform
-        .or(request.launch.selection.platform)
-        .or(request.url.as_ref().map(|_| Platform::Web));
-    let bindings = Bindings {
-        project: context.project().dir.clone(),
-        platform,
-        ..request.bindings
-    };
+    outputs::check(context, request.junit.as_deref(), Format::Junit)?;
+    let bindings = request.effective_bindings(context);
     let mut scripts = load_all(&discover::paths(&request.scripts)?, &bindings)?;
     scripts.extend(request.inline);
     let scripts = request.shard.take(scripts);

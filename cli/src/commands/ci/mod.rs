@@ -1,16 +1,15 @@
 mod present;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use retap_engine::Context;
+use retap_engine::{Context, explore};
 use retap_replay::gate::{
     self, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest, MergeRequest,
 };
 use retap_replay::gate::{Outputs, Subject, SuiteGlobs};
-use retap_replay::script::Bindings;
+use retap_replay::request::{Budget, GatedApp, Variables};
 use retap_store::{Platform, Result};
 
 use super::run::{ScheduleArgs, VariableArgs};
@@ -113,11 +112,11 @@ struct SubjectArgs {
     #[arg(long, value_name = "KEY")]
     target_key: Option<String>,
     /// How many actions the exploration may take; 0 runs the suites alone
-    #[arg(long, value_name = "N", default_value_t = 40)]
-    actions: u32,
+    #[arg(long, value_name = "N", default_value_t = Budget::BRIEF_ACTIONS)]
+    actions: usize,
     /// How long the exploration may take
-    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
-    timeout: u32,
+    #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs())]
+    timeout: u64,
     #[command(flatten)]
     login: LoginArgs,
     #[command(flatten)]
@@ -177,7 +176,7 @@ struct VerdictArgs {
 }
 
 impl SubjectArgs {
-    fn subject(self, context: &Context, bindings: Bindings) -> Result<Subject> {
+    fn subject(self, context: &Context, variables: Variables) -> Result<Subject> {
         let mut launch = self.surface.launch_options();
         let selection = &mut launch.selection;
         let implied = [
@@ -191,17 +190,18 @@ impl SubjectArgs {
             .platform
             .or(implied.into_iter().find(|(is, _)| *is).map(|(_, it)| it));
         selection.target = self.web_target.or(selection.target.take());
-        // A gate neither asks nor guesses which app is meant.
-        selection.ignore_default = true;
-        selection.chooser = None;
-        Ok(Subject {
-            target: self.url.or(self.app).or(launch.app.clone()),
+        let app = GatedApp {
+            target: self.url.or(self.app),
             target_key: self.target_key,
+            budget: Budget {
+                actions: Some(self.actions),
+                timeout_seconds: Some(self.timeout),
+            },
+            login: self.login.login(),
+            variables,
             launch,
-            bindings: self.login.bind(context, bindings)?,
-            actions: self.actions as usize,
-            timeout: Duration::from_secs(self.timeout.into()),
-        })
+        };
+        app.subject(context)
     }
 }
 
@@ -245,7 +245,7 @@ impl Args {
                 } = self.suites;
                 let (baseline, fail_on, outputs) = self.verdict.split();
                 let request = GateRequest {
-                    subject: self.subject.subject(context, self.variables.bindings())?,
+                    subject: self.subject.subject(context, self.variables.variables())?,
                     suites: SuiteGlobs {
                         flows,
                         scenarios,
@@ -274,7 +274,7 @@ impl Args {
                 replace,
                 subject,
             }) => {
-                let subject = subject.subject(context, Bindings::default())?;
+                let subject = subject.subject(context, Variables::default())?;
                 output.show(
                     &gate::write_baseline(
                         context,

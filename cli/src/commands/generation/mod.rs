@@ -12,12 +12,12 @@ use retap_replay::authoring::generation::{
     self, BridgeRequest, Decision, FinalizeRequest, SessionRequest, StartRequest,
 };
 use retap_replay::journey::BridgeScenario;
+use retap_replay::request::secret_values;
 use retap_store::secrets::PASSWORD;
 use retap_store::{IoContext, LayoutLocator, Result};
 
 use self::prompts::ManualAction;
 use super::context::SelectionArgs;
-use super::verify::named_secret;
 use crate::options::DeviceArgs;
 use crate::output::Output;
 
@@ -202,11 +202,7 @@ enum Verb {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let mut secrets: Vec<_> = self
-            .secrets
-            .iter()
-            .map(|secret| named_secret(secret))
-            .collect::<Result<_>>()?;
+        let mut secrets = secret_values(&self.secrets)?;
         secrets.extend(
             self.password
                 .map(|password| (PASSWORD.to_owned(), password)),

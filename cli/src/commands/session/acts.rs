@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Subcommand, ValueEnum};
 use retap_engine::Context;
 use retap_replay::session::steps;
-use retap_store::{Action, DialogAnswer, Direction, Locator, Point, Result, Step};
+use retap_store::{Action, DialogAnswer, Direction, Locator, Result, Step};
 
 use crate::options::LoginArgs;
 
@@ -133,11 +133,8 @@ impl Act {
     pub fn steps(self, context: &Context) -> Result<Vec<Step>> {
         let plainly = |action| (vec![action], Manner::default());
         let (actions, manner) = match self {
-            Self::Login { login } => plainly(steps::login(login.credentials(context)?)),
-            Self::Tap { target, manner } => match point_in(&target) {
-                Some(point) => (vec![Action::TapAt { point }], manner),
-                None => (vec![Action::Tap { target }], manner),
-            },
+            Self::Login { login } => plainly(steps::login(login.login().credentials(context)?)),
+            Self::Tap { target, manner } => (vec![steps::tap(target)], manner),
             Self::Type {
                 target,
                 text,
@@ -199,11 +196,4 @@ impl Act {
 
 pub fn selector(text: &str) -> Result<Locator, String> {
     steps::selector(text).map_err(|error| error.message)
-}
-
-fn point_in(target: &Locator) -> Option<Point> {
-    let Locator::Phrase(phrase) = target else {
-        return None;
-    };
-    Point::parse(phrase)
 }

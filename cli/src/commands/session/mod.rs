@@ -33,7 +33,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Launch the app afresh and show its first screen
+    /// Launch the app and show its first screen
     #[command(after_help = "Example:\n  retap session start http://127.0.0.1:8000")]
     Start {
         /// A URL, a project directory, an APK, an .app or an app id [default: the project's target]
@@ -42,8 +42,11 @@ enum Verb {
         /// Then go to this screen
         #[arg(long, value_name = "GOAL")]
         focus: Option<String>,
-        /// Keep the data of an Android or iOS app
-        #[arg(long)]
+        /// First wipe the data of an Android or iOS app
+        #[arg(long, conflicts_with = "keep_data")]
+        reset: bool,
+        /// Keep that data, which is the default
+        #[arg(long, hide = true)]
         keep_data: bool,
         /// End the session after this long without a command
         #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]
@@ -132,18 +135,17 @@ impl Args {
             Verb::Start {
                 target,
                 focus,
-                keep_data,
+                reset,
+                keep_data: _,
                 idle_timeout,
                 login,
                 surface,
             } => {
-                let (options, credentials) =
-                    (surface.launch_options(), login.credentials(context)?);
                 let start = Start {
                     target,
-                    options,
-                    reset: !keep_data,
-                    credentials,
+                    options: surface.launch_options(),
+                    reset,
+                    credentials: login.login().credentials(context)?,
                     focus,
                 };
                 return output.show(

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use retap_replay::gate::{self, BaselineRequest, GateRequest, InstallRequest, Subject};
+use retap_replay::gate::{self, BaselineRequest, GateRequest, InstallRequest};
+use retap_replay::request::GatedApp;
 use retap_store::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,8 +10,6 @@ use crate::mcp::answer::Answer;
 use crate::mcp::parameters::{Budget, Login, Surface};
 use crate::mcp::tool::{Call, Tool};
 use crate::output::{Present, Terminal};
-
-const GATE_ACTIONS: usize = 40;
 
 /// The release gate: run the project's scripts, explore, and answer pass, fail or inconclusive.
 #[derive(Deserialize, JsonSchema)]
@@ -21,6 +20,8 @@ pub struct Ci {
     action: Option<Verb>,
     /// A URL or another target. Default: the project's.
     target: Option<String>,
+    /// The name that the target's baseline is filed under.
+    target_key: Option<String>,
     /// The baseline to read, or for baseline, to write.
     baseline_path: Option<PathBuf>,
     /// A policy of `retap ci --fail-on`.
@@ -71,8 +72,8 @@ impl Tool for Ci {
             replace,
             ..
         } = self;
-        let (context, mut launch) = (&call.context, self.surface.launch_options(call)?);
-        launch.selection.ignore_default = true;
+        let context = &call.context;
+        let launch = self.surface.launch_options(call)?;
         // Tapp's tool cannot run the gate, so a call meant for it must not start driving the app.
         let action = self.action.unwrap_or(if call.is_for_tapp {
             Verb::Inspect
@@ -99,15 +100,15 @@ impl Tool for Ci {
                 .map(Gated::Workflow)
                 .map(Answer::plain);
         }
-        let allowance = self.budget.allowance(GATE_ACTIONS);
-        let subject = Subject {
+        let app = GatedApp {
             target: call.target(self.target),
-            target_key: None,
+            target_key: self.target_key,
+            budget: self.budget.budget(),
+            login: self.login.login(),
             launch,
-            bindings: self.login.arguments().bind(context, Default::default())?,
-            actions: allowance.actions,
-            timeout: allowance.timeout,
+            ..GatedApp::default()
         };
+        let subject = app.subject(context)?;
         let baseline = self.baseline_path.map(|path| call.path(path));
         if action == Verb::Baseline {
             let request = BaselineRequest {

@@ -1,13 +1,11 @@
-use retap_replay::look::{self, RunLook, RunRequest, TargetRequest};
-use retap_store::Result;
+use retap_replay::request::{self, Seen};
+use retap_store::{Catalogue, Result};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::commands::look::Shown;
 use crate::mcp::answer::Answer;
 use crate::mcp::parameters::{Login, PICTURE_WIDTH, Surface};
 use crate::mcp::tool::{Call, Tool};
-use crate::output::{Present, Terminal};
 
 /// A contact sheet holds several frames across.
 const SHEET_WIDTH: u32 = 1400;
@@ -16,7 +14,7 @@ const SHEET_WIDTH: u32 = 1400;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Look {
-    /// A URL, a project directory, an APK, an .app or an app id. Default: the project's.
+    /// A URL, a project directory, an APK, an .app or an app id. Default: the live session, else the project's app.
     target: Option<String>,
     /// First tap these labels or ids.
     #[serde(default)]
@@ -27,6 +25,9 @@ pub struct Look {
     run: Option<String>,
     /// A screen's number or name, or a time such as 12.5s.
     at: Option<Moment>,
+    /// With at: the exact screenshot in place of the video's frame.
+    #[serde(default)]
+    lossless: bool,
     /// Contact sheets of the run.
     #[serde(default)]
     frames: bool,
@@ -48,13 +49,6 @@ enum Moment {
     Text(String),
 }
 
-#[derive(Serialize, JsonSchema)]
-#[serde(untagged)]
-pub enum Seen {
-    Now(Shown),
-    Recorded(RunLook),
-}
-
 impl Tool for Look {
     const NAME: &str = "look";
     const ALIASES: &[(&str, &str)] = &[("capture", "run"), ("url", "target")];
@@ -62,53 +56,41 @@ impl Tool for Look {
     type Output = Seen;
 
     async fn call(self, call: &Call) -> Result<Answer<Seen>> {
-        let Self {
-            target,
-            tap: taps,
-            wait_for,
-            run,
+        let at = self.at.map(|at| match at {
+            Moment::Number(number) => number.to_string(),
+            Moment::Text(text) => text,
+        });
+        let request = request::Look {
+            target: call.target(self.target),
+            run: self.run.map(|run| call.run(Some(run))),
+            tree: self.tree,
+            out: None,
+            taps: self.tap,
+            wait_for: self.wait_for,
             at,
-            frames,
-            tree,
-            max_width,
-            login,
-            surface,
-        } = self;
-        let run = run.or(target.clone().filter(|target| look::names_run(target)));
-        let seen = if run.is_some() || at.is_some() || frames {
-            let at = at.map(|at| match at {
-                Moment::Number(number) => number.to_string(),
-                Moment::Text(text) => text,
-            });
-            let request = RunRequest {
-                run: call.run(run),
-                at,
-                tree,
-                frames,
-                ..RunRequest::default()
-            };
-            Seen::Recorded(look::at_run(&call.context, &request)?)
-        } else {
-            let (options, credentials) = (
-                surface.launch_options(call)?,
-                login.credentials(&call.context)?,
-            );
-            let request = TargetRequest {
-                target: call.target(target),
-                options,
-                credentials,
-                taps,
-                wait_for,
-                out: None,
-            };
-            Seen::Now(Shown {
-                tree,
-                look: look::at_target(&call.context, request).await?,
-            })
+            lossless: self.lossless,
+            frames: self.frames,
+            login: self.login.login(),
+            launch: self.surface.launch_options(call)?,
         };
-        let width = max_width.unwrap_or(if frames { SHEET_WIDTH } else { PICTURE_WIDTH });
+        // Looking at something else must not wait for the session's current step.
+        let seen = if request.may_show_session() {
+            let mut session = call.sessions.lock().await;
+            let project = session.host.catalogue().map(Catalogue::project);
+            let is_meant = !call.names_project || project == Some(call.context.project());
+            let host = is_meant.then_some(&mut session.host);
+            request.run(&call.context, host).await?
+        } else {
+            request.run(&call.context, None).await?
+        };
+        let default_width = if self.frames {
+            SHEET_WIDTH
+        } else {
+            PICTURE_WIDTH
+        };
+        let width = self.max_width.unwrap_or(default_width);
         Ok(Answer::quoting_app(seen).showing(width, |seen| match seen {
-            Seen::Now(shown) => Vec::from_iter(shown.look.screenshot.clone()),
+            Seen::Now { look, .. } => Vec::from_iter(look.screenshot.clone()),
             Seen::Recorded(look) => look
                 .screenshot
                 .iter()
@@ -116,14 +98,5 @@ impl Tool for Look {
                 .cloned()
                 .collect(),
         }))
-    }
-}
-
-impl Present for Seen {
-    fn present(&self, out: &mut Terminal) {
-        match self {
-            Self::Now(shown) => shown.present(out),
-            Self::Recorded(look) => look.present(out),
-        }
     }
 }

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use retap_replay::request::Variables;
 use retap_replay::script::{Bindings, Script};
 use retap_replay::suite::{self, RunRequest, SuiteResult, ValidateRequest, Validation};
 use retap_store::{Platform, Result};
@@ -35,7 +36,6 @@ struct Scripts {
     /// Names of variables to keep out of everything retap writes.
     #[serde(default)]
     secrets: Vec<String>,
-    platform: Option<Platform>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,36 +46,32 @@ enum Inline {
 }
 
 impl Scripts {
-    fn read(self, call: &Call, given: Bindings) -> Result<(Vec<String>, Vec<Script>, Bindings)> {
-        let as_text = |(name, value): (String, Value)| {
-            (
-                name,
-                value.as_str().map_or(value.to_string(), str::to_owned),
-            )
+    fn bindings(&self, call: &Call) -> Bindings {
+        let variables = Variables {
+            values: Vec::from_iter(Variables::texts_of(self.variables.clone())),
+            secrets: self.secrets.clone(),
+            inputs: Variables::texts_of(self.inputs.clone()),
         };
-        let bindings = Bindings {
+        Bindings {
             project: call.context.project().dir.clone(),
-            variables: self.variables.into_iter().map(as_text).collect(),
-            inputs: self.inputs.into_iter().map(as_text).collect(),
-            secrets: self.secrets,
-            platform: self.platform.or(given.platform),
-            ..given
-        };
-        let place = |name: &str| call.context.project().inputs().join("flows").join(name);
-        let inline = match self.flow {
-            Some(Inline::Text(text)) => {
-                Some(Script::parse(&place("inline.yml"), &text, &bindings)?)
-            }
-            Some(Inline::Object(object)) => Some(Script::parse(
-                &place("inline.json"),
-                &Value::Object(object).to_string(),
-                &bindings,
-            )?),
+            ..variables.bindings()
+        }
+    }
+
+    fn paths(&self, call: &Call) -> Vec<String> {
+        let paths = self.path.iter().map(|path| call.path(path));
+        paths.map(|path| path.display().to_string()).collect()
+    }
+
+    fn inline(self, call: &Call, bindings: &Bindings) -> Result<Vec<Script>> {
+        let (name, text) = match self.flow {
+            Some(Inline::Text(text)) => ("inline.yml", text),
+            Some(Inline::Object(object)) => ("inline.json", Value::Object(object).to_string()),
             None if self.path.is_none() => return Err(missing("the call", "`path` or `flow`")),
-            None => None,
+            None => return Ok(Vec::new()),
         };
-        let paths = self.path.map(|path| call.path(path).display().to_string());
-        Ok((Vec::from_iter(paths), Vec::from_iter(inline), bindings))
+        let place = call.context.project().inputs().join("flows").join(name);
+        Ok(vec![Script::parse(&place, &text, bindings)?])
     }
 }
 
@@ -98,26 +94,16 @@ impl Tool for Run {
     type Output = SuiteResult;
 
     async fn call(self, call: &Call) -> Result<Answer<SuiteResult>> {
-        let (login, platform) = (
-            self.login.arguments(),
-            self.url.as_ref().map(|_| Platform::Web),
-        );
-        let given = login.bind(
-            &call.context,
-            Bindings {
-                platform,
-                ..Bindings::default()
-            },
-        )?;
-        let (scripts, inline, bindings) = self.scripts.read(call, given)?;
-        let request = RunRequest {
-            scripts,
-            inline,
+        let bindings = self.scripts.bindings(call);
+        let mut request = RunRequest {
+            scripts: self.scripts.paths(call),
             url: self.url,
-            bindings,
+            bindings: self.login.login().bind(&call.context, bindings)?,
             launch: self.surface.launch_options(call)?,
             ..RunRequest::default()
         };
+        let bindings = request.effective_bindings(&call.context);
+        request.inline = self.scripts.inline(call, &bindings)?;
         suite::run(&call.context, request)
             .await
             .map(Answer::quoting_app)
@@ -129,6 +115,8 @@ impl Tool for Run {
 pub struct Validate {
     #[serde(flatten)]
     scripts: Scripts,
+    /// The platform of a script that does not tell its own.
+    platform: Option<Platform>,
     /// Also give the steps that it compiles to.
     #[serde(default)]
     compile: bool,
@@ -142,16 +130,16 @@ impl Tool for Validate {
     type Output = Validation;
 
     async fn call(self, call: &Call) -> Result<Answer<Validation>> {
-        let (scripts, inline, bindings) = self.scripts.read(call, Bindings::default())?;
-        suite::validate(
-            &call.context,
-            ValidateRequest {
-                scripts,
-                inline,
-                bindings,
-                compile: self.compile,
-            },
-        )
-        .map(Answer::plain)
+        let bindings = Bindings {
+            platform: self.platform,
+            ..self.scripts.bindings(call)
+        };
+        let request = ValidateRequest {
+            scripts: self.scripts.paths(call),
+            inline: self.scripts.inline(call, &bindings)?,
+            bindings,
+            compile: self.compile,
+        };
+        suite::validate(&call.context, request).map(Answer::plain)
     }
 }

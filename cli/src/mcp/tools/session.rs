@@ -59,8 +59,9 @@ pub struct Session {
     goal: Option<String>,
     /// How many actions focus may spend looking for it.
     max_actions: Option<usize>,
-    /// For start: wipe an Android or iOS app's data. Default: true.
-    clear_data: Option<bool>,
+    /// For start: wipe an Android or iOS app's data first.
+    #[serde(default)]
+    clear_data: bool,
     /// Of the screenshot. Default: 700.
     max_width: Option<u32>,
     #[serde(default)]
@@ -194,8 +195,8 @@ impl Session {
                         .url
                         .or(call.target(self.target.and_then(Selector::text))),
                     options: self.surface.launch_options(call)?,
-                    reset: self.clear_data.unwrap_or(true),
-                    credentials: self.login.credentials(&call.context)?,
+                    reset: self.clear_data,
+                    credentials: self.login.login().credentials(&call.context)?,
                     focus: self.goal,
                 })));
             }
@@ -258,9 +259,9 @@ impl Session {
             || url.ok_or_else(|| needs("`url`")),
         );
         Ok(vec![match action {
-            Verb::Login => steps::login(self.login.credentials(&call.context)?),
+            Verb::Login => steps::login(self.login.login().credentials(&call.context)?),
             Verb::Tap => match (target_or_text(), self.x.zip(self.y)) {
-                (Some(target), _) => Action::Tap { target },
+                (Some(target), _) => steps::tap(target),
                 (None, Some((x, y))) => Action::TapAt {
                     point: Point {
                         x: x as i32,

@@ -1,18 +1,15 @@
 use std::path::PathBuf;
 
-use retap_engine::apps::{self, BuildRequest, Built, InitRequest, Initialised, Simulators};
+use retap_engine::apps::{BuildRequest, Initialised};
 use retap_engine::doctor::{self, Diagnosis, DoctorRequest};
-use retap_engine::explore::Allowance;
+use retap_replay::request::{self, Made};
 use retap_store::{Platform, Result};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::mcp::answer::Answer;
 use crate::mcp::parameters::{Budget, Login, Surface, launch_options_from, missing};
 use crate::mcp::tool::{Call, Tool};
-use crate::output::{Present, Terminal};
-
-const INIT_ACTIONS: usize = 40;
 
 /// Check what this machine can drive, and how to mend what it cannot.
 #[derive(Deserialize, JsonSchema)]
@@ -76,30 +73,18 @@ impl Tool for Init {
     type Output = Initialised;
 
     async fn call(self, call: &Call) -> Result<Answer<Initialised>> {
-        let (operation, mut options) = (
-            self.operation.unwrap_or(Operation::Inspect),
-            self.surface.launch_options(call)?,
-        );
-        options.selection.target = self.target;
-        let allowance = Allowance {
-            credentials: self.login.credentials(&call.context)?,
-            ..self.budget.allowance(INIT_ACTIONS)
+        let operation = self.operation.unwrap_or(Operation::Inspect);
+        let mut launch = self.surface.launch_options(call)?;
+        launch.selection.target = self.target;
+        let request = request::Init {
+            url: self.url,
+            dry_run: operation == Operation::Inspect,
+            explore: operation == Operation::Explore,
+            budget: self.budget.budget(),
+            login: self.login.login(),
+            launch,
         };
-        let (dry_run, explore) = (
-            operation == Operation::Inspect,
-            (operation == Operation::Explore).then_some(allowance),
-        );
-        apps::init(
-            &call.context,
-            InitRequest {
-                options,
-                url: self.url,
-                dry_run,
-                explore,
-            },
-        )
-        .await
-        .map(Answer::quoting_app)
+        request.run(&call.context).await.map(Answer::quoting_app)
     }
 }
 
@@ -135,13 +120,6 @@ enum Verb {
     Boot,
 }
 
-#[derive(Serialize, JsonSchema)]
-#[serde(untagged)]
-pub enum Made {
-    App(Built),
-    Simulators(Simulators),
-}
-
 impl Tool for Build {
     const NAME: &str = "build";
     const ALIASES: &[(&str, &str)] = &[
@@ -153,53 +131,31 @@ impl Tool for Build {
     type Output = Made;
 
     async fn call(self, call: &Call) -> Result<Answer<Made>> {
-        let Self {
-            action,
-            source,
-            platform,
-            scheme,
-            configuration,
-            install,
-            clean_install,
-            simulator,
-            device,
-        } = self;
-        Ok(Answer::plain(match action {
-            Some(Verb::Simulators) => Made::Simulators(apps::simulators().await?),
-            Some(Verb::Boot) => {
-                let simulator = simulator.ok_or_else(|| missing("boot", "`simulator`"))?;
-                Made::Simulators(apps::boot(&call.context, &simulator).await?)
-            }
-            None | Some(Verb::Build | Verb::Install) => {
-                let flags = [
-                    ("platform", platform.map(|it| it.to_string())),
-                    ("simulator", simulator),
-                    ("device", device),
-                ];
-                let (source, options) = (
-                    source.map(|source| call.path(source)),
-                    launch_options_from(flags)?,
-                );
-                let skip_install = install == Some(false) && action != Some(Verb::Install);
-                let request = BuildRequest {
-                    source,
-                    options,
-                    scheme,
-                    configuration,
-                    skip_install,
-                    clean_install,
-                };
-                Made::App(apps::build(&call.context, request).await?)
-            }
-        }))
-    }
-}
-
-impl Present for Made {
-    fn present(&self, out: &mut Terminal) {
-        match self {
-            Self::App(built) => built.present(out),
-            Self::Simulators(simulators) => simulators.present(out),
+        let mut boot = None;
+        if self.action == Some(Verb::Boot) {
+            let simulator = self.simulator.clone();
+            boot = Some(simulator.ok_or_else(|| missing("boot", "`simulator`"))?);
         }
+        let flags = [
+            (
+                "platform",
+                self.platform.map(|platform| platform.to_string()),
+            ),
+            ("simulator", self.simulator),
+            ("device", self.device),
+        ];
+        let request = request::Build {
+            app: BuildRequest {
+                source: self.source.map(|source| call.path(source)),
+                options: launch_options_from(flags)?,
+                scheme: self.scheme,
+                configuration: self.configuration,
+                skip_install: self.install == Some(false) && self.action != Some(Verb::Install),
+                clean_install: self.clean_install,
+            },
+            list_simulators: self.action == Some(Verb::Simulators),
+            boot,
+        };
+        request.run(&call.context).await.map(Answer::plain)
     }
 }

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use retap_replay::shrink::{self, Request, Shrunk};
+use retap_replay::request;
+use retap_replay::shrink::Shrunk;
 use retap_store::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,6 +20,9 @@ pub struct Shrink {
     finding: Option<String>,
     /// Where to write the Flow.
     out: PathBuf,
+    /// Overwrite a file that is there.
+    #[serde(default)]
+    replace: bool,
     /// Where the app is now.
     url: Option<String>,
     /// Values for the secrets that the run typed, by name.
@@ -38,25 +41,17 @@ impl Tool for Shrink {
     type Output = Shrunk;
 
     async fn call(self, call: &Call) -> Result<Answer<Shrunk>> {
-        let login = self
-            .login
-            .arguments()
-            .bind(&call.context, Default::default())?;
-        let request = Request {
+        let request = request::Shrink {
             run: call.run(self.run),
             finding: self.finding,
             out: call.path(self.out),
+            replace: self.replace,
             url: self.url,
-            email: login.email,
-            password: login.password,
             secrets: Vec::from_iter(self.secrets),
-            timeout: self
-                .timeout
-                .map_or(shrink::DEFAULT_TIMEOUT, Duration::from_secs),
+            timeout_seconds: self.timeout,
+            login: self.login.login(),
             launch: self.surface.launch_options(call)?,
         };
-        shrink::shrink(&call.context, request)
-            .await
-            .map(Answer::quoting_app)
+        request.run(&call.context).await.map(Answer::quoting_app)
     }
 }

@@ -1,15 +1,13 @@
 use std::collections::BTreeMap;
 
-use retap_replay::audit::{self, Audit};
-use retap_replay::verify::{self, LiveRequest, OfflineRequest, Verification};
+use retap_replay::request::{self, Verified};
 use retap_store::Result;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::mcp::answer::Answer;
 use crate::mcp::parameters::{Login, Surface};
 use crate::mcp::tool::{Call, Tool};
-use crate::output::{Present, Terminal};
 
 /// Re-execute a recorded run and stop at the first divergence.
 #[derive(Deserialize, JsonSchema)]
@@ -29,7 +27,7 @@ pub struct Verify {
     surface: Surface,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Mode {
     Live,
@@ -37,72 +35,25 @@ enum Mode {
     Audit,
 }
 
-#[derive(Serialize, JsonSchema)]
-#[serde(untagged)]
-pub enum Verified {
-    Replayed(Box<Verification>),
-    Audited(Box<Audit>),
-}
-
 impl Tool for Verify {
     const NAME: &str = "verify";
     type Output = Verified;
 
     async fn call(self, call: &Call) -> Result<Answer<Verified>> {
-        let Self {
-            run,
-            mode,
-            url,
-            secrets,
-            login,
-            surface,
-        } = self;
-        let (context, run, launch) = (&call.context, call.run(run), surface.launch_options(call)?);
-        let verification = match mode.unwrap_or(Mode::Live) {
-            Mode::Audit => {
-                return Ok(Answer::quoting_app(Verified::Audited(Box::new(
-                    audit::check(context, &run)?,
-                ))));
-            }
-            Mode::Offline => {
-                verify::offline(
-                    context,
-                    OfflineRequest {
-                        run,
-                        frontend: url,
-                        watch: launch.watch,
-                        until: None,
-                    },
-                )
-                .await?
-            }
-            Mode::Live => {
-                let (login, secrets) = (
-                    login.arguments().bind(context, Default::default())?,
-                    Vec::from_iter(secrets),
-                );
-                let request = LiveRequest {
-                    run,
-                    url,
-                    email: login.email,
-                    password: login.password,
-                    secrets,
-                    launch,
-                };
-                verify::live(context, request).await?
-            }
+        let mut request = request::Verify {
+            run: call.run(self.run),
+            offline: self.mode == Some(Mode::Offline),
+            audit: self.mode == Some(Mode::Audit),
+            secrets: Vec::from_iter(self.secrets),
+            login: self.login.login(),
+            launch: self.surface.launch_options(call)?,
+            ..request::Verify::default()
         };
-        Ok(Answer::quoting_app(Verified::Replayed(Box::new(
-            verification,
-        ))))
-    }
-}
-
-impl Present for Verified {
-    fn present(&self, out: &mut Terminal) {
-        match self {
-            Self::Replayed(verification) => verification.present(out),
-            Self::Audited(audit) => audit.present(out),
+        if request.offline {
+            request.frontend = self.url;
+        } else {
+            request.url = self.url;
         }
+        request.run(&call.context).await.map(Answer::quoting_app)
     }
 }

@@ -40,6 +40,11 @@ pub async fn start(context: &Context, mut server: Command, start: Start) -> Resu
     .await
 }
 
+/// The run of the session that the project's background process last announced.
+pub fn run_id(context: &Context) -> Option<String> {
+    Some(Post::of(&context.catalogue).read()?.run_id)
+}
+
 /// Sends a request to the project's live session.
 pub async fn send(context: &Context, request: Request) -> Result<Reply> {
     let notice = Post::of(&context.catalogue).read().ok_or_else(no_session)?;

@@ -12,7 +12,7 @@ use retap_store::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
-pub use self::client::{send, start};
+pub use self::client::{run_id, send, start};
 pub use self::server::serve;
 use super::Reply;
 

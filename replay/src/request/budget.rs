@@ -1,0 +1,33 @@
+//! What an exploration may spend.
+
+use std::time::Duration;
+
+use retap_engine::explore::{self, Allowance};
+use retap_store::{Error, Result};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Budget {
+    pub actions: Option<usize>,
+    pub timeout_seconds: Option<u64>,
+}
+
+impl Budget {
+    /// The default of `ci` and `init`, where exploring is only a part of the job.
+    pub const BRIEF_ACTIONS: usize = 40;
+
+    pub(crate) fn allowance(self, default_actions: usize) -> Result<Allowance> {
+        let timeout = match self.timeout_seconds {
+            None => explore::DEFAULT_TIMEOUT,
+            Some(0) => {
+                return Err(Error::input("CONFIG_INVALID", "the timeout is 0 seconds")
+                    .hint("give at least 1, or leave it out"));
+            }
+            Some(seconds) => Duration::from_secs(seconds),
+        };
+        Ok(Allowance {
+            actions: self.actions.unwrap_or(default_actions),
+            timeout,
+            ..Allowance::default()
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! `explore`: freely, towards a goal, or read-only.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use retap_engine::checks::baseline::Baseline;
+use retap_engine::explore::goal::{self, Goal, GoalResult};
+use retap_engine::explore::{self, Allowance, Exploration, ReadOnly};
+use retap_engine::{Context, LaunchOptions};
+use retap_store::{Error, Result};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Budget, Login, refuse_options};
+use crate::outputs::{self, Format};
+
+#[derive(Clone, Default)]
+pub struct Explore {
+    /// None for the project's app. Only a read-only pass takes several.
+    pub targets: Vec<String>,
+    pub budget: Budget,
+    pub seed: Option<u64>,
+    pub baseline: Option<BaselineSource>,
+    pub allow_destructive: bool,
+    pub json_out: Option<PathBuf>,
+    pub goal: Option<String>,
+    pub map: Option<PathBuf>,
+    /// Where the goal's screenshot goes.
+    pub screenshot: Option<PathBuf>,
+    pub read_only: bool,
+    pub url_list: Option<PathBuf>,
+    pub pages: Option<usize>,
+    pub delay_ms: Option<u64>,
+    pub links: Option<usize>,
+    pub login: Login,
+    pub launch: LaunchOptions,
+}
+
+#[derive(Clone)]
+pub enum BaselineSource {
+    File(PathBuf),
+    /// The text of such a file.
+    Json(String),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Explored {
+    Freely(Box<Exploration>),
+    Towards(Box<GoalResult>),
+}
+
+impl Explore {
+    pub async fn run(self, context: &Context) -> Result<Explored> {
+        self.validate()?;
+        outputs::check(context, self.json_out.as_deref(), Format::Json)?;
+        outputs::check(context, self.screenshot.as_deref(), Format::Png)?;
+        let request = self.exploration(context)?;
+        let explored = match self.goal {
+            Some(text) => {
+                let goal = Goal {
+                    text,
+                    map: self.map,
+                    out: self.screenshot,
+                };
+                Explored::Towards(Box::new(goal::seek(context, &request, &goal).await?))
+            }
+            None => Explored::Freely(Box::new(explore::explore(context, &request).await?)),
+        };
+        if let Some(path) = &self.json_out {
+            outputs::write_json(path, &explored)?;
+        }
+        Ok(explored)
+    }
+
+    fn validate(&self) -> Result<()> {
+        if self.read_only {
+            refuse_options(
+                "in a read-only pass, which never taps, types or submits",
+                &[
+                    (self.goal.is_some(), "a goal"),
+                    (self.allow_destructive, "allowing destructive controls"),
+                ],
+            )?;
+        } else {
+            refuse_options(
+                "outside a read-only pass",
+                &[
+                    (self.targets.len() > 1, "more than one target"),
+                    (self.url_list.is_some(), "a list of URLs"),
+                    (self.pages.is_some(), "a number of pages"),
+                    (self.delay_ms.is_some(), "a delay between pages"),
+                    (self.links.is_some(), "a number of links"),
+                ],
+            )?;
+        }
+        if self.goal.is_some() {
+            refuse_options("with a goal", &[(self.baseline.is_some(), "a baseline")])?;
+        } else {
+            refuse_options(
+                "without a goal",
+                &[
+                    (self.map.is_some(), "a map"),
+                    (self.screenshot.is_some(), "a path for the screenshot"),
+                ],
+            )?;
+        }
+        if self.pages == Some(0) {
+            return Err(Error::input("CONFIG_INVALID", "the number of pages is 0")
+                .hint("give at least 1, or leave it out"));
+        }
+        Ok(())
+    }
+
+    fn exploration(&self, context: &Context) -> Result<explore::Request> {
+        let baseline = match &self.baseline {
+            None => None,
+            Some(BaselineSource::File(path)) => Some(Baseline::read(path)?),
+            Some(BaselineSource::Json(text)) => {
+                Some(Baseline::from_json(text, "the list of findings")?)
+            }
+        };
+        let mut request = explore::Request {
+            target: self.targets.first().cloned(),
+            launch: self.launch.clone(),
+            allowance: Allowance {
+                seed: self.seed.unwrap_or(explore::DEFAULT_SEED),
+                allow_destructive: self.allow_destructive,
+                ..self.budget.allowance(explore::DEFAULT_ACTIONS)?
+            },
+            baseline,
+            read_only: None,
+        };
+        if self.read_only {
+            let pass = self.read_only_pass()?;
+            request.target = pass.urls.first().map(ToString::to_string);
+            request.read_only = Some(pass);
+        } else {
+            request.allowance.credentials = self.login.credentials(context)?;
+        }
+        Ok(request)
+    }
+
+    fn read_only_pass(&self) -> Result<ReadOnly> {
+        let urls: Vec<&str> = self.targets.iter().map(String::as_str).collect();
+        let mut pass = ReadOnly::of(&urls, self.url_list.as_deref())?;
+        pass.pages = self.pages.unwrap_or(pass.pages);
+        pass.links = self.links.unwrap_or(pass.links);
+        pass.delay = self.delay_ms.map(Duration::from_millis);
+        Ok(pass)
+    }
+}

@@ -1,0 +1,34 @@
+//! The app that `ci` and `ci baseline` are about.
+
+use retap_engine::{Context, LaunchOptions};
+use retap_store::Result;
+
+use super::{Budget, Login, Variables};
+use crate::gate::Subject;
+
+#[derive(Clone, Default)]
+pub struct GatedApp {
+    pub target: Option<String>,
+    pub target_key: Option<String>,
+    pub budget: Budget,
+    pub login: Login,
+    pub variables: Variables,
+    pub launch: LaunchOptions,
+}
+
+impl GatedApp {
+    pub fn subject(mut self, context: &Context) -> Result<Subject> {
+        // A gate neither asks nor guesses which app is meant.
+        self.launch.selection.ignore_default = true;
+        self.launch.selection.chooser = None;
+        let allowance = self.budget.allowance(Budget::BRIEF_ACTIONS)?;
+        Ok(Subject {
+            target: self.target.or(self.launch.app.clone()),
+            target_key: self.target_key,
+            launch: self.launch,
+            bindings: self.login.bind(context, self.variables.bindings())?,
+            actions: allowance.actions,
+            timeout: allowance.timeout,
+        })
+    }
+}

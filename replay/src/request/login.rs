@@ -1,0 +1,47 @@
+//! Who to sign in as.
+
+use retap_engine::{Context, Credentials};
+use retap_store::Result;
+
+use crate::config;
+use crate::script::Bindings;
+
+/// What the caller said, without what the environment adds.
+#[derive(Clone, Default)]
+pub struct Login {
+    pub email: Option<String>,
+    pub password: Option<String>,
+    pub actor: Option<String>,
+}
+
+impl Login {
+    pub fn is_given(&self) -> bool {
+        self.email.is_some() || self.password.is_some() || self.actor.is_some()
+    }
+
+    /// `None` if there is no password.
+    pub fn credentials(&self, context: &Context) -> Result<Option<Credentials>> {
+        let bindings = self.bind(context, Bindings::default())?;
+        Ok(bindings.password.map(|password| Credentials {
+            email: bindings.email.unwrap_or_default(),
+            password,
+        }))
+    }
+
+    /// A value that was given outranks the actor's, which outranks `RETAP_EMAIL` and `RETAP_PASSWORD`.
+    pub fn bind(&self, context: &Context, bindings: Bindings) -> Result<Bindings> {
+        let mut email = self.email.clone();
+        let mut password = self.password.clone();
+        if let Some(actor) = &self.actor
+            && let Some(credentials) = config::credentials(context, actor)?
+        {
+            email.get_or_insert(credentials.email);
+            password.get_or_insert(credentials.password);
+        }
+        Ok(Bindings {
+            email: email.or_else(|| std::env::var("RETAP_EMAIL").ok()),
+            password: password.or_else(|| std::env::var("RETAP_PASSWORD").ok()),
+            ..bindings
+        })
+    }
+}

@@ -1,0 +1,35 @@
+//! Commands as their caller words them. The command line and the MCP server only fill these in, so defaults, checks
+//! and the choice of what to run cannot differ between the two.
+//!
+//! A command with one way to run, such as `diff`, has its request beside its code.
+
+mod budget;
+mod explore;
+mod gate;
+mod login;
+mod look;
+mod setup;
+mod variables;
+mod verify;
+
+use retap_store::{Error, Result};
+
+pub use self::budget::Budget;
+pub use self::explore::{BaselineSource, Explore, Explored};
+pub use self::gate::GatedApp;
+pub use self::login::Login;
+pub use self::look::{Look, Seen};
+pub use self::setup::{Build, Init, Made};
+pub use self::variables::{Variables, parse_variable, secret_values};
+pub use self::verify::{Shrink, Verified, Verify};
+
+/// Fails with the first of `options` that was given. Each is `(whether it was given, what it is)`.
+fn refuse_options(mode: &str, options: &[(bool, &str)]) -> Result<()> {
+    match options.iter().find(|(is_given, _)| *is_given) {
+        Some((_, option)) => {
+            let message = format!("{option} cannot be used {mode}");
+            Err(Error::input("CONFIG_INVALID", message).hint("leave one of the two out"))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,141 @@
+//! `verify` and `shrink`, which both perform a recorded run again.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use retap_engine::{Context, LaunchOptions};
+use retap_store::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Login, refuse_options};
+use crate::audit::{self, Audit};
+use crate::outputs::{self, Format};
+use crate::script::Bindings;
+use crate::shrink::{self, Shrunk};
+use crate::verify::{self, LiveRequest, OfflineRequest, Verification};
+
+#[derive(Clone, Default)]
+pub struct Verify {
+    pub run: String,
+    pub offline: bool,
+    pub audit: bool,
+    pub url: Option<String>,
+    /// Values for the run's placeholders, by name.
+    pub secrets: Vec<(String, String)>,
+    pub frontend: Option<String>,
+    pub until: Option<usize>,
+    pub login: Login,
+    pub launch: LaunchOptions,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Verified {
+    Replayed(Box<Verification>),
+    Audited(Box<Audit>),
+}
+
+impl Verify {
+    pub async fn run(self, context: &Context) -> Result<Verified> {
+        self.validate()?;
+        if self.audit {
+            let audit = audit::check(context, &self.run)?;
+            return Ok(Verified::Audited(Box::new(audit)));
+        }
+        let verification = if self.offline {
+            let request = OfflineRequest {
+                run: self.run,
+                frontend: self.frontend,
+                watch: self.launch.watch,
+                until: self.until,
+            };
+            verify::offline(context, request).await?
+        } else {
+            let login = self.login.bind(context, Bindings::default())?;
+            let request = LiveRequest {
+                run: self.run,
+                url: self.url,
+                email: login.email,
+                password: login.password,
+                secrets: self.secrets,
+                launch: self.launch,
+            };
+            verify::live(context, request).await?
+        };
+        Ok(Verified::Replayed(Box::new(verification)))
+    }
+
+    fn validate(&self) -> Result<()> {
+        let for_live = [
+            (self.url.is_some(), "another URL for the app"),
+            (!self.secrets.is_empty(), "a secret"),
+        ];
+        if self.audit {
+            let mode = "in an audit, which only reads the log";
+            refuse_options(mode, &for_live)?;
+            refuse_options(
+                mode,
+                &[
+                    (self.offline, "offline replay"),
+                    (self.launch.watch, "a window to watch"),
+                ],
+            )?;
+        }
+        if self.offline {
+            let mode = "in an offline replay, which takes everything from the log";
+            refuse_options(mode, &for_live)?;
+            refuse_options(
+                mode,
+                &[
+                    (self.launch.viewport.is_some(), "a viewport"),
+                    (self.launch.cdp.is_some(), "a running browser"),
+                ],
+            )
+        } else {
+            refuse_options(
+                "outside an offline replay",
+                &[
+                    (self.frontend.is_some(), "a new frontend"),
+                    (self.until.is_some(), "a step to stop after"),
+                ],
+            )
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Shrink {
+    pub run: String,
+    pub finding: Option<String>,
+    pub out: PathBuf,
+    /// Overwrite whatever is at `out`.
+    pub replace: bool,
+    pub url: Option<String>,
+    pub secrets: Vec<(String, String)>,
+    pub timeout_seconds: Option<u64>,
+    pub login: Login,
+    pub launch: LaunchOptions,
+}
+
+impl Shrink {
+    pub async fn run(self, context: &Context) -> Result<Shrunk> {
+        if !self.replace {
+            outputs::check(context, Some(&self.out), Format::ShrunkFlow)?;
+        }
+        let login = self.login.bind(context, Bindings::default())?;
+        let timeout = self.timeout_seconds.map(Duration::from_secs);
+        let request = shrink::Request {
+            run: self.run,
+            finding: self.finding,
+            out: self.out,
+            url: self.url,
+            email: login.email,
+            password: login.password,
+            secrets: self.secrets,
+            timeout: timeout.unwrap_or(shrink::DEFAULT_TIMEOUT),
+            launch: self.launch,
+        };
+        shrink::shrink(context, request).await
+    }
+}
