@@ -74,7 +74,8 @@ pub fn details(out: &mut Terminal, verdict: &Verdict, lists_every_step: bool) {
             Tone::Warning,
             format_args!("{} {}", finding.severity, finding.kind),
         );
-        out.line(format_args!("  {}", finding.title));
+        let note = if finding.expected { " (expected)" } else { "" };
+        out.line(format_args!("  {}{note}", finding.title));
     }
     if findings.len() > MAX_FINDINGS {
         out.line(format_args!(

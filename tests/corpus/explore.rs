@@ -8,7 +8,7 @@ fn plain_site() -> Server {
 }
 
 #[test]
-fn a_finding_of_tapps_baseline_that_is_not_seen_is_resolved() {
+fn a_finding_of_tapps_baseline_on_a_screen_never_reached_is_not_rechecked() {
     let (site, baseline) = (
         plain_site(),
         corpus("tapp/ios-demo/.tapp/baselines/ios/target_bf05ddc53dcded7f.json"),
@@ -22,7 +22,10 @@ fn a_finding_of_tapps_baseline_that_is_not_seen_is_resolved() {
             baseline.to_str().unwrap(),
         ],
     );
-    assert_eq!(result["regression"]["resolved"][0]["target"], "Add Report");
+    assert_eq!(
+        result["regression"]["notRechecked"][0]["target"],
+        "Add Report"
+    );
 }
 
 #[test]

@@ -465,7 +465,7 @@ fn one_seed_gives_one_run_on_any_port_and_a_baseline_sorts_the_findings() {
     assert_eq!(
         (
             texts(&regression["new"], "target"),
-            texts(&regression["resolved"], "target")
+            texts(&regression["notRechecked"], "target")
         ),
         (vec!["/lost"], vec!["Export"])
     );

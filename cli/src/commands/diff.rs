@@ -61,6 +61,7 @@ impl Present for Diff {
         for (tone, fate, findings) in [
             (Tone::Bad, "new", &regression.new),
             (Tone::Good, "resolved", &regression.resolved),
+            (Tone::Warning, "not rechecked", &regression.not_rechecked),
         ] {
             for finding in findings {
                 out.styled(tone, format_args!("{fate} finding: "))

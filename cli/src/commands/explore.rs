@@ -176,14 +176,18 @@ impl Present for Exploration {
         if let Some(regression) = &self.regression {
             let counts = regression.counts;
             let summary = format!(
-                "{} new, {} persisting, {} resolved",
-                counts.new, counts.persisting, counts.resolved
+                "{} new, {} persisting, {} resolved, {} not rechecked",
+                counts.new, counts.persisting, counts.resolved, counts.not_rechecked
             );
             out.end()
                 .styled(Tone::Strong, "Against the baseline: ")
                 .line(summary);
             for finding in &regression.resolved {
                 out.styled(Tone::Good, "  resolved  ").line(&finding.title);
+            }
+            for finding in &regression.not_rechecked {
+                out.styled(Tone::Warning, "  not rechecked  ")
+                    .line(&finding.title);
             }
         }
         let skipped: Vec<_> = self

@@ -1,9 +1,9 @@
-//! Findings beside those of an earlier run: new, persisting and resolved.
+//! Findings beside those of an earlier run: new, persisting, resolved, or not checked again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use retap_store::{Authority, Error, Finding, Hash, Result, Run, Severity, files};
+use retap_store::{Authority, Error, Finding, Hash, Result, Run, Severity, Trigger, files};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,7 @@ struct Recorded {
     target: Option<String>,
     url: Option<String>,
     detail: Option<String>,
+    trigger: Option<Trigger>,
 }
 
 /// Marks the id given to a finding that came without one.
@@ -67,6 +68,7 @@ impl From<Recorded> for Finding {
             target,
             url,
             detail,
+            trigger,
         } = recorded;
         let identity = format!(
             "{kind}|{}|{}",
@@ -87,6 +89,8 @@ impl From<Recorded> for Finding {
             screen_index: None,
             bounds: None,
             occurrences: 1,
+            trigger,
+            expected: false,
         }
     }
 }
@@ -161,29 +165,45 @@ impl Baseline {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Regression {
     pub new: Vec<Finding>,
     pub persisting: Vec<Finding>,
-    /// In the baseline and not seen now. A run that never reached the place cannot tell that from a fix.
+    /// In the baseline, and not seen although the run did again what showed it.
     pub resolved: Vec<Finding>,
+    /// In the baseline, and the run did not do again what showed it.
+    pub not_rechecked: Vec<Finding>,
     pub counts: RegressionCounts,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct RegressionCounts {
     pub new: usize,
     pub persisting: usize,
     pub resolved: usize,
+    pub not_rechecked: usize,
 }
 
-pub fn compare(baseline: &[Finding], current: &[Finding]) -> Regression {
+/// `current` are the findings of `run`.
+pub fn compare_run(baseline: &[Finding], current: &[Finding], run: &Run) -> Result<Regression> {
+    let rechecked = super::recheck::rechecked(run, baseline)?;
+    Ok(compare(baseline, current, &rechecked))
+}
+
+/// `rechecked` holds the ids of the baseline's findings that would have shown again.
+pub fn compare(
+    baseline: &[Finding],
+    current: &[Finding],
+    rechecked: &HashSet<String>,
+) -> Regression {
     let (foreign, own): (Vec<_>, Vec<_>) =
         baseline.iter().partition(|old| old.id.starts_with(FOREIGN));
     let ids = |findings: Vec<&Finding>| {
         findings
             .iter()
             .map(|it| it.id.clone())
-            .collect::<std::collections::HashSet<_>>()
+            .collect::<HashSet<_>>()
     };
     let (old_ids, current_ids) = (ids(own), ids(current.iter().collect()));
     let was_known = |now: &Finding| {
@@ -194,20 +214,20 @@ pub fn compare(baseline: &[Finding], current: &[Finding]) -> Regression {
         false => current_ids.contains(&old.id),
     };
     let (persisting, new): (Vec<_>, Vec<_>) = current.iter().cloned().partition(was_known);
-    let resolved: Vec<_> = baseline
-        .iter()
-        .filter(|old| !remains(old))
-        .cloned()
-        .collect();
+    let unseen = baseline.iter().filter(|old| !remains(old)).cloned();
+    let (resolved, not_rechecked): (Vec<_>, Vec<_>) =
+        unseen.partition(|old| rechecked.contains(&old.id));
     let counts = RegressionCounts {
         new: new.len(),
         persisting: persisting.len(),
         resolved: resolved.len(),
+        not_rechecked: not_rechecked.len(),
     };
     Regression {
         new,
         persisting,
         resolved,
+        not_rechecked,
         counts,
     }
 }
@@ -263,7 +283,7 @@ mod tests {
             persisting,
             resolved,
             ..
-        } = compare(&old, &now);
+        } = compare(&old, &now, &["a".to_owned()].into());
         assert_eq!(
             [&new[0].id, &persisting[0].id, &resolved[0].id],
             ["c", "b", "a"]
@@ -284,19 +304,20 @@ mod tests {
                 {"id": "3", "type": "broken_image", "screen": "Home", "target": "/logo.png"},
                 {"id": "4", "type": "anchor_missing", "screen": "Help", "target": "#faq"}]"##,
         );
-        let regression = compare(&old, &now);
+        let regression = compare(&old, &now, &HashSet::new());
         assert_eq!(
             regression.counts,
             RegressionCounts {
                 new: 1,
                 persisting: 3,
-                resolved: 1
+                resolved: 0,
+                not_rechecked: 1
             }
         );
         assert_eq!(
             (
                 regression.new[0].id.as_str(),
-                regression.resolved[0].target.as_deref()
+                regression.not_rechecked[0].target.as_deref()
             ),
             ("2", Some("Export"))
         );

@@ -7,8 +7,10 @@ pub mod baseline;
 mod controls;
 mod flaws;
 mod network;
+pub mod recheck;
 pub mod screens;
 mod signals;
+mod triggers;
 mod visit;
 
 use std::cmp::Reverse;
@@ -40,7 +42,23 @@ pub fn findings(run: &Run) -> Result<Vec<Finding>> {
         controls::check(&log, &mut sightings)?;
     }
     sightings.extend(network::check(&log)?);
-    Ok(merge(sightings))
+    let mut findings = merge(sightings, &triggers::occasions(&log.timeline));
+    let steps = log.timeline.steps.iter();
+    for expected in steps.flat_map(|span| &span.step.expected_findings) {
+        for finding in &mut findings {
+            finding.expected |= expected.matches(finding);
+        }
+    }
+    Ok(findings)
+}
+
+/// Whether it is an uncaught exception, a crash or a server error. No script passes these by merely not asserting.
+pub fn is_fault(finding: &Finding) -> bool {
+    match finding.kind.as_str() {
+        "crash" | "js_exception" => true,
+        "network_error" | "broken_link" => finding.severity >= Severity::High,
+        _ => false,
+    }
 }
 
 fn looks_for_faults(run: &Run) -> bool {
@@ -51,7 +69,7 @@ fn looks_for_faults(run: &Run) -> bool {
 }
 
 /// Judges `assert_no_finding` on the findings up to and including the step with that index.
-/// `wanted` is an id or a type; without it, any deterministic finding fails the step.
+/// `wanted` is an id or a type; without it, any deterministic one that is not expected fails the step.
 pub fn judge_absence(
     wanted: Option<&str>,
     findings: &[Finding],
@@ -62,6 +80,7 @@ pub fn judge_absence(
         None => {
             finding.authority == Authority::Deterministic
                 && finding.kind != signals::ASSERTION_FAILED
+                && !finding.expected
         }
     };
     match findings
@@ -103,6 +122,8 @@ struct Sighting<'a> {
     /// Why it may be no fault, which makes it advisory.
     doubt: Option<String>,
     step: Option<usize>,
+    /// The step that brought it on screen, if it was noticed only during a later one.
+    shown_by: Option<usize>,
     screen: Option<&'a Screen>,
     /// The element's place, if the screen's picture shows it.
     bounds: Option<Rect>,
@@ -121,6 +142,7 @@ impl<'a> Sighting<'a> {
             detail,
             doubt: None,
             step: None,
+            shown_by: None,
             screen: None,
             bounds: None,
         }
@@ -162,12 +184,14 @@ impl<'a> Sighting<'a> {
             screen_index: self.screen.map(|screen| screen.index),
             bounds: self.bounds,
             occurrences,
+            trigger: None,
+            expected: false,
         }
     }
 }
 
 /// A cause is told by its first sure sighting, and by one that shows the element if there is any.
-fn merge(sightings: Vec<Sighting<'_>>) -> Vec<Finding> {
+fn merge(sightings: Vec<Sighting<'_>>, occasions: &[triggers::Occasion<'_>]) -> Vec<Finding> {
     let mut by_cause: HashMap<String, Vec<Sighting<'_>>> = HashMap::new();
     sightings.into_iter().for_each(|sighting| {
         by_cause
@@ -179,10 +203,17 @@ fn merge(sightings: Vec<Sighting<'_>>) -> Vec<Finding> {
         let mut steps: Vec<_> = sightings.iter().map(|sighting| sighting.step).collect();
         steps.sort_unstable();
         steps.dedup();
+        let first = sightings
+            .iter()
+            .min_by_key(|sighting| (sighting.doubt.is_some(), sighting.step))?;
+        let first_step = first.shown_by.or(first.step);
         let best = sightings
             .into_iter()
             .min_by_key(|it| (it.doubt.is_some(), it.bounds.is_none(), it.step))?;
-        Some(best.into_finding(steps.len()))
+        let mut finding = best.into_finding(steps.len());
+        finding.trigger =
+            first_step.and_then(|step| triggers::of_finding(&finding, step, occasions));
+        Some(finding)
     };
     let mut findings: Vec<Finding> = by_cause.into_values().filter_map(tell).collect();
     findings.sort_by_key(|it| {

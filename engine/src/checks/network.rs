@@ -283,6 +283,7 @@ fn links<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
             let Some(mut sighting) = judge_link(link) else {
                 continue;
             };
+            sighting.shown_by = log.step_of_screen(link.screen);
             if shown.contains(link.url.as_str()) && !refused.contains(link.url.as_str()) {
                 sighting.doubt =
                     Some("the page works when it is reached from inside the app".into());

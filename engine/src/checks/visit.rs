@@ -41,6 +41,16 @@ impl<'a> Log<'a> {
         })
     }
 
+    /// The index of the step that first ended on the screen with that index.
+    pub fn step_of_screen(&self, screen: usize) -> Option<usize> {
+        let mut steps = self.timeline.steps.iter();
+        let ends_on_it = |span: &&StepSpan<'_>| {
+            span.result
+                .is_some_and(|result| result.screen == Some(screen))
+        };
+        Some(steps.find(ends_on_it)?.index)
+    }
+
     /// Whether a URL is on a host that the run was pointed at. An app's API often has a port of its own.
     pub fn is_own(&self, url: &Url) -> bool {
         self.surfaces

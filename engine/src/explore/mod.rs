@@ -114,14 +114,15 @@ impl Request {
 }
 
 pub async fn explore(context: &Context, request: &Request) -> Result<Exploration> {
-    let baseline = request.baseline.as_ref();
     let (launcher, target) = request.prepare(context).await?;
     let run = record(&launcher, target, request).await?;
     let mut exploration = Exploration::of(&run)?;
     let folder = context.catalogue.output_folder(run.id())?;
     exploration.screenshots = marks::write(&run, &exploration.findings, &folder)?;
-    exploration.regression =
-        baseline.map(|baseline| baseline::compare(&baseline.findings, &exploration.findings));
+    if let Some(known) = &request.baseline {
+        let regression = baseline::compare_run(&known.findings, &exploration.findings, &run)?;
+        exploration.regression = Some(regression);
+    }
     exploration.ui_map = Some(crate::map::UiMap::of_project(&context.catalogue)?.1);
     Ok(exploration)
 }

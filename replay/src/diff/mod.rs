@@ -89,7 +89,11 @@ pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
         context.catalogue.open(&request.before)?,
         context.catalogue.open(&request.after)?,
     );
-    let regression = baseline::compare(&checks::findings(&before)?, &checks::findings(&after)?);
+    let regression = baseline::compare_run(
+        &checks::findings(&before)?,
+        &checks::findings(&after)?,
+        &after,
+    )?;
     let (steps, screens) = steps::compare(context, &before, &after, &regression)?;
     let folder = match &request.out {
         Some(folder) => folder.clone(),

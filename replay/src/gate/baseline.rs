@@ -2,18 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use retap_engine::checks::baseline::Baseline;
+use retap_engine::checks::is_fault;
 use retap_engine::{Context, Launcher, Target, apps};
 use retap_store::{
-    Error, Finding, GateBaseline, Platform, Project, Provenance, Result, Run, files,
+    Error, Finding, GateBaseline, Platform, Project, Provenance, Result, Run, Trigger, files,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::{Host, Url};
 
-use super::Subject;
+use super::selection::{self, Changes};
+use super::{Subject, SuiteGlobs};
+use crate::suite::{self, Pace, Placed};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// The key of a web app on this machine, whose port says nothing about which app it is.
@@ -206,7 +210,7 @@ pub(super) fn find(
         ..
     } = source.baseline;
     let known = GateBaseline {
-        source: super::selection::name_of(project, &path),
+        source: selection::name_of(project, &path),
         findings,
         ..GateBaseline::default()
     };
@@ -225,8 +229,9 @@ pub(super) fn find(
 }
 
 pub struct BaselineRequest {
-    /// Explored afresh unless `from` is given.
+    /// Its suites are run and it is explored afresh, unless `from` is given.
     pub subject: Subject,
+    pub suites: SuiteGlobs,
     /// The JSON of `ci` or `explore`, or a RUN.
     pub from: Option<String>,
     pub out: Option<PathBuf>,
@@ -272,6 +277,8 @@ struct KnownFinding<'a> {
     title: &'a str,
     screen: Option<&'a str>,
     target: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trigger: Option<&'a Trigger>,
 }
 
 pub async fn write_baseline(
@@ -280,6 +287,7 @@ pub async fn write_baseline(
 ) -> Result<WrittenBaseline> {
     let BaselineRequest {
         subject,
+        suites,
         from,
         out,
         replace,
@@ -312,20 +320,30 @@ pub async fn write_baseline(
             (source, key, None)
         }
         None => {
-            let launcher = Launcher::new(context, subject.launch.clone());
+            let launcher = Arc::new(Launcher::new(context, subject.launch.clone()));
             let target = launcher.target(subject.target.as_deref()).await?;
             let key = TargetKey::of(context.project(), &subject, &target).name;
             place(&target.platform().to_string(), &key)?;
+            // As in the gate, the suites go first, since exploring changes the app's data.
+            let faults = script_faults(&launcher, &subject, &suites, &target).await?;
             let (run, error) = super::explore_app(&launcher, &subject, &target).await?;
             error.map_or(Ok(()), Err)?;
-            (Source::of(&run)?, key, Some(run.provenance().clone()))
+            let mut source = Source::of(&run)?;
+            let known = &mut source.baseline.findings;
+            for fault in faults {
+                if known.iter().all(|finding| finding.id != fault.id) {
+                    known.push(fault);
+                }
+            }
+            (source, key, Some(run.provenance().clone()))
         }
     };
     let Source {
         mut baseline,
         origin,
     } = source;
-    if baseline.inconclusive || origin.stop_reason.as_deref() == Some(super::report::NOT_EXPLORED) {
+    let was_explored = origin.stop_reason.as_deref() != Some(super::report::NOT_EXPLORED);
+    if baseline.inconclusive || (!was_explored && baseline.findings.is_empty()) {
         let error = Error::input(
             "BASELINE_INCONCLUSIVE",
             "too little of the app was explored to make a baseline of it",
@@ -379,6 +397,39 @@ pub async fn write_baseline(
     })
 }
 
+/// The faults that a gate would hold against the scripts.
+async fn script_faults(
+    launcher: &Arc<Launcher>,
+    subject: &Subject,
+    suites: &SuiteGlobs,
+    target: &Target,
+) -> Result<Vec<Finding>> {
+    let context = launcher.context();
+    let changes = Changes::default();
+    let selected = selection::select(
+        context,
+        suites,
+        &changes,
+        &subject.bindings,
+        target.platform(),
+    );
+    let scripts = selected.await?.scripts;
+    suite::require_met(&scripts)?;
+    let placed = scripts
+        .into_iter()
+        .map(|script| Placed::on(script, target))
+        .collect::<Result<_>>()?;
+    let mut faults = Vec::new();
+    for result in suite::perform_all(launcher, placed, Pace::default()).await? {
+        if let Some(error) = result.error {
+            return Err(error);
+        }
+        let findings = result.verdict.findings.into_iter();
+        faults.extend(findings.filter(|finding| is_fault(finding) && !finding.expected));
+    }
+    Ok(faults)
+}
+
 impl<'a> KnownFinding<'a> {
     fn of(finding: &'a Finding) -> Self {
         let Finding {
@@ -400,6 +451,7 @@ impl<'a> KnownFinding<'a> {
             title,
             screen,
             target,
+            trigger: finding.trigger.as_ref(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use retap_engine::Context;
+use retap_engine::checks::recheck;
 use retap_engine::explore::Exploration;
 use retap_store::{Body, Error, GateRecord, GateTerms, PinnedRun, Provenance, Result, Run};
 
@@ -158,6 +159,28 @@ impl Case {
             }
         }
         Ok(case)
+    }
+
+    /// The ids of the baseline's findings that the exploration or a script would have shown again.
+    pub fn rechecked(&self) -> Result<HashSet<String>> {
+        let mut ids = HashSet::new();
+        let Some(known) = self.terms.baseline.as_ref() else {
+            return Ok(ids);
+        };
+        let explored = self.exploration.iter().map(|explored| &explored.run_id);
+        let performed = self.results.iter().map(|result| &result.verdict.run_id);
+        let mut open = known.findings.clone();
+        for file in explored
+            .chain(performed)
+            .filter_map(|id| self.bundles.get(id))
+        {
+            if open.is_empty() {
+                break;
+            }
+            ids.extend(recheck::rechecked(&Run::open(file)?, &open)?);
+            open.retain(|finding| !ids.contains(&finding.id));
+        }
+        Ok(ids)
     }
 
     /// Notes a gap unless the run is there, and is the very one that the gate pinned.

@@ -1,7 +1,10 @@
 //! A gate's report as GitHub-flavoured Markdown, for a job's summary or a comment.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write as _;
 use std::path::Path;
+
+use retap_store::{Authority, Finding};
 
 use super::report::Evidence;
 use super::{Outcome, Report};
@@ -78,29 +81,19 @@ pub(super) fn render(report: &Report) -> String {
             text(&exploration.headline)
         )
         .ok();
-        let rows = exploration.findings.iter().map(|finding| {
-            let standing = match &exploration.regression {
-                _ if finding.authority == retap_store::Authority::Advisory => "advisory",
-                Some(regression) if regression.new.iter().any(|new| new.id == finding.id) => {
-                    "**new**"
-                }
-                Some(_) => "known",
-                None => "",
-            };
-            let screen = text(finding.screen.as_deref().unwrap_or_default());
-            format!(
-                "| {} | {} | {screen} | {} | {standing} |",
-                finding.severity,
-                text(&finding.kind),
-                text(&finding.title)
-            )
-        });
-        section(
-            &mut page,
-            "| Severity | Type | Screen | Finding | |\n|---|---|---|---|---|\n",
-            rows,
-        );
     }
+    section(
+        &mut page,
+        "### Findings\n\n| Severity | Type | Where | Finding | |\n|---|---|---|---|---|\n",
+        finding_rows(report).into_iter(),
+    );
+    let not_rechecked = report.regression().into_iter();
+    let not_rechecked = not_rechecked.flat_map(|regression| &regression.not_rechecked);
+    section(
+        &mut page,
+        "### Known findings that were not rechecked\n\n",
+        not_rechecked.map(|finding| format!("- {}: {}", text(&finding.kind), text(&finding.title))),
+    );
 
     // The reader has the bundles as downloads, not where this machine keeps them.
     let rows = report
@@ -124,6 +117,54 @@ pub(super) fn render(report: &Report) -> String {
             .map(|what| format!("- {}", text(what))),
     );
     page + "\n"
+}
+
+/// What the policy weighed, then whatever else the scripts showed. Each cause has one row.
+fn finding_rows(report: &Report) -> Vec<String> {
+    let mut scripts_by_finding: HashMap<&str, Vec<&str>> = HashMap::new();
+    for script in report.scripts() {
+        for finding in &script.verdict.findings {
+            let names = scripts_by_finding.entry(&finding.id).or_default();
+            names.push(&script.name);
+        }
+    }
+    let row = |finding: &Finding, standing: &str| {
+        let mut place = finding.screen.clone().unwrap_or_default();
+        if let Some(names) = scripts_by_finding.get(finding.id.as_str()) {
+            place += &format!(" (during {})", names.join(", "));
+        }
+        format!(
+            "| {} | {} | {} | {} | {standing} |",
+            finding.severity,
+            text(&finding.kind),
+            text(&place),
+            text(&finding.title)
+        )
+    };
+    let mut listed = HashSet::new();
+    let mut rows = Vec::new();
+    for finding in report.findings() {
+        let standing = match report.regression() {
+            _ if finding.authority == Authority::Advisory => "advisory",
+            Some(regression) if regression.new.iter().any(|new| new.id == finding.id) => "**new**",
+            Some(_) => "known",
+            None => "",
+        };
+        listed.insert(&finding.id);
+        rows.push(row(finding, standing));
+    }
+    for finding in report.scripts().flat_map(|script| &script.verdict.findings) {
+        // A failed assertion is among the gate's reasons already.
+        if finding.kind != "flow_assertion_failed" && listed.insert(&finding.id) {
+            let standing = if finding.expected {
+                "expected"
+            } else {
+                "not counted"
+            };
+            rows.push(row(finding, standing));
+        }
+    }
+    rows
 }
 
 fn section(page: &mut String, heading: &str, rows: impl Iterator<Item = String>) {

@@ -1,16 +1,17 @@
 //! The verdict: a pure function of what the logs say and of the baseline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
 use retap_engine::checks::baseline::{self, Regression};
+use retap_engine::checks::is_fault;
 use retap_store::{Authority, Finding, GateBaseline, Hash, Platform, Severity};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Raised whenever the same logs and baseline could get another verdict.
-pub const VERSION: &str = "retap-1";
+pub const VERSION: &str = "retap-2";
 
 /// Above this, ten for each high finding and three for each medium one block a release.
 const BLOCKING_WEIGHT: usize = 50;
@@ -112,6 +113,8 @@ pub struct Reason {
 pub(super) struct Facts<'a> {
     pub fail_on: FailOn,
     pub baseline: Option<&'a GateBaseline>,
+    /// The ids of the baseline's findings that some run would have shown again.
+    pub rechecked: HashSet<String>,
     pub exploration: Option<Explored<'a>>,
     pub scripts: Vec<Performed<'a>>,
     /// What should have been there to judge and is not.
@@ -136,30 +139,25 @@ pub(super) struct Performed<'a> {
     /// It failed for a reason that says nothing about the app.
     pub was_cut_short: bool,
     pub asks_a_model: bool,
+    pub findings: &'a [Finding],
 }
 
 pub(super) struct Judgement {
     pub outcome: Outcome,
     /// The gravest first.
     pub reasons: Vec<Reason>,
-    /// The findings that only the baseline reveals.
-    pub losses: Vec<Finding>,
+    /// What the policy weighed: the losses since the baseline, the exploration's findings and the scripts' faults.
+    pub findings: Vec<Finding>,
     pub regression: Option<Regression>,
 }
 
 pub(super) fn judge(facts: &Facts<'_>) -> Judgement {
     let mut reasons: Vec<_> = facts.scripts.iter().filter_map(Performed::reason).collect();
-    let (mut losses, mut regression) = (Vec::new(), None);
-    if let Some(explored) = &facts.exploration {
-        if let Some(known) = facts.baseline {
-            losses = explored.losses_since(known);
-            regression = Some(baseline::compare(
-                &known.findings,
-                &[explored.findings, &losses].concat(),
-            ));
-        }
-        reasons.extend(explored.reasons(facts.fail_on, regression.as_ref()));
-    }
+    let weighed = facts.weighed();
+    let findings: Vec<Finding> = weighed.iter().map(|seen| seen.finding.clone()).collect();
+    let regression = facts.regression(&findings);
+    reasons.extend(facts.finding_reasons(&weighed, regression.as_ref()));
+    reasons.extend(facts.exploration.as_ref().and_then(Explored::doubt_reason));
     let unjudged =
         |code, message: &str| Reason::new(Outcome::Inconclusive, code, message.to_owned(), None);
     reasons.extend(
@@ -178,7 +176,7 @@ pub(super) fn judge(facts: &Facts<'_>) -> Judgement {
     Judgement {
         outcome: reasons.first().map_or(Outcome::Pass, |reason| reason.kind),
         reasons,
-        losses,
+        findings,
         regression,
     }
 }
@@ -220,67 +218,139 @@ impl Performed<'_> {
     }
 }
 
-impl Explored<'_> {
-    fn reasons(&self, fail_on: FailOn, regression: Option<&Regression>) -> Vec<Reason> {
-        let counts = |finding: &&Finding| match fail_on {
-            FailOn::Any => finding.authority != Authority::Advisory,
-            _ => finding.authority == Authority::Deterministic,
-        };
-        let at_least = |severity| move |finding: &&Finding| finding.severity >= severity;
-        let all = || self.findings.iter().filter(counts);
-        let new = regression.map(|regression| regression.new.iter().filter(counts));
-        let mut failing: Vec<&Finding> = match (fail_on, new) {
-            (FailOn::Any, _) | (FailOn::New, None) => all().collect(),
-            (FailOn::Medium, _) => all().filter(at_least(Severity::Medium)).collect(),
-            (FailOn::High, _) => all().filter(at_least(Severity::High)).collect(),
-            (FailOn::New, Some(new)) => new.collect(),
-            (FailOn::Gate, Some(new)) => new.filter(at_least(Severity::High)).collect(),
-            (FailOn::Gate | FailOn::Absolute, _) => Vec::new(),
-        };
-        let blocks = matches!(fail_on, FailOn::Gate | FailOn::Absolute);
-        for finding in all()
-            .filter(|it| it.kind == "auth_failed" || blocks && it.severity == Severity::Critical)
-        {
-            if !failing.iter().any(|listed| listed.id == finding.id) {
-                failing.push(finding);
-            }
+/// A finding, and the run that showed it.
+struct Seen<'a> {
+    finding: Finding,
+    run_id: &'a str,
+    /// The script's name, if it was not the exploration.
+    script: Option<&'a str>,
+    /// Only the baseline reveals it.
+    is_loss: bool,
+}
+
+impl<'a> Facts<'a> {
+    /// Each cause once, the gravest first.
+    fn weighed(&self) -> Vec<Seen<'a>> {
+        let mut weighed = Vec::new();
+        if let Some(explored) = &self.exploration {
+            let seen = |finding, is_loss| Seen {
+                finding,
+                run_id: explored.run_id,
+                script: None,
+                is_loss,
+            };
+            let losses = self.baseline.map(|known| explored.losses_since(known));
+            weighed.extend(losses.into_iter().flatten().map(|loss| seen(loss, true)));
+            let findings = explored.findings.iter().cloned();
+            weighed.extend(findings.map(|finding| seen(finding, false)));
         }
-        let mut reasons: Vec<_> = failing
-            .into_iter()
-            .map(|finding| self.reason(finding, regression))
+        for script in &self.scripts {
+            let findings = script.findings.iter();
+            let faults = findings.filter(|finding| is_fault(finding) && !finding.expected);
+            weighed.extend(faults.map(|finding| Seen {
+                finding: finding.clone(),
+                run_id: script.run_id,
+                script: Some(script.name),
+                is_loss: false,
+            }));
+        }
+        // A run that is sure of a cause outranks one that is not.
+        weighed.sort_by_key(|seen| {
+            let is_doubtful = seen.finding.authority != Authority::Deterministic;
+            (std::cmp::Reverse(seen.finding.severity), is_doubtful)
+        });
+        let mut ids = HashSet::new();
+        weighed.retain(|seen| ids.insert(seen.finding.id.clone()));
+        weighed
+    }
+
+    fn regression(&self, weighed: &[Finding]) -> Option<Regression> {
+        let known = &self.baseline?.findings;
+        // What a script showed is still there, even if it is not held against that script.
+        let mut current = weighed.to_vec();
+        let mut unlisted: HashSet<&str> = known.iter().map(|old| old.id.as_str()).collect();
+        for finding in weighed {
+            unlisted.remove(finding.id.as_str());
+        }
+        let shown = self.scripts.iter().flat_map(|script| script.findings);
+        let still_there = shown.filter(|finding| unlisted.remove(finding.id.as_str()));
+        current.extend(still_there.cloned());
+        Some(baseline::compare(known, &current, &self.rechecked))
+    }
+
+    fn finding_reasons(
+        &self,
+        weighed: &[Seen<'_>],
+        regression: Option<&Regression>,
+    ) -> Vec<Reason> {
+        let new_ids: HashSet<&str> = regression
+            .iter()
+            .flat_map(|regression| &regression.new)
+            .map(|finding| finding.id.as_str())
             .collect();
-        let [high, medium] = [Severity::High, Severity::Medium]
-            .map(|severity| all().filter(|it| it.severity == severity).count());
-        if blocks && self.doubt.is_none() && 10 * high + 3 * medium > BLOCKING_WEIGHT {
-            let message =
-                format!("{high} high and {medium} medium findings are too many to release");
-            reasons.push(Reason::new(
-                Outcome::Fail,
-                "too_many_findings",
-                message,
-                Some(self.run_id),
-            ));
-        }
-        reasons.extend(self.doubt.as_ref().map(|doubt| {
-            let message = format!("the exploration is inconclusive: {doubt}");
-            Reason::new(
-                Outcome::Inconclusive,
-                "too_little_coverage",
-                message,
-                Some(self.run_id),
-            )
-        }));
+        let is_new = |seen: &Seen<'_>| new_ids.contains(seen.finding.id.as_str());
+        let counted: Vec<_> = weighed
+            .iter()
+            .filter(|seen| match self.fail_on {
+                FailOn::Any => seen.finding.authority != Authority::Advisory,
+                _ => seen.finding.authority == Authority::Deterministic,
+            })
+            .collect();
+        let fails = |seen: &Seen<'_>| {
+            let severity = seen.finding.severity;
+            match self.fail_on {
+                _ if seen.finding.kind == "auth_failed" => true,
+                FailOn::New => is_new(seen) || regression.is_none(),
+                FailOn::Gate if is_new(seen) => severity >= Severity::High,
+                _ if seen.is_loss => false,
+                FailOn::Any => true,
+                FailOn::Medium => severity >= Severity::Medium,
+                FailOn::High => severity >= Severity::High,
+                FailOn::Gate | FailOn::Absolute => severity == Severity::Critical,
+            }
+        };
+        let failing = counted.iter().filter(|seen| fails(seen));
+        let mut reasons: Vec<_> = failing.map(|seen| seen.reason(is_new(seen))).collect();
+        reasons.extend(self.too_many(&counted));
         reasons
     }
 
-    fn reason(&self, finding: &Finding, regression: Option<&Regression>) -> Reason {
-        let is_new = regression
-            .is_some_and(|regression| regression.new.iter().any(|new| new.id == finding.id));
-        let place = finding
-            .screen
-            .as_ref()
-            .map(|screen| format!(" on {screen:?}"))
-            .unwrap_or_default();
+    fn too_many(&self, counted: &[&Seen<'_>]) -> Option<Reason> {
+        let explored = self.exploration.as_ref();
+        let is_doubtful = explored.is_some_and(|explored| explored.doubt.is_some());
+        if is_doubtful || !matches!(self.fail_on, FailOn::Gate | FailOn::Absolute) {
+            return None;
+        }
+        let count = |severity| {
+            let alike = |seen: &&&Seen<'_>| !seen.is_loss && seen.finding.severity == severity;
+            counted.iter().filter(alike).count()
+        };
+        let high = count(Severity::High);
+        let medium = count(Severity::Medium);
+        if 10 * high + 3 * medium <= BLOCKING_WEIGHT {
+            return None;
+        }
+        let message = format!("{high} high and {medium} medium findings are too many to release");
+        let run_id = counted.first().map(|seen| seen.run_id);
+        Some(Reason::new(
+            Outcome::Fail,
+            "too_many_findings",
+            message,
+            run_id,
+        ))
+    }
+}
+
+impl Seen<'_> {
+    fn reason(&self, is_new: bool) -> Reason {
+        let finding = &self.finding;
+        let mut place = String::new();
+        if let Some(screen) = &finding.screen {
+            place += &format!(" on {screen:?}");
+        }
+        if let Some(script) = self.script {
+            place += &format!(" during {script:?}");
+        }
         let (newness, code) = if is_new {
             ("new ", "new_finding")
         } else {
@@ -294,6 +364,18 @@ impl Explored<'_> {
             finding_id: Some(finding.id.clone()),
             ..Reason::new(Outcome::Fail, code, message, Some(self.run_id))
         }
+    }
+}
+
+impl Explored<'_> {
+    fn doubt_reason(&self) -> Option<Reason> {
+        let message = format!("the exploration is inconclusive: {}", self.doubt.as_ref()?);
+        Some(Reason::new(
+            Outcome::Inconclusive,
+            "too_little_coverage",
+            message,
+            Some(self.run_id),
+        ))
     }
 
     /// What the baseline had and this run has lost. A run that saw too little proves no loss.
@@ -351,6 +433,8 @@ fn loss(kind: &str, screen: &str, title: String) -> Finding {
         screen_index: None,
         bounds: None,
         occurrences: 1,
+        trigger: None,
+        expected: false,
     }
 }
 
@@ -410,6 +494,7 @@ mod tests {
             Facts {
                 fail_on,
                 baseline: self.baseline.as_ref(),
+                rechecked: HashSet::new(),
                 exploration,
                 scripts: vec![],
                 gaps: &[],
@@ -533,6 +618,7 @@ mod tests {
                 failure,
                 was_cut_short,
                 asks_a_model,
+                findings: &[],
             }];
             judge(&Facts {
                 scripts,
@@ -547,6 +633,59 @@ mod tests {
             Outcome::Inconclusive
         );
         assert_eq!(outcome(None, false, true), Outcome::Inconclusive);
+    }
+
+    #[test]
+    fn a_scripts_fault_counts_as_the_explorations_would_and_its_other_findings_do_not() {
+        let fault = finding("boom", Severity::High);
+        let judged = |shown: &Finding, trial: &Trial, fail_on| {
+            let scripts = vec![Performed {
+                run_id: "script",
+                name: "Buy",
+                failure: None,
+                was_cut_short: false,
+                asks_a_model: false,
+                findings: std::slice::from_ref(shown),
+            }];
+            judge(&Facts {
+                scripts,
+                ..trial.facts(fail_on)
+            })
+        };
+        let expected = Finding {
+            expected: true,
+            ..fault.clone()
+        };
+        let error_page = Finding {
+            kind: "broken_link".into(),
+            ..finding("gone", Severity::Medium)
+        };
+        for baseline in [
+            None,
+            Some(knowing(&[])),
+            Some(knowing(std::slice::from_ref(&fault))),
+        ] {
+            let clean = Trial {
+                baseline: baseline.clone(),
+                ..Trial::default()
+            };
+            let faulty = Trial {
+                baseline,
+                findings: vec![fault.clone()],
+                ..Trial::default()
+            };
+            for policy in ALL {
+                let alone = judge(&faulty.facts(policy));
+                assert_eq!(judged(&fault, &clean, policy).outcome, alone.outcome);
+                assert_eq!(
+                    judged(&fault, &faulty, policy).reasons.len(),
+                    alone.reasons.len()
+                );
+                assert_eq!(judged(&expected, &faulty, policy).outcome, alone.outcome);
+                assert_eq!(judged(&expected, &clean, policy).outcome, Outcome::Pass);
+                assert_eq!(judged(&error_page, &clean, policy).outcome, Outcome::Pass);
+            }
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use retap_engine::Context;
 use retap_engine::checks::Counts;
+use retap_engine::checks::baseline::Regression;
 use retap_engine::explore::Exploration;
 use retap_store::{Error, Finding, IoContext, Platform, Provenance, Result, Revision, files};
 use schemars::JsonSchema;
@@ -67,7 +68,9 @@ pub enum Observed {
         platform: Platform,
         target: String,
         stop_reason: &'static str,
+        /// The faults that the scripts showed.
         findings: Vec<Finding>,
+        regression: Option<Regression>,
     },
 }
 
@@ -135,7 +138,7 @@ impl Report {
             .map_or(Ok(by_default), str::parse);
         let policy =
             policy.map_err(|cause| Error::input("CONFIG_INVALID", cause).hint("upgrade retap"))?;
-        let judgement = policy::judge(&facts(&case, policy));
+        let judgement = policy::judge(&facts(&case, policy)?);
         let bundles = export(context, &case, &judgement.reasons, outputs)?;
         let report = Self {
             bundles,
@@ -151,7 +154,7 @@ impl Report {
         let Judgement {
             outcome,
             reasons,
-            losses,
+            findings,
             regression,
         } = judgement;
         let gate = Gate {
@@ -175,7 +178,6 @@ impl Report {
         };
         let observed = match case.exploration {
             Some(exploration) => {
-                let findings = [losses, exploration.findings].concat();
                 let (finding_counts, deterministic_finding_counts) =
                     (Counts::of(&findings), Counts::deterministic(&findings));
                 Observed::Explored(Box::new(Exploration {
@@ -192,7 +194,8 @@ impl Report {
                 target: case.provenance.target.clone(),
                 provenance: Box::new(case.provenance),
                 stop_reason: NOT_EXPLORED,
-                findings: Vec::new(),
+                findings,
+                regression,
             },
         };
         let (contracts, rest): (Vec<_>, Vec<_>) = case
@@ -221,6 +224,21 @@ impl Report {
         }
     }
 
+    /// The exploration's findings and the scripts' faults.
+    pub fn findings(&self) -> &[Finding] {
+        match &self.observed {
+            Observed::Explored(exploration) => &exploration.findings,
+            Observed::NotExplored { findings, .. } => findings,
+        }
+    }
+
+    pub fn regression(&self) -> Option<&Regression> {
+        match &self.observed {
+            Observed::Explored(exploration) => exploration.regression.as_ref(),
+            Observed::NotExplored { regression, .. } => regression.as_ref(),
+        }
+    }
+
     pub fn scripts(&self) -> impl Iterator<Item = &ScriptResult> {
         self.flows
             .iter()
@@ -242,15 +260,15 @@ impl Report {
                 .as_ref()
                 .map(|baseline| format!(", baseline {baseline}")),
         );
-        let counts = self
-            .exploration()
-            .and_then(|exploration| Some(exploration.regression.as_ref()?.counts));
-        terms.extend(counts.map(|it| {
-            format!(
+        if let Some(Regression { counts, .. }) = self.regression() {
+            terms += &format!(
                 ": {} new, {} known, {} resolved",
-                it.new, it.persisting, it.resolved
-            )
-        }));
+                counts.new, counts.persisting, counts.resolved
+            );
+            if counts.not_rechecked > 0 {
+                terms += &format!(", {} not rechecked", counts.not_rechecked);
+            }
+        }
         terms
     }
 
@@ -337,7 +355,7 @@ impl Report {
     }
 }
 
-fn facts(case: &Case, fail_on: FailOn) -> Facts<'_> {
+fn facts(case: &Case, fail_on: FailOn) -> Result<Facts<'_>> {
     let exploration = case.exploration.as_ref().map(|exploration| Explored {
         run_id: &exploration.run_id,
         findings: &exploration.findings,
@@ -362,19 +380,21 @@ fn facts(case: &Case, fail_on: FailOn) -> Facts<'_> {
             .steps
             .iter()
             .any(|step| step.action == "assert_ai"),
+        findings: &result.verdict.findings,
     });
     let (baseline, is_empty) = (
         case.terms.baseline.as_ref(),
         !case.terms.explores && case.terms.selected.is_empty(),
     );
-    Facts {
+    Ok(Facts {
         fail_on,
         baseline,
+        rechecked: case.rechecked()?,
         exploration,
         scripts: scripts.collect(),
         gaps: &case.gaps,
         is_empty,
-    }
+    })
 }
 
 /// What the verdict rests on, and what it says nothing about.

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::compiler::{Compiler, Frame};
 use super::document::{Later, Node, Problem, closest};
+use super::expected::{self, Expected};
 use super::schema::{RequestSchema, StepSchema};
 use super::shapes::{StepOptions, within_a_day};
 use super::variables::{TEST_EMAIL, TEST_PASSWORD, Variables};
@@ -39,6 +40,9 @@ pub(super) struct FlowFile {
     /// Go on after a step fails.
     #[serde(default)]
     continue_on_failure: bool,
+    /// Faults that the steps provoke on purpose, which then do not fail the gate.
+    #[serde(default, rename = "expectFindings")]
+    _expect_findings: Vec<Later<Expected>>,
     /// How to answer system alerts (iOS only).
     alerts: Option<Alerts>,
     /// The actor in `project.json` to sign in as, if the command names nobody.
@@ -168,7 +172,7 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Re
         options,
         ..Frame::default()
     };
-    let (actors, steps) = match kind {
+    let (actors, mut steps) = match kind {
         Kind::Scenario => scenario::compile(&mut compiler, root, &frame, &variables)?,
         _ => {
             let step = |compiler: &mut Compiler<'_>, node: &Node, steps: &mut Vec<_>| {
@@ -177,6 +181,9 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Re
             (Vec::new(), compiler.each(root.items("steps"), step)?)
         }
     };
+    if let Some(first) = steps.first_mut() {
+        first.expected_findings = expected::read(root.items("expectFindings"))?;
+    }
     let [setup, teardown] =
         compiler.lifecycle(root, kind == Kind::Scenario, &frame, &mut variables)?;
     compiler

@@ -6,6 +6,7 @@ mod compiler;
 mod conditions;
 mod contract;
 pub(crate) mod document;
+mod expected;
 mod flow;
 mod scenario;
 mod schema;

@@ -245,6 +245,13 @@ impl ScriptResult {
             )
             .ok();
         }
+        for finding in &self.verdict.findings {
+            let note = if finding.expected { " (expected)" } else { "" };
+            output += &format!(
+                "\n{} {}: {}{note}",
+                finding.severity, finding.kind, finding.title
+            );
+        }
         Case {
             name: self.name.clone(),
             file: Some(self.script.display().to_string()),

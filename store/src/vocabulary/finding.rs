@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Rect;
+use super::{Rect, is_default};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -53,6 +53,45 @@ pub struct Finding {
     pub screen_index: Option<usize>,
     pub bounds: Option<Rect>,
     pub occurrences: usize,
+    /// What a later run must do again before the finding can count as resolved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trigger: Option<Trigger>,
+    /// The script declared that it would show this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expected: bool,
+}
+
+/// What first showed a finding, in terms that mean the same in another run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Trigger {
+    /// A URL without its origin, or the name of a native screen.
+    pub page: String,
+    /// What was entered just before the action.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Vec<String>,
+    /// Absent if being on the page was enough.
+    #[serde(skip_serializing_if = "is_default")]
+    pub action: Option<String>,
+}
+
+/// Findings that a script provokes on purpose.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ExpectedFinding {
+    /// A type or an id.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Only those whose title holds this text, in any case.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub contains: String,
+}
+
+impl ExpectedFinding {
+    pub fn matches(&self, finding: &Finding) -> bool {
+        let title = finding.title.to_lowercase();
+        (self.kind == finding.kind || self.kind == finding.id)
+            && title.contains(&self.contains.to_lowercase())
+    }
 }
 
 /// What a model said about the claim of an `assert_ai` step.
@@ -68,6 +107,6 @@ pub struct ModelAnswer {
     pub holds: bool,
     pub reason: String,
     /// Taken from the run being replayed; no model was asked.
-    #[serde(default, skip_serializing_if = "super::is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub reused: bool,
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{JourneyPlace, Locator, LogPattern, Point, Stroke, is_default};
+use super::{ExpectedFinding, JourneyPlace, Locator, LogPattern, Point, Stroke, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +38,10 @@ pub struct Step {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub journey: Option<JourneyPlace>,
+    /// What the script provokes on purpose, at any point of its run. Its first step carries these.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub expected_findings: Vec<ExpectedFinding>,
 }
 
 impl From<Action> for Step {
@@ -52,6 +56,7 @@ impl From<Action> for Step {
             must_settle: false,
             teardown: false,
             journey: None,
+            expected_findings: Vec::new(),
         }
     }
 }

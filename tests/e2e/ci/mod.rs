@@ -1,6 +1,7 @@
 //! The release gate, on a shop whose build can be changed under it.
 
 mod action;
+mod faults;
 
 use std::fs;
 use std::process::Command;
@@ -163,7 +164,7 @@ fn a_known_fault_passes_and_a_second_on_the_same_screen_fails() {
     );
     assert_eq!(
         shop.ci(0, &[])["regression"]["counts"],
-        json!({"new": 0, "persisting": 1, "resolved": 0})
+        json!({"new": 0, "persisting": 1, "resolved": 0, "notRechecked": 0})
     );
     shop.build(DOUBLY_FAULTY);
     let report = shop.ci(1, &["--json-out", "gate.json"]);

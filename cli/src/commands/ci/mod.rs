@@ -31,6 +31,8 @@ pub struct Args {
     #[command(flatten)]
     suites: SuiteArgs,
     #[command(flatten)]
+    changes: ChangeArgs,
+    #[command(flatten)]
     verdict: VerdictArgs,
     #[command(flatten)]
     schedule: ScheduleArgs,
@@ -40,7 +42,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Explore the app, and save its findings as known
+    /// Run the suites, explore the app, and save their findings as known
     #[command(after_help = "Example:\n  retap ci baseline --url http://127.0.0.1:8000")]
     Baseline {
         /// Take the findings from the JSON of `ci` or `explore`, or from a RUN, and explore nothing
@@ -54,6 +56,10 @@ enum Verb {
         replace: bool,
         #[command(flatten)]
         subject: Box<SubjectArgs>,
+        #[command(flatten)]
+        suites: SuiteArgs,
+        #[command(flatten)]
+        variables: VariableArgs,
     },
     /// Judge the bundles of a gate's shards as one
     #[command(after_help = "Example:\n  retap ci merge evidence-1 evidence-2 --junit junit.xml")]
@@ -135,6 +141,11 @@ struct SuiteArgs {
     /// [default: .retap/contracts]
     #[arg(long, value_name = "GLOB", num_args = 1..)]
     contracts: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pull requests")]
+struct ChangeArgs {
     /// Leave out the contracts that nothing changed since this commit affects
     #[arg(long, value_name = "REV")]
     pr_base: Option<String>,
@@ -205,6 +216,16 @@ impl SubjectArgs {
     }
 }
 
+impl SuiteArgs {
+    fn globs(self) -> SuiteGlobs {
+        SuiteGlobs {
+            flows: self.flows,
+            scenarios: self.scenarios,
+            contracts: self.contracts,
+        }
+    }
+}
+
 impl VerdictArgs {
     fn split(self) -> (Option<PathBuf>, Option<FailOn>, Outputs) {
         let Self {
@@ -234,28 +255,15 @@ impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self.verb {
             None => {
-                let SuiteArgs {
-                    flows,
-                    scenarios,
-                    contracts,
-                    pr_base,
-                    pr_head,
-                    changed_files_file,
-                    pr_plan_out,
-                } = self.suites;
                 let (baseline, fail_on, outputs) = self.verdict.split();
                 let request = GateRequest {
                     subject: self.subject.subject(context, self.variables.variables())?,
-                    suites: SuiteGlobs {
-                        flows,
-                        scenarios,
-                        contracts,
-                    },
+                    suites: self.suites.globs(),
                     changes: Changes {
-                        base: pr_base,
-                        head: pr_head,
-                        file: changed_files_file,
-                        plan_out: pr_plan_out,
+                        base: self.changes.pr_base,
+                        head: self.changes.pr_head,
+                        file: self.changes.changed_files_file,
+                        plan_out: self.changes.pr_plan_out,
                     },
                     pace: self.schedule.pace(),
                     shard: self.schedule.shard.unwrap_or_default(),
@@ -273,13 +281,16 @@ impl Args {
                 out,
                 replace,
                 subject,
+                suites,
+                variables,
             }) => {
-                let subject = subject.subject(context, Variables::default())?;
+                let subject = subject.subject(context, variables.variables())?;
                 output.show(
                     &gate::write_baseline(
                         context,
                         BaselineRequest {
                             subject,
+                            suites: suites.globs(),
                             from,
                             out,
                             replace,

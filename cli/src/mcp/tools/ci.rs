@@ -113,6 +113,7 @@ impl Tool for Ci {
         if action == Verb::Baseline {
             let request = BaselineRequest {
                 subject,
+                suites: Default::default(),
                 from: call.target(self.report_path),
                 out: baseline,
                 replace,

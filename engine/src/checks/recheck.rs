@@ -1,0 +1,218 @@
+//! Whether a run did again what once showed a finding. Only then does the finding's absence mean a fix.
+
+use std::collections::{HashMap, HashSet};
+
+use retap_store::{Body, Finding, Platform, Result, Run, StepStatus, Timeline, Trigger};
+
+use super::network::path_of;
+use super::triggers::{self, Occasion, is_found_by_inspection, page_at, page_of};
+use crate::page::address;
+
+/// Findings whose target is the path of something that was asked for.
+const ABOUT_A_PATH: [&str; 4] = [
+    "broken_image",
+    "broken_link",
+    "missing_asset",
+    "network_error",
+];
+/// Findings that only a run which looks for faults can show.
+const ABOUT_A_SCREEN: [&str; 5] = [
+    "blank_screen",
+    "content_collapse",
+    "error_surface",
+    "screen_unreachable",
+    "unresponsive_element",
+];
+
+/// The ids of those `findings` that the run would have shown, had they still been there.
+pub fn rechecked(run: &Run, findings: &[Finding]) -> Result<HashSet<String>> {
+    if findings.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let timeline = run.timeline();
+    let mut coverage = Coverage::of(run, &timeline);
+    if findings.iter().any(|finding| finding.kind == "broken_link") {
+        coverage.linked_paths = linked_paths(run)?;
+    }
+    let covered = findings.iter().filter(|finding| coverage.covers(finding));
+    Ok(covered.map(|finding| finding.id.clone()).collect())
+}
+
+#[derive(Default)]
+struct Coverage {
+    looks_for_faults: bool,
+    /// By page and action, each time that it was done.
+    done: HashMap<(String, Option<String>), Vec<Repeat>>,
+    /// Paths that were asked for with GET and answered well.
+    working_paths: HashSet<String>,
+    linked_paths: HashSet<String>,
+    /// For findings without a trigger: each action as its step was written, with the page that it ended on.
+    written_actions: HashSet<(String, String)>,
+    examined_screen_names: HashSet<String>,
+}
+
+struct Repeat {
+    inputs: Vec<String>,
+    was_inspected: bool,
+}
+
+impl Coverage {
+    fn of(run: &Run, timeline: &Timeline<'_>) -> Self {
+        let mut coverage = Self {
+            looks_for_faults: super::looks_for_faults(run),
+            working_paths: working_paths(run, timeline),
+            ..Self::default()
+        };
+        let has_markup = run.provenance().platform == Platform::Web;
+        for occasion in triggers::occasions(timeline) {
+            let was_inspected = occasion.was_inspected() || !has_markup;
+            coverage.add(&occasion, was_inspected);
+        }
+        coverage
+    }
+
+    fn add(&mut self, occasion: &Occasion<'_>, was_inspected: bool) {
+        let passed = occasion.steps.iter().filter(|span| {
+            span.result
+                .is_some_and(|result| result.status == StepStatus::Passed)
+        });
+        let mut repeated: Vec<Trigger> = Vec::new();
+        for span in passed {
+            if span.step.action.is_assertion() {
+                repeated.push(triggers::of_assertion(span));
+            }
+            if let Some(screen) = occasion.screen {
+                let action = span.step.action.to_string();
+                self.written_actions.insert((action, page_of(screen)));
+            }
+        }
+        if occasion.has_passed() {
+            repeated.push(occasion.action.clone());
+        }
+        if occasion.has_passed() && occasion.has_loaded {
+            repeated.extend(occasion.arrival());
+            repeated.extend(occasion.followed_link());
+            if let Some(screen) = occasion.screen
+                && was_inspected
+            {
+                self.examined_screen_names.insert(screen.name.clone());
+            }
+        }
+        for trigger in repeated {
+            let repeats = self.done.entry((trigger.page, trigger.action)).or_default();
+            repeats.push(Repeat {
+                inputs: trigger.inputs,
+                was_inspected,
+            });
+        }
+    }
+
+    fn covers(&self, finding: &Finding) -> bool {
+        let kind = finding.kind.as_str();
+        let target = finding.target.as_deref().unwrap_or_default();
+        if ABOUT_A_PATH.contains(&kind)
+            && depends_on_path_alone(finding)
+            && self.working_paths.contains(target)
+        {
+            return true;
+        }
+        // The link is still there, and nothing says that it now works.
+        if kind == "broken_link" && self.linked_paths.contains(target) {
+            return false;
+        }
+        if ABOUT_A_SCREEN.contains(&kind) && !self.looks_for_faults {
+            return false;
+        }
+        match &finding.trigger {
+            Some(trigger) => self.has_repeated(trigger, is_found_by_inspection(finding)),
+            None => self.covers_by_place(finding),
+        }
+    }
+
+    fn has_repeated(&self, trigger: &Trigger, needs_inspection: bool) -> bool {
+        let key = (trigger.page.clone(), trigger.action.clone());
+        self.done.get(&key).into_iter().flatten().any(|repeat| {
+            let mut inputs = trigger.inputs.iter();
+            inputs.all(|input| repeat.inputs.contains(input))
+                && (repeat.was_inspected || !needs_inspection)
+        })
+    }
+
+    /// Tapp's findings and those of earlier versions have no trigger, only a place and perhaps a step.
+    fn covers_by_place(&self, finding: &Finding) -> bool {
+        let page = finding.url.as_deref().and_then(page_at);
+        let was_on = |page: String, needs_inspection| {
+            let arrival = Trigger {
+                page,
+                ..Trigger::default()
+            };
+            self.has_repeated(&arrival, needs_inspection)
+        };
+        let is_about_page = is_found_by_inspection(finding)
+            || ["broken_link", "content_collapse", "screen_unreachable"]
+                .contains(&finding.kind.as_str());
+        if is_about_page {
+            return match (page, &finding.screen) {
+                (Some(page), _) => was_on(page, true),
+                (None, Some(name)) => self.examined_screen_names.contains(name),
+                (None, None) => false,
+            };
+        }
+        let place = page.or(finding.screen.clone());
+        match (place, action_in(&finding.detail)) {
+            (Some(page), Some(action)) if action == "launch" || action.starts_with("open ") => {
+                was_on(page, false)
+            }
+            (Some(page), Some(action)) => self.written_actions.contains(&(action.into(), page)),
+            _ => false,
+        }
+    }
+}
+
+/// The answer to a form or to an API call may depend on what was sent, and a page's or a file's does not.
+fn depends_on_path_alone(finding: &Finding) -> bool {
+    if finding.kind != "network_error" {
+        return true;
+    }
+    let trigger = finding.trigger.as_ref();
+    finding.title.starts_with("GET ")
+        && trigger.is_none_or(|trigger| trigger.action.is_none() && !trigger.page.contains('?'))
+}
+
+/// The action that a finding's detail ends with, as in `During step 3: tap "Save"`.
+fn action_in(detail: &str) -> Option<&str> {
+    let mut lines = detail.lines();
+    let step = lines.find_map(|line| line.strip_prefix("During "))?;
+    Some(step.split_once(": ")?.1)
+}
+
+fn working_paths(run: &Run, timeline: &Timeline<'_>) -> HashSet<String> {
+    let works = |status: u16| (200..300).contains(&status) || status == 304;
+    let mut urls = Vec::new();
+    for exchange in &timeline.exchanges {
+        let has_worked = exchange.response.is_some_and(|answer| works(answer.status));
+        if has_worked && exchange.request.method == "GET" {
+            urls.push(&exchange.request.url);
+        }
+    }
+    for event in run.events() {
+        if let Body::Link(link) = &event.body
+            && link.status.is_some_and(works)
+        {
+            urls.push(&link.url);
+        }
+    }
+    let urls = urls.into_iter().filter_map(|url| address(url));
+    urls.map(|url| path_of(&url)).collect()
+}
+
+fn linked_paths(run: &Run) -> Result<HashSet<String>> {
+    let trees: HashSet<_> = run.screens().map(|(_, screen)| screen.tree).collect();
+    let mut paths = HashSet::new();
+    for tree in trees {
+        let elements = run.tree(tree)?.elements;
+        let links = elements.iter().filter_map(|element| address(&element.href));
+        paths.extend(links.map(|url| path_of(&url)));
+    }
+    Ok(paths)
+}
