@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 use retap_store::{Action, Failure, Locator, Tree};
 use url::Url;
 
-use crate::locate::{self, Need, fold};
-use crate::screen_name;
+use crate::locate::{self, Need, contains_whole, fold};
+use crate::{error_page, screen_name};
 
 const MAX_SHOWN: usize = 300;
 
@@ -16,7 +16,7 @@ pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
     match action {
         Action::WaitFor {
             target: Locator::Phrase(name),
-        } if is_screen(name, tree) => Ok(()),
+        } if judge_screen(name, tree).is_ok() => Ok(()),
         Action::WaitFor { target } | Action::AssertExists { target } => {
             locate::resolve(target, tree, Need::Anything)
                 .map(drop)
@@ -27,18 +27,23 @@ pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
                 "{target} is still there, as {}",
                 tree.elements[found].summary()
             ))),
-            None => Ok(()),
+            None if locate::is_covered(target, tree) => Ok(()),
+            None => Err(failed(format!(
+                "the screen is too large to tell that {target} is absent: only a part of it was read, and a search \
+                 did not cover the rest; name it by rarer words, or look `within` a smaller part"
+            ))),
         },
-        Action::AssertScreen { name } if !is_screen(name, tree) => {
-            let actual = screen_name::of(tree);
-            Err(failed(format!("the screen is {actual:?}, not {name:?}")).comparing(name, actual))
-        }
+        Action::AssertScreen { name } => judge_screen(name, tree),
         Action::AssertText { target, contains } => {
             let found =
                 locate::resolve(target, tree, Need::Anything).ok_or_else(|| missing(target))?;
-            let text = Some(tree.text_of(found)).filter(|text| !text.is_empty());
-            let text = text.unwrap_or_else(|| tree.elements[found].label.clone());
-            if fold(&text).contains(&fold(contains)) {
+            let element = &tree.elements[found];
+            let mut text = tree.content_of(found);
+            // An icon says nothing but its label.
+            if text.is_empty() && !element.holds_value() {
+                text.clone_from(&element.label);
+            }
+            if contains_whole(&fold(&text), &fold(contains)) {
                 return Ok(());
             }
             let shown: String = text.chars().take(MAX_SHOWN).collect();
@@ -81,6 +86,19 @@ pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// An error page keeps the address, and often the title, of the page that failed.
+fn judge_screen(name: &str, tree: &Tree) -> Result<(), Failure> {
+    let actual = screen_name::of(tree);
+    let message = match error_page::cause(tree) {
+        Some(cause) if !error_page::is_error_name(name) => {
+            format!("the screen is an error page, not {name:?}: {cause}")
+        }
+        _ if is_screen(name, tree) => return Ok(()),
+        _ => format!("the screen is {actual:?}, not {name:?}"),
+    };
+    Err(Failure::new(Failure::ASSERTION_FAILED, message).comparing(name, actual))
 }
 
 fn is_screen(name: &str, tree: &Tree) -> bool {

@@ -24,6 +24,9 @@ pub trait Driver: Send {
     /// Reads the screen, marking the elements that match any of the CSS selectors.
     async fn observe(&mut self, css: &[String]) -> Result<Tree>;
 
+    /// Has later observations of a screen that is too large search its unread part for these.
+    fn seek(&mut self, _sought: Vec<retap_store::Sought>) {}
+
     /// Brings an element of the latest observation into reach, and says where to touch it.
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
         Ok(

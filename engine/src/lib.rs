@@ -11,11 +11,13 @@ pub mod checks;
 mod context;
 pub mod doctor;
 mod driver;
+pub mod error_page;
 pub mod explore;
 
 pub mod fake;
 mod http;
 pub mod ios;
+pub mod key_names;
 mod launch_arguments;
 mod launcher;
 mod links;

@@ -67,6 +67,9 @@ pub struct StepVerdict {
     /// The alerts and questions that it met.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dialogs: Vec<Dialog>,
+    /// What it acted on, where its selector gave only a part of a name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partial_matches: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -203,8 +206,22 @@ impl StepVerdict {
                 .map(|result| result.still_changing.clone())
                 .unwrap_or_default(),
             dialogs: Dialog::all_in(span),
+            partial_matches: partial_matches(span),
         }
     }
+}
+
+fn partial_matches(span: &StepSpan<'_>) -> Vec<String> {
+    let mut said: Vec<String> = span
+        .events
+        .iter()
+        .filter_map(|event| match &event.body {
+            Body::Intent { target, .. } => target.as_ref()?.partial_match.clone(),
+            _ => None,
+        })
+        .collect();
+    said.dedup();
+    said
 }
 
 /// Why the run stopped before its end, if it did.

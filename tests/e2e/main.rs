@@ -18,6 +18,7 @@ mod interruption;
 mod ios;
 mod limits;
 mod look;
+mod matching;
 mod mcp;
 mod offline;
 mod recordings;

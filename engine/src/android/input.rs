@@ -97,6 +97,10 @@ pub(super) fn key(name: &str) -> Option<String> {
     ))
 }
 
+pub(crate) fn is_key(name: &str) -> bool {
+    key(name).is_some()
+}
+
 fn key_code(name: &str) -> Option<String> {
     let name = name.to_ascii_uppercase();
     let is_word = |word: &str| {

@@ -26,5 +26,6 @@ pub use camera::Camera;
 pub use config::{Backend, Config, Idle, IdleStrategy, Launch, Ui};
 pub use declared::declared_launch;
 pub(crate) use driver::AndroidDriver;
+pub(crate) use input::is_key;
 pub use observe::{Glance, glance};
 pub use survey::{Survey, survey};

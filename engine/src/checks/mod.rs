@@ -28,6 +28,27 @@ use crate::page::address;
 /// Raised whenever a change to the checks could alter the findings of an existing log.
 pub const RULES_VERSION: u32 = 1;
 
+/// Every type of finding, for `assert_no_finding` to be checked against.
+pub const FINDING_TYPES: &[&str] = &[
+    "anchor_missing",
+    "auth_failed",
+    "blank_screen",
+    "broken_image",
+    "broken_link",
+    "crash",
+    "dangling_aria_controls",
+    "error_surface",
+    "flow_assertion_failed",
+    "horizontal_overflow",
+    "js_exception",
+    "missing_asset",
+    "mixed_content",
+    "network_error",
+    "placeholder_link",
+    "unresponsive_element",
+    "unwired_control",
+];
+
 const MAX_TITLE: usize = 200;
 const MAX_DETAIL: usize = 2000;
 

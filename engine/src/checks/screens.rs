@@ -134,6 +134,22 @@ fn blank<'a>(tree: &Tree) -> Sighting<'a> {
     }
 }
 
+/// The error message that stands in the place of the screen's content, if there is one.
+pub fn sole_error_message(tree: &Tree) -> Option<&str> {
+    let mut lines = tree
+        .elements
+        .iter()
+        .filter(|element| !element.inline && !element.is_control() && !element.text.is_empty());
+    let words = lines.clone().flat_map(|line| line.text.split_whitespace());
+    let is_terse = words.count() <= MAX_WORDS_ON_ERROR_PAGE;
+    // Under a heading of the page's own, a message is about one part of it.
+    let lead = lines
+        .clone()
+        .find(|line| line.role == "heading")
+        .or_else(|| lines.next())?;
+    (is_terse && ERROR.is_match(&lead.text)).then_some(&lead.text)
+}
+
 /// Prose may quote an error. A message is one that is announced, is all a page says, or answers an action.
 fn error_message<'a>(tree: &Tree, before: Option<&Tree>) -> Option<Sighting<'a>> {
     let own_lines = || {

@@ -27,7 +27,9 @@ use self::explorer::Explorer;
 pub(crate) use self::moves::harmless_links;
 pub use self::read_only::ReadOnly;
 pub use self::result::{Exploration, InputField, ScreenFields};
-pub(crate) use self::safety::may_act_when_fetched;
+pub(crate) use self::safety::{
+    may_act_when_fetched, of_element as hazard_of_element, of_text as hazard_of_text,
+};
 use crate::checks::baseline::{self, Baseline};
 use crate::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner, Target};
 

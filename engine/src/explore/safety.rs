@@ -108,7 +108,7 @@ pub(super) fn words(text: &str) -> String {
         .replace("o auth", "oauth")
 }
 
-pub(super) fn of_text(text: &str) -> Option<Hazard> {
+pub(crate) fn of_text(text: &str) -> Option<Hazard> {
     first_match(&*DEEDS, &words(text))
 }
 
@@ -191,7 +191,7 @@ pub(super) fn of_control(tree: &Tree, control: &Control) -> Option<Hazard> {
 }
 
 /// What activating an element might do, be it a control of its own or a part of a form.
-pub(super) fn of_element(tree: &Tree, element: usize) -> Option<Hazard> {
+pub(crate) fn of_element(tree: &Tree, element: usize) -> Option<Hazard> {
     let controls = crate::state::controls(tree, "");
     let control = controls.iter().find(|control| control.index == element)?;
     let is_own = |form: &super::forms::Form<'_>| {

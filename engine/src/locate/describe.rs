@@ -2,12 +2,15 @@
 
 use retap_store::{Locator, Query, Tree};
 
+use super::wanted::prose;
 use super::{Need, matches};
 use crate::volatile::{is_generated_id, mask};
 
 /// How many ancestors are tried as a scope, and the longest name that is used.
 const MAX_SCOPES: usize = 6;
 const MAX_NAME: usize = 120;
+/// How many of a row's first texts may stand for it. Later ones are states and amounts, which change.
+const MAX_ROW_NAMES: usize = 2;
 
 /// Picks the element alone out of this tree, by what is least likely to change: a test id, its role and
 /// name, its id, the same inside a named container, and only then its position.
@@ -30,18 +33,9 @@ pub fn describe(tree: &Tree, index: usize) -> Locator {
         .filter_map(|ancestor| {
             let role = &tree.elements[ancestor].role;
             let mut candidates = descriptions(tree, ancestor);
-            let first_text = tree
-                .descendants(ancestor)
-                .map(|inner| &tree.elements[inner].text)
-                .find(|text| !text.is_empty());
-            if let Some(text) = first_text.filter(|text| {
-                is_steady(text) && ["row", "listitem", "article"].contains(&role.as_str())
-            }) {
-                candidates.push(Query {
-                    role: Some(role.clone()),
-                    text: Some(text.clone()),
-                    ..Query::default()
-                });
+            if ["row", "listitem", "article"].contains(&role.as_str()) || is_record(tree, ancestor)
+            {
+                candidates.extend(record_scope(tree, ancestor, index));
             }
             if role != "generic" {
                 candidates.push(Query {
@@ -75,7 +69,62 @@ pub fn describe(tree: &Tree, index: usize) -> Locator {
         .into()
 }
 
-fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
+/// Whether the element is one entry of a table or a list.
+pub(super) fn is_record(tree: &Tree, index: usize) -> bool {
+    match tree.elements[index].role.as_str() {
+        "row" | "listitem" => true,
+        // A lone article is the page itself.
+        "article" => {
+            let articles = tree.elements.iter().filter(|other| other.role == "article");
+            articles.count() > 1
+        }
+        // The rows of an Android list have no role of their own.
+        _ => tree
+            .ancestors(index)
+            .next()
+            .is_some_and(|parent| tree.elements[parent].role == "list"),
+    }
+}
+
+/// Names a row by a cell that only it has. `None` if `control` is itself what the row is known by.
+pub(super) fn record_scope(tree: &Tree, record: usize, control: usize) -> Option<Query> {
+    let own_extent = control..tree.descendants(control).end;
+    let mut words = Vec::new();
+    let mut numbers = Vec::new();
+    for index in record..tree.descendants(record).end {
+        let element = &tree.elements[index];
+        let text = prose(tree, index);
+        let is_action = element.is_control() && element.role != "link";
+        if text.is_empty() || is_action || element.ticking {
+            continue;
+        }
+        if own_extent.contains(&index) {
+            if words.is_empty() && tree.elements[control].role == "link" {
+                return None;
+            }
+        } else if text.contains(char::is_alphabetic) {
+            words.push(text);
+        } else {
+            numbers.push(text);
+        }
+        if words.len() == MAX_ROW_NAMES {
+            break;
+        }
+    }
+    let names = words.into_iter().take_while(|text| is_steady(text));
+    let number = numbers.into_iter().take(1).filter(|text| is_steady(text));
+    names
+        .chain(number)
+        .map(|text| Query {
+            role: Some(tree.elements[record].role.clone()),
+            text: Some(text),
+            exact: true,
+            ..Query::default()
+        })
+        .find(|query| matches(&query.clone().into(), tree, Need::Anything) == [record])
+}
+
+pub(super) fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     let element = &tree.elements[index];
     let steady = |text: &str| is_steady(text).then(|| text.to_owned());
     let named = Query {
@@ -115,7 +164,7 @@ fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     .collect()
 }
 
-fn is_steady(text: &str) -> bool {
+pub(super) fn is_steady(text: &str) -> bool {
     !text.is_empty() && text.chars().count() <= MAX_NAME && mask(text) == text
 }
 

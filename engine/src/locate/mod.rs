@@ -1,17 +1,30 @@
 //! Finds the element that a locator means. All of this is a pure function of one observation.
 
+mod choose;
+mod coverage;
 mod describe;
+mod lasting;
 pub mod layout;
 mod nearest;
 mod phrase;
 mod query;
+mod roles;
+#[cfg(test)]
+pub(crate) mod tests;
+mod wanted;
+mod words;
 
 use retap_store::{Action, Element, Locator, Tree};
 use unicode_normalization::UnicodeNormalization;
 
+pub use choose::{Choice, Refusal, choose};
+pub use coverage::{is_covered, sought_by};
 pub use describe::describe;
 
+pub use lasting::{describe_lasting, make_lasting};
 pub use nearest::not_found;
+pub use roles::ROLES;
+pub use words::contains_whole;
 
 /// What the step will do with the element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +41,7 @@ impl Need {
         match action {
             Action::Type { .. } => Self::Type,
             Action::Select { .. } => Self::Select,
+            Action::Hover { .. } | Action::Reveal { .. } | Action::Swipe { .. } => Self::Anything,
             action if action.is_assertion() => Self::Anything,
             _ => Self::Tap,
         }
@@ -45,28 +59,53 @@ impl Need {
     }
 }
 
-/// The index of the element that the locator means, if it matches any.
+/// The first of the locator's best matches. An action must [`choose`] instead, which refuses to guess.
 pub fn resolve(locator: &Locator, tree: &Tree, need: Need) -> Option<usize> {
+    finalists(locator, tree, need).first().copied()
+}
+
+/// The matches that a person could mean: those in front, in sight and enabled, if there are any such.
+fn finalists(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
     let candidates = matches(locator, tree, need);
     if candidates.len() < 2 {
-        return candidates.first().copied();
+        return candidates;
     }
     let dialog = tree
         .elements
         .iter()
         .rposition(Element::is_dialog)
-        .map(|dialog| tree.descendants(dialog));
-    candidates.into_iter().min_by_key(|&index| {
+        .map_or(0..0, |dialog| tree.descendants(dialog));
+    let is_dialog_in_front = tree.elements[dialog.clone()]
+        .iter()
+        .any(|element| element.hittable);
+    let parents = tree.parents();
+    let lineage = |index: usize| std::iter::successors(Some(index), |&inner| parents[inner]);
+    let handicaps = |index: usize| {
         let element = &tree.elements[index];
-        let in_dialog = dialog
-            .as_ref()
-            .is_some_and(|dialog| dialog.contains(&index));
-        (
-            tree.overlaid && !element.hittable,
+        let in_dialog = dialog.contains(&index);
+        // What is only scrolled out of view in the front dialog is not behind anything.
+        let is_behind = tree.overlaid && !element.hittable && !(in_dialog && is_dialog_in_front);
+        let is_disabled = need != Need::Anything && !element.enabled;
+        // A closed drawer is parked beside the screen, where no scrolling reaches it.
+        let is_parked = element.bounds.x.saturating_add(element.bounds.width) < 0
+            && !lineage(index).any(|outer| tree.elements[outer].scrollable);
+        let is_out_of_sight = element.bounds.is_empty() || is_parked;
+        // A native tab's caption often reads the same as the screen's title.
+        let takes_no_taps =
+            need == Need::Tap && !lineage(index).any(|outer| tree.elements[outer].is_control());
+        [
+            is_behind,
             !in_dialog,
-            need != Need::Anything && !element.enabled,
-        )
-    })
+            is_disabled,
+            is_out_of_sight,
+            takes_no_taps,
+        ]
+    };
+    let fewest = candidates.iter().map(|&index| handicaps(index)).min();
+    candidates
+        .into_iter()
+        .filter(|&index| Some(handicaps(index)) == fewest)
+        .collect()
 }
 
 /// Every element that the locator's best rule matches, in document order.
@@ -108,43 +147,6 @@ pub fn fold(text: &str) -> String {
         text.nfkc().collect::<String>().to_lowercase()
     };
     text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// How closely a name matches what was asked for, closest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Closeness {
-    Exact,
-    Folded,
-    Contained,
-}
-
-struct Wanted<'a> {
-    exact: &'a str,
-    folded: String,
-}
-
-impl<'a> Wanted<'a> {
-    fn new(text: &'a str) -> Self {
-        Self {
-            exact: text.trim(),
-            folded: fold(text),
-        }
-    }
-
-    fn closeness(&self, name: &str) -> Option<Closeness> {
-        if name.is_empty() || self.folded.is_empty() {
-            return None;
-        }
-        if name == self.exact {
-            return Some(Closeness::Exact);
-        }
-        let name = fold(name);
-        // Forms decorate their labels, as in `Email: *`.
-        if name == self.folded || name.trim_end_matches([':', '*', ' ']) == self.folded {
-            return Some(Closeness::Folded);
-        }
-        name.contains(&self.folded).then_some(Closeness::Contained)
-    }
 }
 
 fn has_id(element: &Element, id: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use retap_store::{Failure, Locator, Tree};
 
-use super::{Need, fold, matches};
+use super::{Need, fold, is_covered, matches};
 
 const MAX_NAMED: usize = 3;
 const MIN_LIKENESS: f64 = 0.25;
@@ -50,10 +50,10 @@ pub fn not_found(locator: &Locator, tree: &Tree, need: Need) -> Failure {
     };
     let message =
         message.unwrap_or_else(|| format!("{subject} {locator}{}", nearest(locator, tree, need)));
-    let limit = if tree.truncated {
-        "; the screen is too large, and only a part of it was read"
-    } else {
+    let limit = if is_covered(locator, tree) {
         ""
+    } else {
+        "; the screen is too large, and only a part of it was read"
     };
     Failure::new(Failure::NOT_FOUND, message + limit)
 }

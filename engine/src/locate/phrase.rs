@@ -2,7 +2,8 @@
 
 use retap_store::{Element, Tree};
 
-use super::{Closeness, Need, Wanted, best, has_id};
+use super::wanted::{Closeness, Wanted};
+use super::{Need, best, has_id};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rule {
@@ -25,7 +26,7 @@ enum Part {
 }
 
 pub(super) fn matches(phrase: &str, tree: &Tree, need: Need) -> Vec<usize> {
-    let wanted = Wanted::new(phrase);
+    let wanted = Wanted::new(phrase, false);
     let candidates = tree
         .elements
         .iter()
@@ -39,14 +40,20 @@ pub(super) fn matches(phrase: &str, tree: &Tree, need: Need) -> Vec<usize> {
     )
 }
 
+/// Whether the phrase is only a part of the element's name; `None` if it does not match the element at all.
+pub(super) fn is_partial(phrase: &str, element: &Element, need: Need) -> Option<bool> {
+    let rule = rule(&Wanted::new(phrase, false), element, need)?;
+    Some(matches!(rule, Rule::Name(Closeness::Contained, _)))
+}
+
 fn rule(wanted: &Wanted<'_>, element: &Element, need: Need) -> Option<Rule> {
-    if !element.test_id.is_empty() && element.test_id == wanted.exact {
+    if !element.test_id.is_empty() && element.test_id == wanted.text {
         return Some(Rule::TestId);
     }
-    if has_id(element, wanted.exact) {
+    if has_id(element, wanted.text) {
         return Some(Rule::Id);
     }
-    if !element.description.is_empty() && element.description == wanted.exact {
+    if !element.description.is_empty() && element.description == wanted.text {
         return Some(Rule::Description);
     }
     let (label, text) = match element.role.as_str() {

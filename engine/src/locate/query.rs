@@ -1,8 +1,11 @@
 //! A map selector, in which every part that is given must hold.
 
-use retap_store::{Query, Tree};
+use std::ops::Range;
 
-use super::{Closeness, Need, Wanted, best, has_id};
+use retap_store::{Element, Query, Tree};
+
+use super::wanted::{Closeness, Wanted, prose};
+use super::{Need, best, has_id};
 
 pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
     // An index counts the same elements whatever the step does with the one that it picks.
@@ -12,59 +15,21 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
             .filter(|&index| need.is_met_by(&tree.elements[index]))
             .collect();
     }
-    let (label, text) = (
-        query.label.as_deref().map(Wanted::new),
-        query.text.as_deref().map(Wanted::new),
-    );
-    let names_a_kind = query.role.is_some() || query.css.is_some() || query.id.is_some();
+    let matcher = Matcher::new(query);
     let rank = |index: usize| {
         let element = &tree.elements[index];
-        let fits = need.is_met_by(element)
-            && query
-                .role
-                .as_ref()
-                .is_none_or(|role| is_role(&element.role, role))
-            && query
-                .id
-                .as_ref()
-                .is_none_or(|id| has_id(element, id) || element.test_id == *id)
-            && query
-                .css
-                .as_ref()
-                .is_none_or(|css| element.css.contains(css));
-        if !fits {
+        if !need.is_met_by(element) || !is_of_kind(query, element) {
             return None;
         }
-        let by_label = label.as_ref().map_or(Some(Closeness::Exact), |label| {
-            // Rows and list items are named by what they hold.
-            let is_unnamed_container =
-                element.label.is_empty() && names_a_kind && !element.is_control();
-            label
-                .closeness(&element.label)
-                .or_else(|| label.closeness(element.placeholder()))
-                .or_else(|| {
-                    if is_unnamed_container {
-                        label.closeness(&tree.text_of(index))
-                    } else {
-                        None
-                    }
-                })
-        })?;
-        let by_text = text
-            .as_ref()
-            .map_or(Some(Closeness::Exact), |text| match names_a_kind {
-                true => text.closeness(&tree.text_of(index)),
-                false => text.closeness(&element.text),
-            })?;
-        let closeness = by_label.max(by_text);
-        let is_mere_text = !names_a_kind && need == Need::Tap && !element.is_control();
-        (!query.exact || closeness == Closeness::Exact)
-            .then_some(((closeness, is_mere_text), index))
+        let closeness = matcher.closeness(tree, index)?;
+        let is_mere_text = !matcher.names_a_kind && need == Need::Tap && !element.is_control();
+        Some(((closeness, is_mere_text), index))
     };
     let ranked: Vec<_> = scope(query, tree).into_iter().filter_map(rank).collect();
-    let found = match label.is_some() || text.is_some() {
-        true => best(tree, ranked),
-        false => ranked.into_iter().map(|(_, index)| index).collect(),
+    let found = if query.label.is_some() || query.text.is_some() {
+        best(tree, ranked)
+    } else {
+        ranked.into_iter().map(|(_, index)| index).collect()
     };
     match query.index {
         Some(index) => found.get(index).copied().into_iter().collect(),
@@ -72,18 +37,126 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
     }
 }
 
-/// The elements inside anything that `within` matches.
-fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
-    let Some(within) = &query.within else {
-        return (0..tree.elements.len()).collect();
-    };
-    let mut inside: Vec<usize> = Vec::new();
-    for container in super::matches(within, tree, Need::Anything) {
-        if inside.last().is_none_or(|&last| last < container) {
-            inside.extend(tree.descendants(container));
+/// The query's own `label` or `text`, if it is only a part of what the element says.
+pub(super) fn partial_text<'a>(query: &'a Query, tree: &Tree, index: usize) -> Option<&'a str> {
+    let matcher = Matcher::new(query);
+    if matcher.by_label(tree, index) == Some(Closeness::Contained) {
+        return query.label.as_deref();
+    }
+    if matcher.by_text(tree, index) == Some(Closeness::Contained) {
+        return query.text.as_deref();
+    }
+    None
+}
+
+struct Matcher<'a> {
+    label: Option<Wanted<'a>>,
+    text: Option<Wanted<'a>>,
+    /// The query says what sort of element it means, so that element's whole content counts as its text.
+    names_a_kind: bool,
+}
+
+impl<'a> Matcher<'a> {
+    fn new(query: &'a Query) -> Self {
+        let wanted = |text: &'a str| Wanted::new(text, query.exact);
+        Self {
+            label: query.label.as_deref().map(wanted),
+            text: query.text.as_deref().map(wanted),
+            names_a_kind: query.role.is_some() || query.css.is_some() || query.id.is_some(),
         }
     }
+
+    fn closeness(&self, tree: &Tree, index: usize) -> Option<Closeness> {
+        let by_label = self.by_label(tree, index)?;
+        let by_text = self.by_text(tree, index)?;
+        Some(by_label.max(by_text))
+    }
+
+    fn by_label(&self, tree: &Tree, index: usize) -> Option<Closeness> {
+        let Some(label) = &self.label else {
+            return Some(Closeness::Exact);
+        };
+        let element = &tree.elements[index];
+        let by_name = label
+            .closeness(&element.label)
+            .or_else(|| label.closeness(element.placeholder()));
+        // Rows and list items are named by what they hold.
+        let is_unnamed_container =
+            element.label.is_empty() && self.names_a_kind && !element.is_control();
+        if by_name.is_none() && is_unnamed_container {
+            return label.closeness_to_content(tree, index);
+        }
+        by_name
+    }
+
+    fn by_text(&self, tree: &Tree, index: usize) -> Option<Closeness> {
+        match &self.text {
+            None => Some(Closeness::Exact),
+            Some(text) if self.names_a_kind => text.closeness_to_content(tree, index),
+            Some(text) => text.closeness(&tree.elements[index].text),
+        }
+    }
+}
+
+fn is_of_kind(query: &Query, element: &Element) -> bool {
+    let has_role = |role: &String| is_role(&element.role, role);
+    let has_any_id = |id: &String| has_id(element, id) || element.test_id == *id;
+    let matches_css = |css: &String| element.css.contains(css);
+    query.role.as_ref().is_none_or(has_role)
+        && query.id.as_ref().is_none_or(has_any_id)
+        && query.css.as_ref().is_none_or(matches_css)
+}
+
+/// The elements that `within` and `after` leave to choose from, in document order.
+fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
+    let mut inside: Vec<usize> = Vec::new();
+    match &query.within {
+        None => inside.extend(0..tree.elements.len()),
+        Some(within) => {
+            for container in super::matches(within, tree, Need::Anything) {
+                if inside.last().is_none_or(|&last| last < container) {
+                    inside.extend(tree.descendants(container));
+                }
+            }
+        }
+    }
+    let Some(after) = &query.after else {
+        return inside;
+    };
+    let title = Wanted::new(after, query.exact);
+    let mut follows_title = vec![false; tree.elements.len()];
+    let mut end = 0;
+    for (index, element) in tree.elements.iter().enumerate() {
+        if index >= end && !element.text.is_empty() && title.is_all_of(&prose(tree, index)) {
+            let card = card_after(tree, index);
+            end = card.end;
+            follows_title[card].fill(true);
+        }
+    }
+    inside.retain(|&index| follows_title[index]);
     inside
+}
+
+/// What belongs to a title where no element holds the two together: the text that follows it, and then the first
+/// run of controls. A heading, or text after those controls, begins the next card.
+pub(super) fn card_after(tree: &Tree, title: usize) -> Range<usize> {
+    let title_role = &tree.elements[title].role;
+    let mut has_control = false;
+    let mut index = title + 1;
+    while let Some(element) = tree.elements.get(index) {
+        let is_prose = !element.is_control() && !prose(tree, index).is_empty();
+        let begins_next = has_control && (is_prose || element.role == *title_role);
+        if element.role == "heading" || begins_next {
+            break;
+        }
+        if element.is_control() {
+            has_control = true;
+            index = tree.descendants(index).end;
+        } else {
+            index += 1;
+        }
+    }
+    title + 1..index
 }
 
 /// ARIA has two names for a picture, and the platforms differ in which they give.

@@ -33,6 +33,7 @@ pub(super) struct Found {
     pub observation: Observation,
     pub element: usize,
     pub point: Point,
+    partial_match: Option<String>,
 }
 
 impl Found {
@@ -45,6 +46,7 @@ impl Found {
             role: element.role.clone(),
             label: element.name().to_owned(),
             bounds: element.bounds,
+            partial_match: self.partial_match.clone(),
         }
     }
 }
@@ -79,6 +81,7 @@ impl<'a> Attempt<'a> {
         if !matches!(self.step.action, Action::Type { .. } | Action::Login { .. }) {
             self.announce()?;
         }
+        self.seek();
         self.act().await?;
         if self.step.must_settle && !self.still_changing.is_empty() {
             let message = format!(
@@ -101,6 +104,21 @@ impl<'a> Attempt<'a> {
         expected
             .objection()
             .map_or(Ok(()), |objection| Err(objection.into()))
+    }
+
+    /// Has a screen that is too large searched for what the step names.
+    fn seek(&mut self) {
+        let sought = locate::sought_by(&self.step.action);
+        if sought.is_empty() {
+            return;
+        }
+        let is_unsearched = |tree: &Tree| {
+            tree.is_partial() && !sought.iter().all(|each| tree.searched.contains(each))
+        };
+        self.stage
+            .latest
+            .take_if(|observation| is_unsearched(&observation.tree));
+        self.stage.driver.seek(sought);
     }
 
     async fn act(&mut self) -> Result<(), Halt> {
@@ -241,7 +259,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Waits for the locator to match.
+    /// Waits for the locator to mean one element.
     pub async fn find(&mut self, target: &Locator, need: Need) -> Result<Found, Halt> {
         self.find_by(target, need, self.deadline()).await
     }
@@ -255,17 +273,20 @@ impl<'a> Attempt<'a> {
         loop {
             let observation = self.stage.current().await?;
             let target = self.stage.feed.recorder.conceal(target.clone())?;
-            if let Some(element) = locate::resolve(&target, &observation.tree, need) {
-                return Ok(Found {
-                    point: observation.tree.elements[element].bounds.center(),
-                    observation,
-                    element,
-                });
-            }
+            let refusal = match locate::choose(&target, &observation.tree, need) {
+                Ok(choice) => {
+                    return Ok(Found {
+                        point: observation.tree.elements[choice.element].bounds.center(),
+                        observation,
+                        element: choice.element,
+                        partial_match: choice.partial_match,
+                    });
+                }
+                Err(refusal) => refusal,
+            };
             if !self.stage.look_again(deadline).await? {
-                return Err(self
-                    .timed_out(locate::not_found(&target, &observation.tree, need))
-                    .await);
+                let failure = refusal.into_failure(&target, &observation.tree, need);
+                return Err(self.timed_out(failure).await);
             }
         }
     }
@@ -516,9 +537,13 @@ impl<'a> Attempt<'a> {
 
     /// Adds how long the step waited, and what the app was still doing.
     async fn timed_out(&mut self, mut failure: Failure) -> Halt {
-        failure
-            .message
-            .push_str(&format!(" (waited {} ms", self.timeout.as_millis()));
+        // A last line that holds a selector is left fit to be copied.
+        let separator = if failure.message.contains('\n') {
+            '\n'
+        } else {
+            ' '
+        };
+        failure.message += &format!("{separator}(waited {} ms", self.timeout.as_millis());
         if let Ok(probe) = self.stage.driver.probe().await {
             if !probe.sample.busy.is_empty() {
                 failure.message.push_str(&format!(

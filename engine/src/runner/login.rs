@@ -1,9 +1,10 @@
 //! Signing in as one step.
 
-use retap_store::{Failure, Input, Locator, Tree};
+use retap_store::{Body, Failure, Input, Locator, Result, Signal, Tree};
 
 use super::Halt;
 use super::actions::Attempt;
+use crate::error_page;
 use crate::locate::describe;
 use crate::sign_in::Form;
 
@@ -38,12 +39,47 @@ impl Attempt<'_> {
             .await?
             .ok_or_else(|| no_form("password field"))?;
         self.fill(Some(&field), &password).await?;
+        let submitted_at = self.stage.feed.recorder.length();
         self.submit().await?;
-        self.wait_until(|tree| match Form::find(tree).password {
-            Some(_) => Err(refusal(tree)),
-            None => Ok(()),
-        })
-        .await
+        self.wait_until(judge_signed_in).await?;
+        // What seemed to be the app may have been a spinner on the way to an error.
+        judge_signed_in(&self.stage.current().await?.tree)?;
+        if let Some(status) = self.rejection(&password, submitted_at)? {
+            let message =
+                format!("the sign-in form went away, but the server answered it with {status}");
+            return Err(Failure::new(Failure::AUTH_FAILED, message).into());
+        }
+        Ok(())
+    }
+
+    /// The status with which the password was refused, if every request that carried it was.
+    fn rejection(&self, password: &str, since: u64) -> Result<Option<u16>> {
+        let recorder = &self.stage.feed.recorder;
+        let mut attempts = Vec::new();
+        let mut rejection = None;
+        for event in recorder.events_since(since)? {
+            if event.surface != Some(self.stage.feed.surface) {
+                continue;
+            }
+            match &event.body {
+                Body::Signal(Signal::Request(request)) => {
+                    let Some(body) = request.body else { continue };
+                    if String::from_utf8_lossy(&recorder.blob(body)?).contains(password) {
+                        attempts.push(request.request);
+                    }
+                }
+                Body::Signal(Signal::Response(response))
+                    if attempts.contains(&response.request) =>
+                {
+                    if response.status < 400 {
+                        return Ok(None);
+                    }
+                    rejection = Some(response.status);
+                }
+                _ => {}
+            }
+        }
+        Ok(rejection)
     }
 
     async fn part(
@@ -68,6 +104,19 @@ impl Attempt<'_> {
                 .await
             }
         }
+    }
+}
+
+fn judge_signed_in(tree: &Tree) -> Result<(), Failure> {
+    if Form::find(tree).password.is_some() {
+        return Err(refusal(tree));
+    }
+    match error_page::cause(tree) {
+        Some(cause) => Err(Failure::new(
+            Failure::AUTH_FAILED,
+            format!("signing in led to an error page: {cause}"),
+        )),
+        None => Ok(()),
     }
 }
 

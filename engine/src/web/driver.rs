@@ -50,6 +50,7 @@ pub struct WebDriver {
     machine: Machine,
     tabs: Option<Arc<Tabs>>,
     layout: Layout,
+    sought: Vec<retap_store::Sought>,
     /// The element last aimed at, and whether it is a file input.
     aimed: Option<(usize, bool)>,
     acted_at: Instant,
@@ -85,6 +86,7 @@ impl WebDriver {
             machine,
             tabs: None,
             layout,
+            sought: Vec::new(),
             aimed: None,
             acted_at: Instant::now(),
             stirrings: 0,
@@ -347,9 +349,13 @@ impl Driver for WebDriver {
     }
 
     async fn observe(&mut self, css: &[String]) -> Result<Tree> {
-        let (tree, layout) = observe::observe(&*self.tabs()?, css).await?;
+        let (tree, layout) = observe::observe(&*self.tabs()?, css, &self.sought).await?;
         (self.layout, self.aimed) = (layout, None);
         Ok(tree)
+    }
+
+    fn seek(&mut self, sought: Vec<retap_store::Sought>) {
+        self.sought = sought;
     }
 
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {

@@ -2,9 +2,9 @@
 
 use std::pin::Pin;
 
-use retap_store::{Aim, Element, Error, Point, Rect, Result, Tree};
+use retap_store::{Aim, Element, Error, Point, Rect, Result, Sought, Tree};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Duration, Instant, timeout};
 
 use super::connection::{CALL_TIMEOUT, CallError};
@@ -44,6 +44,8 @@ struct Snapshot {
     invalid_selector: Option<String>,
     tree: Tree,
     frames: Vec<FramePlace>,
+    /// For a document that was read in part: whether each thing sought was found wherever it is.
+    searched: Option<Vec<bool>>,
 }
 
 #[derive(Deserialize)]
@@ -55,19 +57,35 @@ struct FramePlace {
 
 struct Reader<'a> {
     tabs: &'a Tabs,
-    css: &'a [String],
+    /// The arguments of the page's `snapshot`.
+    arguments: &'a Value,
     layout: Layout,
     elements: Vec<Element>,
+    truncated: bool,
+    /// For each thing sought, whether every document so far lists all of its hits.
+    searched: Vec<bool>,
 }
 
-pub(super) async fn observe(tabs: &Tabs, css: &[String]) -> Result<(Tree, Layout)> {
+pub(super) async fn observe(
+    tabs: &Tabs,
+    css: &[String],
+    sought: &[Sought],
+) -> Result<(Tree, Layout)> {
+    let revealed = |sought: &Sought| match sought {
+        Sought::Text(text) => Sought::Text(tabs.feed.recorder.secrets().reveal(text).into_owned()),
+        other => other.clone(),
+    };
+    let arguments = json!([css, sought.iter().map(revealed).collect::<Vec<_>>()]);
     let deadline = Instant::now() + CALL_TIMEOUT;
     loop {
         let realm = tabs.main_realm().await?;
         if std::mem::take(&mut tabs.state().network.saw_declarative_roots) {
             unless_gone(adopt_closed_roots(tabs, &realm).await)?;
         }
-        let mut snapshot = match tabs.ask::<Snapshot>(&realm, "snapshot", json!([css])).await {
+        let mut snapshot = match tabs
+            .ask::<Snapshot>(&realm, "snapshot", arguments.clone())
+            .await
+        {
             Ok(snapshot) => snapshot,
             // The page was left while it was being read.
             Err(CallError::Refused(_))
@@ -86,10 +104,13 @@ pub(super) async fn observe(tabs: &Tabs, css: &[String]) -> Result<(Tree, Layout
         }
         let mut reader = Reader {
             tabs,
-            css,
+            arguments: &arguments,
             layout: Layout::default(),
             elements: Vec::new(),
+            truncated: false,
+            searched: vec![true; sought.len()],
         };
+        reader.note_limits(&snapshot);
         let elements = std::mem::take(&mut snapshot.tree.elements);
         reader
             .graft(
@@ -108,18 +129,43 @@ pub(super) async fn observe(tabs: &Tabs, css: &[String]) -> Result<(Tree, Layout
             .recorder
             .secrets()
             .scrub_url(&snapshot.tree.location);
-        return Ok((
-            Tree {
-                elements: reader.elements,
-                location,
-                ..snapshot.tree
-            },
-            reader.layout,
-        ));
+        let mut tree = Tree {
+            elements: reader.elements,
+            location,
+            truncated: reader.truncated,
+            ..snapshot.tree
+        };
+        if tree.is_partial() {
+            let outcomes = sought.iter().zip(reader.searched);
+            tree.searched = outcomes
+                .filter(|(_, is_complete)| *is_complete)
+                .map(|(sought, _)| sought.clone())
+                .collect();
+        }
+        return Ok((tree, reader.layout));
     }
 }
 
 impl Reader<'_> {
+    fn note_limits(&mut self, snapshot: &Snapshot) {
+        self.truncated |= snapshot.tree.truncated;
+        let Some(searched) = &snapshot.searched else {
+            return;
+        };
+        for (position, is_complete) in self.searched.iter_mut().enumerate() {
+            *is_complete &= searched.get(position) == Some(&true);
+        }
+    }
+
+    /// Marks the frame that was listed last as unread.
+    fn leave_frame_out(&mut self) {
+        self.truncated = true;
+        self.searched.fill(false);
+        if let Some(frame) = self.elements.last_mut() {
+            frame.truncated = true;
+        }
+    }
+
     /// Appends a document's elements, each frame's right after the element that holds it.
     fn graft(
         &mut self,
@@ -150,12 +196,19 @@ impl Reader<'_> {
                 );
                 self.layout.places.push(place);
                 self.elements.push(element);
-                if let Some(frame) = frames
-                    .next_if(|frame| frame.index == index)
-                    .filter(|_| self.layout.documents.len() <= MAX_FRAMES)
-                    && let Ok(read) = timeout(FRAME_PATIENCE, self.read_frame(&realm, index)).await
-                    && let Some((realm, inner)) = unless_gone(read)?.flatten()
-                {
+                let Some(frame) = frames.next_if(|frame| frame.index == index) else {
+                    continue;
+                };
+                if self.layout.documents.len() > MAX_FRAMES {
+                    self.leave_frame_out();
+                    continue;
+                }
+                let Ok(read) = timeout(FRAME_PATIENCE, self.read_frame(&realm, index)).await else {
+                    self.leave_frame_out();
+                    continue;
+                };
+                if let Some((realm, inner)) = unless_gone(read)?.flatten() {
+                    self.note_limits(&inner);
                     let origin = Point {
                         x: origin.x.saturating_add(frame.x),
                         y: origin.y.saturating_add(frame.y),
@@ -204,7 +257,10 @@ impl Reader<'_> {
             .get(&described.node.frame_id)
             .and_then(|frame| frame.realm.clone());
         let Some(realm) = realm else { return Ok(None) };
-        let snapshot = self.tabs.ask(&realm, "snapshot", json!([self.css])).await?;
+        let snapshot = self
+            .tabs
+            .ask(&realm, "snapshot", self.arguments.clone())
+            .await?;
         Ok(Some((realm, snapshot)))
     }
 }

@@ -17,6 +17,7 @@ const DOCUMENT: &str = concat!(
     include_str!("page/roles.js"),
     include_str!("page/names.js"),
     include_str!("page/snapshot.js"),
+    include_str!("page/search.js"),
     include_str!("page/aim.js"),
     include_str!("page/controls.js"),
     include_str!("page/effects.js"),

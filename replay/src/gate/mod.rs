@@ -120,7 +120,7 @@ async fn judge(context: &Context, request: GateRequest, is_shard: bool) -> Resul
     suite::require_met(&scripts)?;
     let mut warnings: Vec<_> = scripts
         .iter()
-        .flat_map(|script| script.warnings.clone())
+        .flat_map(|script| script.run_warnings())
         .collect();
     let placed = scripts
         .into_iter()

@@ -112,16 +112,17 @@ impl Compiler<'_> {
                 .unwrap_or_else(|| format!("there is none in {}", library.folder.display()));
             problem.or_at(place).hint(hint)
         })?;
-        self.note_use(&task);
+        self.note_use(&task)?;
         Ok(task)
     }
 
-    fn note_use(&mut self, task: &Task) {
+    fn note_use(&mut self, task: &Task) -> Result<()> {
         if !self.files.contains(&task.path) {
             self.files.push(task.path.clone());
             self.cover(&task.file.coverage);
-            self.ignore(&task.unknown);
+            self.check_keys(&task.unknown)?;
         }
+        Ok(())
     }
 
     fn bind(
@@ -257,7 +258,9 @@ impl Compiler<'_> {
 /// A Task as a script of its own. Every implementation is checked, and the platform's is kept.
 pub(super) fn compile_alone(mut compiler: Compiler<'_>, root: &Node) -> Result<Script> {
     let task = Task::of(compiler.path, root.clone())?;
-    compiler.note_use(&task);
+    compiler.note_use(&task)?;
+    // A Task sees the variables of its caller, so it is valid without them but cannot run alone.
+    compiler.expansion.unknown = Some(Vec::new());
     let mut variables = compiler.given_variables(&[]);
     compiler.settle_secrets(&mut variables, &[], &root.place)?;
     let arguments = compiler.bind_alone(&task, &mut variables)?;
@@ -302,6 +305,12 @@ pub(super) fn compile_alone(mut compiler: Compiler<'_>, root: &Node) -> Result<S
         .ok_or_else(|| no_body(&task, compiler.platform, &root.place))?;
     let mut steps = Vec::new();
     compiler.inline(&task, body, &arguments, &frame, &mut variables, &mut steps)?;
+    for problem in compiler.expansion.unknown.take().unwrap_or_default() {
+        let error = Error::from(problem);
+        if !compiler.unmet.contains(&error) {
+            compiler.unmet.push(error);
+        }
+    }
     let reset = task.file.reset == Some(Reset::Clear);
     Ok(Script {
         url,

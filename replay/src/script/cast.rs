@@ -126,16 +126,19 @@ impl Compiler<'_> {
             if variables.is_pinned(key) {
                 continue;
             }
-            for rest in text
-                .split('$')
-                .skip(1)
-                .filter(|rest| rest.starts_with(|it: char| it.is_ascii_uppercase()))
-            {
+            for rest in text.split('$').skip(1).filter(|rest| {
+                rest.trim_start_matches('{')
+                    .starts_with(|it: char| it.is_ascii_uppercase())
+            }) {
                 let is_in_name =
                     |it: char| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_';
-                let name = rest.split(|it| !is_in_name(it)).next().unwrap_or_default();
+                let name = rest
+                    .trim_start_matches('{')
+                    .split(|it| !is_in_name(it))
+                    .next()
+                    .unwrap_or_default();
                 let is_unknown = |name| !variables.knows(name) && std::env::var_os(name).is_some();
-                if is_unknown(name) || variables.name_at(rest).is_none() {
+                if is_unknown(name) || variables.reference(rest).is_none() {
                     self.import(variables, name, place);
                     if Secrets::is_secret_name(name) {
                         variables.make_secret(name);
@@ -143,11 +146,11 @@ impl Compiler<'_> {
                 }
             }
             // One that builds on its own earlier value must take it now.
-            if text
-                .split('$')
-                .skip(1)
-                .any(|rest| variables.name_at(rest) == Some(key))
-            {
+            if text.split('$').skip(1).any(|rest| {
+                variables
+                    .reference(rest)
+                    .is_some_and(|(name, _)| name == &**key)
+            }) {
                 let value = variables.expand(&text, place, &mut self.expansion)?;
                 variables.define_final(key, &value);
             } else {

@@ -8,13 +8,16 @@ use retap_store::{Action, Error, Platform, Result, Step};
 use super::document::{Node, Place, Problem, UnknownKey};
 use super::shapes::{Shape, StepOptions, within_a_day};
 use super::task::Coverage;
-use super::variables::{Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
-use super::{Bindings, Kind, Script};
+use super::variables::{DOLLAR, Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
+use super::{Bindings, Kind, Script, names};
 use crate::config::ProjectConfig;
 
 const DEFAULT_WAIT_MS: u64 = 6000;
 const MAX_STEPS: usize = 100_000;
 const MAX_PROBLEMS: usize = 20;
+const BUILT_IN_EMAIL: &str = "test@example.com";
+/// Keys that Tapp's Flows have and that do nothing here.
+const IGNORED_KEYS: [&str; 3] = ["continue", "version", "tags"];
 
 pub(super) struct Compiler<'a> {
     pub bindings: &'a Bindings,
@@ -64,7 +67,14 @@ impl<'a> Compiler<'a> {
 
     /// A script with no steps yet, and with all that was learnt while compiling them.
     pub fn finish(self, name: String, kind: Kind) -> Script {
+        let missing_credentials = self.expansion.used_built_in.map(|place| {
+            format!(
+                "{place}: no credentials were given, so the built-in ones are used ({BUILT_IN_EMAIL}); pass --email and \
+                 --password, or set RETAP_EMAIL and RETAP_PASSWORD"
+            )
+        });
         Script {
+            missing_credentials,
             name,
             kind,
             path: self.path.to_owned(),
@@ -159,14 +169,28 @@ impl<'a> Compiler<'a> {
     /// The variables that every script starts with. `secret` names those that the script declares so.
     pub fn given_variables(&self, secret: &[String]) -> Variables {
         let mut variables = Variables::default();
-        let given =
-            |value: &Option<String>, name: &str| value.clone().or_else(|| std::env::var(name).ok());
-        let (email, password) = (
-            given(&self.bindings.email, "OCQA_TEST_EMAIL"),
-            given(&self.bindings.password, "OCQA_TEST_PASSWORD"),
-        );
-        variables.define_final(TEST_EMAIL, email.as_deref().unwrap_or("test@example.com"));
-        variables.define_final(TEST_PASSWORD, password.as_deref().unwrap_or("TestPass123!"));
+        variables.define_final(DOLLAR, "$");
+        for (name, given, fallback, built_in) in [
+            (
+                TEST_EMAIL,
+                &self.bindings.email,
+                "OCQA_TEST_EMAIL",
+                BUILT_IN_EMAIL,
+            ),
+            (
+                TEST_PASSWORD,
+                &self.bindings.password,
+                "OCQA_TEST_PASSWORD",
+                "TestPass123!",
+            ),
+        ] {
+            // A CI secret that is missing arrives as an empty variable.
+            let given = given.clone().or_else(|| std::env::var(fallback).ok());
+            match given.filter(|value| !value.is_empty()) {
+                Some(value) => variables.define_final(name, &value),
+                None => variables.define_built_in(name, built_in),
+            }
+        }
         self.bindings
             .secrets
             .iter()
@@ -227,17 +251,18 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub fn ignore(&mut self, keys: &[UnknownKey]) {
-        self.warn(keys.iter().map(|key| key.problem.clone()));
-    }
-
-    fn warn(&mut self, problems: impl IntoIterator<Item = Problem>) {
-        for problem in problems {
-            let warning = format!("{problem} (it is ignored)");
-            if self.warnings.len() < MAX_PROBLEMS && !self.warnings.contains(&warning) {
-                self.warnings.push(warning);
+    /// Refuses a file's unknown keys, but for those that Tapp's own files have.
+    pub fn check_keys(&mut self, keys: &[UnknownKey]) -> Result<()> {
+        let mut errors = Vec::new();
+        for key in keys.iter().take(MAX_PROBLEMS) {
+            if IGNORED_KEYS.contains(&key.name.as_str()) {
+                self.warnings
+                    .push(format!("{} (it is ignored)", key.problem));
+            } else {
+                errors.push(key.problem.clone().into());
             }
         }
+        super::together(errors)
     }
 
     /// Compiles each node with `compile`, and reports the problems of all of them together.
@@ -296,12 +321,11 @@ impl<'a> Compiler<'a> {
             ),
             _ => {}
         }
-        let (verb, warnings) =
-            shape.read(&variables.expand_in(&shape.node(), &mut self.expansion)?)?;
-        self.warn(warnings);
+        let verb = shape.read(&variables.expand_in(&shape.node(), &mut self.expansion)?)?;
         let mut action = verb
             .into_action()
             .map_err(|problem| problem.or_at(&shape.place))?;
+        names::check(&action, self.platform).map_err(|problem| problem.or_at(&shape.place))?;
         self.fit(&mut action, &shape.place)?;
         steps.push(Step {
             timeout_ms: options

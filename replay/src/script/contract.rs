@@ -126,7 +126,7 @@ pub struct Guarantee {
 
 pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node) -> Result<Script> {
     let (file, unknown): (ContractFile, _) = root.read_leniently()?;
-    compiler.ignore(&unknown);
+    compiler.check_keys(&unknown)?;
     check(&file, root)?;
     compiler.cover(&file.coverage);
     let wanted = compiler

@@ -119,7 +119,7 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Re
             .into());
     }
     let (file, unknown): (FlowFile, _) = root.read_leniently()?;
-    compiler.ignore(&unknown);
+    compiler.check_keys(&unknown)?;
     within_a_day(file.timeout_ms, root.place_of("timeoutMs"))?;
     if root.items("steps").is_empty() {
         return Err(root

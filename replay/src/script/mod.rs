@@ -8,6 +8,8 @@ mod contract;
 pub(crate) mod document;
 mod expected;
 mod flow;
+mod lasting;
+mod names;
 mod scenario;
 mod schema;
 mod shapes;
@@ -30,6 +32,7 @@ pub use self::cast::Actor;
 use self::compiler::Compiler;
 pub use self::contract::Guarantee;
 use self::document::Node;
+pub(crate) use self::lasting::lasting_action;
 pub(crate) use self::schema::RequestSchema;
 pub use self::schema::{SCHEMA_NAMES, schema};
 pub use self::task::{Coverage, Libraries};
@@ -154,6 +157,8 @@ pub struct Script {
     /// Its own, and that of those Tasks.
     pub coverage: Coverage,
     pub warnings: Vec<String>,
+    /// Says that it signs in with the built-in account, if it does.
+    pub missing_credentials: Option<String>,
     /// What it needs in order to run and does not have here, such as an environment variable. It is valid without.
     pub unmet: Vec<Error>,
 }
@@ -183,6 +188,30 @@ impl Script {
             },
             Kind::Task => calls::compile_alone(compiler, root),
             Kind::Contract => contract::compile(compiler, root),
+        }
+    }
+
+    /// What to tell whoever runs it.
+    pub fn run_warnings(&self) -> impl Iterator<Item = String> {
+        let all = self.warnings.iter().chain(&self.missing_credentials);
+        all.cloned()
+    }
+
+    /// Adds the file and line to the browser's refusal of a CSS selector.
+    pub fn locate_error(&self, error: Error) -> Error {
+        let is_refused = |css: &str| error.message.starts_with(&format!("{css:?} "));
+        let has_refused_selector = |step: &&Step| {
+            let locators = step.action.locators();
+            let mut selectors = locators.iter().flat_map(|locator| locator.css_selectors());
+            selectors.any(is_refused)
+        };
+        let culprit = self.all_steps().find(has_refused_selector);
+        match culprit.and_then(|step| step.source.as_ref()) {
+            Some(source) if error.code == "SELECTOR_INVALID" => Error {
+                message: format!("{source}: {}", error.message),
+                ..error
+            },
+            _ => error,
         }
     }
 

@@ -18,6 +18,7 @@ const ASIDE_KEYS: &[&str] = &[
     "description",
     "note",
     "comment",
+    "pollMs",
     "__tappTask",
     "__tappContract",
 ];
@@ -126,20 +127,33 @@ impl Shape {
         Ok(shape)
     }
 
-    /// Tapp calls the subject of any step `target`, `field` or `of`, and takes the first of them.
+    /// Tapp calls the subject of any step `target`, `field` or `of`.
     fn gather_target(&mut self) -> Result<(), Problem> {
-        let mut target = ["target", "field", "of"]
+        let mut spellings = ["target", "field", "of"]
             .map(|key| self.take(key))
             .into_iter()
-            .flatten()
-            .next();
+            .flatten();
+        let mut target = spellings.next();
+        if let Some(first) = &target
+            && let Some(second) = spellings.find(|other| !says_the_same(first, other))
+        {
+            let message = format!("`{}` and `{}` both name the target", first.key, second.key);
+            return Err(second.place.problem(message).hint("remove one of the two"));
+        }
         if !verbs::takes_element(&self.verb) {
-            let key = verbs::short_form_key(&self.verb).filter(|key| !self.has(key));
-            if let (Some(key), Some(target), false) = (key, target, self.has("value")) {
-                self.parameters.push(Entry {
+            let Some(target) = target.filter(|target| !is_empty(target)) else {
+                return Ok(());
+            };
+            let key = verbs::short_form_key(&self.verb);
+            let is_own = |entry: &&Entry| *entry.key == *"value" || Some(&*entry.key) == key;
+            match (key, self.parameters.iter().find(is_own)) {
+                (Some(key), None) => self.parameters.push(Entry {
                     key: key.into(),
                     ..target
-                });
+                }),
+                (_, Some(own)) if says_the_same(own, &target) => {}
+                // Left among the parameters, it is refused as unknown.
+                _ => self.parameters.push(target),
             }
             return Ok(());
         }
@@ -209,9 +223,8 @@ impl Shape {
         )
     }
 
-    /// Reads the expanded [`Self::node`]. A key that Tapp would have ignored comes back as a warning,
-    /// unless ignoring it would change what the step does.
-    pub fn read(&self, node: &Node) -> Result<(Verb, Vec<Problem>), Problem> {
+    /// Reads the expanded [`Self::node`]. A parameter that the action does not have is an error.
+    pub fn read(&self, node: &Node) -> Result<Verb, Problem> {
         let spellings = [OPTION_KEYS, &["field", "of"], SELECTOR_KEYS].concat();
         let misspelt = self
             .parameters
@@ -223,20 +236,34 @@ impl Shape {
         let (verb, unknown) = node
             .read_leniently()
             .map_err(|problem| misspelt.clone().unwrap_or(problem))?;
-        if let Some(key) = unknown
-            .iter()
-            .find(|key| key.is_misspelt || self.has_selector_keys || misspelt.is_some())
-        {
-            return Err(misspelt.unwrap_or_else(|| match self.has_selector_keys {
-                true => key
-                    .problem
-                    .clone()
-                    .hint(format!("a selector has: {}", SELECTOR_KEYS.join(", "))),
-                false => key.problem.clone(),
-            }));
+        let Some(key) = unknown.into_iter().find(|key| !self.is_filler(&key.name)) else {
+            return Ok(verb);
+        };
+        if let Some(misspelt) = misspelt {
+            return Err(misspelt);
         }
-        Ok((verb, unknown.into_iter().map(|key| key.problem).collect()))
+        if self.has_selector_keys {
+            let hint = format!("a selector has: {}", SELECTOR_KEYS.join(", "));
+            return Err(key.problem.hint(hint));
+        }
+        Err(key.problem)
     }
+
+    /// Tapp's compiled steps have a `value` whatever the action: empty, or the target once more.
+    fn is_filler(&self, key: &str) -> bool {
+        let entry = |key: &str| self.parameters.iter().find(|entry| *entry.key == *key);
+        let repeats_target =
+            |value| entry("target").is_some_and(|target| says_the_same(target, value));
+        key == "value" && entry(key).is_some_and(|value| is_empty(value) || repeats_target(value))
+    }
+}
+
+fn is_empty(entry: &Entry) -> bool {
+    entry.node.is_null() || entry.node.as_text() == Some("")
+}
+
+fn says_the_same(one: &Entry, other: &Entry) -> bool {
+    one.node.as_text().is_some() && one.node.as_text() == other.node.as_text()
 }
 
 fn parameters_of(verb: &str, head: &Entry) -> Result<Vec<Entry>, Problem> {

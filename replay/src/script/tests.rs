@@ -193,6 +193,10 @@ fn a_mistake_is_told_with_its_line_and_what_was_meant() {
         ),
         (
             "steps:\n- tap: #save\n- back: true",
+            "f.yml:2: `tap` is empty, since YAML takes the text from the `#`",
+        ),
+        (
+            "steps:\n- tap:\n- back: true",
             "f.yml:2: `tap` needs a target",
         ),
         ("steps:\n- back", "f.yml:2: a step must be a map"),
@@ -263,18 +267,165 @@ fn a_mistake_is_told_with_its_line_and_what_was_meant() {
 }
 
 #[test]
-fn keys_that_tapp_ignores_are_warnings() {
-    let script = parse(
-        "f.yml",
-        "tags: [a]\ntimeotMs: 5\nsteps:\n- tap: {target: A, why: b}",
-    )
-    .ok()
-    .unwrap();
-    assert_eq!(script.warnings.len(), 3);
+fn only_the_unknown_keys_that_tapps_files_have_are_let_through() {
+    let flow = "continue: true\nsteps:\n- {action: tap, target: A, value: A, pollMs: 5, __tappTask: {}}\n- {action: back, target: '', value: ''}";
+    let script = parse("f.yml", flow).ok().unwrap();
     assert_eq!(
-        script.warnings[1],
-        "f.yml:2: unknown key `timeotMs`; did you mean `timeoutMs`? (it is ignored)"
+        script.warnings,
+        ["f.yml:1: unknown key `continue` (it is ignored)"]
     );
+    assert_refused(
+        parse("f.yml", "name: A\ntimeotMs: 5\nsteps: [back:]"),
+        "f.yml:2: unknown key `timeotMs`; did you mean `timeoutMs`?",
+    );
+}
+
+#[test]
+fn a_step_that_could_never_do_what_it_says_is_refused() {
+    for (step, said) in [
+        (
+            "assert_absent: {role: chekbox}",
+            "unknown role `chekbox`; did you mean `checkbox`?",
+        ),
+        ("tap: {id: a, within: {role: rows}}", "did you mean `row`?"),
+        ("assert_absent: {role: link, label: ''}", "`label` is empty"),
+        (
+            "assert_absent: {css: 'a:contains(b)'}",
+            "is not a CSS selector",
+        ),
+        (
+            "assert_no_finding: broken-links",
+            "did you mean `broken_link`?",
+        ),
+        ("assert_no_finding: no", "unknown finding type `no`"),
+        (
+            "press: Escpe",
+            "unknown key name `Escpe`; did you mean `Escape`?",
+        ),
+        ("press: Shfit+Tab", "did you mean `Shift`?"),
+        (
+            "tap: {target: A, clickCount: 2}",
+            "unknown key `clickCount`",
+        ),
+        (
+            "type: {field: A, value: b, submit: true}",
+            "unknown key `submit`",
+        ),
+        (
+            "assert_exists: {target: A, value: b}",
+            "unknown key `value`",
+        ),
+        ("login: {username: kim}", "unknown key `username`"),
+        (
+            "swipe: {direction: up, target: List}",
+            "unknown key `target`",
+        ),
+        ("tap: {target: A, field: B}", "both name the target"),
+        (
+            "assert_absent: $CLIENTT",
+            "unknown variable `CLIENTT`; did you mean `CLIENT`?",
+        ),
+        ("assert_absent: Dear $client!", "did you mean `CLIENT`?"),
+        (
+            "assert_absent: $CLIENT_NAME",
+            "did you mean `${CLIENT}_NAME`?",
+        ),
+        ("assert_absent: a ${OTHER} b", "unknown variable `OTHER`"),
+        ("assert_absent: $other", "unknown variable `other`"),
+        ("assert_absent: $LOOP", "`LOOP` refers to itself"),
+        (
+            "assert_exists: Café #12 paid",
+            "YAML ends this text at the `#`",
+        ),
+        ("assert_exists: !Warning sign", "takes `!Warning` for a tag"),
+        (
+            "type: {field: Größe, value: 2,75}",
+            "ends a text at its comma",
+        ),
+        (
+            "type: {value: Hello, you, field: A}",
+            "ends a text at its comma",
+        ),
+    ] {
+        let flow = format!("vars: {{CLIENT: Zoë, LOOP: $LOOP}}\r\nsteps:\r\n- {step}\r\n");
+        let message = parse("f.yml", &flow).err().expect(step).message;
+        assert!(
+            message.starts_with("f.yml:3: ") && message.contains(said),
+            "{message}"
+        );
+    }
+    let colour = "steps:\n- type:\n    field: Colour\n    value: #fff\n";
+    assert_refused(parse("f.yml", colour), "f.yml:4: `value` is empty");
+    assert_refused(
+        parse("f.yml", "platform: ios\nsteps: [press: Escape]"),
+        "unknown key name",
+    );
+    assert_refused(
+        parse("f.yml", "platform: android\nsteps: [tap: {css: a}]"),
+        "only on the web",
+    );
+}
+
+#[test]
+fn ordinary_comments_dollar_signs_and_css_are_not_mistaken_for_slips() {
+    let flow = "name: Bug #12
+vars: {ID: 7}
+steps: #all of them
+- tap: Save # the first
+  timeoutMs: 500 #slow
+- tap: 'Order #7' #quoted
+- tap: C# for $5, $B2 or pa$$word
+- open: /a?$filter=${ID}x&b=${DOLLAR}HOME$$ID
+- tap: {css: 'li:first-child > a[title=\":visible\"]'}
+- press: KEYCODE_CAMERA";
+    assert_eq!(
+        told(parse("f.yml", flow))[..4],
+        [
+            r#"tap "Save""#,
+            r#"tap "Order #7""#,
+            r#"tap "C# for $5, $B2 or pa$$word""#,
+            "open /a?$filter=7x&b=$HOME$7"
+        ]
+    );
+}
+
+#[test]
+fn a_task_may_use_its_callers_variable_but_cannot_run_alone_without_it() {
+    let greet = task("greet", "steps: [tap: $WHO]");
+    let load = |files: &[(&str, &str)]| load_with(files, Bindings::default());
+    let alone = load(&[("tasks/a.yml", &greet)]).ok().unwrap();
+    assert_eq!(alone.unmet.len(), 1);
+    let calling = |flow| load(&[("tasks/a.yml", &greet), ("f.yml", flow)]);
+    assert_eq!(
+        told(calling("vars: {WHO: Kim}\nsteps: [task: greet]")),
+        [r#"tap "Kim""#]
+    );
+    assert_refused(
+        calling("steps: [task: greet]"),
+        "a.yml:4: unknown variable `WHO`",
+    );
+}
+
+#[test]
+fn signing_in_with_the_built_in_account_is_told() {
+    let notice = |flow: &str, password: Option<&str>| {
+        let bindings = Bindings {
+            email: Some("kim@example.test".into()),
+            password: password.map(str::to_owned),
+            ..Bindings::default()
+        };
+        let script = Script::parse(Path::new("f.yml"), flow, &bindings);
+        script.ok().unwrap().run_warnings().next()
+    };
+    for password in [None, Some("")] {
+        let said = notice("steps:\n- back:\n- login:", password).unwrap();
+        assert!(
+            said.starts_with("f.yml:3: no credentials were given"),
+            "{said}"
+        );
+    }
+    assert_eq!(notice("steps: [login:]", Some("given")), None);
+    assert_eq!(notice("steps: [back:]", None), None);
 }
 
 #[test]
@@ -329,7 +480,7 @@ fn the_platform_follows_from_the_address_or_the_app() {
 
 #[test]
 fn variables_nest_prefer_the_longest_name_and_yield_to_the_command_line() {
-    let flow = "vars: {A: x$B, B: file, A_1: y, LOOP: $LOOP}\nsteps: [tap: $A $A_1 $Ab $5 $NONE $LOOP, login: true]";
+    let flow = "vars: {A: x$B, B: file, A_1: y}\nsteps:\n- tap: $A $A_1 ${A}b $5\n- login: true";
     let (variables, password) = (vec![("B".into(), "given".into())], Some("pa$A".into()));
     let script = load_with(
         &[("f.yml", flow)],
@@ -343,7 +494,7 @@ fn variables_nest_prefer_the_longest_name_and_yield_to_the_command_line() {
     .unwrap();
     assert_eq!(
         script.steps[0].action.to_string(),
-        r#"tap "xgiven y xgivenb $5 $NONE $LOOP""#
+        r#"tap "xgiven y xgivenb $5""#
     );
     let Action::Login { password, .. } = &script.steps[1].action else {
         panic!()
@@ -624,6 +775,7 @@ fn any_text() -> impl Strategy<Value = String> {
         "a #b",
         "$TEST_EMAIL",
         "$DOLLAR$",
+        "${HOME} $PATH",
         "{{x}}",
         "- a",
         " a ",
@@ -690,7 +842,7 @@ fn any_step() -> impl Strategy<Value = Step> {
                     option: text,
                 },
                 4 => Action::Press {
-                    key: text,
+                    key: text.trim().chars().take(1).collect(),
                     target: optional.then_some(target),
                     times: 1 + u32::from(dismisses),
                 },

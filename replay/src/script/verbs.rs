@@ -33,15 +33,17 @@ pub struct SelectorMap {
     css: Option<String>,
     /// An element that holds it.
     within: Option<Selector>,
+    /// The whole title of the card that it belongs to, where no element holds the two together.
+    after: Option<String>,
     /// Which of the matches, from 0.
     index: Option<usize>,
-    /// `label` and `text` must match whole.
+    /// `label` and `text` must be the very same, as a whole or as one cell of a row.
     #[serde(default)]
     exact: bool,
 }
 
 pub const SELECTOR_KEYS: &[&str] = &[
-    "role", "label", "text", "id", "css", "within", "index", "exact",
+    "role", "label", "text", "id", "css", "within", "after", "index", "exact",
 ];
 
 #[derive(Deserialize, JsonSchema)]
@@ -142,7 +144,7 @@ pub enum Verb {
     AssertExists { target: Selector },
     /// Waits for no element to match.
     AssertAbsent { target: Selector },
-    /// Waits for an element's text to contain this, in any case.
+    /// Waits for an element's text (or a field's value) to contain these whole words, in any case.
     AssertText {
         target: Selector,
         #[serde(alias = "value")]
@@ -384,6 +386,7 @@ fn locator(selector: Selector) -> Result<Locator, Problem> {
         id,
         css,
         within,
+        after,
         index,
         exact,
     } = match selector {
@@ -397,12 +400,15 @@ fn locator(selector: Selector) -> Result<Locator, Problem> {
         return Err(Problem::custom("the selector names no element")
             .hint("give it a role, label, text, id or css"));
     }
+    // An empty part matches nothing, so its absence would always hold.
+    let part = |key: &str, text: Option<String>| text.map(|text| filled(key, text)).transpose();
     Ok(Query {
         role,
-        label,
-        text,
-        id,
-        css,
+        label: part("label", label)?,
+        text: part("text", text)?,
+        id: part("id", id)?,
+        css: part("css", css)?,
+        after: part("after", after)?,
         within: within.map(locator).transpose()?,
         index,
         exact,

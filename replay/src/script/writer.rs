@@ -6,12 +6,9 @@ use std::fmt::Write as _;
 use retap_store::{Action, DialogAnswer, Error, Locator, Platform, Result, Step, secrets};
 use serde_json::{Value, json};
 
-use super::variables::{TEST_EMAIL, TEST_PASSWORD};
+use super::variables::{DOLLAR, TEST_EMAIL, TEST_PASSWORD};
 use super::verbs::{DEFAULT_HOLD_MS, is_coordinates};
 use crate::text::acts_on_display;
-
-/// Spells a dollar sign that would otherwise start a variable's name.
-const DOLLAR: &str = "DOLLAR";
 
 /// What a written Flow says before its steps.
 pub struct FlowHeader {
@@ -40,14 +37,12 @@ pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
     let idle = [Action::Settle.into()];
     let steps = if steps.is_empty() { &idle } else { steps };
     let everything = json!([header.target, setup, steps]).to_string();
-    let secret = secrets::names_in(&everything)
+    let secret: BTreeSet<String> = secrets::names_in(&everything)
         .filter(|&name| name != secrets::PASSWORD)
         .map(str::to_owned)
         .collect();
-    let mut writer = Writer {
+    let writer = Writer {
         email: header.email.as_deref(),
-        secret,
-        needs_dollar: false,
     };
     let target = quoted(&writer.with_variables(&header.target));
     let (setup, steps) = (writer.list("setup", setup)?, writer.list("steps", steps)?);
@@ -80,38 +75,23 @@ pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
     if reset {
         flow.push_str("reset: clear\n");
     }
-    if writer.needs_dollar {
-        writeln!(flow, "vars: {{{DOLLAR}: \"$\"}}").ok();
-    }
-    if !writer.secret.is_empty() {
-        writeln!(
-            flow,
-            "secrets: [{}]",
-            Vec::from_iter(writer.secret).join(", ")
-        )
-        .ok();
+    if !secret.is_empty() {
+        writeln!(flow, "secrets: [{}]", Vec::from_iter(secret).join(", ")).ok();
     }
     Ok(flow + &setup + &steps)
 }
 
 /// A locator as it stands after an action's colon.
 pub fn write_selector(locator: &Locator) -> String {
-    Writer {
-        email: None,
-        secret: BTreeSet::new(),
-        needs_dollar: false,
-    }
-    .inline(&json!(locator))
+    Writer { email: None }.inline(&json!(locator))
 }
 
 struct Writer<'a> {
     email: Option<&'a str>,
-    secret: BTreeSet<String>,
-    needs_dollar: bool,
 }
 
 impl Writer<'_> {
-    fn list(&mut self, key: &str, steps: &[Step]) -> Result<String> {
+    fn list(&self, key: &str, steps: &[Step]) -> Result<String> {
         let mut list = if steps.is_empty() {
             String::new()
         } else {
@@ -133,7 +113,7 @@ impl Writer<'_> {
         Ok(list)
     }
 
-    fn inline(&mut self, value: &Value) -> String {
+    fn inline(&self, value: &Value) -> String {
         match value {
             Value::String(text) => quoted(&self.with_variables(text)),
             Value::Array(items) => format!(
@@ -150,29 +130,22 @@ impl Writer<'_> {
         }
     }
 
-    fn with_variables(&mut self, text: &str) -> String {
+    fn with_variables(&self, text: &str) -> String {
         if self
             .email
             .is_some_and(|email| !email.is_empty() && email == text)
         {
             return format!("${TEST_EMAIL}");
         }
-        let names = || {
-            [TEST_EMAIL, TEST_PASSWORD, DOLLAR]
-                .into_iter()
-                .chain(self.secret.iter().map(String::as_str))
-        };
+        let is_in_name = |next: char| next.is_ascii_alphanumeric() || next == '_';
         let mut parts = text.split('$');
         let mut written = parts.next().unwrap_or_default().to_owned();
         for part in parts {
-            let is_mistakable = names().any(|name| part.starts_with(name));
-            self.needs_dollar |= is_mistakable;
-            write!(
-                written,
-                "${}{part}",
-                if is_mistakable { DOLLAR } else { "" }
-            )
-            .ok();
+            if part.starts_with(|next: char| next.is_ascii_alphabetic() || "_{".contains(next)) {
+                write!(written, "${{{DOLLAR}}}{part}").ok();
+            } else {
+                write!(written, "${part}").ok();
+            }
         }
         for name in secrets::names_in(text) {
             let variable = if name == secrets::PASSWORD {
@@ -180,7 +153,14 @@ impl Writer<'_> {
             } else {
                 name
             };
-            written = written.replace(&secrets::placeholder(name), &format!("${variable}"));
+            let placeholder = secrets::placeholder(name);
+            while let Some((before, after)) = written.split_once(&placeholder) {
+                written = if after.starts_with(is_in_name) {
+                    format!("{before}${{{variable}}}{after}")
+                } else {
+                    format!("{before}${variable}{after}")
+                };
+            }
         }
         written
     }

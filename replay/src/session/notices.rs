@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use retap_engine::locate::fold;
 use retap_store::text::clip;
-use retap_store::{Aimed, Body, DialogAnswer, Locator, Logged, Signal};
+use retap_store::{Body, DialogAnswer, Logged, Signal};
 
 const MAX_LISTED: usize = 4;
 const WIDTH: usize = 140;
@@ -25,7 +24,7 @@ pub(super) struct News {
 
 impl Notices {
     pub fn read(&mut self, events: &[Logged]) -> News {
-        let (mut news, mut sought) = (News::default(), None);
+        let mut news = News::default();
         for event in events {
             self.next = event.seq + 1;
             match &event.body {
@@ -33,11 +32,10 @@ impl Notices {
                     news.problems.extend(self.problem(signal));
                     news.events.extend(happening(signal));
                 }
-                Body::Step { step, .. } => sought = step.action.locators().first().copied(),
                 Body::Intent {
                     target: Some(aimed),
                     ..
-                } => news.events.extend(loose_match(sought.take(), aimed)),
+                } => news.events.extend(aimed.partial_match.clone()),
                 Body::ModelAnswer(answer) if answer.holds => {
                     news.events.push(format!(
                         "model-observed, so no proof: {}",
@@ -83,25 +81,6 @@ impl Notices {
             _ => None,
         }
     }
-}
-
-/// A phrase may match a mere part of a name, and the caller should know which.
-fn loose_match(sought: Option<&Locator>, aimed: &Aimed) -> Option<String> {
-    let Locator::Phrase(phrase) = sought? else {
-        return None;
-    };
-    let (sought, name) = (fold(phrase), fold(&aimed.label));
-    let is_loose = name.contains(&sought)
-        && name.trim_end_matches([':', '*', ' ']) != sought
-        && name != sought;
-    is_loose.then(|| {
-        format!(
-            "{} matched {} {}",
-            quoted(phrase),
-            aimed.role,
-            quoted(&aimed.label)
-        )
-    })
 }
 
 fn happening(signal: &Signal) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use retap_engine::sign_in::Form;
-use retap_engine::{Context, locate, screen_name, volatile};
+use retap_engine::{Context, error_page, locate, screen_name, volatile};
 use retap_store::{
     Action, Error, Failure, Locator, Point, Purpose, Result, Run, Step, StepSpan, StepStatus, Tree,
 };
@@ -13,7 +13,7 @@ use serde::Serialize;
 use url::Url;
 
 use super::steps::{EMAIL_VARIABLE, TARGET_TIMEOUT_MS};
-use crate::script::{Bindings, FlowHeader, Script, write_flow};
+use crate::script::{Bindings, FlowHeader, Script, lasting_action, write_flow};
 
 /// Roles for which it does not matter where in the element a tap lands.
 const WHOLE_TARGETS: &[&str] = &[
@@ -180,10 +180,10 @@ fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<V
             .timeout_ms
             .filter(|&timeout| timeout != TARGET_TIMEOUT_MS && span.step.source.is_none());
         let mut step = Step {
+            action: lasting_action(run, span)?,
             timeout_ms,
             ..span.step.clone()
         };
-        steady_target(&mut step.action, span);
         match &mut step.action {
             Action::TapAt { point } => {
                 let tree = seen_before.map(|seq| run.observed(seq)).transpose()?;
@@ -208,25 +208,6 @@ fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<V
     Ok(steps)
 }
 
-/// Names the element that was hit, unless the step's own map does so without counting.
-fn steady_target(action: &mut Action, span: &StepSpan<'_>) {
-    let is_select = matches!(action, Action::Select { .. });
-    let aimed = span
-        .aimed()
-        .filter(|aimed| !is_select || aimed.role != "option");
-    if let (Some(aimed), Some(target)) = (aimed, action.locators_mut().into_iter().next()) {
-        let counts =
-            |locator: &Locator| matches!(locator, Locator::Query(query) if query.index.is_some());
-        let is_as_good = match target {
-            Locator::Phrase(_) => counts(&aimed.locator),
-            _ => !counts(target) || counts(&aimed.locator),
-        };
-        if !is_as_good {
-            *target = aimed.locator.clone();
-        }
-    }
-}
-
 fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
     let index = tree
         .elements
@@ -234,7 +215,7 @@ fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
         .rposition(|it| it.hittable && it.is_control() && it.bounds.contains(point))?;
     WHOLE_TARGETS
         .contains(&tree.elements[index].role.as_str())
-        .then(|| locate::describe(tree, index))
+        .then(|| locate::describe_lasting(tree, index))
 }
 
 /// A path follows the app to wherever `run --url` says it is.
@@ -250,6 +231,7 @@ fn without_origin(url: &str, target: &str) -> String {
 fn steady_name(tree: &Tree) -> Option<String> {
     screen_name::all(tree)
         .into_iter()
+        .filter(|name| error_page::cause(tree).is_none() || error_page::is_error_name(name))
         .find(|name| volatile::mask(name) == name.as_str())
 }
 

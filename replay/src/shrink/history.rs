@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use retap_engine::page::Page;
 use retap_store::{Action, Body, Hash, Run, Screen, Step, StepSpan, SurfaceId};
 
+use crate::script::lasting_action;
+
 /// A step that acted on the app.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Deed {
@@ -71,7 +73,9 @@ pub(super) fn deeds(run: &Run, surface: SurfaceId, end: usize) -> Vec<Deed> {
             deeds.push(Deed {
                 step: Step {
                     dialog: dialog_answer(span),
-                    ..action.clone().into()
+                    ..lasting_action(run, span)
+                        .unwrap_or_else(|_| action.clone())
+                        .into()
                 },
                 page: before
                     .filter(|_| !goes_by_itself)

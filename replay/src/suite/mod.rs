@@ -67,10 +67,7 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
     scripts.extend(request.inline);
     let scripts = request.shard.take(scripts);
     require_met(&scripts)?;
-    let warnings = scripts
-        .iter()
-        .flat_map(|script| script.warnings.clone())
-        .collect();
+    let warnings = scripts.iter().flat_map(Script::run_warnings).collect();
     let launcher = Arc::new(Launcher::new(context, request.launch));
     let placed = Placed::all(&launcher, scripts, request.url.as_deref()).await?;
     let result = SuiteResult::new(

@@ -36,7 +36,7 @@ pub async fn perform(launcher: &Launcher, placed: &Placed, narrates: bool) -> Re
         }
         perform_sequence(&mut script_run, &steps).await
     };
-    let outcome = outcome.await;
+    let outcome = outcome.await.map_err(|error| script.locate_error(error));
     let (_, run) = script_run.runner.finish(outcome).await?;
     Ok(run)
 }

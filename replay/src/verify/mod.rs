@@ -1,5 +1,6 @@
 //! Re-executes a recording, against the live app or from its own log, and stops at the first divergence.
 
+mod earlier_rules;
 mod live;
 mod offline;
 mod pixels;

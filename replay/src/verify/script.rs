@@ -96,7 +96,15 @@ pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
                 failed,
             }
         });
-    let steps: Vec<_> = ended.collect();
+    let mut steps: Vec<_> = ended.collect();
+    for (recorded, span) in steps.iter_mut().zip(&timeline.steps) {
+        if span
+            .result
+            .is_some_and(|result| result.status == StepStatus::Passed)
+        {
+            recorded.step.action = super::earlier_rules::as_it_went(run, span)?;
+        }
+    }
     if steps.is_empty() {
         return Err(Error::input(
             "RUN_EMPTY",

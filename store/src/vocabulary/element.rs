@@ -142,6 +142,9 @@ pub struct Element {
     /// Those of the run's CSS selectors that it matches.
     #[serde(skip_serializing_if = "is_default")]
     pub css: Vec<String>,
+    /// Some of its text, or of the elements inside it, was not read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub truncated: bool,
 }
 
 /// What a form control declares about the values it takes.
@@ -197,6 +200,11 @@ impl Element {
         self.clickable || self.editable || self.long_clickable
     }
 
+    /// Whether it is a field, be it read-only or a list to choose from.
+    pub fn holds_value(&self) -> bool {
+        self.editable || (self.field.is_some() && self.value.is_some())
+    }
+
     /// As in `button "Save"`, for messages.
     pub fn summary(&self) -> String {
         let kind = if self.role == "generic" && !self.class.is_empty() {
@@ -227,9 +235,53 @@ pub struct Tree {
     /// The surface held more elements than retap reads.
     #[serde(skip_serializing_if = "is_default")]
     pub truncated: bool,
+    /// What the unread part was searched for. Every element that bears one of these is listed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub searched: Vec<Sought>,
+    /// The HTTP status of the page, if it is 400 or more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub error_status: Option<u16>,
+}
+
+/// Something to search a screen for when it is too large to read whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Sought {
+    /// Some words of a text or a name, or an id.
+    Text(String),
+    Css(String),
+    Role(String),
 }
 
 impl Tree {
+    /// Whether the surface holds elements or text that were not read.
+    pub fn is_partial(&self) -> bool {
+        self.truncated || self.elements.iter().any(|element| element.truncated)
+    }
+
+    /// The index of each element's parent.
+    pub fn parents(&self) -> Vec<Option<usize>> {
+        let mut parents = Vec::with_capacity(self.elements.len());
+        let mut open: Vec<usize> = Vec::new();
+        for (index, element) in self.elements.iter().enumerate() {
+            open.truncate(
+                open.partition_point(|&outer| self.elements[outer].depth < element.depth),
+            );
+            parents.push(open.last().copied());
+            open.push(index);
+        }
+        parents
+    }
+
+    /// What an element says: for a field its value alone, without its hint or its other options.
+    pub fn content_of(&self, index: usize) -> String {
+        let element = &self.elements[index];
+        if element.holds_value() {
+            return element.value.clone().unwrap_or_default();
+        }
+        self.text_of(index)
+    }
+
     /// On Android, the package in front and the whole class name of its activity.
     pub fn activity(&self) -> Option<(&str, &str)> {
         self.location

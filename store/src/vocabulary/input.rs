@@ -81,6 +81,9 @@ pub struct Aimed {
     pub role: String,
     pub label: String,
     pub bounds: Rect,
+    /// Says what the step's locator matched, if it gave only a part of a name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial_match: Option<String>,
 }
 
 /// Whether an element can take input now.

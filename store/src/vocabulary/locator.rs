@@ -34,6 +34,9 @@ pub struct Query {
     pub css: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<Locator>,
+    /// The whole title of the card that it belongs to, where no element holds the two together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
     /// Which of the matches, from 0, in document order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<usize>,
@@ -43,6 +46,32 @@ pub struct Query {
 }
 
 impl Locator {
+    /// As a Flow or a session takes it, for messages.
+    pub fn to_yaml(&self) -> String {
+        let quoted = |text: &String| serde_json::Value::from(text.as_str()).to_string();
+        let query = match self {
+            Self::Phrase(phrase) => return quoted(phrase),
+            Self::Layout(_) => return self.to_string(),
+            Self::Query(query) => query,
+        };
+        let parts = [
+            ("role", query.role.clone()),
+            ("label", query.label.as_ref().map(quoted)),
+            ("text", query.text.as_ref().map(quoted)),
+            ("id", query.id.as_ref().map(quoted)),
+            ("css", query.css.as_ref().map(quoted)),
+            ("exact", query.exact.then(|| "true".into())),
+            ("after", query.after.as_ref().map(quoted)),
+            ("index", query.index.map(|index| index.to_string())),
+            ("within", query.within.as_ref().map(Self::to_yaml)),
+        ];
+        let given: Vec<String> = parts
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key}: {}", value?)))
+            .collect();
+        format!("{{{}}}", given.join(", "))
+    }
+
     /// The CSS selectors that an observation must answer before this can be resolved.
     pub fn css_selectors(&self) -> Vec<&str> {
         let Self::Query(query) = self else {
@@ -83,6 +112,7 @@ impl fmt::Display for Locator {
             query.id.as_ref().map(|id| format!("#{id}")),
             query.css.as_ref().map(|css| format!("`{css}`")),
             query.index.map(|index| format!("[{index}]")),
+            query.after.as_ref().map(|title| format!("after {title:?}")),
             query.within.as_ref().map(|within| format!("in {within}")),
         ];
         formatter.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))

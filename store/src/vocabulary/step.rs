@@ -414,6 +414,7 @@ impl Failure {
     pub const REQUEST_FAILED: &str = "request_failed";
     pub const CRASHED: &str = "crashed";
     pub const AMBIGUOUS: &str = "ambiguous";
+    pub const PARTIAL_MATCH: &str = "partial_match";
     pub const EVIDENCE_DIFFERS: &str = "evidence_differs";
     pub const SCROLLED_IN_VAIN: &str = "scrolled_in_vain";
     pub const MODEL_DISAGREED: &str = "model_disagreed";

@@ -3,6 +3,8 @@
 const MAX_ELEMENTS = 100_000;
 /** Elements that are looked at and not listed cost time too. */
 const MAX_VISITED = 300_000;
+/** How many more are looked at in the rows that a search found. */
+const MAX_VISITED_IN_RECORDS = 100_000;
 const MAX_DEPTH = 1000;
 const MAX_TEXT_LENGTH = 20_000;
 const MAX_OPTIONS = 300;
@@ -25,12 +27,13 @@ const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {stri
  * @property {boolean} ticking
  * @property {boolean} flows Its text runs on into that of its parent.
  * @property {boolean} essential It is listed for more than its text.
+ * @property {boolean} truncated
  * @property {Entry[]} children
  */
 
 /**
  * What an element takes from its ancestors.
- * @typedef {{pointer: boolean, transparent: boolean, ticking: boolean, absorbed: boolean, depth: number}} Inherited
+ * @typedef {{pointer: boolean, transparent: boolean, ticking: boolean, absorbed: boolean, inRecord: boolean, depth: number}} Inherited
  */
 
 /**
@@ -38,7 +41,54 @@ const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {stri
  * @typedef {{entries: Entry[], line: string, flows: boolean, hasControl: boolean}} Reading
  */
 
-const reading = { count: 0, visited: 0, truncated: false, matched: /** @type {Map<Element, string[]>} */ (new Map()) };
+const reading = {
+  count: 0,
+  visited: 0,
+  visitedInRecords: 0,
+  /** How many elements were left unread. */
+  skipped: 0,
+  hasCutText: false,
+  /** A part that the search found could not be read. */
+  lostHit: false,
+  matched: /** @type {Map<Element, string[]>} */ (new Map()),
+  sought: /** @type {Sought[]} */ ([]),
+  search: /** @type {ReturnType<typeof searchDocument> | undefined} */ (undefined),
+};
+
+/** The search is made only once a limit is met, since most documents are read whole. */
+function searchResult() {
+  return reading.sought.length > 0 ? (reading.search ??= searchDocument(reading.sought)) : undefined;
+}
+
+/**
+ * Past the limits, only what the search found is read.
+ * @param {Element} element
+ * @param {Inherited} inherited
+ */
+function mayRead(element, inherited) {
+  if (inherited.depth > MAX_DEPTH) {
+    reading.lostHit ||= Boolean(searchResult()?.paths.has(element));
+    return false;
+  }
+  if (reading.count < MAX_ELEMENTS && ++reading.visited <= MAX_VISITED) return true;
+  const search = searchResult();
+  if (!search) return false;
+  if (search.paths.has(element)) return true;
+  // The row in which the limit was met began before the search was made.
+  const isInRecord = inherited.inRecord || search.records.has(/** @type {Element} */ (element.closest("tr, li")));
+  return isInRecord && ++reading.visitedInRecords <= MAX_VISITED_IN_RECORDS;
+}
+
+/**
+ * A long text is cut, unless the search found something in it.
+ * @param {Element} element
+ * @param {string} line
+ */
+function keptText(element, line) {
+  if (line.length <= MAX_TEXT_LENGTH || searchResult()?.paths.has(element)) return line;
+  reading.hasCutText = true;
+  return line.slice(0, MAX_TEXT_LENGTH);
+}
 
 /**
  * @param {Element} element
@@ -68,10 +118,11 @@ function listensForTaps(element) {
 function readElement(element, inherited) {
   const tag = element.localName;
   if (UNREAD_TAGS.has(tag)) return undefined;
-  if (reading.count >= MAX_ELEMENTS || ++reading.visited > MAX_VISITED || inherited.depth > MAX_DEPTH) {
-    reading.truncated = true;
+  if (!mayRead(element, inherited)) {
+    reading.skipped++;
     return undefined;
   }
+  const skippedBefore = reading.skipped;
   if (tag === "br") return { entries: [], line: " ", flows: true, hasControl: false };
   const { style, display, visible } = lookOf(element);
   const { overflow } = style;
@@ -88,6 +139,7 @@ function readElement(element, inherited) {
     transparent: (inherited.transparent || isTransparent) && !absorbs,
     ticking: inherited.ticking || tickingNodes.has(element) || role === "timer" || role === "marquee",
     absorbed: inherited.absorbed || absorbs,
+    inRecord: inherited.inRecord || Boolean(reading.search?.records.has(element)),
     depth: inherited.depth + 1,
   };
   const isOpaque = OPAQUE_TAGS.has(tag) || isEditingHost(element) || (tag === "select" && role === "combobox");
@@ -102,7 +154,9 @@ function readElement(element, inherited) {
   const scrolls = /auto|scroll/.test(overflow) && !isPage && tag !== "textarea";
   const scrollable = scrolls && (element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1);
   const showsText = content.hasText || content.plainParts > 1 || (content.plainParts > 0 && (role !== "generic" || clickable)) || absorbs;
-  const text = showsText ? squeeze(content.line).slice(0, MAX_TEXT_LENGTH) : "";
+  const wholeText = showsText ? squeeze(content.line) : "";
+  const text = keptText(element, wholeText);
+  const truncated = reading.skipped > skippedBefore || text.length < wholeText.length;
   const isMarked = element.hasAttribute("id") || element.hasAttribute("data-testid") || element.hasAttribute("aria-label");
   const essential =
     clickable || takesFiles || reading.matched.has(element) ||
@@ -114,7 +168,7 @@ function readElement(element, inherited) {
     const repeats = (/** @type {Entry} */ child) => !child.essential && child.children.length === 0 && child.text === text;
     const children = content.entries.filter((child) => !repeats(child));
     const ticking = own.ticking || content.entries.some((child) => child.ticking && child.flows && text !== "");
-    result.entries = [{ element, role, text, clickable, scrollable, ticking, flows, essential, children }];
+    result.entries = [{ element, role, text, clickable, scrollable, ticking, flows, essential, truncated, children }];
   }
   return result;
 }
@@ -132,7 +186,6 @@ function isFolded(element) {
 function readChildren(nodes, inherited, showsText) {
   const content = { entries: /** @type {Entry[]} */ ([]), line: "", hasText: false, plainParts: 0, hasControl: false };
   for (const node of nodes) {
-    if (reading.visited > MAX_VISITED) break;
     if (node instanceof Text && showsText) {
       content.line += node.data;
       content.hasText ||= /\S/.test(node.data);
@@ -203,7 +256,7 @@ function destinationOf(element) {
  * @param {boolean} inline
  * @param {Element | null} focused
  */
-function describeEntry({ element, role, text, clickable, scrollable, ticking }, depth, inline, focused) {
+function describeEntry({ element, role, text, clickable, scrollable, ticking, truncated }, depth, inline, focused) {
   const box = element.getBoundingClientRect();
   const isNamed = role !== "generic" || clickable || element.hasAttribute("aria-label") || LANDMARK_TAGS.has(element.localName);
   const isToggle = element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
@@ -234,6 +287,7 @@ function describeEntry({ element, role, text, clickable, scrollable, ticking }, 
     href: role === "link" || role === "form" || role === "button" ? destinationOf(element) : undefined,
     field: clickable || role === "button" ? fieldOf(element) : undefined,
     css: reading.matched.get(element),
+    truncated: truncated || undefined,
   };
 }
 
@@ -295,17 +349,38 @@ function identityOf(element) {
   return `${element.getAttribute("aria-label")} ${element.getAttribute("href")} ${element.textContent?.slice(0, 200)}`;
 }
 
-api.snapshot = (/** @type {string[]} */ selectors) => asOneReading(() => readDocument(selectors));
+/** The page as it was before the first input to it. */
+const arrival = { identity: /** @type {string | undefined} */ (undefined) };
+const navigationEntries = performance.getEntriesByType.bind(performance, "navigation");
 
-/** @param {string[]} selectors */
-function readDocument(selectors) {
+function pageIdentity() {
+  return `${location.pathname} ${document.title} ${document.querySelector("h1")?.textContent}`;
+}
+
+onInput.push(() => (arrival.identity ??= pageIdentity()));
+
+/** The document's status if that is an error, until the app turns it into another page without loading one. */
+function errorStatus() {
+  const [entry] = /** @type {PerformanceNavigationTiming[]} */ (navigationEntries());
+  const isSamePage = arrival.identity === undefined || arrival.identity === pageIdentity();
+  return entry?.responseStatus >= 400 && isSamePage ? entry.responseStatus : undefined;
+}
+
+api.snapshot = (/** @type {string[]} */ selectors, /** @type {Sought[]} */ sought = []) =>
+  asOneReading(() => readDocument(selectors, sought));
+
+/**
+ * @param {string[]} selectors
+ * @param {Sought[]} sought
+ */
+function readDocument(selectors, sought) {
   const invalidSelector = selectors.find((selector) => !isValidSelector(selector));
   if (invalidSelector !== undefined) return { invalidSelector };
   matchSelectors(selectors);
-  Object.assign(reading, { count: 0, visited: 0, truncated: false });
+  Object.assign(reading, { count: 0, visited: 0, visitedInRecords: 0, skipped: 0, hasCutText: false, lostHit: false, sought, search: undefined });
   lastRead.changes = changes.all;
   const root = document.documentElement;
-  const top = root && readElement(root, { pointer: false, transparent: false, ticking: false, absorbed: false, depth: 0 });
+  const top = root && readElement(root, { pointer: false, transparent: false, ticking: false, absorbed: false, inRecord: false, depth: 0 });
   const focused = focusedElement();
   /** @type {Described[]} */
   const elements = [];
@@ -322,8 +397,11 @@ function readDocument(selectors) {
   const overlaid = markHittable(elements);
   const frames = elements.flatMap((it, index) => (/^i?frame$/.test(it.class) && it.bounds.width > 1 ? [{ index, ...frameOrigin(index) }] : []));
   const viewport = { width: innerWidth, height: innerHeight };
-  const tree = { location: location.href, title: squeeze(document.title), viewport, elements, overlaid, truncated: reading.truncated };
-  return { tree, frames };
+  const truncated = reading.skipped > 0;
+  const tree = { location: location.href, title: squeeze(document.title), viewport, elements, overlaid, truncated, errorStatus: errorStatus() };
+  const searched = reading.search?.complete.map((isComplete) => isComplete && !reading.lostHit) ?? [];
+  reading.search = undefined;
+  return { tree, frames, searched: truncated || reading.hasCutText ? searched : undefined };
 }
 
 /** @param {number} index */

@@ -1,5 +1,6 @@
 //! A user's file as a tree whose every node knows its line, whatever syntax the file is in.
 
+mod cut_short;
 mod json;
 mod problem;
 mod reader;

@@ -15,6 +15,7 @@ use super::{Entry, Node, Problem, Value, closest};
 
 /// A key that the type has no use for and does not forbid.
 pub struct UnknownKey {
+    pub name: String,
     pub problem: Problem,
     pub is_misspelt: bool,
 }
@@ -221,6 +222,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             .clone()
             .filter(|entry| !keys.contains(&&*entry.key) && !is_set_aside(&entry.key));
         let unknown = unknown.map(|entry| UnknownKey {
+            name: entry.key.to_string(),
             problem: Problem::unknown("key", &entry.key, keys).or_at(&entry.place),
             is_misspelt: closest(&entry.key, keys).is_some(),
         });

@@ -4,12 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
+use super::cut_short::{self, Cursor};
 use super::{Entry, MAX_DEPTH, Node, Place, Problem, Repetition, Value, too_deep};
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     start: &'a Place,
     text: &'a str,
+    /// Stands at the end of the latest scalar.
+    cursor: Cursor<'a>,
     anchors: HashMap<usize, Node>,
     repetition: Repetition,
 }
@@ -19,6 +22,7 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
         parser: Parser::new_from_str(text),
         start,
         text,
+        cursor: Cursor::new(text),
         anchors: HashMap::new(),
         repetition: Repetition::default(),
     };
@@ -42,7 +46,12 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Place), Problem> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, self.start.at(span.start.line()))),
+            Some(Ok((event, span))) => {
+                if matches!(event, Event::Scalar(..)) {
+                    self.cursor.advance_to(span.end.line(), span.end.col());
+                }
+                Ok((event, self.start.at(span.start.line())))
+            }
             Some(Err(error)) => Err(self.pasting_mistake(error.marker().line()).unwrap_or_else(|| {
                 let problem = self.start.at(error.marker().line()).problem(format!("invalid YAML: {}", error.info()));
                 problem.hint("indent with spaces, and quote any text that holds `: ` or starts with a symbol")
@@ -95,6 +104,13 @@ impl<'a> Builder<'a> {
                 return self.repetition.repeat(node, place, depth);
             }
             Event::Scalar(text, style, anchor, tag) => {
+                if let Some(tag) = tag.as_ref().filter(|tag| tag.handle == "!") {
+                    let problem = place.problem(format!(
+                        "YAML takes `!{}` for a tag and drops it",
+                        tag.suffix
+                    ));
+                    return Err(problem.hint("put the whole text in quotes"));
+                }
                 let bare = style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
                 (
                     anchor,
@@ -112,7 +128,7 @@ impl<'a> Builder<'a> {
                     value: Value::List(self.items(depth)?.into()),
                 },
             ),
-            Event::MappingStart(anchor, _) => (anchor, map(place, &self.items(depth)?)?),
+            Event::MappingStart(anchor, _) => (anchor, map(place, &self.keys_and_values(depth)?)?),
             _ => return Err(place.problem("invalid YAML: a value is missing")),
         };
         if anchor != 0 {
@@ -124,10 +140,37 @@ impl<'a> Builder<'a> {
     fn items(&mut self, depth: usize) -> Result<Vec<Node>, Problem> {
         let mut items = Vec::new();
         loop {
-            match self.next()? {
-                (Event::SequenceEnd | Event::MappingEnd, _) => return Ok(items),
-                (event, place) => items.push(self.build(event, &place, depth + 1)?),
+            let (event, place) = self.next()?;
+            if matches!(event, Event::SequenceEnd) {
+                return Ok(items);
             }
+            let is_written_here = matches!(event, Event::Scalar(..));
+            let item = self.build(event, &place, depth + 1)?;
+            if is_written_here {
+                cut_short::check_comment(&item, self.cursor.rest())?;
+            }
+            items.push(item);
+        }
+    }
+
+    fn keys_and_values(&mut self, depth: usize) -> Result<Vec<Node>, Problem> {
+        let mut items: Vec<Node> = Vec::new();
+        loop {
+            let (event, place) = self.next()?;
+            if matches!(event, Event::MappingEnd) {
+                return Ok(items);
+            }
+            let key = self.build(event, &place, depth + 1)?;
+            let after_key = self.cursor.rest();
+            let (event, place) = self.next()?;
+            let is_written_here = matches!(event, Event::Scalar(..));
+            let value = self.build(event, &place, depth + 1)?;
+            if is_written_here && value.is_null() {
+                cut_short::check_empty_value(&key, after_key, items.last())?;
+            } else if is_written_here && !cut_short::is_only_a_remark(&key, depth) {
+                cut_short::check_comment(&value, self.cursor.rest())?;
+            }
+            items.extend([key, value]);
         }
     }
 }

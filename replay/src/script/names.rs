@@ -1,0 +1,90 @@
+//! Refuses a role, key, finding type or CSS selector that nothing can ever match.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use retap_engine::{checks, key_names, locate};
+use retap_store::text::compiled;
+use retap_store::{Action, Locator, Platform};
+use serde::de::Error as _;
+
+use super::document::Problem;
+
+const FINDING_ID_LENGTH: usize = 12;
+
+static QUOTED: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.|\[[^\]"']*\]"#));
+/// What Playwright and jQuery add to CSS, and XPath. The browser judges the rest when the script runs.
+static NOT_CSS: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r":(?:has-text|text|text-is|text-matches|nth-match|contains|eq|gt|lt)\(|:(?:visible|hidden|first|last)(?:$|[^\w-])|>>|^(?:text|xpath|css)=|^\(?//",
+    )
+});
+
+pub(super) fn check(action: &Action, platform: Option<Platform>) -> Result<(), Problem> {
+    for locator in action.locators() {
+        check_locator(locator, platform)?;
+    }
+    match action {
+        Action::Press { key, .. } => check_key(key, platform),
+        Action::AssertNoFinding {
+            finding: Some(finding),
+        } => check_finding(finding),
+        _ => Ok(()),
+    }
+}
+
+fn check_locator(locator: &Locator, platform: Option<Platform>) -> Result<(), Problem> {
+    let Locator::Query(query) = locator else {
+        return Ok(());
+    };
+    if let Some(role) = &query.role
+        && !locate::ROLES.contains(&role.to_ascii_lowercase().as_str())
+    {
+        return Err(Problem::unknown("role", role, locate::ROLES));
+    }
+    if let Some(css) = &query.css {
+        if platform.is_some_and(|platform| platform != Platform::Web) {
+            return Err(Problem::custom("`css` works only on the web")
+                .hint("name the element by its `id`, `label`, `text` or `role`"));
+        }
+        if NOT_CSS.is_match(&QUOTED.replace_all(css, "_")) {
+            return Err(Problem::custom(format!("{css:?} is not a CSS selector"))
+                .hint("write plain CSS, with `text`, `index` or `within` beside it, like `{css: li, text: Milk}`"));
+        }
+    }
+    match &query.within {
+        Some(within) => check_locator(within, platform),
+        None => Ok(()),
+    }
+}
+
+fn check_key(key: &str, platform: Option<Platform>) -> Result<(), Problem> {
+    if key_names::is_key(key, platform) {
+        return Ok(());
+    }
+    let unknown_part = key
+        .split('+')
+        .find(|part| !part.is_empty() && !key_names::is_key(part, platform));
+    let known = key_names::common(platform);
+    let problem = Problem::unknown("key name", unknown_part.unwrap_or(key), known);
+    Err(problem.hint(format!(
+        "use one character, or one of: {}",
+        known.join(", ")
+    )))
+}
+
+fn check_finding(finding: &str) -> Result<(), Problem> {
+    let is_id = finding.len() == FINDING_ID_LENGTH
+        && finding
+            .bytes()
+            .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
+    if is_id || checks::FINDING_TYPES.contains(&finding) {
+        return Ok(());
+    }
+    let problem = Problem::unknown("finding type", finding, checks::FINDING_TYPES);
+    Err(problem.hint(format!(
+        "write `true` for any finding, a finding's id, or one of: {}",
+        checks::FINDING_TYPES.join(", ")
+    )))
+}
