@@ -1,6 +1,6 @@
 //! How an audit is shown.
 
-use retap_replay::audit::{Audit, Checked};
+use retap_replay::audit::{Audit, Checked, Mismatch};
 
 use crate::output::{Present, Terminal, Tone};
 
@@ -19,16 +19,10 @@ impl Present for Audit {
             .line(format_args!("{events} events with their blobs and video"));
         out.styled(Tone::Faint, "head ").line(self.head);
         for mismatch in &self.mismatches {
-            let place = mismatch
-                .step
-                .map(|step| format!("step {step}: "))
-                .unwrap_or_default();
-            out.styled(Tone::Bad, "mismatch: ")
-                .line(format_args!("{place}{}", mismatch.subject));
-            out.styled(Tone::Faint, "  recorded  ")
-                .line(&mismatch.recorded);
-            out.styled(Tone::Faint, "  derived   ")
-                .line(&mismatch.derived);
+            present_mismatch(out, Tone::Bad, "mismatch: ", mismatch);
+        }
+        for mismatch in &self.not_derived {
+            present_mismatch(out, Tone::Warning, "not derived again: ", mismatch);
         }
         for note in &self.notes {
             out.styled(Tone::Warning, note).end();
@@ -47,4 +41,17 @@ impl Present for Audit {
     fn exit_code(&self) -> u8 {
         (!self.mismatches.is_empty()).into()
     }
+}
+
+fn present_mismatch(out: &mut Terminal, tone: Tone, heading: &str, mismatch: &Mismatch) {
+    let place = mismatch
+        .step_number
+        .map(|number| format!("step {number}: "));
+    out.styled(tone, heading)
+        .plain(place.unwrap_or_default())
+        .line(&mismatch.subject);
+    out.styled(Tone::Faint, "  recorded  ")
+        .line(&mismatch.recorded);
+    out.styled(Tone::Faint, "  derived   ")
+        .line(&mismatch.derived);
 }

@@ -78,7 +78,7 @@ impl Present for JourneyVerdict {
         {
             let place = failure
                 .step_index
-                .map(|index| format!(" at steps[{index}]"))
+                .map(|index| format!(" at step {}", index + 1))
                 .unwrap_or_default();
             out.plain("  ")
                 .styled(Tone::Strong, &failure.code)

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
     Aim, Body, DialogAnswer, IdleSample, Input, Recorder, Result, Signal, Surface, SurfaceId, Tree,
+    Unprompted,
 };
 
 /// Does what it is told and reports what it sees; it decides nothing.
@@ -57,6 +58,11 @@ pub trait Driver: Send {
     /// Whether the latest observation is known to hold the elements that are there now. Their values may differ.
     async fn is_unchanged(&mut self) -> bool {
         false
+    }
+
+    /// What the app has done by itself since the last call. A platform that cannot tell reports nothing.
+    async fn unprompted(&mut self) -> Unprompted {
+        Unprompted::default()
     }
 
     /// A PNG of the viewport; `None` if the surface will not give one.

@@ -6,6 +6,7 @@
 pub mod audit;
 pub mod authoring;
 pub mod bundle;
+mod compare;
 pub mod config;
 pub mod diff;
 pub mod feedback;

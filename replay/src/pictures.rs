@@ -6,15 +6,18 @@ use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ImageFormat, ImageReader, RgbImage};
 use retap_store::{Error, Hash, Result, Run};
 
-/// The decoder refuses an image that would take more than 512 MiB.
 pub(crate) fn screenshot(run: &Run, hash: Hash) -> Result<RgbImage> {
-    match ImageReader::with_format(Cursor::new(run.blob(hash)?), ImageFormat::Png).decode() {
+    decode(&run.blob(hash)?).map_err(|error| {
+        Error::check_failed("BUNDLE_DAMAGED", format!("blob {hash}: {}", error.message))
+            .hint("get a fresh copy of the bundle from its source")
+    })
+}
+
+/// The decoder refuses an image that would take more than 512 MiB.
+pub(crate) fn decode(png: &[u8]) -> Result<RgbImage> {
+    match ImageReader::with_format(Cursor::new(png), ImageFormat::Png).decode() {
         Ok(picture) => Ok(picture.into_rgb8()),
-        Err(error) => Err(Error::check_failed(
-            "BUNDLE_DAMAGED",
-            format!("blob {hash} is no screenshot: {error}"),
-        )
-        .hint("get a fresh copy of the bundle from its source")),
+        Err(error) => Err(Error::internal(format!("this is no screenshot: {error}"))),
     }
 }
 

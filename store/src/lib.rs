@@ -11,6 +11,7 @@ mod error;
 pub mod files;
 mod hash;
 mod mutex;
+mod newer;
 mod project;
 mod recorder;
 mod run;

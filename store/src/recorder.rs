@@ -163,6 +163,11 @@ impl Recorder {
         self.with_store(|store| store.blob(hash))
     }
 
+    pub fn tree(&self, hash: Hash) -> Result<Tree> {
+        chain::decode(&self.blob(hash)?)
+            .map_err(|error| Error::internal(format!("blob {hash} is no tree: {error}")))
+    }
+
     pub fn events_since(&self, seq: u64) -> Result<Vec<Logged>> {
         self.with_store(|store| store.events_since(seq))
     }

@@ -64,7 +64,12 @@ impl Run {
     fn read_to(file: File, depth: Depth) -> Result<Self> {
         let archive = Archive::open(file)?;
         let manifest = archive.manifest()?;
-        let events = archive.events(depth)?;
+        let events = archive.events(depth).map_err(|damage| {
+            let records = archive.records().ok();
+            let newer =
+                records.and_then(|records| crate::newer::unreadable_event(records, manifest.head));
+            newer.unwrap_or(damage)
+        })?;
         let length = events.last().map_or(0, |last| last.seq as usize + 1);
         if length < manifest.events {
             return Err(Error::damaged(format!(

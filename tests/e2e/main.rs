@@ -7,6 +7,7 @@ mod audit;
 mod browser;
 mod bundle;
 mod ci;
+mod comparing;
 mod diff;
 mod explore;
 mod faults;

@@ -155,7 +155,7 @@ fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_se
         "each load draws its own numbers, and the same in a replay"
     );
 
-    let stopped = sandbox.json(0, &["verify", "latest", "--offline", "--until", "3"]);
+    let stopped = sandbox.json(0, &["verify", "latest", "--offline", "--until", "4"]);
     assert_eq!(stopped["steps"].as_array().unwrap().len(), 4);
     sandbox.json(2, &["verify", "latest", "--offline", "--until", "99"]);
 

@@ -53,7 +53,7 @@ fn a_step_seeks_the_video_and_shows_its_screenshots_console_and_requests() {
         "press: ArrowDown",
         "assert_exists: videos show blue.",
         "assert_absent: the shelves are stocked",
-        "tap: {css: '#map a[href=\"#step-0\"]'}",
+        "tap: {css: '#map a[href=\"#step-launch-0\"]'}",
         "assert_exists: videos show red.",
     ];
     browse_report(&sandbox, &steps);

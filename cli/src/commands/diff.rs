@@ -94,8 +94,11 @@ impl Present for Diff {
                 .styled(Tone::Good, "no difference")
                 .plain(format_args!(" in {steps} steps and {screens} screens")),
             Some(first) => {
-                out.styled(Tone::Bad, "first divergence")
-                    .line(format_args!(" at step {}: {}", first.step, first.action));
+                out.styled(Tone::Bad, "first divergence").line(format_args!(
+                    " at {}: {}",
+                    first.step_name(),
+                    first.action
+                ));
                 out.plain("  ").line(&first.difference.message);
                 if let Some(cause) = first
                     .cause
@@ -104,6 +107,17 @@ impl Present for Diff {
                 {
                     out.styled(Tone::Strong, "  likely cause: ")
                         .line(&cause.message);
+                }
+                if let Some(gravest) = &self.gravest_difference
+                    && gravest.difference != first.difference
+                {
+                    out.styled(Tone::Bad, "gravest difference")
+                        .line(format_args!(
+                            " at {}: {}",
+                            gravest.step_name(),
+                            gravest.action
+                        ));
+                    out.plain("  ").line(&gravest.difference.message);
                 }
                 out.plain(format_args!("{} of {steps} steps differ", differing.len()))
             }
@@ -124,11 +138,7 @@ impl Present for Diff {
 fn present_step(out: &mut Terminal, step: &StepDiff, tree: &[TreeChange]) {
     out.styled(
         Tone::Strong,
-        format_args!(
-            "step {}: {}",
-            step.after.or(step.before).unwrap_or(0),
-            step.action
-        ),
+        format_args!("{}: {}", retap_store::step_name(step.number), step.action),
     )
     .end();
     let lines = || {

@@ -15,7 +15,7 @@ const MAX_SUMMARISED: usize = 15;
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   retap look http://127.0.0.1:8000 --tap \"Sign in\" --tree
-  retap look latest --at 6
+  retap look latest --step 6
   retap look latest --frames")]
 pub struct Args {
     /// A target, or a run: `latest`, a run id or a prefix of one, or a .retap file [default: the live session, else the project's app]
@@ -33,6 +33,9 @@ pub struct Args {
     /// Then wait until this text, label or id is on the screen
     #[arg(long, value_name = "TEXT", help_heading = "On a target")]
     wait_for: Option<String>,
+    /// The screen that a step ended on, by the number that results and reports show
+    #[arg(long, value_name = "N", help_heading = "On a run")]
+    step: Option<usize>,
     /// The frame of a screen, by its number or name, or at a time
     #[arg(long, value_name = "N|NAME|12.5s", help_heading = "On a run")]
     at: Option<String>,
@@ -58,6 +61,7 @@ impl Args {
             taps: self.tap,
             wait_for: self.wait_for,
             at: self.at,
+            step: self.step,
             lossless: self.lossless,
             frames: self.frames,
             login: self.login.login(),
@@ -183,14 +187,11 @@ impl Present for RunLook {
                 String::new()
             })
             .plain(&screen.name);
-            out.styled(
-                Tone::Faint,
-                screen
-                    .action
-                    .iter()
-                    .map(|action| format!("  after {action}"))
-                    .collect::<String>(),
-            );
+            if let Some(action) = &screen.action {
+                let step = screen.step_number.map(|number| format!("step {number}: "));
+                let step = step.unwrap_or_default();
+                out.styled(Tone::Faint, format_args!("  after {step}{action}"));
+            }
             out.styled(
                 Tone::Warning,
                 if screen.stable {

@@ -33,7 +33,7 @@ pub struct Args {
     /// With --offline, take documents, scripts and styles from this new build
     #[arg(long, value_name = "URL")]
     frontend: Option<String>,
-    /// With --offline, stop after step N (from 0); on a terminal or with --watch, the browser stays open for DevTools
+    /// With --offline, stop after step N; on a terminal or with --watch, the browser stays open for DevTools
     #[arg(long, value_name = "N")]
     until: Option<usize>,
     #[command(flatten)]

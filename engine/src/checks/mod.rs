@@ -26,7 +26,7 @@ use self::visit::Log;
 use crate::page::address;
 
 /// Raised whenever a change to the checks could alter the findings of an existing log.
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;
 
 /// Every type of finding, for `assert_no_finding` to be checked against.
 pub const FINDING_TYPES: &[&str] = &[

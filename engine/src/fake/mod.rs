@@ -14,7 +14,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use retap_store::{
     Catalogue, DialogAnswer, Header, IdleSample, Input, IoContext, Platform, Project, Purpose,
-    Request, Response, Result, Signal, Surface, Tree, lock,
+    Request, Response, Result, Signal, Surface, Tree, Unprompted, lock,
 };
 use tempfile::TempDir;
 use tokio::sync::Notify;
@@ -71,6 +71,7 @@ struct State {
     tapped: Vec<String>,
     feed: Option<Feed>,
     requests: u64,
+    unprompted: Unprompted,
 }
 
 impl FakeApp {
@@ -98,6 +99,11 @@ impl FakeApp {
         if let Some(feed) = &lock(&self.state).feed {
             feed.signal(signal);
         }
+    }
+
+    /// Has the next reading say that the app did this by itself.
+    pub fn report(&self, unprompted: Unprompted) {
+        lock(&self.state).unprompted = unprompted;
     }
 
     /// Logs a request with a JSON body, and its JSON answer.
@@ -206,6 +212,10 @@ impl Driver for FakeApp {
             .await
             .ok();
         Ok(())
+    }
+
+    async fn unprompted(&mut self) -> Unprompted {
+        std::mem::take(&mut lock(&self.state).unprompted)
     }
 
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {

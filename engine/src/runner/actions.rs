@@ -93,6 +93,7 @@ impl<'a> Attempt<'a> {
         let Some(expected) = expected else {
             return Ok(());
         };
+        self.timeout = self.timeout.max(expected.timeout().unwrap_or_default());
         self.wait_until(|tree| {
             if expected.objection().is_some() {
                 Ok(())

@@ -62,6 +62,11 @@ impl Plan {
 pub trait Expectation: Send + Sync {
     fn judge(&self, tree: &Tree) -> Result<(), Failure>;
 
+    /// How long to wait for such a screen, if that is longer than the step's own timeout.
+    fn timeout(&self) -> Option<Duration> {
+        None
+    }
+
     /// What is wrong with a step that passed, whatever the screen shows.
     fn objection(&self) -> Option<Failure> {
         None
@@ -70,6 +75,11 @@ pub trait Expectation: Send + Sync {
     /// Whether the step's screenshot should be taken again. It must say no before long.
     fn wants_retake(&self, _png: &[u8]) -> bool {
         false
+    }
+
+    /// What is wrong with the way the screen is drawn.
+    fn judge_screenshot(&self, _tree: &Tree, _png: &[u8]) -> Option<Failure> {
+        None
     }
 }
 
@@ -353,7 +363,7 @@ impl Runner {
         match within(limit, capture).await {
             Err(Halt::Fatal(error)) => return Err(error),
             Err(Halt::Failed(crash)) => failure = failure.or(Some(crash)),
-            Ok(()) => {}
+            Ok(misdrawn) => failure = failure.or(misdrawn),
         }
         let status = match &failure {
             None => StepStatus::Passed,

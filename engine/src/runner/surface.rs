@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use retap_store::video::Frame;
-use retap_store::{Action, Body, Hash, IdleSample, Locator, Result, Screen, Signal, Tree};
+use retap_store::{
+    Action, Body, Failure, Hash, IdleSample, Locator, Result, Screen, Signal, Tree, Unprompted,
+};
 use tokio::time::{Duration, Instant, sleep_until};
 
 use super::Expectation;
@@ -37,6 +39,8 @@ pub(super) struct Stage {
     /// How many steps it has logged.
     pub steps: usize,
     css: Vec<String>,
+    /// The latest report of what the app does by itself.
+    unprompted: Unprompted,
 }
 
 impl Stage {
@@ -52,6 +56,7 @@ impl Stage {
             picture: None,
             steps: 0,
             css: Vec::new(),
+            unprompted: Unprompted::default(),
         }
     }
 
@@ -84,7 +89,23 @@ impl Stage {
     pub async fn observe(&mut self) -> Result<Observation> {
         let previous = self.latest.take();
         let tree = self.driver.observe(&self.css).await?;
+        self.note_unprompted().await?;
         self.record(tree, previous)
+    }
+
+    /// Logs what the app has done by itself, unless that is only what it was doing at the last reading.
+    async fn note_unprompted(&mut self) -> Result<()> {
+        let mut report = self.driver.unprompted().await;
+        report.random |= self.unprompted.random;
+        let has_news = !report.texts.is_empty() || !report.writes.is_empty() || report.address;
+        let is_as_before = report.random == self.unprompted.random
+            && report.moving == self.unprompted.moving
+            && report.images == self.unprompted.images;
+        if has_news || !is_as_before {
+            self.append(Body::Unprompted(report.clone()))?;
+            self.unprompted = report;
+        }
+        Ok(())
     }
 
     fn record(&mut self, tree: Tree, previous: Option<Observation>) -> Result<Observation> {
@@ -136,6 +157,7 @@ impl Stage {
                 || readings == MAX_READINGS
                 || !self.driver.has_stirred().await
             {
+                self.note_unprompted().await?;
                 self.record(tree, None)?;
                 self.picture = picture;
                 return Ok(still_changing);
@@ -200,22 +222,22 @@ impl Stage {
     }
 
     /// Records the latest observation as a screen, unless it is the one before. With the same tree the
-    /// pixels are looked at only if `forced`.
+    /// pixels are looked at only if `forced`. Returns what the expectation finds wrong with the screenshot.
     pub async fn capture(
         &mut self,
         screens: &mut usize,
         stable: bool,
         forced: bool,
         expected: Option<&dyn Expectation>,
-    ) -> Result<()> {
+    ) -> Result<Option<Failure>> {
         let Some(mut observation) = self.latest.clone() else {
-            return Ok(());
+            return Ok(None);
         };
         let is_same_tree = |screen: &Option<Screen>, seen: &Observation| {
             screen.as_ref().is_some_and(|it| it.tree == seen.hash)
         };
         if is_same_tree(&self.screen, &observation) && !forced {
-            return Ok(());
+            return Ok(None);
         }
         let mut png = self.screenshot().await?;
         // A save on a timer that began just now has changed the screen under the camera.
@@ -232,12 +254,16 @@ impl Stage {
             self.driver.changed(RETAKE_AFTER).await?;
             png = self.driver.screenshot().await?;
         }
+        let misdrawn = png
+            .as_ref()
+            .zip(expected)
+            .and_then(|(png, expected)| expected.judge_screenshot(&observation.tree, png));
         let is_same_picture = self
             .screen
             .as_ref()
             .is_some_and(|it| it.screenshot == png.as_deref().map(Hash::of));
         if is_same_tree(&self.screen, &observation) && is_same_picture {
-            return Ok(());
+            return Ok(misdrawn);
         }
         let recorder = &self.feed.recorder;
         *screens += 1;
@@ -255,6 +281,6 @@ impl Stage {
         };
         self.append(Body::Screen(screen.clone()))?;
         self.screen = Some(screen);
-        Ok(())
+        Ok(misdrawn)
     }
 }

@@ -1,9 +1,14 @@
 //! Volatile text: what can differ between two runs of an unchanged app, such as times and generated ids.
 //!
 //! `shapes` holds the one list of what such text looks like. A look is enough to leave text out of a name that
-//! must be the same in every run (`names`). It is never enough to ignore a difference between two runs.
+//! must be the same in every run (`names`). It is never enough to ignore a difference between two runs: for that,
+//! `evidence` must show that the two values follow the clock (`clock`) or were made afresh.
 
+mod clock;
+mod evidence;
 mod names;
 mod shapes;
 
+pub use clock::Period;
+pub use evidence::{Evidence, is_id_key};
 pub use names::{is_generated_id, mask, mask_but_colours, names_a_record, numberless, steady};

@@ -473,6 +473,14 @@ impl Driver for WebDriver {
         Ok((tree?, png?))
     }
 
+    async fn unprompted(&mut self) -> retap_store::Unprompted {
+        let Ok(tabs) = self.tabs() else {
+            return retap_store::Unprompted::default();
+        };
+        // A page that went away has taken its evidence along, and the next reading reports any crash.
+        super::inspect::unprompted(&tabs).await.unwrap_or_default()
+    }
+
     async fn inspect(&mut self) -> Result<Option<retap_store::Inspection>> {
         super::inspect::inspect(&*self.tabs()?).await
     }

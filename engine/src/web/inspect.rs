@@ -1,6 +1,6 @@
 //! What only a browser can tell about a page: flaws in its markup, and the cookies that a link would carry.
 
-use retap_store::{Header, Inspection, Result};
+use retap_store::{Header, Inspection, Result, Unprompted};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -24,6 +24,11 @@ pub(super) async fn inspect(tabs: &Tabs) -> Result<Option<Inspection>> {
         tabs.ask(&tabs.main_realm().await?, "inspect", json!([]))
             .await,
     )?)
+}
+
+pub(super) async fn unprompted(tabs: &Tabs) -> Result<Unprompted> {
+    let realm = tabs.main_realm().await?;
+    Ok(tabs.ask(&realm, "unprompted", json!([])).await?)
 }
 
 pub(super) async fn session_headers(tabs: &Tabs, url: &Url) -> Result<Vec<Header>> {

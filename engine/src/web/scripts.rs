@@ -7,6 +7,7 @@ use super::playback::Clock;
 const EVERY_REALM: &str = concat!(
     include_str!("page/realm.js"),
     include_str!("page/random.js"),
+    include_str!("page/causes.js"),
     include_str!("page/timers.js"),
     include_str!("page/floods.js")
 );
@@ -14,6 +15,7 @@ const EVERY_REALM: &str = concat!(
 const DOCUMENT: &str = concat!(
     include_str!("page/dom.js"),
     include_str!("page/idle.js"),
+    include_str!("page/unprompted.js"),
     include_str!("page/roles.js"),
     include_str!("page/names.js"),
     include_str!("page/snapshot.js"),

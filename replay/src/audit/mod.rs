@@ -5,7 +5,8 @@ mod steps;
 
 use retap_engine::{Context, checks, screen_name};
 use retap_store::{
-    Ending, Error, Failure, Finding, Hash, Provenance, Purpose, Result, Run, StepSpan, StepStatus,
+    Ending, Error, FORMAT_VERSION, Failure, Finding, Hash, Provenance, Purpose, Result, Run,
+    StepSpan, StepStatus,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -25,6 +26,8 @@ pub struct Audit {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub primary_failure: Option<PrimaryFailure>,
     pub mismatches: Vec<Mismatch>,
+    /// For a run that an earlier retap judged by other rules: the conclusions that today's rules do not give.
+    pub not_derived: Vec<Mismatch>,
     pub checked: Checked,
     /// What could not be checked, and why.
     pub notes: Vec<String>,
@@ -48,6 +51,9 @@ pub struct Checked {
 pub struct Mismatch {
     /// The index in the log of the step that it belongs to.
     pub step: Option<usize>,
+    /// That step's number as people see it.
+    #[serde(rename = "stepNumber")]
+    pub step_number: Option<usize>,
     pub subject: String,
     pub recorded: String,
     pub derived: String,
@@ -57,6 +63,9 @@ pub struct Mismatch {
 struct Ledger {
     checked: Checked,
     mismatches: Vec<Mismatch>,
+    /// The run was judged by rules that have since changed.
+    has_earlier_rules: bool,
+    not_derived: Vec<Mismatch>,
     notes: Vec<String>,
     secrets_typed: usize,
     /// Derived once, when first needed.
@@ -75,6 +84,10 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
     run.verify()?;
     let (timeline, mut ledger) = (run.timeline(), Ledger::default());
     ledger.checked.events = run.events().len();
+    ledger.has_earlier_rules = match run.concluded() {
+        Some((rules, _)) => rules != checks::RULES_VERSION,
+        None => run.manifest().format < FORMAT_VERSION,
+    };
     for span in &timeline.steps {
         if context.cancel.is_cancelled() {
             return Err(Error::interrupted());
@@ -108,6 +121,18 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
     ledger.conclude(&run)
 }
 
+impl Mismatch {
+    fn new(step: Option<usize>, subject: &str, recorded: String, derived: String) -> Self {
+        Self {
+            step,
+            step_number: None,
+            subject: subject.into(),
+            recorded,
+            derived,
+        }
+    }
+}
+
 impl Ledger {
     fn mismatch(
         &mut self,
@@ -116,12 +141,28 @@ impl Ledger {
         recorded: impl Into<String>,
         derived: impl Into<String>,
     ) {
-        self.mismatches.push(Mismatch {
+        self.mismatches.push(Mismatch::new(
             step,
-            subject: subject.into(),
-            recorded: recorded.into(),
-            derived: derived.into(),
-        });
+            subject,
+            recorded.into(),
+            derived.into(),
+        ));
+    }
+
+    /// A conclusion that the rules for matching, judging or naming do not give. Those rules change between releases.
+    fn disagreement(
+        &mut self,
+        step: Option<usize>,
+        subject: &str,
+        recorded: impl Into<String>,
+        derived: impl Into<String>,
+    ) {
+        let mismatch = Mismatch::new(step, subject, recorded.into(), derived.into());
+        if self.has_earlier_rules {
+            self.not_derived.push(mismatch);
+        } else {
+            self.mismatches.push(mismatch);
+        }
     }
 
     fn outcomes_differ(
@@ -130,7 +171,7 @@ impl Ledger {
         recorded: Option<&Failure>,
         derived: Option<&Failure>,
     ) {
-        self.mismatch(
+        self.disagreement(
             Some(span.index),
             &span.step.action.to_string(),
             outcome(recorded),
@@ -146,7 +187,17 @@ impl Ledger {
         Ok(self.findings.insert(findings))
     }
 
-    fn conclude(self, run: &Run) -> Result<Audit> {
+    fn conclude(mut self, run: &Run) -> Result<Audit> {
+        let timeline = run.timeline();
+        for mismatch in self.mismatches.iter_mut().chain(&mut self.not_derived) {
+            mismatch.step_number = mismatch.step.and_then(|index| timeline.number_of(index));
+        }
+        if self.has_earlier_rules {
+            self.notes.push(format!(
+                "the run was judged by another release's rules; conclusions that today's do not give: {}",
+                self.not_derived.len()
+            ));
+        }
         let steps = Verdict::of(run)?.steps;
         let primary_failure = self.mismatches.first().map(
             |Mismatch {
@@ -154,6 +205,7 @@ impl Ledger {
                  subject,
                  recorded,
                  derived,
+                 ..
              }| {
                 let step = steps.iter().find(|listed| Some(listed.log_index) == *step);
                 let message = format!(
@@ -178,6 +230,7 @@ impl Ledger {
             steps,
             primary_failure,
             mismatches: self.mismatches,
+            not_derived: self.not_derived,
             checked: self.checked,
             notes: self.notes,
         })
@@ -197,9 +250,8 @@ fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
         let (name, subject) = (screen_name::of(&tree), format!("screen {}", screen.index));
         if tree.location != screen.location {
             ledger.mismatch(None, &subject, &screen.location, tree.location);
-        } else if name != screen.name && run.provenance().tool.version == env!("CARGO_PKG_VERSION")
-        {
-            ledger.mismatch(
+        } else if name != screen.name {
+            ledger.disagreement(
                 None,
                 &subject,
                 format!("the name {:?}", screen.name),
@@ -212,14 +264,7 @@ fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
 
 fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
     let recorded = match run.concluded() {
-        Some((checks::RULES_VERSION, findings)) => findings,
-        Some((rules, _)) => {
-            let ours = checks::RULES_VERSION;
-            ledger.notes.push(format!(
-                "findings were not compared: they follow rules version {rules}, not {ours}"
-            ));
-            return Ok(());
-        }
+        Some((_, findings)) => findings,
         None if matches!(
             run.manifest().outcome,
             Some(Ending::Completed | Ending::Failed)
@@ -243,7 +288,7 @@ fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
         match recorded.iter().find(|known| known.id == finding.id) {
             Some(known)
                 if named(known) == named(finding) && known.authority == finding.authority => {}
-            known => ledger.mismatch(
+            known => ledger.disagreement(
                 finding.step,
                 &subject,
                 known.map_or("nothing".into(), named),
@@ -255,7 +300,7 @@ fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
         .iter()
         .filter(|known| !derived.iter().any(|finding| finding.id == known.id))
     {
-        ledger.mismatch(
+        ledger.disagreement(
             unfounded.step,
             &format!("finding {}", unfounded.id),
             named(unfounded),

@@ -103,13 +103,11 @@ fn check_aim(
         .is_some_and(|it| it.role == aimed.role && it.bounds == aimed.bounds);
     let (locator, need) = own.unwrap_or((&aimed.locator, Need::Anything));
     let found = locate::resolve(locator, tree, need);
-    if found != Some(aimed.element) || !is_as_recorded {
-        ledger.mismatch(
-            Some(span.index),
-            &format!("the match for {locator}"),
-            recorded,
-            matched(tree, found),
-        );
+    let subject = format!("the match for {locator}");
+    if !is_as_recorded {
+        ledger.mismatch(Some(span.index), &subject, recorded, matched(tree, found));
+    } else if found != Some(aimed.element) {
+        ledger.disagreement(Some(span.index), &subject, recorded, matched(tree, found));
     }
 }
 
@@ -127,7 +125,7 @@ fn check_miss(
         let tree = run.observed(seq)?;
         ledger.checked.locators += 1;
         if let found @ Some(_) = locate::resolve(locator, &tree, need) {
-            ledger.mismatch(
+            ledger.disagreement(
                 Some(span.index),
                 &format!("the match for {locator}"),
                 "nothing",

@@ -9,7 +9,7 @@ use similar::{Algorithm, DiffOp};
 /// Positions in each run's steps. A step that only one run has is paired with nothing.
 pub(super) type Pair = (Option<usize>, Option<usize>);
 
-pub(super) fn key(span: &StepSpan<'_>) -> String {
+fn key(span: &StepSpan<'_>) -> String {
     format!("{} {}", span.surface, mask(&span.step.action.to_string()))
 }
 

@@ -1,14 +1,16 @@
 //! `diff`: two runs side by side, step by step.
 
 mod alignment;
-mod bodies;
+mod animation;
 mod page;
 pub(crate) mod pixels;
 mod responses;
 mod screens;
 mod steps;
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use retap_engine::checks::baseline::{self, Regression};
 use retap_engine::{Context, checks};
@@ -33,6 +35,8 @@ pub struct Diff {
     pub after: Side,
     /// Null if the runs do not differ.
     pub first_divergence: Option<Divergence>,
+    /// The difference that matters most, such as a lost write behind a changed label. It may be the first.
+    pub gravest_difference: Option<Divergence>,
     pub steps: Vec<StepDiff>,
     /// Each pair of screens that aligned steps ended on.
     pub screens: Vec<ScreenDiff>,
@@ -55,6 +59,8 @@ pub struct Side {
 pub enum Kind {
     Step,
     Result,
+    /// A write was lost, repeated or sent with other data.
+    Write,
     Dialog,
     Tree,
     Location,
@@ -78,6 +84,8 @@ pub struct Difference {
 pub struct Divergence {
     /// The step's index in the second run's log, or in the first's if only that has it.
     pub step: usize,
+    /// Its number as people see it; null for a launch.
+    pub step_number: Option<usize>,
     pub action: String,
     #[serde(flatten)]
     pub difference: Difference,
@@ -85,10 +93,8 @@ pub struct Divergence {
 }
 
 pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
-    let (before, after) = (
-        context.catalogue.open(&request.before)?,
-        context.catalogue.open(&request.after)?,
-    );
+    let before = Arc::new(context.catalogue.open(&request.before)?);
+    let after = Arc::new(context.catalogue.open(&request.after)?);
     let regression = baseline::compare_run(
         &checks::findings(&before)?,
         &checks::findings(&after)?,
@@ -106,6 +112,7 @@ pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
         before: Side::of(&before),
         after: Side::of(&after),
         first_divergence: first_divergence(&steps),
+        gravest_difference: gravest_difference(&steps),
         steps,
         screens,
         regression,
@@ -125,6 +132,29 @@ impl Side {
     }
 }
 
+impl Kind {
+    /// Higher for what is more likely to hurt a user.
+    fn gravity(self) -> u8 {
+        match self {
+            Self::Result => 7,
+            Self::Write => 6,
+            Self::Exception => 5,
+            Self::Finding => 4,
+            Self::Location | Self::Dialog => 3,
+            Self::Tree | Self::Response => 2,
+            Self::Step => 1,
+            Self::Pixels | Self::Idle | Self::Asset => 0,
+        }
+    }
+}
+
+impl Divergence {
+    /// As in `step 3`.
+    pub fn step_name(&self) -> String {
+        retap_store::step_name(self.step_number)
+    }
+}
+
 impl Difference {
     fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self {
@@ -136,6 +166,31 @@ impl Difference {
 
 fn first_divergence(steps: &[StepDiff]) -> Option<Divergence> {
     let position = steps.iter().position(|step| !step.differences.is_empty())?;
+    divergence(steps, position, &steps[position].differences[0])
+}
+
+/// Of those that are equally grave, the earliest. A finding that went away is good news, and so the least grave.
+fn gravest_difference(steps: &[StepDiff]) -> Option<Divergence> {
+    let placed = steps.iter().enumerate().flat_map(|(position, step)| {
+        step.differences
+            .iter()
+            .map(move |difference| (position, difference))
+    });
+    let gravity = |difference: &Difference| {
+        let is_resolved =
+            difference.kind == Kind::Finding && difference.message.starts_with(steps::RESOLVED);
+        if is_resolved {
+            0
+        } else {
+            difference.kind.gravity()
+        }
+    };
+    let (position, difference) =
+        placed.min_by_key(|(_, difference)| Reverse(gravity(difference)))?;
+    divergence(steps, position, difference)
+}
+
+fn divergence(steps: &[StepDiff], position: usize, difference: &Difference) -> Option<Divergence> {
     let step = &steps[position];
     let own = step.differences.iter().chain(&step.notes);
     let direct = own
@@ -151,8 +206,9 @@ fn first_divergence(steps: &[StepDiff]) -> Option<Divergence> {
     };
     Some(Divergence {
         step: step.after.or(step.before)?,
+        step_number: step.number,
         action: step.action.clone(),
-        difference: step.differences[0].clone(),
+        difference: difference.clone(),
         cause: direct.or_else(asset).cloned(),
     })
 }

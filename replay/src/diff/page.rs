@@ -52,12 +52,13 @@ pub(super) fn write(diff: &Diff, before: &Run, after: &Run, folder: &Path) -> Re
         before,
         after,
         first_divergence: divergence,
+        gravest_difference: gravest,
         regression,
         ..
     } = diff;
     site.page(
         NAME,
         include_str!("diff.html"),
-        context! { before, after, divergence, regression, rows },
+        context! { before, after, divergence, gravest, regression, rows },
     )
 }

@@ -1,38 +1,37 @@
 //! Compares what two runs were answered when they asked the same thing.
 //!
-//! A request that only one run made is no difference, since caches and timers decide that.
+//! A read that only one run made is no difference, since caches and timers decide that.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use retap_engine::volatile::mask;
-use retap_store::{Exchange, Hash, Result, Run, Timeline};
+use retap_store::{Exchange, Hash, Result, Timeline, header};
 use url::{Position, Url};
 
-use super::bodies::{self, Lines};
 use super::{Difference, Kind};
+use crate::compare::{Comparison, History, bodies};
 
 const NOT_MODIFIED: u16 = 304;
 /// A URL that gave this many answers, all different, is polled.
 const POLLED_ANSWERS: usize = 4;
 
 pub(super) struct Traffic<'a> {
-    runs: [(&'a Run, &'a Timeline<'a>); 2],
+    timelines: [&'a Timeline<'a>; 2],
     /// The requests whose answers change by themselves. Numbers in those are ticks.
     polled: HashSet<String>,
 }
 
 /// An answer as it is compared.
-#[derive(PartialEq)]
 struct Answer {
     status: String,
     /// Absent if it was withheld or not kept.
-    body: Option<Lines>,
+    body: Option<Vec<String>>,
 }
 
 impl<'a> Traffic<'a> {
-    pub fn new(runs: [(&'a Run, &'a Timeline<'a>); 2]) -> Self {
+    pub fn new(timelines: [&'a Timeline<'a>; 2]) -> Self {
         let mut polled = HashSet::new();
-        for (_, timeline) in runs {
+        for timeline in timelines {
             for (key, exchanges) in by_request(&timeline.exchanges) {
                 let changes_within_a_step = exchanges
                     .windows(3)
@@ -49,43 +48,53 @@ impl<'a> Traffic<'a> {
                 }
             }
         }
-        Self { runs, polled }
+        Self { timelines, polled }
     }
 
     /// Takes the positions of two aligned steps.
-    pub fn compare(&self, before: usize, after: usize) -> Result<Vec<Difference>> {
-        let earlier: HashMap<_, _> = by_request(self.runs[0].1.exchanges_of(before))
+    pub fn compare(
+        &self,
+        comparison: &Comparison<'_>,
+        before: usize,
+        after: usize,
+    ) -> Result<Vec<Difference>> {
+        let earlier: HashMap<_, _> = by_request(self.timelines[0].exchanges_of(before))
             .into_iter()
             .collect();
         let mut differences = Vec::new();
-        for (key, new) in by_request(self.runs[1].1.exchanges_of(after)) {
+        for (key, new) in by_request(self.timelines[1].exchanges_of(after)) {
             let raw = |exchange: &&Exchange<'_>| (status(exchange), body(exchange));
             if let Some(old) = earlier
                 .get(&key)
                 .filter(|old| !old.iter().map(raw).eq(new.iter().map(raw)))
             {
-                differences.extend(self.compare_answers(old, &new, self.polled.contains(&key))?);
+                differences.extend(Self::compare_answers(
+                    comparison,
+                    old,
+                    &new,
+                    self.polled.contains(&key),
+                )?);
             }
         }
         Ok(differences)
     }
 
     fn compare_answers(
-        &self,
+        comparison: &Comparison<'_>,
         old: &[&Exchange<'_>],
         new: &[&Exchange<'_>],
         is_polled: bool,
     ) -> Result<Option<Difference>> {
-        let (ones, others) = (
-            answers(self.runs[0].0, old, is_polled)?,
-            answers(self.runs[1].0, new, is_polled)?,
-        );
-        let unmatched = |own: &[Answer], other: &[Answer]| {
-            own.iter()
-                .position(|it| !other.iter().any(|x| it.matches(x)))
-        };
+        let ones = answers(comparison.before.history, old, is_polled)?;
+        let others = answers(comparison.after.history, new, is_polled)?;
+        let only_before = ones
+            .iter()
+            .position(|one| !others.iter().any(|other| one.matches(other, comparison)));
+        let only_after = others
+            .iter()
+            .position(|other| !ones.iter().any(|one| one.matches(other, comparison)));
         // With more answers on one side, an odd one may only have slipped in from the step before or after.
-        let (one, other) = match (unmatched(&ones, &others), unmatched(&others, &ones)) {
+        let (one, other) = match (only_before, only_after) {
             (Some(one), Some(other)) => (one, other),
             (Some(odd), None) | (None, Some(odd)) if old.len() == new.len() && !is_polled => {
                 (odd, odd)
@@ -119,16 +128,19 @@ impl<'a> Traffic<'a> {
             kind,
             format!(
                 "the response to {asked} differs: {}",
-                bodies::first_change(was, is)
+                bodies::first_change(was, is, |one, other| comparison.is_same_text(one, other))
             ),
         )))
     }
 }
 
 impl Answer {
-    fn matches(&self, other: &Self) -> bool {
-        self.status == other.status
-            && (self.body.is_none() || other.body.is_none() || self.body == other.body)
+    fn matches(&self, after: &Self, comparison: &Comparison<'_>) -> bool {
+        let has_same_body = match (&self.body, &after.body) {
+            (Some(before), Some(after)) => comparison.are_same_lines(before, after),
+            _ => true,
+        };
+        self.status == after.status && has_same_body
     }
 }
 
@@ -163,16 +175,24 @@ fn body(exchange: &Exchange<'_>) -> Option<Hash> {
     exchange.response?.body
 }
 
-fn answers(run: &Run, exchanges: &[&Exchange<'_>], is_polled: bool) -> Result<Vec<Answer>> {
+fn answers(history: &History, exchanges: &[&Exchange<'_>], is_polled: bool) -> Result<Vec<Answer>> {
     let answer = |exchange: &&Exchange<'_>| {
         let is_lost = exchange.failure.is_some()
             || exchange.response.is_none_or(|it| it.body_omitted.is_some());
         let bytes = match body(exchange) {
-            Some(hash) if run.manifest().withheld.contains(&hash) => None,
-            Some(hash) => Some(run.blob(hash)?),
+            Some(hash) => history.body(hash)?,
             None => (!is_lost).then(Vec::new),
         };
-        let body = bytes.map(|bytes| bodies::lines(&bytes, is_polled));
+        let headers = exchange
+            .response
+            .map_or(&[][..], |response| &response.headers);
+        let content_type = header(headers, "content-type").unwrap_or_default();
+        let mut body = bytes.map(|bytes| bodies::lines(&bytes, content_type));
+        if is_polled {
+            for line in body.iter_mut().flatten() {
+                line.retain(|character| !character.is_ascii_digit());
+            }
+        }
         Ok(Answer {
             status: status(exchange).unwrap_or_default(),
             body,

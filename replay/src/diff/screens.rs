@@ -1,18 +1,14 @@
 //! Compares two screens, by tree and by pixels.
 
-use std::collections::HashSet;
-
 use image::RgbImage;
 use image::imageops::crop_imm;
-use retap_engine::outline::{self, Line};
-use retap_engine::volatile::mask;
-use retap_store::{Hash, Rect, Result, Run, Screen, Size, Surface, SurfaceId, Tree};
+use retap_store::{Hash, Rect, Result, Run, Screen, Size, StepSpan, Surface, SurfaceId, Timeline};
 use schemars::JsonSchema;
 use serde::Serialize;
-use similar::{Algorithm, DiffOp};
 
-use super::bodies::{common_start, shortened};
-use super::{Difference, Kind, pixels};
+use super::{Difference, Kind, animation, pixels};
+use crate::compare::bodies::{common_start, shortened};
+use crate::compare::{Comparison, ScreenChanges, Shown};
 use crate::pictures;
 
 const MAX_REGIONS: usize = 50;
@@ -33,6 +29,8 @@ pub struct ScreenDiff {
     pub changed: bool,
     pub tree: Vec<TreeChange>,
     pub pixels: PixelDiff,
+    #[serde(skip)]
+    is_other_page: bool,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -75,69 +73,67 @@ pub struct ChangedRegion {
 
 pub(super) struct ScreenComparer<'a> {
     runs: [&'a Run; 2],
+    timelines: [&'a Timeline<'a>; 2],
     surfaces: Vec<(&'a Surface, &'a Surface)>,
     screenshots: [Vec<Option<Hash>>; 2],
 }
 
 impl<'a> ScreenComparer<'a> {
-    pub fn new(before: &'a Run, after: &'a Run) -> Self {
-        let screenshots =
-            [before, after].map(|run| run.screens().map(|(_, screen)| screen.screenshot).collect());
+    pub fn new(runs: [&'a Run; 2], timelines: [&'a Timeline<'a>; 2]) -> Self {
+        let screenshots_of =
+            |run: &Run| run.screens().map(|(_, screen)| screen.screenshot).collect();
         Self {
-            runs: [before, after],
-            screenshots,
-            surfaces: before.surfaces().zip(after.surfaces()).collect(),
+            runs,
+            timelines,
+            screenshots: runs.map(screenshots_of),
+            surfaces: runs[0].surfaces().zip(runs[1].surfaces()).collect(),
         }
     }
 
+    /// `span` is the step of the second run that led to its screen.
     pub fn compare(
         &self,
-        step: usize,
-        surface: SurfaceId,
+        comparison: &Comparison<'_>,
+        span: &StepSpan<'_>,
         before: &Screen,
         after: &Screen,
     ) -> Result<ScreenDiff> {
-        let side = |screen: &Screen| {
-            let Screen {
-                index,
-                name,
-                location,
-                screenshot,
-                ..
-            } = screen.clone();
-            ScreenSide {
-                index,
-                name,
-                location,
-                screenshot,
-            }
-        };
-        let pixels = PixelDiff {
-            not_compared: self.obstacle(surface, before, after),
-            ..PixelDiff::default()
-        };
         let mut diff = ScreenDiff {
-            step,
-            before: side(before),
-            after: side(after),
+            step: span.index,
+            before: ScreenSide::of(before),
+            after: ScreenSide::of(after),
             changed: false,
             tree: Vec::new(),
-            pixels,
+            pixels: PixelDiff {
+                not_compared: self.obstacle(span.surface, before, after),
+                ..PixelDiff::default()
+            },
+            is_other_page: false,
         };
-        let shots = before
-            .screenshot
-            .zip(after.screenshot)
-            .filter(|(a, b)| a != b && diff.pixels.not_compared.is_none());
-        if before.tree != after.tree || shots.is_some() {
-            let trees = [
-                self.runs[0].tree(before.tree)?,
-                self.runs[1].tree(after.tree)?,
-            ];
-            let lines = trees.each_ref().map(outline::lines);
-            diff.tree = tree_changes(&trees, &lines);
-            if let Some(shots) = shots {
-                diff.pixels = self.compare_pixels([before, after], shots, &trees, &lines)?;
+        let shots = match (before.screenshot, after.screenshot) {
+            (Some(one), Some(other)) if one != other && diff.pixels.not_compared.is_none() => {
+                Some((one, other))
             }
+            _ => None,
+        };
+        if before.tree == after.tree && shots.is_none() {
+            return Ok(diff);
+        }
+        let old = comparison.before.history.shown(before.tree)?;
+        let new = comparison.after.history.shown(after.tree)?;
+        let changes = comparison.screens(&old, &new)?;
+        diff.is_other_page = changes.is_other_page;
+        for change in &changes.differences {
+            diff.tree.push(TreeChange {
+                removed: change.before.iter().map(|fact| fact.text.clone()).collect(),
+                added: change.after.iter().map(|fact| fact.text.clone()).collect(),
+            });
+        }
+        if let Some(shots) = shots {
+            let mut ignored = volatile_areas([&old, &new], &changes);
+            ignored.extend(animation::areas(comparison.before, self.timelines[0])?);
+            ignored.extend(animation::areas(comparison.after, self.timelines[1])?);
+            diff.pixels = self.compare_pixels([before, after], shots, &new, &ignored)?;
         }
         diff.changed = !diff.differences().is_empty();
         Ok(diff)
@@ -176,8 +172,8 @@ impl<'a> ScreenComparer<'a> {
         &self,
         screens: [&Screen; 2],
         shots: (Hash, Hash),
-        trees: &[Tree; 2],
-        lines: &[Vec<Line>; 2],
+        shown: &Shown,
+        ignored: &[Rect],
     ) -> Result<PixelDiff> {
         let (before, after) = (
             pictures::screenshot(self.runs[0], shots.0)?,
@@ -189,10 +185,10 @@ impl<'a> ScreenComparer<'a> {
                 ..PixelDiff::default()
             });
         }
-        let scale = f64::from(after.width()) / f64::from(trees[1].viewport.width.max(1));
-        let ignored: Vec<_> = fleeting_areas(trees, lines)
-            .into_iter()
-            .map(|area| scaled(widened(area), scale))
+        let scale = f64::from(after.width()) / f64::from(shown.tree.viewport.width.max(1));
+        let ignored: Vec<_> = ignored
+            .iter()
+            .map(|&area| scaled(widened(area), scale))
             .collect();
         let mut regions = pixels::regions(&before, &after, &ignored);
         let may_be_caret = |region: &pixels::Region| is_caret(scaled(region.bounds, scale.recip()));
@@ -213,7 +209,7 @@ impl<'a> ScreenComparer<'a> {
         let described = |region: &pixels::Region| ChangedRegion {
             bounds: region.bounds,
             pixels: region.pixels,
-            element: holder(&trees[1], &lines[1], scaled(region.bounds, scale.recip())),
+            element: holder(shown, scaled(region.bounds, scale.recip())),
             colours: region
                 .recoloured
                 .map(|(before, after)| [hex(before), hex(after)]),
@@ -262,6 +258,17 @@ impl<'a> ScreenComparer<'a> {
     }
 }
 
+impl ScreenSide {
+    fn of(screen: &Screen) -> Self {
+        Self {
+            index: screen.index,
+            name: screen.name.clone(),
+            location: screen.location.clone(),
+            screenshot: screen.screenshot,
+        }
+    }
+}
+
 impl ScreenDiff {
     pub(super) fn differences(&self) -> Vec<Difference> {
         let mut differences = Vec::new();
@@ -287,7 +294,7 @@ impl ScreenDiff {
                 change + &and_more(count, "elements"),
             ));
         }
-        if mask(&self.before.location) != mask(&self.after.location) {
+        if self.is_other_page {
             let message = format!(
                 "it led to {}, not {}",
                 self.after.location, self.before.location
@@ -325,64 +332,46 @@ fn and_more(count: usize, what: &str) -> String {
     }
 }
 
-fn tree_changes(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<TreeChange> {
-    let texts = |lines: Vec<&Line>| lines.into_iter().map(|line| line.text.clone()).collect();
-    let changes = outline::changes(&lines[0], &lines[1]).into_iter();
-    let mut changes: Vec<_> = changes
-        .map(|it| TreeChange {
-            removed: texts(it.before),
-            added: texts(it.after),
-        })
-        .collect();
-    if mask(&trees[0].title) != mask(&trees[1].title) {
-        let [removed, added] = trees
-            .each_ref()
-            .map(|tree| vec![format!("title {:?}", tree.title)]);
-        changes.push(TreeChange { removed, added });
-    }
-    changes
-}
-
-/// Where clocks and ids are drawn, and what they push about by being wider in one run.
-fn fleeting_areas(trees: &[Tree; 2], lines: &[Vec<Line>; 2]) -> Vec<Rect> {
+/// Where volatile text is drawn, and what it pushes about by taking more room in one run.
+fn volatile_areas([old, new]: [&Shown; 2], changes: &ScreenChanges<'_>) -> Vec<Rect> {
     let mut areas = Vec::new();
-    for (own, other) in [(0, 1), (1, 0)] {
-        let texts: HashSet<&str> = lines[other].iter().map(|line| line.text.as_str()).collect();
-        let generated = lines[own]
+    areas.extend(
+        changes
+            .excused
+            .before
             .iter()
-            .filter(|line| line.text != line.key && !texts.contains(line.text.as_str()));
-        areas.extend(generated.map(|line| trees[own].elements[line.element].bounds));
-        areas.extend(
-            trees[own]
-                .elements
-                .iter()
-                .filter(|element| element.ticking)
-                .map(|element| element.bounds),
-        );
-    }
-    if areas.is_empty() {
-        return areas;
-    }
-    let [old, new] = lines.each_ref().map(|lines| {
-        lines
+            .filter_map(|fact| old.bounds_of(fact)),
+    );
+    areas.extend(
+        changes
+            .excused
+            .after
             .iter()
-            .map(|line| line.key.as_str())
-            .collect::<Vec<_>>()
-    });
-    let operations = outline::edits(Algorithm::Patience, &old, &new);
-    let equal = operations
-        .iter()
-        .filter(|operation| matches!(operation, DiffOp::Equal { .. }));
-    for (one, other) in equal.flat_map(|operation| operation.old_range().zip(operation.new_range()))
-    {
-        let places = [
-            trees[0].elements[lines[0][one].element].bounds,
-            trees[1].elements[lines[1][other].element].bounds,
-        ];
-        if places[0] != places[1] {
-            areas.extend(places);
+            .filter_map(|fact| new.bounds_of(fact)),
+    );
+    let (of_old, of_new) = areas.split_at(areas.len().min(changes.excused.before.len()));
+    let mut pushes = of_old != of_new;
+    let mut moved = Vec::new();
+    for (one, other) in &changes.same {
+        let (Some(was), Some(is)) = (old.bounds_of(one), new.bounds_of(other)) else {
+            continue;
+        };
+        if one.text != other.text {
+            pushes |= was != is;
+            areas.extend([was, is]);
+        } else if was != is {
+            moved.extend([was, is]);
         }
     }
+    if pushes {
+        areas.extend(moved);
+    }
+    let elements = old.tree.elements.iter().chain(&new.tree.elements);
+    areas.extend(
+        elements
+            .filter(|element| element.ticking)
+            .map(|element| element.bounds),
+    );
     areas
 }
 
@@ -393,15 +382,16 @@ fn is_caret(area: Rect) -> bool {
     area.width <= MAX_WIDTH && HEIGHTS.contains(&area.height)
 }
 
-fn holder(tree: &Tree, lines: &[Line], area: Rect) -> Option<String> {
+fn holder(shown: &Shown, area: Rect) -> Option<String> {
     let end = |start: i32, length: i32| i64::from(start) + i64::from(length);
     let holds = |outer: Rect| {
         (outer.x <= area.x && end(outer.x, outer.width) >= end(area.x, area.width))
             && (outer.y <= area.y && end(outer.y, outer.height) >= end(area.y, area.height))
     };
-    let holders = lines
+    let holders = shown
+        .facts
         .iter()
-        .map(|line| &tree.elements[line.element])
+        .filter_map(|fact| shown.tree.elements.get(fact.element?))
         .filter(|element| holds(widened(element.bounds)));
     holders
         .min_by_key(|it| i64::from(it.bounds.width) * i64::from(it.bounds.height))

@@ -1,6 +1,7 @@
 //! What differs within each pair of aligned steps.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use retap_engine::Context;
 use retap_engine::volatile::mask;
@@ -12,7 +13,11 @@ use super::alignment::{self, Pair};
 use super::responses::Traffic;
 use super::screens::{ScreenComparer, ScreenDiff};
 use super::{Difference, Kind, Regression};
+use crate::compare::{Comparison, History};
 use crate::verdict::Dialog;
+
+/// How the message about a finding that went away begins.
+pub(super) const RESOLVED: &str = "resolved";
 
 /// A step is slower if it takes this much longer, and twice as long.
 const SLOWER_BY_MS: u64 = 500;
@@ -23,6 +28,8 @@ pub struct StepDiff {
     /// Its index in each run's log; null in a run that lacks it.
     pub before: Option<usize>,
     pub after: Option<usize>,
+    /// Its number as people see it, in the second run if that has it; null for a launch.
+    pub number: Option<usize>,
     pub action: String,
     pub differences: Vec<Difference>,
     /// What may explain a difference but is none itself, such as a slower idle.
@@ -33,17 +40,19 @@ pub struct StepDiff {
 
 pub(super) fn compare(
     context: &Context,
-    before: &Run,
-    after: &Run,
+    before: &Arc<Run>,
+    after: &Arc<Run>,
     regression: &Regression,
 ) -> Result<(Vec<StepDiff>, Vec<ScreenDiff>)> {
-    let (old, new) = (before.timeline(), after.timeline());
-    let (traffic, comparer) = (
-        Traffic::new([(before, &old), (after, &new)]),
-        ScreenComparer::new(before, after),
-    );
-    let (mut steps, mut last_screens) = (Vec::new(), HashMap::new());
+    let old = before.timeline();
+    let new = after.timeline();
+    let old_history = History::of(Arc::clone(before))?;
+    let new_history = History::of(Arc::clone(after))?;
+    let traffic = Traffic::new([&old, &new]);
+    let comparer = ScreenComparer::new([before, after], [&old, &new]);
+    let mut steps = Vec::new();
     let mut screens: Vec<ScreenDiff> = Vec::new();
+    let mut last_screens = HashMap::new();
     for pair in alignment::align(&old.steps, &new.steps) {
         if context.cancel.is_cancelled() {
             return Err(Error::interrupted());
@@ -51,35 +60,42 @@ pub(super) fn compare(
         let Some(mut step) = StepDiff::of(pair, &old, &new) else {
             continue;
         };
-        if let (Some(one), Some(other)) = pair {
-            let (spans, surface) = (
-                (&old.steps[one], &new.steps[other]),
-                new.steps[other].surface,
-            );
-            step.compare_results(spans.0, spans.1);
-            step.compare_dialogs(spans.0, spans.1);
-            for difference in traffic.compare(one, other)? {
-                if difference.kind == Kind::Asset {
-                    &mut step.notes
-                } else {
-                    &mut step.differences
-                }
-                .push(difference);
+        if let (Some(one), Some(other)) = pair
+            && let Some(before) = old_history.after_step(one)
+            && let Some(after) = new_history.after_step(other)
+        {
+            let comparison = Comparison { before, after };
+            let old_span = &old.steps[one];
+            let new_span = &new.steps[other];
+            step.compare_actions(&comparison, old_span, new_span);
+            step.compare_results(old_span, new_span);
+            step.compare_dialogs(&comparison, old_span, new_span);
+            for message in comparison.write_differences(["the first run", "the second"]) {
+                step.differences.push(Difference::new(Kind::Write, message));
             }
-            if let Some(ends) = old.screen_after(spans.0).zip(new.screen_after(spans.1))
-                && last_screens.insert(surface, (ends.0.index, ends.1.index))
-                    != Some((ends.0.index, ends.1.index))
+            for difference in traffic.compare(&comparison, one, other)? {
+                if difference.kind == Kind::Asset {
+                    step.notes.push(difference);
+                } else {
+                    step.differences.push(difference);
+                }
+            }
+            if let Some(old_screen) = old.screen_after(old_span)
+                && let Some(new_screen) = new.screen_after(new_span)
             {
-                let screen = comparer.compare(spans.1.index, surface, ends.0, ends.1)?;
-                step.differences.extend(screen.differences());
-                step.screen = Some(screens.len());
-                screens.push(screen);
+                let indexes = (old_screen.index, new_screen.index);
+                if last_screens.insert(new_span.surface, indexes) != Some(indexes) {
+                    let screen = comparer.compare(&comparison, new_span, old_screen, new_screen)?;
+                    step.differences.extend(screen.differences());
+                    step.screen = Some(screens.len());
+                    screens.push(screen);
+                }
             }
         }
         steps.push(step);
     }
     place_findings(&mut steps, &regression.new, "new", |step| step.after);
-    place_findings(&mut steps, &regression.resolved, "resolved", |step| {
+    place_findings(&mut steps, &regression.resolved, RESOLVED, |step| {
         step.before
     });
     steps
@@ -98,41 +114,63 @@ impl StepDiff {
         let mut step = Self {
             before: one.map(|span| span.index),
             after: other.map(|span| span.index),
+            number: span.number,
             action: span.step.action.to_string(),
             differences: Vec::new(),
             notes: Vec::new(),
             screen: None,
         };
-        let message = match (one, other) {
-            (Some(one), Some(other))
-                if alignment::key(one) == alignment::key(other) || has_same_aim(one, other) =>
-            {
-                return Some(step);
-            }
-            (Some(one), Some(_)) => format!("in the first run this step was: {}", one.step.action),
-            (Some(_), None) => "only the first run has this step".into(),
-            (None, _) => "only the second run has this step".into(),
-        };
-        let is_harmless = one.into_iter().chain(other).all(only_looked);
-        if is_harmless {
-            &mut step.notes
-        } else {
-            &mut step.differences
+        match (one, other) {
+            (Some(_), Some(_)) => {}
+            (Some(_), None) => step.note_other_step(&[span], "only the first run has this step"),
+            (None, _) => step.note_other_step(&[span], "only the second run has this step"),
         }
-        .push(Difference::new(Kind::Step, message));
         Some(step)
     }
 
-    fn compare_dialogs(&mut self, one: &StepSpan<'_>, other: &StepSpan<'_>) {
+    fn note_other_step(&mut self, spans: &[&StepSpan<'_>], message: &str) {
+        let difference = Difference::new(Kind::Step, message);
+        if spans.iter().all(|span| only_looked(span)) {
+            self.notes.push(difference);
+        } else {
+            self.differences.push(difference);
+        }
+    }
+
+    fn compare_actions(
+        &mut self,
+        comparison: &Comparison<'_>,
+        one: &StepSpan<'_>,
+        other: &StepSpan<'_>,
+    ) {
+        let before = one.step.action.to_string();
+        let is_same = comparison.is_same_text(&before, &self.action) || has_same_aim(one, other);
+        if !is_same {
+            let message = format!("in the first run this step was: {before}");
+            self.note_other_step(&[one, other], &message);
+        }
+    }
+
+    fn compare_dialogs(
+        &mut self,
+        comparison: &Comparison<'_>,
+        one: &StepSpan<'_>,
+        other: &StepSpan<'_>,
+    ) {
         let [before, after] = [one, other]
             .map(|span| Vec::from_iter(Dialog::all_in(span).iter().map(Dialog::to_string)));
-        for (own, others, run) in [(&after, &before, "second"), (&before, &after, "first")] {
-            let known: HashSet<_> = others.iter().map(|dialog| mask(dialog)).collect();
-            let unmatched = own.iter().find(|dialog| !known.contains(&mask(dialog)));
-            self.differences.extend(
-                unmatched
-                    .map(|it| Difference::new(Kind::Dialog, format!("only the {run} run {it}"))),
-            );
+        let only_after = after
+            .iter()
+            .find(|new| !before.iter().any(|old| comparison.is_same_text(old, new)));
+        let only_before = before
+            .iter()
+            .find(|old| !after.iter().any(|new| comparison.is_same_text(old, new)));
+        for (dialog, run) in [(only_after, "second"), (only_before, "first")] {
+            if let Some(dialog) = dialog {
+                let message = format!("only the {run} run {dialog}");
+                self.differences
+                    .push(Difference::new(Kind::Dialog, message));
+            }
         }
     }
 

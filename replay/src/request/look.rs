@@ -22,6 +22,8 @@ pub struct Look {
     pub taps: Vec<String>,
     pub wait_for: Option<String>,
     pub at: Option<String>,
+    /// The number of a step, as results and reports show it.
+    pub step: Option<usize>,
     pub lossless: bool,
     pub frames: bool,
     pub login: Login,
@@ -45,6 +47,10 @@ impl Look {
     /// `host` holds this process's own session, if it can have one.
     pub async fn run(mut self, context: &Context, host: Option<&mut Host>) -> Result<Seen> {
         outputs::check(context, self.out.as_deref(), Format::Png)?;
+        if let Some(number) = self.step {
+            refuse_options("with a step", &[(self.at.is_some(), "another moment")])?;
+            self.at = Some(format!("step {number}"));
+        }
         if self.at.is_none() {
             refuse_options(
                 "without a moment of a run",
@@ -77,7 +83,8 @@ impl Look {
             || launch.device.is_some()
             || launch.selection.target.is_some()
             || launch.selection.platform.is_some();
-        !names_app && self.run.is_none() && self.at.is_none() && !self.frames
+        let names_moment = self.at.is_some() || self.step.is_some() || self.frames;
+        !names_app && self.run.is_none() && !names_moment
     }
 
     fn live_session<'a>(

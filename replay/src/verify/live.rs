@@ -1,12 +1,14 @@
 //! `verify RUN` against the live app.
 
+use std::sync::Arc;
+
 use retap_engine::{Context, LaunchOptions, Launcher, Plan, Runner, Target};
 use retap_store::secrets::{self, PASSWORD, Secrets};
-use retap_store::{Action, Error, Purpose, Result, Run, StepStatus, Surface};
+use retap_store::{Action, Error, Purpose, Result, Run, Surface};
 use url::{Position, Url};
 
 use super::Verification;
-use super::screens::RecordedScreen;
+use super::replay::{self, Mode};
 use super::script::{self, Recorded};
 use crate::script::TEST_EMAIL;
 
@@ -23,7 +25,7 @@ pub struct LiveRequest {
 }
 
 pub async fn live(context: &Context, request: LiveRequest) -> Result<Verification> {
-    let recording = context.catalogue.open(&request.run)?;
+    let recording = Arc::new(context.catalogue.open(&request.run)?);
     let mut steps = script::steps(&recording)?;
     let mut secrets = Secrets::default();
     for (name, value) in request
@@ -85,34 +87,10 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         for (actor, target) in &surfaces[1..] {
             runner.attach(actor, launcher.driver(target).await?).await?;
         }
-        perform(&mut runner, &recording, &steps).await
+        replay::perform(&mut runner, &recording, &steps, Mode::Live).await
     };
     let outcome = outcome.await;
     Verification::of(&recording, &runner.finish(outcome).await?.1)
-}
-
-async fn perform(runner: &mut Runner, recording: &Run, steps: &[Recorded<'_>]) -> Result<()> {
-    runner.anticipate(steps.iter().map(|recorded| &recorded.step));
-    let mut has_failed = false;
-    for (position, recorded) in steps.iter().enumerate() {
-        // After a divergence only a script's teardown still runs.
-        if has_failed
-            && !steps[position..]
-                .iter()
-                .all(|later| matches!(later.step.action, Action::Request(_)))
-        {
-            continue;
-        }
-        runner
-            .context()
-            .progress_at(position + 1, steps.len(), recorded.step.action.to_string());
-        let expected = RecordedScreen::after(recording, recorded, steps[..position].last())?;
-        let result = runner
-            .perform_expecting(&recorded.step, Some(&expected))
-            .await?;
-        has_failed |= result.status == StepStatus::Failed && !recorded.failed;
-    }
-    Ok(())
 }
 
 /// Every secret that the run typed or sent must be given again, by name or in the environment.

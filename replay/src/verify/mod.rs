@@ -1,10 +1,12 @@
 //! Re-executes a recording, against the live app or from its own log, and stops at the first divergence.
 
 mod earlier_rules;
+mod expectation;
+mod legibility;
 mod live;
 mod offline;
 mod pixels;
-mod screens;
+mod replay;
 mod script;
 
 use retap_store::{Failure, Result, Run};
@@ -60,4 +62,22 @@ impl Verification {
             pixels: None,
         })
     }
+}
+
+/// A live `verify` against a scripted app, which never needs long to show a screen.
+#[cfg(test)]
+pub(crate) async fn on_fake(
+    project: &retap_engine::fake::FakeProject,
+    recording: &std::sync::Arc<Run>,
+    app: &retap_engine::fake::FakeApp,
+) -> Verification {
+    let mut steps = script::steps(recording).unwrap();
+    for recorded in &mut steps {
+        recorded.screen_timeout = std::time::Duration::from_millis(50);
+    }
+    let purpose = retap_store::Purpose::Verify;
+    let mut runner = project.runner_for(purpose, app).await.unwrap();
+    let outcome = replay::perform(&mut runner, recording, &steps, replay::Mode::Live).await;
+    let (_, replayed) = runner.finish(outcome).await.unwrap();
+    Verification::of(recording, &replayed).unwrap()
 }

@@ -2,24 +2,16 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use retap_engine::web::{Browser, Playback, WebDriver};
-use retap_engine::{Context, Expectation, Plan, Runner, Target};
+use retap_engine::{Context, Plan, Runner, Target};
 use retap_store::secrets::{self, Secrets};
-use retap_store::{
-    Action, Body, Error, Failure, Hash, Input, Platform, Purpose, Result, Run, StepStatus, Tree,
-    files,
-};
+use retap_store::{Action, Body, Error, Hash, Input, Platform, Purpose, Result, Run, files};
 
 use super::Verification;
 use super::pixels::{self, PixelReport};
-use super::screens::RecordedScreen;
+use super::replay::{self, Mode};
 use super::script::{self, Recorded};
-use crate::verdict::Verdict;
-
-/// How often one screenshot is taken again while it differs from the recorded one.
-const MAX_RETAKES: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct OfflineRequest {
@@ -27,7 +19,7 @@ pub struct OfflineRequest {
     /// A new build to take documents, scripts and styles from.
     pub frontend: Option<String>,
     pub watch: bool,
-    /// Stop after the step with this index, and keep the browser open until it is closed.
+    /// Stop after the step with this number, and keep the browser open until it is closed.
     pub until: Option<usize>,
 }
 
@@ -44,9 +36,12 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
     let mut steps = script::steps(&recording)?;
     for recorded in &mut steps {
         detach_from_machine(&mut recorded.step.action, stand_ins.path())?;
+        // There is no server to clean up, and timers run at another pace than they did.
+        recorded.step.teardown = false;
+        recorded.extend_timeout();
     }
     if let Some(until) = request.until {
-        steps.truncate(position_of(&recording, until)? + 1);
+        steps.truncate(recording.timeline().numbered(until)?.index + 1);
     }
 
     let browser =
@@ -121,95 +116,32 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
 
 async fn perform(
     runner: &mut Runner,
-    recording: &Run,
+    recording: &Arc<Run>,
     steps: &[Recorded<'_>],
     playbacks: &[Arc<Playback>],
     has_frontend: bool,
 ) -> Result<PixelReport> {
-    runner.anticipate(steps.iter().map(|recorded| &recorded.step));
     runner.reuse_model_answers(recording);
-    let mut report = PixelReport {
-        pixels_not_compared: pixels::obstacle(recording, &runner.recorder().view()?),
-        ..PixelReport::default()
-    };
+    let pixels_not_compared = pixels::obstacle(recording, &runner.recorder().view()?);
     // A new build is expected to look different, so waiting for it to look the same would be waste.
-    let retakes_screens = report.pixels_not_compared.is_none() && !has_frontend;
-    for (position, recorded) in steps.iter().enumerate() {
-        runner
-            .context()
-            .progress_at(position + 1, steps.len(), recorded.step.action.to_string());
-        playbacks
-            .iter()
-            .for_each(|playback| playback.begin_step(position));
-        let expected = Replayed {
-            screen: RecordedScreen::after(recording, recorded, steps[..position].last())?,
-            must_fail: recorded.failed && !has_frontend,
-            screenshot: recorded
-                .screen
-                .and_then(|screen| screen.screenshot)
-                .filter(|_| retakes_screens),
-            playbacks,
-            retakes: AtomicUsize::new(0),
-        };
-        let result = runner
-            .perform_expecting(&recorded.step, Some(&expected))
-            .await;
-        if let Some(error) = playbacks.iter().find_map(|playback| playback.take_error()) {
-            return Err(error);
+    let mode = if has_frontend {
+        Mode::NewFrontend {
+            playbacks: playbacks.to_vec(),
         }
-        report.screenshots_retaken += expected.retakes.into_inner().min(MAX_RETAKES);
-        if result?.status == StepStatus::Failed && !recorded.failed {
-            break;
+    } else {
+        Mode::Offline {
+            playbacks: playbacks.to_vec(),
+            retakes_screens: pixels_not_compared.is_none(),
         }
-    }
-    report.unanswered_requests = playbacks
-        .iter()
-        .flat_map(|playback| playback.unanswered())
-        .collect();
-    Ok(report)
-}
-
-struct Replayed<'a> {
-    screen: RecordedScreen,
-    must_fail: bool,
-    screenshot: Option<Hash>,
-    playbacks: &'a [Arc<Playback>],
-    retakes: AtomicUsize,
-}
-
-impl Expectation for Replayed<'_> {
-    fn judge(&self, tree: &Tree) -> Result<(), Failure> {
-        self.screen.judge(tree)
-    }
-
-    fn objection(&self) -> Option<Failure> {
-        let unanswered: Vec<_> = self
-            .playbacks
-            .iter()
-            .flat_map(|playback| playback.unanswered())
-            .collect();
-        match unanswered.first() {
-            Some(first) => {
-                let failure = Failure::new(
-                    Failure::DIVERGED,
-                    format!("the page made a request that has no recorded answer: {first}"),
-                );
-                Some(failure.comparing("(no such request)", unanswered.join("\n")))
-            }
-            None => self.must_fail.then(|| {
-                Failure::new(
-                    Failure::DIVERGED,
-                    "the step passed, but it failed in the recording",
-                )
-            }),
-        }
-    }
-
-    fn wants_retake(&self, png: &[u8]) -> bool {
-        self.screenshot
-            .is_some_and(|recorded| recorded != Hash::of(png))
-            && self.retakes.fetch_add(1, Ordering::Relaxed) < MAX_RETAKES
-    }
+    };
+    let screenshots_retaken = replay::perform(runner, recording, steps, mode).await?;
+    let unanswered = playbacks.iter().flat_map(|playback| playback.unanswered());
+    Ok(PixelReport {
+        pixels_not_compared,
+        screenshots_retaken,
+        unanswered_requests: unanswered.collect(),
+        ..PixelReport::default()
+    })
 }
 
 fn require_replayable(recording: &Run) -> Result<()> {
@@ -258,18 +190,6 @@ fn detach_from_machine(action: &mut Action, folder: &Path) -> Result<()> {
         _ => {}
     }
     Ok(())
-}
-
-/// Turns a step's index in the result, which leaves out each surface's launch, into its position in the log.
-fn position_of(recording: &Run, index: usize) -> Result<usize> {
-    let steps = Verdict::of(recording)?.steps;
-    steps.get(index).map(|step| step.log_index).ok_or_else(|| {
-        let message = format!(
-            "--until {index} is past the end: the run has {} steps, counted from 0",
-            steps.len()
-        );
-        Error::input("STEP_NOT_FOUND", message).hint("`retap log RUN` shows them")
-    })
 }
 
 /// A made-up value for each secret typed into a secure field, as long as the real one, so that it shows as many dots.

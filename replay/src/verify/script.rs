@@ -1,23 +1,39 @@
 //! The steps of a recording, made ready to be performed again.
 
+use std::time::Duration;
+
 use retap_engine::OUT_OF_TIME;
 use retap_store::{
-    Action, Body, Error, Failure, Hash, Purpose, Result, Run, Screen, Step, StepResult, StepSpan,
-    StepStatus,
+    Action, Body, Error, Failure, Purpose, Result, Run, Screen, Step, StepSpan, StepStatus,
+    Timeline,
 };
 
+use super::earlier_rules;
+
 /// A screen is given at least this long to come, and three times as long as it took to record.
-const MIN_PATIENCE_MS: u64 = 6000;
+const MIN_SCREEN_TIMEOUT: Duration = Duration::from_secs(6);
 
 pub(super) struct Recorded<'a> {
     pub step: Step,
-    /// The trees that the surface showed from the end of the step until its next input. Empty if the step
-    /// must not be judged by them.
-    pub trees: Vec<Hash>,
+    /// Whether the replay must show what the recording showed after this step.
+    pub is_judged: bool,
+    /// How long that may take.
+    pub screen_timeout: Duration,
     /// The screen that the step produced, if it was a new one.
     pub screen: Option<&'a Screen>,
     /// It failed in the recording, and that failed the run.
     pub failed: bool,
+    passed: bool,
+}
+
+impl Recorded<'_> {
+    /// Lets a step that passed wait for its target as long as for its screen.
+    pub fn extend_timeout(&mut self) {
+        if self.passed {
+            let timeout_ms = self.screen_timeout.as_millis() as u64;
+            self.step.timeout_ms = self.step.timeout_ms.max(Some(timeout_ms));
+        }
+    }
 }
 
 /// An exploration and a session go on after a step that fails.
@@ -31,126 +47,71 @@ pub(super) fn tolerates_failures(run: &Run) -> bool {
 /// One for each step up to the last that ended, so a position here is a step's index in both runs.
 pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
     let timeline = run.timeline();
-    let actors: Vec<_> = run.surfaces().map(|surface| surface.name.clone()).collect();
-    let is_out_of_time = |result: &StepResult| {
-        result
-            .failure
-            .as_ref()
-            .is_some_and(|it| it.code == OUT_OF_TIME)
+    let Some(last_ended) = timeline.steps.iter().rposition(has_ended) else {
+        let message = format!("run {} has no finished step to verify", run.id());
+        return Err(Error::input("RUN_EMPTY", message).hint("record it again"));
     };
-    let last_ended = timeline
-        .steps
-        .iter()
-        .rposition(|span| span.result.is_some_and(|it| !is_out_of_time(it)));
-    let ended = timeline.steps[..last_ended.map_or(0, |last| last + 1)]
-        .iter()
-        .enumerate()
-        .map(|(position, span)| {
-            // A session goes on after a step that was cancelled, which has no result.
-            let (status, failure) = span.result.map_or((StepStatus::Skipped, None), |it| {
-                (it.status, it.failure.as_ref())
-            });
-            let mut step = span.step.clone();
-            step.actor = actors
-                .get(span.surface as usize)
-                .filter(|_| actors.len() > 1)
-                .cloned();
-            let had_failed = status != StepStatus::Passed;
-            let failed = status == StepStatus::Failed && !tolerates_failures(run);
-            let was_model_skipped =
-                failure.is_some_and(|it| it.code == Failure::MODEL_UNCONFIGURED);
-            if had_failed && !failed && !was_model_skipped {
-                step.optional = true;
-                // It did nothing then, so it must do nothing now.
-                if !span
-                    .events
-                    .iter()
-                    .any(|event| matches!(event.body, Body::Intent { .. }))
-                {
-                    (step.action, step.timeout_ms) = (Action::Settle, Some(MIN_PATIENCE_MS));
-                }
-            }
-            if !had_failed {
-                let patience = MIN_PATIENCE_MS.max(
-                    span.ended_ms
-                        .saturating_sub(span.started_ms)
-                        .saturating_mul(3),
-                );
-                (step.timeout_ms, step.optional) = (step.timeout_ms.max(Some(patience)), false);
-            }
-            let is_new_screen = |screen: &&Screen| {
-                span.events
-                    .iter()
-                    .any(|it| matches!(&it.body, Body::Screen(own) if own.index == screen.index))
-            };
-            let is_unjudged = failed || failure.is_some_and(|it| it.code == Failure::CRASHED);
-            let trees = if is_unjudged {
-                Vec::new()
-            } else {
-                trees_after(run, &timeline.steps[position..])
-            };
-            Recorded {
-                step,
-                trees,
-                screen: timeline.screen_after(span).filter(is_new_screen),
-                failed,
-            }
-        });
-    let mut steps: Vec<_> = ended.collect();
-    for (recorded, span) in steps.iter_mut().zip(&timeline.steps) {
-        if span
-            .result
-            .is_some_and(|result| result.status == StepStatus::Passed)
-        {
-            recorded.step.action = super::earlier_rules::as_it_went(run, span)?;
+    let actors: Vec<_> = run.surfaces().map(|surface| &surface.name).collect();
+    let mut steps = Vec::new();
+    for span in &timeline.steps[..=last_ended] {
+        let mut recorded = prepare(run, &timeline, span)?;
+        if actors.len() > 1 {
+            recorded.step.actor = actors.get(span.surface as usize).map(|&name| name.clone());
+        } else {
+            recorded.step.actor = None;
         }
-    }
-    if steps.is_empty() {
-        return Err(Error::input(
-            "RUN_EMPTY",
-            format!("run {} has no finished step to verify", run.id()),
-        )
-        .hint("record it again"));
+        steps.push(recorded);
     }
     Ok(steps)
 }
 
-/// What came late in the recording may come at once now, so what the next steps waited for counts too.
-fn trees_after(run: &Run, spans: &[StepSpan<'_>]) -> Vec<Hash> {
-    let Some((span, ended_on)) = spans
-        .first()
-        .and_then(|span| Some((span, span.result?.observation?)))
-    else {
-        return Vec::new();
+fn has_ended(span: &StepSpan<'_>) -> bool {
+    span.result.is_some() && !failed_with(span, OUT_OF_TIME)
+}
+
+fn failed_with(span: &StepSpan<'_>, code: &str) -> bool {
+    let failure = span.result.and_then(|result| result.failure.as_ref());
+    failure.is_some_and(|failure| failure.code == code)
+}
+
+fn prepare<'a>(run: &Run, timeline: &Timeline<'a>, span: &StepSpan<'a>) -> Result<Recorded<'a>> {
+    // A session goes on after a step that was cancelled, which has no result.
+    let status = span
+        .result
+        .map_or(StepStatus::Skipped, |result| result.status);
+    let passed = status == StepStatus::Passed;
+    let failed = status == StepStatus::Failed && !tolerates_failures(run);
+    let mut step = span.step.clone();
+    if passed {
+        step.optional = false;
+        step.action = earlier_rules::as_it_went(run, span)?;
+    } else if !failed && !failed_with(span, Failure::MODEL_UNCONFIGURED) {
+        step.optional = true;
+        // It did nothing then, so it must do nothing now.
+        let mut events = span.events.iter();
+        if !events.any(|event| matches!(event.body, Body::Intent { .. })) {
+            step.action = Action::Settle;
+        }
+    }
+    let took = Duration::from_millis(span.ended_ms.saturating_sub(span.started_ms));
+    let has_observation = span
+        .result
+        .is_some_and(|result| result.observation.is_some());
+    let is_own = |screen: &&Screen| {
+        let mut events = span.events.iter();
+        events.any(|event| matches!(&event.body, Body::Screen(own) if own.index == screen.index))
     };
-    let result = span
-        .events
-        .iter()
-        .position(|event| matches!(event.body, Body::Result(_)))
-        .unwrap_or_default();
-    let later = span.events[result..]
-        .iter()
-        .chain(spans[1..].iter().flat_map(|span| span.events));
-    let until_input = later.take_while(|event| !matches!(event.body, Body::Intent { .. }));
-    let own_screen = span.events[..result]
-        .iter()
-        .filter(|event| event.seq > ended_on);
-    let events = run
-        .events()
-        .get(ended_on as usize)
-        .into_iter()
-        .chain(own_screen)
-        .chain(until_input);
-    let observations = events.filter(|event| event.surface == Some(span.surface));
-    let mut trees: Vec<_> = observations
-        .filter_map(|event| {
-            if let Body::Observation { tree } = event.body {
-                Some(tree)
-            } else {
-                None
-            }
-        })
-        .collect();
-    trees.dedup();
-    trees
+    let mut recorded = Recorded {
+        step,
+        is_judged: has_observation && !failed && !failed_with(span, Failure::CRASHED),
+        screen_timeout: MIN_SCREEN_TIMEOUT.max(took.saturating_mul(3)),
+        screen: timeline.screen_after(span).filter(is_own),
+        failed,
+        passed,
+    };
+    // A script's own timeout is part of what it checks. An exploration's only keeps it moving.
+    if tolerates_failures(run) || span.step.optional {
+        recorded.extend_timeout();
+    }
+    Ok(recorded)
 }

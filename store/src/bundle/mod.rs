@@ -12,7 +12,7 @@ pub(crate) use writer::BundleWriter;
 
 use crate::{Body, Ending, Hash, Logged, Provenance, SurfaceId, is_default};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 pub(crate) const MAX_EVENT_BYTES: usize = 16 << 20;
 pub(crate) const MAX_BLOB_BYTES: usize = 128 << 20;

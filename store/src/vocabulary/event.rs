@@ -57,6 +57,7 @@ pub enum Body {
         failure: Option<Failure>,
     },
     Idle(IdleSample),
+    Unprompted(super::Unprompted),
     Screen(Screen),
     /// The surface as it looks, in whatever state the app is; `screenshot` is absent if it gave none.
     Picture {

@@ -14,6 +14,7 @@ mod locator;
 mod provenance;
 mod signal;
 mod step;
+mod unprompted;
 
 pub use element::*;
 pub use event::*;
@@ -26,6 +27,7 @@ pub use locator::*;
 pub use provenance::*;
 pub use signal::*;
 pub use step::*;
+pub use unprompted::*;
 
 /// For `skip_serializing_if`.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

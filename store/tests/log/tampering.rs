@@ -194,13 +194,42 @@ fn a_path_that_climbs_out_is_refused() {
 #[test]
 fn a_newer_format_asks_for_an_upgrade_whatever_else_it_holds() {
     let mut parts = parts();
-    parts.edit_manifest("format", 2);
+    parts.edit_manifest("format", retap_store::FORMAT_VERSION + 1);
     parts.edit_manifest("novelty", true);
     parts.entries.insert("audio/0.ogg".into(), Vec::new());
     let error = Home::new().check(&parts.zipped()).err().unwrap();
     assert_eq!(
         (error.code, error.kind),
         ("BUNDLE_TOO_NEW", ErrorKind::Input)
+    );
+}
+
+#[test]
+fn an_unknown_kind_of_event_is_newer_if_the_chain_holds_and_damage_if_it_does_not() {
+    let replace = |bytes: &mut Vec<u8>, old: &[u8], new: &[u8]| {
+        if let Some(start) = bytes.windows(old.len()).position(|window| window == old) {
+            bytes.splice(start..start + old.len(), new.iter().copied());
+        }
+    };
+    let mut parts = parts();
+    let mut old_id = Hash::of(&parts.events[1]);
+    replace(&mut parts.events[1], b"console", b"horizon");
+    assert!(names_event(&Home::new().refusal(&parts), 1));
+
+    let mut new_id = Hash::of(&parts.events[1]);
+    for event in &mut parts.events[2..] {
+        let id = Hash::of(event);
+        let stored = |id: Hash| rmp_serde::to_vec(&id).unwrap();
+        replace(event, &stored(old_id), &stored(new_id));
+        old_id = id;
+        new_id = Hash::of(event);
+    }
+    parts.edit_manifest("head", new_id.to_string());
+    let error = Home::new().check(&parts.zipped()).err().unwrap();
+    assert_eq!(error.code, "BUNDLE_TOO_NEW");
+    assert!(
+        error.message.contains(r#"event 1 ("horizon")"#),
+        "{error:?}"
     );
 }
 

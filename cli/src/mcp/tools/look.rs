@@ -10,7 +10,7 @@ use crate::mcp::tool::{Call, Tool};
 /// A contact sheet holds several frames across.
 const SHEET_WIDTH: u32 = 1400;
 
-/// See one screen, with a screenshot: of an app now (target), or of a recorded run (run, with at or frames).
+/// See one screen, with a screenshot: of an app now (target), or of a recorded run (run, with step, at or frames).
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Look {
@@ -25,7 +25,9 @@ pub struct Look {
     run: Option<String>,
     /// A screen's number or name, or a time such as 12.5s.
     at: Option<Moment>,
-    /// With at: the exact screenshot in place of the video's frame.
+    /// The number of a step, for the screen that it ended on.
+    step: Option<usize>,
+    /// With at or step: the exact screenshot in place of the video's frame.
     #[serde(default)]
     lossless: bool,
     /// Contact sheets of the run.
@@ -68,6 +70,7 @@ impl Tool for Look {
             taps: self.tap,
             wait_for: self.wait_for,
             at,
+            step: self.step,
             lossless: self.lossless,
             frames: self.frames,
             login: self.login.login(),

@@ -37,8 +37,12 @@ function changesWhatIsShown(record) {
   return /^(class|hidden|style|aria-(?!controls|labelledby|describedby|owns))/.test(name) && record.oldValue !== /** @type {Element} */ (record.target).getAttribute(name);
 }
 
+/** @type {Array<(records: MutationRecord[]) => void>} */
+const onMutations = [];
+
 /** @param {MutationRecord[]} records */
 function noteMutations(records) {
+  for (const listener of onMutations) listener(records);
   // A framework renders a moment after the timer that asked it to, and so may something unrelated.
   const followsTick = native.now() - background.lastRanAt < 30;
   const seen = new Set();

@@ -1,0 +1,108 @@
+// Follows what a timer that no input waits for sets in motion: its requests, their answers and its renders.
+
+/** A framework renders within this long after it was asked to. */
+const RENDER_LAG_MS = 30;
+const MAX_UNPROMPTED_WRITES = 50;
+
+const unprompted = {
+  /** The task under way was started by such a timer. */
+  isInTask: false,
+  untilMs: -Infinity,
+  /** @type {Array<{method: string, url: string}>} */
+  writes: [],
+};
+
+function isUnprompted() {
+  return background.active || unprompted.isInTask || native.now() < unprompted.untilMs;
+}
+
+/** Lasts until the next task, so that promises and mutation observers are covered too. */
+function enterUnpromptedTask() {
+  if (unprompted.isInTask) return;
+  unprompted.isInTask = true;
+  native.setTimeout(() => (unprompted.isInTask = false), 0);
+}
+
+/** @template T @param {T} value */
+function passUnprompted(value) {
+  enterUnpromptedTask();
+  return value;
+}
+
+/**
+ * @param {unknown} method
+ * @param {unknown} url
+ */
+function noteUnpromptedRequest(method, url) {
+  const name = String(method ?? "GET").toUpperCase();
+  if (name === "GET" || unprompted.writes.length >= MAX_UNPROMPTED_WRITES) return;
+  const absolute = URL.parse(String(url), globalThis.document?.baseURI ?? location.href);
+  // The query is left out, as it may hold a secret.
+  if (absolute) unprompted.writes.push({ method: name, url: absolute.origin + absolute.pathname });
+}
+
+// This file comes before timers.js, so these callbacks run around that file's own.
+for (const name of ["setTimeout", "setInterval"]) {
+  intercept(globalThis, name, (original, self, args) => {
+    const [callback, delay, ...rest] = args;
+    if (typeof callback !== "function") return native.apply(original, self, args);
+    const wasSetUnprompted = isUnprompted();
+    const run = () => {
+      if (wasSetUnprompted || timers.get(id)?.awaited === false) enterUnpromptedTask();
+      native.apply(callback, globalThis, rest);
+    };
+    const id = native.apply(original, self, [run, delay]);
+    return id;
+  });
+}
+
+// React queues a render by posting to a port.
+intercept(MessagePort.prototype, "postMessage", (original, self, args) => {
+  if (unprompted.isInTask) unprompted.untilMs = native.now() + RENDER_LAG_MS;
+  return native.apply(original, self, args);
+});
+
+/** @type {WeakSet<Response>} */
+const unpromptedResponses = new WeakSet();
+
+intercept(globalThis, "fetch", (original, self, args) => {
+  const answer = native.apply(original, self, args);
+  if (!isUnprompted()) return answer;
+  const [resource, options] = args;
+  const isRequest = resource instanceof Request;
+  noteUnpromptedRequest(options?.method ?? (isRequest ? resource.method : "GET"), isRequest ? resource.url : resource);
+  return answer.then((/** @type {Response} */ response) => {
+    unpromptedResponses.add(response);
+    return passUnprompted(response);
+  });
+});
+
+for (const name of ["json", "text", "blob", "arrayBuffer"]) {
+  intercept(Response.prototype, name, (original, self, args) => {
+    const body = native.apply(original, self, args);
+    return unpromptedResponses.has(self) ? body.then(passUnprompted) : body;
+  });
+}
+
+/** @type {WeakMap<XMLHttpRequest, unknown[]>} */
+const openedRequests = new WeakMap();
+
+intercept(globalThis.XMLHttpRequest?.prototype, "open", (original, self, args) => {
+  const result = native.apply(original, self, args);
+  openedRequests.set(self, args);
+  return result;
+});
+
+intercept(globalThis.XMLHttpRequest?.prototype, "send", (original, self, args) => {
+  const opened = openedRequests.get(self);
+  if (opened && isUnprompted()) {
+    noteUnpromptedRequest(opened[0], opened[1]);
+    native.apply(native.listen, self, ["readystatechange", enterUnpromptedTask, { capture: true }]);
+  }
+  return native.apply(original, self, args);
+});
+
+onInput.push(() => {
+  unprompted.isInTask = false;
+  unprompted.untilMs = -Infinity;
+});

@@ -1,0 +1,192 @@
+//! The body of a request or a response as lines to compare.
+
+use retap_store::Hash;
+use serde_json::Value;
+
+const MAX_SHOWN: usize = 100;
+const LEAD_IN: usize = 30;
+
+/// JSON and forms give one line for each value, whatever the order of their keys.
+pub(crate) fn lines(body: &[u8], content_type: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Ok(json) = serde_json::from_slice(body) {
+        flatten(&json, "$", &mut lines);
+    } else if content_type.starts_with("application/x-www-form-urlencoded") {
+        lines = form_lines(url::form_urlencoded::parse(body));
+    } else if let Some((_, boundary)) = content_type.split_once("boundary=") {
+        let text = String::from_utf8_lossy(body);
+        let parts = text.split(boundary.trim_matches('"'));
+        lines = form_lines(parts.filter_map(multipart_field));
+    } else if let Ok(text) = std::str::from_utf8(body) {
+        lines.extend(text.lines().map(|line| line.trim().to_owned()));
+    } else {
+        let hash = Hash::of(body).short();
+
+        lines.push(format!(
+            "{} bytes with the hash <{}>",
+            body.len(),
+            spelt_out(&hash)
+        ));
+    }
+    lines
+}
+
+/// One character to a word, so that a hash is not taken for an id that is made afresh.
+fn spelt_out(hash: &str) -> String {
+    Vec::from_iter(hash.chars().map(String::from)).join(" ")
+}
+
+/// A text as it stands inside one of the lines.
+pub(super) fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+fn form_lines(fields: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Vec<String> {
+    let mut fields: Vec<_> = fields.collect();
+    fields.sort_by(|one, other| one.0.as_ref().cmp(other.0.as_ref()));
+    let mut lines = Vec::new();
+    for (name, value) in fields {
+        let value = value.as_ref().replace("\r\n", "\n");
+        flatten(&Value::from(value), name.as_ref(), &mut lines);
+    }
+    lines
+}
+
+fn multipart_field(part: &str) -> Option<(&str, &str)> {
+    let (headers, value) = part.split_once("\r\n\r\n")?;
+    let (_, from_name) = headers.split_once("name=\"")?;
+    let (name, _) = from_name.split_once('"')?;
+    Some((name, value.strip_suffix("\r\n--").unwrap_or(value)))
+}
+
+/// The parser limits how deep JSON nests. JSON inside a string is longer than its content, which bounds that too.
+fn flatten(json: &Value, path: &str, lines: &mut Vec<String>) {
+    match json {
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                flatten(item, &format!("{path}[{index}]"), lines);
+            }
+        }
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_key(|(key, _)| *key);
+            for (key, value) in fields {
+                flatten(value, &format!("{path}.{key}"), lines);
+            }
+        }
+        Value::String(text) if text.starts_with(['{', '[']) => match serde_json::from_str(text) {
+            Ok(inner) => flatten(&inner, path, lines),
+            Err(_) => lines.push(format!("{path} = {json}")),
+        },
+        leaf => lines.push(format!("{path} = {leaf}")),
+    }
+}
+
+pub(crate) fn first_change(
+    before: &[String],
+    after: &[String],
+    is_same: impl Fn(&str, &str) -> bool,
+) -> String {
+    let is_same_pair = |(one, other): &(&String, &String)| is_same(one, other);
+    let head = before.iter().zip(after).take_while(is_same_pair).count();
+    let tails = before[head..].iter().rev().zip(after[head..].iter().rev());
+    let tail = tails.take_while(is_same_pair).count();
+    let was = before[..before.len() - tail].get(head);
+    let is = after[..after.len() - tail].get(head);
+    match (was, is) {
+        (Some(was), Some(is)) => {
+            let same = common_start(was, is);
+            format!(
+                "`{}` became `{}`",
+                shortened(was, same),
+                shortened(is, same)
+            )
+        }
+        (Some(gone), None) => format!("`{}` is gone", shortened(gone, 0)),
+        (None, Some(new)) => format!("`{}` is new", shortened(new, 0)),
+        (None, None) => "they came in another order".into(),
+    }
+}
+
+/// A long text is cut down to the part around the character at `focus`.
+pub(crate) fn shortened(text: &str, focus: usize) -> String {
+    let length = text.chars().count();
+    let start = if length > MAX_SHOWN {
+        focus.saturating_sub(LEAD_IN)
+    } else {
+        0
+    };
+    let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
+    let part: String = text.chars().skip(start).take(MAX_SHOWN).collect();
+    format!(
+        "{}{part}{}",
+        ellipsis(start > 0),
+        ellipsis(start + MAX_SHOWN < length)
+    )
+}
+
+/// How many characters two texts begin alike with.
+pub(crate) fn common_start(one: &str, other: &str) -> usize {
+    one.chars()
+        .zip(other.chars())
+        .take_while(|(one, other)| one == other)
+        .count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn change(before: &str, after: &str) -> Option<String> {
+        let before = lines(before.as_bytes(), "");
+        let after = lines(after.as_bytes(), "");
+        (before != after).then(|| first_change(&before, &after, |one, other| one == other))
+    }
+
+    #[test]
+    fn the_order_of_keys_and_the_encoding_of_a_form_are_no_change() {
+        assert_eq!(change(r#"{"a": 1, "b": 2}"#, r#"{"b": 2, "a": 1}"#), None);
+        let encoded = lines(
+            b"title=Tea+time&count=2",
+            "application/x-www-form-urlencoded",
+        );
+        let multipart = "--X1\r\nContent-Disposition: form-data; name=\"count\"\r\n\r\n2\r\n\
+                         --X1\r\nContent-Disposition: form-data; name=\"title\"\r\n\r\nTea time\r\n--X1--\r\n";
+        assert_eq!(encoded, [r#"count = "2""#, r#"title = "Tea time""#]);
+        assert_eq!(
+            lines(multipart.as_bytes(), "multipart/form-data; boundary=X1"),
+            encoded
+        );
+    }
+
+    #[test]
+    fn a_changed_value_is_named_by_its_path() {
+        let named = change(
+            r#"{"rows": [{"paid": 1, "format": 5}]}"#,
+            r#"{"rows": [{"paid": 1, "format": 6}]}"#,
+        );
+        assert_eq!(
+            named.unwrap(),
+            "`$.rows[0].format = 5` became `$.rows[0].format = 6`"
+        );
+        assert_eq!(
+            change(r#"{"a": 1, "c": 3}"#, r#"{"a": 1, "b": 2, "c": 3}"#).unwrap(),
+            "`$.b = 2` is new"
+        );
+        assert_eq!(change("one\ntwo", "one").unwrap(), "`two` is gone");
+    }
+
+    #[test]
+    fn a_change_deep_in_a_long_line_is_shown_with_its_surroundings() {
+        let line =
+            |colour: &str| format!("{}color:{colour};{}", "é ".repeat(500), "z ".repeat(500));
+        let named = change(&line("red"), &line("blue")).unwrap();
+        assert!(
+            named.contains("color:red")
+                && named.contains("color:blue")
+                && named.chars().count() < 250,
+            "{named}"
+        );
+    }
+}

@@ -1,0 +1,146 @@
+//! What the browser must report for two runs to be compared rightly: what moves, saves or goes by itself.
+
+use axum::Router;
+use axum::response::Html;
+use axum::routing::{get, post};
+use retap_tests::{Sandbox, Server};
+
+use crate::flow::{assert_has, run};
+
+fn serve(page: String) -> Server {
+    let page = format!("<!doctype html><title>Desk</title><link rel=icon href=data:,>{page}");
+    let router = Router::new()
+        .route("/api/draft", post(|| async { "{}" }))
+        .fallback(get(move || async move { Html(page) }));
+    Server::start(router)
+}
+
+fn record(sandbox: &Sandbox, server: &Server, steps: &str) -> String {
+    let result = run(sandbox, 0, &server.url("/"), steps);
+    result["runId"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_clock_on_a_canvas_and_a_scripted_spinner_are_no_difference_but_a_chart_beside_them_is() {
+    let desk = |bar: u32, phase: u32| {
+        serve(format!(
+            "<h1>Desk</h1><canvas id=face width=90 height=90></canvas>
+            <canvas id=chart width=200 height=90 style='margin-left: 90px'></canvas>
+            <div id=wheel style='width: 70px; height: 70px; margin: 60px; border-top: 9px solid navy'></div>
+            <script>
+              let ticks = {phase}, turn = {phase} * 40;
+              const tick = () => {{
+                const pen = face.getContext('2d');
+                pen.clearRect(0, 0, 90, 90);
+                pen.fillRect(0, 0, 30 + new Date().getSeconds(), 20 + 20 * (ticks++ % 3));
+              }};
+              tick();
+              setInterval(tick, 1000);
+              chart.getContext('2d').fillRect(0, 0, {bar}, 90);
+              setInterval(() => (wheel.style.rotate = `${{turn += 7}}deg`), 30);
+            </script>"
+        ))
+    };
+    let sandbox = Sandbox::new();
+    let steps = "- assert_exists: Desk";
+    let first = record(&sandbox, &desk(80, 0), steps);
+    let later = record(&sandbox, &desk(80, 1), steps);
+    sandbox.json(0, &["diff", &first, &later]);
+    let other_chart = record(&sandbox, &desk(160, 1), steps);
+    let diff = sandbox.json(1, &["diff", &first, &other_chart]);
+    assert_eq!(diff["firstDivergence"]["kind"], "pixels");
+}
+
+#[test]
+fn an_autosave_may_come_at_any_step_but_must_carry_what_was_typed() {
+    let editor = |delay_ms: u32, sent: &str| {
+        serve(format!(
+            "<label>Title <input id=heading></label><button>Bold</button><button>Italic</button><p id=state>Draft</p>
+            <script>
+              let timer;
+              heading.oninput = () => {{
+                clearTimeout(timer);
+                timer = setTimeout(async () => {{
+                  await fetch('/api/draft', {{method: 'POST', body: JSON.stringify({{title: {sent}}})}});
+                  history.replaceState(null, '', '/drafts/first');
+                  state.textContent = 'Stored';
+                }}, {delay_ms});
+              }};
+            </script>"
+        ))
+    };
+    let sandbox = Sandbox::new();
+    let steps = "- type: {field: Title, value: Moss and ferns}\n- tap: Bold\n- tap: Italic
+        - assert_exists: Stored\n- wait: 10";
+    let (slow, quick) = (editor(2500, "heading.value"), editor(0, "heading.value"));
+    let late = record(&sandbox, &slow, steps);
+    let early = record(&sandbox, &quick, steps);
+    sandbox.json(0, &["diff", &late, &early]);
+    sandbox.json(0, &["diff", &early, &late]);
+    sandbox.json(0, &["verify", &late, "--url", &quick.url("")]);
+    sandbox.json(0, &["verify", &early, "--url", &slow.url("")]);
+
+    let empty = record(&sandbox, &editor(2500, "''"), steps);
+    let diff = sandbox.json(1, &["diff", &late, &empty]);
+    assert_has(&diff["gravestDifference"]["message"], "Moss and ferns");
+}
+
+#[test]
+fn a_new_front_end_may_be_restyled_but_not_made_unreadable_or_throw() {
+    let build = |extra: &str| {
+        serve(format!(
+            "<h1>Desk</h1><button>Open</button><p>Two letters</p>{extra}"
+        ))
+    };
+    let sandbox = Sandbox::new();
+    record(&sandbox, &build(""), "- tap: Open");
+    let replay = |exit_code, extra: &str| {
+        let build = build(extra);
+        sandbox.json(
+            exit_code,
+            &[
+                "verify",
+                "latest",
+                "--offline",
+                "--frontend",
+                &build.url(""),
+            ],
+        )
+    };
+    replay(
+        0,
+        "<style>html { background: #111; color: #eee; padding: 30px }</style>",
+    );
+    let faded = replay(1, "<style>p { color: #fafafa }</style>");
+    assert_has(
+        &faded["primaryFailure"]["actual"],
+        r#""Two letters" cannot be seen"#,
+    );
+    let throws = replay(1, "<script>onclick = () => countLetters()</script>");
+    assert_has(&throws["primaryFailure"]["message"], "countLetters");
+}
+
+#[test]
+fn a_step_has_one_number_in_the_result_the_log_the_report_and_look() {
+    let server = serve("<button onclick=\"this.textContent = 'Shut'\">Open</button>".into());
+    let sandbox = Sandbox::new();
+    let flow = format!(
+        "url: {}\nsetup:\n  - request: {{path: /api/draft}}\nsteps:\n  - tap: Open\n  - {{assert_exists: Ajar, timeoutMs: 50}}\n",
+        server.url("/")
+    );
+    sandbox.write("door.yml", flow);
+    let printed = sandbox.run(&["run", "door.yml"]).exits(1).stdout;
+    assert!(
+        printed.contains("   3 assert") && printed.contains("--step 3"),
+        "{printed}"
+    );
+    let log = sandbox.run(&["log", "latest"]).exits(0).stdout;
+    assert!(log.contains("step 3: assert"), "{log}");
+    let report = sandbox.json(0, &["report"]);
+    let page = std::fs::read_to_string(report["report"].as_str().unwrap()).unwrap();
+    assert!(page.contains(r##"<a href="#step-3">Step 3</a> failed"##));
+    let looked = sandbox.json(0, &["look", "latest", "--step", "3", "--tree"]);
+    assert_eq!(looked["elements"][0]["label"], "Shut");
+    assert_eq!(looked["screens"][1]["stepNumber"], 2);
+    sandbox.json(2, &["look", "latest", "--step", "4"]);
+}
