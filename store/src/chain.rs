@@ -124,6 +124,7 @@ impl<'a> Link<'a> {
             "result" => Body::Result(decode(record)?),
             "request" => Body::Signal(Signal::Request(decode(record)?)),
             "response" => Body::Signal(Signal::Response(decode(record)?)),
+            "timer" => Body::Signal(Signal::Timer(decode(record)?)),
             _ => return decode(record),
         };
         Ok(Event {

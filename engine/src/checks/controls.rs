@@ -96,7 +96,8 @@ fn had_unseen_effect(visit: &Visit<'_>) -> bool {
     let mut effects = visit
         .inspections()
         .filter_map(|inspection| inspection.tap_effects.as_ref());
-    let mut signals = visit.input().signals().map(|(_, signal)| signal);
+    let signals = visit.input().signals().map(|(_, signal)| signal);
+    let mut signals = signals.filter(|signal| !signal.is_bookkeeping());
     effects.any(|effects| !effects.is_empty())
         || signals
             .any(|signal| !matches!(signal, Signal::Response(_) | Signal::RequestFailed { .. }))

@@ -3,11 +3,17 @@
 use std::sync::Arc;
 
 use retap_store::{Signal, Size};
-use serde_json::{Value, json};
 
+use super::commands::{
+    AddBinding, AddDocumentScript, EmulateFocus, EnableDebugger, EnableFetch, EnableNetwork,
+    EnablePage, EnableRuntime, InterceptFileChooser, RemoveDocumentScript, RequestPattern,
+    RequestStage, Resume, SetAutoAttach, SetDeviceMetrics, SetInstrumentationBreakpoint, SetLocale,
+    SetTimeZone,
+};
 use super::connection::CallError;
 use super::network::MAX_BODY_BYTES;
-use super::protocol::Attached;
+use super::protocol::{Attached, TargetInfo};
+use super::reports::BINDING;
 use super::scripts::{self, Config};
 use super::tabs::{Session, State, Tab, Tabs};
 
@@ -17,16 +23,11 @@ impl Tabs {
     }
 
     pub fn config_script(&self, state: &State, visit: usize) -> String {
-        let playback = self
-            .setup
-            .playback
-            .as_ref()
-            .map(|playback| playback.clock());
         Config {
             seed: &self.setup.seed,
             epoch: state.epoch,
             visit,
-            playback,
+            playback: state.replay_clock.as_ref(),
         }
         .script()
     }
@@ -39,132 +40,124 @@ impl Tabs {
             .filter(|(_, session)| !session.is_worker)
         {
             // Added first, since the browser would give the number of a removed last script out again.
-            self.connection.tell(
-                Some(id),
-                "Page.addScriptToEvaluateOnNewDocument",
-                json!({ "source": source }),
-            );
+            let source = source.clone();
+            self.connection.post(Some(id), AddDocumentScript { source });
             let identifier = session.config_script.to_string();
-            self.connection.tell(
-                Some(id),
-                "Page.removeScriptToEvaluateOnNewDocument",
-                json!({ "identifier": identifier }),
-            );
-
+            self.connection
+                .post(Some(id), RemoveDocumentScript { identifier });
             session.config_script += 1;
         }
     }
 
-    pub fn attach(
-        &self,
-        state: &mut State,
-        parent: &str,
-        Attached {
-            session_id,
-            target_info,
-        }: Attached,
-    ) {
-        let tell = |method, params: Value| self.connection.tell(Some(&session_id), method, params);
-        let (is_tab, is_worker) = (
-            target_info.kind == "page",
-            target_info.kind.ends_with("worker"),
-        );
-        let is_duplicate = target_info.kind == "service_worker" && !parent.is_empty();
-        if is_duplicate || (!is_tab && !is_worker && target_info.kind != "iframe") {
-            return tell("Runtime.runIfWaitingForDebugger", json!({}));
+    pub fn attach(&self, state: &mut State, parent: &str, attached: Attached) {
+        let target = attached.target_info;
+        let session = Some(attached.session_id.as_str());
+        let is_tab = target.kind == "page";
+        let is_worker = target.kind.ends_with("worker");
+        let is_duplicate = target.kind == "service_worker" && !parent.is_empty();
+        if is_duplicate || (!is_tab && !is_worker && target.kind != "iframe") {
+            return self.connection.post(session, Resume {});
         }
-        let buffers = json!({ "maxTotalBufferSize": 8 * MAX_BODY_BYTES, "maxResourceBufferSize": MAX_BODY_BYTES + (1 << 20), "enableDurableMessages": is_tab });
-        tell("Network.enable", buffers);
-        tell("Runtime.enable", json!({}));
+        self.watch_network(state, session, &target);
+        self.connection.post(session, EnableRuntime {});
+        self.connection.post(session, AddBinding { name: BINDING });
         // Service workers are driven through the browser's own session. Asking for them here too is what
         // makes the browser hold back the fetch of their script.
-        let children =
-            json!([{ "type": "iframe" }, { "type": "worker" }, { "type": "service_worker" }]);
-        tell(
-            "Target.setAutoAttach",
-            json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": children }),
-        );
+        let children = SetAutoAttach::to(&["iframe", "worker", "service_worker"]);
+        self.connection.post(session, children);
         if let Some(playback) = &self.setup.playback {
-            tell("Fetch.enable", json!({}));
-            tell("Runtime.addBinding", json!({ "name": "__retapTell" }));
-            tell(
-                "Emulation.setTimezoneOverride",
-                json!({ "timezoneId": playback.surface.time_zone }),
-            );
-            tell(
-                "Emulation.setLocaleOverride",
-                json!({ "locale": playback.surface.locale }),
-            );
+            let timezone_id = playback.surface.time_zone.clone();
+            self.connection.post(session, SetTimeZone { timezone_id });
+            let locale = playback.surface.locale.clone();
+            self.connection.post(session, SetLocale { locale });
         }
         // The browser starts and stops service workers as it pleases, so only a page's own are counted.
-        state.workers += usize::from(target_info.kind == "worker");
-        let visit = if target_info.kind == "worker" {
-            state.workers
-        } else {
-            0
-        };
+        let mut visit = 0;
+        if target.kind == "worker" {
+            state.workers += 1;
+            visit = state.workers;
+        }
         if is_worker {
             // A worker has no timers yet while it waits here, so the runtime goes in just before its first script.
-            tell("Debugger.enable", json!({}));
-            tell(
-                "Debugger.setInstrumentationBreakpoint",
-                json!({ "instrumentation": "beforeScriptExecution" }),
-            );
+            self.connection.post(session, EnableDebugger {});
+            let breakpoint = SetInstrumentationBreakpoint {
+                instrumentation: "beforeScriptExecution",
+            };
+            self.connection.post(session, breakpoint);
         } else {
-            tell("Page.enable", json!({}));
-            tell(
-                "Page.setInterceptFileChooserDialog",
-                json!({ "enabled": true }),
-            );
-            tell(
-                "Page.addScriptToEvaluateOnNewDocument",
-                json!({ "source": self.runtime_script(false) }),
-            );
-            tell(
-                "Page.addScriptToEvaluateOnNewDocument",
-                json!({ "source": self.config_script(state, state.visits) }),
-            );
+            self.connection.post(session, EnablePage {});
+            self.connection
+                .post(session, InterceptFileChooser { enabled: true });
+            let config = self.config_script(state, state.visits);
+            for source in [self.runtime_script(false), config] {
+                self.connection.post(session, AddDocumentScript { source });
+            }
         }
+        let is_service_worker = target.kind == "service_worker";
         if is_tab {
-            let Size { width, height } = self.setup.viewport;
-            let metrics = json!({ "width": width, "height": height, "screenWidth": width, "screenHeight": height, "deviceScaleFactor": 1, "mobile": false });
-            tell("Emulation.setDeviceMetricsOverride", metrics);
-            tell(
-                "Emulation.setFocusEmulationEnabled",
-                json!({ "enabled": true }),
-            );
-            if self.setup.confined_to.is_some() && self.setup.playback.is_none() {
-                tell(
-                    "Fetch.enable",
-                    json!({ "patterns": [{ "resourceType": "Document" }] }),
-                );
-            }
-            if state.tab_announced_until.take().is_some() {
-                self.feed.signal(Signal::TabOpened {
-                    url: target_info.url,
-                });
-                state
-                    .frames
-                    .entry(target_info.target_id.clone())
-                    .or_default()
-                    .announce();
-            }
-            state.tabs.push(Tab {
-                session: session_id.clone(),
-                target: target_info.target_id,
-                has_crashed: false,
-                has_navigated: false,
-            });
+            self.add_tab(state, &attached.session_id, target);
         }
-        tell("Runtime.runIfWaitingForDebugger", json!({}));
-        state.sessions.insert(
-            session_id,
-            Session {
-                is_worker,
-                config_script: 2,
-                visit,
-            },
-        );
+        self.connection.post(session, Resume {});
+        let session = Session {
+            is_worker,
+            is_service_worker,
+            uses_storage: false,
+            config_script: 2,
+            visit,
+        };
+        state.sessions.insert(attached.session_id, session);
+    }
+
+    fn watch_network(&self, state: &State, session: Option<&str>, target: &TargetInfo) {
+        // A dedicated worker's requests are kept and paused along with those of its page.
+        let is_dedicated_worker = target.kind == "worker";
+        let network = EnableNetwork {
+            max_total_buffer_size: 8 * MAX_BODY_BYTES,
+            max_resource_buffer_size: MAX_BODY_BYTES + (1 << 20),
+            // Otherwise a body is lost with its document, or if it went straight into a cache or a Blob.
+            enable_durable_messages: !is_dedicated_worker,
+        };
+        self.connection.post(session, network);
+        let mut patterns = self.setup.interceptors.patterns();
+        let is_popup = target.kind == "page" && !state.tabs.is_empty();
+        if is_popup && self.setup.playback.is_none() {
+            patterns.extend(["Document", "Script", "XHR", "Fetch"].map(|resource_type| {
+                RequestPattern {
+                    resource_type: Some(resource_type),
+                    request_stage: RequestStage::Response,
+                }
+            }));
+        }
+        if !patterns.is_empty() && !is_dedicated_worker {
+            self.connection.post(session, EnableFetch { patterns });
+        }
+    }
+
+    fn add_tab(&self, state: &mut State, session: &str, target: TargetInfo) {
+        let Size { width, height } = self.setup.viewport;
+        let metrics = SetDeviceMetrics {
+            width,
+            height,
+            screen_width: width,
+            screen_height: height,
+            device_scale_factor: 1,
+            mobile: false,
+        };
+        self.connection.post(Some(session), metrics);
+        self.connection
+            .post(Some(session), EmulateFocus { enabled: true });
+        if state.tab_announced_until.take().is_some() {
+            self.feed.signal(Signal::TabOpened { url: target.url });
+            let frame = state.frames.entry(target.target_id.clone());
+            frame.or_default().announce();
+        }
+        state.tabs.push(Tab {
+            session: session.to_owned(),
+            target: target.target_id,
+            is_scripted: target.can_access_opener,
+            has_crashed: false,
+            has_navigated: false,
+        });
     }
 
     pub fn detach(self: &Arc<Self>, state: &mut State, session: &str) {
@@ -179,13 +172,13 @@ impl Tabs {
                 .as_ref()
                 .is_none_or(|realm| realm.session != session)
         });
-        let mut errands = state.network.leave_session(session);
+        let mut bodies = state.network.leave_session(session);
         if let Some(position) = state.tabs.iter().position(|tab| tab.session == session) {
             let tab = state.tabs.remove(position);
             state.frames.remove(&tab.target);
-            errands.extend(state.network.leave_frame(&tab.target));
+            bodies.extend(state.network.leave_frame(&tab.target));
             self.feed.signal(Signal::TabClosed);
         }
-        self.run_errands(state, errands);
+        self.request_bodies(state, bodies);
     }
 }

@@ -11,7 +11,6 @@ use futures_util::{SinkExt, StreamExt, future};
 use retap_store::{Error, IoContext, Result, Scratch};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
-use serde_json::json;
 use tokio::net::unix::pipe;
 use tokio::sync::OnceCell;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
@@ -21,6 +20,7 @@ use tokio_util::codec::{
     AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead, FramedWrite,
 };
 
+use super::commands::{GetVersion, SetAutoAttach};
 use super::connection::{CALL_TIMEOUT, CallError, Connection};
 use super::find_browser;
 
@@ -315,20 +315,8 @@ fn until_error<T: Send, E: Send>(
 
 /// Has every new tab and worker wait for us before it runs, and returns the browser's build.
 async fn greet(connection: &Connection) -> Result<String, CallError> {
-    #[derive(Deserialize)]
-    struct Version {
-        product: String,
-    }
-
-    connection.tell(
-        None,
-        "Target.setAutoAttach",
-        json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true }),
-    );
-    Ok(connection
-        .call::<Version>(None, "Browser.getVersion", json!({}))
-        .await?
-        .product)
+    connection.post(None, SetAutoAttach::to(&[]));
+    Ok(connection.send(None, GetVersion {}).await?.product)
 }
 
 async fn debugger_url(endpoint: String) -> Result<String, String> {

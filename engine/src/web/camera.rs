@@ -2,15 +2,28 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use futures_util::future::join_all;
+use retap_store::{AnimationPosition, Signal};
+use serde::Deserialize;
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::time::{Duration, Instant, timeout};
 
+use super::commands::CaptureScreenshot;
 use super::connection::{CALL_TIMEOUT, CallError};
-use super::protocol::Screenshot;
 use super::realm::unless_gone;
 use super::tabs::{Realm, Tabs};
 
-/// A tab with its caret hidden and its endless animations rewound, until it has been shot.
+/// A frame that is busy for longer is shot as it moves.
+const FRAME_TIMEOUT: Duration = Duration::from_millis(500);
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Frozen {
+    has_stopped_motion: bool,
+    animations: Vec<AnimationPosition>,
+}
+
+/// A tab with its caret hidden and its animations and timers stopped, until it has been shot.
 pub(super) struct Pose<'a> {
     tabs: &'a Tabs,
     main: Realm,
@@ -21,11 +34,18 @@ pub(super) async fn pose(tabs: &Tabs) -> Result<Pose<'_>, CallError> {
     tabs.state().screencast.stop(&tabs.connection);
     let main = tabs.main_realm().await?;
     let realms = tabs.state().realms();
-    realms
-        .iter()
-        .filter(|realm| **realm != main)
-        .for_each(|realm| tabs.notify(realm, "freeze", json!([])));
-    let has_stopped_motion = unless_gone(tabs.ask(&main, "freeze", json!([])).await)? == Some(true);
+    let freeze = |realm| tabs.ask::<Frozen>(realm, "freeze", json!([]));
+    let frames = realms.iter().filter(|realm| **realm != main);
+    let frames = frames.map(|realm| timeout(FRAME_TIMEOUT, freeze(realm)));
+    let (own, frames) = tokio::join!(freeze(&main), join_all(frames));
+    let Frozen {
+        has_stopped_motion,
+        mut animations,
+    } = unless_gone(own)?.unwrap_or_default();
+    for frame in frames.into_iter().flatten().flatten() {
+        animations.extend(frame.animations);
+    }
+    tabs.feed.signal(Signal::Frozen { animations });
     Ok(Pose {
         tabs,
         main,
@@ -37,10 +57,11 @@ impl Pose<'_> {
     /// `None` if the page was replaced first.
     pub async fn shoot(&self) -> Result<Option<Vec<u8>>, CallError> {
         let Self { tabs, main, .. } = self;
-        let png = json!({ "format": "png", "optimizeForSpeed": true });
-        let shot =
-            tabs.connection
-                .call::<Screenshot>(Some(&main.session), "Page.captureScreenshot", png);
+        let png = CaptureScreenshot {
+            format: "png",
+            optimize_for_speed: true,
+        };
+        let shot = tabs.connection.send(Some(&main.session), png);
         // The browser never answers if the page is replaced before it has drawn.
         let left = tabs.wait_for(Instant::now() + 2 * CALL_TIMEOUT, |state| {
             (!state.has_realm(main)).then_some(())

@@ -10,16 +10,36 @@ use std::time::Duration;
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use retap_store::text::compiled;
 use retap_store::{Error, lock};
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc, oneshot};
 
+use super::commands::{Command, Detach, Resume};
 use super::protocol::{Attached, Detached};
 
 /// No call is waited for longer. A page that takes this long to answer is taken for hung.
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What the browser says when the tab, document, request or dialog that a command was meant for is no longer there,
+/// or when another frame of the same process has had the same setting. Pages come and go, so none of it is a fault.
+const HARMLESS_REFUSALS: &[&str] = &[
+    "Session with given id not found",
+    "No session with given id",
+    "No target with given id",
+    "Target closed",
+    "Target crashed",
+    "Inspected target navigated or closed",
+    "Not attached to an active page",
+    "Cannot find context with specified id",
+    "Cannot find default execution context",
+    "Execution context was destroyed",
+    "Could not find object with given id",
+    "Invalid InterceptionId",
+    "No dialog is showing",
+    "already in effect",
+];
 
 #[derive(Debug)]
 pub(super) enum CallError {
@@ -57,6 +77,9 @@ pub(super) trait Listener: Send + Sync {
     /// `session` is `None` for an event of the browser as a whole.
     fn event(self: Arc<Self>, session: Option<&str>, method: &str, params: &RawValue);
 
+    /// The browser refused a command that was posted, for another reason than that its subject had gone.
+    fn refused(&self, method: &'static str, message: &str);
+
     fn closed(&self);
 
     fn has_tabs(&self) -> bool;
@@ -74,9 +97,27 @@ pub(super) struct Connection {
 struct Routes {
     next_id: u64,
     is_closed: bool,
-    waiting: HashMap<u64, (Option<String>, oneshot::Sender<Reply>)>,
+    waiting: HashMap<u64, Pending>,
     contexts: HashMap<String, Weak<dyn Listener>>,
     sessions: HashMap<String, Weak<dyn Listener>>,
+}
+
+/// A command that has not been answered yet.
+struct Pending {
+    session: Option<String>,
+    method: &'static str,
+    /// Absent if the command was posted.
+    caller: Option<oneshot::Sender<Reply>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Outgoing<'a, P> {
+    id: u64,
+    method: &'static str,
+    params: P,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session_id: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -165,57 +206,115 @@ impl Connection {
         routes.contexts.insert(context.to_owned(), listener);
     }
 
-    /// Sends at once, so calls reach the browser in the order they are made, whenever they are awaited.
+    /// Sends at once, so commands reach the browser in the order they are made, whenever they are awaited.
+    pub fn send<C: Command>(
+        &self,
+        session: Option<&str>,
+        command: C,
+    ) -> impl Future<Output = Result<C::Reply, CallError>> + Send + use<C> {
+        let (caller, reply) = oneshot::channel();
+        self.transmit(session, C::METHOD, command, Some(caller));
+        Self::read_reply(C::METHOD, reply)
+    }
+
+    /// Sends a command without waiting for its reply. A refusal goes to [`Listener::refused`].
+    pub fn post<C: Command>(&self, session: Option<&str>, command: C) {
+        self.transmit(session, C::METHOD, command, None);
+    }
+
     pub fn call<T: DeserializeOwned>(
         &self,
         session: Option<&str>,
         method: &'static str,
         params: Value,
     ) -> impl Future<Output = Result<T, CallError>> + Send + use<T> {
-        let (sender, reply) = oneshot::channel();
+        let (caller, reply) = oneshot::channel();
+        self.transmit(session, method, params, Some(caller));
+        Self::read_reply(method, reply)
+    }
+
+    pub fn tell(&self, session: Option<&str>, method: &'static str, params: Value) {
+        self.transmit(session, method, params, None);
+    }
+
+    /// On a closed connection the caller is dropped, which its reply then tells.
+    fn transmit(
+        &self,
+        session: Option<&str>,
+        method: &'static str,
+        params: impl Serialize,
+        caller: Option<oneshot::Sender<Reply>>,
+    ) {
         let mut routes = self.routes();
         routes.next_id += 1;
-        let id = routes.next_id;
-        if !routes.is_closed {
-            routes
-                .waiting
-                .insert(id, (session.map(str::to_owned), sender));
-        }
-        let mut message = json!({ "id": id, "method": method, "params": params });
-        if let Some(session) = session {
-            message["sessionId"] = session.into();
-        }
-        self.outgoing.send(message.to_string()).ok();
-        async move {
-            let reply = tokio::time::timeout(CALL_TIMEOUT, reply)
-                .await
-                .map_err(|_| CallError::TimedOut)?;
-            let result = reply
-                .map_err(|_| CallError::Closed)?
-                .map_err(|error| match error {
-                    CallError::Refused(message) => {
-                        CallError::Refused(format!("{method}: {message}"))
-                    }
-                    other => other,
-                })?;
-            parse(&result)
-                .map_err(|error| CallError::Refused(format!("{method}: unexpected reply: {error}")))
+        let message = Outgoing {
+            id: routes.next_id,
+            method,
+            params,
+            session_id: session,
+        };
+        let text = serde_json::to_string(&message).expect("a command's fields are plain data");
+        if !routes.is_closed && self.outgoing.send(text).is_ok() {
+            let pending = Pending {
+                session: session.map(str::to_owned),
+                method,
+                caller,
+            };
+            routes.waiting.insert(message.id, pending);
         }
     }
 
-    /// A call whose reply nobody needs.
-    pub fn tell(&self, session: Option<&str>, method: &'static str, params: Value) {
-        drop(self.call::<IgnoredAny>(session, method, params));
+    async fn read_reply<T: DeserializeOwned>(
+        method: &'static str,
+        reply: oneshot::Receiver<Reply>,
+    ) -> Result<T, CallError> {
+        let reply = tokio::time::timeout(CALL_TIMEOUT, reply).await;
+        match reply.map_err(|_| CallError::TimedOut)? {
+            Ok(Ok(result)) => parse(&result).map_err(|error| {
+                CallError::Refused(format!("{method}: unexpected reply: {error}"))
+            }),
+            Ok(Err(CallError::Refused(message))) => {
+                Err(CallError::Refused(format!("{method}: {message}")))
+            }
+            Ok(Err(error)) => Err(error),
+            Err(_) => Err(CallError::Closed),
+        }
     }
 
     /// Fails the calls that a session will never answer.
     pub fn abandon(&self, session: &str, error: fn() -> CallError) {
         let mut routes = self.routes();
-        for (_, (_, sender)) in routes
+        let abandoned = routes
             .waiting
-            .extract_if(|_, (owner, _)| owner.as_deref() == Some(session))
-        {
-            sender.send(Err(error())).ok();
+            .extract_if(|_, pending| pending.session.as_deref() == Some(session));
+        for caller in abandoned.filter_map(|(_, pending)| pending.caller) {
+            caller.send(Err(error())).ok();
+        }
+    }
+
+    fn answered(&self, id: u64, reply: Reply) {
+        let Some(pending) = self.routes().waiting.remove(&id) else {
+            return;
+        };
+        if let Some(caller) = pending.caller {
+            // A caller that has gone was cancelled, or has reported its own timeout.
+            caller.send(reply).ok();
+            return;
+        }
+        let Err(CallError::Refused(message)) = reply else {
+            return;
+        };
+        if HARMLESS_REFUSALS.iter().any(|text| message.contains(text)) {
+            return;
+        }
+        let listeners = match &pending.session {
+            Some(session) => {
+                Vec::from_iter(self.routes().sessions.get(session).and_then(Weak::upgrade))
+            }
+            None => self.all_listeners(),
+        };
+        for listener in listeners {
+            listener.refused(pending.method, &message);
         }
     }
 
@@ -230,9 +329,7 @@ impl Connection {
                     error.map(|error| error.message).unwrap_or_default(),
                 )),
             };
-            if let Some((_, sender)) = self.routes().waiting.remove(&id) {
-                sender.send(reply).ok();
-            }
+            self.answered(id, reply);
         } else if let (Some(method), Some(params)) = (incoming.method, incoming.params) {
             for listener in self.listeners(incoming.session_id, method, params) {
                 listener.event(incoming.session_id, method, params);
@@ -273,16 +370,9 @@ impl Connection {
             // Somebody else's tab in a shared browser must not be left waiting for us.
             (Some(attached), None) => {
                 drop(routes);
-                self.tell(
-                    Some(&attached.session_id),
-                    "Runtime.runIfWaitingForDebugger",
-                    json!({}),
-                );
-                self.tell(
-                    session,
-                    "Target.detachFromTarget",
-                    json!({ "sessionId": attached.session_id }),
-                );
+                let session_id = attached.session_id;
+                self.post(Some(&session_id), Resume {});
+                self.post(session, Detach { session_id });
             }
             (None, _) => {}
         }

@@ -8,19 +8,19 @@ use retap_store::{
     Aim, DialogAnswer, Error, Hash, IdleSample, Input, Platform, Result, Size, Surface, Tree,
 };
 
-use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::{Duration, Instant, timeout};
 use url::Url;
 
 use super::browser::Machine;
 use super::camera;
+use super::commands::{CreateContext, DisposeContext, SetDownloadBehavior};
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
+use super::intercept::{Chain, Confinement};
 use super::observe::{self, Layout};
-use super::protocol::ContextMade;
 use super::realm::unless_gone;
 use super::tabs::{Realm, Setup, Tabs};
-use super::{Browser, Playback, idle};
+use super::{Browser, Playback, idle, uploads};
 use crate::{Acted, Driver, Feed, IdlePolicy, Probe};
 
 const DEFAULT_VIEWPORT: Size = Size {
@@ -60,20 +60,17 @@ pub struct WebDriver {
 
 impl WebDriver {
     pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
-        let made: ContextMade = browser
-            .connection
-            .call(
-                None,
-                "Target.createBrowserContext",
-                json!({ "disposeOnDetach": true }),
-            )
-            .await?;
+        let create = CreateContext {
+            dispose_on_detach: true,
+        };
+        let made = browser.connection.send(None, create).await?;
         let context = made.browser_context_id;
-        let downloads =
-            json!({ "behavior": "deny", "eventsEnabled": true, "browserContextId": context });
-        browser
-            .connection
-            .tell(None, "Browser.setDownloadBehavior", downloads);
+        let downloads = SetDownloadBehavior {
+            behavior: "deny",
+            events_enabled: true,
+            browser_context_id: context.clone(),
+        };
+        browser.connection.post(None, downloads);
         let seed = format!("{:032x}", rand::random::<u128>());
         let (machine, layout) = Default::default();
         Ok(Self {
@@ -135,29 +132,35 @@ impl WebDriver {
             .tabs
             .clone()
             .ok_or_else(|| Error::internal("the web driver has not been started"))?;
+        if let Some(refusal) = tabs.state().fault.clone() {
+            return Err(CallError::Refused(refusal).into());
+        }
         if let Some(playback) = &self.playback {
-            playback.advance(&tabs, &tabs.state(), false);
+            playback.advance(&tabs, &mut tabs.state());
         }
         Ok(tabs)
     }
 
-    /// While a replay waits for a recorded screen, gives the page the next thing that it had in the recording.
-    async fn hurry(&self, tabs: &Tabs, playback: &Playback) -> Result<bool, CallError> {
-        let slack_ms = 50
-            + self
-                .acted_at
-                .elapsed()
-                .saturating_sub(Duration::from_secs(2))
-                .as_millis() as u64;
-        let mut hurried = playback.release_due(tabs, true);
-        for realm in self.documents() {
-            hurried = hurried
-                || unless_gone(
-                    tabs.ask(&realm, "fireRecordedTimer", json!([slack_ms]))
-                        .await,
-                )? == Some(true);
+    /// As [`Self::tabs`], once a replay has given the page all that it had by the recording's next input or screenshot.
+    async fn tabs_caught_up(&self) -> Result<Arc<Tabs>> {
+        let tabs = self.tabs()?;
+        if let Some(playback) = &self.playback {
+            playback.call_for_rest(&tabs);
+            playback.catch_up(&tabs).await;
         }
-        Ok(hurried)
+        Ok(tabs)
+    }
+
+    fn interceptors(&self) -> Chain {
+        let mut chain = Chain::default();
+        if self.options.confine {
+            let origin = self.start_url.origin();
+            chain.push(Arc::new(Confinement { origin }));
+        }
+        if let Some(playback) = &self.playback {
+            playback.add_links(&mut chain);
+        }
+        chain
     }
 
     /// The documents of the latest observation, the tab's own first.
@@ -216,6 +219,7 @@ impl WebDriver {
                 point,
                 files,
             } => {
+                uploads::record(&tabs.feed, files);
                 let is_button = aimed == Some((*element, false));
                 tabs.upload(
                     self.layout.locate(*element)?,
@@ -323,11 +327,10 @@ impl Driver for WebDriver {
     }
 
     async fn start(&mut self, feed: Feed) -> Result<()> {
-        let confined_to = self.options.confine.then(|| self.start_url.origin());
         let setup = Setup {
             viewport: self.surface().viewport,
             seed: self.seed.clone(),
-            confined_to,
+            interceptors: self.interceptors(),
             playback: self.playback.clone(),
         };
         let tabs = Arc::new(Tabs::new(self.browser.connection.clone(), feed, setup));
@@ -335,6 +338,9 @@ impl Driver for WebDriver {
             .connection
             .listen(&self.context, Arc::downgrade(&tabs) as Weak<dyn Listener>);
         self.tabs = Some(Arc::clone(&tabs));
+        if let Some(playback) = &self.playback {
+            playback.start(&tabs);
+        }
         self.open_tab(&tabs).await?;
         let ask = || async {
             tabs.ask(&tabs.main_realm().await?, "machine", json!([]))
@@ -349,7 +355,11 @@ impl Driver for WebDriver {
     }
 
     async fn observe(&mut self, css: &[String]) -> Result<Tree> {
-        let (tree, layout) = observe::observe(&*self.tabs()?, css, &self.sought).await?;
+        let tabs = self.tabs()?;
+        if let Some(playback) = &self.playback {
+            playback.catch_up(&tabs).await;
+        }
+        let (tree, layout) = observe::observe(&tabs, css, &self.sought).await?;
         (self.layout, self.aimed) = (layout, None);
         Ok(tree)
     }
@@ -359,7 +369,7 @@ impl Driver for WebDriver {
     }
 
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
-        let tabs = self.tabs()?;
+        let tabs = self.tabs_caught_up().await?;
         self.aimed = Some((
             element,
             tree.elements[element]
@@ -377,29 +387,37 @@ impl Driver for WebDriver {
     }
 
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted> {
-        let (tabs, aimed) = (self.tabs()?, self.aimed.take());
+        let tabs = self.tabs_caught_up().await?;
+        let aimed = self.aimed.take();
         if self.options.watch {
             self.show_pointer(&tabs, input).await?;
         }
         tabs.begin_input(dialog);
         self.acted_at = Instant::now();
         let acted = match input {
-            Input::Launch { reset } => self.launch(&tabs, *reset).await?,
+            Input::Launch { reset } => self.launch(&tabs, *reset).await,
             input => match self.send(&tabs, input, aimed).await {
-                Err(CallError::Refused(cause)) => Acted::Refused(cause),
-                other => other?,
+                Err(CallError::Refused(cause)) => Ok(Acted::Refused(cause)),
+                other => other.map_err(Error::from),
             },
         };
-        if acted == Acted::Missed {
+        let has_missed = matches!(acted, Ok(Acted::Missed));
+        if has_missed {
             tabs.state().epoch -= 1;
-            self.playback.iter().for_each(|playback| playback.retreat());
         }
-        Ok(acted)
+        if let Some(playback) = &self.playback {
+            playback.end_input(&tabs, has_missed);
+        }
+        acted
     }
 
     async fn probe(&mut self) -> Result<Probe> {
         let tabs = self.tabs()?;
         self.film_if_slow(&tabs);
+        if let Some(playback) = &self.playback {
+            playback.pass_wait(&tabs).await;
+            playback.call_for_rest(&tabs);
+        }
         let busy = idle::probe(&tabs, &self.documents(), self.acted_at).await?;
         self.stirrings = tabs.state().network.traffic.stirrings;
         Ok(Probe {
@@ -426,9 +444,11 @@ impl Driver for WebDriver {
         let tabs = self.tabs()?;
         self.film_if_slow(&tabs);
         if let Some(playback) = &self.playback
-            && self.hurry(&tabs, playback).await?
+            && playback.hurry(&tabs, self.acted_at).await
         {
-            idle::probe(&tabs, &self.documents(), self.acted_at).await?;
+            playback
+                .let_page_answer(&tabs, &self.documents(), self.acted_at)
+                .await?;
             return Ok(());
         }
         let patience = json!([patience.min(MAX_UNWATCHED).as_millis() as u64]);
@@ -454,7 +474,7 @@ impl Driver for WebDriver {
     }
 
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
-        let tabs = self.tabs()?;
+        let tabs = self.tabs_caught_up().await?;
         Ok(camera::pose(&tabs).await?.shoot().await?)
     }
 
@@ -493,20 +513,20 @@ impl Driver for WebDriver {
         if let Some(tabs) = self.tabs.take() {
             {
                 let mut state = tabs.state();
-                let errands = state.network.leave_all();
-                tabs.run_errands(&mut state, errands);
+                let bodies = state.network.leave_all();
+                tabs.request_bodies(&mut state, bodies);
             }
             tabs.wait_for(Instant::now() + CLOSING_PATIENCE, |state| {
                 (state.bodies_under_way == 0).then_some(())
             })
             .await;
             tabs.state().is_closed = true;
+            tabs.stirred.notify_waiters();
         }
-        let disposed = self.browser.connection.call::<IgnoredAny>(
-            None,
-            "Target.disposeBrowserContext",
-            json!({ "browserContextId": self.context }),
-        );
+        let dispose = DisposeContext {
+            browser_context_id: self.context.clone(),
+        };
+        let disposed = self.browser.connection.send(None, dispose);
         if self.browser.is_remote() {
             timeout(CLOSING_PATIENCE, disposed).await.ok();
         }

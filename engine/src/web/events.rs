@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use retap_store::{DialogAnswer, Signal};
-use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
-use url::Origin;
 
+use super::commands::{CloseTarget, Command, DisableDebugger, EnableFetch, Evaluate, HandleDialog};
 use super::connection::{CallError, Listener, parse};
 use super::protocol::*;
 use super::tabs::{ANNOUNCEMENT_PATIENCE, Realm, State, Tabs};
@@ -24,6 +23,21 @@ impl Listener for Tabs {
             });
         }
         self.stirred.notify_waiters();
+    }
+
+    fn refused(&self, method: &'static str, message: &str) {
+        let mut state = self.state();
+        if state.is_closed {
+            return;
+        }
+        // Requests would pass by the interceptors.
+        if method == EnableFetch::METHOD {
+            state.fault = Some(format!("{method}: {message}"));
+        }
+        self.feed.signal(Signal::CommandFailed {
+            command: method.to_owned(),
+            error: message.to_owned(),
+        });
     }
 
     fn has_tabs(&self) -> bool {
@@ -82,13 +96,9 @@ impl Tabs {
                     .get(session)
                     .map_or(0, |session| session.visit);
                 let expression = self.runtime_script(true) + &self.config_script(state, visit);
-                self.connection.tell(
-                    Some(session),
-                    "Runtime.evaluate",
-                    json!({ "expression": expression }),
-                );
                 self.connection
-                    .tell(Some(session), "Debugger.disable", json!({}));
+                    .post(Some(session), Evaluate::script(expression, None));
+                self.connection.post(Some(session), DisableDebugger {});
             }
             "Runtime.consoleAPICalled" => state.console.called(&self.feed, parse(params)?),
             "Runtime.exceptionThrown" => state.console.thrown(
@@ -134,27 +144,19 @@ impl Tabs {
             }
             "Fetch.requestPaused" => self.request_paused(state, session, parse(params)?),
             "Runtime.bindingCalled" => {
-                let BindingCalled {
-                    payload,
-                    execution_context_id: context,
-                } = parse(params)?;
-                if let Some(playback) = &self.setup.playback {
-                    playback.told(
-                        self,
-                        Realm {
-                            session: session.to_owned(),
-                            context,
-                        },
-                        &payload,
-                    );
-                }
+                let called: BindingCalled = parse(params)?;
+                let realm = Realm {
+                    session: session.to_owned(),
+                    context: called.execution_context_id,
+                };
+                self.take_report(state, realm, &called.payload)?;
             }
             _ => {
                 let tabs = &state.tabs;
-                let errand = state.network.event(session, method, params, |frame| {
+                let body = state.network.event(session, method, params, |frame| {
                     tabs.iter().any(|tab| tab.target == frame)
                 });
-                self.run_errands(state, errand);
+                self.request_bodies(state, body);
             }
         }
         Ok(())
@@ -165,8 +167,8 @@ impl Tabs {
             // A frame that is swapped lives on in another process.
             if event.reason != "swap" {
                 state.frames.remove(&event.frame_id);
-                let errands = state.network.leave_frame(&event.frame_id);
-                self.run_errands(state, errands);
+                let bodies = state.network.leave_frame(&event.frame_id);
+                self.request_bodies(state, bodies);
             }
             return;
         }
@@ -187,8 +189,8 @@ impl Tabs {
     }
 
     fn navigated(self: &Arc<Self>, state: &mut State, frame: FrameInfo) {
-        let errands = state.network.leave_document(&frame.id, &frame.loader_id);
-        self.run_errands(state, errands);
+        let bodies = state.network.leave_document(&frame.id, &frame.loader_id);
+        self.request_bodies(state, bodies);
         if let Some(tab) = state
             .tabs
             .iter_mut()
@@ -207,56 +209,33 @@ impl Tabs {
         } else {
             DialogAnswer::Accept
         };
-        let reply = json!({ "accept": answer == DialogAnswer::Accept, "promptText": dialog.default_prompt });
-        self.connection
-            .tell(Some(session), "Page.handleJavaScriptDialog", reply);
+        let reply = HandleDialog {
+            accept: answer == DialogAnswer::Accept,
+            prompt_text: dialog.default_prompt,
+        };
+        self.connection.post(Some(session), reply);
         state.console.answered(&self.feed, &dialog.message, answer);
     }
 
     /// A tab that was opened for something that never became a page would stay in front, blank.
-    fn close_if_unused(&self, state: &mut State, frame: &str) {
+    pub fn close_if_unused(&self, state: &mut State, frame: &str) {
         if let Some(tab) = state
             .tabs
             .iter()
             .skip(1)
             .find(|tab| tab.target == frame && !tab.has_navigated)
         {
-            self.connection.tell(
-                None,
-                "Target.closeTarget",
-                json!({ "targetId": tab.target }),
-            );
+            let target_id = tab.target.clone();
+            self.connection.post(None, CloseTarget { target_id });
             state.frames.entry(frame.to_owned()).or_default().announce();
         }
     }
 
     fn request_paused(self: &Arc<Self>, state: &mut State, session: &str, paused: RequestPaused) {
-        let loads_tab = paused.resource_type == "Document"
-            && state.tabs.iter().any(|tab| tab.target == paused.frame_id);
-        let is_elsewhere = |home: &Origin| {
-            url::Url::parse(&paused.request.url).is_ok_and(|url| url.origin() != *home)
-        };
-        match &self.setup.playback {
-            _ if loads_tab && self.setup.confined_to.as_ref().is_some_and(is_elsewhere) => {
-                self.hold_back(state, session, &paused)
-            }
-            Some(playback) => playback.request_paused(self, state, session, paused),
-            None => self.connection.tell(
-                Some(session),
-                "Fetch.continueRequest",
-                json!({ "requestId": paused.request_id }),
-            ),
+        if paused.response_status_code.is_some() || paused.response_error_reason.is_some() {
+            self.read_paused_response(state, session, paused);
+        } else {
+            self.setup.interceptors.run(self, state, session, paused);
         }
-    }
-
-    fn hold_back(&self, state: &mut State, session: &str, paused: &RequestPaused) {
-        self.connection.tell(
-            Some(session),
-            "Fetch.failRequest",
-            json!({ "requestId": paused.request_id, "errorReason": "Aborted" }),
-        );
-        let url = self.feed.recorder.secrets().scrub_url(&paused.request.url);
-        self.feed.signal(Signal::NavigationBlocked { url });
-        self.close_if_unused(state, &paused.frame_id);
     }
 }

@@ -35,7 +35,7 @@ pub(super) async fn probe(
     let deadline = Instant::now() + SLICE;
     loop {
         if let Some(playback) = &tabs.setup.playback {
-            playback.release_due(tabs, since.elapsed() > SLICE);
+            playback.release_due(tabs, &mut tabs.state(), since.elapsed() > SLICE);
         }
         let busy = outside_rest(tabs, deadline).await;
         tabs.tab()?;
@@ -71,7 +71,7 @@ pub(super) async fn probe(
         );
         let awaited = {
             let state = tabs.state();
-            busy.extend(outside_activity(&state).0);
+            busy.extend(outside_activity(tabs, &state).0);
             let traffic = &state.network.traffic;
             let blank_patience = if traffic.is_listening() {
                 BLANK_PATIENCE
@@ -118,12 +118,12 @@ pub(super) async fn probe(
 /// Waits for the network and the navigations to end, and returns what is left at the deadline.
 async fn outside_rest(tabs: &Tabs, deadline: Instant) -> Vec<String> {
     loop {
-        let (busy, lapses_at) = outside_activity(&tabs.state());
+        let (busy, lapses_at) = outside_activity(tabs, &tabs.state());
         if busy.is_empty() || Instant::now() >= deadline {
             return busy;
         }
         let is_over = |state: &mut State| {
-            let (busy, soonest) = outside_activity(state);
+            let (busy, soonest) = outside_activity(tabs, state);
             (busy.is_empty() || soonest < lapses_at).then_some(())
         };
         tabs.wait_for(
@@ -135,7 +135,7 @@ async fn outside_rest(tabs: &Tabs, deadline: Instant) -> Vec<String> {
 }
 
 /// What the browser reports as under way, and when the first of it stops counting.
-fn outside_activity(state: &State) -> (Vec<String>, Option<Instant>) {
+fn outside_activity(tabs: &Tabs, state: &State) -> (Vec<String>, Option<Instant>) {
     let Some(tab) = state
         .tabs
         .last()
@@ -160,6 +160,13 @@ fn outside_activity(state: &State) -> (Vec<String>, Option<Instant>) {
         && !state.network.traffic.has_stalled_asset();
     if announced.is_some() || is_loading {
         busy.push("a navigation".into());
+    }
+    if state.sessions.values().any(|session| session.uses_storage) {
+        busy.push("a worker's storage".into());
+    }
+    let playback = tabs.setup.playback.as_ref();
+    if playback.is_some_and(|playback| playback.has_due_turns()) {
+        busy.push("the recorded responses and timers".into());
     }
     // A secret in a body must be known before the screen that shows it is stored.
     if state.bodies_under_way > 0 {

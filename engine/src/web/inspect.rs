@@ -1,23 +1,12 @@
 //! What only a browser can tell about a page: flaws in its markup, and the cookies that a link would carry.
 
 use retap_store::{Header, Inspection, Result, Unprompted};
-use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
+use super::commands::GetCookies;
 use super::realm::unless_gone;
 use super::tabs::Tabs;
-
-#[derive(Deserialize)]
-struct Cookies {
-    cookies: Vec<Cookie>,
-}
-
-#[derive(Deserialize)]
-struct Cookie {
-    name: String,
-    value: String,
-}
 
 pub(super) async fn inspect(tabs: &Tabs) -> Result<Option<Inspection>> {
     Ok(unless_gone(
@@ -33,14 +22,9 @@ pub(super) async fn unprompted(tabs: &Tabs) -> Result<Unprompted> {
 
 pub(super) async fn session_headers(tabs: &Tabs, url: &Url) -> Result<Vec<Header>> {
     let session = tabs.tab()?.session;
-    let Cookies { cookies } = tabs
-        .connection
-        .call(
-            Some(&session),
-            "Network.getCookies",
-            json!({ "urls": [url] }),
-        )
-        .await?;
+    let urls = vec![url.to_string()];
+    let reply = tabs.connection.send(Some(&session), GetCookies { urls });
+    let cookies = reply.await?.cookies;
     let pairs: Vec<String> = cookies
         .iter()
         .map(|cookie| format!("{}={}", cookie.name, cookie.value))

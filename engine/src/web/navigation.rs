@@ -1,14 +1,16 @@
 //! Opening pages, reloading them and going back.
 
 use retap_store::{Error, Result, Size};
-use serde::de::IgnoredAny;
-use serde_json::json;
 use tokio::time::Instant;
 use url::Url;
 
 use super::WebDriver;
+use super::commands::{
+    ClearCookies, ClearOriginData, CloseTarget, CreateTarget, GetFrameTree, GetHistory, Navigate,
+    NavigateToHistoryEntry, Reload, StopLoading, Window,
+};
 use super::connection::{CALL_TIMEOUT, CallError};
-use super::protocol::{History, Navigated};
+use super::protocol::History;
 use super::tabs::Tabs;
 use crate::Acted;
 
@@ -17,22 +19,25 @@ const TOOLBARS: u32 = 88;
 
 impl WebDriver {
     pub(super) async fn open_tab(&self, tabs: &Tabs) -> Result<(), CallError> {
-        let mut blank = json!({ "url": "about:blank", "browserContextId": self.context });
-        if self.options.watch {
-            let Size { width, height } = tabs.setup.viewport;
-            (blank["newWindow"], blank["width"], blank["height"]) =
-                (true.into(), width.into(), (height + TOOLBARS).into());
-        }
-        tabs.connection
-            .call::<IgnoredAny>(None, "Target.createTarget", blank)
-            .await?;
+        let Size { width, height } = tabs.setup.viewport;
+        let window = Window {
+            new_window: true,
+            width,
+            height: height + TOOLBARS,
+        };
+        let blank = CreateTarget {
+            url: "about:blank",
+            browser_context_id: self.context.clone(),
+            window: self.options.watch.then_some(window),
+        };
+        tabs.connection.send(None, blank).await?;
         tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
             (state.is_closed || state.tabs.last().is_some_and(|tab| !tab.has_crashed)).then_some(())
         })
         .await;
         // The browser would begin a navigation before the renderer has been set up, which then reports none of it.
         tabs.connection
-            .call::<IgnoredAny>(Some(&tabs.tab()?.session), "Page.getFrameTree", json!({}))
+            .send(Some(&tabs.tab()?.session), GetFrameTree {})
             .await
             .map(drop)
     }
@@ -42,11 +47,8 @@ impl WebDriver {
         let old = tabs.state().tabs.clone();
         let keeps_first = !reset && old.first().is_some_and(|tab| !tab.has_crashed);
         for tab in &old[usize::from(keeps_first)..] {
-            tabs.connection.tell(
-                None,
-                "Target.closeTarget",
-                json!({ "targetId": tab.target }),
-            );
+            let target_id = tab.target.clone();
+            tabs.connection.post(None, CloseTarget { target_id });
         }
         tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
             (state.tabs.len() <= usize::from(keeps_first) || state.is_closed).then_some(())
@@ -57,17 +59,15 @@ impl WebDriver {
         }
         if reset {
             let session = tabs.tab()?.session;
-            let everything = json!({ "origin": self.start_url.origin().ascii_serialization(), "storageTypes": "all" });
-            tabs.connection
-                .call::<IgnoredAny>(Some(&session), "Storage.clearDataForOrigin", everything)
-                .await?;
-            tabs.connection
-                .call::<IgnoredAny>(
-                    None,
-                    "Storage.clearCookies",
-                    json!({ "browserContextId": self.context }),
-                )
-                .await?;
+            let everything = ClearOriginData {
+                origin: self.start_url.origin().ascii_serialization(),
+                storage_types: "all",
+            };
+            tabs.connection.send(Some(&session), everything).await?;
+            let cookies = ClearCookies {
+                browser_context_id: self.context.clone(),
+            };
+            tabs.connection.send(None, cookies).await?;
         }
         match self.navigate(tabs, &self.start_url, true).await? {
             Acted::Refused(cause) => Err(Error::environment("TARGET_UNREACHABLE", cause)
@@ -86,7 +86,12 @@ impl WebDriver {
         let session = tabs.tab()?.session;
         let cause = match tabs
             .connection
-            .call::<Navigated>(Some(&session), "Page.navigate", json!({ "url": url }))
+            .send(
+                Some(&session),
+                Navigate {
+                    url: url.to_string(),
+                },
+            )
             .await
         {
             // An error status with an empty body is still the app's answer.
@@ -106,8 +111,7 @@ impl WebDriver {
             }
             Ok(failed) => failed.error_text,
             Err(CallError::TimedOut) => {
-                tabs.connection
-                    .tell(Some(&session), "Page.stopLoading", json!({}));
+                tabs.connection.post(Some(&session), StopLoading {});
                 format!("no answer within {} s", CALL_TIMEOUT.as_secs())
             }
             Err(error) => return Err(tabs.explain(error)),
@@ -117,9 +121,7 @@ impl WebDriver {
 
     pub(super) async fn reload(&self, tabs: &Tabs) -> Result<Acted, CallError> {
         let session = tabs.announce_navigation()?;
-        tabs.connection
-            .call::<IgnoredAny>(Some(&session), "Page.reload", json!({}))
-            .await?;
+        tabs.connection.send(Some(&session), Reload {}).await?;
         Ok(Acted::Done)
     }
 
@@ -131,32 +133,29 @@ impl WebDriver {
             entries,
         } = tabs
             .connection
-            .call(Some(&tab.session), "Page.getNavigationHistory", json!({}))
+            .send(Some(&tab.session), GetHistory {})
             .await?;
         let previous = current_index
             .checked_sub(1)
             .and_then(|index| entries.get(index))
             .filter(|entry| entry.url != "about:blank");
         let is_first_tab = tabs.state().tabs.len() == 1;
-        let going = match previous {
-            None if is_first_tab => {
-                return Ok(Acted::Refused("there is no page to go back to".into()));
+        if previous.is_none() && is_first_tab {
+            return Ok(Acted::Refused("there is no page to go back to".into()));
+        }
+        let session = tabs.announce_navigation()?;
+        match previous {
+            Some(entry) => {
+                let go_back = NavigateToHistoryEntry { entry_id: entry.id };
+                tabs.connection.send(Some(&session), go_back).await?
             }
-            None => (
-                None,
-                "Target.closeTarget",
-                json!({ "targetId": tab.target }),
-            ),
-            Some(entry) => (
-                Some(tab.session.as_str()),
-                "Page.navigateToHistoryEntry",
-                json!({ "entryId": entry.id }),
-            ),
+            None => {
+                let target_id = tab.target;
+                tabs.connection
+                    .send(None, CloseTarget { target_id })
+                    .await?
+            }
         };
-        tabs.announce_navigation()?;
-        tabs.connection
-            .call::<IgnoredAny>(going.0, going.1, going.2)
-            .await?;
         Ok(Acted::Done)
     }
 }

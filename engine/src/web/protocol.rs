@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use retap_store::Header;
+use retap_store::{Header, ResponseSource};
 use serde::Deserialize;
+
+use super::commands::HeaderEntry;
 
 /// Every field has a default, so that an event is never lost to one that a browser left out.
 macro_rules! messages {
@@ -29,7 +31,7 @@ pub(super) fn header_list(headers: Headers) -> Vec<Header> {
 
 messages! {
     Attached { session_id: String, target_info: TargetInfo }
-    TargetInfo { target_id: String, #[serde(rename = "type")] kind: String, url: String, browser_context_id: String }
+    TargetInfo { target_id: String, #[serde(rename = "type")] kind: String, url: String, browser_context_id: String, can_access_opener: bool }
     Detached { session_id: String }
     ContextCreated { context: ExecutionContext }
     ExecutionContext { id: i64, aux_data: ContextData }
@@ -70,7 +72,7 @@ messages! {
     RequestData { url: String, method: String, headers: Headers, post_data_entries: Vec<PostData> }
     PostData { bytes: String }
     ResponseReceived { request_id: String, response: ResponseData }
-    ResponseData { status: u16, headers: Headers, from_disk_cache: bool, from_service_worker: bool }
+    ResponseData { status: u16, headers: Headers, from_disk_cache: bool, from_service_worker: bool, #[serde(skip)] source: Option<ResponseSource> }
     ExtraInfo { request_id: String, headers: Headers, status_code: u16 }
     RequestProgress { request_id: String, data_length: u64, data: String, error_text: String, canceled: bool, blocked_reason: String }
     ResponseBody { body: String, base64_encoded: bool, buffered_data: String }
@@ -78,7 +80,16 @@ messages! {
     SocketFrame { opcode: u8, payload_data: String, status: u16, headers: Headers }
     StreamMessage { request_id: String, event_name: String, event_id: String, data: String }
     BindingCalled { payload: String, execution_context_id: i64 }
-    RequestPaused { request_id: String, network_id: String, frame_id: String, resource_type: String, request: RequestData }
+    RequestPaused {
+        request_id: String,
+        network_id: String,
+        frame_id: String,
+        resource_type: String,
+        request: RequestData,
+        response_status_code: Option<u16>,
+        response_error_reason: Option<String>,
+        response_headers: Vec<HeaderEntry>,
+    }
     Navigated { loader_id: String, error_text: String, is_download: bool }
     History { current_index: usize, entries: Vec<HistoryEntry> }
     HistoryEntry { id: i64, url: String }
@@ -87,5 +98,8 @@ messages! {
     DocumentRead { root: Node }
     NodeResolved { object: RemoteObject }
     Node { backend_node_id: i64, frame_id: String, shadow_root_type: String, children: Vec<Node>, shadow_roots: Vec<Node>, content_document: Option<Box<Node>> }
+    Cookies { cookies: Vec<Cookie> }
+    Cookie { name: String, value: String }
+    Version { product: String }
     ContextMade { browser_context_id: String }
 }

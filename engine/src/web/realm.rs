@@ -2,9 +2,10 @@
 
 use retap_store::Signal;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Duration, Instant};
 
+use super::commands::{Evaluate, StopLoading};
 use super::connection::{CALL_TIMEOUT, CallError, parse, without_lone_surrogates};
 use super::protocol::{Evaluated, RemoteObject};
 use super::scripts::API;
@@ -47,9 +48,7 @@ impl Tabs {
             });
             match (found.await, self.tab()?) {
                 (Some(Some(realm)), _) => return Ok(realm),
-                (_, tab) => self
-                    .connection
-                    .tell(Some(&tab.session), "Page.stopLoading", json!({})),
+                (_, tab) => self.connection.post(Some(&tab.session), StopLoading {}),
             }
         }
         Err(CallError::TimedOut)
@@ -87,11 +86,8 @@ impl Tabs {
     /// Calls a function of the runtime without waiting for it.
     pub fn notify(&self, realm: &Realm, function: &str, arguments: Value) {
         let expression = format!("void {API}?.call({function:?}, {arguments})");
-        self.connection.tell(
-            Some(&realm.session),
-            "Runtime.evaluate",
-            json!({ "expression": expression, "contextId": realm.context }),
-        );
+        let script = Evaluate::script(expression, Some(realm.context));
+        self.connection.post(Some(&realm.session), script);
     }
 
     /// The browser's handle on an element of the latest snapshot.
@@ -112,10 +108,13 @@ impl Tabs {
     }
 
     async fn evaluate(&self, realm: &Realm, expression: &str) -> Result<RemoteObject, CallError> {
-        let params = json!({ "expression": expression, "contextId": realm.context, "awaitPromise": true, "silent": true });
-        let reply =
-            self.connection
-                .call::<Evaluated>(Some(&realm.session), "Runtime.evaluate", params);
+        let command = Evaluate {
+            expression: expression.to_owned(),
+            context_id: Some(realm.context),
+            await_promise: true,
+            silent: true,
+        };
+        let reply = self.connection.send(Some(&realm.session), command);
         // A promise in a document that has gone is not always rejected.
         let gone = self.wait_for(Instant::now() + 2 * CALL_TIMEOUT, |state| {
             (!state.has_realm(realm)).then_some(())

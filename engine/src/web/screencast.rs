@@ -8,8 +8,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use retap_store::video::Frame;
-use serde_json::json;
 
+use super::commands::{AcknowledgeFrame, StartScreencast, StopScreencast};
 use super::connection::Connection;
 use super::protocol::ScreencastFrame;
 use crate::Feed;
@@ -26,18 +26,18 @@ impl Screencast {
     pub fn start(&mut self, connection: &Connection, session: &str) {
         if self.session.as_deref() != Some(session) {
             self.stop(connection);
-            connection.tell(
-                Some(session),
-                "Page.startScreencast",
-                json!({ "format": "jpeg", "quality": 70 }),
-            );
+            let start = StartScreencast {
+                format: "jpeg",
+                quality: 70,
+            };
+            connection.post(Some(session), start);
             self.session = Some(session.to_owned());
         }
     }
 
     pub fn stop(&mut self, connection: &Connection) {
         if let Some(session) = self.session.take() {
-            connection.tell(Some(&session), "Page.stopScreencast", json!({}));
+            connection.post(Some(&session), StopScreencast {});
         }
     }
 
@@ -59,11 +59,8 @@ impl Screencast {
         let (connection, session) = (connection.clone(), session.to_owned());
         tokio::spawn(async move {
             tokio::time::sleep(FRAME_INTERVAL).await;
-            connection.tell(
-                Some(&session),
-                "Page.screencastFrameAck",
-                json!({ "sessionId": frame.session_id }),
-            );
+            let session_id = frame.session_id;
+            connection.post(Some(&session), AcknowledgeFrame { session_id });
         });
     }
 }

@@ -9,12 +9,14 @@ const EVERY_REALM: &str = concat!(
     include_str!("page/random.js"),
     include_str!("page/causes.js"),
     include_str!("page/timers.js"),
+    include_str!("page/storage.js"),
     include_str!("page/floods.js")
 );
 
 const DOCUMENT: &str = concat!(
     include_str!("page/dom.js"),
     include_str!("page/idle.js"),
+    include_str!("page/animations.js"),
     include_str!("page/unprompted.js"),
     include_str!("page/roles.js"),
     include_str!("page/names.js"),
@@ -30,7 +32,9 @@ const DOCUMENT: &str = concat!(
 
 const PLAYBACK: &str = concat!(
     include_str!("page/clock.js"),
-    include_str!("page/channels.js")
+    include_str!("page/cookies.js"),
+    include_str!("page/channels.js"),
+    include_str!("page/streams.js"),
 );
 
 pub(super) const API: &str = "globalThis[Symbol.for('retap')]";
@@ -41,7 +45,7 @@ pub(super) struct Config<'a> {
     pub seed: &'a str,
     pub epoch: usize,
     pub visit: usize,
-    pub playback: Option<Clock>,
+    pub playback: Option<&'a Clock>,
 }
 
 impl Config<'_> {

@@ -7,13 +7,14 @@ use retap_store::{DialogAnswer, Size, lock};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Duration, Instant, timeout_at};
-use url::Origin;
 
+use super::allowance::Allowance;
+use super::commands::Evaluate;
 use super::connection::{CallError, Connection};
 use super::console::Console;
-use super::network::{Errand, Network};
-use super::playback::Playback;
-use super::protocol::ResponseBody;
+use super::intercept::Chain;
+use super::network::Network;
+use super::playback::{Clock, Playback};
 use super::screencast::Screencast;
 use super::scripts;
 use crate::Feed;
@@ -25,7 +26,7 @@ pub(super) const ANNOUNCEMENT_PATIENCE: Duration = Duration::from_millis(500);
 pub(super) struct Setup {
     pub viewport: Size,
     pub seed: String,
-    pub confined_to: Option<Origin>,
+    pub interceptors: Chain,
     pub playback: Option<Arc<Playback>>,
 }
 
@@ -45,6 +46,11 @@ pub(super) struct State {
     pub network: Network,
     pub console: Console,
     pub screencast: Screencast,
+    pub timers: Allowance,
+    /// In an offline replay, where the pages stand in the recording.
+    pub replay_clock: Option<Clock>,
+    /// A refusal that leaves the context unfit to be driven.
+    pub fault: Option<String>,
     /// Counts the inputs so far.
     pub epoch: usize,
     pub visits: usize,
@@ -62,6 +68,8 @@ pub(super) struct Tab {
     pub session: String,
     /// Also the id of its main frame.
     pub target: String,
+    /// A script opened it, and so it may close at any moment.
+    pub is_scripted: bool,
     pub has_crashed: bool,
     pub has_navigated: bool,
 }
@@ -82,6 +90,9 @@ pub(super) struct Realm {
 
 pub(super) struct Session {
     pub is_worker: bool,
+    pub is_service_worker: bool,
+    /// It is a worker with IndexedDB work under way.
+    pub uses_storage: bool,
     /// The browser numbers each session's injected scripts from 1; this is the one that holds the config.
     pub config_script: usize,
     /// Tells a worker from the others that one input started.
@@ -97,6 +108,12 @@ impl Tabs {
             network: Network::new(feed.clone()),
             console: Console::default(),
             screencast: Screencast::default(),
+            timers: Allowance::new("timers", 10_000, 100_000, 1000),
+            replay_clock: setup
+                .playback
+                .as_ref()
+                .map(|playback| playback.first_clock()),
+            fault: None,
             epoch: 0,
             visits: 0,
             workers: 0,
@@ -141,9 +158,10 @@ impl Tabs {
         let epoch = state.epoch;
         state.network.begin_input(epoch);
         state.console.renew();
+        state.timers.renew();
         (state.dialog, state.file_chooser) = (dialog, None);
         if let Some(playback) = &self.setup.playback {
-            playback.advance(self, &state, true);
+            playback.begin_input(self, &mut state);
         }
         self.refresh_config(&mut state);
         self.notify_all(&state, "begin", &json!([epoch]));
@@ -160,11 +178,8 @@ impl Tabs {
             .iter()
             .filter(|(_, session)| session.is_worker)
         {
-            self.connection.tell(
-                Some(session),
-                "Runtime.evaluate",
-                json!({ "expression": expression }),
-            );
+            let script = Evaluate::script(expression.clone(), None);
+            self.connection.post(Some(session), script);
         }
     }
 
@@ -177,54 +192,6 @@ impl Tabs {
             .or_default()
             .announce();
         Ok(tab.session)
-    }
-
-    pub fn run_errands(
-        self: &Arc<Self>,
-        state: &mut State,
-        errands: impl IntoIterator<Item = Errand>,
-    ) {
-        for errand in errands {
-            let tabs = Arc::clone(self);
-            match errand {
-                Errand::FetchBody(finished)
-                    if self
-                        .setup
-                        .playback
-                        .as_ref()
-                        .is_some_and(|it| !it.keeps_bodies()) =>
-                {
-                    state.network.omit(*finished, Playback::BODY_ELSEWHERE);
-                }
-                Errand::FetchBody(finished) => {
-                    state.bodies_under_way += 1;
-                    let body = self.connection.call(
-                        Some(&finished.session),
-                        "Network.getResponseBody",
-                        json!({ "requestId": finished.id }),
-                    );
-                    tokio::spawn(async move {
-                        let body = body.await.ok();
-                        let mut state = tabs.state();
-                        state.network.deliver(*finished, body);
-                        state.bodies_under_way -= 1;
-                        tabs.stirred.notify_waiters();
-                    });
-                }
-                Errand::Stream { id, session } => {
-                    let so_far = self.connection.call(
-                        Some(&session),
-                        "Network.streamResourceContent",
-                        json!({ "requestId": id }),
-                    );
-                    tokio::spawn(async move {
-                        if let Ok(ResponseBody { buffered_data, .. }) = so_far.await {
-                            tabs.state().network.stream_began(&id, &buffered_data);
-                        }
-                    });
-                }
-            }
-        }
     }
 }
 

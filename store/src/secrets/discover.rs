@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 
-use super::{PLACEHOLDER, Secrets, placeholder};
+use super::{PLACEHOLDER, Secrets, cookies, placeholder};
 use crate::Header;
 use crate::text::compiled;
 
@@ -64,6 +64,7 @@ impl Secrets {
                     .map(|pair| self.scrub_cookie(pair))
                     .collect::<Vec<_>>()
                     .join("; "),
+                "set-cookie" if cookies::sets_preference(value) => continue,
                 "set-cookie" => match value.split_once(';') {
                     Some((pair, attributes)) => format!("{};{attributes}", self.scrub_cookie(pair)),
                     None => self.scrub_cookie(value),
@@ -156,7 +157,8 @@ impl Secrets {
     fn scrub_cookie(&mut self, pair: &str) -> String {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
         let value = value.trim_matches('"');
-        if is_prose(value)
+        // Whether it is HttpOnly cannot be seen here, so it is replaced, but it is not searched for elsewhere.
+        if (is_prose(value) || cookies::is_preference(name, value))
             && !self.names.contains_key(value)
             && !PLACEHOLDER.is_match(value)
             && !value.is_empty()

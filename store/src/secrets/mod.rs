@@ -3,6 +3,7 @@
 //! A placeholder is `__RETAP_<name>__`. It holds only letters, digits and underscores, so it passes
 //! unchanged through URLs, JSON, HTML and cookies, and an app can be replayed on it.
 
+mod cookies;
 mod discover;
 mod spellings;
 
@@ -47,6 +48,7 @@ const VOCABULARY_KEYS: &[&str] = &[
     "role",
     "runId",
     "scenario",
+    "servedBy",
     "severity",
     "status",
     "type",

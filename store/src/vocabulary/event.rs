@@ -163,6 +163,7 @@ impl Body {
             Self::Signal(Signal::Request(request)) => request.body,
             Self::Signal(Signal::Response(response)) => response.body,
             Self::Signal(Signal::Message(message)) => message.body,
+            Self::Signal(Signal::Upload(upload)) => upload.body,
             _ => None,
         }
     }

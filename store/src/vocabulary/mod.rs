@@ -14,7 +14,9 @@ mod locator;
 mod provenance;
 mod signal;
 mod step;
+mod timing;
 mod unprompted;
+mod writes;
 
 pub use element::*;
 pub use event::*;
@@ -27,7 +29,9 @@ pub use locator::*;
 pub use provenance::*;
 pub use signal::*;
 pub use step::*;
+pub use timing::*;
 pub use unprompted::*;
+pub use writes::*;
 
 /// For `skip_serializing_if`.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DialogAnswer, is_default};
+use super::{AnimationPosition, DialogAnswer, HeldBack, TimerFired, Timing, is_default};
 use crate::Hash;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +51,21 @@ pub enum Signal {
     NavigationBlocked {
         url: String,
     },
+    /// A write that an exploration's guard kept from the server.
+    HeldBack(HeldBack),
+    /// A file that the input under way gives to the app.
+    Upload(Upload),
+    Timer(TimerFired),
+    /// The page was held still for a screenshot, with its long animations at these positions.
+    Frozen {
+        #[serde(default, skip_serializing_if = "is_default")]
+        animations: Vec<AnimationPosition>,
+    },
+    /// The browser refused a command whose reply retap was not waiting for.
+    CommandFailed {
+        command: String,
+        error: String,
+    },
     /// The tab or the app died or stopped answering.
     Crash {
         message: String,
@@ -61,6 +76,31 @@ pub enum Signal {
     Dropped {
         what: String,
     },
+}
+
+impl Signal {
+    /// Whether it is there for a replay's or retap's own sake, and says nothing of what the app did for its user.
+    pub fn is_bookkeeping(&self) -> bool {
+        matches!(
+            self,
+            Self::Timer(_) | Self::Frozen { .. } | Self::CommandFailed { .. }
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Upload {
+    /// Without its folder.
+    pub name: String,
+    /// Absent if the file was empty or was not kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: Option<Hash>,
+    /// Why the content was not kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body_omitted: Option<String>,
+    /// When the file was last changed, in milliseconds since 1970. A page can read this.
+    pub modified_ms: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,7 +141,7 @@ pub struct Response {
     pub status: u16,
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Vec<Header>,
-    /// After content decoding. Absent if it was empty, streamed or not kept.
+    /// After content decoding. Absent if it was empty or not kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: Option<Hash>,
     /// The browser gave the body as text, which is stored as UTF-8 whatever its charset was.
@@ -113,6 +153,40 @@ pub struct Response {
     /// A service worker answered, so this came from the page's own code and not from outside.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_worker: bool,
+    #[serde(default)]
+    pub served_by: ResponseSource,
+    /// Absent for a redirect or a socket's handshake, and in runs of format 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timing: Option<Timing>,
+}
+
+impl Response {
+    /// Why the body is not in the log, if the page read any of it.
+    pub fn missing_body(&self) -> Option<&str> {
+        let timing = self.timing.as_ref()?;
+        if timing.end.is_none() && timing.pieces.is_empty() {
+            return None;
+        }
+        self.body_omitted.as_deref()
+    }
+}
+
+/// Where a response came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResponseSource {
+    #[default]
+    Network,
+    /// The browser's own cache.
+    Cache,
+    /// One of the app's service workers.
+    Worker,
+    /// The run that an offline replay plays back.
+    Log,
+    /// The new build that an offline replay was given.
+    Frontend,
+    /// An exploration's guard, in place of the server that it kept the request from.
+    Guard,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -102,9 +102,7 @@ pub fn response(request: u64, recorder: &Recorder, body: &[u8]) -> Body {
         status: 200,
         headers,
         body,
-        utf8: false,
-        body_omitted: None,
-        from_worker: false,
+        ..Response::default()
     };
     Body::Signal(Signal::Response(response))
 }

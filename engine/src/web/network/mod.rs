@@ -1,29 +1,39 @@
 //! Turns the browser's network events into signals, with their bodies and without their secrets.
 
+mod bodies;
 mod sockets;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use retap_store::{Hash, Header, Message, MessageDirection, Request, Response, Signal, header};
+use retap_store::{
+    Arrival, Hash, Header, Message, MessageDirection, Request, Response, ResponseSource, Signal,
+    Timing, header,
+};
 use serde_json::value::RawValue;
 
+use self::bodies::{BodyRequest, Content, Finished, declared_length, too_large};
 use super::allowance::Allowance;
 use super::connection::parse;
 use super::protocol::header_list;
 use super::protocol::{
-    self, ExtraInfo, RequestProgress, RequestSent, ResponseBody, ResponseData, ResponseReceived,
+    self, ExtraInfo, RequestProgress, RequestSent, ResponseData, ResponseReceived,
 };
 use super::traffic::Traffic;
 use crate::Feed;
 
 pub(super) const MAX_BODY_BYTES: u64 = 20 << 20;
+/// Further parts of one body are joined to the last.
+const MAX_PIECES: usize = 20_000;
+/// A body that takes this long after its headers is one that the page may have watched arrive.
+const SLOW_BODY_MS: u64 = 250;
 
 pub(super) struct Network {
     feed: Feed,
     pub traffic: Traffic,
     count: u64,
+    arrivals: u64,
     requests: Allowance,
     messages: Allowance,
     open: HashMap<String, Open>,
@@ -33,6 +43,10 @@ pub(super) struct Network {
     bodies: HashMap<String, (Option<Hash>, bool)>,
     /// Requests that a replay holds back, so that nothing waits for them.
     excused: HashSet<String>,
+    /// Which interceptor answered each request that one did.
+    sources: HashMap<String, ResponseSource>,
+    /// Bodies that were read before the page had them.
+    early: HashMap<String, Content>,
     /// A document had closed shadow roots in its markup.
     pub saw_declarative_roots: bool,
 }
@@ -44,33 +58,40 @@ struct Open {
     loader: String,
     url: String,
     resource: String,
-    is_get: bool,
+    method: String,
     is_cached: bool,
     length: u64,
     /// Redirects that wait for their raw headers.
     hops: VecDeque<(u64, ResponseData)>,
-    response: Option<ResponseData>,
+    /// With the moment at which the headers arrived.
+    response: Option<(ResponseData, Arrival)>,
+    /// When each part of a script's data arrived, and its length.
+    parts: Vec<(Arrival, usize)>,
     /// The part that has arrived of a body that may never end.
     streamed: Option<Vec<u8>>,
 }
 
-/// What the browser must be asked before a response can be logged.
-pub(super) enum Errand {
-    FetchBody(Box<Finished>),
-    Stream { id: String, session: String },
-}
+impl Open {
+    fn is_data(&self) -> bool {
+        ["fetch", "xhr"].contains(&self.resource.as_str())
+    }
 
-pub(super) struct Finished {
-    pub id: String,
-    pub session: String,
-    url: String,
-    response: Response,
-    failure: Option<Signal>,
+    /// Whether the page may have acted on a part of the body before the rest was there.
+    fn was_streamed(&self, timing: &Timing) -> bool {
+        let is_slow = timing
+            .end
+            .is_none_or(|end| end.at_ms - timing.headers.at_ms >= SLOW_BODY_MS);
+        let has_parts = self.parts.len() > 1;
+        if self.streamed.is_some() {
+            is_slow || has_parts
+        } else {
+            is_slow && has_parts
+        }
+    }
 }
 
 impl Network {
     pub fn new(feed: Feed) -> Self {
-        let (open, raw, bodies, excused) = Default::default();
         let requests = Allowance::new("requests", 10_000, 30_000, 100);
         let messages = Allowance::new("socket and stream messages", 10_000, 30_000, 100);
         Self {
@@ -79,10 +100,13 @@ impl Network {
             count: 0,
             requests,
             messages,
-            open,
-            raw,
-            bodies,
-            excused,
+            arrivals: 0,
+            open: HashMap::new(),
+            raw: HashMap::new(),
+            bodies: HashMap::new(),
+            excused: HashSet::new(),
+            sources: HashMap::new(),
+            early: HashMap::new(),
             saw_declarative_roots: false,
         }
     }
@@ -99,7 +123,7 @@ impl Network {
         method: &str,
         params: &RawValue,
         is_tab: impl Fn(&str) -> bool,
-    ) -> Option<Errand> {
+    ) -> Option<BodyRequest> {
         match method.strip_prefix("Network.")? {
             "requestWillBeSent" => self.sent(session, parse(params).ok()?, is_tab),
             "requestWillBeSentExtraInfo" => {
@@ -113,16 +137,7 @@ impl Network {
                     .is_cached = true
             }
             "responseReceived" => return self.answered(parse(params).ok()?),
-            "dataReceived" => {
-                let progress: RequestProgress = parse(params).ok()?;
-                let open = self.open.get_mut(&progress.request_id)?;
-                open.length += progress.data_length;
-                self.traffic.progressed(open.number);
-                open.streamed
-                    .as_mut()
-                    .filter(|_| open.length <= MAX_BODY_BYTES)?
-                    .extend(STANDARD.decode(progress.data).ok()?);
-            }
+            "dataReceived" => self.data_received(parse(params).ok()?),
             "loadingFinished" => {
                 return self.finish(
                     &parse::<RequestProgress>(params).ok()?.request_id,
@@ -143,7 +158,9 @@ impl Network {
                 } else {
                     error_text
                 };
-                let cancelled = canceled || error == "net::ERR_ABORTED";
+                let cancelled = canceled
+                    || error == "net::ERR_ABORTED"
+                    || error.starts_with("net::ERR_BLOCKED_BY_CLIENT");
                 return self.finish(&request_id, Some(session), Some((error, cancelled)));
             }
             "eventSourceMessageReceived" if self.messages.admits(&self.feed, 1) => {
@@ -174,6 +191,8 @@ impl Network {
         if let Some(previous) = self.open.remove(&request_id) {
             self.traffic.ended(previous.number, false);
             hops = previous.hops;
+            let source = self.sources.remove(&request_id);
+            let redirect_response = redirect_response.map(|data| ResponseData { source, ..data });
             match redirect_response {
                 Some(response) if redirect_has_extra_info => {
                     hops.push_back((previous.number, response))
@@ -229,10 +248,10 @@ impl Network {
         drop(secrets);
         self.traffic
             .sent(number, &request.method, &url, &resource, &body);
-        let (is_get, body) = (request.method == "GET", self.store(&body));
+        let body = self.store(&body);
         self.feed.signal(Signal::Request(Request {
             request: number,
-            method: request.method,
+            method: request.method.clone(),
             url: url.clone(),
             resource: resource.clone(),
             top_level,
@@ -247,11 +266,12 @@ impl Network {
             loader,
             url,
             resource,
-            is_get,
+            method: request.method,
             is_cached: false,
             length: 0,
             hops,
             response: None,
+            parts: Vec::new(),
             streamed: None,
         }
     }
@@ -287,35 +307,80 @@ impl Network {
         }
     }
 
-    fn answered(
-        &mut self,
-        ResponseReceived {
-            request_id,
-            response,
-        }: ResponseReceived,
-    ) -> Option<Errand> {
-        let open = self.open.get_mut(&request_id)?;
+    fn arrival(&mut self) -> Arrival {
+        self.arrivals += 1;
+        Arrival {
+            before: self.feed.recorder.length(),
+            order: self.arrivals,
+            at_ms: self.feed.recorder.now_ms(),
+        }
+    }
+
+    fn answered(&mut self, received: ResponseReceived) -> Option<BodyRequest> {
+        let id = received.request_id;
+        let mut response = received.response;
+        response.source = self.sources.remove(&id);
+        let arrival = self.arrival();
+        let open = self.open.get_mut(&id)?;
         self.traffic.progressed(open.number);
         if open.resource == "eventsource" {
             let number = open.number;
-            self.feed.signal(Signal::Response(self.response(
-                number,
-                response,
-                Vec::new(),
-            )));
+            let response = self.response(number, response, Vec::new());
+            self.feed.signal(Signal::Response(response));
             return None;
         }
-        let is_stream = response.headers.iter().any(|(name, value)| {
-            name.eq_ignore_ascii_case("content-type") && value.contains("event-stream")
-        });
-        open.response = Some(response);
-        is_stream.then(|| {
-            open.streamed = Some(Vec::new());
-            Errand::Stream {
-                id: request_id,
-                session: open.session.clone(),
-            }
-        })
+        if open.is_cached {
+            response.source.get_or_insert(ResponseSource::Cache);
+        }
+        let headers = header_list(response.headers.clone());
+        open.response = Some((response, arrival));
+        if !open.is_data() || !may_be_stream(&headers) {
+            return None;
+        }
+        open.streamed = Some(Vec::new());
+        let session = open.session.clone();
+        Some(BodyRequest::Stream { id, session })
+    }
+
+    fn data_received(&mut self, progress: RequestProgress) {
+        let arrival = self.arrival();
+        let Some(open) = self.open.get_mut(&progress.request_id) else {
+            return;
+        };
+        open.length += progress.data_length;
+        self.traffic.progressed(open.number);
+        if !open.is_data() || progress.data_length == 0 {
+            return;
+        }
+        let length = progress.data_length as usize;
+        match open.parts.get_mut(MAX_PIECES - 1) {
+            Some(last) => *last = (arrival, last.1 + length),
+            None => open.parts.push((arrival, length)),
+        }
+        if let Some(streamed) = &mut open.streamed
+            && open.length <= MAX_BODY_BYTES
+        {
+            streamed.extend(STANDARD.decode(progress.data).unwrap_or_default());
+        }
+    }
+
+    pub fn note_source(&mut self, id: &str, source: ResponseSource) {
+        if !id.is_empty() {
+            self.sources.insert(id.to_owned(), source);
+        }
+    }
+
+    fn keep_early(&mut self, id: &str, content: Content) {
+        self.early.insert(id.to_owned(), content);
+    }
+
+    /// Whether the page has had the headers of a response that an interceptor gave, or has given the request up.
+    pub fn has_headers(&self, id: &str) -> bool {
+        !self.sources.contains_key(id)
+    }
+
+    pub fn has_ended(&self, id: &str) -> bool {
+        !self.open.contains_key(id)
     }
 
     /// Puts what had arrived before streaming began in front of the rest.
@@ -334,14 +399,19 @@ impl Network {
         headers.retain(|Header(name, _)| !name.eq_ignore_ascii_case("set-cookie"));
         self.feed.recorder.secrets().scrub_headers(&mut headers);
         headers.extend(cookies);
+        let served_by = match data.source {
+            Some(source) => source,
+            None if data.from_service_worker => ResponseSource::Worker,
+            None if data.from_disk_cache => ResponseSource::Cache,
+            None => ResponseSource::Network,
+        };
         Response {
             request,
             status: data.status,
             headers,
-            body: None,
-            utf8: false,
-            body_omitted: None,
             from_worker: data.from_service_worker,
+            served_by,
+            ..Response::default()
         }
     }
 
@@ -350,26 +420,23 @@ impl Network {
         id: &str,
         session: Option<&str>,
         failure: Option<(String, bool)>,
-    ) -> Option<Errand> {
+    ) -> Option<BodyRequest> {
         let raw = self.raw.remove(id).and_then(|mut raw| raw.pop_back());
-        let open = self.open.remove(id)?;
-        self.traffic.ended(
-            open.number,
-            failure.as_ref().is_some_and(|(_, cancelled)| *cancelled),
-        );
-        for (number, response) in open.hops {
-            self.feed.signal(Signal::Response(self.response(
-                number,
-                response,
-                Vec::new(),
-            )));
+        let early = self.early.remove(id);
+        self.sources.remove(id);
+        let mut open = self.open.remove(id)?;
+        let was_cancelled = failure.as_ref().is_some_and(|(_, cancelled)| *cancelled);
+        self.traffic.ended(open.number, was_cancelled);
+        for (number, response) in std::mem::take(&mut open.hops) {
+            let response = self.response(number, response, Vec::new());
+            self.feed.signal(Signal::Response(response));
         }
         let failure = failure.map(|(error, cancelled)| Signal::RequestFailed {
             request: open.number,
             error,
             cancelled,
         });
-        let Some(data) = open.response else {
+        let Some((data, headers_arrival)) = open.response.take() else {
             let closed = Message {
                 request: open.number,
                 direction: MessageDirection::Closed,
@@ -381,66 +448,49 @@ impl Network {
         };
         let (wire_status, cookies) = raw.unwrap_or_default();
         let is_unchanged =
-            open.is_get && (open.is_cached || data.from_disk_cache || wire_status == 304);
-        let response = self.response(open.number, data, cookies);
-        let session = session.map_or(open.session, str::to_owned);
+            open.method == "GET" && (open.is_cached || data.from_disk_cache || wire_status == 304);
+        let mut timing = Timing {
+            headers: headers_arrival,
+            end: (!was_cancelled).then(|| self.arrival()),
+            ..Timing::default()
+        };
+        timing.streamed = !is_unchanged && open.was_streamed(&timing);
+        let mut response = self.response(open.number, data, cookies);
+        response.timing = Some(timing);
+        // The bytes from before streaming began may still be on their way.
+        let streamed = open
+            .streamed
+            .filter(|bytes| !bytes.is_empty() && bytes.len() as u64 >= open.length);
+        let streamed = streamed.map(|bytes| Content {
+            bytes,
+            is_decoded: false,
+        });
+        let has_no_body = [204, 205, 304].contains(&response.status)
+            || open.resource == "preflight"
+            || open.method == "HEAD";
         let mut finished = Finished {
             id: id.to_owned(),
-            session,
+            session: session.map_or(open.session, str::to_owned),
+            method: open.method,
             url: open.url,
             response,
+            parts: open.parts,
             failure,
         };
-        if let Some(&(body, utf8)) = self.bodies.get(&finished.url).filter(|_| is_unchanged) {
-            (finished.response.body, finished.response.utf8) = (body, utf8);
+        if is_unchanged && let Some(&(body, utf8)) = self.bodies.get(&finished.url) {
+            finished.response.body = body;
+            finished.response.utf8 = utf8;
+            self.log(finished);
         } else if open.length > MAX_BODY_BYTES {
-            finished.response.body_omitted =
-                Some(format!("it is larger than {} MiB", MAX_BODY_BYTES >> 20));
-        } else if let Some(streamed) = open.streamed.filter(|streamed| !streamed.is_empty()) {
-            finished.response.body = self.store(&self.scrubbed(&finished.response, &streamed));
-        } else if ![204, 205, 304].contains(&finished.response.status)
-            && open.resource != "preflight"
-        {
-            return Some(Errand::FetchBody(Box::new(finished)));
+            self.log_without(finished, too_large());
+        } else if has_no_body {
+            self.log(finished);
+        } else if let Some(content) = early.or(streamed) {
+            self.log_with(finished, content);
+        } else {
+            return Some(BodyRequest::Whole(Box::new(finished)));
         }
-        self.log(finished);
         None
-    }
-
-    /// Logs a response once the browser has given its body, or has failed to.
-    pub fn deliver(&mut self, mut finished: Finished, body: Option<ResponseBody>) {
-        let response = &mut finished.response;
-        match body {
-            Some(ResponseBody {
-                body,
-                base64_encoded,
-                ..
-            }) => {
-                let bytes = if base64_encoded {
-                    STANDARD.decode(body).unwrap_or_default()
-                } else {
-                    body.into_bytes()
-                };
-                let is_html = header(&response.headers, "content-type")
-                    .is_some_and(|kind| kind.contains("html"));
-                self.saw_declarative_roots |=
-                    is_html && String::from_utf8_lossy(&bytes).contains("shadowrootmode");
-                (response.body, response.utf8) = (
-                    self.store(&self.scrubbed(response, &bytes)),
-                    !base64_encoded,
-                );
-                self.bodies
-                    .insert(finished.url.clone(), (response.body, response.utf8));
-            }
-            None if header(&response.headers, "content-length") == Some("0") => {}
-            None => response.body_omitted = Some("the browser did not keep it".into()),
-        }
-        self.log(finished);
-    }
-
-    pub fn omit(&self, mut finished: Finished, reason: &str) {
-        finished.response.body_omitted = Some(reason.to_owned());
-        self.log(finished);
     }
 
     pub fn excuse(&mut self, id: &str) {
@@ -448,22 +498,6 @@ impl Network {
             Some(open) => self.traffic.excuse(open.number),
             None => drop(self.excused.insert(id.to_owned())),
         }
-    }
-
-    fn scrubbed<'a>(&self, response: &Response, body: &'a [u8]) -> std::borrow::Cow<'a, [u8]> {
-        self.feed.recorder.secrets().scrub_body(
-            header(&response.headers, "content-type").unwrap_or(""),
-            body,
-            false,
-        )
-    }
-
-    fn log(&self, finished: Finished) {
-        self.feed.signal(Signal::Response(finished.response));
-        finished
-            .failure
-            .into_iter()
-            .for_each(|failure| self.feed.signal(failure));
     }
 
     fn store(&self, body: &[u8]) -> Option<Hash> {
@@ -474,25 +508,25 @@ impl Network {
     }
 
     /// Gives up the requests of a document that has been replaced; the browser does not always say so.
-    pub fn leave_document(&mut self, frame: &str, new_loader: &str) -> Vec<Errand> {
+    pub fn leave_document(&mut self, frame: &str, new_loader: &str) -> Vec<BodyRequest> {
         self.give_up(|open| {
             open.frame == frame && open.loader != new_loader && !open.loader.is_empty()
         })
     }
 
-    pub fn leave_frame(&mut self, frame: &str) -> Vec<Errand> {
+    pub fn leave_frame(&mut self, frame: &str) -> Vec<BodyRequest> {
         self.give_up(|open| open.frame == frame)
     }
 
-    pub fn leave_session(&mut self, session: &str) -> Vec<Errand> {
+    pub fn leave_session(&mut self, session: &str) -> Vec<BodyRequest> {
         self.give_up(|open| open.session == session && open.resource != "document")
     }
 
-    pub fn leave_all(&mut self) -> Vec<Errand> {
+    pub fn leave_all(&mut self) -> Vec<BodyRequest> {
         self.give_up(|_| true)
     }
 
-    fn give_up(&mut self, is_lost: impl Fn(&Open) -> bool) -> Vec<Errand> {
+    fn give_up(&mut self, is_lost: impl Fn(&Open) -> bool) -> Vec<BodyRequest> {
         let mut lost: Vec<_> = self
             .open
             .iter()
@@ -511,6 +545,15 @@ impl Network {
             open.resource == "document" && open.frame == frame && open.response.is_none()
         })
     }
+}
+
+/// Whether a script may read this response for as long as it stays open. Code and media are of use only when whole.
+fn may_be_stream(headers: &[Header]) -> bool {
+    let content_type = header(headers, "content-type").unwrap_or("");
+    let is_asset = ["text/css", "application/wasm", "image/", "font/"]
+        .iter()
+        .any(|kind| content_type.starts_with(kind));
+    declared_length(headers).is_none() && !is_asset
 }
 
 pub(super) fn post_data(entries: &[protocol::PostData]) -> Vec<u8> {

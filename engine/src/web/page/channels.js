@@ -8,20 +8,11 @@
 
 /** @type {ReplayedChannel[]} */
 const channels = [];
-/** @type {Array<() => void>} */
-const deliveries = [];
-const courier = new MessageChannel();
-// One task for each message, as from a real socket.
-courier.port1.onmessage = () => deliveries.shift()?.();
-
-/** @param {() => void} task */
-function later(task) {
-  deliveries.push(task);
-  courier.port2.postMessage(null);
-}
 
 api.deliver = (/** @type {number} */ id, /** @type {Delivery[]} */ batch) => {
+  // One task for each message, as from a real socket.
   for (const delivery of batch) later(() => channels[id].receive(delivery));
+  return api.drain();
 };
 
 class ReplayedChannel extends EventTarget {
@@ -35,8 +26,8 @@ class ReplayedChannel extends EventTarget {
     super();
     this.url = url;
     const id = channels.push(this) - 1;
-    /** @param {string} what */
-    this.report = (what) => Reflect.get(globalThis, "__retapTell")(native.stringify({ what, id, url, resource }));
+    /** @type {(event: string, text?: string) => void} */
+    this.report = (event, text) => tell({ what: "channel", event, id, url, resource, text });
     this.report("opened");
   }
 
@@ -64,9 +55,10 @@ class ReplayedWebSocket extends ReplayedChannel {
     super(new URL(url, location.href).href.replace(/^http/, "ws"), "websocket");
   }
 
-  send() {
+  /** @param {unknown} message */
+  send(message) {
     if (this.readyState === 0) throw new DOMException("Still in CONNECTING state.", "InvalidStateError");
-    if (this.readyState === 1) this.report("sent");
+    if (this.readyState === 1) this.report("sent", typeof message === "string" ? message : undefined);
   }
 
   close(code = 1000, reason = "") {

@@ -7,8 +7,33 @@ declare const config: {
   /** Tells apart the documents that one tab loads, or the workers that it starts. */
   visit: number;
   /** Present in an offline replay. */
-  playback?: { clockOffsetMs: number; horizonMs: number; locale: string };
+  playback?: ReplayClock;
 };
+
+/** Where an offline replay stands in its recording. Times are in milliseconds since 1970. */
+interface ReplayClock {
+  /** From the real clock to the recording's. */
+  clockOffsetMs: number;
+  /** The stretch of the recording that is being replayed. */
+  startMs: number;
+  horizonMs: number;
+  locale: string;
+  hasOneRandomStream: boolean;
+  /** retap fires the page's timers, and says where its long animations stood. */
+  isConducted: boolean;
+  animations: AnimationPosition[];
+}
+
+interface AnimationPosition {
+  animation: number;
+  ms: number;
+}
+
+interface TimerFired {
+  site: number;
+  delayMs: number;
+  clockMs: number;
+}
 
 interface Box {
   x: number;

@@ -3,7 +3,6 @@
 /** A node that has changed this long with no pause is a spinner or a clock, and is no longer waited for. */
 const RESTLESS_AFTER_MS = 700;
 const PAUSE_MS = 250;
-const MAX_AWAITED_ANIMATION_MS = 1000;
 /** Only something this small is taken for a clock, a counter or a slide. */
 const MAX_TICKING_TEXT = 300;
 
@@ -94,51 +93,6 @@ intercept(MessagePort.prototype, "postMessage", (original, self, args) => {
 });
 listenOnWindow("scroll", () => noteWork("scrolling"), { capture: true, passive: true });
 
-function runningAnimations() {
-  return allRoots()
-    .flatMap((root) => root.getAnimations())
-    .filter((animation) => animation.playState === "running" && animation.timeline instanceof DocumentTimeline);
-}
-
-/** @param {Animation} animation */
-function remainingMs(animation) {
-  const end = Number(animation.effect?.getComputedTiming().endTime);
-  const elapsed = Number(animation.currentTime);
-  return animation.playbackRate < 0 ? elapsed : (end - elapsed) / animation.playbackRate;
-}
-
-/** A target with this many types of listener is a framework's root, which listens to everything. */
-const DELEGATION_ROOT_TYPES = 40;
-
-/**
- * Whether a script could tell that the animation had ended early.
- * @param {Animation} animation
- * @param {Element | null} target
- */
-function isWatched(animation, target) {
-  if (!(animation instanceof CSSTransition || animation instanceof CSSAnimation)) return true;
-  const [type, property] = animation instanceof CSSTransition ? ["transitionend", "onTransitionEnd"] : ["animationend", "onAnimationEnd"];
-  const listens = (/** @type {EventTarget} */ it) => {
-    const types = listenerTypes.get(it);
-    const reactProps = Object.keys(it).find((key) => key.startsWith("__reactProps"));
-    return (types?.has(type) && types.size < DELEGATION_ROOT_TYPES) || Reflect.get(it, `on${type}`) || (reactProps && Reflect.get(it, reactProps)?.[property]);
-  };
-  for (let element = target; element; element = renderedParent(element)) if (listens(element)) return true;
-  return Boolean(listens(document) || listens(window));
-}
-
-/** Ends at once the short animations that no script watches, and in a replay all short ones. Counts the rest. */
-function awaitedAnimations() {
-  const short = runningAnimations().filter((animation) => remainingMs(animation) <= MAX_AWAITED_ANIMATION_MS);
-  return short.filter((animation) => {
-    const target = /** @type {KeyframeEffect} */ (animation.effect).target;
-    if (target && (tickingNodes.has(target) || !isNews(target, 2 * MAX_AWAITED_ANIMATION_MS))) return false;
-    const watched = isWatched(animation, target);
-    if (!watched || config.playback) animation.finish();
-    return watched;
-  }).length;
-}
-
 /**
  * Resolves when `start` calls back, or after `ms`.
  * @param {number} ms
@@ -192,7 +146,7 @@ function isBlank() {
 
 /** Whether the page says that it is working on something. */
 function showsProgress() {
-  const spins = runningAnimations().some((animation) => remainingMs(animation) === Infinity);
+  const spins = runningAnimations().some(isEndless);
   const marked = document.querySelectorAll('[aria-busy="true"], progress:indeterminate, [role="progressbar"]:not([aria-valuenow])');
   return spins || Array.from(marked).some((element) => element.checkVisibility());
 }
@@ -206,6 +160,7 @@ api.rest = async (patience) => {
   for (;;) {
     // Retap must see the requests that this timer starts before the next one fires.
     if (await schedule.skipWait()) return { busy: ["a timer"] };
+    followRecordedAnimations();
     const before = changes.awaited;
     await nextFrame();
     const pending = [...timers.values()].filter((timer) => timer.awaited);
@@ -213,6 +168,7 @@ api.rest = async (patience) => {
       document.readyState === "loading" && "the document",
       changes.awaited !== before && `the page (${changes.latest})`,
       pending.length > 0 && `a ${Math.round(pending[0].delay)} ms timer`,
+      isStorageBusy() && "IndexedDB",
       awaitedFrames.size > 0 && window === window.top && "an animation frame",
       awaitedAnimations() > 0 && "an animation",
     ].filter(Boolean);
@@ -221,6 +177,21 @@ api.rest = async (patience) => {
     if (native.now() >= deadline) return { busy };
     if (pending.length > 0 && !config.playback) await within(deadline - native.now(), (done) => (stir = done));
   }
+};
+
+/**
+ * Lets the page draw a frame, and says whether nothing happened in it. Unlike `rest`, this fires no timer whose turn
+ * may be to come.
+ * @param {boolean} isStuck The page has not asked for what comes next, perhaps since an animation has not ended.
+ */
+api.isCalm = async (isStuck) => {
+  if (isStuck && !config.playback?.isConducted && (await schedule.skipWait())) return false;
+  if (isStuck) followRecordedAnimations();
+  const before = changes.awaited;
+  await nextFrame();
+  const hasRapidTimer = [...timers.values()].some((timer) => timer.awaited && timer.logged === undefined);
+  const isDrawing = awaitedFrames.size > 0 || (isStuck && awaitedAnimations() > 0);
+  return changes.awaited === before && !hasRapidTimer && !isDrawing && !isStorageBusy();
 };
 
 api.hasStirred = () => changes.awaited !== changes.awaitedAtRest;
@@ -240,26 +211,4 @@ api.isUnchanged = () => changes.all === lastRead.changes;
 api.changed = async (patience) => {
   if (changes.all === lastRead.changes) await api.stirred(patience);
   await nextFrame();
-};
-
-/** @type {Array<() => void>} */
-let thaws = [];
-
-/** Hides the caret and rewinds endless animations, so that one screen always gives the same pixels. Says whether any was rewound. */
-api.freeze = () => {
-  awaitedAnimations();
-  const endless = runningAnimations().filter((animation) => remainingMs(animation) === Infinity);
-  for (const animation of endless) {
-    const { currentTime, playbackRate } = animation;
-    Object.assign(animation, { playbackRate: 0, currentTime: 0 });
-    thaws.push(() => Object.assign(animation, { playbackRate, currentTime }));
-  }
-  const caret = focusedElement()?.animate({ caretColor: "transparent" }, { fill: "forwards" });
-  if (caret) thaws.push(() => caret.cancel());
-  return endless.length > 0;
-};
-
-api.thaw = () => {
-  for (const thaw of thaws) thaw();
-  thaws = [];
 };

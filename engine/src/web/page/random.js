@@ -1,7 +1,9 @@
 // Draws the realm's randomness from the run's seed, so that a replay sees the same numbers.
 // Each input starts a new stream, so one draw more or less cannot shift all that follow.
+// Animation frames and rapid timers run at the machine's own pace, so each sort draws from a stream of its own.
 
-const randomState = new Uint32Array(4);
+const randomStreams = { main: new Uint32Array(4), frames: new Uint32Array(4), timers: new Uint32Array(4) };
+let randomState = randomStreams.main;
 
 /** Tells this realm's stream from those of its siblings. The origin is left out, as a replay may move it. */
 const realmName = (() => {
@@ -26,13 +28,29 @@ function nextRandom() {
 
 /** @param {number} epoch */
 function reseed(epoch) {
-  randomState.fill(0);
-  const key = `${config.seed} ${realmName} ${epoch}`;
-  for (let position = 0; position < key.length; position++) {
-    randomState[position % 3] ^= key.charCodeAt(position);
-    nextRandom();
+  for (const [name, state] of Object.entries(randomStreams)) {
+    randomState = state.fill(0);
+    const key = `${config.seed} ${realmName} ${epoch}${name === "main" ? "" : ` ${name}`}`;
+    for (let position = 0; position < key.length; position++) {
+      randomState[position % 3] ^= key.charCodeAt(position);
+      nextRandom();
+    }
+    for (let round = 0; round < 16; round++) nextRandom();
   }
-  for (let round = 0; round < 16; round++) nextRandom();
+  randomState = randomStreams.main;
+}
+
+/**
+ * @param {keyof typeof randomStreams} stream
+ * @param {() => void} work
+ */
+function drawingFrom(stream, work) {
+  if (!config.playback?.hasOneRandomStream) randomState = randomStreams[stream];
+  try {
+    work();
+  } finally {
+    randomState = randomStreams.main;
+  }
 }
 
 /** @param {Uint8Array} bytes */

@@ -9,11 +9,28 @@ const native = {
   setTimeout: globalThis.setTimeout.bind(globalThis),
   clearTimeout: globalThis.clearTimeout.bind(globalThis),
   now: performance.now.bind(performance),
+  date: Date.now,
   stringify: JSON.stringify,
   apply: Reflect.apply,
   source: Function.prototype.toString,
   listen: EventTarget.prototype.addEventListener,
 };
+
+const binding = Reflect.get(globalThis, "__retapTell");
+// A page has no use for it, and some count the globals that they did not make.
+if (binding) Object.defineProperty(globalThis, "__retapTell", { enumerable: false });
+
+/** Tells retap something at once, in order with the browser's own events. @param {object} report */
+function tell(report) {
+  (binding ?? Reflect.get(globalThis, "__retapTell"))?.(native.stringify(report));
+}
+
+/** The 32-bit FNV-1a hash. @param {string} text */
+function hashOf(text) {
+  let hash = 0x811c9dc5;
+  for (let position = 0; position < text.length; position++) hash = Math.imul(hash ^ text.charCodeAt(position), 0x01000193);
+  return hash >>> 0;
+}
 
 /** A popup's window outlives its first, blank document, and `document.open` erases a window's listeners. */
 const documents = { root: globalThis.document?.documentElement, setUps: /** @type {Array<() => void>} */ ([]) };

@@ -1,9 +1,11 @@
-// Tells the timers that an action set in motion from those that run for ever.
+// Tells the timers that an action set in motion from those that run for ever, and reports when they fire.
 
 /** A later timer is a toast or a timeout rather than the rest of the action. A debounce may take longer. */
 const MAX_AWAITED_DELAY_MS = 500;
 const MAX_AWAITED_DEBOUNCE_MS = 1000;
 const FRAME_MS = 16;
+/** A timer that recurs faster than this drives an animation, and would flood the log. */
+const MIN_LOGGED_INTERVAL_MS = 100;
 
 /**
  * @typedef {object} Timer
@@ -13,6 +15,8 @@ const FRAME_MS = 16;
  * @property {boolean} repeats
  * @property {boolean} awaited
  * @property {string[]} sites
+ * @property {number | undefined} logged The hash by which the log knows its call site, if its firings are logged.
+ * @property {number} startedAt By the page's `performance.now`.
  */
 
 /** @type {Map<number, Timer>} */
@@ -41,6 +45,9 @@ const schedule = {
   /** Fires early the awaited timer that is due first; `false` if there is none. */
   skipWait: /** @type {() => boolean | Promise<boolean>} */ (() => false),
 };
+
+/** While a screenshot is taken, the logged timers that fall due wait here. */
+const shutter = { isOpen: false, waiting: /** @type {Map<number, Timer>} */ (new Map()) };
 
 /** How far an offline replay has moved the page's clocks ahead. */
 const skipped = { ms: 0 };
@@ -106,14 +113,24 @@ for (const repeats of [false, true]) {
     const sites = sitesOf(callback, delay);
     const inBackground = repeats || isBackground(sites);
     const limit = /^(key|input)/.test(inputUnderWay()) ? MAX_AWAITED_DEBOUNCE_MS : MAX_AWAITED_DELAY_MS;
+    const isLogged = typeof document !== "undefined" && delay > FRAME_MS && (!inBackground || delay >= MIN_LOGGED_INTERVAL_MS);
+    const logged = isLogged ? hashOf(`${window === window.top ? "" : realmName} ${sites[1]}`) : undefined;
     const fire = () => {
-      if (repeats) timer.due = schedule.now() + delay;
+      if (repeats) Object.assign(timer, { due: schedule.now() + delay, startedAt: native.now() + skipped.ms });
       else timers.delete(id);
-      runCallback(sites, delay, inBackground, () => native.apply(callback, globalThis, rest));
+      if (isLogged && !config.playback) tell({ what: "timer", site: logged, delayMs: Math.round(delay), clockMs: native.date() });
+      const run = () => native.apply(callback, globalThis, rest);
+      runCallback(sites, delay, inBackground, () => drawingFrom(isLogged ? "main" : "timers", run));
     };
+    const awaited = !inBackground && delay <= limit;
     /** @type {Timer} */
-    const timer = { fire, due: schedule.now() + delay, delay, repeats, awaited: !inBackground && delay <= limit, sites };
-    const id = native.apply(original, self, [() => schedule.holds(timer) || fire(), requested]);
+    const timer = { fire, due: schedule.now() + delay, delay, repeats, awaited, sites, logged, startedAt: native.now() + skipped.ms };
+    const fallDue = () => {
+      if (schedule.holds(timer)) return;
+      if (isLogged && shutter.isOpen) shutter.waiting.set(id, timer);
+      else fire();
+    };
+    const id = native.apply(original, self, [fallDue, requested]);
     timers.set(id, timer);
     return id;
   });
@@ -123,6 +140,15 @@ for (const repeats of [false, true]) {
     return native.apply(original, self, args);
   });
 }
+
+function closeShutter() {
+  shutter.isOpen = false;
+  for (const [id, timer] of shutter.waiting) native.setTimeout(() => timers.get(id) === timer && timer.fire(), 0);
+  shutter.waiting.clear();
+}
+
+/** When an animation frame last ran a callback. */
+let lastFrameAt = -Infinity;
 
 const requestFrame = globalThis.requestAnimationFrame?.bind(globalThis);
 
@@ -134,7 +160,8 @@ intercept(globalThis, "requestAnimationFrame", (original, self, args) => {
   const id = native.apply(original, self, [
     (/** @type {number} */ time) => {
       awaitedFrames.delete(id);
-      runCallback(sites, FRAME_MS, inBackground, () => callback(time + skipped.ms));
+      lastFrameAt = native.now();
+      runCallback(sites, FRAME_MS, inBackground, () => drawingFrom("frames", () => callback(time + skipped.ms)));
     },
   ]);
   if (!inBackground) awaitedFrames.add(id);

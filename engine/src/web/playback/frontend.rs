@@ -1,11 +1,16 @@
 //! A new build of the front end, from which a replay takes its code. retap fetches it, since the browser has no network.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use retap_store::{Error, Header, Result};
+use retap_store::{Error, Header, ResponseSource, Result, header};
 use url::{Origin, Position, Url};
 
+use super::Playback;
+use crate::web::commands::NetworkError;
+use crate::web::intercept::{Decision, Interceptor, PausedRequest, Reply};
 use crate::web::network::MAX_BODY_BYTES;
+use crate::web::tabs::{State, Tabs};
 
 #[derive(Clone)]
 pub(super) struct Frontend {
@@ -14,10 +19,40 @@ pub(super) struct Frontend {
     agent: ureq::Agent,
 }
 
-pub(super) struct Fetched {
-    pub status: u16,
-    pub headers: Vec<Header>,
-    pub body: Vec<u8>,
+/// Stands twice in the chain: before the log for the app's code, and after it for new assets.
+pub(super) struct FrontendFiles {
+    pub playback: Arc<Playback>,
+    pub takes_only_code: bool,
+}
+
+impl Interceptor for FrontendFiles {
+    fn intercept(&self, tabs: &Arc<Tabs>, _: &mut State, request: &PausedRequest) -> Decision {
+        let Some(frontend) = self.playback.frontend.clone() else {
+            return Decision::Pass;
+        };
+        let is_code =
+            ["Document", "Script", "Stylesheet"].contains(&request.resource_type.as_str());
+        if request.method != "GET" || request.is_data() || (self.takes_only_code && !is_code) {
+            return Decision::Pass;
+        }
+        let Some(address) = frontend.address_of(&request.url) else {
+            return Decision::Pass;
+        };
+        let accept = header(&request.headers, "accept")
+            .unwrap_or("*/*")
+            .to_owned();
+        let playback = Arc::clone(&self.playback);
+        let tabs = Arc::clone(tabs);
+        let ticket = request.ticket.clone();
+        tokio::task::spawn_blocking(move || match frontend.fetch(&address, &accept) {
+            Ok(reply) => ticket.answer(&tabs, &mut tabs.state(), reply),
+            Err(error) => {
+                playback.progress().error = Some(error);
+                ticket.fail(&tabs, NetworkError::ConnectionFailed);
+            }
+        });
+        Decision::Defer
+    }
 }
 
 impl Frontend {
@@ -34,7 +69,7 @@ impl Frontend {
     }
 
     /// The same path on the front end, for a URL on the recorded app's origin.
-    pub fn address_of(&self, url: &str) -> Option<String> {
+    fn address_of(&self, url: &str) -> Option<String> {
         let url = Url::parse(url)
             .ok()
             .filter(|url| Some(url.origin()) == self.recorded_origin)?;
@@ -45,7 +80,7 @@ impl Frontend {
         ))
     }
 
-    pub fn fetch(&self, address: &str, accept: &str) -> Result<Fetched> {
+    fn fetch(&self, address: &str, accept: &str) -> Result<Reply> {
         let own_origin = self.url.origin().ascii_serialization();
         let unreachable = |error: ureq::Error| {
             Error::environment(
@@ -73,7 +108,8 @@ impl Frontend {
             )
         });
         let (status, headers) = (response.status().as_u16(), headers.collect());
-        Ok(Fetched {
+        Ok(Reply {
+            source: ResponseSource::Frontend,
             status,
             headers,
             body: response

@@ -1,0 +1,189 @@
+//! The DevTools commands that retap sends, each with the type of its reply.
+
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::protocol::{
+    ContextMade, Cookies, Evaluated, History, Navigated, ResponseBody, Screenshot, Version,
+};
+
+pub(super) trait Command: Serialize {
+    const METHOD: &'static str;
+    type Reply: DeserializeOwned;
+}
+
+macro_rules! commands {
+    ($($method:literal $name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? } -> $reply:ty;)*) => {$(
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        pub(super) struct $name { $($(#[$attribute])* pub $field: $type),* }
+
+        impl Command for $name {
+            const METHOD: &'static str = $method;
+            type Reply = $reply;
+        }
+    )*};
+}
+
+commands! {
+    "Browser.getVersion" GetVersion {} -> Version;
+    "Browser.setDownloadBehavior" SetDownloadBehavior {
+        behavior: &'static str,
+        events_enabled: bool,
+        browser_context_id: String,
+    } -> IgnoredAny;
+
+    "Debugger.disable" DisableDebugger {} -> IgnoredAny;
+    "Debugger.enable" EnableDebugger {} -> IgnoredAny;
+    "Debugger.setInstrumentationBreakpoint" SetInstrumentationBreakpoint { instrumentation: &'static str } -> IgnoredAny;
+
+    "Emulation.setDeviceMetricsOverride" SetDeviceMetrics {
+        width: u32,
+        height: u32,
+        screen_width: u32,
+        screen_height: u32,
+        device_scale_factor: u32,
+        mobile: bool,
+    } -> IgnoredAny;
+    "Emulation.setFocusEmulationEnabled" EmulateFocus { enabled: bool } -> IgnoredAny;
+    "Emulation.setLocaleOverride" SetLocale { locale: String } -> IgnoredAny;
+    "Emulation.setTimezoneOverride" SetTimeZone { timezone_id: String } -> IgnoredAny;
+
+    "Fetch.continueRequest" ContinueRequest { request_id: String } -> IgnoredAny;
+    "Fetch.enable" EnableFetch { patterns: Vec<RequestPattern> } -> IgnoredAny;
+    "Fetch.failRequest" FailRequest { request_id: String, error_reason: NetworkError } -> IgnoredAny;
+    "Fetch.fulfillRequest" FulfillRequest {
+        request_id: String,
+        response_code: u16,
+        response_phrase: &'static str,
+        response_headers: Vec<HeaderEntry>,
+        /// In Base64.
+        body: String,
+    } -> IgnoredAny;
+    "Fetch.getResponseBody" GetPausedBody { request_id: String } -> ResponseBody;
+
+    "Network.enable" EnableNetwork {
+        max_total_buffer_size: u64,
+        max_resource_buffer_size: u64,
+        enable_durable_messages: bool,
+    } -> IgnoredAny;
+    "Network.getCookies" GetCookies { urls: Vec<String> } -> Cookies;
+    "Network.getResponseBody" GetResponseBody { request_id: String } -> ResponseBody;
+    "Network.streamResourceContent" StreamResourceContent { request_id: String } -> ResponseBody;
+
+    "Page.addScriptToEvaluateOnNewDocument" AddDocumentScript { source: String } -> IgnoredAny;
+    "Page.captureScreenshot" CaptureScreenshot { format: &'static str, optimize_for_speed: bool } -> Screenshot;
+    "Page.enable" EnablePage {} -> IgnoredAny;
+    "Page.getFrameTree" GetFrameTree {} -> IgnoredAny;
+    "Page.getNavigationHistory" GetHistory {} -> History;
+    "Page.handleJavaScriptDialog" HandleDialog { accept: bool, prompt_text: String } -> IgnoredAny;
+    "Page.navigate" Navigate { url: String } -> Navigated;
+    "Page.navigateToHistoryEntry" NavigateToHistoryEntry { entry_id: i64 } -> IgnoredAny;
+    "Page.reload" Reload {} -> IgnoredAny;
+    "Page.removeScriptToEvaluateOnNewDocument" RemoveDocumentScript { identifier: String } -> IgnoredAny;
+    "Page.screencastFrameAck" AcknowledgeFrame { session_id: i64 } -> IgnoredAny;
+    "Page.setInterceptFileChooserDialog" InterceptFileChooser { enabled: bool } -> IgnoredAny;
+    "Page.startScreencast" StartScreencast { format: &'static str, quality: u8 } -> IgnoredAny;
+    "Page.stopLoading" StopLoading {} -> IgnoredAny;
+    "Page.stopScreencast" StopScreencast {} -> IgnoredAny;
+
+    "Runtime.addBinding" AddBinding { name: &'static str } -> IgnoredAny;
+    "Runtime.enable" EnableRuntime {} -> IgnoredAny;
+    "Runtime.evaluate" Evaluate {
+        expression: String,
+        /// Absent for a worker, which has only one context.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        context_id: Option<i64>,
+        await_promise: bool,
+        silent: bool,
+    } -> Evaluated;
+    "Runtime.runIfWaitingForDebugger" Resume {} -> IgnoredAny;
+
+    "Storage.clearCookies" ClearCookies { browser_context_id: String } -> IgnoredAny;
+    "Storage.clearDataForOrigin" ClearOriginData { origin: String, storage_types: &'static str } -> IgnoredAny;
+
+    "Target.closeTarget" CloseTarget { target_id: String } -> IgnoredAny;
+    "Target.createBrowserContext" CreateContext { dispose_on_detach: bool } -> ContextMade;
+    "Target.createTarget" CreateTarget {
+        url: &'static str,
+        browser_context_id: String,
+        #[serde(flatten)]
+        window: Option<Window>,
+    } -> IgnoredAny;
+    "Target.detachFromTarget" Detach { session_id: String } -> IgnoredAny;
+    "Target.disposeBrowserContext" DisposeContext { browser_context_id: String } -> IgnoredAny;
+    "Target.setAutoAttach" SetAutoAttach {
+        auto_attach: bool,
+        wait_for_debugger_on_start: bool,
+        flatten: bool,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        filter: Vec<TargetFilter>,
+    } -> IgnoredAny;
+}
+
+impl Evaluate {
+    /// Runs a script for its effect.
+    pub fn script(expression: String, context_id: Option<i64>) -> Self {
+        Self {
+            expression,
+            context_id,
+            await_promise: false,
+            silent: false,
+        }
+    }
+}
+
+impl SetAutoAttach {
+    /// Has new targets of these types, or of any if there are none, wait for retap before they run.
+    pub fn to(kinds: &[&'static str]) -> Self {
+        Self {
+            auto_attach: true,
+            wait_for_debugger_on_start: true,
+            flatten: true,
+            filter: kinds.iter().map(|&kind| TargetFilter { kind }).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct TargetFilter {
+    #[serde(rename = "type")]
+    kind: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Window {
+    pub new_window: bool,
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RequestPattern {
+    /// Absent for requests of every type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_type: Option<&'static str>,
+    pub request_stage: RequestStage,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub(super) enum RequestStage {
+    Request,
+    Response,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(super) enum NetworkError {
+    /// A navigation that ends this way leaves its tab as it was.
+    Aborted,
+    BlockedByClient,
+    ConnectionFailed,
+}
+
+#[derive(Serialize, serde::Deserialize, Debug)]
+pub(super) struct HeaderEntry {
+    pub name: String,
+    pub value: String,
+}
