@@ -138,7 +138,9 @@ fn baselines() {
                 return false;
             };
             assert!(
-                baseline::compare(&findings, &findings).new.is_empty(),
+                baseline::compare(&findings, &findings, &Default::default())
+                    .new
+                    .is_empty(),
                 "a baseline knows its own findings"
             );
             true
