@@ -5,8 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
-    Aim, Body, DialogAnswer, IdleSample, Input, Recorder, Result, Signal, Surface, SurfaceId, Tree,
-    Unprompted,
+    Aim, Body, DialogAnswer, IdleSample, Input, Recorder, Result, Signal, Step, Surface, SurfaceId,
+    Tree, Unprompted,
 };
 
 /// Does what it is told and reports what it sees; it decides nothing.
@@ -27,6 +27,14 @@ pub trait Driver: Send {
 
     /// Has later observations of a screen that is too large search its unread part for these.
     fn seek(&mut self, _sought: Vec<retap_store::Sought>) {}
+
+    /// Comes before anything else is asked for a step.
+    fn begin_step(&mut self, _step: &Step) {}
+
+    /// Whether the screen has a list that draws only its rows in view. [`Input::SeekInLists`] then starts afresh.
+    async fn has_virtual_list(&mut self) -> bool {
+        false
+    }
 
     /// Brings an element of the latest observation into reach, and says where to touch it.
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {

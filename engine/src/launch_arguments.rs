@@ -14,6 +14,10 @@ impl LaunchOptions {
         self.viewport = self
             .viewport
             .or(run.surfaces().nth(surface as usize).map(|it| it.viewport));
+        self.writes = run
+            .surfaces()
+            .nth(surface as usize)
+            .and_then(|surface| surface.writes.clone());
         self.confine = run.provenance().purpose == Purpose::Explore;
         let recorded = run.events().iter().find_map(|event| match &event.body {
             Body::LaunchArguments(recorded) => Some(recorded),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use retap_store::{Purpose, Result, Size};
+use retap_store::{Purpose, Result, Size, WritePolicy};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::android::{self, AndroidDriver};
@@ -21,6 +21,10 @@ pub struct LaunchOptions {
     pub cdp: Option<String>,
     /// Hold back navigations that would leave the target's origin.
     pub confine: bool,
+    /// Which writes reach a server. Absent, all do.
+    pub writes: Option<WritePolicy>,
+    /// Lets an exploration write to hosts other than this machine.
+    pub allow_writes: bool,
     /// Which of the project's apps is meant.
     pub selection: Selection,
     /// Build and install nothing, and resume a native app that is running.
@@ -69,11 +73,16 @@ impl Launcher {
     }
 
     pub async fn driver(&self, target: &Target) -> Result<Box<dyn Driver>> {
-        self.driver_for(Purpose::Script, target).await
+        self.driver_for(Purpose::Script, target, None).await
     }
 
     /// On a device, `look` and `verify` install nothing, and `look` leaves a running app as it is.
-    pub async fn driver_for(&self, purpose: Purpose, target: &Target) -> Result<Box<dyn Driver>> {
+    pub async fn driver_for(
+        &self,
+        purpose: Purpose,
+        target: &Target,
+        writes: Option<WritePolicy>,
+    ) -> Result<Box<dyn Driver>> {
         match target {
             Target::Android(app) => Ok(Box::new(
                 AndroidDriver::open(&self.context, app, &self.options, purpose).await?,
@@ -98,6 +107,7 @@ impl Launcher {
                     viewport,
                     watch,
                     confine: confine || purpose == Purpose::Explore,
+                    writes: writes.or_else(|| self.options.writes.clone()),
                 };
                 Ok(Box::new(
                     WebDriver::new(self.browser().await?, url.clone(), options).await?,

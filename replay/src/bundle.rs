@@ -120,6 +120,7 @@ pub fn import(context: &Context, file: &Path) -> Result<Bundle> {
             return Ok(Bundle::new(ours.clone(), known.path()));
         }
     }
+    context.catalogue.mark_imported(run.id())?;
     let path = context.catalogue.sealed_path(run.id());
     path.parent()
         .map(files::create_private_folder)

@@ -146,7 +146,13 @@ impl Catalogue {
             build,
             created_at,
         };
-        let recorder = Recorder::new(id.clone(), store, secrets, elapsed_ms(created_at));
+        let recorder = Recorder::new(
+            id.clone(),
+            store,
+            secrets,
+            elapsed_ms(created_at),
+            &self.project.dir,
+        );
         recorder.append(
             None,
             Body::Started(Box::new(Started {
@@ -164,7 +170,13 @@ impl Catalogue {
             return Ok(None);
         };
         let at_ms = elapsed_ms(store.provenance()?.created_at).max(store.last_ms);
-        Ok(Some(Recorder::new(entry.id.clone(), store, secrets, at_ms)))
+        Ok(Some(Recorder::new(
+            entry.id.clone(),
+            store,
+            secrets,
+            at_ms,
+            &self.project.dir,
+        )))
     }
 
     /// Newest first. Runs that lost their owner are sealed on the way.
@@ -236,6 +248,30 @@ impl Catalogue {
             )
             .hint("give more of the id; `retap runs list` shows them")),
         }
+    }
+
+    /// Whether the run is one that this project recorded, or a copy of one. What a bundle says of itself proves nothing.
+    pub fn has_recorded(&self, run: &Run) -> bool {
+        if run.path().is_none() {
+            return true;
+        }
+        let manifest = run.manifest();
+        // A run of format 1 that was imported has no mark, but names the folder that it was recorded in.
+        let is_imported = self.import_mark(run.id()).exists()
+            || (manifest.format == 1 && manifest.provenance.project.dir != self.project.dir);
+        let own = File::open(self.sealed_path(run.id())).ok();
+        let own = own.and_then(|file| Archive::open(file).ok()?.manifest().ok());
+        !is_imported && own.is_some_and(|own| own.head == manifest.head)
+    }
+
+    /// Call before a run from elsewhere is put at its [`Self::sealed_path`].
+    pub fn mark_imported(&self, run_id: &str) -> Result<()> {
+        files::create_private_folder(&self.folder.join("imported"))?;
+        files::write_atomically(&self.import_mark(run_id), b"")
+    }
+
+    fn import_mark(&self, run_id: &str) -> PathBuf {
+        self.folder.join("imported").join(files::slug(run_id))
     }
 
     /// Where a sealed run with that id belongs.

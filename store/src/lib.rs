@@ -12,6 +12,7 @@ pub mod files;
 mod hash;
 mod mutex;
 mod newer;
+mod portable;
 mod project;
 mod recorder;
 mod run;

@@ -1,19 +1,24 @@
 //! The writing end of a run.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::secrets::Secrets;
+use crate::portable;
+use crate::secrets::{Secrets, masks};
 use crate::unsealed::{self, Tally, Unsealed};
 use crate::video::{Frame, Track};
 use crate::{
     Body, Ending, Error, Hash, Logged, Platform, Provenance, Purpose, Result, Run, Screen,
     SurfaceId, Tree, chain, lock, sharing,
 };
+
+/// Each pass reads the whole run, so only so many are made before it ends.
+const MAX_EARLY_PASSES: usize = 8;
 
 /// What a new run is about.
 pub struct Opening {
@@ -38,12 +43,33 @@ struct Shared {
     opened_at_ms: u64,
     store: Mutex<Option<Unsealed>>,
     secrets: Mutex<Secrets>,
+    redacted: Mutex<Redacted>,
+    project_dir: PathBuf,
     /// `None` for a surface whose video could not be started; `Track` says why.
     tracks: Mutex<BTreeMap<SurfaceId, Option<Track>>>,
 }
 
+/// How far the redaction of earlier events has got.
+struct Redacted {
+    /// The counts of [`Secrets`] at the last pass.
+    searched: usize,
+    first_sent: usize,
+    passes: usize,
+}
+
 impl Recorder {
-    pub(crate) fn new(id: String, store: Unsealed, secrets: Secrets, opened_at_ms: u64) -> Self {
+    pub(crate) fn new(
+        id: String,
+        store: Unsealed,
+        secrets: Secrets,
+        opened_at_ms: u64,
+        project_dir: &Path,
+    ) -> Self {
+        let redacted = Redacted {
+            searched: secrets.searched_count(),
+            first_sent: 0,
+            passes: 0,
+        };
         let folder = store.folder().to_owned();
         let shared = Arc::new(Shared {
             id,
@@ -51,6 +77,8 @@ impl Recorder {
             opened_at_ms,
             store: Mutex::new(Some(store)),
             secrets: Mutex::new(secrets),
+            redacted: Mutex::new(redacted),
+            project_dir: project_dir.to_owned(),
             tracks: Mutex::default(),
         });
         let owner = Arc::downgrade(&shared);
@@ -78,11 +106,14 @@ impl Recorder {
 
     /// Appends an event and returns its `seq`. It then survives the death of the process, except
     /// that signals, which come in floods, are flushed with the next event of another kind.
-    pub fn append(&self, surface: Option<SurfaceId>, body: Body) -> Result<u64> {
+    pub fn append(&self, surface: Option<SurfaceId>, mut body: Body) -> Result<u64> {
+        portable::shorten_paths(&mut body, &self.0.project_dir);
         let is_signal = matches!(body, Body::Signal(_));
         self.with_store(|store| {
             let seq = store.append(self.now_ms(), surface, body, |bytes| {
-                self.secrets().conceal_encoded(bytes)
+                let mut secrets = self.secrets();
+                secrets.learn_formats(&bytes);
+                secrets.conceal_encoded(bytes)
             })?;
             if !is_signal {
                 store.flush()?;
@@ -93,6 +124,7 @@ impl Recorder {
 
     /// Stores bytes that came from the app, without the secrets in them.
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Hash> {
+        self.secrets().learn_formats(bytes);
         let concealed = self.secrets().conceal_bytes(bytes);
         self.with_store(|store| store.put_blob(&concealed))
     }
@@ -103,8 +135,11 @@ impl Recorder {
     }
 
     /// Stores a tree and returns it as stored, without its secrets.
-    pub fn put_tree(&self, tree: Tree) -> Result<(Hash, Tree)> {
+    pub fn put_tree(&self, surface: SurfaceId, tree: Tree) -> Result<(Hash, Tree)> {
         let (bytes, tree) = self.concealed(tree)?;
+        if !masks::places(&tree).is_empty() {
+            self.with_store(|store| store.mark_video_revealing(surface))?;
+        }
         Ok((self.with_store(|store| store.put_blob(&bytes))?, tree))
     }
 
@@ -114,7 +149,9 @@ impl Recorder {
     }
 
     fn concealed<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<(Vec<u8>, T)> {
-        let (bytes, secrets) = (chain::encode(&value)?, self.secrets());
+        let bytes = chain::encode(&value)?;
+        let mut secrets = self.secrets();
+        secrets.learn_formats(&bytes);
         if !secrets.occur_in(&bytes) {
             return Ok((bytes, value));
         }
@@ -122,6 +159,36 @@ impl Recorder {
         let value = chain::decode(&bytes)
             .map_err(|error| Error::internal(format!("redaction broke a value: {error}")))?;
         Ok((bytes, value))
+    }
+
+    /// Takes the secrets that are known now out of what was recorded before they were. Says whether there were any.
+    pub fn redact_earlier(&self) -> Result<bool> {
+        self.with_store(|store| {
+            let secrets = self.secrets();
+            let mut redacted = lock(&self.0.redacted);
+            if redacted.searched == secrets.searched_count() {
+                return Ok(false);
+            }
+            let has_changed =
+                store.redact(&secrets, &secrets.first_sent()[redacted.first_sent..])?;
+            redacted.searched = secrets.searched_count();
+            redacted.first_sent = secrets.first_sent().len();
+            redacted.passes += 1;
+            Ok(has_changed)
+        })
+    }
+
+    /// Does so soon after the app has first sent a credential, in case the run is killed before it ends.
+    pub fn redact_earlier_if_due(&self) -> Result<()> {
+        let first_sent = self.secrets().first_sent().len();
+        let is_due = {
+            let redacted = lock(&self.0.redacted);
+            redacted.first_sent < first_sent && redacted.passes < MAX_EARLY_PASSES
+        };
+        if is_due {
+            self.redact_earlier()?;
+        }
+        Ok(())
     }
 
     /// Adds a frame to a surface's video and returns its moment there; `None` if there is no video.
@@ -184,8 +251,16 @@ impl Recorder {
 
     /// As [`Self::seal`], for a caller that has a [`Self::view`]. Only the events since then are decoded.
     pub fn seal_viewed(&self, view: Run, outcome: Ending, message: Option<&str>) -> Result<Run> {
+        let view = if self.redact_earlier()? {
+            self.view()?
+        } else {
+            view
+        };
         let at_ms = self.now_ms();
-        let message = message.map(|message| self.secrets().conceal_text(message).into_owned());
+        let message = message.map(|message| {
+            let message = portable::message(message, &self.0.project_dir);
+            self.secrets().conceal_text(&message).into_owned()
+        });
         let folder = self.with_store(|store| Ok(store.folder().to_owned()))?;
         unsealed::seal(&folder, view, || {
             let mut store = self.release(at_ms)?;

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use retap_engine::Context;
 use retap_engine::explore::goal::{GoalResult, Way};
 use retap_engine::explore::{self, Exploration};
+use retap_engine::{Context, LaunchOptions};
 use retap_replay::request::{BaselineSource, Budget, Explore, Explored};
 use retap_store::{Authority, Finding, Hazard, Result, Severity};
 
@@ -40,6 +40,9 @@ pub struct Args {
     /// Also delete, pay, message people, change passwords and sign out
     #[arg(long)]
     allow_destructive: bool,
+    /// Also submit forms and save on hosts other than this machine
+    #[arg(long)]
+    allow_writes: bool,
     /// Also write the JSON result to this file
     #[arg(long, value_name = "FILE")]
     json_out: Option<PathBuf>,
@@ -94,7 +97,10 @@ impl Args {
             delay_ms: self.delay,
             links: self.links,
             login: self.login.login(),
-            launch: self.surface.launch_options(),
+            launch: LaunchOptions {
+                allow_writes: self.allow_writes,
+                ..self.surface.launch_options()
+            },
         };
         output.show(&request.run(context).await?)
     }
@@ -211,6 +217,16 @@ impl Present for Exploration {
                 ));
             }
             out.end();
+        }
+        if !self.held_back.is_empty() {
+            out.end().styled(Tone::Strong, "Held back:").end();
+            for held in self.held_back.iter().take(MAX_SKIPPED_SHOWN) {
+                out.line(format_args!("  {} {}", held.method, held.url));
+            }
+            if self.held_back.len() > MAX_SKIPPED_SHOWN {
+                let more = self.held_back.len() - MAX_SKIPPED_SHOWN;
+                out.line(format_args!("  and {more} more, which --json lists"));
+            }
         }
         out.end().styled(Tone::Strong, "Not checked:").end();
         self.not_checked

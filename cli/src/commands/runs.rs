@@ -107,7 +107,7 @@ impl Present for Listing {
             self.runs
                 .iter()
                 .flat_map(|run| &run.summary)
-                .map(|summary| &summary.provenance.project.dir)
+                .map(|summary| &summary.provenance.project.name)
         };
         let spans_projects = projects().min() != projects().max();
         for run in &self.runs {

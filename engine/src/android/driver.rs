@@ -298,6 +298,8 @@ impl Driver for AndroidDriver {
             locale: String::new(),
             fonts: String::new(),
             seed: String::new(),
+            crypto_seed: String::new(),
+            writes: None,
         }
     }
 
@@ -416,7 +418,7 @@ impl Driver for AndroidDriver {
             },
             Input::Reload => refuse("cannot be reloaded; launch it again"),
             Input::Hover { .. } => refuse("has no pointer to hover with"),
-            Input::Select { .. } | Input::Upload { .. } => {
+            Input::Select { .. } | Input::Upload { .. } | Input::SeekInLists { .. } => {
                 refuse("takes choices and files only through taps")
             }
         }

@@ -6,6 +6,7 @@
 pub mod baseline;
 mod controls;
 mod flaws;
+mod held_back;
 mod network;
 pub mod recheck;
 pub mod screens;
@@ -63,6 +64,7 @@ pub fn findings(run: &Run) -> Result<Vec<Finding>> {
         controls::check(&log, &mut sightings)?;
     }
     sightings.extend(network::check(&log)?);
+    held_back::drop_consequences(&log, &mut sightings);
     let mut findings = merge(sightings, &triggers::occasions(&log.timeline));
     let steps = log.timeline.steps.iter();
     for expected in steps.flat_map(|span| &span.step.expected_findings) {

@@ -16,6 +16,7 @@ mod result;
 mod safety;
 mod scope;
 mod values;
+mod writes;
 
 use std::time::Duration;
 
@@ -107,11 +108,15 @@ impl Request {
     }
 
     async fn start(&self, launcher: &Launcher, target: Target) -> Result<Runner> {
+        let writes = match target.url() {
+            Some(url) => Some(writes::policy(launcher, self, url).await?),
+            None => None,
+        };
         let mut plan = Plan::new(Purpose::Explore, target);
         if let Some(credentials) = &self.allowance.credentials {
             plan.secrets.add(PASSWORD, &credentials.password);
         }
-        Runner::start(launcher, plan).await
+        Runner::start_guarded(launcher, plan, writes).await
     }
 }
 

@@ -51,6 +51,8 @@ pub struct Exploration {
     pub regression: Option<Regression>,
     /// What was left alone on purpose.
     pub skipped: Vec<Avoided>,
+    /// The requests that were kept from the server. `notChecked` says how to allow them.
+    pub held_back: Vec<retap_store::HeldBack>,
     pub input_fields_encountered: Vec<ScreenFields>,
     pub login_encountered: bool,
     pub credentials_provided: bool,
@@ -140,6 +142,7 @@ impl Exploration {
             screenshots: BTreeMap::new(),
             regression: None,
             skipped: scope.avoided.clone(),
+            held_back: super::writes::held_back(run),
             login_encountered: seen.has_password_field,
             input_fields_encountered: seen.fields,
             credentials_provided: scope.terms.has_credentials,

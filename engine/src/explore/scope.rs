@@ -163,6 +163,7 @@ impl Scope {
         gaps.into_iter()
             .filter(|(applies, _)| *applies)
             .map(|(_, gap)| gap)
+            .chain(super::writes::gaps(&result.held_back))
             .chain(self.lost.iter().cloned())
             .collect()
     }

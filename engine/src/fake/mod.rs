@@ -172,6 +172,8 @@ impl Driver for FakeApp {
             locale: "en-US".into(),
             fonts: String::new(),
             seed: String::new(),
+            crypto_seed: String::new(),
+            writes: None,
         }
     }
 

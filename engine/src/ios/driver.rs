@@ -224,6 +224,8 @@ impl Driver for IosDriver {
             locale: String::new(),
             fonts: String::new(),
             seed: String::new(),
+            crypto_seed: String::new(),
+            writes: None,
         }
     }
 

@@ -21,6 +21,8 @@ pub(super) struct Attempt<'a> {
     index: usize,
     timeout: Duration,
     announced: bool,
+    /// Cleared once the step has scrolled through them.
+    pub may_search_lists: bool,
     pub still_changing: Vec<String>,
     /// The observation on which a condition held, if the screen has since moved on.
     pub judged_on: Option<u64>,
@@ -59,6 +61,7 @@ impl<'a> Attempt<'a> {
             index,
             timeout,
             announced: false,
+            may_search_lists: false,
             still_changing: Vec::new(),
             judged_on: None,
             recorded_answer: None,
@@ -81,6 +84,7 @@ impl<'a> Attempt<'a> {
         if !matches!(self.step.action, Action::Type { .. } | Action::Login { .. }) {
             self.announce()?;
         }
+        self.stage.driver.begin_step(&self.step);
         self.seek();
         self.act().await?;
         if self.step.must_settle && !self.still_changing.is_empty() {
@@ -223,6 +227,18 @@ impl<'a> Attempt<'a> {
     }
 
     async fn assert(&mut self, action: &Action) -> Result<(), Halt> {
+        if let Action::WaitFor { target }
+        | Action::AssertExists { target }
+        | Action::AssertText { target, .. } = action
+        {
+            let recorder = &self.stage.feed.recorder;
+            let action = recorder.conceal(action.clone())?;
+            let is_shown = |tree: &Tree| {
+                locate::resolve(target, tree, Need::Anything).is_some()
+                    || assertions::judge(&action, tree).is_ok()
+            };
+            self.search_lists(target, is_shown).await?;
+        }
         let recorder = self.stage.feed.recorder.clone();
         // A secret may be discovered during the wait, and the trees lose it from then on.
         self.wait_until(|tree| {
@@ -262,6 +278,7 @@ impl<'a> Attempt<'a> {
 
     /// Waits for the locator to mean one element.
     pub async fn find(&mut self, target: &Locator, need: Need) -> Result<Found, Halt> {
+        self.search_lists_for(target, need).await?;
         self.find_by(target, need, self.deadline()).await
     }
 
@@ -355,6 +372,7 @@ impl<'a> Attempt<'a> {
         need: Need,
         input: impl Fn(&Found) -> Input + Send,
     ) -> Result<(), Halt> {
+        self.search_lists_for(target, need).await?;
         let deadline = self.deadline();
         loop {
             let found = self.reach(target, need, deadline).await?;
@@ -381,7 +399,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Logs the intent, acts, and logs the outcome. `false` if the input missed and the app saw nothing.
-    async fn deliver(&mut self, input: Input, found: Option<&Found>) -> Result<bool, Halt> {
+    pub async fn deliver(&mut self, input: Input, found: Option<&Found>) -> Result<bool, Halt> {
         self.announce()?;
         let mut revealed = input.clone();
         if let Input::Fill { text, .. }
@@ -390,6 +408,12 @@ impl<'a> Attempt<'a> {
         | Input::Select { option: text, .. } = &mut revealed
         {
             *text = self.stage.feed.recorder.secrets().reveal(text).into_owned();
+        }
+        if let Input::SeekInLists { texts } = &mut revealed {
+            let secrets = self.stage.feed.recorder.secrets();
+            for text in texts {
+                *text = secrets.reveal(text).into_owned();
+            }
         }
         self.stage.append(Body::Intent {
             input,
@@ -418,7 +442,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    async fn settle(&mut self, loads: bool) -> Result<(), Halt> {
+    pub async fn settle(&mut self, loads: bool) -> Result<(), Halt> {
         let policy = self.stage.driver.idle_policy();
         self.still_changing = self
             .stage

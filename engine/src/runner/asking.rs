@@ -20,10 +20,7 @@ impl Attempt<'_> {
                 if let Some(key) = &endpoint.key {
                     self.stage.feed.recorder.secrets().protect("AI_KEY", key);
                 }
-                let (png, tree) = (
-                    self.stage.driver.screenshot().await?,
-                    observation.tree.clone(),
-                );
+                let (png, tree) = (self.stage.screenshot().await?, observation.tree.clone());
                 let asking = tokio::task::spawn_blocking(move || {
                     endpoint.ask(&claim, &tree, png.as_deref())
                 });

@@ -38,6 +38,11 @@ impl Attempt<'_> {
             .part(|form| form.password)
             .await?
             .ok_or_else(|| no_form("password field"))?;
+        let tree = self.stage.current().await?.tree;
+        if let Some(index) = Form::find(&tree).password {
+            self.stage
+                .expect_secret_in(&tree.elements[index], &password);
+        }
         self.fill(Some(&field), &password).await?;
         let submitted_at = self.stage.feed.recorder.length();
         self.submit().await?;

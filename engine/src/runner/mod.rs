@@ -8,10 +8,13 @@ mod asking;
 mod device_log;
 mod gestures;
 mod inspection;
+mod lists;
 mod login;
+mod read_back;
 mod request;
 pub mod sequence;
 mod surface;
+mod typed_secrets;
 mod typing;
 
 use retap_store::secrets::Secrets;
@@ -24,9 +27,9 @@ use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tally, Tree}
 use tokio::time::{Duration, Instant, timeout_at};
 
 use self::actions::Attempt;
+pub use self::read_back::read_back;
 pub use self::surface::Observation;
 use self::surface::Stage;
-pub use self::typing::read_back;
 use crate::{Context, Driver, Feed, Launcher, Target, checks, model};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
@@ -95,6 +98,7 @@ pub struct Runner {
     limit: Option<Instant>,
     screens: usize,
     has_failed: bool,
+    searches_lists: bool,
     /// Set for a replay, which asks no model.
     recorded_answers: Option<model::RecordedAnswers>,
 }
@@ -145,9 +149,18 @@ async fn within<T>(
 impl Runner {
     /// Opens a run on the plan's target. The app starts with the first `Launch` step.
     pub async fn start(launcher: &Launcher, plan: Plan) -> Result<Self> {
+        Self::start_guarded(launcher, plan, None).await
+    }
+
+    /// The same, with a guard on what a web app may write.
+    pub(crate) async fn start_guarded(
+        launcher: &Launcher,
+        plan: Plan,
+        writes: Option<retap_store::WritePolicy>,
+    ) -> Result<Self> {
         let context = launcher.context();
         let driver = context
-            .unless_cancelled(launcher.driver_for(plan.purpose, &plan.target))
+            .unless_cancelled(launcher.driver_for(plan.purpose, &plan.target, writes))
             .await?;
         let managed = launcher.managed(&plan.target).await;
         Self::open(context, plan, managed, driver).await
@@ -198,6 +211,8 @@ impl Runner {
     /// Continues whatever the recorder holds; surfaces are then attached.
     pub fn on(context: &Context, recorder: Recorder) -> Result<Self> {
         let Tally { steps, screens, .. } = recorder.tally()?;
+        // The explorer names only what it has seen, and a miss must cost it little.
+        let searches_lists = recorder.provenance()?.purpose != Purpose::Explore;
         Ok(Self {
             context: context.clone(),
             recorder,
@@ -207,6 +222,7 @@ impl Runner {
             limit: None,
             screens,
             has_failed: false,
+            searches_lists,
             recorded_answers: None,
         })
     }
@@ -339,6 +355,7 @@ impl Runner {
         let recorded = |answers: &mut model::RecordedAnswers| {
             answers.remove(&index).unwrap_or(Err(model::unconfigured()))
         };
+        attempt.may_search_lists = self.searches_lists;
         attempt.recorded_answer = self.recorded_answers.as_mut().map(recorded);
         let outcome = within(limit, attempt.run(expected)).await;
         attempt.announce()?;
@@ -384,13 +401,14 @@ impl Runner {
             still_changing,
         })?;
         stage.append(Body::Result(result.clone()))?;
+        self.recorder.redact_earlier_if_due()?;
         Ok(result)
     }
 
     /// Records how the surface last used looks now, even if its app has died.
     pub async fn photograph(&mut self) -> Result<()> {
         let stage = &mut self.stages[self.active];
-        let png = stage.driver.screenshot().await.ok().flatten();
+        let png = stage.screenshot().await.ok().flatten();
         let screenshot = png.map(|png| self.recorder.put_image(&png)).transpose()?;
         stage.append(Body::Picture { screenshot }).map(drop)
     }
@@ -423,6 +441,8 @@ impl Runner {
                     },
                 )?;
             }
+            // The findings must follow from the log as it will be sealed.
+            recorder.redact_earlier()?;
             let view = recorder.view()?;
             recorder.append(
                 None,

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use super::typed_secrets::TypedSecret;
+use retap_store::Element;
+use retap_store::secrets::masks;
 use retap_store::video::Frame;
 use retap_store::{
     Action, Body, Failure, Hash, IdleSample, Locator, Result, Screen, Signal, Tree, Unprompted,
@@ -39,6 +42,7 @@ pub(super) struct Stage {
     /// How many steps it has logged.
     pub steps: usize,
     css: Vec<String>,
+    typed_secrets: Vec<TypedSecret>,
     /// The latest report of what the app does by itself.
     unprompted: Unprompted,
 }
@@ -56,6 +60,7 @@ impl Stage {
             picture: None,
             steps: 0,
             css: Vec::new(),
+            typed_secrets: Vec::new(),
             unprompted: Unprompted::default(),
         }
     }
@@ -108,9 +113,26 @@ impl Stage {
         Ok(())
     }
 
-    fn record(&mut self, tree: Tree, previous: Option<Observation>) -> Result<Observation> {
+    /// Call before a text that holds a placeholder is typed into the field.
+    pub fn expect_secret_in(&mut self, field: &Element, logged: &str) {
+        let mut secrets = self.feed.recorder.secrets();
+        if field.secure
+            && let Some(declared) = &field.field
+        {
+            secrets.add_password_field(&declared.name);
+        }
+        let typed = secrets.reveal(logged).into_owned();
+        self.typed_secrets.retain(|earlier| !earlier.is_in(field));
+        self.typed_secrets
+            .push(TypedSecret::new(field, logged, typed));
+    }
+
+    fn record(&mut self, mut tree: Tree, previous: Option<Observation>) -> Result<Observation> {
         self.picture = None;
-        let (hash, tree) = self.feed.recorder.put_tree(tree)?;
+        for secret in &mut self.typed_secrets {
+            secret.redact(&mut tree, &self.feed);
+        }
+        let (hash, tree) = self.feed.recorder.put_tree(self.feed.surface, tree)?;
         let observation = match previous.filter(|previous| previous.hash == hash) {
             Some(unchanged) => unchanged,
             None => {
@@ -204,11 +226,16 @@ impl Stage {
         Ok((still_changing, last_read))
     }
 
-    async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
-        match self.picture.take() {
-            Some(png) => Ok(Some(png)),
-            None => self.driver.screenshot().await,
-        }
+    /// Of the latest observation, with its secrets painted over.
+    pub async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
+        let png = match self.picture.take() {
+            Some(png) => Some(png),
+            None => self.driver.screenshot().await?,
+        };
+        Ok(match (png, &self.latest) {
+            (Some(png), Some(observation)) => masks::apply(png, &observation.tree),
+            (png, _) => png,
+        })
     }
 
     fn has_written_since(&self, seq: u64) -> Result<bool> {
@@ -252,7 +279,7 @@ impl Stage {
             .is_some_and(|(png, expected)| expected.wants_retake(png))
         {
             self.driver.changed(RETAKE_AFTER).await?;
-            png = self.driver.screenshot().await?;
+            png = self.screenshot().await?;
         }
         let misdrawn = png
             .as_ref()

@@ -1,11 +1,12 @@
 //! Typing: keeping secret text out of the log, and reading the field back.
 
-use retap_store::secrets::{PASSWORD, Secrets};
-use retap_store::{Action, Element, Failure, Input, Locator, Tree};
+use retap_store::secrets::{self, PASSWORD, Secrets};
+use retap_store::{Action, Input, Locator, Tree};
 
 use super::Halt;
 use super::actions::Attempt;
-use crate::locate::{self, Need, fold};
+use super::read_back::{holds_addition, mistyped, read_back};
+use crate::locate::{self, Need};
 
 impl Attempt<'_> {
     pub(super) async fn type_text(
@@ -39,8 +40,13 @@ impl Attempt<'_> {
                 .find(|it| it.focused && it.editable)
                 .cloned(),
         };
-        if field.is_some_and(|field| field.secure) {
+        if field.as_ref().is_some_and(|field| field.secure) {
             text = self.protect(&text);
+        }
+        if let Some(field) = &field
+            && secrets::names_in(&text).next().is_some()
+        {
+            self.stage.expect_secret_in(field, &text);
         }
         self.fill(target, &text).await
     }
@@ -94,13 +100,8 @@ impl Attempt<'_> {
             return Ok(());
         };
         let is_same_field = field.id == before.id && field.bounds.x == before.bounds.x;
-        // Bullets can only be counted, and what the field held before may have been its hint.
-        let with_earlier = format!("{}{text}", before.value.unwrap_or_default());
         let secrets = self.stage.feed.recorder.secrets();
-        if !is_same_field
-            || holds(&field, text, &secrets)
-            || (field.secure && holds(&field, &with_earlier, &secrets))
-        {
+        if !is_same_field || holds_addition(&field, &before, text, &secrets) {
             return Ok(());
         }
         Err(mistyped(&field, text).into())
@@ -123,67 +124,7 @@ impl Attempt<'_> {
     }
 }
 
-/// Whether the screen shows that the target took the text.
-pub fn read_back(
-    target: &Locator,
-    text: &str,
-    tree: &Tree,
-    secrets: &Secrets,
-) -> Result<(), Failure> {
-    // A field that is gone took the text and moved on, as a one-time code does.
-    let Some(field) = locate::resolve(target, tree, Need::Type).map(|index| &tree.elements[index])
-    else {
-        return Ok(());
-    };
-    let focused = tree
-        .elements
-        .iter()
-        .find(|element| element.focused && element.editable);
-    if [field]
-        .into_iter()
-        .chain(focused)
-        .any(|field| holds(field, text, secrets))
-    {
-        return Ok(());
-    }
-    Err(mistyped(field, text))
-}
-
-fn mistyped(field: &Element, text: &str) -> Failure {
-    let actual = field.value.clone().unwrap_or_default();
-    let message = format!(
-        "{} holds {actual:?} after {text:?} was typed",
-        field.summary()
-    );
-    Failure::new(Failure::ACTION_FAILED, message).comparing(text, actual)
-}
-
 fn sounds_secret(name: &str) -> bool {
     name.split(|character: char| !character.is_alphanumeric())
         .any(Secrets::is_secret_name)
-}
-
-/// A field may format what it is given, as in `(555) 010-0199`, but must not lose any of it.
-fn holds(field: &Element, text: &str, secrets: &Secrets) -> bool {
-    let (typed, held) = (
-        secrets.reveal(text),
-        secrets.reveal(field.value.as_deref().unwrap_or("")),
-    );
-    if field.secure {
-        return [typed.chars().count(), typed.encode_utf16().count()]
-            .contains(&held.chars().count());
-    }
-    let essence = |text: &str| {
-        fold(text)
-            .chars()
-            .filter(|character| character.is_alphanumeric())
-            .collect::<String>()
-    };
-    let is_same_number = typed
-        .parse::<f64>()
-        .is_ok_and(|number| held.parse() == Ok(number));
-    match essence(&typed) {
-        letters if letters.is_empty() => essence(&held).is_empty() && held.contains(typed.trim()),
-        letters => is_same_number || essence(&held).contains(&letters),
-    }
 }

@@ -25,6 +25,8 @@ impl Tabs {
     pub fn config_script(&self, state: &State, visit: usize) -> String {
         Config {
             seed: &self.setup.seed,
+            crypto_seed: &self.setup.crypto_seed,
+            writes: self.setup.writes.as_ref(),
             epoch: state.epoch,
             visit,
             playback: state.replay_clock.as_ref(),

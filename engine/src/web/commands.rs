@@ -1,10 +1,13 @@
 //! The DevTools commands that retap sends, each with the type of its reply.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::protocol::{
-    ContextMade, Cookies, Evaluated, History, Navigated, ResponseBody, Screenshot, Version,
+    ContextMade, Cookies, DocumentRead, Evaluated, History, Navigated, NodeDescribed, NodeResolved,
+    ResponseBody, Screenshot, Version,
 };
 
 pub(super) trait Command: Serialize {
@@ -37,6 +40,12 @@ commands! {
     "Debugger.enable" EnableDebugger {} -> IgnoredAny;
     "Debugger.setInstrumentationBreakpoint" SetInstrumentationBreakpoint { instrumentation: &'static str } -> IgnoredAny;
 
+    "DOM.describeNode" DescribeNode { object_id: String } -> NodeDescribed;
+    "DOM.disable" DisableDom {} -> IgnoredAny;
+    "DOM.getDocument" GetDocument { depth: i32, pierce: bool } -> DocumentRead;
+    "DOM.resolveNode" ResolveNode { backend_node_id: i64 } -> NodeResolved;
+    "DOM.setFileInputFiles" SetFiles { files: Vec<PathBuf>, #[serde(flatten)] input: NodeReference } -> IgnoredAny;
+
     "Emulation.setDeviceMetricsOverride" SetDeviceMetrics {
         width: u32,
         height: u32,
@@ -61,6 +70,27 @@ commands! {
         body: String,
     } -> IgnoredAny;
     "Fetch.getResponseBody" GetPausedBody { request_id: String } -> ResponseBody;
+
+    "Input.dispatchKeyEvent" KeyEvent {
+        #[serde(rename = "type")]
+        kind: &'static str,
+        key: String,
+        code: String,
+        windows_virtual_key_code: u8,
+        modifiers: u8,
+        text: String,
+        commands: Vec<&'static str>,
+    } -> IgnoredAny;
+    "Input.dispatchMouseEvent" MouseEvent {
+        #[serde(rename = "type")]
+        kind: &'static str,
+        x: i32,
+        y: i32,
+        button: &'static str,
+        buttons: u8,
+        click_count: u8,
+    } -> IgnoredAny;
+    "Input.insertText" InsertText { text: String } -> IgnoredAny;
 
     "Network.enable" EnableNetwork {
         max_total_buffer_size: u64,
@@ -88,6 +118,7 @@ commands! {
     "Page.stopScreencast" StopScreencast {} -> IgnoredAny;
 
     "Runtime.addBinding" AddBinding { name: &'static str } -> IgnoredAny;
+    "Runtime.callFunctionOn" CallFunctionOn { object_id: String, function_declaration: String } -> IgnoredAny;
     "Runtime.enable" EnableRuntime {} -> IgnoredAny;
     "Runtime.evaluate" Evaluate {
         expression: String,
@@ -97,6 +128,7 @@ commands! {
         await_promise: bool,
         silent: bool,
     } -> Evaluated;
+    "Runtime.releaseObject" ReleaseObject { object_id: String } -> IgnoredAny;
     "Runtime.runIfWaitingForDebugger" Resume {} -> IgnoredAny;
 
     "Storage.clearCookies" ClearCookies { browser_context_id: String } -> IgnoredAny;
@@ -143,6 +175,13 @@ impl SetAutoAttach {
             filter: kinds.iter().map(|&kind| TargetFilter { kind }).collect(),
         }
     }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum NodeReference {
+    ObjectId(String),
+    BackendNodeId(i64),
 }
 
 #[derive(Serialize)]

@@ -222,21 +222,6 @@ impl Connection {
         self.transmit(session, C::METHOD, command, None);
     }
 
-    pub fn call<T: DeserializeOwned>(
-        &self,
-        session: Option<&str>,
-        method: &'static str,
-        params: Value,
-    ) -> impl Future<Output = Result<T, CallError>> + Send + use<T> {
-        let (caller, reply) = oneshot::channel();
-        self.transmit(session, method, params, Some(caller));
-        Self::read_reply(method, reply)
-    }
-
-    pub fn tell(&self, session: Option<&str>, method: &'static str, params: Value) {
-        self.transmit(session, method, params, None);
-    }
-
     /// On a closed connection the caller is dropped, which its reply then tells.
     fn transmit(
         &self,

@@ -93,9 +93,10 @@ impl Console {
 
 /// Secrets go first, since one that is cut in two would no longer be found.
 fn shortened(feed: &Feed, text: &str) -> String {
-    feed.recorder
-        .secrets()
-        .conceal_text(text)
+    let secrets = feed.recorder.secrets();
+    let concealed = secrets.conceal_text(text);
+    secrets
+        .scrub_beginnings(&concealed)
         .chars()
         .take(MAX_TEXT)
         .collect()

@@ -5,7 +5,8 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 
 use retap_store::{
-    Aim, DialogAnswer, Error, Hash, IdleSample, Input, Platform, Result, Size, Surface, Tree,
+    Action, Aim, DialogAnswer, Error, Hash, IdleSample, Input, Platform, Result, Size, Step,
+    Surface, Tree, WritePolicy,
 };
 
 use serde_json::json;
@@ -16,7 +17,7 @@ use super::browser::Machine;
 use super::camera;
 use super::commands::{CreateContext, DisposeContext, SetDownloadBehavior};
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
-use super::intercept::{Chain, Confinement};
+use super::intercept::{Chain, Confinement, WriteGuard};
 use super::observe::{self, Layout};
 use super::realm::unless_gone;
 use super::tabs::{Realm, Setup, Tabs};
@@ -30,6 +31,7 @@ const DEFAULT_VIEWPORT: Size = Size {
 /// A page can change with no mutation, as when a field's value is set, so it is read again this often.
 const MAX_UNWATCHED: Duration = Duration::from_millis(250);
 const FILM_AFTER: Duration = Duration::from_millis(450);
+const HOVER_HELD: Duration = Duration::from_secs(1);
 const POINTER_SHOWN_MS: u64 = 400;
 const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -38,6 +40,8 @@ pub struct PageOptions {
     pub viewport: Option<Size>,
     pub watch: bool,
     pub confine: bool,
+    /// Present if writes are guarded.
+    pub writes: Option<WritePolicy>,
 }
 
 pub struct WebDriver {
@@ -46,6 +50,7 @@ pub struct WebDriver {
     pub(super) options: PageOptions,
     pub(super) context: String,
     seed: String,
+    crypto_seed: String,
     playback: Option<Arc<Playback>>,
     machine: Machine,
     tabs: Option<Arc<Tabs>>,
@@ -54,6 +59,8 @@ pub struct WebDriver {
     /// The element last aimed at, and whether it is a file input.
     aimed: Option<(usize, bool)>,
     acted_at: Instant,
+    /// From when the pointer may be moved off a target that is covered. `None` if it rests on nothing.
+    parks_pointer_at: Option<Instant>,
     /// The traffic's count of stirrings after the latest probe.
     stirrings: u64,
 }
@@ -79,6 +86,7 @@ impl WebDriver {
             options,
             context,
             seed,
+            crypto_seed: Hash::of(&rand::random::<[u8; 32]>()).to_string(),
             playback: None,
             machine,
             tabs: None,
@@ -86,6 +94,7 @@ impl WebDriver {
             sought: Vec::new(),
             aimed: None,
             acted_at: Instant::now(),
+            parks_pointer_at: None,
             stirrings: 0,
         })
     }
@@ -101,6 +110,8 @@ impl WebDriver {
             target,
             viewport,
             seed,
+            crypto_seed,
+            writes,
             ..
         } = playback.surface.clone();
         let start_url = Url::parse(&target).map_err(|error| {
@@ -116,11 +127,13 @@ impl WebDriver {
                 viewport: Some(viewport),
                 watch,
                 confine,
+                writes,
             },
         )
         .await?;
         Ok(Self {
             seed,
+            crypto_seed,
             playback: Some(playback),
             ..driver
         })
@@ -156,6 +169,10 @@ impl WebDriver {
         if self.options.confine {
             let origin = self.start_url.origin();
             chain.push(Arc::new(Confinement { origin }));
+        }
+        if let Some(policy) = self.options.writes.clone() {
+            let start_url = self.start_url.clone();
+            chain.push(Arc::new(WriteGuard { policy, start_url }));
         }
         if let Some(playback) = &self.playback {
             playback.add_links(&mut chain);
@@ -206,7 +223,15 @@ impl WebDriver {
                 point,
                 text,
             } => tabs.fill(self.layout.locate(*element)?, *point, text).await,
-            Input::Text { text } => tabs.type_text(text).await,
+            Input::Text { text } => tabs.type_at_focus(&self.documents(), text).await,
+            Input::SeekInLists { texts } => {
+                let main = tabs.main_realm().await?;
+                if tabs.ask(&main, "seekInLists", json!([texts])).await? {
+                    Ok(Acted::Done)
+                } else {
+                    Ok(Acted::Refused("no row of the list has it".into()))
+                }
+            }
             Input::Select { element, option } => {
                 let (realm, index) = self.layout.locate(*element)?;
                 Ok(tabs
@@ -268,7 +293,7 @@ impl WebDriver {
             Input::Key { key, .. } => (None, format!("press {key}")),
             Input::Select { option, .. } => (None, format!("select {option}")),
             Input::Text { .. } => (None, "type".into()),
-            Input::Scroll { .. } => (None, "scroll".into()),
+            Input::Scroll { .. } | Input::SeekInLists { .. } => (None, "scroll".into()),
             Input::Open { .. } | Input::Reload | Input::Back => (None, "go".into()),
         };
         tabs.state().screencast.stop(&tabs.connection);
@@ -314,6 +339,8 @@ impl Driver for WebDriver {
             locale,
             fonts: Hash::of(fonts.as_bytes()).short(),
             seed: self.seed.clone(),
+            crypto_seed: self.crypto_seed.clone(),
+            writes: self.options.writes.clone(),
         }
     }
 
@@ -330,6 +357,9 @@ impl Driver for WebDriver {
         let setup = Setup {
             viewport: self.surface().viewport,
             seed: self.seed.clone(),
+            crypto_seed: self.crypto_seed.clone(),
+            always_leaves: self.options.confine,
+            writes: self.options.writes.clone(),
             interceptors: self.interceptors(),
             playback: self.playback.clone(),
         };
@@ -383,7 +413,39 @@ impl Driver for WebDriver {
                 reason: format!("is waiting for {script}"),
             });
         }
-        Ok(unless_gone(self.layout.aim(&tabs, tree, element).await)?.unwrap_or(Aim::Stale))
+        let aim = unless_gone(self.layout.aim(&tabs, tree, element).await)?.unwrap_or(Aim::Stale);
+        // A toast or a menu may stay open for as long as the pointer is on it.
+        let is_covered =
+            matches!(&aim, Aim::Blocked { reason } if reason.starts_with("is covered"));
+        if is_covered
+            && self
+                .parks_pointer_at
+                .is_some_and(|moment| moment <= Instant::now())
+        {
+            self.parks_pointer_at = None;
+            tabs.park_pointer().await?;
+        }
+        Ok(aim)
+    }
+
+    fn begin_step(&mut self, step: &Step) {
+        let Some(tabs) = &self.tabs else { return };
+        let prompt_text = step
+            .prompt_text
+            .as_deref()
+            .map(|text| tabs.feed.recorder.secrets().reveal(text).into_owned());
+        let mut state = tabs.state();
+        state.prompt_text = prompt_text;
+        state.is_signing_in = matches!(step.action, Action::Login { .. });
+    }
+
+    async fn has_virtual_list(&mut self) -> bool {
+        let (Ok(tabs), Some(main)) = (self.tabs(), self.documents().into_iter().next()) else {
+            return false;
+        };
+        tabs.ask(&main, "hasVirtualList", json!([]))
+            .await
+            .unwrap_or(false)
     }
 
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted> {
@@ -394,6 +456,17 @@ impl Driver for WebDriver {
         }
         tabs.begin_input(dialog);
         self.acted_at = Instant::now();
+        match input {
+            // The step meant to hold something open, and its target may be in there.
+            Input::Hover { .. } => self.parks_pointer_at = Some(self.acted_at + HOVER_HELD),
+            Input::Tap { .. }
+            | Input::LongPress { .. }
+            | Input::Drag { .. }
+            | Input::Upload { .. } => {
+                self.parks_pointer_at = Some(self.acted_at);
+            }
+            _ => {}
+        }
         let acted = match input {
             Input::Launch { reset } => self.launch(&tabs, *reset).await,
             input => match self.send(&tabs, input, aimed).await {

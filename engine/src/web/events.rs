@@ -203,7 +203,11 @@ impl Tabs {
     }
 
     fn answer_dialog(&self, state: &mut State, session: &str, dialog: DialogOpening) {
-        let is_question = ["confirm", "prompt"].contains(&dialog.kind.as_str());
+        let is_question = match dialog.kind.as_str() {
+            "confirm" | "prompt" => true,
+            "beforeunload" => !self.setup.always_leaves,
+            _ => false,
+        };
         let answer = if is_question {
             state.dialog
         } else {
@@ -211,7 +215,7 @@ impl Tabs {
         };
         let reply = HandleDialog {
             accept: answer == DialogAnswer::Accept,
-            prompt_text: dialog.default_prompt,
+            prompt_text: state.prompt_text.clone().unwrap_or(dialog.default_prompt),
         };
         self.connection.post(Some(session), reply);
         state.console.answered(&self.feed, &dialog.message, answer);

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use futures_util::future::try_join_all;
 use retap_store::{Direction, Point};
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::{Duration, Instant, sleep};
 
+use super::commands::{Command, MouseEvent, NodeReference, SetFiles};
 use super::connection::{CALL_TIMEOUT, CallError};
 use super::keys;
 use super::realm::unless_gone;
@@ -18,18 +18,15 @@ const DRAG_MOVES: i32 = 12;
 const SCROLL_PIXELS: i32 = 600;
 const CHOOSER_PATIENCE: Duration = Duration::from_secs(5);
 
-type Outcome = Result<Acted, CallError>;
+pub(super) type Outcome = Result<Acted, CallError>;
 
 impl Tabs {
     /// Sends events together, since a mouse move that is waited for alone takes a whole frame.
-    async fn dispatch(&self, method: &'static str, events: Vec<Value>) -> Outcome {
+    pub async fn dispatch<C: Command>(&self, events: Vec<C>) -> Outcome {
         let session = self.tab()?.session;
         let calls: Vec<_> = events
             .into_iter()
-            .map(|event| {
-                self.connection
-                    .call::<IgnoredAny>(Some(&session), method, event)
-            })
+            .map(|event| self.connection.send(Some(&session), event))
             .collect();
         // The input itself may close the tab before it is acknowledged.
         unless_gone(
@@ -40,18 +37,31 @@ impl Tabs {
         Ok(Acted::Done)
     }
 
-    async fn mouse(&self, events: &[(&str, Point)], is_held: bool) -> Outcome {
-        let event = |&(kind, Point { x, y }): &(&str, Point)| match kind {
-            "mouseMoved" if !is_held => json!({ "type": kind, "x": x, "y": y }),
-            _ => {
-                json!({ "type": kind, "x": x, "y": y, "button": "left", "buttons": u8::from(kind != "mouseReleased"), "clickCount": 1 })
+    async fn mouse(&self, events: &[(&'static str, Point)], is_held: bool) -> Outcome {
+        let event = |&(kind, Point { x, y }): &(&'static str, Point)| {
+            let uses_button = is_held || kind != "mouseMoved";
+            MouseEvent {
+                kind,
+                x,
+                y,
+                button: if uses_button { "left" } else { "none" },
+                buttons: u8::from(uses_button && kind != "mouseReleased"),
+                click_count: u8::from(uses_button),
             }
         };
-        self.dispatch(
-            "Input.dispatchMouseEvent",
-            events.iter().map(event).collect(),
-        )
-        .await
+        self.dispatch(events.iter().map(event).collect()).await
+    }
+
+    /// Moves the pointer to where it holds nothing open.
+    pub async fn park_pointer(&self) -> Result<(), CallError> {
+        let main = self.main_realm().await?;
+        let spot = self
+            .ask::<Option<Point>>(&main, "freeSpot", json!([]))
+            .await;
+        if let Some(spot) = unless_gone(spot)?.flatten() {
+            self.hover(spot).await?;
+        }
+        Ok(())
     }
 
     pub async fn hover(&self, point: Point) -> Outcome {
@@ -121,54 +131,8 @@ impl Tabs {
 
     pub async fn press(&self, key: &str) -> Outcome {
         match keys::events(key) {
-            Ok(events) => self.dispatch("Input.dispatchKeyEvent", events).await,
+            Ok(events) => self.dispatch(events).await,
             Err(complaint) => Ok(Acted::Refused(complaint)),
-        }
-    }
-
-    /// All but the last character arrive as from an input method; that one is a key, for pages that listen to keys.
-    pub async fn type_text(&self, text: &str) -> Outcome {
-        // The page would see a secret less its last character, which redaction does not know.
-        let is_secret =
-            retap_store::secrets::names_in(&self.feed.recorder.secrets().conceal_text(text))
-                .next()
-                .is_some();
-        let last = text
-            .chars()
-            .next_back()
-            .filter(|last| last.is_ascii_graphic() && !is_secret);
-        let inserted = &text[..text.len() - usize::from(last.is_some())];
-        if !inserted.is_empty() {
-            self.dispatch("Input.insertText", vec![json!({ "text": inserted })])
-                .await?;
-        }
-        match last {
-            Some(last) => self.press(&last.to_string()).await,
-            // A key that types nothing.
-            None => self.press("Shift").await,
-        }
-    }
-
-    pub async fn fill(&self, (realm, index): (&Realm, usize), point: Point, text: &str) -> Outcome {
-        let prepare = || self.ask::<String>(realm, "prepareField", json!([index, text]));
-        let mut method = unless_gone(prepare().await)?;
-        if method.as_deref() == Some("unfocused") {
-            self.click(point, None).await?;
-            method = unless_gone(prepare().await)?;
-        }
-        match method.as_deref() {
-            None | Some("gone") => return Ok(Acted::Missed),
-            Some("set") => return Ok(Acted::Done),
-            Some("unfocused") => {
-                return Ok(Acted::Refused("the field does not take the focus".into()));
-            }
-            Some("editor") => drop(self.press("ControlOrMeta+a").await?),
-            Some(_) => {}
-        }
-        if text.is_empty() {
-            self.press("Delete").await
-        } else {
-            self.type_text(text).await
         }
     }
 
@@ -200,19 +164,21 @@ impl Tabs {
         files: &[String],
     ) -> Outcome {
         if let Some(missing) = files.iter().find(|file| !Path::new(file).is_file()) {
+            let name = Path::new(missing).file_name().unwrap_or_default();
             return Ok(Acted::Refused(format!(
-                "there is no file to upload at {missing}"
+                "there is no file to upload named {}",
+                name.display()
             )));
         }
         let files: Vec<_> = files
             .iter()
             .filter_map(|file| std::path::absolute(file).ok())
             .collect();
-        let (session, params) = match point {
-            None => (
-                realm.session.clone(),
-                json!({ "files": files, "objectId": self.handle_of(realm, index).await? }),
-            ),
+        let (session, input) = match point {
+            None => {
+                let handle = self.handle_of(realm, index).await?;
+                (realm.session.clone(), NodeReference::ObjectId(handle))
+            }
             Some(point) => {
                 if self.click(point, Some((realm, index))).await? == Acted::Missed {
                     return Ok(Acted::Missed);
@@ -225,11 +191,11 @@ impl Tabs {
                 let Some((session, node)) = chooser else {
                     return Ok(Acted::Refused("it opened no file chooser".into()));
                 };
-                (session, json!({ "files": files, "backendNodeId": node }))
+                (session, NodeReference::BackendNodeId(node))
             }
         };
         self.connection
-            .call::<IgnoredAny>(Some(&session), "DOM.setFileInputFiles", params)
+            .send(Some(&session), SetFiles { files, input })
             .await?;
         Ok(Acted::Done)
     }

@@ -1,11 +1,12 @@
 //! Key names such as `Enter` and `Control+a`, as the events of a US keyboard.
 
-use serde_json::{Value, json};
+use super::commands::KeyEvent;
 
 const ALT: u8 = 1;
 const CONTROL: u8 = 2;
 const META: u8 = 4;
 const SHIFT: u8 = 8;
+const SHIFTED: &str = "~!@#$%^&*()_+{}|:\"<>?";
 
 /// Name and Windows virtual key code.
 #[rustfmt::skip]
@@ -30,13 +31,47 @@ struct Key {
     text: String,
 }
 
+impl Key {
+    fn event(&self, kind: &'static str, modifiers: u8) -> KeyEvent {
+        KeyEvent {
+            kind,
+            key: self.key.clone(),
+            code: self.code.clone(),
+            windows_virtual_key_code: self.number,
+            modifiers,
+            text: String::new(),
+            commands: Vec::new(),
+        }
+    }
+
+    fn down(&self, modifiers: u8) -> KeyEvent {
+        let kind = if self.text.is_empty() {
+            "rawKeyDown"
+        } else {
+            "keyDown"
+        };
+        KeyEvent {
+            text: self.text.clone(),
+            ..self.event(kind, modifiers)
+        }
+    }
+}
+
 /// Says why a key name is not one.
 pub fn check_key(name: &str) -> Result<(), String> {
     events(name).map(drop)
 }
 
-/// The parameters of each `Input.dispatchKeyEvent` in a press.
-pub(super) fn events(name: &str) -> Result<Vec<Value>, String> {
+/// The events of typing one character.
+pub(super) fn character_events(character: char) -> Vec<KeyEvent> {
+    let key = character_key(character);
+    let is_shifted = character.is_uppercase() || SHIFTED.contains(character);
+    let modifiers = if is_shifted { SHIFT } else { 0 };
+    vec![key.down(modifiers), key.event("keyUp", modifiers)]
+}
+
+/// The events of one press.
+pub(super) fn events(name: &str) -> Result<Vec<KeyEvent>, String> {
     let split = name
         .strip_suffix("++")
         .map(|held| (held, "+"))
@@ -57,27 +92,17 @@ pub(super) fn events(name: &str) -> Result<Vec<Value>, String> {
     } else if modifiers == SHIFT && pressed.code.starts_with("Key") {
         (pressed.key, pressed.text) = (pressed.key.to_uppercase(), pressed.text.to_uppercase());
     }
-    let event = |kind: &str, key: &Key, modifiers: u8| json!({ "type": kind, "key": key.key, "code": key.code, "windowsVirtualKeyCode": key.number, "modifiers": modifiers });
-    let mut down = event(
-        if pressed.text.is_empty() {
-            "rawKeyDown"
-        } else {
-            "keyDown"
-        },
-        &pressed,
-        modifiers,
-    );
-    down["text"] = pressed.text.as_str().into();
+    let mut down = pressed.down(modifiers);
     // On macOS the shortcut belongs to the menu bar, so the command must be named.
     if modifiers & (CONTROL | META) != 0 && pressed.code == "KeyA" {
-        down["commands"] = json!(["selectAll"]);
+        down.commands.push("selectAll");
     }
     let holding = held
         .iter()
-        .map(|(key, _)| event("rawKeyDown", key, modifiers));
-    let releasing = held.iter().rev().map(|(key, _)| event("keyUp", key, 0));
+        .map(|(key, _)| key.event("rawKeyDown", modifiers));
+    let releasing = held.iter().rev().map(|(key, _)| key.event("keyUp", 0));
     Ok(holding
-        .chain([down, event("keyUp", &pressed, modifiers)])
+        .chain([down, pressed.event("keyUp", modifiers)])
         .chain(releasing)
         .collect())
 }
@@ -177,7 +202,7 @@ mod tests {
         let events = events("Control+a").unwrap();
         let summary: Vec<_> = events
             .iter()
-            .map(|event| format!("{} {}", event["type"], event["code"]).replace('"', ""))
+            .map(|event| format!("{} {}", event.kind, event.code))
             .collect();
         assert_eq!(
             summary,
@@ -188,16 +213,16 @@ mod tests {
                 "keyUp ControlLeft"
             ]
         );
-        assert_eq!(events[1]["text"], "");
+        assert_eq!(events[1].text, "");
     }
 
     #[test]
     fn plus_and_other_scripts_are_keys_and_a_misspelt_name_is_not() {
-        assert_eq!(events("+").unwrap()[0]["text"], "+");
-        assert_eq!(events("Control++").unwrap()[1]["key"], "+");
-        assert_eq!(events("é").unwrap()[0]["text"], "é");
+        assert_eq!(events("+").unwrap()[0].text, "+");
+        assert_eq!(events("Control++").unwrap()[1].key, "+");
+        assert_eq!(events("é").unwrap()[0].text, "é");
         assert!(
-            events("Entre")
+            super::check_key("Entre")
                 .unwrap_err()
                 .contains("\"Entre\" is not a key")
         );

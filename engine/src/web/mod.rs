@@ -27,6 +27,7 @@ mod screencast;
 mod scripts;
 mod tabs;
 mod traffic;
+mod typing;
 pub mod uploads;
 
 pub use browser::Browser;

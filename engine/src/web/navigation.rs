@@ -1,6 +1,6 @@
 //! Opening pages, reloading them and going back.
 
-use retap_store::{Error, Result, Size};
+use retap_store::{DialogAnswer, Error, Result, Size};
 use tokio::time::Instant;
 use url::Url;
 
@@ -105,6 +105,14 @@ impl WebDriver {
                 } else {
                     Ok(Acted::Done)
                 };
+            }
+            // The step chose to stay on the page.
+            Ok(failed)
+                if failed.error_text.contains("ABORTED")
+                    && tabs.state().dialog == DialogAnswer::Dismiss
+                    && !self.options.confine =>
+            {
+                return Ok(Acted::Done);
             }
             Ok(failed) if failed.error_text.contains("ABORTED") && self.options.confine => {
                 "it leads to another origin".into()

@@ -7,8 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Duration, Instant, timeout};
 
+use super::commands::{
+    CallFunctionOn, DescribeNode, DisableDom, GetDocument, ReleaseObject, ResolveNode,
+};
 use super::connection::{CALL_TIMEOUT, CallError};
-use super::protocol::{DocumentRead, Node, NodeDescribed, NodeResolved};
+use super::protocol::Node;
 use super::realm::unless_gone;
 use super::scripts::API;
 use super::tabs::{Realm, Tabs};
@@ -236,20 +239,13 @@ impl Reader<'_> {
         index: usize,
     ) -> Result<Option<(Realm, Snapshot)>, CallError> {
         let handle = self.tabs.handle_of(parent, index).await?;
-        let described: NodeDescribed = self
-            .tabs
-            .connection
-            .call(
-                Some(&parent.session),
-                "DOM.describeNode",
-                json!({ "objectId": handle }),
-            )
-            .await?;
-        self.tabs.connection.tell(
-            Some(&parent.session),
-            "Runtime.releaseObject",
-            json!({ "objectId": handle }),
-        );
+        let connection = &self.tabs.connection;
+        let session = Some(parent.session.as_str());
+        let describe = DescribeNode {
+            object_id: handle.clone(),
+        };
+        let described = connection.send(session, describe).await?;
+        connection.post(session, ReleaseObject { object_id: handle });
         let realm = self
             .tabs
             .state()
@@ -276,31 +272,23 @@ fn shifted(bounds: Rect, by: Point) -> Rect {
 /// Hands the runtime the closed shadow roots that came from markup, which only the debugger can see.
 async fn adopt_closed_roots(tabs: &Tabs, main: &Realm) -> Result<(), CallError> {
     let session = Some(main.session.as_str());
-    let DocumentRead { root } = tabs
-        .connection
-        .call(
-            session,
-            "DOM.getDocument",
-            json!({ "depth": -1, "pierce": true }),
-        )
-        .await?;
+    let whole = GetDocument {
+        depth: -1,
+        pierce: true,
+    };
+    let root = tabs.connection.send(session, whole).await?.root;
     let mut unvisited: Vec<Node> = vec![root];
     while let Some(node) = unvisited.pop() {
         if node.shadow_root_type == "closed" {
-            let NodeResolved { object } = tabs
-                .connection
-                .call(
-                    session,
-                    "DOM.resolveNode",
-                    json!({ "backendNodeId": node.backend_node_id }),
-                )
-                .await?;
-            let adopt = format!("function () {{ {API}?.adoptRoot(this) }}");
-            tabs.connection.tell(
-                session,
-                "Runtime.callFunctionOn",
-                json!({ "objectId": object.object_id, "functionDeclaration": adopt }),
-            );
+            let resolve = ResolveNode {
+                backend_node_id: node.backend_node_id,
+            };
+            let object = tabs.connection.send(session, resolve).await?.object;
+            let adopt = CallFunctionOn {
+                object_id: object.object_id.unwrap_or_default(),
+                function_declaration: format!("function () {{ {API}?.adoptRoot(this) }}"),
+            };
+            tabs.connection.post(session, adopt);
         }
         unvisited.extend(
             node.children
@@ -309,7 +297,7 @@ async fn adopt_closed_roots(tabs: &Tabs, main: &Realm) -> Result<(), CallError> 
                 .chain(node.content_document.map(|inner| *inner)),
         );
     }
-    tabs.connection.tell(session, "DOM.disable", json!({}));
+    tabs.connection.post(session, DisableDom {});
     Ok(())
 }
 

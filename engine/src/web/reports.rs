@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use retap_store::{Signal, TimerFired};
+use retap_store::{HeldBack, Signal, TimerFired};
 use serde::Deserialize;
 
 use super::tabs::{Realm, State, Tabs};
@@ -18,6 +18,7 @@ enum Report {
     Storage {
         busy: bool,
     },
+    HeldBack(HeldBack),
     Channel(ChannelReport),
     /// In a replay, the page stands still until this request is answered.
     Blocked {
@@ -57,6 +58,12 @@ impl Tabs {
             Report::Timer(fired) => {
                 if state.timers.admits(&self.feed, 1) {
                     self.feed.signal(Signal::Timer(fired));
+                }
+            }
+            Report::HeldBack(mut held) => {
+                if state.timers.admits(&self.feed, 1) {
+                    held.url = self.feed.recorder.secrets().scrub_url(&held.url);
+                    self.feed.signal(Signal::HeldBack(held));
                 }
             }
             Report::Storage { busy } => {

@@ -7,9 +7,11 @@ use super::playback::Clock;
 const EVERY_REALM: &str = concat!(
     include_str!("page/realm.js"),
     include_str!("page/random.js"),
+    include_str!("page/crypto.js"),
     include_str!("page/causes.js"),
     include_str!("page/timers.js"),
     include_str!("page/storage.js"),
+    include_str!("page/sockets.js"),
     include_str!("page/floods.js")
 );
 
@@ -24,6 +26,9 @@ const DOCUMENT: &str = concat!(
     include_str!("page/search.js"),
     include_str!("page/aim.js"),
     include_str!("page/controls.js"),
+    include_str!("page/editors.js"),
+    include_str!("page/typing.js"),
+    include_str!("page/lists.js"),
     include_str!("page/effects.js"),
     include_str!("page/inspect.js"),
     include_str!("page/machine.js"),
@@ -41,8 +46,11 @@ pub(super) const API: &str = "globalThis[Symbol.for('retap')]";
 
 /// The `config` of `page/globals.d.ts`.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Config<'a> {
     pub seed: &'a str,
+    pub crypto_seed: &'a str,
+    pub writes: Option<&'a retap_store::WritePolicy>,
     pub epoch: usize,
     pub visit: usize,
     pub playback: Option<&'a Clock>,

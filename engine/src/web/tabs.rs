@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use retap_store::{DialogAnswer, Size, lock};
+use retap_store::{DialogAnswer, Size, WritePolicy, lock};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Duration, Instant, timeout_at};
@@ -26,6 +26,10 @@ pub(super) const ANNOUNCEMENT_PATIENCE: Duration = Duration::from_millis(500);
 pub(super) struct Setup {
     pub viewport: Size,
     pub seed: String,
+    pub crypto_seed: String,
+    /// An exploration dismisses questions to do no harm, and would be stuck if it stayed on a page for that.
+    pub always_leaves: bool,
+    pub writes: Option<WritePolicy>,
     pub interceptors: Chain,
     pub playback: Option<Arc<Playback>>,
 }
@@ -56,6 +60,9 @@ pub(super) struct State {
     pub visits: usize,
     pub workers: usize,
     pub dialog: DialogAnswer,
+    /// What the step under way gives to a `prompt`.
+    pub prompt_text: Option<String>,
+    pub is_signing_in: bool,
     pub bodies_under_way: usize,
     pub tab_announced_until: Option<Instant>,
     /// The session and node of the input whose file chooser opened last.
@@ -118,6 +125,8 @@ impl Tabs {
             visits: 0,
             workers: 0,
             dialog: DialogAnswer::Accept,
+            prompt_text: None,
+            is_signing_in: false,
             bodies_under_way: 0,
             tab_announced_until: None,
             file_chooser: None,
@@ -157,6 +166,7 @@ impl Tabs {
         (state.epoch, state.workers) = (state.epoch + 1, 0);
         let epoch = state.epoch;
         state.network.begin_input(epoch);
+        self.feed.recorder.secrets().end_typing();
         state.console.renew();
         state.timers.renew();
         (state.dialog, state.file_chooser) = (dialog, None);

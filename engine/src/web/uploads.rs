@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use retap_store::secrets::Secrets;
 use retap_store::{Error, IoContext, Result, Run, Signal, StepSpan, Upload, files};
 
 use super::network::MAX_BODY_BYTES;
@@ -61,6 +62,7 @@ pub fn restore(
     run: &Run,
     span: &StepSpan<'_>,
     count: usize,
+    secrets: &Secrets,
     folder: &Path,
 ) -> Result<Option<Vec<PathBuf>>> {
     let uploads = span.signals().filter_map(|(event, signal)| match signal {
@@ -74,7 +76,7 @@ pub fn restore(
     };
     let write = |&(seq, upload): &(u64, &Upload)| {
         // Two files may have one name.
-        write(run, upload, &folder.join(seq.to_string()))
+        write(run, upload, secrets, &folder.join(seq.to_string()))
     };
     uploads[first..]
         .iter()
@@ -83,7 +85,7 @@ pub fn restore(
         .map(Some)
 }
 
-fn write(run: &Run, upload: &Upload, folder: &Path) -> Result<PathBuf> {
+fn write(run: &Run, upload: &Upload, secrets: &Secrets, folder: &Path) -> Result<PathBuf> {
     if let Some(reason) = &upload.body_omitted {
         let message = format!(
             "the upload {:?} was not recorded, because {reason}",
@@ -98,7 +100,11 @@ fn write(run: &Run, upload: &Upload, folder: &Path) -> Result<PathBuf> {
     let path = folder.join(name.unwrap_or("upload".as_ref()));
     let content = upload.body.map(|hash| run.blob(hash)).transpose()?;
     files::create_private_folder(folder)?;
-    files::write_atomically(&path, &content.unwrap_or_default())?;
+    let content = match String::from_utf8(content.unwrap_or_default()) {
+        Ok(text) => secrets.reveal(&text).into_owned().into_bytes(),
+        Err(binary) => binary.into_bytes(),
+    };
+    files::write_atomically(&path, &content)?;
     if let Some(modified) = UNIX_EPOCH.checked_add(Duration::from_millis(upload.modified_ms)) {
         File::open(&path)
             .and_then(|file| file.set_modified(modified))

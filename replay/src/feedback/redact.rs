@@ -32,8 +32,9 @@ pub(super) fn redacted(text: &str, project: &Project) -> String {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let mut secrets = Secrets::default();
-    for (name, value) in variables.filter(|(name, _)| name != "PWD" && is_secret_name(name)) {
-        secrets.add(&name, &value);
+    for (_, value) in variables.filter(|(name, _)| name != "PWD" && is_secret_name(name)) {
+        // Under its own name, a password that is an ordinary word would not be searched for.
+        secrets.add("secret", &value);
     }
     let mut text = without_patterns(&secrets.conceal_text(text));
     for (folder, stand_in) in [

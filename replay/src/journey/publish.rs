@@ -8,8 +8,8 @@ use retap_store::{IoContext, Result, Run, files};
 use super::canonical;
 use super::report::Report;
 
-pub fn publish(run: &Run, reports: &Path) -> Result<Report> {
-    let (report, mut attachments) = Report::of(run, reports)?;
+pub fn publish(run: &Run, project: &Path, reports: &Path) -> Result<Report> {
+    let (report, mut attachments) = Report::of(run, project, reports)?;
     attachments.push((
         report.artifacts.report.into(),
         canonical::pretty(&report).into(),

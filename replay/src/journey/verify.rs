@@ -69,12 +69,12 @@ pub async fn verify(context: &Context, request: JourneyRequest) -> Result<Journe
     workspace.ignore_build()?;
     fs::create_dir_all(&reports).while_trying("create the folder", &reports)?;
     let run = replay(context, &config, request.launch, &journey, &steps, secrets).await?;
-    JourneyVerdict::publish(&run, &reports)
+    JourneyVerdict::publish(&run, &context.project().dir, &reports)
 }
 
 impl JourneyVerdict {
-    pub fn publish(run: &Run, reports: &Path) -> Result<Self> {
-        let report = publish::publish(run, reports).map_err(|error| Error {
+    pub fn publish(run: &Run, project: &Path, reports: &Path) -> Result<Self> {
+        let report = publish::publish(run, project, reports).map_err(|error| Error {
             run_id: Some(run.id().into()),
             ..error
         })?;

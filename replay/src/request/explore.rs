@@ -80,6 +80,7 @@ impl Explore {
                 &[
                     (self.goal.is_some(), "a goal"),
                     (self.allow_destructive, "allowing destructive controls"),
+                    (self.launch.allow_writes, "allowing writes"),
                 ],
             )?;
         } else {

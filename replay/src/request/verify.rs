@@ -13,7 +13,7 @@ use crate::audit::{self, Audit};
 use crate::outputs::{self, Format};
 use crate::script::Bindings;
 use crate::shrink::{self, Shrunk};
-use crate::verify::{self, LiveRequest, OfflineRequest, Verification};
+use crate::verify::{self, Given, LiveRequest, OfflineRequest, Verification};
 
 #[derive(Clone, Default)]
 pub struct Verify {
@@ -52,13 +52,10 @@ impl Verify {
             };
             verify::offline(context, request).await?
         } else {
-            let login = self.login.bind(context, Bindings::default())?;
             let request = LiveRequest {
                 run: self.run,
                 url: self.url,
-                email: login.email,
-                password: login.password,
-                secrets: self.secrets,
+                given: given(context, &self.login, self.secrets)?,
                 launch: self.launch,
             };
             verify::live(context, request).await?
@@ -123,19 +120,27 @@ impl Shrink {
         if !self.replace {
             outputs::check(context, Some(&self.out), Format::ShrunkFlow)?;
         }
-        let login = self.login.bind(context, Bindings::default())?;
         let timeout = self.timeout_seconds.map(Duration::from_secs);
         let request = shrink::Request {
             run: self.run,
             finding: self.finding,
             out: self.out,
             url: self.url,
-            email: login.email,
-            password: login.password,
-            secrets: self.secrets,
+            given: given(context, &self.login, self.secrets)?,
             timeout: timeout.unwrap_or(shrink::DEFAULT_TIMEOUT),
             launch: self.launch,
         };
         shrink::shrink(context, request).await
     }
+}
+
+fn given(context: &Context, login: &Login, secrets: Vec<(String, String)>) -> Result<Given> {
+    let bindings = login.bind(context, Bindings::default())?;
+    let is_named = login.password.is_some() || login.actor.is_some();
+    Ok(Given {
+        is_ambient: bindings.password.is_some() && !is_named,
+        email: bindings.email,
+        password: bindings.password,
+        secrets,
+    })
 }

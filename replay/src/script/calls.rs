@@ -50,7 +50,7 @@ impl Compiler<'_> {
         steps: &mut Vec<Step>,
     ) -> Result<()> {
         let mut entries = node.entries().unwrap_or_default().to_vec();
-        let options = StepOptions::take(&mut entries, &node.place)?.or(frame.options);
+        let options = StepOptions::take(&mut entries, &node.place)?.or(&frame.options);
         let call: Call = Node::map(&node.place, entries).read()?;
         let task = self.find_task(&call.task, frame, &node.place)?;
         let arguments = self.bind(&task, call.with, node.place_of("with"), variables)?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use retap_store::secrets::PASSWORD;
 use retap_store::{Action, Error, Platform, Result, Step};
 
+use super::dialog::Dialog;
 use super::document::{Node, Place, Problem, UnknownKey};
 use super::shapes::{Shape, StepOptions, within_a_day};
 use super::task::Coverage;
@@ -301,7 +302,7 @@ impl<'a> Compiler<'a> {
             return self.call(node, frame, variables, steps);
         }
         let mut shape = Shape::of(node)?;
-        let options = shape.options.or(frame.options);
+        let options = shape.options.clone().or(&frame.options);
         match shape.verb.as_str() {
             "login" => {
                 let has_own = frame.actor.is_some()
@@ -327,12 +328,17 @@ impl<'a> Compiler<'a> {
             .map_err(|problem| problem.or_at(&shape.place))?;
         names::check(&action, self.platform).map_err(|problem| problem.or_at(&shape.place))?;
         self.fit(&mut action, &shape.place)?;
+        let (dialog, prompt_text) = Dialog::into_parts(options.dialog);
+        let prompt_text = prompt_text
+            .map(|text| variables.expand(&text, &shape.place, &mut self.expansion))
+            .transpose()?;
         steps.push(Step {
             timeout_ms: options
                 .timeout_ms
                 .filter(|_| !matches!(action, Action::Wait { .. })),
             optional: options.optional.unwrap_or_default(),
-            dialog: options.dialog.unwrap_or_default(),
+            dialog,
+            prompt_text,
             actor: frame.actor.clone(),
             source: Some(frame.source(&shape.place)),
             ..action.into()

@@ -5,6 +5,7 @@ mod cast;
 mod compiler;
 mod conditions;
 mod contract;
+mod dialog;
 pub(crate) mod document;
 mod expected;
 mod flow;

@@ -1,9 +1,9 @@
 //! Brings the three ways of writing a step (`tap: Save`, `tap: {...}`, `{action: tap, ...}`) to one.
 
-use retap_store::DialogAnswer;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::dialog::Dialog;
 use super::document::{Entry, Node, Place, Problem, Value, closest};
 use super::verbs::{self, SELECTOR_KEYS, Verb};
 
@@ -24,7 +24,7 @@ const ASIDE_KEYS: &[&str] = &[
 ];
 
 /// What any step takes, beside its action or among its parameters.
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepOptions {
     /// How long to wait for the target or the condition.
@@ -32,8 +32,8 @@ pub struct StepOptions {
     pub timeout_ms: Option<u64>,
     /// A failure becomes a skip.
     pub optional: Option<bool>,
-    /// The answer to a confirm or prompt dialog that the step opens; `accept` if absent.
-    pub dialog: Option<DialogAnswer>,
+    /// The answer to a question that the step has the browser ask; `accept` if absent.
+    pub dialog: Option<Dialog>,
 }
 
 impl StepOptions {
@@ -49,11 +49,11 @@ impl StepOptions {
     }
 
     #[must_use]
-    pub fn or(self, outer: Self) -> Self {
+    pub fn or(self, outer: &Self) -> Self {
         Self {
             timeout_ms: self.timeout_ms.or(outer.timeout_ms),
             optional: self.optional.or(outer.optional),
-            dialog: self.dialog.or(outer.dialog),
+            dialog: self.dialog.or_else(|| outer.dialog.clone()),
         }
     }
 }

@@ -108,6 +108,13 @@ impl Writer<'_> {
             }
             if step.dialog == DialogAnswer::Dismiss {
                 list.push_str("    dialog: dismiss\n");
+            } else if let Some(text) = &step.prompt_text {
+                writeln!(
+                    list,
+                    "    dialog: {}",
+                    self.inline(&json!({ "text": text }))
+                )
+                .ok();
             }
         }
         Ok(list)

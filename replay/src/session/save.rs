@@ -69,7 +69,7 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
         },
     ) = (&run, request);
     let timeline = run.timeline();
-    let mut steps = lasting_steps(run, &timeline, &context.project().dir)?;
+    let mut steps = lasting_steps(context, run, &timeline)?;
     if final_assertion {
         let last = run
             .screens()
@@ -163,7 +163,8 @@ fn is_kept(span: &StepSpan<'_>) -> bool {
     })
 }
 
-fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<Vec<Step>> {
+fn lasting_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Result<Vec<Step>> {
+    let project = &context.project().dir;
     let (mut steps, mut last_seen) = (Vec::new(), None);
     for span in &timeline.steps {
         let seen_before = last_seen;
@@ -184,6 +185,7 @@ fn lasting_steps(run: &Run, timeline: &Timeline<'_>, project: &Path) -> Result<V
             timeout_ms,
             ..span.step.clone()
         };
+        crate::verify::trust::use_lasting_uploads(context, run, span, &mut step.action)?;
         match &mut step.action {
             Action::TapAt { point } => {
                 let tree = seen_before.map(|seq| run.observed(seq)).transpose()?;

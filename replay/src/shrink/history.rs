@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
+use retap_engine::Context;
 use retap_engine::page::Page;
-use retap_store::{Action, Body, Hash, Run, Screen, Step, StepSpan, SurfaceId};
+use retap_store::{Action, Body, Hash, Result, Run, Screen, Step, StepSpan, SurfaceId};
 
 use crate::script::lasting_action;
+use crate::verify::trust;
 
 /// A step that acted on the app.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +41,12 @@ impl Deed {
 }
 
 /// The deeds on a surface after its launch and before the step at `end`.
-pub(super) fn deeds(run: &Run, surface: SurfaceId, end: usize) -> Vec<Deed> {
+pub(super) fn deeds(
+    context: &Context,
+    run: &Run,
+    surface: SurfaceId,
+    end: usize,
+) -> Result<Vec<Deed>> {
     let timeline = run.timeline();
     let (mut deeds, mut before, mut has_waited) = (Vec::<Deed>::new(), None::<&Screen>, false);
     let own = timeline
@@ -70,12 +77,13 @@ pub(super) fn deeds(run: &Run, surface: SurfaceId, end: usize) -> Vec<Deed> {
                 action,
                 Action::Open { .. } | Action::Launch { .. } | Action::Request(_)
             );
+            let mut lasting = lasting_action(run, span).unwrap_or_else(|_| action.clone());
+            trust::use_lasting_uploads(context, run, span, &mut lasting)?;
             deeds.push(Deed {
                 step: Step {
                     dialog: dialog_answer(span),
-                    ..lasting_action(run, span)
-                        .unwrap_or_else(|_| action.clone())
-                        .into()
+                    prompt_text: span.step.prompt_text.clone(),
+                    ..lasting.into()
                 },
                 page: before
                     .filter(|_| !goes_by_itself)
@@ -95,7 +103,7 @@ pub(super) fn deeds(run: &Run, surface: SurfaceId, end: usize) -> Vec<Deed> {
         }
         (before, has_waited) = (after.or(before), !is_deed && !is_first_launch);
     }
-    deeds
+    Ok(deeds)
 }
 
 fn is_input(span: &StepSpan<'_>) -> bool {

@@ -9,7 +9,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use retap_engine::{Context, LaunchOptions, Launcher};
-use retap_store::secrets::{PASSWORD, Secrets};
 use retap_store::{
     Action, Catalogue, Error, Finding, Provenance, Purpose, Result, Run, Step, files,
 };
@@ -21,7 +20,7 @@ use self::reduce::Oracle;
 use self::symptom::Symptom;
 use self::trial::Trials;
 use crate::script::{FlowHeader, write_flow};
-use crate::verify::{Move, require_secrets};
+use crate::verify::{Given, Move, require_secrets, trust};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const CONFIRMATIONS: usize = 3;
@@ -35,10 +34,7 @@ pub struct Request {
     pub out: PathBuf,
     /// Moves the run to another origin.
     pub url: Option<String>,
-    pub email: Option<String>,
-    pub password: Option<String>,
-    /// Values for the run's other placeholders, by name.
-    pub secrets: Vec<(String, String)>,
+    pub given: Given,
     /// After this, the shortest Flow found so far is confirmed and written.
     pub timeout: Duration,
     pub launch: LaunchOptions,
@@ -80,25 +76,24 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         )
         .hint("shorten the Scenario by hand")
     })?;
-    let (mut opening, mut deeds) = (
-        opening(&run),
-        history::deeds(&run, symptom.surface, symptom.end),
-    );
-    let mut secrets = Secrets::default();
-    let given = request
-        .secrets
-        .iter()
-        .map(|(name, value)| (name.as_str(), value));
-    request
-        .password
-        .iter()
-        .map(|value| (PASSWORD, value))
-        .chain(given)
-        .for_each(|(name, value)| _ = secrets.add(name, value));
-    let launcher = Launcher::new(
+    let mut opening = opening(&run);
+    let mut deeds = history::deeds(context, &run, symptom.surface, symptom.end)?;
+    if matches!(symptom.proof.action, Action::Upload { .. })
+        && let Some(span) = run.timeline().steps.get(symptom.end)
+    {
+        trust::use_lasting_uploads(context, &run, span, &mut symptom.proof.action)?;
+    }
+    let url = request.url.as_deref();
+    let released = trust::release(
         context,
-        request.launch.repeating(&run, symptom.surface, &secrets)?,
-    );
+        &run,
+        symptom.surface,
+        request.given,
+        url,
+        request.launch,
+    )?;
+    let secrets = released.secrets;
+    let launcher = Launcher::new(context, released.launch);
     let url = match request.url {
         None => launcher.start_managed(run.provenance()).await?,
         given => given,
@@ -110,7 +105,7 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         .chain(deeds.iter_mut().map(|deed| &mut deed.step))
         .chain([&mut symptom.proof])
     {
-        moved.rewrite(&mut step.action, request.email.as_deref());
+        moved.rewrite(&mut step.action, released.email.as_deref());
         if let Action::Login { email: used, .. } = &step.action {
             email = Some(used.clone());
         }

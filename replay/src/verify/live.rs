@@ -10,56 +10,50 @@ use url::{Position, Url};
 use super::Verification;
 use super::replay::{self, Mode};
 use super::script::{self, Recorded};
-use crate::script::TEST_EMAIL;
+use super::trust::{self, Given, Released};
 
 #[derive(Clone, Default)]
 pub struct LiveRequest {
     pub run: String,
     /// Moves the run to another origin.
     pub url: Option<String>,
-    pub email: Option<String>,
-    pub password: Option<String>,
-    /// Values for the run's other placeholders, by name.
-    pub secrets: Vec<(String, String)>,
+    pub given: Given,
     pub launch: LaunchOptions,
 }
 
 pub async fn live(context: &Context, request: LiveRequest) -> Result<Verification> {
     let recording = Arc::new(context.catalogue.open(&request.run)?);
     let mut steps = script::steps(&recording)?;
-    let mut secrets = Secrets::default();
-    for (name, value) in request
-        .password
-        .iter()
-        .map(|value| (PASSWORD, value))
-        .chain(
-            request
-                .secrets
-                .iter()
-                .map(|(name, value)| (name.as_str(), value)),
-        )
-    {
-        secrets.add(name, value);
-    }
-    // A Task may have made a secret of the email address too.
-    let email_placeholder = secrets::placeholder(TEST_EMAIL);
-    let types_email = |it: &Recorded<'_>| it.step.action.to_string().contains(&email_placeholder);
-    if let Some(email) = request
-        .email
-        .as_ref()
-        .filter(|_| steps.iter().any(types_email))
-    {
-        secrets.add(TEST_EMAIL, email);
-    }
+    let url = request.url.as_deref();
+    let Released {
+        email,
+        secrets,
+        launch,
+    } = trust::release(context, &recording, 0, request.given, url, request.launch)?;
     require_secrets(steps.iter().map(|recorded| &recorded.step), &secrets)?;
-    let launcher = Launcher::new(context, request.launch.repeating(&recording, 0, &secrets)?);
+    // The explorer opens only links that the app has shown, and the replay learns their tokens in the same way.
+    if recording.provenance().purpose != Purpose::Explore {
+        let opened = steps
+            .iter()
+            .filter_map(|recorded| match &recorded.step.action {
+                Action::Open { url } => Some(url.clone()),
+                _ => None,
+            });
+        require_secrets_in(opened, &secrets)?;
+    }
+    let uploads = context.catalogue.scratch()?;
+    for (recorded, span) in steps.iter_mut().zip(&recording.timeline().steps) {
+        let action = &mut recorded.step.action;
+        trust::use_recorded_uploads(context, &recording, span, action, &secrets, uploads.path())?;
+    }
+    let launcher = Launcher::new(context, launch);
     let url = match request.url {
         None => launcher.start_managed(recording.provenance()).await?,
         given => given,
     };
     let moved = Move::of(&recording, url.as_deref())?;
     for Recorded { step, .. } in &mut steps {
-        moved.rewrite(&mut step.action, request.email.as_deref());
+        moved.rewrite(&mut step.action, email.as_deref());
     }
     let target_of = |surface: &Surface| {
         Target::recorded(
@@ -103,7 +97,11 @@ pub(crate) fn require_secrets<'a>(
         Action::Request(request) => serde_json::to_string(request).ok(),
         _ => None,
     });
-    for text in sent {
+    require_secrets_in(sent, secrets)
+}
+
+fn require_secrets_in(texts: impl Iterator<Item = String>, secrets: &Secrets) -> Result<()> {
+    for text in texts {
         for name in secrets::names_in(&text) {
             if !secrets.knows(name) {
                 let hint = if name == PASSWORD {
@@ -113,7 +111,7 @@ pub(crate) fn require_secrets<'a>(
                 };
                 return Err(Error::input(
                     "SECRET_REQUIRED",
-                    format!("the run typed the secret {name}, which it does not hold"),
+                    format!("the run used the secret {name}, which it does not hold"),
                 )
                 .hint(hint));
             }

@@ -8,6 +8,7 @@ mod offline;
 mod pixels;
 mod replay;
 mod script;
+pub(crate) mod trust;
 
 use retap_store::{Failure, Result, Run};
 use schemars::JsonSchema;
@@ -17,6 +18,7 @@ pub use live::{LiveRequest, live};
 pub(crate) use live::{Move, require_secrets};
 pub use offline::{OfflineRequest, offline};
 pub use pixels::{PixelDifference, PixelReport};
+pub use trust::Given;
 
 use crate::verdict::Verdict;
 

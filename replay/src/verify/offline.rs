@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use retap_engine::web::{Browser, Playback, WebDriver};
+use retap_engine::web::{self, Browser, Playback, WebDriver};
 use retap_engine::{Context, Plan, Runner, Target};
 use retap_store::secrets::{self, Secrets};
-use retap_store::{Action, Body, Error, Hash, Input, Platform, Purpose, Result, Run, files};
+use retap_store::{
+    Action, Body, Error, Hash, Input, Platform, Purpose, Result, Run, Signal, StepSpan, files,
+};
 
 use super::Verification;
 use super::pixels::{self, PixelReport};
@@ -34,8 +36,14 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
         .and_then(|target| target.url().cloned());
     let stand_ins = context.catalogue.scratch()?;
     let mut steps = script::steps(&recording)?;
-    for recorded in &mut steps {
-        detach_from_machine(&mut recorded.step.action, stand_ins.path())?;
+    let secrets = stand_in_secrets(&recording)?;
+    for (recorded, span) in steps.iter_mut().zip(&recording.timeline().steps) {
+        detach_from_machine(
+            &recording,
+            span,
+            &mut recorded.step.action,
+            stand_ins.path(),
+        )?;
         // There is no server to clean up, and timers run at another pace than they did.
         recorded.step.teardown = false;
         recorded.extend_timeout();
@@ -77,7 +85,7 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
         purpose: Purpose::Verify,
         target,
         name,
-        secrets: stand_in_secrets(&recording)?,
+        secrets,
         actor,
     };
     let mut runner = Runner::start_on(context, plan, first).await?;
@@ -176,10 +184,26 @@ fn require_replayable(recording: &Run) -> Result<()> {
 }
 
 /// Takes out of a step whatever would wait, reach a server, or read this machine's files.
-fn detach_from_machine(action: &mut Action, folder: &Path) -> Result<()> {
+fn detach_from_machine(
+    run: &Run,
+    span: &StepSpan<'_>,
+    action: &mut Action,
+    folder: &Path,
+) -> Result<()> {
     match action {
+        // The playback passes the time of a wait, if anything needs it.
         Action::Wait { .. } | Action::Request(_) => *action = Action::Settle,
         Action::Upload { files: uploads, .. } => {
+            if let Some(copies) =
+                web::uploads::restore(run, span, uploads.len(), &Secrets::default(), folder)?
+            {
+                *uploads = copies
+                    .iter()
+                    .map(|copy| copy.display().to_string())
+                    .collect();
+                return Ok(());
+            }
+            // A run of format 1 holds only the names.
             for upload in uploads {
                 let stand_in =
                     folder.join(Path::new(upload).file_name().unwrap_or("upload".as_ref()));
@@ -204,6 +228,17 @@ fn stand_in_secrets(recording: &Run) -> Result<Secrets> {
                 typed = secrets::names_in(text)
                     .next()
                     .filter(|name| *text == secrets::placeholder(name) && !stand_ins.knows(name));
+            }
+            Body::Signal(Signal::SecretShape { name, shape }) if !stand_ins.knows(name) => {
+                let mut digits = "7391852046".chars().cycle();
+                let mut letters = "qzxkvjwb".chars().cycle();
+                let made_up = shape.chars().filter_map(|class| match class {
+                    '9' => digits.next(),
+                    'a' => letters.next(),
+                    _ => Some('-'),
+                });
+                stand_ins.add(name, &made_up.collect::<String>());
+                typed = None;
             }
             Body::Observation { tree } => {
                 let Some(name) = typed.take() else { continue };

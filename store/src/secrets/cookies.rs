@@ -14,7 +14,7 @@ const MAX_NUMBER_DIGITS: usize = 4;
 
 static CREDENTIAL_NAME: LazyLock<Regex> = LazyLock::new(|| {
     compiled(concat!(
-        "(?i-u)sess|auth|token|secret|pass|login|remember|csrf|xsrf|nonce|ticket|access|key|jwt|saml|^__host-|^__secure-",
+        "(?i)sess|auth|token|secret|pass|login|remember|csrf|xsrf|nonce|ticket|access|key|jwt|saml|^__host-|^__secure-",
         "|(?:sid|uid|sig)(?:$|[^a-z])|(?:^|[^a-z])(?:id|pin|otp|code|user)$",
     ))
 });
@@ -58,7 +58,7 @@ fn is_plain(run: &str) -> bool {
 }
 
 /// Whether the letters could be spoken.
-fn is_word(letters: &str) -> bool {
+pub(super) fn is_word(letters: &str) -> bool {
     let is_vowel = |letter: char| "aeiouy".contains(letter.to_ascii_lowercase());
     (3..=MAX_WORD_LETTERS).contains(&letters.len())
         && letters.bytes().all(|byte| byte.is_ascii_alphabetic())

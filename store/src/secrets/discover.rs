@@ -55,6 +55,16 @@ impl Secrets {
         IS_SECRET_NAME.is_match(name)
     }
 
+    /// As [`Self::scrub_headers`], for those of a request. Any of them may carry a credential.
+    pub fn scrub_sent_headers(&mut self, headers: &mut [Header]) {
+        self.sending(|secrets| secrets.scrub_headers(headers));
+        for Header(name, value) in headers {
+            if !["cookie", "referer"].contains(&name.to_ascii_lowercase().as_str()) {
+                self.learn_from_header(name, value);
+            }
+        }
+    }
+
     /// Replaces cookie, authorization and token values, and remembers the long ones.
     pub fn scrub_headers(&mut self, headers: &mut [Header]) {
         for Header(name, value) in headers {
@@ -95,11 +105,12 @@ impl Secrets {
                 &percent_decode_str(password).decode_utf8_lossy(),
             );
         }
-        if url.contains('=') {
-            self.scrub_fields(Syntax::Query, url, true).into_owned()
-        } else {
-            url.to_owned()
+        if !url.contains('=') {
+            return url.to_owned();
         }
+        let scrubbed = self.scrub_fields(Syntax::Query, url, true);
+        let scrubbed = self.scrub_words(scrubbed, false);
+        self.scrub_beginnings(&scrubbed).into_owned()
     }
 
     /// Replaces token-like fields in a form, JSON or HTML body. `sent` bodies lose short values too.
@@ -126,13 +137,24 @@ impl Secrets {
             }
             _ => &[Syntax::Json],
         };
-        syntaxes.iter().fold(Cow::Borrowed(body), |body, &syntax| {
-            match self.scrub_fields(syntax, &String::from_utf8_lossy(&body), sent) {
-                Cow::Borrowed(_) => None,
-                Cow::Owned(text) => Some(Cow::Owned(text.into_bytes())),
+        let mut text = Cow::Borrowed(text);
+        for &syntax in syntaxes {
+            if let Cow::Owned(scrubbed) = self.scrub_fields(syntax, &text, sent) {
+                text = Cow::Owned(scrubbed);
             }
-            .unwrap_or(body)
-        })
+        }
+        if sent {
+            text = self.scrub_words(text, true);
+        }
+        // An answer may repeat the question.
+        let may_hold_keys = sent || syntaxes == [Syntax::Json];
+        if may_hold_keys && let Cow::Owned(scrubbed) = self.scrub_beginnings(&text) {
+            text = Cow::Owned(scrubbed);
+        }
+        match text {
+            Cow::Borrowed(_) => Cow::Borrowed(body),
+            Cow::Owned(text) => Cow::Owned(text.into_bytes()),
+        }
     }
 
     fn scrub_fields<'a>(&mut self, syntax: Syntax, text: &'a str, sent: bool) -> Cow<'a, str> {
@@ -146,6 +168,12 @@ impl Secrets {
                 false => serde_json::from_str(&format!("\"{written}\""))
                     .unwrap_or_else(|_| written.to_owned()),
             };
+            // A server may send the password back, but `"password": "password"` is a word of the app's.
+            if let Some(known) = self.words.placeholder_of(&value)
+                && (sent || !name.eq_ignore_ascii_case(&value))
+            {
+                return format!("{lead}{known}");
+            }
             // What a server sends under such a name is often a translation, as in `"password": "Your password"`.
             if !sent && !is_query && is_prose(&value) {
                 return field[0].to_owned();
@@ -171,7 +199,7 @@ impl Secrets {
         )
     }
 
-    fn discovered(&mut self, name: &str, value: &str) -> String {
+    pub(super) fn discovered(&mut self, name: &str, value: &str) -> String {
         if value.is_empty() || PLACEHOLDER.is_match(value) {
             return value.to_owned();
         }

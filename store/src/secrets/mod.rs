@@ -5,16 +5,22 @@
 
 mod cookies;
 mod discover;
+mod formats;
+pub mod masks;
+mod search;
 mod spellings;
+mod tokens;
+mod words;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::{AhoCorasick, Match, MatchKind};
+use aho_corasick::AhoCorasick;
 use regex::Regex;
-use rmpv::Value;
 
+use self::spellings::Spelling;
+pub use self::words::PART;
 use crate::text::compiled;
 
 /// The name of the password that `--password` gives.
@@ -22,8 +28,6 @@ pub const PASSWORD: &str = "PASSWORD";
 
 /// A value shorter than this is replaced where it stands and not searched for.
 const MIN_SEARCHED: usize = 4;
-/// A value shorter than this is found only as a whole word, so `test` leaves `latest` alone.
-const MIN_SEARCHED_INSIDE_WORDS: usize = 8;
 
 /// Keys whose values are retap's own words, which a password such as `password` must not damage.
 const VOCABULARY_KEYS: &[&str] = &[
@@ -86,8 +90,11 @@ pub struct Secrets {
     /// How many values have been named after each stem.
     stems: HashMap<String, usize>,
     /// Each spelling to search for, and its placeholder.
-    spellings: Vec<(String, String)>,
+    spellings: Vec<(Spelling, String)>,
     searcher: OnceLock<Option<AhoCorasick>>,
+    words: words::Words,
+    /// The placeholders of the secrets that were first noticed as the app sent them.
+    first_sent: Vec<String>,
 }
 
 impl Secrets {
@@ -107,7 +114,9 @@ impl Secrets {
             return self.add_numbered(&name, value);
         }
         self.values.insert(name.clone(), value.to_owned());
-        if !self.names.contains_key(value) {
+        if words::is_ordinary_password(&name, value) {
+            self.words.add(value, placeholder(&name));
+        } else if !self.names.contains_key(value) {
             self.search_for(value, &placeholder(&name));
             self.names.insert(value.to_owned(), name.clone());
         }
@@ -116,6 +125,9 @@ impl Secrets {
 
     /// The placeholder for a secret in a step: the one it already has, or a new one named after `name`.
     pub fn protect(&mut self, name: &str, value: &str) -> String {
+        if let Some(known) = self.words.placeholder_of(value) {
+            return known.to_owned();
+        }
         match self.names.get(value) {
             Some(known) => placeholder(known),
             None if value.is_empty() || PLACEHOLDER.is_match(value) => value.to_owned(),
@@ -149,6 +161,20 @@ impl Secrets {
         }
     }
 
+    /// Grows whenever there is more to search for.
+    pub(crate) fn searched_count(&self) -> usize {
+        self.spellings.len()
+    }
+
+    pub(crate) fn first_sent(&self) -> &[String] {
+        &self.first_sent
+    }
+
+    /// Whether the text holds a secret, or stands for one.
+    pub fn is_in(&self, text: &str) -> bool {
+        self.words.placeholder_of(text).is_some() || PLACEHOLDER.is_match(&self.conceal_text(text))
+    }
+
     pub fn knows(&self, name: &str) -> bool {
         self.values.contains_key(name)
     }
@@ -162,101 +188,4 @@ impl Secrets {
                 .unwrap_or_else(|| found[0].to_owned())
         })
     }
-
-    pub fn conceal_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.conceal_bytes(text.as_bytes()) {
-            Cow::Borrowed(_) => Cow::Borrowed(text),
-            Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
-        }
-    }
-
-    pub fn conceal_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let Some(searcher) = self.searcher() else {
-            return Cow::Borrowed(bytes);
-        };
-        let (mut concealed, mut copied) = (Vec::new(), 0);
-        for found in searcher
-            .find_iter(bytes)
-            .filter(|found| stands_alone(bytes, found))
-        {
-            concealed.extend_from_slice(&bytes[copied..found.start()]);
-            concealed.extend_from_slice(self.spellings[found.pattern()].1.as_bytes());
-            copied = found.end();
-        }
-        if copied == 0 {
-            return Cow::Borrowed(bytes);
-        }
-        concealed.extend_from_slice(&bytes[copied..]);
-        Cow::Owned(concealed)
-    }
-
-    pub(crate) fn occur_in(&self, bytes: &[u8]) -> bool {
-        self.searcher()
-            .is_some_and(|searcher| searcher.is_match(bytes))
-    }
-
-    /// Conceals inside the strings of a MessagePack value, leaving its keys and its hashes alone.
-    pub(crate) fn conceal_encoded(&self, bytes: Vec<u8>) -> Vec<u8> {
-        if !self.occur_in(&bytes) {
-            return bytes;
-        }
-        let mut value = rmpv::decode::read_value(&mut bytes.as_slice())
-            .expect("retap has just encoded these bytes");
-        self.conceal_value(&mut value);
-        let mut concealed = Vec::with_capacity(bytes.len());
-        rmpv::encode::write_value(&mut concealed, &value).expect("writing to memory cannot fail");
-        concealed
-    }
-
-    fn conceal_value(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => {
-                if let Some(Cow::Owned(concealed)) =
-                    text.as_str().map(|text| self.conceal_text(text))
-                {
-                    *value = concealed.into();
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.conceal_value(item)),
-            Value::Map(fields) => fields
-                .iter_mut()
-                .filter(|(key, value)| {
-                    !(value.is_str()
-                        && key
-                            .as_str()
-                            .is_some_and(|key| VOCABULARY_KEYS.contains(&key)))
-                })
-                .for_each(|(_, value)| self.conceal_value(value)),
-            _ => {}
-        }
-    }
-
-    fn searcher(&self) -> Option<&AhoCorasick> {
-        let build = || {
-            let spellings = self.spellings.iter().map(|(spelling, _)| spelling);
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .build(spellings)
-                .ok()
-        };
-        self.searcher
-            .get_or_init(|| {
-                if self.spellings.is_empty() {
-                    None
-                } else {
-                    build()
-                }
-            })
-            .as_ref()
-    }
-}
-
-fn stands_alone(bytes: &[u8], found: &Match) -> bool {
-    let (before, after) = (&bytes[..found.start()], &bytes[found.end()..]);
-    let is_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
-    let follows_escape = matches!(before, [.., b'%', _, _] | [.., b'\\', _]);
-    // A password such as `PASSWORD` must not be found in its own placeholder.
-    !before.ends_with(b"__RETAP_")
-        && (found.len() >= MIN_SEARCHED_INSIDE_WORDS
-            || ((follows_escape || !is_word(before.last())) && !is_word(after.first())))
 }

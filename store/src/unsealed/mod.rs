@@ -3,6 +3,7 @@
 mod claim;
 mod log;
 mod recovery;
+mod redaction;
 mod sealing;
 
 use std::fs::{self, File};
@@ -161,6 +162,7 @@ impl Unsealed {
             .last_event()?
             .is_some_and(|last| matches!(last.body, Body::Ended(_)))
         {
+            self.remake_revealing_videos(at_ms)?;
             let videos = sealing::finished_videos(self.folder());
             self.append(
                 at_ms,

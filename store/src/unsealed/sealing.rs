@@ -163,6 +163,9 @@ fn videos(folder: &Path) -> BTreeMap<SurfaceId, File> {
             .strip_suffix(".mp4")?
             .parse()
             .ok()?;
+        if super::redaction::revealing_mark(folder, surface).exists() {
+            return None;
+        }
         Some((surface, File::open(entry.path()).ok()?))
     };
     fs::read_dir(folder)

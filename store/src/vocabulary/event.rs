@@ -157,6 +157,17 @@ impl Body {
         }
     }
 
+    /// The same as [`Self::network_body`], to replace it.
+    pub(crate) fn network_body_mut(&mut self) -> Option<&mut Hash> {
+        match self {
+            Self::Signal(Signal::Request(request)) => request.body.as_mut(),
+            Self::Signal(Signal::Response(response)) => response.body.as_mut(),
+            Self::Signal(Signal::Message(message)) => message.body.as_mut(),
+            Self::Signal(Signal::Upload(upload)) => upload.body.as_mut(),
+            _ => None,
+        }
+    }
+
     /// The blob that holds what went over the network, if any.
     pub fn network_body(&self) -> Option<Hash> {
         match self {

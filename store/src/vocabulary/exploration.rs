@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Rect, WritePolicy, is_default};
+use super::{Rect, is_default};
 
 /// The terms of an exploration. Its steps follow, up to [`Explored`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,9 +15,6 @@ pub struct Exploring {
     pub read_only: bool,
     pub allow_destructive: bool,
     pub has_credentials: bool,
-    /// Which requests the guard lets through. Absent in runs of format 1, which had no guard.
-    #[serde(skip_serializing_if = "is_default")]
-    pub writes: Option<WritePolicy>,
     #[serde(skip_serializing_if = "is_default")]
     pub goal: Option<String>,
 }

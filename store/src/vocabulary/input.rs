@@ -62,6 +62,10 @@ pub enum Input {
         element: Option<usize>,
         area: Rect,
     },
+    /// Scrolls the lists that draw only their rows in view, until one shows all these texts or for a while.
+    SeekInLists {
+        texts: Vec<String>,
+    },
     Drag {
         from: Point,
         to: Point,

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Size, is_default};
+use super::{Size, WritePolicy, is_default};
 use crate::Project;
 
 #[derive(
@@ -100,6 +100,12 @@ pub struct Surface {
     /// Seeds the randomness that the app sees.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seed: String,
+    /// Seeds what it draws from `crypto`. It is replaced if the app may have made a credential that way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crypto_seed: String,
+    /// Which writes reach a server. Absent, all do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub writes: Option<WritePolicy>,
 }
 
 /// What a native app is given at each launch.

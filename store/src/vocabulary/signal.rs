@@ -55,6 +55,11 @@ pub enum Signal {
     HeldBack(HeldBack),
     /// A file that the input under way gives to the app.
     Upload(Upload),
+    /// A field formatted or split this secret. `shape` has `9` for each digit, `a` for each letter and `-` for the rest.
+    SecretShape {
+        name: String,
+        shape: String,
+    },
     Timer(TimerFired),
     /// The page was held still for a screenshot, with its long animations at these positions.
     Frozen {
@@ -83,7 +88,10 @@ impl Signal {
     pub fn is_bookkeeping(&self) -> bool {
         matches!(
             self,
-            Self::Timer(_) | Self::Frozen { .. } | Self::CommandFailed { .. }
+            Self::Timer(_)
+                | Self::Frozen { .. }
+                | Self::SecretShape { .. }
+                | Self::CommandFailed { .. }
         )
     }
 }

@@ -22,9 +22,12 @@ pub struct Step {
     /// The name of the surface to act on; absent, the one last used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub actor: Option<String>,
-    /// The answer to any confirm or prompt dialog that the step opens.
+    /// The answer to any question that the step has the browser ask.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dialog: DialogAnswer,
+    /// What is entered in a `prompt`; absent, what the page proposes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prompt_text: Option<String>,
     /// Where the step was written, as in `smoke.yml:12`, or why the explorer chose it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub source: Option<String>,
@@ -52,6 +55,7 @@ impl From<Action> for Step {
             optional: false,
             actor: None,
             dialog: DialogAnswer::Accept,
+            prompt_text: None,
             source: None,
             must_settle: false,
             teardown: false,

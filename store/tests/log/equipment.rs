@@ -109,10 +109,13 @@ pub fn response(request: u64, recorder: &Recorder, body: &[u8]) -> Body {
 
 pub fn add_screen(recorder: &Recorder, index: usize) {
     let (tree, _) = recorder
-        .put_tree(Tree {
-            title: format!("Page {index}"),
-            ..Tree::default()
-        })
+        .put_tree(
+            0,
+            Tree {
+                title: format!("Page {index}"),
+                ..Tree::default()
+            },
+        )
         .unwrap();
     let screenshot = Some(
         recorder

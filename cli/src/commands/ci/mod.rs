@@ -117,6 +117,9 @@ struct SubjectArgs {
     /// The name that the target's baseline is filed under [default: its host or app id; `default` on localhost]
     #[arg(long, value_name = "KEY")]
     target_key: Option<String>,
+    /// Let the exploration submit forms and save on hosts other than this machine
+    #[arg(long)]
+    allow_writes: bool,
     /// How many actions the exploration may take; 0 runs the suites alone
     #[arg(long, value_name = "N", default_value_t = Budget::BRIEF_ACTIONS)]
     actions: usize,
@@ -189,6 +192,7 @@ struct VerdictArgs {
 impl SubjectArgs {
     fn subject(self, context: &Context, variables: Variables) -> Result<Subject> {
         let mut launch = self.surface.launch_options();
+        launch.allow_writes = self.allow_writes;
         let selection = &mut launch.selection;
         let implied = [
             (

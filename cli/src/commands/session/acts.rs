@@ -116,9 +116,12 @@ pub struct Manner {
     /// How long to wait for the target [default: 2000]
     #[arg(long, value_name = "MS")]
     timeout_ms: Option<u64>,
-    /// Dismiss a confirm or prompt dialog rather than accept it
+    /// Dismiss a dialog, or stay on a page that asks, rather than accept
     #[arg(long)]
     dismiss: bool,
+    /// What to enter in a prompt dialog
+    #[arg(long, value_name = "TEXT", conflicts_with = "dismiss")]
+    prompt_text: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -188,6 +191,7 @@ impl Act {
             .map(|action| Step {
                 timeout_ms: manner.timeout_ms,
                 dialog,
+                prompt_text: manner.prompt_text.clone(),
                 ..action.into()
             })
             .collect())

@@ -26,6 +26,9 @@ pub struct Explore {
     /// Also delete, pay, message people and sign out.
     #[serde(default)]
     allow_destructive: bool,
+    /// Also submit forms and save on hosts other than this machine.
+    #[serde(default)]
+    allow_writes: bool,
     /// Never click, type or submit. Not with goal.
     #[serde(default)]
     read_only: bool,
@@ -84,7 +87,10 @@ impl Tool for Explore {
             delay_ms: self.delay_ms,
             links: self.link_check_limit,
             login: self.login.login(),
-            launch: self.surface.launch_options(call)?,
+            launch: retap_engine::LaunchOptions {
+                allow_writes: self.allow_writes,
+                ..self.surface.launch_options(call)?
+            },
             ..request::Explore::default()
         };
         let answer = Answer::quoting_app(request.run(&call.context).await?);

@@ -43,6 +43,8 @@ pub struct Session {
     steps: Option<Vec<JsonObject>>,
     /// The answer to a confirm dialog.
     dialog: Option<DialogAnswer>,
+    /// What to enter in a prompt dialog.
+    prompt_text: Option<String>,
     timeout_ms: Option<u64>,
     /// For tree: only lines with this text.
     find: Option<String>,
@@ -226,10 +228,13 @@ impl Session {
                 Command::Perform(steps::parse(&call.context, &Vec::from_iter(written))?)
             }
             _ => {
-                let (timeout_ms, dialog) = (self.timeout_ms, self.dialog.unwrap_or_default());
+                let timeout_ms = self.timeout_ms;
+                let dialog = self.dialog.unwrap_or_default();
+                let prompt_text = self.prompt_text.clone();
                 let step = |action: Action| Step {
                     timeout_ms,
                     dialog,
+                    prompt_text: prompt_text.clone(),
                     ..action.into()
                 };
                 Command::Perform(self.actions(call)?.into_iter().map(step).collect())

@@ -5,10 +5,11 @@ use std::num::NonZeroU16;
 use retap_store::{Error, Project, Result, files};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 const MAX_BYTES: u64 = 4 << 20;
 
-/// How retap starts the project's web app.
+/// How retap starts the project's web app, and where else that app runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct WebSettings {
@@ -24,10 +25,18 @@ pub struct WebSettings {
     /// How long the server may take to answer; 60,000 if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_timeout_ms: Option<u32>,
+    /// Origins on other machines whose hosts an exploration may write to, as in `https://staging.example.test`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub allow_writes: Vec<Url>,
+    /// Origins that get your credentials even in the replay of a run that someone else recorded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub trusted_origins: Vec<Url>,
 }
 
 impl WebSettings {
-    pub(crate) fn of(project: &Project) -> Result<Self> {
+    pub fn of(project: &Project) -> Result<Self> {
         #[derive(Deserialize)]
         struct Config {
             web: Option<WebSettings>,
@@ -45,7 +54,7 @@ impl WebSettings {
                         path.display()
                     ),
                 )
-                .hint("`web` takes `start`, `port`, `path` and `readyTimeoutMs`")
+                .hint("`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites` and `trustedOrigins`")
             })?;
         Ok(config.web.unwrap_or_default())
     }

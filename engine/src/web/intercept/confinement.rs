@@ -14,8 +14,8 @@ pub(in crate::web) struct Confinement {
 }
 
 impl Interceptor for Confinement {
-    fn resource_type(&self) -> Option<&'static str> {
-        Some("Document")
+    fn resource_types(&self) -> &'static [&'static str] {
+        &["Document"]
     }
 
     fn intercept(&self, tabs: &Arc<Tabs>, state: &mut State, request: &PausedRequest) -> Decision {

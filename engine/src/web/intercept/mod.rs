@@ -4,6 +4,8 @@
 //! does not pass it on decides.
 
 mod confinement;
+mod effects;
+mod guard;
 
 use std::sync::Arc;
 
@@ -12,6 +14,7 @@ use base64::engine::general_purpose::STANDARD;
 use retap_store::{Header, ResponseSource};
 
 pub(super) use self::confinement::Confinement;
+pub(super) use self::guard::WriteGuard;
 use super::commands::{
     ContinueRequest, FailRequest, FulfillRequest, HeaderEntry, NetworkError, RequestPattern,
     RequestStage,
@@ -21,9 +24,9 @@ use super::protocol::{RequestPaused, header_list};
 use super::tabs::{State, Tabs};
 
 pub(super) trait Interceptor: Send + Sync {
-    /// The one type of request that it looks at, such as `Document`. Every pause costs the page a round trip.
-    fn resource_type(&self) -> Option<&'static str> {
-        None
+    /// The types of request that it looks at, such as `Document`; none for all. Every pause costs the page a round trip.
+    fn resource_types(&self) -> &'static [&'static str] {
+        &[]
     }
 
     fn intercept(&self, tabs: &Arc<Tabs>, state: &mut State, request: &PausedRequest) -> Decision;
@@ -77,11 +80,17 @@ impl Chain {
 
     /// The requests that the browser must pause.
     pub fn patterns(&self) -> Vec<RequestPattern> {
-        let pattern = |link: &Arc<dyn Interceptor>| RequestPattern {
-            resource_type: link.resource_type(),
+        let pattern = |resource_type| RequestPattern {
+            resource_type,
             request_stage: RequestStage::Request,
         };
-        self.0.iter().map(pattern).collect()
+        if self.0.iter().any(|link| link.resource_types().is_empty()) {
+            return vec![pattern(None)];
+        }
+        let types = self.0.iter().flat_map(|link| link.resource_types());
+        types
+            .map(|&resource_type| pattern(Some(resource_type)))
+            .collect()
     }
 
     pub fn run(&self, tabs: &Arc<Tabs>, state: &mut State, session: &str, paused: RequestPaused) {

@@ -60,6 +60,8 @@ struct Open {
     resource: String,
     method: String,
     is_cached: bool,
+    /// It is a socket on which the page has sent a message.
+    has_spoken: bool,
     length: u64,
     /// Redirects that wait for their raw headers.
     hops: VecDeque<(u64, ResponseData)>,
@@ -128,7 +130,17 @@ impl Network {
             "requestWillBeSent" => self.sent(session, parse(params).ok()?, is_tab),
             "requestWillBeSentExtraInfo" => {
                 let mut headers = header_list(parse::<ExtraInfo>(params).ok()?.headers);
-                self.feed.recorder.secrets().scrub_headers(&mut headers);
+                self.feed
+                    .recorder
+                    .secrets()
+                    .scrub_sent_headers(&mut headers);
+            }
+            "webSocketWillSendHandshakeRequest" => {
+                let mut headers = header_list(parse::<RequestSent>(params).ok()?.request.headers);
+                self.feed
+                    .recorder
+                    .secrets()
+                    .scrub_sent_headers(&mut headers);
             }
             "responseReceivedExtraInfo" => self.raw_response(parse(params).ok()?),
             "requestServedFromCache" => {
@@ -241,9 +253,22 @@ impl Network {
         });
         let body = post_data(&request.post_data_entries);
         let mut secrets = recorder.secrets();
-        secrets.scrub_headers(&mut headers);
-        let body = secrets.scrub_body(header(&headers, "content-type").unwrap_or(""), &body, true);
-        let url = secrets.scrub_url(&request.url);
+        secrets.scrub_sent_headers(&mut headers);
+        let content_type = header(&headers, "content-type").unwrap_or("");
+        let body = secrets.sending(|secrets| secrets.scrub_body(content_type, &body, true));
+        let url = secrets.sending(|secrets| secrets.scrub_url(&request.url));
+        let is_file = [
+            "script",
+            "stylesheet",
+            "font",
+            "image",
+            "media",
+            "manifest",
+            "other",
+        ]
+        .contains(&resource.as_str());
+        secrets.learn_from_request(&url, is_file);
+        secrets.learn_from_sent(&body, false, false);
         let url = secrets.conceal_text(&url).into_owned();
         drop(secrets);
         self.traffic
@@ -268,6 +293,7 @@ impl Network {
             resource,
             method: request.method,
             is_cached: false,
+            has_spoken: false,
             length: 0,
             hops,
             response: None,

@@ -70,12 +70,7 @@ impl Network {
                 let was_sent = what == "FrameSent";
                 let bytes = match frame.opcode {
                     2 => STANDARD.decode(frame.payload_data).unwrap_or_default(),
-                    _ => self
-                        .feed
-                        .recorder
-                        .secrets()
-                        .scrub_body("", frame.payload_data.as_bytes(), was_sent)
-                        .into_owned(),
+                    _ => self.scrub_message(&id, frame.payload_data.as_bytes(), was_sent),
                 };
                 self.message(
                     &id,
@@ -92,6 +87,19 @@ impl Network {
             "Closed" => drop(self.finish(&id, None, None)),
             _ => {}
         }
+    }
+
+    fn scrub_message(&mut self, id: &str, text: &[u8], was_sent: bool) -> Vec<u8> {
+        let mut secrets = self.feed.recorder.secrets();
+        if !was_sent {
+            return secrets.scrub_body("", text, false).into_owned();
+        }
+        let scrubbed = secrets.sending(|secrets| secrets.scrub_body("", text, true));
+        let socket = self.open.get_mut(id);
+        let is_first =
+            socket.is_some_and(|socket| !std::mem::replace(&mut socket.has_spoken, true));
+        secrets.learn_from_sent(&scrubbed, true, is_first);
+        scrubbed.into_owned()
     }
 
     fn message(&mut self, id: &str, direction: MessageDirection, bytes: &[u8], binary: bool) {

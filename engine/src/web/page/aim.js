@@ -13,17 +13,52 @@ function visiblePart({ x, y, width, height }, { innerWidth, innerHeight } = wind
   return right - left >= 1 && bottom - top >= 1 ? { x: left, y: top, width: right - left, height: bottom - top } : undefined;
 }
 
-/** A styled checkbox is hidden and its label shown, and a click on a label is one on its field. @param {Element} element */
+/** A styled checkbox is hidden and its label shown, and an editor shows its own drawing. @param {Element} element */
 function standInsFor(element) {
-  return [element, ...labelsOf(element)];
+  const widget = widgetOf(element);
+  return [element, ...labelsOf(element), ...(widget ? [widget] : [])];
+}
+
+/**
+ * Whether the hit is a see-through native control that the page has laid over the target, to do its work.
+ * @param {Element} target
+ * @param {Element} hit
+ */
+function isClearControlOver(target, hit) {
+  if (!hit.matches("input, select") || Number(lookOf(hit).style.opacity) > 0.05) return false;
+  const holder = /** @type {HTMLElement} */ (hit).offsetParent;
+  if (!holder || holder === document.body || !encloses(holder, target)) return false;
+  const controls = Array.from(holder.querySelectorAll("a[href], button, input, select, textarea"));
+  return controls.every((control) => control === hit || encloses(control, target) || encloses(target, control));
+}
+
+/**
+ * Whether the target is a caption that lets the pointer through to what it is drawn on. A control that ignores the
+ * pointer is disabled instead.
+ * @param {Element} target
+ * @param {Element} hit
+ * @param {{x: number, y: number}} point
+ */
+function isCaptionOn(target, hit, { x, y }) {
+  if (lookOf(target).style.pointerEvents !== "none" || hit === document.body || hit === document.documentElement) return false;
+  for (let element = /** @type {Element | null} */ (target); element && !encloses(element, hit); element = renderedParent(element)) {
+    if (CONTROL_ROLES.has(roleOf(element)) || listensForTaps(element)) return false;
+  }
+  // An animation changes the style with no change that the page could observe.
+  const solid = target.animate({ pointerEvents: "auto" }, { fill: "forwards" });
+  const isOnTop = encloses(target, elementAt(x, y));
+  solid.cancel();
+  return isOnTop;
 }
 
 /**
  * @param {Element} target
  * @param {Element | null} hit
+ * @param {{x: number, y: number}} point
  */
-function isHitOn(target, hit) {
-  if (encloses(target, hit) || labelsOf(target).some((label) => encloses(label, hit))) return true;
+function isHitOn(target, hit, point) {
+  if (encloses(target, hit) || standInsFor(target).some((standIn) => encloses(standIn, hit))) return true;
+  if (hit && (isClearControlOver(target, hit) || isCaptionOn(target, hit, point))) return true;
   // Text inside a control often lets clicks through to it, or lies under its ripple.
   const control = target.parentElement?.closest("a[href], button, label, summary, [role=button]");
   return Boolean(control && encloses(control, hit)) || (hit !== null && shadowOf(hit) !== undefined && encloses(hit, target) && !shadowOf(hit)?.firstElementChild);
@@ -38,7 +73,7 @@ function reachablePoint(element) {
     for (const [across, down] of SPOTS) {
       const point = { x: Math.floor(part.x + part.width * across), y: Math.floor(part.y + part.height * down) };
       const hit = elementAt(point.x, point.y);
-      if (isHitOn(element, hit)) return { point, cover: null };
+      if (isHitOn(element, hit, point)) return { point, cover: null };
       cover ??= hit;
     }
   }
@@ -62,7 +97,8 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
   const swallowMisses = (/** @type {MouseEvent} */ event) => {
     if (!event.isTrusted) return;
     if (type === "pointerdown" && guard.target) {
-      guard.missed = !guard.target.isConnected || !isHitOn(guard.target, elementAt(event.clientX, event.clientY));
+      const point = { x: event.clientX, y: event.clientY };
+      guard.missed = !guard.target.isConnected || !isHitOn(guard.target, elementAt(point.x, point.y), point);
       guard.target = null;
     }
     if (!guard.missed) return;
@@ -94,6 +130,60 @@ function rememberScrolling(element) {
   return () => restore.forEach((each) => each());
 }
 
+/** How far from the middle of its pane an element is tried, as shares of the pane. Sticky bars sit at the edges. */
+const SHIFTS = [0, 0.5, -0.5, 0.25, -0.25, 0.375, -0.375, 0.125, -0.125];
+
+/**
+ * The nearest ancestor that scrolls along one axis.
+ * @param {Element} element
+ * @param {"X" | "Y"} axis
+ */
+function paneOf(element, axis) {
+  for (let holder = renderedParent(element); holder; holder = renderedParent(holder)) {
+    const overflows = axis === "X" ? holder.scrollWidth > holder.clientWidth : holder.scrollHeight > holder.clientHeight;
+    if (overflows && holder !== document.body && /auto|scroll/.test(getComputedStyle(holder)[`overflow${axis}`])) return holder;
+  }
+  return document.scrollingElement ?? document.documentElement;
+}
+
+/** Scrolls until no frozen column, bar or drawer covers the element, and says whether there is such a place. @param {Element} element */
+function scrollToFreeSpot(element) {
+  const shown = widgetOf(element) ?? element;
+  for (const block of /** @type {const} */ (["center", "end", "start"])) {
+    shown.scrollIntoView({ block, inline: "center", behavior: "instant" });
+    const { point, cover } = reachablePoint(element);
+    if (point) return true;
+    if (block === "start" && isOverlay(cover, element)) return false;
+  }
+  const across = paneOf(shown, "X");
+  const down = paneOf(shown, "Y");
+  const { width, height } = shown.getBoundingClientRect();
+  for (const top of down.scrollHeight > down.clientHeight ? SHIFTS : [0]) {
+    for (const left of across.scrollWidth > across.clientWidth ? SHIFTS : [0]) {
+      shown.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+      across.scrollBy({ left: -left * (across.clientWidth - width), behavior: "instant" });
+      down.scrollBy({ top: -top * (down.clientHeight - height), behavior: "instant" });
+      if (reachablePoint(element).point) return true;
+    }
+  }
+  return false;
+}
+
+/** A point at which the pointer rests on the page itself: on no control, and in nothing that floats above it. */
+api.freeSpot = () => {
+  const isPlain = (/** @type {Element} */ element) =>
+    !CONTROL_ROLES.has(roleOf(element)) && !element.matches("nav, [role=menu], [role=tooltip], [aria-haspopup], [title], iframe") && !/fixed|absolute|sticky/.test(getComputedStyle(element).position);
+  const points = [0.98, 0.5, 0.02, 0.75, 0.25].flatMap((down) => [0.02, 0.5, 0.98].map((across) => ({ x: Math.floor(innerWidth * across), y: Math.floor(innerHeight * down) })));
+  const faultsAt = (/** @type {{x: number, y: number}} */ { x, y }) => {
+    let faults = 0;
+    for (let element = elementAt(x, y); element; element = renderedParent(element)) {
+      if (!isPlain(element)) faults += element.matches(":hover") ? 2 : 1;
+    }
+    return faults;
+  };
+  return points.reduce((best, point) => (faultsAt(point) < faultsAt(best) ? point : best));
+};
+
 /** @param {Element} element */
 function placeOf(element) {
   const { x, y, width, height } = element.getBoundingClientRect();
@@ -113,11 +203,7 @@ api.aim = async (index, observedPlace) => {
   let place = observedPlace;
   if (isCutOff || !reachablePoint(element).point) {
     const restoreScrolling = rememberScrolling(element);
-    // Sticky bars sit at the edges, so the middle comes first.
-    const reached = /** @type {const} */ (["center", "end", "start"]).some((block) => {
-      element.scrollIntoView({ block, inline: "center", behavior: "instant" });
-      return reachablePoint(element).point;
-    });
+    const reached = scrollToFreeSpot(element);
     const { cover } = reachablePoint(element);
     if (!reached) {
       restoreScrolling();

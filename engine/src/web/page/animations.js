@@ -33,8 +33,7 @@ function isWatched(animation, target) {
   const [type, property] = animation instanceof CSSTransition ? ["transitionend", "onTransitionEnd"] : ["animationend", "onAnimationEnd"];
   const listens = (/** @type {EventTarget} */ node) => {
     const types = listenerTypes.get(node);
-    const reactProps = Object.keys(node).find((key) => key.startsWith("__reactProps"));
-    return (types?.has(type) && types.size < DELEGATION_ROOT_TYPES) || Reflect.get(node, `on${type}`) || (reactProps && Reflect.get(node, reactProps)?.[property]);
+    return (types?.has(type) && types.size < DELEGATION_ROOT_TYPES) || Reflect.get(node, `on${type}`) || reactPropsOf(node)?.[property];
   };
   for (let element = target; element; element = renderedParent(element)) if (listens(element)) return true;
   return Boolean(listens(document) || listens(window));

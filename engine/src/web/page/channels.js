@@ -58,7 +58,7 @@ class ReplayedWebSocket extends ReplayedChannel {
   /** @param {unknown} message */
   send(message) {
     if (this.readyState === 0) throw new DOMException("Still in CONNECTING state.", "InvalidStateError");
-    if (this.readyState === 1) this.report("sent", typeof message === "string" ? message : undefined);
+    if (this.readyState === 1 && !holdsBackMessage(this.url, message)) this.report("sent", typeof message === "string" ? message : undefined);
   }
 
   close(code = 1000, reason = "") {

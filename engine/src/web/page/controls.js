@@ -1,4 +1,4 @@
-// Prepares fields for typing, and works the controls whose own interface is not part of the page.
+// Works the controls whose own interface is not part of the page.
 
 /** @param {Element} element */
 function announceChange(element) {
@@ -14,25 +14,6 @@ api.focus = (index) => {
   const element = /** @type {HTMLElement} */ (listed.elements[index]);
   element.focus();
   return encloses(element, focusedElement());
-};
-
-/**
- * Focuses a field and says how its text gets in: `keys`, or `set` if it is a picker and that is done.
- * @param {number} index
- * @param {string} text
- */
-api.prepareField = (index, text) => {
-  const element = listed.elements[index];
-  if (!element?.isConnected) return "gone";
-  if (!api.focus(index)) return "unfocused";
-  if (element instanceof HTMLInputElement && /^(date|time|datetime-local|month|week|color|range)$/.test(element.type)) {
-    native.apply(setInputValue, element, [text]);
-    announceChange(element);
-    return "set";
-  }
-  if (!(element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement)) return "editor";
-  element.select();
-  return "keys";
 };
 
 /**

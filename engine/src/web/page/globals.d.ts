@@ -2,6 +2,10 @@
 declare const config: {
   /** Seeds the realm's randomness. */
   seed: string;
+  /** 64 hex digits that seed `crypto`. Empty in a replay of format 1, when it drew from `seed`. */
+  cryptoSeed: string;
+  /** Present in an exploration: where its writes may go. */
+  writes?: { local: boolean; remote: boolean; hosts: string[]; deletions: boolean };
   /** How many inputs the surface has taken. */
   epoch: number;
   /** Tells apart the documents that one tab loads, or the workers that it starts. */

@@ -168,6 +168,8 @@ const secureFields = new WeakSet();
  */
 function valueOf(element, role) {
   if (element instanceof HTMLSelectElement) return Array.from(element.selectedOptions, (option) => squeeze(option.label)).join(", ");
+  const drawing = role === "textbox" || role === "combobox" ? drawingOf(element) : null;
+  if (drawing) return drawnText(drawing);
   if (element instanceof HTMLTextAreaElement) return element.value;
   if (element instanceof HTMLInputElement) {
     if (element.type === "file") return Array.from(element.files ?? [], (file) => file.name).join(", ");

@@ -53,28 +53,7 @@ function drawingFrom(stream, work) {
   }
 }
 
-/** @param {Uint8Array} bytes */
-function fillRandomly(bytes) {
-  for (let position = 0; position < bytes.length; position++) bytes[position] = nextRandom() >>> 24;
-  return bytes;
-}
-
 reseed(config.epoch);
 onInput.push(reseed);
 
 intercept(Math, "random", () => ((nextRandom() >>> 5) * 2 ** 26 + (nextRandom() >>> 6)) / 2 ** 53);
-
-intercept(Crypto.prototype, "getRandomValues", (original, self, args) => {
-  // The original rejects what it should.
-  const array = native.apply(original, self, args);
-  fillRandomly(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
-  return array;
-});
-
-intercept(Crypto.prototype, "randomUUID", () => {
-  const bytes = fillRandomly(new Uint8Array(16));
-  bytes[6] = (bytes[6] & 0x0f) | 0x40;
-  bytes[8] = (bytes[8] & 0x3f) | 0x80;
-  const hex = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
-});

@@ -57,7 +57,7 @@ function implicitRole(element) {
   const tag = element.localName;
   if (element instanceof HTMLInputElement) return element.list && element.type !== "range" ? "combobox" : (INPUT_ROLES[element.type] ?? "textbox");
   if (element instanceof HTMLSelectElement) return element.size > 1 || (element.multiple && element.size !== 1) ? "listbox" : "combobox";
-  if (isEditingHost(element)) return "textbox";
+  if (isEditingHost(element) || hasEditContext(element)) return "textbox";
   switch (tag) {
     case "a":
     case "area":

@@ -98,9 +98,12 @@ function keptText(element, line) {
 function isUnseen(element, isTransparent, overflow) {
   const { style, display } = lookOf(element);
   if (display === "none" || (display !== "contents" && !element.checkVisibility())) return true;
-  if (isTransparent && style.pointerEvents === "none" && !(element instanceof HTMLInputElement)) return true;
+  if (isTransparent && style.pointerEvents === "none" && !takesText(element) && !(element instanceof HTMLInputElement)) return true;
   if (overflow.endsWith("visible") || display.startsWith("inline") || element === document.body) return false;
-  return element !== document.documentElement && display !== "contents" && !element.getBoundingClientRect().height;
+  const isFlat = element !== document.documentElement && display !== "contents" && !element.getBoundingClientRect().height;
+  // An editor may keep its field in a box of no height.
+  const field = element.localName === "textarea" ? element : element.querySelector(":scope > textarea:only-child");
+  return isFlat && !(field && element.clientWidth <= MAX_HIDDEN_FIELD_SIDE && widgetOf(field));
 }
 
 /** @param {Element} element */
@@ -240,7 +243,7 @@ function fieldOf(element) {
 /** @param {Element} element */
 function takesText(element) {
   if (element instanceof HTMLInputElement) return !element.readOnly && !["button", "checkbox", "radio"].includes(INPUT_ROLES[element.type] ?? "");
-  return element instanceof HTMLTextAreaElement ? !element.readOnly : isEditingHost(element);
+  return element instanceof HTMLTextAreaElement ? !element.readOnly : isEditingHost(element) || hasEditContext(element);
 }
 
 /** @param {Element} element */

@@ -195,6 +195,11 @@ impl Playback {
         }
     }
 
+    /// A run of format 1 was given each text at once, so it has no answers to what single keys would ask.
+    pub(super) fn has_single_keys(&self) -> bool {
+        self.order.is_recorded
+    }
+
     /// A new build has timers and animations of its own.
     fn is_conducted(&self) -> bool {
         self.order.is_recorded && self.frontend.is_none()

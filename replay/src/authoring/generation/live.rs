@@ -110,7 +110,7 @@ impl Live {
         );
         let launcher = Launcher::new(context, session.launch_options());
         let driver = context
-            .unless_cancelled(launcher.driver_for(Purpose::Generation, &target))
+            .unless_cancelled(launcher.driver_for(Purpose::Generation, &target, None))
             .await?;
         let mut runner = Runner::on(context, session.recorder.clone())?;
         let attached = runner.attach("main", driver).await;

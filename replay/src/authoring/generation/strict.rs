@@ -66,8 +66,11 @@ impl<'a> Replay<'a> {
             self.secrets,
         )
         .await?;
-        let verdict =
-            JourneyVerdict::publish(&run, &self.workspace.artifacts(&self.config.artifacts_dir)?)?;
+        let verdict = JourneyVerdict::publish(
+            &run,
+            &self.workspace.root,
+            &self.workspace.artifacts(&self.config.artifacts_dir)?,
+        )?;
         let report = fs::read(&verdict.report_path).while_trying("read", &verdict.report_path)?;
         let failure = verdict
             .report

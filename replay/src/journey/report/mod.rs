@@ -113,7 +113,7 @@ pub type Attachments = Vec<(String, Vec<u8>)>;
 
 impl Report {
     /// The report's folder will be in `reports`.
-    pub fn of(run: &Run, reports: &Path) -> Result<(Self, Attachments)> {
+    pub fn of(run: &Run, project: &Path, reports: &Path) -> Result<(Self, Attachments)> {
         let bodies = || run.events().iter().map(|event| &event.body);
         let journey = bodies().rev().find_map(|body| {
             if let Body::Journey(it) = body {
@@ -197,7 +197,7 @@ impl Report {
             finished_at: moment(duration_ms),
             duration_ms,
             project: ReportedProject {
-                root: provenance.project.dir.clone(),
+                root: project.to_owned(),
                 package_name: journey.package_name.clone(),
                 launch_activity: journey.launch_activity.clone(),
             },

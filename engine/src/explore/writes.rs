@@ -1,0 +1,97 @@
+//! Which writes an exploration may send, and what it says of those that it did not.
+
+use std::net::UdpSocket;
+use std::time::Duration;
+
+use retap_store::text::counted;
+use retap_store::{Body, HeldBack, HoldReason, Result, Run, Signal, WritePolicy};
+use url::Url;
+
+use super::Request;
+use crate::Launcher;
+use crate::apps::WebSettings;
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_LISTED: usize = 200;
+
+pub(super) async fn policy(
+    launcher: &Launcher,
+    request: &Request,
+    start: &Url,
+) -> Result<WritePolicy> {
+    if request.read_only.is_some() {
+        return Ok(WritePolicy::default());
+    }
+    let allowed = WebSettings::of(launcher.context().project())?.allow_writes;
+    let hosts = allowed.iter().filter_map(|origin| origin.host_str());
+    let mut policy = WritePolicy {
+        sign_in: true,
+        local: true,
+        remote: launcher.options().allow_writes,
+        hosts: hosts.map(str::to_owned).collect(),
+        deletions: request.allowance.allow_destructive,
+    };
+    if !policy.may_write_to(start) && is_this_machine(start).await {
+        policy.hosts.extend(start.host_str().map(str::to_owned));
+    }
+    Ok(policy)
+}
+
+/// A name such as `shop.test` may stand for this machine. Only an address of its own can be bound.
+async fn is_this_machine(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let lookup = tokio::net::lookup_host(format!("{host}:0"));
+    let Ok(Ok(addresses)) = tokio::time::timeout(LOOKUP_TIMEOUT, lookup).await else {
+        return false;
+    };
+    let addresses: Vec<_> = addresses.collect();
+    !addresses.is_empty()
+        && addresses
+            .iter()
+            .all(|address| UdpSocket::bind(address).is_ok())
+}
+
+/// Each request once, in the order they were first tried.
+pub(super) fn held_back(run: &Run) -> Vec<HeldBack> {
+    let mut all: Vec<HeldBack> = Vec::new();
+    for event in run.events() {
+        if let Body::Signal(Signal::HeldBack(held)) = &event.body
+            && all.len() < MAX_LISTED
+            && !all.contains(held)
+        {
+            all.push(held.clone());
+        }
+    }
+    all
+}
+
+/// One sentence for each reason, with the way to allow such requests.
+pub(super) fn gaps(held_back: &[HeldBack]) -> Vec<String> {
+    let reasons = [
+        (
+            HoldReason::ReadOnly,
+            "write",
+            "explore a test copy without --read-only",
+        ),
+        (
+            HoldReason::RemoteHost,
+            "write",
+            "pass --allow-writes, or list the origin under `web.allowWrites` in project.json",
+        ),
+        (HoldReason::Deletion, "deletion", "pass --allow-destructive"),
+    ];
+    let mut gaps = Vec::new();
+    for (reason, noun, remedy) in reasons {
+        let count = held_back
+            .iter()
+            .filter(|held| held.reason == reason)
+            .count();
+        if count > 0 {
+            gaps.push(format!(
+                "what follows {} that retap held back; to send such requests, {remedy}",
+                counted(count, noun)
+            ));
+        }
+    }
+    gaps
+}

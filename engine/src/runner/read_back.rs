@@ -1,0 +1,234 @@
+//! Whether a field holds the text that was typed into it, and nothing else.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use retap_store::secrets::Secrets;
+use retap_store::text::compiled;
+use retap_store::{Element, Failure, Locator, Tree};
+
+use crate::locate::{self, Need, fold};
+
+/// An editor draws only the lines in view of a text that has more than these.
+const MAX_LINES_IN_VIEW: usize = 4;
+
+static PLAIN_NUMBER: LazyLock<Regex> = LazyLock::new(|| compiled(r"^-?[0-9]+(?:\.[0-9]+)?$"));
+/// An amount with the sign, currency or unit that a field puts around it.
+static AMOUNT: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"^([^0-9]{0,6})([0-9](?:[0-9.,'’\s]*[0-9])?)[^0-9]{0,12}$"));
+static DIGITS: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
+/// What a mask writes by itself before the text: a country's calling code, or a URL's scheme.
+static MASK_PREFIX: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"^(?:\+[0-9]{1,3}[\s(\-]|https?://)"));
+
+/// Whether the screen shows that the target took the text.
+pub fn read_back(
+    target: &Locator,
+    text: &str,
+    tree: &Tree,
+    secrets: &Secrets,
+) -> Result<(), Failure> {
+    // A field that is gone took the text and moved on, as a one-time code does.
+    let Some(index) = locate::resolve(target, tree, Need::Type) else {
+        return Ok(());
+    };
+    let field = &tree.elements[index];
+    let typed = secrets.reveal(text);
+    let held = secrets.reveal(field.value.as_deref().unwrap_or_default());
+    if holds(field, &typed, &held) || is_spread_over_boxes(tree, index, &typed) {
+        return Ok(());
+    }
+    Err(mistyped(field, text))
+}
+
+/// For text that was typed at the focus, beside what the field held.
+pub(super) fn holds_addition(
+    field: &Element,
+    before: &Element,
+    text: &str,
+    secrets: &Secrets,
+) -> bool {
+    let typed = secrets.reveal(text);
+    let held = secrets.reveal(field.value.as_deref().unwrap_or_default());
+    if field.secure {
+        // What the field showed before may have been its hint.
+        let with_earlier = format!("{}{typed}", before.value.as_deref().unwrap_or_default());
+        return has_as_many_bullets(&typed, &held) || has_as_many_bullets(&with_earlier, &held);
+    }
+    holds(field, &typed, &held)
+        || (!essence(&typed).is_empty() && essence(&held).contains(&essence(&typed)))
+}
+
+pub(super) fn mistyped(field: &Element, text: &str) -> Failure {
+    let actual = field.value.clone().unwrap_or_default();
+    let message = format!(
+        "{} holds {actual:?} after {text:?} was typed",
+        field.summary()
+    );
+    Failure::new(Failure::ACTION_FAILED, message).comparing(text, actual)
+}
+
+/// A text without what formatting may change.
+pub(super) fn essence(text: &str) -> String {
+    let folded = fold(text);
+    folded
+        .chars()
+        .filter(|character| character.is_alphanumeric())
+        .collect()
+}
+
+fn has_as_many_bullets(typed: &str, held: &str) -> bool {
+    [typed.chars().count(), typed.encode_utf16().count()].contains(&held.chars().count())
+}
+
+fn holds(field: &Element, typed: &str, held: &str) -> bool {
+    if field.secure {
+        return has_as_many_bullets(typed, held);
+    }
+    let is_completed = field.role == "combobox"
+        && typed.contains(char::is_alphabetic)
+        && fold(held).starts_with(&fold(typed));
+    let is_partly_in_view = field.class != "input"
+        && typed.lines().count() > MAX_LINES_IN_VIEW
+        && held.lines().count() > 1
+        && held.lines().count() < typed.lines().count()
+        && essence(typed).ends_with(&essence(held));
+    is_formatting_of(typed.trim(), held.trim()) || is_completed || is_partly_in_view
+}
+
+fn is_formatting_of(typed: &str, held: &str) -> bool {
+    let wanted = essence(typed);
+    if wanted.is_empty() {
+        return essence(held).is_empty() && held.contains(typed);
+    }
+    if PLAIN_NUMBER.is_match(typed) {
+        if is_same_amount(typed, held) {
+            return true;
+        }
+        // Without its sign or its point it is another number. Bare digits may be a phone number or a date.
+        if typed.contains(['-', '.']) {
+            return false;
+        }
+    }
+    let without_prefix = MASK_PREFIX.replace(held, "");
+    wanted == essence(held) || wanted == essence(&without_prefix) || is_padded(typed, held)
+}
+
+fn is_same_amount(typed: &str, held: &str) -> bool {
+    let Some(parts) = AMOUNT.captures(held) else {
+        return false;
+    };
+    let sign = if parts[1].contains(['-', '−']) {
+        "-"
+    } else {
+        ""
+    };
+    let read_with = |point: char| {
+        let kept = parts[2]
+            .chars()
+            .filter(|&character| character.is_ascii_digit() || character == point);
+        let number: String = kept
+            .map(|character| if character == point { '.' } else { character })
+            .collect();
+        format!("{sign}{number}").parse::<f64>().ok()
+    };
+    let wanted = typed.parse::<f64>().ok();
+    wanted.is_some() && (read_with('.') == wanted || read_with(',') == wanted)
+}
+
+/// As `1/2/2030` becomes `01/02/2030`.
+fn is_padded(typed: &str, held: &str) -> bool {
+    let unpadded = |text: &str| {
+        let numbers = DIGITS.replace_all(text, |digits: &regex::Captures<'_>| {
+            format!("n{}", digits[0].trim_start_matches('0'))
+        });
+        essence(&numbers)
+    };
+    unpadded(typed) == unpadded(held) && essence(held).len() > essence(typed).len()
+}
+
+/// The field and the ones that follow it, which is where a code goes when each box passes the focus on.
+pub(super) fn boxes_from(tree: &Tree, first: usize) -> impl Iterator<Item = usize> {
+    (first..tree.elements.len()).filter(|&index| tree.elements[index].editable)
+}
+
+fn is_spread_over_boxes(tree: &Tree, first: usize, typed: &str) -> bool {
+    let wanted = essence(typed);
+    let mut held = String::new();
+    let mut bullets = 0;
+    for (count, index) in boxes_from(tree, first).enumerate() {
+        let field = &tree.elements[index];
+        let value = field.value.as_deref().unwrap_or_default();
+        if value.is_empty() || field.secure != tree.elements[first].secure {
+            return false;
+        }
+        held.push_str(&essence(value));
+        bullets += value.chars().count();
+        let is_whole = if field.secure {
+            bullets == wanted.chars().count() && bullets == count + 1
+        } else {
+            held == wanted
+        };
+        if is_whole {
+            return count > 0;
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fake::sketch;
+
+    fn passes(typed: &str, values: &[&str]) -> bool {
+        let lines: Vec<String> = (0..values.len())
+            .map(|index| format!("textbox Box{index}"))
+            .collect();
+        let mut tree = sketch("/", &lines.join("\n"));
+        for (field, value) in tree.elements.iter_mut().zip(values) {
+            field.value = Some((*value).to_owned());
+        }
+        read_back(&"Box0".into(), typed, &tree, &Secrets::default()).is_ok()
+    }
+
+    #[test]
+    fn a_field_may_format_what_it_is_given() {
+        for (typed, held) in [
+            ("2025550143", "(202) 555-0143"),
+            ("2025550143", "+1 (202) 555-0143"),
+            ("25", "$25.00"),
+            ("1200.5", "1.200,50 €"),
+            ("-3", "−3 kg"),
+            ("1/2/2030", "01/02/2030"),
+            ("gb29 nwbk", "GB29NWBK"),
+            ("example.test", "https://example.test"),
+            ("", "(___) ___-____"),
+        ] {
+            assert!(passes(typed, &[held]), "{typed} as {held}");
+        }
+    }
+
+    #[test]
+    fn old_text_a_lost_character_or_another_number_fails() {
+        for (typed, held) in [
+            ("25", "4025"),
+            ("25", "2540"),
+            ("1.5", "15"),
+            ("-3", "3"),
+            ("007", "07a"),
+            ("Hello", "Old draft Hello"),
+            ("Hello there", "Hello"),
+            ("", "Old"),
+        ] {
+            assert!(!passes(typed, &[held]), "{typed} as {held}");
+        }
+    }
+
+    #[test]
+    fn a_code_may_run_on_into_the_next_boxes_but_text_may_not_land_in_another_field() {
+        assert!(passes("4829", &["4", "8", "2", "9", ""]));
+        assert!(!passes("4829", &["4", "8", "9", ""]));
+        assert!(!passes("Mill Lane", &["", "Mill Lane"]));
+    }
+}

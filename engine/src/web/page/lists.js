@@ -1,0 +1,103 @@
+// Virtual lists, which draw only the rows that are in view.
+
+/** A list is at least this many of its own heights long. */
+const MIN_VIRTUAL_PAGES = 2;
+/** One call scrolls no longer than this. */
+const MAX_SEEK_MS = 5000;
+
+/** Where each list stood when the search under way began, and whether the search has passed its end. @type {Map<Element, {start: number, hasWrapped: boolean}>} */
+const searchedLists = new Map();
+/** @type {Set<Element>} */
+const exhaustedLists = new Set();
+
+/** The stretch of the scroller that has any text in it, relative to the viewport. @param {Element} scroller */
+function drawnExtent(scroller) {
+  const texts = document.createTreeWalker(scroller, NodeFilter.SHOW_TEXT);
+  const rows = new Set();
+  let top = Infinity;
+  let bottom = -Infinity;
+  for (let count = 0; count < 5000 && texts.nextNode(); count++) {
+    const box = texts.currentNode.nodeValue?.trim() ? texts.currentNode.parentElement?.getBoundingClientRect() : undefined;
+    if (!box?.height) continue;
+    rows.add(Math.round(box.top));
+    top = Math.min(top, box.top);
+    bottom = Math.max(bottom, box.bottom);
+  }
+  const ordered = [...rows].sort((one, other) => one - other);
+  const widestGap = ordered.reduce((widest, row, position) => Math.max(widest, row - (ordered[position - 1] ?? row)), 0);
+  return { rows: rows.size, height: bottom - top - widestGap, isWhole: !texts.nextNode() };
+}
+
+/** @param {Element} scroller */
+function isVirtual(scroller) {
+  if (scroller.clientHeight === 0 || scroller.scrollHeight < MIN_VIRTUAL_PAGES * scroller.clientHeight) return false;
+  const { rows, height, isWhole } = drawnExtent(scroller);
+  return isWhole && rows >= 4 && height < scroller.scrollHeight / 2;
+}
+
+function virtualLists() {
+  const scrollers = listed.elements.filter((element) => element.isConnected && /auto|scroll/.test(getComputedStyle(element).overflowY));
+  return [...scrollers, document.scrollingElement ?? document.documentElement].filter(isVirtual);
+}
+
+/** Begins a search, and says whether there is a list to search. */
+api.hasVirtualList = () => {
+  searchedLists.clear();
+  exhaustedLists.clear();
+  return virtualLists().length > 0;
+};
+
+/**
+ * Moves a list on by one page, from its end to its top. `false` once it is back where it began.
+ * @param {Element} list
+ */
+function turnPage(list) {
+  const search = searchedLists.get(list) ?? { start: list.scrollTop, hasWrapped: false };
+  searchedLists.set(list, search);
+  const before = list.scrollTop;
+  list.scrollBy({ top: list.clientHeight * 0.9, behavior: "instant" });
+  const isAtEnd = list.scrollTop === before;
+  if (search.hasWrapped ? isAtEnd || list.scrollTop >= search.start : isAtEnd && search.start === 0) {
+    list.scrollTo({ top: search.start, behavior: "instant" });
+    return false;
+  }
+  if (isAtEnd) {
+    search.hasWrapped = true;
+    list.scrollTo({ top: 0, behavior: "instant" });
+  }
+  return true;
+}
+
+/** @param {string} text */
+function wholeWords(text) {
+  const escaped = squeeze(text).replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replaceAll(" ", "\\s+");
+  return new RegExp(`(?<![a-z0-9])${escaped}(?![a-z0-9])`, "i");
+}
+
+/** What a list says, and what its elements are named. @param {Element} list */
+function wordsOf(list) {
+  const named = Array.from(list.querySelectorAll("[aria-label], [id], [data-testid], [title]"));
+  const names = named.flatMap((element) => ["aria-label", "id", "data-testid", "title"].map((name) => element.getAttribute(name) ?? ""));
+  return `${Reflect.get(list, "innerText")}\n${names.join("\n")}`;
+}
+
+/**
+ * Scrolls on until a list shows all of the texts, or for a while. `false` once every list has been seen whole.
+ * @param {string[]} texts
+ */
+api.seekInLists = async (texts) => {
+  const patterns = texts.map(wholeWords);
+  const deadline = native.now() + MAX_SEEK_MS;
+  for (const list of new Set([...searchedLists.keys(), ...virtualLists()])) {
+    while (!exhaustedLists.has(list)) {
+      if (!turnPage(list)) exhaustedLists.add(list);
+      // A list hears of the scroll in one frame, and may draw its rows only in the next.
+      const before = changes.all;
+      await nextFrame();
+      if (changes.all === before) await nextFrame();
+      const words = wordsOf(list);
+      if (patterns.every((pattern) => pattern.test(words)) || native.now() >= deadline) return true;
+    }
+  }
+  return false;
+};

@@ -1,0 +1,128 @@
+// Gets a field ready for text, and keeps the keys from outrunning the page.
+
+const KEY_EVENTS = ["keydown", "keypress", "keyup", "beforeinput"];
+const REACT_KEY_PROPS = ["onKeyDown", "onKeyPress", "onKeyUp", "onBeforeInput"];
+/** A person's next key comes no sooner than this, so what the page plans for that time happens first. */
+const KEY_INTERVAL_MS = 60;
+const FOCUS_ATTEMPTS = 3;
+
+/** @param {EventTarget} target */
+function reactPropsOf(target) {
+  const key = Object.keys(target).find((name) => name.startsWith("__reactProps"));
+  return key ? Reflect.get(target, key) : undefined;
+}
+
+/**
+ * @param {EventTarget} target
+ * @param {string[]} types
+ */
+function listensFor(target, types) {
+  return types.some((type) => listenerTypes.get(target)?.has(type) || Reflect.get(target, `on${type}`));
+}
+
+/** @param {Element} field */
+function isFieldWatched(field) {
+  const types = [...KEY_EVENTS, "input"];
+  for (let element = /** @type {Element | null} */ (field); element; element = renderedParent(element)) {
+    if (listensFor(element, types)) return true;
+  }
+  return listensFor(document, types) || listensFor(window, types);
+}
+
+/** Whether the field is one of a row of small boxes. @param {Element} field */
+function isCodeBox(field) {
+  const group = field.parentElement?.parentElement;
+  const isSmall = (/** @type {Element} */ box) => box.clientWidth > 0 && box.clientWidth < 3 * box.clientHeight;
+  return isSmall(field) && Array.from(group?.querySelectorAll("input") ?? []).filter(isSmall).length >= 4;
+}
+
+/** @returns {Promise<void>} */
+function nextTask() {
+  return new Promise((resolve) => native.setTimeout(resolve, 0));
+}
+
+/** Resolves once the page has done what it plans to do right away. */
+api.catchUpWithKeys = async () => {
+  await nextFrame();
+  await shortTimers(2 * KEY_INTERVAL_MS);
+};
+
+/** @param {number} maxDelay */
+async function shortTimers(maxDelay) {
+  const short = [...timers].filter(([, timer]) => timer.awaited && timer.delay <= maxDelay);
+  const deadline = native.now() + 4 * maxDelay;
+  while (short.some(([id]) => timers.has(id)) && native.now() < deadline) await within(maxDelay, (done) => (stir = done));
+}
+
+/** Waits for a mask or a code box to handle a key. A field that just holds what was typed needs no time. @param {string} typed */
+api.afterKey = async (typed) => {
+  const field = focusedElement();
+  const isPlain = (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) && field.value === typed;
+  if (isPlain && typed.length > 1 && typed.length !== field.maxLength && !isCodeBox(field)) return shortTimers(1);
+  await nextTask();
+  if (awaitedFrames.size > 0) await nextFrame();
+  return shortTimers(KEY_INTERVAL_MS);
+};
+
+/**
+ * @param {Element} field
+ * @param {string} text
+ */
+function describeField(field, text) {
+  if (drawingOf(field)) return { kind: "editor", isDrawn: true };
+  if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return { kind: "editor", isDrawn: false };
+  const isWatched = isFieldWatched(field);
+  const handlesKeys = listensFor(field, KEY_EVENTS) || REACT_KEY_PROPS.some((name) => reactPropsOf(field)?.[name]);
+  const isPart = (field.maxLength >= 0 && field.maxLength < text.length) || isCodeBox(field);
+  const needsKeys = isWatched && (isPart || (handlesKeys && !isSecure(field)));
+  return { kind: "plain", isWatched, needsKeys, isSecure: isSecure(field) && !isPart, keepsOldText: false };
+}
+
+/** @param {string} text */
+api.focusedField = (text) => {
+  const field = focusedElement();
+  return field && takesText(field) ? describeField(field, text) : { kind: "unfocused" };
+};
+
+/** A form may hand the focus on a moment after a field gets it. @param {number} index */
+async function holdFocus(index) {
+  for (let attempt = 0; attempt < FOCUS_ATTEMPTS; attempt++) {
+    api.focus(index);
+    await nextTask();
+    await shortTimers(KEY_INTERVAL_MS);
+    if (encloses(listed.elements[index], focusedElement())) return true;
+  }
+  return false;
+}
+
+/** A field of numbers has no `selectionStart`. @param {HTMLInputElement | HTMLTextAreaElement} field */
+function isAllSelected(field) {
+  if (field.selectionStart === null) return String(getSelection()).length >= field.value.length;
+  return field.selectionStart === 0 && field.selectionEnd === field.value.length;
+}
+
+/**
+ * Focuses a field, selects its text, and says how new text gets in. A picker is set at once.
+ * @param {number} index
+ * @param {string} text
+ */
+api.prepareField = async (index, text) => {
+  const field = listed.elements[index];
+  if (!field?.isConnected) return { kind: "gone" };
+  const hasFocus = await holdFocus(index);
+  if (!field.isConnected) return { kind: "gone" };
+  if (!hasFocus) return { kind: "unfocused" };
+  if (field instanceof HTMLInputElement && /^(date|time|datetime-local|month|week|color|range)$/.test(field.type)) {
+    native.apply(setInputValue, field, [text]);
+    announceChange(field);
+    return { kind: "picker" };
+  }
+  const description = describeField(field, text);
+  if (description.kind === "editor" || !(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return description;
+  // A field may put its caret at the end in the frame after it gets the focus.
+  if (field.value !== "" && awaitedFrames.size > 0) await nextFrame();
+  field.select();
+  if (field.value === "") return description;
+  await nextTask();
+  return { ...description, keepsOldText: !isAllSelected(field) };
+};

@@ -1,0 +1,236 @@
+//! Values that are too ordinary to search for: a password such as `admin`, and the first keys of a secret being typed.
+//!
+//! Replacing them everywhere would break the app's code and give them away. They are replaced where they stand as
+//! the whole value of a field.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{MIN_SEARCHED, Secrets, cookies, placeholder, tokens};
+use crate::text::compiled;
+
+/// Stands for a piece of a secret.
+pub const PART: &str = "part";
+
+const MAX_PIN_DIGITS: usize = 6;
+/// From this length, the beginning of a secret is searched for like the whole.
+const MIN_SEARCHED_BEGINNING: usize = 8;
+
+static PASSWORD_NAME: LazyLock<Regex> =
+    LazyLock::new(|| compiled("(?i-u)pass|pwd|^pw|pw$|secret|phrase|credential|^pin$"));
+static ACCOUNT_NAME: LazyLock<Regex> =
+    LazyLock::new(|| compiled("(?i-u)user|name|mail|login|account|role|type|^u$|id$"));
+
+#[derive(Clone, Default)]
+pub(super) struct Words {
+    /// Each password and its placeholder.
+    passwords: BTreeMap<String, String>,
+    /// The names of the fields that passwords were typed into.
+    fields: Vec<String>,
+    /// A password has been typed and has not been seen to leave.
+    is_unsent: bool,
+    /// The secret that the latest input typed key by key.
+    typing: Option<String>,
+}
+
+pub(super) fn is_ordinary_password(name: &str, value: &str) -> bool {
+    let rest = value.get(1..).unwrap_or_default();
+    let has_one_case = rest == rest.to_lowercase() || rest == rest.to_uppercase();
+    let is_word = has_one_case && cookies::is_word(value);
+    let is_pin = value.len() <= MAX_PIN_DIGITS && value.bytes().all(|byte| byte.is_ascii_digit());
+    name.to_ascii_uppercase().contains("PASSWORD")
+        && (is_word || is_pin || value.len() < MIN_SEARCHED)
+}
+
+impl Words {
+    pub fn add(&mut self, password: &str, placeholder: String) {
+        self.passwords
+            .entry(password.to_owned())
+            .or_insert(placeholder);
+    }
+
+    pub fn placeholder_of(&self, password: &str) -> Option<&str> {
+        self.passwords.get(password).map(String::as_str)
+    }
+
+    fn is_password_field(&self, name: &str) -> bool {
+        let is_typed_in = |field: &String| tokens::name_before(field, field.len()) == name;
+        !name.is_empty() && (PASSWORD_NAME.is_match(name) || self.fields.iter().any(is_typed_in))
+    }
+}
+
+impl Secrets {
+    /// Says that a password is being typed into a field that a form would send under this name.
+    pub fn add_password_field(&mut self, name: &str) {
+        self.words.is_unsent = true;
+        if !self.words.fields.iter().any(|known| known == name) {
+            self.words.fields.push(name.to_owned());
+        }
+    }
+
+    /// Until [`Self::end_typing`], the page may send each beginning of this text.
+    pub fn begin_typing(&mut self, secret: &str) {
+        for (end, _) in secret
+            .char_indices()
+            .filter(|(end, _)| *end >= MIN_SEARCHED_BEGINNING)
+        {
+            self.search_for(&secret[..end], &placeholder(PART));
+        }
+        self.words.typing = Some(secret.to_owned());
+    }
+
+    pub fn end_typing(&mut self) {
+        self.words.typing = None;
+    }
+
+    /// Replaces the beginnings of a secret that is being typed.
+    pub fn scrub_beginnings<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let Some(secret) = &self.words.typing else {
+            return Cow::Borrowed(text);
+        };
+        let mut text = Cow::Borrowed(text);
+        for (end, _) in secret.char_indices().take(MIN_SEARCHED_BEGINNING).skip(1) {
+            let places = as_values(&text, &secret[..end]);
+            text = replaced(text, &places, &placeholder(PART));
+        }
+        text
+    }
+
+    /// Replaces ordinary passwords in what the app sends. In a body, the field may have any name.
+    pub(super) fn scrub_words<'a>(
+        &mut self,
+        mut text: Cow<'a, str>,
+        is_body: bool,
+    ) -> Cow<'a, str> {
+        let words = &mut self.words;
+        for (password, placeholder) in &words.passwords {
+            let name = |place: &Range<usize>| tokens::name_before(&text, place.start).to_owned();
+            let (mut places, others): (Vec<_>, Vec<_>) = as_values(&text, password)
+                .into_iter()
+                .partition(|place| words.is_password_field(&name(place)));
+            let has_left = !places.is_empty() || text.contains(placeholder);
+            if !has_left && is_body && words.is_unsent {
+                places.extend(
+                    others
+                        .into_iter()
+                        .rfind(|place| !ACCOUNT_NAME.is_match(&name(place))),
+                );
+            }
+            words.is_unsent &= !has_left && places.is_empty();
+            text = replaced(text, &places, placeholder);
+        }
+        text
+    }
+}
+
+/// Where the value is all of a field, in a query, a form, JSON or XML.
+fn as_values(text: &str, value: &str) -> Vec<Range<usize>> {
+    let is_value = |place: &Range<usize>| {
+        let before = &text[..place.start];
+        let after = &text[place.end..];
+        // A bare number in JSON cannot become a placeholder.
+        if value.bytes().all(|byte| byte.is_ascii_digit()) && before.trim_end().ends_with("\":") {
+            return false;
+        }
+        let begins = before.is_empty()
+            || before.ends_with(['=', '"', '\'', '\n', '>', ':', ' '])
+            || before.ends_with("%22");
+        let ends = after.is_empty()
+            || after.starts_with(['&', '"', '\'', '\\', '\r', '\n', '<', ',', '}', '#'])
+            || after.starts_with("%22");
+        let is_key = after
+            .trim_start_matches(['\\', '"', '\'', ' '])
+            .starts_with(':')
+            || after.starts_with("%22%3A");
+        begins && ends && !is_key
+    };
+    let places = text
+        .match_indices(value)
+        .map(|(start, _)| start..start + value.len());
+    places.filter(is_value).collect()
+}
+
+fn replaced<'a>(
+    mut text: Cow<'a, str>,
+    places: &[Range<usize>],
+    placeholder: &str,
+) -> Cow<'a, str> {
+    for place in places.iter().rev() {
+        text.to_mut().replace_range(place.clone(), placeholder);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::secrets::{PASSWORD, Secrets};
+
+    fn sent(password: &str, content_type: &str, body: &str) -> String {
+        let mut secrets = Secrets::default();
+        secrets.add(PASSWORD, password);
+        secrets.add_password_field("");
+        let scrubbed = secrets.scrub_body(content_type, body.as_bytes(), true);
+        let logged = secrets.conceal_bytes(&scrubbed);
+        String::from_utf8_lossy(&logged).replace("__RETAP_PASSWORD__", "*")
+    }
+
+    #[test]
+    fn an_ordinary_password_goes_only_where_it_travels_as_one() {
+        let form = "application/x-www-form-urlencoded";
+        assert_eq!(
+            sent("admin", form, "user=admin&pw=admin&next=/admin/"),
+            "user=admin&pw=*&next=/admin/"
+        );
+        assert_eq!(
+            sent("password", "", r#"{"password":"password"}"#),
+            r#"{"password":"*"}"#
+        );
+        assert_eq!(
+            sent("admin", "", r#"{"u":"admin","p":"admin"}"#),
+            r#"{"u":"admin","p":"*"}"#
+        );
+        assert_eq!(
+            sent("admin", "", r#"{"params":["admin","admin"]}"#),
+            r#"{"params":["admin","*"]}"#
+        );
+        assert_eq!(
+            sent("admin", form, "user=admin&digest=0"),
+            "user=admin&digest=0"
+        );
+    }
+
+    #[test]
+    fn the_apps_own_words_are_left_alone() {
+        let mut secrets = Secrets::default();
+        secrets.add(PASSWORD, "admin");
+        let page = r#"<a class="admin" href="/admin/">Open admin area</a>"#;
+        assert_eq!(secrets.conceal_text(page), page);
+        assert_eq!(
+            secrets.scrub_url("http://a.test/admin/?role=admin"),
+            "http://a.test/admin/?role=admin"
+        );
+    }
+
+    #[test]
+    fn no_beginning_of_a_secret_is_logged_while_it_is_typed() {
+        let mut secrets = Secrets::default();
+        secrets.add("CODE", "4829130077");
+        secrets.begin_typing("4829130077");
+        for end in 1..10 {
+            let url = secrets.scrub_url(&format!("http://a.test/4?q={}", &"4829130077"[..end]));
+            assert_eq!(
+                secrets.conceal_text(&url),
+                "http://a.test/4?q=__RETAP_part__"
+            );
+        }
+        secrets.end_typing();
+        assert_eq!(
+            secrets.scrub_url("http://a.test/?page=4"),
+            "http://a.test/?page=4"
+        );
+    }
+}
