@@ -120,6 +120,9 @@ fn step_lines(out: &mut Terminal, step: &StepVerdict) {
     if let Some(failure) = &step.failure {
         failure_lines(out, failure);
     }
+    for partial_match in &step.partial_matches {
+        out.plain(INDENT).styled(Tone::Warning, partial_match).end();
+    }
     for dialog in step.dialogs.iter().take(MAX_DIALOGS) {
         out.plain(INDENT).styled(Tone::Warning, dialog).end();
     }

@@ -1,7 +1,32 @@
 //! What the tests of the step loop, the browser and replay have in common.
 
-use retap_tests::Sandbox;
+use axum::Router;
+use axum::response::Html;
+use axum::routing::get;
+use retap_tests::{Sandbox, Server, repository};
 use serde_json::Value;
+use tower_http::services::ServeDir;
+
+/// A router with this page at `/`, and the npm packages under `/modules`.
+pub fn page(body: &str) -> Router {
+    let page = format!("<!doctype html><meta charset=utf-8><link rel=icon href=data:,>{body}");
+    Router::new()
+        .route("/", get(move || async move { Html(page) }))
+        .nest_service("/modules", ServeDir::new(repository("node_modules")))
+}
+
+pub fn serve(body: &str) -> Server {
+    Server::start(page(body))
+}
+
+/// Runs steps that must pass, and replays them offline once the server has gone. Returns the replay's result.
+#[track_caller]
+pub fn passes_and_replays(app: Server, steps: &str) -> Value {
+    let sandbox = Sandbox::new();
+    run(&sandbox, 0, &app.url("/"), steps);
+    drop(app);
+    sandbox.json(0, &["verify", "latest", "--offline"])
+}
 
 /// Runs steps, given as YAML list items, and returns the script's result.
 #[track_caller]

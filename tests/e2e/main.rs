@@ -1,6 +1,7 @@
 //! The binary, end to end. One module for each topic.
 #![allow(clippy::unwrap_used)]
 
+mod aiming;
 mod android;
 mod assert_ai;
 mod audit;
@@ -9,11 +10,13 @@ mod bundle;
 mod ci;
 mod comparing;
 mod diff;
+mod exact_replay;
 mod explore;
 mod faults;
 mod feedback;
 mod flow;
 mod flows;
+mod guard;
 mod hostile_text;
 mod interruption;
 mod ios;
@@ -29,8 +32,10 @@ mod secrets;
 mod session;
 mod shrink;
 mod step_loop;
+mod strangers;
 mod suites;
 mod targets;
 mod terminal;
+mod typing;
 mod verify;
 mod video;

@@ -10,13 +10,9 @@ use axum::routing::{get, post};
 use retap_tests::{Sandbox, Server};
 use serde_json::Value;
 
-use crate::flow::{assert_has, run, run_with};
+use crate::flow::{assert_has, run, run_with, serve};
 
 const LOGIN: [&str; 4] = ["--email", "kim@example.test", "--password", "tide-pool-77"];
-
-fn serve(page: &'static str) -> Server {
-    Server::start(Router::new().route("/", get(move || async move { Html(page) })))
-}
 
 /// Each step's failure code, or `passed`.
 fn outcomes(result: &Value) -> Vec<&str> {

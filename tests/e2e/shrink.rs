@@ -52,7 +52,7 @@ fn a_failed_run_shrinks_to_the_three_steps_it_needs_and_passes_once_fixed() {
     );
     assert_eq!(
         shrunk["steps"].as_array().unwrap()[..3],
-        [json!("tap \"C\""), json!("tap \"F\""), json!("tap \"I\"")]
+        ["C", "F", "I"].map(|name| json!(format!("tap button \"{name}\"")))
     );
     assert_eq!(
         sandbox.json(0, &["log", "latest"])["runId"],

@@ -14,8 +14,11 @@ const MAX_LINES_IN_VIEW: usize = 4;
 
 static PLAIN_NUMBER: LazyLock<Regex> = LazyLock::new(|| compiled(r"^-?[0-9]+(?:\.[0-9]+)?$"));
 /// An amount with the sign, currency or unit that a field puts around it.
-static AMOUNT: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"^([^0-9]{0,6})([0-9](?:[0-9.,'’\s]*[0-9])?)[^0-9]{0,12}$"));
+static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"^(\W*(?:[A-Z]{1,3}|kr|Rs|Fr)?\W*)([0-9](?:[0-9.,'’\s]*[0-9])?)(?:\W*|\s\S{1,6}|px|em|[kcm]?[gm])$",
+    )
+});
 static DIGITS: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
 /// What a mask writes by itself before the text: a country's calling code, or a URL's scheme.
 static MASK_PREFIX: LazyLock<Regex> =
@@ -216,7 +219,7 @@ mod tests {
             ("25", "2540"),
             ("1.5", "15"),
             ("-3", "3"),
-            ("007", "07a"),
+            ("12", "Flat12"),
             ("Hello", "Old draft Hello"),
             ("Hello there", "Hello"),
             ("", "Old"),

@@ -103,6 +103,7 @@ impl Tabs {
         let session = Session {
             is_worker,
             is_service_worker,
+            has_runtime: !is_worker,
             uses_storage: false,
             config_script: 2,
             visit,

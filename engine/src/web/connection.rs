@@ -12,7 +12,6 @@ use retap_store::text::compiled;
 use retap_store::{Error, lock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::{Notify, mpsc, oneshot};
 

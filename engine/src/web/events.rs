@@ -91,10 +91,11 @@ impl Tabs {
                 }
             }
             "Debugger.paused" => {
-                let visit = state
-                    .sessions
-                    .get(session)
-                    .map_or(0, |session| session.visit);
+                let mut visit = 0;
+                if let Some(worker) = state.sessions.get_mut(session) {
+                    worker.has_runtime = true;
+                    visit = worker.visit;
+                }
                 let expression = self.runtime_script(true) + &self.config_script(state, visit);
                 self.connection
                     .post(Some(session), Evaluate::script(expression, None));

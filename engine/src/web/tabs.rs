@@ -98,6 +98,8 @@ pub(super) struct Realm {
 pub(super) struct Session {
     pub is_worker: bool,
     pub is_service_worker: bool,
+    /// A worker stops at its first script to be given the runtime, so it must be sent no other before.
+    pub has_runtime: bool,
     /// It is a worker with IndexedDB work under way.
     pub uses_storage: bool,
     /// The browser numbers each session's injected scripts from 1; this is the one that holds the config.
@@ -186,7 +188,7 @@ impl Tabs {
         for (session, _) in state
             .sessions
             .iter()
-            .filter(|(_, session)| session.is_worker)
+            .filter(|(_, session)| session.is_worker && session.has_runtime)
         {
             let script = Evaluate::script(expression.clone(), None);
             self.connection.post(Some(session), script);

@@ -165,7 +165,7 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Re
     });
     let options = StepOptions {
         timeout_ms: file.timeout_ms,
-        dialog: alerts,
+        dialog: alerts.map(super::dialog::Dialog::Answer),
         optional: None,
     };
     let frame = Frame {

@@ -114,7 +114,7 @@ impl Shape {
         } else {
             parameters_of(&verb, &head)?
         };
-        let options = StepOptions::take(&mut inner, &head.place)?.or(beside);
+        let options = StepOptions::take(&mut inner, &head.place)?.or(&beside);
         inner.extend(entries);
         let mut shape = Self {
             verb,

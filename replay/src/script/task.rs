@@ -127,6 +127,15 @@ impl Task {
     /// Checks all that can be checked without inputs.
     pub fn of(path: &Path, root: Node) -> Result<Self, Problem> {
         let (file, unknown): (TaskFile, _) = root.read_leniently()?;
+        // An input whose `secret` is misspelt would be written out.
+        for input in root.entries_of("inputs") {
+            if input.node.entries().is_some() {
+                let (_, unknown) = input.node.read_leniently::<Input>()?;
+                if let Some(key) = unknown.into_iter().find(|key| key.is_misspelt) {
+                    return Err(key.problem);
+                }
+            }
+        }
         if file.version != 1 {
             return Err(root
                 .place_of("version")

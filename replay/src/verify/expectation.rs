@@ -289,15 +289,21 @@ fn other_screen(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
         .clone()
         .flat_map(|change| &change.before)
         .map(text);
-    let actual = differences.flat_map(|change| &change.after).map(text);
+    let mut actual: Vec<_> = differences
+        .flat_map(|change| &change.after)
+        .map(text)
+        .collect();
+    // What came by itself is no difference alone, but it may be what stands in the place of the missing lines.
+    if actual.is_empty() {
+        actual.extend(changes.excused.after.iter().map(text));
+    }
     let message = format!(
         "the screen {:?} differs from the recording",
         screen_name::of(&now.tree)
     );
-    Ok(Some(diverged(message).comparing(
-        listed(expected.collect()),
-        listed(actual.collect()),
-    )))
+    Ok(Some(
+        diverged(message).comparing(listed(expected.collect()), listed(actual)),
+    ))
 }
 
 fn diverged(message: String) -> Failure {

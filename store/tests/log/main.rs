@@ -4,5 +4,6 @@
 mod equipment;
 mod lifecycle;
 mod limits;
+mod redaction;
 mod round_trip;
 mod tampering;

@@ -177,6 +177,7 @@ impl Act {
                     Manner {
                         timeout_ms,
                         dismiss: false,
+                        prompt_text: None,
                     },
                 )
             }

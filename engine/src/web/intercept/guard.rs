@@ -46,9 +46,10 @@ impl Interceptor for WriteGuard {
         let Some(reason) = self.objection(&message, is_signing_in) else {
             return Decision::Pass;
         };
+        let url = tabs.feed.recorder.secrets().scrub_url(&request.url);
         tabs.feed.signal(Signal::HeldBack(HeldBack {
             method: request.method.clone(),
-            url: tabs.feed.recorder.secrets().scrub_url(&request.url),
+            url,
             reason,
         }));
         if request.resource_type == "Document" {

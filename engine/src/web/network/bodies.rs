@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use retap_store::{Arrival, Header, Piece, Response, Signal, header};
+use tokio::time::{Duration, Instant};
 
 use super::{MAX_BODY_BYTES, Network};
 use crate::web::commands::{
@@ -15,6 +16,9 @@ use crate::web::playback::Playback;
 use crate::web::protocol::{RequestPaused, ResponseBody};
 use crate::web::tabs::{State, Tabs};
 
+/// A response that is still open after this long may be read piece by piece.
+const TRICKLE_TIME: Duration = Duration::from_millis(100);
+
 /// What the browser must be asked before a response can be logged.
 pub(in crate::web) enum BodyRequest {
     Whole(Box<Finished>),
@@ -22,6 +26,8 @@ pub(in crate::web) enum BodyRequest {
     Stream {
         id: String,
         session: String,
+        /// Its content type says that it is a stream.
+        is_declared: bool,
     },
 }
 
@@ -144,8 +150,16 @@ impl Tabs {
                     let reason = Playback::BODY_ELSEWHERE.to_owned();
                     state.network.log_without(*finished, reason);
                 }
-                BodyRequest::Stream { id, session } if playback.is_none() => {
-                    self.stream_body(id, &session);
+                BodyRequest::Stream {
+                    id,
+                    session,
+                    is_declared,
+                } if playback.is_none() => {
+                    if is_declared {
+                        self.stream_body(id, &session);
+                    } else {
+                        self.stream_body_if_slow(id, session);
+                    }
                 }
                 BodyRequest::Stream { .. } => {}
             }
@@ -165,6 +179,18 @@ impl Tabs {
             state.network.deliver(finished, reply);
             state.bodies_under_way -= 1;
             tabs.stirred.notify_waiters();
+        });
+    }
+
+    fn stream_body_if_slow(self: &Arc<Self>, id: String, session: String) {
+        let tabs = Arc::clone(self);
+        tokio::spawn(async move {
+            let has_ended = |state: &mut State| state.network.has_ended(&id).then_some(());
+            tabs.wait_for(Instant::now() + TRICKLE_TIME, has_ended)
+                .await;
+            if tabs.state().network.expect_pieces(&id) {
+                tabs.stream_body(id, &session);
+            }
         });
     }
 

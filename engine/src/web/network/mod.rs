@@ -24,6 +24,9 @@ use super::traffic::Traffic;
 use crate::Feed;
 
 pub(super) const MAX_BODY_BYTES: u64 = 20 << 20;
+const STREAM_TYPES: [&str; 5] = ["event-stream", "ndjson", "jsonl", "json-seq", "grpc"];
+/// Once asked to, the browser reports every byte. A download that comes faster than this would drown out its answers.
+const MAX_TRICKLE_BYTES: u64 = 256 << 10;
 /// Further parts of one body are joined to the last.
 const MAX_PIECES: usize = 20_000;
 /// A body that takes this long after its headers is one that the page may have watched arrive.
@@ -363,9 +366,26 @@ impl Network {
         if !open.is_data() || !may_be_stream(&headers) {
             return None;
         }
-        open.streamed = Some(Vec::new());
+        let content_type = header(&headers, "content-type").unwrap_or("");
+        let is_declared = STREAM_TYPES.iter().any(|kind| content_type.contains(kind));
+        open.streamed = is_declared.then(Vec::new);
         let session = open.session.clone();
-        Some(BodyRequest::Stream { id, session })
+        Some(BodyRequest::Stream {
+            id,
+            session,
+            is_declared,
+        })
+    }
+
+    /// Says whether a response is still open and slow, and if so gets ready for its pieces.
+    fn expect_pieces(&mut self, id: &str) -> bool {
+        match self.open.get_mut(id) {
+            Some(open) if open.length <= MAX_TRICKLE_BYTES => {
+                open.streamed = Some(Vec::new());
+                true
+            }
+            _ => false,
+        }
     }
 
     fn data_received(&mut self, progress: RequestProgress) {

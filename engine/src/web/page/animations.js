@@ -91,6 +91,19 @@ function followRecordedAnimations() {
   }
 }
 
+/** The browser draws a layer's text anew when its animation stops, as each did in the recording. So each must run first. */
+async function restartMovedAnimations() {
+  const positions = new Map(config.playback?.animations.map(({ animation, ms }) => [animation, ms]));
+  const moved = [...heldAnimations].filter(([animation]) => animation.playbackRate === 0 && positions.get(animationHash(animation)) !== animation.currentTime);
+  if (moved.length === 0) return;
+  for (const [animation, speed] of moved) {
+    heldAnimations.delete(animation);
+    animation.playbackRate = speed;
+  }
+  await nextFrame();
+  await nextFrame();
+}
+
 /** @type {Array<() => void>} */
 const thaws = [];
 
@@ -129,8 +142,9 @@ function rewindDrawings() {
  * Holds the page still for a screenshot: hides the caret, puts timers off, rewinds endless animations, and stops the
  * others where they are.
  */
-api.freeze = () => {
+api.freeze = async () => {
   api.thaw();
+  await restartMovedAnimations();
   followRecordedAnimations();
   awaitedAnimations();
   shutter.isOpen = true;

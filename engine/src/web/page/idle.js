@@ -160,6 +160,7 @@ api.rest = async (patience) => {
   for (;;) {
     // Retap must see the requests that this timer starts before the next one fires.
     if (await schedule.skipWait()) return { busy: ["a timer"] };
+    await restartMovedAnimations();
     followRecordedAnimations();
     const before = changes.awaited;
     await nextFrame();

@@ -5,7 +5,7 @@ const MIN_VIRTUAL_PAGES = 2;
 /** One call scrolls no longer than this. */
 const MAX_SEEK_MS = 5000;
 
-/** Where each list stood when the search under way began, and whether the search has passed its end. @type {Map<Element, {start: number, hasWrapped: boolean}>} */
+/** The stretch from a list's position to its end when the search began, which is searched first. @type {Map<Element, {start: number, end: number, part: "rest" | "top" | "new"}>} */
 const searchedLists = new Map();
 /** @type {Set<Element>} */
 const exhaustedLists = new Set();
@@ -48,22 +48,26 @@ api.hasVirtualList = () => {
 };
 
 /**
- * Moves a list on by one page, from its end to its top. `false` once it is back where it began.
+ * Moves a list on by one page: to its end, then from its top, then through what it has loaded meanwhile.
+ * At the last it puts the list back, and returns `false`.
  * @param {Element} list
  */
 function turnPage(list) {
-  const search = searchedLists.get(list) ?? { start: list.scrollTop, hasWrapped: false };
+  const search = searchedLists.get(list) ?? { start: list.scrollTop, end: list.scrollHeight - list.clientHeight, part: "rest" };
   searchedLists.set(list, search);
+  const goTo = (/** @type {number} */ top) => list.scrollTo({ top, behavior: "instant" });
   const before = list.scrollTop;
-  list.scrollBy({ top: list.clientHeight * 0.9, behavior: "instant" });
+  goTo(before + list.clientHeight * 0.9);
   const isAtEnd = list.scrollTop === before;
-  if (search.hasWrapped ? isAtEnd || list.scrollTop >= search.start : isAtEnd && search.start === 0) {
-    list.scrollTo({ top: search.start, behavior: "instant" });
+  if (search.part === "rest" && (isAtEnd || before >= search.end)) {
+    search.part = "top";
+    goTo(0);
+  } else if (search.part === "top" && (isAtEnd || before >= search.start)) {
+    search.part = "new";
+    goTo(search.end);
+  } else if (isAtEnd) {
+    goTo(search.start);
     return false;
-  }
-  if (isAtEnd) {
-    search.hasWrapped = true;
-    list.scrollTo({ top: 0, behavior: "instant" });
   }
   return true;
 }
