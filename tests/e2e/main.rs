@@ -27,6 +27,7 @@ mod mcp;
 mod offline;
 mod recordings;
 mod report;
+mod reported;
 mod requests;
 mod secrets;
 mod session;

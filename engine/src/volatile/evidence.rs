@@ -11,6 +11,8 @@ use super::shapes::{self, ID_WORDS, looks_generated};
 const RANDOM_LENGTH: usize = 12;
 /// So has a number with this many digits.
 const RANDOM_DIGITS: usize = 15;
+/// Dates and ages are often written with these.
+const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 /// How much of the text before a value says what it is.
 const LABEL_LENGTH: usize = 40;
 
@@ -94,8 +96,9 @@ impl Evidence<'_> {
             return true;
         }
         // Lines of an outline and of JSON have their line breaks escaped, which would join words.
-        let before = before.replace(r"\n", " ");
-        let after = after.replace(r"\n", " ");
+        let spaced = |text: &str| text.replace(r"\n", " ").replace(NO_BREAK_SPACES, " ");
+        let before = spaced(before);
+        let after = spaced(after);
         let mut values = [&before, &after].map(|text| VALUE.captures_iter(text).map(Value::of));
         let mut done = [0, 0];
         loop {

@@ -570,8 +570,7 @@ impl Driver for WebDriver {
         let Ok(tabs) = self.tabs() else {
             return retap_store::Unprompted::default();
         };
-        // A page that went away has taken its evidence along, and the next reading reports any crash.
-        super::inspect::unprompted(&tabs).await.unwrap_or_default()
+        super::inspect::unprompted(&tabs, &self.layout.documents).await
     }
 
     async fn inspect(&mut self) -> Result<Option<retap_store::Inspection>> {

@@ -7,7 +7,7 @@ use retap_store::{Direction, Point};
 use serde_json::json;
 use tokio::time::{Duration, Instant, sleep};
 
-use super::commands::{Command, MouseEvent, NodeReference, SetFiles};
+use super::commands::{Command, KeyEvent, MouseEvent, NodeReference, SetFiles};
 use super::connection::{CALL_TIMEOUT, CallError};
 use super::keys;
 use super::realm::unless_gone;
@@ -129,9 +129,17 @@ impl Tabs {
         self.mouse(&[("mouseReleased", to)], false).await
     }
 
+    pub async fn send_keys(&self, events: Vec<KeyEvent>) -> Outcome {
+        if let Some(playback) = &self.setup.playback {
+            let presses = events.iter().filter(|event| event.kind != "keyUp");
+            playback.before_keys(self, presses.count()).await;
+        }
+        self.dispatch(events).await
+    }
+
     pub async fn press(&self, key: &str) -> Outcome {
         match keys::events(key) {
-            Ok(events) => self.dispatch(events).await,
+            Ok(events) => self.send_keys(events).await,
             Err(complaint) => Ok(Acted::Refused(complaint)),
         }
     }

@@ -1,10 +1,13 @@
 //! What only a browser can tell about a page: flaws in its markup, and the cookies that a link would carry.
 
+use futures_util::future::join_all;
 use retap_store::{Header, Inspection, Result, Unprompted};
 use serde_json::json;
+use tokio::time::timeout;
 use url::Url;
 
 use super::commands::GetCookies;
+use super::observe::{Document, FRAME_PATIENCE, shifted};
 use super::realm::unless_gone;
 use super::tabs::Tabs;
 
@@ -15,9 +18,28 @@ pub(super) async fn inspect(tabs: &Tabs) -> Result<Option<Inspection>> {
     )?)
 }
 
-pub(super) async fn unprompted(tabs: &Tabs) -> Result<Unprompted> {
-    let realm = tabs.main_realm().await?;
-    Ok(tabs.ask(&realm, "unprompted", json!([])).await?)
+/// Gathers it from the tab's document and its frames. One that has gone has taken its evidence along.
+pub(super) async fn unprompted(tabs: &Tabs, documents: &[Document]) -> Unprompted {
+    let questions = documents.iter().map(|document| {
+        let question = tabs.ask::<Unprompted>(&document.realm, "unprompted", json!([]));
+        timeout(FRAME_PATIENCE, question)
+    });
+    let mut all = Unprompted::default();
+    for (position, answer) in join_all(questions).await.into_iter().enumerate() {
+        let Ok(Ok(mut part)) = answer else { continue };
+        let origin = documents[position].origin;
+        let images = part.images.iter_mut().map(|image| &mut image.bounds);
+        for bounds in part.moving.iter_mut().chain(images) {
+            *bounds = shifted(*bounds, origin);
+        }
+        all.texts.extend(part.texts);
+        all.writes.extend(part.writes);
+        all.moving.extend(part.moving);
+        all.images.extend(part.images);
+        all.address |= part.address && position == 0;
+        all.random |= part.random;
+    }
+    all
 }
 
 pub(super) async fn session_headers(tabs: &Tabs, url: &Url) -> Result<Vec<Header>> {

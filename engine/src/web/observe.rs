@@ -30,7 +30,7 @@ pub(super) struct Layout {
 
 pub(super) struct Document {
     pub realm: Realm,
-    origin: Point,
+    pub origin: Point,
     /// The frame element that holds it.
     owner: Option<Place>,
 }
@@ -261,7 +261,7 @@ impl Reader<'_> {
     }
 }
 
-fn shifted(bounds: Rect, by: Point) -> Rect {
+pub(super) fn shifted(bounds: Rect, by: Point) -> Rect {
     Rect {
         x: bounds.x.saturating_add(by.x),
         y: bounds.y.saturating_add(by.y),

@@ -14,6 +14,7 @@ pub(super) const BINDING: &str = "__retapTell";
 #[serde(tag = "what", rename_all = "camelCase")]
 enum Report {
     Timer(TimerFired),
+    Keystroke,
     /// A worker has begun to use its storage, or has finished.
     Storage {
         busy: bool,
@@ -60,6 +61,7 @@ impl Tabs {
                     self.feed.signal(Signal::Timer(fired));
                 }
             }
+            Report::Keystroke => self.feed.signal(Signal::Keystroke),
             Report::HeldBack(mut held) => {
                 if state.timers.admits(&self.feed, 1) {
                     held.url = self.feed.recorder.secrets().scrub_url(&held.url);

@@ -138,7 +138,7 @@ impl Tabs {
                         || (last.is_ascii_graphic() && !is_editor)) =>
             {
                 self.insert(&text[..text.len() - 1]).await?;
-                self.dispatch(keys::character_events(last)).await
+                self.send_keys(keys::character_events(last)).await
             }
             _ => {
                 self.insert(text).await?;
@@ -152,7 +152,7 @@ impl Tabs {
             self.feed.recorder.secrets().begin_typing(text);
         }
         for (offset, character) in text.char_indices() {
-            self.dispatch(keys::character_events(character)).await?;
+            self.send_keys(keys::character_events(character)).await?;
             let typed = &text[..offset + character.len_utf8()];
             if typed.len() == text.len() {
                 break;
@@ -171,6 +171,10 @@ impl Tabs {
     async fn insert(&self, text: &str) -> Outcome {
         if text.is_empty() {
             return Ok(Acted::Done);
+        }
+        // The page must have had what the focus or a selection set going.
+        if let Some(playback) = &self.setup.playback {
+            playback.before_keys(self, 0).await;
         }
         let text = text.to_owned();
         self.dispatch(vec![InsertText { text }]).await

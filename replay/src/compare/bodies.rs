@@ -79,6 +79,11 @@ fn flatten(json: &Value, path: &str, lines: &mut Vec<String>) {
             Ok(inner) => flatten(&inner, path, lines),
             Err(_) => lines.push(format!("{path} = {json}")),
         },
+        // A page inside JSON.
+        Value::String(text) if text.starts_with(['<', '\n']) && text.contains('\n') => {
+            let parts = text.lines().map(str::trim).filter(|line| !line.is_empty());
+            lines.extend(parts.map(|line| format!("{path} = {}", Value::from(line))));
+        }
         leaf => lines.push(format!("{path} = {leaf}")),
     }
 }

@@ -146,7 +146,10 @@ enum Subject {
 impl Subject {
     fn of(fact: &Fact, shown: &Shown) -> Self {
         match fact.element {
-            Some(element) => Self::Words(fold(shown.tree.elements[element].name())),
+            Some(element) => match shown.tree.elements[element].name() {
+                "" => Self::Words(fold(&shown.tree.text_of(element))),
+                name => Self::Words(fold(name)),
+            },
             None if std::ptr::eq(fact, &shown.page) => Self::Address,
             None => Self::Words(fold(&shown.tree.title)),
         }

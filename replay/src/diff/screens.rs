@@ -366,6 +366,12 @@ fn volatile_areas([old, new]: [&Shown; 2], changes: &ScreenChanges<'_>) -> Vec<R
     if pushes {
         areas.extend(moved);
     }
+    // Where the focus is counts for nothing in the trees, so its ring does not either.
+    let focus = [old, new].map(|shown| shown.tree.elements.iter().find(|element| element.focused));
+    let focus = focus.map(|element| element.map(|element| element.bounds));
+    if focus[0] != focus[1] {
+        areas.extend(focus.into_iter().flatten());
+    }
     let elements = old.tree.elements.iter().chain(&new.tree.elements);
     areas.extend(
         elements

@@ -145,6 +145,10 @@ impl Secrets {
         for found in CANDIDATE.find_iter(text) {
             let name = name_before(text, found.start());
             let value = found.as_str();
+            // The boundary of a multipart form follows the value before it, which is no name.
+            if value.starts_with("--") || PLACEHOLDER.is_match(name) {
+                continue;
+            }
             if is_named_credential(name, value) || (signs_in && is_credential(name, value)) {
                 self.learn_token(name, value);
             }
@@ -191,6 +195,14 @@ mod tests {
             logged("http://a.test/reset/9f8a7b6c5d4e3f21/"),
             "http://a.test/reset/__RETAP_path_1__/"
         );
+    }
+
+    #[test]
+    fn the_boundary_after_a_token_in_a_form_is_not() {
+        let mut secrets = Secrets::default();
+        let body = "name=\"csrf\"\r\n\r\ntoken\r\n------WebKitFormBoundary7Mq4YWx9kTr0Zu1g\r\n";
+        secrets.learn_from_sent(body.as_bytes(), false, false);
+        assert_eq!(secrets.conceal_text(body), body);
     }
 
     #[test]

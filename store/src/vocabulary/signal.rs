@@ -61,6 +61,8 @@ pub enum Signal {
         shape: String,
     },
     Timer(TimerFired),
+    /// A key reached the page. Which one is not said, as it may be part of a secret.
+    Keystroke,
     /// The page was held still for a screenshot, with its long animations at these positions.
     Frozen {
         #[serde(default, skip_serializing_if = "is_default")]
@@ -89,6 +91,7 @@ impl Signal {
         matches!(
             self,
             Self::Timer(_)
+                | Self::Keystroke
                 | Self::Frozen { .. }
                 | Self::SecretShape { .. }
                 | Self::CommandFailed { .. }
@@ -193,8 +196,6 @@ pub enum ResponseSource {
     Log,
     /// The new build that an offline replay was given.
     Frontend,
-    /// An exploration's guard, in place of the server that it kept the request from.
-    Guard,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

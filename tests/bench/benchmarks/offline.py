@@ -1,33 +1,23 @@
-"""Offline replays of a Flow and an exploration of each real app, with the server stopped."""
+"""Offline replays of a Flow and a 100-action exploration of each real app, with the server stopped."""
 
 import sys
 import time
-from collections.abc import Sequence
-from pathlib import Path
 from statistics import median
 
-from harness import REALAPPS, VIEWPORT, Bench
+from harness import Bench
+from recordings import REAL_APPS, recording
 from table import Row
-
-APPS = ("django", "datasette", "swagger", "tiddlywiki", "marimo")
-LOGIN = ("--email", "qa@example.test", "--password", "correct-horse-42")
 
 
 def run(bench: Bench) -> None:
     live = offline = 0.0
-    for app in APPS:
+    for app in REAL_APPS:
         for kind in ("Flow", "exploration"):
             with bench.real_app(app) as url:
-                recorded = bench.milliseconds(bench.retap(*recording(app, kind, url), "--viewport", VIEWPORT))
+                recorded = bench.milliseconds(bench.retap(*recording(app, kind, url)))
             times = replay(bench, f"{app} {kind}", recorded)
             live, offline = live + recorded, offline + median(times)
-    bench.report(Row("all ten together", "ms", [offline], "the live runs", [live], at_most=0.7))
-
-
-def recording(app: str, kind: str, url: str) -> Sequence[str | Path]:
-    if kind == "Flow":
-        return ["run", REALAPPS / f"flows/{app}.yml", "--url", url]
-    return ["explore", url, "--actions", "40", *(LOGIN if app == "django" else ())]
+    bench.report(Row("all together", "ms", [offline], "the live runs", [live], at_most=0.7))
 
 
 def replay(bench: Bench, work: str, recorded: float) -> list[float]:

@@ -1,26 +1,18 @@
 """How often live `verify` and `diff` find one build of each real app unchanged.
 
 A Flow and an exploration of 100 actions are recorded once. In each round the first recording is verified against the
-app, and then compared with a new one. The app is started on fresh data and another port every time. `RETAP_APPS`
-names the apps to use, with commas between them.
+app, and then compared with a new one. The app is started on fresh data and another port every time.
 """
 
-import os
 import sys
-from collections.abc import Sequence
-from pathlib import Path
 
-from harness import REALAPPS, VIEWPORT, Bench
+from harness import Bench
+from recordings import REAL_APPS, login, recording
 from table import Row
-
-APPS = ("django", "datasette", "swagger", "tiddlywiki", "marimo", "wagtail", "optuna")
-START_PAGES = {"wagtail": "/admin/", "optuna": "/dashboard"}
-SIGNS_IN = ("django", "wagtail")
-LOGIN = ("--email", "qa@example.test", "--password", "correct-horse-42")
 
 
 def run(bench: Bench) -> None:
-    for app in os.environ.get("RETAP_APPS", ",".join(APPS)).split(","):
+    for app in REAL_APPS:
         for kind in ("Flow", "exploration"):
             first = record(bench, app, kind)
             diverged = sum(diverges(bench, app, first) for _ in range(bench.rounds))
@@ -31,18 +23,8 @@ def run(bench: Bench) -> None:
 
 def record(bench: Bench, app: str, kind: str) -> str:
     with bench.real_app(app) as url:
-        arguments: Sequence[str | Path]
-        if kind == "Flow":
-            arguments = ["run", REALAPPS / f"flows/{app}.yml", "--url", url]
-        else:
-            start = url + START_PAGES.get(app, "")
-            arguments = ["explore", start, "--actions", "100", "--timeout", "900", *login(app)]
-        result = bench.json(*arguments, "--viewport", VIEWPORT)
+        result = bench.json(*recording(app, kind, url))
     return str(result["results"][0]["runId"] if kind == "Flow" else result["runId"])
-
-
-def login(app: str) -> Sequence[str]:
-    return LOGIN if app in SIGNS_IN else ()
 
 
 def diverges(bench: Bench, app: str, run_id: str) -> bool:

@@ -117,8 +117,7 @@ api.fireTimer = async (/** @type {TimerFired} */ { site, delayMs, clockMs }) => 
   return fireEarly(entry, (timer) => {
     // A debounce checks that its whole delay has passed, and a clock on the page must read as it did.
     skip(timer.startedAt + timer.delay - performance.now());
-    skip(clockMs - replayedNow());
-    if (!timer.awaited) clock.clockOffsetMs = clockMs - realNow();
+    api.advanceClock(clockMs);
   });
 };
 
@@ -130,7 +129,11 @@ schedule.skipWait = () => {
 /** Fires the next timer that the recording had time for, allowing `slackMs` more. */
 api.fireOverdueTimer = (/** @type {number} */ slackMs) => fireFirstTimer((timer) => timer.awaited || timer.due <= clock.horizonMs + slackMs);
 
-api.advanceClock = (/** @type {number} */ ms) => skip(ms - replayedNow());
+/** Only `Date` can go back. @param {number} ms */
+api.advanceClock = (ms) => {
+  skip(ms - replayedNow());
+  clock.clockOffsetMs = ms - realNow();
+};
 
 /**
  * @param {ReplayClock} next

@@ -189,7 +189,8 @@ api.isCalm = async (isStuck) => {
   if (isStuck && !config.playback?.isConducted && (await schedule.skipWait())) return false;
   if (isStuck) followRecordedAnimations();
   const before = changes.awaited;
-  await nextFrame();
+  // A document that waits for a script in its head draws no frame.
+  await (document.readyState === "loading" ? nextTask() : nextFrame());
   const hasRapidTimer = [...timers.values()].some((timer) => timer.awaited && timer.logged === undefined);
   const isDrawing = awaitedFrames.size > 0 || (isStuck && awaitedAnimations() > 0);
   return changes.awaited === before && !hasRapidTimer && !isDrawing && !isStorageBusy();

@@ -4,7 +4,12 @@ const KEY_EVENTS = ["keydown", "keypress", "keyup", "beforeinput"];
 const REACT_KEY_PROPS = ["onKeyDown", "onKeyPress", "onKeyUp", "onBeforeInput"];
 /** A person's next key comes no sooner than this, so what the page plans for that time happens first. */
 const KEY_INTERVAL_MS = 60;
+/** The same from the focus to the first key. A picker or a list of suggestions opens in this time. */
+const FIRST_KEY_MS = 250;
 const FOCUS_ATTEMPTS = 3;
+
+// A replay must give each key its place among the timers and the responses.
+listenOnWindow("keydown", (event) => event.isTrusted && !config.playback && tell({ what: "keystroke" }), { capture: true });
 
 /** @param {EventTarget} target */
 function reactPropsOf(target) {
@@ -47,9 +52,14 @@ api.catchUpWithKeys = async () => {
   await shortTimers(2 * KEY_INTERVAL_MS);
 };
 
-/** @param {number} maxDelay */
-async function shortTimers(maxDelay) {
-  const short = [...timers].filter(([, timer]) => timer.awaited && timer.delay <= maxDelay);
+/**
+ * @param {number} maxDelay
+ * @param {Set<number>} [ignored] The ids of timers not to wait for.
+ */
+async function shortTimers(maxDelay, ignored) {
+  // In a replay, retap fires those that the log lists, before the key that they came before.
+  const firesByItself = (/** @type {Timer} */ timer) => !config.playback?.isConducted || timer.logged === undefined;
+  const short = [...timers].filter(([id, timer]) => timer.awaited && timer.delay <= maxDelay && firesByItself(timer) && !ignored?.has(id));
   const deadline = native.now() + 4 * maxDelay;
   while (short.some(([id]) => timers.has(id)) && native.now() < deadline) await within(maxDelay, (done) => (stir = done));
 }
@@ -87,9 +97,10 @@ api.focusedField = (text) => {
 /** A form may hand the focus on a moment after a field gets it. @param {number} index */
 async function holdFocus(index) {
   for (let attempt = 0; attempt < FOCUS_ATTEMPTS; attempt++) {
+    const earlier = new Set(timers.keys());
     api.focus(index);
     await nextTask();
-    await shortTimers(KEY_INTERVAL_MS);
+    await shortTimers(FIRST_KEY_MS, earlier);
     if (encloses(listed.elements[index], focusedElement())) return true;
   }
   return false;

@@ -182,7 +182,10 @@ impl Answers {
             if let Some(arrival) = answer.arrival
                 && answer.request.method != "OPTIONS"
             {
-                answers.all[position].follows = answers.last_write_before(arrival.before);
+                // The browser reports the end of a response after the page has handled it, and so after what that sent.
+                let begun = answer.timing().map_or(arrival, |timing| timing.headers);
+                answers.all[position].follows =
+                    answers.last_write_before(begun.before.min(arrival.before));
             }
         }
         answers
@@ -193,8 +196,7 @@ impl Answers {
         let request = &answer.request;
         let key = key_of(&request.method, &request.url);
         self.by_path.entry(key).or_default().push(position);
-        let source = answer.response.as_ref().map(|response| response.served_by);
-        let reached_server = source != Some(ResponseSource::Guard) && answer.arrival.is_some();
+        let reached_server = answer.arrival.is_some();
         if !is_read(&request.method)
             && request.resource != "ping"
             && reached_server

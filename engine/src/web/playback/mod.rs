@@ -50,6 +50,8 @@ struct Progress {
     step: usize,
     /// How many inputs the step has taken.
     inputs: usize,
+    /// How many keys the latest of them has pressed.
+    keys: usize,
     window: Window,
     /// How many turns are over, and how many the replay has called for.
     turns_taken: usize,
@@ -118,6 +120,7 @@ impl Playback {
             echoes: Echoes::default(),
             step: 0,
             inputs: 0,
+            keys: 0,
             window: Window::default(),
             turns_taken: 0,
             turns_due: 0,

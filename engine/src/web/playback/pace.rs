@@ -38,8 +38,25 @@ impl Playback {
         let took_ms = self.at_ms(outcome).saturating_sub(self.at_ms(start));
         let took = Duration::from_millis(took_ms).min(CALL_TIMEOUT);
         progress.input_stalls_at = Some(Instant::now() + took + INPUT_STALL);
-        self.keep_recorded_speed(&mut progress);
-        self.call_for(tabs, &mut progress, outcome);
+        progress.keys = 0;
+        if progress.window.keys.is_empty() {
+            self.keep_recorded_speed(&mut progress);
+            self.call_for(tabs, &mut progress, outcome);
+        }
+    }
+
+    /// Gives the page all that it had before the next of the input's keys, and sets its clock to that key's time.
+    pub(in crate::web) async fn before_keys(&self, tabs: &Tabs, count: usize) {
+        let seq = {
+            let mut progress = self.progress();
+            let next = progress.window.keys.get(progress.keys).copied();
+            progress.keys += count;
+            let Some(seq) = next else { return };
+            self.call_for(tabs, &mut progress, seq);
+            seq
+        };
+        self.catch_up(tabs).await;
+        self.advance_clocks(tabs, &mut tabs.state(), self.wall_ms(self.at_ms(seq)));
     }
 
     /// An input that missed is taken back.
@@ -157,11 +174,11 @@ impl Playback {
             .any(|answer| matches!(answer, Ok(Ok(true)) | Err(_)))
     }
 
-    /// Moves the pages' clocks on to this time, unless they are past it.
+    /// Sets the pages' clocks to this time. A replay that runs slowly must not let them get ahead of the recording.
     pub(super) fn advance_clocks(&self, tabs: &Tabs, state: &mut State, wall_ms: i64) {
         let offset_ms = wall_ms.saturating_sub(jiff::Timestamp::now().as_millisecond());
         if let Some(clock) = &mut state.replay_clock
-            && offset_ms > clock.clock_offset_ms
+            && (clock.is_conducted || offset_ms > clock.clock_offset_ms)
         {
             clock.clock_offset_ms = offset_ms;
             tabs.notify_all(state, "advanceClock", &json!([wall_ms]));

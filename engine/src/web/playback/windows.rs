@@ -13,6 +13,8 @@ pub(super) struct Window {
     pub start: u64,
     /// Where the input that opens the window returned, or else its start.
     pub outcome: u64,
+    /// Where each key of that input reached the page.
+    pub keys: Vec<u64>,
     /// Where the surface was read.
     pub observations: Vec<u64>,
     /// Where the last screenshot was taken, or else the horizon.
@@ -114,6 +116,7 @@ fn windows_of(span: &StepSpan<'_>) -> Vec<Window> {
             windows.push(Window {
                 start: seq,
                 outcome: seq,
+                keys: Vec::new(),
                 observations: Vec::new(),
                 rest: 0,
                 horizon: seq,
@@ -124,6 +127,7 @@ fn windows_of(span: &StepSpan<'_>) -> Vec<Window> {
         };
         match &event.body {
             Body::Outcome { .. } if window.outcome == window.start => window.outcome = seq,
+            Body::Signal(Signal::Keystroke) => window.keys.push(seq),
             Body::Observation { .. } => window.observations.push(seq),
             Body::Signal(Signal::Frozen { .. }) => window.rest = seq,
             Body::Idle(_) | Body::Outcome { .. } => {}
