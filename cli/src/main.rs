@@ -1,32 +1,24 @@
 //! The `retap` binary: arguments in, one typed result out.
 
-mod app_options;
-mod audit;
+mod args;
 mod commands;
 #[cfg(test)]
-mod examples;
-mod journey;
+mod manual;
 mod mcp;
-mod options;
-mod output;
-mod picker;
-mod question;
-mod selector;
-mod skills;
-mod verdict;
+mod terminal;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::{Catalogue, Error, Project, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::commands::Command;
-use crate::output::Output;
+use crate::terminal::output::{self, Output};
 
 /// Hands and eyes on web, Android and iOS apps: explore for bugs, replay flows, gate releases.
 #[derive(Parser)]
@@ -43,6 +35,9 @@ struct Cli {
     /// Print exactly one JSON value on stdout, failures included
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    /// Log on stderr what retap does and waits for; twice for more detail
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Global options")]
+    verbose: u8,
     /// The project [default: the enclosing repository, else the current directory]
     #[arg(
         long,
@@ -67,6 +62,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli, output: Output) -> Result<u8> {
+    terminal::logging::start(cli.verbose)?;
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Error::internal(format!("cannot start: {error}")))?;
     let context = Context {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
-    Aim, Body, DialogAnswer, IdleSample, Input, Recorder, Result, Signal, Step, Surface, SurfaceId,
-    Tree, Unprompted,
+    Aim, DialogAnswer, EventKind, IdleSample, Input, Recorder, Result, Signal, Step, Surface,
+    SurfaceId, Tree, Unprompted,
 };
 
 /// Does what it is told and reports what it sees; it decides nothing.
@@ -59,7 +59,7 @@ pub trait Driver: Send {
     async fn changed(&mut self, patience: Duration) -> Result<()>;
 
     /// Whether something worth waiting for has begun since the latest probe.
-    async fn has_stirred(&mut self) -> bool {
+    async fn has_activity(&mut self) -> bool {
         false
     }
 
@@ -155,7 +155,7 @@ impl Feed {
     /// A log that cannot be written also fails the step loop's next append, which reports it.
     pub fn signal(&self, signal: Signal) {
         self.recorder
-            .append(Some(self.surface), Body::Signal(signal))
+            .append(Some(self.surface), EventKind::Signal(signal))
             .ok();
     }
 

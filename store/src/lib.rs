@@ -5,36 +5,23 @@
 #![doc(hidden)]
 
 mod bundle;
-mod catalogue;
-mod chain;
-mod error;
-pub mod files;
-mod hash;
-mod mutex;
-mod newer;
-mod portable;
-mod project;
-mod recorder;
+mod event;
+mod log;
+mod recording;
 mod run;
-mod scratch;
 pub mod secrets;
-mod sharing;
-pub mod text;
-mod timeline;
-mod unsealed;
+mod support;
 pub mod video;
-mod vocabulary;
 
 pub use bundle::{FORMAT_VERSION, Manifest};
-pub use catalogue::{Catalogue, Entry, RunState};
-pub use chain::Logged;
-pub use error::{Error, ErrorKind, IoContext, Result};
-pub use hash::Hash;
-pub use mutex::lock;
-pub use project::Project;
-pub use recorder::{Opening, Recorder};
+pub use event::*;
+pub use log::chain::Logged;
+pub use log::timeline::{Exchange, StepNumbers, StepSpan, Timeline, step_name};
+pub use recording::catalogue::{Catalogue, Entry, RunState};
+pub use recording::recorder::{Opening, Recorder};
+pub use recording::unsealed::Tally;
 pub use run::Run;
-pub use scratch::Scratch;
-pub use timeline::{Exchange, StepNumbers, StepSpan, Timeline, step_name};
-pub use unsealed::Tally;
-pub use vocabulary::*;
+pub use support::{
+    CodeDescription, Error, ErrorKind, FailureCode, Hash, IoContext, Project, Result, Scratch,
+    files, lock, text,
+};

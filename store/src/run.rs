@@ -5,13 +5,14 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::bundle::{Archive, BundleWriter, Part};
-use crate::chain::Depth;
-use crate::video::Clip;
-use crate::{
-    Body, Ended, Ending, Error, Finding, Hash, IoContext, Logged, Manifest, Provenance, Result,
-    Screen, Surface, SurfaceId, Timeline, Tree, chain, files,
+use crate::bundle::{Archive, BundleWriter, Manifest, Part};
+use crate::event::{
+    Ended, Ending, EventKind, Finding, Provenance, Screen, Surface, SurfaceId, Tree,
 };
+use crate::log::chain::{self, Depth, Logged};
+use crate::log::timeline::Timeline;
+use crate::support::{Error, FailureCode, Hash, IoContext, Result, files};
+use crate::video::Clip;
 
 /// Opening checks the whole chain; each blob is checked when it is read.
 pub struct Run {
@@ -34,7 +35,7 @@ impl Run {
     pub(crate) fn open_to(path: &Path, depth: Depth) -> Result<Self> {
         let file = File::open(path).and_then(refuse_folder).map_err(|error| {
             Error::input(
-                "RUN_NOT_FOUND",
+                FailureCode::RunNotFound,
                 format!("cannot open the bundle: {error}: {}", path.display()),
             )
             .hint("check the path; `retap runs list` shows the project's runs")
@@ -66,8 +67,9 @@ impl Run {
         let manifest = archive.manifest()?;
         let events = archive.events(depth).map_err(|damage| {
             let records = archive.records().ok();
-            let newer =
-                records.and_then(|records| crate::newer::unreadable_event(records, manifest.head));
+            let newer = records.and_then(|records| {
+                crate::log::newer_events::unreadable_event(records, manifest.head)
+            });
             newer.unwrap_or(damage)
         })?;
         let length = events.last().map_or(0, |last| last.seq as usize + 1);
@@ -156,7 +158,7 @@ impl Run {
     }
 
     pub fn ended(&self) -> Option<&Ended> {
-        if let Body::Ended(ended) = &self.events.last()?.body {
+        if let EventKind::Ended(ended) = &self.events.last()?.kind {
             Some(ended)
         } else {
             None
@@ -168,8 +170,8 @@ impl Run {
         self.events
             .iter()
             .rev()
-            .find_map(|event| match &event.body {
-                Body::Findings { rules, findings } => Some((*rules, findings.as_slice())),
+            .find_map(|event| match &event.kind {
+                EventKind::Findings { rules, findings } => Some((*rules, findings.as_slice())),
                 _ => None,
             })
     }
@@ -181,7 +183,7 @@ impl Run {
     /// In the order of their ids.
     pub fn surfaces(&self) -> impl Iterator<Item = &Surface> {
         self.events.iter().filter_map(|event| {
-            if let Body::Surface(it) = &event.body {
+            if let EventKind::Surface(it) = &event.kind {
                 Some(&**it)
             } else {
                 None
@@ -192,7 +194,7 @@ impl Run {
     /// In the order of their indexes.
     pub fn screens(&self) -> impl Iterator<Item = (&Logged, &Screen)> {
         self.events.iter().filter_map(|event| {
-            if let Body::Screen(it) = &event.body {
+            if let EventKind::Screen(it) = &event.kind {
                 Some((event, it))
             } else {
                 None
@@ -207,7 +209,7 @@ impl Run {
     pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {
         if self.manifest.withheld.contains(&hash) {
             return Err(Error::input(
-                "BODY_WITHHELD",
+                FailureCode::BodyWithheld,
                 "the bundle was exported without its network bodies",
             )
             .hint("ask for an export made without --no-network"));
@@ -225,8 +227,8 @@ impl Run {
 
     /// The tree of the observation with that `seq`.
     pub fn observed(&self, seq: u64) -> Result<Tree> {
-        match self.events.get(seq as usize).map(|event| &event.body) {
-            Some(Body::Observation { tree }) => self.tree(*tree),
+        match self.events.get(seq as usize).map(|event| &event.kind) {
+            Some(EventKind::Observation { tree }) => self.tree(*tree),
             _ => Err(Error::damaged(format!(
                 "event {seq} is named as an observation but is none"
             ))),
@@ -251,7 +253,7 @@ impl Run {
         let mut expected = BTreeSet::new();
         for event in &self.events {
             for hash in event
-                .body
+                .kind
                 .blobs()
                 .into_iter()
                 .filter(|hash| !withheld.contains(hash))
@@ -309,7 +311,7 @@ impl Run {
             let blobs: BTreeSet<Hash> = self
                 .events
                 .iter()
-                .flat_map(|event| event.body.blobs())
+                .flat_map(|event| event.kind.blobs())
                 .collect();
             for &hash in blobs.difference(&withheld) {
                 writer
@@ -338,11 +340,11 @@ impl Run {
         let (network, other): (Vec<_>, Vec<_>) = self
             .events
             .iter()
-            .partition(|it| it.body.network_body().is_some());
+            .partition(|it| it.kind.network_body().is_some());
         let blobs = |events: Vec<&Logged>| {
             events
                 .iter()
-                .flat_map(|event| event.body.blobs())
+                .flat_map(|event| event.kind.blobs())
                 .collect::<BTreeSet<_>>()
         };
         &blobs(network) - &blobs(other)

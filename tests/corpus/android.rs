@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use retap_engine::android::screen::{android_cli, hierarchy};
-use retap_engine::android::{adb, logcat, start_failure, status};
-use retap_engine::locate::{self, Need};
+use retap_engine::platform::android::screen::{android_cli, hierarchy};
+use retap_engine::platform::android::{adb, logcat, start_failure, status};
+use retap_engine::screen::locate::{self, Need};
 use retap_store::{Element, Signal, Size, Tree};
 use retap_tests::android::{Phone, SimulatedDevice, Trace};
 use retap_tests::{Sandbox, corpus};
@@ -122,7 +122,7 @@ fn appiums_sources_parse_and_the_malformed_ones_say_why() {
 #[test]
 fn crashes_are_attributed_to_their_own_apps() {
     let crashes = |name: &str, package: &str| -> Vec<String> {
-        let mut sieve = logcat::Sieve::new(package);
+        let mut sieve = logcat::LogcatFilter::new(package);
         let mut signals = Vec::new();
         for line in text(&format!("logcat/{name}.txt"))
             .lines()

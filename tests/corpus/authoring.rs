@@ -32,7 +32,7 @@ fn the_demos_context_has_the_hashes_that_its_meta_records() {
         sandbox.write(file["path"].as_str().unwrap(), "");
     }
     sandbox.write("settings.gradle.kts", "");
-    let meta = retap_replay::authoring::generation::Meta::read(&corpus(
+    let meta = retap_replay::taphound::authoring::generation::Meta::read(&corpus(
         "taphound/demo/journeys/generated-search.meta.json",
     ))
     .unwrap();
@@ -42,7 +42,7 @@ fn the_demos_context_has_the_hashes_that_its_meta_records() {
     assert_eq!(status["scopes"][1]["inventoryChanged"], false);
     let project = retap_store::Project::find(Some(&sandbox.path(""))).unwrap();
     assert_eq!(
-        retap_replay::authoring::context::hash(&project, &Default::default()).unwrap(),
+        retap_replay::taphound::authoring::context::hash(&project, &Default::default()).unwrap(),
         meta.bindings.context_hash
     );
 }

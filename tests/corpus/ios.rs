@@ -1,7 +1,7 @@
 //! What simctl, xcodebuild and WebDriverAgent really printed.
 
-use retap_engine::ios::screen::Screen;
-use retap_engine::ios::{Simulator, listings, xcode};
+use retap_engine::platform::ios::screen::Screen;
+use retap_engine::platform::ios::{Simulator, listings, xcode};
 use retap_store::{Element, Rect, Size};
 
 fn text(path: &str) -> String {

@@ -1,13 +1,13 @@
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, Aim, Body, Catalogue, Ending, Failure, Input, Opening, Project, Run, StepStatus,
+    Action, Aim, Catalogue, Ending, EventKind, Failure, Input, Opening, Project, Run, StepStatus,
 };
 use retap_tests::Sandbox;
 use retap_tests::kiosk;
 use serde_json::json;
 
 /// Records the run again with its events edited, so that its chain is whole but its story is false.
-fn forge(sandbox: &Sandbox, run: &Run, edit: fn(&mut Body)) -> String {
+fn forge(sandbox: &Sandbox, run: &Run, edit: fn(&mut EventKind)) -> String {
     let catalogue = Catalogue::at(
         sandbox.home(),
         Project::find(Some(&sandbox.path(""))).unwrap(),
@@ -26,7 +26,7 @@ fn forge(sandbox: &Sandbox, run: &Run, edit: fn(&mut Body)) -> String {
     };
     let recorder = catalogue.record(opening).unwrap();
     for event in &run.events()[1..run.events().len() - 1] {
-        let mut body = event.body.clone();
+        let mut body = event.kind.clone();
         edit(&mut body);
         for hash in body.blobs() {
             recorder.put_image(&run.blob(hash).unwrap()).unwrap();
@@ -70,18 +70,18 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
             .as_ref(),
     )
     .unwrap();
-    type Forgery = (&'static str, fn(&mut Body));
+    type Forgery = (&'static str, fn(&mut EventKind));
     let forgeries: [Forgery; 8] = [
         (
             "assert \"Coupon\" exists: the run recorded a pass",
             |body| {
-                if let Body::Result(result @ retap_store::StepResult { index: 5, .. }) = body {
+                if let EventKind::Result(result @ retap_store::StepResult { index: 5, .. }) = body {
                     (result.status, result.failure) = (StepStatus::Passed, None);
                 }
             },
         ),
         ("the match for \"browse\"", |body| {
-            if let Body::Intent {
+            if let EventKind::Intent {
                 target: Some(aimed),
                 ..
             } = body
@@ -90,27 +90,27 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
             }
         }),
         ("the match for \"Pay\": the run recorded nothing", |body| {
-            if let Body::Step { index: 2, step } = body {
+            if let EventKind::Step { index: 2, step } = body {
                 *step.action.locators_mut()[0] = "Pay".into();
             }
         }),
         (
             "the run recorded nothing, but its observations give high js_exception",
             |body| {
-                if let Body::Findings { findings, .. } = body {
+                if let EventKind::Findings { findings, .. } = body {
                     findings.retain(|finding| finding.kind != "js_exception");
                 }
             },
         ),
         ("its observations give that it is covered", |body| {
-            if let Body::Aim { aim, .. } = body {
+            if let EventKind::Aim { aim, .. } = body {
                 *aim = Aim::Blocked {
                     reason: "is covered".into(),
                 };
             }
         }),
         ("the run recorded an input at 0,0", |body| {
-            if let Body::Intent {
+            if let EventKind::Intent {
                 input: Input::Tap { point },
                 ..
             } = body
@@ -119,15 +119,15 @@ fn an_audit_passes_an_honest_failure_and_names_each_conclusion_that_was_forged()
             }
         }),
         ("the run recorded that it is not hittable", |body| {
-            if let Body::Result(result @ retap_store::StepResult { index: 1, .. }) = body {
+            if let EventKind::Result(result @ retap_store::StepResult { index: 1, .. }) = body {
                 (result.status, result.failure) = (
                     StepStatus::Skipped,
-                    Some(Failure::new(Failure::NOT_HITTABLE, "")),
+                    Some(Failure::new(retap_store::FailureCode::NotHittable, "")),
                 );
             }
         }),
         ("screen 1", |body| {
-            if let Body::Screen(screen) = body {
+            if let EventKind::Screen(screen) = body {
                 screen.location = "https://production.test/".into();
             }
         }),
@@ -175,7 +175,7 @@ fn an_audit_reads_typed_text_back_and_says_which_it_cannot() {
     )
     .unwrap();
     let forged = forge(&sandbox, &run, |body| {
-        if let Body::Step { index: 1, step } = body
+        if let EventKind::Step { index: 1, step } = body
             && let Action::Type { text, .. } = &mut step.action
         {
             *text = "Grace".into();

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use axum::routing::{get, post};
-use retap_store::{Body, Run, Signal};
+use retap_store::{EventKind, Run, Signal};
 use retap_tests::{Sandbox, Server, fixture_files};
 use serde_json::Value;
 
@@ -176,7 +176,7 @@ fn a_crashed_tab_fails_its_step_and_the_run_is_kept() {
             && run
                 .events()
                 .iter()
-                .any(|event| matches!(event.body, Body::Signal(Signal::Crash { .. })))
+                .any(|event| matches!(event.kind, EventKind::Signal(Signal::Crash { .. })))
     );
 }
 

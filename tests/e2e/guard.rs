@@ -104,7 +104,7 @@ fn another_host_gets_only_the_sign_in_until_writes_are_allowed() {
         <label>Password <input name=word type=password></label><button>Sign in</button></form>",
     );
     let mut sandbox = Sandbox::new();
-    let browser = retap_engine::web::find_browser(false).unwrap();
+    let browser = retap_engine::platform::web::find_browser(false).unwrap();
     let rules = format!("--host-resolver-rules=MAP {STAGING} 127.0.0.1");
     let wrapper = sandbox.write(
         "browser",

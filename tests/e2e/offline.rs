@@ -106,7 +106,7 @@ fn drawn(sandbox: &Sandbox, run: &Value) -> String {
 fn readings(run: &Value) -> [(i64, String, i64); 2] {
     let run = retap_store::Run::open(run["bundle"].as_str().unwrap().as_ref()).unwrap();
     let logged = run.events().iter().filter_map(|event| {
-        let retap_store::Body::Signal(retap_store::Signal::Console { text, .. }) = &event.body
+        let retap_store::EventKind::Signal(retap_store::Signal::Console { text, .. }) = &event.kind
         else {
             return None;
         };

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
-use retap_engine::Context;
 use retap_engine::explore::Exploration;
 use retap_engine::map::UiMap;
+use retap_engine::support::Context;
 use retap_replay::gate::{self, MergeRequest};
-use retap_replay::look::{self, RunRequest};
-use retap_replay::session::{self, Destination, SaveRequest};
-use retap_replay::verdict::Verdict;
-use retap_replay::{audit, diff, report};
+use retap_replay::inspect::look::{self, RunRequest};
+use retap_replay::inspect::verdict::Verdict;
+use retap_replay::inspect::{audit, diff};
+use retap_replay::report;
+use retap_replay::run::session::{self, Destination, SaveRequest};
 use retap_store::Run;
 use retap_tests::repository;
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, Once, mpsc};
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::{Catalogue, ErrorKind, Project, Result};
 use retap_tests::repository;
 

@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use retap_engine::android::screen::{Layout, android_cli, hierarchy};
-use retap_engine::android::status::{self, Status};
-use retap_engine::android::{Survey, adb, logcat, start_failure};
-use retap_engine::ios::screen::Screen;
-use retap_engine::ios::{listings, xcode};
-use retap_engine::locate::{self, Need};
-use retap_engine::state::Atlas;
-use retap_engine::{outline, screen_name};
-use retap_replay::journey::layout;
+use retap_engine::platform::android::screen::{Layout, android_cli, hierarchy};
+use retap_engine::platform::android::status::{self, Status};
+use retap_engine::platform::android::{Survey, adb, logcat, start_failure};
+use retap_engine::platform::ios::screen::Screen;
+use retap_engine::platform::ios::{listings, xcode};
+use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::state::Atlas;
+use retap_engine::screen::{name, outline};
+use retap_replay::taphound::journey::layout;
 use retap_store::{Signal, Size, Tree};
 
 use crate::campaign::{Campaign, seeds, unless_refused};
@@ -25,7 +25,7 @@ fn text(path: &Path) -> String {
 /// Does with a screen what a step, an exploration and a Journey do.
 fn use_screen(tree: &Tree) {
     outline::lines(tree);
-    screen_name::all(tree);
+    name::all(tree);
     layout::layout_of(tree);
     Atlas::default().place(tree, None);
     for (index, element) in tree
@@ -79,7 +79,7 @@ fn android_screens_in_json() {
 #[test]
 fn logcat_lines() {
     Campaign::new("logcat", 600).mutating("logcat.txt", seeds("android", "logcat"), |path| {
-        let mut sieve = logcat::Sieve::new(PACKAGE);
+        let mut sieve = logcat::LogcatFilter::new(PACKAGE);
         let mut signals: Vec<_> = text(path)
             .lines()
             .filter_map(logcat::parse_line)

@@ -5,7 +5,7 @@ use std::io::{Cursor, Read, Write};
 
 use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom};
-use retap_store::{Body, Event, Hash, Manifest};
+use retap_store::{Event, EventKind, Hash, Manifest};
 use rmpv::Value;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
@@ -121,18 +121,18 @@ impl Forgery {
             };
             named.extend(
                 event
-                    .body
+                    .kind
                     .blobs()
                     .iter()
                     .map(|hash| format!("blobs/{hash}")),
             );
             (manifest.duration_ms, manifest.outcome) = (event.at_ms, None);
-            match event.body {
-                Body::Started(it) if seq == 0 => {
+            match event.kind {
+                EventKind::Started(it) if seq == 0 => {
                     (manifest.run_id, manifest.provenance) = (it.run_id, it.provenance)
                 }
-                Body::Screen(_) => manifest.screens += 1,
-                Body::Ended(ended) => manifest.outcome = Some(ended.outcome),
+                EventKind::Screen(_) => manifest.screens += 1,
+                EventKind::Ended(ended) => manifest.outcome = Some(ended.outcome),
                 _ => {}
             }
         }

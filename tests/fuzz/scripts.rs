@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use retap_engine::Robots;
-use retap_engine::checks::baseline::{self, Baseline};
 use retap_engine::explore::ReadOnly;
+use retap_engine::explore::baseline::{self, Baseline};
 use retap_engine::map::UiMap;
+use retap_engine::runner::links::Robots;
+use retap_replay::run::suite::{self, ValidateRequest};
 use retap_replay::script::{Bindings, FlowHeader, Script, write_flow};
-use retap_replay::suite::{self, ValidateRequest};
 use retap_store::Platform;
 
 use crate::campaign::{Campaign, seeds, unless_refused};
@@ -123,7 +123,7 @@ fn project_files() {
 #[test]
 fn taphound_configs() {
     Campaign::new("config", 600).mutating("config.json", seeds("settings", "config"), |path| {
-        unless_refused(retap_engine::android::Config::read(path))
+        unless_refused(retap_engine::platform::android::Config::read(path))
             .is_some_and(|config| config.app().is_ok())
     });
 }

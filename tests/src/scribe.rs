@@ -6,7 +6,7 @@ use rand::{Rng, RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, Body, Catalogue, Hash, IdleSample, Opening, Platform, Project, Purpose, Signal,
+    Action, Catalogue, EventKind, Hash, IdleSample, Opening, Platform, Project, Purpose, Signal,
 };
 
 /// The runs under a home, as those of the project in that folder.
@@ -28,7 +28,7 @@ pub fn opening() -> Opening {
 
 /// The events that follow `started`, each with the blob that it names. A few seeds give a log that outgrows
 /// sled's cache and segments, and a few events are so large that sled keeps them in files of their own.
-pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (Body, Option<Vec<u8>>)> {
+pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (EventKind, Option<Vec<u8>>)> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let count = if random.random_ratio(1, 25) {
         random.random_range(300..900)
@@ -37,7 +37,7 @@ pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (Body, Option<Vec<u8>>
     };
     (0..count).map(move |index| match random.random_range(0..100) {
         0..20 => (
-            Body::Step {
+            EventKind::Step {
                 index,
                 step: Box::new(
                     Action::Wait {
@@ -52,7 +52,7 @@ pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (Body, Option<Vec<u8>>
             let mut blob = vec![0; random.random_range(1..20_000)];
             random.fill_bytes(&mut blob[..]);
             (
-                Body::Picture {
+                EventKind::Picture {
                     screenshot: Some(Hash::of(&blob)),
                 },
                 Some(blob),
@@ -61,7 +61,7 @@ pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (Body, Option<Vec<u8>>
         45..70 => {
             let text = text(&mut random, 400);
             (
-                Body::Signal(Signal::Console {
+                EventKind::Signal(Signal::Console {
                     level: "log".into(),
                     text,
                     url: String::new(),
@@ -72,7 +72,7 @@ pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (Body, Option<Vec<u8>>
         chance => {
             let busy = vec![text(&mut random, if chance < 98 { 100 } else { 300_000 })];
             (
-                Body::Idle(IdleSample {
+                EventKind::Idle(IdleSample {
                     busy,
                     fingerprint: None,
                 }),

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use retap_engine::apps::{BuildRequest, Built, Simulators};
-use retap_engine::{Context, LaunchOptions};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::support::Context;
+use retap_engine::target::apps::{BuildRequest, Built, Simulators};
 use retap_replay::request::{Build, Made};
 use retap_store::Result;
 
-use crate::app_options::ChoiceArgs;
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::args::app::ChoiceArgs;
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Build an Android or iOS app and install it; list and boot simulators
 #[derive(clap::Args)]

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use retap_engine::Context;
-use retap_replay::bundle::{self, Bundle, ExportRequest, VerifyRequest};
+use retap_engine::support::Context;
+use retap_replay::inspect::bundle::{self, Bundle, ExportRequest, VerifyRequest};
 use retap_store::{Hash, Result};
 use serde::Serialize;
 
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Hand a run over as one file, take one in, or check one for damage
 #[derive(clap::Args)]

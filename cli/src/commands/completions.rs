@@ -3,7 +3,7 @@ use clap_complete::Shell;
 use retap_store::Result;
 use serde::Serialize;
 
-use crate::output::{Output, Present, Terminal};
+use crate::terminal::output::{Output, Present, Terminal};
 
 /// Print a script that completes retap's commands in your shell
 #[derive(clap::Args)]

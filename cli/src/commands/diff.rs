@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use retap_engine::Context;
-use retap_replay::diff::{self, Diff, Kind, Request, StepDiff, TreeChange};
+use retap_engine::support::Context;
+use retap_replay::inspect::diff::{self, Diff, Kind, Request, StepDiff, TreeChange};
 use retap_store::Result;
 
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// The page and the JSON have them all.
 const MAX_STEPS_SHOWN: usize = 20;

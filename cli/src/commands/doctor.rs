@@ -1,9 +1,9 @@
-use retap_engine::Context;
-use retap_engine::doctor::{self, Diagnosis, DoctorRequest, Status};
+use retap_engine::support::Context;
+use retap_engine::target::doctor::{self, Diagnosis, DoctorRequest, Status};
 use retap_store::{ErrorKind, Platform, Result};
 
-use crate::app_options::platform_parser;
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::args::app::platform_parser;
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Check what this machine can drive, and how to mend what it cannot
 #[derive(clap::Args)]

@@ -2,12 +2,13 @@ use std::path::PathBuf;
 
 use retap_engine::explore::goal::{GoalResult, Way};
 use retap_engine::explore::{self, Exploration};
-use retap_engine::{Context, LaunchOptions};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::support::Context;
 use retap_replay::request::{BaselineSource, Budget, Explore, Explored};
 use retap_store::{Authority, Finding, Hazard, Result, Severity};
 
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 const MAX_SOURCE_SHOWN: usize = 3;
 const MAX_SKIPPED_SHOWN: usize = 8;

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_replay::feedback::{self, Feedback, Kind, Request};
 use retap_store::{Result, files};
 
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Draft a report about retap itself, with versions and without secrets
 #[derive(clap::Args)]

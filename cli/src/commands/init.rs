@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
-use retap_engine::Context;
-use retap_engine::apps::Initialised;
 use retap_engine::explore;
+use retap_engine::explore::init::Initialised;
+use retap_engine::support::Context;
 use retap_replay::request::{Budget, Init};
 use retap_store::{Catalogue, Project, Result};
 
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::{Output, Present, Terminal, Tone};
-use crate::skills::{self, Agent};
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::commands::skills::{self, Agent};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Find the apps in a repository, choose the default, and write .retap/; or install skills for coding agents
 #[derive(clap::Args)]

@@ -1,8 +1,8 @@
-use retap_engine::Context;
-use retap_store::{Body, Hash, Logged, Result, Signal, StepNumbers};
+use retap_engine::support::Context;
+use retap_store::{EventKind, Hash, Logged, Result, Signal, StepNumbers};
 use serde::Serialize;
 
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Print a run's events
 #[derive(clap::Args)]
@@ -45,41 +45,45 @@ impl Present for Log<'_> {
                 event.at_ms as f64 / 1000.0
             );
             out.styled(Tone::Faint, place)
-                .line(summary(&event.body, &mut numbers));
+                .line(summary(&event.kind, &mut numbers));
         }
     }
 }
 
 /// The kinds that tell the story get a sentence; any other is shown as its JSON.
-fn summary(body: &Body, numbers: &mut StepNumbers) -> String {
+fn summary(body: &EventKind, numbers: &mut StepNumbers) -> String {
     match body {
-        Body::Started(it) => {
+        EventKind::Started(it) => {
             format!(
                 "started {} {} on {}",
                 it.provenance.purpose, it.provenance.target, it.provenance.build
             )
         }
-        Body::Step { step, .. } => match numbers.assign(step) {
+        EventKind::Step { step, .. } => match numbers.assign(step) {
             Some(number) => format!("step {number}: {}", step.action),
             None => step.action.to_string(),
         },
-        Body::Result(result) => {
+        EventKind::Result(result) => {
             let status = format!("{:?}", result.status).to_lowercase();
             match &result.failure {
                 Some(failure) => format!("{status}: {}: {}", failure.code, failure.message),
                 None => status,
             }
         }
-        Body::Observation { tree } => format!("observation {}", tree.short()),
-        Body::Idle(sample) if sample.busy.is_empty() => "idle".into(),
-        Body::Idle(sample) => format!("busy: {}", sample.busy.join(", ")),
-        Body::Screen(screen) => format!("screen {}: {}", screen.index, screen.name),
-        Body::Findings { findings, .. } => format!("findings: {}", findings.len()),
-        Body::Signal(Signal::Request(it)) => {
+        EventKind::Observation { tree } => format!("observation {}", tree.short()),
+        EventKind::Idle(sample) if sample.busy.is_empty() => "idle".into(),
+        EventKind::Idle(sample) => format!("busy: {}", sample.busy.join(", ")),
+        EventKind::Screen(screen) => format!("screen {}: {}", screen.index, screen.name),
+        EventKind::Findings { findings, .. } => format!("findings: {}", findings.len()),
+        EventKind::Signal(Signal::Request(it)) => {
             format!("request {}: {} {}", it.request, it.method, it.url)
         }
-        Body::Signal(Signal::Response(it)) => format!("response {}: {}", it.request, it.status),
-        Body::Signal(Signal::Console { level, text, .. }) => format!("console {level}: {text}"),
+        EventKind::Signal(Signal::Response(it)) => {
+            format!("response {}: {}", it.request, it.status)
+        }
+        EventKind::Signal(Signal::Console { level, text, .. }) => {
+            format!("console {level}: {text}")
+        }
         other => serde_json::to_string(other).unwrap_or_default(),
     }
 }

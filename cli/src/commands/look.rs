@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use retap_engine::Context;
-use retap_replay::look::{ElementView, RunLook, ScreenEntry, Source, TargetLook};
+use retap_engine::support::Context;
+use retap_replay::inspect::look::{ElementView, RunLook, ScreenEntry, Source};
 use retap_replay::request::{Look, Seen};
+use retap_replay::run::look::TargetLook;
 use retap_store::Result;
 
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// How many controls the summary of a screen names.
 const MAX_SUMMARISED: usize = 15;

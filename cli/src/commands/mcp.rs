@@ -1,4 +1,4 @@
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::Result;
 
 /// Serve retap's tools to a coding agent, by the Model Context Protocol on stdin and stdout

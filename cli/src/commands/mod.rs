@@ -1,39 +1,34 @@
 //! One file for each command: its arguments, the call into the library, and how its result is shown.
 
-mod align;
 mod build;
 mod bundle;
 mod ci;
 mod completions;
-mod context;
 mod diff;
 mod doctor;
 mod explore;
 mod feedback;
-mod generation;
 mod init;
-mod journey;
 mod log;
 mod look;
 mod mcp;
-mod observe;
 mod plan;
-mod project;
-mod record;
 mod report;
 mod run;
 mod runs;
 mod session;
 mod shrink;
-mod ui_cache;
+pub mod skills;
+mod taphound;
 mod validate;
 mod verify;
 
 use clap::Subcommand;
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::{Error, Result};
 
-use crate::output::Output;
+use self::taphound::{align, context, generation, journey, observe, project, record, ui_cache};
+use crate::terminal::output::Output;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -1,11 +1,11 @@
 use clap::{Subcommand, ValueEnum};
-use retap_engine::Context;
-use retap_replay::config::{
+use retap_engine::support::Context;
+use retap_replay::script::project_config::{
     self, ActorConfig, Actors, Binding, Provisioning, Session, SetActorRequest,
 };
 use retap_store::Result;
 
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Manage what the project's tests rely on
 #[derive(clap::Args)]
@@ -90,7 +90,7 @@ impl ActorVerb {
             replace,
         } = self
         else {
-            return config::list_actors(context);
+            return project_config::list_actors(context);
         };
         let bindings = [("email", email_env), ("password", password_env)].into_iter();
         let actor = ActorConfig {
@@ -109,7 +109,7 @@ impl ActorVerb {
                 .filter_map(|(key, env)| Some((key.to_owned(), Binding { env: env? })))
                 .collect(),
         };
-        config::set_actor(
+        project_config::set_actor(
             context,
             SetActorRequest {
                 name,

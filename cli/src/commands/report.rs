@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_replay::report::{self, Report, Request};
 use retap_store::Result;
 
-use crate::output::{Output, Present, Terminal};
+use crate::terminal::output::{Output, Present, Terminal};
 
 /// Write a run's report.html, with its findings, video, screenshots, console and requests
 #[derive(clap::Args)]

@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_replay::request::{Variables, parse_variable};
-use retap_replay::suite::{self, Pace, RunRequest, ScriptResult, Shard, SuiteResult};
+use retap_replay::run::suite::{self, Pace, RunRequest, ScriptResult, Shard, SuiteResult};
 use retap_store::Result;
 
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::{Output, Present, Terminal, Tone};
-use crate::verdict;
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
+use crate::terminal::verdict;
 
 /// Run Flows, Tasks, Scenarios and contracts against the app, recording each
 #[derive(clap::Args)]

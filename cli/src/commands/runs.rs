@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use retap_engine::Context;
-use retap_replay::runs::{self, ListRequest, Listed, Listing, PruneRequest, Pruned};
+use retap_engine::support::Context;
+use retap_replay::inspect::runs::{self, ListRequest, Listed, Listing, PruneRequest, Pruned};
 use retap_store::{Ending, Result, RunState};
 
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// List the project's runs, or remove old ones
 #[derive(clap::Args)]

@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_replay::request::{Shrink, secret_values};
-use retap_replay::shrink::{self, Shrunk};
+use retap_replay::run::shrink::{self, Shrunk};
 use retap_store::Result;
 use retap_store::text::counted;
 
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Turn a finding or a failed run into the shortest Flow that still shows it
 #[derive(clap::Args)]

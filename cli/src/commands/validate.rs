@@ -1,12 +1,12 @@
-use retap_engine::Context;
+use retap_engine::support::Context;
+use retap_replay::run::suite::{self, ValidateRequest, Validation};
 use retap_replay::script::{self, Bindings, EXAMPLE, SCHEMA_NAMES};
-use retap_replay::suite::{self, ValidateRequest, Validation};
 use retap_store::text::counted;
 use retap_store::{Platform, Result};
 use serde::Serialize;
 
 use super::run::VariableArgs;
-use crate::output::{Output, Present, Terminal, Tone};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Check scripts, with no browser, device or credentials
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     compile: bool,
     /// The platform of a script that does not tell its own
-    #[arg(long, value_parser = crate::app_options::platform_parser())]
+    #[arg(long, value_parser = crate::args::app::platform_parser())]
     platform: Option<Platform>,
     #[command(flatten)]
     variables: VariableArgs,

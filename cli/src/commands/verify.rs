@@ -1,13 +1,13 @@
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_replay::request::{Verified, Verify, secret_values};
-use retap_replay::verify::Verification;
+use retap_replay::run::verify::Verification;
 use retap_store::Result;
 use retap_store::secrets::PASSWORD;
 use retap_store::text::counted;
 
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::{Output, Present, Terminal, Tone};
-use crate::verdict;
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::terminal::output::{Output, Present, Terminal, Tone};
+use crate::terminal::verdict;
 
 /// Re-execute a recording and stop at the first divergence
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     until: Option<usize>,
     #[command(flatten)]
-    journey: crate::journey::JourneyArgs,
+    journey: crate::commands::taphound::verify::JourneyArgs,
     #[command(flatten)]
     login: LoginArgs,
     #[command(flatten)]
@@ -54,7 +54,7 @@ impl Args {
             request
                 .secrets
                 .extend(password.map(|password| (PASSWORD.to_owned(), password)));
-            return output.show(&retap_replay::journey::verify(context, request).await?);
+            return output.show(&retap_replay::taphound::journey::verify(context, request).await?);
         }
         let is_attended = std::io::IsTerminal::is_terminal(&std::io::stdin()) && !output.json;
         launch.watch |= self.until.is_some() && is_attended;

@@ -9,7 +9,7 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
 
 use super::arguments::Common;
-use crate::output::{ErrorReport, Present, Terminal};
+use crate::terminal::output::{ErrorReport, Present, Terminal};
 
 /// In bytes, for the text and again for the structure.
 const LIMIT: usize = 7600;
@@ -89,7 +89,7 @@ impl<T: Present> Answer<T> {
         } else {
             MAX_PICTURES
         }) {
-            let jpeg = retap_replay::for_model::scaled_jpeg(picture, self.picture_width)?;
+            let jpeg = retap_replay::support::for_model::scaled_jpeg(picture, self.picture_width)?;
             content.push(ContentBlock::image(STANDARD.encode(jpeg), "image/jpeg"));
         }
         let mut result = CallToolResult::success(content);

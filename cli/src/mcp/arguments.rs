@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use retap_store::{Error, Result};
+use retap_store::{Error, FailureCode, Result};
 use rmcp::model::JsonObject;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,7 +43,7 @@ pub fn read<T: Tool>(given: JsonObject) -> Result<(T, Common)> {
         .map(|(name, _)| &**name)
         .collect();
     let refuse = |message: String| {
-        Error::input("CONFIG_INVALID", message).hint(format!(
+        Error::input(FailureCode::ConfigInvalid, message).hint(format!(
             "retap_{} takes {}",
             T::NAME,
             known.join(", ")

@@ -11,7 +11,7 @@ mod tools;
 use std::sync::Arc;
 use std::time::Duration;
 
-use retap_engine::{Context, Progress};
+use retap_engine::support::{Context, Progress};
 use retap_store::{Error, IoContext, Result};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,

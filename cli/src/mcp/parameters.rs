@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches};
-use retap_engine::LaunchOptions;
+use retap_engine::platform::LaunchOptions;
 use retap_replay::request;
-use retap_replay::session::steps;
-use retap_store::{Error, Locator, Platform, Result};
+use retap_replay::run::session::steps;
+use retap_store::{Error, FailureCode, Locator, Platform, Result};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::tool::Call;
-use crate::options::SurfaceArgs;
+use crate::args::shared::SurfaceArgs;
 
 pub const PICTURE_WIDTH: u32 = 700;
 const SEE_SCHEMA: &str = "the tool's schema describes each parameter";
@@ -118,7 +118,7 @@ pub fn launch_options_from(
                 .next()
                 .unwrap_or_default()
                 .replace("error: ", "");
-            Error::input("CONFIG_INVALID", complaint).hint(SEE_SCHEMA)
+            Error::input(FailureCode::ConfigInvalid, complaint).hint(SEE_SCHEMA)
         })?;
     Ok(surface.launch_options())
 }
@@ -170,5 +170,5 @@ impl JsonSchema for Selector {
 }
 
 pub fn missing(what: &str, needed: &str) -> Error {
-    Error::input("CONFIG_INVALID", format!("{what} needs {needed}")).hint(SEE_SCHEMA)
+    Error::input(FailureCode::ConfigInvalid, format!("{what} needs {needed}")).hint(SEE_SCHEMA)
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use retap_engine::Context;
-use retap_replay::session::Host;
+use retap_engine::support::Context;
+use retap_replay::run::session::Host;
 use retap_store::{Catalogue, Project, Result};
 use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use super::answer::{self, Answer};
 use super::{arguments, schema};
-use crate::output::Present;
+use crate::terminal::output::Present;
 
 /// The parameters of a call. The type's doc comment is the tool's description.
 pub trait Tool: DeserializeOwned + JsonSchema {

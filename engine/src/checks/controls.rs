@@ -8,9 +8,9 @@ use super::Sighting;
 use super::flaws::dead_control_cause;
 use super::signals::place_after;
 use super::visit::{Log, Visit};
-use crate::outline;
-use crate::page::address;
-use crate::volatile::steady;
+use crate::screen::outline;
+use crate::screen::page::address;
+use crate::screen::volatile::steady;
 
 /// Adds the taps that did nothing, and withdraws what was said of a control that was then seen to work.
 pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> Result<()> {

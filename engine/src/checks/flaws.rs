@@ -5,8 +5,8 @@ use retap_store::{Flaw, FlawKind, Severity};
 use super::Sighting;
 use super::network::{asset_cause, path_of};
 use super::visit::{Log, inspections};
-use crate::page::address;
-use crate::volatile::{mask, steady};
+use crate::screen::page::address;
+use crate::screen::volatile::{mask, steady};
 
 pub(super) const UNWIRED: &str = "unwired_control";
 

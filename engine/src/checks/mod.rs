@@ -3,7 +3,6 @@
 //! Each check turns events into sightings. Sightings of one cause become one finding, whose id is the
 //! hash of that cause and so the same in every run.
 
-pub mod baseline;
 mod controls;
 mod flaws;
 mod held_back;
@@ -18,13 +17,14 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use retap_store::{
-    Action, Authority, Body, Failure, Finding, Hash, Rect, Result, Run, Screen, Severity,
+    Action, Authority, EventKind, Failure, FailureCode, Finding, Hash, Rect, Result, Run, Screen,
+    Severity,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::visit::Log;
-use crate::page::address;
+use crate::screen::page::address;
 
 /// Raised whenever a change to the checks could alter the findings of an existing log.
 pub const RULES_VERSION: u32 = 2;
@@ -85,9 +85,9 @@ pub fn is_fault(finding: &Finding) -> bool {
 }
 
 fn looks_for_faults(run: &Run) -> bool {
-    run.events().iter().any(|event| match &event.body {
-        Body::Step { step, .. } => matches!(step.action, Action::AssertNoFinding { .. }),
-        body => matches!(body, Body::Exploring(_)),
+    run.events().iter().any(|event| match &event.kind {
+        EventKind::Step { step, .. } => matches!(step.action, Action::AssertNoFinding { .. }),
+        body => matches!(body, EventKind::Exploring(_)),
     })
 }
 
@@ -112,7 +112,7 @@ pub fn judge_absence(
         .find(is_meant)
     {
         Some(found) => Err(Failure::new(
-            Failure::ASSERTION_FAILED,
+            FailureCode::AssertionFailed,
             format!("the run shows {}: {}", found.kind, found.title),
         )),
         None => Ok(()),

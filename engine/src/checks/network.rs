@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use retap_store::{Action, Body, Exchange, LinkCheck, Result, Screen, Severity, StepSpan, header};
+use retap_store::{
+    Action, EventKind, Exchange, LinkCheck, Result, Screen, Severity, StepSpan, header,
+};
 use url::{Position, Url};
 
 use super::Sighting;
 use super::visit::Log;
-use crate::page::{address, decoded};
-use crate::state::Routes;
-use crate::volatile::mask;
+use crate::screen::page::{address, decoded};
+use crate::screen::state::Routes;
+use crate::screen::volatile::mask;
 
 const MANY_BROKEN: usize = 6;
 const ASSETS: [&str; 7] = [
@@ -277,7 +279,7 @@ fn links<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
     let mut sightings = Vec::new();
     for span in &log.timeline.steps {
         for event in span.events {
-            let Body::Link(link) = &event.body else {
+            let EventKind::Link(link) = &event.kind else {
                 continue;
             };
             let Some(mut sighting) = judge_link(link) else {

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use retap_store::{Body, Finding, Platform, Result, Run, StepStatus, Timeline, Trigger};
+use retap_store::{EventKind, Finding, Platform, Result, Run, StepStatus, Timeline, Trigger};
 
 use super::network::path_of;
 use super::triggers::{self, Occasion, is_found_by_inspection, page_at, page_of};
-use crate::page::address;
+use crate::screen::page::address;
 
 /// Findings whose target is the path of something that was asked for.
 const ABOUT_A_PATH: [&str; 4] = [
@@ -196,7 +196,7 @@ fn working_paths(run: &Run, timeline: &Timeline<'_>) -> HashSet<String> {
         }
     }
     for event in run.events() {
-        if let Body::Link(link) = &event.body
+        if let EventKind::Link(link) = &event.kind
             && link.status.is_some_and(works)
         {
             urls.push(&link.url);

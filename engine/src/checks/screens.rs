@@ -9,23 +9,15 @@ use retap_store::{Element, Result, Severity, Signal, Tree, header};
 use super::Sighting;
 use super::network::path_of;
 use super::visit::{Log, Visit};
-use crate::page::address;
-use crate::state::Routes;
-use crate::volatile::steady;
+use crate::screen::error_page::{ERROR_MESSAGE, MAX_WORDS_ON_ERROR_PAGE};
+use crate::screen::page::address;
+use crate::screen::state::Routes;
+use crate::screen::volatile::steady;
 
-/// An error message is short, and a page that is one says little else.
+/// An error message is short.
 const MAX_MESSAGE: usize = 160;
 const MAX_LINES_WHILE_LOADING: usize = 2;
-const MAX_WORDS_ON_ERROR_PAGE: usize = 60;
 
-static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    let opening = r"^[^\p{L}]*(?:(?:oops|whoops|sorry|uh.oh|error)[^\p{L}]+)*";
-    let whole = r"(?:something (?:has )?(?:went|gone) wrong|(?:internal )?server error|(?:an? )?(?:unexpected |unknown |internal )?error (?:has )?occurred|(?:unexpected )?application error|unhandled (?:runtime )?(?:exception|error))";
-    let ending = r"\s*(?:$|[.!:,(—–-]|while\b|on our\b)";
-    compiled(&format!(
-        r"(?i){opening}(?:{whole}{ending}|failed to (?:load|fetch)\b)"
-    ))
-});
 static LOADING: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$"));
 
@@ -134,22 +126,6 @@ fn blank<'a>(tree: &Tree) -> Sighting<'a> {
     }
 }
 
-/// The error message that stands in the place of the screen's content, if there is one.
-pub fn sole_error_message(tree: &Tree) -> Option<&str> {
-    let mut lines = tree
-        .elements
-        .iter()
-        .filter(|element| !element.inline && !element.is_control() && !element.text.is_empty());
-    let words = lines.clone().flat_map(|line| line.text.split_whitespace());
-    let is_terse = words.count() <= MAX_WORDS_ON_ERROR_PAGE;
-    // Under a heading of the page's own, a message is about one part of it.
-    let lead = lines
-        .clone()
-        .find(|line| line.role == "heading")
-        .or_else(|| lines.next())?;
-    (is_terse && ERROR.is_match(&lead.text)).then_some(&lead.text)
-}
-
 /// Prose may quote an error. A message is one that is announced, is all a page says, or answers an action.
 fn error_message<'a>(tree: &Tree, before: Option<&Tree>) -> Option<Sighting<'a>> {
     let own_lines = || {
@@ -171,7 +147,7 @@ fn error_message<'a>(tree: &Tree, before: Option<&Tree>) -> Option<Sighting<'a>>
             if text.len() > MAX_MESSAGE
                 || element.is_control()
                 || text.ends_with('?')
-                || !ERROR.is_match(text)
+                || !ERROR_MESSAGE.is_match(text)
             {
                 return None;
             }

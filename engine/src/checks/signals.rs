@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use retap_store::text::compiled;
-use retap_store::{Action, Failure, Severity, Signal, StepSpan, StepStatus};
+use retap_store::{Action, FailureCode, Severity, Signal, StepSpan, StepStatus};
 
 use super::Sighting;
 use super::visit::Log;
-use crate::page::address;
-use crate::volatile::{mask, numberless};
+use crate::screen::page::address;
+use crate::screen::volatile::{mask, numberless};
 
 pub(super) const ASSERTION_FAILED: &str = "flow_assertion_failed";
 
@@ -75,8 +75,11 @@ fn still_shown(log: &Log<'_>, span: &StepSpan<'_>, observation: u64) -> bool {
 /// Where the step's target is on the screen that the step ended on.
 pub(super) fn place_after(log: &Log<'_>, span: &StepSpan<'_>) -> Option<retap_store::Rect> {
     let tree = log.run.tree(log.timeline.screen_after(span)?.tree).ok()?;
-    let index =
-        crate::locate::resolve(&span.aimed()?.locator, &tree, crate::locate::Need::Anything)?;
+    let index = crate::screen::locate::resolve(
+        &span.aimed()?.locator,
+        &tree,
+        crate::screen::locate::Need::Anything,
+    )?;
     Some(tree.elements[index].bounds)
 }
 
@@ -127,14 +130,14 @@ fn failure<'a>(span: &StepSpan<'_>) -> Option<Sighting<'a>> {
         .failure
         .as_ref()?;
     let action = &span.step.action;
-    let sighting = match failure.code.as_str() {
-        Failure::AUTH_FAILED => Sighting::new(
+    let sighting = match failure.code {
+        FailureCode::AuthFailed => Sighting::new(
             "auth_failed",
             Severity::High,
             "sign-in",
             "The app refused the credentials".into(),
         ),
-        Failure::CRASHED
+        FailureCode::Crashed
             if !span
                 .signals()
                 .any(|(_, signal)| matches!(signal, Signal::Crash { .. })) =>
@@ -143,7 +146,7 @@ fn failure<'a>(span: &StepSpan<'_>) -> Option<Sighting<'a>> {
         }
         // That step fails because of another finding, which says all there is to say.
         _ if matches!(action, Action::AssertNoFinding { .. }) => return None,
-        Failure::ASSERTION_FAILED => Sighting::new(
+        FailureCode::AssertionFailed => Sighting::new(
             ASSERTION_FAILED,
             Severity::High,
             &mask(&action.to_string()),

@@ -8,8 +8,8 @@ use retap_store::{
 
 use super::signals::ASSERTION_FAILED;
 use super::visit::inspections;
-use crate::page::{Page, address};
-use crate::volatile::mask;
+use crate::screen::page::{Page, address};
+use crate::screen::volatile::mask;
 
 /// Findings that come from examining a page, and not from something that happened on it.
 const FOUND_BY_INSPECTION: [&str; 7] = [

@@ -1,9 +1,9 @@
 //! A log as the checks read it: each input, with all that was seen before the next.
 
-use retap_store::{Body, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
+use retap_store::{EventKind, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
 use url::Url;
 
-use crate::page::address;
+use crate::screen::page::address;
 
 pub(super) struct Log<'a> {
     pub run: &'a Run,
@@ -79,7 +79,7 @@ pub(super) fn inspections<'a>(
     span: &StepSpan<'a>,
 ) -> impl Iterator<Item = &'a Inspection> + use<'a> {
     span.events.iter().filter_map(|event| {
-        if let Body::Inspection(it) = &event.body {
+        if let EventKind::Inspection(it) = &event.kind {
             Some(it)
         } else {
             None

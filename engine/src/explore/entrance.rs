@@ -2,9 +2,9 @@
 
 use retap_store::Tree;
 
-use super::{forms, safety};
-use crate::sign_in::Form;
-use crate::state;
+use crate::screen::forms;
+use crate::screen::sign_in::Form;
+use crate::screen::{hazards, state};
 
 /// A login wall offers little besides its form.
 const MAX_CONTROLS_ON_A_WALL: usize = 16;
@@ -28,7 +28,7 @@ pub(super) fn asks_to_sign_in(tree: &Tree) -> bool {
         .map(|it| &tree.elements[it.index])
         .filter(|it| it.editable)
         .collect();
-    let button = safety::words(
+    let button = hazards::words(
         form.submits
             .first()
             .map_or("", |submit| tree.elements[submit.index].name()),
@@ -36,7 +36,7 @@ pub(super) fn asks_to_sign_in(tree: &Tree) -> bool {
     let heading = tree.elements[..field]
         .iter()
         .rfind(|element| element.role == "heading");
-    let heading = safety::words(heading.map_or("", |heading| heading.name()));
+    let heading = hazards::words(heading.map_or("", |heading| heading.name()));
     let says_sign_in = |text: &str| {
         ["sign in", "log in", "login", "signin"]
             .iter()
@@ -49,7 +49,7 @@ pub(super) fn asks_to_sign_in(tree: &Tree) -> bool {
     .any(|it| button.contains(it))
         || typed
             .iter()
-            .any(|field| safety::words(&safety::describe_field(field)).contains("new password"));
+            .any(|field| hazards::words(&hazards::describe_field(field)).contains("new password"));
     match typed.iter().filter(|field| field.secure).count() {
         _ if is_other => false,
         0 => typed.len() == 1 && (says_sign_in(&button) || says_sign_in(&heading)),

@@ -2,18 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use retap_store::{Action, Avoided, Body, Failure, Hazard, Inspection, Rect, Result, Step, Tree};
+use retap_store::{
+    Action, Avoided, EventKind, Failure, FailureCode, Hazard, Inspection, Rect, Result, Step, Tree,
+};
 use tokio::time::Instant;
 use url::Url;
 
-use super::safety;
 use crate::checks::screens;
-use crate::links::Permissions;
-use crate::locate::describe;
-use crate::page::address;
-use crate::state::Routes;
-use crate::volatile::steady;
-use crate::{Expectation, Runner, screen_name};
+use crate::runner::links::Permissions;
+use crate::runner::{Expectation, Runner};
+use crate::screen::locate::describe;
+use crate::screen::page::address;
+use crate::screen::state::Routes;
+use crate::screen::volatile::steady;
+use crate::screen::{hazards, name};
 
 const RENDER_PATIENCE_MS: u64 = 5000;
 const MAX_RENDER_WAITS: usize = 3;
@@ -47,7 +49,7 @@ impl Expectation for Rendered {
     fn judge(&self, tree: &Tree) -> Result<(), Failure> {
         match screens::is_unfinished(tree) || !tree.elements.iter().any(screens::is_operable) {
             true => Err(Failure::new(
-                Failure::NOT_FOUND,
+                FailureCode::NotFound,
                 "the screen is still blank, loading or without controls",
             )),
             false => Ok(()),
@@ -206,7 +208,7 @@ impl Examiner {
             self.checked_by_kind.insert(kind, count + 1);
         }
         let may_follow =
-            |url: &Url| self.permissions.allowed(url) && !safety::may_act_when_fetched(url);
+            |url: &Url| self.permissions.allowed(url) && !hazards::may_act_when_fetched(url);
         let mut refused = Vec::new();
         for batch in chosen
             .chunks(self.limits.at_once)
@@ -252,9 +254,9 @@ impl Examiner {
         }
         let screen = runner
             .observation()
-            .map(|seen| screen_name::of(&seen.tree))
+            .map(|seen| name::of(&seen.tree))
             .unwrap_or_default();
-        runner.note(Body::Avoided(Avoided {
+        runner.note(EventKind::Avoided(Avoided {
             control,
             screen,
             hazard,

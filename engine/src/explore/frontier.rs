@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use retap_store::Hash;
 use url::Url;
 
-use super::goal::Wish;
-use super::moves::{Kind, Move};
-use crate::state::StateId;
+use super::goal::GoalQuery;
+use crate::screen::moves::{Kind, Move};
+use crate::screen::state::StateId;
 
 /// A move that could not be reached or made this often is given up.
 const MAX_FAILURES: usize = 2;
@@ -235,7 +235,7 @@ impl Frontier {
     }
 
     /// The key of the move that promises most for what it costs.
-    pub fn best(&self, position: &Position<'_>, wish: Option<&Wish>) -> Option<String> {
+    pub fn best(&self, position: &Position<'_>, wish: Option<&GoalQuery>) -> Option<String> {
         let scored = self.known.values().filter_map(|known| {
             let affinity = wish.map_or(0.0, |wish| wish.affinity(&known.offered));
             let score = self.score(known, position, affinity > 0.0)? * (1.0 + 50.0 * affinity);

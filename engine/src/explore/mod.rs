@@ -1,21 +1,17 @@
 //! The explorer: drives an app that it has never seen, within a budget, doing no harm.
 
-mod consent;
-mod cover;
+pub mod baseline;
 mod entrance;
 mod examiner;
 mod explorer;
-mod forms;
 mod frontier;
 pub mod goal;
+pub mod init;
 mod marks;
-mod moves;
 mod progress;
 mod read_only;
 mod result;
-mod safety;
 mod scope;
-mod values;
 mod writes;
 
 use std::time::Duration;
@@ -24,15 +20,15 @@ use retap_store::secrets::PASSWORD;
 use retap_store::{Exploring, Purpose, Result, Run};
 use tokio::time::Instant;
 
+use self::baseline::Baseline;
 use self::explorer::Explorer;
-pub(crate) use self::moves::harmless_links;
 pub use self::read_only::ReadOnly;
 pub use self::result::{Exploration, InputField, ScreenFields};
-pub(crate) use self::safety::{
-    may_act_when_fetched, of_element as hazard_of_element, of_text as hazard_of_text,
-};
-use crate::checks::baseline::{self, Baseline};
-use crate::{Context, Credentials, LaunchOptions, Launcher, Plan, Runner, Target};
+use crate::runner::{Plan, Runner};
+use crate::screen::sign_in::Credentials;
+use crate::support::Context;
+use crate::target::LaunchOptions;
+use crate::target::{Launcher, Target};
 
 pub const DEFAULT_ACTIONS: usize = 100;
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);

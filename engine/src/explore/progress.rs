@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use retap_store::Tree;
 
-use super::moves::{Kind, Move};
-use super::safety::{pattern, words};
-use crate::outline;
-use crate::volatile::steady;
+use crate::screen::hazards::{pattern, words};
+use crate::screen::moves::{Kind, Move};
+use crate::screen::outline;
+use crate::screen::volatile::steady;
 
 /// A counter changes a line or two; more is a list being turned or sorted.
 const MAX_COUNTER_LINES: usize = 2;

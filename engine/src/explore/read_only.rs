@@ -4,18 +4,21 @@ use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 
 use retap_store::{
-    Action, Body, Error, Explored, Exploring, Hazard, Result, Step, StopReason, files,
+    Action, Error, EventKind, Explored, Exploring, FailureCode, Hazard, Result, Step, StopReason,
+    files,
 };
 use tokio::time::{Duration, Instant, sleep_until};
 use url::Url;
 
 use super::examiner::{Examiner, LinkLimits};
 use super::explorer::watch_markup;
-use super::moves::{self, Kind};
-use super::safety;
-use crate::page::{address, local_part};
-use crate::state::Atlas;
-use crate::{Launcher, Runner, Target, http};
+use crate::runner::Runner;
+use crate::screen::hazards;
+use crate::screen::moves::{self, Kind};
+use crate::screen::page::{address, local_part};
+use crate::screen::state::Atlas;
+use crate::support::http;
+use crate::target::{Launcher, Target};
 
 const DEFAULT_LINKS: usize = 100;
 const MAX_LIST_BYTES: u64 = 4 << 20;
@@ -43,7 +46,7 @@ impl ReadOnly {
         urls.extend(list.map(Self::read_urls).transpose()?.into_iter().flatten());
         if urls.is_empty() {
             return Err(
-                Error::input("CONFIG_INVALID", "a read-only pass needs a URL")
+                Error::input(FailureCode::ConfigInvalid, "a read-only pass needs a URL")
                     .hint("give one, or list some with --urls FILE"),
             );
         }
@@ -78,7 +81,7 @@ impl ReadOnly {
     fn parse_url(text: &str) -> Result<Url> {
         Target::parse(text)?.url().cloned().ok_or_else(|| {
             Error::input(
-                "TARGET_INVALID",
+                FailureCode::TargetInvalid,
                 format!("--read-only takes URLs, and {text:?} is none"),
             )
             .hint("write it like http://127.0.0.1:8000")
@@ -111,7 +114,7 @@ pub(super) async fn run(
         read_only: true,
         ..Exploring::default()
     };
-    runner.note(Body::Exploring(terms.clone()))?;
+    runner.note(EventKind::Exploring(terms.clone()))?;
     let examiner = Examiner::new(
         LinkLimits {
             on_a_page: request.links,
@@ -179,7 +182,7 @@ pub(super) async fn run(
     };
     crawl
         .runner
-        .note(Body::Explored(Explored { reason, untried }))
+        .note(EventKind::Explored(Explored { reason, untried }))
 }
 
 impl Crawl<'_> {
@@ -211,7 +214,7 @@ impl Crawl<'_> {
             .runner
             .recorder()
             .secrets()
-            .conceal_text(url.as_str())
+            .redact_text(url.as_str())
             .into_owned();
         self.runner
             .context()
@@ -272,7 +275,7 @@ impl Crawl<'_> {
             }
         });
         Ok(pages
-            .filter(|url| !refused.contains(url) && !safety::may_act_when_fetched(url))
+            .filter(|url| !refused.contains(url) && !hazards::may_act_when_fetched(url))
             .collect())
     }
 }

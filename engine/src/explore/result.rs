@@ -5,16 +5,17 @@ use std::path::PathBuf;
 
 use retap_store::text::counted;
 use retap_store::{
-    Action, Authority, Avoided, Exploring, Failure, Finding, Hazard, Platform, Provenance,
+    Action, Authority, Avoided, Exploring, Failure, FailureCode, Finding, Hazard, Platform,
+    Provenance,
 };
 use retap_store::{Result, Run, StepStatus, StopReason, Tree};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::scope::Scope;
-use crate::checks::baseline::Regression;
 use crate::checks::{self, Counts};
-use crate::state::{self, Atlas};
+use crate::explore::baseline::Regression;
+use crate::screen::state::{self, Atlas};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -153,7 +154,7 @@ impl Exploration {
             checked_for: scope.checked_for(),
             not_checked: Vec::new(),
             ui_map: None,
-            video_notice: crate::video_notice(run),
+            video_notice: crate::target::doctor::video_notice(run),
         };
         exploration.not_checked = scope.not_checked(&exploration);
         let first = timeline
@@ -208,7 +209,7 @@ impl Exploration {
                 "robots.txt forbids every page asked for",
                 "allow the user agent `retap` in robots.txt",
             ),
-            _ if launch.is_some_and(|failure| failure.code == crate::OUT_OF_TIME) => (
+            _ if launch.is_some_and(|failure| failure.code == FailureCode::OutOfTime) => (
                 "the time ran out while the app was starting",
                 "raise --timeout, or look for what keeps the app busy",
             ),

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use retap_store::text::counted;
-use retap_store::{Avoided, Body, Exploring, Hazard, Platform, Run, Signal, StopReason};
+use retap_store::{
+    Avoided, EventKind, Exploring, FailureCode, Hazard, Platform, Run, Signal, StopReason,
+};
 
 use super::Exploration;
 
@@ -36,29 +38,31 @@ impl Scope {
             lost: BTreeSet::new(),
         };
         for event in run.events() {
-            match &event.body {
-                Body::Exploring(terms) => {
+            match &event.kind {
+                EventKind::Exploring(terms) => {
                     (scope.terms, scope.stop_reason) = (terms.clone(), StopReason::Interrupted)
                 }
-                Body::Explored(end) => {
+                EventKind::Explored(end) => {
                     (scope.stop_reason, scope.untried) = (end.reason, end.untried)
                 }
-                Body::Avoided(avoided) => scope.avoided.push(avoided.clone()),
-                Body::Link(_) => scope.links_checked += 1,
-                Body::Screen(screen) => scope.unsettled_screens += usize::from(!screen.stable),
-                Body::Signal(Signal::Dropped { what }) => drop(scope.lost.insert(what.clone())),
-                Body::Result(result)
+                EventKind::Avoided(avoided) => scope.avoided.push(avoided.clone()),
+                EventKind::Link(_) => scope.links_checked += 1,
+                EventKind::Screen(screen) => scope.unsettled_screens += usize::from(!screen.stable),
+                EventKind::Signal(Signal::Dropped { what }) => {
+                    scope.lost.insert(what.clone());
+                }
+                EventKind::Result(result)
                     if result
                         .failure
                         .as_ref()
-                        .is_some_and(|it| it.code == crate::OUT_OF_TIME) =>
+                        .is_some_and(|it| it.code == FailureCode::OutOfTime) =>
                 {
                     scope.lost.insert(
                         "what came of the last step: the app was still busy when the time ran out"
                             .into(),
                     );
                 }
-                Body::Inspection(inspection) => {
+                EventKind::Inspection(inspection) => {
                     scope.was_inspected = true;
                     scope.has_delegated_buttons |= inspection.delegated > 0;
                 }

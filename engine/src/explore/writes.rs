@@ -4,12 +4,12 @@ use std::net::UdpSocket;
 use std::time::Duration;
 
 use retap_store::text::counted;
-use retap_store::{Body, HeldBack, HoldReason, Result, Run, Signal, WritePolicy};
+use retap_store::{EventKind, HeldBack, HoldReason, Result, Run, Signal, WritePolicy};
 use url::Url;
 
 use super::Request;
-use crate::Launcher;
-use crate::apps::WebSettings;
+use crate::target::Launcher;
+use crate::target::apps::WebSettings;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_LISTED: usize = 200;
@@ -55,7 +55,7 @@ async fn is_this_machine(url: &Url) -> bool {
 pub(super) fn held_back(run: &Run) -> Vec<HeldBack> {
     let mut all: Vec<HeldBack> = Vec::new();
     for event in run.events() {
-        if let Body::Signal(Signal::HeldBack(held)) = &event.body
+        if let EventKind::Signal(Signal::HeldBack(held)) = &event.kind
             && all.len() < MAX_LISTED
             && !all.contains(held)
         {

@@ -21,7 +21,10 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 pub use self::sketch::sketch;
-use crate::{Acted, Context, Driver, Feed, IdlePolicy, Plan, Probe, Runner, Target};
+use crate::driver::{Acted, Driver, Feed, IdlePolicy, Probe};
+use crate::runner::{Plan, Runner};
+use crate::support::Context;
+use crate::target::Target;
 
 /// A throwaway project with a catalogue of its own.
 pub struct FakeProject {

@@ -9,9 +9,9 @@ use super::{
     Address, Edge, EdgeAction, MapControl, Node, Observed, Placement, SCHEMA_VERSION, Selector,
     UiMap,
 };
-use crate::page::{address, local_part};
-use crate::state::{self, Arrival, Atlas, StateId};
-use crate::volatile::steady;
+use crate::screen::page::{address, local_part};
+use crate::screen::state::{self, Arrival, Atlas, StateId};
+use crate::screen::volatile::steady;
 
 const MAX_CONTROLS: usize = 80;
 const MAX_ALIASES: usize = 24;

@@ -6,7 +6,7 @@ mod routes;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use retap_store::{Catalogue, Error, Result, Run, RunState, Step, files, is_default};
+use retap_store::{Catalogue, Error, FailureCode, Result, Run, RunState, Step, files, is_default};
 use serde::{Deserialize, Serialize};
 
 pub use self::routes::Leg;
@@ -132,7 +132,7 @@ impl UiMap {
     pub fn read(path: &Path) -> Result<Self> {
         let invalid = |cause: String| {
             Error::input(
-                "MAP_INVALID",
+                FailureCode::MapInvalid,
                 format!("{} is no UI map: {cause}", path.display()),
             )
             .hint("`retap explore` makes one, and names it as uiMap")

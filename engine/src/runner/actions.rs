@@ -1,14 +1,16 @@
 //! Turns one step into waits and inputs.
 
 use retap_store::{
-    Action, Aim, Aimed, Body, Failure, Input, Locator, Point, Query, Rect, Result, Step, Tree,
+    Action, Aim, Aimed, EventKind, Failure, FailureCode, Input, Locator, Point, Query, Rect,
+    Result, Step, Tree,
 };
 use tokio::time::{Duration, Instant, sleep};
 
-use super::surface::{Observation, Stage};
+use super::surface::{Observation, SurfaceState};
 use super::{Expectation, Halt};
-use crate::locate::{self, Need};
-use crate::{Acted, assertions};
+use crate::driver::Acted;
+use crate::screen::assertions;
+use crate::screen::locate::{self, Need};
 
 const DRAG_MS: u64 = 300;
 /// What covers a target can go away with no change to the tree, so a blocked one is tried again this often.
@@ -16,7 +18,7 @@ const BLOCKED_RETRY: Duration = Duration::from_millis(100);
 
 /// One step under way.
 pub(super) struct Attempt<'a> {
-    pub stage: &'a mut Stage,
+    pub stage: &'a mut SurfaceState,
     pub step: Step,
     index: usize,
     timeout: Duration,
@@ -54,7 +56,7 @@ impl Found {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(stage: &'a mut Stage, step: Step, index: usize, timeout: Duration) -> Self {
+    pub fn new(stage: &'a mut SurfaceState, step: Step, index: usize, timeout: Duration) -> Self {
         Self {
             stage,
             step,
@@ -71,7 +73,7 @@ impl<'a> Attempt<'a> {
     /// Logs the step, once. Typing puts this off until it knows whether its text is a secret.
     pub fn announce(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.announced, true) {
-            self.stage.append(Body::Step {
+            self.stage.append(EventKind::Step {
                 index: self.index,
                 step: Box::new(self.step.clone()),
             })?;
@@ -92,7 +94,7 @@ impl<'a> Attempt<'a> {
                 "the screen did not come to rest; still changing: {}",
                 self.still_changing.join(", ")
             );
-            return Err(Failure::new(Failure::NOT_IDLE, message).into());
+            return Err(Failure::new(FailureCode::NotIdle, message).into());
         }
         let Some(expected) = expected else {
             return Ok(());
@@ -232,7 +234,7 @@ impl<'a> Attempt<'a> {
         | Action::AssertText { target, .. } = action
         {
             let recorder = &self.stage.feed.recorder;
-            let action = recorder.conceal(action.clone())?;
+            let action = recorder.redact(action.clone())?;
             let is_shown = |tree: &Tree| {
                 locate::resolve(target, tree, Need::Anything).is_some()
                     || assertions::judge(&action, tree).is_ok()
@@ -243,7 +245,7 @@ impl<'a> Attempt<'a> {
         // A secret may be discovered during the wait, and the trees lose it from then on.
         self.wait_until(|tree| {
             assertions::judge(
-                &recorder.conceal(action.clone()).unwrap_or(action.clone()),
+                &recorder.redact(action.clone()).unwrap_or(action.clone()),
                 tree,
             )
         })
@@ -290,7 +292,7 @@ impl<'a> Attempt<'a> {
     ) -> Result<Found, Halt> {
         loop {
             let observation = self.stage.current().await?;
-            let target = self.stage.feed.recorder.conceal(target.clone())?;
+            let target = self.stage.feed.recorder.redact(target.clone())?;
             let refusal = match locate::choose(&target, &observation.tree, need) {
                 Ok(choice) => {
                     return Ok(Found {
@@ -333,7 +335,7 @@ impl<'a> Attempt<'a> {
             };
             // Aiming may have scrolled.
             self.stage.picture = None;
-            self.stage.append(Body::Aim {
+            self.stage.append(EventKind::Aim {
                 element: found.element,
                 aim: aim.clone(),
             })?;
@@ -357,7 +359,7 @@ impl<'a> Attempt<'a> {
                 .await?
             {
                 let failure = Failure::new(
-                    Failure::NOT_HITTABLE,
+                    FailureCode::NotHittable,
                     format!("{} {reason}", element.summary()),
                 );
                 return Err(self.timed_out(failure).await);
@@ -381,7 +383,7 @@ impl<'a> Attempt<'a> {
             }
             if Instant::now() >= deadline {
                 return Err(Failure::new(
-                    Failure::NOT_HITTABLE,
+                    FailureCode::NotHittable,
                     format!("{target} keeps moving away"),
                 )
                 .into());
@@ -415,7 +417,7 @@ impl<'a> Attempt<'a> {
                 *text = secrets.reveal(text).into_owned();
             }
         }
-        self.stage.append(Body::Intent {
+        self.stage.append(EventKind::Intent {
             input,
             target: found.map(|found| Box::new(found.aimed())),
         })?;
@@ -424,13 +426,13 @@ impl<'a> Attempt<'a> {
         let failure = match &acted {
             Ok(Acted::Done) => None,
             Ok(Acted::Missed) => Some(Failure::new(
-                Failure::NOT_HITTABLE,
+                FailureCode::NotHittable,
                 "the target moved away, so nothing was sent",
             )),
-            Ok(Acted::Refused(reason)) => Some(Failure::new(Failure::ACTION_FAILED, reason)),
-            Err(error) => Some(Failure::new(error.code, &error.message)),
+            Ok(Acted::Refused(reason)) => Some(Failure::new(FailureCode::ActionFailed, reason)),
+            Err(error) => Some(Failure::new(error.code.clone(), &error.message)),
         };
-        self.stage.append(Body::Outcome {
+        self.stage.append(EventKind::Outcome {
             failure: failure.clone(),
         })?;
         match (acted?, failure) {
@@ -576,7 +578,7 @@ impl<'a> Attempt<'a> {
                     probe.sample.busy.join(", ")
                 ));
             }
-            self.stage.append(Body::Idle(probe.sample)).ok();
+            self.stage.append(EventKind::Idle(probe.sample)).ok();
         }
         failure.message.push(')');
         failure.into()

@@ -1,10 +1,10 @@
 //! `assert_ai`: one question to a model, or the answer that an earlier run was given.
 
-use retap_store::{Authority, Body, Failure, ModelAnswer};
+use retap_store::{Authority, EventKind, Failure, ModelAnswer};
 
 use super::Halt;
 use super::actions::Attempt;
-use crate::model::{self, Endpoint, Opinion};
+use crate::runner::model::{self, Endpoint, Opinion};
 
 impl Attempt<'_> {
     pub(super) async fn assert_ai(&mut self, claim: String) -> Result<(), Halt> {
@@ -41,7 +41,7 @@ impl Attempt<'_> {
                 }
             }
         };
-        self.stage.append(Body::ModelAnswer(answer.clone()))?;
+        self.stage.append(EventKind::ModelAnswer(answer.clone()))?;
         Ok(model::judge(&answer)?)
     }
 }

@@ -1,11 +1,11 @@
 //! Waits for the app to log a line.
 
-use retap_store::{Body, LogPattern};
+use retap_store::{EventKind, LogPattern};
 use tokio::time::Instant;
 
 use super::Halt;
 use super::actions::Attempt;
-use crate::log_lines::LogMatcher;
+use crate::runner::log_lines::LogMatcher;
 
 impl Attempt<'_> {
     /// Lines count from the start of the latest step that was no assertion.
@@ -18,9 +18,9 @@ impl Attempt<'_> {
             let mut own = events
                 .iter()
                 .filter(|event| event.surface == Some(self.stage.feed.surface));
-            if own
-                .any(|event| matches!(&event.body, Body::Signal(signal) if matcher.accepts(signal)))
-            {
+            if own.any(
+                |event| matches!(&event.kind, EventKind::Signal(signal) if matcher.accepts(signal)),
+            ) {
                 return Ok(());
             }
             let patience = deadline.saturating_duration_since(Instant::now());

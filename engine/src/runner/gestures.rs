@@ -1,10 +1,10 @@
 //! Measured swipes, scrolling to a target, and the fallback on an annotated screenshot.
 
-use retap_store::{Body, Failure, Fallback, Input, Locator, Point, Stroke};
+use retap_store::{EventKind, Failure, FailureCode, Fallback, Input, Locator, Point, Stroke};
 
 use super::Halt;
 use super::actions::Attempt;
-use crate::locate::{self, Need};
+use crate::screen::locate::{self, Need};
 
 impl Attempt<'_> {
     pub(super) async fn stroke(&mut self, target: &Locator, stroke: Stroke) -> Result<(), Halt> {
@@ -40,7 +40,7 @@ impl Attempt<'_> {
                 return Ok(());
             }
             let miss = locate::not_found(target, &before.tree, Need::Anything);
-            if miss.code == Failure::AMBIGUOUS {
+            if miss.code == FailureCode::Ambiguous {
                 return Err(miss.into());
             }
             if swipes == max_swipes || still_swipes == STILL_SWIPES_AT_THE_END {
@@ -50,7 +50,7 @@ impl Attempt<'_> {
                     ""
                 };
                 let message = format!("{} after {swipes} swipes{end}", miss.message);
-                return Err(Failure::new(Failure::SCROLLED_IN_VAIN, message).into());
+                return Err(Failure::new(FailureCode::ScrolledInVain, message).into());
             }
             self.stroke(container, stroke).await?;
             if self.step.must_settle && !self.still_changing.is_empty() {
@@ -78,11 +78,11 @@ impl Attempt<'_> {
             return outcome;
         };
         let is_unreached = [
-            Failure::NOT_FOUND,
-            Failure::AMBIGUOUS,
-            Failure::NOT_HITTABLE,
+            FailureCode::NotFound,
+            FailureCode::Ambiguous,
+            FailureCode::NotHittable,
         ]
-        .contains(&&*failure.code);
+        .contains(&failure.code);
         let Some(label) = layout.fallback.clone().filter(|_| is_unreached) else {
             return outcome;
         };
@@ -93,7 +93,7 @@ impl Attempt<'_> {
             .map(|png| self.stage.feed.recorder.put_image(&png))
             .transpose()?;
         let point = annotated.point.as_ref().ok().copied();
-        self.stage.append(Body::Fallback(Fallback {
+        self.stage.append(EventKind::Fallback(Fallback {
             label: label.clone(),
             cause: cause.clone(),
             screenshot,
@@ -101,7 +101,7 @@ impl Attempt<'_> {
         }))?;
         let point = annotated.point.map_err(|why| {
             Failure::new(
-                Failure::NOT_FOUND,
+                FailureCode::NotFound,
                 format!("{cause}; the fallback {label} failed: {why}"),
             )
         })?;

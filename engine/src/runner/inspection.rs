@@ -1,21 +1,22 @@
 //! Looking for faults on the current screen: inspections, link checks, and `assert_no_finding`.
 
 use futures_util::future::try_join_all;
-use retap_store::{Body, Error, Failure, Inspection, LinkCheck, Locator, Result};
+use retap_store::{Error, EventKind, Failure, FailureCode, Inspection, LinkCheck, Locator, Result};
 use url::Url;
 
 use super::actions::Attempt;
-use super::surface::Stage;
+use super::surface::SurfaceState;
 use super::{Halt, Runner};
 use crate::checks::{self, screens};
-use crate::locate::Need;
-use crate::{explore, links};
+use crate::runner::links;
+use crate::screen::locate::Need;
+use crate::screen::moves;
 
 const MAX_ASSERTED_LINKS: usize = 100;
 
 impl Runner {
     /// Logs an event about the surface last used.
-    pub(crate) fn note(&self, body: Body) -> Result<()> {
+    pub(crate) fn note(&self, body: EventKind) -> Result<()> {
         self.stages[self.active].append(body).map(drop)
     }
 
@@ -49,7 +50,7 @@ impl Runner {
     }
 }
 
-impl Stage {
+impl SurfaceState {
     async fn inspect(&mut self) -> Result<Option<Inspection>> {
         let Some(screen) = self
             .screen
@@ -66,7 +67,7 @@ impl Stage {
             screen,
             ..inspection
         };
-        self.append(Body::Inspection(inspection.clone()))?;
+        self.append(EventKind::Inspection(inspection.clone()))?;
         Ok(Some(inspection))
     }
 
@@ -103,7 +104,7 @@ impl Stage {
         let checks: Vec<LinkCheck> = try_join_all(pending).await?;
         checks
             .iter()
-            .try_for_each(|check| self.append(Body::Link(check.clone())).map(drop))?;
+            .try_for_each(|check| self.append(EventKind::Link(check.clone())).map(drop))?;
         Ok(checks)
     }
 }
@@ -117,7 +118,7 @@ impl Attempt<'_> {
             .driver
             .aim(&found.observation.tree, found.element)
             .await?;
-        self.stage.append(Body::Aim {
+        self.stage.append(EventKind::Aim {
             element: found.element,
             aim,
         })?;
@@ -133,13 +134,14 @@ impl Attempt<'_> {
             links::Permissions::default(),
             self.stage.current().await?.tree,
         );
-        let concerned = explore::harmless_links(&tree)
+        let concerned = moves::harmless_links(&tree)
             .into_iter()
             .filter(|url| checks::may_concern_link(wanted, url));
         for url in concerned.take(MAX_ASSERTED_LINKS) {
             if permissions.allow(&url).await? {
-                let may_follow =
-                    |url: &Url| permissions.allowed(url) && !explore::may_act_when_fetched(url);
+                let may_follow = |url: &Url| {
+                    permissions.allowed(url) && !crate::screen::hazards::may_act_when_fetched(url)
+                };
                 self.stage.check_links(vec![url], &may_follow).await?;
             }
         }
@@ -150,14 +152,17 @@ impl Attempt<'_> {
     pub(super) async fn assert_no_finding(&mut self, wanted: Option<&str>) -> Result<(), Halt> {
         let rendered = self.wait_until(|tree| {
             if screens::is_blank(tree) {
-                Err(Failure::default())
+                Err(Failure::new(
+                    FailureCode::AssertionFailed,
+                    "the screen is blank",
+                ))
             } else {
                 Ok(())
             }
         });
         match rendered.await {
             Err(Halt::Fatal(error)) => return Err(error.into()),
-            Err(Halt::Failed(crash)) if crash.code == Failure::CRASHED => {}
+            Err(Halt::Failed(crash)) if crash.code == FailureCode::Crashed => {}
             _ => {
                 self.stage.inspect().await?;
                 self.check_links_concerning(wanted).await?;

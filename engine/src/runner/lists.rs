@@ -1,11 +1,11 @@
 //! Scrolls virtual lists to a target that is not drawn yet.
 
-use retap_store::{Failure, Input, Locator, Tree};
+use retap_store::{FailureCode, Input, Locator, Tree};
 use tokio::time::{Duration, Instant};
 
 use super::Halt;
 use super::actions::Attempt;
-use crate::locate::{self, Need};
+use crate::screen::locate::{self, Need};
 
 /// The target gets this long to come by itself.
 const SEARCH_AFTER: Duration = Duration::from_millis(300);
@@ -47,7 +47,7 @@ impl Attempt<'_> {
         while !is_shown(&self.stage.current().await?.tree) && Instant::now() < deadline {
             let texts = texts.clone();
             match self.send(Input::SeekInLists { texts }, None).await {
-                Err(Halt::Failed(failure)) if failure.code == Failure::ACTION_FAILED => break,
+                Err(Halt::Failed(failure)) if failure.code == FailureCode::ActionFailed => break,
                 outcome => outcome?,
             }
         }

@@ -1,19 +1,22 @@
 //! Signing in as one step.
 
-use retap_store::{Body, Failure, Input, Locator, Result, Signal, Tree};
+use retap_store::{EventKind, Failure, FailureCode, Input, Locator, Result, Signal, Tree};
 
 use super::Halt;
 use super::actions::Attempt;
-use crate::error_page;
-use crate::locate::describe;
-use crate::sign_in::Form;
+use crate::screen::error_page;
+use crate::screen::locate::describe;
+use crate::screen::sign_in::Form;
 
 impl Attempt<'_> {
     pub(super) async fn log_in(&mut self, email: String, password: &str) -> Result<(), Halt> {
         let password = self.protect(password);
         self.announce()?;
         let no_form = |missing: &str| {
-            Failure::new(Failure::NOT_FOUND, format!("the screen has no {missing}"))
+            Failure::new(
+                FailureCode::NotFound,
+                format!("the screen has no {missing}"),
+            )
         };
         self.wait_until(|tree| {
             (Form::find(tree) != Form::default())
@@ -52,7 +55,7 @@ impl Attempt<'_> {
         if let Some(status) = self.rejection(&password, submitted_at)? {
             let message =
                 format!("the sign-in form went away, but the server answered it with {status}");
-            return Err(Failure::new(Failure::AUTH_FAILED, message).into());
+            return Err(Failure::new(FailureCode::AuthFailed, message).into());
         }
         Ok(())
     }
@@ -66,14 +69,14 @@ impl Attempt<'_> {
             if event.surface != Some(self.stage.feed.surface) {
                 continue;
             }
-            match &event.body {
-                Body::Signal(Signal::Request(request)) => {
+            match &event.kind {
+                EventKind::Signal(Signal::Request(request)) => {
                     let Some(body) = request.body else { continue };
                     if String::from_utf8_lossy(&recorder.blob(body)?).contains(password) {
                         attempts.push(request.request);
                     }
                 }
-                Body::Signal(Signal::Response(response))
+                EventKind::Signal(Signal::Response(response))
                     if attempts.contains(&response.request) =>
                 {
                     if response.status < 400 {
@@ -118,7 +121,7 @@ fn judge_signed_in(tree: &Tree) -> Result<(), Failure> {
     }
     match error_page::cause(tree) {
         Some(cause) => Err(Failure::new(
-            Failure::AUTH_FAILED,
+            FailureCode::AuthFailed,
             format!("signing in led to an error page: {cause}"),
         )),
         None => Ok(()),
@@ -134,7 +137,7 @@ fn refusal(tree: &Tree) -> Failure {
         .map(|text| format!("; the app says {text:?}"))
         .unwrap_or_default();
     Failure::new(
-        Failure::AUTH_FAILED,
+        FailureCode::AuthFailed,
         format!("the sign-in form is still there after submitting it{said}"),
     )
 }

@@ -8,8 +8,11 @@ mod asking;
 mod device_log;
 mod gestures;
 mod inspection;
+pub mod links;
 mod lists;
+pub mod log_lines;
 mod login;
+pub mod model;
 mod read_back;
 mod request;
 pub mod sequence;
@@ -19,8 +22,8 @@ mod typing;
 
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, Body, Ending, Error, ErrorKind, Failure, Managed, Opening, Purpose, Recorder, Result,
-    Run,
+    Action, Ending, Error, ErrorKind, EventKind, Failure, FailureCode, Managed, Opening, Purpose,
+    Recorder, Result, Run,
 };
 use retap_store::{Step, StepResult, StepStatus, Surface, SurfaceId, Tally, Tree};
 
@@ -29,15 +32,15 @@ use tokio::time::{Duration, Instant, timeout_at};
 use self::actions::Attempt;
 pub use self::read_back::read_back;
 pub use self::surface::Observation;
-use self::surface::Stage;
-use crate::{Context, Driver, Feed, Launcher, Target, checks, model};
+use self::surface::SurfaceState;
+use crate::checks;
+use crate::driver::{Driver, Feed};
+use crate::support::Context;
+use crate::target::{Launcher, Target};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
 /// Enough for an ordinary step that began just before the deadline.
 const GRACE: Duration = Duration::from_secs(5);
-/// The failure code of a step that the run's time budget cut short.
-#[doc(hidden)]
-pub const OUT_OF_TIME: &str = "out_of_time";
 
 /// What a run is going to be.
 pub struct Plan {
@@ -90,7 +93,7 @@ pub trait Expectation: Send + Sync {
 pub struct Runner {
     context: Context,
     recorder: Recorder,
-    stages: Vec<Stage>,
+    stages: Vec<SurfaceState>,
     active: usize,
     /// The steps that the run held when it was reopened.
     earlier_steps: usize,
@@ -117,10 +120,12 @@ impl From<Failure> for Halt {
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        let code = match (error.kind, error.code) {
-            (ErrorKind::CheckFailed, "UI_SNAPSHOT_FAILED") => Failure::SNAPSHOT_FAILED,
-            (ErrorKind::CheckFailed, "UI_SNAPSHOT_INVALID") => Failure::SNAPSHOT_INVALID,
-            (ErrorKind::CheckFailed, _) => Failure::CRASHED,
+        let code = match (error.kind, &error.code) {
+            (ErrorKind::CheckFailed, FailureCode::UiSnapshotFailed) => FailureCode::SnapshotFailed,
+            (ErrorKind::CheckFailed, FailureCode::UiSnapshotInvalid) => {
+                FailureCode::SnapshotInvalid
+            }
+            (ErrorKind::CheckFailed, _) => FailureCode::Crashed,
             _ => return Self::Fatal(error),
         };
         Self::Failed(Failure::new(code, error.message))
@@ -139,7 +144,7 @@ async fn within<T>(
     outcome
         .ok_or_else(|| {
             Failure::new(
-                OUT_OF_TIME,
+                FailureCode::OutOfTime,
                 "the time budget ran out while the app was still busy",
             )
         })?
@@ -239,9 +244,9 @@ impl Runner {
             name: actor.to_owned(),
             ..driver.surface()
         };
-        self.stages.push(Stage::new(actor, driver, feed));
+        self.stages.push(SurfaceState::new(actor, driver, feed));
         self.recorder
-            .append(Some(id), Body::Surface(Box::new(surface)))?;
+            .append(Some(id), EventKind::Surface(Box::new(surface)))?;
         started
     }
 
@@ -258,7 +263,7 @@ impl Runner {
         self.stages.get(self.active)?.latest.as_ref()
     }
 
-    /// Gives up a step that is still under way well after `deadline`. It fails as [`OUT_OF_TIME`], as do all later ones.
+    /// Gives up a step that is still under way well after `deadline`. It fails as [`FailureCode::OutOfTime`], as do all later ones.
     pub(crate) fn end_by(&mut self, deadline: Instant) {
         self.limit = Some(deadline + GRACE);
     }
@@ -330,7 +335,7 @@ impl Runner {
                 .position(|stage| stage.actor == *actor)
                 .ok_or_else(|| {
                     Error::input(
-                        "ACTOR_UNKNOWN",
+                        FailureCode::ActorUnknown,
                         format!("the run has no actor named {actor:?}"),
                     )
                     .hint("declare it under `actors`")
@@ -351,7 +356,7 @@ impl Runner {
         let timeout = step
             .timeout_ms
             .map_or(DEFAULT_TIMEOUT, Duration::from_millis);
-        let mut attempt = Attempt::new(stage, self.recorder.conceal(step.clone())?, index, timeout);
+        let mut attempt = Attempt::new(stage, self.recorder.redact(step.clone())?, index, timeout);
         let recorded = |answers: &mut model::RecordedAnswers| {
             answers.remove(&index).unwrap_or(Err(model::unconfigured()))
         };
@@ -384,15 +389,15 @@ impl Runner {
         }
         let status = match &failure {
             None => StepStatus::Passed,
-            Some(failure) if failure.code == Failure::MODEL_UNCONFIGURED => StepStatus::Skipped,
-            Some(failure) if step.optional && failure.code != Failure::DIVERGED => {
+            Some(failure) if failure.code == FailureCode::ModelUnconfigured => StepStatus::Skipped,
+            Some(failure) if step.optional && failure.code != FailureCode::Diverged => {
                 StepStatus::Skipped
             }
             Some(_) => StepStatus::Failed,
         };
         self.has_failed |= status == StepStatus::Failed;
         let screen = stage.screen.as_ref().map(|screen| screen.index);
-        let result = self.recorder.conceal(StepResult {
+        let result = self.recorder.redact(StepResult {
             index,
             status,
             failure,
@@ -400,7 +405,7 @@ impl Runner {
             screen,
             still_changing,
         })?;
-        stage.append(Body::Result(result.clone()))?;
+        stage.append(EventKind::Result(result.clone()))?;
         self.recorder.redact_earlier_if_due()?;
         Ok(result)
     }
@@ -410,7 +415,7 @@ impl Runner {
         let stage = &mut self.stages[self.active];
         let png = stage.screenshot().await.ok().flatten();
         let screenshot = png.map(|png| self.recorder.put_image(&png)).transpose()?;
-        stage.append(Body::Picture { screenshot }).map(drop)
+        stage.append(EventKind::Picture { screenshot }).map(drop)
     }
 
     /// Starts the app on the surface last used.
@@ -424,7 +429,7 @@ impl Runner {
         let (recorder, run_id) = (self.recorder.clone(), self.recorder.id().to_owned());
         let has_failed = self.has_failed;
         let outcome = outcome.map_err(|error| {
-            let message = recorder.secrets().conceal_text(&error.message).into_owned();
+            let message = recorder.secrets().redact_text(&error.message).into_owned();
             Error {
                 message,
                 run_id: Some(run_id),
@@ -436,8 +441,8 @@ impl Runner {
             if let Some(error) = &error {
                 recorder.append(
                     None,
-                    Body::Aborted {
-                        code: error.code.into(),
+                    EventKind::Aborted {
+                        code: error.code.clone(),
                     },
                 )?;
             }
@@ -446,7 +451,7 @@ impl Runner {
             let view = recorder.view()?;
             recorder.append(
                 None,
-                Body::Findings {
+                EventKind::Findings {
                     rules: checks::RULES_VERSION,
                     findings: checks::findings(&view)?,
                 },

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use retap_store::secrets::Secrets;
 use retap_store::text::compiled;
-use retap_store::{Element, Failure, Locator, Tree};
+use retap_store::{Element, Failure, FailureCode, Locator, Tree};
 
-use crate::locate::{self, Need, fold};
+use crate::screen::locate::{self, Need, fold};
 
 /// An editor draws only the lines in view of a text that has more than these.
 const MAX_LINES_IN_VIEW: usize = 4;
@@ -68,7 +68,7 @@ pub(super) fn mistyped(field: &Element, text: &str) -> Failure {
         "{} holds {actual:?} after {text:?} was typed",
         field.summary()
     );
-    Failure::new(Failure::ACTION_FAILED, message).comparing(text, actual)
+    Failure::new(FailureCode::ActionFailed, message).comparing(text, actual)
 }
 
 /// A text without what formatting may change.

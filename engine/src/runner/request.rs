@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Body, Error, Failure, HttpRequest};
+use retap_store::{Error, EventKind, Failure, FailureCode, HttpRequest};
 use serde_json::Value;
 use tokio::time::Duration;
 use ureq::http;
@@ -40,7 +40,7 @@ impl Attempt<'_> {
                     .feed
                     .recorder
                     .secrets()
-                    .conceal_text(&body)
+                    .redact_text(&body)
                     .into_owned();
                 let words = body.split_whitespace().collect::<Vec<_>>().join(" ");
                 let said: String = words.chars().take(MAX_QUOTED).collect();
@@ -57,7 +57,7 @@ impl Attempt<'_> {
             }
             Err(error) => Some(failed(format!("{subject} got no answer: {error}"))),
         };
-        self.stage.append(Body::Outcome {
+        self.stage.append(EventKind::Outcome {
             failure: failure.clone(),
         })?;
         failure.map_or(Ok(()), |failure| Err(failure.into()))
@@ -65,7 +65,7 @@ impl Attempt<'_> {
 }
 
 fn failed(message: String) -> Failure {
-    Failure::new(Failure::REQUEST_FAILED, message)
+    Failure::new(FailureCode::RequestFailed, message)
 }
 
 fn prepare(
@@ -121,8 +121,8 @@ fn reveal(json: &mut Value, secrets: &Secrets) {
 }
 
 fn send(request: http::Request<Vec<u8>>, timeout: Duration) -> Result<(u16, String), ureq::Error> {
-    let settings =
-        crate::http::settings(&request.uri().to_string(), timeout).allow_non_standard_methods(true);
+    let settings = crate::support::http::settings(&request.uri().to_string(), timeout)
+        .allow_non_standard_methods(true);
     let mut response = settings.build().new_agent().run(request)?;
     let mut body = Vec::new();
     // The body is only quoted, so as much of it as came will do.

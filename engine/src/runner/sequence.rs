@@ -136,7 +136,7 @@ impl<S: Supervisor> Sequence<'_, S> {
         };
         if self.supervisor.reports_progress() {
             let runner = self.supervisor.runner();
-            let action = runner.recorder().conceal(step.action.clone())?;
+            let action = runner.recorder().redact(step.action.clone())?;
             runner
                 .context()
                 .progress_at(number, self.total, headline(&action));
@@ -159,7 +159,8 @@ fn headline(action: &Action) -> String {
 
 #[cfg(test)]
 mod tests {
-    use retap_store::Failure;
+
+    use retap_store::FailureCode;
 
     use super::*;
     use crate::fake::{FakeApp, FakeProject};
@@ -211,7 +212,7 @@ mod tests {
             .unwrap();
         assert_eq!(app.tapped(), ["One", "Tidy"]);
         assert_eq!(last.index, 2);
-        assert_eq!(last.failure.unwrap().code, Failure::NOT_FOUND);
+        assert_eq!(last.failure.unwrap().code, FailureCode::NotFound);
     }
 
     #[tokio::test]
@@ -225,7 +226,7 @@ mod tests {
         };
         let steps = [launch(), by_a_stranger, tap("Two"), teardown("Tidy")];
         let error = perform_sequence(&mut runner, &steps).await.unwrap_err();
-        assert_eq!(error.code, "ACTOR_UNKNOWN");
+        assert_eq!(error.code, FailureCode::ActorUnknown);
         assert_eq!(app.tapped(), ["Tidy"]);
     }
 

@@ -7,12 +7,13 @@ use retap_store::Element;
 use retap_store::secrets::masks;
 use retap_store::video::Frame;
 use retap_store::{
-    Action, Body, Failure, Hash, IdleSample, Locator, Result, Screen, Signal, Tree, Unprompted,
+    Action, EventKind, Failure, Hash, IdleSample, Locator, Result, Screen, Signal, Tree, Unprompted,
 };
 use tokio::time::{Duration, Instant, sleep_until};
 
 use super::Expectation;
-use crate::{Driver, Feed, Probe, screen_name};
+use crate::driver::{Driver, Feed, Probe};
+use crate::screen::name;
 
 const RETAKE_AFTER: Duration = Duration::from_millis(60);
 /// How often one wait for idle reads a screen that stirs while it is read.
@@ -27,7 +28,7 @@ pub struct Observation {
 }
 
 /// A surface with what the step loop knows about it.
-pub(super) struct Stage {
+pub(super) struct SurfaceState {
     pub actor: String,
     pub driver: Box<dyn Driver>,
     pub feed: Feed,
@@ -47,7 +48,7 @@ pub(super) struct Stage {
     unprompted: Unprompted,
 }
 
-impl Stage {
+impl SurfaceState {
     pub fn new(actor: &str, driver: Box<dyn Driver>, feed: Feed) -> Self {
         Self {
             actor: actor.to_owned(),
@@ -65,7 +66,7 @@ impl Stage {
         }
     }
 
-    pub fn append(&self, body: Body) -> Result<u64> {
+    pub fn append(&self, body: EventKind) -> Result<u64> {
         self.feed.recorder.append(Some(self.feed.surface), body)
     }
 
@@ -107,7 +108,7 @@ impl Stage {
             && report.moving == self.unprompted.moving
             && report.images == self.unprompted.images;
         if has_news || !is_as_before {
-            self.append(Body::Unprompted(report.clone()))?;
+            self.append(EventKind::Unprompted(report.clone()))?;
             self.unprompted = report;
         }
         Ok(())
@@ -142,7 +143,7 @@ impl Stage {
                     });
                 }
                 Observation {
-                    seq: self.append(Body::Observation { tree: hash })?,
+                    seq: self.append(EventKind::Observation { tree: hash })?,
                     hash,
                     tree: Arc::new(tree),
                 }
@@ -177,7 +178,7 @@ impl Stage {
             // A screen read while it changes is one that no replay comes to rest on.
             if !still_changing.is_empty()
                 || readings == MAX_READINGS
-                || !self.driver.has_stirred().await
+                || !self.driver.has_activity().await
             {
                 self.note_unprompted().await?;
                 self.record(tree, None)?;
@@ -196,7 +197,7 @@ impl Stage {
         let still_changing = loop {
             let began = Instant::now();
             let Probe { sample, tree } = self.driver.probe().await?;
-            self.append(Body::Idle(sample.clone()))?;
+            self.append(EventKind::Idle(sample.clone()))?;
             let is_same = previous
                 .as_ref()
                 .is_some_and(|previous| previous.fingerprint == sample.fingerprint);
@@ -244,7 +245,7 @@ impl Stage {
             .iter()
             .filter(|event| event.surface == Some(self.feed.surface));
         Ok(own.any(
-            |event| matches!(&event.body, Body::Signal(Signal::Request(it)) if it.method != "GET"),
+            |event| matches!(&event.kind, EventKind::Signal(Signal::Request(it)) if it.method != "GET"),
         ))
     }
 
@@ -296,7 +297,7 @@ impl Stage {
         *screens += 1;
         let screen = Screen {
             index: *screens,
-            name: screen_name::of(&observation.tree),
+            name: name::of(&observation.tree),
             location: observation.tree.location.clone(),
             tree: observation.hash,
             screenshot: png
@@ -306,7 +307,7 @@ impl Stage {
             video_ms: png.and_then(|png| recorder.frame(self.feed.surface, Frame::Settled(png))),
             stable,
         };
-        self.append(Body::Screen(screen.clone()))?;
+        self.append(EventKind::Screen(screen.clone()))?;
         self.screen = Some(screen);
         Ok(misdrawn)
     }

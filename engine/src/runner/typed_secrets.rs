@@ -4,7 +4,7 @@ use retap_store::secrets::{self, PART, placeholder};
 use retap_store::{Element, Signal, Tree};
 
 use super::read_back::{boxes_from, essence};
-use crate::Feed;
+use crate::driver::Feed;
 
 pub(super) struct TypedSecret {
     id: String,

@@ -6,7 +6,7 @@ use retap_store::{Action, Input, Locator, Tree};
 use super::Halt;
 use super::actions::Attempt;
 use super::read_back::{holds_addition, mistyped, read_back};
-use crate::locate::{self, Need};
+use crate::screen::locate::{self, Need};
 
 impl Attempt<'_> {
     pub(super) async fn type_text(

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use retap_engine::Context;
-use retap_store::{Error, Result, Run, StepStatus, files};
+use retap_engine::support::Context;
+use retap_store::{Error, FailureCode, Result, Run, StepStatus, files};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +65,8 @@ pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
         let limits = format!(
             "feedback needs a title of 1 to {MAX_TITLE} characters and a body of at most {MAX_BODY} bytes"
         );
-        return Err(Error::input("FEEDBACK_INVALID", limits).hint("say in one line what happened"));
+        return Err(Error::input(FailureCode::FeedbackInvalid, limits)
+            .hint("say in one line what happened"));
     }
     let repository = repository
         .or_else(|| std::env::var("RETAP_FEEDBACK_REPO").ok())
@@ -137,14 +138,14 @@ async fn post(feedback: &Feedback) -> Result<String> {
     let kept = format!("the draft is kept at {}", feedback.draft.display());
     let repository = feedback.repository.as_deref().ok_or_else(|| {
         Error::input(
-            "FEEDBACK_REPOSITORY_MISSING",
+            FailureCode::FeedbackRepositoryMissing,
             "no repository is configured for feedback",
         )
         .hint(format!("set RETAP_FEEDBACK_REPO to OWNER/NAME; {kept}"))
     })?;
     let failed = |cause: String| {
         Error::environment(
-            "FEEDBACK_NOT_POSTED",
+            FailureCode::FeedbackNotPosted,
             format!("cannot post through gh: {cause}"),
         )
         .hint(format!(

@@ -36,7 +36,7 @@ pub(super) fn redacted(text: &str, project: &Project) -> String {
         // Under its own name, a password that is an ordinary word would not be searched for.
         secrets.add("secret", &value);
     }
-    let mut text = without_patterns(&secrets.conceal_text(text));
+    let mut text = without_patterns(&secrets.redact_text(text));
     for (folder, stand_in) in [
         (Some(project.dir.clone()), "<project>"),
         (std::env::home_dir(), "~"),

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use retap_engine::checks::baseline::Baseline;
 use retap_engine::checks::is_fault;
-use retap_engine::{Context, Launcher, Target, apps};
+use retap_engine::explore::baseline::Baseline;
+use retap_engine::support::Context;
+use retap_engine::target::{Launcher, Target, apps};
 use retap_store::{
-    Error, Finding, GateBaseline, Platform, Project, Provenance, Result, Run, Trigger, files,
+    Error, FailureCode, Finding, GateBaseline, Platform, Project, Provenance, Result, Run, Trigger,
+    files,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ use url::{Host, Url};
 
 use super::selection::{self, Changes};
 use super::{Subject, SuiteGlobs};
-use crate::suite::{self, Pace, Placed};
+use crate::run::suite::{self, Pace, Placed};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// The key of a web app on this machine, whose port says nothing about which app it is.
@@ -179,7 +181,7 @@ pub(super) fn find(
             "the baseline is of another target: {} is for {theirs}, not {ours}",
             path.display()
         );
-        Err(Error::input("BASELINE_MISMATCH", message).hint(hint))
+        Err(Error::input(FailureCode::BaselineMismatch, message).hint(hint))
     };
     if let Some(theirs) = source
         .baseline
@@ -298,7 +300,7 @@ pub async fn write_baseline(
             .unwrap_or_else(|| TargetKey::path(context.project(), platform, key));
         if !replace && path.is_file() {
             return Err(Error::input(
-                "BASELINE_EXISTS",
+                FailureCode::BaselineExists,
                 format!("there is already a baseline: {}", path.display()),
             )
             .hint("pass --replace to overwrite it"));
@@ -345,7 +347,7 @@ pub async fn write_baseline(
     let was_explored = origin.stop_reason.as_deref() != Some(super::report::NOT_EXPLORED);
     if baseline.inconclusive || (!was_explored && baseline.findings.is_empty()) {
         let error = Error::input(
-            "BASELINE_INCONCLUSIVE",
+            FailureCode::BaselineInconclusive,
             "too little of the app was explored to make a baseline of it",
         );
         let error = error.hint("`retap explore` says what stands in the way, such as a login wall");

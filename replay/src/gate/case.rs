@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
-use retap_engine::Context;
 use retap_engine::checks::recheck;
 use retap_engine::explore::Exploration;
-use retap_store::{Body, Error, GateRecord, GateTerms, PinnedRun, Provenance, Result, Run};
+use retap_engine::support::Context;
+use retap_store::{
+    Error, EventKind, FailureCode, GateRecord, GateTerms, PinnedRun, Provenance, Result, Run,
+};
 
+use crate::run::suite::{ScriptResult, Shard};
 use crate::script::Kind;
-use crate::suite::{ScriptResult, Shard};
 
 pub(super) struct Case {
     /// That of the gate's own log, or of the first shard's.
@@ -30,7 +32,7 @@ pub(super) struct Case {
 
 pub(super) fn record_of(run: &Run) -> Option<&GateRecord> {
     run.events().iter().find_map(|event| {
-        if let Body::Gate(record) = &event.body {
+        if let EventKind::Gate(record) = &event.kind {
             Some(&**record)
         } else {
             None
@@ -72,7 +74,7 @@ impl Case {
                     pair[0].0.id(),
                     pair[1].0.id()
                 );
-                return Err(Error::input("SHARDS_DISAGREE", message)
+                return Err(Error::input(FailureCode::ShardsDisagree, message)
                     .hint("merge the bundles of one CI run only"));
             }
         }
@@ -113,8 +115,11 @@ impl Case {
             .first()
             .and_then(|gate| Some((gate, record_of(gate)?)));
         let (first, record) = first.ok_or_else(|| {
-            Error::input("SHARDS_NOT_FOUND", "none of these is the log of a gate")
-                .hint("give the folders that `retap ci --shard I/N --evidence-dir DIR` filled")
+            Error::input(
+                FailureCode::ShardsNotFound,
+                "none of these is the log of a gate",
+            )
+            .hint("give the folders that `retap ci --shard I/N --evidence-dir DIR` filled")
         })?;
         let shard = format!("{}/{}", record.shard, record.terms.shards).parse();
         let mut case = Self {
@@ -123,7 +128,10 @@ impl Case {
             terms: record.terms.clone(),
             awaits_merge: false,
             part: Some(shard.map_err(|_| {
-                Error::input("SHARDS_DISAGREE", format!("run {} is no shard", first.id()))
+                Error::input(
+                    FailureCode::ShardsDisagree,
+                    format!("run {} is no shard", first.id()),
+                )
             })?),
             exploration: None,
             results: Vec::new(),

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 
 use minijinja::{Environment, context};
 use regex::Regex;
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::text::compiled;
-use retap_store::{Error, Platform, Result, files};
+use retap_store::{Error, FailureCode, Platform, Result, files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::config;
+use crate::script::project_config;
 
 static ACTION_REF: LazyLock<Regex> = LazyLock::new(|| {
     compiled(
@@ -45,8 +45,9 @@ pub struct Installed {
 }
 
 pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> {
-    let invalid =
-        |message: String, hint: &str| Err(Error::input("CONFIG_INVALID", message).hint(hint));
+    let invalid = |message: String, hint: &str| {
+        Err(Error::input(FailureCode::ConfigInvalid, message).hint(hint))
+    };
     if let Some(given) = request
         .action_ref
         .as_ref()
@@ -79,7 +80,7 @@ pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> 
             "put it into the workflow by hand",
         );
     }
-    let actors = config::list_actors(context)?.actors.into_iter();
+    let actors = project_config::list_actors(context)?.actors.into_iter();
     let variables: BTreeSet<_> = actors
         .flat_map(|it| it.config.credentials.into_values())
         .map(|it| it.env)
@@ -115,7 +116,7 @@ pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> 
     if !request.dry_run {
         if is_another && !request.replace {
             return Err(Error::input(
-                "WORKFLOW_EXISTS",
+                FailureCode::WorkflowExists,
                 format!("there is already a workflow: {}", workflow.display()),
             )
             .hint("pass --replace to overwrite it, or --dry-run to see the new one"));

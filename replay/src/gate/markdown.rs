@@ -8,7 +8,7 @@ use retap_store::{Authority, Finding};
 
 use super::report::Evidence;
 use super::{Outcome, Report};
-use crate::text::acts_on_display;
+use crate::support::text::acts_on_display;
 
 /// These keep the whole within the 65,536 characters of a comment.
 const MAX_ROWS: usize = 30;

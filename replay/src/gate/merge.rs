@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use retap_engine::Context;
-use retap_store::{Error, Result, Run, files};
+use retap_engine::support::Context;
+use retap_store::{Error, FailureCode, Result, Run, files};
 use serde::Deserialize;
 
 use super::baseline::{self, TargetKey};
@@ -96,7 +96,7 @@ fn bundles_in(source: &Path) -> Result<Vec<PathBuf>> {
     let listing: Listing = serde_json::from_str(&files::read_text(source, MAX_REPORT_BYTES)?)
         .map_err(|error| {
             Error::input(
-                "SHARDS_NOT_FOUND",
+                FailureCode::ShardsNotFound,
                 format!("{} is no report of `retap ci`: {error}", source.display()),
             )
             .hint("give the shards' evidence folders")

@@ -18,12 +18,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use retap_engine::explore::{self, Allowance};
-use retap_engine::{Context, Credentials, LaunchOptions, Launcher, Target};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::screen::sign_in::Credentials;
+use retap_engine::support::Context;
+use retap_engine::target::{Launcher, Target};
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Body, Ending, Error, ErrorKind, GateRecord, GateTerms, GatedScript, Opening, PinnedRun,
+    Ending, Error, ErrorKind, EventKind, GateRecord, GateTerms, GatedScript, Opening, PinnedRun,
+    Purpose, Result, Run,
 };
-use retap_store::{Purpose, Result, Run};
 
 use self::baseline::TargetKey;
 pub use self::baseline::{BaselineRequest, WrittenBaseline, write_baseline};
@@ -33,9 +36,9 @@ pub use self::merge::{MergeRequest, merge};
 pub use self::policy::{FailOn, Outcome};
 pub use self::report::{Outputs, Report};
 pub use self::selection::{Changes, SuiteGlobs};
-use crate::outputs::Format;
+use crate::run::suite::{self, Pace, Placed, ScriptResult, Shard};
 use crate::script::Bindings;
-use crate::suite::{self, Pace, Placed, ScriptResult, Shard};
+use crate::support::outputs::Format;
 
 /// The app, and how it is explored.
 #[derive(Clone, Default)]
@@ -84,7 +87,7 @@ async fn judge(context: &Context, request: GateRequest, is_shard: bool) -> Resul
         outputs,
     } = request;
     outputs.check(context)?;
-    crate::outputs::check(context, changes.plan_out.as_deref(), Format::Json)?;
+    crate::support::outputs::check(context, changes.plan_out.as_deref(), Format::Json)?;
     let launcher = Arc::new(Launcher::new(context, subject.launch.clone()));
     let target = launcher.target(subject.target.as_deref()).await?;
     let key = TargetKey::of(context.project(), &subject, &target);
@@ -150,7 +153,9 @@ async fn judge(context: &Context, request: GateRequest, is_shard: bool) -> Resul
     let unfilmed = results
         .iter()
         .find_map(|result| result.video_notice.clone());
-    warnings.extend(unfilmed.or_else(|| retap_engine::video_notice(exploration.as_ref()?)));
+    warnings.extend(
+        unfilmed.or_else(|| retap_engine::target::doctor::video_notice(exploration.as_ref()?)),
+    );
     let record = GateRecord {
         shard: shard.index,
         terms,
@@ -261,7 +266,7 @@ fn seal(context: &Context, target: &Target, record: GateRecord) -> Result<Run> {
         secrets,
         managed: None,
     })?;
-    recorder.append(None, Body::Gate(Box::new(record)))?;
+    recorder.append(None, EventKind::Gate(Box::new(record)))?;
     recorder.seal(Ending::Completed, None)
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
-use retap_engine::checks::baseline::{self, Regression};
 use retap_engine::checks::is_fault;
+use retap_engine::explore::baseline::{self, Regression};
 use retap_store::{Authority, Finding, GateBaseline, Hash, Platform, Severity};
 use schemars::JsonSchema;
 use serde::Serialize;

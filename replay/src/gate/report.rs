@@ -4,22 +4,24 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use retap_engine::Context;
 use retap_engine::checks::Counts;
-use retap_engine::checks::baseline::Regression;
 use retap_engine::explore::Exploration;
-use retap_store::{Error, Finding, IoContext, Platform, Provenance, Result, Revision, files};
+use retap_engine::explore::baseline::Regression;
+use retap_engine::support::Context;
+use retap_store::{
+    Error, FailureCode, Finding, IoContext, Platform, Provenance, Result, Revision, files,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::case::Case;
 use super::markdown;
 use super::policy::{self, Explored, Facts, FailOn, Judgement, Outcome, Performed, Reason};
-use crate::bundle::{self, ExportRequest};
-use crate::junit::{self, Remark, RemarkKind, Suite};
-use crate::outputs::{self, Format};
+use crate::inspect::bundle::{self, ExportRequest};
+use crate::report::junit::{self, Remark, RemarkKind, Suite};
+use crate::run::suite::{ScriptResult, Shard, junit_suite};
 use crate::script::Kind;
-use crate::suite::{ScriptResult, Shard, junit_suite};
+use crate::support::outputs::{self, Format};
 
 pub(super) const NOT_EXPLORED: &str = "exploration-not-requested";
 
@@ -112,7 +114,7 @@ pub struct Evidence {
 
 impl Evidence {
     pub(super) fn command_for(path: &Path, replays: bool) -> String {
-        let path = retap_engine::quoted(&path.to_string_lossy());
+        let path = retap_engine::support::process::quoted(&path.to_string_lossy());
         if replays {
             format!("retap verify {path} --offline")
         } else {
@@ -136,8 +138,9 @@ impl Report {
             .fail_on
             .as_deref()
             .map_or(Ok(by_default), str::parse);
-        let policy =
-            policy.map_err(|cause| Error::input("CONFIG_INVALID", cause).hint("upgrade retap"))?;
+        let policy = policy.map_err(|cause| {
+            Error::input(FailureCode::ConfigInvalid, cause).hint("upgrade retap")
+        })?;
         let judgement = policy::judge(&facts(&case, policy)?);
         let bundles = export(context, &case, &judgement.reasons, outputs)?;
         let report = Self {

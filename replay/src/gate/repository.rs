@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use retap_store::{Error, Project, Result, Revision};
+use retap_store::{Error, FailureCode, Project, Result, Revision};
 use tokio::process::Command;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -67,7 +67,7 @@ pub(super) async fn changed_files(
     ];
     let listed = git(project, &arguments).await.map_err(|cause| {
         Error::input(
-            "REVISION_UNKNOWN",
+            FailureCode::RevisionUnknown,
             format!("cannot list the changes of {range}: {cause}"),
         )
         .hint("fetch both commits and their history, as `fetch-depth: 0` does on GitHub")

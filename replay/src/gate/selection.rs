@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::{Platform, Project, Result, Severity, files};
 use serde_json::json;
 
 use super::repository;
+use crate::run::suite::{discover, load_all};
 use crate::script::{Bindings, Script};
-use crate::suite::{discover, load_all};
 
 const MAX_LIST_BYTES: u64 = 64 << 20;
 

@@ -1,10 +1,10 @@
 //! Each finding with the screenshot that shows it and the command that reproduces it.
 
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::{Finding, Result, Run, Timeline, files};
 use serde::Serialize;
 
-use crate::pages::{Mark, Site};
+use crate::support::html::{Mark, Site};
 
 #[derive(Serialize)]
 pub(super) struct Evidence<'a> {
@@ -29,7 +29,7 @@ pub(super) fn gather<'a>(
         Some(path) => path.display().to_string(),
         None => run.id().to_owned(),
     };
-    let shrinks = crate::shrink::fits_a_flow(run);
+    let shrinks = crate::script::fits_a_flow(run);
     let evidence = |finding: &'a Finding| {
         let screen = finding
             .screen_index

@@ -7,7 +7,7 @@ use retap_store::text::clip;
 use retap_store::{Finding, Result, Run, Timeline};
 use serde::Serialize;
 
-use crate::pages::Site;
+use crate::support::html::Site;
 
 const MAX_STATES: usize = 120;
 const MAX_ROWS: usize = 6;

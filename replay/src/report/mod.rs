@@ -1,18 +1,20 @@
 //! `report`: a run as a folder that opens in any browser, with no server.
 
 mod evidence;
+pub(crate) mod junit;
 mod map;
 mod steps;
 
 use std::path::{Path, PathBuf};
 
 use minijinja::context;
-use retap_engine::{Context, checks};
+use retap_engine::checks;
+use retap_engine::support::Context;
 use retap_store::{Catalogue, Provenance, Result, Run, SurfaceId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::pages::Site;
+use crate::support::html::Site;
 
 const NAME: &str = "report.html";
 

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use retap_engine::Context;
+use retap_engine::support::Context;
 use retap_store::text::clip;
 use retap_store::{
-    Body, Error, Exchange, Finding, Result, Run, Screen, Signal, StepResult, StepSpan, SurfaceId,
-    Timeline,
+    Error, EventKind, Exchange, Finding, Result, Run, Screen, Signal, StepResult, StepSpan,
+    SurfaceId, Timeline,
 };
 use serde::Serialize;
 use url::{Position, Url};
 
-use crate::pages::{Mark, Site};
+use crate::support::html::{Mark, Site};
 
 /// For each step; `retap log` has the rest.
 const MAX_LISTED: usize = 150;
@@ -133,7 +133,7 @@ fn target_mark(run: &Run, span: &StepSpan<'_>, before: &Screen) -> Result<Option
     let is_same_tree = run
         .events()
         .get(aimed.observation as usize)
-        .is_some_and(|it| it.body == Body::Observation { tree: before.tree });
+        .is_some_and(|it| it.kind == EventKind::Observation { tree: before.tree });
     let is_there = is_same_tree
         || tree
             .elements

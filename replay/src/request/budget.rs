@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use retap_engine::explore::{self, Allowance};
-use retap_store::{Error, Result};
+use retap_store::{Error, FailureCode, Result};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
@@ -19,8 +19,10 @@ impl Budget {
         let timeout = match self.timeout_seconds {
             None => explore::DEFAULT_TIMEOUT,
             Some(0) => {
-                return Err(Error::input("CONFIG_INVALID", "the timeout is 0 seconds")
-                    .hint("give at least 1, or leave it out"));
+                return Err(
+                    Error::input(FailureCode::ConfigInvalid, "the timeout is 0 seconds")
+                        .hint("give at least 1, or leave it out"),
+                );
             }
             Some(seconds) => Duration::from_secs(seconds),
         };

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use retap_engine::checks::baseline::Baseline;
+use retap_engine::explore::baseline::Baseline;
 use retap_engine::explore::goal::{self, Goal, GoalResult};
 use retap_engine::explore::{self, Allowance, Exploration, ReadOnly};
-use retap_engine::{Context, LaunchOptions};
-use retap_store::{Error, Result};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::support::Context;
+use retap_store::{Error, FailureCode, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Budget, Login, refuse_options};
-use crate::outputs::{self, Format};
+use crate::support::outputs::{self, Format};
 
 #[derive(Clone, Default)]
 pub struct Explore {
@@ -107,8 +108,10 @@ impl Explore {
             )?;
         }
         if self.pages == Some(0) {
-            return Err(Error::input("CONFIG_INVALID", "the number of pages is 0")
-                .hint("give at least 1, or leave it out"));
+            return Err(
+                Error::input(FailureCode::ConfigInvalid, "the number of pages is 0")
+                    .hint("give at least 1, or leave it out"),
+            );
         }
         Ok(())
     }

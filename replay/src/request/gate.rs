@@ -1,6 +1,7 @@
 //! The app that `ci` and `ci baseline` are about.
 
-use retap_engine::{Context, LaunchOptions};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::support::Context;
 use retap_store::Result;
 
 use super::{Budget, Login, Variables};

@@ -1,10 +1,10 @@
 //! Who to sign in as.
 
-use retap_engine::{Context, Credentials};
+use retap_engine::screen::sign_in::Credentials;
+use retap_engine::support::Context;
 use retap_store::Result;
 
-use crate::config;
-use crate::script::Bindings;
+use crate::script::{Bindings, project_config};
 
 /// What the caller said, without what the environment adds.
 #[derive(Clone, Default)]
@@ -33,7 +33,7 @@ impl Login {
         let mut email = self.email.clone();
         let mut password = self.password.clone();
         if let Some(actor) = &self.actor
-            && let Some(credentials) = config::credentials(context, actor)?
+            && let Some(credentials) = project_config::credentials(context, actor)?
         {
             email.get_or_insert(credentials.email);
             password.get_or_insert(credentials.password);

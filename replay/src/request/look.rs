@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use retap_engine::{Context, LaunchOptions};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::support::Context;
 use retap_store::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Login, refuse_options};
-use crate::look::{self, LiveSession, RunLook, RunRequest, TargetLook, TargetRequest};
-use crate::outputs::{self, Format};
-use crate::session::Host;
+use crate::inspect::look::{self, RunLook, RunRequest};
+use crate::run::look::{LiveSession, TargetLook, TargetRequest, actions, at_target};
+use crate::run::session::Host;
+use crate::support::outputs::{self, Format};
 
 #[derive(Clone, Default)]
 pub struct Look {
@@ -126,7 +128,7 @@ impl Look {
                 (self.launch.viewport.is_some(), "a viewport"),
             ],
         )?;
-        let actions = look::actions(&self.taps, self.wait_for.as_deref());
+        let actions = actions(&self.taps, self.wait_for.as_deref());
         session.look(context, actions, self.out).await
     }
 
@@ -135,9 +137,9 @@ impl Look {
             target: self.target,
             options: self.launch,
             credentials: self.login.credentials(context)?,
-            actions: look::actions(&self.taps, self.wait_for.as_deref()),
+            actions: actions(&self.taps, self.wait_for.as_deref()),
             out: self.out,
         };
-        look::at_target(context, request).await
+        at_target(context, request).await
     }
 }

@@ -12,7 +12,7 @@ mod setup;
 mod variables;
 mod verify;
 
-use retap_store::{Error, Result};
+use retap_store::{Error, FailureCode, Result};
 
 pub use self::budget::Budget;
 pub use self::explore::{BaselineSource, Explore, Explored};
@@ -28,7 +28,7 @@ fn refuse_options(mode: &str, options: &[(bool, &str)]) -> Result<()> {
     match options.iter().find(|(is_given, _)| *is_given) {
         Some((_, option)) => {
             let message = format!("{option} cannot be used {mode}");
-            Err(Error::input("CONFIG_INVALID", message).hint("leave one of the two out"))
+            Err(Error::input(FailureCode::ConfigInvalid, message).hint("leave one of the two out"))
         }
         None => Ok(()),
     }

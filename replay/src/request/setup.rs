@@ -1,7 +1,9 @@
 //! `init` and `build`.
 
-use retap_engine::apps::{self, BuildRequest, Built, InitRequest, Initialised, Simulators};
-use retap_engine::{Context, LaunchOptions};
+use retap_engine::explore::init::{self, InitRequest, Initialised};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::support::Context;
+use retap_engine::target::apps::{self, BuildRequest, Built, Simulators};
 use retap_store::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -33,7 +35,7 @@ impl Init {
             dry_run: self.dry_run,
             explore,
         };
-        apps::init(context, request).await
+        init::init(context, request).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use retap_store::{Error, Result};
+use retap_store::{Error, FailureCode, Result};
 use serde_json::Value;
 
 use crate::script::Bindings;
@@ -61,7 +61,7 @@ pub fn secret_values(secrets: &[String]) -> Result<Vec<(String, String)>> {
         }
         let value = std::env::var(secret).map_err(|_| {
             Error::input(
-                "SECRET_REQUIRED",
+                FailureCode::SecretRequired,
                 format!("the environment has no {secret}"),
             )
             .hint("set it, or write --secret NAME=VALUE")

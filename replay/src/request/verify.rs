@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use retap_engine::{Context, LaunchOptions};
+use retap_engine::platform::LaunchOptions;
+use retap_engine::support::Context;
 use retap_store::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Login, refuse_options};
-use crate::audit::{self, Audit};
-use crate::outputs::{self, Format};
+use crate::inspect::audit::{self, Audit};
+use crate::run::shrink::{self, Shrunk};
+use crate::run::verify::{self, Given, LiveRequest, OfflineRequest, Verification};
 use crate::script::Bindings;
-use crate::shrink::{self, Shrunk};
-use crate::verify::{self, Given, LiveRequest, OfflineRequest, Verification};
+use crate::support::outputs::{self, Format};
 
 #[derive(Clone, Default)]
 pub struct Verify {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use retap_store::text::compiled;
-use retap_store::{Error, Platform, Result, Step};
+use retap_store::{Error, FailureCode, Platform, Result, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -232,7 +232,7 @@ impl Compiler<'_> {
             if value.is_none() {
                 self.unmet.push(
                     Error::input(
-                        "INPUT_MISSING",
+                        FailureCode::InputMissing,
                         format!("{place}: the Task needs the input `{input}`"),
                     )
                     .hint(format!("pass --var {input}=VALUE")),
@@ -324,7 +324,7 @@ pub(super) fn compile_alone(mut compiler: Compiler<'_>, root: &Node) -> Result<S
 /// The name in a text that is exactly `$UPPER_NAME`.
 fn variable_named(text: &str) -> Option<&str> {
     text.strip_prefix('$')
-        .filter(|name| crate::config::is_environment_name(name))
+        .filter(|name| crate::script::project_config::is_environment_name(name))
 }
 
 fn refuse_undeclared(task: &Task, given: &Arguments, place: &Place) -> Result<(), Problem> {

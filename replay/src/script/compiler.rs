@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use retap_store::secrets::PASSWORD;
-use retap_store::{Action, Error, Platform, Result, Step};
+use retap_store::{Action, Error, FailureCode, Platform, Result, Step};
 
 use super::dialog::Dialog;
 use super::document::{Node, Place, Problem, UnknownKey};
@@ -11,7 +11,7 @@ use super::shapes::{Shape, StepOptions, within_a_day};
 use super::task::Coverage;
 use super::variables::{DOLLAR, Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
 use super::{Bindings, Kind, Script, names};
-use crate::config::ProjectConfig;
+use crate::script::project_config::ProjectConfig;
 
 const DEFAULT_WAIT_MS: u64 = 6000;
 const MAX_STEPS: usize = 100_000;
@@ -242,7 +242,7 @@ impl<'a> Compiler<'a> {
             None => {
                 self.unmet.push(
                     Error::input(
-                        "VARIABLE_UNSET",
+                        FailureCode::VariableUnset,
                         format!("{place}: the environment variable {name} is not set"),
                     )
                     .hint(format!("export {name}, or pass --var {name}=VALUE")),
@@ -382,7 +382,7 @@ impl<'a> Compiler<'a> {
         let Some(found) = found.and_then(|path| std::path::absolute(path).ok()) else {
             self.unmet.push(
                 Error::input(
-                    "FILE_UNREADABLE",
+                    FailureCode::FileUnreadable,
                     format!("{place}: there is no file {file} to upload"),
                 )
                 .hint("its path starts at the script's folder, or else at the project"),

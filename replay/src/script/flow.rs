@@ -14,7 +14,7 @@ use super::schema::{RequestSchema, StepSchema};
 use super::shapes::{StepOptions, within_a_day};
 use super::variables::{TEST_EMAIL, TEST_PASSWORD, Variables};
 use super::{Kind, Script, scenario};
-use crate::config::ProjectConfig;
+use crate::script::project_config::ProjectConfig;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,6 +1,6 @@
 //! A recorded step's action, with the selector that a kept Flow should have.
 
-use retap_engine::locate::{self, Need};
+use retap_engine::screen::locate::{self, Need};
 use retap_store::{Action, Locator, Result, Run, StepSpan};
 
 /// Names each element so that on later data the step finds that one or fails.

@@ -11,6 +11,7 @@ mod expected;
 mod flow;
 mod lasting;
 mod names;
+pub mod project_config;
 mod scenario;
 mod schema;
 mod shapes;
@@ -25,7 +26,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use retap_store::secrets::Secrets;
-use retap_store::{Error, Platform, Result, Step};
+use retap_store::{Error, FailureCode, Platform, Result, Step};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -180,8 +181,8 @@ impl Script {
         match Kind::of(path, root) {
             kind @ (Kind::Flow | Kind::Scenario) => flow::compile(compiler, root, kind),
             Kind::Journey => match text {
-                Some(text) => crate::journey::script(path, text, bindings),
-                None => crate::journey::script(
+                Some(text) => crate::taphound::journey::script(path, text, bindings),
+                None => crate::taphound::journey::script(
                     path,
                     &retap_store::files::read_text(path, document::MAX_BYTES)?,
                     bindings,
@@ -208,7 +209,7 @@ impl Script {
         };
         let culprit = self.all_steps().find(has_refused_selector);
         match culprit.and_then(|step| step.source.as_ref()) {
-            Some(source) if error.code == "SELECTOR_INVALID" => Error {
+            Some(source) if error.code == FailureCode::SelectorInvalid => Error {
                 message: format!("{source}: {}", error.message),
                 ..error
             },
@@ -236,4 +237,12 @@ pub(crate) fn together(errors: Vec<Error>) -> Result<()> {
             ..first.clone()
         })
     })
+}
+
+/// Whether a run's steps can be written as one Flow.
+///
+/// A Scenario's cannot, because its actors affect one another. The surfaces of an exploration are
+/// independent, so each fits a Flow.
+pub(crate) fn fits_a_flow(run: &retap_store::Run) -> bool {
+    run.surfaces().count() == 1 || run.provenance().purpose == retap_store::Purpose::Explore
 }

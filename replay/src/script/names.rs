@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_engine::{checks, key_names, locate};
+use retap_engine::checks;
+use retap_engine::platform::key_names;
+use retap_engine::screen::locate;
 use retap_store::text::compiled;
 use retap_store::{Action, Locator, Platform};
 use serde::de::Error as _;

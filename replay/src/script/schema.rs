@@ -12,7 +12,7 @@ use super::flow::FlowFile;
 use super::shapes::StepOptions;
 use super::task::TaskFile;
 use super::verbs::{self, Selector, SelectorMap, Verb};
-use crate::config::ProjectConfig;
+use crate::script::project_config::ProjectConfig;
 
 /// `flow` also describes Scenarios.
 pub const SCHEMA_NAMES: [&str; 4] = ["flow", "task", "contract", "project"];

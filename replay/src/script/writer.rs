@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
-use retap_store::{Action, DialogAnswer, Error, Locator, Platform, Result, Step, secrets};
+use retap_store::{
+    Action, DialogAnswer, Error, FailureCode, Locator, Platform, Result, Step, secrets,
+};
 use serde_json::{Value, json};
 
 use super::variables::{DOLLAR, TEST_EMAIL, TEST_PASSWORD};
 use super::verbs::{DEFAULT_HOLD_MS, is_coordinates};
-use crate::text::acts_on_display;
+use crate::support::text::acts_on_display;
 
 /// What a written Flow says before its steps.
 pub struct FlowHeader {
@@ -177,7 +179,7 @@ impl Writer<'_> {
 fn spelling(action: &Action) -> Result<(&'static str, Value)> {
     let only_in_journeys = || {
         Error::input(
-            "STEP_UNWRITABLE",
+            FailureCode::StepUnwritable,
             format!("a Flow cannot express this step of a Journey: {action}"),
         )
         .hint("edit the Journey itself")

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use reader::Archive;
 pub(crate) use writer::BundleWriter;
 
-use crate::{Body, Ending, Hash, Logged, Provenance, SurfaceId, is_default};
+use crate::event::{Ending, EventKind, Provenance, SurfaceId, is_default};
+use crate::log::chain::Logged;
+use crate::support::Hash;
 
 pub const FORMAT_VERSION: u32 = 2;
 
@@ -89,7 +91,7 @@ pub struct Manifest {
 impl Manifest {
     /// `None` if the events do not begin with `started`.
     pub(crate) fn of(events: &[Logged]) -> Option<Self> {
-        let (Body::Started(started), last) = (&events.first()?.body, events.last()?) else {
+        let (EventKind::Started(started), last) = (&events.first()?.kind, events.last()?) else {
             return None;
         };
         Some(Self {
@@ -100,10 +102,10 @@ impl Manifest {
             events: last.seq as usize + 1,
             screens: events
                 .iter()
-                .filter(|event| matches!(event.body, Body::Screen(_)))
+                .filter(|event| matches!(event.kind, EventKind::Screen(_)))
                 .count(),
             duration_ms: last.at_ms,
-            outcome: if let Body::Ended(ended) = &last.body {
+            outcome: if let EventKind::Ended(ended) = &last.kind {
                 Some(ended.outcome)
             } else {
                 None

@@ -15,8 +15,10 @@ use super::{
     ALWAYS_ALLOWED_BYTES, FORMAT_VERSION, MAX_BLOB_BYTES, MAX_EVENT_BYTES, MAX_EXPANSION, Manifest,
     Part,
 };
+use crate::event::SurfaceId;
+use crate::log::chain::{self, Logged};
+use crate::support::{Error, FailureCode, Hash, Result, lock};
 use crate::video::Clip;
-use crate::{Error, Hash, Logged, Result, SurfaceId, chain, lock};
 
 const MAX_MANIFEST_BYTES: usize = 64 << 20;
 const BUFFER_BYTES: usize = 1 << 16;
@@ -92,7 +94,7 @@ impl Archive {
             let message = format!(
                 "the bundle has format version {format}, newer than this retap's {FORMAT_VERSION}"
             );
-            return Err(Error::input("BUNDLE_TOO_NEW", message).hint("upgrade retap"));
+            return Err(Error::input(FailureCode::BundleTooNew, message).hint("upgrade retap"));
         }
         // Only now, since a newer format may hold more.
         if let Some(name) = &self.stranger {

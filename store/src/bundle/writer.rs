@@ -8,7 +8,8 @@ use flate2::{Compression, Crc};
 use rawzip::{CompressionMethod, DataDescriptorOutput, ZipArchiveWriter, ZipEntryWriter};
 
 use super::{ALWAYS_ALLOWED_BYTES, MAX_EXPANSION, Manifest, Part};
-use crate::{Hash, SurfaceId};
+use crate::event::SurfaceId;
+use crate::support::Hash;
 
 /// Level 2 comes within a tenth of the default level's size in a third of its time.
 const DEFLATE_LEVEL: u32 = 2;

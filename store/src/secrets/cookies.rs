@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::Secrets;
-use crate::text::compiled;
+use crate::support::text::compiled;
 
 const MAX_WORD_LETTERS: usize = 14;
 const MAX_NUMBER_DIGITS: usize = 4;

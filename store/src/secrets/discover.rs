@@ -7,8 +7,8 @@ use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 
 use super::{PLACEHOLDER, Secrets, cookies, placeholder};
-use crate::Header;
-use crate::text::compiled;
+use crate::event::Header;
+use crate::support::text::compiled;
 
 /// A discovered value is searched for elsewhere only from this length: `lang=en` is no credential.
 const MIN_DISCOVERED: usize = 8;

@@ -53,7 +53,7 @@ impl Secrets {
             if tokens::looks_random(&value) || tokens::is_named_credential("token", &value) {
                 self.discovered(&name, &value);
                 if let Some(known) = self.names.get(value.as_ref()).map(|name| placeholder(name))
-                    && self.conceal_text(&written) == written
+                    && self.redact_text(&written) == written
                 {
                     self.search_for(&written, &known);
                 }

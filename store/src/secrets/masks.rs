@@ -4,7 +4,7 @@ use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ImageFormat, Rgb};
 
 use super::names_in;
-use crate::{Element, Rect, Tree};
+use crate::event::{Element, Rect, Tree};
 
 const MASK: Rgb<u8> = Rgb([70, 70, 78]);
 

@@ -21,7 +21,7 @@ use regex::Regex;
 
 use self::spellings::Spelling;
 pub use self::words::PART;
-use crate::text::compiled;
+use crate::support::text::compiled;
 
 /// The name of the password that `--password` gives.
 pub const PASSWORD: &str = "PASSWORD";
@@ -172,7 +172,7 @@ impl Secrets {
 
     /// Whether the text holds a secret, or stands for one.
     pub fn is_in(&self, text: &str) -> bool {
-        self.words.placeholder_of(text).is_some() || PLACEHOLDER.is_match(&self.conceal_text(text))
+        self.words.placeholder_of(text).is_some() || PLACEHOLDER.is_match(&self.redact_text(text))
     }
 
     pub fn knows(&self, name: &str) -> bool {

@@ -16,14 +16,14 @@ const MIN_SEARCHED_INSIDE_WORDS: usize = 8;
 const MAX_PLACEHOLDER: usize = 100;
 
 impl Secrets {
-    pub fn conceal_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.conceal_bytes(text.as_bytes()) {
+    pub fn redact_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.redact_bytes(text.as_bytes()) {
             Cow::Borrowed(_) => Cow::Borrowed(text),
             Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
         }
     }
 
-    pub fn conceal_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+    pub fn redact_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let Some(searcher) = self.searcher() else {
             return Cow::Borrowed(bytes);
         };
@@ -38,7 +38,7 @@ impl Secrets {
                 .base64_lead
                 .and_then(|lead| found.start().checked_sub(lead));
             let recoded = match group_start {
-                Some(start) if start >= copied => self.conceal_in_base64(bytes, start),
+                Some(start) if start >= copied => self.redact_in_base64(bytes, start),
                 _ => None,
             };
             let (range, replacement) = recoded.unwrap_or((found.range(), placeholder.clone()));
@@ -54,7 +54,7 @@ impl Secrets {
     }
 
     /// Encodes the rest of a Base64 text again without its secrets, so that the app can still decode it.
-    fn conceal_in_base64(&self, bytes: &[u8], start: usize) -> Option<(Range<usize>, String)> {
+    fn redact_in_base64(&self, bytes: &[u8], start: usize) -> Option<(Range<usize>, String)> {
         let rest = &bytes[start..];
         let is_digit = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
         let digits = rest.iter().take_while(is_digit).count();
@@ -74,7 +74,7 @@ impl Secrets {
             .with_decode_allow_trailing_bits(true);
         let engine = GeneralPurpose::new(if is_url_safe { &URL_SAFE } else { &STANDARD }, config);
         let decoded = engine.decode(encoded).ok()?;
-        let Cow::Owned(concealed) = self.conceal_bytes(&decoded) else {
+        let Cow::Owned(concealed) = self.redact_bytes(&decoded) else {
             return None;
         };
         Some((start..start + digits + padding, engine.encode(concealed)))
@@ -86,28 +86,28 @@ impl Secrets {
     }
 
     /// Conceals inside the strings of a MessagePack value, leaving its keys and its hashes alone.
-    pub(crate) fn conceal_encoded(&self, bytes: Vec<u8>) -> Vec<u8> {
+    pub(crate) fn redact_encoded(&self, bytes: Vec<u8>) -> Vec<u8> {
         if !self.occur_in(&bytes) {
             return bytes;
         }
         let mut value = rmpv::decode::read_value(&mut bytes.as_slice())
             .expect("retap has just encoded these bytes");
-        self.conceal_value(&mut value);
+        self.redact_value(&mut value);
         let mut concealed = Vec::with_capacity(bytes.len());
         rmpv::encode::write_value(&mut concealed, &value).expect("writing to memory cannot fail");
         concealed
     }
 
-    fn conceal_value(&self, value: &mut Value) {
+    fn redact_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => {
                 if let Some(Cow::Owned(concealed)) =
-                    text.as_str().map(|text| self.conceal_text(text))
+                    text.as_str().map(|text| self.redact_text(text))
                 {
                     *value = concealed.into();
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.conceal_value(item)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),
             Value::Map(fields) => fields
                 .iter_mut()
                 .filter(|(key, value)| {
@@ -116,7 +116,7 @@ impl Secrets {
                             .as_str()
                             .is_some_and(|key| VOCABULARY_KEYS.contains(&key)))
                 })
-                .for_each(|(_, value)| self.conceal_value(value)),
+                .for_each(|(_, value)| self.redact_value(value)),
             _ => {}
         }
     }

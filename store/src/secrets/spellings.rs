@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 
-use crate::text::compiled;
+use crate::support::text::compiled;
 
 static PERCENT_ESCAPE: LazyLock<Regex> = LazyLock::new(|| compiled("%(?:25)?[0-9A-F]{2}"));
 

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::{PLACEHOLDER, Secrets};
-use crate::text::compiled;
+use crate::support::text::compiled;
 
 const MIN_TOKEN: usize = 16;
 const MAX_TOKEN: usize = 4096;
@@ -182,7 +182,7 @@ mod tests {
     fn logged(url: &str) -> String {
         let mut secrets = Secrets::default();
         secrets.learn_from_request(url, false);
-        secrets.conceal_text(url).into_owned()
+        secrets.redact_text(url).into_owned()
     }
 
     #[test]
@@ -202,7 +202,7 @@ mod tests {
         let mut secrets = Secrets::default();
         let body = "name=\"csrf\"\r\n\r\ntoken\r\n------WebKitFormBoundary7Mq4YWx9kTr0Zu1g\r\n";
         secrets.learn_from_sent(body.as_bytes(), false, false);
-        assert_eq!(secrets.conceal_text(body), body);
+        assert_eq!(secrets.redact_text(body), body);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{MIN_SEARCHED, Secrets, cookies, placeholder, tokens};
-use crate::text::compiled;
+use crate::support::text::compiled;
 
 /// Stands for a piece of a secret.
 pub const PART: &str = "part";
@@ -174,7 +174,7 @@ mod tests {
         secrets.add(PASSWORD, password);
         secrets.add_password_field("");
         let scrubbed = secrets.scrub_body(content_type, body.as_bytes(), true);
-        let logged = secrets.conceal_bytes(&scrubbed);
+        let logged = secrets.redact_bytes(&scrubbed);
         String::from_utf8_lossy(&logged).replace("__RETAP_PASSWORD__", "*")
     }
 
@@ -208,7 +208,7 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.add(PASSWORD, "admin");
         let page = r#"<a class="admin" href="/admin/">Open admin area</a>"#;
-        assert_eq!(secrets.conceal_text(page), page);
+        assert_eq!(secrets.redact_text(page), page);
         assert_eq!(
             secrets.scrub_url("http://a.test/admin/?role=admin"),
             "http://a.test/admin/?role=admin"
@@ -223,7 +223,7 @@ mod tests {
         for end in 1..10 {
             let url = secrets.scrub_url(&format!("http://a.test/4?q={}", &"4829130077"[..end]));
             assert_eq!(
-                secrets.conceal_text(&url),
+                secrets.redact_text(&url),
                 "http://a.test/4?q=__RETAP_part__"
             );
         }

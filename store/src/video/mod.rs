@@ -12,7 +12,7 @@ pub use player::Player;
 pub use track::Frame;
 pub(crate) use track::Track;
 
-use crate::{Error, Result};
+use crate::support::{Error, FailureCode, Result};
 
 const HELPER: &str = "retap-video";
 
@@ -48,6 +48,6 @@ fn command(mode: &str) -> Result<Command> {
 }
 
 fn off(cause: impl std::fmt::Display) -> Error {
-    Error::environment("VIDEO_OFF", format!("video is off: {cause}"))
+    Error::environment(FailureCode::VideoOff, format!("video is off: {cause}"))
         .hint("`retap doctor` says how to turn it on")
 }

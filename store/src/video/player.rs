@@ -13,7 +13,7 @@ use std::time::Duration;
 use image::RgbImage;
 
 use super::{Clip, Sample, off};
-use crate::{Error, Result};
+use crate::support::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 

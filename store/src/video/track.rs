@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::Hash;
+use crate::support::Hash;
 
 /// Frames of motion are dropped while this many frames wait for the helper.
 const MOTION_BACKLOG: usize = 2;

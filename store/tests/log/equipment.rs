@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use proptest::test_runner::{Config, RngSeed};
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Body, Catalogue, Ending, Opening, Platform, Project, Purpose, Recorder, Response, Result, Run,
+    Catalogue, Ending, EventKind, Opening, Platform, Project, Purpose, Recorder, Response, Result,
+    Run,
 };
 use retap_store::{Screen, Signal, Tree};
 use tempfile::TempDir;
@@ -86,15 +87,15 @@ impl Home {
     }
 }
 
-pub fn console(text: &str) -> Body {
-    Body::Signal(Signal::Console {
+pub fn console(text: &str) -> EventKind {
+    EventKind::Signal(Signal::Console {
         level: "log".into(),
         text: text.into(),
         url: String::new(),
     })
 }
 
-pub fn response(request: u64, recorder: &Recorder, body: &[u8]) -> Body {
+pub fn response(request: u64, recorder: &Recorder, body: &[u8]) -> EventKind {
     let body = Some(recorder.put_blob(body).unwrap());
     let headers = Vec::new();
     let response = Response {
@@ -104,7 +105,7 @@ pub fn response(request: u64, recorder: &Recorder, body: &[u8]) -> Body {
         body,
         ..Response::default()
     };
-    Body::Signal(Signal::Response(response))
+    EventKind::Signal(Signal::Response(response))
 }
 
 pub fn add_screen(recorder: &Recorder, index: usize) {
@@ -140,8 +141,8 @@ pub fn add_screen(recorder: &Recorder, index: usize) {
     for body in [
         console("hello"),
         answer,
-        Body::Observation { tree },
-        Body::Screen(screen),
+        EventKind::Observation { tree },
+        EventKind::Screen(screen),
     ] {
         recorder.append(Some(0), body).unwrap();
     }

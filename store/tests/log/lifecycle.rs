@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Ending, Purpose, Run, RunState, Tally};
+use retap_store::{Ending, FailureCode, Purpose, Run, RunState, Tally};
 
 use crate::equipment::{Home, add_screen};
 
@@ -81,7 +81,7 @@ fn a_suspended_run_is_never_sealed_unasked_and_goes_on_where_it_stopped() {
             .unwrap()
             .is_none()
     );
-    assert_eq!(entry.remove().unwrap_err().code, "RUN_BUSY");
+    assert_eq!(entry.remove().unwrap_err().code, FailureCode::RunBusy);
     add_screen(&resumed, 2);
     assert_eq!(
         resumed
@@ -133,7 +133,7 @@ fn only_explorations_scripts_and_sessions_move_latest() {
     let home = Home::new();
     assert_eq!(
         home.catalogue.open("latest").err().unwrap().code,
-        "RUN_NOT_FOUND"
+        FailureCode::RunNotFound
     );
     let seal = |purpose| home.record(purpose).seal(Ending::Completed, None).unwrap();
     let explored = seal(Purpose::Explore);
@@ -148,9 +148,12 @@ fn only_explorations_scripts_and_sessions_move_latest() {
     );
     assert_eq!(
         home.catalogue.open("2").err().unwrap().code,
-        "RUN_AMBIGUOUS"
+        FailureCode::RunAmbiguous
     );
-    assert_eq!(home.catalogue.open("").err().unwrap().code, "RUN_NOT_FOUND");
+    assert_eq!(
+        home.catalogue.open("").err().unwrap().code,
+        FailureCode::RunNotFound
+    );
 }
 
 #[test]
@@ -187,13 +190,13 @@ fn a_run_is_not_removed_while_it_is_read() {
     let home = Home::new();
     let made = home.sample();
     let entry = &home.catalogue.list()[0];
-    assert_eq!(entry.remove().unwrap_err().code, "RUN_BUSY");
+    assert_eq!(entry.remove().unwrap_err().code, FailureCode::RunBusy);
     drop(made);
     let read = entry.open().unwrap();
-    assert_eq!(entry.remove().unwrap_err().code, "RUN_BUSY");
+    assert_eq!(entry.remove().unwrap_err().code, FailureCode::RunBusy);
     drop(read);
     entry.remove().unwrap();
-    assert_eq!(entry.open().err().unwrap().code, "RUN_NOT_FOUND");
+    assert_eq!(entry.open().err().unwrap().code, FailureCode::RunNotFound);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Whatever is recorded can be read.
 
-use retap_store::{Body, Ending, IdleSample, Purpose, Run, Signal};
+use retap_store::{Ending, EventKind, FailureCode, IdleSample, Purpose, Run, Signal};
 use serde_json::{Value, json};
 
 use crate::equipment::{Home, console, response};
@@ -9,23 +9,23 @@ use crate::equipment::{Home, console, response};
 fn what_a_reader_would_refuse_is_not_written_and_the_run_goes_on() {
     let home = Home::new();
     let (recorder, huge) = (home.record(Purpose::Script), "x".repeat(16 << 20));
-    let idle = Body::Idle(IdleSample {
+    let idle = EventKind::Idle(IdleSample {
         busy: vec![huge.clone()],
         fingerprint: None,
     });
     assert_eq!(
         recorder.append(None, idle).unwrap_err().code,
-        "RECORDING_LIMIT"
+        FailureCode::RecordingLimit
     );
     assert_eq!(
         recorder
             .put_image(&vec![0; (128 << 20) + 1])
             .unwrap_err()
             .code,
-        "RECORDING_LIMIT"
+        FailureCode::RecordingLimit
     );
     recorder.append(None, console(&huge)).unwrap();
-    let nested = |depth| Body::Generation {
+    let nested = |depth| EventKind::Generation {
         change: (0..depth).fold(Value::Null, |inner, _| json!([inner])),
     };
     let kept = (120..135)
@@ -43,8 +43,8 @@ fn what_a_reader_would_refuse_is_not_written_and_the_run_goes_on() {
     .unwrap();
     assert_eq!(run.events().len(), kept + 3);
     assert_eq!(
-        run.events()[1].body,
-        Body::Signal(Signal::Dropped {
+        run.events()[1].kind,
+        EventKind::Signal(Signal::Dropped {
             what: "a signal that is larger than 16 MiB".into()
         })
     );

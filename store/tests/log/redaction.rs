@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
-use retap_store::{Body, Element, Ending, Header, Purpose, Recorder, Request, Signal, Tree};
+use retap_store::{Element, Ending, EventKind, Header, Purpose, Recorder, Request, Signal, Tree};
 
 use crate::equipment::{Home, response, seeded};
 
@@ -29,7 +29,7 @@ fn encoded(secret: &str, encoding: usize, lead: &str) -> String {
 fn plant(recorder: &Recorder, place: usize, text: String) {
     let body = match place {
         0 => response(1, recorder, text.as_bytes()),
-        1 => Body::Signal(Signal::Dropped { what: text }),
+        1 => EventKind::Signal(Signal::Dropped { what: text }),
         _ => {
             let element = Element {
                 href: text,
@@ -39,7 +39,7 @@ fn plant(recorder: &Recorder, place: usize, text: String) {
                 elements: vec![element],
                 ..Tree::default()
             };
-            Body::Observation {
+            EventKind::Observation {
                 tree: recorder.put_tree(0, tree).unwrap().0,
             }
         }
@@ -70,7 +70,7 @@ fn send(recorder: &Recorder, way: usize, secret: &str) {
     secrets.learn_from_request(&request.url, false);
     drop(secrets);
     recorder
-        .append(Some(0), Body::Signal(Signal::Request(request)))
+        .append(Some(0), EventKind::Signal(Signal::Request(request)))
         .unwrap();
 }
 

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use retap_store::{
-    Action, Body, Ending, Hash, IdleSample, Point, Purpose, Query, Run, Signal, Step,
+    Action, Ending, EventKind, FailureCode, Hash, IdleSample, Point, Purpose, Query, Run, Signal,
+    Step,
 };
 
 use crate::equipment::{Home, Parts, add_screen, console, response, seeded};
@@ -33,8 +34,8 @@ fn action() -> impl Strategy<Value = Action> {
     ]
 }
 
-fn body() -> impl Strategy<Value = Body> {
-    let step = |(index, action, timeout_ms)| Body::Step {
+fn body() -> impl Strategy<Value = EventKind> {
+    let step = |(index, action, timeout_ms)| EventKind::Step {
         index,
         step: Box::new(Step {
             timeout_ms,
@@ -43,13 +44,13 @@ fn body() -> impl Strategy<Value = Body> {
     };
     prop_oneof![
         any::<String>().prop_map(|text| console(&text)),
-        Just(Body::Signal(Signal::FileChooser)),
+        Just(EventKind::Signal(Signal::FileChooser)),
         (any::<usize>(), action(), any::<Option<u64>>()).prop_map(step),
         (
             prop::collection::vec(any::<String>(), 0..3),
             any::<Option<[u8; 4]>>()
         )
-            .prop_map(|(busy, seen)| Body::Idle(IdleSample {
+            .prop_map(|(busy, seen)| EventKind::Idle(IdleSample {
                 busy,
                 fingerprint: seen.map(|it| Hash::of(&it))
             })),
@@ -74,7 +75,7 @@ proptest! {
         let sealed = recorder.seal(Ending::Completed, None).unwrap();
         sealed.export(&home.path("copy.retap"), false).unwrap();
         let copy = Run::open(&home.path("copy.retap")).unwrap();
-        let read: Vec<_> = copy.events().iter().map(|event| (event.surface, event.body.clone())).collect();
+        let read: Vec<_> = copy.events().iter().map(|event| (event.surface, event.kind.clone())).collect();
         prop_assert_eq!(&read[1..read.len() - 1], &events[..]);
         prop_assert_eq!(copy.events(), sealed.events());
         prop_assert_eq!(copy.blob(Hash::of(&blob)).unwrap(), blob);
@@ -127,7 +128,7 @@ fn withholding_the_network_keeps_the_head_and_the_screens_and_loses_the_bodies()
     assert_eq!(quiet.manifest().withheld.len(), 3);
     assert_eq!(
         quiet.blob(Hash::of(b"private body 1")).unwrap_err().code,
-        "BODY_WITHHELD"
+        FailureCode::BodyWithheld
     );
     assert_eq!(quiet.blob(Hash::of(b"pixels 1")).unwrap(), b"pixels 1");
     assert!(

@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use retap_store::{ErrorKind, Hash};
+use retap_store::{ErrorKind, FailureCode, Hash};
 
 use crate::equipment::{Home, Parts, seeded};
 
@@ -44,7 +44,7 @@ proptest! {
                 run.export(&home.path("again.retap"), false).unwrap();
                 prop_assert_eq!(Parts::of(&home.path("again.retap")), parts());
             }
-            Err(error) => prop_assert_eq!(error.code, "BUNDLE_DAMAGED"),
+            Err(error) => prop_assert_eq!(error.code, FailureCode::BundleDamaged),
         }
     }
 
@@ -200,7 +200,7 @@ fn a_newer_format_asks_for_an_upgrade_whatever_else_it_holds() {
     let error = Home::new().check(&parts.zipped()).err().unwrap();
     assert_eq!(
         (error.code, error.kind),
-        ("BUNDLE_TOO_NEW", ErrorKind::Input)
+        (FailureCode::BundleTooNew, ErrorKind::Input)
     );
 }
 
@@ -226,7 +226,7 @@ fn an_unknown_kind_of_event_is_newer_if_the_chain_holds_and_damage_if_it_does_no
     }
     parts.edit_manifest("head", new_id.to_string());
     let error = Home::new().check(&parts.zipped()).err().unwrap();
-    assert_eq!(error.code, "BUNDLE_TOO_NEW");
+    assert_eq!(error.code, FailureCode::BundleTooNew);
     assert!(
         error.message.contains(r#"event 1 ("horizon")"#),
         "{error:?}"

@@ -132,7 +132,7 @@ fn retap_on_a_full_disk_says_so_keeps_the_run_and_can_prune_it() {
         let (mut ledger, mut dice) = (Ledger::new(500), Dice::new(trial));
         let disk = SmallDisk::new(&ledger.sandbox, 150 + dice.below(250), trial % 4 != 3);
         // The browser's own files are not on the small disk.
-        let browser = retap_engine::web::find_browser(false).unwrap();
+        let browser = retap_engine::platform::web::find_browser(false).unwrap();
         let unconfined = format!(
             "#!/bin/bash\nulimit -S -f unlimited\nexec '{}' \"$@\"\n",
             browser.display()

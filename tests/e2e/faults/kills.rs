@@ -131,7 +131,7 @@ fn a_log_that_names_a_lost_blob_is_sealed_up_to_it_and_says_so() {
             recorder.append(Some(0), body).unwrap();
         }
         drop(recorder);
-        let lost = whole.events()[last + 1].body.blobs()[0];
+        let lost = whole.events()[last + 1].kind.blobs()[0];
         lose(run_files(&sandbox)[0].join("blobs").join(lost.to_string())).unwrap();
         let run = catalogue(&sandbox).open("latest").unwrap();
         run.verify().unwrap();

@@ -9,7 +9,7 @@ use axum::Router;
 use axum::extract::RawQuery;
 use axum::response::Html;
 use axum::routing::get;
-use retap_store::{Body, Input, Run};
+use retap_store::{EventKind, Input, Run};
 use retap_tests::{Outcome, Sandbox, Server, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -101,13 +101,17 @@ impl Ledger {
     #[track_caller]
     pub fn check_run(&self) -> Option<Run> {
         let run = match catalogue(&self.sandbox).open("latest") {
-            Err(error) if self.taps() == 0 && error.code == "RUN_NOT_FOUND" => return None,
+            Err(error)
+                if self.taps() == 0 && error.code == retap_store::FailureCode::RunNotFound =>
+            {
+                return None;
+            }
             opened => opened.unwrap(),
         };
-        let is_tap = |body: &Body| {
+        let is_tap = |body: &EventKind| {
             matches!(
                 body,
-                Body::Intent {
+                EventKind::Intent {
                     input: Input::Tap { .. },
                     ..
                 }
@@ -116,7 +120,7 @@ impl Ledger {
         let intents = run
             .events()
             .iter()
-            .filter(|event| is_tap(&event.body))
+            .filter(|event| is_tap(&event.kind))
             .count() as u64;
         assert!(
             intents >= self.taps(),

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Lines};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 
-use retap_store::{Body, Ending, Run};
+use retap_store::{Ending, EventKind, Run};
 use retap_tests::{Sandbox, scribe};
 
 use super::catalogue;
@@ -89,16 +89,20 @@ impl Writer {
     #[track_caller]
     pub fn check(&self, sandbox: &Sandbox, seed: u64) -> Option<Run> {
         let run = match catalogue(sandbox).open("latest") {
-            Err(error) if !self.has_promised() && error.code == "RUN_NOT_FOUND" => return None,
+            Err(error)
+                if !self.has_promised() && error.code == retap_store::FailureCode::RunNotFound =>
+            {
+                return None;
+            }
             opened => {
                 opened.unwrap_or_else(|error| panic!("after {:?}: {error}", self.said.last()))
             }
         };
         run.verify().unwrap();
         let written: Vec<_> = scribe::events(seed).map(|(body, _)| body).collect();
-        let bodies = run.events()[1..].iter().map(|event| &event.body);
+        let bodies = run.events()[1..].iter().map(|event| &event.kind);
         let found: Vec<_> = bodies
-            .filter(|body| !matches!(body, Body::Ended(_)))
+            .filter(|body| !matches!(body, EventKind::Ended(_)))
             .cloned()
             .collect();
         assert!(

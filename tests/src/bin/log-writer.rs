@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use image::{ImageFormat, Rgb, RgbImage};
 use retap_store::video::Frame;
-use retap_store::{Body, Catalogue, Ending, Result};
+use retap_store::{Catalogue, Ending, EventKind, Result};
 use retap_tests::scribe;
 
 fn main() -> ExitCode {
@@ -45,7 +45,7 @@ fn record(catalogue: &Catalogue, manner: &str, seed: u64) -> Result<()> {
                 recorder.frame(0, Frame::Settled(png(blob[0])));
             }
         }
-        let is_signal = matches!(body, Body::Signal(_));
+        let is_signal = matches!(body, EventKind::Signal(_));
         let seq = recorder.append(Some(0), body)?;
         println!("{} {seq}", if is_signal { "noted" } else { "kept" });
     }

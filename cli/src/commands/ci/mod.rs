@@ -4,18 +4,19 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use retap_engine::{Context, explore};
+use retap_engine::explore;
+use retap_engine::support::Context;
 use retap_replay::gate::{
-    self, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest, MergeRequest,
+    self, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest, MergeRequest, Outputs,
+    Subject, SuiteGlobs,
 };
-use retap_replay::gate::{Outputs, Subject, SuiteGlobs};
 use retap_replay::request::{Budget, GatedApp, Variables};
 use retap_store::{Platform, Result};
 
 use super::run::{ScheduleArgs, VariableArgs};
-use crate::app_options::platform_parser;
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::Output;
+use crate::args::app::platform_parser;
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::terminal::output::Output;
 
 /// Gate a release: run the suites, explore, and answer pass (0), fail (1) or inconclusive (3)
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@ use retap_replay::gate::{Installed, Outcome, Report, WrittenBaseline};
 use retap_store::text::counted;
 
 use crate::commands::run::script_lines;
-use crate::output::{Present, Terminal, Tone};
+use crate::terminal::output::{Present, Terminal, Tone};
 
 impl Present for Report {
     fn present(&self, out: &mut Terminal) {

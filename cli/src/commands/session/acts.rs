@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
-use retap_engine::Context;
-use retap_replay::session::steps;
+use retap_engine::support::Context;
+use retap_replay::run::session::steps;
 use retap_store::{Action, DialogAnswer, Direction, Locator, Result, Step};
 
-use crate::options::LoginArgs;
+use crate::args::shared::LoginArgs;
 
 #[derive(Subcommand)]
 pub enum Act {

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Subcommand;
-use retap_engine::Context;
-use retap_replay::session::{
+use retap_engine::support::Context;
+use retap_replay::run::session::{
     self, Command, Destination, Request, SaveRequest, Start, TreeQuery, background,
 };
 use retap_store::{IoContext, Locator, Result};
 
 use self::acts::{Act, selector};
-use crate::options::{LoginArgs, SurfaceArgs};
-use crate::output::Output;
+use crate::args::shared::{LoginArgs, SurfaceArgs};
+use crate::terminal::output::Output;
 
 /// Hold an app open, drive it a step at a time, and save the steps as a Flow
 #[derive(clap::Args)]

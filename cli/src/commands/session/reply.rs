@@ -1,8 +1,8 @@
 //! A session's results as text, which is mostly read by a model.
 
-use retap_replay::session::{AppText, Reply, SavedFlow};
+use retap_replay::run::session::{AppText, Reply, SavedFlow};
 
-use crate::output::{Present, Terminal, Tone};
+use crate::terminal::output::{Present, Terminal, Tone};
 
 impl Present for Reply {
     fn present(&self, out: &mut Terminal) {

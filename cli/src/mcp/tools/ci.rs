@@ -2,14 +2,14 @@ use std::path::PathBuf;
 
 use retap_replay::gate::{self, BaselineRequest, GateRequest, InstallRequest};
 use retap_replay::request::GatedApp;
-use retap_store::{Error, Result};
+use retap_store::{Error, FailureCode, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::mcp::answer::Answer;
 use crate::mcp::parameters::{Budget, Login, Surface};
 use crate::mcp::tool::{Call, Tool};
-use crate::output::{Present, Terminal};
+use crate::terminal::output::{Present, Terminal};
 
 /// The release gate: run the project's scripts, explore, and answer pass, fail or inconclusive.
 #[derive(Deserialize, JsonSchema)]
@@ -124,7 +124,7 @@ impl Tool for Ci {
         }
         let invalid = |complaint| {
             Error::input(
-                "CONFIG_INVALID",
+                FailureCode::ConfigInvalid,
                 format!("`failOn` is not valid: {complaint}"),
             )
         };

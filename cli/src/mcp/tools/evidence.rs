@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 
-use retap_replay::runs::{self, ListRequest, Listing};
-use retap_replay::{diff, report};
-use retap_store::Result;
+use retap_replay::inspect::diff;
+use retap_replay::inspect::runs::{self, ListRequest, Listing};
+use retap_replay::report;
+use retap_store::{FailureCode, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::mcp::answer::Answer;
 use crate::mcp::tool::{Call, Tool};
-use crate::output::{Present, Terminal};
+use crate::terminal::output::{Present, Terminal};
 
 const RUNS_LISTED: usize = 10;
 
@@ -84,7 +85,7 @@ impl Tool for Report {
             out: out.map(|out| call.path(out)),
         };
         let report = match report::write(&call.context, &request) {
-            Err(error) if error.code == "RUN_NOT_FOUND" && listing.is_some() => None,
+            Err(error) if error.code == FailureCode::RunNotFound && listing.is_some() => None,
             written => Some(written?),
         };
         Ok(Answer::quoting_app(Reported { report, listing }))

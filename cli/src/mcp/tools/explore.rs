@@ -87,7 +87,7 @@ impl Tool for Explore {
             delay_ms: self.delay_ms,
             links: self.link_check_limit,
             login: self.login.login(),
-            launch: retap_engine::LaunchOptions {
+            launch: retap_engine::platform::LaunchOptions {
                 allow_writes: self.allow_writes,
                 ..self.surface.launch_options(call)?
             },

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use retap_replay::config::{
+use retap_replay::script::project_config::{
     self, ActorConfig, Actors, Binding, Provisioning, Session, SetActorRequest,
 };
 use retap_store::Result;
@@ -49,7 +49,7 @@ impl Tool for Plan {
             replace,
         } = self;
         let actors = match action {
-            Verb::ActorRead => config::list_actors(&call.context),
+            Verb::ActorRead => project_config::list_actors(&call.context),
             Verb::ActorSet => {
                 let (session, provisioning) = (
                     session.unwrap_or_default(),
@@ -62,7 +62,7 @@ impl Tool for Plan {
                     credentials,
                 };
                 let name = name.ok_or_else(|| missing("actor_set", "`name`"))?;
-                config::set_actor(
+                project_config::set_actor(
                     &call.context,
                     SetActorRequest {
                         name,

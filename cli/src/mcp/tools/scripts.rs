@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
 use retap_replay::request::Variables;
+use retap_replay::run::suite::{self, RunRequest, SuiteResult, ValidateRequest, Validation};
 use retap_replay::script::{Bindings, Script};
-use retap_replay::suite::{self, RunRequest, SuiteResult, ValidateRequest, Validation};
 use retap_store::{Platform, Result};
 use rmcp::model::JsonObject;
 use schemars::JsonSchema;

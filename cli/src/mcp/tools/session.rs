@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use retap_engine::Context;
-use retap_replay::session::{
+use retap_engine::support::Context;
+use retap_replay::run::session::{
     self, Command, Destination, Reply, Request, SaveRequest, SavedFlow, Start, TreeQuery, steps,
 };
 use retap_store::{Action, DialogAnswer, Direction, Point, Result, Step};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::mcp::answer::Answer;
 use crate::mcp::parameters::{Login, PICTURE_WIDTH, Selector, Surface, missing};
 use crate::mcp::tool::{Call, Tool};
-use crate::output::{Present, Terminal};
+use crate::terminal::output::{Present, Terminal};
 
 /// Hold an app open and drive it. Each action waits until the app is at rest, then returns its status, what changed
 /// on screen (+ came, ~ changed, - went) and any new exception or failed request. Controls carry refs such as @12.

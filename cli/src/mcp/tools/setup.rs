@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
-use retap_engine::apps::{BuildRequest, Initialised};
-use retap_engine::doctor::{self, Diagnosis, DoctorRequest};
+use retap_engine::explore::init::Initialised;
+use retap_engine::target::apps::BuildRequest;
+use retap_engine::target::doctor::{self, Diagnosis, DoctorRequest};
 use retap_replay::request::{self, Made};
 use retap_store::{Platform, Result};
 use schemars::JsonSchema;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use retap_replay::request;
-use retap_replay::shrink::Shrunk;
+use retap_replay::run::shrink::Shrunk;
 use retap_store::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;

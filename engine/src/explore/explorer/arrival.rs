@@ -6,12 +6,12 @@ use std::sync::Arc;
 use retap_store::{Action, Result, StopReason, Tree};
 
 use super::{Explorer, Via, app_of};
+use crate::explore::entrance;
 use crate::explore::frontier::Route;
-use crate::explore::moves::{self, Kind};
-use crate::explore::{entrance, safety};
-use crate::locate::describe;
-use crate::page::{Page, address};
-use crate::state;
+use crate::screen::locate::describe;
+use crate::screen::moves::{self, Kind};
+use crate::screen::page::{Page, address};
+use crate::screen::{hazards, state};
 
 const MAX_SIGN_INS: usize = 12;
 /// A prompt may take a second answer after `Manage preferences`.
@@ -22,7 +22,7 @@ impl Explorer<'_> {
     /// Takes in the screen, then clears away what stands between it and the app: a prompt, a sign-in form.
     pub(super) async fn arrive(&mut self, via: Via<'_>) -> Result<()> {
         let is_sought =
-            matches!(&via, Via::Move(offered) if safety::is_about_signing_in(&offered.name));
+            matches!(&via, Via::Move(offered) if hazards::is_about_signing_in(&offered.name));
         let mut refusal = self.look(&via).await?;
         for _ in 0..MAX_REFUSALS {
             let Some(element) = refusal.take() else { break };
@@ -135,7 +135,7 @@ impl Explorer<'_> {
             }
             if self.credentials.is_some()
                 && self.sign_ins == 0
-                && safety::is_about_signing_in(&offered.name)
+                && hazards::is_about_signing_in(&offered.name)
             {
                 offered.worth *= 5.0;
             }

@@ -7,20 +7,23 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use retap_store::{
-    Action, Body, DialogAnswer, Explored, Exploring, Failure, Locator, Query, Result, Signal, Step,
+    Action, DialogAnswer, EventKind, Explored, Exploring, FailureCode, Locator, Query, Result,
+    Signal, Step,
 };
 use retap_store::{Hazard, StepStatus, StopReason, Tree};
 use tokio::time::{Duration, Instant};
 
 use super::examiner::{Examiner, LinkLimits, explained};
 use super::frontier::{Frontier, News, Position, Route};
-use super::goal::Wish;
-use super::moves::{self, Kind, Move};
+use super::goal::GoalQuery;
 use super::result::is_action;
-use super::{entrance, progress, safety};
-use crate::page::{Page, address, local_part};
-use crate::state::{Atlas, StateId};
-use crate::{Credentials, Runner};
+use super::{entrance, progress};
+use crate::runner::Runner;
+use crate::screen::hazards;
+use crate::screen::moves::{self, Kind, Move};
+use crate::screen::page::{Page, address, local_part};
+use crate::screen::sign_in::Credentials;
+use crate::screen::state::{Atlas, StateId};
 
 /// The screen is at rest when a move is chosen, so its target is either there at once or not at all.
 const STEP_PATIENCE_MS: u64 = 600;
@@ -45,7 +48,7 @@ pub(super) struct Explorer<'a> {
     runner: &'a mut Runner,
     terms: Exploring,
     credentials: Option<&'a Credentials>,
-    wish: Option<&'a Wish>,
+    wish: Option<&'a GoalQuery>,
     deadline: Instant,
     atlas: Atlas,
     frontier: Frontier,
@@ -92,7 +95,7 @@ impl<'a> Explorer<'a> {
         terms: Exploring,
         timeout: Duration,
         credentials: Option<&'a Credentials>,
-        wish: Option<&'a Wish>,
+        wish: Option<&'a GoalQuery>,
     ) -> Self {
         let deadline = super::deadline_after(timeout);
         let mut frontier = Frontier::default();
@@ -132,7 +135,7 @@ impl<'a> Explorer<'a> {
 
     /// Explores from the screen that the runner shows, launching the app if it shows none.
     pub async fn run(mut self) -> Result<StopReason> {
-        self.runner.note(Body::Exploring(self.terms.clone()))?;
+        self.runner.note(EventKind::Exploring(self.terms.clone()))?;
         let is_launched = self.runner.observation().is_some();
         watch_markup(self.runner);
         let first = if is_launched {
@@ -141,10 +144,10 @@ impl<'a> Explorer<'a> {
             Action::Launch { reset: false }
         };
         let first = self.runner.perform(&first.into()).await?;
-        let code = first.failure.as_ref().map(|failure| failure.code.as_str());
-        if code == Some(crate::OUT_OF_TIME) {
+        let code = first.failure.as_ref().map(|failure| failure.code.clone());
+        if code == Some(FailureCode::OutOfTime) {
             self.stop = Some(StopReason::TimeBudgetExhausted);
-        } else if code == Some(Failure::CRASHED) || self.runner.observation().is_none() {
+        } else if code == Some(FailureCode::Crashed) || self.runner.observation().is_none() {
             self.stop = Some(StopReason::AppCrashed);
         } else {
             let location = self
@@ -180,7 +183,7 @@ impl<'a> Explorer<'a> {
             }
             reason => reason,
         };
-        self.runner.note(Body::Explored(Explored {
+        self.runner.note(EventKind::Explored(Explored {
             reason,
             untried: self.frontier.untried(),
         }))?;
@@ -307,47 +310,47 @@ impl<'a> Explorer<'a> {
             return Ok(None);
         }
         self.actions += usize::from(is_action(&step.action));
-        let shown = self.runner.recorder().conceal(step.action.clone())?;
+        let shown = self.runner.recorder().redact(step.action.clone())?;
         let message = format!("{} states · {shown}", self.atlas.states.len());
         self.runner
             .context()
             .progress_at(self.actions, self.terms.budget, message);
         let since = self.runner.recorder().length();
         let result = self.runner.perform(step).await?;
-        let code = result.failure.as_ref().map(|failure| failure.code.as_str());
-        self.has_crashed = code == Some(Failure::CRASHED);
-        self.was_blocked = code == Some(Failure::NOT_HITTABLE);
-        if code == Some(Failure::AUTH_FAILED) {
+        let code = result.failure.as_ref().map(|failure| failure.code.clone());
+        self.has_crashed = code == Some(FailureCode::Crashed);
+        self.was_blocked = code == Some(FailureCode::NotHittable);
+        if code == Some(FailureCode::AuthFailed) {
             self.stop = Some(StopReason::AuthFailed);
         }
         for event in self.runner.recorder().events_since(since)? {
-            let avoided = match &event.body {
-                Body::Signal(Signal::Dialog {
+            let avoided = match &event.kind {
+                EventKind::Signal(Signal::Dialog {
                     message,
                     dialog: DialogAnswer::Dismiss,
                 }) => {
-                    safety::of_text(message).map(|hazard| (format!("dialog {message:?}"), hazard))
+                    hazards::of_text(message).map(|hazard| (format!("dialog {message:?}"), hazard))
                 }
-                Body::Signal(Signal::Request(request)) if request.top_level => {
+                EventKind::Signal(Signal::Request(request)) if request.top_level => {
                     let is_refused = address(&request.url)
                         .is_some_and(|url| self.frontier.refused.contains(&url));
                     self.frontier.is_refusal_final |= is_refused;
                     None
                 }
-                Body::Signal(Signal::Exception { .. }) => {
+                EventKind::Signal(Signal::Exception { .. }) => {
                     self.news.content = true;
                     None
                 }
-                Body::Signal(Signal::TabOpened { .. }) => {
+                EventKind::Signal(Signal::TabOpened { .. }) => {
                     self.tabs += 1;
                     None
                 }
-                Body::Signal(Signal::TabClosed) => {
+                EventKind::Signal(Signal::TabClosed) => {
                     self.tabs = self.tabs.saturating_sub(1);
                     self.popup = self.popup.filter(|&popup| popup <= self.tabs);
                     None
                 }
-                Body::Signal(Signal::NavigationBlocked { url }) => {
+                EventKind::Signal(Signal::NavigationBlocked { url }) => {
                     Some((url.clone(), Hazard::LeavesApp))
                 }
                 _ => None,
@@ -362,7 +365,7 @@ impl<'a> Explorer<'a> {
 
 /// Has observations mark the controls whose markup says that they destroy something, or that a script opens them.
 pub(super) fn watch_markup(runner: &mut Runner) {
-    for selector in [safety::DESTRUCTIVE_MARKUP, moves::SCRIPTED_LINKS] {
+    for selector in [hazards::DESTRUCTIVE_MARKUP, moves::SCRIPTED_LINKS] {
         let target: Locator = Query {
             css: Some(selector.into()),
             ..Query::default()

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use retap_store::{Action, Result};
 
 use super::{Explorer, Via};
-use crate::explore::cover;
 use crate::explore::frontier::Route;
-use crate::page::{address, local_part};
+use crate::screen::moves::cover;
+use crate::screen::page::{address, local_part};
 
 /// After a page's covers have stayed this often, they are taken to be no popovers.
 const MAX_VAIN_DISMISSALS: usize = 2;

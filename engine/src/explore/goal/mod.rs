@@ -14,14 +14,18 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::source::SourceMatch;
-pub use self::wish::Wish;
+pub use self::wish::GoalQuery;
 use super::examiner::explained;
 use super::explorer::{Explorer, watch_markup};
 use super::result::is_action;
-use super::{Allowance, Request, consent, entrance, safety};
-use crate::locate::{self, Need};
+use super::{Allowance, Request, entrance};
 use crate::map::{Leg, Node, UiMap};
-use crate::{Context, Next, Observation, Runner, Supervisor, Then, perform_sequence, state};
+use crate::runner::sequence::{Next, Supervisor, Then, perform_sequence};
+use crate::runner::{Observation, Runner};
+use crate::screen::locate::{self, Need};
+use crate::screen::moves::consent;
+use crate::screen::{hazards, state};
+use crate::support::Context;
 
 const WALK_PATIENCE_MS: u64 = 3000;
 
@@ -78,7 +82,7 @@ pub struct Goal {
 
 /// Seeks a goal in a run of its own.
 pub async fn seek(context: &Context, request: &Request, goal: &Goal) -> Result<GoalResult> {
-    Wish::new(&goal.text)?;
+    GoalQuery::new(&goal.text)?;
     goal.map.as_deref().map(UiMap::read).transpose()?;
     let (launcher, target) = request.prepare(context).await?;
     let mut runner = request.start(&launcher, target).await?;
@@ -146,7 +150,7 @@ pub async fn pursue(
     map: Option<&Path>,
     allowance: &Allowance,
 ) -> Result<Pursuit> {
-    let wish = Wish::new(goal)?;
+    let wish = GoalQuery::new(goal)?;
     let (catalogue, sought, given) = (
         runner.context().catalogue.clone(),
         wish.clone(),
@@ -245,7 +249,7 @@ pub async fn pursue(
         way,
         screen: runner
             .observation()
-            .map(|seen| crate::screen_name::of(&seen.tree)),
+            .map(|seen| crate::screen::name::of(&seen.tree)),
         route: steps.iter().map(|step| step.action.to_string()).collect(),
         stop_reason,
         steps,
@@ -253,18 +257,18 @@ pub async fn pursue(
 }
 
 /// Lower is better: the goal by name, a part of the screen, a control on it, or a screen named like the goal's source file.
-pub fn rank(node: &Node, wish: &Wish, source: &[SourceMatch]) -> Option<(usize, usize)> {
+pub fn rank(node: &Node, wish: &GoalQuery, source: &[SourceMatch]) -> Option<(usize, usize)> {
     let title = format!(
         "{} {}",
         node.name,
         node.state_label.as_deref().unwrap_or("")
     );
     let is_named_like = |found: &SourceMatch| {
-        let stem = safety::words(&found.path.file_stem().unwrap_or_default().to_string_lossy());
+        let stem = hazards::words(&found.path.file_stem().unwrap_or_default().to_string_lossy());
         node.source_paths
             .iter()
             .any(|path| found.path == Path::new(path))
-            || stem == safety::words(&node.name)
+            || stem == hazards::words(&node.name)
     };
     let ways = [
         wish.is_named_by(&title),
@@ -312,13 +316,13 @@ impl Supervisor for Walk<'_> {
             Action::Open { url } if !url.starts_with('/') || url[1..].starts_with(['/', '\\']) => {
                 return Ok(Next::Stop);
             }
-            Action::Open { url } => safety::of_text(url),
+            Action::Open { url } => hazards::of_text(url),
             Action::Tap { target }
             | Action::Press {
                 target: Some(target),
                 ..
             } => locate::resolve(target, tree, Need::Tap)
-                .and_then(|element| safety::of_element(tree, element)),
+                .and_then(|element| hazards::of_element(tree, element)),
             Action::Type { .. } | Action::Select { .. } | Action::Swipe { .. } => None,
             _ => return Ok(Next::Stop),
         };

@@ -8,7 +8,7 @@ use retap_store::files;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Wish;
+use super::GoalQuery;
 
 const MAX_FILE_BYTES: u64 = 768 << 10;
 const MAX_FILES: usize = 50_000;
@@ -39,7 +39,7 @@ pub struct SourceMatch {
 }
 
 /// The best lines first: those with the whole phrase, and of those the ones that hold it as text to show.
-pub(super) fn search(project: &Path, wish: &Wish) -> Vec<SourceMatch> {
+pub(super) fn search(project: &Path, wish: &GoalQuery) -> Vec<SourceMatch> {
     let phrase = wish.terms.join(" ");
     let mut matches = Vec::new();
     for path in source_files(project) {

@@ -1,11 +1,11 @@
 //! A goal's words, and how well a name answers them.
 
-use retap_store::{Element, Error, Result, Tree};
+use retap_store::{Element, Error, FailureCode, Result, Tree};
 
-use crate::explore::moves::{Kind, Move};
-use crate::explore::safety::words;
-use crate::page::{decoded, local_part};
-use crate::state::is_dialog;
+use crate::screen::hazards::words;
+use crate::screen::moves::{Kind, Move};
+use crate::screen::page::{decoded, local_part};
+use crate::screen::state::is_dialog;
 
 const FILLER: [&str; 26] = [
     "a", "an", "the", "to", "of", "on", "in", "for", "and", "my", "me", "is", "go", "open", "show",
@@ -14,12 +14,12 @@ const FILLER: [&str; 26] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Wish {
+pub struct GoalQuery {
     pub text: String,
     pub terms: Vec<String>,
 }
 
-impl Wish {
+impl GoalQuery {
     pub fn new(text: &str) -> Result<Self> {
         let spoken = words(text);
         let all = || spoken.split_whitespace().map(str::to_owned);
@@ -32,8 +32,10 @@ impl Wish {
             meant
         };
         if terms.is_empty() {
-            return Err(Error::input("GOAL_INVALID", "the goal has no words")
-                .hint("name a screen, as in --goal \"Order history\""));
+            return Err(
+                Error::input(FailureCode::GoalInvalid, "the goal has no words")
+                    .hint("name a screen, as in --goal \"Order history\""),
+            );
         }
         Ok(Self {
             text: text.trim().to_owned(),
@@ -78,7 +80,7 @@ impl Wish {
             |it: &Element| it.class == "h1" || is_dialog(it) || (it.role == "tab" && it.selected);
         let is_part = |it: &Element| it.role == "heading" || it.editable || it.checked.is_some();
         let leads_on = |it: &Element| it.clickable && !is_part(it) && it.expanded != Some(true);
-        self.is_named_by(&crate::screen_name::of(tree))
+        self.is_named_by(&crate::screen::name::of(tree))
             || named().any(is_place)
             || (named().any(is_part) && !named().any(leads_on))
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use retap_store::Error;
+use retap_store::FailureCode;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
@@ -143,7 +144,7 @@ impl serde::de::Error for Problem {
 
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
-        let error = Self::input("SCRIPT_INVALID", problem.to_string());
+        let error = Self::input(FailureCode::ScriptInvalid, problem.to_string());
         error.hint(
             problem
                 .hint

@@ -1,0 +1,100 @@
+//! Arguments that several commands share.
+
+use std::collections::BTreeMap;
+
+use clap::Args;
+use retap_engine::platform::LaunchOptions;
+use retap_engine::platform::android::Backend;
+use retap_replay::request::Login;
+use retap_store::Size;
+
+const MAX_VIEWPORT_SIDE: u32 = 8192;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Browser and device")]
+pub struct SurfaceArgs {
+    /// The browser's viewport [default: 1280x900]
+    #[arg(long, value_name = "WxH", value_parser = parse_viewport)]
+    pub viewport: Option<Size>,
+    /// Show the browser's window, with the pointer and the current action
+    #[arg(long)]
+    pub watch: bool,
+    /// Drive a browser that is already running, at this debugging URL
+    #[arg(long, value_name = "URL")]
+    pub cdp: Option<String>,
+    #[command(flatten)]
+    pub app: crate::args::app::AppArgs,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+    /// An argument for the app; on Android, KEY=VALUE is a string extra and a lone word a boolean one
+    #[arg(long = "launch-arg", value_name = "ARG", allow_hyphen_values = true)]
+    pub launch_args: Vec<String>,
+    /// Variables for the app, as a JSON object of strings; on Android they are string extras
+    #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<BTreeMap<String, String>>(json))]
+    pub launch_env: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct DeviceArgs {
+    /// The device to use, if there are several
+    #[arg(long, visible_alias = "serial", value_name = "SERIAL")]
+    pub device: Option<String>,
+    /// How to read an Android screen: auto, system-uiautomator, appium-uiautomator2 or android-cli
+    #[arg(long, value_name = "BACKEND")]
+    pub ui_backend: Option<Backend>,
+}
+
+impl SurfaceArgs {
+    pub fn launch_options(&self) -> LaunchOptions {
+        LaunchOptions {
+            viewport: self.viewport,
+            watch: self.watch,
+            cdp: self.cdp.clone(),
+            device: self.device.device.clone(),
+            ui_backend: self.device.ui_backend,
+            launch_args: self.launch_args.clone(),
+            launch_env: self.launch_env.clone().unwrap_or_default(),
+            ..self.app.launch_options()
+        }
+    }
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Signing in")]
+pub struct LoginArgs {
+    /// The email address or user name to sign in with [env: RETAP_EMAIL]
+    #[arg(long)]
+    pub email: Option<String>,
+    /// Its password, which is kept out of everything retap writes [env: RETAP_PASSWORD]
+    #[arg(long, allow_hyphen_values = true)]
+    pub password: Option<String>,
+    /// Sign in as one of the actors in project.json; see `retap plan actor`
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+}
+
+impl LoginArgs {
+    pub fn login(self) -> Login {
+        Login {
+            email: self.email,
+            password: self.password,
+            actor: self.actor,
+        }
+    }
+}
+
+pub fn parse_viewport(text: &str) -> Result<Size, String> {
+    let side = |side: &str| {
+        side.parse()
+            .ok()
+            .filter(|side| (16..=MAX_VIEWPORT_SIDE).contains(side))
+    };
+    text.split_once(['x', 'X'])
+        .and_then(|(width, height)| {
+            Some(Size {
+                width: side(width)?,
+                height: side(height)?,
+            })
+        })
+        .ok_or_else(|| format!("write it like 1280x720, with sides from 16 to {MAX_VIEWPORT_SIDE}"))
+}

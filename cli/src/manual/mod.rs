@@ -1,0 +1,3 @@
+//! Tests that hold the manual and the help text to the real commands.
+
+pub mod examples;

@@ -1,0 +1,157 @@
+//! What `simctl` prints about simulators, runtimes and apps.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use retap_store::text::compiled;
+use retap_store::{Error, FailureCode, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+static TEXT_ROW: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"^\s+(.+) \(([0-9A-F-]{36})\) \(([\w ]+)\)\s*$"));
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Simulator {
+    pub udid: String,
+    pub name: String,
+    /// As in `iOS 18.2`.
+    pub runtime: String,
+    pub booted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct InstalledApp {
+    #[serde(rename = "CFBundleIdentifier")]
+    pub bundle_id: String,
+    /// The name of its process.
+    #[serde(rename = "CFBundleExecutable", default)]
+    pub executable: String,
+    /// `User` or `System`.
+    #[serde(rename = "ApplicationType", default)]
+    pub kind: String,
+    #[serde(rename = "Path", default)]
+    pub path: String,
+}
+
+/// A simulator or a runtime.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Row {
+    udid: String,
+    name: String,
+    state: String,
+    is_available: Option<Flag>,
+    availability: String,
+}
+
+/// Xcode 10.0 wrote `"YES"`.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Flag {
+    Boolean(bool),
+    Word(String),
+}
+
+impl Row {
+    fn is_available(&self) -> bool {
+        match &self.is_available {
+            Some(Flag::Boolean(is_available)) => *is_available,
+            Some(Flag::Word(word)) => word == "YES",
+            None => self.availability == "(available)",
+        }
+    }
+}
+
+/// The usable iOS simulators in `simctl list`, as JSON or as text. The newest runtime comes first.
+pub fn simulators(listing: &str) -> Result<Vec<Simulator>> {
+    #[derive(Deserialize)]
+    struct Listing {
+        devices: BTreeMap<String, Vec<Row>>,
+    }
+    let mut found = if listing.starts_with("== ") {
+        simulators_in_text(listing)
+    } else {
+        let listing: Listing =
+            serde_json::from_str(listing).map_err(|error| unreadable("simulators", error))?;
+        let rows = listing
+            .devices
+            .into_iter()
+            .flat_map(|(key, rows)| rows.into_iter().map(move |row| (runtime(&key), row)));
+        rows.filter(|(_, row)| row.is_available())
+            .map(|(runtime, row)| Simulator {
+                udid: row.udid,
+                name: row.name,
+                runtime,
+                booted: row.state == "Booted",
+            })
+            .collect()
+    };
+    found.retain(|simulator| simulator.runtime.starts_with("iOS "));
+    let version = |runtime: &str| {
+        runtime
+            .split([' ', '.'])
+            .filter_map(|part| part.parse().ok())
+            .collect::<Vec<u32>>()
+    };
+    found.sort_by_cached_key(|simulator| std::cmp::Reverse(version(&simulator.runtime)));
+    Ok(found)
+}
+
+fn simulators_in_text(listing: &str) -> Vec<Simulator> {
+    let (mut found, mut runtime) = (Vec::new(), "");
+    for line in listing.lines() {
+        if line.starts_with(['-', '=']) {
+            runtime = line.trim_matches(['-', ' ']);
+        } else if let Some(row) = TEXT_ROW.captures(line) {
+            let (name, udid, booted) = (row[1].to_owned(), row[2].to_owned(), &row[3] == "Booted");
+            found.push(Simulator {
+                udid,
+                name,
+                runtime: runtime.to_owned(),
+                booted,
+            });
+        }
+    }
+    found
+}
+
+/// `com.apple.CoreSimulator.SimRuntime.iOS-18-2` is `iOS 18.2`, which is how older listings name it.
+fn runtime(key: &str) -> String {
+    match key.strip_prefix("com.apple.CoreSimulator.SimRuntime.") {
+        Some(id) => id.replacen('-', " ", 1).replace('-', "."),
+        None => key.to_owned(),
+    }
+}
+
+/// The names of the usable iOS runtimes in `simctl list -j`.
+pub fn runtimes(listing: &str) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Listing {
+        runtimes: Vec<Row>,
+    }
+    let listing: Listing =
+        serde_json::from_str(listing).map_err(|error| unreadable("runtimes", error))?;
+    Ok(listing
+        .runtimes
+        .into_iter()
+        .filter(|row| row.is_available() && row.name.starts_with("iOS"))
+        .map(|row| row.name)
+        .collect())
+}
+
+/// Reads the old-style property list of `simctl listapps`.
+pub fn apps(listing: &str) -> Result<Vec<InstalledApp>> {
+    let apps: BTreeMap<String, InstalledApp> =
+        plist::from_reader_ascii(listing.as_bytes()).map_err(|error| unreadable("apps", error))?;
+    Ok(apps.into_values().collect())
+}
+
+fn unreadable(what: &str, error: impl std::fmt::Display) -> Error {
+    Error::environment(
+        FailureCode::SimctlFailed,
+        format!("cannot read simctl's list of {what}: {error}"),
+    )
+    .hint("run `retap doctor ios`; a new Xcode may need a newer retap")
+}

@@ -1,0 +1,38 @@
+//! What the user has said about how to open an app, on any platform.
+
+use std::collections::BTreeMap;
+
+use retap_store::{Size, WritePolicy};
+
+use crate::platform::android;
+use crate::platform::ios::IosOptions;
+use crate::support::selection::Selection;
+
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct LaunchOptions {
+    pub viewport: Option<Size>,
+    /// Show the browser's window.
+    pub watch: bool,
+    /// The debugging endpoint of a browser that is already running.
+    pub cdp: Option<String>,
+    /// Hold back navigations that would leave the target's origin.
+    pub confine: bool,
+    /// Which writes reach a server. Absent, all do.
+    pub writes: Option<WritePolicy>,
+    /// Lets an exploration write to hosts other than this machine.
+    pub allow_writes: bool,
+    /// Which of the project's apps is meant.
+    pub selection: Selection,
+    /// Build and install nothing, and resume a native app that is running.
+    pub as_is: bool,
+    /// The target of a command that was given none, in place of the project's.
+    pub app: Option<String>,
+    pub ios: IosOptions,
+    /// The serial of the device, if there are several.
+    pub device: Option<String>,
+    pub launch_args: Vec<String>,
+    pub launch_env: BTreeMap<String, String>,
+    pub ui_backend: Option<android::Backend>,
+    /// Absent, the project's `.taphound/config.json`, if it has one.
+    pub android_config: Option<android::Config>,
+}

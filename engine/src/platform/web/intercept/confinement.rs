@@ -1,0 +1,36 @@
+//! Keeps the tabs on the app's origin.
+
+use std::sync::Arc;
+
+use retap_store::Signal;
+use url::{Origin, Url};
+
+use super::{Decision, Interceptor, PausedRequest};
+use crate::platform::web::commands::NetworkError;
+use crate::platform::web::tabs::{BrowserContext, State};
+
+pub(in crate::platform::web) struct Confinement {
+    pub origin: Origin,
+}
+
+impl Interceptor for Confinement {
+    fn resource_types(&self) -> &'static [&'static str] {
+        &["Document"]
+    }
+
+    fn intercept(
+        &self,
+        tabs: &Arc<BrowserContext>,
+        state: &mut State,
+        request: &PausedRequest,
+    ) -> Decision {
+        let is_elsewhere = Url::parse(&request.url).is_ok_and(|url| url.origin() != self.origin);
+        if !request.loads_tab || !is_elsewhere {
+            return Decision::Pass;
+        }
+        let url = tabs.feed.recorder.secrets().scrub_url(&request.url);
+        tabs.feed.signal(Signal::NavigationBlocked { url });
+        tabs.close_if_unused(state, &request.frame);
+        Decision::Fail(NetworkError::Aborted)
+    }
+}

@@ -1,0 +1,217 @@
+//! Values that a page makes anew in each run and that the server repeats, such as a JSONP callback or an RPC id.
+//!
+//! They are found by comparing a recorded request with the new one, word by word. The recorded answer then gets the
+//! new value wherever it has the old.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode;
+use regex::bytes::{Captures, Regex};
+use retap_store::{Header, header};
+
+use crate::platform::web::intercept::Reply;
+
+/// A shorter value could occur in an answer by chance.
+const MIN_GENERATED: usize = 6;
+/// The same for any later answer. The clock in milliseconds has 13 digits, and 8 letters in base 36.
+const MIN_LASTING_DIGITS: usize = 12;
+const MIN_LASTING_MIXED: usize = 8;
+
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?-u)[A-Za-z0-9_]+").expect("the pattern is valid"));
+
+type Word = Vec<u8>;
+
+#[derive(Default)]
+pub(super) struct Echoes {
+    /// From the recorded word to the new one, wherever it stands.
+    words: HashMap<Word, Word>,
+    /// From the new word to the recorded one.
+    recorded: HashMap<Word, Word>,
+    /// The same for a short id, and only after the same key.
+    ids: HashMap<(Word, Word), Word>,
+}
+
+impl Echoes {
+    pub fn learn_from_url(&mut self, recorded: &str, new: &str) {
+        self.learn(recorded.as_bytes(), new.as_bytes(), false);
+    }
+
+    pub fn learn_from_headers(&mut self, recorded: &[Header], new: &[Header]) {
+        for Header(name, value) in recorded {
+            let name = name.to_ascii_lowercase();
+            if (name.starts_with("x-") || name.ends_with("-id") || name.ends_with("-key"))
+                && let Some(new) = header(new, &name)
+            {
+                self.learn(value.as_bytes(), new.as_bytes(), false);
+            }
+        }
+    }
+
+    pub fn learn_from_body(&mut self, recorded: &[u8], new: &[u8]) {
+        self.learn(recorded, new, true);
+    }
+
+    /// Learns nothing from texts that differ in more than their words. A short id in a URL names a thing, and is no
+    /// echo.
+    fn learn(&mut self, recorded: &[u8], new: &[u8], takes_short_ids: bool) {
+        if recorded == new {
+            return;
+        }
+        let recorded: Vec<u8> = percent_decode(recorded).collect();
+        let new: Vec<u8> = percent_decode(new).collect();
+        if !WORD.split(&recorded).eq(WORD.split(&new)) {
+            return;
+        }
+        let mut key: &[u8] = &[];
+        for (old, new) in WORD.find_iter(&recorded).zip(WORD.find_iter(&new)) {
+            let old = old.as_bytes();
+            let new = new.as_bytes();
+            let name = String::from_utf8_lossy(key).to_ascii_lowercase();
+            let is_callback = name.contains("callback") || ["cb", "jsonp"].contains(&name.as_str());
+            let is_secret = old.starts_with(b"__RETAP_") || new.starts_with(b"__RETAP_");
+            if old != new && !is_secret {
+                if is_callback || is_generated(old, new) {
+                    self.insert(old, new);
+                } else if takes_short_ids && name.ends_with("id") {
+                    self.ids.insert((key.to_vec(), old.to_vec()), new.to_vec());
+                }
+            }
+            key = old;
+        }
+    }
+
+    fn insert(&mut self, old: &[u8], new: &[u8]) {
+        self.words.insert(old.to_vec(), new.to_vec());
+        self.recorded.insert(new.to_vec(), old.to_vec());
+    }
+
+    /// Takes over the values that are long enough to be known in later answers too, such as the id of a new item.
+    pub fn adopt_lasting(&mut self, other: &Self) {
+        for (old, new) in &other.words {
+            let is_number = old.iter().all(u8::is_ascii_digit);
+            let least = if is_number {
+                MIN_LASTING_DIGITS
+            } else {
+                MIN_LASTING_MIXED
+            };
+            if old.len() >= least && is_generated(old, new) {
+                self.insert(old, new);
+            }
+        }
+    }
+
+    pub fn apply_to(&self, reply: &mut Reply) {
+        if self.words.is_empty() && self.ids.is_empty() {
+            return;
+        }
+        for Header(_, value) in &mut reply.headers {
+            *value = String::from_utf8_lossy(&self.apply(value.as_bytes())).into_owned();
+        }
+        // A binary format counts its bytes.
+        if std::str::from_utf8(&reply.body).is_ok() {
+            reply.body = self.apply(&reply.body);
+        }
+    }
+
+    /// A recorded text with the new values.
+    pub fn apply(&self, text: &[u8]) -> Vec<u8> {
+        if self.words.is_empty() && self.ids.is_empty() {
+            return text.to_vec();
+        }
+        let mut key = Word::new();
+        let replace = |found: &Captures<'_>| {
+            let word = found[0].to_vec();
+            let pair = (std::mem::replace(&mut key, word.clone()), word);
+            let new = self.words.get(&pair.1).or_else(|| self.ids.get(&pair));
+            new.cloned().unwrap_or(pair.1)
+        };
+        WORD.replace_all(text, replace).into_owned()
+    }
+
+    /// A new text with the recorded values.
+    pub fn undo(&self, text: &[u8]) -> Vec<u8> {
+        if self.recorded.is_empty() {
+            return text.to_vec();
+        }
+        let replace = |found: &Captures<'_>| {
+            let old = self.recorded.get(&found[0]);
+            old.map_or(&found[0], Vec::as_slice).to_vec()
+        };
+        WORD.replace_all(text, replace).into_owned()
+    }
+}
+
+/// Whether two words look like one value made at two moments.
+fn is_generated(old: &[u8], new: &[u8]) -> bool {
+    let shared = old.iter().zip(new).take_while(|(old, new)| old == new);
+    let is_base_36_clock = old.len() >= MIN_LASTING_MIXED && shared.count() >= 4;
+    let has_digit = old.iter().any(u8::is_ascii_digit);
+    old.len() >= MIN_GENERATED && (has_digit || (is_base_36_clock && old.len() == new.len()))
+}
+
+/// A text without its digits, by which requests that differ only in ids and times are known to be alike.
+pub(super) fn skeleton(text: &[u8]) -> Vec<u8> {
+    let bytes = text.iter().copied();
+    bytes.filter(|byte| !byte.is_ascii_digit()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn applied(echoes: &Echoes, text: &str) -> String {
+        String::from_utf8(echoes.apply(text.as_bytes())).unwrap()
+    }
+
+    #[test]
+    fn a_callback_is_called_by_its_new_name() {
+        let mut echoes = Echoes::default();
+        echoes.learn_from_url("/a?cb=f1&page=2&id=7", "/a?cb=f2&page=3&id=8");
+        assert_eq!(
+            applied(&echoes, r#"f1({"f10":2,"id":7})"#),
+            r#"f2({"f10":2,"id":7})"#
+        );
+    }
+
+    #[test]
+    fn a_short_id_changes_only_after_its_key() {
+        let mut echoes = Echoes::default();
+        echoes.learn_from_body(br#"{"id":3,"method":"sum"}"#, br#"{"id":4,"method":"sum"}"#);
+        assert_eq!(
+            applied(&echoes, r#"{"result":3,"id":3}"#),
+            r#"{"result":3,"id":4}"#
+        );
+    }
+
+    #[test]
+    fn another_question_is_no_echo() {
+        let mut echoes = Echoes::default();
+        echoes.learn_from_url("/s?q=orchids", "/s?q=cactuses");
+        echoes.learn_from_url("/s?t=1798224596001", "/s?t=1798224596999&more=1");
+        assert_eq!(
+            applied(&echoes, "orchids 1798224596001"),
+            "orchids 1798224596001"
+        );
+    }
+
+    #[test]
+    fn an_id_from_the_clock_lasts_and_is_undone_in_later_requests() {
+        let mut echoes = Echoes::default();
+        echoes.learn_from_body(
+            b"n=%221798224596001%22&s=100200",
+            b"n=%221798224596044%22&s=100300",
+        );
+        let mut lasting = Echoes::default();
+        lasting.adopt_lasting(&echoes);
+        assert_eq!(
+            applied(&lasting, "1798224596001 100200"),
+            "1798224596044 100200"
+        );
+        assert_eq!(
+            lasting.undo(b"/notes/1798224596044"),
+            b"/notes/1798224596001"
+        );
+    }
+}

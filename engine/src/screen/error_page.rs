@@ -1,0 +1,68 @@
+//! Recognises a screen that reports a failure in the place of the page that was asked for.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use retap_store::Tree;
+use retap_store::text::compiled;
+
+/// An error page says little besides its message.
+pub(crate) const MAX_WORDS_ON_ERROR_PAGE: usize = 60;
+/// A form that is sent back with its mistakes marked comes with one of these.
+const FORM_REJECTIONS: [u16; 3] = [400, 409, 422];
+/// A sign-in form may come with one of these.
+const SIGN_IN_DEMANDS: [u16; 2] = [401, 403];
+
+pub(crate) static ERROR_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+    let opening = r"^[^\p{L}]*(?:(?:oops|whoops|sorry|uh.oh|error)[^\p{L}]+)*";
+    let whole = r"(?:something (?:has )?(?:went|gone) wrong|(?:internal )?server error|(?:an? )?(?:unexpected |unknown |internal )?error (?:has )?occurred|(?:unexpected )?application error|unhandled (?:runtime )?(?:exception|error))";
+    let ending = r"\s*(?:$|[.!:,(—–-]|while\b|on our\b)";
+    compiled(&format!(
+        r"(?i){opening}(?:{whole}{ending}|failed to (?:load|fetch)\b)"
+    ))
+});
+static ERROR_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"(?i)\b(?:[45]\d\d|error|not found|forbidden|denied|unauthori[sz]ed|not allowed|unavailable|went wrong|bad (?:request|gateway)|too many requests)\b",
+    )
+});
+
+/// Why the screen is an error page, as in `the server answered 500`; `None` if it is not one.
+pub fn cause(tree: &Tree) -> Option<String> {
+    if tree.location.starts_with("chrome-error:") {
+        return Some("the page did not load".into());
+    }
+    if let Some(status) = tree.error_status {
+        let has_field = tree.elements.iter().any(|element| element.editable);
+        let has_password = tree.elements.iter().any(|element| element.secure);
+        let is_form = (FORM_REJECTIONS.contains(&status) && has_field)
+            || (SIGN_IN_DEMANDS.contains(&status) && has_password);
+        if !is_form {
+            return Some(format!("the server answered {status}"));
+        }
+    }
+    sole_error_message(tree).map(|message| format!("it only says {message:?}"))
+}
+
+/// Whether someone who asks for a screen of this name means an error page, as with `Page not found`.
+pub fn is_error_name(name: &str) -> bool {
+    // A path is the same whether or not its page loaded, and `/orders/404` is an order.
+    let is_from_path = name.starts_with('/') || !name.contains(char::is_alphabetic);
+    !is_from_path && ERROR_NAME.is_match(name)
+}
+
+/// The error message that stands in the place of the screen's content, if there is one.
+pub fn sole_error_message(tree: &Tree) -> Option<&str> {
+    let mut lines = tree
+        .elements
+        .iter()
+        .filter(|element| !element.inline && !element.is_control() && !element.text.is_empty());
+    let words = lines.clone().flat_map(|line| line.text.split_whitespace());
+    let is_terse = words.count() <= MAX_WORDS_ON_ERROR_PAGE;
+    // Under a heading of the page's own, a message is about one part of it.
+    let lead = lines
+        .clone()
+        .find(|line| line.role == "heading")
+        .or_else(|| lines.next())?;
+    (is_terse && ERROR_MESSAGE.is_match(&lead.text)).then_some(&lead.text)
+}

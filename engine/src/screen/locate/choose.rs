@@ -1,0 +1,242 @@
+//! Chooses the one element that an action is done to, and refuses where that would be a guess.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use retap_store::text::{clip, compiled};
+use retap_store::{Element, Failure, FailureCode, Hazard, Locator, Tree};
+use url::Url;
+
+use super::lasting::describe_lasting;
+use super::{Need, finalists, fold, matches, not_found, phrase, query};
+use crate::screen::hazards;
+
+const MAX_LISTED: usize = 6;
+const MAX_SHOWN: usize = 80;
+/// Tags that style some words of a control's name.
+const STYLING_TAGS: [&str; 7] = ["span", "b", "strong", "em", "i", "u", "mark"];
+
+/// The explorer may do these, since they can be undone. They still must not happen to the wrong record.
+static TAKES_AWAY: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"\b(?:unpublish|disable|suspend|block|reject|decline|disconnect|unlink|unassign|overwrite|void|cancel|reset|clear)\b",
+    )
+});
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Choice {
+    pub element: usize,
+    /// Says what the locator matched, if it gave only a part of a name.
+    pub partial_match: Option<String>,
+}
+
+/// Why no element may be acted on.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NotFound,
+    /// One element for each of the different controls that match equally well.
+    Ambiguous(Vec<usize>),
+    /// The only match is partial, and acting on it would destroy something or cost money.
+    Destructive {
+        element: usize,
+        partial_match: String,
+    },
+}
+
+/// Unless it refuses, this gives the element that [`super::resolve`] does.
+pub fn choose(locator: &Locator, tree: &Tree, need: Need) -> Result<Choice, Refusal> {
+    let finalists = finalists(locator, tree, need);
+    let element = *finalists.first().ok_or(Refusal::NotFound)?;
+    let rivals = different_controls(tree, &finalists, need);
+    if rivals.len() > 1 {
+        return Err(Refusal::Ambiguous(rivals));
+    }
+    let control = control_around(tree, element).unwrap_or(element);
+    match partial_match(locator, tree, element, need) {
+        Some(partial_match) if need == Need::Tap && is_destructive(tree, control) => {
+            Err(Refusal::Destructive {
+                element: control,
+                partial_match,
+            })
+        }
+        partial_match => Ok(Choice {
+            element,
+            partial_match,
+        }),
+    }
+}
+
+impl Refusal {
+    pub fn into_failure(self, locator: &Locator, tree: &Tree, need: Need) -> Failure {
+        let selector = |element: usize| describe_lasting(tree, element).to_yaml();
+        match self {
+            Self::NotFound => not_found(locator, tree, need),
+            Self::Ambiguous(rivals) => {
+                let mut message = format!(
+                    "{locator} matches {} different controls, so nothing was done. Name one of them:",
+                    rivals.len()
+                );
+                for &rival in rivals.iter().take(MAX_LISTED) {
+                    message += &format!("\n{}", selector(rival));
+                }
+                if rivals.len() > MAX_LISTED {
+                    message += &format!("\nand {} more", rivals.len() - MAX_LISTED);
+                }
+                Failure::new(FailureCode::Ambiguous, message)
+            }
+            Self::Destructive {
+                element,
+                partial_match,
+            } => Failure::new(
+                FailureCode::PartialMatch,
+                format!(
+                    "{partial_match}. {} looks destructive, so nothing was done. If it is the one, write:\n{}",
+                    tree.elements[element].summary(),
+                    selector(element)
+                ),
+            ),
+        }
+    }
+}
+
+/// The element itself or its nearest ancestor, if that is a control.
+pub(super) fn control_around(tree: &Tree, element: usize) -> Option<usize> {
+    std::iter::once(element)
+        .chain(tree.ancestors(element))
+        .find(|&index| tree.elements[index].is_control())
+}
+
+/// What makes two matches the same thing to act on.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity<'a> {
+    Element(usize),
+    Destination(&'a str),
+}
+
+fn different_controls(tree: &Tree, finalists: &[usize], need: Need) -> Vec<usize> {
+    if finalists.len() < 2 {
+        return finalists.to_vec();
+    }
+    let parents = tree.parents();
+    let mut seen = HashSet::new();
+    let mut rivals = Vec::new();
+    for &index in finalists {
+        // A clickable page or panel does not make the texts in it one control.
+        let control = std::iter::successors(Some(index), |&inner| parents[inner]).find(|&outer| {
+            let element = &tree.elements[outer];
+            element.is_control() && (outer == index || element.role != "generic")
+        });
+        let identity = match control {
+            Some(link) if leads_to_a_page(&tree.elements[link]) => {
+                Identity::Destination(&tree.elements[link].href)
+            }
+            Some(control) => Identity::Element(control),
+            // Pointing at text or scrolling it changes nothing, so any of several will do.
+            None if need == Need::Anything => continue,
+            None => Identity::Element(index),
+        };
+        if seen.insert(identity) {
+            rivals.push(index);
+        }
+    }
+    rivals
+}
+
+/// A link to `#` or to a script is a button, and what it does cannot be told from its address.
+fn leads_to_a_page(element: &Element) -> bool {
+    let is_page =
+        |url: Url| url.has_host() && !matches!(url.fragment(), Some("" | "!" | "/" | "0"));
+    element.role == "link" && Url::parse(&element.href).is_ok_and(is_page)
+}
+
+fn partial_match(locator: &Locator, tree: &Tree, element: usize, need: Need) -> Option<String> {
+    let said = |text: &str, whole: usize| {
+        let holder = &tree.elements[whole];
+        let content = if holder.label.is_empty() {
+            tree.text_of(whole)
+        } else {
+            holder.label.clone()
+        };
+        let name = if content.is_empty() {
+            holder.name()
+        } else {
+            &content
+        };
+        format!(
+            "{text:?} matched only a part of {} {:?}",
+            holder.role,
+            clip(name, MAX_SHOWN)
+        )
+    };
+    match locator {
+        Locator::Layout(_) => None,
+        Locator::Phrase(text) => {
+            // A field may have been found by the name of its wrapper.
+            let named = match phrase::is_partial(text, &tree.elements[element], need) {
+                None => *matches(locator, tree, Need::Anything).first()?,
+                Some(_) => element,
+            };
+            if phrase::is_partial(text, &tree.elements[named], need)? {
+                return Some(said(text, named));
+            }
+            control_with_longer_name(tree, element, text).map(|control| said(text, control))
+        }
+        Locator::Query(query) => {
+            if let Some(text) = query::partial_text(query, tree, element) {
+                return Some(said(text, element));
+            }
+            if let Some(text) = &query.text
+                && let Some(control) = control_with_longer_name(tree, element, text)
+            {
+                return Some(said(text, control));
+            }
+            let within = query.within.as_ref()?;
+            let containers = matches(within, tree, Need::Anything);
+            let container = tree
+                .ancestors(element)
+                .find(|ancestor| containers.contains(ancestor))?;
+            partial_match(within, tree, container, Need::Anything)
+        }
+    }
+}
+
+/// In `<button><b>Delete</b> my account</button>`, "Delete" is all of one element but only a part of the control.
+fn control_with_longer_name(tree: &Tree, element: usize, text: &str) -> Option<usize> {
+    let styled = &tree.elements[element];
+    let text = fold(text);
+    let is_styled_word = styled.inline
+        && !styled.is_control()
+        && STYLING_TAGS.contains(&styled.class.as_str())
+        && fold(&styled.text) == text;
+    if !is_styled_word {
+        return None;
+    }
+    let control = control_around(tree, element)?;
+    let name = fold(tree.elements[control].name());
+    let has_other_words = name.replace(&text, "").contains(char::is_alphabetic);
+    has_other_words.then_some(control)
+}
+
+fn is_destructive(tree: &Tree, index: usize) -> bool {
+    let element = &tree.elements[index];
+    let takes_files = element
+        .field
+        .as_ref()
+        .is_some_and(|field| field.kind == "file");
+    if element.editable || takes_files {
+        return false;
+    }
+    // A native row or a clickable card has its words in the elements inside it.
+    let words = if element.name().is_empty() {
+        tree.text_of(index)
+    } else {
+        element.name().to_owned()
+    };
+    let is_choice = ["checkbox", "radio", "option", "tab"].contains(&element.role.as_str());
+    let only_selects_or_opens = is_choice || leads_to_a_page(element);
+    let hazards = [hazards::of_element(tree, index), hazards::of_text(&words)];
+    hazards.contains(&Some(Hazard::Deletes))
+        || (hazards.contains(&Some(Hazard::Pays)) && !only_selects_or_opens)
+        || (TAKES_AWAY.is_match(&fold(&words)) && !is_choice)
+}

@@ -1,0 +1,50 @@
+//! The requests that retap sends itself, outside any browser.
+
+use std::time::Duration;
+
+use retap_store::{Error, FailureCode};
+use ureq::Agent;
+use ureq::config::ConfigBuilder;
+use ureq::typestate::AgentScope;
+use url::{Host, Url};
+
+/// Reads an http or https URL that a user gave.
+pub fn parse_url(text: &str) -> retap_store::Result<Url> {
+    match Url::parse(text) {
+        Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
+        _ => Err(Error::input(
+            FailureCode::TargetInvalid,
+            format!("{text:?} is not an http or https URL"),
+        )
+        .hint("write it like http://127.0.0.1:8000")),
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// For requests to that address. Any status is an answer, and no redirect is followed, since one could carry the
+/// headers to another origin.
+pub fn settings(address: &str, timeout: Duration) -> ConfigBuilder<AgentScope> {
+    let settings = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_global(Some(timeout));
+    let settings = settings.user_agent(concat!("retap/", env!("CARGO_PKG_VERSION")));
+    // As in a browser: to a proxy, this machine's address would mean its own.
+    if Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
+        settings.proxy(None)
+    } else {
+        settings
+    }
+}
+
+pub fn agent(address: &str, timeout: Duration) -> Agent {
+    settings(address, timeout).build().into()
+}

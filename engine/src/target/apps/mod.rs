@@ -1,0 +1,112 @@
+//! The apps in a repository: finding them, choosing one, and getting it to run.
+//!
+//! Commands come in through [`Launcher::target`](crate::target::Launcher::target).
+
+mod build;
+mod choose;
+mod detect;
+pub(crate) mod gradle;
+pub(crate) mod model;
+mod resolve;
+mod serve;
+
+use std::path::{Path, PathBuf};
+
+use retap_store::Platform;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use crate::support::selection::{Choice, Chooser, Selection};
+pub use build::{BuildRequest, Built, Simulators, boot, build, simulators};
+pub use detect::detect;
+pub(crate) use serve::Server;
+pub use serve::WebSettings;
+
+/// An app that was found in a repository.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct App {
+    /// The platform and the source path, as in `web:apps/shop`.
+    pub id: String,
+    pub platform: Platform,
+    pub name: String,
+    /// Relative to the project.
+    pub source_path: String,
+    #[serde(flatten)]
+    pub recipe: Recipe,
+}
+
+/// How an app is built or served.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(
+    tag = "kind",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
+pub enum Recipe {
+    /// A folder with an `index.html`.
+    Static,
+    /// A folder with a `package.json`.
+    Node,
+    /// The start command in `project.json`.
+    Command,
+    /// An app that somebody else keeps running.
+    Hosted { url: String },
+    /// `root` is the folder, relative to the project, in which Gradle runs `task`.
+    Gradle {
+        root: String,
+        task: String,
+        application_id: Option<String>,
+    },
+    Xcode {
+        scheme: Option<String>,
+        bundle_id: Option<String>,
+    },
+}
+
+impl App {
+    pub(crate) fn new(name: String, source_path: String, recipe: Recipe) -> Self {
+        let platform = match recipe {
+            Recipe::Gradle { .. } => Platform::Android,
+            Recipe::Xcode { .. } => Platform::Ios,
+            _ => Platform::Web,
+        };
+        Self {
+            id: format!("{platform}:{source_path}"),
+            platform,
+            name,
+            source_path,
+            recipe,
+        }
+    }
+
+    fn source_in(&self, root: &Path) -> PathBuf {
+        root.join(&self.source_path).components().collect()
+    }
+
+    /// The application id or bundle id, where the sources spell it out.
+    fn installed_id(&self) -> Option<&str> {
+        match &self.recipe {
+            Recipe::Gradle {
+                application_id: id, ..
+            }
+            | Recipe::Xcode { bundle_id: id, .. } => id.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+/// As in `apps/shop`, or `.` for the root itself.
+pub(crate) fn relative(root: &Path, path: &Path) -> String {
+    match path.strip_prefix(root).unwrap_or(path).to_string_lossy() {
+        inside if inside.is_empty() => ".".into(),
+        inside => inside.into_owned(),
+    }
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}

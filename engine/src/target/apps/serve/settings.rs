@@ -1,0 +1,61 @@
+//! The `web` section of `project.json`.
+
+use std::num::NonZeroU16;
+
+use retap_store::{Error, FailureCode, Project, Result, files};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const MAX_BYTES: u64 = 4 << 20;
+
+/// How retap starts the project's web app, and where else that app runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct WebSettings {
+    /// The port to serve on. It is an error if something else has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<NonZeroU16>,
+    /// A shell command, run in the project, that serves the app on `$HOST` and `$PORT` until it is stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<String>,
+    /// The page to begin on, as in `/admin/`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// How long the server may take to answer; 60,000 if absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_timeout_ms: Option<u32>,
+    /// Origins on other machines whose hosts an exploration may write to, as in `https://staging.example.test`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub allow_writes: Vec<Url>,
+    /// Origins that get your credentials even in the replay of a run that someone else recorded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub trusted_origins: Vec<Url>,
+}
+
+impl WebSettings {
+    pub fn of(project: &Project) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Config {
+            web: Option<WebSettings>,
+        }
+        let path = project.inputs().join("project.json");
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let config: Config =
+            serde_json::from_str(&files::read_text(&path, MAX_BYTES)?).map_err(|error| {
+                Error::input(
+                    FailureCode::ConfigInvalid,
+                    format!(
+                        "cannot read the project's settings: {error}: {}",
+                        path.display()
+                    ),
+                )
+                .hint("`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites` and `trustedOrigins`")
+            })?;
+        Ok(config.web.unwrap_or_default())
+    }
+}

@@ -1,0 +1,61 @@
+//! What counts as a difference between two runs. `diff` and both replays ask here, so they cannot disagree.
+//!
+//! Two things are no difference: text that each run made afresh (see `retap_engine::screen::volatile`), and a change that
+//! the app makes by itself, which one run caught a little earlier than the other (see `timing`).
+
+pub(crate) mod bodies;
+mod history;
+mod records;
+mod screens;
+mod timing;
+mod writes;
+
+use retap_engine::screen::volatile::Evidence;
+
+pub(crate) use history::{History, Moment};
+pub(crate) use screens::{Fact, ScreenChanges, Shown};
+
+/// What stands for each run's own origin in compared text.
+const OWN_ORIGIN: &str = "http://localhost:0";
+
+/// Two runs, each at the moment that is being compared.
+#[derive(Clone, Copy)]
+pub(crate) struct Comparison<'a> {
+    pub before: Moment<'a>,
+    pub after: Moment<'a>,
+}
+
+impl Comparison<'_> {
+    /// Whether a text of the first run and one of the second say the same.
+    pub fn is_same_text(&self, before: &str, after: &str) -> bool {
+        if before == after {
+            return true;
+        }
+        let evidence = Evidence {
+            periods: [self.before.period(), self.after.period()],
+            may_have_issued_ids: self.before.may_have_issued_ids()
+                && self.after.may_have_issued_ids(),
+            are_new_records: &|before, after| records::are_new(self, before, after),
+        };
+        evidence.explains(
+            &self.before.history.without_origins(before),
+            &self.after.history.without_origins(after),
+        )
+    }
+
+    pub fn are_same_lines(&self, before: &[String], after: &[String]) -> bool {
+        let mut pairs = before.iter().zip(after);
+        before.len() == after.len() && pairs.all(|(one, other)| self.is_same_text(one, other))
+    }
+
+    /// The same two moments, with the runs changing places.
+    fn swapped(&self) -> Self {
+        Self {
+            before: self.after,
+            after: self.before,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

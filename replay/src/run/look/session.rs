@@ -1,0 +1,82 @@
+//! Shows the screen of a session that is under way.
+
+use std::path::PathBuf;
+
+use retap_engine::support::Context;
+use retap_store::{Action, Catalogue, Error, FailureCode, Purpose, Result, Step};
+
+use super::target::{self, TargetLook};
+use crate::run::session::{Command, Host, Request, background};
+
+pub(crate) struct LiveSession<'a> {
+    run_id: String,
+    catalogue: Catalogue,
+    owner: Owner<'a>,
+}
+
+enum Owner<'a> {
+    ThisProcess(&'a mut Host),
+    Background,
+    /// Another process's MCP server, which takes requests from its own client only.
+    Unreachable,
+}
+
+impl<'a> LiveSession<'a> {
+    /// This process's own session comes first, then the shell's, then the project's newest.
+    pub fn find(context: &Context, host: Option<&'a mut Host>) -> Option<Self> {
+        if let Some(host) = host
+            && let Some(run_id) = host.run_id()
+        {
+            return Some(Self {
+                run_id: run_id.to_owned(),
+                catalogue: host.catalogue()?.clone(),
+                owner: Owner::ThisProcess(host),
+            });
+        }
+        let mut live = context.catalogue.list();
+        live.retain(|entry| entry.is_for(Purpose::Session) && entry.is_owned());
+        let background_id = background::run_id(context);
+        let in_background = live
+            .iter()
+            .find(|entry| Some(&entry.id) == background_id.as_ref());
+        let (entry, owner) = match in_background {
+            Some(entry) => (entry, Owner::Background),
+            None => (live.first()?, Owner::Unreachable),
+        };
+        Some(Self {
+            run_id: entry.id.clone(),
+            catalogue: context.catalogue.clone(),
+            owner,
+        })
+    }
+
+    /// The actions become steps of the session.
+    pub async fn look(
+        self,
+        context: &Context,
+        actions: Vec<Action>,
+        out: Option<PathBuf>,
+    ) -> Result<TargetLook> {
+        let only_looks = actions.is_empty();
+        let mut steps: Vec<Step> = actions.into_iter().map(Step::from).collect();
+        if only_looks {
+            // The app may have moved on since the session's last step.
+            steps.push(Action::Settle.into());
+        }
+        let request = Request::Do(Command::Perform(steps));
+        let reply = match self.owner {
+            Owner::ThisProcess(host) => Some(host.handle(context, request).await?),
+            Owner::Background => Some(background::send(context, request).await?),
+            Owner::Unreachable if only_looks => None,
+            Owner::Unreachable => {
+                let message = format!("run {} is the session of an MCP client", self.run_id);
+                return Err(Error::input(FailureCode::SessionActive, message)
+                    .hint("only that client can act on it; name a target to open the app afresh"));
+            }
+        };
+        let run = self.catalogue.open(&self.run_id)?;
+        let mut look = target::describe(&self.catalogue, &run, out)?;
+        look.failure = reply.and_then(|reply| reply.failure());
+        Ok(look)
+    }
+}

@@ -1,0 +1,80 @@
+//! What one `ci` command set out to check, and which runs it made of that.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, is_default};
+use crate::support::Hash;
+
+/// With the runs that it names, this is all that a verdict depends on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GateRecord {
+    /// From 1.
+    pub shard: usize,
+    pub terms: GateTerms,
+    pub exploration: Option<PinnedRun>,
+    /// This shard's part of the selection.
+    pub scripts: Vec<GatedScript>,
+}
+
+/// What all the shards of one gate have in common.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GateTerms {
+    pub shards: usize,
+    pub target_key: String,
+    /// Other keys by which a baseline may know the same target.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target_aliases: Vec<String>,
+    pub revision: Option<Revision>,
+    pub explores: bool,
+    /// The scripts of all shards, by their paths in the project.
+    pub selected: Vec<String>,
+    /// Each script that was left out on purpose, and why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_out: Vec<String>,
+    /// The policy that was asked for, if any was.
+    pub fail_on: Option<String>,
+    pub baseline: Option<GateBaseline>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Revision {
+    pub sha: String,
+    /// Tracked files had changes that were not committed.
+    pub dirty: bool,
+}
+
+/// As much of a baseline as the policy reads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GateBaseline {
+    pub source: String,
+    pub findings: Vec<Finding>,
+    pub screens: Vec<String>,
+    pub screen_element_counts: BTreeMap<String, usize>,
+    pub actions_performed: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GatedScript {
+    pub script: String,
+    /// `flow`, `task`, `scenario` or `release-contract`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// How many steps it has.
+    pub total: usize,
+    /// Oldest first.
+    pub attempts: Vec<PinnedRun>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PinnedRun {
+    pub run_id: String,
+    pub head: Hash,
+}

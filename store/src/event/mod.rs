@@ -1,0 +1,39 @@
+//! Everything a log can say.
+//!
+//! These types are the stored format. A new field needs a default and a new event needs a new kind;
+//! nothing is renamed or removed. A key whose value is an enum must be listed in `secrets::VOCABULARY_KEYS`.
+
+mod element;
+mod exploration;
+mod finding;
+mod gate;
+mod input;
+mod journey;
+mod kind;
+mod locator;
+mod provenance;
+mod signal;
+mod step;
+mod timing;
+mod unprompted;
+mod writes;
+
+pub use element::*;
+pub use exploration::*;
+pub use finding::*;
+pub use gate::*;
+pub use input::*;
+pub use journey::*;
+pub use kind::*;
+pub use locator::*;
+pub use provenance::*;
+pub use signal::*;
+pub use step::*;
+pub use timing::*;
+pub use unprompted::*;
+pub use writes::*;
+
+/// For `skip_serializing_if`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

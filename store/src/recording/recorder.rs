@@ -1,0 +1,307 @@
+//! The writing end of a run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::event::{Ending, EventKind, Platform, Provenance, Purpose, Screen, SurfaceId, Tree};
+use crate::log::chain::{self, Logged};
+use crate::recording::unsealed::{self, Tally, Unsealed};
+use crate::recording::{portable_paths, sharing};
+use crate::run::Run;
+use crate::secrets::{Secrets, masks};
+use crate::support::{Error, Hash, Result, lock};
+use crate::video::{Frame, Track};
+
+/// Each pass reads the whole run, so only so many are made before it ends.
+const MAX_EARLY_PASSES: usize = 8;
+
+/// What a new run is about.
+pub struct Opening {
+    pub purpose: Purpose,
+    pub platform: Platform,
+    pub target: String,
+    pub name: Option<String>,
+    pub managed: Option<crate::event::Managed>,
+    pub build: String,
+    pub secrets: Secrets,
+}
+
+/// A cheap handle; the step loop and a driver's background tasks append through clones of it.
+///
+/// Every event and blob passes through the run's [`Secrets`] before it is hashed.
+#[derive(Clone)]
+pub struct Recorder(Arc<Shared>);
+
+struct Shared {
+    id: String,
+    opened: Instant,
+    opened_at_ms: u64,
+    store: Mutex<Option<Unsealed>>,
+    secrets: Mutex<Secrets>,
+    redacted: Mutex<Redacted>,
+    project_dir: PathBuf,
+    /// `None` for a surface whose video could not be started; `Track` says why.
+    tracks: Mutex<BTreeMap<SurfaceId, Option<Track>>>,
+}
+
+/// How far the redaction of earlier events has got.
+struct Redacted {
+    /// The counts of [`Secrets`] at the last pass.
+    searched: usize,
+    first_sent: usize,
+    passes: usize,
+}
+
+impl Recorder {
+    pub(crate) fn new(
+        id: String,
+        store: Unsealed,
+        secrets: Secrets,
+        opened_at_ms: u64,
+        project_dir: &Path,
+    ) -> Self {
+        let redacted = Redacted {
+            searched: secrets.searched_count(),
+            first_sent: 0,
+            passes: 0,
+        };
+        let folder = store.folder().to_owned();
+        let shared = Arc::new(Shared {
+            id,
+            opened: Instant::now(),
+            opened_at_ms,
+            store: Mutex::new(Some(store)),
+            secrets: Mutex::new(secrets),
+            redacted: Mutex::new(redacted),
+            project_dir: project_dir.to_owned(),
+            tracks: Mutex::default(),
+        });
+        let owner = Arc::downgrade(&shared);
+        // Without the socket the run records all the same; it only cannot be read until it ends.
+        let copy = move || {
+            let contents = lock(&owner.upgrade()?.store).as_ref()?.contents();
+            contents.copy().ok()
+        };
+        sharing::serve(&folder, copy).ok();
+        Self(shared)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// The log's clock.
+    pub fn now_ms(&self) -> u64 {
+        self.0.opened_at_ms + self.0.opened.elapsed().as_millis() as u64
+    }
+
+    pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        lock(&self.0.secrets)
+    }
+
+    /// Appends an event and returns its `seq`. It then survives the death of the process, except
+    /// that signals, which come in floods, are flushed with the next event of another kind.
+    pub fn append(&self, surface: Option<SurfaceId>, mut body: EventKind) -> Result<u64> {
+        portable_paths::shorten_paths(&mut body, &self.0.project_dir);
+        let is_signal = matches!(body, EventKind::Signal(_));
+        self.with_store(|store| {
+            let seq = store.append(self.now_ms(), surface, body, |bytes| {
+                let mut secrets = self.secrets();
+                secrets.learn_formats(&bytes);
+                secrets.redact_encoded(bytes)
+            })?;
+            if !is_signal {
+                store.flush()?;
+            }
+            Ok(seq)
+        })
+    }
+
+    /// Stores bytes that came from the app, without the secrets in them.
+    pub fn put_blob(&self, bytes: &[u8]) -> Result<Hash> {
+        self.secrets().learn_formats(bytes);
+        let concealed = self.secrets().redact_bytes(bytes);
+        self.with_store(|store| store.put_blob(&concealed))
+    }
+
+    /// Stores an image as it is: a secret cannot be found in its bytes, only broken.
+    pub fn put_image(&self, bytes: &[u8]) -> Result<Hash> {
+        self.with_store(|store| store.put_blob(bytes))
+    }
+
+    /// Stores a tree and returns it as stored, without its secrets.
+    pub fn put_tree(&self, surface: SurfaceId, tree: Tree) -> Result<(Hash, Tree)> {
+        let (bytes, tree) = self.concealed(tree)?;
+        if !masks::places(&tree).is_empty() {
+            self.with_store(|store| store.mark_video_revealing(surface))?;
+        }
+        Ok((self.with_store(|store| store.put_blob(&bytes))?, tree))
+    }
+
+    /// A value as it would read in the log.
+    pub fn redact<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        Ok(self.concealed(value)?.1)
+    }
+
+    fn concealed<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<(Vec<u8>, T)> {
+        let bytes = chain::encode(&value)?;
+        let mut secrets = self.secrets();
+        secrets.learn_formats(&bytes);
+        if !secrets.occur_in(&bytes) {
+            return Ok((bytes, value));
+        }
+        let bytes = secrets.redact_encoded(bytes);
+        let value = chain::decode(&bytes)
+            .map_err(|error| Error::internal(format!("redaction broke a value: {error}")))?;
+        Ok((bytes, value))
+    }
+
+    /// Takes the secrets that are known now out of what was recorded before they were. Says whether there were any.
+    pub fn redact_earlier(&self) -> Result<bool> {
+        self.with_store(|store| {
+            let secrets = self.secrets();
+            let mut redacted = lock(&self.0.redacted);
+            if redacted.searched == secrets.searched_count() {
+                return Ok(false);
+            }
+            let has_changed =
+                store.redact(&secrets, &secrets.first_sent()[redacted.first_sent..])?;
+            redacted.searched = secrets.searched_count();
+            redacted.first_sent = secrets.first_sent().len();
+            redacted.passes += 1;
+            Ok(has_changed)
+        })
+    }
+
+    /// Does so soon after the app has first sent a credential, in case the run is killed before it ends.
+    pub fn redact_earlier_if_due(&self) -> Result<()> {
+        let first_sent = self.secrets().first_sent().len();
+        let is_due = {
+            let redacted = lock(&self.0.redacted);
+            redacted.first_sent < first_sent && redacted.passes < MAX_EARLY_PASSES
+        };
+        if is_due {
+            self.redact_earlier()?;
+        }
+        Ok(())
+    }
+
+    /// Adds a frame to a surface's video and returns its moment there; `None` if there is no video.
+    pub fn frame(&self, surface: SurfaceId, frame: Frame) -> Option<u64> {
+        let mut tracks = lock(&self.0.tracks);
+        let start = || {
+            Track::start(
+                &self
+                    .with_store(|store| Ok(store.video_path(surface)))
+                    .ok()?,
+            )
+        };
+        tracks
+            .entry(surface)
+            .or_insert_with(start)
+            .as_mut()?
+            .push(self.now_ms(), frame)
+    }
+
+    /// The `seq` that the next event will have.
+    pub fn length(&self) -> u64 {
+        lock(&self.0.store).as_ref().map_or(0, |store| store.length)
+    }
+
+    /// How many surfaces, steps and screens the log has.
+    pub fn tally(&self) -> Result<Tally> {
+        self.with_store(|store| Ok(store.tally))
+    }
+
+    pub fn provenance(&self) -> Result<Provenance> {
+        self.with_store(|store| store.provenance())
+    }
+
+    pub fn last_screen(&self) -> Result<Option<Screen>> {
+        self.with_store(|store| store.last_screen())
+    }
+
+    pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {
+        self.with_store(|store| store.blob(hash))
+    }
+
+    pub fn tree(&self, hash: Hash) -> Result<Tree> {
+        chain::decode(&self.blob(hash)?)
+            .map_err(|error| Error::internal(format!("blob {hash} is no tree: {error}")))
+    }
+
+    pub fn events_since(&self, seq: u64) -> Result<Vec<Logged>> {
+        self.with_store(|store| store.events_since(seq))
+    }
+
+    /// The run so far, without video. This decodes the whole log. Its blobs can be read until the run is sealed.
+    pub fn view(&self) -> Result<Run> {
+        self.with_store(|store| Ok(store.contents()))?.view()
+    }
+
+    /// Ends the run and seals it. Blocks while the video is finished and the file is written.
+    pub fn seal(&self, outcome: Ending, message: Option<&str>) -> Result<Run> {
+        self.seal_viewed(self.view()?, outcome, message)
+    }
+
+    /// As [`Self::seal`], for a caller that has a [`Self::view`]. Only the events since then are decoded.
+    pub fn seal_viewed(&self, view: Run, outcome: Ending, message: Option<&str>) -> Result<Run> {
+        let view = if self.redact_earlier()? {
+            self.view()?
+        } else {
+            view
+        };
+        let at_ms = self.now_ms();
+        let message = message.map(|message| {
+            let message = portable_paths::message(message, &self.0.project_dir);
+            self.secrets().redact_text(&message).into_owned()
+        });
+        let folder = self.with_store(|store| Ok(store.folder().to_owned()))?;
+        unsealed::seal(&folder, view, || {
+            let mut store = self.release(at_ms)?;
+            store.end(at_ms, outcome, message).map(|()| store)
+        })
+    }
+
+    /// Marks the run as one to be reopened, so that nobody seals it when this process ends or dies.
+    pub fn make_resumable(&self) -> Result<()> {
+        self.with_store(|store| store.mark_suspended())
+    }
+
+    /// Lets go of a resumable run.
+    pub fn suspend(&self) -> Result<()> {
+        self.release(self.now_ms())?.sync()
+    }
+
+    fn release(&self, at_ms: u64) -> Result<Unsealed> {
+        let mut tracks = lock(&self.0.tracks);
+        tracks
+            .values_mut()
+            .filter_map(Option::take)
+            .for_each(|track| track.finish(at_ms));
+        let store = lock(&self.0.store).take().ok_or_else(closed)?;
+        sharing::remove_socket(store.folder());
+        Ok(store)
+    }
+
+    fn with_store<T>(&self, work: impl FnOnce(&mut Unsealed) -> Result<T>) -> Result<T> {
+        work(lock(&self.0.store).as_mut().ok_or_else(closed)?)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some(store) = lock(&self.store).as_ref() {
+            sharing::remove_socket(store.folder());
+        }
+    }
+}
+
+fn closed() -> Error {
+    Error::internal("the run is no longer recording")
+}
