@@ -1,4 +1,4 @@
-//! What happened: the event vocabulary, the hash-chained log, blobs, video and bundles.
+//! The record of a run: its events, the hash-chained log, blobs, video and bundles.
 //!
 //! A [`Recorder`] appends to a run and seals it; a [`Run`] reads one; the [`Catalogue`] finds them.
 //! This crate serves the `retap` binaries only and has no stable API.
@@ -17,7 +17,8 @@ pub use bundle::{FORMAT_VERSION, Manifest};
 pub use event::*;
 pub use log::chain::Logged;
 pub use log::timeline::{Exchange, StepNumbers, StepSpan, Timeline, step_name};
-pub use recording::catalogue::{Catalogue, Entry, RunState};
+pub use recording::catalogue::Catalogue;
+pub use recording::entry::{Entry, RunState};
 pub use recording::recorder::{Opening, Recorder};
 pub use recording::unsealed::Tally;
 pub use run::Run;

@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use crate::bundle::{Archive, BundleWriter, Manifest, Part};
 use crate::event::{
-    Ended, Ending, EventKind, Finding, Provenance, Screen, Surface, SurfaceId, Tree,
+    Ended, Ending, EventKind, Finding, Provenance, Screen, Surface, SurfaceId, Tree, Video,
 };
 use crate::log::chain::{self, Depth, Logged};
+use crate::log::newer_events;
 use crate::log::timeline::Timeline;
 use crate::support::{Error, FailureCode, Hash, IoContext, Result, files};
 use crate::video::Clip;
 
-/// Opening checks the whole chain; each blob is checked when it is read.
+/// The events, blobs and videos of one run. Opening it checks the whole hash chain; each blob is
+/// checked when it is read.
 pub struct Run {
     manifest: Manifest,
     events: Vec<Logged>,
@@ -23,16 +25,18 @@ pub struct Run {
 }
 
 enum Blobs {
+    /// The blobs are entries of a bundle.
     Bundled(Box<Archive>),
+    /// The blobs are files in this folder, because the run is not sealed.
     Loose(PathBuf),
 }
 
 impl Run {
     pub fn open(path: &Path) -> Result<Self> {
-        Self::open_to(path, Depth::Whole)
+        Self::open_with_depth(path, Depth::Whole)
     }
 
-    pub(crate) fn open_to(path: &Path, depth: Depth) -> Result<Self> {
+    pub(crate) fn open_with_depth(path: &Path, depth: Depth) -> Result<Self> {
         let file = File::open(path).and_then(refuse_folder).map_err(|error| {
             Error::input(
                 FailureCode::RunNotFound,
@@ -44,14 +48,14 @@ impl Run {
     }
 
     pub(crate) fn read_at(file: File, path: &Path, depth: Depth) -> Result<Self> {
-        let run = Self::read_to(file, depth).map_err(|error| Error {
+        let run = Self::read_with_depth(file, depth).map_err(|error| Error {
             message: format!("{}: {}", error.message, path.display()),
             ..error
         })?;
-        Ok(run.moved_to(path.to_owned()))
+        Ok(run.with_path(path.to_owned()))
     }
 
-    pub(crate) fn moved_to(self, path: PathBuf) -> Self {
+    pub(crate) fn with_path(self, path: PathBuf) -> Self {
         Self {
             path: Some(path),
             ..self
@@ -59,42 +63,19 @@ impl Run {
     }
 
     pub(crate) fn read(file: File) -> Result<Self> {
-        Self::read_to(file, Depth::Whole)
+        Self::read_with_depth(file, Depth::Whole)
     }
 
-    fn read_to(file: File, depth: Depth) -> Result<Self> {
+    fn read_with_depth(file: File, depth: Depth) -> Result<Self> {
         let archive = Archive::open(file)?;
         let manifest = archive.manifest()?;
         let events = archive.events(depth).map_err(|damage| {
-            let records = archive.records().ok();
-            let newer = records.and_then(|records| {
-                crate::log::newer_events::unreadable_event(records, manifest.head)
-            });
-            newer.unwrap_or(damage)
+            let Ok(records) = archive.records() else {
+                return damage;
+            };
+            newer_events::unreadable_event(records, manifest.head).unwrap_or(damage)
         })?;
-        let length = events.last().map_or(0, |last| last.seq as usize + 1);
-        if length < manifest.events {
-            return Err(Error::damaged(format!(
-                "event {length} is missing: the log ends before it"
-            )));
-        }
-        let derived =
-            Manifest::of(&events).ok_or_else(|| Error::damaged("event 0 does not start a run"))?;
-        if derived.head != manifest.head {
-            let last = length - 1;
-            return Err(Error::damaged(format!(
-                "event {last} is damaged: its hash is not the manifest's head"
-            )));
-        }
-        if (Manifest {
-            withheld: manifest.withheld.clone(),
-            ..derived
-        }) != manifest
-        {
-            return Err(Error::damaged(
-                "the manifest is damaged: it disagrees with the events",
-            ));
-        }
+        check_manifest(&manifest, &events)?;
         Ok(Self {
             manifest,
             events,
@@ -117,7 +98,8 @@ impl Run {
             blobs: Blobs::Bundled(Box::new(archive)),
             ..self
         };
-        run.verify().map(|()| run)
+        run.verify()?;
+        Ok(run)
     }
 
     pub(crate) fn into_events(self) -> Vec<Logged> {
@@ -152,7 +134,8 @@ impl Run {
         self.path.as_deref()
     }
 
-    /// Never empty, and indexed by `seq` unless the run was only skimmed.
+    /// The run's events. There is at least one, and they are indexed by `seq` unless the run was
+    /// only skimmed.
     pub fn events(&self) -> &[Logged] {
         &self.events
     }
@@ -180,25 +163,19 @@ impl Run {
         self.manifest.outcome == Some(Ending::Interrupted)
     }
 
-    /// In the order of their ids.
+    /// The run's surfaces, in the order of their ids.
     pub fn surfaces(&self) -> impl Iterator<Item = &Surface> {
-        self.events.iter().filter_map(|event| {
-            if let EventKind::Surface(it) = &event.kind {
-                Some(&**it)
-            } else {
-                None
-            }
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Surface(surface) => Some(surface.as_ref()),
+            _ => None,
         })
     }
 
-    /// In the order of their indexes.
+    /// The run's screens with their events, in the order of their indexes.
     pub fn screens(&self) -> impl Iterator<Item = (&Logged, &Screen)> {
-        self.events.iter().filter_map(|event| {
-            if let EventKind::Screen(it) = &event.kind {
-                Some((event, it))
-            } else {
-                None
-            }
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Screen(screen) => Some((event, screen)),
+            _ => None,
         })
     }
 
@@ -215,8 +192,8 @@ impl Run {
             .hint("ask for an export made without --no-network"));
         }
         match &self.blobs {
-            Blobs::Bundled(archive) => checked(hash, archive.blob(hash)?),
-            Blobs::Loose(folder) => loose_blob(folder, hash),
+            Blobs::Bundled(archive) => check_hash(hash, archive.blob(hash)?),
+            Blobs::Loose(folder) => read_loose_blob(folder, hash),
         }
     }
 
@@ -252,44 +229,54 @@ impl Run {
         }
         let mut expected = BTreeSet::new();
         for event in &self.events {
-            for hash in event
-                .kind
-                .blobs()
-                .into_iter()
-                .filter(|hash| !withheld.contains(hash))
-            {
-                if expected.insert(Part::Blob(hash)) {
-                    let named = |error: Error| {
-                        Error::damaged(format!("{error} (named by event {})", event.seq))
-                    };
-                    self.blob(hash).map_err(named)?;
+            for hash in event.kind.blobs() {
+                if withheld.contains(&hash) || !expected.insert(Part::Blob(hash)) {
+                    continue;
+                }
+                if let Err(error) = self.blob(hash) {
+                    return Err(Error::damaged(format!(
+                        "{error} (named by event {})",
+                        event.seq
+                    )));
                 }
             }
         }
-        for video in self.ended().iter().flat_map(|ended| &ended.videos) {
-            let what = format!("the video of surface {}", video.surface);
-            let clip = self
-                .video(video.surface)?
-                .ok_or_else(|| Error::damaged(format!("{what} is missing")))?;
-            if Hash::of_reader(clip.reader()).ok() != Some(video.hash) {
-                return Err(Error::damaged(format!(
-                    "{what} is damaged: its content has another hash"
-                )));
-            }
+        for video in self.listed_videos() {
+            self.verify_video(video)?;
             expected.insert(Part::Video(video.surface));
         }
         let Blobs::Bundled(archive) = &self.blobs else {
             return Ok(());
         };
-        match archive
+        let unexpected = archive
             .attachments()
-            .filter(|part| !expected.contains(part))
-            .min()
-        {
+            .filter(|part| !expected.contains(part));
+        match unexpected.min() {
             Some(name) => Err(Error::damaged(format!(
                 "the bundle holds {name}, which no event names"
             ))),
             None => Ok(()),
+        }
+    }
+
+    fn verify_video(&self, video: &Video) -> Result<()> {
+        let what = format!("the video of surface {}", video.surface);
+        let Some(clip) = self.video(video.surface)? else {
+            return Err(Error::damaged(format!("{what} is missing")));
+        };
+        if Hash::of_reader(clip.reader()).ok() != Some(video.hash) {
+            return Err(Error::damaged(format!(
+                "{what} is damaged: its content has another hash"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The videos that the run's last event lists.
+    fn listed_videos(&self) -> &[Video] {
+        match self.ended() {
+            Some(ended) => &ended.videos,
+            None => &[],
         }
     }
 
@@ -318,7 +305,7 @@ impl Run {
                     .blob(hash, &self.blob(hash)?)
                     .while_trying("write", destination)?;
             }
-            for video in self.ended().iter().flat_map(|ended| &ended.videos) {
+            for video in self.listed_videos() {
                 if let Some(clip) = self.video(video.surface)? {
                     writer
                         .video(video.surface, clip.reader())
@@ -337,36 +324,61 @@ impl Run {
 
     /// The blobs that are network bodies and nothing else.
     fn network_bodies(&self) -> BTreeSet<Hash> {
-        let (network, other): (Vec<_>, Vec<_>) = self
-            .events
-            .iter()
-            .partition(|it| it.kind.network_body().is_some());
-        let blobs = |events: Vec<&Logged>| {
-            events
-                .iter()
-                .flat_map(|event| event.kind.blobs())
-                .collect::<BTreeSet<_>>()
-        };
-        &blobs(network) - &blobs(other)
+        let mut bodies = BTreeSet::new();
+        let mut others = BTreeSet::new();
+        for event in &self.events {
+            if let Some(body) = event.kind.network_body() {
+                bodies.insert(body);
+            } else {
+                others.extend(event.kind.blobs());
+            }
+        }
+        bodies.difference(&others).copied().collect()
     }
 }
 
-pub(crate) fn loose_blob(folder: &Path, hash: Hash) -> Result<Vec<u8>> {
+pub(crate) fn read_loose_blob(folder: &Path, hash: Hash) -> Result<Vec<u8>> {
     match fs::read(folder.join(hash.to_string())) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err(Error::damaged(format!("blob {hash} is missing")))
         }
-        read => checked(hash, read.while_trying("read a blob in", folder)?),
+        read => check_hash(hash, read.while_trying("read a blob in", folder)?),
     }
 }
 
-fn checked(hash: Hash, bytes: Vec<u8>) -> Result<Vec<u8>> {
-    match Hash::of(&bytes) == hash {
-        true => Ok(bytes),
-        false => Err(Error::damaged(format!(
+fn check_hash(hash: Hash, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    if Hash::of(&bytes) != hash {
+        return Err(Error::damaged(format!(
             "blob {hash} is damaged: its content has another hash"
-        ))),
+        )));
     }
+    Ok(bytes)
+}
+
+/// Checks that a bundle's manifest says what its events do.
+fn check_manifest(manifest: &Manifest, events: &[Logged]) -> Result<()> {
+    let length = events.last().map_or(0, |last| last.seq as usize + 1);
+    if length < manifest.events {
+        return Err(Error::damaged(format!(
+            "event {length} is missing: the log ends before it"
+        )));
+    }
+    let Some(mut derived) = Manifest::of(events) else {
+        return Err(Error::damaged("event 0 does not start a run"));
+    };
+    if derived.head != manifest.head {
+        let last = length - 1;
+        return Err(Error::damaged(format!(
+            "event {last} is damaged: its hash is not the manifest's head"
+        )));
+    }
+    derived.withheld = manifest.withheld.clone();
+    if derived != *manifest {
+        return Err(Error::damaged(
+            "the manifest is damaged: it disagrees with the events",
+        ));
+    }
+    Ok(())
 }
 
 fn refuse_folder(file: File) -> io::Result<File> {

@@ -12,8 +12,8 @@ use rawzip::{CompressionMethod, FileReader, RangeReader, ZipArchive, ZipArchiveE
 use serde::Deserialize;
 
 use super::{
-    ALWAYS_ALLOWED_BYTES, FORMAT_VERSION, MAX_BLOB_BYTES, MAX_EVENT_BYTES, MAX_EXPANSION, Manifest,
-    Part,
+    ALWAYS_ALLOWED_BYTES, FORMAT_VERSION, LENGTH_PREFIX_BYTES, MAX_BLOB_BYTES, MAX_EVENT_BYTES,
+    MAX_EXPANSION, Manifest, Part,
 };
 use crate::event::SurfaceId;
 use crate::log::chain::{self, Logged};
@@ -23,17 +23,19 @@ use crate::video::Clip;
 const MAX_MANIFEST_BYTES: usize = 64 << 20;
 const BUFFER_BYTES: usize = 1 << 16;
 
+/// An open bundle file.
 pub(crate) struct Archive {
     zip: ZipArchive<FileReader>,
     file: Arc<File>,
-    places: HashMap<Part, Place>,
-    /// The first entry that no bundle of this format holds, or that is there twice.
-    stranger: Option<String>,
-    /// Its state is large and aligned, so a new one for each blob would fragment the heap.
+    entries: HashMap<Part, ZipEntry>,
+    /// The first entry whose name is not valid in this format, or that occurs twice.
+    unexpected_entry: Option<String>,
+    /// The decoder is reused because its state is large and aligned: a new one for each blob would
+    /// fragment the heap.
     inflater: Mutex<DeflateDecoder<Box<dyn BufRead + Send>>>,
 }
 
-struct Place {
+struct ZipEntry {
     wayfinder: ZipArchiveEntryWayfinder,
     method: CompressionMethod,
     crc: u32,
@@ -49,22 +51,27 @@ impl Archive {
         let mut buffer = vec![0; BUFFER_BYTES];
         let zip = ZipArchive::from_file(file.try_clone().map_err(unreadable)?, &mut buffer)
             .map_err(unreadable)?;
-        let (mut places, mut stranger, mut unpacked) = (HashMap::new(), None, 0u64);
-        let mut entries = zip.entries(&mut buffer);
-        while let Some(entry) = entries.next_entry().map_err(unreadable)? {
-            let path = entry.file_path();
+        let mut entries = HashMap::new();
+        let mut unexpected_entry = None;
+        let mut unpacked = 0u64;
+        let mut directory = zip.entries(&mut buffer);
+        while let Some(header) = directory.next_entry().map_err(unreadable)? {
+            let path = header.file_path();
             let name = String::from_utf8_lossy(path.as_ref());
-            let place = Place {
-                wayfinder: entry.wayfinder(),
-                method: entry.compression_method(),
-                crc: entry.crc32(),
+            let entry = ZipEntry {
+                wayfinder: header.wayfinder(),
+                method: header.compression_method(),
+                crc: header.crc32(),
             };
-            let is_placed =
-                Part::named(&name).is_some_and(|part| places.insert(part, place).is_none());
-            if !is_placed && !["blobs/", "video/"].contains(&&*name) {
-                stranger.get_or_insert_with(|| name.into_owned());
+            let is_expected = match Part::parse(&name) {
+                Some(part) => entries.insert(part, entry).is_none(),
+                // Other zip programs add an entry for each folder.
+                None => name == "blobs/" || name == "video/",
+            };
+            if !is_expected && unexpected_entry.is_none() {
+                unexpected_entry = Some(name.into_owned());
             }
-            unpacked = unpacked.saturating_add(entry.uncompressed_size_hint());
+            unpacked = unpacked.saturating_add(header.uncompressed_size_hint());
         }
         if unpacked > ALWAYS_ALLOWED_BYTES.max(size.saturating_mul(MAX_EXPANSION)) {
             return Err(Error::damaged(format!(
@@ -75,8 +82,8 @@ impl Archive {
         Ok(Self {
             zip,
             file: Arc::new(file),
-            places,
-            stranger,
+            entries,
+            unexpected_entry,
             inflater,
         })
     }
@@ -96,8 +103,8 @@ impl Archive {
             );
             return Err(Error::input(FailureCode::BundleTooNew, message).hint("upgrade retap"));
         }
-        // Only now, since a newer format may hold more.
-        if let Some(name) = &self.stranger {
+        // This check comes after the version check, because a newer format may have more entries.
+        if let Some(name) = &self.unexpected_entry {
             return Err(Error::damaged(format!(
                 "the bundle has an entry that no bundle holds: {name:?}"
             )));
@@ -107,42 +114,28 @@ impl Archive {
 
     /// The size of the event log, unpacked.
     pub fn log_bytes(&self) -> Result<u64> {
-        Ok(self.place(Part::Events)?.wayfinder.uncompressed_size_hint())
+        Ok(self.entry(Part::Events)?.wayfinder.uncompressed_size_hint())
     }
 
-    /// The stored bytes of each event.
-    pub fn records(&self) -> Result<impl Iterator<Item = Result<Vec<u8>>> + use<>> {
-        let (mut left, packed) = (self.log_bytes()?, self.packed(Part::Events)?);
-        let mut stream: Box<dyn Read> = match self.is_deflated(Part::Events)? {
-            true => Box::new(BufReader::with_capacity(
-                BUFFER_BYTES,
-                DeflateDecoder::new(packed),
-            )),
-            false => Box::new(packed),
+    /// Iterates over the stored bytes of each event.
+    pub fn records(&self) -> Result<Records> {
+        let remaining_bytes = self.log_bytes()?;
+        let compressed = self.compressed(Part::Events)?;
+        let stream: Box<dyn Read> = if self.is_deflated(Part::Events)? {
+            let decoder = DeflateDecoder::new(compressed);
+            Box::new(BufReader::with_capacity(BUFFER_BYTES, decoder))
+        } else {
+            Box::new(compressed)
         };
-        Ok((0u64..).map_while(move |seq| {
-            let cut = |cause: String| Error::damaged(format!("event {seq} is damaged: {cause}"));
-            (left > 0).then(|| {
-                let mut length = [0; 4];
-                stream
-                    .read_exact(&mut length)
-                    .map_err(|error| cut(error.to_string()))?;
-                let length = u32::from_be_bytes(length);
-                if length as usize > MAX_EVENT_BYTES || u64::from(length) + 4 > left {
-                    return Err(cut(format!("it claims an impossible {length} bytes")));
-                }
-                left -= u64::from(length) + 4;
-                let mut record = vec![0; length as usize];
-                stream
-                    .read_exact(&mut record)
-                    .map_err(|error| cut(error.to_string()))?;
-                Ok(record)
-            })
-        }))
+        Ok(Records {
+            stream,
+            remaining_bytes,
+            seq: 0,
+        })
     }
 
     pub fn events(&self, depth: chain::Depth) -> Result<Vec<Logged>> {
-        chain::follow(self.records()?, depth)
+        chain::decode_chain(self.records()?, depth)
     }
 
     pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {
@@ -151,7 +144,7 @@ impl Archive {
 
     /// The blobs and videos, in no order.
     pub fn attachments(&self) -> impl Iterator<Item = Part> {
-        self.places
+        self.entries
             .keys()
             .copied()
             .filter(|part| matches!(part, Part::Blob(_) | Part::Video(_)))
@@ -159,7 +152,7 @@ impl Archive {
 
     pub fn video(&self, surface: SurfaceId) -> Result<Option<Clip>> {
         let part = Part::Video(surface);
-        if !self.places.contains_key(&part) {
+        if !self.entries.contains_key(&part) {
             return Ok(None);
         }
         if self.is_deflated(part)? {
@@ -177,42 +170,44 @@ impl Archive {
     }
 
     fn read(&self, part: Part, limit: usize) -> Result<Vec<u8>> {
-        let place = self.place(part)?;
-        let claimed = place.wayfinder.uncompressed_size_hint();
+        let entry = self.entry(part)?;
+        let claimed = entry.wayfinder.uncompressed_size_hint();
         if claimed > limit as u64 {
             return Err(Error::damaged(format!(
                 "{} is larger than the limit of {limit} bytes",
                 part.description()
             )));
         }
-        let (packed, mut bytes) = (self.packed(part)?, Vec::with_capacity(claimed as usize));
+        let compressed = self.compressed(part)?;
+        let mut bytes = Vec::with_capacity(claimed as usize);
         let read = if self.is_deflated(part)? {
             let mut inflater = lock(&self.inflater);
-            inflater.reset(Box::new(packed));
+            inflater.reset(Box::new(compressed));
             inflater.by_ref().take(claimed + 1).read_to_end(&mut bytes)
         } else {
-            packed.take(claimed + 1).read_to_end(&mut bytes)
+            compressed.take(claimed + 1).read_to_end(&mut bytes)
         };
-        if read.map_err(|error| damaged(part, error))? as u64 != claimed {
+        let length = read.map_err(|error| damaged(part, error))?;
+        if length as u64 != claimed {
             return Err(damaged(part, "it is not the size that it claims"));
         }
         let mut crc = Crc::new();
         crc.update(&bytes);
-        if crc.sum() == place.crc {
+        if crc.sum() == entry.crc {
             Ok(bytes)
         } else {
             Err(damaged(part, "its checksum is wrong"))
         }
     }
 
-    fn place(&self, part: Part) -> Result<&Place> {
-        self.places
+    fn entry(&self, part: Part) -> Result<&ZipEntry> {
+        self.entries
             .get(&part)
             .ok_or_else(|| Error::damaged(format!("{} is missing", part.description())))
     }
 
     fn is_deflated(&self, part: Part) -> Result<bool> {
-        match self.place(part)?.method {
+        match self.entry(part)?.method {
             CompressionMethod::DEFLATE => Ok(true),
             CompressionMethod::STORE => Ok(false),
             other => Err(damaged(
@@ -226,24 +221,63 @@ impl Archive {
     fn range(&self, part: Part) -> Result<(u64, u64)> {
         let entry = self
             .zip
-            .get_entry(self.place(part)?.wayfinder)
+            .get_entry(self.entry(part)?.wayfinder)
             .map_err(|error| damaged(part, error))?;
-        let range = Some(entry.compressed_data_range())
-            .filter(|&(_, end)| end <= self.zip.directory_offset());
-        range.ok_or_else(|| damaged(part, "it reaches past the last entry"))
+        let (start, end) = entry.compressed_data_range();
+        if end > self.zip.directory_offset() {
+            return Err(damaged(part, "it reaches past the last entry"));
+        }
+        Ok((start, end))
     }
 
-    fn packed(&self, part: Part) -> Result<impl BufRead + Send + use<>> {
+    /// Reads the part's bytes as they are stored in the zip.
+    fn compressed(&self, part: Part) -> Result<impl BufRead + Send + use<>> {
         let (start, end) = self.range(part)?;
-        let file = FileReader::from(
-            self.file
-                .try_clone()
-                .map_err(|error| damaged(part, error))?,
-        );
-        Ok(BufReader::with_capacity(
-            BUFFER_BYTES,
-            RangeReader::new(file, start..end),
-        ))
+        let file = self
+            .file
+            .try_clone()
+            .map_err(|error| damaged(part, error))?;
+        let reader = RangeReader::new(FileReader::from(file), start..end);
+        Ok(BufReader::with_capacity(BUFFER_BYTES, reader))
+    }
+}
+
+/// Splits the event log into the stored bytes of each event.
+pub(crate) struct Records {
+    stream: Box<dyn Read>,
+    remaining_bytes: u64,
+    seq: u64,
+}
+
+impl Records {
+    fn read_record(&mut self) -> io::Result<Vec<u8>> {
+        let mut prefix = [0; LENGTH_PREFIX_BYTES as usize];
+        self.stream.read_exact(&mut prefix)?;
+        let length = u32::from_be_bytes(prefix);
+        let stored_bytes = LENGTH_PREFIX_BYTES + u64::from(length);
+        if length as usize > MAX_EVENT_BYTES || stored_bytes > self.remaining_bytes {
+            return Err(io::Error::other(format!(
+                "it claims an impossible {length} bytes"
+            )));
+        }
+        self.remaining_bytes -= stored_bytes;
+        let mut record = vec![0; length as usize];
+        self.stream.read_exact(&mut record)?;
+        Ok(record)
+    }
+}
+
+impl Iterator for Records {
+    type Item = Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.remaining_bytes == 0 {
+            return None;
+        }
+        let seq = self.seq;
+        self.seq += 1;
+        let record = self.read_record();
+        Some(record.map_err(|error| Error::damaged(format!("event {seq} is damaged: {error}"))))
     }
 }
 

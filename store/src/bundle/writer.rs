@@ -17,7 +17,8 @@ const BUFFER_BYTES: usize = 1 << 16;
 
 pub(crate) struct BundleWriter<'a> {
     zip: ZipArchiveWriter<BufWriter<&'a File>>,
-    /// Its state is large and aligned, so a new one for each blob would fragment the heap.
+    /// The encoder is reused because its state is large and aligned: a new one for each blob would
+    /// fragment the heap.
     deflater: DeflateEncoder<Vec<u8>>,
     unpacked: u64,
 }
@@ -32,17 +33,15 @@ impl<'a> BundleWriter<'a> {
     }
 
     pub fn blob(&mut self, hash: Hash, bytes: &[u8]) -> io::Result<()> {
-        self.add(
-            Part::Blob(hash),
-            self.may_deflate(bytes.len() as u64),
-            |entry| entry.write_all(bytes),
-        )
+        let method = self.method_for(bytes.len() as u64);
+        self.add(Part::Blob(hash), method, |entry| entry.write_all(bytes))
     }
 
-    /// Video is stored as it is, so that a decoder can seek in place.
+    /// Adds a video without compressing it, so that a decoder can seek in place.
     pub fn video(&mut self, surface: SurfaceId, mut video: impl Read) -> io::Result<()> {
-        self.add(Part::Video(surface), false, |entry| {
-            io::copy(&mut video, entry).map(drop)
+        self.add(Part::Video(surface), CompressionMethod::STORE, |entry| {
+            io::copy(&mut video, entry)?;
+            Ok(())
         })
     }
 
@@ -54,7 +53,7 @@ impl<'a> BundleWriter<'a> {
         records: impl Iterator<Item = io::Result<B>>,
         log_bytes: u64,
     ) -> io::Result<()> {
-        self.add(Part::Events, self.may_deflate(log_bytes), |entry| {
+        self.add(Part::Events, self.method_for(log_bytes), |entry| {
             let mut entry = BufWriter::with_capacity(BUFFER_BYTES, entry);
             for record in records {
                 let record = record?;
@@ -66,72 +65,78 @@ impl<'a> BundleWriter<'a> {
         let manifest = serde_json::to_vec_pretty(manifest)?;
         self.add(
             Part::Manifest,
-            self.may_deflate(manifest.len() as u64),
+            self.method_for(manifest.len() as u64),
             |entry| entry.write_all(&manifest),
         )?;
-        self.zip.finish().map_err(plain)?.flush()
+        self.zip.finish().map_err(into_io_error)?.flush()
     }
 
-    /// Content that shrinks very well is stored as it is where a reader might take the bundle for a bomb.
-    /// With half the allowance left for such content, it cannot pass the limit before it has raised it.
-    fn may_deflate(&self, size: u64) -> bool {
-        self.unpacked + size
-            <= (ALWAYS_ALLOWED_BYTES / 2).max(self.zip.stream_offset() * MAX_EXPANSION)
+    /// Chooses whether to compress an entry of this size.
+    ///
+    /// Content that compresses very well could make a reader refuse the bundle as a compression
+    /// bomb. So once the bundle nears that limit, entries are stored uncompressed, which raises the
+    /// limit. Half of the fixed allowance is held back so that the limit is never passed first.
+    fn method_for(&self, size: u64) -> CompressionMethod {
+        let allowed = (ALWAYS_ALLOWED_BYTES / 2).max(self.zip.stream_offset() * MAX_EXPANSION);
+        if self.unpacked + size <= allowed {
+            CompressionMethod::DEFLATE
+        } else {
+            CompressionMethod::STORE
+        }
     }
 
     fn add(
         &mut self,
         part: Part,
-        deflates: bool,
+        method: CompressionMethod,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
-        let method = if deflates {
-            CompressionMethod::DEFLATE
+        let deflater = if method == CompressionMethod::DEFLATE {
+            Some(&mut self.deflater)
         } else {
-            CompressionMethod::STORE
+            None
         };
         let name = part.to_string();
-        let (packed, _) = self
+        let (output, _) = self
             .zip
             .new_file(name.as_str())
             .compression_method(method)
             .start()
-            .map_err(plain)?;
-        let mut entry = Entry {
-            packed,
-            deflater: deflates.then_some(&mut self.deflater),
+            .map_err(into_io_error)?;
+        let mut entry = EntryWriter {
+            output,
+            deflater,
             crc: Crc::new(),
             size: 0,
         };
         fill(&mut entry)?;
         if let Some(deflater) = entry.deflater {
-            entry.packed.write_all(&deflater.reset(Vec::new())?)?;
+            entry.output.write_all(&deflater.reset(Vec::new())?)?;
         }
         self.unpacked += entry.size;
-        entry
-            .packed
-            .finish(DataDescriptorOutput::new(entry.crc.sum(), entry.size))
-            .map(drop)
-            .map_err(plain)
+        let descriptor = DataDescriptorOutput::new(entry.crc.sum(), entry.size);
+        entry.output.finish(descriptor).map_err(into_io_error)?;
+        Ok(())
     }
 }
 
-struct Entry<'a, W> {
-    packed: ZipEntryWriter<'a, W>,
+/// Writes one entry, and tracks its checksum and its uncompressed size.
+struct EntryWriter<'a, W> {
+    output: ZipEntryWriter<'a, W>,
     deflater: Option<&'a mut DeflateEncoder<Vec<u8>>>,
     crc: Crc,
     size: u64,
 }
 
-impl<W: Write> Write for Entry<'_, W> {
+impl<W: Write> Write for EntryWriter<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.deflater {
             Some(deflater) => {
                 deflater.write_all(bytes)?;
-                self.packed
+                self.output
                     .write_all(deflater.get_mut().drain(..).as_slice())?;
             }
-            None => self.packed.write_all(bytes)?,
+            None => self.output.write_all(bytes)?,
         }
         self.crc.update(bytes);
         self.size += bytes.len() as u64;
@@ -143,8 +148,8 @@ impl<W: Write> Write for Entry<'_, W> {
     }
 }
 
-/// Keeps the kind of an I/O error, by which a full disk gets its own hint.
-fn plain(error: rawzip::Error) -> io::Error {
+/// Converts the error and keeps its I/O kind, so that a full disk gets its own hint.
+fn into_io_error(error: rawzip::Error) -> io::Error {
     match error.into_kind() {
         rawzip::ErrorKind::IO(error) => error,
         other => io::Error::other(rawzip::Error::from(other)),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::is_default;
 
-/// In the surface's input units: CSS pixels, Android pixels or iOS points.
+/// A position in the surface's input units: CSS pixels, Android pixels or iOS points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Point {
     pub x: i32,
@@ -31,7 +31,7 @@ pub struct Size {
     pub height: u32,
 }
 
-/// Relative to the viewport, so what is scrolled out of view lies outside it.
+/// A rectangle relative to the viewport, so what is scrolled out of view lies outside it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Rect {
     pub x: i32,
@@ -59,7 +59,8 @@ impl Rect {
 
     /// The part inside a viewport, if any.
     pub fn visible_in(&self, viewport: Size) -> Option<Rect> {
-        let (x, y) = (self.x.max(0), self.y.max(0));
+        let x = self.x.max(0);
+        let y = self.y.max(0);
         let right = self.x.saturating_add(self.width).min(viewport.width as i32);
         let bottom = self
             .y
@@ -71,7 +72,7 @@ impl Rect {
             width: right.saturating_sub(x),
             height: bottom.saturating_sub(y),
         };
-        (!part.is_empty()).then_some(part)
+        if part.is_empty() { None } else { Some(part) }
     }
 }
 
@@ -180,7 +181,7 @@ pub struct Field {
 }
 
 impl Element {
-    /// What a person would call it.
+    /// The element's name: its label, else its text, else its placeholder.
     pub fn name(&self) -> &str {
         [&self.label, &self.text, self.placeholder()]
             .into_iter()
@@ -200,12 +201,12 @@ impl Element {
         self.clickable || self.editable || self.long_clickable
     }
 
-    /// Whether it is a field, be it read-only or a list to choose from.
+    /// Whether the element is a form field. Read-only fields and selects count.
     pub fn holds_value(&self) -> bool {
         self.editable || (self.field.is_some() && self.value.is_some())
     }
 
-    /// As in `button "Save"`, for messages.
+    /// Describes the element for messages, as in `button "Save"`.
     pub fn summary(&self) -> String {
         let kind = if self.role == "generic" && !self.class.is_empty() {
             &self.class
@@ -262,18 +263,19 @@ impl Tree {
     /// The index of each element's parent.
     pub fn parents(&self) -> Vec<Option<usize>> {
         let mut parents = Vec::with_capacity(self.elements.len());
-        let mut open: Vec<usize> = Vec::new();
+        let mut ancestors: Vec<usize> = Vec::new();
         for (index, element) in self.elements.iter().enumerate() {
-            open.truncate(
-                open.partition_point(|&outer| self.elements[outer].depth < element.depth),
-            );
-            parents.push(open.last().copied());
-            open.push(index);
+            let ancestor_count =
+                ancestors.partition_point(|&outer| self.elements[outer].depth < element.depth);
+            ancestors.truncate(ancestor_count);
+            parents.push(ancestors.last().copied());
+            ancestors.push(index);
         }
         parents
     }
 
-    /// What an element says: for a field its value alone, without its hint or its other options.
+    /// The element's content. For a field that is its value alone, without its hint or its other
+    /// options.
     pub fn content_of(&self, index: usize) -> String {
         let element = &self.elements[index];
         if element.holds_value() {
@@ -284,9 +286,11 @@ impl Tree {
 
     /// On Android, the package in front and the whole class name of its activity.
     pub fn activity(&self) -> Option<(&str, &str)> {
-        self.location
-            .split_once('/')
-            .filter(|_| !self.location.contains(':'))
+        let is_url = self.location.contains(':');
+        if is_url {
+            return None;
+        }
+        self.location.split_once('/')
     }
 
     /// The indexes of everything inside an element.
@@ -311,25 +315,52 @@ impl Tree {
 
     /// All that an element and its descendants show, field contents included.
     pub fn text_of(&self, index: usize) -> String {
-        let inside = self.elements[self.descendants(index)]
-            .iter()
-            .map(|element| (element, !element.inline));
-        let parts = [(&self.elements[index], true)]
-            .into_iter()
-            .chain(inside)
-            .flat_map(|(element, has_own_line)| {
-                [
-                    if has_own_line {
-                        element.text.as_str()
-                    } else {
-                        ""
-                    },
-                    element.value.as_deref().unwrap_or(""),
-                ]
-            });
-        parts
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join(" ")
+        let element = &self.elements[index];
+        let mut parts = vec![
+            element.text.as_str(),
+            element.value.as_deref().unwrap_or(""),
+        ];
+        for descendant in &self.elements[self.descendants(index)] {
+            // The text of an inline element is already part of an ancestor's text.
+            if !descendant.inline {
+                parts.push(&descendant.text);
+            }
+            parts.push(descendant.value.as_deref().unwrap_or(""));
+        }
+        parts.retain(|part| !part.is_empty());
+        parts.join(" ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree(rows: &[(u32, &str)]) -> Tree {
+        let element = |&(depth, text): &(u32, &str)| Element {
+            depth,
+            text: text.into(),
+            ..Element::default()
+        };
+        Tree {
+            elements: rows.iter().map(element).collect(),
+            ..Tree::default()
+        }
+    }
+
+    #[test]
+    fn depths_give_the_shape_of_the_tree() {
+        let tree = tree(&[(0, ""), (1, ""), (3, ""), (1, "")]);
+        assert_eq!(tree.parents(), [None, Some(0), Some(1), Some(0)]);
+        assert_eq!(tree.descendants(1), 2..3);
+        assert_eq!(Vec::from_iter(tree.ancestors(2)), [1, 0]);
+    }
+
+    #[test]
+    fn inline_text_is_not_repeated_in_its_ancestors_text() {
+        let mut tree = tree(&[(0, "Read the terms"), (1, "terms"), (1, "Next")]);
+        tree.elements[1].inline = true;
+        assert_eq!(tree.text_of(0), "Read the terms Next");
+        assert_eq!(tree.text_of(1), "terms");
     }
 }

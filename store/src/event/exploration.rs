@@ -1,11 +1,11 @@
-//! What an exploration set out to do, what it examined, and what it left alone.
+//! The events of an exploration: its settings, what it inspected, and what it skipped.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Rect, is_default};
 
-/// The terms of an exploration. Its steps follow, up to [`Explored`].
+/// The settings of an exploration. Its steps follow, up to [`Explored`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Exploring {
@@ -19,6 +19,7 @@ pub struct Exploring {
     pub goal: Option<String>,
 }
 
+/// The end of an exploration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explored {
     #[serde(rename = "code")]
@@ -80,11 +81,12 @@ pub struct Inspection {
     /// How many buttons have no handler of their own, but may be served by one further up.
     #[serde(skip_serializing_if = "is_default")]
     pub delegated: usize,
-    /// What the latest tap set off, such as `clipboard`; absent if this document saw no tap.
+    /// What the latest tap triggered, such as `clipboard`; absent if this document saw no tap.
     #[serde(skip_serializing_if = "is_default")]
     pub tap_effects: Option<Vec<String>>,
 }
 
+/// A defect that an inspection found on a page.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Flaw {
@@ -114,7 +116,7 @@ pub enum FlawKind {
     HorizontalOverflow,
 }
 
-/// What a link's address answered when retap itself asked for it.
+/// The result of retap's own request for a link's URL.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LinkCheck {

@@ -1,4 +1,4 @@
-//! What one `ci` command set out to check, and which runs it made of that.
+//! The record of one `ci` command: what it was asked to check, and the runs that it made.
 
 use std::collections::BTreeMap;
 
@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, is_default};
 use crate::support::Hash;
 
-/// With the runs that it names, this is all that a verdict depends on.
+/// The record of one shard. A verdict depends only on this and on the runs that it names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GateRecord {
-    /// From 1.
+    /// The shard's number, from 1.
     pub shard: usize,
     pub terms: GateTerms,
     pub exploration: Option<PinnedRun>,
@@ -20,7 +20,7 @@ pub struct GateRecord {
     pub scripts: Vec<GatedScript>,
 }
 
-/// What all the shards of one gate have in common.
+/// The settings that all the shards of one gate share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GateTerms {
@@ -48,7 +48,7 @@ pub struct Revision {
     pub dirty: bool,
 }
 
-/// As much of a baseline as the policy reads.
+/// The parts of a baseline that the policy reads.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GateBaseline {
@@ -72,6 +72,7 @@ pub struct GatedScript {
     pub attempts: Vec<PinnedRun>,
 }
 
+/// A reference to a run. The head hash identifies its exact content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PinnedRun {

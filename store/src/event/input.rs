@@ -1,4 +1,4 @@
-//! What is sent to a surface, and what it answers about itself.
+//! The inputs that are sent to a surface, and the surface's reports of its readiness.
 
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +62,7 @@ pub enum Input {
         element: Option<usize>,
         area: Rect,
     },
-    /// Scrolls the lists that draw only their rows in view, until one shows all these texts or for a while.
+    /// Scrolls virtualised lists until one shows all these texts, or until a time limit.
     SeekInLists {
         texts: Vec<String>,
     },
@@ -80,12 +80,13 @@ pub struct Aimed {
     /// The `seq` of the observation in which it was found.
     pub observation: u64,
     pub element: usize,
-    /// A locator that picks it alone out of that observation, whatever the step's own said.
+    /// A locator that matches only this element in that observation. It may differ from the step's
+    /// own.
     pub locator: Locator,
     pub role: String,
     pub label: String,
     pub bounds: Rect,
-    /// Says what the step's locator matched, if it gave only a part of a name.
+    /// What the step's locator matched, if it gave only a part of a name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub partial_match: Option<String>,
 }
@@ -107,14 +108,15 @@ pub enum Aim {
     Stale,
 }
 
-/// One look at whether a surface is at rest.
+/// One sample of whether a surface is idle.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct IdleSample {
     /// What is under way, as in `request GET /api/rows`.
     #[serde(skip_serializing_if = "is_default")]
     pub busy: Vec<String>,
-    /// For a surface that cannot say what is under way: equal in samples between which nothing changed.
+    /// A hash of the screen, for a surface that cannot report what is under way. It is equal in two
+    /// samples if nothing changed between them.
     #[serde(skip_serializing_if = "is_default")]
     pub fingerprint: Option<Hash>,
 }

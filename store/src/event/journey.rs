@@ -1,4 +1,4 @@
-//! What Journeys add to the vocabulary.
+//! The types that only TapHound Journeys use.
 
 use std::fmt;
 
@@ -50,7 +50,7 @@ pub struct Evidence {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct LayoutTarget {
     pub layout: LayoutLocator,
-    /// A match that lacks this gives way to its nearest ancestor that has it.
+    /// If the matched element lacks this capability, its nearest ancestor that has it is used.
     #[serde(rename = "role", default, skip_serializing_if = "is_default")]
     pub capability: Option<Capability>,
     /// The label, such as `#7`, to touch on an annotated screenshot if the locator fails.
@@ -84,7 +84,7 @@ impl From<LayoutLocator> for Locator {
 
 impl fmt::Display for LayoutLocator {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match self.matching {
+        let comparison = match self.matching {
             None | Some(TextMatch::Exact) => "",
             Some(TextMatch::Contains) => "containing ",
             Some(TextMatch::StartsWith) => "starting with ",
@@ -92,13 +92,13 @@ impl fmt::Display for LayoutLocator {
         let parts = [
             self.resource_id
                 .as_ref()
-                .map(|id| format!("id {verb}{id:?}")),
+                .map(|id| format!("id {comparison}{id:?}")),
             self.text
                 .as_ref()
-                .map(|text| format!("text {verb}{text:?}")),
+                .map(|text| format!("text {comparison}{text:?}")),
             self.content_description
                 .as_ref()
-                .map(|description| format!("description {verb}{description:?}")),
+                .map(|description| format!("description {comparison}{description:?}")),
             self.index.map(|index| format!("[{index}]")),
             self.within.as_ref().map(|within| format!("in {within}")),
         ];
@@ -106,7 +106,7 @@ impl fmt::Display for LayoutLocator {
     }
 }
 
-/// For `deserialize_with`: text without the space around it, which must leave something.
+/// Deserializes a string and trims it. An empty result is an error.
 pub fn trimmed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     match String::deserialize(deserializer)?.trim() {
         "" => Err(de::Error::custom("the text is empty")),
@@ -132,23 +132,29 @@ pub struct Stroke {
 }
 
 impl Stroke {
-    /// Both ends stay inside the area, even for its whole length.
+    /// The points where the swipe starts and ends. Both are inside the area, even if the distance is 1.
     pub fn ends(self, area: Rect) -> (Point, Point) {
-        let along = |start: i32, length: i32, sign: f64| {
-            let place = f64::from(start) + f64::from(length) * (1.0 + sign * self.distance) / 2.0;
-            (place.round() as i32).min(start + length - 1).max(start)
-        };
-        let (across, down) = match self.direction {
+        let (sign_x, sign_y) = match self.direction {
             Direction::Up => (0.0, -1.0),
             Direction::Down => (0.0, 1.0),
             Direction::Left => (-1.0, 0.0),
             Direction::Right => (1.0, 0.0),
         };
-        let end = |sign: f64| Point {
-            x: along(area.x, area.width, sign * across),
-            y: along(area.y, area.height, sign * down),
+        let start = Point {
+            x: self.coordinate(area.x, area.width, -sign_x),
+            y: self.coordinate(area.y, area.height, -sign_y),
         };
-        (end(-1.0), end(1.0))
+        let end = Point {
+            x: self.coordinate(area.x, area.width, sign_x),
+            y: self.coordinate(area.y, area.height, sign_y),
+        };
+        (start, end)
+    }
+
+    /// The coordinate on one axis that is half the distance from the centre, on the side of `sign`.
+    fn coordinate(self, start: i32, length: i32, sign: f64) -> i32 {
+        let exact = f64::from(start) + f64::from(length) * (1.0 + sign * self.distance) / 2.0;
+        (exact.round() as i32).min(start + length - 1).max(start)
     }
 }
 
@@ -170,7 +176,7 @@ pub struct LogPattern {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct LogLine {
-    /// By the device's clock, as it printed it.
+    /// The time by the device's clock, as the device printed it.
     pub time: String,
     pub pid: u32,
     pub tid: u32,
@@ -232,7 +238,7 @@ pub enum JourneyRole {
     Expect,
 }
 
-/// Opens the replay or the recording of a Journey.
+/// The event that begins the replay or the recording of a Journey.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JourneyOpened {

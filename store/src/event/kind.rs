@@ -1,25 +1,26 @@
 //! The events of a log.
 
-use crate::support::FailureCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Aim, Aimed, DeviceOpened, Failure, Fallback, Finding, IdleSample, Input, JourneyOpened,
-    Provenance, Signal, Step, StepResult, Surface, is_default,
+    Aim, Aimed, Avoided, DeviceOpened, Explored, Exploring, Failure, Fallback, Finding, GateRecord,
+    IdleSample, Input, Inspection, JourneyOpened, LaunchArguments, LinkCheck, ModelAnswer,
+    Provenance, Signal, Step, StepResult, Surface, Unprompted, is_default,
 };
-use crate::support::Hash;
+use crate::support::{FailureCode, Hash};
 
 /// Numbers a run's surfaces from 0, in the order they were opened.
 pub type SurfaceId = u32;
 
+/// One record of a log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Event {
     pub seq: u64,
     /// The id of the event before; all zeros in the first.
     pub prev: Hash,
-    /// Since the run began.
+    /// The time since the run began.
     pub at_ms: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub surface: Option<SurfaceId>,
@@ -48,7 +49,8 @@ pub enum EventKind {
         element: usize,
         aim: Aim,
     },
-    /// Durable before the input is sent: an intent with no outcome may have run.
+    /// An input that is about to be sent. It is flushed first, so an intent with no outcome may
+    /// have run.
     Intent {
         input: Input,
         target: Option<Box<Aimed>>,
@@ -57,28 +59,29 @@ pub enum EventKind {
         failure: Option<Failure>,
     },
     Idle(IdleSample),
-    Unprompted(super::Unprompted),
+    Unprompted(Unprompted),
     Screen(Screen),
-    /// The surface as it looks, in whatever state the app is; `screenshot` is absent if it gave none.
+    /// A screenshot taken without waiting for the app; `screenshot` is absent if the surface gave
+    /// none.
     Picture {
         screenshot: Option<Hash>,
     },
     Device(Box<DeviceOpened>),
-    LaunchArguments(super::LaunchArguments),
+    LaunchArguments(LaunchArguments),
     Journey(Box<JourneyOpened>),
     Fallback(Fallback),
     /// A change to a generation. It holds TapHound's documents, so its type is defined beside theirs, in `replay`.
     Generation {
         change: serde_json::Value,
     },
-    ModelAnswer(super::ModelAnswer),
-    Exploring(super::Exploring),
-    Avoided(super::Avoided),
-    Inspection(super::Inspection),
-    Link(super::LinkCheck),
-    Explored(super::Explored),
+    ModelAnswer(ModelAnswer),
+    Exploring(Exploring),
+    Avoided(Avoided),
+    Inspection(Inspection),
+    Link(LinkCheck),
+    Explored(Explored),
     Result(StepResult),
-    /// What the run concluded, for an audit to derive again. `rules` is the version of the checks.
+    /// The run's findings, which an audit derives again. `rules` is the version of the checks.
     Findings {
         rules: u32,
         findings: Vec<Finding>,
@@ -87,7 +90,7 @@ pub enum EventKind {
     Aborted {
         code: FailureCode,
     },
-    Gate(Box<super::GateRecord>),
+    Gate(Box<GateRecord>),
     Ended(Ended),
     #[serde(untagged)]
     Signal(Signal),
@@ -105,14 +108,14 @@ pub struct Started {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Screen {
-    /// From 1, across all of the run's surfaces.
+    /// The screen's number, from 1, across all of the run's surfaces.
     pub index: usize,
     pub name: String,
     pub location: String,
     pub tree: Hash,
     /// A lossless PNG; absent if the surface would not give one.
     pub screenshot: Option<Hash>,
-    /// When its keyframe stands in the surface's video, which shares the log's clock.
+    /// The time of its keyframe in the surface's video, which shares the log's clock.
     pub video_ms: Option<u64>,
     /// False if the wait for idle ran out.
     pub stable: bool,
@@ -149,11 +152,14 @@ impl EventKind {
     pub fn blobs(&self) -> Vec<Hash> {
         match self {
             Self::Observation { tree } => vec![*tree],
-            Self::Screen(screen) => [screen.tree].into_iter().chain(screen.screenshot).collect(),
+            Self::Screen(screen) => match screen.screenshot {
+                Some(screenshot) => vec![screen.tree, screenshot],
+                None => vec![screen.tree],
+            },
             Self::Picture { screenshot } | Self::Fallback(Fallback { screenshot, .. }) => {
                 Vec::from_iter(*screenshot)
             }
-            _ => self.network_body().into_iter().collect(),
+            _ => Vec::from_iter(self.network_body()),
         }
     }
 

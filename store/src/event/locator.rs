@@ -4,6 +4,9 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{LayoutTarget, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
@@ -13,7 +16,7 @@ pub enum Locator {
     Query(Box<Query>),
     /// Only Journeys make these.
     #[schemars(skip)]
-    Layout(Box<super::LayoutTarget>),
+    Layout(Box<LayoutTarget>),
 }
 
 /// Every part that is given must hold.
@@ -41,18 +44,23 @@ pub struct Query {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<usize>,
     /// `label` and `text` must match whole; otherwise case is ignored, then a part will do, if nothing matches better.
-    #[serde(default, skip_serializing_if = "super::is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub exact: bool,
 }
 
 impl Locator {
-    /// As a Flow or a session takes it, for messages.
+    /// Formats the locator as it is written in a Flow or a session, for messages.
     pub fn to_yaml(&self) -> String {
-        let quoted = |text: &String| serde_json::Value::from(text.as_str()).to_string();
+        let quoted = |text: &String| Value::from(text.as_str()).to_string();
         let query = match self {
             Self::Phrase(phrase) => return quoted(phrase),
             Self::Layout(_) => return self.to_string(),
             Self::Query(query) => query,
+        };
+        let exact = if query.exact {
+            Some("true".to_owned())
+        } else {
+            None
         };
         let parts = [
             ("role", query.role.clone()),
@@ -60,15 +68,17 @@ impl Locator {
             ("text", query.text.as_ref().map(quoted)),
             ("id", query.id.as_ref().map(quoted)),
             ("css", query.css.as_ref().map(quoted)),
-            ("exact", query.exact.then(|| "true".into())),
+            ("exact", exact),
             ("after", query.after.as_ref().map(quoted)),
             ("index", query.index.map(|index| index.to_string())),
             ("within", query.within.as_ref().map(Self::to_yaml)),
         ];
-        let given: Vec<String> = parts
-            .into_iter()
-            .filter_map(|(key, value)| Some(format!("{key}: {}", value?)))
-            .collect();
+        let mut given = Vec::new();
+        for (key, value) in parts {
+            if let Some(value) = value {
+                given.push(format!("{key}: {value}"));
+            }
+        }
         format!("{{{}}}", given.join(", "))
     }
 
@@ -77,12 +87,14 @@ impl Locator {
         let Self::Query(query) = self else {
             return Vec::new();
         };
-        query
-            .css
-            .as_deref()
-            .into_iter()
-            .chain(query.within.iter().flat_map(Self::css_selectors))
-            .collect()
+        let mut selectors = Vec::new();
+        if let Some(css) = &query.css {
+            selectors.push(css.as_str());
+        }
+        if let Some(within) = &query.within {
+            selectors.extend(within.css_selectors());
+        }
+        selectors
     }
 }
 
@@ -116,5 +128,29 @@ impl fmt::Display for Locator {
             query.within.as_ref().map(|within| format!("in {within}")),
         ];
         formatter.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nested_query_is_written_as_a_flow_takes_it() {
+        let form = Query {
+            css: Some("form".into()),
+            ..Query::default()
+        };
+        let locator = Locator::from(Query {
+            label: Some("Save".into()),
+            exact: true,
+            within: Some(form.into()),
+            ..Query::default()
+        });
+        assert_eq!(
+            locator.to_yaml(),
+            r#"{label: "Save", exact: true, within: {css: "form"}}"#
+        );
+        assert_eq!(locator.css_selectors(), ["form"]);
     }
 }

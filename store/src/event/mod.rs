@@ -1,4 +1,7 @@
-//! Everything a log can say.
+//! The types of all events.
+//!
+//! `kind` defines [`Event`] and lists every kind of event. Each other file holds the types of one
+//! subject, such as steps, elements or signals from the app.
 //!
 //! These types are the stored format. A new field needs a default and a new event needs a new kind;
 //! nothing is renamed or removed. A key whose value is an enum must be listed in `secrets::VOCABULARY_KEYS`.
@@ -33,7 +36,7 @@ pub use timing::*;
 pub use unprompted::*;
 pub use writes::*;
 
-/// For `skip_serializing_if`.
+/// Whether the value is its type's default. It is meant for `skip_serializing_if`.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

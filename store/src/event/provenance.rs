@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +64,7 @@ pub struct Provenance {
     /// The browser or device build.
     pub build: String,
     #[schemars(with = "String")]
-    pub created_at: jiff::Timestamp,
+    pub created_at: Timestamp,
 }
 
 /// Names an app in a repository. How to start it is read from the repository, never from a run.
@@ -80,7 +81,7 @@ pub struct Tool {
     pub version: String,
 }
 
-/// One thing being driven, and what it took from its machine.
+/// One browser context or device that a run drives, and the settings that it took from its machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Surface {
@@ -100,10 +101,10 @@ pub struct Surface {
     /// Seeds the randomness that the app sees.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seed: String,
-    /// Seeds what it draws from `crypto`. It is replaced if the app may have made a credential that way.
+    /// Seeds the `crypto` API. It is replaced if the app may have generated a credential with it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crypto_seed: String,
-    /// Which writes reach a server. Absent, all do.
+    /// Which writes reach a server. If it is absent, all do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Option<WritePolicy>,
 }

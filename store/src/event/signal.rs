@@ -1,8 +1,8 @@
-//! What an app says and does by itself.
+//! Signals: the events that an app or its platform emits, such as requests and console lines.
 
 use serde::{Deserialize, Serialize};
 
-use super::{AnimationPosition, DialogAnswer, HeldBack, TimerFired, Timing, is_default};
+use super::{AnimationPosition, DialogAnswer, HeldBack, LogLine, TimerFired, Timing, is_default};
 use crate::support::Hash;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,7 +26,8 @@ pub enum Signal {
     },
     Request(Request),
     Response(Response),
-    /// `cancelled` means that the page gave the request up or left, or that retap held it back.
+    /// `cancelled` means that the page aborted the request or navigated away, or that retap blocked
+    /// it.
     RequestFailed {
         request: u64,
         error: String,
@@ -61,7 +62,7 @@ pub enum Signal {
         shape: String,
     },
     Timer(TimerFired),
-    /// A key reached the page. Which one is not said, as it may be part of a secret.
+    /// A key press reached the page. The key is not recorded, as it may be part of a secret.
     Keystroke,
     /// The page was held still for a screenshot, with its long animations at these positions.
     Frozen {
@@ -78,7 +79,7 @@ pub enum Signal {
         message: String,
         detail: String,
     },
-    Log(super::LogLine),
+    Log(LogLine),
     /// Signals of some sort came faster than the stated limit, and the rest were not kept.
     Dropped {
         what: String,
@@ -86,7 +87,8 @@ pub enum Signal {
 }
 
 impl Signal {
-    /// Whether it is there for a replay's or retap's own sake, and says nothing of what the app did for its user.
+    /// Whether the signal only serves a replay or retap itself, and says nothing about what the app
+    /// did for its user.
     pub fn is_bookkeeping(&self) -> bool {
         matches!(
             self,
@@ -125,7 +127,7 @@ pub fn header<'a>(headers: &'a [Header], name: &str) -> Option<&'a str> {
         .map(|header| header.1.as_str())
 }
 
-/// Each hop of a redirect is a request of its own.
+/// An HTTP request. Each hop of a redirect is a request of its own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Request {
@@ -152,7 +154,7 @@ pub struct Response {
     pub status: u16,
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Vec<Header>,
-    /// After content decoding. Absent if it was empty or not kept.
+    /// The body after content decoding. Absent if it was empty or not kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: Option<Hash>,
     /// The browser gave the body as text, which is stored as UTF-8 whatever its charset was.

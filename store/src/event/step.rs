@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::support::FailureCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ExpectedFinding, JourneyPlace, Locator, LogPattern, Point, Stroke, is_default};
+use crate::support::FailureCode;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -83,6 +83,17 @@ pub enum Direction {
     Down,
     Left,
     Right,
+}
+
+impl Direction {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Down => "down",
+            Self::Left => "left",
+            Self::Right => "right",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -221,7 +232,7 @@ pub enum Action {
     },
 }
 
-/// One list serves both a shared and a mutable action.
+/// Lists an action's locators. It is a macro so that it works on both `&Action` and `&mut Action`.
 macro_rules! locators_of {
     ($action:expr) => {
         match $action {
@@ -302,14 +313,16 @@ impl Action {
     }
 }
 
+/// Formats a target as in ` into "Email"`, or gives an empty string if there is none.
+fn optional_clause(preposition: &str, target: &Option<Locator>) -> String {
+    match target {
+        Some(target) => format!(" {preposition} {target}"),
+        None => String::new(),
+    }
+}
+
 impl fmt::Display for Action {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let clause = |word: &str, target: &Option<Locator>| {
-            target
-                .as_ref()
-                .map(|target| format!(" {word} {target}"))
-                .unwrap_or_default()
-        };
         match self {
             Self::Launch { reset: false } => write!(out, "launch"),
             Self::Launch { reset: true } => write!(out, "launch with fresh data"),
@@ -320,7 +333,9 @@ impl fmt::Display for Action {
             Self::TapAt { point } => write!(out, "tap at {},{}", point.x, point.y),
             Self::LongPress { target, .. } => write!(out, "long-press {target}"),
             Self::Hover { target } => write!(out, "hover over {target}"),
-            Self::Type { target, text } => write!(out, "type {text:?}{}", clause("into", target)),
+            Self::Type { target, text } => {
+                write!(out, "type {text:?}{}", optional_clause("into", target))
+            }
             Self::Select { target, option } => write!(out, "select {option:?} in {target}"),
             Self::Upload { target, files } => {
                 write!(out, "upload {} to {target}", files.join(", "))
@@ -329,24 +344,24 @@ impl fmt::Display for Action {
                 key,
                 target,
                 times: 1,
-            } => write!(out, "press {key}{}", clause("in", target)),
+            } => write!(out, "press {key}{}", optional_clause("in", target)),
             Self::Press { key, target, times } => {
-                write!(out, "press {key} {times} times{}", clause("in", target))
+                write!(
+                    out,
+                    "press {key} {times} times{}",
+                    optional_clause("in", target)
+                )
             }
             Self::Swipe { direction, within } => {
                 write!(
                     out,
                     "swipe {}{}",
-                    format!("{direction:?}").to_lowercase(),
-                    clause("in", within)
+                    direction.name(),
+                    optional_clause("in", within)
                 )
             }
             Self::Stroke { target, stroke } => {
-                write!(
-                    out,
-                    "swipe {} on {target}",
-                    format!("{:?}", stroke.direction).to_lowercase()
-                )
+                write!(out, "swipe {} on {target}", stroke.direction.name())
             }
             Self::ScrollTo {
                 target, container, ..

@@ -29,8 +29,9 @@ pub struct Timing {
     pub end: Option<Arrival>,
 }
 
-/// A part of a streamed body. It ends `column` bytes after the body's `lines`th line feed: unlike an offset, that
-/// stays true when a secret in an earlier line becomes a placeholder of another length.
+/// A part of a streamed body. It ends `column` bytes after line feed number `lines` of the body.
+/// Unlike a byte offset, that position stays correct when a secret in an earlier line is replaced
+/// by a placeholder of another length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Piece {
     pub arrival: Arrival,
@@ -65,8 +66,9 @@ impl Piece {
 
     /// The offset in the body at which each piece ends. The last takes all that is left.
     pub fn ends(pieces: &[Self], body: &[u8]) -> Vec<usize> {
-        let line_feeds = body.iter().enumerate().filter(|(_, byte)| **byte == b'\n');
-        let line_feeds: Vec<usize> = line_feeds.map(|(offset, _)| offset).collect();
+        let line_feeds: Vec<usize> = (0..body.len())
+            .filter(|&offset| body[offset] == b'\n')
+            .collect();
         let mut ends = Vec::new();
         let mut end = 0;
         for piece in pieces {
@@ -129,8 +131,8 @@ mod tests {
         #[test]
         fn a_body_is_cut_where_it_was_joined(parts in prop::collection::vec("[a\\n]{0,5}", 0..8)) {
             let parts: Vec<&[u8]> = parts.iter().map(|part| part.as_bytes()).collect();
-            let joints: Vec<usize> = (1..=parts.len()).map(|count| parts[..count].concat().len()).collect();
-            prop_assert_eq!(Piece::ends(&pieces_of(&parts), &parts.concat()), joints);
+            let boundaries: Vec<usize> = (1..=parts.len()).map(|count| parts[..count].concat().len()).collect();
+            prop_assert_eq!(Piece::ends(&pieces_of(&parts), &parts.concat()), boundaries);
         }
     }
 }

@@ -4,25 +4,26 @@ use serde::{Deserialize, Serialize};
 
 use super::{Rect, is_default};
 
-/// Covers the time since the surface was last read.
+/// What the app did on its own since the surface was last read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Unprompted {
     /// The texts and names of the elements that it added, changed or removed.
     #[serde(skip_serializing_if = "is_default")]
     pub texts: Vec<String>,
-    /// It rewrote its own address.
+    /// The app changed its own URL.
     #[serde(skip_serializing_if = "is_default")]
     pub address: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub writes: Vec<UnpromptedWrite>,
-    /// Where the things are that have been seen to move: spinners, videos, and canvases that it redraws.
+    /// The bounds of whatever has been seen to move: spinners, videos, and canvases that are
+    /// redrawn.
     #[serde(skip_serializing_if = "is_default")]
     pub moving: Vec<Rect>,
     /// The pictures in view whose formats can be animated. Only their bytes tell whether they are.
     #[serde(skip_serializing_if = "is_default")]
     pub images: Vec<PlacedImage>,
-    /// It has drawn random numbers by now, from which it may have made ids.
+    /// The app has generated random numbers by now, and may have made ids from them.
     #[serde(skip_serializing_if = "is_default")]
     pub random: bool,
 }

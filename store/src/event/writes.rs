@@ -36,7 +36,10 @@ impl WritePolicy {
             .hosts
             .iter()
             .any(|host| Some(host.as_str()) == url.host_str());
-        is_listed || if is_local { self.local } else { self.remote }
+        if is_listed {
+            return true;
+        }
+        if is_local { self.local } else { self.remote }
     }
 }
 

@@ -3,6 +3,9 @@
 //! An event's id is the BLAKE3 of its MessagePack bytes exactly as stored. Those bytes hold the id of
 //! the event before, so the last id, the head, covers the whole log.
 
+use std::ops::Deref;
+
+use rmp::decode::{read_int, read_map_len, read_str_from_slice};
 use rmp_serde::decode::Error as DecodeError;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +23,7 @@ pub struct Logged {
     pub event: Event,
 }
 
-impl std::ops::Deref for Logged {
+impl Deref for Logged {
     type Target = Event;
 
     fn deref(&self) -> &Event {
@@ -42,8 +45,11 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Decod
 /// How much of a log is decoded. All of it is hashed, and its first and last events are decoded, either way.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Depth {
+    /// Every event.
     Whole,
-    Landmarks,
+    /// The surfaces, steps, screens and results.
+    Outline,
+    /// Only the first and the last event.
     Ends,
 }
 
@@ -51,7 +57,7 @@ impl Depth {
     fn keeps(self, kind: &str) -> bool {
         match self {
             Self::Whole => true,
-            Self::Landmarks => ["started", "surface", "step", "screen", "result"].contains(&kind),
+            Self::Outline => ["started", "surface", "step", "screen", "result"].contains(&kind),
             Self::Ends => kind == "started",
         }
     }
@@ -60,7 +66,7 @@ impl Depth {
 /// The keys that every event has.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Link<'a> {
+pub(crate) struct EventHeader<'a> {
     seq: u64,
     prev: Hash,
     at_ms: u64,
@@ -68,59 +74,60 @@ pub(crate) struct Link<'a> {
     pub kind: &'a str,
 }
 
-impl<'a> Link<'a> {
+impl<'a> EventHeader<'a> {
     pub fn of(record: &'a [u8]) -> Result<Self, DecodeError> {
-        Self::leading(record).map_or_else(|| decode(record), Ok)
+        match Self::read_leading_keys(record) {
+            Some(header) => Ok(header),
+            None => decode(record),
+        }
     }
 
-    /// retap writes these keys first and in this order, so the rest of its own events need not be walked.
-    fn leading(mut rest: &'a [u8]) -> Option<Self> {
-        fn after<'a, T>(
-            rest: &mut &'a [u8],
-            key: &[u8],
-            read: fn(&mut &'a [u8]) -> Option<T>,
-        ) -> Option<T> {
-            *rest = rest.strip_prefix(key)?;
-            read(rest)
-        }
+    /// The fast path. retap writes these keys first and in this order, so the rest of the event
+    /// need not be parsed. The byte strings are the keys as MessagePack encodes them.
+    ///
+    /// Returns `None` for any other layout. That includes an event with no surface at this
+    /// position, because one may still follow among the other keys.
+    fn read_leading_keys(record: &'a [u8]) -> Option<Self> {
+        let mut rest = record;
+        read_map_len(&mut rest).ok()?;
 
-        rmp::decode::read_map_len(&mut rest).ok()?;
-        let seq = after(&mut rest, b"\xa3seq", |rest| {
-            rmp::decode::read_int(rest).ok()
-        })?;
-        let prev = after(&mut rest, b"\xa4prev\xc4\x20", |rest| {
-            rest.split_off(..32)?.try_into().ok().map(Hash)
-        })?;
-        let at_ms = after(&mut rest, b"\xa4atMs", |rest| {
-            rmp::decode::read_int(rest).ok()
-        })?;
-        let surface = after(&mut rest, b"\xa7surface", |rest| {
-            rmp::decode::read_int(rest).ok()
-        });
-        let kind = after(&mut rest, b"\xa4kind", |rest| {
-            Some(rmp::decode::read_str_from_slice(*rest).ok()?.0)
-        })?;
-        // Without a surface here, one may yet follow among the other keys.
-        surface.map(|_| Self {
+        rest = rest.strip_prefix(b"\xa3seq")?;
+        let seq = read_int(&mut rest).ok()?;
+
+        rest = rest.strip_prefix(b"\xa4prev\xc4\x20")?;
+        let (prev, after_prev) = rest.split_first_chunk::<32>()?;
+
+        rest = after_prev.strip_prefix(b"\xa4atMs")?;
+        let at_ms = read_int(&mut rest).ok()?;
+
+        rest = rest.strip_prefix(b"\xa7surface")?;
+        let surface: SurfaceId = read_int(&mut rest).ok()?;
+
+        rest = rest.strip_prefix(b"\xa4kind")?;
+        let (kind, _) = read_str_from_slice(rest).ok()?;
+
+        Some(Self {
             seq,
-            prev,
+            prev: Hash(*prev),
             at_ms,
-            surface,
+            surface: Some(surface),
             kind,
         })
     }
 
-    /// The commonest kinds are decoded directly. For the others serde copies the whole event twice to find its kind.
-    fn event(self, record: &[u8]) -> Result<Event, DecodeError> {
+    /// Decodes the rest of the event. The most common kinds are decoded directly, because serde
+    /// otherwise copies the whole event twice to find its kind.
+    fn into_event(self, record: &[u8]) -> Result<Event, DecodeError> {
         #[derive(Deserialize)]
-        struct Announced {
+        struct StepFields {
             index: usize,
             step: Box<Step>,
         }
 
         let kind = match self.kind {
             "step" => {
-                decode(record).map(|Announced { index, step }| EventKind::Step { index, step })?
+                let StepFields { index, step } = decode(record)?;
+                EventKind::Step { index, step }
             }
             "idle" => EventKind::Idle(decode(record)?),
             "screen" => EventKind::Screen(decode(record)?),
@@ -141,8 +148,8 @@ impl<'a> Link<'a> {
 }
 
 /// Decodes one stored event, without regard to those around it.
-pub(crate) fn logged(record: &[u8]) -> Result<Logged> {
-    let event = Link::of(record).and_then(|link| link.event(record));
+pub(crate) fn decode_event(record: &[u8]) -> Result<Logged> {
+    let event = EventHeader::of(record).and_then(|header| header.into_event(record));
     let event = event.map_err(|error| Error::damaged(format!("the log is damaged: {error}")))?;
     Ok(Logged {
         id: Hash::of(record),
@@ -151,49 +158,55 @@ pub(crate) fn logged(record: &[u8]) -> Result<Logged> {
 }
 
 /// Decodes stored events in order, and names the first one that does not follow from those before.
-pub(crate) fn follow<B: AsRef<[u8]>>(
+pub(crate) fn decode_chain<B: AsRef<[u8]>>(
     records: impl Iterator<Item = Result<B>>,
     depth: Depth,
 ) -> Result<Vec<Logged>> {
-    let (mut events, mut head, mut records) =
-        (Vec::new(), Hash::default(), (0..).zip(records).peekable());
+    let mut events = Vec::new();
+    let mut head = Hash::default();
+    let mut records = (0u64..).zip(records).peekable();
     while let Some((seq, record)) = records.next() {
         let record = record?;
+        let record = record.as_ref();
         let undecodable = |error| {
             Error::damaged(format!(
                 "event {seq} is damaged: it cannot be decoded: {error}"
             ))
         };
-        let link = Link::of(record.as_ref()).map_err(undecodable)?;
-        if link.seq != seq {
+        let header = EventHeader::of(record).map_err(undecodable)?;
+        if header.seq != seq {
             return Err(Error::damaged(format!(
                 "event {seq} is missing: event {} stands in its place",
-                link.seq
+                header.seq
             )));
         }
-        if link.prev != head {
-            return Err(Error::damaged(broken_link(
-                seq,
-                Hash::of(record.as_ref()),
-                records.next(),
-            )));
+        let id = Hash::of(record);
+        if header.prev != head {
+            let next_prev = records.next().and_then(|(_, next)| prev_of(next));
+            return Err(Error::damaged(describe_broken_link(seq, id, next_prev)));
         }
-        head = Hash::of(record.as_ref());
-        if depth.keeps(link.kind) || records.peek().is_none() {
-            events.push(Logged {
-                id: head,
-                event: link.event(record.as_ref()).map_err(undecodable)?,
-            });
+        head = id;
+        if depth.keeps(header.kind) || records.peek().is_none() {
+            let event = header.into_event(record).map_err(undecodable)?;
+            events.push(Logged { id, event });
         }
     }
     Ok(events)
 }
 
-/// Either event of a broken link may be the damaged one. The event after them vouches for the second, or does not.
-fn broken_link<B: AsRef<[u8]>>(seq: u64, id: Hash, next: Option<(u64, Result<B>)>) -> String {
-    let next = next.and_then(|(_, record)| Some(Link::of(record.ok()?.as_ref()).ok()?.prev));
-    match (seq.checked_sub(1), next.map(|named| named == id)) {
-        (Some(before), Some(true)) => {
+/// The `prev` hash of a record, if the record can be read.
+fn prev_of(record: Result<impl AsRef<[u8]>>) -> Option<Hash> {
+    let record = record.ok()?;
+    let header = EventHeader::of(record.as_ref()).ok()?;
+    Some(header.prev)
+}
+
+/// Says which event is damaged when event `seq` does not hold the hash of the one before it.
+///
+/// Either of the two may be. If the next event holds `id` as its `prev`, event `seq` is intact.
+fn describe_broken_link(seq: u64, id: Hash, next_prev: Option<Hash>) -> String {
+    match (seq.checked_sub(1), next_prev) {
+        (Some(before), Some(next_prev)) if next_prev == id => {
             format!("event {before} is damaged: its hash is not what event {seq} names")
         }
         (Some(before), None) => {

@@ -4,60 +4,65 @@ use std::cell::OnceCell;
 use std::io;
 use std::ops::Deref;
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::support::{IoContext, Result};
 
-/// How long a run's new owner waits for what the last one left running: sled's threads, or a video helper.
+/// How long a run's new owner waits for sled's threads or a video helper of the previous owner to
+/// finish.
 pub(crate) const HANDOVER_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// After a write has failed, as on a full disk, sled may wait for ever in its next flush. So it is given no more.
-pub(crate) struct Log {
-    /// Empty only while it is dropped.
+const CACHE_BYTES: u64 = 256 << 10;
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+/// A sled database that refuses further writes once one has failed.
+///
+/// After a failed write, as on a full disk, sled may block for ever in its next flush.
+pub(crate) struct Database {
+    /// This is `None` only during `drop`.
     database: Option<sled::Db>,
     failure: OnceCell<(io::ErrorKind, String)>,
 }
 
-impl Log {
-    /// sled has a lock of its own, which the last owner's threads, or its death, may release after the folder's.
+impl Database {
+    /// Opens the database and waits for sled's own lock. The previous owner may release that lock
+    /// later than the lock on the run's folder, from one of sled's threads or as it dies.
     pub fn open(path: &Path) -> Result<Self> {
         let config = sled::Config::new()
             .path(path)
-            .cache_capacity(256 << 10)
+            .cache_capacity(CACHE_BYTES)
             .flush_every_ms(None);
         let deadline = Instant::now() + HANDOVER_TIMEOUT;
-        loop {
+        let database = loop {
             match config.open() {
-                Err(error)
-                    if error.to_string().contains("could not acquire lock")
-                        && Instant::now() < deadline =>
-                {
-                    std::thread::sleep(Duration::from_millis(5));
+                Err(error) if is_locked(&error) && Instant::now() < deadline => {
+                    thread::sleep(LOCK_POLL_INTERVAL)
                 }
-                opened => {
-                    return Ok(Self {
-                        database: Some(opened.while_trying("open the log", path)?),
-                        failure: OnceCell::new(),
-                    });
-                }
+                opened => break opened.while_trying("open the log", path)?,
             }
-        }
+        };
+        Ok(Self {
+            database: Some(database),
+            failure: OnceCell::new(),
+        })
     }
 
+    /// Runs a write, or repeats the error of the first write that failed.
     pub fn write<T>(&self, work: impl FnOnce(&sled::Db) -> sled::Result<T>) -> io::Result<()> {
-        if self.failure.get().is_none()
-            && let Err(error) = work(self).map_err(io::Error::from)
-        {
+        if let Some((kind, message)) = self.failure.get() {
+            return Err(io::Error::new(*kind, message.clone()));
+        }
+        if let Err(error) = work(self) {
+            let error = io::Error::from(error);
             self.failure.set((error.kind(), error.to_string())).ok();
             return Err(error);
         }
-        self.failure.get().map_or(Ok(()), |(kind, message)| {
-            Err(io::Error::new(*kind, message.clone()))
-        })
+        Ok(())
     }
 }
 
-impl Deref for Log {
+impl Deref for Database {
     type Target = sled::Db;
 
     fn deref(&self) -> &sled::Db {
@@ -67,11 +72,16 @@ impl Deref for Log {
     }
 }
 
-impl Drop for Log {
-    /// Closing the database flushes it, so after a failure that is left to a thread which nobody waits for.
+impl Drop for Database {
+    /// Closing the database flushes it, which may block after a failure. A detached thread closes it then.
     fn drop(&mut self) {
-        if let Some(database) = self.database.take_if(|_| self.failure.get().is_some()) {
-            std::thread::spawn(move || drop(database));
+        if self.failure.get().is_some() {
+            let database = self.database.take();
+            thread::spawn(move || drop(database));
         }
     }
+}
+
+fn is_locked(error: &sled::Error) -> bool {
+    error.to_string().contains("could not acquire lock")
 }

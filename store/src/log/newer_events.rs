@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::log::chain;
-use crate::support::{Error, FailureCode, Hash, Result};
+use crate::support::{Error, FailureCode, Hash, Result, text};
 
 #[derive(Deserialize)]
 struct Envelope {
@@ -11,8 +11,8 @@ struct Envelope {
     kind: String,
 }
 
-/// The error for a log whose hashes all hold up to `head`, but which has an event that cannot be decoded.
-/// Damage would have broken a hash, so that event is as its writer meant it.
+/// Returns an "upgrade retap" error if every hash up to `head` is correct but an event cannot be
+/// decoded. Damage would have broken a hash, so a newer version must have written that event.
 pub(crate) fn unreadable_event<B: AsRef<[u8]>>(
     records: impl Iterator<Item = Result<B>>,
     head: Hash,
@@ -26,7 +26,7 @@ pub(crate) fn unreadable_event<B: AsRef<[u8]>>(
             return None;
         }
         latest = Hash::of(record.as_ref());
-        if unreadable.is_none() && chain::logged(record.as_ref()).is_err() {
+        if unreadable.is_none() && chain::decode_event(record.as_ref()).is_err() {
             unreadable = Some((seq, envelope.kind));
         }
     }
@@ -34,7 +34,7 @@ pub(crate) fn unreadable_event<B: AsRef<[u8]>>(
         return None;
     }
     let (seq, kind) = unreadable?;
-    let kind = crate::support::text::clip(&kind, 60);
+    let kind = text::clip(&kind, 60);
     let message = format!(
         "the log is intact, but event {seq} ({kind:?}) is from a newer version of retap than this one"
     );

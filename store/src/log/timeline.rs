@@ -1,4 +1,4 @@
-//! A log folded into its steps and its requests.
+//! Groups a log's events into steps and into requests with their responses.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,6 +8,10 @@ use crate::event::{
 use crate::log::chain::Logged;
 use crate::support::{Error, FailureCode, Result};
 
+/// The position in [`Timeline::exchanges`] of each request, by its surface and its number.
+type ExchangePositions = HashMap<(Option<SurfaceId>, u64), usize>;
+
+/// The steps, requests and screens of a run.
 pub struct Timeline<'a> {
     pub steps: Vec<StepSpan<'a>>,
     /// In the order the requests were sent.
@@ -23,7 +27,7 @@ pub struct StepNumbers {
 }
 
 impl StepNumbers {
-    /// Takes each step of a run in turn.
+    /// Returns the next step's number. Call it for each step of a run, in order.
     pub fn assign(&mut self, step: &Step) -> Option<usize> {
         let is_launch = matches!(step.action, Action::Launch { .. });
         if is_launch && self.launched.insert(step.actor.clone()) {
@@ -48,6 +52,7 @@ pub fn step_name(number: Option<usize>) -> String {
     }
 }
 
+/// A step and the events that belong to it.
 pub struct StepSpan<'a> {
     /// Its position in the log, from 0.
     pub index: usize,
@@ -55,7 +60,8 @@ pub struct StepSpan<'a> {
     pub number: Option<usize>,
     pub step: &'a Step,
     pub surface: SurfaceId,
-    /// From its `step` event up to the next step's, so what the app does afterwards counts towards it.
+    /// The events from its `step` event up to the next step's, so what the app does afterwards
+    /// counts towards this step.
     pub events: &'a [Logged],
     /// Absent if the run was cut off during the step.
     pub result: Option<&'a StepResult>,
@@ -83,22 +89,24 @@ impl<'a> Timeline<'a> {
             exchanges: Vec::new(),
             screens: Vec::new(),
         };
-        let mut open: HashMap<(Option<SurfaceId>, u64), usize> = HashMap::new();
+        let mut positions = ExchangePositions::new();
         let mut numbers = StepNumbers::default();
         for chunk in events.chunk_by(|_, next| !matches!(next.kind, EventKind::Step { .. })) {
-            timeline.steps.extend(StepSpan::of(chunk, &mut numbers));
+            if let Some(span) = StepSpan::of(chunk, &mut numbers) {
+                timeline.steps.push(span);
+            }
             for event in chunk {
-                timeline.note(event, &mut open);
+                timeline.add_event(event, &mut positions);
             }
         }
         timeline
     }
 
-    fn note(&mut self, event: &'a Logged, open: &mut HashMap<(Option<SurfaceId>, u64), usize>) {
+    fn add_event(&mut self, event: &'a Logged, positions: &mut ExchangePositions) {
         match &event.kind {
             EventKind::Screen(screen) => self.screens.push(screen),
             EventKind::Signal(Signal::Request(request)) => {
-                open.insert((event.surface, request.request), self.exchanges.len());
+                positions.insert((event.surface, request.request), self.exchanges.len());
                 let step = self.steps.len().checked_sub(1);
                 self.exchanges.push(Exchange {
                     sent: event,
@@ -110,7 +118,7 @@ impl<'a> Timeline<'a> {
                 });
             }
             EventKind::Signal(Signal::Response(response)) => {
-                if let Some(&position) = open.get(&(event.surface, response.request)) {
+                if let Some(&position) = positions.get(&(event.surface, response.request)) {
                     self.exchanges[position].response = Some(response);
                     self.exchanges[position].finished = Some(event);
                 }
@@ -120,7 +128,7 @@ impl<'a> Timeline<'a> {
                 error,
                 cancelled,
             }) => {
-                if let Some(&position) = open.get(&(event.surface, *request)) {
+                if let Some(&position) = positions.get(&(event.surface, *request)) {
                     self.exchanges[position].failure = Some((error, *cancelled));
                     self.exchanges[position].finished.get_or_insert(event);
                 }
@@ -141,14 +149,14 @@ impl<'a> Timeline<'a> {
 
     /// The step that people know by that number.
     pub fn numbered(&self, number: usize) -> Result<&StepSpan<'a>> {
-        let found = self.steps.iter().find(|span| span.number == Some(number));
-        found.ok_or_else(|| {
-            let message = match self.steps.iter().rev().find_map(|span| span.number) {
-                Some(last) => format!("there is no step {number}: the run has steps 1 to {last}"),
-                None => format!("there is no step {number}: the run has no steps"),
-            };
-            Error::input(FailureCode::StepNotFound, message).hint("`retap log RUN` shows them")
-        })
+        if let Some(span) = self.steps.iter().find(|span| span.number == Some(number)) {
+            return Ok(span);
+        }
+        let message = match self.steps.iter().rev().find_map(|span| span.number) {
+            Some(last) => format!("there is no step {number}: the run has steps 1 to {last}"),
+            None => format!("there is no step {number}: the run has no steps"),
+        };
+        Err(Error::input(FailureCode::StepNotFound, message).hint("`retap log RUN` shows them"))
     }
 
     /// The screen that a step ended on.
@@ -170,16 +178,14 @@ impl<'a> Timeline<'a> {
 
 impl<'a> StepSpan<'a> {
     fn of(events: &'a [Logged], numbers: &mut StepNumbers) -> Option<Self> {
-        let (first, last) = (events.first()?, events.last()?);
+        let first = events.first()?;
+        let last = events.last()?;
         let EventKind::Step { index, step } = &first.kind else {
             return None;
         };
-        let result = events.iter().find_map(|it| {
-            if let EventKind::Result(result) = &it.kind {
-                Some((it, result))
-            } else {
-                None
-            }
+        let result = events.iter().find_map(|event| match &event.kind {
+            EventKind::Result(result) => Some((event, result)),
+            _ => None,
         });
         Some(Self {
             index: *index,
@@ -195,22 +201,30 @@ impl<'a> StepSpan<'a> {
 
     /// The element that the step's first input was aimed at.
     pub fn aimed(&self) -> Option<&'a Aimed> {
-        self.events.iter().find_map(|it| {
-            if let EventKind::Intent { target, .. } = &it.kind {
-                target.as_deref()
-            } else {
-                None
-            }
+        self.events.iter().find_map(|event| match &event.kind {
+            EventKind::Intent { target, .. } => target.as_deref(),
+            _ => None,
         })
     }
 
     pub fn signals(&self) -> impl Iterator<Item = (&'a Logged, &'a Signal)> + use<'a> {
-        self.events.iter().filter_map(|it| {
-            if let EventKind::Signal(signal) = &it.kind {
-                Some((it, signal))
-            } else {
-                None
-            }
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Signal(signal) => Some((event, signal)),
+            _ => None,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_first_launch_of_an_actor_has_no_number() {
+        let launch = Step::from(Action::Launch { reset: false });
+        let back = Step::from(Action::Back);
+        let mut numbers = StepNumbers::default();
+        let assigned = [&launch, &back, &launch].map(|step| numbers.assign(step));
+        assert_eq!(assigned, [None, Some(1), Some(2)]);
     }
 }

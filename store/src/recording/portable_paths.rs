@@ -1,4 +1,5 @@
-//! Keeps the paths of this machine out of a log. A file is named from the project, or else by its name alone.
+//! Keeps this machine's absolute paths out of a log. A file is recorded by its path inside the
+//! project, or else by its name alone.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -11,26 +12,26 @@ use crate::support::text::compiled;
 /// The folders of an absolute path, in a step's source such as `/flows/a.yml:3 via /tasks/b.yml:7`.
 static FOLDERS: LazyLock<Regex> = LazyLock::new(|| compiled(r"(^|[ (])/[^:]*/([^:/]+:[0-9])"));
 
-pub(crate) fn shorten_paths(body: &mut EventKind, project: &Path) {
+/// Rewrites every file path in the event.
+pub(crate) fn shorten_paths(kind: &mut EventKind, project: &Path) {
     let shorten = |files: &mut Vec<String>| {
         for file in files {
-            *file = name_of(file, project);
+            *file = portable_name(file, project);
         }
     };
-    match body {
+    match kind {
         EventKind::Started(started) => {
             started.provenance.project.dir = ".".into();
             if let Some(managed) = &mut started.provenance.managed
                 && Path::new(&managed.dir).is_absolute()
             {
-                managed.dir = format!("../{}", name_of(&managed.dir, project));
+                managed.dir = format!("../{}", portable_name(&managed.dir, project));
             }
         }
         EventKind::Step { step, .. } => {
             if let Some(source) = &mut step.source {
-                *source = FOLDERS
-                    .replace_all(&without_project(source, project), "$1$2")
-                    .into_owned();
+                let relative = without_project(source, project);
+                *source = FOLDERS.replace_all(&relative, "$1$2").into_owned();
             }
             if let Action::Upload { files, .. } = &mut step.action {
                 shorten(files);
@@ -42,14 +43,15 @@ pub(crate) fn shorten_paths(body: &mut EventKind, project: &Path) {
         } => shorten(files),
         EventKind::Gate(record) => {
             if let Some(baseline) = &mut record.terms.baseline {
-                baseline.source = name_of(&baseline.source, project);
+                baseline.source = portable_name(&baseline.source, project);
             }
         }
         _ => {}
     }
 }
 
-pub(crate) fn message(text: &str, project: &Path) -> String {
+/// Removes the project's folder from the paths in a message, and writes the home folder as `~`.
+pub(crate) fn shorten_paths_in_message(text: &str, project: &Path) -> String {
     let text = without_project(text, project);
     match dirs::home_dir() {
         Some(home) if home.parent().is_some() => {
@@ -66,14 +68,29 @@ fn without_project(text: &str, project: &Path) -> String {
     text.replace(&format!("{}/", project.display()), "")
 }
 
-fn name_of(file: &str, project: &Path) -> String {
+fn portable_name(file: &str, project: &Path) -> String {
     let path = Path::new(file);
     if path.is_relative() {
         return file.to_owned();
     }
-    let name = path.file_name().map_or(Path::new(""), Path::new);
-    path.strip_prefix(project)
-        .unwrap_or(name)
-        .display()
-        .to_string()
+    if let Ok(inside_project) = path.strip_prefix(project) {
+        return inside_project.display().to_string();
+    }
+    path.file_name().unwrap_or_default().display().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_outside_the_project_keeps_only_its_name() {
+        let project = Path::new("/code/shop");
+        assert_eq!(
+            portable_name("/code/shop/data/a.png", project),
+            "data/a.png"
+        );
+        assert_eq!(portable_name("/home/ada/a.png", project), "a.png");
+        assert_eq!(portable_name("data/a.png", project), "data/a.png");
+    }
 }

@@ -1,4 +1,4 @@
-//! The writing end of a run.
+//! Appends events, blobs and video frames to a run, and seals it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,9 @@ use std::time::Instant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::event::{Ending, EventKind, Platform, Provenance, Purpose, Screen, SurfaceId, Tree};
+use crate::event::{
+    Ending, EventKind, Managed, Platform, Provenance, Purpose, Screen, SurfaceId, Tree,
+};
 use crate::log::chain::{self, Logged};
 use crate::recording::unsealed::{self, Tally, Unsealed};
 use crate::recording::{portable_paths, sharing};
@@ -17,7 +19,7 @@ use crate::secrets::{Secrets, masks};
 use crate::support::{Error, Hash, Result, lock};
 use crate::video::{Frame, Track};
 
-/// Each pass reads the whole run, so only so many are made before it ends.
+/// The most redaction passes that are made while a run is recording. Each one reads the whole run.
 const MAX_EARLY_PASSES: usize = 8;
 
 /// What a new run is about.
@@ -26,12 +28,13 @@ pub struct Opening {
     pub platform: Platform,
     pub target: String,
     pub name: Option<String>,
-    pub managed: Option<crate::event::Managed>,
+    pub managed: Option<Managed>,
     pub build: String,
     pub secrets: Secrets,
 }
 
-/// A cheap handle; the step loop and a driver's background tasks append through clones of it.
+/// A handle to a run that is being recorded. It is cheap to clone; the step loop and a driver's
+/// background tasks append through clones of it.
 ///
 /// Every event and blob passes through the run's [`Secrets`] before it is hashed.
 #[derive(Clone)]
@@ -43,16 +46,17 @@ struct Shared {
     opened_at_ms: u64,
     store: Mutex<Option<Unsealed>>,
     secrets: Mutex<Secrets>,
-    redacted: Mutex<Redacted>,
+    redaction: Mutex<RedactionProgress>,
     project_dir: PathBuf,
-    /// `None` for a surface whose video could not be started; `Track` says why.
+    /// The value is `None` for a surface whose video could not be started.
     tracks: Mutex<BTreeMap<SurfaceId, Option<Track>>>,
 }
 
 /// How far the redaction of earlier events has got.
-struct Redacted {
-    /// The counts of [`Secrets`] at the last pass.
+struct RedactionProgress {
+    /// The value of [`Secrets::searched_count`] at the last pass.
     searched: usize,
+    /// The length of [`Secrets::first_sent`] at the last pass.
     first_sent: usize,
     passes: usize,
 }
@@ -65,7 +69,7 @@ impl Recorder {
         opened_at_ms: u64,
         project_dir: &Path,
     ) -> Self {
-        let redacted = Redacted {
+        let redaction = RedactionProgress {
             searched: secrets.searched_count(),
             first_sent: 0,
             passes: 0,
@@ -77,17 +81,17 @@ impl Recorder {
             opened_at_ms,
             store: Mutex::new(Some(store)),
             secrets: Mutex::new(secrets),
-            redacted: Mutex::new(redacted),
+            redaction: Mutex::new(redaction),
             project_dir: project_dir.to_owned(),
             tracks: Mutex::default(),
         });
-        let owner = Arc::downgrade(&shared);
-        // Without the socket the run records all the same; it only cannot be read until it ends.
-        let copy = move || {
-            let contents = lock(&owner.upgrade()?.store).as_ref()?.contents();
-            contents.copy().ok()
+        let weak = Arc::downgrade(&shared);
+        let copy_run = move || {
+            let snapshot = lock(&weak.upgrade()?.store).as_ref()?.snapshot();
+            snapshot.copy().ok()
         };
-        sharing::serve(&folder, copy).ok();
+        // If the socket cannot be created, the run is still recorded. It only cannot be read until it ends.
+        sharing::serve(&folder, copy_run).ok();
         Self(shared)
     }
 
@@ -95,7 +99,7 @@ impl Recorder {
         &self.0.id
     }
 
-    /// The log's clock.
+    /// The current time on the log's clock.
     pub fn now_ms(&self) -> u64 {
         self.0.opened_at_ms + self.0.opened.elapsed().as_millis() as u64
     }
@@ -104,13 +108,14 @@ impl Recorder {
         lock(&self.0.secrets)
     }
 
-    /// Appends an event and returns its `seq`. It then survives the death of the process, except
-    /// that signals, which come in floods, are flushed with the next event of another kind.
-    pub fn append(&self, surface: Option<SurfaceId>, mut body: EventKind) -> Result<u64> {
-        portable_paths::shorten_paths(&mut body, &self.0.project_dir);
-        let is_signal = matches!(body, EventKind::Signal(_));
+    /// Appends an event and returns its `seq`. The event is flushed, so it survives the death of
+    /// the process. Signals are too frequent for that; they are flushed with the next event of
+    /// another kind.
+    pub fn append(&self, surface: Option<SurfaceId>, mut kind: EventKind) -> Result<u64> {
+        portable_paths::shorten_paths(&mut kind, &self.0.project_dir);
+        let is_signal = matches!(kind, EventKind::Signal(_));
         self.with_store(|store| {
-            let seq = store.append(self.now_ms(), surface, body, |bytes| {
+            let seq = store.append(self.now_ms(), surface, kind, |bytes| {
                 let mut secrets = self.secrets();
                 secrets.learn_formats(&bytes);
                 secrets.redact_encoded(bytes)
@@ -125,30 +130,33 @@ impl Recorder {
     /// Stores bytes that came from the app, without the secrets in them.
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Hash> {
         self.secrets().learn_formats(bytes);
-        let concealed = self.secrets().redact_bytes(bytes);
-        self.with_store(|store| store.put_blob(&concealed))
+        let redacted = self.secrets().redact_bytes(bytes);
+        self.with_store(|store| store.put_blob(&redacted))
     }
 
-    /// Stores an image as it is: a secret cannot be found in its bytes, only broken.
+    /// Stores an image unchanged. Searching its bytes cannot find a secret, and could corrupt it.
     pub fn put_image(&self, bytes: &[u8]) -> Result<Hash> {
         self.with_store(|store| store.put_blob(bytes))
     }
 
     /// Stores a tree and returns it as stored, without its secrets.
     pub fn put_tree(&self, surface: SurfaceId, tree: Tree) -> Result<(Hash, Tree)> {
-        let (bytes, tree) = self.concealed(tree)?;
+        let (bytes, tree) = self.encode_redacted(tree)?;
         if !masks::places(&tree).is_empty() {
-            self.with_store(|store| store.mark_video_revealing(surface))?;
+            self.with_store(|store| store.mark_video_as_showing_secret(surface))?;
         }
-        Ok((self.with_store(|store| store.put_blob(&bytes))?, tree))
+        let hash = self.with_store(|store| store.put_blob(&bytes))?;
+        Ok((hash, tree))
     }
 
-    /// A value as it would read in the log.
+    /// Returns the value as it would read in the log, without its secrets.
     pub fn redact<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
-        Ok(self.concealed(value)?.1)
+        let (_, redacted) = self.encode_redacted(value)?;
+        Ok(redacted)
     }
 
-    fn concealed<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<(Vec<u8>, T)> {
+    /// Returns the value's encoding and the value itself, both without secrets.
+    fn encode_redacted<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<(Vec<u8>, T)> {
         let bytes = chain::encode(&value)?;
         let mut secrets = self.secrets();
         secrets.learn_formats(&bytes);
@@ -161,29 +169,31 @@ impl Recorder {
         Ok((bytes, value))
     }
 
-    /// Takes the secrets that are known now out of what was recorded before they were. Says whether there were any.
+    /// Redacts the secrets that are known now from what was recorded before they were known.
+    /// Returns whether the log changed.
     pub fn redact_earlier(&self) -> Result<bool> {
         self.with_store(|store| {
             let secrets = self.secrets();
-            let mut redacted = lock(&self.0.redacted);
-            if redacted.searched == secrets.searched_count() {
+            let mut progress = lock(&self.0.redaction);
+            if progress.searched == secrets.searched_count() {
                 return Ok(false);
             }
-            let has_changed =
-                store.redact(&secrets, &secrets.first_sent()[redacted.first_sent..])?;
-            redacted.searched = secrets.searched_count();
-            redacted.first_sent = secrets.first_sent().len();
-            redacted.passes += 1;
+            let newly_sent = &secrets.first_sent()[progress.first_sent..];
+            let has_changed = store.redact(&secrets, newly_sent)?;
+            progress.searched = secrets.searched_count();
+            progress.first_sent = secrets.first_sent().len();
+            progress.passes += 1;
             Ok(has_changed)
         })
     }
 
-    /// Does so soon after the app has first sent a credential, in case the run is killed before it ends.
+    /// Calls [`Self::redact_earlier`] if the app has sent a new credential, in case the run is
+    /// killed before it ends.
     pub fn redact_earlier_if_due(&self) -> Result<()> {
         let first_sent = self.secrets().first_sent().len();
         let is_due = {
-            let redacted = lock(&self.0.redacted);
-            redacted.first_sent < first_sent && redacted.passes < MAX_EARLY_PASSES
+            let progress = lock(&self.0.redaction);
+            progress.first_sent < first_sent && progress.passes < MAX_EARLY_PASSES
         };
         if is_due {
             self.redact_earlier()?;
@@ -191,21 +201,20 @@ impl Recorder {
         Ok(())
     }
 
-    /// Adds a frame to a surface's video and returns its moment there; `None` if there is no video.
+    /// Adds a frame to a surface's video and returns its time there; `None` if there is no video.
     pub fn frame(&self, surface: SurfaceId, frame: Frame) -> Option<u64> {
         let mut tracks = lock(&self.0.tracks);
-        let start = || {
-            Track::start(
-                &self
-                    .with_store(|store| Ok(store.video_path(surface)))
-                    .ok()?,
-            )
-        };
-        tracks
+        let track = tracks
             .entry(surface)
-            .or_insert_with(start)
-            .as_mut()?
-            .push(self.now_ms(), frame)
+            .or_insert_with(|| self.start_track(surface));
+        track.as_mut()?.push(self.now_ms(), frame)
+    }
+
+    fn start_track(&self, surface: SurfaceId) -> Option<Track> {
+        let path = self
+            .with_store(|store| Ok(store.video_path(surface)))
+            .ok()?;
+        Track::start(&path)
     }
 
     /// The `seq` that the next event will have.
@@ -241,7 +250,7 @@ impl Recorder {
 
     /// The run so far, without video. This decodes the whole log. Its blobs can be read until the run is sealed.
     pub fn view(&self) -> Result<Run> {
-        self.with_store(|store| Ok(store.contents()))?.view()
+        self.with_store(|store| Ok(store.snapshot()))?.view()
     }
 
     /// Ends the run and seals it. Blocks while the video is finished and the file is written.
@@ -258,13 +267,14 @@ impl Recorder {
         };
         let at_ms = self.now_ms();
         let message = message.map(|message| {
-            let message = portable_paths::message(message, &self.0.project_dir);
+            let message = portable_paths::shorten_paths_in_message(message, &self.0.project_dir);
             self.secrets().redact_text(&message).into_owned()
         });
         let folder = self.with_store(|store| Ok(store.folder().to_owned()))?;
         unsealed::seal(&folder, view, || {
             let mut store = self.release(at_ms)?;
-            store.end(at_ms, outcome, message).map(|()| store)
+            store.end(at_ms, outcome, message)?;
+            Ok(store)
         })
     }
 
@@ -273,17 +283,17 @@ impl Recorder {
         self.with_store(|store| store.mark_suspended())
     }
 
-    /// Lets go of a resumable run.
+    /// Writes a resumable run to disk and releases it.
     pub fn suspend(&self) -> Result<()> {
         self.release(self.now_ms())?.sync()
     }
 
+    /// Finishes the videos, stops serving readers and takes the store out of the recorder.
     fn release(&self, at_ms: u64) -> Result<Unsealed> {
         let mut tracks = lock(&self.0.tracks);
-        tracks
-            .values_mut()
-            .filter_map(Option::take)
-            .for_each(|track| track.finish(at_ms));
+        for track in tracks.values_mut().filter_map(Option::take) {
+            track.finish(at_ms);
+        }
         let store = lock(&self.0.store).take().ok_or_else(closed)?;
         sharing::remove_socket(store.folder());
         Ok(store)

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use cookie::Cookie;
+use jiff::civil::Date;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
@@ -22,34 +23,41 @@ static CREDENTIAL_NAME: LazyLock<Regex> = LazyLock::new(|| {
 /// Letters or digits, with a new word at each capital that follows a small letter.
 static WORD: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?-u)[A-Z]?[a-z]+|[A-Z]+|[0-9]+"));
 
-/// Whether a `Set-Cookie` header sets a preference. One that scripts cannot read loses nothing by being replaced.
+/// Whether a `Set-Cookie` header sets a preference. An HttpOnly cookie never counts as one: scripts
+/// cannot read it, so replacing it breaks nothing.
 pub(super) fn sets_preference(header: &str) -> bool {
     Cookie::parse(header).is_ok_and(|cookie| {
         cookie.http_only() != Some(true) && is_preference(cookie.name(), cookie.value_trimmed())
     })
 }
 
-/// A preference has a name that does not speak of signing in, and a value of plain words and small numbers.
+/// Whether a cookie is a preference: its name does not suggest a credential, and its value is plain
+/// words and small numbers.
 pub(super) fn is_preference(name: &str, value: &str) -> bool {
     if name.is_empty() || CREDENTIAL_NAME.is_match(name) || Secrets::is_secret_name(name) {
         return false;
     }
     let value = percent_decode_str(value).decode_utf8_lossy();
-    let runs: Vec<&str> = value
+    let segments: Vec<&str> = value
         .split(|character: char| !character.is_ascii_alphanumeric())
         .collect();
     // A key can be written in short groups, as in `4821-9930-1175` or `XKQ-PLM-ZTR`.
-    let unspoken = runs.iter().filter(|run| run.len() > 2 && !is_word(run));
-    let is_date = jiff::civil::Date::strptime("%Y-%m-%d", value.as_ref()).is_ok();
-    is_date || (runs.iter().all(|run| is_plain(run)) && unspoken.count() <= 2)
+    let non_words = segments
+        .iter()
+        .filter(|segment| segment.len() > 2 && !is_word(segment))
+        .count();
+    let is_date = Date::strptime("%Y-%m-%d", value.as_ref()).is_ok();
+    let are_all_plain = segments.iter().all(|segment| is_plain(segment));
+    is_date || (are_all_plain && non_words <= 2)
 }
 
-/// As in `dark`, `US`, `25`, `v2`, `1280x900` and `sidebarOpen`.
-fn is_plain(run: &str) -> bool {
-    let words: Vec<&str> = WORD.find_iter(run).map(|word| word.as_str()).collect();
+/// Whether the text is plain, as `dark`, `US`, `25`, `v2`, `1280x900` and `sidebarOpen` are.
+fn is_plain(segment: &str) -> bool {
+    let words: Vec<&str> = WORD.find_iter(segment).map(|word| word.as_str()).collect();
     let is_small = |word: &&str| {
         let is_number = word.bytes().all(|byte| byte.is_ascii_digit());
-        word.len() <= if is_number { MAX_NUMBER_DIGITS } else { 3 }
+        let max_length = if is_number { MAX_NUMBER_DIGITS } else { 3 };
+        word.len() <= max_length
     };
     let is_size = matches!(words[..], [_, "x", _]);
     let is_short = words.len() <= 2 || is_size;
@@ -57,7 +65,7 @@ fn is_plain(run: &str) -> bool {
     is_phrase || (is_short && words.iter().all(|word| is_small(word) || is_word(word)))
 }
 
-/// Whether the letters could be spoken.
+/// Whether the letters form a pronounceable word.
 pub(super) fn is_word(letters: &str) -> bool {
     let is_vowel = |letter: char| "aeiouy".contains(letter.to_ascii_lowercase());
     (3..=MAX_WORD_LETTERS).contains(&letters.len())

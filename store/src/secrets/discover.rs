@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
+use url::Url;
 
 use super::{PLACEHOLDER, Secrets, cookies, placeholder};
 use crate::event::Header;
 use crate::support::text::compiled;
 
 /// A discovered value is searched for elsewhere only from this length: `lang=en` is no credential.
-const MIN_DISCOVERED: usize = 8;
+const MIN_DISCOVERED_BYTES: usize = 8;
 
 const SECRET_NAME: &str = r"(?i-u:[\w.\-]{0,40}(?:token|secret|passw(?:or)?d\d?|passphrase|passcode|api[_\-]?key|access[_\-]?key|private[_\-]?key|session[_\-]?(?:id|key)|authorization|credential|jwt)|pwd|pin|otp)";
 
@@ -38,7 +39,34 @@ enum Syntax {
 }
 
 impl Syntax {
-    /// Matches a secret field, and captures what leads up to its value, its name and its value.
+    /// The syntaxes in which a body of this type may hold secrets.
+    fn of_body(content_type: &str, text: &str) -> &'static [Self] {
+        let kind = content_type.to_ascii_lowercase();
+        if kind.contains("html") {
+            &[Self::Markup, Self::Json]
+        } else if kind.contains("multipart") {
+            &[Self::Multipart, Self::Json]
+        } else if kind.contains("script") || kind.contains("css") || kind.starts_with("image/") {
+            &[]
+        } else if kind.contains("urlencoded") && !text.starts_with(['{', '[']) {
+            &[Self::Query]
+        } else {
+            &[Self::Json]
+        }
+    }
+
+    /// Decodes a field's value from the way that it is written in this syntax.
+    fn unescape(self, written: &str) -> String {
+        if self == Self::Query {
+            let with_spaces = written.replace('+', " ");
+            return percent_decode_str(&with_spaces)
+                .decode_utf8_lossy()
+                .into_owned();
+        }
+        serde_json::from_str(&format!("\"{written}\"")).unwrap_or_else(|_| written.to_owned())
+    }
+
+    /// Matches a secret field. It captures the text before the value, the name and the value.
     fn field(self) -> &'static Regex {
         match self {
             Self::Query => &IN_QUERY,
@@ -69,47 +97,57 @@ impl Secrets {
     pub fn scrub_headers(&mut self, headers: &mut [Header]) {
         for Header(name, value) in headers {
             *value = match name.to_ascii_lowercase().as_str() {
-                "cookie" => value
-                    .split("; ")
-                    .map(|pair| self.scrub_cookie(pair))
-                    .collect::<Vec<_>>()
-                    .join("; "),
+                "cookie" => self.scrub_cookie_header(value),
                 "set-cookie" if cookies::sets_preference(value) => continue,
-                "set-cookie" => match value.split_once(';') {
-                    Some((pair, attributes)) => format!("{};{attributes}", self.scrub_cookie(pair)),
-                    None => self.scrub_cookie(value),
-                },
-                "authorization" | "proxy-authorization" => match value.split_once(' ') {
-                    Some((scheme, credentials)) => {
-                        format!("{scheme} {}", self.discovered(name, credentials))
-                    }
-                    None => self.discovered(name, value),
-                },
+                "set-cookie" => self.scrub_set_cookie_header(value),
+                "authorization" | "proxy-authorization" => self.scrub_authorization(name, value),
                 "location" | "referer" => self.scrub_url(value),
-                _ if Self::is_secret_name(name) => self.discovered(name, value),
+                _ if Self::is_secret_name(name) => self.add_discovered(name, value),
                 _ => continue,
             };
+        }
+    }
+
+    // The cookie headers are split by hand because a parser would normalise them, and everything
+    // but the values must stay as it was written.
+    fn scrub_cookie_header(&mut self, header: &str) -> String {
+        let pairs: Vec<String> = header
+            .split("; ")
+            .map(|pair| self.scrub_cookie(pair))
+            .collect();
+        pairs.join("; ")
+    }
+
+    fn scrub_set_cookie_header(&mut self, header: &str) -> String {
+        match header.split_once(';') {
+            Some((pair, attributes)) => format!("{};{attributes}", self.scrub_cookie(pair)),
+            None => self.scrub_cookie(header),
+        }
+    }
+
+    fn scrub_authorization(&mut self, name: &str, value: &str) -> String {
+        match value.split_once(' ') {
+            Some((scheme, credentials)) => {
+                format!("{scheme} {}", self.add_discovered(name, credentials))
+            }
+            None => self.add_discovered(name, value),
         }
     }
 
     /// Replaces token-like parameters and a password before the host.
     pub fn scrub_url(&mut self, url: &str) -> String {
         if url.contains('@')
-            && let Some(password) = url::Url::parse(url)
-                .ok()
-                .as_ref()
-                .and_then(url::Url::password)
+            && let Ok(parsed) = Url::parse(url)
+            && let Some(password) = parsed.password()
         {
-            self.protect(
-                "URL_PASSWORD",
-                &percent_decode_str(password).decode_utf8_lossy(),
-            );
+            let password = percent_decode_str(password).decode_utf8_lossy();
+            self.protect("URL_PASSWORD", &password);
         }
         if !url.contains('=') {
             return url.to_owned();
         }
         let scrubbed = self.scrub_fields(Syntax::Query, url, true);
-        let scrubbed = self.scrub_words(scrubbed, false);
+        let scrubbed = self.scrub_weak_passwords(scrubbed, false);
         self.scrub_beginnings(&scrubbed).into_owned()
     }
 
@@ -123,20 +161,7 @@ impl Secrets {
         let Ok(text) = std::str::from_utf8(body) else {
             return Cow::Borrowed(body);
         };
-        let syntaxes: &[Syntax] = match content_type.to_ascii_lowercase() {
-            kind if kind.contains("html") => &[Syntax::Markup, Syntax::Json],
-            kind if kind.contains("multipart") => &[Syntax::Multipart, Syntax::Json],
-            kind if kind.contains("script")
-                || kind.contains("css")
-                || kind.starts_with("image/") =>
-            {
-                &[]
-            }
-            kind if kind.contains("urlencoded") && !text.starts_with(['{', '[']) => {
-                &[Syntax::Query]
-            }
-            _ => &[Syntax::Json],
-        };
+        let syntaxes = Syntax::of_body(content_type, text);
         let mut text = Cow::Borrowed(text);
         for &syntax in syntaxes {
             if let Cow::Owned(scrubbed) = self.scrub_fields(syntax, &text, sent) {
@@ -144,11 +169,11 @@ impl Secrets {
             }
         }
         if sent {
-            text = self.scrub_words(text, true);
+            text = self.scrub_weak_passwords(text, true);
         }
-        // An answer may repeat the question.
-        let may_hold_keys = sent || syntaxes == [Syntax::Json];
-        if may_hold_keys && let Cow::Owned(scrubbed) = self.scrub_beginnings(&text) {
+        // A JSON response may echo the keys typed so far, as search suggestions do.
+        let may_hold_typed_text = sent || syntaxes == [Syntax::Json];
+        if may_hold_typed_text && let Cow::Owned(scrubbed) = self.scrub_beginnings(&text) {
             text = Cow::Owned(scrubbed);
         }
         match text {
@@ -160,46 +185,43 @@ impl Secrets {
     fn scrub_fields<'a>(&mut self, syntax: Syntax, text: &'a str, sent: bool) -> Cow<'a, str> {
         let is_query = syntax == Syntax::Query;
         syntax.field().replace_all(text, |field: &Captures<'_>| {
-            let (lead, name, written) = (&field[1], &field[2], &field[3]);
-            let value = match is_query {
-                true => percent_decode_str(&written.replace('+', " "))
-                    .decode_utf8_lossy()
-                    .into_owned(),
-                false => serde_json::from_str(&format!("\"{written}\""))
-                    .unwrap_or_else(|_| written.to_owned()),
-            };
-            // A server may send the password back, but `"password": "password"` is a word of the app's.
-            if let Some(known) = self.words.placeholder_of(&value)
+            let prefix = &field[1];
+            let name = &field[2];
+            let value = syntax.unescape(&field[3]);
+            // A server may send the password back, but in `"password": "password"` the value is the app's own
+            // label.
+            if let Some(known) = self.short_values.placeholder_of(&value)
                 && (sent || !name.eq_ignore_ascii_case(&value))
             {
-                return format!("{lead}{known}");
+                return format!("{prefix}{known}");
             }
             // What a server sends under such a name is often a translation, as in `"password": "Your password"`.
             if !sent && !is_query && is_prose(&value) {
                 return field[0].to_owned();
             }
-            format!("{lead}{}", self.discovered(name, &value))
+            format!("{prefix}{}", self.add_discovered(name, &value))
         })
     }
 
     fn scrub_cookie(&mut self, pair: &str) -> String {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
         let value = value.trim_matches('"');
-        // Whether it is HttpOnly cannot be seen here, so it is replaced, but it is not searched for elsewhere.
-        if (is_prose(value) || cookies::is_preference(name, value))
-            && !self.names.contains_key(value)
-            && !PLACEHOLDER.is_match(value)
-            && !value.is_empty()
-        {
-            return format!("{name}={}", placeholder(&format!("cookie_{name}")));
-        }
-        format!(
-            "{name}={}",
-            self.discovered(&format!("cookie_{name}"), value)
-        )
+        let secret_name = format!("cookie_{name}");
+        let looks_harmless = is_prose(value) || cookies::is_preference(name, value);
+        let is_new =
+            !value.is_empty() && !self.names.contains_key(value) && !PLACEHOLDER.is_match(value);
+        // The pair does not say whether the cookie is HttpOnly. So even a value that looks harmless
+        // is replaced, but it is not searched for elsewhere.
+        let replacement = if looks_harmless && is_new {
+            placeholder(&secret_name)
+        } else {
+            self.add_discovered(&secret_name, value)
+        };
+        format!("{name}={replacement}")
     }
 
-    pub(super) fn discovered(&mut self, name: &str, value: &str) -> String {
+    /// Registers a secret that was found in the app's traffic, and returns the text that replaces it.
+    pub(super) fn add_discovered(&mut self, name: &str, value: &str) -> String {
         if value.is_empty() || PLACEHOLDER.is_match(value) {
             return value.to_owned();
         }
@@ -227,6 +249,6 @@ fn is_prose(value: &str) -> bool {
         && value
             .chars()
             .skip(1)
-            .all(|it| it.is_alphabetic() && !it.is_uppercase());
-    value.len() < MIN_DISCOVERED || is_word || value.contains(' ')
+            .all(|letter| letter.is_alphabetic() && !letter.is_uppercase());
+    value.len() < MIN_DISCOVERED_BYTES || is_word || value.contains(' ')
 }

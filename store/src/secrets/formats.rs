@@ -1,5 +1,6 @@
-//! Secrets that say what they are wherever they stand: well-known key formats, and tokens in links.
+//! Finds secrets by their format, wherever they occur: well-known API keys, and tokens in links.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode;
@@ -35,35 +36,49 @@ fn compiled(pattern: &str) -> Regex {
 impl Secrets {
     /// Learns from anything that is about to be stored: a body, or an event or a tree in MessagePack.
     pub(crate) fn learn_formats(&mut self, bytes: &[u8]) {
+        self.learn_api_keys(bytes);
+        self.learn_private_keys(bytes);
+        self.learn_link_tokens(bytes);
+    }
+
+    fn learn_api_keys(&mut self, bytes: &[u8]) {
         for key in KEY.find_iter(bytes) {
             if is_whole(bytes, key.range()) {
-                self.discovered("key", &String::from_utf8_lossy(key.as_bytes()));
+                self.add_discovered("key", &String::from_utf8_lossy(key.as_bytes()));
             }
         }
+    }
+
+    fn learn_private_keys(&mut self, bytes: &[u8]) {
         for key in PRIVATE_KEY.captures_iter(bytes) {
             for line in KEY_LINE.captures_iter(&key[1]) {
                 self.add_numbered("private_key", &String::from_utf8_lossy(&line[1]));
             }
         }
+    }
+
+    fn learn_link_tokens(&mut self, bytes: &[u8]) {
         for parameter in IN_LINK.captures_iter(bytes) {
             let name = String::from_utf8_lossy(&parameter[1]);
             let written = String::from_utf8_lossy(&parameter[2]);
             let value = percent_decode(&parameter[2]).decode_utf8_lossy();
             // In a script, what follows such a name may be code.
-            if tokens::looks_random(&value) || tokens::is_named_credential("token", &value) {
-                self.discovered(&name, &value);
-                if let Some(known) = self.names.get(value.as_ref()).map(|name| placeholder(name))
-                    && self.redact_text(&written) == written
-                {
-                    self.search_for(&written, &known);
-                }
+            if !tokens::looks_random(&value) && !tokens::is_named_credential("token", &value) {
+                continue;
+            }
+            self.add_discovered(&name, &value);
+            // The link may escape the value in a way that is not searched for yet.
+            if let Some(known) = self.names.get(value.as_ref()).map(|name| placeholder(name))
+                && self.redact_text(&written) == written
+            {
+                self.search_for(&written, &known);
             }
         }
     }
 }
 
-/// Whether it is not just a stretch of some longer Base64.
-fn is_whole(bytes: &[u8], found: std::ops::Range<usize>) -> bool {
+/// Whether the match is a whole value, and not a part of some longer Base64 text.
+fn is_whole(bytes: &[u8], found: Range<usize>) -> bool {
     let is_base64 =
         |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'+');
     let before = &bytes[..found.start];

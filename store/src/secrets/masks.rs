@@ -21,9 +21,14 @@ pub fn places(tree: &Tree) -> Vec<Rect> {
             inside[parent] += counts[index].max(inside[index]);
         }
     }
-    let own = (0..counts.len()).filter(|&index| counts[index] > inside[index]);
-    own.filter_map(|index| tree.elements[index].bounds.visible_in(tree.viewport))
-        .collect()
+    let mut places = Vec::new();
+    for (index, element) in tree.elements.iter().enumerate() {
+        let shows_own_secret = counts[index] > inside[index];
+        if shows_own_secret && let Some(visible) = element.bounds.visible_in(tree.viewport) {
+            places.push(visible);
+        }
+    }
+    places
 }
 
 fn secrets_shown(element: &Element) -> usize {
@@ -41,7 +46,8 @@ fn secrets_shown(element: &Element) -> usize {
     count(&element.text).max(count(value))
 }
 
-/// `None` if the picture shows a secret and cannot be painted.
+/// Masks the secrets in a PNG. Returns `None` if it shows a secret and cannot be decoded or
+/// encoded.
 pub fn apply(png: Vec<u8>, tree: &Tree) -> Option<Vec<u8>> {
     let places = places(tree);
     if places.is_empty() {
@@ -53,8 +59,9 @@ pub fn apply(png: Vec<u8>, tree: &Tree) -> Option<Vec<u8>> {
     // On iOS, bounds are in points.
     let scale = f64::from(picture.width()) / f64::from(tree.viewport.width.max(1));
     let pixels = |start: i32, length: i32, limit: u32| {
+        let first = (f64::from(start) * scale) as u32;
         let end = (f64::from(start + length) * scale).ceil() as u32;
-        (f64::from(start) * scale) as u32..end.min(limit)
+        first..end.min(limit)
     };
     for place in places {
         for y in pixels(place.y, place.height, picture.height()) {

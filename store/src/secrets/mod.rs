@@ -2,32 +2,38 @@
 //!
 //! A placeholder is `__RETAP_<name>__`. It holds only letters, digits and underscores, so it passes
 //! unchanged through URLs, JSON, HTML and cookies, and an app can be replayed on it.
+//!
+//! This file keeps the table of known secrets. `discover`, `cookies`, `tokens` and `formats` find
+//! secrets that nobody declared. `search` replaces the known ones, in every form that `encodings`
+//! lists, and `short_values` handles those that are too short to search for. `masks` covers secrets
+//! in screenshots.
 
 mod cookies;
 mod discover;
+mod encodings;
 mod formats;
 pub mod masks;
 mod search;
-mod spellings;
+mod short_values;
 mod tokens;
-mod words;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::AhoCorasick;
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use self::spellings::Spelling;
-pub use self::words::PART;
+use self::encodings::EncodedForm;
+pub use self::short_values::PART;
+use self::short_values::ShortValues;
 use crate::support::text::compiled;
 
 /// The name of the password that `--password` gives.
 pub const PASSWORD: &str = "PASSWORD";
 
-/// A value shorter than this is replaced where it stands and not searched for.
-const MIN_SEARCHED: usize = 4;
+/// A value shorter than this is replaced where it was found, and is not searched for elsewhere.
+const MIN_SEARCHED_BYTES: usize = 4;
 
 /// Keys whose values are retap's own words, which a password such as `password` must not damage.
 const VOCABULARY_KEYS: &[&str] = &[
@@ -60,6 +66,7 @@ const VOCABULARY_KEYS: &[&str] = &[
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| compiled("__RETAP_([A-Za-z0-9_]+?)__"));
 
+/// Returns the placeholder for the secret with this name.
 pub fn placeholder(name: &str) -> String {
     format!("__RETAP_{}__", clean_name(name))
 }
@@ -73,7 +80,7 @@ pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
 
 fn clean_name(name: &str) -> String {
     let words: Vec<_> = name
-        .split(|it: char| !it.is_ascii_alphanumeric())
+        .split(|character: char| !character.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect();
     if words.is_empty() {
@@ -83,16 +90,20 @@ fn clean_name(name: &str) -> String {
     }
 }
 
+/// The secrets that a run knows, and their placeholders.
 #[derive(Clone, Default)]
 pub struct Secrets {
+    /// The value of each name.
     values: BTreeMap<String, String>,
+    /// The name of each value that is searched for.
     names: HashMap<String, String>,
     /// How many values have been named after each stem.
     stems: HashMap<String, usize>,
-    /// Each spelling to search for, and its placeholder.
-    spellings: Vec<(Spelling, String)>,
+    /// Each encoded form to search for, and its placeholder.
+    encodings: Vec<(EncodedForm, String)>,
+    /// Finds `encodings`. It is built on first use, and reset when they change.
     searcher: OnceLock<Option<AhoCorasick>>,
-    words: words::Words,
+    short_values: ShortValues,
     /// The placeholders of the secrets that were first noticed as the app sent them.
     first_sent: Vec<String>,
 }
@@ -101,9 +112,9 @@ impl Secrets {
     /// The values that the user gave, each with its name.
     pub fn given(named: &[(String, String)]) -> Self {
         let mut secrets = Self::default();
-        named
-            .iter()
-            .for_each(|(name, value)| drop(secrets.add(name, value)));
+        for (name, value) in named {
+            secrets.add(name, value);
+        }
         secrets
     }
 
@@ -114,8 +125,8 @@ impl Secrets {
             return self.add_numbered(&name, value);
         }
         self.values.insert(name.clone(), value.to_owned());
-        if words::is_ordinary_password(&name, value) {
-            self.words.add(value, placeholder(&name));
+        if short_values::is_weak_password(&name, value) {
+            self.short_values.add(value, placeholder(&name));
         } else if !self.names.contains_key(value) {
             self.search_for(value, &placeholder(&name));
             self.names.insert(value.to_owned(), name.clone());
@@ -125,7 +136,7 @@ impl Secrets {
 
     /// The placeholder for a secret in a step: the one it already has, or a new one named after `name`.
     pub fn protect(&mut self, name: &str, value: &str) -> String {
-        if let Some(known) = self.words.placeholder_of(value) {
+        if let Some(known) = self.short_values.placeholder_of(value) {
             return known.to_owned();
         }
         match self.names.get(value) {
@@ -135,7 +146,8 @@ impl Secrets {
         }
     }
 
-    /// Values are numbered in order of appearance, so two runs of one app get the same placeholders.
+    /// Registers a value as `stem_1`, `stem_2` and so on. Values are numbered in order of
+    /// appearance, so two runs of one app get the same placeholders.
     fn add_numbered(&mut self, stem: &str, value: &str) -> String {
         if let Some(known) = self.names.get(value) {
             return placeholder(known);
@@ -151,19 +163,18 @@ impl Secrets {
     }
 
     fn search_for(&mut self, value: &str, placeholder: &str) {
-        if value.len() >= MIN_SEARCHED {
-            self.spellings.extend(
-                spellings::of(value)
-                    .into_iter()
-                    .map(|spelling| (spelling, placeholder.to_owned())),
-            );
-            self.searcher = OnceLock::new();
+        if value.len() < MIN_SEARCHED_BYTES {
+            return;
         }
+        for form in encodings::of(value) {
+            self.encodings.push((form, placeholder.to_owned()));
+        }
+        self.searcher = OnceLock::new();
     }
 
-    /// Grows whenever there is more to search for.
+    /// How many forms are searched for. The count grows with each new secret.
     pub(crate) fn searched_count(&self) -> usize {
-        self.spellings.len()
+        self.encodings.len()
     }
 
     pub(crate) fn first_sent(&self) -> &[String] {
@@ -172,16 +183,17 @@ impl Secrets {
 
     /// Whether the text holds a secret, or stands for one.
     pub fn is_in(&self, text: &str) -> bool {
-        self.words.placeholder_of(text).is_some() || PLACEHOLDER.is_match(&self.redact_text(text))
+        self.short_values.placeholder_of(text).is_some()
+            || PLACEHOLDER.is_match(&self.redact_text(text))
     }
 
     pub fn knows(&self, name: &str) -> bool {
         self.values.contains_key(name)
     }
 
-    /// Fills known placeholders in again, on the way to the app.
+    /// Replaces known placeholders by their values, in text that is about to be sent to the app.
     pub fn reveal<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        PLACEHOLDER.replace_all(text, |found: &regex::Captures<'_>| {
+        PLACEHOLDER.replace_all(text, |found: &Captures<'_>| {
             self.values
                 .get(&found[1])
                 .cloned()

@@ -1,4 +1,4 @@
-//! Finds known secrets in any of their spellings, and replaces them.
+//! Finds known secrets in any of their encodings, and replaces them.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -12,8 +12,8 @@ use rmpv::Value;
 use super::{Secrets, VOCABULARY_KEYS};
 
 /// A value shorter than this is found only as a whole word, so `test` leaves `latest` alone.
-const MIN_SEARCHED_INSIDE_WORDS: usize = 8;
-const MAX_PLACEHOLDER: usize = 100;
+const MIN_BYTES_INSIDE_WORDS: usize = 8;
+const MAX_PLACEHOLDER_BYTES: usize = 100;
 
 impl Secrets {
     pub fn redact_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -27,14 +27,14 @@ impl Secrets {
         let Some(searcher) = self.searcher() else {
             return Cow::Borrowed(bytes);
         };
-        let mut concealed = Vec::new();
+        let mut redacted = Vec::new();
         let mut copied = 0;
         for found in searcher.find_iter(bytes) {
-            if found.start() < copied || !stands_alone(bytes, found.range()) {
+            if found.start() < copied || !should_replace(bytes, found.range()) {
                 continue;
             }
-            let (spelling, placeholder) = &self.spellings[found.pattern()];
-            let group_start = spelling
+            let (form, placeholder) = &self.encodings[found.pattern()];
+            let group_start = form
                 .base64_lead
                 .and_then(|lead| found.start().checked_sub(lead));
             let recoded = match group_start {
@@ -42,15 +42,15 @@ impl Secrets {
                 _ => None,
             };
             let (range, replacement) = recoded.unwrap_or((found.range(), placeholder.clone()));
-            concealed.extend_from_slice(&bytes[copied..range.start]);
-            concealed.extend_from_slice(replacement.as_bytes());
+            redacted.extend_from_slice(&bytes[copied..range.start]);
+            redacted.extend_from_slice(replacement.as_bytes());
             copied = range.end;
         }
         if copied == 0 {
             return Cow::Borrowed(bytes);
         }
-        concealed.extend_from_slice(&bytes[copied..]);
-        Cow::Owned(concealed)
+        redacted.extend_from_slice(&bytes[copied..]);
+        Cow::Owned(redacted)
     }
 
     /// Encodes the rest of a Base64 text again without its secrets, so that the app can still decode it.
@@ -72,20 +72,22 @@ impl Secrets {
             .with_encode_padding(is_padded)
             .with_decode_padding_mode(DecodePaddingMode::Indifferent)
             .with_decode_allow_trailing_bits(true);
-        let engine = GeneralPurpose::new(if is_url_safe { &URL_SAFE } else { &STANDARD }, config);
+        let alphabet = if is_url_safe { &URL_SAFE } else { &STANDARD };
+        let engine = GeneralPurpose::new(alphabet, config);
         let decoded = engine.decode(encoded).ok()?;
-        let Cow::Owned(concealed) = self.redact_bytes(&decoded) else {
+        let Cow::Owned(redacted) = self.redact_bytes(&decoded) else {
             return None;
         };
-        Some((start..start + digits + padding, engine.encode(concealed)))
+        Some((start..start + digits + padding, engine.encode(redacted)))
     }
 
+    /// Whether the bytes hold any known secret.
     pub(crate) fn occur_in(&self, bytes: &[u8]) -> bool {
         self.searcher()
             .is_some_and(|searcher| searcher.is_match(bytes))
     }
 
-    /// Conceals inside the strings of a MessagePack value, leaving its keys and its hashes alone.
+    /// Redacts the strings of a MessagePack value. Its keys and its hashes are left alone.
     pub(crate) fn redact_encoded(&self, bytes: Vec<u8>) -> Vec<u8> {
         if !self.occur_in(&bytes) {
             return bytes;
@@ -93,40 +95,45 @@ impl Secrets {
         let mut value = rmpv::decode::read_value(&mut bytes.as_slice())
             .expect("retap has just encoded these bytes");
         self.redact_value(&mut value);
-        let mut concealed = Vec::with_capacity(bytes.len());
-        rmpv::encode::write_value(&mut concealed, &value).expect("writing to memory cannot fail");
-        concealed
+        let mut redacted = Vec::with_capacity(bytes.len());
+        rmpv::encode::write_value(&mut redacted, &value).expect("writing to memory cannot fail");
+        redacted
     }
 
     fn redact_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => {
-                if let Some(Cow::Owned(concealed)) =
-                    text.as_str().map(|text| self.redact_text(text))
+                if let Some(Cow::Owned(redacted)) = text.as_str().map(|text| self.redact_text(text))
                 {
-                    *value = concealed.into();
+                    *value = redacted.into();
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),
-            Value::Map(fields) => fields
-                .iter_mut()
-                .filter(|(key, value)| {
-                    !(value.is_str()
-                        && key
-                            .as_str()
-                            .is_some_and(|key| VOCABULARY_KEYS.contains(&key)))
-                })
-                .for_each(|(_, value)| self.redact_value(value)),
+            Value::Array(items) => {
+                for item in items {
+                    self.redact_value(item);
+                }
+            }
+            Value::Map(fields) => {
+                for (key, field) in fields {
+                    let is_vocabulary_key = key
+                        .as_str()
+                        .is_some_and(|key| VOCABULARY_KEYS.contains(&key));
+                    if is_vocabulary_key && field.is_str() {
+                        continue;
+                    }
+                    self.redact_value(field);
+                }
+            }
             _ => {}
         }
     }
 
     fn searcher(&self) -> Option<&AhoCorasick> {
-        if self.spellings.is_empty() {
+        if self.encodings.is_empty() {
             return None;
         }
         let build = || {
-            let texts = self.spellings.iter().map(|(spelling, _)| &spelling.text);
+            let texts = self.encodings.iter().map(|(form, _)| &form.text);
             let mut builder = AhoCorasick::builder();
             builder
                 .match_kind(MatchKind::LeftmostLongest)
@@ -137,18 +144,20 @@ impl Secrets {
     }
 }
 
-fn stands_alone(bytes: &[u8], found: Range<usize>) -> bool {
+/// Whether a match counts: it is outside any placeholder, and it is long or a whole word.
+fn should_replace(bytes: &[u8], found: Range<usize>) -> bool {
     let before = &bytes[..found.start];
     let is_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
     let follows_escape = matches!(before, [.., b'%', _, _] | [.., b'\\', _]);
     let is_whole_word =
         (follows_escape || !is_word(before.last())) && !is_word(bytes.get(found.end));
-    !ends_inside_placeholder(before) && (found.len() >= MIN_SEARCHED_INSIDE_WORDS || is_whole_word)
+    !ends_inside_placeholder(before) && (found.len() >= MIN_BYTES_INSIDE_WORDS || is_whole_word)
 }
 
-/// A secret such as `token` must not be found in `__RETAP_access_token_1__`.
+/// Whether the text ends in the middle of a placeholder. A secret such as `token` must not be found
+/// in `__RETAP_access_token_1__`.
 fn ends_inside_placeholder(text: &[u8]) -> bool {
-    let tail = text.iter().rev().take(MAX_PLACEHOLDER);
+    let tail = text.iter().rev().take(MAX_PLACEHOLDER_BYTES);
     let length = tail
         .take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_')
         .count();

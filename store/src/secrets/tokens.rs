@@ -1,17 +1,19 @@
-//! Knows a credential by how the app uses it, whatever it is called.
+//! Recognises a credential by how the app uses it, whatever its name is.
 
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
+use url::Url;
 
-use super::{PLACEHOLDER, Secrets};
+use super::{PLACEHOLDER, Secrets, clean_name};
 use crate::support::text::compiled;
 
-const MIN_TOKEN: usize = 16;
-const MAX_TOKEN: usize = 4096;
-/// A part of a path is more often a record's id, and those are shorter.
-const MIN_TOKEN_IN_PATH: usize = 32;
+/// The shortest value that counts as a key under a name that suggests a credential.
+const MIN_NAMED_KEY_BYTES: usize = 12;
+const MAX_TOKEN_BYTES: usize = 4096;
+/// The shortest path segment that counts as a token. Shorter ones are usually the ids of records.
+const MIN_PATH_TOKEN_BYTES: usize = 32;
 /// A name with more values than this gets a new one for each request, so none of them lasts.
 const MAX_VALUES_OF_NAME: usize = 200;
 
@@ -23,7 +25,7 @@ static CREDENTIAL_NAME: LazyLock<Regex> = LazyLock::new(|| {
         "|(?:^|[^a-z])(?:key|code|sig|sid|access|refresh|grant|pass)$|subscription|license",
     ))
 });
-/// Names of what a client sends back without proving anything by it.
+/// Names of values that a client sends back but that grant no access.
 static IDENTIFIER_NAME: LazyLock<Regex> = LazyLock::new(|| {
     compiled(concat!(
         "(?i)(?:ids?|slug|name|path|file|url|uri|ref|rev|sha|tag|hash|digest|checksum|md5|type|after|before|since)$",
@@ -44,13 +46,14 @@ static NOT_A_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     compiled(r"(?-u)^[0-9]{4}-[0-9]{2}-[0-9]{2}|^\.?/|^www\.|\.[a-z][a-z0-9]{1,4}$")
 });
 
-/// Whether a machine drew it: its letters, capitals and digits are mixed as those of no name or slug are.
+/// Whether the value looks randomly generated: it switches between letters, capitals and digits
+/// more often than a name or a slug does.
 pub(super) fn looks_random(value: &str) -> bool {
     let is_one_word = CANDIDATE
         .find(value)
         .is_some_and(|found| found.len() == value.len());
     if !is_one_word
-        || value.len() > MAX_TOKEN
+        || value.len() > MAX_TOKEN_BYTES
         || NOT_A_TOKEN.is_match(value)
         || PLACEHOLDER.is_match(value)
     {
@@ -68,12 +71,13 @@ pub(super) fn looks_random(value: &str) -> bool {
     digit_changes.count() >= 3 || case_changes.count() * 5 >= value.len() * 2
 }
 
-/// Under a name that speaks of a credential, less is asked of the value.
+/// Whether the name suggests a credential and the value could be one. The value need not look
+/// random.
 pub(super) fn is_named_credential(name: &str, value: &str) -> bool {
     let is_mixed = value.contains(|character: char| character.is_ascii_digit())
         && value.contains(char::is_alphabetic);
     let is_plain_key = is_mixed
-        && value.len() >= MIN_TOKEN / 4 * 3
+        && value.len() >= MIN_NAMED_KEY_BYTES
         && value.bytes().all(|byte| byte.is_ascii_alphanumeric());
     CREDENTIAL_NAME.is_match(name)
         && !name.to_ascii_lowercase().contains("idempotency")
@@ -112,16 +116,17 @@ impl Secrets {
         }
     }
 
-    /// Learns from an address that the app asks for. That of a file is often marked with a hash of its content.
+    /// Learns tokens from a URL that the app requests. The rules are stricter for a static file,
+    /// whose URL often holds a hash of its content.
     pub fn learn_from_request(&mut self, url: &str, is_file: bool) {
-        let Ok(url) = url::Url::parse(url) else {
+        let Ok(url) = Url::parse(url) else {
             return;
         };
         let mut previous = "";
         for segment in url.path_segments().into_iter().flatten() {
             let has_both_cases =
                 segment.contains(char::is_uppercase) && segment.contains(char::is_lowercase);
-            let is_long = segment.len() >= MIN_TOKEN_IN_PATH && has_both_cases && !is_file;
+            let is_long = segment.len() >= MIN_PATH_TOKEN_BYTES && has_both_cases && !is_file;
             if looks_random(segment) && (is_long || PATH_WORD.is_match(previous)) {
                 self.learn_token("path", segment);
             }
@@ -136,7 +141,8 @@ impl Secrets {
         }
     }
 
-    /// Learns from a body or a message that the app sends. What opens a socket or signs in on one is all suspect.
+    /// Learns tokens from a body or a WebSocket message that the app sends. In a socket's first
+    /// message, and in one that signs in, a random value counts under any name.
     pub fn learn_from_sent(&mut self, text: &[u8], is_message: bool, is_first: bool) {
         let Ok(text) = std::str::from_utf8(text) else {
             return;
@@ -156,17 +162,17 @@ impl Secrets {
     }
 
     fn learn_token(&mut self, name: &str, value: &str) {
-        let count = self.stems.get(&super::clean_name(name));
+        let count = self.stems.get(&clean_name(name));
         if count.is_none_or(|&count| count < MAX_VALUES_OF_NAME) {
-            self.sending(|secrets| secrets.discovered(name, value));
+            self.sending(|secrets| secrets.add_discovered(name, value));
         }
     }
 
-    /// Notes the secrets that `scrub` finds as ones that the app was first seen to send.
+    /// Runs `scrub`, and records the new secrets that it finds as first seen in what the app sent.
     pub fn sending<T>(&mut self, scrub: impl FnOnce(&mut Self) -> T) -> T {
-        let known = self.spellings.len();
+        let known_count = self.encodings.len();
         let scrubbed = scrub(self);
-        for (_, placeholder) in &self.spellings[known..] {
+        for (_, placeholder) in &self.encodings[known_count..] {
             if self.first_sent.last() != Some(placeholder) {
                 self.first_sent.push(placeholder.clone());
             }

@@ -1,8 +1,12 @@
 //! The one error type: what failed, whose fault it is, and what to do next.
 
-use crate::support::FailureCode;
 use std::path::Path;
 use std::{fmt, io};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::support::FailureCode;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,7 +20,8 @@ pub enum ErrorKind {
     Interrupted = 130,
 }
 
-/// Messages are lowercase fragments so that they chain; the hint says what to do next.
+/// An error of any retap command. The message is a lowercase fragment, so that messages can be
+/// chained. The hint says what to do next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     pub kind: ErrorKind,
@@ -26,7 +31,7 @@ pub struct Error {
     /// The run that holds whatever was recorded before the error.
     pub run_id: Option<String>,
     /// More keys for the error's JSON.
-    pub details: Box<serde_json::Map<String, serde_json::Value>>,
+    pub details: Box<Map<String, Value>>,
 }
 
 impl Error {
@@ -67,6 +72,7 @@ impl Error {
         .hint("what was recorded so far is kept")
     }
 
+    /// The error for a bundle or a log that fails its checks.
     pub(crate) fn damaged(message: impl Into<String>) -> Self {
         Self::check_failed(FailureCode::BundleDamaged, message)
             .hint("get a fresh copy of the bundle from its source")
@@ -78,8 +84,9 @@ impl Error {
         self
     }
 
+    /// Adds a key to the error's JSON.
     #[must_use]
-    pub fn with(mut self, key: &str, detail: impl serde::Serialize) -> Self {
+    pub fn with(mut self, key: &str, detail: impl Serialize) -> Self {
         self.details.insert(
             key.to_owned(),
             serde_json::to_value(detail).unwrap_or_default(),
@@ -100,14 +107,14 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Turns an I/O error into one that names the deed and the path.
+/// Turns an I/O error into one that names the action and the path.
 pub trait IoContext<T> {
-    /// `deed` completes "cannot ...", as in `"write the report"`.
-    fn while_trying(self, deed: &str, path: &Path) -> Result<T>;
+    /// `action` completes "cannot ...", as in `"write the report"`.
+    fn while_trying(self, action: &str, path: &Path) -> Result<T>;
 }
 
 impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
-    fn while_trying(self, deed: &str, path: &Path) -> Result<T> {
+    fn while_trying(self, action: &str, path: &Path) -> Result<T> {
         self.map_err(|error| {
             let error: io::Error = error.into();
             let hint = match error.kind() {
@@ -116,7 +123,7 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
                 }
                 _ => "check that the path exists and that you may use it; RETAP_HOME moves retap's own files",
             };
-            Error::environment(FailureCode::IoFailed, format!("cannot {deed}: {error}: {}", path.display())).hint(hint)
+            Error::environment(FailureCode::IoFailed, format!("cannot {action}: {error}: {}", path.display())).hint(hint)
         })
     }
 }

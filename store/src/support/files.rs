@@ -3,9 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::support::{Error, FailureCode, IoContext, Result};
+
+const MAX_SLUG_CHARACTERS: usize = 48;
 
 /// Writes beside `path`, then renames, so that nobody sees half a file. Missing folders are created.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -15,14 +17,14 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// As [`write_atomically`], for content that is streamed.
-pub fn write_atomically_with(
+pub(crate) fn write_atomically_with(
     path: &Path,
     fill: impl FnOnce(&mut File) -> Result<()>,
 ) -> Result<()> {
     replace(path, fill, File::sync_all)
 }
 
-/// As [`write_atomically`], for what can be made again from a run. It does not wait for the disk.
+/// As [`write_atomically`], for a file that can be generated again from a run. It skips `fsync`.
 pub fn write_derived(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(
         path,
@@ -41,20 +43,22 @@ fn replace(
         return fill(&mut File::create(path).while_trying("write", path)?);
     }
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let folder = path
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
+    let folder = match path.parent() {
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
+    };
     fs::create_dir_all(folder).while_trying("create the folder", folder)?;
-    let permissions =
-        fs::metadata(path).map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-    let mut draft = tempfile::Builder::new()
+    let permissions = match fs::metadata(path) {
+        Ok(existing) => existing.permissions(),
+        Err(_) => fs::Permissions::from_mode(0o666),
+    };
+    let mut temporary = tempfile::Builder::new()
         .permissions(permissions)
         .tempfile_in(folder)
         .while_trying("write in", folder)?;
-    fill(draft.as_file_mut())?;
-    sync(draft.as_file()).while_trying("write", path)?;
-    draft.persist(path).while_trying("write", path)?;
+    fill(temporary.as_file_mut())?;
+    sync(temporary.as_file()).while_trying("write", path)?;
+    temporary.persist(path).while_trying("write", path)?;
     Ok(())
 }
 
@@ -91,21 +95,56 @@ pub fn create_private_folder(path: &Path) -> Result<()> {
         .while_trying("create the folder", path)
 }
 
+/// Opens a file or a folder and waits for an exclusive lock, which lasts until the file is dropped.
+pub(crate) fn open_locked(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// As [`open_locked`], with a shared lock.
+pub(crate) fn open_locked_shared(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    file.lock_shared()?;
+    Ok(file)
+}
+
+/// As [`open_locked`], without waiting. Returns `None` if the path cannot be opened or locked now.
+pub(crate) fn try_open_locked(path: &Path) -> Option<File> {
+    let file = File::open(path).ok()?;
+    file.try_lock().ok()?;
+    Some(file)
+}
+
+/// The paths directly inside a folder. Entries that cannot be read are skipped.
+pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    entries.flatten().map(|entry| entry.path()).collect()
+}
+
 /// Reduces text from an app or a user to something safe as one short file name.
 pub fn slug(text: &str) -> String {
-    let words = text
+    let words: Vec<&str> = text
         .split(|character: char| !character.is_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let slug: String = words
-        .collect::<Vec<_>>()
-        .join("-")
-        .to_lowercase()
-        .chars()
-        .take(48)
+        .filter(|word| !word.is_empty())
         .collect();
-    if slug.is_empty() {
-        "unnamed".into()
-    } else {
-        slug
+    if words.is_empty() {
+        return "unnamed".into();
+    }
+    let joined = words.join("-").to_lowercase();
+    joined.chars().take(MAX_SLUG_CHARACTERS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slug_is_a_short_name_without_separators() {
+        assert_eq!(slug("../My App: Home"), "my-app-home");
+        assert_eq!(slug("../"), "unnamed");
+        assert_eq!(slug(&"a".repeat(100)).len(), MAX_SLUG_CHARACTERS);
     }
 }

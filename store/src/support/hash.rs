@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read};
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Stored as 32 raw bytes in MessagePack and shown as 64 hex digits everywhere else.
+/// A BLAKE3 digest. It is stored as 32 raw bytes in MessagePack and shown as 64 hex digits
+/// everywhere else.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Hash(pub(crate) [u8; 32]);
 
@@ -17,13 +19,10 @@ impl Hash {
         Self(*blake3::hash(bytes).as_bytes())
     }
 
-    pub fn of_reader(reader: impl Read) -> std::io::Result<Self> {
-        Ok(Self(
-            *blake3::Hasher::new()
-                .update_reader(reader)?
-                .finalize()
-                .as_bytes(),
-        ))
+    pub fn of_reader(reader: impl Read) -> io::Result<Self> {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(reader)?;
+        Ok(Self(*hasher.finalize().as_bytes()))
     }
 
     /// The first twelve hex digits.
@@ -87,12 +86,12 @@ impl<'de> Deserialize<'de> for Hash {
     }
 }
 
-impl schemars::JsonSchema for Hash {
+impl JsonSchema for Hash {
     fn schema_name() -> Cow<'static, str> {
         "Hash".into()
     }
 
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "type": "string", "pattern": "^[0-9a-f]{64}$" })
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "pattern": "^[0-9a-f]{64}$" })
     }
 }

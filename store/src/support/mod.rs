@@ -1,4 +1,5 @@
-//! What every layer may use: errors, hashes, files, text and the project.
+//! Utilities that every layer may use: errors and their codes, hashes, files, text and the project.
+//! None of them knows about events or runs.
 
 mod error;
 mod failure_code;

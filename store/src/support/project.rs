@@ -15,50 +15,51 @@ pub struct Project {
 }
 
 impl Project {
-    /// The given folder, else the enclosing repository, else the current directory.
+    /// Returns the given folder, else the enclosing repository, else the current directory.
     pub fn find(given: Option<&Path>) -> Result<Self> {
         let dir = match given {
-            Some(given) => fs::canonicalize(given)
-                .ok()
-                .filter(|dir| dir.is_dir())
-                .ok_or_else(|| {
-                    Error::input(
-                        FailureCode::ProjectNotFound,
-                        format!("the project is not a folder: {}", given.display()),
-                    )
-                    .hint("pass an existing folder to --project")
-                })?,
-            None => {
-                let current = fs::canonicalize(".")
-                    .while_trying("find the current directory", Path::new("."))?;
-                current
-                    .ancestors()
-                    .find(|dir| dir.join(".git").exists())
-                    .unwrap_or(&current)
-                    .to_owned()
-            }
+            Some(given) => existing_folder(given)?,
+            None => enclosing_repository_or_current_folder()?,
         };
-        let name = dir
-            .file_name()
-            .map_or("root".into(), |name| name.to_string_lossy().into_owned());
+        let name = match dir.file_name() {
+            Some(name) => name.to_string_lossy().into_owned(),
+            None => "root".to_owned(),
+        };
         Ok(Self { name, dir })
     }
 
-    /// `.retap/`, or an existing `.tapp/` if there is no `.retap/`.
+    /// The folder of committed inputs: `.retap/`, or an existing `.tapp/` if there is no `.retap/`.
     pub fn inputs(&self) -> PathBuf {
-        let (own, tapp) = (self.dir.join(".retap"), self.dir.join(".tapp"));
-        if !own.is_dir() && tapp.is_dir() {
+        let retap = self.dir.join(".retap");
+        let tapp = self.dir.join(".tapp");
+        if !retap.is_dir() && tapp.is_dir() {
             tapp
         } else {
-            own
+            retap
         }
     }
 
+    /// The name of the project's folder under retap's home.
     pub(crate) fn folder_name(&self) -> String {
-        format!(
-            "{}-{}",
-            files::slug(&self.name),
-            Hash::of(self.dir.as_os_str().as_encoded_bytes()).short()
-        )
+        let path_hash = Hash::of(self.dir.as_os_str().as_encoded_bytes());
+        format!("{}-{}", files::slug(&self.name), path_hash.short())
     }
+}
+
+fn existing_folder(given: &Path) -> Result<PathBuf> {
+    match fs::canonicalize(given) {
+        Ok(dir) if dir.is_dir() => Ok(dir),
+        _ => {
+            let message = format!("the project is not a folder: {}", given.display());
+            Err(Error::input(FailureCode::ProjectNotFound, message)
+                .hint("pass an existing folder to --project"))
+        }
+    }
+}
+
+fn enclosing_repository_or_current_folder() -> Result<PathBuf> {
+    let current =
+        fs::canonicalize(".").while_trying("find the current directory", Path::new("."))?;
+    let repository = current.ancestors().find(|dir| dir.join(".git").exists());
+    Ok(repository.unwrap_or(&current).to_owned())
 }

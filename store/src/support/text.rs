@@ -1,18 +1,18 @@
-//! Small shapes of text that every crate needs.
+//! Text formatting that every crate needs.
 
 use regex::Regex;
 
-/// As in `1 step` and `2 steps`.
+/// Formats a count with its noun, as in `1 step` and `2 steps`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A time as a number of seconds, without a unit.
+/// Formats milliseconds as a number of seconds, without a unit.
 pub fn seconds(ms: u64, decimals: usize) -> String {
     format!("{:.decimals$}", ms as f64 / 1000.0)
 }
 
-/// The first `width` characters, and an ellipsis if there were more.
+/// Returns the first `width` characters, and an ellipsis if there were more.
 pub fn clip(text: &str, width: usize) -> String {
     match text.char_indices().nth(width) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -20,7 +20,8 @@ pub fn clip(text: &str, width: usize) -> String {
     }
 }
 
-/// A regular expression from retap's own source, never one from a user or an app.
+/// Compiles a regular expression from retap's own source. It panics on an invalid one, so never
+/// pass it a pattern from a user or an app.
 pub fn compiled(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }

@@ -1,4 +1,4 @@
-//! A recorded video, where it lies inside a bundle, and where each of its frames lies.
+//! Locates a recorded video inside a bundle, and each of its frames.
 //!
 //! The helper writes one `moof` box and one `mdat` box for each frame, with times in milliseconds. Stepping over
 //! those costs one small read for each frame, far less than a general demuxer needs to open the file.
@@ -12,9 +12,14 @@ use std::sync::Arc;
 /// Holds a frame's `moof` box and the start of its `mdat` box.
 const PEEK_BYTES: usize = 192;
 const MAX_SAMPLE_BYTES: u64 = 64 << 20;
+const BOX_HEADER_BYTES: usize = 8;
+/// The bits of an H.264 unit's first byte that hold its type.
+const UNIT_TYPE_MASK: u8 = 0x1f;
+const START_CODE: [u8; 4] = [0, 0, 0, 1];
 /// The type of an H.264 unit that depends on the frames before it.
 const PREDICTED_SLICE: u8 = 1;
 
+/// An MP4 that occupies a range of a bundle's file.
 pub struct Clip {
     pub(crate) file: Arc<File>,
     pub(crate) offset: u64,
@@ -38,13 +43,12 @@ impl Clip {
     /// The MP4 up to its last whole frame. It differs from the file only if the helper was killed as it wrote.
     pub fn playable(&self) -> impl Read + '_ {
         let (samples, is_whole) = self.scan(u64::MAX);
-        self.part(
-            0..if is_whole {
-                self.length
-            } else {
-                samples.last().map_or(0, |last| last.bytes.end)
-            },
-        )
+        let end = if is_whole {
+            self.length
+        } else {
+            samples.last().map_or(0, |last| last.bytes.end)
+        };
+        self.part(0..end)
     }
 
     /// Every whole frame, in order.
@@ -52,46 +56,58 @@ impl Clip {
         self.samples_until(u64::MAX)
     }
 
-    /// Those up to the first that is later than `at_ms`.
+    /// The frames up to and including the first one that is later than `at_ms`.
     pub fn samples_until(&self, at_ms: u64) -> Vec<Sample> {
         self.scan(at_ms).0
     }
 
-    /// The frame's units, each behind a start code in place of its length.
+    /// Reads the frame in Annex B form, in which a start code replaces the length of each H.264
+    /// unit.
     pub(super) fn annex_b(&self, sample: &Sample) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.part(sample.bytes.clone()).read_to_end(&mut bytes)?;
         let mut position = 0;
-        while let Some(length) = bytes.get_mut(position..).and_then(<[u8]>::first_chunk_mut) {
-            position += 4 + u32::from_be_bytes(std::mem::replace(length, [0, 0, 0, 1])) as usize;
+        while let Some(prefix) = bytes
+            .get_mut(position..)
+            .and_then(<[u8]>::first_chunk_mut::<4>)
+        {
+            let unit_length = u32::from_be_bytes(*prefix) as usize;
+            *prefix = START_CODE;
+            position += START_CODE.len() + unit_length;
         }
         Ok(bytes)
     }
 
-    /// Also says whether the last box ends where the file does.
+    /// Lists the frames, and says whether the last box ends where the file does.
     fn scan(&self, until_ms: u64) -> (Vec<Sample>, bool) {
-        let (mut samples, mut position) = (Vec::<Sample>::new(), 0);
+        let mut samples: Vec<Sample> = Vec::new();
+        let mut position = 0;
         let mut buffer = [0; PEEK_BYTES];
         while position < self.length && samples.last().is_none_or(|last| last.at_ms <= until_ms) {
             let peeked = &mut buffer[..PEEK_BYTES.min((self.length - position) as usize)];
-            let header = self
+            if self
                 .file
                 .read_exact_at(peeked, self.offset + position)
-                .ok()
-                .and_then(|()| header(peeked));
-            let Some((kind, size)) = header else { break };
+                .is_err()
+            {
+                break;
+            }
+            let Some((kind, size)) = box_header(peeked) else {
+                break;
+            };
             if kind != b"moof" {
                 position += size as u64;
                 continue;
             }
-            let follows =
-                |sample: &Sample| samples.last().is_none_or(|last| last.at_ms < sample.at_ms);
-            match sample(peeked, position)
-                .filter(|sample| sample.bytes.end <= self.length && follows(sample))
-            {
-                Some(sample) => position = samples.push_mut(sample).bytes.end,
-                None => break,
+            let Some(sample) = parse_sample(peeked, position) else {
+                break;
+            };
+            let is_in_order = samples.last().is_none_or(|last| last.at_ms < sample.at_ms);
+            if sample.bytes.end > self.length || !is_in_order {
+                break;
             }
+            position = sample.bytes.end;
+            samples.push(sample);
         }
         (samples, position == self.length)
     }
@@ -106,41 +122,54 @@ impl Clip {
 }
 
 /// The type and the size of the box that `bytes` start with.
-fn header(bytes: &[u8]) -> Option<(&[u8], usize)> {
+fn box_header(bytes: &[u8]) -> Option<(&[u8], usize)> {
     let size = u32::from_be_bytes(*bytes.first_chunk()?) as usize;
-    (size >= 8).then_some((bytes.get(4..8)?, size))
+    if size < BOX_HEADER_BYTES {
+        return None;
+    }
+    let kind = bytes.get(4..BOX_HEADER_BYTES)?;
+    Some((kind, size))
 }
 
 /// The content of the first box of a type among those in `bytes`.
-fn content<'a>(mut bytes: &'a [u8], wanted: &[u8]) -> Option<&'a [u8]> {
+fn box_content<'a>(mut bytes: &'a [u8], wanted: &[u8]) -> Option<&'a [u8]> {
     loop {
-        let (kind, size) = header(bytes)?;
+        let (kind, size) = box_header(bytes)?;
         if kind == wanted {
-            return bytes.get(8..size);
+            return bytes.get(BOX_HEADER_BYTES..size);
         }
         bytes = bytes.get(size..)?;
     }
 }
 
-fn sample(fragment: &[u8], position: u64) -> Option<Sample> {
-    let time = content(content(content(fragment, b"moof")?, b"traf")?, b"tfdt")?;
-    let at_ms = time
+/// Parses a `moof` box and the start of the `mdat` box after it. `position` is their offset in the MP4.
+fn parse_sample(fragment: &[u8], position: u64) -> Option<Sample> {
+    let moof = box_content(fragment, b"moof")?;
+    let traf = box_content(moof, b"traf")?;
+    let tfdt = box_content(traf, b"tfdt")?;
+    // The time is a big-endian number after four bytes of version and flags.
+    let at_ms = tfdt
         .get(4..)?
         .iter()
         .fold(0, |number, &byte| number << 8 | u64::from(byte));
-    let (_, description_size) = header(fragment)?;
-    let data = fragment.get(description_size..)?;
-    let (_, size) =
-        header(data).filter(|&(kind, size)| kind == b"mdat" && size as u64 <= MAX_SAMPLE_BYTES)?;
-    let start = position + description_size as u64;
+
+    let (_, moof_size) = box_header(fragment)?;
+    let mdat = fragment.get(moof_size..)?;
+    let (kind, mdat_size) = box_header(mdat)?;
+    if kind != b"mdat" || mdat_size as u64 > MAX_SAMPLE_BYTES {
+        return None;
+    }
+    // The first unit follows its four bytes of length.
+    let first_unit_type = mdat.get(BOX_HEADER_BYTES + 4)? & UNIT_TYPE_MASK;
+    let mdat_start = position + moof_size as u64;
     Some(Sample {
         at_ms,
-        is_key: data.get(12)? & 0x1f != PREDICTED_SLICE,
-        bytes: start + 8..start + size as u64,
+        is_key: first_unit_type != PREDICTED_SLICE,
+        bytes: mdat_start + BOX_HEADER_BYTES as u64..mdat_start + mdat_size as u64,
     })
 }
 
-/// Leaves the file's own position alone, since the bundle's reader shares it.
+/// Reads without moving the file's own position, which the bundle's reader shares.
 struct PositionedReader<'a> {
     file: &'a File,
     position: u64,

@@ -1,9 +1,14 @@
 //! A surface's video, encoded and decoded by the `retap-video` helper process.
+//!
+//! `track` feeds frames to the helper during a run. `clip` locates the frames of a recorded video,
+//! and `player` has the helper decode them.
 
 mod clip;
 mod player;
 mod track;
 
+use std::env;
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -18,36 +23,37 @@ const HELPER: &str = "retap-video";
 
 /// The helper beside this binary, else the one on PATH.
 pub fn helper() -> Option<PathBuf> {
-    let beside = std::env::current_exe()
-        .ok()
-        .map(|binary| binary.with_file_name(HELPER));
-    beside
-        .filter(|helper| helper.is_file())
-        .or_else(|| which::which(HELPER).ok())
+    if let Ok(binary) = env::current_exe() {
+        let beside = binary.with_file_name(HELPER);
+        if beside.is_file() {
+            return Some(beside);
+        }
+    }
+    which::which(HELPER).ok()
 }
 
 /// The versions of the helper and of its FFmpeg, or why video is off.
 pub fn version() -> Result<String> {
-    let answer = command("--version")?
+    let output = command("--version")?
         .stdin(Stdio::null())
         .output()
-        .map_err(off)?;
+        .map_err(video_off)?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if answer.status.success() {
-        Ok(text(&answer.stdout))
+    if output.status.success() {
+        Ok(text(&output.stdout))
     } else {
-        Err(off(text(&answer.stderr)))
+        Err(video_off(text(&output.stderr)))
     }
 }
 
 fn command(mode: &str) -> Result<Command> {
-    let mut command =
-        Command::new(helper().ok_or_else(|| off("retap-video is not beside retap or on PATH"))?);
+    let helper = helper().ok_or_else(|| video_off("retap-video is not beside retap or on PATH"))?;
+    let mut command = Command::new(helper);
     command.arg(mode);
     Ok(command)
 }
 
-fn off(cause: impl std::fmt::Display) -> Error {
+fn video_off(cause: impl Display) -> Error {
     Error::environment(FailureCode::VideoOff, format!("video is off: {cause}"))
         .hint("`retap doctor` says how to turn it on")
 }

@@ -1,4 +1,4 @@
-//! Has the helper decode frames, so that a fault in the decoder cannot take retap down.
+//! Decodes frames in the helper process, so that a fault in the decoder cannot crash retap.
 //!
 //! `retap-video decode` reads frames: the longest side wanted, the frame's length, and its H.264. Unless that side
 //! is 0, it answers with a width, a height and RGB pixels. Each number is a big-endian u32.
@@ -7,15 +7,15 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use image::RgbImage;
 
-use super::{Clip, Sample, off};
+use super::{Clip, Sample, video_off};
 use crate::support::{Error, Result};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const IO_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Player {
     helper: Child,
@@ -23,65 +23,64 @@ pub struct Player {
 }
 
 impl Player {
-    /// Returns at once. Loading FFmpeg takes longer than decoding a frame, so call this before other work.
+    /// Starts the helper without waiting for it. Loading FFmpeg takes longer than decoding a frame,
+    /// so call this before other work.
     pub fn start() -> Result<Self> {
-        let mut command = super::command("decode")?;
-        let mut spawn = || {
-            let (channel, far_end) = UnixStream::pair()?;
-            channel.set_read_timeout(Some(PATIENCE))?;
-            channel.set_write_timeout(Some(PATIENCE))?;
-            command
-                .stdin(OwnedFd::from(far_end.try_clone()?))
-                .stdout(OwnedFd::from(far_end))
-                .stderr(Stdio::null());
-            // Ended by Ctrl-C, it would make the video look damaged. It ends when its input does.
-            command.process_group(0);
-            io::Result::Ok(Self {
-                helper: command.spawn()?,
-                channel,
-            })
-        };
-        spawn().map_err(off)
+        let command = super::command("decode")?;
+        Self::spawn(command).map_err(video_off)
     }
 
-    /// The last of `samples`, which are those of the clip up to it. Only frames since its keyframe are decoded.
+    fn spawn(mut command: Command) -> io::Result<Self> {
+        let (channel, helper_end) = UnixStream::pair()?;
+        channel.set_read_timeout(Some(IO_TIMEOUT))?;
+        channel.set_write_timeout(Some(IO_TIMEOUT))?;
+        command
+            .stdin(OwnedFd::from(helper_end.try_clone()?))
+            .stdout(OwnedFd::from(helper_end))
+            .stderr(Stdio::null());
+        // The helper gets its own process group, because the video would look damaged if Ctrl-C
+        // killed it. It exits when its input closes.
+        command.process_group(0);
+        let helper = command.spawn()?;
+        Ok(Self { helper, channel })
+    }
+
+    /// Decodes the last of `samples`, which lists the clip's frames up to the wanted one. Only the
+    /// frames since its keyframe are decoded.
     pub fn seek(&mut self, clip: &Clip, samples: &[Sample]) -> Result<RgbImage> {
         let (wanted, earlier) = samples
             .split_last()
             .ok_or_else(|| Error::internal("there is no frame to seek"))?;
-        for sample in earlier.iter().skip(
-            samples
-                .iter()
-                .rposition(|sample| sample.is_key)
-                .unwrap_or(0),
-        ) {
-            self.send(clip, sample, 0).map_err(failed)?;
+        let keyframe = samples
+            .iter()
+            .rposition(|sample| sample.is_key)
+            .unwrap_or(0);
+        for sample in earlier.iter().skip(keyframe) {
+            self.send(clip, sample, 0).map_err(decode_error)?;
         }
         self.play(clip, wanted, u32::MAX)
     }
 
-    /// A keyframe, or the frame after the one last decoded, reduced so that no side exceeds `longest_side`.
+    /// Decodes a keyframe, or the frame after the one last decoded, and scales it so that no side
+    /// exceeds `longest_side`.
     pub fn play(&mut self, clip: &Clip, sample: &Sample, longest_side: u32) -> Result<RgbImage> {
         self.send(clip, sample, longest_side)
             .and_then(|()| self.receive())
-            .map_err(failed)
+            .map_err(decode_error)
     }
 
-    /// Lets the helper exit while the caller goes on to other work. No more frames can be had.
+    /// Stops the helper without waiting for it to exit. No more frames can be decoded.
     pub fn dismiss(&mut self) {
         self.helper.kill().ok();
     }
 
     fn send(&mut self, clip: &Clip, sample: &Sample, longest_side: u32) -> io::Result<()> {
         let bytes = clip.annex_b(sample)?;
-        self.channel.write_all(
-            &[
-                &longest_side.to_be_bytes()[..],
-                &(bytes.len() as u32).to_be_bytes(),
-                &bytes,
-            ]
-            .concat(),
-        )
+        let mut message = Vec::new();
+        message.extend(longest_side.to_be_bytes());
+        message.extend((bytes.len() as u32).to_be_bytes());
+        message.extend(bytes);
+        self.channel.write_all(&message)
     }
 
     fn receive(&mut self) -> io::Result<RgbImage> {
@@ -100,9 +99,10 @@ impl Drop for Player {
     }
 }
 
-/// Tells a helper that cannot run from a video that it cannot decode.
-fn failed(error: io::Error) -> Error {
-    super::version()
-        .err()
-        .unwrap_or_else(|| Error::damaged(format!("the video cannot be decoded: {error}")))
+/// Reports that video is off if the helper cannot run at all, and otherwise that the video is damaged.
+fn decode_error(error: io::Error) -> Error {
+    match super::version() {
+        Err(unavailable) => unavailable,
+        Ok(_) => Error::damaged(format!("the video cannot be decoded: {error}")),
+    }
 }

@@ -12,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -25,7 +26,7 @@ const MAX_BACKLOG: usize = 800;
 /// The least time from any frame to a frame of motion.
 const MOTION_INTERVAL_MS: u64 = 80;
 /// How long the end of a run waits for the helper to get through one more frame.
-const PATIENCE: Duration = Duration::from_secs(20);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub enum Frame {
     /// The PNG or JPEG of a settled screen. It becomes a keyframe.
@@ -36,22 +37,27 @@ pub enum Frame {
     Streamed(Vec<u8>),
 }
 
+/// The video of one surface while it is being encoded.
 pub(crate) struct Track {
     helper: Child,
     spool: PathBuf,
     /// The files that the helper has not been seen to remove, oldest first.
     waiting: VecDeque<PathBuf>,
+    /// The time and the hash of the last frame.
     last: Option<(u64, Hash)>,
 }
 
 impl Track {
+    /// Starts the helper. Returns `None` if it is missing or cannot be started.
     pub fn start(path: &Path) -> Option<Self> {
         let mut command = super::command("encode").ok()?;
-        let (output, spool) = (File::create_new(path).ok()?, path.with_extension("frames"));
+        let output = File::create_new(path).ok()?;
+        let spool = path.with_extension("frames");
         // The helper inherits the lock, so a sealer can tell when it has finished.
         output.lock().ok()?;
         fs::create_dir(&spool).ok()?;
-        // In a group of its own, Ctrl-C does not cut it short; it ends when its input does.
+        // The helper gets its own process group, so that Ctrl-C does not cut the video short. It
+        // exits when its input closes.
         command
             .arg(&spool)
             .stdin(Stdio::piped())
@@ -66,12 +72,16 @@ impl Track {
         })
     }
 
-    /// Returns the frame's moment, which is after that of every frame before it.
+    /// Adds a frame and returns its time, which is later than that of every frame before it.
+    /// Returns `None` if the frame was dropped.
     pub fn push(&mut self, now_ms: u64, frame: Frame) -> Option<u64> {
-        self.helper.stdin.as_ref()?;
-        let (word, bytes) = match frame {
+        let is_helper_gone = self.helper.stdin.is_none();
+        if is_helper_gone {
+            return None;
+        }
+        let (command_name, bytes) = match frame {
             Frame::Settled(bytes) if self.backlog() < MAX_BACKLOG => ("settled", bytes),
-            Frame::Motion(bytes) if self.adds_motion(now_ms, &bytes) => ("motion", bytes),
+            Frame::Motion(bytes) if self.accepts_motion(now_ms, &bytes) => ("motion", bytes),
             Frame::Streamed(bytes) if self.backlog() < MAX_BACKLOG / 2 => ("streamed", bytes),
             _ => return None,
         };
@@ -80,7 +90,7 @@ impl Track {
             .map_or(now_ms, |(last_ms, _)| now_ms.max(last_ms + 1));
         let path = self.spool.join(at_ms.to_string());
         fs::write(&path, &bytes).ok()?;
-        self.tell(word, at_ms)?;
+        self.send_line(command_name, at_ms)?;
         self.waiting.push_back(path);
         self.last = Some((at_ms, Hash::of(&bytes)));
         Some(at_ms)
@@ -88,15 +98,16 @@ impl Track {
 
     /// Holds the last frame until `at_ms` and waits for the helper, for as long as it makes progress.
     pub fn finish(mut self, at_ms: u64) {
-        self.tell("end", at_ms);
+        self.send_line("end", at_ms);
         let Self {
             mut helper,
             mut waiting,
             ..
         } = self;
-        let (pid, (exited, exit)) = (Pid::from_child(&helper), mpsc::channel());
-        std::thread::spawn(move || exited.send(helper.wait()));
-        while exit.recv_timeout(PATIENCE).is_err() {
+        let pid = Pid::from_child(&helper);
+        let (exit_sender, exit_receiver) = mpsc::channel();
+        thread::spawn(move || exit_sender.send(helper.wait()));
+        while exit_receiver.recv_timeout(FRAME_TIMEOUT).is_err() {
             let before = waiting.len();
             waiting.retain(|path| path.exists());
             if waiting.len() == before {
@@ -106,22 +117,29 @@ impl Track {
         }
     }
 
-    fn adds_motion(&mut self, now_ms: u64, bytes: &[u8]) -> bool {
-        self.last.is_none_or(|(last_ms, hash)| {
-            now_ms >= last_ms + MOTION_INTERVAL_MS && hash != Hash::of(bytes)
-        }) && self.backlog() < MOTION_BACKLOG
+    fn accepts_motion(&mut self, now_ms: u64, bytes: &[u8]) -> bool {
+        if let Some((last_ms, last_hash)) = self.last {
+            let is_too_soon = now_ms < last_ms + MOTION_INTERVAL_MS;
+            if is_too_soon || last_hash == Hash::of(bytes) {
+                return false;
+            }
+        }
+        self.backlog() < MOTION_BACKLOG
     }
 
     fn backlog(&mut self) -> usize {
-        while self.waiting.pop_front_if(|path| !path.exists()).is_some() {}
+        while self.waiting.front().is_some_and(|path| !path.exists()) {
+            self.waiting.pop_front();
+        }
         self.waiting.len()
     }
 
-    /// Gives up on a helper that has gone.
-    fn tell(&mut self, word: &str, at_ms: u64) -> Option<()> {
+    /// Writes one line to the helper. If that fails, its input stays closed and no more frames are
+    /// sent.
+    fn send_line(&mut self, command_name: &str, at_ms: u64) -> Option<()> {
         let mut input = self.helper.stdin.take()?;
         input
-            .write_all(format!("{word} {at_ms}\n").as_bytes())
+            .write_all(format!("{command_name} {at_ms}\n").as_bytes())
             .ok()?;
         self.helper.stdin = Some(input);
         Some(())

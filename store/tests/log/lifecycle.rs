@@ -1,10 +1,13 @@
+//! A run is recorded, read, suspended, recovered, sealed and removed, also by several threads at
+//! once.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use retap_store::secrets::Secrets;
 use retap_store::{Ending, FailureCode, Purpose, Run, RunState, Tally};
 
-use crate::equipment::{Home, add_screen};
+use crate::fixtures::{Home, add_screen};
 
 fn states(home: &Home) -> Vec<RunState> {
     home.catalogue
@@ -102,10 +105,9 @@ fn eight_runs_at_once_with_readers_beside_them_each_keep_their_own_events() {
                 let recorder = home.record(Purpose::Script);
                 for index in 1..=screens {
                     add_screen(&recorder, index);
-                    home.catalogue
-                        .list()
-                        .iter()
-                        .for_each(|entry| drop(entry.open().unwrap()));
+                    for entry in home.catalogue.list() {
+                        entry.open().unwrap();
+                    }
                 }
                 recorder.seal(Ending::Completed, None).unwrap();
             });
@@ -173,7 +175,8 @@ fn runs_are_private_to_their_user() {
 #[test]
 fn a_bundle_is_read_in_a_read_only_folder_without_touching_it() {
     let home = Home::new();
-    let (folder, path) = (home.path("shelf"), home.path("shelf/run.retap"));
+    let folder = home.path("shelf");
+    let path = home.path("shelf/run.retap");
     home.sample().export(&path, false).unwrap();
     fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o555)).unwrap();
@@ -204,7 +207,9 @@ fn a_resumed_recorder_knows_its_counts_its_origin_and_its_last_screen() {
     let home = Home::new();
     let recorder = home.record(Purpose::Generation);
     recorder.make_resumable().unwrap();
-    (1..=2).for_each(|index| add_screen(&recorder, index));
+    for index in 1..=2 {
+        add_screen(&recorder, index);
+    }
     recorder.suspend().unwrap();
     let resumed = home
         .catalogue

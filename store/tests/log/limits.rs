@@ -3,12 +3,13 @@
 use retap_store::{Ending, EventKind, FailureCode, IdleSample, Purpose, Run, Signal};
 use serde_json::{Value, json};
 
-use crate::equipment::{Home, console, response};
+use crate::fixtures::{Home, console, response};
 
 #[test]
 fn what_a_reader_would_refuse_is_not_written_and_the_run_goes_on() {
     let home = Home::new();
-    let (recorder, huge) = (home.record(Purpose::Script), "x".repeat(16 << 20));
+    let recorder = home.record(Purpose::Script);
+    let huge = "x".repeat(16 << 20);
     let idle = EventKind::Idle(IdleSample {
         busy: vec![huge.clone()],
         fingerprint: None,
@@ -33,14 +34,8 @@ fn what_a_reader_would_refuse_is_not_written_and_the_run_goes_on() {
         .count();
     assert!((1..15).contains(&kept));
 
-    let run = Run::open(
-        recorder
-            .seal(Ending::Completed, None)
-            .unwrap()
-            .path()
-            .unwrap(),
-    )
-    .unwrap();
+    let sealed = recorder.seal(Ending::Completed, None).unwrap();
+    let run = Run::open(sealed.path().unwrap()).unwrap();
     assert_eq!(run.events().len(), kept + 3);
     assert_eq!(
         run.events()[1].kind,

@@ -1,7 +1,7 @@
 //! The log and its bundles, through the crate's own interface.
 #![allow(clippy::unwrap_used)]
 
-mod equipment;
+mod fixtures;
 mod lifecycle;
 mod limits;
 mod redaction;

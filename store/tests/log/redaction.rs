@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 use retap_store::{Element, Ending, EventKind, Header, Purpose, Recorder, Request, Signal, Tree};
 
-use crate::equipment::{Home, response, seeded};
+use crate::fixtures::{Home, response, seeded};
 
 const ENCODINGS: usize = 7;
 
@@ -74,16 +74,19 @@ fn send(recorder: &Recorder, way: usize, secret: &str) {
         .unwrap();
 }
 
-/// The bytes as they are, and with each stretch of Base64 decoded from each of its first four digits.
+/// The bytes as they are, and with each fragment of Base64 decoded from each of its first four digits.
 fn readings(bytes: &[u8]) -> Vec<Vec<u8>> {
     let mut readings = vec![bytes.to_vec()];
-    for stretch in bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/-_".contains(byte)) {
-        let standard = String::from_utf8_lossy(stretch)
+    for fragment in bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/-_".contains(byte)) {
+        let standard = String::from_utf8_lossy(fragment)
             .replace('-', "+")
             .replace('_', "/");
         for start in 0..4.min(standard.len()) {
             let digits = &standard[start..];
-            readings.extend(STANDARD.decode(&digits[..digits.len() / 4 * 4]));
+            let whole_groups = &digits[..digits.len() / 4 * 4];
+            if let Ok(decoded) = STANDARD.decode(whole_groups) {
+                readings.push(decoded);
+            }
         }
     }
     readings

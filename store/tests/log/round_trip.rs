@@ -1,10 +1,12 @@
+//! What is recorded is read back unchanged from the sealed file and from its exports.
+
 use proptest::prelude::*;
 use retap_store::{
     Action, Ending, EventKind, FailureCode, Hash, IdleSample, Point, Purpose, Query, Run, Signal,
     Step,
 };
 
-use crate::equipment::{Home, Parts, add_screen, console, response, seeded};
+use crate::fixtures::{Home, Parts, add_screen, console, response, seeded};
 
 fn action() -> impl Strategy<Value = Action> {
     let query = (
@@ -34,7 +36,7 @@ fn action() -> impl Strategy<Value = Action> {
     ]
 }
 
-fn body() -> impl Strategy<Value = EventKind> {
+fn event_kind() -> impl Strategy<Value = EventKind> {
     let step = |(index, action, timeout_ms)| EventKind::Step {
         index,
         step: Box::new(Step {
@@ -52,7 +54,7 @@ fn body() -> impl Strategy<Value = EventKind> {
         )
             .prop_map(|(busy, seen)| EventKind::Idle(IdleSample {
                 busy,
-                fingerprint: seen.map(|it| Hash::of(&it))
+                fingerprint: seen.map(|bytes| Hash::of(&bytes))
             })),
     ]
 }
@@ -62,15 +64,15 @@ proptest! {
 
     #[test]
     fn what_is_recorded_is_read_back_from_the_sealed_file_and_from_its_export(
-        events in prop::collection::vec((any::<Option<u32>>(), body()), 0..30),
+        events in prop::collection::vec((any::<Option<u32>>(), event_kind()), 0..30),
         blob in any::<Vec<u8>>(),
     ) {
         let home = Home::new();
         let recorder = home.record(Purpose::Script);
         let mut events = events;
         events.push((Some(0), response(1, &recorder, &blob)));
-        for (surface, body) in &events {
-            recorder.append(*surface, body.clone()).unwrap();
+        for (surface, kind) in &events {
+            recorder.append(*surface, kind.clone()).unwrap();
         }
         let sealed = recorder.seal(Ending::Completed, None).unwrap();
         sealed.export(&home.path("copy.retap"), false).unwrap();
@@ -120,17 +122,18 @@ fn a_repeated_blob_is_stored_once() {
 #[test]
 fn withholding_the_network_keeps_the_head_and_the_screens_and_loses_the_bodies() {
     let home = Home::new();
-    let (run, path) = (home.sample(), home.path("quiet.retap"));
+    let run = home.sample();
+    let path = home.path("exported.retap");
     run.export(&path, true).unwrap();
-    let quiet = Run::open(&path).unwrap();
-    quiet.verify().unwrap();
-    assert_eq!(quiet.manifest().head, run.manifest().head);
-    assert_eq!(quiet.manifest().withheld.len(), 3);
+    let exported = Run::open(&path).unwrap();
+    exported.verify().unwrap();
+    assert_eq!(exported.manifest().head, run.manifest().head);
+    assert_eq!(exported.manifest().withheld.len(), 3);
     assert_eq!(
-        quiet.blob(Hash::of(b"private body 1")).unwrap_err().code,
+        exported.blob(Hash::of(b"private body 1")).unwrap_err().code,
         FailureCode::BodyWithheld
     );
-    assert_eq!(quiet.blob(Hash::of(b"pixels 1")).unwrap(), b"pixels 1");
+    assert_eq!(exported.blob(Hash::of(b"pixels 1")).unwrap(), b"pixels 1");
     assert!(
         !Parts::of(&path)
             .entries
@@ -154,10 +157,8 @@ fn a_skimmed_run_has_the_manifest_and_the_screens_of_the_whole() {
         .unwrap();
     recorder.seal(Ending::Failed, None).unwrap();
     for name in ["latest", home.path("unended.retap").to_str().unwrap()] {
-        let (whole, skimmed) = (
-            home.catalogue.open(name).unwrap(),
-            home.catalogue.skim(name).unwrap(),
-        );
+        let whole = home.catalogue.open(name).unwrap();
+        let skimmed = home.catalogue.skim(name).unwrap();
         assert_eq!(skimmed.manifest(), whole.manifest());
         assert!(skimmed.screens().eq(whole.screens()));
         assert!(skimmed.events().len() < whole.events().len());

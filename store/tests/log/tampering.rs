@@ -1,24 +1,32 @@
+//! A bundle that was changed in any way is refused, and the error names the damaged part.
+
 use std::fs;
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use retap_store::{ErrorKind, FailureCode, Hash};
+use retap_store::{ErrorKind, FORMAT_VERSION, FailureCode, Hash};
 
-use crate::equipment::{Home, Parts, seeded};
+use crate::fixtures::{Home, Parts, seeded};
 
-/// A sealed run, whole and in parts.
-static SAMPLE: LazyLock<(Vec<u8>, Parts)> = LazyLock::new(|| {
+/// A sealed run, as a file and unzipped.
+struct Sample {
+    bytes: Vec<u8>,
+    parts: Parts,
+}
+
+static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
     let home = Home::new();
     let run = home.sample();
-    (
-        fs::read(run.path().unwrap()).unwrap(),
-        Parts::of(run.path().unwrap()),
-    )
+    let path = run.path().unwrap();
+    Sample {
+        bytes: fs::read(path).unwrap(),
+        parts: Parts::of(path),
+    }
 });
 
 fn parts() -> Parts {
-    SAMPLE.1.clone()
+    SAMPLE.parts.clone()
 }
 
 fn names_event(message: &str, seq: usize) -> bool {
@@ -28,7 +36,7 @@ fn names_event(message: &str, seq: usize) -> bool {
 #[test]
 fn a_bundle_that_another_program_zipped_again_is_the_same_run() {
     let home = Home::new();
-    let head = home.check(&SAMPLE.0).unwrap().manifest().head;
+    let head = home.check(&SAMPLE.bytes).unwrap().manifest().head;
     assert_eq!(home.check(&parts().zipped()).unwrap().manifest().head, head);
 }
 
@@ -37,7 +45,8 @@ proptest! {
 
     #[test]
     fn a_flipped_bit_in_the_file_is_refused_or_changes_nothing_that_is_read(place: Index, bit in 0..8) {
-        let (home, mut bytes) = (Home::new(), SAMPLE.0.clone());
+        let home = Home::new();
+        let mut bytes = SAMPLE.bytes.clone();
         *place.get_mut(&mut bytes) ^= 1u8 << bit;
         match home.check(&bytes) {
             Ok(run) => {
@@ -59,7 +68,7 @@ proptest! {
 
     #[test]
     fn a_file_that_is_cut_short_is_refused(length: Index) {
-        let error = Home::new().check(&SAMPLE.0[..length.index(SAMPLE.0.len())]).err().unwrap();
+        let error = Home::new().check(&SAMPLE.bytes[..length.index(SAMPLE.bytes.len())]).err().unwrap();
         prop_assert_eq!(error.kind, ErrorKind::CheckFailed);
     }
 
@@ -74,9 +83,12 @@ proptest! {
 
 #[test]
 fn a_dropped_repeated_or_moved_event_is_named() {
-    let (home, count) = (Home::new(), parts().events.len());
+    let home = Home::new();
+    let count = parts().events.len();
     for seq in 0..count {
-        let [mut dropped, mut repeated, mut moved] = [parts(), parts(), parts()];
+        let mut dropped = parts();
+        let mut repeated = parts();
+        let mut moved = parts();
         dropped.events.remove(seq);
         assert!(
             home.refusal(&dropped)
@@ -94,10 +106,13 @@ fn a_dropped_repeated_or_moved_event_is_named() {
 
 #[test]
 fn a_dropped_changed_or_swapped_blob_is_named() {
-    let (home, names) = (Home::new(), parts().blob_names());
+    let home = Home::new();
+    let names = parts().blob_names();
     assert_eq!(names.len(), 9);
     for (name, next) in names.iter().zip(names.iter().cycle().skip(1)) {
-        let [mut dropped, mut changed, mut swapped] = [parts(), parts(), parts()];
+        let mut dropped = parts();
+        let mut changed = parts();
+        let mut swapped = parts();
         let blob = name.replace("blobs/", "blob ");
         dropped.entries.remove(name);
         assert!(
@@ -121,7 +136,10 @@ fn a_dropped_changed_or_swapped_blob_is_named() {
 
 #[test]
 fn a_dropped_changed_or_added_video_is_named() {
-    let (home, [mut dropped, mut changed, mut added]) = (Home::new(), [parts(), parts(), parts()]);
+    let home = Home::new();
+    let mut dropped = parts();
+    let mut changed = parts();
+    let mut added = parts();
     dropped.entries.remove("video/0.mp4");
     assert_eq!(home.refusal(&dropped), "the video of surface 0 is missing");
     changed.entries.get_mut("video/0.mp4").unwrap().pop();
@@ -158,7 +176,8 @@ fn a_manifest_cannot_say_what_the_events_do_not() {
 
 #[test]
 fn a_screenshot_cannot_be_passed_off_as_a_withheld_body() {
-    let (mut parts, screenshot) = (parts(), Hash::of(b"pixels 2"));
+    let mut parts = parts();
+    let screenshot = Hash::of(b"pixels 2");
     parts
         .entries
         .remove(&format!("blobs/{screenshot}"))
@@ -194,7 +213,7 @@ fn a_path_that_climbs_out_is_refused() {
 #[test]
 fn a_newer_format_asks_for_an_upgrade_whatever_else_it_holds() {
     let mut parts = parts();
-    parts.edit_manifest("format", retap_store::FORMAT_VERSION + 1);
+    parts.edit_manifest("format", FORMAT_VERSION + 1);
     parts.edit_manifest("novelty", true);
     parts.entries.insert("audio/0.ogg".into(), Vec::new());
     let error = Home::new().check(&parts.zipped()).err().unwrap();
@@ -234,7 +253,7 @@ fn an_unknown_kind_of_event_is_newer_if_the_chain_holds_and_damage_if_it_does_no
 }
 
 /// Rewrites the size that the zip's directory gives for an entry.
-fn claiming(mut zip: Vec<u8>, name: &str, size: u32) -> Vec<u8> {
+fn with_claimed_size(mut zip: Vec<u8>, name: &str, size: u32) -> Vec<u8> {
     const NAME_OFFSET: usize = 46;
     const SIZE_OFFSET: usize = 24;
     let record = zip
@@ -248,11 +267,12 @@ fn claiming(mut zip: Vec<u8>, name: &str, size: u32) -> Vec<u8> {
 
 #[test]
 fn a_compression_bomb_is_refused_whether_or_not_it_admits_its_size() {
-    let (home, mut parts) = (Home::new(), parts());
+    let home = Home::new();
+    let mut parts = parts();
     let name = parts.blob_names().remove(0);
     parts.entries.insert(name.clone(), vec![0; 8 << 20]);
     let refusal = |size| {
-        home.check(&claiming(parts.zipped(), &name, size))
+        home.check(&with_claimed_size(parts.zipped(), &name, size))
             .err()
             .unwrap()
             .message

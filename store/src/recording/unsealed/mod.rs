@@ -1,4 +1,7 @@
 //! A run's folder while it is recording or suspended: a sled log, loose blobs and growing videos.
+//!
+//! This file reads and appends. `claim` locks the folder, `redaction` rewrites earlier events,
+//! `sealing` turns the folder into a bundle, and `recovery` handles a folder without an owner.
 
 mod claim;
 mod recovery;
@@ -6,24 +9,26 @@ mod redaction;
 mod sealing;
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
+use walkdir::WalkDir;
 
-use crate::bundle::{MAX_BLOB_BYTES, MAX_EVENT_BYTES};
+use crate::bundle::{LENGTH_PREFIX_BYTES, MAX_BLOB_BYTES, MAX_EVENT_BYTES};
 use crate::event::{Ended, Ending, Event, EventKind, Provenance, Screen, Signal, SurfaceId};
-use crate::log::chain::{self, Link, Logged, MAX_NESTING};
-use crate::log::database::Log;
+use crate::log::chain::{self, EventHeader, Logged, MAX_NESTING};
+use crate::log::database::Database;
 use crate::run;
 use crate::support::{Error, FailureCode, Hash, IoContext, Result, files};
 pub(crate) use claim::Claim;
 pub(crate) use recovery::{read_unowned, recover};
-pub(crate) use sealing::{Contents, seal};
+pub(crate) use sealing::{Snapshot, seal};
 
 const LOG: &str = "log";
 const BLOBS: &str = "blobs";
 
-/// How many of each a log has.
+/// How many surfaces, steps and screens a log has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub surfaces: usize,
@@ -31,15 +36,16 @@ pub struct Tally {
     pub screens: usize,
 }
 
+/// An open run folder that this process owns.
 pub(crate) struct Unsealed {
-    log: Log,
+    log: Database,
     pub length: u64,
     pub last_ms: u64,
     pub tally: Tally,
     head: Hash,
     /// The size of the log in a bundle.
     log_bytes: u64,
-    /// Last, so that the folder is owned until the log is closed.
+    /// This field is last, so that the folder stays locked until the log is closed.
     claim: Claim,
 }
 
@@ -50,34 +56,37 @@ impl Unsealed {
     }
 
     fn with_log_at(path: &Path, claim: Claim) -> Result<Self> {
-        let (log, head, tally) = (Log::open(path)?, Hash::default(), Tally::default());
         let mut store = Self {
-            log,
+            log: Database::open(path)?,
             length: 0,
             last_ms: 0,
-            tally,
-            head,
+            tally: Tally::default(),
+            head: Hash::default(),
             log_bytes: 0,
             claim,
         };
-        store.take_stock()?;
+        store.recount()?;
         Ok(store)
     }
 
-    fn take_stock(&mut self) -> Result<()> {
-        (self.length, self.log_bytes, self.tally) = (0, 0, Tally::default());
+    /// Derives the counts and the head from the log.
+    fn recount(&mut self) -> Result<()> {
+        self.length = 0;
+        self.log_bytes = 0;
+        self.tally = Tally::default();
         for record in self.log.iter().values() {
             self.count(&record.while_trying("read the log", self.folder())?);
         }
         let last = self.last_event()?;
-        (self.head, self.last_ms) = last.map(|last| (last.id, last.at_ms)).unwrap_or_default();
+        self.head = last.as_ref().map_or(Hash::default(), |last| last.id);
+        self.last_ms = last.as_ref().map_or(0, |last| last.at_ms);
         Ok(())
     }
 
     fn count(&mut self, record: &[u8]) {
         self.length += 1;
-        self.log_bytes += 4 + record.len() as u64;
-        match Link::of(record).map(|link| link.kind) {
+        self.log_bytes += LENGTH_PREFIX_BYTES + record.len() as u64;
+        match EventHeader::of(record).map(|header| header.kind) {
             Ok("surface") => self.tally.surfaces += 1,
             Ok("step") => self.tally.steps += 1,
             Ok("screen") => self.tally.screens += 1,
@@ -93,26 +102,28 @@ impl Unsealed {
         self.claim.mark_suspended()
     }
 
-    /// `conceal` is the last to touch the bytes before they are hashed. An event that a reader would refuse is
-    /// an error, except that a signal gives way to a note of its loss.
+    /// Appends an event. `redact` is applied to its encoded bytes just before they are hashed.
+    ///
+    /// An event that exceeds a limit of the bundle format is an error, except that such a signal is
+    /// replaced by a [`Signal::Dropped`].
     pub fn append(
         &mut self,
         at_ms: u64,
         surface: Option<SurfaceId>,
-        body: EventKind,
-        conceal: impl FnOnce(Vec<u8>) -> Vec<u8>,
+        kind: EventKind,
+        redact: impl FnOnce(Vec<u8>) -> Vec<u8>,
     ) -> Result<u64> {
         let mut event = Event {
             seq: self.length,
             prev: self.head,
             at_ms: at_ms.max(self.last_ms),
             surface,
-            kind: body,
+            kind,
         };
-        let mut bytes = conceal(chain::encode(&event)?);
-        if let Some(excess) = excess(&bytes) {
+        let mut bytes = redact(chain::encode(&event)?);
+        if let Some(excess) = exceeded_limit(&bytes) {
             if !matches!(event.kind, EventKind::Signal(_)) {
-                return Err(past_limit(format!("an event {excess}")));
+                return Err(limit_error(format!("an event {excess}")));
             }
             event.kind = EventKind::Signal(Signal::Dropped {
                 what: format!("a signal that {excess}"),
@@ -123,51 +134,37 @@ impl Unsealed {
             .write(|log| log.insert(event.seq.to_be_bytes(), &*bytes))
             .while_trying("append to the log", self.folder())?;
         self.count(&bytes);
-        (self.head, self.last_ms) = (Hash::of(&bytes), event.at_ms);
+        self.head = Hash::of(&bytes);
+        self.last_ms = event.at_ms;
         Ok(event.seq)
     }
 
-    /// After this, what was appended survives the death of the process.
+    /// Flushes the log, so that its events survive the death of the process.
     pub fn flush(&self) -> Result<()> {
         self.log
             .write(|log| log.flush())
             .while_trying("append to the log", self.folder())
     }
 
-    /// After this, what was recorded survives a power cut.
+    /// Syncs the whole folder to disk, so that the run survives a power cut.
     pub fn sync(&self) -> Result<()> {
-        fn sync_tree(path: &Path) -> std::io::Result<()> {
-            if path.is_dir() {
-                fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
-            }
-            File::open(path)?.sync_all()
-        }
-
         self.flush()?;
-        let runs = File::open(self.folder().join(".."));
-        sync_tree(self.folder())
-            .and_then(|()| runs?.sync_all())
-            .while_trying("write", self.folder())
+        sync_folder(self.folder()).while_trying("write", self.folder())
     }
 
     /// Ends the log, unless it has ended. It waits for any video helper that is still writing.
     pub fn end(&mut self, at_ms: u64, outcome: Ending, message: Option<String>) -> Result<()> {
-        if !self
-            .last_event()?
-            .is_some_and(|last| matches!(last.kind, EventKind::Ended(_)))
-        {
-            self.remake_revealing_videos(at_ms)?;
+        let last = self.last_event()?;
+        let has_ended = last.is_some_and(|last| matches!(last.kind, EventKind::Ended(_)));
+        if !has_ended {
+            self.remake_videos_that_show_secrets(at_ms)?;
             let videos = sealing::finished_videos(self.folder());
-            self.append(
-                at_ms,
-                None,
-                EventKind::Ended(Ended {
-                    outcome,
-                    message,
-                    videos,
-                }),
-                |bytes| bytes,
-            )?;
+            let ended = Ended {
+                outcome,
+                message,
+                videos,
+            };
+            self.append(at_ms, None, EventKind::Ended(ended), |bytes| bytes)?;
         }
         self.flush()
     }
@@ -176,88 +173,72 @@ impl Unsealed {
         self.log
             .range(seq.to_be_bytes()..)
             .values()
-            .map(|record| self.decoded(record))
+            .map(|record| self.decode(record))
             .collect()
     }
 
     fn last_event(&self) -> Result<Option<Logged>> {
-        self.log
-            .iter()
-            .values()
-            .next_back()
-            .map(|record| self.decoded(record))
-            .transpose()
+        let last = self.log.iter().values().next_back();
+        last.map(|record| self.decode(record)).transpose()
     }
 
     pub fn provenance(&self) -> Result<Provenance> {
-        match self
-            .log
-            .iter()
-            .values()
-            .next()
-            .map(|record| self.decoded(record))
-            .transpose()?
+        if let Some(first) = self.log.iter().values().next()
+            && let EventKind::Started(started) = self.decode(first)?.event.kind
         {
-            Some(Logged {
-                event:
-                    Event {
-                        kind: EventKind::Started(started),
-                        ..
-                    },
-                ..
-            }) => Ok(started.provenance),
-            _ => Err(Error::damaged("event 0 does not start a run")),
+            return Ok(started.provenance);
         }
+        Err(Error::damaged("event 0 does not start a run"))
     }
 
     pub fn last_screen(&self) -> Result<Option<Screen>> {
         for record in self.log.iter().values().rev() {
-            if let EventKind::Screen(screen) = self.decoded(record)?.event.kind {
+            if let EventKind::Screen(screen) = self.decode(record)?.event.kind {
                 return Ok(Some(screen));
             }
         }
         Ok(None)
     }
 
-    fn decoded(&self, record: sled::Result<sled::IVec>) -> Result<Logged> {
-        chain::logged(&record.while_trying("read the log", self.folder())?)
+    fn decode(&self, record: sled::Result<sled::IVec>) -> Result<Logged> {
+        chain::decode_event(&record.while_trying("read the log", self.folder())?)
     }
 
     pub fn put_blob(&self, bytes: &[u8]) -> Result<Hash> {
         if bytes.len() > MAX_BLOB_BYTES {
-            return Err(past_limit(format!(
+            return Err(limit_error(format!(
                 "a screen or a body is larger than {} MiB",
                 MAX_BLOB_BYTES >> 20
             )));
         }
         let hash = Hash::of(bytes);
-        let (draft, path) = (
-            self.folder().join("blob.draft"),
-            self.folder().join(BLOBS).join(hash.to_string()),
-        );
-        if !path.exists() {
-            fs::write(&draft, bytes)
-                .and_then(|()| fs::rename(&draft, &path))
-                .inspect_err(|_| drop(fs::remove_file(&draft)))
-                .while_trying("store a blob in", self.folder())?;
+        let path = self.folder().join(BLOBS).join(hash.to_string());
+        if path.exists() {
+            return Ok(hash);
         }
+        let temporary = self.folder().join("blob.draft");
+        let stored = fs::write(&temporary, bytes).and_then(|()| fs::rename(&temporary, &path));
+        if stored.is_err() {
+            fs::remove_file(&temporary).ok();
+        }
+        stored.while_trying("store a blob in", self.folder())?;
         Ok(hash)
     }
 
     pub fn blob(&self, hash: Hash) -> Result<Vec<u8>> {
-        run::loose_blob(&self.folder().join(BLOBS), hash)
+        run::read_loose_blob(&self.folder().join(BLOBS), hash)
     }
 
     pub fn video_path(&self, surface: SurfaceId) -> PathBuf {
         self.folder().join(format!("video-{surface}.mp4"))
     }
 
-    /// Reads nothing yet, so that the owner can go on recording while they are.
-    pub fn contents(&self) -> Contents {
-        let (folder, log) = (self.folder().to_owned(), self.log.clone());
-        Contents {
-            folder,
-            log,
+    /// Returns a handle to the events recorded so far. It reads nothing yet, so the owner can go on
+    /// recording while the snapshot is read.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            folder: self.folder().to_owned(),
+            log: self.log.clone(),
             length: self.length,
             log_bytes: self.log_bytes,
         }
@@ -269,17 +250,26 @@ impl Unsealed {
     }
 }
 
-/// Completes "an event ..." if it is past a limit of the bundle format.
-fn excess(record: &[u8]) -> Option<String> {
+/// Syncs everything inside a folder, then the folder, then its parent.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    for entry in WalkDir::new(folder).contents_first(true) {
+        File::open(entry?.path())?.sync_all()?;
+    }
+    File::open(folder.join(".."))?.sync_all()
+}
+
+/// Says which limit of the bundle format the record exceeds, in words that follow "an event".
+fn exceeded_limit(record: &[u8]) -> Option<String> {
     if record.len() > MAX_EVENT_BYTES {
         return Some(format!("is larger than {} MiB", MAX_EVENT_BYTES >> 20));
     }
-    chain::decode::<IgnoredAny>(record)
-        .err()
-        .map(|_| format!("is nested {MAX_NESTING} deep or more"))
+    if chain::decode::<IgnoredAny>(record).is_err() {
+        return Some(format!("is nested {MAX_NESTING} deep or more"));
+    }
+    None
 }
 
-fn past_limit(what: String) -> Error {
+fn limit_error(what: String) -> Error {
     Error::input(
         FailureCode::RecordingLimit,
         format!("{what}, which a run cannot hold"),

@@ -1,11 +1,13 @@
-//! Runs that have no owner: those that lost theirs, and those that are suspended.
+//! Seals or reads a run that has no owner, because its process died or it is suspended.
 
 use std::collections::HashSet;
+use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::{fs, io};
+use std::{env, io};
 
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::sealing;
 use super::{Claim, LOG, Unsealed, seal};
@@ -13,51 +15,59 @@ use crate::event::{Ending, EventKind};
 use crate::run::Run;
 use crate::support::{ErrorKind, IoContext, Result};
 
-/// Seals a run whose owner died, or finishes tidying up after one that died while it did.
+/// Seals a run whose owner died. If the owner died after it had sealed the run, this removes the
+/// folder.
 pub(crate) fn recover(claim: Claim) -> Result<()> {
     let folder = claim.folder.clone();
     if folder.with_extension("retap").exists() {
         return claim.discard();
     }
-    let (_spare, mut store) = Unsealed::copied_to(&folder, claim)?;
+    let (_log_copy, mut store) = Unsealed::open_log_copy(&folder, claim)?;
     if store.length == 0 {
         return store.discard();
     }
     store.end_as_interrupted()?;
-    seal(&folder, store.contents().view()?, || Ok(store)).map(drop)
+    let view = store.snapshot().view()?;
+    seal(&folder, view, || Ok(store))?;
+    Ok(())
 }
 
-/// A copy of a run that is suspended or cannot be sealed, as on a full or read-only disk; `None` if it has been now.
+/// Returns a copy of a run that is suspended, or that cannot be sealed, as on a full or read-only
+/// disk. Returns `None` if the run is sealed now.
 pub(crate) fn read_unowned(claim: Claim) -> Result<Option<Run>> {
     let is_suspended = Claim::is_suspended(&claim.folder);
-    if !is_suspended
-        && (recover(claim.shared()?).is_ok() || claim.folder.with_extension("retap").exists())
-    {
-        return Ok(None);
+    if !is_suspended {
+        let is_recovered = recover(claim.shared()?).is_ok();
+        if is_recovered || claim.folder.with_extension("retap").exists() {
+            return Ok(None);
+        }
     }
-    let (_spare, mut store) = Unsealed::copied_to(&std::env::temp_dir(), claim)?;
+    let (_log_copy, mut store) = Unsealed::open_log_copy(&env::temp_dir(), claim)?;
     if !is_suspended && store.length > 0 {
         store.end_as_interrupted()?;
     }
-    Run::read(store.contents().copy()?).map(Some)
+    Run::read(store.snapshot().copy()?).map(Some)
 }
 
 impl Unsealed {
-    /// sled repairs a database as it opens it, and a death during that can ruin it. So it is given a copy.
-    fn copied_to(place: &Path, claim: Claim) -> Result<(TempDir, Self)> {
-        let spare = tempfile::Builder::new()
+    /// Opens the run with a copy of its log, made in a temporary folder inside `parent`. sled
+    /// repairs a database as it opens it, and a crash during the repair can ruin the database.
+    fn open_log_copy(parent: &Path, claim: Claim) -> Result<(TempDir, Self)> {
+        let temporary = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir_in(place);
-        let spare = spare.while_trying("write in", place)?;
-        let (original, log) = (claim.folder.join(LOG), spare.path().join(LOG));
-        // An owner that died at once has made none.
+            .tempdir_in(parent)
+            .while_trying("write in", parent)?;
+        let original = claim.folder.join(LOG);
+        let log = temporary.path().join(LOG);
+        // There is no log if the owner died right after it created the folder.
         if original.exists() {
             copy_folder(&original, &log).while_trying("copy the log", &claim.folder)?;
         }
-        Ok((spare, Self::with_log_at(&log, claim)?))
+        Ok((temporary, Self::with_log_at(&log, claim)?))
     }
 
-    /// A power cut can keep an event and lose a file that it names. The log is then cut short before that event.
+    /// Ends the log as interrupted. A power cut can keep an event and lose a file that it refers
+    /// to; the log is then truncated before that event.
     fn end_as_interrupted(&mut self) -> Result<()> {
         let mut message = None;
         if let Some((seq, loss)) = self.first_loss()? {
@@ -65,13 +75,13 @@ impl Unsealed {
                 "the last {} events were lost: {loss}",
                 self.length - seq
             ));
-            // From the end, so that the log has no gap if this is cut short too.
+            // Events are removed from the end, so that the log has no gap if this process dies too.
             for lost in (seq..self.length).rev() {
                 self.log
                     .write(|log| log.remove(lost.to_be_bytes()))
                     .while_trying("repair the log", self.folder())?;
             }
-            self.take_stock()?;
+            self.recount()?;
         }
         self.end(self.last_ms, Ending::Interrupted, message)
     }
@@ -80,18 +90,17 @@ impl Unsealed {
     fn first_loss(&self) -> Result<Option<(u64, String)>> {
         let mut checked = HashSet::new();
         for record in self.log.iter().values() {
-            let event = self.decoded(record)?;
-            for hash in event
-                .kind
-                .blobs()
-                .into_iter()
-                .filter(|&hash| checked.insert(hash))
-            {
+            let event = self.decode(record)?;
+            for hash in event.kind.blobs() {
+                if !checked.insert(hash) {
+                    continue;
+                }
                 match self.blob(hash) {
+                    Ok(_) => {}
                     Err(error) if error.kind == ErrorKind::CheckFailed => {
                         return Ok(Some((event.seq, error.message)));
                     }
-                    read => drop(read?),
+                    Err(error) => return Err(error),
                 }
             }
             if let EventKind::Ended(ended) = &event.kind {
@@ -105,19 +114,21 @@ impl Unsealed {
     }
 }
 
-/// The copies can be written, whatever the permissions of the originals.
+/// Copies a folder's content but not its permissions, so that the copies are writable.
 fn copy_folder(source: &Path, destination: &Path) -> io::Result<()> {
     fs::create_dir(destination)?;
-    fs::read_dir(source)?.try_for_each(|entry| {
+    for entry in WalkDir::new(source).min_depth(1) {
         let entry = entry?;
-        let copy = destination.join(entry.file_name());
-        match entry.file_type()?.is_dir() {
-            true => copy_folder(&entry.path(), &copy),
-            false => io::copy(
-                &mut fs::File::open(entry.path())?,
-                &mut fs::File::create(copy)?,
-            )
-            .map(drop),
+        let relative = entry
+            .path()
+            .strip_prefix(source)
+            .map_err(io::Error::other)?;
+        let copy = destination.join(relative);
+        if entry.file_type().is_dir() {
+            fs::create_dir(copy)?;
+        } else {
+            io::copy(&mut File::open(entry.path())?, &mut File::create(copy)?)?;
         }
-    })
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Takes secrets out of what was recorded before they were known, and links the chain anew.
+//! Redacts secrets from what was recorded before they were known, and rebuilds the hash chain.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -14,8 +14,8 @@ use crate::secrets::{Secrets, masks};
 use crate::support::{Error, Hash, IoContext, Result};
 use crate::video::{Frame, Track};
 
-/// A file that says that the surface's video shows a secret.
-pub(super) fn revealing_mark(folder: &Path, surface: SurfaceId) -> PathBuf {
+/// The path of the marker file that says that the surface's video shows a secret.
+pub(super) fn secret_marker_path(folder: &Path, surface: SurfaceId) -> PathBuf {
     folder.join(format!("video-{surface}.revealing"))
 }
 
@@ -23,15 +23,18 @@ pub(super) fn revealing_mark(folder: &Path, surface: SurfaceId) -> PathBuf {
 struct Pass<'a> {
     store: &'a Unsealed,
     secrets: &'a Secrets,
-    /// From each blob that has been read to the one that takes its place, which is mostly itself.
+    /// Maps each blob that has been read to its redacted version, which is usually the same blob.
     redacted: HashMap<Hash, Hash>,
-    /// The tree that each surface showed last, if it has lost a secret in this pass.
+    /// The tree that each surface showed last, if this pass redacted a visible secret from it.
     changed_trees: HashMap<SurfaceId, Hash>,
 }
 
 impl Unsealed {
-    /// `suspects` are the placeholders of secrets that the page may have made itself. Says whether the log changed.
-    pub fn redact(&mut self, secrets: &Secrets, suspects: &[String]) -> Result<bool> {
+    /// Redacts the whole log and returns whether it changed.
+    ///
+    /// `newly_sent` holds the placeholders of secrets that the page may have generated itself. If
+    /// it did, the `crypto` seeds are replaced, because a seed would generate the secret again.
+    pub fn redact(&mut self, secrets: &Secrets, newly_sent: &[String]) -> Result<bool> {
         let logged = self.events_since(0)?;
         let ids: Vec<Hash> = logged.iter().map(|logged| logged.id).collect();
         let mut events: Vec<Event> = logged.into_iter().map(|logged| logged.event).collect();
@@ -44,22 +47,26 @@ impl Unsealed {
         for event in &mut events {
             pass.redact_blobs_of(event)?;
         }
-        if pass.has_page_made_any(suspects, &events)? {
-            for event in &mut events {
-                if let EventKind::Surface(surface) = &mut event.kind
-                    && !surface.crypto_seed.is_empty()
-                {
-                    surface.crypto_seed = Hash(rand::random()).to_string();
-                }
-            }
+        if pass.has_page_generated_any(newly_sent, &events)? {
+            replace_crypto_seeds(&mut events);
         }
+        self.rewrite_chain(secrets, events, ids)
+    }
+
+    /// Encodes the events again without secrets, and stores those whose id differs from `old_ids`.
+    fn rewrite_chain(
+        &mut self,
+        secrets: &Secrets,
+        events: Vec<Event>,
+        old_ids: Vec<Hash>,
+    ) -> Result<bool> {
         let mut batch = sled::Batch::default();
         let mut head = Hash::default();
-        for (mut event, id) in events.into_iter().zip(ids) {
+        for (mut event, old_id) in events.into_iter().zip(old_ids) {
             event.prev = head;
             let record = secrets.redact_encoded(chain::encode(&event)?);
             head = Hash::of(&record);
-            if head != id {
+            if head != old_id {
                 batch.insert(&event.seq.to_be_bytes(), record);
             }
         }
@@ -70,42 +77,59 @@ impl Unsealed {
             .write(|log| log.apply_batch(batch))
             .while_trying("redact the log", self.folder())?;
         self.flush()?;
-        self.take_stock()?;
+        self.recount()?;
         Ok(true)
     }
 
-    pub fn mark_video_revealing(&self, surface: SurfaceId) -> Result<()> {
-        fs::write(revealing_mark(self.folder(), surface), b"")
+    pub fn mark_video_as_showing_secret(&self, surface: SurfaceId) -> Result<()> {
+        fs::write(secret_marker_path(self.folder(), surface), b"")
             .while_trying("write in", self.folder())
     }
 
-    /// Nothing says where a secret is in a frame between two screens, so such a video is made again of the screens alone.
-    pub(super) fn remake_revealing_videos(&self, end_ms: u64) -> Result<()> {
+    /// Rebuilds each video that shows a secret from the masked screenshots alone. The frames
+    /// between two screens cannot be masked, because no tree says where the secret is in them.
+    pub(super) fn remake_videos_that_show_secrets(&self, end_ms: u64) -> Result<()> {
         for surface in 0..self.tally.surfaces as SurfaceId {
-            let mark = revealing_mark(self.folder(), surface);
-            if !mark.exists() {
+            let marker = secret_marker_path(self.folder(), surface);
+            if !marker.exists() {
                 continue;
             }
-            let path = self.video_path(surface);
-            if path.exists() {
-                fs::remove_file(&path).while_trying("remove", &path)?;
-            }
-            fs::remove_dir_all(path.with_extension("frames")).ok();
-            if let Some(mut track) = Track::start(&path) {
-                for event in self.events_since(0)? {
-                    if let EventKind::Screen(screen) = &event.kind
-                        && let (Some(screenshot), Some(at_ms)) =
-                            (screen.screenshot, screen.video_ms)
-                        && event.surface == Some(surface)
-                    {
-                        track.push(at_ms, Frame::Settled(self.blob(screenshot)?));
-                    }
-                }
-                track.finish(end_ms);
-            }
-            fs::remove_file(&mark).while_trying("remove", &mark)?;
+            self.remake_video(surface, end_ms)?;
+            fs::remove_file(&marker).while_trying("remove", &marker)?;
         }
         Ok(())
+    }
+
+    fn remake_video(&self, surface: SurfaceId, end_ms: u64) -> Result<()> {
+        let path = self.video_path(surface);
+        if path.exists() {
+            fs::remove_file(&path).while_trying("remove", &path)?;
+        }
+        fs::remove_dir_all(path.with_extension("frames")).ok();
+        let Some(mut track) = Track::start(&path) else {
+            return Ok(());
+        };
+        for event in self.events_since(0)? {
+            if event.surface == Some(surface)
+                && let EventKind::Screen(screen) = &event.kind
+                && let Some(screenshot) = screen.screenshot
+                && let Some(at_ms) = screen.video_ms
+            {
+                track.push(at_ms, Frame::Settled(self.blob(screenshot)?));
+            }
+        }
+        track.finish(end_ms);
+        Ok(())
+    }
+}
+
+fn replace_crypto_seeds(events: &mut [Event]) {
+    for event in events {
+        if let EventKind::Surface(surface) = &mut event.kind
+            && !surface.crypto_seed.is_empty()
+        {
+            surface.crypto_seed = Hash(rand::random()).to_string();
+        }
     }
 }
 
@@ -120,7 +144,7 @@ impl Pass<'_> {
             }
             EventKind::Picture { screenshot }
             | EventKind::Fallback(Fallback { screenshot, .. }) => self.mask(surface, screenshot),
-            body => match body.network_body_mut() {
+            other => match other.network_body_mut() {
                 Some(hash) => self.redact_body(hash),
                 None => Ok(()),
             },
@@ -152,7 +176,7 @@ impl Pass<'_> {
         self.changed_trees.remove(&surface);
         if redacted != *hash && !masks::places(&self.tree(redacted)?).is_empty() {
             self.changed_trees.insert(surface, redacted);
-            self.store.mark_video_revealing(surface)?;
+            self.store.mark_video_as_showing_secret(surface)?;
         }
         *hash = redacted;
         Ok(())
@@ -171,54 +195,65 @@ impl Pass<'_> {
             .map_err(|error| Error::internal(format!("blob {hash} is no tree: {error}")))
     }
 
-    /// Whether the page sent one of these secrets without having been given it.
-    fn has_page_made_any(&self, suspects: &[String], events: &[Event]) -> Result<bool> {
-        if suspects.is_empty() {
+    /// Whether the page sent one of these secrets before it had received it.
+    fn has_page_generated_any(&self, placeholders: &[String], events: &[Event]) -> Result<bool> {
+        if placeholders.is_empty() {
             return Ok(false);
         }
-        let Ok(searcher) = AhoCorasick::new(suspects) else {
+        let Ok(searcher) = AhoCorasick::new(placeholders) else {
             return Ok(true);
         };
-        let mut first_given = vec![u64::MAX; suspects.len()];
-        let mut first_sent = vec![u64::MAX; suspects.len()];
-        let mut asked_at = HashMap::new();
+        // For each placeholder, the `seq` at which it first travelled in that direction.
+        let mut first_received = vec![u64::MAX; placeholders.len()];
+        let mut first_sent = vec![u64::MAX; placeholders.len()];
+        let mut request_seqs = HashMap::new();
         for event in events {
-            // A response is logged once its body has been read, which may be after the page has used it.
-            let (firsts, seq) = match &event.kind {
+            let mut seq = event.seq;
+            let first_seqs = match &event.kind {
                 EventKind::Signal(Signal::Request(request)) => {
-                    asked_at.insert((event.surface, request.request), event.seq);
-                    (&mut first_sent, event.seq)
+                    request_seqs.insert((event.surface, request.request), seq);
+                    &mut first_sent
                 }
                 EventKind::Signal(Signal::Message(message))
                     if message.direction == MessageDirection::Sent =>
                 {
-                    (&mut first_sent, event.seq)
+                    &mut first_sent
                 }
                 EventKind::Signal(Signal::Response(response)) => {
-                    let seq = asked_at.get(&(event.surface, response.request));
-                    (&mut first_given, seq.copied().unwrap_or(event.seq))
+                    // A response is logged once its body has been read, which may be after the page
+                    // has used it. So it counts from the time of its request.
+                    if let Some(&request_seq) = request_seqs.get(&(event.surface, response.request))
+                    {
+                        seq = request_seq;
+                    }
+                    &mut first_received
                 }
                 EventKind::Signal(Signal::Message(_))
                 | EventKind::Started(_)
-                | EventKind::Step { .. } => (&mut first_given, event.seq),
+                | EventKind::Step { .. } => &mut first_received,
                 _ => continue,
             };
-            let record = self.secrets.redact_encoded(chain::encode(event)?);
-            let body = event
-                .kind
-                .network_body()
-                .map(|hash| self.store.blob(hash))
-                .transpose()?;
-            for bytes in [record, body.unwrap_or_default()] {
-                for found in searcher.find_overlapping_iter(&bytes) {
-                    let first = &mut firsts[found.pattern().as_usize()];
-                    *first = seq.min(*first);
-                }
+            for index in self.placeholders_in(event, &searcher)? {
+                first_seqs[index] = first_seqs[index].min(seq);
             }
         }
-        Ok(first_given
-            .iter()
-            .zip(&first_sent)
-            .any(|(given, sent)| given >= sent))
+        let mut pairs = first_received.iter().zip(&first_sent);
+        Ok(pairs.any(|(received, sent)| received >= sent))
+    }
+
+    /// The indexes of the searcher's patterns that occur in the redacted event or in its network body.
+    fn placeholders_in(&self, event: &Event, searcher: &AhoCorasick) -> Result<Vec<usize>> {
+        let record = self.secrets.redact_encoded(chain::encode(event)?);
+        let body = match event.kind.network_body() {
+            Some(hash) => self.store.blob(hash)?,
+            None => Vec::new(),
+        };
+        let mut indexes = Vec::new();
+        for bytes in [record, body] {
+            for found in searcher.find_overlapping_iter(&bytes) {
+                indexes.push(found.pattern().as_usize());
+            }
+        }
+        Ok(indexes)
     }
 }

@@ -1,46 +1,47 @@
-//! From a run's folder to a bundle.
+//! Turns a run's folder into a bundle.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::thread::{self, ScopedJoinHandle};
+use std::{env, io, panic};
 
+use tempfile::NamedTempFile;
+
+use super::redaction::secret_marker_path;
 use super::{BLOBS, Unsealed};
 use crate::bundle::BundleWriter;
 use crate::event::{SurfaceId, Video};
 use crate::log::chain::{self, Logged};
 use crate::log::database::HANDOVER_TIMEOUT;
 use crate::run::{self, Run};
-use crate::support::{Hash, IoContext, Result};
+use crate::support::{Hash, IoContext, Result, files};
 
 const DRAFT: &str = "sealing";
 
-/// Replaces the folder by a sealed file, once that verifies. `end` ends the log, which `view` holds the start of.
-/// It mostly waits for the video helper, so the blobs are packed meanwhile.
+/// Writes the run as a bundle, verifies the bundle, and then removes the folder.
+///
+/// `view` holds the events so far, and `end` appends the last one. `end` mostly waits for the video
+/// helper, so the blobs are packed on another thread meanwhile.
 pub(crate) fn seal(
     folder: &Path,
     view: Run,
     end: impl FnOnce() -> Result<Unsealed>,
 ) -> Result<Run> {
-    fs::remove_file(folder.join(DRAFT)).ok();
-    // It is removed on failure, so that it does not keep a disk full.
-    let permissions = fs::Permissions::from_mode(0o666);
-    let draft = tempfile::Builder::new()
-        .prefix(DRAFT)
-        .rand_bytes(0)
-        .permissions(permissions)
-        .tempfile_in(folder);
-    let draft = match draft.while_trying("write in", folder) {
+    let draft = match create_draft(folder) {
         Ok(draft) => draft,
-        Err(error) => return end().and(Err(error)),
+        Err(error) => {
+            // The log is still ended, so that the run keeps its outcome when it is sealed later.
+            end()?;
+            return Err(error);
+        }
     };
     let mut packer = Packer::new(folder, draft.as_file());
     let (store, packed) = thread::scope(|scope| {
         let packing = scope.spawn(|| packer.add_blobs(view.events()));
-        (end(), joined(packing))
+        (end(), join(packing))
     });
     let store = store?;
     packed?;
@@ -49,56 +50,72 @@ pub(crate) fn seal(
     events.reserve_exact(latest.len());
     events.extend(latest);
     let run = Run::loose(events, folder.join(BLOBS))?;
-    packer.finish(&run, &store.contents())?;
+    packer.finish(&run, &store.snapshot())?;
 
+    let run = publish(run, draft, folder)?;
+    store.discard()?;
+    Ok(run)
+}
+
+/// Creates the file that becomes the bundle. It is removed on drop, so that a failed attempt does
+/// not keep a disk full.
+fn create_draft(folder: &Path) -> Result<NamedTempFile> {
+    fs::remove_file(folder.join(DRAFT)).ok();
+    tempfile::Builder::new()
+        .prefix(DRAFT)
+        .rand_bytes(0)
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)
+        .while_trying("write in", folder)
+}
+
+/// Verifies the draft while it is synced to disk, and then gives it its final name.
+fn publish(run: Run, draft: NamedTempFile, folder: &Path) -> Result<Run> {
     let sealed = folder.with_extension("retap");
-    // As a reader's does, this lock keeps the run from being pruned while its maker still uses it.
-    let reader = draft
-        .reopen()
-        .inspect(|file| drop(file.lock_shared()))
-        .while_trying("read", draft.path())?;
-    let run = thread::scope(|scope| {
+    let reader = draft.reopen().while_trying("read", draft.path())?;
+    // Like any reader's lock, this one keeps the run from being pruned while the caller uses it.
+    reader.lock_shared().ok();
+    let (verified, synced) = thread::scope(|scope| {
         let syncing = scope.spawn(|| draft.as_file().sync_all());
-        let run = run.bundled_in(reader);
-        joined(syncing).while_trying("write", &sealed).and(run)
-    })?;
+        (run.bundled_in(reader), join(syncing))
+    });
+    synced.while_trying("write", &sealed)?;
+    let run = verified?;
     draft.persist(&sealed).while_trying("write", &sealed)?;
     File::open(folder.join(".."))
         .and_then(|runs| runs.sync_all())
         .while_trying("write", &sealed)?;
-    store.discard()?;
-    Ok(run.moved_to(sealed))
+    Ok(run.with_path(sealed))
 }
 
-fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread
         .join()
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        .unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
 /// The events recorded up to some moment, and the folder that holds their blobs and videos.
-pub(crate) struct Contents {
+pub(crate) struct Snapshot {
     pub(super) folder: PathBuf,
     pub(super) log: sled::Db,
     pub(super) length: u64,
     pub(super) log_bytes: u64,
 }
 
-impl Contents {
+impl Snapshot {
     pub fn view(&self) -> Result<Run> {
-        // With room for the few events that end a run.
+        // The extra capacity is for the few events that end a run.
         let mut events = Vec::with_capacity(self.length as usize + 8);
         for record in self.records() {
-            events.push(chain::logged(
-                &record.while_trying("read the log", &self.folder)?,
-            )?);
+            let record = record.while_trying("read the log", &self.folder)?;
+            events.push(chain::decode_event(&record)?);
         }
         Run::loose(events, self.folder.join(BLOBS))
     }
 
-    /// A bundle in a temporary file with no name.
+    /// Writes the snapshot as a bundle to an unnamed temporary file.
     pub fn copy(&self) -> Result<File> {
-        let file = tempfile::tempfile().while_trying("write in", &std::env::temp_dir())?;
+        let file = tempfile::tempfile().while_trying("write in", &env::temp_dir())?;
         Packer::new(&self.folder, &file).finish(&self.view()?, self)?;
         Ok(file)
     }
@@ -111,6 +128,7 @@ impl Contents {
     }
 }
 
+/// Copies a run's blobs, videos and events from its folder into a bundle.
 struct Packer<'a> {
     folder: &'a Path,
     writer: BundleWriter<'a>,
@@ -128,68 +146,76 @@ impl<'a> Packer<'a> {
 
     fn add_blobs(&mut self, events: &[Logged]) -> Result<()> {
         let blobs = self.folder.join(BLOBS);
-        for hash in events
-            .iter()
-            .flat_map(|event| event.kind.blobs())
-            .filter(|&hash| self.packed.insert(hash))
-        {
-            self.writer
-                .blob(hash, &run::loose_blob(&blobs, hash)?)
-                .while_trying("seal", self.folder)?;
+        for hash in events.iter().flat_map(|event| event.kind.blobs()) {
+            if self.packed.insert(hash) {
+                let bytes = run::read_loose_blob(&blobs, hash)?;
+                self.writer
+                    .blob(hash, &bytes)
+                    .while_trying("seal", self.folder)?;
+            }
         }
         Ok(())
     }
 
-    fn finish(mut self, run: &Run, contents: &Contents) -> Result<()> {
+    fn finish(mut self, run: &Run, snapshot: &Snapshot) -> Result<()> {
         self.add_blobs(run.events())?;
         for (surface, video) in videos(self.folder) {
-            if run
-                .ended()
-                .is_none_or(|ended| ended.videos.iter().any(|named| named.surface == surface))
-            {
+            let belongs_to_run = match run.ended() {
+                Some(ended) => ended.videos.iter().any(|listed| listed.surface == surface),
+                None => true,
+            };
+            if belongs_to_run {
                 self.writer
                     .video(surface, video)
                     .while_trying("seal", self.folder)?;
             }
         }
         self.writer
-            .finish(run.manifest(), contents.records(), contents.log_bytes)
+            .finish(run.manifest(), snapshot.records(), snapshot.log_bytes)
             .while_trying("seal", self.folder)
     }
 }
 
+/// Opens the videos in the folder, except those that show a secret.
 fn videos(folder: &Path) -> BTreeMap<SurfaceId, File> {
-    let video = |entry: fs::DirEntry| {
-        let surface = entry
-            .file_name()
-            .to_str()?
-            .strip_prefix("video-")?
-            .strip_suffix(".mp4")?
-            .parse()
-            .ok()?;
-        if super::redaction::revealing_mark(folder, surface).exists() {
-            return None;
+    let mut videos = BTreeMap::new();
+    for path in files::children(folder) {
+        if let Some(surface) = surface_of_video(&path)
+            && !secret_marker_path(folder, surface).exists()
+            && let Ok(file) = File::open(&path)
+        {
+            videos.insert(surface, file);
         }
-        Some((surface, File::open(entry.path()).ok()?))
-    };
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(video)
-        .collect()
+    }
+    videos
 }
 
-/// A helper keeps its file locked until it has written the last frame.
+fn surface_of_video(path: &Path) -> Option<SurfaceId> {
+    let name = path.file_name()?.to_str()?;
+    let number = name.strip_prefix("video-")?.strip_suffix(".mp4")?;
+    number.parse().ok()
+}
+
+/// Waits for the folder's videos and hashes them. Empty and unfinished ones are left out.
 pub(super) fn finished_videos(folder: &Path) -> Vec<Video> {
-    let finished = |(surface, file): (SurfaceId, File)| {
-        let (sender, receiver) = mpsc::channel();
-        thread::spawn(move || sender.send(file.lock_shared().map(|()| file)));
-        let file = receiver.recv_timeout(HANDOVER_TIMEOUT).ok()?.ok()?;
-        (file.metadata().ok()?.len() > 0).then_some(Video {
-            surface,
-            hash: Hash::of_reader(&file).ok()?,
-        })
-    };
-    videos(folder).into_iter().filter_map(finished).collect()
+    let mut finished = Vec::new();
+    for (surface, file) in videos(folder) {
+        if let Some(hash) = hash_when_finished(file) {
+            finished.push(Video { surface, hash });
+        }
+    }
+    finished
+}
+
+/// The helper keeps the file locked until it has written the last frame. Locking has no timeout of
+/// its own, so another thread waits for the lock.
+fn hash_when_finished(file: File) -> Option<Hash> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(file.lock_shared().map(|()| file)));
+    let locked = receiver.recv_timeout(HANDOVER_TIMEOUT).ok()?;
+    let file = locked.ok()?;
+    if file.metadata().ok()?.len() == 0 {
+        return None;
+    }
+    Hash::of_reader(&file).ok()
 }

@@ -1,4 +1,5 @@
-//! A throwaway catalogue, and bundles taken apart and put together as another program would.
+//! Test fixtures: a temporary catalogue, and helpers that unzip and rezip a bundle as another
+//! program would.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -9,9 +10,8 @@ use proptest::test_runner::{Config, RngSeed};
 use retap_store::secrets::Secrets;
 use retap_store::{
     Catalogue, Ending, EventKind, Opening, Platform, Project, Purpose, Recorder, Response, Result,
-    Run,
+    Run, Screen, Signal, Tree,
 };
-use retap_store::{Screen, Signal, Tree};
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
@@ -45,23 +45,25 @@ impl Home {
     }
 
     pub fn record(&self, purpose: Purpose) -> Recorder {
-        let (target, build) = ("http://app.test/".into(), "browser 1".into());
         let opening = Opening {
             purpose,
             platform: Platform::Web,
-            target,
+            target: "http://app.test/".into(),
             name: None,
             managed: None,
-            build,
+            build: "browser 1".into(),
             secrets: Secrets::default(),
         };
         self.catalogue.record(opening).unwrap()
     }
 
-    /// Three screens, each with a console line and a response, and a video.
+    /// Records and seals a run with a video and three screens, each with a console line and a
+    /// response.
     pub fn sample(&self) -> Run {
         let recorder = self.record(Purpose::Script);
-        (1..=3).for_each(|index| add_screen(&recorder, index));
+        for index in 1..=3 {
+            add_screen(&recorder, index);
+        }
         let folder = &self.catalogue.list()[0].path;
         fs::write(
             folder.join("video-0.mp4"),
@@ -75,7 +77,9 @@ impl Home {
     pub fn check(&self, bytes: &[u8]) -> Result<Run> {
         let path = self.path("checked.retap");
         fs::write(&path, bytes).unwrap();
-        Run::open(&path).and_then(|run| run.verify().map(|()| run))
+        let run = Run::open(&path)?;
+        run.verify()?;
+        Ok(run)
     }
 
     #[track_caller]
@@ -109,42 +113,33 @@ pub fn response(request: u64, recorder: &Recorder, body: &[u8]) -> EventKind {
 }
 
 pub fn add_screen(recorder: &Recorder, index: usize) {
-    let (tree, _) = recorder
-        .put_tree(
-            0,
-            Tree {
-                title: format!("Page {index}"),
-                ..Tree::default()
-            },
-        )
+    let title = format!("Page {index}");
+    let tree = Tree {
+        title: title.clone(),
+        ..Tree::default()
+    };
+    let (tree, _) = recorder.put_tree(0, tree).unwrap();
+    let screenshot = recorder
+        .put_image(format!("pixels {index}").as_bytes())
         .unwrap();
-    let screenshot = Some(
-        recorder
-            .put_image(format!("pixels {index}").as_bytes())
-            .unwrap(),
-    );
-    let (name, location) = (format!("Page {index}"), format!("http://app.test/{index}"));
     let screen = Screen {
         index,
-        name,
-        location,
+        name: title,
+        location: format!("http://app.test/{index}"),
         tree,
-        screenshot,
+        screenshot: Some(screenshot),
         video_ms: None,
         stable: true,
     };
-    let answer = response(
-        index as u64,
-        recorder,
-        format!("private body {index}").as_bytes(),
-    );
-    for body in [
+    let body = format!("private body {index}");
+    let events = [
         console("hello"),
-        answer,
+        response(index as u64, recorder, body.as_bytes()),
         EventKind::Observation { tree },
         EventKind::Screen(screen),
-    ] {
-        recorder.append(Some(0), body).unwrap();
+    ];
+    for event in events {
+        recorder.append(Some(0), event).unwrap();
     }
 }
 
@@ -157,16 +152,15 @@ pub struct Parts {
 
 impl Parts {
     pub fn of(path: &Path) -> Self {
-        let (mut zip, mut entries) = (
-            ZipArchive::new(File::open(path).unwrap()).unwrap(),
-            BTreeMap::new(),
-        );
+        let mut zip = ZipArchive::new(File::open(path).unwrap()).unwrap();
+        let mut entries = BTreeMap::new();
         for index in 0..zip.len() {
             let mut entry = zip.by_index(index).unwrap();
             let name = entry.name().to_owned();
             entry.read_to_end(entries.entry(name).or_default()).unwrap();
         }
-        let (log, mut events) = (entries.remove("events").unwrap(), Vec::new());
+        let log = entries.remove("events").unwrap();
+        let mut events = Vec::new();
         let mut rest = log.as_slice();
         while let Some((length, after)) = rest.split_first_chunk() {
             let (event, after) = after.split_at(u32::from_be_bytes(*length) as usize);
@@ -193,13 +187,14 @@ impl Parts {
     }
 
     pub fn zipped(&self) -> Vec<u8> {
-        let framed = |event: &Vec<u8>| [&(event.len() as u32).to_be_bytes()[..], event].concat();
-        let (log, name) = (
-            self.events.iter().flat_map(framed).collect(),
-            "events".to_owned(),
-        );
+        let mut log = Vec::new();
+        for event in &self.events {
+            log.extend((event.len() as u32).to_be_bytes());
+            log.extend_from_slice(event);
+        }
+        let log_name = "events".to_owned();
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-        for (name, bytes) in self.entries.iter().chain([(&name, &log)]) {
+        for (name, bytes) in self.entries.iter().chain([(&log_name, &log)]) {
             let method = if name.starts_with("video/") {
                 CompressionMethod::Stored
             } else {

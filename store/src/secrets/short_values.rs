@@ -1,4 +1,5 @@
-//! Values that are too ordinary to search for: a password such as `admin`, and the first keys of a secret being typed.
+//! Redacts values that are too short or common to search for: a password such as `admin`, and the
+//! first characters of a secret that is being typed.
 //!
 //! Replacing them everywhere would break the app's code and give them away. They are replaced where they stand as
 //! the whole value of a field.
@@ -10,15 +11,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{MIN_SEARCHED, Secrets, cookies, placeholder, tokens};
+use super::{MIN_SEARCHED_BYTES, Secrets, cookies, placeholder, tokens};
 use crate::support::text::compiled;
 
-/// Stands for a piece of a secret.
+/// The name of the placeholder that replaces a piece of a secret.
 pub const PART: &str = "part";
 
 const MAX_PIN_DIGITS: usize = 6;
-/// From this length, the beginning of a secret is searched for like the whole.
-const MIN_SEARCHED_BEGINNING: usize = 8;
+/// From this length, a prefix of a secret is searched for like the whole secret.
+const MIN_SEARCHED_PREFIX_BYTES: usize = 8;
 
 static PASSWORD_NAME: LazyLock<Regex> =
     LazyLock::new(|| compiled("(?i-u)pass|pwd|^pw|pw$|secret|phrase|credential|^pin$"));
@@ -26,27 +27,28 @@ static ACCOUNT_NAME: LazyLock<Regex> =
     LazyLock::new(|| compiled("(?i-u)user|name|mail|login|account|role|type|^u$|id$"));
 
 #[derive(Clone, Default)]
-pub(super) struct Words {
+pub(super) struct ShortValues {
     /// Each password and its placeholder.
     passwords: BTreeMap<String, String>,
     /// The names of the fields that passwords were typed into.
     fields: Vec<String>,
-    /// A password has been typed and has not been seen to leave.
+    /// A password has been typed and has not yet been seen in a request.
     is_unsent: bool,
     /// The secret that the latest input typed key by key.
     typing: Option<String>,
 }
 
-pub(super) fn is_ordinary_password(name: &str, value: &str) -> bool {
+/// Whether the value is a password that is a plain word, a PIN or very short.
+pub(super) fn is_weak_password(name: &str, value: &str) -> bool {
     let rest = value.get(1..).unwrap_or_default();
     let has_one_case = rest == rest.to_lowercase() || rest == rest.to_uppercase();
     let is_word = has_one_case && cookies::is_word(value);
     let is_pin = value.len() <= MAX_PIN_DIGITS && value.bytes().all(|byte| byte.is_ascii_digit());
     name.to_ascii_uppercase().contains("PASSWORD")
-        && (is_word || is_pin || value.len() < MIN_SEARCHED)
+        && (is_word || is_pin || value.len() < MIN_SEARCHED_BYTES)
 }
 
-impl Words {
+impl ShortValues {
     pub fn add(&mut self, password: &str, placeholder: String) {
         self.passwords
             .entry(password.to_owned())
@@ -64,74 +66,85 @@ impl Words {
 }
 
 impl Secrets {
-    /// Says that a password is being typed into a field that a form would send under this name.
+    /// Records that a password is being typed into a field that a form would send under this name.
     pub fn add_password_field(&mut self, name: &str) {
-        self.words.is_unsent = true;
-        if !self.words.fields.iter().any(|known| known == name) {
-            self.words.fields.push(name.to_owned());
+        self.short_values.is_unsent = true;
+        if !self.short_values.fields.iter().any(|known| known == name) {
+            self.short_values.fields.push(name.to_owned());
         }
     }
 
-    /// Until [`Self::end_typing`], the page may send each beginning of this text.
+    /// Redacts every prefix of this secret until [`Self::end_typing`], because the page may send
+    /// the field's content after each key.
     pub fn begin_typing(&mut self, secret: &str) {
-        for (end, _) in secret
-            .char_indices()
-            .filter(|(end, _)| *end >= MIN_SEARCHED_BEGINNING)
-        {
-            self.search_for(&secret[..end], &placeholder(PART));
+        for (end, _) in secret.char_indices() {
+            if end >= MIN_SEARCHED_PREFIX_BYTES {
+                self.search_for(&secret[..end], &placeholder(PART));
+            }
         }
-        self.words.typing = Some(secret.to_owned());
+        self.short_values.typing = Some(secret.to_owned());
     }
 
     pub fn end_typing(&mut self) {
-        self.words.typing = None;
+        self.short_values.typing = None;
     }
 
     /// Replaces the beginnings of a secret that is being typed.
     pub fn scrub_beginnings<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let Some(secret) = &self.words.typing else {
+        let Some(secret) = &self.short_values.typing else {
             return Cow::Borrowed(text);
         };
         let mut text = Cow::Borrowed(text);
-        for (end, _) in secret.char_indices().take(MIN_SEARCHED_BEGINNING).skip(1) {
-            let places = as_values(&text, &secret[..end]);
-            text = replaced(text, &places, &placeholder(PART));
+        for (end, _) in secret
+            .char_indices()
+            .take(MIN_SEARCHED_PREFIX_BYTES)
+            .skip(1)
+        {
+            let ranges = field_value_ranges(&text, &secret[..end]);
+            text = replace_ranges(text, &ranges, &placeholder(PART));
         }
         text
     }
 
-    /// Replaces ordinary passwords in what the app sends. In a body, the field may have any name.
-    pub(super) fn scrub_words<'a>(
+    /// Replaces weak passwords in what the app sends.
+    ///
+    /// If a typed password has not been sent yet and a body has no password field, the last field
+    /// that holds the password is replaced, unless its name suggests an account name.
+    pub(super) fn scrub_weak_passwords<'a>(
         &mut self,
         mut text: Cow<'a, str>,
         is_body: bool,
     ) -> Cow<'a, str> {
-        let words = &mut self.words;
-        for (password, placeholder) in &words.passwords {
-            let name = |place: &Range<usize>| tokens::name_before(&text, place.start).to_owned();
-            let (mut places, others): (Vec<_>, Vec<_>) = as_values(&text, password)
+        let state = &mut self.short_values;
+        for (password, placeholder) in &state.passwords {
+            let (mut ranges, other_ranges): (Vec<_>, Vec<_>) = field_value_ranges(&text, password)
                 .into_iter()
-                .partition(|place| words.is_password_field(&name(place)));
-            let has_left = !places.is_empty() || text.contains(placeholder);
-            if !has_left && is_body && words.is_unsent {
-                places.extend(
-                    others
-                        .into_iter()
-                        .rfind(|place| !ACCOUNT_NAME.is_match(&name(place))),
-                );
+                .partition(|range| {
+                    state.is_password_field(tokens::name_before(&text, range.start))
+                });
+            let is_in_password_field = !ranges.is_empty() || text.contains(placeholder);
+            if is_in_password_field {
+                state.is_unsent = false;
+            } else if is_body && state.is_unsent {
+                let likeliest = other_ranges
+                    .into_iter()
+                    .rfind(|range| !ACCOUNT_NAME.is_match(tokens::name_before(&text, range.start)));
+                if let Some(range) = likeliest {
+                    ranges.push(range);
+                    state.is_unsent = false;
+                }
             }
-            words.is_unsent &= !has_left && places.is_empty();
-            text = replaced(text, &places, placeholder);
+            text = replace_ranges(text, &ranges, placeholder);
         }
         text
     }
 }
 
-/// Where the value is all of a field, in a query, a form, JSON or XML.
-fn as_values(text: &str, value: &str) -> Vec<Range<usize>> {
-    let is_value = |place: &Range<usize>| {
-        let before = &text[..place.start];
-        let after = &text[place.end..];
+/// The ranges where the value is the whole of a field, in a query, a form, JSON or XML.
+fn field_value_ranges(text: &str, value: &str) -> Vec<Range<usize>> {
+    let is_value = |range: &Range<usize>| {
+        let before = &text[..range.start];
+        let after = &text[range.end..];
         // A bare number in JSON cannot become a placeholder.
         if value.bytes().all(|byte| byte.is_ascii_digit()) && before.trim_end().ends_with("\":") {
             return false;
@@ -148,19 +161,19 @@ fn as_values(text: &str, value: &str) -> Vec<Range<usize>> {
             || after.starts_with("%22%3A");
         begins && ends && !is_key
     };
-    let places = text
+    let ranges = text
         .match_indices(value)
         .map(|(start, _)| start..start + value.len());
-    places.filter(is_value).collect()
+    ranges.filter(is_value).collect()
 }
 
-fn replaced<'a>(
+fn replace_ranges<'a>(
     mut text: Cow<'a, str>,
-    places: &[Range<usize>],
+    ranges: &[Range<usize>],
     placeholder: &str,
 ) -> Cow<'a, str> {
-    for place in places.iter().rev() {
-        text.to_mut().replace_range(place.clone(), placeholder);
+    for range in ranges.iter().rev() {
+        text.to_mut().replace_range(range.clone(), placeholder);
     }
     text
 }
