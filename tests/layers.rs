@@ -18,7 +18,7 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     (
         "replay",
-        "support script inspect taphound report run gate request feedback",
+        "support script inspect taphound load report run gate request feedback",
     ),
     ("cli", "terminal args mcp commands"),
 ];

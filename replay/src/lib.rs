@@ -1,4 +1,4 @@
-//! What is built on logs: scripts, verification, diffs, gates and reports.
+//! The features that retap builds on recorded logs: scripts, verification, diffs, gates and reports.
 //!
 //! This crate serves the `retap` binaries only and has no stable API.
 #![doc(hidden)]
@@ -6,6 +6,7 @@
 pub mod feedback;
 pub mod gate;
 pub mod inspect;
+mod load;
 pub mod report;
 pub mod request;
 pub mod run;

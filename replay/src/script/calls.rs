@@ -1,27 +1,25 @@
-//! Expands a call of a Task, or a Task that is run alone, into steps.
+//! Expands a call of a Task into the Task's steps.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use retap_store::text::compiled;
-use retap_store::{Error, FailureCode, Platform, Result, Step};
+use retap_store::{Result, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::compiler::{Compiler, Frame};
+use super::compiler::{CallSite, Compiler, StepContext};
 use super::conditions::assertion;
-use super::document::{Node, Place, Problem, TextOr};
-use super::flow::Reset;
-use super::shapes::StepOptions;
-use super::task::{Output, Task, steps_in};
+use super::document::{Node, Place, Problem};
+use super::normalize::StepOptions;
+use super::project_config::is_environment_name;
+use super::task::{Arguments, Task};
 use super::variables::Variables;
-use super::{Kind, Script};
 
 const MAX_CALL_DEPTH: usize = 32;
-/// Stands for an input that a Task being validated was not given. It passes for text and for a number.
-const STAND_IN: &str = "1";
 
+/// Matches `{{name}}`.
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"\{\{ *([A-Za-z_][A-Za-z0-9_-]*) *\}\}"));
 
@@ -38,341 +36,180 @@ pub(super) struct Call {
     save: BTreeMap<String, String>,
 }
 
-/// The values of a Task's inputs. Their variables are expanded only in the steps that use them.
-type Arguments = BTreeMap<String, String>;
-
 impl Compiler<'_> {
-    pub fn call(
+    /// Appends the steps of the Task that `node` calls, and defines the variables that it saves.
+    pub fn compile_call(
         &mut self,
         node: &Node,
-        frame: &Frame,
+        context: &StepContext,
         variables: &mut Variables,
         steps: &mut Vec<Step>,
     ) -> Result<()> {
         let mut entries = node.entries().unwrap_or_default().to_vec();
-        let options = StepOptions::take(&mut entries, &node.place)?.or(&frame.options);
+        let options = StepOptions::take(&mut entries, &node.place)?.or(&context.options);
         let call: Call = Node::map(&node.place, entries).read()?;
-        let task = self.find_task(&call.task, frame, &node.place)?;
-        let arguments = self.bind(&task, call.with, node.place_of("with"), variables)?;
-        let body = task
-            .body(self.platform)
-            .ok_or_else(|| no_body(&task, self.platform, &node.place))?;
-        let calls = [&frame.calls[..], &[(call.task, node.place.clone())]].concat();
-        self.inline(
-            &task,
-            body,
-            &arguments,
-            &Frame {
-                options,
-                calls,
-                actor: frame.actor.clone(),
-            },
-            variables,
-            steps,
-        )?;
+        check_nesting(&call.task, &context.calls, &node.place)?;
+        let task = self.find_task(&call.task, &node.place)?;
+        let arguments = self.bind_arguments(&task, call.with, node.place_of("with"), variables)?;
+        let body = task.body(self.platform, &node.place)?;
+
+        let mut task_context = StepContext {
+            options,
+            ..context.clone()
+        };
+        task_context.calls.push(CallSite {
+            task: call.task,
+            place: node.place.clone(),
+        });
+        self.inline_task(&task, body, &arguments, &task_context, variables, steps)?;
+
+        let place = node.place_of("save");
         for (output, variable) in call.save {
-            let place = node.place_of("save");
-            let value = self.fill(&template_of(&task, &output, place)?, &arguments, place)?;
+            let template = task.output_template(&output, place)?;
+            let value = self.fill_template(&template, &arguments, place)?;
             let value = variables.expand(&value, place, &mut self.expansion)?;
             let variable = variable.trim_start_matches('$').to_owned();
-            variables.define_final(&variable, &value);
+            variables.define_literal(&variable, &value);
             self.saved.push((variable, value));
         }
         Ok(())
     }
 
-    fn find_task(&mut self, name: &str, frame: &Frame, place: &Place) -> Result<Arc<Task>> {
-        let called = || frame.calls.iter().map(|(name, _)| name.as_str());
-        if called().any(|earlier| earlier == name) {
-            let cycle: Vec<_> = called()
-                .skip_while(|&earlier| earlier != name)
-                .chain([name])
-                .collect();
-            let problem = place.problem(format!(
-                "Tasks call one another in a cycle: {}",
-                cycle.join(" -> ")
-            ));
-            return Err(problem.hint("remove one of the calls").into());
-        }
-        if frame.calls.len() >= MAX_CALL_DEPTH {
-            let problem =
-                place.problem(format!("Tasks are nested more than {MAX_CALL_DEPTH} deep"));
-            return Err(problem.hint("call them one after another instead").into());
-        }
-        let library = self.bindings.libraries.of(&self.inputs, self.path)?;
-        let task = library.tasks.get(name).cloned().ok_or_else(|| {
-            let problem = Problem::unknown(
-                "Task",
-                name,
-                &Vec::from_iter(library.tasks.keys().map(String::as_str)),
-            );
-            let hint = problem
-                .hint
-                .clone()
-                .unwrap_or_else(|| format!("there is none in {}", library.folder.display()));
-            problem.or_at(place).hint(hint)
-        })?;
-        self.note_use(&task)?;
+    fn find_task(&mut self, name: &str, place: &Place) -> Result<Arc<Task>> {
+        let library = self
+            .bindings
+            .libraries
+            .for_script(&self.inputs_folder, self.path)?;
+        let task = library.get(name, place)?;
+        self.record_task_use(&task)?;
         Ok(task)
     }
 
-    fn note_use(&mut self, task: &Task) -> Result<()> {
-        if !self.files.contains(&task.path) {
-            self.files.push(task.path.clone());
-            self.cover(&task.file.coverage);
-            self.check_keys(&task.unknown)?;
+    /// On the first use of a Task, adds its file and coverage to the script and checks its keys.
+    pub fn record_task_use(&mut self, task: &Task) -> Result<()> {
+        if self.task_files.contains(&task.path) {
+            return Ok(());
         }
-        Ok(())
+        self.task_files.push(task.path.clone());
+        self.add_coverage(&task.file.coverage);
+        self.check_keys(&task.unknown_keys)
     }
 
-    fn bind(
+    /// Checks the arguments of a call against the Task's inputs, and adds the defaults.
+    fn bind_arguments(
         &mut self,
         task: &Task,
-        mut given: Arguments,
+        mut arguments: Arguments,
         place: &Place,
         variables: &mut Variables,
     ) -> Result<Arguments> {
-        let name = &task.file.name;
-        refuse_undeclared(task, &given, place)?;
-        for (input, declared) in task.inputs() {
-            let Some(value) = given.get(input).or(declared.default.as_ref()).cloned() else {
-                if declared.required != Some(false) {
-                    let problem =
-                        place.problem(format!("the Task `{name}` needs the input `{input}`"));
-                    return Err(problem.hint(format!("add `with: {{{input}: ...}}`")).into());
+        task.check_declared(&arguments, place)?;
+        let task_name = &task.file.name;
+        for (name, input) in task.inputs() {
+            let value = match arguments.get(name).or(input.default.as_ref()) {
+                Some(value) => value.clone(),
+                None if input.is_optional() => String::new(),
+                None => {
+                    let message = format!("the Task `{task_name}` needs the input `{name}`");
+                    let hint = format!("add `with: {{{name}: ...}}`");
+                    return Err(place.problem(message).hint(hint).into());
                 }
-                given.insert(input.to_owned(), String::new());
-                continue;
             };
-            if declared.secret && !value.is_empty() {
-                let variable = variable_named(&value).ok_or_else(|| {
-                    place
-                        .problem(format!("the input `{input}` of `{name}` is secret, so it must be a variable"))
-                        .hint("pass one such as $TEST_PASSWORD, and give its value when you run the script")
-                })?;
-                self.settle_secret(variables, variable, place)?;
+            if input.secret && !value.is_empty() {
+                let Some(variable) = variable_named(&value) else {
+                    let problem = place.problem(format!(
+                        "the input `{name}` of `{task_name}` is secret, so it must be a variable"
+                    ));
+                    let hint = "pass one such as $TEST_PASSWORD, and give its value when you run the script";
+                    return Err(problem.hint(hint).into());
+                };
+                self.resolve_secret(variables, variable, place)?;
             }
-            given.insert(input.to_owned(), value);
+            arguments.insert(name.to_owned(), value);
         }
-        Ok(given)
+        Ok(arguments)
     }
 
-    fn inline(
+    /// Appends the Task's preconditions, the steps in `body`, and its postconditions.
+    pub fn inline_task(
         &mut self,
         task: &Task,
         body: &[Node],
         arguments: &Arguments,
-        frame: &Frame,
+        context: &StepContext,
         variables: &mut Variables,
         steps: &mut Vec<Step>,
     ) -> Result<()> {
-        for (nodes, are_conditions) in [
-            (task.root.items("preconditions"), true),
-            (body, false),
-            (task.root.items("postconditions"), true),
-        ] {
-            for node in nodes {
-                let mut fill = |text: &str, place: &Place| {
-                    text.contains("{{")
-                        .then(|| self.fill(text, arguments, place))
-                        .transpose()
-                };
-                let node = node.rewritten(&mut fill)?;
-                self.step(
-                    &if are_conditions {
-                        assertion(&node)?
-                    } else {
-                        node
-                    },
-                    frame,
-                    variables,
-                    steps,
-                )?;
-            }
+        for condition in task.root.items("preconditions") {
+            let step = assertion(&self.fill_node(condition, arguments)?)?;
+            self.compile_step(&step, context, variables, steps)?;
+        }
+        for node in body {
+            let step = self.fill_node(node, arguments)?;
+            self.compile_step(&step, context, variables, steps)?;
+        }
+        for condition in task.root.items("postconditions") {
+            let step = assertion(&self.fill_node(condition, arguments)?)?;
+            self.compile_step(&step, context, variables, steps)?;
         }
         Ok(())
     }
 
-    fn fill(
+    /// Returns a copy of `node` in which each `{{input}}` is replaced by its argument.
+    fn fill_node(&mut self, node: &Node, arguments: &Arguments) -> Result<Node, Problem> {
+        node.rewritten(&mut |text, place| {
+            if !text.contains("{{") {
+                return Ok(None);
+            }
+            self.fill_template(text, arguments, place).map(Some)
+        })
+    }
+
+    /// Replaces each `{{input}}` in `template` by its argument.
+    pub fn fill_template(
         &mut self,
         template: &str,
         arguments: &Arguments,
         place: &Place,
     ) -> Result<String, Problem> {
-        let (mut filled, mut copied) = (String::new(), 0);
-        for found in PLACEHOLDER.captures_iter(template) {
-            let value = arguments.get(&found[1]).ok_or_else(|| {
-                let problem = Problem::unknown(
-                    "input",
-                    &found[1],
-                    &Vec::from_iter(arguments.keys().map(String::as_str)),
-                );
-                problem
-                    .or_at(place)
-                    .hint("declare it under the Task's `inputs`")
-            })?;
-            self.expansion.spend(value, place)?;
-            filled.extend([&template[copied..found.get_match().start()], value]);
-            copied = found.get_match().end();
+        let mut filled = String::new();
+        let mut copied_until = 0;
+        for captures in PLACEHOLDER.captures_iter(template) {
+            let placeholder = captures.get_match();
+            let name = &captures[1];
+            let Some(value) = arguments.get(name) else {
+                let problem = Problem::unknown_among("input", name, arguments).or_at(place);
+                return Err(problem.hint("declare it under the Task's `inputs`"));
+            };
+            self.expansion.charge(value, place)?;
+            filled.push_str(&template[copied_until..placeholder.start()]);
+            filled.push_str(value);
+            copied_until = placeholder.end();
         }
-        Ok(filled + &template[copied..])
-    }
-
-    /// Inputs come from `--inputs`, or from the variable of the same name.
-    fn bind_alone(&mut self, task: &Task, variables: &mut Variables) -> Result<Arguments> {
-        let (mut given, place) = (self.bindings.inputs.clone(), task.root.place_of("inputs"));
-        refuse_undeclared(task, &given, place)?;
-        for (input, declared) in task.inputs() {
-            let value = given
-                .remove(input)
-                .or_else(|| variables.knows(input).then(|| format!("${input}")));
-            let value = value
-                .or(declared.default)
-                .or((declared.required == Some(false)).then(String::new));
-            if value.is_none() {
-                self.unmet.push(
-                    Error::input(
-                        FailureCode::InputMissing,
-                        format!("{place}: the Task needs the input `{input}`"),
-                    )
-                    .hint(format!("pass --var {input}=VALUE")),
-                );
-            }
-            let mut value = value.unwrap_or_else(|| STAND_IN.into());
-            if declared.secret {
-                let is_variable = value
-                    .strip_prefix('$')
-                    .is_some_and(|name| variables.knows(name));
-                if !is_variable && variable_named(&value).is_none() {
-                    variables.define_final(input, &value);
-                    value = format!("${input}");
-                }
-                self.settle_secret(variables, &value[1..], place)?;
-            }
-            given.insert(input.to_owned(), value);
-        }
-        Ok(given)
+        Ok(filled + &template[copied_until..])
     }
 }
 
-/// A Task as a script of its own. Every implementation is checked, and the platform's is kept.
-pub(super) fn compile_alone(mut compiler: Compiler<'_>, root: &Node) -> Result<Script> {
-    let task = Task::of(compiler.path, root.clone())?;
-    compiler.note_use(&task)?;
-    // A Task sees the variables of its caller, so it is valid without them but cannot run alone.
-    compiler.expansion.unknown = Some(Vec::new());
-    let mut variables = compiler.given_variables(&[]);
-    compiler.settle_secrets(&mut variables, &[], &root.place)?;
-    let arguments = compiler.bind_alone(&task, &mut variables)?;
-    let frame = Frame {
-        calls: vec![(task.file.name.clone(), root.place.clone())],
-        ..Frame::default()
-    };
-    let platform_of = |key: &str| Node::text(&root.place, key).read::<Platform>().ok();
-    for (key, body) in task.bodies() {
-        compiler.platform = platform_of(key);
-        compiler.inline(
-            &task,
-            steps_in(body),
-            &arguments,
-            &frame,
-            &mut variables.clone(),
-            &mut Vec::new(),
-        )?;
+/// Refuses a call of the Task `name` that would form a cycle or be nested too deeply.
+fn check_nesting(name: &str, callers: &[CallSite], place: &Place) -> Result<(), Problem> {
+    if let Some(start) = callers.iter().position(|caller| caller.task == name) {
+        let mut cycle: Vec<&str> = callers[start..]
+            .iter()
+            .map(|caller| caller.task.as_str())
+            .collect();
+        cycle.push(name);
+        let message = format!("Tasks call one another in a cycle: {}", cycle.join(" -> "));
+        return Err(place.problem(message).hint("remove one of the calls"));
     }
-    for output in task.file.outputs.keys() {
-        let place = root.place_of("outputs");
-        compiler.fill(&template_of(&task, output, place)?, &arguments, place)?;
+    if callers.len() >= MAX_CALL_DEPTH {
+        let problem = place.problem(format!("Tasks are nested more than {MAX_CALL_DEPTH} deep"));
+        return Err(problem.hint("call them one after another instead"));
     }
-    let only_platform = if let [(key, _)] = task.bodies()[..] {
-        platform_of(key)
-    } else {
-        None
-    };
-    let (url, app) = compiler.locate(
-        task.file.url.clone(),
-        task.file.app.clone(),
-        &variables,
-        &root.place,
-    )?;
-    compiler.decide_platform(
-        task.file.platform.or(only_platform),
-        url.as_deref(),
-        app.as_deref(),
-    );
-    let body = task
-        .body(compiler.platform)
-        .ok_or_else(|| no_body(&task, compiler.platform, &root.place))?;
-    let mut steps = Vec::new();
-    compiler.inline(&task, body, &arguments, &frame, &mut variables, &mut steps)?;
-    for problem in compiler.expansion.unknown.take().unwrap_or_default() {
-        let error = Error::from(problem);
-        if !compiler.unmet.contains(&error) {
-            compiler.unmet.push(error);
-        }
-    }
-    let reset = task.file.reset == Some(Reset::Clear);
-    Ok(Script {
-        url,
-        app,
-        reset,
-        steps,
-        ..compiler.finish(task.file.name.clone(), Kind::Task)
-    })
+    Ok(())
 }
 
-/// The name in a text that is exactly `$UPPER_NAME`.
-fn variable_named(text: &str) -> Option<&str> {
+/// Returns the name in a text that is exactly `$UPPER_NAME`.
+pub(super) fn variable_named(text: &str) -> Option<&str> {
     text.strip_prefix('$')
-        .filter(|name| crate::script::project_config::is_environment_name(name))
-}
-
-fn refuse_undeclared(task: &Task, given: &Arguments, place: &Place) -> Result<(), Problem> {
-    let Some(name) = given
-        .keys()
-        .find(|name| !task.file.inputs.contains_key(*name))
-    else {
-        return Ok(());
-    };
-    let problem = Problem::unknown(
-        "input",
-        name,
-        &Vec::from_iter(task.file.inputs.keys().map(String::as_str)),
-    );
-    let hint = problem
-        .hint
-        .clone()
-        .unwrap_or_else(|| format!("`{}` takes no inputs", task.file.name));
-    Err(problem.or_at(place).hint(hint))
-}
-
-fn template_of(task: &Task, output: &str, place: &Place) -> Result<String, Problem> {
-    match task.file.outputs.get(output) {
-        Some(
-            TextOr::Text(template)
-            | TextOr::Other(Output {
-                value: Some(template),
-                ..
-            }),
-        ) => Ok(template.clone()),
-        Some(TextOr::Other(Output {
-            from_input: Some(input),
-            ..
-        })) => Ok(format!("{{{{{input}}}}}")),
-        Some(_) => Err(task
-            .root
-            .place_of("outputs")
-            .problem(format!("`{output}` needs `fromInput` or `value`"))),
-        None => {
-            let outputs: Vec<_> = task.file.outputs.keys().map(String::as_str).collect();
-            Err(Problem::unknown("output", output, &outputs).or_at(place))
-        }
-    }
-}
-
-fn no_body(task: &Task, platform: Option<Platform>, place: &Place) -> Problem {
-    let platform = platform.unwrap_or(Platform::Web);
-    place
-        .problem(format!("the Task `{}` has no implementation for {platform}", task.file.name))
-        .hint(format!("add `{platform}` or `shared` under its `implementations`, or set the script's `platform`"))
+        .filter(|name| is_environment_name(name))
 }

@@ -1,48 +1,67 @@
 //! Turns the steps of any kind of script into [`Step`]s.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use retap_store::secrets::PASSWORD;
 use retap_store::{Action, Error, FailureCode, Platform, Result, Step};
 
 use super::dialog::Dialog;
 use super::document::{Node, Place, Problem, UnknownKey};
-use super::shapes::{Shape, StepOptions, within_a_day};
+use super::environment::BUILT_IN_EMAIL;
+use super::normalize::{NormalizedStep, StepOptions, check_duration};
+use super::project_config::ProjectConfig;
 use super::task::Coverage;
-use super::variables::{DOLLAR, Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
-use super::{Bindings, Kind, Script, names};
-use crate::script::project_config::ProjectConfig;
+use super::variables::{Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
+use super::{Bindings, Kind, Script, together, validation};
 
 const DEFAULT_WAIT_MS: u64 = 6000;
 const MAX_STEPS: usize = 100_000;
 const MAX_PROBLEMS: usize = 20;
-const BUILT_IN_EMAIL: &str = "test@example.com";
-/// Keys that Tapp's Flows have and that do nothing here.
+/// Keys that Tapp's Flows have and that do nothing in retap.
 const IGNORED_KEYS: [&str; 3] = ["continue", "version", "tags"];
+/// The names of the folder that holds a project's scripts, in order of preference.
+const INPUTS_FOLDER_NAMES: [&str; 2] = [".retap", ".tapp"];
 
+/// The state of compiling one script. `calls` and `environment` add methods to it.
 pub(super) struct Compiler<'a> {
     pub bindings: &'a Bindings,
     pub path: &'a Path,
     /// The `.retap/` or `.tapp/` that the script belongs to.
-    pub inputs: PathBuf,
+    pub inputs_folder: PathBuf,
     pub platform: Option<Platform>,
     pub expansion: Expansion,
+    /// See [`Script::unmet`].
     pub unmet: Vec<Error>,
     /// The variables that Task calls have saved, with their values.
     pub saved: Vec<(String, String)>,
-    pub files: Vec<PathBuf>,
+    /// The files of the Tasks that have been called.
+    pub task_files: Vec<PathBuf>,
     coverage: Coverage,
     warnings: Vec<String>,
-    count: usize,
+    step_count: usize,
 }
 
-/// Who a step is for, and what it takes from the script or the Task call around it.
+/// What a step inherits from the script or the Task call around it.
 #[derive(Clone, Default)]
-pub(super) struct Frame {
+pub(super) struct StepContext {
     pub actor: Option<String>,
     pub options: StepOptions,
-    /// The Tasks that it is inside, outermost first, and where each was called.
-    pub calls: Vec<(String, Place)>,
+    /// The Task calls that the step is inside, outermost first.
+    pub calls: Vec<CallSite>,
+}
+
+/// A call of a Task, and where it is written.
+#[derive(Clone)]
+pub(super) struct CallSite {
+    pub task: String,
+    pub place: Place,
+}
+
+/// The requests that are sent before and after a script's steps.
+#[derive(Default)]
+pub(super) struct LifecycleSteps {
+    pub setup: Vec<Step>,
+    pub teardown: Vec<Step>,
 }
 
 impl<'a> Compiler<'a> {
@@ -54,19 +73,19 @@ impl<'a> Compiler<'a> {
         Self {
             bindings,
             path,
-            inputs: inputs_of(path, &bindings.project),
+            inputs_folder: find_inputs_folder(path, &bindings.project),
             platform: None,
             expansion,
             unmet: Vec::new(),
             saved: Vec::new(),
-            files: Vec::new(),
+            task_files: Vec::new(),
             coverage: Coverage::default(),
             warnings: Vec::new(),
-            count: 0,
+            step_count: 0,
         }
     }
 
-    /// A script with no steps yet, and with all that was learnt while compiling them.
+    /// Returns a script that holds all that the compiler collected. The caller adds the steps.
     pub fn finish(self, name: String, kind: Kind) -> Script {
         let missing_credentials = self.expansion.used_built_in.map(|place| {
             format!(
@@ -81,7 +100,7 @@ impl<'a> Compiler<'a> {
             path: self.path.to_owned(),
             platform: self.platform,
             secrets: self.expansion.secrets,
-            tasks: self.files,
+            tasks: self.task_files,
             coverage: self.coverage,
             warnings: self.warnings,
             unmet: self.unmet,
@@ -89,25 +108,34 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// A script's `url` and `app`, of which an address under `app` is really the first.
-    pub fn locate(
+    /// Expands a script's `url` and `app`, and returns them in that order. A web address under
+    /// `app` counts as the `url`.
+    pub fn expand_target(
         &mut self,
-        url: Option<String>,
-        app: Option<String>,
+        url: Option<&str>,
+        app: Option<&str>,
         variables: &Variables,
         place: &Place,
     ) -> Result<(Option<String>, Option<String>)> {
-        let [url, app] = [url, app]
-            .map(|text| text.map(|text| variables.expand(&text, place, &mut self.expansion)));
-        let (url, app) = (url.transpose()?, app.transpose()?);
-        let is_address = app
+        let url = self.expand_optional(url, variables, place)?;
+        let app = self.expand_optional(app, variables, place)?;
+        let app_is_address = app
             .as_ref()
             .is_some_and(|app| app.starts_with("http://") || app.starts_with("https://"));
-        Ok(if is_address {
-            (url.or(app), None)
-        } else {
-            (url, app)
-        })
+        if app_is_address {
+            return Ok((url.or(app), None));
+        }
+        Ok((url, app))
+    }
+
+    fn expand_optional(
+        &mut self,
+        text: Option<&str>,
+        variables: &Variables,
+        place: &Place,
+    ) -> Result<Option<String>, Problem> {
+        text.map(|text| variables.expand(text, place, &mut self.expansion))
+            .transpose()
     }
 
     pub fn decide_platform(
@@ -116,13 +144,18 @@ impl<'a> Compiler<'a> {
         url: Option<&str>,
         app: Option<&str>,
     ) {
-        self.platform = declared
-            .or(url.map(|_| Platform::Web))
-            .or(app.map(|_| Platform::Ios))
-            .or(self.bindings.platform);
+        self.platform = if declared.is_some() {
+            declared
+        } else if url.is_some() {
+            Some(Platform::Web)
+        } else if app.is_some() {
+            Some(Platform::Ios)
+        } else {
+            self.bindings.platform
+        };
     }
 
-    pub fn cover(&mut self, coverage: &Coverage) {
+    pub fn add_coverage(&mut self, coverage: &Coverage) {
         self.coverage.nodes.extend_from_slice(&coverage.nodes);
         self.coverage.edges.extend_from_slice(&coverage.edges);
         self.coverage
@@ -130,129 +163,60 @@ impl<'a> Compiler<'a> {
             .extend_from_slice(&coverage.source_paths);
     }
 
-    /// Setup and teardown. A script that has neither may take the project's.
+    /// Compiles `setup` and `teardown`. With `may_inherit`, a web script that has neither takes
+    /// those of `project.json`.
     pub fn lifecycle(
         &mut self,
         root: &Node,
-        inherits: bool,
-        frame: &Frame,
+        may_inherit: bool,
+        context: &StepContext,
         variables: &mut Variables,
-    ) -> Result<[Vec<Step>; 2]> {
-        let has_own = root.get("setup").or(root.get("teardown")).is_some();
-        let inherits = inherits && !has_own && self.platform == Some(Platform::Web);
-        let project = inherits
-            .then(|| ProjectConfig::of(&self.inputs))
-            .transpose()?;
-        let [setup, teardown] = ["setup", "teardown"].map(|phase| {
-            let nodes = project
-                .as_ref()
-                .map_or(root.items(phase), |project| project.lifecycle(phase));
-            self.each(nodes, |compiler, node, steps| {
-                compiler.step(node, frame, variables, steps)?;
-                if steps
-                    .extract_if(.., |step| !matches!(step.action, Action::Request(_)))
-                    .count()
-                    > 0
-                {
-                    let problem = node
-                        .place
-                        .problem(format!("`{phase}` takes only request steps"));
-                    return Err(problem
-                        .hint("write it like `- request: {path: /reset}`, or move it to `steps`")
-                        .into());
-                }
-                Ok(())
-            })
-        });
-        Ok([setup?, teardown?])
+    ) -> Result<LifecycleSteps> {
+        let has_own = root.has("setup") || root.has("teardown");
+        let project = if may_inherit && !has_own && self.platform == Some(Platform::Web) {
+            Some(ProjectConfig::of(&self.inputs_folder)?)
+        } else {
+            None
+        };
+        let mut compile_phase = |phase: &str| {
+            let nodes = match &project {
+                Some(project) => project.lifecycle(phase),
+                None => root.items(phase),
+            };
+            self.compile_requests(phase, nodes, context, variables)
+        };
+        Ok(LifecycleSteps {
+            setup: compile_phase("setup")?,
+            teardown: compile_phase("teardown")?,
+        })
     }
 
-    /// The variables that every script starts with. `secret` names those that the script declares so.
-    pub fn given_variables(&self, secret: &[String]) -> Variables {
-        let mut variables = Variables::default();
-        variables.define_final(DOLLAR, "$");
-        for (name, given, fallback, built_in) in [
-            (
-                TEST_EMAIL,
-                &self.bindings.email,
-                "OCQA_TEST_EMAIL",
-                BUILT_IN_EMAIL,
-            ),
-            (
-                TEST_PASSWORD,
-                &self.bindings.password,
-                "OCQA_TEST_PASSWORD",
-                "TestPass123!",
-            ),
-        ] {
-            // A CI secret that is missing arrives as an empty variable.
-            let given = given.clone().or_else(|| std::env::var(fallback).ok());
-            match given.filter(|value| !value.is_empty()) {
-                Some(value) => variables.define_final(name, &value),
-                None => variables.define_built_in(name, built_in),
-            }
-        }
-        self.bindings
-            .secrets
-            .iter()
-            .chain(secret)
-            .for_each(|name| variables.make_secret(name));
-        self.bindings
-            .variables
-            .iter()
-            .for_each(|(name, value)| variables.pin(name, value));
-        variables
-    }
-
-    /// Settles those that the script declares and those that the command line names.
-    pub fn settle_secrets(
+    /// Compiles the steps of `setup` or `teardown`, which must all be requests.
+    fn compile_requests(
         &mut self,
+        phase: &str,
+        nodes: &[Node],
+        context: &StepContext,
         variables: &mut Variables,
-        declared: &[String],
-        place: &Place,
-    ) -> Result<()> {
-        self.bindings
-            .secrets
-            .iter()
-            .chain(declared)
-            .try_for_each(|name| self.settle_secret(variables, name, place))
-    }
-
-    /// Takes a secret from the environment if nothing else gave it, and registers it at once,
-    /// since the app may show one that no step types.
-    pub fn settle_secret(
-        &mut self,
-        variables: &mut Variables,
-        name: &str,
-        place: &Place,
-    ) -> Result<()> {
-        if !variables.knows(name) {
-            self.import(variables, name, place);
-        }
-        variables.make_secret(name);
-        Ok(variables
-            .expand(&format!("${name}"), place, &mut self.expansion)
-            .map(drop)?)
-    }
-
-    /// Defines a variable from the environment, or notes that the script cannot run without it.
-    pub fn import(&mut self, variables: &mut Variables, name: &str, place: &Place) {
-        match std::env::var(name).ok().filter(|value| !value.is_empty()) {
-            Some(value) => variables.define_final(name, &value),
-            None => {
-                self.unmet.push(
-                    Error::input(
-                        FailureCode::VariableUnset,
-                        format!("{place}: the environment variable {name} is not set"),
-                    )
-                    .hint(format!("export {name}, or pass --var {name}=VALUE")),
-                );
-                variables.define_final(name, &format!("${name}"));
+    ) -> Result<Vec<Step>> {
+        let is_request = |step: &Step| matches!(step.action, Action::Request(_));
+        self.compile_each(nodes, |compiler, node, steps| {
+            compiler.compile_step(node, context, variables, steps)?;
+            if steps.iter().all(is_request) {
+                return Ok(());
             }
-        }
+            // The refused steps are removed so that later nodes are not blamed for them too.
+            steps.retain(is_request);
+            let problem = node
+                .place
+                .problem(format!("`{phase}` takes only request steps"));
+            Err(problem
+                .hint("write it like `- request: {path: /reset}`, or move it to `steps`")
+                .into())
+        })
     }
 
-    /// Refuses a file's unknown keys, but for those that Tapp's own files have.
+    /// Refuses a file's unknown keys. Keys that Tapp's own files have cause only a warning.
     pub fn check_keys(&mut self, keys: &[UnknownKey]) -> Result<()> {
         let mut errors = Vec::new();
         for key in keys.iter().take(MAX_PROBLEMS) {
@@ -263,34 +227,39 @@ impl<'a> Compiler<'a> {
                 errors.push(key.problem.clone().into());
             }
         }
-        super::together(errors)
+        together(errors)
     }
 
-    /// Compiles each node with `compile`, and reports the problems of all of them together.
-    pub fn each(
+    /// Compiles each node with `compile`, and reports the problems of all of them in one error.
+    pub fn compile_each(
         &mut self,
         nodes: &[Node],
         mut compile: impl FnMut(&mut Self, &Node, &mut Vec<Step>) -> Result<()>,
     ) -> Result<Vec<Step>> {
-        let (mut steps, mut errors) = (Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut errors = Vec::new();
         for node in nodes {
-            errors.extend(compile(self, node, &mut steps).err());
-            if errors.len() >= MAX_PROBLEMS || self.count > MAX_STEPS {
+            if let Err(error) = compile(self, node, &mut steps) {
+                errors.push(error);
+            }
+            if errors.len() >= MAX_PROBLEMS || self.step_count > MAX_STEPS {
                 break;
             }
         }
-        super::together(errors).map(|()| steps)
+        together(errors)?;
+        Ok(steps)
     }
 
-    pub fn step(
+    /// Compiles one written step and appends it to `steps`. A Task call appends several.
+    pub fn compile_step(
         &mut self,
         node: &Node,
-        frame: &Frame,
+        context: &StepContext,
         variables: &mut Variables,
         steps: &mut Vec<Step>,
     ) -> Result<()> {
-        self.count += 1;
-        if self.count > MAX_STEPS {
+        self.step_count += 1;
+        if self.step_count > MAX_STEPS {
             let problem = node
                 .place
                 .problem(format!("the script has more than {MAX_STEPS} steps"));
@@ -298,138 +267,153 @@ impl<'a> Compiler<'a> {
                 .hint("split it, or have its Tasks call one another less")
                 .into());
         }
-        if node.get("task").is_some() && node.get("action").is_none() {
-            return self.call(node, frame, variables, steps);
+        if node.has("task") && !node.has("action") {
+            return self.compile_call(node, context, variables, steps);
         }
-        let mut shape = Shape::of(node)?;
-        let options = shape.options.clone().or(&frame.options);
-        match shape.verb.as_str() {
-            "login" => {
-                let has_own = frame.actor.is_some()
-                    && variables.knows("EMAIL")
-                    && variables.knows("PASSWORD");
-                let (email, password) = if has_own {
-                    ("EMAIL", "PASSWORD")
-                } else {
-                    (TEST_EMAIL, TEST_PASSWORD)
-                };
-                shape.default_to(&["email"], &format!("${email}"));
-                shape.default_to(&["password"], &format!("${password}"));
-            }
-            "wait" => shape.default_to(
-                &["ms", "value"],
-                &options.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).to_string(),
-            ),
-            _ => {}
-        }
-        let verb = shape.read(&variables.expand_in(&shape.node(), &mut self.expansion)?)?;
-        let mut action = verb
-            .into_action()
-            .map_err(|problem| problem.or_at(&shape.place))?;
-        names::check(&action, self.platform).map_err(|problem| problem.or_at(&shape.place))?;
-        self.fit(&mut action, &shape.place)?;
+        steps.push(self.compile_action_step(node, context, variables)?);
+        Ok(())
+    }
+
+    fn compile_action_step(
+        &mut self,
+        node: &Node,
+        context: &StepContext,
+        variables: &Variables,
+    ) -> Result<Step, Problem> {
+        let mut step = NormalizedStep::of(node)?;
+        let options = step.options.clone().or(&context.options);
+        add_default_parameters(&mut step, &options, context, variables);
+
+        let place = &step.place;
+        let expanded = variables.expand_in(&step.to_node(), &mut self.expansion)?;
+        let verb = step.read(&expanded)?;
+        let mut action = verb.into_action().map_err(|problem| problem.or_at(place))?;
+        validation::check(&action, self.platform).map_err(|problem| problem.or_at(place))?;
+        self.complete_action(&mut action, place)?;
+
         let (dialog, prompt_text) = Dialog::into_parts(options.dialog);
-        let prompt_text = prompt_text
-            .map(|text| variables.expand(&text, &shape.place, &mut self.expansion))
-            .transpose()?;
-        steps.push(Step {
-            timeout_ms: options
-                .timeout_ms
-                .filter(|_| !matches!(action, Action::Wait { .. })),
+        let prompt_text = self.expand_optional(prompt_text.as_deref(), variables, place)?;
+        let timeout_ms = match action {
+            Action::Wait { .. } => None,
+            _ => options.timeout_ms,
+        };
+        Ok(Step {
+            timeout_ms,
             optional: options.optional.unwrap_or_default(),
             dialog,
             prompt_text,
-            actor: frame.actor.clone(),
-            source: Some(frame.source(&shape.place)),
+            actor: context.actor.clone(),
+            source: Some(context.describe_source(place)),
             ..action.into()
-        });
-        Ok(())
+        })
     }
 
-    /// Checks and completes what depends on the script around the action.
-    fn fit(&mut self, action: &mut Action, place: &Place) -> Result<(), Problem> {
+    /// Checks and completes the parts of an action that depend on the script around it.
+    fn complete_action(&mut self, action: &mut Action, place: &Place) -> Result<(), Problem> {
+        let is_native = self
+            .platform
+            .is_some_and(|platform| platform != Platform::Web);
         match action {
-            Action::Wait { ms } => within_a_day(Some(*ms), place)?,
+            Action::Wait { ms } => check_duration(Some(*ms), place)?,
             Action::Login { password, .. } => {
-                *password = self.expansion.secrets.protect(PASSWORD, password)
+                *password = self.expansion.secrets.protect(PASSWORD, password);
             }
-            Action::Upload { files, .. } => files
-                .iter_mut()
-                .for_each(|file| *file = self.find_file(file, place)),
-            Action::Request(_)
-                if self
-                    .platform
-                    .is_some_and(|platform| platform != Platform::Web) =>
-            {
-                return Err(place
-                    .problem("request steps work only on the web")
-                    .hint("remove the step"));
+            Action::Upload { files, .. } => {
+                for file in files {
+                    *file = self.resolve_upload(file, place);
+                }
+            }
+            Action::Request(_) if is_native => {
+                let problem = place.problem("request steps work only on the web");
+                return Err(problem.hint("remove the step"));
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn find_file(&mut self, file: &str, place: &Place) -> String {
-        let folders = [
-            self.path.parent().unwrap_or(Path::new("")),
-            &self.bindings.project,
-        ];
-        let found: Option<PathBuf> = folders
-            .iter()
-            .map(|folder| folder.join(file))
-            .find(|path| path.is_file());
-        let Some(found) = found.and_then(|path| std::path::absolute(path).ok()) else {
-            self.unmet.push(
-                Error::input(
-                    FailureCode::FileUnreadable,
-                    format!("{place}: there is no file {file} to upload"),
-                )
-                .hint("its path starts at the script's folder, or else at the project"),
-            );
-            return file.to_owned();
-        };
-        found.to_string_lossy().into_owned()
+    /// Returns the absolute path of a file to upload. If the file is missing, this records that the
+    /// script cannot run, and returns the path as it is written.
+    fn resolve_upload(&mut self, file: &str, place: &Place) -> String {
+        let script_folder = self.path.parent().unwrap_or(Path::new(""));
+        let candidates = [script_folder.join(file), self.bindings.project.join(file)];
+        if let Some(found) = candidates.iter().find(|candidate| candidate.is_file())
+            && let Ok(absolute) = path::absolute(found)
+        {
+            return absolute.to_string_lossy().into_owned();
+        }
+        let message = format!("{place}: there is no file {file} to upload");
+        let error = Error::input(FailureCode::FileUnreadable, message)
+            .hint("its path starts at the script's folder, or else at the project");
+        self.unmet.push(error);
+        file.to_owned()
     }
 }
 
-impl Frame {
-    /// As in `tasks/sign-in.yml:14 in signIn, from flows/smoke.yml:5`.
-    fn source(&self, place: &Place) -> String {
+impl StepContext {
+    /// Says where a step is written, as in `tasks/sign-in.yml:14 in signIn, from flows/smoke.yml:5`.
+    fn describe_source(&self, place: &Place) -> String {
         match (self.calls.first(), self.calls.last()) {
-            (Some((_, called_at)), Some((task, _))) => {
-                format!("{place} in {task}, from {called_at}")
+            (Some(outermost), Some(innermost)) => {
+                format!("{place} in {}, from {}", innermost.task, outermost.place)
             }
             _ => place.to_string(),
         }
     }
 }
 
-/// The nearest `.retap/` or `.tapp/` around or above the script, or else the project's.
-fn inputs_of(script: &Path, project: &Path) -> PathBuf {
-    const NAMES: [&str; 2] = [".retap", ".tapp"];
-    let below = |folder: &Path| {
-        NAMES
-            .iter()
-            .map(|name| folder.join(name))
-            .find(|inputs| inputs.is_dir())
-    };
-    let script = std::path::absolute(script).unwrap_or_default();
-    let folder = script
-        .parent()
-        .map(|folder| folder.canonicalize().unwrap_or_else(|_| folder.to_owned()));
-    let folders = || folder.iter().flat_map(|folder| folder.ancestors());
-    let around = folders()
-        .find(|folder| NAMES.iter().any(|name| folder.ends_with(name)))
-        .map(Path::to_owned);
-    // Above the project lies Tapp's own `~/.tapp`, which holds its output.
-    let above = || {
-        folders()
-            .filter_map(below)
-            .find(|inputs| inputs.join("tasks").is_dir())
-    };
-    around
-        .or_else(above)
-        .or_else(|| below(project))
-        .unwrap_or_else(|| project.join(NAMES[0]))
+/// Fills in the credentials of a `login` and the duration of a `wait`, if the step leaves them out.
+fn add_default_parameters(
+    step: &mut NormalizedStep,
+    options: &StepOptions,
+    context: &StepContext,
+    variables: &Variables,
+) {
+    match step.verb.as_str() {
+        "login" => {
+            let actor_has_credentials = context.actor.is_some()
+                && variables.is_defined("EMAIL")
+                && variables.is_defined("PASSWORD");
+            if actor_has_credentials {
+                step.default_to(&["email"], "$EMAIL");
+                step.default_to(&["password"], "$PASSWORD");
+            } else {
+                step.default_to(&["email"], &format!("${TEST_EMAIL}"));
+                step.default_to(&["password"], &format!("${TEST_PASSWORD}"));
+            }
+        }
+        "wait" => {
+            let ms = options.timeout_ms.unwrap_or(DEFAULT_WAIT_MS);
+            step.default_to(&["ms", "value"], &ms.to_string());
+        }
+        _ => {}
+    }
+}
+
+/// Returns the nearest `.retap/` or `.tapp/` around or above the script, or else the project's.
+fn find_inputs_folder(script: &Path, project: &Path) -> PathBuf {
+    let script = path::absolute(script).unwrap_or_default();
+    if let Some(folder) = script.parent() {
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let is_inputs_folder = |folder: &&Path| {
+            INPUTS_FOLDER_NAMES
+                .iter()
+                .any(|name| folder.ends_with(name))
+        };
+        if let Some(enclosing) = folder.ancestors().find(is_inputs_folder) {
+            return enclosing.to_owned();
+        }
+        // A folder counts only if it has `tasks/`, because Tapp keeps its output in `~/.tapp`,
+        // which lies above the project.
+        let mut above = folder.ancestors().filter_map(inputs_folder_in);
+        if let Some(inputs) = above.find(|inputs| inputs.join("tasks").is_dir()) {
+            return inputs;
+        }
+    }
+    inputs_folder_in(project).unwrap_or_else(|| project.join(INPUTS_FOLDER_NAMES[0]))
+}
+
+fn inputs_folder_in(folder: &Path) -> Option<PathBuf> {
+    let mut candidates = INPUTS_FOLDER_NAMES.iter().map(|name| folder.join(name));
+    candidates.find(|candidate| candidate.is_dir())
 }

@@ -1,12 +1,13 @@
-//! A Task's conditions and a contract's expectations, which are assertions spelt another way.
+//! Rewrites a Task's conditions and a contract's expectations as assertion steps.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::document::{Entry, Later, Node, Problem};
-use super::verbs::Selector;
+use super::document::{Deferred, Entry, Node, Problem};
+use super::selector::Selector;
 
 const MAX_EVENTUALLY_MS: u64 = 120_000;
+/// Each key of a condition, with the action that asserts it.
 const ASSERTIONS: [(&str, &str); 4] = [
     ("screen", "assert_screen"),
     ("exists", "assert_exists"),
@@ -21,9 +22,9 @@ pub(super) struct Condition {
     #[serde(rename = "screen")]
     _screen: Option<String>,
     #[serde(rename = "exists")]
-    _exists: Option<Later<Selector>>,
+    _exists: Option<Deferred<Selector>>,
     #[serde(rename = "absent")]
-    _absent: Option<Later<Selector>>,
+    _absent: Option<Deferred<Selector>>,
     #[serde(rename = "text")]
     _text: Option<Text>,
     /// How long to wait for it to hold.
@@ -34,7 +35,7 @@ pub(super) struct Condition {
 #[derive(Deserialize, JsonSchema)]
 struct Text {
     #[serde(rename = "of")]
-    _of: Later<Selector>,
+    _of: Deferred<Selector>,
     #[serde(rename = "contains")]
     _contains: String,
 }
@@ -50,40 +51,42 @@ struct Eventually {
     _poll_ms: Option<u64>,
 }
 
-/// The step that asserts the condition.
+/// Returns the step that asserts the condition. A plain text is the name of a screen.
 pub(super) fn assertion(condition: &Node) -> Result<Node, Problem> {
     let place = &condition.place;
     if condition.as_text().is_some() {
-        return Ok(Node::map(
-            place,
-            vec![Entry::new("assert_screen", condition.clone())],
-        ));
+        let entry = Entry::new("assert_screen", condition.clone());
+        return Ok(Node::map(place, vec![entry]));
     }
-    let Condition {
-        timeout_ms,
-        eventually,
-        ..
-    } = condition.read()?;
-    let eventually_ms = eventually.map(|eventually| eventually.timeout_ms);
-    if eventually_ms.is_some_and(|ms| !(1..=MAX_EVENTUALLY_MS).contains(&ms)) {
-        let problem = condition
-            .place_of("eventually")
-            .problem("`eventually.timeoutMs` is out of range");
-        return Err(problem.hint(format!("give it 1 to {MAX_EVENTUALLY_MS}")));
+    let timeout_ms = read_timeout(condition)?;
+    let mut entries = Vec::new();
+    for (key, verb) in ASSERTIONS {
+        if let Some(subject) = condition.get(key) {
+            entries.push(Entry::new(verb, subject.clone()));
+        }
     }
-    let mut step: Vec<_> = ASSERTIONS
-        .iter()
-        .filter_map(|(key, verb)| Some(Entry::new(verb, condition.get(key)?.clone())))
-        .collect();
-    if step.len() != 1 {
+    if entries.len() != 1 {
         let problem = place
             .problem("a condition needs exactly one of `screen`, `exists`, `absent` and `text`");
         return Err(problem.hint("give each its own list item"));
     }
-    step.extend(
-        eventually_ms
-            .or(timeout_ms)
-            .map(|ms| Entry::new("timeoutMs", Node::text(place, &ms.to_string()))),
-    );
-    Ok(Node::map(place, step))
+    if let Some(ms) = timeout_ms {
+        entries.push(Entry::new("timeoutMs", Node::text(place, &ms.to_string())));
+    }
+    Ok(Node::map(place, entries))
+}
+
+/// Validates a condition's keys, and returns `eventually.timeoutMs` or else `timeoutMs`.
+fn read_timeout(node: &Node) -> Result<Option<u64>, Problem> {
+    let condition: Condition = node.read()?;
+    let Some(eventually) = condition.eventually else {
+        return Ok(condition.timeout_ms);
+    };
+    if !(1..=MAX_EVENTUALLY_MS).contains(&eventually.timeout_ms) {
+        let problem = node
+            .place_of("eventually")
+            .problem("`eventually.timeoutMs` is out of range");
+        return Err(problem.hint(format!("give it 1 to {MAX_EVENTUALLY_MS}")));
+    }
+    Ok(Some(eventually.timeout_ms))
 }

@@ -1,19 +1,20 @@
-//! A release contract: a business guarantee, composed of Tasks.
+//! Compiles a release contract: a business guarantee that is composed of Tasks.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use retap_store::{Platform, Result, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cast::Cast;
-use super::compiler::{Compiler, Frame};
+use super::actors::ActorScopes;
+use super::compiler::{Compiler, LifecycleSteps, StepContext};
 use super::conditions::{Condition, assertion};
-use super::document::{Entry, Later, Node, Problem};
+use super::document::{Deferred, Entry, Node, Problem};
+use super::normalize::{StepOptions, check_duration};
 use super::schema::RequestSchema;
-use super::shapes::{StepOptions, within_a_day};
-use super::task::{Coverage, lower_camel_case};
-use super::{Kind, Script};
+use super::task::{Coverage, check_lower_camel_case};
+use super::{Bindings, Kind, Script};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -44,11 +45,11 @@ pub(super) struct ContractFile {
     /// Several must all be isolated, and run only on the web.
     actors: BTreeMap<String, ContractActor>,
     #[serde(default, rename = "setup")]
-    _setup: Vec<Later<RequestSchema>>,
+    _setup: Vec<Deferred<RequestSchema>>,
     #[serde(rename = "steps")]
     _steps: Vec<ContractStep>,
     #[serde(default, rename = "teardown")]
-    _teardown: Vec<Later<RequestSchema>>,
+    _teardown: Vec<Deferred<RequestSchema>>,
     #[serde(default)]
     policy: Policy,
     #[serde(default)]
@@ -112,7 +113,7 @@ struct Policy {
     _tags: Vec<String>,
 }
 
-/// What a contract says of itself.
+/// The business guarantee that a contract states.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Guarantee {
@@ -124,134 +125,127 @@ pub struct Guarantee {
     pub always: bool,
 }
 
-pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node) -> Result<Script> {
-    let (file, unknown): (ContractFile, _) = root.read_leniently()?;
-    compiler.check_keys(&unknown)?;
+pub(crate) fn compile_contract(path: &Path, root: &Node, bindings: &Bindings) -> Result<Script> {
+    let mut compiler = Compiler::new(path, bindings);
+    let (file, unknown_keys) = root.read_leniently::<ContractFile>()?;
+    compiler.check_keys(&unknown_keys)?;
     check(&file, root)?;
-    compiler.cover(&file.coverage);
-    let wanted = compiler
-        .bindings
-        .platform
-        .filter(|platform| file.platforms.contains(platform));
-    compiler.platform = wanted.or(file.platforms.first().copied());
-    let mut shared = compiler.given_variables(&[]);
+    compiler.add_coverage(&file.coverage);
+    compiler.platform = match bindings.platform {
+        Some(requested) if file.platforms.contains(&requested) => Some(requested),
+        _ => file.platforms.first().copied(),
+    };
+    let mut shared = compiler.initial_variables(&[]);
     compiler.define_with_environment(&mut shared, root.entries_of("variables"))?;
-    compiler.settle_secrets(&mut shared, &[], &root.place)?;
-    let (url, app) = compiler.locate(file.url, file.app, &shared, &root.place)?;
+    compiler.resolve_secrets(&mut shared, &[], &root.place)?;
+    let (url, app) = compiler.expand_target(
+        file.url.as_deref(),
+        file.app.as_deref(),
+        &shared,
+        &root.place,
+    )?;
 
-    let mut cast = Cast::default();
+    let mut scopes = ActorScopes::default();
     for actor in root.entries_of("actors") {
-        let credentials = actor.node.entries_of("credentials").iter();
-        let credentials = credentials.map(|entry| Entry {
-            key: entry.key.to_uppercase().into(),
-            ..entry.clone()
-        });
-        let definitions: Vec<_> = credentials
-            .chain(actor.node.entries_of("vars").iter().cloned())
-            .collect();
-        cast.add(&mut compiler, actor, &definitions, &shared)?;
+        scopes.add(&mut compiler, actor, &actor_variables(&actor.node), &shared)?;
     }
-    let frame = Frame {
-        options: StepOptions {
-            timeout_ms: file.timeout_ms,
-            ..Default::default()
-        },
-        ..Frame::default()
+    let options = StepOptions {
+        timeout_ms: file.timeout_ms,
+        ..StepOptions::default()
     };
-    let steps = compiler.each(root.items("steps"), |compiler, written, steps| {
-        let step = match (written.get("task"), written.get("expect")) {
-            (Some(_), None) => written.clone(),
-            (None, Some(expectation)) => assertion(expectation)?,
-            _ => {
-                return Err(written
-                    .place
-                    .problem("a contract's step needs either `task` or `expect`")
-                    .into());
-            }
-        };
-        cast.perform(compiler, written, &step, &frame, steps)
+    let context = StepContext {
+        options,
+        ..StepContext::default()
+    };
+    let steps = compiler.compile_each(root.items("steps"), |compiler, written, steps| {
+        scopes.compile_step(compiler, written, &as_flow_step(written)?, &context, steps)
     })?;
-    // A contract for several platforms has its requests for the web alone.
-    let [setup, teardown] = match compiler.platform == Some(Platform::Web)
-        || !file.platforms.contains(&Platform::Web)
-    {
-        true => compiler.lifecycle(root, true, &frame, &mut shared)?,
-        false => Default::default(),
+
+    // If a contract is for the web and for other platforms, its requests apply only to the web.
+    let skips_requests =
+        file.platforms.contains(&Platform::Web) && compiler.platform != Some(Platform::Web);
+    let lifecycle = if skips_requests {
+        LifecycleSteps::default()
+    } else {
+        compiler.lifecycle(root, true, &context, &mut shared)?
     };
-    let ContractFile {
-        name,
-        title,
-        business_value,
-        criticality,
-        platforms,
-        policy,
-        ..
-    } = file;
-    let contract = Some(Guarantee {
-        name,
-        business_value,
-        criticality,
-        platforms,
-        always: policy.always,
-    });
-    let actors = cast.into_actors();
+    let guarantee = Guarantee {
+        name: file.name,
+        business_value: file.business_value,
+        criticality: file.criticality,
+        platforms: file.platforms,
+        always: file.policy.always,
+    };
     Ok(Script {
         url,
         app,
-        actors,
-        setup,
+        actors: scopes.into_actors(),
+        setup: lifecycle.setup,
         steps,
-        teardown,
-        contract,
-        ..compiler.finish(title, Kind::Contract)
+        teardown: lifecycle.teardown,
+        contract: Some(guarantee),
+        ..compiler.finish(file.title, Kind::Contract)
     })
 }
 
-fn check(file: &ContractFile, root: &Node) -> Result<(), Problem> {
-    lower_camel_case(&file.name, root)?;
-    within_a_day(file.timeout_ms, root.place_of("timeoutMs"))?;
-    let several = file.actors.len() > 1;
-    let rules = [
-        (
-            "version",
-            file.version.is_some_and(|version| version != 1),
-            "must be 1",
-        ),
-        ("title", file.title.trim().is_empty(), "is empty"),
-        (
-            "businessValue",
-            file.business_value.trim().is_empty(),
-            "is empty",
-        ),
-        ("platforms", file.platforms.is_empty(), "is empty"),
-        (
-            "platforms",
-            several && file.platforms != [Platform::Web],
-            "must be only web, as there are several actors",
-        ),
-        ("actors", file.actors.is_empty(), "is empty"),
-        (
-            "actors",
-            several
-                && file
-                    .actors
-                    .values()
-                    .any(|actor| actor.session != Some(Session::Isolated)),
-            "must each have `session: isolated`, as there are several",
-        ),
-        (
-            "steps",
-            root.items("steps")
-                .iter()
-                .all(|step| step.get("task").is_none()),
-            "must call at least one Task",
-        ),
-    ];
-    match rules.into_iter().find(|(_, is_broken, _)| *is_broken) {
-        Some((key, _, rule)) => Err(root
-            .place_of(key)
-            .problem(format!("`{key}` {rule}"))
-            .hint(format!("mend `{key}`"))),
-        None => Ok(()),
+/// Returns an actor's credentials, under upper-case names, followed by its `vars`.
+fn actor_variables(actor: &Node) -> Vec<Entry> {
+    let mut definitions = Vec::new();
+    for credential in actor.entries_of("credentials") {
+        definitions.push(credential.clone().with_key(&credential.key.to_uppercase()));
     }
+    definitions.extend_from_slice(actor.entries_of("vars"));
+    definitions
+}
+
+/// Rewrites a contract's step as the Task call or the assertion that a Flow would have.
+fn as_flow_step(step: &Node) -> Result<Node, Problem> {
+    match (step.get("task"), step.get("expect")) {
+        (Some(_), None) => Ok(step.clone()),
+        (None, Some(expectation)) => assertion(expectation),
+        _ => Err(step
+            .place
+            .problem("a contract's step needs either `task` or `expect`")),
+    }
+}
+
+/// Checks the rules for a contract that its types do not express.
+fn check(file: &ContractFile, root: &Node) -> Result<(), Problem> {
+    check_lower_camel_case(&file.name, root)?;
+    check_duration(file.timeout_ms, root.place_of("timeoutMs"))?;
+    let refuse = |key: &str, reason: &str| {
+        let problem = root.place_of(key).problem(format!("`{key}` {reason}"));
+        Err(problem.hint(format!("mend `{key}`")))
+    };
+    if file.version.is_some_and(|version| version != 1) {
+        return refuse("version", "must be 1");
+    }
+    if file.title.trim().is_empty() {
+        return refuse("title", "is empty");
+    }
+    if file.business_value.trim().is_empty() {
+        return refuse("businessValue", "is empty");
+    }
+    if file.platforms.is_empty() {
+        return refuse("platforms", "is empty");
+    }
+    if file.actors.is_empty() {
+        return refuse("actors", "is empty");
+    }
+    if file.actors.len() > 1 {
+        if file.platforms != [Platform::Web] {
+            return refuse("platforms", "must be only web, as there are several actors");
+        }
+        let is_isolated = |actor: &ContractActor| actor.session == Some(Session::Isolated);
+        if !file.actors.values().all(is_isolated) {
+            return refuse(
+                "actors",
+                "must each have `session: isolated`, as there are several",
+            );
+        }
+    }
+    if !root.items("steps").iter().any(|step| step.has("task")) {
+        return refuse("steps", "must call at least one Task");
+    }
+    Ok(())
 }

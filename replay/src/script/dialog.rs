@@ -1,4 +1,4 @@
-//! A step's `dialog`: `accept`, `dismiss`, or `{text: ...}` for a prompt.
+//! Reads a step's `dialog`: `accept`, `dismiss`, or `{text: ...}` for a prompt.
 
 use std::fmt;
 
@@ -23,6 +23,8 @@ pub struct Prompt {
 }
 
 impl Dialog {
+    /// Returns the answer, and the text to enter if the dialog is a prompt. The default is to
+    /// accept.
     pub fn into_parts(dialog: Option<Self>) -> (DialogAnswer, Option<String>) {
         match dialog {
             None => (DialogAnswer::Accept, None),
@@ -33,7 +35,8 @@ impl Dialog {
 }
 
 impl<'de> Deserialize<'de> for Dialog {
-    /// A derived one would say only that nothing matched, and not which word is misspelt.
+    /// This is not derived, because a derived implementation would report only that no variant
+    /// matched, and not which word is misspelt.
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(DialogVisitor)
     }

@@ -1,4 +1,4 @@
-//! `expectFindings`: the faults that a Flow provokes on purpose.
+//! Reads `expectFindings`: the faults that a Flow provokes on purpose.
 
 use retap_store::{ExpectedFinding, Result};
 use schemars::JsonSchema;

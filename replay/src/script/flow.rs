@@ -1,21 +1,28 @@
-//! A Flow: one user's steps through one app. A Scenario's file has the same keys, and `actors`.
+//! Compiles a Flow: one user's steps through one app. A Scenario's file has the same keys, plus
+//! `actors`.
 
 use std::collections::BTreeMap;
+use std::env;
+use std::path::Path;
 
-use retap_store::{DialogAnswer, Platform, Result};
+use retap_store::{DialogAnswer, Platform, Result, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::compiler::{Compiler, Frame};
-use super::document::{Later, Node, Problem, closest};
+use super::compiler::{Compiler, StepContext};
+use super::dialog::Dialog;
+use super::document::{Deferred, Node, Problem, closest};
+use super::environment::PASSWORD_FALLBACK;
 use super::expected::{self, Expected};
+use super::normalize::{StepOptions, check_duration};
+use super::project_config::ProjectConfig;
 use super::schema::{RequestSchema, StepSchema};
-use super::shapes::{StepOptions, within_a_day};
 use super::variables::{TEST_EMAIL, TEST_PASSWORD, Variables};
-use super::{Kind, Script, scenario};
-use crate::script::project_config::ProjectConfig;
+use super::{Bindings, Kind, Script, scenario};
 
+// A field that starts with `_` is here to be validated and to appear in the schema. If its value
+// is needed, it is read from the document, which keeps line numbers.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(title = "retap Flow or Scenario")]
@@ -42,7 +49,7 @@ pub(super) struct FlowFile {
     continue_on_failure: bool,
     /// Faults that the steps provoke on purpose, which then do not fail the gate.
     #[serde(default, rename = "expectFindings")]
-    _expect_findings: Vec<Later<Expected>>,
+    _expect_findings: Vec<Deferred<Expected>>,
     /// How to answer system alerts (iOS only).
     alerts: Option<Alerts>,
     /// The actor in `project.json` to sign in as, if the command names nobody.
@@ -52,12 +59,12 @@ pub(super) struct FlowFile {
     _actors: BTreeMap<String, ScenarioActor>,
     /// Requests to send before the app starts.
     #[serde(default, rename = "setup")]
-    _setup: Vec<Later<RequestSchema>>,
+    _setup: Vec<Deferred<RequestSchema>>,
     #[serde(rename = "steps")]
-    _steps: Vec<Later<StepSchema>>,
+    _steps: Vec<Deferred<StepSchema>>,
     /// Requests to send at the end, whatever happened.
     #[serde(default, rename = "teardown")]
-    _teardown: Vec<Later<RequestSchema>>,
+    _teardown: Vec<Deferred<RequestSchema>>,
     /// `flow` or `scenario`.
     #[serde(default, rename = "kind")]
     _kind: Option<String>,
@@ -98,55 +105,120 @@ enum Alerts {
     Dismiss,
 }
 
-pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Result<Script> {
+/// Compiles a Flow or a Scenario, as `kind` says.
+pub(crate) fn compile_flow(
+    path: &Path,
+    root: &Node,
+    kind: Kind,
+    bindings: &Bindings,
+) -> Result<Script> {
+    let mut compiler = Compiler::new(path, bindings);
+    let file = read_file(&mut compiler, root)?;
+    let is_scenario = kind == Kind::Scenario;
+
+    let mut variables = compiler.initial_variables(&file.secrets);
+    // Missing credentials matter only if a step uses them, which is not known yet.
+    let actor_credentials = match &file.actor {
+        Some(actor) => define_actor_credentials(actor, &compiler, &mut variables),
+        None => Ok(()),
+    };
+    if is_scenario {
+        compiler.define_with_environment(&mut variables, root.entries_of("vars"))?;
+    } else {
+        for (name, value) in &file.vars {
+            variables.define(name, value);
+        }
+    }
+    compiler.resolve_secrets(&mut variables, &file.secrets, root.place_of("secrets"))?;
+
+    let (url, app) = compiler.expand_target(
+        file.url.as_deref(),
+        file.app.as_deref(),
+        &variables,
+        &root.place,
+    )?;
+    let declared_platform = match file.platform {
+        None if is_scenario => Some(Platform::Web),
+        platform => platform,
+    };
+    compiler.decide_platform(declared_platform, url.as_deref(), app.as_deref());
+    let context = default_context(&file, &compiler, root)?;
+
+    let (actors, mut steps) = if is_scenario {
+        scenario::compile(&mut compiler, root, &context, &variables)?
+    } else {
+        (
+            Vec::new(),
+            compile_steps(&mut compiler, root, &context, &mut variables)?,
+        )
+    };
+    if let Some(first) = steps.first_mut() {
+        first.expected_findings = expected::read(root.items("expectFindings"))?;
+    }
+    let lifecycle = compiler.lifecycle(root, is_scenario, &context, &mut variables)?;
+    if let Err(error) = actor_credentials
+        && compiler.expansion.used_login
+    {
+        compiler.unmet.push(error);
+    }
+
+    let file_stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let name = file.name.unwrap_or_else(|| file_stem.into_owned());
+    Ok(Script {
+        app,
+        url,
+        reset: file.reset == Some(Reset::Clear),
+        continue_on_failure: file.continue_on_failure,
+        actors,
+        setup: lifecycle.setup,
+        steps,
+        teardown: lifecycle.teardown,
+        ..compiler.finish(name, kind)
+    })
+}
+
+/// Reads and checks the top-level keys.
+fn read_file(compiler: &mut Compiler<'_>, root: &Node) -> Result<FlowFile> {
     if root.entries().is_none() {
         let problem = root
             .place
             .problem("a Flow must be a map with a list of `steps`");
         return Err(problem.into());
     }
-    let kinds = ["flow", "task", "scenario", "release-contract"];
-    let written = root
-        .get("kind")
-        .and_then(Node::as_text)
-        .filter(|it| !kinds.contains(&it.to_lowercase().as_str()));
-    // In a Flow, `kind` is only a label. Without steps, it is the likely mistake.
-    if let Some(written) =
-        written.filter(|it| root.get("steps").is_none() || closest(it, &kinds[1..]).is_some())
-    {
-        return Err(Problem::unknown("kind", written, &kinds)
-            .or_at(root.place_of("kind"))
-            .into());
-    }
-    let (file, unknown): (FlowFile, _) = root.read_leniently()?;
-    compiler.check_keys(&unknown)?;
-    within_a_day(file.timeout_ms, root.place_of("timeoutMs"))?;
+    check_kind(root)?;
+    let (file, unknown_keys) = root.read_leniently::<FlowFile>()?;
+    compiler.check_keys(&unknown_keys)?;
+    check_duration(file.timeout_ms, root.place_of("timeoutMs"))?;
     if root.items("steps").is_empty() {
-        return Err(root
-            .place_of("steps")
-            .problem("`steps` is empty")
-            .hint("add one, like `- tap: Save`")
-            .into());
+        let problem = root.place_of("steps").problem("`steps` is empty");
+        return Err(problem.hint("add one, like `- tap: Save`").into());
     }
-    let mut variables = compiler.given_variables(&file.secrets);
-    let signed_in = file.actor.as_ref().map_or(Ok(()), |actor| {
-        sign_in_as(actor, &mut compiler, &mut variables)
-    });
-    match kind {
-        Kind::Scenario => {
-            compiler.define_with_environment(&mut variables, root.entries_of("vars"))?
-        }
-        _ => file
-            .vars
-            .iter()
-            .for_each(|(name, value)| variables.define(name, value)),
+    Ok(file)
+}
+
+/// Refuses an unknown `kind` if the file was probably not meant to be a Flow: it has no steps, or
+/// the word is close to another kind. Otherwise a Flow's `kind` is only a label.
+fn check_kind(root: &Node) -> Result<(), Problem> {
+    const KINDS: [&str; 4] = ["flow", "task", "scenario", "release-contract"];
+    let Some(kind) = root.get("kind").and_then(Node::as_text) else {
+        return Ok(());
+    };
+    if KINDS.contains(&kind.to_lowercase().as_str()) {
+        return Ok(());
     }
-    compiler.settle_secrets(&mut variables, &file.secrets, root.place_of("secrets"))?;
-    let (url, app) = compiler.locate(file.url, file.app, &variables, &root.place)?;
-    let declared = file
-        .platform
-        .or((kind == Kind::Scenario).then_some(Platform::Web));
-    compiler.decide_platform(declared, url.as_deref(), app.as_deref());
+    let resembles_other_kind = closest(kind, &KINDS[1..]).is_some();
+    if resembles_other_kind || !root.has("steps") {
+        return Err(Problem::unknown("kind", kind, &KINDS).or_at(root.place_of("kind")));
+    }
+    Ok(())
+}
+
+/// Returns the options that the file sets for all of its steps.
+fn default_context(
+    file: &FlowFile,
+    compiler: &Compiler<'_>,
+    root: &Node,
+) -> Result<StepContext, Problem> {
     if file.alerts.is_some()
         && compiler
             .platform
@@ -155,69 +227,50 @@ pub(super) fn compile(mut compiler: Compiler<'_>, root: &Node, kind: Kind) -> Re
         let problem = root
             .place_of("alerts")
             .problem("`alerts` works only on iOS");
-        return Err(problem
-            .hint("on the web, put `dialog: accept` or `dialog: dismiss` on the step")
-            .into());
+        return Err(
+            problem.hint("on the web, put `dialog: accept` or `dialog: dismiss` on the step")
+        );
     }
-    let alerts = file.alerts.map(|alerts| match alerts {
-        Alerts::Allow => DialogAnswer::Accept,
-        Alerts::Dismiss => DialogAnswer::Dismiss,
+    let dialog = file.alerts.map(|alerts| match alerts {
+        Alerts::Allow => Dialog::Answer(DialogAnswer::Accept),
+        Alerts::Dismiss => Dialog::Answer(DialogAnswer::Dismiss),
     });
     let options = StepOptions {
         timeout_ms: file.timeout_ms,
-        dialog: alerts.map(super::dialog::Dialog::Answer),
+        dialog,
         optional: None,
     };
-    let frame = Frame {
+    Ok(StepContext {
         options,
-        ..Frame::default()
-    };
-    let (actors, mut steps) = match kind {
-        Kind::Scenario => scenario::compile(&mut compiler, root, &frame, &variables)?,
-        _ => {
-            let step = |compiler: &mut Compiler<'_>, node: &Node, steps: &mut Vec<_>| {
-                compiler.step(node, &frame, &mut variables, steps)
-            };
-            (Vec::new(), compiler.each(root.items("steps"), step)?)
-        }
-    };
-    if let Some(first) = steps.first_mut() {
-        first.expected_findings = expected::read(root.items("expectFindings"))?;
-    }
-    let [setup, teardown] =
-        compiler.lifecycle(root, kind == Kind::Scenario, &frame, &mut variables)?;
-    compiler
-        .unmet
-        .extend(signed_in.err().filter(|_| compiler.expansion.used_login));
-    let name = file.name.unwrap_or_else(|| {
-        compiler
-            .path
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into()
-    });
-    let (reset, continue_on_failure) = (file.reset == Some(Reset::Clear), file.continue_on_failure);
-    Ok(Script {
-        app,
-        url,
-        reset,
-        continue_on_failure,
-        actors,
-        setup,
-        steps,
-        teardown,
-        ..compiler.finish(name, kind)
+        ..StepContext::default()
     })
 }
 
-fn sign_in_as(actor: &str, compiler: &mut Compiler<'_>, variables: &mut Variables) -> Result<()> {
-    if compiler.bindings.password.is_some() || std::env::var_os("OCQA_TEST_PASSWORD").is_some() {
+fn compile_steps(
+    compiler: &mut Compiler<'_>,
+    root: &Node,
+    context: &StepContext,
+    variables: &mut Variables,
+) -> Result<Vec<Step>> {
+    compiler.compile_each(root.items("steps"), |compiler, node, steps| {
+        compiler.compile_step(node, context, variables, steps)
+    })
+}
+
+/// Defines `$TEST_EMAIL` and `$TEST_PASSWORD` from an actor in `project.json`, unless the user gave
+/// a password.
+fn define_actor_credentials(
+    actor: &str,
+    compiler: &Compiler<'_>,
+    variables: &mut Variables,
+) -> Result<()> {
+    if compiler.bindings.password.is_some() || env::var_os(PASSWORD_FALLBACK).is_some() {
         return Ok(());
     }
-    if let Some(credentials) = ProjectConfig::of(&compiler.inputs)?.credentials(actor)? {
-        variables.define_final(TEST_EMAIL, &credentials.email);
-        variables.define_final(TEST_PASSWORD, &credentials.password);
+    let config = ProjectConfig::of(&compiler.inputs_folder)?;
+    if let Some(credentials) = config.credentials(actor)? {
+        variables.define_literal(TEST_EMAIL, &credentials.email);
+        variables.define_literal(TEST_PASSWORD, &credentials.password);
     }
     Ok(())
 }

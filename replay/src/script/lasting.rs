@@ -1,9 +1,10 @@
-//! A recorded step's action, with the selector that a kept Flow should have.
+//! Rewrites a recorded step's selectors so that they keep working in a saved Flow.
 
 use retap_engine::screen::locate::{self, Need};
 use retap_store::{Action, Locator, Result, Run, StepSpan};
 
-/// Names each element so that on later data the step finds that one or fails.
+/// Returns the step's action with selectors that find the same element when the app's data has
+/// changed, or else fail.
 pub(crate) fn lasting_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
     let mut action = span.step.action.clone();
     let Some(aimed) = span.aimed() else {

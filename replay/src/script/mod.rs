@@ -1,43 +1,59 @@
 //! The files that users write, compiled to steps, and steps written back as a Flow.
+//!
+//! A file goes through these stages:
+//!
+//! - `document` parses YAML, JSON or TypeScript into a tree that keeps line numbers.
+//! - `flow`, `scenario`, `contract` and `standalone` each compile one kind of file. `crate::load`
+//!   chooses among them.
+//! - `compiler` turns one written step into a `Step`. It calls `normalize`, `variables`, `verbs`
+//!   and `validation` in that order, and `calls` for a step that calls a Task.
+//!
+//! `task` and `library` read Task files, `writer` writes steps as a Flow, and `schema` describes
+//! the files to editors.
 
+mod actors;
 mod calls;
-mod cast;
 mod compiler;
 mod conditions;
 mod contract;
 mod dialog;
 pub(crate) mod document;
+mod environment;
 mod expected;
 mod flow;
 mod lasting;
-mod names;
+mod library;
+mod normalize;
 pub mod project_config;
 mod scenario;
 mod schema;
-mod shapes;
+mod selector;
+mod standalone;
 mod task;
 #[cfg(test)]
 mod tests;
+mod validation;
 mod variables;
 mod verbs;
 mod writer;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Error, FailureCode, Platform, Result, Step};
+use retap_store::{Error, FailureCode, Platform, Purpose, Result, Run, Step};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::cast::Actor;
-use self::compiler::Compiler;
+pub use self::actors::Actor;
 pub use self::contract::Guarantee;
-use self::document::Node;
+pub(crate) use self::contract::compile_contract;
+pub(crate) use self::flow::compile_flow;
 pub(crate) use self::lasting::lasting_action;
-pub(crate) use self::schema::RequestSchema;
+pub use self::library::Libraries;
 pub use self::schema::{SCHEMA_NAMES, schema};
-pub use self::task::{Coverage, Libraries};
+pub(crate) use self::standalone::compile_task;
+pub use self::task::Coverage;
 pub(crate) use self::variables::TEST_EMAIL;
 pub use self::writer::{FlowHeader, write_flow, write_selector};
 
@@ -57,7 +73,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// As it is serialised.
+    /// Returns the name that the kind has in JSON.
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Flow => "flow",
@@ -68,72 +84,34 @@ impl Kind {
         }
     }
 
+    /// Returns the kind with this name, or `Flow` if there is none.
     pub(crate) fn named(name: &str) -> Self {
         [Self::Task, Self::Scenario, Self::Contract, Self::Journey]
             .into_iter()
             .find(|kind| kind.name() == name)
             .unwrap_or_default()
     }
-
-    fn of(path: &Path, root: &Node) -> Self {
-        let is_named_contract = path
-            .file_name()
-            .is_some_and(|name| name.to_string_lossy().contains(".contract."));
-        // A Flow's steps may have an `action` too, but never these.
-        let is_journey_step = |step: &Node| step.get("activity").or(step.get("locator")).is_some();
-        match root
-            .get("kind")
-            .and_then(Node::as_text)
-            .map(str::to_ascii_lowercase)
-            .as_deref()
-        {
-            _ if document::is_module(path) => Self::Contract,
-            None if root.get("version").is_some()
-                && root.items("steps").iter().any(is_journey_step) =>
-            {
-                Self::Journey
-            }
-            Some("task") => Self::Task,
-            Some("scenario") => Self::Scenario,
-            Some("flow") => Self::Flow,
-            // What Tapp compiled from a contract is a Flow or a Scenario again.
-            _ if root.get("releaseContract").is_some() && root.get("actors").is_none() => {
-                Self::Flow
-            }
-            _ if root.get("releaseContract").is_some() => Self::Scenario,
-            Some("release-contract" | "contract") => Self::Contract,
-            _ if is_named_contract || root.get("businessValue").is_some() => Self::Contract,
-            None if root
-                .items("steps")
-                .iter()
-                .any(|step| step.get("actor").is_some()) =>
-            {
-                Self::Scenario
-            }
-            _ => Self::Flow,
-        }
-    }
 }
 
-/// What a script is given from outside.
+/// The values that a script gets from the command line or another caller.
 #[derive(Clone, Default)]
 pub struct Bindings {
     /// The project's folder.
     pub project: PathBuf,
     pub email: Option<String>,
     pub password: Option<String>,
-    /// These override the script's own.
+    /// Variables that override those which the script defines.
     pub variables: Vec<(String, String)>,
-    /// The names of secret variables. One that has no value is read from the environment.
+    /// The names of secret variables. A secret that has no value is read from the environment.
     pub secrets: Vec<String>,
-    /// The platform of a script that does not tell its own.
+    /// The platform to use if the script does not determine one.
     pub platform: Option<Platform>,
     /// The inputs of a Task that is run alone.
     pub inputs: BTreeMap<String, String>,
     pub libraries: Libraries,
 }
 
-/// Any kind of script, ready to run.
+/// A compiled script of any kind. [`Script::load`] and [`Script::parse`] create one.
 #[derive(Clone, Default)]
 pub struct Script {
     pub name: String,
@@ -143,10 +121,10 @@ pub struct Script {
     pub app: Option<String>,
     /// A URL, or a path on the target.
     pub url: Option<String>,
-    /// Wipe the app's data before it starts.
+    /// Whether to wipe the app's data before the script starts.
     pub reset: bool,
     pub continue_on_failure: bool,
-    /// Empty unless there are several.
+    /// The actors, if there are several. A script for one user has none.
     pub actors: Vec<Actor>,
     pub setup: Vec<Step>,
     pub steps: Vec<Step>,
@@ -154,88 +132,67 @@ pub struct Script {
     /// The values behind the placeholders in the steps.
     pub secrets: Secrets,
     pub contract: Option<Guarantee>,
-    /// The files of the Tasks that it calls.
+    /// The files of the Tasks that the script calls.
     pub tasks: Vec<PathBuf>,
-    /// Its own, and that of those Tasks.
+    /// What the script and the Tasks that it calls declare that they cover.
     pub coverage: Coverage,
     pub warnings: Vec<String>,
-    /// Says that it signs in with the built-in account, if it does.
+    /// A warning that the script signs in with the built-in account, if it does.
     pub missing_credentials: Option<String>,
-    /// What it needs in order to run and does not have here, such as an environment variable. It is valid without.
+    /// What the script needs in order to run but lacks here, such as an environment variable. The
+    /// script is valid even so.
     pub unmet: Vec<Error>,
 }
 
 impl Script {
-    pub fn load(path: &Path, bindings: &Bindings) -> Result<Self> {
-        Self::compile(path, None, &document::read(path)?, bindings)
-    }
-
-    /// Reads a script that is not on disk, as if it were at `path`.
-    pub fn parse(path: &Path, text: &str, bindings: &Bindings) -> Result<Self> {
-        Self::compile(path, Some(text), &document::parse(path, text)?, bindings)
-    }
-
-    /// The one place that tells the kinds of script apart.
-    fn compile(path: &Path, text: Option<&str>, root: &Node, bindings: &Bindings) -> Result<Self> {
-        let compiler = Compiler::new(path, bindings);
-        match Kind::of(path, root) {
-            kind @ (Kind::Flow | Kind::Scenario) => flow::compile(compiler, root, kind),
-            Kind::Journey => match text {
-                Some(text) => crate::taphound::journey::script(path, text, bindings),
-                None => crate::taphound::journey::script(
-                    path,
-                    &retap_store::files::read_text(path, document::MAX_BYTES)?,
-                    bindings,
-                ),
-            },
-            Kind::Task => calls::compile_alone(compiler, root),
-            Kind::Contract => contract::compile(compiler, root),
-        }
-    }
-
-    /// What to tell whoever runs it.
+    /// Returns the warnings to show when the script is run.
     pub fn run_warnings(&self) -> impl Iterator<Item = String> {
         let all = self.warnings.iter().chain(&self.missing_credentials);
         all.cloned()
     }
 
-    /// Adds the file and line to the browser's refusal of a CSS selector.
+    /// Adds the step's file and line to the browser's error about an invalid CSS selector.
     pub fn locate_error(&self, error: Error) -> Error {
+        if error.code != FailureCode::SelectorInvalid {
+            return error;
+        }
         let is_refused = |css: &str| error.message.starts_with(&format!("{css:?} "));
         let has_refused_selector = |step: &&Step| {
             let locators = step.action.locators();
             let mut selectors = locators.iter().flat_map(|locator| locator.css_selectors());
             selectors.any(is_refused)
         };
-        let culprit = self.all_steps().find(has_refused_selector);
-        match culprit.and_then(|step| step.source.as_ref()) {
-            Some(source) if error.code == FailureCode::SelectorInvalid => Error {
+        let refused_step = self.all_steps().find(has_refused_selector);
+        match refused_step.and_then(|step| step.source.as_ref()) {
+            Some(source) => Error {
                 message: format!("{source}: {}", error.message),
                 ..error
             },
-            _ => error,
+            None => error,
         }
     }
 
-    /// In the order they are counted in a result.
+    /// Returns the setup, main and teardown steps, in the order in which a result counts them.
     pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.setup.iter().chain(&self.steps).chain(&self.teardown)
     }
 }
 
-/// One error that tells of all of these, a line each.
+/// Combines errors into one that has a line for each distinct message, and the code and hint of
+/// the first. Returns `Ok` if there are none.
 pub(crate) fn together(errors: Vec<Error>) -> Result<()> {
+    let Some(first) = errors.first() else {
+        return Ok(());
+    };
     let mut messages: Vec<&str> = Vec::new();
     for error in &errors {
         if !messages.contains(&error.message.as_str()) {
             messages.push(&error.message);
         }
     }
-    errors.first().map_or(Ok(()), |first| {
-        Err(Error {
-            message: messages.join("\n"),
-            ..first.clone()
-        })
+    Err(Error {
+        message: messages.join("\n"),
+        ..first.clone()
     })
 }
 
@@ -243,6 +200,6 @@ pub(crate) fn together(errors: Vec<Error>) -> Result<()> {
 ///
 /// A Scenario's cannot, because its actors affect one another. The surfaces of an exploration are
 /// independent, so each fits a Flow.
-pub(crate) fn fits_a_flow(run: &retap_store::Run) -> bool {
-    run.surfaces().count() == 1 || run.provenance().purpose == retap_store::Purpose::Explore
+pub(crate) fn fits_a_flow(run: &Run) -> bool {
+    run.surfaces().count() == 1 || run.provenance().purpose == Purpose::Explore
 }

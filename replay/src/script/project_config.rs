@@ -1,6 +1,9 @@
-//! `project.json`: the project's actors and lifecycle. It holds names of environment variables, never values.
+//! Reads and edits `project.json`, which holds the project's actors and its setup and teardown.
+//!
+//! The file holds the names of environment variables, never their values.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::{Path, PathBuf};
 
 use retap_engine::screen::sign_in::Credentials;
@@ -8,11 +11,12 @@ use retap_engine::support::Context;
 use retap_engine::target::apps::WebSettings;
 use retap_store::{Error, FailureCode, Result, files};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use crate::script::RequestSchema;
-use crate::script::document::{self, Later, Node, Problem};
+use super::document::{self, Deferred, Node, Problem};
+use super::schema::RequestSchema;
 
 const FILE_NAME: &str = "project.json";
 const MAX_ACTOR_NAME: usize = 64;
@@ -53,9 +57,9 @@ enum ConfigKind {
 #[serde(deny_unknown_fields)]
 struct Lifecycle {
     #[serde(default, rename = "setup")]
-    _setup: Vec<Later<RequestSchema>>,
+    _setup: Vec<Deferred<RequestSchema>>,
     #[serde(default, rename = "teardown")]
-    _teardown: Vec<Later<RequestSchema>>,
+    _teardown: Vec<Deferred<RequestSchema>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,41 +100,50 @@ pub struct Binding {
 }
 
 impl<'de> Deserialize<'de> for Binding {
-    /// What stands here by mistake may be the secret itself, so no complaint repeats it.
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let members = BTreeMap::<String, String>::deserialize(deserializer)
-            .ok()
-            .filter(|members| members.len() == 1);
-        let env = members
-            .and_then(|mut members| members.remove("env"))
-            .filter(|name| is_environment_name(name));
-        env.map(|env| Self { env })
-            .ok_or_else(|| serde::de::Error::custom(NOT_A_BINDING))
+    /// A user may have written the secret itself here by mistake, so the error never quotes the value.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if let Ok(mut members) = BTreeMap::<String, String>::deserialize(deserializer)
+            && members.len() == 1
+            && let Some(env) = members.remove("env")
+            && is_environment_name(&env)
+        {
+            return Ok(Self { env });
+        }
+        Err(D::Error::custom(NOT_A_BINDING))
     }
 }
 
 const NOT_A_BINDING: &str =
     r#"a credential must name an environment variable, as in {"env": "ALICE_PASSWORD"}"#;
 
-pub(crate) fn is_environment_name(name: &str) -> bool {
+pub(super) fn is_environment_name(name: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_';
-    let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
-    starts_well && name.len() <= MAX_ENVIRONMENT_NAME && name.bytes().all(is_allowed)
+    let has_valid_start = name.starts_with(|first: char| !first.is_ascii_digit());
+    has_valid_start && name.len() <= MAX_ENVIRONMENT_NAME && name.bytes().all(is_allowed)
 }
 
 fn check_actor_name(name: &str) -> Result<(), Problem> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
-    let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic());
-    if starts_well && name.len() <= MAX_ACTOR_NAME && name.bytes().all(is_allowed) {
+    let has_valid_start = name.starts_with(|first: char| first.is_ascii_alphabetic());
+    if has_valid_start && name.len() <= MAX_ACTOR_NAME && name.bytes().all(is_allowed) {
         return Ok(());
     }
     let hint =
         format!("use a letter, then letters, digits, `_` or `-`, up to {MAX_ACTOR_NAME} in all");
-    Err(Problem {
-        place: None,
-        message: format!("{name:?} cannot be an actor's name"),
-        hint: Some(hint),
-    })
+    Err(Problem::custom(format!("{name:?} cannot be an actor's name")).hint(hint))
+}
+
+fn check_lifecycle_step(step: &Node) -> Result<(), Problem> {
+    let path = step
+        .get("request")
+        .and_then(|request| request.get("path")?.as_text());
+    if path.is_some_and(|path| path.starts_with('/') && !path.starts_with("//")) {
+        return Ok(());
+    }
+    let problem = step
+        .place
+        .problem("a lifecycle step must be a request whose path starts with one `/`");
+    Err(problem.hint(r#"write it like {"request": {"path": "/reset"}}"#))
 }
 
 fn invalid(problem: Problem) -> Error {
@@ -146,7 +159,8 @@ impl ProjectConfig {
         path.ends_with(FILE_NAME)
     }
 
-    /// Empty if the folder has no `project.json`.
+    /// Reads the `project.json` in a `.retap/` folder. Without that file, the configuration is
+    /// empty.
     pub(crate) fn of(inputs: &Path) -> Result<Self> {
         let path = inputs.join(FILE_NAME);
         if !path.exists() {
@@ -173,48 +187,38 @@ impl ProjectConfig {
             root: Some(root),
             ..config
         };
-        for step in config
-            .lifecycle("setup")
-            .iter()
-            .chain(config.lifecycle("teardown"))
-        {
-            let path = step
-                .get("request")
-                .and_then(|request| request.get("path")?.as_text());
-            if !path.is_some_and(|path| path.starts_with('/') && !path.starts_with("//")) {
-                let problem = step
-                    .place
-                    .problem("a lifecycle step must be a request whose path starts with one `/`");
-                return Err(problem.hint(r#"write it like {"request": {"path": "/reset"}}"#));
+        for phase in ["setup", "teardown"] {
+            for step in config.lifecycle(phase) {
+                check_lifecycle_step(step)?;
             }
         }
         Ok(config)
     }
 
-    /// `phase` is `setup` or `teardown`.
-    pub(crate) fn lifecycle(&self, phase: &str) -> &[Node] {
-        self.root
-            .as_ref()
-            .and_then(|root| root.get("lifecycle"))
-            .map_or(&[], |lifecycle| lifecycle.items(phase))
+    /// Returns the steps of a phase, which is `setup` or `teardown`.
+    pub(super) fn lifecycle(&self, phase: &str) -> &[Node] {
+        match self.root.as_ref().and_then(|root| root.get("lifecycle")) {
+            Some(lifecycle) => lifecycle.items(phase),
+            None => &[],
+        }
     }
 
-    /// Reads the actor's variables. An actor who is bound to no password signs in nowhere.
-    pub(crate) fn credentials(&self, name: &str) -> Result<Option<Credentials>> {
-        let actor = self.actors.get(name).ok_or_else(|| {
-            let problem = Problem::unknown("actor", name, &Vec::from_iter(self.actors.keys().map(String::as_str)));
-            Error::input(FailureCode::ActorUnknown, problem.message)
-                .hint("`retap plan actor list` shows the project's actors, and `retap plan actor set` adds one")
-        })?;
-        if let unset @ [_, ..] = actor.unset().as_slice() {
+    /// Reads an actor's credentials from the environment. Returns `None` for an actor without a
+    /// password, who does not sign in.
+    pub(super) fn credentials(&self, name: &str) -> Result<Option<Credentials>> {
+        let Some(actor) = self.actors.get(name) else {
+            let problem = Problem::unknown_among("actor", name, &self.actors);
+            let hint = "`retap plan actor list` shows the project's actors, and `retap plan actor set` adds one";
+            return Err(Error::input(FailureCode::ActorUnknown, problem.message).hint(hint));
+        };
+        let unset = actor.unset_variables();
+        if !unset.is_empty() {
             let unset = unset.join(" and ");
-            return Err(Error::input(
-                FailureCode::VariableUnset,
-                format!("the actor {name} needs {unset} in the environment"),
-            )
-            .hint(format!("export {unset}")));
+            let message = format!("the actor {name} needs {unset} in the environment");
+            let hint = format!("export {unset}");
+            return Err(Error::input(FailureCode::VariableUnset, message).hint(hint));
         }
-        let value = |key: &str| std::env::var(&actor.credentials.get(key)?.env).ok();
+        let value = |key: &str| env::var(&actor.credentials.get(key)?.env).ok();
         let email = value("email")
             .or_else(|| value("username"))
             .unwrap_or_default();
@@ -223,8 +227,9 @@ impl ProjectConfig {
 }
 
 impl ActorConfig {
-    fn unset(&self) -> Vec<String> {
-        let is_set = |name: &String| std::env::var(name).is_ok_and(|value| !value.is_empty());
+    /// Returns the actor's environment variables that are missing or empty.
+    fn unset_variables(&self) -> Vec<String> {
+        let is_set = |name: &String| env::var(name).is_ok_and(|value| !value.is_empty());
         self.credentials
             .values()
             .map(|binding| binding.env.clone())
@@ -233,7 +238,7 @@ impl ActorConfig {
     }
 }
 
-/// The credentials of one of the project's actors.
+/// Returns the credentials of one of the project's actors.
 pub fn credentials(context: &Context, actor: &str) -> Result<Option<Credentials>> {
     ProjectConfig::of(&context.project().inputs())?.credentials(actor)
 }
@@ -249,7 +254,7 @@ pub struct ListedActor {
     pub name: String,
     #[serde(flatten)]
     pub config: ActorConfig,
-    /// Those of its variables that this environment lacks.
+    /// The actor's environment variables that are not set here.
     pub unset: Vec<String>,
 }
 
@@ -259,7 +264,7 @@ pub fn list_actors(context: &Context) -> Result<Actors> {
     let actors = actors
         .map(|(name, config)| ListedActor {
             name,
-            unset: config.unset(),
+            unset: config.unset_variables(),
             config,
         })
         .collect();
@@ -275,7 +280,7 @@ pub struct SetActorRequest {
     pub replace: bool,
 }
 
-/// Leaves the rest of the file as it is, in its order.
+/// Adds or replaces an actor. The rest of the file keeps its content and order.
 pub fn set_actor(context: &Context, request: SetActorRequest) -> Result<Actors> {
     let SetActorRequest {
         name,
@@ -295,13 +300,12 @@ pub fn set_actor(context: &Context, request: SetActorRequest) -> Result<Actors> 
         .hint("give a name such as ALICE_PASSWORD, without `$`; retap never stores the value"));
     }
     let inputs = context.project().inputs();
-    let (path, config) = (inputs.join(FILE_NAME), ProjectConfig::of(&inputs)?);
-    if !replace
-        && config
-            .actors
-            .get(&name)
-            .is_some_and(|known| *known != actor)
-    {
+    let config = ProjectConfig::of(&inputs)?;
+    let would_overwrite = config
+        .actors
+        .get(&name)
+        .is_some_and(|existing| *existing != actor);
+    if would_overwrite && !replace {
         return Err(Error::input(
             FailureCode::ActorExists,
             format!("the project already has an actor named {name}"),
@@ -313,6 +317,6 @@ pub fn set_actor(context: &Context, request: SetActorRequest) -> Result<Actors> 
         None => json!({"kind": "tapp-project-config", "schemaVersion": 1}),
     };
     file["actors"][&name] = json!(actor);
-    files::write_atomically(&path, format!("{file:#}\n").as_bytes())?;
+    files::write_atomically(&inputs.join(FILE_NAME), format!("{file:#}\n").as_bytes())?;
     list_actors(context)
 }

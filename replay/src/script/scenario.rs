@@ -1,16 +1,18 @@
-//! A Scenario: a Flow with several actors.
+//! Compiles the steps of a Scenario, which is a Flow with several actors.
 
 use retap_store::{Platform, Result, Step};
 
-use super::cast::{Actor, Cast};
-use super::compiler::{Compiler, Frame};
+use super::actors::{Actor, ActorScopes};
+use super::compiler::{Compiler, StepContext};
 use super::document::Node;
 use super::variables::Variables;
 
+/// Returns the Scenario's actors and steps. `shared` holds the variables that all actors start
+/// with.
 pub(super) fn compile(
     compiler: &mut Compiler<'_>,
     root: &Node,
-    frame: &Frame,
+    context: &StepContext,
     shared: &Variables,
 ) -> Result<(Vec<Actor>, Vec<Step>)> {
     if compiler.platform != Some(Platform::Web) {
@@ -25,31 +27,29 @@ pub(super) fn compile(
             .problem("a Scenario needs at least two `actors`");
         return Err(problem.hint("add another, or make it a Flow").into());
     }
-    let mut cast = Cast::default();
+    let mut scopes = ActorScopes::default();
     for actor in root.entries_of("actors") {
-        cast.add(compiler, actor, actor.node.entries_of("vars"), shared)?;
+        scopes.add(compiler, actor, actor.node.entries_of("vars"), shared)?;
     }
-    let steps = compiler.each(root.items("steps"), |compiler, written, steps| {
-        cast.perform(compiler, written, &without_do(written), frame, steps)
+    let steps = compiler.compile_each(root.items("steps"), |compiler, written, steps| {
+        scopes.compile_step(compiler, written, &flatten_do(written), context, steps)
     })?;
-    Ok((cast.into_actors(), steps))
+    Ok((scopes.into_actors(), steps))
 }
 
-/// What stands under `do` joins what stands beside it.
-fn without_do(written: &Node) -> Node {
-    let Some(inner) = written.get("do") else {
-        return written.clone();
+/// Rewrites `{actor: a, do: {tap: Save}}` as `{tap: Save, actor: a}`.
+fn flatten_do(step: &Node) -> Node {
+    let Some(inner) = step.get("do") else {
+        return step.clone();
     };
-    let beside = written
-        .entries()
-        .unwrap_or_default()
-        .iter()
-        .filter(|entry| *entry.key != *"do");
-    let Some(entries) = inner.entries() else {
+    let Some(inner_entries) = inner.entries() else {
         return inner.clone();
     };
-    Node::map(
-        &inner.place,
-        entries.iter().chain(beside).cloned().collect(),
-    )
+    let mut entries = inner_entries.to_vec();
+    for entry in step.entries().unwrap_or_default() {
+        if !entry.has_key("do") {
+            entries.push(entry.clone());
+        }
+    }
+    Node::map(&inner.place, entries)
 }

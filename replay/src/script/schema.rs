@@ -1,4 +1,4 @@
-//! JSON Schemas of the files that users write, generated from the types that read them.
+//! Generates the JSON Schemas of the files that users write, from the types that read them.
 
 use std::borrow::Cow;
 
@@ -9,16 +9,17 @@ use serde_json::{Map, Value, json};
 use super::calls::Call;
 use super::contract::ContractFile;
 use super::flow::FlowFile;
-use super::shapes::StepOptions;
+use super::normalize::StepOptions;
+use super::project_config::ProjectConfig;
+use super::selector::{Selector, SelectorMap};
 use super::task::TaskFile;
-use super::verbs::{self, Selector, SelectorMap, Verb};
-use crate::script::project_config::ProjectConfig;
+use super::verbs::{self, Verb};
 
-/// `flow` also describes Scenarios.
+/// The names that [`schema`] takes. `flow` also describes Scenarios.
 pub const SCHEMA_NAMES: [&str; 4] = ["flow", "task", "contract", "project"];
 
 pub fn schema(name: &str) -> Option<Schema> {
-    // Draft 7 is the newest that the YAML and JSON support of common editors knows in full.
+    // Draft 7 is the newest draft that common editors fully support for both YAML and JSON.
     let generator = SchemaSettings::draft07().into_generator();
     let mut schema = match name {
         "flow" | "scenario" => generator.into_root_schema_for::<FlowFile>(),
@@ -27,34 +28,40 @@ pub fn schema(name: &str) -> Option<Schema> {
         "project" => generator.into_root_schema_for::<ProjectConfig>(),
         _ => return None,
     };
-    schema
-        .ensure_object()
-        .values_mut()
-        .for_each(let_text_be_any_scalar);
+    for member in schema.ensure_object().values_mut() {
+        widen_string_types(member);
+    }
     Some(schema)
 }
 
-/// Where text is wanted, `value: 42` and `tap: No` are read as they are written.
-fn let_text_be_any_scalar(schema: &mut Value) {
+/// Allows any scalar wherever the schema asks for free text, because retap reads `value: 42` and
+/// `tap: No` as the text that is written.
+fn widen_string_types(schema: &mut Value) {
     match schema {
         Value::Object(members) => {
-            let is_word = members.contains_key("enum") || members.contains_key("const");
-            if let Some(kind) = members.get_mut("type").filter(|_| !is_word) {
+            let is_fixed_word = members.contains_key("enum") || members.contains_key("const");
+            if !is_fixed_word && let Some(kind) = members.get_mut("type") {
                 if *kind == "string" {
                     *kind = json!(["string", "number", "boolean"]);
                 } else if *kind == json!(["string", "null"]) {
                     *kind = json!(["string", "number", "boolean", "null"]);
                 }
             }
-            members.values_mut().for_each(let_text_be_any_scalar);
+            for member in members.values_mut() {
+                widen_string_types(member);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(let_text_be_any_scalar),
+        Value::Array(items) => {
+            for item in items {
+                widen_string_types(item);
+            }
+        }
         _ => {}
     }
 }
 
-/// A step in any of its shapes, which [`super::shapes`] brings to the one that [`Verb`] describes.
-pub(crate) struct StepSchema;
+/// The schema of a step in any of its written forms. [`Verb`] describes only the normalized form.
+pub(super) struct StepSchema;
 
 impl JsonSchema for StepSchema {
     fn schema_name() -> Cow<'static, str> {
@@ -62,15 +69,8 @@ impl JsonSchema for StepSchema {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let (mut element, target) = (
-            properties::<SelectorMap>(generator),
-            generator.subschema_for::<Selector>(),
-        );
-        element.extend(["field", "of"].map(|alias| (alias.to_owned(), target.clone().into())));
-        generator
-            .definitions_mut()
-            .insert("ElementParameters".into(), json!({"properties": element}));
-        let mut step: Map<_, _> = actions(generator).collect();
+        define_element_parameters(generator);
+        let mut step = action_schemas(generator);
         let keys = step
             .keys()
             .map(String::as_str)
@@ -91,8 +91,8 @@ impl JsonSchema for StepSchema {
     }
 }
 
-/// A step of setup or teardown.
-pub(crate) struct RequestSchema;
+/// The schema of a step of `setup` or `teardown`.
+pub(super) struct RequestSchema;
 
 impl JsonSchema for RequestSchema {
     fn schema_name() -> Cow<'static, str> {
@@ -100,42 +100,66 @@ impl JsonSchema for RequestSchema {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let request: Map<_, _> = actions(generator)
-            .filter(|(verb, _)| verb == "request")
-            .collect();
+        let mut request = action_schemas(generator);
+        request.retain(|verb, _| verb == "request");
         json_schema!({"type": "object", "properties": request})
     }
 }
 
-/// Each action's name, and what may follow its colon.
-fn actions(generator: &mut SchemaGenerator) -> impl Iterator<Item = (String, Value)> + use<> {
+/// Defines `ElementParameters`: the keys by which any action that takes an element can name it.
+fn define_element_parameters(generator: &mut SchemaGenerator) {
+    let mut parameters = properties::<SelectorMap>(generator);
+    let selector = generator.subschema_for::<Selector>();
+    for alias in ["field", "of"] {
+        parameters.insert(alias.to_owned(), selector.clone().into());
+    }
+    let definition = json!({"properties": parameters});
+    generator
+        .definitions_mut()
+        .insert("ElementParameters".into(), definition);
+}
+
+/// Returns, for each action's name, the schema of what may follow its colon.
+fn action_schemas(generator: &mut SchemaGenerator) -> Map<String, Value> {
     let options = generator.subschema_for::<StepOptions>().to_value();
-    let variants = Verb::json_schema(generator)
-        .get("oneOf")
-        .and_then(Value::as_array)
+    let verb_schema = Verb::json_schema(generator);
+    let variants = verb_schema.get("oneOf").and_then(Value::as_array);
+    let mut schemas = Map::new();
+    for variant in variants.into_iter().flatten() {
+        // A variant is an object whose only property is the action's name.
+        let properties = variant["properties"].as_object();
+        let Some((verb, content)) = properties.and_then(|properties| properties.iter().next())
+        else {
+            continue;
+        };
+        let forms = written_forms(verb, content, &options);
+        let schema = json!({"description": variant["description"], "anyOf": forms});
+        schemas.insert(verb.clone(), schema);
+    }
+    schemas
+}
+
+/// Returns the schemas of an action's forms: a map of parameters, one value, and no value.
+fn written_forms(verb: &str, content: &Value, options: &Value) -> Vec<Value> {
+    let parameters = content["properties"]
+        .as_object()
         .cloned()
         .unwrap_or_default();
-    variants.into_iter().filter_map(move |variant| {
-        let (verb, own) = variant["properties"].as_object()?.iter().next()?;
-        let parameters = own["properties"].as_object().cloned().unwrap_or_default();
-        let element =
-            verbs::takes_element(verb).then(|| json!({"$ref": "#/definitions/ElementParameters"}));
-        let shared: Vec<_> = element.into_iter().chain([options.clone()]).collect();
-        let short = verbs::short_form_key(verb).and_then(|key| parameters.get(key).cloned());
-        let is_bare = own.get("required").is_none() || ["login", "wait"].contains(&verb.as_str());
-        let map = json!({"type": "object", "properties": parameters, "allOf": shared});
-        let forms = [
-            Some(map),
-            short,
-            is_bare.then(|| json!({"enum": [true, null]})),
-        ]
-        .into_iter()
-        .flatten();
-        Some((
-            verb.clone(),
-            json!({"description": variant["description"], "anyOf": Vec::from_iter(forms)}),
-        ))
-    })
+    let mut shared = Vec::new();
+    if verbs::takes_element(verb) {
+        shared.push(json!({"$ref": "#/definitions/ElementParameters"}));
+    }
+    shared.push(options.clone());
+
+    let mut forms = vec![json!({"type": "object", "properties": parameters, "allOf": shared})];
+    if let Some(short_form) = verbs::short_form_key(verb).and_then(|key| parameters.get(key)) {
+        forms.push(short_form.clone());
+    }
+    // The compiler has defaults for the required parameters of `login` and `wait`.
+    if content.get("required").is_none() || ["login", "wait"].contains(&verb) {
+        forms.push(json!({"enum": [true, null]}));
+    }
+    forms
 }
 
 fn properties<T: JsonSchema>(generator: &mut SchemaGenerator) -> Map<String, Value> {

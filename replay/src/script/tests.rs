@@ -1,6 +1,7 @@
-//! The variations of the formats, from text to steps.
+//! Tests that compile scripts from text, for each variation of the formats.
 
 use std::fs;
+use std::path::Path;
 
 use proptest::prelude::*;
 use retap_store::{Action, DialogAnswer, Direction, HttpRequest, Locator, Point, Query, secrets};
@@ -30,7 +31,7 @@ fn parse(name: &str, text: &str) -> Result<Script> {
 }
 
 #[track_caller]
-fn told(script: Result<Script>) -> Vec<String> {
+fn described_steps(script: Result<Script>) -> Vec<String> {
     script
         .map_err(|error| error.message)
         .unwrap()
@@ -121,7 +122,7 @@ fn each_shape_of_a_step_gives_the_same_step() {
 fn text_stays_as_it_was_written() {
     let flow = "steps: [tap: No, tap: true, type: {field: on, value: 1.50}, type: {field: Zip, value: 010}]";
     assert_eq!(
-        told(parse("f.yml", flow)),
+        described_steps(parse("f.yml", flow)),
         [
             r#"tap "No""#,
             r#"tap "true""#,
@@ -130,7 +131,7 @@ fn text_stays_as_it_was_written() {
         ]
     );
     assert_eq!(
-        told(parse(
+        described_steps(parse(
             "f.json",
             "{\n\t\"steps\": [{\"tap\": \"\\ud83d\\ude00\"}]}"
         )),
@@ -154,9 +155,9 @@ fn anchors_merge_keys_and_windows_line_ends_load() {
 }
 
 #[test]
-fn a_mistake_is_told_with_its_line_and_what_was_meant() {
+fn a_mistake_is_reported_with_its_line_and_what_was_meant() {
     let deep = format!("steps: {}", "[".repeat(100) + &"]".repeat(100));
-    for (flow, said) in [
+    for (flow, expected) in [
         (
             "name: x\nstpes:\n- tap: A",
             "f.yml:2: unknown key `stpes`; did you mean `steps`?",
@@ -251,7 +252,7 @@ fn a_mistake_is_told_with_its_line_and_what_was_meant() {
         ("# nothing", "the file is empty"),
         (&deep, "nested more than 64 levels"),
     ] {
-        assert_refused(parse("f.yml", flow), said);
+        assert_refused(parse("f.yml", flow), expected);
     }
     assert_refused(
         parse(
@@ -282,7 +283,7 @@ fn only_the_unknown_keys_that_tapps_files_have_are_let_through() {
 
 #[test]
 fn a_step_that_could_never_do_what_it_says_is_refused() {
-    for (step, said) in [
+    for (step, expected) in [
         (
             "assert_absent: {role: chekbox}",
             "unknown role `chekbox`; did you mean `checkbox`?",
@@ -350,7 +351,7 @@ fn a_step_that_could_never_do_what_it_says_is_refused() {
         let flow = format!("vars: {{CLIENT: Zoë, LOOP: $LOOP}}\r\nsteps:\r\n- {step}\r\n");
         let message = parse("f.yml", &flow).err().expect(step).message;
         assert!(
-            message.starts_with("f.yml:3: ") && message.contains(said),
+            message.starts_with("f.yml:3: ") && message.contains(expected),
             "{message}"
         );
     }
@@ -367,7 +368,7 @@ fn a_step_that_could_never_do_what_it_says_is_refused() {
 }
 
 #[test]
-fn ordinary_comments_dollar_signs_and_css_are_not_mistaken_for_slips() {
+fn ordinary_comments_dollar_signs_and_css_are_not_taken_for_mistakes() {
     let flow = "name: Bug #12
 vars: {ID: 7}
 steps: #all of them
@@ -379,7 +380,7 @@ steps: #all of them
 - tap: {css: 'li:first-child > a[title=\":visible\"]'}
 - press: KEYCODE_CAMERA";
     assert_eq!(
-        told(parse("f.yml", flow))[..4],
+        described_steps(parse("f.yml", flow))[..4],
         [
             r#"tap "Save""#,
             r#"tap "Order #7""#,
@@ -397,7 +398,7 @@ fn a_task_may_use_its_callers_variable_but_cannot_run_alone_without_it() {
     assert_eq!(alone.unmet.len(), 1);
     let calling = |flow| load(&[("tasks/a.yml", &greet), ("f.yml", flow)]);
     assert_eq!(
-        told(calling("vars: {WHO: Kim}\nsteps: [task: greet]")),
+        described_steps(calling("vars: {WHO: Kim}\nsteps: [task: greet]")),
         [r#"tap "Kim""#]
     );
     assert_refused(
@@ -407,7 +408,7 @@ fn a_task_may_use_its_callers_variable_but_cannot_run_alone_without_it() {
 }
 
 #[test]
-fn signing_in_with_the_built_in_account_is_told() {
+fn signing_in_with_the_built_in_account_gives_a_warning() {
     let notice = |flow: &str, password: Option<&str>| {
         let bindings = Bindings {
             email: Some("kim@example.test".into()),
@@ -418,10 +419,10 @@ fn signing_in_with_the_built_in_account_is_told() {
         script.ok().unwrap().run_warnings().next()
     };
     for password in [None, Some("")] {
-        let said = notice("steps:\n- back:\n- login:", password).unwrap();
+        let warning = notice("steps:\n- back:\n- login:", password).unwrap();
         assert!(
-            said.starts_with("f.yml:3: no credentials were given"),
-            "{said}"
+            warning.starts_with("f.yml:3: no credentials were given"),
+            "{warning}"
         );
     }
     assert_eq!(notice("steps: [login:]", Some("given")), None);
@@ -429,13 +430,13 @@ fn signing_in_with_the_built_in_account_is_told() {
 }
 
 #[test]
-fn a_version_makes_no_journey_of_a_flow() {
+fn a_version_key_does_not_make_a_flow_a_journey() {
     let kind = |name, step: &str| {
         parse(
             name,
             &format!(r#"{{"version": 1, "name": "A", "steps": [{step}]}}"#),
         )
-        .map(|it| it.kind)
+        .map(|script| script.kind)
     };
     for name in ["f.yml", "f.json"] {
         assert_eq!(
@@ -481,7 +482,8 @@ fn the_platform_follows_from_the_address_or_the_app() {
 #[test]
 fn variables_nest_prefer_the_longest_name_and_yield_to_the_command_line() {
     let flow = "vars: {A: x$B, B: file, A_1: y}\nsteps:\n- tap: $A $A_1 ${A}b $5\n- login: true";
-    let (variables, password) = (vec![("B".into(), "given".into())], Some("pa$A".into()));
+    let variables = vec![("B".into(), "given".into())];
+    let password = Some("pa$A".into());
     let script = load_with(
         &[("f.yml", flow)],
         Bindings {
@@ -573,10 +575,10 @@ implementations:
         r#"assert "cart" contains "Jam""#,
         r#"assert "1 x Jam" exists"#,
     ];
-    assert_eq!(told(load(flow)), expected);
+    assert_eq!(described_steps(load(flow)), expected);
     assert_eq!(load(flow).ok().unwrap().steps[2].timeout_ms, Some(7));
     assert_eq!(
-        told(load("platform: android\nsteps: [task: order]"))[1],
+        described_steps(load("platform: android\nsteps: [task: order]"))[1],
         r#"tap "add Tea""#
     );
     assert_refused(
@@ -651,7 +653,7 @@ fn a_task_that_breaks_a_rule_is_refused() {
         "unknown Task",
     );
     assert_eq!(
-        told(load(&[
+        described_steps(load(&[
             ("proposals/tasks/a.yml", &a),
             ("proposals/flows/f.yml", "steps: [task: a]")
         ])),
@@ -689,7 +691,7 @@ export default contract;"#
         ("a.yml", format!("{{{CONTRACT}, {steps}}}")),
     ] {
         assert_eq!(
-            told(contract(name, &text)),
+            described_steps(contract(name, &text)),
             [r#"tap "Téa 🍵""#, r#"assert "No Téa 🍵" is absent"#]
         );
     }
@@ -717,7 +719,7 @@ fn typescript_that_would_have_to_run_is_refused_by_its_line() {
         assert_refused(contract("a.contract.ts", &text), "a.contract.ts:2: ");
     }
     let doubling: String = (1..60)
-        .map(|it| format!("const a{it} = a{} + a{0};", it - 1))
+        .map(|level| format!("const a{level} = a{} + a{0};", level - 1))
         .collect();
     assert_refused(
         contract("a.contract.ts", &format!("const a0 = 'lol';{doubling}")),
@@ -728,7 +730,7 @@ fn typescript_that_would_have_to_run_is_refused_by_its_line() {
 #[test]
 fn a_contract_that_breaks_a_rule_is_refused() {
     let buy = "{task: 'buy', with: {item: 'a'}}";
-    for (rest, said) in [
+    for (rest, expected) in [
         (
             "steps: [{expect: {screen: 'A'}}]".to_owned(),
             "must call at least one Task",
@@ -759,7 +761,7 @@ fn a_contract_that_breaks_a_rule_is_refused() {
                 "a.contract.ts",
                 &format!("export default {{{CONTRACT}, {rest}}}"),
             ),
-            said,
+            expected,
         );
     }
 }
@@ -876,15 +878,11 @@ fn any_step() -> impl Strategy<Value = Step> {
                     password: secrets::placeholder(secrets::PASSWORD),
                 },
                 14 => {
-                    let (method, path, headers) = (
-                        "PUT".into(),
-                        "/a".into(),
-                        [("k".into(), text.clone())].into(),
-                    );
+                    let headers = [("k".into(), text.clone())].into();
                     let body = Some(serde_json::json!({"a": [text, 1.5, null, true]}).to_string());
                     Action::Request(HttpRequest {
-                        method,
-                        path,
+                        method: "PUT".into(),
+                        path: "/a".into(),
                         http_status: 204,
                         headers,
                         body,
@@ -912,7 +910,8 @@ proptest! {
 
     #[test]
     fn a_written_flow_loads_to_the_same_steps(steps in proptest::collection::vec(any_step(), 1..6), name in any_text()) {
-        let (platform, target) = (Platform::Web, "http://127.0.0.1:8000/".into());
+        let platform = Platform::Web;
+        let target = "http://127.0.0.1:8000/".into();
         let header = FlowHeader { name: name.clone(), platform, target, email: None, comment: Some(name.clone()) };
         let flow = write_flow(&header, &[&[Action::Launch { reset: false }.into()], &steps[..]].concat()).unwrap();
         let script = parse("f.yml", &flow).map_err(|error| format!("{error}\n{flow}")).unwrap();

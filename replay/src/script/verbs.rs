@@ -1,50 +1,22 @@
 //! The actions that a script can name, and their parameters.
 //!
-//! A new action is a variant of [`Verb`], an arm of [`Verb::into_action`] and one in the writer. If it has a
-//! short form, [`short_form_key`] names the parameter that the short form fills.
+//! To add an action, add a variant of [`Verb`], an arm of [`Verb::into_action`] and an arm in the
+//! writer. If the action has a short form, also add it to [`short_form_key`].
 
 use std::collections::BTreeMap;
+use std::{error, fmt};
 
-use retap_store::{Action, Direction, HttpRequest, Locator, Point, Query};
+use retap_store::{Action, Direction, HttpRequest, Point};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::Error as _;
+use serde::de::value::StrDeserializer;
+use serde::de::{self, Error as _};
 
 use super::document::{Problem, TextOr};
+use super::selector::{Selector, locator, non_empty, optional_locator};
 
 pub const DEFAULT_HOLD_MS: u64 = 800;
 const MAX_PRESSES: u32 = 50;
-
-/// A test id, id, label or text; or a map of what must all hold.
-pub type Selector = TextOr<Box<SelectorMap>>;
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct SelectorMap {
-    /// An ARIA role, such as `button` or `link`.
-    role: Option<String>,
-    /// The accessible name.
-    label: Option<String>,
-    /// The text that it shows.
-    text: Option<String>,
-    /// An id or a test id.
-    id: Option<String>,
-    /// A CSS selector (web only).
-    css: Option<String>,
-    /// An element that holds it.
-    within: Option<Selector>,
-    /// The whole title of the card that it belongs to, where no element holds the two together.
-    after: Option<String>,
-    /// Which of the matches, from 0.
-    index: Option<usize>,
-    /// `label` and `text` must be the very same, as a whole or as one cell of a row.
-    #[serde(default)]
-    exact: bool,
-}
-
-pub const SELECTOR_KEYS: &[&str] = &[
-    "role", "label", "text", "id", "css", "within", "after", "index", "exact",
-];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(
@@ -179,7 +151,7 @@ pub enum Verb {
     },
 }
 
-/// The parameter that `verb: text` fills.
+/// Returns the parameter that the short form `verb: text` sets.
 pub fn short_form_key(verb: &str) -> Option<&'static str> {
     Some(match verb {
         "tap" | "hover" | "reveal" | "long_press" | "wait_for" | "assert_exists"
@@ -197,13 +169,14 @@ pub fn short_form_key(verb: &str) -> Option<&'static str> {
     })
 }
 
-/// Whether `target` is an element, whose selector keys may then stand among the parameters.
+/// Whether the action's `target` is an element. If so, selector keys may be mixed with its
+/// parameters.
 pub fn takes_element(verb: &str) -> bool {
     short_form_key(verb) == Some("target")
         || ["type", "select", "upload", "press", "assert_text"].contains(&verb)
 }
 
-/// What to write instead of another tool's word.
+/// Returns retap's name for an action that other tools call `verb`.
 pub fn translation(verb: &str) -> Option<&'static str> {
     Some(match verb {
         "click" | "tapon" | "check" => "tap",
@@ -219,8 +192,8 @@ pub fn translation(verb: &str) -> Option<&'static str> {
 }
 
 impl Verb {
+    /// Validates the parameters and builds the action.
     pub fn into_action(self) -> Result<Action, Problem> {
-        let optional = |selector: Option<Selector>| selector.map(locator).transpose();
         Ok(match self {
             Self::Tap {
                 target: TextOr::Text(text),
@@ -238,7 +211,7 @@ impl Verb {
                 ..
             } => return Err(Problem::missing_field("field")),
             Self::Type { target, value, .. } => Action::Type {
-                target: optional(target)?,
+                target: optional_locator(target)?,
                 text: value,
             },
             Self::Login { email, password } => Action::Login { email, password },
@@ -251,7 +224,7 @@ impl Verb {
             },
             Self::Upload { target, files } => {
                 let files = match files {
-                    TextOr::Text(file) => vec![filled("file", file)?],
+                    TextOr::Text(file) => vec![non_empty("file", file)?],
                     TextOr::Other(files) => files,
                 };
                 Action::Upload {
@@ -260,14 +233,14 @@ impl Verb {
                 }
             }
             Self::Open { url } => Action::Open {
-                url: filled("url", url)?,
+                url: non_empty("url", url)?,
             },
             Self::Reload {} => Action::Reload,
             Self::Back {} => Action::Back,
             Self::Launch { reset } => Action::Launch { reset },
             Self::Swipe { direction, within } => Action::Swipe {
                 direction,
-                within: optional(within)?,
+                within: optional_locator(within)?,
             },
             Self::Press {
                 times: Some(times), ..
@@ -277,10 +250,14 @@ impl Verb {
                 )));
             }
             Self::Press { key, target, times } => {
-                let key = if key == " " { key } else { filled("key", key)? };
+                let key = if key == " " {
+                    key
+                } else {
+                    non_empty("key", key)?
+                };
                 Action::Press {
                     key,
-                    target: optional(target)?,
+                    target: optional_locator(target)?,
                     times: times.unwrap_or(1),
                 }
             }
@@ -292,7 +269,7 @@ impl Verb {
                 let (x, y) = by.unwrap_or_default();
                 Action::Drag {
                     from: locator(from)?,
-                    to: optional(to)?,
+                    to: optional_locator(to)?,
                     by: Point { x, y },
                 }
             }
@@ -313,7 +290,7 @@ impl Verb {
                 target: locator(target)?,
             },
             Self::AssertScreen { value } => Action::AssertScreen {
-                name: filled("value", value)?,
+                name: non_empty("value", value)?,
             },
             Self::AssertExists { target } => Action::AssertExists {
                 target: locator(target)?,
@@ -323,19 +300,19 @@ impl Verb {
             },
             Self::AssertText { target, contains } => Action::AssertText {
                 target: locator(target)?,
-                contains: filled("contains", contains)?,
+                contains: non_empty("contains", contains)?,
             },
             Self::AssertUrl { url } => Action::AssertUrl {
-                url: filled("url", url)?,
+                url: non_empty("url", url)?,
             },
             Self::Reveal { target } => Action::Reveal {
                 target: locator(target)?,
             },
             Self::AssertNoFinding { finding } => Action::AssertNoFinding {
-                finding: finding.filter(|it| !it.is_empty()),
+                finding: finding.filter(|finding| !finding.is_empty()),
             },
             Self::AssertAi { claim } => Action::AssertAi {
-                claim: filled("claim", claim)?,
+                claim: non_empty("claim", claim)?,
             },
             Self::Request {
                 path,
@@ -343,25 +320,28 @@ impl Verb {
                 status,
                 headers,
                 body,
-            } => {
-                let method = method.map_or("POST".into(), |method| method.to_ascii_uppercase());
-                if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
-                    return Err(Problem::custom(format!("{method:?} is not an HTTP method"))
-                        .hint("write it like POST"));
-                }
-                let (path, body) = (filled("path", path)?, body.map(|body| body.to_string()));
-                Action::Request(HttpRequest {
-                    method,
-                    path,
-                    http_status: status.unwrap_or(200),
-                    headers,
-                    body,
-                })
-            }
+            } => Action::Request(HttpRequest {
+                method: http_method(method)?,
+                path: non_empty("path", path)?,
+                http_status: status.unwrap_or(200),
+                headers,
+                body: body.map(|body| body.to_string()),
+            }),
         })
     }
 }
 
+/// Returns the method in upper case, or `POST` if none is written.
+fn http_method(written: Option<String>) -> Result<String, Problem> {
+    let method = written.as_deref().unwrap_or("POST").to_ascii_uppercase();
+    if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
+        let problem = Problem::custom(format!("{method:?} is not an HTTP method"));
+        return Err(problem.hint("write it like POST"));
+    }
+    Ok(method)
+}
+
+/// Whether the text is two whole numbers with a comma between them, such as `12,34`.
 pub fn is_coordinates(text: &str) -> bool {
     let is_number = |part: &str| {
         !part.trim().is_empty() && part.trim().bytes().all(|byte| byte.is_ascii_digit())
@@ -370,76 +350,35 @@ pub fn is_coordinates(text: &str) -> bool {
         .is_some_and(|(x, y)| is_number(x) && is_number(y))
 }
 
-fn filled(key: &str, text: String) -> Result<String, Problem> {
-    if text.trim().is_empty() {
-        return Err(Problem::custom(format!("`{key}` is empty"))
-            .hint("give it a value; quote one that starts with `#`"));
-    }
-    Ok(text)
-}
-
-fn locator(selector: Selector) -> Result<Locator, Problem> {
-    let SelectorMap {
-        role,
-        label,
-        text,
-        id,
-        css,
-        within,
-        after,
-        index,
-        exact,
-    } = match selector {
-        TextOr::Text(phrase) => return Ok(Locator::Phrase(filled("target", phrase)?)),
-        TextOr::Other(map) => *map,
-    };
-    if [&role, &label, &text, &id, &css]
-        .iter()
-        .all(|part| part.is_none())
-    {
-        return Err(Problem::custom("the selector names no element")
-            .hint("give it a role, label, text, id or css"));
-    }
-    // An empty part matches nothing, so its absence would always hold.
-    let part = |key: &str, text: Option<String>| text.map(|text| filled(key, text)).transpose();
-    Ok(Query {
-        role,
-        label: part("label", label)?,
-        text: part("text", text)?,
-        id: part("id", id)?,
-        css: part("css", css)?,
-        after: part("after", after)?,
-        within: within.map(locator).transpose()?,
-        index,
-        exact,
-    }
-    .into())
-}
-
-/// The names of the variants of [`Verb`], as serde tells them to whoever is asked for one it does not know.
+/// Returns the names of all actions.
+///
+/// serde has no call that lists an enum's variants, but it passes them to the error for an unknown
+/// variant. This function provokes that error, so that the list cannot differ from [`Verb`].
 pub fn names() -> &'static [&'static str] {
-    #[derive(Debug)]
-    struct Known(&'static [&'static str]);
+    match Verb::deserialize(StrDeserializer::<VariantNames>::new("")) {
+        Err(VariantNames(names)) => names,
+        Ok(_) => &[],
+    }
+}
 
-    impl std::fmt::Display for Known {
-        fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            formatter.write_str(&self.0.join(", "))
-        }
+/// A serde error that keeps only the list of known variants.
+#[derive(Debug)]
+struct VariantNames(&'static [&'static str]);
+
+impl fmt::Display for VariantNames {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0.join(", "))
+    }
+}
+
+impl error::Error for VariantNames {}
+
+impl de::Error for VariantNames {
+    fn custom<T>(_: T) -> Self {
+        Self(&[])
     }
 
-    impl std::error::Error for Known {}
-
-    impl serde::de::Error for Known {
-        fn custom<T>(_: T) -> Self {
-            Self(&[])
-        }
-
-        fn unknown_variant(_: &str, known: &'static [&'static str]) -> Self {
-            Self(known)
-        }
+    fn unknown_variant(_: &str, known: &'static [&'static str]) -> Self {
+        Self(known)
     }
-
-    Verb::deserialize(serde::de::value::StrDeserializer::<Known>::new(""))
-        .err()
-        .map_or(&[], |known| known.0)
 }

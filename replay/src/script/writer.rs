@@ -1,18 +1,17 @@
-//! Writes steps as a Flow that a person would be glad to commit, and that loads to the same steps.
+//! Writes steps as a readable Flow that loads back to the same steps.
 
 use std::collections::BTreeSet;
-use std::fmt::Write as _;
 
 use retap_store::{
-    Action, DialogAnswer, Error, FailureCode, Locator, Platform, Result, Step, secrets,
+    Action, DialogAnswer, Error, FailureCode, HttpRequest, Locator, Platform, Result, Step, secrets,
 };
 use serde_json::{Value, json};
 
-use super::variables::{DOLLAR, TEST_EMAIL, TEST_PASSWORD};
+use super::variables::{DOLLAR, TEST_EMAIL, TEST_PASSWORD, is_name_character};
 use super::verbs::{DEFAULT_HOLD_MS, is_coordinates};
 use crate::support::text::acts_on_display;
 
-/// What a written Flow says before its steps.
+/// The settings that a written Flow has before its steps.
 pub struct FlowHeader {
     pub name: String,
     pub platform: Platform,
@@ -20,70 +19,94 @@ pub struct FlowHeader {
     pub target: String,
     /// Text equal to this is written as `$TEST_EMAIL`.
     pub email: Option<String>,
-    /// Written above the Flow.
+    /// A comment to write above the Flow.
     pub comment: Option<String>,
 }
 
-/// A first `Launch` is left out, since every Flow begins with one. The placeholder of the password becomes
-/// `$TEST_PASSWORD`, and any other a variable listed under `secrets`. Sources and actors are not written.
+/// Writes the steps as a Flow in YAML.
+///
+/// A first `Launch` is left out, since every Flow begins with one. The password's placeholder
+/// becomes `$TEST_PASSWORD`, and any other placeholder becomes a variable listed under `secrets`.
+/// The steps' sources and actors are not written.
 pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
-    let opening = steps
-        .iter()
-        .position(|step| !matches!(step.action, Action::Request(_)))
-        .unwrap_or(0);
-    let (setup, reset, steps) = match steps.get(opening).map(|step| &step.action) {
-        Some(Action::Launch { reset }) => (&steps[..opening], *reset, &steps[opening + 1..]),
-        _ => (&[][..], false, steps),
+    let sections = Sections::of(steps);
+    // A Flow must have a step, even if it reproduces a failure that happens at launch.
+    let only_settle = [Action::Settle.into()];
+    let steps = if sections.steps.is_empty() {
+        &only_settle
+    } else {
+        sections.steps
     };
-    // A Flow needs a step, and what went wrong at launch needs none.
-    let idle = [Action::Settle.into()];
-    let steps = if steps.is_empty() { &idle } else { steps };
-    let everything = json!([header.target, setup, steps]).to_string();
-    let secret: BTreeSet<String> = secrets::names_in(&everything)
-        .filter(|&name| name != secrets::PASSWORD)
-        .map(str::to_owned)
-        .collect();
     let writer = Writer {
         email: header.email.as_deref(),
     };
-    let target = quoted(&writer.with_variables(&header.target));
-    let (setup, steps) = (writer.list("setup", setup)?, writer.list("steps", steps)?);
 
-    let mut flow = String::new();
-    for line in header
-        .comment
-        .iter()
-        .flat_map(|comment| comment.split(is_unprintable))
-    {
-        writeln!(flow, "# {line}").ok();
-    }
-    writeln!(
-        flow,
-        "name: {}\nplatform: {}",
-        quoted(&header.name),
-        header.platform
-    )
-    .ok();
-    writeln!(
-        flow,
-        "{}: {target}",
-        if header.platform == Platform::Web {
-            "url"
-        } else {
-            "app"
+    let mut lines = Vec::new();
+    if let Some(comment) = &header.comment {
+        for line in comment.split(is_unprintable) {
+            lines.push(format!("# {line}"));
         }
-    )
-    .ok();
-    if reset {
-        flow.push_str("reset: clear\n");
     }
-    if !secret.is_empty() {
-        writeln!(flow, "secrets: [{}]", Vec::from_iter(secret).join(", ")).ok();
+    lines.push(format!("name: {}", quoted(&header.name)));
+    lines.push(format!("platform: {}", header.platform));
+    let target_key = if header.platform == Platform::Web {
+        "url"
+    } else {
+        "app"
+    };
+    lines.push(format!("{target_key}: {}", writer.text(&header.target)));
+    if sections.reset {
+        lines.push("reset: clear".to_owned());
     }
-    Ok(flow + &setup + &steps)
+    let secret_names = secret_names(&json!([header.target, sections.setup, steps]));
+    if !secret_names.is_empty() {
+        lines.push(format!("secrets: [{}]", secret_names.join(", ")));
+    }
+    writer.write_list("setup", sections.setup, &mut lines)?;
+    writer.write_list("steps", steps, &mut lines)?;
+    Ok(lines.join("\n") + "\n")
 }
 
-/// A locator as it stands after an action's colon.
+/// A run's steps, divided at the launch that opens the app.
+struct Sections<'a> {
+    /// The requests before the launch.
+    setup: &'a [Step],
+    /// Whether the launch wipes the app's data.
+    reset: bool,
+    steps: &'a [Step],
+}
+
+impl<'a> Sections<'a> {
+    fn of(steps: &'a [Step]) -> Self {
+        let after_requests = steps
+            .iter()
+            .position(|step| !matches!(step.action, Action::Request(_)));
+        if let Some(position) = after_requests
+            && let Action::Launch { reset } = steps[position].action
+        {
+            return Self {
+                setup: &steps[..position],
+                reset,
+                steps: &steps[position + 1..],
+            };
+        }
+        Self {
+            setup: &[],
+            reset: false,
+            steps,
+        }
+    }
+}
+
+/// Returns the sorted names of the secrets in `content`, except for the password.
+fn secret_names(content: &Value) -> Vec<String> {
+    let text = content.to_string();
+    let mut names: BTreeSet<&str> = secrets::names_in(&text).collect();
+    names.remove(secrets::PASSWORD);
+    names.into_iter().map(str::to_owned).collect()
+}
+
+/// Writes a locator in the form that follows an action's colon.
 pub fn write_selector(locator: &Locator) -> String {
     Writer { email: None }.inline(&json!(locator))
 }
@@ -93,90 +116,99 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn list(&self, key: &str, steps: &[Step]) -> Result<String> {
-        let mut list = if steps.is_empty() {
-            String::new()
-        } else {
-            format!("{key}:\n")
-        };
+    /// Appends a list of steps under `key`, unless the list is empty.
+    fn write_list(&self, key: &str, steps: &[Step], lines: &mut Vec<String>) -> Result<()> {
+        if !steps.is_empty() {
+            lines.push(format!("{key}:"));
+        }
         for step in steps {
-            let (verb, parameters) = spelling(&step.action)?;
-            writeln!(list, "  - {verb}: {}", self.inline(&parameters)).ok();
+            let (verb, parameters) = verb_and_parameters(&step.action)?;
+            lines.push(format!("  - {verb}: {}", self.inline(&parameters)));
             if let Some(timeout_ms) = step.timeout_ms {
-                writeln!(list, "    timeoutMs: {timeout_ms}").ok();
+                lines.push(format!("    timeoutMs: {timeout_ms}"));
             }
             if step.optional {
-                list.push_str("    optional: true\n");
+                lines.push("    optional: true".to_owned());
             }
             if step.dialog == DialogAnswer::Dismiss {
-                list.push_str("    dialog: dismiss\n");
+                lines.push("    dialog: dismiss".to_owned());
             } else if let Some(text) = &step.prompt_text {
-                writeln!(
-                    list,
-                    "    dialog: {}",
-                    self.inline(&json!({ "text": text }))
-                )
-                .ok();
+                let prompt = self.inline(&json!({ "text": text }));
+                lines.push(format!("    dialog: {prompt}"));
             }
         }
-        Ok(list)
+        Ok(())
     }
 
+    /// Writes a value as YAML on one line.
     fn inline(&self, value: &Value) -> String {
         match value {
-            Value::String(text) => quoted(&self.with_variables(text)),
-            Value::Array(items) => format!(
-                "[{}]",
-                Vec::from_iter(items.iter().map(|it| self.inline(it))).join(", ")
-            ),
+            Value::String(text) => self.text(text),
+            Value::Array(items) => {
+                let items: Vec<_> = items.iter().map(|item| self.inline(item)).collect();
+                format!("[{}]", items.join(", "))
+            }
             Value::Object(members) => {
-                let members = members
+                let members: Vec<_> = members
                     .iter()
-                    .map(|(key, value)| format!("{}: {}", quoted(key), self.inline(value)));
-                format!("{{{}}}", Vec::from_iter(members).join(", "))
+                    .map(|(key, value)| format!("{}: {}", quoted(key), self.inline(value)))
+                    .collect();
+                format!("{{{}}}", members.join(", "))
             }
             other => other.to_string(),
         }
     }
 
-    fn with_variables(&self, text: &str) -> String {
-        if self
-            .email
-            .is_some_and(|email| !email.is_empty() && email == text)
-        {
-            return format!("${TEST_EMAIL}");
+    /// Writes a text as a YAML scalar, with variables in place of the email and of secrets.
+    fn text(&self, text: &str) -> String {
+        if !text.is_empty() && self.email == Some(text) {
+            return quoted(&format!("${TEST_EMAIL}"));
         }
-        let is_in_name = |next: char| next.is_ascii_alphanumeric() || next == '_';
-        let mut parts = text.split('$');
-        let mut written = parts.next().unwrap_or_default().to_owned();
-        for part in parts {
-            if part.starts_with(|next: char| next.is_ascii_alphabetic() || "_{".contains(next)) {
-                write!(written, "${{{DOLLAR}}}{part}").ok();
-            } else {
-                write!(written, "${part}").ok();
-            }
-        }
+        let mut written = escape_dollars(text);
         for name in secrets::names_in(text) {
-            let variable = if name == secrets::PASSWORD {
-                TEST_PASSWORD
-            } else {
-                name
-            };
-            let placeholder = secrets::placeholder(name);
-            while let Some((before, after)) = written.split_once(&placeholder) {
-                written = if after.starts_with(is_in_name) {
-                    format!("{before}${{{variable}}}{after}")
-                } else {
-                    format!("{before}${variable}{after}")
-                };
-            }
+            written = replace_placeholder(written, name);
         }
-        written
+        quoted(&written)
     }
 }
 
-/// An action's name and what follows its colon.
-fn spelling(action: &Action) -> Result<(&'static str, Value)> {
+/// Escapes each `$` that could be read as the start of a variable.
+fn escape_dollars(text: &str) -> String {
+    let starts_variable = |next: char| next.is_ascii_alphabetic() || next == '_' || next == '{';
+    let mut parts = text.split('$');
+    let mut escaped = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        if part.starts_with(starts_variable) {
+            escaped.push_str(&format!("${{{DOLLAR}}}"));
+        } else {
+            escaped.push('$');
+        }
+        escaped.push_str(part);
+    }
+    escaped
+}
+
+/// Replaces each placeholder of the secret `name` by a reference to its variable.
+fn replace_placeholder(mut text: String, name: &str) -> String {
+    let variable = if name == secrets::PASSWORD {
+        TEST_PASSWORD
+    } else {
+        name
+    };
+    let placeholder = secrets::placeholder(name);
+    while let Some((before, after)) = text.split_once(&placeholder) {
+        text = if after.starts_with(is_name_character) {
+            format!("{before}${{{variable}}}{after}")
+        } else {
+            format!("{before}${variable}{after}")
+        };
+    }
+    text
+}
+
+/// Returns an action's name and the value that follows its colon, in the shortest form that the
+/// action has.
+fn verb_and_parameters(action: &Action) -> Result<(&'static str, Value)> {
     let only_in_journeys = || {
         Error::input(
             FailureCode::StepUnwritable,
@@ -230,9 +262,14 @@ fn spelling(action: &Action) -> Result<(&'static str, Value)> {
             target: None,
             times: 1,
         } => ("press", json!(key)),
+        Action::Press {
+            key,
+            target,
+            times: 1,
+        } => ("press", json!({"key": key, "target": target})),
         Action::Press { key, target, times } => (
             "press",
-            json!({"key": key, "target": target, "times": (*times != 1).then_some(times)}),
+            json!({"key": key, "target": target, "times": times}),
         ),
         Action::Swipe {
             direction,
@@ -258,28 +295,32 @@ fn spelling(action: &Action) -> Result<(&'static str, Value)> {
         }
         Action::AssertUrl { url } => ("assert_url", json!(url)),
         Action::Reveal { target } => ("reveal", json!(target)),
-        Action::AssertNoFinding { finding } => (
-            "assert_no_finding",
-            finding.as_ref().map_or(json!(true), |it| json!(it)),
-        ),
+        Action::AssertNoFinding { finding: None } => ("assert_no_finding", json!(true)),
+        Action::AssertNoFinding { finding } => ("assert_no_finding", json!(finding)),
         Action::AssertAi { claim } => ("assert_ai", json!(claim)),
-        Action::Request(request) => {
-            let body = request
-                .body
-                .as_ref()
-                .and_then(|body| serde_json::from_str::<Value>(body).ok());
-            let headers = (!request.headers.is_empty()).then_some(&request.headers);
-            let (method, path, status) = (&request.method, &request.path, request.http_status);
-            (
-                "request",
-                json!({"method": method, "path": path, "status": status, "headers": headers, "body": body}),
-            )
-        }
+        Action::Request(request) => ("request", request_parameters(request)),
     };
     if let Value::Object(members) = &mut parameters {
         members.retain(|_, value| !value.is_null());
     }
     Ok((verb, parameters))
+}
+
+fn request_parameters(request: &HttpRequest) -> Value {
+    let mut parameters = json!({
+        "method": request.method,
+        "path": request.path,
+        "status": request.http_status,
+    });
+    if !request.headers.is_empty() {
+        parameters["headers"] = json!(request.headers);
+    }
+    if let Some(body) = &request.body
+        && let Ok(body) = serde_json::from_str(body)
+    {
+        parameters["body"] = body;
+    }
+    parameters
 }
 
 fn is_unprintable(character: char) -> bool {
@@ -290,25 +331,50 @@ fn is_unprintable(character: char) -> bool {
         )
 }
 
-/// Bare if every YAML parser, of version 1.1 too, reads it as this very text wherever it stands.
+/// Writes a text as a YAML scalar, in quotes unless it is safe without them.
 fn quoted(text: &str) -> String {
-    let starts_well =
-        text.starts_with(|first: char| first.is_alphabetic() || matches!(first, '/' | '$' | '_'));
-    let is_tame =
-        |character: char| character.is_alphanumeric() || " _-./$@()+':".contains(character);
-    let is_keyword =
-        ["true", "false", "yes", "no", "on", "off", "null"].contains(&text.to_lowercase().as_str());
-    if starts_well
-        && text.chars().all(is_tame)
-        && !text.contains(": ")
-        && !text.ends_with([' ', ':'])
-        && !is_keyword
-    {
+    if is_safe_unquoted(text) {
         return text.to_owned();
     }
-    let escape = |character: char| match is_unprintable(character) {
-        true => format!("\\u{:04x}", character as u32),
-        false => character.to_string(),
-    };
-    Value::from(text).to_string().chars().map(escape).collect()
+    let mut scalar = String::new();
+    for character in Value::from(text).to_string().chars() {
+        if is_unprintable(character) {
+            scalar.push_str(&format!("\\u{:04x}", u32::from(character)));
+        } else {
+            scalar.push(character);
+        }
+    }
+    scalar
+}
+
+/// Whether every YAML parser, including those of version 1.1, reads the unquoted text as itself in
+/// any position.
+fn is_safe_unquoted(text: &str) -> bool {
+    const KEYWORDS: [&str; 7] = ["true", "false", "yes", "no", "on", "off", "null"];
+    let is_safe_start = |first: char| first.is_alphabetic() || matches!(first, '/' | '$' | '_');
+    let is_safe =
+        |character: char| character.is_alphanumeric() || " _-./$@()+':".contains(character);
+    text.starts_with(is_safe_start)
+        && text.chars().all(is_safe)
+        && !text.contains(": ")
+        && !text.ends_with([' ', ':'])
+        && !KEYWORDS.contains(&text.to_lowercase().as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_quoted_only_where_yaml_would_misread_it() {
+        assert_eq!(quoted("Save draft"), "Save draft");
+        assert_eq!(quoted("No"), r#""No""#);
+        assert_eq!(quoted("a: b"), r#""a: b""#);
+        assert_eq!(quoted("a\u{2028}"), r#""a\u2028""#);
+    }
+
+    #[test]
+    fn only_a_dollar_sign_that_could_start_a_variable_is_escaped() {
+        assert_eq!(escape_dollars("$5 for $HOME"), "$5 for ${DOLLAR}HOME");
+    }
 }

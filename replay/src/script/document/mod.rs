@@ -1,21 +1,28 @@
-//! A user's file as a tree whose every node knows its line, whatever syntax the file is in.
+//! Parses a user's file into a tree in which every node has its line number.
+//!
+//! `yaml`, `json` and `typescript` each build the same tree of [`Node`]s. `truncation` and
+//! `repetition` hold checks that they apply while parsing. `reader` deserializes a node into a Rust
+//! type, `wrappers` has two helper types for that, and `problem` is the error type of them all.
 
-mod cut_short;
 mod json;
 mod problem;
 mod reader;
 mod repetition;
+mod truncation;
 mod typescript;
+mod wrappers;
 mod yaml;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use retap_store::files;
+use retap_store::{Result, files};
 
 pub use self::problem::{Place, Problem, closest};
-pub use self::reader::{Later, TextOr, UnknownKey};
-use self::repetition::Repetition;
+pub use self::reader::UnknownKey;
+use self::repetition::RepetitionLimit;
+pub use self::wrappers::{Deferred, TextOr};
 
 pub const MAX_BYTES: u64 = 16 << 20;
 const MAX_DEPTH: usize = 64;
@@ -28,8 +35,9 @@ pub struct Node {
 
 #[derive(Clone, Debug)]
 pub enum Value {
-    /// The text as written, so that `No` and `007` stay what they are where text is wanted.
-    /// Only a `bare` one may also be read as null, or as a number or boolean in a request's body.
+    /// The text as it is written, so that `No` and `007` stay unchanged where text is expected.
+    /// Only a `bare` (unquoted) scalar may also be read as null, or as a number or a boolean in the
+    /// body of a request.
     Scalar {
         text: Arc<str>,
         bare: bool,
@@ -45,12 +53,13 @@ pub struct Entry {
     pub node: Node,
 }
 
-/// Reads a file in the syntax that its extension names; any but those of JSON and TypeScript is YAML.
-pub fn read(path: &Path) -> retap_store::Result<Node> {
+/// Reads and parses a file.
+pub fn read(path: &Path) -> Result<Node> {
     let text = files::read_text(path, MAX_BYTES)?;
     Ok(parse(path, &text)?)
 }
 
+/// Parses `text` in the syntax that the path's extension names. The default is YAML.
 pub fn parse(path: &Path, text: &str) -> Result<Node, Problem> {
     let start = Place::start_of(path);
     match extension(path).as_str() {
@@ -99,6 +108,13 @@ impl Node {
         }
     }
 
+    fn list(place: &Place, items: Vec<Node>) -> Self {
+        Self {
+            place: place.clone(),
+            value: Value::List(items.into()),
+        }
+    }
+
     pub fn map(place: &Place, entries: Vec<Entry>) -> Self {
         Self {
             place: place.clone(),
@@ -106,9 +122,10 @@ impl Node {
         }
     }
 
-    /// A map as its file spells it, where a repeated key would silently lose a value.
+    /// Builds a map from the entries of a file. A repeated key is refused, because one of its
+    /// values would be lost silently.
     fn distinct_map(place: &Place, entries: Vec<Entry>) -> Result<Self, Problem> {
-        let mut lines = std::collections::HashMap::new();
+        let mut lines = HashMap::new();
         for entry in &entries {
             if let Some(line) = lines.insert(&entry.key, entry.place.line) {
                 return Err(entry
@@ -132,7 +149,10 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(&self.value, Value::Scalar { text, bare: true } if ["", "~", "null", "Null", "NULL"].contains(&&**text))
+        let Value::Scalar { text, bare: true } = &self.value else {
+            return false;
+        };
+        matches!(&**text, "" | "~" | "null" | "Null" | "NULL")
     }
 
     pub fn entries(&self) -> Option<&[Entry]> {
@@ -143,16 +163,21 @@ impl Node {
         }
     }
 
-    /// The value of a key, unless it is absent or null.
+    /// Returns the value of a key, unless it is absent or null.
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.entries()?
-            .iter()
-            .find(|entry| *entry.key == *key)
-            .map(|entry| &entry.node)
-            .filter(|node| !node.is_null())
+        let entry = self.entries()?.iter().find(|entry| entry.has_key(key))?;
+        if entry.node.is_null() {
+            return None;
+        }
+        Some(&entry.node)
     }
 
-    /// The items of the list under a key; none if there is no such list.
+    /// Whether this is a map in which the key has a value other than null.
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    /// Returns the items of the list under a key, or none if there is no such list.
     pub fn items(&self, key: &str) -> &[Node] {
         self.get(key).and_then(Self::as_list).unwrap_or_default()
     }
@@ -165,50 +190,58 @@ impl Node {
         }
     }
 
-    /// The entries of the map under a key; none if there is no such map.
+    /// Returns the entries of the map under a key, or none if there is no such map.
     pub fn entries_of(&self, key: &str) -> &[Entry] {
         self.get(key).and_then(Self::entries).unwrap_or_default()
     }
 
-    /// The place of a key's value, or else of this node.
+    /// Returns the place of a key's value, or of this node if the key has none.
     pub fn place_of(&self, key: &str) -> &Place {
         &self.get(key).unwrap_or(self).place
     }
 
-    /// A copy in which `rewrite` has replaced scalars. What it replaces is text from then on.
+    /// Returns a copy in which each scalar is replaced by what `rewrite` returns for it, if
+    /// anything. A replacement is always text, never a bare scalar.
     pub fn rewritten(
         &self,
         rewrite: &mut impl FnMut(&str, &Place) -> Result<Option<String>, Problem>,
     ) -> Result<Self, Problem> {
-        let value = match &self.value {
-            Value::Scalar { text, .. } => {
-                return Ok(rewrite(text, &self.place)?
-                    .map_or_else(|| self.clone(), |it| Self::text(&self.place, &it)));
+        match &self.value {
+            Value::Scalar { text, .. } => match rewrite(text, &self.place)? {
+                Some(replacement) => Ok(Self::text(&self.place, &replacement)),
+                None => Ok(self.clone()),
+            },
+            Value::List(items) => {
+                let mut rewritten = Vec::with_capacity(items.len());
+                for item in items.iter() {
+                    rewritten.push(item.rewritten(rewrite)?);
+                }
+                Ok(Self::list(&self.place, rewritten))
             }
-            Value::List(items) => Value::List(
-                items
-                    .iter()
-                    .map(|it| it.rewritten(rewrite))
-                    .collect::<Result<_, _>>()?,
-            ),
             Value::Map(entries) => {
-                let entry = |entry: &Entry| {
-                    Ok(Entry {
-                        node: entry.node.rewritten(rewrite)?,
-                        ..entry.clone()
-                    })
-                };
-                Value::Map(entries.iter().map(entry).collect::<Result<_, Problem>>()?)
+                let mut rewritten = entries.to_vec();
+                for entry in &mut rewritten {
+                    entry.node = entry.node.rewritten(rewrite)?;
+                }
+                Ok(Self::map(&self.place, rewritten))
             }
-        };
-        Ok(Self {
-            place: self.place.clone(),
-            value,
-        })
+        }
     }
 }
 
 impl Entry {
+    pub fn has_key(&self, key: &str) -> bool {
+        *self.key == *key
+    }
+
+    #[must_use]
+    pub fn with_key(self, key: &str) -> Self {
+        Self {
+            key: key.into(),
+            ..self
+        }
+    }
+
     pub fn new(key: &str, node: Node) -> Self {
         Self {
             key: key.into(),

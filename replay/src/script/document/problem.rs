@@ -1,12 +1,14 @@
-//! What is wrong with a file, and where.
+//! The error type for mistakes in a user's file, and the file and line that it points to.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::{env, error, fmt};
 
-use retap_store::Error;
-use retap_store::FailureCode;
+use retap_store::{Error, FailureCode};
+use serde::de;
 
+/// A line in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     file: Arc<str>,
@@ -14,15 +16,13 @@ pub struct Place {
 }
 
 impl Place {
-    /// Paths below the current directory are shown from there, so that terminals and editors can follow them.
+    /// Returns the first line of a file. A path below the current directory is made relative, so
+    /// that terminals and editors can follow it.
     pub fn start_of(path: &Path) -> Self {
-        let current = std::env::current_dir().unwrap_or_default();
+        let current = env::current_dir().unwrap_or_default();
+        let shown = path.strip_prefix(current).unwrap_or(path);
         Self {
-            file: path
-                .strip_prefix(current)
-                .unwrap_or(path)
-                .to_string_lossy()
-                .into(),
+            file: shown.to_string_lossy().into(),
             line: 1,
         }
     }
@@ -49,9 +49,10 @@ impl fmt::Display for Place {
     }
 }
 
+/// A mistake in a user's file.
 #[derive(Clone, Debug)]
 pub struct Problem {
-    /// Absent only on the way out of serde, until the node being read fills it in.
+    /// Where the mistake is. Errors that serde creates have no place until the reader adds one.
     pub place: Option<Place>,
     pub message: String,
     pub hint: Option<String>,
@@ -66,6 +67,7 @@ impl Problem {
         }
     }
 
+    /// Sets the place, unless the problem already has one.
     #[must_use]
     pub fn or_at(self, place: &Place) -> Self {
         Self {
@@ -74,39 +76,57 @@ impl Problem {
         }
     }
 
-    /// As in "unknown key `feild`; did you mean `field`?".
+    /// Sets the hint, unless the problem already has one.
+    #[must_use]
+    pub fn or_hint(self, hint: String) -> Self {
+        Self {
+            hint: self.hint.or(Some(hint)),
+            ..self
+        }
+    }
+
+    /// Reports a word that is not among `known`, as in "unknown key `feild`; did you mean `field`?".
     pub fn unknown(what: &str, word: &str, known: &[&str]) -> Self {
-        let suggestion = closest(word, known)
-            .map(|meant| format!("; did you mean `{meant}`?"))
-            .unwrap_or_default();
-        let hint = (!known.is_empty()).then(|| format!("use one of: {}", known.join(", ")));
+        let message = match closest(word, known) {
+            Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
+            None => format!("unknown {what} `{word}`"),
+        };
+        let hint = if known.is_empty() {
+            None
+        } else {
+            Some(format!("use one of: {}", known.join(", ")))
+        };
         Self {
             place: None,
-            message: format!("unknown {what} `{word}`{suggestion}"),
+            message,
             hint,
         }
     }
+
+    /// Reports a word that is not among the keys of `known`.
+    pub fn unknown_among<V>(what: &str, word: &str, known: &BTreeMap<String, V>) -> Self {
+        let keys: Vec<&str> = known.keys().map(String::as_str).collect();
+        Self::unknown(what, word, &keys)
+    }
 }
 
-/// The known word of which `word` looks like a misspelling.
+/// Returns the known word that `word` is most likely a misspelling of, if any is close enough.
 pub fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    const LONGEST: usize = 64;
-    let plain = |word: &str| {
-        word.chars()
-            .take(LONGEST)
-            .collect::<String>()
-            .to_lowercase()
-            .replace(['_', '-', ' '], "")
-    };
-    let word = plain(word);
-    let allowed = if word.len() > 5 { 2 } else { 1 };
-    let distances = known
+    let word = comparable(word);
+    let max_distance = if word.len() > 5 { 2 } else { 1 };
+    let distance = |candidate: &str| strsim::damerau_levenshtein(&word, &comparable(candidate));
+    let nearest = known
         .iter()
-        .map(|&known| (strsim::damerau_levenshtein(&word, &plain(known)), known));
-    distances
-        .filter(|(distance, _)| *distance <= allowed)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, known)| known)
+        .copied()
+        .min_by_key(|candidate| distance(candidate));
+    nearest.filter(|candidate| distance(candidate) <= max_distance)
+}
+
+/// Removes case and separators from a word, and limits its length so that comparing it is cheap.
+fn comparable(word: &str) -> String {
+    const MAX_LENGTH: usize = 64;
+    let start: String = word.chars().take(MAX_LENGTH).collect();
+    start.to_lowercase().replace(['_', '-', ' '], "")
 }
 
 impl fmt::Display for Problem {
@@ -118,9 +138,9 @@ impl fmt::Display for Problem {
     }
 }
 
-impl std::error::Error for Problem {}
+impl error::Error for Problem {}
 
-impl serde::de::Error for Problem {
+impl de::Error for Problem {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self {
             place: None,
@@ -150,5 +170,24 @@ impl From<Problem> for Error {
                 .hint
                 .unwrap_or_else(|| "`retap validate --example` prints a valid Flow".into()),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::closest;
+
+    #[test]
+    fn a_suggestion_ignores_case_and_separators() {
+        assert_eq!(
+            closest("timeout_ms", &["timeout", "timeoutMs"]),
+            Some("timeoutMs")
+        );
+    }
+
+    #[test]
+    fn a_short_word_may_have_only_one_typo() {
+        assert_eq!(closest("tpa", &["tap"]), Some("tap"));
+        assert_eq!(closest("tug", &["tap"]), None);
     }
 }

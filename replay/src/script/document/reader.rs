@@ -1,19 +1,16 @@
-//! Reads a node into a type. The type decides what a scalar is, and every error carries a line.
+//! Deserializes a node into a Rust type. The type decides how a scalar is read, and every error has
+//! a line number.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
-use std::fmt;
 use std::marker::PhantomData;
+use std::slice;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
-use serde::de::{
-    self, Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, Visitor,
-};
+use serde::de::value::StrDeserializer;
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 
 use super::{Entry, Node, Problem, Value, closest};
 
-/// A key that the type has no use for and does not forbid.
+/// A key that the type neither has nor forbids.
 pub struct UnknownKey {
     pub name: String,
     pub problem: Problem,
@@ -21,37 +18,40 @@ pub struct UnknownKey {
 }
 
 impl Node {
-    /// Unknown keys are errors.
+    /// Deserializes the node. An unknown key is an error.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        let (value, unknown) = self.read_leniently()?;
-        unknown
-            .into_iter()
-            .next()
-            .map_or(Ok(value), |key| Err(key.problem))
+        let (value, unknown_keys) = self.read_leniently()?;
+        match unknown_keys.into_iter().next() {
+            Some(key) => Err(key.problem),
+            None => Ok(value),
+        }
     }
 
+    /// Deserializes the node, and returns its unknown keys beside the value.
     pub fn read_leniently<T: DeserializeOwned>(&self) -> Result<(T, Vec<UnknownKey>), Problem> {
-        let unknown = RefCell::default();
-        let value = Reader {
+        let unknown_keys = RefCell::default();
+        let reader = Reader {
             node: self,
             key: None,
-            unknown: &unknown,
+            unknown_keys: &unknown_keys,
+        };
+        let result = reader.read(PhantomData);
+        let unknown_keys: Vec<UnknownKey> = unknown_keys.into_inner();
+        let problem = match result {
+            Ok(value) => return Ok((value, unknown_keys)),
+            Err(problem) => problem,
+        };
+        // If a key is missing and another is misspelt, the misspelling is the likely cause.
+        if problem.message.ends_with("is missing")
+            && let Some(key) = unknown_keys.into_iter().find(|key| key.is_misspelt)
+        {
+            return Err(key.problem);
         }
-        .read(PhantomData);
-        let unknown: Vec<UnknownKey> = unknown.into_inner();
-        match value {
-            Ok(value) => Ok((value, unknown)),
-            // A misspelt key is the likely reason for a missing one.
-            Err(problem) if problem.message.ends_with("is missing") => Err(unknown
-                .into_iter()
-                .find(|key| key.is_misspelt)
-                .map_or(problem, |key| key.problem)),
-            Err(problem) => Err(problem),
-        }
+        Err(problem)
     }
 
-    /// YAML 1.1's booleans.
-    pub fn as_boolean(&self) -> Option<bool> {
+    /// Reads the node as a boolean of YAML 1.1.
+    fn as_boolean(&self) -> Option<bool> {
         match self.as_text()?.to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" => Some(true),
             "false" | "no" | "off" => Some(false),
@@ -63,8 +63,9 @@ impl Node {
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     node: &'a Node,
+    /// The key whose value the node is, for error messages.
     key: Option<&'a str>,
-    unknown: &'a RefCell<Vec<UnknownKey>>,
+    unknown_keys: &'a RefCell<Vec<UnknownKey>>,
 }
 
 impl<'a> Reader<'a> {
@@ -100,11 +101,16 @@ impl<'a> Reader<'a> {
         text.strip_suffix(".0").unwrap_or(&text).parse().ok()
     }
 
+    /// Returns the entries of a map. Null counts as an empty map.
     fn members(self) -> Result<Members<'a>, Problem> {
-        let entries = self.node.entries().or(self.node.is_null().then_some(&[]));
+        let entries = match self.node.entries() {
+            Some(entries) => entries,
+            None if self.node.is_null() => &[],
+            None => return Err(self.mismatch("a map")),
+        };
         Ok(Members {
             reader: self,
-            entries: entries.ok_or_else(|| self.mismatch("a map"))?.iter(),
+            entries: entries.iter(),
             current: None,
         })
     }
@@ -134,15 +140,19 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         let Value::Scalar { text, bare: true } = &self.node.value else {
             return self.deserialize_identifier(visitor);
         };
-        match (self.node.as_boolean(), text.parse::<serde_json::Number>()) {
-            _ if self.node.is_null() => visitor.visit_unit(),
-            (Some(boolean), _) => visitor.visit_bool(boolean),
-            (_, Ok(number)) => number.deserialize_any(visitor).map_err(de::Error::custom),
-            _ => visitor.visit_str(text),
+        if self.node.is_null() {
+            visitor.visit_unit()
+        } else if let Some(boolean) = self.node.as_boolean() {
+            visitor.visit_bool(boolean)
+        } else if let Ok(number) = text.parse::<serde_json::Number>() {
+            number.deserialize_any(visitor).map_err(de::Error::custom)
+        } else {
+            visitor.visit_str(text)
         }
     }
 
-    /// Takes any shape, but a scalar only as text; see [`TextOr`].
+    /// Works like `deserialize_any`, but always reads a scalar as text. [`super::TextOr`] relies on
+    /// this.
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         match &self.node.value {
             Value::Scalar { text, .. } => visitor.visit_str(text),
@@ -184,9 +194,11 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        let items = self.node.as_list().or(self.node.is_null().then_some(&[]));
-        let items =
-            items.ok_or_else(|| self.mismatch("a list").hint("start each item with `- `"))?;
+        let items = match self.node.as_list() {
+            Some(items) => items,
+            None if self.node.is_null() => &[],
+            None => return Err(self.mismatch("a list").hint("start each item with `- `")),
+        };
         visitor.visit_seq(Items {
             reader: self,
             items: items.iter(),
@@ -215,22 +227,20 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor: V,
     ) -> Result<V::Value, Problem> {
         let members = self.members()?;
-        // Keys such as `x-steps`, `.login` and `$schema` hold YAML anchors or speak to editors.
-        let is_set_aside = |key: &str| key.starts_with("x-") || key.starts_with(['.', '_', '$']);
-        let unknown = members
-            .entries
-            .clone()
-            .filter(|entry| !keys.contains(&&*entry.key) && !is_set_aside(&entry.key));
-        let unknown = unknown.map(|entry| UnknownKey {
-            name: entry.key.to_string(),
-            problem: Problem::unknown("key", &entry.key, keys).or_at(&entry.place),
-            is_misspelt: closest(&entry.key, keys).is_some(),
-        });
-        self.unknown.borrow_mut().extend(unknown);
+        for entry in members.entries.as_slice() {
+            if keys.contains(&&*entry.key) || is_extension_key(&entry.key) {
+                continue;
+            }
+            self.unknown_keys.borrow_mut().push(UnknownKey {
+                name: entry.key.to_string(),
+                problem: Problem::unknown("key", &entry.key, keys).or_at(&entry.place),
+                is_misspelt: closest(&entry.key, keys).is_some(),
+            });
+        }
         visitor.visit_map(members)
     }
 
-    /// A word in any case, or a map whose one key is the variant.
+    /// Reads a variant from a word in any case, or from a map whose only key is that word.
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         name: &'static str,
@@ -262,9 +272,15 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 }
 
+/// Whether a key such as `x-steps`, `.login` or `$schema` only holds YAML anchors or is meant for an
+/// editor.
+fn is_extension_key(key: &str) -> bool {
+    key.starts_with("x-") || key.starts_with(['.', '_', '$'])
+}
+
 struct Items<'a> {
     reader: Reader<'a>,
-    items: std::slice::Iter<'a, Node>,
+    items: slice::Iter<'a, Node>,
 }
 
 impl<'de> de::SeqAccess<'de> for Items<'_> {
@@ -274,22 +290,20 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Problem> {
-        self.items
-            .next()
-            .map(|node| {
-                Reader {
-                    node,
-                    ..self.reader
-                }
-                .read(seed)
-            })
-            .transpose()
+        let Some(node) = self.items.next() else {
+            return Ok(None);
+        };
+        let reader = Reader {
+            node,
+            ..self.reader
+        };
+        reader.read(seed).map(Some)
     }
 }
 
 struct Members<'a> {
     reader: Reader<'a>,
-    entries: std::slice::Iter<'a, Entry>,
+    entries: slice::Iter<'a, Entry>,
     current: Option<&'a Entry>,
 }
 
@@ -301,14 +315,15 @@ impl<'de> de::MapAccess<'de> for Members<'_> {
         seed: S,
     ) -> Result<Option<S::Value>, Problem> {
         self.current = self.entries.next();
-        let key = |entry: &Entry| {
-            Reader {
-                node: &Node::text(&entry.place, &entry.key),
-                ..self.reader
-            }
-            .read(seed)
+        let Some(entry) = self.current else {
+            return Ok(None);
         };
-        self.current.map(key).transpose()
+        let key = Node::text(&entry.place, &entry.key);
+        let reader = Reader {
+            node: &key,
+            ..self.reader
+        };
+        reader.read(seed).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
@@ -332,10 +347,8 @@ impl<'de, 'a> de::EnumAccess<'de> for Variant<'a> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Problem> {
-        Ok((
-            seed.deserialize(StrDeserializer::<Problem>::new(self.name))?,
-            self,
-        ))
+        let variant = seed.deserialize(StrDeserializer::<Problem>::new(self.name))?;
+        Ok((variant, self))
     }
 }
 
@@ -343,7 +356,8 @@ impl<'de> de::VariantAccess<'de> for Variant<'_> {
     type Error = Problem;
 
     fn unit_variant(self) -> Result<(), Problem> {
-        self.reader.text().map(drop)
+        self.reader.text()?;
+        Ok(())
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Problem> {
@@ -364,78 +378,5 @@ impl<'de> de::VariantAccess<'de> for Variant<'_> {
         visitor: V,
     ) -> Result<V::Value, Problem> {
         self.reader.deserialize_struct("", keys, visitor)
-    }
-}
-
-/// A value with a short form. Unlike an untagged enum, it keeps the errors and lines of the long one.
-#[derive(Clone, Debug)]
-pub enum TextOr<T> {
-    Text(String),
-    Other(T),
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_identifier(TextOrVisitor(PhantomData))
-    }
-}
-
-struct TextOrVisitor<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for TextOrVisitor<T> {
-    type Value = TextOr<T>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("text, a list or a map")
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(TextOr::Text(text.to_owned()))
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        T::deserialize(SeqAccessDeserializer::new(items)).map(TextOr::Other)
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, members: A) -> Result<Self::Value, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(members)).map(TextOr::Other)
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for TextOr<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        format!("TextOr{}", T::schema_name()).into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": ["string", "number", "boolean"]}, generator.subschema_for::<T>()]})
-    }
-}
-
-/// Stands for a `T` that is read from its own node later, once its variables are known.
-#[derive(Debug)]
-pub struct Later<T>(PhantomData<T>);
-
-impl<'de, T> Deserialize<'de> for Later<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        IgnoredAny::deserialize(deserializer).map(|_| Self(PhantomData))
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Later<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
     }
 }

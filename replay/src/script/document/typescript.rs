@@ -1,36 +1,33 @@
-//! A contract in TypeScript, read as data and never executed: only literals and constants have a value.
+//! Parses a contract in TypeScript. The file is read as data and never executed, so only literals
+//! and constants have a value.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use tree_sitter::{Node as Syntax, Parser};
+use tree_sitter::{Node as Syntax, Parser, Tree};
 
-use super::{Entry, MAX_DEPTH, Node, Place, Problem, Repetition, Value, too_deep};
+use super::{Entry, MAX_DEPTH, Node, Place, Problem, RepetitionLimit, Value, too_deep};
 
 const DEFINE: &str = "defineContract";
+/// The packages whose `/contracts` module a contract may import.
+const PACKAGES: [&str; 4] = ["@aarwitz/tapp", "runtapp", "tapp-mcp", "retap"];
 
 struct Module<'a> {
     start: &'a Place,
     text: &'a str,
-    /// What the module calls `defineContract`.
+    /// The name under which the module imports `defineContract`.
     define: &'a str,
     constants: HashMap<&'a str, Node>,
-    repetition: Repetition,
+    repetition: RepetitionLimit,
 }
 
 pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
-    let mut parser = Parser::new();
-    let tree = parser
-        .set_language(&tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into())
-        .ok();
-    let tree = tree
-        .and_then(|()| parser.parse(text, None))
-        .ok_or_else(|| start.problem("cannot parse TypeScript"))?;
+    let tree = syntax_tree(text).ok_or_else(|| start.problem("cannot parse TypeScript"))?;
     let mut module = Module {
         start,
         text,
         define: DEFINE,
         constants: HashMap::new(),
-        repetition: Repetition::default(),
+        repetition: RepetitionLimit::default(),
     };
     if tree.root_node().has_error() {
         let place = module.place(first_error(tree.root_node()));
@@ -40,13 +37,22 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
     }
     let mut exported = None;
     for statement in parts(tree.root_node()) {
-        exported = module.statement(statement)?.or(exported);
+        if let Some(value) = module.statement(statement)? {
+            exported = Some(value);
+        }
     }
     exported.ok_or_else(|| {
         start
             .problem("the module has no default export")
             .hint("end it with `export default defineContract({...})`")
     })
+}
+
+fn syntax_tree(text: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    let language = tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into();
+    parser.set_language(&language).ok()?;
+    parser.parse(text, None)
 }
 
 fn first_error(mut syntax: Syntax<'_>) -> Syntax<'_> {
@@ -56,7 +62,7 @@ fn first_error(mut syntax: Syntax<'_>) -> Syntax<'_> {
     syntax
 }
 
-/// The children that mean something: no punctuation and no comments.
+/// Returns the children of a syntax node, without punctuation and comments.
 fn parts(syntax: Syntax<'_>) -> Vec<Syntax<'_>> {
     syntax
         .named_children(&mut syntax.walk())
@@ -73,15 +79,10 @@ impl<'a> Module<'a> {
         self.text.get(syntax.byte_range()).unwrap_or_default()
     }
 
+    /// Returns the problem for code that would have to be executed.
     fn refuse(&self, syntax: Syntax<'_>) -> Problem {
-        let code: String = self
-            .source(syntax)
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .chars()
-            .take(60)
-            .collect();
+        let first_line = self.source(syntax).lines().next().unwrap_or_default();
+        let code: String = first_line.chars().take(60).collect();
         self.place(syntax)
             .problem(format!("`{code}` is neither a literal nor a constant, and a contract is never executed"))
             .hint("write the value out; for one that comes from outside, use a variable such as \"$ALICE_EMAIL\"")
@@ -93,7 +94,7 @@ impl<'a> Module<'a> {
             .ok_or_else(|| self.refuse(syntax))
     }
 
-    /// Gives the value of a default export.
+    /// Evaluates a top-level statement. Returns its value if it is the default export.
     fn statement(&mut self, statement: Syntax<'_>) -> Result<Option<Node>, Problem> {
         match statement.kind() {
             "hash_bang_line"
@@ -109,11 +110,12 @@ impl<'a> Module<'a> {
             }
             "lexical_declaration" if self.source(statement).starts_with("const") => {
                 for declarator in parts(statement) {
-                    let name = Some(self.field(declarator, "name")?)
-                        .filter(|name| name.kind() == "identifier");
-                    let name = self.source(name.ok_or_else(|| self.refuse(declarator))?);
+                    let name = self.field(declarator, "name")?;
+                    if name.kind() != "identifier" {
+                        return Err(self.refuse(declarator));
+                    }
                     let value = self.value(self.field(declarator, "value")?, 0)?;
-                    self.constants.insert(name, value);
+                    self.constants.insert(self.source(name), value);
                 }
             }
             _ => return Err(self.refuse(statement)),
@@ -128,16 +130,14 @@ impl<'a> Module<'a> {
         let from = self
             .source(self.field(statement, "source")?)
             .trim_matches(['"', '\'']);
-        let packages = ["@aarwitz/tapp", "runtapp", "tapp-mcp", "retap"];
-        if !from
-            .strip_suffix("/contracts")
-            .is_some_and(|package| packages.contains(&package))
-        {
+        let package = from.strip_suffix("/contracts");
+        if !package.is_some_and(|package| PACKAGES.contains(&package)) {
             let problem = self
                 .place(statement)
                 .problem(format!("a contract cannot import {from:?}"));
             return Err(problem.hint("copy what it needs into this file as constants"));
         }
+        // The specifiers lie three levels down: in the import clause, and there in the braces.
         for specifier in parts(statement).into_iter().flat_map(parts).flat_map(parts) {
             let named = |field| {
                 specifier
@@ -152,27 +152,23 @@ impl<'a> Module<'a> {
     }
 
     fn value(&mut self, syntax: Syntax<'_>, depth: usize) -> Result<Node, Problem> {
-        let (place, source) = (self.place(syntax), self.source(syntax));
+        let place = self.place(syntax);
+        let source = self.source(syntax);
         if depth > MAX_DEPTH {
             return Err(too_deep(&place));
         }
         match (syntax.kind(), parts(syntax).as_slice()) {
             ("true" | "false", _) => Ok(Node::bare(&place, source)),
             ("null" | "undefined", _) => Ok(Node::bare(&place, "")),
-            ("number", _) => Ok(Node::bare(
-                &place,
-                &number(source).ok_or_else(|| self.refuse(syntax))?,
-            )),
-            ("unary_expression", [operand])
+            ("number", _) => {
+                let number = number(source).ok_or_else(|| self.refuse(syntax))?;
+                Ok(Node::bare(&place, &number))
+            }
+            ("unary_expression", &[operand])
                 if source.starts_with('-') && operand.kind() == "number" =>
             {
-                Ok(Node::bare(
-                    &place,
-                    &format!(
-                        "-{}",
-                        number(self.source(*operand)).ok_or_else(|| self.refuse(syntax))?
-                    ),
-                ))
+                let number = number(self.source(operand)).ok_or_else(|| self.refuse(syntax))?;
+                Ok(Node::bare(&place, &format!("-{number}")))
             }
             ("string" | "template_string", pieces) => {
                 Ok(Node::text(&place, &self.string(pieces, depth)?))
@@ -180,19 +176,10 @@ impl<'a> Module<'a> {
             ("binary_expression", &[left, right])
                 if self.field(syntax, "operator")?.kind() == "+" =>
             {
-                match (
-                    self.value(left, depth + 1)?.value,
-                    self.value(right, depth + 1)?.value,
-                ) {
-                    (
-                        Value::Scalar {
-                            text: left,
-                            bare: false,
-                        },
-                        Value::Scalar { text: right, .. },
-                    ) => Ok(Node::text(&place, &format!("{left}{right}"))),
-                    _ => Err(self.refuse(syntax)),
-                }
+                let left = self.value(left, depth + 1)?;
+                let right = self.value(right, depth + 1)?;
+                let text = concatenate(&left, &right).ok_or_else(|| self.refuse(syntax))?;
+                Ok(Node::text(&place, &text))
             }
             (
                 "parenthesized_expression" | "as_expression" | "satisfies_expression",
@@ -239,10 +226,7 @@ impl<'a> Module<'a> {
                 None => list.push(self.value(item, depth + 1)?),
             }
         }
-        Ok(Node {
-            place: place.clone(),
-            value: Value::List(list.into()),
-        })
+        Ok(Node::list(place, list))
     }
 
     fn map(
@@ -272,34 +256,35 @@ impl<'a> Module<'a> {
                 node: self.value(value, depth + 1)?,
             });
         }
-        // As in JavaScript, the last of a key wins, which is how a spread is overridden.
-        let mut seen = std::collections::HashSet::new();
+        // As in JavaScript, the last entry for a key wins, so that a key can override a spread.
+        let mut seen = HashSet::new();
         entries.reverse();
         entries.retain(|entry| seen.insert(entry.key.clone()));
         entries.reverse();
         Ok(Node::map(place, entries))
     }
 
+    /// Evaluates the operand of `...operand`. Returns `None` for any other syntax.
     fn spread(&mut self, syntax: Syntax<'_>, depth: usize) -> Result<Option<Node>, Problem> {
-        let inner = (syntax.kind() == "spread_element")
-            .then(|| parts(syntax).pop())
-            .flatten();
-        inner.map(|inner| self.value(inner, depth + 1)).transpose()
+        if syntax.kind() != "spread_element" {
+            return Ok(None);
+        }
+        let Some(operand) = parts(syntax).pop() else {
+            return Ok(None);
+        };
+        self.value(operand, depth + 1).map(Some)
     }
 
-    /// The text of the one expression in `[...]` or `${...}`.
+    /// Evaluates the expression in `[...]` or `${...}` to text.
     fn scalar_inside(&mut self, syntax: Syntax<'_>, depth: usize) -> Result<String, Problem> {
-        let value = self.value(
-            parts(syntax).pop().ok_or_else(|| self.refuse(syntax))?,
-            depth + 1,
-        )?;
-        value
-            .as_text()
-            .map(str::to_owned)
-            .ok_or_else(|| self.refuse(syntax))
+        let expression = parts(syntax).pop().ok_or_else(|| self.refuse(syntax))?;
+        let value = self.value(expression, depth + 1)?;
+        let text = value.as_text().ok_or_else(|| self.refuse(syntax))?;
+        Ok(text.to_owned())
     }
 
-    /// Built in UTF-16, as JavaScript does, so that two escapes can make one character.
+    /// Evaluates a string literal. It is built in UTF-16, as in JavaScript, so that two escapes can
+    /// form one character.
     fn string(&mut self, pieces: &[Syntax<'_>], depth: usize) -> Result<String, Problem> {
         let mut units = Vec::new();
         for &piece in pieces {
@@ -317,6 +302,15 @@ impl<'a> Module<'a> {
     }
 }
 
+/// Evaluates `left + right`, if `left` is a string and `right` is any scalar.
+fn concatenate(left: &Node, right: &Node) -> Option<String> {
+    let Value::Scalar { text, bare: false } = &left.value else {
+        return None;
+    };
+    Some(format!("{text}{}", right.as_text()?))
+}
+
+/// Returns the UTF-16 code units of an escape sequence.
 fn unescape(escape: &str) -> Option<Vec<u16>> {
     let escaped = escape.strip_prefix('\\')?;
     let text = match escaped {
@@ -330,27 +324,44 @@ fn unescape(escape: &str) -> Option<Vec<u16>> {
         "\n" | "\r\n" | "\r" => "",
         _ if escaped.starts_with(['u', 'x']) => {
             let code = u32::from_str_radix(escaped[1..].trim_matches(['{', '}']), 16).ok()?;
-            let beyond_one_unit =
-                || Some(char::from_u32(code)?.to_string().encode_utf16().collect());
-            return u16::try_from(code)
-                .ok()
-                .map(|unit| vec![unit])
-                .or_else(beyond_one_unit);
+            // One unit may be half of a surrogate pair, which is not a valid `char`.
+            if let Ok(unit) = u16::try_from(code) {
+                return Some(vec![unit]);
+            }
+            return Some(char::from_u32(code)?.to_string().encode_utf16().collect());
         }
         itself => itself,
     };
     Some(text.encode_utf16().collect())
 }
 
+/// Converts a number literal to decimal notation.
 fn number(literal: &str) -> Option<String> {
     let literal = literal.replace('_', "").to_ascii_lowercase();
-    let radix = [("0x", 16), ("0o", 8), ("0b", 2)]
-        .into_iter()
-        .find(|(prefix, _)| literal.starts_with(prefix));
-    match radix {
-        Some((prefix, radix)) => u64::from_str_radix(&literal[prefix.len()..], radix)
-            .ok()
-            .map(|it| it.to_string()),
-        None => literal.parse::<f64>().ok().map(|number| number.to_string()),
+    for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
+        if let Some(digits) = literal.strip_prefix(prefix) {
+            let number = u64::from_str_radix(digits, radix).ok()?;
+            return Some(number.to_string());
+        }
+    }
+    let number: f64 = literal.parse().ok()?;
+    Some(number.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{number, unescape};
+
+    #[test]
+    fn number_literals_become_decimal() {
+        assert_eq!(number("0xFF").as_deref(), Some("255"));
+        assert_eq!(number("10_000").as_deref(), Some("10000"));
+        assert_eq!(number("1e3").as_deref(), Some("1000"));
+    }
+
+    #[test]
+    fn an_escape_may_give_half_a_surrogate_pair_or_a_whole_one() {
+        assert_eq!(unescape(r"\uD83C"), Some(vec![0xd83c]));
+        assert_eq!(unescape(r"\u{1F375}"), Some(vec![0xd83c, 0xdf75]));
     }
 }

@@ -1,20 +1,21 @@
-//! YAML, with the anchors and merge keys that Tapp's parser takes.
+//! Parses YAML, including the anchors and merge keys that Tapp's parser accepts.
 
 use std::collections::{HashMap, HashSet};
+use std::slice;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::cut_short::{self, Cursor};
-use super::{Entry, MAX_DEPTH, Node, Place, Problem, Repetition, Value, too_deep};
+use super::truncation::{self, Cursor};
+use super::{Entry, MAX_DEPTH, Node, Place, Problem, RepetitionLimit, Value, too_deep};
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     start: &'a Place,
     text: &'a str,
-    /// Stands at the end of the latest scalar.
+    /// The position at the end of the latest scalar.
     cursor: Cursor<'a>,
     anchors: HashMap<usize, Node>,
-    repetition: Repetition,
+    repetition: RepetitionLimit,
 }
 
 pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
@@ -24,7 +25,7 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
         text,
         cursor: Cursor::new(text),
         anchors: HashMap::new(),
-        repetition: Repetition::default(),
+        repetition: RepetitionLimit::default(),
     };
     let mut root: Option<Node> = None;
     loop {
@@ -33,11 +34,14 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
             (event, place) => {
                 let node = builder.build(event, &place, 0)?;
-                if !node.is_null() && root.replace(node).is_some() {
-                    return Err(place
-                        .problem("a second YAML document starts here")
-                        .hint("keep one in each file"));
+                if node.is_null() {
+                    continue;
                 }
+                if root.is_some() {
+                    let problem = place.problem("a second YAML document starts here");
+                    return Err(problem.hint("keep one in each file"));
+                }
+                root = Some(node);
             }
         }
     }
@@ -52,42 +56,22 @@ impl<'a> Builder<'a> {
                 }
                 Ok((event, self.start.at(span.start.line())))
             }
-            Some(Err(error)) => Err(self.pasting_mistake(error.marker().line()).unwrap_or_else(|| {
-                let problem = self.start.at(error.marker().line()).problem(format!("invalid YAML: {}", error.info()));
-                problem.hint("indent with spaces, and quote any text that holds `: ` or starts with a symbol")
-            })),
+            Some(Err(error)) => Err(self.syntax_error(&error)),
             None => Ok((Event::StreamEnd, self.start.clone())),
         }
     }
 
-    /// What comes along when a file is copied from a page or a chat. The parser trips over it, often lines later.
-    fn pasting_mistake(&self, last_line: usize) -> Option<Problem> {
-        (1..=last_line)
-            .zip(self.text.lines())
-            .find_map(|(number, line)| {
-                let rest = line.trim_start_matches([' ', '-']);
-                let (cause, hint) = if line.starts_with("```") {
-                    (
-                        "this line is a fence of Markdown",
-                        "remove the fences around the file",
-                    )
-                } else if rest.starts_with('\u{a0}')
-                    || rest.split_once(':')?.1.starts_with('\u{a0}')
-                {
-                    (
-                        "a no-break space (U+00A0) stands where a space is needed",
-                        "type that space again",
-                    )
-                } else {
-                    return None;
-                };
-                Some(
-                    self.start
-                        .at(number)
-                        .problem(format!("invalid YAML: {cause}"))
-                        .hint(hint),
-                )
-            })
+    fn syntax_error(&self, error: &ScanError) -> Problem {
+        let error_line = error.marker().line();
+        // The parser often fails several lines after a character that was pasted by mistake.
+        for (number, line) in (1..=error_line).zip(self.text.lines()) {
+            if let Some(problem) = pasting_mistake(line, &self.start.at(number)) {
+                return problem;
+            }
+        }
+        let message = format!("invalid YAML: {}", error.info());
+        let hint = "indent with spaces, and quote any text that holds `: ` or starts with a symbol";
+        self.start.at(error_line).problem(message).hint(hint)
     }
 
     fn build(&mut self, event: Event<'a>, place: &Place, depth: usize) -> Result<Node, Problem> {
@@ -104,33 +88,13 @@ impl<'a> Builder<'a> {
                 return self.repetition.repeat(node, place, depth);
             }
             Event::Scalar(text, style, anchor, tag) => {
-                if let Some(tag) = tag.as_ref().filter(|tag| tag.handle == "!") {
-                    let problem = place.problem(format!(
-                        "YAML takes `!{}` for a tag and drops it",
-                        tag.suffix
-                    ));
-                    return Err(problem.hint("put the whole text in quotes"));
-                }
-                let bare = style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
-                (
-                    anchor,
-                    if bare {
-                        Node::bare(place, &text)
-                    } else {
-                        Node::text(place, &text)
-                    },
-                )
+                (anchor, scalar(place, &text, style, tag.as_deref())?)
             }
-            Event::SequenceStart(anchor, _) => (
-                anchor,
-                Node {
-                    place: place.clone(),
-                    value: Value::List(self.items(depth)?.into()),
-                },
-            ),
-            Event::MappingStart(anchor, _) => (anchor, map(place, &self.keys_and_values(depth)?)?),
+            Event::SequenceStart(anchor, _) => (anchor, Node::list(place, self.items(depth)?)),
+            Event::MappingStart(anchor, _) => (anchor, map(place, self.pairs(depth)?)?),
             _ => return Err(place.problem("invalid YAML: a value is missing")),
         };
+        // The parser gives 0 for a node without an anchor.
         if anchor != 0 {
             self.anchors.insert(anchor, node.clone());
         }
@@ -144,82 +108,108 @@ impl<'a> Builder<'a> {
             if matches!(event, Event::SequenceEnd) {
                 return Ok(items);
             }
-            let is_written_here = matches!(event, Event::Scalar(..));
+            let is_scalar = matches!(event, Event::Scalar(..));
             let item = self.build(event, &place, depth + 1)?;
-            if is_written_here {
-                cut_short::check_comment(&item, self.cursor.rest())?;
+            if is_scalar {
+                truncation::check_comment(&item, self.cursor.rest())?;
             }
             items.push(item);
         }
     }
 
-    fn keys_and_values(&mut self, depth: usize) -> Result<Vec<Node>, Problem> {
-        let mut items: Vec<Node> = Vec::new();
+    /// Reads the keys and values of a map, up to its end.
+    fn pairs(&mut self, depth: usize) -> Result<Vec<(Node, Node)>, Problem> {
+        let mut pairs = Vec::new();
         loop {
             let (event, place) = self.next()?;
             if matches!(event, Event::MappingEnd) {
-                return Ok(items);
+                return Ok(pairs);
             }
             let key = self.build(event, &place, depth + 1)?;
             let after_key = self.cursor.rest();
             let (event, place) = self.next()?;
-            let is_written_here = matches!(event, Event::Scalar(..));
+            let is_scalar = matches!(event, Event::Scalar(..));
             let value = self.build(event, &place, depth + 1)?;
-            if is_written_here && value.is_null() {
-                cut_short::check_empty_value(&key, after_key, items.last())?;
-            } else if is_written_here && !cut_short::is_only_a_remark(&key, depth) {
-                cut_short::check_comment(&value, self.cursor.rest())?;
+            if is_scalar && value.is_null() {
+                let previous_value = pairs.last().map(|(_, value)| value);
+                truncation::check_empty_value(&key, after_key, previous_value)?;
+            } else if is_scalar && !truncation::is_descriptive(&key, depth) {
+                truncation::check_comment(&value, self.cursor.rest())?;
             }
-            items.extend([key, value]);
+            pairs.push((key, value));
         }
     }
 }
 
-/// `items` are keys and values in turn.
-fn map(place: &Place, items: &[Node]) -> Result<Node, Problem> {
-    let (mut entries, mut merged) = (Vec::new(), Vec::new());
-    for [key, node] in items.as_chunks().0 {
-        match &key.value {
-            Value::Scalar { text, bare: true } if **text == *"<<" => {
-                for source in node.as_list().unwrap_or(std::slice::from_ref(node)) {
-                    merged.extend(
-                        source
-                            .entries()
-                            .ok_or_else(|| key.place.problem("`<<` merges only maps"))?,
-                    );
-                }
-            }
-            Value::Scalar { text, .. } => {
-                // An empty value has no line of its own.
-                let node = Node {
-                    place: if node.is_null() {
-                        &key.place
-                    } else {
-                        &node.place
-                    }
-                    .clone(),
-                    ..node.clone()
+/// Detects what is often copied along with a file from a web page or a chat.
+fn pasting_mistake(line: &str, place: &Place) -> Option<Problem> {
+    const NO_BREAK_SPACE: char = '\u{a0}';
+    if line.starts_with("```") {
+        let problem = place.problem("invalid YAML: this line is a fence of Markdown");
+        return Some(problem.hint("remove the fences around the file"));
+    }
+    let content = line.trim_start_matches([' ', '-']);
+    let after_colon = content.split_once(':').map_or("", |(_, after)| after);
+    if content.starts_with(NO_BREAK_SPACE) || after_colon.starts_with(NO_BREAK_SPACE) {
+        let message = "invalid YAML: a no-break space (U+00A0) stands where a space is needed";
+        return Some(place.problem(message).hint("type that space again"));
+    }
+    None
+}
+
+fn scalar(
+    place: &Place,
+    text: &str,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+) -> Result<Node, Problem> {
+    if let Some(tag) = tag
+        && tag.handle == "!"
+    {
+        let message = format!("YAML takes `!{}` for a tag and drops it", tag.suffix);
+        return Err(place.problem(message).hint("put the whole text in quotes"));
+    }
+    let is_tagged_as_text = tag.is_some_and(|tag| tag.suffix == "str");
+    if style == ScalarStyle::Plain && !is_tagged_as_text {
+        Ok(Node::bare(place, text))
+    } else {
+        Ok(Node::text(place, text))
+    }
+}
+
+/// Builds a map and applies its `<<` merge keys. The map's own keys win over merged ones.
+fn map(place: &Place, pairs: Vec<(Node, Node)>) -> Result<Node, Problem> {
+    let mut entries = Vec::new();
+    let mut merged = Vec::new();
+    for (key, mut node) in pairs {
+        let Value::Scalar { text, bare } = key.value else {
+            let problem = key.place.problem("a key must be text");
+            return Err(problem.hint("quote a value that starts with `{{`"));
+        };
+        if bare && &*text == "<<" {
+            for source in node.as_list().unwrap_or(slice::from_ref(&node)) {
+                let Some(source_entries) = source.entries() else {
+                    return Err(key.place.problem("`<<` merges only maps"));
                 };
-                entries.push(Entry {
-                    key: text.clone(),
-                    place: key.place.clone(),
-                    node,
-                });
+                merged.extend_from_slice(source_entries);
             }
-            _ => {
-                return Err(key
-                    .place
-                    .problem("a key must be text")
-                    .hint("quote a value that starts with `{{`"));
-            }
+            continue;
+        }
+        // An empty value has no line of its own.
+        if node.is_null() {
+            node.place = key.place.clone();
+        }
+        entries.push(Entry {
+            key: text,
+            place: key.place,
+            node,
+        });
+    }
+    let mut keys: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+    for entry in merged {
+        if keys.insert(entry.key.clone()) {
+            entries.push(entry);
         }
     }
-    let mut taken: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
-    entries.extend(
-        merged
-            .into_iter()
-            .filter(|entry| taken.insert(entry.key.clone()))
-            .cloned(),
-    );
     Node::distinct_map(place, entries)
 }

@@ -14,9 +14,11 @@ use super::document::Problem;
 
 const FINDING_ID_LENGTH: usize = 12;
 
+/// Matches the parts of a CSS selector that may hold any text: strings, escapes and attributes.
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| compiled(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.|\[[^\]"']*\]"#));
-/// What Playwright and jQuery add to CSS, and XPath. The browser judges the rest when the script runs.
+/// Matches XPath, and the extensions that Playwright and jQuery add to CSS. The browser validates
+/// the rest of a selector when the script runs.
 static NOT_CSS: LazyLock<Regex> = LazyLock::new(|| {
     compiled(
         r":(?:has-text|text|text-is|text-matches|nth-match|contains|eq|gt|lt)\(|:(?:visible|hidden|first|last)(?:$|[^\w-])|>>|^(?:text|xpath|css)=|^\(?//",

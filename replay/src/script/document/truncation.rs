@@ -1,9 +1,10 @@
-//! Catches text that is valid YAML but ends earlier than its author meant: at a `#` or, between braces, at a comma.
+//! Detects text that is valid YAML but ends earlier than its author meant: at a `#`, or at a comma
+//! between braces.
 
 use super::{Node, Problem, Value};
 
-/// What these keys say is for people, so nothing depends on all of it being read.
-const REMARK_KEYS: [&str; 6] = [
+/// Keys whose values are only read by people, so that truncating one does no harm.
+const DESCRIPTIVE_KEYS: [&str; 6] = [
     "description",
     "title",
     "note",
@@ -15,9 +16,9 @@ const REMARK_KEYS: [&str; 6] = [
 /// A position in a file that only moves forward, so that following the parser takes linear time.
 pub(super) struct Cursor<'a> {
     rest: &'a str,
-    /// From 1.
+    /// The line, counted from 1.
     line: usize,
-    /// In characters, from 0.
+    /// The column in characters, counted from 0.
     column: usize,
 }
 
@@ -52,13 +53,14 @@ impl<'a> Cursor<'a> {
     }
 }
 
-pub(super) fn is_only_a_remark(key: &Node, depth: usize) -> bool {
+pub(super) fn is_descriptive(key: &Node, depth: usize) -> bool {
     key.as_text()
-        .is_some_and(|key| REMARK_KEYS.contains(&key) || (depth == 0 && key == "name"))
+        .is_some_and(|key| DESCRIPTIVE_KEYS.contains(&key) || (depth == 0 && key == "name"))
 }
 
-/// The rest of the line, if it is a `#` with text right behind it. An ordinary comment has a space there.
-fn tight_comment(after: &str) -> Option<&str> {
+/// Returns the rest of the line if it is a `#` directly followed by text. A comment that is meant
+/// as one usually has a space there.
+fn comment_without_space(after: &str) -> Option<&str> {
     let comment = after.trim_start_matches([' ', '\t']);
     let text = comment.strip_prefix('#')?;
     if !text.starts_with(|first: char| !first.is_whitespace() && first != '#') {
@@ -67,15 +69,16 @@ fn tight_comment(after: &str) -> Option<&str> {
     comment.lines().next().map(str::trim_end)
 }
 
-/// `after` is the file from the end of the value on.
+/// Refuses an unquoted value that a `#` seems to have cut off. `after` is the rest of the file
+/// after the value.
 pub(super) fn check_comment(value: &Node, after: &str) -> Result<(), Problem> {
     let Value::Scalar { text, bare: true } = &value.value else {
         return Ok(());
     };
-    let Some(comment) = tight_comment(after) else {
+    let Some(comment) = comment_without_space(after) else {
         return Ok(());
     };
-    // Nobody means `true #why` or `500 #slow` as one text.
+    // In `true #why` or `500 #slow`, the comment is surely meant as a comment.
     let is_setting = ["true", "false"].contains(&&**text) || text.parse::<u64>().is_ok();
     if is_setting && comment[1..].starts_with(char::is_alphabetic) {
         return Ok(());
@@ -87,7 +90,8 @@ pub(super) fn check_comment(value: &Node, after: &str) -> Result<(), Problem> {
         .hint("put the whole text in quotes, or put a space after the `#` if a comment is meant"))
 }
 
-/// Checks a key whose value is empty. `after` is the file from the end of the key on.
+/// Refuses a key that has no value because of a comma or a `#`. `after` is the rest of the file
+/// after the key.
 pub(super) fn check_empty_value(
     key: &Node,
     after: &str,
@@ -104,7 +108,11 @@ pub(super) fn check_empty_value(
             )
             .hint("put the whole text in quotes, like `{value: \"1,50\"}`"));
     }
-    if after.strip_prefix(':').and_then(tight_comment).is_some() {
+    if after
+        .strip_prefix(':')
+        .and_then(comment_without_space)
+        .is_some()
+    {
         let key_name = key.as_text().unwrap_or_default();
         return Err(key
             .place
