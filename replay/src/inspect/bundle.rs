@@ -1,4 +1,4 @@
-//! `bundle`: a run as one file to hand over.
+//! `bundle`: exports, imports and verifies a run as a single file.
 
 use std::path::{Path, PathBuf};
 
@@ -31,29 +31,17 @@ pub struct Bundle {
 
 impl Bundle {
     fn new(manifest: Manifest, path: Option<&Path>) -> Self {
-        let Manifest {
-            format,
-            run_id,
-            provenance,
-            head,
-            events,
-            screens,
-            outcome,
-            withheld,
-            ..
-        } = manifest;
-        let path = path.map(Path::to_owned);
         Self {
             status: "passed",
-            run_id,
-            provenance,
-            path,
-            format,
-            head,
-            outcome,
-            events,
-            screens,
-            withheld,
+            run_id: manifest.run_id,
+            provenance: manifest.provenance,
+            path: path.map(Path::to_owned),
+            format: manifest.format,
+            head: manifest.head,
+            outcome: manifest.outcome,
+            events: manifest.events,
+            screens: manifest.screens,
+            withheld: manifest.withheld,
         }
     }
 }
@@ -75,14 +63,13 @@ pub fn export(context: &Context, request: &ExportRequest) -> Result<Bundle> {
         .hint("name a file, such as failure.retap"));
     }
     outputs::check(context, Some(&request.out), Format::Bundle)?;
-    // The copy of a run that has not ended holds a video that no event names yet, and that is not exported.
+    // A run that has not ended cannot be verified: its copy holds a video that no event names yet.
+    // That video is not exported.
     if run.ended().is_some() || run.path().is_some() {
         run.verify()?;
     }
-    Ok(Bundle::new(
-        run.export(&request.out, request.no_network)?,
-        Some(&request.out),
-    ))
+    let manifest = run.export(&request.out, request.no_network)?;
+    Ok(Bundle::new(manifest, Some(&request.out)))
 }
 
 /// Adds a bundle to the project's runs. Importing it again changes nothing.
@@ -96,36 +83,42 @@ pub fn import(context: &Context, file: &Path) -> Result<Bundle> {
         )
         .hint("use the bundle by its path"));
     }
-    let known = context
-        .catalogue
-        .list()
-        .into_iter()
-        .find(|entry| entry.id == run.id());
-    // A copy that is damaged gives way to this one, which is not.
-    if let Some(known) = known.and_then(|entry| entry.open().ok()) {
-        let (ours, theirs) = (known.manifest(), run.manifest());
-        let is_continued =
-            known.path().is_some() && run.events().iter().any(|event| event.id == ours.head);
-        if !is_continued {
-            return Err(Error::input(
-                FailureCode::RunExists,
-                format!("the project has another run with the id {}", run.id()),
-            )
-            .hint("use the bundle by its path, or remove that run with `retap runs prune ID`"));
-        }
-        if ours.head == theirs.head
-            && ours.withheld.len() <= theirs.withheld.len()
-            && known.verify().is_ok()
-        {
-            return Ok(Bundle::new(ours.clone(), known.path()));
+    let entries = context.catalogue.list();
+    // An existing copy that cannot be opened or verified is replaced by this intact one.
+    if let Some(entry) = entries.into_iter().find(|entry| entry.id == run.id())
+        && let Ok(existing) = entry.open()
+    {
+        check_same_run(&existing, &run)?;
+        let stored = existing.manifest();
+        let imported = run.manifest();
+        let adds_nothing =
+            stored.head == imported.head && stored.withheld.len() <= imported.withheld.len();
+        if adds_nothing && existing.verify().is_ok() {
+            return Ok(Bundle::new(stored.clone(), existing.path()));
         }
     }
     context.catalogue.mark_imported(run.id())?;
     let path = context.catalogue.sealed_path(run.id());
-    path.parent()
-        .map(files::create_private_folder)
-        .transpose()?;
+    if let Some(folder) = path.parent() {
+        files::create_private_folder(folder)?;
+    }
     Ok(Bundle::new(run.export(&path, false)?, Some(&path)))
+}
+
+/// Refuses to replace `existing` unless it is sealed and `imported` equals or continues it.
+fn check_same_run(existing: &Run, imported: &Run) -> Result<()> {
+    let existing_head = existing.manifest().head;
+    if existing.path().is_some()
+        && imported
+            .events()
+            .iter()
+            .any(|event| event.id == existing_head)
+    {
+        return Ok(());
+    }
+    let message = format!("the project has another run with the id {}", imported.id());
+    let hint = "use the bundle by its path, or remove that run with `retap runs prune ID`";
+    Err(Error::input(FailureCode::RunExists, message).hint(hint))
 }
 
 pub struct VerifyRequest {
@@ -144,14 +137,11 @@ pub fn verify(context: &Context, request: &VerifyRequest) -> Result<Bundle> {
         .hint("wait for it to end, or export a copy of it as it stands"));
     }
     run.verify()?;
-    if let Some(expected) = request
-        .head
-        .filter(|&expected| expected != run.manifest().head)
+    let head = run.manifest().head;
+    if let Some(expected) = request.head
+        && expected != head
     {
-        let message = format!(
-            "the bundle's head is {}, not {expected}",
-            run.manifest().head
-        );
+        let message = format!("the bundle's head is {head}, not {expected}");
         return Err(
             Error::check_failed(FailureCode::HeadMismatch, message).hint(
                 "this is another run, or the same one rewritten; get a fresh copy from its source",

@@ -1,4 +1,4 @@
-//! `runs`: listing a project's runs and removing old ones.
+//! `runs`: lists a project's runs and removes old ones.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use retap_engine::support::Context;
 use retap_store::{Catalogue, Ending, Entry, FailureCode, Hash, Provenance, Result, RunState};
 use schemars::JsonSchema;
 use serde::Serialize;
+use tracing::debug;
 
 const DEFAULT_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
@@ -21,7 +22,7 @@ pub struct ListRequest {
 pub struct Listing {
     /// Newest first.
     pub runs: Vec<Listed>,
-    /// How many there are, whatever the limit.
+    /// The number of runs before the limit is applied.
     pub total: usize,
 }
 
@@ -30,7 +31,7 @@ pub struct Listing {
 pub struct Listed {
     pub run_id: String,
     pub state: RunState,
-    /// Whether `latest` names it.
+    /// Whether this is the run that `latest` refers to.
     pub latest: bool,
     pub path: PathBuf,
     /// The size of a sealed run's file.
@@ -54,45 +55,54 @@ pub struct Summary {
 
 pub fn list(context: &Context, request: &ListRequest) -> Listing {
     let entries = entries(context, request.all_projects);
-    let latest = latest(&context.catalogue, &entries);
-    let listed = |entry: &Entry| {
-        let manifest = entry.manifest();
-        let is_removed = manifest
-            .as_ref()
-            .is_err_and(|error| error.code == FailureCode::RunNotFound);
-        (!is_removed).then(|| Listed {
-            run_id: entry.id.clone(),
-            state: entry.state,
-            latest: latest == Some(&entry.path),
-            path: entry.path.clone(),
-            bytes: size(entry),
-            problem: manifest.as_ref().err().map(ToString::to_string),
-            summary: manifest.ok().map(|manifest| Summary {
-                provenance: manifest.provenance,
-                head: manifest.head,
-                outcome: manifest.outcome,
-                screens: manifest.screens,
-                duration_ms: manifest.duration_ms,
-            }),
-        })
-    };
+    let latest = latest_path(&context.catalogue, &entries);
+    let runs = entries
+        .iter()
+        .take(request.limit.unwrap_or(usize::MAX))
+        .filter_map(|entry| Listed::of(entry, latest == Some(&entry.path)))
+        .collect();
     Listing {
-        runs: entries
-            .iter()
-            .take(request.limit.unwrap_or(usize::MAX))
-            .filter_map(listed)
-            .collect(),
+        runs,
         total: entries.len(),
     }
 }
 
-/// With no rule at all, sealed runs older than 14 days go, except `latest`.
+impl Listed {
+    /// Returns `None` if the run has been removed since the folder was listed.
+    fn of(entry: &Entry, is_latest: bool) -> Option<Self> {
+        let mut listed = Self {
+            run_id: entry.id.clone(),
+            state: entry.state,
+            latest: is_latest,
+            path: entry.path.clone(),
+            bytes: file_size(entry),
+            summary: None,
+            problem: None,
+        };
+        match entry.manifest() {
+            Ok(manifest) => {
+                listed.summary = Some(Summary {
+                    provenance: manifest.provenance,
+                    head: manifest.head,
+                    outcome: manifest.outcome,
+                    screens: manifest.screens,
+                    duration_ms: manifest.duration_ms,
+                });
+            }
+            Err(error) if error.code == FailureCode::RunNotFound => return None,
+            Err(error) => listed.problem = Some(error.to_string()),
+        }
+        Some(listed)
+    }
+}
+
+/// Which runs to remove. By default, these are the sealed runs older than 14 days, except `latest`.
 #[derive(Clone, Debug, Default)]
 pub struct PruneRequest {
-    /// Remove just these, even if they are suspended.
+    /// Remove exactly these runs, even if they are suspended.
     pub runs: Vec<String>,
     pub older_than: Option<Duration>,
-    /// Spare this many of the newest sealed runs.
+    /// Keep this many of the newest sealed runs.
     pub keep: Option<usize>,
     pub all_projects: bool,
     pub dry_run: bool,
@@ -110,43 +120,42 @@ pub struct Pruned {
 
 pub fn prune(context: &Context, request: &PruneRequest) -> Result<Pruned> {
     let entries = entries(context, request.all_projects);
-    let mut doomed = match request.runs.is_empty() {
-        true => expired(&context.catalogue, &entries, request),
-        false => request
-            .runs
-            .iter()
-            .map(|name| Catalogue::pick(entries.clone(), name))
-            .collect::<Result<_>>()?,
+    let selects_by_rule = request.runs.is_empty();
+    let mut selected = if selects_by_rule {
+        expired(&context.catalogue, &entries, request)
+    } else {
+        let pick = |name: &String| Catalogue::pick(entries.clone(), name);
+        request.runs.iter().map(pick).collect::<Result<_>>()?
     };
-    doomed.sort_by(|one, other| other.path.cmp(&one.path));
-    doomed.dedup_by(|one, other| one.path == other.path);
-    let mut pruned = Pruned {
-        removed: Vec::new(),
-        kept: entries.len(),
-        bytes_freed: 0,
-        dry_run: request.dry_run,
-    };
-    for entry in doomed {
-        let bytes = size(&entry).unwrap_or(0);
-        match if request.dry_run {
-            Ok(())
-        } else {
-            entry.remove()
-        } {
-            // A rule passes over a run that another command is using.
-            Err(error) if error.code == FailureCode::RunBusy && request.runs.is_empty() => continue,
-            removed => removed?,
+    selected.sort_by(|one, other| other.path.cmp(&one.path));
+    selected.dedup_by(|one, other| one.path == other.path);
+
+    let mut removed = Vec::new();
+    let mut bytes_freed = 0;
+    for entry in selected {
+        let bytes = file_size(&entry).unwrap_or(0);
+        if !request.dry_run
+            && let Err(error) = entry.remove()
+        {
+            if selects_by_rule && error.code == FailureCode::RunBusy {
+                debug!(run = %entry.id, "keeping an expired run that another command is using");
+                continue;
+            }
+            return Err(error);
         }
-        pruned.removed.push(entry.id);
-        (pruned.kept, pruned.bytes_freed) = (pruned.kept - 1, pruned.bytes_freed + bytes);
+        removed.push(entry.id);
+        bytes_freed += bytes;
     }
-    if !request.dry_run && request.runs.is_empty() {
-        remove_stray_output(
-            &context.catalogue,
-            request.older_than.unwrap_or(DEFAULT_AGE),
-        );
+    if selects_by_rule && !request.dry_run {
+        let age = request.older_than.unwrap_or(DEFAULT_AGE);
+        remove_orphaned_output(&context.catalogue, age);
     }
-    Ok(pruned)
+    Ok(Pruned {
+        kept: entries.len() - removed.len(),
+        removed,
+        bytes_freed,
+        dry_run: request.dry_run,
+    })
 }
 
 fn entries(context: &Context, all_projects: bool) -> Vec<Entry> {
@@ -157,52 +166,57 @@ fn entries(context: &Context, all_projects: bool) -> Vec<Entry> {
     }
 }
 
-fn latest<'a>(catalogue: &Catalogue, entries: &'a [Entry]) -> Option<&'a PathBuf> {
+fn latest_path<'a>(catalogue: &Catalogue, entries: &'a [Entry]) -> Option<&'a PathBuf> {
     let is_latest =
         |entry: &&Entry| entry.moves_latest() && entry.path.starts_with(catalogue.folder());
     entries.iter().find(is_latest).map(|entry| &entry.path)
 }
 
+/// Returns the sealed runs that the request's rules select.
 fn expired(catalogue: &Catalogue, entries: &[Entry], request: &PruneRequest) -> Vec<Entry> {
-    let (age, spared) = match (request.older_than, request.keep) {
-        (None, None) => (DEFAULT_AGE, latest(catalogue, entries)),
-        (age, _) => (age.unwrap_or_default(), None),
-    };
+    let mut age = request.older_than.unwrap_or_default();
+    let mut protected = None;
+    if request.older_than.is_none() && request.keep.is_none() {
+        age = DEFAULT_AGE;
+        protected = latest_path(catalogue, entries);
+    }
     let sealed = entries
         .iter()
-        .filter(|entry| entry.state == RunState::Sealed)
-        .skip(request.keep.unwrap_or(0));
+        .filter(|entry| entry.state == RunState::Sealed);
     sealed
-        .filter(|entry| Some(&entry.path) != spared && is_older(&entry.path, age))
+        .skip(request.keep.unwrap_or(0))
+        .filter(|entry| Some(&entry.path) != protected && is_older(&entry.path, age))
         .cloned()
         .collect()
 }
 
-/// What was written from bundles that lie outside the catalogue has no run to be removed with.
-fn remove_stray_output(catalogue: &Catalogue, age: Duration) {
-    let folders: Vec<_> = fs::read_dir(catalogue.folder().join("output"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .collect();
-    // Listed after the folders, so that a run which began meanwhile is among them.
+/// Removes old output folders that belong to no run in the catalogue. Commands create those when
+/// they read a bundle from elsewhere.
+fn remove_orphaned_output(catalogue: &Catalogue, age: Duration) {
+    let Ok(folders) = fs::read_dir(catalogue.folder().join("output")) else {
+        return;
+    };
+    let folders: Vec<_> = folders.flatten().collect();
+    // The runs are listed after the folders, so that a run that began in between is among them.
     let entries = catalogue.list();
     for folder in folders {
-        if !entries.iter().any(|entry| folder.file_name() == *entry.id)
-            && is_older(&folder.path(), age)
-        {
-            fs::remove_dir_all(folder.path()).ok();
+        let has_run = entries.iter().any(|entry| folder.file_name() == *entry.id);
+        if has_run || !is_older(&folder.path(), age) {
+            continue;
+        }
+        if let Err(error) = fs::remove_dir_all(folder.path()) {
+            debug!(kind = ?error.kind(), "could not remove an old output folder");
         }
     }
 }
 
-/// By the file's time, so an imported run counts from its import.
+/// Uses the file's modification time, so the age of an imported run counts from its import.
 fn is_older(path: &Path, age: Duration) -> bool {
     let modified = fs::metadata(path).and_then(|found| found.modified());
     modified.is_ok_and(|modified| modified.elapsed().unwrap_or_default() >= age)
 }
 
-fn size(entry: &Entry) -> Option<u64> {
+fn file_size(entry: &Entry) -> Option<u64> {
     fs::metadata(&entry.path)
         .ok()
         .filter(fs::Metadata::is_file)

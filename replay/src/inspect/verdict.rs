@@ -1,4 +1,5 @@
-//! Whether a run's steps passed: the result of `verify RUN`, and of each script of `run`.
+//! Says whether a run's steps passed. This is the result of `verify RUN`, and of each script of
+//! `run`.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -58,7 +59,7 @@ pub struct StepVerdict {
     pub end_ms: u64,
     /// The screen that it ended on, for `look RUN --at`.
     pub screen_index: Option<usize>,
-    /// What had not come to rest when the wait for idle ran out.
+    /// What was still changing when the wait for idle timed out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub still_changing: Vec<String>,
     /// The alerts and questions that it met.
@@ -110,7 +111,7 @@ pub struct PrimaryFailure {
 }
 
 impl PrimaryFailure {
-    /// The number by which people know the step.
+    /// Returns the step's number as output shows it, counted from 1.
     pub fn step_number(&self) -> Option<usize> {
         self.step_index.map(|index| index + 1)
     }
@@ -136,13 +137,19 @@ impl Verdict {
                 steps.push(step);
             }
         }
-        let outside_steps = |failure| PrimaryFailure {
-            failure,
-            step_index: None,
-            screen_index: None,
+        if primary_failure.is_none()
+            && let Some(failure) = early_end_failure(run)
+        {
+            primary_failure = Some(PrimaryFailure {
+                failure,
+                step_index: None,
+                screen_index: None,
+            });
+        }
+        let findings = match run.concluded() {
+            Some((_, findings)) => findings.to_vec(),
+            None => checks::findings(run)?,
         };
-        let primary_failure = primary_failure.or_else(|| cut_short(run).map(outside_steps));
-        let concluded = run.concluded().map(|(_, findings)| findings.to_vec());
         Ok(Self {
             status: if primary_failure.is_some() {
                 Status::Failed
@@ -154,7 +161,7 @@ impl Verdict {
             duration_ms: run.manifest().duration_ms,
             steps,
             primary_failure,
-            findings: concluded.map_or_else(|| checks::findings(run), Ok)?,
+            findings,
             bundle: run.path().map(PathBuf::from),
         })
     }
@@ -163,10 +170,13 @@ impl Verdict {
         self.status == Status::Passed
     }
 
-    /// It failed because the run could not go on, which says nothing about the app.
+    /// Whether the run failed because it could not continue, which says nothing about the app.
     pub fn was_cut_short(&self) -> bool {
-        self.primary_failure.as_ref().is_some_and(|it| {
-            [FailureCode::RunError, FailureCode::RunInterrupted].contains(&it.failure.code)
+        self.primary_failure.as_ref().is_some_and(|primary| {
+            matches!(
+                primary.failure.code,
+                FailureCode::RunError | FailureCode::RunInterrupted
+            )
         })
     }
 
@@ -178,9 +188,9 @@ impl Verdict {
 impl StepVerdict {
     fn of(span: &StepSpan<'_>, index: usize, run: &Run) -> Self {
         let action = serde_json::to_value(&span.step.action).unwrap_or_default();
-        let unfinished = || {
-            cut_short(run)
-                .unwrap_or_else(|| Failure::new(FailureCode::Unfinished, "the step has not ended"))
+        let failure = match span.result {
+            Some(result) => result.failure.clone(),
+            None => Some(unfinished_step_failure(run)),
         };
         Self {
             number: index + 1,
@@ -191,9 +201,7 @@ impl StepVerdict {
             status: span
                 .result
                 .map_or(StepStatus::Failed, |result| result.status),
-            failure: span
-                .result
-                .map_or_else(|| Some(unfinished()), |result| result.failure.clone()),
+            failure,
             actor: span.step.actor.clone(),
             source: span.step.source.clone(),
             start_ms: span.started_ms,
@@ -210,7 +218,7 @@ impl StepVerdict {
 }
 
 fn partial_matches(span: &StepSpan<'_>) -> Vec<String> {
-    let mut said: Vec<String> = span
+    let mut matches: Vec<String> = span
         .events
         .iter()
         .filter_map(|event| match &event.kind {
@@ -218,12 +226,17 @@ fn partial_matches(span: &StepSpan<'_>) -> Vec<String> {
             _ => None,
         })
         .collect();
-    said.dedup();
-    said
+    matches.dedup();
+    matches
 }
 
-/// Why the run stopped before its end, if it did.
-fn cut_short(run: &Run) -> Option<Failure> {
+fn unfinished_step_failure(run: &Run) -> Failure {
+    early_end_failure(run)
+        .unwrap_or_else(|| Failure::new(FailureCode::Unfinished, "the step has not ended"))
+}
+
+/// Returns why the run stopped early, if it ended in an error or was interrupted.
+fn early_end_failure(run: &Run) -> Option<Failure> {
     let ended = run.ended()?;
     let (code, fallback) = match ended.outcome {
         Ending::Completed | Ending::Failed => return None,

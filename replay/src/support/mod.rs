@@ -1,4 +1,8 @@
-//! Helpers for writing pages, pictures and output files.
+//! Small helpers that the rest of the crate shares.
+//!
+//! `outputs` guards and writes the files that flags name, and `html` writes report pages.
+//! `pictures` decodes and encodes screenshots, and `for_model` scales them for a vision model.
+//! `text` tells which characters are unsafe to display.
 
 pub mod for_model;
 pub(crate) mod html;

@@ -10,14 +10,14 @@ use retap_store::{Error, FailureCode, Result, files};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-/// Enough of a file's start to tell its format.
+/// How much of a file's start is read to detect its format.
 const HEAD_BYTES: u64 = 4096;
 const INPUT_FOLDERS: [&str; 3] = [".retap", ".tapp", ".taphound"];
 const SCRIPT_EXTENSIONS: [&str; 6] = ["yml", "yaml", "ts", "mts", "js", "mjs"];
 /// Each result that retap or Tapp writes as JSON has one of these keys.
 const RESULT_KEYS: [&str; 5] = ["runId", "gate", "exitCode", "leftOut", "findingCounts"];
 
-/// What is about to be written.
+/// The format of the file that is about to be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Json,
@@ -29,8 +29,11 @@ pub enum Format {
     Journey,
 }
 
-/// Call before the work starts. An earlier output of the same format may be replaced, and so may a file outside
-/// the project that is no script.
+/// Refuses an output path that would overwrite a script or a file of the project. Call it before
+/// the work starts.
+///
+/// An earlier output of the same format may be replaced, and so may a file outside the project that
+/// is not a script.
 pub fn check(context: &Context, path: Option<&Path>, format: Format) -> Result<()> {
     match path {
         Some(path) => check_in(&context.project().dir, path, format),
@@ -39,7 +42,7 @@ pub fn check(context: &Context, path: Option<&Path>, format: Format) -> Result<(
 }
 
 fn check_in(project: &Path, given: &Path, format: Format) -> Result<()> {
-    // Writing follows links, so it is the file at their end that would be lost.
+    // Writing follows symbolic links, so the file at risk is the one that they point to.
     let Ok(path) = fs::canonicalize(given) else {
         return Ok(());
     };
@@ -98,7 +101,7 @@ impl Format {
                 .any(|line| line.starts_with("## ") && line.contains(" retap gate: ")),
             Self::Png => head.starts_with(b"\x89PNG"),
             Self::Bundle => head.starts_with(b"PK") && has_extension(path, &["retap"]),
-            // Once it is among the project's scripts, it is a test that somebody keeps.
+            // A shrunk Flow that was moved among the project's scripts has become a test to keep.
             Self::ShrunkFlow => text.starts_with("# Shrunk from run ") && !is_in_input_folder(path),
             Self::Journey => has_any_key(path, &["steps"]) && has_any_key(path, &["version"]),
         }
@@ -108,7 +111,7 @@ impl Format {
 fn head_of(path: &Path) -> Vec<u8> {
     let mut head = Vec::new();
     if let Ok(file) = File::open(path) {
-        // A file that cannot be read is of no known format.
+        // A read error is ignored, and the file then matches no format.
         file.take(HEAD_BYTES).read_to_end(&mut head).ok();
     }
     head
@@ -129,7 +132,8 @@ fn is_script(path: &Path) -> bool {
         || (has_extension(path, &["json"]) && mentions_steps(path))
 }
 
-/// A script in JSON may have a byte order mark or comments, which a strict parser refuses.
+/// Searches the text instead of parsing it, because a script in JSON may have a byte order mark or
+/// comments, which a strict parser refuses.
 fn mentions_steps(path: &Path) -> bool {
     const MAX_SCRIPT_BYTES: u64 = 16 << 20;
     files::read_text(path, MAX_SCRIPT_BYTES).is_ok_and(|text| text.contains("\"steps\""))

@@ -1,6 +1,7 @@
-//! Text from an app, on its way to a person.
+//! Detects characters in an app's text that are unsafe to display.
 
-/// A control character, or one that reorders the text around it, so that a report could read as what it does not say.
+/// Whether this is a control character, or one that reorders the text around it. An app could use
+/// either to make a report appear to say something else.
 pub fn acts_on_display(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -1,4 +1,4 @@
-//! Whether each input followed from its aim, and whether typed text was found in its field.
+//! Checks that each input followed from its `aim` event, and that typed text arrived in its field.
 
 use retap_engine::runner::read_back;
 use retap_engine::screen::locate::Need;
@@ -7,42 +7,40 @@ use retap_store::{
     Action, Aim, Aimed, EventKind, Failure, FailureCode, Input, Point, Result, Run, StepSpan, Tree,
 };
 
-use super::Ledger;
+use super::AuditState;
 
-/// What covers an element is an observation of its own, the `aim` event. What was done about it must follow.
-pub(super) fn check_reach(
+/// Checks an input against the `aim` event before it, which records whether the element could be
+/// hit, and at which point.
+pub(super) fn check_against_aim(
     tree: &Tree,
     span: &StepSpan<'_>,
-    (input, aimed): (&Input, &Aimed),
-    (aim, need): (&Aim, Need),
-    ledger: &mut Ledger,
+    input: &Input,
+    target: &Aimed,
+    aim: &Aim,
+    need: Need,
+    state: &mut AuditState,
 ) {
-    ledger.checked.aims += 1;
-    let is_disabled = need != Need::Anything
-        && tree
-            .elements
-            .get(aimed.element)
-            .is_some_and(|it| !it.enabled);
+    state.checked.aims += 1;
+    let element = tree.elements.get(target.element);
+    let is_disabled = need != Need::Anything && element.is_some_and(|element| !element.enabled);
+    let input_point = point_of(input);
     let derived = match aim {
         Aim::Ready { .. } if is_disabled => "that it is disabled".into(),
-        Aim::Ready { point } if touched(input).is_none_or(|touched| touched == *point) => return,
+        Aim::Ready { point } if input_point.is_none_or(|actual| actual == *point) => return,
         Aim::Ready { point } => format!("the point {},{}", point.x, point.y),
         Aim::Blocked { reason } => format!("that it {reason}"),
         Aim::UnderKeyboard => "that it is covered by the keyboard".into(),
         Aim::Stale => "that it was replaced".into(),
     };
-    let recorded = touched(input).map_or("an input".into(), |point| {
-        format!("an input at {},{}", point.x, point.y)
-    });
-    ledger.mismatch(
-        Some(span.index),
-        &format!("the aim at {} {:?}", aimed.role, aimed.label),
-        recorded,
-        derived,
-    );
+    let recorded = match input_point {
+        Some(point) => format!("an input at {},{}", point.x, point.y),
+        None => "an input".to_owned(),
+    };
+    let subject = format!("the aim at {} {:?}", target.role, target.label);
+    state.mismatch(Some(span.index), &subject, recorded, derived);
 }
 
-fn touched(input: &Input) -> Option<Point> {
+fn point_of(input: &Input) -> Option<Point> {
     match input {
         Input::Tap { point }
         | Input::LongPress { point, .. }
@@ -52,9 +50,9 @@ fn touched(input: &Input) -> Option<Point> {
     }
 }
 
-/// A step that failed as not hittable must have ended on an aim or an input that came to nothing.
-pub(super) fn check_unreached(span: &StepSpan<'_>, ledger: &mut Ledger) {
-    let was_reached = span
+/// Checks that a step that failed as not hittable ended with a failed aim or a failed input.
+pub(super) fn check_not_hittable(span: &StepSpan<'_>, state: &mut AuditState) {
+    let last_attempt_succeeded = span
         .events
         .iter()
         .rev()
@@ -63,9 +61,9 @@ pub(super) fn check_unreached(span: &StepSpan<'_>, ledger: &mut Ledger) {
             EventKind::Outcome { failure } => Some(failure.is_none()),
             _ => None,
         });
-    ledger.checked.aims += 1;
-    if was_reached != Some(false) {
-        ledger.mismatch(
+    state.checked.aims += 1;
+    if last_attempt_succeeded != Some(false) {
+        state.mismatch(
             Some(span.index),
             "the step's target",
             "that it is not hittable",
@@ -74,12 +72,13 @@ pub(super) fn check_unreached(span: &StepSpan<'_>, ledger: &mut Ledger) {
     }
 }
 
-/// A secret is not in the log, so a field cannot be compared with one, and nor can the bullets that hide it.
+/// Reads a `type` step's text back from the next observation, and checks that the step's result
+/// agrees.
 pub(super) fn check_typing(
     run: &Run,
     span: &StepSpan<'_>,
     failure: Option<&Failure>,
-    ledger: &mut Ledger,
+    state: &mut AuditState,
 ) -> Result<()> {
     let Action::Type {
         target: Some(target),
@@ -88,38 +87,48 @@ pub(super) fn check_typing(
     else {
         return Ok(());
     };
-    let is_mistyped =
-        failure.is_some_and(|it| it.code == FailureCode::ActionFailed && it.actual.is_some());
-    let filled = span.events.iter().rposition(|it| {
+    let failed_read_back = failure.is_some_and(|failure| {
+        failure.code == FailureCode::ActionFailed && failure.actual.is_some()
+    });
+    if failure.is_some() && !failed_read_back {
+        return Ok(());
+    }
+    let Some(seq) = observation_after_fill(span) else {
+        return Ok(());
+    };
+    let tree = run.observed(seq)?;
+    let derived_failure = read_back(target, text, &tree, &Secrets::default()).err();
+
+    // The log does not hold secrets, so neither a field's value nor the bullets that hide it can be
+    // compared with one.
+    let has_secret = |text: &str| secrets::names_in(text).next().is_some();
+    let actual = derived_failure
+        .as_ref()
+        .and_then(|failure| failure.actual.as_deref());
+    if has_secret(text) || actual.is_some_and(has_secret) {
+        state.secrets_typed += 1;
+        return Ok(());
+    }
+    state.checked.texts += 1;
+    if derived_failure.is_some() != failed_read_back {
+        state.outcomes_differ(span, failure, derived_failure.as_ref());
+    }
+    Ok(())
+}
+
+/// Returns the `seq` of the first observation after the step last filled a field.
+fn observation_after_fill(span: &StepSpan<'_>) -> Option<u64> {
+    let is_fill = |kind: &EventKind| {
         matches!(
-            it.kind,
+            kind,
             EventKind::Intent {
                 input: Input::Fill { .. },
                 ..
             }
         )
-    });
-    let mut after = filled
-        .map_or(&[][..], |filled| &span.events[filled..])
-        .iter();
-    let read = after.find(|event| matches!(event.kind, EventKind::Observation { .. }));
-    let Some(read) = read.filter(|_| failure.is_none() || is_mistyped) else {
-        return Ok(());
     };
-    let tree = run.observed(read.seq)?;
-    let derived = read_back(target, text, &tree, &Secrets::default());
-    let hides_secret = |text: &str| secrets::names_in(text).next().is_some();
-    if hides_secret(text)
-        || derived
-            .as_ref()
-            .is_err_and(|it| it.actual.as_deref().is_some_and(hides_secret))
-    {
-        ledger.secrets_typed += 1;
-        return Ok(());
-    }
-    ledger.checked.texts += 1;
-    if derived.is_err() != is_mistyped {
-        ledger.outcomes_differ(span, failure, derived.as_ref().err());
-    }
-    Ok(())
+    let fill = span.events.iter().rposition(|event| is_fill(&event.kind))?;
+    let mut later = span.events[fill..].iter();
+    let observation = later.find(|event| matches!(event.kind, EventKind::Observation { .. }))?;
+    Some(observation.seq)
 }

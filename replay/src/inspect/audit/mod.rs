@@ -1,4 +1,8 @@
-//! `verify RUN --audit`: is the log intact, and does what the run concluded follow from what it observed?
+//! `verify RUN --audit`: checks that a log is intact, and that what the run concluded follows from
+//! what it observed.
+//!
+//! This file checks the screens, the findings and the outcome of the run. `steps` checks each
+//! step's locators and assertion, and `inputs` checks the inputs that the step sent.
 
 mod inputs;
 mod steps;
@@ -61,20 +65,21 @@ pub struct Mismatch {
     pub derived: String,
 }
 
+/// What an audit has checked and found so far.
 #[derive(Default)]
-struct Ledger {
+struct AuditState {
     checked: Checked,
     mismatches: Vec<Mismatch>,
-    /// The run was judged by rules that have since changed.
+    /// Whether the run was judged by rules that have since changed.
     has_earlier_rules: bool,
     not_derived: Vec<Mismatch>,
     notes: Vec<String>,
     secrets_typed: usize,
-    /// Derived once, when first needed.
+    /// The findings that the current rules derive from the run, computed on first use.
     findings: Option<Vec<Finding>>,
 }
 
-/// Damage to the chain, a blob or a video is an error that names it.
+/// Audits a run. Damage to the hash chain, a blob or a video is returned as an error that names it.
 pub fn check(context: &Context, run: &str) -> Result<Audit> {
     let run = context.catalogue.open(run)?;
     if run.path().is_none() && run.ended().is_none() {
@@ -85,9 +90,10 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
         .hint("wait for it to end"));
     }
     run.verify()?;
-    let (timeline, mut ledger) = (run.timeline(), Ledger::default());
-    ledger.checked.events = run.events().len();
-    ledger.has_earlier_rules = match run.concluded() {
+    let timeline = run.timeline();
+    let mut state = AuditState::default();
+    state.checked.events = run.events().len();
+    state.has_earlier_rules = match run.concluded() {
         Some((rules, _)) => rules != checks::RULES_VERSION,
         None => run.manifest().format < FORMAT_VERSION,
     };
@@ -95,33 +101,13 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
         if context.cancel.is_cancelled() {
             return Err(Error::interrupted());
         }
-        steps::check(&run, span, &mut ledger)?;
+        steps::check(&run, span, &mut state)?;
     }
-    check_screens(&run, &mut ledger)?;
-    check_findings(&run, &mut ledger)?;
-    let failed = timeline.steps.iter().find(|span| {
-        span.result
-            .is_some_and(|it| it.status == StepStatus::Failed)
-    });
-    if run.provenance().purpose == Purpose::Script
-        && run.manifest().outcome == Some(Ending::Completed)
-        && let Some(span) = failed
-    {
-        ledger.mismatch(Some(span.index), "the run's outcome", "completed", "failed");
-    }
-    if ledger.secrets_typed > 0 {
-        ledger.notes.push(format!(
-            "typed secrets were not read back, as the log lacks them: {}",
-            ledger.secrets_typed
-        ));
-    }
-    if !run.manifest().withheld.is_empty() {
-        ledger.notes.push(format!(
-            "network bodies withheld: {}",
-            run.manifest().withheld.len()
-        ));
-    }
-    ledger.conclude(&run)
+    check_screens(&run, &mut state)?;
+    check_findings(&run, &mut state)?;
+    check_outcome(&run, &timeline.steps, &mut state);
+    state.add_closing_notes(&run);
+    state.into_audit(&run)
 }
 
 impl Mismatch {
@@ -134,9 +120,27 @@ impl Mismatch {
             derived,
         }
     }
+
+    fn to_failure(&self, steps: &[StepVerdict]) -> PrimaryFailure {
+        let Self {
+            subject,
+            recorded,
+            derived,
+            ..
+        } = self;
+        let message =
+            format!("{subject}: the run recorded {recorded}, but its observations give {derived}");
+        let step = steps.iter().find(|step| Some(step.log_index) == self.step);
+        PrimaryFailure {
+            failure: Failure::new(FailureCode::AuditMismatch, message).comparing(recorded, derived),
+            step_index: step.map(|step| step.index),
+            screen_index: step.and_then(|step| step.screen_index),
+        }
+    }
 }
 
-impl Ledger {
+impl AuditState {
+    /// Records a contradiction within the log, which fails the audit whatever the rules are.
     fn mismatch(
         &mut self,
         step: Option<usize>,
@@ -152,7 +156,9 @@ impl Ledger {
         ));
     }
 
-    /// A conclusion that the rules for matching, judging or naming do not give. Those rules change between releases.
+    /// Records a conclusion that the current rules for matching, judging or naming do not give.
+    /// Those rules change between releases, so this fails the audit only if the run used the
+    /// current ones.
     fn disagreement(
         &mut self,
         step: Option<usize>,
@@ -177,23 +183,31 @@ impl Ledger {
         self.disagreement(
             Some(span.index),
             &span.step.action.to_string(),
-            outcome(recorded),
-            outcome(derived),
+            describe_outcome(recorded),
+            describe_outcome(derived),
         );
     }
 
     fn findings(&mut self, run: &Run) -> Result<&[Finding]> {
-        let findings = self
-            .findings
-            .take()
-            .map_or_else(|| checks::findings(run), Ok)?;
+        let findings = match self.findings.take() {
+            Some(findings) => findings,
+            None => checks::findings(run)?,
+        };
         Ok(self.findings.insert(findings))
     }
 
-    fn conclude(mut self, run: &Run) -> Result<Audit> {
-        let timeline = run.timeline();
-        for mismatch in self.mismatches.iter_mut().chain(&mut self.not_derived) {
-            mismatch.step_number = mismatch.step.and_then(|index| timeline.number_of(index));
+    /// Notes what could not be checked.
+    fn add_closing_notes(&mut self, run: &Run) {
+        if self.secrets_typed > 0 {
+            self.notes.push(format!(
+                "typed secrets were not read back, as the log lacks them: {}",
+                self.secrets_typed
+            ));
+        }
+        let withheld = run.manifest().withheld.len();
+        if withheld > 0 {
+            self.notes
+                .push(format!("network bodies withheld: {withheld}"));
         }
         if self.has_earlier_rules {
             self.notes.push(format!(
@@ -201,33 +215,25 @@ impl Ledger {
                 self.not_derived.len()
             ));
         }
+    }
+
+    fn into_audit(mut self, run: &Run) -> Result<Audit> {
+        let timeline = run.timeline();
+        for mismatch in self.mismatches.iter_mut().chain(&mut self.not_derived) {
+            mismatch.step_number = mismatch.step.and_then(|index| timeline.number_of(index));
+        }
         let steps = Verdict::of(run)?.steps;
-        let primary_failure = self.mismatches.first().map(
-            |Mismatch {
-                 step,
-                 subject,
-                 recorded,
-                 derived,
-                 ..
-             }| {
-                let step = steps.iter().find(|listed| Some(listed.log_index) == *step);
-                let message = format!(
-                    "{subject}: the run recorded {recorded}, but its observations give {derived}"
-                );
-                PrimaryFailure {
-                    failure: Failure::new(retap_store::FailureCode::AuditMismatch, message)
-                        .comparing(recorded, derived),
-                    step_index: step.map(|step| step.index),
-                    screen_index: step.and_then(|step| step.screen_index),
-                }
-            },
-        );
+        let primary_failure = self
+            .mismatches
+            .first()
+            .map(|mismatch| mismatch.to_failure(&steps));
+        let status = if self.mismatches.is_empty() {
+            Status::Passed
+        } else {
+            Status::Failed
+        };
         Ok(Audit {
-            status: if self.mismatches.is_empty() {
-                Status::Passed
-            } else {
-                Status::Failed
-            },
+            status,
             run_id: run.id().to_owned(),
             provenance: run.provenance().clone(),
             head: run.manifest().head,
@@ -241,21 +247,40 @@ impl Ledger {
     }
 }
 
-fn outcome(failure: Option<&Failure>) -> String {
-    failure.map_or("a pass".into(), |failure| {
-        format!("a failure ({})", failure.message)
-    })
+fn describe_outcome(failure: Option<&Failure>) -> String {
+    match failure {
+        Some(failure) => format!("a failure ({})", failure.message),
+        None => "a pass".to_owned(),
+    }
 }
 
-fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
+/// Checks that a script's run did not end as completed although one of its steps failed.
+fn check_outcome(run: &Run, steps: &[StepSpan<'_>], state: &mut AuditState) {
+    if run.provenance().purpose != Purpose::Script
+        || run.manifest().outcome != Some(Ending::Completed)
+    {
+        return;
+    }
+    let has_failed = |span: &&StepSpan<'_>| {
+        span.result
+            .is_some_and(|result| result.status == StepStatus::Failed)
+    };
+    if let Some(span) = steps.iter().find(has_failed) {
+        state.mismatch(Some(span.index), "the run's outcome", "completed", "failed");
+    }
+}
+
+/// Checks each screen's location and name against its tree.
+fn check_screens(run: &Run, state: &mut AuditState) -> Result<()> {
     for (_, screen) in run.screens() {
         let tree = run.tree(screen.tree)?;
-        ledger.checked.screens += 1;
-        let (name, subject) = (name::of(&tree), format!("screen {}", screen.index));
+        state.checked.screens += 1;
+        let name = name::of(&tree);
+        let subject = format!("screen {}", screen.index);
         if tree.location != screen.location {
-            ledger.mismatch(None, &subject, &screen.location, tree.location);
+            state.mismatch(None, &subject, &screen.location, tree.location);
         } else if name != screen.name {
-            ledger.disagreement(
+            state.disagreement(
                 None,
                 &subject,
                 format!("the name {:?}", screen.name),
@@ -266,50 +291,44 @@ fn check_screens(run: &Run, ledger: &mut Ledger) -> Result<()> {
     Ok(())
 }
 
-fn check_findings(run: &Run, ledger: &mut Ledger) -> Result<()> {
+/// Checks that the recorded findings are exactly those that the log gives.
+fn check_findings(run: &Run, state: &mut AuditState) -> Result<()> {
+    let reached_end = matches!(
+        run.manifest().outcome,
+        Some(Ending::Completed | Ending::Failed)
+    );
     let recorded = match run.concluded() {
         Some((_, findings)) => findings,
-        None if matches!(
-            run.manifest().outcome,
-            Some(Ending::Completed | Ending::Failed)
-        ) =>
-        {
-            &[]
-        }
+        None if reached_end => &[],
         None => {
-            ledger
-                .notes
-                .push("findings were not compared: the run stopped before it concluded any".into());
+            let note = "findings were not compared: the run stopped before it concluded any";
+            state.notes.push(note.to_owned());
             return Ok(());
         }
     };
-    let derived = ledger.findings(run)?.to_vec();
-    ledger.checked.findings = derived.len();
-    let named =
-        |finding: &Finding| format!("{} {} {:?}", finding.severity, finding.kind, finding.title);
+    let derived = state.findings(run)?.to_vec();
+    state.checked.findings = derived.len();
     for finding in &derived {
-        let subject = format!("finding {}", finding.id);
-        match recorded.iter().find(|known| known.id == finding.id) {
-            Some(known)
-                if named(known) == named(finding) && known.authority == finding.authority => {}
-            known => ledger.disagreement(
-                finding.step,
-                &subject,
-                known.map_or("nothing".into(), named),
-                named(finding),
-            ),
+        let description = describe_finding(finding);
+        let as_recorded = recorded.iter().find(|other| other.id == finding.id);
+        let is_same = as_recorded.is_some_and(|other| {
+            describe_finding(other) == description && other.authority == finding.authority
+        });
+        if !is_same {
+            let subject = format!("finding {}", finding.id);
+            let as_recorded = as_recorded.map_or("nothing".into(), describe_finding);
+            state.disagreement(finding.step, &subject, as_recorded, description);
         }
     }
-    for unfounded in recorded
-        .iter()
-        .filter(|known| !derived.iter().any(|finding| finding.id == known.id))
-    {
-        ledger.disagreement(
-            unfounded.step,
-            &format!("finding {}", unfounded.id),
-            named(unfounded),
-            "nothing",
-        );
+    for finding in recorded {
+        if !derived.iter().any(|other| other.id == finding.id) {
+            let subject = format!("finding {}", finding.id);
+            state.disagreement(finding.step, &subject, describe_finding(finding), "nothing");
+        }
     }
     Ok(())
+}
+
+fn describe_finding(finding: &Finding) -> String {
+    format!("{} {} {:?}", finding.severity, finding.kind, finding.title)
 }

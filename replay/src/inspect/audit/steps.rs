@@ -1,138 +1,158 @@
-//! Resolves a step's locators and judges its assertion again.
+//! Resolves a step's locators and judges its assertion again, and compares that with the step's
+//! result.
 
+use retap_engine::checks;
 use retap_engine::runner::log_lines::LogMatcher;
 use retap_engine::runner::model;
 use retap_engine::screen::assertions;
 use retap_engine::screen::locate::{self, Need};
 use retap_store::{
-    Action, Aimed, EventKind, Failure, FailureCode, Input, Locator, Result, Run, StepResult,
-    StepSpan, StepStatus, Tree,
+    Action, Aimed, EventKind, Failure, FailureCode, Input, Locator, Result, Run, Signal,
+    StepResult, StepSpan, StepStatus, Tree,
 };
 
-use super::{Ledger, inputs, outcome};
+use super::{AuditState, describe_outcome, inputs};
 
-pub(super) fn check(run: &Run, span: &StepSpan<'_>, ledger: &mut Ledger) -> Result<()> {
-    let (mut is_first, mut latest_aim) = (true, None);
+pub(super) fn check(run: &Run, span: &StepSpan<'_>, state: &mut AuditState) -> Result<()> {
+    let aimed_inputs = check_aimed_inputs(run, span, state)?;
+    let Some(result) = span.result else {
+        return Ok(());
+    };
+    let failure = result.failure.as_ref();
+    if (result.status == StepStatus::Passed) != failure.is_none() {
+        let status = format!("{:?}", result.status).to_lowercase();
+        state.mismatch(
+            Some(span.index),
+            "the step's status",
+            status,
+            describe_outcome(failure),
+        );
+    }
+    match failure.map(|failure| &failure.code) {
+        None | Some(FailureCode::AssertionFailed | FailureCode::ModelDisagreed)
+            if span.step.action.is_assertion() =>
+        {
+            check_assertion(run, span, result, state)
+        }
+        Some(FailureCode::NotFound) if aimed_inputs == 0 => {
+            check_not_found(run, span, result, state)
+        }
+        Some(FailureCode::NotHittable) => {
+            inputs::check_not_hittable(span, state);
+            Ok(())
+        }
+        _ => inputs::check_typing(run, span, failure, state),
+    }
+}
+
+/// Checks each input that the step aimed at an element, and returns how many there are.
+fn check_aimed_inputs(run: &Run, span: &StepSpan<'_>, state: &mut AuditState) -> Result<usize> {
+    let mut count = 0;
+    let mut latest_aim = None;
     for event in span.events {
         match &event.kind {
             EventKind::Aim { element, aim } => latest_aim = Some((*element, aim)),
             EventKind::Intent {
                 input,
-                target: Some(aimed),
+                target: Some(target),
             } => {
-                let (tree, own) = (
-                    run.observed(aimed.observation)?,
-                    own_locator(span, input, is_first),
-                );
-                check_aim(&tree, span, aimed, own, ledger);
-                if let Some((_, aim)) = latest_aim
-                    .take()
-                    .filter(|(element, _)| *element == aimed.element)
+                let tree = run.observed(target.observation)?;
+                let own = step_locator(span, Some(input), count == 0);
+                let (locator, need) = own.unwrap_or((&target.locator, Need::Anything));
+                check_match(&tree, span, target, locator, need, state);
+                if let Some((element, aim)) = latest_aim.take()
+                    && element == target.element
                 {
-                    let need = own.map_or(Need::Anything, |(_, need)| need);
-                    inputs::check_reach(&tree, span, (input, aimed), (aim, need), ledger);
+                    inputs::check_against_aim(&tree, span, input, target, aim, need, state);
                 }
-                is_first = false;
+                count += 1;
             }
             _ => {}
         }
     }
-    let Some(result) = span.result else {
-        return Ok(());
-    };
-    if (result.status == StepStatus::Passed) != result.failure.is_none() {
-        let status = format!("{:?}", result.status).to_lowercase();
-        ledger.mismatch(
-            Some(span.index),
-            "the step's status",
-            status,
-            outcome(result.failure.as_ref()),
-        );
-    }
-    let code = result.failure.as_ref().map(|failure| failure.code.clone());
-    match code {
-        None | Some(FailureCode::AssertionFailed | FailureCode::ModelDisagreed)
-            if span.step.action.is_assertion() =>
-        {
-            check_assertion(run, span, result, ledger)
-        }
-        Some(FailureCode::NotFound) if is_first => check_miss(run, span, result, ledger),
-        Some(FailureCode::NotHittable) => {
-            inputs::check_unreached(span, ledger);
-            Ok(())
-        }
-        _ => inputs::check_typing(run, span, result.failure.as_ref(), ledger),
-    }
+    Ok(count)
 }
 
-/// The locator of the step itself that an input was aimed by. Signing in and picking an option make their own.
-fn own_locator<'a>(
+/// Returns the step's own locator for an input. Returns `None` if the runner made up a locator, as
+/// it does to sign in and to pick an option.
+fn step_locator<'a>(
     span: &StepSpan<'a>,
-    input: &Input,
-    is_first: bool,
+    input: Option<&Input>,
+    is_first_input: bool,
 ) -> Option<(&'a Locator, Need)> {
     let action = &span.step.action;
+    let first_locator = action.locators().first().copied();
     match (action, input) {
         (Action::ScrollTo { container, .. }, _) => Some((container, Need::Tap)),
-        (Action::Select { target, .. }, Input::Select { .. }) => Some((target, Need::Select)),
+        (Action::Select { target, .. }, Some(Input::Select { .. })) => Some((target, Need::Select)),
         (Action::Select { .. }, _) => None,
         (Action::Hover { .. } | Action::Reveal { .. } | Action::Swipe { .. }, _) => {
-            Some((action.locators().first()?, Need::Anything))
+            Some((first_locator?, Need::Anything))
         }
-        _ => Some((
-            *action.locators().first().filter(|_| is_first)?,
-            Need::of(action),
-        )),
+        _ if is_first_input => Some((first_locator?, Need::of(action))),
+        _ => None,
     }
 }
 
-fn check_aim(
+/// Checks that the locator resolves to the element that an input was aimed at.
+fn check_match(
     tree: &Tree,
     span: &StepSpan<'_>,
-    aimed: &Aimed,
-    own: Option<(&Locator, Need)>,
-    ledger: &mut Ledger,
+    target: &Aimed,
+    locator: &Locator,
+    need: Need,
+    state: &mut AuditState,
 ) {
-    ledger.checked.locators += 1;
+    state.checked.locators += 1;
+    let element = tree.elements.get(target.element);
+    let is_as_recorded = element
+        .is_some_and(|element| element.role == target.role && element.bounds == target.bounds);
+    let found = locate::resolve(locator, tree, need);
+    if is_as_recorded && found == Some(target.element) {
+        return;
+    }
+    let subject = format!("the match for {locator}");
     let recorded = format!(
         "{} {:?} (element {})",
-        aimed.role, aimed.label, aimed.element
+        target.role, target.label, target.element
     );
-    let is_as_recorded = tree
-        .elements
-        .get(aimed.element)
-        .is_some_and(|it| it.role == aimed.role && it.bounds == aimed.bounds);
-    let (locator, need) = own.unwrap_or((&aimed.locator, Need::Anything));
-    let found = locate::resolve(locator, tree, need);
-    let subject = format!("the match for {locator}");
-    if !is_as_recorded {
-        ledger.mismatch(Some(span.index), &subject, recorded, matched(tree, found));
-    } else if found != Some(aimed.element) {
-        ledger.disagreement(Some(span.index), &subject, recorded, matched(tree, found));
+    let derived = describe_match(tree, found);
+    if is_as_recorded {
+        state.disagreement(Some(span.index), &subject, recorded, derived);
+    } else {
+        state.mismatch(Some(span.index), &subject, recorded, derived);
     }
 }
 
-fn check_miss(
+/// Checks that the locator of a step that failed as not found really matches nothing.
+fn check_not_found(
     run: &Run,
     span: &StepSpan<'_>,
     result: &StepResult,
-    ledger: &mut Ledger,
+    state: &mut AuditState,
 ) -> Result<()> {
     let action = &span.step.action;
-    // With a second locator or an option to find, the result does not say which one was missed.
-    let is_plain = action.locators().len() == 1 && !matches!(action, Action::Select { .. });
-    let own = own_locator(span, &Input::Back, true).filter(|_| is_plain);
-    if let Some(((locator, need), seq)) = own.zip(result.observation) {
-        let tree = run.observed(seq)?;
-        ledger.checked.locators += 1;
-        if let found @ Some(_) = locate::resolve(locator, &tree, need) {
-            ledger.disagreement(
-                Some(span.index),
-                &format!("the match for {locator}"),
-                "nothing",
-                matched(&tree, found),
-            );
-        }
+    // If there is a second locator or an option to find, the result does not say which was missing.
+    if action.locators().len() != 1 || matches!(action, Action::Select { .. }) {
+        return Ok(());
+    }
+    let Some((locator, need)) = step_locator(span, None, true) else {
+        return Ok(());
+    };
+    let Some(seq) = result.observation else {
+        return Ok(());
+    };
+    let tree = run.observed(seq)?;
+    state.checked.locators += 1;
+    let found = locate::resolve(locator, &tree, need);
+    if found.is_some() {
+        let subject = format!("the match for {locator}");
+        state.disagreement(
+            Some(span.index),
+            &subject,
+            "nothing",
+            describe_match(&tree, found),
+        );
     }
     Ok(())
 }
@@ -141,83 +161,76 @@ fn check_assertion(
     run: &Run,
     span: &StepSpan<'_>,
     result: &StepResult,
-    ledger: &mut Ledger,
+    state: &mut AuditState,
 ) -> Result<()> {
     let action = &span.step.action;
-    let unseen = || {
-        Err(Failure::new(
-            FailureCode::AssertionFailed,
-            "nothing was observed",
-        ))
-    };
     let derived = match action {
-        Action::AssertAi { .. } => {
-            let answer = span.events.iter().find_map(|it| {
-                if let EventKind::ModelAnswer(it) = &it.kind {
-                    Some(it)
-                } else {
-                    None
-                }
-            });
-            answer.map_or_else(unseen, model::judge)
+        Action::AssertAi { .. } => judge_model_answer(span),
+        Action::AssertNoFinding { finding } => {
+            checks::judge_absence(finding.as_deref(), state.findings(run)?, span.index)
         }
-        Action::AssertNoFinding { finding } => retap_engine::checks::judge_absence(
-            finding.as_deref(),
-            ledger.findings(run)?,
-            span.index,
-        ),
-        Action::AssertLog { line } => LogMatcher::new(line).and_then(|matcher| {
-            let is_logged = signals_since_acting(run, span).any(|signal| matcher.accepts(signal));
-            if is_logged {
-                Ok(())
-            } else {
-                Err(matcher.failure())
-            }
-        }),
-        _ => result
-            .observation
-            .map(|seq| run.observed(seq))
-            .transpose()?
-            .map_or_else(unseen, |it| assertions::judge(action, &it)),
+        Action::AssertLog { line } => {
+            LogMatcher::new(line).and_then(|matcher| judge_log(&matcher, run, span))
+        }
+        _ => match result.observation {
+            Some(seq) => assertions::judge(action, &run.observed(seq)?),
+            None => Err(nothing_observed()),
+        },
     };
-    ledger.checked.assertions += 1;
+    state.checked.assertions += 1;
     if derived.is_ok() != result.failure.is_none() {
-        ledger.outcomes_differ(span, result.failure.as_ref(), derived.as_ref().err());
+        state.outcomes_differ(span, result.failure.as_ref(), derived.as_ref().err());
     }
     Ok(())
 }
 
-/// The surface's signals from its latest step that was no assertion up to this step's result, newest first.
-fn signals_since_acting<'a>(
-    run: &'a Run,
-    span: &StepSpan<'_>,
-) -> impl Iterator<Item = &'a retap_store::Signal> {
+fn judge_model_answer(span: &StepSpan<'_>) -> Result<(), Failure> {
+    for event in span.events {
+        if let EventKind::ModelAnswer(answer) = &event.kind {
+            return model::judge(answer);
+        }
+    }
+    Err(nothing_observed())
+}
+
+fn judge_log(matcher: &LogMatcher, run: &Run, span: &StepSpan<'_>) -> Result<(), Failure> {
+    let signals = signals_since_last_action(run, span);
+    if signals.into_iter().any(|signal| matcher.accepts(signal)) {
+        Ok(())
+    } else {
+        Err(matcher.failure())
+    }
+}
+
+fn nothing_observed() -> Failure {
+    Failure::new(FailureCode::AssertionFailed, "nothing was observed")
+}
+
+/// Returns the surface's signals between its last step that was not an assertion and this step's
+/// result, newest first.
+fn signals_since_last_action<'a>(run: &'a Run, span: &StepSpan<'_>) -> Vec<&'a Signal> {
     let result = span
         .events
         .iter()
         .find(|event| matches!(event.kind, EventKind::Result(_)));
-    let (end, surface) = (
-        result.map_or(0, |event| event.seq as usize),
-        Some(span.surface),
-    );
-    let own = run.events()[..end]
-        .iter()
-        .rev()
-        .filter(move |event| event.surface == surface);
-    own.take_while(
-        |event| !matches!(&event.kind, EventKind::Step { step, .. } if !step.action.is_assertion()),
-    )
-    .filter_map(|event| {
-        if let EventKind::Signal(signal) = &event.kind {
-            Some(signal)
-        } else {
-            None
+    let end = result.map_or(0, |event| event.seq as usize);
+    let mut signals = Vec::new();
+    for event in run.events()[..end].iter().rev() {
+        if event.surface != Some(span.surface) {
+            continue;
         }
-    })
+        match &event.kind {
+            EventKind::Step { step, .. } if !step.action.is_assertion() => break,
+            EventKind::Signal(signal) => signals.push(signal),
+            _ => {}
+        }
+    }
+    signals
 }
 
-fn matched(tree: &Tree, found: Option<usize>) -> String {
-    found.map_or("nothing".into(), |index| {
-        format!("{} (element {index})", tree.elements[index].summary())
-    })
+fn describe_match(tree: &Tree, found: Option<usize>) -> String {
+    match found {
+        Some(index) => format!("{} (element {index})", tree.elements[index].summary()),
+        None => "nothing".to_owned(),
+    }
 }

@@ -1,42 +1,43 @@
-//! The body of a request or a response as lines to compare.
+//! Turns the body of a request or a response into lines, and describes how two bodies differ.
 
 use retap_store::Hash;
 use serde_json::Value;
+use url::form_urlencoded;
 
+/// The most characters of a line that a message shows.
 const MAX_SHOWN: usize = 100;
+/// How many characters before a change are shown when a line is shortened.
 const LEAD_IN: usize = 30;
 
-/// JSON and forms give one line for each value, whatever the order of their keys.
+/// Splits a body into lines. JSON and forms give one line for each value, sorted by key.
 pub(crate) fn lines(body: &[u8], content_type: &str) -> Vec<String> {
-    let mut lines = Vec::new();
     if let Ok(json) = serde_json::from_slice(body) {
+        let mut lines = Vec::new();
         flatten(&json, "$", &mut lines);
-    } else if content_type.starts_with("application/x-www-form-urlencoded") {
-        lines = form_lines(url::form_urlencoded::parse(body));
-    } else if let Some((_, boundary)) = content_type.split_once("boundary=") {
+        return lines;
+    }
+    if content_type.starts_with("application/x-www-form-urlencoded") {
+        return form_lines(form_urlencoded::parse(body));
+    }
+    if let Some((_, boundary)) = content_type.split_once("boundary=") {
         let text = String::from_utf8_lossy(body);
         let parts = text.split(boundary.trim_matches('"'));
-        lines = form_lines(parts.filter_map(multipart_field));
-    } else if let Ok(text) = std::str::from_utf8(body) {
-        lines.extend(text.lines().map(|line| line.trim().to_owned()));
-    } else {
-        let hash = Hash::of(body).short();
-
-        lines.push(format!(
-            "{} bytes with the hash <{}>",
-            body.len(),
-            spelt_out(&hash)
-        ));
+        return form_lines(parts.filter_map(multipart_field));
     }
-    lines
+    if let Ok(text) = str::from_utf8(body) {
+        return text.lines().map(|line| line.trim().to_owned()).collect();
+    }
+    let hash = spaced_out(&Hash::of(body).short());
+    vec![format!("{} bytes with the hash <{hash}>", body.len())]
 }
 
-/// One character to a word, so that a hash is not taken for an id that is made afresh.
-fn spelt_out(hash: &str) -> String {
-    Vec::from_iter(hash.chars().map(String::from)).join(" ")
+/// Puts spaces between the characters of a hash, so that it is not masked as a volatile id.
+fn spaced_out(hash: &str) -> String {
+    let characters: Vec<String> = hash.chars().map(String::from).collect();
+    characters.join(" ")
 }
 
-/// A text as it stands inside one of the lines.
+/// Escapes a text in the way that [`lines`] does, so that it can be searched for in them.
 pub(super) fn escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
@@ -60,7 +61,10 @@ fn multipart_field(part: &str) -> Option<(&str, &str)> {
     Some((name, value.strip_suffix("\r\n--").unwrap_or(value)))
 }
 
-/// The parser limits how deep JSON nests. JSON inside a string is longer than its content, which bounds that too.
+/// Appends a `path = value` line for each value in `json`.
+///
+/// The recursion is bounded: the parser limits how deeply JSON nests, and JSON inside a string is
+/// always shorter than the JSON around it.
 fn flatten(json: &Value, path: &str, lines: &mut Vec<String>) {
     match json {
         Value::Array(items) => {
@@ -79,7 +83,7 @@ fn flatten(json: &Value, path: &str, lines: &mut Vec<String>) {
             Ok(inner) => flatten(&inner, path, lines),
             Err(_) => lines.push(format!("{path} = {json}")),
         },
-        // A page inside JSON.
+        // HTML inside JSON is split into its lines.
         Value::String(text) if text.starts_with(['<', '\n']) && text.contains('\n') => {
             let parts = text.lines().map(str::trim).filter(|line| !line.is_empty());
             lines.extend(parts.map(|line| format!("{path} = {}", Value::from(line))));
@@ -88,6 +92,7 @@ fn flatten(json: &Value, path: &str, lines: &mut Vec<String>) {
     }
 }
 
+/// Describes the first line that differs between two bodies.
 pub(crate) fn first_change(
     before: &[String],
     after: &[String],
@@ -97,15 +102,15 @@ pub(crate) fn first_change(
     let head = before.iter().zip(after).take_while(is_same_pair).count();
     let tails = before[head..].iter().rev().zip(after[head..].iter().rev());
     let tail = tails.take_while(is_same_pair).count();
-    let was = before[..before.len() - tail].get(head);
-    let is = after[..after.len() - tail].get(head);
-    match (was, is) {
-        (Some(was), Some(is)) => {
-            let same = common_start(was, is);
+    let old = before[..before.len() - tail].get(head);
+    let new = after[..after.len() - tail].get(head);
+    match (old, new) {
+        (Some(old), Some(new)) => {
+            let same = common_start(old, new);
             format!(
                 "`{}` became `{}`",
-                shortened(was, same),
-                shortened(is, same)
+                shortened(old, same),
+                shortened(new, same)
             )
         }
         (Some(gone), None) => format!("`{}` is gone", shortened(gone, 0)),
@@ -114,7 +119,7 @@ pub(crate) fn first_change(
     }
 }
 
-/// A long text is cut down to the part around the character at `focus`.
+/// Cuts a long text down to the part around the character at `focus`.
 pub(crate) fn shortened(text: &str, focus: usize) -> String {
     let length = text.chars().count();
     let start = if length > MAX_SHOWN {
@@ -131,7 +136,7 @@ pub(crate) fn shortened(text: &str, focus: usize) -> String {
     )
 }
 
-/// How many characters two texts begin alike with.
+/// Returns the length in characters of the common prefix of two texts.
 pub(crate) fn common_start(one: &str, other: &str) -> usize {
     one.chars()
         .zip(other.chars())

@@ -1,4 +1,5 @@
-//! What a comparison needs to know of one run, gathered event by event so that it also serves a run under way.
+//! Indexes what a comparison needs to know about one run. The index is built event by event, so
+//! that it also works for a run that is still being recorded.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -10,13 +11,15 @@ use retap_store::{
     Action, EventKind, Hash, Input, Logged, Platform, Provenance, Recorder, Request, Result, Run,
     Signal, Surface, SurfaceId, Tree, Unprompted, lock,
 };
+use url::form_urlencoded;
 
 use super::OWN_ORIGIN;
 use super::records::Records;
-use super::screens::Shown;
+use super::screens::ComparableScreen;
 use super::writes::{self, Write};
 
-/// Comparisons move forward through a run, and look only a little way around them.
+/// A small cache is enough, because comparisons move forward through a run and look only a few
+/// screens back and ahead.
 const MAX_CACHED_SCREENS: usize = 80;
 
 enum Source {
@@ -29,52 +32,58 @@ pub(crate) struct History {
     next_seq: u64,
     /// When the run began by the app's clock, which in an offline replay is the recording's.
     started: Timestamp,
-    /// Added to the times of the events, for a replay whose clock skips ahead.
+    /// The time that is added to each event, for a replay whose clock skips ahead.
     skipped_ms: u64,
-    /// Whether its driver says what the app does by itself. Those of native apps and of format 1 do not.
+    /// Whether the run's driver reports what the app does by itself. Drivers of native apps do not,
+    /// nor do logs in format 1.
     pub(super) reports_unprompted: bool,
     pub(super) surfaces: Vec<Surface>,
-    pub(super) steps: Vec<StepStart>,
-    pub(super) readings: Vec<Reading>,
-    pub(super) unprompted: Vec<Report>,
+    pub(super) steps: Vec<StepExtent>,
+    pub(super) observations: Vec<Observation>,
+    pub(super) unprompted: Vec<UnpromptedReport>,
     pub(super) writes: Vec<Write>,
     /// The texts that steps typed.
     pub(super) typed: Vec<String>,
     pub(super) latest_ms: u64,
-    /// The first event after which the app may have issued ids.
-    first_issue: Option<u64>,
-    since_reading: HashMap<SurfaceId, SinceReading>,
+    /// The `seq` of the first event after which the app may have issued ids.
+    ids_possible_from: Option<u64>,
+    since_observation: HashMap<SurfaceId, SinceObservation>,
+    /// Whether the current step has sent an input and has no result yet.
     is_acting: bool,
     pub(super) records: Mutex<Records>,
-    screens: Mutex<VecDeque<(Hash, Arc<Shown>)>>,
+    screens: Mutex<VecDeque<(Hash, Arc<ComparableScreen>)>>,
 }
 
-pub(super) struct StepStart {
-    pub seq: u64,
-    pub surface: SurfaceId,
-    /// The `seq` and the time of its result, or of its latest event so far.
-    pub end: (u64, u64),
-    pub has_ended: bool,
+/// Where a step begins and ends in the log.
+pub(super) struct StepExtent {
+    start_seq: u64,
+    surface: SurfaceId,
+    /// The `seq` of the step's result, or of its latest event if it has no result yet.
+    end_seq: u64,
+    /// The time of that event.
+    end_ms: u64,
+    has_ended: bool,
     pub is_wait: bool,
 }
 
-/// One observation.
-pub(super) struct Reading {
+/// One observation of a surface's tree.
+pub(super) struct Observation {
     pub seq: u64,
     pub at_ms: u64,
     pub surface: SurfaceId,
     pub tree: Hash,
-    pub since: SinceReading,
+    pub since: SinceObservation,
 }
 
 /// What happened between an observation and the one before it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct SinceReading {
+pub(super) struct SinceObservation {
     pub had_input: bool,
     pub had_wait: bool,
 }
 
-pub(super) struct Report {
+/// A driver's report of what the app did by itself.
+pub(super) struct UnpromptedReport {
     pub seq: u64,
     pub at_ms: u64,
     pub surface: SurfaceId,
@@ -84,14 +93,16 @@ pub(super) struct Report {
 impl History {
     pub fn of(run: Arc<Run>) -> Result<Self> {
         let mut history = Self::empty(Source::Sealed(Arc::clone(&run)), run.provenance());
-        history.reports_unprompted &= run.manifest().format > 1;
+        if run.manifest().format <= 1 {
+            history.reports_unprompted = false;
+        }
         for event in run.events() {
             history.note(event)?;
         }
         Ok(history)
     }
 
-    /// Of a run that is being recorded. [`Self::catch_up`] reads what has been logged since.
+    /// Creates the history of a run that is being recorded. [`Self::catch_up`] adds its events.
     pub fn following(recorder: &Recorder) -> Result<Self> {
         let source = Source::Recording(recorder.clone());
         Ok(Self::empty(source, &recorder.provenance()?))
@@ -106,26 +117,27 @@ impl History {
             reports_unprompted: provenance.platform == Platform::Web,
             surfaces: Vec::new(),
             steps: Vec::new(),
-            readings: Vec::new(),
+            observations: Vec::new(),
             unprompted: Vec::new(),
             writes: Vec::new(),
             typed: Vec::new(),
             latest_ms: 0,
-            first_issue: None,
-            since_reading: HashMap::new(),
+            ids_possible_from: None,
+            since_observation: HashMap::new(),
             is_acting: false,
             records: Mutex::default(),
             screens: Mutex::default(),
         }
     }
 
-    /// For an offline replay, whose page sees the time of the recording.
+    /// Uses the recording's clock. An offline replay needs this, because its page sees the time of
+    /// the recording.
     pub fn use_clock_of(&mut self, recording: &Self) {
         self.started = recording.started;
         self.skipped_ms = recording.latest_ms;
     }
 
-    /// Returns the events that are new.
+    /// Indexes the events that were logged since the last call, and returns them.
     pub fn catch_up(&mut self) -> Result<Vec<Logged>> {
         let Source::Recording(recorder) = &self.source else {
             return Ok(Vec::new());
@@ -137,47 +149,24 @@ impl History {
         Ok(events)
     }
 
-    pub(super) fn is_under_way(&self) -> bool {
+    pub(super) fn is_recording(&self) -> bool {
         matches!(self.source, Source::Recording(_))
     }
 
     fn note(&mut self, event: &Logged) -> Result<()> {
         self.next_seq = event.seq + 1;
-        let surface = event.surface.unwrap_or_default();
         match &event.kind {
             EventKind::Surface(opened) => self.surfaces.push(Surface::clone(opened)),
             EventKind::Step { step, .. } => self.note_step(event, &step.action),
             EventKind::Intent { input, .. } => {
                 self.is_acting = true;
-                self.note_for_every_surface(|since| since.had_input = true);
+                self.note_input();
                 if let Input::Fill { text, .. } | Input::Text { text } = input {
                     self.typed.push(text.clone());
                 }
             }
-            EventKind::Observation { tree } => {
-                let since = self.since_reading.insert(surface, SinceReading::default());
-                self.readings.push(Reading {
-                    seq: event.seq,
-                    at_ms: event.at_ms,
-                    surface,
-                    tree: *tree,
-                    since: since.unwrap_or(SinceReading {
-                        had_input: true,
-                        had_wait: false,
-                    }),
-                });
-            }
-            EventKind::Unprompted(unprompted) => {
-                if unprompted.random {
-                    self.first_issue.get_or_insert(event.seq);
-                }
-                self.unprompted.push(Report {
-                    seq: event.seq,
-                    at_ms: event.at_ms,
-                    surface,
-                    unprompted: unprompted.clone(),
-                });
-            }
+            EventKind::Observation { tree } => self.note_observation(event, *tree),
+            EventKind::Unprompted(unprompted) => self.note_unprompted(event, unprompted),
             EventKind::Signal(Signal::Request(request)) => self.note_request(event, request)?,
             _ => {}
         }
@@ -188,47 +177,87 @@ impl History {
         if let Some(step) = self.steps.last_mut()
             && !step.has_ended
         {
-            step.end = (event.seq, event.at_ms);
+            step.end_seq = event.seq;
+            step.end_ms = event.at_ms;
             step.has_ended = is_result;
         }
-        self.is_acting &= !is_result;
-        lock(&self.records).note(event, self.first_issue.is_some());
+        if is_result {
+            self.is_acting = false;
+        }
+        lock(&self.records).note(event, self.ids_possible_from.is_some());
         Ok(())
     }
 
     fn note_step(&mut self, event: &Logged, action: &Action) {
         let is_wait = matches!(action, Action::Wait { .. });
         if is_wait {
-            self.note_for_every_surface(|since| since.had_wait = true);
+            for since in self.since_observation.values_mut() {
+                since.had_wait = true;
+            }
         }
         if matches!(action, Action::Request(_)) {
-            self.first_issue.get_or_insert(event.seq);
-            self.note_for_every_surface(|since| since.had_input = true);
+            self.ids_possible_from.get_or_insert(event.seq);
+            self.note_input();
         }
-        self.steps.push(StepStart {
-            seq: event.seq,
+        self.steps.push(StepExtent {
+            start_seq: event.seq,
             surface: event.surface.unwrap_or_default(),
-            end: (event.seq, event.at_ms),
+            end_seq: event.seq,
+            end_ms: event.at_ms,
             has_ended: false,
             is_wait,
         });
     }
 
-    fn note_for_every_surface(&mut self, note: impl FnMut(&mut SinceReading)) {
-        self.since_reading.values_mut().for_each(note);
+    /// Records an input for every surface, since what one actor does can change another's screen.
+    fn note_input(&mut self) {
+        for since in self.since_observation.values_mut() {
+            since.had_input = true;
+        }
+    }
+
+    fn note_observation(&mut self, event: &Logged, tree: Hash) {
+        let surface = event.surface.unwrap_or_default();
+        // A surface's first observation counts as caused by an input.
+        let first = SinceObservation {
+            had_input: true,
+            had_wait: false,
+        };
+        let since = self
+            .since_observation
+            .insert(surface, SinceObservation::default());
+        self.observations.push(Observation {
+            seq: event.seq,
+            at_ms: event.at_ms,
+            surface,
+            tree,
+            since: since.unwrap_or(first),
+        });
+    }
+
+    fn note_unprompted(&mut self, event: &Logged, unprompted: &Unprompted) {
+        if unprompted.random {
+            self.ids_possible_from.get_or_insert(event.seq);
+        }
+        self.unprompted.push(UnpromptedReport {
+            seq: event.seq,
+            at_ms: event.at_ms,
+            surface: event.surface.unwrap_or_default(),
+            unprompted: unprompted.clone(),
+        });
     }
 
     fn note_request(&mut self, event: &Logged, request: &Request) -> Result<()> {
         if let Some(write) = writes::of(self, event, request, self.is_acting)? {
             if !write.is_sign_in {
-                self.first_issue.get_or_insert(event.seq);
+                self.ids_possible_from.get_or_insert(event.seq);
             }
             self.writes.push(write);
         }
         Ok(())
     }
 
-    /// `None` for a body that an export withheld.
+    /// Returns a network body, or `None` if an export withheld it.
     pub fn body(&self, hash: Hash) -> Result<Option<Vec<u8>>> {
         match &self.source {
             Source::Sealed(run) if run.manifest().withheld.contains(&hash) => Ok(None),
@@ -244,17 +273,19 @@ impl History {
         }
     }
 
-    pub fn shown(&self, tree: Hash) -> Result<Arc<Shown>> {
-        let mut screens = lock(&self.screens);
-        if let Some((_, shown)) = screens.iter().find(|(hash, _)| *hash == tree) {
-            return Ok(Arc::clone(shown));
+    /// Returns the screen with this tree, ready to be compared.
+    pub fn screen(&self, tree: Hash) -> Result<Arc<ComparableScreen>> {
+        let mut cache = lock(&self.screens);
+        if let Some((_, screen)) = cache.iter().find(|(hash, _)| *hash == tree) {
+            return Ok(Arc::clone(screen));
         }
-        let shown = Arc::new(Shown::of(self.tree(tree)?));
-        screens.truncate(MAX_CACHED_SCREENS - 1);
-        screens.push_front((tree, Arc::clone(&shown)));
-        Ok(shown)
+        let screen = Arc::new(ComparableScreen::of(self.tree(tree)?));
+        cache.truncate(MAX_CACHED_SCREENS - 1);
+        cache.push_front((tree, Arc::clone(&screen)));
+        Ok(screen)
     }
 
+    /// Replaces the origins of the run's surfaces, plain or URL-encoded, by [`OWN_ORIGIN`].
     pub(super) fn without_origins(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for url in self
@@ -263,7 +294,7 @@ impl History {
             .filter_map(|surface| address(&surface.target))
         {
             let origin = url.origin().ascii_serialization();
-            let encoded: String = url::form_urlencoded::byte_serialize(origin.as_bytes()).collect();
+            let encoded: String = form_urlencoded::byte_serialize(origin.as_bytes()).collect();
             text = text
                 .replace(&origin, OWN_ORIGIN)
                 .replace(&encoded, OWN_ORIGIN);
@@ -271,16 +302,15 @@ impl History {
         text
     }
 
-    /// The end of the step at that position in the log.
+    /// Returns the moment at the end of the step with this position in the log.
     pub fn after_step(&self, position: usize) -> Option<Moment<'_>> {
         let step = self.steps.get(position)?;
-        let (seq, at_ms) = step.end;
         Some(Moment {
             history: self,
             step: position,
             surface: step.surface,
-            seq,
-            at_ms,
+            seq: step.end_seq,
+            at_ms: step.end_ms,
         })
     }
 }
@@ -296,6 +326,7 @@ pub(crate) struct Moment<'a> {
 }
 
 impl Moment<'_> {
+    /// Returns the time from the start of the run to this moment, by the app's clock.
     pub(super) fn period(&self) -> Period {
         let history = self.history;
         let surface = history.surfaces.get(self.surface as usize);
@@ -305,30 +336,31 @@ impl Moment<'_> {
     }
 
     pub(super) fn may_have_issued_ids(&self) -> bool {
-        self.history.first_issue.is_some_and(|seq| seq <= self.seq)
+        self.history
+            .ids_possible_from
+            .is_some_and(|seq| seq <= self.seq)
     }
 
-    /// The `seq` at which the step began.
+    /// Returns the `seq` at which the step began.
     pub(super) fn step_start(&self) -> u64 {
-        self.history.steps[self.step].seq
+        self.history.steps[self.step].start_seq
     }
 
-    /// The position in the history's readings of the surface's latest observation.
-    pub(super) fn reading(&self) -> Option<usize> {
-        let readings = &self.history.readings;
-        let count = readings.partition_point(|reading| reading.seq <= self.seq);
-        readings[..count]
+    /// Returns the position in the history of the surface's latest observation.
+    pub(super) fn latest_observation(&self) -> Option<usize> {
+        let observations = &self.history.observations;
+        let count = observations.partition_point(|observation| observation.seq <= self.seq);
+        observations[..count]
             .iter()
-            .rposition(|reading| reading.surface == self.surface)
+            .rposition(|observation| observation.surface == self.surface)
     }
 
-    /// What the surface showed.
-    pub fn shown(&self) -> Result<Option<Arc<Shown>>> {
-        let reading = self
-            .reading()
-            .map(|position| &self.history.readings[position]);
-        reading
-            .map(|reading| self.history.shown(reading.tree))
-            .transpose()
+    /// Returns the screen that the surface showed at this moment.
+    pub fn shown(&self) -> Result<Option<Arc<ComparableScreen>>> {
+        let Some(position) = self.latest_observation() else {
+            return Ok(None);
+        };
+        let tree = self.history.observations[position].tree;
+        self.history.screen(tree).map(Some)
     }
 }

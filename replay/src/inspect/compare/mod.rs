@@ -1,7 +1,12 @@
-//! What counts as a difference between two runs. `diff` and both replays ask here, so they cannot disagree.
+//! Defines what counts as a difference between two runs. `diff` and both kinds of replay use this
+//! module, so they cannot disagree.
 //!
-//! Two things are no difference: text that each run made afresh (see `retap_engine::screen::volatile`), and a change that
-//! the app makes by itself, which one run caught a little earlier than the other (see `timing`).
+//! Two things do not count. One is text that each run generates anew (see
+//! `retap_engine::screen::volatile`, and `records` for ids). The other is a change that the app
+//! makes by itself, which one run observed a little earlier than the other (see `timing`).
+//!
+//! `history` indexes the events of one run. `screens` compares what two runs showed, and `writes`
+//! compares what they sent, with `bodies` turning the payloads into lines.
 
 pub(crate) mod bodies;
 mod history;
@@ -13,9 +18,9 @@ mod writes;
 use retap_engine::screen::volatile::Evidence;
 
 pub(crate) use history::{History, Moment};
-pub(crate) use screens::{Fact, ScreenChanges, Shown};
+pub(crate) use screens::{ComparableScreen, Fact, ScreenChanges};
 
-/// What stands for each run's own origin in compared text.
+/// The text that replaces each run's own origin before a comparison.
 const OWN_ORIGIN: &str = "http://localhost:0";
 
 /// Two runs, each at the moment that is being compared.
@@ -26,7 +31,7 @@ pub(crate) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Whether a text of the first run and one of the second say the same.
+    /// Whether a text of the first run and one of the second are equal apart from volatile parts.
     pub fn is_same_text(&self, before: &str, after: &str) -> bool {
         if before == after {
             return true;
@@ -48,7 +53,7 @@ impl Comparison<'_> {
         before.len() == after.len() && pairs.all(|(one, other)| self.is_same_text(one, other))
     }
 
-    /// The same two moments, with the runs changing places.
+    /// Returns the same comparison with the two runs exchanged.
     fn swapped(&self) -> Self {
         Self {
             before: self.after,

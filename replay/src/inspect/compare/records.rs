@@ -1,6 +1,8 @@
-//! The ids by which a run's app names its records, as seen in addresses, links and JSON.
+//! Tracks the ids of an app's records, as seen in addresses, links and JSON, to tell a newly
+//! created id from an existing one.
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 
 use retap_engine::screen::page::address;
 use retap_engine::screen::volatile::{is_id_key, mask, names_a_record};
@@ -9,17 +11,22 @@ use serde_json::Value;
 
 use super::{Comparison, History};
 
-/// Reading trees and bodies is slow and seldom needed, so they wait here until an id is asked about.
+/// The ids that one run has seen.
 #[derive(Default)]
 pub(super) struct Records {
-    unread: Vec<(Place, bool)>,
+    /// Sources that have not been read yet, each with whether the app could issue ids by then.
+    /// Reading trees and bodies is slow and seldom needed, so it waits until an id is looked up.
+    unread: Vec<(IdSource, bool)>,
+    /// The trees and bodies that have been read.
     read: HashSet<Hash>,
+    /// The URL of each request that has no response yet.
     urls: HashMap<u64, String>,
-    /// For each id, the collections that it was seen in, and whether that was only after the app could issue ids.
+    /// For each id, the collections that it was seen in, and whether it was first seen there after
+    /// the app could issue ids.
     ids: HashMap<String, HashMap<String, bool>>,
 }
 
-enum Place {
+enum IdSource {
     Address(String),
     Tree(Hash),
     Json { url: String, body: Hash },
@@ -27,44 +34,45 @@ enum Place {
 
 impl Records {
     pub fn note(&mut self, event: &Logged, may_be_new: bool) {
-        let place = match &event.kind {
-            EventKind::Observation { tree } => Place::Tree(*tree),
+        let source = match &event.kind {
+            EventKind::Observation { tree } => IdSource::Tree(*tree),
             EventKind::Signal(Signal::Request(request)) => {
                 self.urls.insert(request.request, request.url.clone());
-                Place::Address(request.url.clone())
+                IdSource::Address(request.url.clone())
             }
             EventKind::Signal(Signal::Response(response)) => {
                 let url = self.urls.remove(&response.request).unwrap_or_default();
                 let kind = header(&response.headers, "content-type").unwrap_or_default();
                 match response.body {
-                    Some(body) if kind.contains("json") => Place::Json { url, body },
+                    Some(body) if kind.contains("json") => IdSource::Json { url, body },
                     _ => return,
                 }
             }
             _ => return,
         };
-        self.unread.push((place, may_be_new));
+        self.unread.push((source, may_be_new));
     }
 
-    /// A blob that cannot be read names no record. Whoever needs its content reports the damage.
+    /// Reads the pending sources. A blob that cannot be read is skipped, since the code that needs
+    /// its content reports the damage.
     fn read_all(&mut self, history: &History) {
-        for (place, may_be_new) in std::mem::take(&mut self.unread) {
-            match place {
-                Place::Address(url) => self.read_address(&url, may_be_new),
-                Place::Tree(hash) if self.read.insert(hash) => {
+        for (source, may_be_new) in mem::take(&mut self.unread) {
+            match source {
+                IdSource::Address(url) => self.read_address(&url, may_be_new),
+                IdSource::Tree(hash) if self.read.insert(hash) => {
                     let tree = history.tree(hash).unwrap_or_default();
                     self.read_address(&tree.location, may_be_new);
                     for element in &tree.elements {
                         self.read_address(&element.href, may_be_new);
                     }
                 }
-                Place::Json { url, body } if self.read.insert(body) => {
+                IdSource::Json { url, body } if self.read.insert(body) => {
                     let bytes = history.body(body).ok().flatten().unwrap_or_default();
                     let json = serde_json::from_slice(&bytes).unwrap_or_default();
                     let path = address(&url).map(|url| mask(url.path()).into_owned());
                     self.read_json(&json, &path.unwrap_or_default(), may_be_new);
                 }
-                Place::Tree(_) | Place::Json { .. } => {}
+                IdSource::Tree(_) | IdSource::Json { .. } => {}
             }
         }
     }
@@ -119,19 +127,20 @@ impl Records {
     }
 }
 
-/// The collections in which a run saw that id, each with whether it may have been new there.
+/// Returns the collections in which a run saw an id, each with whether the id may have been new
+/// there.
 fn collections_of(history: &History, id: &str) -> HashMap<String, bool> {
     let mut records = lock(&history.records);
     records.read_all(history);
     records.ids.get(id).cloned().unwrap_or_default()
 }
 
-/// Whether each run met its value as a new id in one collection, and one of the two is unknown to the other run.
+/// Whether the two values are ids of records that the runs created. Each run must have seen its
+/// value as a new id in the same collection, and at least one of the values must be unknown to the
+/// other run.
 pub(super) fn are_new(comparison: &Comparison<'_>, before: &str, after: &str) -> bool {
-    let Comparison {
-        before: first,
-        after: second,
-    } = comparison;
+    let first = &comparison.before;
+    let second = &comparison.after;
     if !first.may_have_issued_ids() || !second.may_have_issued_ids() {
         return false;
     }

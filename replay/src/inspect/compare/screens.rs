@@ -13,53 +13,57 @@ use super::timing::Timing;
 
 const NOTICE_ROLES: [&str; 3] = ["alert", "status", "log"];
 
-/// One thing that a screen says: a line of its outline, its title, or which page it is.
+/// One piece of a screen that is compared: a line of its outline, its title, or its page.
 #[derive(Clone, Debug)]
 pub(crate) struct Fact {
     pub text: String,
-    /// `text` without whatever may be volatile. Only facts with the same outline can be the same.
-    pub(super) outline: String,
-    /// Absent for the title and the page.
+    /// `text` without anything that may be volatile. Only facts with the same key can be the same.
+    match_key: String,
+    /// The index of the element. The title and the page have none.
     pub element: Option<usize>,
 }
 
 impl Fact {
     fn new(text: String, element: Option<usize>) -> Self {
-        // A word with a digit in it stands for any other, so that two random ids pair up however they look.
         let masked = mask(&text);
-        let words = masked.split_inclusive(|character: char| !character.is_alphanumeric());
-        let is_steady = |word: &&str| !word.contains(|character: char| character.is_ascii_digit());
-        let outline = words.filter(is_steady).flat_map(str::chars);
+        let mut match_key = String::new();
+        for word in masked.split(|character: char| !character.is_alphanumeric()) {
+            // Words with a digit are left out, so that two random ids pair up whatever they look like.
+            if !word.contains(|character: char| character.is_ascii_digit()) {
+                match_key.extend(word.chars().filter(|character| character.is_alphabetic()));
+            }
+        }
         Self {
-            outline: outline
-                .filter(|character| character.is_alphabetic())
-                .collect(),
             text,
+            match_key,
             element,
         }
     }
 }
 
 /// A screen, ready to be compared.
-pub(crate) struct Shown {
+pub(crate) struct ComparableScreen {
     pub tree: Tree,
-    /// The lines of its outline, and then its title.
+    /// The lines of the screen's outline, followed by its title.
     pub facts: Vec<Fact>,
     pub(super) page: Fact,
-    by_outline: HashMap<String, Vec<usize>>,
+    /// The positions in `facts` for each match key.
+    by_match_key: HashMap<String, Vec<usize>>,
 }
 
-impl Shown {
+impl ComparableScreen {
     pub(super) fn of(tree: Tree) -> Self {
-        let elements = tree.elements.iter().enumerate();
-        let lines = elements
-            .filter_map(|(index, element)| Some(Fact::new(outline::line(element)?, Some(index))));
-        let mut facts: Vec<Fact> = lines.collect();
+        let mut facts = Vec::new();
+        for (index, element) in tree.elements.iter().enumerate() {
+            if let Some(line) = outline::line(element) {
+                facts.push(Fact::new(line, Some(index)));
+            }
+        }
         facts.push(Fact::new(format!("title {:?}", tree.title), None));
-        let mut by_outline: HashMap<_, Vec<_>> = HashMap::new();
+        let mut by_match_key: HashMap<_, Vec<_>> = HashMap::new();
         for (position, fact) in facts.iter().enumerate() {
-            by_outline
-                .entry(fact.outline.clone())
+            by_match_key
+                .entry(fact.match_key.clone())
                 .or_default()
                 .push(position);
         }
@@ -67,16 +71,16 @@ impl Shown {
             page: Fact::new(decoded(&Page::of(&tree.location).to_string()), None),
             tree,
             facts,
-            by_outline,
+            by_match_key,
         }
     }
 
-    /// Those of its facts that may be the same as that one.
+    /// Returns the facts of this screen that may be the same as `fact`.
     pub(super) fn candidates<'a>(
         &'a self,
         fact: &Fact,
     ) -> impl Iterator<Item = &'a Fact> + use<'a> {
-        let positions = self.by_outline.get(&fact.outline).into_iter().flatten();
+        let positions = self.by_match_key.get(&fact.match_key).into_iter().flatten();
         positions
             .map(|&position| &self.facts[position])
             .chain([&self.page])
@@ -86,12 +90,14 @@ impl Shown {
         Some(self.tree.elements[fact.element?].bounds)
     }
 
+    /// Whether the fact is, or lies inside, an alert, a status message or a log.
     pub(super) fn is_notice(&self, fact: &Fact) -> bool {
         let Some(element) = fact.element else {
             return false;
         };
-        let mut holders = [element].into_iter().chain(self.tree.ancestors(element));
-        holders.any(|index| NOTICE_ROLES.contains(&self.tree.elements[index].role.as_str()))
+        let mut self_and_ancestors = [element].into_iter().chain(self.tree.ancestors(element));
+        self_and_ancestors
+            .any(|index| NOTICE_ROLES.contains(&self.tree.elements[index].role.as_str()))
     }
 }
 
@@ -112,14 +118,18 @@ impl Change<'_> {
 pub(crate) struct ScreenChanges<'a> {
     pub is_other_page: bool,
     pub differences: Vec<Change<'a>>,
-    /// The facts that say the same in both screens, in the same or in other words.
+    /// The pairs of facts that are equal, or that differ only in volatile text.
     pub same: Vec<(&'a Fact, &'a Fact)>,
-    /// The facts that only one screen has because of when it was caught.
+    /// The facts that only one screen has because of when it was observed.
     pub excused: Change<'a>,
 }
 
 impl Comparison<'_> {
-    pub fn screens<'s>(&self, before: &'s Shown, after: &'s Shown) -> Result<ScreenChanges<'s>> {
+    pub fn screens<'s>(
+        &self,
+        before: &'s ComparableScreen,
+        after: &'s ComparableScreen,
+    ) -> Result<ScreenChanges<'s>> {
         let mut changes = ScreenChanges::default();
         let mut timing = Timing::new(*self, before, after);
         if !self.is_same_text(&before.page.text, &after.page.text) {
@@ -141,7 +151,8 @@ impl Comparison<'_> {
         Ok(changes)
     }
 
-    /// Aligns the facts by their exact text first, so that an inserted row does not shift those below it.
+    /// Adds the facts that match to `same`, and returns the rest as changes. Facts are aligned by
+    /// their exact text first, so that an inserted row does not shift those below it.
     fn pair_up<'s>(
         &self,
         before: &'s [Fact],
@@ -156,29 +167,41 @@ impl Comparison<'_> {
                 same.extend(old.iter().zip(new));
                 continue;
             }
-            let mut change = Change::default();
-            for loose in edits(old, new, |fact| &fact.outline) {
-                let old = &old[loose.old_range()];
-                let new = &new[loose.new_range()];
-                if old.len() != new.len() {
-                    change.before.extend(old);
-                    change.after.extend(new);
-                    continue;
-                }
-                for (one, other) in old.iter().zip(new) {
-                    if self.is_same_text(&one.text, &other.text) {
-                        same.push((one, other));
-                    } else {
-                        change.before.push(one);
-                        change.after.push(other);
-                    }
-                }
-            }
+            let change = self.pair_up_loosely(old, new, same);
             if !change.is_empty() {
                 changes.push(change);
             }
         }
         changes
+    }
+
+    /// Aligns facts whose texts differ by their match keys, to find those that differ only in
+    /// volatile text.
+    fn pair_up_loosely<'s>(
+        &self,
+        before: &'s [Fact],
+        after: &'s [Fact],
+        same: &mut Vec<(&'s Fact, &'s Fact)>,
+    ) -> Change<'s> {
+        let mut change = Change::default();
+        for edit in edits(before, after, |fact| &fact.match_key) {
+            let old = &before[edit.old_range()];
+            let new = &after[edit.new_range()];
+            if old.len() != new.len() {
+                change.before.extend(old);
+                change.after.extend(new);
+                continue;
+            }
+            for (old_fact, new_fact) in old.iter().zip(new) {
+                if self.is_same_text(&old_fact.text, &new_fact.text) {
+                    same.push((old_fact, new_fact));
+                } else {
+                    change.before.push(old_fact);
+                    change.after.push(new_fact);
+                }
+            }
+        }
+        change
     }
 }
 

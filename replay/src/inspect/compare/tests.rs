@@ -1,4 +1,4 @@
-//! `diff` and live `verify` on scripted apps. Each test asks both, since they must agree.
+//! Tests `diff` and live `verify` on scripted apps. Each test checks both, since they must agree.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use retap_engine::runner::sequence::perform_sequence;
 use retap_store::{Action, Run, Signal, Step, Unprompted, UnpromptedWrite};
 
 use crate::inspect::diff::{self, Diff, Kind};
-use crate::run::verify::Verification;
+use crate::run::verify::{Verification, on_fake};
 
 /// Each step is a word: `tap:Save`, `type:Title=Ferns`, `see:Saved` or `wait`. `tidy:` is a tap in the teardown.
 fn steps(script: &str) -> Vec<Step> {
@@ -56,10 +56,8 @@ async fn judge(script: &str, first: FakeApp, second: impl Fn() -> FakeApp) -> (D
         out: None,
     };
     let diff = diff::compare(&project.context, &request).unwrap();
-    (
-        diff,
-        crate::run::verify::on_fake(&project, &before, &second()).await,
-    )
+    let verification = on_fake(&project, &before, &second()).await;
+    (diff, verification)
 }
 
 #[track_caller]
@@ -89,7 +87,7 @@ fn assert_differ((diff, verification): (Diff, Verification), number: usize, word
     );
 }
 
-fn by_itself(app: &FakeApp, texts: &[&str], address: bool) {
+fn report_unprompted(app: &FakeApp, texts: &[&str], address: bool) {
     app.report(Unprompted {
         texts: texts.iter().map(|text| text.to_string()).collect(),
         address,
@@ -177,7 +175,7 @@ fn editor(saves_at: &'static str, saved: &'static str) -> FakeApp {
             "/notes/7",
             &format!("button One\nbutton Two\nbutton Three\ntext {saved}"),
         );
-        by_itself(app, &["Draft", saved], true);
+        report_unprompted(app, &["Draft", saved], true);
     });
     app
 }
@@ -204,7 +202,7 @@ async fn a_toast_may_go_at_another_step_but_each_step_must_show_its_own() {
         });
         app.on_tap(goes_at, move |app| {
             app.show("/", BUTTONS);
-            by_itself(app, if shows { &["Saved"] } else { &[] }, false);
+            report_unprompted(app, if shows { &["Saved"] } else { &[] }, false);
         })
     };
     let script = "tap:Save tap:One tap:Two";
@@ -281,7 +279,7 @@ async fn after_a_divergence_verify_runs_the_teardown_and_nothing_else() {
     };
     let recording = record(&project, &app("Hello"), "tap:Ship tidy:Reset").await;
     let changed = app("Goodbye");
-    let verification = crate::run::verify::on_fake(&project, &recording, &changed).await;
+    let verification = on_fake(&project, &recording, &changed).await;
     assert!(!verification.verdict.passed());
     assert_eq!(changed.tapped(), ["Reset"]);
 }

@@ -1,34 +1,37 @@
-//! Whether one screen differs from another only because the app's own timers were caught at another moment.
+//! Decides whether two screens differ only because the runs observed the app's timers at different
+//! moments.
 //!
-//! An autosave, a toast that goes away and a clock all change the screen with no input. For a fact that only one of
-//! the two screens has, each run is searched a little way back and forward for when that fact came and went.
+//! An autosave, a toast that disappears and a clock all change the screen without any input. For a
+//! fact that only one of the two screens has, this module searches a short way back and forward in
+//! each run for when the fact appeared and disappeared.
 
+use std::ptr;
 use std::sync::Arc;
 
 use retap_engine::screen::locate::fold;
 use retap_store::{Element, PlacedImage, Rect, Result};
 
-use super::history::{Reading, Report};
-use super::screens::{Change, Fact, Shown};
+use super::history::{Observation, UnpromptedReport};
+use super::screens::{Change, ComparableScreen, Fact};
 use super::{Comparison, Moment};
 
 /// How far each run is searched, in each direction.
 const NEARBY_MS: u64 = 15_000;
-const NEARBY_READINGS: usize = 16;
-/// What came by itself and was on show for less than this may have been missed by the other run.
+const NEARBY_OBSERVATIONS: usize = 16;
+/// The other run may have missed something that appeared by itself and stayed for less than this.
 const BRIEF_MS: u64 = 3000;
 /// A reported text that is shorter than this could be part of anything.
 const MIN_PART_LENGTH: usize = 4;
 
 /// The observations around a moment.
-struct Surroundings<'a> {
+struct NearbyObservations<'a> {
     moment: Moment<'a>,
-    readings: Vec<(&'a Reading, Arc<Shown>)>,
+    observations: Vec<(&'a Observation, Arc<ComparableScreen>)>,
     /// The position of the moment's own observation.
     now: usize,
 }
 
-/// A fact coming or going.
+/// A fact appearing or disappearing.
 #[derive(Clone, Copy)]
 struct Transition {
     /// The position of the first observation that shows the new state.
@@ -36,8 +39,8 @@ struct Transition {
     is_unprompted: bool,
 }
 
-/// The transitions of one fact that are nearest to a moment.
-struct Life {
+/// The transitions of one fact that are nearest to a moment, before and after it.
+struct Transitions {
     previous: Option<Transition>,
     next: Option<Transition>,
 }
@@ -46,58 +49,83 @@ fn is_unprompted(transition: Option<Transition>) -> bool {
     transition.is_some_and(|transition| transition.is_unprompted)
 }
 
-impl<'a> Surroundings<'a> {
+/// Takes the observations of the moment's surface that are near it in time. `observations` lead away
+/// from the moment. The nearest two are always taken.
+fn take_nearby<'a>(
+    moment: Moment<'a>,
+    observations: impl Iterator<Item = &'a Observation>,
+) -> Vec<&'a Observation> {
+    let own = observations.filter(|observation| observation.surface == moment.surface);
+    let mut nearby = Vec::new();
+    for observation in own.take(NEARBY_OBSERVATIONS) {
+        if nearby.len() >= 2 && observation.at_ms.abs_diff(moment.at_ms) > NEARBY_MS {
+            break;
+        }
+        nearby.push(observation);
+    }
+    nearby
+}
+
+impl<'a> NearbyObservations<'a> {
     fn of(moment: Moment<'a>) -> Result<Self> {
-        let all = &moment.history.readings;
-        let end_of_past = moment.reading().map_or(0, |position| position + 1);
-        let (past, future) = all.split_at(end_of_past);
-        let nearby = |readings: &mut dyn Iterator<Item = &'a Reading>| {
-            let own = readings.filter(|reading| reading.surface == moment.surface);
-            let near = own.enumerate().take_while(|(distance, reading)| {
-                *distance < 2 || reading.at_ms.abs_diff(moment.at_ms) <= NEARBY_MS
-            });
-            Vec::from_iter(near.take(NEARBY_READINGS).map(|(_, reading)| reading))
-        };
-        let mut readings = nearby(&mut past.iter().rev());
-        readings.reverse();
-        let now = readings.len().saturating_sub(1);
-        readings.extend(nearby(&mut future.iter()));
-        let load = |reading: &'a Reading| Ok((reading, moment.history.shown(reading.tree)?));
+        let end_of_past = moment
+            .latest_observation()
+            .map_or(0, |position| position + 1);
+        let (past, future) = moment.history.observations.split_at(end_of_past);
+        let mut nearby = take_nearby(moment, past.iter().rev());
+        nearby.reverse();
+        let now = nearby.len().saturating_sub(1);
+        nearby.extend(take_nearby(moment, future.iter()));
+
+        let mut observations = Vec::new();
+        for observation in nearby {
+            observations.push((observation, moment.history.screen(observation.tree)?));
+        }
         Ok(Self {
             moment,
-            readings: readings.into_iter().map(load).collect::<Result<_>>()?,
+            observations,
             now,
         })
     }
 
-    /// `is_it` tells the fact from the others that these screens have. `subject` is what the page would report.
-    fn life_of(&self, fact: &Fact, subject: &Subject, is_it: impl Fn(&Fact) -> bool) -> Life {
+    /// Finds when a fact last changed before the moment, and when it changes next. `is_same_fact`
+    /// recognizes the fact in these screens, and `key` recognizes it in the page's reports.
+    fn transitions_of(
+        &self,
+        fact: &Fact,
+        key: &ReportKey,
+        is_same_fact: impl Fn(&Fact) -> bool,
+    ) -> Transitions {
         // A screen may have the same line several times, so it is the count that changes.
         let count = |position: usize| {
-            let (_, shown) = &self.readings[position];
-            shown.candidates(fact).filter(|other| is_it(other)).count()
+            let (_, screen) = &self.observations[position];
+            screen
+                .candidates(fact)
+                .filter(|other| is_same_fact(other))
+                .count()
         };
         let transition = |position: usize| {
             if count(position) == count(position - 1) {
                 return None;
             }
-            let (reading, _) = self.readings[position];
-            let (before, _) = self.readings[position - 1];
-            let is_reported = self.reports(before.seq, reading.seq, subject);
+            let (observation, _) = self.observations[position];
+            let (before, _) = self.observations[position - 1];
+            let is_reported = self.reports(before.seq, observation.seq, key);
             Some(Transition {
                 position,
-                is_unprompted: !reading.since.had_input || is_reported,
+                is_unprompted: !observation.since.had_input || is_reported,
             })
         };
-        Life {
+        Transitions {
             previous: (1..=self.now).rev().find_map(transition),
-            next: (self.now + 1..self.readings.len()).find_map(transition),
+            next: (self.now + 1..self.observations.len()).find_map(transition),
         }
     }
 
-    /// Whether the page reported a change to the subject between those two events. A report is logged just before
-    /// its observation, and may tell of a change that came too late for that one.
-    fn reports(&self, after_seq: u64, until_seq: u64, subject: &Subject) -> bool {
+    /// Whether the page reported a change to `key` between those two events. A report is logged
+    /// just before its observation, and may describe a change that came too late for that
+    /// observation to show.
+    fn reports(&self, after_seq: u64, until_seq: u64, key: &ReportKey) -> bool {
         let all = &self.moment.history.unprompted;
         let first = all.partition_point(|report| report.seq + 1 < after_seq);
         let between = all[first..]
@@ -105,122 +133,132 @@ impl<'a> Surroundings<'a> {
             .take_while(|report| report.seq <= until_seq);
         between
             .filter(|report| report.surface == self.moment.surface)
-            .any(|report| subject.is_in(report))
+            .any(|report| key.is_in(report))
     }
 
     fn is_in_this_step(&self, transition: Transition) -> bool {
-        self.readings[transition.position].0.seq > self.moment.step_start()
+        self.observations[transition.position].0.seq > self.moment.step_start()
     }
 
-    /// Whether an element in that place is seen to tick in any of these screens. The first may come before a tick.
+    /// Whether any of these screens has a ticking element in the same position. All are searched,
+    /// because the moment's own screen may be from before the first tick.
     fn ticks(&self, element: &Element) -> bool {
-        let is_ticking_twin = |other: &Element| {
+        let is_ticking_there = |other: &Element| {
             other.ticking
                 && other.role == element.role
                 && other.id == element.id
                 && other.bounds.y == element.bounds.y
                 && (other.bounds.x - element.bounds.x).abs() <= element.bounds.width / 2
         };
-        let mut screens = self.readings.iter().map(|(_, shown)| &shown.tree);
-        screens.any(|tree| tree.elements.iter().any(is_ticking_twin))
+        let mut screens = self.observations.iter().map(|(_, screen)| &screen.tree);
+        screens.any(|tree| tree.elements.iter().any(is_ticking_there))
     }
 
-    /// Whether what came with that transition was on show so briefly that another run could miss it.
-    fn was_brief(&self, came: Transition, life: &Life) -> bool {
-        let (first, _) = self.readings[came.position];
-        let last_ms = match life.next {
-            Some(went) => self.readings[went.position].0.at_ms,
+    /// Whether the fact stayed so briefly after `appearance` that another run could miss it.
+    fn was_brief(&self, appearance: Transition, transitions: &Transitions) -> bool {
+        let (first, _) = self.observations[appearance.position];
+        let last_ms = match transitions.next {
+            Some(disappearance) => self.observations[disappearance.position].0.at_ms,
             None => self.moment.history.latest_ms,
         };
-        // Both runs had all of a `wait` step in which to show it.
+        // After a `wait` step the fact is never brief, since both runs had the whole wait to show it.
         !first.since.had_wait && last_ms.saturating_sub(first.at_ms) < BRIEF_MS
     }
 }
 
-/// How a page's report would name a fact.
-enum Subject {
+/// What to look for in the page's reports to find a change to a fact.
+enum ReportKey {
     Address,
-    Words(String),
+    Text(String),
 }
 
-impl Subject {
-    fn of(fact: &Fact, shown: &Shown) -> Self {
+impl ReportKey {
+    fn of(fact: &Fact, screen: &ComparableScreen) -> Self {
         match fact.element {
-            Some(element) => match shown.tree.elements[element].name() {
-                "" => Self::Words(fold(&shown.tree.text_of(element))),
-                name => Self::Words(fold(name)),
+            Some(element) => match screen.tree.elements[element].name() {
+                "" => Self::Text(fold(&screen.tree.text_of(element))),
+                name => Self::Text(fold(name)),
             },
-            None if std::ptr::eq(fact, &shown.page) => Self::Address,
-            None => Self::Words(fold(&shown.tree.title)),
+            None if ptr::eq(fact, &screen.page) => Self::Address,
+            None => Self::Text(fold(&screen.tree.title)),
         }
     }
 
-    fn is_in(&self, report: &Report) -> bool {
-        let Self::Words(words) = self else {
+    fn is_in(&self, report: &UnpromptedReport) -> bool {
+        let Self::Text(own_text) = self else {
             return report.unprompted.address;
         };
         report.unprompted.texts.iter().any(|text| {
             let text = fold(text);
-            *words == text || (text.len() >= MIN_PART_LENGTH && words.contains(&text))
+            *own_text == text || (text.len() >= MIN_PART_LENGTH && own_text.contains(&text))
         })
     }
 }
 
-/// What is known of a fact that one screen has and the other lacks.
+/// Why one screen has a fact that the other lacks.
 #[derive(Clone, Copy, PartialEq)]
-enum Finding {
-    /// It ticks, or the other run has it a moment earlier or later.
+enum Explanation {
+    /// The fact ticks, or the other run has it a moment earlier or later.
     Timing,
-    /// It came by itself and did not stay long. The other run never shows it.
+    /// The fact appeared by itself and did not stay long. The other run never shows it.
     Brief,
-    /// It goes by itself next. The other run never shows it.
-    AboutToGo,
+    /// The fact disappears by itself next. The other run never shows it.
+    AboutToDisappear,
     Unexplained,
 }
 
+/// Finds the differences between two screens that timing explains.
 pub(super) struct Timing<'a, 's> {
     comparison: Comparison<'a>,
-    screens: [&'s Shown; 2],
-    /// Read when the first change is met.
-    surroundings: Option<[Surroundings<'a>; 2]>,
+    screens: [&'s ComparableScreen; 2],
+    /// The observations around the moment in each run, loaded when the first change is examined.
+    nearby: Option<[NearbyObservations<'a>; 2]>,
 }
 
 impl<'a, 's> Timing<'a, 's> {
-    pub fn new(comparison: Comparison<'a>, before: &'s Shown, after: &'s Shown) -> Self {
+    pub fn new(
+        comparison: Comparison<'a>,
+        before: &'s ComparableScreen,
+        after: &'s ComparableScreen,
+    ) -> Self {
         Self {
             comparison,
             screens: [before, after],
-            surroundings: None,
+            nearby: None,
         }
     }
 
-    /// Takes out of the change the facts that timing accounts for, and returns them.
+    /// Removes the facts that timing explains from `change`, and returns them.
     pub fn excuse(&mut self, change: &mut Change<'s>) -> Result<Change<'s>> {
-        let [first, second] = match &mut self.surroundings {
+        let [first, second] = match &mut self.nearby {
             Some(read) => &*read,
             unread => unread.insert([
-                Surroundings::of(self.comparison.before)?,
-                Surroundings::of(self.comparison.after)?,
+                NearbyObservations::of(self.comparison.before)?,
+                NearbyObservations::of(self.comparison.after)?,
             ]),
         };
         let before = Side {
             comparison: self.comparison,
-            shown: self.screens[0],
+            screen: self.screens[0],
             own: first,
             other: second,
         };
         let after = Side {
             comparison: self.comparison.swapped(),
-            shown: self.screens[1],
+            screen: self.screens[1],
             own: second,
             other: first,
         };
         let of_before: Vec<_> = change
             .before
             .iter()
-            .map(|fact| before.judge(fact))
+            .map(|fact| before.explain(fact))
             .collect();
-        let of_after: Vec<_> = change.after.iter().map(|fact| after.judge(fact)).collect();
+        let of_after: Vec<_> = change
+            .after
+            .iter()
+            .map(|fact| after.explain(fact))
+            .collect();
         Ok(Change {
             before: take_excused(&mut change.before, &of_before, &of_after),
             after: take_excused(&mut change.after, &of_after, &of_before),
@@ -228,116 +266,140 @@ impl<'a, 's> Timing<'a, 's> {
     }
 }
 
+/// Removes and returns the excused facts of one side. `own` explains each of `facts`, and `other`
+/// explains the facts that the other screen has in their place.
 fn take_excused<'s>(
     facts: &mut Vec<&'s Fact>,
-    own: &[Finding],
-    other: &[Finding],
+    own: &[Explanation],
+    other: &[Explanation],
 ) -> Vec<&'s Fact> {
-    let is_ahead = !other.is_empty() && other.iter().all(|finding| *finding == Finding::Timing);
-    // If each run's timer put something else there, the timers did different things.
-    let has_rival = other.contains(&Finding::Brief);
-    let mut findings = own.iter();
-    let is_excused = |_: &mut &Fact| match findings.next() {
-        Some(Finding::Timing) => true,
-        Some(Finding::Brief) => !has_rival,
-        Some(Finding::AboutToGo) => is_ahead,
-        Some(Finding::Unexplained) | None => false,
-    };
-    facts.extract_if(.., is_excused).collect()
+    let other_is_ahead = !other.is_empty()
+        && other
+            .iter()
+            .all(|explanation| *explanation == Explanation::Timing);
+    // If each run's timer put something different there, the timers did different things.
+    let other_is_brief = other.contains(&Explanation::Brief);
+    let mut excused = Vec::new();
+    let mut remaining = Vec::new();
+    for (&fact, explanation) in facts.iter().zip(own) {
+        let is_excused = match explanation {
+            Explanation::Timing => true,
+            Explanation::Brief => !other_is_brief,
+            Explanation::AboutToDisappear => other_is_ahead,
+            Explanation::Unexplained => false,
+        };
+        if is_excused {
+            excused.push(fact);
+        } else {
+            remaining.push(fact);
+        }
+    }
+    *facts = remaining;
+    excused
 }
 
-/// The screen that has the facts in question. Its run is the first of `comparison`.
+/// The point of view of the screen that has the facts in question. Its run is `comparison.before`.
 struct Side<'r, 'a> {
     comparison: Comparison<'a>,
-    shown: &'r Shown,
-    own: &'r Surroundings<'a>,
-    other: &'r Surroundings<'a>,
+    screen: &'r ComparableScreen,
+    own: &'r NearbyObservations<'a>,
+    other: &'r NearbyObservations<'a>,
 }
 
 impl Side<'_, '_> {
-    fn judge(&self, fact: &Fact) -> Finding {
-        let element = fact.element.map(|index| &self.shown.tree.elements[index]);
+    fn explain(&self, fact: &Fact) -> Explanation {
+        let element = fact.element.map(|index| &self.screen.tree.elements[index]);
         if element.is_some_and(|element| self.own.ticks(element) || self.other.ticks(element)) {
-            return Finding::Timing;
+            return Explanation::Timing;
         }
-        let subject = Subject::of(fact, self.shown);
+        let key = ReportKey::of(fact, self.screen);
         let own = self
             .own
-            .life_of(fact, &subject, |known| known.text == fact.text);
-        let other = self.other.life_of(fact, &subject, |known| {
+            .transitions_of(fact, &key, |known| known.text == fact.text);
+        let other = self.other.transitions_of(fact, &key, |known| {
             self.comparison.is_same_text(&fact.text, &known.text)
         });
-        if self.is_behind_in_other(&own, &other)
-            || self.is_gone_in_other(fact, &subject, &own, &other)
+        if self.is_behind_in_other(&own, &other) || self.is_gone_in_other(fact, &key, &own, &other)
         {
-            return Finding::Timing;
+            return Explanation::Timing;
         }
-        if let Some(came) = own.previous
-            && came.is_unprompted
-            && self.own.was_brief(came, &own)
+        if let Some(appearance) = own.previous
+            && appearance.is_unprompted
+            && self.own.was_brief(appearance, &own)
         {
-            // A replay can wait for what stayed in its recording.
+            // A live replay can wait for a fact that stayed on screen in its recording.
             let can_be_awaited =
-                self.other.moment.history.is_under_way() && !is_unprompted(own.next);
+                self.other.moment.history.is_recording() && !is_unprompted(own.next);
             if !can_be_awaited {
-                return Finding::Brief;
+                return Explanation::Brief;
             }
         }
         if is_unprompted(own.next) {
-            return Finding::AboutToGo;
+            return Explanation::AboutToDisappear;
         }
-        Finding::Unexplained
+        Explanation::Unexplained
     }
 
-    /// The other run gets the fact next, and in one of the two it comes by itself.
-    fn is_behind_in_other(&self, own: &Life, other: &Life) -> bool {
+    /// Whether the other run shows the fact next, and it appears by itself in at least one of the
+    /// runs.
+    fn is_behind_in_other(&self, own: &Transitions, other: &Transitions) -> bool {
         other.next.is_some() && (is_unprompted(other.next) || is_unprompted(own.previous))
     }
 
-    /// The other run had the fact too, and in one of the two it goes by itself.
-    fn is_gone_in_other(&self, fact: &Fact, subject: &Subject, own: &Life, other: &Life) -> bool {
+    /// Whether the other run had the fact too, and it disappears by itself in at least one of the
+    /// runs.
+    fn is_gone_in_other(
+        &self,
+        fact: &Fact,
+        key: &ReportKey,
+        own: &Transitions,
+        other: &Transitions,
+    ) -> bool {
         let is_left_over = own
             .previous
-            .is_none_or(|came| !self.own.is_in_this_step(came));
+            .is_none_or(|appearance| !self.own.is_in_this_step(appearance));
         let reports_unprompted = self.own.moment.history.reports_unprompted
             && self.other.moment.history.reports_unprompted;
-        // Where no driver can tell, a notice is taken to go by itself.
-        if !reports_unprompted && is_left_over && self.shown.is_notice(fact) {
+        // If a driver cannot report such changes, a notice is assumed to disappear by itself.
+        if !reports_unprompted && is_left_over && self.screen.is_notice(fact) {
             return true;
         }
         let moment = &self.other.moment;
-        // It may have come and gone between two observations.
-        if matches!(subject, Subject::Words(_))
-            && self.other.reports(moment.step_start(), moment.seq, subject)
+        // The fact may have appeared and disappeared between two observations of the other run.
+        if matches!(key, ReportKey::Text(_))
+            && self.other.reports(moment.step_start(), moment.seq, key)
             && !is_unprompted(own.previous)
             && is_unprompted(own.next)
         {
             return true;
         }
-        let Some(went) = other.previous else {
+        let Some(disappearance) = other.previous else {
             return false;
         };
-        // A toast from an earlier step is no excuse for one that this step should have shown.
-        let is_same_showing =
-            is_left_over || is_unprompted(own.previous) || self.other.is_in_this_step(went);
-        is_same_showing && (went.is_unprompted || is_unprompted(own.next))
+        // A toast from an earlier step is no excuse for one that this step should have screen.
+        let is_same_showing = is_left_over
+            || is_unprompted(own.previous)
+            || self.other.is_in_this_step(disappearance);
+        is_same_showing && (disappearance.is_unprompted || is_unprompted(own.next))
     }
 }
 
 impl<'a> Moment<'a> {
-    fn nearby_reports(&self) -> impl Iterator<Item = &'a Report> + use<'a> {
+    /// Returns the surface's latest report, and up to two that follow soon after the moment.
+    fn nearby_reports(&self) -> impl Iterator<Item = &'a UnpromptedReport> + use<'a> {
         let moment = *self;
         let all = &moment.history.unprompted;
         let position = all.partition_point(|report| report.seq <= moment.seq);
-        // A report is logged only if it has news, so the latest one still holds, however old it is.
-        let is_own = move |report: &&Report| report.surface == moment.surface;
+        // A report is logged only if it has something new, so the latest still holds at any age.
+        let is_own = move |report: &&UnpromptedReport| report.surface == moment.surface;
         let latest = all[..position].iter().rfind(is_own);
         let next = all[position..].iter().filter(is_own).take(2);
         let soon = next.filter(move |report| report.at_ms.abs_diff(moment.at_ms) <= NEARBY_MS);
         latest.into_iter().chain(soon)
     }
 
-    /// Where the app was seen to draw by itself, at this moment or just after it.
+    /// Returns the areas in which the app was seen to draw by itself, at this moment or just after
+    /// it.
     pub fn moving_areas(&self) -> Vec<Rect> {
         let areas = self
             .nearby_reports()
@@ -345,7 +407,7 @@ impl<'a> Moment<'a> {
         areas.copied().collect()
     }
 
-    /// The pictures in view that may be animated.
+    /// Returns the images in view that may be animated.
     pub fn images(&self) -> Vec<&'a PlacedImage> {
         let latest = self.nearby_reports().take(1);
         latest

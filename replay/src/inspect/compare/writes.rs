@@ -1,4 +1,5 @@
-//! Compares what two runs sent to their servers: a write that was lost, repeated or given other data.
+//! Compares what two runs sent to their servers, to find a write that was lost, repeated or sent
+//! with other data.
 
 use retap_engine::screen::page::{Page, address, decoded};
 use retap_engine::screen::state::Routes;
@@ -10,11 +11,12 @@ use super::{Comparison, History, Moment, bodies};
 
 /// A write may be sent this many steps earlier or later in the other run.
 const NEARBY_STEPS: usize = 3;
-/// A run that went on for this long had the time to autosave too.
+/// A run that continued for this long after a step had time to autosave.
 const AUTOSAVE_TIME_MS: u64 = 3000;
 /// Typed text that is shorter than this could be part of any body.
 const MIN_TYPED_LENGTH: usize = 3;
 
+/// A request that changes the user's data.
 pub(super) struct Write {
     /// The position in the log of the step during which it was sent.
     step: usize,
@@ -22,46 +24,47 @@ pub(super) struct Write {
     method: String,
     /// The path and the query.
     address: String,
-    /// The method and the kind of address, as in `POST /notes/*`.
+    /// The method and the pattern of the path, as in `POST /notes/*`.
     route: String,
     /// The body, line by line. Absent if it was withheld.
     data: Option<Vec<String>>,
     /// The texts that the run had typed and that the body holds.
     typed: Vec<String>,
-    /// It was sent while an action was under way, not between actions.
+    /// Whether it was sent during an action, as opposed to between two actions.
     is_during_action: bool,
     pub is_sign_in: bool,
 }
 
-/// `None` for a request that changes nothing of the user's: a read, a beacon, or a call to another site.
+/// Returns the write that a request is, or `None` if it changes none of the user's data, as with a
+/// read, a beacon or a call to another site.
 pub(super) fn of(
     history: &History,
     event: &Logged,
     request: &Request,
     is_during_action: bool,
 ) -> Result<Option<Write>> {
-    let is_read = ["GET", "HEAD", "OPTIONS"].contains(&request.method.as_str());
+    if ["GET", "HEAD", "OPTIONS"].contains(&request.method.as_str()) {
+        return Ok(None);
+    }
     let Some(url) = address(&request.url) else {
         return Ok(None);
     };
-    if is_read {
-        return Ok(None);
-    }
     let body = match request.body {
         Some(hash) => history.body(hash)?,
         None => Some(Vec::new()),
     };
     let content_type = header(&request.headers, "content-type").unwrap_or_default();
     let data = body.map(|body| bodies::lines(&body, content_type));
-    let holds = |text: &str| data.iter().flatten().any(|line| line.contains(text));
+    let body_contains = |text: &str| data.iter().flatten().any(|line| line.contains(text));
     let mut typed = history.typed.clone();
-    typed.retain(|text| text.len() >= MIN_TYPED_LENGTH && holds(&bodies::escaped(text)));
+    typed.retain(|text| text.len() >= MIN_TYPED_LENGTH && body_contains(&bodies::escaped(text)));
     let mut own_sites = history
         .surfaces
         .iter()
         .filter_map(|surface| address(&surface.target));
-    let is_report = request.resource == "ping" || !own_sites.any(|own| site(&own) == site(&url));
-    if (is_report && typed.is_empty()) || data.as_deref().is_some_and(is_graphql_query) {
+    let is_telemetry = request.resource == "ping" || !own_sites.any(|own| site(&own) == site(&url));
+    // A beacon or a call to another site counts only if it carries text that the user typed.
+    if (is_telemetry && typed.is_empty()) || data.as_deref().is_some_and(is_graphql_query) {
         return Ok(None);
     }
     Ok(Some(Write {
@@ -70,14 +73,15 @@ pub(super) fn of(
         method: request.method.clone(),
         address: decoded(&Page::of(&request.url).to_string()),
         route: route(&request.method, &url),
-        is_sign_in: holds(&secrets::placeholder(PASSWORD)),
+        is_sign_in: body_contains(&secrets::placeholder(PASSWORD)),
         data,
         typed,
         is_during_action,
     }))
 }
 
-/// `app.example.com` and `api.example.com` are one site, and so are all the names of this machine.
+/// Returns a key that is equal for the hosts of one site, such as `app.example.com` and
+/// `api.example.com`. `localhost` and all IP addresses share one key.
 fn site(url: &Url) -> String {
     match url.host() {
         Some(Host::Domain(name)) if name != "localhost" => {
@@ -90,7 +94,7 @@ fn site(url: &Url) -> String {
 
 fn route(method: &str, url: &Url) -> String {
     let path = Routes::default().template(url.as_str()).path;
-    // These two name a resource, whatever its name looks like.
+    // The last segment of a PUT or a DELETE names a resource, even if it does not look like an id.
     match path.rsplit_once('/') {
         Some((folder, _)) if ["PUT", "DELETE"].contains(&method) && !folder.is_empty() => {
             format!("{method} {folder}/*")
@@ -110,7 +114,8 @@ fn is_graphql_query(data: &[String]) -> bool {
 }
 
 impl History {
-    /// Whether the app was seen to send such a write by itself, as an autosave or a heartbeat is.
+    /// Whether the app was seen to send a write with this route by itself, as an autosave or a
+    /// heartbeat.
     fn sends_unprompted(&self, wanted: &str) -> bool {
         let reported = self
             .unprompted
@@ -124,7 +129,7 @@ impl History {
 }
 
 impl<'a> Moment<'a> {
-    /// The surface's writes from `back` steps before this one to `forward` steps after it.
+    /// Returns the surface's writes from `back` steps before this one to `forward` steps after it.
     fn writes(&self, back: usize, forward: usize) -> impl Iterator<Item = &'a Write> + use<'a> {
         let all = &self.history.writes;
         let first = all.partition_point(|write| write.step + back < self.step);
@@ -134,48 +139,68 @@ impl<'a> Moment<'a> {
             .iter()
             .filter(move |write| write.surface == surface)
     }
+
+    /// Returns this step's write with that route, if it has exactly one.
+    fn only_write_to(&self, route: &str) -> Option<&'a Write> {
+        let mut matching = self.writes(0, 0).filter(|write| write.route == route);
+        match (matching.next(), matching.next()) {
+            (Some(only), None) => Some(only),
+            _ => None,
+        }
+    }
+}
+
+/// How often a write was sent in the run that it belongs to, and in the other run.
+struct WriteCounts {
+    own: usize,
+    other: usize,
 }
 
 impl Comparison<'_> {
-    /// One sentence for each write of this step that the other run did not send alike. `runs` are their names.
-    pub fn write_differences(&self, runs: [&str; 2]) -> Vec<String> {
-        let mut differences = Vec::new();
-        let swapped = self.swapped();
-        let mut extra = swapped.unmatched_writes();
-        let miscounted = |write: &Write, [before, after]: [usize; 2]| {
-            let [first, second] = runs;
+    /// Returns a sentence for each write of this step that the other run did not send in the same
+    /// way. `run_names` are what the sentences call the two runs.
+    pub fn write_differences(&self, run_names: [&str; 2]) -> Vec<String> {
+        let [first_run, second_run] = run_names;
+        let count_differs = |write: &Write, in_first: usize, in_second: usize| {
             format!(
-                "{} was sent {} in {first} and {} in {second}",
+                "{} was sent {} in {first_run} and {} in {second_run}",
                 write.name(),
-                times(before),
-                times(after)
+                times(in_first),
+                times(in_second)
             )
         };
+        let swapped = self.swapped();
+        let mut only_in_second = swapped.unmatched_writes();
+        let mut differences = Vec::new();
         for write in self.unmatched_writes() {
-            match extra.iter().position(|other| other.route == write.route) {
-                Some(position) => differences.push(self.other_data(write, extra.remove(position))),
-                None => differences.push(miscounted(write, self.counts(write, 0))),
+            let same_route = only_in_second
+                .iter()
+                .position(|other| other.route == write.route);
+            if let Some(position) = same_route {
+                let replacement = only_in_second.remove(position);
+                differences.push(self.describe_change(write, replacement));
+            } else {
+                let counts = self.counts(write, 0);
+                differences.push(count_differs(write, counts.own, counts.other));
             }
         }
-        for write in extra {
-            let [after, before] = swapped.counts(write, 0);
-            differences.push(miscounted(write, [before, after]));
+        for write in only_in_second {
+            let counts = swapped.counts(write, 0);
+            differences.push(count_differs(write, counts.other, counts.own));
         }
-        differences.extend(self.autosave_differences(runs[1]));
+        differences.extend(self.autosave_differences(second_run));
         differences
     }
 
-    /// How often the first run sent that write of its own, and the second, within `reach` steps of this one.
-    fn counts(&self, write: &Write, reach: usize) -> [usize; 2] {
-        let own = self
-            .before
-            .writes(reach, 0)
-            .filter(|twin| twin.is_copy_of(write));
-        let other = self
-            .after
-            .writes(reach, reach)
-            .filter(|twin| self.is_same_write(write, twin));
-        [own.count(), other.count()]
+    /// Counts a write of the first run in both runs. The first run is searched up to `distance`
+    /// steps back, and the second as far back and forward.
+    fn counts(&self, write: &Write, distance: usize) -> WriteCounts {
+        let own = self.before.writes(distance, 0);
+        let other = self.after.writes(distance, distance);
+        WriteCounts {
+            own: own.filter(|sent| sent.is_copy_of(write)).count(),
+            other: other.filter(|sent| self.is_same_write(write, sent)).count(),
+        }
     }
 
     fn is_unprompted(&self, write: &Write) -> bool {
@@ -184,35 +209,41 @@ impl Comparison<'_> {
     }
 
     fn is_same_write(&self, before: &Write, after: &Write) -> bool {
-        let has_same_data = || match (&before.data, &after.data) {
-            // A replay may be given another account.
-            _ if before.is_sign_in && after.is_sign_in => true,
+        if before.method != after.method || !self.is_same_text(&before.address, &after.address) {
+            return false;
+        }
+        // A replay may sign in with another account.
+        if before.is_sign_in && after.is_sign_in {
+            return true;
+        }
+        match (&before.data, &after.data) {
             (Some(before), Some(after)) => self.are_same_lines(before, after),
             _ => true,
-        };
-        before.method == after.method
-            && self.is_same_text(&before.address, &after.address)
-            && has_same_data()
+        }
     }
 
-    /// The writes that this step set off in the first run, and that the second sent less often around that step.
+    /// Returns the writes that this step caused in the first run, and that the second run sent less
+    /// often around the same step.
     fn unmatched_writes(&self) -> Vec<&Write> {
-        let is_short = |write: &Write, reach: usize| {
-            let [own, other] = self.counts(write, reach);
-            other < own
+        let is_sent_less = |write: &Write, distance: usize| {
+            let counts = self.counts(write, distance);
+            counts.other < counts.own
         };
         let is_unmatched = |write: &&Write| {
-            is_short(write, 0) && is_short(write, NEARBY_STEPS) && !self.is_unprompted(write)
+            is_sent_less(write, 0)
+                && is_sent_less(write, NEARBY_STEPS)
+                && !self.is_unprompted(write)
         };
         let mut unmatched: Vec<&Write> = self.before.writes(0, 0).filter(is_unmatched).collect();
         unmatched.dedup_by(|one, other| one.is_copy_of(other));
         unmatched
     }
 
-    /// An autosave sends whatever there is at the time, so it is compared by the typed text that it carries.
+    /// Compares autosaves. An autosave sends whatever state the app has at that time, so it is
+    /// compared by the typed text that it carries.
     fn autosave_differences(&self, second_run: &str) -> Vec<String> {
         let second = self.after.history;
-        let had_time = second.is_under_way()
+        let had_time_to_save = second.is_recording()
             || second.steps[self.after.step..]
                 .iter()
                 .any(|step| step.is_wait)
@@ -227,55 +258,52 @@ impl Comparison<'_> {
                     && !second.writes.iter().any(|sent| sent.typed.contains(text))
             };
             if let Some(text) = write.typed.iter().find(is_unsent)
-                && had_time
-                && self.has_kept(text)
+                && had_time_to_save
+                && self.stays_on_screen(text)
             {
                 differences.push(format!(
                     "{} never sent {text:?} in {second_run}",
                     write.name()
                 ));
-            } else if let Some(twin) = self.twin_autosave(write)
-                && !self.is_same_write(write, twin)
+            } else if let Some(counterpart) = self.matching_autosave(write)
+                && !self.is_same_write(write, counterpart)
             {
-                differences.push(self.other_data(write, twin));
+                differences.push(self.describe_change(write, counterpart));
             }
         }
         differences
     }
 
-    /// Text that was typed over or discarded before the timer fired was never meant to be saved.
-    fn has_kept(&self, text: &str) -> bool {
-        let last_step = self.after.history.steps.len().saturating_sub(1);
+    /// Whether the second run shows the text for long enough to autosave it. Text that was
+    /// overwritten or discarded before the timer fired was never meant to be saved.
+    fn stays_on_screen(&self, text: &str) -> bool {
+        let history = self.after.history;
+        let text = bodies::escaped(text);
+        let deadline_ms = self.after.at_ms + AUTOSAVE_TIME_MS;
         let later =
-            (self.after.step..=last_step).filter_map(|step| self.after.history.after_step(step));
-        let mut soon =
-            later.take_while(|moment| moment.at_ms <= self.after.at_ms + AUTOSAVE_TIME_MS);
-        soon.all(|moment| {
-            let shown = moment.shown().ok().flatten();
-            let text = bodies::escaped(text);
-            shown.is_some_and(|shown| shown.facts.iter().any(|fact| fact.text.contains(&text)))
+            (self.after.step..history.steps.len()).filter_map(|step| history.after_step(step));
+        let mut until_deadline = later.take_while(|moment| moment.at_ms <= deadline_ms);
+        until_deadline.all(|moment| match moment.shown() {
+            Ok(Some(screen)) => screen.facts.iter().any(|fact| fact.text.contains(&text)),
+            _ => false,
         })
     }
 
-    /// The second run's autosave of the same state: each is the only one of a step that sent no input.
-    fn twin_autosave(&self, write: &Write) -> Option<&Write> {
-        let only_one = |moment: Moment<'_>| {
-            let same_route = moment
-                .writes(0, 0)
-                .filter(|other| other.route == write.route);
-            same_route.count() == 1
-        };
-        let mut twins = self
-            .after
-            .writes(0, 0)
-            .filter(|twin| twin.route == write.route);
-        let twin = twins.next()?;
-        let is_at_rest = !write.is_during_action && !twin.is_during_action;
-        let is_comparable = is_at_rest && self.is_same_text(&write.address, &twin.address);
-        (is_comparable && only_one(self.before) && only_one(self.after)).then_some(twin)
+    /// Returns the second run's autosave of the same state. Two autosaves are known to match only
+    /// if each is the only one of its step, and neither was sent during an action.
+    fn matching_autosave(&self, write: &Write) -> Option<&Write> {
+        let own = self.before.only_write_to(&write.route)?;
+        let other = self.after.only_write_to(&write.route)?;
+        if own.is_during_action || other.is_during_action {
+            return None;
+        }
+        if !self.is_same_text(&own.address, &other.address) {
+            return None;
+        }
+        Some(other)
     }
 
-    fn other_data(&self, before: &Write, after: &Write) -> String {
+    fn describe_change(&self, before: &Write, after: &Write) -> String {
         if !self.is_same_text(&before.address, &after.address) {
             return format!("{} was sent in place of {}", after.name(), before.name());
         }
@@ -303,5 +331,34 @@ impl Write {
 
     fn is_copy_of(&self, other: &Self) -> bool {
         self.method == other.method && self.address == other.address && self.data == other.data
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn site_of(url: &str) -> String {
+        site(&Url::parse(url).unwrap())
+    }
+
+    #[test]
+    fn subdomains_are_one_site_and_so_are_the_names_of_this_machine() {
+        assert_eq!(
+            site_of("https://app.example.com"),
+            site_of("https://api.example.com")
+        );
+        assert_eq!(site_of("http://localhost:1"), site_of("http://127.0.0.1:2"));
+        assert_ne!(
+            site_of("https://example.com"),
+            site_of("https://example.org")
+        );
+    }
+
+    #[test]
+    fn a_graphql_query_is_a_read_but_a_mutation_is_not() {
+        let is_query = |body: &str| is_graphql_query(&bodies::lines(body.as_bytes(), ""));
+        assert!(is_query(r#"{"query": "query { notes }"}"#));
+        assert!(!is_query(r#"{"query": "mutation { save }"}"#));
     }
 }

@@ -2,11 +2,12 @@
 
 use std::mem::discriminant;
 
+use retap_engine::screen::outline;
 use retap_engine::screen::volatile::mask;
 use retap_store::StepSpan;
 use similar::{Algorithm, DiffOp};
 
-/// Positions in each run's steps. A step that only one run has is paired with nothing.
+/// The positions of a step in the first and the second run. A run that lacks the step has `None`.
 pub(super) type Pair = (Option<usize>, Option<usize>);
 
 fn key(span: &StepSpan<'_>) -> String {
@@ -15,9 +16,10 @@ fn key(span: &StepSpan<'_>) -> String {
 
 pub(super) fn align(before: &[StepSpan<'_>], after: &[StepSpan<'_>]) -> Vec<Pair> {
     let keys = |spans: &[StepSpan<'_>]| spans.iter().map(key).collect::<Vec<_>>();
-    // Steps of one sort that stand in each other's place are one step, whose target was renamed.
+    // If a step replaces another with the same action, they are one step whose target was renamed.
     let is_alike = |one: usize, other: usize| {
-        let (one, other) = (&before[one], &after[other]);
+        let one = &before[one];
+        let other = &after[other];
         one.surface == other.surface
             && discriminant(&one.step.action) == discriminant(&other.step.action)
     };
@@ -26,17 +28,20 @@ pub(super) fn align(before: &[StepSpan<'_>], after: &[StepSpan<'_>]) -> Vec<Pair
 
 fn pair(before: &[String], after: &[String], is_alike: impl Fn(usize, usize) -> bool) -> Vec<Pair> {
     let mut pairs = Vec::new();
-    for operation in retap_engine::screen::outline::edits(Algorithm::Myers, before, after) {
-        let (mut old, mut new) = (operation.old_range(), operation.new_range());
+    for operation in outline::edits(Algorithm::Myers, before, after) {
+        let mut old = operation.old_range();
+        let mut new = operation.new_range();
         while !old.is_empty() || !new.is_empty() {
             let are_paired = !old.is_empty()
                 && !new.is_empty()
                 && (matches!(operation, DiffOp::Equal { .. }) || is_alike(old.start, new.start));
-            pairs.push(match are_paired {
-                true => (old.next(), new.next()),
-                false if old.len() >= new.len() => (old.next(), None),
-                false => (None, new.next()),
-            });
+            if are_paired {
+                pairs.push((old.next(), new.next()));
+            } else if old.len() >= new.len() {
+                pairs.push((old.next(), None));
+            } else {
+                pairs.push((None, new.next()));
+            }
         }
     }
     pairs
@@ -51,12 +56,13 @@ mod tests {
 
     fn aligned(before: &str, after: &str) -> String {
         let keys = |steps: &str| steps.split(' ').map(str::to_owned).collect::<Vec<_>>();
-        let (before, after) = (keys(before), keys(after));
+        let before = keys(before);
+        let after = keys(after);
         let pairs = pair(&before, &after, |one, other| {
             before[one][..1] == after[other][..1]
         });
         let name = |keys: &[String], position: Option<usize>| {
-            position.map_or("-".into(), |it| keys[it].clone())
+            position.map_or("-".into(), |position| keys[position].clone())
         };
         pairs
             .iter()

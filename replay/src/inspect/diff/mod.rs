@@ -1,7 +1,11 @@
-//! `diff`: two runs side by side, step by step.
+//! `diff`: compares two runs step by step.
+//!
+//! `alignment` pairs the steps, and `steps` compares each pair, using `responses` for the network
+//! and `screens` for what was shown. `pixels` finds the changed regions of two screenshots, and
+//! `ignored` the areas that must not count. `page` writes the result as HTML.
 
 mod alignment;
-mod animation;
+mod ignored;
 mod page;
 pub(crate) mod pixels;
 mod responses;
@@ -15,7 +19,7 @@ use std::sync::Arc;
 use retap_engine::checks;
 use retap_engine::explore::baseline::{self, Regression};
 use retap_engine::support::Context;
-use retap_store::{Hash, Provenance, Result, Run, files};
+use retap_store::{Hash, Provenance, Result, Run, files, step_name};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -54,7 +58,7 @@ pub struct Side {
     pub provenance: Provenance,
 }
 
-/// In the order in which they are preferred as the account of a step.
+/// What differs. A step's differences are listed in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -134,8 +138,8 @@ impl Side {
 }
 
 impl Kind {
-    /// Higher for what is more likely to hurt a user.
-    fn gravity(self) -> u8 {
+    /// Returns a rank that is higher for a difference that is more likely to hurt a user.
+    fn severity(self) -> u8 {
         match self {
             Self::Result => 7,
             Self::Write => 6,
@@ -150,9 +154,9 @@ impl Kind {
 }
 
 impl Divergence {
-    /// As in `step 3`.
+    /// Returns how messages refer to the step, as in `step 3`.
     pub fn step_name(&self) -> String {
-        retap_store::step_name(self.step_number)
+        step_name(self.step_number)
     }
 }
 
@@ -163,6 +167,14 @@ impl Difference {
             message: message.into(),
         }
     }
+
+    /// A finding that was resolved is an improvement, so it ranks lowest.
+    fn severity(&self) -> u8 {
+        if self.kind == Kind::Finding && self.message.starts_with(steps::RESOLVED) {
+            return 0;
+        }
+        self.kind.severity()
+    }
 }
 
 fn first_divergence(steps: &[StepDiff]) -> Option<Divergence> {
@@ -170,46 +182,48 @@ fn first_divergence(steps: &[StepDiff]) -> Option<Divergence> {
     divergence(steps, position, &steps[position].differences[0])
 }
 
-/// Of those that are equally grave, the earliest. A finding that went away is good news, and so the least grave.
+/// Returns the most severe difference, or the earliest of several that are equally severe.
 fn gravest_difference(steps: &[StepDiff]) -> Option<Divergence> {
-    let placed = steps.iter().enumerate().flat_map(|(position, step)| {
-        step.differences
-            .iter()
-            .map(move |difference| (position, difference))
-    });
-    let gravity = |difference: &Difference| {
-        let is_resolved =
-            difference.kind == Kind::Finding && difference.message.starts_with(steps::RESOLVED);
-        if is_resolved {
-            0
-        } else {
-            difference.kind.gravity()
+    let mut differences = Vec::new();
+    for (position, step) in steps.iter().enumerate() {
+        for difference in &step.differences {
+            differences.push((position, difference));
         }
-    };
-    let (position, difference) =
-        placed.min_by_key(|(_, difference)| Reverse(gravity(difference)))?;
+    }
+    // `max_by_key` would return the last of several equal ones.
+    let (position, difference) = differences
+        .into_iter()
+        .min_by_key(|(_, difference)| Reverse(difference.severity()))?;
     divergence(steps, position, difference)
 }
 
 fn divergence(steps: &[StepDiff], position: usize, difference: &Difference) -> Option<Divergence> {
     let step = &steps[position];
-    let own = step.differences.iter().chain(&step.notes);
-    let direct = own
-        .filter(|it| matches!(it.kind, Kind::Response | Kind::Exception | Kind::Idle))
-        .min_by_key(|it| it.kind);
-    // A changed script or style sheet may show only many steps after it was loaded.
-    let asset = || {
-        steps[..=position]
-            .iter()
-            .rev()
-            .flat_map(|step| &step.notes)
-            .find(|it| it.kind == Kind::Asset)
-    };
     Some(Divergence {
         step: step.after.or(step.before)?,
         step_number: step.number,
         action: step.action.clone(),
         difference: difference.clone(),
-        cause: direct.or_else(asset).cloned(),
+        cause: likely_cause(steps, position).cloned(),
     })
+}
+
+/// Returns the difference or note that best explains why the step at `position` differs.
+fn likely_cause(steps: &[StepDiff], position: usize) -> Option<&Difference> {
+    let step = &steps[position];
+    let candidates = step.differences.iter().chain(&step.notes);
+    let direct_cause = candidates
+        .filter(|candidate| {
+            matches!(
+                candidate.kind,
+                Kind::Response | Kind::Exception | Kind::Idle
+            )
+        })
+        .min_by_key(|candidate| candidate.kind);
+    if direct_cause.is_some() {
+        return direct_cause;
+    }
+    // A changed script or style sheet may have an effect only many steps after it was loaded.
+    let mut notes_so_far = steps[..=position].iter().rev().flat_map(|step| &step.notes);
+    notes_so_far.find(|note| note.kind == Kind::Asset)
 }

@@ -1,4 +1,4 @@
-//! diff.html: the screens side by side.
+//! Writes diff.html, which shows the two runs' screens side by side.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use minijinja::context;
 use retap_store::{Result, Run};
 use serde::Serialize;
 
-use super::{Diff, ScreenDiff, StepDiff};
+use super::{Diff, PixelDiff, ScreenDiff, StepDiff};
 use crate::support::html::{Mark, Site};
 
 pub(super) const NAME: &str = "diff.html";
@@ -20,7 +20,8 @@ struct Row<'a> {
 }
 
 pub(super) fn write(diff: &Diff, before: &Run, after: &Run, folder: &Path) -> Result<()> {
-    let (mut site, mut rows) = (Site::create(folder)?, Vec::new());
+    let mut site = Site::create(folder)?;
+    let mut rows = Vec::new();
     for step in &diff.steps {
         let screen = step.screen.map(|position| &diff.screens[position]);
         let mut row = Row {
@@ -29,36 +30,32 @@ pub(super) fn write(diff: &Diff, before: &Run, after: &Run, folder: &Path) -> Re
             pictures: [None, None],
             marks: Vec::new(),
         };
-        if let Some(ScreenDiff {
-            before: old,
-            after: new,
-            pixels,
-            ..
-        }) = screen
-        {
+        if let Some(screen) = screen {
             row.pictures = [
-                site.screenshot(before, old.screenshot)?,
-                site.screenshot(after, new.screenshot)?,
+                site.screenshot(before, screen.before.screenshot)?,
+                site.screenshot(after, screen.after.screenshot)?,
             ];
-            row.marks = pixels
-                .regions
-                .iter()
-                .filter_map(|region| Mark::new(region.bounds, pixels.size?))
-                .collect();
+            row.marks = marks(&screen.pixels);
         }
         rows.push(row);
     }
-    let Diff {
-        before,
-        after,
-        first_divergence: divergence,
-        gravest_difference: gravest,
-        regression,
-        ..
-    } = diff;
-    site.page(
-        NAME,
-        include_str!("diff.html"),
-        context! { before, after, divergence, gravest, regression, rows },
-    )
+    let values = context! {
+        before => &diff.before,
+        after => &diff.after,
+        divergence => &diff.first_divergence,
+        gravest => &diff.gravest_difference,
+        regression => &diff.regression,
+        rows,
+    };
+    site.page(NAME, include_str!("diff.html"), values)
+}
+
+fn marks(pixels: &PixelDiff) -> Vec<Mark> {
+    let Some(size) = pixels.size else {
+        return Vec::new();
+    };
+    let regions = pixels.regions.iter();
+    regions
+        .filter_map(|region| Mark::new(region.bounds, size))
+        .collect()
 }

@@ -1,20 +1,23 @@
 //! Finds the regions in which two pictures of one size differ.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use image::RgbImage;
-use retap_store::Rect;
+use retap_store::{Point, Rect};
 
 use crate::support::pictures::are_apart;
 
 /// Drawing the same thing twice can differ by this much in a channel.
 const TOLERANCE: u8 = 6;
-/// Changes in cells of this side that touch each other make one region.
-const CELL: i32 = 16;
-/// Fewer pixels than this are noise along an edge.
+/// The picture is divided into square cells of this size. Changed cells that touch form one region.
+const CELL_SIDE: i32 = 16;
+/// A region with fewer changed pixels than this is noise along an edge.
 const MIN_REGION_PIXELS: u64 = 6;
 
 type Colour = [u8; 3];
+/// The row and the column of a cell.
+type CellPosition = (i32, i32);
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Region {
@@ -24,104 +27,154 @@ pub(crate) struct Region {
     pub recoloured: Option<(Colour, Colour)>,
 }
 
-/// Largest first. Pixels inside `ignored` do not count.
+/// Returns the regions that differ, largest first. Pixels inside `ignored` do not count.
 pub(crate) fn regions(before: &RgbImage, after: &RgbImage, ignored: &[Rect]) -> Vec<Region> {
-    let width = before.width().max(1) as usize;
-    let mut cells: BTreeMap<(i32, i32), Patch> = BTreeMap::new();
-    for (y, (old, new)) in (0..)
-        .zip(before.chunks(width * 3).zip(after.chunks(width * 3)))
-        .filter(|(_, (a, b))| a != b)
-    {
-        let mut counts = vec![true; width];
-        for area in ignored
-            .iter()
-            .filter(|area| (area.y..area.y.saturating_add(area.height)).contains(&y))
-        {
-            let clamp = |x: i32| (x.max(0) as usize).min(width);
-            counts[clamp(area.x)..clamp(area.x.saturating_add(area.width.max(0)))].fill(false);
-        }
-        for (x, (one, other)) in
-            (0..).zip(old.as_chunks::<3>().0.iter().zip(new.as_chunks::<3>().0))
-        {
-            if counts[x as usize] && are_apart(one, other, TOLERANCE) {
-                cells
-                    .entry((y / CELL, x / CELL))
-                    .or_insert_with(|| Patch::at(x, y))
-                    .add(x, y, (*one, *other));
-            }
-        }
-    }
+    let mut cells = changed_cells(before, after, ignored);
     let mut regions = Vec::new();
-    while let Some(first) = cells.pop_first() {
-        regions.push(grow(first, &mut cells));
+    while let Some((position, cell)) = cells.pop_first() {
+        let region = take_region(position, cell, &mut cells);
+        if region.pixels >= MIN_REGION_PIXELS {
+            regions.push(region);
+        }
     }
-    regions.retain(|region| region.pixels >= MIN_REGION_PIXELS);
-    regions.sort_by_key(|region| std::cmp::Reverse(region.pixels));
+    regions.sort_by_key(|region| Reverse(region.pixels));
     regions
 }
 
-/// Takes every cell that is connected with the first.
-fn grow(first: ((i32, i32), Patch), cells: &mut BTreeMap<(i32, i32), Patch>) -> Region {
-    let (mut low, mut high, mut pixels) = (first.1.low, first.1.high, 0);
-    let (mut frontier, mut changes) = (vec![first], HashMap::new());
-    while let Some(((row, column), patch)) = frontier.pop() {
-        (low, high) = (
-            (low.0.min(patch.low.0), low.1.min(patch.low.1)),
-            (high.0.max(patch.high.0), high.1.max(patch.high.1)),
-        );
-        pixels += patch.pixels;
-        *changes.entry(patch.leader).or_insert(0) += patch.lead;
-        let neighbours =
-            (-1..=1).flat_map(|down| (-1..=1).map(move |across| (row + down, column + across)));
-        frontier.extend(neighbours.filter_map(|cell| cells.remove_entry(&cell)));
+fn changed_cells(
+    before: &RgbImage,
+    after: &RgbImage,
+    ignored: &[Rect],
+) -> BTreeMap<CellPosition, ChangedCell> {
+    let width = before.width().max(1) as usize;
+    let rows = before.chunks(width * 3).zip(after.chunks(width * 3));
+    let mut cells = BTreeMap::new();
+    for (y, (old_row, new_row)) in (0..).zip(rows) {
+        if old_row == new_row {
+            continue;
+        }
+        let is_ignored = ignored_columns(ignored, y, width);
+        let (old_pixels, _) = old_row.as_chunks::<3>();
+        let (new_pixels, _) = new_row.as_chunks::<3>();
+        for (x, (old, new)) in (0..).zip(old_pixels.iter().zip(new_pixels)) {
+            if is_ignored[x as usize] || !are_apart(old, new, TOLERANCE) {
+                continue;
+            }
+            let point = Point { x, y };
+            let position = (y / CELL_SIDE, x / CELL_SIDE);
+            let cell = cells
+                .entry(position)
+                .or_insert_with(|| ChangedCell::at(point));
+            cell.add(point, (*old, *new));
+        }
     }
-    let bounds = Rect {
-        x: low.0,
-        y: low.1,
-        width: high.0 - low.0 + 1,
-        height: high.1 - low.1 + 1,
-    };
+    cells
+}
+
+/// Returns, for each pixel of the row `y`, whether it lies in one of the areas.
+fn ignored_columns(areas: &[Rect], y: i32, width: usize) -> Vec<bool> {
+    let clamp = |x: i32| (x.max(0) as usize).min(width);
+    let mut is_ignored = vec![false; width];
+    for area in areas {
+        let bottom = area.y.saturating_add(area.height);
+        if (area.y..bottom).contains(&y) {
+            let right = area.x.saturating_add(area.width.max(0));
+            is_ignored[clamp(area.x)..clamp(right)].fill(true);
+        }
+    }
+    is_ignored
+}
+
+/// Removes every cell that is connected with `first` from `cells`, and merges them into a region.
+fn take_region(
+    position: CellPosition,
+    first: ChangedCell,
+    cells: &mut BTreeMap<CellPosition, ChangedCell>,
+) -> Region {
+    let mut extent = first.extent;
+    let mut pixels = 0;
+    let mut votes = HashMap::new();
+    let mut pending = vec![(position, first)];
+    while let Some(((row, column), cell)) = pending.pop() {
+        extent.include(cell.extent.min);
+        extent.include(cell.extent.max);
+        pixels += cell.pixels;
+        *votes.entry(cell.leading_change).or_insert(0) += cell.lead;
+        for next_row in row - 1..=row + 1 {
+            for next_column in column - 1..=column + 1 {
+                if let Some(neighbour) = cells.remove_entry(&(next_row, next_column)) {
+                    pending.push(neighbour);
+                }
+            }
+        }
+    }
+    let majority = votes.into_iter().find(|(_, count)| count * 2 > pixels);
     Region {
-        bounds,
+        bounds: extent.to_rect(),
         pixels,
-        recoloured: changes
-            .into_iter()
-            .find(|(_, lead)| lead * 2 > pixels)
-            .map(|(change, _)| change),
+        recoloured: majority.map(|(change, _)| change),
     }
 }
 
-/// The changed pixels of one cell, with a majority vote on how they changed.
-struct Patch {
-    low: (i32, i32),
-    high: (i32, i32),
+/// A bounding box. Both corners are inside it.
+#[derive(Clone, Copy)]
+struct Extent {
+    min: Point,
+    max: Point,
+}
+
+impl Extent {
+    fn include(&mut self, point: Point) {
+        self.min.x = self.min.x.min(point.x);
+        self.min.y = self.min.y.min(point.y);
+        self.max.x = self.max.x.max(point.x);
+        self.max.y = self.max.y.max(point.y);
+    }
+
+    fn to_rect(self) -> Rect {
+        Rect {
+            x: self.min.x,
+            y: self.min.y,
+            width: self.max.x - self.min.x + 1,
+            height: self.max.y - self.min.y + 1,
+        }
+    }
+}
+
+/// The changed pixels of one cell, with a Boyer-Moore majority vote on their change of colour.
+struct ChangedCell {
+    extent: Extent,
     pixels: u64,
-    leader: (Colour, Colour),
+    /// The change of colour that leads the vote.
+    leading_change: (Colour, Colour),
+    /// The number of votes by which it leads.
     lead: u64,
 }
 
-impl Patch {
-    fn at(x: i32, y: i32) -> Self {
+impl ChangedCell {
+    fn at(point: Point) -> Self {
         Self {
-            low: (x, y),
-            high: (x, y),
+            extent: Extent {
+                min: point,
+                max: point,
+            },
             pixels: 0,
-            leader: Default::default(),
+            leading_change: Default::default(),
             lead: 0,
         }
     }
 
-    fn add(&mut self, x: i32, y: i32, change: (Colour, Colour)) {
-        (self.low.0, self.high) = (self.low.0.min(x), (self.high.0.max(x), y));
+    fn add(&mut self, point: Point, change: (Colour, Colour)) {
+        self.extent.include(point);
         self.pixels += 1;
         if self.lead == 0 {
-            self.leader = change;
+            self.leading_change = change;
         }
-        self.lead = if self.leader == change {
-            self.lead + 1
+        if self.leading_change == change {
+            self.lead += 1;
         } else {
-            self.lead - 1
-        };
+            self.lead -= 1;
+        }
     }
 }
 
@@ -132,6 +185,15 @@ mod tests {
     use super::*;
 
     const WHITE: Colour = [255; 3];
+
+    fn rect(x: i32, y: i32, width: i32, height: i32) -> Rect {
+        Rect {
+            x,
+            y,
+            width,
+            height,
+        }
+    }
 
     fn picture(boxes: &[(Rect, Colour)]) -> RgbImage {
         let holds = |area: &Rect, x, y| {
@@ -148,20 +210,8 @@ mod tests {
 
     #[test]
     fn separate_changes_are_boxed_tightly_and_largest_first() {
-        let (small, large) = (
-            Rect {
-                x: 3,
-                y: 5,
-                width: 4,
-                height: 4,
-            },
-            Rect {
-                x: 90,
-                y: 40,
-                width: 70,
-                height: 33,
-            },
-        );
+        let small = rect(3, 5, 4, 4);
+        let large = rect(90, 40, 70, 33);
         let found = regions(
             &picture(&[]),
             &picture(&[(small, [0; 3]), (large, [200, 0, 0])]),
@@ -184,26 +234,9 @@ mod tests {
 
     #[test]
     fn faint_noise_stray_pixels_and_ignored_areas_are_no_change() {
-        let (faint, stray) = (
-            Rect {
-                x: 0,
-                y: 0,
-                width: 50,
-                height: 50,
-            },
-            Rect {
-                x: 70,
-                y: 9,
-                width: 2,
-                height: 1,
-            },
-        );
-        let clock = Rect {
-            x: 150,
-            y: 60,
-            width: 50,
-            height: 20,
-        };
+        let faint = rect(0, 0, 50, 50);
+        let stray = rect(70, 9, 2, 1);
+        let clock = rect(150, 60, 50, 20);
         let after = picture(&[(faint, [251; 3]), (stray, [0; 3]), (clock, [0; 3])]);
         assert_eq!(
             regions(

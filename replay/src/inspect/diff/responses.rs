@@ -1,49 +1,40 @@
-//! Compares what two runs were answered when they asked the same thing.
+//! Compares the responses that two runs got to the same requests.
 //!
-//! A read that only one run made is no difference, since caches and timers decide that.
+//! A read that only one run made is not a difference, since caches and timers decide that.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use retap_engine::screen::volatile::mask;
-use retap_store::{Exchange, Hash, Result, Timeline, header};
+use retap_store::{Exchange, Hash, Request, Result, Timeline, header};
 use url::{Position, Url};
 
 use super::{Difference, Kind};
 use crate::inspect::compare::{Comparison, History, bodies};
 
 const NOT_MODIFIED: u16 = 304;
-/// A URL that gave this many answers, all different, is polled.
-const POLLED_ANSWERS: usize = 4;
+/// A URL counts as polled if it gave at least this many responses and all of them differ.
+const MIN_POLLED_RESPONSES: usize = 4;
 
-pub(super) struct Traffic<'a> {
+pub(super) struct ResponseComparer<'a> {
     timelines: [&'a Timeline<'a>; 2],
-    /// The requests whose answers change by themselves. Numbers in those are ticks.
+    /// The requests whose responses change by themselves. Numbers in those responses are ignored.
     polled: HashSet<String>,
 }
 
-/// An answer as it is compared.
-struct Answer {
+/// The parts of a response that are compared.
+struct ComparableResponse {
+    /// The HTTP status, or the network error.
     status: String,
-    /// Absent if it was withheld or not kept.
+    /// The lines of the body, or `None` if it was withheld or not kept.
     body: Option<Vec<String>>,
 }
 
-impl<'a> Traffic<'a> {
+impl<'a> ResponseComparer<'a> {
     pub fn new(timelines: [&'a Timeline<'a>; 2]) -> Self {
         let mut polled = HashSet::new();
         for timeline in timelines {
-            for (key, exchanges) in by_request(&timeline.exchanges) {
-                let changes_within_a_step = exchanges
-                    .windows(3)
-                    .any(|near| near[0].step == near[2].step && body(near[0]) != body(near[2]));
-                let distinct = exchanges
-                    .iter()
-                    .map(|exchange| body(exchange))
-                    .collect::<HashSet<_>>()
-                    .len();
-                let never_repeats = distinct >= POLLED_ANSWERS && distinct == exchanges.len();
-                if exchanges[0].request.method == "GET" && (changes_within_a_step || never_repeats)
-                {
+            for (key, exchanges) in group_by_request(&timeline.exchanges) {
+                if is_polled(&exchanges) {
                     polled.insert(key);
                 }
             }
@@ -51,90 +42,138 @@ impl<'a> Traffic<'a> {
         Self { timelines, polled }
     }
 
-    /// Takes the positions of two aligned steps.
+    /// Compares the responses within two aligned steps, which are given by their positions.
     pub fn compare(
         &self,
         comparison: &Comparison<'_>,
         before: usize,
         after: usize,
     ) -> Result<Vec<Difference>> {
-        let earlier: HashMap<_, _> = by_request(self.timelines[0].exchanges_of(before))
-            .into_iter()
-            .collect();
+        let old_groups = group_by_request(self.timelines[0].exchanges_of(before));
+        let new_groups = group_by_request(self.timelines[1].exchanges_of(after));
         let mut differences = Vec::new();
-        for (key, new) in by_request(self.timelines[1].exchanges_of(after)) {
-            let raw = |exchange: &&Exchange<'_>| (status(exchange), body(exchange));
-            if let Some(old) = earlier
-                .get(&key)
-                .filter(|old| !old.iter().map(raw).eq(new.iter().map(raw)))
-            {
-                differences.extend(Self::compare_answers(
-                    comparison,
-                    old,
-                    &new,
-                    self.polled.contains(&key),
-                )?);
+        for (key, new) in new_groups {
+            let Some(old) = old_groups.get(&key) else {
+                continue;
+            };
+            if are_identical(old, &new) {
+                continue;
+            }
+            let is_polled = self.polled.contains(&key);
+            if let Some(difference) = compare_group(comparison, old, &new, is_polled)? {
+                differences.push(difference);
             }
         }
         Ok(differences)
     }
-
-    fn compare_answers(
-        comparison: &Comparison<'_>,
-        old: &[&Exchange<'_>],
-        new: &[&Exchange<'_>],
-        is_polled: bool,
-    ) -> Result<Option<Difference>> {
-        let ones = answers(comparison.before.history, old, is_polled)?;
-        let others = answers(comparison.after.history, new, is_polled)?;
-        let only_before = ones
-            .iter()
-            .position(|one| !others.iter().any(|other| one.matches(other, comparison)));
-        let only_after = others
-            .iter()
-            .position(|other| !ones.iter().any(|one| one.matches(other, comparison)));
-        // With more answers on one side, an odd one may only have slipped in from the step before or after.
-        let (one, other) = match (only_before, only_after) {
-            (Some(one), Some(other)) => (one, other),
-            (Some(odd), None) | (None, Some(odd)) if old.len() == new.len() && !is_polled => {
-                (odd, odd)
-            }
-            _ => return Ok(None),
-        };
-        let (request, one, other) = (new[other].request, &ones[one], &others[other]);
-        let place = Url::parse(&request.url).map_or(request.url.clone(), |url| {
-            url[Position::BeforePath..].to_owned()
-        });
-        let asked = format!("{} {}", request.method, bodies::shortened(&place, 0));
-        let Some((was, is)) = one
-            .body
-            .as_ref()
-            .zip(other.body.as_ref())
-            .filter(|_| one.status == other.status)
-        else {
-            let message = format!(
-                "{asked} was answered with {}, not {}",
-                other.status, one.status
-            );
-            return Ok(Some(Difference::new(Kind::Response, message)));
-        };
-        // What a document or an asset changes shows on the screens; a new build alone is no difference.
-        let kind = if ["fetch", "xhr"].contains(&request.resource.as_str()) {
-            Kind::Response
-        } else {
-            Kind::Asset
-        };
-        Ok(Some(Difference::new(
-            kind,
-            format!(
-                "the response to {asked} differs: {}",
-                bodies::first_change(was, is, |one, other| comparison.is_same_text(one, other))
-            ),
-        )))
-    }
 }
 
-impl Answer {
+/// Whether the responses to one request change by themselves. `exchanges` must not be empty.
+fn is_polled(exchanges: &[&Exchange<'_>]) -> bool {
+    if exchanges[0].request.method != "GET" {
+        return false;
+    }
+    let changes_within_a_step = exchanges
+        .windows(3)
+        .any(|three| three[0].step == three[2].step && body_hash(three[0]) != body_hash(three[2]));
+    let distinct: HashSet<_> = exchanges
+        .iter()
+        .map(|exchange| body_hash(exchange))
+        .collect();
+    let never_repeats = distinct.len() >= MIN_POLLED_RESPONSES && distinct.len() == exchanges.len();
+    changes_within_a_step || never_repeats
+}
+
+/// Whether the responses are the same byte for byte, in which case no body has to be read.
+fn are_identical(old: &[&Exchange<'_>], new: &[&Exchange<'_>]) -> bool {
+    let fingerprint = |exchange: &&Exchange<'_>| (status(exchange), body_hash(exchange));
+    old.iter().map(fingerprint).eq(new.iter().map(fingerprint))
+}
+
+/// Compares all the responses that each run got to one request, and returns the first difference.
+fn compare_group(
+    comparison: &Comparison<'_>,
+    old_exchanges: &[&Exchange<'_>],
+    new_exchanges: &[&Exchange<'_>],
+    is_polled: bool,
+) -> Result<Option<Difference>> {
+    let old_responses = read_responses(comparison.before.history, old_exchanges, is_polled)?;
+    let new_responses = read_responses(comparison.after.history, new_exchanges, is_polled)?;
+    let only_in_old = old_responses
+        .iter()
+        .position(|old| !new_responses.iter().any(|new| old.matches(new, comparison)));
+    let only_in_new = new_responses
+        .iter()
+        .position(|new| !old_responses.iter().any(|old| old.matches(new, comparison)));
+    // If one run has more responses, an unmatched one may belong to the step before or after.
+    let has_same_count = old_responses.len() == new_responses.len();
+    let (old_position, new_position) = match (only_in_old, only_in_new) {
+        (Some(old), Some(new)) => (old, new),
+        (Some(position), None) | (None, Some(position)) if has_same_count && !is_polled => {
+            (position, position)
+        }
+        _ => return Ok(None),
+    };
+    let request = new_exchanges[new_position].request;
+    let old = &old_responses[old_position];
+    let new = &new_responses[new_position];
+    Ok(Some(describe_difference(comparison, request, old, new)))
+}
+
+fn describe_difference(
+    comparison: &Comparison<'_>,
+    request: &Request,
+    old: &ComparableResponse,
+    new: &ComparableResponse,
+) -> Difference {
+    let path = match Url::parse(&request.url) {
+        Ok(url) => url[Position::BeforePath..].to_owned(),
+        Err(_) => request.url.clone(),
+    };
+    let name = format!("{} {}", request.method, bodies::shortened(&path, 0));
+    if old.status == new.status
+        && let Some(old_body) = &old.body
+        && let Some(new_body) = &new.body
+    {
+        // A new build alone is not a difference. If a changed document or asset matters, that
+        // shows on the screens.
+        let is_data = ["fetch", "xhr"].contains(&request.resource.as_str());
+        let kind = if is_data { Kind::Response } else { Kind::Asset };
+        let change = bodies::first_change(old_body, new_body, |old, new| {
+            comparison.is_same_text(old, new)
+        });
+        return Difference::new(kind, format!("the response to {name} differs: {change}"));
+    }
+    let message = format!(
+        "{name} was answered with {}, not {}",
+        new.status, old.status
+    );
+    Difference::new(Kind::Response, message)
+}
+
+impl ComparableResponse {
+    fn read(history: &History, exchange: &Exchange<'_>, is_polled: bool) -> Result<Self> {
+        let response = exchange.response;
+        let is_body_unknown = exchange.failure.is_some()
+            || response.is_none_or(|response| response.body_omitted.is_some());
+        let bytes = match body_hash(exchange) {
+            Some(hash) => history.body(hash)?,
+            None if is_body_unknown => None,
+            None => Some(Vec::new()),
+        };
+        let content_type = response.and_then(|response| header(&response.headers, "content-type"));
+        let mut body = bytes.map(|bytes| bodies::lines(&bytes, content_type.unwrap_or_default()));
+        if is_polled && let Some(lines) = &mut body {
+            for line in lines {
+                line.retain(|character| !character.is_ascii_digit());
+            }
+        }
+        Ok(Self {
+            status: status(exchange).unwrap_or_default(),
+            body,
+        })
+    }
+
     fn matches(&self, after: &Self, comparison: &Comparison<'_>) -> bool {
         let has_same_body = match (&self.body, &after.body) {
             (Some(before), Some(after)) => comparison.are_same_lines(before, after),
@@ -144,59 +183,41 @@ impl Answer {
     }
 }
 
-/// Groups the exchanges that came to an answer or a real failure.
-fn by_request<'a>(exchanges: &'a [Exchange<'a>]) -> BTreeMap<String, Vec<&'a Exchange<'a>>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for exchange in exchanges
+fn read_responses(
+    history: &History,
+    exchanges: &[&Exchange<'_>],
+    is_polled: bool,
+) -> Result<Vec<ComparableResponse>> {
+    exchanges
         .iter()
-        .filter(|exchange| status(exchange).is_some())
-    {
-        let key = format!(
-            "{} {}",
-            exchange.request.method,
-            mask(&exchange.request.url)
-        );
-        groups.entry(key).or_default().push(exchange);
+        .map(|exchange| ComparableResponse::read(history, exchange, is_polled))
+        .collect()
+}
+
+/// Groups exchanges by their method and masked URL, leaving out those without a [`status`].
+fn group_by_request<'a>(exchanges: &'a [Exchange<'a>]) -> BTreeMap<String, Vec<&'a Exchange<'a>>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for exchange in exchanges {
+        if status(exchange).is_some() {
+            let request = exchange.request;
+            let key = format!("{} {}", request.method, mask(&request.url));
+            groups.entry(key).or_default().push(exchange);
+        }
     }
     groups
 }
 
+/// Returns the HTTP status or the network error. A request has neither if it was cancelled, is still
+/// open, or was answered with 304.
 fn status(exchange: &Exchange<'_>) -> Option<String> {
     match (exchange.response, exchange.failure) {
-        (Some(response), _) => {
-            (response.status != NOT_MODIFIED).then(|| response.status.to_string())
-        }
+        (Some(response), _) if response.status == NOT_MODIFIED => None,
+        (Some(response), _) => Some(response.status.to_string()),
         (None, Some((error, false))) => Some(error.to_owned()),
-        _ => None,
+        (None, _) => None,
     }
 }
 
-fn body(exchange: &Exchange<'_>) -> Option<Hash> {
+fn body_hash(exchange: &Exchange<'_>) -> Option<Hash> {
     exchange.response?.body
-}
-
-fn answers(history: &History, exchanges: &[&Exchange<'_>], is_polled: bool) -> Result<Vec<Answer>> {
-    let answer = |exchange: &&Exchange<'_>| {
-        let is_lost = exchange.failure.is_some()
-            || exchange.response.is_none_or(|it| it.body_omitted.is_some());
-        let bytes = match body(exchange) {
-            Some(hash) => history.body(hash)?,
-            None => (!is_lost).then(Vec::new),
-        };
-        let headers = exchange
-            .response
-            .map_or(&[][..], |response| &response.headers);
-        let content_type = header(headers, "content-type").unwrap_or_default();
-        let mut body = bytes.map(|bytes| bodies::lines(&bytes, content_type));
-        if is_polled {
-            for line in body.iter_mut().flatten() {
-                line.retain(|character| !character.is_ascii_digit());
-            }
-        }
-        Ok(Answer {
-            status: status(exchange).unwrap_or_default(),
-            body,
-        })
-    };
-    exchanges.iter().map(answer).collect()
 }

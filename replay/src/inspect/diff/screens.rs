@@ -1,22 +1,25 @@
 //! Compares two screens, by tree and by pixels.
 
+use std::ops::RangeInclusive;
+
 use image::RgbImage;
 use image::imageops::crop_imm;
 use retap_store::{Hash, Rect, Result, Run, Screen, Size, StepSpan, Surface, SurfaceId, Timeline};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Difference, Kind, animation, pixels};
+use super::pixels::Region;
+use super::{Difference, Kind, ignored, pixels};
 use crate::inspect::compare::bodies::{common_start, shortened};
-use crate::inspect::compare::{Comparison, ScreenChanges, Shown};
+use crate::inspect::compare::{ComparableScreen, Comparison};
 use crate::support::pictures;
 
 const MAX_REGIONS: usize = 50;
 /// Shadows and focus rings are drawn this far outside an element.
 const HALO: i32 = 6;
-/// An indicator such as a sync icon changes on a timer of its own. If one spot this small is all that differs, and
-/// each run shows the other's look of it within this many screens, the runs only caught it at different moments.
+/// The largest size of an indicator, such as a sync icon, that changes on its own timer.
 const MAX_INDICATOR_SIDE: f64 = 48.0;
+/// How many screens back and forward each run is searched for the other state of an indicator.
 const NEARBY_SCREENS: usize = 5;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -90,7 +93,7 @@ impl<'a> ScreenComparer<'a> {
         }
     }
 
-    /// `span` is the step of the second run that led to its screen.
+    /// Compares two screens. `span` is the step of the second run that led to `after`.
     pub fn compare(
         &self,
         comparison: &Comparison<'_>,
@@ -105,22 +108,20 @@ impl<'a> ScreenComparer<'a> {
             changed: false,
             tree: Vec::new(),
             pixels: PixelDiff {
-                not_compared: self.obstacle(span.surface, before, after),
+                not_compared: self.reason_to_skip_pixels(span.surface, before, after),
                 ..PixelDiff::default()
             },
             is_other_page: false,
         };
-        let shots = match (before.screenshot, after.screenshot) {
-            (Some(one), Some(other)) if one != other && diff.pixels.not_compared.is_none() => {
-                Some((one, other))
-            }
-            _ => None,
-        };
-        if before.tree == after.tree && shots.is_none() {
+        let mut screenshots = None;
+        if diff.pixels.not_compared.is_none() && before.screenshot != after.screenshot {
+            screenshots = before.screenshot.zip(after.screenshot);
+        }
+        if before.tree == after.tree && screenshots.is_none() {
             return Ok(diff);
         }
-        let old = comparison.before.history.shown(before.tree)?;
-        let new = comparison.after.history.shown(after.tree)?;
+        let old = comparison.before.history.screen(before.tree)?;
+        let new = comparison.after.history.screen(after.tree)?;
         let changes = comparison.screens(&old, &new)?;
         diff.is_other_page = changes.is_other_page;
         for change in &changes.differences {
@@ -129,95 +130,86 @@ impl<'a> ScreenComparer<'a> {
                 added: change.after.iter().map(|fact| fact.text.clone()).collect(),
             });
         }
-        if let Some(shots) = shots {
-            let mut ignored = volatile_areas([&old, &new], &changes);
-            ignored.extend(animation::areas(comparison.before, self.timelines[0])?);
-            ignored.extend(animation::areas(comparison.after, self.timelines[1])?);
-            diff.pixels = self.compare_pixels([before, after], shots, &new, &ignored)?;
+        if let Some(screenshots) = screenshots {
+            let mut areas = ignored::volatile_areas(&old, &new, &changes);
+            areas.extend(ignored::animated_areas(
+                comparison.before,
+                self.timelines[0],
+            )?);
+            areas.extend(ignored::animated_areas(
+                comparison.after,
+                self.timelines[1],
+            )?);
+            diff.pixels = self.compare_pixels([before, after], screenshots, &new, &areas)?;
         }
         diff.changed = !diff.differences().is_empty();
         Ok(diff)
     }
 
-    fn obstacle(
+    /// Returns why the screenshots of two screens cannot be compared, if they cannot.
+    fn reason_to_skip_pixels(
         &self,
         surface: SurfaceId,
         before: &Screen,
         after: &Screen,
     ) -> Option<&'static str> {
-        let (one, other) = self.surfaces.get(surface as usize)?;
-        let obstacles = [
-            (
-                one.build != other.build,
-                "the browser or device builds differ",
-            ),
-            (one.fonts != other.fonts, "the machines' fonts differ"),
-            (one.viewport != other.viewport, "the viewports differ"),
-            (
-                before.screenshot.is_none() || after.screenshot.is_none(),
-                "a screenshot is missing",
-            ),
-            (
-                !before.stable || !after.stable,
-                "the screen was still changing",
-            ),
-        ];
-        obstacles
-            .into_iter()
-            .find(|(holds, _)| *holds)
-            .map(|(_, obstacle)| obstacle)
+        let (old, new) = self.surfaces.get(surface as usize)?;
+        if old.build != new.build {
+            Some("the browser or device builds differ")
+        } else if old.fonts != new.fonts {
+            Some("the machines' fonts differ")
+        } else if old.viewport != new.viewport {
+            Some("the viewports differ")
+        } else if before.screenshot.is_none() || after.screenshot.is_none() {
+            Some("a screenshot is missing")
+        } else if !before.stable || !after.stable {
+            Some("the screen was still changing")
+        } else {
+            None
+        }
     }
 
+    /// Compares two screenshots. `ignored` is in the coordinates of the tree.
     fn compare_pixels(
         &self,
         screens: [&Screen; 2],
-        shots: (Hash, Hash),
-        shown: &Shown,
+        (old_hash, new_hash): (Hash, Hash),
+        new_screen: &ComparableScreen,
         ignored: &[Rect],
     ) -> Result<PixelDiff> {
-        let (before, after) = (
-            pictures::screenshot(self.runs[0], shots.0)?,
-            pictures::screenshot(self.runs[1], shots.1)?,
-        );
+        let before = pictures::screenshot(self.runs[0], old_hash)?;
+        let after = pictures::screenshot(self.runs[1], new_hash)?;
         if before.dimensions() != after.dimensions() {
             return Ok(PixelDiff {
                 not_compared: Some("the screenshots differ in size"),
                 ..PixelDiff::default()
             });
         }
-        let scale = f64::from(after.width()) / f64::from(shown.tree.viewport.width.max(1));
+        // The number of screenshot pixels for each unit of the tree's coordinates.
+        let scale = f64::from(after.width()) / f64::from(new_screen.tree.viewport.width.max(1));
         let ignored: Vec<_> = ignored
             .iter()
-            .map(|&area| scaled(widened(area), scale))
+            .map(|&area| scaled(with_halo(area), scale))
             .collect();
         let mut regions = pixels::regions(&before, &after, &ignored);
-        let may_be_caret = |region: &pixels::Region| is_caret(scaled(region.bounds, scale.recip()));
-        // A screen has one caret; several such lines are borders.
-        if regions.iter().filter(|region| may_be_caret(region)).count() == 1 {
-            regions.retain(|region| !may_be_caret(region));
-        }
-        let is_small =
-            |area: Rect| f64::from(area.width.max(area.height)) <= MAX_INDICATOR_SIDE * scale;
+        remove_caret(&mut regions, scale);
+
+        // If one small spot is all that differs, and each run shows the other's version of it on a
+        // nearby screen, the runs only observed an indicator at different moments.
         if let [only] = regions.as_slice()
-            && is_small(only.bounds)
+            && f64::from(only.bounds.width.max(only.bounds.height)) <= MAX_INDICATOR_SIDE * scale
             && self.shows_nearby(0, screens[0], &after, only.bounds)?
             && self.shows_nearby(1, screens[1], &before, only.bounds)?
         {
             regions.clear();
         }
-        let hex = |[red, green, blue]: [u8; 3]| format!("#{red:02x}{green:02x}{blue:02x}");
-        let described = |region: &pixels::Region| ChangedRegion {
-            bounds: region.bounds,
-            pixels: region.pixels,
-            element: holder(shown, scaled(region.bounds, scale.recip())),
-            colours: region
-                .recoloured
-                .map(|(before, after)| [hex(before), hex(after)]),
-        };
+        let largest = regions.iter().take(MAX_REGIONS);
         Ok(PixelDiff {
             not_compared: None,
             differing: regions.iter().map(|region| region.pixels).sum(),
-            regions: regions.iter().take(MAX_REGIONS).map(described).collect(),
+            regions: largest
+                .map(|region| ChangedRegion::of(region, new_screen, scale))
+                .collect(),
             size: Some(Size {
                 width: after.width(),
                 height: after.height(),
@@ -225,7 +217,8 @@ impl<'a> ScreenComparer<'a> {
         })
     }
 
-    /// Whether one of the runs looked in that area as `picture` does, on a screen close to this one.
+    /// Whether a screen near `screen` looks like `picture` in that area. `side` is 0 for the first
+    /// run and 1 for the second.
     fn shows_nearby(
         &self,
         side: usize,
@@ -233,23 +226,21 @@ impl<'a> ScreenComparer<'a> {
         picture: &RgbImage,
         area: Rect,
     ) -> Result<bool> {
-        let crop = |picture: &RgbImage| {
-            crop_imm(
-                picture,
-                area.x as u32,
-                area.y as u32,
-                area.width as u32,
-                area.height as u32,
-            )
-            .to_image()
-        };
-        let (wanted, own) = (crop(picture), screen.index.saturating_sub(1));
-        let positions = (1..=NEARBY_SCREENS)
-            .flat_map(|distance| [own.checked_sub(distance), own.checked_add(distance)]);
-        for hash in positions.filter_map(|position| *self.screenshots[side].get(position?)?) {
-            let near = pictures::screenshot(self.runs[side], hash)?;
-            if near.dimensions() == picture.dimensions()
-                && pixels::regions(&crop(&near), &wanted, &[]).is_empty()
+        let wanted = crop(picture, area);
+        let own_position = screen.index.saturating_sub(1);
+        let positions = (1..=NEARBY_SCREENS).flat_map(|distance| {
+            [
+                own_position.checked_sub(distance),
+                own_position.checked_add(distance),
+            ]
+        });
+        for position in positions.flatten() {
+            let Some(&Some(hash)) = self.screenshots[side].get(position) else {
+                continue;
+            };
+            let nearby = pictures::screenshot(self.runs[side], hash)?;
+            if nearby.dimensions() == picture.dimensions()
+                && pixels::regions(&crop(&nearby, area), &wanted, &[]).is_empty()
             {
                 return Ok(true);
             }
@@ -270,29 +261,13 @@ impl ScreenSide {
 }
 
 impl ScreenDiff {
+    /// Summarizes the changes as at most one difference each for the tree, the page and the pixels.
     pub(super) fn differences(&self) -> Vec<Difference> {
         let mut differences = Vec::new();
         if let Some(first) = self.tree.first() {
-            let same = first
-                .removed
-                .first()
-                .zip(first.added.first())
-                .map_or(0, |(was, is)| common_start(was, is));
-            let shown = |lines: &[String]| lines.first().map(|line| shortened(line, same));
-            let change = match (shown(&first.removed), shown(&first.added)) {
-                (Some(was), Some(is)) => format!("{was} became {is}"),
-                (Some(was), None) => format!("{was} is gone"),
-                (None, is) => format!("{} is new", is.unwrap_or_default()),
-            };
-            let count: usize = self
-                .tree
-                .iter()
-                .map(|change| change.removed.len().max(change.added.len()))
-                .sum();
-            differences.push(Difference::new(
-                Kind::Tree,
-                change + &and_more(count, "elements"),
-            ));
+            let count = self.tree.iter().map(TreeChange::element_count).sum();
+            let message = first.describe() + &and_more(count, "elements");
+            differences.push(Difference::new(Kind::Tree, message));
         }
         if self.is_other_page {
             let message = format!(
@@ -301,26 +276,54 @@ impl ScreenDiff {
             );
             differences.push(Difference::new(Kind::Location, message));
         }
-        if let Some(ChangedRegion {
-            bounds,
-            pixels,
-            element,
-            colours,
-        }) = self.pixels.regions.first()
-        {
-            let place = element
-                .clone()
-                .unwrap_or_else(|| format!("the area at {},{}", bounds.x, bounds.y));
-            let change = match colours {
-                Some([was, is]) => format!("{place} changed colour from {was} to {is}"),
-                None => format!("{place} looks different in {pixels} pixels"),
-            };
-            differences.push(Difference::new(
-                Kind::Pixels,
-                change + &and_more(self.pixels.regions.len(), "regions"),
-            ));
+        if let Some(largest) = self.pixels.regions.first() {
+            let message = largest.describe() + &and_more(self.pixels.regions.len(), "regions");
+            differences.push(Difference::new(Kind::Pixels, message));
         }
         differences
+    }
+}
+
+impl TreeChange {
+    fn element_count(&self) -> usize {
+        self.removed.len().max(self.added.len())
+    }
+
+    /// Describes the first changed line.
+    fn describe(&self) -> String {
+        match (self.removed.first(), self.added.first()) {
+            (Some(old), Some(new)) => {
+                let focus = common_start(old, new);
+                format!("{} became {}", shortened(old, focus), shortened(new, focus))
+            }
+            (Some(old), None) => format!("{} is gone", shortened(old, 0)),
+            (None, new) => format!("{} is new", shortened(new.map_or("", String::as_str), 0)),
+        }
+    }
+}
+
+impl ChangedRegion {
+    fn of(region: &Region, screen: &ComparableScreen, scale: f64) -> Self {
+        let hex = |[red, green, blue]: [u8; 3]| format!("#{red:02x}{green:02x}{blue:02x}");
+        Self {
+            bounds: region.bounds,
+            pixels: region.pixels,
+            element: enclosing_element(screen, scaled(region.bounds, scale.recip())),
+            colours: region
+                .recoloured
+                .map(|(before, after)| [hex(before), hex(after)]),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let subject = match &self.element {
+            Some(element) => element.clone(),
+            None => format!("the area at {},{}", self.bounds.x, self.bounds.y),
+        };
+        match &self.colours {
+            Some([old, new]) => format!("{subject} changed colour from {old} to {new}"),
+            None => format!("{subject} looks different in {} pixels", self.pixels),
+        }
     }
 }
 
@@ -332,105 +335,73 @@ fn and_more(count: usize, what: &str) -> String {
     }
 }
 
-/// Where volatile text is drawn, and what it pushes about by taking more room in one run.
-fn volatile_areas([old, new]: [&Shown; 2], changes: &ScreenChanges<'_>) -> Vec<Rect> {
-    let mut areas = Vec::new();
-    areas.extend(
-        changes
-            .excused
-            .before
-            .iter()
-            .filter_map(|fact| old.bounds_of(fact)),
-    );
-    areas.extend(
-        changes
-            .excused
-            .after
-            .iter()
-            .filter_map(|fact| new.bounds_of(fact)),
-    );
-    let (of_old, of_new) = areas.split_at(areas.len().min(changes.excused.before.len()));
-    let mut pushes = of_old != of_new;
-    let mut moved = Vec::new();
-    for (one, other) in &changes.same {
-        let (Some(was), Some(is)) = (old.bounds_of(one), new.bounds_of(other)) else {
-            continue;
-        };
-        if one.text != other.text {
-            pushes |= was != is;
-            areas.extend([was, is]);
-        } else if was != is {
-            moved.extend([was, is]);
-        }
-    }
-    if pushes {
-        areas.extend(moved);
-    }
-    // Where the focus is counts for nothing in the trees, so its ring does not either.
-    let focus = [old, new].map(|shown| shown.tree.elements.iter().find(|element| element.focused));
-    let focus = focus.map(|element| element.map(|element| element.bounds));
-    if focus[0] != focus[1] {
-        areas.extend(focus.into_iter().flatten());
-    }
-    let elements = old.tree.elements.iter().chain(&new.tree.elements);
-    areas.extend(
-        elements
-            .filter(|element| element.ticking)
-            .map(|element| element.bounds),
-    );
-    areas
-}
-
-/// Editors and devices draw a caret of their own, which blinks whatever a driver does.
-fn is_caret(area: Rect) -> bool {
+/// Removes the region of a text caret. Editors and devices draw their own, which a driver cannot
+/// stop from blinking.
+fn remove_caret(regions: &mut Vec<Region>, scale: f64) {
     const MAX_WIDTH: i32 = 2;
-    const HEIGHTS: std::ops::RangeInclusive<i32> = 8..=64;
-    area.width <= MAX_WIDTH && HEIGHTS.contains(&area.height)
+    const HEIGHTS: RangeInclusive<i32> = 8..=64;
+    let looks_like_caret = |region: &Region| {
+        let area = scaled(region.bounds, scale.recip());
+        area.width <= MAX_WIDTH && HEIGHTS.contains(&area.height)
+    };
+    // A screen has only one caret, so several such lines must be borders.
+    if regions
+        .iter()
+        .filter(|region| looks_like_caret(region))
+        .count()
+        == 1
+    {
+        regions.retain(|region| !looks_like_caret(region));
+    }
 }
 
-fn holder(shown: &Shown, area: Rect) -> Option<String> {
-    let end = |start: i32, length: i32| i64::from(start) + i64::from(length);
-    let holds = |outer: Rect| {
-        (outer.x <= area.x && end(outer.x, outer.width) >= end(area.x, area.width))
-            && (outer.y <= area.y && end(outer.y, outer.height) >= end(area.y, area.height))
-    };
-    let holders = shown
+/// Describes the smallest element of the outline that contains the area.
+fn enclosing_element(screen: &ComparableScreen, area: Rect) -> Option<String> {
+    let elements = screen
         .facts
         .iter()
-        .filter_map(|fact| shown.tree.elements.get(fact.element?))
-        .filter(|element| holds(widened(element.bounds)));
-    holders
-        .min_by_key(|it| i64::from(it.bounds.width) * i64::from(it.bounds.height))
-        .map(|element| element.summary())
+        .filter_map(|fact| screen.tree.elements.get(fact.element?));
+    let smallest = elements
+        .filter(|element| contains(with_halo(element.bounds), area))
+        .min_by_key(|element| i64::from(element.bounds.width) * i64::from(element.bounds.height))?;
+    Some(smallest.summary())
 }
 
-fn widened(
+fn contains(outer: Rect, inner: Rect) -> bool {
+    let right = |area: Rect| i64::from(area.x) + i64::from(area.width);
+    let bottom = |area: Rect| i64::from(area.y) + i64::from(area.height);
+    outer.x <= inner.x
+        && outer.y <= inner.y
+        && right(outer) >= right(inner)
+        && bottom(outer) >= bottom(inner)
+}
+
+fn crop(picture: &RgbImage, area: Rect) -> RgbImage {
+    crop_imm(
+        picture,
+        area.x as u32,
+        area.y as u32,
+        area.width as u32,
+        area.height as u32,
+    )
+    .to_image()
+}
+
+fn with_halo(area: Rect) -> Rect {
     Rect {
-        x,
-        y,
-        width,
-        height,
-    }: Rect,
-) -> Rect {
-    let (width, height) = (
-        width.saturating_add(2 * HALO),
-        height.saturating_add(2 * HALO),
-    );
-    Rect {
-        x: x.saturating_sub(HALO),
-        y: y.saturating_sub(HALO),
-        width,
-        height,
+        x: area.x.saturating_sub(HALO),
+        y: area.y.saturating_sub(HALO),
+        width: area.width.saturating_add(2 * HALO),
+        height: area.height.saturating_add(2 * HALO),
     }
 }
 
 fn scaled(area: Rect, scale: f64) -> Rect {
-    let [x, y, width, height] =
-        [area.x, area.y, area.width, area.height].map(|it| (f64::from(it) * scale).round() as i32);
+    let apply = |value: i32| (f64::from(value) * scale).round() as i32;
     Rect {
-        x,
-        y,
-        width,
-        height,
+        x: apply(area.x),
+        y: apply(area.y),
+        width: apply(area.width),
+        height: apply(area.height),
     }
 }

@@ -1,4 +1,4 @@
-//! A tree as `look` shows it.
+//! Lists the elements of a tree as `look` shows them.
 
 use retap_engine::screen::outline;
 use retap_store::{Rect, Tree, is_default};
@@ -32,7 +32,7 @@ pub struct ElementView {
     pub line: String,
 }
 
-/// Every element that shows or does something, parent first.
+/// Returns every element that shows or does something, each parent before its children.
 pub(crate) fn of(tree: &Tree) -> Vec<ElementView> {
     let view = |line: outline::Line| {
         let element = tree.elements[line.element].clone();

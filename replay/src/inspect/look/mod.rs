@@ -1,4 +1,8 @@
-//! `look`: what a target shows now, or what a run showed at some moment.
+//! `look RUN`: shows what a recorded run's screens looked like.
+//!
+//! `recorded` answers the request. `moment` reads `--at`, `storyboard` chooses the frames for
+//! `--frames`, and `sheet` lays them out. `elements` lists a tree, for a run and for a live target
+//! alike.
 
 pub(crate) mod elements;
 mod moment;

@@ -1,76 +1,90 @@
-//! Reads `--at`.
+//! Finds the moment of a run that `--at` names.
 
 use retap_engine::screen::locate::fold;
 use retap_store::text::seconds;
 use retap_store::{Action, Error, FailureCode, Result, Run};
 
-use super::recorded::{Placed, Source};
+use super::recorded::{LoggedScreen, Source};
 
 pub(super) struct Moment<'a> {
-    /// The screen asked for, or the last one before the time, or the first if the time is before all.
-    pub placed: &'a Placed<'a>,
+    /// The screen that was asked for. For a time, this is the last screen before it, or the first
+    /// screen if the time is before all of them.
+    pub logged: &'a LoggedScreen<'a>,
+    /// The time that was asked for, if `--at` gave one.
     pub time_ms: Option<u64>,
 }
 
 impl Moment<'_> {
     pub fn file_name(&self, source: Source) -> String {
         match (source, self.time_ms) {
-            (Source::Screenshot, _) => format!("screen-{}-lossless.png", self.placed.screen.index),
-            (Source::Video, None) => format!("screen-{}.png", self.placed.screen.index),
+            (Source::Screenshot, _) => format!("screen-{}-lossless.png", self.logged.screen.index),
+            (Source::Video, None) => format!("screen-{}.png", self.logged.screen.index),
             (Source::Video, Some(time_ms)) => format!("frame-{time_ms}ms.png"),
         }
     }
 }
 
-pub(super) fn find<'a>(run: &Run, screens: &'a [Placed<'a>], at: &str) -> Result<Moment<'a>> {
-    let missing = |message: String| {
-        Error::input(FailureCode::MomentNotFound, message)
-            .hint(format!("`retap look {}` lists the run's screens", run.id()))
-    };
-    let (at, count) = (at.trim(), screens.len());
-    if count == 0 {
-        return Err(missing("the run has no screens".into())
-            .hint(format!("`retap log {}` says why", run.id())));
+pub(super) fn find<'a>(run: &Run, screens: &'a [LoggedScreen<'a>], at: &str) -> Result<Moment<'a>> {
+    let at = at.trim();
+    if screens.is_empty() {
+        let error = Error::input(FailureCode::MomentNotFound, "the run has no screens");
+        return Err(error.hint(format!("`retap log {}` says why", run.id())));
     }
-    if let Some(time_ms) = milliseconds(at) {
-        let duration_ms = run.manifest().duration_ms;
-        if time_ms > duration_ms {
-            return Err(missing(format!(
-                "the run lasts {}s, so it has no {at}",
-                seconds(duration_ms, 3)
-            )));
-        }
-        let position = screens
-            .partition_point(|placed| placed.at_ms <= time_ms)
-            .saturating_sub(1);
+    let Some(time_ms) = milliseconds(at) else {
+        let logged = find_screen(run, screens, at)?;
         return Ok(Moment {
-            placed: &screens[position],
-            time_ms: Some(time_ms),
+            logged,
+            time_ms: None,
         });
+    };
+    let duration_ms = run.manifest().duration_ms;
+    if time_ms > duration_ms {
+        let duration = seconds(duration_ms, 3);
+        return Err(not_found(
+            run,
+            format!("the run lasts {duration}s, so it has no {at}"),
+        ));
     }
-    let numbered = |index: usize| screens.iter().find(|placed| placed.screen.index == index);
-    let placed = if let Some(number) = step_number(at) {
+    let screens_until = screens.partition_point(|logged| logged.at_ms <= time_ms);
+    Ok(Moment {
+        logged: &screens[screens_until.saturating_sub(1)],
+        time_ms: Some(time_ms),
+    })
+}
+
+/// Finds a screen by a step's number, its own number, a `screenshot` step's name or its own name.
+fn find_screen<'a>(
+    run: &Run,
+    screens: &'a [LoggedScreen<'a>],
+    at: &str,
+) -> Result<&'a LoggedScreen<'a>> {
+    let with_index = |index: usize| screens.iter().find(|logged| logged.screen.index == index);
+    if let Some(number) = step_number(at) {
         let timeline = run.timeline();
         let step = timeline.numbered(number)?;
-        let found = step.result.and_then(|result| numbered(result.screen?));
-        found.ok_or_else(|| missing(format!("step {number} did not end on a screen")))?
-    } else if !at.is_empty() && at.bytes().all(|byte| byte.is_ascii_digit()) {
-        let found = at.parse().ok().and_then(numbered);
-        found.ok_or_else(|| {
-            missing(format!(
-                "there is no screen {at}: the run has screens 1 to {count}"
-            ))
-        })?
-    } else {
-        let found = screenshot_named(run, at)
-            .and_then(numbered)
-            .or_else(|| named(screens, at));
-        found.ok_or_else(|| missing(format!("no screen of the run is named {at:?}")))?
-    };
-    Ok(Moment {
-        placed,
-        time_ms: None,
-    })
+        let found = step.result.and_then(|result| with_index(result.screen?));
+        return found
+            .ok_or_else(|| not_found(run, format!("step {number} did not end on a screen")));
+    }
+    if !at.is_empty() && at.bytes().all(|byte| byte.is_ascii_digit()) {
+        let found = at.parse().ok().and_then(with_index);
+        return found.ok_or_else(|| {
+            let count = screens.len();
+            not_found(
+                run,
+                format!("there is no screen {at}: the run has screens 1 to {count}"),
+            )
+        });
+    }
+    let found = screenshot_named(run, at)
+        .and_then(with_index)
+        .or_else(|| screen_named(screens, at));
+    found.ok_or_else(|| not_found(run, format!("no screen of the run is named {at:?}")))
+}
+
+fn not_found(run: &Run, message: String) -> Error {
+    let hint = format!("`retap look {}` lists the run's screens", run.id());
+    Error::input(FailureCode::MomentNotFound, message).hint(hint)
 }
 
 /// Reads `step 3` or `step:3`.
@@ -81,37 +95,44 @@ fn step_number(text: &str) -> Option<usize> {
 
 /// Reads `12.5s` or `300ms`.
 fn milliseconds(text: &str) -> Option<u64> {
-    let (number, unit) = text
-        .strip_suffix("ms")
-        .map(|number| (number, 1.0))
-        .or(text.strip_suffix('s').zip(Some(1e3)))?;
-    let number: f64 = number
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite() && *number >= 0.0)?;
-    Some((number * unit).round() as u64)
+    let (number, ms_per_unit) = match text.strip_suffix("ms") {
+        Some(number) => (number, 1.0),
+        None => (text.strip_suffix('s')?, 1000.0),
+    };
+    let number: f64 = number.parse().ok()?;
+    if !number.is_finite() || number < 0.0 {
+        return None;
+    }
+    Some((number * ms_per_unit).round() as u64)
 }
 
+/// Returns the index of the screen that the `screenshot` step with this name saved.
 fn screenshot_named(run: &Run, wanted: &str) -> Option<usize> {
-    let is_wanted = |action: &Action| matches!(action, Action::Screenshot { name } if fold(name) == fold(wanted));
-    run.timeline()
+    let is_wanted = |action: &Action| match action {
+        Action::Screenshot { name } => fold(name) == fold(wanted),
+        _ => false,
+    };
+    let timeline = run.timeline();
+    let span = timeline
         .steps
         .iter()
-        .find(|span| is_wanted(&span.step.action))?
-        .result?
-        .screen
+        .find(|span| is_wanted(&span.step.action))?;
+    span.result?.screen
 }
 
-/// The first with that name, or else the first whose name holds it.
-fn named<'a>(screens: &'a [Placed<'a>], name: &str) -> Option<&'a Placed<'a>> {
-    let name = Some(fold(name)).filter(|name| !name.is_empty())?;
+/// Returns the first screen with this name, or else the first whose name contains it.
+fn screen_named<'a>(screens: &'a [LoggedScreen<'a>], name: &str) -> Option<&'a LoggedScreen<'a>> {
+    let name = fold(name);
+    if name.is_empty() {
+        return None;
+    }
     let exact = screens
         .iter()
-        .find(|placed| fold(&placed.screen.name) == name);
+        .find(|logged| fold(&logged.screen.name) == name);
     exact.or_else(|| {
         screens
             .iter()
-            .find(|placed| fold(&placed.screen.name).contains(&name))
+            .find(|logged| fold(&logged.screen.name).contains(&name))
     })
 }
 

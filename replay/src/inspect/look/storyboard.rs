@@ -1,5 +1,7 @@
-//! Chooses the frames of a run that are worth seeing: each screen, and what flashed by between them.
+//! Chooses the frames for a run's contact sheets: each screen, and what appeared briefly between
+//! screens.
 
+use std::iter::Peekable;
 use std::path::{Path, PathBuf};
 
 use image::RgbImage;
@@ -8,21 +10,23 @@ use retap_store::text::seconds;
 use retap_store::video::{Clip, Player};
 use retap_store::{Error, Hash, Result, Run, SurfaceId};
 
-use super::recorded::Placed;
+use super::recorded::LoggedScreen;
 use super::sheet::{Sheets, THUMBNAIL_SIDE, Tile};
 use crate::support::pictures;
 
-/// A frame between screens is shown if this share of it differs from the tile before, which a spinner does not.
+/// A frame between screens is shown if more than this share of it differs from the tile before. A
+/// spinner changes less.
 const NOTICEABLE_SHARE: f64 = 0.01;
-/// More than the noise of lossy video, in any channel.
+/// A pixel differs if a channel differs by more than this, which exceeds the noise of lossy video.
 const NOTICEABLE_LEVEL: u8 = 24;
 const MAX_BETWEEN_SCREENS: usize = 3;
 
-/// Each surface gets sheets of its own. Screens that the video lacks are taken from their screenshots.
+/// Writes the contact sheets and returns their paths. Each surface gets its own sheets. A screen
+/// that the video lacks is taken from its screenshot.
 pub(super) fn write(
     context: &Context,
     run: &Run,
-    screens: &[Placed<'_>],
+    screens: &[LoggedScreen<'_>],
     mut player: Option<&mut Player>,
     folder: &Path,
 ) -> Result<Vec<PathBuf>> {
@@ -34,141 +38,145 @@ pub(super) fn write(
             surface.name,
             surface.target
         ))?;
-        let mut board = Board {
+        let mut storyboard = Storyboard {
             context,
             sheets: &mut sheets,
-            shown: None,
-            screenshot: None,
+            last_picture: None,
+            last_screenshot: None,
             between: Vec::new(),
         };
         let mut screens = screens
             .iter()
-            .filter(|placed| placed.surface == id)
+            .filter(|logged| logged.surface == id)
             .peekable();
-        if let Some((player, clip)) = player.as_deref_mut().zip(run.video(id)?) {
-            board.add_video(player, &clip, &mut screens, run)?;
+        if let Some(clip) = run.video(id)?
+            && let Some(player) = player.as_deref_mut()
+        {
+            storyboard.add_video(player, &clip, &mut screens, run)?;
         }
-        screens.try_for_each(|placed| board.add_screenshot(run, placed))?;
-        board.flush_between()?;
+        for logged in screens {
+            storyboard.add_screenshot(run, logged)?;
+        }
+        storyboard.flush_between()?;
     }
     sheets.finish()
 }
 
-struct Board<'a> {
+/// Chooses the tiles of one surface.
+struct Storyboard<'a> {
     context: &'a Context,
     sheets: &'a mut Sheets,
-    /// The last screen's tile, and its screenshot.
-    shown: Option<RgbImage>,
-    screenshot: Option<Hash>,
-    /// Frames since then.
+    /// The thumbnail of the last screen that was added.
+    last_picture: Option<RgbImage>,
+    /// The screenshot of that screen.
+    last_screenshot: Option<Hash>,
+    /// The frames since that screen, which are not on a sheet yet.
     between: Vec<Tile>,
 }
 
-impl Board<'_> {
+impl Storyboard<'_> {
     fn add_video<'a>(
         &mut self,
         player: &mut Player,
         clip: &Clip,
-        screens: &mut std::iter::Peekable<impl Iterator<Item = &'a Placed<'a>>>,
+        screens: &mut Peekable<impl Iterator<Item = &'a LoggedScreen<'a>>>,
         run: &Run,
     ) -> Result<()> {
         for sample in clip.samples() {
-            while let Some(unfilmed) =
-                screens.next_if(|it| it.screen.video_ms.unwrap_or(it.at_ms) < sample.at_ms)
-            {
-                self.add_screenshot(run, unfilmed)?;
+            let is_before_sample = |logged: &&LoggedScreen<'_>| {
+                logged.screen.video_ms.unwrap_or(logged.at_ms) < sample.at_ms
+            };
+            // A screen that the video has already passed has no frame of its own.
+            while let Some(logged) = screens.next_if(is_before_sample) {
+                self.add_screenshot(run, logged)?;
             }
             let picture = player.play(clip, &sample, THUMBNAIL_SIDE)?;
-            match screens.next_if(|placed| placed.screen.video_ms == Some(sample.at_ms)) {
-                Some(placed) => self.add_screen(placed, picture)?,
+            match screens.next_if(|logged| logged.screen.video_ms == Some(sample.at_ms)) {
+                Some(logged) => self.add_screen(logged, picture)?,
                 None => self.add_between(sample.at_ms, picture),
             }
         }
         Ok(())
     }
 
-    fn add_screenshot(&mut self, run: &Run, placed: &Placed<'_>) -> Result<()> {
-        let Some(hash) = placed.screen.screenshot else {
+    fn add_screenshot(&mut self, run: &Run, logged: &LoggedScreen<'_>) -> Result<()> {
+        let Some(hash) = logged.screen.screenshot else {
             return Ok(());
         };
-        self.add_screen(
-            placed,
-            pictures::reduced(&pictures::screenshot(run, hash)?, THUMBNAIL_SIDE),
-        )
+        let screenshot = pictures::screenshot(run, hash)?;
+        self.add_screen(logged, pictures::reduced(&screenshot, THUMBNAIL_SIDE))
     }
 
-    fn add_screen(&mut self, placed: &Placed<'_>, picture: RgbImage) -> Result<()> {
+    fn add_screen(&mut self, logged: &LoggedScreen<'_>, picture: RgbImage) -> Result<()> {
         if self.context.cancel.is_cancelled() {
             return Err(Error::interrupted());
         }
-        // The screen was on show before it was known to have settled.
+        // The last frame may already show this screen, from before it was known to have settled.
         self.between
             .pop_if(|last| !differs(&last.picture, &picture));
-        if self.between.is_empty()
-            && self.screenshot.is_some()
-            && self.screenshot == placed.screen.screenshot
-        {
+        let screen = logged.screen;
+        let repeats_last_screen =
+            screen.screenshot.is_some() && screen.screenshot == self.last_screenshot;
+        if repeats_last_screen && self.between.is_empty() {
             return Ok(());
         }
         self.flush_between()?;
-        (self.shown, self.screenshot) = (Some(picture.clone()), placed.screen.screenshot);
+        self.last_picture = Some(picture.clone());
+        self.last_screenshot = screen.screenshot;
+        let caption = match (logged.step, logged.step_number) {
+            (Some((_, action)), Some(number)) => format!("step {number}: {action}"),
+            (Some((_, action)), None) => action.to_string(),
+            (None, _) => String::new(),
+        };
+        let time = seconds(logged.at_ms, 3);
         self.sheets.add(Tile {
             picture,
-            heading: format!(
-                "#{} {}s {}",
-                placed.screen.index,
-                seconds(placed.at_ms, 3),
-                placed.screen.name
-            ),
-            caption: placed
-                .step
-                .map(|(_, action)| match placed.step_number {
-                    Some(number) => format!("step {number}: {action}"),
-                    None => action.to_string(),
-                })
-                .unwrap_or_default(),
+            heading: format!("#{} {time}s {}", screen.index, screen.name),
+            caption,
             is_screen: true,
         })
     }
 
+    /// Keeps a frame that is not a screen, if it shows something new.
     fn add_between(&mut self, at_ms: u64, picture: RgbImage) {
-        let is_new = match self
-            .between
-            .last()
-            .map(|tile| &tile.picture)
-            .or(self.shown.as_ref())
-        {
-            Some(before) => differs(before, &picture),
-            None => differs(
-                &RgbImage::from_pixel(picture.width(), picture.height(), picture[(0, 0)]),
-                &picture,
-            ),
+        let last_frame = self.between.last().map(|tile| &tile.picture);
+        let is_new = match last_frame.or(self.last_picture.as_ref()) {
+            Some(previous) => differs(previous, &picture),
+            None => !is_blank(&picture),
         };
-        if is_new {
-            self.between.truncate(MAX_BETWEEN_SCREENS - 1);
-            let caption = "between screens".into();
-            self.between.push(Tile {
-                picture,
-                heading: seconds(at_ms, 3) + "s",
-                caption,
-                is_screen: false,
-            });
+        if !is_new {
+            return;
         }
+        self.between.truncate(MAX_BETWEEN_SCREENS - 1);
+        self.between.push(Tile {
+            picture,
+            heading: seconds(at_ms, 3) + "s",
+            caption: "between screens".into(),
+            is_screen: false,
+        });
     }
 
     fn flush_between(&mut self) -> Result<()> {
-        self.between
-            .drain(..)
-            .try_for_each(|tile| self.sheets.add(tile))
+        for tile in self.between.drain(..) {
+            self.sheets.add(tile)?;
+        }
+        Ok(())
     }
 }
 
+/// Whether nearly all of the picture has the colour of its top left corner.
+fn is_blank(picture: &RgbImage) -> bool {
+    let blank = RgbImage::from_pixel(picture.width(), picture.height(), picture[(0, 0)]);
+    !differs(&blank, picture)
+}
+
 fn differs(one: &RgbImage, other: &RgbImage) -> bool {
-    let (ones, others) = (one.as_chunks::<3>().0, other.as_chunks::<3>().0);
-    let changed = ones
-        .iter()
-        .zip(others)
-        .filter(|(one, other)| pictures::are_apart(one, other, NOTICEABLE_LEVEL));
-    one.dimensions() != other.dimensions()
-        || changed.count() as f64 > ones.len() as f64 * NOTICEABLE_SHARE
+    if one.dimensions() != other.dimensions() {
+        return true;
+    }
+    let (pixels, _) = one.as_chunks::<3>();
+    let (other_pixels, _) = other.as_chunks::<3>();
+    let pairs = pixels.iter().zip(other_pixels);
+    let changed = pairs.filter(|(one, other)| pictures::are_apart(one, other, NOTICEABLE_LEVEL));
+    changed.count() as f64 > pixels.len() as f64 * NOTICEABLE_SHARE
 }

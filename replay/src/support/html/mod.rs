@@ -1,4 +1,5 @@
-//! What the report and the diff page share: a self-contained folder, a frame and a style.
+//! Writes an HTML page and its screenshots to a self-contained folder. The report and the diff page
+//! both use it, with the templates and the style sheet beside this file.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -10,12 +11,13 @@ use retap_store::text::seconds;
 use retap_store::{Error, Hash, IoContext, Rect, Result, Run, Size, files};
 use serde::Serialize;
 
-const SHARED: [(&str, &str); 3] = [
+const SHARED_TEMPLATES: [(&str, &str); 3] = [
     ("frame.html", include_str!("frame.html")),
     ("picture.html", include_str!("picture.html")),
     ("style.css", include_str!("style.css")),
 ];
 
+/// A folder that holds a page and all the files that it refers to.
 pub(crate) struct Site {
     folder: PathBuf,
     screenshots: HashSet<Hash>,
@@ -30,7 +32,8 @@ impl Site {
         })
     }
 
-    /// Copies a screenshot in, once, and returns the address that a page reaches it by.
+    /// Copies a screenshot into the folder, unless it is there already, and returns its relative
+    /// URL.
     pub fn screenshot(&mut self, run: &Run, hash: Option<Hash>) -> Result<Option<String>> {
         let Some(hash) = hash else { return Ok(None) };
         let name = format!("screens/{}.png", hash.short());
@@ -40,7 +43,7 @@ impl Site {
         Ok(Some(name))
     }
 
-    /// Returns its length.
+    /// Writes a file into the folder and returns its length.
     pub fn file(&self, name: &str, mut content: impl Read) -> Result<u64> {
         let path = self.folder.join(name);
         File::create(&path)
@@ -48,22 +51,27 @@ impl Site {
             .while_trying("write", &path)
     }
 
-    /// Every value is escaped as HTML. Write the page last, so that whoever sees it finds all it shows.
+    /// Renders a page, escaping every value as HTML. Call this last, so that all the files that the
+    /// page refers to exist by the time it does.
     pub fn page(&self, name: &str, template: &str, values: Value) -> Result<()> {
-        let mut environment = Environment::new();
-        environment.set_trim_blocks(true);
-        environment.set_lstrip_blocks(true);
-        environment.add_filter("seconds", |ms: u64| seconds(ms, 1) + " s");
-        let page = SHARED
-            .into_iter()
-            .try_for_each(|(name, source)| environment.add_template(name, source))
-            .and_then(|()| environment.render_named_str(name, template, values))
+        let page = render(name, template, values)
             .map_err(|error| Error::internal(format!("cannot render {name}: {error}")))?;
         files::write_derived(&self.folder.join(name), page.as_bytes())
     }
 }
 
-/// A box over a picture, in percent of the picture.
+fn render(name: &str, template: &str, values: Value) -> Result<String, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_trim_blocks(true);
+    environment.set_lstrip_blocks(true);
+    environment.add_filter("seconds", |ms: u64| seconds(ms, 1) + " s");
+    for (shared_name, source) in SHARED_TEMPLATES {
+        environment.add_template(shared_name, source)?;
+    }
+    environment.render_named_str(name, template, values)
+}
+
+/// A box that is drawn over a picture, in percent of the picture's size.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Mark {
     left: f64,
@@ -73,22 +81,16 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
-    /// `None` if the area lies outside a picture of that size.
+    /// Returns `None` if the area lies outside a picture of that size.
     pub fn new(area: Rect, size: Size) -> Option<Self> {
-        let Rect {
-            x,
-            y,
-            width,
-            height,
-        } = area.visible_in(size)?;
-        let share =
+        let visible = area.visible_in(size)?;
+        let percent =
             |part: i32, whole: u32| (f64::from(part) * 1e4 / f64::from(whole)).round() / 100.0;
-        let (left, top) = (share(x, size.width), share(y, size.height));
         Some(Self {
-            left,
-            top,
-            width: share(width, size.width),
-            height: share(height, size.height),
+            left: percent(visible.x, size.width),
+            top: percent(visible.y, size.height),
+            width: percent(visible.width, size.width),
+            height: percent(visible.height, size.height),
         })
     }
 }
