@@ -1,84 +1,92 @@
-//! Holds the examples in `--help`, in the manual and in the skills to the real arguments.
+//! Checks that the commands shown in `--help`, in the manual and in the skills are valid.
 
 use std::fs;
-use std::path::Path;
 
 use clap::{Command, CommandFactory, Parser};
 
-use crate::Cli;
+use super::markdown::{self, Line};
+use super::{Cli, commands_page, repository};
 
-/// Each `retap ...` that starts a line in a fence or, if `in_spans`, a span of code.
-pub fn commands_in(markdown: &str, in_spans: bool) -> Vec<String> {
-    let text = markdown.replace("\\\n", " ");
-    let (mut commands, mut is_fenced) = (Vec::new(), false);
-    for line in text.lines().map(str::trim) {
-        is_fenced ^= line.starts_with("```");
-        let code: Vec<&str> = match is_fenced {
-            true => vec![line.trim_start_matches("$ ")],
-            false => line
-                .split('`')
-                .skip(1)
-                .step_by(2)
-                .filter(|_| in_spans)
-                .collect(),
-        };
-        commands.extend(
-            code.into_iter()
-                .filter(|code| code.starts_with("retap "))
-                .map(str::to_owned),
-        );
+/// The words that end retap's own arguments in a line of shell.
+const SEPARATORS: [&str; 5] = ["|", ">", "&&", "||", "--"];
+
+/// Returns each line of a code block that starts with `retap`. With `include_spans`, it also
+/// returns each span of inline code that does.
+pub fn commands_in(markdown: &str, include_spans: bool) -> Vec<String> {
+    let without_continuations = markdown.replace("\\\n", " ");
+    let mut code = Vec::new();
+    for line in markdown::lines(&without_continuations) {
+        match line {
+            Line::Code(text) => code.push(text.trim_start_matches("$ ")),
+            Line::Prose(text) if include_spans => code.extend(markdown::code_spans(text)),
+            Line::Prose(_) => {}
+        }
     }
-    commands
+    code.retain(|text| text.starts_with("retap "));
+    code.into_iter().map(str::to_owned).collect()
 }
 
-/// Checks each use of retap in a line of shell, and returns their words.
+/// Parses each call of retap in a line of shell, and returns the words of each call. `place` says
+/// where the line is from.
 #[track_caller]
 pub fn assert_parses(line: &str, place: &str) -> Vec<Vec<String>> {
-    let words =
-        shlex::split(line).unwrap_or_else(|| panic!("in {place}, `{line}` has an open quote"));
-    let commands = words.split(|word| ["|", ">", "&&", "||", "--"].contains(&word.as_str()));
-    let own: Vec<_> = commands
-        .filter(|words| words.first().is_some_and(|it| it == "retap"))
-        .map(Vec::from)
-        .collect();
-    for words in &own {
-        if let Some(error) = Cli::try_parse_from(words)
-            .err()
-            .filter(clap::Error::use_stderr)
+    let Some(words) = shlex::split(line) else {
+        panic!("in {place}, `{line}` has an open quote");
+    };
+    let mut calls = Vec::new();
+    for command in words.split(|word| SEPARATORS.contains(&word.as_str())) {
+        if command.first().is_none_or(|program| program != "retap") {
+            continue;
+        }
+        // clap reports `--help` and `--version` as errors too, but prints them on stdout.
+        if let Err(error) = Cli::try_parse_from(command)
+            && error.use_stderr()
         {
             panic!("in {place}, `{line}`:\n{error}");
         }
+        calls.push(command.to_vec());
     }
-    own
+    calls
 }
 
-fn check_help(command: &Command, above: &[String]) {
-    let path = [above, &[command.get_name().to_owned()]].concat();
-    let place = format!("the help of `{}`", path.join(" "));
-    let help = command
-        .get_after_help()
-        .map(ToString::to_string)
-        .unwrap_or_default();
-    let lines = help
+/// Returns the lines under "Example:" in a command's help.
+fn example_lines(command: &Command) -> Vec<String> {
+    let Some(help) = command.get_after_help() else {
+        return Vec::new();
+    };
+    help.to_string()
         .lines()
         .skip_while(|line| !line.starts_with("Example"))
-        .skip(1);
-    let examples: Vec<_> = lines
+        .skip(1)
         .take_while(|line| !line.is_empty())
-        .flat_map(|it| assert_parses(it, &place))
-        .collect();
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Checks the help of a command and of its visible subcommands.
+fn check_help(command: &Command, parent_names: &[String]) {
+    let mut names = parent_names.to_vec();
+    names.push(command.get_name().to_owned());
+    let place = format!("the help of `{}`", names.join(" "));
+
+    let mut calls = Vec::new();
+    for line in example_lines(command) {
+        calls.extend(assert_parses(&line, &place));
+    }
     assert!(
-        examples.iter().any(|words| words.starts_with(&path)),
+        calls.iter().any(|words| words.starts_with(&names)),
         "{place} has no example of it"
     );
     assert!(
         command.get_about().is_some(),
         "{place} does not say what it does"
     );
-    command
-        .get_subcommands()
-        .filter(|below| !below.is_hide_set())
-        .for_each(|below| check_help(below, &path));
+
+    for subcommand in command.get_subcommands() {
+        if !subcommand.is_hide_set() {
+            check_help(subcommand, &names);
+        }
+    }
 }
 
 #[test]
@@ -88,24 +96,17 @@ fn every_commands_help_has_an_example_of_it_and_every_example_parses() {
 }
 
 #[test]
-fn every_command_that_the_manual_sets_apart_parses() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let pages = fs::read_dir(root.join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let mut count = 0;
-    for page in pages
-        .filter(|path| path.extension().is_some_and(|it| it == "md"))
-        .chain([root.join("README.md")])
-    {
-        for command in commands_in(&fs::read_to_string(&page).unwrap(), false) {
-            // Brackets mark a synopsis, which is no example.
-            count += if command.contains(" [") {
-                0
-            } else {
-                assert_parses(&command, &page.to_string_lossy()).len()
-            };
+fn every_command_in_a_code_block_of_the_manual_parses() {
+    let mut call_count = 0;
+    for page in repository::manual_pages() {
+        // This page holds usage lines, and the examples that the test above has checked.
+        if page.ends_with(commands_page::PATH) {
+            continue;
+        }
+        let text = fs::read_to_string(&page).unwrap();
+        for command in commands_in(&text, false) {
+            call_count += assert_parses(&command, &page.to_string_lossy()).len();
         }
     }
-    assert!(count > 50, "only {count} were found");
+    assert!(call_count > 50, "only {call_count} commands were found");
 }

@@ -1,3 +1,16 @@
-//! Tests that hold the manual and the help text to the real commands.
+//! Tests that keep the manual and the help text true to the code.
+//!
+//! `examples` parses the commands that they show, and `links` follows their links. `generated`
+//! keeps two pages current, whose text comes from `commands_page` and `codes_page`. `markdown` and
+//! `repository` read the files for all of them. The examples that need the built binary are run in
+//! `tests/e2e/manual.rs`.
 
+mod codes_page;
+mod commands_page;
 pub mod examples;
+mod generated;
+mod links;
+mod markdown;
+mod repository;
+
+use crate::Cli;
