@@ -22,6 +22,7 @@ mod interruption;
 mod ios;
 mod limits;
 mod look;
+mod manual;
 mod matching;
 mod mcp;
 mod offline;
