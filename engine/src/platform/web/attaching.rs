@@ -2,46 +2,51 @@
 
 use std::sync::Arc;
 
-use retap_store::{Signal, Size};
+use retap_store::Signal;
 
+use super::browser_context::{BrowserContext, Session, State, Tab};
 use super::commands::{
-    AddBinding, AddDocumentScript, EmulateFocus, EnableDebugger, EnableFetch, EnableNetwork,
-    EnablePage, EnableRuntime, InterceptFileChooser, RemoveDocumentScript, RequestPattern,
-    RequestStage, Resume, SetAutoAttach, SetDeviceMetrics, SetInstrumentationBreakpoint, SetLocale,
-    SetTimeZone,
+    AddBinding, AddDocumentScript, DisableDebugger, EnableDebugger, EnableFetch, EnableNetwork,
+    EnablePage, EnableRuntime, Evaluate, InterceptFileChooser, RemoveDocumentScript,
+    RequestPattern, RequestStage, Resume, SetAutoAttach, SetInstrumentationBreakpoint,
 };
 use super::connection::CallError;
 use super::network::MAX_BODY_BYTES;
 use super::protocol::{Attached, TargetInfo};
 use super::reports::BINDING;
 use super::scripts::{self, Config};
-use super::tabs::{BrowserContext, Session, State, Tab};
+
+/// The number that the browser gives to a session's first config script. The runtime is script 1.
+const FIRST_CONFIG_SCRIPT: usize = 2;
 
 impl BrowserContext {
+    /// The script that defines the runtime.
     pub fn runtime_script(&self, is_worker: bool) -> String {
         scripts::runtime(is_worker, self.setup.playback.is_some())
     }
 
+    /// The script that starts the runtime with the current config.
     pub fn config_script(&self, state: &State, visit: usize) -> String {
-        Config {
-            seed: &self.setup.seed,
-            crypto_seed: &self.setup.crypto_seed,
-            writes: self.setup.writes.as_ref(),
+        let settings = &self.setup.settings;
+        let config = Config {
+            seed: &settings.seed,
+            crypto_seed: &settings.crypto_seed,
+            writes: settings.writes.as_ref(),
             epoch: state.epoch,
             visit,
             playback: state.replay_clock.as_ref(),
-        }
-        .script()
+        };
+        config.script()
     }
 
+    /// Replaces the config that documents get from now on.
     pub fn refresh_config(&self, state: &mut State) {
         let source = self.config_script(state, state.visits);
-        for (id, session) in state
-            .sessions
-            .iter_mut()
-            .filter(|(_, session)| !session.is_worker)
-        {
-            // Added first, since the browser would give the number of a removed last script out again.
+        for (id, session) in &mut state.sessions {
+            if session.is_worker {
+                continue;
+            }
+            // The new script is added first, since the browser would reuse the number of a removed last script.
             let source = source.clone();
             self.connection.post(Some(id), AddDocumentScript { source });
             let identifier = session.config_script.to_string();
@@ -51,118 +56,138 @@ impl BrowserContext {
         }
     }
 
+    /// Sets up a new target, which waits until it is resumed. `parent` is empty for the browser's own session.
     pub fn attach(&self, state: &mut State, parent: &str, attached: Attached) {
         let target = attached.target_info;
-        let session = Some(attached.session_id.as_str());
+        let session = attached.session_id.as_str();
         let is_tab = target.kind == "page";
         let is_worker = target.kind.ends_with("worker");
-        let is_duplicate = target.kind == "service_worker" && !parent.is_empty();
-        if is_duplicate || (!is_tab && !is_worker && target.kind != "iframe") {
-            return self.connection.post(session, Resume {});
+        let is_service_worker = target.kind == "service_worker";
+        let is_supported = is_tab || is_worker || target.kind == "iframe";
+        let is_duplicate = is_service_worker && !parent.is_empty();
+        if is_duplicate || !is_supported {
+            self.connection.post(Some(session), Resume {});
+            return;
         }
+
         self.watch_network(state, session, &target);
-        self.connection.post(session, EnableRuntime {});
-        self.connection.post(session, AddBinding { name: BINDING });
+        self.connection.post(Some(session), EnableRuntime {});
+        self.connection
+            .post(Some(session), AddBinding { name: BINDING });
         // Service workers are driven through the browser's own session. Asking for them here too is what
         // makes the browser hold back the fetch of their script.
-        let children = SetAutoAttach::to(&["iframe", "worker", "service_worker"]);
-        self.connection.post(session, children);
-        if let Some(playback) = &self.setup.playback {
-            let timezone_id = playback.surface.time_zone.clone();
-            self.connection.post(session, SetTimeZone { timezone_id });
-            let locale = playback.surface.locale.clone();
-            self.connection.post(session, SetLocale { locale });
-        }
-        // The browser starts and stops service workers as it pleases, so only a page's own are counted.
+        let attach_children = SetAutoAttach::to(&["iframe", "worker", "service_worker"]);
+        self.connection.post(Some(session), attach_children);
+        let settings = &self.setup.settings;
+        settings.apply_to_target(&self.connection, session);
+
+        // The browser starts and stops service workers at any time, so only a page's own workers are counted.
         let mut visit = 0;
         if target.kind == "worker" {
-            state.workers += 1;
-            visit = state.workers;
+            state.workers_started += 1;
+            visit = state.workers_started;
         }
         if is_worker {
-            // A worker has no timers yet while it waits here, so the runtime goes in just before its first script.
-            self.connection.post(session, EnableDebugger {});
-            let breakpoint = SetInstrumentationBreakpoint {
-                instrumentation: "beforeScriptExecution",
-            };
-            self.connection.post(session, breakpoint);
+            self.pause_at_first_script(session);
         } else {
-            self.connection.post(session, EnablePage {});
-            self.connection
-                .post(session, InterceptFileChooser { enabled: true });
-            let config = self.config_script(state, state.visits);
-            for source in [self.runtime_script(false), config] {
-                self.connection.post(session, AddDocumentScript { source });
-            }
+            self.prepare_documents(state, session);
         }
-        let is_service_worker = target.kind == "service_worker";
         if is_tab {
-            self.add_tab(state, &attached.session_id, target);
+            settings.apply_to_tab(&self.connection, session);
+            self.add_tab(state, session, target);
         }
-        self.connection.post(session, Resume {});
-        let session = Session {
+        self.connection.post(Some(session), Resume {});
+
+        let new_session = Session {
             is_worker,
             is_service_worker,
             has_runtime: !is_worker,
             uses_storage: false,
-            config_script: 2,
+            config_script: FIRST_CONFIG_SCRIPT,
             visit,
         };
-        state.sessions.insert(attached.session_id, session);
+        state.sessions.insert(attached.session_id, new_session);
     }
 
-    fn watch_network(&self, state: &State, session: Option<&str>, target: &TargetInfo) {
+    /// A worker has no timers yet while it waits to be resumed, so it gets the runtime just before its first script.
+    fn pause_at_first_script(&self, session: &str) {
+        self.connection.post(Some(session), EnableDebugger {});
+        let breakpoint = SetInstrumentationBreakpoint {
+            instrumentation: "beforeScriptExecution",
+        };
+        self.connection.post(Some(session), breakpoint);
+    }
+
+    /// Gives the runtime to a worker that has paused at its first script, and lets the worker run.
+    pub fn start_worker(&self, state: &mut State, session: &str) {
+        let mut visit = 0;
+        if let Some(worker) = state.sessions.get_mut(session) {
+            worker.has_runtime = true;
+            visit = worker.visit;
+        }
+        let expression = self.runtime_script(true) + &self.config_script(state, visit);
+        self.connection
+            .post(Some(session), Evaluate::script(expression, None));
+        self.connection.post(Some(session), DisableDebugger {});
+    }
+
+    /// Has the browser report the session's page events, and inject the runtime into each of its documents.
+    fn prepare_documents(&self, state: &State, session: &str) {
+        self.connection.post(Some(session), EnablePage {});
+        self.connection
+            .post(Some(session), InterceptFileChooser { enabled: true });
+        let runtime = self.runtime_script(false);
+        let config = self.config_script(state, state.visits);
+        for source in [runtime, config] {
+            self.connection
+                .post(Some(session), AddDocumentScript { source });
+        }
+    }
+
+    fn watch_network(&self, state: &State, session: &str, target: &TargetInfo) {
         // A dedicated worker's requests are kept and paused along with those of its page.
         let is_dedicated_worker = target.kind == "worker";
         let network = EnableNetwork {
             max_total_buffer_size: 8 * MAX_BODY_BYTES,
             max_resource_buffer_size: MAX_BODY_BYTES + (1 << 20),
-            // Otherwise a body is lost with its document, or if it went straight into a cache or a Blob.
+            // Without this, a body is lost with its document, or if it went straight into a cache or a Blob.
             enable_durable_messages: !is_dedicated_worker,
         };
-        self.connection.post(session, network);
+        self.connection.post(Some(session), network);
+
         let mut patterns = self.setup.interceptors.patterns();
         let is_popup = target.kind == "page" && !state.tabs.is_empty();
         if is_popup && self.setup.playback.is_none() {
-            patterns.extend(["Document", "Script", "XHR", "Fetch"].map(|resource_type| {
-                RequestPattern {
+            // A popup's responses are paused so that `read_paused_response` can read them before it closes.
+            for resource_type in ["Document", "Script", "XHR", "Fetch"] {
+                patterns.push(RequestPattern {
                     resource_type: Some(resource_type),
                     request_stage: RequestStage::Response,
-                }
-            }));
+                });
+            }
         }
         if !patterns.is_empty() && !is_dedicated_worker {
-            self.connection.post(session, EnableFetch { patterns });
+            self.connection
+                .post(Some(session), EnableFetch { patterns });
         }
     }
 
     fn add_tab(&self, state: &mut State, session: &str, target: TargetInfo) {
-        let Size { width, height } = self.setup.viewport;
-        let metrics = SetDeviceMetrics {
-            width,
-            height,
-            screen_width: width,
-            screen_height: height,
-            device_scale_factor: 1,
-            mobile: false,
-        };
-        self.connection.post(Some(session), metrics);
-        self.connection
-            .post(Some(session), EmulateFocus { enabled: true });
-        if state.tab_announced_until.take().is_some() {
+        let was_opened_by_page = state.tab_announced_until.take().is_some();
+        if was_opened_by_page {
             self.feed.signal(Signal::TabOpened { url: target.url });
-            let frame = state.frames.entry(target.target_id.clone());
-            frame.or_default().announce();
+            state.announce_navigation(target.target_id.clone());
         }
         state.tabs.push(Tab {
             session: session.to_owned(),
             target: target.target_id,
-            is_scripted: target.can_access_opener,
+            is_opened_by_script: target.can_access_opener,
             has_crashed: false,
             has_navigated: false,
         });
     }
 
+    /// Forgets a target that has gone, and ends its open calls and requests.
     pub fn detach(self: &Arc<Self>, state: &mut State, session: &str) {
         if state.sessions.remove(session).is_none() {
             return;
@@ -170,10 +195,8 @@ impl BrowserContext {
         self.connection
             .abandon(session, || CallError::Refused("the target has gone".into()));
         state.frames.retain(|_, frame| {
-            frame
-                .realm
-                .as_ref()
-                .is_none_or(|realm| realm.session != session)
+            let realm = frame.realm.as_ref();
+            realm.is_none_or(|realm| realm.session != session)
         });
         let mut bodies = state.network.leave_session(session);
         if let Some(position) = state.tabs.iter().position(|tab| tab.session == session) {

@@ -2,19 +2,21 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 
 use super::protocol::{
-    ContextMade, Cookies, DocumentRead, Evaluated, History, Navigated, NodeDescribed, NodeResolved,
-    ResponseBody, Screenshot, Version,
+    BrowserContextCreated, Cookies, DocumentRead, Evaluated, History, Navigated, NodeDescribed,
+    NodeResolved, ResponseBody, Screenshot, Version,
 };
 
+/// The parameters of a DevTools method.
 pub(super) trait Command: Serialize {
     const METHOD: &'static str;
     type Reply: DeserializeOwned;
 }
 
+/// Declares a [`Command`] for each `"Domain.method" Name { parameters } -> Reply;`.
 macro_rules! commands {
     ($($method:literal $name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? } -> $reply:ty;)*) => {$(
         #[derive(Serialize)]
@@ -66,7 +68,7 @@ commands! {
         response_code: u16,
         response_phrase: &'static str,
         response_headers: Vec<HeaderEntry>,
-        /// In Base64.
+        /// The body in Base64.
         body: String,
     } -> IgnoredAny;
     "Fetch.getResponseBody" GetPausedBody { request_id: String } -> ResponseBody;
@@ -135,7 +137,7 @@ commands! {
     "Storage.clearDataForOrigin" ClearOriginData { origin: String, storage_types: &'static str } -> IgnoredAny;
 
     "Target.closeTarget" CloseTarget { target_id: String } -> IgnoredAny;
-    "Target.createBrowserContext" CreateContext { dispose_on_detach: bool } -> ContextMade;
+    "Target.createBrowserContext" CreateContext { dispose_on_detach: bool } -> BrowserContextCreated;
     "Target.createTarget" CreateTarget {
         url: &'static str,
         browser_context_id: String,
@@ -221,7 +223,7 @@ pub(super) enum NetworkError {
     ConnectionFailed,
 }
 
-#[derive(Serialize, serde::Deserialize, Debug)]
+#[derive(Serialize, Deserialize, Debug)]
 pub(super) struct HeaderEntry {
     pub name: String,
     pub value: String,

@@ -8,17 +8,19 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
-use retap_store::text::compiled;
 use retap_store::{Error, FailureCode, lock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::task::coop::consume_budget;
+use tokio::time::timeout;
+use tracing::debug;
 
 use super::commands::{Command, Detach, Resume};
-use super::protocol::{Attached, Detached};
+use super::protocol::{Attached, Detached, parse};
 
-/// No call is waited for longer. A page that takes this long to answer is taken for hung.
+/// No call is waited for longer. A page that takes this long to answer is treated as hung.
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the browser says when the tab, document, request or dialog that a command was meant for is no longer there,
@@ -40,12 +42,15 @@ const HARMLESS_REFUSALS: &[&str] = &[
     "already in effect",
 ];
 
+/// Why a command got no result.
 #[derive(Debug)]
 pub(super) enum CallError {
     /// The browser answered with an error, as it does when a document went away mid-call.
     Refused(String),
     TimedOut,
+    /// The tab has crashed or hangs.
     Crashed,
+    /// The connection or the context has closed.
     Closed,
 }
 
@@ -53,18 +58,22 @@ impl From<CallError> for Error {
     fn from(error: CallError) -> Self {
         match error {
             CallError::Refused(message) => {
-                Error::environment(FailureCode::BrowserRefused, format!("the browser refused a command: {message}"))
-                    .hint("try again; if it persists, check with `retap doctor` that the browser is a recent one")
+                let message = format!("the browser refused a command: {message}");
+                let hint = "try again; if it persists, check with `retap doctor` that the browser is a recent one";
+                Error::environment(FailureCode::BrowserRefused, message).hint(hint)
             }
             CallError::TimedOut => {
-                Error::check_failed(FailureCode::PageHung, format!("the page did not respond for {} s", CALL_TIMEOUT.as_secs()))
+                let message = format!("the page did not respond for {} s", CALL_TIMEOUT.as_secs());
+                Error::check_failed(FailureCode::PageHung, message)
                     .hint("look for an endless loop in its scripts")
             }
-            CallError::Crashed => {
-                Error::check_failed(FailureCode::TabCrashed, "the tab crashed").hint("it may have run out of memory")
+            CallError::Crashed => Error::check_failed(FailureCode::TabCrashed, "the tab crashed")
+                .hint("it may have run out of memory"),
+            CallError::Closed => {
+                let message = "the browser exited or closed its connection";
+                Error::environment(FailureCode::BrowserLost, message)
+                    .hint("check that nothing kills it, such as a memory limit")
             }
-            CallError::Closed => Error::environment(FailureCode::BrowserLost, "the browser exited or closed its connection")
-                .hint("check that nothing kills it, such as a memory limit"),
         }
     }
 }
@@ -73,36 +82,39 @@ type Reply = Result<Box<RawValue>, CallError>;
 
 /// Takes the events of one browser context.
 pub(super) trait Listener: Send + Sync {
-    /// `session` is `None` for an event of the browser as a whole.
+    /// Handles an event. `session` is `None` for an event of the browser as a whole.
     fn event(self: Arc<Self>, session: Option<&str>, method: &str, params: &RawValue);
 
-    /// The browser refused a command that was posted, for another reason than that its subject had gone.
+    /// Handles the refusal of a posted command. Harmless refusals are not passed on.
     fn refused(&self, method: &'static str, message: &str);
 
+    /// Handles the end of the connection.
     fn closed(&self);
 
     fn has_tabs(&self) -> bool;
 }
 
+/// A handle on the connection to a browser. Its clones share that connection.
 #[derive(Clone)]
 pub(super) struct Connection {
     outgoing: mpsc::UnboundedSender<String>,
     routes: Arc<Mutex<Routes>>,
-    /// Told when a target goes, or the connection does.
-    departures: Arc<Notify>,
+    /// Is notified when a target detaches or the connection closes.
+    target_gone: Arc<Notify>,
 }
 
+/// Who gets each reply and each event.
 #[derive(Default)]
 struct Routes {
     next_id: u64,
     is_closed: bool,
-    waiting: HashMap<u64, Pending>,
+    waiting: HashMap<u64, PendingCommand>,
     contexts: HashMap<String, Weak<dyn Listener>>,
     sessions: HashMap<String, Weak<dyn Listener>>,
 }
 
 /// A command that has not been answered yet.
-struct Pending {
+struct PendingCommand {
     session: Option<String>,
     method: &'static str,
     /// Absent if the command was posted.
@@ -129,15 +141,16 @@ struct Incoming<'a> {
     params: Option<&'a RawValue>,
     #[serde(borrow)]
     result: Option<&'a RawValue>,
-    error: Option<Complaint>,
+    error: Option<ErrorReply>,
 }
 
 #[derive(Deserialize)]
-struct Complaint {
+struct ErrorReply {
     message: String,
 }
 
 impl Connection {
+    /// Starts one task that writes commands to `sink`, and one that reads messages from `stream`.
     pub fn new(
         mut sink: impl Sink<String> + Send + Unpin + 'static,
         mut stream: impl Stream<Item = impl AsRef<[u8]> + Send> + Send + Unpin + 'static,
@@ -146,7 +159,7 @@ impl Connection {
         let connection = Self {
             outgoing,
             routes: Arc::default(),
-            departures: Arc::default(),
+            target_gone: Arc::default(),
         };
         tokio::spawn(async move {
             while let Some(message) = queue.recv().await {
@@ -160,7 +173,7 @@ impl Connection {
             while let Some(message) = stream.next().await {
                 reader.receive(message.as_ref());
                 // In a flood the next message is always there, and the tasks that this one woke would never run.
-                tokio::task::coop::consume_budget().await;
+                consume_budget().await;
             }
             reader.close();
         });
@@ -171,19 +184,24 @@ impl Connection {
         !self.routes().is_closed
     }
 
+    /// Returns when no context has a tab, or the connection has closed.
     pub async fn tabs_closed(&self) {
         loop {
-            let departure = self.departures.notified();
-            if !self.is_open()
-                || !self
-                    .all_listeners()
-                    .iter()
-                    .any(|listener| listener.has_tabs())
-            {
+            let target_gone = self.target_gone.notified();
+            if !self.is_open() || !self.has_tabs() {
                 return;
             }
-            departure.await;
+            target_gone.await;
         }
+    }
+
+    fn has_tabs(&self) -> bool {
+        let listeners = self.all_listeners();
+        listeners.iter().any(|listener| listener.has_tabs())
+    }
+
+    fn session_listener(&self, session: &str) -> Option<Arc<dyn Listener>> {
+        self.routes().sessions.get(session)?.upgrade()
     }
 
     fn all_listeners(&self) -> Vec<Arc<dyn Listener>> {
@@ -194,7 +212,8 @@ impl Connection {
             .collect()
     }
 
-    pub fn listen(&self, context: &str, listener: Weak<dyn Listener>) {
+    /// Sends the events of a browser context to a listener, and forgets the listeners that have been dropped.
+    pub fn listen(&self, context_id: &str, listener: Weak<dyn Listener>) {
         let mut routes = self.routes();
         routes
             .contexts
@@ -202,10 +221,11 @@ impl Connection {
         routes
             .sessions
             .retain(|_, listener| listener.strong_count() > 0);
-        routes.contexts.insert(context.to_owned(), listener);
+        routes.contexts.insert(context_id.to_owned(), listener);
     }
 
-    /// Sends at once, so commands reach the browser in the order they are made, whenever they are awaited.
+    /// Sends a command and returns its reply. It is sent at once, so commands reach the browser in the order they are
+    /// made, whenever they are awaited.
     pub fn send<C: Command>(
         &self,
         session: Option<&str>,
@@ -221,7 +241,7 @@ impl Connection {
         self.transmit(session, C::METHOD, command, None);
     }
 
-    /// On a closed connection the caller is dropped, which its reply then tells.
+    /// Queues a command. On a closed connection `caller` is dropped, so the reply is [`CallError::Closed`].
     fn transmit(
         &self,
         session: Option<&str>,
@@ -239,7 +259,7 @@ impl Connection {
         };
         let text = serde_json::to_string(&message).expect("a command's fields are plain data");
         if !routes.is_closed && self.outgoing.send(text).is_ok() {
-            let pending = Pending {
+            let pending = PendingCommand {
                 session: session.map(str::to_owned),
                 method,
                 caller,
@@ -252,8 +272,11 @@ impl Connection {
         method: &'static str,
         reply: oneshot::Receiver<Reply>,
     ) -> Result<T, CallError> {
-        let reply = tokio::time::timeout(CALL_TIMEOUT, reply).await;
-        match reply.map_err(|_| CallError::TimedOut)? {
+        let Ok(reply) = timeout(CALL_TIMEOUT, reply).await else {
+            debug!(command = method, "the browser did not answer in time");
+            return Err(CallError::TimedOut);
+        };
+        match reply {
             Ok(Ok(result)) => parse(&result).map_err(|error| {
                 CallError::Refused(format!("{method}: unexpected reply: {error}"))
             }),
@@ -276,7 +299,7 @@ impl Connection {
         }
     }
 
-    fn answered(&self, id: u64, reply: Reply) {
+    fn handle_reply(&self, id: u64, reply: Reply) {
         let Some(pending) = self.routes().waiting.remove(&id) else {
             return;
         };
@@ -291,13 +314,7 @@ impl Connection {
         if HARMLESS_REFUSALS.iter().any(|text| message.contains(text)) {
             return;
         }
-        let listeners = match &pending.session {
-            Some(session) => {
-                Vec::from_iter(self.routes().sessions.get(session).and_then(Weak::upgrade))
-            }
-            None => self.all_listeners(),
-        };
-        for listener in listeners {
+        for listener in self.listeners_of(pending.session.as_deref()) {
             listener.refused(pending.method, &message);
         }
     }
@@ -307,60 +324,72 @@ impl Connection {
             return;
         };
         if let Some(id) = incoming.id {
-            let reply = match (incoming.result, incoming.error) {
-                (Some(result), _) => Ok(result.to_owned()),
-                (None, error) => Err(CallError::Refused(
-                    error.map(|error| error.message).unwrap_or_default(),
-                )),
+            let reply = match incoming.result {
+                Some(result) => Ok(result.to_owned()),
+                None => {
+                    let message = incoming.error.map(|error| error.message);
+                    Err(CallError::Refused(message.unwrap_or_default()))
+                }
             };
-            self.answered(id, reply);
-        } else if let (Some(method), Some(params)) = (incoming.method, incoming.params) {
-            for listener in self.listeners(incoming.session_id, method, params) {
-                listener.event(incoming.session_id, method, params);
-            }
-            if method == "Target.detachedFromTarget" {
-                parse::<Detached>(params)
-                    .map(|gone| self.routes().sessions.remove(&gone.session_id))
-                    .ok();
-                self.departures.notify_waiters();
-            }
+            self.handle_reply(id, reply);
+        } else if let Some(method) = incoming.method
+            && let Some(params) = incoming.params
+        {
+            self.handle_event(incoming.session_id, method, params);
         }
     }
 
-    fn listeners(
+    fn handle_event(&self, session: Option<&str>, method: &str, params: &RawValue) {
+        if method == "Target.attachedToTarget"
+            && let Ok(attached) = parse::<Attached>(params)
+        {
+            if let Some(owner) = self.route_new_session(session, attached) {
+                owner.event(session, method, params);
+            }
+            return;
+        }
+        for listener in self.listeners_of(session) {
+            listener.event(session, method, params);
+        }
+        if method == "Target.detachedFromTarget" {
+            if let Ok(detached) = parse::<Detached>(params) {
+                self.routes().sessions.remove(&detached.session_id);
+            }
+            self.target_gone.notify_waiters();
+        }
+    }
+
+    /// The listener of a session, or every listener for a message of the browser as a whole.
+    fn listeners_of(&self, session: Option<&str>) -> Vec<Arc<dyn Listener>> {
+        match session {
+            Some(session) => Vec::from_iter(self.session_listener(session)),
+            None => self.all_listeners(),
+        }
+    }
+
+    /// Gives a new session to the listener of its parent or of its browser context, and returns that listener.
+    fn route_new_session(
         &self,
-        session: Option<&str>,
-        method: &str,
-        params: &RawValue,
-    ) -> Vec<Arc<dyn Listener>> {
-        let attached = (method == "Target.attachedToTarget")
-            .then(|| parse::<Attached>(params).ok())
-            .flatten();
+        parent: Option<&str>,
+        attached: Attached,
+    ) -> Option<Arc<dyn Listener>> {
+        let session_id = attached.session_id;
         let mut routes = self.routes();
-        let owner = match (session, &attached) {
-            (Some(session), _) => routes.sessions.get(session),
-            (None, Some(attached)) => routes
+        let owner = match parent {
+            Some(parent) => routes.sessions.get(parent),
+            None => routes
                 .contexts
                 .get(&attached.target_info.browser_context_id),
-            (None, None) => return routes.contexts.values().filter_map(Weak::upgrade).collect(),
         };
-        let owner = owner.and_then(Weak::upgrade);
-        match (attached, &owner) {
-            (Some(attached), Some(owner)) => drop(
-                routes
-                    .sessions
-                    .insert(attached.session_id, Arc::downgrade(owner)),
-            ),
-            // Somebody else's tab in a shared browser must not be left waiting for us.
-            (Some(attached), None) => {
-                drop(routes);
-                let session_id = attached.session_id;
-                self.post(Some(&session_id), Resume {});
-                self.post(session, Detach { session_id });
-            }
-            (None, _) => {}
+        if let Some(owner) = owner.and_then(Weak::upgrade) {
+            routes.sessions.insert(session_id, Arc::downgrade(&owner));
+            return Some(owner);
         }
-        owner.into_iter().collect()
+        drop(routes);
+        // Somebody else's tab in a shared browser must not be left waiting for retap.
+        self.post(Some(&session_id), Resume {});
+        self.post(parent, Detach { session_id });
+        None
     }
 
     fn close(&self) {
@@ -368,34 +397,13 @@ impl Connection {
         routes.is_closed = true;
         routes.waiting.clear();
         drop(routes);
-        self.all_listeners()
-            .iter()
-            .for_each(|listener| listener.closed());
-        self.departures.notify_waiters();
+        for listener in self.all_listeners() {
+            listener.closed();
+        }
+        self.target_gone.notify_waiters();
     }
 
     fn routes(&self) -> MutexGuard<'_, Routes> {
         lock(&self.routes)
     }
-}
-
-/// A page's strings may hold half of a surrogate pair, which JSON can carry and Rust cannot.
-pub(super) fn parse<T: DeserializeOwned>(json: &RawValue) -> serde_json::Result<T> {
-    serde_json::from_str(json.get())
-        .or_else(|_| serde_json::from_str(&without_lone_surrogates(json.get())))
-}
-
-pub(super) fn without_lone_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
-    static ESCAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        let pattern =
-            r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
-        compiled(pattern)
-    });
-    ESCAPE.replace_all(json, |found: &regex::Captures<'_>| {
-        if found.get(1).is_some() {
-            "\u{fffd}".into()
-        } else {
-            found[0].to_owned()
-        }
-    })
 }

@@ -1,87 +1,76 @@
-//! Console lines, uncaught exceptions and dialogs, as signals.
+//! Logs console lines, uncaught exceptions and dialogs as signals.
 
 use retap_store::{DialogAnswer, Signal};
 
-use super::allowance::Allowance;
-use super::connection::parse;
-use super::protocol::{ConsoleCalled, ExceptionDetails, RemoteObject, StackTrace};
+use super::protocol::{ConsoleCalled, ExceptionDetails, RemoteObject, StackTrace, parse};
+use super::quota::Quota;
 use crate::driver::Feed;
 
 /// How many characters of one text are kept.
-const MAX_TEXT: usize = 8000;
+const MAX_TEXT_CHARACTERS: usize = 8000;
 /// What an event takes up beside its text.
 const EVENT_BYTES: usize = 200;
 
+/// The quotas of a context's console lines, exceptions and dialogs. Their reserves are in bytes.
 pub(super) struct Console {
-    lines: Allowance,
-    exceptions: Allowance,
-    dialogs: Allowance,
+    lines: Quota,
+    exceptions: Quota,
+    dialogs: Quota,
 }
 
 impl Default for Console {
     fn default() -> Self {
-        let allowance = |what| Allowance::new(what, 1000, 8 << 20, 8 << 10);
+        let quota = |what| Quota::new(what, 1000, 8 << 20, 8 << 10);
         Self {
-            lines: allowance("console lines"),
-            exceptions: allowance("exceptions"),
-            dialogs: allowance("dialogs"),
+            lines: quota("console lines"),
+            exceptions: quota("exceptions"),
+            dialogs: quota("dialogs"),
         }
     }
 }
 
 impl Console {
-    pub fn renew(&mut self) {
-        [&mut self.lines, &mut self.exceptions, &mut self.dialogs]
-            .into_iter()
-            .for_each(Allowance::renew);
+    pub fn renew_quotas(&mut self) {
+        self.lines.renew();
+        self.exceptions.renew();
+        self.dialogs.renew();
     }
 
-    pub fn answered(&mut self, feed: &Feed, message: &str, dialog: DialogAnswer) {
-        let message = shortened(feed, message);
-        if self.dialogs.admits(feed, EVENT_BYTES + message.len()) {
+    pub fn log_dialog(&mut self, feed: &Feed, message: &str, dialog: DialogAnswer) {
+        let message = redact_and_shorten(feed, message);
+        if self.dialogs.try_take(feed, EVENT_BYTES + message.len()) {
             feed.signal(Signal::Dialog { message, dialog });
         }
     }
 
-    pub fn called(&mut self, feed: &Feed, call: ConsoleCalled) {
+    pub fn log_call(&mut self, feed: &Feed, call: ConsoleCalled) {
         let level = match call.kind.as_str() {
             "debug" | "info" | "warning" | "error" => call.kind.as_str(),
             "assert" => "error",
             _ => "log",
         };
-        let text = shortened(
-            feed,
-            &call.args.iter().map(text_of).collect::<Vec<_>>().join(" "),
-        );
-        if self.lines.admits(feed, EVENT_BYTES + text.len()) {
+        let arguments: Vec<String> = call.args.iter().map(text_of).collect();
+        let text = redact_and_shorten(feed, &arguments.join(" "));
+        if self.lines.try_take(feed, EVENT_BYTES + text.len()) {
             feed.signal(Signal::Console {
                 level: level.to_owned(),
                 text,
-                url: source_of(&call.stack_trace),
+                url: script_url(&call.stack_trace),
             });
         }
     }
 
-    pub fn thrown(&mut self, feed: &Feed, details: ExceptionDetails) {
-        let described = Some(text_of(&details.exception))
-            .filter(|text| !text.is_empty())
-            .unwrap_or(details.text);
-        let (message, stack) = match described.split_once("\n    at ") {
-            Some((message, frames)) => (message, format!("    at {frames}")),
-            None => (described.as_str(), stack_of(&details.stack_trace)),
+    pub fn log_exception(&mut self, feed: &Feed, details: ExceptionDetails) {
+        let (message, stack) = message_and_stack(&details);
+        let url = if details.url.starts_with("http") {
+            details.url
+        } else {
+            script_url(&details.stack_trace)
         };
-        let stack: Vec<_> = stack
-            .lines()
-            .filter(|frame| !frame.contains("retap-runtime"))
-            .collect();
-        let url = Some(details.url)
-            .filter(|url| url.starts_with("http"))
-            .unwrap_or_else(|| source_of(&details.stack_trace));
-        let (message, stack) = (shortened(feed, message), shortened(feed, &stack.join("\n")));
-        if self
-            .exceptions
-            .admits(feed, EVENT_BYTES + message.len() + stack.len())
-        {
+        let message = redact_and_shorten(feed, &message);
+        let stack = redact_and_shorten(feed, &stack);
+        let cost = EVENT_BYTES + message.len() + stack.len();
+        if self.exceptions.try_take(feed, cost) {
             feed.signal(Signal::Exception {
                 message,
                 stack,
@@ -91,71 +80,92 @@ impl Console {
     }
 }
 
-/// Secrets go first, since one that is cut in two would no longer be found.
-fn shortened(feed: &Feed, text: &str) -> String {
-    let secrets = feed.recorder.secrets();
-    let concealed = secrets.redact_text(text);
-    secrets
-        .scrub_beginnings(&concealed)
-        .chars()
-        .take(MAX_TEXT)
-        .collect()
+/// Splits an exception into its message and its stack. The runtime's own frames are left out.
+fn message_and_stack(details: &ExceptionDetails) -> (String, String) {
+    let mut description = text_of(&details.exception);
+    if description.is_empty() {
+        description = details.text.clone();
+    }
+    let (message, stack) = match description.split_once("\n    at ") {
+        Some((message, frames)) => (message, format!("    at {frames}")),
+        None => (description.as_str(), format_stack(&details.stack_trace)),
+    };
+    let app_frames: Vec<&str> = stack
+        .lines()
+        .filter(|frame| !frame.contains("retap-runtime"))
+        .collect();
+    (message.to_owned(), app_frames.join("\n"))
 }
 
+/// Secrets are redacted first, since one that is cut in two would no longer be found.
+fn redact_and_shorten(feed: &Feed, text: &str) -> String {
+    let secrets = feed.recorder.secrets();
+    let redacted = secrets.redact_text(text);
+    let scrubbed = secrets.scrub_beginnings(&redacted);
+    scrubbed.chars().take(MAX_TEXT_CHARACTERS).collect()
+}
+
+/// Formats a value much as a browser's console does.
 fn text_of(object: &RemoteObject) -> String {
-    match (&object.value, &object.preview) {
-        (Some(value), _) => parse::<String>(value).unwrap_or_else(|_| value.get().to_owned()),
-        (None, Some(preview)) if object.subtype == "array" => {
-            format!(
-                "[{}]",
-                preview
-                    .properties
-                    .iter()
-                    .map(|it| it.value.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+    if let Some(value) = &object.value {
+        return parse::<String>(value).unwrap_or_else(|_| value.get().to_owned());
+    }
+    match (object.subtype.as_str(), &object.preview) {
+        ("array", Some(preview)) => {
+            let items = preview.properties.iter();
+            let values: Vec<&str> = items.map(|item| item.value.as_str()).collect();
+            format!("[{}]", values.join(", "))
         }
-        (None, Some(preview)) if object.subtype.is_empty() => {
-            format!(
-                "{{{}}}",
-                preview
-                    .properties
-                    .iter()
-                    .map(|it| format!("{}: {}", it.name, it.value))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+        ("", Some(preview)) => {
+            let properties = preview.properties.iter();
+            let pairs: Vec<String> = properties
+                .map(|property| format!("{}: {}", property.name, property.value))
+                .collect();
+            format!("{{{}}}", pairs.join(", "))
         }
-        _ if object.subtype == "null" => "null".into(),
-        _ => object
-            .description
-            .clone()
-            .unwrap_or_else(|| object.kind.clone()),
+        ("null", _) => "null".into(),
+        _ => object.description.as_ref().unwrap_or(&object.kind).clone(),
     }
 }
 
-fn source_of(trace: &StackTrace) -> String {
-    trace
-        .call_frames
-        .iter()
-        .map(|frame| &frame.url)
-        .find(|url| url.starts_with("http"))
-        .cloned()
-        .unwrap_or_default()
+/// The URL of the innermost script of the stack that came from a server.
+fn script_url(trace: &StackTrace) -> String {
+    let mut urls = trace.call_frames.iter().map(|frame| &frame.url);
+    let url = urls.find(|url| url.starts_with("http"));
+    url.cloned().unwrap_or_default()
 }
 
-fn stack_of(trace: &StackTrace) -> String {
-    let frames = trace.call_frames.iter();
-    frames
-        .map(|it| {
-            format!(
-                "    at {} ({}:{}:{})\n",
-                it.function_name,
-                it.url,
-                it.line_number + 1,
-                it.column_number + 1
-            )
-        })
-        .collect()
+fn format_stack(trace: &StackTrace) -> String {
+    let mut stack = String::new();
+    for frame in &trace.call_frames {
+        let function = &frame.function_name;
+        let line = frame.line_number + 1;
+        let column = frame.column_number + 1;
+        stack.push_str(&format!(
+            "    at {function} ({}:{line}:{column})\n",
+            frame.url
+        ));
+    }
+    stack
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_is_shown_by_its_properties() {
+        let json = r#"{"type":"object","preview":{"properties":[{"name":"id","value":"3"}]}}"#;
+        assert_eq!(text_of(&serde_json::from_str(json).unwrap()), "{id: 3}");
+    }
+
+    #[test]
+    fn a_stack_leaves_out_the_frames_of_the_runtime() {
+        let mut details = ExceptionDetails::default();
+        details.exception.description =
+            Some("Error: no\n    at save (app.js:1:2)\n    at run (retap-runtime:3:4)".into());
+        let (message, stack) = message_and_stack(&details);
+        assert_eq!(message, "Error: no");
+        assert_eq!(stack, "    at save (app.js:1:2)");
+    }
 }

@@ -1,18 +1,20 @@
 //! What `doctor` checks for the web.
 
+use retap_store::Result;
+
 use super::{Browser, find_browser};
 use crate::platform::check::Check;
 use crate::support::Context;
 
-/// The browser is really started, since one that is there may still lack a library or a sandbox.
+/// Checks that a browser starts. One that is installed may still lack a library or a sandbox.
 pub(crate) async fn checks(context: &Context) -> Vec<Check> {
-    let started = async {
-        Ok(Browser::launch(context.catalogue.scratch()?, false)
-            .await?
-            .build()
-            .to_owned())
-    };
-    let mut browser = Check::of("browser", started.await);
+    let mut browser = Check::of("browser", started_build(context).await);
     browser.path = find_browser(false).ok();
     vec![browser]
+}
+
+/// Starts a browser and returns its build.
+async fn started_build(context: &Context) -> Result<String> {
+    let browser = Browser::launch(context.catalogue.scratch()?, false).await?;
+    Ok(browser.build().to_owned())
 }

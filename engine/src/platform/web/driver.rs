@@ -3,173 +3,160 @@
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
-
 use retap_store::{
-    Action, Aim, DialogAnswer, Error, FailureCode, Hash, IdleSample, Input, Platform, Result, Size,
-    Step, Surface, Tree, WritePolicy,
+    Action, Aim, DialogAnswer, Error, FailureCode, Header, IdleSample, Input, Inspection, Result,
+    Size, Sought, Step, Surface, Tree, Unprompted, WritePolicy,
 };
-
 use serde_json::json;
 use tokio::time::{Duration, Instant, timeout};
+use tracing::debug;
 use url::Url;
 
-use super::browser::Machine;
+use super::actions::AimedElement;
+use super::browser_context::{BrowserContext, Realm, Setup};
 use super::commands::{CreateContext, DisposeContext, SetDownloadBehavior};
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
 use super::intercept::{Chain, Confinement, WriteGuard};
 use super::observe::{self, Layout};
 use super::realm::unless_gone;
-use super::tabs::{BrowserContext, Realm, Setup};
-use super::{Browser, Playback, camera, idle, uploads};
+use super::screenshot::FrozenTab;
+use super::settings::{BrowserSettings, MachineSettings};
+use super::{Browser, Playback, idle, inspect};
 use crate::driver::{Acted, Driver, Feed, IdlePolicy, Probe};
 
-const DEFAULT_VIEWPORT: Size = Size {
-    width: 1280,
-    height: 900,
-};
 /// A page can change with no mutation, as when a field's value is set, so it is read again this often.
-const MAX_UNWATCHED: Duration = Duration::from_millis(250);
-const FILM_AFTER: Duration = Duration::from_millis(450);
-const HOVER_HELD: Duration = Duration::from_secs(1);
-const POINTER_SHOWN_MS: u64 = 400;
-const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
+const MAX_CHANGE_WAIT: Duration = Duration::from_millis(250);
+/// The screencast starts once a step has taken this long.
+const SCREENCAST_DELAY: Duration = Duration::from_millis(450);
+/// After a hover, the pointer stays where it is for at least this long.
+const MIN_HOVER_TIME: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What the user chose for the pages of a live run.
 #[derive(Clone, Debug, Default)]
 pub struct PageOptions {
     pub viewport: Option<Size>,
+    /// Shows a window, with the pointer drawn in it.
     pub watch: bool,
+    /// Keeps the tabs on the origin of the start URL.
     pub confine: bool,
     /// Present if writes are guarded.
     pub writes: Option<WritePolicy>,
 }
 
+/// Drives the tabs of one browser context.
 pub struct ChromiumDriver {
     browser: Arc<Browser>,
     pub(super) start_url: Url,
-    pub(super) options: PageOptions,
-    pub(super) context: String,
-    seed: String,
-    crypto_seed: String,
+    pub(super) watch: bool,
+    pub(super) confine: bool,
+    settings: BrowserSettings,
     playback: Option<Arc<Playback>>,
-    machine: Machine,
-    tabs: Option<Arc<BrowserContext>>,
-    layout: Layout,
-    sought: Vec<retap_store::Sought>,
-    /// The element last aimed at, and whether it is a file input.
-    aimed: Option<(usize, bool)>,
+    pub(super) context_id: String,
+    /// Present from `start` until `close`.
+    context: Option<Arc<BrowserContext>>,
+    pub(super) layout: Layout,
+    sought: Vec<Sought>,
+    aimed: Option<AimedElement>,
     acted_at: Instant,
     /// From when the pointer may be moved off a target that is covered. `None` if it rests on nothing.
-    parks_pointer_at: Option<Instant>,
-    /// The traffic's count of stirrings after the latest probe.
-    stirrings: u64,
+    may_park_pointer_at: Option<Instant>,
+    /// The traffic's activity count after the latest probe.
+    activity_count: u64,
 }
 
 impl ChromiumDriver {
+    /// Creates a browser context for a live run.
     pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
-        let create = CreateContext {
-            dispose_on_detach: true,
-        };
-        let made = browser.connection.send(None, create).await?;
-        let context = made.browser_context_id;
-        let downloads = SetDownloadBehavior {
-            behavior: "deny",
-            events_enabled: true,
-            browser_context_id: context.clone(),
-        };
-        browser.connection.post(None, downloads);
-        let seed = format!("{:032x}", rand::random::<u128>());
-        let (machine, layout) = Default::default();
-        Ok(Self {
-            browser,
-            start_url,
-            options,
-            context,
-            seed,
-            crypto_seed: Hash::of(&rand::random::<[u8; 32]>()).to_string(),
-            playback: None,
-            machine,
-            tabs: None,
-            layout,
-            sought: Vec::new(),
-            aimed: None,
-            acted_at: Instant::now(),
-            parks_pointer_at: None,
-            stirrings: 0,
-        })
+        let settings = BrowserSettings::live(&options);
+        Self::create(browser, start_url, settings, options.watch, options.confine).await
     }
 
-    /// A driver whose pages get everything from a recording. `confine` must be as it was then.
+    /// Creates a context whose pages get everything from a recording. `confine` must be as it was in that recording.
     pub async fn replaying(
         browser: Arc<Browser>,
         playback: Arc<Playback>,
         watch: bool,
         confine: bool,
     ) -> Result<Self> {
-        let Surface {
-            target,
-            viewport,
-            seed,
-            crypto_seed,
-            writes,
-            ..
-        } = playback.surface.clone();
-        let start_url = Url::parse(&target).map_err(|error| {
-            Error::input(
-                FailureCode::TargetInvalid,
-                format!("the run's target is no URL: {error}"),
-            )
+        let start_url = Url::parse(&playback.target).map_err(|error| {
+            let message = format!("the run's target is no URL: {error}");
+            Error::input(FailureCode::TargetInvalid, message)
         })?;
-        let driver = Self::new(
+        let settings = playback.settings.clone();
+        let mut driver = Self::create(browser, start_url, settings, watch, confine).await?;
+        driver.playback = Some(playback);
+        Ok(driver)
+    }
+
+    async fn create(
+        browser: Arc<Browser>,
+        start_url: Url,
+        settings: BrowserSettings,
+        watch: bool,
+        confine: bool,
+    ) -> Result<Self> {
+        let create = CreateContext {
+            dispose_on_detach: true,
+        };
+        let created = browser.connection.send(None, create).await?;
+        let context_id = created.browser_context_id;
+        let deny_downloads = SetDownloadBehavior {
+            behavior: "deny",
+            events_enabled: true,
+            browser_context_id: context_id.clone(),
+        };
+        browser.connection.post(None, deny_downloads);
+        Ok(Self {
             browser,
             start_url,
-            PageOptions {
-                viewport: Some(viewport),
-                watch,
-                confine,
-                writes,
-            },
-        )
-        .await?;
-        Ok(Self {
-            seed,
-            crypto_seed,
-            playback: Some(playback),
-            ..driver
+            watch,
+            confine,
+            settings,
+            playback: None,
+            context_id,
+            context: None,
+            layout: Layout::default(),
+            sought: Vec::new(),
+            aimed: None,
+            acted_at: Instant::now(),
+            may_park_pointer_at: None,
+            activity_count: 0,
         })
     }
 
-    /// Also brings a replay up to the step under way.
-    pub(super) fn tabs(&self) -> Result<Arc<BrowserContext>> {
-        let tabs = self
-            .tabs
-            .clone()
-            .ok_or_else(|| Error::internal("the web driver has not been started"))?;
-        if let Some(refusal) = tabs.state().fault.clone() {
+    /// Returns the context, and brings a replay up to the step under way.
+    fn context(&self) -> Result<Arc<BrowserContext>> {
+        let Some(context) = self.context.clone() else {
+            return Err(Error::internal("the web driver has not been started"));
+        };
+        if let Some(refusal) = context.state().fatal_refusal.clone() {
             return Err(CallError::Refused(refusal).into());
         }
         if let Some(playback) = &self.playback {
-            playback.advance(&tabs, &mut tabs.state());
+            playback.advance(&context, &mut context.state());
         }
-        Ok(tabs)
+        Ok(context)
     }
 
-    /// As [`Self::tabs`], once a replay has given the page all that it had by the recording's next input or screenshot.
-    async fn tabs_caught_up(&self) -> Result<Arc<BrowserContext>> {
-        let tabs = self.tabs()?;
+    /// Returns the context once a replay has given the page all that it had by the recording's next input or screenshot.
+    async fn context_caught_up(&self) -> Result<Arc<BrowserContext>> {
+        let context = self.context()?;
         if let Some(playback) = &self.playback {
-            playback.call_for_rest(&tabs);
-            playback.catch_up(&tabs).await;
+            playback.make_window_due(&context);
+            playback.catch_up(&context).await;
         }
-        Ok(tabs)
+        Ok(context)
     }
 
+    /// Builds the chain through which requests pass. Earlier links are asked first.
     fn interceptors(&self) -> Chain {
         let mut chain = Chain::default();
-        if self.options.confine {
+        if self.confine {
             let origin = self.start_url.origin();
             chain.push(Arc::new(Confinement { origin }));
         }
-        if let Some(policy) = self.options.writes.clone() {
+        if let Some(policy) = self.settings.writes.clone() {
             let start_url = self.start_url.clone();
             chain.push(Arc::new(WriteGuard { policy, start_url }));
         }
@@ -188,134 +175,39 @@ impl ChromiumDriver {
             .collect()
     }
 
-    async fn send(
-        &self,
-        tabs: &BrowserContext,
-        input: &Input,
-        aimed: Option<(usize, bool)>,
-    ) -> Result<Acted, CallError> {
-        match input {
-            Input::Open { url } => match self.start_url.join(url) {
-                Ok(url) if ["http", "https"].contains(&url.scheme()) => {
-                    self.navigate(tabs, &url, false).await
-                }
-                _ => Ok(Acted::Refused(format!(
-                    "{url:?} is neither a path nor an http or https URL"
-                ))),
-            },
-            Input::Launch { .. } | Input::Reload => self.reload(tabs).await,
-            Input::Back => self.back(tabs).await,
-            Input::HideKeyboard => Ok(Acted::Done),
-            Input::Tap { point } => {
-                tabs.click(
-                    *point,
-                    aimed
-                        .map(|(element, _)| self.layout.locate(element))
-                        .transpose()?,
-                )
-                .await
-            }
-            Input::LongPress { point, duration_ms } => tabs.long_press(*point, *duration_ms).await,
-            Input::Hover { point } => tabs.hover(*point).await,
-            Input::Fill {
-                element,
-                point,
-                text,
-            } => tabs.fill(self.layout.locate(*element)?, *point, text).await,
-            Input::Text { text } => tabs.type_at_focus(&self.documents(), text).await,
-            Input::SeekInLists { texts } => {
-                let main = tabs.main_realm().await?;
-                if tabs.ask(&main, "seekInLists", json!([texts])).await? {
-                    Ok(Acted::Done)
-                } else {
-                    Ok(Acted::Refused("no row of the list has it".into()))
-                }
-            }
-            Input::Select { element, option } => {
-                let (realm, index) = self.layout.locate(*element)?;
-                Ok(tabs
-                    .ask::<Option<String>>(realm, "select", json!([index, option]))
-                    .await?
-                    .map_or(Acted::Done, Acted::Refused))
-            }
-            Input::Upload {
-                element,
-                point,
-                files,
-            } => {
-                uploads::record(&tabs.feed, files);
-                let is_button = aimed == Some((*element, false));
-                tabs.upload(
-                    self.layout.locate(*element)?,
-                    is_button.then_some(*point),
-                    files,
-                )
-                .await
-            }
-            Input::Key { key, element } => {
-                if let Some((realm, index)) = element
-                    .map(|element| self.layout.locate(element))
-                    .transpose()?
-                {
-                    tabs.ask::<bool>(realm, "focus", json!([index])).await?;
-                }
-                tabs.press(key).await
-            }
-            Input::Scroll {
-                direction,
-                element: None,
-                ..
-            } => {
-                tabs.scroll(&tabs.main_realm().await?, None, *direction)
-                    .await
-            }
-            Input::Scroll {
-                direction,
-                element: Some(element),
-                ..
-            } => {
-                let (realm, index) = self.layout.locate(*element)?;
-                tabs.scroll(realm, Some(index), *direction).await
-            }
-            Input::Drag { from, to, .. } => tabs.drag(*from, *to).await,
+    async fn read_machine_settings(&self, context: &BrowserContext) -> Result<MachineSettings> {
+        let ask_page = || async {
+            let main = context.main_realm().await?;
+            context.call(&main, "machine", json!([])).await
+        };
+        // A replay sets the time zone and the locale surface by surface, so its answer cannot be shared.
+        if self.playback.is_some() {
+            return Ok(ask_page().await?);
+        }
+        let shared = self.browser.machine.get_or_try_init(ask_page).await?;
+        Ok(shared.clone())
+    }
+
+    fn start_screencast_if_slow(&self, context: &BrowserContext) {
+        let Ok(tab) = context.tab() else {
+            return;
+        };
+        if self.acted_at.elapsed() > SCREENCAST_DELAY && self.playback.is_none() {
+            let mut state = context.state();
+            state.screencast.start(&context.connection, &tab.session);
         }
     }
 
-    async fn show_pointer(&self, tabs: &BrowserContext, input: &Input) -> Result<(), CallError> {
-        let (point, caption) = match input {
-            Input::Launch { .. } | Input::HideKeyboard => return Ok(()),
-            Input::Tap { point } | Input::LongPress { point, .. } => (Some(point), "tap".into()),
-            Input::Hover { point } => (Some(point), "hover".into()),
-            Input::Fill { point, .. } => (Some(point), "type".into()),
-            Input::Upload { point, .. } => (Some(point), "upload".into()),
-            Input::Drag { from, .. } => (Some(from), "drag".into()),
-            Input::Key { key, .. } => (None, format!("press {key}")),
-            Input::Select { option, .. } => (None, format!("select {option}")),
-            Input::Text { .. } => (None, "type".into()),
-            Input::Scroll { .. } | Input::SeekInLists { .. } => (None, "scroll".into()),
-            Input::Open { .. } | Input::Reload | Input::Back => (None, "go".into()),
-        };
-        tabs.state().screencast.stop(&tabs.connection);
-        unless_gone(
-            tabs.ask::<()>(
-                &tabs.main_realm().await?,
-                "showPointer",
-                json!([point, caption, POINTER_SHOWN_MS]),
-            )
-            .await,
-        )
-        .map(drop)
-    }
-
-    fn film_if_slow(&self, tabs: &BrowserContext) {
-        if let Some(tab) = tabs
-            .tab()
-            .ok()
-            .filter(|_| self.acted_at.elapsed() > FILM_AFTER && self.playback.is_none())
-        {
-            tabs.state()
-                .screencast
-                .start(&tabs.connection, &tab.session);
+    /// Notes from when the pointer may be moved away from where this input leaves it.
+    fn schedule_parking(&mut self, input: &Input) {
+        match input {
+            // The step meant to hold something open, and the next target may be in there.
+            Input::Hover { .. } => self.may_park_pointer_at = Some(self.acted_at + MIN_HOVER_TIME),
+            Input::Tap { .. }
+            | Input::LongPress { .. }
+            | Input::Drag { .. }
+            | Input::Upload { .. } => self.may_park_pointer_at = Some(self.acted_at),
+            _ => {}
         }
     }
 }
@@ -323,24 +215,9 @@ impl ChromiumDriver {
 #[async_trait]
 impl Driver for ChromiumDriver {
     fn surface(&self) -> Surface {
-        let Machine {
-            time_zone,
-            locale,
-            fonts,
-        } = self.machine.clone();
-        Surface {
-            name: String::new(),
-            platform: Platform::Web,
-            target: self.start_url.to_string(),
-            build: self.browser.build.clone(),
-            viewport: self.options.viewport.unwrap_or(DEFAULT_VIEWPORT),
-            time_zone,
-            locale,
-            fonts: Hash::of(fonts.as_bytes()).short(),
-            seed: self.seed.clone(),
-            crypto_seed: self.crypto_seed.clone(),
-            writes: self.options.writes.clone(),
-        }
+        let target = self.start_url.to_string();
+        let build = self.browser.build().to_owned();
+        self.settings.to_surface(target, build)
     }
 
     fn idle_policy(&self) -> IdlePolicy {
@@ -354,256 +231,242 @@ impl Driver for ChromiumDriver {
 
     async fn start(&mut self, feed: Feed) -> Result<()> {
         let setup = Setup {
-            viewport: self.surface().viewport,
-            seed: self.seed.clone(),
-            crypto_seed: self.crypto_seed.clone(),
-            always_leaves: self.options.confine,
-            writes: self.options.writes.clone(),
+            settings: self.settings.clone(),
+            always_confirms_leaving: self.confine,
             interceptors: self.interceptors(),
             playback: self.playback.clone(),
         };
-        let tabs = Arc::new(BrowserContext::new(
-            self.browser.connection.clone(),
-            feed,
-            setup,
-        ));
-        self.browser
-            .connection
-            .listen(&self.context, Arc::downgrade(&tabs) as Weak<dyn Listener>);
-        self.tabs = Some(Arc::clone(&tabs));
+        let connection = self.browser.connection.clone();
+        let context = Arc::new(BrowserContext::new(connection, feed, setup));
+        let listener = Arc::downgrade(&context) as Weak<dyn Listener>;
+        self.browser.connection.listen(&self.context_id, listener);
+        self.context = Some(Arc::clone(&context));
         if let Some(playback) = &self.playback {
-            playback.start(&tabs);
+            playback.start(&context);
         }
-        self.open_tab(&tabs).await?;
-        let ask = || async {
-            tabs.ask(&tabs.main_realm().await?, "machine", json!([]))
-                .await
-        };
-        // A replay sets the time zone and the locale, surface by surface.
-        self.machine = match self.playback {
-            Some(_) => ask().await?,
-            None => self.browser.machine.get_or_try_init(ask).await?.clone(),
-        };
+        self.open_tab(&context).await?;
+        self.settings.machine = self.read_machine_settings(&context).await?;
         Ok(())
     }
 
     async fn observe(&mut self, css: &[String]) -> Result<Tree> {
-        let tabs = self.tabs()?;
+        let context = self.context()?;
         if let Some(playback) = &self.playback {
-            playback.catch_up(&tabs).await;
+            playback.catch_up(&context).await;
         }
-        let (tree, layout) = observe::observe(&tabs, css, &self.sought).await?;
-        (self.layout, self.aimed) = (layout, None);
+        let (tree, layout) = observe::observe(&context, css, &self.sought).await?;
+        self.layout = layout;
+        self.aimed = None;
         Ok(tree)
     }
 
-    fn seek(&mut self, sought: Vec<retap_store::Sought>) {
+    fn seek(&mut self, sought: Vec<Sought>) {
         self.sought = sought;
     }
 
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
-        let tabs = self.tabs_caught_up().await?;
-        self.aimed = Some((
+        let context = self.context_caught_up().await?;
+        let field = tree.elements[element].field.as_ref();
+        self.aimed = Some(AimedElement {
             element,
-            tree.elements[element]
-                .field
-                .as_ref()
-                .is_some_and(|field| field.kind == "file"),
-        ));
+            is_file_input: field.is_some_and(|field| field.kind == "file"),
+        });
         // A control may be on screen before the script that makes it work has arrived.
-        if let Some(script) = tabs.state().network.traffic.awaited_code() {
-            return Ok(Aim::Blocked {
-                reason: format!("is waiting for {script}"),
-            });
+        if let Some(script) = context.state().network.traffic.awaited_code() {
+            let reason = format!("is waiting for {script}");
+            return Ok(Aim::Blocked { reason });
         }
-        let aim = unless_gone(self.layout.aim(&tabs, tree, element).await)?.unwrap_or(Aim::Stale);
+        let aim = self.layout.aim(&context, tree, element).await;
+        let aim = unless_gone(aim)?.unwrap_or(Aim::Stale);
         // A toast or a menu may stay open for as long as the pointer is on it.
         let is_covered =
             matches!(&aim, Aim::Blocked { reason } if reason.starts_with("is covered"));
-        if is_covered
-            && self
-                .parks_pointer_at
-                .is_some_and(|moment| moment <= Instant::now())
-        {
-            self.parks_pointer_at = None;
-            tabs.park_pointer().await?;
+        let may_park = self
+            .may_park_pointer_at
+            .is_some_and(|moment| moment <= Instant::now());
+        if is_covered && may_park {
+            debug!("the target is covered, so the pointer is moved away");
+            self.may_park_pointer_at = None;
+            context.park_pointer().await?;
         }
         Ok(aim)
     }
 
     fn begin_step(&mut self, step: &Step) {
-        let Some(tabs) = &self.tabs else { return };
+        let Some(context) = &self.context else {
+            return;
+        };
         let prompt_text = step
             .prompt_text
             .as_deref()
-            .map(|text| tabs.feed.recorder.secrets().reveal(text).into_owned());
-        let mut state = tabs.state();
+            .map(|text| context.feed.recorder.secrets().reveal(text).into_owned());
+        let mut state = context.state();
         state.prompt_text = prompt_text;
         state.is_signing_in = matches!(step.action, Action::Login { .. });
     }
 
     async fn has_virtual_list(&mut self) -> bool {
-        let (Ok(tabs), Some(main)) = (self.tabs(), self.documents().into_iter().next()) else {
+        let Ok(context) = self.context() else {
             return false;
         };
-        tabs.ask(&main, "hasVirtualList", json!([]))
-            .await
-            .unwrap_or(false)
+        let Some(main) = self.layout.main_realm() else {
+            return false;
+        };
+        let answer = context.call(main, "hasVirtualList", json!([])).await;
+        answer.unwrap_or(false)
     }
 
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted> {
-        let tabs = self.tabs_caught_up().await?;
+        let context = self.context_caught_up().await?;
         let aimed = self.aimed.take();
-        if self.options.watch {
-            self.show_pointer(&tabs, input).await?;
+        if self.watch {
+            context.show_pointer(input).await?;
         }
-        tabs.begin_input(dialog);
+        context.begin_input(dialog);
         self.acted_at = Instant::now();
-        match input {
-            // The step meant to hold something open, and its target may be in there.
-            Input::Hover { .. } => self.parks_pointer_at = Some(self.acted_at + HOVER_HELD),
-            Input::Tap { .. }
-            | Input::LongPress { .. }
-            | Input::Drag { .. }
-            | Input::Upload { .. } => {
-                self.parks_pointer_at = Some(self.acted_at);
-            }
-            _ => {}
-        }
-        let acted = match input {
-            Input::Launch { reset } => self.launch(&tabs, *reset).await,
-            input => match self.send(&tabs, input, aimed).await {
-                Err(CallError::Refused(cause)) => Ok(Acted::Refused(cause)),
-                other => other.map_err(Error::from),
-            },
-        };
+        self.schedule_parking(input);
+        let acted = self.perform(&context, input, aimed).await;
         let has_missed = matches!(acted, Ok(Acted::Missed));
         if has_missed {
-            tabs.state().epoch -= 1;
+            // The page saw nothing of this input, so it does not count.
+            context.state().epoch -= 1;
         }
         if let Some(playback) = &self.playback {
-            playback.end_input(&tabs, has_missed);
+            playback.end_input(&context, has_missed);
         }
         acted
     }
 
     async fn probe(&mut self) -> Result<Probe> {
-        let tabs = self.tabs()?;
-        self.film_if_slow(&tabs);
+        let context = self.context()?;
+        self.start_screencast_if_slow(&context);
         if let Some(playback) = &self.playback {
-            playback.pass_wait(&tabs).await;
-            playback.call_for_rest(&tabs);
+            playback.pass_wait(&context).await;
+            playback.make_window_due(&context);
         }
-        let busy = idle::probe(&tabs, &self.documents(), self.acted_at).await?;
-        self.stirrings = tabs.state().network.traffic.stirrings;
-        Ok(Probe {
-            sample: IdleSample {
-                busy,
-                fingerprint: None,
-            },
-            tree: None,
-        })
+        let busy = idle::probe(&context, &self.documents(), self.acted_at).await?;
+        self.activity_count = context.state().network.traffic.activity_count;
+        let sample = IdleSample {
+            busy,
+            fingerprint: None,
+        };
+        Ok(Probe { sample, tree: None })
     }
 
     async fn has_activity(&mut self) -> bool {
-        let (Ok(tabs), Some(main)) = (self.tabs(), self.documents().into_iter().next()) else {
+        let Ok(context) = self.context() else {
             return false;
         };
-        let in_page = tabs
-            .ask(&main, "hasStirred", json!([]))
-            .await
-            .unwrap_or(false);
-        in_page || tabs.state().network.traffic.stirrings != self.stirrings
+        let Some(main) = self.layout.main_realm() else {
+            return false;
+        };
+        let answer = context.call(main, "hasStirred", json!([])).await;
+        let page_was_active = answer.unwrap_or(false);
+        page_was_active || context.state().network.traffic.activity_count != self.activity_count
     }
 
-    async fn changed(&mut self, patience: Duration) -> Result<()> {
-        let tabs = self.tabs()?;
-        self.film_if_slow(&tabs);
+    async fn changed(&mut self, max_wait: Duration) -> Result<()> {
+        let context = self.context()?;
+        self.start_screencast_if_slow(&context);
         if let Some(playback) = &self.playback
-            && playback.hurry(&tabs, self.acted_at).await
+            && playback.give_next(&context, self.acted_at).await
         {
             playback
-                .let_page_answer(&tabs, &self.documents(), self.acted_at)
+                .let_page_draw(&context, &self.documents(), self.acted_at)
                 .await?;
             return Ok(());
         }
-        let patience = json!([patience.min(MAX_UNWATCHED).as_millis() as u64]);
-        unless_gone(
-            tabs.ask::<()>(&tabs.main_realm().await?, "changed", patience)
-                .await,
-        )?;
+        let wait_ms = max_wait.min(MAX_CHANGE_WAIT).as_millis() as u64;
+        let main = context.main_realm().await?;
+        unless_gone(context.call::<()>(&main, "changed", json!([wait_ms])).await)?;
         Ok(())
     }
 
     async fn is_unchanged(&mut self) -> bool {
-        let (Ok(tabs), documents) = (self.tabs(), self.documents()) else {
+        let Ok(context) = self.context() else {
+            return false;
+        };
+        let Ok(main) = context.main_realm().await else {
             return false;
         };
         // With frames, reading the page again is no slower than asking each of them.
-        match (documents.as_slice(), tabs.main_realm().await) {
-            ([read], Ok(main)) if *read == main => tabs
-                .ask(&main, "isUnchanged", json!([]))
-                .await
-                .unwrap_or(false),
-            _ => false,
+        let has_frames = self.layout.documents.len() > 1;
+        if has_frames || self.layout.main_realm() != Some(&main) {
+            return false;
         }
+        let answer = context.call(&main, "isUnchanged", json!([])).await;
+        answer.unwrap_or(false)
     }
 
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
-        let tabs = self.tabs_caught_up().await?;
-        Ok(camera::pose(&tabs).await?.shoot().await?)
+        let context = self.context_caught_up().await?;
+        let frozen = FrozenTab::freeze(&context).await?;
+        Ok(frozen.capture().await?)
     }
 
     async fn observe_with_screenshot(&mut self, css: &[String]) -> Result<(Tree, Option<Vec<u8>>)> {
-        let tabs = self.tabs()?;
-        let pose = camera::pose(&tabs).await?;
-        // The tree is of the page as it moves.
-        if pose.has_stopped_motion {
-            let png = pose.shoot().await?;
-            return Ok((self.observe(css).await?, png));
+        let context = self.context()?;
+        let frozen = FrozenTab::freeze(&context).await?;
+        // The tree must describe the page with its animations running, so it is read after they have resumed.
+        if frozen.has_stopped_motion {
+            let png = frozen.capture().await?;
+            let tree = self.observe(css).await?;
+            return Ok((tree, png));
         }
-        let (png, tree) = tokio::join!(pose.shoot(), async {
-            pose.drawn().await?;
+        let observe_once_drawn = async {
+            frozen.wait_until_drawn().await?;
             self.observe(css).await
-        });
+        };
+        let (png, tree) = tokio::join!(frozen.capture(), observe_once_drawn);
         Ok((tree?, png?))
     }
 
-    async fn unprompted(&mut self) -> retap_store::Unprompted {
-        let Ok(tabs) = self.tabs() else {
-            return retap_store::Unprompted::default();
+    async fn unprompted(&mut self) -> Unprompted {
+        let Ok(context) = self.context() else {
+            return Unprompted::default();
         };
-        super::inspect::unprompted(&tabs, &self.layout.documents).await
+        inspect::unprompted(&context, &self.layout.documents).await
     }
 
-    async fn inspect(&mut self) -> Result<Option<retap_store::Inspection>> {
-        super::inspect::inspect(&*self.tabs()?).await
+    async fn inspect(&mut self) -> Result<Option<Inspection>> {
+        let context = self.context()?;
+        inspect::inspect(&context).await
     }
 
-    async fn session_headers(&mut self, url: &Url) -> Result<Vec<retap_store::Header>> {
-        super::inspect::session_headers(&*self.tabs()?, url).await
+    async fn session_headers(&mut self, url: &Url) -> Result<Vec<Header>> {
+        let context = self.context()?;
+        inspect::session_headers(&context, url).await
     }
 
     async fn close(&mut self) {
-        if let Some(tabs) = self.tabs.take() {
-            {
-                let mut state = tabs.state();
-                let bodies = state.network.leave_all();
-                tabs.request_bodies(&mut state, bodies);
-            }
-            tabs.wait_for(Instant::now() + CLOSING_PATIENCE, |state| {
-                (state.bodies_under_way == 0).then_some(())
-            })
-            .await;
-            tabs.state().is_closed = true;
-            tabs.stirred.notify_waiters();
+        if let Some(context) = self.context.take() {
+            log_open_requests(&context).await;
+            context.state().is_closed = true;
+            context.state_changed.notify_waiters();
         }
         let dispose = DisposeContext {
-            browser_context_id: self.context.clone(),
+            browser_context_id: self.context_id.clone(),
         };
+        // The command is sent at once. Only a remote browser outlives retap, so only its reply is waited for.
         let disposed = self.browser.connection.send(None, dispose);
         if self.browser.is_remote() {
-            timeout(CLOSING_PATIENCE, disposed).await.ok();
+            timeout(CLOSE_TIMEOUT, disposed).await.ok();
         }
+    }
+}
+
+/// Ends the requests that are still open, and waits until their bodies are in the log.
+async fn log_open_requests(context: &Arc<BrowserContext>) {
+    {
+        let mut state = context.state();
+        let bodies = state.network.leave_all();
+        context.request_bodies(&mut state, bodies);
+    }
+    let deadline = Instant::now() + CLOSE_TIMEOUT;
+    let has_all_bodies = context
+        .wait_until(deadline, |state| state.pending_bodies == 0)
+        .await;
+    if !has_all_bodies {
+        debug!("closing before the browser has handed over every response body");
     }
 }

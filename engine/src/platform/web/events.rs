@@ -1,15 +1,22 @@
-//! Answers the browser's events, and keeps a context's state up to date from them.
+//! Handles the browser's events, and keeps a context's state up to date from them.
 
 use std::sync::Arc;
 
 use retap_store::{DialogAnswer, Signal};
 use serde_json::value::RawValue;
-use tokio::time::Instant;
+use tracing::debug;
 
-use super::commands::{CloseTarget, Command, DisableDebugger, EnableFetch, Evaluate, HandleDialog};
-use super::connection::{CallError, Listener, parse};
-use super::protocol::*;
-use super::tabs::{ANNOUNCEMENT_PATIENCE, BrowserContext, Realm, State};
+use super::browser_context::{BrowserContext, FileChooser, Realm, State};
+use super::commands::{CloseTarget, Command, EnableFetch, HandleDialog};
+use super::connection::{CallError, Listener};
+use super::protocol::{
+    BindingCalled, ContextCreated, ContextDestroyed, Detached, DialogOpening, DownloadBegins,
+    ExceptionThrown, ExecutionContext, FileChooserOpened, FrameEvent, FrameInfo, FrameNavigated,
+    RequestPaused, parse,
+};
+
+/// A download's URL may be a `data:` URL that holds the whole file.
+const MAX_DOWNLOAD_URL_CHARACTERS: usize = 2000;
 
 impl Listener for BrowserContext {
     fn event(self: Arc<Self>, session: Option<&str>, method: &str, params: &RawValue) {
@@ -22,7 +29,7 @@ impl Listener for BrowserContext {
                 what: format!("a {method} event that could not be read: {error}"),
             });
         }
-        self.stirred.notify_waiters();
+        self.state_changed.notify_waiters();
     }
 
     fn refused(&self, method: &'static str, message: &str) {
@@ -30,9 +37,10 @@ impl Listener for BrowserContext {
         if state.is_closed {
             return;
         }
-        // Requests would pass by the interceptors.
+        debug!(command = method, "the browser refused a command");
+        // Without this command, requests would bypass the interceptors.
         if method == EnableFetch::METHOD {
-            state.fault = Some(format!("{method}: {message}"));
+            state.fatal_refusal = Some(format!("{method}: {message}"));
         }
         self.feed.signal(Signal::CommandFailed {
             command: method.to_owned(),
@@ -46,7 +54,7 @@ impl Listener for BrowserContext {
 
     fn closed(&self) {
         self.state().is_closed = true;
-        self.stirred.notify_waiters();
+        self.state_changed.notify_waiters();
     }
 }
 
@@ -61,142 +69,99 @@ impl BrowserContext {
         match method {
             "Target.attachedToTarget" => self.attach(state, session, parse(params)?),
             "Target.detachedFromTarget" => {
-                self.detach(state, &parse::<Detached>(params)?.session_id)
+                let detached: Detached = parse(params)?;
+                self.detach(state, &detached.session_id);
             }
-            "Inspector.targetCrashed" => {
-                if let Some(tab) = state.tabs.iter_mut().find(|tab| tab.session == session) {
-                    tab.has_crashed = true;
-                    self.feed.signal(Signal::Crash {
-                        message: "the tab crashed".into(),
-                        detail: "Its renderer process died.".into(),
-                    });
-                    self.connection.abandon(session, || CallError::Crashed);
-                }
-            }
+            "Inspector.targetCrashed" => self.target_crashed(state, session),
+            "Debugger.paused" => self.start_worker(state, session),
             "Runtime.executionContextCreated" => {
-                let ExecutionContext { id, aux_data } = parse::<ContextCreated>(params)?.context;
-                if aux_data.is_default && !aux_data.frame_id.is_empty() {
-                    state.frames.entry(aux_data.frame_id).or_default().realm = Some(Realm {
-                        session: session.to_owned(),
-                        context: id,
-                    });
-                }
+                let created: ContextCreated = parse(params)?;
+                add_realm(state, session, created.context);
             }
             "Runtime.executionContextDestroyed" | "Runtime.executionContextsCleared" => {
-                let context = parse::<ContextDestroyed>(params)?.execution_context_id;
-                for frame in state.frames.values_mut() {
-                    frame.realm.take_if(|realm| {
-                        realm.session == session && context.is_none_or(|gone| gone == realm.context)
-                    });
-                }
+                let destroyed: ContextDestroyed = parse(params)?;
+                remove_realms(state, session, destroyed.execution_context_id);
             }
-            "Debugger.paused" => {
-                let mut visit = 0;
-                if let Some(worker) = state.sessions.get_mut(session) {
-                    worker.has_runtime = true;
-                    visit = worker.visit;
-                }
-                let expression = self.runtime_script(true) + &self.config_script(state, visit);
-                self.connection
-                    .post(Some(session), Evaluate::script(expression, None));
-                self.connection.post(Some(session), DisableDebugger {});
+            "Runtime.consoleAPICalled" => state.console.log_call(&self.feed, parse(params)?),
+            "Runtime.exceptionThrown" => {
+                let thrown: ExceptionThrown = parse(params)?;
+                let details = thrown.exception_details;
+                state.console.log_exception(&self.feed, details);
             }
-            "Runtime.consoleAPICalled" => state.console.called(&self.feed, parse(params)?),
-            "Runtime.exceptionThrown" => state.console.thrown(
-                &self.feed,
-                parse::<ExceptionThrown>(params)?.exception_details,
-            ),
-            "Page.frameRequestedNavigation"
-            | "Page.frameStartedLoading"
-            | "Page.frameStoppedLoading"
-            | "Page.navigatedWithinDocument"
-            | "Page.frameDetached" => self.frame_event(state, method, parse(params)?),
-            "Page.frameNavigated" => self.navigated(state, parse::<FrameNavigated>(params)?.frame),
-            "Page.windowOpen" => {
-                state.tab_announced_until = Some(Instant::now() + ANNOUNCEMENT_PATIENCE)
-            }
-            "Page.javascriptDialogOpening" => self.answer_dialog(state, session, parse(params)?),
-            "Page.fileChooserOpened" => {
-                state.file_chooser = Some((
-                    session.to_owned(),
-                    parse::<FileChooserOpened>(params)?.backend_node_id,
-                ));
-                self.feed.signal(Signal::FileChooser);
-            }
-            "Page.screencastFrame" => {
-                state
-                    .screencast
-                    .frame(&self.connection, &self.feed, session, parse(params)?)
-            }
-            "Browser.downloadWillBegin" => {
-                let DownloadBegins {
-                    frame_id,
-                    url,
-                    suggested_filename,
-                } = parse(params)?;
-                if let Some(frame) = state.frames.get_mut(&frame_id) {
-                    frame.announced_until = None;
-                    self.feed.signal(Signal::Download {
-                        url: url.chars().take(2000).collect(),
-                        name: suggested_filename,
-                    });
-                    self.close_if_unused(state, &frame_id);
-                }
-            }
-            "Fetch.requestPaused" => self.request_paused(state, session, parse(params)?),
             "Runtime.bindingCalled" => {
                 let called: BindingCalled = parse(params)?;
                 let realm = Realm {
                     session: session.to_owned(),
-                    context: called.execution_context_id,
+                    execution_context: called.execution_context_id,
                 };
-                self.take_report(state, realm, &called.payload)?;
+                self.handle_report(state, realm, &called.payload)?;
             }
+            "Page.frameRequestedNavigation"
+            | "Page.frameStartedLoading"
+            | "Page.frameStoppedLoading"
+            | "Page.navigatedWithinDocument" => track_navigation(state, method, parse(params)?),
+            "Page.frameDetached" => self.frame_detached(state, parse(params)?),
+            "Page.frameNavigated" => {
+                let navigated: FrameNavigated = parse(params)?;
+                self.frame_navigated(state, navigated.frame);
+            }
+            "Page.windowOpen" => state.announce_tab(),
+            "Page.javascriptDialogOpening" => self.answer_dialog(state, session, parse(params)?),
+            "Page.fileChooserOpened" => {
+                let opened: FileChooserOpened = parse(params)?;
+                state.file_chooser = Some(FileChooser {
+                    session: session.to_owned(),
+                    backend_node_id: opened.backend_node_id,
+                });
+                self.feed.signal(Signal::FileChooser);
+            }
+            "Page.screencastFrame" => {
+                let frame = parse(params)?;
+                state
+                    .screencast
+                    .handle_frame(&self.connection, &self.feed, session, frame);
+            }
+            "Browser.downloadWillBegin" => self.download_began(state, parse(params)?),
+            "Fetch.requestPaused" => self.request_paused(state, session, parse(params)?),
             _ => {
                 let tabs = &state.tabs;
-                let body = state.network.event(session, method, params, |frame| {
-                    tabs.iter().any(|tab| tab.target == frame)
-                });
+                let is_main_frame = |frame: &str| tabs.iter().any(|tab| tab.target == frame);
+                let body = state.network.handle(session, method, params, is_main_frame);
                 self.request_bodies(state, body);
             }
         }
         Ok(())
     }
 
-    fn frame_event(self: &Arc<Self>, state: &mut State, method: &str, event: FrameEvent) {
-        if method == "Page.frameDetached" {
-            // A frame that is swapped lives on in another process.
-            if event.reason != "swap" {
-                state.frames.remove(&event.frame_id);
-                let bodies = state.network.leave_frame(&event.frame_id);
-                self.request_bodies(state, bodies);
-            }
+    fn target_crashed(&self, state: &mut State, session: &str) {
+        let Some(tab) = state.tabs.iter_mut().find(|tab| tab.session == session) else {
             return;
-        }
-        let frame = state.frames.entry(event.frame_id).or_default();
-        match method {
-            "Page.frameRequestedNavigation" if event.disposition == "currentTab" => {
-                frame.announce()
-            }
-            "Page.frameRequestedNavigation" => {
-                state.tab_announced_until = Some(Instant::now() + ANNOUNCEMENT_PATIENCE)
-            }
-            "Page.navigatedWithinDocument" => frame.announced_until = None,
-            _ => {
-                (frame.is_loading, frame.announced_until) =
-                    (method == "Page.frameStartedLoading", None)
-            }
-        }
+        };
+        tab.has_crashed = true;
+        self.feed.signal(Signal::Crash {
+            message: "the tab crashed".into(),
+            detail: "Its renderer process died.".into(),
+        });
+        self.connection.abandon(session, || CallError::Crashed);
     }
 
-    fn navigated(self: &Arc<Self>, state: &mut State, frame: FrameInfo) {
+    fn frame_detached(self: &Arc<Self>, state: &mut State, event: FrameEvent) {
+        // A frame that is swapped lives on in another process.
+        if event.reason == "swap" {
+            return;
+        }
+        state.frames.remove(&event.frame_id);
+        let bodies = state.network.leave_frame(&event.frame_id);
+        self.request_bodies(state, bodies);
+    }
+
+    fn frame_navigated(self: &Arc<Self>, state: &mut State, frame: FrameInfo) {
         let bodies = state.network.leave_document(&frame.id, &frame.loader_id);
         self.request_bodies(state, bodies);
-        if let Some(tab) = state
-            .tabs
-            .iter_mut()
-            .find(|tab| tab.target == frame.id && frame.url != "about:blank")
-        {
+        if frame.url == "about:blank" {
+            return;
+        }
+        if let Some(tab) = state.tabs.iter_mut().find(|tab| tab.target == frame.id) {
             tab.has_navigated = true;
             state.visits += 1;
             self.refresh_config(state);
@@ -206,11 +171,11 @@ impl BrowserContext {
     fn answer_dialog(&self, state: &mut State, session: &str, dialog: DialogOpening) {
         let is_question = match dialog.kind.as_str() {
             "confirm" | "prompt" => true,
-            "beforeunload" => !self.setup.always_leaves,
+            "beforeunload" => !self.setup.always_confirms_leaving,
             _ => false,
         };
         let answer = if is_question {
-            state.dialog
+            state.dialog_answer
         } else {
             DialogAnswer::Accept
         };
@@ -219,28 +184,81 @@ impl BrowserContext {
             prompt_text: state.prompt_text.clone().unwrap_or(dialog.default_prompt),
         };
         self.connection.post(Some(session), reply);
-        state.console.answered(&self.feed, &dialog.message, answer);
+        state
+            .console
+            .log_dialog(&self.feed, &dialog.message, answer);
     }
 
-    /// A tab that was opened for something that never became a page would stay in front, blank.
-    pub fn close_if_unused(&self, state: &mut State, frame: &str) {
-        if let Some(tab) = state
-            .tabs
-            .iter()
-            .skip(1)
-            .find(|tab| tab.target == frame && !tab.has_navigated)
-        {
-            let target_id = tab.target.clone();
+    fn download_began(&self, state: &mut State, download: DownloadBegins) {
+        // Every context gets this event, and the frame may belong to another.
+        let Some(frame) = state.frames.get_mut(&download.frame_id) else {
+            return;
+        };
+        frame.announced_until = None;
+        let url = download.url.chars().take(MAX_DOWNLOAD_URL_CHARACTERS);
+        self.feed.signal(Signal::Download {
+            url: url.collect(),
+            name: download.suggested_filename,
+        });
+        self.close_if_unused(state, &download.frame_id);
+    }
+
+    /// Closes a tab that was opened for something that never became a page. It would otherwise stay in front, blank.
+    pub fn close_if_unused(&self, state: &mut State, frame_id: &str) {
+        let mut popups = state.tabs.iter().skip(1);
+        let is_unused = popups.any(|tab| tab.target == frame_id && !tab.has_navigated);
+        if is_unused {
+            let target_id = frame_id.to_owned();
             self.connection.post(None, CloseTarget { target_id });
-            state.frames.entry(frame.to_owned()).or_default().announce();
+            state.announce_navigation(frame_id.to_owned());
         }
     }
 
     fn request_paused(self: &Arc<Self>, state: &mut State, session: &str, paused: RequestPaused) {
-        if paused.response_status_code.is_some() || paused.response_error_reason.is_some() {
+        let is_response =
+            paused.response_status_code.is_some() || paused.response_error_reason.is_some();
+        if is_response {
             self.read_paused_response(state, session, paused);
         } else {
             self.setup.interceptors.run(self, state, session, paused);
+        }
+    }
+}
+
+/// Notes the execution context in which a frame's own scripts run.
+fn add_realm(state: &mut State, session: &str, created: ExecutionContext) {
+    let ExecutionContext { id, aux_data } = created;
+    if aux_data.is_default && !aux_data.frame_id.is_empty() {
+        let frame = state.frames.entry(aux_data.frame_id).or_default();
+        frame.realm = Some(Realm {
+            session: session.to_owned(),
+            execution_context: id,
+        });
+    }
+}
+
+/// Forgets one execution context of the session, or all of them if none is named.
+fn remove_realms(state: &mut State, session: &str, execution_context: Option<i64>) {
+    let is_gone = |realm: &Realm| {
+        realm.session == session && execution_context.is_none_or(|id| id == realm.execution_context)
+    };
+    for frame in state.frames.values_mut() {
+        if frame.realm.as_ref().is_some_and(is_gone) {
+            frame.realm = None;
+        }
+    }
+}
+
+/// Notes whether a frame is about to load a document, is loading one, or has finished.
+fn track_navigation(state: &mut State, method: &str, event: FrameEvent) {
+    let frame = state.frames.entry(event.frame_id).or_default();
+    match method {
+        "Page.frameRequestedNavigation" if event.disposition == "currentTab" => frame.announce(),
+        "Page.frameRequestedNavigation" => state.announce_tab(),
+        "Page.navigatedWithinDocument" => frame.announced_until = None,
+        _ => {
+            frame.is_loading = method == "Page.frameStartedLoading";
+            frame.announced_until = None;
         }
     }
 }

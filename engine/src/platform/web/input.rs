@@ -1,24 +1,56 @@
-//! Real pointer and keyboard events.
+//! Sends real pointer and keyboard events, scrolls, and hands files to a page.
 
-use std::path::Path;
+use std::path::{self, Path};
 
 use futures_util::future::try_join_all;
 use retap_store::{Direction, Point};
 use serde_json::json;
 use tokio::time::{Duration, Instant, sleep};
 
+use super::browser_context::{BrowserContext, Realm, State};
 use super::commands::{Command, KeyEvent, MouseEvent, NodeReference, SetFiles};
 use super::connection::{CALL_TIMEOUT, CallError};
 use super::keys;
 use super::realm::unless_gone;
-use super::tabs::{BrowserContext, Realm};
 use crate::driver::Acted;
 
+/// The number of mouse moves that a drag is made of.
 const DRAG_MOVES: i32 = 12;
 const SCROLL_PIXELS: i32 = 600;
-const CHOOSER_PATIENCE: Duration = Duration::from_secs(5);
+const FILE_CHOOSER_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What became of an input.
 pub(super) type Outcome = Result<Acted, CallError>;
+
+/// One thing that the mouse does. Only its left button is ever used.
+#[derive(Clone, Copy)]
+enum Mouse {
+    Move,
+    /// A move with the button held down.
+    Drag,
+    Press,
+    Release,
+}
+
+impl Mouse {
+    fn at(self, point: Point) -> MouseEvent {
+        let kind = match self {
+            Self::Move | Self::Drag => "mouseMoved",
+            Self::Press => "mousePressed",
+            Self::Release => "mouseReleased",
+        };
+        let uses_button = !matches!(self, Self::Move);
+        let is_button_down = matches!(self, Self::Drag | Self::Press);
+        MouseEvent {
+            kind,
+            x: point.x,
+            y: point.y,
+            button: if uses_button { "left" } else { "none" },
+            buttons: if is_button_down { 1 } else { 0 },
+            click_count: if uses_button { 1 } else { 0 },
+        }
+    }
+}
 
 impl BrowserContext {
     /// Sends events together, since a mouse move that is waited for alone takes a whole frame.
@@ -28,35 +60,22 @@ impl BrowserContext {
             .into_iter()
             .map(|event| self.connection.send(Some(&session), event))
             .collect();
+        let replies = try_join_all(calls).await;
         // The input itself may close the tab before it is acknowledged.
-        unless_gone(
-            try_join_all(calls)
-                .await
-                .map_err(|error| self.explain(error)),
-        )?;
+        unless_gone(replies.map_err(|error| self.diagnose(error)))?;
         Ok(Acted::Done)
     }
 
-    async fn mouse(&self, events: &[(&'static str, Point)], is_held: bool) -> Outcome {
-        let event = |&(kind, Point { x, y }): &(&'static str, Point)| {
-            let uses_button = is_held || kind != "mouseMoved";
-            MouseEvent {
-                kind,
-                x,
-                y,
-                button: if uses_button { "left" } else { "none" },
-                buttons: u8::from(uses_button && kind != "mouseReleased"),
-                click_count: u8::from(uses_button),
-            }
-        };
-        self.dispatch(events.iter().map(event).collect()).await
+    async fn mouse(&self, point: Point, actions: &[Mouse]) -> Outcome {
+        let events = actions.iter().map(|action| action.at(point)).collect();
+        self.dispatch(events).await
     }
 
     /// Moves the pointer to where it holds nothing open.
     pub async fn park_pointer(&self) -> Result<(), CallError> {
         let main = self.main_realm().await?;
         let spot = self
-            .ask::<Option<Point>>(&main, "freeSpot", json!([]))
+            .call::<Option<Point>>(&main, "freeSpot", json!([]))
             .await;
         if let Some(spot) = unless_gone(spot)?.flatten() {
             self.hover(spot).await?;
@@ -65,85 +84,71 @@ impl BrowserContext {
     }
 
     pub async fn hover(&self, point: Point) -> Outcome {
-        self.mouse(&[("mouseMoved", point)], false).await
+        self.mouse(point, &[Mouse::Move]).await
     }
 
-    /// With a `target`, a click that would land on anything else is swallowed.
+    /// Clicks at a point. With a `target`, the page swallows a click that would land on anything else.
     pub async fn click(&self, point: Point, target: Option<(&Realm, usize)>) -> Outcome {
-        if let Some((realm, index)) = target
-            && unless_gone(self.ask::<()>(realm, "guard", json!([index])).await)?.is_none()
-        {
-            return Ok(Acted::Missed);
+        if let Some((realm, index)) = target {
+            let guarded = self.call::<()>(realm, "guard", json!([index])).await;
+            if unless_gone(guarded)?.is_none() {
+                return Ok(Acted::Missed);
+            }
         }
-        let frame = self.tab()?.target;
-        self.mouse(
-            &[
-                ("mouseMoved", point),
-                ("mousePressed", point),
-                ("mouseReleased", point),
-            ],
-            false,
-        )
-        .await?;
+        let main_frame = self.tab()?.target;
+        self.mouse(point, &[Mouse::Move, Mouse::Press, Mouse::Release])
+            .await?;
         let Some((realm, _)) = target else {
             return Ok(Acted::Done);
         };
-        // A page that is being left answers no more, and only a click that landed makes it leave.
-        let leaving = self.wait_for(Instant::now() + 2 * CALL_TIMEOUT, |state| {
-            state.network.awaits_document(&frame).then_some(())
-        });
-        let missed = tokio::select! {
-            missed = self.ask::<bool>(realm, "missed", json!([])) => unless_gone(missed)? == Some(true),
+        // A page that is being left no longer answers, and only a click that landed makes it leave.
+        let is_leaving = |state: &State| state.network.awaits_document(&main_frame);
+        let leaving = self.wait_until(Instant::now() + 2 * CALL_TIMEOUT, is_leaving);
+        let has_missed = tokio::select! {
+            missed = self.call::<bool>(realm, "missed", json!([])) => unless_gone(missed)? == Some(true),
             _ = leaving => false,
         };
-        Ok(if missed { Acted::Missed } else { Acted::Done })
+        if has_missed {
+            return Ok(Acted::Missed);
+        }
+        Ok(Acted::Done)
     }
 
     pub async fn long_press(&self, point: Point, duration_ms: u64) -> Outcome {
-        self.mouse(&[("mouseMoved", point), ("mousePressed", point)], false)
-            .await?;
+        self.mouse(point, &[Mouse::Move, Mouse::Press]).await?;
         sleep(Duration::from_millis(duration_ms)).await;
-        self.mouse(&[("mouseReleased", point)], false).await
+        self.mouse(point, &[Mouse::Release]).await
     }
 
     pub async fn drag(&self, from: Point, to: Point) -> Outcome {
-        self.mouse(&[("mouseMoved", from), ("mousePressed", from)], false)
-            .await?;
-        for done in 1..=DRAG_MOVES {
-            let between = |from: i32, to: i32| {
-                from + (i64::from(to.saturating_sub(from)) * i64::from(done)
-                    / i64::from(DRAG_MOVES)) as i32
+        self.mouse(from, &[Mouse::Move, Mouse::Press]).await?;
+        for moves_done in 1..=DRAG_MOVES {
+            let point = Point {
+                x: drag_coordinate(from.x, to.x, moves_done),
+                y: drag_coordinate(from.y, to.y, moves_done),
             };
-            self.mouse(
-                &[(
-                    "mouseMoved",
-                    Point {
-                        x: between(from.x, to.x),
-                        y: between(from.y, to.y),
-                    },
-                )],
-                true,
-            )
-            .await?;
+            self.mouse(point, &[Mouse::Drag]).await?;
         }
-        self.mouse(&[("mouseReleased", to)], false).await
+        self.mouse(to, &[Mouse::Release]).await
     }
 
     pub async fn send_keys(&self, events: Vec<KeyEvent>) -> Outcome {
         if let Some(playback) = &self.setup.playback {
-            let presses = events.iter().filter(|event| event.kind != "keyUp");
-            playback.before_keys(self, presses.count()).await;
+            let presses = events.iter().filter(|event| event.kind != "keyUp").count();
+            playback.before_keys(self, presses).await;
         }
         self.dispatch(events).await
     }
 
+    /// Presses a key or a shortcut, given by its name.
     pub async fn press(&self, key: &str) -> Outcome {
         match keys::events(key) {
             Ok(events) => self.send_keys(events).await,
-            Err(complaint) => Ok(Acted::Refused(complaint)),
+            Err(reason) => Ok(Acted::Refused(reason)),
         }
     }
 
+    /// Scrolls the element at `index`, or else the document. `direction` is the one in which the content moves.
     pub async fn scroll(
         &self,
         realm: &Realm,
@@ -156,33 +161,34 @@ impl BrowserContext {
             Direction::Left => (SCROLL_PIXELS, 0),
             Direction::Right => (-SCROLL_PIXELS, 0),
         };
-        Ok(
-            match self.ask(realm, "scroll", json!([index, left, top])).await? {
-                true => Acted::Done,
-                false => Acted::Refused("nothing scrolls any further that way".into()),
-            },
-        )
+        let has_moved: bool = self
+            .call(realm, "scroll", json!([index, left, top]))
+            .await?;
+        if !has_moved {
+            return Ok(Acted::Refused(
+                "nothing scrolls any further that way".into(),
+            ));
+        }
+        Ok(Acted::Done)
     }
 
-    /// Gives files to a file input, or to the chooser that a click on anything else opens.
+    /// Gives files to a file input. With `click_at`, the element is clicked and its file chooser gets them.
     pub async fn upload(
         &self,
         (realm, index): (&Realm, usize),
-        point: Option<Point>,
+        click_at: Option<Point>,
         files: &[String],
     ) -> Outcome {
         if let Some(missing) = files.iter().find(|file| !Path::new(file).is_file()) {
             let name = Path::new(missing).file_name().unwrap_or_default();
-            return Ok(Acted::Refused(format!(
-                "there is no file to upload named {}",
-                name.display()
-            )));
+            let reason = format!("there is no file to upload named {}", name.display());
+            return Ok(Acted::Refused(reason));
         }
         let files: Vec<_> = files
             .iter()
-            .filter_map(|file| std::path::absolute(file).ok())
+            .filter_map(|file| path::absolute(file).ok())
             .collect();
-        let (session, input) = match point {
+        let (session, input) = match click_at {
             None => {
                 let handle = self.handle_of(realm, index).await?;
                 (realm.session.clone(), NodeReference::ObjectId(handle))
@@ -191,20 +197,36 @@ impl BrowserContext {
                 if self.click(point, Some((realm, index))).await? == Acted::Missed {
                     return Ok(Acted::Missed);
                 }
-                let chooser = self
-                    .wait_for(Instant::now() + CHOOSER_PATIENCE, |state| {
-                        state.file_chooser.take()
-                    })
-                    .await;
-                let Some((session, node)) = chooser else {
+                let deadline = Instant::now() + FILE_CHOOSER_TIMEOUT;
+                let opened = self.wait_for(deadline, |state| state.file_chooser.take());
+                let Some(chooser) = opened.await else {
                     return Ok(Acted::Refused("it opened no file chooser".into()));
                 };
-                (session, NodeReference::BackendNodeId(node))
+                let node = NodeReference::BackendNodeId(chooser.backend_node_id);
+                (chooser.session, node)
             }
         };
         self.connection
             .send(Some(&session), SetFiles { files, input })
             .await?;
         Ok(Acted::Done)
+    }
+}
+
+/// Where the pointer is on one axis after that many of a drag's moves.
+fn drag_coordinate(from: i32, to: i32, moves_done: i32) -> i32 {
+    let distance = i64::from(to.saturating_sub(from));
+    let covered = distance * i64::from(moves_done) / i64::from(DRAG_MOVES);
+    from + covered as i32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drag_moves_evenly_and_ends_on_its_target() {
+        assert_eq!(drag_coordinate(100, 40, DRAG_MOVES / 2), 70);
+        assert_eq!(drag_coordinate(100, 41, DRAG_MOVES), 41);
     }
 }

@@ -1,4 +1,4 @@
-//! Key names such as `Enter` and `Control+a`, as the events of a US keyboard.
+//! Turns key names such as `Enter` and `Control+a` into the events of a US keyboard.
 
 use super::commands::KeyEvent;
 
@@ -6,9 +6,13 @@ const ALT: u8 = 1;
 const CONTROL: u8 = 2;
 const META: u8 = 4;
 const SHIFT: u8 = 8;
+/// The symbols that are typed with Shift.
 const SHIFTED: &str = "~!@#$%^&*()_+{}|:\"<>?";
 
-/// Name and Windows virtual key code.
+/// The symbols on the keys 0 to 9.
+const SHIFTED_DIGITS: &str = ")!@#$%^&*(";
+
+/// The name and the Windows virtual key code of each key that has a name.
 #[rustfmt::skip]
 const NAMED: &[(&str, u8)] = &[
     ("Backspace", 8), ("Tab", 9), ("Enter", 13), ("Shift", 16), ("Control", 17), ("Alt", 18), ("Escape", 27),
@@ -16,7 +20,7 @@ const NAMED: &[(&str, u8)] = &[
     ("ArrowRight", 39), ("ArrowDown", 40), ("Insert", 45), ("Delete", 46), ("Meta", 91), ("ContextMenu", 93),
 ];
 
-/// Code, virtual key code, and the characters without and with Shift.
+/// The code, the virtual key code, and the characters without and with Shift of each punctuation key.
 #[rustfmt::skip]
 const PUNCTUATION: &[(&str, u8, [char; 2])] = &[
     ("Space", 32, [' ', ' ']), ("Semicolon", 186, [';', ':']), ("Equal", 187, ['=', '+']), ("Comma", 188, [',', '<']),
@@ -27,7 +31,8 @@ const PUNCTUATION: &[(&str, u8, [char; 2])] = &[
 struct Key {
     key: String,
     code: String,
-    number: u8,
+    virtual_code: u8,
+    /// What the key types.
     text: String,
 }
 
@@ -37,7 +42,7 @@ impl Key {
             kind,
             key: self.key.clone(),
             code: self.code.clone(),
-            windows_virtual_key_code: self.number,
+            windows_virtual_key_code: self.virtual_code,
             modifiers,
             text: String::new(),
             commands: Vec::new(),
@@ -57,9 +62,10 @@ impl Key {
     }
 }
 
-/// Says why a key name is not one.
+/// Checks that `name` is a key or a shortcut, and says why if it is not.
 pub fn check_key(name: &str) -> Result<(), String> {
-    events(name).map(drop)
+    events(name)?;
+    Ok(())
 }
 
 /// The events of typing one character.
@@ -70,43 +76,59 @@ pub(super) fn character_events(character: char) -> Vec<KeyEvent> {
     vec![key.down(modifiers), key.event("keyUp", modifiers)]
 }
 
-/// The events of one press.
+/// The events of pressing a key or a shortcut once.
 pub(super) fn events(name: &str) -> Result<Vec<KeyEvent>, String> {
-    let split = name
-        .strip_suffix("++")
-        .map(|held| (held, "+"))
-        .or_else(|| name.rsplit_once('+').filter(|_| name != "+"));
-    let (held, last) = split.unwrap_or(("", name));
-    let unknown = |part: &str| {
-        format!("{part:?} is not a key; write one like Enter, ArrowDown, a or Control+a")
-    };
-    let held = held
-        .split('+')
-        .filter(|part| !part.is_empty())
-        .map(|part| modifier(part).ok_or_else(|| unknown(part)));
-    let held: Vec<(Key, u8)> = held.collect::<Result<_, _>>()?;
-    let mut pressed = key(last).ok_or_else(|| unknown(last))?;
-    let modifiers = held.iter().fold(0, |all, (_, bit)| all | bit);
-    if modifiers & !SHIFT != 0 {
+    let (modifier_names, key_name) = split_shortcut(name);
+    let mut held_keys = Vec::new();
+    let mut modifiers = 0;
+    for part in modifier_names.split('+').filter(|part| !part.is_empty()) {
+        let (key, bit) = modifier(part).ok_or_else(|| unknown_key(part))?;
+        held_keys.push(key);
+        modifiers |= bit;
+    }
+
+    let mut pressed = key(key_name).ok_or_else(|| unknown_key(key_name))?;
+    let is_shortcut = modifiers & !SHIFT != 0;
+    if is_shortcut {
         pressed.text.clear();
     } else if modifiers == SHIFT && pressed.code.starts_with("Key") {
-        (pressed.key, pressed.text) = (pressed.key.to_uppercase(), pressed.text.to_uppercase());
+        pressed.key = pressed.key.to_uppercase();
+        pressed.text = pressed.text.to_uppercase();
     }
     let mut down = pressed.down(modifiers);
     // On macOS the shortcut belongs to the menu bar, so the command must be named.
     if modifiers & (CONTROL | META) != 0 && pressed.code == "KeyA" {
         down.commands.push("selectAll");
     }
-    let holding = held
-        .iter()
-        .map(|(key, _)| key.event("rawKeyDown", modifiers));
-    let releasing = held.iter().rev().map(|(key, _)| key.event("keyUp", 0));
-    Ok(holding
-        .chain([down, pressed.event("keyUp", modifiers)])
-        .chain(releasing)
-        .collect())
+
+    let mut events = Vec::new();
+    for key in &held_keys {
+        events.push(key.event("rawKeyDown", modifiers));
+    }
+    events.push(down);
+    events.push(pressed.event("keyUp", modifiers));
+    for key in held_keys.iter().rev() {
+        events.push(key.event("keyUp", 0));
+    }
+    Ok(events)
 }
 
+/// Splits `Control+Shift+a` into `Control+Shift` and `a`. The key may itself be `+`.
+fn split_shortcut(name: &str) -> (&str, &str) {
+    if name == "+" {
+        return ("", name);
+    }
+    if let Some(modifiers) = name.strip_suffix("++") {
+        return (modifiers, "+");
+    }
+    name.rsplit_once('+').unwrap_or(("", name))
+}
+
+fn unknown_key(name: &str) -> String {
+    format!("{name:?} is not a key; write one like Enter, ArrowDown, a or Control+a")
+}
+
+/// A modifier key and its bit in an event's `modifiers`.
 fn modifier(name: &str) -> Option<(Key, u8)> {
     let (name, bit) = match name.to_lowercase().as_str() {
         "alt" | "option" => ("Alt", ALT),
@@ -120,77 +142,85 @@ fn modifier(name: &str) -> Option<(Key, u8)> {
 }
 
 fn key(name: &str) -> Option<Key> {
-    let single = name
-        .strip_prefix("Key")
-        .or(name.strip_prefix("Digit"))
-        .map_or(name.to_owned(), str::to_lowercase);
-    if let [character] = single.chars().collect::<Vec<_>>()[..] {
+    if let Some(character) = character_named(name) {
         return Some(character_key(character));
     }
-    if let Some((_, _, [character, _])) = PUNCTUATION
+    function_key(name).or_else(|| named_key(name))
+}
+
+/// The character for a name such as `a`, `KeyA`, `Digit1` or `Comma`.
+fn character_named(name: &str) -> Option<char> {
+    let without_prefix = name.strip_prefix("Key").or(name.strip_prefix("Digit"));
+    let text = without_prefix.map_or(name.to_owned(), str::to_lowercase);
+    if let Ok(character) = text.parse::<char>() {
+        return Some(character);
+    }
+    let (_, _, [unshifted, _]) = PUNCTUATION
         .iter()
-        .find(|(code, ..)| code.eq_ignore_ascii_case(name))
-    {
-        return Some(character_key(*character));
+        .find(|(code, ..)| code.eq_ignore_ascii_case(name))?;
+    Some(*unshifted)
+}
+
+/// One of `F1` to `F12`.
+fn function_key(name: &str) -> Option<Key> {
+    let number: u8 = name.strip_prefix('F')?.parse().ok()?;
+    if !(1..=12).contains(&number) {
+        return None;
     }
-    if let Some(number @ 1..=12) = name
-        .strip_prefix('F')
-        .and_then(|number| number.parse::<u8>().ok())
-    {
-        return Some(Key {
-            key: name.into(),
-            code: name.into(),
-            number: 111 + number,
-            text: String::new(),
-        });
-    }
+    Some(Key {
+        key: name.into(),
+        code: name.into(),
+        virtual_code: 111 + number,
+        text: String::new(),
+    })
+}
+
+fn named_key(name: &str) -> Option<Key> {
     let name = match name.to_lowercase().as_str() {
         "return" => "Enter",
         "esc" => "Escape",
         _ => name,
     };
-    let &(name, number) = NAMED
+    let &(name, virtual_code) = NAMED
         .iter()
         .find(|(known, _)| known.eq_ignore_ascii_case(name))?;
-    let side = if ["Shift", "Control", "Alt", "Meta"].contains(&name) {
-        "Left"
-    } else {
-        ""
-    };
+    let is_modifier = ["Shift", "Control", "Alt", "Meta"].contains(&name);
+    let side = if is_modifier { "Left" } else { "" };
+    let text = if name == "Enter" { "\r" } else { "" };
     Some(Key {
         key: name.into(),
         code: format!("{name}{side}"),
-        number,
-        text: if name == "Enter" {
-            "\r".into()
-        } else {
-            String::new()
-        },
+        virtual_code,
+        text: text.into(),
     })
 }
 
 fn character_key(character: char) -> Key {
-    let upper = character.to_ascii_uppercase();
-    let digit = character
-        .to_digit(10)
-        .or_else(|| ")!@#$%^&*(".find(character).map(|position| position as u32));
-    let (code, number) = match (
-        digit,
-        PUNCTUATION
-            .iter()
-            .find(|(.., characters)| characters.contains(&character)),
-    ) {
-        _ if upper.is_ascii_uppercase() => (format!("Key{upper}"), upper as u8),
-        (Some(digit), _) => (format!("Digit{digit}"), b'0' + digit as u8),
-        (_, Some((code, number, _))) => ((*code).to_owned(), *number),
-        _ => (String::new(), 0),
-    };
+    let (code, virtual_code) = physical_key(character).unwrap_or_default();
     Key {
         key: character.into(),
         code,
-        number,
+        virtual_code,
         text: character.into(),
     }
+}
+
+/// The code and the virtual key code of the key that types a character, if a US keyboard has one.
+fn physical_key(character: char) -> Option<(String, u8)> {
+    if character.is_ascii_alphabetic() {
+        let letter = character.to_ascii_uppercase();
+        return Some((format!("Key{letter}"), letter as u8));
+    }
+    let digit = "0123456789"
+        .find(character)
+        .or(SHIFTED_DIGITS.find(character));
+    if let Some(digit) = digit {
+        return Some((format!("Digit{digit}"), b'0' + digit as u8));
+    }
+    let &(code, virtual_code, _) = PUNCTUATION
+        .iter()
+        .find(|(.., characters)| characters.contains(&character))?;
+    Some((code.to_owned(), virtual_code))
 }
 
 #[cfg(test)]

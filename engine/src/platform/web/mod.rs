@@ -1,13 +1,26 @@
 //! The web driver: Chromium over its DevTools protocol.
+//!
+//! From the outside in:
+//!
+//! - `driver` implements [`Driver`](crate::driver::Driver). It sends inputs through `actions`, `navigation`, `input`,
+//!   `typing`, `keys` and `uploads`. It reads the page through `observe`, `inspect`, `screenshot` and `screencast`,
+//!   and asks `idle` whether the page is at rest.
+//! - `browser_context` holds what is known of one isolated context. `events` keeps that up to date, and `attaching`
+//!   sets up each new tab, frame and worker with the `settings`.
+//! - `network`, `console` and `reports` turn what a page does into signals, within a `quota`. `traffic` decides which
+//!   requests an idle wait includes.
+//! - `intercept` can block or answer a request. `playback` uses it to replay a recording with no network.
+//! - `page/` is the runtime that is injected into every document and worker. `scripts` assembles it and `realm`
+//!   calls it.
+//! - `browser` starts or reaches a browser. `connection` carries the `commands` to it and the `protocol` messages back.
 
-mod allowance;
+mod actions;
 mod attaching;
 mod browser;
-mod camera;
+mod browser_context;
 mod commands;
 mod connection;
 mod console;
-mod discover;
 pub(crate) mod doctor;
 mod driver;
 mod events;
@@ -21,17 +34,18 @@ mod network;
 mod observe;
 mod playback;
 mod protocol;
+mod quota;
 mod realm;
 mod reports;
 mod screencast;
+mod screenshot;
 mod scripts;
-mod tabs;
+mod settings;
 mod traffic;
 mod typing;
 pub mod uploads;
 
-pub use browser::Browser;
-pub use discover::find_browser;
+pub use browser::{Browser, find_browser};
 pub use driver::{ChromiumDriver, PageOptions};
 pub use keys::check_key;
 pub use playback::Playback;

@@ -1,169 +1,165 @@
-//! Opening pages, reloading them and going back.
+//! Opens pages, reloads them and goes back.
 
-use retap_store::{DialogAnswer, Error, FailureCode, Result, Size};
+use retap_store::{DialogAnswer, Error, FailureCode, Result};
 use tokio::time::Instant;
 use url::Url;
 
 use super::ChromiumDriver;
+use super::browser_context::{BrowserContext, State};
 use super::commands::{
     ClearCookies, ClearOriginData, CloseTarget, CreateTarget, GetFrameTree, GetHistory, Navigate,
-    NavigateToHistoryEntry, Reload, StopLoading, Window,
+    NavigateToHistoryEntry, Reload, StopLoading,
 };
 use super::connection::{CALL_TIMEOUT, CallError};
-use super::protocol::History;
-use super::tabs::BrowserContext;
+use super::input::Outcome;
+use super::protocol::{History, HistoryEntry, Navigated};
 use crate::driver::Acted;
 
-/// The height of a window's tab strip and address bar.
-const TOOLBARS: u32 = 88;
-
 impl ChromiumDriver {
-    pub(super) async fn open_tab(&self, tabs: &BrowserContext) -> Result<(), CallError> {
-        let Size { width, height } = tabs.setup.viewport;
-        let window = Window {
-            new_window: true,
-            width,
-            height: height + TOOLBARS,
-        };
-        let blank = CreateTarget {
+    /// Opens a blank tab, and waits until it has been set up.
+    pub(super) async fn open_tab(&self, context: &BrowserContext) -> Result<(), CallError> {
+        let mut blank = CreateTarget {
             url: "about:blank",
-            browser_context_id: self.context.clone(),
-            window: self.options.watch.then_some(window),
+            browser_context_id: self.context_id.clone(),
+            window: None,
         };
-        tabs.connection.send(None, blank).await?;
-        tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
-            (state.is_closed || state.tabs.last().is_some_and(|tab| !tab.has_crashed)).then_some(())
-        })
-        .await;
-        // The browser would begin a navigation before the renderer has been set up, which then reports none of it.
-        tabs.connection
-            .send(Some(&tabs.tab()?.session), GetFrameTree {})
-            .await
-            .map(drop)
+        if self.watch {
+            blank.window = Some(context.setup.settings.window());
+        }
+        context.connection.send(None, blank).await?;
+        let is_attached = |state: &State| state.is_closed || state.live_tab().is_some();
+        context
+            .wait_until(Instant::now() + CALL_TIMEOUT, is_attached)
+            .await;
+        // This round trip waits for the renderer to be set up. The browser would otherwise begin a navigation
+        // before that, and the renderer would report none of it.
+        let session = context.tab()?.session;
+        context
+            .connection
+            .send(Some(&session), GetFrameTree {})
+            .await?;
+        Ok(())
     }
 
-    /// Goes to the start page in the first tab, or in a new one if that has crashed.
-    pub(super) async fn launch(&self, tabs: &BrowserContext, reset: bool) -> Result<Acted> {
-        let old = tabs.state().tabs.clone();
-        let keeps_first = !reset && old.first().is_some_and(|tab| !tab.has_crashed);
-        for tab in &old[usize::from(keeps_first)..] {
+    /// Goes to the start page in the first tab, or in a new one after a crash or for a reset.
+    pub(super) async fn launch(&self, context: &BrowserContext, reset: bool) -> Result<Acted> {
+        let old_tabs = context.state().tabs.clone();
+        let keeps_first = !reset && old_tabs.first().is_some_and(|tab| !tab.has_crashed);
+        let kept_count = if keeps_first { 1 } else { 0 };
+        for tab in &old_tabs[kept_count..] {
             let target_id = tab.target.clone();
-            tabs.connection.post(None, CloseTarget { target_id });
+            context.connection.post(None, CloseTarget { target_id });
         }
-        tabs.wait_for(Instant::now() + CALL_TIMEOUT, |state| {
-            (state.tabs.len() <= usize::from(keeps_first) || state.is_closed).then_some(())
-        })
-        .await;
+        let have_closed = |state: &State| state.tabs.len() <= kept_count || state.is_closed;
+        context
+            .wait_until(Instant::now() + CALL_TIMEOUT, have_closed)
+            .await;
         if !keeps_first {
-            self.open_tab(tabs).await?;
+            self.open_tab(context).await?;
         }
         if reset {
-            let session = tabs.tab()?.session;
-            let everything = ClearOriginData {
-                origin: self.start_url.origin().ascii_serialization(),
-                storage_types: "all",
-            };
-            tabs.connection.send(Some(&session), everything).await?;
-            let cookies = ClearCookies {
-                browser_context_id: self.context.clone(),
-            };
-            tabs.connection.send(None, cookies).await?;
+            self.clear_storage(context).await?;
         }
-        match self.navigate(tabs, &self.start_url, true).await? {
+        match self.navigate(context, &self.start_url, true).await? {
             Acted::Refused(cause) => Err(Error::environment(FailureCode::TargetUnreachable, cause)
                 .hint("check the URL, and that the app is running")),
             acted => Ok(acted),
         }
     }
 
-    /// `afresh` loads the document even if only the fragment differs.
-    pub(super) async fn navigate(
-        &self,
-        tabs: &BrowserContext,
-        url: &Url,
-        afresh: bool,
-    ) -> Result<Acted, CallError> {
-        let session = tabs.tab()?.session;
-        let cause = match tabs
-            .connection
-            .send(
-                Some(&session),
-                Navigate {
-                    url: url.to_string(),
-                },
-            )
-            .await
-        {
-            // An error status with an empty body is still the app's answer.
-            Ok(done)
-                if done.error_text.is_empty()
-                    || done.is_download
-                    || done.error_text.contains("HTTP_RESPONSE_CODE") =>
-            {
-                return if afresh && done.loader_id.is_empty() {
-                    self.reload(tabs).await
-                } else {
-                    Ok(Acted::Done)
-                };
-            }
-            // The step chose to stay on the page.
-            Ok(failed)
-                if failed.error_text.contains("ABORTED")
-                    && tabs.state().dialog == DialogAnswer::Dismiss
-                    && !self.options.confine =>
-            {
-                return Ok(Acted::Done);
-            }
-            Ok(failed) if failed.error_text.contains("ABORTED") && self.options.confine => {
-                "it leads to another origin".into()
-            }
-            Ok(failed) => failed.error_text,
-            Err(CallError::TimedOut) => {
-                tabs.connection.post(Some(&session), StopLoading {});
-                format!("no answer within {} s", CALL_TIMEOUT.as_secs())
-            }
-            Err(error) => return Err(tabs.explain(error)),
+    /// Clears the data of the app's origin, and the cookies of every origin.
+    async fn clear_storage(&self, context: &BrowserContext) -> Result<(), CallError> {
+        let session = context.tab()?.session;
+        let clear_data = ClearOriginData {
+            origin: self.start_url.origin().ascii_serialization(),
+            storage_types: "all",
         };
-        Ok(Acted::Refused(format!("cannot open {url}: {cause}")))
+        context.connection.send(Some(&session), clear_data).await?;
+        let clear_cookies = ClearCookies {
+            browser_context_id: self.context_id.clone(),
+        };
+        context.connection.send(None, clear_cookies).await?;
+        Ok(())
     }
 
-    pub(super) async fn reload(&self, tabs: &BrowserContext) -> Result<Acted, CallError> {
-        let session = tabs.announce_navigation()?;
-        tabs.connection.send(Some(&session), Reload {}).await?;
+    /// Goes to a URL. With `always_loads`, the document is loaded even if only the fragment differs.
+    pub(super) async fn navigate(
+        &self,
+        context: &BrowserContext,
+        url: &Url,
+        always_loads: bool,
+    ) -> Outcome {
+        let refused = |cause: &str| Ok(Acted::Refused(format!("cannot open {url}: {cause}")));
+        let session = context.tab()?.session;
+        let command = Navigate {
+            url: url.to_string(),
+        };
+        let navigated = match context.connection.send(Some(&session), command).await {
+            Ok(navigated) => navigated,
+            Err(CallError::TimedOut) => {
+                context.connection.post(Some(&session), StopLoading {});
+                return refused(&format!("no answer within {} s", CALL_TIMEOUT.as_secs()));
+            }
+            Err(error) => return Err(context.diagnose(error)),
+        };
+
+        if has_reached_app(&navigated) {
+            let is_same_document = navigated.loader_id.is_empty();
+            if always_loads && is_same_document {
+                return self.reload(context).await;
+            }
+            return Ok(Acted::Done);
+        }
+        if navigated.error_text.contains("ABORTED") {
+            if self.confine {
+                return refused("it leads to another origin");
+            }
+            // The step chose to stay on the page.
+            if context.state().dialog_answer == DialogAnswer::Dismiss {
+                return Ok(Acted::Done);
+            }
+        }
+        refused(&navigated.error_text)
+    }
+
+    pub(super) async fn reload(&self, context: &BrowserContext) -> Outcome {
+        let session = context.announce_navigation()?;
+        context.connection.send(Some(&session), Reload {}).await?;
         Ok(Acted::Done)
     }
 
     /// Goes back in the tab's history, or closes a tab that has none.
-    pub(super) async fn back(&self, tabs: &BrowserContext) -> Result<Acted, CallError> {
-        let tab = tabs.tab()?;
-        let History {
-            current_index,
-            entries,
-        } = tabs
-            .connection
-            .send(Some(&tab.session), GetHistory {})
-            .await?;
-        let previous = current_index
-            .checked_sub(1)
-            .and_then(|index| entries.get(index))
-            .filter(|entry| entry.url != "about:blank");
-        let is_first_tab = tabs.state().tabs.len() == 1;
-        if previous.is_none() && is_first_tab {
+    pub(super) async fn back(&self, context: &BrowserContext) -> Outcome {
+        let connection = &context.connection;
+        let tab = context.tab()?;
+        let history = connection.send(Some(&tab.session), GetHistory {}).await?;
+        let previous = previous_entry(&history);
+        let is_only_tab = context.state().tabs.len() == 1;
+        if previous.is_none() && is_only_tab {
             return Ok(Acted::Refused("there is no page to go back to".into()));
         }
-        let session = tabs.announce_navigation()?;
-        match previous {
-            Some(entry) => {
-                let go_back = NavigateToHistoryEntry { entry_id: entry.id };
-                tabs.connection.send(Some(&session), go_back).await?
-            }
-            None => {
-                let target_id = tab.target;
-                tabs.connection
-                    .send(None, CloseTarget { target_id })
-                    .await?
-            }
-        };
+        let session = context.announce_navigation()?;
+        if let Some(entry) = previous {
+            let go_back = NavigateToHistoryEntry { entry_id: entry.id };
+            connection.send(Some(&session), go_back).await?;
+        } else {
+            let target_id = tab.target;
+            connection.send(None, CloseTarget { target_id }).await?;
+        }
         Ok(Acted::Done)
     }
+}
+
+/// Whether the app answered a navigation. A download is an answer, and so is an error status with an empty body.
+fn has_reached_app(navigated: &Navigated) -> bool {
+    navigated.error_text.is_empty()
+        || navigated.is_download
+        || navigated.error_text.contains("HTTP_RESPONSE_CODE")
+}
+
+/// The page before the current one. The blank page with which a tab opens does not count.
+fn previous_entry(history: &History) -> Option<&HistoryEntry> {
+    let index = history.current_index.checked_sub(1)?;
+    let entry = history.entries.get(index);
+    entry.filter(|entry| entry.url != "about:blank")
 }

@@ -1,13 +1,19 @@
 //! The parts of the DevTools protocol that retap reads. Whatever else a message holds is ignored.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
+use retap_store::text::compiled;
 use retap_store::{Header, ResponseSource};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use super::commands::HeaderEntry;
 
-/// Every field has a default, so that an event is never lost to one that a browser left out.
+/// Declares a struct for each message. Every field has a default, so that an event is never lost to one that a browser left out.
 macro_rules! messages {
     ($($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
         #[derive(Debug, Default, Deserialize)]
@@ -16,17 +22,44 @@ macro_rules! messages {
     )*};
 }
 
-/// The values of a repeated header are joined by newlines.
+/// Headers by name. The values of a repeated header are joined by newlines.
 pub(super) type Headers = BTreeMap<String, String>;
 
+/// Lists the headers, with one entry for each value.
 pub(super) fn header_list(headers: Headers) -> Vec<Header> {
-    let split = |(name, values): (String, String)| {
-        values
-            .split('\n')
-            .map(|value| Header(name.clone(), value.to_owned()))
-            .collect::<Vec<_>>()
-    };
-    headers.into_iter().flat_map(split).collect()
+    let mut list = Vec::new();
+    for (name, values) in headers {
+        for value in values.split('\n') {
+            list.push(Header(name.clone(), value.to_owned()));
+        }
+    }
+    list
+}
+
+/// Parses a message from the browser, as [`parse_text`] does.
+pub(super) fn parse<T: DeserializeOwned>(json: &RawValue) -> serde_json::Result<T> {
+    parse_text(json.get())
+}
+
+/// Parses JSON from a page. Its strings may hold half of a surrogate pair, which JSON can carry and Rust cannot.
+pub(super) fn parse_text<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)))
+}
+
+/// Puts the replacement character in place of each escaped surrogate that is not part of a pair.
+pub(super) fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    /// Matches an escaped backslash, a whole pair, or a lone surrogate. Only the last is captured.
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        compiled(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+    });
+    ESCAPE.replace_all(json, |found: &Captures<'_>| {
+        let is_lone_surrogate = found.get(1).is_some();
+        if is_lone_surrogate {
+            "\u{fffd}".into()
+        } else {
+            found[0].to_owned()
+        }
+    })
 }
 
 messages! {
@@ -52,7 +85,7 @@ messages! {
     RemoteObject {
         #[serde(rename = "type")] kind: String,
         subtype: String,
-        value: Option<Box<serde_json::value::RawValue>>,
+        value: Option<Box<RawValue>>,
         description: Option<String>,
         object_id: Option<String>,
         preview: Option<Preview>,
@@ -101,5 +134,26 @@ messages! {
     Cookies { cookies: Vec<Cookie> }
     Cookie { name: String, value: String }
     Version { product: String }
-    ContextMade { browser_context_id: String }
+    BrowserContextCreated { browser_context_id: String }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_surrogate_is_replaced_and_a_pair_is_kept() {
+        let text: String = parse_text(r#""\ud83d \ud83d\ude00 \\ud83d""#).unwrap();
+        assert_eq!(text, "\u{fffd} \u{1f600} \\ud83d");
+    }
+
+    #[test]
+    fn a_repeated_header_is_listed_once_for_each_value() {
+        let headers = Headers::from([("vary".into(), "accept\norigin".into())]);
+        let values: Vec<String> = header_list(headers)
+            .into_iter()
+            .map(|Header(_, value)| value)
+            .collect();
+        assert_eq!(values, ["accept", "origin"]);
+    }
 }

@@ -1,13 +1,14 @@
-//! What the page runtime tells retap of its own accord.
+//! Handles the reports that the page runtime sends without being asked.
 
 use std::sync::Arc;
 
 use retap_store::{HeldBack, Signal, TimerFired};
 use serde::Deserialize;
 
-use super::tabs::{BrowserContext, Realm, State};
+use super::browser_context::{BrowserContext, Realm, State};
+use super::protocol::without_lone_surrogates;
 
-/// The function through which it does so. `page/realm.js` knows the name too.
+/// The global function through which the runtime reports. `page/realm.js` knows the name too.
 pub(super) const BINDING: &str = "__retapTell";
 
 #[derive(Deserialize)]
@@ -21,17 +22,17 @@ enum Report {
     },
     HeldBack(HeldBack),
     Channel(ChannelReport),
-    /// In a replay, the page stands still until this request is answered.
+    /// In a replay, the page is blocked until this request is answered.
     Blocked {
         url: String,
     },
 }
 
-/// What a stand-in of `page/channels.js` says.
+/// A report from a fake WebSocket or event stream, which `page/channels.js` gives the page in a replay.
 #[derive(Deserialize)]
 pub(super) struct ChannelReport {
     pub event: ChannelEvent,
-    /// Numbers the realm's stand-ins.
+    /// The number of the fake channel within its realm.
     pub id: usize,
     pub url: String,
     pub resource: String,
@@ -48,22 +49,22 @@ pub(super) enum ChannelEvent {
 }
 
 impl BrowserContext {
-    pub fn take_report(
+    pub fn handle_report(
         self: &Arc<Self>,
         state: &mut State,
         realm: Realm,
         payload: &str,
     ) -> serde_json::Result<()> {
-        let payload = super::connection::without_lone_surrogates(payload);
+        let payload = without_lone_surrogates(payload);
         match serde_json::from_str(&payload)? {
             Report::Timer(fired) => {
-                if state.timers.admits(&self.feed, 1) {
+                if state.report_quota.try_take(&self.feed, 1) {
                     self.feed.signal(Signal::Timer(fired));
                 }
             }
             Report::Keystroke => self.feed.signal(Signal::Keystroke),
             Report::HeldBack(mut held) => {
-                if state.timers.admits(&self.feed, 1) {
+                if state.report_quota.try_take(&self.feed, 1) {
                     held.url = self.feed.recorder.secrets().scrub_url(&held.url);
                     self.feed.signal(Signal::HeldBack(held));
                 }
@@ -75,12 +76,12 @@ impl BrowserContext {
             }
             Report::Blocked { url } => {
                 if let Some(playback) = &self.setup.playback {
-                    playback.blocked_on(self, state, url);
+                    playback.unblock(self, state, url);
                 }
             }
             Report::Channel(report) => {
                 if let Some(playback) = &self.setup.playback {
-                    playback.channel_used(self, state, realm, report);
+                    playback.handle_channel_report(self, state, realm, report);
                 }
             }
         }

@@ -1,13 +1,12 @@
-//! The frames between screens.
+//! Records the video frames between two screenshots.
 //!
-//! Filming costs the browser a copy and an encode of every frame, so it starts only once a step has
+//! A screencast costs the browser a copy and an encode of every frame, so it starts only once a step has
 //! taken long enough for there to be something to see.
-
-use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use retap_store::video::Frame;
+use tokio::time::{Duration, sleep};
 
 use super::commands::{AcknowledgeFrame, StartScreencast, StopScreencast};
 use super::connection::Connection;
@@ -19,6 +18,7 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(super) struct Screencast {
+    /// The session of the tab that is being recorded, if any is.
     session: Option<String>,
 }
 
@@ -41,7 +41,8 @@ impl Screencast {
         }
     }
 
-    pub fn frame(
+    /// Records a frame, and acknowledges it when the next one is due.
+    pub fn handle_frame(
         &self,
         connection: &Connection,
         feed: &Feed,
@@ -50,15 +51,13 @@ impl Screencast {
     ) {
         // A frame from before the last screen would put an older picture after it.
         let is_current = self.session.as_deref() == Some(session);
-        if let Some(jpeg) = is_current
-            .then(|| STANDARD.decode(frame.data).ok())
-            .flatten()
-        {
+        if is_current && let Ok(jpeg) = STANDARD.decode(frame.data) {
             feed.frame(Frame::Motion(jpeg));
         }
-        let (connection, session) = (connection.clone(), session.to_owned());
+        let connection = connection.clone();
+        let session = session.to_owned();
         tokio::spawn(async move {
-            tokio::time::sleep(FRAME_INTERVAL).await;
+            sleep(FRAME_INTERVAL).await;
             let session_id = frame.session_id;
             connection.post(Some(&session), AcknowledgeFrame { session_id });
         });

@@ -1,9 +1,12 @@
-//! Joins the page scripts into what is injected, and words calls to them.
+//! Joins the page scripts into what is injected, and builds calls to them.
 
+use retap_store::WritePolicy;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::playback::Clock;
 
+/// The scripts that every document and worker gets.
 const EVERY_REALM: &str = concat!(
     include_str!("page/realm.js"),
     include_str!("page/random.js"),
@@ -15,6 +18,7 @@ const EVERY_REALM: &str = concat!(
     include_str!("page/floods.js")
 );
 
+/// The scripts that only documents get.
 const DOCUMENT: &str = concat!(
     include_str!("page/dom.js"),
     include_str!("page/idle.js"),
@@ -35,6 +39,7 @@ const DOCUMENT: &str = concat!(
     include_str!("page/pointer.js"),
 );
 
+/// The scripts that are added in an offline replay.
 const PLAYBACK: &str = concat!(
     include_str!("page/clock.js"),
     include_str!("page/cookies.js"),
@@ -42,6 +47,7 @@ const PLAYBACK: &str = concat!(
     include_str!("page/streams.js"),
 );
 
+/// The expression for the started runtime.
 pub(super) const API: &str = "globalThis[Symbol.for('retap')]";
 
 /// The `config` of `page/globals.d.ts`.
@@ -50,23 +56,26 @@ pub(super) const API: &str = "globalThis[Symbol.for('retap')]";
 pub(super) struct Config<'a> {
     pub seed: &'a str,
     pub crypto_seed: &'a str,
-    pub writes: Option<&'a retap_store::WritePolicy>,
+    pub writes: Option<&'a WritePolicy>,
     pub epoch: usize,
     pub visit: usize,
     pub playback: Option<&'a Clock>,
 }
 
 impl Config<'_> {
-    /// Starts the runtime. It is a script of its own, as it is replaced before every input.
+    /// The script that starts the runtime. It is separate from the runtime because it is replaced before every input.
     pub fn script(&self) -> String {
-        format!(
-            "{API} || globalThis[Symbol.for('retap.start')]({});",
-            serde_json::to_string(self).unwrap_or_default()
-        )
+        let config = serde_json::to_string(self).unwrap_or_default();
+        format!("{API} || globalThis[Symbol.for('retap.start')]({config});")
     }
 }
 
-/// Defines the runtime without starting it.
+/// An expression that calls a function of the runtime and discards its result. `arguments` is a JSON array.
+pub(super) fn notification(function: &str, arguments: &Value) -> String {
+    format!("void {API}?.call({function:?}, {arguments})")
+}
+
+/// The script that defines the runtime without starting it.
 pub(super) fn runtime(is_worker: bool, is_playback: bool) -> String {
     let playback = if is_playback { PLAYBACK } else { "" };
     let document = if is_worker { "" } else { DOCUMENT };

@@ -4,15 +4,15 @@ use retap_store::Point;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::browser_context::{BrowserContext, Realm};
 use super::commands::InsertText;
 use super::connection::CallError;
 use super::input::Outcome;
 use super::keys;
 use super::realm::unless_gone;
-use super::tabs::{BrowserContext, Realm};
 use crate::driver::Acted;
 
-/// No mask or code is longer. A person would paste such a text.
+/// A longer text is inserted at once. No masked field or code is that long, and a person would paste it.
 const MAX_KEYS: usize = 200;
 
 /// What `page/typing.js` says of the field that has the focus.
@@ -28,13 +28,13 @@ enum Field {
     /// A date, colour or range, whose value has been set.
     Picker,
     Editor {
-        /// It draws its own text, and would indent and close brackets as keys come.
+        /// The editor draws its own text, and would indent and close brackets as keys come.
         is_drawn: bool,
     },
     Plain {
-        /// A script hears of each key or change.
+        /// A script listens for each key or change.
         is_watched: bool,
-        /// It may take a text only key by key: it has key handlers of its own, or room for just a part.
+        /// The field may take a text only key by key: it has key handlers of its own, or room for just a part.
         needs_keys: bool,
         is_secure: bool,
         /// The page keeps undoing the selection, so typing would not replace the old text.
@@ -42,10 +42,39 @@ enum Field {
     },
 }
 
+impl Field {
+    /// Whether the field should get its text key by key.
+    fn wants_keys(&self, is_secret: bool) -> bool {
+        let Self::Plain {
+            is_watched,
+            needs_keys,
+            is_secure,
+            ..
+        } = *self
+        else {
+            return false;
+        };
+        // A page that gets a secret key by key may send its prefixes, so it gets single keys only if it needs them.
+        if is_secret {
+            needs_keys && !is_secure
+        } else {
+            needs_keys || is_watched
+        }
+    }
+
+    /// Whether the character may be sent as a key after the rest of a text. An editor would close a bracket or a quote.
+    fn takes_as_last_key(&self, character: char) -> bool {
+        match self {
+            Self::Editor { .. } => character.is_ascii_alphanumeric(),
+            _ => character.is_ascii_graphic(),
+        }
+    }
+}
+
 impl BrowserContext {
     /// Replaces the content of the element.
     pub async fn fill(&self, (realm, index): (&Realm, usize), point: Point, text: &str) -> Outcome {
-        let prepare = || self.ask::<Field>(realm, "prepareField", json!([index, text]));
+        let prepare = || self.call::<Field>(realm, "prepareField", json!([index, text]));
         let mut field = unless_gone(prepare().await)?;
         if matches!(field, Some(Field::Unfocused)) {
             self.click(point, None).await?;
@@ -74,11 +103,11 @@ impl BrowserContext {
         self.enter_text(realm, &field, text).await
     }
 
-    /// Adds to whatever has the focus.
+    /// Adds text to whatever has the focus.
     pub async fn type_at_focus(&self, documents: &[Realm], text: &str) -> Outcome {
         for realm in documents {
             let field = self
-                .ask::<Field>(realm, "focusedField", json!([text]))
+                .call::<Field>(realm, "focusedField", json!([text]))
                 .await;
             if let Some(field @ (Field::Plain { .. } | Field::Editor { .. })) = unless_gone(field)?
             {
@@ -86,65 +115,44 @@ impl BrowserContext {
             }
         }
         // A game or a barcode reader listens on the whole page.
-        if self.is_secret(text) || !fits_keys(text) {
+        if self.is_secret(text) || !can_be_typed(text) {
             return self.insert(text).await;
         }
-        self.type_keys(&self.main_realm().await?, text).await
+        let main = self.main_realm().await?;
+        self.type_keys(&main, text).await
     }
 
-    /// An editor learns of the selection from an event that comes later.
+    /// Selects the whole content, and waits for the later event from which an editor learns of the selection.
     async fn select_all(&self, realm: &Realm) -> Result<(), CallError> {
         self.press("ControlOrMeta+a").await?;
-        unless_gone(self.ask::<()>(realm, "catchUpWithKeys", json!([])).await)?;
+        unless_gone(self.call::<()>(realm, "catchUpWithKeys", json!([])).await)?;
         Ok(())
     }
 
+    /// Enters text into the field that has the focus, in the way that suits the field.
     async fn enter_text(&self, realm: &Realm, field: &Field, text: &str) -> Outcome {
         let is_secret = self.is_secret(text);
-        match *field {
-            Field::Editor { is_drawn: true } => {
-                let pasted = self.ask::<bool>(realm, "paste", json!([text])).await;
-                if unless_gone(pasted)? == Some(true) {
-                    return Ok(Acted::Done);
-                }
-            }
-            Field::Plain {
-                is_watched,
-                needs_keys,
-                is_secure,
-                ..
-            } => {
-                // A page that gets a secret key by key may send its beginnings, so it gets it so only if it must.
-                let wants_keys = if is_secret {
-                    needs_keys && !is_secure
-                } else {
-                    needs_keys || is_watched
-                };
-                let playback = self.setup.playback.as_ref();
-                let had_keys = playback.is_none_or(|playback| playback.has_single_keys());
-                if wants_keys && had_keys && fits_keys(text) {
-                    return self.type_keys(realm, text).await;
-                }
-            }
-            _ => {}
-        }
-        // The last character is a key, for what opens suggestions on one. An editor would close a bracket or a quote.
-        let is_editor = matches!(field, Field::Editor { .. });
-        let last = text.chars().next_back();
-        match last {
-            Some(last)
-                if !is_secret
-                    && (last.is_ascii_alphanumeric()
-                        || (last.is_ascii_graphic() && !is_editor)) =>
-            {
-                self.insert(&text[..text.len() - 1]).await?;
-                self.send_keys(keys::character_events(last)).await
-            }
-            _ => {
-                self.insert(text).await?;
-                self.press("Shift").await
+        if matches!(field, Field::Editor { is_drawn: true }) {
+            let pasted = self.call::<bool>(realm, "paste", json!([text])).await;
+            if unless_gone(pasted)? == Some(true) {
+                return Ok(Acted::Done);
             }
         }
+        let playback = self.setup.playback.as_ref();
+        let allows_keys = playback.is_none_or(|playback| playback.has_single_keys());
+        if field.wants_keys(is_secret) && allows_keys && can_be_typed(text) {
+            return self.type_keys(realm, text).await;
+        }
+        // The last character is sent as a key, since some fields open their suggestions only on a key.
+        if !is_secret
+            && let Some(last) = text.chars().next_back()
+            && field.takes_as_last_key(last)
+        {
+            self.insert(&text[..text.len() - last.len_utf8()]).await?;
+            return self.send_keys(keys::character_events(last)).await;
+        }
+        self.insert(text).await?;
+        self.press("Shift").await
     }
 
     async fn type_keys(&self, realm: &Realm, text: &str) -> Outcome {
@@ -157,7 +165,7 @@ impl BrowserContext {
             if typed.len() == text.len() {
                 break;
             }
-            let handled = self.ask::<()>(realm, "afterKey", json!([typed])).await;
+            let handled = self.call::<()>(realm, "afterKey", json!([typed])).await;
             if unless_gone(handled)?.is_none() {
                 return Ok(Acted::Refused(
                     "the page was left before all of the text was typed".into(),
@@ -167,12 +175,12 @@ impl BrowserContext {
         Ok(Acted::Done)
     }
 
-    /// As from an input method.
+    /// Inserts text at once, as an input method does.
     async fn insert(&self, text: &str) -> Outcome {
         if text.is_empty() {
             return Ok(Acted::Done);
         }
-        // The page must have had what the focus or a selection set going.
+        // In a replay, the page must first get whatever the focus or a selection caused in the recording.
         if let Some(playback) = &self.setup.playback {
             playback.before_keys(self, 0).await;
         }
@@ -185,8 +193,10 @@ impl BrowserContext {
     }
 }
 
+/// Whether a text can be typed key by key.
+///
 /// A line feed as a key would submit a form, and a tab would leave the field. A symbol may be several characters.
-fn fits_keys(text: &str) -> bool {
+fn can_be_typed(text: &str) -> bool {
     let is_key = |character: char| {
         character.is_alphanumeric() || character == ' ' || character.is_ascii_graphic()
     };
@@ -194,4 +204,29 @@ fn fits_keys(text: &str) -> bool {
         && text
             .chars()
             .all(|character| is_key(character) && character.len_utf16() == 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn line_feeds_tabs_and_emoji_are_not_typed_as_keys() {
+        assert!(can_be_typed("Zoë's 2 ferns"));
+        for text in ["a\nb", "a\tb", "\u{1f600}"] {
+            assert!(!can_be_typed(text), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_field_that_is_only_watched_gets_a_secret_at_once() {
+        let field = Field::Plain {
+            is_watched: true,
+            needs_keys: false,
+            is_secure: false,
+            keeps_old_text: false,
+        };
+        assert!(field.wants_keys(false));
+        assert!(!field.wants_keys(true));
+    }
 }

@@ -1,7 +1,7 @@
 //! Keeps uploaded files in the log, and writes them out again for a replay.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -11,7 +11,7 @@ use retap_store::{Error, FailureCode, IoContext, Result, Run, Signal, StepSpan, 
 use super::network::MAX_BODY_BYTES;
 use crate::driver::Feed;
 
-/// A file that cannot be read is left out, and the input then refuses it.
+/// Logs the files of an upload. A file that cannot be read is left out, and the input then refuses it.
 pub(super) fn record(feed: &Feed, paths: &[String]) {
     for path in paths.iter().map(Path::new) {
         let Ok((content, modified_ms)) = read(path) else {
@@ -42,11 +42,12 @@ pub(super) fn record(feed: &Feed, paths: &[String]) {
     }
 }
 
-/// Reads one byte more than is kept, which tells a file that is too large.
-fn read(path: &Path) -> std::io::Result<(Vec<u8>, u64)> {
+/// Returns the content of a file and when it was modified. One byte more than is kept is read, to detect a file that is
+/// too large.
+fn read(path: &Path) -> io::Result<(Vec<u8>, u64)> {
     let metadata = path.metadata()?;
     if !metadata.is_file() {
-        return Err(std::io::ErrorKind::InvalidInput.into());
+        return Err(io::ErrorKind::InvalidInput.into());
     }
     let modified = metadata.modified()?.duration_since(UNIX_EPOCH);
     let mut content = Vec::new();
@@ -56,8 +57,9 @@ fn read(path: &Path) -> std::io::Result<(Vec<u8>, u64)> {
     Ok((content, modified.unwrap_or_default().as_millis() as u64))
 }
 
-/// Writes the `count` files that a step uploaded below `folder`, and returns their paths. `None` if the run does not
-/// hold them, as runs of format 1 do not.
+/// Writes the `count` files that a step uploaded below `folder`, and returns their paths.
+///
+/// Returns `None` if the run does not hold them, as a run of format 1 does not.
 pub fn restore(
     run: &Run,
     span: &StepSpan<'_>,
@@ -74,17 +76,16 @@ pub fn restore(
     let Some(first) = uploads.len().checked_sub(count) else {
         return Ok(None);
     };
-    let write = |&(seq, upload): &(u64, &Upload)| {
-        // Two files may have one name.
-        write(run, upload, secrets, &folder.join(seq.to_string()))
-    };
-    uploads[first..]
-        .iter()
-        .map(write)
-        .collect::<Result<_>>()
-        .map(Some)
+    let mut paths = Vec::new();
+    for (seq, upload) in &uploads[first..] {
+        // Each file gets a folder of its own, since two may have the same name.
+        let own_folder = folder.join(seq.to_string());
+        paths.push(write(run, upload, secrets, &own_folder)?);
+    }
+    Ok(Some(paths))
 }
 
+/// Writes one file into `folder` with its recorded name and time, and returns its path.
 fn write(run: &Run, upload: &Upload, secrets: &Secrets, folder: &Path) -> Result<PathBuf> {
     if let Some(reason) = &upload.body_omitted {
         let message = format!(

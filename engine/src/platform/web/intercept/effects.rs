@@ -1,4 +1,4 @@
-//! What a request says that it does. Where it does not say that it only reads, it is taken to write.
+//! Tells whether a request reads, writes or deletes. A request that does not clearly only read is taken to write.
 
 use std::sync::LazyLock;
 
@@ -19,7 +19,7 @@ const OVERRIDE_HEADERS: [&str; 3] = [
 const DELETING_VERBS: [&str; 9] = [
     "delete", "destroy", "remove", "purge", "erase", "wipe", "del", "trash", "truncate",
 ];
-/// A link with one of the others is as likely to list what has been deleted.
+/// The verbs that count in a read such as a link. With one of the others, a link is as likely to list deleted things.
 const DELETING_LINK_VERBS: [&str; 4] = ["delete", "destroy", "remove", "purge"];
 const READING_VERBS: [&str; 10] = [
     "get", "list", "search", "query", "find", "fetch", "lookup", "count", "describe", "load",
@@ -38,9 +38,9 @@ const WRITING_WORDS: [&str; 8] = [
     "or", "and", "create", "update", "save", "set", "add", "mark",
 ];
 
-/// A new word begins at a capital, as in `deleteUser`.
+/// Matches one word of a name. A new word begins at a capital, as in `deleteUser`.
 static WORD: LazyLock<Regex> = LazyLock::new(|| compiled("(?-u)[A-Z]?[a-z]+|[A-Z]+"));
-/// A name with a short value, in JSON or in a part of a form.
+/// Matches a name with a short value, in JSON or in a part of a form.
 static FIELD: LazyLock<Regex> =
     LazyLock::new(|| compiled(r#"(?-u)"([\w\[\].-]{1,80})"(?:\s*:\s*"?|\r\n\r\n)([\w./-]{0,80})"#));
 static OPERATION_FIELD: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,7 +51,7 @@ static OPERATION_FIELD: LazyLock<Regex> = LazyLock::new(|| {
 static MUTATION: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:^|[\s}])mutation\b"));
 static GRAPHQL_READ: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"^(?:\s|#[^\n]*\n)*(?:\{|(?:query|fragment|subscription)\b)"));
-/// The operation's name, and each field that takes arguments or is the first of its selection.
+/// Matches the operation's name, and each field that takes arguments or is the first of its selection.
 static GRAPHQL_CALL: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"mutation\s+(\w+)|(\w+)\s*\(|mutation[^{]*\{\s*(\w+)"));
 static WRITING_STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -66,6 +66,7 @@ static RENEWAL: LazyLock<Regex> = LazyLock::new(|| {
     compiled(r"(?i-u)(?:token|auth|session|jwt)\w*[/_-]refresh|refresh[/_-]?(?:token|session)")
 });
 
+/// What a request does on the server, from the least harmful to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Effect {
     Reads,
@@ -73,7 +74,8 @@ pub(super) enum Effect {
     Deletes,
 }
 
-pub(super) struct Message<'a> {
+/// The parts of a request from which its effect is judged.
+pub(super) struct HttpRequest<'a> {
     pub method: &'a str,
     pub url: &'a Url,
     pub headers: &'a [Header],
@@ -98,7 +100,7 @@ enum Calls {
     One(Call),
 }
 
-impl Message<'_> {
+impl HttpRequest<'_> {
     pub fn effect(&self) -> Effect {
         let overridden = OVERRIDE_HEADERS
             .iter()
@@ -108,24 +110,32 @@ impl Message<'_> {
         if method == "DELETE" || self.names_deletion(is_read) {
             return Effect::Deletes;
         }
-        let effects: Vec<_> = self.calls().iter().map(Call::effect).collect();
-        if effects.iter().any(Option::is_some) {
-            let known = effects
-                .iter()
-                .map(|effect| effect.unwrap_or(Effect::Writes));
-            let gravest = known.max().unwrap_or(Effect::Writes);
-            // Only a POST is let off by what it calls.
-            return if is_read || method == "POST" {
-                gravest
-            } else {
-                gravest.max(Effect::Writes)
-            };
+        let is_post = method == "POST";
+        if let Some(effect) = self.effect_of_calls() {
+            // A POST may only read, but a PUT or a PATCH writes whatever it calls.
+            if is_read || is_post {
+                return effect;
+            }
+            return effect.max(Effect::Writes);
         }
-        if is_read || (method == "POST" && !self.is_form && self.is_reading_endpoint()) {
+        if is_read || (is_post && !self.is_form && self.is_reading_endpoint()) {
             Effect::Reads
         } else {
             Effect::Writes
         }
+    }
+
+    /// The worst effect of the GraphQL or JSON-RPC calls in the request, or `None` if it holds no such call.
+    fn effect_of_calls(&self) -> Option<Effect> {
+        let effects: Vec<Option<Effect>> = self.calls().iter().map(Call::effect).collect();
+        if effects.iter().all(Option::is_none) {
+            return None;
+        }
+        // A part of a batch that is not understood is taken to write.
+        effects
+            .iter()
+            .map(|effect| effect.unwrap_or(Effect::Writes))
+            .max()
     }
 
     pub fn names_sign_in(&self) -> bool {
@@ -136,6 +146,7 @@ impl Message<'_> {
         RENEWAL.is_match(self.url.path()) || self.body.contains("grant_type")
     }
 
+    /// Whether the path or a field asks for a deletion.
     fn names_deletion(&self, is_read: bool) -> bool {
         if ["OPTIONS", "HEAD"].contains(&self.method) {
             return false;
@@ -148,18 +159,17 @@ impl Message<'_> {
             }
         };
         let mut segments = self.url.path_segments().into_iter().flatten();
-        let is_deleting_field = |(name, value): &(String, String)| {
-            let is_on = !["", "0", "false", "off", "no", "null"].contains(&value.as_str());
-            let last_word = words(name).pop().unwrap_or_default();
-            let is_switch =
-                DELETING_LINK_VERBS.contains(&last_word.as_str()) && words(name)[0] != "can";
-            (OPERATION_FIELD.is_match(name) && deletes(value)) || (is_switch && is_on)
-        };
         // The last part of the path may be a script's file, as in `delete.php`.
-        segments.any(|segment| deletes(segment.trim_end_matches(".php")))
-            || self.fields().iter().any(is_deleting_field)
+        if segments.any(|segment| deletes(segment.trim_end_matches(".php"))) {
+            return true;
+        }
+        self.fields().iter().any(|(name, value)| {
+            let is_deleting_operation = OPERATION_FIELD.is_match(name) && deletes(value);
+            is_deleting_operation || is_deletion_flag(name, value)
+        })
     }
 
+    /// The names and values in the query and in the body.
     fn fields(&self) -> Vec<(String, String)> {
         let mut fields: Vec<_> = self.url.query_pairs().into_owned().collect();
         if header(self.headers, "content-type").is_some_and(|kind| kind.contains("urlencoded")) {
@@ -170,28 +180,26 @@ impl Message<'_> {
         fields
     }
 
+    /// Whatever may be a GraphQL or JSON-RPC call, from the body or else from the query.
     fn calls(&self) -> Vec<Call> {
-        let bare = |query: &str| Call {
-            query: Some(query.to_owned()),
-            operation_name: None,
-            method: None,
-        };
-        let is_graphql = header(self.headers, "content-type")
-            .is_some_and(|kind| kind.starts_with("application/graphql"));
         match serde_json::from_str(self.body) {
-            Ok(Calls::Batch(calls)) => calls,
-            Ok(Calls::One(call)) => vec![call],
-            Err(_) if is_graphql => vec![bare(self.body)],
-            Err(_) => {
-                let mut pairs = self.url.query_pairs();
-                let mutation = pairs.find(|(name, query)| {
-                    name == "query" && query.starts_with("mutation") && query.contains('{')
-                });
-                Vec::from_iter(mutation.map(|(_, query)| bare(&query)))
+            Ok(Calls::Batch(calls)) => return calls,
+            Ok(Calls::One(call)) => return vec![call],
+            Err(_) => {}
+        }
+        let content_type = header(self.headers, "content-type").unwrap_or("");
+        if content_type.starts_with("application/graphql") {
+            return vec![Call::graphql(self.body)];
+        }
+        for (name, query) in self.url.query_pairs() {
+            if name == "query" && query.starts_with("mutation") && query.contains('{') {
+                return vec![Call::graphql(&query)];
             }
         }
+        Vec::new()
     }
 
+    /// Whether the path ends in a name such as `_search` or `GetOrder`, and the body has no SQL that writes.
     fn is_reading_endpoint(&self) -> bool {
         let mut segments = self.url.path_segments().into_iter().flatten();
         let last = segments
@@ -207,22 +215,18 @@ impl Message<'_> {
 }
 
 impl Call {
-    /// `None` if it is no such call.
+    fn graphql(query: &str) -> Self {
+        Self {
+            query: Some(query.to_owned()),
+            operation_name: None,
+            method: None,
+        }
+    }
+
+    /// Returns `None` if this is other JSON, and neither GraphQL nor JSON-RPC.
     fn effect(&self) -> Option<Effect> {
         if let Some(query) = &self.query {
-            if MUTATION.is_match(query) && query.contains('{') {
-                let mut calls = GRAPHQL_CALL.find_iter(query);
-                let deletes = calls.any(|call| has_deleting_verb(call.as_str()));
-                return Some(if deletes {
-                    Effect::Deletes
-                } else {
-                    Effect::Writes
-                });
-            }
-            if DELETING_STATEMENT.is_match(query) {
-                return Some(Effect::Deletes);
-            }
-            return (GRAPHQL_READ.is_match(query) && query.contains('{')).then_some(Effect::Reads);
+            return effect_of_query(query);
         }
         // A persisted query has only its name to go by.
         let name = self.operation_name.as_ref().or(self.method.as_ref())?;
@@ -236,6 +240,36 @@ impl Call {
     }
 }
 
+/// The effect of a `query` field, if it is GraphQL or deleting SQL.
+fn effect_of_query(query: &str) -> Option<Effect> {
+    let has_selection = query.contains('{');
+    if has_selection && MUTATION.is_match(query) {
+        let mut calls = GRAPHQL_CALL.find_iter(query);
+        if calls.any(|call| has_deleting_verb(call.as_str())) {
+            return Some(Effect::Deletes);
+        }
+        return Some(Effect::Writes);
+    }
+    if DELETING_STATEMENT.is_match(query) {
+        return Some(Effect::Deletes);
+    }
+    if has_selection && GRAPHQL_READ.is_match(query) {
+        return Some(Effect::Reads);
+    }
+    None
+}
+
+/// Whether a field such as `note[_destroy]` is turned on. `canDelete` only states a permission.
+fn is_deletion_flag(name: &str, value: &str) -> bool {
+    let words = words(name);
+    let Some(last_word) = words.last() else {
+        return false;
+    };
+    let is_on = !["", "0", "false", "off", "no", "null"].contains(&value);
+    is_on && DELETING_LINK_VERBS.contains(&last_word.as_str()) && words[0] != "can"
+}
+
+/// The words of a name, in lower case.
 fn words(text: &str) -> Vec<String> {
     WORD.find_iter(text)
         .map(|word| word.as_str().to_ascii_lowercase())
@@ -250,17 +284,15 @@ fn has_deleting_verb(text: &str) -> bool {
 
 fn starts_with_reading_verb(name: &str) -> bool {
     let words = words(name);
-    let starts_well = words
-        .first()
-        .is_some_and(|verb| READING_VERBS.contains(&verb.as_str()));
+    let Some(verb) = words.first() else {
+        return false;
+    };
     // `list-items` is a collection, and a POST adds to it.
-    let is_collection =
-        words.first().is_some_and(|verb| verb == "list") && name.contains(['-', '_']);
-    starts_well
-        && !is_collection
-        && !words
-            .iter()
-            .any(|word| WRITING_WORDS.contains(&word.as_str()))
+    let is_collection = verb == "list" && name.contains(['-', '_']);
+    let has_writing_word = words
+        .iter()
+        .any(|word| WRITING_WORDS.contains(&word.as_str()));
+    READING_VERBS.contains(&verb.as_str()) && !is_collection && !has_writing_word
 }
 
 #[cfg(test)]
@@ -282,14 +314,14 @@ mod tests {
             "application/x-www-form-urlencoded"
         };
         let headers = [Header("content-type".into(), kind.into())];
-        let message = Message {
+        let request = HttpRequest {
             method,
             url: &url,
             headers: &headers,
             body,
             is_form: false,
         };
-        message.effect()
+        request.effect()
     }
 
     #[test]

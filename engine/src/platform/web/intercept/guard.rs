@@ -1,4 +1,4 @@
-//! Keeps from the server the writes that an exploration was not allowed.
+//! Holds back the writes that an exploration is not allowed to make.
 
 use std::sync::Arc;
 
@@ -6,18 +6,23 @@ use retap_store::secrets::{self, PASSWORD};
 use retap_store::{HeldBack, HoldReason, Signal, WritePolicy, header};
 use url::Url;
 
-use super::effects::{Effect, Message};
+use super::effects::{Effect, HttpRequest};
 use super::{Decision, Interceptor, PausedRequest};
+use crate::platform::web::browser_context::{BrowserContext, State};
 use crate::platform::web::commands::NetworkError;
-use crate::platform::web::tabs::{BrowserContext, State};
 
+/// Fails each request that the policy forbids, and logs it as held back.
 pub(in crate::platform::web) struct WriteGuard {
     pub policy: WritePolicy,
     pub start_url: Url,
 }
 
 impl Interceptor for WriteGuard {
-    /// No other type can be anything but a GET.
+    fn name(&self) -> &'static str {
+        "write guard"
+    }
+
+    /// A request of any other type is always a GET.
     fn resource_types(&self) -> &'static [&'static str] {
         &[
             "Document",
@@ -31,7 +36,7 @@ impl Interceptor for WriteGuard {
 
     fn intercept(
         &self,
-        tabs: &Arc<BrowserContext>,
+        context: &Arc<BrowserContext>,
         state: &mut State,
         request: &PausedRequest,
     ) -> Decision {
@@ -39,26 +44,26 @@ impl Interceptor for WriteGuard {
             return Decision::Pass;
         };
         let body = String::from_utf8_lossy(&request.body);
-        let message = Message {
+        let http_request = HttpRequest {
             method: &request.method,
             url: &url,
             headers: &request.headers,
             body: &body,
             is_form: request.resource_type == "Document",
         };
-        let is_signing_in =
-            state.is_signing_in && (message.names_sign_in() || carries_password(tabs, request));
-        let Some(reason) = self.objection(&message, is_signing_in) else {
+        let is_signing_in = state.is_signing_in
+            && (http_request.names_sign_in() || carries_password(context, request));
+        let Some(reason) = self.hold_reason(&http_request, is_signing_in) else {
             return Decision::Pass;
         };
-        let url = tabs.feed.recorder.secrets().scrub_url(&request.url);
-        tabs.feed.signal(Signal::HeldBack(HeldBack {
+        let url = context.feed.recorder.secrets().scrub_url(&request.url);
+        context.feed.signal(Signal::HeldBack(HeldBack {
             method: request.method.clone(),
             url,
             reason,
         }));
         if request.resource_type == "Document" {
-            tabs.close_if_unused(state, &request.frame);
+            context.close_if_unused(state, &request.frame);
             return Decision::Fail(NetworkError::Aborted);
         }
         Decision::Fail(NetworkError::BlockedByClient)
@@ -66,20 +71,21 @@ impl Interceptor for WriteGuard {
 }
 
 impl WriteGuard {
-    fn objection(&self, message: &Message<'_>, is_signing_in: bool) -> Option<HoldReason> {
+    /// Why the request must be held back, or `None` if it may be sent.
+    fn hold_reason(&self, request: &HttpRequest<'_>, is_signing_in: bool) -> Option<HoldReason> {
         let policy = &self.policy;
-        let effect = message.effect();
-        let is_start = message.method == "GET" && *message.url == self.start_url;
+        let effect = request.effect();
+        let is_start = request.method == "GET" && *request.url == self.start_url;
         let keeps_session = effect == Effect::Writes
             && policy.sign_in
-            && (is_signing_in || message.renews_session());
+            && (is_signing_in || request.renews_session());
         if effect == Effect::Reads || is_start || keeps_session {
             None
         } else if policy.is_read_only() {
             Some(HoldReason::ReadOnly)
         } else if effect == Effect::Deletes && !policy.deletions {
             Some(HoldReason::Deletion)
-        } else if policy.may_write_to(message.url) {
+        } else if policy.may_write_to(request.url) {
             None
         } else {
             Some(HoldReason::RemoteHost)
@@ -87,15 +93,16 @@ impl WriteGuard {
     }
 }
 
-fn carries_password(tabs: &BrowserContext, request: &PausedRequest) -> bool {
-    // Trying a copy leaves the log's own redaction of this request as it would be.
-    let mut known = tabs.feed.recorder.secrets().clone();
+/// Whether the request holds a password, in its body or as basic authentication.
+fn carries_password(context: &BrowserContext, request: &PausedRequest) -> bool {
+    // Scrubbing learns secrets, so it is done on a copy. The log's own redaction of this request is then unaffected.
+    let mut known_secrets = context.feed.recorder.secrets().clone();
     let content_type = header(&request.headers, "content-type").unwrap_or_default();
-    let body = known.scrub_body(content_type, &request.body, true);
-    let logged = known.redact_bytes(&body);
-    let is_basic =
+    let body = known_secrets.scrub_body(content_type, &request.body, true);
+    let logged = known_secrets.redact_bytes(&body);
+    let uses_basic_auth =
         header(&request.headers, "authorization").is_some_and(|value| value.starts_with("Basic "));
-    is_basic
+    uses_basic_auth
         || secrets::names_in(&String::from_utf8_lossy(&logged))
             .any(|name| name.starts_with(PASSWORD))
 }

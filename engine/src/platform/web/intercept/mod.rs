@@ -1,7 +1,20 @@
 //! The chain of interceptors through which a page's requests pass before they reach the network.
 //!
 //! The browser pauses each request that some link may care about. The links are asked in order, and the first that
-//! does not pass it on decides.
+//! does not pass it on decides. `confinement` keeps the tabs on the app's origin. `guard` holds back writes, which
+//! `effects` tells from reads. An offline replay adds its own links, which are in `playback`.
+//!
+//! # Adding an interceptor
+//!
+//! 1. Implement [`Interceptor`] in a new file here. Name the resource types that it needs, since each pause slows the
+//!    page. `intercept` runs on the connection's reading task with the state locked, so it must not wait. To answer
+//!    later, keep the request's [`Ticket`] and return [`Decision::Defer`].
+//! 2. Push it onto the chain in `ChromiumDriver::interceptors`, before any link that it must overrule. No request gets
+//!    past a replay's links, so they stay last.
+//! 3. If it answers requests, give it a [`ResponseSource`] of its own, so that the log says where each response came
+//!    from. If it blocks them, log a signal that says so.
+//! 4. If an option turns it on, an offline replay of the run needs the same link. Store the option with the run, as
+//!    `BrowserSettings` does for the write policy.
 
 mod confinement;
 mod effects;
@@ -12,31 +25,42 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use retap_store::{Header, ResponseSource};
+use tracing::debug;
+use ureq::http::StatusCode;
+use url::Url;
 
 pub(super) use self::confinement::Confinement;
 pub(super) use self::guard::WriteGuard;
+use super::browser_context::{BrowserContext, State};
 use super::commands::{
     ContinueRequest, FailRequest, FulfillRequest, HeaderEntry, NetworkError, RequestPattern,
     RequestStage,
 };
 use super::network::post_data;
 use super::protocol::{RequestPaused, header_list};
-use super::tabs::{BrowserContext, State};
 
+/// One link of the chain.
 pub(super) trait Interceptor: Send + Sync {
-    /// The types of request that it looks at, such as `Document`; none for all. Every pause costs the page a round trip.
+    /// What `retap -v` calls this link.
+    fn name(&self) -> &'static str;
+
+    /// The types of request that the browser must pause for it, such as `Document`. An empty list means all types.
+    ///
+    /// Every pause costs the page a round trip. A link is also asked about requests that were paused for another link.
     fn resource_types(&self) -> &'static [&'static str] {
         &[]
     }
 
+    /// Decides what happens to a request.
     fn intercept(
         &self,
-        tabs: &Arc<BrowserContext>,
+        context: &Arc<BrowserContext>,
         state: &mut State,
         request: &PausedRequest,
     ) -> Decision;
 }
 
+/// What a link does with a request.
 pub(super) enum Decision {
     /// Leaves the request to the next link, or else to the network.
     Pass,
@@ -46,28 +70,30 @@ pub(super) enum Decision {
     Defer,
 }
 
+/// A request that the browser has paused. Its URL, headers and body still hold their secrets.
 pub(super) struct PausedRequest {
     pub ticket: Ticket,
     pub method: String,
     pub url: String,
     pub headers: Vec<Header>,
     pub body: Vec<u8>,
-    /// As the protocol names it: `Document`, `Script`, `XHR`...
+    /// The type as the protocol names it, such as `Document`, `Script` or `XHR`.
     pub resource_type: String,
     pub frame: String,
-    /// It loads a tab's own document rather than a frame's.
+    /// The request loads a tab's own document rather than a frame's.
     pub loads_tab: bool,
 }
 
-/// What it takes to answer a paused request.
+/// A handle with which a paused request is answered or failed.
 #[derive(Clone)]
 pub(super) struct Ticket {
     session: String,
     id: String,
-    /// What the `Network` events call the request.
+    /// The id that the request has in `Network` events.
     pub network_id: String,
 }
 
+/// A response that a link gives in place of the network.
 pub(super) struct Reply {
     pub source: ResponseSource,
     pub status: u16,
@@ -75,6 +101,7 @@ pub(super) struct Reply {
     pub body: Vec<u8>,
 }
 
+/// The links, in the order they are asked.
 #[derive(Default)]
 pub(super) struct Chain(Vec<Arc<dyn Interceptor>>);
 
@@ -98,32 +125,41 @@ impl Chain {
             .collect()
     }
 
+    /// Offers a paused request to each link, and sends it to the network if none takes it.
     pub fn run(
         &self,
-        tabs: &Arc<BrowserContext>,
+        context: &Arc<BrowserContext>,
         state: &mut State,
         session: &str,
         paused: RequestPaused,
     ) {
         let request = PausedRequest::new(state, session, paused);
         for link in &self.0 {
-            match link.intercept(tabs, state, &request) {
+            match link.intercept(context, state, &request) {
                 Decision::Pass => continue,
-                Decision::Answer(reply) => request.ticket.answer(tabs, state, reply),
-                Decision::Fail(error) => request.ticket.fail(tabs, error),
-                Decision::Defer => {}
+                Decision::Answer(reply) => {
+                    request.trace(link.name(), "answered");
+                    request.ticket.answer(context, state, reply);
+                }
+                Decision::Fail(error) => {
+                    request.trace(link.name(), "failed");
+                    request.ticket.fail(context, error);
+                }
+                Decision::Defer => request.trace(link.name(), "taken"),
             }
             return;
         }
+        request.trace("network", "passed on");
         let request_id = request.ticket.id;
-        tabs.connection
+        context
+            .connection
             .post(Some(session), ContinueRequest { request_id });
     }
 }
 
 impl PausedRequest {
     fn new(state: &State, session: &str, paused: RequestPaused) -> Self {
-        let is_in_tab = state.tabs.iter().any(|tab| tab.target == paused.frame_id);
+        let is_in_main_frame = state.is_main_frame(&paused.frame_id);
         Self {
             ticket: Ticket {
                 session: session.to_owned(),
@@ -134,10 +170,25 @@ impl PausedRequest {
             url: paused.request.url,
             headers: header_list(paused.request.headers),
             body: post_data(&paused.request.post_data_entries),
-            loads_tab: paused.resource_type == "Document" && is_in_tab,
+            loads_tab: paused.resource_type == "Document" && is_in_main_frame,
             resource_type: paused.resource_type,
             frame: paused.frame_id,
         }
+    }
+
+    /// Tells `retap -v` who dealt with the request. Only its origin is shown, since a path or a query may be private.
+    fn trace(&self, source: &'static str, outcome: &'static str) {
+        debug!(
+            method = self.method,
+            origin = self.origin(),
+            source,
+            "a request was {outcome}"
+        );
+    }
+
+    fn origin(&self) -> Option<String> {
+        let url = Url::parse(&self.url).ok()?;
+        Some(url.origin().ascii_serialization())
     }
 
     /// Whether a script asked for it with `fetch` or `XMLHttpRequest`.
@@ -147,10 +198,10 @@ impl PausedRequest {
 }
 
 impl Ticket {
-    pub fn answer(&self, tabs: &BrowserContext, state: &mut State, reply: Reply) {
+    pub fn answer(&self, context: &BrowserContext, state: &mut State, reply: Reply) {
         state.network.note_source(&self.network_id, reply.source);
         // The browser refuses a status that it has no phrase for.
-        let status = ureq::http::StatusCode::from_u16(reply.status).ok();
+        let status = StatusCode::from_u16(reply.status).ok();
         let phrase = status.and_then(|status| status.canonical_reason());
         let headers = reply.headers.into_iter();
         let fulfil = FulfillRequest {
@@ -162,14 +213,14 @@ impl Ticket {
                 .collect(),
             body: STANDARD.encode(reply.body),
         };
-        tabs.connection.post(Some(&self.session), fulfil);
+        context.connection.post(Some(&self.session), fulfil);
     }
 
-    pub fn fail(&self, tabs: &BrowserContext, error_reason: NetworkError) {
+    pub fn fail(&self, context: &BrowserContext, error_reason: NetworkError) {
         let fail = FailRequest {
             request_id: self.id.clone(),
             error_reason,
         };
-        tabs.connection.post(Some(&self.session), fail);
+        context.connection.post(Some(&self.session), fail);
     }
 }

@@ -4,24 +4,25 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use retap_store::{Arrival, Header, Piece, Response, Signal, header};
+use retap_store::{Arrival, Hash, Header, Piece, Response, Signal, header};
 use tokio::time::{Duration, Instant};
 
 use super::{MAX_BODY_BYTES, Network};
+use crate::platform::web::browser_context::{BrowserContext, State};
 use crate::platform::web::commands::{
     ContinueRequest, GetPausedBody, GetResponseBody, StreamResourceContent,
 };
 use crate::platform::web::connection::CallError;
 use crate::platform::web::playback::Playback;
 use crate::platform::web::protocol::{RequestPaused, ResponseBody};
-use crate::platform::web::tabs::{BrowserContext, State};
 
 /// A response that is still open after this long may be read piece by piece.
-const TRICKLE_TIME: Duration = Duration::from_millis(100);
+const SLOW_RESPONSE_TIME: Duration = Duration::from_millis(100);
 
 /// What the browser must be asked before a response can be logged.
 pub(in crate::platform::web) enum BodyRequest {
-    Whole(Box<Finished>),
+    /// Asks for the body of a response that has ended.
+    Whole(Box<FinishedRequest>),
     /// Has the browser report the bytes as they come, since the response may never end.
     Stream {
         id: String,
@@ -32,7 +33,7 @@ pub(in crate::platform::web) enum BodyRequest {
 }
 
 /// A response that has ended, or has been given up.
-pub(in crate::platform::web) struct Finished {
+pub(in crate::platform::web) struct FinishedRequest {
     pub(super) id: String,
     pub(super) session: String,
     pub(super) method: String,
@@ -40,9 +41,17 @@ pub(in crate::platform::web) struct Finished {
     pub(super) response: Response,
     /// When each part of the body arrived, and its length.
     pub(super) parts: Vec<(Arrival, usize)>,
+    /// The signal to log after the response, if the request failed.
     pub(super) failure: Option<Signal>,
 }
 
+/// A body that is in the log.
+pub(super) struct StoredBody {
+    pub hash: Option<Hash>,
+    pub is_decoded: bool,
+}
+
+/// A body as the browser handed it over.
 pub(super) struct Content {
     pub bytes: Vec<u8>,
     /// The browser decoded it, so it is UTF-8 whatever was sent.
@@ -63,6 +72,7 @@ impl From<ResponseBody> for Content {
     }
 }
 
+/// The reason that is logged for a body over the limit.
 pub(super) fn too_large() -> String {
     format!("it is larger than {} MiB", MAX_BODY_BYTES >> 20)
 }
@@ -73,27 +83,31 @@ pub(super) fn declared_length(headers: &[Header]) -> Option<u64> {
 
 impl Network {
     /// Logs a response once the browser has given its body, or has failed to.
-    fn deliver(&mut self, finished: Finished, reply: Result<ResponseBody, CallError>) {
+    fn log_fetched(&mut self, finished: FinishedRequest, reply: Result<ResponseBody, CallError>) {
         let length = declared_length(&finished.response.headers);
         match reply {
-            Ok(body) => self.log_with(finished, body.into()),
-            Err(_) if length == Some(0) => self.log(finished),
-            Err(_) if length > Some(MAX_BODY_BYTES) => self.log_without(finished, too_large()),
-            Err(_) => self.log_without(finished, "the browser did not keep it".into()),
+            Ok(body) => self.log_with_body(finished, body.into()),
+            Err(_) if length == Some(0) => self.log_response(finished),
+            Err(_) if length > Some(MAX_BODY_BYTES) => self.log_without_body(finished, too_large()),
+            Err(_) => self.log_without_body(finished, "the browser did not keep it".into()),
         }
     }
 
-    pub(super) fn log_with(&mut self, mut finished: Finished, content: Content) {
+    pub(super) fn log_with_body(&mut self, mut finished: FinishedRequest, content: Content) {
         let response = &mut finished.response;
         let content_type = header(&response.headers, "content-type").unwrap_or("");
-        self.saw_declarative_roots |= content_type.contains("html")
-            && String::from_utf8_lossy(&content.bytes).contains("shadowrootmode");
+        if content_type.contains("html")
+            && String::from_utf8_lossy(&content.bytes).contains("shadowrootmode")
+        {
+            self.saw_declarative_roots = true;
+        }
         let recorder = &self.feed.recorder;
         let scrubbed = recorder
             .secrets()
             .scrub_body(content_type, &content.bytes, false);
         if scrubbed.len() as u64 > MAX_BODY_BYTES {
-            return self.log_without(finished, too_large());
+            self.log_without_body(finished, too_large());
+            return;
         }
         response.body = self.store(&scrubbed);
         response.utf8 = content.is_decoded;
@@ -102,17 +116,21 @@ impl Network {
         {
             timing.pieces = Piece::cut(&content.bytes, &finished.parts);
         }
-        self.bodies
-            .insert(finished.url.clone(), (response.body, response.utf8));
-        self.log(finished);
+        let stored = StoredBody {
+            hash: response.body,
+            is_decoded: response.utf8,
+        };
+        self.bodies_by_url.insert(finished.url.clone(), stored);
+        self.log_response(finished);
     }
 
-    /// If the page used the body, the log says that a replay cannot have it.
-    pub(super) fn log_without(&self, mut finished: Finished, reason: String) {
+    /// Logs a response whose body is not kept. If the page used the body, the log says that a replay cannot have it.
+    pub(super) fn log_without_body(&self, mut finished: FinishedRequest, reason: String) {
         if let Some(timing) = &mut finished.response.timing
             && timing.streamed
         {
-            timing.pieces = Piece::cut(&[], &finished.parts[..finished.parts.len().min(1)]);
+            let first_part = finished.parts.get(..1).unwrap_or_default();
+            timing.pieces = Piece::cut(&[], first_part);
         }
         finished.response.body_omitted = Some(reason);
         if let Some(reason) = finished.response.missing_body()
@@ -124,10 +142,10 @@ impl Network {
             );
             self.feed.signal(Signal::Dropped { what });
         }
-        self.log(finished);
+        self.log_response(finished);
     }
 
-    pub(super) fn log(&self, finished: Finished) {
+    pub(super) fn log_response(&self, finished: FinishedRequest) {
         self.feed.signal(Signal::Response(finished.response));
         if let Some(failure) = finished.failure {
             self.feed.signal(failure);
@@ -136,6 +154,7 @@ impl Network {
 }
 
 impl BrowserContext {
+    /// Asks the browser for bodies. Each response is logged when its body has come.
     pub fn request_bodies(
         self: &Arc<Self>,
         state: &mut State,
@@ -148,48 +167,50 @@ impl BrowserContext {
                 BodyRequest::Whole(finished) if keeps_bodies => self.fetch_body(state, *finished),
                 BodyRequest::Whole(finished) => {
                     let reason = Playback::BODY_ELSEWHERE.to_owned();
-                    state.network.log_without(*finished, reason);
+                    state.network.log_without_body(*finished, reason);
                 }
+                // A replay has the whole body from the recording.
+                BodyRequest::Stream { .. } if playback.is_some() => {}
                 BodyRequest::Stream {
                     id,
                     session,
                     is_declared,
-                } if playback.is_none() => {
+                } => {
                     if is_declared {
                         self.stream_body(id, &session);
                     } else {
                         self.stream_body_if_slow(id, session);
                     }
                 }
-                BodyRequest::Stream { .. } => {}
             }
         }
     }
 
-    fn fetch_body(self: &Arc<Self>, state: &mut State, finished: Finished) {
-        state.bodies_under_way += 1;
+    fn fetch_body(self: &Arc<Self>, state: &mut State, finished: FinishedRequest) {
+        state.pending_bodies += 1;
         let command = GetResponseBody {
             request_id: finished.id.clone(),
         };
         let reply = self.connection.send(Some(&finished.session), command);
-        let tabs = Arc::clone(self);
+        let context = Arc::clone(self);
         tokio::spawn(async move {
             let reply = reply.await;
-            let mut state = tabs.state();
-            state.network.deliver(finished, reply);
-            state.bodies_under_way -= 1;
-            tabs.stirred.notify_waiters();
+            let mut state = context.state();
+            state.network.log_fetched(finished, reply);
+            state.pending_bodies -= 1;
+            context.state_changed.notify_waiters();
         });
     }
 
     fn stream_body_if_slow(self: &Arc<Self>, id: String, session: String) {
-        let tabs = Arc::clone(self);
+        let context = Arc::clone(self);
         tokio::spawn(async move {
-            let has_ended = |state: &mut State| state.network.has_ended(&id).then_some(());
-            tabs.wait_for(Instant::now() + TRICKLE_TIME, has_ended)
+            let deadline = Instant::now() + SLOW_RESPONSE_TIME;
+            context
+                .wait_until(deadline, |state| state.network.has_ended(&id))
                 .await;
-            if tabs.state().network.expect_pieces(&id) {
-                tabs.stream_body(id, &session);
+            if context.state().network.prepare_to_stream(&id) {
+                context.stream_body(id, &session);
             }
         });
     }
@@ -199,53 +220,59 @@ impl BrowserContext {
             request_id: id.clone(),
         };
         let reply = self.connection.send(Some(session), command);
-        let tabs = Arc::clone(self);
+        let context = Arc::clone(self);
         tokio::spawn(async move {
             // The browser refuses if the response has ended meanwhile. Its whole body is then asked for.
             if let Ok(so_far) = reply.await {
-                tabs.state()
+                context
+                    .state()
                     .network
                     .stream_began(&id, &so_far.buffered_data);
             }
         });
     }
 
-    /// A popup may close itself as soon as it has its response, and the browser then forgets the body. So the body is
-    /// read while the response is paused, before the popup sees it.
+    /// Reads the body of a popup's response while it is paused, before the popup sees it.
+    ///
+    /// A popup may close itself as soon as it has its response, and the browser then forgets the body.
     pub fn read_paused_response(
         self: &Arc<Self>,
         state: &State,
         session: &str,
         paused: RequestPaused,
     ) {
-        let proceed = ContinueRequest {
+        let resume = ContinueRequest {
             request_id: paused.request_id.clone(),
         };
-        let is_scripted = state
+        let is_opened_by_script = state
             .tabs
             .iter()
-            .any(|tab| tab.session == session && tab.is_scripted);
-        if !is_sure_to_end(&paused, is_scripted) {
-            return self.connection.post(Some(session), proceed);
+            .any(|tab| tab.session == session && tab.is_opened_by_script);
+        if !is_sure_to_end(&paused, is_opened_by_script) {
+            self.connection.post(Some(session), resume);
+            return;
         }
         let command = GetPausedBody {
             request_id: paused.request_id,
         };
         let reply = self.connection.send(Some(session), command);
-        let tabs = Arc::clone(self);
+        let context = Arc::clone(self);
         let session = session.to_owned();
         tokio::spawn(async move {
-            // Without it, the body is asked for in the usual way, which logs a failure.
+            // If this fails, the body is asked for in the usual way, which logs a failure.
             if let Ok(body) = reply.await {
-                let mut state = tabs.state();
-                state.network.keep_early(&paused.network_id, body.into());
+                let mut state = context.state();
+                state
+                    .network
+                    .early_bodies
+                    .insert(paused.network_id, body.into());
             }
-            tabs.connection.post(Some(&session), proceed);
+            context.connection.post(Some(&session), resume);
         });
     }
 }
 
-/// A response stays paused until it has been read to its end, so a stream must not be read this way.
+/// Whether a paused response can be read safely. It stays paused until it has been read to its end, so a stream cannot.
 fn is_sure_to_end(paused: &RequestPaused, is_in_scripted_popup: bool) -> bool {
     let entries = paused.response_headers.iter();
     let headers: Vec<Header> = entries
@@ -256,8 +283,10 @@ fn is_sure_to_end(paused: &RequestPaused, is_in_scripted_popup: bool) -> bool {
         .is_some_and(|status| !(300..400).contains(&status));
     let is_page = paused.resource_type == "Document"
         && header(&headers, "content-type").is_some_and(|kind| kind.contains("html"));
+    if !has_body {
+        return false;
+    }
     match declared_length(&headers) {
-        _ if !has_body => false,
         Some(length) => length <= MAX_BODY_BYTES,
         None => paused.resource_type == "Script" || (is_page && is_in_scripted_popup),
     }

@@ -1,113 +1,108 @@
-//! WebSockets and event streams, as signals.
+//! Logs WebSockets and event streams as signals.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use retap_store::{Message, MessageDirection, Signal};
 
 use super::Network;
-use crate::platform::web::protocol::{self, ResponseData, SocketEvent, StreamMessage};
+use super::responses::Failure;
+use crate::platform::web::protocol::{
+    RequestData, ResponseData, SocketEvent, SocketFrame, StreamMessage,
+};
+
+const TEXT_OPCODE: u8 = 1;
+const BINARY_OPCODE: u8 = 2;
 
 impl Network {
-    pub(super) fn stream_message(
-        &mut self,
-        StreamMessage {
-            request_id,
-            event_name,
-            event_id,
-            data,
-        }: StreamMessage,
-    ) {
-        let data = self
-            .feed
-            .recorder
-            .secrets()
-            .scrub_body("", data.as_bytes(), false)
-            .into_owned();
-        let lines: String = String::from_utf8_lossy(&data)
-            .split('\n')
-            .map(|line| format!("data: {line}\n"))
-            .collect();
-        let text = format!("event: {event_name}\nid: {event_id}\n{lines}");
-        self.message(
-            &request_id,
-            MessageDirection::Received,
-            text.as_bytes(),
-            false,
-        );
+    /// Logs a message of an event stream, in the form in which a server sends it.
+    pub(super) fn stream_message(&mut self, message: StreamMessage) {
+        let data = self.scrub_received(message.data.as_bytes());
+        let mut text = format!("event: {}\nid: {}\n", message.event_name, message.event_id);
+        for line in String::from_utf8_lossy(&data).split('\n') {
+            text.push_str(&format!("data: {line}\n"));
+        }
+        let id = &message.request_id;
+        self.log_message(id, MessageDirection::Received, text.as_bytes(), false);
     }
 
-    pub(super) fn socket_event(&mut self, session: &str, what: &str, event: SocketEvent) {
-        let SocketEvent {
-            request_id: id,
-            url,
-            error_message,
-            response: frame,
-        } = event;
-        match what {
+    /// Handles a WebSocket event. `name` is its method without `Network.webSocket`.
+    pub(super) fn socket_event(&mut self, session: &str, name: &str, event: SocketEvent) {
+        let id = event.request_id;
+        match name {
             "Created" => {
-                let request = protocol::RequestData {
-                    url,
+                let request = RequestData {
+                    url: event.url,
                     method: "GET".into(),
-                    ..Default::default()
+                    ..RequestData::default()
                 };
-                let open = self.begin(session, request, "websocket".into(), false);
+                let open = self.log_request(session, request, "websocket".into(), false);
                 self.open.insert(id, open);
             }
-            "HandshakeResponseReceived" => {
-                let Some(number) = self.open.get(&id).map(|open| open.number) else {
-                    return;
+            "HandshakeResponseReceived" => self.log_handshake(&id, event.response),
+            "FrameSent" => self.log_frame(&id, MessageDirection::Sent, event.response),
+            "FrameReceived" => self.log_frame(&id, MessageDirection::Received, event.response),
+            "FrameError" => {
+                let failure = Failure {
+                    error: event.error_message,
+                    cancelled: false,
                 };
-                self.traffic.progressed(number);
-                let data = ResponseData {
-                    status: frame.status,
-                    headers: frame.headers,
-                    ..Default::default()
-                };
-                self.feed
-                    .signal(Signal::Response(self.response(number, data, Vec::new())));
+                self.finish(&id, None, Some(failure));
             }
-            "FrameSent" | "FrameReceived" if [1, 2].contains(&frame.opcode) => {
-                let was_sent = what == "FrameSent";
-                let bytes = match frame.opcode {
-                    2 => STANDARD.decode(frame.payload_data).unwrap_or_default(),
-                    _ => self.scrub_message(&id, frame.payload_data.as_bytes(), was_sent),
-                };
-                self.message(
-                    &id,
-                    if was_sent {
-                        MessageDirection::Sent
-                    } else {
-                        MessageDirection::Received
-                    },
-                    &bytes,
-                    frame.opcode == 2,
-                );
+            "Closed" => {
+                self.finish(&id, None, None);
             }
-            "FrameError" => drop(self.finish(&id, None, Some((error_message, false)))),
-            "Closed" => drop(self.finish(&id, None, None)),
             _ => {}
         }
     }
 
-    fn scrub_message(&mut self, id: &str, text: &[u8], was_sent: bool) -> Vec<u8> {
+    fn log_handshake(&mut self, id: &str, handshake: SocketFrame) {
+        let Some(socket) = self.open.get(id) else {
+            return;
+        };
+        self.traffic.progressed(socket.number);
+        let response = ResponseData {
+            status: handshake.status,
+            headers: handshake.headers,
+            ..ResponseData::default()
+        };
+        self.log_bodiless_response(socket.number, response, Vec::new());
+    }
+
+    /// Logs a text or binary frame. Control frames are ignored.
+    fn log_frame(&mut self, id: &str, direction: MessageDirection, frame: SocketFrame) {
+        let payload = frame.payload_data.as_bytes();
+        let bytes = match frame.opcode {
+            BINARY_OPCODE => STANDARD.decode(payload).unwrap_or_default(),
+            TEXT_OPCODE if direction == MessageDirection::Sent => self.scrub_sent(id, payload),
+            TEXT_OPCODE => self.scrub_received(payload),
+            _ => return,
+        };
+        self.log_message(id, direction, &bytes, frame.opcode == BINARY_OPCODE);
+    }
+
+    fn scrub_received(&self, text: &[u8]) -> Vec<u8> {
         let mut secrets = self.feed.recorder.secrets();
-        if !was_sent {
-            return secrets.scrub_body("", text, false).into_owned();
-        }
+        secrets.scrub_body("", text, false).into_owned()
+    }
+
+    fn scrub_sent(&mut self, id: &str, text: &[u8]) -> Vec<u8> {
+        let mut secrets = self.feed.recorder.secrets();
         let scrubbed = secrets.sending(|secrets| secrets.scrub_body("", text, true));
-        let socket = self.open.get_mut(id);
-        let is_first =
-            socket.is_some_and(|socket| !std::mem::replace(&mut socket.has_spoken, true));
+        let mut is_first = false;
+        if let Some(socket) = self.open.get_mut(id) {
+            is_first = !socket.has_sent_message;
+            socket.has_sent_message = true;
+        }
         secrets.learn_from_sent(&scrubbed, true, is_first);
         scrubbed.into_owned()
     }
 
-    fn message(&mut self, id: &str, direction: MessageDirection, bytes: &[u8], binary: bool) {
+    fn log_message(&mut self, id: &str, direction: MessageDirection, bytes: &[u8], binary: bool) {
         let Some(request) = self.open.get(id).map(|open| open.number) else {
             return;
         };
-        self.traffic
-            .message(request, direction == MessageDirection::Sent);
+        let was_sent = direction == MessageDirection::Sent;
+        self.traffic.message(request, was_sent);
         self.feed.signal(Signal::Message(Message {
             request,
             direction,

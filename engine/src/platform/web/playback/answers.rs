@@ -8,45 +8,50 @@ use regex::Regex;
 use retap_store::text::compiled;
 use retap_store::{Arrival, Exchange, Hash, Request, Response, ResponseSource, Run, Timing};
 
-use super::echoes::skeleton;
+use super::echoes::without_digits;
 use super::order::arrival_of;
 
 /// This many identical writes are a poll, which may be answered again.
 const POLL_REPEATS: usize = 3;
 
-/// The clock in seconds or milliseconds. Its first five digits stay the same for a day.
-static CLOCK_READING: LazyLock<Regex> = LazyLock::new(|| compiled("([0-9]{5})[0-9]{5,}"));
+/// Matches a timestamp in seconds or milliseconds. Its first five digits stay the same for a day.
+static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| compiled("([0-9]{5})[0-9]{5,}"));
 
+/// A recorded request, and what came of it.
 pub(super) struct Answer {
     pub request: Request,
     /// The hash of the request's body without its digits.
-    skeleton: Option<Hash>,
+    body_shape: Option<Hash>,
+    /// The position in the log at which the request was sent.
     pub sent: u64,
+    /// The page has made the request again.
     pub is_used: bool,
     /// It is a write that the replay has stopped waiting for.
-    is_forgone: bool,
+    is_abandoned: bool,
     /// When the page could act on it; `None` if it never could.
     pub arrival: Option<Arrival>,
     pub response: Option<Response>,
     /// The request failed, or its body broke off.
     pub has_failed: bool,
-    /// The last write before it arrived, which it may tell of.
-    pub follows: Option<usize>,
+    /// The last write that was sent before the response arrived. The response may reflect it.
+    pub preceding_write: Option<usize>,
     /// How many turns its stream has had.
     pub pieces_given: usize,
 }
 
 /// A request of the replay, as it would read in the recording.
-pub(super) struct Question {
+pub(super) struct NewRequest {
     method: String,
     url: String,
     body: Option<Hash>,
-    skeleton: Option<Hash>,
+    body_shape: Option<Hash>,
 }
 
+/// The recorded requests of one surface, except for its sockets and event streams.
 #[derive(Default)]
 pub(super) struct Answers {
     pub all: Vec<Answer>,
+    /// Positions in `all`, by [`key_of`].
     by_path: HashMap<String, Vec<usize>>,
     /// Where each request that may change something was sent, and its place in `all`.
     writes: Vec<(u64, usize)>,
@@ -56,22 +61,34 @@ fn is_read(method: &str) -> bool {
     ["GET", "HEAD", "OPTIONS"].contains(&method)
 }
 
+/// Whether the request opens a socket or an event stream.
+pub(super) fn is_channel(request: &Request) -> bool {
+    ["websocket", "eventsource"].contains(&request.resource.as_str())
+}
+
+/// A hash that is equal for bodies that differ only in their digits.
+fn shape_of(body: &[u8]) -> Hash {
+    Hash::of(&without_digits(body))
+}
+
+/// A URL without its query and fragment.
 pub(super) fn path_of(url: &str) -> &str {
     url.split(['?', '#']).next().unwrap_or(url)
 }
 
+/// The method and the path, with any timestamp in it cut short.
 fn key_of(method: &str, url: &str) -> String {
-    format!("{method} {}", CLOCK_READING.replace_all(path_of(url), "$1"))
+    format!("{method} {}", TIMESTAMP.replace_all(path_of(url), "$1"))
 }
 
-impl Question {
+impl NewRequest {
     pub fn new(method: &str, url: &str, body: &[u8]) -> Self {
-        let body = Some(body).filter(|body| !body.is_empty());
+        let body = if body.is_empty() { None } else { Some(body) };
         Self {
             method: method.to_owned(),
             url: url.to_owned(),
             body: body.map(Hash::of),
-            skeleton: body.map(|body| Hash::of(&skeleton(body))),
+            body_shape: body.map(shape_of),
         }
     }
 }
@@ -80,14 +97,14 @@ impl Answer {
     fn new(request: Request, sent: u64) -> Self {
         Self {
             request,
-            skeleton: None,
+            body_shape: None,
             sent,
             is_used: false,
-            is_forgone: false,
+            is_abandoned: false,
             arrival: None,
             response: None,
             has_failed: false,
-            follows: None,
+            preceding_write: None,
             pieces_given: 0,
         }
     }
@@ -98,26 +115,35 @@ impl Answer {
         answer.has_failed = exchange.failure.is_some_and(|(_, cancelled)| !cancelled);
         // A damaged blob is reported if its request is made again.
         let body = answer.request.body.and_then(|hash| run.blob(hash).ok());
-        answer.skeleton = body.map(|body| Hash::of(&skeleton(&body)));
-        let sent = arrival_of(run, answer.sent);
-        answer.arrival = match answer.timing() {
-            _ if answer.response.is_none() && exchange.failure.is_some() && !answer.has_failed => {
-                None
-            }
-            // A tab that waits for its next document can do nothing else, so that is never held back.
-            _ if answer.request.top_level => Some(sent),
-            Some(timing)
-                if answer.is_stream()
-                    || !answer.is_data() && answer.request.resource != "script" =>
-            {
-                Some(timing.headers)
-            }
-            Some(timing) => Some(timing.end.unwrap_or(timing.headers)),
-            // In format 1, a stream that was still open is stored when it is left, but was being read all along.
-            None if answer.response.is_some() && exchange.failure.is_some() => Some(sent),
-            None => exchange.finished.map(|event| arrival_of(run, event.seq)),
-        };
+        answer.body_shape = body.map(|body| shape_of(&body));
+        answer.arrival = answer.find_arrival(run, exchange);
         answer
+    }
+
+    /// When the page could first act on the response or the failure.
+    fn find_arrival(&self, run: &Run, exchange: &Exchange<'_>) -> Option<Arrival> {
+        let was_cancelled = exchange.failure.is_some() && !self.has_failed;
+        if was_cancelled && self.response.is_none() {
+            return None;
+        }
+        let sent = arrival_of(run, self.sent);
+        // A tab that waits for its next document can do nothing else, so that is never held back.
+        if self.request.top_level {
+            return Some(sent);
+        }
+        if let Some(timing) = self.timing() {
+            let is_used_whole =
+                !self.is_stream() && (self.is_data() || self.request.resource == "script");
+            if is_used_whole {
+                return Some(timing.end.unwrap_or(timing.headers));
+            }
+            return Some(timing.headers);
+        }
+        // In format 1, a stream that was still open is stored when it is left, but was being read all along.
+        if self.response.is_some() && exchange.failure.is_some() {
+            return Some(sent);
+        }
+        exchange.finished.map(|event| arrival_of(run, event.seq))
     }
 
     pub fn timing(&self) -> Option<&Timing> {
@@ -129,18 +155,19 @@ impl Answer {
             && self.request.method != "OPTIONS"
     }
 
-    /// One that the cache served may not be asked for in a replay.
+    /// Whether it is a script that did not come from the cache. A replay may not ask for one that did.
     pub fn is_fresh_script(&self) -> bool {
         let source = self.response.as_ref().map(|response| response.served_by);
         self.request.resource == "script" && source != Some(ResponseSource::Cache)
     }
 
-    /// The service worker answers again by itself.
+    /// Whether a service worker gave the response. In a replay that worker answers again by itself.
     pub fn is_from_worker(&self) -> bool {
         let response = self.response.as_ref();
         response.is_some_and(|response| response.from_worker)
     }
 
+    /// Whether the page gets the body piece by piece.
     pub fn is_stream(&self) -> bool {
         let is_in_pieces = |timing: &Timing| timing.streamed || self.has_failed;
         self.is_data() && self.timing().is_some_and(is_in_pieces)
@@ -157,12 +184,12 @@ impl Answer {
         }
     }
 
-    /// The browser reports no end of a body that the page does not read.
+    /// Whether the body ended. The browser reports no end of a body that the page does not read.
     pub fn has_ended(&self) -> bool {
         self.timing().is_none_or(|timing| timing.end.is_some())
     }
 
-    /// Whether a page without the body would be another page. It goes on without a film or a beacon's reply.
+    /// Whether the page needs the body to behave as recorded. It does not need a video or the reply to a beacon.
     pub fn is_needed(&self) -> bool {
         !["media", "ping", "prefetch", "other"].contains(&self.request.resource.as_str())
     }
@@ -172,23 +199,26 @@ impl Answers {
     pub fn of(run: &Run, exchanges: &[&Exchange<'_>]) -> Self {
         let mut answers = Self::default();
         for exchange in exchanges {
-            if !["websocket", "eventsource"].contains(&exchange.request.resource.as_str()) {
+            if !is_channel(exchange.request) {
                 answers.add(Answer::of(run, exchange));
             }
         }
         for position in 0..answers.all.len() {
-            let answer = &answers.all[position];
-            // A preflight is answered before the browser lets its write be seen.
-            if let Some(arrival) = answer.arrival
-                && answer.request.method != "OPTIONS"
-            {
-                // The browser reports the end of a response after the page has handled it, and so after what that sent.
-                let begun = answer.timing().map_or(arrival, |timing| timing.headers);
-                answers.all[position].follows =
-                    answers.last_write_before(begun.before.min(arrival.before));
-            }
+            answers.all[position].preceding_write = answers.write_before(&answers.all[position]);
         }
         answers
+    }
+
+    /// The last write that was sent before an answer began to arrive.
+    fn write_before(&self, answer: &Answer) -> Option<usize> {
+        let arrival = answer.arrival?;
+        // A preflight is answered before the browser lets its write be seen.
+        if answer.request.method == "OPTIONS" {
+            return None;
+        }
+        // The browser reports the end of a response after the page has handled it, and so after what that sent.
+        let begun = answer.timing().map_or(arrival, |timing| timing.headers);
+        self.last_write_before(begun.before.min(arrival.before))
     }
 
     fn add(&mut self, answer: Answer) {
@@ -212,74 +242,77 @@ impl Answers {
         before.checked_sub(1).map(|last| self.writes[last].1)
     }
 
-    pub fn forgo_write_before(&mut self, seq: u64) {
+    /// Stops waiting for the page to repeat the last write before this position of the log.
+    pub fn abandon_write_before(&mut self, seq: u64) {
         if let Some(write) = self.last_write_before(seq) {
-            self.all[write].is_forgone = true;
+            self.all[write].is_abandoned = true;
         }
     }
 
-    /// Whether a write, if there is one, has been made again or belongs to an earlier input.
+    /// Whether a write, if there is one, has been made again, has been abandoned, or belongs to an earlier input.
     pub fn has_happened(&self, write: Option<usize>, epoch: &Range<u64>) -> bool {
         let write = write.map(|write| &self.all[write]);
-        write.is_none_or(|write| write.is_used || write.is_forgone || write.sent < epoch.start)
+        write.is_none_or(|write| write.is_used || write.is_abandoned || write.sent < epoch.start)
     }
 
-    /// `epoch` is the stretch of the log that the replay has reached.
-    pub fn take(&mut self, question: &Question, epoch: &Range<u64>) -> Option<usize> {
-        let alike = self.by_path.get(&key_of(&question.method, &question.url))?;
-        // What a service worker gave stands in only for a page that the worker does not control yet.
-        let from_outside = self.narrowed(alike, |answer| !answer.is_from_worker());
+    /// Picks the answer to a request and marks it as used. `epoch` is the stretch of the log that the replay has reached.
+    pub fn take(&mut self, request: &NewRequest, epoch: &Range<u64>) -> Option<usize> {
+        let alike = self.by_path.get(&key_of(&request.method, &request.url))?;
+        // A response from a service worker is used only for a page that the worker does not control yet.
+        let from_network = self.filtered(alike, |answer| !answer.is_from_worker());
         let chosen = self
-            .choose(question, &from_outside, epoch)
-            .or_else(|| self.choose(question, alike, epoch))?;
+            .choose(request, &from_network, epoch)
+            .or_else(|| self.choose(request, alike, epoch))?;
         self.all[chosen].is_used = true;
         Some(chosen)
     }
 
-    fn narrowed(&self, candidates: &[usize], keeps: impl Fn(&Answer) -> bool) -> Vec<usize> {
+    fn filtered(&self, candidates: &[usize], keeps: impl Fn(&Answer) -> bool) -> Vec<usize> {
         let candidates = candidates.iter().copied();
         candidates
             .filter(|&index| keeps(&self.all[index]))
             .collect()
     }
 
-    fn choose(&self, question: &Question, alike: &[usize], epoch: &Range<u64>) -> Option<usize> {
+    fn choose(&self, request: &NewRequest, alike: &[usize], epoch: &Range<u64>) -> Option<usize> {
         let may_repeat =
-            |candidates: &[usize]| is_read(&question.method) || candidates.len() >= POLL_REPEATS;
-        let exact = self.narrowed(alike, |answer| {
-            answer.request.url == question.url && answer.request.body == question.body
+            |candidates: &[usize]| is_read(&request.method) || candidates.len() >= POLL_REPEATS;
+        let exact = self.filtered(alike, |answer| {
+            answer.request.url == request.url && answer.request.body == request.body
         });
         if let Some(chosen) = self.pick(&exact, may_repeat(&exact), epoch) {
             return Some(chosen);
         }
-        let closeness = |answer: &Answer| {
-            let shared = shared_parameters(&answer.request.url, &question.url);
-            (shared, answer.skeleton == question.skeleton)
-        };
-        let closest = alike.iter().map(|&index| closeness(&self.all[index])).max();
-        let close = self.narrowed(alike, |answer| Some(closeness(answer)) == closest);
-        // Asking again with nothing new but a number is a cache-buster; anything else is a new question.
-        let without_numbers = |url: &str| {
-            url.replace(
-                |character: char| character.is_ascii_digit() || character == '.',
-                "",
-            )
-        };
-        let is_buster = close.len() >= POLL_REPEATS
-            || close.iter().any(|&index| {
-                let url = &self.all[index].request.url;
-                is_cache_buster(url) && without_numbers(url) == without_numbers(&question.url)
+        let closest = self.closest(request, alike);
+        // A request that is sent again with nothing new but a number has a cache-buster. Any other is a new request.
+        let is_repeat = closest.len() >= POLL_REPEATS
+            || closest.iter().any(|&index| {
+                differs_only_by_cache_buster(&self.all[index].request.url, &request.url)
             });
-        self.pick(&close, may_repeat(&close) && is_buster, epoch)
+        self.pick(&closest, may_repeat(&closest) && is_repeat, epoch)
             .or_else(|| self.pick(alike, false, epoch))
     }
 
-    /// The next unused one of this epoch. Failing that, for what may repeat, the latest so far: the cache and
-    /// the pace of a poll differ from run to run, and the state it tells of does not.
+    /// The candidates that share the most query parameters with the request, and then the shape of its body.
+    fn closest(&self, request: &NewRequest, candidates: &[usize]) -> Vec<usize> {
+        let closeness = |answer: &Answer| {
+            let shared = shared_parameters(&answer.request.url, &request.url);
+            (shared, answer.body_shape == request.body_shape)
+        };
+        let best = candidates
+            .iter()
+            .map(|&index| closeness(&self.all[index]))
+            .max();
+        self.filtered(candidates, |answer| Some(closeness(answer)) == best)
+    }
+
+    /// Picks the next unused candidate of this epoch, else the latest so far if it may repeat, else any unused one.
+    ///
+    /// The cache and the pace of a poll differ from run to run, but the server's state that they report does not.
     fn pick(&self, candidates: &[usize], may_repeat: bool, epoch: &Range<u64>) -> Option<usize> {
-        let unused = self.narrowed(candidates, |answer| !answer.is_used);
-        let current = self.narrowed(&unused, |answer| epoch.contains(&answer.sent));
-        let repeatable = self.narrowed(candidates, |answer| {
+        let unused = self.filtered(candidates, |answer| !answer.is_used);
+        let current = self.filtered(&unused, |answer| epoch.contains(&answer.sent));
+        let repeatable = self.filtered(candidates, |answer| {
             may_repeat && answer.sent < epoch.end && answer.arrival.is_some()
         });
         let chosen = current.first().or(repeatable.last()).or(unused.first());
@@ -299,8 +332,16 @@ fn shared_parameters(one: &str, other: &str) -> usize {
         .count()
 }
 
-fn is_cache_buster(url: &str) -> bool {
-    parameters(url).any(|pair| pair.bytes().filter(u8::is_ascii_digit).count() >= 6)
+/// Whether the recorded URL has a long number in its query, and the two are the same but for their numbers.
+fn differs_only_by_cache_buster(recorded: &str, new: &str) -> bool {
+    let digit_count = |pair: &str| pair.bytes().filter(u8::is_ascii_digit).count();
+    let has_cache_buster = parameters(recorded).any(|pair| digit_count(pair) >= 6);
+    has_cache_buster && without_numbers(recorded) == without_numbers(new)
+}
+
+fn without_numbers(url: &str) -> String {
+    let is_in_number = |character: char| character.is_ascii_digit() || character == '.';
+    url.replace(is_in_number, "")
 }
 
 #[cfg(test)]
@@ -331,11 +372,17 @@ mod tests {
     fn a_path_that_holds_the_clock_matches_on_the_same_day() {
         let mut answers = recorded(&[("PUT", "/notes/1798224596001")]);
         assert_eq!(
-            answers.take(&Question::new("PUT", "/notes/2798224596001", b""), &(0..99)),
+            answers.take(
+                &NewRequest::new("PUT", "/notes/2798224596001", b""),
+                &(0..99)
+            ),
             None
         );
         assert_eq!(
-            answers.take(&Question::new("PUT", "/notes/1798224596077", b""), &(0..99)),
+            answers.take(
+                &NewRequest::new("PUT", "/notes/1798224596077", b""),
+                &(0..99)
+            ),
             Some(0)
         );
     }
@@ -349,29 +396,29 @@ mod tests {
             ("GET", "/list"),
         ]);
         assert_eq!(
-            answers.take(&Question::new("GET", "/list", b""), &(0..15)),
+            answers.take(&NewRequest::new("GET", "/list", b""), &(0..15)),
             Some(0)
         );
         assert_eq!(
-            answers.take(&Question::new("POST", "/list", b""), &(15..99)),
+            answers.take(&NewRequest::new("POST", "/list", b""), &(15..99)),
             Some(2)
         );
         assert_eq!(
-            answers.take(&Question::new("GET", "/list", b""), &(15..99)),
+            answers.take(&NewRequest::new("GET", "/list", b""), &(15..99)),
             Some(3)
         );
         assert_eq!(
-            answers.take(&Question::new("GET", "/list", b""), &(15..99)),
+            answers.take(&NewRequest::new("GET", "/list", b""), &(15..99)),
             Some(3)
         );
         assert_eq!(
-            answers.take(&Question::new("POST", "/list", b""), &(15..99)),
+            answers.take(&NewRequest::new("POST", "/list", b""), &(15..99)),
             None
         );
     }
 
     #[test]
-    fn cache_busters_match_by_the_rest_of_the_query_and_a_new_question_has_no_answer() {
+    fn cache_busters_match_by_the_rest_of_the_query_and_a_new_query_has_no_answer() {
         let mut answers = recorded(&[
             ("GET", "/q?kind=a&_=1798224596001"),
             ("GET", "/q?kind=b&_=1798224596002"),
@@ -379,24 +426,24 @@ mod tests {
         ]);
         assert_eq!(
             answers.take(
-                &Question::new("GET", "/q?kind=b&_=1798224599999", b""),
+                &NewRequest::new("GET", "/q?kind=b&_=1798224599999", b""),
                 &(0..99)
             ),
             Some(1)
         );
         assert_eq!(
             answers.take(
-                &Question::new("GET", "/q?kind=a&_=1798224599998", b""),
+                &NewRequest::new("GET", "/q?kind=a&_=1798224599998", b""),
                 &(0..99)
             ),
             Some(0)
         );
         assert_eq!(
-            answers.take(&Question::new("GET", "/s?page=1", b""), &(0..99)),
+            answers.take(&NewRequest::new("GET", "/s?page=1", b""), &(0..99)),
             Some(2)
         );
         assert_eq!(
-            answers.take(&Question::new("GET", "/s?page=2", b""), &(0..99)),
+            answers.take(&NewRequest::new("GET", "/s?page=2", b""), &(0..99)),
             None
         );
     }

@@ -5,17 +5,24 @@ use std::ops::Range;
 
 use retap_store::{EventKind, Exchange, Hash, MessageDirection, Run, Signal, SurfaceId, header};
 
-use super::answers::{Answers, path_of};
-use super::echoes::{Echoes, skeleton};
-use crate::platform::web::tabs::Realm;
+use super::answers::{Answers, is_channel, path_of};
+use super::echoes::{Echoes, without_digits};
+use super::serving::Release;
+use crate::platform::web::browser_context::Realm;
 
 /// How many of the recorded messages a new one is compared with. Some, such as heartbeats, are never sent again.
 const SENT_LOOKAHEAD: usize = 16;
 
-/// The realm and the number of a stand-in of `page/channels.js`.
-pub(super) type Player = (Realm, usize);
+/// A WebSocket or event stream of the page, which `page/channels.js` fakes in a replay.
+#[derive(Clone, PartialEq)]
+pub(super) struct FakeChannel {
+    pub realm: Realm,
+    /// Its number within the realm.
+    pub id: usize,
+}
 
-pub(super) enum Happening {
+/// Something that a channel got from its server.
+pub(super) enum ServerEvent {
     Open { protocol: String },
     Text(Option<Hash>),
     Binary(Option<Hash>),
@@ -23,24 +30,28 @@ pub(super) enum Happening {
     Error,
 }
 
-struct Coming {
+/// A recorded event that the page has not been given yet.
+struct PendingEvent {
     seq: u64,
     /// How many messages the page had sent by then.
     sent_before: usize,
-    happening: Happening,
+    event: ServerEvent,
 }
 
 struct Channel {
     url: String,
     resource: String,
-    to_come: VecDeque<Coming>,
+    pending: VecDeque<PendingEvent>,
     /// The recorded messages of the page that it has not sent again.
-    to_send: VecDeque<Option<Hash>>,
+    unsent: VecDeque<Option<Hash>>,
+    /// How many messages the page has sent in the replay.
     sent: usize,
     echoes: Echoes,
-    player: Option<Player>,
+    /// Present once the page has opened the channel.
+    fake: Option<FakeChannel>,
 }
 
+/// The channels of one surface, in the order they were opened.
 pub(super) struct Channels(Vec<Channel>);
 
 impl Channels {
@@ -48,24 +59,24 @@ impl Channels {
         let mut channels = Vec::new();
         let mut by_request = HashMap::new();
         for request in exchanges.iter().map(|exchange| exchange.request) {
-            if ["websocket", "eventsource"].contains(&request.resource.as_str()) {
+            if is_channel(request) {
                 by_request.insert(request.request, channels.len());
                 channels.push(Channel {
                     url: request.url.clone(),
                     resource: request.resource.clone(),
-                    to_come: VecDeque::new(),
-                    to_send: VecDeque::new(),
+                    pending: VecDeque::new(),
+                    unsent: VecDeque::new(),
                     sent: 0,
                     echoes: Echoes::default(),
-                    player: None,
+                    fake: None,
                 });
             }
         }
         for event in run.events() {
             if let EventKind::Signal(signal) = &event.kind
                 && event.surface == Some(surface)
-                && let Some(&channel) =
-                    request_of(signal).and_then(|number| by_request.get(&number))
+                && let Some(request) = request_of(signal)
+                && let Some(&channel) = by_request.get(&request)
             {
                 channels[channel].add(event.seq, signal);
             }
@@ -74,19 +85,19 @@ impl Channels {
     }
 
     /// Each channel's number with each position of the log at which something happened on it.
-    pub fn happenings(&self) -> impl Iterator<Item = (usize, u64)> {
-        let channels = self.0.iter().enumerate();
-        channels.flat_map(|(index, channel)| {
-            channel
-                .to_come
-                .iter()
-                .map(move |coming| (index, coming.seq))
-        })
+    pub fn event_positions(&self) -> Vec<(usize, u64)> {
+        let mut positions = Vec::new();
+        for (index, channel) in self.0.iter().enumerate() {
+            for pending in &channel.pending {
+                positions.push((index, pending.seq));
+            }
+        }
+        positions
     }
 
-    /// `false` if the recording has no such channel.
-    pub fn open(&mut self, player: Player, resource: &str, url: &str) -> bool {
-        let is_free = |channel: &Channel| channel.player.is_none() && channel.resource == resource;
+    /// Pairs a channel that the page has opened with a recorded one. Returns `false` if the recording has none.
+    pub fn open(&mut self, fake: FakeChannel, resource: &str, url: &str) -> bool {
+        let is_free = |channel: &Channel| channel.fake.is_none() && channel.resource == resource;
         let is_same = |channel: &Channel| is_free(channel) && channel.url == url;
         let is_alike =
             |channel: &Channel| is_free(channel) && path_of(&channel.url) == path_of(url);
@@ -96,31 +107,32 @@ impl Channels {
         };
         let channel = &mut self.0[position];
         channel.echoes.learn_from_url(&channel.url, url);
-        channel.player = Some(player);
+        channel.fake = Some(fake);
         true
     }
 
-    /// Returns what the message has in place of the recorded one's values.
-    pub fn note_sent(&mut self, run: &Run, player: &Player, message: &[u8]) -> Option<Echoes> {
+    /// Pairs a message that the page has sent with a recorded one, and returns the values in which they differ.
+    pub fn note_sent(&mut self, run: &Run, fake: &FakeChannel, message: &[u8]) -> Option<Echoes> {
         let mut channels = self.0.iter_mut();
-        let channel = channels.rfind(|channel| channel.player.as_ref() == Some(player))?;
+        let channel = channels.rfind(|channel| channel.fake.as_ref() == Some(fake))?;
         channel.sent += 1;
-        let next = channel.to_send.iter().take(SENT_LOOKAHEAD);
-        // A damaged blob teaches nothing, and the audit names it.
-        let next: Vec<Vec<u8>> = next
-            .map(|hash| {
-                hash.and_then(|hash| run.blob(hash).ok())
-                    .unwrap_or_default()
-            })
+        // A damaged blob is read as empty here. The audit reports it.
+        let read = |hash: &Option<Hash>| {
+            hash.and_then(|hash| run.blob(hash).ok())
+                .unwrap_or_default()
+        };
+        let candidates: Vec<Vec<u8>> = channel
+            .unsent
+            .iter()
+            .take(SENT_LOOKAHEAD)
+            .map(read)
             .collect();
-        let bare = skeleton(message);
-        let same = next.iter().position(|recorded| recorded == message);
-        let alike = || next.iter().position(|recorded| skeleton(recorded) == bare);
-        let position = same.or_else(alike).unwrap_or(0);
-        channel.to_send.remove(position)?;
-        channel.echoes.learn_from_body(&next[position], message);
+        let position = closest_message(&candidates, message);
+        channel.unsent.remove(position)?;
+        let recorded = &candidates[position];
+        channel.echoes.learn_from_body(recorded, message);
         let mut echoes = Echoes::default();
-        echoes.learn_from_body(&next[position], message);
+        echoes.learn_from_body(recorded, message);
         Some(echoes)
     }
 
@@ -138,76 +150,107 @@ impl Channels {
     ) -> bool {
         let channel = &self.0[channel];
         let mut due = channel
-            .to_come
+            .pending
             .iter()
-            .take_while(|coming| coming.seq <= seq);
-        channel.player.is_some() && due.all(|coming| channel.is_prompted(coming, answers, epoch))
+            .take_while(|pending| pending.seq <= seq);
+        channel.fake.is_some()
+            && due.all(|pending| channel.has_prerequisites(pending, answers, epoch))
     }
 
-    /// The open channels with something due, each with the position up to which it is. A message waits for what the
-    /// page sent and wrote before it, unless `impatient`: a heartbeat may never be sent again.
+    /// The open channels with something due, each with the position of the log up to which it is due.
     pub fn due(
         &self,
         horizon: u64,
         epoch: &Range<u64>,
         answers: &Answers,
-        impatient: bool,
+        release: Release,
     ) -> Vec<(usize, u64)> {
-        let due = |(index, channel): (usize, &Channel)| {
-            channel.player.as_ref()?;
-            let is_due = |coming: &&Coming| {
-                coming.seq <= horizon && (impatient || channel.is_prompted(coming, answers, epoch))
+        let mut due = Vec::new();
+        for (index, channel) in self.0.iter().enumerate() {
+            if channel.fake.is_none() {
+                continue;
+            }
+            let is_due = |pending: &&PendingEvent| {
+                pending.seq <= horizon
+                    && (release == Release::Forced
+                        || channel.has_prerequisites(pending, answers, epoch))
             };
-            let last = channel.to_come.iter().take_while(is_due).last()?;
-            Some((index, last.seq))
-        };
-        self.0.iter().enumerate().filter_map(due).collect()
+            if let Some(last) = channel.pending.iter().take_while(is_due).last() {
+                due.push((index, last.seq));
+            }
+        }
+        due
     }
 
     /// Takes what an open channel had got by this position of the log.
-    pub fn take(&mut self, channel: usize, seq: u64) -> Option<(Player, Vec<Happening>)> {
+    pub fn take(&mut self, channel: usize, seq: u64) -> Option<(FakeChannel, Vec<ServerEvent>)> {
         let channel = &mut self.0[channel];
-        let player = channel.player.clone()?;
-        let count = channel.to_come.partition_point(|coming| coming.seq <= seq);
-        let last = channel.to_come.get(count.checked_sub(1)?)?;
+        let fake = channel.fake.clone()?;
+        let count = channel
+            .pending
+            .partition_point(|pending| pending.seq <= seq);
+        let last = channel.pending.get(count.checked_sub(1)?)?;
         // What has not been sent by now is not waited for again.
         channel.sent = channel.sent.max(last.sent_before);
-        let taken = channel.to_come.drain(..count);
-        Some((player, taken.map(|coming| coming.happening).collect()))
+        let taken = channel.pending.drain(..count);
+        Some((fake, taken.map(|pending| pending.event).collect()))
     }
 }
 
 impl Channel {
     fn add(&mut self, seq: u64, signal: &Signal) {
-        let happening = match signal {
+        let event = match signal {
             Signal::Response(response) if [101, 200].contains(&response.status) => {
                 let protocol = header(&response.headers, "sec-websocket-protocol");
                 let protocol = protocol.unwrap_or_default().to_owned();
-                Happening::Open { protocol }
+                ServerEvent::Open { protocol }
             }
             Signal::RequestFailed {
                 cancelled: false, ..
-            } => Happening::Error,
+            } => ServerEvent::Error,
             Signal::Message(message) => match message.direction {
-                MessageDirection::Sent => return self.to_send.push_back(message.body),
-                MessageDirection::Received if message.binary => Happening::Binary(message.body),
-                MessageDirection::Received => Happening::Text(message.body),
-                MessageDirection::Closed => Happening::Close,
+                MessageDirection::Sent => {
+                    self.unsent.push_back(message.body);
+                    return;
+                }
+                MessageDirection::Received if message.binary => ServerEvent::Binary(message.body),
+                MessageDirection::Received => ServerEvent::Text(message.body),
+                MessageDirection::Closed => ServerEvent::Close,
             },
             _ => return,
         };
-        self.to_come.push_back(Coming {
+        self.pending.push_back(PendingEvent {
             seq,
-            sent_before: self.to_send.len(),
-            happening,
+            sent_before: self.unsent.len(),
+            event,
         });
     }
 
-    fn is_prompted(&self, coming: &Coming, answers: &Answers, epoch: &Range<u64>) -> bool {
-        matches!(coming.happening, Happening::Open { .. })
-            || (coming.sent_before <= self.sent
-                && answers.has_happened(answers.last_write_before(coming.seq), epoch))
+    /// Whether the page has sent the messages and made the write that came before this event in the recording.
+    fn has_prerequisites(
+        &self,
+        pending: &PendingEvent,
+        answers: &Answers,
+        epoch: &Range<u64>,
+    ) -> bool {
+        if matches!(pending.event, ServerEvent::Open { .. }) {
+            return true;
+        }
+        let write = answers.last_write_before(pending.seq);
+        pending.sent_before <= self.sent && answers.has_happened(write, epoch)
     }
+}
+
+/// The position of the candidate that equals the message, else of one that differs only in digits, else of the first.
+fn closest_message(candidates: &[Vec<u8>], message: &[u8]) -> usize {
+    if let Some(position) = candidates.iter().position(|recorded| recorded == message) {
+        return position;
+    }
+    let shape = without_digits(message);
+    let alike = candidates
+        .iter()
+        .position(|recorded| without_digits(recorded) == shape);
+    alike.unwrap_or(0)
 }
 
 fn request_of(signal: &Signal) -> Option<u64> {
@@ -216,5 +259,18 @@ fn request_of(signal: &Signal) -> Option<u64> {
         Signal::RequestFailed { request, .. } => Some(*request),
         Signal::Message(message) => Some(message.request),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_paired_with_its_equal_before_one_of_the_same_shape() {
+        let candidates = [b"ping".to_vec(), b"get 1".to_vec(), b"get 2".to_vec()];
+        assert_eq!(closest_message(&candidates, b"get 2"), 2);
+        assert_eq!(closest_message(&candidates, b"get 3"), 1);
+        assert_eq!(closest_message(&candidates, b"bye"), 0);
     }
 }

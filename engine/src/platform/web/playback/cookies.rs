@@ -1,10 +1,11 @@
 //! Gives each replayed cookie the lifetime that it had when it was recorded, however old the run is.
 
 use cookie::Cookie;
+use jiff::fmt::rfc2822;
 use retap_store::{Header, header};
 
-/// Adds a `Max-Age` to each cookie that has only an `Expires`, and returns when the cookies run out, as `now_ms`
-/// counts. The rest of each header is left for the browser to read.
+/// Adds a `Max-Age` to each cookie that has only an `Expires`, and returns when the cookies run out, by the clock of
+/// `now_ms`. The rest of each header is left for the browser to read.
 pub(super) fn keep_lifetimes(headers: &mut [Header], now_ms: i64) -> Vec<i64> {
     // A browser counts from the server's own clock, so that a wrong one does no harm.
     let server_now = header(headers, "date").and_then(parse_date);
@@ -37,9 +38,9 @@ pub(super) fn keep_lifetimes(headers: &mut [Header], now_ms: i64) -> Vec<i64> {
     expiries
 }
 
-/// Seconds since 1970.
+/// Parses an HTTP date into seconds since 1970.
 fn parse_date(text: &str) -> Option<i64> {
-    let date = jiff::fmt::rfc2822::parse(text).ok()?;
+    let date = rfc2822::parse(text).ok()?;
     Some(date.timestamp().as_second())
 }
 
@@ -52,7 +53,9 @@ mod tests {
 
     fn added_to(cookie: &str, date: Option<&str>) -> String {
         let mut headers = vec![Header("Set-Cookie".into(), cookie.into())];
-        headers.extend(date.map(|date| Header("Date".into(), date.into())));
+        if let Some(date) = date {
+            headers.push(Header("Date".into(), date.into()));
+        }
         keep_lifetimes(&mut headers, NOW_MS);
         headers[0].1.strip_prefix(cookie).unwrap().to_owned()
     }

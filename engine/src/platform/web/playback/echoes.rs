@@ -1,9 +1,11 @@
-//! Values that a page makes anew in each run and that the server repeats, such as a JSONP callback or an RPC id.
+//! Replaces *echoes*: values that a page makes anew in each run and that the server repeats, such as a JSONP callback or
+//! an RPC id.
 //!
 //! They are found by comparing a recorded request with the new one, word by word. The recorded answer then gets the
 //! new value wherever it has the old.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode;
@@ -13,9 +15,10 @@ use retap_store::{Header, header};
 use crate::platform::web::intercept::Reply;
 
 /// A shorter value could occur in an answer by chance.
-const MIN_GENERATED: usize = 6;
-/// The same for any later answer. The clock in milliseconds has 13 digits, and 8 letters in base 36.
+const MIN_GENERATED_LENGTH: usize = 6;
+/// A shorter number could occur in some later answer by chance. A timestamp in milliseconds has 13 digits.
 const MIN_LASTING_DIGITS: usize = 12;
+/// The same limit for a value with letters. That timestamp has 8 characters in base 36.
 const MIN_LASTING_MIXED: usize = 8;
 
 static WORD: LazyLock<Regex> =
@@ -23,13 +26,14 @@ static WORD: LazyLock<Regex> =
 
 type Word = Vec<u8>;
 
+/// The words in which the replay's requests differ from the recorded ones.
 #[derive(Default)]
 pub(super) struct Echoes {
-    /// From the recorded word to the new one, wherever it stands.
+    /// The new word for each recorded one, wherever it stands.
     words: HashMap<Word, Word>,
-    /// From the new word to the recorded one.
+    /// The recorded word for each new one.
     recorded: HashMap<Word, Word>,
-    /// The same for a short id, and only after the same key.
+    /// The new word for each key and recorded short id. Such an id is replaced only after the same key.
     ids: HashMap<(Word, Word), Word>,
 }
 
@@ -41,9 +45,9 @@ impl Echoes {
     pub fn learn_from_headers(&mut self, recorded: &[Header], new: &[Header]) {
         for Header(name, value) in recorded {
             let name = name.to_ascii_lowercase();
-            if (name.starts_with("x-") || name.ends_with("-id") || name.ends_with("-key"))
-                && let Some(new) = header(new, &name)
-            {
+            let may_be_echoed =
+                name.starts_with("x-") || name.ends_with("-id") || name.ends_with("-key");
+            if may_be_echoed && let Some(new) = header(new, &name) {
                 self.learn(value.as_bytes(), new.as_bytes(), false);
             }
         }
@@ -53,8 +57,9 @@ impl Echoes {
         self.learn(recorded, new, true);
     }
 
-    /// Learns nothing from texts that differ in more than their words. A short id in a URL names a thing, and is no
-    /// echo.
+    /// Compares two texts word by word. It learns nothing if they differ in more than their words.
+    ///
+    /// `takes_short_ids` is off for a URL, where a short id names a thing and is no echo.
     fn learn(&mut self, recorded: &[u8], new: &[u8], takes_short_ids: bool) {
         if recorded == new {
             return;
@@ -91,17 +96,18 @@ impl Echoes {
     pub fn adopt_lasting(&mut self, other: &Self) {
         for (old, new) in &other.words {
             let is_number = old.iter().all(u8::is_ascii_digit);
-            let least = if is_number {
+            let min_length = if is_number {
                 MIN_LASTING_DIGITS
             } else {
                 MIN_LASTING_MIXED
             };
-            if old.len() >= least && is_generated(old, new) {
+            if old.len() >= min_length && is_generated(old, new) {
                 self.insert(old, new);
             }
         }
     }
 
+    /// Puts the new values into a recorded reply.
     pub fn apply_to(&self, reply: &mut Reply) {
         if self.words.is_empty() && self.ids.is_empty() {
             return;
@@ -109,8 +115,8 @@ impl Echoes {
         for Header(_, value) in &mut reply.headers {
             *value = String::from_utf8_lossy(&self.apply(value.as_bytes())).into_owned();
         }
-        // A binary format counts its bytes.
-        if std::str::from_utf8(&reply.body).is_ok() {
+        // A binary format may hold lengths and offsets, which a replacement would break.
+        if str::from_utf8(&reply.body).is_ok() {
             reply.body = self.apply(&reply.body);
         }
     }
@@ -120,12 +126,12 @@ impl Echoes {
         if self.words.is_empty() && self.ids.is_empty() {
             return text.to_vec();
         }
-        let mut key = Word::new();
+        let mut previous_word = Word::new();
         let replace = |found: &Captures<'_>| {
             let word = found[0].to_vec();
-            let pair = (std::mem::replace(&mut key, word.clone()), word);
-            let new = self.words.get(&pair.1).or_else(|| self.ids.get(&pair));
-            new.cloned().unwrap_or(pair.1)
+            let id = (mem::replace(&mut previous_word, word.clone()), word.clone());
+            let new = self.words.get(&word).or_else(|| self.ids.get(&id));
+            new.cloned().unwrap_or(word)
         };
         WORD.replace_all(text, replace).into_owned()
     }
@@ -148,11 +154,11 @@ fn is_generated(old: &[u8], new: &[u8]) -> bool {
     let shared = old.iter().zip(new).take_while(|(old, new)| old == new);
     let is_base_36_clock = old.len() >= MIN_LASTING_MIXED && shared.count() >= 4;
     let has_digit = old.iter().any(u8::is_ascii_digit);
-    old.len() >= MIN_GENERATED && (has_digit || (is_base_36_clock && old.len() == new.len()))
+    old.len() >= MIN_GENERATED_LENGTH && (has_digit || (is_base_36_clock && old.len() == new.len()))
 }
 
-/// A text without its digits, by which requests that differ only in ids and times are known to be alike.
-pub(super) fn skeleton(text: &[u8]) -> Vec<u8> {
+/// Removes the digits, so that requests that differ only in ids and times compare equal.
+pub(super) fn without_digits(text: &[u8]) -> Vec<u8> {
     let bytes = text.iter().copied();
     bytes.filter(|byte| !byte.is_ascii_digit()).collect()
 }
@@ -186,7 +192,7 @@ mod tests {
     }
 
     #[test]
-    fn another_question_is_no_echo() {
+    fn another_query_is_no_echo() {
         let mut echoes = Echoes::default();
         echoes.learn_from_url("/s?q=orchids", "/s?q=cactuses");
         echoes.learn_from_url("/s?t=1798224596001", "/s?t=1798224596999&more=1");

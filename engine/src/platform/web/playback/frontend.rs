@@ -1,17 +1,23 @@
-//! A new build of the front end, from which a replay takes its code. retap fetches it, since the browser has no network.
+//! Serves a replay's code from a new build of the front end. retap fetches the files, since the browser has no network.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use retap_store::{Error, FailureCode, Header, ResponseSource, Result, header};
+use tokio::task::spawn_blocking;
+use tracing::debug;
 use url::{Origin, Position, Url};
 
 use super::Playback;
+use crate::platform::web::browser_context::{BrowserContext, State};
 use crate::platform::web::commands::NetworkError;
 use crate::platform::web::intercept::{Decision, Interceptor, PausedRequest, Reply};
 use crate::platform::web::network::MAX_BODY_BYTES;
-use crate::platform::web::tabs::{BrowserContext, State};
+use crate::support::http;
 
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The server that has the new build.
 #[derive(Clone)]
 pub(super) struct Frontend {
     url: Url,
@@ -19,16 +25,21 @@ pub(super) struct Frontend {
     agent: ureq::Agent,
 }
 
-/// Stands twice in the chain: before the log for the app's code, and after it for new assets.
+/// The link that fetches from the front end. It is in the chain twice: before the recording for the app's code, and
+/// after it for new assets.
 pub(super) struct FrontendFiles {
     pub playback: Arc<Playback>,
     pub takes_only_code: bool,
 }
 
 impl Interceptor for FrontendFiles {
+    fn name(&self) -> &'static str {
+        "front end"
+    }
+
     fn intercept(
         &self,
-        tabs: &Arc<BrowserContext>,
+        context: &Arc<BrowserContext>,
         _: &mut State,
         request: &PausedRequest,
     ) -> Decision {
@@ -47,13 +58,14 @@ impl Interceptor for FrontendFiles {
             .unwrap_or("*/*")
             .to_owned();
         let playback = Arc::clone(&self.playback);
-        let tabs = Arc::clone(tabs);
+        let context = Arc::clone(context);
         let ticket = request.ticket.clone();
-        tokio::task::spawn_blocking(move || match frontend.fetch(&address, &accept) {
-            Ok(reply) => ticket.answer(&tabs, &mut tabs.state(), reply),
+        spawn_blocking(move || match frontend.fetch(&address, &accept) {
+            Ok(reply) => ticket.answer(&context, &mut context.state(), reply),
             Err(error) => {
+                debug!("a file could not be fetched from the front end");
                 playback.progress().error = Some(error);
-                ticket.fail(&tabs, NetworkError::ConnectionFailed);
+                ticket.fail(&context, NetworkError::ConnectionFailed);
             }
         });
         Decision::Defer
@@ -62,7 +74,7 @@ impl Interceptor for FrontendFiles {
 
 impl Frontend {
     pub fn new(url: Url, recorded_target: &str) -> Self {
-        let agent = crate::support::http::settings(url.as_str(), Duration::from_secs(30))
+        let agent = http::settings(url.as_str(), FETCH_TIMEOUT)
             .proxy(None)
             .build()
             .into();
@@ -75,14 +87,13 @@ impl Frontend {
 
     /// The same path on the front end, for a URL on the recorded app's origin.
     fn address_of(&self, url: &str) -> Option<String> {
-        let url = Url::parse(url)
-            .ok()
-            .filter(|url| Some(url.origin()) == self.recorded_origin)?;
-        Some(format!(
-            "{}{}",
-            &self.url[..Position::BeforePath],
-            &url[Position::BeforePath..Position::AfterQuery]
-        ))
+        let url = Url::parse(url).ok()?;
+        if Some(url.origin()) != self.recorded_origin {
+            return None;
+        }
+        let origin = &self.url[..Position::BeforePath];
+        let path_and_query = &url[Position::BeforePath..Position::AfterQuery];
+        Some(format!("{origin}{path_and_query}"))
     }
 
     fn fetch(&self, address: &str, accept: &str) -> Result<Reply> {
@@ -100,29 +111,23 @@ impl Frontend {
             .header("accept", accept)
             .call()
             .map_err(unreachable)?;
-        let headers = response.headers().iter().map(|(name, value)| {
-            let value = String::from_utf8_lossy(value.as_bytes());
+        let mut headers = Vec::new();
+        for (name, value) in response.headers() {
+            let text = String::from_utf8_lossy(value.as_bytes());
+            let mut value: &str = &text;
             // A redirect must stay on the origin that the page knows.
-            Header(
-                name.to_string(),
-                value
-                    .strip_prefix(&own_origin)
-                    .filter(|_| name == "location")
-                    .unwrap_or(&value)
-                    .to_owned(),
-            )
-        });
-        let (status, headers) = (response.status().as_u16(), headers.collect());
+            if name == "location" {
+                value = value.strip_prefix(&own_origin).unwrap_or(value);
+            }
+            headers.push(Header(name.to_string(), value.to_owned()));
+        }
+        let status = response.status().as_u16();
+        let body = response.body_mut().with_config().limit(4 * MAX_BODY_BYTES);
         Ok(Reply {
             source: ResponseSource::Frontend,
             status,
             headers,
-            body: response
-                .body_mut()
-                .with_config()
-                .limit(4 * MAX_BODY_BYTES)
-                .read_to_vec()
-                .map_err(unreachable)?,
+            body: body.read_to_vec().map_err(unreachable)?,
         })
     }
 }

@@ -1,21 +1,29 @@
 //! Plays a surface's recording back to the browser: its responses, its messages, its timers and its clock.
 //!
-//! The replay keeps to the recording by a horizon: the point in the log that the step under way had reached when it
-//! next acted or came to rest. Nothing recorded beyond the horizon is let through. Before the horizon, whatever runs
-//! the page's code is given in turns, in the recorded order.
+//! The replay follows the recording up to a *horizon*: the position in the log that the step under way had reached when
+//! it next acted or came to rest. Nothing recorded beyond the horizon is let through. Before the horizon, whatever runs
+//! the page's code is given to the page one *turn* at a time, in the recorded order.
+//!
+//! - `answers`, `channels`, `order` and `windows` index the recording: its responses, its sockets and event streams, its
+//!   turns, and the horizon after each input.
+//! - `links` and `frontend` are the interceptors that take the page's requests.
+//! - `pace` moves the horizon as the driver works, and `turns` gives the page each turn that is due.
+//! - `serving` and `streams` hand over responses and messages, which `echoes` and `cookies` adapt to this run.
 
 mod answers;
 mod channels;
 mod cookies;
 mod echoes;
 mod frontend;
+mod links;
 mod order;
 mod pace;
 mod serving;
+mod streams;
 mod turns;
 mod windows;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use retap_store::{AnimationPosition, Error, EventKind, Run, Signal, Surface, SurfaceId, lock};
@@ -23,18 +31,24 @@ use serde::Serialize;
 use tokio::time::{Duration, Instant};
 use url::Url;
 
-use self::answers::Answers;
+use self::answers::{Answers, path_of};
 use self::channels::Channels;
 use self::echoes::Echoes;
 use self::frontend::{Frontend, FrontendFiles};
+use self::links::Unanswered;
 use self::order::Order;
-use self::serving::{Held, Stream, Unanswered};
+use self::serving::HeldRequest;
+use self::streams::Streams;
 use self::windows::{Window, Windows};
 use super::intercept::Chain;
+use super::settings::BrowserSettings;
 
+/// The recording of one surface, and how far it has been played.
 pub struct Playback {
     run: Arc<Run>,
-    pub(super) surface: Surface,
+    /// The URL at which the recording started.
+    pub(super) target: String,
+    pub(super) settings: BrowserSettings,
     frontend: Option<Frontend>,
     windows: Windows,
     order: Order,
@@ -43,18 +57,22 @@ pub struct Playback {
     progress: Mutex<Progress>,
 }
 
+/// The part of a playback that changes.
 struct Progress {
     answers: Answers,
     channels: Channels,
+    /// The new values that every later answer gets in place of the recorded ones.
     echoes: Echoes,
+    /// The position of the step under way among the recording's steps.
     step: usize,
     /// How many inputs the step has taken.
     inputs: usize,
     /// How many keys the latest of them has pressed.
     keys: usize,
     window: Window,
-    /// How many turns are over, and how many the replay has called for.
+    /// How many turns are over.
     turns_taken: usize,
+    /// How many turns may be taken so far, including those that are over.
     turns_due: usize,
     /// Present while turns keep to the recording's speed.
     pace: Option<Pace>,
@@ -65,12 +83,10 @@ struct Progress {
     /// Since when the replay has had nothing more to give, while the recorded screen has not come.
     stuck_since: Option<Instant>,
     /// Requests that wait for their turn, or for the horizon to pass their answer.
-    held: Vec<Held>,
-    /// The URLs of synchronous requests, for which a page stands still.
-    blocking: HashSet<String>,
-    /// The responses that a page is reading piece by piece, by their answers.
-    streams: HashMap<usize, Stream>,
-    streams_opened: usize,
+    held: Vec<HeldRequest>,
+    /// The URLs of synchronous requests, by which a page is blocked.
+    blocking_urls: HashSet<String>,
+    streams: Streams,
     /// When each cookie that was set runs out, by the recording's clock.
     cookie_expiries_ms: Vec<i64>,
     unanswered: Vec<String>,
@@ -84,7 +100,7 @@ struct Pace {
     at_ms: u64,
 }
 
-/// The `playback` of a page's config.
+/// Where the pages stand in the recording. It is the `playback` of a page's config.
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Clock {
@@ -103,6 +119,7 @@ impl Playback {
     /// Why the responses of a replay have no bodies.
     pub const BODY_ELSEWHERE: &str = "it is in the run that was replayed";
 
+    /// Indexes the recording of one surface. With `frontend`, the app's code comes from that URL instead.
     pub fn new(run: Arc<Run>, id: SurfaceId, surface: Surface, frontend: Option<Url>) -> Self {
         let timeline = run.timeline();
         let windows = Windows::of(&timeline, id);
@@ -129,25 +146,19 @@ impl Playback {
             wait: None,
             stuck_since: None,
             held: Vec::new(),
-            blocking: HashSet::new(),
-            streams: HashMap::new(),
-            streams_opened: 0,
+            blocking_urls: HashSet::new(),
+            streams: Streams::default(),
             cookie_expiries_ms: Vec::new(),
             unanswered: Vec::new(),
             error: None,
         };
         let frontend = frontend.map(|url| Frontend::new(url, &surface.target));
-        let downloads = run.events().iter().filter_map(|event| match &event.kind {
-            EventKind::Signal(Signal::Download { url, .. }) => {
-                Some(answers::path_of(url).to_owned())
-            }
-            _ => None,
-        });
-        let downloads = downloads.collect();
+        let downloads = download_paths(&run);
         drop(timeline);
         Self {
             run,
-            surface,
+            settings: BrowserSettings::recorded(&surface),
+            target: surface.target,
             frontend,
             windows,
             order,
@@ -156,7 +167,7 @@ impl Playback {
         }
     }
 
-    /// Call before each step, with its position among the recording's steps.
+    /// Moves to a step, given by its position among the recording's steps. It must be called before each step.
     pub fn begin_step(&self, step: usize) {
         let mut progress = self.progress();
         progress.step = step;
@@ -174,55 +185,81 @@ impl Playback {
         self.progress().error.take()
     }
 
-    /// Whoever needs the context's state too must lock that first.
+    /// Locks the progress. A caller that also needs the context's state must lock that first.
     fn progress(&self) -> MutexGuard<'_, Progress> {
         lock(&self.progress)
     }
 
-    /// The links that end a replay's chain. No request gets past the last.
+    /// Adds the links that end a replay's chain. No request gets past the last.
     pub(super) fn add_links(self: &Arc<Self>, chain: &mut Chain) {
-        let frontend = |takes_only_code| FrontendFiles {
+        chain.push(Arc::new(FrontendFiles {
             playback: Arc::clone(self),
-            takes_only_code,
-        };
-        chain.push(Arc::new(frontend(true)));
+            takes_only_code: true,
+        }));
         chain.push(Arc::<Self>::clone(self));
-        chain.push(Arc::new(frontend(false)));
-        chain.push(Arc::new(Unanswered(Arc::clone(self))));
+        chain.push(Arc::new(FrontendFiles {
+            playback: Arc::clone(self),
+            takes_only_code: false,
+        }));
+        chain.push(Arc::new(Unanswered {
+            playback: Arc::clone(self),
+        }));
     }
 
+    /// The clock before the first step, with only the fields that never change.
     pub(super) fn first_clock(&self) -> Clock {
         Clock {
-            locale: self.surface.locale.clone(),
+            locale: self
+                .settings
+                .locale_override()
+                .unwrap_or_default()
+                .to_owned(),
             has_one_random_stream: !self.order.is_recorded,
-            is_conducted: self.is_conducted(),
+            is_conducted: self.controls_timers(),
             ..Clock::default()
         }
     }
 
-    /// A run of format 1 was given each text at once, so it has no answers to what single keys would ask.
+    /// Whether a text may be typed key by key. A run of format 1 was given each text at once, so it has no answers to
+    /// the requests that single keys would cause.
     pub(super) fn has_single_keys(&self) -> bool {
         self.order.is_recorded
     }
 
-    /// A new build has timers and animations of its own.
-    fn is_conducted(&self) -> bool {
+    /// Whether the recording decides when the page's timers fire. A new build has timers and animations of its own.
+    fn controls_timers(&self) -> bool {
         self.order.is_recorded && self.frontend.is_none()
     }
 
-    /// A front end's files are new, and worth keeping; all else is in the run being replayed.
+    /// Whether the replay's log gets bodies. A front end's files are new, and all else is in the run being replayed.
     pub(super) fn keeps_bodies(&self) -> bool {
         self.frontend.is_some()
     }
 
+    /// The time of a position of the log, by the log's clock.
     fn at_ms(&self, seq: u64) -> u64 {
         let event = self.run.events().get(seq as usize);
         event.map_or(0, |event| event.at_ms)
     }
 
-    /// From the log's clock to milliseconds since 1970.
+    /// Converts from the log's clock to milliseconds since 1970.
     fn wall_ms(&self, at_ms: u64) -> i64 {
         let began = self.run.provenance().created_at.as_millisecond();
         began.saturating_add_unsigned(at_ms)
     }
+
+    /// The time of a position of the log, in milliseconds since 1970.
+    fn wall_ms_at(&self, seq: u64) -> i64 {
+        self.wall_ms(self.at_ms(seq))
+    }
+}
+
+fn download_paths(run: &Run) -> HashSet<String> {
+    let mut paths = HashSet::new();
+    for event in run.events() {
+        if let EventKind::Signal(Signal::Download { url, .. }) = &event.kind {
+            paths.insert(path_of(url).to_owned());
+        }
+    }
+    paths
 }

@@ -5,11 +5,13 @@ use retap_store::{Arrival, EventKind, Run, Signal, SurfaceId, TimerFired};
 use super::answers::Answers;
 use super::channels::Channels;
 
+/// One thing that ran the page's code.
 pub(super) struct Turn {
     pub arrival: Arrival,
     pub kind: TurnKind,
 }
 
+/// What a turn gives the page. An answer or a channel is given by its position among those recorded.
 pub(super) enum TurnKind {
     /// A whole response, the headers of a stream, or a failure.
     Answer(usize),
@@ -22,6 +24,19 @@ pub(super) enum TurnKind {
     Timer(TimerFired),
 }
 
+impl TurnKind {
+    /// What `retap -v` calls this kind.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Answer(_) => "response",
+            Self::Piece(_) => "piece of a stream",
+            Self::Message { .. } => "message",
+            Self::Timer(_) => "timer",
+        }
+    }
+}
+
+/// The turns of one surface, in the order they were recorded.
 pub(super) struct Order {
     /// A run of format 1 does not say when things reached the page, and so has no turns.
     pub is_recorded: bool,
@@ -30,7 +45,7 @@ pub(super) struct Order {
     turn_of_answer: Vec<Option<usize>>,
 }
 
-/// An event that was logged as it happened came after all that arrived before it.
+/// The arrival of an event that was logged as it happened. It comes after all that arrived before it was logged.
 pub(super) fn arrival_of(run: &Run, seq: u64) -> Arrival {
     let event = run.events().get(seq as usize);
     Arrival {
@@ -41,7 +56,7 @@ pub(super) fn arrival_of(run: &Run, seq: u64) -> Arrival {
 }
 
 impl Order {
-    /// A new build of the front end has scripts and timers of its own, so only data keeps its order.
+    /// Lists the turns. With `has_new_code` only data keeps its order, since a new build has its own scripts and timers.
     pub fn of(
         run: &Run,
         surface: SurfaceId,
@@ -50,33 +65,13 @@ impl Order {
         has_new_code: bool,
     ) -> Self {
         let is_recorded = answers.all.iter().any(|answer| answer.timing().is_some());
-        let mut turns = Vec::new();
-        let mut add = |arrival, kind| turns.push(Turn { arrival, kind });
-        for (index, answer) in answers.all.iter().enumerate() {
-            let takes_turn = answer.is_data() || (answer.is_fresh_script() && !has_new_code);
-            if let Some(arrival) = answer.arrival
-                && takes_turn
-                && !answer.is_from_worker()
-            {
-                add(arrival, TurnKind::Answer(index));
-                for piece in answer.stream_arrivals() {
-                    add(piece, TurnKind::Piece(index));
-                }
+        let mut turns: Vec<Turn> = Vec::new();
+        if is_recorded {
+            turns.extend(answer_turns(answers, has_new_code));
+            turns.extend(message_turns(run, channels));
+            if !has_new_code {
+                turns.extend(timer_turns(run, surface));
             }
-        }
-        for (channel, seq) in channels.happenings() {
-            add(arrival_of(run, seq), TurnKind::Message { channel });
-        }
-        for event in run.events() {
-            if let EventKind::Signal(Signal::Timer(fired)) = &event.kind
-                && event.surface == Some(surface)
-                && !has_new_code
-            {
-                add(arrival_of(run, event.seq), TurnKind::Timer(fired.clone()));
-            }
-        }
-        if !is_recorded {
-            turns.clear();
         }
         turns.sort_by_key(|turn| (turn.arrival.before, turn.arrival.order));
         let mut turn_of_answer = vec![None; answers.all.len()];
@@ -102,4 +97,51 @@ impl Order {
     pub fn is_ahead(&self, answer: usize, turns_taken: usize) -> bool {
         self.turn_of_answer[answer].is_some_and(|turn| turn >= turns_taken)
     }
+}
+
+fn answer_turns(answers: &Answers, has_new_code: bool) -> Vec<Turn> {
+    let mut turns = Vec::new();
+    for (index, answer) in answers.all.iter().enumerate() {
+        let Some(arrival) = answer.arrival else {
+            continue;
+        };
+        let runs_code = answer.is_data() || (answer.is_fresh_script() && !has_new_code);
+        if !runs_code || answer.is_from_worker() {
+            continue;
+        }
+        turns.push(Turn {
+            arrival,
+            kind: TurnKind::Answer(index),
+        });
+        for arrival in answer.stream_arrivals() {
+            turns.push(Turn {
+                arrival,
+                kind: TurnKind::Piece(index),
+            });
+        }
+    }
+    turns
+}
+
+fn message_turns(run: &Run, channels: &Channels) -> Vec<Turn> {
+    let turn = |(channel, seq)| Turn {
+        arrival: arrival_of(run, seq),
+        kind: TurnKind::Message { channel },
+    };
+    channels.event_positions().into_iter().map(turn).collect()
+}
+
+fn timer_turns(run: &Run, surface: SurfaceId) -> Vec<Turn> {
+    let mut turns = Vec::new();
+    for event in run.events() {
+        if let EventKind::Signal(Signal::Timer(fired)) = &event.kind
+            && event.surface == Some(surface)
+        {
+            turns.push(Turn {
+                arrival: arrival_of(run, event.seq),
+                kind: TurnKind::Timer(fired.clone()),
+            });
+        }
+    }
+    turns
 }

@@ -1,27 +1,30 @@
 //! Gives a page its responses, messages and timers one at a time, each once the one before has been handled.
 //!
 //! A page does not always ask again for all that it asked for in the recording. A turn that the page is not ready for
-//! is passed over once the page has been quiet for a while. If the page asks later, it is answered at once.
+//! is skipped once the page has been quiet for a while. If the page asks later, it is answered at once.
 
 use std::sync::Arc;
 
 use retap_store::TimerFired;
 use serde_json::{Value, json};
-use tokio::time::{Duration, Instant, timeout};
+use tokio::time::{Duration, Instant, timeout, timeout_at};
+use tracing::debug;
 
-use super::Playback;
 use super::order::{Turn, TurnKind};
-use crate::platform::web::tabs::{BrowserContext, Realm, State};
+use super::serving::Release;
+use super::{Playback, Progress};
+use crate::platform::web::browser_context::{BrowserContext, Realm, State};
 
 /// How long the page may take to handle one turn before the next is given all the same.
 const HANDLING_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long a quiet page is given to get ready for a turn: twice as long as it had in the recording, within these.
+/// How long a quiet page is given to get ready for a turn: twice as long as it had in the recording, within these bounds.
 const MIN_READY_TIMEOUT: Duration = Duration::from_millis(150);
 const MAX_READY_TIMEOUT: Duration = Duration::from_secs(2);
-/// The same for a page that is never quiet.
+/// How long a page that is never quiet is given to get ready for a turn.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(8);
 /// A page that had this long between two turns had drawn the result of the first.
 const DRAWING_TIME: Duration = Duration::from_millis(30);
+/// The longest that a replay waits for that drawing.
 const MAX_DRAWING_TIME: Duration = Duration::from_millis(500);
 /// Scripts that came this close together are parts of one load, and are not waited for one by one.
 const SCRIPT_BURST_MS: u64 = 15;
@@ -29,41 +32,53 @@ const SCRIPT_BURST_MS: u64 = 15;
 /// What became of an offer to the page.
 enum Offer {
     NotReady,
+    /// The turn is over, with nothing to wait for.
     Taken,
-    /// The page has it once the request of this id has its headers, or has ended.
+    /// The turn is over once the request with this id has its headers and, with `until_end`, has ended.
     Loading {
         id: String,
         until_end: bool,
     },
-    /// The page has handled it once this call returns.
+    /// The turn is over once this call of the runtime returns.
     Call(Realm, &'static str, Value),
 }
 
-struct Conductor {
+/// When a turn may be given.
+enum Due {
+    Now,
+    /// The turn must be looked at again at this time, or when the progress changes.
+    NotBefore(Instant),
+    /// The turn waits for the progress to change.
+    NotYet,
+}
+
+/// The task that gives a context its turns.
+struct Scheduler {
     playback: Arc<Playback>,
-    tabs: Arc<BrowserContext>,
+    context: Arc<BrowserContext>,
     /// When the latest turn that the page took was recorded.
     previous_ms: u64,
-    /// How long the page has been quiet, and how long it has been waited for, since it last took a turn.
+    /// How long the page has been quiet while a turn waited for it, since it last took one.
     quiet_for: Duration,
+    /// How long the page has been waited for since it last took a turn.
     waited_for: Duration,
 }
 
 impl Playback {
-    /// Takes turns as they fall due, until the context closes.
-    pub(in crate::platform::web) fn start(self: &Arc<Self>, tabs: &Arc<BrowserContext>) {
-        let conductor = Conductor {
+    /// Starts a task that gives turns as they fall due, until the context closes.
+    pub(in crate::platform::web) fn start(self: &Arc<Self>, context: &Arc<BrowserContext>) {
+        let scheduler = Scheduler {
             playback: Arc::clone(self),
-            tabs: Arc::clone(tabs),
+            context: Arc::clone(context),
             previous_ms: 0,
             quiet_for: Duration::ZERO,
             waited_for: Duration::ZERO,
         };
-        tokio::spawn(conductor.run());
+        tokio::spawn(scheduler.run());
     }
 }
 
-impl Conductor {
+impl Scheduler {
     async fn run(mut self) {
         let playback = Arc::clone(&self.playback);
         for (position, turn) in playback.order.turns.iter().enumerate() {
@@ -71,66 +86,76 @@ impl Conductor {
                 return;
             }
             let was_taken = self.give(position, turn).await;
-            let mut state = self.tabs.state();
+            let mut state = self.context.state();
             let mut progress = playback.progress();
             progress.turns_taken = position + 1;
             if !was_taken {
                 if let TurnKind::Timer(fired) = &turn.kind {
-                    self.tabs.notify_all(&state, "missTimer", &json!([fired]));
+                    self.context
+                        .notify_all(&state, "missTimer", &json!([fired]));
                 }
-                playback.release(&self.tabs, &mut state, &mut progress, true);
+                playback.release(&self.context, &mut state, &mut progress, Release::Forced);
             }
-            self.tabs.stirred.notify_waiters();
+            self.context.state_changed.notify_waiters();
         }
     }
 
-    /// `false` if the context closes first.
+    /// Waits until a turn may be given. Returns `false` if the context closes first.
     async fn wait_until_due(&mut self, position: usize, turn: &Turn) -> bool {
+        let context = Arc::clone(&self.context);
         loop {
-            let stirred = self.tabs.stirred.notified();
-            if self.tabs.state().is_closed {
+            let changed = context.state_changed.notified();
+            if context.state().is_closed {
                 return false;
             }
-            let wakes_at = {
-                let mut progress = self.playback.progress();
-                let stalls_at = progress.input_stalls_at;
-                if stalls_at.is_some_and(|stall| stall <= Instant::now()) {
-                    progress.input_stalls_at = None;
-                    progress.pace = None;
-                    let rest = progress.window.rest;
-                    self.playback.call_for(&self.tabs, &mut progress, rest);
+            match self.due(position, turn) {
+                Due::Now => return true,
+                Due::NotBefore(moment) => {
+                    timeout_at(moment, changed).await.ok();
                 }
-                if position >= progress.turns_due {
-                    // The next step or input starts afresh.
-                    self.quiet_for = Duration::ZERO;
-                    self.waited_for = Duration::ZERO;
-                    progress.input_stalls_at
-                } else {
-                    let due_at = progress.pace.and_then(|pace| {
-                        let offset_ms = turn.arrival.at_ms.saturating_sub(pace.at_ms);
-                        pace.began.checked_add(Duration::from_millis(offset_ms))
-                    });
-                    if due_at.is_none_or(|due_at| due_at <= Instant::now()) {
-                        return true;
-                    }
-                    due_at
-                }
-            };
-            match wakes_at {
-                Some(deadline) => drop(tokio::time::timeout_at(deadline, stirred).await),
-                None => stirred.await,
+                Due::NotYet => changed.await,
             }
         }
     }
 
-    /// Says whether the page took the turn.
+    fn due(&mut self, position: usize, turn: &Turn) -> Due {
+        let mut progress = self.playback.progress();
+        self.end_stall(&mut progress);
+        if position >= progress.turns_due {
+            // The next step or input starts its waits from zero.
+            self.quiet_for = Duration::ZERO;
+            self.waited_for = Duration::ZERO;
+            return progress.input_stalls_at.map_or(Due::NotYet, Due::NotBefore);
+        }
+        let Some(pace) = progress.pace else {
+            return Due::Now;
+        };
+        let offset = Duration::from_millis(turn.arrival.at_ms.saturating_sub(pace.at_ms));
+        match pace.began.checked_add(offset) {
+            Some(due_at) if due_at > Instant::now() => Due::NotBefore(due_at),
+            _ => Due::Now,
+        }
+    }
+
+    /// Makes the rest of the window due if the input under way is overdue, since it may be waiting for a later turn.
+    fn end_stall(&self, progress: &mut Progress) {
+        let stalls_at = progress.input_stalls_at;
+        if stalls_at.is_some_and(|moment| moment <= Instant::now()) {
+            debug!("an input has not returned, so the page is given what followed it");
+            progress.input_stalls_at = None;
+            progress.pace = None;
+            let rest = progress.window.rest;
+            self.playback.make_due(&self.context, progress, rest);
+        }
+    }
+
+    /// Offers a turn until the page takes it or has had long enough. Says whether the page took it.
     async fn give(&mut self, position: usize, turn: &Turn) -> bool {
         let gap = self.gap_before(turn);
         if gap >= DRAWING_TIME && self.waited_for.is_zero() {
-            let deadline = Instant::now() + gap.min(MAX_DRAWING_TIME);
-            while !self.is_calm(false).await && Instant::now() < deadline {}
+            self.wait_for_drawing(gap.min(MAX_DRAWING_TIME)).await;
         }
-        let ready_timeout = if self.playback.is_conducted() {
+        let ready_timeout = if self.playback.controls_timers() {
             (2 * gap).clamp(MIN_READY_TIMEOUT, MAX_READY_TIMEOUT)
         } else {
             MIN_READY_TIMEOUT
@@ -144,33 +169,47 @@ impl Conductor {
                 return true;
             }
             let is_overdue = self.quiet_for >= ready_timeout || self.waited_for >= BUSY_TIMEOUT;
-            if is_overdue || self.tabs.state().is_closed {
-                self.playback.pass_over(&self.tabs, turn);
+            if is_overdue || self.context.state().is_closed {
+                debug!(turn = position, kind = turn.kind.name(), waited = ?self.waited_for, "skipping a turn that the page is not ready for");
+                self.playback.skip(&self.context, turn);
                 return false;
             }
-            let is_ready = |state: &mut State| {
-                (state.is_closed || self.playback.is_ready_for(turn)).then_some(())
-            };
-            let is_calm = tokio::select! {
-                is_calm = self.is_calm(true) => is_calm,
-                Some(()) = self.tabs.wait_for(began + HANDLING_TIMEOUT, is_ready) => false,
-            };
-            self.waited_for += began.elapsed();
-            let mut state = self.tabs.state();
-            if !is_calm || !state.network.traffic.awaited().0.is_empty() {
-                self.quiet_for = Duration::ZERO;
-                continue;
-            }
-            self.quiet_for += began.elapsed();
-            // A script may have gone on from a response's headers, before its body had ended.
-            let mut progress = self.playback.progress();
-            let cause = match turn.kind {
-                TurnKind::Answer(answer) => progress.answers.all[answer].sent,
-                _ => turn.arrival.before,
-            };
-            self.playback
-                .release_begun(&self.tabs, &mut state, &mut progress, cause);
+            self.wait_for_page(turn, began).await;
         }
+    }
+
+    /// Waits for a frame in which nothing happens.
+    async fn wait_for_drawing(&self, limit: Duration) {
+        let deadline = Instant::now() + limit;
+        loop {
+            if self.is_calm(false).await || Instant::now() >= deadline {
+                return;
+            }
+        }
+    }
+
+    /// Gives the page one frame to get ready for a turn that was offered at `began`, and counts the time.
+    async fn wait_for_page(&mut self, turn: &Turn, began: Instant) {
+        let is_ready = |state: &State| state.is_closed || self.playback.is_ready_for(turn);
+        let is_calm = tokio::select! {
+            is_calm = self.is_calm(true) => is_calm,
+            true = self.context.wait_until(began + HANDLING_TIMEOUT, is_ready) => false,
+        };
+        self.waited_for += began.elapsed();
+        let mut state = self.context.state();
+        if !is_calm || state.network.traffic.awaits_any() {
+            self.quiet_for = Duration::ZERO;
+            return;
+        }
+        self.quiet_for += began.elapsed();
+        // In the recording, a script may have gone on from a response's headers before its body had ended.
+        let mut progress = self.playback.progress();
+        let caused_at = match turn.kind {
+            TurnKind::Answer(answer) => progress.answers.all[answer].sent,
+            _ => turn.arrival.before,
+        };
+        self.playback
+            .release_begun(&self.context, &mut state, &mut progress, caused_at);
     }
 
     /// How long the page had, in the recording, since the turn or the input before.
@@ -183,37 +222,38 @@ impl Conductor {
     /// Lets the page draw a frame, and says whether nothing happened in it.
     async fn is_calm(&self, is_stuck: bool) -> bool {
         let Some(main) = self.realms().into_iter().next() else {
-            let has_document = |state: &mut State| (!state.realms().is_empty()).then_some(());
+            let has_document = |state: &State| !state.realms().is_empty();
             let deadline = Instant::now() + MIN_READY_TIMEOUT;
-            return self.tabs.wait_for(deadline, has_document).await.is_none();
+            let has_loaded = self.context.wait_until(deadline, has_document).await;
+            return !has_loaded;
         };
-        let question = self.tabs.ask(&main, "isCalm", json!([is_stuck]));
-        match timeout(HANDLING_TIMEOUT, question).await {
+        let call = self.context.call(&main, "isCalm", json!([is_stuck]));
+        match timeout(HANDLING_TIMEOUT, call).await {
             Ok(Ok(is_calm)) => is_calm,
             Ok(Err(_)) => {
                 // The document is being replaced, or its tab has crashed.
-                let is_gone = |state: &mut State| (!state.has_realm(&main)).then_some(());
+                let is_gone = |state: &State| !state.has_realm(&main);
                 let deadline = Instant::now() + MIN_READY_TIMEOUT;
-                self.tabs.wait_for(deadline, is_gone).await.is_none()
+                let was_replaced = self.context.wait_until(deadline, is_gone).await;
+                !was_replaced
             }
             Err(_) => false,
         }
     }
 
-    /// Every document, that of the tab being driven first.
+    /// Every document, starting with that of the tab being driven.
     fn realms(&self) -> Vec<Realm> {
-        let state = self.tabs.state();
-        let front = state
+        let state = self.context.state();
+        let main = state
             .tabs
             .last()
-            .and_then(|tab| state.frames.get(&tab.target));
-        let main = front.and_then(|frame| frame.realm.as_ref());
+            .and_then(|tab| state.realm_of(&tab.target));
         let mut realms = state.realms();
         realms.sort_by_key(|realm| Some(realm) != main);
         realms
     }
 
-    /// Gives the page its turn if it is ready, and waits until it has handled it.
+    /// Gives the page its turn if it is ready, and waits until it has handled it. Says whether it was ready.
     async fn offer(&self, position: usize, turn: &Turn) -> bool {
         if let TurnKind::Timer(fired) = &turn.kind {
             return self.fire(fired).await;
@@ -222,54 +262,39 @@ impl Conductor {
             Offer::NotReady => return false,
             Offer::Taken => {}
             Offer::Loading { id, until_end } => {
-                let has_arrived = |state: &mut State| {
+                let has_arrived = |state: &State| {
                     let network = &state.network;
-                    (network.has_headers(&id) && (!until_end || network.has_ended(&id)))
-                        .then_some(())
+                    network.has_headers(&id) && (!until_end || network.has_ended(&id))
                 };
                 let deadline = Instant::now() + HANDLING_TIMEOUT;
-                self.tabs.wait_for(deadline, has_arrived).await;
+                self.context.wait_until(deadline, has_arrived).await;
             }
             Offer::Call(realm, function, arguments) => {
-                // A document that has gone, or is stuck, is the step's to report.
-                let call = self.tabs.ask::<()>(&realm, function, arguments);
+                // If the document has gone or is stuck, the step reports that.
+                let call = self.context.call::<()>(&realm, function, arguments);
                 timeout(HANDLING_TIMEOUT, call).await.ok();
             }
         }
         true
     }
 
+    /// Starts a turn other than a timer's, and says what to wait for.
     fn hand_over(&self, position: usize, turn: &Turn) -> Offer {
         let playback = &self.playback;
         if !playback.is_ready_for(turn) {
             return Offer::NotReady;
         }
         let main = self.realms().into_iter().next();
-        let mut state = self.tabs.state();
+        let mut state = self.context.state();
         let mut progress = playback.progress();
         let wall_ms = playback.wall_ms(turn.arrival.at_ms);
-        playback.advance_clocks(&self.tabs, &mut state, wall_ms);
+        playback.advance_clocks(&self.context, &mut state, wall_ms);
         match turn.kind {
             TurnKind::Answer(index) => {
-                let held = progress.held.iter().position(|held| held.answer == index);
-                let Some(held) = held.map(|held| progress.held.remove(held)) else {
-                    return Offer::Taken;
-                };
-                let id = held.ticket.network_id.clone();
-                playback.serve(&self.tabs, &mut state, &mut progress, held);
-                let answers = &progress.answers.all;
-                let is_in_burst = playback.order.turns.get(position + 1).is_some_and(|next| {
-                    matches!(next.kind, TurnKind::Answer(next) if !answers[next].is_data())
-                        && next.arrival.at_ms < turn.arrival.at_ms.saturating_add(SCRIPT_BURST_MS)
-                });
-                if is_in_burst && !answers[index].is_data() {
-                    return Offer::Taken;
-                }
-                let until_end = answers[index].has_ended();
-                Offer::Loading { id, until_end }
+                self.hand_over_answer(&mut state, &mut progress, position, index)
             }
             TurnKind::Piece(answer) => {
-                playback.feed_stream(&self.tabs, &state, &mut progress, answer);
+                progress.feed_stream(&self.context, &state, answer);
                 main.map_or(Offer::Taken, |main| Offer::Call(main, "drain", json!([])))
             }
             TurnKind::Message { channel } => {
@@ -282,10 +307,51 @@ impl Conductor {
         }
     }
 
+    fn hand_over_answer(
+        &self,
+        state: &mut State,
+        progress: &mut Progress,
+        position: usize,
+        index: usize,
+    ) -> Offer {
+        let Some(held_at) = progress.held.iter().position(|held| held.answer == index) else {
+            // The request was answered out of turn.
+            return Offer::Taken;
+        };
+        let held = progress.held.remove(held_at);
+        let id = held.ticket.network_id.clone();
+        self.playback.serve(&self.context, state, progress, held);
+        let answer = &progress.answers.all[index];
+        if !answer.is_data() && self.is_script_next(progress, position) {
+            return Offer::Taken;
+        }
+        let until_end = answer.has_ended();
+        Offer::Loading { id, until_end }
+    }
+
+    /// Whether the next turn is a script that arrived right after the turn at `position`.
+    fn is_script_next(&self, progress: &Progress, position: usize) -> bool {
+        let turns = &self.playback.order.turns;
+        let Some(next) = turns.get(position + 1) else {
+            return false;
+        };
+        let TurnKind::Answer(answer) = next.kind else {
+            return false;
+        };
+        let burst_ends_ms = turns[position]
+            .arrival
+            .at_ms
+            .saturating_add(SCRIPT_BURST_MS);
+        !progress.answers.all[answer].is_data() && next.arrival.at_ms < burst_ends_ms
+    }
+
+    /// Fires a recorded timer in the first document that has it, and says whether any had.
     async fn fire(&self, fired: &TimerFired) -> bool {
         for realm in self.realms() {
-            let fire = self.tabs.ask::<bool>(&realm, "fireTimer", json!([fired]));
-            // A callback may run long.
+            let fire = self
+                .context
+                .call::<bool>(&realm, "fireTimer", json!([fired]));
+            // A call that times out has found the timer, whose callback is still running.
             if matches!(timeout(HANDLING_TIMEOUT, fire).await, Ok(Ok(true)) | Err(_)) {
                 return true;
             }
@@ -295,7 +361,8 @@ impl Conductor {
 }
 
 impl Playback {
-    /// Only the page knows whether it has a timer.
+    /// Whether the page has done all that it had done before this turn. A timer never counts as ready, since only the
+    /// page knows whether it has set one.
     fn is_ready_for(&self, turn: &Turn) -> bool {
         let progress = self.progress();
         let epoch = self.windows.epoch(&progress.window);
@@ -303,10 +370,11 @@ impl Playback {
         match turn.kind {
             TurnKind::Answer(index) => {
                 let answer = &answers.all[index];
-                answer.is_used && answers.has_happened(answer.follows, &epoch)
+                answer.is_used && answers.has_happened(answer.preceding_write, &epoch)
             }
             TurnKind::Piece(_) => {
-                answers.has_happened(answers.last_write_before(turn.arrival.before), &epoch)
+                let write = answers.last_write_before(turn.arrival.before);
+                answers.has_happened(write, &epoch)
             }
             TurnKind::Message { channel } => {
                 let seq = turn.arrival.before;
@@ -316,13 +384,13 @@ impl Playback {
         }
     }
 
-    /// Keeps later turns from waiting for the same write.
-    fn pass_over(&self, tabs: &BrowserContext, turn: &Turn) {
-        let state = tabs.state();
+    /// Skips a turn, and keeps later turns from waiting for the same write.
+    fn skip(&self, context: &BrowserContext, turn: &Turn) {
+        let state = context.state();
         let mut progress = self.progress();
-        progress.answers.forgo_write_before(turn.arrival.before);
+        progress.answers.abandon_write_before(turn.arrival.before);
         if let TurnKind::Piece(answer) = turn.kind {
-            self.feed_stream(tabs, &state, &mut progress, answer);
+            progress.feed_stream(context, &state, answer);
         }
     }
 }

@@ -8,7 +8,7 @@ use retap_store::{
     Timeline,
 };
 
-/// Each field is a position in the log.
+/// A stretch of one step that holds at most one input. Each field is a position in the log.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Window {
     pub start: u64,
@@ -20,12 +20,14 @@ pub(super) struct Window {
     pub observations: Vec<u64>,
     /// Where the last screenshot was taken, or else the horizon.
     pub rest: u64,
+    /// Nothing that was recorded after this is let through while the replay is in this window.
     pub horizon: u64,
 }
 
 pub(super) struct Windows {
-    /// For each step of the run, on whichever surface.
+    /// The windows of each step of the run, on whichever surface.
     by_step: Vec<Vec<Window>>,
+    /// How long each step waited, if it is a `wait`.
     waits: Vec<Option<Duration>>,
     /// Where the surface took each of its inputs.
     inputs: Vec<u64>,
@@ -35,25 +37,17 @@ pub(super) struct Windows {
 
 impl Windows {
     pub fn of(timeline: &Timeline<'_>, surface: SurfaceId) -> Self {
-        let own = timeline.steps.iter().filter(|span| span.surface == surface);
-        let signals = own.clone().flat_map(StepSpan::signals);
+        let own_steps = timeline.steps.iter().filter(|span| span.surface == surface);
+        let signals = own_steps.clone().flat_map(StepSpan::signals);
         let animations = signals.filter_map(|(event, signal)| match signal {
             Signal::Frozen { animations } => Some((event.seq, animations.clone())),
             _ => None,
         });
-        let wait = |span: &StepSpan<'_>| match span.step.action {
-            // What the step took is the bound, whatever a bundle says that it asked for.
-            Action::Wait { ms } => {
-                let took_ms = span.ended_ms.saturating_sub(span.started_ms);
-                Some(Duration::from_millis(ms.min(took_ms)))
-            }
-            _ => None,
-        };
         Self {
             by_step: timeline.steps.iter().map(windows_of).collect(),
-            waits: timeline.steps.iter().map(wait).collect(),
+            waits: timeline.steps.iter().map(wait_time).collect(),
             animations: animations.collect(),
-            inputs: own.flat_map(inputs_of).collect(),
+            inputs: own_steps.flat_map(inputs_of).collect(),
         }
     }
 
@@ -74,6 +68,7 @@ impl Windows {
         start..self.inputs.get(taken).copied().unwrap_or(u64::MAX)
     }
 
+    /// Where the animations stood at the last screenshot up to the window's horizon.
     pub fn animations(&self, window: &Window) -> Vec<AnimationPosition> {
         let taken = self
             .animations
@@ -83,7 +78,16 @@ impl Windows {
     }
 }
 
-/// The inputs that reached the app.
+/// How long a `wait` step waited. The time that the step took is the limit, whatever a bundle says that it asked for.
+fn wait_time(span: &StepSpan<'_>) -> Option<Duration> {
+    let Action::Wait { ms } = span.step.action else {
+        return None;
+    };
+    let took_ms = span.ended_ms.saturating_sub(span.started_ms);
+    Some(Duration::from_millis(ms.min(took_ms)))
+}
+
+/// The positions of the step's inputs that reached the app.
 fn inputs_of(span: &StepSpan<'_>) -> Vec<u64> {
     let mut inputs = Vec::new();
     for event in span.events {
@@ -91,13 +95,16 @@ fn inputs_of(span: &StepSpan<'_>) -> Vec<u64> {
             EventKind::Intent { .. } => inputs.push(event.seq),
             EventKind::Outcome {
                 failure: Some(failure),
-            } if failure.code == FailureCode::NotHittable => drop(inputs.pop()),
+            } if failure.code == FailureCode::NotHittable => {
+                inputs.pop();
+            }
             _ => {}
         }
     }
     inputs
 }
 
+/// Cuts a step's events, up to its result, at each input.
 fn windows_of(span: &StepSpan<'_>) -> Vec<Window> {
     let result = span
         .events
@@ -117,10 +124,8 @@ fn windows_of(span: &StepSpan<'_>) -> Vec<Window> {
             windows.push(Window {
                 start: seq,
                 outcome: seq,
-                keys: Vec::new(),
-                observations: Vec::new(),
-                rest: 0,
                 horizon: seq,
+                ..Window::default()
             });
         }
         let Some(window) = windows.last_mut() else {
@@ -132,6 +137,7 @@ fn windows_of(span: &StepSpan<'_>) -> Vec<Window> {
             EventKind::Observation { .. } => window.observations.push(seq),
             EventKind::Signal(Signal::Frozen { .. }) => window.rest = seq,
             EventKind::Idle(_) | EventKind::Outcome { .. } => {}
+            // Nothing else moves the horizon.
             _ => continue,
         }
         window.horizon = seq;

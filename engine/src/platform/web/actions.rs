@@ -1,0 +1,166 @@
+//! Carries out each kind of [`Input`] on a page.
+
+use retap_store::{Input, Point, Result};
+use serde_json::json;
+
+use super::browser_context::BrowserContext;
+use super::connection::CallError;
+use super::input::Outcome;
+use super::realm::unless_gone;
+use super::{ChromiumDriver, uploads};
+use crate::driver::Acted;
+
+/// How long the pointer is shown before an input in a watched run.
+const POINTER_SHOWN_MS: u64 = 400;
+
+/// The element that the driver last aimed at.
+#[derive(Clone, Copy)]
+pub(super) struct AimedElement {
+    pub element: usize,
+    pub is_file_input: bool,
+}
+
+impl ChromiumDriver {
+    /// Performs an input. If the browser refuses a command, the input is refused and the run goes on, except in a launch.
+    pub(super) async fn perform(
+        &self,
+        context: &BrowserContext,
+        input: &Input,
+        aimed: Option<AimedElement>,
+    ) -> Result<Acted> {
+        if let Input::Launch { reset } = input {
+            return self.launch(context, *reset).await;
+        }
+        match self.send(context, input, aimed).await {
+            Ok(acted) => Ok(acted),
+            Err(CallError::Refused(cause)) => Ok(Acted::Refused(cause)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn send(
+        &self,
+        context: &BrowserContext,
+        input: &Input,
+        aimed: Option<AimedElement>,
+    ) -> Outcome {
+        match input {
+            Input::Open { url } => self.open(context, url).await,
+            Input::Launch { .. } | Input::Reload => self.reload(context).await,
+            Input::Back => self.back(context).await,
+            Input::HideKeyboard => Ok(Acted::Done),
+            Input::Tap { point } => {
+                let target = match aimed {
+                    Some(aimed) => Some(self.layout.locate(aimed.element)?),
+                    None => None,
+                };
+                context.click(*point, target).await
+            }
+            Input::LongPress { point, duration_ms } => {
+                context.long_press(*point, *duration_ms).await
+            }
+            Input::Hover { point } => context.hover(*point).await,
+            Input::Drag { from, to, .. } => context.drag(*from, *to).await,
+            Input::Fill {
+                element,
+                point,
+                text,
+            } => {
+                let field = self.layout.locate(*element)?;
+                context.fill(field, *point, text).await
+            }
+            Input::Text { text } => context.type_at_focus(&self.documents(), text).await,
+            Input::Key { key, element } => {
+                if let Some(element) = element {
+                    let (realm, index) = self.layout.locate(*element)?;
+                    context.call::<bool>(realm, "focus", json!([index])).await?;
+                }
+                context.press(key).await
+            }
+            Input::SeekInLists { texts } => {
+                let main = context.main_realm().await?;
+                let was_found: bool = context.call(&main, "seekInLists", json!([texts])).await?;
+                if was_found {
+                    Ok(Acted::Done)
+                } else {
+                    Ok(Acted::Refused("no row of the list has it".into()))
+                }
+            }
+            Input::Select { element, option } => {
+                let (realm, index) = self.layout.locate(*element)?;
+                let refusal: Option<String> = context
+                    .call(realm, "select", json!([index, option]))
+                    .await?;
+                Ok(refusal.map_or(Acted::Done, Acted::Refused))
+            }
+            Input::Upload {
+                element,
+                point,
+                files,
+            } => {
+                uploads::record(&context.feed, files);
+                let is_button =
+                    aimed.is_some_and(|aimed| aimed.element == *element && !aimed.is_file_input);
+                let click_at = if is_button { Some(*point) } else { None };
+                let target = self.layout.locate(*element)?;
+                context.upload(target, click_at, files).await
+            }
+            Input::Scroll {
+                direction, element, ..
+            } => match element {
+                Some(element) => {
+                    let (realm, index) = self.layout.locate(*element)?;
+                    context.scroll(realm, Some(index), *direction).await
+                }
+                None => {
+                    let main = context.main_realm().await?;
+                    context.scroll(&main, None, *direction).await
+                }
+            },
+        }
+    }
+
+    /// Opens a URL, or a path relative to the start URL.
+    async fn open(&self, context: &BrowserContext, address: &str) -> Outcome {
+        match self.start_url.join(address) {
+            Ok(url) if ["http", "https"].contains(&url.scheme()) => {
+                self.navigate(context, &url, false).await
+            }
+            _ => Ok(Acted::Refused(format!(
+                "{address:?} is neither a path nor an http or https URL"
+            ))),
+        }
+    }
+}
+
+impl BrowserContext {
+    /// Shows someone who watches the run where the next input goes, and what it is.
+    pub async fn show_pointer(&self, input: &Input) -> Result<(), CallError> {
+        let Some((point, caption)) = pointer_and_caption(input) else {
+            return Ok(());
+        };
+        self.state().screencast.stop(&self.connection);
+        let main = self.main_realm().await?;
+        let arguments = json!([point, caption, POINTER_SHOWN_MS]);
+        unless_gone(self.call::<()>(&main, "showPointer", arguments).await)?;
+        Ok(())
+    }
+}
+
+/// Returns `None` for an input that is not shown.
+fn pointer_and_caption(input: &Input) -> Option<(Option<&Point>, String)> {
+    let shown = match input {
+        Input::Launch { .. } | Input::HideKeyboard => return None,
+        Input::Tap { point } | Input::LongPress { point, .. } => (Some(point), "tap".into()),
+        Input::Hover { point } => (Some(point), "hover".into()),
+        Input::Fill { point, .. } => (Some(point), "type".into()),
+        Input::Upload { point, .. } => (Some(point), "upload".into()),
+        Input::Drag { from, .. } => (Some(from), "drag".into()),
+        Input::Key { key, .. } => (None, format!("press {key}")),
+        Input::Select { option, .. } => (None, format!("select {option}")),
+        Input::Text { .. } => (None, "type".into()),
+        Input::Scroll { .. } | Input::SeekInLists { .. } => (None, "scroll".into()),
+        Input::Open { .. } | Input::Reload | Input::Back => (None, "go".into()),
+    };
+    Some(shown)
+}

@@ -1,0 +1,110 @@
+//! A running browser.
+//!
+//! `discover` finds one on this machine and `process` starts it with a debugging pipe. `remote` instead reaches one that
+//! is already running, at a debugging URL.
+
+mod discover;
+mod process;
+mod remote;
+
+use futures_util::{Stream, StreamExt, future};
+use retap_store::{Error, Result, Scratch};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use tracing::debug;
+
+pub use self::discover::find_browser;
+use self::process::{NO_NETWORK_FLAGS, Process};
+use self::remote::Endpoint;
+use super::commands::{GetVersion, SetAutoAttach};
+use super::connection::{CallError, Connection};
+use super::settings::MachineSettings;
+
+/// A browser that retap is connected to.
+///
+/// Dropping it ends the process that it started. That process also ends when its pipe closes, so it does not outlive
+/// even a retap that is killed.
+pub struct Browser {
+    pub(super) connection: Connection,
+    build: String,
+    /// What its pages take from the machine, once one of them has been asked.
+    pub(super) machine: OnceCell<MachineSettings>,
+    /// Absent for a remote browser.
+    process: Option<Process>,
+}
+
+impl Browser {
+    /// Starts a browser, with a window if `watch` is set.
+    pub async fn launch(scratch: Scratch, watch: bool) -> Result<Self> {
+        Self::start(scratch, watch, &[]).await
+    }
+
+    /// Starts a browser that can reach no network.
+    pub async fn launch_offline(scratch: Scratch, watch: bool) -> Result<Self> {
+        Self::start(scratch, watch, NO_NETWORK_FLAGS).await
+    }
+
+    async fn start(scratch: Scratch, watch: bool, extra_flags: &[&str]) -> Result<Self> {
+        let began = Instant::now();
+        let (process, connection) = Process::spawn(scratch, watch, extra_flags)?;
+        let build = match handshake(&connection).await {
+            Ok(build) => build,
+            Err(error) => return Err(process.startup_error(&error)),
+        };
+        debug!(build, took = ?began.elapsed(), "the browser started");
+        Ok(Self {
+            connection,
+            build,
+            machine: OnceCell::new(),
+            process: Some(process),
+        })
+    }
+
+    /// Connects to a running browser. `address` is a `ws://` debugging URL, or the `http://` address that names one.
+    pub async fn connect(address: &str) -> Result<Self> {
+        let endpoint = Endpoint::parse(address)?;
+        let connection = endpoint.connect().await?;
+        let build = handshake(&connection)
+            .await
+            .map_err(|error| endpoint.unreachable("handshake", Error::from(error).message))?;
+        debug!(origin = endpoint.origin, build, "connected to a browser");
+        Ok(Self {
+            connection,
+            build,
+            machine: OnceCell::new(),
+            process: None,
+        })
+    }
+
+    /// Returns when the user has closed the last window.
+    pub async fn windows_closed(&self) {
+        self.connection.tabs_closed().await;
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.connection.is_open()
+    }
+
+    /// The browser's name and version, as in `HeadlessChrome/156.0.8078.73`.
+    pub fn build(&self) -> &str {
+        &self.build
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        self.process.is_none()
+    }
+}
+
+/// Makes every new tab and worker wait for retap before it runs, and returns the browser's build.
+async fn handshake(connection: &Connection) -> Result<String, CallError> {
+    connection.post(None, SetAutoAttach::to(&[]));
+    let version = connection.send(None, GetVersion {}).await?;
+    Ok(version.product)
+}
+
+/// Ends a stream at its first error.
+fn until_error<T: Send, E: Send>(
+    stream: impl Stream<Item = Result<T, E>> + Send + Unpin,
+) -> impl Stream<Item = T> + Send + Unpin {
+    stream.scan((), |(), item| future::ready(item.ok()))
+}

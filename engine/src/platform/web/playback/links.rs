@@ -1,0 +1,152 @@
+//! The interceptors that answer a replay's requests from the recording, and fail the rest.
+
+use std::sync::Arc;
+
+use retap_store::{Header, Request, header};
+
+use super::answers::{NewRequest, path_of};
+use super::echoes::Echoes;
+use super::serving::{HeldRequest, Release, empty_reply};
+use super::{Playback, Progress};
+use crate::platform::web::browser_context::{BrowserContext, State};
+use crate::platform::web::commands::NetworkError;
+use crate::platform::web::intercept::{Decision, Interceptor, PausedRequest, Reply};
+
+/// A request's URL and body as they would read in the log, with placeholders for secrets.
+struct Redacted {
+    url: String,
+    body: Vec<u8>,
+}
+
+impl Interceptor for Playback {
+    fn name(&self) -> &'static str {
+        "recording"
+    }
+
+    /// Finds the recorded answer to a request, and holds the request until that answer is due.
+    fn intercept(
+        &self,
+        context: &Arc<BrowserContext>,
+        state: &mut State,
+        request: &PausedRequest,
+    ) -> Decision {
+        let redacted = redact(context, request);
+        let mut progress = self.progress();
+        let Some(index) = self.take_answer(&mut progress, &request.method, &redacted) else {
+            return Decision::Pass;
+        };
+        let arrival = progress.answers.all[index].arrival;
+        // A navigation that came to nothing must end, or the tab would answer no more calls.
+        if request.resource_type == "Document" && arrival.is_none() {
+            return Decision::Fail(NetworkError::Aborted);
+        }
+        let is_beyond_horizon =
+            arrival.is_none_or(|arrival| arrival.before > progress.window.horizon);
+        let echoes = self.learn_echoes(&mut progress, index, &request.headers, &redacted);
+        progress.held.push(HeldRequest {
+            ticket: request.ticket.clone(),
+            answer: index,
+            url: request.url.clone(),
+            echoes,
+        });
+        self.release(context, state, &mut progress, Release::Normal);
+
+        let network_id = &request.ticket.network_id;
+        let last_held = progress.held.last();
+        let is_still_held = last_held.is_some_and(|held| held.ticket.network_id == *network_id);
+        // The answer may wait for a write by a timer, and that timer is fired only once the network is quiet.
+        let waits_for_page = request.is_data() || self.order.is_ahead(index, progress.turns_taken);
+        if is_still_held && (is_beyond_horizon || waits_for_page) {
+            state.network.stop_awaiting(network_id);
+        }
+        Decision::Defer
+    }
+}
+
+impl Playback {
+    /// Picks the answer to a request, and marks it as used.
+    fn take_answer(&self, progress: &mut Progress, method: &str, new: &Redacted) -> Option<usize> {
+        let epoch = self.windows.epoch(&progress.window);
+        let url = progress.echoes.undo(new.url.as_bytes());
+        let body = progress.echoes.undo(&new.body);
+        let request = NewRequest::new(method, &String::from_utf8_lossy(&url), &body);
+        progress.answers.take(&request, &epoch)
+    }
+
+    /// Finds the values in which a request differs from the recorded one. The lasting ones are kept for later answers.
+    fn learn_echoes(
+        &self,
+        progress: &mut Progress,
+        answer: usize,
+        new_headers: &[Header],
+        new: &Redacted,
+    ) -> Echoes {
+        let recorded: &Request = &progress.answers.all[answer].request;
+        let mut echoes = Echoes::default();
+        echoes.learn_from_url(&recorded.url, &new.url);
+        echoes.learn_from_headers(&recorded.headers, new_headers);
+        match self.body(recorded.body) {
+            Ok(recorded_body) => echoes.learn_from_body(&recorded_body, &new.body),
+            Err(error) => progress.error = Some(error),
+        }
+        progress.echoes.adopt_lasting(&echoes);
+        echoes
+    }
+}
+
+/// The last link of a replay's chain. It fails what nothing else has answered, and lists it for the report.
+pub(super) struct Unanswered {
+    pub playback: Arc<Playback>,
+}
+
+impl Interceptor for Unanswered {
+    fn name(&self) -> &'static str {
+        "not in the recording"
+    }
+
+    fn intercept(
+        &self,
+        _: &Arc<BrowserContext>,
+        _: &mut State,
+        request: &PausedRequest,
+    ) -> Decision {
+        // Whether the browser sends a CORS preflight depends on its cache, so the recording may lack one.
+        if let Some(method) = header(&request.headers, "access-control-request-method") {
+            return Decision::Answer(allow_preflight(&request.headers, method));
+        }
+        let is_icon = request.resource_type == "Other" && request.url.ends_with("/favicon.ico");
+        let is_download = !request.is_data()
+            && request.method == "GET"
+            && self.playback.downloads.contains(path_of(&request.url));
+        if !is_icon && !is_download {
+            let description = format!("{} {}", request.method, request.url);
+            self.playback.progress().unanswered.push(description);
+        }
+        Decision::Fail(NetworkError::ConnectionFailed)
+    }
+}
+
+fn redact(context: &BrowserContext, request: &PausedRequest) -> Redacted {
+    let mut secrets = context.feed.recorder.secrets();
+    let content_type = header(&request.headers, "content-type").unwrap_or("");
+    let body = secrets.scrub_body(content_type, &request.body, true);
+    let url = secrets.scrub_url(&request.url);
+    Redacted {
+        url: secrets.redact_text(&url).into_owned(),
+        body: secrets.redact_bytes(&body).into_owned(),
+    }
+}
+
+/// A reply that allows all that a CORS preflight asks for.
+fn allow_preflight(request_headers: &[Header], method: &str) -> Reply {
+    let requested = |name| header(request_headers, name).unwrap_or("*");
+    let allowed = [
+        ("origin", requested("origin")),
+        ("methods", method),
+        ("headers", requested("access-control-request-headers")),
+        ("credentials", "true"),
+    ];
+    let headers = allowed
+        .map(|(what, value)| Header(format!("access-control-allow-{what}"), value.to_owned()));
+    empty_reply(204, headers.into())
+}
