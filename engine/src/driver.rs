@@ -1,15 +1,17 @@
-//! The boundary between retap and a platform.
+//! The [`Driver`] trait, which each platform implements and the step loop calls.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
-    Aim, DialogAnswer, EventKind, IdleSample, Input, Recorder, Result, Signal, Step, Surface,
-    SurfaceId, Tree, Unprompted,
+    Aim, DialogAnswer, EventKind, Header, IdleSample, Input, Inspection, Point, Recorder, Result,
+    Signal, Sought, Step, Surface, SurfaceId, Tree, Unprompted,
 };
+use url::Url;
 
-/// Does what it is told and reports what it sees; it decides nothing.
+/// Sends inputs to one surface and reports what the surface shows. The step loop makes all
+/// decisions.
 ///
 /// Every call has a deadline of its own. An error of kind `CheckFailed` means that the app died or
 /// hung: the step fails and a later `Launch` may revive it. Any other error ends the run.
@@ -25,38 +27,42 @@ pub trait Driver: Send {
     /// Reads the screen, marking the elements that match any of the CSS selectors.
     async fn observe(&mut self, css: &[String]) -> Result<Tree>;
 
-    /// Has later observations of a screen that is too large search its unread part for these.
-    fn seek(&mut self, _sought: Vec<retap_store::Sought>) {}
+    /// Sets what later observations search for in the unread part of a screen that is too large to
+    /// read whole.
+    fn seek(&mut self, _sought: Vec<Sought>) {}
 
-    /// Comes before anything else is asked for a step.
+    /// Tells the driver that a step begins. It is called before any other method for that step.
     fn begin_step(&mut self, _step: &Step) {}
 
-    /// Whether the screen has a list that draws only its rows in view. [`Input::SeekInLists`] then starts afresh.
+    /// Whether the screen has a virtualised list, which renders only its visible rows. Calling this
+    /// also restarts the search of [`Input::SeekInLists`].
     async fn has_virtual_list(&mut self) -> bool {
         false
     }
 
-    /// Brings an element of the latest observation into reach, and says where to touch it.
+    /// Scrolls an element of the latest observation into view, and returns the point at which to
+    /// touch it.
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
-        Ok(
-            match tree.elements[element].bounds.visible_in(tree.viewport) {
-                Some(part) => Aim::Ready {
-                    point: part.center(),
-                },
-                None => Aim::Blocked {
-                    reason: "is outside the screen".into(),
-                },
+        let bounds = tree.elements[element].bounds;
+        let aim = match bounds.visible_in(tree.viewport) {
+            Some(visible) => Aim::Ready {
+                point: visible.center(),
             },
-        )
+            None => Aim::Blocked {
+                reason: "is outside the screen".into(),
+            },
+        };
+        Ok(aim)
     }
 
+    /// Sends one input. `dialog` is the answer to any dialog that the input opens.
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted>;
 
-    /// Samples whether the surface is at rest. While it is not, this may wait briefly for it to be.
+    /// Samples whether the surface is idle. If it is busy, the driver may first wait briefly.
     async fn probe(&mut self) -> Result<Probe>;
 
-    /// Returns when the screen may differ from the latest observation, or after `patience`.
-    async fn changed(&mut self, patience: Duration) -> Result<()>;
+    /// Returns when the screen may differ from the latest observation, or after `timeout`.
+    async fn changed(&mut self, timeout: Duration) -> Result<()>;
 
     /// Whether something worth waiting for has begun since the latest probe.
     async fn has_activity(&mut self) -> bool {
@@ -76,19 +82,21 @@ pub trait Driver: Send {
     /// A PNG of the viewport; `None` if the surface will not give one.
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>>;
 
-    /// Reads a screen that is at rest. A platform that can take the screenshot in the same time gives that too.
+    /// Reads an idle screen. A platform that can take a screenshot at no extra cost in time returns
+    /// that too.
     async fn observe_with_screenshot(&mut self, css: &[String]) -> Result<(Tree, Option<Vec<u8>>)> {
         Ok((self.observe(css).await?, None))
     }
 
-    /// Whether typed characters can go astray, so that every text is read back and a field is filled twice if need be.
+    /// Whether the platform may lose typed characters. If so, the step loop reads each text back,
+    /// and fills the field again if needed.
     fn may_garble_text(&self) -> bool {
         false
     }
 
-    /// Returns when the app may have logged a line, or after `patience`.
-    async fn logged(&mut self, patience: Duration) -> Result<()> {
-        self.changed(patience).await
+    /// Returns when the app may have logged a line, or after `timeout`.
+    async fn logged(&mut self, timeout: Duration) -> Result<()> {
+        self.changed(timeout).await
     }
 
     /// Finds a label such as `#7` on an annotated screenshot.
@@ -100,12 +108,12 @@ pub trait Driver: Send {
     }
 
     /// Looks for flaws that the tree does not show; `None` if the platform cannot.
-    async fn inspect(&mut self) -> Result<Option<retap_store::Inspection>> {
+    async fn inspect(&mut self) -> Result<Option<Inspection>> {
         Ok(None)
     }
 
-    /// The headers by which a request for `url` would be known as the app's own.
-    async fn session_headers(&mut self, _url: &url::Url) -> Result<Vec<retap_store::Header>> {
+    /// The headers, such as cookies, that the app itself would send with a request for `url`.
+    async fn session_headers(&mut self, _url: &Url) -> Result<Vec<Header>> {
         Ok(Vec::new())
     }
 
@@ -113,6 +121,7 @@ pub trait Driver: Send {
     async fn close(&mut self);
 }
 
+/// The outcome of sending an input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Acted {
     Done,
@@ -121,19 +130,22 @@ pub enum Acted {
     Refused(String),
 }
 
+/// The result of [`Driver::find_label`].
 pub struct Annotated {
     pub screenshot: Option<Vec<u8>>,
     /// Where the label is, or why it was not found.
-    pub point: Result<retap_store::Point, String>,
+    pub point: Result<Point, String>,
 }
 
+/// The result of [`Driver::probe`].
 pub struct Probe {
     pub sample: IdleSample,
     /// The screen, if sampling had to read it anyway. The last one read serves as the observation.
     pub tree: Option<Tree>,
 }
 
-/// A surface is idle after `stable_samples` samples in a row with nothing under way and one fingerprint.
+/// When a surface counts as idle: after `stable_samples` consecutive samples that have nothing
+/// under way and the same fingerprint.
 #[derive(Clone, Copy, Debug)]
 pub struct IdlePolicy {
     pub stable_samples: u32,
@@ -144,7 +156,7 @@ pub struct IdlePolicy {
     pub load_timeout: Duration,
 }
 
-/// Where a driver sends what the app does by itself, at the moment it happens.
+/// The channel through which a driver records signals and video frames as they happen.
 #[derive(Clone)]
 pub struct Feed {
     pub recorder: Recorder,
@@ -152,7 +164,8 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// A log that cannot be written also fails the step loop's next append, which reports it.
+    /// Appends a signal. An error is ignored here, because the step loop's next append fails too
+    /// and reports it.
     pub fn signal(&self, signal: Signal) {
         self.recorder
             .append(Some(self.surface), EventKind::Signal(signal))

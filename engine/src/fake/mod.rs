@@ -4,10 +4,14 @@
 //! let app = FakeApp::showing("/", "button Save").on_tap("Save", |app| app.show("/", "text Saved"));
 //! let mut runner = FakeProject::new()?.runner(&app).await?;
 //! ```
+//!
+//! `sketch` builds the screens from a short text notation.
 
 mod sketch;
 
 use std::collections::HashMap;
+use std::env;
+use std::mem;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,7 +38,7 @@ pub struct FakeProject {
 
 impl FakeProject {
     pub fn new() -> Result<Self> {
-        let folder = tempfile::tempdir().while_trying("make a folder in", &std::env::temp_dir())?;
+        let folder = tempfile::tempdir().while_trying("make a folder in", &env::temp_dir())?;
         let project = Project::find(Some(folder.path()))?;
         let context = Context {
             catalogue: Catalogue::at(folder.path().join("home"), project),
@@ -60,7 +64,7 @@ impl FakeProject {
 
 type Reaction = Arc<dyn Fn(&FakeApp) + Send + Sync>;
 
-/// A handle on the app. A test keeps one, to change the screen or to see what was tapped.
+/// A handle to the fake app. A test keeps a clone, to change the screen or to see what was tapped.
 #[derive(Clone, Default)]
 pub struct FakeApp {
     state: Arc<Mutex<State>>,
@@ -78,7 +82,7 @@ struct State {
 }
 
 impl FakeApp {
-    /// Takes a screen as [`sketch`] does.
+    /// Creates an app that shows a screen, written in the notation of [`sketch`].
     pub fn showing(location: &str, lines: &str) -> Self {
         let app = Self::default();
         app.show(location, lines);
@@ -104,13 +108,13 @@ impl FakeApp {
         }
     }
 
-    /// Has the next reading say that the app did this by itself.
+    /// Sets what the next call of [`Driver::unprompted`] returns.
     pub fn report(&self, unprompted: Unprompted) {
         lock(&self.state).unprompted = unprompted;
     }
 
-    /// Logs a request with a JSON body, and its JSON answer.
-    pub fn post(&self, path: &str, body: &str, answer: &str) {
+    /// Logs a request with a JSON body, and its JSON response.
+    pub fn post(&self, path: &str, body: &str, response_body: &str) {
         let mut state = lock(&self.state);
         state.requests += 1;
         let Some(feed) = &state.feed else { return };
@@ -128,7 +132,7 @@ impl FakeApp {
             request: state.requests,
             status: 200,
             headers,
-            body: feed.recorder.put_blob(answer.as_bytes()).ok(),
+            body: feed.recorder.put_blob(response_body.as_bytes()).ok(),
             ..Response::default()
         }));
     }
@@ -142,7 +146,7 @@ impl FakeApp {
         Box::new(self.clone())
     }
 
-    /// Applies an input to the screen, and returns what the script does about it.
+    /// Applies an input to the screen, and returns the reaction that the test registered for it.
     fn receive(&self, input: &Input) -> Option<Reaction> {
         let mut state = lock(&self.state);
         match input {
@@ -220,7 +224,7 @@ impl Driver for FakeApp {
     }
 
     async fn unprompted(&mut self) -> Unprompted {
-        std::mem::take(&mut lock(&self.state).unprompted)
+        mem::take(&mut lock(&self.state).unprompted)
     }
 
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {

@@ -1,6 +1,9 @@
-//! `ui-map.json`: an app's states and the ways between them, merged across runs. The layout is Tapp's.
+//! `ui-map.json`: an app's states and the transitions between them, merged across runs.
+//!
+//! This file defines the format, which is Tapp's, and reads and writes it. `merge` adds a run to a
+//! map, and `routes` finds the steps that lead to a state.
 
-mod absorb;
+mod merge;
 mod routes;
 
 use std::collections::BTreeMap;
@@ -8,14 +11,15 @@ use std::path::{Path, PathBuf};
 
 use retap_store::{Catalogue, Error, FailureCode, Result, Run, RunState, Step, files, is_default};
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 pub use self::routes::Leg;
 
 const FILE: &str = "ui-map.json";
 const SCHEMA_VERSION: u32 = 1;
 const MAX_BYTES: u64 = 64 << 20;
-/// How many of a project's newest runs are looked through for ones that its map lacks.
-const MAX_CAUGHT_UP: usize = 20;
+/// How many of a project's newest runs are merged into its map, if it lacks them.
+const MAX_RUNS_TO_MERGE: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -37,6 +41,7 @@ pub struct App {
     pub entry_nodes: BTreeMap<String, String>,
 }
 
+/// When, and in which runs, something was seen.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Observed {
@@ -46,7 +51,7 @@ pub struct Observed {
     pub count: usize,
 }
 
-/// A state.
+/// One state of the app.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Node {
@@ -85,6 +90,7 @@ pub struct Selector {
     pub value: String,
 }
 
+/// A URL path at which a state was seen.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Address {
@@ -94,6 +100,7 @@ pub struct Address {
     pub replayable: bool,
 }
 
+/// A transition from one state to another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Edge {
@@ -102,9 +109,9 @@ pub struct Edge {
     pub to: String,
     pub platforms: Vec<String>,
     pub action: EdgeAction,
-    /// The steps that were seen to make it. Tapp's maps have none.
+    /// The steps that were seen to cause the transition. Tapp's maps have none.
     pub steps: Vec<Step>,
-    /// Not empty if it takes somebody's credentials.
+    /// The actors whose credentials the transition needs, if it needs any.
     pub actors: Vec<String>,
     pub observation: Observed,
 }
@@ -125,7 +132,7 @@ impl UiMap {
     /// The map of one run.
     pub fn of(run: &Run) -> Result<(Self, Placement)> {
         let mut map = Self::default();
-        let placement = map.absorb(run)?;
+        let placement = map.merge_run(run)?;
         Ok((map, placement))
     }
 
@@ -137,8 +144,8 @@ impl UiMap {
             )
             .hint("`retap explore` makes one, and names it as uiMap")
         };
-        let map: Self = serde_json::from_str(&files::read_text(path, MAX_BYTES)?)
-            .map_err(|it| invalid(it.to_string()))?;
+        let text = files::read_text(path, MAX_BYTES)?;
+        let map: Self = serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
         match map.schema_version {
             SCHEMA_VERSION => Ok(map),
             other => Err(invalid(format!(
@@ -149,28 +156,30 @@ impl UiMap {
 
     pub fn write(&self, path: &Path) -> Result<()> {
         let json = serde_json::to_string_pretty(self)
-            .map_err(|it| Error::internal(format!("cannot write the map: {it}")))?;
+            .map_err(|error| Error::internal(format!("cannot write the map: {error}")))?;
         files::write_atomically(path, (json + "\n").as_bytes())
     }
 
     /// The project's map, brought up to date with its runs, and the file in which it is kept.
     pub fn of_project(catalogue: &Catalogue) -> Result<(Self, PathBuf)> {
         let path = catalogue.folder().join(FILE);
-        // The file only saves work: if it is missing or damaged, the runs give it again.
+        // The file is only a cache. If it is missing or damaged, the map is rebuilt from the runs.
         let mut map = Self::read(&path).unwrap_or_default();
         let runs = catalogue
             .list()
             .into_iter()
             .filter(|entry| entry.moves_latest() && entry.state == RunState::Sealed);
-        let lacking: Vec<_> = runs
-            .take(MAX_CAUGHT_UP)
+        let unmerged: Vec<_> = runs
+            .take(MAX_RUNS_TO_MERGE)
             .filter(|entry| !map.provenance.run_ids.contains(&entry.id))
             .collect();
-        for entry in lacking.iter().rev() {
-            // A damaged run is for `bundle verify` to report; it must not keep the others off the map.
-            entry.open().and_then(|run| map.absorb(&run)).ok();
+        for entry in unmerged.iter().rev() {
+            // A damaged run must not keep the others out of the map. `bundle verify` reports it.
+            if let Err(error) = entry.open().and_then(|run| map.merge_run(&run)) {
+                debug!(run = %entry.id, code = %error.code, "skipping a run that cannot be merged into the map");
+            }
         }
-        if !lacking.is_empty() {
+        if !unmerged.is_empty() {
             map.write(&path)?;
         }
         Ok((map, path))
@@ -178,10 +187,11 @@ impl UiMap {
 
     /// The map that the project has committed, if any.
     pub fn committed(catalogue: &Catalogue) -> Result<Option<Self>> {
-        Some(catalogue.project().inputs().join(FILE))
-            .filter(|path| path.is_file())
-            .map(|path| Self::read(&path))
-            .transpose()
+        let path = catalogue.project().inputs().join(FILE);
+        if !path.is_file() {
+            return Ok(None);
+        }
+        Self::read(&path).map(Some)
     }
 
     pub fn node(&self, id: &str) -> Option<&Node> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use retap_store::{Catalogue, Error, Project, Result};
 use tokio_util::sync::CancellationToken;
 
+/// The project's runs, the cancellation token and the progress callback of one command.
 #[derive(Clone)]
 pub struct Context {
     pub catalogue: Catalogue,
@@ -17,7 +18,7 @@ pub struct Context {
 #[derive(Clone, Debug)]
 pub struct Progress {
     pub message: String,
-    /// How many of how many units are done.
+    /// How many units of work are done, and how many there are.
     pub count: Option<(usize, usize)>,
 }
 
@@ -26,7 +27,8 @@ impl Context {
         self.catalogue.project()
     }
 
-    /// Gives the work up, dropping whatever it started, once the command is cancelled.
+    /// Awaits the work. If the command is cancelled first, the future is dropped, which stops
+    /// whatever it started, and the result is an `INTERRUPTED` error.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.cancel
             .run_until_cancelled(work)

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use retap_store::{Error, FailureCode};
+use retap_store::{Error, FailureCode, Result};
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
 use ureq::typestate::AgentScope;
 use url::{Host, Url};
 
 /// Reads an http or https URL that a user gave.
-pub fn parse_url(text: &str) -> retap_store::Result<Url> {
+pub fn parse_url(text: &str) -> Result<Url> {
     match Url::parse(text) {
         Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
         _ => Err(Error::input(
@@ -29,15 +29,16 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// For requests to that address. Any status is an answer, and no redirect is followed, since one could carry the
-/// headers to another origin.
+/// The client settings for requests to that address. No HTTP status counts as an error. Redirects
+/// are not followed, because one could carry the headers to another origin.
 pub fn settings(address: &str, timeout: Duration) -> ConfigBuilder<AgentScope> {
     let settings = Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
-        .timeout_global(Some(timeout));
-    let settings = settings.user_agent(concat!("retap/", env!("CARGO_PKG_VERSION")));
-    // As in a browser: to a proxy, this machine's address would mean its own.
+        .timeout_global(Some(timeout))
+        .user_agent(concat!("retap/", env!("CARGO_PKG_VERSION")));
+    // Loopback addresses bypass the proxy, as in a browser. A proxy would connect to its own
+    // machine.
     if Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
         settings.proxy(None)
     } else {

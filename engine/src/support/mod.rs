@@ -1,4 +1,5 @@
-//! What every layer may use: the command's context, child processes, and HTTP outside the browser.
+//! Utilities that every layer may use: the command's `context`, supervised child processes
+//! (`process`), `http` outside the browser, and the user's `selection` of an app or a device.
 
 mod context;
 pub(crate) mod http;

@@ -1,35 +1,44 @@
-//! Other people's programs, such as dev servers and build tools, which must not outlive retap.
+//! Runs external programs, such as dev servers and build tools, so that they cannot outlive retap.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, PipeReader, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, LazyLock, Mutex, mpsc};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use regex::Regex;
 use retap_store::text::compiled;
 use retap_store::{Error, FailureCode, Result, lock};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+use tracing::debug;
 
 use crate::support::Context;
 
-/// For an install or a build.
-pub const WORK_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// How long an install or a build may take.
+pub(crate) const WORK_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// How many of a program's last lines are kept for error messages.
 const TAIL_LINES: usize = 25;
+const MAX_TAIL_LINE_CHARACTERS: usize = 400;
 const MAX_LINE_BYTES: u64 = 64 * 1024;
-/// How long a group may take to end by itself once it is asked to.
-const GRACE: Duration = Duration::from_secs(3);
-/// How long output may lag behind an exit; a daemon that was left behind may never close it.
-const LAST_WORDS: Duration = Duration::from_secs(1);
-/// Leads the group and ends it when its input closes, which the kernel does even if retap is killed.
+/// How long a process group gets to exit after SIGTERM, before it is killed.
+const TERMINATION_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long to wait for more output after an exit. A daemon that was left behind may never close
+/// it.
+const OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
+/// The script of the process that leads the group. It kills the group when its input closes, which
+/// the kernel does even if retap is killed.
 const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 2; kill -KILL 0";
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| compiled(r"\x1b\[[0-9;?]*[A-Za-z]"));
+static ANSI_ESCAPE: LazyLock<Regex> = LazyLock::new(|| compiled(r"\x1b\[[0-9;?]*[A-Za-z]"));
 
 /// A program in a process group of its own. Dropping it ends the whole group.
 pub struct Supervised {
+    /// The program's name, for the log.
+    program: String,
     watchdog: Child,
     exit: watch::Receiver<Option<ExitStatus>>,
     tail: Arc<Mutex<VecDeque<String>>>,
@@ -42,13 +51,16 @@ impl Supervised {
         Self::start_reading(command, |_| {})
     }
 
-    /// `on_line` gets each line of the program's standard output and standard error.
+    /// Starts the program, and calls `on_line` with each line of its standard output and standard
+    /// error.
     pub fn start_reading(
         command: Command,
         on_line: impl FnMut(&str) + Send + 'static,
     ) -> Result<Self> {
         let program = command.get_program().display().to_string();
-        Self::spawn(command, on_line).map_err(|error| {
+        debug!(%program, "starting a program");
+        Self::spawn(command, program.clone(), on_line).map_err(|error| {
+            debug!(%program, kind = ?error.kind(), "the program could not be started");
             Error::environment(
                 FailureCode::EnvironmentMissingTool,
                 format!("cannot start {program}: {error}"),
@@ -59,116 +71,141 @@ impl Supervised {
 
     fn spawn(
         mut command: Command,
-        mut on_line: impl FnMut(&str) + Send + 'static,
+        program: String,
+        on_line: impl FnMut(&str) + Send + 'static,
     ) -> io::Result<Self> {
-        let (output, output_end) = io::pipe()?;
+        let (output_reader, output_writer) = io::pipe()?;
         command
             .stdin(Stdio::null())
-            .stdout(output_end.try_clone()?)
-            .stderr(output_end);
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog
-            .args(["-c", WATCHDOG])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let (exited, exit) = watch::channel(None);
-        let (reading, output_open) = mpsc::channel();
+            .stdout(output_writer.try_clone()?)
+            .stderr(output_writer);
+        let (exit_sender, exit) = watch::channel(None);
+        let (output_open_sender, output_open) = mpsc::channel();
         let supervised = Self {
-            watchdog: watchdog.process_group(0).spawn()?,
+            program,
+            watchdog: start_watchdog()?,
             exit,
             tail: Arc::default(),
             output_open: Arc::new(Mutex::new(output_open)),
         };
         let tail = Arc::clone(&supervised.tail);
-        std::thread::spawn(move || {
-            let (_reading, mut output, mut bytes) = (reading, BufReader::new(output), Vec::new());
-            while output
-                .by_ref()
-                .take(MAX_LINE_BYTES)
-                .read_until(b'\n', &mut bytes)
-                .is_ok_and(|count| count > 0)
-            {
-                let line = COLOUR
-                    .replace_all(String::from_utf8_lossy(&bytes).trim_end(), "")
-                    .into_owned();
-                bytes.clear();
-                on_line(&line);
-                let mut tail = lock(&tail);
-                tail.extend((!line.is_empty()).then(|| line.chars().take(400).collect()));
-                if tail.len() > TAIL_LINES {
-                    tail.pop_front();
-                }
-            }
+        thread::spawn(move || {
+            read_lines(output_reader, &tail, on_line);
+            drop(output_open_sender);
         });
         let spawned = command
             .process_group(supervised.watchdog.id() as i32)
             .spawn();
+        // The command holds the pipe's write end, and the reader sees no end of file until it is closed.
         drop(command);
         let mut child = spawned?;
-        std::thread::spawn(move || exited.send(Some(child.wait().unwrap_or_default())));
+        thread::spawn(move || exit_sender.send(Some(child.wait().unwrap_or_default())));
         Ok(supervised)
     }
 
     /// Waits for the program to end and for the last of its output.
     pub async fn exited(&self) -> ExitStatus {
-        let status = self
-            .exit
-            .clone()
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|status| *status);
+        let mut exit = self.exit.clone();
+        let status = match exit.wait_for(Option::is_some).await {
+            Ok(status) => status.unwrap_or_default(),
+            Err(_) => ExitStatus::default(),
+        };
+        debug!(program = %self.program, %status, "the program exited");
         let output_open = Arc::clone(&self.output_open);
-        tokio::task::spawn_blocking(move || wait_until_closed(&output_open, LAST_WORDS))
+        spawn_blocking(move || wait_until_closed(&output_open, OUTPUT_TIMEOUT))
             .await
             .ok();
-        status.unwrap_or_default()
+        status
     }
 
-    /// Waits for a program that is meant to end. The error completes a sentence about it.
-    pub async fn succeeded(&self, limit: Duration) -> Result<(), String> {
-        match tokio::time::timeout(limit, self.exited()).await {
-            Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(format!("failed ({status})")),
-            Err(_) => Err(format!("did not finish within {} s", limit.as_secs())),
+    /// Waits for a program that should exit successfully. The error is text that follows the
+    /// program's name in a message, as in `failed (exit status: 1)`.
+    pub async fn succeeded(&self, timeout: Duration) -> Result<(), String> {
+        let Ok(status) = tokio::time::timeout(timeout, self.exited()).await else {
+            debug!(program = %self.program, ?timeout, "the program did not finish in time");
+            return Err(format!("did not finish within {} s", timeout.as_secs()));
+        };
+        if !status.success() {
+            return Err(format!("failed ({status})"));
         }
+        Ok(())
     }
 
-    /// Gives a short program a few seconds to end, where nothing can be awaited.
+    /// Blocks for up to a few seconds until a short program has ended. It is for callers that
+    /// cannot await.
     pub fn linger(&self) {
-        wait_until_closed(&self.output_open, GRACE);
+        wait_until_closed(&self.output_open, TERMINATION_TIMEOUT);
     }
 
-    /// A clause to end a message with.
+    /// The program's last lines of output, worded as the end of an error message.
     pub fn last_output(&self) -> String {
-        let mut tail = lock(&self.tail);
-        match tail.make_contiguous().join("\n") {
-            lines if lines.is_empty() => "it printed nothing".into(),
-            lines => format!("its last output:\n{lines}"),
+        let lines = lock(&self.tail).make_contiguous().join("\n");
+        if lines.is_empty() {
+            return "it printed nothing".into();
+        }
+        format!("its last output:\n{lines}")
+    }
+}
+
+fn start_watchdog() -> io::Result<Child> {
+    Command::new("/bin/sh")
+        .args(["-c", WATCHDOG])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+}
+
+/// Reads a program's output to its end, and keeps the last lines that are not empty in `tail`.
+fn read_lines(output: PipeReader, tail: &Mutex<VecDeque<String>>, mut on_line: impl FnMut(&str)) {
+    let mut output = BufReader::new(output);
+    let mut bytes = Vec::new();
+    loop {
+        bytes.clear();
+        let read = output
+            .by_ref()
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut bytes);
+        if matches!(read, Ok(0) | Err(_)) {
+            return;
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let line = ANSI_ESCAPE.replace_all(text.trim_end(), "");
+        on_line(&line);
+        if line.is_empty() {
+            continue;
+        }
+        let mut tail = lock(tail);
+        tail.push_back(line.chars().take(MAX_TAIL_LINE_CHARACTERS).collect());
+        if tail.len() > TAIL_LINES {
+            tail.pop_front();
         }
     }
 }
 
-fn wait_until_closed(output_open: &Mutex<mpsc::Receiver<()>>, limit: Duration) {
-    lock(output_open).recv_timeout(limit).ok();
+fn wait_until_closed(output_open: &Mutex<mpsc::Receiver<()>>, timeout: Duration) {
+    lock(output_open).recv_timeout(timeout).ok();
 }
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        // The watchdog is reaped last, so until then the group's id cannot pass to a stranger.
+        // The watchdog is reaped last, so that until then no other process can be given the group's
+        // id.
         let group = Pid::from_child(&self.watchdog);
+        let started = Instant::now();
         kill_process_group(group, Signal::TERM).ok();
-        wait_until_closed(&self.output_open, GRACE);
+        wait_until_closed(&self.output_open, TERMINATION_TIMEOUT);
         kill_process_group(group, Signal::KILL).ok();
-        wait_until_closed(&self.output_open, LAST_WORDS);
+        wait_until_closed(&self.output_open, OUTPUT_TIMEOUT);
         self.watchdog.wait().ok();
+        debug!(program = %self.program, waited = ?started.elapsed(), "stopped the program's process group");
     }
 }
 
 /// Runs a program to its end. If it fails, the error has `code` and the program's last output.
 pub async fn complete(context: &Context, code: FailureCode, command: Command) -> Result<()> {
-    let words = spelled(&command);
+    let words = command_line(&command);
     context.progress(format!("running {words}"));
     let process = Supervised::start(command)?;
     process.succeeded(WORK_TIMEOUT).await.map_err(|cause| {
@@ -180,18 +217,16 @@ pub async fn complete(context: &Context, code: FailureCode, command: Command) ->
     })
 }
 
-/// A command as a user would type it.
-pub fn spelled(command: &Command) -> String {
-    let words = [command.get_program()]
-        .into_iter()
-        .chain(command.get_args());
-    words
-        .map(|word| quoted(&word.to_string_lossy()))
-        .collect::<Vec<_>>()
-        .join(" ")
+/// Formats a command as a user would type it.
+pub(crate) fn command_line(command: &Command) -> String {
+    let mut words = vec![quoted(&command.get_program().to_string_lossy())];
+    for argument in command.get_args() {
+        words.push(quoted(&argument.to_string_lossy()));
+    }
+    words.join(" ")
 }
 
-/// One word for a POSIX shell.
+/// Quotes one word for a POSIX shell.
 pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| "''".into(), Into::into)
 }

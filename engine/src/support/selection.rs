@@ -1,8 +1,9 @@
-//! What the user said about which app or device they mean, and asking them when that is not enough.
+//! Holds the user's choice of an app or a device, and asks the user when it is ambiguous.
 
 use retap_store::{Error, FailureCode, Platform, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
 use super::Context;
 
@@ -15,7 +16,7 @@ pub struct Selection {
     /// An app's id, name or source path.
     pub target: Option<String>,
     pub platform: Option<Platform>,
-    /// Pass over the saved default.
+    /// Whether to ignore the saved default.
     pub ignore_default: bool,
     #[serde(skip)]
     pub chooser: Option<Chooser>,
@@ -34,7 +35,8 @@ pub struct Choice {
 }
 
 impl Selection {
-    /// The index of the choice that a person made. With nobody to ask, an error that lists the choices.
+    /// Asks the user, and returns the index of the choice. If nobody can be asked, it returns an
+    /// error that lists the choices.
     pub(crate) async fn ask(
         &self,
         context: &Context,
@@ -43,16 +45,22 @@ impl Selection {
     ) -> Result<usize> {
         if let Some(chooser) = self.chooser {
             let offered = choices.clone();
-            let asked = context
-                .cancel
-                .run_until_cancelled(tokio::task::spawn_blocking(move || chooser(&offered)));
-            if let Ok(Some(index)) = asked.await.ok_or_else(Error::interrupted)? {
+            let asking = spawn_blocking(move || chooser(&offered));
+            let Some(answer) = context.cancel.run_until_cancelled(asking).await else {
+                return Err(Error::interrupted());
+            };
+            if let Ok(Some(index)) = answer {
                 return Ok(index);
             }
         }
         let list: String = choices
             .iter()
-            .map(|it| format!("\n{} ({}): {}", it.name, it.platform, it.command))
+            .map(|choice| {
+                format!(
+                    "\n{} ({}): {}",
+                    choice.name, choice.platform, choice.command
+                )
+            })
             .collect();
         Err(Error::input(
             FailureCode::TargetSelectionRequired,

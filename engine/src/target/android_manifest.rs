@@ -1,80 +1,103 @@
 //! The app id and launcher activity that a Gradle project's sources declare.
 
+use std::path::PathBuf;
+
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use regex::regex;
 use retap_store::{Project, files};
 
 use crate::platform::android::strict::{MAX_FILE_BYTES, QualifiedName};
-use crate::target::apps::{self, Recipe};
+use crate::target::apps::{self, Recipe, gradle};
 
-/// Of the first application module, if its files spell both out.
+/// The app id and the launcher activity of the first application module, if its files state both.
 pub fn declared_launch(project: &Project) -> Option<(QualifiedName, QualifiedName)> {
-    let (module, application_id) =
-        apps::detect(project)
-            .ok()?
-            .into_iter()
-            .find_map(|app| match app.recipe {
-                Recipe::Gradle { application_id, .. } => {
-                    Some((project.dir.join(app.source_path), application_id))
-                }
-                _ => None,
-            })?;
-    let manifest =
-        files::read_text(&module.join("src/main/AndroidManifest.xml"), MAX_FILE_BYTES).ok()?;
-    let (package, activity) = launcher_in(&manifest)?;
-    let script = super::apps::gradle::script_of(&module)?;
-    let namespace = regex!(r#"(?m)^[^/*\n]*\bnamespace[ =(]+["']([\w.]+)["']"#)
-        .captures(&script)
-        .map(|found| found[1].to_owned());
-    let namespace: QualifiedName = namespace
+    let (module, application_id) = first_module(project)?;
+    let manifest_path = module.join("src/main/AndroidManifest.xml");
+    let manifest = files::read_text(&manifest_path, MAX_FILE_BYTES).ok()?;
+    let (package, mut activity) = launcher_in(&manifest)?;
+    let script = gradle::script_of(&module)?;
+    let namespace = namespace_in(&script)
         .or(package)
-        .or(application_id.clone())?
-        .parse()
-        .ok()?;
-    // An id that the script computes is not known here, and the namespace is no stand-in for it.
-    let id = application_id.map_or(
-        (!script.contains("applicationId")).then(|| namespace.clone()),
-        |id| id.parse().ok(),
-    )?;
-    Some((
-        id,
-        namespace
-            .class(&if activity.contains('.') {
-                activity
-            } else {
-                format!(".{activity}")
-            })
-            .ok()?,
-    ))
+        .or(application_id.clone())?;
+    let namespace: QualifiedName = namespace.parse().ok()?;
+    let id: QualifiedName = match application_id {
+        Some(id) => id.parse().ok()?,
+        // The script computes the id, so it is unknown and may differ from the namespace.
+        None if script.contains("applicationId") => return None,
+        None => namespace.clone(),
+    };
+    if !activity.contains('.') {
+        activity.insert(0, '.');
+    }
+    let activity = namespace.class(&activity).ok()?;
+    Some((id, activity))
+}
+
+/// The folder of the first application module, and the id that its build script states.
+fn first_module(project: &Project) -> Option<(PathBuf, Option<String>)> {
+    for app in apps::detect(project).ok()? {
+        if let Recipe::Gradle { application_id, .. } = app.recipe {
+            return Some((project.dir.join(app.source_path), application_id));
+        }
+    }
+    None
+}
+
+fn namespace_in(script: &str) -> Option<String> {
+    let found = regex!(r#"(?m)^[^/*\n]*\bnamespace[ =(]+["']([\w.]+)["']"#).captures(script)?;
+    Some(found[1].to_owned())
 }
 
 /// A manifest's `package`, and the name of its first enabled launcher activity.
 fn launcher_in(manifest: &str) -> Option<(Option<String>, String)> {
-    let value = |tag: &BytesStart<'_>, key: &str| {
-        Some(String::from_utf8_lossy(&tag.try_get_attribute(key).ok()??.value).into_owned())
-    };
-    let (mut reader, mut package, mut activity) = (Reader::from_str(manifest), None, None);
+    let mut reader = Reader::from_str(manifest);
+    let mut package = None;
+    let mut current_activity = None;
     loop {
-        match reader.read_event().ok()? {
-            Event::Start(tag) | Event::Empty(tag) => match tag.name().as_ref() {
-                b"manifest" => package = value(&tag, "package"),
-                b"activity" | b"activity-alias" => {
-                    activity = value(&tag, "android:name")
-                        .filter(|_| value(&tag, "android:enabled").as_deref() != Some("false"));
-                }
-                b"category"
-                    if value(&tag, "android:name").as_deref()
-                        == Some("android.intent.category.LAUNCHER") =>
-                {
-                    if let Some(activity) = activity {
-                        return Some((package, activity));
-                    }
-                }
-                _ => {}
-            },
+        let tag = match reader.read_event().ok()? {
+            Event::Start(tag) | Event::Empty(tag) => tag,
             Event::Eof => return None,
+            _ => continue,
+        };
+        let name = attribute(&tag, "android:name");
+        match tag.name().as_ref() {
+            b"manifest" => package = attribute(&tag, "package"),
+            b"activity" | b"activity-alias" => {
+                let is_disabled = attribute(&tag, "android:enabled").as_deref() == Some("false");
+                current_activity = if is_disabled { None } else { name };
+            }
+            b"category" if name.as_deref() == Some("android.intent.category.LAUNCHER") => {
+                if let Some(activity) = current_activity {
+                    return Some((package, activity));
+                }
+            }
             _ => {}
         }
+    }
+}
+
+fn attribute(tag: &BytesStart<'_>, key: &str) -> Option<String> {
+    let attribute = tag.try_get_attribute(key).ok().flatten()?;
+    Some(String::from_utf8_lossy(&attribute.value).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disabled_activity_is_not_the_launcher() {
+        let manifest = r#"<manifest package="com.shop">
+            <activity-alias android:name=".Old" android:enabled="false">
+                <category android:name="android.intent.category.LAUNCHER"/>
+            </activity-alias>
+            <activity android:name=".Main">
+                <category android:name="android.intent.category.LAUNCHER"/>
+            </activity>
+        </manifest>"#;
+        let (package, activity) = launcher_in(manifest).unwrap();
+        assert_eq!(package.as_deref(), Some("com.shop"));
+        assert_eq!(activity, ".Main");
     }
 }

@@ -1,4 +1,5 @@
-//! `doctor`: what this machine can do, each capability on its own, and how to mend what it cannot.
+//! The `doctor` command, which checks each capability of this machine and says how to fix a missing
+//! one.
 
 use std::collections::BTreeSet;
 
@@ -30,31 +31,35 @@ pub async fn doctor(context: &Context, request: DoctorRequest) -> Result<Diagnos
 }
 
 async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
+    // If the user names no platform, all are checked, but only the project's own must pass.
     let named = BTreeSet::from_iter(request.platforms.iter().copied());
-    let (checked, required) = match named.is_empty() {
-        true => (
-            [Platform::Web, Platform::Android, Platform::Ios].into(),
-            projects_platforms(context),
-        ),
-        false => (named.clone(), named),
+    let checked = if named.is_empty() {
+        BTreeSet::from([Platform::Web, Platform::Android, Platform::Ios])
+    } else {
+        named.clone()
     };
-    let (mut checks, mut device_serial) = (vec![storage(context), video()], None);
+    let required = if named.is_empty() {
+        project_platforms(context)
+    } else {
+        named
+    };
+    let mut checks = vec![storage_check(context), video_check()];
+    let mut device_serial = None;
     for platform in checked {
-        let found = match platform {
+        let platform_checks = match platform {
             Platform::Web => web::doctor::checks(context).await,
             Platform::Android => {
-                let found;
-                (found, device_serial) = android::doctor::checks(context, request).await;
-                found
+                let (android_checks, serial) = android::doctor::checks(context, request).await;
+                device_serial = serial;
+                android_checks
             }
             Platform::Ios => ios::doctor::checks(context, request).await,
         };
-        let is_required = required.contains(&platform);
-        checks.extend(found.into_iter().map(|it| Check {
-            platform: Some(platform),
-            required: it.required && is_required,
-            ..it
-        }));
+        for mut check in platform_checks {
+            check.platform = Some(platform);
+            check.required = check.required && required.contains(&platform);
+            checks.push(check);
+        }
     }
     let has_failed = |code: &FailureCode| {
         checks
@@ -75,64 +80,58 @@ async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
     }
 }
 
-fn projects_platforms(context: &Context) -> BTreeSet<Platform> {
-    let mut platforms: BTreeSet<_> = apps::detect(context.project())
-        .iter()
-        .flatten()
-        .map(|app| app.platform)
-        .collect();
-    platforms.extend(
-        context
-            .project()
-            .dir
-            .join(".taphound")
-            .is_dir()
-            .then_some(Platform::Android),
-    );
-    platforms.extend(platforms.is_empty().then_some(Platform::Web));
+/// The platforms of the project's apps, or the web if it has none.
+fn project_platforms(context: &Context) -> BTreeSet<Platform> {
+    let project = context.project();
+    let detected = apps::detect(project).unwrap_or_default();
+    let mut platforms: BTreeSet<Platform> = detected.iter().map(|app| app.platform).collect();
+    if project.dir.join(".taphound").is_dir() {
+        platforms.insert(Platform::Android);
+    }
+    if platforms.is_empty() {
+        platforms.insert(Platform::Web);
+    }
     platforms
 }
 
-fn storage(context: &Context) -> Check {
-    let writable = context.catalogue.scratch().map(|_| String::new());
-    let check = Check::of(
-        "storage",
-        writable.map_err(|error| error.hint("set RETAP_HOME to a folder that you can write to")),
-    );
-    Check {
-        path: Some(context.catalogue.home().to_owned()),
-        ..check
-    }
+fn storage_check(context: &Context) -> Check {
+    let outcome = match context.catalogue.scratch() {
+        Ok(_) => Ok(String::new()),
+        Err(error) => Err(error.hint("set RETAP_HOME to a folder that you can write to")),
+    };
+    let mut check = Check::of("storage", outcome);
+    check.path = Some(context.catalogue.home().to_owned());
+    check
 }
 
-/// What to tell of a run that ended with screens but no video.
+/// The notice to show for a run that ended with screens but no video.
 pub fn video_notice(run: &Run) -> Option<String> {
-    let is_unfilmed =
-        run.screens().next().is_some() && run.ended().is_some_and(|ended| ended.videos.is_empty());
-    is_unfilmed.then(|| {
-        "video is off: the run was recorded without it; `retap doctor` says how to turn it on"
-            .into()
-    })
+    let has_screens = run.screens().next().is_some();
+    let ended_without_video = run.ended().is_some_and(|ended| ended.videos.is_empty());
+    if !has_screens || !ended_without_video {
+        return None;
+    }
+    let notice =
+        "video is off: the run was recorded without it; `retap doctor` says how to turn it on";
+    Some(notice.into())
 }
 
-fn video() -> Check {
-    let libraries = if cfg!(target_os = "macos") {
+fn video_check() -> Check {
+    let helper = video::helper();
+    let install_ffmpeg = if cfg!(target_os = "macos") {
         "brew install ffmpeg"
     } else {
         "sudo apt-get install ffmpeg"
     };
-    let hint = match video::helper() {
-        Some(_) => {
-            format!("run `{libraries}`; if its version differs from the one retap was built with, build retap again")
-        }
-        None => {
-            "put retap-video beside retap; `scripts/setup && cargo install --locked --path cli` in retap's source does"
-                .into()
-        }
+    let hint = if helper.is_some() {
+        format!(
+            "run `{install_ffmpeg}`; if its version differs from the one retap was built with, build retap again"
+        )
+    } else {
+        "put retap-video beside retap; `scripts/setup && cargo install --locked --path cli` in retap's source does".into()
     };
-    Check {
-        path: video::helper(),
-        ..Check::of("video", video::version().map_err(|error| error.hint(hint)))
-    }
-    .optional()
+    let outcome = video::version().map_err(|error| error.hint(hint));
+    let mut check = Check::of("video", outcome);
+    check.path = helper;
+    check.optional()
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use retap_store::{Purpose, Result, WritePolicy};
 use tokio::sync::{Mutex, OnceCell};
+use tracing::debug;
 
 use crate::driver::Driver;
 use crate::platform::LaunchOptions;
@@ -14,15 +15,17 @@ use crate::support::Context;
 use crate::target::Target;
 use crate::target::apps::Server;
 
-/// Its web drivers share one browser, each in an isolated context.
+/// Creates drivers and owns what they share. Its web drivers share one browser, each in an isolated
+/// context.
 pub struct Launcher {
     context: Context,
     options: LaunchOptions,
     browser: Mutex<Option<Arc<Browser>>>,
     simulator: OnceCell<Simulator>,
     ios_host: OnceCell<Arc<Host>>,
-    /// The web apps that it started. They outlast the browser, which would otherwise see them fail.
-    pub(crate) servers: Mutex<Vec<Server>>,
+    /// The web apps that this launcher started. The field is last, so that they are stopped after
+    /// the browser, which would otherwise see its requests fail.
+    pub(super) servers: Mutex<Vec<Server>>,
 }
 
 impl Launcher {
@@ -56,39 +59,34 @@ impl Launcher {
         target: &Target,
         writes: Option<WritePolicy>,
     ) -> Result<Box<dyn Driver>> {
+        debug!(platform = %target.platform(), %purpose, "creating a driver");
         match target {
-            Target::Android(app) => Ok(Box::new(
-                AndroidDriver::open(&self.context, app, &self.options, purpose).await?,
-            )),
-            Target::Ios(bundle_id) => Ok(Box::new(
-                IosDriver::new(
-                    &self.context,
-                    self.ios_host().await?,
-                    bundle_id,
-                    self.options.clone(),
-                )
-                .await?,
-            )),
+            Target::Android(app) => {
+                let driver =
+                    AndroidDriver::open(&self.context, app, &self.options, purpose).await?;
+                Ok(Box::new(driver))
+            }
+            Target::Ios(bundle_id) => {
+                let host = self.ios_host().await?;
+                let driver =
+                    IosDriver::new(&self.context, host, bundle_id, self.options.clone()).await?;
+                Ok(Box::new(driver))
+            }
             Target::Web(url) => {
-                let LaunchOptions {
-                    viewport,
-                    watch,
-                    confine,
-                    ..
-                } = self.options;
                 let options = PageOptions {
-                    viewport,
-                    watch,
-                    confine: confine || purpose == Purpose::Explore,
+                    viewport: self.options.viewport,
+                    watch: self.options.watch,
+                    confine: self.options.confine || purpose == Purpose::Explore,
                     writes: writes.or_else(|| self.options.writes.clone()),
                 };
-                Ok(Box::new(
-                    ChromiumDriver::new(self.browser().await?, url.clone(), options).await?,
-                ))
+                let browser = self.browser().await?;
+                let driver = ChromiumDriver::new(browser, url.clone(), options).await?;
+                Ok(Box::new(driver))
             }
         }
     }
 
+    /// The simulator to use. It is chosen on the first call.
     pub(crate) async fn simulator(&self) -> Result<&Simulator> {
         let LaunchOptions {
             ios,
@@ -104,10 +102,8 @@ impl Launcher {
     }
 
     async fn ios_host(&self) -> Result<Arc<Host>> {
-        let (simulator, wda_url) = (
-            self.simulator().await?.clone(),
-            self.options.ios.wda_url.as_deref(),
-        );
+        let simulator = self.simulator().await?.clone();
+        let wda_url = self.options.ios.wda_url.as_deref();
         let start = || async {
             Host::start(&self.context, simulator, wda_url)
                 .await
@@ -119,8 +115,11 @@ impl Launcher {
     /// Starts the browser on first use, and again if it has died.
     pub async fn browser(&self) -> Result<Arc<Browser>> {
         let mut slot = self.browser.lock().await;
-        if let Some(browser) = slot.as_ref().filter(|browser| browser.is_alive()) {
-            return Ok(Arc::clone(browser));
+        if let Some(browser) = slot.as_ref() {
+            if browser.is_alive() {
+                return Ok(Arc::clone(browser));
+            }
+            debug!("the browser has died, so a new one is started");
         }
         let browser = match &self.options.cdp {
             Some(endpoint) => Browser::connect(endpoint).await?,

@@ -1,4 +1,8 @@
-//! The app to drive.
+//! The app that a command drives.
+//!
+//! This file defines [`Target`] and parses it. `apps` finds, builds and serves a project's apps,
+//! `launcher` makes the driver for a target, and `doctor` checks what this machine can drive.
+//! `android_manifest` reads an app's launcher activity from its sources.
 
 pub mod android_manifest;
 pub mod apps;
@@ -15,6 +19,9 @@ pub use crate::platform::LaunchOptions;
 use crate::platform::android::AndroidApp;
 use crate::support::http;
 
+const TOP_LEVEL_DOMAINS: [&str; 8] = ["com", "org", "net", "io", "dev", "app", "test", "local"];
+
+/// An app that is ready to be driven.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
     Web(Url),
@@ -29,22 +36,15 @@ impl Target {
         if text.ends_with(".apk") && !text.contains("://") {
             return AndroidApp::in_apk(text.as_ref()).map(Self::Android);
         }
-        if let Some(app) = AndroidApp::named(text)
-            .ok()
-            .filter(|app| !is_host_name(&app.id))
+        if let Ok(app) = AndroidApp::named(text)
+            && !is_host_name(&app.id)
         {
             return Ok(Self::Android(app));
         }
-        let is_host_and_port = text
-            .split('/')
-            .next()
-            .and_then(|host| host.rsplit_once(':'))
-            .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        Self::web(&if is_host_and_port {
-            format!("http://{text}")
-        } else {
-            text.to_owned()
-        })
+        if starts_with_host_and_port(text) {
+            return Self::web(&format!("http://{text}"));
+        }
+        Self::web(text)
     }
 
     /// Reads the target that a run or one of its surfaces recorded.
@@ -76,15 +76,20 @@ impl Target {
     }
 }
 
-/// An app id is a domain name backwards.
+/// Whether the text begins like `localhost:3000/cart`.
+fn starts_with_host_and_port(text: &str) -> bool {
+    let authority = text.split('/').next().unwrap_or(text);
+    authority
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+}
+
+/// Tells a host name from an app id. An app id has its top-level domain first, as in `com.shop`.
 fn is_host_name(name: &str) -> bool {
-    let is_top_level = |word: Option<&str>| {
-        word.is_some_and(|word| {
-            ["com", "org", "net", "io", "dev", "app", "test", "local"].contains(&word)
-        })
-    };
+    let first_label = name.split('.').next().unwrap_or(name);
+    let last_label = name.rsplit('.').next().unwrap_or(name);
     name.starts_with("www.")
-        || (is_top_level(name.rsplit('.').next()) && !is_top_level(name.split('.').next()))
+        || (TOP_LEVEL_DOMAINS.contains(&last_label) && !TOP_LEVEL_DOMAINS.contains(&first_label))
 }
 
 impl fmt::Display for Target {
@@ -94,5 +99,22 @@ impl fmt::Display for Target {
             Self::Ios(bundle_id) => bundle_id.fmt(formatter),
             Self::Android(app) => app.fmt(formatter),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_with_a_port_is_a_web_target() {
+        let target = Target::parse("localhost:3000/cart").unwrap();
+        assert_eq!(target.to_string(), "http://localhost:3000/cart");
+    }
+
+    #[test]
+    fn a_host_name_ends_with_its_top_level_domain_and_an_app_id_begins_with_it() {
+        assert!(is_host_name("shop.test"));
+        assert!(!is_host_name("com.shop.app"));
     }
 }

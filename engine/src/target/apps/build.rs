@@ -1,22 +1,25 @@
-//! `build`: compiles a native app and installs it. Also lists and boots simulators.
+//! The `build` command, which compiles a native app and installs it.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::mpsc;
+use std::time::Instant;
 
 use retap_store::{Error, FailureCode, IoContext, Platform, Project, Result, files};
 use schemars::JsonSchema;
 use serde::Serialize;
+use tracing::debug;
 
-use super::gradle;
-use super::{App, Recipe, detect};
+use super::{App, Recipe, detect, gradle, has_extension, stem};
 use crate::platform::LaunchOptions;
 use crate::platform::android::{AndroidApp, adb};
+use crate::platform::ios::simctl;
 use crate::platform::ios::xcode::{self, Scheme};
-use crate::platform::ios::{Simulator, simctl};
 use crate::support::Context;
-use crate::support::process::{Supervised, WORK_TIMEOUT, spelled};
+use crate::support::process::{Supervised, WORK_TIMEOUT, command_line};
 use crate::target::Launcher;
 
 const MAX_ERRORS_SHOWN: usize = 8;
@@ -48,89 +51,73 @@ pub struct Built {
     pub log: Option<PathBuf>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Simulators {
-    pub simulators: Vec<Simulator>,
-}
-
-pub async fn simulators() -> Result<Simulators> {
-    Ok(Simulators {
-        simulators: simctl::simulators().await?,
-    })
-}
-
-/// Boots the simulator of that name or UDID, and waits until it is usable.
-pub async fn boot(context: &Context, simulator: &str) -> Result<Simulators> {
-    context
-        .unless_cancelled(async {
-            Ok(Simulators {
-                simulators: vec![simctl::named(simulator).await?.boot(context).await?],
-            })
-        })
-        .await
-}
-
 pub async fn build(context: &Context, request: BuildRequest) -> Result<Built> {
     let launcher = Launcher::new(context, request.options.clone());
     context
-        .unless_cancelled(async {
-            let source = request.source.as_deref();
-            let mut built = match (
-                source,
-                source.and_then(Path::extension).and_then(|it| it.to_str()),
-            ) {
-                (Some(artifact), Some("apk" | "app")) => Built::of(artifact.to_owned(), None)?,
-                (Some(container), Some("xcodeproj" | "xcworkspace")) => {
-                    let recipe = Recipe::Xcode {
-                        scheme: xcode::shared_scheme(container),
-                        bundle_id: None,
-                    };
-                    let app = App::new(
-                        super::stem(container),
-                        container.display().to_string(),
-                        recipe,
-                    );
-                    launcher.compile(Path::new(""), &app, &request).await?
-                }
-                _ => {
-                    let project = source.map_or(Ok(context.project().clone()), |dir| {
-                        Project::find(Some(dir))
-                    })?;
-                    let mut apps = detect(&project)?;
-                    apps.retain(|app| app.platform != Platform::Web);
-                    if apps.is_empty() {
-                        let message =
-                            format!("found no Android or iOS app in {}", project.dir.display());
-                        return Err(Error::input(FailureCode::TargetNotFound, message)
-                            .hint("a web app needs no build: `retap explore` starts it"));
-                    }
-                    let app = request
-                        .options
-                        .selection
-                        .choose(context, &project, &apps, "retap build")
-                        .await?;
-                    launcher.compile(&project.dir, &app, &request).await?
-                }
-            };
-            if !request.skip_install {
-                built.installed_on = Some(launcher.install(&built, request.clean_install).await?);
-            }
-            Ok(built)
-        })
+        .unless_cancelled(build_and_install(&launcher, &request))
         .await
+}
+
+async fn build_and_install(launcher: &Launcher, request: &BuildRequest) -> Result<Built> {
+    let source = request.source.as_deref();
+    let extension = source.and_then(Path::extension).and_then(OsStr::to_str);
+    let mut built = match (source, extension) {
+        (Some(artifact), Some("apk" | "app")) => Built::of(artifact.to_owned(), None)?,
+        (Some(container), Some("xcodeproj" | "xcworkspace")) => {
+            let app = xcode_app(container);
+            launcher.compile(Path::new(""), &app, request).await?
+        }
+        _ => {
+            let context = launcher.context();
+            let project = match source {
+                Some(folder) => Project::find(Some(folder))?,
+                None => context.project().clone(),
+            };
+            let apps = native_apps(&project)?;
+            let selection = &request.options.selection;
+            let app = selection
+                .choose(context, &project, &apps, "retap build")
+                .await?;
+            launcher.compile(&project.dir, &app, request).await?
+        }
+    };
+    if !request.skip_install {
+        let device = launcher.install(&built, request.clean_install).await?;
+        built.installed_on = Some(device);
+    }
+    Ok(built)
+}
+
+/// The app of an `.xcodeproj` or an `.xcworkspace` that the user named.
+fn xcode_app(container: &Path) -> App {
+    let recipe = Recipe::Xcode {
+        scheme: xcode::shared_scheme(container),
+        bundle_id: None,
+    };
+    App::new(stem(container), container.display().to_string(), recipe)
+}
+
+/// The project's Android and iOS apps. It is an error if there are none.
+fn native_apps(project: &Project) -> Result<Vec<App>> {
+    let mut apps = detect(project)?;
+    apps.retain(|app| app.platform != Platform::Web);
+    if apps.is_empty() {
+        let message = format!("found no Android or iOS app in {}", project.dir.display());
+        return Err(Error::input(FailureCode::TargetNotFound, message)
+            .hint("a web app needs no build: `retap explore` starts it"));
+    }
+    Ok(apps)
 }
 
 impl Built {
     pub(super) fn of(artifact: PathBuf, log: Option<PathBuf>) -> Result<Self> {
-        let (platform, app_id) = match artifact
-            .extension()
-            .is_some_and(|extension| extension == "app")
-        {
-            true => (Platform::Ios, xcode::bundle_id_of(&artifact)?),
-            false => (
+        let (platform, app_id) = if has_extension(&artifact, "app") {
+            (Platform::Ios, xcode::bundle_id_of(&artifact)?)
+        } else {
+            (
                 Platform::Android,
                 AndroidApp::in_apk(&artifact)?.to_string(),
-            ),
+            )
         };
         Ok(Self {
             platform,
@@ -150,11 +137,8 @@ impl Launcher {
         request: &BuildRequest,
     ) -> Result<Built> {
         let source = app.source_in(root);
-        let log = self
-            .context()
-            .catalogue
-            .folder()
-            .join(format!("build-{}.log", files::slug(&app.id)));
+        let log_name = format!("build-{}.log", files::slug(&app.id));
+        let log = self.context().catalogue.folder().join(log_name);
         let artifact = match &app.recipe {
             Recipe::Gradle {
                 root: gradle_root,
@@ -162,20 +146,9 @@ impl Launcher {
                 ..
             } => {
                 let variant = request.configuration.as_deref().unwrap_or("Debug");
-                let mut letters = variant.chars();
-                let capitalised: String = letters
-                    .next()
-                    .map(|it| it.to_ascii_uppercase())
-                    .into_iter()
-                    .chain(letters)
-                    .collect();
-                let task = format!("{}{capitalised}", task.trim_end_matches("Debug"));
-                run_logged(
-                    self.context(),
-                    gradle::command(&root.join(gradle_root), &task),
-                    &log,
-                )
-                .await?;
+                let task = gradle::task_for_variant(task, variant);
+                let command = gradle::command(&root.join(gradle_root), &task);
+                run_logged(self.context(), command, &log).await?;
                 gradle::built_apk(&source, variant)?
             }
             Recipe::Xcode { scheme, .. } => {
@@ -195,50 +168,47 @@ impl Launcher {
         Built::of(artifact, Some(log))
     }
 
-    /// Returns the name of the device.
+    /// Installs the app, and returns the device's serial or the simulator's UDID.
     pub(super) async fn install(&self, built: &Built, clean: bool) -> Result<String> {
         self.context()
             .progress(format!("installing {}", built.app_id));
+        debug!(platform = %built.platform, clean, "installing the app");
         if built.platform == Platform::Android {
-            let device = adb::Server::reach()
-                .await?
-                .device(self.options().device.as_deref())
-                .await?;
+            let server = adb::Server::reach().await?;
+            let device = server.device(self.options().device.as_deref()).await?;
             if clean {
                 device.uninstall(&built.app_id).await?;
             }
-            return device
-                .install(&built.artifact)
-                .await
-                .map(|()| device.serial.clone());
+            device.install(&built.artifact).await?;
+            return Ok(device.serial.clone());
         }
         let simulator = self.simulator().await?;
         if clean {
             simulator.uninstall(&built.app_id).await?;
         }
-        simulator
-            .install(&built.artifact)
-            .await
-            .map(|()| simulator.udid.clone())
+        simulator.install(&built.artifact).await?;
+        Ok(simulator.udid.clone())
     }
 }
 
-/// Compilers print their errors long before they end, so those are picked out as they pass.
+/// Runs a build and writes its output to `log`. Compilers print their errors long before they end,
+/// so the first error lines are collected for the message.
 async fn run_logged(context: &Context, command: Command, log: &Path) -> Result<()> {
     files::create_private_folder(context.catalogue.folder())?;
     let mut file = File::create(log).while_trying("write", log)?;
-    let (words, (found, errors)) = (
-        spelled(&command),
-        std::sync::mpsc::sync_channel(MAX_ERRORS_SHOWN),
-    );
+    let words = command_line(&command);
+    let (error_sender, errors) = mpsc::sync_channel(MAX_ERRORS_SHOWN);
+    let started = Instant::now();
     context.progress(format!("running {words}"));
     let process = Supervised::start_reading(command, move |line| {
         writeln!(file, "{line}").ok();
         if line.contains("error: ") || line.starts_with("e: ") {
-            found.try_send(line.to_owned()).ok();
+            error_sender.try_send(line.to_owned()).ok();
         }
     })?;
-    let Err(cause) = process.succeeded(WORK_TIMEOUT).await else {
+    let outcome = process.succeeded(WORK_TIMEOUT).await;
+    debug!(succeeded = outcome.is_ok(), elapsed = ?started.elapsed(), "the build ended");
+    let Err(cause) = outcome else {
         return Ok(());
     };
     let errors = errors.try_iter().collect::<Vec<_>>().join("\n");

@@ -1,18 +1,23 @@
-//! Which of a project's apps is meant.
+//! Picks the app that the user means among a project's apps.
 
 use retap_store::{Error, FailureCode, Platform, Project, Result};
+use tracing::debug;
 
-use super::{App, model};
+use super::App;
+use super::model::{self, Model};
 use crate::support::Context;
 use crate::support::process::quoted;
 use crate::support::selection::{Choice, Selection};
 
 impl Selection {
+    /// Whether the user named no app and did not rule this platform out.
     pub(super) fn allows_any(&self, platform: Platform) -> bool {
         self.target.is_none() && self.platform.is_none_or(|wanted| wanted == platform)
     }
 
-    /// `command` is what `--target` is added to in each choice, as in `retap init`.
+    /// Returns the only app that matches, else the saved default, else the one that the user picks.
+    ///
+    /// `command` is the command that each offered choice adds `--target` to, as in `retap init`.
     pub(crate) async fn choose(
         &self,
         context: &Context,
@@ -21,37 +26,51 @@ impl Selection {
         command: &str,
     ) -> Result<App> {
         let model = model::read(project)?;
-        let mut candidates: Vec<&App> = apps
+        let candidates: Vec<&App> = apps
             .iter()
-            .filter(|app| {
-                self.platform
-                    .is_none_or(|platform| platform == app.platform)
-            })
+            .filter(|app| self.matches(app, &model))
             .collect();
-        if let Some(wanted) = &self.target {
-            let path = wanted.trim_start_matches("./").trim_end_matches('/');
-            candidates.retain(|app| {
-                [&app.id, &app.name].contains(&wanted)
-                    || app.source_path == path
-                    || model.calls(app, wanted)
-            });
-        }
-        let default = candidates
-            .iter()
-            .find(|app| !self.ignore_default && model.is_default(app));
-        match (candidates.as_slice(), default) {
-            ([], _) => return Err(self.nothing_found(project, apps)),
-            ([app], _) | (_, Some(app)) => return Ok((*app).clone()),
+        debug!(
+            apps = apps.len(),
+            matching = candidates.len(),
+            "choosing an app"
+        );
+        match candidates[..] {
+            [] => return Err(self.nothing_found(project, apps)),
+            [only] => return Ok(only.clone()),
             _ => {}
         }
-        let choices: Vec<Choice> = candidates
+        if !self.ignore_default
+            && let Some(&default) = candidates.iter().find(|app| model.is_default(app))
+        {
+            debug!("using the project's default app");
+            return Ok(default.clone());
+        }
+        let choices = candidates
             .iter()
             .map(|app| Choice::of(app, project, command))
             .collect();
-        Ok(candidates[self
+        let index = self
             .ask(context, "the project has several apps", choices)
-            .await?]
-            .clone())
+            .await?;
+        Ok(candidates[index].clone())
+    }
+
+    fn matches(&self, app: &App, model: &Model) -> bool {
+        if self
+            .platform
+            .is_some_and(|platform| platform != app.platform)
+        {
+            return false;
+        }
+        let Some(wanted) = &self.target else {
+            return true;
+        };
+        let path = wanted.trim_start_matches("./").trim_end_matches('/');
+        app.id == *wanted
+            || app.name == *wanted
+            || app.source_path == path
+            || model.has_id_for(app, wanted)
     }
 
     fn nothing_found(&self, project: &Project, apps: &[App]) -> Error {
@@ -64,25 +83,15 @@ impl Selection {
             .as_ref()
             .map(|target| format!(" called {target:?}"))
             .unwrap_or_default();
-        let start = if project.dir.join("bin/rails").is_file() {
-            "bin/rails server -b $HOST -p $PORT"
-        } else if project.dir.join("manage.py").is_file() {
-            "python3 manage.py runserver $HOST:$PORT"
-        } else {
-            "COMMAND that listens on $HOST:$PORT"
-        };
-        let hint = match apps {
-            [] => format!(
+        let hint = if apps.is_empty() {
+            let start = suggested_start_command(project);
+            format!(
                 "name a URL or an app, or put this in .retap/project.json:\n\
                  {{\"kind\": \"tapp-project-config\", \"schemaVersion\": 1, \"web\": {{\"start\": \"{start}\"}}}}"
-            ),
-            _ => format!(
-                "the project has {}",
-                apps.iter()
-                    .map(|app| &*app.id)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            ),
+            )
+        } else {
+            let ids: Vec<&str> = apps.iter().map(|app| app.id.as_str()).collect();
+            format!("the project has {}", ids.join(", "))
         };
         Error::input(
             FailureCode::TargetNotFound,
@@ -92,18 +101,30 @@ impl Selection {
     }
 }
 
+fn suggested_start_command(project: &Project) -> &'static str {
+    if project.dir.join("bin/rails").is_file() {
+        "bin/rails server -b $HOST -p $PORT"
+    } else if project.dir.join("manage.py").is_file() {
+        "python3 manage.py runserver $HOST:$PORT"
+    } else {
+        "COMMAND that listens on $HOST:$PORT"
+    }
+}
+
 impl Choice {
     fn of(app: &App, project: &Project, command: &str) -> Self {
-        let place = match Project::find(None).is_ok_and(|here| here == *project) {
-            true => String::new(),
-            false => format!(" --project {}", quoted(&project.dir.to_string_lossy())),
+        let is_current_project = Project::find(None).is_ok_and(|current| current == *project);
+        let project_flag = if is_current_project {
+            String::new()
+        } else {
+            format!(" --project {}", quoted(&project.dir.to_string_lossy()))
         };
         Self {
             platform: app.platform,
             name: app.name.clone(),
             source_path: app.source_path.clone(),
             selector: app.id.clone(),
-            command: format!("{command}{place} --target {}", quoted(&app.id)),
+            command: format!("{command}{project_flag} --target {}", quoted(&app.id)),
         }
     }
 }

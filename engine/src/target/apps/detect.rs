@@ -1,13 +1,13 @@
 //! Finds the apps in a repository by reading its files. Nothing is run, and the order is fixed.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use retap_store::{Error, FailureCode, Project, Result};
+use tracing::debug;
+use walkdir::{DirEntry, WalkDir};
 
-use super::gradle;
 use super::serve::{Package, WebSettings};
-use super::{App, Recipe, model, relative, stem};
+use super::{App, Recipe, gradle, has_extension, model, relative, stem};
 use crate::platform::ios::xcode;
 
 const MAX_DEPTH: usize = 4;
@@ -24,41 +24,41 @@ const SKIPPED: [&str; 7] = [
 /// Folders that Xcode treats as files. A project holds a workspace of its own, which is no app.
 const BUNDLES: [&str; 4] = ["xcodeproj", "xcworkspace", "xcassets", "app"];
 
-/// Web apps first, then Android, then iOS; each kind in the order of its paths.
+/// Lists the project's web apps, then its Android apps, then its iOS apps, each sorted by path.
 pub fn detect(project: &Project) -> Result<Vec<App>> {
-    let folders = folders(&project.dir)?;
+    let folders = folders_to_search(&project.dir)?;
     let mut apps = web_apps(project, &folders)?;
-    apps.extend(
-        folders
-            .iter()
-            .filter_map(|folder| gradle::app_in(&project.dir, folder)),
-    );
+    for folder in &folders {
+        if let Some(app) = gradle::app_in(&project.dir, folder) {
+            apps.push(app);
+        }
+    }
     apps.extend(ios_apps(&project.dir, &folders));
+    debug!(
+        folders = folders.len(),
+        apps = apps.len(),
+        "searched the project for apps"
+    );
     Ok(apps)
 }
 
-fn folders(root: &Path) -> Result<Vec<PathBuf>> {
-    let (mut found, mut pending) = (Vec::new(), vec![(root.to_owned(), 0)]);
-    while let Some((folder, depth)) = pending.pop() {
-        let is_bundle = depth > 0
-            && BUNDLES
-                .iter()
-                .any(|extension| has_extension(&folder, extension));
-        if depth < MAX_DEPTH && !is_bundle {
-            let inside = fs::read_dir(&folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|entry| {
-                    let name = entry.file_name().to_string_lossy().into_owned();
-                    entry.file_type().is_ok_and(|kind| kind.is_dir())
-                        && !name.starts_with('.')
-                        && !SKIPPED.contains(&&*name)
-                });
-            pending.extend(inside.map(|entry| (entry.path(), depth + 1)));
+/// The root and the folders under it, sorted. Links are not followed.
+fn folders_to_search(root: &Path) -> Result<Vec<PathBuf>> {
+    let mut folders = Vec::new();
+    let mut walk = WalkDir::new(root)
+        .max_depth(MAX_DEPTH)
+        .into_iter()
+        .filter_entry(is_searched);
+    while let Some(entry) = walk.next() {
+        let Ok(entry) = entry else { continue };
+        let is_bundle = BUNDLES
+            .iter()
+            .any(|extension| has_extension(entry.path(), extension));
+        if is_bundle && entry.depth() > 0 {
+            walk.skip_current_dir();
         }
-        found.push(folder);
-        if found.len() > MAX_FOLDERS {
+        folders.push(entry.into_path());
+        if folders.len() > MAX_FOLDERS {
             let message = format!(
                 "there are more than {MAX_FOLDERS} folders to search in {}",
                 root.display()
@@ -67,88 +67,98 @@ fn folders(root: &Path) -> Result<Vec<PathBuf>> {
                 .hint("name the app's own folder with --project"));
         }
     }
-    found.sort();
-    Ok(found)
+    folders.sort();
+    Ok(folders)
 }
 
-fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|found| found == extension)
+fn is_searched(entry: &DirEntry) -> bool {
+    if entry.depth() == 0 {
+        return true;
+    }
+    let name = entry.file_name().to_string_lossy();
+    entry.file_type().is_dir() && !name.starts_with('.') && !SKIPPED.contains(&&*name)
 }
 
 fn web_apps(project: &Project, folders: &[PathBuf]) -> Result<Vec<App>> {
-    let root = &project.dir;
-    let whole = |recipe| vec![App::new(project.name.clone(), ".".into(), recipe)];
-    // A package.json in such a project bundles the server's assets; it is not the app.
+    let root_app = |recipe| App::new(project.name.clone(), ".".into(), recipe);
+    // If the project has a start command, a package.json only bundles the server's assets.
     if WebSettings::of(project)?.start.is_some() {
-        return Ok(whole(Recipe::Command));
+        return Ok(vec![root_app(Recipe::Command)]);
     }
-    let mut apps = Vec::new();
-    for folder in folders
-        .iter()
-        .filter(|folder| folder.join("package.json").is_file())
-    {
-        let package = match Package::read(folder) {
-            Ok(package) => package,
-            Err(error) if folder == root => return Err(error),
-            // Templates and test data hold files of this name that are not JSON.
-            Err(_) => continue,
-        };
-        if package.is_web_app() {
-            let name = package
-                .name
-                .unwrap_or_else(|| folder.file_name().unwrap_or_default().display().to_string());
-            apps.push(App::new(name, relative(root, folder), Recipe::Node));
-        }
-    }
-    if apps.is_empty() && root.join("index.html").is_file() {
-        apps = whole(Recipe::Static);
+    let mut apps = node_apps(&project.dir, folders)?;
+    if apps.is_empty() && project.dir.join("index.html").is_file() {
+        apps.push(root_app(Recipe::Static));
     }
     for (source_path, url) in model::read(project)?.hosted() {
+        let recipe = Recipe::Hosted { url };
         match apps.iter_mut().find(|app| app.source_path == source_path) {
-            Some(app) => app.recipe = Recipe::Hosted { url },
-            None => apps.push(App::new(
-                project.name.clone(),
-                source_path,
-                Recipe::Hosted { url },
-            )),
+            Some(app) => app.recipe = recipe,
+            None => apps.push(App::new(project.name.clone(), source_path, recipe)),
         }
     }
     Ok(apps)
 }
 
+fn node_apps(root: &Path, folders: &[PathBuf]) -> Result<Vec<App>> {
+    let mut apps = Vec::new();
+    for folder in folders {
+        if !folder.join("package.json").is_file() {
+            continue;
+        }
+        let package = match Package::read(folder) {
+            Ok(package) => package,
+            Err(error) if folder == root => return Err(error),
+            // Templates and test data hold files of this name that are not JSON.
+            Err(error) => {
+                debug!(code = %error.code, "skipping a package.json that cannot be read");
+                continue;
+            }
+        };
+        if !package.is_web_app() {
+            debug!("skipping a package with no index.html and no web framework to serve");
+            continue;
+        }
+        let folder_name = folder.file_name().unwrap_or_default().display().to_string();
+        let name = package.name.unwrap_or(folder_name);
+        apps.push(App::new(name, relative(root, folder), Recipe::Node));
+    }
+    Ok(apps)
+}
+
+/// The Xcode workspaces, or the Xcode projects if there is no workspace.
 fn ios_apps(root: &Path, folders: &[PathBuf]) -> Vec<App> {
-    let with = |extension| {
-        folders
-            .iter()
-            .filter(|folder| has_extension(folder, extension))
-            .collect::<Vec<_>>()
+    let has_workspace = folders
+        .iter()
+        .any(|folder| has_extension(folder, "xcworkspace"));
+    let extension = if has_workspace {
+        "xcworkspace"
+    } else {
+        "xcodeproj"
     };
-    let containers = Some(with("xcworkspace"))
-        .filter(|found| !found.is_empty())
-        .unwrap_or_else(|| with("xcodeproj"));
-    let app = |container: &PathBuf| {
-        let (scheme, bundle_id) = (
-            xcode::shared_scheme(container),
-            xcode::declared_bundle_id(container),
-        );
-        App::new(
-            stem(container),
-            relative(root, container),
-            Recipe::Xcode { scheme, bundle_id },
-        )
-    };
-    containers.into_iter().map(app).collect()
+    let mut apps = Vec::new();
+    for container in folders
+        .iter()
+        .filter(|folder| has_extension(folder, extension))
+    {
+        let recipe = Recipe::Xcode {
+            scheme: xcode::shared_scheme(container),
+            bundle_id: xcode::declared_bundle_id(container),
+        };
+        apps.push(App::new(stem(container), relative(root, container), recipe));
+    }
+    apps
 }
 
 #[cfg(test)]
 mod tests {
+    use retap_store::files::write_atomically;
+
     use super::*;
 
     fn detected(files: &[(&str, &str)]) -> Vec<App> {
         let folder = tempfile::tempdir().unwrap();
         for (path, content) in files {
-            retap_store::files::write_atomically(&folder.path().join(path), content.as_bytes())
-                .unwrap();
+            write_atomically(&folder.path().join(path), content.as_bytes()).unwrap();
         }
         detect(&Project::find(Some(folder.path())).unwrap()).unwrap()
     }

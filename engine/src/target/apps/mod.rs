@@ -1,14 +1,18 @@
 //! The apps in a repository: finding them, choosing one, and getting it to run.
 //!
-//! Commands come in through [`Launcher::target`](crate::target::Launcher::target).
+//! Commands call [`Launcher::target`](crate::target::Launcher::target), which is in `resolve`. It
+//! finds the apps with `detect` and picks one with `choose`, helped by the saved `model`. Then
+//! `build` and `gradle` compile a native app, or `managed` starts a web app with `serve`.
 
 mod build;
 mod choose;
 mod detect;
 pub(crate) mod gradle;
+mod managed;
 pub(crate) mod model;
 mod resolve;
 mod serve;
+mod simulators;
 
 use std::path::{Path, PathBuf};
 
@@ -17,10 +21,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use crate::support::selection::{Choice, Chooser, Selection};
-pub use build::{BuildRequest, Built, Simulators, boot, build, simulators};
+pub use build::{BuildRequest, Built, build};
 pub use detect::detect;
 pub(crate) use serve::Server;
 pub use serve::WebSettings;
+pub use simulators::{Simulators, boot, simulators};
 
 /// An app that was found in a repository.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -80,6 +85,7 @@ impl App {
         }
     }
 
+    /// The app's source path under `root`, without a trailing `.`.
     fn source_in(&self, root: &Path) -> PathBuf {
         root.join(&self.source_path).components().collect()
     }
@@ -96,12 +102,18 @@ impl App {
     }
 }
 
-/// As in `apps/shop`, or `.` for the root itself.
+/// Formats a path relative to `root`, as in `apps/shop`, or as `.` for the root itself.
 pub(crate) fn relative(root: &Path, path: &Path) -> String {
-    match path.strip_prefix(root).unwrap_or(path).to_string_lossy() {
-        inside if inside.is_empty() => ".".into(),
-        inside => inside.into_owned(),
+    let inside = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
+    if inside.is_empty() {
+        ".".into()
+    } else {
+        inside.into_owned()
     }
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found == extension)
 }
 
 fn stem(path: &Path) -> String {

@@ -11,8 +11,8 @@ use super::{App, Recipe};
 
 const MAX_BYTES: u64 = 64 << 20;
 
-/// What Tapp wrote and retap has no use for. It is written back as it was.
-type Foreign = Map<String, Value>;
+/// The fields that Tapp wrote and retap does not use. They are written back unchanged.
+type UnknownFields = Map<String, Value>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -22,7 +22,7 @@ pub(crate) struct Model {
     application: Application,
     targets: Vec<Entry>,
     #[serde(flatten)]
-    foreign: Foreign,
+    unknown_fields: UnknownFields,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ struct Application {
     #[serde(skip_serializing_if = "Option::is_none")]
     default_target_id: Option<String>,
     #[serde(flatten)]
-    foreign: Foreign,
+    unknown_fields: UnknownFields,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ struct Entry {
     source_path: String,
     runtime: Runtime,
     #[serde(flatten)]
-    foreign: Foreign,
+    unknown_fields: UnknownFields,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -59,14 +59,14 @@ struct Runtime {
     #[serde(skip_serializing_if = "Option::is_none")]
     bundle_id: Option<String>,
     #[serde(flatten)]
-    foreign: Foreign,
+    unknown_fields: UnknownFields,
 }
 
 pub(crate) fn path(project: &Project) -> PathBuf {
     project.inputs().join("application-model.json")
 }
 
-/// An empty model if the project has none.
+/// Reads the project's model, or returns an empty one if the project has none.
 pub(crate) fn read(project: &Project) -> Result<Model> {
     let path = path(project);
     if !path.exists() {
@@ -82,7 +82,17 @@ pub(crate) fn read(project: &Project) -> Result<Model> {
 }
 
 impl Entry {
-    fn is(&self, app: &App) -> bool {
+    fn new(app: &App) -> Self {
+        Self {
+            id: app.id.clone(),
+            platform: app.platform.to_string(),
+            source_path: app.source_path.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether this is the app's entry.
+    fn describes(&self, app: &App) -> bool {
         self.platform == app.platform.to_string() && self.source_path == app.source_path
     }
 }
@@ -96,61 +106,49 @@ impl Model {
     }
 
     /// Whether the model knows an app by this id, which may be one that Tapp gave it.
-    pub fn calls(&self, app: &App, id: &str) -> bool {
+    pub fn has_id_for(&self, app: &App, id: &str) -> bool {
         self.targets
             .iter()
-            .any(|entry| entry.id == id && entry.is(app))
+            .any(|entry| entry.id == id && entry.describes(app))
     }
 
     pub fn is_default(&self, app: &App) -> bool {
         self.application
             .default_target_id
             .as_ref()
-            .is_some_and(|id| self.calls(app, id))
+            .is_some_and(|id| self.has_id_for(app, id))
     }
 
     /// The file's text once it lists these apps.
     pub fn updated(mut self, project: &Project, apps: &[App], default: &App) -> String {
-        let entry = |app: &App| {
-            let mut entry = self
-                .targets
-                .iter()
-                .find(|entry| entry.is(app))
-                .cloned()
-                .unwrap_or_else(|| Entry {
-                    id: app.id.clone(),
-                    platform: app.platform.to_string(),
-                    source_path: app.source_path.clone(),
-                    ..Entry::default()
-                });
-            entry.name.clone_from(&app.name);
-            match app.recipe.clone() {
-                Recipe::Hosted { url } => entry.runtime.owned_url = Some(url),
-                Recipe::Gradle { application_id, .. } => {
-                    entry.runtime.application_id = application_id
-                }
-                Recipe::Xcode { bundle_id, .. } => entry.runtime.bundle_id = bundle_id,
-                _ => {}
-            }
-            entry
-        };
-        self.targets = apps.iter().map(entry).collect();
-        (self.schema_version, self.kind) = (1, "tapp-application-model".into());
+        let targets: Vec<Entry> = apps.iter().map(|app| self.updated_entry(app)).collect();
+        let default_entry = targets.iter().find(|entry| entry.describes(default));
+        self.schema_version = 1;
+        self.kind = "tapp-application-model".into();
         self.application = Application {
             name: project.name.clone(),
-            platforms: self
-                .targets
-                .iter()
-                .map(|entry| entry.platform.clone())
-                .collect(),
-            target_ids: self.targets.iter().map(|entry| entry.id.clone()).collect(),
-            default_target_id: self
-                .targets
-                .iter()
-                .find(|entry| entry.is(default))
-                .map(|entry| entry.id.clone()),
-            foreign: self.application.foreign,
+            platforms: targets.iter().map(|entry| entry.platform.clone()).collect(),
+            target_ids: targets.iter().map(|entry| entry.id.clone()).collect(),
+            default_target_id: default_entry.map(|entry| entry.id.clone()),
+            unknown_fields: self.application.unknown_fields,
         };
+        self.targets = targets;
         serde_json::to_string_pretty(&self).unwrap_or_default() + "\n"
+    }
+
+    /// The app's entry with what was detected now. An existing entry keeps its id and its unknown fields.
+    fn updated_entry(&self, app: &App) -> Entry {
+        let mut entry = match self.targets.iter().find(|entry| entry.describes(app)) {
+            Some(existing) => existing.clone(),
+            None => Entry::new(app),
+        };
+        entry.name.clone_from(&app.name);
+        match app.recipe.clone() {
+            Recipe::Hosted { url } => entry.runtime.owned_url = Some(url),
+            Recipe::Gradle { application_id, .. } => entry.runtime.application_id = application_id,
+            Recipe::Xcode { bundle_id, .. } => entry.runtime.bundle_id = bundle_id,
+            _ => {}
+        }
+        entry
     }
 }

@@ -13,11 +13,12 @@ use retap_store::{IoContext, Result};
 use tokio_util::task::AbortOnDropHandle;
 use tower_http::services::ServeDir;
 
+/// Serves the folder until the returned handle is dropped.
 pub(super) fn serve(folder: &Path, listener: TcpListener) -> Result<AbortOnDropHandle<()>> {
-    let listener = listener
+    listener
         .set_nonblocking(true)
-        .and_then(|()| tokio::net::TcpListener::from_std(listener));
-    let listener = listener.while_trying("serve", folder)?;
+        .while_trying("serve", folder)?;
+    let listener = tokio::net::TcpListener::from_std(listener).while_trying("serve", folder)?;
     let files = Router::new()
         .fallback_service(ServeDir::new(folder))
         .layer(from_fn(hide_dot_files));
@@ -26,14 +27,15 @@ pub(super) fn serve(folder: &Path, listener: TcpListener) -> Result<AbortOnDropH
     })))
 }
 
-/// The folder is often the repository, whose `.git` and `.env` are no part of the site.
+/// Answers 404 for hidden files. The folder is often the repository, whose `.git` and `.env` are
+/// not part of the site.
 async fn hide_dot_files(request: Request, next: Next) -> Response {
     let path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
-    match path
+    let is_hidden = path
         .split('/')
-        .any(|segment| segment.starts_with('.') && segment != ".well-known")
-    {
-        true => StatusCode::NOT_FOUND.into_response(),
-        false => next.run(request).await,
+        .any(|segment| segment.starts_with('.') && segment != ".well-known");
+    if is_hidden {
+        return StatusCode::NOT_FOUND.into_response();
     }
+    next.run(request).await
 }

@@ -41,7 +41,7 @@ struct Framework {
     /// The words that start it.
     command: &'static str,
     port: u16,
-    /// The last of them takes the host.
+    /// The flags that it needs besides `--port`. The last one takes the host as its value.
     flags: &'static [&'static str],
 }
 
@@ -120,7 +120,8 @@ pub(in crate::target::apps) struct Package {
     dev_dependencies: BTreeMap<String, IgnoredAny>,
 }
 
-/// People keep comments among their scripts, as lists of strings.
+/// A value in `scripts`. It is not always a command, because people put comments there as lists of
+/// strings.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum ScriptText {
@@ -137,17 +138,19 @@ pub(super) struct ServeScript {
 }
 
 impl ServeScript {
-    /// `None` unless the script can be told to use another.
+    /// The framework's usual port; `None` if the script is of no framework that takes `--port`.
     pub fn default_port(&self) -> Option<u16> {
         self.framework.map(|framework| framework.port)
     }
 
+    /// The flags that make the script listen on this port.
     pub fn flags(&self, port: u16) -> Vec<String> {
-        let port = port.to_string();
-        let flags = self
-            .framework
-            .map(|framework| [framework.flags, &[HOST, "--port", &port]].concat());
-        flags.into_iter().flatten().map(Into::into).collect()
+        let Some(framework) = self.framework else {
+            return Vec::new();
+        };
+        let mut flags: Vec<String> = framework.flags.iter().map(|&flag| flag.into()).collect();
+        flags.extend([HOST.to_owned(), "--port".to_owned(), port.to_string()]);
+        flags
     }
 }
 
@@ -175,12 +178,10 @@ impl Package {
     pub fn is_web_app(&self) -> bool {
         let has_page = ["index.html", "public/index.html", "src/index.html"]
             .iter()
-            .any(|it| self.folder.join(it).is_file());
+            .any(|page| self.folder.join(page).is_file());
         let is_native = self.depends_on("react-native") && !self.depends_on("react-dom");
-        has_page
-            || (!is_native
-                && WEB_LIBRARIES.iter().any(|it| self.depends_on(it))
-                && self.serve_script().is_some())
+        let uses_web_library = WEB_LIBRARIES.iter().any(|name| self.depends_on(name));
+        has_page || (uses_web_library && !is_native && self.serve_script().is_some())
     }
 
     pub(super) fn script(&self, name: &str) -> Option<&str> {
@@ -194,86 +195,74 @@ impl Package {
         let (name, text) = SERVE_SCRIPTS
             .into_iter()
             .find_map(|name| Some((name, self.script(name)?)))?;
-        // Flags go to the script's last command, which may begin with variables and wrappers.
-        let last = text
-            .rsplit(['&', ';', '|'])
-            .next()
-            .unwrap_or(text)
-            .split_whitespace();
-        let last = last
-            .skip_while(|word| word.contains('=') || ["cross-env", "npx", "bunx"].contains(word));
-        let last = last.map(|word| format!("{word} ")).collect::<String>();
-        let framework = FRAMEWORKS
-            .iter()
-            .find(|framework| last.starts_with(&format!("{} ", framework.command)));
-        let configs = ["vite", "astro"].into_iter().flat_map(|tool| {
-            ["ts", "js", "mts", "mjs"]
-                .map(|extension| self.folder.join(format!("{tool}.config.{extension}")))
-        });
-        let port_in = |pattern: &Regex, text: &str| {
-            pattern.captures(text)?[1]
-                .parse()
-                .ok()
-                .filter(|port| *port != 0)
-        };
-        let declared_port = port_in(&PORT_IN_SCRIPT, text).or_else(|| {
-            configs
-                .filter_map(|path| files::read_text(&path, MAX_BYTES).ok())
-                .find_map(|it| port_in(&PORT_IN_CONFIG, &it))
-        });
         Some(ServeScript {
             name,
-            declared_port,
-            framework,
+            declared_port: port_in(&PORT_IN_SCRIPT, text).or_else(|| self.port_in_config()),
+            framework: framework_of(text),
         })
     }
 
-    /// The nearest lockfile's folder and package manager; in a workspace it lies above the package.
-    fn lock(&self, root: &Path) -> Option<(&Path, &'static str)> {
-        self.folder
-            .ancestors()
-            .take_while(|folder| folder.starts_with(root))
-            .find_map(|folder| {
-                LOCKFILES
-                    .iter()
-                    .find(|(file, _)| folder.join(file).is_file())
-                    .map(|(_, manager)| (folder, *manager))
-            })
+    /// The server's port in the configuration file of Vite or Astro.
+    fn port_in_config(&self) -> Option<u16> {
+        for tool in ["vite", "astro"] {
+            for extension in ["ts", "js", "mts", "mjs"] {
+                let path = self.folder.join(format!("{tool}.config.{extension}"));
+                if let Ok(config) = files::read_text(&path, MAX_BYTES)
+                    && let Some(port) = port_in(&PORT_IN_CONFIG, &config)
+                {
+                    return Some(port);
+                }
+            }
+        }
+        None
     }
 
+    /// The folder and the package manager of the nearest lockfile. In a workspace it is above the package.
+    fn nearest_lockfile(&self, root: &Path) -> Option<(&Path, &'static str)> {
+        let folders = self
+            .folder
+            .ancestors()
+            .take_while(|folder| folder.starts_with(root));
+        for folder in folders {
+            for (file, manager) in LOCKFILES {
+                if folder.join(file).is_file() {
+                    return Some((folder, manager));
+                }
+            }
+        }
+        None
+    }
+
+    /// The package manager of the lockfile, else the one that `packageManager` names, else npm.
     fn manager(&self, root: &Path) -> &'static str {
+        if let Some((_, manager)) = self.nearest_lockfile(root) {
+            return manager;
+        }
         let declared = self.package_manager.as_deref().unwrap_or_default();
-        let declared = LOCKFILES
+        LOCKFILES
             .iter()
             .map(|(_, manager)| *manager)
-            .find(|manager| declared.starts_with(manager));
-        self.lock(root)
-            .map(|(_, manager)| manager)
-            .or(declared)
+            .find(|manager| declared.starts_with(manager))
             .unwrap_or("npm")
     }
 
-    /// `None` if every dependency is there already. The lockfile is never changed, and npm writes none.
-    pub(super) fn install(&self, root: &Path) -> Option<Command> {
-        let is_installed = |name: &String| {
-            let has_it = |it: &Path| {
-                it.join("node_modules").join(name).exists() || it.join(".pnp.cjs").exists()
-            };
-            self.folder.ancestors().any(has_it)
-        };
-        if self
-            .dependencies
-            .keys()
-            .chain(self.dev_dependencies.keys())
-            .all(is_installed)
-        {
+    fn is_installed(&self, dependency: &str) -> bool {
+        self.folder.ancestors().any(|folder| {
+            folder.join("node_modules").join(dependency).exists()
+                || folder.join(".pnp.cjs").exists()
+        })
+    }
+
+    /// The command that installs the dependencies; `None` if all of them are installed. The command
+    /// never changes a lockfile, and npm is told not to write one.
+    pub(super) fn install_command(&self, root: &Path) -> Option<Command> {
+        let mut dependencies = self.dependencies.keys().chain(self.dev_dependencies.keys());
+        if dependencies.all(|name| self.is_installed(name)) {
             return None;
         }
-        let (manager, locked_in) = (
-            self.manager(root),
-            self.lock(root).map(|(folder, _)| folder),
-        );
-        let arguments: &[&str] = match (manager, locked_in) {
+        let manager = self.manager(root);
+        let lockfile_folder = self.nearest_lockfile(root).map(|(folder, _)| folder);
+        let arguments: &[&str] = match (manager, lockfile_folder) {
             ("npm", Some(_)) => &["ci"],
             ("npm", None) => &["install", "--no-package-lock"],
             ("yarn", Some(folder)) if folder.join(".yarnrc.yml").exists() => {
@@ -285,28 +274,47 @@ impl Package {
         let mut command = Command::new(manager);
         command
             .args(arguments)
-            .current_dir(locked_in.unwrap_or(&self.folder));
+            .current_dir(lockfile_folder.unwrap_or(&self.folder));
         Some(command)
     }
 
-    pub(super) fn run(&self, root: &Path, script: &str, flags: &[String]) -> Command {
+    /// The command that runs one of the package's scripts with extra flags.
+    pub(super) fn run_command(&self, root: &Path, script: &str, flags: &[String]) -> Command {
         let manager = self.manager(root);
         let mut command = Command::new(manager);
-        // The others would hand the separator on to the script.
-        let separator = (manager == "npm" && !flags.is_empty()).then_some("--");
-        command
-            .args(["run", script])
-            .args(separator)
-            .args(flags)
-            .current_dir(&self.folder);
+        command.args(["run", script]);
+        // Only npm needs the separator. The other managers would pass it on to the script.
+        if manager == "npm" && !flags.is_empty() {
+            command.arg("--");
+        }
+        command.args(flags).current_dir(&self.folder);
         command
     }
+}
+
+/// The framework that a script's last command starts. That command is the one that gets extra
+/// flags. It may begin with variables and wrappers.
+fn framework_of(script: &str) -> Option<&'static Framework> {
+    let last_command = script.rsplit(['&', ';', '|']).next().unwrap_or(script);
+    let words: Vec<&str> = last_command
+        .split_whitespace()
+        .skip_while(|word| word.contains('=') || ["cross-env", "npx", "bunx"].contains(word))
+        .collect();
+    FRAMEWORKS.iter().find(|framework| {
+        let expected: Vec<&str> = framework.command.split(' ').collect();
+        words.starts_with(&expected)
+    })
+}
+
+fn port_in(pattern: &Regex, text: &str) -> Option<u16> {
+    let found = pattern.captures(text)?;
+    found[1].parse().ok().filter(|&port| port != 0)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::support::process::spelled;
+    use crate::support::process::command_line;
 
     fn project(
         manifest: serde_json::Value,
@@ -351,9 +359,9 @@ mod tests {
             );
             assert_eq!(
                 package
-                    .install(root.path())
+                    .install_command(root.path())
                     .as_ref()
-                    .map(spelled)
+                    .map(command_line)
                     .as_deref(),
                 expected,
                 "{paths:?}"
@@ -389,7 +397,7 @@ mod tests {
             let script = package.serve_script().unwrap();
             assert_eq!(script.declared_port, port, "{text}");
             assert_eq!(
-                spelled(&package.run(root.path(), script.name, &script.flags(9))),
+                command_line(&package.run_command(root.path(), script.name, &script.flags(9))),
                 expected
             );
         }

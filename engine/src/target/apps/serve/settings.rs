@@ -45,17 +45,12 @@ impl WebSettings {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let config: Config =
-            serde_json::from_str(&files::read_text(&path, MAX_BYTES)?).map_err(|error| {
-                Error::input(
-                    FailureCode::ConfigInvalid,
-                    format!(
-                        "cannot read the project's settings: {error}: {}",
-                        path.display()
-                    ),
-                )
-                .hint("`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites` and `trustedOrigins`")
-            })?;
+        let text = files::read_text(&path, MAX_BYTES)?;
+        let config: Config = serde_json::from_str(&text).map_err(|error| {
+            let message = format!("cannot read the project's settings: {error}: {}", path.display());
+            let hint = "`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites` and `trustedOrigins`";
+            Error::input(FailureCode::ConfigInvalid, message).hint(hint)
+        })?;
         Ok(config.web.unwrap_or_default())
     }
 }
