@@ -13,7 +13,8 @@ use serde_json::value::RawValue;
 
 use super::commands::HeaderEntry;
 
-/// Declares a struct for each message. Every field has a default, so that an event is never lost to one that a browser left out.
+/// Declares a struct for each message. Every field has a default, so that an event is never lost because a
+/// browser left a field out.
 macro_rules! messages {
     ($($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
         #[derive(Debug, Default, Deserialize)]

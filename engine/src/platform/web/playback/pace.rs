@@ -22,7 +22,7 @@ const UNLISTED_TIMERS_AFTER: Duration = Duration::from_secs(1);
 const PAGE_CALL_TIMEOUT: Duration = Duration::from_secs(2);
 /// A screen is logged a moment after it was read, so the last few turns before it may not be in it.
 const UNSURE_TURNS: usize = 2;
-/// The slack that the page's `fireOverdueTimer` is given at first.
+/// An overdue timer is fired even if it is due this long after the horizon.
 const MIN_TIMER_SLACK_MS: u64 = 50;
 /// From this long after an input, that slack grows with the time that passes.
 const SLACK_GROWS_AFTER: Duration = Duration::from_secs(2);

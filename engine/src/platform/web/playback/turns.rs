@@ -170,7 +170,12 @@ impl Scheduler {
             }
             let is_overdue = self.quiet_for >= ready_timeout || self.waited_for >= BUSY_TIMEOUT;
             if is_overdue || self.context.state().is_closed {
-                debug!(turn = position, kind = turn.kind.name(), waited = ?self.waited_for, "skipping a turn that the page is not ready for");
+                debug!(
+                    turn = position,
+                    kind = turn.kind.name(),
+                    waited = ?self.waited_for,
+                    "skipping a turn that the page is not ready for"
+                );
                 self.playback.skip(&self.context, turn);
                 return false;
             }
