@@ -49,8 +49,8 @@ fn is_unprompted(transition: Option<Transition>) -> bool {
     transition.is_some_and(|transition| transition.is_unprompted)
 }
 
-/// Takes the observations of the moment's surface that are near it in time. `observations` lead away
-/// from the moment. The nearest two are always taken.
+/// Takes the observations of the moment's surface that are near it in time, and always the nearest
+/// two. `observations` must be ordered nearest first.
 fn take_nearby<'a>(
     moment: Moment<'a>,
     observations: impl Iterator<Item = &'a Observation>,
@@ -231,8 +231,8 @@ impl<'a, 's> Timing<'a, 's> {
     /// Removes the facts that timing explains from `change`, and returns them.
     pub fn excuse(&mut self, change: &mut Change<'s>) -> Result<Change<'s>> {
         let [first, second] = match &mut self.nearby {
-            Some(read) => &*read,
-            unread => unread.insert([
+            Some(loaded) => &*loaded,
+            empty => empty.insert([
                 NearbyObservations::of(self.comparison.before)?,
                 NearbyObservations::of(self.comparison.after)?,
             ]),
@@ -376,7 +376,7 @@ impl Side<'_, '_> {
         let Some(disappearance) = other.previous else {
             return false;
         };
-        // A toast from an earlier step is no excuse for one that this step should have screen.
+        // A toast from an earlier step is no excuse for one that this step should have shown.
         let is_same_showing = is_left_over
             || is_unprompted(own.previous)
             || self.other.is_in_this_step(disappearance);

@@ -207,8 +207,8 @@ fn group_by_request<'a>(exchanges: &'a [Exchange<'a>]) -> BTreeMap<String, Vec<&
     groups
 }
 
-/// Returns the HTTP status or the network error. A request has neither if it was cancelled, is still
-/// open, or was answered with 304.
+/// Returns the HTTP status or the network error. Returns `None` for a request that was cancelled,
+/// is still open, or was answered with 304.
 fn status(exchange: &Exchange<'_>) -> Option<String> {
     match (exchange.response, exchange.failure) {
         (Some(response), _) if response.status == NOT_MODIFIED => None,

@@ -299,8 +299,8 @@ fn is_harmless(span: &StepSpan<'_>) -> bool {
             .is_some_and(|result| result.status != StepStatus::Failed)
 }
 
-/// Adds each finding to the step that it belongs to, or else to the last step. `label` is [`NEW`] or
-/// [`RESOLVED`], and `log_index` gives a step's index in the run that has the findings.
+/// Adds each finding to the step that it belongs to, or else to the last step. `label` is [`NEW`]
+/// or [`RESOLVED`], and `log_index` gives a step's index in the run that has the findings.
 fn add_findings(
     steps: &mut [StepDiff],
     findings: &[Finding],

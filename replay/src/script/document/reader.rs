@@ -272,8 +272,8 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 }
 
-/// Whether a key such as `x-steps`, `.login` or `$schema` only holds YAML anchors or is meant for an
-/// editor.
+/// Whether a key such as `x-steps`, `.login` or `$schema` only holds YAML anchors or is meant for
+/// an editor.
 fn is_extension_key(key: &str) -> bool {
     key.starts_with("x-") || key.starts_with(['.', '_', '$'])
 }

@@ -65,7 +65,8 @@ pub struct Deferred<T>(PhantomData<T>);
 
 impl<'de, T> Deserialize<'de> for Deferred<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        IgnoredAny::deserialize(deserializer).map(|_| Self(PhantomData))
+        IgnoredAny::deserialize(deserializer)?;
+        Ok(Self(PhantomData))
     }
 }
 
