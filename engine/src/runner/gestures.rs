@@ -1,29 +1,34 @@
-//! Measured swipes, scrolling to a target, and the fallback on an annotated screenshot.
+//! Measured swipes, scrolling to a target, and the fallback to an annotated screenshot.
 
 use retap_store::{EventKind, Failure, FailureCode, Fallback, Input, Locator, Point, Stroke};
+use tracing::debug;
 
 use super::Halt;
-use super::actions::Attempt;
+use super::attempt::Attempt;
+use super::waiting::Found;
 use crate::screen::locate::{self, Need};
+
+/// The number of swipes in a row that must move nothing before a list counts as ended.
+///
+/// One is not enough, because the list may still be loading its next page.
+const STILL_SWIPES_AT_END: u32 = 2;
 
 impl Attempt<'_> {
     pub(super) async fn stroke(&mut self, target: &Locator, stroke: Stroke) -> Result<(), Halt> {
-        self.touch(target, Need::Tap, |found| {
-            let tree = &found.observation.tree;
-            let area = tree.elements[found.element]
-                .bounds
-                .visible_in(tree.viewport)
-                .unwrap_or_default();
-            let (from, to) = stroke.ends(area);
+        let drag = |found: &Found| {
+            let viewport = found.observation.tree.viewport;
+            let area = found.element().bounds.visible_in(viewport);
+            let (from, to) = stroke.ends(area.unwrap_or_default());
             Input::Drag {
                 from,
                 to,
                 duration_ms: stroke.duration_ms,
             }
-        })
-        .await
+        };
+        self.touch(target, Need::Tap, drag).await
     }
 
+    /// Swipes the container until the target is on the screen.
     pub(super) async fn scroll_to(
         &mut self,
         target: &Locator,
@@ -31,11 +36,10 @@ impl Attempt<'_> {
         stroke: Stroke,
         max_swipes: u32,
     ) -> Result<(), Halt> {
-        // One swipe that moves nothing may have met a list that is still loading its next page.
-        const STILL_SWIPES_AT_THE_END: u32 = 2;
-        let (mut swipes, mut still_swipes) = (0, 0);
+        let mut swipes = 0;
+        let mut still_swipes = 0;
         loop {
-            let before = self.stage.current().await?;
+            let before = self.surface.current().await?;
             if locate::resolve(target, &before.tree, Need::Anything).is_some() {
                 return Ok(());
             }
@@ -43,68 +47,74 @@ impl Attempt<'_> {
             if miss.code == FailureCode::Ambiguous {
                 return Err(miss.into());
             }
-            if swipes == max_swipes || still_swipes == STILL_SWIPES_AT_THE_END {
-                let end = if still_swipes == STILL_SWIPES_AT_THE_END {
-                    ", at the end of the list"
-                } else {
-                    ""
-                };
-                let message = format!("{} after {swipes} swipes{end}", miss.message);
+            let is_at_end = still_swipes == STILL_SWIPES_AT_END;
+            if swipes == max_swipes || is_at_end {
+                let mut message = format!("{} after {swipes} swipes", miss.message);
+                if is_at_end {
+                    message.push_str(", at the end of the list");
+                }
                 return Err(Failure::new(FailureCode::ScrolledInVain, message).into());
             }
+            debug!(swipes, still_swipes, "swiping to look for the target");
             self.stroke(container, stroke).await?;
-            if self.step.must_settle && !self.still_changing.is_empty() {
+            // `Attempt::run` reports this as the step's failure.
+            if self.has_failed_to_settle() {
                 return Ok(());
             }
             swipes += 1;
-            still_swipes = if self.stage.current().await?.hash == before.hash {
-                still_swipes + 1
+            let after = self.surface.current().await?;
+            if after.hash == before.hash {
+                still_swipes += 1;
             } else {
-                0
-            };
+                still_swipes = 0;
+            }
         }
     }
 
-    /// Touches the target, or else the place of its fallback label.
+    /// Touches the target. If it cannot be reached and has a fallback label, touches that instead.
     pub(super) async fn touch_or_fall_back(
         &mut self,
         target: &Locator,
-        input: impl Fn(Point) -> Input + Send + Sync,
+        input_at: impl Fn(Point) -> Input + Send + Sync,
     ) -> Result<(), Halt> {
         let outcome = self
-            .touch(target, Need::Tap, |found| input(found.point))
+            .touch(target, Need::Tap, |found| input_at(found.point))
             .await;
-        let (Locator::Layout(layout), Err(Halt::Failed(failure))) = (target, &outcome) else {
-            return outcome;
-        };
-        let is_unreached = [
-            FailureCode::NotFound,
-            FailureCode::Ambiguous,
-            FailureCode::NotHittable,
-        ]
-        .contains(&failure.code);
-        let Some(label) = layout.fallback.clone().filter(|_| is_unreached) else {
-            return outcome;
-        };
-        let cause = failure.message.clone();
-        let annotated = self.stage.driver.find_label(&label).await?;
-        let screenshot = annotated
-            .screenshot
-            .map(|png| self.stage.feed.recorder.put_image(&png))
-            .transpose()?;
-        let point = annotated.point.as_ref().ok().copied();
-        self.stage.append(EventKind::Fallback(Fallback {
-            label: label.clone(),
-            cause: cause.clone(),
-            screenshot,
-            point,
-        }))?;
-        let point = annotated.point.map_err(|why| {
-            Failure::new(
-                FailureCode::NotFound,
-                format!("{cause}; the fallback {label} failed: {why}"),
-            )
-        })?;
-        self.send(input(point), None).await
+        if let Err(Halt::Failed(failure)) = &outcome
+            && is_unreachable(failure)
+            && let Locator::Layout(layout) = target
+            && let Some(label) = &layout.fallback
+        {
+            debug!(code = failure.code.as_str(), "using the fallback label");
+            let point = self.find_fallback(label, &failure.message).await?;
+            return self.send(input_at(point), None).await;
+        }
+        outcome
     }
+
+    /// Finds a label on an annotated screenshot. `cause` says why the locator itself failed.
+    async fn find_fallback(&mut self, label: &str, cause: &str) -> Result<Point, Halt> {
+        let annotated = self.surface.driver.find_label(label).await?;
+        let screenshot = match &annotated.screenshot {
+            Some(png) => Some(self.recorder().put_image(png)?),
+            None => None,
+        };
+        self.surface.append(EventKind::Fallback(Fallback {
+            label: label.to_owned(),
+            cause: cause.to_owned(),
+            screenshot,
+            point: annotated.point.as_ref().ok().copied(),
+        }))?;
+        annotated.point.map_err(|reason| {
+            let message = format!("{cause}; the fallback {label} failed: {reason}");
+            Failure::new(FailureCode::NotFound, message).into()
+        })
+    }
+}
+
+fn is_unreachable(failure: &Failure) -> bool {
+    matches!(
+        failure.code,
+        FailureCode::NotFound | FailureCode::Ambiguous | FailureCode::NotHittable
+    )
 }

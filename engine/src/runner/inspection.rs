@@ -1,72 +1,54 @@
-//! Looking for faults on the current screen: inspections, link checks, and `assert_no_finding`.
+//! Looks for faults on the current screen: inspections, link checks, and `assert_no_finding`.
 
 use futures_util::future::try_join_all;
-use retap_store::{Error, EventKind, Failure, FailureCode, Inspection, LinkCheck, Locator, Result};
+use retap_store::{Error, EventKind, Failure, FailureCode, Inspection, LinkCheck, Result, Tree};
 use url::Url;
 
-use super::actions::Attempt;
+use super::Runner;
+use super::attempt::Attempt;
+use super::halt::{Halt, within_deadline};
+use super::links::{self, Permissions};
 use super::surface::SurfaceState;
-use super::{Halt, Runner};
 use crate::checks::{self, screens};
-use crate::runner::links;
-use crate::screen::locate::Need;
-use crate::screen::moves;
+use crate::screen::{hazards, moves};
 
+/// The most links that one `assert_no_finding` step checks.
 const MAX_ASSERTED_LINKS: usize = 100;
 
 impl Runner {
-    /// Logs an event about the surface last used.
-    pub(crate) fn note(&self, body: EventKind) -> Result<()> {
-        self.stages[self.active].append(body).map(drop)
-    }
-
-    /// `None` if the platform has nothing to add to the tree, or the app has died.
+    /// Looks for flaws that the tree does not show.
+    ///
+    /// Returns `None` if the platform has nothing to add to the tree, or if the app has died.
     pub(crate) async fn inspect(&mut self) -> Result<Option<Inspection>> {
-        let inspection = super::within(self.limit, self.stages[self.active].inspect());
-        match self
-            .context
-            .cancel
-            .run_until_cancelled(inspection)
-            .await
-            .ok_or_else(Error::interrupted)?
-        {
-            Ok(inspection) => Ok(inspection),
-            Err(Halt::Failed(_)) => Ok(None),
-            Err(Halt::Fatal(error)) => Err(error),
-        }
+        let inspecting = within_deadline(self.deadline, self.surfaces[self.active].inspect());
+        let Some(outcome) = self.context.cancel.run_until_cancelled(inspecting).await else {
+            return Err(Error::interrupted());
+        };
+        Ok(Halt::separate(outcome)?.unwrap_or(None))
     }
 
+    /// Requests the links at the same time, and logs what each of them answers.
     pub(crate) async fn check_links(
         &mut self,
         urls: Vec<Url>,
         may_follow: &(dyn Fn(&Url) -> bool + Sync),
     ) -> Result<Vec<LinkCheck>> {
-        let checks = self.stages[self.active].check_links(urls, may_follow);
-        self.context
-            .cancel
-            .run_until_cancelled(checks)
-            .await
-            .ok_or_else(Error::interrupted)?
+        let checking = self.surfaces[self.active].check_links(urls, may_follow);
+        let outcome = self.context.cancel.run_until_cancelled(checking).await;
+        outcome.ok_or_else(Error::interrupted)?
     }
 }
 
 impl SurfaceState {
     async fn inspect(&mut self) -> Result<Option<Inspection>> {
-        let Some(screen) = self
-            .screen
-            .as_ref()
-            .filter(|screen| screen.stable)
-            .map(|screen| screen.index)
-        else {
+        let screen_index = match &self.screen {
+            Some(screen) if screen.stable => screen.index,
+            _ => return Ok(None),
+        };
+        let Some(mut inspection) = self.driver.inspect().await? else {
             return Ok(None);
         };
-        let Some(inspection) = self.driver.inspect().await? else {
-            return Ok(None);
-        };
-        let inspection = Inspection {
-            screen,
-            ..inspection
-        };
+        inspection.screen = screen_index;
         self.append(EventKind::Inspection(inspection.clone()))?;
         Ok(Some(inspection))
     }
@@ -79,97 +61,77 @@ impl SurfaceState {
         let screen = self.screen.as_ref().map_or(0, |screen| screen.index);
         let mut pending = Vec::new();
         for url in urls {
-            let revealed = self
-                .feed
-                .recorder
-                .secrets()
-                .reveal(url.as_str())
-                .parse()
-                .unwrap_or(url.clone());
+            let revealed = self.with_secrets_revealed(&url);
             let headers = self
                 .driver
                 .session_headers(&revealed)
                 .await
                 .unwrap_or_default();
             pending.push(async move {
-                let answer = links::status(&revealed, &headers, may_follow).await?;
+                let status = links::status(&revealed, &headers, may_follow).await?;
                 Ok::<_, Error>(LinkCheck {
                     url: url.into(),
                     screen,
-                    status: answer.clone().ok(),
-                    error: answer.err(),
+                    status: status.clone().ok(),
+                    error: status.err(),
                 })
             });
         }
-        let checks: Vec<LinkCheck> = try_join_all(pending).await?;
-        checks
-            .iter()
-            .try_for_each(|check| self.append(EventKind::Link(check.clone())).map(drop))?;
+        let checks = try_join_all(pending).await?;
+        for check in &checks {
+            self.append(EventKind::Link(check.clone()))?;
+        }
         Ok(checks)
+    }
+
+    fn with_secrets_revealed(&self, url: &Url) -> Url {
+        let secrets = self.feed.recorder.secrets();
+        Url::parse(&secrets.reveal(url.as_str())).unwrap_or_else(|_| url.clone())
     }
 }
 
 impl Attempt<'_> {
-    /// Scrolls the target into view. It need not be hittable there.
-    pub(super) async fn reveal(&mut self, target: &Locator) -> Result<(), Halt> {
-        let found = self.find(target, Need::Anything).await?;
-        let aim = self
-            .stage
-            .driver
-            .aim(&found.observation.tree, found.element)
-            .await?;
-        self.stage.append(EventKind::Aim {
-            element: found.element,
-            aim,
-        })?;
-        self.still_changing = self
-            .stage
-            .settle(self.stage.driver.idle_policy().timeout)
-            .await?;
-        Ok(())
-    }
-
-    async fn check_links_concerning(&mut self, wanted: Option<&str>) -> Result<()> {
-        let (mut permissions, tree) = (
-            links::Permissions::default(),
-            self.stage.current().await?.tree,
-        );
-        let concerned = moves::harmless_links(&tree)
-            .into_iter()
-            .filter(|url| checks::may_concern_link(wanted, url));
-        for url in concerned.take(MAX_ASSERTED_LINKS) {
-            if permissions.allow(&url).await? {
-                let may_follow = |url: &Url| {
-                    permissions.allowed(url) && !crate::screen::hazards::may_act_when_fetched(url)
-                };
-                self.stage.check_links(vec![url], &may_follow).await?;
-            }
-        }
-        Ok(())
-    }
-
     /// Examines the screen as an exploration would, then judges the run so far.
-    pub(super) async fn assert_no_finding(&mut self, wanted: Option<&str>) -> Result<(), Halt> {
-        let rendered = self.wait_until(|tree| {
-            if screens::is_blank(tree) {
-                Err(Failure::new(
-                    FailureCode::AssertionFailed,
-                    "the screen is blank",
-                ))
-            } else {
-                Ok(())
-            }
-        });
-        match rendered.await {
-            Err(Halt::Fatal(error)) => return Err(error.into()),
-            Err(Halt::Failed(crash)) if crash.code == FailureCode::Crashed => {}
-            _ => {
-                self.stage.inspect().await?;
-                self.check_links_concerning(wanted).await?;
-            }
+    ///
+    /// `finding` is the id or type of the finding that must be absent.
+    pub(super) async fn assert_no_finding(&mut self, finding: Option<&str>) -> Result<(), Halt> {
+        let rendered = Halt::separate(self.wait_until(judge_not_blank).await)?;
+        let has_crashed = rendered.is_err_and(|failure| failure.code == FailureCode::Crashed);
+        if !has_crashed {
+            self.surface.inspect().await?;
+            self.check_links_concerning(finding).await?;
         }
-        // The step's own result is not in the log yet, so this looks at all that is.
-        let findings = checks::findings(&self.stage.feed.recorder.view()?)?;
-        Ok(checks::judge_absence(wanted, &findings, usize::MAX)?)
+        // The step's own result is not in the log yet, so the whole log is judged.
+        let findings = checks::findings(&self.recorder().view()?)?;
+        Ok(checks::judge_absence(finding, &findings, usize::MAX)?)
     }
+
+    /// Checks the links on the screen that could give rise to the finding.
+    async fn check_links_concerning(&mut self, finding: Option<&str>) -> Result<()> {
+        let tree = self.surface.current().await?.tree;
+        let urls = moves::harmless_links(&tree)
+            .into_iter()
+            .filter(|url| checks::may_concern_link(finding, url))
+            .take(MAX_ASSERTED_LINKS);
+        let mut permissions = Permissions::default();
+        for url in urls {
+            if !permissions.allow(&url).await? {
+                continue;
+            }
+            let may_follow =
+                |url: &Url| permissions.allowed(url) && !hazards::may_act_when_fetched(url);
+            self.surface.check_links(vec![url], &may_follow).await?;
+        }
+        Ok(())
+    }
+}
+
+fn judge_not_blank(tree: &Tree) -> Result<(), Failure> {
+    if screens::is_blank(tree) {
+        return Err(Failure::new(
+            FailureCode::AssertionFailed,
+            "the screen is blank",
+        ));
+    }
+    Ok(())
 }

@@ -2,17 +2,19 @@
 
 use retap_store::{FailureCode, Input, Locator, Tree};
 use tokio::time::{Duration, Instant};
+use tracing::debug;
 
 use super::Halt;
-use super::actions::Attempt;
+use super::attempt::Attempt;
 use crate::screen::locate::{self, Need};
 
-/// The target gets this long to come by itself.
-const SEARCH_AFTER: Duration = Duration::from_millis(300);
-/// Enough for tens of thousands of rows.
+/// How long the target gets to appear by itself before the search starts.
+const SEARCH_DELAY: Duration = Duration::from_millis(300);
+/// The limit for a search, which is enough for tens of thousands of rows.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Attempt<'_> {
+    /// Scrolls virtual lists until the locator matches an element.
     pub(super) async fn search_lists_for(
         &mut self,
         target: &Locator,
@@ -22,50 +24,73 @@ impl Attempt<'_> {
         self.search_lists(target, is_shown).await
     }
 
-    /// Whether it was found is for the step to say, after its usual wait.
+    /// Scrolls virtual lists until `is_shown` holds.
+    ///
+    /// A search that finds nothing is no failure. The step reports that after its usual wait.
     pub(super) async fn search_lists(
         &mut self,
         target: &Locator,
         is_shown: impl Fn(&Tree) -> bool + Send,
     ) -> Result<(), Halt> {
-        let texts = texts_of(target);
-        if !self.may_search_lists || texts.is_empty() || is_shown(&self.stage.current().await?.tree)
-        {
+        let texts = row_texts(target);
+        if !self.may_search_lists || texts.is_empty() {
+            return Ok(());
+        }
+        let observation = self.surface.current().await?;
+        if is_shown(&observation.tree) {
             return Ok(());
         }
         self.may_search_lists = false;
-        if !self.stage.driver.has_virtual_list().await {
+        if !self.surface.driver.has_virtual_list().await {
             return Ok(());
         }
-        let waiting_ends = Instant::now() + SEARCH_AFTER;
-        while self.stage.look_again(waiting_ends).await? {
-            if is_shown(&self.stage.current().await?.tree) {
-                return self.settle(false).await;
+
+        let search_starts_at = Instant::now() + SEARCH_DELAY;
+        while self.surface.observe_after_change(search_starts_at).await? {
+            let observation = self.surface.current().await?;
+            if is_shown(&observation.tree) {
+                return self.settle().await;
             }
         }
+
+        debug!("scrolling virtual lists to look for the target");
         let deadline = Instant::now() + SEARCH_TIMEOUT;
-        while !is_shown(&self.stage.current().await?.tree) && Instant::now() < deadline {
-            let texts = texts.clone();
-            match self.send(Input::SeekInLists { texts }, None).await {
-                Err(Halt::Failed(failure)) if failure.code == FailureCode::ActionFailed => break,
-                outcome => outcome?,
+        loop {
+            let observation = self.surface.current().await?;
+            if is_shown(&observation.tree) || Instant::now() >= deadline {
+                return Ok(());
+            }
+            let seek = Input::SeekInLists {
+                texts: texts.clone(),
+            };
+            match self.send(seek, None).await {
+                Ok(()) => {}
+                // The driver refuses the input once it has nowhere left to look.
+                Err(Halt::Failed(failure)) if failure.code == FailureCode::ActionFailed => {
+                    return Ok(());
+                }
+                Err(halt) => return Err(halt),
             }
         }
-        Ok(())
     }
 }
 
-/// The words that the row with the target must show. Its scope may be the list itself, which does not show its name.
-fn texts_of(target: &Locator) -> Vec<String> {
+/// Returns the texts that the row with the target must show.
+///
+/// Only the text of the locator's scope counts, not its name. The scope may be the list itself,
+/// which does not show its name.
+fn row_texts(target: &Locator) -> Vec<String> {
     let query = match target {
         Locator::Phrase(text) => return vec![text.clone()],
         Locator::Layout(_) => return Vec::new(),
         Locator::Query(query) => query,
     };
-    let own = [&query.label, &query.text, &query.id, &query.after];
-    let mut texts: Vec<String> = own.into_iter().flatten().cloned().collect();
-    if let Some(Locator::Query(row)) = &query.within {
-        texts.extend(row.text.clone());
+    let own_texts = [&query.label, &query.text, &query.id, &query.after];
+    let mut texts: Vec<String> = own_texts.into_iter().flatten().cloned().collect();
+    if let Some(Locator::Query(row)) = &query.within
+        && let Some(text) = &row.text
+    {
+        texts.push(text.clone());
     }
     texts
 }

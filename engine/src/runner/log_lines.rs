@@ -1,60 +1,59 @@
 //! Judges lines of a device's log against what a step expects.
 
+use regress::Regex;
 use retap_store::{Failure, FailureCode, LogPattern, Signal};
 
+/// A [`LogPattern`] with its regular expression compiled.
 pub struct LogMatcher<'a> {
-    wanted: &'a LogPattern,
-    regex: Option<regress::Regex>,
+    expected: &'a LogPattern,
+    regex: Option<Regex>,
 }
 
 impl<'a> LogMatcher<'a> {
-    pub fn new(wanted: &'a LogPattern) -> Result<Self, Failure> {
-        let regex = wanted
-            .regex
-            .then(|| regress::Regex::new(&wanted.pattern))
-            .transpose()
-            .map_err(|error| {
-                Failure::new(
-                    FailureCode::AssertionFailed,
-                    format!("{:?} is no regular expression: {error}", wanted.pattern),
-                )
-            })?;
-        Ok(Self { wanted, regex })
+    pub fn new(expected: &'a LogPattern) -> Result<Self, Failure> {
+        let regex = if expected.regex {
+            Some(compile(&expected.pattern)?)
+        } else {
+            None
+        };
+        Ok(Self { expected, regex })
     }
 
+    /// Says whether the signal is a line of the app's own that matches the pattern.
     pub fn accepts(&self, signal: &Signal) -> bool {
         let Signal::Log(line) = signal else {
             return false;
         };
-        !line.foreign
-            && line.tag == self.wanted.tag
-            && self
-                .wanted
-                .level
-                .as_ref()
-                .is_none_or(|level| *level == line.level)
-            && match &self.regex {
-                Some(regex) => regex.find(&line.text).is_some(),
-                None => line.text.contains(&self.wanted.pattern),
-            }
+        if line.foreign || line.tag != self.expected.tag {
+            return false;
+        }
+        if let Some(level) = &self.expected.level
+            && *level != line.level
+        {
+            return false;
+        }
+        match &self.regex {
+            Some(regex) => regex.find(&line.text).is_some(),
+            None => line.text.contains(&self.expected.pattern),
+        }
     }
 
+    /// Returns the failure of a step that saw no such line.
     pub fn failure(&self) -> Failure {
-        let LogPattern {
-            tag,
-            level,
-            pattern,
-            ..
-        } = self.wanted;
-        let level = level
-            .as_ref()
-            .map(|level| format!(" at level {level}"))
-            .unwrap_or_default();
-        Failure::new(
-            FailureCode::AssertionFailed,
-            format!("the app logged no line tagged {tag}{level} with {pattern:?}"),
-        )
+        let mut message = format!("the app logged no line tagged {}", self.expected.tag);
+        if let Some(level) = &self.expected.level {
+            message += &format!(" at level {level}");
+        }
+        message += &format!(" with {:?}", self.expected.pattern);
+        Failure::new(FailureCode::AssertionFailed, message)
     }
+}
+
+fn compile(pattern: &str) -> Result<Regex, Failure> {
+    Regex::new(pattern).map_err(|error| {
+        let message = format!("{pattern:?} is no regular expression: {error}");
+        Failure::new(FailureCode::AssertionFailed, message)
+    })
 }
 
 #[cfg(test)]
@@ -65,7 +64,7 @@ mod tests {
 
     #[test]
     fn a_line_must_be_the_apps_own_with_that_tag_and_exactly_that_level() {
-        let wanted = LogPattern {
+        let expected = LogPattern {
             tag: "Cart".into(),
             level: Some("I".into()),
             pattern: r"total=(?!0)\d".into(),
@@ -78,7 +77,7 @@ mod tests {
             ..LogLine::default()
         };
         let accepts = |line: LogLine| {
-            LogMatcher::new(&wanted)
+            LogMatcher::new(&expected)
                 .unwrap()
                 .accepts(&Signal::Log(line))
         };

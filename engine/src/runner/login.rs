@@ -1,58 +1,35 @@
-//! Signing in as one step.
+//! The `login` step, which fills and submits a sign-in form and checks that it was accepted.
 
-use retap_store::{EventKind, Failure, FailureCode, Input, Locator, Result, Signal, Tree};
+use retap_store::{Failure, FailureCode, Input, Locator, Result, Signal, Tree};
 
 use super::Halt;
-use super::actions::Attempt;
+use super::attempt::Attempt;
 use crate::screen::error_page;
 use crate::screen::locate::describe;
 use crate::screen::sign_in::Form;
 
 impl Attempt<'_> {
     pub(super) async fn log_in(&mut self, email: String, password: &str) -> Result<(), Halt> {
-        let password = self.protect(password);
-        self.announce()?;
-        let no_form = |missing: &str| {
-            Failure::new(
-                FailureCode::NotFound,
-                format!("the screen has no {missing}"),
-            )
-        };
-        self.wait_until(|tree| {
-            (Form::find(tree) != Form::default())
-                .then_some(())
-                .ok_or_else(|| no_form("sign-in form"))
-        })
-        .await?;
-        if let Some(user) = self.part(|form| form.user).await? {
-            self.fill(Some(&user), &email).await?;
+        let placeholder = self.protect(password);
+        self.log_step_once()?;
+        self.wait_until(judge_has_form).await?;
+        if let Some(user_field) = self.form_control(|form| form.user).await? {
+            self.fill(&user_field, &email).await?;
         }
-        if self.part(|form| form.password).await?.is_none() {
+        // Some forms ask for the password only after the user name was submitted.
+        if self.form_control(|form| form.password).await?.is_none() {
             self.submit().await?;
-            self.wait_until(|tree| {
-                Form::find(tree)
-                    .password
-                    .map(drop)
-                    .ok_or_else(|| no_form("password field"))
-            })
-            .await?;
+            self.wait_until(judge_has_password_field).await?;
         }
-        let field = self
-            .part(|form| form.password)
-            .await?
-            .ok_or_else(|| no_form("password field"))?;
-        let tree = self.stage.current().await?.tree;
-        if let Some(index) = Form::find(&tree).password {
-            self.stage
-                .expect_secret_in(&tree.elements[index], &password);
-        }
-        self.fill(Some(&field), &password).await?;
-        let submitted_at = self.stage.feed.recorder.length();
+        self.fill_password(&placeholder).await?;
+
+        let submitted_at = self.recorder().length();
         self.submit().await?;
         self.wait_until(judge_signed_in).await?;
-        // What seemed to be the app may have been a spinner on the way to an error.
-        judge_signed_in(&self.stage.current().await?.tree)?;
-        if let Some(status) = self.rejection(&password, submitted_at)? {
+        // The screen that ended the wait may have been a spinner on the way to an error page.
+        let settled = self.surface.current().await?;
+        judge_signed_in(&settled.tree)?;
+        if let Some(status) = self.rejection_status(&placeholder, submitted_at)? {
             let message =
                 format!("the sign-in form went away, but the server answered it with {status}");
             return Err(Failure::new(FailureCode::AuthFailed, message).into());
@@ -60,24 +37,33 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    /// The status with which the password was refused, if every request that carried it was.
-    fn rejection(&self, password: &str, since: u64) -> Result<Option<u16>> {
-        let recorder = &self.stage.feed.recorder;
-        let mut attempts = Vec::new();
+    async fn fill_password(&mut self, placeholder: &str) -> Result<(), Halt> {
+        let tree = self.surface.current().await?.tree;
+        let Some(index) = Form::find(&tree).password else {
+            return Err(missing("password field").into());
+        };
+        let field = describe(&tree, index);
+        self.surface
+            .expect_secret_in(&tree.elements[index], placeholder);
+        self.fill(&field, placeholder).await
+    }
+
+    /// Returns the last error status, if the server refused every request that held the password.
+    fn rejection_status(&self, placeholder: &str, since: u64) -> Result<Option<u16>> {
+        let events = self.recorder().events_since(since)?;
+        let mut requests_with_password = Vec::new();
         let mut rejection = None;
-        for event in recorder.events_since(since)? {
-            if event.surface != Some(self.stage.feed.surface) {
-                continue;
-            }
-            match &event.kind {
-                EventKind::Signal(Signal::Request(request)) => {
-                    let Some(body) = request.body else { continue };
-                    if String::from_utf8_lossy(&recorder.blob(body)?).contains(password) {
-                        attempts.push(request.request);
+        for signal in self.surface.own_signals(&events) {
+            match signal {
+                Signal::Request(request) => {
+                    let Some(hash) = request.body else { continue };
+                    let body = self.recorder().blob(hash)?;
+                    if String::from_utf8_lossy(&body).contains(placeholder) {
+                        requests_with_password.push(request.request);
                     }
                 }
-                EventKind::Signal(Signal::Response(response))
-                    if attempts.contains(&response.request) =>
+                Signal::Response(response)
+                    if requests_with_password.contains(&response.request) =>
                 {
                     if response.status < 400 {
                         return Ok(None);
@@ -90,54 +76,66 @@ impl Attempt<'_> {
         Ok(rejection)
     }
 
-    async fn part(
+    /// Returns a locator for one control of the sign-in form on the screen.
+    async fn form_control(
         &mut self,
         pick: impl Fn(Form) -> Option<usize> + Send,
     ) -> Result<Option<Locator>, Halt> {
-        let tree = self.stage.current().await?.tree;
-        Ok(pick(Form::find(&tree)).map(|index| describe(&tree, index)))
+        let tree = self.surface.current().await?.tree;
+        let index = pick(Form::find(&tree));
+        Ok(index.map(|index| describe(&tree, index)))
     }
 
+    /// Taps the form's button, or presses Enter if it has none.
     async fn submit(&mut self) -> Result<(), Halt> {
-        match self.part(|form| form.submit).await? {
-            Some(button) => self.tap(&button).await,
-            None => {
-                self.send(
-                    Input::Key {
-                        key: "Enter".into(),
-                        element: None,
-                    },
-                    None,
-                )
-                .await
-            }
+        if let Some(button) = self.form_control(|form| form.submit).await? {
+            return self.tap(&button).await;
         }
+        let enter = Input::Key {
+            key: "Enter".into(),
+            element: None,
+        };
+        self.send(enter, None).await
     }
+}
+
+fn judge_has_form(tree: &Tree) -> Result<(), Failure> {
+    if Form::find(tree) == Form::default() {
+        return Err(missing("sign-in form"));
+    }
+    Ok(())
+}
+
+fn judge_has_password_field(tree: &Tree) -> Result<(), Failure> {
+    if Form::find(tree).password.is_none() {
+        return Err(missing("password field"));
+    }
+    Ok(())
+}
+
+fn missing(what: &str) -> Failure {
+    Failure::new(FailureCode::NotFound, format!("the screen has no {what}"))
 }
 
 fn judge_signed_in(tree: &Tree) -> Result<(), Failure> {
     if Form::find(tree).password.is_some() {
-        return Err(refusal(tree));
+        let mut message = "the sign-in form is still there after submitting it".to_owned();
+        if let Some(alert) = first_alert(tree) {
+            message += &format!("; the app says {alert:?}");
+        }
+        return Err(Failure::new(FailureCode::AuthFailed, message));
     }
-    match error_page::cause(tree) {
-        Some(cause) => Err(Failure::new(
-            FailureCode::AuthFailed,
-            format!("signing in led to an error page: {cause}"),
-        )),
-        None => Ok(()),
+    if let Some(cause) = error_page::cause(tree) {
+        let message = format!("signing in led to an error page: {cause}");
+        return Err(Failure::new(FailureCode::AuthFailed, message));
     }
+    Ok(())
 }
 
-fn refusal(tree: &Tree) -> Failure {
-    let alerts = (0..tree.elements.len()).filter(|&index| tree.elements[index].role == "alert");
-    let said = alerts
+/// Returns the text of the first alert that has any.
+fn first_alert(tree: &Tree) -> Option<String> {
+    (0..tree.elements.len())
+        .filter(|&index| tree.elements[index].role == "alert")
         .map(|index| tree.text_of(index))
-        .find(|text| !text.is_empty());
-    let said = said
-        .map(|text| format!("; the app says {text:?}"))
-        .unwrap_or_default();
-    Failure::new(
-        FailureCode::AuthFailed,
-        format!("the sign-in form is still there after submitting it{said}"),
-    )
+        .find(|text| !text.is_empty())
 }

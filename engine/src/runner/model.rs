@@ -1,66 +1,77 @@
 //! Asks a model whether a claim holds on a screen. Only `assert_ai` comes here.
 //!
-//! The endpoint is read from the environment alone, so that no file in a repository can send a screen anywhere.
+//! The endpoint is read from the environment alone, so that no file in a repository can send a
+//! screen anywhere.
 
 use std::collections::HashMap;
+use std::env;
+use std::fmt::Display;
 use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use retap_store::{Action, EventKind, Failure, FailureCode, ModelAnswer, Run, StepSpan, Tree};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Deserializer, Value, json};
+use tracing::debug;
 
 use crate::screen::{name, outline};
+use crate::support::http;
 
 const INSTRUCTIONS: &str = include_str!("model_instructions.txt");
 const TIMEOUT: Duration = Duration::from_secs(120);
-const MAX_OUTLINE: usize = 6000;
-const MAX_REASON: usize = 400;
+const MAX_OUTLINE_CHARS: usize = 6000;
+const MAX_REASON_CHARS: usize = 400;
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
+/// The most opening braces, counted from the end of a reply, at which a verdict is looked for.
+const MAX_VERDICT_CANDIDATES: usize = 64;
+/// The statuses with which servers refuse a question that has an image.
+const IMAGE_REFUSED_STATUSES: [u16; 4] = [400, 415, 422, 500];
 
-/// What each `assert_ai` step of an earlier run was told, by the step's index.
-pub(crate) type RecordedAnswers = HashMap<usize, Result<ModelAnswer, Failure>>;
+/// The answer that each `assert_ai` step of an earlier run got, by the step's index.
+pub(super) type RecordedAnswers = HashMap<usize, Result<ModelAnswer, Failure>>;
 
-pub(crate) fn recorded_answers(run: &Run) -> RecordedAnswers {
+pub(super) fn recorded_answers(run: &Run) -> RecordedAnswers {
     let timeline = run.timeline();
-    let asked = timeline
-        .steps
-        .iter()
-        .filter(|span| matches!(span.step.action, Action::AssertAi { .. }));
-    let told = |span: &StepSpan<'_>| match answer_in(span) {
-        Some(answer) => Some((span.index, Ok(answer.clone()))),
-        None => Some((span.index, Err(span.result?.failure.clone()?))),
-    };
-    asked.filter_map(told).collect()
+    let mut answers = RecordedAnswers::new();
+    for span in &timeline.steps {
+        if !matches!(span.step.action, Action::AssertAi { .. }) {
+            continue;
+        }
+        if let Some(answer) = answer_in(span) {
+            answers.insert(span.index, Ok(answer.clone()));
+        } else if let Some(result) = span.result
+            && let Some(failure) = &result.failure
+        {
+            answers.insert(span.index, Err(failure.clone()));
+        }
+    }
+    answers
 }
 
+/// Returns the answer that a recorded step got from a model.
 pub fn answer_in<'a>(span: &StepSpan<'a>) -> Option<&'a ModelAnswer> {
-    span.events.iter().find_map(|event| {
-        if let EventKind::ModelAnswer(answer) = &event.kind {
-            Some(answer)
-        } else {
-            None
-        }
+    span.events.iter().find_map(|event| match &event.kind {
+        EventKind::ModelAnswer(answer) => Some(answer),
+        _ => None,
     })
 }
 
-/// How a step ends on that answer.
+/// Says how a step ends on that answer.
 pub fn judge(answer: &ModelAnswer) -> Result<(), Failure> {
-    let message = || format!("the model {:?} says no: {:?}", answer.model, answer.reason);
     if answer.holds {
-        Ok(())
-    } else {
-        Err(Failure::new(FailureCode::ModelDisagreed, message()))
+        return Ok(());
     }
+    let message = format!("the model {:?} says no: {:?}", answer.model, answer.reason);
+    Err(Failure::new(FailureCode::ModelDisagreed, message))
 }
 
-pub(crate) fn unconfigured() -> Failure {
+pub(super) fn unconfigured() -> Failure {
     let message = "no model is configured; set RETAP_AI_URL to an OpenAI-compatible endpoint, and RETAP_AI_MODEL";
     Failure::new(FailureCode::ModelUnconfigured, message)
 }
 
-pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Failure {
+pub(super) fn unavailable(cause: impl Display) -> Failure {
     let advice = "check RETAP_AI_URL, RETAP_AI_MODEL and RETAP_AI_KEY";
     Failure::new(
         FailureCode::ModelUnavailable,
@@ -68,20 +79,22 @@ pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Failure {
     )
 }
 
-pub(crate) struct Endpoint {
+/// An OpenAI-compatible chat completions endpoint.
+pub(super) struct Endpoint {
     url: String,
     model: String,
     pub key: Option<String>,
 }
 
-pub(crate) struct Opinion {
+/// A model's verdict, with the model's name and what it was shown.
+pub(super) struct Opinion {
     pub model: String,
     pub verdict: Verdict,
     pub saw_screenshot: bool,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
-pub(crate) struct Verdict {
+pub(super) struct Verdict {
     pub holds: bool,
     #[serde(default)]
     pub reason: String,
@@ -104,32 +117,33 @@ struct Message {
 }
 
 impl Endpoint {
+    /// Reads the endpoint from the environment. Returns `None` if `RETAP_AI_URL` is not set.
     pub fn configured() -> Option<Self> {
-        let variable = |name| {
-            std::env::var(name)
-                .ok()
-                .filter(|value| !value.trim().is_empty())
-        };
-        let base = variable("RETAP_AI_URL")?;
-        let url = format!(
-            "{}/chat/completions",
-            base.trim()
-                .trim_end_matches('/')
-                .trim_end_matches("/chat/completions")
-        );
+        let configured_url = non_blank_variable("RETAP_AI_URL")?;
+        let base_url = configured_url
+            .trim()
+            .trim_end_matches('/')
+            .trim_end_matches("/chat/completions");
         Some(Self {
-            url,
-            model: variable("RETAP_AI_MODEL").unwrap_or_default(),
-            key: variable("RETAP_AI_KEY"),
+            url: format!("{base_url}/chat/completions"),
+            model: non_blank_variable("RETAP_AI_MODEL").unwrap_or_default(),
+            key: non_blank_variable("RETAP_AI_KEY"),
         })
     }
 
-    /// Blocks. A model that refuses the screenshot is asked again with the screen's text alone.
+    /// Asks whether the claim holds, and blocks until the model answers.
+    ///
+    /// A model that refuses the screenshot is asked again with only the screen's text.
     pub fn ask(&self, claim: &str, tree: &Tree, png: Option<&[u8]>) -> Result<Opinion, Failure> {
-        let question = format!("<screen>\n{}\n</screen>\n\nClaim: {claim}", described(tree));
+        let question = format!(
+            "<screen>\n{}\n</screen>\n\nClaim: {claim}",
+            describe_screen(tree)
+        );
         let (mut status, mut body) = self.post(&question, png)?;
-        let is_refused = png.is_some() && [400, 415, 422, 500].contains(&status);
-        if is_refused {
+        let mut saw_screenshot = png.is_some();
+        if saw_screenshot && IMAGE_REFUSED_STATUSES.contains(&status) {
+            debug!(status, "asking the model again without the screenshot");
+            saw_screenshot = false;
             (status, body) = self.post(&question, None)?;
         }
         if status != 200 {
@@ -140,38 +154,25 @@ impl Endpoint {
         }
         let completion: Completion = serde_json::from_str(&body)
             .map_err(|_| unavailable(format!("{:?} is not a chat completion", shortened(&body))))?;
-        let said = completion
+        let reply = completion
             .choices
             .into_iter()
             .find_map(|choice| choice.message.content)
             .unwrap_or_default();
-        let verdict = verdict_in(&said)
-            .ok_or_else(|| unavailable(format!("{:?} is no verdict", shortened(&said))))?;
+        let verdict = verdict_in(&reply)
+            .ok_or_else(|| unavailable(format!("{:?} is no verdict", shortened(&reply))))?;
         let model = completion.model.unwrap_or_else(|| self.model.clone());
         Ok(Opinion {
             model,
             verdict,
-            saw_screenshot: png.is_some() && !is_refused,
+            saw_screenshot,
         })
     }
 
+    /// Sends the question, and returns the status and the body of the response.
     fn post(&self, question: &str, png: Option<&[u8]>) -> Result<(u16, String), Failure> {
-        let content = png.map_or(json!(question), |png| {
-            let image = json!({ "url": format!("data:image/png;base64,{}", STANDARD.encode(png)) });
-            json!([{ "type": "image_url", "image_url": image }, { "type": "text", "text": question }])
-        });
-        let verdict = json!({
-            "type": "object",
-            "properties": { "reason": { "type": "string", "maxLength": MAX_REASON }, "holds": { "type": "boolean" } },
-            "required": ["reason", "holds"],
-            "additionalProperties": false,
-        });
-        let body = json!({
-            "model": self.model,
-            "messages": [{ "role": "system", "content": INSTRUCTIONS }, { "role": "user", "content": content }],
-            "response_format": { "type": "json_schema", "json_schema": { "name": "verdict", "schema": verdict } },
-        });
-        let mut request = crate::support::http::agent(&self.url, TIMEOUT).post(&self.url);
+        let body = self.request_body(question, png);
+        let mut request = http::agent(&self.url, TIMEOUT).post(&self.url);
         if let Some(key) = &self.key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
@@ -184,38 +185,77 @@ impl Endpoint {
             .map_err(unavailable)?;
         Ok((response.status().as_u16(), body))
     }
+
+    fn request_body(&self, question: &str, png: Option<&[u8]>) -> Value {
+        let content = match png {
+            Some(png) => {
+                let url = format!("data:image/png;base64,{}", STANDARD.encode(png));
+                json!([
+                    { "type": "image_url", "image_url": { "url": url } },
+                    { "type": "text", "text": question },
+                ])
+            }
+            None => json!(question),
+        };
+        let verdict_schema = json!({
+            "type": "object",
+            "properties": {
+                "reason": { "type": "string", "maxLength": MAX_REASON_CHARS },
+                "holds": { "type": "boolean" },
+            },
+            "required": ["reason", "holds"],
+            "additionalProperties": false,
+        });
+        json!({
+            "model": self.model,
+            "messages": [
+                { "role": "system", "content": INSTRUCTIONS },
+                { "role": "user", "content": content },
+            ],
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": { "name": "verdict", "schema": verdict_schema },
+            },
+        })
+    }
 }
 
-/// What is in view comes first, so that a cut loses only what a person would not see either.
-fn described(tree: &Tree) -> String {
+fn non_blank_variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+/// Describes the screen as text, up to a limit.
+///
+/// The elements in view come first, so that the cut loses only what a person would not see either.
+fn describe_screen(tree: &Tree) -> String {
     let mut lines = outline::lines(tree);
     lines.sort_by_key(|line| !tree.elements[line.element].hittable);
-    let heading = format!("screen {:?}", name::of(tree));
-    let all = [heading]
-        .into_iter()
-        .chain(lines.into_iter().map(|line| line.text))
-        .collect::<Vec<_>>()
-        .join("\n");
-    all.chars().take(MAX_OUTLINE).collect()
+    let mut description = format!("screen {:?}", name::of(tree));
+    for line in lines {
+        description.push('\n');
+        description.push_str(&line.text);
+    }
+    description.chars().take(MAX_OUTLINE_CHARS).collect()
 }
 
-/// Servers that ignore `response_format` let a model think aloud and fence its JSON, so the last verdict counts.
-fn verdict_in(said: &str) -> Option<Verdict> {
-    let parsed = |(start, _)| {
-        serde_json::Deserializer::from_str(&said[start..])
-            .into_iter()
-            .next()?
-            .ok()
-    };
-    let Verdict { holds, reason } = said.rmatch_indices('{').take(64).find_map(parsed)?;
-    Some(Verdict {
-        holds,
-        reason: shortened(&reason),
-    })
+/// Finds the last verdict in a model's reply.
+///
+/// A server that ignores `response_format` lets the model reason first and put its JSON in a fence.
+fn verdict_in(reply: &str) -> Option<Verdict> {
+    for (start, _) in reply.rmatch_indices('{').take(MAX_VERDICT_CANDIDATES) {
+        let mut values = Deserializer::from_str(&reply[start..]).into_iter::<Verdict>();
+        if let Some(Ok(verdict)) = values.next() {
+            return Some(Verdict {
+                holds: verdict.holds,
+                reason: shortened(&verdict.reason),
+            });
+        }
+    }
+    None
 }
 
 fn shortened(text: &str) -> String {
-    text.chars().take(MAX_REASON).collect()
+    text.chars().take(MAX_REASON_CHARS).collect()
 }
 
 #[cfg(test)]
@@ -224,9 +264,9 @@ mod tests {
 
     #[test]
     fn a_verdict_is_found_after_thoughts_and_inside_a_fence() {
-        let said = "<think>{\"holds\": true}?</think>\n```json\n{\"reason\": \"no {cart}\", \"holds\": false}\n```";
+        let reply = "<think>{\"holds\": true}?</think>\n```json\n{\"reason\": \"no {cart}\", \"holds\": false}\n```";
         assert_eq!(
-            verdict_in(said),
+            verdict_in(reply),
             Some(Verdict {
                 holds: false,
                 reason: "no {cart}".into()
@@ -236,14 +276,14 @@ mod tests {
 
     #[test]
     fn prose_is_never_taken_for_a_yes() {
-        for said in [
+        for reply in [
             "",
             "Yes, true.",
             "{\"holds\": \"yes\"}",
             "{\"reason\": \"true\"}",
             "{\"holds\": true",
         ] {
-            assert_eq!(verdict_in(said), None, "{said}");
+            assert_eq!(verdict_in(reply), None, "{reply}");
         }
     }
 }

@@ -1,15 +1,15 @@
-//! Whether a field holds the text that was typed into it, and nothing else.
+//! Checks that a field holds the text that was typed into it, and nothing else.
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use retap_store::secrets::Secrets;
 use retap_store::text::compiled;
 use retap_store::{Element, Failure, FailureCode, Locator, Tree};
 
 use crate::screen::locate::{self, Need, fold};
 
-/// An editor draws only the lines in view of a text that has more than these.
+/// The most lines that an editor is sure to draw. Of a longer text, it may draw only those in view.
 const MAX_LINES_IN_VIEW: usize = 4;
 
 static PLAIN_NUMBER: LazyLock<Regex> = LazyLock::new(|| compiled(r"^-?[0-9]+(?:\.[0-9]+)?$"));
@@ -24,14 +24,14 @@ static DIGITS: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
 static MASK_PREFIX: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"^(?:\+[0-9]{1,3}[\s(\-]|https?://)"));
 
-/// Whether the screen shows that the target took the text.
+/// Checks on the screen that the target took the text.
 pub fn read_back(
     target: &Locator,
     text: &str,
     tree: &Tree,
     secrets: &Secrets,
 ) -> Result<(), Failure> {
-    // A field that is gone took the text and moved on, as a one-time code does.
+    // A field that is gone has accepted the text, as that for a one-time code does.
     let Some(index) = locate::resolve(target, tree, Need::Type) else {
         return Ok(());
     };
@@ -44,7 +44,7 @@ pub fn read_back(
     Err(mistyped(field, text))
 }
 
-/// For text that was typed at the focus, beside what the field held.
+/// Says whether the field holds a text that was typed at the focus, beside its earlier content.
 pub(super) fn holds_addition(
     field: &Element,
     before: &Element,
@@ -58,8 +58,11 @@ pub(super) fn holds_addition(
         let with_earlier = format!("{}{typed}", before.value.as_deref().unwrap_or_default());
         return has_as_many_bullets(&typed, &held) || has_as_many_bullets(&with_earlier, &held);
     }
-    holds(field, &typed, &held)
-        || (!essence(&typed).is_empty() && essence(&held).contains(&essence(&typed)))
+    if holds(field, &typed, &held) {
+        return true;
+    }
+    let addition = unformatted(&typed);
+    !addition.is_empty() && unformatted(&held).contains(&addition)
 }
 
 pub(super) fn mistyped(field: &Element, text: &str) -> Failure {
@@ -71,8 +74,8 @@ pub(super) fn mistyped(field: &Element, text: &str) -> Failure {
     Failure::new(FailureCode::ActionFailed, message).comparing(text, actual)
 }
 
-/// A text without what formatting may change.
-pub(super) fn essence(text: &str) -> String {
+/// Returns the folded letters and digits of a text, which formatting does not change.
+pub(super) fn unformatted(text: &str) -> String {
     let folded = fold(text);
     folded
         .chars()
@@ -80,100 +83,119 @@ pub(super) fn essence(text: &str) -> String {
         .collect()
 }
 
+/// Says whether a password field shows one bullet for each character, or for each UTF-16 unit.
 fn has_as_many_bullets(typed: &str, held: &str) -> bool {
-    [typed.chars().count(), typed.encode_utf16().count()].contains(&held.chars().count())
+    let bullets = held.chars().count();
+    bullets == typed.chars().count() || bullets == typed.encode_utf16().count()
 }
 
 fn holds(field: &Element, typed: &str, held: &str) -> bool {
     if field.secure {
         return has_as_many_bullets(typed, held);
     }
-    let is_completed = field.role == "combobox"
+    let is_autocompleted = field.role == "combobox"
         && typed.contains(char::is_alphabetic)
         && fold(held).starts_with(&fold(typed));
     let is_partly_in_view = field.class != "input"
         && typed.lines().count() > MAX_LINES_IN_VIEW
         && held.lines().count() > 1
         && held.lines().count() < typed.lines().count()
-        && essence(typed).ends_with(&essence(held));
-    is_formatting_of(typed.trim(), held.trim()) || is_completed || is_partly_in_view
+        && unformatted(typed).ends_with(&unformatted(held));
+    is_formatting_of(typed.trim(), held.trim()) || is_autocompleted || is_partly_in_view
 }
 
 fn is_formatting_of(typed: &str, held: &str) -> bool {
-    let wanted = essence(typed);
-    if wanted.is_empty() {
-        return essence(held).is_empty() && held.contains(typed);
+    let expected = unformatted(typed);
+    if expected.is_empty() {
+        return unformatted(held).is_empty() && held.contains(typed);
     }
     if PLAIN_NUMBER.is_match(typed) {
         if is_same_amount(typed, held) {
             return true;
         }
-        // Without its sign or its point it is another number. Bare digits may be a phone number or a date.
+        // A number that has lost its sign or its point is another number. Bare digits go on to the
+        // checks below, because they may be a phone number or a date.
         if typed.contains(['-', '.']) {
             return false;
         }
     }
     let without_prefix = MASK_PREFIX.replace(held, "");
-    wanted == essence(held) || wanted == essence(&without_prefix) || is_padded(typed, held)
+    expected == unformatted(held)
+        || expected == unformatted(&without_prefix)
+        || is_padded(typed, held)
 }
 
 fn is_same_amount(typed: &str, held: &str) -> bool {
     let Some(parts) = AMOUNT.captures(held) else {
         return false;
     };
-    let sign = if parts[1].contains(['-', '−']) {
-        "-"
-    } else {
-        ""
+    let Ok(expected) = typed.parse::<f64>() else {
+        return false;
     };
-    let read_with = |point: char| {
-        let kept = parts[2]
-            .chars()
-            .filter(|&character| character.is_ascii_digit() || character == point);
-        let number: String = kept
-            .map(|character| if character == point { '.' } else { character })
-            .collect();
-        format!("{sign}{number}").parse::<f64>().ok()
-    };
-    let wanted = typed.parse::<f64>().ok();
-    wanted.is_some() && (read_with('.') == wanted || read_with(',') == wanted)
+    let is_negative = parts[1].contains(['-', '−']);
+    let digits = &parts[2];
+    ['.', ',']
+        .into_iter()
+        .any(|decimal_point| parse_amount(digits, decimal_point, is_negative) == Some(expected))
 }
 
-/// As `1/2/2030` becomes `01/02/2030`.
+/// Reads digits with the given decimal point, and ignores all other separators.
+fn parse_amount(digits: &str, decimal_point: char, is_negative: bool) -> Option<f64> {
+    let mut number = String::new();
+    if is_negative {
+        number.push('-');
+    }
+    for character in digits.chars() {
+        if character == decimal_point {
+            number.push('.');
+        } else if character.is_ascii_digit() {
+            number.push(character);
+        }
+    }
+    number.parse().ok()
+}
+
+/// Says whether the field only added leading zeros, as when `1/2/2030` becomes `01/02/2030`.
 fn is_padded(typed: &str, held: &str) -> bool {
-    let unpadded = |text: &str| {
-        let numbers = DIGITS.replace_all(text, |digits: &regex::Captures<'_>| {
-            format!("n{}", digits[0].trim_start_matches('0'))
-        });
-        essence(&numbers)
-    };
-    unpadded(typed) == unpadded(held) && essence(held).len() > essence(typed).len()
+    let is_longer = unformatted(held).len() > unformatted(typed).len();
+    is_longer && without_leading_zeros(typed) == without_leading_zeros(held)
 }
 
-/// The field and the ones that follow it, which is where a code goes when each box passes the focus on.
-pub(super) fn boxes_from(tree: &Tree, first: usize) -> impl Iterator<Item = usize> {
+fn without_leading_zeros(text: &str) -> String {
+    // The letter keeps the numbers apart once their separators are gone.
+    let marked = DIGITS.replace_all(text, |digits: &Captures<'_>| {
+        format!("n{}", digits[0].trim_start_matches('0'))
+    });
+    unformatted(&marked)
+}
+
+/// Returns the indexes of the field and of the fields after it.
+///
+/// A code ends up in these when each box passes the focus to the next.
+pub(super) fn fields_from(tree: &Tree, first: usize) -> impl Iterator<Item = usize> {
     (first..tree.elements.len()).filter(|&index| tree.elements[index].editable)
 }
 
+/// Says whether two or more fields in a row hold the text between them.
 fn is_spread_over_boxes(tree: &Tree, first: usize, typed: &str) -> bool {
-    let wanted = essence(typed);
+    let expected = unformatted(typed);
     let mut held = String::new();
     let mut bullets = 0;
-    for (count, index) in boxes_from(tree, first).enumerate() {
+    for (earlier_boxes, index) in fields_from(tree, first).enumerate() {
         let field = &tree.elements[index];
         let value = field.value.as_deref().unwrap_or_default();
         if value.is_empty() || field.secure != tree.elements[first].secure {
             return false;
         }
-        held.push_str(&essence(value));
+        held.push_str(&unformatted(value));
         bullets += value.chars().count();
         let is_whole = if field.secure {
-            bullets == wanted.chars().count() && bullets == count + 1
+            bullets == expected.chars().count() && bullets == earlier_boxes + 1
         } else {
-            held == wanted
+            held == expected
         };
         if is_whole {
-            return count > 0;
+            return earlier_boxes > 0;
         }
     }
     false

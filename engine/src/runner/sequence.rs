@@ -1,10 +1,12 @@
-//! The one loop over a list of steps. Scripts, replays, shrinking, sessions and Journeys all run through it.
+//! The one loop over a list of steps, which scripts, replays, shrinking, sessions and Journeys use.
 //!
-//! The steps run in order up to the first failure. After a failure or an error, only teardown steps still run.
+//! The steps run in order up to the first failure. After a failure or an error, only teardown steps
+//! still run.
 
 use std::sync::Arc;
 
 use retap_store::{Action, Result, Step, StepNumbers, StepResult, StepStatus};
+use tracing::debug;
 
 use super::{Expectation, Runner};
 
@@ -48,7 +50,7 @@ pub trait Supervisor: Send {
         false
     }
 
-    /// May rewrite the step at that position in the list before it is performed.
+    /// Decides what to do with the step at that position in the list, and may rewrite it.
     fn before(
         &mut self,
         _position: usize,
@@ -57,6 +59,7 @@ pub trait Supervisor: Send {
         async { Ok(Next::Perform) }
     }
 
+    /// Decides whether the sequence goes on. By default it stops at a failure.
     fn after(
         &mut self,
         _position: usize,
@@ -72,7 +75,7 @@ impl Supervisor for Runner {
     }
 }
 
-/// Returns the result of the last step that was performed, not counting teardown.
+/// Performs the steps, and returns the result of the last one performed, not counting teardown.
 pub async fn perform_sequence(
     supervisor: &mut impl Supervisor,
     steps: &[Step],
@@ -95,7 +98,9 @@ pub async fn perform_sequence(
             Ok(Then::Stop) => has_stopped = true,
             Err(error) => {
                 has_stopped = true;
-                first_error.get_or_insert(error);
+                if first_error.is_none() {
+                    first_error = Some(error);
+                }
             }
         }
     }
@@ -117,10 +122,13 @@ impl<S: Supervisor> Sequence<'_, S> {
         let expected = match self.supervisor.before(position, &mut step).await? {
             Next::Perform => None,
             Next::Expect(expected) => Some(expected),
-            Next::Skip => return Ok(Then::Continue),
+            Next::Skip => {
+                debug!(position, "leaving out a step of the list");
+                return Ok(Then::Continue);
+            }
             Next::Stop => return Ok(Then::Stop),
         };
-        self.report(&step)?;
+        self.report_progress(&step)?;
         let runner = self.supervisor.runner();
         let result = runner.perform_expecting(&step, expected.as_deref()).await?;
         let then = self.supervisor.after(position, &result).await?;
@@ -130,7 +138,7 @@ impl<S: Supervisor> Sequence<'_, S> {
         Ok(then)
     }
 
-    fn report(&mut self, step: &Step) -> Result<()> {
+    fn report_progress(&mut self, step: &Step) -> Result<()> {
         let Some(number) = self.numbers.assign(step) else {
             return Ok(());
         };
@@ -139,14 +147,14 @@ impl<S: Supervisor> Sequence<'_, S> {
             let action = runner.recorder().redact(step.action.clone())?;
             runner
                 .context()
-                .progress_at(number, self.total, headline(&action));
+                .progress_at(number, self.total, progress_text(&action));
         }
         Ok(())
     }
 }
 
-/// Typed text is never shown, since only its field will tell whether it is a secret.
-fn headline(action: &Action) -> String {
+/// Describes an action without its typed text, since only the field tells whether that is a secret.
+fn progress_text(action: &Action) -> String {
     match action {
         Action::Type {
             target: Some(target),
@@ -159,7 +167,6 @@ fn headline(action: &Action) -> String {
 
 #[cfg(test)]
 mod tests {
-
     use retap_store::FailureCode;
 
     use super::*;
@@ -220,11 +227,11 @@ mod tests {
         let project = FakeProject::new().unwrap();
         let app = buttons();
         let mut runner = project.runner(&app).await.unwrap();
-        let by_a_stranger = Step {
+        let by_unknown_actor = Step {
             actor: Some("nobody".into()),
             ..tap("One")
         };
-        let steps = [launch(), by_a_stranger, tap("Two"), teardown("Tidy")];
+        let steps = [launch(), by_unknown_actor, tap("Two"), teardown("Tidy")];
         let error = perform_sequence(&mut runner, &steps).await.unwrap_err();
         assert_eq!(error.code, FailureCode::ActorUnknown);
         assert_eq!(app.tapped(), ["Tidy"]);

@@ -1,27 +1,19 @@
-//! Looking at one surface: observations, the wait for idle, and screens.
+//! What the runner knows about one surface, and how it reads and logs that surface's screen.
 
 use std::sync::Arc;
 
-use super::typed_secrets::TypedSecret;
-use retap_store::Element;
-use retap_store::secrets::masks;
-use retap_store::video::Frame;
 use retap_store::{
-    Action, EventKind, Failure, Hash, IdleSample, Locator, Result, Screen, Signal, Tree, Unprompted,
+    Action, Element, EventKind, Hash, Logged, Result, Screen, Signal, Tree, Unprompted,
 };
-use tokio::time::{Duration, Instant, sleep_until};
+use tokio::time::Instant;
 
-use super::Expectation;
-use crate::driver::{Driver, Feed, Probe};
-use crate::screen::name;
+use super::typed_secrets::TypedSecret;
+use crate::driver::{Driver, Feed};
 
-const RETAKE_AFTER: Duration = Duration::from_millis(60);
-/// How often one wait for idle reads a screen that stirs while it is read.
-const MAX_READINGS: usize = 3;
-
+/// One reading of the screen, as the log has it.
 #[derive(Clone)]
 pub struct Observation {
-    /// The event that recorded it.
+    /// The sequence number of the event that recorded it.
     pub seq: u64,
     pub hash: Hash,
     pub tree: Arc<Tree>,
@@ -32,17 +24,20 @@ pub(super) struct SurfaceState {
     pub actor: String,
     pub driver: Box<dyn Driver>,
     pub feed: Feed,
+    /// The latest observation, or `None` if the screen may have changed since.
     pub latest: Option<Observation>,
+    /// The screen that was recorded last.
     pub screen: Option<Screen>,
-    /// Where in the log the latest step that was no assertion began.
-    pub acted_at: u64,
+    /// Where in the log the latest step began that was not an assertion.
+    pub last_action_seq: u64,
     /// Where in the log the latest wait for idle ended.
-    rested_at: u64,
-    /// A screenshot that came with the latest observation, in the step under way.
-    pub picture: Option<Vec<u8>>,
-    /// How many steps it has logged.
-    pub steps: usize,
-    css: Vec<String>,
+    pub last_idle_seq: u64,
+    /// A screenshot that came with the latest observation, in the step that is under way.
+    pub cached_screenshot: Option<Vec<u8>>,
+    /// The number of steps that were logged on this surface.
+    pub step_count: usize,
+    /// The CSS selectors whose matches each observation marks.
+    pub selectors: Vec<String>,
     typed_secrets: Vec<TypedSecret>,
     /// The latest report of what the app does by itself.
     unprompted: Unprompted,
@@ -56,35 +51,47 @@ impl SurfaceState {
             feed,
             latest: None,
             screen: None,
-            acted_at: 0,
-            rested_at: 0,
-            picture: None,
-            steps: 0,
-            css: Vec::new(),
+            last_action_seq: 0,
+            last_idle_seq: 0,
+            cached_screenshot: None,
+            step_count: 0,
+            selectors: Vec::new(),
             typed_secrets: Vec::new(),
             unprompted: Unprompted::default(),
         }
     }
 
-    pub fn append(&self, body: EventKind) -> Result<u64> {
-        self.feed.recorder.append(Some(self.feed.surface), body)
+    /// Logs an event about this surface, and returns its sequence number.
+    pub fn append(&self, event: EventKind) -> Result<u64> {
+        self.feed.recorder.append(Some(self.feed.surface), event)
     }
 
-    /// Has observations answer the action's CSS selectors from now on.
-    pub fn watch(&mut self, action: &Action) {
-        for selector in action
-            .locators()
-            .into_iter()
-            .flat_map(Locator::css_selectors)
-        {
-            if !self.css.iter().any(|known| known == selector) {
-                self.css.push(selector.to_owned());
-                self.latest = None;
+    /// Returns the signals among `events` that came from this surface.
+    pub fn own_signals<'a>(&self, events: &'a [Logged]) -> Vec<&'a Signal> {
+        let mut signals = Vec::new();
+        for event in events {
+            if event.surface == Some(self.feed.surface)
+                && let EventKind::Signal(signal) = &event.kind
+            {
+                signals.push(signal);
+            }
+        }
+        signals
+    }
+
+    /// Has observations mark the matches of the action's CSS selectors from now on.
+    pub fn watch_selectors(&mut self, action: &Action) {
+        for locator in action.locators() {
+            for selector in locator.css_selectors() {
+                if !self.selectors.iter().any(|known| known == selector) {
+                    self.selectors.push(selector.to_owned());
+                    self.latest = None;
+                }
             }
         }
     }
 
-    /// The latest observation, or a new one if something has happened since.
+    /// Returns the latest observation, or a new one if something has happened since.
     pub async fn current(&mut self) -> Result<Observation> {
         match &self.latest {
             Some(observation) => Ok(observation.clone()),
@@ -94,221 +101,83 @@ impl SurfaceState {
 
     pub async fn observe(&mut self) -> Result<Observation> {
         let previous = self.latest.take();
-        let tree = self.driver.observe(&self.css).await?;
-        self.note_unprompted().await?;
-        self.record(tree, previous)
+        let tree = self.driver.observe(&self.selectors).await?;
+        self.log_unprompted().await?;
+        self.record_observation(tree, previous)
     }
 
-    /// Logs what the app has done by itself, unless that is only what it was doing at the last reading.
-    async fn note_unprompted(&mut self) -> Result<()> {
+    /// Waits until the screen may have changed, and reads it.
+    ///
+    /// Returns `false`, without reading, if the deadline has already passed.
+    pub async fn observe_after_change(&mut self, deadline: Instant) -> Result<bool> {
+        let remaining = deadline.saturating_duration_since(Instant::now());
+        if remaining.is_zero() {
+            return Ok(false);
+        }
+        self.driver.changed(remaining).await?;
+        self.observe().await?;
+        Ok(true)
+    }
+
+    /// Logs what the app has done by itself, unless it only goes on as at the last reading.
+    pub async fn log_unprompted(&mut self) -> Result<()> {
         let mut report = self.driver.unprompted().await;
         report.random |= self.unprompted.random;
-        let has_news = !report.texts.is_empty() || !report.writes.is_empty() || report.address;
+        let has_changes = !report.texts.is_empty() || !report.writes.is_empty() || report.address;
         let is_as_before = report.random == self.unprompted.random
             && report.moving == self.unprompted.moving
             && report.images == self.unprompted.images;
-        if has_news || !is_as_before {
+        if has_changes || !is_as_before {
             self.append(EventKind::Unprompted(report.clone()))?;
             self.unprompted = report;
         }
         Ok(())
     }
 
-    /// Call before a text that holds a placeholder is typed into the field.
-    pub fn expect_secret_in(&mut self, field: &Element, logged: &str) {
+    /// Has later observations redact the field. Call this before typing a text with a placeholder.
+    pub fn expect_secret_in(&mut self, field: &Element, logged_text: &str) {
         let mut secrets = self.feed.recorder.secrets();
         if field.secure
             && let Some(declared) = &field.field
         {
             secrets.add_password_field(&declared.name);
         }
-        let typed = secrets.reveal(logged).into_owned();
+        let typed_text = secrets.reveal(logged_text).into_owned();
         self.typed_secrets.retain(|earlier| !earlier.is_in(field));
         self.typed_secrets
-            .push(TypedSecret::new(field, logged, typed));
+            .push(TypedSecret::new(field, logged_text, typed_text));
     }
 
-    fn record(&mut self, mut tree: Tree, previous: Option<Observation>) -> Result<Observation> {
-        self.picture = None;
+    /// Redacts the tree and makes it the latest observation. It is logged unless it equals `previous`.
+    pub fn record_observation(
+        &mut self,
+        mut tree: Tree,
+        previous: Option<Observation>,
+    ) -> Result<Observation> {
+        self.cached_screenshot = None;
         for secret in &mut self.typed_secrets {
             secret.redact(&mut tree, &self.feed);
         }
         let (hash, tree) = self.feed.recorder.put_tree(self.feed.surface, tree)?;
-        let observation = match previous.filter(|previous| previous.hash == hash) {
-            Some(unchanged) => unchanged,
-            None => {
-                if tree.truncated {
-                    self.feed.signal(Signal::Dropped {
-                        what: "elements beyond the limit for one screen".into(),
-                    });
-                }
-                Observation {
-                    seq: self.append(EventKind::Observation { tree: hash })?,
-                    hash,
-                    tree: Arc::new(tree),
-                }
-            }
+        let observation = match previous {
+            Some(previous) if previous.hash == hash => previous,
+            _ => self.log_observation(hash, tree)?,
         };
-        Ok(self.latest.insert(observation).clone())
+        self.latest = Some(observation.clone());
+        Ok(observation)
     }
 
-    /// Waits until the screen may have changed and reads it; `false` once the deadline has passed.
-    pub async fn look_again(&mut self, deadline: Instant) -> Result<bool> {
-        let patience = deadline.saturating_duration_since(Instant::now());
-        if patience.is_zero() {
-            return Ok(false);
+    fn log_observation(&self, hash: Hash, tree: Tree) -> Result<Observation> {
+        if tree.truncated {
+            self.feed.signal(Signal::Dropped {
+                what: "elements beyond the limit for one screen".into(),
+            });
         }
-        self.driver.changed(patience).await?;
-        self.observe().await?;
-        Ok(true)
-    }
-
-    /// Waits until idle, then observes. Returns what was still changing if the time ran out.
-    pub async fn settle(&mut self, timeout: Duration) -> Result<Vec<String>> {
-        let (deadline, mut readings) = (Instant::now() + timeout, 0);
-        self.latest = None;
-        loop {
-            let (still_changing, last_read) = self.rest(deadline).await?;
-            self.rested_at = self.feed.recorder.length();
-            let (tree, picture) = match last_read {
-                Some(tree) => (tree, None),
-                None => self.driver.observe_with_screenshot(&self.css).await?,
-            };
-            readings += 1;
-            // A screen read while it changes is one that no replay comes to rest on.
-            if !still_changing.is_empty()
-                || readings == MAX_READINGS
-                || !self.driver.has_activity().await
-            {
-                self.note_unprompted().await?;
-                self.record(tree, None)?;
-                self.picture = picture;
-                return Ok(still_changing);
-            }
-        }
-    }
-
-    /// What was still changing at the deadline, and the tree if the driver read it to tell.
-    async fn rest(&mut self, deadline: Instant) -> Result<(Vec<String>, Option<Tree>)> {
-        let policy = self.driver.idle_policy();
-        let (mut previous, mut streak, mut last_read): (Option<IdleSample>, u32, Option<Tree>) =
-            (None, 0, None);
-        let mut samples = 0;
-        let still_changing = loop {
-            let began = Instant::now();
-            let Probe { sample, tree } = self.driver.probe().await?;
-            self.append(EventKind::Idle(sample.clone()))?;
-            let is_same = previous
-                .as_ref()
-                .is_some_and(|previous| previous.fingerprint == sample.fingerprint);
-            streak = if !sample.busy.is_empty() {
-                0
-            } else if is_same {
-                streak + 1
-            } else {
-                1
-            };
-            last_read = tree.or(last_read.filter(|_| is_same));
-            if streak >= policy.stable_samples {
-                break Vec::new();
-            }
-            // A slow device must not run out of time before it has given enough samples to judge by.
-            samples += 1;
-            if Instant::now() >= deadline && samples >= policy.stable_samples {
-                break if sample.busy.is_empty() {
-                    vec!["the layout".into()]
-                } else {
-                    sample.busy
-                };
-            }
-            previous = Some(sample);
-            sleep_until(deadline.min(began + policy.interval)).await;
-        };
-        Ok((still_changing, last_read))
-    }
-
-    /// Of the latest observation, with its secrets painted over.
-    pub async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
-        let png = match self.picture.take() {
-            Some(png) => Some(png),
-            None => self.driver.screenshot().await?,
-        };
-        Ok(match (png, &self.latest) {
-            (Some(png), Some(observation)) => masks::apply(png, &observation.tree),
-            (png, _) => png,
+        let seq = self.append(EventKind::Observation { tree: hash })?;
+        Ok(Observation {
+            seq,
+            hash,
+            tree: Arc::new(tree),
         })
-    }
-
-    fn has_written_since(&self, seq: u64) -> Result<bool> {
-        let events = self.feed.recorder.events_since(seq)?;
-        let mut own = events
-            .iter()
-            .filter(|event| event.surface == Some(self.feed.surface));
-        Ok(own.any(
-            |event| matches!(&event.kind, EventKind::Signal(Signal::Request(it)) if it.method != "GET"),
-        ))
-    }
-
-    /// Records the latest observation as a screen, unless it is the one before. With the same tree the
-    /// pixels are looked at only if `forced`. Returns what the expectation finds wrong with the screenshot.
-    pub async fn capture(
-        &mut self,
-        screens: &mut usize,
-        stable: bool,
-        forced: bool,
-        expected: Option<&dyn Expectation>,
-    ) -> Result<Option<Failure>> {
-        let Some(mut observation) = self.latest.clone() else {
-            return Ok(None);
-        };
-        let is_same_tree = |screen: &Option<Screen>, seen: &Observation| {
-            screen.as_ref().is_some_and(|it| it.tree == seen.hash)
-        };
-        if is_same_tree(&self.screen, &observation) && !forced {
-            return Ok(None);
-        }
-        let mut png = self.screenshot().await?;
-        // A save on a timer that began just now has changed the screen under the camera.
-        if stable && self.has_written_since(self.rested_at)? {
-            self.settle(self.driver.idle_policy().timeout).await?;
-            observation = self.current().await?;
-            png = self.screenshot().await?;
-        }
-        while png
-            .as_ref()
-            .zip(expected)
-            .is_some_and(|(png, expected)| expected.wants_retake(png))
-        {
-            self.driver.changed(RETAKE_AFTER).await?;
-            png = self.screenshot().await?;
-        }
-        let misdrawn = png
-            .as_ref()
-            .zip(expected)
-            .and_then(|(png, expected)| expected.judge_screenshot(&observation.tree, png));
-        let is_same_picture = self
-            .screen
-            .as_ref()
-            .is_some_and(|it| it.screenshot == png.as_deref().map(Hash::of));
-        if is_same_tree(&self.screen, &observation) && is_same_picture {
-            return Ok(misdrawn);
-        }
-        let recorder = &self.feed.recorder;
-        *screens += 1;
-        let screen = Screen {
-            index: *screens,
-            name: name::of(&observation.tree),
-            location: observation.tree.location.clone(),
-            tree: observation.hash,
-            screenshot: png
-                .as_deref()
-                .map(|png| recorder.put_image(png))
-                .transpose()?,
-            video_ms: png.and_then(|png| recorder.frame(self.feed.surface, Frame::Settled(png))),
-            stable,
-        };
-        self.append(EventKind::Screen(screen.clone()))?;
-        self.screen = Some(screen);
-        Ok(misdrawn)
     }
 }

@@ -1,11 +1,13 @@
-//! Typing: keeping secret text out of the log, and reading the field back.
+//! Types text, keeps it out of the log if it is a secret, and reads the field back.
 
 use retap_store::secrets::{self, PASSWORD, Secrets};
-use retap_store::{Action, Input, Locator, Tree};
+use retap_store::{Action, Element, Input, Locator};
+use tracing::debug;
 
 use super::Halt;
-use super::actions::Attempt;
+use super::attempt::Attempt;
 use super::read_back::{holds_addition, mistyped, read_back};
+use super::waiting::Found;
 use crate::screen::locate::{self, Need};
 
 impl Attempt<'_> {
@@ -14,46 +16,45 @@ impl Attempt<'_> {
         target: Option<&Locator>,
         mut text: String,
     ) -> Result<(), Halt> {
-        // If the field never appears, its name is all there is to go by.
-        if target.is_some_and(|target| sounds_secret(&target.to_string())) {
-            let seen = self.stage.current().await;
-            let field = target
-                .zip(seen.as_ref().ok())
-                .and_then(|(target, seen)| locate::resolve(target, &seen.tree, Need::Type));
-            if field.is_none() {
+        // If the field never appears, only its name can tell that the text is a secret.
+        if let Some(target) = target
+            && has_secret_name(target)
+        {
+            let observed = self.surface.current().await;
+            let is_field_shown = observed.as_ref().is_ok_and(|observation| {
+                locate::resolve(target, &observation.tree, Need::Type).is_some()
+            });
+            if !is_field_shown {
                 text = self.protect(&text);
             }
-            seen?;
+            // An error is returned only now, because the step is logged even if it ends here.
+            observed?;
         }
         let field = match target {
-            Some(target) => self
-                .find(target, Need::Type)
-                .await
-                .map(|it| Some(it.observation.tree.elements[it.element].clone()))?,
-            None => self
-                .stage
-                .current()
-                .await?
-                .tree
-                .elements
-                .iter()
-                .find(|it| it.focused && it.editable)
-                .cloned(),
+            Some(target) => {
+                let found = self.find(target, Need::Type).await?;
+                Some(found.element().clone())
+            }
+            None => self.focused_field().await?,
         };
-        if field.as_ref().is_some_and(|field| field.secure) {
-            text = self.protect(&text);
+        if let Some(field) = &field {
+            if field.secure {
+                text = self.protect(&text);
+            }
+            let has_placeholder = secrets::names_in(&text).next().is_some();
+            if has_placeholder {
+                self.surface.expect_secret_in(field, &text);
+            }
         }
-        if let Some(field) = &field
-            && secrets::names_in(&text).next().is_some()
-        {
-            self.stage.expect_secret_in(field, &text);
+        match target {
+            Some(target) => self.fill(target, &text).await,
+            None => self.type_at_focus(&text).await,
         }
-        self.fill(target, &text).await
     }
 
     /// Makes the step's own text a secret, and returns its placeholder.
     pub(super) fn protect(&mut self, secret: &str) -> String {
-        let placeholder = self.stage.feed.recorder.secrets().protect(PASSWORD, secret);
+        let placeholder = self.recorder().secrets().protect(PASSWORD, secret);
         if let Action::Type { text, .. } | Action::Login { password: text, .. } =
             &mut self.step.action
         {
@@ -62,69 +63,66 @@ impl Attempt<'_> {
         placeholder
     }
 
-    pub(super) async fn fill(&mut self, target: Option<&Locator>, text: &str) -> Result<(), Halt> {
-        let Some(target) = target else {
-            return self.type_at_focus(text).await;
-        };
-        match self.fill_once(target, text).await {
-            Err(Halt::Failed(failure))
-                if failure.actual.is_some() && self.stage.driver.may_garble_text() =>
-            {
-                self.fill_once(target, text).await
-            }
-            outcome => outcome,
+    /// Replaces the field's content. On a device that can garble text, it tries a second time.
+    pub(super) async fn fill(&mut self, target: &Locator, text: &str) -> Result<(), Halt> {
+        let outcome = self.fill_once(target, text).await;
+        let is_mistyped =
+            matches!(&outcome, Err(Halt::Failed(failure)) if failure.actual.is_some());
+        if is_mistyped && self.surface.driver.may_garble_text() {
+            debug!("the field does not hold what was typed, so it is filled again");
+            return self.fill_once(target, text).await;
         }
-    }
-
-    async fn type_at_focus(&mut self, text: &str) -> Result<(), Halt> {
-        let focused = |tree: &Tree| {
-            tree.elements
-                .iter()
-                .find(|it| it.focused && it.editable)
-                .cloned()
-        };
-        let before = focused(&self.stage.current().await?.tree);
-        self.send(
-            Input::Text {
-                text: text.to_owned(),
-            },
-            None,
-        )
-        .await?;
-        // Enter and Tab may submit the field or move on from it.
-        if !self.stage.driver.may_garble_text() || text.contains(['\n', '\t']) {
-            return Ok(());
-        }
-        let (Some(before), Some(field)) = (before, focused(&self.stage.current().await?.tree))
-        else {
-            return Ok(());
-        };
-        let is_same_field = field.id == before.id && field.bounds.x == before.bounds.x;
-        let secrets = self.stage.feed.recorder.secrets();
-        if !is_same_field || holds_addition(&field, &before, text, &secrets) {
-            return Ok(());
-        }
-        Err(mistyped(&field, text).into())
+        outcome
     }
 
     async fn fill_once(&mut self, target: &Locator, text: &str) -> Result<(), Halt> {
-        self.touch(target, Need::Type, |it| Input::Fill {
-            element: it.element,
-            point: it.point,
+        let fill = |found: &Found| Input::Fill {
+            element: found.index,
+            point: found.point,
             text: text.to_owned(),
-        })
-        .await?;
-        let tree = self.stage.current().await?.tree;
-        Ok(read_back(
-            target,
-            text,
-            &tree,
-            &self.stage.feed.recorder.secrets(),
-        )?)
+        };
+        self.touch(target, Need::Type, fill).await?;
+        let tree = self.surface.current().await?.tree;
+        read_back(target, text, &tree, &self.recorder().secrets())?;
+        Ok(())
+    }
+
+    async fn type_at_focus(&mut self, text: &str) -> Result<(), Halt> {
+        let before = self.focused_field().await?;
+        let input = Input::Text {
+            text: text.to_owned(),
+        };
+        self.send(input, None).await?;
+        // Enter and Tab may submit the field or move the focus, so such a text is not read back.
+        if !self.surface.driver.may_garble_text() || text.contains(['\n', '\t']) {
+            return Ok(());
+        }
+        let after = self.focused_field().await?;
+        let (Some(before), Some(after)) = (before, after) else {
+            return Ok(());
+        };
+        let is_same_field = after.id == before.id && after.bounds.x == before.bounds.x;
+        let secrets = self.recorder().secrets();
+        if is_same_field && !holds_addition(&after, &before, text, &secrets) {
+            return Err(mistyped(&after, text).into());
+        }
+        Ok(())
+    }
+
+    async fn focused_field(&mut self) -> Result<Option<Element>, Halt> {
+        let tree = self.surface.current().await?.tree;
+        let field = tree
+            .elements
+            .iter()
+            .find(|element| element.focused && element.editable);
+        Ok(field.cloned())
     }
 }
 
-fn sounds_secret(name: &str) -> bool {
-    name.split(|character: char| !character.is_alphanumeric())
+/// Says whether a word of the locator, such as "password", is the name of a secret.
+fn has_secret_name(target: &Locator) -> bool {
+    target
+        .to_string()
+        .split(|character: char| !character.is_alphanumeric())
         .any(Secrets::is_secret_name)
 }

@@ -1,4 +1,6 @@
 //! Asks an app's own origin what its links answer, without opening them.
+//!
+//! This file sends the requests, and `robots` says which links robots.txt allows.
 
 mod robots;
 
@@ -8,6 +10,10 @@ use std::io::Read;
 use std::time::Duration;
 
 use retap_store::{Error, Header, Result};
+use tokio::task::spawn_blocking;
+use tracing::debug;
+use ureq::http::Response;
+use ureq::http::header::LOCATION;
 use url::{Origin, Url};
 
 pub use self::robots::Robots;
@@ -25,15 +31,17 @@ pub struct Permissions {
 }
 
 impl Permissions {
+    /// Says whether the URL may be requested. It fetches the origin's robots.txt the first time.
     pub async fn allow(&mut self, url: &Url) -> Result<bool> {
         if let Entry::Vacant(slot) = self.origins.entry(url.origin()) {
             let start = url.clone();
-            slot.insert(blocking(move || fetch_robots(&start).unwrap_or_default()).await?);
+            let robots = blocking(move || fetch_robots(&start)).await?;
+            slot.insert(robots.unwrap_or_default());
         }
         Ok(self.allowed(url))
     }
 
-    /// Answers from what [`Self::allow`] has fetched.
+    /// Says whether the URL may be requested, by the files that [`Self::allow`] has fetched.
     pub fn allowed(&self, url: &Url) -> bool {
         self.origins
             .get(&url.origin())
@@ -58,61 +66,76 @@ fn fetch_robots(start: &Url) -> Option<Robots> {
                 .ok()?;
             return Some(Robots::parse(&String::from_utf8_lossy(&bytes)));
         }
-        url = redirect(&url, &response).filter(|next| next.origin() == start.origin())?;
+        url = redirect_target(&url, &response)?;
+        if url.origin() != start.origin() {
+            return None;
+        }
     }
     None
 }
 
-/// The status that a link ends on, or why it has none. A redirect is followed only within the origin, and only
-/// if `may_follow` agrees.
-pub async fn status(
+/// Returns the status that a link ends on, or the reason why it has none.
+///
+/// A redirect is followed only within the origin, and only if `may_follow` agrees.
+pub(super) async fn status(
     start: &Url,
     headers: &[Header],
     may_follow: &(dyn Fn(&Url) -> bool + Sync),
 ) -> Result<Result<u16, String>> {
     let mut url = start.clone();
     for _ in 0..MAX_REDIRECTS {
-        let (asked, headers) = (url.clone(), headers.to_vec());
-        match blocking(move || ask(&asked, &headers)).await? {
-            Ok((_, Some(next))) if next.origin() == start.origin() && may_follow(&next) => {
-                url = next
-            }
-            answer => return Ok(answer.map(|(status, _)| status)),
+        let headers = headers.to_vec();
+        let answer = match blocking(move || request_link(&url, &headers)).await? {
+            Ok(answer) => answer,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        match answer.redirect {
+            Some(next) if next.origin() == start.origin() && may_follow(&next) => url = next,
+            _ => return Ok(Ok(answer.status)),
         }
     }
     Ok(Err(format!("it redirects more than {MAX_REDIRECTS} times")))
 }
 
-/// Many servers refuse or mishandle HEAD, so only GET can condemn a link.
-fn ask(url: &Url, headers: &[Header]) -> Result<(u16, Option<Url>), String> {
+struct LinkAnswer {
+    status: u16,
+    redirect: Option<Url>,
+}
+
+/// Tries HEAD, and then GET if that fails, because many servers refuse or mishandle HEAD.
+fn request_link(url: &Url, headers: &[Header]) -> Result<LinkAnswer, String> {
     let agent = http::agent(url.as_str(), TIMEOUT);
     let send = |request: ureq::RequestBuilder<_>| {
-        let request = request.header("Accept", "text/html,application/xhtml+xml,*/*;q=0.8");
-        headers
-            .iter()
-            .fold(request, |request, Header(name, value)| {
-                request.header(name, value)
-            })
-            .call()
+        let mut request = request.header("Accept", "text/html,application/xhtml+xml,*/*;q=0.8");
+        for Header(name, value) in headers {
+            request = request.header(name, value);
+        }
+        request.call()
     };
     let response = match send(agent.head(url.as_str())) {
         Ok(response) if response.status().as_u16() < 400 => response,
         Err(error @ ureq::Error::Timeout(_)) => return Err(error.to_string()),
-        _ => send(agent.get(url.as_str())).map_err(|error| error.to_string())?,
+        _ => {
+            debug!("HEAD failed for a link, so it is tried with GET");
+            send(agent.get(url.as_str())).map_err(|error| error.to_string())?
+        }
     };
-    Ok((response.status().as_u16(), redirect(url, &response)))
+    Ok(LinkAnswer {
+        status: response.status().as_u16(),
+        redirect: redirect_target(url, &response),
+    })
 }
 
-fn redirect<B>(from: &Url, response: &ureq::http::Response<B>) -> Option<Url> {
-    let location = response
-        .headers()
-        .get("location")
-        .filter(|_| response.status().is_redirection())?;
-    from.join(location.to_str().ok()?).ok()
+fn redirect_target<B>(from: &Url, response: &Response<B>) -> Option<Url> {
+    if !response.status().is_redirection() {
+        return None;
+    }
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    from.join(location).ok()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work)
+    spawn_blocking(work)
         .await
         .map_err(|error| Error::internal(format!("a link check failed: {error}")))
 }

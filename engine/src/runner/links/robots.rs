@@ -1,4 +1,4 @@
-//! robots.txt, as RFC 9309 defines it.
+//! Parses and applies robots.txt, as RFC 9309 defines it.
 
 use url::{Position, Url};
 
@@ -9,64 +9,81 @@ const AGENT: &str = "retap";
 /// The rules that apply to retap.
 #[derive(Debug, Default)]
 pub struct Robots {
-    /// Each pattern, and whether it allows.
-    rules: Vec<(String, bool)>,
+    rules: Vec<Rule>,
+}
+
+#[derive(Debug)]
+struct Rule {
+    pattern: String,
+    allows: bool,
 }
 
 impl Robots {
+    /// Takes the groups that name retap or, if there are none, the groups for `*`.
     pub fn parse(text: &str) -> Self {
-        let (mut own, mut general): (Option<Vec<_>>, Vec<_>) = (None, Vec::new());
-        let (mut agents, mut has_rules): (Vec<String>, bool) = (Vec::new(), false);
+        let mut own_rules: Option<Vec<Rule>> = None;
+        let mut general_rules = Vec::new();
+        let mut group_agents: Vec<String> = Vec::new();
+        let mut group_has_rules = false;
         for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
-            let Some((key, value)) = line.split('#').next().and_then(|line| line.split_once(':'))
-            else {
+            let Some((key, value)) = key_and_value(line) else {
                 continue;
             };
-            let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
             if key == "user-agent" {
-                if std::mem::take(&mut has_rules) {
-                    agents.clear();
+                // An agent that follows a rule starts a new group.
+                if group_has_rules {
+                    group_agents.clear();
+                    group_has_rules = false;
                 }
-                agents.push(
-                    value
-                        .split('/')
-                        .next()
-                        .unwrap_or(value)
-                        .to_ascii_lowercase(),
-                );
+                let without_version = value.split('/').next().unwrap_or(value);
+                group_agents.push(without_version.to_ascii_lowercase());
             } else if key == "allow" || key == "disallow" {
-                has_rules = true;
-                let rule = (!value.is_empty()).then(|| (decoded(value), key == "allow"));
-                if agents.iter().any(|agent| agent == AGENT) {
-                    own.get_or_insert_default().extend(rule);
-                } else if agents.iter().any(|agent| agent == "*") {
-                    general.extend(rule);
+                group_has_rules = true;
+                let rules = if group_agents.iter().any(|agent| agent == AGENT) {
+                    own_rules.get_or_insert_default()
+                } else if group_agents.iter().any(|agent| agent == "*") {
+                    &mut general_rules
+                } else {
+                    continue;
+                };
+                if !value.is_empty() {
+                    rules.push(Rule {
+                        pattern: decoded(value),
+                        allows: key == "allow",
+                    });
                 }
             }
         }
         Self {
-            rules: own.unwrap_or(general),
+            rules: own_rules.unwrap_or(general_rules),
         }
     }
 
-    /// The longest pattern that matches decides; of two as long, the one that allows.
+    /// Says whether retap may request the URL.
+    ///
+    /// The longest pattern that matches decides. Of two that are as long, the one that allows wins.
     pub fn allows(&self, url: &Url) -> bool {
         let path = decoded(&url[Position::BeforePath..Position::AfterQuery]);
-        let matching = self
+        let deciding_rule = self
             .rules
             .iter()
-            .filter(|(pattern, _)| matches(pattern, &path));
-        matching
-            .map(|(pattern, allows)| (pattern.len(), *allows))
-            .max()
-            .is_none_or(|(_, allows)| allows)
+            .filter(|rule| matches(&rule.pattern, &path))
+            .max_by_key(|rule| (rule.pattern.len(), rule.allows));
+        deciding_rule.is_none_or(|rule| rule.allows)
     }
 }
 
+/// Splits a line, without its comment, into a lowercase key and a value.
+fn key_and_value(line: &str) -> Option<(String, &str)> {
+    let without_comment = line.split('#').next()?;
+    let (key, value) = without_comment.split_once(':')?;
+    Some((key.trim().to_ascii_lowercase(), value.trim()))
+}
+
+/// Matches a pattern against the start of a path. `*` is any text, and a final `$` is the end.
 fn matches(pattern: &str, path: &str) -> bool {
-    let (pattern, is_anchored) = pattern
-        .strip_suffix('$')
-        .map_or((pattern, false), |pattern| (pattern, true));
+    let is_anchored = pattern.ends_with('$');
+    let pattern = pattern.strip_suffix('$').unwrap_or(pattern);
     let mut parts = pattern.split('*');
     let Some(mut rest) = path.strip_prefix(parts.next().unwrap_or("")) else {
         return false;

@@ -1,0 +1,218 @@
+//! The step that is under way, and how it logs and sends its inputs.
+
+use retap_store::{
+    Action, EventKind, Failure, FailureCode, Input, ModelAnswer, Recorder, Result, Step, Tree,
+};
+use tokio::time::{Duration, Instant};
+
+use super::surface::SurfaceState;
+use super::waiting::Found;
+use super::{Expectation, Halt};
+use crate::driver::Acted;
+use crate::screen::locate;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
+
+/// One step that is under way.
+pub(super) struct Attempt<'a> {
+    pub surface: &'a mut SurfaceState,
+    pub step: Step,
+    index: usize,
+    /// The limit for each wait of the step.
+    pub timeout: Duration,
+    is_step_logged: bool,
+    /// Whether the step may scroll virtual lists to its target. It does so at most once.
+    pub may_search_lists: bool,
+    /// What was still changing when the latest wait for idle ran out of time.
+    pub still_changing: Vec<String>,
+    /// The observation on which a condition held, if the screen has changed since.
+    pub judged_on: Option<u64>,
+    /// The answer that an earlier run got at this `assert_ai` step.
+    pub recorded_answer: Option<Result<ModelAnswer, Failure>>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(surface: &'a mut SurfaceState, step: Step, index: usize) -> Self {
+        let timeout = step
+            .timeout_ms
+            .map_or(DEFAULT_TIMEOUT, Duration::from_millis);
+        Self {
+            surface,
+            step,
+            index,
+            timeout,
+            is_step_logged: false,
+            may_search_lists: false,
+            still_changing: Vec::new(),
+            judged_on: None,
+            recorded_answer: None,
+        }
+    }
+
+    pub fn recorder(&self) -> &Recorder {
+        &self.surface.feed.recorder
+    }
+
+    /// Returns the deadline for a wait that starts now.
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.timeout
+    }
+
+    /// Appends the step to the run's log, unless it is there already.
+    pub fn log_step_once(&mut self) -> Result<()> {
+        if self.is_step_logged {
+            return Ok(());
+        }
+        self.is_step_logged = true;
+        self.surface.append(EventKind::Step {
+            index: self.index,
+            step: Box::new(self.step.clone()),
+        })?;
+        self.surface.step_count += 1;
+        Ok(())
+    }
+
+    pub async fn run(&mut self, expected: Option<&dyn Expectation>) -> Result<(), Halt> {
+        // A step that types is logged later, once it knows whether its text is a secret.
+        if !matches!(self.step.action, Action::Type { .. } | Action::Login { .. }) {
+            self.log_step_once()?;
+        }
+        self.surface.driver.begin_step(&self.step);
+        self.search_large_screens();
+        self.act().await?;
+        if self.has_failed_to_settle() {
+            let message = format!(
+                "the screen did not come to rest; still changing: {}",
+                self.still_changing.join(", ")
+            );
+            return Err(Failure::new(FailureCode::NotIdle, message).into());
+        }
+        match expected {
+            Some(expected) => self.wait_for_expectation(expected).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Says whether the step requires an idle screen and did not get one.
+    pub fn has_failed_to_settle(&self) -> bool {
+        self.step.must_settle && !self.still_changing.is_empty()
+    }
+
+    async fn wait_for_expectation(&mut self, expected: &dyn Expectation) -> Result<(), Halt> {
+        if let Some(timeout) = expected.timeout() {
+            self.timeout = self.timeout.max(timeout);
+        }
+        self.wait_until(|tree| {
+            // No screen can undo an objection, so the wait ends and the step fails below.
+            if expected.objection().is_some() {
+                return Ok(());
+            }
+            expected.judge(tree)
+        })
+        .await?;
+        match expected.objection() {
+            Some(objection) => Err(objection.into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Has the driver look for the step's targets in screens that are too large to read whole.
+    fn search_large_screens(&mut self) {
+        let sought = locate::sought_by(&self.step.action);
+        if sought.is_empty() {
+            return;
+        }
+        let was_searched = |tree: &Tree| sought.iter().all(|item| tree.searched.contains(item));
+        if let Some(latest) = &self.surface.latest
+            && latest.tree.is_partial()
+            && !was_searched(&latest.tree)
+        {
+            self.surface.latest = None;
+        }
+        self.surface.driver.seek(sought);
+    }
+
+    /// Delivers the input, and waits until the surface is idle.
+    pub async fn send(&mut self, input: Input, target: Option<&Found>) -> Result<(), Halt> {
+        let starts_loading = matches!(
+            input,
+            Input::Launch { .. } | Input::Open { .. } | Input::Reload
+        );
+        self.deliver(input, target).await?;
+        if starts_loading {
+            let timeout = self.surface.driver.idle_policy().load_timeout;
+            self.settle_within(timeout).await
+        } else {
+            self.settle().await
+        }
+    }
+
+    /// Logs the intent, acts, and logs the outcome.
+    ///
+    /// Returns `false` if the input missed its target, in which case the app saw nothing.
+    pub async fn deliver(&mut self, input: Input, target: Option<&Found>) -> Result<bool, Halt> {
+        self.log_step_once()?;
+        let revealed = self.with_secrets_revealed(input.clone());
+        self.surface.append(EventKind::Intent {
+            input,
+            target: target.map(|found| Box::new(found.to_aimed())),
+        })?;
+        self.surface.latest = None;
+        let acted = self.surface.driver.act(&revealed, self.step.dialog).await;
+        self.surface.append(EventKind::Outcome {
+            failure: failure_of(&acted),
+        })?;
+        match acted? {
+            Acted::Done => Ok(true),
+            Acted::Missed => Ok(false),
+            Acted::Refused(reason) => {
+                self.surface.observe().await?;
+                Err(Failure::new(FailureCode::ActionFailed, reason).into())
+            }
+        }
+    }
+
+    /// Replaces the placeholders in an input with the secrets that they stand for.
+    fn with_secrets_revealed(&self, mut input: Input) -> Input {
+        match &mut input {
+            Input::Fill { text, .. }
+            | Input::Text { text }
+            | Input::Open { url: text }
+            | Input::Select { option: text, .. } => {
+                *text = self.recorder().secrets().reveal(text).into_owned();
+            }
+            Input::SeekInLists { texts } => {
+                let secrets = self.recorder().secrets();
+                for text in texts {
+                    *text = secrets.reveal(text).into_owned();
+                }
+            }
+            _ => {}
+        }
+        input
+    }
+
+    /// Waits until the surface is idle, for at most the driver's usual timeout.
+    pub async fn settle(&mut self) -> Result<(), Halt> {
+        let timeout = self.surface.driver.idle_policy().timeout;
+        self.settle_within(timeout).await
+    }
+
+    async fn settle_within(&mut self, timeout: Duration) -> Result<(), Halt> {
+        self.still_changing = self.surface.settle(timeout).await?;
+        Ok(())
+    }
+}
+
+/// Returns the failure that the log holds for an input that was not delivered.
+fn failure_of(acted: &Result<Acted>) -> Option<Failure> {
+    match acted {
+        Ok(Acted::Done) => None,
+        Ok(Acted::Missed) => Some(Failure::new(
+            FailureCode::NotHittable,
+            "the target moved away, so nothing was sent",
+        )),
+        Ok(Acted::Refused(reason)) => Some(Failure::new(FailureCode::ActionFailed, reason)),
+        Err(error) => Some(Failure::new(error.code.clone(), &error.message)),
+    }
+}
