@@ -1,8 +1,8 @@
-//! One check of `doctor`. Each platform supplies its own.
+//! The request and the result of a `doctor` check. Each platform supplies its own checks.
 
 use std::path::PathBuf;
 
-use retap_store::{Error, FailureCode, Platform, Result};
+use retap_store::{FailureCode, Platform, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,14 +15,16 @@ pub(crate) const PRECEDENCE: [FailureCode; 3] = [
 
 #[derive(Clone, Debug, Default)]
 pub struct DoctorRequest {
-    /// Only these are checked, and all must pass. If empty, all are checked and the project's own must pass.
+    /// The platforms to check, all of which must pass.
+    ///
+    /// If it is empty, all platforms are checked, and those of the project must pass.
     pub platforms: Vec<Platform>,
-    /// First install the helpers that those platforms need.
+    /// Whether to first install the helpers that those platforms need.
     pub install: bool,
     pub wda_url: Option<String>,
     /// The Android device to check, if there are several.
     pub device: Option<String>,
-    /// In place of `.taphound/config.json`.
+    /// The file to read in place of `.taphound/config.json`.
     pub config: Option<PathBuf>,
 }
 
@@ -58,10 +60,9 @@ pub struct Check {
 
 impl Check {
     pub(crate) fn not_run(name: &'static str) -> Self {
-        let status = Status::NotRun;
         Self {
             name,
-            status,
+            status: Status::NotRun,
             platform: None,
             required: true,
             version: None,
@@ -72,40 +73,40 @@ impl Check {
         }
     }
 
-    /// `outcome` holds the version of what was found, if it has one.
+    /// Makes a check from an outcome that holds the version found, or an empty string for none.
     pub(crate) fn of(name: &'static str, outcome: Result<String>) -> Self {
+        let mut check = Self::not_run(name);
         match outcome {
-            Ok(version) => Self {
-                status: Status::Passed,
-                version: Some(version).filter(|it| !it.is_empty()),
-                ..Self::not_run(name)
-            },
-            Err(Error {
-                code,
-                message,
-                hint,
-                ..
-            }) => {
-                let code = PRECEDENCE
-                    .into_iter()
-                    .find(|known| *known == code)
-                    .unwrap_or(FailureCode::EnvironmentMissingTool);
-                Self {
-                    status: Status::Failed,
-                    message: Some(message),
-                    hint,
-                    code: Some(code),
-                    ..Self::not_run(name)
+            Ok(version) => {
+                check.status = Status::Passed;
+                if !version.is_empty() {
+                    check.version = Some(version);
                 }
             }
+            Err(error) => {
+                check.status = Status::Failed;
+                check.message = Some(error.message);
+                check.hint = error.hint;
+                check.code = Some(reported_code(error.code));
+            }
         }
+        check
     }
 
-    /// retap works without it, only less well.
+    /// Marks the check as one that retap can work without, although less well.
     pub(crate) fn optional(self) -> Self {
         Self {
             required: false,
             ..self
         }
+    }
+}
+
+/// Maps any failure to one of the codes that `doctor` reports.
+fn reported_code(code: FailureCode) -> FailureCode {
+    if PRECEDENCE.contains(&code) {
+        code
+    } else {
+        FailureCode::EnvironmentMissingTool
     }
 }

@@ -1,4 +1,4 @@
-//! A native app's launch arguments, on their way into a log and out of it again.
+//! Logs a native app's launch arguments without their secrets, and restores them for a replay.
 
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
@@ -12,15 +12,13 @@ use crate::platform::LaunchOptions;
 const SWITCHES: [&str; 6] = ["true", "false", "yes", "no", "1", "0"];
 
 impl LaunchOptions {
-    /// Launches as a run did on that surface, in all that these options leave open.
+    /// Fills the options that the user left open with those that `run` had on that surface.
     pub fn repeating(mut self, run: &Run, surface: SurfaceId, secrets: &Secrets) -> Result<Self> {
-        self.viewport = self
-            .viewport
-            .or(run.surfaces().nth(surface as usize).map(|it| it.viewport));
-        self.writes = run
-            .surfaces()
-            .nth(surface as usize)
-            .and_then(|surface| surface.writes.clone());
+        let recorded_surface = run.surfaces().nth(surface as usize);
+        if self.viewport.is_none() {
+            self.viewport = recorded_surface.map(|surface| surface.viewport);
+        }
+        self.writes = recorded_surface.and_then(|surface| surface.writes.clone());
         self.confine = run.provenance().purpose == Purpose::Explore;
         let recorded = run.events().iter().find_map(|event| match &event.kind {
             EventKind::LaunchArguments(recorded) => Some(recorded),
@@ -36,11 +34,14 @@ impl LaunchOptions {
                 .collect::<Result<_>>()?;
         }
         if self.launch_env.is_empty() {
-            // A run may come from a stranger, and must not choose code for a simulator to load.
-            let harmless = env.iter().filter(|(name, _)| !name.contains("DYLD_"));
-            self.launch_env = harmless
-                .map(|(name, value)| Ok((name.clone(), revealed(value, secrets)?)))
-                .collect::<Result<_>>()?;
+            for (name, value) in env {
+                // A run may come from anyone, so it must not choose code for a simulator to load.
+                if name.contains("DYLD_") {
+                    continue;
+                }
+                self.launch_env
+                    .insert(name.clone(), revealed(value, secrets)?);
+            }
         }
         Ok(self)
     }
@@ -54,7 +55,9 @@ impl LaunchOptions {
 }
 
 impl Feed {
-    /// Comes before the app's own output is followed, so that the secrets among them are known by then.
+    /// Logs the arguments, with placeholders for their secrets.
+    ///
+    /// Call this before following the app's own output, so that those secrets are known by then.
     pub(crate) fn record_arguments(&self, arguments: LaunchArguments) -> Result<()> {
         if arguments != LaunchArguments::default() {
             let protected = protected(arguments, &mut self.recorder.secrets());
@@ -65,55 +68,55 @@ impl Feed {
     }
 }
 
-fn protected(
-    LaunchArguments { args, env }: LaunchArguments,
-    secrets: &mut Secrets,
-) -> LaunchArguments {
-    let mut protect = |name: &str, value: &str| {
-        let name = name.trim_start_matches('-');
-        match Secrets::is_secret_name(name) && !SWITCHES.contains(&value.to_lowercase().as_str()) {
-            true => secrets.protect(name, value),
-            false => secrets.scrub_url(value),
-        }
-    };
-    let before = [""].into_iter().chain(args.iter().map(String::as_str));
-    let args = before.zip(&args).map(|(before, argument)| {
-        let flag = if before.starts_with('-') && !argument.starts_with('-') {
-            before
-        } else {
-            ""
-        };
-        match argument.split_once('=') {
-            Some((name, value))
-                if !Secrets::is_secret_name(flag.trim_start_matches('-'))
-                    && !name.contains(':') =>
-            {
-                format!("{name}={}", protect(name, value))
-            }
-            _ => protect(flag, argument),
-        }
-    });
-    let args = args.collect();
-    LaunchArguments {
-        args,
-        env: env
-            .iter()
-            .map(|(name, value)| (name.clone(), protect(name, value)))
-            .collect(),
+fn protected(arguments: LaunchArguments, secrets: &mut Secrets) -> LaunchArguments {
+    let mut args = Vec::new();
+    let mut previous = "";
+    for argument in &arguments.args {
+        let is_value_of_flag = previous.starts_with('-') && !argument.starts_with('-');
+        let flag = if is_value_of_flag { previous } else { "" };
+        args.push(protect_argument(flag, argument, secrets));
+        previous = argument;
+    }
+    let mut env = Vec::new();
+    for (name, value) in &arguments.env {
+        env.push((name.clone(), protect_value(name, value, secrets)));
+    }
+    LaunchArguments { args, env }
+}
+
+/// Protects one argument. `flag` is the flag whose value it is, or empty.
+fn protect_argument(flag: &str, argument: &str, secrets: &mut Secrets) -> String {
+    let follows_secret_flag = Secrets::is_secret_name(flag.trim_start_matches('-'));
+    // A colon before the `=` means that the argument is a URL and not a `name=value` pair.
+    if !follows_secret_flag
+        && let Some((name, value)) = argument.split_once('=')
+        && !name.contains(':')
+    {
+        return format!("{name}={}", protect_value(name, value, secrets));
+    }
+    protect_value(flag, argument, secrets)
+}
+
+fn protect_value(name: &str, value: &str, secrets: &mut Secrets) -> String {
+    let name = name.trim_start_matches('-');
+    let is_switch = SWITCHES.contains(&value.to_lowercase().as_str());
+    if Secrets::is_secret_name(name) && !is_switch {
+        secrets.protect(name, value)
+    } else {
+        secrets.scrub_url(value)
     }
 }
 
 fn revealed(text: &str, secrets: &Secrets) -> Result<String> {
-    match secrets::names_in(text).find(|name| !secrets.knows(name)) {
-        None => Ok(secrets.reveal(text).into_owned()),
-        Some(name) => {
-            let message =
-                format!("the run launched its app with the secret {name}, which it does not hold");
-            Err(Error::input(FailureCode::SecretRequired, message).hint(format!(
-                "give it with --secret {name}=VALUE, or give --launch-arg and --launch-env again"
-            )))
-        }
+    if let Some(name) = secrets::names_in(text).find(|name| !secrets.knows(name)) {
+        let message =
+            format!("the run launched its app with the secret {name}, which it does not hold");
+        let hint = format!(
+            "give it with --secret {name}=VALUE, or give --launch-arg and --launch-env again"
+        );
+        return Err(Error::input(FailureCode::SecretRequired, message).hint(hint));
     }
+    Ok(secrets.reveal(text).into_owned())
 }
 
 #[cfg(test)]

@@ -1,14 +1,15 @@
-//! What the user has said about how to open an app, on any platform.
+//! The user's choices of how to open an app, on any platform.
 
 use std::collections::BTreeMap;
 
 use retap_store::{Size, WritePolicy};
+use serde::{Deserialize, Serialize};
 
 use crate::platform::android;
 use crate::platform::ios::IosOptions;
 use crate::support::selection::Selection;
 
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LaunchOptions {
     pub viewport: Option<Size>,
     /// Show the browser's window.
@@ -17,7 +18,7 @@ pub struct LaunchOptions {
     pub cdp: Option<String>,
     /// Hold back navigations that would leave the target's origin.
     pub confine: bool,
-    /// Which writes reach a server. Absent, all do.
+    /// Which writes reach a server. Without a policy, all do.
     pub writes: Option<WritePolicy>,
     /// Lets an exploration write to hosts other than this machine.
     pub allow_writes: bool,
@@ -33,6 +34,6 @@ pub struct LaunchOptions {
     pub launch_args: Vec<String>,
     pub launch_env: BTreeMap<String, String>,
     pub ui_backend: Option<android::Backend>,
-    /// Absent, the project's `.taphound/config.json`, if it has one.
+    /// The Android settings. The default is the project's `.taphound/config.json`, if it has one.
     pub android_config: Option<android::Config>,
 }

@@ -1,98 +1,131 @@
 //! Reads an APK's application id from its compiled manifest.
 //!
-//! The manifest is a series of chunks, each starting with its type, its header's size and its own size.
+//! The manifest is a series of chunks. Each starts with its type (2 bytes), the size of its header
+//! (2 bytes) and its own size (4 bytes). All numbers are little-endian.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use retap_store::{Error, FailureCode, Result};
+use zip::ZipArchive;
 
 use super::strict::QualifiedName;
 
-const MAX_MANIFEST: u64 = 16 << 20;
+const MAX_MANIFEST_BYTES: u64 = 16 << 20;
+const CHUNK_PREFIX_BYTES: usize = 8;
 const STRING_POOL: usize = 0x0001;
 const START_ELEMENT: usize = 0x0102;
 const POOL_IS_UTF8: usize = 0x100;
 
 pub(super) fn application_id(apk: &Path) -> Result<QualifiedName> {
-    let manifest = || -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        zip::ZipArchive::new(File::open(apk)?)?
-            .by_name("AndroidManifest.xml")?
-            .take(MAX_MANIFEST)
-            .read_to_end(&mut bytes)?;
-        Ok(bytes)
-    };
-    let id = manifest()
-        .map_err(|error| error.to_string())
-        .and_then(|manifest| {
-            package(&manifest)
-                .ok_or("its manifest names no package")?
-                .parse::<QualifiedName>()
-        });
-    id.map_err(|cause| {
-        Error::input(
-            FailureCode::TargetInvalid,
-            format!("cannot read the APK {}: {cause}", apk.display()),
-        )
-        .hint("pass a built .apk; an .aab must first be turned into one with bundletool")
+    read_application_id(apk).map_err(|cause| {
+        let message = format!("cannot read the APK {}: {cause}", apk.display());
+        Error::input(FailureCode::TargetInvalid, message)
+            .hint("pass a built .apk; an .aab must first be turned into one with bundletool")
     })
 }
 
-fn package(manifest: &[u8]) -> Option<String> {
-    let (mut rest, mut pool) = (manifest.get(8..)?, None);
-    let element = loop {
-        let chunk = rest.split_off(..number::<4>(rest, 4)?.max(8))?;
-        match number::<2>(chunk, 0)? {
-            STRING_POOL => pool = Some(chunk),
-            START_ELEMENT => break chunk.get(number::<2>(chunk, 2)?..)?,
-            _ => {}
-        }
-    };
-    let (first, size, count) = (
-        number::<2>(element, 8)?,
-        number::<2>(element, 10)?,
-        number::<2>(element, 12)?,
-    );
-    (0..count)
-        .map(|position| first + position * size)
-        .find_map(|attribute| {
-            let text = |offset| string(pool?, number::<4>(element, attribute + offset)?);
-            // The raw value may have been stripped; the typed one then names the same string.
-            text(4)
-                .filter(|name| name == "package")
-                .and_then(|_| text(8).or_else(|| text(16)))
-        })
+fn read_application_id(apk: &Path) -> Result<QualifiedName, String> {
+    let manifest = read_manifest(apk).map_err(|error| error.to_string())?;
+    let package = package(&manifest).ok_or("its manifest names no package")?;
+    package.parse()
 }
 
-fn string(pool: &[u8], index: usize) -> Option<String> {
-    let offset = number::<4>(pool, number::<2>(pool, 2)? + index * 4)
-        .filter(|_| Some(index) < number::<4>(pool, 8))?;
-    let entry = pool.get(number::<4>(pool, 20)? + offset..)?;
-    if number::<4>(pool, 16)? & POOL_IS_UTF8 == 0 {
-        let units: Option<Vec<_>> = (1..=number::<2>(entry, 0)?)
-            .map(|unit| Some(number::<2>(entry, unit * 2)? as u16))
-            .collect();
-        return String::from_utf16(&units?).ok();
+fn read_manifest(apk: &Path) -> io::Result<Vec<u8>> {
+    let mut archive = ZipArchive::new(File::open(apk)?)?;
+    let entry = archive.by_name("AndroidManifest.xml")?;
+    let mut bytes = Vec::new();
+    entry.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Returns the `package` attribute of the manifest's root element.
+fn package(manifest: &[u8]) -> Option<String> {
+    let mut rest = manifest.get(CHUNK_PREFIX_BYTES..)?;
+    let mut pool = None;
+    loop {
+        let chunk_size = read_u32(rest, 4)?.max(CHUNK_PREFIX_BYTES);
+        let chunk = rest.split_off(..chunk_size)?;
+        match read_u16(chunk, 0)? {
+            STRING_POOL => pool = Some(chunk),
+            START_ELEMENT => {
+                let header_size = read_u16(chunk, 2)?;
+                return package_attribute(chunk.get(header_size..)?, pool?);
+            }
+            _ => {}
+        }
     }
-    // Two lengths come first, each of one byte or, if that has its top bit set, of two.
-    let skip_length = |at: usize| Some(at + 1 + usize::from(entry.get(at)? >> 7));
-    let text = entry
-        .get(skip_length(skip_length(0)?)?..)?
-        .split(|&byte| byte == 0)
-        .next()?;
+}
+
+fn package_attribute(element: &[u8], pool: &[u8]) -> Option<String> {
+    let first_attribute = read_u16(element, 8)?;
+    let attribute_size = read_u16(element, 10)?;
+    let attribute_count = read_u16(element, 12)?;
+    let string_at = |offset: usize| pool_string(pool, read_u32(element, offset)?);
+    for position in 0..attribute_count {
+        let attribute = first_attribute + position * attribute_size;
+        let name = string_at(attribute + 4);
+        if name.as_deref() != Some("package") {
+            continue;
+        }
+        // The raw value may have been stripped. The typed value then names the same string.
+        let raw_value = string_at(attribute + 8);
+        let typed_value = string_at(attribute + 16);
+        if let Some(value) = raw_value.or(typed_value) {
+            return Some(value);
+        }
+    }
+    None
+}
+
+fn pool_string(pool: &[u8], index: usize) -> Option<String> {
+    let header_size = read_u16(pool, 2)?;
+    let string_count = read_u32(pool, 8)?;
+    let flags = read_u32(pool, 16)?;
+    let strings_start = read_u32(pool, 20)?;
+    if index >= string_count {
+        return None;
+    }
+    let offset = read_u32(pool, header_size + index * 4)?;
+    let entry = pool.get(strings_start + offset..)?;
+    if flags & POOL_IS_UTF8 == 0 {
+        utf16_string(entry)
+    } else {
+        utf8_string(entry)
+    }
+}
+
+fn utf16_string(entry: &[u8]) -> Option<String> {
+    let length = read_u16(entry, 0)?;
+    let mut units = Vec::new();
+    for position in 1..=length {
+        units.push(read_u16(entry, position * 2)? as u16);
+    }
+    String::from_utf16(&units).ok()
+}
+
+/// Reads a string that follows two lengths and ends with a zero byte.
+fn utf8_string(entry: &[u8]) -> Option<String> {
+    let after_lengths = skip_length(skip_length(entry)?)?;
+    let text = after_lengths.split(|&byte| byte == 0).next()?;
     String::from_utf8(text.to_vec()).ok()
 }
 
-fn number<const WIDTH: usize>(bytes: &[u8], at: usize) -> Option<usize> {
-    Some(
-        bytes
-            .get(at..at + WIDTH)?
-            .iter()
-            .rev()
-            .fold(0, |sum, &byte| sum << 8 | usize::from(byte)),
-    )
+/// Skips a length, which has one byte or, if the top bit of that is set, two.
+fn skip_length(bytes: &[u8]) -> Option<&[u8]> {
+    let width = if bytes.first()? & 0x80 == 0 { 1 } else { 2 };
+    bytes.get(width..)
+}
+
+fn read_u16(bytes: &[u8], offset: usize) -> Option<usize> {
+    let field = bytes.get(offset..)?.first_chunk()?;
+    Some(usize::from(u16::from_le_bytes(*field)))
+}
+
+fn read_u32(bytes: &[u8], offset: usize) -> Option<usize> {
+    let field = bytes.get(offset..)?.first_chunk()?;
+    Some(u32::from_le_bytes(*field) as usize)
 }
 
 #[cfg(test)]

@@ -9,32 +9,40 @@ use super::adb::{Device, quote};
 use super::apk;
 use super::strict::QualifiedName;
 
+const LAUNCHER_INTENT: &str = "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct AndroidApp {
     pub id: QualifiedName,
-    /// The activity to start; absent, the one that the launcher would.
+    /// The activity to start. The default is the one that the launcher would start.
     pub activity: Option<QualifiedName>,
-    /// What to install first.
+    /// The APK to install first.
     pub apk: Option<PathBuf>,
 }
 
 impl AndroidApp {
-    /// An installed app, as `com.example.app` or `com.example.app/.MainActivity`.
+    /// Names an installed app, as in `com.example.app` or `com.example.app/.MainActivity`.
     pub fn named(text: &str) -> Result<Self> {
-        let parse = || {
-            let (id, activity) = text
-                .split_once('/')
-                .map_or((text, None), |(id, activity)| (id, Some(activity)));
-            let id: QualifiedName = id.parse()?;
-            Ok(Self {
-                activity: activity.map(|activity| id.class(activity)).transpose()?,
-                id,
-                apk: None,
-            })
-        };
-        parse().map_err(|cause: String| {
+        Self::parse(text).map_err(|cause| {
             Error::input(FailureCode::TargetInvalid, cause)
                 .hint("`adb shell pm list packages` lists the installed apps")
+        })
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let Some((id, activity)) = text.split_once('/') else {
+            return Ok(Self {
+                id: text.parse()?,
+                activity: None,
+                apk: None,
+            });
+        };
+        let id: QualifiedName = id.parse()?;
+        let activity = id.class(activity)?;
+        Ok(Self {
+            id,
+            activity: Some(activity),
+            apk: None,
         })
     }
 
@@ -57,41 +65,42 @@ impl AndroidApp {
         .hint("install it with `adb install APK` or `retap build`; `look` and `verify` never do"))
     }
 
-    /// The arguments by which `am start` starts it; `None` if it has no launcher activity.
+    /// Returns the arguments with which `am start` starts the app.
+    ///
+    /// Returns `None` if no activity was named and the app has no launcher activity.
     pub(super) async fn intent(&self, device: &Device) -> Result<Option<String>> {
-        const AS_THE_LAUNCHER: &str =
-            "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER";
         if let Some(activity) = &self.activity {
-            return Ok(Some(format!(
-                "-n {}",
-                quote(&format!("{}/{activity}", self.id))
-            )));
+            let component = format!("{}/{activity}", self.id);
+            return Ok(Some(format!("-n {}", quote(&component))));
         }
-        let command = format!(
-            "cmd package resolve-activity --brief {AS_THE_LAUNCHER} {}",
-            quote(&self.id)
-        );
-        let mut answer = device.shell(&command).await?.text();
-        let own = |answer: &str| {
-            let component = answer
-                .lines()
-                .map(str::trim)
-                .find(|line| line.starts_with(&format!("{}/", self.id)));
-            component.map(|component| format!("{AS_THE_LAUNCHER} -n {}", quote(component)))
-        };
-        // With several launcher activities, as LeakCanary adds, the answer is the system's chooser.
-        if own(&answer).is_none() {
-            answer = device
-                .shell(&command.replacen("resolve-activity", "query-activities", 1))
-                .await?
-                .text();
-            answer = answer
-                .lines()
-                .filter(|line| !line.contains("leakcanary"))
-                .collect::<Vec<_>>()
-                .join("\n");
+        let component = self.launcher_component(device).await?;
+        Ok(component.map(|component| format!("{LAUNCHER_INTENT} -n {}", quote(&component))))
+    }
+
+    async fn launcher_component(&self, device: &Device) -> Result<Option<String>> {
+        let resolved = self.own_components(device, "resolve-activity").await?;
+        if let Some(component) = resolved.into_iter().next() {
+            return Ok(Some(component));
         }
-        Ok(own(&answer))
+        // With several launcher activities, as when LeakCanary adds one, the intent resolves to the
+        // system's chooser.
+        let all = self.own_components(device, "query-activities").await?;
+        Ok(all
+            .into_iter()
+            .find(|component| !component.contains("leakcanary")))
+    }
+
+    /// Asks the package manager about the launcher intent, and keeps the app's own components.
+    async fn own_components(&self, device: &Device, query: &str) -> Result<Vec<String>> {
+        let id = quote(&self.id);
+        let command = format!("cmd package {query} --brief {LAUNCHER_INTENT} {id}");
+        let output = device.shell(&command).await?.text();
+        let prefix = format!("{}/", self.id);
+        let components = output
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with(&prefix));
+        Ok(components.map(str::to_owned).collect())
     }
 }
 
@@ -104,34 +113,42 @@ impl fmt::Display for AndroidApp {
     }
 }
 
-/// `KEY=VALUE` and `-KEY VALUE` become string extras, and any other word a boolean one that is true.
-pub(super) fn extras(LaunchArguments { args, env }: &LaunchArguments) -> String {
-    let string = |key: &str, value: &str| format!(" --es {} {}", quote(key), quote(value));
-    let mut extras: String = env.iter().map(|(key, value)| string(key, value)).collect();
-    let mut arguments = args.iter().peekable();
+/// Turns launch arguments into options of `am start`, each with a space before it.
+///
+/// `KEY=VALUE` and `-KEY VALUE` become string extras. Any other word becomes a boolean extra that
+/// is true.
+pub(super) fn extras(launch: &LaunchArguments) -> String {
+    let mut extras = String::new();
+    for (key, value) in &launch.env {
+        extras += &string_extra(key, value);
+    }
+    let mut arguments = launch.args.iter().peekable();
     while let Some(argument) = arguments.next() {
         let key = argument.trim_start_matches('-');
-        let takes_next = |next: &&String| argument.len() == key.len() + 1 && !next.starts_with('-');
-        extras += &match key.split_once('=') {
-            Some((key, value)) => string(key, value),
-            None => arguments
-                .next_if(takes_next)
-                .map_or(format!(" --ez {} true", quote(key)), |value| {
-                    string(key, value)
-                }),
-        };
+        let has_one_dash = argument.len() == key.len() + 1;
+        if let Some((key, value)) = key.split_once('=') {
+            extras += &string_extra(key, value);
+        } else if has_one_dash && let Some(value) = arguments.next_if(|next| !next.starts_with('-'))
+        {
+            extras += &string_extra(key, value);
+        } else {
+            extras += &format!(" --ez {} true", quote(key));
+        }
     }
     extras
 }
 
-/// Why `am start` failed, from its output, since older versions exit 0 all the same.
+fn string_extra(key: &str, value: &str) -> String {
+    format!(" --es {} {}", quote(key), quote(value))
+}
+
+/// Finds in the output of `am start` why it failed. Older versions exit with 0 even then.
 pub fn start_failure(output: &str) -> Option<&str> {
-    let is_complaint = |line: &&str| {
+    output.lines().map(str::trim).find(|line| {
         line.starts_with("Error:")
             || line.contains("Exception: ")
             || line.starts_with("Security exception")
-    };
-    output.lines().map(str::trim).find(is_complaint)
+    })
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The app that a device opens when another asks for a photo.
+//! Opens the app that a device uses when another app asks for a photo.
 
 use std::time::Duration;
 
@@ -10,8 +10,8 @@ use super::start_failure;
 use super::status::Status;
 use super::strict::QualifiedName;
 
-const PATIENCE: Duration = Duration::from_secs(8);
-const POLL: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_secs(8);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Camera {
     device: Device,
@@ -26,58 +26,31 @@ impl Camera {
             hint: error.hint,
             ..Error::input(FailureCode::AlignDeviceUnavailable, error.message)
         })?;
-        let foreground = async || {
-            Ok::<_, Error>(Status::parse(
-                &device
-                    .shell(&Status::command("android", false))
-                    .await?
-                    .text(),
-                "android",
-            ))
-        };
-        let before = foreground().await?;
-        let said = device
-            .shell("am start -W -a android.media.action.IMAGE_CAPTURE")
-            .await?
-            .text();
-        if let Some(cause) = start_failure(&said) {
-            return Err(Error::input(
-                FailureCode::AlignCameraIntentFailed,
-                format!("no app takes photos: {cause}"),
-            )
-            .hint("install or enable a camera"));
+        let before = read_status(&device).await?;
+        let command = "am start -W -a android.media.action.IMAGE_CAPTURE";
+        let output = device.shell(command).await?.text();
+        if let Some(cause) = start_failure(&output) {
+            let message = format!("no app takes photos: {cause}");
+            let error = Error::input(FailureCode::AlignCameraIntentFailed, message);
+            return Err(error.hint("install or enable a camera"));
         }
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
-            let now = foreground().await?;
-            if ["ResolverActivity", "ChooserActivity"]
-                .iter()
-                .any(|chooser| now.location.contains(chooser))
-            {
-                return Err(Error::input(
-                    FailureCode::AlignCameraNotLaunched,
-                    "the device asks which camera to use",
-                )
-                .hint("choose one for always"));
+            let status = read_status(&device).await?;
+            if is_chooser(&status.location) {
+                return Err(not_launched("the device asks which camera to use")
+                    .hint("choose one for always"));
             }
-            let has_answered = now.package() != before.package()
-                || said.contains(&format!("Activity: {}/", now.package()));
-            match now.package().parse() {
-                Ok(package) if has_answered => {
-                    return Ok(Self {
-                        device: device.clone(),
-                        package,
-                    });
-                }
-                _ if Instant::now() < deadline => sleep(POLL).await,
-                _ => {
-                    return Err(Error::input(
-                        FailureCode::AlignCameraNotLaunched,
-                        "no camera came to the front",
-                    )
-                    .hint("unlock the device"));
-                }
+            let front = status.package();
+            let has_answered =
+                front != before.package() || output.contains(&format!("Activity: {front}/"));
+            if has_answered && let Ok(package) = front.parse() {
+                return Ok(Self { device, package });
             }
+            if Instant::now() >= deadline {
+                return Err(not_launched("no camera came to the front").hint("unlock the device"));
+            }
+            sleep(POLL_INTERVAL).await;
         }
     }
 
@@ -85,11 +58,23 @@ impl Camera {
         &self.device.serial
     }
 
-    /// A device that has gone needs no tidying.
+    /// Stops the camera app. Errors are ignored, because a device that is gone needs no cleanup.
     pub async fn stop(&self) {
-        self.device
-            .shell(&format!("am force-stop {}", quote(&self.package)))
-            .await
-            .ok();
+        let command = format!("am force-stop {}", quote(&self.package));
+        self.device.shell(&command).await.ok();
     }
+}
+
+/// Reads the status for the app in front. Any package will do for that.
+async fn read_status(device: &Device) -> Result<Status> {
+    let output = device.shell(&Status::command("android", false)).await?;
+    Ok(Status::parse(&output.text(), "android"))
+}
+
+fn is_chooser(location: &str) -> bool {
+    location.contains("ResolverActivity") || location.contains("ChooserActivity")
+}
+
+fn not_launched(message: &str) -> Error {
+    Error::input(FailureCode::AlignCameraNotLaunched, message)
 }

@@ -1,9 +1,12 @@
-//! `.taphound/config.json`. It serializes as TapHound hashes it: defaults filled in, absent keys left out.
+//! Reads `.taphound/config.json`.
+//!
+//! A config serializes as TapHound hashes it, with defaults filled in and absent keys left out.
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::Path;
+use std::str::FromStr;
 
-use retap_store::{FailureCode, Project, Result, trimmed};
+use retap_store::{Error, FailureCode, Project, Result, trimmed};
 use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
@@ -96,7 +99,7 @@ pub enum Backend {
     AndroidCli,
 }
 
-impl std::str::FromStr for Backend {
+impl FromStr for Backend {
     type Err = serde::de::value::Error;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
@@ -111,7 +114,7 @@ fn default_artifacts() -> String {
 impl Config {
     pub const PATH: &str = ".taphound/config.json";
 
-    /// What holds for an app whose project has no config.
+    /// Returns the settings for an app whose project has no config.
     pub fn assumed(run: Launch) -> Self {
         Self {
             version: Version,
@@ -123,29 +126,22 @@ impl Config {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let config: Self = strict::read(path, FailureCode::ConfigInvalid).map_err(|error| {
-            match ["`build`", "`artifact`"].iter().any(|key| error.message.contains(&format!("unknown field {key}"))) {
-                true => error.hint(format!(
-                    "this is TapHound's older config: remove `build` and `artifact`, and move it to {}",
-                    Self::PATH
-                )),
-                false => error,
-            }
-        })?;
-        config.app().map_err(|cause| {
-            strict::invalid(
-                path,
-                FailureCode::ConfigInvalid,
-                format!("run.activity: {cause}"),
-            )
-        })?;
+        let config: Self =
+            strict::read(path, FailureCode::ConfigInvalid).map_err(explain_older_format)?;
+        if let Err(cause) = config.app() {
+            let cause = format!("run.activity: {cause}");
+            return Err(strict::invalid(path, FailureCode::ConfigInvalid, cause));
+        }
         Ok(config)
     }
 
-    /// The project's own, if it has one.
+    /// Reads the project's own config, if it has one.
     pub fn of(project: &Project) -> Result<Option<Self>> {
         let path = project.dir.join(Self::PATH);
-        path.exists().then(|| Self::read(&path)).transpose()
+        if !path.exists() {
+            return Ok(None);
+        }
+        Ok(Some(Self::read(&path)?))
     }
 
     pub fn launch_activity(&self) -> Result<QualifiedName, String> {
@@ -159,4 +155,17 @@ impl Config {
             apk: None,
         })
     }
+}
+
+/// Adds a hint if the error is about a key that only TapHound's older config had.
+fn explain_older_format(error: Error) -> Error {
+    let is_older_format = error.message.contains("unknown field `build`")
+        || error.message.contains("unknown field `artifact`");
+    if !is_older_format {
+        return error;
+    }
+    error.hint(format!(
+        "this is TapHound's older config: remove `build` and `artifact`, and move it to {}",
+        Config::PATH
+    ))
 }

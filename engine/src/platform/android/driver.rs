@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::{
-    Aim, DeviceOpened, DialogAnswer, Error, EventKind, FailureCode, Input, LaunchArguments,
-    Platform, Purpose, Rect, Result, Signal, Surface, Tree,
+    Aim, DeviceOpened, DialogAnswer, Direction, Error, EventKind, Input, LaunchArguments, Platform,
+    Purpose, Rect, Result, Surface, Tree,
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::debug;
 
 use super::adb::{Device, Server, quote};
 use super::idle::{LayoutSampler, frame_sample};
 use super::input::{self, Typing};
 use super::logcat::{Logcat, LogcatFilter};
+use super::process::ProcessState;
 use super::screen::android_cli::AndroidCli;
 use super::screen::{Reader, Reading};
 use super::status::{self, Status};
@@ -22,31 +24,24 @@ use crate::driver::{Acted, Annotated, Driver, Feed, IdlePolicy, Probe};
 use crate::platform::LaunchOptions;
 use crate::support::Context;
 
-/// How long after a process has gone its crash report may still be on its way.
-const REPORT_PATIENCE: Duration = Duration::from_secs(3);
+/// How long logcat may be silent before the driver checks that the app and the device are there.
+const MAX_LOG_SILENCE: Duration = Duration::from_secs(1);
 
 pub(crate) struct AndroidDriver {
     context: Context,
     device: Device,
     app: AndroidApp,
     arguments: LaunchArguments,
-
-    /// A launch leaves a running app as it is.
+    /// Whether a launch leaves a running app as it is.
     resumes: bool,
     reader: Reader,
     idle: Idle,
     sampler: LayoutSampler,
     latest: Option<Reading>,
-    life: Life,
+    process: ProcessState,
     feed: Option<Feed>,
     logcat: Option<Logcat>,
     recording: Option<AbortOnDropHandle<()>>,
-}
-
-enum Life {
-    Unknown,
-    Launched,
-    Ended(String),
 }
 
 impl AndroidDriver {
@@ -60,41 +55,34 @@ impl AndroidDriver {
             Some(config) => Some(config.clone()),
             None => Config::of(context.project())?,
         };
-        let idle = config
-            .as_ref()
-            .map(|config| config.idle)
-            .unwrap_or_default();
-        let ui = config
-            .as_ref()
-            .and_then(|config| config.ui)
-            .unwrap_or_default();
-        let ui = Ui {
-            backend: options.ui_backend.unwrap_or(ui.backend),
-            ..ui
-        };
-        let configured = config
-            .filter(|config| config.run.package_name == app.id)
-            .and_then(|it| it.launch_activity().ok());
-        let app = AndroidApp {
-            activity: app.activity.clone().or(configured),
-            ..app.clone()
-        };
-
-        let device = Server::reach()
-            .await?
-            .device(options.device.as_deref())
-            .await?;
-        match &app.apk {
-            Some(apk) if !matches!(purpose, Purpose::Look | Purpose::Verify) => {
-                context.progress(format!("installing {} on {}", app.id, device.serial));
-                device.install(apk).await?;
+        let mut app = app.clone();
+        let mut idle = Idle::default();
+        let mut ui = Ui::default();
+        if let Some(config) = &config {
+            idle = config.idle;
+            ui = config.ui.unwrap_or_default();
+            if app.activity.is_none() && config.run.package_name == app.id {
+                app.activity = config.launch_activity().ok();
             }
-            _ => app.require_on(&device).await?,
         }
+        if let Some(backend) = options.ui_backend {
+            ui.backend = backend;
+        }
+
+        let server = Server::reach().await?;
+        let device = server.device(options.device.as_deref()).await?;
+        let may_install = !matches!(purpose, Purpose::Look | Purpose::Verify);
+        if may_install && let Some(apk) = &app.apk {
+            context.progress(format!("installing {} on {}", app.id, device.serial));
+            device.install(apk).await?;
+        } else {
+            app.require_on(&device).await?;
+        }
+        let reader = Reader::open(&device, &app.id, ui, idle).await?;
         let arguments = options.arguments();
         Ok(Self {
             context: context.clone(),
-            reader: Reader::open(&device, &app.id, ui, idle).await?,
+            reader,
             device,
             app,
             resumes: purpose == Purpose::Look && arguments == LaunchArguments::default(),
@@ -102,7 +90,7 @@ impl AndroidDriver {
             idle,
             sampler: LayoutSampler::default(),
             latest: None,
-            life: Life::Unknown,
+            process: ProcessState::Unknown,
             feed: None,
             logcat: None,
             recording: None,
@@ -111,143 +99,148 @@ impl AndroidDriver {
 
     async fn read(&mut self) -> Result<&Reading> {
         let reading = self.reader.read().await;
-        // A dying app can make its screen unreadable, and its death is then the better news.
+        // A dying app can make its screen unreadable, and the crash is then the more useful error.
         let status = match &reading {
             Ok(reading) => reading.status.clone(),
             Err(error) => self.reader.status().await.map_err(|_| error.clone())?,
         };
-        self.check_life(&status).await?;
+        self.check_process(&status).await?;
         let reading = reading?;
-        let has_turned =
-            self.latest.as_ref().map_or(0, |it| it.quarter_turns) != reading.quarter_turns;
-        if let Some(feed) = self.feed.clone().filter(|_| has_turned) {
-            self.recording = Some(video::record(
-                self.device.clone(),
-                reading.tree.viewport,
-                feed,
-            ));
+        let previous_turns = self
+            .latest
+            .as_ref()
+            .map_or(0, |latest| latest.quarter_turns);
+        if reading.quarter_turns != previous_turns
+            && let Some(feed) = &self.feed
+        {
+            debug!("the device has turned, so the video recording starts again");
+            let viewport = reading.tree.viewport;
+            self.recording = Some(video::record(self.device.clone(), viewport, feed.clone()));
         }
         Ok(self.latest.insert(reading))
     }
 
-    async fn check_life(&mut self, status: &Status) -> Result<()> {
+    /// Fails if the app has crashed or ended since it was launched.
+    async fn check_process(&mut self, status: &Status) -> Result<()> {
         let Some(logcat) = &mut self.logcat else {
             return Ok(());
         };
-        logcat.sift(|sieve| sieve.learn(&status.processes));
-        if let Life::Launched = self.life {
-            let is_gone = status.processes.is_empty() && status.package() != &*self.app.id;
-            if is_gone || logcat.sieve().is_reporting_on_app() {
-                logcat.await_crash(REPORT_PATIENCE).await;
-            }
-            logcat.sift(|sieve| {
-                match sieve
-                    .fatal_signal
-                    .take_if(|_| is_gone && sieve.fatal.is_none())
-                {
-                    Some(detail) => {
-                        vec![Signal::Crash {
-                            message: sieve.fatal.insert("native crash".into()).clone(),
-                            detail,
-                        }]
-                    }
-                    None => Vec::new(),
-                }
-            });
-            match logcat.sieve().fatal.take() {
-                Some(cause) => self.life = Life::Ended(format!("{} crashed: {cause}", self.app.id)),
-                None if is_gone => {
-                    self.life = Life::Ended(format!("the process of {} has ended", self.app.id))
-                }
-                None => {}
-            }
-        }
-        match &self.life {
-            Life::Ended(message) => Err(Error::check_failed(FailureCode::AppCrashed, message)
-                .hint("`retap log RUN` shows its logcat")),
-            _ => Ok(()),
-        }
+        self.process.check(&self.app.id, status, logcat).await
+    }
+
+    fn is_in_front(&self, status: &Status) -> bool {
+        status.package() == &*self.app.id
     }
 
     async fn launch(&mut self, reset: bool) -> Result<Acted> {
-        let id = quote(&self.app.id);
-        self.life = Life::Unknown;
+        self.process = ProcessState::Unknown;
         if reset || !self.resumes {
-            let stopped = self
-                .run(&format!(
-                    "{} {id}",
-                    if reset { "pm clear" } else { "am force-stop" }
-                ))
-                .await?;
+            let stop = if reset { "pm clear" } else { "am force-stop" };
+            let stopped = self.run(&format!("{stop} {}", quote(&self.app.id))).await?;
             if stopped != Acted::Done {
                 return Ok(stopped);
             }
         }
         if let Some(logcat) = &self.logcat {
-            logcat.sift(LogcatFilter::finish_reports);
-            let mut sieve = logcat.sieve();
-            (sieve.fatal, sieve.fatal_signal) = (None, None);
+            logcat.update_filter(LogcatFilter::finish_reports);
+            logcat.filter().forget_crash();
         }
-        let acted = match self.resumes && self.reader.status().await?.package() == &*self.app.id {
-            true => Acted::Done,
-            false => match self.app.intent(&self.device).await? {
-                Some(intent) => {
-                    self.run(&format!(
-                        "am start -W {intent}{}",
-                        app::extras(&self.arguments)
-                    ))
-                    .await?
-                }
-                None => Acted::Refused(format!(
-                    "{0} has no launcher activity; name one, as in {0}/.MainActivity",
-                    self.app.id
-                )),
-            },
-        };
+        let acted = self.start_app().await?;
         if acted == Acted::Done {
-            self.life = Life::Launched;
+            self.process = ProcessState::Launched;
         }
         Ok(acted)
     }
 
+    async fn start_app(&self) -> Result<Acted> {
+        if self.resumes {
+            let status = self.reader.status().await?;
+            if self.is_in_front(&status) {
+                debug!("the app is in front already, so it is not started");
+                return Ok(Acted::Done);
+            }
+        }
+        let Some(intent) = self.app.intent(&self.device).await? else {
+            let id = &self.app.id;
+            let reason =
+                format!("{id} has no launcher activity; name one, as in {id}/.MainActivity");
+            return Ok(Acted::Refused(reason));
+        };
+        let extras = app::extras(&self.arguments);
+        self.run(&format!("am start -W {intent}{extras}")).await
+    }
+
+    async fn open_url(&self, url: &str) -> Result<Acted> {
+        let command = format!(
+            "am start -W -a android.intent.action.VIEW -d {} -p {}",
+            quote(url),
+            quote(&self.app.id)
+        );
+        self.run(&command).await
+    }
+
+    /// Runs a shell command. The input counts as refused if the command fails or prints an error.
     async fn run(&self, command: &str) -> Result<Acted> {
         let output = self.device.shell(command).await?;
         let text = output.text();
-        let last_words = || {
-            (output.status != 0).then(|| {
-                text.lines()
-                    .find(|line| !line.is_empty())
-                    .unwrap_or("it failed")
-            })
+        let cause = match app::start_failure(&text) {
+            Some(cause) => cause,
+            None if output.status == 0 => return Ok(Acted::Done),
+            None => text
+                .lines()
+                .find(|line| !line.is_empty())
+                .unwrap_or("it failed"),
         };
-        let program = command.split(' ').take(2).collect::<Vec<_>>().join(" ");
-        Ok(app::start_failure(&text)
-            .or_else(last_words)
-            .map_or(Acted::Done, |cause| {
-                Acted::Refused(format!("`{program}`: {cause}"))
-            }))
+        let first_words: Vec<&str> = command.split(' ').take(2).collect();
+        let program = first_words.join(" ");
+        Ok(Acted::Refused(format!("`{program}`: {cause}")))
     }
 
-    /// Runs the commands and then types. Nothing is sent unless all of the text can be.
-    async fn type_text(&mut self, first: Vec<String>, text: &str) -> Result<Acted> {
-        let typing = input::typing(text);
-        if self.reader.server().is_none()
-            && typing.iter().any(|part| matches!(part, Typing::Unicode(_)))
+    async fn scroll(&self, area: Rect, direction: Direction) -> Result<Acted> {
+        let viewport = match &self.latest {
+            Some(reading) => reading.tree.viewport,
+            None => self.reader.display,
+        };
+        let visible_area = area.visible_in(viewport).unwrap_or(area);
+        self.run(&input::scroll(visible_area, direction)).await
+    }
+
+    async fn fill(&mut self, element: usize, text: &str) -> Result<Acted> {
+        let mut commands = self.focus_commands(element);
+        if let Some(reading) = &self.latest
+            && let Some(field) = reading.tree.elements.get(element)
+            && let Some(value) = &field.value
         {
+            commands.extend(input::erase(value.chars().count()));
+        }
+        self.run_then_type(commands, text).await
+    }
+
+    async fn press(&mut self, key: &str, element: Option<usize>) -> Result<Acted> {
+        let Some(press) = input::key(key) else {
+            return Ok(unsupported(&format!("has no key named {key:?}")));
+        };
+        let mut commands = match element {
+            Some(element) => self.focus_commands(element),
+            None => Vec::new(),
+        };
+        commands.push(press);
+        self.run_then_type(commands, "").await
+    }
+
+    /// Runs the commands and then types. Nothing is sent unless all of the text can be typed.
+    async fn run_then_type(&mut self, commands: Vec<String>, text: &str) -> Result<Acted> {
+        let typing = input::typing(text);
+        let needs_server = typing.iter().any(|part| matches!(part, Typing::Unicode(_)));
+        if needs_server && self.reader.server().is_none() {
             let cause =
                 "adb types only ASCII; for other text, pass --ui-backend appium-uiautomator2";
             return Ok(Acted::Refused(cause.into()));
         }
-        for part in first.into_iter().map(Typing::Command).chain(typing) {
-            let acted = match (part, self.reader.server()) {
-                (Typing::Unicode(text), Some(server)) => server
-                    .append_text(&text)
-                    .await
-                    .map_or_else(Acted::Refused, |()| Acted::Done),
-                (Typing::Command(command), _) => self.run(&command).await?,
-                (Typing::Unicode(_), None) => {
-                    return Err(Error::internal("the server was lost while typing"));
-                }
+        for part in commands.into_iter().map(Typing::Command).chain(typing) {
+            let acted = match part {
+                Typing::Command(command) => self.run(&command).await?,
+                Typing::Unicode(text) => self.type_through_server(&text).await?,
             };
             if acted != Acted::Done {
                 return Ok(acted);
@@ -256,35 +249,53 @@ impl AndroidDriver {
         Ok(Acted::Done)
     }
 
-    /// A field that has the focus is not tapped, since that would move its cursor or open its menu.
-    fn focusing(&self, element: usize) -> Vec<String> {
-        let Some(Reading { tree, .. }) = &self.latest else {
-            return Vec::new();
+    async fn type_through_server(&mut self, text: &str) -> Result<Acted> {
+        let Some(server) = self.reader.server() else {
+            return Err(Error::internal("the server was lost while typing"));
         };
-        let unfocused = tree
-            .elements
-            .get(element)
-            .filter(|element| !element.focused);
-        Vec::from_iter(
-            unfocused
-                .and_then(|it| it.bounds.visible_in(tree.viewport))
-                .map(|part| input::tap(part.center())),
-        )
+        match server.append_text(text).await {
+            Ok(()) => Ok(Acted::Done),
+            Err(cause) => Ok(Acted::Refused(cause)),
+        }
     }
 
-    /// Where the keyboard begins, if it is up.
-    async fn keyboard_top(&self, tree: &Tree) -> Result<Option<i32>> {
-        let said = self.device.shell(status::KEYBOARD_COMMAND).await?.text();
-        let at_a_guess = tree.viewport.height as i32
-            * if tree.viewport.width > tree.viewport.height {
-                3
-            } else {
-                5
-            }
-            / 10;
-        Ok(status::is_keyboard_shown(&said)
-            .then(|| status::keyboard_top(&said).unwrap_or(at_a_guess)))
+    /// Returns the tap that gives a field the focus, if it needs one.
+    ///
+    /// A field that has the focus is not tapped, since that would move its cursor or open its menu.
+    fn focus_commands(&self, element: usize) -> Vec<String> {
+        if let Some(reading) = &self.latest
+            && let Some(field) = reading.tree.elements.get(element)
+            && !field.focused
+            && let Some(visible) = field.bounds.visible_in(reading.tree.viewport)
+        {
+            return vec![input::tap(visible.center())];
+        }
+        Vec::new()
     }
+
+    /// Returns the top edge of the keyboard, if it is shown.
+    async fn keyboard_top(&self, tree: &Tree) -> Result<Option<i32>> {
+        // Asking costs a trip to the device, which is saved if nothing could have opened a keyboard.
+        let may_be_shown = tree
+            .elements
+            .iter()
+            .any(|element| element.focused && (element.editable || element.class.is_empty()));
+        if !may_be_shown {
+            return Ok(None);
+        }
+        let output = self.device.shell(status::KEYBOARD_COMMAND).await?.text();
+        if !status::is_keyboard_shown(&output) {
+            return Ok(None);
+        }
+        let is_landscape = tree.viewport.width > tree.viewport.height;
+        let tenths_above_keyboard = if is_landscape { 3 } else { 5 };
+        let estimate = tree.viewport.height as i32 * tenths_above_keyboard / 10;
+        Ok(Some(status::keyboard_top(&output).unwrap_or(estimate)))
+    }
+}
+
+fn unsupported(what: &str) -> Acted {
+    Acted::Refused(format!("an Android app {what}"))
 }
 
 #[async_trait]
@@ -334,51 +345,36 @@ impl Driver for AndroidDriver {
     }
 
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
-        let Some(part) = tree.elements[element].bounds.visible_in(tree.viewport) else {
+        let element = &tree.elements[element];
+        let Some(visible) = element.bounds.visible_in(tree.viewport) else {
             return Ok(Aim::Blocked {
                 reason: "is outside the screen".into(),
             });
         };
-        // The keyboard is a window of its own, which no layout shows. A swipe may use all of what scrolls.
-        let lowest = if tree.elements[element].scrollable {
-            part.y + part.height - 1
+        let point = visible.center();
+        // A swipe may use the whole of an element that scrolls.
+        let lowest_touch = if element.scrollable {
+            visible.y + visible.height - 1
         } else {
-            part.center().y
+            point.y
         };
-        let may_be_up = tree
-            .elements
-            .iter()
-            .any(|element| element.focused && (element.editable || element.class.is_empty()));
-        let is_covered = may_be_up
-            && self
-                .keyboard_top(tree)
-                .await?
-                .is_some_and(|top| lowest >= top);
-        Ok(if is_covered {
-            Aim::UnderKeyboard
-        } else {
-            Aim::Ready {
-                point: part.center(),
-            }
-        })
+        // The keyboard is a window of its own, which no layout shows.
+        if let Some(keyboard_top) = self.keyboard_top(tree).await?
+            && lowest_touch >= keyboard_top
+        {
+            return Ok(Aim::UnderKeyboard);
+        }
+        Ok(Aim::Ready { point })
     }
 
     async fn act(&mut self, input: &Input, _dialog: DialogAnswer) -> Result<Acted> {
         self.sampler = LayoutSampler::default();
-        self.logcat
-            .iter()
-            .for_each(|logcat| logcat.sieve().renew_allowance());
-        let refuse = |what: &str| Ok(Acted::Refused(format!("an Android app {what}")));
+        if let Some(logcat) = &self.logcat {
+            logcat.filter().reset_line_limit();
+        }
         match input {
             Input::Launch { reset } => self.launch(*reset).await,
-            Input::Open { url } => {
-                let intent = format!(
-                    "-a android.intent.action.VIEW -d {} -p {}",
-                    quote(url),
-                    quote(&self.app.id)
-                );
-                self.run(&format!("am start -W {intent}")).await
-            }
+            Input::Open { url } => self.open_url(url).await,
             Input::Back | Input::HideKeyboard => self.run("input keyevent KEYCODE_BACK").await,
             Input::Tap { point } => self.run(&input::tap(*point)).await,
             Input::LongPress { point, duration_ms } => {
@@ -391,37 +387,14 @@ impl Driver for AndroidDriver {
             } => self.run(&input::swipe(*from, *to, *duration_ms)).await,
             Input::Scroll {
                 direction, area, ..
-            } => {
-                let viewport = self
-                    .latest
-                    .as_ref()
-                    .map_or(self.reader.display, |reading| reading.tree.viewport);
-                let area: Rect = area.visible_in(viewport).unwrap_or(*area);
-                self.run(&input::scroll(area, *direction)).await
-            }
-            Input::Text { text } => self.type_text(Vec::new(), text).await,
-            Input::Fill { element, text, .. } => {
-                let held = self
-                    .latest
-                    .as_ref()
-                    .and_then(|it| it.tree.elements.get(*element)?.value.as_ref());
-                let erasing = input::erase(held.map_or(0, |value| value.chars().count()));
-                self.type_text([self.focusing(*element), erasing].concat(), text)
-                    .await
-            }
-            Input::Key { key, element } => match input::key(key) {
-                Some(press) => {
-                    let focusing = element
-                        .map(|element| self.focusing(element))
-                        .unwrap_or_default();
-                    self.type_text([focusing, vec![press]].concat(), "").await
-                }
-                None => refuse(&format!("has no key named {key:?}")),
-            },
-            Input::Reload => refuse("cannot be reloaded; launch it again"),
-            Input::Hover { .. } => refuse("has no pointer to hover with"),
+            } => self.scroll(*area, *direction).await,
+            Input::Text { text } => self.run_then_type(Vec::new(), text).await,
+            Input::Fill { element, text, .. } => self.fill(*element, text).await,
+            Input::Key { key, element } => self.press(key, *element).await,
+            Input::Reload => Ok(unsupported("cannot be reloaded; launch it again")),
+            Input::Hover { .. } => Ok(unsupported("has no pointer to hover with")),
             Input::Select { .. } | Input::Upload { .. } | Input::SeekInLists { .. } => {
-                refuse("takes choices and files only through taps")
+                Ok(unsupported("takes choices and files only through taps"))
             }
         }
     }
@@ -429,9 +402,11 @@ impl Driver for AndroidDriver {
     async fn probe(&mut self) -> Result<Probe> {
         if self.idle.strategy == IdleStrategy::FrameStats {
             let status = self.reader.status().await?;
-            self.check_life(&status).await?;
-            // The counter says nothing about another app in front.
-            if let Some(frames) = status.frames.filter(|_| status.package() == &*self.app.id) {
+            self.check_process(&status).await?;
+            // The app's frame counter says nothing about another app that is in front.
+            if self.is_in_front(&status)
+                && let Some(frames) = status.frames
+            {
                 return Ok(Probe {
                     sample: frame_sample(frames),
                     tree: None,
@@ -439,16 +414,17 @@ impl Driver for AndroidDriver {
             }
         }
         let reading = self.read().await?;
-        let (tree, frames) = (reading.tree.clone(), reading.status.frames);
+        let tree = reading.tree.clone();
+        let frames = reading.status.frames;
         Ok(Probe {
             sample: self.sampler.sample(&tree, frames, Instant::now()),
             tree: Some(tree),
         })
     }
 
-    /// Android announces no change to a client that only reads.
-    async fn changed(&mut self, patience: Duration) -> Result<()> {
-        sleep(patience.min(self.idle.policy().interval)).await;
+    /// Sleeps for one poll interval, because Android announces no change to a client that only reads.
+    async fn changed(&mut self, timeout: Duration) -> Result<()> {
+        sleep(timeout.min(self.idle.policy().interval)).await;
         Ok(())
     }
 
@@ -460,38 +436,36 @@ impl Driver for AndroidDriver {
         true
     }
 
-    async fn logged(&mut self, patience: Duration) -> Result<()> {
-        /// Silence may also mean that the app or the device has gone.
-        const LIFE_CHECK: Duration = Duration::from_secs(1);
-        let began = Instant::now();
+    async fn logged(&mut self, timeout: Duration) -> Result<()> {
+        let wait = timeout.min(MAX_LOG_SILENCE);
+        let started_at = Instant::now();
         if let Some(logcat) = &mut self.logcat {
-            logcat.news(patience.min(LIFE_CHECK)).await;
+            logcat.wait_for_signal(wait).await;
         }
-        if began.elapsed() >= patience.min(LIFE_CHECK) {
+        let was_silent = started_at.elapsed() >= wait;
+        if was_silent {
             let status = self.reader.status().await?;
-            self.check_life(&status).await?;
+            self.check_process(&status).await?;
         }
         Ok(())
     }
 
     async fn find_label(&mut self, label: &str) -> Result<Annotated> {
-        Ok(match AndroidCli::find(&self.device.serial) {
-            Some(cli) => {
-                let scratch = self.context.catalogue.scratch()?;
-                cli.find_label(label, scratch.path()).await
-            }
-            None => Annotated {
+        let Some(cli) = AndroidCli::find(&self.device.serial) else {
+            return Ok(Annotated {
                 screenshot: None,
                 point: Err("it needs Google's `android` CLI on PATH".into()),
-            },
-        })
+            });
+        };
+        let scratch = self.context.catalogue.scratch()?;
+        Ok(cli.find_label(label, scratch.path()).await)
     }
 
     async fn close(&mut self) {
         self.recording = None;
         self.reader.close().await;
         if let Some(logcat) = self.logcat.take() {
-            logcat.sift(LogcatFilter::finish_reports);
+            logcat.update_filter(LogcatFilter::finish_reports);
         }
     }
 }

@@ -8,16 +8,20 @@ use tokio::time::Instant;
 use super::{Idle, IdleStrategy};
 use crate::driver::IdlePolicy;
 
-/// Frames that go on for longer than this over one layout are a spinner or a video, not a transition.
+/// The longest transition. Frames that go on for longer over one layout are a spinner or a video.
 const LONGEST_TRANSITION: Duration = Duration::from_secs(1);
 
 impl Idle {
     pub(super) fn policy(self) -> IdlePolicy {
         let timeout = Duration::from_millis(self.timeout_ms.get());
-        // Counters are cheap, so `frameStats` keeps TapHound's count, in which the first sample is a change.
-        let first = u32::from(self.strategy == IdleStrategy::FrameStats);
+        let mut stable_samples = self.stable_polls.get();
+        // Counters are cheap to read, so `frameStats` counts as TapHound does, for which the first
+        // sample is a change.
+        if self.strategy == IdleStrategy::FrameStats {
+            stable_samples = stable_samples.saturating_add(1);
+        }
         IdlePolicy {
-            stable_samples: self.stable_polls.get().saturating_add(first).max(2),
+            stable_samples: stable_samples.max(2),
             interval: Duration::from_millis(self.poll_interval_ms.get()),
             timeout,
             load_timeout: timeout,
@@ -32,31 +36,48 @@ pub(super) fn frame_sample(frames: u64) -> IdleSample {
     }
 }
 
-/// The layout that samples have shown since some moment, and the frame count that still counts towards it.
+/// Makes samples from layouts, and ignores the frames of animations that never end.
 #[derive(Default)]
-pub(super) struct LayoutSampler(Option<(Hash, Instant, Option<u64>)>);
+pub(super) struct LayoutSampler {
+    previous: Option<SampledLayout>,
+}
+
+#[derive(Clone, Copy)]
+struct SampledLayout {
+    hash: Hash,
+    first_seen: Instant,
+    /// The latest frame count that counted as a change.
+    frames: Option<u64>,
+}
 
 impl LayoutSampler {
-    /// `frames` is given by `hybrid`, for which a fade or a ripple over an unchanged layout is a change too.
+    /// Takes a sample. The `hybrid` strategy gives `frames`, so that a fade or a ripple over an
+    /// unchanged layout is a change too.
     pub fn sample(&mut self, tree: &Tree, frames: Option<u64>, now: Instant) -> IdleSample {
-        let layout = Hash::of(&serde_json::to_vec(tree).unwrap_or_default());
+        let hash = Hash::of(&serde_json::to_vec(tree).unwrap_or_default());
         let has_cursor = tree
             .elements
             .iter()
             .any(|element| element.focused && element.editable);
-        let (since, frames) = match self.0 {
-            Some((known, since, counted))
-                if known == layout && (has_cursor || now > since + LONGEST_TRANSITION) =>
-            {
-                (since, counted)
-            }
-            Some((known, since, _)) if known == layout => (since, frames),
-            _ => (now, frames),
+        let mut layout = SampledLayout {
+            hash,
+            first_seen: now,
+            frames,
         };
-        self.0 = Some((layout, since, frames));
+        if let Some(previous) = self.previous
+            && previous.hash == hash
+        {
+            layout.first_seen = previous.first_seen;
+            let may_animate_forever = has_cursor || now > previous.first_seen + LONGEST_TRANSITION;
+            if may_animate_forever {
+                layout.frames = previous.frames;
+            }
+        }
+        self.previous = Some(layout);
+        let fingerprint = Hash::of(format!("{hash} {:?}", layout.frames).as_bytes());
         IdleSample {
             busy: Vec::new(),
-            fingerprint: Some(Hash::of(format!("{layout} {frames:?}").as_bytes())),
+            fingerprint: Some(fingerprint),
         }
     }
 }
@@ -70,7 +91,8 @@ mod tests {
     #[test]
     fn frames_count_as_change_during_a_transition_but_not_for_a_spinner_or_a_cursor() {
         let changes = |tree: Tree| {
-            let (mut sampler, start) = (LayoutSampler::default(), Instant::now());
+            let mut sampler = LayoutSampler::default();
+            let start = Instant::now();
             let samples = [0, 200, 900, 1100, 1300]
                 .map(|ms| sampler.sample(&tree, Some(ms), start + Duration::from_millis(ms)));
             samples

@@ -1,14 +1,21 @@
-//! Inputs as commands of Android's `input`.
+//! Turns inputs into commands for Android's `input` tool.
 
-use retap_store::{Direction, Point, Rect};
+use retap_store::{Direction, Point, Rect, Stroke};
 
 use super::adb::quote;
 
-/// Keeps each command well below the size of a request that any adb server accepts.
+/// The most keys or characters in one command, which keeps it well below the request size that
+/// every adb server accepts.
 const MAX_BATCH: usize = 150;
-/// Slow enough that a list does not fling past what was in view.
+/// The duration of a scroll. It is slow enough that a list does not fling past what was in view.
 const SCROLL_MS: u64 = 500;
 
+const KEYCODE_TAB: &str = "61";
+const KEYCODE_ENTER: &str = "66";
+const KEYCODE_DEL: &str = "67";
+const KEYCODE_FORWARD_DEL: &str = "112";
+
+/// One part of typing a text.
 #[derive(Debug, PartialEq)]
 pub(super) enum Typing {
     Command(String),
@@ -27,74 +34,90 @@ pub(super) fn swipe(from: Point, to: Point, duration_ms: u64) -> String {
     )
 }
 
-/// Keeps clear of the edges, where a swipe means "back" or opens the notifications.
+/// Swipes clear of the edges, where a swipe means "back" or opens the notifications.
 pub(super) fn scroll(area: Rect, direction: Direction) -> String {
-    let (from, to) = retap_store::Stroke {
+    let stroke = Stroke {
         direction,
         distance: 0.6,
         duration_ms: SCROLL_MS,
-    }
-    .ends(area);
+    };
+    let (from, to) = stroke.ends(area);
     swipe(from, to, SCROLL_MS)
 }
 
-/// Empties the focused field of that many characters, wherever the cursor is.
+fn key_events(codes: &[&str]) -> String {
+    format!("input keyevent {}", codes.join(" "))
+}
+
+/// Empties a focused field that holds that many characters, wherever the cursor is.
 pub(super) fn erase(characters: usize) -> Vec<String> {
-    let backward_then_forward = [vec!["67"; characters], vec!["112"; characters]].concat();
-    backward_then_forward
+    let backward = vec![KEYCODE_DEL; characters];
+    let forward = vec![KEYCODE_FORWARD_DEL; characters];
+    [backward, forward]
+        .concat()
         .chunks(MAX_BATCH)
-        .map(|keys| format!("input keyevent {}", keys.join(" ")))
+        .map(key_events)
         .collect()
 }
 
+/// Splits a text into the parts that type it. Line breaks and tabs become key presses.
 pub(super) fn typing(text: &str) -> Vec<Typing> {
     let mut parts = Vec::new();
-    for line in text.replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
-        let words = line.trim_end_matches(['\n', '\t']);
-        let (unicode, ascii) = match words.chars().all(|it| (' '..='~').contains(&it)) {
-            true => ("", words),
-            // The server would take a final backslash and `n` for Enter.
-            false => words.split_at(words.trim_end_matches("\\n").len()),
-        };
-        parts.extend((!unicode.is_empty()).then(|| Typing::Unicode(unicode.to_owned())));
-        parts.extend(
-            batches(ascii).map(|batch| Typing::Command(format!("input text {}", quote(batch)))),
-        );
-        parts.extend(line[words.len()..].chars().map(|end| {
-            Typing::Command(format!(
-                "input keyevent {}",
-                if end == '\n' { 66 } else { 61 }
-            ))
-        }));
+    for segment in text.replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
+        let words = segment.trim_end_matches(['\n', '\t']);
+        let (unicode, ascii) = split_unicode(words);
+        if !unicode.is_empty() {
+            parts.push(Typing::Unicode(unicode.to_owned()));
+        }
+        for batch in batches(ascii) {
+            parts.push(Typing::Command(format!("input text {}", quote(batch))));
+        }
+        if segment.ends_with('\n') {
+            parts.push(Typing::Command(key_events(&[KEYCODE_ENTER])));
+        } else if segment.ends_with('\t') {
+            parts.push(Typing::Command(key_events(&[KEYCODE_TAB])));
+        }
     }
     parts
 }
 
-/// `input text` turns `%s` into a space, so no batch holds both characters.
-fn batches(mut ascii: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let length = ascii
-            .find("%s")
-            .map_or(ascii.len(), |at| at + 1)
-            .min(MAX_BATCH);
-        let (batch, rest) = ascii.split_at(length);
-        ascii = rest;
-        (!batch.is_empty()).then_some(batch)
-    })
+/// Splits a text into a start for the UiAutomator2 server to type, and a rest for `input`.
+fn split_unicode(text: &str) -> (&str, &str) {
+    let is_printable_ascii = text
+        .chars()
+        .all(|character| (' '..='~').contains(&character));
+    if is_printable_ascii {
+        return ("", text);
+    }
+    // The server would take a final backslash and `n` for Enter, so `input` types those.
+    text.split_at(text.trim_end_matches("\\n").len())
 }
 
-/// A key by its name on the web, such as `Enter` or `Control+a`, or by Android's `KEYCODE_` name.
+/// Cuts a text into batches. `input text` turns `%s` into a space, so a batch ends between the two.
+fn batches(ascii: &str) -> Vec<&str> {
+    let mut batches = Vec::new();
+    let mut rest = ascii;
+    while !rest.is_empty() {
+        let safe_length = match rest.find("%s") {
+            Some(percent) => percent + 1,
+            None => rest.len(),
+        };
+        let (batch, after) = rest.split_at(safe_length.min(MAX_BATCH));
+        batches.push(batch);
+        rest = after;
+    }
+    batches
+}
+
+/// Presses a key, given its name on the web (`Enter`, `Control+a`) or its `KEYCODE_` name.
 pub(super) fn key(name: &str) -> Option<String> {
     let codes: Vec<String> = name.split('+').map(key_code).collect::<Option<_>>()?;
-    Some(format!(
-        "input {} {}",
-        if codes.len() == 1 {
-            "keyevent"
-        } else {
-            "keycombination"
-        },
-        codes.join(" ")
-    ))
+    let subcommand = if codes.len() == 1 {
+        "keyevent"
+    } else {
+        "keycombination"
+    };
+    Some(format!("input {subcommand} {}", codes.join(" ")))
 }
 
 pub(crate) fn is_key(name: &str) -> bool {
@@ -107,7 +130,7 @@ fn key_code(name: &str) -> Option<String> {
         !word.is_empty()
             && word
                 .chars()
-                .all(|it| it.is_ascii_alphanumeric() || it == '_')
+                .all(|character| character.is_ascii_alphanumeric() || character == '_')
     };
     let code = match name.as_str() {
         "ENTER" | "TAB" | "ESCAPE" | "SPACE" | "BACK" | "MENU" | "SEARCH" => &name,

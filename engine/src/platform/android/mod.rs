@@ -1,6 +1,14 @@
-//! Android, through the socket of an adb server.
+//! The Android driver, which talks to a device through the socket of an adb server.
 //!
-//! The modules that only parse what a device prints are public so that they can be run on real captures.
+//! - `driver` implements the driver. It sends the commands that `app` and `input` build, samples
+//!   with `idle`, reads through [`screen`], and follows [`logcat`] and `video`. `process` tells
+//!   whether the app is still alive.
+//! - [`adb`] is the client of the server, and [`status`] parses what the device's tools print.
+//! - `config` and [`strict`] read TapHound's files, and `apk` reads an app's id from its APK.
+//! - `observe`, `survey`, `camera` and `doctor` serve commands that use a device outside a run.
+//!
+//! The modules that only parse a device's output are public, so that tests can run them on real
+//! captures.
 
 pub mod adb;
 mod apk;
@@ -13,6 +21,7 @@ mod idle;
 mod input;
 pub mod logcat;
 mod observe;
+mod process;
 pub mod screen;
 pub mod status;
 pub mod strict;

@@ -1,13 +1,14 @@
-//! One look at a device, which starts nothing and records nothing.
+//! Reads the screen of a device once, without starting an app or recording a run.
 
 use std::time::{Duration, Instant};
 
 use retap_store::{Result, Tree, UiBackend};
 
-use super::adb::Server;
+use super::adb::{Device, Server};
 use super::screen::Reader;
 use super::{AndroidApp, Idle, Ui};
 
+/// One reading of a device.
 pub struct Glance {
     pub serial: String,
     pub ui_backend: UiBackend,
@@ -27,19 +28,14 @@ pub async fn glance(
     let device = Server::reach().await?.device(serial).await?;
     app.require_on(&device).await?;
     let mut reader = Reader::open(&device, &app.id, ui, idle).await?;
-    let began = Instant::now();
-    let (reading, duration) = (reader.read().await, began.elapsed());
+    let started_at = Instant::now();
+    let reading = reader.read().await;
+    let duration = started_at.elapsed();
     reader.close().await;
     let logcat = match logcat_lines {
-        Some(count) => Some(
-            device
-                .shell(&format!("logcat -d -v threadtime -t {count}"))
-                .await?
-                .text(),
-        ),
+        Some(count) => Some(last_log_lines(&device, count).await?),
         None => None,
     };
-    let logcat = logcat.map(|text| text.lines().map(str::to_owned).collect());
     Ok(Glance {
         serial: device.serial,
         ui_backend: reader.descriptor(),
@@ -47,4 +43,10 @@ pub async fn glance(
         duration,
         logcat,
     })
+}
+
+async fn last_log_lines(device: &Device, count: u32) -> Result<Vec<String>> {
+    let command = format!("logcat -d -v threadtime -t {count}");
+    let output = device.shell(&command).await?.text();
+    Ok(output.lines().map(str::to_owned).collect())
 }

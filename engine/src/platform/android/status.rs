@@ -1,16 +1,16 @@
-//! What `dumpsys`, `ps` and `wm` say about a device.
+//! Parses what `dumpsys`, `ps` and `wm` say about a device.
 
 use regex::regex;
 use retap_store::Size;
 
 use super::adb::quote;
 
-/// Follows what a command printed before the status, in one trip to the device.
+/// The line that starts the status, so that one shell call can also run another command before it.
 pub(super) const MARKER: &str = "RETAP-STATUS";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
-    /// `package/activity` with the whole class name; empty if no activity is in front.
+    /// The activity in front as `package/activity`, with the whole class name, or empty for none.
     pub location: String,
     /// The ids of the app's processes.
     pub processes: Vec<u32>,
@@ -18,27 +18,30 @@ pub struct Status {
 }
 
 impl Status {
-    /// Filters on the device, where each `dumpsys` prints far more than is needed.
+    /// Returns the shell command. It filters on the device, because `dumpsys` prints far too much.
     pub(super) fn command(package: &str, counts_frames: bool) -> String {
         let package = quote(package);
-        let frames = format!("; dumpsys gfxinfo {package} | grep 'Total frames rendered'");
-        format!(
+        let mut command = format!(
             "echo {MARKER}; dumpsys activity activities | grep 'ResumedActivity.*/' || dumpsys window displays | grep mFocusedApp; \
-             ps -A -o PID,NAME | grep -F {package}{}",
-            if counts_frames { &frames } else { "" }
-        )
+             ps -A -o PID,NAME | grep -F {package}"
+        );
+        if counts_frames {
+            command += &format!("; dumpsys gfxinfo {package} | grep 'Total frames rendered'");
+        }
+        command
     }
 
     pub fn parse(output: &str, package: &str) -> Self {
-        let process = |line: &str| {
+        let process_id = |line: &str| {
             let (pid, name) = line.trim().split_once(' ')?;
-            pid.parse()
-                .ok()
-                .filter(|_| is_process_of(name.trim(), package))
+            if !is_process_of(name.trim(), package) {
+                return None;
+            }
+            pid.parse().ok()
         };
         Self {
             location: foreground(output).unwrap_or_default(),
-            processes: output.lines().filter_map(process).collect(),
+            processes: output.lines().filter_map(process_id).collect(),
             frames: frames_rendered(output),
         }
     }
@@ -48,26 +51,27 @@ impl Status {
     }
 }
 
-/// An app's further processes are named like `com.example.app:sync`.
+/// Says whether a process is the app's main one, or another one such as `com.example.app:sync`.
 pub(super) fn is_process_of(process: &str, package: &str) -> bool {
     process.split(':').next() == Some(package)
 }
 
-/// The first resumed activity, else the first focused one, as `package/activity`.
+/// Returns the first resumed activity, else the first focused one, as `package/activity`.
 pub fn foreground(dumpsys: &str) -> Option<String> {
     let resumed = regex!(r" (?:m|top)?ResumedActivity[:=].*? u[0-9]+ ([^ /]+)/([^ }]+)");
     let focused = regex!(r"mFocusedApp=.*? u[0-9]+ ([^ /]+)/([^ }]+)");
-    let (_, [package, class]) = resumed
+    let found = resumed
         .captures(dumpsys)
-        .or_else(|| focused.captures(dumpsys))?
-        .extract();
-    Some(format!(
-        "{package}/{}{class}",
-        if class.starts_with('.') { package } else { "" }
-    ))
+        .or_else(|| focused.captures(dumpsys))?;
+    let (_, [package, class]) = found.extract();
+    if class.starts_with('.') {
+        Some(format!("{package}/{package}{class}"))
+    } else {
+        Some(format!("{package}/{class}"))
+    }
 }
 
-/// Each process, and on some versions each window, has a counter of its own.
+/// Adds up the frame counters. Each process has one, and on some versions each window does.
 pub fn frames_rendered(gfxinfo: &str) -> Option<u64> {
     let counters = gfxinfo.lines().filter_map(|line| {
         line.trim()
@@ -81,19 +85,19 @@ pub fn frames_rendered(gfxinfo: &str) -> Option<u64> {
 pub(super) const KEYBOARD_COMMAND: &str = "dumpsys input_method | grep -E 'mInputShown|mIsInputViewShown'; \
     dumpsys window InputMethod | grep 'touchable region'";
 
-/// `mInputShown` alone can be true while no keyboard is drawn.
+/// Says whether the keyboard is drawn. `mInputShown` alone can be true while it is not.
 pub fn is_keyboard_shown(dumpsys: &str) -> bool {
     dumpsys.contains("mInputShown=true") && !dumpsys.contains("mIsInputViewShown=false")
 }
 
-/// Where the keyboard's window begins to take touches. Android 9 and earlier do not say.
+/// Returns the top of the keyboard's touchable region. Android 9 and earlier do not report it.
 pub fn keyboard_top(dumpsys: &str) -> Option<i32> {
     regex!(r"(?-u)touchable region=SkRegion\(\(-?\d+,(\d+),").captures(dumpsys)?[1]
         .parse()
         .ok()
 }
 
-/// The display in its natural orientation. An override, which `wm size` prints last, wins.
+/// Returns the display's size in its natural orientation. An override is printed last, and wins.
 pub(super) fn display_size(wm_size: &str) -> Option<Size> {
     let (_, [width, height]) = regex!(r"(?-u)size: (\d+)x(\d+)")
         .captures_iter(wm_size)
@@ -108,12 +112,18 @@ pub(super) fn display_size(wm_size: &str) -> Option<Size> {
 pub(super) const ROTATION_COMMAND: &str =
     "dumpsys input | grep -E 'SurfaceOrientation|Viewport INTERNAL'";
 
+/// Reads the rotation, which some versions print in quarter turns and others in degrees.
 pub(super) fn quarter_turns(dumpsys: &str) -> u8 {
     let found = regex!(r"(?i-u)orientation[=:] *(?:rotation_?)?(\d+)").captures(dumpsys);
-    let turn = found
+    let rotation = found
         .and_then(|found| found[1].parse::<u16>().ok())
         .unwrap_or(0);
-    (if turn >= 90 { turn / 90 } else { turn } % 4) as u8
+    let turns = if rotation >= 90 {
+        rotation / 90
+    } else {
+        rotation
+    };
+    (turns % 4) as u8
 }
 
 #[cfg(test)]

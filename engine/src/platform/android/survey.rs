@@ -1,4 +1,4 @@
-//! What a layout does not tell about the screen: the app's process, the rotation, and popups that it leaves out.
+//! Reads what a layout does not tell: the app's process, the rotation, and popups that it omits.
 
 use regex::regex;
 use retap_store::Result;
@@ -7,91 +7,97 @@ use serde::{Deserialize, Serialize};
 use super::adb::{Server, quote};
 use super::status;
 
-/// A text cursor's handle is a popup too, and covers nothing that matters.
+/// The largest side of a text cursor's handle, which is a popup but covers nothing that matters.
 const MAX_HANDLE_SIDE: u32 = 160;
+const FLAG_NOT_FOCUSABLE: u32 = 0x8;
+const FLAG_NOT_TOUCHABLE: u32 = 0x10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Survey {
-    /// Of the app's main process.
+    /// The id of the app's main process.
     pub pid: Option<u32>,
     pub quarter_turns: u8,
-    /// The titles of the app's popups that take touches but not the focus; `None` if the device lists no windows.
+    /// The titles of the app's popups that take touches but not the focus.
+    ///
+    /// It is `None` if the device lists no windows.
     pub unread_popups: Option<Vec<String>>,
 }
 
-/// One trip to the device.
+/// Reads the state with one shell command.
 pub async fn survey(serial: &str, package: &str) -> Result<Survey> {
     let command = format!(
         "ps -A -o PID,NAME | grep -F {}; {}; dumpsys window windows | grep -E 'Window #|package=|fl=|ty=|Requested w=|isOnScreen='",
         quote(package),
         status::ROTATION_COMMAND
     );
-    Ok(Survey::parse(
-        &Server::reach()
-            .await?
-            .device(Some(serial))
-            .await?
-            .shell(&command)
-            .await?
-            .text(),
-        package,
-    ))
+    let device = Server::reach().await?.device(Some(serial)).await?;
+    let output = device.shell(&command).await?.text();
+    Ok(Survey::parse(&output, package))
 }
 
 impl Survey {
     pub fn parse(output: &str, package: &str) -> Self {
         let mut sections = output.split("Window #");
         let head = sections.next().unwrap_or_default();
-        let windows: Vec<_> = sections.collect();
-        let main_process = |line: &str| {
-            line.trim()
-                .split_once(' ')
-                .filter(|(_, name)| name.trim() == package)?
-                .0
-                .parse()
-                .ok()
+        let windows: Vec<&str> = sections.collect();
+        let unread_popups = if windows.is_empty() {
+            None
+        } else {
+            let popups = windows
+                .into_iter()
+                .filter(|window| is_unread_popup(window, package));
+            Some(popups.filter_map(window_title).collect())
         };
         Self {
-            pid: head.lines().find_map(main_process),
+            pid: head.lines().find_map(|line| main_process_id(line, package)),
             quarter_turns: status::quarter_turns(head),
-            unread_popups: (!windows.is_empty()).then(|| {
-                windows
-                    .iter()
-                    .filter_map(|it| unread_popup(it, package))
-                    .collect()
-            }),
+            unread_popups,
         }
     }
 }
 
-fn unread_popup(window: &str, package: &str) -> Option<String> {
-    let flags = &regex!(r" fl=(#[0-9a-f]+|[A-Z_ ]+)").captures(window)?[1];
-    // Android 8 prints the flags as a number.
-    let has = |name: &str, bit: u32| match flags.strip_prefix('#') {
-        Some(hex) => u32::from_str_radix(hex, 16).is_ok_and(|flags| flags & bit != 0),
-        None => flags.split(' ').any(|flag| flag == name),
+/// Returns the id in a line of `ps`, if the line is about the app's main process.
+fn main_process_id(line: &str, package: &str) -> Option<u32> {
+    let (pid, name) = line.trim().split_once(' ')?;
+    if name.trim() != package {
+        return None;
+    }
+    pid.parse().ok()
+}
+
+fn is_unread_popup(window: &str, package: &str) -> bool {
+    let Some(found) = regex!(r" fl=(#[0-9a-f]+|[A-Z_ ]+)").captures(window) else {
+        return false;
     };
-    let is_handle = regex!(r"Requested w=([0-9]+) h=([0-9]+)")
-        .captures(window)
-        .is_some_and(|size| {
-            size.extract::<2>()
-                .1
-                .iter()
-                .all(|side| side.parse().is_ok_and(|side: u32| side <= MAX_HANDLE_SIDE))
-        });
-    let is_unread = window.contains(&format!(" package={package} "))
+    let flags = &found[1];
+    window.contains(&format!(" package={package} "))
         && window.contains("isOnScreen=true")
         && regex!(r" ty=(APPLICATION_(SUB_|ABOVE_SUB_)?PANEL|100[025]) ").is_match(window)
-        && has("NOT_FOCUSABLE", 0x8)
-        && !has("NOT_TOUCHABLE", 0x10)
-        && !is_handle;
-    Some(
-        regex!(r" u[0-9]+ (.*)\}:")
-            .captures(window)
-            .filter(|_| is_unread)?[1]
-            .to_owned(),
-    )
+        && has_flag(flags, "NOT_FOCUSABLE", FLAG_NOT_FOCUSABLE)
+        && !has_flag(flags, "NOT_TOUCHABLE", FLAG_NOT_TOUCHABLE)
+        && !is_cursor_handle(window)
+}
+
+/// Looks for a flag in a list of names, or in the number that Android 8 prints instead.
+fn has_flag(flags: &str, name: &str, bit: u32) -> bool {
+    match flags.strip_prefix('#') {
+        Some(hex) => u32::from_str_radix(hex, 16).is_ok_and(|bits| bits & bit != 0),
+        None => flags.split(' ').any(|flag| flag == name),
+    }
+}
+
+fn is_cursor_handle(window: &str) -> bool {
+    let Some(size) = regex!(r"Requested w=([0-9]+) h=([0-9]+)").captures(window) else {
+        return false;
+    };
+    let is_small = |side: &str| side.parse().is_ok_and(|side: u32| side <= MAX_HANDLE_SIDE);
+    is_small(&size[1]) && is_small(&size[2])
+}
+
+fn window_title(window: &str) -> Option<String> {
+    let found = regex!(r" u[0-9]+ (.*)\}:").captures(window)?;
+    Some(found[1].to_owned())
 }
 
 #[cfg(test)]

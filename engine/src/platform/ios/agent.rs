@@ -1,18 +1,24 @@
-//! WebDriverAgent's HTTP interface.
+//! A client of WebDriverAgent's HTTP interface.
 
+use std::mem;
 use std::time::Duration;
 
-use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use retap_store::{Error, FailureCode, Rect, Result, Size};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+use tracing::debug;
 
 use super::screen::Screen;
 use super::source::Frame;
+use crate::support::http;
 
 const TIMEOUT: Duration = Duration::from_secs(90);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: u64 = 128 << 20;
 /// The deepest snapshot that XCTest takes; the agent's default of 50 cuts React Native apps short.
 const SNAPSHOT_DEPTH: u32 = 62;
@@ -21,7 +27,7 @@ const SNAPSHOT_DEPTH: u32 = 62;
 pub(super) struct Agent {
     url: String,
     http: ureq::Agent,
-    /// `/session/ID`, or nothing before the first session.
+    /// The session's path, `/session/ID`, or an empty string if there is no session.
     session: String,
 }
 
@@ -38,15 +44,16 @@ struct Envelope<T> {
 }
 
 #[derive(Deserialize)]
-struct Complaint {
+struct ErrorReply {
     error: String,
     message: String,
 }
 
 impl Agent {
     pub fn at(url: &str) -> Self {
-        // The agent drops idle connections, and an input that may have been delivered cannot be sent again.
-        let http = crate::support::http::settings(url, TIMEOUT)
+        // No connection is reused, because the agent drops idle ones and an input that may have been
+        // delivered cannot be sent again.
+        let http = http::settings(url, TIMEOUT)
             .proxy(None)
             .max_idle_connections(0)
             .build()
@@ -64,92 +71,82 @@ impl Agent {
         path: &str,
         body: Option<Value>,
     ) -> Result<T> {
-        let (http, url) = (self.http.clone(), format!("{}{path}", self.url));
-        let exchange = tokio::task::spawn_blocking(move || {
-            let mut answer = match (method, body) {
-                (_, Some(body)) => http.post(url).send_json(body),
-                ("DELETE", None) => http.delete(url).call(),
-                (_, None) => http.get(url).call(),
-            }?;
-            Ok((
-                answer.status(),
-                answer
-                    .body_mut()
-                    .with_config()
-                    .limit(MAX_ANSWER_BYTES)
-                    .read_to_vec()?,
-            ))
-        });
-        let exchanged: Result<_, ureq::Error> = exchange
+        let client = self.http.clone();
+        let url = format!("{}{path}", self.url);
+        let response = spawn_blocking(move || send(&client, method, &url, body))
             .await
-            .map_err(|error| Error::internal(error.to_string()))?;
-        let (status, answer) =
-            exchanged.map_err(|error| self.lost(format!("does not answer: {error}")))?;
-        let foreign = |error| {
+            .map_err(|error| Error::internal(error.to_string()))?
+            .map_err(|error| self.lost(format!("does not answer: {error}")))?;
+        let unreadable = |error| {
             self.lost(format!(
                 "gave an answer to {method} {path} that retap cannot read: {error}"
             ))
         };
-        if status.is_success() {
-            return serde_json::from_slice(&answer)
-                .map(|Envelope { value }| value)
-                .map_err(foreign);
+        if response.is_success {
+            let reply: Envelope<T> = serde_json::from_slice(&response.body).map_err(unreadable)?;
+            return Ok(reply.value);
         }
-        let Envelope {
-            value: Complaint { error, message },
-        } = serde_json::from_slice(&answer).map_err(foreign)?;
-        Err(match &*error {
-            "invalid session id" => {
-                self.lost("was restarted, or another client took it over".into())
-            }
-            _ if message.contains("is not running, possibly crashed") => {
-                Error::check_failed(FailureCode::AppCrashed, message)
-            }
-            _ => Error::environment(
-                FailureCode::WdaRefused,
-                format!("WebDriverAgent says {error}: {message}"),
-            )
-            .hint("try again; if it persists, restart the simulator"),
-        })
+        let reply: Envelope<ErrorReply> =
+            serde_json::from_slice(&response.body).map_err(unreadable)?;
+        Err(self.error_from(reply.value))
+    }
+
+    fn error_from(&self, reply: ErrorReply) -> Error {
+        let ErrorReply { error, message } = reply;
+        if error == "invalid session id" {
+            return self.lost("was restarted, or another client took it over".into());
+        }
+        if message.contains("is not running, possibly crashed") {
+            return Error::check_failed(FailureCode::AppCrashed, message);
+        }
+        let message = format!("WebDriverAgent says {error}: {message}");
+        Error::environment(FailureCode::WdaRefused, message)
+            .hint("try again; if it persists, restart the simulator")
     }
 
     fn lost(&self, cause: String) -> Error {
-        Error::environment(FailureCode::WdaLost, format!("WebDriverAgent at {} {cause}", self.url))
-            .hint("check that the simulator is still booted and try again; with --wda-url, start the agent again")
+        let message = format!("WebDriverAgent at {} {cause}", self.url);
+        let hint = "check that the simulator is still booted and try again; with --wda-url, start the agent again";
+        Error::environment(FailureCode::WdaLost, message).hint(hint)
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.request("GET", &format!("{}{path}", self.session), None)
-            .await
+        let path = format!("{}{path}", self.session);
+        self.request("GET", &path, None).await
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Result<()> {
-        self.request::<IgnoredAny>("POST", &format!("{}{path}", self.session), Some(body))
-            .await
-            .map(drop)
+        let path = format!("{}{path}", self.session);
+        self.request::<IgnoredAny>("POST", &path, Some(body))
+            .await?;
+        Ok(())
     }
 
+    /// Fails unless the agent answers.
     pub async fn status(&self) -> Result<()> {
-        self.request::<IgnoredAny>("GET", "/status", None)
-            .await
-            .map(drop)
+        self.request::<IgnoredAny>("GET", "/status", None).await?;
+        Ok(())
     }
 
-    /// Attaches to an app that is running, or without one to whatever is in front. Any earlier session ends.
+    /// Attaches to a running app or, without one, to whatever is in front. Any earlier session ends.
     pub async fn open_session(&mut self, bundle_id: Option<&str>) -> Result<()> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Session {
             session_id: String,
         }
-        let mut wanted = json!({"forceAppLaunch": false, "shouldTerminateApp": false, "shouldWaitForQuiescence": false});
+        let mut capabilities = json!({
+            "forceAppLaunch": false,
+            "shouldTerminateApp": false,
+            "shouldWaitForQuiescence": false,
+        });
         if let Some(bundle_id) = bundle_id {
-            wanted["bundleId"] = bundle_id.into();
+            capabilities["bundleId"] = bundle_id.into();
         }
-        let body = json!({"capabilities": {"alwaysMatch": wanted, "firstMatch": [{}]}});
+        let body = json!({"capabilities": {"alwaysMatch": capabilities, "firstMatch": [{}]}});
         let Session { session_id } = self.request("POST", "/session", Some(body)).await?;
         self.session = format!("/session/{session_id}");
-        // The step loop decides when the screen is at rest, so the agent's own waits are turned off.
+        // The runner decides when the screen is idle, so the agent's own waits are turned off.
         let settings = json!({
             "waitForIdleTimeout": 0,
             "animationCoolOffTimeout": 0,
@@ -162,35 +159,32 @@ impl Agent {
     }
 
     pub async fn close_session(&mut self) {
-        let session = std::mem::take(&mut self.session);
+        let session = mem::take(&mut self.session);
         if !session.is_empty() {
-            tokio::time::timeout(
-                Duration::from_secs(5),
-                self.request::<IgnoredAny>("DELETE", &session, None),
-            )
-            .await
-            .ok();
+            let closing = self.request::<IgnoredAny>("DELETE", &session, None);
+            timeout(CLOSE_TIMEOUT, closing).await.ok();
         }
     }
 
+    /// Reads the screen as JSON or, if that fails, as XML.
+    ///
     /// Only the JSON tells an identifier from a label, but only the XML can be read at any depth.
     pub async fn screen(&self) -> Result<Screen> {
-        let json: Box<RawValue> = self
-            .get("/source?format=json&excluded_attributes=frame,nativeFrame,focused,nativeAccessibilityElement")
-            .await?;
-        match Screen::parse(json.get()) {
-            Ok(screen) => Ok(screen),
-            Err(_) => {
-                Screen::parse(&self.get::<String>("/source?format=xml").await?).map_err(|cause| {
-                    self.lost(format!(
-                        "described the screen in a way that retap cannot read: {cause}"
-                    ))
-                })
-            }
+        let path = "/source?format=json&excluded_attributes=frame,nativeFrame,focused,nativeAccessibilityElement";
+        let json: Box<RawValue> = self.get(path).await?;
+        if let Ok(screen) = Screen::parse(json.get()) {
+            return Ok(screen);
         }
+        debug!("the screen cannot be read as JSON, so it is read as XML");
+        let xml: String = self.get("/source?format=xml").await?;
+        Screen::parse(&xml).map_err(|cause| {
+            self.lost(format!(
+                "described the screen in a way that retap cannot read: {cause}"
+            ))
+        })
     }
 
-    /// In points.
+    /// Returns the size of the screen in points.
     pub async fn viewport(&self) -> Result<Size> {
         #[derive(Deserialize)]
         struct Window {
@@ -208,34 +202,61 @@ impl Agent {
         self.get("/wda/activeAppInfo").await
     }
 
-    /// The id of the element with the keyboard's focus, which the source does not show.
+    /// Returns the id of the element with the keyboard's focus, which the source does not show.
     pub async fn focused(&self) -> Result<Option<String>> {
         #[derive(Deserialize)]
         struct Reference {
             #[serde(rename = "ELEMENT")]
             id: String,
         }
-        Ok(unless_refused(self.get("/element/active").await)?.map(|Reference { id }| id))
+        let reference: Option<Reference> = unless_refused(self.get("/element/active").await)?;
+        Ok(reference.map(|reference| reference.id))
     }
 
     pub async fn bounds(&self, element: &str) -> Result<Option<Rect>> {
-        Ok(
-            unless_refused(self.get(&format!("/element/{element}/rect")).await)?
-                .map(Frame::rounded),
-        )
+        let path = format!("/element/{element}/rect");
+        let frame = unless_refused(self.get(&path).await)?;
+        Ok(frame.map(Frame::rounded))
     }
 
     pub async fn screenshot(&self) -> Result<Option<Vec<u8>>> {
-        let encoded = unless_refused(self.request::<String>("GET", "/screenshot", None).await)?;
+        let answer = self.request::<String>("GET", "/screenshot", None).await;
+        let Some(encoded) = unless_refused(answer)? else {
+            return Ok(None);
+        };
         // Older agents break the text into lines.
-        Ok(encoded.and_then(|text| {
-            base64::prelude::BASE64_STANDARD
-                .decode(text.replace(['\r', '\n'], ""))
-                .ok()
-        }))
+        let encoded = encoded.replace(['\r', '\n'], "");
+        Ok(BASE64_STANDARD.decode(encoded).ok())
     }
 }
 
+struct Response {
+    is_success: bool,
+    body: Vec<u8>,
+}
+
+/// Sends one request and blocks until it is answered. A request with a body is a POST.
+fn send(
+    client: &ureq::Agent,
+    method: &str,
+    url: &str,
+    body: Option<Value>,
+) -> Result<Response, ureq::Error> {
+    let mut response = match body {
+        Some(body) => client.post(url).send_json(body)?,
+        None if method == "DELETE" => client.delete(url).call()?,
+        None => client.get(url).call()?,
+    };
+    let is_success = response.status().is_success();
+    let body = response
+        .body_mut()
+        .with_config()
+        .limit(MAX_ANSWER_BYTES)
+        .read_to_vec()?;
+    Ok(Response { is_success, body })
+}
+
+/// Turns a refusal by the agent into `None`, and keeps any other error.
 pub(super) fn unless_refused<T>(answer: Result<T>) -> Result<Option<T>> {
     match answer {
         Err(error) if error.code == FailureCode::WdaRefused => Ok(None),

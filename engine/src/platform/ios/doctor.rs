@@ -1,4 +1,4 @@
-//! What `doctor` checks for iOS.
+//! The iOS checks of `doctor`.
 
 use std::process::Command;
 
@@ -8,8 +8,7 @@ use super::agent::Agent;
 use super::installation::{Installation, VERSION};
 use super::{listings, simctl};
 use crate::platform::check::{Check, DoctorRequest};
-use crate::support::Context;
-use crate::support::http;
+use crate::support::{Context, http};
 
 pub async fn checks(context: &Context, request: &DoctorRequest) -> Vec<Check> {
     if let Err(error) = simctl::require_xcode() {
@@ -40,29 +39,30 @@ async fn xcode() -> Result<String> {
 }
 
 async fn simulator() -> Result<String> {
-    if listings::runtimes(&simctl::run(&["list", "-j", "runtimes"]).await?)?.is_empty() {
+    let listing = simctl::run(&["list", "-j", "runtimes"]).await?;
+    if listings::runtimes(&listing)?.is_empty() {
         return Err(
             Error::environment(FailureCode::DeviceUnavailable, "Xcode has no iOS runtime")
                 .hint("run `xcodebuild -downloadPlatform iOS`"),
         );
     }
     let simulators = simctl::simulators().await?;
-    let booted = simulators.iter().find(|simulator| simulator.booted);
-    booted
-        .map(|it| format!("{}, {}", it.name, it.runtime))
-        .ok_or_else(|| simctl::none_booted(&simulators))
+    match simulators.iter().find(|simulator| simulator.booted) {
+        Some(booted) => Ok(format!("{}, {}", booted.name, booted.runtime)),
+        None => Err(simctl::none_booted(&simulators)),
+    }
 }
 
 async fn agent(context: &Context, wda_url: Option<&str>, install: bool) -> Result<String> {
     if let Some(url) = wda_url {
-        return Agent::at(http::parse_url(url)?.as_str())
-            .status()
-            .await
-            .map(|()| format!("running at {url}"));
+        let agent = Agent::at(http::parse_url(url)?.as_str());
+        agent.status().await?;
+        return Ok(format!("running at {url}"));
     }
     let installation = Installation::of(context);
     if install {
         installation.build(context).await?;
     }
-    installation.require().map(|()| VERSION.into())
+    installation.require()?;
+    Ok(VERSION.into())
 }

@@ -8,12 +8,14 @@ use retap_store::{
     Aim, DialogAnswer, Error, FailureCode, IdleSample, Input, Platform, Result, Signal, Size,
     Surface, Tree,
 };
+use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::debug;
 
 use super::agent::{Agent, unless_refused};
-use super::reach::Efforts;
+use super::reach::ReachAttempts;
 use super::screen::Screen;
 use super::streams::{self, Log};
 use super::{Host, SPRINGBOARD, simctl};
@@ -21,11 +23,13 @@ use crate::driver::{Acted, Driver, Feed, IdlePolicy, Probe};
 use crate::platform::LaunchOptions;
 use crate::support::Context;
 
-pub(super) const POLL: Duration = Duration::from_millis(100);
-/// A spinner counts as work under way for this long; after that it is taken to be decoration.
-const SPINNER_PATIENCE: Duration = Duration::from_secs(4);
-const TURN_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-/// Reads that may be refused while one app gives way to another, or be of an alert that was then answered.
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a spinner counts as work under way. After that it is taken to be decoration.
+const SPINNER_TIMEOUT: Duration = Duration::from_secs(4);
+/// How long a driver waits for the others on the same simulator to finish.
+const SESSION_LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// The most attempts to read the screen. A read is repeated if the agent refuses it, as it may
+/// between two apps, or if it shows a system alert, which is then answered.
 const MAX_READS: usize = 6;
 
 pub(crate) struct IosDriver {
@@ -35,17 +39,22 @@ pub(crate) struct IosDriver {
     pub(super) bundle_id: String,
     pub(super) options: LaunchOptions,
     pub(super) screen: Screen,
-    pub(super) efforts: Efforts,
-    /// The name and the bundle id of the app last seen in front.
-    pub(super) front: Option<(String, String)>,
+    pub(super) reach_attempts: ReachAttempts,
+    pub(super) front: Option<FrontApp>,
     pub(super) has_crashed: bool,
     /// How the latest step wants the system's alerts answered.
     dialog: DialogAnswer,
     spinning_since: Option<Instant>,
     feed: Option<Feed>,
     log: Option<Log>,
-    frames: Option<AbortOnDropHandle<Option<()>>>,
-    turn: Option<OwnedMutexGuard<()>>,
+    frames: Option<AbortOnDropHandle<()>>,
+    session_lock: Option<OwnedMutexGuard<()>>,
+}
+
+/// The app that was last seen in front.
+pub(super) struct FrontApp {
+    name: String,
+    bundle_id: String,
 }
 
 impl IosDriver {
@@ -55,15 +64,14 @@ impl IosDriver {
         bundle_id: &str,
         options: LaunchOptions,
     ) -> Result<Self> {
-        let turn = timeout(TURN_TIMEOUT, Arc::clone(&host.turn).lock_owned())
-            .await
-            .map_err(|_| {
-                Error::environment(
-                    FailureCode::DeviceBusy,
-                    "the simulator drives one app at a time",
-                )
-                .hint("run with --jobs 1")
-            })?;
+        debug!("waiting for the simulator to be free");
+        let locking = Arc::clone(&host.session_lock).lock_owned();
+        let Ok(session_lock) = timeout(SESSION_LOCK_TIMEOUT, locking).await else {
+            let message = "the simulator drives one app at a time";
+            return Err(
+                Error::environment(FailureCode::DeviceBusy, message).hint("run with --jobs 1")
+            );
+        };
         let agent = host.agent.clone();
         let viewport = agent.viewport().await?;
         Ok(Self {
@@ -79,7 +87,7 @@ impl IosDriver {
                 },
                 ..Screen::default()
             },
-            efforts: Efforts::default(),
+            reach_attempts: ReachAttempts::default(),
             front: None,
             has_crashed: false,
             dialog: DialogAnswer::default(),
@@ -87,7 +95,7 @@ impl IosDriver {
             feed: None,
             log: None,
             frames: None,
-            turn: Some(turn),
+            session_lock: Some(session_lock),
         })
     }
 
@@ -96,121 +104,135 @@ impl IosDriver {
     }
 
     fn signal(&self, signal: Signal) {
-        self.feed
-            .iter()
-            .for_each(|feed| feed.signal(signal.clone()));
+        if let Some(feed) = &self.feed {
+            feed.signal(signal);
+        }
     }
 
-    /// Records a crash, once, if that is what the error says.
-    fn noting_crash<T>(&mut self, outcome: Result<T>) -> Result<T> {
-        if !outcome
-            .as_ref()
-            .is_err_and(|error| error.code == FailureCode::AppCrashed)
-        {
+    /// Passes an outcome on. If it says that the app crashed, the crash is logged, once per launch.
+    fn report_crash<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        let is_crash = matches!(&outcome, Err(error) if error.code == FailureCode::AppCrashed);
+        if !is_crash {
             return outcome;
         }
         let message = format!("{} stopped running", self.bundle_id);
-        if !std::mem::replace(&mut self.has_crashed, true) {
-            let detail = self
-                .log
-                .as_ref()
-                .map(Log::take_last_error)
-                .unwrap_or_default();
+        if !self.has_crashed {
+            self.has_crashed = true;
+            let last_error = self.log.as_ref().map(Log::take_last_error);
             self.signal(Signal::Crash {
                 message: message.clone(),
-                detail,
+                detail: last_error.unwrap_or_default(),
             });
         }
         Err(Error::check_failed(FailureCode::AppCrashed, message))
     }
 
+    /// Reads the screen, and answers any alert of the system that is in the way.
     pub(super) async fn read(&mut self) -> Result<&Screen> {
         for _ in 1..MAX_READS {
-            if unless_refused(self.read_once().await)?.is_some()
-                && !self.answer_system_alert().await?
-            {
+            let is_refused = unless_refused(self.read_once().await)?.is_none();
+            if is_refused {
+                debug!("WebDriverAgent refused to read the screen, so it is asked again");
+            } else if self.answer_system_alert().await? {
+                debug!("a system alert was in the way, so the screen is read again");
+            } else {
                 return Ok(&self.screen);
             }
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
-        self.read_once().await.map(|()| &self.screen)
+        self.read_once().await?;
+        Ok(&self.screen)
     }
 
     async fn read_once(&mut self) -> Result<()> {
         let mut screen = self.agent.screen().await?;
-        if self
+        let is_front_known = self
             .front
             .as_ref()
-            .is_none_or(|(name, _)| *name != screen.app_name)
-        {
-            self.front = Some((
-                screen.app_name.clone(),
-                self.agent.active_app().await?.bundle_id,
-            ));
+            .is_some_and(|front| front.name == screen.app_name);
+        if !is_front_known {
+            let active = self.agent.active_app().await?;
+            self.front = Some(FrontApp {
+                name: screen.app_name.clone(),
+                bundle_id: active.bundle_id,
+            });
         }
-        // The system's alert lies over the app; the app has not been left.
-        let front = self
-            .front
-            .as_ref()
-            .map(|(_, id)| id)
-            .filter(|id| *id != SPRINGBOARD || screen.alert().is_none());
-        screen
-            .tree
-            .location
-            .clone_from(front.unwrap_or(&self.bundle_id));
-        if screen.keyboard.is_some()
-            && let Some(focused) = self.agent.focused().await?
-        {
-            let bounds = self.agent.bounds(&focused).await?;
-            let field = screen
-                .tree
-                .elements
-                .iter_mut()
-                .find(|it| it.editable && Some(it.bounds) == bounds);
-            field.into_iter().for_each(|field| field.focused = true);
+        // An alert of the system only covers the app, so the location is still the app's.
+        let has_system_alert = self.is_springboard_in_front() && screen.alert().is_some();
+        screen.tree.location = match &self.front {
+            Some(front) if !has_system_alert => front.bundle_id.clone(),
+            _ => self.bundle_id.clone(),
+        };
+        if screen.keyboard.is_some() {
+            self.mark_focused_field(&mut screen.tree).await?;
         }
         self.screen = screen;
         Ok(())
     }
 
-    /// Whether there was one to answer.
+    async fn mark_focused_field(&self, tree: &mut Tree) -> Result<()> {
+        let Some(focused) = self.agent.focused().await? else {
+            return Ok(());
+        };
+        let Some(bounds) = self.agent.bounds(&focused).await? else {
+            return Ok(());
+        };
+        let field = tree
+            .elements
+            .iter_mut()
+            .find(|element| element.editable && element.bounds == bounds);
+        if let Some(field) = field {
+            field.focused = true;
+        }
+        Ok(())
+    }
+
+    fn is_springboard_in_front(&self) -> bool {
+        let front = self.front.as_ref();
+        front.is_some_and(|front| front.bundle_id == SPRINGBOARD)
+    }
+
+    /// Answers the system's alert as the latest step asked. Returns whether there was one to answer.
     async fn answer_system_alert(&mut self) -> Result<bool> {
-        let is_systems = self.front.as_ref().is_some_and(|(_, id)| id == SPRINGBOARD);
-        let Some(alert) = self
-            .screen
-            .alert()
-            .filter(|_| is_systems && !self.options.as_is)
-        else {
+        if self.options.as_is || !self.is_springboard_in_front() {
+            return Ok(false);
+        }
+        let Some(alert) = self.screen.alert() else {
             return Ok(false);
         };
-        let (tree, dialog) = (&self.screen.tree, self.dialog);
-        // The agent goes by position, and the last button of a location prompt is the refusal.
-        let refuses = |name: &str| {
-            name.starts_with("Don") && name.ends_with("Allow") || name.contains("Not to Track")
+        let tree = &self.screen.tree;
+        let path = match self.dialog {
+            DialogAnswer::Accept => "/alert/accept",
+            DialogAnswer::Dismiss => "/alert/dismiss",
         };
-        let buttons: Vec<&str> = tree.elements[tree.descendants(alert)]
-            .iter()
-            .filter(|it| it.role == "button")
-            .map(|it| it.name())
-            .collect();
-        let (path, button) = match dialog {
-            DialogAnswer::Accept => (
-                "/alert/accept",
-                buttons.iter().rfind(|name| name.starts_with("Allow")),
-            ),
-            DialogAnswer::Dismiss => ("/alert/dismiss", buttons.iter().find(|name| refuses(name))),
+        let body = match alert_button(tree, alert, self.dialog) {
+            Some(name) => json!({"name": name}),
+            None => json!({}),
         };
-        let body = button.map_or(
-            serde_json::json!({}),
-            |name| serde_json::json!({"name": name}),
-        );
         if unless_refused(self.agent.post(path, body).await)?.is_some() {
             self.signal(Signal::Dialog {
                 message: tree.elements[alert].name().to_owned(),
-                dialog,
+                dialog: self.dialog,
             });
         }
         Ok(true)
+    }
+}
+
+/// Returns the name of the alert's button that gives the answer.
+///
+/// Without a name the agent chooses by position, but the last button of a location prompt refuses.
+fn alert_button(tree: &Tree, alert: usize, answer: DialogAnswer) -> Option<&str> {
+    let mut names = tree.elements[tree.descendants(alert)]
+        .iter()
+        .filter(|element| element.role == "button")
+        .map(|button| button.name());
+    match answer {
+        DialogAnswer::Accept => names.rfind(|name| name.starts_with("Allow")),
+        DialogAnswer::Dismiss => names.find(|name| {
+            let is_dont_allow = name.starts_with("Don") && name.ends_with("Allow");
+            is_dont_allow || name.contains("Not to Track")
+        }),
     }
 }
 
@@ -236,12 +258,11 @@ impl Driver for IosDriver {
     }
 
     fn idle_policy(&self) -> IdlePolicy {
-        let (timeout, load_timeout) = (Duration::from_secs(10), Duration::from_secs(30));
         IdlePolicy {
             stable_samples: 2,
             interval: Duration::from_millis(200),
-            timeout,
-            load_timeout,
+            timeout: Duration::from_secs(10),
+            load_timeout: Duration::from_secs(30),
         }
     }
 
@@ -258,46 +279,50 @@ impl Driver for IosDriver {
                 .await
                 .ok();
         }
-        self.frames = self
-            .host
-            .frames
-            .map(|address| streams::follow_frames(address, feed.clone()));
+        if let Some(address) = self.host.frames {
+            self.frames = Some(streams::follow_frames(address, feed.clone()));
+        }
         self.feed = Some(feed);
         self.agent.open_session(None).await
     }
 
     async fn observe(&mut self, _css: &[String]) -> Result<Tree> {
         let tree = self.read().await.map(|screen| screen.tree.clone());
-        self.noting_crash(tree)
+        self.report_crash(tree)
     }
 
     async fn aim(&mut self, tree: &Tree, element: usize) -> Result<Aim> {
         let aim = self.reach(tree, element).await;
-        self.noting_crash(aim)
+        self.report_crash(aim)
     }
 
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted> {
-        (self.efforts, self.dialog) = (Efforts::default(), dialog);
+        self.reach_attempts = ReachAttempts::default();
+        self.dialog = dialog;
         let acted = match self.deliver(input).await {
             Err(error) if error.code == FailureCode::WdaRefused => {
                 Ok(Acted::Refused(error.message))
             }
             other => other,
         };
-        self.noting_crash(acted)
+        self.report_crash(acted)
     }
 
     async fn probe(&mut self) -> Result<Probe> {
         let tree = self.observe(&[]).await?;
-        let spins = tree
+        let has_spinner = tree
             .elements
             .iter()
             .any(|element| element.class == "ActivityIndicator" && element.hittable);
-        self.spinning_since = spins.then(|| self.spinning_since.unwrap_or_else(Instant::now));
-        let is_loading = self
-            .spinning_since
-            .is_some_and(|since| since.elapsed() < SPINNER_PATIENCE);
-        let busy = Vec::from_iter(is_loading.then(|| "an activity indicator".to_owned()));
+        let mut busy = Vec::new();
+        if has_spinner {
+            let since = self.spinning_since.get_or_insert_with(Instant::now);
+            if since.elapsed() < SPINNER_TIMEOUT {
+                busy.push("an activity indicator".to_owned());
+            }
+        } else {
+            self.spinning_since = None;
+        }
         Ok(Probe {
             sample: IdleSample {
                 busy,
@@ -312,8 +337,8 @@ impl Driver for IosDriver {
     }
 
     /// The agent announces nothing, so the screen is polled.
-    async fn changed(&mut self, patience: Duration) -> Result<()> {
-        sleep(patience.min(POLL)).await;
+    async fn changed(&mut self, timeout: Duration) -> Result<()> {
+        sleep(timeout.min(POLL_INTERVAL)).await;
         Ok(())
     }
 
@@ -322,13 +347,15 @@ impl Driver for IosDriver {
     }
 
     async fn close(&mut self) {
-        (self.frames, self.log) = (None, None);
+        self.frames = None;
+        self.log = None;
         self.agent.close_session().await;
-        if self.feed.take().is_some() && !self.options.as_is {
+        let was_started = self.feed.take().is_some();
+        if was_started && !self.options.as_is {
             simctl::run(&["status_bar", &self.host.simulator.udid, "clear"])
                 .await
                 .ok();
         }
-        self.turn = None;
+        self.session_lock = None;
     }
 }

@@ -1,4 +1,4 @@
-//! One finger's movements, as W3C actions.
+//! Sends the movements of one finger as W3C actions.
 
 use retap_store::{Direction, Point, Rect, Result};
 use serde_json::{Value, json};
@@ -7,7 +7,7 @@ use super::agent::Agent;
 
 const TAP_MS: u64 = 50;
 const SCROLL_MS: u64 = 400;
-/// A finger that rests before it lifts leaves the content with no momentum.
+/// How long a finger rests before it lifts, so that it leaves the content with no momentum.
 const REST_MS: u64 = 150;
 
 fn move_to(point: Point, duration_ms: u64) -> Value {
@@ -20,12 +20,16 @@ fn pause(duration_ms: u64) -> Value {
 
 impl Agent {
     async fn touch(&self, start: Point, while_down: &[Value]) -> Result<()> {
-        let (down, up) = (
-            json!({"type": "pointerDown", "button": 0}),
-            json!({"type": "pointerUp", "button": 0}),
-        );
-        let actions = [&[move_to(start, 0), down], while_down, &[up]].concat();
-        let finger = json!({"type": "pointer", "id": "finger", "parameters": {"pointerType": "touch"}, "actions": actions});
+        let mut actions = vec![move_to(start, 0)];
+        actions.push(json!({"type": "pointerDown", "button": 0}));
+        actions.extend_from_slice(while_down);
+        actions.push(json!({"type": "pointerUp", "button": 0}));
+        let finger = json!({
+            "type": "pointer",
+            "id": "finger",
+            "parameters": {"pointerType": "touch"},
+            "actions": actions,
+        });
         self.post("/actions", json!({"actions": [finger]})).await
     }
 
@@ -38,11 +42,8 @@ impl Agent {
     }
 
     pub async fn drag(&self, from: Point, to: Point, duration_ms: u64) -> Result<()> {
-        self.touch(
-            from,
-            &[pause(TAP_MS), move_to(to, duration_ms), pause(REST_MS)],
-        )
-        .await
+        let while_down = [pause(TAP_MS), move_to(to, duration_ms), pause(REST_MS)];
+        self.touch(from, &while_down).await
     }
 
     /// Crosses the middle half of `area`, clear of the edges where the system's own gestures begin.
@@ -54,17 +55,14 @@ impl Agent {
             Direction::Left => (-area.width / 4, 0),
             Direction::Right => (area.width / 4, 0),
         };
-        self.drag(
-            Point {
-                x: x - across,
-                y: y - down,
-            },
-            Point {
-                x: x + across,
-                y: y + down,
-            },
-            SCROLL_MS,
-        )
-        .await
+        let from = Point {
+            x: x - across,
+            y: y - down,
+        };
+        let to = Point {
+            x: x + across,
+            y: y + down,
+        };
+        self.drag(from, to, SCROLL_MS).await
     }
 }

@@ -1,19 +1,21 @@
-//! A simulator's WebDriverAgent, shared by the runs of one command.
+//! Starts and stops a simulator's WebDriverAgent, which the runs of one command share.
 
 use std::fs::File;
+use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
 use retap_store::{Error, FailureCode, Result, files};
 use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+use tracing::debug;
 
 use super::agent::Agent;
 use super::installation::Installation;
 use super::{Simulator, simctl};
-use crate::support::Context;
-use crate::support::http;
 use crate::support::process::Supervised;
+use crate::support::{Context, http};
 
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 const START_POLL: Duration = Duration::from_millis(100);
@@ -22,98 +24,114 @@ const RUNNER_APP: &str = "com.facebook.WebDriverAgentRunner.xctrunner";
 pub(crate) struct Host {
     pub(super) simulator: Simulator,
     pub(super) agent: Agent,
-    /// Where the agent streams JPEG frames; known only if retap started it.
+    /// The address at which the agent streams JPEG frames. It is known only if retap started it.
     pub(super) frames: Option<SocketAddr>,
-    /// The agent serves one session at a time, so drivers take turns.
-    pub(super) turn: Arc<Mutex<()>>,
+    /// The lock that a driver holds while it is open, because the agent serves one session at a time.
+    pub(super) session_lock: Arc<Mutex<()>>,
+    /// The `xcodebuild` process that runs the agent, if retap started it.
     runner: Option<Supervised>,
+    /// The lock that keeps other retap processes off this simulator.
     _lock: File,
 }
 
 impl Host {
+    /// Connects to the agent at `wda_url` or, without one, starts retap's own.
     pub async fn start(
         context: &Context,
         simulator: Simulator,
         wda_url: Option<&str>,
     ) -> Result<Self> {
-        let lock =
-            context.catalogue.try_lock(&format!("simulator-{}", files::slug(&simulator.udid)))?.ok_or_else(|| {
-                Error::environment(FailureCode::DeviceBusy, format!("another retap is driving {}", simulator.name))
-                    .hint("wait for it, end its session with `retap session end`, or name another with --simulator")
-            })?;
-        let host = |url: &str, frames, runner| Self {
-            simulator: simulator.clone(),
-            agent: Agent::at(url),
-            frames,
-            turn: Arc::default(),
-            runner,
-            _lock: lock,
-        };
+        let lock = lock_simulator(context, &simulator)?;
         if let Some(url) = wda_url {
-            let host = host(http::parse_url(url)?.as_str(), None, None);
-            return host.agent.status().await.map(|()| host);
+            debug!("connecting to a running WebDriverAgent");
+            let host = Self::new(simulator, http::parse_url(url)?.as_str(), lock);
+            host.agent.status().await?;
+            return Ok(host);
         }
         let installation = Installation::of(context);
         installation.require()?;
         context.progress("starting WebDriverAgent");
         // Simulators share the Mac's ports, so each agent gets two of its own.
         let [commands, frames] = free_addresses().map_err(|error| {
-            Error::environment(
-                FailureCode::PortBusy,
-                format!("there is no port for WebDriverAgent: {error}"),
-            )
+            let message = format!("there is no port for WebDriverAgent: {error}");
+            Error::environment(FailureCode::PortBusy, message)
         })?;
-        let mut command =
-            installation.xcodebuild("test-without-building", &format!("id={}", simulator.udid));
-        command
-            .env("USE_IP", commands.ip().to_string())
-            .env("USE_PORT", commands.port().to_string());
+        let destination = format!("id={}", simulator.udid);
+        let mut command = installation.xcodebuild("test-without-building", &destination);
+        command.env("USE_IP", commands.ip().to_string());
+        command.env("USE_PORT", commands.port().to_string());
         command.env("MJPEG_SERVER_PORT", frames.port().to_string());
-        let host = host(
-            &format!("http://{commands}"),
-            Some(frames),
-            Some(Supervised::start(command)?),
-        );
-        host.wait_until_ready().await.map(|()| host)
+        debug!(address = %commands, "starting WebDriverAgent with xcodebuild");
+
+        let mut host = Self::new(simulator, &format!("http://{commands}"), lock);
+        host.frames = Some(frames);
+        let runner = host.runner.insert(Supervised::start(command)?);
+        wait_until_ready(&host.agent, runner).await?;
+        Ok(host)
     }
 
-    async fn wait_until_ready(&self) -> Result<()> {
-        let Some(runner) = &self.runner else {
-            return Ok(());
-        };
-        let answers = async {
-            while self.agent.status().await.is_err() {
-                tokio::time::sleep(START_POLL).await;
-            }
-        };
-        let cause = tokio::select! {
-            () = answers => return Ok(()),
-            status = runner.exited() => format!("ended before it answered ({status})"),
-            () = tokio::time::sleep(START_TIMEOUT) => format!("did not answer within {START_TIMEOUT:?}"),
-        };
-        Err(Error::environment(FailureCode::WdaStartFailed, format!("WebDriverAgent {cause}; {}", runner.last_output()))
-            .hint("after a change of Xcode, delete tools/webdriveragent-* in retap's home and run `retap doctor ios --install`"))
+    fn new(simulator: Simulator, url: &str, lock: File) -> Self {
+        Self {
+            simulator,
+            agent: Agent::at(url),
+            frames: None,
+            session_lock: Arc::default(),
+            runner: None,
+            _lock: lock,
+        }
     }
 }
 
-fn free_addresses() -> std::io::Result<[SocketAddr; 2]> {
-    let (first, second) = (
-        TcpListener::bind("127.0.0.1:0")?,
-        TcpListener::bind("127.0.0.1:0")?,
-    );
+fn lock_simulator(context: &Context, simulator: &Simulator) -> Result<File> {
+    let name = format!("simulator-{}", files::slug(&simulator.udid));
+    context.catalogue.try_lock(&name)?.ok_or_else(|| {
+let message = format!("another retap is driving {}", simulator.name);
+let hint = "wait for it, end its session with `retap session end`, or name another with --simulator";
+Error::environment(FailureCode::DeviceBusy, message).hint(hint)
+})
+}
+
+async fn wait_until_ready(agent: &Agent, runner: &Supervised) -> Result<()> {
+    let started_at = Instant::now();
+    let answers = async {
+        while agent.status().await.is_err() {
+            sleep(START_POLL).await;
+        }
+    };
+    let failure = tokio::select! {
+        () = answers => None,
+        status = runner.exited() => Some(format!("ended before it answered ({status})")),
+        () = sleep(START_TIMEOUT) => Some(format!("did not answer within {START_TIMEOUT:?}")),
+    };
+    let waited_ms = started_at.elapsed().as_millis();
+    let Some(cause) = failure else {
+        debug!(waited_ms, "WebDriverAgent is ready");
+        return Ok(());
+    };
+    debug!(waited_ms, "WebDriverAgent {cause}");
+    let message = format!("WebDriverAgent {cause}; {}", runner.last_output());
+    let hint = "after a change of Xcode, delete tools/webdriveragent-* in retap's home and run `retap doctor ios --install`";
+    Err(Error::environment(FailureCode::WdaStartFailed, message).hint(hint))
+}
+
+fn free_addresses() -> io::Result<[SocketAddr; 2]> {
+    // Both listeners are open at once, so that they get different ports.
+    let first = TcpListener::bind("127.0.0.1:0")?;
+    let second = TcpListener::bind("127.0.0.1:0")?;
     Ok([first.local_addr()?, second.local_addr()?])
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        // The agent runs in the simulator, outside xcodebuild's process group.
-        if self.runner.take().is_some() {
-            let terminate = Supervised::start(simctl::command(&[
-                "terminate",
-                &self.simulator.udid,
-                RUNNER_APP,
-            ]));
-            terminate.inspect(Supervised::linger).ok();
+        if self.runner.is_none() {
+            return;
+        }
+        // This ends xcodebuild. The agent runs in the simulator, outside that process group, so it
+        // must be terminated too.
+        self.runner = None;
+        let command = simctl::command(&["terminate", &self.simulator.udid, RUNNER_APP]);
+        if let Ok(terminate) = Supervised::start(command) {
+            terminate.linger();
         }
     }
 }

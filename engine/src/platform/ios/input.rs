@@ -1,13 +1,14 @@
-//! Delivering inputs: launching, touching, typing and going back.
+//! Delivers inputs: launching, touching, typing and going back.
 
 use std::process::Command;
 use std::time::Duration;
 
-use retap_store::{Element, Error, FailureCode, Input, Point, Result};
+use retap_store::{Direction, Element, Error, FailureCode, Hash, Input, Point, Rect, Result};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
+use tracing::debug;
 
-use super::driver::POLL;
+use super::driver::POLL_INTERVAL;
 use super::{IosDriver, SPRINGBOARD, simctl};
 use crate::driver::Acted;
 use crate::support::process::complete;
@@ -20,49 +21,65 @@ const EDGE_SWIPE_MS: u64 = 250;
 impl IosDriver {
     pub(super) async fn deliver(&mut self, input: &Input) -> Result<Acted> {
         match input {
-            Input::Launch { reset } => return self.launch(*reset).await,
-            Input::Reload => return self.launch(false).await,
-            Input::Back => return self.go_back().await,
+            Input::Launch { reset } => self.launch(*reset).await,
+            Input::Reload => self.launch(false).await,
+            Input::Open { url } => Ok(self.open_url(url).await),
+            Input::Back => self.go_back().await,
             Input::Fill {
                 element,
                 point,
                 text,
-            } => return self.fill(*element, *point, text).await,
-            Input::Key { key, element } => return self.press(key, *element).await,
-            Input::Open { url } => {
-                if let Err(error) = simctl::run(&["openurl", &self.host.simulator.udid, url]).await
-                {
-                    return Ok(Acted::Refused(format!("no app opens {url}: {error}")));
-                }
+            } => self.fill(*element, *point, text).await,
+            Input::Text { text } => self.type_keys(text).await,
+            Input::Key { key, element } => self.press(key, *element).await,
+            Input::HideKeyboard => {
+                self.hide_keyboard().await?;
+                Ok(Acted::Done)
             }
-            Input::HideKeyboard => self.hide_keyboard().await?,
-            Input::Tap { point } => self.agent.tap(*point).await?,
+            Input::Tap { point } => self.tap(*point).await,
             Input::LongPress { point, duration_ms } => {
-                self.agent.hold(*point, *duration_ms).await?
+                self.agent.hold(*point, *duration_ms).await?;
+                Ok(Acted::Done)
             }
             Input::Drag {
                 from,
                 to,
                 duration_ms,
-            } => self.agent.drag(*from, *to, *duration_ms).await?,
+            } => {
+                self.agent.drag(*from, *to, *duration_ms).await?;
+                Ok(Acted::Done)
+            }
             Input::Scroll {
                 direction, area, ..
-            } => match self.uncovered(*area) {
-                Some(area) => self.agent.swipe(area, *direction).await?,
-                None => {
-                    return Ok(Acted::Refused(
-                        "the area to swipe in is outside the screen".into(),
-                    ));
-                }
-            },
-            Input::Text { text } => return self.type_keys(text).await,
-            _ => return Ok(Acted::Refused("iOS has no such input".into())),
+            } => self.scroll(*area, *direction).await,
+            _ => Ok(Acted::Refused("iOS has no such input".into())),
         }
+    }
+
+    async fn open_url(&self, url: &str) -> Acted {
+        match simctl::run(&["openurl", &self.host.simulator.udid, url]).await {
+            Ok(_) => Acted::Done,
+            Err(error) => Acted::Refused(format!("no app opens {url}: {error}")),
+        }
+    }
+
+    async fn tap(&self, point: Point) -> Result<Acted> {
+        self.agent.tap(point).await?;
+        Ok(Acted::Done)
+    }
+
+    async fn scroll(&self, area: Rect, direction: Direction) -> Result<Acted> {
+        let Some(area) = self.uncovered(area) else {
+            let reason = "the area to swipe in is outside the screen";
+            return Ok(Acted::Refused(reason.into()));
+        };
+        self.agent.swipe(area, direction).await?;
         Ok(Acted::Done)
     }
 
     async fn launch(&mut self, reset: bool) -> Result<Acted> {
-        (self.front, self.has_crashed) = (None, false);
+        self.front = None;
+        self.has_crashed = false;
         if self.bundle_id == SPRINGBOARD {
             return Ok(Acted::Done);
         }
@@ -72,25 +89,24 @@ impl IosDriver {
                 self.bundle_id
             )));
         }
-        let launched = self
-            .host
-            .simulator
-            .launch(&self.bundle_id, &self.options, !self.options.as_is)
-            .await?;
+        let simulator = &self.host.simulator;
+        let launched_pid = simulator.launch(&self.bundle_id, &self.options).await?;
         let crashed =
             || Error::check_failed(FailureCode::AppCrashed, "the app ended as it started");
         match self.agent.open_session(Some(&self.bundle_id)).await {
             Err(error) if error.message.contains("session not created") => return Err(crashed()),
             other => other?,
         }
-        // The agent starts an app that it finds dead, which would hide the crash.
+        // The agent restarts an app that it finds dead, so only the process id shows that crash.
         let front = self.agent.active_app().await?;
-        if front.bundle_id == self.bundle_id && launched.is_some_and(|pid| pid != front.pid) {
+        if front.bundle_id == self.bundle_id && launched_pid.is_some_and(|pid| pid != front.pid) {
             return Err(crashed());
         }
         Ok(Acted::Done)
     }
 
+    /// Uninstalls the app and installs a copy. Returns `false` for an app of the system.
+    ///
     /// Only uninstalling wipes an app's defaults and permissions along with its files.
     async fn reinstall(&self) -> Result<bool> {
         let simulator = &self.host.simulator;
@@ -99,68 +115,62 @@ impl IosDriver {
             return Ok(false);
         }
         let scratch = self.context.catalogue.scratch()?;
-        let (copy, mut copying) = (scratch.path().join("Copy.app"), Command::new("cp"));
-        copying.arg("-Rp").arg(&app.path).arg(&copy);
-        complete(&self.context, FailureCode::AppInstallFailed, copying).await?;
+        let copy = scratch.path().join("Copy.app");
+        let mut cp = Command::new("cp");
+        cp.arg("-Rp").arg(&app.path).arg(&copy);
+        complete(&self.context, FailureCode::AppInstallFailed, cp).await?;
         simulator.uninstall(&self.bundle_id).await?;
-        simulator.install(&copy).await.map(|()| true)
+        simulator.install(&copy).await?;
+        Ok(true)
     }
 
-    /// Taps a field unless it has the focus, and returns the agent's id for it once it has.
+    fn element(&self, index: usize) -> Option<&Element> {
+        self.screen.tree.elements.get(index)
+    }
+
+    /// Taps a field unless it has the focus. Returns the agent's id for it once it has the focus.
     async fn focus(&mut self, element: usize, point: Point) -> Result<Option<String>> {
         let before = self.agent.focused().await?;
-        if before.is_some()
-            && self
-                .screen
-                .tree
-                .elements
-                .get(element)
-                .is_some_and(|field| field.focused)
-        {
+        if before.is_some() && self.element(element).is_some_and(|field| field.focused) {
             return Ok(before);
         }
         self.agent.tap(point).await?;
         let deadline = Instant::now() + FOCUS_TIMEOUT;
         loop {
-            match self.agent.focused().await? {
-                Some(field) if before.as_ref() != Some(&field) => return Ok(Some(field)),
-                // With a hardware keyboard, the screen does not show that the field had the focus already.
-                Some(field)
-                    if self
-                        .agent
-                        .bounds(&field)
-                        .await?
-                        .is_some_and(|it| it.contains(point)) =>
-                {
+            if let Some(field) = self.agent.focused().await? {
+                let has_focus_moved = before.as_ref() != Some(&field);
+                if has_focus_moved {
                     return Ok(Some(field));
                 }
-                _ if Instant::now() >= deadline => return Ok(None),
-                _ => sleep(POLL).await,
+                // The field may have had the focus already. With a hardware keyboard, the screen
+                // does not show that.
+                let bounds = self.agent.bounds(&field).await?;
+                if bounds.is_some_and(|bounds| bounds.contains(point)) {
+                    return Ok(Some(field));
+                }
             }
+            if Instant::now() >= deadline {
+                debug!("the field did not take the focus in time");
+                return Ok(None);
+            }
+            sleep(POLL_INTERVAL).await;
         }
     }
 
     async fn fill(&mut self, element: usize, point: Point, text: &str) -> Result<Acted> {
-        let Some(field) = self.focus(element, point).await? else {
-            return Ok(Acted::Refused(
-                "the field did not take the keyboard's focus".into(),
-            ));
+        let Some(field_id) = self.focus(element, point).await? else {
+            let reason = "the field did not take the keyboard's focus";
+            return Ok(Acted::Refused(reason.into()));
         };
-        let held = self
-            .screen
-            .tree
-            .elements
-            .get(element)
-            .and_then(|field| field.value.as_deref());
-        if held != Some("") {
-            self.agent
-                .post(&format!("/element/{field}/clear"), json!({}))
-                .await?;
+        let is_empty = self
+            .element(element)
+            .is_some_and(|field| field.value.as_deref() == Some(""));
+        if !is_empty {
+            let path = format!("/element/{field_id}/clear");
+            self.agent.post(&path, json!({})).await?;
         }
         if !text.is_empty() {
-            self.agent
-                .post("/wda/keys", json!({"value": [text]}))
-                .await?;
+            self.send_keys(text).await?;
         }
         Ok(Acted::Done)
     }
@@ -169,21 +179,21 @@ impl IosDriver {
         if self.agent.focused().await?.is_none() {
             return Ok(Acted::Refused("no field has the keyboard's focus".into()));
         }
-        self.agent
-            .post("/wda/keys", json!({"value": [text]}))
-            .await
-            .map(|()| Acted::Done)
+        self.send_keys(text).await?;
+        Ok(Acted::Done)
+    }
+
+    async fn send_keys(&self, text: &str) -> Result<()> {
+        self.agent.post("/wda/keys", json!({"value": [text]})).await
     }
 
     async fn press(&mut self, key: &str, element: Option<usize>) -> Result<Acted> {
+        if key == "Home" {
+            let button = json!({"name": "home"});
+            self.agent.post("/wda/pressButton", button).await?;
+            return Ok(Acted::Done);
+        }
         let text = match key {
-            "Home" => {
-                return self
-                    .agent
-                    .post("/wda/pressButton", json!({"name": "home"}))
-                    .await
-                    .map(|()| Acted::Done);
-            }
             "Enter" => "\n",
             "Tab" => "\t",
             "Backspace" => "\u{8}",
@@ -195,51 +205,69 @@ impl IosDriver {
                 )));
             }
         };
-        if let Some((index, field)) =
-            element.and_then(|index| Some((index, self.screen.tree.elements.get(index)?)))
+        if let Some(index) = element
+            && let Some(field) = self.element(index)
         {
-            self.focus(index, field.bounds.center()).await?;
+            let point = field.bounds.center();
+            self.focus(index, point).await?;
         }
         self.type_keys(text).await
     }
 
-    /// iOS has no back key: this is the bar's back button, else a swipe from the edge, else what closes a sheet.
+    /// Goes back, for which iOS has no key.
+    ///
+    /// It tries the bar's back button, then a swipe from the edge, then a button that closes a sheet.
     async fn go_back(&mut self) -> Result<Acted> {
         let before = self.read().await?.fingerprint();
         let is_back = |button: &Element| button.id == "BackButton" || button.label == "Back";
-        if let Some(point) = self.way_out(is_back) {
-            return self.agent.tap(point).await.map(|()| Acted::Done);
+        if let Some(point) = self.find_bar_button(is_back) {
+            return self.tap(point).await;
         }
-        let Point { x, y } = self
-            .uncovered(self.whole_screen())
-            .unwrap_or_default()
-            .center();
-        self.agent
-            .drag(Point { x: 1, y }, Point { x: x * 3 / 2, y }, EDGE_SWIPE_MS)
-            .await?;
-        let deadline = Instant::now() + BACK_TIMEOUT;
-        while self.read().await?.fingerprint() == before {
-            if Instant::now() >= deadline {
-                return match self.way_out(|button| ["Close", "Cancel"].contains(&&*button.label)) {
-                    Some(point) => self.agent.tap(point).await.map(|()| Acted::Done),
-                    None => Ok(Acted::Refused(
-                        "the screen has no back button and does not swipe back".into(),
-                    )),
-                };
-            }
-            sleep(POLL).await;
+
+        let area = self.uncovered(self.whole_screen()).unwrap_or_default();
+        let Point { x, y } = area.center();
+        let from = Point { x: 1, y };
+        let to = Point { x: x * 3 / 2, y };
+        self.agent.drag(from, to, EDGE_SWIPE_MS).await?;
+        if self.wait_for_change(before).await? {
+            return Ok(Acted::Done);
         }
-        Ok(Acted::Done)
+
+        debug!("swiping back had no effect");
+        let is_close = |button: &Element| button.label == "Close" || button.label == "Cancel";
+        match self.find_bar_button(is_close) {
+            Some(point) => self.tap(point).await,
+            None => Ok(Acted::Refused(
+                "the screen has no back button and does not swipe back".into(),
+            )),
+        }
     }
 
-    /// A button of the navigation bar or of an alert.
-    fn way_out(&self, matches: impl Fn(&Element) -> bool) -> Option<Point> {
+    /// Waits for the screen to lose that fingerprint. Returns `false` if it does not in time.
+    async fn wait_for_change(&mut self, fingerprint: Hash) -> Result<bool> {
+        let deadline = Instant::now() + BACK_TIMEOUT;
+        while self.read().await?.fingerprint() == fingerprint {
+            if Instant::now() >= deadline {
+                return Ok(false);
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+        Ok(true)
+    }
+
+    /// Returns the center of the first matching button in a navigation bar or an alert.
+    fn find_bar_button(&self, matches: impl Fn(&Element) -> bool) -> Option<Point> {
         let tree = &self.screen.tree;
-        let holders = (0..tree.elements.len())
-            .filter(|it| ["navigation", "alertdialog"].contains(&&*tree.elements[*it].role));
-        let mut inside = holders.flat_map(|holder| &tree.elements[tree.descendants(holder)]);
-        inside
-            .find(|it| it.role == "button" && it.hittable && matches(it))
-            .map(|button| button.bounds.center())
+        for (index, container) in tree.elements.iter().enumerate() {
+            if container.role != "navigation" && container.role != "alertdialog" {
+                continue;
+            }
+            for element in &tree.elements[tree.descendants(index)] {
+                if element.role == "button" && element.hittable && matches(element) {
+                    return Some(element.bounds.center());
+                }
+            }
+        }
+        None
     }
 }

@@ -1,8 +1,8 @@
-//! The WebDriverAgent that retap builds once and keeps.
+//! Downloads and builds WebDriverAgent once, and keeps it in retap's home.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use retap_store::{Error, FailureCode, IoContext, Result, files};
 use sha2::{Digest, Sha256};
@@ -27,23 +27,19 @@ impl Installation {
         }
     }
 
-    /// Written last, so a build that was cut short does not count.
+    /// Returns the file that marks a finished build. It is written last.
     fn stamp(&self) -> PathBuf {
         self.folder.join("built")
     }
 
+    /// Fails unless the agent has been built.
     pub fn require(&self) -> Result<()> {
-        let missing = || {
-            Error::environment(
-                FailureCode::WdaNotInstalled,
-                "WebDriverAgent has not been built",
-            )
-        };
+        if self.stamp().is_file() {
+            return Ok(());
+        }
+        let message = "WebDriverAgent has not been built";
         let hint = "run `retap doctor ios --install`, or name a running one with --wda-url";
-        self.stamp()
-            .is_file()
-            .then_some(())
-            .ok_or_else(|| missing().hint(hint))
+        Err(Error::environment(FailureCode::WdaNotInstalled, message).hint(hint))
     }
 
     pub fn xcodebuild(&self, action: &str, destination: &str) -> Command {
@@ -68,32 +64,25 @@ impl Installation {
         command
     }
 
-    /// Does nothing if it is built already.
+    /// Builds the agent, unless it is built already.
     pub async fn build(&self, context: &Context) -> Result<()> {
         if self.require().is_ok() {
             return Ok(());
         }
         fs::remove_dir_all(&self.folder).ok();
         files::create_private_folder(&self.folder)?;
+        let archive = self.archive(context).await?;
         let mut unpack = Command::new("tar");
-        unpack
-            .arg("-xzf")
-            .arg(self.archive(context).await?)
-            .arg("-C")
-            .arg(&self.folder);
+        unpack.arg("-xzf").arg(archive).arg("-C").arg(&self.folder);
         complete(context, FailureCode::WdaInstallFailed, unpack).await?;
-        complete(
-            context,
-            FailureCode::WdaInstallFailed,
-            self.xcodebuild("build-for-testing", "generic/platform=iOS Simulator"),
-        )
-        .await?;
+        let build = self.xcodebuild("build-for-testing", "generic/platform=iOS Simulator");
+        complete(context, FailureCode::WdaInstallFailed, build).await?;
         files::write_atomically(&self.stamp(), b"")
     }
 
-    /// `RETAP_WDA_ARCHIVE` as it is, or else the pinned npm package.
+    /// Returns the file that `RETAP_WDA_ARCHIVE` names, unchecked, or downloads the pinned package.
     async fn archive(&self, context: &Context) -> Result<PathBuf> {
-        if let Some(own) = std::env::var_os("RETAP_WDA_ARCHIVE") {
+        if let Some(own) = env::var_os("RETAP_WDA_ARCHIVE") {
             return Ok(own.into());
         }
         let mut download = Command::new("npm");
@@ -108,15 +97,14 @@ impl Installation {
         let archive = self
             .folder
             .join(format!("appium-webdriveragent-{VERSION}.tgz"));
-        check_digest(&archive).map(|()| archive)
+        check_digest(&archive)?;
+        Ok(archive)
     }
 }
 
 fn check_digest(archive: &Path) -> Result<()> {
-    let digest = format!(
-        "{:x}",
-        Sha256::digest(fs::read(archive).while_trying("read", archive)?)
-    );
+    let bytes = fs::read(archive).while_trying("read", archive)?;
+    let digest = format!("{:x}", Sha256::digest(bytes));
     if digest == ARCHIVE_SHA256 {
         return Ok(());
     }

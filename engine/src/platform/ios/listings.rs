@@ -1,6 +1,8 @@
-//! What `simctl` prints about simulators, runtimes and apps.
+//! Parses what `simctl` prints about simulators, runtimes and apps.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -16,7 +18,7 @@ static TEXT_ROW: LazyLock<Regex> =
 pub struct Simulator {
     pub udid: String,
     pub name: String,
-    /// As in `iOS 18.2`.
+    /// The runtime's name, such as `iOS 18.2`.
     pub runtime: String,
     pub booted: bool,
 }
@@ -46,7 +48,7 @@ struct Row {
     availability: String,
 }
 
-/// Xcode 10.0 wrote `"YES"`.
+/// A boolean, which Xcode 10.0 wrote as a word such as `"YES"`.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Flag {
@@ -64,68 +66,74 @@ impl Row {
     }
 }
 
-/// The usable iOS simulators in `simctl list`, as JSON or as text. The newest runtime comes first.
+/// Returns the usable iOS simulators in `simctl list`, as JSON or as text, newest runtime first.
 pub fn simulators(listing: &str) -> Result<Vec<Simulator>> {
+    let mut simulators = if listing.starts_with("== ") {
+        simulators_in_text(listing)
+    } else {
+        simulators_in_json(listing)?
+    };
+    simulators.retain(|simulator| simulator.runtime.starts_with("iOS "));
+    simulators.sort_by_cached_key(|simulator| Reverse(version_of(&simulator.runtime)));
+    Ok(simulators)
+}
+
+fn version_of(runtime: &str) -> Vec<u32> {
+    runtime
+        .split([' ', '.'])
+        .filter_map(|part| part.parse().ok())
+        .collect()
+}
+
+fn simulators_in_json(listing: &str) -> Result<Vec<Simulator>> {
     #[derive(Deserialize)]
     struct Listing {
         devices: BTreeMap<String, Vec<Row>>,
     }
-    let mut found = if listing.starts_with("== ") {
-        simulators_in_text(listing)
-    } else {
-        let listing: Listing =
-            serde_json::from_str(listing).map_err(|error| unreadable("simulators", error))?;
-        let rows = listing
-            .devices
-            .into_iter()
-            .flat_map(|(key, rows)| rows.into_iter().map(move |row| (runtime(&key), row)));
-        rows.filter(|(_, row)| row.is_available())
-            .map(|(runtime, row)| Simulator {
+    let listing: Listing =
+        serde_json::from_str(listing).map_err(|error| unreadable("simulators", error))?;
+    let mut simulators = Vec::new();
+    for (runtime_key, rows) in listing.devices {
+        for row in rows.into_iter().filter(Row::is_available) {
+            simulators.push(Simulator {
                 udid: row.udid,
                 name: row.name,
-                runtime,
+                runtime: runtime_name(&runtime_key),
                 booted: row.state == "Booted",
-            })
-            .collect()
-    };
-    found.retain(|simulator| simulator.runtime.starts_with("iOS "));
-    let version = |runtime: &str| {
-        runtime
-            .split([' ', '.'])
-            .filter_map(|part| part.parse().ok())
-            .collect::<Vec<u32>>()
-    };
-    found.sort_by_cached_key(|simulator| std::cmp::Reverse(version(&simulator.runtime)));
-    Ok(found)
+            });
+        }
+    }
+    Ok(simulators)
 }
 
 fn simulators_in_text(listing: &str) -> Vec<Simulator> {
-    let (mut found, mut runtime) = (Vec::new(), "");
+    let mut simulators = Vec::new();
+    let mut runtime = "";
     for line in listing.lines() {
         if line.starts_with(['-', '=']) {
             runtime = line.trim_matches(['-', ' ']);
         } else if let Some(row) = TEXT_ROW.captures(line) {
-            let (name, udid, booted) = (row[1].to_owned(), row[2].to_owned(), &row[3] == "Booted");
-            found.push(Simulator {
-                udid,
-                name,
+            let (_, [name, udid, state]) = row.extract();
+            simulators.push(Simulator {
+                udid: udid.to_owned(),
+                name: name.to_owned(),
                 runtime: runtime.to_owned(),
-                booted,
+                booted: state == "Booted",
             });
         }
     }
-    found
+    simulators
 }
 
-/// `com.apple.CoreSimulator.SimRuntime.iOS-18-2` is `iOS 18.2`, which is how older listings name it.
-fn runtime(key: &str) -> String {
+/// Turns `com.apple.CoreSimulator.SimRuntime.iOS-18-2` into `iOS 18.2`, as older listings have it.
+fn runtime_name(key: &str) -> String {
     match key.strip_prefix("com.apple.CoreSimulator.SimRuntime.") {
         Some(id) => id.replacen('-', " ", 1).replace('-', "."),
         None => key.to_owned(),
     }
 }
 
-/// The names of the usable iOS runtimes in `simctl list -j`.
+/// Returns the names of the usable iOS runtimes in `simctl list -j`.
 pub fn runtimes(listing: &str) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Listing {
@@ -148,7 +156,7 @@ pub fn apps(listing: &str) -> Result<Vec<InstalledApp>> {
     Ok(apps.into_values().collect())
 }
 
-fn unreadable(what: &str, error: impl std::fmt::Display) -> Error {
+fn unreadable(what: &str, error: impl Display) -> Error {
     Error::environment(
         FailureCode::SimctlFailed,
         format!("cannot read simctl's list of {what}: {error}"),

@@ -1,20 +1,21 @@
-//! Bringing an element into reach: out from under the keyboard, and onto the screen.
+//! Brings an element into reach: out from under the keyboard, and onto the screen.
 
 use retap_store::{Aim, Direction, Element, Point, Rect, Result, Tree};
 use serde_json::json;
 use tokio::time::sleep;
+use tracing::debug;
 
 use super::IosDriver;
 use super::agent::unless_refused;
-use super::driver::POLL;
+use super::driver::POLL_INTERVAL;
 
-/// Keys that put the keyboard away. Return and Go are not among them, because they would send the form.
+/// The keys that hide the keyboard. Return and Go are left out, because they would submit the form.
 const HIDING_KEYS: [&str; 4] = ["Hide keyboard", "Dismiss", "Done", "done"];
 const MAX_READS_UNTIL_STILL: usize = 10;
 
 /// What has been tried since the last input.
 #[derive(Default)]
-pub(super) struct Efforts {
+pub(super) struct ReachAttempts {
     has_tried_hiding: bool,
     /// Where the element was before the last scroll.
     scrolled_from: Option<Rect>,
@@ -26,36 +27,39 @@ impl IosDriver {
         let point = touch_point(element);
         let is_on_screen = self.whole_screen().contains(point) || element.hittable;
         let is_under_keyboard = self.screen.is_under_keyboard(point);
-        let under_bar = self.bar_over(tree, index, point);
-        if element.hittable && under_bar.is_none() {
-            let part = element
+        let covering_bar = bar_over(tree, index, point);
+        if element.hittable && covering_bar.is_none() {
+            let visible = element
                 .bounds
                 .visible_in(tree.viewport)
                 .unwrap_or(element.bounds);
-            return Ok(Aim::Ready {
-                point: if part.contains(point) {
-                    point
-                } else {
-                    part.center()
-                },
-            });
+            let point = if visible.contains(point) {
+                point
+            } else {
+                visible.center()
+            };
+            return Ok(Aim::Ready { point });
         }
-        let scrolling_may_help = match is_under_keyboard {
-            true => self.efforts.has_tried_hiding,
-            false => !is_on_screen || under_bar.is_some(),
+        let scrolling_may_help = if is_under_keyboard {
+            self.reach_attempts.has_tried_hiding
+        } else {
+            !is_on_screen || covering_bar.is_some()
         };
         if scrolling_may_help && self.scroll_towards(tree, index).await? {
+            debug!("scrolled towards the target");
             self.wait_until_still().await?;
             return Ok(Aim::Stale);
         }
-        let cover = under_bar
-            .or(self.screen.alert())
-            .and_then(|cover| tree.elements.get(cover));
-        let reason = match cover {
-            _ if is_under_keyboard => return Ok(Aim::UnderKeyboard),
-            _ if !is_on_screen => "is outside the screen".into(),
-            Some(cover) => format!("is covered by {}", cover.summary()),
-            None => "is covered or hidden".into(),
+        if is_under_keyboard {
+            return Ok(Aim::UnderKeyboard);
+        }
+        let cover_index = covering_bar.or(self.screen.alert());
+        let reason = if !is_on_screen {
+            "is outside the screen".into()
+        } else if let Some(cover) = cover_index.and_then(|index| tree.elements.get(index)) {
+            format!("is covered by {}", cover.summary())
+        } else {
+            "is covered or hidden".into()
         };
         Ok(Aim::Blocked { reason })
     }
@@ -69,109 +73,160 @@ impl IosDriver {
         }
     }
 
-    /// Scrolled content passes under the bars and still counts as visible.
-    fn bar_over(&self, tree: &Tree, index: usize, point: Point) -> Option<usize> {
-        tree.ancestors(index)
-            .find(|ancestor| tree.elements[*ancestor].scrollable)?;
-        let is_bar =
-            |it: &Element| it.hittable && ["NavigationBar", "TabBar"].contains(&&*it.class);
-        let bar = tree
-            .elements
-            .iter()
-            .position(|it| is_bar(it) && it.bounds.contains(point))?;
-        (bar != index && !tree.descendants(bar).contains(&index)).then_some(bar)
-    }
-
-    /// An iPhone's keyboard often has no key for this, and then apps tend to take a tap beside the field.
+    /// Tries to hide the keyboard.
+    ///
+    /// An iPhone's keyboard often has no key for that. Apps then tend to hide it on a tap beside the
+    /// field.
     pub(super) async fn hide_keyboard(&mut self) -> Result<()> {
-        self.efforts.has_tried_hiding = true;
-        if self
-            .screen
-            .keyboard
-            .iter()
-            .flat_map(|it| &it.keys)
-            .any(|key| HIDING_KEYS.contains(&&**key))
-        {
-            let pressed = self
-                .agent
-                .post("/wda/keyboard/dismiss", json!({"keyNames": HIDING_KEYS}))
-                .await;
-            return unless_refused(pressed).map(drop);
+        self.reach_attempts.has_tried_hiding = true;
+        if self.has_hiding_key() {
+            let body = json!({"keyNames": HIDING_KEYS});
+            unless_refused(self.agent.post("/wda/keyboard/dismiss", body).await)?;
+        } else if let Some(point) = point_outside_controls(&self.screen.tree) {
+            self.agent.tap(point).await?;
         }
-        let elements = &self.screen.tree.elements;
-        let is_inert = |point: &Point| {
-            !elements
-                .iter()
-                .any(|it| it.is_control() && it.bounds.contains(*point))
-        };
-        let texts = elements
-            .iter()
-            .filter(|it| it.hittable && !it.text.is_empty())
-            .map(|it| it.bounds.center());
-        match texts.rev().find(is_inert) {
-            Some(beside) => self.agent.tap(beside).await,
-            None => Ok(()),
-        }
+        Ok(())
     }
 
-    /// `false` if nothing scrolls the element, or the last scroll did not move it.
+    fn has_hiding_key(&self) -> bool {
+        let Some(keyboard) = &self.screen.keyboard else {
+            return false;
+        };
+        keyboard
+            .keys
+            .iter()
+            .any(|key| HIDING_KEYS.contains(&key.as_str()))
+    }
+
+    /// Swipes once. Returns `false` if nothing scrolls the element, or the last swipe did not move it.
     async fn scroll_towards(&mut self, tree: &Tree, index: usize) -> Result<bool> {
-        let bounds = tree.elements[index].bounds;
-        let scrollers = tree
+        let area = tree
             .ancestors(index)
             .map(|ancestor| &tree.elements[ancestor])
-            .filter(|it| it.scrollable);
-        let Some(area) = scrollers
-            .filter_map(|scroller| self.uncovered(scroller.bounds))
-            .next()
-        else {
+            .filter(|ancestor| ancestor.scrollable)
+            .find_map(|scroller| self.uncovered(scroller.bounds));
+        let Some(area) = area else {
             return Ok(false);
         };
-        if self.efforts.scrolled_from.replace(bounds) == Some(bounds) {
+        let bounds = tree.elements[index].bounds;
+        if self.reach_attempts.scrolled_from == Some(bounds) {
             return Ok(false);
         }
-        let Point { x, y } = bounds.center();
-        let direction = match (x < area.x, x >= area.x + area.width, y < area.center().y) {
-            (true, _, _) => Direction::Right,
-            (_, true, _) => Direction::Left,
-            (_, _, true) => Direction::Down,
-            (_, _, false) => Direction::Up,
-        };
-        self.agent.swipe(area, direction).await.map(|()| true)
+        self.reach_attempts.scrolled_from = Some(bounds);
+        let direction = swipe_direction(area, bounds.center());
+        self.agent.swipe(area, direction).await?;
+        Ok(true)
     }
 
-    /// The part of an area that is on the screen and above the keyboard.
+    /// Returns the part of an area that is on the screen and above the keyboard.
     pub(super) fn uncovered(&self, area: Rect) -> Option<Rect> {
         let mut viewport = self.viewport();
-        viewport.height = self
-            .screen
-            .keyboard
-            .as_ref()
-            .map_or(viewport.height, |keyboard| keyboard.bounds.y as u32);
+        if let Some(keyboard) = &self.screen.keyboard {
+            viewport.height = keyboard.bounds.y as u32;
+        }
         area.visible_in(viewport)
     }
 
     async fn wait_until_still(&mut self) -> Result<()> {
         let mut previous = self.read().await?.fingerprint();
         for _ in 0..MAX_READS_UNTIL_STILL {
-            sleep(POLL).await;
-            if std::mem::replace(&mut previous, self.read().await?.fingerprint()) == previous {
+            sleep(POLL_INTERVAL).await;
+            let current = self.read().await?.fingerprint();
+            if current == previous {
                 break;
             }
+            previous = current;
         }
         Ok(())
     }
 }
 
+/// Returns the bar that covers the element at that point.
+///
+/// Scrolled content passes under the bars, and the agent still reports it as visible.
+fn bar_over(tree: &Tree, index: usize, point: Point) -> Option<usize> {
+    let is_scrolled = tree
+        .ancestors(index)
+        .any(|ancestor| tree.elements[ancestor].scrollable);
+    if !is_scrolled {
+        return None;
+    }
+    let bar = tree.elements.iter().position(|element| {
+        let is_bar = element.class == "NavigationBar" || element.class == "TabBar";
+        is_bar && element.hittable && element.bounds.contains(point)
+    })?;
+    let is_part_of_bar = bar == index || tree.descendants(bar).contains(&index);
+    if is_part_of_bar { None } else { Some(bar) }
+}
+
+/// Returns the center of the last text that is on no control, where a tap does nothing else.
+fn point_outside_controls(tree: &Tree) -> Option<Point> {
+    let is_on_control = |point: Point| {
+        tree.elements
+            .iter()
+            .any(|element| element.is_control() && element.bounds.contains(point))
+    };
+    tree.elements
+        .iter()
+        .filter(|element| element.hittable && !element.text.is_empty())
+        .map(|text| text.bounds.center())
+        .rfind(|&point| !is_on_control(point))
+}
+
+/// Returns the way that a finger must move to bring the target towards the middle of the area.
+fn swipe_direction(area: Rect, target: Point) -> Direction {
+    if target.x < area.x {
+        Direction::Right
+    } else if target.x >= area.x + area.width {
+        Direction::Left
+    } else if target.y < area.center().y {
+        Direction::Down
+    } else {
+        Direction::Up
+    }
+}
+
+/// Returns where to tap the element.
+///
 /// A switch in a list spans its whole row, but only its knob, at the trailing end, takes a tap.
 fn touch_point(element: &Element) -> Point {
     const KNOB_INSET: i32 = 40;
-    let (bounds, center) = (element.bounds, element.bounds.center());
-    match element.role == "switch" && bounds.width > 3 * KNOB_INSET {
-        true => Point {
-            x: bounds.x.saturating_add(bounds.width - KNOB_INSET),
-            ..center
-        },
-        false => center,
+    let bounds = element.bounds;
+    let mut point = bounds.center();
+    if element.role == "switch" && bounds.width > 3 * KNOB_INSET {
+        point.x = bounds.x.saturating_add(bounds.width - KNOB_INSET);
+    }
+    point
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROW: Rect = Rect {
+        x: 0,
+        y: 100,
+        width: 400,
+        height: 40,
+    };
+
+    #[test]
+    fn a_switch_that_spans_a_row_is_tapped_at_its_knob() {
+        let row_of = |role: &str| Element {
+            role: role.into(),
+            bounds: ROW,
+            ..Element::default()
+        };
+        assert_eq!(touch_point(&row_of("switch")), Point { x: 360, y: 120 });
+        assert_eq!(touch_point(&row_of("button")), Point { x: 200, y: 120 });
+    }
+
+    #[test]
+    fn the_finger_moves_away_from_the_side_that_the_target_is_on() {
+        let towards = |x, y| swipe_direction(ROW, Point { x, y });
+        assert_eq!(towards(200, 900), Direction::Up);
+        assert_eq!(towards(200, -50), Direction::Down);
+        assert_eq!(towards(500, 120), Direction::Left);
+        assert_eq!(towards(-50, 120), Direction::Right);
     }
 }

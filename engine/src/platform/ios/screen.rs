@@ -1,4 +1,4 @@
-//! XCUITest's elements in the model that all platforms share. Every length is in points.
+//! Turns XCUITest's elements into the model that all platforms share. Every length is in points.
 
 use retap_store::{Element, Field, Hash, Point, Rect, Size, Tree};
 
@@ -13,11 +13,11 @@ const CONTROLS: [&str; 10] = [
 /// One reading of the simulator's screen.
 #[derive(Clone, Debug, Default)]
 pub struct Screen {
-    /// Without its location.
+    /// The tree, whose location the driver fills in.
     pub tree: Tree,
     /// The name of the app in front.
     pub app_name: String,
-    /// The keys are left out of the tree.
+    /// The keyboard, if it is shown. Its keys are left out of the tree.
     pub keyboard: Option<Keyboard>,
 }
 
@@ -25,6 +25,14 @@ pub struct Screen {
 pub struct Keyboard {
     pub bounds: Rect,
     pub keys: Vec<String>,
+}
+
+/// An element that encloses the node that is being added.
+struct Ancestor {
+    /// Its depth in the source, which also counts the nodes that were left out.
+    node_depth: u32,
+    /// Its index in the tree.
+    index: usize,
 }
 
 impl Screen {
@@ -45,96 +53,112 @@ impl Screen {
             app_name: root.label.trim().to_owned(),
             keyboard: None,
         };
-        screen.add(inside);
-        screen.finish();
+        screen.add_elements(inside);
+        screen.label_rows();
+        screen.mark_covered_by_keyboard();
+        screen.tree.overlaid = screen.alert().is_some();
+        screen.tree.title = screen.title().unwrap_or(&screen.app_name).to_owned();
         Ok(screen)
     }
 
-    fn add(&mut self, nodes: &[Node]) {
-        // The listed ancestors: the depth of each one's node, and its index.
-        let mut open: Vec<(u32, usize)> = Vec::new();
+    fn add_elements(&mut self, nodes: &[Node]) {
+        let mut ancestors: Vec<Ancestor> = Vec::new();
         let mut position = 0;
         while let Some(node) = nodes.get(position) {
             position += 1;
-            if ["Keyboard", "StatusBar"].contains(&&*node.kind) {
-                let inside = nodes[position..]
+            if node.kind == "Keyboard" || node.kind == "StatusBar" {
+                let following = &nodes[position..];
+                let descendant_count = following
                     .iter()
-                    .take_while(|inner| inner.depth > node.depth);
-                let keys: Vec<String> = inside.map(|key| key.label.clone()).collect();
-                position += keys.len();
-                let bounds = node
-                    .rect
-                    .rounded()
-                    .visible_in(self.tree.viewport)
-                    .filter(|_| node.kind == "Keyboard");
-                self.keyboard = bounds
-                    .map(|bounds| Keyboard { bounds, keys })
-                    .or(self.keyboard.take());
+                    .take_while(|inner| inner.depth > node.depth)
+                    .count();
+                if node.kind == "Keyboard" {
+                    self.set_keyboard(node, &following[..descendant_count]);
+                }
+                position += descendant_count;
                 continue;
             }
-            open.truncate(open.partition_point(|(depth, _)| *depth < node.depth));
-            let parent = open.last().map(|(_, index)| &self.tree.elements[*index]);
-            let Some(element) = element_of(node, parent, self.tree.viewport) else {
+            let depth = ancestors.partition_point(|ancestor| ancestor.node_depth < node.depth);
+            ancestors.truncate(depth);
+            let parent = ancestors
+                .last()
+                .map(|parent| &self.tree.elements[parent.index]);
+            let Some(mut element) = element_of(node, parent, self.tree.viewport) else {
                 continue;
             };
-            if self.tree.elements.len() == MAX_ELEMENTS {
+            let index = self.tree.elements.len();
+            if index == MAX_ELEMENTS {
                 self.tree.truncated = true;
                 return;
             }
-            self.tree.elements.push(Element {
-                depth: open.len() as u32,
-                ..element
+            element.depth = depth as u32;
+            self.tree.elements.push(element);
+            ancestors.push(Ancestor {
+                node_depth: node.depth,
+                index,
             });
-            open.push((node.depth, self.tree.elements.len() - 1));
         }
     }
 
-    fn finish(&mut self) {
+    /// Notes the keyboard, unless it is outside the screen.
+    fn set_keyboard(&mut self, keyboard: &Node, keys: &[Node]) {
+        if let Some(bounds) = keyboard.rect.rounded().visible_in(self.tree.viewport) {
+            let keys = keys.iter().map(|key| key.label.clone()).collect();
+            self.keyboard = Some(Keyboard { bounds, keys });
+        }
+    }
+
+    /// Labels each row that has no label with its first line of text.
+    fn label_rows(&mut self) {
         for index in 0..self.tree.elements.len() {
-            let element = &self.tree.elements[index];
-            let is_covered = self.is_under_keyboard(element.bounds.center());
-            // A row is called by its first line.
-            if element.role == "listitem" && element.label.is_empty() {
-                let lines = self.tree.elements[self.tree.descendants(index)]
-                    .iter()
-                    .filter(|it| !it.text.is_empty());
-                let first = lines
-                    .min_by_key(|line| (line.bounds.y, line.bounds.x))
-                    .map(|line| line.text.clone());
-                self.tree.elements[index].label = first.unwrap_or_default();
+            let row = &self.tree.elements[index];
+            if row.role != "listitem" || !row.label.is_empty() {
+                continue;
             }
-            self.tree.elements[index].hittable &= !is_covered;
+            let first_line = self.tree.elements[self.tree.descendants(index)]
+                .iter()
+                .filter(|element| !element.text.is_empty())
+                .min_by_key(|line| (line.bounds.y, line.bounds.x));
+            if let Some(line) = first_line {
+                self.tree.elements[index].label = line.text.clone();
+            }
         }
-        self.tree.overlaid = self.alert().is_some();
-        self.tree.title = self.title().unwrap_or(&self.app_name).to_owned();
     }
 
-    /// The title of the navigation bar, else the topmost text.
+    fn mark_covered_by_keyboard(&mut self) {
+        let Some(keyboard) = &self.keyboard else {
+            return;
+        };
+        for element in &mut self.tree.elements {
+            if keyboard.bounds.contains(element.bounds.center()) {
+                element.hittable = false;
+            }
+        }
+    }
+
+    /// Returns the title of the navigation bar or, without one, the topmost text.
     fn title(&self) -> Option<&str> {
         let elements = &self.tree.elements;
         let is_shown_text = |element: &&Element| element.hittable && !element.text.is_empty();
         let bar = elements
             .iter()
             .rposition(|element| element.class == "NavigationBar" && element.hittable);
-        let in_bar = bar.and_then(|bar| {
-            elements[self.tree.descendants(bar)]
-                .iter()
-                .find(is_shown_text)
-        });
-        // UIKit names a bar after its title, or else after a class.
-        let bar_name = bar
-            .map(|bar| &*elements[bar].id)
-            .filter(|id| !id.is_empty() && !id.contains(['.', '_']));
-        let topmost = || {
-            elements
-                .iter()
-                .filter(is_shown_text)
-                .min_by_key(|element| element.bounds.y)
-        };
-        in_bar
-            .map(|title| &*title.text)
-            .or(bar_name)
-            .or_else(|| Some(&topmost()?.text))
+        if let Some(bar) = bar {
+            let inside = &elements[self.tree.descendants(bar)];
+            if let Some(title) = inside.iter().find(is_shown_text) {
+                return Some(&title.text);
+            }
+            // UIKit names a bar after its title, or else after a class.
+            let bar_id = &elements[bar].id;
+            if !bar_id.is_empty() && !bar_id.contains(['.', '_']) {
+                return Some(bar_id);
+            }
+        }
+        let topmost = elements
+            .iter()
+            .filter(is_shown_text)
+            .min_by_key(|element| element.bounds.y)?;
+        Some(&topmost.text)
     }
 
     pub(super) fn alert(&self) -> Option<usize> {
@@ -150,31 +174,27 @@ impl Screen {
             .is_some_and(|keyboard| keyboard.bounds.contains(point))
     }
 
-    /// Equal for screens that differ only in digits, so that a clock does not keep a screen from settling.
+    /// Hashes the screen without its digits, so that a clock does not keep it from being idle.
     pub(super) fn fingerprint(&self) -> Hash {
-        let line = |it: &Element| {
-            let words = format!("{}{}{:?}", it.label, it.text, it.value)
-                .replace(|it: char| it.is_numeric(), "");
-            // Digits of other widths move a centred text's edges.
-            let x = if it.text.contains(char::is_numeric) {
-                0
-            } else {
-                it.bounds.x
-            };
-            format!(
-                "{} {x},{} {} {:?} {words}\n",
-                it.class, it.bounds.y, it.enabled, it.checked
-            )
-        };
-        let lines: String = self.tree.elements.iter().map(line).collect();
-        Hash::of(
-            format!(
-                "{lines}{:?}",
-                self.keyboard.as_ref().map(|keyboard| keyboard.bounds)
-            )
-            .as_bytes(),
-        )
+        let lines: String = self.tree.elements.iter().map(fingerprint_line).collect();
+        let keyboard_bounds = self.keyboard.as_ref().map(|keyboard| keyboard.bounds);
+        Hash::of(format!("{lines}{keyboard_bounds:?}").as_bytes())
     }
+}
+
+fn fingerprint_line(element: &Element) -> String {
+    let content = format!("{}{}{:?}", element.label, element.text, element.value);
+    let words = content.replace(char::is_numeric, "");
+    // Digits of other widths move the edges of a centred text.
+    let x = if element.text.contains(char::is_numeric) {
+        0
+    } else {
+        element.bounds.x
+    };
+    format!(
+        "{} {x},{} {} {:?} {words}\n",
+        element.class, element.bounds.y, element.enabled, element.checked
+    )
 }
 
 impl Frame {
@@ -224,33 +244,36 @@ fn role(node: &Node, parent: Option<&Element>) -> &'static str {
     }
 }
 
-/// `None` for a node that says nothing, or only what its parent has said.
+/// Converts a node. Returns `None` if it says nothing, or only what its parent says.
 fn element_of(node: &Node, parent: Option<&Element>, viewport: Size) -> Option<Element> {
-    let (role, bounds) = (role(node, parent), node.rect.rounded());
-    let scrollable = ["ScrollView", "Table", "CollectionView", "WebView"].contains(&&*node.kind);
-    let (is_text, editable) = (
-        ["text", "heading"].contains(&role),
-        ["textbox", "searchbox"].contains(&role),
-    );
-    // A wrapper's label is its children's, joined.
-    let words = if role == "generic" {
-        ""
-    } else {
-        node.label.trim()
-    };
-    let words = if is_text && words.is_empty() {
-        node.value.trim()
-    } else {
-        words
-    };
-    let repeats = is_text
-        && parent.is_some_and(|it| it.name() == words && (it.is_control() || it.role == role));
-    let is_silent =
-        (words.is_empty() && (is_text || ["generic", "img"].contains(&role)) && !scrollable)
-            || repeats;
-    if bounds.is_empty() || node.kind == "Window" || (is_silent && node.raw_identifier.is_empty()) {
+    let bounds = node.rect.rounded();
+    if bounds.is_empty() || node.kind == "Window" {
         return None;
     }
+    let role = role(node, parent);
+    let is_text = matches!(role, "text" | "heading");
+    let editable = matches!(role, "textbox" | "searchbox");
+    let scrollable = matches!(
+        node.kind.as_str(),
+        "ScrollView" | "Table" | "CollectionView" | "WebView"
+    );
+    let name = match node.label.trim() {
+        // A wrapper's label only joins those of its children.
+        _ if role == "generic" => "",
+        "" if is_text => node.value.trim(),
+        label => label,
+    };
+
+    let needs_name = is_text || matches!(role, "generic" | "img");
+    let says_nothing = name.is_empty() && needs_name && !scrollable;
+    let repeats_parent = is_text
+        && parent.is_some_and(|parent| {
+            parent.name() == name && (parent.is_control() || parent.role == role)
+        });
+    if (says_nothing || repeats_parent) && node.raw_identifier.is_empty() {
+        return None;
+    }
+
     let mut element = Element {
         role: role.into(),
         id: node.raw_identifier.clone(),
@@ -264,43 +287,44 @@ fn element_of(node: &Node, parent: Option<&Element>, viewport: Size) -> Option<E
         clickable: CONTROLS.contains(&role),
         secure: node.kind == "SecureTextField",
         selected: node.traits.contains("Selected") || (node.kind == "Button" && node.value == "1"),
-        checked: ["switch", "checkbox", "radio"]
-            .contains(&role)
-            .then(|| node.value == "1"),
-        value: ["slider", "combobox"]
-            .contains(&role)
-            .then(|| node.value.clone()),
         ..Element::default()
     };
-    *(if is_text {
-        &mut element.text
+    if is_text {
+        element.text = name.to_owned();
     } else {
-        &mut element.label
-    }) = words.to_owned();
-    if editable {
-        // An empty field gives its placeholder as its value; a secure one that holds text gives bullets.
-        let is_empty = node.value == node.placeholder_value
-            || (element.secure && node.value.contains(|it| it != '•'));
-        let (value, placeholder) = if is_empty {
-            ("", &node.value)
-        } else {
-            (&*node.value, &node.placeholder_value)
-        };
-        let kind = if element.secure {
-            "password"
-        } else if node.kind == "TextView" {
-            "textarea"
-        } else {
-            "text"
-        };
-        element.value = Some(value.to_owned());
-        element.field = Some(Box::new(Field {
-            kind: kind.into(),
-            placeholder: placeholder.clone(),
-            ..Field::default()
-        }));
+        element.label = name.to_owned();
+    }
+    match role {
+        "switch" | "checkbox" | "radio" => element.checked = Some(node.value == "1"),
+        "slider" | "combobox" => element.value = Some(node.value.clone()),
+        _ if editable => add_field(&mut element, node),
+        _ => {}
     }
     Some(element)
+}
+
+/// Gives an editable element its value, its placeholder and its kind.
+fn add_field(element: &mut Element, node: &Node) {
+    // An empty field reports its placeholder as its value. A secure one that holds text reports
+    // only bullets.
+    let is_all_bullets = node.value.chars().all(|character| character == '•');
+    let is_empty = node.value == node.placeholder_value || (element.secure && !is_all_bullets);
+    let (value, placeholder) = if is_empty {
+        ("", &node.value)
+    } else {
+        (node.value.as_str(), &node.placeholder_value)
+    };
+    let kind = match node.kind.as_str() {
+        "SecureTextField" => "password",
+        "TextView" => "textarea",
+        _ => "text",
+    };
+    element.value = Some(value.to_owned());
+    element.field = Some(Box::new(Field {
+        kind: kind.into(),
+        placeholder: placeholder.clone(),
+        ..Field::default()
+    }));
 }
 
 #[cfg(test)]
@@ -326,7 +350,13 @@ mod tests {
         let elements = screen(fields).tree.elements;
         let read: Vec<_> = elements
             .iter()
-            .map(|it| (it.placeholder(), it.value.as_deref().unwrap(), it.secure))
+            .map(|field| {
+                (
+                    field.placeholder(),
+                    field.value.as_deref().unwrap(),
+                    field.secure,
+                )
+            })
             .collect();
         assert_eq!(
             read,

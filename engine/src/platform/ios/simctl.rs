@@ -1,10 +1,12 @@
-//! Running `xcrun simctl`.
+//! Lists, boots and controls simulators with `xcrun simctl`.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use retap_store::{Error, FailureCode, Platform, Result};
+use tokio::time::{Instant, timeout};
+use tracing::debug;
 
 use super::SPRINGBOARD;
 use super::listings::{self, InstalledApp, Simulator};
@@ -13,7 +15,7 @@ use crate::support::Context;
 use crate::support::process::quoted;
 use crate::support::selection::{Choice, Selection};
 
-/// A first boot migrates data for minutes.
+/// The limit for any command. It is long because a first boot migrates data for minutes.
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Fails, saying why, on a machine that cannot run simulators.
@@ -33,7 +35,9 @@ pub fn require_xcode() -> Result<()> {
     }
 }
 
-/// The standard output of one of Xcode's programs, which must succeed.
+/// Runs one of Xcode's programs, which must succeed, and returns its standard output.
+///
+/// `what` names the program and its subcommand. It is logged, so it must hold no other argument.
 pub(super) async fn output(command: Command, what: &str) -> Result<String> {
     require_xcode()?;
     let failed = |cause: String| {
@@ -44,22 +48,23 @@ pub(super) async fn output(command: Command, what: &str) -> Result<String> {
         .hint("run `retap doctor ios`")
     };
     let mut command = tokio::process::Command::from(command);
-    let output = tokio::time::timeout(
-        TIMEOUT,
-        command.stdin(Stdio::null()).kill_on_drop(true).output(),
-    )
-    .await;
-    let output = output.map_err(|_| failed(format!("no answer within {} s", TIMEOUT.as_secs())))?;
-    match output.map_err(|error| failed(error.to_string()))? {
-        output if output.status.success() => {
-            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-        }
-        output => Err(failed(format!(
-            "{} ({})",
-            String::from_utf8_lossy(&output.stderr).trim(),
-            output.status
-        ))),
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    let started_at = Instant::now();
+    let output = timeout(TIMEOUT, command.output())
+        .await
+        .map_err(|_| failed(format!("no answer within {} s", TIMEOUT.as_secs())))?
+        .map_err(|error| failed(error.to_string()))?;
+    debug!(
+        program = what,
+        exit_code = output.status.code(),
+        duration_ms = started_at.elapsed().as_millis(),
+        "a program of Xcode ended"
+    );
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(failed(format!("{} ({})", stderr.trim(), output.status)));
     }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 pub(super) fn command(arguments: &[&str]) -> Command {
@@ -76,23 +81,27 @@ pub async fn simulators() -> Result<Vec<Simulator>> {
     listings::simulators(&run(&["list", "-j", "devices"]).await?)
 }
 
-/// The simulator of that name or UDID. Names repeat, so a booted one is preferred, then the newest.
+/// Returns the simulator of that name or UDID.
+///
+/// Names repeat, so a booted simulator is preferred, and then the one with the newest runtime.
 pub async fn named(wanted: &str) -> Result<Simulator> {
-    let mut found = simulators().await?;
-    found.retain(|it| it.udid.eq_ignore_ascii_case(wanted) || it.name.eq_ignore_ascii_case(wanted));
-    found
+    let mut matching = simulators().await?;
+    matching.retain(|simulator| {
+        simulator.udid.eq_ignore_ascii_case(wanted) || simulator.name.eq_ignore_ascii_case(wanted)
+    });
+    let best = matching
         .into_iter()
-        .min_by_key(|simulator| !simulator.booted)
-        .ok_or_else(|| {
-            Error::input(
-                FailureCode::DeviceUnavailable,
-                format!("there is no iOS simulator called {wanted:?}"),
-            )
+        .min_by_key(|simulator| !simulator.booted);
+    best.ok_or_else(|| {
+        let message = format!("there is no iOS simulator called {wanted:?}");
+        Error::input(FailureCode::DeviceUnavailable, message)
             .hint("`retap build --simulators` lists them")
-        })
+    })
 }
 
-/// The simulator that was named, booted if `may_boot`; else the one that is booted.
+/// Returns the simulator that was named, and boots it if `may_boot`.
+///
+/// Without a name, it returns the booted one, and asks the user if there are several.
 pub async fn choose(
     context: &Context,
     wanted: Option<&str>,
@@ -100,35 +109,38 @@ pub async fn choose(
     may_boot: bool,
 ) -> Result<Simulator> {
     if let Some(wanted) = wanted {
-        return match named(wanted).await? {
-            simulator if simulator.booted || may_boot => simulator.boot(context).await,
-            simulator => Err(Error {
-                message: format!("{} is not booted", simulator.name),
-                ..none_booted(&[simulator])
-            }),
-        };
-    }
-    let (mut booted, others): (Vec<_>, Vec<_>) =
-        simulators().await?.into_iter().partition(|it| it.booted);
-    match booted.len() {
-        0 => Err(none_booted(&others)),
-        1 => Ok(booted.remove(0)),
-        _ => {
-            let choice = |it: &Simulator| Choice {
-                platform: Platform::Ios,
-                name: format!("{}, {}", it.name, it.runtime),
-                source_path: String::new(),
-                selector: it.udid.clone(),
-                command: format!("export RETAP_SIMULATOR={}", quoted(&it.udid)),
-            };
-            let chosen = selection.ask(
-                context,
-                "several simulators are booted",
-                booted.iter().map(choice).collect(),
-            );
-            let index = chosen.await?;
-            Ok(booted.remove(index))
+        let simulator = named(wanted).await?;
+        if simulator.booted || may_boot {
+            return simulator.boot(context).await;
         }
+        return Err(Error {
+            message: format!("{} is not booted", simulator.name),
+            ..none_booted(&[simulator])
+        });
+    }
+    let all = simulators().await?;
+    let mut booted = all.clone();
+    booted.retain(|simulator| simulator.booted);
+    let index = match booted.len() {
+        0 => return Err(none_booted(&all)),
+        1 => 0,
+        _ => {
+            let choices = booted.iter().map(choice_of).collect();
+            selection
+                .ask(context, "several simulators are booted", choices)
+                .await?
+        }
+    };
+    Ok(booted.remove(index))
+}
+
+fn choice_of(simulator: &Simulator) -> Choice {
+    Choice {
+        platform: Platform::Ios,
+        name: format!("{}, {}", simulator.name, simulator.runtime),
+        source_path: String::new(),
+        selector: simulator.udid.clone(),
+        command: format!("export RETAP_SIMULATOR={}", quoted(&simulator.udid)),
     }
 }
 
@@ -147,7 +159,7 @@ impl Simulator {
     pub(crate) async fn boot(self, context: &Context) -> Result<Self> {
         if !self.booted {
             context.progress(format!("booting {}", self.name));
-            // This fails if somebody else has just booted it; any other failure shows again below.
+            // This fails if somebody else has just booted it. `bootstatus` reports any real failure.
             run(&["boot", &self.udid]).await.ok();
             run(&["bootstatus", &self.udid, "-b"]).await?;
         }
@@ -159,70 +171,77 @@ impl Simulator {
 
     pub(crate) async fn app(&self, bundle_id: &str) -> Result<InstalledApp> {
         if bundle_id == SPRINGBOARD {
-            let (executable, kind) = ("SpringBoard".into(), "System".into());
             return Ok(InstalledApp {
                 bundle_id: bundle_id.into(),
-                executable,
-                kind,
+                executable: "SpringBoard".into(),
+                kind: "System".into(),
                 path: String::new(),
             });
         }
-        let apps = listings::apps(&run(&["listapps", &self.udid]).await?)?;
-        apps.iter().find(|app| app.bundle_id == bundle_id).cloned().ok_or_else(|| {
-            let own: Vec<&str> = apps.iter().filter(|app| app.kind == "User").map(|app| &*app.bundle_id).collect();
-            let own = if own.is_empty() { "no app of yours".into() } else { own.join(", ") };
-            Error::environment(
-                FailureCode::AppNotInstalled,
-                format!("{bundle_id} is not installed on {}, which has {own}", self.name),
-            )
-            .hint("`retap build` builds and installs the project's app, and `retap build App.app` installs that one")
-        })
+        let listing = run(&["listapps", &self.udid]).await?;
+        let apps = listings::apps(&listing)?;
+        match apps.iter().find(|app| app.bundle_id == bundle_id) {
+            Some(app) => Ok(app.clone()),
+            None => Err(self.not_installed(bundle_id, &apps)),
+        }
+    }
+
+    fn not_installed(&self, bundle_id: &str, installed: &[InstalledApp]) -> Error {
+        let user_apps: Vec<&str> = installed
+            .iter()
+            .filter(|app| app.kind == "User")
+            .map(|app| app.bundle_id.as_str())
+            .collect();
+        let listed = if user_apps.is_empty() {
+            "no app of yours".into()
+        } else {
+            user_apps.join(", ")
+        };
+        let message = format!(
+            "{bundle_id} is not installed on {}, which has {listed}",
+            self.name
+        );
+        let hint = "`retap build` builds and installs the project's app, and `retap build App.app` installs that one";
+        Error::environment(FailureCode::AppNotInstalled, message).hint(hint)
     }
 
     pub(crate) async fn install(&self, app: &Path) -> Result<()> {
-        run(&["install", &self.udid, &app.to_string_lossy()])
-            .await
-            .map(drop)
-            .map_err(|error| {
-                Error {
-                    code: FailureCode::AppInstallFailed,
-                    ..error
-                }
-                .hint("check that the app was built for the iOS simulator")
-            })
+        if let Err(mut error) = run(&["install", &self.udid, &app.to_string_lossy()]).await {
+            error.code = FailureCode::AppInstallFailed;
+            return Err(error.hint("check that the app was built for the iOS simulator"));
+        }
+        Ok(())
     }
 
     pub(crate) async fn uninstall(&self, bundle_id: &str) -> Result<()> {
-        run(&["uninstall", &self.udid, bundle_id]).await.map(drop)
+        run(&["uninstall", &self.udid, bundle_id]).await?;
+        Ok(())
     }
 
-    /// Returns the app's process id. Unless `cold`, a running app is brought to the front as it is.
+    /// Starts the app and returns its process id.
+    ///
+    /// A running app is restarted, unless the options say to bring it to the front as it is.
     pub(super) async fn launch(
         &self,
         bundle_id: &str,
         options: &LaunchOptions,
-        cold: bool,
     ) -> Result<Option<u32>> {
         let mut launch = command(&["launch"]);
-        launch
-            .args(cold.then_some("--terminate-running-process"))
-            .args([&self.udid, bundle_id]);
+        if !options.as_is {
+            launch.arg("--terminate-running-process");
+        }
+        launch.args([&self.udid, bundle_id]);
         launch.args(&options.launch_args);
-        launch.envs(
-            options
-                .launch_env
-                .iter()
-                .map(|(name, value)| (format!("SIMCTL_CHILD_{name}"), value)),
-        );
+        for (name, value) in &options.launch_env {
+            launch.env(format!("SIMCTL_CHILD_{name}"), value);
+        }
         let printed = output(launch, "simctl launch")
             .await
             .map_err(|error| Error {
                 code: FailureCode::AppLaunchFailed,
                 ..error
             })?;
-        Ok(printed
-            .split_whitespace()
-            .next_back()
-            .and_then(|pid| pid.parse().ok()))
+        let last_word = printed.split_whitespace().next_back();
+        Ok(last_word.and_then(|pid| pid.parse().ok()))
     }
 }

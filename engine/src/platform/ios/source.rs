@@ -1,7 +1,9 @@
-//! WebDriverAgent's `/source`, in either of its formats.
+//! Parses WebDriverAgent's `/source`, as JSON or as XML.
 
+use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 #[derive(Clone, Copy, Default, Deserialize)]
 pub(super) struct Frame {
@@ -28,7 +30,7 @@ pub(super) struct Node {
     pub value: String,
     #[serde(deserialize_with = "text")]
     pub placeholder_value: String,
-    /// As in `Button, Selected`.
+    /// The accessibility traits, such as `Button, Selected`.
     #[serde(deserialize_with = "text")]
     pub traits: String,
     pub rect: Frame,
@@ -41,52 +43,56 @@ pub(super) struct Node {
     children: Option<Vec<Node>>,
 }
 
-/// Attributes are strings, but may be null, and older agents leave numbers and booleans as they are.
+/// Reads an attribute as a string. It may be null, and older agents send numbers and booleans too.
 fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Ok(match serde_json::Value::deserialize(deserializer)? {
-        serde_json::Value::Null => String::new(),
-        serde_json::Value::String(text) => text,
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Null => String::new(),
+        Value::String(text) => text,
         other => other.to_string(),
     })
 }
 
 fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Ok(["1", "true"].contains(&&*text(deserializer)?))
+    let value = text(deserializer)?;
+    Ok(value == "1" || value == "true")
 }
 
 /// Reads the JSON object of the application, or the XML document.
 pub(super) fn nodes(source: &str) -> Result<Vec<Node>, String> {
-    match source.trim_start().starts_with('<') {
-        true => from_xml(source).map_err(|error| error.to_string()),
-        false => serde_json::from_str(source)
-            .map(flatten)
-            .map_err(|error| error.to_string()),
+    if source.trim_start().starts_with('<') {
+        return from_xml(source).map_err(|error| error.to_string());
     }
+    let root = serde_json::from_str(source).map_err(|error| error.to_string())?;
+    Ok(flatten(root))
 }
 
 fn flatten(root: Node) -> Vec<Node> {
-    let (mut nodes, mut pending) = (Vec::new(), vec![root]);
+    let mut nodes = Vec::new();
+    let mut pending = vec![root];
     while let Some(mut node) = pending.pop() {
-        let children = node.children.take().into_iter().flatten().rev();
-        pending.extend(children.map(|child| Node {
-            depth: node.depth + 1,
-            ..child
-        }));
+        let children = node.children.take().unwrap_or_default();
+        for mut child in children.into_iter().rev() {
+            child.depth = node.depth + 1;
+            pending.push(child);
+        }
         nodes.push(node);
     }
     nodes
 }
 
 fn from_xml(source: &str) -> Result<Vec<Node>, quick_xml::Error> {
-    let (mut reader, mut nodes, mut depth) =
-        (quick_xml::Reader::from_str(source), Vec::new(), 0u32);
+    let mut reader = Reader::from_str(source);
+    let mut nodes = Vec::new();
+    let mut depth: u32 = 0;
     loop {
-        match reader.read_event()? {
-            Event::Start(tag) => {
-                nodes.extend(node_of(&tag, depth)?);
-                depth += 1;
-            }
-            Event::Empty(tag) => nodes.extend(node_of(&tag, depth)?),
+        let event = reader.read_event()?;
+        if let Event::Start(tag) | Event::Empty(tag) = &event
+            && let Some(node) = node_of(tag, depth)?
+        {
+            nodes.push(node);
+        }
+        match event {
+            Event::Start(_) => depth += 1,
             Event::End(_) => depth = depth.saturating_sub(1),
             Event::Eof => return Ok(nodes),
             _ => {}
@@ -94,7 +100,7 @@ fn from_xml(source: &str) -> Result<Vec<Node>, quick_xml::Error> {
     }
 }
 
-/// `None` for a wrapper such as `AppiumAUT`.
+/// Reads a tag as a node. Returns `None` for a wrapper such as `AppiumAUT`.
 fn node_of(tag: &BytesStart, depth: u32) -> Result<Option<Node>, quick_xml::Error> {
     let Some(kind) = tag.name().into_inner().strip_prefix(b"XCUIElementType") else {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! Xcode projects: their schemes and bundle ids, and building them for the simulator.
+//! Reads the schemes and bundle ids of Xcode projects, and builds them for the simulator.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,34 +10,35 @@ use retap_store::text::compiled;
 use retap_store::{Error, FailureCode, Result, files};
 use serde::Deserialize;
 
+use super::listings::InstalledApp;
 use super::simctl;
 
 const MAX_PROJECT_BYTES: u64 = 64 << 20;
+/// Words in the name of a scheme that builds something other than an iOS app.
+const NON_APP_WORDS: [&str; 8] = [
+    "test",
+    "extension",
+    "widget",
+    "macos",
+    "tvos",
+    "watchos",
+    "visionos",
+    "pods-",
+];
 
 static BUNDLE_ID: LazyLock<Regex> =
     LazyLock::new(|| compiled(r#"PRODUCT_BUNDLE_IDENTIFIER = "?([\w.-]+)"?;"#));
 
-/// The scheme most likely to be the iOS app of a project called `name`.
+/// Returns the scheme that is most likely to be the iOS app of a project called `name`.
+///
+/// `NAME iOS` comes first, then `NAME`, then any scheme that does not sound like something else.
 pub fn likely_scheme(name: &str, schemes: &[String]) -> Option<String> {
     let rank = |scheme: &&String| {
-        let says = |words: &[&str]| {
-            words
-                .iter()
-                .any(|word| scheme.to_lowercase().contains(word))
-        };
         let suffix = scheme
             .strip_prefix(name)
             .map(|rest| rest.trim_matches([' ', '-', '_', '(', ')']));
-        let is_no_app = says(&[
-            "test",
-            "extension",
-            "widget",
-            "macos",
-            "tvos",
-            "watchos",
-            "visionos",
-            "pods-",
-        ]);
+        let lowercase = scheme.to_lowercase();
+        let is_no_app = NON_APP_WORDS.iter().any(|word| lowercase.contains(word));
         (suffix != Some("iOS"), suffix != Some(""), is_no_app)
     };
     schemes.iter().min_by_key(rank).cloned()
@@ -63,56 +64,52 @@ fn unreadable(error: serde_json::Error) -> Error {
     .hint("run `retap doctor ios`")
 }
 
-/// A workspace's schemes and settings usually lie in the project of the same name.
-fn with_its_project(container: &Path) -> [PathBuf; 2] {
-    [container.to_owned(), container.with_extension("xcodeproj")]
-}
-
+/// Returns the likely scheme among those that a project or workspace shares, without running Xcode.
 pub(crate) fn shared_scheme(container: &Path) -> Option<String> {
-    let folders = with_its_project(container)
-        .map(|folder| fs::read_dir(folder.join("xcshareddata/xcschemes")));
-    let names = folders
-        .into_iter()
-        .flatten()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.file_name().display().to_string());
-    let mut schemes: Vec<String> = names
-        .filter_map(|name| Some(name.strip_suffix(".xcscheme")?.to_owned()))
-        .collect();
+    // A workspace's schemes are usually in the project of the same name.
+    let project = container.with_extension("xcodeproj");
+    let mut schemes = Vec::new();
+    for folder in [container, project.as_path()] {
+        let Ok(entries) = fs::read_dir(folder.join("xcshareddata/xcschemes")) else {
+            continue;
+        };
+        for entry in entries.flatten() {
+            let file_name = entry.file_name();
+            if let Some(name) = file_name.to_string_lossy().strip_suffix(".xcscheme") {
+                schemes.push(name.to_owned());
+            }
+        }
+    }
     schemes.sort();
     likely_scheme(&container.file_stem()?.to_string_lossy(), &schemes)
 }
 
-/// Tests and extensions extend their app's id, so the app has the shortest.
+/// Returns the app's bundle id from the project file.
+///
+/// The ids of tests and extensions start with that of their app, so the app has the shortest.
 pub(crate) fn declared_bundle_id(container: &Path) -> Option<String> {
-    let project = files::read_text(
-        &container
-            .with_extension("xcodeproj")
-            .join("project.pbxproj"),
-        MAX_PROJECT_BYTES,
-    )
-    .ok()?;
-    let ids = BUNDLE_ID
+    let path = container
+        .with_extension("xcodeproj")
+        .join("project.pbxproj");
+    let project = files::read_text(&path, MAX_PROJECT_BYTES).ok()?;
+    BUNDLE_ID
         .captures_iter(&project)
-        .map(|found| found[1].to_owned());
-    ids.filter(|id| !id.ends_with("Tests"))
+        .map(|found| found[1].to_owned())
+        .filter(|id| !id.ends_with("Tests"))
         .min_by_key(String::len)
 }
 
-/// The bundle id of a built `.app`.
+/// Returns the bundle id of a built `.app`.
 pub(crate) fn bundle_id_of(app: &Path) -> Result<String> {
-    let info = plist::from_file::<_, super::listings::InstalledApp>(app.join("Info.plist"));
-    info.map(|info| info.bundle_id).map_err(|error| {
-        Error::input(
-            FailureCode::TargetInvalid,
-            format!(
-                "cannot read the Info.plist of the app: {error}: {}",
-                app.display()
-            ),
-        )
-        .hint("name an .app that was built for the iOS simulator")
-    })
+    let info: InstalledApp = plist::from_file(app.join("Info.plist")).map_err(|error| {
+        let message = format!(
+            "cannot read the Info.plist of the app: {error}: {}",
+            app.display()
+        );
+        Error::input(FailureCode::TargetInvalid, message)
+            .hint("name an .app that was built for the iOS simulator")
+    })?;
+    Ok(info.bundle_id)
 }
 
 /// One scheme of a project or workspace, for the simulator.
@@ -132,19 +129,30 @@ fn xcodebuild(container: &Path) -> Command {
     let is_workspace = container
         .extension()
         .is_some_and(|extension| extension == "xcworkspace");
+    let option = if is_workspace {
+        "-workspace"
+    } else {
+        "-project"
+    };
     let mut command = Command::new("xcodebuild");
-    command
-        .arg(if is_workspace {
-            "-workspace"
-        } else {
-            "-project"
-        })
-        .arg(container);
+    command.arg(option).arg(container);
     command
 }
 
+/// Asks Xcode for the schemes, since it generates some for a project that shares none.
+async fn default_scheme(container: &Path) -> Result<String> {
+    let mut list = xcodebuild(container);
+    list.args(["-list", "-json"]);
+    let listing = simctl::output(list, "xcodebuild -list").await?;
+    let (project, schemes) = schemes(&listing)?;
+    likely_scheme(&project, &schemes).ok_or_else(|| {
+        Error::input(FailureCode::BuildFailed, format!("{project} has no scheme"))
+            .hint("create one in Xcode")
+    })
+}
+
 impl Scheme {
-    /// Without a name, Xcode is asked, since it makes up schemes for a project that shares none.
+    /// Takes the scheme of that name or, without a name, the one that is most likely the app.
     pub async fn of(
         container: PathBuf,
         name: Option<String>,
@@ -152,15 +160,7 @@ impl Scheme {
     ) -> Result<Self> {
         let name = match name {
             Some(name) => name,
-            None => {
-                let mut list = xcodebuild(&container);
-                list.args(["-list", "-json"]);
-                let (project, schemes) = schemes(&simctl::output(list, "xcodebuild -list").await?)?;
-                likely_scheme(&project, &schemes).ok_or_else(|| {
-                    Error::input(FailureCode::BuildFailed, format!("{project} has no scheme"))
-                        .hint("create one in Xcode")
-                })?
-            }
+            None => default_scheme(&container).await?,
         };
         Ok(Self {
             container,
@@ -169,18 +169,19 @@ impl Scheme {
         })
     }
 
-    /// Without a UDID, for any simulator.
+    /// Returns the `xcodebuild` command for that simulator or, without a UDID, for any simulator.
     pub fn command(&self, udid: Option<&str>, action: &[&str]) -> Command {
         let mut command = xcodebuild(&self.container);
         command.args(["-scheme", &self.name, "-configuration", &self.configuration]);
-        let destination = udid.map_or("generic/platform=iOS Simulator".into(), |udid| {
-            format!("id={udid}")
-        });
+        let destination = match udid {
+            Some(udid) => format!("id={udid}"),
+            None => "generic/platform=iOS Simulator".into(),
+        };
         command.args(["-destination", &destination]).args(action);
         command
     }
 
-    /// Builds nothing.
+    /// Asks Xcode where the app would be built and what its id is, without building it.
     pub async fn product(&self, udid: Option<&str>) -> Result<Product> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -194,15 +195,13 @@ impl Scheme {
             full_product_name: String,
             product_bundle_identifier: String,
         }
-        let printed = simctl::output(
-            self.command(udid, &["-showBuildSettings", "-json"]),
-            "xcodebuild -showBuildSettings",
-        );
-        let targets: Vec<Target> = serde_json::from_str(&printed.await?).map_err(unreadable)?;
+        let command = self.command(udid, &["-showBuildSettings", "-json"]);
+        let printed = simctl::output(command, "xcodebuild -showBuildSettings").await?;
+        let targets: Vec<Target> = serde_json::from_str(&printed).map_err(unreadable)?;
         let app = targets
             .into_iter()
-            .map(|it| it.build_settings)
-            .find(|it| it.full_product_name.ends_with(".app"));
+            .map(|target| target.build_settings)
+            .find(|settings| settings.full_product_name.ends_with(".app"));
         let app = app.ok_or_else(|| {
             Error::input(
                 FailureCode::BuildFailed,

@@ -1,4 +1,4 @@
-//! The services of one device.
+//! Runs commands on one device, through the services of the adb server.
 
 use std::fmt::Display;
 use std::io;
@@ -6,15 +6,21 @@ use std::path::Path;
 use std::time::Duration;
 
 use retap_store::{Error, FailureCode, IoContext, Result};
+use tokio::fs::File;
 use tokio::io::{AsyncReadExt, BufReader};
 use tokio::time::timeout;
+use tracing::debug;
 
 use super::{Server, Socket};
 
-const PATIENCE: Duration = Duration::from_secs(60);
-const INSTALL_PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(60);
+const INSTALL_TIMEOUT: Duration = Duration::from_secs(600);
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
-const MAX_OUTPUT: usize = 64 << 20;
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
+
+const STDOUT_FRAME: u8 = 1;
+const STDERR_FRAME: u8 = 2;
+const EXIT_FRAME: u8 = 3;
 
 #[derive(Clone, Debug)]
 pub struct Device {
@@ -29,55 +35,64 @@ pub struct ShellOutput {
 }
 
 impl ShellOutput {
-    /// Both streams, since Android's tools are not consistent about where they complain.
+    /// Returns both streams, since Android's tools print their errors to either.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].concat()).into_owned()
     }
 }
 
-/// One word for the device's shell, whatever it holds.
+/// Quotes any text as one word for the device's shell, always in single quotes.
 pub fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 impl Device {
     pub async fn shell(&self, command: &str) -> Result<ShellOutput> {
-        self.shell_within(command, PATIENCE)
+        self.shell_within(command, TIMEOUT)
             .await?
             .ok_or_else(|| self.lost("it stopped answering"))
     }
 
-    /// `None` if the command did not end in time. Closing its stream then hangs up on it.
+    /// Runs a command, and returns `None` if it did not end in time.
+    ///
+    /// Its stream is then closed, which sends it a hangup signal.
     pub async fn shell_within(
         &self,
         command: &str,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Option<ShellOutput>> {
         let socket = self
             .open(&format!("shell,v2,raw:{command}"))
             .await
             .map_err(|error| self.lost(error))?;
-        let output = timeout(patience, read_frames(socket)).await.ok();
-        output
-            .transpose()
-            .map_err(|_| self.lost("the connection ended in the middle of a command"))
+        let Ok(output) = timeout(time_limit, read_frames(socket)).await else {
+            debug!(
+                timeout_ms = time_limit.as_millis(),
+                "a shell command timed out"
+            );
+            return Ok(None);
+        };
+        match output {
+            Ok(output) => Ok(Some(output)),
+            Err(_) => Err(self.lost("the connection ended in the middle of a command")),
+        }
     }
 
-    /// The plain bytes of a command that runs until its stream is dropped.
+    /// Starts a command and returns its raw output. It runs until the stream is dropped.
     pub(crate) async fn stream(&self, command: &str) -> Result<Socket> {
         self.open(&format!("exec:{command}"))
             .await
             .map_err(|error| self.lost(error))
     }
 
-    /// `tcp:PORT` is a pipe to a port on the device, which leaves no forward behind.
+    /// Opens a service. `tcp:PORT` connects to a port on the device, and leaves no forward behind.
     pub(crate) async fn open(&self, service: &str) -> io::Result<Socket> {
         self.server
             .open(&[&format!("host:transport:{}", self.serial), service])
             .await
     }
 
-    /// A device with several displays prints a warning before the image.
+    /// Returns a PNG. A device with several displays prints a warning before it, which is cut off.
     pub async fn screenshot(&self) -> Result<Option<Vec<u8>>> {
         let mut output = self.shell("screencap -p").await?.stdout;
         let start = output
@@ -87,40 +102,41 @@ impl Device {
     }
 
     pub async fn has_package(&self, package: &str) -> Result<bool> {
-        Ok(self
-            .shell(&format!("pm path {}", quote(package)))
-            .await?
-            .stdout
-            .starts_with(b"package:"))
+        let output = self.shell(&format!("pm path {}", quote(package))).await?;
+        Ok(output.stdout.starts_with(b"package:"))
     }
 
     /// Installs or updates an app, keeping its data.
     pub async fn install(&self, apk: &Path) -> Result<()> {
-        let mut file = tokio::fs::File::open(apk).await.while_trying("read", apk)?;
+        let mut file = File::open(apk).await.while_trying("read", apk)?;
         let size = file.metadata().await.while_trying("read", apk)?.len();
         let mut socket = self
             .stream(&format!("cmd package install -r -t -S {size}"))
             .await?;
         let mut answer = String::new();
         let sending = async {
-            // A device that refuses early stops reading, and its answer says more than the broken pipe.
+            // A device that refuses the APK stops reading. Its answer explains more than the
+            // broken pipe does.
             tokio::io::copy(&mut file, &mut socket).await.ok();
             socket.read_to_string(&mut answer).await.ok();
         };
-        timeout(INSTALL_PATIENCE, sending).await.ok();
-        match answer.trim() {
-            "" => Err(self.lost("it did not finish the installation")),
-            answer if answer.contains("Success") => Ok(()),
-            answer => Err(Error::environment(FailureCode::InstallFailed, format!("cannot install {}: {answer}", apk.display()))
-                .hint("retap never uninstalls an app; if another build is in the way, remove it with `adb uninstall`")),
+        timeout(INSTALL_TIMEOUT, sending).await.ok();
+        let answer = answer.trim();
+        if answer.is_empty() {
+            return Err(self.lost("it did not finish the installation"));
         }
+        if answer.contains("Success") {
+            return Ok(());
+        }
+        let message = format!("cannot install {}: {answer}", apk.display());
+        let hint = "retap never uninstalls an app; if another build is in the way, remove it with `adb uninstall`";
+        Err(Error::environment(FailureCode::InstallFailed, message).hint(hint))
     }
 
-    /// An app that is not installed is no error.
+    /// Uninstalls an app. It is no error if the app is not installed.
     pub(crate) async fn uninstall(&self, id: &str) -> Result<()> {
-        self.shell(&format!("pm uninstall {}", super::quote(id)))
-            .await
-            .map(drop)
+        self.shell(&format!("pm uninstall {}", quote(id))).await?;
+        Ok(())
     }
 
     pub(crate) fn lost(&self, cause: impl Display) -> Error {
@@ -132,24 +148,25 @@ impl Device {
     }
 }
 
-/// A frame is an id, a little-endian length and data. Only a lost device ends without the exit frame.
+/// Reads a command's output, in frames of an id, a little-endian length and data.
+///
+/// The stream ends without the exit frame only if the device is lost.
 async fn read_frames(socket: Socket) -> io::Result<ShellOutput> {
     let mut socket = BufReader::new(socket);
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
     loop {
-        let (id, length) = (
-            socket.read_u8().await?,
-            socket.read_u32_le().await? as usize,
-        );
-        if stdout.len() + stderr.len() + length > MAX_OUTPUT {
+        let id = socket.read_u8().await?;
+        let length = socket.read_u32_le().await? as usize;
+        if stdout.len() + stderr.len() + length > MAX_OUTPUT_BYTES {
             return Err(io::Error::other("the output is too large"));
         }
         let mut data = vec![0; length];
         socket.read_exact(&mut data).await?;
         match (id, data.as_slice()) {
-            (1, _) => stdout.append(&mut data),
-            (2, _) => stderr.append(&mut data),
-            (3, &[status]) => {
+            (STDOUT_FRAME, _) => stdout.append(&mut data),
+            (STDERR_FRAME, _) => stderr.append(&mut data),
+            (EXIT_FRAME, &[status]) => {
                 return Ok(ShellOutput {
                     status,
                     stdout,

@@ -1,98 +1,100 @@
-//! `adb devices -l`, and the choice of a device from it.
+//! Parses the output of `adb devices -l`, and chooses a device from it.
 
 use retap_store::{Error, FailureCode, Result};
 
+/// One row of the list of devices.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listed {
     pub serial: String,
-    /// Only `device` is usable.
+    /// The state as adb names it. Only a device in the state `device` is usable.
     pub state: String,
     pub model: Option<String>,
 }
 
 pub fn parse_devices(listing: &str) -> Vec<Listed> {
-    let row = |line: &str| {
-        let mut words = line.split_whitespace();
-        let (serial, state) = (words.next()?.to_owned(), words.next()?.to_owned());
-        Some(Listed {
-            serial,
-            state,
-            model: words
-                .find_map(|word| word.strip_prefix("model:"))
-                .map(str::to_owned),
-        })
-    };
     listing
         .lines()
         .filter(|line| !line.starts_with("List of devices"))
-        .filter_map(row)
+        .filter_map(parse_row)
         .collect()
 }
 
+fn parse_row(line: &str) -> Option<Listed> {
+    let mut words = line.split_whitespace();
+    let serial = words.next()?.to_owned();
+    let state = words.next()?.to_owned();
+    let model = words.find_map(|word| word.strip_prefix("model:"));
+    Some(Listed {
+        serial,
+        state,
+        model: model.map(str::to_owned),
+    })
+}
+
+/// Returns the serial of the wanted device or, if none is wanted, of the only usable one.
 pub(super) fn choose(devices: &[Listed], wanted: Option<&str>) -> Result<String> {
-    let unavailable = |message: String, hint: &str| {
-        Err(Error::environment(FailureCode::DeviceUnavailable, message).hint(hint))
-    };
-    let candidates: Vec<_> = devices
+    let candidates: Vec<&Listed> = devices
         .iter()
         .filter(|device| wanted.is_none_or(|serial| device.serial == serial))
         .collect();
-    let usable: Vec<_> = candidates
+    let usable: Vec<&Listed> = candidates
         .iter()
         .copied()
         .filter(|device| device.state == "device")
         .collect();
-    match (usable.as_slice(), candidates.first(), wanted) {
-        ([only], ..) => Ok(only.serial.clone()),
-        ([], Some(device), _) => {
-            let (state, remedy) = match device.state.as_str() {
-                "unauthorized" | "authorizing" => (
-                    "unauthorized",
-                    "unlock it and accept the USB debugging prompt",
-                ),
-                "no" => (
-                    "not accessible",
-                    "give your user access to it, on Linux with a udev rule",
-                ),
-                "offline" => (
-                    "offline",
-                    "wait for it to boot, or reconnect it with `adb reconnect offline`",
-                ),
-                other => (other, "boot it into Android"),
-            };
-            unavailable(format!("the device {} is {state}", device.serial), remedy)
-        }
-        ([], None, Some(serial)) if !devices.is_empty() => unavailable(
-            format!(
-                "no device is named {serial:?}; connected: {}",
-                names(devices)
-            ),
-            "pass one to --device",
-        ),
-        ([], None, _) => unavailable(
-            "no Android device is connected".into(),
-            "start an emulator, or plug in a device with USB debugging on",
-        ),
-        (several, ..) => unavailable(
-            format!(
-                "{} devices are connected: {}",
-                several.len(),
-                names(several.iter().copied())
-            ),
-            "choose one with --device SERIAL",
-        ),
+    if let [only] = usable.as_slice() {
+        return Ok(only.serial.clone());
     }
+    if usable.len() > 1 {
+        let count = usable.len();
+        let message = format!("{count} devices are connected: {}", names(usable));
+        return Err(unavailable(message).hint("choose one with --device SERIAL"));
+    }
+    if let Some(device) = candidates.first() {
+        return Err(unusable(device));
+    }
+    if let Some(serial) = wanted
+        && !devices.is_empty()
+    {
+        let connected = names(devices);
+        let message = format!("no device is named {serial:?}; connected: {connected}");
+        return Err(unavailable(message).hint("pass one to --device"));
+    }
+    Err(unavailable("no Android device is connected".into())
+        .hint("start an emulator, or plug in a device with USB debugging on"))
+}
+
+fn unusable(device: &Listed) -> Error {
+    let (state, hint) = match device.state.as_str() {
+        "unauthorized" | "authorizing" => (
+            "unauthorized",
+            "unlock it and accept the USB debugging prompt",
+        ),
+        // This is the first word of "no permissions".
+        "no" => (
+            "not accessible",
+            "give your user access to it, on Linux with a udev rule",
+        ),
+        "offline" => (
+            "offline",
+            "wait for it to boot, or reconnect it with `adb reconnect offline`",
+        ),
+        other => (other, "boot it into Android"),
+    };
+    unavailable(format!("the device {} is {state}", device.serial)).hint(hint)
+}
+
+fn unavailable(message: String) -> Error {
+    Error::environment(FailureCode::DeviceUnavailable, message)
 }
 
 fn names<'a>(devices: impl IntoIterator<Item = &'a Listed>) -> String {
-    let name = |device: &Listed| {
-        format!(
-            "{} ({})",
-            device.serial,
-            device.model.as_ref().unwrap_or(&device.state)
-        )
-    };
-    devices.into_iter().map(name).collect::<Vec<_>>().join(", ")
+    let mut names = Vec::new();
+    for device in devices {
+        let detail = device.model.as_ref().unwrap_or(&device.state);
+        names.push(format!("{} ({detail})", device.serial));
+    }
+    names.join(", ")
 }
 
 #[cfg(test)]

@@ -1,18 +1,21 @@
-//! Finding, starting and asking the adb server.
+//! Finds or starts the adb server, and sends requests to it.
 
-use std::io;
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
+use std::{env, io};
 
 use retap_store::{Error, FailureCode, Result};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
-use tokio::time::timeout;
+use tokio::process::Command;
+use tokio::time::{Instant, timeout};
+use tracing::debug;
 
 use super::{Device, Listed, listing};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -20,7 +23,7 @@ pub(crate) type Socket = Box<dyn Duplex>;
 
 #[derive(Clone, Debug)]
 pub struct Server {
-    /// As adb's `-L` takes it: `tcp:PORT`, `tcp:HOST:PORT` or `localfilesystem:PATH`.
+    /// The address as adb's `-L` takes it: `tcp:PORT`, `tcp:HOST:PORT` or `localfilesystem:PATH`.
     address: String,
     /// The version of adb's protocol, as `adb version` prints it.
     pub version: String,
@@ -35,41 +38,46 @@ impl Server {
         };
         let version = match server.ask("host:version").await {
             Ok(version) => Ok(version),
-            Err(_) => {
+            Err(error) => {
+                debug!(cause = ?error.kind(), "the adb server does not answer");
                 server.start().await?;
                 server.ask("host:version").await
             }
         };
         let version = version.map_err(|error| server.unreachable(error))?;
-        server.version = format!(
-            "1.0.{}",
-            u32::from_str_radix(&version, 16).unwrap_or_default()
-        );
+        let revision = u32::from_str_radix(&version, 16).unwrap_or_default();
+        server.version = format!("1.0.{revision}");
+        debug!(version = server.version, "reached the adb server");
         Ok(server)
     }
 
     pub async fn devices(&self) -> Result<Vec<Listed>> {
-        Ok(listing::parse_devices(
-            &self
-                .ask("host:devices-l")
-                .await
-                .map_err(|error| self.unreachable(error))?,
-        ))
+        let listing = self
+            .ask("host:devices-l")
+            .await
+            .map_err(|error| self.unreachable(error))?;
+        Ok(listing::parse_devices(&listing))
     }
 
-    /// The device with that serial, else the one in `ANDROID_SERIAL`, else the only usable one.
+    /// Returns the device with that serial, or the one in `ANDROID_SERIAL`, or the only usable one.
     pub async fn device(&self, serial: Option<&str>) -> Result<Device> {
         let wanted = serial
             .map(str::to_owned)
             .or_else(|| variable("ANDROID_SERIAL"));
-        let serial = listing::choose(&self.devices().await?, wanted.as_deref())?;
+        let devices = self.devices().await?;
+        debug!(
+            connected = devices.len(),
+            is_named = wanted.is_some(),
+            "choosing a device"
+        );
+        let serial = listing::choose(&devices, wanted.as_deref())?;
         Ok(Device {
             server: self.clone(),
             serial,
         })
     }
 
-    /// Sends each request in turn on one connection, and returns what is left of it.
+    /// Sends each request in turn on one connection, and returns the connection.
     pub(super) async fn open(&self, requests: &[&str]) -> io::Result<Socket> {
         let opening = async {
             let mut socket = self.connect().await?;
@@ -83,11 +91,12 @@ impl Server {
             }
             Ok(socket)
         };
-        timeout(PATIENCE, opening).await?
+        timeout(TIMEOUT, opening).await?
     }
 
     async fn ask(&self, request: &str) -> io::Result<String> {
-        timeout(PATIENCE, read_message(&mut self.open(&[request]).await?)).await?
+        let mut socket = self.open(&[request]).await?;
+        timeout(TIMEOUT, read_message(&mut socket)).await?
     }
 
     async fn connect(&self) -> io::Result<Socket> {
@@ -95,7 +104,9 @@ impl Server {
             Some(("localfilesystem", path)) => {
                 return Ok(Box::new(UnixStream::connect(path).await?));
             }
-            Some(("tcp", place)) if place.contains(':') => TcpStream::connect(place).await?,
+            Some(("tcp", host_and_port)) if host_and_port.contains(':') => {
+                TcpStream::connect(host_and_port).await?
+            }
             Some(("tcp", port)) => TcpStream::connect(format!("127.0.0.1:{port}")).await?,
             _ => {
                 return Err(io::Error::other(
@@ -108,29 +119,41 @@ impl Server {
     }
 
     async fn start(&self) -> Result<()> {
-        let program = program().ok_or_else(|| {
-            let message = format!("no adb server answers at {}, and adb was not found to start one", self.address);
-            Error::environment(FailureCode::EnvironmentMissingTool, message)
-                .hint("install Android's platform tools, then put adb on PATH or set ANDROID_HOME or RETAP_ADB")
-        })?;
-        let mut command = tokio::process::Command::new(program);
-        // The server is shared with other tools and outlives this process, so Ctrl-C must not reach it.
+        let Some(program) = find_adb() else {
+            let message = format!(
+                "no adb server answers at {}, and adb was not found to start one",
+                self.address
+            );
+            let hint = "install Android's platform tools, then put adb on PATH or set ANDROID_HOME or RETAP_ADB";
+            return Err(
+                Error::environment(FailureCode::EnvironmentMissingTool, message).hint(hint),
+            );
+        };
+        debug!(program = %program.display(), "starting the adb server");
+        let started_at = Instant::now();
+        let mut command = Command::new(program);
+        // Other tools share the server and it outlives this process, so Ctrl-C must not reach it.
         command
             .args(["-L", &self.address, "start-server"])
             .stdin(Stdio::null())
             .process_group(0)
             .kill_on_drop(true);
-        let started = timeout(PATIENCE, command.output())
+        let started = timeout(TIMEOUT, command.output())
             .await
             .map_err(|error| self.unreachable(error))?;
         let output = started.map_err(|error| self.unreachable(error))?;
-        match output.status.success() {
-            true => Ok(()),
-            false => Err(self.unreachable(String::from_utf8_lossy(&output.stderr).trim())),
+        debug!(
+            exit_code = output.status.code(),
+            duration_ms = started_at.elapsed().as_millis(),
+            "`adb start-server` ended"
+        );
+        if !output.status.success() {
+            return Err(self.unreachable(String::from_utf8_lossy(&output.stderr).trim()));
         }
+        Ok(())
     }
 
-    fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
+    fn unreachable(&self, cause: impl Display) -> Error {
         Error::environment(
             FailureCode::DeviceUnavailable,
             format!("cannot reach the adb server at {}: {cause}", self.address),
@@ -149,32 +172,34 @@ async fn read_message(socket: &mut Socket) -> io::Result<String> {
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn address(variable: impl Fn(&str) -> Option<String>) -> String {
-    variable("ADB_SERVER_SOCKET").unwrap_or_else(|| {
-        let host = variable("ANDROID_ADB_SERVER_ADDRESS")
-            .map(|host| host + ":")
-            .unwrap_or_default();
-        format!(
-            "tcp:{host}{}",
-            variable("ANDROID_ADB_SERVER_PORT").unwrap_or("5037".into())
-        )
-    })
+    if let Some(socket) = variable("ADB_SERVER_SOCKET") {
+        return socket;
+    }
+    let port = variable("ANDROID_ADB_SERVER_PORT").unwrap_or("5037".into());
+    match variable("ANDROID_ADB_SERVER_ADDRESS") {
+        Some(host) => format!("tcp:{host}:{port}"),
+        None => format!("tcp:{port}"),
+    }
 }
 
-fn program() -> Option<PathBuf> {
+/// Finds the program that `RETAP_ADB` names or, without that, adb on PATH or in the Android SDK.
+fn find_adb() -> Option<PathBuf> {
     if let Some(given) = variable("RETAP_ADB") {
         return which::which(given).ok();
     }
-    let sdks = ["ANDROID_HOME", "ANDROID_SDK_ROOT"]
-        .into_iter()
-        .filter_map(variable);
-    let mut places = ["adb".into()]
-        .into_iter()
-        .chain(sdks.map(|sdk| format!("{sdk}/platform-tools/adb")));
-    places.find_map(|place: String| which::which(place).ok())
+    let mut candidates = vec!["adb".to_owned()];
+    for name in ["ANDROID_HOME", "ANDROID_SDK_ROOT"] {
+        if let Some(sdk) = variable(name) {
+            candidates.push(format!("{sdk}/platform-tools/adb"));
+        }
+    }
+    candidates
+        .iter()
+        .find_map(|candidate| which::which(candidate).ok())
 }
 
 #[cfg(test)]
@@ -184,12 +209,13 @@ mod tests {
     #[test]
     fn the_address_follows_adbs_own_variables() {
         let with = |set: &[(&str, &str)]| {
-            address(|name| set.iter().find(|it| it.0 == name).map(|it| it.1.to_owned()))
+            address(|name| {
+                let (_, value) = set.iter().find(|(key, _)| *key == name)?;
+                Some((*value).to_owned())
+            })
         };
-        let (host, port) = (
-            ("ANDROID_ADB_SERVER_ADDRESS", "lab"),
-            ("ANDROID_ADB_SERVER_PORT", "6000"),
-        );
+        let host = ("ANDROID_ADB_SERVER_ADDRESS", "lab");
+        let port = ("ANDROID_ADB_SERVER_PORT", "6000");
         assert_eq!(with(&[]), "tcp:5037");
         assert_eq!(with(&[port]), "tcp:6000");
         assert_eq!(with(&[host, port]), "tcp:lab:6000");

@@ -1,4 +1,4 @@
-//! Java crashes, native crashes and ANRs, each of which is a run of lines from one writer.
+//! Collects reports of Java crashes, native crashes and ANRs. Each is a run of lines from one thread.
 
 use retap_store::LogLine;
 
@@ -33,7 +33,7 @@ impl Report {
     }
 
     pub fn is_continued_by(&self, line: &LogLine) -> bool {
-        (line.tid, &line.tag, &line.level) == (self.first.tid, &self.first.tag, &self.first.level)
+        line.tid == self.first.tid && line.tag == self.first.tag && line.level == self.first.level
     }
 
     pub fn add(&mut self, line: &LogLine) {
@@ -42,7 +42,9 @@ impl Report {
         }
     }
 
-    /// The process that it is about. The writer's own id does not tell: the system writes two of the kinds.
+    /// Returns the name of the process that the report is about.
+    ///
+    /// The writer's process id does not tell, because the system writes native crashes and ANRs.
     pub fn process(&self) -> Option<&str> {
         self.lines.iter().find_map(|line| match self.kind {
             Kind::Java => line.strip_prefix("Process: ")?.split(',').next(),
@@ -51,7 +53,7 @@ impl Report {
         })
     }
 
-    /// Without ids and addresses, so that one cause reads the same in every run.
+    /// Returns a summary without ids and addresses, so that one cause reads the same in every run.
     pub fn message(&self) -> String {
         let after = |prefix: &str| self.lines.iter().find_map(|line| line.strip_prefix(prefix));
         match self.kind {
@@ -60,10 +62,10 @@ impl Report {
                 let signal = after("signal ")
                     .and_then(|signal| signal.split(',').next())
                     .unwrap_or("unknown");
-                let abort = after("Abort message: ")
-                    .map(|message| format!(": {message}"))
-                    .unwrap_or_default();
-                format!("native crash: signal {signal}{abort}")
+                match after("Abort message: ") {
+                    Some(abort) => format!("native crash: signal {signal}: {abort}"),
+                    None => format!("native crash: signal {signal}"),
+                }
             }
             Kind::NotResponding => {
                 let reason = after("Reason: ").and_then(|reason| reason.split(" (").next());

@@ -1,7 +1,10 @@
-//! The device's log: one stream for the whole run, of which only what concerns the app is kept.
+//! Follows the device's log in one stream for the whole run, and keeps what concerns the app.
+//!
+//! This file reads and parses the lines, `filter` picks out the app's, and `crashes` joins lines
+//! into crash reports.
 
 mod crashes;
-mod sieve;
+mod filter;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -10,18 +13,22 @@ use regex::regex;
 use retap_store::{LogLine, Result, Signal, lock};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::debug;
 
-pub use self::sieve::LogcatFilter;
+pub use self::filter::LogcatFilter;
 use super::adb::{Device, Socket};
 use crate::driver::Feed;
 
-/// A crash report has no last line, so it is complete once it has not grown for this long.
+/// The time without a new line after which a crash report, which has no end marker, is complete.
 const REPORT_QUIET: Duration = Duration::from_millis(150);
-const OPENING_PATIENCE: Duration = Duration::from_secs(5);
+const OPENING_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A line in the `threadtime` or the `time` format.
+/// What the log says was dropped if the stream ends before the run does.
+pub const STREAM_ENDED: &str = "the rest of logcat";
+
+/// Parses a line in the `threadtime` or the `time` format.
 pub fn parse_line(line: &str) -> Option<LogLine> {
     let threadtime = regex!(
         r"^(?<time>[0-9-]+ [0-9:.]+) +(?<pid>[0-9]+) +(?<tid>[0-9]+) (?<level>[VDIWEFA]) (?<tag>.*?) *:(?: |$)"
@@ -48,110 +55,132 @@ pub fn parse_line(line: &str) -> Option<LogLine> {
 
 pub(super) struct Logcat {
     shared: Arc<Shared>,
-    news: watch::Receiver<()>,
-    _reading: AbortOnDropHandle<()>,
+    signal_logged: watch::Receiver<()>,
+    _reader: AbortOnDropHandle<()>,
 }
 
+/// The state that the driver shares with the task that reads the stream.
 struct Shared {
-    sieve: Mutex<LogcatFilter>,
+    filter: Mutex<LogcatFilter>,
     feed: Feed,
-    news: watch::Sender<()>,
+    signal_logged: watch::Sender<()>,
 }
 
 impl Shared {
-    fn sieve(&self) -> MutexGuard<'_, LogcatFilter> {
-        lock(&self.sieve)
-    }
-
-    /// The lock is held while signals are logged, so whoever sees a crash in the sieve finds it in the log.
-    fn sift(&self, work: impl FnOnce(&mut LogcatFilter) -> Vec<Signal>) {
-        let mut sieve = self.sieve();
-        for signal in work(&mut sieve) {
+    /// Runs `update` on the filter, and logs the signals that it returns.
+    ///
+    /// The lock is held while they are logged, so whoever sees a crash in the filter also finds it
+    /// in the log.
+    fn update_filter(&self, update: impl FnOnce(&mut LogcatFilter) -> Vec<Signal>) {
+        let mut filter = lock(&self.filter);
+        for signal in update(&mut filter) {
             self.feed.signal(signal);
-            self.news.send_replace(());
+            self.signal_logged.send_replace(());
         }
     }
 }
 
 impl Logcat {
-    /// Returns once the stream is live, so that nothing the app logs from then on is missed.
+    /// Starts to follow the log. It returns once the stream is live, so that no later line is missed.
     pub async fn start(device: &Device, package: &str, feed: Feed) -> Result<Self> {
         let mut stream = BufReader::new(device.stream("logcat -v threadtime -T 1").await?);
-        // `-T 1` starts with the last line from before the run, which is dropped.
-        let (mut line, deadline) = (Vec::new(), Instant::now() + OPENING_PATIENCE);
-        while let Ok(Ok(1..)) = timeout_at(deadline, stream.read_until(b'\n', &mut line)).await
-            && parse_line(&String::from_utf8_lossy(&std::mem::take(&mut line))).is_none()
-        {}
-        let (sender, news) = watch::channel(());
+        skip_first_line(&mut stream).await;
+        let (sender, receiver) = watch::channel(());
         let shared = Arc::new(Shared {
-            sieve: Mutex::new(LogcatFilter::new(package)),
+            filter: Mutex::new(LogcatFilter::new(package)),
             feed,
-            news: sender,
+            signal_logged: sender,
         });
+        let reader = tokio::spawn(follow(stream, Arc::clone(&shared)));
         Ok(Self {
-            _reading: AbortOnDropHandle::new(tokio::spawn(follow(stream, Arc::clone(&shared)))),
             shared,
-            news,
+            signal_logged: receiver,
+            _reader: AbortOnDropHandle::new(reader),
         })
     }
 
-    pub fn sift(&self, work: impl FnOnce(&mut LogcatFilter) -> Vec<Signal>) {
-        self.shared.sift(work);
+    /// Runs `update` on the filter, and logs the signals that it returns.
+    pub fn update_filter(&self, update: impl FnOnce(&mut LogcatFilter) -> Vec<Signal>) {
+        self.shared.update_filter(update);
     }
 
-    pub fn sieve(&self) -> MutexGuard<'_, LogcatFilter> {
-        self.shared.sieve()
+    pub fn filter(&self) -> MutexGuard<'_, LogcatFilter> {
+        lock(&self.shared.filter)
     }
 
-    /// Returns when a signal has been logged since the last call, or after `patience`.
-    pub async fn news(&mut self, patience: Duration) {
-        timeout(patience, self.news.changed()).await.ok();
+    /// Returns when a signal has been logged since the last call, or after `time_limit`.
+    pub async fn wait_for_signal(&mut self, time_limit: Duration) {
+        timeout(time_limit, self.signal_logged.changed()).await.ok();
     }
 
-    /// Waits for a crash report that is due.
-    pub async fn await_crash(&mut self, patience: Duration) {
-        let deadline = Instant::now() + patience;
-        while self.sieve().fatal.is_none()
-            && timeout_at(deadline, self.news.changed()).await.is_ok()
-        {}
+    /// Returns when the filter has seen the app crash, or after `time_limit`.
+    pub async fn wait_for_crash(&mut self, time_limit: Duration) {
+        let deadline = Instant::now() + time_limit;
+        while !self.filter().has_crash() {
+            let waited = timeout_at(deadline, self.signal_logged.changed()).await;
+            if waited.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+/// Discards the last line from before the run, with which `-T 1` starts the stream.
+async fn skip_first_line(stream: &mut BufReader<Socket>) {
+    let deadline = Instant::now() + OPENING_TIMEOUT;
+    loop {
+        let mut bytes = Vec::new();
+        let read = timeout_at(deadline, stream.read_until(b'\n', &mut bytes)).await;
+        if !matches!(read, Ok(Ok(1..))) {
+            debug!("logcat sent no first line");
+            return;
+        }
+        if parse_line(&String::from_utf8_lossy(&bytes)).is_some() {
+            return;
+        }
     }
 }
 
 async fn follow(mut stream: BufReader<Socket>, shared: Arc<Shared>) {
-    let (mut line, mut report_ends) = (Vec::new(), None);
+    // A read that is cancelled leaves a part of its line here, and the next read completes it.
+    let mut bytes = Vec::new();
+    let mut reports_end_at = None;
     loop {
+        let reports_ended = sleep_until(reports_end_at.unwrap_or_else(Instant::now));
         tokio::select! {
             // On a busy machine the rest of a report may be waiting unread when its time is up.
             biased;
-            read = stream.read_until(b'\n', &mut line) => {
+            read = stream.read_until(b'\n', &mut bytes) => {
                 if !matches!(read, Ok(1..)) {
                     break;
                 }
-                let Some(line) = parse_line(&String::from_utf8_lossy(&std::mem::take(&mut line))) else { continue };
-                shared.sift(|sieve| {
-                    let (before, signals) = (sieve.report_lines(), sieve.take(line));
-                    if sieve.report_lines() != before {
-                        report_ends = Some(Instant::now() + REPORT_QUIET);
-                    }
-                    signals
-                });
             }
-            () = tokio::time::sleep_until(report_ends.unwrap_or_else(Instant::now)), if report_ends.is_some() => {
-                report_ends = None;
-                shared.sift(LogcatFilter::finish_reports);
+            () = reports_ended, if reports_end_at.is_some() => {
+                reports_end_at = None;
+                shared.update_filter(LogcatFilter::finish_reports);
+                continue;
             }
         }
+        let line = parse_line(&String::from_utf8_lossy(&bytes));
+        bytes.clear();
+        let Some(line) = line else { continue };
+        shared.update_filter(|filter| {
+            let report_lines_before = filter.report_lines();
+            let signals = filter.take(line);
+            if filter.report_lines() != report_lines_before {
+                reports_end_at = Some(Instant::now() + REPORT_QUIET);
+            }
+            signals
+        });
     }
-    shared.sift(LogcatFilter::finish_reports);
-    shared.sift(|_| {
+    debug!("the logcat stream ended before the run did");
+    shared.update_filter(LogcatFilter::finish_reports);
+    shared.update_filter(|_| {
         vec![Signal::Dropped {
             what: STREAM_ENDED.into(),
         }]
     });
 }
-
-/// What is dropped when the stream ends before the run does.
-pub const STREAM_ENDED: &str = "the rest of logcat";
 
 #[cfg(test)]
 mod tests {

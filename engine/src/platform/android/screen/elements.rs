@@ -1,17 +1,21 @@
-//! Android's views as the elements that all platforms share.
+//! Turns Android's views into the elements that all platforms share.
+
+use std::mem;
 
 use retap_store::{Element, Field, Rect, Size, Tree};
 
 use crate::screen::locate::layout::resource_id;
 
 /// How many of a control's descendants are searched for its name.
-const MAX_NAMING: usize = 24;
+const MAX_NAME_SOURCES: usize = 24;
+/// The resource ids that mark a title wherever it is on the screen.
+const TITLE_IDS: [&str; 3] = ["screen_title", "toolbar_title", "alertTitle"];
 
 /// A screen as a backend reports it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     pub quarter_turns: u8,
-    /// Parent first.
+    /// The views, each parent before its children.
     pub nodes: Vec<Node>,
 }
 
@@ -39,8 +43,8 @@ pub struct Node {
 
 impl Node {
     /// Turns on the flag of that name, which all backends spell alike.
-    pub(super) fn set(&mut self, flag: &[u8]) {
-        *match flag {
+    pub(super) fn set_flag(&mut self, flag: &[u8]) {
+        let field = match flag {
             b"clickable" => &mut self.clickable,
             b"long-clickable" => &mut self.long_clickable,
             b"scrollable" => &mut self.scrollable,
@@ -52,56 +56,54 @@ impl Node {
             b"password" => &mut self.password,
             b"heading" => &mut self.heading,
             _ => return,
-        } = true;
+        };
+        *field = true;
     }
 
     fn role(&self) -> &'static str {
         let is = |endings: &[&str]| endings.iter().any(|ending| self.class.ends_with(ending));
-        match () {
-            () if self.password
-                || is(&["EditText", "AutoCompleteTextView", "SearchAutoComplete"]) =>
-            {
-                "textbox"
-            }
-            () if is(&["Switch", "SwitchCompat", "SwitchMaterial", "ToggleButton"]) => "switch",
-            () if is(&["RadioButton"]) => "radio",
-            () if self.checkable => "checkbox",
-            () if is(&["Spinner"]) => "combobox",
-            () if is(&["SeekBar", "RatingBar"]) => "slider",
-            () if is(&["ProgressBar"]) => "progressbar",
-            () if is(&["ListView", "RecyclerView", "GridView"]) => "list",
-            () if is(&["WebView"]) => "document",
-            () if is(&["$Tab"]) => "tab",
-            () if is(&["Button"]) || (self.clickable && !self.scrollable) => "button",
-            () if self.heading => "heading",
-            () if is(&["ImageView", "Image"]) => "image",
-            () if !self.text.is_empty() => "text",
-            () => "generic",
+        if self.password || is(&["EditText", "AutoCompleteTextView", "SearchAutoComplete"]) {
+            "textbox"
+        } else if is(&["Switch", "SwitchCompat", "SwitchMaterial", "ToggleButton"]) {
+            "switch"
+        } else if is(&["RadioButton"]) {
+            "radio"
+        } else if self.checkable {
+            "checkbox"
+        } else if is(&["Spinner"]) {
+            "combobox"
+        } else if is(&["SeekBar", "RatingBar"]) {
+            "slider"
+        } else if is(&["ProgressBar"]) {
+            "progressbar"
+        } else if is(&["ListView", "RecyclerView", "GridView"]) {
+            "list"
+        } else if is(&["WebView"]) {
+            "document"
+        } else if is(&["$Tab"]) {
+            "tab"
+        } else if is(&["Button"]) || (self.clickable && !self.scrollable) {
+            "button"
+        } else if self.heading {
+            "heading"
+        } else if is(&["ImageView", "Image"]) {
+            "image"
+        } else if !self.text.is_empty() {
+            "text"
+        } else {
+            "generic"
         }
     }
 
     fn into_element(self, viewport: Size) -> Element {
         let role = self.role();
-        let editable = role == "textbox";
-        // An empty field reports its hint as its text.
-        let (text, value) = match editable {
-            true if self.text == self.hint => (self.text, Some(String::new())),
-            // Android shows the last character of a password for a moment.
-            true if self.password && (self.text.contains('•') || !self.hint.is_empty()) => {
-                (String::new(), Some("•".repeat(self.text.chars().count())))
-            }
-            true => (String::new(), Some(self.text)),
-            false => (self.text, None),
-        };
-        let kind = if self.password { "password" } else { "text" };
-        Element {
+        let mut element = Element {
             depth: self.depth,
             role: role.into(),
             id: self.id,
             label: self.description.clone(),
             description: self.description,
-            text,
-            value,
+            text: self.text,
             bounds: self.bounds,
             enabled: self.enabled,
             hittable: self.bounds.visible_in(viewport).is_some(),
@@ -111,24 +113,44 @@ impl Node {
             clickable: self.clickable,
             long_clickable: self.long_clickable,
             focusable: self.focusable,
-            editable,
-            checked: self.checkable.then_some(self.checked),
             selected: self.selected,
             class: self.class,
-            field: editable.then(|| {
-                Box::new(Field {
-                    kind: kind.into(),
-                    placeholder: self.hint,
-                    ..Field::default()
-                })
-            }),
             ..Element::default()
+        };
+        if self.checkable {
+            element.checked = Some(self.checked);
         }
+        if role == "textbox" {
+            make_field(&mut element, self.hint);
+        }
+        element
     }
 }
 
+/// Makes the element an editable field, whose value is the text that Android reported.
+fn make_field(element: &mut Element, hint: String) {
+    let value = if element.text == hint {
+        // An empty field reports its hint as its text.
+        String::new()
+    } else if element.secure && (element.text.contains('•') || !hint.is_empty()) {
+        // Android shows the last character of a password for a moment.
+        let shown = mem::take(&mut element.text);
+        "•".repeat(shown.chars().count())
+    } else {
+        mem::take(&mut element.text)
+    };
+    let kind = if element.secure { "password" } else { "text" };
+    element.editable = true;
+    element.value = Some(value);
+    element.field = Some(Box::new(Field {
+        kind: kind.into(),
+        placeholder: hint,
+        ..Field::default()
+    }));
+}
+
 impl Layout {
-    /// `display` is the size in the natural orientation.
+    /// Builds the tree. `display` is the size in the natural orientation.
     pub fn into_tree(self, display: Size, location: &str) -> Tree {
         let turned = Size {
             width: display.height,
@@ -151,7 +173,7 @@ impl Layout {
             ..Tree::default()
         };
         for index in 0..tree.elements.len() {
-            if let Some(label) = borrowed_label(&tree.elements[index..]) {
+            if let Some(label) = derived_label(&tree.elements[index..]) {
                 tree.elements[index].label = label;
             }
         }
@@ -160,54 +182,103 @@ impl Layout {
     }
 }
 
-/// Names the first element, if it is a control with no description, by its text or else by what it holds,
-/// as a screen reader does.
-fn borrowed_label(elements: &[Element]) -> Option<String> {
-    let (control, rest) = elements
-        .split_first()
-        .filter(|(it, _)| it.is_control() && it.label.is_empty() && !it.scrollable)?;
+/// Names the first element as a screen reader does, if it is a control without a description.
+///
+/// The name is the control's own text or, without that, the first name inside it.
+fn derived_label(elements: &[Element]) -> Option<String> {
+    let (control, following) = elements.split_first()?;
+    if !control.is_control() || !control.label.is_empty() || control.scrollable {
+        return None;
+    }
     if !control.text.is_empty() || !control.placeholder().is_empty() {
         return Some(control.name().to_owned());
     }
-    let inside = rest
-        .iter()
-        .take_while(|inner| inner.depth > control.depth)
-        .take(MAX_NAMING);
-    let mut own = inside.take_while(|inner| !inner.is_control());
-    own.find(|inner| !inner.name().is_empty())
-        .map(|inner| inner.name().to_owned())
+    for inner in following.iter().take(MAX_NAME_SOURCES) {
+        if inner.depth <= control.depth || inner.is_control() {
+            break;
+        }
+        if !inner.name().is_empty() {
+            return Some(inner.name().to_owned());
+        }
+    }
+    None
 }
 
 fn title(tree: &Tree) -> Option<&str> {
-    let texts = || {
-        tree.elements
-            .iter()
-            .filter(|element| element.hittable && !element.text.is_empty() && !element.editable)
-    };
-    let with_id = |ids: &[&str]| {
-        texts()
-            .find(|element| ids.contains(&resource_id(element)))
-            .map(|it| it.text.as_str())
-    };
-    let at_the_top =
-        || texts().filter(|element| element.bounds.y < tree.viewport.height as i32 / 7);
-    with_id(&["screen_title", "toolbar_title", "alertTitle"])
-        .or_else(|| {
-            tree.elements
-                .iter()
-                .find_map(|element| element.description.strip_prefix("screen:"))
-                .map(str::trim)
-        })
-        // Every row of a list of preferences has this id too, so it counts only at the top.
-        .or_else(|| {
-            at_the_top()
-                .find(|element| resource_id(element) == "title")
-                .map(|it| it.text.as_str())
-        })
-        .or_else(|| {
-            at_the_top()
-                .filter(|it| !it.is_control())
-                .min_by_key(|it| it.bounds.y)
-                .map(|it| it.text.as_str())
-        })
+    let mut texts: Vec<&Element> = tree
+        .elements
+        .iter()
+        .filter(|element| element.hittable && !element.text.is_empty() && !element.editable)
+        .collect();
+    if let Some(element) = texts
+        .iter()
+        .find(|element| TITLE_IDS.contains(&resource_id(element)))
+    {
+        return Some(&element.text);
+    }
+    for element in &tree.elements {
+        if let Some(name) = element.description.strip_prefix("screen:") {
+            return Some(name.trim());
+        }
+    }
+    let header_bottom = tree.viewport.height as i32 / 7;
+    texts.retain(|element| element.bounds.y < header_bottom);
+    // Every row of a list of preferences has this id too, so it counts only at the top.
+    if let Some(element) = texts.iter().find(|element| resource_id(element) == "title") {
+        return Some(&element.text);
+    }
+    let topmost = texts
+        .into_iter()
+        .filter(|element| !element.is_control())
+        .min_by_key(|element| element.bounds.y)?;
+    Some(&topmost.text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree_of(nodes: Vec<Node>) -> Tree {
+        let layout = Layout {
+            quarter_turns: 0,
+            nodes,
+        };
+        layout.into_tree(
+            Size {
+                width: 400,
+                height: 800,
+            },
+            "",
+        )
+    }
+
+    #[test]
+    fn a_hint_is_no_value_and_no_character_of_a_password_is_kept() {
+        let field = |text: &str| Node {
+            text: text.into(),
+            hint: "Password".into(),
+            password: true,
+            ..Node::default()
+        };
+        let tree = tree_of(vec![field("Password"), field("••x")]);
+        assert_eq!(tree.elements[0].value.as_deref(), Some(""));
+        assert_eq!(tree.elements[1].value.as_deref(), Some("•••"));
+        assert_eq!(tree.elements[1].text, "");
+    }
+
+    #[test]
+    fn a_control_without_a_name_takes_the_first_text_inside_it() {
+        let row = Node {
+            clickable: true,
+            ..Node::default()
+        };
+        let text = Node {
+            depth: 1,
+            text: "Settings".into(),
+            ..Node::default()
+        };
+        let tree = tree_of(vec![row.clone(), row, text]);
+        assert_eq!(tree.elements[0].label, "");
+        assert_eq!(tree.elements[1].label, "Settings");
+    }
 }

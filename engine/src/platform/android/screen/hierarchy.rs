@@ -1,4 +1,6 @@
-//! The XML of `uiautomator dump`, whose tags are `node`, and of the UiAutomator2 server, whose tags are classes.
+//! Parses the XML of `uiautomator dump` and of the UiAutomator2 server.
+//!
+//! The first names each tag `node`, and the second names it after the view's class.
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
@@ -6,17 +8,18 @@ use retap_store::Rect;
 
 use super::{Layout, Node};
 
-/// Far above what Android's own stack allows a view tree.
+/// The deepest nesting that is accepted. Android's own stack overflows on far shallower trees.
 const MAX_DEPTH: u32 = 400;
 
 pub fn parse(xml: &[u8]) -> Result<Layout, String> {
     let xml = str::from_utf8(xml)
         .map_err(|error| format!("it is not UTF-8 at byte {}", error.valid_up_to()))?;
     let mut reader = Reader::from_str(xml);
-    let (mut layout, mut depth) = (None::<Layout>, 0_u32);
+    let mut layout: Option<Layout> = None;
+    let mut depth: u32 = 0;
     loop {
-        let at = reader.buffer_position();
-        let located = |cause: String| format!("{cause} at byte {at}");
+        let position = reader.buffer_position();
+        let located = |cause: String| format!("{cause} at byte {position}");
         let event = reader
             .read_event()
             .map_err(|error| located(error.to_string()))?;
@@ -34,9 +37,10 @@ pub fn parse(xml: &[u8]) -> Result<Layout, String> {
                 layout.nodes.push(node(tag, depth - 1).map_err(located)?)
             }
             (Event::Eof, _) => {
-                return layout
-                    .filter(|_| depth == 0)
-                    .ok_or_else(|| located("it ends early".into()));
+                return match layout {
+                    Some(layout) if depth == 0 => Ok(layout),
+                    _ => Err(located("it ends early".into())),
+                };
             }
             _ => {}
         }
@@ -83,14 +87,16 @@ fn node(tag: &BytesStart<'_>, depth: u32) -> Result<Node, String> {
                 node.bounds = bounds(&value).ok_or_else(|| format!("{value:?} are no bounds"))?
             }
             b"enabled" => node.enabled = value == "true",
-            flag if value == "true" => node.set(flag),
+            flag if value == "true" => node.set_flag(flag),
             _ => {}
         }
     }
     Ok(node)
 }
 
-/// `[left,top][right,bottom]`. Inverted ones, which views scrolled out of sight have, hold no area.
+/// Parses `[left,top][right,bottom]`.
+///
+/// A view that is scrolled out of sight has inverted bounds, which become an empty rectangle.
 pub(super) fn bounds(text: &str) -> Option<Rect> {
     let [left, top, right, bottom] = numbers(text)?;
     Some(Rect {
@@ -101,16 +107,13 @@ pub(super) fn bounds(text: &str) -> Option<Rect> {
     })
 }
 
-/// The integers in a text, if there are exactly that many.
+/// Returns the integers in a text, if there are exactly that many.
 pub(super) fn numbers<const COUNT: usize>(text: &str) -> Option<[i32; COUNT]> {
     let words = text
-        .split(|it: char| !it.is_ascii_digit() && it != '-')
+        .split(|character: char| !character.is_ascii_digit() && character != '-')
         .filter(|word| !word.is_empty());
-    words
-        .map(|word| word.parse().ok())
-        .collect::<Option<Vec<_>>>()?
-        .try_into()
-        .ok()
+    let numbers: Vec<i32> = words.map(|word| word.parse().ok()).collect::<Option<_>>()?;
+    numbers.try_into().ok()
 }
 
 #[cfg(test)]
@@ -144,8 +147,9 @@ mod tests {
 
     #[test]
     fn a_dump_that_is_cut_short_anywhere_or_nests_without_end_is_refused() {
-        (0..DUMP.len())
-            .for_each(|length| assert!(parse(&DUMP.as_bytes()[..length]).is_err(), "{length}"));
+        for length in 0..DUMP.len() {
+            assert!(parse(&DUMP.as_bytes()[..length]).is_err(), "{length}");
+        }
         assert!(
             parse(format!("<hierarchy>{}", "<node>".repeat(100_000)).as_bytes())
                 .unwrap_err()
@@ -159,7 +163,8 @@ mod tests {
         #[test]
         fn no_damage_to_a_dump_panics(at in 0..DUMP.len(), junk in "[<>/\"&#;0-9\\[\\],a-]{0,12}") {
             if let Ok(layout) = parse(format!("{}{junk}{}", &DUMP[..at], &DUMP[at..]).as_bytes()) {
-                let (count, display) = (layout.nodes.len(), Size { width: 50, height: 100 });
+                let count = layout.nodes.len();
+                let display = Size { width: 50, height: 100 };
                 prop_assert_eq!(layout.into_tree(display, "").elements.len(), count);
             }
         }

@@ -1,6 +1,7 @@
-//! One WebDriver request over a connection that is already open.
+//! Sends one WebDriver request over a connection that is already open.
 
 use http_body_util::{BodyExt, Limited};
+use hyper::client::conn::http1;
 use hyper::header::{CONNECTION, CONTENT_TYPE, HOST};
 use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
@@ -10,22 +11,23 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::platform::android::adb::Socket;
 
-const MAX_REPLY: usize = 64 << 20;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(super) enum RequestError {
     /// No answer came, or one that says the session is gone.
     Gone(String),
+    /// The server answered with another error.
     Refused(String),
 }
 
-impl<E: std::error::Error> From<E> for Fault {
+impl<E: std::error::Error> From<E> for RequestError {
     fn from(error: E) -> Self {
         Self::Gone(error.to_string())
     }
 }
 
-impl Fault {
+impl RequestError {
     pub fn cause(self) -> String {
         let (Self::Gone(cause) | Self::Refused(cause)) = self;
         cause
@@ -38,7 +40,7 @@ struct Reply<T> {
 }
 
 #[derive(Deserialize)]
-struct Complaint {
+struct ErrorReply {
     error: String,
     message: String,
 }
@@ -48,36 +50,31 @@ pub(super) async fn exchange<T: DeserializeOwned>(
     method: Method,
     path: &str,
     body: String,
-) -> Result<T, Fault> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
+) -> Result<T, RequestError> {
+    let (mut sender, connection) = http1::handshake(TokioIo::new(socket)).await?;
     let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
     let request = Request::builder()
         .method(method)
         .uri(path)
         .header(HOST, "localhost")
-        .header(CONNECTION, "close");
-    let response = sender
-        .send_request(
-            request
-                .header(CONTENT_TYPE, "application/json; charset=utf-8")
-                .body(body)?,
-        )
-        .await?;
+        .header(CONNECTION, "close")
+        .header(CONTENT_TYPE, "application/json; charset=utf-8")
+        .body(body)?;
+    let response = sender.send_request(request).await?;
     let succeeded = response.status().is_success();
-    let body = Limited::new(response.into_body(), MAX_REPLY)
+    let body = Limited::new(response.into_body(), MAX_REPLY_BYTES)
         .collect()
-        .await;
-    let body = body
-        .map_err(|error| Fault::Gone(error.to_string()))?
+        .await
+        .map_err(|error| RequestError::Gone(error.to_string()))?
         .to_bytes();
     if succeeded {
-        return Ok(serde_json::from_slice::<Reply<T>>(&body)?.value);
+        let reply: Reply<T> = serde_json::from_slice(&body)?;
+        return Ok(reply.value);
     }
-    let Complaint { error, message } = serde_json::from_slice::<Reply<Complaint>>(&body)?.value;
-    Err(if error == "invalid session id" {
-        Fault::Gone(message)
+    let reply: Reply<ErrorReply> = serde_json::from_slice(&body)?;
+    if reply.value.error == "invalid session id" {
+        Err(RequestError::Gone(reply.value.message))
     } else {
-        Fault::Refused(message)
-    })
+        Err(RequestError::Refused(reply.value.message))
+    }
 }

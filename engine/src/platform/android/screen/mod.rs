@@ -1,4 +1,8 @@
-//! Reading the screen, by whichever backend.
+//! Reads the screen through one of three backends.
+//!
+//! This file chooses the backend and runs `uiautomator dump`. [`uiautomator2`] talks to Appium's
+//! server, through `http`, and [`android_cli`] runs Google's CLI. [`hierarchy`] parses the XML of the
+//! first two, and `elements` turns any backend's layout into a tree.
 
 pub mod android_cli;
 mod elements;
@@ -6,11 +10,13 @@ pub mod hierarchy;
 mod http;
 pub mod uiautomator2;
 
+use std::process;
 use std::time::Duration;
 
 use retap_store::{Error, FailureCode, Result, Size, Tree, UiBackend};
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep};
+use tracing::debug;
 
 use self::android_cli::AndroidCli;
 pub use self::elements::{Layout, Node};
@@ -20,11 +26,12 @@ use super::status::{self, MARKER, Status};
 use super::{Backend, Idle, IdleStrategy, Ui};
 
 const MIN_API_LEVEL: u32 = 26;
-/// `uiautomator dump` gives up by itself after ten seconds, and its own words say more than a timeout.
-const MIN_ATTEMPT_PATIENCE: Duration = Duration::from_secs(20);
+/// The least time for one attempt. `uiautomator dump` gives up by itself after ten seconds, and its
+/// message explains more than a timeout would.
+const MIN_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
 const MIN_ATTEMPTS: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// What TapHound records for this backend, so that what it bound stays valid.
+/// The hash that TapHound records for `uiautomator dump`. Using it keeps TapHound's bindings valid.
 const DUMP_CONFIG_SHA256: &str = "e5118d7704efdbb4467d808f8ec08b799e73927326fa056fa89172895ae19a13";
 
 enum Source {
@@ -38,7 +45,8 @@ pub(super) struct Reader {
     package: String,
     source: Source,
     counts_frames: bool,
-    patience: Duration,
+    /// How long a read keeps trying.
+    timeout: Duration,
     api_level: u32,
     pub model: String,
     pub display: Size,
@@ -72,42 +80,56 @@ impl Reader {
                 idle.strategy,
                 IdleStrategy::Hybrid | IdleStrategy::FrameStats
             ),
-            patience: Duration::from_millis(
-                ui.snapshot_timeout_ms.unwrap_or(idle.timeout_ms).get(),
-            ),
+            timeout: Duration::from_millis(ui.snapshot_timeout_ms.unwrap_or(idle.timeout_ms).get()),
             api_level,
             model: lines.next().unwrap_or_default().to_owned(),
             display: status::display_size(&text).ok_or_else(|| {
                 unavailable(device, "it reports no display").hint("wait until it has booted")
             })?,
         };
-        reader.source = reader.choose(ui.backend, facts.status == 0).await?;
+        // The exit status is that of the last command, which looks for `uiautomator`.
+        let has_uiautomator = facts.status == 0;
+        reader.source = reader.choose_source(ui.backend, has_uiautomator).await?;
+        debug!(
+            api_level,
+            backend = reader.descriptor().id,
+            "chose how to read the screen"
+        );
         Ok(reader)
     }
 
-    /// A trial dump costs seconds, so `auto` makes one only if there is another backend to turn to.
-    async fn choose(&mut self, backend: Backend, has_uiautomator: bool) -> Result<Source> {
+    async fn choose_source(&mut self, backend: Backend, has_uiautomator: bool) -> Result<Source> {
         match (backend, AndroidCli::find(&self.device.serial)) {
-            (Backend::AppiumUiautomator2, _) => Ok(Source::Server(Session::open(&self.device).await?)),
+            (Backend::AppiumUiautomator2, _) => {
+                let session = Session::open(&self.device).await?;
+                Ok(Source::Server(session))
+            }
             (Backend::AndroidCli, Some(cli)) => Ok(Source::Cli(cli)),
             (Backend::AndroidCli, None) => {
-                Err(unavailable(&self.device, "android-cli needs Google's `android` on PATH")
-                    .hint("install the Android CLI, or choose another backend"))
+                let cause = "android-cli needs Google's `android` on PATH";
+                let hint = "install the Android CLI, or choose another backend";
+                Err(unavailable(&self.device, cause).hint(hint))
             }
+            // A trial dump takes seconds, so `auto` makes one only if it has another backend to try.
             (Backend::Auto, Some(cli)) => {
-                let can_dump = has_uiautomator && self.read().await.is_ok();
-                Ok(if can_dump || cli.layout(MIN_ATTEMPT_PATIENCE).await.is_err() {
-                    Source::Dump
-                } else {
-                    Source::Cli(cli)
-                })
+                if has_uiautomator && self.read().await.is_ok() {
+                    return Ok(Source::Dump);
+                }
+                debug!("`uiautomator dump` does not work, so the Android CLI is tried");
+                match cli.layout(MIN_ATTEMPT_TIMEOUT).await {
+                    Ok(_) => Ok(Source::Cli(cli)),
+                    Err(_) => Ok(Source::Dump),
+                }
             }
             _ if has_uiautomator => Ok(Source::Dump),
-            _ => Err(unavailable(&self.device, "it has no `uiautomator` command")
-                .hint("run `retap doctor android --install`, then pass --ui-backend appium-uiautomator2")),
+            _ => {
+                let hint = "run `retap doctor android --install`, then pass --ui-backend appium-uiautomator2";
+                Err(unavailable(&self.device, "it has no `uiautomator` command").hint(hint))
+            }
         }
     }
 
+    /// Describes the backend for the log.
     pub fn descriptor(&self) -> UiBackend {
         let hashed = |settings: &str| format!("{:x}", Sha256::digest(settings));
         let (id, config_sha256) = match self.source {
@@ -144,84 +166,53 @@ impl Reader {
         Ok(Status::parse(&output.text(), &self.package))
     }
 
-    /// Tries again while the screen is unreadable, as it is between two activities.
+    /// Reads the screen, and tries again while it is unreadable, as it is between two activities.
     pub async fn read(&mut self) -> Result<Reading> {
-        let (deadline, mut attempts) = (Instant::now() + self.patience, 0);
+        let deadline = Instant::now() + self.timeout;
+        let mut attempts = 0;
         loop {
             attempts += 1;
-            match self.attempt().await {
-                Ok((layout, status)) => {
-                    let quarter_turns = layout.quarter_turns;
-                    return Ok(Reading {
-                        tree: layout.into_tree(self.display, &status.location),
-                        status,
-                        quarter_turns,
-                    });
-                }
-                Err(error)
-                    if matches!(
-                        error.code,
-                        FailureCode::UiSnapshotFailed | FailureCode::UiSnapshotInvalid
-                    ) && (attempts < MIN_ATTEMPTS || Instant::now() < deadline) =>
-                {
-                    sleep(RETRY_PAUSE).await;
-                }
-                Err(error) => return Err(error),
+            let error = match self.read_once().await {
+                Ok(reading) => return Ok(reading),
+                Err(error) => error,
+            };
+            let is_temporary = matches!(
+                error.code,
+                FailureCode::UiSnapshotFailed | FailureCode::UiSnapshotInvalid
+            );
+            let may_retry = attempts < MIN_ATTEMPTS || Instant::now() < deadline;
+            if !is_temporary || !may_retry {
+                return Err(error);
             }
+            debug!(
+                code = error.code.as_str(),
+                attempts, "reading the screen again"
+            );
+            sleep(RETRY_PAUSE).await;
         }
     }
 
-    async fn attempt(&mut self) -> Result<(Layout, Status)> {
-        let patience = self.patience.max(MIN_ATTEMPT_PATIENCE);
-        let status_command = Status::command(&self.package, self.counts_frames);
-        let (layout, status) = match &mut self.source {
-            Source::Dump => {
-                // A dump that fails leaves its file alone, so the file must never outlive a read.
-                let file = format!("/data/local/tmp/retap-{}.xml", std::process::id());
-                let command = format!(
-                    "rm -f {file}; uiautomator dump {file}; cat {file}; rm -f {file}; {status_command}"
-                );
-                let output = self.device.shell_within(&command, patience).await?;
-                let output = output.ok_or_else(|| failed("`uiautomator dump` did not finish"))?;
-                let split = output
-                    .stdout
-                    .windows(MARKER.len())
-                    .rposition(|window| window == MARKER.as_bytes());
-                let (dump, status) = output.stdout.split_at(split.unwrap_or(0));
-                (
-                    dumped(dump, &output.stderr)?,
-                    String::from_utf8_lossy(status).into_owned(),
-                )
-            }
-            Source::Server(session) => {
-                let (source, status) =
-                    tokio::join!(session.source(patience), self.device.shell(&status_command));
-                let status = status?.text();
-                (
-                    hierarchy::parse(source?.as_bytes()).map_err(invalid)?,
-                    status,
-                )
-            }
-            Source::Cli(cli) => {
-                let layout = cli.layout(patience).await;
-                let status = self
-                    .device
-                    .shell(&format!("{status_command}; {}", status::ROTATION_COMMAND))
-                    .await?
-                    .text();
-                (
-                    Layout {
-                        quarter_turns: status::quarter_turns(&status),
-                        ..layout?
-                    },
-                    status,
-                )
-            }
+    async fn read_once(&mut self) -> Result<Reading> {
+        let request = ReadRequest {
+            device: &self.device,
+            status_command: Status::command(&self.package, self.counts_frames),
+            timeout: self.timeout.max(MIN_ATTEMPT_TIMEOUT),
+        };
+        let (layout, status_output) = match &mut self.source {
+            Source::Dump => request.through_dump().await?,
+            Source::Server(session) => request.through_server(session).await?,
+            Source::Cli(cli) => request.through_cli(cli).await?,
         };
         if layout.nodes.is_empty() {
             return Err(failed("no window is active"));
         }
-        Ok((layout, Status::parse(&status, &self.package)))
+        let status = Status::parse(&status_output, &self.package);
+        let quarter_turns = layout.quarter_turns;
+        Ok(Reading {
+            tree: layout.into_tree(self.display, &status.location),
+            status,
+            quarter_turns,
+        })
     }
 
     pub async fn close(&mut self) {
@@ -231,25 +222,73 @@ impl Reader {
     }
 }
 
-/// `uiautomator dump` exits 0 even when it fails, so only its output tells.
-fn dumped(stdout: &[u8], stderr: &[u8]) -> Result<Layout> {
+/// One attempt to get a layout, together with the output of the status command.
+struct ReadRequest<'a> {
+    device: &'a Device,
+    status_command: String,
+    timeout: Duration,
+}
+
+impl ReadRequest<'_> {
+    async fn through_dump(&self) -> Result<(Layout, String)> {
+        // A dump that fails leaves an old file as it is, so the file must never outlive a read.
+        let file = format!("/data/local/tmp/retap-{}.xml", process::id());
+        let command = format!(
+            "rm -f {file}; uiautomator dump {file}; cat {file}; rm -f {file}; {}",
+            self.status_command
+        );
+        let Some(output) = self.device.shell_within(&command, self.timeout).await? else {
+            return Err(failed("`uiautomator dump` did not finish"));
+        };
+        let status_start = output
+            .stdout
+            .windows(MARKER.len())
+            .rposition(|window| window == MARKER.as_bytes());
+        let (dump, status) = output.stdout.split_at(status_start.unwrap_or(0));
+        let layout = parse_dump(dump, &output.stderr)?;
+        Ok((layout, String::from_utf8_lossy(status).into_owned()))
+    }
+
+    async fn through_server(&self, session: &mut Session) -> Result<(Layout, String)> {
+        let reading_xml = session.source(self.timeout);
+        let reading_status = self.device.shell(&self.status_command);
+        let (xml, status) = tokio::join!(reading_xml, reading_status);
+        let status = status?.text();
+        let layout = hierarchy::parse(xml?.as_bytes()).map_err(invalid)?;
+        Ok((layout, status))
+    }
+
+    async fn through_cli(&self, cli: &AndroidCli) -> Result<(Layout, String)> {
+        let layout = cli.layout(self.timeout).await;
+        let command = format!("{}; {}", self.status_command, status::ROTATION_COMMAND);
+        let output = self.device.shell(&command).await?.text();
+        // The layout's error comes second, because a lost device would explain it.
+        let mut layout = layout?;
+        layout.quarter_turns = status::quarter_turns(&output);
+        Ok((layout, output))
+    }
+}
+
+/// Parses the output of `uiautomator dump`, which exits with 0 even when it fails.
+fn parse_dump(stdout: &[u8], stderr: &[u8]) -> Result<Layout> {
     if let Some(start) = stdout.iter().position(|&byte| byte == b'<') {
         return hierarchy::parse(&stdout[start..]).map_err(invalid);
     }
-    let said = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
-    Err(failed(&if said.contains("could not get idle state") {
-        "it never goes quiet, which `uiautomator dump` waits for; --ui-backend appium-uiautomator2 does not".into()
-    } else if said.contains("Killed") || said.contains("already registered") {
-        "another UiAutomation client, such as Appium or Maestro, is using the device; stop it"
-            .into()
-    } else {
-        format!(
-            "`uiautomator dump` said: {}",
-            said.lines()
-                .find(|line| !line.is_empty())
-                .unwrap_or("nothing")
-        )
-    }))
+    let output = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
+    if output.contains("could not get idle state") {
+        let cause = "it never goes quiet, which `uiautomator dump` waits for; --ui-backend appium-uiautomator2 does not";
+        return Err(failed(cause));
+    }
+    if output.contains("Killed") || output.contains("already registered") {
+        let cause =
+            "another UiAutomation client, such as Appium or Maestro, is using the device; stop it";
+        return Err(failed(cause));
+    }
+    let first_line = output
+        .lines()
+        .find(|line| !line.is_empty())
+        .unwrap_or("nothing");
+    Err(failed(&format!("`uiautomator dump` said: {first_line}")))
 }
 
 fn failed(cause: &str) -> Error {

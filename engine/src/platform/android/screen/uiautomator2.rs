@@ -1,5 +1,9 @@
-//! A session of Appium's UiAutomator2 server: on the device itself if it is installed, else through Appium.
+//! A session of Appium's UiAutomator2 server.
+//!
+//! If the server is installed on the device, retap starts it and talks to it directly. Otherwise it
+//! goes through a running Appium.
 
+use std::env;
 use std::time::Duration;
 
 use hyper::Method;
@@ -9,24 +13,27 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use tokio::time::{sleep, timeout};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::debug;
 use url::Url;
 
-use super::http::{Fault, exchange};
+use super::http::{RequestError, exchange};
+use super::{failed, unavailable};
 use crate::platform::android::adb::{Device, Socket};
 
 pub const PACKAGES: [&str; 2] = [
     "io.appium.uiautomator2.server",
     "io.appium.uiautomator2.server.test",
 ];
-/// retap decides for itself when the screen is at rest.
+/// The server's own waits are turned off, because the runner decides when the screen is idle.
 pub(super) const SETTINGS: &str =
     r#"{"settings":{"waitForIdleTimeout":0,"waitForSelectorTimeout":0,"snapshotMaxDepth":200}}"#;
 const INSTRUMENT: &str = "am instrument -w -e disableAnalytics true io.appium.uiautomator2.server.test/androidx.test.runner.AndroidJUnitRunner";
-const PATIENCE: Duration = Duration::from_secs(30);
-/// Appium sets the device up before it answers.
-const SESSION_PATIENCE: Duration = Duration::from_secs(180);
-const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// The time to create a session, which is long because Appium sets the device up first.
+const SESSION_TIMEOUT: Duration = Duration::from_secs(180);
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
 const STARTUP_POLL: Duration = Duration::from_millis(50);
 
 pub(crate) struct Session {
@@ -34,12 +41,12 @@ pub(crate) struct Session {
     appium: Option<Url>,
     id: String,
     /// The server on the device runs for as long as this stream is open.
-    instrumentation: Option<tokio::sync::Mutex<Socket>>,
+    instrumentation: Option<Mutex<Socket>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Created {
+struct CreatedSession {
     session_id: String,
 }
 
@@ -53,9 +60,10 @@ pub async fn is_installed(device: &Device) -> Result<bool> {
     Ok(device.has_package(PACKAGES[0]).await? && device.has_package(PACKAGES[1]).await?)
 }
 
-/// `RETAP_APPIUM_URL`, which may be empty to rule Appium out.
+/// Returns the URL of Appium. An empty `RETAP_APPIUM_URL` rules Appium out.
 fn appium_url() -> Option<Url> {
-    Url::parse(&std::env::var("RETAP_APPIUM_URL").unwrap_or("http://127.0.0.1:4723".into())).ok()
+    let url = env::var("RETAP_APPIUM_URL").unwrap_or("http://127.0.0.1:4723".into());
+    Url::parse(&url).ok()
 }
 
 pub async fn appium_answers() -> bool {
@@ -63,7 +71,7 @@ pub async fn appium_answers() -> bool {
         return false;
     };
     let asking = ask_appium::<IgnoredAny>(&url, Method::GET, "/status", String::new());
-    timeout(CLOSING_PATIENCE, asking)
+    timeout(CLOSING_TIMEOUT, asking)
         .await
         .is_ok_and(|answer| answer.is_ok())
 }
@@ -73,50 +81,57 @@ async fn ask_appium<T: DeserializeOwned>(
     method: Method,
     path: &str,
     body: String,
-) -> Result<T, Fault> {
-    let socket = TcpStream::connect(&*url.socket_addrs(|| None)?).await?;
-    exchange(
-        Box::new(socket),
-        method,
-        &format!("{}{path}", url.path().trim_end_matches('/')),
-        body,
-    )
-    .await
+) -> Result<T, RequestError> {
+    let addresses = url.socket_addrs(|| None)?;
+    let socket = TcpStream::connect(addresses.as_slice()).await?;
+    let full_path = format!("{}{path}", url.path().trim_end_matches('/'));
+    exchange(Box::new(socket), method, &full_path, body).await
 }
 
 impl Session {
     pub async fn open(device: &Device) -> Result<Self> {
-        let missing = "the UiAutomator2 server is not installed on it";
-        let refuse = |cause: &str| {
-            super::unavailable(device, cause)
+        const NOT_INSTALLED: &str = "the UiAutomator2 server is not installed on it";
+        let cannot_open = |cause: &str| {
+            unavailable(device, cause)
                 .hint("run `retap doctor android --install`, or start an Appium server")
         };
-        let appium = match is_installed(device).await? {
-            true => None,
-            false => Some(appium_url().ok_or_else(|| refuse(missing))?),
+        let appium = if is_installed(device).await? {
+            None
+        } else {
+            Some(appium_url().ok_or_else(|| cannot_open(NOT_INSTALLED))?)
         };
+        debug!(
+            through_appium = appium.is_some(),
+            "opening a UiAutomator2 session"
+        );
+        let started_at = Instant::now();
         let mut session = Self {
             device: device.clone(),
             appium,
             id: String::new(),
             instrumentation: None,
         };
-        match (session.begin().await, &session.appium) {
-            (Ok(()), _) => Ok(session),
-            (Err(fault), Some(url)) => Err(refuse(&format!(
-                "{missing}, and Appium at {url} failed: {}",
-                fault.cause()
-            ))),
-            (Err(fault), None) => Err(refuse(&format!(
-                "the UiAutomator2 server did not start: {}",
-                fault.cause()
-            ))),
-        }
+        let begun = session.begin().await;
+        debug!(
+            is_open = begun.is_ok(),
+            duration_ms = started_at.elapsed().as_millis(),
+            "waited for the UiAutomator2 session"
+        );
+        let Err(error) = begun else {
+            return Ok(session);
+        };
+        let cause = error.cause();
+        let message = match &session.appium {
+            Some(url) => format!("{NOT_INSTALLED}, and Appium at {url} failed: {cause}"),
+            None => format!("the UiAutomator2 server did not start: {cause}"),
+        };
+        Err(cannot_open(&message))
     }
 
-    async fn begin(&mut self) -> Result<(), Fault> {
+    async fn begin(&mut self) -> Result<(), RequestError> {
         if self.appium.is_none() {
-            self.instrumentation = Some(timeout(PATIENCE, self.instrument()).await??.into());
+            let stream = timeout(TIMEOUT, self.start_server()).await??;
+            self.instrumentation = Some(Mutex::new(stream));
         }
         let capabilities = json!({"capabilities": {"firstMatch": [{}], "alwaysMatch": {
             "platformName": "Android",
@@ -126,59 +141,62 @@ impl Session {
             "appium:autoLaunch": false,
             "appium:newCommandTimeout": 0,
         }}});
-        let created: Created = self
+        let created: CreatedSession = self
             .send(
                 Method::POST,
                 "/session",
                 capabilities.to_string(),
-                SESSION_PATIENCE,
+                SESSION_TIMEOUT,
             )
             .await?;
         self.id = created.session_id;
         self.post("/appium/settings", SETTINGS.into()).await
     }
 
-    /// Starts the server and returns once it answers, which nothing announces.
-    async fn instrument(&self) -> Result<Socket, Fault> {
-        // One that an earlier process left running would answer just before this start killed it.
-        self.device
-            .shell(&format!("am force-stop {}", PACKAGES[0]))
-            .await?;
+    /// Starts the server on the device, and polls until it answers.
+    async fn start_server(&self) -> Result<Socket, RequestError> {
+        // A server that an earlier process left running would answer just before this start kills it.
+        let stop = format!("am force-stop {}", PACKAGES[0]);
+        self.device.shell(&stop).await?;
         let mut stream = self.device.stream(INSTRUMENT).await?;
         let ready = async {
-            while self
-                .send::<IgnoredAny>(Method::GET, "/status", String::new(), PATIENCE)
-                .await
-                .is_err()
-            {
+            while !self.answers().await {
                 sleep(STARTUP_POLL).await;
             }
         };
-        let mut said = String::new();
-        tokio::select! {
-            () = ready => {}
-            _ = stream.read_to_string(&mut said) => return Err(Fault::Gone(format!("it ended, saying {:?}", said.trim()))),
+        let mut output = String::new();
+        let has_ended = tokio::select! {
+            () = ready => false,
+            _ = stream.read_to_string(&mut output) => true,
+        };
+        if has_ended {
+            return Err(RequestError::Gone(format!(
+                "it ended, saying {:?}",
+                output.trim()
+            )));
         }
         Ok(stream)
     }
 
-    /// A server that has died is started again, and the read counts as failed.
-    pub async fn source(&mut self, patience: Duration) -> Result<String> {
-        match self
-            .send(
-                Method::GET,
-                &format!("/session/{}/source", self.id),
-                String::new(),
-                patience,
-            )
-            .await
-        {
+    async fn answers(&self) -> bool {
+        let status = self.send::<IgnoredAny>(Method::GET, "/status", String::new(), TIMEOUT);
+        status.await.is_ok()
+    }
+
+    /// Returns the screen as XML. If the server has died, it is started again and the read fails.
+    pub async fn source(&mut self, time_limit: Duration) -> Result<String> {
+        let path = format!("/session/{}/source", self.id);
+        let answer = self
+            .send(Method::GET, &path, String::new(), time_limit)
+            .await;
+        match answer {
             Ok(source) => Ok(source),
-            Err(Fault::Refused(cause)) => Err(super::failed(&cause)),
-            Err(Fault::Gone(cause)) => {
+            Err(RequestError::Refused(cause)) => Err(failed(&cause)),
+            Err(RequestError::Gone(cause)) => {
+                debug!("the UiAutomator2 session is gone, so a new one is opened");
                 self.instrumentation = None;
                 *self = Self::open(&self.device).await?;
-                Err(super::failed(&format!(
+                Err(failed(&format!(
                     "the UiAutomator2 server keeps dying: {cause}"
                 )))
             }
@@ -189,40 +207,36 @@ impl Session {
     pub async fn append_text(&self, text: &str) -> Result<(), String> {
         let path = format!("/session/{}/element/active", self.id);
         let field: ElementReference = self
-            .send(Method::GET, &path, String::new(), PATIENCE)
+            .send(Method::GET, &path, String::new(), TIMEOUT)
             .await
-            .map_err(Fault::cause)?;
+            .map_err(RequestError::cause)?;
         let body = json!({"text": text, "replace": false}).to_string();
         self.post(&format!("/element/{}/value", field.id), body)
             .await
-            .map_err(Fault::cause)
+            .map_err(RequestError::cause)
     }
 
-    /// Ending the session also stops the server on the device, which frees it for `uiautomator dump`.
+    /// Ends the session. That also stops the server, which frees the device for `uiautomator dump`.
     pub async fn close(&mut self) {
         let path = format!("/session/{}", self.id);
-        self.send::<IgnoredAny>(Method::DELETE, &path, String::new(), CLOSING_PATIENCE)
+        self.send::<IgnoredAny>(Method::DELETE, &path, String::new(), CLOSING_TIMEOUT)
             .await
             .ok();
         if let Some(stream) = self.instrumentation.take() {
-            timeout(
-                CLOSING_PATIENCE,
-                stream.into_inner().read_to_end(&mut Vec::new()),
-            )
-            .await
-            .ok();
+            // The stream ends when the server has exited.
+            let mut stream = stream.into_inner();
+            let mut rest = Vec::new();
+            timeout(CLOSING_TIMEOUT, stream.read_to_end(&mut rest))
+                .await
+                .ok();
         }
     }
 
-    async fn post(&self, path: &str, body: String) -> Result<(), Fault> {
-        self.send::<IgnoredAny>(
-            Method::POST,
-            &format!("/session/{}{path}", self.id),
-            body,
-            PATIENCE,
-        )
-        .await
-        .map(drop)
+    async fn post(&self, path: &str, body: String) -> Result<(), RequestError> {
+        let path = format!("/session/{}{path}", self.id);
+        self.send::<IgnoredAny>(Method::POST, &path, body, TIMEOUT)
+            .await?;
+        Ok(())
     }
 
     async fn send<T: DeserializeOwned>(
@@ -230,14 +244,14 @@ impl Session {
         method: Method,
         path: &str,
         body: String,
-        patience: Duration,
-    ) -> Result<T, Fault> {
+        time_limit: Duration,
+    ) -> Result<T, RequestError> {
         let sending = async {
             match &self.appium {
                 Some(url) => ask_appium(url, method, path, body).await,
                 None => exchange(self.device.open("tcp:6790").await?, method, path, body).await,
             }
         };
-        timeout(patience, sending).await?
+        timeout(time_limit, sending).await?
     }
 }
