@@ -1,10 +1,12 @@
+//! `align`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
 use retap_replay::taphound::authoring::align::{self, AlignRequest, Aligned};
 use retap_store::text::counted;
-use retap_store::{Error, Result};
+use retap_store::{Error, FailureCode, Result};
 
 use crate::args::shared::DeviceArgs;
 use crate::terminal::output::{Output, Present, Terminal, Tone};
@@ -50,16 +52,16 @@ impl Args {
                 ..LaunchOptions::default()
             },
         };
+        let destination = align::destination(context, &request)?;
         let question = format!(
             "Press the camera's shutter, and write {}?",
-            align::destination(context, &request)?.display()
+            destination.display()
         );
         if !output.json && !question::agrees(context, &question).await? {
-            return Err(Error::input(
-                retap_store::FailureCode::Cancelled,
-                "cancelled; nothing was written",
-            )
-            .hint("answer y, or pass --json not to be asked"));
+            return Err(
+                Error::input(FailureCode::Cancelled, "cancelled; nothing was written")
+                    .hint("answer y, or pass --json not to be asked"),
+            );
         }
         output.show(&align::camera(context, request).await?)
     }

@@ -1,3 +1,5 @@
+//! `context`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
@@ -72,19 +74,20 @@ enum Verb {
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self.verb {
-            Verb::List { context: index } => output.show(&context::list(
-                context,
-                &ContextRequest {
+            Verb::List { context: index } => {
+                let request = ContextRequest {
                     index,
                     ..ContextRequest::default()
-                },
-            )?),
-            Verb::Validate(selection) => output.show(&context::validate(
-                context,
-                &selection.request(self.config),
-            )?),
+                };
+                output.show(&context::list(context, &request)?)
+            }
+            Verb::Validate(selection) => {
+                let request = selection.request(self.config);
+                output.show(&context::validate(context, &request)?)
+            }
             Verb::Status(selection) => {
-                output.show(&context::status(context, &selection.request(self.config))?)
+                let request = selection.request(self.config);
+                output.show(&context::status(context, &request)?)
             }
             Verb::Refresh {
                 selection,
@@ -95,11 +98,8 @@ impl Args {
                     source_changes: accept_source_changes,
                     deletions: prune_deleted,
                 };
-                output.show(&context::refresh(
-                    context,
-                    &selection.request(self.config),
-                    accepts,
-                )?)
+                let request = selection.request(self.config);
+                output.show(&context::refresh(context, &request, accepts)?)
             }
         }
     }
@@ -107,17 +107,11 @@ impl Args {
 
 impl Present for Listed {
     fn present(&self, out: &mut Terminal) {
-        out.styled(
-            Tone::Strong,
-            format_args!("{}/{}", self.package_name, self.launch_activity),
-        )
-        .end();
+        let app = format!("{}/{}", self.package_name, self.launch_activity);
+        out.styled(Tone::Strong, app).end();
         for module in &self.modules {
-            out.plain(format_args!(
-                "  {:<24} {}",
-                module.id,
-                format!("{:?}, {:?}  ", module.kind, module.status).to_lowercase()
-            ));
+            let details = format!("{:?}, {:?}", module.kind, module.status).to_lowercase();
+            out.plain(format_args!("  {:<24} {details}  ", module.id));
             out.styled(Tone::Faint, module.features.join(", ")).end();
         }
     }
@@ -130,30 +124,23 @@ impl Present for Checked {
             Freshness::Stale => out.styled(Tone::Warning, "stale"),
             Freshness::Invalid => out.styled(Tone::Bad, "invalid"),
         };
-        match &self.reason {
-            Some(reason) => out
-                .plain(format_args!("  {}: ", reason.code))
-                .lines(&reason.message),
-            None => out.line(format_args!(
-                "  {}",
-                counted(self.modules.as_ref().map_or(0, Vec::len), "module")
-            )),
-        };
+        if let Some(reason) = &self.reason {
+            out.plain(format_args!("  {}: ", reason.code))
+                .lines(&reason.message);
+        } else {
+            let module_count = self.modules.as_ref().map_or(0, Vec::len);
+            out.line(format_args!("  {}", counted(module_count, "module")));
+        }
         for scope in self.scopes.iter().flatten() {
-            let changed = scope
-                .changed_paths
-                .iter()
-                .map(|path| format!("changed {path}"));
-            let missing = scope
-                .missing_paths
-                .iter()
-                .map(|path| format!("missing {path}"));
-            for news in changed.chain(missing).chain(
-                scope
-                    .inventory_changed
-                    .then(|| "source files added or removed".into()),
-            ) {
-                out.line(format_args!("  {}: {news}", scope.id));
+            let id = &scope.id;
+            for path in &scope.changed_paths {
+                out.line(format_args!("  {id}: changed {path}"));
+            }
+            for path in &scope.missing_paths {
+                out.line(format_args!("  {id}: missing {path}"));
+            }
+            if scope.inventory_changed {
+                out.line(format_args!("  {id}: source files added or removed"));
             }
         }
     }
@@ -165,25 +152,22 @@ impl Present for Checked {
 
 impl Present for Refreshed {
     fn present(&self, out: &mut Terminal) {
-        out.styled(
-            if self.blocked.is_empty() {
-                Tone::Good
-            } else {
-                Tone::Bad
-            },
-            self.status,
-        )
-        .end();
+        let tone = if self.blocked.is_empty() {
+            Tone::Good
+        } else {
+            Tone::Bad
+        };
+        out.styled(tone, self.status).end();
         for scope in self.scopes.iter().filter(|scope| scope.written) {
             out.line(format_args!("  wrote {}", scope.context_path));
         }
-        for obstacle in &self.blocked {
-            let remedy = match obstacle.resolution {
+        for blocker in &self.blocked {
+            let remedy = match blocker.resolution {
                 "acceptSourceChanges" => "update the context, then pass --accept-source-changes",
                 "pruneDeleted" => "pass --prune-deleted",
                 _ => "name other evidence",
             };
-            out.plain(format_args!("  {}; ", obstacle.message))
+            out.plain(format_args!("  {}; ", blocker.message))
                 .styled(Tone::Faint, remedy)
                 .end();
         }

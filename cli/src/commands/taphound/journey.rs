@@ -1,7 +1,11 @@
+//! `journey`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
-use retap_replay::taphound::authoring::flows::{self, FlowListing, FlowState, Resolved};
+use retap_replay::taphound::authoring::flows::{
+    self, FlowListing, FlowState, ListedFlow, Resolved,
+};
 use retap_store::Result;
 use retap_store::text::counted;
 
@@ -13,7 +17,7 @@ use crate::terminal::output::{Output, Present, Terminal, Tone};
 pub struct Args {
     #[command(subcommand)]
     verb: Verb,
-    // TapHound's scripts pass it to every command; composing does not depend on it.
+    // TapHound's scripts pass `--config` to every command. Composing does not depend on it.
     #[arg(long = "config", global = true, hide = true)]
     _config: Option<PathBuf>,
 }
@@ -60,50 +64,49 @@ impl Present for FlowListing {
         if self.flows.is_empty() {
             out.line("there are no Flows in .taphound/flows");
         }
-        for flow in self
-            .flows
-            .iter()
-            .chain(self.external_flows.iter().flatten())
-        {
-            out.styled(Tone::Strong, format_args!("{:<28} ", flow.name));
-            match &flow.state {
-                FlowState::Valid {
-                    entry_activity,
-                    exit_activity,
-                    step_count,
-                    ..
-                } => out.line(format_args!(
-                    "{}, {entry_activity} to {exit_activity}",
-                    counted(*step_count, "step")
-                )),
-                FlowState::ValidExternal {
-                    escaped_package_name,
-                    step_count,
-                } => {
-                    let steps = counted(*step_count, "step");
-                    out.line(format_args!(
-                        "{steps} in {escaped_package_name} ({})",
-                        flow.source.unwrap_or_default()
-                    ))
-                }
-                FlowState::Invalid { failure } => out
-                    .styled(Tone::Bad, &failure.code)
-                    .plain(": ")
-                    .lines(&failure.message),
-            };
+        for flow in &self.flows {
+            present_flow(out, flow);
+        }
+        for flow in self.external_flows.iter().flatten() {
+            present_flow(out, flow);
+        }
+    }
+}
+
+fn present_flow(out: &mut Terminal, flow: &ListedFlow) {
+    out.styled(Tone::Strong, format_args!("{:<28} ", flow.name));
+    match &flow.state {
+        FlowState::Valid {
+            entry_activity,
+            exit_activity,
+            step_count,
+            ..
+        } => {
+            let steps = counted(*step_count, "step");
+            out.line(format_args!("{steps}, {entry_activity} to {exit_activity}"));
+        }
+        FlowState::ValidExternal {
+            escaped_package_name,
+            step_count,
+        } => {
+            let steps = counted(*step_count, "step");
+            let source = flow.source.unwrap_or_default();
+            out.line(format_args!("{steps} in {escaped_package_name} ({source})"));
+        }
+        FlowState::Invalid { failure } => {
+            out.styled(Tone::Bad, &failure.code)
+                .plain(": ")
+                .lines(&failure.message);
         }
     }
 }
 
 impl Present for Resolved {
     fn present(&self, out: &mut Terminal) {
-        let (steps, flows) = (
-            counted(self.step_count, "step"),
-            counted(self.flows.len(), "Flow"),
-        );
-        out.styled(Tone::Good, "resolved").line(format_args!(
-            " {steps}, with {flows}, to {}",
-            self.journey_path.display()
-        ));
+        let steps = counted(self.step_count, "step");
+        let flows = counted(self.flows.len(), "Flow");
+        let path = self.journey_path.display();
+        out.styled(Tone::Good, "resolved")
+            .line(format_args!(" {steps}, with {flows}, to {path}"));
     }
 }

@@ -1,3 +1,5 @@
+//! `observe`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
@@ -38,69 +40,78 @@ impl Args {
 impl Present for Observed {
     fn present(&self, out: &mut Terminal) {
         let screen = &self.report;
-        out.styled(
-            Tone::Strong,
-            format_args!(
-                "{}/{}",
-                screen.foreground.package_name, screen.foreground.activity
-            ),
+        let foreground = &screen.foreground;
+        let location = format!("{}/{}", foreground.package_name, foreground.activity);
+        let source = format!(
+            "  on {}, read by {}",
+            screen.device_serial, screen.ui_backend.id
         );
-        out.styled(
-            Tone::Faint,
-            format_args!(
-                "  on {}, read by {}",
-                screen.device_serial, screen.ui_backend.id
-            ),
-        )
-        .end();
-        if screen.activity.is_none() {
-            out.styled(
-                Tone::Warning,
-                format_args!("{} is not in front", screen.package_name),
-            )
+        out.styled(Tone::Strong, location)
+            .styled(Tone::Faint, source)
             .end();
+        if screen.activity.is_none() {
+            let warning = format!("{} is not in front", screen.package_name);
+            out.styled(Tone::Warning, warning).end();
         }
-        screen
-            .layout
-            .iter()
-            .for_each(|root| present_element(out, root, 1));
+        present_layout(out, &screen.layout);
         for line in screen.logcat.iter().flatten() {
             out.styled(Tone::Faint, line).end();
         }
     }
 }
 
-/// Only what a locator can name gets a line.
-pub(super) fn present_element(out: &mut Terminal, element: &LayoutElement, depth: usize) {
+/// Shows a layout as an indented tree. Only an element that a locator can name gets a line.
+pub(super) fn present_layout(out: &mut Terminal, roots: &[LayoutElement]) {
+    for root in roots {
+        present_element(out, root, 1);
+    }
+}
+
+fn present_element(out: &mut Terminal, element: &LayoutElement, depth: usize) {
+    let names = locator_fields(element);
+    let mut child_depth = depth;
+    if !names.is_empty() {
+        out.plain("  ".repeat(depth))
+            .plain(names.join(" "))
+            .styled(Tone::Faint, flags(element))
+            .end();
+        child_depth += 1;
+    }
+    for child in &element.children {
+        present_element(out, child, child_depth);
+    }
+}
+
+/// Formats the fields that a locator can match, as in `text="Save"`.
+fn locator_fields(element: &LayoutElement) -> Vec<String> {
     let fields = [
         ("resourceId", &element.resource_id),
         ("text", &element.text),
         ("contentDescription", &element.content_description),
     ];
-    let named: Vec<_> = fields
-        .iter()
-        .filter_map(|(key, value)| Some(format!("{key}={:?}", value.as_ref()?)))
-        .collect();
-    let flags = [
-        (element.clickable, " clickable"),
-        (element.long_clickable, " longClickable"),
-        (element.scrollable, " scrollable"),
-        (element.focused, " focused"),
-        (Some(!element.enabled), " disabled"),
-    ];
-    if !named.is_empty() {
-        let flags: String = flags
-            .into_iter()
-            .filter(|flag| flag.0 == Some(true))
-            .map(|flag| flag.1)
-            .collect();
-        out.plain("  ".repeat(depth))
-            .plain(named.join(" "))
-            .styled(Tone::Faint, flags)
-            .end();
+    let mut formatted = Vec::new();
+    for (key, value) in fields {
+        if let Some(value) = value {
+            formatted.push(format!("{key}={value:?}"));
+        }
     }
-    element
-        .children
-        .iter()
-        .for_each(|child| present_element(out, child, depth + usize::from(!named.is_empty())));
+    formatted
+}
+
+/// Names the flags that are set, each after a space.
+fn flags(element: &LayoutElement) -> String {
+    let flags = [
+        (" clickable", element.clickable),
+        (" longClickable", element.long_clickable),
+        (" scrollable", element.scrollable),
+        (" focused", element.focused),
+        (" disabled", Some(!element.enabled)),
+    ];
+    let mut text = String::new();
+    for (name, value) in flags {
+        if value == Some(true) {
+            text.push_str(name);
+        }
+    }
+    text
 }

@@ -1,3 +1,5 @@
+//! `project`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
@@ -36,10 +38,7 @@ impl Present for Described {
     fn present(&self, out: &mut Terminal) {
         out.styled(Tone::Strong, &self.identity.package_name).end();
         out.line(format_args!("  launches {}", self.identity.launch_activity));
-        out.styled(
-            Tone::Faint,
-            format_args!("  in {}", self.identity.project_root.display()),
-        )
-        .end();
+        let root = self.identity.project_root.display();
+        out.styled(Tone::Faint, format_args!("  in {root}")).end();
     }
 }

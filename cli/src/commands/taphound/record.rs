@@ -1,3 +1,5 @@
+//! `record`: its arguments, and how its result is shown.
+
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
@@ -37,12 +39,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         if let Some(run) = &self.from {
-            return output.show(&journey::save_recording(
-                context,
-                run,
-                self.name.as_deref(),
-                &self.output,
-            )?);
+            let saved = journey::save_recording(context, run, self.name.as_deref(), &self.output)?;
+            return output.show(&saved);
         }
         if !io::stdin().is_terminal() {
             return Err(Error::input(

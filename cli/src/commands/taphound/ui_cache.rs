@@ -1,3 +1,5 @@
+//! `ui-cache`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
@@ -13,7 +15,7 @@ use crate::terminal::output::{Output, Present, Terminal};
 pub struct Args {
     #[command(subcommand)]
     verb: Verb,
-    // TapHound's scripts pass it to every command; the cache's place does not depend on it.
+    // TapHound's scripts pass `--config` to every command. The cache's place does not depend on it.
     #[arg(long = "config", global = true, hide = true)]
     _config: Option<PathBuf>,
 }
@@ -34,10 +36,11 @@ enum Verb {
 
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
-        output.show(&match self.verb {
+        let report = match self.verb {
             Verb::Status => ui_cache::status(context)?,
             Verb::Clear { .. } => ui_cache::clear(context)?,
-        })
+        };
+        output.show(&report)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use retap_engine::platform::LaunchOptions;
 use retap_replay::taphound::journey::report::Outcome;
-use retap_replay::taphound::journey::{JourneyRequest, JourneyVerdict};
+use retap_replay::taphound::journey::{JourneyFailure, JourneyRequest, JourneyVerdict};
 use retap_store::text::counted;
 
 use crate::terminal::output::{Present, Terminal, Tone};
@@ -30,7 +30,7 @@ pub struct JourneyArgs {
 }
 
 impl JourneyArgs {
-    /// `None` without `--journey`.
+    /// Builds the request, or returns `None` if `--journey` was not given.
     pub fn request(
         self,
         secrets: Vec<(String, String)>,
@@ -65,46 +65,35 @@ impl Present for JourneyVerdict {
         };
         out.styled(tone, self.status.name())
             .plain(format_args!(" {}  ", report.journey.name));
+        let steps = counted(report.steps.len(), "step");
         let seconds = report.duration_ms as f64 / 1000.0;
-        out.styled(
-            Tone::Faint,
-            format_args!("{} in {seconds:.1} s", counted(report.steps.len(), "step")),
-        )
-        .end();
-        for failure in report
-            .primary_failure
-            .iter()
-            .chain(&report.secondary_errors)
-        {
-            let place = failure
-                .step_index
-                .map(|index| format!(" at step {}", index + 1))
-                .unwrap_or_default();
-            out.plain("  ")
-                .styled(Tone::Strong, &failure.code)
-                .plain(format_args!("{place}: "))
-                .lines(&failure.message);
+        out.styled(Tone::Faint, format_args!("{steps} in {seconds:.1} s"))
+            .end();
+        if let Some(failure) = &report.primary_failure {
+            present_failure(out, failure);
+        }
+        for failure in &report.secondary_errors {
+            present_failure(out, failure);
         }
         if report.fallback_used {
-            out.styled(
-                Tone::Warning,
-                "  a locator failed, and its fallback label was used",
-            )
-            .end();
+            let warning = "  a locator failed, and its fallback label was used";
+            out.styled(Tone::Warning, warning).end();
         }
-        out.styled(
-            Tone::Faint,
-            format_args!("  report: {}", self.report_path.display()),
-        )
-        .end();
-        out.styled(
-            Tone::Faint,
-            format_args!("  screens: retap look {}", self.run_id),
-        )
-        .end();
+        let report_line = format!("  report: {}", self.report_path.display());
+        out.styled(Tone::Faint, report_line).end();
+        let screens_line = format!("  screens: retap look {}", self.run_id);
+        out.styled(Tone::Faint, screens_line).end();
     }
 
     fn exit_code(&self) -> u8 {
         self.exit_code
     }
+}
+
+fn present_failure(out: &mut Terminal, failure: &JourneyFailure) {
+    out.plain("  ").styled(Tone::Strong, &failure.code);
+    if let Some(index) = failure.step_index {
+        out.plain(format_args!(" at step {}", index + 1));
+    }
+    out.plain(": ").lines(&failure.message);
 }

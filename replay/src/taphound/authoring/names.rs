@@ -1,4 +1,4 @@
-//! Strings of TapHound's files that have a form of their own.
+//! The strings in TapHound's files that have a format of their own: hashes, paths and Flow names.
 
 use std::fmt;
 use std::ops::Deref;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::taphound::journey::canonical;
 
+/// Defines a string type that is trimmed and then checked by `$check` when it is parsed.
 macro_rules! checked_string {
     ($(#[$doc:meta])* $name:ident, $check:ident) => {
         $(#[$doc])*
@@ -54,12 +55,12 @@ checked_string!(
     digest
 );
 checked_string!(
-    /// A path from the project's folder whose spelling does not leave it.
+    /// A path relative to the project's folder, with no `..` in it.
     RelativePath,
     relative_path
 );
 checked_string!(
-    /// Ids joined by `/`; also the path of the Flow's file, without `.json`.
+    /// A Flow's name: ids joined by `/`. It is also the path of the Flow's file, without `.json`.
     FlowName,
     flow_name
 );
@@ -69,7 +70,7 @@ impl Digest {
         Self(canonical::sha256(bytes))
     }
 
-    /// TapHound's canonical hash.
+    /// Returns TapHound's canonical hash of a value.
     pub fn of_value(value: &impl Serialize) -> Self {
         Self(canonical::hash(value))
     }
@@ -82,36 +83,35 @@ impl AsRef<Path> for RelativePath {
 }
 
 fn digest(text: &str) -> Result<String, String> {
-    let is_digest = text.len() == 64
-        && text
-            .bytes()
-            .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
-    is_digest
-        .then(|| text.to_owned())
-        .ok_or_else(|| format!("{text:?} is not 64 lowercase hex digits"))
+    if !canonical::is_sha256(text) {
+        return Err(format!("{text:?} is not 64 lowercase hex digits"));
+    }
+    Ok(text.to_owned())
 }
 
 fn relative_path(text: &str) -> Result<String, String> {
     let path = text.replace('\\', "/");
     let is_absolute = matches!(path.as_bytes(), [b'/', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', ..]);
-    let is_inside =
-        !path.is_empty() && !is_absolute && path.split('/').all(|segment| segment != "..");
-    is_inside
-        .then_some(path)
-        .ok_or_else(|| format!("{text:?} is not a relative path inside the project"))
+    let has_parent_segment = path.split('/').any(|segment| segment == "..");
+    if path.is_empty() || is_absolute || has_parent_segment {
+        return Err(format!(
+            "{text:?} is not a relative path inside the project"
+        ));
+    }
+    Ok(path)
 }
 
 fn flow_name(text: &str) -> Result<String, String> {
-    let plain = |it: char| it.is_ascii_alphanumeric();
-    let is_id = |id: &str| {
-        id.starts_with(plain)
-            && id.ends_with(plain)
-            && id.chars().all(|it| plain(it) || "._-".contains(it))
-    };
-    text.split('/')
-        .all(is_id)
-        .then(|| text.to_owned())
-        .ok_or_else(|| format!("{text:?} is not a name such as chat/open-thread"))
+    if !text.split('/').all(is_flow_id) {
+        return Err(format!("{text:?} is not a name such as chat/open-thread"));
+    }
+    Ok(text.to_owned())
+}
+
+fn is_flow_id(id: &str) -> bool {
+    let is_alphanumeric = |character: char| character.is_ascii_alphanumeric();
+    let is_allowed = |character: char| is_alphanumeric(character) || "._-".contains(character);
+    id.starts_with(is_alphanumeric) && id.ends_with(is_alphanumeric) && id.chars().all(is_allowed)
 }
 
 #[cfg(test)]

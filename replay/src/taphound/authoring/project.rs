@@ -1,4 +1,4 @@
-//! `project describe`: which app the project builds, and where it starts.
+//! `project describe`: says which app the project builds, and which activity it starts with.
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::taphound::journey::workspace::Workspace;
 
+/// The result of `project describe`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Described {
@@ -20,7 +21,7 @@ pub struct Described {
     pub identity: Identity,
 }
 
-/// Its canonical hash is a generation's `projectHash`.
+/// The project's folder and its app. Its canonical hash is a generation's `projectHash`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Identity {
@@ -30,6 +31,7 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Returns the identity that the config states.
     pub(super) fn configured(workspace: &Workspace, config: &Config) -> Result<Self> {
         let launch_activity = config
             .launch_activity()
@@ -42,7 +44,7 @@ impl Identity {
     }
 }
 
-/// From the sources of the first application module, else from the config.
+/// Describes the project from the sources of its first application module, or else from the config.
 pub fn describe(context: &Context, config: Option<&Path>) -> Result<Described> {
     let workspace = Workspace::open(context.project())?;
     let identity = match declared_launch(context.project()) {
@@ -51,7 +53,10 @@ pub fn describe(context: &Context, config: Option<&Path>) -> Result<Described> {
             package_name,
             launch_activity,
         },
-        None => Identity::configured(&workspace, &workspace.config(config)?)?,
+        None => {
+            let config = workspace.config(config)?;
+            Identity::configured(&workspace, &config)?
+        }
     };
     Ok(Described {
         status: "described",

@@ -1,4 +1,6 @@
-//! `ui-cache`: the rebuildable cache of screens that TapHound keeps in a project. retap reads no screen from it.
+//! `ui-cache`: measures and clears the cache of screens that TapHound keeps in a project.
+//!
+//! The cache can be rebuilt, and retap reads no screen from it.
 
 use std::path::PathBuf;
 use std::{fs, io};
@@ -11,6 +13,7 @@ use super::walk::files_below;
 
 const FOLDER: &str = ".taphound/build/cache/ui/v1";
 
+/// The result of a `ui-cache` command.
 #[derive(Debug, Serialize)]
 #[serde(tag = "status", rename_all = "camelCase")]
 pub enum CacheReport {
@@ -25,6 +28,7 @@ pub struct Cache {
     pub bytes: u64,
 }
 
+/// Counts the cache's entries and their bytes.
 pub fn status(context: &Context) -> Result<CacheReport> {
     let directory = context.project().dir.join(FOLDER);
     let mut files = files_below(&directory, &[])?;
@@ -35,7 +39,7 @@ pub fn status(context: &Context) -> Result<CacheReport> {
     let bytes = files
         .iter()
         .filter_map(|file| fs::metadata(file).ok())
-        .map(|file| file.len())
+        .map(|metadata| metadata.len())
         .sum();
     Ok(CacheReport::Ok {
         cache: Cache {
@@ -46,20 +50,16 @@ pub fn status(context: &Context) -> Result<CacheReport> {
     })
 }
 
+/// Removes the cache's folder, if there is one.
 pub fn clear(context: &Context) -> Result<CacheReport> {
     let directory = context.project().dir.join(FOLDER);
-    // A link in the last place is itself removed; one before it would lead the removal out of the cache.
-    if let Some(link) = directory
-        .ancestors()
-        .skip(1)
-        .take(2)
-        .find(|folder| folder.is_symlink())
-    {
-        return Err(Error::input(
-            FailureCode::ConfigInvalid,
-            format!("the cache lies behind a link: {}", link.display()),
-        )
-        .hint("remove the link, or clear what it leads to yourself"));
+    // If the folder is a link, only the link is removed. But if `cache` or `ui` above it is a link,
+    // the removal would happen outside the cache.
+    let mut parents = directory.ancestors().skip(1).take(2);
+    if let Some(link) = parents.find(|folder| folder.is_symlink()) {
+        let message = format!("the cache lies behind a link: {}", link.display());
+        return Err(Error::input(FailureCode::ConfigInvalid, message)
+            .hint("remove the link, or clear what it leads to yourself"));
     }
     match fs::remove_dir_all(&directory) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {

@@ -1,4 +1,4 @@
-//! A bridge as steps of the one executor: the trigger, the wait for another app, the steps there, the return.
+//! Compiles a bridge: the trigger, the wait for the other app, the steps there, and the return.
 
 use std::io::{self, IsTerminal};
 use std::num::NonZeroU64;
@@ -7,87 +7,97 @@ use retap_store::{
     Action, Capability, Error, FailureCode, JourneyRole, LayoutTarget, Locator, Result, Step,
 };
 
-use super::compile::{at, compile_expect, placed};
+use super::compile::{assert_activity, assertion, compile_simple_action, runner_step};
 use super::format::milliseconds;
-use super::{Bridge, JourneyAction, JourneyStep, ReplayMode, compile_deed};
+use super::{JourneyAction, JourneyStep, ReplayMode};
 
-/// The steps between a Journey step's two checkpoints. A bridge's `flow` must have been inlined.
+/// Compiles any action into the steps between its two activity checks.
+///
+/// A bridge's `flow` must already be inlined.
 pub fn compile_action(
     index: usize,
-    deed: &JourneyAction,
+    action: &JourneyAction,
     app: &str,
-    patience: NonZeroU64,
+    timeout: NonZeroU64,
 ) -> Result<Vec<Step>> {
-    let JourneyAction::Bridge(bridge) = deed else {
-        return Ok(vec![compile_deed(index, deed, patience)?]);
+    let JourneyAction::Bridge(bridge) = action else {
+        return Ok(vec![compile_simple_action(index, action, timeout)?]);
     };
-    let Bridge {
-        trigger_locator,
-        escape_timeout_ms,
-        escaped_package_name,
-        external_steps,
-        ..
-    } = bridge;
-    let part = |role, action, patience| placed(index, deed, role, action, patience);
-    let package = |package: &str, in_front| Action::AssertPackage {
-        package: package.to_owned(),
-        in_front,
-    };
-    let trigger = LayoutTarget {
-        layout: trigger_locator.clone(),
+    let step = |role, compiled, timeout| runner_step(index, action, role, compiled, timeout);
+
+    let target = LayoutTarget {
+        layout: bridge.trigger_locator.clone(),
         capability: Some(Capability::Clickable),
         fallback: None,
     };
-    // The other app, a camera above all, need not come to rest.
-    let mut steps = vec![
-        Step {
-            must_settle: false,
-            ..part(
-                JourneyRole::Action,
-                Action::Tap {
-                    target: trigger.into(),
-                },
-                patience,
-            )
-        },
-        part(
-            JourneyRole::Escape,
-            package(app, false),
-            escape_timeout_ms.unwrap_or(milliseconds::<3000>()),
-        ),
-    ];
-    let in_host = escaped_package_name
+    let tap = Action::Tap {
+        target: target.into(),
+    };
+    let mut trigger = step(JourneyRole::Action, tap, timeout);
+    // The other app may never become idle. A camera's preview keeps changing, for example.
+    trigger.must_settle = false;
+    let escape_timeout = bridge.escape_timeout_ms.unwrap_or(milliseconds::<3000>());
+    let escape = step(
+        JourneyRole::Escape,
+        assert_not_in_front(app),
+        escape_timeout,
+    );
+    let mut steps = vec![trigger, escape];
+
+    let package_check = bridge
+        .escaped_package_name
         .as_ref()
-        .map(|host| part(JourneyRole::Visit, package(host, true), patience));
-    steps.extend(in_host.clone().filter(|_| external_steps.is_none()));
-    for external in external_steps.iter().flatten() {
-        let mut action = compile_deed(index, &external.deed, patience)?.action;
-        demand_capability(&mut action);
-        steps.extend(in_host.clone());
-        steps.push(part(
-            JourneyRole::Visit,
-            at(&external.expected_activity),
-            patience,
-        ));
-        steps.push(part(JourneyRole::External, action, patience));
-        let expectation = |expect| compile_expect(index, deed, expect).action;
-        steps.extend(
-            external
-                .expect
-                .iter()
-                .map(|it| part(JourneyRole::External, expectation(it), it.timeout_ms)),
-        );
+        .map(|package| step(JourneyRole::Visit, assert_in_front(package), timeout));
+    // With external steps, the package is checked before each of them instead.
+    if bridge.external_steps.is_none()
+        && let Some(check) = &package_check
+    {
+        steps.push(check.clone());
     }
-    steps.push(part(
+    for external in bridge.external_steps.iter().flatten() {
+        if let Some(check) = &package_check {
+            steps.push(check.clone());
+        }
+        let activity_check = assert_activity(&external.expected_activity);
+        steps.push(step(JourneyRole::Visit, activity_check, timeout));
+        let mut compiled = compile_simple_action(index, &external.action, timeout)?.action;
+        require_capability(&mut compiled);
+        steps.push(step(JourneyRole::External, compiled, timeout));
+        if let Some(expect) = &external.expect {
+            steps.push(step(
+                JourneyRole::External,
+                assertion(expect),
+                expect.timeout_ms,
+            ));
+        }
+    }
+
+    steps.push(step(
         JourneyRole::Return,
-        package(app, true),
+        assert_in_front(app),
         bridge.return_timeout_ms,
     ));
     Ok(steps)
 }
 
-/// Has a match that cannot take the action give way to the element around it that can, and drops its fallback.
-pub fn demand_capability(action: &mut Action) {
+fn assert_in_front(package: &str) -> Action {
+    Action::AssertPackage {
+        package: package.to_owned(),
+        in_front: true,
+    }
+}
+
+fn assert_not_in_front(package: &str) -> Action {
+    Action::AssertPackage {
+        package: package.to_owned(),
+        in_front: false,
+    }
+}
+
+/// Requires the action's target to support the action, and removes its fallback.
+///
+/// If the matched element does not support the action, the element around it that does is used.
+pub fn require_capability(action: &mut Action) {
     let (target, capability) = match action {
         Action::Tap { target } => (target, Capability::Clickable),
         Action::LongPress { target, .. } => (target, Capability::LongClickable),
@@ -95,21 +105,24 @@ pub fn demand_capability(action: &mut Action) {
         _ => return,
     };
     if let Locator::Layout(target) = target {
-        (target.capability, target.fallback) = (Some(capability), None);
+        target.capability = Some(capability);
+        target.fallback = None;
     }
 }
 
-/// Whether a person is there to finish a manual bridge.
+/// Returns whether a person is at the terminal to finish a manual bridge.
 pub fn is_attended() -> bool {
     io::stdin().is_terminal()
 }
 
 impl JourneyStep {
-    pub fn needs_person(&self) -> bool {
-        matches!(self.deed, JourneyAction::Bridge(_)) && self.replay_mode != Some(ReplayMode::Auto)
+    /// Returns whether the step is a manual bridge.
+    pub(super) fn needs_person(&self) -> bool {
+        self.action.is_bridge() && self.replay_mode != Some(ReplayMode::Auto)
     }
 
-    pub fn require_attendant(&self, index: usize, is_attended: bool) -> Result<()> {
+    /// Fails if the step is a manual bridge and nobody is at the terminal.
+    pub fn require_attended(&self, index: usize, is_attended: bool) -> Result<()> {
         if is_attended || !self.needs_person() {
             return Ok(());
         }

@@ -3,68 +3,85 @@
 use std::cmp::Ordering;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Number, Value};
 use sha2::{Digest, Sha256};
 
+/// Returns the SHA-256 of `bytes` in lowercase hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
+/// Returns whether `text` has the form of a SHA-256: 64 lowercase hex digits.
+pub fn is_sha256(text: &str) -> bool {
+    text.len() == 64
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// Returns the canonical hash of a value.
 pub fn hash(value: &impl Serialize) -> String {
     sha256(text(value))
 }
 
-pub fn text(value: &impl Serialize) -> String {
-    write(&serde_json::to_value(value).unwrap_or_default())
+/// Returns the exact text that [`hash`] hashes.
+pub(super) fn text(value: &impl Serialize) -> String {
+    compact(&serde_json::to_value(value).unwrap_or_default())
 }
 
-/// A file as TapHound writes one: indented by two spaces, with a final newline.
+/// Formats a value as TapHound writes a file: indented by two spaces, with a final newline.
 pub fn pretty(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
-fn write(value: &Value) -> String {
+fn compact(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!(
-            "[{}]",
-            items.iter().map(write).collect::<Vec<_>>().join(",")
-        ),
-        Value::Object(object) => {
-            let mut members: Vec<_> = object.iter().collect();
-            members.sort_by(|a, b| locale_order(a.0, b.0));
-            let member = |(key, value): (&String, _)| {
-                format!("{}:{}", Value::from(key.as_str()), write(value))
-            };
-            format!(
-                "{{{}}}",
-                members
-                    .into_iter()
-                    .map(member)
-                    .collect::<Vec<_>>()
-                    .join(",")
-            )
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(compact).collect();
+            format!("[{}]", items.join(","))
         }
-        Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
-            Some(tiny) if tiny != 0.0 && tiny.abs() < 1e-6 => format!("{tiny:e}"),
-            Some(float) => float.to_string(),
-            None => number.to_string(),
-        },
+        Value::Object(object) => {
+            let mut entries: Vec<_> = object.iter().collect();
+            entries.sort_by(|(left, _), (right, _)| locale_order(left, right));
+            let members: Vec<_> = entries
+                .into_iter()
+                .map(|(key, value)| format!("{}:{}", Value::from(key.as_str()), compact(value)))
+                .collect();
+            format!("{{{}}}", members.join(","))
+        }
+        Value::Number(number) => javascript_number(number),
         other => other.to_string(),
     }
 }
 
-/// JavaScript's `localeCompare`, for ASCII: punctuation, digits, then letters, with case deciding only ties.
-pub fn locale_order(a: &str, b: &str) -> Ordering {
+/// Formats a number as JavaScript does: 1.0 is `1`, and a very small one has an exponent.
+fn javascript_number(number: &Number) -> String {
+    if !number.is_f64() {
+        return number.to_string();
+    }
+    let float = number.as_f64().unwrap_or_default();
+    if float != 0.0 && float.abs() < 1e-6 {
+        format!("{float:e}")
+    } else {
+        float.to_string()
+    }
+}
+
+/// Compares ASCII text as JavaScript's `localeCompare` does.
+///
+/// Punctuation comes first, then digits, then letters. Case only decides ties, with lowercase first.
+pub fn locale_order(left: &str, right: &str) -> Ordering {
+    let left_ranks = left.chars().map(rank);
+    let right_ranks = right.chars().map(rank);
+    left_ranks.cmp(right_ranks).then_with(|| right.cmp(left))
+}
+
+fn rank(character: char) -> usize {
     const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
-    let rank = |it: char| {
-        PUNCTUATION
-            .find(it)
-            .unwrap_or(PUNCTUATION.len() + it.to_ascii_lowercase() as usize)
-    };
-    a.chars()
-        .map(rank)
-        .cmp(b.chars().map(rank))
-        .then_with(|| b.cmp(a))
+    match PUNCTUATION.find(character) {
+        Some(position) => position,
+        None => PUNCTUATION.len() + character.to_ascii_lowercase() as usize,
+    }
 }
 
 #[cfg(test)]

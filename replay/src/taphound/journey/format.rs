@@ -1,24 +1,32 @@
-//! A Journey as its file holds it. It serializes as TapHound hashes it: defaults filled in, absent keys left out.
+//! The types of a Journey's file.
+//!
+//! They serialize to what TapHound hashes: defaults are filled in, and absent keys are left out.
 
 use std::num::NonZeroU64;
 use std::path::Path;
 
 use retap_engine::platform::android::strict::{self, QualifiedName};
-use retap_store::{Direction, FailureCode, LayoutLocator, Result, some_trimmed, trimmed};
+use retap_store::{
+    Direction, Error, FailureCode, LayoutLocator, Result, files, some_trimmed, trimmed,
+};
 use serde::{Deserialize, Serialize};
 
+use super::{canonical, rules};
+
+/// A named list of steps to replay on an Android app.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Journey {
     pub version: u32,
     #[serde(deserialize_with = "trimmed")]
     pub name: String,
-    /// Version 2 only.
+    /// The devices that the steps use. Only version 2 has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub devices: Option<Vec<DeviceRole>>,
     pub steps: Vec<JourneyStep>,
 }
 
+/// A device that a version 2 Journey declares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DeviceRole {
@@ -32,22 +40,25 @@ pub struct DeviceRole {
     pub description: Option<String>,
 }
 
-/// Every key that is not named here goes to the deed, which refuses those it does not know.
+/// One action, with the checks around it.
+///
+/// Every key that is not named here goes to the action, which rejects the keys that it does not know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JourneyStep {
     #[serde(flatten)]
-    pub deed: JourneyAction,
+    pub action: JourneyAction,
     pub activity: Activities,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expect: Option<Expect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay_mode: Option<ReplayMode>,
-    /// Version 2 only.
+    /// The role of the device to act on. Only version 2 has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
 }
 
+/// The activities that must be in front before and after a step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Activities {
@@ -55,6 +66,7 @@ pub struct Activities {
     pub after: QualifiedName,
 }
 
+/// Whether retap or a person performs the part of a bridge that is in the other app.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ReplayMode {
@@ -111,7 +123,7 @@ pub enum JourneyAction {
 }
 
 pub(super) fn milliseconds<const COUNT: u64>() -> NonZeroU64 {
-    const { NonZeroU64::new(COUNT).expect("it is not zero") }
+    const { NonZeroU64::new(COUNT).expect("a default duration is not zero") }
 }
 
 pub(super) fn default_distance() -> f64 {
@@ -122,12 +134,14 @@ pub(super) fn default_swipes() -> u32 {
     20
 }
 
+/// What to tap if a locator fails: a label on an annotated screenshot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", deny_unknown_fields)]
 pub enum LabelFallback {
     AnnotatedLabel { label: String },
 }
 
+/// A condition that must hold after a step, within a timeout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Expect {
@@ -166,7 +180,7 @@ pub enum PatternKind {
     Regex,
 }
 
-/// A trip into another app and back.
+/// An action that opens another app and returns from it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Bridge {
@@ -189,6 +203,7 @@ pub struct Bridge {
     pub external_steps: Option<Vec<ExternalStep>>,
 }
 
+/// The kind of app that a bridge opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum BridgeScenario {
@@ -198,18 +213,19 @@ pub enum BridgeScenario {
     Custom,
 }
 
+/// A step that a bridge performs in the other app.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ExternalStep {
     #[serde(flatten)]
-    pub deed: JourneyAction,
+    pub action: JourneyAction,
     pub expected_activity: QualifiedName,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expect: Option<Expect>,
 }
 
 impl JourneyAction {
-    /// Its `action`.
+    /// Returns the value of the `action` key.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Click { .. } => "click",
@@ -223,7 +239,7 @@ impl JourneyAction {
         }
     }
 
-    /// The first is its target.
+    /// Returns the action's locators. The first is its target.
     pub fn locators(&self) -> Vec<&LayoutLocator> {
         match self {
             Self::Click { locator, .. }
@@ -243,38 +259,56 @@ impl JourneyAction {
         let (Self::Click { fallback, .. } | Self::LongClick { fallback, .. }) = self else {
             return None;
         };
-        fallback
-            .as_ref()
-            .map(|LabelFallback::AnnotatedLabel { label }| label.as_str())
+        let LabelFallback::AnnotatedLabel { label } = fallback.as_ref()?;
+        Some(label)
+    }
+
+    pub fn is_bridge(&self) -> bool {
+        matches!(self, Self::Bridge(_))
     }
 }
 
 impl Journey {
+    /// Creates a version 1 Journey, which is the version that retap writes.
+    pub fn new(name: String, steps: Vec<JourneyStep>) -> Self {
+        Self {
+            version: 1,
+            name,
+            devices: None,
+            steps,
+        }
+    }
+
+    /// Reads and checks a Journey's file.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = retap_store::files::read_text(path, strict::MAX_FILE_BYTES);
-        Self::parse(
-            path,
-            &text.map_err(|error| retap_store::Error {
-                code: FailureCode::ConfigInvalid,
-                ..error
-            })?,
-        )
+        let text = files::read_text(path, strict::MAX_FILE_BYTES).map_err(|error| Error {
+            code: FailureCode::ConfigInvalid,
+            ..error
+        })?;
+        Self::parse(path, &text)
     }
 
-    /// `path` is only named in errors.
+    /// Parses and checks a Journey. `path` is only used in error messages.
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let journey =
-            strict::parse(text).and_then(|mut journey: Self| journey.check().map(|()| journey));
-        journey.map_err(|cause| match super::rules::later_feature(&cause) {
-            Some(feature) => strict::invalid(path, FailureCode::ConfigInvalid, cause).hint(format!(
-                "`{feature}` belongs to a later Journey version 2; retap reads version 1, and version 2 files \
-                 for one device that use nothing more"
-            )),
-            None => strict::invalid(path, FailureCode::ConfigInvalid, cause),
-        })
+        let invalid = |cause: String| invalid_journey(path, &cause);
+        let mut journey: Self = strict::parse(text).map_err(invalid)?;
+        journey.check().map_err(invalid)?;
+        Ok(journey)
     }
 
+    /// Returns the Journey's canonical hash.
     pub fn sha256(&self) -> String {
-        super::canonical::hash(self)
+        canonical::hash(self)
+    }
+}
+
+fn invalid_journey(path: &Path, cause: &str) -> Error {
+    let error = strict::invalid(path, FailureCode::ConfigInvalid, cause);
+    match rules::later_feature(cause) {
+        Some(feature) => error.hint(format!(
+            "`{feature}` belongs to a later Journey version 2; retap reads version 1, and version 2 files \
+             for one device that use nothing more"
+        )),
+        None => error,
     }
 }

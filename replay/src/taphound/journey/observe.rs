@@ -1,8 +1,8 @@
-//! `observe`: the screen in front as TapHound's layout. It starts nothing and writes nothing.
+//! `observe`: reads the screen in front as TapHound's layout. It starts nothing and writes nothing.
 
 use std::path::PathBuf;
 
-use retap_engine::platform::android::{self, Backend, Ui};
+use retap_engine::platform::android::{self, Backend};
 use retap_engine::support::Context;
 use retap_store::{Result, UiBackend};
 use schemars::JsonSchema;
@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::layout::{LayoutElement, layout_of};
 use super::workspace::{self, Workspace};
 
+/// The arguments of `observe`.
 #[derive(Clone, Debug, Default)]
 pub struct ObserveRequest {
     pub config: Option<PathBuf>,
@@ -19,6 +20,7 @@ pub struct ObserveRequest {
     pub logcat_lines: Option<u32>,
 }
 
+/// The result of `observe`.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Observed {
@@ -32,7 +34,7 @@ pub struct Observed {
 pub struct ObservedScreen {
     pub device_serial: String,
     pub package_name: String,
-    /// Absent while another app is in front.
+    /// The app's activity. It is absent while another app is in front.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activity: Option<String>,
     pub foreground: Foreground,
@@ -43,6 +45,7 @@ pub struct ObservedScreen {
     pub logcat: Option<Vec<String>>,
 }
 
+/// The app and the activity that are in front.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Foreground {
@@ -50,37 +53,37 @@ pub struct Foreground {
     pub activity: String,
 }
 
+/// Reads the device's screen once.
 pub async fn observe(context: &Context, request: ObserveRequest) -> Result<Observed> {
-    let config = Workspace::open(context.project())?.config(request.config.as_deref())?;
-    let (app, ui) = (
-        config.app().map_err(workspace::invalid)?,
-        config.ui.unwrap_or_default(),
-    );
-    let ui = Ui {
-        backend: request.ui_backend.unwrap_or(ui.backend),
-        ..ui
+    let workspace = Workspace::open(context.project())?;
+    let config = workspace.config(request.config.as_deref())?;
+    let app = config.app().map_err(workspace::invalid)?;
+    let mut ui = config.ui.unwrap_or_default();
+    if let Some(backend) = request.ui_backend {
+        ui.backend = backend;
+    }
+    let device = request.device.as_deref();
+    let reading = android::glance(device, &app, ui, config.idle, request.logcat_lines);
+    let screen = context.unless_cancelled(reading).await?;
+
+    let (package, activity) = screen.tree.activity().unwrap_or_default();
+    let app_activity = if package == &*app.id {
+        Some(activity.to_owned())
+    } else {
+        None
     };
-    let glance = android::glance(
-        request.device.as_deref(),
-        &app,
-        ui,
-        config.idle,
-        request.logcat_lines,
-    );
-    let glance = context.unless_cancelled(glance).await?;
-    let (package, activity) = glance.tree.activity().unwrap_or_default();
     let report = ObservedScreen {
-        device_serial: glance.serial,
+        device_serial: screen.serial,
         package_name: app.id.to_string(),
-        activity: (package == &*app.id).then(|| activity.to_owned()),
+        activity: app_activity,
         foreground: Foreground {
             package_name: package.to_owned(),
             activity: activity.to_owned(),
         },
-        ui_backend: glance.ui_backend,
-        ui_capture_duration_ms: glance.duration.as_millis() as u64,
-        layout: layout_of(&glance.tree),
-        logcat: glance.logcat,
+        ui_backend: screen.ui_backend,
+        ui_capture_duration_ms: screen.duration.as_millis() as u64,
+        layout: layout_of(&screen.tree),
+        logcat: screen.logcat,
     };
     Ok(Observed {
         status: "observed",

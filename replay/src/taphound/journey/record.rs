@@ -4,25 +4,25 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use retap_engine::platform::LaunchOptions;
+use retap_engine::platform::android::strict::QualifiedName;
 use retap_engine::runner::Runner;
 use retap_engine::support::Context;
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, Direction, Error, EventKind, FailureCode, LayoutLocator, Locator, Provenance, Result,
-    Run, StepSpan, Tree, files,
+    Action, Error, EventKind, FailureCode, LayoutLocator, Locator, Provenance, Result, Run, Step,
+    StepSpan, files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::format::{default_distance, default_swipes, milliseconds};
-use super::layout::locator_for;
+use super::compile::compile_simple_action;
 use super::workspace::{self, Workspace};
 use super::{
-    Activities, Journey, JourneyAction, JourneyFailure, JourneyStep, canonical, compile_deed,
-    verify,
+    Activities, Choice, Journey, JourneyAction, JourneyFailure, JourneyStep, canonical, verify,
 };
 use crate::support::outputs::{self, Format};
 
+/// The arguments of `record`.
 #[derive(Clone, Debug, Default)]
 pub struct RecordRequest {
     pub name: String,
@@ -31,6 +31,7 @@ pub struct RecordRequest {
     pub launch: LaunchOptions,
 }
 
+/// The result of `record`.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recorded {
@@ -44,189 +45,113 @@ pub struct Recorded {
     pub provenance: Provenance,
 }
 
-/// Something on the screen to act on.
-#[derive(Clone, Debug)]
-pub struct Choice {
-    /// As in `button "Save"`.
-    pub summary: String,
-    pub locator: LayoutLocator,
-    pub scrollable: bool,
-}
-
-impl Choice {
-    pub fn all_in(tree: &Tree) -> Vec<Self> {
-        (0..tree.elements.len())
-            .filter_map(|index| choice(tree, index))
-            .collect()
-    }
-
-    pub fn click(&self) -> JourneyAction {
-        JourneyAction::Click {
-            locator: self.locator.clone(),
-            fallback: None,
-        }
-    }
-
-    pub fn long_click(&self) -> JourneyAction {
-        JourneyAction::LongClick {
-            locator: self.locator.clone(),
-            duration_ms: milliseconds::<800>(),
-            fallback: None,
-        }
-    }
-
-    pub fn swipe(&self, direction: Direction) -> JourneyAction {
-        let (distance_percent, duration_ms) = (default_distance(), milliseconds::<300>());
-        JourneyAction::Swipe {
-            locator: self.locator.clone(),
-            direction,
-            distance_percent,
-            duration_ms,
-        }
-    }
-
-    /// Swipes this until an element with that text is there.
-    pub fn scroll_to(&self, direction: Direction, text: &str) -> JourneyAction {
-        let locator = LayoutLocator {
-            text: Some(text.trim().to_owned()),
-            ..LayoutLocator::default()
-        };
-        let (max_swipes, distance_percent, duration_ms) =
-            (default_swipes(), default_distance(), milliseconds::<300>());
-        JourneyAction::ScrollTo {
-            locator,
-            container: self.locator.clone(),
-            direction,
-            max_swipes,
-            distance_percent,
-            duration_ms,
-        }
-    }
-}
-
-/// It must be ended with [`Recording::end`].
+/// A recording in progress. It must be ended with [`Recording::end`].
 pub struct Recording {
     runner: Runner,
     output: PathBuf,
-    patience: NonZeroU64,
-    kept: usize,
+    timeout: NonZeroU64,
+    step_count: usize,
 }
 
 impl Recording {
-    /// Launches the app afresh.
+    /// Starts a recording with a cold launch of the app.
     pub async fn start(context: &Context, request: RecordRequest) -> Result<Self> {
         let workspace = Workspace::open(context.project())?;
-        let (config, name) = (
-            workspace.config(request.config.as_deref())?,
-            request.name.trim(),
-        );
+        let config = workspace.config(request.config.as_deref())?;
+        let name = request.name.trim();
         if name.is_empty() {
             return Err(workspace::invalid("the Journey's name is empty".into()));
         }
         let output = workspace.path(&request.output);
         outputs::check(context, Some(&output), Format::Journey)?;
         workspace.ignore_build()?;
-        let mut runner = verify::open(
-            context,
-            &config,
-            request.launch,
-            name,
-            None,
-            Secrets::default(),
-        )
-        .await?;
-        let launched = runner
-            .launch()
-            .await
-            .and_then(|launched| match launched.failure {
-                Some(failure) => Err(Error::check_failed(
-                    FailureCode::AppLaunchFailed,
-                    failure.message,
-                )
-                .hint("check `run` in the config")),
-                None => Ok(()),
-            });
-        match launched {
-            Ok(()) => Ok(Self {
-                runner,
-                output: workspace.path(request.output),
-                patience: config.idle.timeout_ms,
-                kept: 0,
-            }),
-            Err(error) => runner
+
+        let secrets = Secrets::default();
+        let mut runner =
+            verify::start_runner(context, &config, request.launch, name, None, secrets).await?;
+        if let Err(error) = verify::launch_app(&mut runner).await {
+            // `finish` seals the run and returns the error with the run's id.
+            return runner
                 .finish(Err(error))
                 .await
-                .map(|(recording, _)| recording),
+                .map(|(recording, _)| recording);
         }
+        Ok(Self {
+            runner,
+            output,
+            timeout: config.idle.timeout_ms,
+            step_count: 0,
+        })
     }
 
-    /// How many steps the Journey has so far.
-    pub fn kept(&self) -> usize {
-        self.kept
+    /// Returns how many steps the Journey has so far.
+    pub fn step_count(&self) -> usize {
+        self.step_count
     }
 
-    /// `package/activity`, unless the screen could not be read.
+    /// Returns `package/activity`, or `None` if the screen could not be read.
     pub fn location(&self) -> Option<&str> {
         Some(&self.runner.observation()?.tree.location)
     }
 
+    /// Lists what can be acted on in the latest observation.
     pub fn choices(&self) -> Vec<Choice> {
-        self.runner
-            .observation()
-            .map_or(Vec::new(), |observation| Choice::all_in(&observation.tree))
+        match self.runner.observation() {
+            Some(observation) => Choice::all_in(&observation.tree),
+            None => Vec::new(),
+        }
     }
 
     /// Reads the screen again, without adding a step.
     pub async fn refresh(&mut self) -> Result<Option<JourneyFailure>> {
-        let step = Action::Settle.into();
-        Ok(self
-            .runner
-            .perform(&step)
-            .await?
-            .failure
-            .map(|failure| JourneyFailure::of(&step, &failure)))
+        self.run_step(&Action::Settle.into()).await
     }
 
-    /// A deed that fails is not kept.
-    pub async fn perform(&mut self, deed: &JourneyAction) -> Result<Option<JourneyFailure>> {
-        let step = compile_deed(self.kept, deed, self.patience)?;
-        let failure = self.runner.perform(&step).await?.failure;
-        self.kept += usize::from(failure.is_none());
-        Ok(failure.map(|failure| JourneyFailure::of(&step, &failure)))
+    /// Performs an action, which becomes a step of the Journey only if it passes.
+    pub async fn perform(&mut self, action: &JourneyAction) -> Result<Option<JourneyFailure>> {
+        let step = compile_simple_action(self.step_count, action, self.timeout)?;
+        let failure = self.run_step(&step).await?;
+        if failure.is_none() {
+            self.step_count += 1;
+        }
+        Ok(failure)
+    }
+
+    async fn run_step(&mut self, step: &Step) -> Result<Option<JourneyFailure>> {
+        let result = self.runner.perform(step).await?;
+        Ok(result
+            .failure
+            .map(|failure| JourneyFailure::of(step, &failure)))
     }
 
     /// Seals the run, and writes the Journey only if `is_finished` is `Ok(true)`.
-    pub async fn end(self, is_finished: Result<bool>) -> Result<Recorded> {
-        let (id, output) = (self.runner.recorder().id().to_owned(), self.output);
-        let rescue = format!("`retap record --from {id} --output FILE` saves the steps so far");
-        let is_finished = is_finished.map_err(|error| {
-            if self.kept > 0 {
-                error.hint(rescue)
-            } else {
-                error
-            }
-        });
-        match self.runner.finish(is_finished).await? {
-            (true, run) => write(&run, None, &output),
-            (false, run) => Ok(Recorded {
-                status: "cancelled",
-                journey_path: None,
-                ..Recorded::of(&run, self.kept, &output)
-            }),
+    pub async fn end(self, mut is_finished: Result<bool>) -> Result<Recorded> {
+        if self.step_count > 0 {
+            let id = self.runner.recorder().id();
+            let hint = format!("`retap record --from {id} --output FILE` saves the steps so far");
+            is_finished = is_finished.map_err(|error| error.hint(hint));
         }
+        let (is_finished, run) = self.runner.finish(is_finished).await?;
+        if is_finished {
+            return write_journey(&run, None, &self.output);
+        }
+        Ok(Recorded {
+            status: "cancelled",
+            journey_path: None,
+            ..Recorded::completed(&run, self.step_count, &self.output)
+        })
     }
 }
 
 impl Recorded {
-    fn of(run: &Run, step_count: usize, path: &Path) -> Self {
-        let (run_id, provenance) = (run.id().to_owned(), run.provenance().clone());
+    fn completed(run: &Run, step_count: usize, path: &Path) -> Self {
         Self {
             status: "completed",
             exit_code: 0,
             journey_path: Some(path.to_owned()),
             step_count,
-            run_id,
-            provenance,
+            run_id: run.id().to_owned(),
+            provenance: run.provenance().clone(),
         }
     }
 }
@@ -240,91 +165,102 @@ pub fn save_recording(
 ) -> Result<Recorded> {
     let output = Workspace::open(context.project())?.path(output);
     outputs::check(context, Some(&output), Format::Journey)?;
-    write(&context.catalogue.open(run)?, name, &output)
+    let run = context.catalogue.open(run)?;
+    write_journey(&run, name, &output)
 }
 
-fn write(run: &Run, name: Option<&str>, output: &Path) -> Result<Recorded> {
-    let opened = run.events().iter().find_map(|event| {
-        if let EventKind::Journey(it) = &event.kind {
-            Some(it)
-        } else {
-            None
-        }
-    });
-    let nothing = |why: &str| {
+fn write_journey(run: &Run, name: Option<&str>, output: &Path) -> Result<Recorded> {
+    let unusable = |why: &str| {
         Error::input(
             FailureCode::ConfigInvalid,
             format!("run {} {why}", run.id()),
         )
         .hint("`retap runs list` shows recordings as sessions")
     };
-    let opened = opened
-        .filter(|opened| opened.sha256.is_none())
-        .ok_or_else(|| nothing("is not a recording"))?;
-    let (mut steps, mut before) = (Vec::new(), None);
+    let opened = run.events().iter().find_map(|event| match &event.kind {
+        EventKind::Journey(opened) => Some(opened),
+        _ => None,
+    });
+    // Only a replay has the hash of a Journey.
+    let Some(opened) = opened.filter(|opened| opened.sha256.is_none()) else {
+        return Err(unusable("is not a recording"));
+    };
+    let steps = recorded_steps(run)?;
+    if steps.is_empty() {
+        return Err(unusable("holds no step that passed"));
+    }
+    let journey = Journey::new(name.unwrap_or(&opened.name).to_owned(), steps);
+    files::write_atomically(output, canonical::pretty(&journey).as_bytes())?;
+    Ok(Recorded::completed(run, journey.steps.len(), output))
+}
+
+/// Reads the steps that passed from a recording's log.
+fn recorded_steps(run: &Run) -> Result<Vec<JourneyStep>> {
+    let mut steps = Vec::new();
+    let mut previous_activity = None;
     for span in &run.timeline().steps {
-        let seen = span
-            .result
-            .and_then(|result| result.observation)
-            .map(|seq| run.observed(seq))
-            .transpose()?;
-        let after = seen.and_then(|tree| tree.activity()?.1.parse().ok());
-        if let (Some(deed), Some(before), Some(after)) =
-            (kept_deed(span), before.clone(), after.clone())
+        let Some(after) = activity_after(run, span)? else {
+            continue;
+        };
+        if let Some(before) = previous_activity
+            && let Some(action) = recorded_action(span)
         {
             steps.push(JourneyStep {
-                deed,
-                activity: Activities { before, after },
+                action,
+                activity: Activities {
+                    before,
+                    after: after.clone(),
+                },
                 expect: None,
                 replay_mode: None,
                 device: None,
             });
         }
-        before = after.or(before);
+        previous_activity = Some(after);
     }
-    if steps.is_empty() {
-        return Err(nothing("holds no step that passed"));
-    }
-    let journey = Journey {
-        version: 1,
-        name: name.unwrap_or(&opened.name).to_owned(),
-        devices: None,
-        steps,
-    };
-    files::write_atomically(output, canonical::pretty(&journey).as_bytes())?;
-    Ok(Recorded::of(run, journey.steps.len(), output))
+    Ok(steps)
 }
 
-/// The reverse of [`compile_deed`], for a step that passed.
-fn kept_deed(span: &StepSpan<'_>) -> Option<JourneyAction> {
-    span.step
-        .journey
-        .as_ref()
-        .and(span.result)
-        .filter(|result| result.failure.is_none())?;
-    let layout = |locator: &Locator| {
-        if let Locator::Layout(it) = locator {
-            Some(it.layout.clone())
-        } else {
-            None
-        }
+/// Returns the activity that was in front when a step ended, if it was observed.
+fn activity_after(run: &Run, span: &StepSpan<'_>) -> Result<Option<QualifiedName>> {
+    let Some(seq) = span.result.and_then(|result| result.observation) else {
+        return Ok(None);
     };
+    let tree = run.observed(seq)?;
+    Ok(tree
+        .activity()
+        .and_then(|(_, activity)| activity.parse().ok()))
+}
+
+fn layout_locator(locator: &Locator) -> Option<LayoutLocator> {
+    match locator {
+        Locator::Layout(target) => Some(target.layout.clone()),
+        _ => None,
+    }
+}
+
+/// Reverses [`compile_simple_action`]. Returns `None` unless the step is the Journey's and passed.
+fn recorded_action(span: &StepSpan<'_>) -> Option<JourneyAction> {
+    let has_passed = span.result.is_some_and(|result| result.failure.is_none());
+    if span.step.journey.is_none() || !has_passed {
+        return None;
+    }
     Some(match &span.step.action {
         Action::Tap { target } => JourneyAction::Click {
-            locator: layout(target)?,
+            locator: layout_locator(target)?,
             fallback: None,
         },
         Action::LongPress {
             target,
             duration_ms,
         } => JourneyAction::LongClick {
-            locator: layout(target)?,
+            locator: layout_locator(target)?,
             duration_ms: NonZeroU64::new(*duration_ms)?,
             fallback: None,
         },
         Action::Type { text, .. } => JourneyAction::InputText { text: text.clone() },
         Action::Stroke { target, stroke } => JourneyAction::Swipe {
-            locator: layout(target)?,
+            locator: layout_locator(target)?,
             direction: stroke.direction,
             distance_percent: stroke.distance,
             duration_ms: NonZeroU64::new(stroke.duration_ms)?,
@@ -335,8 +271,8 @@ fn kept_deed(span: &StepSpan<'_>) -> Option<JourneyAction> {
             stroke,
             max_swipes,
         } => JourneyAction::ScrollTo {
-            locator: layout(target)?,
-            container: layout(container)?,
+            locator: layout_locator(target)?,
+            container: layout_locator(container)?,
             direction: stroke.direction,
             max_swipes: *max_swipes,
             distance_percent: stroke.distance,
@@ -345,25 +281,5 @@ fn kept_deed(span: &StepSpan<'_>) -> Option<JourneyAction> {
         Action::Back => JourneyAction::Back {},
         Action::Settle => JourneyAction::Wait {},
         _ => return None,
-    })
-}
-
-/// A control that only an index could name is reached through a text inside it, which lies over it.
-fn choice(tree: &Tree, index: usize) -> Option<Choice> {
-    let element = Some(&tree.elements[index])
-        .filter(|it| it.enabled && it.hittable && (it.is_control() || it.scrollable))?;
-    let inside = tree
-        .descendants(index)
-        .take_while(|&inner| !element.scrollable && !tree.elements[inner].is_control());
-    let locators = [index]
-        .into_iter()
-        .chain(inside.filter(|&inner| tree.elements[inner].hittable));
-    let locator = locators
-        .filter_map(|index| locator_for(tree, index))
-        .min_by_key(|locator| locator.index.is_some())?;
-    Some(Choice {
-        summary: element.summary(),
-        locator,
-        scrollable: element.scrollable,
     })
 }

@@ -1,14 +1,19 @@
-//! What a Journey must satisfy beyond its shape. Each complaint starts with the place it is about.
+//! The rules that a Journey must satisfy beyond its shape.
+//!
+//! Each error message starts with the place in the file that it is about.
 
 use retap_engine::runner::log_lines::LogMatcher;
 use retap_store::LayoutLocator;
 
 use super::{
     Bridge, Condition, Expect, ExternalStep, Journey, JourneyAction, JourneyStep, ReplayMode,
-    compile,
+    canonical, compile,
 };
 
 const MAX_SWIPES: u32 = 30;
+const LOGCAT_LEVELS: [&str; 7] = ["V", "D", "I", "W", "E", "F", "A"];
+
+/// Keys and values that only a later Journey format has.
 const LATER_FEATURES: &[&str] = &[
     "absent",
     "anchor",
@@ -24,27 +29,27 @@ const LATER_FEATURES: &[&str] = &[
     "until",
 ];
 
-type Checked = Result<(), String>;
-
-fn require(holds: bool, complaint: &str) -> Checked {
+fn require(holds: bool, message: &str) -> Result<(), String> {
     if holds {
         Ok(())
     } else {
-        Err(complaint.to_owned())
+        Err(message.to_owned())
     }
 }
 
-/// The feature of a later format that made the parser complain, if that is why it did.
-pub(super) fn later_feature(complaint: &str) -> Option<&'static str> {
-    let unknown = complaint.split_once("unknown ")?.1.split('`').nth(1)?;
+/// Returns the feature of a later format that a parse error is about, if there is one.
+pub(super) fn later_feature(parse_error: &str) -> Option<&'static str> {
+    // The error reads "unknown field `name`" or "unknown variant `name`".
+    let (_, rest) = parse_error.split_once("unknown ")?;
+    let name = rest.split('`').nth(1)?;
     LATER_FEATURES
         .iter()
         .copied()
-        .find(|feature| *feature == unknown)
+        .find(|feature| *feature == name)
 }
 
 impl Journey {
-    pub(super) fn check(&mut self) -> Checked {
+    pub(super) fn check(&mut self) -> Result<(), String> {
         let role = match (self.version, self.devices.as_deref()) {
             (1, None) => None,
             (2, Some([only])) => Some(&only.role),
@@ -56,82 +61,96 @@ impl Journey {
             }
             (other, _) => return Err(format!("version: it must be 1 or 2, not {other}")),
         };
-        if let Some(index) = self
-            .steps
-            .iter()
-            .position(|step| step.device.is_some() && step.device.as_ref() != role)
-        {
-            return Err(format!("steps[{index}].device: `devices` has no such role"));
+        for (index, step) in self.steps.iter().enumerate() {
+            if step.device.is_some() && step.device.as_ref() != role {
+                return Err(format!("steps[{index}].device: `devices` has no such role"));
+            }
         }
         JourneyStep::check_all(&mut self.steps)
     }
 }
 
 impl JourneyStep {
-    /// Checks a file's `steps`, and fills in the default that depends on a step's action.
-    pub fn check_all(steps: &mut [Self]) -> Checked {
+    /// Checks a file's `steps`, and fills in the default `replayMode` of each bridge.
+    pub fn check_all(steps: &mut [Self]) -> Result<(), String> {
         require(!steps.is_empty(), "steps: there must be at least one")?;
-        steps.iter_mut().enumerate().try_for_each(|(index, step)| {
-            step.check().map_err(|it| format!("steps[{index}]: {it}"))
-        })
+        for (index, step) in steps.iter_mut().enumerate() {
+            step.check()
+                .map_err(|cause| format!("steps[{index}]: {cause}"))?;
+        }
+        Ok(())
     }
 
-    fn check(&mut self) -> Checked {
-        if let JourneyAction::Bridge(bridge) = &self.deed {
-            let is_manual =
-                *self.replay_mode.get_or_insert(ReplayMode::Manual) == ReplayMode::Manual;
+    fn check(&mut self) -> Result<(), String> {
+        if let JourneyAction::Bridge(bridge) = &self.action {
+            let mode = *self.replay_mode.get_or_insert(ReplayMode::Manual);
             require(
-                is_manual || bridge.is_scripted(),
+                mode == ReplayMode::Manual || bridge.is_scripted(),
                 "replayMode `auto` needs `flow` or `externalSteps`",
             )?;
         }
-        self.deed.check()?;
-        self.expect.iter().try_for_each(Expect::check)
+        self.action.check()?;
+        if let Some(expect) = &self.expect {
+            expect.check()?;
+        }
+        Ok(())
     }
 }
 
 impl JourneyAction {
-    pub fn check(&self) -> Checked {
-        self.locators().into_iter().try_for_each(check_locator)?;
-        let is_label = |label: &str| {
-            label
-                .strip_prefix('#')
-                .is_some_and(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit()))
-        };
-        require(
-            self.fallback_label().is_none_or(is_label),
-            "a fallback's label is `#` and a number",
-        )?;
-        if let Self::Swipe {
-            distance_percent, ..
+    pub fn check(&self) -> Result<(), String> {
+        for locator in self.locators() {
+            check_locator(locator)?;
         }
-        | Self::ScrollTo {
-            distance_percent, ..
-        } = self
-        {
+        if let Some(label) = self.fallback_label() {
             require(
-                *distance_percent > 0.0 && *distance_percent <= 1.0,
-                "distancePercent must be above 0 and at most 1",
+                is_fallback_label(label),
+                "a fallback's label is `#` and a number",
             )?;
         }
         match self {
             Self::InputText { text } => require(!text.is_empty(), "the text is empty"),
-            Self::ScrollTo { max_swipes, .. } => require(
-                (1..=MAX_SWIPES).contains(max_swipes),
-                &format!("maxSwipes must be from 1 to {MAX_SWIPES}"),
-            ),
+            Self::Swipe {
+                distance_percent, ..
+            } => check_distance(*distance_percent),
+            Self::ScrollTo {
+                distance_percent,
+                max_swipes,
+                ..
+            } => {
+                check_distance(*distance_percent)?;
+                require(
+                    (1..=MAX_SWIPES).contains(max_swipes),
+                    &format!("maxSwipes must be from 1 to {MAX_SWIPES}"),
+                )
+            }
             Self::Bridge(bridge) => bridge.check(),
             _ => Ok(()),
         }
     }
 }
 
+fn is_fallback_label(label: &str) -> bool {
+    let Some(number) = label.strip_prefix('#') else {
+        return false;
+    };
+    !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn check_distance(distance: f64) -> Result<(), String> {
+    require(
+        distance > 0.0 && distance <= 1.0,
+        "distancePercent must be above 0 and at most 1",
+    )
+}
+
 impl Bridge {
+    /// Returns whether the bridge says what to do in the other app.
     fn is_scripted(&self) -> bool {
         self.flow.is_some() || self.external_steps.is_some()
     }
 
-    fn check(&self) -> Checked {
+    fn check(&self) -> Result<(), String> {
         require(
             self.flow.is_none() || self.external_steps.is_none(),
             "`flow` and `externalSteps` exclude each other",
@@ -140,45 +159,46 @@ impl Bridge {
             !self.is_scripted() || self.escaped_package_name.is_some(),
             "`escapedPackageName` is missing",
         )?;
-        let mut steps = self.external_steps.iter().flatten().enumerate();
-        steps.try_for_each(|(index, step)| {
+        for (index, step) in self.external_steps.iter().flatten().enumerate() {
             step.check()
-                .map_err(|it| format!("externalSteps[{index}]: {it}"))
-        })
+                .map_err(|cause| format!("externalSteps[{index}]: {cause}"))?;
+        }
+        Ok(())
     }
 }
 
 impl ExternalStep {
-    pub fn check(&self) -> Checked {
+    pub fn check(&self) -> Result<(), String> {
+        require(!self.action.is_bridge(), "a bridge cannot hold another")?;
         require(
-            !matches!(self.deed, JourneyAction::Bridge(_)),
-            "a bridge cannot hold another",
-        )?;
-        require(
-            self.deed.fallback_label().is_none(),
+            self.action.fallback_label().is_none(),
             "it cannot have a fallback",
         )?;
-        let expected = self
-            .expect
-            .iter()
-            .filter_map(|expect| match &expect.condition {
-                Condition::Element { locator } => Some(locator),
-                _ => None,
-            });
-        let mut locators = self.deed.locators().into_iter().take(1).chain(expected);
-        let is_pinned =
-            |locator: &LayoutLocator| locator.resource_id.is_some() || locator.evidence.is_some();
-        require(
-            locators.all(is_pinned),
-            "a locator in another app needs `resourceId` or `evidence`",
-        )?;
-        self.deed.check()?;
-        self.expect.iter().try_for_each(Expect::check)
+        if let Some(target) = self.action.locators().first() {
+            check_external_locator(target)?;
+        }
+        if let Some(expect) = &self.expect
+            && let Condition::Element { locator } = &expect.condition
+        {
+            check_external_locator(locator)?;
+        }
+        self.action.check()?;
+        if let Some(expect) = &self.expect {
+            expect.check()?;
+        }
+        Ok(())
     }
 }
 
+fn check_external_locator(locator: &LayoutLocator) -> Result<(), String> {
+    require(
+        locator.resource_id.is_some() || locator.evidence.is_some(),
+        "a locator in another app needs `resourceId` or `evidence`",
+    )
+}
+
 impl Expect {
-    pub fn check(&self) -> Checked {
+    pub fn check(&self) -> Result<(), String> {
         match &self.condition {
             Condition::Activity { .. } => Ok(()),
             Condition::Element { locator } => check_locator(locator),
@@ -188,21 +208,22 @@ impl Expect {
                 pattern,
                 matching,
             } => {
-                let is_level = |level: &str| ["V", "D", "I", "W", "E", "F", "A"].contains(&level);
-                require(
-                    level.as_deref().is_none_or(is_level),
-                    "a logcat level is one of V D I W E F A",
-                )?;
+                if let Some(level) = level {
+                    require(
+                        LOGCAT_LEVELS.contains(&level.as_str()),
+                        "a logcat level is one of V D I W E F A",
+                    )?;
+                }
                 require(!pattern.is_empty(), "the logcat pattern is empty")?;
-                LogMatcher::new(&compile::log_pattern(tag, level, pattern, *matching))
-                    .map(drop)
-                    .map_err(|it| it.message)
+                let log_pattern = compile::log_pattern(tag, level, pattern, *matching);
+                LogMatcher::new(&log_pattern).map_err(|error| error.message)?;
+                Ok(())
             }
         }
     }
 }
 
-fn check_locator(locator: &LayoutLocator) -> Checked {
+fn check_locator(locator: &LayoutLocator) -> Result<(), String> {
     let names_something = locator.resource_id.is_some()
         || locator.text.is_some()
         || locator.content_description.is_some();
@@ -211,22 +232,19 @@ fn check_locator(locator: &LayoutLocator) -> Checked {
         "a locator needs `resourceId`, `text` or `contentDescription`",
     )?;
     if let Some(evidence) = &locator.evidence {
-        let is_digest = |hex: &str| {
-            hex.len() == 64
-                && hex
-                    .bytes()
-                    .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
-        };
         require(
             locator.index.is_some(),
             "a locator with `evidence` needs `index`",
         )?;
         require(
-            evidence.version == 1 && is_digest(&evidence.semantic_sha256),
+            evidence.version == 1 && canonical::is_sha256(&evidence.semantic_sha256),
             "evidence is version 1 and a SHA-256",
         )?;
     }
-    locator.within.as_deref().map_or(Ok(()), check_locator)
+    if let Some(within) = &locator.within {
+        check_locator(within)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -249,7 +267,7 @@ mod tests {
             parse(json!({"action": "swipe", "locator": {"text": " a "}, "direction": "up"}))
                 .unwrap();
         let expected = r#"{"name":"J","steps":[{"action":"swipe","activity":{"after":"a.Main","before":"a.Main"},"direction":"up","distancePercent":0.6,"durationMs":300,"locator":{"text":"a"}}],"version":1}"#;
-        assert_eq!(super::super::canonical::text(&journey), expected);
+        assert_eq!(canonical::text(&journey), expected);
     }
 
     #[test]

@@ -1,5 +1,6 @@
-//! A Journey as one of the scripts that `run` and `validate` take.
+//! Loads a Journey as a script, which is what `run` and `validate` take.
 
+use std::env;
 use std::num::NonZeroU64;
 use std::path::Path;
 
@@ -7,22 +8,25 @@ use retap_engine::platform::android::{Config, Idle};
 use retap_store::secrets::PASSWORD;
 use retap_store::{Platform, Result, Step};
 
+use super::compile::compile_steps;
 use super::workspace::{self, Workspace};
-use super::{Journey, JourneyAction, compile_steps, is_attended, verify};
+use super::{Journey, is_attended, secrets_for};
 use crate::script::{Bindings, Kind, Script};
 use crate::taphound::authoring::flows::inline_external_flows;
 
-/// Its app comes from the project's config, or else is the project's Android app.
+/// Parses a Journey into a script. Its app is the config's, or else the project's Android app.
 pub(crate) fn script(path: &Path, text: &str, bindings: &Bindings) -> Result<Script> {
-    let (journey, config) = (
-        Journey::parse(path, text)?,
-        bindings.project.join(Config::PATH),
-    );
-    let config = config.exists().then(|| Config::read(&config)).transpose()?;
-    let patience = config
-        .as_ref()
-        .map_or(Idle::default(), |config| config.idle)
-        .timeout_ms;
+    let journey = Journey::parse(path, text)?;
+    let config_path = bindings.project.join(Config::PATH);
+    let config = if config_path.exists() {
+        Some(Config::read(&config_path)?)
+    } else {
+        None
+    };
+    let idle = match &config {
+        Some(config) => config.idle,
+        None => Idle::default(),
+    };
     let mut script = Script {
         kind: Kind::Journey,
         path: path.to_owned(),
@@ -31,64 +35,59 @@ pub(crate) fn script(path: &Path, text: &str, bindings: &Bindings) -> Result<Scr
         name: journey.name.clone(),
         ..Script::default()
     };
-    match compile(&journey, script.app.as_deref(), &bindings.project, patience) {
+    match compile(
+        &journey,
+        script.app.as_deref(),
+        &bindings.project,
+        idle.timeout_ms,
+    ) {
         Ok(steps) => script.steps = steps,
         Err(error) => script.unmet.push(error),
     }
-    let from_environment = bindings
-        .secrets
-        .iter()
-        .filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
-    let given = bindings
-        .variables
-        .iter()
-        .filter(|(name, _)| bindings.secrets.contains(name))
-        .cloned();
-    let password = bindings
-        .password
-        .clone()
-        .map(|password| (PASSWORD.to_owned(), password));
-    match verify::secrets_for(
-        &script.steps,
-        &given
-            .chain(from_environment)
-            .chain(password)
-            .collect::<Vec<_>>(),
-    ) {
+    match secrets_for(&script.steps, &given_secrets(bindings)) {
         Ok(secrets) => script.secrets = secrets,
         Err(error) => script.unmet.push(error),
     }
     Ok(script)
 }
 
-/// Only a bridge needs to know the app before it runs.
+/// Collects the values of secrets from the variables, then the environment, then `--password`.
+fn given_secrets(bindings: &Bindings) -> Vec<(String, String)> {
+    let mut given = Vec::new();
+    for (name, value) in &bindings.variables {
+        if bindings.secrets.contains(name) {
+            given.push((name.clone(), value.clone()));
+        }
+    }
+    for name in &bindings.secrets {
+        if let Ok(value) = env::var(name) {
+            given.push((name.clone(), value));
+        }
+    }
+    if let Some(password) = &bindings.password {
+        given.push((PASSWORD.to_owned(), password.clone()));
+    }
+    given
+}
+
 fn compile(
     journey: &Journey,
     app: Option<&str>,
     project: &Path,
-    patience: NonZeroU64,
+    timeout: NonZeroU64,
 ) -> Result<Vec<Step>> {
-    if app.is_none()
-        && journey
-            .steps
-            .iter()
-            .any(|step| matches!(step.deed, JourneyAction::Bridge(_)))
-    {
-        return Err(workspace::invalid(format!(
-            "a Journey with a bridge needs {}",
-            Config::PATH
-        )));
+    // Only a bridge needs to know the app before it runs.
+    let has_bridge = journey.steps.iter().any(|step| step.action.is_bridge());
+    if has_bridge && app.is_none() {
+        let message = format!("a Journey with a bridge needs {}", Config::PATH);
+        return Err(workspace::invalid(message));
     }
-    journey
-        .steps
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, step)| step.require_attendant(index, is_attended()))?;
-    let steps = inline_external_flows(
-        &Workspace {
-            root: project.to_owned(),
-        },
-        &journey.steps,
-    )?;
-    compile_steps(&steps, app.unwrap_or_default(), patience)
+    for (index, step) in journey.steps.iter().enumerate() {
+        step.require_attended(index, is_attended())?;
+    }
+    let workspace = Workspace {
+        root: project.to_owned(),
+    };
+    let steps = inline_external_flows(&workspace, &journey.steps)?;
+    compile_steps(&steps, app.unwrap_or_default(), timeout)
 }

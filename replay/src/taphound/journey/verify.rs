@@ -16,12 +16,13 @@ use retap_store::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+use tracing::debug;
 
 use super::report::{Outcome, Report};
 use super::workspace::{self, Workspace};
-use super::{Journey, JourneyFailure, compile_steps, is_attended, opening_steps, publish};
-use crate::taphound::authoring::flows::inline_external_flows;
+use super::{Journey, JourneyFailure, compile_from_launch, is_attended, publish};
 
+/// The arguments of `verify --journey`.
 #[derive(Clone, Debug, Default)]
 pub struct JourneyRequest {
     pub journey: PathBuf,
@@ -29,11 +30,12 @@ pub struct JourneyRequest {
     pub package: Option<String>,
     pub activity: Option<String>,
     pub reports: Option<PathBuf>,
-    /// By name, the values of the placeholders that stand for secrets in a recorded Journey.
+    /// The names and values of the secrets that a recorded Journey holds placeholders for.
     pub secrets: Vec<(String, String)>,
     pub launch: LaunchOptions,
 }
 
+/// The result of `verify --journey`.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct JourneyVerdict {
@@ -42,32 +44,27 @@ pub struct JourneyVerdict {
     pub report: Report,
     pub report_path: PathBuf,
     pub summary_path: PathBuf,
-    /// The run that `look`, `log` and `report` take.
+    /// The id of the run, which `look`, `log` and `report` take.
     pub run_id: String,
     pub provenance: Provenance,
 }
 
+/// Replays a Journey from a cold launch, and publishes its report.
 pub async fn verify(context: &Context, request: JourneyRequest) -> Result<JourneyVerdict> {
     let workspace = Workspace::open(context.project())?;
-    let config = workspace.config_for(
+    let config = workspace.config_with_overrides(
         request.config.as_deref(),
         request.package.as_deref(),
         request.activity.as_deref(),
     )?;
-    let reports = workspace.artifacts(
-        request
-            .reports
-            .unwrap_or(config.artifacts_dir.clone().into()),
-    )?;
+    let reports = request
+        .reports
+        .unwrap_or(config.artifacts_dir.clone().into());
+    let reports = workspace.artifacts(reports)?;
     let journey = Journey::read(&workspace.path(&request.journey))?;
-    let patience = config.idle.timeout_ms;
-    let compiled = compile_steps(
-        &inline_external_flows(&workspace, &journey.steps)?,
-        &config.run.package_name,
-        patience,
-    )?;
-    let steps = [opening_steps(&journey.steps[0], patience).into(), compiled].concat();
+    let steps = compile_from_launch(&workspace, &config, &journey)?;
     let secrets = secrets_for(&steps, &request.secrets)?;
+
     workspace.ignore_build()?;
     fs::create_dir_all(&reports).while_trying("create the folder", &reports)?;
     let run = replay(context, &config, request.launch, &journey, &steps, secrets).await?;
@@ -75,17 +72,16 @@ pub async fn verify(context: &Context, request: JourneyRequest) -> Result<Journe
 }
 
 impl JourneyVerdict {
+    /// Publishes the report of a finished replay in `reports`.
     pub fn publish(run: &Run, project: &Path, reports: &Path) -> Result<Self> {
         let report = publish::publish(run, project, reports).map_err(|error| Error {
             run_id: Some(run.id().into()),
             ..error
         })?;
+        let failure = report.primary_failure.as_ref();
         Ok(Self {
             status: report.status,
-            exit_code: report
-                .primary_failure
-                .as_ref()
-                .map_or(0, JourneyFailure::exit_code),
+            exit_code: failure.map_or(0, JourneyFailure::exit_code),
             report_path: report.artifacts.directory.join(report.artifacts.report),
             summary_path: report.artifacts.directory.join(report.artifacts.summary),
             report,
@@ -95,8 +91,9 @@ impl JourneyVerdict {
     }
 }
 
-/// Performs a Journey's compiled steps up to the first failure. Once the device is open, whatever happens
-/// is in the run that comes back, and not an error.
+/// Performs a Journey's compiled steps up to the first failure.
+///
+/// Once the device is open, whatever goes wrong is recorded in the returned run and is not an error.
 pub async fn replay(
     context: &Context,
     config: &Config,
@@ -105,7 +102,7 @@ pub async fn replay(
     steps: &[Step],
     secrets: Secrets,
 ) -> Result<Run> {
-    let mut runner = open(
+    let mut runner = start_runner(
         context,
         config,
         launch,
@@ -115,24 +112,25 @@ pub async fn replay(
     )
     .await?;
     let outcome = perform(&mut runner, steps, journey).await;
-    if !outcome
-        .as_ref()
-        .is_err_and(|error| error.kind == ErrorKind::Interrupted)
+    let was_interrupted = matches!(&outcome, Err(error) if error.kind == ErrorKind::Interrupted);
+    // A missing screenshot does not stop the run, because the report lists it as a collection failure.
+    if !was_interrupted && let Err(error) = runner.photograph().await {
+        debug!(code = %error.code, "the Journey's final screenshot failed");
+    }
+    let error = match runner.finish(outcome).await {
+        Ok(((), run)) => return Ok(run),
+        Err(error) => error,
+    };
+    if let Some(run_id) = &error.run_id
+        && let Ok(run) = context.catalogue.open(run_id)
     {
-        runner.photograph().await.ok();
+        return Ok(run);
     }
-    match runner.finish(outcome).await {
-        Ok(((), run)) => Ok(run),
-        Err(error) => error
-            .run_id
-            .as_ref()
-            .and_then(|id| context.catalogue.open(id).ok())
-            .ok_or(error),
-    }
+    Err(error)
 }
 
-/// Starts the run of a replay or else of a recording on the config's app, without launching it.
-pub(super) async fn open(
+/// Starts a run on the config's app without launching the app. `replayed` is `None` for a recording.
+pub(super) async fn start_runner(
     context: &Context,
     config: &Config,
     launch: LaunchOptions,
@@ -141,32 +139,23 @@ pub(super) async fn open(
     secrets: Secrets,
 ) -> Result<Runner> {
     let app = config.app().map_err(workspace::invalid)?;
-    let launch_activity = app.activity.as_deref().unwrap_or_default().to_owned();
-    let promised = replayed
-        .iter()
-        .flat_map(|journey| &journey.steps)
-        .map(|step| &step.activity);
     let opened = JourneyOpened {
         name: name.to_owned(),
         sha256: replayed.map(Journey::sha256),
         package_name: app.id.to_string(),
-        launch_activity,
-        activities: promised
-            .map(|activity| [activity.before.to_string(), activity.after.to_string()])
-            .collect(),
+        launch_activity: app.activity.as_deref().unwrap_or_default().to_owned(),
+        activities: replayed.map(expected_activities).unwrap_or_default(),
     };
     let purpose = if replayed.is_some() {
         Purpose::Script
     } else {
         Purpose::Session
     };
-    let launcher = Launcher::new(
-        context,
-        LaunchOptions {
-            android_config: Some(config.clone()),
-            ..launch
-        },
-    );
+    let launch = LaunchOptions {
+        android_config: Some(config.clone()),
+        ..launch
+    };
+    let launcher = Launcher::new(context, launch);
     let plan = Plan {
         name: Some(name.to_owned()),
         secrets,
@@ -179,70 +168,88 @@ pub(super) async fn open(
     Ok(runner)
 }
 
+/// Launches the app afresh, and turns a failed launch into an error.
+pub async fn launch_app(runner: &mut Runner) -> Result<()> {
+    let Some(failure) = runner.launch().await?.failure else {
+        return Ok(());
+    };
+    Err(
+        Error::check_failed(FailureCode::AppLaunchFailed, failure.message)
+            .hint("check `run` in the config"),
+    )
+}
+
+/// Returns the activity before and the activity after each step.
+fn expected_activities(journey: &Journey) -> Vec<[String; 2]> {
+    let activities = journey.steps.iter().map(|step| &step.activity);
+    activities
+        .map(|activity| [activity.before.to_string(), activity.after.to_string()])
+        .collect()
+}
+
 async fn perform(runner: &mut Runner, steps: &[Step], journey: &Journey) -> Result<()> {
-    perform_sequence(&mut JourneyRun { runner, journey }, steps).await?;
+    perform_sequence(&mut JourneySupervisor { runner, journey }, steps).await?;
     Ok(())
 }
 
-struct JourneyRun<'a> {
+/// Reports a replay's progress, and stops at a manual bridge if nobody is at the terminal.
+struct JourneySupervisor<'a> {
     runner: &'a mut Runner,
     journey: &'a Journey,
 }
 
-impl Supervisor for JourneyRun<'_> {
+impl Supervisor for JourneySupervisor<'_> {
     fn runner(&mut self) -> &mut Runner {
         self.runner
     }
 
-    /// One step of a Journey compiles to several, and progress counts those that the author wrote.
     async fn before(&mut self, _position: usize, step: &mut Step) -> Result<Next> {
+        // One step of a Journey compiles to several, and progress counts those that the author wrote.
         if let Some(place) = &step.journey
             && place.role == JourneyRole::Action
         {
             let written = &self.journey.steps[place.step];
-            written.require_attendant(place.step, is_attended())?;
-            let appeal = if written.needs_person() {
-                ": finish in the other app, and come back"
-            } else {
-                ""
-            };
-            self.runner.context().progress_at(
-                place.step + 1,
-                self.journey.steps.len(),
-                format!("{}{appeal}", place.action),
-            );
+            written.require_attended(place.step, is_attended())?;
+            let mut message = place.action.clone();
+            if written.needs_person() {
+                message.push_str(": finish in the other app, and come back");
+            }
+            let total = self.journey.steps.len();
+            self.runner
+                .context()
+                .progress_at(place.step + 1, total, message);
         }
         Ok(Next::Perform)
     }
 }
 
-pub(crate) fn secrets_for(steps: &[Step], given: &[(String, String)]) -> Result<Secrets> {
+/// Returns the given secrets, after checking that they cover every secret that the steps type.
+pub fn secrets_for(steps: &[Step], given: &[(String, String)]) -> Result<Secrets> {
     let secrets = Secrets::given(given);
-    require_secrets(steps, &secrets).map(|()| secrets)
+    require_secrets(steps, &secrets)?;
+    Ok(secrets)
 }
 
-/// Refuses to type a placeholder in place of its secret.
-pub(crate) fn require_secrets(steps: &[Step], secrets: &Secrets) -> Result<()> {
-    let typed = steps.iter().filter_map(|step| {
-        if let Action::Type { text, .. } = &step.action {
-            Some(text)
-        } else {
-            None
-        }
-    });
-    let missing = typed
-        .map(|text| secrets.reveal(text))
-        .find_map(|text| secrets::names_in(&text).next().map(str::to_owned));
-    missing.map_or(Ok(()), |name| {
-        let flag = if name == secrets::PASSWORD {
-            "--password".into()
-        } else {
-            format!("--secret {name}=VALUE")
+/// Fails if a step would type a placeholder because the value of its secret is unknown.
+pub fn require_secrets(steps: &[Step], secrets: &Secrets) -> Result<()> {
+    for step in steps {
+        let Action::Type { text, .. } = &step.action else {
+            continue;
         };
-        Err(Error::input(
-            FailureCode::SecretRequired,
-            format!("the Journey types the secret {name}"),
-        )
-        .hint(format!("pass {flag}")))
-    })
+        let revealed = secrets.reveal(text);
+        if let Some(name) = secrets::names_in(&revealed).next() {
+            return Err(secret_required(name));
+        }
+    }
+    Ok(())
+}
+
+fn secret_required(name: &str) -> Error {
+    let hint = if name == secrets::PASSWORD {
+        "pass --password".to_owned()
+    } else {
+        format!("pass --secret {name}=VALUE")
+    };
+    let message = format!("the Journey types the secret {name}");
+    Error::input(FailureCode::SecretRequired, message).hint(hint)
 }

@@ -1,6 +1,11 @@
+//! `generation`: its arguments, and the call that each verb makes.
+//!
+//! `prompts` asks a person for what `confirm` and `manual` need, and `reply` shows the results.
+
 mod prompts;
 mod reply;
 
+use std::env;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::process::Command;
@@ -11,7 +16,7 @@ use retap_engine::support::Context;
 use retap_replay::request::secret_values;
 use retap_replay::taphound::authoring::FlowName;
 use retap_replay::taphound::authoring::generation::{
-    self, BridgeRequest, Decision, FinalizeRequest, SessionRequest, StartRequest,
+    self, BridgeRequest, Decision, FinalizeRequest, Reply, SessionRequest, StartRequest,
 };
 use retap_replay::taphound::journey::BridgeScenario;
 use retap_store::secrets::PASSWORD;
@@ -46,16 +51,16 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-struct Which {
+struct SessionArgs {
     /// The generation's id, or a unique prefix of it
     #[arg(long, value_name = "ID")]
     session: String,
 }
 
 #[derive(clap::Args)]
-struct Stepping {
+struct StepArgs {
     #[command(flatten)]
-    which: Which,
+    generation: SessionArgs,
     /// Give only the snapshot's path, not the snapshot
     #[arg(long)]
     compact: bool,
@@ -84,14 +89,14 @@ enum Verb {
     },
     /// Take the snapshot that the next proposal must be bound to
     #[command(after_help = "Example:\n  retap generation observe --session ID --json")]
-    Observe(Stepping),
+    Observe(StepArgs),
     /// Check a proposed step, perform it, and add it to the Journey
     #[command(
         after_help = "Example:\n  retap generation step --session ID --input step.json --json"
     )]
     Step {
         #[command(flatten)]
-        stepping: Stepping,
+        common: StepArgs,
         /// JSON with `version`, `proposal`, and `snapshotRef` or `snapshot`
         #[arg(long, value_name = "FILE")]
         input: PathBuf,
@@ -102,7 +107,7 @@ enum Verb {
     )]
     Confirm {
         #[command(flatten)]
-        stepping: Stepping,
+        common: StepArgs,
         /// The challenge that `step` gave
         #[arg(long, value_name = "ID")]
         challenge: String,
@@ -114,7 +119,7 @@ enum Verb {
     #[command(after_help = "Example:\n  retap generation manual --session ID --action click")]
     Manual {
         #[command(flatten)]
-        stepping: Stepping,
+        common: StepArgs,
         /// What to do; the terminal is asked for the rest
         #[arg(long)]
         action: ManualAction,
@@ -126,7 +131,7 @@ enum Verb {
     )]
     Bridge {
         #[command(flatten)]
-        stepping: Stepping,
+        common: StepArgs,
         /// photoCapture, pickImage, pickFile or custom
         #[arg(long, value_parser = |name: &str| serde_json::from_value::<BridgeScenario>(name.into()))]
         scenario: BridgeScenario,
@@ -150,7 +155,7 @@ enum Verb {
     #[command(after_help = "Example:\n  retap generation status --session ID --wait")]
     Status {
         #[command(flatten)]
-        which: Which,
+        generation: SessionArgs,
         /// First wait for a finalization to end
         #[arg(long)]
         wait: bool,
@@ -162,14 +167,14 @@ enum Verb {
     #[command(after_help = "Example:\n  retap generation recover --session ID --decision retry")]
     Recover {
         #[command(flatten)]
-        which: Which,
+        generation: SessionArgs,
         /// Acknowledge that it may have acted on the app
         #[arg(long = "decision", value_name = "DECISION", value_parser = ["retry"])]
         _decision: String,
     },
     /// End a generation and seal its run
     #[command(after_help = "Example:\n  retap generation archive --session ID")]
-    Archive(Which),
+    Archive(SessionArgs),
     /// List the project's generations, newest first
     #[command(after_help = "Example:\n  retap generation list --json")]
     List,
@@ -179,7 +184,7 @@ enum Verb {
     )]
     Finalize {
         #[command(flatten)]
-        which: Which,
+        generation: SessionArgs,
         /// The Journey's file; its .meta.json is written beside it
         #[arg(long, value_name = "FILE")]
         output: PathBuf,
@@ -201,71 +206,93 @@ enum Verb {
     },
 }
 
+/// The options that every verb takes.
+struct GlobalOptions {
+    config: Option<PathBuf>,
+    secrets: Vec<(String, String)>,
+}
+
+impl GlobalOptions {
+    fn session_request(self, args: SessionArgs) -> SessionRequest {
+        SessionRequest {
+            id: args.session,
+            config: self.config,
+            secrets: self.secrets,
+            compact: false,
+        }
+    }
+
+    fn step_request(self, args: StepArgs) -> SessionRequest {
+        SessionRequest {
+            compact: args.compact,
+            ..self.session_request(args.generation)
+        }
+    }
+}
+
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         let mut secrets = secret_values(&self.secrets)?;
-        secrets.extend(
-            self.password
-                .map(|password| (PASSWORD.to_owned(), password)),
-        );
-        let session = |which: Which| SessionRequest {
-            id: which.session,
-            config: self.config.clone(),
-            secrets: secrets.clone(),
-            compact: false,
+        if let Some(password) = self.password {
+            secrets.push((PASSWORD.to_owned(), password));
+        }
+        let options = GlobalOptions {
+            config: self.config,
+            secrets,
         };
-        let stepping = |stepping: Stepping| SessionRequest {
-            compact: stepping.compact,
-            ..session(stepping.which)
-        };
-        output.show(&match self.verb {
-            Verb::Start {
+        let reply = self.verb.run(context, options).await?;
+        output.show(&reply)
+    }
+}
+
+impl Verb {
+    async fn run(self, context: &Context, options: GlobalOptions) -> Result<Reply> {
+        match self {
+            Self::Start {
                 selection,
                 base_flow,
                 external_flows,
-                allow_evidence_drift: allows_evidence_drift,
+                allow_evidence_drift,
                 device,
             } => {
-                let launch = LaunchOptions {
-                    device: device.device,
-                    ui_backend: device.ui_backend,
-                    ..LaunchOptions::default()
-                };
-                let selection = selection.request(self.config);
                 let request = StartRequest {
-                    context: selection,
+                    context: selection.request(options.config),
                     base_flow,
                     external_flows,
-                    allows_evidence_drift,
-                    secrets,
-                    launch,
+                    allows_evidence_drift: allow_evidence_drift,
+                    secrets: options.secrets,
+                    launch: LaunchOptions {
+                        device: device.device,
+                        ui_backend: device.ui_backend,
+                        ..LaunchOptions::default()
+                    },
                 };
-                generation::start(context, request).await?
+                generation::start(context, request).await
             }
-            Verb::Observe(of) => generation::observe(context, &stepping(of)).await?,
-            Verb::Step {
-                stepping: of,
-                input,
-            } => generation::step(context, &stepping(of), &input).await?,
-            Verb::Confirm {
-                stepping: of,
+            Self::Observe(common) => {
+                generation::observe(context, &options.step_request(common)).await
+            }
+            Self::Step { common, input } => {
+                generation::step(context, &options.step_request(common), &input).await
+            }
+            Self::Confirm {
+                common,
                 challenge,
                 decision,
             } => {
-                let request = stepping(of);
+                let request = options.step_request(common);
                 let decision = match decision.as_deref() {
                     Some("approve") => Decision::ApproveDelegated,
                     Some(_) => Decision::Decline,
                     None => prompts::decide(context, &request, &challenge).await?,
                 };
-                generation::confirm(context, &request, &challenge, decision).await?
+                generation::confirm(context, &request, &challenge, decision).await
             }
-            Verb::Manual {
-                stepping: of,
-                action,
-            } => prompts::manual(context, &stepping(of), action).await?,
-            Verb::Bridge {
-                stepping: of,
+            Self::Manual { common, action } => {
+                prompts::manual(context, &options.step_request(common), action).await
+            }
+            Self::Bridge {
+                common,
                 scenario,
                 trigger_locator,
                 description,
@@ -281,59 +308,61 @@ impl Args {
                     escape_timeout_ms,
                     flow,
                 };
-                generation::bridge(context, &stepping(of), bridge).await?
+                generation::bridge(context, &options.step_request(common), bridge).await
             }
-            Verb::Status {
-                which,
+            Self::Status {
+                generation,
                 wait,
                 timeout_ms,
             } => {
-                generation::status(
-                    context,
-                    &session(which),
-                    wait.then(|| Duration::from_millis(timeout_ms)),
-                )
-                .await?
+                let timeout = if wait {
+                    Some(Duration::from_millis(timeout_ms))
+                } else {
+                    None
+                };
+                generation::status(context, &options.session_request(generation), timeout).await
             }
-            Verb::Recover { which, .. } => generation::recover(context, &session(which)).await?,
-            Verb::Archive(which) => generation::archive(context, &session(which)).await?,
-            Verb::List => generation::list(context),
-            Verb::Finalize {
-                which,
-                output: file,
+            Self::Recover { generation, .. } => {
+                generation::recover(context, &options.session_request(generation)).await
+            }
+            Self::Archive(generation) => {
+                generation::archive(context, &options.session_request(generation)).await
+            }
+            Self::List => Ok(generation::list(context)),
+            Self::Finalize {
+                generation,
+                output,
                 context: index,
                 name,
                 device,
-                allow_evidence_drift: allows_evidence_drift,
+                allow_evidence_drift,
                 detach,
             } => {
                 let request = FinalizeRequest {
-                    session: session(which),
+                    session: options.session_request(generation),
                     context: index,
-                    output: file,
+                    output,
                     name,
                     device,
-                    allows_evidence_drift,
+                    allows_evidence_drift: allow_evidence_drift,
                 };
-                match detach {
-                    true => {
-                        generation::finalize_detached(context, &request, this_command_attached()?)
-                            .await?
-                    }
-                    false => generation::finalize(context, &request).await?,
+                if detach {
+                    generation::finalize_detached(context, &request, job_command()?).await
+                } else {
+                    generation::finalize(context, &request).await
                 }
             }
-        })
+        }
     }
 }
 
-/// This very command, printing JSON and without `--detach`.
-fn this_command_attached() -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe().while_trying("find", "retap".as_ref())?);
-    command.arg("--json").args(
-        std::env::args_os()
-            .skip(1)
-            .filter(|argument| argument != "--detach" && argument != "--json"),
-    );
+/// Builds the command for a detached job: this same command, with `--json` and without `--detach`.
+fn job_command() -> Result<Command> {
+    let program = env::current_exe().while_trying("find", "retap".as_ref())?;
+    let arguments = env::args_os()
+        .skip(1)
+        .filter(|argument| argument != "--detach" && argument != "--json");
+    let mut command = Command::new(program);
+    command.arg("--json").args(arguments);
     Ok(command)
 }

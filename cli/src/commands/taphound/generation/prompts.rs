@@ -1,4 +1,4 @@
-//! What `confirm` and `manual` ask a person. No lock is held while they think.
+//! The questions that `confirm` and `manual` ask a person. No lock is held while waiting for an answer.
 
 use std::io::{self, IsTerminal};
 
@@ -22,6 +22,42 @@ pub enum ManualAction {
     Wait,
 }
 
+impl ManualAction {
+    /// Returns the picker's command for this action.
+    fn picker_command(self) -> &'static str {
+        match self {
+            Self::Click => "click",
+            Self::LongClick => "long",
+            Self::InputText => "type",
+            Self::Swipe => "swipe",
+            Self::ScrollTo => "scroll",
+            Self::Back => "back",
+            Self::Wait => "wait",
+        }
+    }
+
+    /// Describes what the person must enter, or returns `None` if the action needs nothing more.
+    fn needed_input(self) -> Option<&'static str> {
+        match self {
+            Self::Click | Self::LongClick => Some("the element's number"),
+            Self::InputText => Some("the text"),
+            Self::Swipe => Some("the element's number, and up, down, left or right"),
+            Self::ScrollTo => {
+                Some("the list's number, the finger's direction, and the text to find")
+            }
+            Self::Back | Self::Wait => None,
+        }
+    }
+
+    fn needs_element(self) -> bool {
+        matches!(
+            self,
+            Self::Click | Self::LongClick | Self::Swipe | Self::ScrollTo
+        )
+    }
+}
+
+/// Asks whether to approve a challenge.
 pub async fn decide(
     context: &Context,
     request: &SessionRequest,
@@ -38,15 +74,15 @@ pub async fn decide(
         )
         .hint("ask the user, and pass the answer as --decision approve or --decision decline"));
     }
-    let is_approved =
-        question::agrees(context, &format!("Allow {}?", challenge.action_summary)).await?;
-    Ok(if is_approved {
-        Decision::ApproveHere
+    let question = format!("Allow {}?", challenge.action_summary);
+    if question::agrees(context, &question).await? {
+        Ok(Decision::ApproveHere)
     } else {
-        Decision::Decline
-    })
+        Ok(Decision::Decline)
+    }
 }
 
+/// Asks for the details of an action, and performs it as the next step.
 pub async fn manual(
     context: &Context,
     request: &SessionRequest,
@@ -59,39 +95,21 @@ pub async fn manual(
         )
         .hint("run it in a terminal, or propose the step with `retap generation step`"));
     }
-    let (verb, wanted) = match action {
-        ManualAction::Click => ("click", "the element's number"),
-        ManualAction::LongClick => ("long", "the element's number"),
-        ManualAction::InputText => ("type", "the text"),
-        ManualAction::Swipe => ("swipe", "the element's number, and up, down, left or right"),
-        ManualAction::ScrollTo => (
-            "scroll",
-            "the list's number, the finger's direction, and the text to find",
-        ),
-        ManualAction::Back => ("back", ""),
-        ManualAction::Wait => ("wait", ""),
-    };
     let (binding, choices) = generation::choices(context, request).await?;
-    let mut prompt = Terminal::for_stream(&io::stderr());
-    picker::list(
-        &mut prompt,
-        if wanted.contains("number") {
-            &choices
-        } else {
-            &[]
-        },
-    );
-    prompt.styled(Tone::Strong, wanted).plain(" > ");
-    let answer = if wanted.is_empty() {
-        String::new()
-    } else {
-        question::ask(context, &prompt).await?
-    };
-    match picker::understand(&format!("{verb} {answer}"), &choices) {
-        Ok(Answer::Step(deed)) => generation::manual(context, request, binding, *deed).await,
-        _ => Err(
-            Error::input(FailureCode::ConfigInvalid, format!("that is not {wanted}"))
-                .hint("nothing was done; run it again"),
-        ),
+    let mut answer = String::new();
+    if let Some(needed) = action.needed_input() {
+        let mut prompt = Terminal::for_stream(&io::stderr());
+        if action.needs_element() {
+            picker::present_choices(&mut prompt, &choices);
+        }
+        prompt.styled(Tone::Strong, needed).plain(" > ");
+        answer = question::ask(context, &prompt).await?;
     }
+    let line = format!("{} {answer}", action.picker_command());
+    let Ok(Answer::Step(chosen)) = picker::parse_answer(&line, &choices) else {
+        let message = format!("that is not {}", action.needed_input().unwrap_or_default());
+        return Err(Error::input(FailureCode::ConfigInvalid, message)
+            .hint("nothing was done; run it again"));
+    };
+    generation::manual(context, request, binding, *chosen).await
 }

@@ -1,4 +1,4 @@
-//! `context list`, `validate` and `status`: whether a context still describes the sources.
+//! `context list`, `validate` and `status`: checks whether a context still describes the sources.
 
 use retap_engine::platform::android::Config;
 use retap_engine::platform::android::strict::{QualifiedName, Version};
@@ -7,13 +7,14 @@ use retap_store::{Error, ErrorKind, FailureCode, Result};
 use serde::Serialize;
 
 use super::load::read_index;
-use super::{Analysis, ContextRequest, Index, Loaded, Manifest, Module, Selection, inventory};
+use super::{Analysis, ContextRequest, LoadedContext, Manifest, Module, Selection, inventory};
 use crate::taphound::authoring::{Digest, Fault, RelativePath};
 use crate::taphound::journey::workspace::Workspace;
 
 const STALE_HINT: &str =
     "bring the context up to date, then run `retap context refresh --accept-source-changes`";
 
+/// The result of `context list`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listed {
@@ -34,6 +35,7 @@ pub enum Freshness {
     Invalid,
 }
 
+/// The result of `context validate` and `context status`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Checked {
@@ -55,7 +57,7 @@ pub struct ModuleStatus {
     pub status: Analysis,
 }
 
-/// What has become of the sources of the index or of one module.
+/// How the sources of the index or of one module have changed.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Scope {
@@ -63,95 +65,81 @@ pub struct Scope {
     pub inventory_changed: bool,
     pub missing_paths: Vec<RelativePath>,
     pub changed_paths: Vec<RelativePath>,
-    /// Why the first file that cannot serve as evidence cannot.
+    /// The error of the first file that could not be read as evidence.
     #[serde(skip)]
-    refusal: Option<Error>,
+    first_error: Option<Error>,
 }
 
+/// Lists the index's modules, without reading their shards.
 pub fn list(context: &Context, request: &ContextRequest) -> Result<Listed> {
-    let index = read_index(&Workspace::open(context.project())?, request)?;
-    let Index {
-        version,
-        package_name,
-        launch_activity,
-        modules,
-        ..
-    } = index.content;
+    let workspace = Workspace::open(context.project())?;
+    let index = read_index(&workspace, request)?;
     Ok(Listed {
         status: "listed",
         exit_code: 0,
-        version,
-        package_name,
-        launch_activity,
+        version: index.content.version,
+        package_name: index.content.package_name,
+        launch_activity: index.content.launch_activity,
         index_hash: index.sha256,
-        modules,
+        modules: index.content.modules,
     })
 }
 
+/// Checks that the selected modules are fully analyzed and still describe the sources.
 pub fn validate(context: &Context, request: &ContextRequest) -> Result<Checked> {
-    Ok(Checked {
-        scopes: None,
-        ..check(context, request, Loaded::require_complete)?
-    })
+    let mut checked = check(context, request, LoadedContext::require_complete)?;
+    checked.scopes = None;
+    Ok(checked)
 }
 
-/// Tolerates modules that are not fully analysed, says what changed, and does not fail for being stale.
+/// Says what has changed. Neither a stale context nor an incomplete module makes it fail.
 pub fn status(context: &Context, request: &ContextRequest) -> Result<Checked> {
-    let checked = check(context, request, |_| Ok(()))?;
-    Ok(Checked {
-        exit_code: if checked.status == Freshness::Stale {
-            0
-        } else {
-            checked.exit_code
-        },
-        ..checked
-    })
+    let mut checked = check(context, request, |_| Ok(()))?;
+    if checked.status == Freshness::Stale {
+        checked.exit_code = 0;
+    }
+    Ok(checked)
 }
 
+/// Compares a context with the sources, if it loads and passes `precondition`.
 fn check(
     context: &Context,
     request: &ContextRequest,
-    demand: fn(&Loaded) -> Result<()>,
+    precondition: fn(&LoadedContext) -> Result<()>,
 ) -> Result<Checked> {
     let workspace = Workspace::open(context.project())?;
     let config = workspace.config(request.config.as_deref())?;
-    let loaded = match Loaded::read(&workspace, request)
-        .and_then(|loaded| demand(&loaded).map(|()| loaded))
-    {
+    let loaded = match LoadedContext::read(&workspace, request) {
         Ok(loaded) => loaded,
-        Err(error) => return Ok(Checked::with(Some(error))),
+        Err(error) => return Ok(Checked::new(Some(error))),
     };
+    if let Err(error) = precondition(&loaded) {
+        return Ok(Checked::new(Some(error)));
+    }
     let scopes = loaded.scopes()?;
-    let module_status = |module: &Module| ModuleStatus {
+    let problem = loaded.worst_problem(&config, &scopes);
+    let modules = loaded.modules.iter().map(|(module, _)| ModuleStatus {
         id: module.id.clone(),
         status: module.status,
-    };
-    let objection = loaded.objection(&config, &scopes);
+    });
     Ok(Checked {
         scopes: Some(scopes),
         context_selection: Some(loaded.selection()),
-        modules: Some(
-            loaded
-                .modules
-                .iter()
-                .map(|(module, _)| module_status(module))
-                .collect(),
-        ),
-        ..Checked::with(objection)
+        modules: Some(modules.collect()),
+        ..Checked::new(problem)
     })
 }
 
 impl Checked {
-    fn with(objection: Option<Error>) -> Self {
-        let (status, exit_code) = match objection.as_ref().map(|error| error.kind) {
+    fn new(problem: Option<Error>) -> Self {
+        let (status, exit_code) = match &problem {
             None => (Freshness::Valid, 0),
-            Some(ErrorKind::CheckFailed) => (Freshness::Stale, 1),
+            Some(error) if error.kind == ErrorKind::CheckFailed => (Freshness::Stale, 1),
             Some(_) => (Freshness::Invalid, 2),
         };
-        let reason = objection.as_ref().map(Fault::from);
         Self {
             status,
-            reason,
+            reason: problem.map(Fault::from),
             context_selection: None,
             modules: None,
             scopes: None,
@@ -160,50 +148,45 @@ impl Checked {
     }
 }
 
-impl Loaded {
-    /// What a generation demands. `allows_drift` forgives edits to the evidence, and nothing else.
+impl LoadedContext {
+    /// Fails unless the context is complete and up to date, as a generation needs it to be.
+    ///
+    /// `allows_drift` allows edits to the evidence files, and nothing else.
     pub fn require_fresh(&self, config: &Config, allows_drift: bool) -> Result<()> {
         self.require_complete()?;
-        match self.objection(config, &self.scopes()?) {
-            None => Ok(()),
-            Some(error) if error.code == FailureCode::EvidenceHashMismatch && allows_drift => {
-                Ok(())
-            }
-            Some(error) if error.kind == ErrorKind::CheckFailed => Err(Error {
-                code: FailureCode::ContextStale,
-                ..error
-            }),
-            Some(error) => Err(Error {
-                code: FailureCode::ContextInvalid,
-                ..error
-            }),
+        let Some(error) = self.worst_problem(config, &self.scopes()?) else {
+            return Ok(());
+        };
+        if allows_drift && error.code == FailureCode::EvidenceHashMismatch {
+            return Ok(());
         }
+        let code = if error.kind == ErrorKind::CheckFailed {
+            FailureCode::ContextStale
+        } else {
+            FailureCode::ContextInvalid
+        };
+        Err(Error { code, ..error })
     }
 
     fn require_complete(&self) -> Result<()> {
-        let Some((module, _)) = self
-            .modules
-            .iter()
-            .find(|(module, _)| module.status != Analysis::Complete)
-        else {
-            return Ok(());
-        };
-        Err(Error::input(
-            FailureCode::ContextModuleIncomplete,
-            format!("the analysis of module {} is not complete", module.id),
-        )
-        .hint("finish its shard, or select other modules with --module"))
+        for (module, _) in &self.modules {
+            if module.status != Analysis::Complete {
+                let message = format!("the analysis of module {} is not complete", module.id);
+                return Err(Error::input(FailureCode::ContextModuleIncomplete, message)
+                    .hint("finish its shard, or select other modules with --module"));
+            }
+        }
+        Ok(())
     }
 
+    /// Compares the index, and then each module, with its sources.
     fn scopes(&self) -> Result<Vec<Scope>> {
         let mut scopes = vec![self.scope("index", &self.index.content.manifest)];
         for (module, shard) in &self.modules {
-            let inventory_changed = inventory::hash(&self.root, &shard.content)?
-                != shard.content.inventory.path_set_sha256;
-            scopes.push(Scope {
-                inventory_changed,
-                ..self.scope(&module.id, &shard.content.manifest)
-            });
+            let inventory_hash = inventory::hash(&self.root, &shard.content)?;
+            let mut scope = self.scope(&module.id, &shard.content.manifest);
+            scope.inventory_changed = inventory_hash != shard.content.inventory.path_set_sha256;
+            scopes.push(scope);
         }
         Ok(scopes)
     }
@@ -215,71 +198,69 @@ impl Loaded {
         };
         for source in &manifest.files {
             match source.rehashed(&self.root) {
-                Ok(now) if source.means_the_same(&now) => {}
-                Ok(now) => scope.changed_paths.push(now.path),
+                Ok(current) if source.has_same_meaning(&current) => {}
+                Ok(current) => scope.changed_paths.push(current.path),
                 Err(error) => {
-                    scope.missing_paths.extend(
-                        (error.code == FailureCode::EvidenceNotFound).then(|| source.path.clone()),
-                    );
-                    scope.refusal.get_or_insert(error);
+                    if error.code == FailureCode::EvidenceNotFound {
+                        scope.missing_paths.push(source.path.clone());
+                    }
+                    scope.first_error.get_or_insert(error);
                 }
             }
         }
         scope
     }
 
-    /// The gravest thing wrong. One of kind `CheckFailed` makes the context stale; any other, invalid.
-    fn objection(&self, config: &Config, scopes: &[Scope]) -> Option<Error> {
-        let stale = |code, message| Error::check_failed(code, message).hint(STALE_HINT);
-        let Index {
-            package_name,
-            launch_activity,
-            ..
-        } = &self.index.content;
-        if *package_name != config.run.package_name
-            || config.launch_activity().as_ref() != Ok(launch_activity)
-        {
-            let message = format!(
-                "the context is about {package_name}/{launch_activity}, but the config launches {}/{}",
-                config.run.package_name, config.run.activity
-            );
-            return Some(
-                Error::input(FailureCode::ContextIdentityMismatch, message)
-                    .hint("make the two agree"),
-            );
+    /// Returns the most serious problem.
+    ///
+    /// An error of kind `CheckFailed` makes the context stale, and any other makes it invalid.
+    fn worst_problem(&self, config: &Config, scopes: &[Scope]) -> Option<Error> {
+        if let Err(error) = self.require_same_app(config) {
+            return Some(error);
         }
-        let edited = self
-            .modules
-            .iter()
-            .find(|(module, shard)| module.sha256 != shard.sha256);
-        let regrown = scopes.iter().find(|scope| scope.inventory_changed);
-        let changed: Vec<&str> = scopes
+        for (module, shard) in &self.modules {
+            if module.sha256 != shard.sha256 {
+                let message = format!("{} is not the shard that the index names", shard.path);
+                return Some(stale(FailureCode::ContextStale, message));
+            }
+        }
+        if let Some(scope) = scopes.iter().find(|scope| scope.inventory_changed) {
+            let message = format!("module {} has gained or lost source files", scope.id);
+            return Some(stale(FailureCode::ContextStale, message));
+        }
+        if let Some(error) = scopes.iter().find_map(|scope| scope.first_error.clone()) {
+            return Some(error);
+        }
+        let changed: Vec<_> = scopes
             .iter()
             .flat_map(|scope| &scope.changed_paths)
-            .map(|path| &**path)
+            .map(RelativePath::to_string)
             .collect();
-        edited
-            .map(|(_, shard)| {
-                stale(
-                    FailureCode::ContextStale,
-                    format!("{} is not the shard that the index names", shard.path),
-                )
-            })
-            .or(regrown.map(|it| {
-                stale(
-                    FailureCode::ContextStale,
-                    format!("module {} has gained or lost source files", it.id),
-                )
-            }))
-            .or_else(|| scopes.iter().find_map(|scope| scope.refusal.clone()))
-            .or((!changed.is_empty()).then(|| {
-                stale(
-                    FailureCode::EvidenceHashMismatch,
-                    format!(
-                        "changed since the context was written: {}",
-                        changed.join(", ")
-                    ),
-                )
-            }))
+        if changed.is_empty() {
+            return None;
+        }
+        let message = format!(
+            "changed since the context was written: {}",
+            changed.join(", ")
+        );
+        Some(stale(FailureCode::EvidenceHashMismatch, message))
     }
+
+    fn require_same_app(&self, config: &Config) -> Result<()> {
+        let index = &self.index.content;
+        if index.package_name == config.run.package_name
+            && config.launch_activity().as_ref() == Ok(&index.launch_activity)
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "the context is about {}/{}, but the config launches {}/{}",
+            index.package_name, index.launch_activity, config.run.package_name, config.run.activity
+        );
+        Err(Error::input(FailureCode::ContextIdentityMismatch, message).hint("make the two agree"))
+    }
+}
+
+fn stale(code: FailureCode, message: String) -> Error {
+    Error::check_failed(code, message).hint(STALE_HINT)
 }

@@ -1,12 +1,10 @@
-//! The index and its shards as their files hold them.
-
-use std::collections::BTreeSet;
+//! The types of a context's files: the index and its shards.
 
 use retap_engine::platform::android::strict::{QualifiedName, Version};
 use retap_store::trimmed;
 use serde::{Deserialize, Serialize};
 
-use crate::taphound::authoring::{Digest, RelativePath, repeated};
+use crate::taphound::authoring::{Digest, RelativePath};
 use crate::taphound::journey::PatternKind;
 
 const ACTIONS: [&str; 7] = [
@@ -19,6 +17,7 @@ const ACTIONS: [&str; 7] = [
     "wait",
 ];
 
+/// The context's main file, which lists the modules.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Index {
@@ -30,6 +29,7 @@ pub struct Index {
     pub modules: Vec<Module>,
 }
 
+/// The source files that the index or a shard was written from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
@@ -37,7 +37,7 @@ pub struct Manifest {
     pub files: Vec<Source>,
 }
 
-/// A file that the context's claims rest on.
+/// A source file that the context was written from, with its hashes at that time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Source {
@@ -57,6 +57,7 @@ pub enum Confidence {
     Unknown,
 }
 
+/// The actions that a generation may perform, and those that need confirmation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Policy {
@@ -65,7 +66,7 @@ pub struct Policy {
     pub forbidden_actions: Vec<ActionName>,
 }
 
-/// The `action` of a step that is no bridge.
+/// The `action` of a step that is not a bridge.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct ActionName(pub String);
@@ -82,6 +83,7 @@ impl TryFrom<String> for ActionName {
     }
 }
 
+/// The index's entry for a Gradle module.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Module {
@@ -90,7 +92,7 @@ pub struct Module {
     pub project_dir: RelativePath,
     pub kind: ModuleKind,
     pub context_path: RelativePath,
-    /// Of the shard's bytes.
+    /// The hash of the shard's bytes.
     pub sha256: Digest,
     pub features: Vec<String>,
     pub activities: Vec<QualifiedName>,
@@ -106,6 +108,7 @@ pub enum ModuleKind {
     Library,
 }
 
+/// How much of a module has been analyzed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Analysis {
@@ -115,6 +118,7 @@ pub enum Analysis {
     NotAnalyzed,
 }
 
+/// The file that describes one module.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Shard {
@@ -128,10 +132,11 @@ pub struct Shard {
     pub summary: Summary,
 }
 
+/// The hash of the list of files that a module has in the given categories.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Inventory {
-    /// Present in a shard, absent in a selection.
+    /// The version, which a shard has and a selection does not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Version<2>>,
     pub path_set_sha256: Digest,
@@ -147,6 +152,7 @@ pub enum Category {
     Navigation,
 }
 
+/// What is known about a module's screens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Summary {
@@ -207,6 +213,7 @@ pub struct Selection {
     pub modules: Vec<Selected>,
 }
 
+/// A module of a selection.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Selected {
@@ -214,112 +221,4 @@ pub struct Selected {
     pub sha256: Digest,
     pub project_dir: RelativePath,
     pub inventory: Inventory,
-}
-
-type Complaint = Option<String>;
-
-fn unless(holds: bool, complaint: &str) -> Complaint {
-    (!holds).then(|| complaint.to_owned())
-}
-
-impl Manifest {
-    fn complaint(&self) -> Complaint {
-        let twice = repeated(self.files.iter().map(|file| &file.path));
-        unless(!self.files.is_empty(), "manifest.files is empty")
-            .or(twice.map(|path| format!("manifest.files has {path} twice")))
-    }
-}
-
-impl Index {
-    pub(super) fn complaint(&self) -> Complaint {
-        let Policy {
-            allowed_actions: allowed,
-            confirmation_required_actions: confirmed,
-            forbidden_actions: forbidden,
-        } = &self.interaction_policy;
-        let modules = || self.modules.iter();
-        let ids: BTreeSet<_> = modules().map(|module| &module.id).collect();
-        let stray_dependency = modules().find_map(|module| {
-            let stray = module
-                .depends_on
-                .iter()
-                .find(|id| **id == module.id || !ids.contains(id))?;
-            Some(format!(
-                "{} depends on {stray}, which is no other module",
-                module.id
-            ))
-        });
-        self.manifest
-            .complaint()
-            .or(forbidden
-                .iter()
-                .find(|it| allowed.contains(it))
-                .map(|it| format!("{} is both allowed and forbidden", it.0)))
-            .or(confirmed
-                .iter()
-                .find(|it| !allowed.contains(it))
-                .map(|it| format!("{} needs confirmation but is not allowed", it.0)))
-            .or(unless(
-                modules().any(|module| module.kind == ModuleKind::Application),
-                "no module is an application",
-            ))
-            .or(repeated(modules().map(|module| &module.id))
-                .map(|id| format!("two modules have the id {id}")))
-            .or(repeated(modules().map(|module| &module.context_path))
-                .map(|path| format!("two modules have the shard {path}")))
-            .or(stray_dependency)
-    }
-}
-
-impl Shard {
-    pub(super) fn complaint(&self, module: &Module) -> Complaint {
-        let Summary {
-            features,
-            activities,
-            elements,
-            transitions,
-            ..
-        } = &self.summary;
-        let is_named = |it: &KnownElement| {
-            it.resource_id.is_some() || it.text.is_some() || it.content_description.is_some()
-        };
-        let has_trigger =
-            |it: &KnownTransition| it.action_resource_id.is_some() || it.action_text.is_some();
-        let agreements = [
-            ("moduleId", self.module_id == module.id),
-            ("projectDir", self.project_dir == module.project_dir),
-            ("status", self.status == module.status),
-            (
-                "summary.features",
-                BTreeSet::from_iter(features) == BTreeSet::from_iter(&module.features),
-            ),
-            (
-                "summary.activities",
-                BTreeSet::from_iter(activities.iter().map(|it| &it.name))
-                    == BTreeSet::from_iter(&module.activities),
-            ),
-        ];
-        self.manifest
-            .complaint()
-            .or(unless(
-                self.inventory.version.is_some() && !self.inventory.categories.is_empty(),
-                "the inventory needs a version and a category",
-            ))
-            .or(unless(
-                elements.iter().all(is_named),
-                "an element needs `resourceId`, `text` or `contentDescription`",
-            ))
-            .or(unless(
-                elements.iter().all(|it| !it.actions.is_empty()),
-                "an element needs an action",
-            ))
-            .or(unless(
-                transitions.iter().all(has_trigger),
-                "a transition needs `actionResourceId` or `actionText`",
-            ))
-            .or(agreements
-                .iter()
-                .find(|(_, agrees)| !agrees)
-                .map(|(key, _)| format!("{key} disagrees with the index")))
-    }
 }

@@ -1,4 +1,4 @@
-//! Reading an index and the shards that a request selects.
+//! Reads a context's index and the shards that a request selects.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,8 +12,8 @@ use super::{
     ContextRequest, INDEX_PATH, Index, Inventory, Manifest, Module, ModuleKind, Policy, Selected,
     Selection, Shard, evidence,
 };
-use crate::taphound::authoring::walk::spelt_from;
-use crate::taphound::authoring::{Digest, RelativePath, malformed};
+use crate::taphound::authoring::walk::display_relative;
+use crate::taphound::authoring::{Digest, RelativePath, malformed, parse_json};
 use crate::taphound::journey::canonical::locale_order;
 use crate::taphound::journey::workspace::Workspace;
 
@@ -24,67 +24,65 @@ pub(in crate::taphound::authoring) struct Stored<T> {
     pub content: T,
 }
 
-pub(in crate::taphound::authoring) struct Loaded {
+/// A context's index with the selected shards.
+pub(in crate::taphound::authoring) struct LoadedContext {
     pub root: PathBuf,
     pub index: Stored<Index>,
-    /// The selected modules as the index has them, in its order, each with its shard.
+    /// The selected modules' entries in the index, in its order, each with its shard.
     pub modules: Vec<(Module, Stored<Shard>)>,
+}
+
+/// The value that a generation's `contextHash` is the canonical hash of.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct HashedContext<'a> {
+    version: Version<2>,
+    package_name: &'a QualifiedName,
+    launch_activity: &'a QualifiedName,
+    manifest: Manifest,
+    interaction_policy: &'a Policy,
+    selection: Selection,
 }
 
 impl<T: DeserializeOwned> Stored<T> {
     fn read(
         root: &Path,
         path: RelativePath,
-        complaint: impl Fn(&T) -> Option<String>,
+        check: impl Fn(&T) -> Result<(), String>,
     ) -> Result<Self> {
         let bytes = evidence::read(root, &path, strict::MAX_FILE_BYTES).map_err(|error| {
             Error::input(FailureCode::ContextInvalid, error.message)
-                .hint("docs/authoring.md says how to write a context")
+                .hint("docs/reference/journey-authoring.md says how to write a context")
         })?;
-        let text = str::from_utf8(&bytes)
-            .map_err(|_| malformed(FailureCode::ContextInvalid, &path, "it is not UTF-8 text"))?;
-        let content = strict::parse(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| malformed(FailureCode::ContextInvalid, &path, cause))?;
-        match complaint(&content) {
-            Some(complaint) => Err(malformed(FailureCode::ContextInvalid, &path, complaint)),
-            None => Ok(Self {
-                path,
-                sha256: Digest::of_bytes(&bytes),
-                content,
-            }),
-        }
+        let invalid = |cause: String| malformed(FailureCode::ContextInvalid, &path, cause);
+        let content = parse_json(&bytes).map_err(invalid)?;
+        check(&content).map_err(invalid)?;
+        Ok(Self {
+            path,
+            sha256: Digest::of_bytes(&bytes),
+            content,
+        })
     }
 }
 
 pub(super) fn read_index(workspace: &Workspace, request: &ContextRequest) -> Result<Stored<Index>> {
-    let path = spelt_from(
-        &workspace.root,
-        &workspace.path(request.index.as_deref().unwrap_or(INDEX_PATH.as_ref())),
-    );
-    Stored::read(
-        &workspace.root,
-        path.parse()
-            .map_err(|cause| malformed(FailureCode::ContextInvalid, "--context", cause))?,
-        Index::complaint,
-    )
+    let given = request.index.as_deref().unwrap_or(INDEX_PATH.as_ref());
+    let path = display_relative(&workspace.root, &workspace.path(given))
+        .parse()
+        .map_err(|cause| malformed(FailureCode::ContextInvalid, "--context", cause))?;
+    Stored::read(&workspace.root, path, Index::check)
 }
 
-impl Loaded {
-    /// Checks the files' form, and nothing that they say about the sources.
+impl LoadedContext {
+    /// Reads the files and checks their format. It does not compare them with the sources.
     pub fn read(workspace: &Workspace, request: &ContextRequest) -> Result<Self> {
         let index = read_index(workspace, request)?;
-        let with_shard = |module: &Module| {
-            let shard = Stored::read(
-                &workspace.root,
-                module.context_path.clone(),
-                |shard: &Shard| shard.complaint(module),
-            )?;
-            Ok((module.clone(), shard))
-        };
-        let modules = select(&index.content, &request.modules)?
-            .into_iter()
-            .map(with_shard)
-            .collect::<Result<_>>()?;
+        let mut modules = Vec::new();
+        for module in select(&index.content, &request.modules)? {
+            let path = module.context_path.clone();
+            let shard = Stored::read(&workspace.root, path, |shard: &Shard| shard.check(module))?;
+            modules.push((module.clone(), shard));
+        }
         Ok(Self {
             root: workspace.root.clone(),
             index,
@@ -92,6 +90,7 @@ impl Loaded {
         })
     }
 
+    /// Returns the `contextSelection` that results and generations record.
     pub fn selection(&self) -> Selection {
         let selected = |(module, shard): &(Module, Stored<Shard>)| Selected {
             id: module.id.clone(),
@@ -109,84 +108,65 @@ impl Loaded {
         }
     }
 
-    /// A generation's `contextHash`.
+    /// Returns a generation's `contextHash`.
     pub fn hash(&self) -> Digest {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Resolved<'a> {
-            version: Version<2>,
-            package_name: &'a QualifiedName,
-            launch_activity: &'a QualifiedName,
-            manifest: Manifest,
-            interaction_policy: &'a Policy,
-            selection: Selection,
-        }
-        let Index {
-            package_name,
-            launch_activity,
-            manifest,
-            interaction_policy,
-            ..
-        } = &self.index.content;
-        let all = manifest.files.iter().chain(
-            self.modules
-                .iter()
-                .flat_map(|(_, shard)| &shard.content.manifest.files),
-        );
-        let by_path: BTreeMap<_, _> = all.map(|file| (&file.path, file.clone())).collect();
-        let mut files: Vec<_> = by_path.into_values().collect();
-        files.sort_by(|a, b| locale_order(&a.path, &b.path));
-        let (manifest, selection) = (
-            Manifest {
-                version: Version,
-                files,
-            },
-            self.selection(),
-        );
-        Digest::of_value(&Resolved {
+        let index = &self.index.content;
+        Digest::of_value(&HashedContext {
             version: Version,
-            package_name,
-            launch_activity,
-            manifest,
-            interaction_policy,
-            selection,
+            package_name: &index.package_name,
+            launch_activity: &index.launch_activity,
+            manifest: self.merged_manifest(),
+            interaction_policy: &index.interaction_policy,
+            selection: self.selection(),
         })
+    }
+
+    /// Merges the manifests of the index and the shards. If several name a file, the last entry wins.
+    fn merged_manifest(&self) -> Manifest {
+        let mut manifests = vec![&self.index.content.manifest];
+        for (_, shard) in &self.modules {
+            manifests.push(&shard.content.manifest);
+        }
+        let mut by_path = BTreeMap::new();
+        for file in manifests.into_iter().flat_map(|manifest| &manifest.files) {
+            by_path.insert(&file.path, file.clone());
+        }
+        let mut files: Vec<_> = by_path.into_values().collect();
+        files.sort_by(|left, right| locale_order(&left.path, &right.path));
+        Manifest {
+            version: Version,
+            files,
+        }
     }
 }
 
-/// The named modules, every application, and all that those depend on.
+/// Selects the named modules, every application, and all that those depend on. No names select all.
 fn select<'a>(index: &'a Index, named: &[String]) -> Result<Vec<&'a Module>> {
     let by_id: BTreeMap<_, _> = index
         .modules
         .iter()
         .map(|module| (&module.id, module))
         .collect();
-    let always = index
-        .modules
-        .iter()
-        .filter(|module| named.is_empty() || module.kind == ModuleKind::Application);
-    let (mut pending, mut chosen): (Vec<_>, _) = (
-        named
-            .iter()
-            .chain(always.map(|module| &module.id))
-            .collect(),
-        BTreeSet::new(),
-    );
+    let mut pending: Vec<&String> = named.iter().collect();
+    for module in &index.modules {
+        if named.is_empty() || module.kind == ModuleKind::Application {
+            pending.push(&module.id);
+        }
+    }
+    let mut selected = BTreeSet::new();
     while let Some(id) = pending.pop() {
-        let module = by_id.get(id).ok_or_else(|| {
-            Error::input(
-                FailureCode::ContextModuleNotFound,
-                format!("the context has no module {id}"),
-            )
-            .hint("`retap context list` shows them")
-        })?;
-        if chosen.insert(id) {
+        let Some(module) = by_id.get(id) else {
+            let message = format!("the context has no module {id}");
+            return Err(Error::input(FailureCode::ContextModuleNotFound, message)
+                .hint("`retap context list` shows them"));
+        };
+        if selected.insert(id) {
             pending.extend(&module.depends_on);
         }
     }
-    Ok(index
+    let modules = index
         .modules
         .iter()
-        .filter(|module| chosen.contains(&module.id))
-        .collect())
+        .filter(|module| selected.contains(&module.id));
+    Ok(modules.collect())
 }

@@ -1,44 +1,65 @@
-//! The semantic hash: a source file without its comments and layout, by one rule for every language.
+//! The semantic hash: the hash of a source file without its comments and white space.
+//!
+//! One rule serves every language.
 
 use crate::taphound::authoring::Digest;
 
 pub(super) fn hash(bytes: &[u8]) -> Digest {
-    Digest::of_bytes(meaning(&String::from_utf8_lossy(bytes)))
+    Digest::of_bytes(significant_text(&String::from_utf8_lossy(bytes)))
 }
 
-fn meaning(mut text: &str) -> String {
+/// Removes comments and white space, except inside strings and CDATA sections.
+fn significant_text(mut text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
-    while let Some(first) = text.chars().next() {
-        let through = |opener: usize, closer: &str| {
-            text[opener..]
-                .find(closer)
-                .map_or(text.len(), |at| opener + at + closer.len())
-        };
-        let (taken, keeps) = match text.as_bytes() {
-            [b'"', b'"', b'"', ..] => (through(3, "\"\"\""), true),
-            _ if text.starts_with("<![CDATA[") => {
-                let section = &text[..through(9, "]]>")];
-                kept.push_str(section.strip_suffix("]]>").unwrap_or(section));
-                (section.len(), false)
-            }
-            [b'/', b'/', ..] | [b'#', ..] => (through(1, "\n"), false),
-            [b'/', b'*', body @ ..] | [b'<', b'!', b'-', b'-', body @ ..] => {
-                (text.len() - after_comment(body).len(), false)
-            }
-            [quote @ (b'\'' | b'"' | b'`'), body @ ..] => {
-                (text.len() - after_string(body, *quote).len(), true)
-            }
-            _ => (first.len_utf8(), !is_javascript_space(first)),
-        };
-        if keeps {
-            kept.push_str(&text[..taken]);
-        }
-        text = &text[taken..];
+    while !text.is_empty() {
+        let (length, significant) = next_token(text);
+        kept.push_str(significant);
+        text = &text[length..];
     }
     kept
 }
 
-/// Either closer ends either kind of comment.
+/// Returns the length of the token that `text` starts with, and the part of it that is hashed.
+fn next_token(text: &str) -> (usize, &str) {
+    let keep = |length: usize| (length, &text[..length]);
+    let skip = |length: usize| (length, "");
+    match text.as_bytes() {
+        [b'"', b'"', b'"', ..] => keep(length_through(text, "\"\"\"", "\"\"\"")),
+        _ if text.starts_with("<![CDATA[") => {
+            let section = &text[..length_through(text, "<![CDATA[", "]]>")];
+            (
+                section.len(),
+                section.strip_suffix("]]>").unwrap_or(section),
+            )
+        }
+        [b'/', b'/', ..] => skip(length_through(text, "//", "\n")),
+        [b'#', ..] => skip(length_through(text, "#", "\n")),
+        [b'/', b'*', body @ ..] | [b'<', b'!', b'-', b'-', body @ ..] => {
+            skip(text.len() - after_comment(body).len())
+        }
+        [quote @ (b'\'' | b'"' | b'`'), body @ ..] => {
+            keep(text.len() - after_string(body, *quote).len())
+        }
+        _ => {
+            let first = text.chars().next().expect("the text is not empty");
+            if is_javascript_space(first) {
+                skip(first.len_utf8())
+            } else {
+                keep(first.len_utf8())
+            }
+        }
+    }
+}
+
+/// Returns the length of `text` from its `opener` through the first `closer`, or all of it if there is none.
+fn length_through(text: &str, opener: &str, closer: &str) -> usize {
+    match text[opener.len()..].find(closer) {
+        Some(position) => opener.len() + position + closer.len(),
+        None => text.len(),
+    }
+}
+
+/// Returns what follows a block comment. Both `*/` and `-->` end either kind of comment.
 fn after_comment(mut body: &[u8]) -> &[u8] {
     loop {
         match body {
@@ -49,6 +70,7 @@ fn after_comment(mut body: &[u8]) -> &[u8] {
     }
 }
 
+/// Returns what follows a string's closing quote.
 fn after_string(mut body: &[u8], quote: u8) -> &[u8] {
     loop {
         match body {
@@ -67,7 +89,7 @@ fn is_javascript_space(character: char) -> bool {
 mod tests {
     use proptest::prelude::*;
 
-    use super::meaning;
+    use super::significant_text;
 
     #[test]
     fn comments_and_layout_go_and_strings_stay() {
@@ -90,7 +112,7 @@ mod tests {
             ("a 'open \\", "a'open \\"),
         ];
         for (text, expected) in cases {
-            assert_eq!(meaning(text), expected, "{text}");
+            assert_eq!(significant_text(text), expected, "{text}");
         }
     }
 
@@ -99,7 +121,7 @@ mod tests {
 
         #[test]
         fn a_leading_comment_never_changes_the_meaning(text in r#"[a é\n"'`\\/*#<!>\-]{0,24}"#) {
-            prop_assert_eq!(meaning(&format!("/* it's */ // \"\n{text}")), meaning(&text));
+            prop_assert_eq!(significant_text(&format!("/* it's */ // \"\n{text}")), significant_text(&text));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Expands includes into one Journey, and the manifest of what went into it.
+//! Expands the includes of a Flow or a Source into one Journey, with a manifest of what went into it.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,16 +7,16 @@ use retap_engine::platform::android::strict::Version;
 use retap_store::{Error, FailureCode, Result, trimmed};
 use serde::{Deserialize, Serialize};
 
-use super::{FLOWS, parse, read_bytes};
-use crate::taphound::authoring::walk::spelt_from;
-use crate::taphound::authoring::{Digest, FlowName, malformed, repeated};
+use super::{FLOWS, read_bytes};
+use crate::taphound::authoring::walk::display_relative;
+use crate::taphound::authoring::{Digest, FlowName, first_duplicate, malformed, parse_json};
 use crate::taphound::journey::workspace::Workspace;
 use crate::taphound::journey::{Journey, JourneyStep};
 
 const SOURCES: &str = ".taphound/sources";
 const MAX_DEPTH: usize = 256;
 
-/// A Flow or a Source.
+/// The file of a Flow or a Source.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Part {
@@ -29,12 +29,14 @@ struct Part {
     steps: Vec<JourneyStep>,
 }
 
+/// A Flow or a Source with its includes expanded.
 pub(in crate::taphound::authoring) struct Resolution {
-    /// It has at least one step.
+    /// The expanded Journey, which has at least one step.
     pub journey: Journey,
     pub manifest: Manifest,
 }
 
+/// The contents of `<name>.resolve.json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::taphound::authoring) struct Manifest {
@@ -43,13 +45,14 @@ pub(in crate::taphound::authoring) struct Manifest {
     pub resolution_sha256: Digest,
 }
 
+/// The part of the manifest that `resolutionSha256` is the hash of.
 #[derive(Serialize)]
 pub(in crate::taphound::authoring) struct Inputs {
     version: Version<1>,
     source: HashedFile,
     flows: Vec<IncludedFlow>,
     pub expansion: Vec<FlowName>,
-    pub journey: Product,
+    pub journey: JourneySummary,
 }
 
 #[derive(Clone, Serialize)]
@@ -69,13 +72,14 @@ struct IncludedFlow {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(in crate::taphound::authoring) struct Product {
+pub(in crate::taphound::authoring) struct JourneySummary {
     name: String,
     pub sha256: Digest,
     step_count: usize,
 }
 
 impl Part {
+    /// Reads and checks a file of the given `kind`. Every error has the given `code`.
     fn read(
         workspace: &Workspace,
         path: String,
@@ -83,18 +87,21 @@ impl Part {
         code: FailureCode,
     ) -> Result<(Self, HashedFile)> {
         let bytes = read_bytes(workspace, &path, code.clone())?;
-        let checked = parse(&bytes).and_then(|mut part: Self| match repeated(&part.includes) {
-            _ if part.kind != kind => Err(format!("kind: it must be {kind:?}")),
-            Some(name) => Err(format!("includes: {name} is there twice")),
-            None => JourneyStep::check_all(&mut part.steps).map(|()| part),
-        });
-        Ok((
-            checked.map_err(|cause| malformed(code, &path, cause))?,
-            HashedFile {
-                path,
-                sha256: Digest::of_bytes(bytes),
-            },
-        ))
+        let part = Self::parse(&bytes, kind).map_err(|cause| malformed(code, &path, cause))?;
+        let sha256 = Digest::of_bytes(bytes);
+        Ok((part, HashedFile { path, sha256 }))
+    }
+
+    fn parse(bytes: &[u8], kind: &str) -> Result<Self, String> {
+        let mut part: Self = parse_json(bytes)?;
+        if part.kind != kind {
+            return Err(format!("kind: it must be {kind:?}"));
+        }
+        if let Some(name) = first_duplicate(&part.includes) {
+            return Err(format!("includes: {name} is there twice"));
+        }
+        JourneyStep::check_all(&mut part.steps)?;
+        Ok(part)
     }
 }
 
@@ -106,26 +113,24 @@ impl Resolution {
     }
 
     pub(super) fn of_source(workspace: &Workspace, file: &Path) -> Result<Self> {
-        let path = spelt_from(&workspace.root, file);
+        let path = display_relative(&workspace.root, file);
         if !file.starts_with(workspace.path(SOURCES)) || !path.ends_with(".json") {
-            return Err(malformed(
-                FailureCode::SourceInvalid,
-                path,
-                format!("a Source is a .json file under {SOURCES}"),
-            ));
+            let cause = format!("a Source is a .json file under {SOURCES}");
+            return Err(malformed(FailureCode::SourceInvalid, path, cause));
         }
         let (source, file) =
             Part::read(workspace, path, "journeySource", FailureCode::SourceInvalid)?;
         let mut expansion = Expansion::new(workspace);
-        expansion.add(&source, &file)?;
+        expansion.append(&source, &file)?;
         Ok(expansion.into_resolution(source.name, file))
     }
 }
 
+/// An expansion of includes that is in progress.
 struct Expansion<'a> {
     workspace: &'a Workspace,
     /// The Flows whose includes are being expanded, outermost first.
-    open: Vec<FlowName>,
+    stack: Vec<FlowName>,
     seen: BTreeSet<FlowName>,
     flows: Vec<IncludedFlow>,
     steps: Vec<JourneyStep>,
@@ -135,65 +140,27 @@ impl<'a> Expansion<'a> {
     fn new(workspace: &'a Workspace) -> Self {
         Self {
             workspace,
-            open: Vec::new(),
+            stack: Vec::new(),
             seen: BTreeSet::new(),
             flows: Vec::new(),
             steps: Vec::new(),
         }
     }
 
+    /// Appends the steps of a Flow, after those of the Flows that it includes.
     fn include(&mut self, name: &FlowName) -> Result<HashedFile> {
-        let chain = || {
-            self.open
-                .iter()
-                .chain([name])
-                .map(|name| &**name)
-                .collect::<Vec<_>>()
-                .join(" -> ")
-        };
         let path = format!("{FLOWS}/{name}.json");
-        if self.open.contains(name) {
-            return Err(Error::input(
-                FailureCode::FlowCycle,
-                format!("Flows include each other: {}", chain()),
-            )
-            .hint("remove one include"));
-        }
-        if self.open.len() == MAX_DEPTH {
-            return Err(malformed(
-                FailureCode::FlowInvalid,
-                path,
-                format!("includes nest more than {MAX_DEPTH} deep"),
-            ));
-        }
-        if !self.seen.insert(name.clone()) {
-            return Err(Error::input(
-                FailureCode::FlowDuplicate,
-                format!(
-                    "{name} would be performed twice, the second time by {}",
-                    chain()
-                ),
-            )
-            .hint("include it in one place only"));
-        }
-        if self.workspace.path(&path).symlink_metadata().is_err() {
-            return Err(Error::input(
-                FailureCode::FlowNotFound,
-                format!("there is no {path}, for {}", chain()),
-            )
-            .hint("`retap journey list-flows` shows the Flows"));
-        }
+        self.check_include(name, &path)?;
+        self.seen.insert(name.clone());
         let (flow, file) = Part::read(self.workspace, path, "flow", FailureCode::FlowInvalid)?;
         if flow.name != **name {
-            return Err(malformed(
-                FailureCode::FlowInvalid,
-                file.path,
-                format!("name: it must be {:?}, as its path is", &**name),
-            ));
+            let cause = format!("name: it must be {:?}, as its path is", &**name);
+            return Err(malformed(FailureCode::FlowInvalid, file.path, cause));
         }
-        self.open.push(name.clone());
-        self.add(&flow, &file)?;
-        self.open.pop();
+
+        self.stack.push(name.clone());
+        self.append(&flow, &file)?;
+        self.stack.pop();
         self.flows.push(IncludedFlow {
             name: name.clone(),
             file: file.clone(),
@@ -202,21 +169,49 @@ impl<'a> Expansion<'a> {
         Ok(file)
     }
 
-    fn add(&mut self, part: &Part, file: &HashedFile) -> Result<()> {
-        part.includes
-            .iter()
-            .try_for_each(|name| self.include(name).map(drop))?;
+    /// Rejects a cycle, nesting that is too deep, a Flow that is included twice, and a missing file.
+    fn check_include(&self, name: &FlowName, path: &str) -> Result<()> {
+        if self.stack.contains(name) {
+            let message = format!("Flows include each other: {}", self.chain_to(name));
+            return Err(Error::input(FailureCode::FlowCycle, message).hint("remove one include"));
+        }
+        if self.stack.len() == MAX_DEPTH {
+            let cause = format!("includes nest more than {MAX_DEPTH} deep");
+            return Err(malformed(FailureCode::FlowInvalid, path, cause));
+        }
+        if self.seen.contains(name) {
+            let chain = self.chain_to(name);
+            let message = format!("{name} would be performed twice, the second time by {chain}");
+            return Err(Error::input(FailureCode::FlowDuplicate, message)
+                .hint("include it in one place only"));
+        }
+        if self.workspace.path(path).symlink_metadata().is_err() {
+            let message = format!("there is no {path}, for {}", self.chain_to(name));
+            return Err(Error::input(FailureCode::FlowNotFound, message)
+                .hint("`retap journey list-flows` shows the Flows"));
+        }
+        Ok(())
+    }
+
+    /// Formats the includes that lead to `name`, as in `a -> b -> name`.
+    fn chain_to(&self, name: &FlowName) -> String {
+        let mut names: Vec<_> = self.stack.iter().map(FlowName::to_string).collect();
+        names.push(name.to_string());
+        names.join(" -> ")
+    }
+
+    /// Appends a file's includes and then its steps. Each step must begin where the one before ends.
+    fn append(&mut self, part: &Part, file: &HashedFile) -> Result<()> {
+        for name in &part.includes {
+            self.include(name)?;
+        }
         for (index, step) in part.steps.iter().enumerate() {
-            let before = &step.activity.before;
-            if let Some(after) = self
-                .steps
-                .last()
-                .map(|last| &last.activity.after)
-                .filter(|after| *after != before)
+            if let Some(previous) = self.steps.last()
+                && previous.activity.after != step.activity.before
             {
                 let message = format!(
-                    "{}: steps[{index}] begins on {before}, but the step before it ends on {after}",
-                    file.path
+                    "{}: steps[{index}] begins on {}, but the step before it ends on {}",
+                    file.path, step.activity.before, previous.activity.after
                 );
                 return Err(Error::input(FailureCode::ActivityBoundaryMismatch, message)
                     .hint("add the steps that lead from one to the other"));
@@ -227,29 +222,22 @@ impl<'a> Expansion<'a> {
     }
 
     fn into_resolution(self, name: String, source: HashedFile) -> Resolution {
-        let journey = Journey {
-            version: 1,
-            name: name.clone(),
-            devices: None,
-            steps: self.steps,
-        };
+        let journey = Journey::new(name.clone(), self.steps);
         let inputs = Inputs {
             version: Version,
             source,
             expansion: self.flows.iter().map(|flow| flow.name.clone()).collect(),
             flows: self.flows,
-            journey: Product {
+            journey: JourneySummary {
                 name,
                 sha256: Digest::of_value(&journey),
                 step_count: journey.steps.len(),
             },
         };
-        Resolution {
-            journey,
-            manifest: Manifest {
-                resolution_sha256: Digest::of_value(&inputs),
-                inputs,
-            },
-        }
+        let manifest = Manifest {
+            resolution_sha256: Digest::of_value(&inputs),
+            inputs,
+        };
+        Resolution { journey, manifest }
     }
 }

@@ -6,18 +6,21 @@ use retap_engine::platform::android::strict::{QualifiedName, Version};
 use retap_store::{Error, FailureCode, Result, trimmed};
 use serde::{Deserialize, Serialize};
 
-use super::{FlowState, ListedFlow, names_in, parse, read_bytes, state_of};
-use crate::taphound::authoring::{Digest, FlowName, malformed};
+use super::{FlowState, ListedFlow, names_in, read_bytes, state_of};
+use crate::taphound::authoring::{Digest, FlowName, malformed, parse_json};
 use crate::taphound::journey::workspace::Workspace;
 use crate::taphound::journey::{ExternalStep, JourneyAction, JourneyStep};
 
 const FOLDER: &str = ".taphound/flows/external";
 const KIND: &str = "externalFlow";
+
+/// The name and the text of each External Flow that ships with retap.
 const BUILT_IN: [(&str, &str); 1] = [(
     ExternalFlow::PHOTO_CAPTURE,
     include_str!("photo-capture.json"),
 )];
 
+/// The file of an External Flow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ExternalFlow {
@@ -34,7 +37,7 @@ pub struct ExternalFlow {
     pub steps: Vec<ExternalStep>,
 }
 
-/// An External Flow as a generation is bound to it.
+/// What a generation records about an External Flow, so that it can detect a change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ExternalFlowBinding {
@@ -51,7 +54,7 @@ impl ExternalFlow {
         name: &str,
         description: String,
         package: QualifiedName,
-        entry: QualifiedName,
+        entry_activity: QualifiedName,
         steps: Vec<ExternalStep>,
     ) -> Self {
         Self {
@@ -60,34 +63,32 @@ impl ExternalFlow {
             name: name.to_owned(),
             description,
             escaped_package_name: package,
-            expected_escape_activity: Some(entry),
+            expected_escape_activity: Some(entry_activity),
             includes: Vec::new(),
             steps,
         }
     }
 
+    /// Returns the path of a Flow's file, relative to the project's folder.
     pub fn path(name: &str) -> String {
         format!("{FOLDER}/{name}.json")
     }
 
-    /// The project's own, else the built-in one of that name.
+    /// Reads the project's Flow of that name, or else the built-in one.
     pub fn read(workspace: &Workspace, name: &FlowName) -> Result<(Self, ExternalFlowBinding)> {
         let path = Self::path(name);
-        let bytes = match BUILT_IN.iter().find(|(built_in, _)| **built_in == **name) {
-            _ if is_in_project(workspace, name) => {
-                read_bytes(workspace, &path, FailureCode::FlowInvalid)?
-            }
-            Some((_, text)) => text.as_bytes().to_vec(),
-            None => {
-                return Err(Error::input(
-                    FailureCode::ExternalFlowNotFound,
-                    format!("there is no {path}"),
-                )
+        let bytes = if is_in_project(workspace, name) {
+            read_bytes(workspace, &path, FailureCode::FlowInvalid)?
+        } else if let Some(text) = built_in(name) {
+            text.as_bytes().to_vec()
+        } else {
+            let message = format!("there is no {path}");
+            return Err(Error::input(FailureCode::ExternalFlowNotFound, message)
                 .hint("`retap journey list-flows --include-external` shows the External Flows"));
-            }
         };
-        let flow = parse(&bytes).and_then(|flow: Self| flow.check(name).map(|()| flow));
-        let flow = flow.map_err(|cause| malformed(FailureCode::FlowInvalid, path, cause))?;
+        let invalid = |cause: String| malformed(FailureCode::FlowInvalid, &path, cause);
+        let flow: Self = parse_json(&bytes).map_err(invalid)?;
+        flow.check(name).map_err(invalid)?;
         let binding = ExternalFlowBinding {
             name: name.clone(),
             flow_sha256: Digest::of_bytes(bytes),
@@ -98,58 +99,59 @@ impl ExternalFlow {
     }
 
     fn check(&self, name: &str) -> Result<(), String> {
-        match () {
-            () if self.kind != KIND => Err(format!("kind: it must be {KIND:?}")),
-            () if self.name != name => Err(format!("name: it must be {name:?}, as its path is")),
-            () if !self.includes.is_empty() => {
-                Err("includes: an External Flow can have none".into())
-            }
-            () if self.steps.is_empty() => Err("steps: there must be at least one".into()),
-            () => self.steps.iter().enumerate().try_for_each(|(index, step)| {
-                step.check().map_err(|it| format!("steps[{index}]: {it}"))
-            }),
+        if self.kind != KIND {
+            return Err(format!("kind: it must be {KIND:?}"));
         }
+        if self.name != name {
+            return Err(format!("name: it must be {name:?}, as its path is"));
+        }
+        if !self.includes.is_empty() {
+            return Err("includes: an External Flow can have none".into());
+        }
+        if self.steps.is_empty() {
+            return Err("steps: there must be at least one".into());
+        }
+        for (index, step) in self.steps.iter().enumerate() {
+            step.check()
+                .map_err(|cause| format!("steps[{index}]: {cause}"))?;
+        }
+        Ok(())
     }
 }
 
 impl ExternalFlowBinding {
-    /// The Flow, if it is still what was bound.
+    /// Reads the Flow again, and fails if it has changed since it was bound.
     pub fn reread(&self, workspace: &Workspace) -> Result<ExternalFlow> {
-        match ExternalFlow::read(workspace, &self.name)? {
-            (flow, now) if now == *self => Ok(flow),
-            _ => Err(Error::input(
-                FailureCode::ExternalFlowStale,
-                format!(
-                    "the External Flow {} has changed since the generation began",
-                    self.name
-                ),
-            )
-            .hint("restore it, or start a new generation")),
+        let (flow, current) = ExternalFlow::read(workspace, &self.name)?;
+        if current != *self {
+            let message = format!(
+                "the External Flow {} has changed since the generation began",
+                self.name
+            );
+            return Err(Error::input(FailureCode::ExternalFlowStale, message)
+                .hint("restore it, or start a new generation"));
         }
+        Ok(flow)
     }
 }
 
-/// The steps with each bridge's `flow` replaced by that Flow's steps.
+/// Returns the steps with each bridge's `flow` replaced by that Flow's steps.
 pub fn inline_external_flows(
     workspace: &Workspace,
     steps: &[JourneyStep],
 ) -> Result<Vec<JourneyStep>> {
     let mut steps = steps.to_vec();
     for (index, step) in steps.iter_mut().enumerate() {
-        let JourneyAction::Bridge(bridge) = &mut step.deed else {
+        let JourneyAction::Bridge(bridge) = &mut step.action else {
             continue;
         };
         let Some(name) = bridge.flow.take() else {
             continue;
         };
-        let invalid = |cause: String| {
-            malformed(
-                FailureCode::ConfigInvalid,
-                format!("steps[{index}].flow"),
-                cause,
-            )
-        };
-        let (flow, _) = ExternalFlow::read(workspace, &name.parse().map_err(invalid)?)?;
+        let place = format!("steps[{index}].flow");
+        let invalid = |cause: String| malformed(FailureCode::ConfigInvalid, &place, cause);
+        let flow_name = name.parse().map_err(invalid)?;
+        let (flow, _) = ExternalFlow::read(workspace, &flow_name)?;
         if bridge.escaped_package_name.as_ref() != Some(&flow.escaped_package_name) {
             return Err(invalid(format!(
                 "{name} drives {}, which is not the step's escapedPackageName",
@@ -161,44 +163,43 @@ pub fn inline_external_flows(
     Ok(steps)
 }
 
+/// Lists the project's and the built-in External Flows, sorted by name.
 pub(super) fn list(workspace: &Workspace) -> Result<Vec<ListedFlow>> {
-    let names: BTreeSet<_> = names_in(&workspace.path(FOLDER))?
-        .into_iter()
-        .chain(BUILT_IN.map(|(name, _)| name.into()))
-        .collect();
-    let listed = |name: String| {
-        let state = state_of(&name, |name| {
-            let (
-                _,
-                ExternalFlowBinding {
-                    escaped_package_name,
-                    step_count,
-                    ..
-                },
-            ) = ExternalFlow::read(workspace, name)?;
-            Ok(FlowState::ValidExternal {
-                escaped_package_name,
-                step_count,
-            })
-        });
-        let (source, path) = if is_in_project(workspace, &name) {
-            ("project", ExternalFlow::path(&name))
-        } else {
-            ("builtin", format!("builtin:{name}"))
-        };
-        ListedFlow {
-            name,
-            source: Some(source),
-            path,
-            state,
-        }
+    let mut names = BTreeSet::from_iter(names_in(&workspace.path(FOLDER))?);
+    for (name, _) in BUILT_IN {
+        names.insert(name.to_owned());
+    }
+    let flows = names.into_iter().map(|name| listed_flow(workspace, name));
+    Ok(flows.collect())
+}
+
+fn listed_flow(workspace: &Workspace, name: String) -> ListedFlow {
+    let state = state_of(&name, |name| {
+        let (_, binding) = ExternalFlow::read(workspace, name)?;
+        Ok(FlowState::ValidExternal {
+            escaped_package_name: binding.escaped_package_name,
+            step_count: binding.step_count,
+        })
+    });
+    let (source, path) = if is_in_project(workspace, &name) {
+        ("project", ExternalFlow::path(&name))
+    } else {
+        ("builtin", format!("builtin:{name}"))
     };
-    Ok(names.into_iter().map(listed).collect())
+    ListedFlow {
+        name,
+        source: Some(source),
+        path,
+        state,
+    }
+}
+
+fn built_in(name: &str) -> Option<&'static str> {
+    let (_, text) = BUILT_IN.into_iter().find(|(known, _)| *known == name)?;
+    Some(text)
 }
 
 fn is_in_project(workspace: &Workspace, name: &str) -> bool {
-    workspace
-        .path(ExternalFlow::path(name))
-        .symlink_metadata()
-        .is_ok()
+    let path = workspace.path(ExternalFlow::path(name));
+    path.symlink_metadata().is_ok()
 }

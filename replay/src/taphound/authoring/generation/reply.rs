@@ -1,28 +1,31 @@
-//! What the verbs of `generation` answer, in TapHound's shapes.
+//! The results of the `generation` commands, in TapHound's shapes.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::proposal::{Binding, Challenge};
+use super::challenge::Challenge;
+use super::proposal::Binding;
 use super::snapshot::Snapshot;
-use super::state::{InFlight, Origin, Publication, Standing, State, Terms, Verification};
+use super::state::{InFlight, Lifecycle, Origin, Publication, Setup, State, Verification};
 use crate::taphound::authoring::{Digest, Fault};
 use crate::taphound::journey::{JourneyFailure, JourneyStep};
 
+/// The result of any `generation` command.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reply {
     #[serde(flatten)]
     pub outcome: Outcome,
     pub exit_code: u8,
-    /// Also the id of its run. Absent if the reply is about no one generation.
+    /// The generation's id, which is also its run's. It is absent if the reply is not about one generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,
 }
 
+/// A reply's `status`, with the fields that belong to it.
 #[derive(Debug, Serialize)]
 #[serde(
     tag = "status",
@@ -32,7 +35,7 @@ pub struct Reply {
 pub enum Outcome {
     Started {
         #[serde(flatten)]
-        terms: Box<Terms>,
+        setup: Box<Setup>,
         #[serde(skip_serializing_if = "retap_store::is_default")]
         evidence_drift_allowed: bool,
     },
@@ -40,7 +43,7 @@ pub enum Outcome {
     BaseFlowFailed {
         failure: Box<FlowFailure>,
     },
-    Observed(Sight),
+    Observed(ObservedSnapshot),
     Succeeded(Box<Success>),
     ConfirmationRequired {
         challenge: Challenge,
@@ -75,29 +78,32 @@ pub enum Outcome {
     },
 }
 
-impl Outcome {
-    pub(super) fn of(self, state: &State) -> Reply {
-        Reply {
-            generation_id: Some(state.id.clone()),
-            revision: Some(state.revision),
-            ..self.alone()
-        }
-    }
-
-    pub(super) fn alone(self) -> Reply {
-        let has_failed = matches!(
-            self,
-            Self::BaseFlowFailed { .. } | Self::RecoveryRequired { .. }
-        );
-        Reply {
-            outcome: self,
-            exit_code: has_failed.into(),
+impl Reply {
+    /// Creates a reply that is not about one generation.
+    pub(super) fn new(outcome: Outcome) -> Self {
+        let exit_code = match outcome {
+            Outcome::BaseFlowFailed { .. } | Outcome::RecoveryRequired { .. } => 1,
+            _ => 0,
+        };
+        Self {
+            outcome,
+            exit_code,
             generation_id: None,
             revision: None,
         }
     }
+
+    /// Creates a reply that carries the id and the revision of a generation.
+    pub(super) fn about(state: &State, outcome: Outcome) -> Self {
+        Self {
+            generation_id: Some(state.id.clone()),
+            revision: Some(state.revision),
+            ..Self::new(outcome)
+        }
+    }
 }
 
+/// Why the replay of a base Flow failed.
 #[derive(Debug, Serialize)]
 pub struct FlowFailure {
     #[serde(flatten)]
@@ -117,10 +123,10 @@ pub struct FlowFailureDetails {
     pub recovery: Vec<&'static str>,
 }
 
-/// A screen to propose the next step from.
+/// A snapshot to propose the next step from.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Sight {
+pub struct ObservedSnapshot {
     pub base_revision: u64,
     pub snapshot_hash: Digest,
     pub snapshot_ref: String,
@@ -128,6 +134,7 @@ pub struct Sight {
     pub snapshot: Option<Box<Snapshot>>,
 }
 
+/// A step that was added, with the snapshot for the next one.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Success {
@@ -145,10 +152,11 @@ pub struct Success {
     pub next_observation_failure: Option<Fault>,
 }
 
+/// How long each phase of a step took.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Timing {
-    /// Reaching the device, and starting its log and video.
+    /// The time to connect to the device and to start its log and video.
     pub logcat_start_ms: u64,
     pub freshness_check_ms: u64,
     pub action_execution_ms: u64,
@@ -159,10 +167,11 @@ pub struct Timing {
     pub total_ms: u64,
 }
 
+/// The result of `generation status`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Inspection {
-    pub state: Standing,
+    pub state: Lifecycle,
     pub candidate_step_count: usize,
     pub in_flight: Option<InFlight>,
     pub pending_confirmation: Option<PendingChallenge>,
@@ -178,6 +187,7 @@ pub struct PendingChallenge {
     pub expired: bool,
 }
 
+/// What is unfinished in a generation, and whether `recover` can discard it.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Recovery {
@@ -188,35 +198,36 @@ pub struct Recovery {
     /// `failed`, or `unknown` if its process died.
     pub attempt_outcome: Option<&'static str>,
     pub required_decision: Option<&'static str>,
-    /// Null unless something is unfinished.
+    /// Whether a process is still working on it. It is null unless something is unfinished.
     pub owner_alive: Option<bool>,
 }
 
 impl Recovery {
     pub(super) fn of(state: &State) -> Self {
-        let (unfinished, available) = (
-            state.unfinished.as_ref(),
-            state.standing == Standing::RecoveryRequired,
-        );
-        Self {
+        let available = state.lifecycle == Lifecycle::RecoveryRequired;
+        let mut recovery = Self {
             available,
-            kind: unfinished.map(|_| {
-                if state.in_flight.is_some() {
-                    "step"
-                } else {
-                    "verification"
-                }
-            }),
-            action_may_have_executed: unfinished.is_some_and(|it| it.may_have_acted),
-            attempt_outcome: unfinished.filter(|_| available).map(|it| {
-                if it.failure.is_some() {
-                    "failed"
-                } else {
-                    "unknown"
-                }
-            }),
-            required_decision: available.then_some("retry"),
-            owner_alive: unfinished.map(|_| state.standing == Standing::Active),
+            kind: None,
+            action_may_have_executed: false,
+            attempt_outcome: None,
+            required_decision: if available { Some("retry") } else { None },
+            owner_alive: None,
+        };
+        let Some(unfinished) = &state.unfinished else {
+            return recovery;
+        };
+        recovery.kind = match state.in_flight {
+            Some(_) => Some("step"),
+            None => Some("verification"),
+        };
+        recovery.action_may_have_executed = unfinished.may_have_acted;
+        recovery.owner_alive = Some(state.lifecycle == Lifecycle::Active);
+        if available {
+            recovery.attempt_outcome = match unfinished.failure {
+                Some(_) => Some("failed"),
+                None => Some("unknown"),
+            };
         }
+        recovery
     }
 }

@@ -1,11 +1,14 @@
-//! Which steps need a person's consent, and which apps a bridge may enter.
+//! Decides which steps need a person's confirmation, and which apps a bridge may enter.
 
-use retap_store::Tree;
+use std::collections::BTreeSet;
+
+use retap_store::{LayoutLocator, Tree};
 
 use crate::taphound::authoring::context::{ActionName, Policy};
+use crate::taphound::authoring::words::words;
 use crate::taphound::journey::{BridgeScenario, JourneyAction};
 
-/// The first of these that a target bears is the reason given.
+/// The words that make a click risky. The first one that a target has is given as the reason.
 const RISKY_WORDS: [&str; 26] = [
     "delete",
     "remove",
@@ -34,125 +37,150 @@ const RISKY_WORDS: [&str; 26] = [
     "submit",
     "confirm",
 ];
+/// The words that make "submit" harmless.
 const HARMLESS_TO_SUBMIT: [&str; 3] = ["search", "filter", "query"];
+
+const CAMERAS: &[&str] = &[
+    "com.android.camera",
+    "com.android.camera2",
+    "com.google.android.GoogleCamera",
+    "com.sec.android.app.camera",
+    "com.huawei.camera",
+    "com.miui.camera",
+    "com.oppo.camera",
+    "com.vivo.camera",
+    "com.oneplus.camera",
+];
+const GALLERIES: &[&str] = &[
+    "com.android.gallery",
+    "com.android.gallery3d",
+    "com.google.android.apps.photos",
+    "com.google.android.apps.photos.go",
+    "com.sec.android.gallery3d",
+    "com.miui.gallery",
+    "com.oppo.gallery",
+    "com.vivo.gallery",
+    "com.android.documentsui",
+    "com.google.android.documentsui",
+    "com.android.providers.media.module",
+    "com.google.android.providers.media.module",
+    "com.android.photopicker",
+    "com.google.android.photopicker",
+];
+const FILE_PICKERS: &[&str] = &[
+    "com.android.documentsui",
+    "com.google.android.documentsui",
+    "com.android.fileexplorer",
+    "com.mi.android.globalFileexplorer",
+    "com.sec.android.app.myfiles",
+    "com.coloros.filemanager",
+    "com.vivo.filemanager",
+];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Risk {
     Safe,
-    /// Completes "it needs confirmation because ...".
+    /// The text is the reason, which completes "it needs confirmation because ...".
     NeedsConfirmation(String),
     Forbidden,
 }
 
+/// Assesses an action by the policy first, and then by the words on the elements that it touches.
 pub(super) fn assess(
     policy: &Policy,
-    deed: &JourneyAction,
+    action: &JourneyAction,
     tree: &Tree,
     touched: &[usize],
 ) -> Risk {
-    let has = |actions: &[ActionName]| actions.iter().any(|action| action.0 == deed.name());
-    match deed {
-        JourneyAction::Bridge(_) => Risk::Safe,
-        _ if has(&policy.forbidden_actions) => Risk::Forbidden,
-        _ if has(&policy.confirmation_required_actions) => {
-            Risk::NeedsConfirmation("the context's policy asks for it".into())
-        }
-        _ if !has(&policy.allowed_actions) => {
-            Risk::NeedsConfirmation("the context's policy does not allow it outright".into())
-        }
-        JourneyAction::Click { locator, .. } | JourneyAction::LongClick { locator, .. } => {
-            let asked_for = [
-                &locator.resource_id,
-                &locator.text,
-                &locator.content_description,
-            ]
-            .into_iter()
-            .flatten();
-            let elements = touched
-                .iter()
-                .copied()
-                .chain(touched.last().and_then(|&control| caption(tree, control)));
-            let shown = elements
-                .map(|index| &tree.elements[index])
-                .flat_map(|it| [&it.id, &it.text, &it.description]);
-            let names = asked_for
-                .chain(shown)
-                .map(|name| name.rsplit(":id/").next().unwrap_or(name));
-            risky_word(names).map_or(Risk::Safe, |word| {
-                Risk::NeedsConfirmation(format!("its target says {word:?}"))
-            })
-        }
-        _ => Risk::Safe,
+    // A policy cannot name a bridge.
+    if action.is_bridge() {
+        return Risk::Safe;
     }
+    let is_listed = |names: &[ActionName]| names.iter().any(|name| name.0 == action.name());
+    if is_listed(&policy.forbidden_actions) {
+        return Risk::Forbidden;
+    }
+    if is_listed(&policy.confirmation_required_actions) {
+        return Risk::NeedsConfirmation("the context's policy asks for it".into());
+    }
+    if !is_listed(&policy.allowed_actions) {
+        return Risk::NeedsConfirmation("the context's policy does not allow it outright".into());
+    }
+    if let JourneyAction::Click { locator, .. } | JourneyAction::LongClick { locator, .. } = action
+        && let Some(word) = risky_word(target_names(locator, tree, touched))
+    {
+        return Risk::NeedsConfirmation(format!("its target says {word:?}"));
+    }
+    Risk::Safe
 }
 
-/// The only text inside a control, which is how Compose labels a button.
+/// Returns the ids, texts and descriptions of a locator, of the touched elements, and of their caption.
+fn target_names<'a>(
+    locator: &'a LayoutLocator,
+    tree: &'a Tree,
+    touched: &[usize],
+) -> impl Iterator<Item = &'a str> {
+    let mut indexes = touched.to_vec();
+    if let Some(&control) = touched.last()
+        && let Some(caption) = caption(tree, control)
+    {
+        indexes.push(caption);
+    }
+    let locator_fields = [
+        &locator.resource_id,
+        &locator.text,
+        &locator.content_description,
+    ];
+    let mut names: Vec<&String> = locator_fields.into_iter().flatten().collect();
+    for index in indexes {
+        let element = &tree.elements[index];
+        names.extend([&element.id, &element.text, &element.description]);
+    }
+    // The package in an id such as `com.buy.app:id/next` says nothing about the element.
+    names
+        .into_iter()
+        .map(|name| name.rsplit(":id/").next().unwrap_or(name))
+}
+
+/// Returns the only text inside a control, which is how Compose labels a button.
 fn caption(tree: &Tree, control: usize) -> Option<usize> {
-    let mut texts = tree
+    let texts: Vec<_> = tree
         .descendants(control)
-        .filter(|&index| !tree.elements[index].name().is_empty());
-    texts.next().filter(|_| texts.next().is_none())
+        .filter(|&index| !tree.elements[index].name().is_empty())
+        .collect();
+    match texts[..] {
+        [only] => Some(only),
+        _ => None,
+    }
 }
 
 fn risky_word<'a>(names: impl Iterator<Item = &'a str>) -> Option<&'static str> {
-    // Neighbours are also joined, so that "Sign out" is read as "signout".
-    let with_pairs = |words: Vec<String>| {
-        words
-            .windows(2)
-            .map(|pair| pair.concat())
-            .collect::<Vec<_>>()
-            .into_iter()
-            .chain(words)
-    };
-    let words: Vec<_> = names.map(words).flat_map(with_pairs).collect();
-    let has = |word: &&str| words.iter().any(|found| found == word);
-    RISKY_WORDS
-        .into_iter()
-        .filter(has)
-        .find(|word| *word != "submit" || !HARMLESS_TO_SUBMIT.iter().any(has))
-}
-
-/// Split at camelCase and at all that is no letter or digit, in lowercase.
-pub(in crate::taphound::authoring) fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut previous) = (String::new(), ' ');
-    for character in name.chars() {
-        spaced.extend(
-            (character.is_uppercase() && (previous.is_lowercase() || previous.is_numeric()))
-                .then_some(' '),
-        );
-        spaced.push(if character.is_alphanumeric() {
-            character
-        } else {
-            ' '
-        });
-        previous = character;
+    let mut found = BTreeSet::new();
+    for name in names {
+        let words = words(name);
+        // Adjacent words are also joined, so that "Sign out" is read as "signout".
+        found.extend(words.windows(2).map(|pair| pair.concat()));
+        found.extend(words);
     }
-    spaced.split_whitespace().map(str::to_lowercase).collect()
+    if HARMLESS_TO_SUBMIT.iter().any(|word| found.contains(*word)) {
+        found.remove("submit");
+    }
+    RISKY_WORDS.into_iter().find(|word| found.contains(*word))
 }
 
-/// Whether the package is an app of the kind that the scenario names.
-pub(super) fn suits(scenario: BridgeScenario, package: &str) -> bool {
-    const CAMERAS: &str = "android.camera android.camera2 google.android.GoogleCamera sec.android.app.camera \
-        huawei.camera miui.camera oppo.camera vivo.camera oneplus.camera";
-    const GALLERIES: &str = "android.gallery android.gallery3d google.android.apps.photos google.android.apps.photos.go \
-        sec.android.gallery3d miui.gallery oppo.gallery vivo.gallery android.documentsui google.android.documentsui \
-        android.providers.media.module google.android.providers.media.module android.photopicker google.android.photopicker";
-    const FILE_PICKERS: &str = "android.documentsui google.android.documentsui android.fileexplorer \
-        mi.android.globalFileexplorer sec.android.app.myfiles coloros.filemanager vivo.filemanager";
-    let known = match scenario {
-        BridgeScenario::PhotoCapture => CAMERAS,
-        BridgeScenario::PickImage => GALLERIES,
-        BridgeScenario::PickFile => FILE_PICKERS,
-        BridgeScenario::Custom => return true,
-    };
-    known
-        .split_whitespace()
-        .any(|known| package.strip_prefix("com.") == Some(known))
+/// Returns whether the package is a known app of the kind that the scenario names.
+pub(super) fn fits_scenario(scenario: BridgeScenario, package: &str) -> bool {
+    match scenario {
+        BridgeScenario::PhotoCapture => CAMERAS.contains(&package),
+        BridgeScenario::PickImage => GALLERIES.contains(&package),
+        BridgeScenario::PickFile => FILE_PICKERS.contains(&package),
+        BridgeScenario::Custom => true,
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use retap_store::{Element, LayoutLocator};
+    use retap_store::Element;
 
     use super::*;
 
@@ -194,7 +222,7 @@ mod tests {
             resource_id: Some(button.id.clone()),
             ..LayoutLocator::default()
         };
-        let risk = |deed: &JourneyAction, caption: &str| {
+        let risk = |action: &JourneyAction, caption: &str| {
             let elements = vec![
                 button.clone(),
                 Element {
@@ -205,7 +233,7 @@ mod tests {
             ];
             assess(
                 &policy,
-                deed,
+                action,
                 &Tree {
                     elements,
                     ..Tree::default()

@@ -1,4 +1,4 @@
-//! TapHound's snapshot, projected from an observation, and the hash that binds a proposal to it.
+//! TapHound's snapshot of a screen, and the hash that binds a proposal to it.
 
 use jiff::Timestamp;
 use retap_engine::platform::android::Survey;
@@ -11,10 +11,10 @@ use super::{Binding, bundle};
 use crate::taphound::authoring::Digest;
 use crate::taphound::journey::layout::{LayoutElement, layout_of};
 
-/// What is known of a moment besides its tree.
+/// What the log keeps about a snapshot, besides its tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Sighting {
+pub(super) struct Capture {
     /// The `seq` of the event that names the tree.
     pub observation: u64,
     pub captured_at: Timestamp,
@@ -22,6 +22,7 @@ pub(super) struct Sighting {
     pub survey: Survey,
 }
 
+/// A screen in the form that an agent proposes a step from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Snapshot {
@@ -65,20 +66,18 @@ struct Viewport {
 }
 
 impl Snapshot {
-    pub(super) fn of(state: &State, base_revision: u64, sighting: &Sighting, tree: &Tree) -> Self {
+    pub(super) fn of(state: &State, base_revision: u64, capture: &Capture, tree: &Tree) -> Self {
         let (package, activity) = tree.activity().unwrap_or_default();
         let Survey {
             pid,
             quarter_turns,
             unread_popups,
-        } = &sighting.survey;
-        let status = unread_popups.as_ref().map_or("unknown", |popups| {
-            if popups.is_empty() {
-                "complete"
-            } else {
-                "incomplete"
-            }
-        });
+        } = &capture.survey;
+        let status = match unread_popups {
+            None => "unknown",
+            Some(popups) if popups.is_empty() => "complete",
+            Some(_) => "incomplete",
+        };
         let diagnostics = unread_popups
             .iter()
             .flatten()
@@ -87,21 +86,21 @@ impl Snapshot {
             version: Version,
             generation_id: state.id.clone(),
             base_revision,
-            device_serial: state.terms.target.device_serial.clone(),
-            expected_package_name: state.terms.target.package_name.clone(),
+            device_serial: state.setup.target.device_serial.clone(),
+            expected_package_name: state.setup.target.package_name.clone(),
             foreground_package_name: package.to_owned(),
             activity: activity.to_owned(),
             pid: *pid,
-            captured_at: Some(sighting.captured_at),
+            captured_at: Some(capture.captured_at),
             screenshot_path: None,
             layout: layout_of(tree),
             window_hierarchy: WindowHierarchy {
                 status: status.into(),
                 diagnostics: diagnostics.collect(),
             },
-            ui_backend: state.terms.bindings.fixed.ui_backend.clone(),
-            ui_observation_id: Some(format!("event-{}", sighting.observation)),
-            ui_capture_duration_ms: Some(sighting.duration_ms),
+            ui_backend: state.setup.bindings.fixed.ui_backend.clone(),
+            ui_observation_id: Some(format!("event-{}", capture.observation)),
+            ui_capture_duration_ms: Some(capture.duration_ms),
             viewport: Viewport {
                 width: tree.viewport.width,
                 height: tree.viewport.height,
@@ -111,16 +110,16 @@ impl Snapshot {
         }
     }
 
-    /// Leaves out what differs between two looks at one screen.
+    /// Hashes the snapshot without the fields that differ between two captures of the same screen.
     pub(super) fn hash(&self) -> Digest {
-        let timeless = Self {
+        let stable = Self {
             captured_at: None,
             screenshot_path: None,
             ui_observation_id: None,
             ui_capture_duration_ms: None,
             ..self.clone()
         };
-        Digest::of_value(&timeless)
+        Digest::of_value(&stable)
     }
 
     pub(super) fn binding(&self) -> Binding {
@@ -133,7 +132,7 @@ impl Snapshot {
 }
 
 impl Binding {
-    /// The `snapshotRef`: where the snapshot's file is, from the project's folder.
+    /// Returns the `snapshotRef`: the path of the snapshot's file, relative to the project's folder.
     pub(super) fn reference(&self) -> String {
         format!(
             "{}/evidence/snapshots/{:06}.json",

@@ -1,20 +1,21 @@
-//! What a generation's log can say, and the state that follows from it.
+//! The changes that a generation's log holds, and the state that follows from them.
 //!
-//! [`Change`] is stored format: a new field needs a default, and nothing is renamed or removed.
+//! [`Change`] is a stored format: a new field needs a default, and no stored name is changed or removed.
 
 use jiff::Timestamp;
 use retap_engine::platform::android::strict::{QualifiedName, Version};
 use retap_store::{Error, EventKind, FailureCode, Logged, Result, UiBackend};
 use serde::{Deserialize, Serialize};
 
-use super::proposal::{ApprovalMode, Challenge, Proposal};
-use super::snapshot::Sighting;
+use super::challenge::{ApprovalMode, Challenge};
+use super::proposal::Proposal;
+use super::snapshot::Capture;
 use crate::taphound::authoring::context::{Policy, Selection};
 use crate::taphound::authoring::flows::ExternalFlowBinding;
 use crate::taphound::authoring::{Digest, Fault, FlowName};
 use crate::taphound::journey::JourneyStep;
 
-/// Each one after the first adds 1 to the revision.
+/// An entry of a generation's log. Each one after the first adds 1 to the revision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(
     tag = "type",
@@ -22,39 +23,47 @@ use crate::taphound::journey::JourneyStep;
     rename_all_fields = "camelCase"
 )]
 pub(super) enum Change {
+    /// The generation started. `prefix` holds the steps of the base Flow.
     Bound {
-        terms: Box<Terms>,
+        #[serde(rename = "terms")]
+        setup: Box<Setup>,
         prefix: Vec<JourneyStep>,
     },
+    /// A snapshot was taken.
     Observed {
-        sighting: Sighting,
+        #[serde(rename = "sighting")]
+        capture: Capture,
         snapshot_hash: Digest,
     },
+    /// A proposal needs confirmation.
     Challenged {
         challenge: Challenge,
         proposal: Box<Proposal>,
         #[serde(rename = "chosenBy")]
         origin: Origin,
     },
-    /// The challenge was declined, or its screen has gone.
+    /// The challenge was declined, or its screen has changed.
     Withdrawn {
         challenge_id: String,
         code: FailureCode,
     },
-    /// Durable before anything is sent to the device.
+    /// A step began. This is on disk before anything is sent to the device.
     Began {
         attempt: InFlight,
         proposal: Box<Proposal>,
         owner_pid: u32,
     },
+    /// The step passed and was added to the Journey.
     Committed {
         step: Box<JourneyStep>,
         #[serde(rename = "chosenBy")]
         origin: Origin,
     },
+    /// The step failed, so the generation needs recovery.
     Failed {
         failure: Fault,
     },
+    /// The unfinished step or replay was discarded.
     Recovered,
     Verification {
         verification: Verification,
@@ -65,10 +74,10 @@ pub(super) enum Change {
     Archived,
 }
 
-/// What `start` fixed.
+/// What `start` fixed for the whole generation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Terms {
+pub struct Setup {
     pub bindings: Bindings,
     pub target: Target,
     pub context_selection: Selection,
@@ -78,15 +87,17 @@ pub struct Terms {
     pub external_flows: Vec<ExternalFlowBinding>,
 }
 
+/// The hashes that tie a generation to its inputs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Bindings {
     #[serde(flatten)]
     pub fixed: FixedBindings,
-    /// Of the latest snapshot, until anything happens that could outdate it.
+    /// The hash of the latest snapshot. It is cleared when anything happens that could outdate it.
     pub snapshot_hash: Option<Digest>,
 }
 
+/// The bindings that never change after `start`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FixedBindings {
@@ -97,6 +108,7 @@ pub struct FixedBindings {
     pub ui_backend: Option<UiBackend>,
 }
 
+/// The app and the device that a generation acts on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
@@ -114,6 +126,7 @@ pub struct Variables {
     pub random_hex: String,
 }
 
+/// The Flow whose steps begin the Journey, and the replay that verified it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BaseFlow {
@@ -134,6 +147,7 @@ pub enum Origin {
     ManualOverride,
 }
 
+/// An attempt at a step that has begun and has not been committed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InFlight {
@@ -145,6 +159,7 @@ pub struct InFlight {
     pub confirmation: Option<Approval>,
 }
 
+/// The confirmation that allowed a risky step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Approval {
@@ -152,6 +167,7 @@ pub struct Approval {
     pub approval_mode: ApprovalMode,
 }
 
+/// How far the final replay has got.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(
     tag = "status",
@@ -165,18 +181,18 @@ pub enum Verification {
         owner_pid: u32,
         started_at: Timestamp,
     },
-    Passed(Proof),
+    Passed(Receipt),
     Failed {
         failure: Fault,
     },
 }
 
-/// The report of a replay that passed.
+/// The record of a replay that passed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Proof {
+pub struct Receipt {
     pub attempt_id: String,
-    /// In the bundle.
+    /// The report's path in the bundle.
     pub report_path: String,
     pub report_sha256: Digest,
     pub run_id: String,
@@ -195,14 +211,16 @@ pub enum Publication {
     Failed { failure: Fault },
 }
 
+/// Whether a generation can take commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
+pub enum Lifecycle {
     Active,
     RecoveryRequired,
     Archived,
 }
 
+/// A generation after all the changes in its log.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
@@ -210,26 +228,26 @@ pub struct State {
     pub id: String,
     pub revision: u64,
     #[serde(rename = "state")]
-    pub standing: Standing,
+    pub lifecycle: Lifecycle,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub setup: Setup,
     pub candidate_steps: Vec<JourneyStep>,
     pub candidate_sources: Vec<Origin>,
     pub in_flight: Option<InFlight>,
     pub pending_confirmation: Option<Challenge>,
     pub verification: Verification,
     pub publication: Publication,
-    /// The latest look at the screen, and the revision that it made.
+    /// The latest capture of the screen, with the revision that it created.
     #[serde(skip)]
-    pub(super) sighting: Option<(u64, Sighting)>,
-    /// What the pending confirmation is about.
+    pub(super) capture: Option<(u64, Capture)>,
+    /// The proposal that the pending confirmation is about.
     #[serde(skip)]
     pub(super) challenged: Option<(Proposal, Origin)>,
     #[serde(skip)]
     pub(super) unfinished: Option<Unfinished>,
 }
 
-/// A step or a replay that has begun and has not been settled.
+/// A step or a replay that has begun, and has neither completed nor been recovered from.
 #[derive(Clone, Debug)]
 pub(super) struct Unfinished {
     pub owner_pid: u32,
@@ -238,60 +256,68 @@ pub(super) struct Unfinished {
 }
 
 impl Change {
+    /// Returns the change that an event holds, or `None` for any other kind of event.
     pub fn of(event: &Logged) -> Result<Option<Self>> {
         let EventKind::Generation { change } = &event.kind else {
             return Ok(None);
         };
-        Self::deserialize(change).map(Some).map_err(|error| {
-            Error::input(
-                FailureCode::SessionInvalid,
-                format!(
-                    "event {} of the generation cannot be read: {error}",
-                    event.seq
-                ),
-            )
-            .hint("it may be from a later version of retap")
-        })
+        let change = Self::deserialize(change).map_err(|error| {
+            let message = format!(
+                "event {} of the generation cannot be read: {error}",
+                event.seq
+            );
+            Error::input(FailureCode::SessionInvalid, message)
+                .hint("it may be from a later version of retap")
+        })?;
+        Ok(Some(change))
     }
 }
 
 impl State {
-    /// `None` for a run whose `start` never finished.
+    /// Folds a run's events into a state. Returns `None` if the run's `start` never finished.
     pub(super) fn of(id: &str, events: &[Logged]) -> Result<Option<Self>> {
         let mut folded: Option<Self> = None;
         for event in events {
-            match (Change::of(event)?, &mut folded) {
-                (Some(Change::Bound { terms, prefix }), None) => {
-                    folded = Some(Self::bound(id, *terms, prefix))
+            let change = Change::of(event)?;
+            if let Some(state) = &mut folded {
+                match change {
+                    Some(change) => state.apply(change),
+                    None => state.apply_runner_event(&event.kind),
                 }
-                (Some(change), Some(state)) => state.apply(change),
-                (None, Some(state)) => match (&event.kind, &mut state.unfinished) {
-                    (EventKind::Intent { .. }, Some(unfinished)) => {
-                        unfinished.may_have_acted = true
-                    }
-                    (EventKind::Ended(_), _) => state.standing = Standing::Archived,
-                    _ => {}
-                },
-                (_, None) => {}
+            } else if let Some(Change::Bound { setup, prefix }) = change {
+                folded = Some(Self::initial(id, *setup, prefix));
             }
         }
         Ok(folded)
     }
 
-    pub(super) fn bound(id: &str, terms: Terms, prefix: Vec<JourneyStep>) -> Self {
+    fn apply_runner_event(&mut self, kind: &EventKind) {
+        match kind {
+            EventKind::Intent { .. } => {
+                if let Some(unfinished) = &mut self.unfinished {
+                    unfinished.may_have_acted = true;
+                }
+            }
+            EventKind::Ended(_) => self.lifecycle = Lifecycle::Archived,
+            _ => {}
+        }
+    }
+
+    /// Returns the state at revision 0, right after `start`.
+    pub(super) fn initial(id: &str, setup: Setup, prefix: Vec<JourneyStep>) -> Self {
         Self {
             version: Version,
             id: id.to_owned(),
             revision: 0,
-            standing: Standing::Active,
-            terms,
+            lifecycle: Lifecycle::Active,
+            setup,
             candidate_sources: vec![Origin::Flow; prefix.len()],
             candidate_steps: prefix,
             in_flight: None,
             pending_confirmation: None,
             verification: Verification::NotRun,
             publication: Publication::NotRun,
-            sighting: None,
+            capture: None,
             challenged: None,
             unfinished: None,
         }
@@ -302,25 +328,25 @@ impl State {
         match change {
             Change::Bound { .. } => {}
             Change::Observed {
-                sighting,
+                capture,
                 snapshot_hash,
             } => {
-                (self.sighting, self.terms.bindings.snapshot_hash) =
-                    (Some((self.revision, sighting)), Some(snapshot_hash));
+                self.capture = Some((self.revision, capture));
+                self.setup.bindings.snapshot_hash = Some(snapshot_hash);
             }
             Change::Challenged {
                 challenge,
                 proposal,
                 origin,
             } => {
-                (self.pending_confirmation, self.challenged) =
-                    (Some(challenge), Some((*proposal, origin)));
+                self.pending_confirmation = Some(challenge);
+                self.challenged = Some((*proposal, origin));
             }
-            Change::Withdrawn { .. } => self.clear(),
+            Change::Withdrawn { .. } => self.clear_transient(),
             Change::Began {
                 attempt, owner_pid, ..
             } => {
-                self.clear();
+                self.clear_transient();
                 self.in_flight = Some(attempt);
                 self.unfinished = Some(Unfinished {
                     owner_pid,
@@ -329,24 +355,24 @@ impl State {
                 });
             }
             Change::Committed { step, origin } => {
-                self.clear();
+                self.clear_transient();
                 self.candidate_steps.push(*step);
                 self.candidate_sources.push(origin);
                 self.verification = Verification::NotRun;
             }
             Change::Failed { failure } => {
-                self.standing = Standing::RecoveryRequired;
-                self.unfinished = self.unfinished.take().map(|it| Unfinished {
-                    failure: Some(failure),
-                    ..it
-                });
+                self.lifecycle = Lifecycle::RecoveryRequired;
+                if let Some(unfinished) = &mut self.unfinished {
+                    unfinished.failure = Some(failure);
+                }
             }
             Change::Recovered => {
-                self.clear();
-                (self.standing, self.verification) = (Standing::Active, Verification::NotRun);
+                self.clear_transient();
+                self.lifecycle = Lifecycle::Active;
+                self.verification = Verification::NotRun;
             }
             Change::Verification { verification } => {
-                self.clear();
+                self.clear_transient();
                 // The replay is a run of its own, so this log cannot say how far it got.
                 if let Verification::Running { owner_pid, .. } = verification {
                     self.unfinished = Some(Unfinished {
@@ -358,33 +384,55 @@ impl State {
                 self.verification = verification;
             }
             Change::Publication { publication } => self.publication = publication,
-            Change::Archived => self.standing = Standing::Archived,
+            Change::Archived => self.lifecycle = Lifecycle::Archived,
         }
     }
 
-    /// Drops all that is tied to one screen or one attempt.
-    fn clear(&mut self) {
-        (self.sighting, self.terms.bindings.snapshot_hash) = (None, None);
-        (self.pending_confirmation, self.challenged) = (None, None);
-        (self.in_flight, self.unfinished) = (None, None);
+    /// Clears everything that is tied to one screen or one attempt.
+    fn clear_transient(&mut self) {
+        self.capture = None;
+        self.setup.bindings.snapshot_hash = None;
+        self.pending_confirmation = None;
+        self.challenged = None;
+        self.in_flight = None;
+        self.unfinished = None;
     }
 
-    /// The state once it is known that nobody is at work on it, so that what is unfinished will stay so.
+    /// Returns the state given that no process is working on it, so that anything unfinished needs recovery.
     #[must_use]
-    pub(super) fn without_owner(self) -> Self {
-        let is_stuck = self.unfinished.is_some() && self.standing == Standing::Active;
-        Self {
-            standing: if is_stuck {
-                Standing::RecoveryRequired
-            } else {
-                self.standing
-            },
-            ..self
+    pub(super) fn without_owner(mut self) -> Self {
+        if self.unfinished.is_some() && self.lifecycle == Lifecycle::Active {
+            self.lifecycle = Lifecycle::RecoveryRequired;
         }
+        self
     }
 
-    /// For an attempt or a challenge that is about to be logged; no other in any generation has it.
+    /// Returns an id for an attempt or a challenge that is about to be logged. It is unique across generations.
     pub(super) fn fresh_id(&self) -> String {
         Digest::of_bytes(format!("{} {}", self.id, self.revision))[..16].to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use retap_engine::platform::android::Survey;
+
+    use super::*;
+
+    #[test]
+    fn an_observation_is_stored_under_the_key_sighting() {
+        let capture = Capture {
+            observation: 7,
+            captured_at: Timestamp::UNIX_EPOCH,
+            duration_ms: 0,
+            survey: Survey::default(),
+        };
+        let change = Change::Observed {
+            capture,
+            snapshot_hash: Digest::of_bytes(""),
+        };
+        let stored = serde_json::to_value(change).unwrap();
+        assert_eq!(stored["type"], "observed");
+        assert_eq!(stored["sighting"]["observation"], 7);
     }
 }

@@ -1,163 +1,146 @@
-//! The verbs that add to a Journey: `observe`, `step`, `confirm`, `manual` and `bridge`.
+//! The commands that add to a Journey: `observe`, `step`, `confirm`, `manual` and `bridge`.
 
 use std::num::NonZeroU64;
 use std::path::Path;
 
 use retap_engine::support::Context;
-use retap_store::secrets::{self, PASSWORD};
 use retap_store::{Error, FailureCode, LayoutLocator, Result, Tree};
 
-use super::live::{Admitted, Live};
-use super::proposal::{self, ApprovalMode, Beginning, Binding, Challenge, Decision, Proposal};
-use super::reply::{Outcome, Reply, Sight};
-use super::risk::{self, Risk};
+use super::admission::Admission;
+use super::attached::AttachedSession;
+use super::challenge::{ApprovalMode, Decision};
+use super::proposal::{self, Beginning, Binding, Proposal};
+use super::reply::{ObservedSnapshot, Outcome, Reply};
 use super::session::{self, Session, SessionRequest};
 use super::state::{Approval, Change, Origin};
-use crate::taphound::authoring::flows::ExternalFlow;
+use super::status::challenge_in;
 use crate::taphound::authoring::malformed;
-use crate::taphound::journey::{self, Bridge, BridgeScenario, Choice, JourneyAction};
+use crate::taphound::journey::{Bridge, BridgeScenario, Choice, JourneyAction};
 
+/// The arguments of `generation bridge`.
 #[derive(Clone, Debug)]
 pub struct BridgeRequest {
     pub scenario: BridgeScenario,
     pub trigger_locator: LayoutLocator,
-    /// Only a custom scenario needs one.
+    /// What the bridge is for. Only a custom scenario needs one.
     pub description: Option<String>,
     pub return_timeout_ms: NonZeroU64,
     pub escape_timeout_ms: Option<NonZeroU64>,
     pub flow: Option<String>,
 }
 
-enum Verdict {
-    Admitted(Box<Admitted>),
-    Challenged(Box<Reply>),
-}
-
+/// Takes the snapshot that the next proposal must be bound to.
 pub async fn observe(context: &Context, request: &SessionRequest) -> Result<Reply> {
-    let mut live = enter(context, request).await?;
-    let observed = live.observe().await.map(|(snapshot, _)| {
+    let mut attached = open_and_attach(context, request).await?;
+    let reply = attached.observe().await.map(|(snapshot, _)| {
         let binding = snapshot.binding();
-        let sight = Sight {
+        let observed = ObservedSnapshot {
             snapshot_ref: binding.reference(),
             base_revision: binding.base_revision,
             snapshot_hash: binding.snapshot_hash,
-            snapshot: (!request.compact).then(|| Box::new(snapshot)),
+            snapshot: if request.compact {
+                None
+            } else {
+                Some(Box::new(snapshot))
+            },
         };
-        Outcome::Observed(sight).of(&live.session.state)
+        Reply::about(&attached.session.state, Outcome::Observed(observed))
     });
-    live.leave(observed).await
+    attached.detach(reply).await
 }
 
+/// Checks and performs the proposal in the file `input`.
 pub async fn step(context: &Context, request: &SessionRequest, input: &Path) -> Result<Reply> {
     let proposal = Proposal::read(&context.project().dir.join(input))?;
-    propose(
-        Session::open(context, request).await?,
-        proposal,
-        Origin::Planner,
-        request.compact,
-    )
-    .await
+    let session = Session::open(context, request).await?;
+    propose(session, proposal, Origin::Planner, request.compact).await
 }
 
-/// Observes, and lists what a person can choose from for [`manual`].
+/// Takes a snapshot, and lists what a person can choose from for [`manual`].
 pub async fn choices(
     context: &Context,
     request: &SessionRequest,
 ) -> Result<(Binding, Vec<Choice>)> {
-    let mut live = enter(context, request).await?;
-    let observed = live
-        .observe()
-        .await
-        .map(|(snapshot, tree)| (snapshot.binding(), Choice::all_in(&tree)));
-    live.leave(observed).await
+    let mut attached = open_and_attach(context, request).await?;
+    let observed = attached.observe().await;
+    let (snapshot, tree) = attached.detach(observed).await?;
+    Ok((snapshot.binding(), Choice::all_in(&tree)))
 }
 
-/// A step that a person chose. It passes the same checks as any other.
+/// Performs a step that a person chose. It goes through the same checks as any other.
 pub async fn manual(
     context: &Context,
     request: &SessionRequest,
     binding: Binding,
-    deed: JourneyAction,
+    action: JourneyAction,
 ) -> Result<Reply> {
     let session = Session::open(context, request).await?;
-    let before = proposal::activity_of(
-        &session.state.terms.target.package_name,
-        &session.tree_of(&binding)?,
-    )?;
-    let proposal = Proposal {
-        deed,
-        activity: Beginning { before },
-        expect: None,
-        binding,
-    };
+    let tree = session.bound_tree(&binding)?;
+    let proposal = proposal_on(&session, &tree, binding, action)?;
     propose(session, proposal, Origin::ManualOverride, request.compact).await
 }
 
+/// Takes a snapshot, and performs a bridge from that screen.
 pub async fn bridge(
     context: &Context,
     request: &SessionRequest,
     bridge: BridgeRequest,
 ) -> Result<Reply> {
-    let BridgeRequest {
-        scenario,
-        trigger_locator,
-        description,
-        return_timeout_ms,
-        escape_timeout_ms,
-        flow,
-    } = bridge;
-    let description = match (
-        description
-            .as_deref()
-            .map(str::trim)
-            .filter(|text| !text.is_empty()),
-        scenario,
-    ) {
-        (Some(text), _) => text,
-        (None, BridgeScenario::PhotoCapture) => "Take a photo with the camera",
-        (None, BridgeScenario::PickImage) => "Pick an image",
-        (None, BridgeScenario::PickFile) => "Pick a file",
-        (None, BridgeScenario::Custom) => {
-            return Err(Error::input(
-                FailureCode::ConfigInvalid,
-                "a custom bridge needs a description",
-            )
-            .hint("pass --description"));
-        }
-    };
-    let (description, escaped_package_name, external_steps) = (description.to_owned(), None, None);
-    let bridge = Bridge {
-        scenario,
-        description,
-        trigger_locator,
-        return_timeout_ms,
-        escape_timeout_ms,
-        escaped_package_name,
-        flow,
-        external_steps,
-    };
-    let mut live = enter(context, request).await?;
-    let outcome = async {
-        let (snapshot, tree) = live.observe().await?;
-        let before = proposal::activity_of(&live.session.state.terms.target.package_name, &tree)?;
-        let proposal = Proposal {
-            deed: JourneyAction::Bridge(bridge),
-            activity: Beginning { before },
-            expect: None,
-            binding: snapshot.binding(),
-        };
-        proposal
-            .check()
-            .map_err(|cause| malformed(FailureCode::ConfigInvalid, "--trigger-locator", cause))?;
-        match live.session.judge(proposal, Origin::ManualOverride)? {
-            Verdict::Admitted(admitted) => live.execute(*admitted, request.compact).await,
-            Verdict::Challenged(reply) => Ok(*reply),
-        }
-    };
-    let outcome = outcome.await;
-    live.leave(outcome).await
+    let bridge = bridge.into_bridge()?;
+    let mut attached = open_and_attach(context, request).await?;
+    let outcome = perform_bridge(&mut attached, bridge, request.compact).await;
+    attached.detach(outcome).await
 }
 
+async fn perform_bridge(
+    attached: &mut AttachedSession,
+    bridge: Bridge,
+    is_compact: bool,
+) -> Result<Reply> {
+    let (snapshot, tree) = attached.observe().await?;
+    let action = JourneyAction::Bridge(bridge);
+    let proposal = proposal_on(&attached.session, &tree, snapshot.binding(), action)?;
+    proposal
+        .check()
+        .map_err(|cause| malformed(FailureCode::ConfigInvalid, "--trigger-locator", cause))?;
+    match attached.session.review(proposal, Origin::ManualOverride)? {
+        Admission::Admitted(admitted) => attached.execute(*admitted, is_compact).await,
+        Admission::Challenged(reply) => Ok(*reply),
+    }
+}
+
+impl BridgeRequest {
+    fn into_bridge(self) -> Result<Bridge> {
+        let description = match self.description.as_deref().map(str::trim) {
+            Some(text) if !text.is_empty() => text,
+            _ => default_description(self.scenario)?,
+        };
+        Ok(Bridge {
+            scenario: self.scenario,
+            description: description.to_owned(),
+            trigger_locator: self.trigger_locator,
+            return_timeout_ms: self.return_timeout_ms,
+            escape_timeout_ms: self.escape_timeout_ms,
+            escaped_package_name: None,
+            flow: self.flow,
+            external_steps: None,
+        })
+    }
+}
+
+fn default_description(scenario: BridgeScenario) -> Result<&'static str> {
+    match scenario {
+        BridgeScenario::PhotoCapture => Ok("Take a photo with the camera"),
+        BridgeScenario::PickImage => Ok("Pick an image"),
+        BridgeScenario::PickFile => Ok("Pick a file"),
+        BridgeScenario::Custom => {
+            let message = "a custom bridge needs a description";
+            Err(Error::input(FailureCode::ConfigInvalid, message).hint("pass --description"))
+        }
+    }
+}
+
+/// Answers the pending challenge, and performs its step if it is approved.
 pub async fn confirm(
     context: &Context,
     request: &SessionRequest,
@@ -165,203 +148,89 @@ pub async fn confirm(
     decision: Decision,
 ) -> Result<Reply> {
     let mut session = Session::open(context, request).await?;
-    let challenge = super::status::challenge_in(&session.state, challenge_id)?;
-    let (proposal, origin) = session
-        .state
-        .challenged
-        .clone()
-        .ok_or_else(|| Error::internal("a challenge has no proposal"))?;
+    let challenge = challenge_in(&session.state, challenge_id)?;
+    let Some((proposal, origin)) = session.state.challenged.clone() else {
+        return Err(Error::internal("a challenge has no proposal"));
+    };
     let withdrawal = |code: FailureCode| Change::Withdrawn {
         challenge_id: challenge_id.to_owned(),
         code,
     };
     let approval_mode = match decision {
-        Decision::Decline => {
-            session.record(withdrawal(FailureCode::Declined))?;
-            return Ok(Outcome::Declined {
-                challenge_id: challenge.challenge_id,
-            }
-            .of(&session.state));
-        }
-        _ if challenge.has_expired() => {
-            return Err(session::confirmation_required(format!(
-                "the challenge expired at {:.0}",
-                challenge.expires_at
-            ))
-            .hint("decline it, observe, and propose the step again"));
-        }
         Decision::ApproveHere => ApprovalMode::LocalTty,
         Decision::ApproveDelegated => ApprovalMode::Delegated,
+        Decision::Decline => {
+            session.record(withdrawal(FailureCode::Declined))?;
+            let outcome = Outcome::Declined {
+                challenge_id: challenge.challenge_id,
+            };
+            return Ok(Reply::about(&session.state, outcome));
+        }
     };
-    let tree = session.tree_of(&proposal.binding)?;
-    let approval = Some(Approval {
+    if challenge.has_expired() {
+        let message = format!("the challenge expired at {:.0}", challenge.expires_at);
+        return Err(session::confirmation_required(message)
+            .hint("decline it, observe, and propose the step again"));
+    }
+
+    let tree = session.bound_tree(&proposal.binding)?;
+    let mut admitted = session.admit(proposal, origin, &tree)?;
+    admitted.approval = Some(Approval {
         challenge_id: challenge.challenge_id,
         approval_mode,
     });
-    let admitted = Admitted {
-        approval,
-        ..session.admit(proposal, origin, &tree)?
-    };
-    let mut live = Live::enter(session).await?;
-    let outcome = match live.require_fresh(&admitted.proposal).await {
-        Ok(()) => live.execute(admitted, request.compact).await,
-        // Consent was for that screen alone.
-        Err(error) if error.code == FailureCode::SnapshotStale => live
-            .session
-            .record(withdrawal(FailureCode::SnapshotStale))
-            .and(Err(error)),
+    let mut attached = AttachedSession::attach(session).await?;
+    let outcome = match attached.require_fresh(&admitted.proposal).await {
+        Ok(()) => attached.execute(admitted, request.compact).await,
+        Err(error) if error.code == FailureCode::SnapshotStale => {
+            // The approval was for that screen only, so the challenge is withdrawn.
+            let withdrawn = attached
+                .session
+                .record(withdrawal(FailureCode::SnapshotStale));
+            withdrawn.and(Err(error))
+        }
         Err(error) => Err(error),
     };
-    live.leave(outcome).await
+    attached.detach(outcome).await
 }
 
-async fn enter(context: &Context, request: &SessionRequest) -> Result<Live> {
+async fn open_and_attach(context: &Context, request: &SessionRequest) -> Result<AttachedSession> {
     let session = Session::open(context, request).await?;
-    session.require_growing()?;
-    Live::enter(session).await
+    session.require_accepts_steps()?;
+    AttachedSession::attach(session).await
 }
 
+/// Builds the proposal to perform `action` on the screen `tree`, with no expectation.
+fn proposal_on(
+    session: &Session,
+    tree: &Tree,
+    binding: Binding,
+    action: JourneyAction,
+) -> Result<Proposal> {
+    let before = proposal::activity_of(&session.state.setup.target.package_name, tree)?;
+    Ok(Proposal {
+        action,
+        activity: Beginning { before },
+        expect: None,
+        binding,
+    })
+}
+
+/// Reviews a proposal, and performs it if it is admitted and the screen has not changed.
 async fn propose(
     mut session: Session,
     proposal: Proposal,
     origin: Origin,
     is_compact: bool,
 ) -> Result<Reply> {
-    let admitted = match session.judge(proposal, origin)? {
-        Verdict::Admitted(admitted) => *admitted,
-        Verdict::Challenged(reply) => return Ok(*reply),
+    let admitted = match session.review(proposal, origin)? {
+        Admission::Admitted(admitted) => *admitted,
+        Admission::Challenged(reply) => return Ok(*reply),
     };
-    let mut live = Live::enter(session).await?;
-    let outcome = match live.require_fresh(&admitted.proposal).await {
-        Ok(()) => live.execute(admitted, is_compact).await,
+    let mut attached = AttachedSession::attach(session).await?;
+    let outcome = match attached.require_fresh(&admitted.proposal).await {
+        Ok(()) => attached.execute(admitted, is_compact).await,
         Err(error) => Err(error),
     };
-    live.leave(outcome).await
-}
-
-impl Session {
-    /// The screen that a binding names, if the binding is the current one.
-    fn tree_of(&self, binding: &Binding) -> Result<Tree> {
-        let state = &self.state;
-        let is_current = binding.generation_id == state.id
-            && state.terms.bindings.snapshot_hash.as_ref() == Some(&binding.snapshot_hash);
-        match &state.sighting {
-            Some((revision, sighting)) if is_current && *revision == binding.base_revision => {
-                self.recorder.view()?.observed(sighting.observation)
-            }
-            _ => Err(proposal::stale(format!(
-                "the proposal is not bound to the latest snapshot: it names revision {}, and the generation is at {}",
-                binding.base_revision, state.revision
-            ))),
-        }
-    }
-
-    /// Checks a proposal against its snapshot and the policy. A risky one is logged as a challenge.
-    fn judge(&mut self, mut proposal: Proposal, origin: Origin) -> Result<Verdict> {
-        self.require_growing()?;
-        let (tree, target) = (self.tree_of(&proposal.binding)?, &self.state.terms.target);
-        let survey = self
-            .state
-            .sighting
-            .as_ref()
-            .map(|(_, sighting)| sighting.survey.clone())
-            .unwrap_or_default();
-        proposal = session::concealed(&self.recorder, &proposal)?;
-        let touched = proposal.fit(&target.package_name, &tree, &survey)?;
-        let element = touched.first().map(|&index| &tree.elements[index]);
-        if let JourneyAction::InputText { text } = &mut proposal.deed
-            && element.is_some_and(|field| field.secure)
-        {
-            *text = self.protect(text);
-        }
-        let subject = element
-            .map(|element| format!(" {}", element.summary()))
-            .unwrap_or_default();
-        let deed = format!(
-            "{}{subject} on {}",
-            proposal.deed.name(),
-            proposal.activity.before
-        );
-        match risk::assess(&target.interaction_policy, &proposal.deed, &tree, &touched) {
-            Risk::Safe => Ok(Verdict::Admitted(Box::new(
-                self.admit(proposal, origin, &tree)?,
-            ))),
-            Risk::Forbidden => Err(Error::check_failed(
-                FailureCode::ActionForbidden,
-                format!("the context's policy forbids it to {deed}"),
-            )
-            .hint("reach the goal another way; the policy is fixed for a generation")),
-            Risk::NeedsConfirmation(reason) => {
-                let challenge =
-                    Challenge::new(&self.state, &proposal, origin, format!("{deed} ({reason})"));
-                self.record(Change::Challenged {
-                    challenge: challenge.clone(),
-                    proposal: Box::new(proposal),
-                    origin,
-                })?;
-                Ok(Verdict::Challenged(Box::new(
-                    Outcome::ConfirmationRequired { challenge }.of(&self.state),
-                )))
-            }
-        }
-    }
-
-    /// A later command cannot know what an earlier one typed, so a second password gets a name of its own.
-    fn protect(&self, password: &str) -> String {
-        let (steps, usual) = (&self.state.candidate_steps, secrets::placeholder(PASSWORD));
-        let is_taken = self.recorder.secrets().knows(PASSWORD)
-            || steps.iter().any(
-                |step| matches!(&step.deed, JourneyAction::InputText { text } if text.contains(&usual)),
-            );
-        let name = if is_taken {
-            format!("{PASSWORD}_{}", steps.len())
-        } else {
-            PASSWORD.to_owned()
-        };
-        self.recorder.secrets().protect(&name, password)
-    }
-
-    fn admit(&self, proposal: Proposal, origin: Origin, tree: &Tree) -> Result<Admitted> {
-        let (mut deed, mut flow) = (proposal.pinned_deed(tree)?, None);
-        if let JourneyAction::Bridge(bridge) = &mut deed
-            && let Some(name) = bridge.flow.take()
-        {
-            let bound = flow.insert(self.bound_flow(&name)?);
-            (bridge.escaped_package_name, bridge.external_steps) = (
-                Some(bound.escaped_package_name.clone()),
-                Some(bound.steps.clone()),
-            );
-        }
-        let steps = journey::compile_action(
-            0,
-            &deed,
-            &self.config.run.package_name,
-            self.config.idle.timeout_ms,
-        )?;
-        journey::require_secrets(&steps, &self.recorder.secrets())?;
-        Ok(Admitted {
-            proposal,
-            origin,
-            approval: None,
-            deed,
-            flow,
-        })
-    }
-
-    fn bound_flow(&self, name: &str) -> Result<ExternalFlow> {
-        let binding = self
-            .state
-            .terms
-            .external_flows
-            .iter()
-            .find(|binding| *binding.name == *name)
-            .ok_or_else(|| {
-                Error::input(
-                    FailureCode::ExternalFlowNotFound,
-                    format!("the External Flow {name} is not bound to this generation"),
-                )
-                .hint("name it with --external-flow at `generation start`")
-            })?;
-        binding.reread(&self.workspace)
-    }
+    attached.detach(outcome).await
 }

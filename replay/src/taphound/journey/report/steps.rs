@@ -1,10 +1,10 @@
-//! The report's entry for each step of the Journey, from the several steps that it was compiled to.
+//! Derives the report's entry for each step of a Journey from the runner's steps that it compiled to.
 
 use retap_engine::screen::locate::layout;
 use retap_engine::screen::outline;
 use retap_store::{
-    Action, DeviceOpened, EventKind, Failure, FailureCode, Input, JourneyOpened, JourneyRole,
-    Locator, Logged, Result, Run, Signal, StepSpan,
+    Action, DeviceOpened, EventKind, Failure, FailureCode, Input, JourneyOpened, JourneyPlace,
+    JourneyRole, Locator, Logged, Result, Run, Signal, StepSpan,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::{Attachments, Outcome};
 use crate::taphound::journey::{JourneyFailure, canonical};
 
+/// The report's entry for one step of the Journey.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepReport {
@@ -33,6 +34,7 @@ pub struct StepReport {
     pub logcat_path: String,
 }
 
+/// How a step's target was found, or why it was not.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LocatorReport {
@@ -49,6 +51,7 @@ pub struct LocatorReport {
     pub message: Option<String>,
 }
 
+/// How the wait for an idle screen went.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct IdleReport {
@@ -73,6 +76,7 @@ pub struct ActivityReport {
     pub after: Checkpoint,
 }
 
+/// One check of the activity in front.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Checkpoint {
     pub status: Outcome,
@@ -92,99 +96,122 @@ pub struct ExpectationReport {
     pub message: Option<String>,
 }
 
-pub(super) fn project(
+/// A step of the runner, with its place in the Journey.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    place: &'a JourneyPlace,
+    span: &'a StepSpan<'a>,
+}
+
+/// Builds an entry for each step that was started, and adds the steps' files to `attachments`.
+pub(super) fn step_reports(
     run: &Run,
     journey: &JourneyOpened,
     device: &DeviceOpened,
-    files: &mut Attachments,
+    attachments: &mut Attachments,
 ) -> Result<Vec<StepReport>> {
     let timeline = run.timeline();
-    let placed: Vec<_> = timeline
-        .steps
-        .iter()
-        .filter_map(|span| Some((span.step.journey.as_ref()?, span)))
-        .collect();
-    let opening = placed
-        .iter()
-        .rposition(|(place, _)| matches!(place.role, JourneyRole::Launch | JourneyRole::Readiness));
-    let mut reports = Vec::new();
-    for parts in placed[opening.map_or(0, |last| last + 1)..].chunk_by(|a, b| a.0.step == b.0.step)
-    {
-        let ((place, first), (_, last)) = (parts[0], parts[parts.len() - 1]);
-        let part = |role| {
-            parts
-                .iter()
-                .find(|(place, _)| place.role == role)
-                .map(|(_, span)| *span)
-        };
-        let (action, file) = (part(JourneyRole::Action), |name: &str| {
-            format!("steps/{:03}-{name}", place.step + 1)
-        });
-        files.push((
-            file("logcat.txt"),
-            parts
-                .iter()
-                .flat_map(|(_, span)| logcat_text(span.events))
-                .collect(),
-        ));
-        if let Some(span) =
-            action.filter(|span| failure(span).is_some_and(|it| it.code == FailureCode::NotIdle))
-        {
-            files.push((
-                file("layout-diff.json"),
-                canonical::pretty(&layout_diff(run, span)?).into(),
-            ));
+    let mut parts = Vec::new();
+    for span in &timeline.steps {
+        match &span.step.journey {
+            // Only what follows the launch is reported.
+            Some(place) if is_opening(place) => parts.clear(),
+            Some(place) => parts.push(Part { place, span }),
+            None => {}
         }
-        let [before, after] = journey
-            .activities
-            .get(place.step)
-            .cloned()
-            .unwrap_or_default();
-        reports.push(StepReport {
-            index: place.step,
-            action: place.action.clone(),
-            status: if outcome(Some(last)) == Outcome::Passed {
-                Outcome::Passed
-            } else {
-                Outcome::Failed
-            },
-            started_at_ms: first.started_ms,
-            finished_at_ms: last.ended_ms,
-            duration_ms: last.ended_ms.saturating_sub(first.started_ms),
-            locator: action
-                .map(|span| locator(run, span, file("fallback-annotated.png"), files))
-                .transpose()?
-                .flatten(),
-            idle: action.and_then(|span| idle(span, &device.idle_strategy, &device.ui_backend.id)),
-            scroll: action.and_then(scroll),
-            activity: ActivityReport {
-                before: checkpoint(part(JourneyRole::Before), &before),
-                after: checkpoint(part(JourneyRole::After), &after),
-            },
-            expectation: part(JourneyRole::Expect).map(expectation),
-            logcat_path: file("logcat.txt"),
-        });
     }
-    Ok(reports)
+    parts
+        .chunk_by(|left, right| left.place.step == right.place.step)
+        .map(|step_parts| step_report(run, journey, device, step_parts, attachments))
+        .collect()
 }
 
-pub(super) fn logcat_text(events: &[Logged]) -> Vec<u8> {
-    let line = |event: &Logged| match &event.kind {
-        EventKind::Signal(Signal::Log(line)) => Some(format!("{line}\n")),
-        // The system writes these reports, so their lines are not among the app's.
-        EventKind::Signal(Signal::Crash { detail, .. }) if detail.starts_with("***") => {
-            Some(format!("{detail}\n"))
-        }
-        _ => None,
+/// Returns whether a step is the launch or the wait for the first activity.
+pub(super) fn is_opening(place: &JourneyPlace) -> bool {
+    matches!(place.role, JourneyRole::Launch | JourneyRole::Readiness)
+}
+
+/// Builds the entry for one step of the Journey. `parts` is not empty.
+fn step_report(
+    run: &Run,
+    journey: &JourneyOpened,
+    device: &DeviceOpened,
+    parts: &[Part<'_>],
+    attachments: &mut Attachments,
+) -> Result<StepReport> {
+    let place = parts[0].place;
+    let first = parts[0].span;
+    let last = parts[parts.len() - 1].span;
+    let span_with = |role| {
+        let part = parts.iter().find(|part| part.place.role == role)?;
+        Some(part.span)
     };
-    events
-        .iter()
-        .filter_map(line)
-        .collect::<String>()
-        .into_bytes()
+    let file_path = |name: &str| format!("steps/{:03}-{name}", place.step + 1);
+
+    let logcat_path = file_path("logcat.txt");
+    let logcat = parts.iter().flat_map(|part| logcat_text(part.span.events));
+    attachments.push((logcat_path.clone(), logcat.collect()));
+
+    let action = span_with(JourneyRole::Action);
+    let mut locator = None;
+    if let Some(action) = action {
+        if failure(action).is_some_and(|failure| failure.code == FailureCode::NotIdle) {
+            let diff = canonical::pretty(&layout_diff(run, action)?);
+            attachments.push((file_path("layout-diff.json"), diff.into()));
+        }
+        locator = locator_report(
+            run,
+            action,
+            file_path("fallback-annotated.png"),
+            attachments,
+        )?;
+    }
+
+    let [before, after] = journey
+        .activities
+        .get(place.step)
+        .cloned()
+        .unwrap_or_default();
+    let status = match outcome(Some(last)) {
+        Outcome::Passed => Outcome::Passed,
+        _ => Outcome::Failed,
+    };
+    Ok(StepReport {
+        index: place.step,
+        action: place.action.clone(),
+        status,
+        started_at_ms: first.started_ms,
+        finished_at_ms: last.ended_ms,
+        duration_ms: last.ended_ms.saturating_sub(first.started_ms),
+        locator,
+        idle: action.and_then(|span| idle_report(span, device)),
+        scroll: action.and_then(scroll_report),
+        activity: ActivityReport {
+            before: checkpoint(span_with(JourneyRole::Before), &before),
+            after: checkpoint(span_with(JourneyRole::After), &after),
+        },
+        expectation: span_with(JourneyRole::Expect).map(expectation_report),
+        logcat_path,
+    })
 }
 
-fn failure<'a>(span: &StepSpan<'a>) -> Option<&'a Failure> {
+/// Returns the app's log lines and native crash reports among `events`, as the contents of a file.
+pub(super) fn logcat_text(events: &[Logged]) -> Vec<u8> {
+    let mut text = String::new();
+    for event in events {
+        match &event.kind {
+            EventKind::Signal(Signal::Log(line)) => text += &format!("{line}\n"),
+            // The system writes these reports, so their lines are not among the app's.
+            EventKind::Signal(Signal::Crash { detail, .. }) if detail.starts_with("***") => {
+                text += &format!("{detail}\n");
+            }
+            _ => {}
+        }
+    }
+    text.into_bytes()
+}
+
+pub(super) fn failure<'a>(span: &StepSpan<'a>) -> Option<&'a Failure> {
     span.result?.failure.as_ref()
 }
 
@@ -197,15 +224,12 @@ fn outcome(span: Option<&StepSpan<'_>>) -> Outcome {
 }
 
 fn checkpoint(span: Option<&StepSpan<'_>>, expected: &str) -> Checkpoint {
-    let (status, mismatch) = (
-        outcome(span),
-        span.and_then(failure)
-            .and_then(|failure| failure.actual.clone()),
-    );
+    let status = outcome(span);
     let actual = if status == Outcome::Passed {
         Some(expected.to_owned())
     } else {
-        mismatch
+        span.and_then(failure)
+            .and_then(|failure| failure.actual.clone())
     };
     Checkpoint {
         status,
@@ -214,108 +238,121 @@ fn checkpoint(span: Option<&StepSpan<'_>>, expected: &str) -> Checkpoint {
     }
 }
 
-fn expectation(span: &StepSpan<'_>) -> ExpectationReport {
+fn expectation_report(span: &StepSpan<'_>) -> ExpectationReport {
     let kind = match span.step.action {
         Action::AssertActivity { .. } => "activity",
         Action::AssertLog { .. } => "logcat",
         _ => "element",
     };
-    let (code, message) = failure(span)
-        .map(|it| JourneyFailure::of(span.step, it))
-        .map(|it| (it.code, it.message))
-        .unzip();
+    let failure = failure(span).map(|failure| JourneyFailure::of(span.step, failure));
     ExpectationReport {
         kind,
         status: outcome(Some(span)),
-        code,
-        message,
+        code: failure.as_ref().map(|failure| failure.code.clone()),
+        message: failure.map(|failure| failure.message),
     }
 }
 
-fn locator(
+/// Reports on the action's target, if it has one. A fallback's screenshot is attached as `screenshot_path`.
+fn locator_report(
     run: &Run,
     span: &StepSpan<'_>,
-    annotated: String,
-    files: &mut Attachments,
+    screenshot_path: String,
+    attachments: &mut Attachments,
 ) -> Result<Option<LocatorReport>> {
     let Some(Locator::Layout(target)) = span.step.action.locators().first().copied() else {
         return Ok(None);
     };
-    let fallback = span.events.iter().find_map(|it| {
-        if let EventKind::Fallback(it) = &it.kind {
-            Some(it)
-        } else {
-            None
-        }
-    });
-    let found_in = match span.step.action {
-        Action::ScrollTo { .. } => span
-            .result
-            .filter(|it| it.failure.is_none())
-            .and_then(|it| it.observation),
-        _ => span.aimed().map(|aimed| aimed.observation),
+    let matched = match target_observation(span) {
+        Some(seq) => layout::resolve(target, &run.observed(seq)?).ok(),
+        None => None,
     };
-    let matched = found_in
-        .map(|seq| run.observed(seq))
-        .transpose()?
-        .and_then(|tree| layout::resolve(target, &tree).ok());
+    let fallback = span.events.iter().find_map(|event| match &event.kind {
+        EventKind::Fallback(fallback) => Some(fallback),
+        _ => None,
+    });
     let is_found = matched.is_some() || fallback.is_some_and(|fallback| fallback.point.is_some());
-    let screenshot = fallback
-        .and_then(|fallback| fallback.screenshot)
-        .map(|hash| run.blob(hash))
-        .transpose()?;
-    let annotated_screenshot_path = screenshot.is_some().then(|| annotated.clone());
-    files.extend(screenshot.map(|png| (annotated, png)));
+
+    let mut annotated_screenshot_path = None;
+    if let Some(hash) = fallback.and_then(|fallback| fallback.screenshot) {
+        attachments.push((screenshot_path.clone(), run.blob(hash)?));
+        annotated_screenshot_path = Some(screenshot_path);
+    }
+    let message = match failure(span) {
+        Some(failure) if !is_found => Some(failure.message.clone()),
+        _ => fallback.map(|fallback| fallback.cause.clone()),
+    };
     Ok(Some(LocatorReport {
         status: if is_found { "found" } else { "failed" },
         matched_by: matched.map(|matched| matched.by),
         fallback_used: fallback.is_some(),
         fallback_label: fallback.map(|fallback| fallback.label.clone()),
         annotated_screenshot_path,
-        message: failure(span)
-            .filter(|_| !is_found)
-            .map(|it| it.message.clone())
-            .or(fallback.map(|it| it.cause.clone())),
+        message,
     }))
 }
 
-/// The wait that followed the step's last input.
-fn idle(span: &StepSpan<'_>, strategy: &str, backend: &str) -> Option<IdleReport> {
-    let acted = span
+/// Returns the `seq` of the observation in which the step found its target.
+fn target_observation(span: &StepSpan<'_>) -> Option<u64> {
+    if !matches!(span.step.action, Action::ScrollTo { .. }) {
+        return span.aimed().map(|aimed| aimed.observation);
+    }
+    // The target of a scroll is on the screen only at the end, and only if the scroll passed.
+    let result = span.result?;
+    if result.failure.is_some() {
+        return None;
+    }
+    result.observation
+}
+
+/// Reports on the wait that followed the step's last input.
+fn idle_report(span: &StepSpan<'_>, device: &DeviceOpened) -> Option<IdleReport> {
+    let last_input = span
         .events
         .iter()
         .rposition(|event| matches!(event.kind, EventKind::Outcome { failure: None }));
-    let waiting = &span.events[acted.or((span.step.action == Action::Settle).then_some(0))?..];
-    let samples: Vec<_> = waiting
+    let wait_events = match last_input {
+        Some(position) => &span.events[position..],
+        // A `wait` step sends no input, so all of it is the wait.
+        None if span.step.action == Action::Settle => span.events,
+        None => return None,
+    };
+    let polls: Vec<_> = wait_events
         .iter()
         .filter(|event| matches!(event.kind, EventKind::Idle(_)))
         .collect();
+    let duration_ms = match polls.last() {
+        Some(last_poll) => last_poll.at_ms.saturating_sub(wait_events[0].at_ms),
+        None => 0,
+    };
+    let status = match span.result {
+        Some(result) if !result.still_changing.is_empty() => "timeout",
+        Some(result) if result.observation.is_some() => "stable",
+        _ => "cancelled",
+    };
+    let backend_id = if device.idle_strategy == "frameStats" {
+        "gfxFrameStats"
+    } else if device.ui_backend.id == "android-cli" {
+        "androidCli"
+    } else {
+        "uiautomator"
+    };
     Some(IdleReport {
-        status: match span.result {
-            Some(result) if !result.still_changing.is_empty() => "timeout",
-            Some(result) if result.observation.is_some() => "stable",
-            _ => "cancelled",
-        },
-        polls: samples.len(),
-        duration_ms: samples
-            .last()
-            .map_or(0, |last| last.at_ms.saturating_sub(waiting[0].at_ms)),
-        strategy: strategy.to_owned(),
-        backend_id: match (strategy, backend) {
-            ("frameStats", _) => "gfxFrameStats",
-            (_, "android-cli") => "androidCli",
-            _ => "uiautomator",
-        },
+        status,
+        polls: polls.len(),
+        duration_ms,
+        strategy: device.idle_strategy.clone(),
+        backend_id,
     })
 }
 
-fn scroll(span: &StepSpan<'_>) -> Option<ScrollReport> {
+fn scroll_report(span: &StepSpan<'_>) -> Option<ScrollReport> {
     let Action::ScrollTo { max_swipes, .. } = span.step.action else {
         return None;
     };
-    let swipes = span.events.iter().filter(|it| {
+    let swipes = span.events.iter().filter(|event| {
         matches!(
-            it.kind,
+            event.kind,
             EventKind::Intent {
                 input: Input::Drag { .. },
                 ..
@@ -328,32 +365,32 @@ fn scroll(span: &StepSpan<'_>) -> Option<ScrollReport> {
     })
 }
 
+/// An entry of `layout-diff.json`.
 #[derive(Serialize)]
 struct LayoutChange {
     before: Vec<String>,
     after: Vec<String>,
 }
 
-/// What differs between the screen from before the wait and the last one that it saw.
+/// Compares the screen from before a step's wait with the last one that the wait saw.
 fn layout_diff(run: &Run, span: &StepSpan<'_>) -> Result<Vec<LayoutChange>> {
-    let Some(last) = span.result.and_then(|result| result.observation) else {
+    let Some(last_seq) = span.result.and_then(|result| result.observation) else {
         return Ok(Vec::new());
     };
-    let earlier = run.events()[..last as usize]
+    let earlier = run.events()[..last_seq as usize]
         .iter()
         .rfind(|event| matches!(event.kind, EventKind::Observation { .. }));
-    let lines = |seq| run.observed(seq).map(|tree| outline::lines(&tree));
-    let (before, after) = (
-        lines(earlier.map_or(last, |event| event.seq))?,
-        lines(last)?,
-    );
+    let earlier_seq = earlier.map_or(last_seq, |event| event.seq);
+    let before = outline::lines(&run.observed(earlier_seq)?);
+    let after = outline::lines(&run.observed(last_seq)?);
+
     let texts =
         |lines: Vec<&outline::Line>| lines.into_iter().map(|line| line.text.clone()).collect();
-    Ok(outline::changes(&before, &after)
+    let changes = outline::changes(&before, &after)
         .into_iter()
-        .map(|it| LayoutChange {
-            before: texts(it.before),
-            after: texts(it.after),
-        })
-        .collect())
+        .map(|change| LayoutChange {
+            before: texts(change.before),
+            after: texts(change.after),
+        });
+    Ok(changes.collect())
 }
