@@ -1,4 +1,8 @@
 //! Commands that execute steps against an app, or against a recording of one.
+//!
+//! [`suite`] runs scripts, [`session`] takes its steps one request at a time, and [`look`] shows
+//! one screen. [`verify`] repeats a recorded run, and [`shrink`] reduces a failing run to a short
+//! Flow.
 
 pub mod look;
 pub mod session;

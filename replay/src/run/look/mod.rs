@@ -1,4 +1,7 @@
-//! `look` at a live app: a target that is opened for the purpose, or the live session.
+//! `look` at a live app.
+//!
+//! `target` opens an app for one look and describes its screen. `session` gives the same
+//! description for a session that is already running.
 
 mod session;
 mod target;

@@ -1,4 +1,4 @@
-//! Shows the screen of a session that is under way.
+//! Shows the screen of a running session.
 
 use std::path::PathBuf;
 
@@ -14,6 +14,7 @@ pub(crate) struct LiveSession<'a> {
     owner: Owner<'a>,
 }
 
+/// The process that holds a session.
 enum Owner<'a> {
     ThisProcess(&'a mut Host),
     Background,
@@ -22,7 +23,7 @@ enum Owner<'a> {
 }
 
 impl<'a> LiveSession<'a> {
-    /// This process's own session comes first, then the shell's, then the project's newest.
+    /// Finds this process's own session, else the shell's, else the project's newest.
     pub fn find(context: &Context, host: Option<&'a mut Host>) -> Option<Self> {
         if let Some(host) = host
             && let Some(run_id) = host.run_id()
@@ -50,7 +51,7 @@ impl<'a> LiveSession<'a> {
         })
     }
 
-    /// The actions become steps of the session.
+    /// Performs the actions as steps of the session, and describes the resulting screen.
     pub async fn look(
         self,
         context: &Context,
@@ -60,7 +61,7 @@ impl<'a> LiveSession<'a> {
         let only_looks = actions.is_empty();
         let mut steps: Vec<Step> = actions.into_iter().map(Step::from).collect();
         if only_looks {
-            // The app may have moved on since the session's last step.
+            // The app may have changed since the session's last step.
             steps.push(Action::Settle.into());
         }
         let request = Request::Do(Command::Perform(steps));

@@ -1,4 +1,4 @@
-//! Opens a target, optionally acts on it, and shows where that leads.
+//! Opens a target, optionally acts on it, and describes the resulting screen.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use retap_engine::support::Context;
 use retap_engine::target::Launcher;
 use retap_store::secrets::PASSWORD;
 use retap_store::{
-    Action, Catalogue, Failure, Finding, Provenance, Purpose, Result, Run, Step, files,
+    Action, Catalogue, Failure, Finding, Provenance, Purpose, Result, Run, Step, Tree, files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,11 +20,11 @@ use crate::inspect::look::elements::{self, ElementView};
 use crate::run::session::steps;
 
 pub struct TargetRequest {
-    /// Absent, the project's.
+    /// `None` means the project's target.
     pub target: Option<String>,
     pub options: LaunchOptions,
     pub credentials: Option<Credentials>,
-    /// Performed after signing in.
+    /// The actions to perform after signing in.
     pub actions: Vec<Action>,
     pub out: Option<PathBuf>,
 }
@@ -50,46 +50,45 @@ pub struct TargetLook {
     pub failure: Option<Failure>,
 }
 
+/// Launches the target, signs in and acts as requested, and describes the last screen.
 pub async fn at_target(context: &Context, request: TargetRequest) -> Result<TargetLook> {
-    let launcher = Launcher::new(
-        context,
-        LaunchOptions {
-            as_is: true,
-            ..request.options
-        },
-    );
-    let mut plan = Plan::new(
-        Purpose::Look,
-        launcher.target(request.target.as_deref()).await?,
-    );
-    let login = request
-        .credentials
-        .map(|Credentials { email, password }| Action::Login {
-            email,
-            password: plan.secrets.add(PASSWORD, &password),
-        });
-    let steps: Vec<Step> = [Action::Launch { reset: false }]
-        .into_iter()
-        .chain(login)
-        .chain(request.actions)
-        .map(Step::from)
-        .collect();
+    let options = LaunchOptions {
+        as_is: true,
+        ..request.options
+    };
+    let launcher = Launcher::new(context, options);
+    let target = launcher.target(request.target.as_deref()).await?;
+    let mut plan = Plan::new(Purpose::Look, target);
+
+    let mut actions = vec![Action::Launch { reset: false }];
+    if let Some(Credentials { email, password }) = request.credentials {
+        let password = plan.secrets.add(PASSWORD, &password);
+        actions.push(Action::Login { email, password });
+    }
+    actions.extend(request.actions);
+    let steps: Vec<Step> = actions.into_iter().map(Step::from).collect();
+
     let mut runner = Runner::start(&launcher, plan).await?;
     let outcome = perform_sequence(&mut runner, &steps).await;
     let (_, run) = runner.finish(outcome).await?;
     describe(&context.catalogue, &run, request.out)
 }
 
-/// The taps, each an id, a label, some text or a point such as `120,48`, and then the wait.
+/// Returns the taps, followed by the wait. A tap names an id, a label, text or a point (`120,48`).
 pub fn actions(taps: &[String], wait_for: Option<&str>) -> Vec<Action> {
-    let taps = taps.iter().map(|target| steps::tap(target.as_str().into()));
-    let wait = wait_for.map(|text| Action::WaitFor {
-        target: text.into(),
-    });
-    taps.chain(wait).collect()
+    let mut actions = Vec::new();
+    for target in taps {
+        actions.push(steps::tap(target.as_str().into()));
+    }
+    if let Some(text) = wait_for {
+        actions.push(Action::WaitFor {
+            target: text.into(),
+        });
+    }
+    actions
 }
 
-/// The run's last screen, and how its last step went.
+/// Describes the run's last screen and the result of its last step.
 pub(super) fn describe(
     catalogue: &Catalogue,
     run: &Run,
@@ -100,7 +99,7 @@ pub(super) fn describe(
     if let Some(screen) = screen
         && let Some(hash) = screen.screenshot
     {
-        // A session is looked at many times, and each picture must stay what it was.
+        // A session can be looked at many times, so each screen gets a file of its own.
         let name = match run.provenance().purpose {
             Purpose::Session => format!("{:03}-look.png", screen.index),
             _ => "screenshot.png".into(),
@@ -112,10 +111,10 @@ pub(super) fn describe(
         files::write_derived(&path, &run.blob(hash)?)?;
         screenshot = Some(path);
     }
-    let tree = screen
-        .map(|screen| run.tree(screen.tree))
-        .transpose()?
-        .unwrap_or_default();
+    let tree = match screen {
+        Some(screen) => run.tree(screen.tree)?,
+        None => Tree::default(),
+    };
     let findings = match run.concluded() {
         Some((_, findings)) => findings.to_vec(),
         None => checks::findings(run)?,

@@ -1,10 +1,10 @@
-//! What a session is asked and what it answers.
+//! The requests and replies of a session.
 
 use std::path::PathBuf;
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::screen::sign_in::Credentials;
-use retap_store::{Failure, Locator, Provenance, Step, is_default};
+use retap_store::{Failure, FailureCode, Locator, Provenance, Step, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,21 +17,21 @@ pub enum Request {
 
 #[derive(Serialize, Deserialize)]
 pub struct Start {
-    /// Absent, the project's target.
+    /// `None` means the project's target.
     pub target: Option<String>,
     pub options: LaunchOptions,
-    /// Wipe the app's data first. A browser always starts empty.
+    /// Whether to wipe the app's data first. A browser always starts empty.
     pub reset: bool,
-    /// What `$TEST_EMAIL` and `$TEST_PASSWORD` stand for.
+    /// The values of `$TEST_EMAIL` and `$TEST_PASSWORD`.
     pub credentials: Option<Credentials>,
     pub focus: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Command {
-    /// Stops at the first step that fails. A locator may be a ref such as `@12`.
+    /// Performs steps until one fails. A locator may be a ref such as `@12`.
     Perform(Vec<Step>),
-    /// Goes to a screen in at most that many actions.
+    /// Goes to the screen described by `goal`, in at most `actions` actions.
     Focus {
         goal: String,
         actions: usize,
@@ -42,7 +42,7 @@ pub enum Command {
     },
 }
 
-/// With nothing set, the screen as `start` shows it.
+/// Which lines of the screen to show. The default shows the screen as `start` does.
 #[derive(Default, Serialize, Deserialize)]
 pub struct TreeQuery {
     pub full: bool,
@@ -50,7 +50,7 @@ pub struct TreeQuery {
     pub find: Option<String>,
     /// Only what is inside this element.
     pub within: Option<Locator>,
-    /// From 1.
+    /// The page of lines to show, counted from 1.
     pub page: Option<usize>,
 }
 
@@ -109,12 +109,11 @@ impl Reply {
     }
 
     pub fn failure(&self) -> Option<Failure> {
+        if !self.has_failed() {
+            return None;
+        }
+        let code = FailureCode::from_spelling(&self.status);
         let message = self.app.failure.clone().unwrap_or_default();
-        self.has_failed().then(|| {
-            Failure::new(
-                retap_store::FailureCode::from_spelling(&self.status),
-                message,
-            )
-        })
+        Some(Failure::new(code, message))
     }
 }

@@ -1,22 +1,30 @@
 //! Live sessions: one app held open and driven a request at a time, recorded as an ordinary run.
 //!
-//! The MCP server keeps a [`Host`] in its own process. The shell reaches one in a [`background`] process.
+//! The MCP server keeps a [`Host`] in its own process. The shell reaches one in a [`background`]
+//! process. Both exchange the types in `messages`, with steps that [`steps`] builds.
+//!
+//! `live` carries out the requests. To describe a screen, `refs` numbers its controls and `entries`
+//! turns it into lines, both with the help of `hierarchy`. `view` picks the lines that fit,
+//! `presenter` leaves out what the caller has seen, and `activity` adds what the app did meanwhile.
+//!
+//! `save` writes a session as a Flow, and `draft` writes one from the project's map.
 
+mod activity;
 pub mod background;
 mod draft;
 mod entries;
+mod hierarchy;
 mod live;
 mod messages;
-mod notices;
+mod presenter;
 mod refs;
 mod save;
-mod shape;
 pub mod steps;
-mod teller;
 mod view;
 
 use retap_engine::support::Context;
 use retap_store::{Catalogue, Error, FailureCode, Result};
+use tracing::debug;
 
 pub use self::draft::draft_flow;
 pub use self::live::FOCUS_ACTIONS;
@@ -31,29 +39,46 @@ pub struct Host {
 }
 
 impl Host {
-    /// Cancelling the context gives up the request and keeps the session. An error outside the app ends it.
+    /// Handles one request.
+    ///
+    /// Cancelling the context abandons the request and keeps the session. An error that does not
+    /// come from the app ends the session.
     pub async fn handle(&mut self, context: &Context, request: Request) -> Result<Reply> {
-        match (request, self.session.take()) {
-            (Request::Start(_), Some(session)) => {
-                Err(already_live(self.session.insert(session).run_id()))
+        match request {
+            Request::Start(start) => self.start(context, *start).await,
+            Request::Do(command) => self.execute(context, command).await,
+            Request::End => {
+                let session = self.session.take().ok_or_else(no_session)?;
+                debug!("ending the session on request");
+                session.end(Ok(())).await
             }
-            (Request::Start(start), None) => {
-                let (session, reply) = Session::start(context, *start).await?;
-                self.session = Some(session);
-                Ok(reply)
+        }
+    }
+
+    async fn start(&mut self, context: &Context, start: Start) -> Result<Reply> {
+        if let Some(run_id) = self.run_id() {
+            return Err(already_live(run_id));
+        }
+        debug!("starting a session");
+        let (session, reply) = Session::start(context, start).await?;
+        self.session = Some(session);
+        Ok(reply)
+    }
+
+    async fn execute(&mut self, context: &Context, command: Command) -> Result<Reply> {
+        let session = self.session.as_mut().ok_or_else(no_session)?;
+        let work = session.execute(context, command);
+        let outcome = context.cancel.run_until_cancelled(work).await;
+        let broken = self.session.take_if(|session| session.is_broken());
+        match (outcome, broken) {
+            (Some(Err(error)), Some(session)) => {
+                debug!(code = %error.code, "an error ends the session");
+                session.end(Err(error)).await
             }
-            (_, None) => Err(no_session()),
-            (Request::End, Some(session)) => session.end(Ok(())).await,
-            (Request::Do(command), Some(session)) => {
-                let session = self.session.insert(session);
-                let outcome = context
-                    .cancel
-                    .run_until_cancelled(session.obey(context, command))
-                    .await;
-                match (outcome, self.session.take_if(|session| session.is_broken())) {
-                    (Some(Err(error)), Some(broken)) => broken.end(Err(error)).await,
-                    (outcome, _) => outcome.unwrap_or_else(|| Err(Error::interrupted())),
-                }
+            (Some(outcome), _) => outcome,
+            (None, _) => {
+                debug!("the request was cancelled");
+                Err(Error::interrupted())
             }
         }
     }
@@ -62,7 +87,7 @@ impl Host {
         self.session.as_ref().map(Session::run_id)
     }
 
-    /// Where the live session's run is kept.
+    /// Returns the catalogue that holds the live session's run.
     pub fn catalogue(&self) -> Option<&Catalogue> {
         self.session.as_ref().map(Session::catalogue)
     }

@@ -1,28 +1,28 @@
 //! Short names such as `@12` for the controls on screen.
 //!
-//! A control keeps its number for as long as it can be told from every other. A number is never used again, so a
-//! ref either means what it meant or means nothing.
+//! A control keeps its number for as long as it can be distinguished from every other. A number is
+//! never reused, so a ref either names its original control or is stale.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use retap_store::{Element, Locator, Tree};
 
-use super::shape::{Shape, is_item};
+use super::hierarchy::{Hierarchy, is_item};
 
-/// How many of the texts around a control serve to tell it from its twins.
-const TELLING_TEXTS: usize = 4;
+/// How many of the texts around a control are used to distinguish it from identical controls.
+const CONTEXT_TEXTS: usize = 4;
 
-/// The number in a locator such as `@12`.
+/// Returns the number in a locator such as `@12`.
 pub(super) fn number_in(locator: &Locator) -> Option<u32> {
     let Locator::Phrase(phrase) = locator else {
         return None;
     };
-    phrase
-        .strip_prefix('@')
-        .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?
-        .parse()
-        .ok()
+    let digits = phrase.strip_prefix('@')?;
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    digits.parse().ok()
 }
 
 #[derive(Default)]
@@ -38,10 +38,13 @@ impl Refs {
         let before = std::mem::take(&mut self.by_identity);
         self.by_element.clear();
         for (index, identity) in identities(tree) {
-            let number = before.get(&identity).copied().unwrap_or_else(|| {
-                self.issued += 1;
-                self.issued
-            });
+            let number = match before.get(&identity) {
+                Some(&number) => number,
+                None => {
+                    self.issued += 1;
+                    self.issued
+                }
+            };
             self.by_identity.insert(identity, number);
             self.by_element.insert(index, number);
         }
@@ -58,9 +61,11 @@ impl Refs {
     }
 
     pub fn element_of(&self, number: u32) -> Option<usize> {
-        self.by_element
+        let (&element, _) = self
+            .by_element
             .iter()
-            .find_map(|(&element, &known)| (known == number).then_some(element))
+            .find(|(_, known)| **known == number)?;
+        Some(element)
     }
 
     pub fn was_issued(&self, number: u32) -> bool {
@@ -68,107 +73,108 @@ impl Refs {
     }
 }
 
-/// A different value for each control, in document order.
+/// Returns the index of each control with a hash that identifies it, in document order.
 fn identities(tree: &Tree) -> Vec<(usize, u64)> {
-    let shape = Shape::of(tree);
-    let texts_in = |scope: usize| {
-        let names = tree.elements[shape.extent(scope)]
-            .iter()
-            .filter(|element| !element.ticking)
-            .map(Element::name);
-        digest(
-            names
-                .filter(|name| !name.is_empty())
-                .take(TELLING_TEXTS)
-                .collect::<Vec<_>>(),
-        )
-    };
-    let mut alike: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (index, element) in tree
-        .elements
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| it.is_control() || it.scrollable)
-    {
-        let item = shape
-            .ancestors(index)
-            .find(|&ancestor| is_item(&tree.elements[ancestor].role));
-        // What an editor shows is its content, which is no part of who it is.
-        let name = if element.editable || element.ticking {
-            &element.label
-        } else {
-            element.name()
-        };
-        let field = element
-            .field
-            .as_ref()
-            .map(|field| (&field.name, &field.placeholder));
-        let own = (
-            &element.role,
-            name,
-            &element.id,
-            &element.test_id,
-            &element.href,
-            field,
-        );
-        alike
-            .entry(digest((own, item.map(texts_in))))
-            .or_default()
-            .push(index);
+    let hierarchy = Hierarchy::of(tree);
+    let mut by_fingerprint: HashMap<u64, Vec<usize>> = HashMap::new();
+    for (index, element) in tree.elements.iter().enumerate() {
+        if element.is_control() || element.scrollable {
+            let fingerprint = fingerprint(tree, &hierarchy, index);
+            by_fingerprint.entry(fingerprint).or_default().push(index);
+        }
     }
-    let whole_screen = digest(
-        tree.elements
-            .iter()
-            .filter(|it| !it.ticking)
-            .map(Element::name)
-            .collect::<Vec<_>>(),
-    );
+    let all_names: Vec<&str> = stable_names(&tree.elements).collect();
+    let whole_screen = digest(all_names);
+
     let mut identities = Vec::new();
-    for (own, twins) in alike {
-        if let [only] = twins[..] {
-            identities.push((only, own));
+    for (fingerprint, duplicates) in by_fingerprint {
+        if let [only] = duplicates[..] {
+            identities.push((only, fingerprint));
             continue;
         }
-        let surroundings: Vec<u64> = (0..twins.len())
-            .map(|it| texts_in(territory(&shape, &twins, it)))
-            .collect();
-        let mut sharing: HashMap<u64, usize> = HashMap::new();
-        surroundings
-            .iter()
-            .for_each(|texts| *sharing.entry(*texts).or_default() += 1);
-        identities.extend(twins.iter().zip(&surroundings).enumerate().map(
-            |(position, (&index, texts))| {
-                // Position is all that is left, and it holds only while nothing on screen comes or goes.
-                (
-                    index,
-                    if sharing[texts] == 1 {
-                        digest((own, texts))
-                    } else {
-                        digest((own, whole_screen, position))
-                    },
-                )
-            },
-        ));
+        let mut contexts = Vec::new();
+        let mut context_counts: HashMap<u64, usize> = HashMap::new();
+        for position in 0..duplicates.len() {
+            let container = exclusive_container(&hierarchy, &duplicates, position);
+            let context = first_texts(tree, &hierarchy, container);
+            contexts.push(context);
+            *context_counts.entry(context).or_default() += 1;
+        }
+        for (position, context) in contexts.iter().enumerate() {
+            let identity = if context_counts[context] == 1 {
+                digest((fingerprint, context))
+            } else {
+                // Only the position is left, and that is reliable only while the screen stays the
+                // same.
+                digest((fingerprint, whole_screen, position))
+            };
+            identities.push((duplicates[position], identity));
+        }
     }
     identities.sort_unstable();
     identities
 }
 
-/// The largest container that holds one twin and no other.
-fn territory(shape: &Shape, twins: &[usize], position: usize) -> usize {
-    let neighbours =
-        [position.checked_sub(1), Some(position + 1)].map(|it| it.and_then(|it| twins.get(it)));
-    let is_own = |ancestor: &usize| {
-        !neighbours
-            .iter()
-            .flatten()
-            .any(|twin| shape.extent(*ancestor).contains(twin))
+/// Hashes a control's own properties and the first texts of the list item that it is in.
+fn fingerprint(tree: &Tree, hierarchy: &Hierarchy, index: usize) -> u64 {
+    let element = &tree.elements[index];
+    // The text of an editor is its content, which is not part of its identity.
+    let name = if element.editable || element.ticking {
+        &element.label
+    } else {
+        element.name()
     };
-    shape
-        .ancestors(twins[position])
-        .take_while(is_own)
-        .last()
-        .unwrap_or(twins[position])
+    let field = element
+        .field
+        .as_ref()
+        .map(|field| (&field.name, &field.placeholder));
+    let properties = (
+        &element.role,
+        name,
+        &element.id,
+        &element.test_id,
+        &element.href,
+        field,
+    );
+    let item = hierarchy
+        .ancestors(index)
+        .find(|&ancestor| is_item(&tree.elements[ancestor].role));
+    let item_texts = item.map(|item| first_texts(tree, hierarchy, item));
+    digest((properties, item_texts))
+}
+
+/// Hashes the first few texts inside a container.
+fn first_texts(tree: &Tree, hierarchy: &Hierarchy, container: usize) -> u64 {
+    let names = stable_names(&tree.elements[hierarchy.subtree(container)]);
+    let texts: Vec<&str> = names
+        .filter(|name| !name.is_empty())
+        .take(CONTEXT_TEXTS)
+        .collect();
+    digest(texts)
+}
+
+/// Returns the names of the elements that do not change by themselves.
+fn stable_names(elements: &[Element]) -> impl Iterator<Item = &str> {
+    elements
+        .iter()
+        .filter(|element| !element.ticking)
+        .map(Element::name)
+}
+
+/// Returns the largest container that holds the duplicate at `position` and none of the others.
+fn exclusive_container(hierarchy: &Hierarchy, duplicates: &[usize], position: usize) -> usize {
+    let previous = duplicates[..position].last();
+    let next = duplicates.get(position + 1);
+    let mut container = duplicates[position];
+    for ancestor in hierarchy.ancestors(container) {
+        let subtree = hierarchy.subtree(ancestor);
+        let is_inside = |neighbour: &usize| subtree.contains(neighbour);
+        if previous.is_some_and(is_inside) || next.is_some_and(is_inside) {
+            break;
+        }
+        container = ancestor;
+    }
+    container
 }
 
 pub(super) fn digest(value: impl Hash) -> u64 {
@@ -181,7 +187,7 @@ pub(super) fn digest(value: impl Hash) -> u64 {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::shape::sketch;
+    use super::super::hierarchy::sketch;
     use super::*;
 
     /// Where the control at `element` of the first screen is on the second, going by its ref.

@@ -1,5 +1,6 @@
-//! Projects a run into a Flow: what worked, by selectors that last.
+//! Saves a run as a Flow, keeping the steps that worked and giving them stable locators.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use retap_engine::screen::sign_in::Form;
@@ -11,9 +12,11 @@ use retap_store::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use url::Url;
+use url::{Position, Url};
 
+use super::no_session;
 use super::steps::{EMAIL_VARIABLE, TARGET_TIMEOUT_MS};
+use crate::run::verify::trust;
 use crate::script::{Bindings, FlowHeader, Script, lasting_action, write_flow};
 
 /// Roles for which it does not matter where in the element a tap lands.
@@ -22,15 +25,16 @@ const WHOLE_TARGETS: &[&str] = &[
 ];
 
 pub struct SaveRequest {
-    /// Absent, the project's newest session.
+    /// `None` means the project's newest session.
     pub run: Option<String>,
     pub destination: Destination,
+    /// Whether the Flow ends by asserting the name of the last screen.
     pub final_assertion: bool,
 }
 
 pub struct Destination {
     pub name: String,
-    /// Absent, a file named after the Flow among the project's inputs.
+    /// `None` means a file named after the Flow, among the project's inputs.
     pub out: Option<PathBuf>,
     pub replace: bool,
 }
@@ -49,58 +53,35 @@ pub struct SavedFlow {
     pub yaml: String,
 }
 
+/// Writes the steps of a run as a Flow.
 pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
     let run = match &request.run {
         Some(run) => context.catalogue.open(run)?,
-        None => {
-            let newest = context
-                .catalogue
-                .list()
-                .into_iter()
-                .find(|entry| entry.is_for(Purpose::Session));
-            newest.ok_or_else(super::no_session)?.open()?
-        }
+        None => newest_session(context)?,
     };
-    let (
-        run,
-        SaveRequest {
-            destination,
-            final_assertion,
-            ..
-        },
-    ) = (&run, request);
     let timeline = run.timeline();
-    let mut steps = lasting_steps(context, run, &timeline)?;
-    if final_assertion {
-        let last = run
-            .screens()
-            .last()
-            .map(|(_, screen)| run.tree(screen.tree))
-            .transpose()?;
-        let closing = last
-            .as_ref()
-            .and_then(steady_name)
-            .map(|name| Step::from(Action::AssertScreen { name }));
-        steps.extend(closing.filter(|closing| steps.last() != Some(closing)));
+    let mut steps = lasting_steps(context, &run, &timeline)?;
+    if request.final_assertion
+        && let Some(assertion) = last_screen_assertion(&run)?
+        && steps.last() != Some(&assertion)
+    {
+        steps.push(assertion);
     }
-    let sign_in = first_sign_in(run, &timeline)?;
-    if let Some(sign_in) = &sign_in {
+    let mut email = None;
+    if let Some(sign_in) = first_sign_in(&run, &timeline)? {
         name_password(&mut steps, &sign_in.password);
+        email = sign_in.email;
     }
-    let (platform, target) = (run.provenance().platform, run.provenance().target.clone());
-    let (name, email) = (destination.name.clone(), sign_in.and_then(|it| it.email));
-    let saved = destination.write(
-        context,
-        "flows",
-        &FlowHeader {
-            name,
-            platform,
-            target,
-            email,
-            comment: None,
-        },
-        &steps,
-    )?;
+    let header = FlowHeader {
+        name: request.destination.name.clone(),
+        platform: run.provenance().platform,
+        target: run.provenance().target.clone(),
+        email,
+        comment: None,
+    };
+    let saved = request
+        .destination
+        .write(context, "flows", &header, &steps)?;
     let left_out = timeline.steps.iter().filter(|span| !is_kept(span)).count();
     Ok(SavedFlow {
         run_id: Some(run.id().to_owned()),
@@ -109,8 +90,23 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
     })
 }
 
+fn newest_session(context: &Context) -> Result<Run> {
+    let entries = context.catalogue.list();
+    let newest = entries.iter().find(|entry| entry.is_for(Purpose::Session));
+    newest.ok_or_else(no_session)?.open()
+}
+
+fn last_screen_assertion(run: &Run) -> Result<Option<Step>> {
+    let Some((_, screen)) = run.screens().last() else {
+        return Ok(None);
+    };
+    let name = steady_name(&run.tree(screen.tree)?);
+    Ok(name.map(|name| Action::AssertScreen { name }.into()))
+}
+
 impl Destination {
-    /// Writes only a Flow that loads. `folder` is its default place among the project's inputs.
+    /// Writes the Flow, after checking that it loads. `folder` is its default folder among the
+    /// project's inputs.
     pub(super) fn write(
         self,
         context: &Context,
@@ -118,14 +114,10 @@ impl Destination {
         header: &FlowHeader,
         steps: &[Step],
     ) -> Result<SavedFlow> {
-        let named = || {
-            context
-                .project()
-                .inputs()
-                .join(folder)
-                .join(format!("{}.yml", files::slug(&self.name)))
-        };
-        let path = self.out.clone().unwrap_or_else(named);
+        let path = self.out.unwrap_or_else(|| {
+            let name = format!("{}.yml", files::slug(&self.name));
+            context.project().inputs().join(folder).join(name)
+        });
         if path.is_file() && !self.replace {
             return Err(Error::input(
                 FailureCode::FlowExists,
@@ -138,15 +130,13 @@ impl Destination {
             project: context.project().dir.clone(),
             ..Bindings::default()
         };
-        let count = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?
-            .steps
-            .len();
+        let script = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?;
         files::write_atomically(&path, yaml.as_bytes())?;
         let variables = variables_in(steps, yaml.contains(EMAIL_VARIABLE));
         Ok(SavedFlow {
             flow: path,
             run_id: None,
-            steps: count,
+            steps: script.steps.len(),
             left_out: 0,
             variables,
             yaml,
@@ -154,19 +144,21 @@ impl Destination {
     }
 }
 
+/// Whether the step passed, or could not be judged because no model is configured.
 fn is_kept(span: &StepSpan<'_>) -> bool {
     span.result.is_some_and(|result| {
-        let was_not_asked = result
+        let lacked_model = result
             .failure
             .as_ref()
             .is_some_and(|failure| failure.code == FailureCode::ModelUnconfigured);
-        result.status == StepStatus::Passed || was_not_asked
+        result.status == StepStatus::Passed || lacked_model
     })
 }
 
 fn lasting_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Result<Vec<Step>> {
     let project = &context.project().dir;
-    let (mut steps, mut last_seen) = (Vec::new(), None);
+    let mut steps = Vec::new();
+    let mut last_seen = None;
     for span in &timeline.steps {
         let seen_before = last_seen;
         last_seen = span
@@ -177,20 +169,22 @@ fn lasting_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Resul
         {
             continue;
         }
-        let timeout_ms = span
-            .step
-            .timeout_ms
-            .filter(|&timeout| timeout != TARGET_TIMEOUT_MS && span.step.source.is_none());
+        // A timeout is kept only if the caller gave it, and not the session or a script.
+        let mut timeout_ms = span.step.timeout_ms;
+        if timeout_ms == Some(TARGET_TIMEOUT_MS) || span.step.source.is_some() {
+            timeout_ms = None;
+        }
         let mut step = Step {
             action: lasting_action(run, span)?,
             timeout_ms,
             ..span.step.clone()
         };
-        crate::run::verify::trust::use_lasting_uploads(context, run, span, &mut step.action)?;
+        trust::use_lasting_uploads(context, run, span, &mut step.action)?;
         match &mut step.action {
             Action::TapAt { point } => {
-                let tree = seen_before.map(|seq| run.observed(seq)).transpose()?;
-                if let Some(target) = tree.and_then(|tree| control_at(&tree, *point)) {
+                if let Some(seq) = seen_before
+                    && let Some(target) = control_at(&run.observed(seq)?, *point)
+                {
                     step.action = Action::Tap { target };
                 }
             }
@@ -199,9 +193,9 @@ fn lasting_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Resul
             }
             Action::Upload { files, .. } => {
                 for file in files {
-                    *file = Path::new(file)
-                        .strip_prefix(project)
-                        .map_or(file.clone(), |it| it.display().to_string());
+                    if let Ok(relative) = Path::new(file).strip_prefix(project) {
+                        *file = relative.display().to_string();
+                    }
                 }
             }
             _ => {}
@@ -211,26 +205,28 @@ fn lasting_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Resul
     Ok(steps)
 }
 
+/// Returns a locator for the control at a point, if a tap anywhere on it has the same effect.
 fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
-    let index = tree
-        .elements
-        .iter()
-        .rposition(|it| it.hittable && it.is_control() && it.bounds.contains(point))?;
-    WHOLE_TARGETS
-        .contains(&tree.elements[index].role.as_str())
-        .then(|| locate::describe_lasting(tree, index))
+    let index = tree.elements.iter().rposition(|element| {
+        element.hittable && element.is_control() && element.bounds.contains(point)
+    })?;
+    if !WHOLE_TARGETS.contains(&tree.elements[index].role.as_str()) {
+        return None;
+    }
+    Some(locate::describe_lasting(tree, index))
 }
 
-/// A path follows the app to wherever `run --url` says it is.
+/// Turns a URL on the app's origin into a path, which also works when `run --url` moves the app.
 fn without_origin(url: &str, target: &str) -> String {
     match (Url::parse(url), Url::parse(target)) {
         (Ok(url), Ok(target)) if url.origin() == target.origin() => {
-            url[url::Position::BeforePath..].to_owned()
+            url[Position::BeforePath..].to_owned()
         }
         _ => url.to_owned(),
     }
 }
 
+/// Returns a name of the screen that has no changing parts. An error page must be named as one.
 fn steady_name(tree: &Tree) -> Option<String> {
     name::all(tree)
         .into_iter()
@@ -240,13 +236,16 @@ fn steady_name(tree: &Tree) -> Option<String> {
 
 struct SignIn {
     email: Option<String>,
-    /// Its placeholder.
+    /// The password's placeholder.
     password: String,
 }
 
-/// What was given to the first sign-in form that then went away, by `login` or by hand.
+/// Finds the credentials of the first successful sign-in, made with `login` or by typing.
+///
+/// A typed sign-in counts as successful once the password field is gone.
 fn first_sign_in(run: &Run, timeline: &Timeline<'_>) -> Result<Option<SignIn>> {
-    let (mut email, mut password) = (None, None);
+    let mut email = None;
+    let mut password = None;
     for span in timeline.steps.iter().filter(|span| is_kept(span)) {
         match (&span.step.action, span.aimed()) {
             (Action::Login { email, password }, _) => {
@@ -268,7 +267,8 @@ fn first_sign_in(run: &Run, timeline: &Timeline<'_>) -> Result<Option<SignIn>> {
             }
             _ => {}
         }
-        if let Some(screen) = timeline.screen_after(span).filter(|_| password.is_some())
+        if password.is_some()
+            && let Some(screen) = timeline.screen_after(span)
             && Form::find(&run.tree(screen.tree)?).password.is_none()
         {
             break;
@@ -277,7 +277,9 @@ fn first_sign_in(run: &Run, timeline: &Timeline<'_>) -> Result<Option<SignIn>> {
     Ok(password.map(|password| SignIn { email, password }))
 }
 
-/// The log calls the first password `PASSWORD`, even a mistyped one. In the Flow that is the one that worked.
+/// Gives the name `PASSWORD` to the password that worked.
+///
+/// The log gives that name to the first password that was typed, even a wrong one.
 fn name_password(steps: &mut [Step], working: &str) {
     let first = secrets::placeholder(secrets::PASSWORD);
     for step in steps {
@@ -292,15 +294,13 @@ fn name_password(steps: &mut [Step], working: &str) {
 }
 
 fn variables_in(steps: &[Step], has_email: bool) -> Vec<String> {
-    let written = serde_json::to_string(steps).unwrap_or_default();
-    let names = secrets::names_in(&written).map(|name| {
-        if name == secrets::PASSWORD {
-            "TEST_PASSWORD"
-        } else {
-            name
-        }
-    });
-    let names: std::collections::BTreeSet<&str> =
-        names.chain(has_email.then_some("TEST_EMAIL")).collect();
+    let json = serde_json::to_string(steps).unwrap_or_default();
+    let mut names: BTreeSet<&str> = secrets::names_in(&json).collect();
+    if names.remove(secrets::PASSWORD) {
+        names.insert("TEST_PASSWORD");
+    }
+    if has_email {
+        names.insert("TEST_EMAIL");
+    }
     names.into_iter().map(str::to_owned).collect()
 }

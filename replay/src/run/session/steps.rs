@@ -1,5 +1,6 @@
-//! The steps behind those session verbs that are more than one plain action.
+//! Builds steps from the arguments of session commands.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use retap_engine::screen::sign_in::Credentials;
@@ -8,12 +9,13 @@ use retap_store::{Action, Error, FailureCode, Locator, Platform, Point, Purpose,
 
 use crate::script::{Bindings, Script};
 
-/// The caller has just seen a settled screen, so a target that is missing is unlikely to turn up.
+/// How long a step waits for its target. The caller has just seen a settled screen, so a missing
+/// target is unlikely to appear.
 pub(super) const TARGET_TIMEOUT_MS: u64 = 2000;
 pub(super) const EMAIL_VARIABLE: &str = "$TEST_EMAIL";
 pub(super) const PASSWORD_VARIABLE: &str = "$TEST_PASSWORD";
 
-/// Without credentials, it takes those that the session was started with.
+/// Builds a sign-in. Without credentials, it uses those that the session was started with.
 pub fn login(credentials: Option<Credentials>) -> Action {
     match credentials {
         Some(Credentials { email, password }) => Action::Login { email, password },
@@ -24,7 +26,7 @@ pub fn login(credentials: Option<Credentials>) -> Action {
     }
 }
 
-/// A phrase such as `120,48` is a point.
+/// Builds a tap. A phrase such as `120,48` is a point.
 pub fn tap(target: Locator) -> Action {
     if let Locator::Phrase(phrase) = &target
         && let Some(point) = Point::parse(phrase)
@@ -34,22 +36,24 @@ pub fn tap(target: Locator) -> Action {
     Action::Tap { target }
 }
 
+/// Builds the typing of a text, followed by Enter if `submit` is set.
 pub fn typing(target: Option<Locator>, text: String, submit: bool) -> Vec<Action> {
-    let enter = submit.then(|| Action::Press {
-        key: "Enter".into(),
-        target: None,
-        times: 1,
-    });
-    [Action::Type { target, text }]
-        .into_iter()
-        .chain(enter)
-        .collect()
+    let mut actions = vec![Action::Type { target, text }];
+    if submit {
+        actions.push(Action::Press {
+            key: "Enter".into(),
+            target: None,
+            times: 1,
+        });
+    }
+    actions
 }
 
-/// The session may have another working directory than its caller, so the paths are made absolute.
+/// Builds an upload. The paths are made absolute, because the session may have another working
+/// directory.
 pub fn upload(target: Locator, files: &[PathBuf]) -> Result<Action> {
     let absolute = |file: &PathBuf| {
-        let found = std::fs::canonicalize(file).map_err(|error| {
+        let found = fs::canonicalize(file).map_err(|error| {
             Error::input(
                 FailureCode::FileUnreadable,
                 format!("cannot upload: {error}: {}", file.display()),
@@ -70,12 +74,12 @@ pub fn selector(text: &str) -> Result<Locator> {
         Error::input(FailureCode::ConfigInvalid, "the target is empty")
             .hint("name an element by its ref or label")
     };
-    if !(text.starts_with('{') && text.ends_with('}')) {
-        return if text.trim().is_empty() {
-            Err(invalid())
-        } else {
-            Ok(text.into())
-        };
+    if text.trim().is_empty() {
+        return Err(invalid());
+    }
+    let is_map = text.starts_with('{') && text.ends_with('}');
+    if !is_map {
+        return Ok(text.into());
     }
     let written = [format!("assert_exists: {{target: {text}}}")];
     let steps = compile(Path::new("target"), &written, PathBuf::new(), Platform::Web)?;
@@ -88,50 +92,42 @@ pub fn selector(text: &str) -> Result<Locator> {
 /// Reads steps as a Flow writes them, one in each text. They may call the project's Tasks.
 pub fn parse(context: &Context, written: &[String]) -> Result<Vec<Step>> {
     let project = context.project();
-    let on = |platform| {
-        compile(
-            &project.inputs().join("steps"),
-            written,
-            project.dir.clone(),
-            platform,
-        )
-    };
-    let is_same_on = |steps: &[Step], platform| on(platform).is_ok_and(|theirs| theirs == steps);
-    match on(Platform::Web) {
-        Ok(steps) if is_same_on(&steps, Platform::Android) && is_same_on(&steps, Platform::Ios) => {
-            Ok(steps)
+    let path = project.inputs().join("steps");
+    let compile_for = |platform| compile(&path, written, project.dir.clone(), platform);
+    if let Ok(steps) = compile_for(Platform::Web) {
+        let is_same_on = |platform| compile_for(platform).is_ok_and(|other| other == steps);
+        if is_same_on(Platform::Android) && is_same_on(Platform::Ios) {
+            return Ok(steps);
         }
-        _ => on(live_platform(context)?),
+    }
+    compile_for(live_platform(context)?)
+}
+
+/// Returns the live session's platform.
+///
+/// This copies the live run, so it is called only for steps that differ between platforms.
+fn live_platform(context: &Context) -> Result<Platform> {
+    let entries = context.catalogue.list();
+    let live = entries
+        .iter()
+        .find(|entry| entry.is_for(Purpose::Session) && entry.is_owned());
+    match live {
+        Some(entry) => Ok(entry.manifest()?.provenance.platform),
+        None => Ok(Platform::Web),
     }
 }
 
-/// This copies the live run, so it is asked only for steps that differ between platforms.
-fn live_platform(context: &Context) -> Result<Platform> {
-    let live = context
-        .catalogue
-        .list()
-        .into_iter()
-        .find(|entry| entry.is_for(Purpose::Session) && entry.is_owned());
-    live.map_or(Ok(Platform::Web), |entry| {
-        Ok(entry.manifest()?.provenance.platform)
-    })
-}
-
 fn compile(
-    place: &Path,
+    path: &Path,
     written: &[String],
     project: PathBuf,
     platform: Platform,
 ) -> Result<Vec<Step>> {
-    // The session fills the credentials in, so here they stand for themselves.
-    let (email, password) = (
-        Some(EMAIL_VARIABLE.to_owned()),
-        Some(PASSWORD_VARIABLE.to_owned()),
-    );
+    // The session fills in the credentials later, so their variables are bound to their own names.
     let bindings = Bindings {
         project,
-        email,
-        password,
+        email: Some(EMAIL_VARIABLE.to_owned()),
+        password: Some(PASSWORD_VARIABLE.to_owned()),
         platform: Some(platform),
         ..Bindings::default()
     };
@@ -141,7 +137,7 @@ fn compile(
         .collect();
     let Script {
         mut steps, secrets, ..
-    } = Script::parse(place, &format!("steps:{items}"), &bindings)?;
+    } = Script::parse(path, &format!("steps:{items}"), &bindings)?;
     for step in &mut steps {
         step.source = None;
         if let Action::Type { text, .. } | Action::Login { password: text, .. } = &mut step.action {

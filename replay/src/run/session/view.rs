@@ -1,4 +1,4 @@
-//! Chooses which lines of a screen a result carries.
+//! Chooses which lines of a screen fit into a reply.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,23 +6,28 @@ use retap_engine::screen::locate::fold;
 use retap_engine::screen::outline::{self, Line};
 use retap_store::text::clip;
 
-use super::entries::{Entry, Kind, Place};
+use super::entries::{Entry, Kind, ListItem, Visibility};
 
-/// In characters, for each text of an element.
+/// The most characters of one text in a whole screen, a list of changes and a full tree.
 pub(super) const SCREEN_WIDTH: usize = 100;
 pub(super) const CHANGE_WIDTH: usize = 400;
 pub(super) const FULL_WIDTH: usize = 2000;
 
-/// In bytes. An MCP result carries its lines twice, as text and as structure, and stays under 8 kB.
+/// The size of a view in bytes. An MCP result holds its lines twice, as text and as structured
+/// data, and must stay under 8 kB.
 const BUDGET: usize = 2800;
 const OUT_OF_VIEW_BUDGET: usize = 600;
-/// The first words of a page often say how a step went, so they are kept however many controls there are.
+/// The bytes reserved for the first text of a page, which often shows the result of a step.
 const PROSE_RESERVE: usize = 700;
 const PAGE_BUDGET: usize = 7000;
 
+/// How many items of a long list are shown.
 const ITEMS_KEPT: usize = 10;
 const REMOVED_LISTED: usize = 3;
 const REMOVED_WIDTH: usize = 70;
+
+/// How many items were left out of each long list, by the index of the list's element.
+type Folds = HashMap<usize, usize>;
 
 #[derive(Debug, Default)]
 pub(super) struct View {
@@ -31,35 +36,31 @@ pub(super) struct View {
     pub omitted: usize,
 }
 
-/// What is in view, and then the controls and headings that a scroll would bring into view.
+/// Shows what is in view, and then the controls and headings that scrolling would reveal.
 ///
-/// A landmark whose digest is `familiar` takes one line.
-pub(super) fn screen(entries: &[Entry], familiar: &HashSet<u64>) -> View {
-    let entries = &without_familiar(entries, familiar);
-    let is_worth_a_line = |entry: &&Entry| match entry.place {
-        Place::InView => true,
-        Place::OutOfView => entry.kind != Kind::Text,
-        Place::Covered => false,
+/// A landmark whose digest is in `seen_landmarks` is collapsed to one line.
+pub(super) fn screen(entries: &[Entry], seen_landmarks: &HashSet<u64>) -> View {
+    let entries = collapse_landmarks(entries, seen_landmarks);
+    let is_candidate = |entry: &&Entry| match entry.visibility {
+        Visibility::InView => true,
+        Visibility::OutOfView => entry.kind != Kind::Text,
+        Visibility::Covered => false,
     };
-    let candidates: Vec<&Entry> = entries.iter().filter(is_worth_a_line).collect();
-    let (chosen, folded) = choose(&candidates, OUT_OF_VIEW_BUDGET);
-    let (in_view, out_of_view): (Vec<&Entry>, Vec<&Entry>) =
-        chosen.iter().partition(|it| it.place == Place::InView);
-    let mut lines = with_folds(&in_view, &folded, |entry| entry.text.clone());
+    let candidates: Vec<&Entry> = entries.iter().filter(is_candidate).collect();
+    let (chosen, mut folds) = choose(&candidates, OUT_OF_VIEW_BUDGET);
+    let (in_view, out_of_view): (Vec<&Entry>, Vec<&Entry>) = chosen
+        .iter()
+        .partition(|entry| entry.visibility == Visibility::InView);
+
+    let plain = |entry: &Entry| entry.text.clone();
+    let mut lines = with_folds(&in_view, &folds, plain);
     if !out_of_view.is_empty() {
+        // A list that is partly in view already has its count of omitted items.
+        for item in in_view.iter().filter_map(|entry| entry.item) {
+            folds.remove(&item.list);
+        }
         lines.push("out of view:".into());
-        let folded_here = |list: &usize| {
-            !in_view
-                .iter()
-                .any(|entry| entry.item.is_some_and(|item| item.0 == *list))
-        };
-        let folded = folded
-            .into_iter()
-            .filter(|(list, _)| folded_here(list))
-            .collect();
-        lines.extend(with_folds(&out_of_view, &folded, |entry| {
-            entry.text.clone()
-        }));
+        lines.extend(with_folds(&out_of_view, &folds, plain));
     }
     View {
         lines,
@@ -67,57 +68,58 @@ pub(super) fn screen(entries: &[Entry], familiar: &HashSet<u64>) -> View {
     }
 }
 
-fn without_familiar(entries: &[Entry], familiar: &HashSet<u64>) -> Vec<Entry> {
-    let shortened = |run: &[Entry]| {
-        let controls = run
+fn collapse_landmarks(entries: &[Entry], seen_landmarks: &HashSet<u64>) -> Vec<Entry> {
+    let mut collapsed = Vec::new();
+    for group in entries.chunk_by(|one, next| one.landmark == next.landmark) {
+        let was_seen = group[0]
+            .landmark
+            .is_some_and(|landmark| seen_landmarks.contains(&landmark.digest));
+        let controls = group
             .iter()
             .filter(|entry| entry.kind == Kind::Control)
             .count();
-        let is_familiar = run[0]
-            .landmark
-            .is_some_and(|landmark| familiar.contains(&landmark.digest));
-        let Some(first) = run
+        let first_in_view = group
             .iter()
-            .find(|entry| entry.place == Place::InView)
-            .filter(|_| is_familiar && controls > 2)
-        else {
-            return run.to_vec();
-        };
-        let text = format!(
-            "… {} lines as on the last screen, from {}",
-            run.len(),
-            clip(&first.text, REMOVED_WIDTH)
-        );
-        vec![Entry {
-            text,
-            kind: Kind::Control,
-            item: None,
-            ..first.clone()
-        }]
-    };
-    entries
-        .chunk_by(|one, next| one.landmark == next.landmark)
-        .flat_map(shortened)
-        .collect()
+            .find(|entry| entry.visibility == Visibility::InView);
+        if was_seen
+            && controls > 2
+            && let Some(first) = first_in_view
+        {
+            let start = clip(&first.text, REMOVED_WIDTH);
+            let text = format!(
+                "… {} lines as on the last screen, from {start}",
+                group.len()
+            );
+            collapsed.push(Entry {
+                text,
+                kind: Kind::Control,
+                item: None,
+                ..first.clone()
+            });
+        } else {
+            collapsed.extend_from_slice(group);
+        }
+    }
+    collapsed
 }
 
-/// Lines that came (`+`), changed (`~`) or went (`-`); `None` if so much changed that the screen is shorter to read.
+/// Shows the lines that were added (`+`), changed (`~`) or removed (`-`).
 ///
-/// What merely came into view counts as come if the step was a scroll, or if nothing else changed.
+/// Returns `None` if so much changed that the whole screen is shorter to read. A line that only
+/// came into view counts as added if the step was a scroll, or if nothing else changed.
 pub(super) fn changes(before: &[Entry], after: &[Entry], is_scroll: bool) -> Option<View> {
-    let (old, new) = (comparable(before), comparable(after));
-    let changes = outline::changes(&old, &new);
-    let mut removed: Vec<&Entry> = changes
-        .iter()
-        .flat_map(|it| &it.before)
-        .map(|it| &before[it.element])
-        .collect();
-    let mut added: Vec<&Entry> = changes
-        .iter()
-        .flat_map(|it| &it.after)
-        .map(|it| &after[it.element])
-        .collect();
-    if added.len() * 3 > after.len() * 2 && removed.len() * 3 > before.len() * 2 {
+    let old_lines = comparable(before);
+    let new_lines = comparable(after);
+    let changes = outline::changes(&old_lines, &new_lines);
+    let mut removed: Vec<&Entry> = Vec::new();
+    let mut added: Vec<&Entry> = Vec::new();
+    for change in &changes {
+        removed.extend(change.before.iter().map(|line| &before[line.element]));
+        added.extend(change.after.iter().map(|line| &after[line.element]));
+    }
+    let is_mostly_replaced =
+        added.len() * 3 > after.len() * 2 && removed.len() * 3 > before.len() * 2;
+    if is_mostly_replaced {
         return None;
     }
     if is_scroll || changes.is_empty() {
@@ -125,34 +127,30 @@ pub(super) fn changes(before: &[Entry], after: &[Entry], is_scroll: bool) -> Opt
         added.sort_by_key(|entry| entry.element);
         added.dedup_by_key(|entry| entry.element);
     }
-    let numbers = |entries: &[&Entry]| {
-        entries
-            .iter()
-            .filter_map(|entry| entry.number)
-            .collect::<HashSet<_>>()
-    };
-    let altered = &numbers(&removed) & &numbers(&added);
+
+    // A control that was both removed and added has changed or moved.
+    let altered = &ref_numbers(&removed) & &ref_numbers(&added);
     let is_altered = |entry: &Entry| entry.number.is_some_and(|number| altered.contains(&number));
     let old_texts: HashSet<&str> = removed.iter().map(|entry| entry.text.as_str()).collect();
     removed.retain(|entry| !is_altered(entry));
-    let (chosen, folded) = choose(&added, BUDGET);
-    let marked = |entry: &Entry| match (
-        is_altered(entry),
-        old_texts.contains(entry.text.as_str()),
-        entry.holder,
-    ) {
-        (false, ..) => format!("+ {}", entry.text),
-        (true, false, _) => format!("~ {}", entry.text),
-        (true, true, None) => format!("~ {} moved", entry.text),
-        (true, true, Some(holder)) => format!("~ {} moved, and is in @{holder}", entry.text),
+    let with_marker = |entry: &Entry| {
+        let text = entry.text.as_str();
+        if !is_altered(entry) {
+            format!("+ {text}")
+        } else if !old_texts.contains(text) {
+            format!("~ {text}")
+        } else if let Some(container) = entry.container {
+            format!("~ {text} moved, and is in @{container}")
+        } else {
+            format!("~ {text} moved")
+        }
     };
-    let mut lines = with_folds(&chosen, &folded, marked);
-    lines.extend(
-        removed
-            .iter()
-            .take(REMOVED_LISTED)
-            .map(|entry| format!("- {}", clip(&entry.text, REMOVED_WIDTH))),
-    );
+
+    let (chosen, folds) = choose(&added, BUDGET);
+    let mut lines = with_folds(&chosen, &folds, with_marker);
+    for entry in removed.iter().take(REMOVED_LISTED) {
+        lines.push(format!("- {}", clip(&entry.text, REMOVED_WIDTH)));
+    }
     if removed.len() > REMOVED_LISTED {
         lines.push(format!("- … {} more", removed.len() - REMOVED_LISTED));
     }
@@ -162,8 +160,12 @@ pub(super) fn changes(before: &[Entry], after: &[Entry], is_scroll: bool) -> Opt
     })
 }
 
+fn ref_numbers(entries: &[&Entry]) -> HashSet<u32> {
+    entries.iter().filter_map(|entry| entry.number).collect()
+}
+
 fn newly_in_view<'a>(before: &[Entry], after: &'a [Entry]) -> impl Iterator<Item = &'a Entry> {
-    let is_in_view = |entry: &&Entry| entry.place == Place::InView && !entry.ticking;
+    let is_in_view = |entry: &&Entry| entry.visibility == Visibility::InView && !entry.ticking;
     let seen: HashSet<String> = before
         .iter()
         .filter(is_in_view)
@@ -175,23 +177,27 @@ fn newly_in_view<'a>(before: &[Entry], after: &'a [Entry]) -> impl Iterator<Item
         .filter(move |entry| !seen.contains(&entry.text))
 }
 
-/// One page, counted from 1, of the lines that hold `sought`, and how many pages there are.
-pub(super) fn page(entries: &[Entry], sought: Option<&str>, number: usize) -> (View, usize) {
-    let sought = sought.map(fold);
-    let matching = entries.iter().filter(|entry| {
-        sought
-            .as_ref()
-            .is_none_or(|it| fold(&entry.text).contains(it))
-    });
-    let (mut view, mut pages, mut used) = (View::default(), 1, 0);
-    for entry in matching {
+/// Returns one page, counted from 1, of the lines that contain `query`, and the number of pages.
+pub(super) fn page(entries: &[Entry], query: Option<&str>, number: usize) -> (View, usize) {
+    let query = query.map(fold);
+    let mut view = View::default();
+    let mut pages = 1;
+    let mut used = 0;
+    for entry in entries {
+        if let Some(query) = &query
+            && !fold(&entry.text).contains(query)
+        {
+            continue;
+        }
         if used > 0 && used + entry.text.len() > PAGE_BUDGET {
-            (pages, used) = (pages + 1, 0);
+            pages += 1;
+            used = 0;
         }
         used += entry.text.len() + 1;
-        match pages == number {
-            true => view.lines.push(entry.text.clone()),
-            false => view.omitted += 1,
+        if pages == number {
+            view.lines.push(entry.text.clone());
+        } else {
+            view.omitted += 1;
         }
     }
     (view, pages)
@@ -208,86 +214,93 @@ fn comparable(entries: &[Entry]) -> Vec<Line> {
     entries.iter().enumerate().map(line).collect()
 }
 
-/// The entries that fit, in document order, and for each long list how many of its items do not.
-fn choose<'a>(
-    candidates: &[&'a Entry],
-    out_of_view_budget: usize,
-) -> (Vec<&'a Entry>, HashMap<usize, usize>) {
-    let mut ranked = candidates.to_vec();
-    let is_prose = |entry: &&&Entry| {
-        entry.kind > Kind::Control
-            && entry.place == Place::InView
-            && entry.item.is_none()
-            && entry.landmark.is_none()
-    };
-    let running_total = |total: &mut usize, entry: &&Entry| {
-        *total += entry.text.len();
-        (*total <= PROSE_RESERVE).then_some(entry.element)
-    };
-    let opening: HashSet<usize> = candidates
-        .iter()
-        .filter(is_prose)
-        .scan(0, running_total)
-        .collect();
+/// Returns the entries that fit the budget, in document order, and what was left out of long lists.
+fn choose<'a>(candidates: &[&'a Entry], out_of_view_budget: usize) -> (Vec<&'a Entry>, Folds) {
+    let mut chosen = Vec::new();
+    let mut used = 0;
+    let mut used_out_of_view = 0;
+    let mut shown_items: HashMap<usize, HashSet<ListItem>> = HashMap::new();
+    for entry in by_priority(candidates) {
+        let cost = entry.text.len() + 3;
+        let counts_as_in_view =
+            entry.visibility == Visibility::InView || entry.kind == Kind::Notice;
+        let cost_out_of_view = if counts_as_in_view { 0 } else { cost };
+        if used + cost > BUDGET || used_out_of_view + cost_out_of_view > out_of_view_budget {
+            continue;
+        }
+        if let Some(item) = entry.item {
+            let shown = shown_items.entry(item.list).or_default();
+            if shown.len() >= ITEMS_KEPT && !shown.contains(&item) {
+                continue;
+            }
+            shown.insert(item);
+        }
+        used += cost;
+        used_out_of_view += cost_out_of_view;
+        chosen.push(entry);
+    }
+    chosen.sort_by_key(|entry| entry.element);
+
+    let all_items: HashSet<ListItem> = candidates.iter().filter_map(|entry| entry.item).collect();
+    let mut folds = Folds::new();
+    for item in all_items {
+        if let Some(shown) = shown_items.get(&item.list)
+            && !shown.contains(&item)
+        {
+            *folds.entry(item.list).or_default() += 1;
+        }
+    }
+    (chosen, folds)
+}
+
+/// Sorts the entries so that the most important come first.
+fn by_priority<'a>(entries: &[&'a Entry]) -> Vec<&'a Entry> {
+    let opening = opening_prose(entries);
+    let mut ranked = entries.to_vec();
     ranked.sort_by_key(|entry| {
         (
             entry.kind != Kind::Notice,
-            entry.place,
+            entry.visibility,
             !opening.contains(&entry.element),
             entry.kind,
             entry.item.is_some(),
         )
     });
-    let (mut chosen, mut used, mut used_out_of_view) = (Vec::new(), 0, 0);
-    let mut kept: HashMap<usize, HashSet<usize>> = HashMap::new();
-    for entry in ranked {
-        let cost = entry.text.len() + 3;
-        let cost_out_of_view = if entry.place == Place::InView || entry.kind == Kind::Notice {
-            0
-        } else {
-            cost
-        };
-        if used + cost > BUDGET || used_out_of_view + cost_out_of_view > out_of_view_budget {
-            continue;
-        }
-        if let Some((list, item)) = entry.item {
-            let items = kept.entry(list).or_default();
-            if items.len() >= ITEMS_KEPT && !items.contains(&item) {
-                continue;
-            }
-            items.insert(item);
-        }
-        (used, used_out_of_view) = (used + cost, used_out_of_view + cost_out_of_view);
-        chosen.push(entry);
-    }
-    chosen.sort_by_key(|entry| entry.element);
-    let mut folded: HashMap<usize, usize> = HashMap::new();
-    for (list, item) in candidates
-        .iter()
-        .filter_map(|entry| entry.item)
-        .collect::<HashSet<_>>()
-    {
-        if kept.get(&list).is_some_and(|items| !items.contains(&item)) {
-            *folded.entry(list).or_default() += 1;
-        }
-    }
-    (chosen, folded)
+    ranked
 }
 
-fn with_folds(
-    entries: &[&Entry],
-    folded: &HashMap<usize, usize>,
-    text: impl Fn(&Entry) -> String,
-) -> Vec<String> {
-    let list_of = |entry: &Entry| entry.item.map(|(list, _)| list);
+/// Returns the elements of the first headings and texts in view, up to [`PROSE_RESERVE`].
+fn opening_prose(entries: &[&Entry]) -> HashSet<usize> {
+    let mut elements = HashSet::new();
+    let mut length = 0;
+    for entry in entries {
+        let is_prose = matches!(entry.kind, Kind::Heading | Kind::Text)
+            && entry.visibility == Visibility::InView
+            && entry.item.is_none()
+            && entry.landmark.is_none();
+        if !is_prose {
+            continue;
+        }
+        length += entry.text.len();
+        if length > PROSE_RESERVE {
+            break;
+        }
+        elements.insert(entry.element);
+    }
+    elements
+}
+
+/// Formats the entries, and adds the count of omitted items after each folded list.
+fn with_folds(entries: &[&Entry], folds: &Folds, format: impl Fn(&Entry) -> String) -> Vec<String> {
+    let list_of = |entry: &Entry| entry.item.map(|item| item.list);
     let mut lines = Vec::new();
-    for run in entries.chunk_by(|one, next| list_of(one) == list_of(next)) {
-        lines.extend(run.iter().map(|entry| text(entry)));
-        lines.extend(
-            list_of(run[0])
-                .and_then(|list| folded.get(&list))
-                .map(|count| format!("… {count} more items")),
-        );
+    for group in entries.chunk_by(|one, next| list_of(one) == list_of(next)) {
+        lines.extend(group.iter().map(|entry| format(entry)));
+        if let Some(list) = list_of(group[0])
+            && let Some(count) = folds.get(&list)
+        {
+            lines.push(format!("… {count} more items"));
+        }
     }
     lines
 }
@@ -295,8 +308,8 @@ fn with_folds(
 #[cfg(test)]
 mod tests {
     use super::super::entries::entries;
+    use super::super::hierarchy::sketch;
     use super::super::refs::Refs;
-    use super::super::shape::sketch;
     use super::*;
 
     fn listed(refs: &mut Refs, lines: &str) -> Vec<Entry> {
@@ -324,13 +337,13 @@ mod tests {
     fn navigation_that_the_last_screen_had_takes_one_line() {
         let page = |own: &str| format!("navigation\n  link A\n  link B\n  link C\n{own}");
         let before = listed(&mut Refs::default(), &page("button One"));
-        let familiar = before
+        let seen_landmarks = before
             .iter()
             .filter_map(|entry| Some(entry.landmark?.digest))
             .collect();
         let view = screen(
             &listed(&mut Refs::default(), &page("button Two")),
-            &familiar,
+            &seen_landmarks,
         );
         assert_eq!(
             view.lines,
@@ -340,9 +353,12 @@ mod tests {
             ]
         );
         assert_eq!(
-            screen(&listed(&mut Refs::default(), &page("  link D")), &familiar)
-                .lines
-                .len(),
+            screen(
+                &listed(&mut Refs::default(), &page("  link D")),
+                &seen_landmarks
+            )
+            .lines
+            .len(),
             4
         );
     }

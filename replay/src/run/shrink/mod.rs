@@ -1,31 +1,39 @@
-//! `shrink`: the shortest Flow that still shows a run's failure.
+//! `shrink`: finds the shortest Flow that still shows a run's failure.
+//!
+//! `symptom` identifies the failure, and `history` lists the steps before it and guesses shorter
+//! lists. `trial` replays a candidate list. `reduce` removes steps from the first guess that fails.
 
 mod history;
 mod reduce;
 mod symptom;
 mod trial;
 
-use std::path::PathBuf;
+use std::iter;
+use std::path::{self, PathBuf};
 use std::time::{Duration, Instant};
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
-use retap_engine::target::Launcher;
+use retap_engine::target::{Launcher, Target};
 use retap_store::{
-    Action, Catalogue, Error, FailureCode, Finding, Provenance, Result, Run, Step, files,
+    Action, Catalogue, Error, FailureCode, Finding, Provenance, Result, Run, Step, Surface,
+    SurfaceId, files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+use tracing::debug;
 
-use self::history::Deed;
+use self::history::Interaction;
 use self::reduce::Oracle;
 use self::symptom::Symptom;
 use self::trial::Trials;
-use crate::run::verify::{Given, Move, require_secrets, trust};
-use crate::script::{FlowHeader, write_flow};
+use crate::run::verify::{Given, Relocation, require_secrets, trust};
+use crate::script::{FlowHeader, fits_a_flow, write_flow};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// How often the final Flow is replayed to check that it shows the failure.
 const CONFIRMATIONS: usize = 3;
+const MAX_NAME_LENGTH: usize = 100;
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone)]
@@ -34,10 +42,10 @@ pub struct Request {
     /// A finding's id, a prefix of one, or a type.
     pub finding: Option<String>,
     pub out: PathBuf,
-    /// Moves the run to another origin.
+    /// Another origin to replay the run on.
     pub url: Option<String>,
     pub given: Given,
-    /// After this, the shortest Flow found so far is confirmed and written.
+    /// The time after which the shortest Flow found so far is confirmed and written.
     pub timeout: Duration,
     pub launch: LaunchOptions,
 }
@@ -66,25 +74,17 @@ pub struct Shrunk {
     pub trials: usize,
 }
 
+/// Shrinks a run's failure, and writes the resulting Flow to `request.out`.
 pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
     let run = context.catalogue.open(&request.run)?;
     let mut symptom = Symptom::of(&run, request.finding.as_deref())?;
-    let surface = run.surfaces().nth(symptom.surface as usize).cloned();
-    let surface = surface.filter(|_| crate::script::fits_a_flow(&run));
-    let surface = surface.ok_or_else(|| {
-        Error::input(
-            FailureCode::RunUnshrinkable,
-            "a Flow has one actor, and this run has several",
-        )
-        .hint("shorten the Scenario by hand")
-    })?;
+    let surface = flow_surface(&run, symptom.surface)?;
     let mut opening = opening(&run);
-    let mut deeds = history::deeds(context, &run, symptom.surface, symptom.end)?;
-    if matches!(symptom.proof.action, Action::Upload { .. })
-        && let Some(span) = run.timeline().steps.get(symptom.end)
-    {
-        trust::use_lasting_uploads(context, &run, span, &mut symptom.proof.action)?;
+    let mut history = history::interactions(context, &run, symptom.surface, symptom.end)?;
+    if let Some(span) = run.timeline().steps.get(symptom.end) {
+        trust::use_lasting_uploads(context, &run, span, &mut symptom.failing_step.action)?;
     }
+
     let url = request.url.as_deref();
     let released = trust::release(
         context,
@@ -100,27 +100,20 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         None => launcher.start_managed(run.provenance()).await?,
         given => given,
     };
-    let moved = Move::of(&run, url.as_deref())?;
+    let relocation = Relocation::of(&run, url.as_deref())?;
+    let mut all_steps: Vec<&mut Step> = opening.iter_mut().collect();
+    all_steps.extend(history.iter_mut().map(|interaction| &mut interaction.step));
+    all_steps.push(&mut symptom.failing_step);
     let mut email = None;
-    for step in opening
-        .iter_mut()
-        .chain(deeds.iter_mut().map(|deed| &mut deed.step))
-        .chain([&mut symptom.proof])
-    {
-        moved.rewrite(&mut step.action, released.email.as_deref());
+    for step in &mut all_steps {
+        relocation.rewrite(&mut step.action, released.email.as_deref());
         if let Action::Login { email: used, .. } = &step.action {
             email = Some(used.clone());
         }
     }
-    require_secrets(
-        opening
-            .iter()
-            .chain(deeds.iter().map(|deed| &deed.step))
-            .chain([&symptom.proof]),
-        &secrets,
-    )?;
+    require_secrets(all_steps.iter().map(|step| &**step), &secrets)?;
 
-    let target = moved.apply(&surface.target);
+    let target = relocation.apply(&surface.target);
     let folder = context.catalogue.scratch()?;
     let mut trials = Trials {
         context,
@@ -129,71 +122,59 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
             ..context.clone()
         },
         launcher,
-        target: retap_engine::target::Target::recorded(surface.platform, &secrets.reveal(&target))?,
+        target: Target::recorded(surface.platform, &secrets.reveal(&target))?,
         secrets,
         name: run.id().to_owned(),
         opening,
         pinned: Vec::new(),
         symptom: &symptom,
-        last_place: deeds.len().checked_sub(1),
+        last_position: history.len().checked_sub(1),
         deadline: Instant::now() + request.timeout.min(MAX_TIMEOUT),
         count: 0,
-        refuted: Vec::new(),
+        ruled_out: Vec::new(),
     };
-    let steps_before = deeds
+    let steps_before = history
         .iter()
-        .filter(|deed| !matches!(deed.step.action, Action::Reveal { .. }))
+        .filter(|interaction| !matches!(interaction.step.action, Action::Reveal { .. }))
         .count();
-    let (shortest, was_elusive) = shorten(&mut trials, deeds).await?;
-    let minimal = Instant::now() < trials.deadline;
-    let kept: Vec<Step> = shortest
-        .iter()
-        .chain(&trials.pinned)
-        .map(|deed| deed.step.clone())
-        .collect();
-    let steps = [
-        &trials.opening[..],
-        &kept,
-        std::slice::from_ref(&symptom.proof),
-    ]
-    .concat();
-    let mut replays = Vec::new();
-    for round in 1..=CONFIRMATIONS {
-        context.progress_at(round, CONFIRMATIONS, "confirming");
-        replays.push(trials.confirm(&steps).await?);
+    let shortened = shorten(&mut trials, history).await?;
+    let minimal = !trials.is_out_of_time();
+    debug!(trials = trials.count, minimal, "the search has ended");
+
+    let mut steps = trials.opening.clone();
+    for interaction in shortened.history.iter().chain(&trials.pinned) {
+        steps.push(interaction.step.clone());
     }
-    let confirmed = replays.iter().filter(|(has_shown, _)| *has_shown).count();
-    let (_, evidence) = replays
-        .iter()
-        .rfind(|(has_shown, _)| *has_shown)
-        .unwrap_or(&replays[0]);
-    let flaky = was_elusive || confirmed < CONFIRMATIONS;
-    let caveat = if flaky {
-        format!("\nFlaky: it showed in {confirmed} of {CONFIRMATIONS} replays.")
-    } else {
-        String::new()
-    };
+    steps.push(symptom.failing_step.clone());
+    let (confirmed, evidence) = confirm(&trials, &steps).await?;
+    let flaky = shortened.needed_retry || confirmed < CONFIRMATIONS;
+
+    let mut comment = format!(
+        "Shrunk from run {}. It fails until this is fixed:\n{}",
+        run.id(),
+        symptom.title
+    );
+    if flaky {
+        comment += &format!("\nFlaky: it showed in {confirmed} of {CONFIRMATIONS} replays.");
+    }
     let header = FlowHeader {
-        name: symptom.title.chars().take(100).collect(),
+        name: symptom.title.chars().take(MAX_NAME_LENGTH).collect(),
         platform: surface.platform,
         target,
         email,
-        comment: Some(format!(
-            "Shrunk from run {}. It fails until this is fixed:\n{}{caveat}",
-            run.id(),
-            symptom.title
-        )),
+        comment: Some(comment),
     };
     files::write_atomically(&request.out, write_flow(&header, &steps)?.as_bytes())?;
+    let after_opening = &steps[trials.opening.len()..];
     Ok(Shrunk {
         run_id: evidence.id().to_owned(),
         provenance: evidence.provenance().clone(),
-        flow: std::path::absolute(&request.out).unwrap_or(request.out),
+        flow: path::absolute(&request.out).unwrap_or(request.out),
         title: symptom.title.clone(),
         finding: symptom.finding.clone(),
         steps_before,
-        steps_after: kept.len(),
-        steps: steps[trials.opening.len()..]
+        steps_after: shortened.history.len() + trials.pinned.len(),
+        steps: after_opening
             .iter()
             .map(|step| step.action.to_string())
             .collect(),
@@ -205,55 +186,119 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
     })
 }
 
-/// The set-up requests, and the launch that follows them.
+/// Returns the surface of the failure, provided that one Flow can express the run.
+fn flow_surface(run: &Run, id: SurfaceId) -> Result<&Surface> {
+    if let Some(surface) = run.surfaces().nth(id as usize)
+        && fits_a_flow(run)
+    {
+        return Ok(surface);
+    }
+    let message = "a Flow has one actor, and this run has several";
+    Err(Error::input(FailureCode::RunUnshrinkable, message).hint("shorten the Scenario by hand"))
+}
+
+/// Returns the run's set-up requests, and the launch that follows them.
 fn opening(run: &Run) -> Vec<Step> {
     let timeline = run.timeline();
     let actions = || timeline.steps.iter().map(|span| &span.step.action);
     let requests = actions().take_while(|action| matches!(action, Action::Request(_)));
-    let launch = actions()
-        .find(|action| matches!(action, Action::Launch { .. }))
-        .unwrap_or(&Action::Launch { reset: false });
-    requests
-        .chain([launch])
-        .map(|action| action.clone().into())
-        .collect()
+    let mut steps: Vec<Step> = requests.cloned().map(Step::from).collect();
+    let launch = actions().find(|action| matches!(action, Action::Launch { .. }));
+    let launch = launch.cloned().unwrap_or(Action::Launch { reset: false });
+    steps.push(launch.into());
+    steps
 }
 
-/// The shortest history that shows the failure, and whether the whole one had to be tried more than once.
-async fn shorten(trials: &mut Trials<'_>, mut deeds: Vec<Deed>) -> Result<(Vec<Deed>, bool)> {
-    let mut guesses = history::guesses(&deeds);
+struct Shortened {
+    history: Vec<Interaction>,
+    /// Whether the whole history had to be tried more than once before the failure showed.
+    needed_retry: bool,
+}
+
+/// Finds the shortest history that shows the failure.
+async fn shorten(trials: &mut Trials<'_>, mut history: Vec<Interaction>) -> Result<Shortened> {
+    let mut guesses = history::guesses(&history);
     if trials.symptom.is_an_absence()
-        && !deeds.is_empty()
+        && !history.is_empty()
         && trials.test(guesses[0].clone()).await?.is_some()
     {
-        // It "fails" with nothing done, and so would go on failing after a fix. What was to bring it about must stay.
-        let is_entry = |deed: &&Deed| {
-            matches!(
-                deed.step.action,
-                Action::Type { .. } | Action::Select { .. }
-            )
-        };
-        let entries = deeds.iter().rev().skip(1).take_while(is_entry).count();
-        trials.pinned = deeds.split_off(deeds.len() - 1 - entries);
-        guesses = history::guesses(&deeds);
+        // The step fails even if nothing is done, so that Flow would still fail after a fix. The
+        // interactions that should have produced the missing element must stay.
+        trials.pinned = split_off_last_submission(&mut history);
+        debug!(
+            pinned = trials.pinned.len(),
+            "the step fails with nothing done, so the last steps are kept"
+        );
+        guesses = history::guesses(&history);
     }
-    let attempts = guesses.len();
-    let retries = std::iter::repeat_n(deeds, CONFIRMATIONS - 1);
+    let guess_count = guesses.len();
+    let retries = iter::repeat_n(history, CONFIRMATIONS - 1);
     for (attempt, guess) in guesses.into_iter().chain(retries).enumerate() {
-        if attempt >= attempts {
-            trials.refuted.clear();
+        let is_retry = attempt >= guess_count;
+        if is_retry {
+            debug!("no guess showed the failure, so the whole history is tried again");
+            trials.ruled_out.clear();
         }
         if let Some(failing) = trials.test(guess).await? {
-            return Ok((reduce::reduce(failing, trials).await?, attempt >= attempts));
+            let history = reduce::reduce(failing, trials).await?;
+            return Ok(Shortened {
+                history,
+                needed_retry: is_retry,
+            });
         }
     }
-    Err(match Instant::now() < trials.deadline {
-        true => Error::check_failed(
-            FailureCode::NotReproduced,
-            format!("replaying the run does not show this again: {}", trials.symptom.title),
+    if trials.is_out_of_time() {
+        let message = "the time ran out before the failure showed again";
+        return Err(
+            Error::check_failed(FailureCode::NotReproduced, message).hint("raise --timeout")
+        );
+    }
+    let message = format!(
+        "replaying the run does not show this again: {}",
+        trials.symptom.title
+    );
+    let hint = "it may be fixed, or depend on data that has changed since; start the app afresh and try again";
+    Err(Error::check_failed(FailureCode::NotReproduced, message).hint(hint))
+}
+
+/// Removes and returns the last interaction and the form inputs directly before it.
+///
+/// The history must not be empty.
+fn split_off_last_submission(history: &mut Vec<Interaction>) -> Vec<Interaction> {
+    let mut start = history.len() - 1;
+    while start > 0
+        && matches!(
+            history[start - 1].step.action,
+            Action::Type { .. } | Action::Select { .. }
         )
-        .hint("it may be fixed, or depend on data that has changed since; start the app afresh and try again"),
-        false => Error::check_failed(FailureCode::NotReproduced, "the time ran out before the failure showed again")
-            .hint("raise --timeout"),
-    })
+    {
+        start -= 1;
+    }
+    history.split_off(start)
+}
+
+/// Replays the final steps several times, and returns how often the failure showed.
+///
+/// The returned run is the last one that showed it, or the first one if none did.
+async fn confirm(trials: &Trials<'_>, steps: &[Step]) -> Result<(usize, Run)> {
+    let mut confirmed = 0;
+    let mut evidence = None;
+    for round in 1..=CONFIRMATIONS {
+        trials
+            .context
+            .progress_at(round, CONFIRMATIONS, "confirming");
+        let run = trials.record(steps).await?;
+        let has_shown = trials.symptom.shows_in(&run)?.is_some();
+        debug!(round, has_shown, "a confirmation ended");
+        if has_shown {
+            confirmed += 1;
+        }
+        if has_shown || evidence.is_none() {
+            evidence = Some(run);
+        }
+    }
+    Ok((
+        confirmed,
+        evidence.expect("there is at least one confirmation"),
+    ))
 }

@@ -1,34 +1,39 @@
-//! Delta debugging: takes out ever smaller stretches of a list for as long as what is left still fails.
+//! Delta debugging: removes ever smaller chunks of a list for as long as the rest still fails.
 
 use retap_store::Result;
+use tracing::debug;
 
 pub(super) trait Oracle<T> {
-    /// What of the candidate it took to show the failure, or `None` if it did not show.
+    /// Returns the part of the candidate that was needed to show the failure, or `None` if it did
+    /// not show.
     fn test(&mut self, candidate: Vec<T>) -> impl Future<Output = Result<Option<Vec<T>>>> + Send;
 }
 
-/// `failing` must fail. No single item can be taken out of the result.
+/// Reduces a list that is known to fail, until no single item can be removed.
 pub(super) async fn reduce<T: Clone>(
     mut failing: Vec<T>,
     oracle: &mut impl Oracle<T>,
 ) -> Result<Vec<T>> {
-    let mut stretch = failing.len().div_ceil(2).max(1);
+    let mut chunk_size = failing.len().div_ceil(2).max(1);
     loop {
-        let (mut start, length_before) = (0, failing.len());
+        let length_before = failing.len();
+        debug!(
+            length = length_before,
+            chunk_size, "trying to remove chunks of steps"
+        );
+        let mut start = 0;
         while start < failing.len() {
-            let end = failing.len().min(start + stretch);
-            match oracle
-                .test([&failing[..start], &failing[end..]].concat())
-                .await?
-            {
+            let end = failing.len().min(start + chunk_size);
+            let candidate = [&failing[..start], &failing[end..]].concat();
+            match oracle.test(candidate).await? {
                 Some(shorter) if shorter.len() < failing.len() => failing = shorter,
                 _ => start = end,
             }
         }
-        if stretch == 1 && failing.len() == length_before {
+        if chunk_size == 1 && failing.len() == length_before {
             return Ok(failing);
         }
-        stretch = stretch.div_ceil(2).min(failing.len().div_ceil(2)).max(1);
+        chunk_size = chunk_size.div_ceil(2).min(failing.len().div_ceil(2)).max(1);
     }
 }
 
@@ -48,11 +53,11 @@ mod tests {
     impl Oracle<usize> for Needs {
         async fn test(&mut self, candidate: Vec<usize>) -> Result<Option<Vec<usize>>> {
             self.trials += 1;
-            Ok(self
-                .items
-                .iter()
-                .all(|item| candidate.contains(item))
-                .then_some(candidate))
+            if self.items.iter().all(|item| candidate.contains(item)) {
+                Ok(Some(candidate))
+            } else {
+                Ok(None)
+            }
         }
     }
 

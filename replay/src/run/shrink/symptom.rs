@@ -1,184 +1,198 @@
-//! The failure that is to be kept, and whether a replay shows the same one.
+//! The failure that shrinking must preserve, and the test of whether a replay shows it.
 
 use retap_engine::checks;
 use retap_engine::screen::page::Page;
 use retap_engine::screen::state::Routes;
 use retap_engine::screen::volatile::{mask, steady};
 use retap_store::{
-    Action, Error, Failure, FailureCode, Finding, Result, Run, Step, StepSpan, StepStatus,
-    SurfaceId,
+    Action, Error, FailureCode, Finding, Result, Run, Step, StepSpan, StepStatus, SurfaceId,
 };
+
+/// The types of finding that only restate a step's failure.
+const STEP_FINDINGS: [&str; 2] = ["flow_assertion_failed", "auth_failed"];
+const MAX_FINDINGS_LISTED: usize = 12;
 
 pub(super) struct Symptom {
     pub title: String,
     pub finding: Option<Finding>,
     pub surface: SurfaceId,
-    /// How many of the run's steps lead up to it.
+    /// How many of the run's steps lead up to the failure.
     pub end: usize,
-    /// The step that fails while the bug is there, and the path of the page on which it does.
-    pub proof: Step,
+    /// The step that fails for as long as the bug exists.
+    pub failing_step: Step,
+    /// The path of the page on which that step fails.
     pub page: Option<String>,
-    /// How a step failed, if that is the symptom.
-    failure: Option<Likeness>,
+    /// How the step failed, if the symptom is a failed step and not a finding.
+    failure: Option<FailureSignature>,
 }
 
-/// An assertion fails on almost any other screen too, so the screen is part of how it failed.
+/// What two step failures must share to count as the same.
 #[derive(PartialEq)]
-struct Likeness {
+struct FailureSignature {
     code: FailureCode,
     actual: Option<String>,
+    /// The screen's route and name. They count because an assertion fails on most other screens
+    /// too.
     screen: Option<(String, String)>,
 }
 
-impl Likeness {
+impl FailureSignature {
     fn of(run: &Run, span: &StepSpan<'_>) -> Option<Self> {
-        let failure: &Failure = span.result?.failure.as_ref()?;
-        let screen = run.timeline().screen_after(span);
+        let failure = span.result?.failure.as_ref()?;
+        let actual = failure.actual.as_deref();
+        let screen = run.timeline().screen_after(span).map(|screen| {
+            let route = Routes::default().template(&screen.location).path;
+            (route, steady(&screen.name))
+        });
         Some(Self {
             code: failure.code.clone(),
-            actual: failure
-                .actual
-                .as_deref()
-                .map(|actual| mask(actual).into_owned()),
-            screen: screen.map(|screen| {
-                (
-                    Routes::default().template(&screen.location).path,
-                    steady(&screen.name),
-                )
-            }),
+            actual: actual.map(|actual| mask(actual).into_owned()),
+            screen,
         })
     }
 }
 
 impl Symptom {
-    /// `wanted` is a finding's id, a prefix of one, or a type. Without it: a script's failed step, else the most severe finding.
-    pub fn of(run: &Run, wanted: Option<&str>) -> Result<Self> {
-        let (timeline, findings) = (run.timeline(), checks::findings(run)?);
-        let has_failed = |span: &&StepSpan<'_>| {
+    /// Chooses the failure to preserve. `query` is a finding's id, a prefix of one, or a type.
+    ///
+    /// Without a query, it is the first failed step, or else the most severe finding.
+    pub fn of(run: &Run, query: Option<&str>) -> Result<Self> {
+        let timeline = run.timeline();
+        let findings = checks::findings(run)?;
+        let failed_step = timeline.steps.iter().find(|span| {
             span.result
                 .is_some_and(|result| result.status == StepStatus::Failed)
+        });
+        let finding = match query {
+            Some(query) => Some(find_one(&findings, query)?),
+            None => default_finding(&findings, failed_step)?,
         };
-        let failed = timeline
-            .steps
-            .iter()
-            .find(has_failed)
-            .filter(|_| wanted.is_none());
-        let finding = match (wanted, failed.map(|span| &span.step.action)) {
-            (Some(wanted), _) => Some(pick(&findings, wanted)?),
-            (
-                None,
-                Some(Action::AssertNoFinding {
-                    finding: Some(wanted),
-                }),
-            ) => Some(pick(&findings, wanted)?),
-            (None, Some(Action::AssertNoFinding { finding: None }) | None) => findings.first(),
-            (None, Some(_)) => None,
+        let span = match finding {
+            Some(finding) => finding.step.and_then(|index| timeline.steps.get(index)),
+            None => failed_step,
         };
-        let span = finding
-            .map_or(failed, |finding| timeline.steps.get(finding.step?))
-            .ok_or_else(|| {
-                Error::input(
-                    FailureCode::NothingToShrink,
-                    format!("run {} has no finding and no failed step", run.id()),
-                )
-                .hint("give a run that shows a failure; `retap runs list` shows the project's runs")
-            })?;
-        let is_about_step = finding
-            .is_none_or(|it| ["flow_assertion_failed", "auth_failed"].contains(&it.kind.as_str()));
-        let page = |position: usize| {
-            let screen = timeline.screen_after(timeline.steps.get(position)?)?;
-            Page::of(&screen.location).path_to_open()
+        let Some(span) = span else {
+            let message = format!("run {} has no finding and no failed step", run.id());
+            return Err(Error::input(FailureCode::NothingToShrink, message).hint(
+                "give a run that shows a failure; `retap runs list` shows the project's runs",
+            ));
         };
-        let (surface, finding) = (span.surface, finding.cloned());
-        Ok(match finding.clone().filter(|_| !is_about_step) {
-            Some(Finding { id, title, .. }) => {
-                let proof = Action::AssertNoFinding { finding: Some(id) }.into();
-                Self {
-                    title,
-                    finding,
-                    surface,
-                    end: span.index + 1,
-                    proof,
-                    page: page(span.index),
-                    failure: None,
-                }
+        match finding {
+            Some(finding) if !STEP_FINDINGS.contains(&finding.kind.as_str()) => {
+                Ok(Self::of_finding(run, span, finding))
             }
-            None => Self {
-                title: span
-                    .result
-                    .and_then(|it| it.failure.as_ref())
-                    .map_or(String::new(), |it| it.message.clone()),
-                finding,
-                surface,
-                end: span.index,
-                proof: Step {
-                    source: None,
-                    actor: None,
-                    ..span.step.clone()
-                },
-                page: span.index.checked_sub(1).and_then(page),
-                failure: Likeness::of(run, span),
+            _ => Ok(Self::of_failed_step(run, span, finding)),
+        }
+    }
+
+    fn of_finding(run: &Run, span: &StepSpan<'_>, finding: &Finding) -> Self {
+        let assertion = Action::AssertNoFinding {
+            finding: Some(finding.id.clone()),
+        };
+        Self {
+            title: finding.title.clone(),
+            finding: Some(finding.clone()),
+            surface: span.surface,
+            end: span.index + 1,
+            failing_step: assertion.into(),
+            page: page_after(run, span.index),
+            failure: None,
+        }
+    }
+
+    fn of_failed_step(run: &Run, span: &StepSpan<'_>, finding: Option<&Finding>) -> Self {
+        let failure = span.result.and_then(|result| result.failure.as_ref());
+        let previous_step = span.index.checked_sub(1);
+        Self {
+            title: failure.map_or(String::new(), |failure| failure.message.clone()),
+            finding: finding.cloned(),
+            surface: span.surface,
+            end: span.index,
+            failing_step: Step {
+                source: None,
+                actor: None,
+                ..span.step.clone()
             },
-        })
+            page: previous_step.and_then(|index| page_after(run, index)),
+            failure: FailureSignature::of(run, span),
+        }
     }
 
-    /// A missing element or text may be missing merely because the steps that bring it were taken out.
+    /// Whether the failure is a missing element or text, which removing steps can also cause.
     pub fn is_an_absence(&self) -> bool {
-        self.failure.is_some() && !matches!(self.proof.action, Action::AssertAbsent { .. })
+        self.failure.is_some() && !matches!(self.failing_step.action, Action::AssertAbsent { .. })
     }
 
-    /// The index of the replay's step by which it showed.
+    /// Returns the index of the replay's step at which the failure showed, if it did.
     pub fn shows_in(&self, replay: &Run) -> Result<Option<usize>> {
         let Some(expected) = &self.failure else {
-            let is_same = |found: &Finding| {
-                self.finding
-                    .as_ref()
-                    .is_some_and(|finding| finding.id == found.id)
-            };
-            return Ok(checks::findings(replay)?
-                .into_iter()
-                .find(is_same)
-                .and_then(|found| found.step));
+            let id = self.finding.as_ref().map(|finding| &finding.id);
+            let findings = checks::findings(replay)?;
+            let same = findings.iter().find(|found| Some(&found.id) == id);
+            return Ok(same.and_then(|found| found.step));
         };
         let timeline = replay.timeline();
-        let last = timeline
-            .steps
-            .last()
-            .filter(|span| span.step.action == self.proof.action);
-        Ok(last
-            .filter(|span| Likeness::of(replay, span).as_ref() == Some(expected))
-            .map(|span| span.index))
+        if let Some(last) = timeline.steps.last()
+            && last.step.action == self.failing_step.action
+            && FailureSignature::of(replay, last).as_ref() == Some(expected)
+        {
+            return Ok(Some(last.index));
+        }
+        Ok(None)
     }
 }
 
-fn pick<'a>(findings: &'a [Finding], wanted: &str) -> Result<&'a Finding> {
-    let meant: Vec<_> = findings
-        .iter()
-        .filter(|it| it.id.starts_with(wanted) || it.kind == wanted)
-        .collect();
-    let list = |findings: Vec<&Finding>| {
-        let named: Vec<_> = findings
-            .iter()
-            .take(12)
-            .map(|it| format!("{} ({})", it.id, it.kind))
-            .collect();
-        if named.is_empty() {
-            "the run has no findings".into()
-        } else {
-            format!("choose one of {}", named.join(", "))
-        }
+fn page_after(run: &Run, step_index: usize) -> Option<String> {
+    let timeline = run.timeline();
+    let screen = timeline.screen_after(timeline.steps.get(step_index)?)?;
+    Page::of(&screen.location).path_to_open()
+}
+
+/// Chooses a finding if the user named none. Returns `None` if the failed step itself is the
+/// symptom.
+fn default_finding<'a>(
+    findings: &'a [Finding],
+    failed_step: Option<&StepSpan<'_>>,
+) -> Result<Option<&'a Finding>> {
+    let Some(span) = failed_step else {
+        return Ok(findings.first());
     };
-    match meant[..] {
+    match &span.step.action {
+        Action::AssertNoFinding {
+            finding: Some(query),
+        } => find_one(findings, query).map(Some),
+        Action::AssertNoFinding { finding: None } => Ok(findings.first()),
+        _ => Ok(None),
+    }
+}
+
+fn find_one<'a>(findings: &'a [Finding], query: &str) -> Result<&'a Finding> {
+    let matching: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.id.starts_with(query) || finding.kind == query)
+        .collect();
+    match matching[..] {
         [only] => Ok(only),
-        [] => Err(Error::input(
-            FailureCode::FindingNotFound,
-            format!("the run has no finding {wanted:?}"),
-        )
-        .hint(list(findings.iter().collect()))),
-        _ => Err(Error::input(
-            FailureCode::FindingAmbiguous,
-            format!("{} findings match {wanted:?}", meant.len()),
-        )
-        .hint(list(meant))),
+        [] => {
+            let message = format!("the run has no finding {query:?}");
+            Err(Error::input(FailureCode::FindingNotFound, message).hint(choices_hint(findings)))
+        }
+        _ => {
+            let message = format!("{} findings match {query:?}", matching.len());
+            Err(Error::input(FailureCode::FindingAmbiguous, message).hint(choices_hint(matching)))
+        }
+    }
+}
+
+fn choices_hint<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    let choices: Vec<_> = findings
+        .into_iter()
+        .take(MAX_FINDINGS_LISTED)
+        .map(|finding| format!("{} ({})", finding.id, finding.kind))
+        .collect();
+    if choices.is_empty() {
+        "the run has no findings".into()
+    } else {
+        format!("choose one of {}", choices.join(", "))
     }
 }

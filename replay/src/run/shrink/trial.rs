@@ -1,5 +1,7 @@
-//! Replays a candidate in a fresh browser context or app launch, and says whether the failure showed.
+//! Replays a candidate history in a fresh browser context or app launch, to see if the failure
+//! shows.
 
+use std::fs;
 use std::time::Instant;
 
 use retap_engine::checks::screens;
@@ -11,20 +13,23 @@ use retap_engine::screen::state::Routes;
 use retap_engine::support::Context;
 use retap_engine::target::{Launcher, Target};
 use retap_store::secrets::Secrets;
-use retap_store::{Action, FailureCode, Purpose, Result, Run, Step, StepResult};
+use retap_store::{Action, Error, FailureCode, Purpose, Result, Run, Step, StepResult};
+use tracing::{debug, trace};
 
-use super::history::Deed;
+use super::history::Interaction;
 use super::reduce::Oracle;
 use super::symptom::Symptom;
 
-/// A failing assertion waits out its whole timeout, which a trial cannot afford each time.
-const PROOF_PATIENCE_MS: u64 = 500;
-const STEP_PATIENCE_MS: u64 = 500;
-const AWAITED_PATIENCE_MS: u64 = 6000;
+/// The failing step waits out its whole timeout in every trial, so that timeout is short.
+const FAILING_STEP_TIMEOUT_MS: u64 = 500;
+const STEP_TIMEOUT_MS: u64 = 500;
+/// The timeout of a sign-in, a request, or a step whose target may appear late.
+const SLOW_STEP_TIMEOUT_MS: u64 = 6000;
 
+/// What all the trials of one `shrink` share.
 pub(super) struct Trials<'a> {
     pub context: &'a Context,
-    /// Its catalogue is a scratch folder, so that trials leave no runs behind.
+    /// A context whose catalogue is a scratch folder, so that trials leave no runs behind.
     pub scratch: Context,
     pub launcher: Launcher,
     pub target: Target,
@@ -32,73 +37,191 @@ pub(super) struct Trials<'a> {
     pub name: String,
     /// The set-up requests and the launch.
     pub opening: Vec<Step>,
-    /// The deeds that every candidate ends with.
-    pub pinned: Vec<Deed>,
+    /// The interactions that every candidate ends with.
+    pub pinned: Vec<Interaction>,
     pub symptom: &'a Symptom,
-    /// The place in the run of its last deed.
-    pub last_place: Option<usize>,
+    /// The position of the run's last interaction.
+    pub last_position: Option<usize>,
     pub deadline: Instant,
     pub count: usize,
-    pub refuted: Vec<Vec<Step>>,
+    /// The candidates that did not show the failure.
+    pub ruled_out: Vec<Vec<Step>>,
+}
+
+/// An interaction that a trial performed.
+struct Performed {
+    /// The index of its step in the trial's run.
+    step_index: usize,
+    interaction: Interaction,
 }
 
 impl Trials<'_> {
-    async fn start(&self, context: &Context) -> Result<Runner> {
-        self.launcher.restart_managed().await?;
-        let plan = Plan::new(Purpose::Shrink, self.target.clone());
-        let plan = Plan {
-            name: Some(self.name.clone()),
-            secrets: self.secrets.clone(),
-            ..plan
-        };
-        Runner::start_on(context, plan, self.launcher.driver(&self.target).await?).await
+    pub fn is_out_of_time(&self) -> bool {
+        Instant::now() >= self.deadline
     }
 
     /// Performs exactly the steps of a Flow, and records them in the project.
-    pub async fn confirm(&self, steps: &[Step]) -> Result<(bool, Run)> {
+    pub async fn record(&self, steps: &[Step]) -> Result<Run> {
         let mut runner = self.start(self.context).await?;
         let outcome = perform_sequence(&mut runner, steps).await;
-        let run = runner.finish(outcome).await?.1;
-        Ok((self.symptom.shows_in(&run)?.is_some(), run))
+        let (_, run) = runner.finish(outcome).await?;
+        Ok(run)
     }
 
-    /// Returns the deeds that could be done, each with the index of its step.
-    async fn replay(&self, runner: &mut Runner, candidate: &[Deed]) -> Result<Vec<(usize, Deed)>> {
-        let deeds: Vec<&Deed> = candidate.iter().chain(&self.pinned).collect();
+    async fn start(&self, context: &Context) -> Result<Runner> {
+        self.launcher.restart_managed().await?;
+        let mut plan = Plan::new(Purpose::Shrink, self.target.clone());
+        plan.name = Some(self.name.clone());
+        plan.secrets = self.secrets.clone();
+        let driver = self.launcher.driver(&self.target).await?;
+        Runner::start_on(context, plan, driver).await
+    }
+
+    /// Replays a candidate, and returns the interactions that could be performed.
+    async fn replay(
+        &self,
+        runner: &mut Runner,
+        candidate: &[Interaction],
+    ) -> Result<Vec<Performed>> {
+        let interactions: Vec<&Interaction> = candidate.iter().chain(&self.pinned).collect();
         let mut steps = self.opening.clone();
-        steps.extend(deeds.iter().map(|deed| deed.step.clone()));
+        for interaction in &interactions {
+            steps.push(interaction.step.clone());
+        }
         steps.push(Step {
-            timeout_ms: Some(PROOF_PATIENCE_MS),
-            ..self.symptom.proof.clone()
+            timeout_ms: Some(FAILING_STEP_TIMEOUT_MS),
+            ..self.symptom.failing_step.clone()
         });
         let mut trial = Trial {
             runner,
             opening_length: self.opening.len(),
-            deeds,
-            proof_page: self.symptom.page.as_deref(),
-            last_place: self.last_place,
-            done: Vec::new(),
+            interactions,
+            failing_page: self.symptom.page.as_deref(),
+            last_position: self.last_position,
+            performed: Vec::new(),
         };
         perform_sequence(&mut trial, &steps).await?;
-        Ok(trial.done)
+        Ok(trial.performed)
     }
 }
 
-/// One candidate under way. Its steps are the opening, the deeds and the proof.
+impl Oracle<Interaction> for Trials<'_> {
+    async fn test(&mut self, candidate: Vec<Interaction>) -> Result<Option<Vec<Interaction>>> {
+        if self.is_out_of_time() {
+            trace!("a candidate is skipped because the time has run out");
+            return Ok(None);
+        }
+        let steps: Vec<Step> = candidate
+            .iter()
+            .map(|interaction| interaction.step.clone())
+            .collect();
+        if self.ruled_out.contains(&steps) {
+            trace!("a candidate is skipped because it was already tried");
+            return Ok(None);
+        }
+        self.count += 1;
+        let length = candidate.len() + self.pinned.len();
+        self.context
+            .progress(format!("trial {}: {length} steps", self.count));
+
+        let mut runner = self.start(&self.scratch).await?;
+        let outcome = self.replay(&mut runner, &candidate).await;
+        let finished = runner.finish(outcome).await;
+        // A trial's run is not kept, so an error must not refer to it.
+        let (performed, run) = finished.map_err(|error| Error {
+            run_id: None,
+            ..error
+        })?;
+        let shown_at = self.symptom.shows_in(&run)?;
+        if let Some(path) = run.path() {
+            fs::remove_file(path).ok();
+        }
+        let has_all_pinned = self
+            .pinned
+            .iter()
+            .all(|pinned| performed.iter().any(|done| done.interaction == *pinned));
+        debug!(
+            trial = self.count,
+            length,
+            performed = performed.len(),
+            has_shown = shown_at.is_some(),
+            has_all_pinned,
+            "a trial ended"
+        );
+
+        match shown_at {
+            Some(shown_at) if has_all_pinned => {
+                let mut needed = Vec::new();
+                for done in performed {
+                    if done.step_index <= shown_at && !self.pinned.contains(&done.interaction) {
+                        needed.push(done.interaction);
+                    }
+                }
+                Ok(Some(needed))
+            }
+            _ => {
+                self.ruled_out.push(steps);
+                Ok(None)
+            }
+        }
+    }
+}
+
+/// One running candidate. Its steps are the opening, the interactions and the failing step.
 struct Trial<'a> {
     runner: &'a mut Runner,
     opening_length: usize,
-    deeds: Vec<&'a Deed>,
-    proof_page: Option<&'a str>,
-    last_place: Option<usize>,
-    done: Vec<(usize, Deed)>,
+    interactions: Vec<&'a Interaction>,
+    failing_page: Option<&'a str>,
+    last_position: Option<usize>,
+    performed: Vec<Performed>,
 }
 
 impl<'a> Trial<'a> {
-    fn deed_at(&self, position: usize) -> Option<&'a Deed> {
-        let among_deeds = position.checked_sub(self.opening_length)?;
-        self.deeds.get(among_deeds).copied()
+    fn interaction_at(&self, position: usize) -> Option<&'a Interaction> {
+        let index = position.checked_sub(self.opening_length)?;
+        self.interactions.get(index).copied()
     }
+
+    /// Opens the page that a step needs, in place of the removed steps that led there.
+    ///
+    /// `predecessor` is the position of the interaction that came before the step in the run.
+    async fn go_to(&mut self, page: Option<&str>, predecessor: Option<usize>) -> Result<()> {
+        let current = self
+            .runner
+            .observation()
+            .and_then(|seen| Page::of(&seen.tree.location).path_to_open());
+        let (Some(page), Some(current)) = (page, current) else {
+            return Ok(());
+        };
+        if page == current {
+            return Ok(());
+        }
+        // The original predecessor may rightly lead to another record, such as the next order.
+        let last_position = self
+            .performed
+            .last()
+            .and_then(|done| done.interaction.position);
+        let follows_predecessor = predecessor.is_some() && last_position == predecessor;
+        if follows_predecessor && route_of(page) == route_of(&current) {
+            return Ok(());
+        }
+        trace!("opening the page that the removed steps led to");
+        let open = Interaction::added(Action::Open {
+            url: page.to_owned(),
+        });
+        let result = self.runner.perform(&open.step).await?;
+        self.performed.push(Performed {
+            step_index: result.index,
+            interaction: open,
+        });
+        Ok(())
+    }
+}
+
+fn route_of(path: &str) -> String {
+    let url = format!("http://app{path}");
+    Routes::default().template(&url).path
 }
 
 impl Supervisor for Trial<'_> {
@@ -106,128 +229,57 @@ impl Supervisor for Trial<'_> {
         self.runner
     }
 
-    /// A deed whose target went with the steps that were taken out is skipped, not waited for.
+    /// Skips, without waiting, an interaction whose target is missing because steps were removed.
     async fn before(&mut self, position: usize, step: &mut Step) -> Result<Next> {
         if position < self.opening_length {
             return Ok(Next::Perform);
         }
-        let Some(deed) = self.deed_at(position) else {
-            go_to(
-                self.runner,
-                self.proof_page,
-                self.last_place,
-                &mut self.done,
-            )
-            .await?;
+        let Some(interaction) = self.interaction_at(position) else {
+            self.go_to(self.failing_page, self.last_position).await?;
             return Ok(Next::Perform);
         };
-        go_to(
-            self.runner,
-            deed.page.as_deref(),
-            deed.follows,
-            &mut self.done,
-        )
-        .await?;
+        self.go_to(interaction.page.as_deref(), interaction.predecessor())
+            .await?;
+
         let observation = self.runner.observation();
         let tree = observation
             .map(|seen| seen.tree.clone())
             .unwrap_or_default();
         let action = &step.action;
-        let may_come = deed.was_awaited || screens::is_unfinished(&tree);
+        let may_appear = interaction.was_awaited || screens::is_unfinished(&tree);
         let is_absent = action
             .locators()
             .first()
             .is_some_and(|target| locate::resolve(target, &tree, Need::of(action)).is_none());
-        if is_absent && !may_come {
+        if is_absent && !may_appear {
+            trace!(position, "a step is skipped because its target is missing");
             return Ok(Next::Skip);
         }
-        let is_slow = may_come || matches!(action, Action::Login { .. } | Action::Request(_));
-        step.timeout_ms = Some(if is_slow {
-            AWAITED_PATIENCE_MS
+        let is_slow = may_appear || matches!(action, Action::Login { .. } | Action::Request(_));
+        let timeout_ms = if is_slow {
+            SLOW_STEP_TIMEOUT_MS
         } else {
-            STEP_PATIENCE_MS
-        });
+            STEP_TIMEOUT_MS
+        };
+        step.timeout_ms = Some(timeout_ms);
         Ok(Next::Perform)
     }
 
     async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
-        let Some(deed) = self.deed_at(position) else {
+        let Some(interaction) = self.interaction_at(position) else {
             return Ok(Then::Continue);
         };
-        let code = result.failure.as_ref().map(|failure| failure.code.clone());
+        let code = result.failure.as_ref().map(|failure| &failure.code);
         let was_not_sent = matches!(
             code,
             Some(FailureCode::NotFound | FailureCode::NotHittable | FailureCode::Ambiguous)
         );
         if !was_not_sent {
-            self.done.push((result.index, deed.clone()));
+            self.performed.push(Performed {
+                step_index: result.index,
+                interaction: interaction.clone(),
+            });
         }
-        Ok(Then::stop_if(code == Some(FailureCode::Crashed)))
-    }
-}
-
-/// Opens the page on which something was done, in place of the steps that led there and were taken out.
-async fn go_to(
-    runner: &mut Runner,
-    page: Option<&str>,
-    follows: Option<usize>,
-    done: &mut Vec<(usize, Deed)>,
-) -> Result<()> {
-    let here = runner
-        .observation()
-        .and_then(|seen| Page::of(&seen.tree.location).path_to_open());
-    let Some((page, here)) = page.zip(here).filter(|(page, here)| page != here) else {
-        return Ok(());
-    };
-    let route = |path: &str| {
-        Routes::default()
-            .template(&format!("http://app{path}"))
-            .path
-    };
-    // The step before may rightly have led to another record than it did in the run, such as the next order.
-    let is_led_here =
-        follows.is_some() && done.last().is_some_and(|(_, deed)| deed.place == follows);
-    if !(is_led_here && route(page) == route(&here)) {
-        let open = Deed::added(Action::Open {
-            url: page.to_owned(),
-        });
-        done.push((runner.perform(&open.step).await?.index, open));
-    }
-    Ok(())
-}
-
-impl Oracle<Deed> for Trials<'_> {
-    async fn test(&mut self, candidate: Vec<Deed>) -> Result<Option<Vec<Deed>>> {
-        let steps: Vec<Step> = candidate.iter().map(|deed| deed.step.clone()).collect();
-        if Instant::now() >= self.deadline || self.refuted.contains(&steps) {
-            return Ok(None);
-        }
-        self.count += 1;
-        self.context.progress(format!(
-            "trial {}: {} steps",
-            self.count,
-            candidate.len() + self.pinned.len()
-        ));
-        let mut runner = self.start(&self.scratch).await?;
-        let outcome = self.replay(&mut runner, &candidate).await;
-        let (mut done, run) = runner
-            .finish(outcome)
-            .await
-            .map_err(|error| retap_store::Error {
-                run_id: None,
-                ..error
-            })?;
-        let shown_by = self.symptom.shows_in(&run)?;
-        run.path().map(std::fs::remove_file);
-        let is_whole = self
-            .pinned
-            .iter()
-            .all(|pinned| done.iter().any(|(_, deed)| deed == pinned));
-        let Some(shown_by) = shown_by.filter(|_| is_whole) else {
-            self.refuted.push(steps);
-            return Ok(None);
-        };
-        done.retain(|(index, deed)| *index <= shown_by && !self.pinned.contains(deed));
-        Ok(Some(done.into_iter().map(|(_, deed)| deed).collect()))
+        Ok(Then::stop_if(code == Some(&FailureCode::Crashed)))
     }
 }

@@ -1,6 +1,12 @@
-//! Running and validating scripts: `run` and `validate`.
+//! The `run` and `validate` commands.
+//!
+//! `discover` finds the scripts, `shard` picks this machine's part of them, and `placement` gives
+//! each a target. `schedule` runs and retries them, using `perform` for each attempt. `result`
+//! holds the outcome, to which `proposal` adds a suggested fix for a broken locator, and
+//! `junit_case` converts it for CI systems. `validate` only loads the scripts.
 
 pub(crate) mod discover;
+mod junit_case;
 mod perform;
 mod placement;
 mod proposal;
@@ -17,12 +23,13 @@ use retap_engine::support::Context;
 use retap_engine::target::Launcher;
 use retap_store::{Platform, Result};
 
+pub(crate) use self::junit_case::junit_suite;
 pub(crate) use self::placement::Placed;
 pub use self::proposal::Proposal;
-pub(crate) use self::result::junit_suite;
+pub(crate) use self::result::error_if_all_stopped;
 pub use self::result::{FailedAttempt, ScriptResult, SuiteResult};
 pub use self::schedule::Pace;
-pub(crate) use self::schedule::perform_all;
+pub(crate) use self::schedule::{perform_all, recover_run};
 pub use self::shard::Shard;
 pub use self::validate::{Valid, ValidateRequest, Validation, validate};
 use crate::report::junit;
@@ -35,7 +42,7 @@ pub struct RunRequest {
     pub scripts: Vec<String>,
     /// Scripts that are not on disk; see [`Script::parse`].
     pub inline: Vec<Script>,
-    /// Where the app is, if not where the scripts say.
+    /// The app's URL, which overrides the one in the scripts.
     pub url: Option<String>,
     pub bindings: Bindings,
     pub launch: LaunchOptions,
@@ -46,13 +53,13 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    /// What the scripts are compiled with, including the platform that the request implies.
+    /// Returns the bindings to compile the scripts with, including the platform that the request
+    /// implies.
     pub fn effective_bindings(&self, context: &Context) -> Bindings {
-        let platform = self
-            .bindings
-            .platform
-            .or(self.launch.selection.platform)
-            .or(self.url.as_ref().map(|_| Platform::Web));
+        let mut platform = self.bindings.platform.or(self.launch.selection.platform);
+        if platform.is_none() && self.url.is_some() {
+            platform = Some(Platform::Web);
+        }
         Bindings {
             project: context.project().dir.clone(),
             platform,
@@ -61,44 +68,46 @@ impl RunRequest {
     }
 }
 
-/// Every script is loaded and given its target before anything starts.
+/// Runs the requested scripts. All are loaded and given a target before the first one starts.
 pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> {
     outputs::check(context, request.junit.as_deref(), Format::Junit)?;
     let bindings = request.effective_bindings(context);
-    let mut scripts = load_all(&discover::paths(&request.scripts)?, &bindings)?;
+    let paths = discover::paths(&request.scripts)?;
+    let mut scripts = load_all(&paths, &bindings)?;
     scripts.extend(request.inline);
     let scripts = request.shard.take(scripts);
     require_met(&scripts)?;
     let warnings = scripts.iter().flat_map(Script::run_warnings).collect();
     let launcher = Arc::new(Launcher::new(context, request.launch));
     let placed = Placed::all(&launcher, scripts, request.url.as_deref()).await?;
-    let result = SuiteResult::new(
-        perform_all(&launcher, placed, request.pace).await?,
-        warnings,
-    );
+    let results = perform_all(&launcher, placed, request.pace).await?;
+    let result = SuiteResult::new(results, warnings);
     if let Some(path) = &request.junit {
         junit::write(path, &[junit_suite("scripts", &result.results)])?;
     }
-    result.unless_nothing_ran()
+    let errors = result.results.iter().map(|script| script.error.as_ref());
+    match error_if_all_stopped(errors) {
+        Some(error) => Err(error),
+        None => Ok(result),
+    }
 }
 
+/// Fails if any script lacks something that it needs in order to run, such as a variable.
 pub(crate) fn require_met(scripts: &[Script]) -> Result<()> {
-    script::together(
-        scripts
-            .iter()
-            .flat_map(|script| script.unmet.clone())
-            .collect(),
-    )
+    let unmet = scripts.iter().flat_map(|script| script.unmet.clone());
+    script::together(unmet.collect())
 }
 
-/// Reports the problems of all the files together.
+/// Loads the scripts. An error reports the problems of all the files together.
 pub(crate) fn load_all(paths: &[PathBuf], bindings: &Bindings) -> Result<Vec<Script>> {
-    let (mut scripts, mut errors) = (Vec::new(), Vec::new());
+    let mut scripts = Vec::new();
+    let mut errors = Vec::new();
     for path in paths {
         match Script::load(path, bindings) {
             Ok(script) => scripts.push(script),
             Err(error) => errors.push(error),
         }
     }
-    script::together(errors).map(|()| scripts)
+    script::together(errors)?;
+    Ok(scripts)
 }

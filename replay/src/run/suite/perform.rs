@@ -1,4 +1,4 @@
-//! One script, one run.
+//! Performs one script and records it as one run.
 
 use std::path::PathBuf;
 
@@ -10,44 +10,54 @@ use retap_store::{Action, Purpose, Result, Run, Step, StepResult, files};
 
 use super::placement::Placed;
 
-/// `narrates` has each step told as progress. An error that cut the run short comes back naming it.
-pub async fn perform(launcher: &Launcher, placed: &Placed, narrates: bool) -> Result<Run> {
+/// Performs the script once. An error that cut the run short carries the run's id.
+pub async fn perform(launcher: &Launcher, placed: &Placed, reports_steps: bool) -> Result<Run> {
     let script = &placed.script;
     let mut plan = Plan::new(Purpose::Script, placed.target.clone());
-    (plan.name, plan.secrets) = (Some(script.name.clone()), script.secrets.clone());
-    if let Some(first) = placed.actors.first() {
-        (plan.actor, plan.target) = first.clone();
+    plan.name = Some(script.name.clone());
+    plan.secrets = script.secrets.clone();
+    if let Some((actor, target)) = placed.actors.first() {
+        plan.actor = actor.clone();
+        plan.target = target.clone();
     }
-    let launches = launches(placed);
+
+    let mut steps = script.setup.clone();
+    steps.extend(launches(placed));
+    let continues_from = if script.continue_on_failure {
+        Some(steps.len())
+    } else {
+        None
+    };
+    steps.extend_from_slice(&script.steps);
+    for step in &script.teardown {
+        steps.push(Step {
+            teardown: true,
+            ..step.clone()
+        });
+    }
+
     let mut script_run = ScriptRun {
         runner: Runner::start(launcher, plan).await?,
-        narrates,
-        continues_from: script
-            .continue_on_failure
-            .then_some(script.setup.len() + launches.len()),
+        reports_steps,
+        continues_from,
     };
-    let teardown = script.teardown.iter().map(|step| Step {
-        teardown: true,
-        ..step.clone()
-    });
-    let mut steps = [script.setup.clone(), launches, script.steps.clone()].concat();
-    steps.extend(teardown);
-    let outcome = async {
+    let work = async {
         for (actor, target) in placed.actors.iter().skip(1) {
             let driver = launcher.driver(target).await?;
             script_run.runner.attach(actor, driver).await?;
         }
         perform_sequence(&mut script_run, &steps).await
     };
-    let outcome = outcome.await.map_err(|error| script.locate_error(error));
+    let outcome = work.await.map_err(|error| script.locate_error(error));
     let (_, run) = script_run.runner.finish(outcome).await?;
     Ok(run)
 }
 
 struct ScriptRun {
     runner: Runner,
-    narrates: bool,
-    /// For a script that goes on after a failure, the position of the first step after its set-up and launches.
+    reports_steps: bool,
+    /// The position of the first step after the set-up and launches, if the script continues on
+    /// failure.
     continues_from: Option<usize>,
 }
 
@@ -57,7 +67,7 @@ impl Supervisor for ScriptRun {
     }
 
     fn reports_progress(&self) -> bool {
-        self.narrates
+        self.reports_steps
     }
 
     async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
@@ -68,7 +78,7 @@ impl Supervisor for ScriptRun {
     }
 }
 
-/// One launch for each actor.
+/// Returns one launch step for each actor.
 fn launches(placed: &Placed) -> Vec<Step> {
     let mut launch = Step::from(Action::Launch {
         reset: placed.script.reset,
@@ -89,8 +99,10 @@ fn launches(placed: &Placed) -> Vec<Step> {
     placed.actors.iter().map(for_actor).collect()
 }
 
+/// Writes the images of the run's `screenshot` steps to its output folder, and returns their paths.
 pub fn save_screenshots(context: &Context, run: &Run) -> Result<Vec<PathBuf>> {
-    let (timeline, mut saved) = (run.timeline(), Vec::new());
+    let timeline = run.timeline();
+    let mut saved = Vec::new();
     for span in &timeline.steps {
         let Action::Screenshot { name } = &span.step.action else {
             continue;

@@ -1,4 +1,4 @@
-//! Which app a script runs against.
+//! Decides which app each script runs against.
 
 use std::collections::BTreeMap;
 
@@ -8,68 +8,53 @@ use url::{Position, Url};
 
 use crate::script::Script;
 
+const ADD_APP_HINT: &str = "add `app:` with the app's id";
+const ADD_URL_HINT: &str = "pass --url, or add `url:` to the script";
+
 /// A script with its target.
 pub struct Placed {
     pub script: Script,
     pub target: Target,
-    /// Where each of the script's actors starts.
+    /// The name and the starting target of each of the script's actors.
     pub actors: Vec<(String, Target)>,
 }
 
 impl Placed {
-    /// Scripts that do not say where their app is, and are not told by `given`, get the project's.
+    /// Places each script. One that gets no app from its own text or from `given` (the value of
+    /// `--url`) runs against the project's app.
     pub async fn all(
         launcher: &Launcher,
         scripts: Vec<Script>,
         given: Option<&str>,
     ) -> Result<Vec<Self>> {
-        let (mut placed, mut found) = (Vec::new(), BTreeMap::new());
+        let mut placed = Vec::new();
+        let mut project_targets = BTreeMap::new();
         for mut script in scripts {
-            let own = script
-                .url
-                .as_ref()
-                .or(script.actors.first().and_then(|actor| actor.url.as_ref()));
-            let is_native = script
-                .platform
-                .is_some_and(|platform| platform != Platform::Web);
             let mut url = given.map(str::to_owned);
-            let lacks_app = if is_native {
-                script.app.is_none() || launcher.names_app()
-            } else {
-                url.is_none()
-            };
-            if let Some(own) = own.and_then(|own| address(own).ok()).filter(|_| !is_native) {
-                url = if url.is_none() {
-                    launcher.stand_in_for(&own).await?
-                } else {
-                    url
-                };
-            } else if lacks_app {
-                let wanted = script.platform.or(own.map(|_| Platform::Web));
-                let target = match found.get(&wanted) {
-                    Some(target) => Target::clone(target),
-                    None => launcher
-                        .target_on(wanted)
-                        .await
-                        .map_err(|error| match error.code {
-                            FailureCode::TargetNotFound => unplaced(&script),
-                            _ => error,
-                        })?,
-                };
-                found.insert(wanted, target.clone());
+            let mut needs_project_app = false;
+            if native_platform(&script).is_some() {
+                needs_project_app = script.app.is_none() || launcher.names_app();
+            } else if url.is_none() {
+                match declared_url(&script).map(parse_web_url) {
+                    Some(Ok(declared)) => url = launcher.stand_in_for(&declared).await?,
+                    _ => needs_project_app = true,
+                }
+            }
+            if needs_project_app {
+                let target = project_target(launcher, &script, &mut project_targets).await?;
                 script.platform = Some(target.platform());
-                *(if target.url().is_some() {
-                    &mut url
+                if target.url().is_some() {
+                    url = Some(target.to_string());
                 } else {
-                    &mut script.app
-                }) = Some(target.to_string());
+                    script.app = Some(target.to_string());
+                }
             }
             placed.push(Self::new(script, url.as_deref())?);
         }
         Ok(placed)
     }
 
-    /// A gate has one target, on whose origin a web script keeps its own path.
+    /// Places a script on a gate's single target. A web script keeps its own path on that origin.
     pub fn on(script: Script, target: &Target) -> Result<Self> {
         match target.url() {
             Some(url) if script.url.is_some() => {
@@ -84,58 +69,43 @@ impl Placed {
         }
     }
 
-    /// `given` is `--url`.
-    pub fn new(mut script: Script, given: Option<&str>) -> Result<Self> {
-        let in_script = |error: Error| Error {
+    /// Places a script on the app that it declares, or on `given`, the value of `--url`.
+    fn new(mut script: Script, given: Option<&str>) -> Result<Self> {
+        let with_path = |error: Error| Error {
             message: format!("{}: {error}", script.path.display()),
             ..error
         };
-        if let Some(platform) = script
-            .platform
-            .filter(|platform| *platform != Platform::Web)
-        {
-            let app = script
-                .app
-                .as_deref()
-                .ok_or_else(|| in_script(no_target("add `app:` with the app's id")))?;
+        if let Some(platform) = native_platform(&script) {
+            let Some(app) = &script.app else {
+                return Err(with_path(no_target(ADD_APP_HINT)));
+            };
             return Ok(Self {
-                target: Target::recorded(platform, app).map_err(in_script)?,
+                target: Target::recorded(platform, app).map_err(with_path)?,
                 script,
                 actors: Vec::new(),
             });
         }
-        let own = script
-            .url
-            .as_ref()
-            .or(script.actors.first().and_then(|actor| actor.url.as_ref()));
-        let own = own.map(|url| script.secrets.reveal(url).into_owned());
-        let start = start_page(own.as_deref(), given).map_err(in_script)?;
-        let home = own
-            .and_then(|own| address(&own).ok())
-            .unwrap_or_else(|| start.clone());
+
+        let declared = declared_url(&script).map(|url| script.secrets.reveal(url).into_owned());
+        let start = start_page(declared.as_deref(), given).map_err(with_path)?;
+        let home = match declared.as_deref().map(parse_web_url) {
+            Some(Ok(url)) => url,
+            _ => start.clone(),
+        };
         let mut actors = Vec::new();
         for actor in &script.actors {
-            let mut url = actor.url.as_ref().map_or(start.to_string(), |url| {
-                script.secrets.reveal(url).into_owned()
-            });
+            let mut url = match &actor.url {
+                Some(url) => script.secrets.reveal(url).into_owned(),
+                None => start.to_string(),
+            };
             move_origin(&mut url, &home, &start);
-            actors.push((
-                actor.name.clone(),
-                Target::web(&start.join(&url).map_or(url, String::from)).map_err(in_script)?,
-            ));
-        }
-        for step in script
-            .setup
-            .iter_mut()
-            .chain(&mut script.steps)
-            .chain(&mut script.teardown)
-        {
-            match &mut step.action {
-                Action::Open { url } | Action::AssertUrl { url } => move_origin(url, &home, &start),
-                Action::Request(request) => move_origin(&mut request.path, &home, &start),
-                _ => {}
+            if let Ok(absolute) = start.join(&url) {
+                url = absolute.into();
             }
+            let target = Target::web(&url).map_err(with_path)?;
+            actors.push((actor.name.clone(), target));
         }
+        move_step_urls(&mut script, &home, &start);
         Ok(Self {
             script,
             target: Target::web(start.as_str())?,
@@ -144,37 +114,82 @@ impl Placed {
     }
 }
 
-/// A bare origin in `given` keeps the script's own path, query and fragment.
-fn start_page(own: Option<&str>, given: Option<&str>) -> Result<Url> {
-    let Some(given) = given else {
-        let own = own.filter(|own| !own.starts_with('/'));
-        return address(own.ok_or_else(|| no_target("pass --url, or add `url:` to the script"))?);
+/// Returns the script's platform, unless that is the web or is not stated.
+fn native_platform(script: &Script) -> Option<Platform> {
+    script
+        .platform
+        .filter(|platform| *platform != Platform::Web)
+}
+
+/// Returns the script's `url`, or else that of its first actor.
+fn declared_url(script: &Script) -> Option<&str> {
+    match &script.url {
+        Some(url) => Some(url),
+        None => script.actors.first()?.url.as_deref(),
+    }
+}
+
+/// Finds the project's app for the script's platform. `cache` keeps the answer for other scripts.
+async fn project_target(
+    launcher: &Launcher,
+    script: &Script,
+    cache: &mut BTreeMap<Option<Platform>, Target>,
+) -> Result<Target> {
+    let mut platform = script.platform;
+    if platform.is_none() && declared_url(script).is_some() {
+        platform = Some(Platform::Web);
+    }
+    if let Some(target) = cache.get(&platform) {
+        return Ok(target.clone());
+    }
+    let target = match launcher.target_on(platform).await {
+        Ok(target) => target,
+        Err(error) if error.code == FailureCode::TargetNotFound => {
+            return Err(no_project_target(script));
+        }
+        Err(error) => return Err(error),
     };
-    let given = address(given)?;
-    Ok(match own.map(|own| (own, address(own))) {
-        Some((_, Ok(own))) if &given[Position::BeforePath..] == "/" => on_origin(&own, &given),
-        Some((path, Err(_))) => given.join(path).unwrap_or(given),
-        _ => given,
-    })
+    cache.insert(platform, target.clone());
+    Ok(target)
 }
 
-fn address(text: &str) -> Result<Url> {
-    let target = Target::parse(text)
-        .ok()
-        .and_then(|target| target.url().cloned());
-    target.ok_or_else(|| {
-        Error::input(
-            FailureCode::TargetInvalid,
-            format!("{text:?} is not an http or https URL"),
-        )
-        .hint("write it like http://127.0.0.1:8000")
-    })
+/// Chooses the first page. If `given` is a bare origin, the script keeps its path, query and
+/// fragment.
+fn start_page(declared: Option<&str>, given: Option<&str>) -> Result<Url> {
+    let Some(given) = given else {
+        return match declared {
+            Some(url) if !url.starts_with('/') => parse_web_url(url),
+            _ => Err(no_target(ADD_URL_HINT)),
+        };
+    };
+    let given = parse_web_url(given)?;
+    let Some(declared) = declared else {
+        return Ok(given);
+    };
+    let is_bare_origin = &given[Position::BeforePath..] == "/";
+    match parse_web_url(declared) {
+        Ok(url) if is_bare_origin => Ok(on_origin(&url, &given)),
+        Ok(_) => Ok(given),
+        // The script declares only a path.
+        Err(_) => Ok(given.join(declared).unwrap_or(given)),
+    }
 }
 
-fn unplaced(script: &Script) -> Error {
+fn parse_web_url(text: &str) -> Result<Url> {
+    if let Ok(target) = Target::parse(text)
+        && let Some(url) = target.url()
+    {
+        return Ok(url.clone());
+    }
+    let message = format!("{text:?} is not an http or https URL");
+    Err(Error::input(FailureCode::TargetInvalid, message)
+        .hint("write it like http://127.0.0.1:8000"))
+}
+
+fn no_project_target(script: &Script) -> Error {
     let error = no_target(match script.platform {
-        Some(Platform::Android | Platform::Ios) => "add `app:` with the app's id",
-        _ => "pass --url, or add `url:` to the script",
+        Some(Platform::Android | Platform::Ios) => ADD_APP_HINT,
+        _ => ADD_URL_HINT,
     });
     Error {
         message: format!(
@@ -202,16 +217,58 @@ fn on_origin(url: &Url, other: &Url) -> Url {
     Url::parse(&moved).unwrap_or_else(|_| other.clone())
 }
 
-/// Whole URLs on the script's own origin follow the script to the origin where it runs.
+fn move_step_urls(script: &mut Script, home: &Url, start: &Url) {
+    let steps = script
+        .setup
+        .iter_mut()
+        .chain(&mut script.steps)
+        .chain(&mut script.teardown);
+    for step in steps {
+        match &mut step.action {
+            Action::Open { url } | Action::AssertUrl { url } => move_origin(url, home, start),
+            Action::Request(request) => move_origin(&mut request.path, home, start),
+            _ => {}
+        }
+    }
+}
+
+/// Moves an absolute URL on the script's own origin, `home`, to the origin where the script runs.
 fn move_origin(text: &mut String, home: &Url, start: &Url) {
-    if let Some(url) = Url::parse(text)
-        .ok()
-        .filter(|url| url.origin() == home.origin())
+    if let Ok(url) = Url::parse(text)
+        && url.origin() == home.origin()
     {
-        *text = format!(
-            "{}{}",
-            start.origin().ascii_serialization(),
-            &url[Position::BeforePath..]
+        let origin = start.origin().ascii_serialization();
+        *text = format!("{origin}{}", &url[Position::BeforePath..]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn start(declared: &str, given: &str) -> String {
+        start_page(Some(declared), Some(given)).unwrap().into()
+    }
+
+    #[test]
+    fn a_bare_origin_keeps_the_scripts_path() {
+        assert_eq!(
+            start("http://a.test/cart?x=1", "http://b.test"),
+            "http://b.test/cart?x=1"
         );
+    }
+
+    #[test]
+    fn a_url_with_a_path_replaces_the_scripts_url() {
+        assert_eq!(
+            start("http://a.test/cart", "http://b.test/shop"),
+            "http://b.test/shop"
+        );
+    }
+
+    #[test]
+    fn a_path_alone_is_no_target() {
+        let error = start_page(Some("/cart"), None).unwrap_err();
+        assert_eq!(error.code, FailureCode::TargetRequired);
     }
 }

@@ -1,5 +1,7 @@
-//! When a locator stops matching, proposes the element most like the one it matched in the last passing run.
-//! A proposal is only ever shown: the step has failed, and no script is changed.
+//! Proposes a replacement for a locator that no longer matches.
+//!
+//! The proposal is the element most like the one that the locator matched in the last passing run.
+//! It is only shown: the step still fails, and no script is changed.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -17,8 +19,9 @@ use crate::script;
 /// How many of the project's newest script runs are searched for a passing one.
 const MAX_RUNS_SEARCHED: usize = 2000;
 const MIN_RESEMBLANCE: f64 = 0.45;
-/// An element this far from where the old one stood gains nothing by its place.
+/// The distance from the old element at which position no longer adds to the score.
 const FAR_PIXELS: f64 = 400.0;
+/// How many characters of a text are compared.
 const MAX_COMPARED: usize = 200;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -52,57 +55,51 @@ impl fmt::Display for Proposal {
     }
 }
 
-/// For the first failed step of a script's run. Whatever cannot be read gives no proposal.
+/// Makes a proposal for the run's first failed step. Returns `None` if anything cannot be read.
 pub fn propose(context: &Context, run: &Run) -> Option<Proposal> {
     let timeline = run.timeline();
     let failed = timeline.steps.iter().find(|span| {
         span.result
-            .is_some_and(|it| it.status == StepStatus::Failed)
+            .is_some_and(|result| result.status == StepStatus::Failed)
     })?;
-    let (action, now) = (
-        &failed.step.action,
-        run.observed(failed.result?.observation?).ok()?,
-    );
-    let lost = action
-        .locators()
-        .into_iter()
-        .find(|it| locate::resolve(it, &now, Need::of(action)).is_none())?;
+    let action = &failed.step.action;
     if matches!(action, Action::AssertAbsent { .. }) {
         return None;
     }
-    let passing = last_passing(context, run)?;
-    let uses_it = |span: &&StepSpan<'_>| span.step.action.locators().contains(&lost);
-    let occurrence = timeline.steps[..failed.index]
+    let new_tree = run.observed(failed.result?.observation?).ok()?;
+    let broken = action
+        .locators()
+        .into_iter()
+        .find(|locator| locate::resolve(locator, &new_tree, Need::of(action)).is_none())?;
+
+    // A script may use a locator several times, so the same use is looked up in the passing run.
+    let uses_locator = |span: &&StepSpan<'_>| span.step.action.locators().contains(&broken);
+    let earlier_uses = timeline.steps[..failed.index]
         .iter()
-        .filter(uses_it)
+        .filter(uses_locator)
         .count();
-    let earlier = passing.timeline();
-    let span = earlier
-        .steps
-        .iter()
-        .filter(uses_it)
-        .take(occurrence + 1)
-        .last()?;
-    let then = passing
-        .observed(
-            span.aimed()
-                .map(|aimed| aimed.observation)
-                .or(span.result?.observation)?,
-        )
-        .ok()?;
-    let was = locate::resolve(lost, &then, Need::of(&span.step.action))?;
-    let (element, resemblance) = most_alike(&then, was, &now)?;
-    let locator = locate::describe(&now, element);
+    let passing_run = last_passing(context, run)?;
+    let passing_timeline = passing_run.timeline();
+    let passing_uses = passing_timeline.steps.iter().filter(uses_locator);
+    let passed = passing_uses.take(earlier_uses + 1).last()?;
+
+    let aimed_at = passed.aimed().map(|aimed| aimed.observation);
+    let observation = aimed_at.or(passed.result?.observation)?;
+    let old_tree = passing_run.observed(observation).ok()?;
+    let old_index = locate::resolve(broken, &old_tree, Need::of(&passed.step.action))?;
+    let (new_index, resemblance) = most_alike(&old_tree, old_index, &new_tree)?;
+    let locator = locate::describe(&new_tree, new_index);
     Some(Proposal {
-        was: then.elements[was].summary(),
-        passing_run_id: passing.id().to_owned(),
-        element: now.elements[element].summary(),
+        was: old_tree.elements[old_index].summary(),
+        passing_run_id: passing_run.id().to_owned(),
+        element: new_tree.elements[new_index].summary(),
         selector: script::write_selector(&locator),
         locator,
         resemblance: (resemblance * 100.0).round() / 100.0,
     })
 }
 
+/// Finds the newest passing run of the same script on the same platform.
 fn last_passing(context: &Context, run: &Run) -> Option<Run> {
     let own = run.provenance();
     let entries = context.catalogue.list().into_iter();
@@ -118,67 +115,81 @@ fn last_passing(context: &Context, run: &Run) -> Option<Run> {
     passing?.open().ok()
 }
 
-/// An element that stood beside the old one and is still there is not what the old one became.
-fn most_alike(then: &Tree, was: usize, now: &Tree) -> Option<(usize, f64)> {
-    let identity = |it: &Element| {
-        (
-            it.role.clone(),
-            it.name().to_owned(),
-            it.id.clone(),
-            it.test_id.clone(),
-        )
-    };
-    let old = &then.elements[was];
-    let bystanders: HashSet<_> = then
-        .elements
-        .iter()
-        .map(identity)
-        .filter(|it| *it != identity(old))
-        .collect();
-    let candidates = now.elements.iter().enumerate().filter(|(_, element)| {
-        element.is_control() == old.is_control()
-            && element.editable == old.editable
-            && !bystanders.contains(&identity(element))
-    });
-    let scored = candidates.map(|(index, element)| (index, resemblance(old, element)));
-    scored
-        .filter(|(_, score)| *score >= MIN_RESEMBLANCE)
-        .min_by(|a, b| b.1.total_cmp(&a.1))
+/// Returns the index and the score of the new element that most resembles the old one.
+///
+/// An element that already existed beside the old one cannot be its replacement.
+fn most_alike(old_tree: &Tree, old_index: usize, new_tree: &Tree) -> Option<(usize, f64)> {
+    let old = &old_tree.elements[old_index];
+    let mut others: HashSet<_> = old_tree.elements.iter().map(identity).collect();
+    others.remove(&identity(old));
+
+    let mut best = None;
+    for (index, element) in new_tree.elements.iter().enumerate() {
+        let is_same_kind =
+            element.is_control() == old.is_control() && element.editable == old.editable;
+        if !is_same_kind || others.contains(&identity(element)) {
+            continue;
+        }
+        let score = resemblance(old, element);
+        if score >= MIN_RESEMBLANCE && best.is_none_or(|(_, best_score)| score > best_score) {
+            best = Some((index, score));
+        }
+    }
+    best
 }
 
-/// A weighted mean over the traits that the old element had.
+fn identity(element: &Element) -> [&str; 4] {
+    [&element.role, element.name(), &element.id, &element.test_id]
+}
+
+/// Scores two elements from 0 to 1, as a weighted mean over the properties that the old one had.
 fn resemblance(old: &Element, new: &Element) -> f64 {
-    let short = |text: &str| fold(&text.chars().take(MAX_COMPARED).collect::<String>());
-    let alike = |old: &str, new: &str| {
-        (!old.is_empty()).then(|| strsim::sorensen_dice(&short(old), &short(new)))
-    };
-    let same = |old: &str, new: &str| (!old.is_empty()).then_some(f64::from(old == new));
-    let field_name = |element: &Element| {
-        element
-            .field
-            .as_ref()
-            .map(|field| field.name.clone())
-            .unwrap_or_default()
-    };
-    let (from, to) = (old.bounds.center(), new.bounds.center());
-    let distance = (f64::from(from.x) - f64::from(to.x)).hypot(f64::from(from.y) - f64::from(to.y));
-    let traits = [
-        (3.0, alike(&old.test_id, &new.test_id)),
-        (3.0, alike(&old.id, &new.id)),
-        (3.0, alike(old.name(), new.name())),
-        (2.0, alike(&field_name(old), &field_name(new))),
-        (2.0, alike(&old.href, &new.href)),
-        (2.0, same(&old.role, &new.role)),
-        (1.0, same(&old.class, &new.class)),
-        (2.0, Some(1.0 - (distance / FAR_PIXELS).min(1.0))),
+    let weighted_scores = [
+        (3.0, similarity(&old.test_id, &new.test_id)),
+        (3.0, similarity(&old.id, &new.id)),
+        (3.0, similarity(old.name(), new.name())),
+        (2.0, similarity(field_name(old), field_name(new))),
+        (2.0, similarity(&old.href, &new.href)),
+        (2.0, equality(&old.role, &new.role)),
+        (1.0, equality(&old.class, &new.class)),
+        (2.0, Some(proximity(old, new))),
     ];
-    let present = || {
-        traits
-            .iter()
-            .filter_map(|(weight, score)| Some((weight, (*score)?)))
-    };
-    present().map(|(weight, score)| weight * score).sum::<f64>()
-        / present().map(|(weight, _)| weight).sum::<f64>()
+    let mut total = 0.0;
+    let mut total_weight = 0.0;
+    for (weight, score) in weighted_scores {
+        if let Some(score) = score {
+            total += weight * score;
+            total_weight += weight;
+        }
+    }
+    total / total_weight
+}
+
+fn similarity(old: &str, new: &str) -> Option<f64> {
+    if old.is_empty() {
+        return None;
+    }
+    let normalise = |text: &str| fold(&text.chars().take(MAX_COMPARED).collect::<String>());
+    Some(strsim::sorensen_dice(&normalise(old), &normalise(new)))
+}
+
+fn equality(old: &str, new: &str) -> Option<f64> {
+    if old.is_empty() {
+        return None;
+    }
+    Some(if old == new { 1.0 } else { 0.0 })
+}
+
+fn proximity(old: &Element, new: &Element) -> f64 {
+    let from = old.bounds.center();
+    let to = new.bounds.center();
+    let horizontal = f64::from(from.x) - f64::from(to.x);
+    let vertical = f64::from(from.y) - f64::from(to.y);
+    1.0 - (horizontal.hypot(vertical) / FAR_PIXELS).min(1.0)
+}
+
+fn field_name(element: &Element) -> &str {
+    element.field.as_ref().map_or("", |field| &field.name)
 }
 
 #[cfg(test)]
@@ -209,10 +220,8 @@ mod tests {
 
     #[test]
     fn a_renamed_button_is_proposed_even_if_a_neighbour_reads_more_alike() {
-        let (then, now) = (
-            buttons(&["Save as", "Save"]),
-            buttons(&["Save as", "Apply"]),
-        );
+        let then = buttons(&["Save as", "Save"]);
+        let now = buttons(&["Save as", "Apply"]);
         assert_eq!(most_alike(&then, 1, &now).unwrap().0, 1);
     }
 

@@ -1,9 +1,10 @@
-//! What `run` answers.
+//! The results of `run`, for the suite and for each script.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
+use retap_engine::target::doctor::video_notice;
 use retap_store::{Error, Provenance, Result, Run};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +12,6 @@ use serde::Serialize;
 use super::Proposal;
 use crate::inspect::diff::{self, Diff};
 use crate::inspect::verdict::{PrimaryFailure, Status, Verdict};
-use crate::report::junit::{Case, Remark, RemarkKind, Suite};
 use crate::script::{Guarantee, Kind};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -52,10 +52,10 @@ pub struct ScriptResult {
     /// What its `screenshot` steps saved.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub screenshots: Vec<PathBuf>,
-    /// Set if its last attempt has no video. A suite tells it once, among its warnings.
+    /// Why the last attempt has no video. A suite reports this once, among its warnings.
     #[serde(skip)]
     pub video_notice: Option<String>,
-    /// What cut its last attempt short, if the app is not to blame.
+    /// The error that cut the last attempt short, if the app did not cause it.
     #[serde(skip)]
     pub error: Option<Error>,
 }
@@ -69,11 +69,12 @@ pub struct FailedAttempt {
 
 impl SuiteResult {
     pub(super) fn new(results: Vec<ScriptResult>, mut warnings: Vec<String>) -> Self {
-        warnings.extend(
-            results
-                .iter()
-                .find_map(|result| result.video_notice.clone()),
-        );
+        if let Some(notice) = results
+            .iter()
+            .find_map(|result| result.video_notice.clone())
+        {
+            warnings.push(notice);
+        }
         let failed = results.iter().find(|result| !result.verdict.passed());
         let named = failed.or(results.last()).map(|result| &result.verdict);
         Self {
@@ -89,19 +90,8 @@ impl SuiteResult {
         }
     }
 
-    /// If an error stopped every script, that error is the whole answer.
-    pub(super) fn unless_nothing_ran(self) -> Result<Self> {
-        let errors: Option<Vec<_>> = self
-            .results
-            .iter()
-            .map(|result| result.error.clone())
-            .collect();
-        errors
-            .and_then(|errors| errors.into_iter().next())
-            .map_or(Ok(self), Err)
-    }
-
-    /// A step that failed outranks a script that could not run.
+    /// Returns the process's exit code. A failed step takes priority over a script that could not
+    /// run.
     pub fn exit_code(&self) -> u8 {
         let failed = self
             .results
@@ -114,8 +104,19 @@ impl SuiteResult {
     }
 }
 
+/// Returns the first error if every run was stopped by one. That error then replaces the results.
+pub(crate) fn error_if_all_stopped<'a>(
+    errors: impl IntoIterator<Item = Option<&'a Error>>,
+) -> Option<Error> {
+    let mut first = None;
+    for error in errors {
+        first.get_or_insert(error?);
+    }
+    first.cloned()
+}
+
 impl ScriptResult {
-    /// As much as the runs of a script's attempts tell. There must be one at least.
+    /// Builds as much of a result as the attempts' logs hold. There must be at least one attempt.
     pub(crate) fn of(context: &Context, attempts: &[Run]) -> Result<Self> {
         let mut verdicts = attempts
             .iter()
@@ -124,27 +125,25 @@ impl ScriptResult {
         let verdict = verdicts
             .pop()
             .ok_or_else(|| Error::internal("a script has a result but no run"))?;
-        let failed = |it: Verdict| {
-            Some(FailedAttempt {
-                run_id: it.run_id,
-                primary_failure: it.primary_failure?,
-            })
-        };
-        let failed_attempts: Vec<_> = verdicts.into_iter().filter_map(failed).collect();
+        let mut failed_attempts = Vec::new();
+        for earlier in verdicts {
+            if let Some(primary_failure) = earlier.primary_failure {
+                failed_attempts.push(FailedAttempt {
+                    run_id: earlier.run_id,
+                    primary_failure,
+                });
+            }
+        }
         let flaky = verdict.passed() && !failed_attempts.is_empty();
-        let file = |run: &Run| {
-            run.path()
-                .map_or(run.id().to_owned(), |path| path.display().to_string())
-        };
         let diff = match attempts {
-            [.., failed, passed] if flaky => Some(diff::compare(
-                context,
-                &diff::Request {
-                    before: file(passed),
-                    after: file(failed),
+            [.., failed, passed] if flaky => {
+                let request = diff::Request {
+                    before: path_or_id(passed),
+                    after: path_or_id(failed),
                     out: None,
-                },
-            )?),
+                };
+                Some(diff::compare(context, &request)?)
+            }
             _ => None,
         };
         Ok(Self {
@@ -159,129 +158,67 @@ impl ScriptResult {
             proposal: None,
             contract: None,
             screenshots: Vec::new(),
-            video_notice: attempts
-                .last()
-                .and_then(retap_engine::target::doctor::video_notice),
+            video_notice: attempts.last().and_then(video_notice),
             error: None,
         })
     }
 
-    /// As in `step 3, tap "Save": nothing matches "Save"`.
+    /// Describes the failure, as in `step 3, tap "Save": nothing matches "Save"`.
     pub fn failure_sentence(&self) -> Option<String> {
         let message = &self.verdict.primary_failure.as_ref()?.failure.message;
-        let step = self
-            .verdict
-            .failed_step()
-            .map(|step| format!("step {}, {}: ", step.number, step.description));
-        Some(step.unwrap_or_default() + message)
+        match self.verdict.failed_step() {
+            Some(step) => Some(format!(
+                "step {}, {}: {message}",
+                step.number, step.description
+            )),
+            None => Some(message.clone()),
+        }
     }
 
-    /// For a flaky script, where the attempt that failed first differed from the one that passed.
+    /// Describes where a flaky script's failed attempt first differed from the one that passed.
     pub fn divergence_sentence(&self) -> Option<String> {
         let divergence = self.diff.as_ref()?.first_divergence.as_ref()?;
-        let cause = divergence
-            .cause
-            .as_ref()
-            .map(|cause| format!("; likely cause: {}", cause.message));
-        Some(format!(
-            "at {}: {}{}",
-            divergence.action,
-            divergence.difference.message,
-            cause.unwrap_or_default()
-        ))
-    }
-
-    fn junit_case(&self) -> Case {
-        let flaky = self
-            .failed_attempts
-            .iter()
-            .filter(|_| self.flaky)
-            .map(|attempt| Remark {
-                kind: RemarkKind::Flaky,
-                code: attempt.primary_failure.failure.code.to_string(),
-                message: attempt.primary_failure.failure.message.clone(),
-                detail: format!(
-                    "{}\nretap diff {} {}",
-                    self.divergence_sentence().unwrap_or_default(),
-                    self.verdict.run_id,
-                    attempt.run_id
-                ),
-            });
-        let failure = self.verdict.primary_failure.as_ref().map(|primary| {
-            let lines = [
-                self.failure_sentence(),
-                self.verdict
-                    .failed_step()
-                    .and_then(|step| Some(format!("at {}", step.source.as_ref()?))),
-                primary
-                    .failure
-                    .expected
-                    .as_ref()
-                    .map(|expected| format!("expected: {expected}")),
-                primary
-                    .failure
-                    .actual
-                    .as_ref()
-                    .map(|actual| format!("actual: {actual}")),
-                self.proposal
-                    .as_ref()
-                    .map(|proposal| format!("proposal: {proposal}")),
-            ];
-            Remark {
-                kind: if self.verdict.was_cut_short() {
-                    RemarkKind::Error
-                } else {
-                    RemarkKind::Failure
-                },
-                code: primary.failure.code.to_string(),
-                message: primary.failure.message.clone(),
-                detail: lines.into_iter().flatten().collect::<Vec<_>>().join("\n"),
-            }
-        });
-        let mut output = format!("run {}", self.verdict.run_id);
-        for step in &self.verdict.steps {
-            write!(
-                output,
-                "\n{} {:?}: {}",
-                step.number, step.status, step.description
-            )
-            .ok();
+        let mut sentence = format!(
+            "at {}: {}",
+            divergence.action, divergence.difference.message
+        );
+        if let Some(cause) = &divergence.cause {
+            sentence += &format!("; likely cause: {}", cause.message);
         }
-        for finding in &self.verdict.findings {
-            let note = if finding.expected { " (expected)" } else { "" };
-            output += &format!(
-                "\n{} {}: {}{note}",
-                finding.severity, finding.kind, finding.title
-            );
-        }
-        Case {
-            name: self.name.clone(),
-            file: Some(self.script.display().to_string()),
-            duration_ms: self.verdict.duration_ms,
-            remarks: flaky.chain(failure).collect(),
-            output,
-        }
+        Some(sentence)
     }
 }
 
-pub(crate) fn junit_suite(name: &str, results: &[ScriptResult]) -> Suite {
-    Suite {
-        name: name.to_owned(),
-        cases: results.iter().map(ScriptResult::junit_case).collect(),
+fn path_or_id(run: &Run) -> String {
+    match run.path() {
+        Some(path) => path.display().to_string(),
+        None => run.id().to_owned(),
     }
 }
 
 impl fmt::Display for FailedAttempt {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let step = self
-            .primary_failure
-            .step_number()
-            .map(|number| format!(" at step {number}"))
-            .unwrap_or_default();
-        write!(
-            formatter,
-            "run {} failed{step}: {}",
-            self.run_id, self.primary_failure.failure.message
-        )
+        write!(formatter, "run {} failed", self.run_id)?;
+        if let Some(number) = self.primary_failure.step_number() {
+            write!(formatter, " at step {number}")?;
+        }
+        write!(formatter, ": {}", self.primary_failure.failure.message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_replaces_the_results_only_if_every_run_had_one() {
+        let first = Error::internal("first");
+        let second = Error::internal("second");
+        assert_eq!(error_if_all_stopped([Some(&first), None]), None);
+        assert_eq!(error_if_all_stopped([]), None);
+        assert_eq!(
+            error_if_all_stopped([Some(&first), Some(&second)]),
+            Some(first)
+        );
     }
 }

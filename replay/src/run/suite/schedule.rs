@@ -1,16 +1,19 @@
-//! Runs many scripts, several at once, and again if they fail.
+//! Runs scripts concurrently, and retries those that fail.
 
 use std::sync::Arc;
 
+use retap_engine::support::Context;
 use retap_engine::target::Launcher;
-use retap_store::{Error, ErrorKind, Platform, Result, Run};
-use tokio::task::JoinSet;
+use retap_store::{Ending, Error, ErrorKind, Platform, Result, Run};
+use tokio::task::{JoinSet, spawn_blocking};
+use tracing::debug;
 
 use super::perform::{perform, save_screenshots};
 use super::placement::Placed;
 use super::proposal::propose;
 use super::result::ScriptResult;
 
+/// The concurrency and the retries of a suite.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
     /// How many web scripts may run at once.
@@ -28,100 +31,177 @@ impl Default for Pace {
     }
 }
 
-/// The results are in the scripts' order. After an error that would stop any script, no more are started.
+/// A script whose task has ended.
+struct Finished {
+    position: usize,
+    used_device: bool,
+    outcome: Result<ScriptResult>,
+}
+
+/// Runs the scripts and returns their results in the same order.
+///
+/// Only one script uses a device at a time. After an error that would stop every script, no more
+/// are started.
 pub(crate) async fn perform_all(
     launcher: &Arc<Launcher>,
     scripts: Vec<Placed>,
     pace: Pace,
 ) -> Result<Vec<ScriptResult>> {
     let total = scripts.len();
-    let (mut waiting, mut running) = (scripts.into_iter().enumerate().peekable(), JoinSet::new());
-    let (mut results, mut fatal, mut is_device_busy) = (Vec::new(), None, false);
-    let needs_device = |placed: &Placed| placed.target.platform() != Platform::Web;
+    debug!(
+        total,
+        jobs = pace.jobs,
+        retries = pace.retries,
+        "running a suite"
+    );
+    let reports_steps = total == 1;
+    let mut waiting = scripts.into_iter().enumerate().peekable();
+    let mut running = JoinSet::new();
+    let mut results = Vec::new();
+    let mut fatal_error = None;
+    let mut is_device_busy = false;
     loop {
-        while fatal.is_none() && running.len() < pace.jobs {
-            let Some((position, placed)) =
-                waiting.next_if(|(_, it)| !(is_device_busy && needs_device(it)))
-            else {
+        while fatal_error.is_none() && running.len() < pace.jobs {
+            if let Some((position, next)) = waiting.peek()
+                && is_device_busy
+                && needs_device(next)
+            {
+                debug!(script = position + 1, "the script waits for the device");
+                break;
+            }
+            let Some((position, placed)) = waiting.next() else {
                 break;
             };
-            let (launcher, holds_device) = (Arc::clone(launcher), needs_device(&placed));
-            is_device_busy |= holds_device;
+            let used_device = needs_device(&placed);
+            if used_device {
+                is_device_busy = true;
+            }
+            debug!(
+                script = position + 1,
+                running = running.len(),
+                "starting a script"
+            );
+            let launcher = Arc::clone(launcher);
             running.spawn(async move {
-                (
+                let outcome =
+                    perform_with_retries(&launcher, placed, position, pace.retries, reports_steps)
+                        .await;
+                Finished {
                     position,
-                    holds_device,
-                    attempt(&launcher, placed, pace.retries, total == 1).await,
-                )
+                    used_device,
+                    outcome,
+                }
             });
         }
+
         let Some(joined) = running.join_next().await else {
             break;
         };
-        let (position, held_device, outcome) =
+        let finished =
             joined.map_err(|error| Error::internal(format!("a script broke: {error}")))?;
-        is_device_busy &= !held_device;
-        match outcome {
+        if finished.used_device {
+            is_device_busy = false;
+        }
+        match finished.outcome {
             Ok(result) => {
                 if total > 1 {
-                    let word = if result.verdict.passed() {
-                        "passed"
-                    } else {
-                        "failed"
-                    };
-                    launcher.context().progress_at(
-                        results.len() + 1,
-                        total,
-                        format!("{word} {}", result.name),
-                    );
+                    report_progress(launcher.context(), results.len() + 1, total, &result);
                 }
-                results.push((position, result));
+                results.push((finished.position, result));
             }
-            Err(error) => fatal = fatal.or(Some(error)),
+            Err(error) => {
+                debug!(script = finished.position + 1, code = %error.code, not_started = waiting.len(), "an error stops the suite");
+                fatal_error.get_or_insert(error);
+            }
         }
     }
+    if let Some(error) = fatal_error {
+        return Err(error);
+    }
     results.sort_by_key(|(position, _)| *position);
-    fatal.map_or(
-        Ok(results.into_iter().map(|(_, result)| result).collect()),
-        Err,
-    )
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
-async fn attempt(
+fn needs_device(placed: &Placed) -> bool {
+    placed.target.platform() != Platform::Web
+}
+
+fn report_progress(context: &Context, done: usize, total: usize, result: &ScriptResult) {
+    let status = if result.verdict.passed() {
+        "passed"
+    } else {
+        "failed"
+    };
+    context.progress_at(done, total, format!("{status} {}", result.name));
+}
+
+async fn perform_with_retries(
     launcher: &Launcher,
     placed: Placed,
+    position: usize,
     retries: usize,
-    narrates: bool,
+    reports_steps: bool,
 ) -> Result<ScriptResult> {
-    let (context, mut runs) = (launcher.context().clone(), Vec::<Run>::new());
-    let error = loop {
-        let (run, error) = match perform(launcher, &placed, narrates).await {
-            Ok(run) => (run, None),
-            // Such an error, as of an app that cannot be reached, may be this script's alone.
-            Err(error) => match &error.run_id {
-                Some(id) if error.kind != ErrorKind::Interrupted => {
-                    (context.catalogue.open(id)?, Some(error))
-                }
-                _ => return Err(error),
-            },
-        };
-        let has_passed = run.manifest().outcome == Some(retap_store::Ending::Completed);
+    let context = launcher.context().clone();
+    let mut runs = Vec::new();
+    let last_error = loop {
+        let outcome = perform(launcher, &placed, reports_steps).await;
+        let (run, error) = recover_run(&context, outcome)?;
+        let passed = run.manifest().outcome == Some(Ending::Completed);
         runs.push(run);
-        if has_passed || runs.len() > retries {
+        let will_retry = !passed && runs.len() <= retries;
+        debug!(
+            script = position + 1,
+            attempt = runs.len(),
+            passed,
+            will_retry,
+            error_code = error.as_ref().map(|error| error.code.as_str()),
+            "an attempt ended"
+        );
+        if !will_retry {
             break error;
         }
     };
-    let judge = move || {
-        let (script, last) = (&placed.script, runs.last().expect("it ran at least once"));
-        let mut result = ScriptResult::of(&context, &runs)?;
-        (result.kind, result.script, result.total) =
-            (script.kind, script.path.clone(), script.all_steps().count());
-        result.contract = script.contract.clone();
-        result.screenshots = save_screenshots(&context, last)?;
-        result.proposal = propose(&context, last);
-        Ok(ScriptResult { error, ..result })
-    };
-    tokio::task::spawn_blocking(judge)
+    spawn_blocking(move || result_of(&context, &placed, &runs, last_error))
         .await
         .map_err(|error| Error::internal(format!("judging broke: {error}")))?
+}
+
+/// Returns the run, together with the error that cut it short if one did.
+///
+/// Such an error, as for an unreachable app, may concern this run alone. An interruption, or an
+/// error that left no run, is returned as `Err`.
+pub(crate) fn recover_run(context: &Context, outcome: Result<Run>) -> Result<(Run, Option<Error>)> {
+    let error = match outcome {
+        Ok(run) => return Ok((run, None)),
+        Err(error) => error,
+    };
+    match &error.run_id {
+        Some(id) if error.kind != ErrorKind::Interrupted => {
+            let run = context.catalogue.open(id)?;
+            Ok((run, Some(error)))
+        }
+        _ => Err(error),
+    }
+}
+
+fn result_of(
+    context: &Context,
+    placed: &Placed,
+    runs: &[Run],
+    error: Option<Error>,
+) -> Result<ScriptResult> {
+    let script = &placed.script;
+    let last_run = runs.last().expect("a script runs at least once");
+    let from_logs = ScriptResult::of(context, runs)?;
+    Ok(ScriptResult {
+        kind: script.kind,
+        script: script.path.clone(),
+        total: script.all_steps().count(),
+        contract: script.contract.clone(),
+        screenshots: save_screenshots(context, last_run)?,
+        proposal: propose(context, last_run),
+        error,
+        ..from_logs
+    })
 }

@@ -22,7 +22,8 @@ impl Default for Shard {
 }
 
 impl Shard {
-    /// Deals the items out in turn, so that neighbours, which tend to be alike in length, are spread evenly.
+    /// Takes this shard's items round-robin, which spreads out neighbours: they tend to take
+    /// equally long.
     pub(crate) fn take<T>(self, items: Vec<T>) -> Vec<T> {
         items
             .into_iter()

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use retap_engine::platform::android;
 use retap_engine::support::Context;
 use retap_store::{Platform, Result, Step};
 use schemars::JsonSchema;
@@ -19,7 +20,7 @@ pub struct ValidateRequest {
     /// Scripts that are not on disk; see [`Script::parse`].
     pub inline: Vec<Script>,
     pub bindings: Bindings,
-    /// Give the compiled steps too.
+    /// Whether to include the compiled steps in the result.
     pub compile: bool,
 }
 
@@ -51,6 +52,7 @@ pub struct Valid {
     pub needs: Vec<String>,
 }
 
+/// Loads the named scripts and configuration files, and describes each script.
 pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validation> {
     let bindings = Bindings {
         project: context.project().dir.clone(),
@@ -60,38 +62,44 @@ pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validatio
         .into_iter()
         .partition(|path| ProjectConfig::is_its_file(path) || is_journey_config(path));
     for config in &configs {
-        match is_journey_config(config) {
-            true => drop(retap_engine::platform::android::Config::read(config)?),
-            false => drop(ProjectConfig::of(config.parent().unwrap_or(Path::new("")))?),
+        if is_journey_config(config) {
+            android::Config::read(config)?;
+        } else {
+            ProjectConfig::of(config.parent().unwrap_or(Path::new("")))?;
         }
     }
-    let scripts = load_all(&paths, &bindings)?;
+    let mut scripts = load_all(&paths, &bindings)?;
+    scripts.extend(request.inline);
     let results = scripts
         .into_iter()
-        .chain(request.inline)
-        .map(|script| Valid {
-            total: script.all_steps().count(),
-            steps: script
-                .all_steps()
-                .filter(|_| request.compile)
-                .cloned()
-                .collect(),
-            needs: script
-                .unmet
-                .into_iter()
-                .map(|error| error.message)
-                .collect(),
-            script: script.path,
-            name: script.name,
-            kind: script.kind,
-            platform: script.platform,
-            warnings: script.warnings,
-        });
+        .map(|script| Valid::of(script, request.compile));
     Ok(Validation {
         status: Status::Passed,
         results: results.collect(),
         configs,
     })
+}
+
+impl Valid {
+    fn of(script: Script, with_steps: bool) -> Self {
+        let total = script.all_steps().count();
+        let steps = if with_steps {
+            script.all_steps().cloned().collect()
+        } else {
+            Vec::new()
+        };
+        let needs = script.unmet.into_iter().map(|error| error.message);
+        Self {
+            script: script.path,
+            name: script.name,
+            kind: script.kind,
+            platform: script.platform,
+            total,
+            steps,
+            warnings: script.warnings,
+            needs: needs.collect(),
+        }
+    }
 }
 
 fn is_journey_config(path: &Path) -> bool {

@@ -1,4 +1,7 @@
-//! Format 1 matched inside words and took the first of several controls. Its runs must still replay as they went.
+//! Adapts the steps of format 1 recordings to the current locator rules.
+//!
+//! Format 1 matched inside words and took the first of several matching controls. Its runs must
+//! still replay as they were recorded.
 
 use retap_engine::screen::assertions;
 use retap_engine::screen::locate::{self, Need};
@@ -6,8 +9,8 @@ use retap_store::{Action, Result, Run, StepSpan};
 
 const LAST_FORMAT_WITH_LOOSE_MATCHING: u32 = 1;
 
-/// The action that does under today's rules what a step that passed did in the recording.
-pub(super) fn as_it_went(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
+/// Returns an action that has, under the current rules, the effect that a passed step had.
+pub(super) fn equivalent_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
     let mut action = span.step.action.clone();
     if run.manifest().format > LAST_FORMAT_WITH_LOOSE_MATCHING {
         return Ok(action);

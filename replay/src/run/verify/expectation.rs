@@ -1,4 +1,6 @@
-//! What a replayed step must do to count as the recorded one: show its screen, send its writes and raise no new fault.
+//! Checks a replayed step against the recorded one.
+//!
+//! The step must show the same screen, send the same writes and raise no new fault.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,10 +16,11 @@ use retap_store::{
     Authority, Error, EventKind, Failure, FailureCode, Finding, Hash, Logged, Recorder, Result,
     Run, Severity, Signal, Tree, lock,
 };
+use tracing::debug;
 
-use super::legibility;
+use super::legibility::{self, Rendered};
 use super::replay::Mode;
-use super::script::Recorded;
+use super::script::RecordedStep;
 use crate::inspect::compare::{Comparison, Fact, History};
 use crate::support::pictures;
 
@@ -26,8 +29,8 @@ const MAX_RETAKES: usize = 3;
 const MAX_LINES_SHOWN: usize = 12;
 const MAX_LINE_LENGTH: usize = 200;
 
-/// Knows both runs, for the whole of a replay.
-pub(super) struct Referee {
+/// The state of the comparison between a recording and its replay, shared by all steps.
+pub(super) struct ReplayChecker {
     pub mode: Mode,
     recording: Arc<Run>,
     recorded: History,
@@ -41,11 +44,11 @@ struct ReplayState {
     history: History,
     /// The first finding that the recording does not have.
     new_fault: Option<Finding>,
-    /// An expectation cannot return an error, so the first waits here.
+    /// The first error in reading a log. It is kept here because an expectation cannot return one.
     error: Option<Error>,
 }
 
-impl Referee {
+impl ReplayChecker {
     pub fn new(recording: &Arc<Run>, recorder: &Recorder, mode: Mode) -> Result<Self> {
         let recorded = History::of(Arc::clone(recording))?;
         let mut history = History::following(recorder)?;
@@ -82,17 +85,21 @@ impl Referee {
         }
     }
 
-    /// Reads the replay's new events and asks a question about it.
-    fn ask(
+    /// Reads the replay's new events and runs a check. An error is kept for `check_health`.
+    fn check(
         &self,
-        question: impl FnOnce(&ReplayState) -> Result<Option<Failure>>,
+        check: impl FnOnce(&ReplayState) -> Result<Option<Failure>>,
     ) -> Option<Failure> {
         let mut replay = lock(&self.replay);
-        let answer = self.catch_up(&mut replay).and_then(|()| question(&replay));
-        answer.unwrap_or_else(|error| {
-            replay.error.get_or_insert(error);
-            None
-        })
+        let outcome = self.catch_up(&mut replay).and_then(|()| check(&replay));
+        match outcome {
+            Ok(failure) => failure,
+            Err(error) => {
+                debug!(code = %error.code, "a log could not be read for the comparison");
+                replay.error.get_or_insert(error);
+                None
+            }
+        }
     }
 
     fn catch_up(&self, replay: &mut ReplayState) -> Result<()> {
@@ -122,21 +129,22 @@ impl Referee {
     }
 
     fn is_new_fault(&self, finding: &Finding) -> bool {
-        // A new build that lacks one of its own files is broken, however mild that finding is elsewhere.
-        let is_grave =
+        // A new build that lacks one of its own files is broken, whatever the finding's severity.
+        let is_severe =
             finding.severity >= Severity::High || matches!(self.mode, Mode::NewFrontend { .. });
         let is_about_a_step =
             ["flow_assertion_failed", "auth_failed"].contains(&finding.kind.as_str());
-        is_grave
+        is_severe
             && !is_about_a_step
             && finding.authority == Authority::Deterministic
             && !self.recorded_findings.contains(&finding.id)
     }
 }
 
-pub(super) struct AsRecorded {
-    referee: Arc<Referee>,
-    /// Of the step, in both logs.
+/// What one replayed step must do.
+pub(super) struct StepExpectation {
+    checker: Arc<ReplayChecker>,
+    /// The step's index in both logs.
     position: usize,
     is_judged: bool,
     failed: bool,
@@ -146,10 +154,10 @@ pub(super) struct AsRecorded {
     retakes: AtomicUsize,
 }
 
-impl AsRecorded {
-    pub fn new(referee: &Arc<Referee>, position: usize, recorded: &Recorded<'_>) -> Self {
+impl StepExpectation {
+    pub fn new(checker: &Arc<ReplayChecker>, position: usize, recorded: &RecordedStep<'_>) -> Self {
         Self {
-            referee: Arc::clone(referee),
+            checker: Arc::clone(checker),
             position,
             is_judged: recorded.is_judged,
             failed: recorded.failed,
@@ -162,16 +170,16 @@ impl AsRecorded {
     }
 
     fn divergence(&self, replay: &History) -> Result<Option<Failure>> {
-        let before = self.referee.recorded.after_step(self.position);
+        let before = self.checker.recorded.after_step(self.position);
         let (Some(before), Some(after)) = (before, replay.after_step(self.position)) else {
             return Ok(None);
         };
         let comparison = Comparison { before, after };
-        if let Some(failure) = other_screen(&comparison)? {
+        if let Some(failure) = screen_difference(&comparison)? {
             return Ok(Some(failure));
         }
-        // The recorded build sends what it sent then, and the log answers it.
-        if matches!(self.referee.mode, Mode::Offline { .. }) {
+        // Offline, the recorded build runs against the log, so its writes need no comparison.
+        if matches!(self.checker.mode, Mode::Offline { .. }) {
             return Ok(None);
         }
         let differences = comparison.write_differences(["the recording", "the replay"]);
@@ -179,7 +187,7 @@ impl AsRecorded {
     }
 
     fn unanswered_request(&self) -> Option<Failure> {
-        let playbacks = self.referee.mode.playbacks().iter();
+        let playbacks = self.checker.mode.playbacks().iter();
         let unanswered: Vec<_> = playbacks
             .flat_map(|playback| playback.unanswered())
             .collect();
@@ -188,16 +196,16 @@ impl AsRecorded {
         Some(diverged(message).comparing("(no such request)", unanswered.join("\n")))
     }
 
-    fn broken_look(&self, tree: &Tree, png: &[u8]) -> Result<Option<Failure>> {
+    fn legibility_failure(&self, tree: &Tree, png: &[u8]) -> Result<Option<Failure>> {
         let Some((recorded_tree, screenshot)) = self.screen else {
             return Ok(None);
         };
-        let recording = &self.referee.recording;
-        let before = legibility::Drawn {
+        let recording = &self.checker.recording;
+        let before = Rendered {
             tree: &recording.tree(recorded_tree)?,
             picture: pictures::screenshot(recording, screenshot)?,
         };
-        let after = legibility::Drawn {
+        let after = Rendered {
             tree,
             picture: pictures::decode(png)?,
         };
@@ -206,18 +214,22 @@ impl AsRecorded {
             return Ok(None);
         }
         let message = format!("the screen {:?} is visibly broken", name::of(tree));
-        Ok(Some(
-            diverged(message).comparing("(all of it can be read)", listed(faults)),
-        ))
+        Ok(Some(diverged(message).comparing(
+            "(all of it can be read)",
+            format_lines(faults),
+        )))
     }
 }
 
-impl Expectation for AsRecorded {
+impl Expectation for StepExpectation {
     fn judge(&self, _tree: &Tree) -> Result<(), Failure> {
         if !self.is_judged {
             return Ok(());
         }
-        match self.referee.ask(|replay| self.divergence(&replay.history)) {
+        match self
+            .checker
+            .check(|replay| self.divergence(&replay.history))
+        {
             Some(failure) => Err(failure),
             None => Ok(()),
         }
@@ -231,18 +243,17 @@ impl Expectation for AsRecorded {
         if let Some(failure) = self.unanswered_request() {
             return Some(failure);
         }
-        if self.failed && matches!(self.referee.mode, Mode::Offline { .. }) {
+        if self.failed && matches!(self.checker.mode, Mode::Offline { .. }) {
             return Some(diverged(
                 "the step passed, but it failed in the recording".into(),
             ));
         }
-        self.referee.ask(|replay| {
-            Ok(replay.new_fault.as_ref().map(|finding| {
-                diverged(format!(
-                    "the recording has no such {}: {}",
-                    finding.kind, finding.title
-                ))
-            }))
+        self.checker.check(|replay| {
+            let Some(fault) = &replay.new_fault else {
+                return Ok(None);
+            };
+            let message = format!("the recording has no such {}: {}", fault.kind, fault.title);
+            Ok(Some(diverged(message)))
         })
     }
 
@@ -250,29 +261,42 @@ impl Expectation for AsRecorded {
         let Mode::Offline {
             retakes_screens: true,
             ..
-        } = self.referee.mode
+        } = self.checker.mode
         else {
             return false;
         };
         let differs = self
             .screen
             .is_some_and(|(_, recorded)| recorded != Hash::of(png));
-        let retakes = differs && self.retakes.fetch_add(1, Ordering::Relaxed) < MAX_RETAKES;
-        self.referee
-            .retakes
-            .fetch_add(retakes.into(), Ordering::Relaxed);
-        retakes
+        if !differs {
+            return false;
+        }
+        let earlier_retakes = self.retakes.fetch_add(1, Ordering::Relaxed);
+        if earlier_retakes >= MAX_RETAKES {
+            debug!(
+                position = self.position,
+                "the screenshot still differs after the last retake"
+            );
+            return false;
+        }
+        debug!(
+            position = self.position,
+            retake = earlier_retakes + 1,
+            "retaking a screenshot that differs"
+        );
+        self.checker.retakes.fetch_add(1, Ordering::Relaxed);
+        true
     }
 
     fn judge_screenshot(&self, tree: &Tree, png: &[u8]) -> Option<Failure> {
-        if !self.is_judged || !matches!(self.referee.mode, Mode::NewFrontend { .. }) {
+        if !self.is_judged || !matches!(self.checker.mode, Mode::NewFrontend { .. }) {
             return None;
         }
-        self.referee.ask(|_| self.broken_look(tree, png))
+        self.checker.check(|_| self.legibility_failure(tree, png))
     }
 }
 
-fn other_screen(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
+fn screen_difference(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
     let (Some(recorded), Some(now)) = (comparison.before.shown()?, comparison.after.shown()?)
     else {
         return Ok(None);
@@ -288,16 +312,13 @@ fn other_screen(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
         return Ok(None);
     }
     let text = |fact: &&Fact| fact.text.clone();
-    let differences = changes.differences.iter();
-    let expected = differences
-        .clone()
-        .flat_map(|change| &change.before)
-        .map(text);
-    let mut actual: Vec<_> = differences
-        .flat_map(|change| &change.after)
-        .map(text)
-        .collect();
-    // What came by itself is no difference alone, but it may be what stands in the place of the missing lines.
+    let mut expected = Vec::new();
+    let mut actual = Vec::new();
+    for change in &changes.differences {
+        expected.extend(change.before.iter().map(text));
+        actual.extend(change.after.iter().map(text));
+    }
+    // Excused lines are no difference alone, but they may be what replaced the missing lines.
     if actual.is_empty() {
         actual.extend(changes.excused.after.iter().map(text));
     }
@@ -306,7 +327,7 @@ fn other_screen(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
         name::of(&now.tree)
     );
     Ok(Some(
-        diverged(message).comparing(listed(expected.collect()), listed(actual)),
+        diverged(message).comparing(format_lines(expected), format_lines(actual)),
     ))
 }
 
@@ -314,7 +335,7 @@ fn diverged(message: String) -> Failure {
     Failure::new(FailureCode::Diverged, message)
 }
 
-fn listed(lines: Vec<String>) -> String {
+fn format_lines(lines: Vec<String>) -> String {
     if lines.is_empty() {
         return "(nothing there)".into();
     }

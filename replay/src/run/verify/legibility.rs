@@ -1,71 +1,81 @@
-//! Whether a new build has made unreadable what the recorded one showed.
+//! Checks whether a new build has made anything unreadable that the recorded build showed.
 //!
-//! A new build may look different in any way. It is broken if words or controls that could be seen and reached
-//! no longer can: they are invisible, covered, pushed off the screen or drawn over each other.
+//! A new build may look different in any way. It is broken if text or controls that were visible
+//! and reachable are now invisible, covered, off the screen or drawn over each other.
 
 use image::{Pixel, RgbImage};
 use retap_engine::screen::outline;
 use retap_store::{Element, Rect, Tree};
 use similar::{Algorithm, DiffOp};
 
-/// The least spread of brightness, out of 255, at which there is something to see in an area.
+/// The smallest range of brightness, out of 255, at which an area shows anything.
 const VISIBLE_CONTRAST: u8 = 24;
-/// An area that had at least this much was meant to be read.
+/// The contrast from which an area of the recording counts as meant to be read.
 const READABLE_CONTRAST: u8 = 64;
-/// An element's border says nothing about its words.
+/// The width of the edge that is ignored, because a border says nothing about the text inside.
 const BORDER: i32 = 3;
-/// Smaller text cannot be read.
+/// The height below which text cannot be read.
 const MIN_TEXT_HEIGHT: i32 = 5;
 
-pub(super) struct Drawn<'a> {
+/// A screen's tree with its screenshot.
+pub(super) struct Rendered<'a> {
     pub tree: &'a Tree,
     pub picture: RgbImage,
 }
 
-/// One line for each element that the new build has spoilt.
-pub(super) fn faults(before: &Drawn<'_>, after: &Drawn<'_>) -> Vec<String> {
-    let mut pairs = twins(before.tree, after.tree);
-    pairs.retain(|(old, _)| before.contrast(old.bounds) >= Some(READABLE_CONTRAST));
+/// Returns one line for each element that the new build has made unreadable.
+pub(super) fn faults(before: &Rendered<'_>, after: &Rendered<'_>) -> Vec<String> {
+    let mut pairs = matching_elements(before.tree, after.tree);
+    pairs.retain(|(old, _)| {
+        before
+            .contrast(old.bounds)
+            .is_some_and(|contrast| contrast >= READABLE_CONTRAST)
+    });
     let mut faults = Vec::new();
     for &(old, new) in &pairs {
-        let collides = |&(old_other, new_other): &(&Element, &Element)| {
+        let newly_collides = |&(old_other, new_other): &(&Element, &Element)| {
             hides(new_other, new) && !overlap(old_other.bounds, old.bounds)
         };
-        let fault = spoilt(old, new, after).or(pairs
-            .iter()
-            .any(collides)
-            .then_some("is drawn over other text"));
-        faults.extend(fault.map(|fault| format!("{} {fault}", new.summary())));
+        if let Some(fault) = visibility_fault(old, new, after) {
+            faults.push(format!("{} {fault}", new.summary()));
+        } else if pairs.iter().any(newly_collides) {
+            faults.push(format!("{} is drawn over other text", new.summary()));
+        }
     }
     faults
 }
 
-fn spoilt(old: &Element, new: &Element, after: &Drawn<'_>) -> Option<&'static str> {
+fn visibility_fault(old: &Element, new: &Element, after: &Rendered<'_>) -> Option<&'static str> {
     let bounds = new.bounds;
     let was_sized = old.bounds.height >= MIN_TEXT_HEIGHT && old.bounds.width >= MIN_TEXT_HEIGHT;
     if was_sized && (bounds.height < MIN_TEXT_HEIGHT || bounds.width < 2) {
         return Some("has collapsed");
     }
-    if bounds.visible_in(after.tree.viewport).is_none() {
+    let Some(visible) = bounds.visible_in(after.tree.viewport) else {
         // A page can be scrolled down and to the right, but not back past its start.
-        let is_out_of_reach = bounds.x.saturating_add(bounds.width) <= 0;
-        return is_out_of_reach.then_some("is off the screen");
+        if bounds.x.saturating_add(bounds.width) <= 0 {
+            return Some("is off the screen");
+        }
+        return None;
+    };
+    if visible != bounds {
+        return None;
     }
-    let is_whole = bounds.visible_in(after.tree.viewport) == Some(bounds);
-    if is_whole
-        && after
-            .contrast(bounds)
-            .is_some_and(|contrast| contrast < VISIBLE_CONTRAST)
+    if after
+        .contrast(bounds)
+        .is_some_and(|contrast| contrast < VISIBLE_CONTRAST)
     {
         return Some("cannot be seen");
     }
-    let is_covered = is_whole && old.is_control() && old.hittable && !new.hittable;
-    is_covered.then_some("is covered")
+    if old.is_control() && old.hittable && !new.hittable {
+        return Some("is covered");
+    }
+    None
 }
 
-/// The elements with words of their own that both screens have, paired in order.
-fn twins<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a Element, &'a Element)> {
-    let worded = |tree: &'a Tree| {
+/// Pairs, in order, the texts and controls that both screens have.
+fn matching_elements<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a Element, &'a Element)> {
+    let readable_lines = |tree: &'a Tree| {
         let mut lines = outline::lines(tree);
         lines.retain(|line| {
             let element = &tree.elements[line.element];
@@ -73,8 +83,8 @@ fn twins<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a Element, &'a Element
         });
         lines
     };
-    let old = worded(before);
-    let new = worded(after);
+    let old = readable_lines(before);
+    let new = readable_lines(after);
     let old_keys: Vec<_> = old.iter().map(|line| &line.key).collect();
     let new_keys: Vec<_> = new.iter().map(|line| &line.key).collect();
     let mut pairs = Vec::new();
@@ -91,7 +101,8 @@ fn twins<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a Element, &'a Element
     pairs
 }
 
-/// Whether one text lies on the middle of another. Text that flows in a line may share its box with its neighbours.
+/// Whether one text lies on the middle of another. Text that flows in a line may share its box with
+/// its neighbours.
 fn hides(one: &Element, other: &Element) -> bool {
     let is_block_of_text = |element: &Element| !element.inline && !element.text.is_empty();
     is_block_of_text(one)
@@ -104,8 +115,8 @@ fn overlap(one: Rect, other: Rect) -> bool {
     one.contains(other.center()) || other.contains(one.center())
 }
 
-impl Drawn<'_> {
-    /// The spread of brightness inside the bounds; `None` if they are not in view.
+impl Rendered<'_> {
+    /// Returns the range of brightness inside the bounds, or `None` if they are not in view.
     fn contrast(&self, bounds: Rect) -> Option<u8> {
         let visible = bounds.visible_in(self.tree.viewport)?;
         let inset = BORDER.min(visible.width / 4).min(visible.height / 4);
@@ -134,7 +145,7 @@ mod tests {
     use super::*;
 
     /// Draws a stroke of the given brightness through each element, on a ground of another.
-    fn draw(tree: &Tree, ground: u8, inks: [u8; 2]) -> Drawn<'_> {
+    fn draw(tree: &Tree, ground: u8, inks: [u8; 2]) -> Rendered<'_> {
         let picture = RgbImage::from_fn(800, 600, |x, y| {
             let is_on = |element: &Element| element.bounds.center().y == y as i32 && x < 100;
             let ink = tree
@@ -144,7 +155,7 @@ mod tests {
                 .map(|index| inks[index]);
             Rgb([ink.unwrap_or(ground); 3])
         });
-        Drawn { tree, picture }
+        Rendered { tree, picture }
     }
 
     #[test]

@@ -1,4 +1,12 @@
-//! Re-executes a recording, against the live app or from its own log, and stops at the first divergence.
+//! Re-executes a recording, against the live app or from its own log, and stops at the first
+//! divergence.
+//!
+//! `live` and `offline` are the two entry points. Both take their steps from `script`, which uses
+//! `earlier_rules` for old recordings, and perform them with `replay`. `expectation` checks each
+//! step against the recording, helped by `legibility` for a new frontend, and `pixels` compares the
+//! screenshots afterwards. `trust` limits what a run from elsewhere may use, `relocation` moves a
+//! run to another origin, and `stand_ins` replaces the secrets that an offline replay does not
+//! have.
 
 mod earlier_rules;
 mod expectation;
@@ -6,18 +14,21 @@ mod legibility;
 mod live;
 mod offline;
 mod pixels;
+mod relocation;
 mod replay;
 mod script;
+mod stand_ins;
 pub(crate) mod trust;
 
-use retap_store::{FailureCode, Result, Run};
+use retap_store::{Error, FailureCode, Result, Run};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub(crate) use live::require_secrets;
 pub use live::{LiveRequest, live};
-pub(crate) use live::{Move, require_secrets};
 pub use offline::{OfflineRequest, offline};
 pub use pixels::{PixelDifference, PixelReport};
+pub(crate) use relocation::Relocation;
 pub use trust::Given;
 
 use crate::inspect::verdict::Verdict;
@@ -43,19 +54,21 @@ pub struct Verification {
 impl Verification {
     fn of(recording: &Run, replay: &Run) -> Result<Self> {
         let verdict = Verdict::of(replay)?;
-        let place = |verdict: &Verdict| {
-            verdict
-                .primary_failure
-                .as_ref()
-                .map(|it| (it.step_index, it.failure.code.clone()))
-        };
-        let recorded = place(&Verdict::of(recording)?);
-        let recorded = recorded.filter(|(_, code)| {
-            !script::tolerates_failures(recording)
-                && *code != FailureCode::RunInterrupted
-                && *code != FailureCode::Diverged
-        });
-        let reproduced = recorded.map(|recorded| place(&verdict) == Some(recorded));
+        let recorded = Verdict::of(recording)?;
+        let mut reproduced = None;
+        if let Some(original) = &recorded.primary_failure
+            && !script::tolerates_failures(recording)
+            && !matches!(
+                original.failure.code,
+                FailureCode::RunInterrupted | FailureCode::Diverged
+            )
+        {
+            let is_same = verdict.primary_failure.as_ref().is_some_and(|replayed| {
+                replayed.step_index == original.step_index
+                    && replayed.failure.code == original.failure.code
+            });
+            reproduced = Some(is_same);
+        }
         Ok(Self {
             verdict,
             verified_run_id: recording.id().to_owned(),
@@ -66,7 +79,11 @@ impl Verification {
     }
 }
 
-/// A live `verify` against a scripted app, which never needs long to show a screen.
+fn no_surface() -> Error {
+    Error::input(FailureCode::RunEmpty, "the run has no surface")
+}
+
+/// Verifies a recording against a fake app, with short timeouts because its screens appear at once.
 #[cfg(test)]
 pub(crate) async fn on_fake(
     project: &retap_engine::fake::FakeProject,

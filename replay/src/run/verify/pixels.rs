@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use image::{Rgb, RgbImage};
 use retap_engine::support::Context;
-use retap_store::{Error, Result, Run, StepStatus, files};
+use retap_store::{Hash, Result, Run, StepStatus, files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::script::Recorded;
+use super::script::RecordedStep;
 use crate::support::pictures;
+
+const DIFFERENCE_COLOUR: Rgb<u8> = Rgb([224, 32, 64]);
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,25 +39,30 @@ pub struct PixelDifference {
     pub image: PathBuf,
 }
 
-/// Why the two runs cannot be expected to draw alike.
-pub(super) fn obstacle(recording: &Run, replay: &Run) -> Option<String> {
-    let (recorded, here) = (recording.surfaces().next()?, replay.surfaces().next()?);
+/// Returns the reason why the two runs cannot be expected to render alike, if there is one.
+pub(super) fn why_not_comparable(recording: &Run, replay: &Run) -> Option<String> {
+    let recorded = recording.surfaces().next()?;
+    let here = replay.surfaces().next()?;
     if recorded.build != here.build {
         return Some(format!(
             "the run was recorded with {}, and this is {}",
             recorded.build, here.build
         ));
     }
-    (recorded.fonts != here.fonts).then(|| "the run was recorded with other fonts".into())
+    if recorded.fonts != here.fonts {
+        return Some("the run was recorded with other fonts".into());
+    }
+    None
 }
 
 impl PixelReport {
+    /// Compares each screen that both runs reached, and writes an image of each difference.
     pub(super) fn compare(
         &mut self,
         context: &Context,
         recording: &Run,
         replay: &Run,
-        steps: &[Recorded<'_>],
+        steps: &[RecordedStep<'_>],
     ) -> Result<()> {
         let timeline = replay.timeline();
         for (recorded, span) in steps.iter().zip(&timeline.steps) {
@@ -66,50 +73,64 @@ impl PixelReport {
                 continue;
             };
             self.screens_compared += 1;
-            let Some((one, other)) = before
-                .screenshot
-                .zip(after.screenshot)
-                .filter(|_| self.pixels_not_compared.is_none())
+            if self.pixels_not_compared.is_some() {
+                continue;
+            }
+            let (Some(recorded_png), Some(replayed_png)) = (before.screenshot, after.screenshot)
             else {
                 continue;
             };
-            let marked = (one != other).then(|| {
-                Ok::<_, Error>(marked(
-                    &pictures::screenshot(recording, one)?,
-                    pictures::screenshot(replay, other)?,
-                ))
-            });
-            match marked.transpose()?.filter(|(pixels, _)| *pixels > 0) {
-                None => self.screens_identical += usize::from(!has_diverged),
-                Some((pixels, picture)) => {
-                    let image = context
-                        .catalogue
-                        .output_folder(replay.id())?
-                        .join(format!("screen-{}-difference.png", before.index));
-                    files::write_atomically(&image, &pictures::png(&picture)?)?;
-                    self.pixel_differences.push(PixelDifference {
-                        screen_index: before.index,
-                        name: before.name.clone(),
-                        pixels,
-                        image,
-                    });
+            let Some((pixels, picture)) =
+                difference(recording, recorded_png, replay, replayed_png)?
+            else {
+                if !has_diverged {
+                    self.screens_identical += 1;
                 }
-            }
+                continue;
+            };
+            let folder = context.catalogue.output_folder(replay.id())?;
+            let image = folder.join(format!("screen-{}-difference.png", before.index));
+            files::write_atomically(&image, &pictures::png(&picture)?)?;
+            self.pixel_differences.push(PixelDifference {
+                screen_index: before.index,
+                name: before.name.clone(),
+                pixels,
+                image,
+            });
         }
         Ok(())
     }
 }
 
-fn marked(recorded: &RgbImage, mut replayed: RgbImage) -> (u64, RgbImage) {
+/// Returns how many pixels differ and an image that marks them, or `None` if none differ.
+fn difference(
+    recording: &Run,
+    recorded_png: Hash,
+    replay: &Run,
+    replayed_png: Hash,
+) -> Result<Option<(u64, RgbImage)>> {
+    if recorded_png == replayed_png {
+        return Ok(None);
+    }
+    let recorded = pictures::screenshot(recording, recorded_png)?;
+    let mut replayed = pictures::screenshot(replay, replayed_png)?;
+    let count = mark_differences(&recorded, &mut replayed);
+    if count == 0 {
+        return Ok(None);
+    }
+    Ok(Some((count, replayed)))
+}
+
+/// Colours the pixels of `replayed` that differ, fades the rest, and returns how many differ.
+fn mark_differences(recorded: &RgbImage, replayed: &mut RgbImage) -> u64 {
     let mut count = 0;
     for (x, y, pixel) in replayed.enumerate_pixels_mut() {
-        let differs = recorded.get_pixel_checked(x, y) != Some(pixel);
-        count += u64::from(differs);
-        *pixel = if differs {
-            Rgb([224, 32, 64])
+        if recorded.get_pixel_checked(x, y) == Some(pixel) {
+            *pixel = Rgb(pixel.0.map(|channel| 191 + channel / 4));
         } else {
-            Rgb(pixel.0.map(|channel| 191 + channel / 4))
-        };
+            *pixel = DIFFERENCE_COLOUR;
+            count += 1;
+        }
     }
-    (count, replayed)
+    count
 }

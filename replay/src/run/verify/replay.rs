@@ -1,4 +1,4 @@
-//! Performs a recording's steps again, holding each to what the recording showed. Both kinds of replay use it.
+//! Performs a recording's steps again and checks each against the recording, live or offline.
 
 use std::sync::Arc;
 
@@ -6,20 +6,21 @@ use retap_engine::platform::web::Playback;
 use retap_engine::runner::Runner;
 use retap_engine::runner::sequence::{Next, Supervisor, Then, perform_sequence};
 use retap_store::{Result, Run, Step, StepResult, StepStatus};
+use tracing::{debug, trace};
 
-use super::expectation::{AsRecorded, Referee};
-use super::script::Recorded;
+use super::expectation::{ReplayChecker, StepExpectation};
+use super::script::RecordedStep;
 
 /// Where the replayed app gets its code and its data.
 #[derive(Clone)]
 pub(super) enum Mode {
     Live,
-    /// Both from the log. Screenshots are taken again while they differ, if pixels can be compared at all.
+    /// Both come from the log. If pixels can be compared, a screenshot that differs is taken again.
     Offline {
         playbacks: Vec<Arc<Playback>>,
         retakes_screens: bool,
     },
-    /// The code from a new build, and the data from the log.
+    /// The code comes from a new build, and the data from the log.
     NewFrontend {
         playbacks: Vec<Arc<Playback>>,
     },
@@ -34,14 +35,14 @@ impl Mode {
     }
 }
 
-/// Returns how many screenshots were taken again.
+/// Performs the steps, and returns how many screenshots were taken again.
 pub(super) async fn perform(
     runner: &mut Runner,
     recording: &Arc<Run>,
-    recorded: &[Recorded<'_>],
+    recorded: &[RecordedStep<'_>],
     mode: Mode,
 ) -> Result<usize> {
-    let referee = Arc::new(Referee::new(recording, runner.recorder(), mode)?);
+    let checker = Arc::new(ReplayChecker::new(recording, runner.recorder(), mode)?);
     let steps: Vec<Step> = recorded
         .iter()
         .map(|recorded| recorded.step.clone())
@@ -49,19 +50,20 @@ pub(super) async fn perform(
     let mut replay = Replay {
         runner,
         recorded,
-        referee: Arc::clone(&referee),
+        checker: Arc::clone(&checker),
         has_diverged: false,
     };
     let outcome = perform_sequence(&mut replay, &steps).await;
     // A log that could not be read is the cause of whatever else went wrong.
-    referee.check_health()?;
-    outcome.map(|_| referee.retakes())
+    checker.check_health()?;
+    outcome?;
+    Ok(checker.retakes())
 }
 
 struct Replay<'a> {
     runner: &'a mut Runner,
-    recorded: &'a [Recorded<'a>],
-    referee: Arc<Referee>,
+    recorded: &'a [RecordedStep<'a>],
+    checker: Arc<ReplayChecker>,
     has_diverged: bool,
 }
 
@@ -75,20 +77,27 @@ impl Supervisor for Replay<'_> {
     }
 
     async fn before(&mut self, position: usize, _step: &mut Step) -> Result<Next> {
-        // Only teardown gets here, and the recording says nothing of how it goes after a divergence.
+        // Only teardown steps run after a divergence, and the recording cannot predict their
+        // results.
         if self.has_diverged {
             return Ok(Next::Perform);
         }
-        for playback in self.referee.mode.playbacks() {
+        for playback in self.checker.mode.playbacks() {
             playback.begin_step(position);
         }
-        let expected = AsRecorded::new(&self.referee, position, &self.recorded[position]);
+        let recorded = &self.recorded[position];
+        trace!(position, is_judged = recorded.is_judged, screen_timeout = ?recorded.screen_timeout, "replaying a step");
+        let expected = StepExpectation::new(&self.checker, position, recorded);
         Ok(Next::Expect(Arc::new(expected)))
     }
 
     async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
-        self.referee.check_health()?;
-        self.has_diverged |= result.status == StepStatus::Failed && !self.recorded[position].failed;
+        self.checker.check_health()?;
+        if result.status == StepStatus::Failed && !self.recorded[position].failed {
+            let code = result.failure.as_ref().map(|failure| failure.code.as_str());
+            debug!(position, code, "the replay diverged from the recording");
+            self.has_diverged = true;
+        }
         Ok(Then::stop_if(self.has_diverged))
     }
 }

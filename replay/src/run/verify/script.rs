@@ -1,4 +1,4 @@
-//! The steps of a recording, made ready to be performed again.
+//! Prepares the steps of a recording to be performed again.
 
 use std::time::Duration;
 
@@ -9,23 +9,25 @@ use retap_store::{
 
 use super::earlier_rules;
 
-/// A screen is given at least this long to come, and three times as long as it took to record.
+/// The least time that a screen gets to appear. It also gets three times as long as it took when
+/// recorded.
 const MIN_SCREEN_TIMEOUT: Duration = Duration::from_secs(6);
 
-pub(super) struct Recorded<'a> {
+/// A step to replay, with what the recording says about it.
+pub(super) struct RecordedStep<'a> {
     pub step: Step,
     /// Whether the replay must show what the recording showed after this step.
     pub is_judged: bool,
-    /// How long that may take.
+    /// How long the replay waits for that screen.
     pub screen_timeout: Duration,
     /// The screen that the step produced, if it was a new one.
     pub screen: Option<&'a Screen>,
-    /// It failed in the recording, and that failed the run.
+    /// Whether the step failed in the recording and made the run fail.
     pub failed: bool,
     passed: bool,
 }
 
-impl Recorded<'_> {
+impl RecordedStep<'_> {
     /// Lets a step that passed wait for its target as long as for its screen.
     pub fn extend_timeout(&mut self) {
         if self.passed {
@@ -35,7 +37,7 @@ impl Recorded<'_> {
     }
 }
 
-/// An exploration and a session go on after a step that fails.
+/// Whether the run continued after failed steps, as an exploration or a session does.
 pub(super) fn tolerates_failures(run: &Run) -> bool {
     matches!(
         run.provenance().purpose,
@@ -43,8 +45,8 @@ pub(super) fn tolerates_failures(run: &Run) -> bool {
     )
 }
 
-/// One for each step up to the last that ended, so a position here is a step's index in both runs.
-pub(super) fn steps(run: &Run) -> Result<Vec<Recorded<'_>>> {
+/// Returns every step up to the last that ended, so a position is the step's index in both runs.
+pub(super) fn steps(run: &Run) -> Result<Vec<RecordedStep<'_>>> {
     let timeline = run.timeline();
     let Some(last_ended) = timeline.steps.iter().rposition(has_ended) else {
         let message = format!("run {} has no finished step to verify", run.id());
@@ -73,8 +75,12 @@ fn failed_with(span: &StepSpan<'_>, code: FailureCode) -> bool {
     failure.is_some_and(|failure| failure.code == code)
 }
 
-fn prepare<'a>(run: &Run, timeline: &Timeline<'a>, span: &StepSpan<'a>) -> Result<Recorded<'a>> {
-    // A session goes on after a step that was cancelled, which has no result.
+fn prepare<'a>(
+    run: &Run,
+    timeline: &Timeline<'a>,
+    span: &StepSpan<'a>,
+) -> Result<RecordedStep<'a>> {
+    // A session continues after a cancelled step, which has no result.
     let status = span
         .result
         .map_or(StepStatus::Skipped, |result| result.status);
@@ -83,10 +89,10 @@ fn prepare<'a>(run: &Run, timeline: &Timeline<'a>, span: &StepSpan<'a>) -> Resul
     let mut step = span.step.clone();
     if passed {
         step.optional = false;
-        step.action = earlier_rules::as_it_went(run, span)?;
+        step.action = earlier_rules::equivalent_action(run, span)?;
     } else if !failed && !failed_with(span, FailureCode::ModelUnconfigured) {
         step.optional = true;
-        // It did nothing then, so it must do nothing now.
+        // A step that sent no input in the recording must send none in the replay.
         let mut events = span.events.iter();
         if !events.any(|event| matches!(event.kind, EventKind::Intent { .. })) {
             step.action = Action::Settle;
@@ -96,20 +102,20 @@ fn prepare<'a>(run: &Run, timeline: &Timeline<'a>, span: &StepSpan<'a>) -> Resul
     let has_observation = span
         .result
         .is_some_and(|result| result.observation.is_some());
-    let is_own = |screen: &&Screen| {
+    let is_from_this_step = |screen: &&Screen| {
         let mut events = span.events.iter();
         events
             .any(|event| matches!(&event.kind, EventKind::Screen(own) if own.index == screen.index))
     };
-    let mut recorded = Recorded {
+    let mut recorded = RecordedStep {
         step,
         is_judged: has_observation && !failed && !failed_with(span, FailureCode::Crashed),
         screen_timeout: MIN_SCREEN_TIMEOUT.max(took.saturating_mul(3)),
-        screen: timeline.screen_after(span).filter(is_own),
+        screen: timeline.screen_after(span).filter(is_from_this_step),
         failed,
         passed,
     };
-    // A script's own timeout is part of what it checks. An exploration's only keeps it moving.
+    // A script's timeout is part of what it checks, but an exploration's timeout only saves time.
     if tolerates_failures(run) || span.step.optional {
         recorded.extend_timeout();
     }

@@ -1,6 +1,9 @@
-//! What a run that this project did not record may be given. Its author chose its addresses and its files.
+//! Limits the credentials and files that a replay may use.
+//!
+//! The author of a run that this project did not record chose its URLs and its file paths, so
+//! neither can be trusted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::platform::web::uploads;
@@ -9,31 +12,32 @@ use retap_engine::target::Target;
 use retap_engine::target::apps::WebSettings;
 use retap_store::secrets::{self, PASSWORD, Secrets};
 use retap_store::{
-    Action, Error, EventKind, FailureCode, Platform, Result, Run, StepSpan, SurfaceId,
+    Action, Error, EventKind, FailureCode, Platform, Result, Run, StepSpan, Surface, SurfaceId,
 };
+use tracing::debug;
 use url::{Origin, Url};
 
 use crate::script::TEST_EMAIL;
 
-/// What the user has for a run's placeholders.
+/// The values that the user supplies for a run's placeholders.
 #[derive(Clone, Default)]
 pub struct Given {
     pub email: Option<String>,
     pub password: Option<String>,
-    /// The two came from the environment, and not from this command.
+    /// Whether the email and password came from the environment, and not from this command.
     pub is_ambient: bool,
     /// Values for the other placeholders, by name.
     pub secrets: Vec<(String, String)>,
 }
 
-/// What a live replay of a run starts with.
+/// The credentials and options that a live replay is allowed to start with.
 pub(crate) struct Released {
     pub email: Option<String>,
     pub secrets: Secrets,
     pub launch: LaunchOptions,
 }
 
-/// `url` is the origin that the command moves the run to.
+/// Decides which of the given values the replay gets. `url` is the origin that the run is moved to.
 pub(crate) fn release(
     context: &Context,
     run: &Run,
@@ -42,7 +46,7 @@ pub(crate) fn release(
     url: Option<&str>,
     launch: LaunchOptions,
 ) -> Result<Released> {
-    let asked_for = names_asked_for(run);
+    let placeholders = placeholders_in(run);
     let mut secrets = Secrets::default();
     if let Some(password) = &given.password {
         secrets.add(PASSWORD, password);
@@ -52,7 +56,7 @@ pub(crate) fn release(
     }
     // A Task may have made a secret of the email address too.
     if let Some(email) = &given.email
-        && asked_for.iter().any(|name| name == TEST_EMAIL)
+        && placeholders.iter().any(|name| name == TEST_EMAIL)
     {
         secrets.add(TEST_EMAIL, email);
     }
@@ -61,21 +65,27 @@ pub(crate) fn release(
     let mut email = given.email;
     let mut is_confined = false;
     if !context.catalogue.has_recorded(run) {
-        if asked_for.iter().any(|name| secrets.knows(name)) {
+        if placeholders.iter().any(|name| secrets.knows(name)) {
             require_named_destinations(context, run, moved_to, given.is_ambient)?;
+            debug!("the run was recorded elsewhere, so its replay is confined to its origin");
             is_confined = true;
         } else {
+            debug!(
+                "the run was recorded elsewhere and uses none of the given secrets, so it gets none"
+            );
             secrets = Secrets::default();
             email = None;
         }
     }
     let mut launch = launch.repeating(run, surface, &secrets)?;
     launch.confine |= is_confined;
-    if let (Some(policy), Some(to)) = (&mut launch.writes, moved_to) {
-        let recorded = Url::parse(&run.provenance().target);
-        if recorded.is_ok_and(|recorded| policy.may_write_to(&recorded)) {
-            policy.hosts.extend(to.host_str().map(str::to_owned));
-        }
+    // If the run could write to its recorded origin, it may write to the one that replaces it.
+    if let Some(policy) = &mut launch.writes
+        && let Some(new_host) = moved_to.and_then(Url::host_str)
+        && let Ok(recorded) = Url::parse(&run.provenance().target)
+        && policy.may_write_to(&recorded)
+    {
+        policy.hosts.push(new_host.to_owned());
     }
     Ok(Released {
         email,
@@ -84,8 +94,8 @@ pub(crate) fn release(
     })
 }
 
-/// The placeholders that a replay would fill in.
-fn names_asked_for(run: &Run) -> Vec<String> {
+/// Returns the names of the placeholders that a replay would fill in.
+fn placeholders_in(run: &Run) -> Vec<String> {
     let events = run.events().iter();
     let inputs = events.filter(|event| {
         matches!(
@@ -101,64 +111,102 @@ fn names_asked_for(run: &Run) -> Vec<String> {
     names
 }
 
+/// Fails if the run would send credentials anywhere that the user has not named.
 fn require_named_destinations(
     context: &Context,
     run: &Run,
     moved_to: Option<&Url>,
     is_ambient: bool,
 ) -> Result<()> {
-    let refusal = |destination: &str, hint: &str| {
-        let message = format!(
-            "run {} was recorded elsewhere, and would send your credentials to {destination}",
-            run.id()
-        );
-        Err(Error::input(FailureCode::RunUntrusted, message).hint(hint))
-    };
+    let trusted = trusted_origins(context, run, moved_to)?;
+    let timeline = run.timeline();
+    for (id, surface) in (0..).zip(run.surfaces()) {
+        let mut addresses = Vec::new();
+        for span in timeline.steps.iter().filter(|span| span.surface == id) {
+            match &span.step.action {
+                Action::Open { url } => addresses.push(url.as_str()),
+                Action::Request(request) => addresses.push(request.path.as_str()),
+                _ => {}
+            }
+        }
+        if surface.platform == Platform::Web {
+            check_web_surface(run, surface, &addresses, &trusted)?;
+        } else {
+            check_native_surface(run, surface, &addresses, is_ambient)?;
+        }
+    }
+    Ok(())
+}
+
+fn trusted_origins(context: &Context, run: &Run, moved_to: Option<&Url>) -> Result<Vec<Origin>> {
     let settings = WebSettings::of(context.project())?;
     let configured = settings
         .trusted_origins
         .iter()
         .chain(&settings.allow_writes);
-    let mut named: Vec<Origin> = configured.chain(moved_to).map(Url::origin).collect();
-    let provenance = run.provenance();
-    // The recorded origin is then replaced by the one given, or by that of the project's own app.
-    if moved_to.is_some() || provenance.managed.is_some() {
-        named.extend(Url::parse(&provenance.target).map(|url| url.origin()));
+    let mut origins: Vec<Origin> = configured.map(Url::origin).collect();
+    if let Some(url) = moved_to {
+        origins.push(url.origin());
     }
-    let timeline = run.timeline();
-    for (id, surface) in (0..).zip(run.surfaces()) {
-        let steps = timeline.steps.iter().filter(|span| span.surface == id);
-        let mut addresses = steps.filter_map(|span| match &span.step.action {
-            Action::Open { url } => Some(url),
-            Action::Request(request) => Some(&request.path),
-            _ => None,
-        });
-        if surface.platform != Platform::Web {
-            if let Some(link) = addresses
-                .find(|link| link.starts_with("http") || secrets::names_in(link).next().is_some())
-            {
-                return refusal(
-                    link,
-                    "read it with `retap log`, and write a Flow of the steps that you trust",
-                );
-            }
-            if is_ambient {
-                return refusal(
-                    &surface.target,
-                    "if that is your app, give them with --password or --actor",
-                );
-            }
-            continue;
-        }
-        for address in [&surface.target].into_iter().chain(addresses) {
-            let url = Url::parse(&surface.target).and_then(|start| start.join(address));
-            if !url.is_ok_and(|url| named.contains(&url.origin())) {
-                let hint = "name your app with --url, or list the origin under `web.trustedOrigins` in project.json; --offline needs no credentials";
-                return refusal(address, hint);
-            }
+    // The recorded origin is safe if the given URL or the project's own app replaces it.
+    let provenance = run.provenance();
+    let is_replaced = moved_to.is_some() || provenance.managed.is_some();
+    if is_replaced && let Ok(recorded) = Url::parse(&provenance.target) {
+        origins.push(recorded.origin());
+    }
+    Ok(origins)
+}
+
+fn check_web_surface(
+    run: &Run,
+    surface: &Surface,
+    addresses: &[&str],
+    trusted: &[Origin],
+) -> Result<()> {
+    for address in [surface.target.as_str()].iter().chain(addresses) {
+        let url = Url::parse(&surface.target).and_then(|start| start.join(address));
+        if !url.is_ok_and(|url| trusted.contains(&url.origin())) {
+            let hint = "name your app with --url, or list the origin under `web.trustedOrigins` in project.json; --offline needs no credentials";
+            return Err(untrusted_destination(run, address).hint(hint));
         }
     }
     Ok(())
+}
+
+fn check_native_surface(
+    run: &Run,
+    surface: &Surface,
+    links: &[&str],
+    is_ambient: bool,
+) -> Result<()> {
+    for link in links {
+        let holds_secret = secrets::names_in(link).next().is_some();
+        if link.starts_with("http") || holds_secret {
+            let hint = "read it with `retap log`, and write a Flow of the steps that you trust";
+            return Err(untrusted_destination(run, link).hint(hint));
+        }
+    }
+    if is_ambient {
+        let hint = "if that is your app, give them with --password or --actor";
+        return Err(untrusted_destination(run, &surface.target).hint(hint));
+    }
+    Ok(())
+}
+
+fn untrusted_destination(run: &Run, destination: &str) -> Error {
+    let message = format!(
+        "run {} was recorded elsewhere, and would send your credentials to {destination}",
+        run.id()
+    );
+    Error::input(FailureCode::RunUntrusted, message)
+}
+
+/// Converts paths to the form in which an upload action holds them.
+pub(super) fn upload_paths(files: &[PathBuf]) -> Vec<String> {
+    files
+        .iter()
+        .map(|file| file.display().to_string())
+        .collect()
 }
 
 /// Points a step's uploads at the run's own copies, written below `folder`.
@@ -175,10 +223,7 @@ pub(crate) fn use_recorded_uploads(
     };
     match uploads::restore(run, span, files.len(), secrets, folder) {
         Ok(Some(copies)) => {
-            *files = copies
-                .iter()
-                .map(|copy| copy.display().to_string())
-                .collect();
+            *files = upload_paths(&copies);
             return Ok(());
         }
         Ok(None) => {}
@@ -194,35 +239,36 @@ pub(crate) fn use_recorded_uploads(
         return Err(Error::input(FailureCode::RunUntrusted, message)
             .hint("ask for a new recording, or write a Flow that uploads a file of yours"));
     }
-    for file in files {
-        *file = context.project().dir.join(&file).display().to_string();
-    }
+    debug!("the run does not hold its uploads, so the project's files are used");
+    resolve_in(&context.project().dir, files);
     Ok(())
 }
 
-/// For a Flow that is kept: the project's own files where it still has them, and else copies that outlast the run.
+fn resolve_in(folder: &Path, files: &mut [String]) {
+    for file in files {
+        *file = folder.join(&file).display().to_string();
+    }
+}
+
+/// Points a step's uploads at files that outlast the run, for a Flow that is saved.
+///
+/// These are the project's own files if it still has them, and copies from the run otherwise.
 pub(crate) fn use_lasting_uploads(
     context: &Context,
     run: &Run,
     span: &StepSpan<'_>,
     action: &mut Action,
 ) -> Result<()> {
+    let Action::Upload { files, .. } = action else {
+        return Ok(());
+    };
     let project = &context.project().dir;
-    if let Action::Upload { files, .. } = action {
-        if context.catalogue.has_recorded(run)
-            && files.iter().all(|file| project.join(file).is_file())
-        {
-            for file in files {
-                *file = project.join(&file).display().to_string();
-            }
-            return Ok(());
-        }
-        let folder = context
-            .catalogue
-            .folder()
-            .join("uploads")
-            .join(run.manifest().head.short());
-        use_recorded_uploads(context, run, span, action, &Secrets::default(), &folder)?;
+    if context.catalogue.has_recorded(run) && files.iter().all(|file| project.join(file).is_file())
+    {
+        resolve_in(project, files);
+        return Ok(());
     }
-    Ok(())
+    let uploads = context.catalogue.folder().join("uploads");
+    let folder = uploads.join(run.manifest().head.short());
+    use_recorded_uploads(context, run, span, action, &Secrets::default(), &folder)
 }

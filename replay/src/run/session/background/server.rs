@@ -1,149 +1,167 @@
-//! The background process itself.
+//! The background process, which serves one session over a Unix socket.
 
-use std::fs::{File, Permissions};
+use std::fs::{self, File, Permissions};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream as StdUnixStream;
 use std::path::Path;
+use std::pin::pin;
+use std::process;
 use std::sync::Arc;
 use std::time::Duration;
 
 use retap_engine::support::{Context, Progress};
-use retap_store::{Error, FailureCode, IoContext, Result};
+use retap_store::{Error, IoContext, Result};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
+use tracing::{debug, trace};
 
-use super::post::{Notice, Post};
-use super::{Answer, write_line};
+use super::registry::{Registry, ServerInfo};
+use super::{Answer, other_version, write_line};
 use crate::run::session::{Host, Reply, Request, already_live};
 
-const MAX_REQUEST: u64 = 16 << 20;
+const MAX_REQUEST_BYTES: u64 = 16 << 20;
+const SOCKET_PARENT: &str = "/tmp";
 /// How long a client may take to send its request or to read an answer.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Starts the session that stdin asks for, and serves it until it ends or has been idle for that long.
+/// Starts the session that stdin asks for, and serves it until it ends or is idle for `idle_limit`.
 pub async fn serve(context: &Context, idle_limit: Duration) -> Result<()> {
     // Closing the terminal that started the session must not end it.
     rustix::process::setsid().ok();
-    let mut caller = Caller::on(stdin_socket().while_trying("read", Path::new("stdin"))?);
-    let (post, mut host) = (Post::of(&context.catalogue), Host::default());
-    let request = caller.request().await;
-    let (lock, listener) =
-        match async { open(context, &post, &mut host, &mut caller, request?).await }.await {
-            Ok((lock, listener, reply)) => {
-                caller.answer(Ok(reply)).await;
-                (lock, listener)
-            }
-            Err(error) => {
-                host.close(Err(error.clone())).await;
-                caller.answer(Err(error)).await;
-                return Ok(());
-            }
-        };
-    let last = attend(context, &listener, &mut host, idle_limit).await;
-    host.close(if context.cancel.is_cancelled() {
+    let stdin = stdin_socket().while_trying("read", Path::new("stdin"))?;
+    let mut starter = Client::on(stdin);
+    let registry = Registry::of(&context.catalogue);
+    let mut host = Host::default();
+    let (lock, listener, reply) = match start(context, &registry, &mut host, &mut starter).await {
+        Ok(started) => started,
+        Err(error) => {
+            debug!(code = %error.code, "the server could not start its session");
+            host.close(Err(error.clone())).await;
+            starter.answer(Err(error)).await;
+            return Ok(());
+        }
+    };
+    starter.answer(Ok(reply)).await;
+
+    debug!(?idle_limit, "the server is listening");
+    let last_request = accept_requests(context, &listener, &mut host, idle_limit).await;
+    let ending = if context.cancel.is_cancelled() {
         Err(Error::interrupted())
     } else {
         Ok(())
-    })
-    .await;
-    // Whoever hears that the session is over may start the next one at once.
-    post.clear();
+    };
+    host.close(ending).await;
+    // The client may start a new session as soon as it has its answer, so the lock is released
+    // first.
+    registry.clear();
     drop(lock);
-    if let Some((mut caller, outcome)) = last {
-        caller.answer(outcome).await;
+    if let Some((mut client, outcome)) = last_request {
+        client.answer(outcome).await;
     }
     Ok(())
 }
 
-async fn open(
+/// Takes the project's lock, handles the first request, and starts listening.
+async fn start(
     context: &Context,
-    post: &Post,
+    registry: &Registry,
     host: &mut Host,
-    caller: &mut Caller,
-    request: Request,
+    client: &mut Client,
 ) -> Result<(File, UnixListener, Reply)> {
-    let taken = || {
-        already_live(
-            &post
-                .read()
-                .map_or("that is still starting".into(), |notice| notice.run_id),
-        )
+    let request = client.request().await?;
+    let Some(lock) = registry.try_lock()? else {
+        return Err(match registry.read() {
+            Some(other) => already_live(&other.run_id),
+            None => already_live("that is still starting"),
+        });
     };
-    let lock = post.try_lock()?.ok_or_else(taken)?;
-    post.clear();
-    let reply = caller.handle(context, host, request).await?;
-    let mut private = tempfile::Builder::new();
-    private
-        .prefix("retap-")
-        .permissions(Permissions::from_mode(0o700));
-    let folder = private
-        .tempdir_in("/tmp")
-        .while_trying("write in", Path::new("/tmp"))?;
-    let socket = folder.path().join("session");
-    let listener = UnixListener::bind(&socket).while_trying("listen on", &socket)?;
-    std::fs::set_permissions(&socket, Permissions::from_mode(0o600))
-        .while_trying("protect", &socket)?;
-    post.write(&Notice {
-        pid: std::process::id(),
-        run_id: reply.run_id.clone(),
-        socket,
-    })?;
-    let _removed_with_the_notice = folder.keep();
+    registry.clear();
+    let reply = client.handle(context, host, request).await?;
+    let listener = listen(registry, &reply.run_id)?;
     Ok((lock, listener, reply))
 }
 
-/// Returns the request that ended the session, if one did, with its answer unsent.
-async fn attend(
+/// Binds a socket that only this user can reach, and registers it.
+fn listen(registry: &Registry, run_id: &str) -> Result<UnixListener> {
+    let folder = tempfile::Builder::new()
+        .prefix("retap-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(SOCKET_PARENT)
+        .while_trying("write in", Path::new(SOCKET_PARENT))?;
+    let socket = folder.path().join("session");
+    let listener = UnixListener::bind(&socket).while_trying("listen on", &socket)?;
+    fs::set_permissions(&socket, Permissions::from_mode(0o600)).while_trying("protect", &socket)?;
+    registry.write(&ServerInfo {
+        pid: process::id(),
+        run_id: run_id.to_owned(),
+        socket,
+    })?;
+    // From here on, `Registry::clear` removes the folder.
+    let _path = folder.keep();
+    Ok(listener)
+}
+
+/// Serves requests until the session ends.
+///
+/// If a request ended it, returns that client and its unsent answer.
+async fn accept_requests(
     context: &Context,
     listener: &UnixListener,
     host: &mut Host,
     idle_limit: Duration,
-) -> Option<(Caller, Result<Reply>)> {
+) -> Option<(Client, Result<Reply>)> {
     loop {
-        let (stream, _) = context
-            .cancel
-            .run_until_cancelled(timeout(idle_limit, listener.accept()))
-            .await?
-            .ok()?
-            .ok()?;
-        let mut caller = Caller::on(stream);
-        let outcome = match caller.request().await {
-            Ok(request) => caller.handle(context, host, request).await,
+        let stream = accept(context, listener, idle_limit).await?;
+        let mut client = Client::on(stream);
+        let outcome = match client.request().await {
+            Ok(request) => client.handle(context, host, request).await,
             Err(error) => Err(error),
         };
         if host.run_id().is_none() {
-            return Some((caller, outcome));
+            return Some((client, outcome));
         }
-        caller.answer(outcome).await;
+        client.answer(outcome).await;
     }
 }
 
-fn stdin_socket() -> std::io::Result<UnixStream> {
-    let socket =
-        std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+/// Waits for the next client. Returns `None` if the server should stop.
+async fn accept(
+    context: &Context,
+    listener: &UnixListener,
+    idle_limit: Duration,
+) -> Option<UnixStream> {
+    let next_client = timeout(idle_limit, listener.accept());
+    match context.cancel.run_until_cancelled(next_client).await {
+        Some(Ok(Ok((stream, _)))) => {
+            trace!("a client connected");
+            return Some(stream);
+        }
+        Some(Ok(Err(error))) => debug!(cause = ?error.kind(), "the server cannot accept a client"),
+        Some(Err(_)) => debug!(?idle_limit, "the server stops because it was idle"),
+        None => debug!("the server was interrupted"),
+    }
+    None
+}
+
+fn stdin_socket() -> io::Result<UnixStream> {
+    let socket = StdUnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // This fails if stdin is not a socket.
     socket.local_addr()?;
     socket.set_nonblocking(true)?;
     UnixStream::from_std(socket)
 }
 
-pub(super) fn other_version(error: serde_json::Error) -> Error {
-    let message = format!(
-        "the session was started by another version of retap ({:?} error)",
-        error.classify()
-    );
-    Error::environment(FailureCode::SessionIncompatible, message)
-        .hint("`retap session end` ends it; then start a new one")
-}
-
-struct Caller {
+struct Client {
     reader: BufReader<OwnedReadHalf>,
     writer: OwnedWriteHalf,
 }
 
-impl Caller {
+impl Client {
     fn on(stream: UnixStream) -> Self {
         let (reader, writer) = stream.into_split();
         Self {
@@ -154,17 +172,20 @@ impl Caller {
 
     async fn request(&mut self) -> Result<Request> {
         let mut line = Vec::new();
-        timeout(
-            CLIENT_PATIENCE,
-            (&mut self.reader)
-                .take(MAX_REQUEST)
-                .read_until(b'\n', &mut line),
-        )
-        .await
-        .ok();
+        let mut limited = (&mut self.reader).take(MAX_REQUEST_BYTES);
+        let read = timeout(CLIENT_TIMEOUT, limited.read_until(b'\n', &mut line)).await;
+        if read.is_err() {
+            debug!(
+                bytes = line.len(),
+                "the client did not send its request in time"
+            );
+        }
+        // An incomplete line fails here.
         serde_json::from_slice(&line).map_err(other_version)
     }
 
+    /// Handles a request and sends its progress. The request is cancelled if the client
+    /// disconnects.
     async fn handle(
         &mut self,
         context: &Context,
@@ -172,33 +193,45 @@ impl Caller {
         request: Request,
     ) -> Result<Reply> {
         let (sender, mut progress) = mpsc::unbounded_channel();
-        let on_progress = Arc::new(move |progress: Progress| drop(sender.send(progress)));
+        let on_progress = Arc::new(move |progress: Progress| {
+            sender.send(progress).ok();
+        });
         let context = Context {
             cancel: context.cancel.child_token(),
             on_progress,
             ..context.clone()
         };
-        let mut handling = std::pin::pin!(host.handle(&context, request));
+        let mut handling = pin!(host.handle(&context, request));
         loop {
             tokio::select! {
                 outcome = &mut handling => return outcome,
                 Some(Progress { message, count }) = progress.recv() => {
                     self.send(&Answer::Progress { message, count }).await;
                 }
-                _ = self.reader.read_u8(), if !context.cancel.is_cancelled() => context.cancel.cancel(),
+                _ = self.reader.read_u8(), if !context.cancel.is_cancelled() => {
+                    debug!("the client disconnected, so its request is cancelled");
+                    context.cancel.cancel();
+                }
             }
         }
     }
 
     async fn answer(&mut self, outcome: Result<Reply>) {
-        self.send(&outcome.map_or_else(Answer::from, |reply| Answer::Done(Box::new(reply))))
-            .await;
+        let answer = match outcome {
+            Ok(reply) => Answer::Done(Box::new(reply)),
+            Err(error) => Answer::from(error),
+        };
+        self.send(&answer).await;
     }
 
-    /// A caller that has gone wants no answer.
+    /// Sends a line. A failure is not an error, because a client that has gone needs no answer.
     async fn send(&mut self, answer: &Answer) {
-        timeout(CLIENT_PATIENCE, write_line(&mut self.writer, answer))
-            .await
-            .ok();
+        let sent = timeout(CLIENT_TIMEOUT, write_line(&mut self.writer, answer)).await;
+        if !matches!(sent, Ok(Ok(()))) {
+            debug!(
+                timed_out = sent.is_err(),
+                "the client did not take its answer"
+            );
+        }
     }
 }

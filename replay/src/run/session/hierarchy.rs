@@ -1,18 +1,19 @@
-//! The parents and extents of a tree's elements, worked out once.
+//! The parent and the subtree of each element of a tree, computed once.
 
 use std::ops::Range;
 
 use retap_store::Tree;
 
-pub(super) struct Shape {
+pub(super) struct Hierarchy {
     parents: Vec<Option<usize>>,
+    /// For each element, the index after its last descendant.
     ends: Vec<usize>,
 }
 
-impl Shape {
+impl Hierarchy {
     pub fn of(tree: &Tree) -> Self {
         let count = tree.elements.len();
-        let mut shape = Self {
+        let mut hierarchy = Self {
             parents: Vec::with_capacity(count),
             ends: vec![count; count],
         };
@@ -20,53 +21,52 @@ impl Shape {
         for (index, element) in tree.elements.iter().enumerate() {
             while let Some(closed) = open.pop_if(|last| tree.elements[*last].depth >= element.depth)
             {
-                shape.ends[closed] = index;
+                hierarchy.ends[closed] = index;
             }
-            shape.parents.push(open.last().copied());
+            hierarchy.parents.push(open.last().copied());
             open.push(index);
         }
-        shape
+        hierarchy
     }
 
     pub fn parent(&self, index: usize) -> Option<usize> {
         self.parents[index]
     }
 
-    /// Nearest first.
+    /// Returns the ancestors, nearest first.
     pub fn ancestors(&self, index: usize) -> impl Iterator<Item = usize> + '_ {
         std::iter::successors(self.parents[index], |&ancestor| self.parents[ancestor])
     }
 
-    /// The element and everything inside it.
-    pub fn extent(&self, index: usize) -> Range<usize> {
+    /// Returns the indexes of the element and everything inside it.
+    pub fn subtree(&self, index: usize) -> Range<usize> {
         index..self.ends[index]
     }
 }
 
-/// Whether an element of this role is one of many alike.
+/// Whether the role is that of an item in a list or table.
 pub(super) fn is_item(role: &str) -> bool {
     ["row", "listitem", "article", "option", "treeitem"].contains(&role)
 }
 
-/// Builds a tree from lines such as `  button Save`, indented by two spaces a level. `~` marks one as out of view.
+/// Builds a tree from lines such as `  button Save`, indented by two spaces a level. `~` marks one
+/// as out of view.
 #[cfg(test)]
 pub(super) fn sketch(lines: &str) -> Tree {
+    use retap_store::Element;
+
     let element = |line: &str| {
         let words = line.trim_start();
-        let (role, name) = words
-            .trim_start_matches('~')
-            .split_once(' ')
-            .unwrap_or((words.trim_start_matches('~'), ""));
-        let (clickable, editable) = (
-            ["button", "link", "checkbox"].contains(&role),
-            role == "textbox",
-        );
+        let unmarked = words.trim_start_matches('~');
+        let (role, name) = unmarked.split_once(' ').unwrap_or((unmarked, ""));
+        let clickable = ["button", "link", "checkbox"].contains(&role);
+        let editable = role == "textbox";
         let (label, text) = if clickable || editable {
             (name, "")
         } else {
             ("", name)
         };
-        retap_store::Element {
+        Element {
             depth: (line.len() - words.len()) as u32 / 2,
             role: role.into(),
             label: label.into(),

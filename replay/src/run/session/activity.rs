@@ -1,4 +1,4 @@
-//! What the app did between two results, beyond what its screen shows.
+//! Summarises what the app did between two replies, beyond what its screen shows.
 
 use std::collections::HashMap;
 
@@ -6,38 +6,48 @@ use retap_store::text::clip;
 use retap_store::{DialogAnswer, EventKind, Logged, Signal};
 
 const MAX_LISTED: usize = 4;
-const WIDTH: usize = 140;
+const MAX_QUOTE_LENGTH: usize = 140;
 
+/// Reads a session's log piece by piece, and remembers the requests that are still open.
 #[derive(Default)]
-pub(super) struct Notices {
+pub(super) struct ActivityReader {
     /// The `seq` of the first event that has not been read.
-    pub next: u64,
+    pub next_seq: u64,
     /// The method and URL of each request that is still unanswered.
     pending: HashMap<u64, (String, String)>,
 }
 
+/// The lines for `AppText::problems` and `AppText::events`.
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct Activity {
     pub problems: Vec<String>,
     pub events: Vec<String>,
 }
 
-impl Notices {
-    pub fn read(&mut self, events: &[Logged]) -> News {
-        let mut news = News::default();
+impl ActivityReader {
+    pub fn read(&mut self, events: &[Logged]) -> Activity {
+        let mut activity = Activity::default();
         for event in events {
-            self.next = event.seq + 1;
+            self.next_seq = event.seq + 1;
             match &event.kind {
                 EventKind::Signal(signal) => {
-                    news.problems.extend(self.problem(signal));
-                    news.events.extend(happening(signal));
+                    if let Some(problem) = self.problem(signal) {
+                        activity.problems.push(problem);
+                    }
+                    if let Some(line) = describe_event(signal) {
+                        activity.events.push(line);
+                    }
                 }
                 EventKind::Intent {
                     target: Some(aimed),
                     ..
-                } => news.events.extend(aimed.partial_match.clone()),
+                } => {
+                    if let Some(note) = &aimed.partial_match {
+                        activity.events.push(note.clone());
+                    }
+                }
                 EventKind::ModelAnswer(answer) if answer.holds => {
-                    news.events.push(format!(
+                    activity.events.push(format!(
                         "model-observed, so no proof: {}",
                         quoted(&answer.reason)
                     ));
@@ -45,9 +55,9 @@ impl Notices {
                 _ => {}
             }
         }
-        News {
-            problems: condensed(news.problems),
-            events: condensed(news.events),
+        Activity {
+            problems: condensed(activity.problems),
+            events: condensed(activity.events),
         }
     }
 
@@ -65,8 +75,14 @@ impl Notices {
             }
             Signal::Response(response) => {
                 let (method, url) = self.pending.remove(&response.request)?;
-                (response.status >= 400)
-                    .then(|| format!("{method} {} answered {}", quoted(&url), response.status))
+                if response.status < 400 {
+                    return None;
+                }
+                Some(format!(
+                    "{method} {} answered {}",
+                    quoted(&url),
+                    response.status
+                ))
             }
             Signal::RequestFailed {
                 request,
@@ -74,7 +90,14 @@ impl Notices {
                 cancelled,
             } => {
                 let (method, url) = self.pending.remove(request)?;
-                (!cancelled).then(|| format!("{method} {} failed: {}", quoted(&url), quoted(error)))
+                if *cancelled {
+                    return None;
+                }
+                Some(format!(
+                    "{method} {} failed: {}",
+                    quoted(&url),
+                    quoted(error)
+                ))
             }
             Signal::Exception { message, .. } => Some(format!("exception {}", quoted(message))),
             Signal::Crash { message, .. } => Some(format!("crash {}", quoted(message))),
@@ -83,8 +106,8 @@ impl Notices {
     }
 }
 
-fn happening(signal: &Signal) -> Option<String> {
-    Some(match signal {
+fn describe_event(signal: &Signal) -> Option<String> {
+    let line = match signal {
         Signal::Dialog {
             message,
             dialog: DialogAnswer::Accept,
@@ -101,32 +124,51 @@ fn happening(signal: &Signal) -> Option<String> {
             format!("console error {}", quoted(text))
         }
         _ => return None,
-    })
+    };
+    Some(line)
 }
 
 fn quoted(text: &str) -> String {
-    format!("{:?}", clip(text, WIDTH))
+    format!("{:?}", clip(text, MAX_QUOTE_LENGTH))
 }
 
+/// Merges repeated lines, and keeps only the first few distinct ones.
 fn condensed(lines: Vec<String>) -> Vec<String> {
-    let (mut listed, mut others): (Vec<(String, usize)>, usize) = (Vec::new(), 0);
+    let mut counts: Vec<(String, usize)> = Vec::new();
+    let mut omitted = 0;
     for line in lines {
-        match listed.iter().position(|(known, _)| *known == line) {
-            Some(position) => listed[position].1 += 1,
-            None if listed.len() < MAX_LISTED => listed.push((line, 1)),
-            None => others += 1,
+        if let Some((_, count)) = counts.iter_mut().find(|(known, _)| *known == line) {
+            *count += 1;
+        } else if counts.len() < MAX_LISTED {
+            counts.push((line, 1));
+        } else {
+            omitted += 1;
         }
     }
-    let counted = |(line, count)| {
+    let mut summary = Vec::new();
+    for (line, count) in counts {
         if count > 1 {
-            format!("{line} ({count} times)")
+            summary.push(format!("{line} ({count} times)"));
         } else {
-            line
+            summary.push(line);
         }
-    };
-    listed
-        .into_iter()
-        .map(counted)
-        .chain((others > 0).then(|| format!("… {others} more in the log")))
-        .collect()
+    }
+    if omitted > 0 {
+        summary.push(format!("… {omitted} more in the log"));
+    }
+    summary
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeats_are_counted_and_lines_past_the_limit_are_summed_up() {
+        let lines = ["a", "b", "c", "d", "e", "a", "e"].map(String::from);
+        assert_eq!(
+            condensed(lines.into()),
+            ["a (2 times)", "b", "c", "d", "… 2 more in the log"]
+        );
+    }
 }
