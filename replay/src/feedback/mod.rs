@@ -1,15 +1,20 @@
 //! Drafts a report about retap itself, and posts it only when asked to.
+//!
+//! The user's text passes through `redact` before it is saved or sent.
 
 mod redact;
 
+use std::env::{self, consts};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use retap_engine::support::Context;
-use retap_store::{Error, FailureCode, Result, Run, StepStatus, files};
+use retap_store::{Error, FailureCode, Result, Run, StepStatus, files, step_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::process::Command;
+use tokio::time::timeout;
 
 use self::redact::redacted;
 
@@ -32,9 +37,10 @@ pub struct Request {
     pub title: String,
     pub body: String,
     pub kind: Kind,
-    /// A run whose outline is added: its platform, build, ending and failure codes, and nothing from the app.
+    /// A run to summarise by its platform, build, ending and failure codes, with nothing from the
+    /// app.
     pub run: Option<String>,
-    /// `OWNER/NAME`; absent, `$RETAP_FEEDBACK_REPO`.
+    /// The repository, as `OWNER/NAME`. `None` means `$RETAP_FEEDBACK_REPO`.
     pub repository: Option<String>,
     pub submit: bool,
 }
@@ -51,6 +57,7 @@ pub struct Feedback {
     pub url: Option<String>,
 }
 
+/// Saves a redacted draft, and posts it as a GitHub issue if `submit` is set.
 pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
     let Request {
         title,
@@ -69,30 +76,23 @@ pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
             .hint("say in one line what happened"));
     }
     let repository = repository
-        .or_else(|| std::env::var("RETAP_FEEDBACK_REPO").ok())
-        .filter(|it| !it.is_empty());
+        .or_else(|| env::var("RETAP_FEEDBACK_REPO").ok())
+        .filter(|name| !name.is_empty());
+    let kind = format!("{kind:?}").to_lowercase();
+    let version = env!("CARGO_PKG_VERSION");
     let mut facts = vec![
-        format!("type: {}", format!("{kind:?}").to_lowercase()),
-        format!(
-            "retap {} on {} {}",
-            env!("CARGO_PKG_VERSION"),
-            std::env::consts::OS,
-            std::env::consts::ARCH
-        ),
+        format!("type: {kind}"),
+        format!("retap {version} on {} {}", consts::OS, consts::ARCH),
     ];
     if let Some(run) = run {
         facts.extend(outline(&context.catalogue.open(&run)?));
     }
     let facts: String = facts.iter().map(|fact| format!("- {fact}\n")).collect();
     let title = redacted(&title, context.project());
-    let body = format!("{}\n\n{facts}", redacted(body.trim(), context.project()))
-        .trim_start()
-        .to_owned();
-    let draft = context
-        .catalogue
-        .folder()
-        .join("feedback")
-        .join(format!("{}.md", files::slug(&title)));
+    let text = redacted(body.trim(), context.project());
+    let body = format!("{text}\n\n{facts}").trim_start().to_owned();
+    let folder = context.catalogue.folder().join("feedback");
+    let draft = folder.join(format!("{}.md", files::slug(&title)));
     files::write_atomically(&draft, body.as_bytes())?;
     let mut feedback = Feedback {
         submitted: submit,
@@ -108,32 +108,37 @@ pub async fn feedback(context: &Context, request: Request) -> Result<Feedback> {
     Ok(feedback)
 }
 
+/// Summarises a run without quoting anything from the app.
 fn outline(run: &Run) -> Vec<String> {
-    let (provenance, timeline) = (run.provenance(), run.timeline());
-    let ending = run.ended().map_or("still recording".into(), |ended| {
-        format!("{:?}", ended.outcome).to_lowercase()
-    });
-    let (purpose, steps) = (provenance.purpose, timeline.steps.len());
+    let provenance = run.provenance();
+    let timeline = run.timeline();
+    let ending = match run.ended() {
+        Some(ended) => format!("{:?}", ended.outcome).to_lowercase(),
+        None => "still recording".into(),
+    };
+    let purpose = provenance.purpose;
+    let steps = timeline.steps.len();
     let recorded = format!(
         "retap {}, {} {}",
         provenance.tool.version, provenance.platform, provenance.build
     );
+    let mut lines = vec![format!(
+        "run: {purpose} of {steps} steps, {ending} ({recorded})"
+    )];
+
     let failures = timeline.steps.iter().filter_map(|span| {
         let result = span.result?;
         if result.status != StepStatus::Failed {
             return None;
         }
-        let step = retap_store::step_name(span.number);
+        let step = step_name(span.number);
         Some(format!("{step} failed: {}", result.failure.as_ref()?.code))
     });
-    [format!(
-        "run: {purpose} of {steps} steps, {ending} ({recorded})"
-    )]
-    .into_iter()
-    .chain(failures.take(MAX_FAILURES))
-    .collect()
+    lines.extend(failures.take(MAX_FAILURES));
+    lines
 }
 
+/// Creates the issue with the GitHub CLI, and returns its URL.
 async fn post(feedback: &Feedback) -> Result<String> {
     let kept = format!("the draft is kept at {}", feedback.draft.display());
     let repository = feedback.repository.as_deref().ok_or_else(|| {
@@ -152,7 +157,7 @@ async fn post(feedback: &Feedback) -> Result<String> {
             "install the GitHub CLI and run `gh auth login`; {kept}"
         ))
     };
-    let mut gh = tokio::process::Command::new("gh");
+    let mut gh = Command::new("gh");
     gh.args([
         "issue",
         "create",
@@ -163,14 +168,14 @@ async fn post(feedback: &Feedback) -> Result<String> {
         .arg(&feedback.draft)
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let done = tokio::time::timeout(POST_TIMEOUT, gh.output())
+    let output = timeout(POST_TIMEOUT, gh.output())
         .await
         .map_err(|_| failed("it did not answer".into()))?;
-    let done = done.map_err(|error| failed(error.to_string()))?;
-    let said = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-    if done.status.success() {
-        Ok(said(&done.stdout))
+    let output = output.map_err(|error| failed(error.to_string()))?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    if output.status.success() {
+        Ok(text(&output.stdout))
     } else {
-        Err(failed(said(&done.stderr)))
+        Err(failed(text(&output.stderr)))
     }
 }

@@ -1,5 +1,8 @@
-//! Takes secrets and private paths out of prose that is about to become public.
+//! Removes secrets and private paths from text that is about to become public.
 
+use std::env;
+use std::ops::Range;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -9,15 +12,16 @@ use retap_store::text::compiled;
 
 const MASK: &str = "[redacted]";
 
-/// A name, what joins it to a value, and the value.
-static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches an assignment. Group 1 is an option's name, group 2 any other name, and group 3 the
+/// value.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     compiled(
         r#"(?:--([\w\-]+)[ =]+|([\w.\-]+)["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&,;`}]+)"#,
     )
 });
 
-/// Group 1 is kept, and the rest of the match is a secret.
-static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+/// Matches secrets by their form. Group 1 is kept, and the rest of the match is the secret.
+static SECRET_PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         r"(?i)(\b(?:set-cookie|cookie|authorization): *)[^\n]+",
         r"(?i)(\bbearer +)[\w.\-+/=]{8,}",
@@ -29,23 +33,35 @@ static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 });
 
 pub(super) fn redacted(text: &str, project: &Project) -> String {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let mut secrets = Secrets::default();
-    for (_, value) in variables.filter(|(name, _)| name != "PWD" && is_secret_name(name)) {
-        // Under its own name, a password that is an ordinary word would not be searched for.
-        secrets.add("secret", &value);
+    let text = environment_secrets().redact_text(text);
+    let text = without_patterns(&text);
+    let text = replace_folder(&text, &project.dir, "<project>");
+    match env::home_dir() {
+        Some(home) => replace_folder(&text, &home, "~"),
+        None => text,
     }
-    let mut text = without_patterns(&secrets.redact_text(text));
-    for (folder, stand_in) in [
-        (Some(project.dir.clone()), "<project>"),
-        (std::env::home_dir(), "~"),
-    ] {
-        if let Some(folder) = folder.filter(|folder| folder.parent().is_some()) {
-            text = text.replace(&*folder.to_string_lossy(), stand_in);
+}
+
+fn environment_secrets() -> Secrets {
+    let mut secrets = Secrets::default();
+    for (name, value) in env::vars_os() {
+        let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else {
+            continue;
+        };
+        if name != "PWD" && is_secret_name(name) {
+            // Under its own name, a password that is an ordinary word would not be searched for.
+            secrets.add("secret", value);
         }
     }
-    text
+    secrets
+}
+
+/// Replaces a folder's path. The root is left alone, because every path contains it.
+fn replace_folder(text: &str, folder: &Path, replacement: &str) -> String {
+    if folder.parent().is_none() {
+        return text.to_owned();
+    }
+    text.replace(&*folder.to_string_lossy(), replacement)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -53,33 +69,41 @@ fn is_secret_name(name: &str) -> bool {
 }
 
 fn without_patterns(text: &str) -> String {
-    let masked = |text: String, shape: &Regex| {
-        shape
+    let mut text = text.to_owned();
+    for pattern in SECRET_PATTERNS.iter() {
+        text = pattern
             .replace_all(&text, format!("${{1}}{MASK}"))
-            .into_owned()
-    };
-    let text = SHAPES.iter().fold(text.to_owned(), masked);
-    let (mut clean, mut copied, mut position) = (String::new(), 0, 0);
-    // A harmless name's value may hold a secret one, as a URL's does, so the search goes on from inside it.
-    while let Some((name, value)) = ASSIGNED
-        .captures_at(&text, position)
-        .as_ref()
-        .and_then(name_and_value)
-    {
-        position = value.start;
-        if is_secret_name(name) {
-            clean.extend([&text[copied..value.start], MASK]);
-            (copied, position) = (value.end, value.end);
-        }
+            .into_owned();
     }
-    clean + &text[copied..]
+    without_secret_assignments(&text)
 }
 
-fn name_and_value<'a>(found: &Captures<'a>) -> Option<(&'a str, std::ops::Range<usize>)> {
-    Some((
-        found.get(1).or(found.get(2))?.as_str(),
-        found.get(3)?.range(),
-    ))
+fn without_secret_assignments(text: &str) -> String {
+    let mut clean = String::new();
+    let mut copied_up_to = 0;
+    let mut position = 0;
+    while let Some(found) = ASSIGNMENT.captures_at(text, position)
+        && let Some((name, value)) = name_and_value(&found)
+    {
+        if is_secret_name(name) {
+            clean.push_str(&text[copied_up_to..value.start]);
+            clean.push_str(MASK);
+            copied_up_to = value.end;
+            position = value.end;
+        } else {
+            // A harmless value, such as a URL, may contain a secret, so the search continues inside
+            // it.
+            position = value.start;
+        }
+    }
+    clean.push_str(&text[copied_up_to..]);
+    clean
+}
+
+fn name_and_value<'a>(found: &Captures<'a>) -> Option<(&'a str, Range<usize>)> {
+    let name = found.get(1).or(found.get(2))?;
+    let value = found.get(3)?;
+    Some((name.as_str(), value.range()))
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
-//! `ci install`: a GitHub workflow that runs the gate.
+//! `ci install`: writes a GitHub workflow that runs the gate.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -23,7 +24,8 @@ static ACTION_REF: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Default)]
 pub struct InstallRequest {
     pub out: Option<PathBuf>,
-    /// Where retap's Action is, as in `OWNER/REPO@REF`. Absent, the workflow asks a repository variable.
+    /// Where retap's Action is, as in `OWNER/REPO@REF`. Without it, the workflow reads a repository
+    /// variable.
     pub action_ref: Option<String>,
     pub default_branch: Option<String>,
     pub url: Option<String>,
@@ -44,18 +46,14 @@ pub struct Installed {
     pub next_steps: Vec<String>,
 }
 
+/// Writes the workflow, or only renders it for a dry run.
 pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> {
-    let invalid = |message: String, hint: &str| {
-        Err(Error::input(FailureCode::ConfigInvalid, message).hint(hint))
-    };
-    if let Some(given) = request
-        .action_ref
-        .as_ref()
-        .filter(|given| !ACTION_REF.is_match(given))
+    if let Some(given) = &request.action_ref
+        && !ACTION_REF.is_match(given)
     {
-        return invalid(
-            format!("{given:?} does not name an Action"),
-            "write it like OWNER/REPO@REF",
+        let message = format!("{given:?} does not name an Action");
+        return Err(
+            Error::input(FailureCode::ConfigInvalid, message).hint("write it like OWNER/REPO@REF")
         );
     }
     let project = &context.project().dir;
@@ -66,26 +64,63 @@ pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> 
     let project_dir = project
         .strip_prefix(root)
         .unwrap_or(project)
-        .to_string_lossy()
-        .into_owned();
-    let branch = request.default_branch.unwrap_or_else(|| "main".into());
-    if let Some(given) = request
-        .url
-        .iter()
-        .chain([&branch, &project_dir])
-        .find(|given| given.contains("${{"))
-    {
-        return invalid(
-            format!("GitHub would evaluate {given:?} as an expression"),
-            "put it into the workflow by hand",
-        );
+        .to_string_lossy();
+    let branch = request.default_branch.as_deref().unwrap_or("main");
+    if let Some(url) = &request.url {
+        refuse_expression(url)?;
     }
-    let actors = project_config::list_actors(context)?.actors.into_iter();
-    let variables: BTreeSet<_> = actors
-        .flat_map(|it| it.config.credentials.into_values())
-        .map(|it| it.env)
-        .collect();
+    refuse_expression(branch)?;
+    refuse_expression(&project_dir)?;
+    let variables = actor_variables(context)?;
+    let content = render(&request, branch, &project_dir, &variables)?;
 
+    let workflow = match &request.out {
+        Some(path) => path.clone(),
+        None => root.join(".github/workflows/retap.yml"),
+    };
+    if !request.dry_run {
+        let would_overwrite = fs::read(&workflow).is_ok_and(|old| old != content.as_bytes());
+        if would_overwrite && !request.replace {
+            let message = format!("there is already a workflow: {}", workflow.display());
+            return Err(Error::input(FailureCode::WorkflowExists, message)
+                .hint("pass --replace to overwrite it, or --dry-run to see the new one"));
+        }
+        files::write_atomically(&workflow, content.as_bytes())?;
+    }
+    Ok(Installed {
+        workflow,
+        written: !request.dry_run,
+        content,
+        next_steps: next_steps(&request, &variables),
+    })
+}
+
+fn refuse_expression(given: &str) -> Result<()> {
+    if given.contains("${{") {
+        let message = format!("GitHub would evaluate {given:?} as an expression");
+        return Err(Error::input(FailureCode::ConfigInvalid, message)
+            .hint("put it into the workflow by hand"));
+    }
+    Ok(())
+}
+
+/// Returns the sorted names of the environment variables that hold the actors' credentials.
+fn actor_variables(context: &Context) -> Result<Vec<String>> {
+    let mut variables = BTreeSet::new();
+    for actor in project_config::list_actors(context)?.actors {
+        for credential in actor.config.credentials.into_values() {
+            variables.insert(credential.env);
+        }
+    }
+    Ok(variables.into_iter().collect())
+}
+
+fn render(
+    request: &InstallRequest,
+    branch: &str,
+    project_dir: &str,
+    variables: &[String],
+) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
     environment.add_function("github", |expression: &str| {
@@ -96,46 +131,34 @@ pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> 
     } else {
         "ubuntu-latest"
     };
-    let InstallRequest {
-        action_ref,
-        url,
-        platform,
-        shards,
-        ..
-    } = request;
-    let values =
-        context! { action_ref, url, platform, shards, branch, project_dir, variables, runner };
-    let content = environment.render_str(include_str!("workflow.yml.jinja"), values);
-    let content =
-        content.map_err(|error| Error::internal(format!("cannot write the workflow: {error}")))?;
+    let values = context! {
+        action_ref => request.action_ref,
+        url => request.url,
+        platform => request.platform,
+        shards => request.shards,
+        branch,
+        project_dir,
+        variables,
+        runner,
+    };
+    environment
+        .render_str(include_str!("workflow.yml.jinja"), values)
+        .map_err(|error| Error::internal(format!("cannot write the workflow: {error}")))
+}
 
-    let workflow = request
-        .out
-        .unwrap_or_else(|| root.join(".github/workflows/retap.yml"));
-    let is_another = std::fs::read(&workflow).is_ok_and(|old| old != content.as_bytes());
-    if !request.dry_run {
-        if is_another && !request.replace {
-            return Err(Error::input(
-                FailureCode::WorkflowExists,
-                format!("there is already a workflow: {}", workflow.display()),
-            )
-            .hint("pass --replace to overwrite it, or --dry-run to see the new one"));
-        }
-        files::write_atomically(&workflow, content.as_bytes())?;
+fn next_steps(request: &InstallRequest, variables: &[String]) -> Vec<String> {
+    let mut steps = Vec::new();
+    if request.action_ref.is_none() {
+        let step = "set the repository variable RETAP_REPOSITORY to the OWNER/NAME that holds retap, and RETAP_REF to a commit of it";
+        steps.push(step.into());
     }
-    let next_steps = [
-        action_ref.is_none().then(|| {
-            "set the repository variable RETAP_REPOSITORY to the OWNER/NAME that holds retap, and RETAP_REF to a commit of it".into()
-        }),
-        Some("if the app has a sign-in, add the secrets RETAP_EMAIL and RETAP_PASSWORD".into()),
-        (!variables.is_empty()).then(|| format!("add the actors' secrets: {}", Vec::from_iter(variables).join(", "))),
-        (platform == Some(Platform::Android)).then(|| "start an emulator before the gate's step".into()),
-        Some("make the check `gate` required".into()),
-    ];
-    Ok(Installed {
-        workflow,
-        written: !request.dry_run,
-        content,
-        next_steps: next_steps.into_iter().flatten().collect(),
-    })
+    steps.push("if the app has a sign-in, add the secrets RETAP_EMAIL and RETAP_PASSWORD".into());
+    if !variables.is_empty() {
+        steps.push(format!("add the actors' secrets: {}", variables.join(", ")));
+    }
+    if request.platform == Some(Platform::Android) {
+        steps.push("start an emulator before the gate's step".into());
+    }
+    steps.push("make the check `gate` required".into());
+    steps
 }

@@ -1,18 +1,23 @@
-//! A gate's report as GitHub-flavoured Markdown, for a job's summary or a comment.
+//! Renders a gate's report as GitHub-flavoured Markdown, for a job's summary or a comment.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Write as _;
 use std::path::Path;
 
 use retap_store::{Authority, Finding};
 
-use super::report::Evidence;
+use super::evidence::Evidence;
 use super::{Outcome, Report};
+use crate::run::suite::ScriptResult;
 use crate::support::text::acts_on_display;
 
-/// These keep the whole within the 65,536 characters of a comment.
+/// These two limits keep the page within the 65,536 characters of a comment.
 const MAX_ROWS: usize = 30;
 const MAX_TEXT: usize = 240;
+
+const SUITES_HEADING: &str =
+    "### Suites\n\n| Script | Result | Steps | Time | Notes |\n|---|---|---|---|---|\n";
+const FINDINGS_HEADING: &str =
+    "### Findings\n\n| Severity | Type | Where | Finding | |\n|---|---|---|---|---|\n";
 
 pub(super) fn render(report: &Report) -> String {
     let gate = &report.gate;
@@ -23,103 +28,86 @@ pub(super) fn render(report: &Report) -> String {
     };
     let mut page = format!(
         "## {verdict}\n\n{} · {}\n",
-        text(&gate.target),
-        text(&report.terms())
+        escape(&gate.target),
+        escape(&report.terms())
     );
-    section(
-        &mut page,
-        "",
-        gate.reasons
-            .iter()
-            .map(|reason| format!("- {}", text(reason))),
-    );
-
-    let mut scripts: Vec<_> = report.scripts().collect();
-    scripts.sort_by_key(|result| (result.verdict.passed(), !result.flaky));
-    let rows = scripts.into_iter().map(|result| {
-        let status = match (result.verdict.passed(), result.flaky) {
-            (true, false) => "passed",
-            (true, true) => "**flaky**",
-            (false, _) => "**failed**",
-        };
-        let source = result
-            .verdict
-            .failed_step()
-            .and_then(|step| step.source.clone());
-        let attempt = result
-            .failed_attempts
-            .last()
-            .filter(|_| result.flaky)
-            .map(ToString::to_string);
-        let notes = [
-            source,
-            attempt,
-            result.proposal.as_ref().map(ToString::to_string),
-        ];
-        let notes: Vec<_> = notes.iter().flatten().map(|note| text(note)).collect();
-        let (ran, seconds) = (
-            result.verdict.steps.len(),
-            result.verdict.duration_ms as f64 / 1000.0,
-        );
-        format!(
-            "| {} | {status} | {ran}/{} | {seconds:.1} s | {} |",
-            text(&result.name),
-            result.total,
-            notes.join("<br>")
-        )
-    });
-    section(
-        &mut page,
-        "### Suites\n\n| Script | Result | Steps | Time | Notes |\n|---|---|---|---|---|\n",
-        rows,
-    );
-
+    page += &section("", &bullets(&gate.reasons));
+    page += &section(SUITES_HEADING, &script_rows(report));
     if let Some(exploration) = report.exploration() {
-        write!(
-            page,
-            "\n### Exploration\n\n{}\n",
-            text(&exploration.headline)
-        )
-        .ok();
+        page += &format!("\n### Exploration\n\n{}\n", escape(&exploration.headline));
     }
-    section(
-        &mut page,
-        "### Findings\n\n| Severity | Type | Where | Finding | |\n|---|---|---|---|---|\n",
-        finding_rows(report).into_iter(),
-    );
-    let not_rechecked = report.regression().into_iter();
-    let not_rechecked = not_rechecked.flat_map(|regression| &regression.not_rechecked);
-    section(
-        &mut page,
-        "### Known findings that were not rechecked\n\n",
-        not_rechecked.map(|finding| format!("- {}: {}", text(&finding.kind), text(&finding.title))),
-    );
-
-    // The reader has the bundles as downloads, not where this machine keeps them.
-    let rows = report
-        .bundles
-        .iter()
-        .filter(|bundle| bundle.failed)
-        .map(|bundle| {
-            let file = Path::new(bundle.path.file_name().unwrap_or_default());
-            format!(
-                "- {}: `{}`",
-                text(&bundle.name),
-                Evidence::command_for(file, bundle.replays)
-            )
-        });
-    section(&mut page, "### Evidence\n\n", rows);
-    section(
-        &mut page,
-        "### Not checked\n\n",
-        gate.not_checked
+    page += &section(FINDINGS_HEADING, &finding_rows(report));
+    if let Some(regression) = report.regression() {
+        let rows: Vec<_> = regression
+            .not_rechecked
             .iter()
-            .map(|what| format!("- {}", text(what))),
-    );
+            .map(|finding| format!("- {}: {}", escape(&finding.kind), escape(&finding.title)))
+            .collect();
+        page += &section("### Known findings that were not rechecked\n\n", &rows);
+    }
+    page += &section("### Evidence\n\n", &evidence_rows(report));
+    page += &section("### Not checked\n\n", &bullets(&gate.not_checked));
     page + "\n"
 }
 
-/// What the policy weighed, then whatever else the scripts showed. Each cause has one row.
+fn bullets(items: &[String]) -> Vec<String> {
+    items
+        .iter()
+        .map(|item| format!("- {}", escape(item)))
+        .collect()
+}
+
+/// Lists the failed scripts first, then the flaky ones, then the rest.
+fn script_rows(report: &Report) -> Vec<String> {
+    let mut scripts: Vec<_> = report.scripts().collect();
+    scripts.sort_by_key(|result| (result.verdict.passed(), !result.flaky));
+    scripts.into_iter().map(script_row).collect()
+}
+
+fn script_row(result: &ScriptResult) -> String {
+    let status = if !result.verdict.passed() {
+        "**failed**"
+    } else if result.flaky {
+        "**flaky**"
+    } else {
+        "passed"
+    };
+    let mut notes = Vec::new();
+    if let Some(step) = result.verdict.failed_step()
+        && let Some(source) = &step.source
+    {
+        notes.push(escape(source));
+    }
+    if result.flaky
+        && let Some(attempt) = result.failed_attempts.last()
+    {
+        notes.push(escape(&attempt.to_string()));
+    }
+    if let Some(proposal) = &result.proposal {
+        notes.push(escape(&proposal.to_string()));
+    }
+    let ran = result.verdict.steps.len();
+    let seconds = result.verdict.duration_ms as f64 / 1000.0;
+    format!(
+        "| {} | {status} | {ran}/{} | {seconds:.1} s | {} |",
+        escape(&result.name),
+        result.total,
+        notes.join("<br>")
+    )
+}
+
+fn evidence_rows(report: &Report) -> Vec<String> {
+    let mut rows = Vec::new();
+    for bundle in report.bundles.iter().filter(|bundle| bundle.failed) {
+        // The reader downloads the bundles, so their folder on this machine is of no use.
+        let file = Path::new(bundle.path.file_name().unwrap_or_default());
+        let command = Evidence::command_for(file, bundle.replays);
+        rows.push(format!("- {}: `{command}`", escape(&bundle.name)));
+    }
+    rows
+}
+
+/// Lists the findings that the policy considered, then the scripts' other findings, each once.
 fn finding_rows(report: &Report) -> Vec<String> {
     let mut scripts_by_finding: HashMap<&str, Vec<&str>> = HashMap::new();
     for script in report.scripts() {
@@ -128,79 +116,77 @@ fn finding_rows(report: &Report) -> Vec<String> {
             names.push(&script.name);
         }
     }
-    let row = |finding: &Finding, standing: &str| {
+    let row = |finding: &Finding, status: &str| {
         let mut place = finding.screen.clone().unwrap_or_default();
         if let Some(names) = scripts_by_finding.get(finding.id.as_str()) {
             place += &format!(" (during {})", names.join(", "));
         }
         format!(
-            "| {} | {} | {} | {} | {standing} |",
+            "| {} | {} | {} | {} | {status} |",
             finding.severity,
-            text(&finding.kind),
-            text(&place),
-            text(&finding.title)
+            escape(&finding.kind),
+            escape(&place),
+            escape(&finding.title)
         )
     };
     let mut listed = HashSet::new();
     let mut rows = Vec::new();
     for finding in report.findings() {
-        let standing = match report.regression() {
+        let status = match report.regression() {
             _ if finding.authority == Authority::Advisory => "advisory",
             Some(regression) if regression.new.iter().any(|new| new.id == finding.id) => "**new**",
             Some(_) => "known",
             None => "",
         };
         listed.insert(&finding.id);
-        rows.push(row(finding, standing));
+        rows.push(row(finding, status));
     }
     for finding in report.scripts().flat_map(|script| &script.verdict.findings) {
         // A failed assertion is among the gate's reasons already.
         if finding.kind != "flow_assertion_failed" && listed.insert(&finding.id) {
-            let standing = if finding.expected {
+            let status = if finding.expected {
                 "expected"
             } else {
                 "not counted"
             };
-            rows.push(row(finding, standing));
+            rows.push(row(finding, status));
         }
     }
     rows
 }
 
-fn section(page: &mut String, heading: &str, rows: impl Iterator<Item = String>) {
-    let rows: Vec<_> = rows.collect();
-    if !rows.is_empty() {
-        write!(
-            page,
-            "\n{heading}{}\n",
-            rows[..rows.len().min(MAX_ROWS)].join("\n")
-        )
-        .ok();
+/// Returns the heading and the first rows, or nothing if there are no rows.
+fn section(heading: &str, rows: &[String]) -> String {
+    if rows.is_empty() {
+        return String::new();
     }
+    let shown = &rows[..rows.len().min(MAX_ROWS)];
+    let mut section = format!("\n{heading}{}\n", shown.join("\n"));
     if rows.len() > MAX_ROWS {
-        write!(
-            page,
+        section += &format!(
             "\nAnd {} more, in the JSON report.\n",
             rows.len() - MAX_ROWS
-        )
-        .ok();
+        );
     }
+    section
 }
 
-/// Text from an app stays text: it makes no markup, breaks no table and mentions nobody.
-fn text(raw: &str) -> String {
+/// Shortens and escapes text from an app, so that it makes no markup, breaks no table and mentions
+/// nobody.
+fn escape(raw: &str) -> String {
     let characters: Vec<char> = raw.chars().take(MAX_TEXT).collect();
-    let is_word = |position: Option<usize>| {
-        position
-            .and_then(|it| characters.get(it))
-            .is_some_and(|it| it.is_alphanumeric())
+    let is_alphanumeric = |position: usize| {
+        characters
+            .get(position)
+            .is_some_and(|character| character.is_alphanumeric())
+    };
+    let is_inside_word = |position: usize| {
+        position > 0 && is_alphanumeric(position - 1) && is_alphanumeric(position + 1)
     };
     let mut escaped = String::new();
     for (position, &character) in characters.iter().enumerate() {
         match character {
-            '_' if is_word(position.checked_sub(1)) && is_word(Some(position + 1)) => {
-                escaped.push('_')
-            }
+            '_' if is_inside_word(position) => escaped.push('_'),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => {
                 escaped.extend(['\\', character])
             }
@@ -212,12 +198,10 @@ fn text(raw: &str) -> String {
             _ => escaped.push(character),
         }
     }
+    if raw.chars().count() > MAX_TEXT {
+        escaped.push('…');
+    }
     escaped
-        + if raw.chars().nth(MAX_TEXT).is_some() {
-            "…"
-        } else {
-            ""
-        }
 }
 
 #[cfg(test)]
@@ -225,7 +209,7 @@ mod tests {
     #[test]
     fn an_apps_text_makes_no_markup() {
         assert_eq!(
-            super::text("<img src=x> | ![a](b)\n# js_exception _x_ @team"),
+            super::escape("<img src=x> | ![a](b)\n# js_exception _x_ @team"),
             r"&lt;img src=x&gt; \| !\[a\](b) \# js_exception \_x\_ @&#8203;team"
         );
     }

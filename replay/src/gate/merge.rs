@@ -1,4 +1,4 @@
-//! `ci merge`: the bundles of a gate's shards, judged as one.
+//! `ci merge`: judges the bundles of a gate's shards together.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,10 @@ use retap_engine::support::Context;
 use retap_store::{Error, FailureCode, Result, Run, files};
 use serde::Deserialize;
 
-use super::baseline::{self, TargetKey};
-use super::case::{Case, record_of};
-use super::{FailOn, Outputs, Report};
+use super::evidence::ExportScope;
+use super::logs::{GateLogs, record_of};
+use super::target_key::TargetKey;
+use super::{FailOn, Outputs, Report, baseline};
 
 const MAX_REPORT_BYTES: u64 = 256 << 20;
 
@@ -17,56 +18,95 @@ const MAX_REPORT_BYTES: u64 = 256 << 20;
 pub struct MergeRequest {
     /// Folders of bundles, bundles, or the JSON reports of shards that ran on this machine.
     pub sources: Vec<PathBuf>,
-    /// These two replace what the shards were given.
+    /// A baseline to use in place of the one that the shards were given.
     pub baseline: Option<PathBuf>,
+    /// A policy to use in place of the one that the shards were given.
     pub fail_on: Option<FailOn>,
     pub outputs: Outputs,
 }
 
+/// Reads the shards' bundles and judges them as one gate.
 pub fn merge(context: &Context, request: MergeRequest) -> Result<Report> {
     request.outputs.check(context)?;
-    let (mut gates, mut members, mut warnings) = (Vec::new(), HashMap::new(), Vec::new());
+    let mut gates = Vec::new();
+    let mut run_files = HashMap::new();
+    let mut warnings = Vec::new();
     for source in &request.sources {
-        // A shard that never uploaded leaves no folder, and one that was cut off leaves half a file.
+        // A shard that never uploaded leaves no folder, and one that was cut off leaves half a
+        // file.
         if !source.exists() {
             warnings.push(format!("there is no {}", source.display()));
             continue;
         }
         for file in bundles_in(source)? {
-            match Run::open(&file).and_then(|run| run.verify().map(|()| run)) {
+            match open_verified(&file) {
                 Ok(run) if record_of(&run).is_some() => gates.push(run),
-                Ok(run) => drop(members.insert(run.id().to_owned(), file)),
+                Ok(run) => {
+                    run_files.insert(run.id().to_owned(), file);
+                }
                 Err(error) => warnings.push(format!("{} is left out: {error}", file.display())),
             }
         }
     }
-    let explain = |error: Error| Error {
-        message: [std::slice::from_ref(&error.message), &warnings]
-            .concat()
-            .join("\n"),
-        ..error
-    };
-    let mut case = Case::of_shards(context, gates, &members).map_err(explain)?;
+    let mut logs = GateLogs::of_shards(context, gates, &run_files).map_err(|mut error| {
+        // The skipped files are often the cause.
+        for warning in &warnings {
+            error.message += &format!("\n{warning}");
+        }
+        error
+    })?;
     if let Some(path) = &request.baseline {
         let key = TargetKey {
-            name: case.terms.target_key.clone(),
-            aliases: case.terms.target_aliases.clone(),
+            name: logs.terms.target_key.clone(),
+            aliases: logs.terms.target_aliases.clone(),
         };
-        case.terms.baseline = baseline::find(
+        logs.terms.baseline = baseline::find(
             context.project(),
             Some(path),
-            case.provenance.platform,
+            logs.provenance.platform,
             &key,
         )?;
     }
-    case.terms.fail_on = request
-        .fail_on
-        .map(|policy| policy.to_string())
-        .or(case.terms.fail_on);
-    Report::publish(context, case, &request.outputs, warnings)
+    if let Some(policy) = request.fail_on {
+        logs.terms.fail_on = Some(policy.to_string());
+    }
+    Report::publish(
+        context,
+        logs,
+        &request.outputs,
+        ExportScope::Failures,
+        warnings,
+    )
+}
+
+fn open_verified(file: &Path) -> Result<Run> {
+    let run = Run::open(file)?;
+    run.verify()?;
+    Ok(run)
 }
 
 fn bundles_in(source: &Path) -> Result<Vec<PathBuf>> {
+    if source.is_dir() {
+        Ok(bundles_in_folder(source))
+    } else if source
+        .extension()
+        .is_some_and(|extension| extension == "json")
+    {
+        bundles_in_report(source)
+    } else {
+        Ok(vec![source.to_owned()])
+    }
+}
+
+fn bundles_in_folder(folder: &Path) -> Vec<PathBuf> {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    let Ok(matches) = glob::glob(&format!("{folder}/**/*.retap")) else {
+        return Vec::new();
+    };
+    matches.flatten().filter(|path| path.is_file()).collect()
+}
+
+fn bundles_in_report(report: &Path) -> Result<Vec<PathBuf>> {
     #[derive(Deserialize)]
     struct Listing {
         bundles: Vec<Listed>,
@@ -75,38 +115,19 @@ fn bundles_in(source: &Path) -> Result<Vec<PathBuf>> {
     struct Listed {
         path: PathBuf,
     }
-    if source.is_dir() {
-        let pattern = format!(
-            "{}/**/*.retap",
-            glob::Pattern::escape(&source.to_string_lossy())
-        );
-        return Ok(glob::glob(&pattern)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|path| path.is_file())
-            .collect());
+
+    let json = files::read_text(report, MAX_REPORT_BYTES)?;
+    let listing: Listing = serde_json::from_str(&json).map_err(|error| {
+        let message = format!("{} is no report of `retap ci`: {error}", report.display());
+        Error::input(FailureCode::ShardsNotFound, message).hint("give the shards' evidence folders")
+    })?;
+    let mut bundles = Vec::new();
+    for Listed { path } in listing.bundles {
+        // If the report was copied together with its bundles, they are now beside it.
+        match path.file_name().map(|name| report.with_file_name(name)) {
+            Some(beside) if beside.is_file() => bundles.push(beside),
+            _ => bundles.push(path),
+        }
     }
-    if source
-        .extension()
-        .is_none_or(|extension| extension != "json")
-    {
-        return Ok(vec![source.to_owned()]);
-    }
-    let listing: Listing = serde_json::from_str(&files::read_text(source, MAX_REPORT_BYTES)?)
-        .map_err(|error| {
-            Error::input(
-                FailureCode::ShardsNotFound,
-                format!("{} is no report of `retap ci`: {error}", source.display()),
-            )
-            .hint("give the shards' evidence folders")
-        })?;
-    // A report that travelled with its bundles lies beside them.
-    let beside =
-        |path: &Path| Some(source.with_file_name(path.file_name()?)).filter(|path| path.is_file());
-    Ok(listing
-        .bundles
-        .into_iter()
-        .map(|listed| beside(&listed.path).unwrap_or(listed.path))
-        .collect())
+    Ok(bundles)
 }

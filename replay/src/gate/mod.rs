@@ -1,18 +1,31 @@
 //! `ci`: the release gate.
 //!
-//! A gate runs the suites and an exploration, then seals a small log of its own that pins those runs and holds
-//! its terms and its baseline. The verdict is derived from these logs alone, on one machine or after a merge.
+//! A gate runs the suites and an exploration, then seals a small log of its own that pins those
+//! runs and holds its settings and its baseline. The verdict is derived from these logs alone, on
+//! one machine or after a merge.
+//!
+//! - `selection` picks the scripts, asking `repository` for a pull request's changes.
+//! - `baseline` finds the known findings, filed under a `target_key`; `write_baseline` records them.
+//! - `logs` reads the runs back, for the gate that has just run here or for a `merge` of shards.
+//! - `policy` judges them, and `report` holds the result.
+//! - `evidence` exports the bundles, and `markdown` and `junit` render the report.
+//! - `install` writes a GitHub workflow that runs all this.
 
 mod baseline;
-mod case;
+mod evidence;
 mod install;
+mod junit;
+mod logs;
 mod markdown;
 mod merge;
 mod policy;
 mod report;
 mod repository;
 mod selection;
+mod target_key;
+mod write_baseline;
 
+use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,31 +34,34 @@ use retap_engine::explore::{self, Allowance};
 use retap_engine::platform::LaunchOptions;
 use retap_engine::screen::sign_in::Credentials;
 use retap_engine::support::Context;
+use retap_engine::target::doctor::video_notice;
 use retap_engine::target::{Launcher, Target};
 use retap_store::secrets::Secrets;
 use retap_store::{
     Ending, Error, ErrorKind, EventKind, GateRecord, GateTerms, GatedScript, Opening, PinnedRun,
     Purpose, Result, Run,
 };
+use tracing::debug;
 
-use self::baseline::TargetKey;
-pub use self::baseline::{BaselineRequest, WrittenBaseline, write_baseline};
-use self::case::Case;
+use self::evidence::ExportScope;
 pub use self::install::{InstallRequest, Installed, install};
+use self::logs::GateLogs;
 pub use self::merge::{MergeRequest, merge};
 pub use self::policy::{FailOn, Outcome};
 pub use self::report::{Outputs, Report};
 pub use self::selection::{Changes, SuiteGlobs};
+use self::target_key::TargetKey;
+pub use self::write_baseline::{BaselineRequest, WrittenBaseline, write_baseline};
 use crate::run::suite::{self, Pace, Placed, ScriptResult, Shard};
-use crate::script::Bindings;
-use crate::support::outputs::Format;
+use crate::script::{Bindings, Script};
+use crate::support::outputs::{self, Format};
 
 /// The app, and how it is explored.
 #[derive(Clone, Default)]
 pub struct Subject {
-    /// A `TARGET`; absent, the project's.
+    /// A `TARGET`. `None` means the project's.
     pub target: Option<String>,
-    /// What its baseline is filed under, if not what retap would choose.
+    /// The name that the baseline is filed under, in place of the one that retap would choose.
     pub target_key: Option<String>,
     pub launch: LaunchOptions,
     pub bindings: Bindings,
@@ -60,176 +76,160 @@ pub struct GateRequest {
     pub suites: SuiteGlobs,
     pub changes: Changes,
     pub pace: Pace,
-    pub shard: Shard,
+    /// The part to run, if the gate is split. A shard exports every bundle that [`merge`] needs,
+    /// even if it is the only one.
+    pub shard: Option<Shard>,
     pub baseline: Option<PathBuf>,
     pub fail_on: Option<FailOn>,
     pub outputs: Outputs,
 }
 
+/// Runs the gate, or one shard of it, and judges the result.
 pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
-    judge(context, request, false).await
-}
-
-/// As [`run`], and exports all that [`merge`] needs even if the gate has only one shard.
-pub async fn run_shard(context: &Context, request: GateRequest) -> Result<Report> {
-    judge(context, request, true).await
-}
-
-async fn judge(context: &Context, request: GateRequest, is_shard: bool) -> Result<Report> {
-    let GateRequest {
-        subject,
-        suites,
-        changes,
-        pace,
-        shard,
-        baseline,
-        fail_on,
-        outputs,
-    } = request;
-    outputs.check(context)?;
-    crate::support::outputs::check(context, changes.plan_out.as_deref(), Format::Json)?;
+    let subject = &request.subject;
+    let shard = request.shard.unwrap_or_default();
+    request.outputs.check(context)?;
+    outputs::check(context, request.changes.plan_out.as_deref(), Format::Json)?;
     let launcher = Arc::new(Launcher::new(context, subject.launch.clone()));
     let target = launcher.target(subject.target.as_deref()).await?;
-    let key = TargetKey::of(context.project(), &subject, &target);
-    let selection = selection::select(
-        context,
-        &suites,
-        &changes,
-        &subject.bindings,
-        target.platform(),
-    )
-    .await?;
-    let terms = GateTerms {
-        shards: shard.count,
-        baseline: baseline::find(
-            context.project(),
-            baseline.as_deref(),
-            target.platform(),
-            &key,
-        )?,
-        target_key: key.name,
-        target_aliases: key.aliases,
-        revision: repository::revision(context.project()).await,
-        explores: subject.actions > 0,
-        selected: selection
-            .scripts
-            .iter()
-            .map(|script| selection::name_of(context.project(), &script.path))
-            .collect(),
-        left_out: selection.left_out,
-        fail_on: fail_on.map(|policy| policy.to_string()),
-    };
-    let scripts = shard.take(selection.scripts);
-    suite::require_met(&scripts)?;
-    let mut warnings: Vec<_> = scripts
-        .iter()
-        .flat_map(|script| script.run_warnings())
-        .collect();
-    let placed = scripts
-        .into_iter()
-        .map(|script| Placed::on(script, &target))
-        .collect::<Result<_>>()?;
+    let (terms, selected) = plan(context, &request, &target).await?;
+    let scripts = shard.take(selected);
+    debug!(%shard, selected = terms.selected.len(), in_shard = scripts.len(), "running a gate");
+    let mut warnings: Vec<_> = scripts.iter().flat_map(Script::run_warnings).collect();
 
-    // The suites go first, since exploring changes the app's data. The last shard has the fewest scripts.
-    let results = suite::perform_all(&launcher, placed, pace).await?;
-    let explores_here = terms.explores && shard.index == shard.count;
-    let (exploration, error) = match explores_here {
-        true => explore_app(&launcher, &subject, &target)
-            .await
-            .map(|(run, error)| (Some(run), error))?,
-        false => (None, None),
-    };
-    let errors = results
-        .iter()
-        .map(|result| result.error.clone())
-        .chain(explores_here.then_some(error));
-    if let Some(error) = errors
-        .collect::<Option<Vec<_>>>()
-        .and_then(|errors| errors.into_iter().next())
-    {
+    // The suites go first, because exploring changes the app's data.
+    let results = run_scripts(&launcher, scripts, &target, request.pace).await?;
+    let mut errors: Vec<_> = results.iter().map(|result| result.error.clone()).collect();
+    let mut exploration = None;
+    // The last shard explores, because it has the fewest scripts.
+    if terms.explores && shard.index == shard.count {
+        let (run, error) = explore_app(&launcher, subject, &target).await?;
+        exploration = Some(run);
+        errors.push(error);
+    }
+    if let Some(error) = suite::error_if_all_stopped(errors.iter().map(Option::as_ref)) {
         return Err(error);
     }
+    if let Some(notice) = first_video_notice(&results, exploration.as_ref()) {
+        warnings.push(notice);
+    }
 
-    let unfilmed = results
-        .iter()
-        .find_map(|result| result.video_notice.clone());
-    warnings.extend(
-        unfilmed.or_else(|| retap_engine::target::doctor::video_notice(exploration.as_ref()?)),
-    );
+    let pinned_scripts = results.iter().map(|result| pin_script(context, result));
     let record = GateRecord {
         shard: shard.index,
         terms,
         exploration: exploration.as_ref().map(pin),
-        scripts: results
-            .iter()
-            .map(|result| gated(context, result))
-            .collect::<Result<_>>()?,
+        scripts: pinned_scripts.collect::<Result<_>>()?,
     };
     let gate = seal(context, &target, record)?;
-    let mut case = Case::of_one(context, gate, is_shard)?;
-    // A proposal draws on this machine's earlier runs, so the logs cannot give it.
-    for (derived, lived) in case.results.iter_mut().zip(results) {
-        *derived = ScriptResult {
-            script: derived.script.clone(),
-            ..lived
+    let mut logs = GateLogs::of_local(context, gate)?;
+    // The direct results hold more than the logs do: a proposal draws on this machine's earlier
+    // runs.
+    for (from_logs, direct) in logs.results.iter_mut().zip(results) {
+        *from_logs = ScriptResult {
+            script: from_logs.script.clone(),
+            ..direct
         };
     }
-    Report::publish(context, case, &outputs, warnings)
+    let scope = match request.shard {
+        Some(_) => ExportScope::All,
+        None => ExportScope::Failures,
+    };
+    Report::publish(context, logs, &request.outputs, scope, warnings)
 }
 
-/// An exploration that an error cut short comes back with that error.
+/// Returns the settings that all shards of the gate share, and the scripts of all shards.
+async fn plan(
+    context: &Context,
+    request: &GateRequest,
+    target: &Target,
+) -> Result<(GateTerms, Vec<Script>)> {
+    let project = context.project();
+    let subject = &request.subject;
+    let platform = target.platform();
+    let key = TargetKey::of(project, subject, target);
+    let selection = selection::select(
+        context,
+        &request.suites,
+        &request.changes,
+        &subject.bindings,
+        platform,
+    )
+    .await?;
+    let terms = GateTerms {
+        shards: request.shard.unwrap_or_default().count,
+        baseline: baseline::find(project, request.baseline.as_deref(), platform, &key)?,
+        target_key: key.name,
+        target_aliases: key.aliases,
+        revision: repository::revision(project).await,
+        explores: subject.actions > 0,
+        selected: selection.names(project),
+        left_out: selection.left_out,
+        fail_on: request.fail_on.map(|policy| policy.to_string()),
+    };
+    Ok((terms, selection.scripts))
+}
+
+async fn run_scripts(
+    launcher: &Arc<Launcher>,
+    scripts: Vec<Script>,
+    target: &Target,
+    pace: Pace,
+) -> Result<Vec<ScriptResult>> {
+    suite::require_met(&scripts)?;
+    let mut placed = Vec::new();
+    for script in scripts {
+        placed.push(Placed::on(script, target)?);
+    }
+    suite::perform_all(launcher, placed, pace).await
+}
+
+fn first_video_notice(results: &[ScriptResult], exploration: Option<&Run>) -> Option<String> {
+    let of_scripts = results
+        .iter()
+        .find_map(|result| result.video_notice.clone());
+    of_scripts.or_else(|| exploration.and_then(video_notice))
+}
+
+/// Explores the app. Returns the run, and the error that cut it short if one did.
 async fn explore_app(
     launcher: &Launcher,
     subject: &Subject,
     target: &Target,
 ) -> Result<(Run, Option<Error>)> {
-    let Bindings {
-        email, password, ..
-    } = subject.bindings.clone();
-    let or_tapps = |given: Option<String>, name: &str| given.or_else(|| std::env::var(name).ok());
-    let email = or_tapps(email, "OCQA_TEST_EMAIL").unwrap_or_default();
-    let credentials =
-        or_tapps(password, "OCQA_TEST_PASSWORD").map(|password| Credentials { email, password });
+    let context = launcher.context();
     let allowance = Allowance {
         actions: subject.actions,
         timeout: subject.timeout,
-        credentials,
+        credentials: credentials(&subject.bindings),
         ..Allowance::default()
     };
-    let (context, request) = (
-        launcher.context(),
-        explore::Request {
-            allowance,
-            ..explore::Request::new(None)
-        },
-    );
+    let request = explore::Request {
+        allowance,
+        ..explore::Request::new(None)
+    };
     // Unlike a script, an exploration of the web must stay on its origin.
-    let confined = Launcher::new(
-        context,
-        LaunchOptions {
-            confine: true,
-            ..subject.launch.clone()
-        },
-    );
-    match explore::record(
-        if target.url().is_some() {
-            &confined
-        } else {
-            launcher
-        },
-        target.clone(),
-        &request,
-    )
-    .await
-    {
-        Ok(run) => Ok((run, None)),
-        Err(error) => match &error.run_id {
-            Some(id) if error.kind != ErrorKind::Interrupted => {
-                Ok((context.catalogue.open(id)?, Some(error)))
-            }
-            _ => Err(error),
-        },
-    }
+    let options = LaunchOptions {
+        confine: true,
+        ..subject.launch.clone()
+    };
+    let confined = Launcher::new(context, options);
+    let launcher = if target.url().is_some() {
+        &confined
+    } else {
+        launcher
+    };
+    let outcome = explore::record(launcher, target.clone(), &request).await;
+    suite::recover_run(context, outcome)
+}
+
+/// Returns the given credentials, falling back on Tapp's environment variables.
+fn credentials(bindings: &Bindings) -> Option<Credentials> {
+    let or_variable = |given: &Option<String>, name| given.clone().or_else(|| env::var(name).ok());
+    Some(Credentials {
+        email: or_variable(&bindings.email, "OCQA_TEST_EMAIL").unwrap_or_default(),
+        password: or_variable(&bindings.password, "OCQA_TEST_PASSWORD")?,
+    })
 }
 
 fn pin(run: &Run) -> PinnedRun {
@@ -239,22 +239,22 @@ fn pin(run: &Run) -> PinnedRun {
     }
 }
 
-fn gated(context: &Context, result: &ScriptResult) -> Result<GatedScript> {
-    let attempts = result
-        .failed_attempts
-        .iter()
-        .map(|attempt| &attempt.run_id)
-        .chain([&result.verdict.run_id]);
+fn pin_script(context: &Context, result: &ScriptResult) -> Result<GatedScript> {
+    let failed_ids = result.failed_attempts.iter().map(|attempt| &attempt.run_id);
+    let mut attempts = Vec::new();
+    for run_id in failed_ids.chain([&result.verdict.run_id]) {
+        let run = Run::open(&context.catalogue.sealed_path(run_id))?;
+        attempts.push(pin(&run));
+    }
     Ok(GatedScript {
         script: selection::name_of(context.project(), &result.script),
         kind: result.kind.name().to_owned(),
         total: result.total,
-        attempts: attempts
-            .map(|id| Ok(pin(&Run::open(&context.catalogue.sealed_path(id))?)))
-            .collect::<Result<_>>()?,
+        attempts,
     })
 }
 
+/// Records and seals the gate's own log.
 fn seal(context: &Context, target: &Target, record: GateRecord) -> Result<Run> {
     let mut secrets = Secrets::default();
     let recorder = context.catalogue.record(Opening {
@@ -270,7 +270,8 @@ fn seal(context: &Context, target: &Target, record: GateRecord) -> Result<Run> {
     recorder.seal(Ending::Completed, None)
 }
 
-/// `ci` keeps Tapp's exit codes, in which 2 stands for whatever kept the gate from running.
+/// Gives an error exit code 2, which in Tapp's `ci` stands for anything that kept the gate from
+/// running.
 pub fn could_not_run(error: Error) -> Error {
     match error.kind {
         ErrorKind::Interrupted => error,

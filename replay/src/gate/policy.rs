@@ -1,6 +1,7 @@
-//! The verdict: a pure function of what the logs say and of the baseline.
+//! Decides a gate's verdict, as a pure function of its logs and its baseline.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -10,10 +11,16 @@ use retap_store::{Authority, Finding, GateBaseline, Hash, Platform, Severity};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// Raised whenever the same logs and baseline could get another verdict.
+/// The policy's version. It is raised whenever the same logs and baseline could get another
+/// verdict.
 pub const VERSION: &str = "retap-2";
 
-/// Above this, ten for each high finding and three for each medium one block a release.
+const CONTENT_COLLAPSE: &str = "content_collapse";
+const SCREEN_UNREACHABLE: &str = "screen_unreachable";
+/// The types of finding that report something lost since the baseline.
+pub(super) const LOSS_KINDS: [&str; 2] = [CONTENT_COLLAPSE, SCREEN_UNREACHABLE];
+
+/// The total weight above which findings block a release. A high one weighs 10, and a medium one 3.
 const BLOCKING_WEIGHT: usize = 50;
 const MIN_ELEMENTS_TO_COLLAPSE: usize = 10;
 /// A screen has collapsed if at most this share of its elements is left.
@@ -115,28 +122,28 @@ pub(super) struct Facts<'a> {
     pub baseline: Option<&'a GateBaseline>,
     /// The ids of the baseline's findings that some run would have shown again.
     pub rechecked: HashSet<String>,
-    pub exploration: Option<Explored<'a>>,
-    pub scripts: Vec<Performed<'a>>,
-    /// What should have been there to judge and is not.
+    pub exploration: Option<ExplorationFacts<'a>>,
+    pub scripts: Vec<ScriptFacts<'a>>,
+    /// A sentence for each shard or run that is missing.
     pub gaps: &'a [String],
-    /// Nothing was selected, in any shard.
+    /// Whether nothing was selected in any shard.
     pub is_empty: bool,
 }
 
-pub(super) struct Explored<'a> {
+pub(super) struct ExplorationFacts<'a> {
     pub run_id: &'a str,
     pub findings: &'a [Finding],
-    /// Why it saw too little, if it did.
-    pub doubt: Option<String>,
+    /// Why the exploration covered too little, if it did.
+    pub inconclusive: Option<String>,
     pub element_counts: &'a BTreeMap<String, usize>,
     pub actions_performed: usize,
 }
 
-pub(super) struct Performed<'a> {
+pub(super) struct ScriptFacts<'a> {
     pub run_id: &'a str,
     pub name: &'a str,
     pub failure: Option<String>,
-    /// It failed for a reason that says nothing about the app.
+    /// Whether the script failed for a reason that says nothing about the app.
     pub was_cut_short: bool,
     pub asks_a_model: bool,
     pub findings: &'a [Finding],
@@ -144,35 +151,56 @@ pub(super) struct Performed<'a> {
 
 pub(super) struct Judgement {
     pub outcome: Outcome,
-    /// The gravest first.
+    /// The reasons, most serious first.
     pub reasons: Vec<Reason>,
-    /// What the policy weighed: the losses since the baseline, the exploration's findings and the scripts' faults.
+    /// What the policy considered: losses since the baseline, the exploration's findings and the
+    /// scripts' faults.
     pub findings: Vec<Finding>,
     pub regression: Option<Regression>,
 }
 
 pub(super) fn judge(facts: &Facts<'_>) -> Judgement {
-    let mut reasons: Vec<_> = facts.scripts.iter().filter_map(Performed::reason).collect();
-    let weighed = facts.weighed();
-    let findings: Vec<Finding> = weighed.iter().map(|seen| seen.finding.clone()).collect();
+    let mut reasons: Vec<_> = facts
+        .scripts
+        .iter()
+        .filter_map(ScriptFacts::reason)
+        .collect();
+    let sightings = facts.sightings();
+    let findings: Vec<Finding> = sightings
+        .iter()
+        .map(|sighting| sighting.finding.clone())
+        .collect();
     let regression = facts.regression(&findings);
-    reasons.extend(facts.finding_reasons(&weighed, regression.as_ref()));
-    reasons.extend(facts.exploration.as_ref().and_then(Explored::doubt_reason));
-    let unjudged =
-        |code, message: &str| Reason::new(Outcome::Inconclusive, code, message.to_owned(), None);
-    reasons.extend(
-        facts
-            .gaps
-            .iter()
-            .map(|gap| unjudged("evidence_missing", gap)),
-    );
-    if facts.is_empty {
-        reasons.push(unjudged(
-            "nothing_checked",
-            "nothing was checked: --actions is 0 and no script was selected",
+    reasons.extend(facts.finding_reasons(&sightings, regression.as_ref()));
+    if let Some(exploration) = &facts.exploration
+        && let Some(cause) = &exploration.inconclusive
+    {
+        let message = format!("the exploration is inconclusive: {cause}");
+        reasons.push(Reason::new(
+            Outcome::Inconclusive,
+            "too_little_coverage",
+            message,
+            Some(exploration.run_id),
         ));
     }
-    reasons.sort_by_key(|reason| std::cmp::Reverse(reason.kind));
+    for gap in facts.gaps {
+        reasons.push(Reason::new(
+            Outcome::Inconclusive,
+            "evidence_missing",
+            gap.clone(),
+            None,
+        ));
+    }
+    if facts.is_empty {
+        let message = "nothing was checked: --actions is 0 and no script was selected".to_owned();
+        reasons.push(Reason::new(
+            Outcome::Inconclusive,
+            "nothing_checked",
+            message,
+            None,
+        ));
+    }
+    reasons.sort_by_key(|reason| Reverse(reason.kind));
     Judgement {
         outcome: reasons.first().map_or(Outcome::Pass, |reason| reason.kind),
         reasons,
@@ -193,7 +221,7 @@ impl Reason {
     }
 }
 
-impl Performed<'_> {
+impl ScriptFacts<'_> {
     fn reason(&self) -> Option<Reason> {
         let (kind, code, what) = match &self.failure {
             Some(failure) if self.was_cut_short => (
@@ -219,68 +247,73 @@ impl Performed<'_> {
 }
 
 /// A finding, and the run that showed it.
-struct Seen<'a> {
+struct Sighting<'a> {
     finding: Finding,
     run_id: &'a str,
     /// The script's name, if it was not the exploration.
     script: Option<&'a str>,
-    /// Only the baseline reveals it.
+    /// Whether only the comparison with the baseline reveals it.
     is_loss: bool,
 }
 
 impl<'a> Facts<'a> {
-    /// Each cause once, the gravest first.
-    fn weighed(&self) -> Vec<Seen<'a>> {
-        let mut weighed = Vec::new();
-        if let Some(explored) = &self.exploration {
-            let seen = |finding, is_loss| Seen {
+    /// Returns each finding once, most severe first.
+    fn sightings(&self) -> Vec<Sighting<'a>> {
+        let mut sightings = Vec::new();
+        if let Some(exploration) = &self.exploration {
+            let sighting = |finding, is_loss| Sighting {
                 finding,
-                run_id: explored.run_id,
+                run_id: exploration.run_id,
                 script: None,
                 is_loss,
             };
-            let losses = self.baseline.map(|known| explored.losses_since(known));
-            weighed.extend(losses.into_iter().flatten().map(|loss| seen(loss, true)));
-            let findings = explored.findings.iter().cloned();
-            weighed.extend(findings.map(|finding| seen(finding, false)));
+            if let Some(baseline) = self.baseline {
+                let losses = exploration.losses_since(baseline).into_iter();
+                sightings.extend(losses.map(|loss| sighting(loss, true)));
+            }
+            let findings = exploration.findings.iter().cloned();
+            sightings.extend(findings.map(|finding| sighting(finding, false)));
         }
         for script in &self.scripts {
             let findings = script.findings.iter();
             let faults = findings.filter(|finding| is_fault(finding) && !finding.expected);
-            weighed.extend(faults.map(|finding| Seen {
+            sightings.extend(faults.map(|finding| Sighting {
                 finding: finding.clone(),
                 run_id: script.run_id,
                 script: Some(script.name),
                 is_loss: false,
             }));
         }
-        // A run that is sure of a cause outranks one that is not.
-        weighed.sort_by_key(|seen| {
-            let is_doubtful = seen.finding.authority != Authority::Deterministic;
-            (std::cmp::Reverse(seen.finding.severity), is_doubtful)
+        // If several runs show a finding, the one that shows it deterministically is kept.
+        sightings.sort_by_key(|sighting| {
+            let is_uncertain = sighting.finding.authority != Authority::Deterministic;
+            (Reverse(sighting.finding.severity), is_uncertain)
         });
         let mut ids = HashSet::new();
-        weighed.retain(|seen| ids.insert(seen.finding.id.clone()));
-        weighed
+        sightings.retain(|sighting| ids.insert(sighting.finding.id.clone()));
+        sightings
     }
 
-    fn regression(&self, weighed: &[Finding]) -> Option<Regression> {
+    fn regression(&self, sightings: &[Finding]) -> Option<Regression> {
         let known = &self.baseline?.findings;
-        // What a script showed is still there, even if it is not held against that script.
-        let mut current = weighed.to_vec();
+        // A known finding that a script showed is not resolved, even if it does not count against
+        // the script.
+        let mut current = sightings.to_vec();
         let mut unlisted: HashSet<&str> = known.iter().map(|old| old.id.as_str()).collect();
-        for finding in weighed {
+        for finding in sightings {
             unlisted.remove(finding.id.as_str());
         }
-        let shown = self.scripts.iter().flat_map(|script| script.findings);
-        let still_there = shown.filter(|finding| unlisted.remove(finding.id.as_str()));
-        current.extend(still_there.cloned());
+        for finding in self.scripts.iter().flat_map(|script| script.findings) {
+            if unlisted.remove(finding.id.as_str()) {
+                current.push(finding.clone());
+            }
+        }
         Some(baseline::compare(known, &current, &self.rechecked))
     }
 
     fn finding_reasons(
         &self,
-        weighed: &[Seen<'_>],
+        sightings: &[Sighting<'_>],
         regression: Option<&Regression>,
     ) -> Vec<Reason> {
         let new_ids: HashSet<&str> = regression
@@ -288,42 +321,55 @@ impl<'a> Facts<'a> {
             .flat_map(|regression| &regression.new)
             .map(|finding| finding.id.as_str())
             .collect();
-        let is_new = |seen: &Seen<'_>| new_ids.contains(seen.finding.id.as_str());
-        let counted: Vec<_> = weighed
+        let is_new = |sighting: &Sighting<'_>| new_ids.contains(sighting.finding.id.as_str());
+        let counted: Vec<_> = sightings
             .iter()
-            .filter(|seen| match self.fail_on {
-                FailOn::Any => seen.finding.authority != Authority::Advisory,
-                _ => seen.finding.authority == Authority::Deterministic,
+            .filter(|sighting| match self.fail_on {
+                FailOn::Any => sighting.finding.authority != Authority::Advisory,
+                _ => sighting.finding.authority == Authority::Deterministic,
             })
             .collect();
-        let fails = |seen: &Seen<'_>| {
-            let severity = seen.finding.severity;
-            match self.fail_on {
-                _ if seen.finding.kind == "auth_failed" => true,
-                FailOn::New => is_new(seen) || regression.is_none(),
-                FailOn::Gate if is_new(seen) => severity >= Severity::High,
-                _ if seen.is_loss => false,
-                FailOn::Any => true,
-                FailOn::Medium => severity >= Severity::Medium,
-                FailOn::High => severity >= Severity::High,
-                FailOn::Gate | FailOn::Absolute => severity == Severity::Critical,
+        let mut reasons = Vec::new();
+        for sighting in &counted {
+            if self.fails_gate(sighting, is_new(sighting)) {
+                reasons.push(sighting.reason(is_new(sighting)));
             }
-        };
-        let failing = counted.iter().filter(|seen| fails(seen));
-        let mut reasons: Vec<_> = failing.map(|seen| seen.reason(is_new(seen))).collect();
-        reasons.extend(self.too_many(&counted));
+        }
+        if let Some(reason) = self.too_many(&counted) {
+            reasons.push(reason);
+        }
         reasons
     }
 
-    fn too_many(&self, counted: &[&Seen<'_>]) -> Option<Reason> {
-        let explored = self.exploration.as_ref();
-        let is_doubtful = explored.is_some_and(|explored| explored.doubt.is_some());
-        if is_doubtful || !matches!(self.fail_on, FailOn::Gate | FailOn::Absolute) {
+    /// Whether one finding alone fails the gate.
+    fn fails_gate(&self, sighting: &Sighting<'_>, is_new: bool) -> bool {
+        if sighting.finding.kind == "auth_failed" {
+            return true;
+        }
+        let severity = sighting.finding.severity;
+        match self.fail_on {
+            FailOn::New => is_new || self.baseline.is_none(),
+            FailOn::Gate if is_new => severity >= Severity::High,
+            _ if sighting.is_loss => false,
+            FailOn::Any => true,
+            FailOn::Medium => severity >= Severity::Medium,
+            FailOn::High => severity >= Severity::High,
+            FailOn::Gate | FailOn::Absolute => severity == Severity::Critical,
+        }
+    }
+
+    fn too_many(&self, counted: &[&Sighting<'_>]) -> Option<Reason> {
+        let exploration = self.exploration.as_ref();
+        let is_inconclusive =
+            exploration.is_some_and(|exploration| exploration.inconclusive.is_some());
+        if is_inconclusive || !matches!(self.fail_on, FailOn::Gate | FailOn::Absolute) {
             return None;
         }
         let count = |severity| {
-            let alike = |seen: &&&Seen<'_>| !seen.is_loss && seen.finding.severity == severity;
-            counted.iter().filter(alike).count()
+            counted
+                .iter()
+                .filter(|sighting| !sighting.is_loss && sighting.finding.severity == severity)
+                .count()
         };
         let high = count(Severity::High);
         let medium = count(Severity::Medium);
@@ -331,7 +377,7 @@ impl<'a> Facts<'a> {
             return None;
         }
         let message = format!("{high} high and {medium} medium findings are too many to release");
-        let run_id = counted.first().map(|seen| seen.run_id);
+        let run_id = counted.first().map(|sighting| sighting.run_id);
         Some(Reason::new(
             Outcome::Fail,
             "too_many_findings",
@@ -341,7 +387,7 @@ impl<'a> Facts<'a> {
     }
 }
 
-impl Seen<'_> {
+impl Sighting<'_> {
     fn reason(&self, is_new: bool) -> Reason {
         let finding = &self.finding;
         let mut place = String::new();
@@ -351,13 +397,10 @@ impl Seen<'_> {
         if let Some(script) = self.script {
             place += &format!(" during {script:?}");
         }
-        let (newness, code) = if is_new {
-            ("new ", "new_finding")
-        } else {
-            ("", "finding")
-        };
+        let prefix = if is_new { "new " } else { "" };
+        let code = if is_new { "new_finding" } else { "finding" };
         let message = format!(
-            "{newness}{} {}{place}: {}",
+            "{prefix}{} {}{place}: {}",
             finding.severity, finding.kind, finding.title
         );
         Reason {
@@ -367,54 +410,48 @@ impl Seen<'_> {
     }
 }
 
-impl Explored<'_> {
-    fn doubt_reason(&self) -> Option<Reason> {
-        let message = format!("the exploration is inconclusive: {}", self.doubt.as_ref()?);
-        Some(Reason::new(
-            Outcome::Inconclusive,
-            "too_little_coverage",
-            message,
-            Some(self.run_id),
-        ))
-    }
-
-    /// What the baseline had and this run has lost. A run that saw too little proves no loss.
+impl ExplorationFacts<'_> {
+    /// Returns what the baseline had and this run has lost. An inconclusive run proves no loss.
     fn losses_since(&self, known: &GateBaseline) -> Vec<Finding> {
-        if self.doubt.is_some() {
+        if self.inconclusive.is_some() {
             return Vec::new();
         }
-        let collapsed = known
-            .screen_element_counts
-            .iter()
-            .filter_map(|(screen, &then)| {
-                let now = *self.element_counts.get(screen)?;
-                let has_collapsed = then >= MIN_ELEMENTS_TO_COLLAPSE
-                    && now * 100 <= then.saturating_mul(COLLAPSED_PERCENT);
-                has_collapsed.then(|| {
-                    loss(
-                        "content_collapse",
-                        screen,
-                        format!("it had {then} elements and now has {now}"),
-                    )
-                })
-            });
-        let screens: std::collections::BTreeSet<_> = known.screens.iter().collect();
-        let missing: Vec<_> = screens
-            .iter()
-            .filter(|screen| !self.element_counts.contains_key(**screen))
-            .collect();
+        let mut losses = self.collapsed_screens(known);
+        losses.extend(self.unreachable_screens(known));
+        losses
+    }
+
+    fn collapsed_screens(&self, known: &GateBaseline) -> Vec<Finding> {
+        let mut losses = Vec::new();
+        for (screen, &then) in &known.screen_element_counts {
+            let Some(&now) = self.element_counts.get(screen) else {
+                continue;
+            };
+            if then >= MIN_ELEMENTS_TO_COLLAPSE
+                && now * 100 <= then.saturating_mul(COLLAPSED_PERCENT)
+            {
+                let title = format!("it had {then} elements and now has {now}");
+                losses.push(loss(CONTENT_COLLAPSE, screen, title));
+            }
+        }
+        losses
+    }
+
+    fn unreachable_screens(&self, known: &GateBaseline) -> Vec<Finding> {
+        let screens: BTreeSet<_> = known.screens.iter().collect();
+        let mut missing = screens.clone();
+        missing.retain(|screen| !self.element_counts.contains_key(*screen));
         let tried_as_hard =
             self.actions_performed * 100 >= known.actions_performed.saturating_mul(REACHED_PERCENT);
         let reached_few = (screens.len() - missing.len()) * 100 < screens.len() * REACHED_PERCENT;
-        let unreachable = missing.into_iter().filter(|_| tried_as_hard && reached_few);
-        let unreachable = unreachable.map(|screen| {
-            loss(
-                "screen_unreachable",
-                screen,
-                "the baseline reached it and this run did not".into(),
-            )
-        });
-        collapsed.chain(unreachable).collect()
+        if !tried_as_hard || !reached_few {
+            return Vec::new();
+        }
+        let title = "the baseline reached it and this run did not";
+        missing
+            .into_iter()
+            .map(|screen| loss(SCREEN_UNREACHABLE, screen, title.into()))
+            .collect()
     }
 }
 
@@ -469,27 +506,19 @@ mod tests {
     struct Trial {
         findings: Vec<Finding>,
         baseline: Option<GateBaseline>,
-        doubt: Option<String>,
+        inconclusive: Option<String>,
         element_counts: BTreeMap<String, usize>,
         actions_performed: usize,
     }
 
     impl Trial {
         fn facts(&self, fail_on: FailOn) -> Facts<'_> {
-            let Self {
-                findings,
-                doubt,
-                element_counts,
-                actions_performed,
-                ..
-            } = self;
-            let (doubt, actions_performed) = (doubt.clone(), *actions_performed);
-            let exploration = Some(Explored {
+            let exploration = Some(ExplorationFacts {
                 run_id: "run",
-                findings,
-                doubt,
-                element_counts,
-                actions_performed,
+                findings: &self.findings,
+                inconclusive: self.inconclusive.clone(),
+                element_counts: &self.element_counts,
+                actions_performed: self.actions_performed,
             });
             Facts {
                 fail_on,
@@ -595,7 +624,7 @@ mod tests {
     #[test]
     fn too_little_coverage_never_passes_and_a_failure_outranks_it() {
         let mut trial = Trial {
-            doubt: Some("a login wall".into()),
+            inconclusive: Some("a login wall".into()),
             baseline: Some(knowing(&[])),
             ..Trial::default()
         };
@@ -612,7 +641,7 @@ mod tests {
         let trial = Trial::default();
         let outcome = |failure: Option<&str>, was_cut_short, asks_a_model| {
             let failure = failure.map(str::to_owned);
-            let scripts = vec![Performed {
+            let scripts = vec![ScriptFacts {
                 run_id: "run",
                 name: "Buy",
                 failure,
@@ -639,7 +668,7 @@ mod tests {
     fn a_scripts_fault_counts_as_the_explorations_would_and_its_other_findings_do_not() {
         let fault = finding("boom", Severity::High);
         let judged = |shown: &Finding, trial: &Trial, fail_on| {
-            let scripts = vec![Performed {
+            let scripts = vec![ScriptFacts {
                 run_id: "script",
                 name: "Buy",
                 failure: None,
@@ -713,7 +742,7 @@ mod tests {
                 .unwrap()
                 .new
                 .into_iter()
-                .map(|it| it.kind)
+                .map(|finding| finding.kind)
                 .collect::<Vec<_>>()
         };
         assert_eq!(losses(8, 5), ["content_collapse"]);

@@ -1,8 +1,9 @@
-//! A gate's answer, and the files that it leaves for people and machines.
+//! A gate's report, and the writing of the files that were asked for.
 
+use std::env;
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use retap_engine::checks::Counts;
 use retap_engine::explore::Exploration;
@@ -13,24 +14,28 @@ use retap_store::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::json;
 
-use super::case::Case;
-use super::markdown;
-use super::policy::{self, Explored, Facts, FailOn, Judgement, Outcome, Performed, Reason};
-use crate::inspect::bundle::{self, ExportRequest};
-use crate::report::junit::{self, Remark, RemarkKind, Suite};
-use crate::run::suite::{ScriptResult, Shard, junit_suite};
+use super::evidence::{self, Evidence, ExportScope};
+use super::logs::GateLogs;
+use super::policy::{
+    self, ExplorationFacts, Facts, FailOn, Judgement, Outcome, Reason, ScriptFacts,
+};
+use super::{junit, markdown};
+use crate::run::suite::{ScriptResult, Shard};
 use crate::script::Kind;
 use crate::support::outputs::{self, Format};
 
+/// The stop reason in the report of a gate that ran only scripts.
 pub(super) const NOT_EXPLORED: &str = "exploration-not-requested";
 
+/// The files that a gate writes.
 #[derive(Clone, Default)]
 pub struct Outputs {
     pub json: Option<PathBuf>,
     pub markdown: Option<PathBuf>,
     pub junit: Option<PathBuf>,
-    /// Where bundles go; absent, a folder under retap's home.
+    /// The folder for bundles. `None` means a folder under retap's home.
     pub evidence: Option<PathBuf>,
     /// Leave the bodies of requests and responses out of the bundles.
     pub no_network: bool,
@@ -72,7 +77,7 @@ pub enum Observed {
         stop_reason: &'static str,
         /// The faults that the scripts showed.
         findings: Vec<Finding>,
-        regression: Option<Regression>,
+        regression: Option<Box<Regression>>,
     },
 }
 
@@ -98,62 +103,29 @@ pub struct Gate {
     pub not_checked: Vec<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Evidence {
-    pub run_id: String,
-    pub name: String,
-    pub path: PathBuf,
-    /// It shows why the gate did not pass, or a flaky script's failure.
-    pub failed: bool,
-    /// Replays it offline or, where that is impossible, opens its report.
-    pub command: String,
-    #[serde(skip)]
-    pub replays: bool,
-}
-
-impl Evidence {
-    pub(super) fn command_for(path: &Path, replays: bool) -> String {
-        let path = retap_engine::support::process::quoted(&path.to_string_lossy());
-        if replays {
-            format!("retap verify {path} --offline")
-        } else {
-            format!("retap report {path}")
-        }
-    }
-}
-
 impl Report {
-    /// Judges the case, and writes what `outputs` asks for.
+    /// Judges the logs, and writes what `outputs` asks for.
     pub(super) fn publish(
         context: &Context,
-        case: Case,
+        logs: GateLogs,
         outputs: &Outputs,
+        scope: ExportScope,
         warnings: Vec<String>,
     ) -> Result<Self> {
-        let by_default =
-            FailOn::by_default(case.provenance.platform, case.terms.baseline.is_some());
-        let policy = case
-            .terms
-            .fail_on
-            .as_deref()
-            .map_or(Ok(by_default), str::parse);
-        let policy = policy.map_err(|cause| {
-            Error::input(FailureCode::ConfigInvalid, cause).hint("upgrade retap")
-        })?;
-        let judgement = policy::judge(&facts(&case, policy)?);
-        let bundles = export(context, &case, &judgement.reasons, outputs)?;
+        let policy = policy_of(&logs)?;
+        let judgement = policy::judge(&facts(&logs, policy)?);
+        let bundles = evidence::export(context, &logs, &judgement.reasons, outputs, scope)?;
         let report = Self {
             bundles,
             warnings,
-            ..Self::of(case, policy, judgement)
+            ..Self::of(logs, policy, judgement)
         };
         report.write(outputs)?;
         Ok(report)
     }
 
-    fn of(case: Case, policy: FailOn, judgement: Judgement) -> Self {
-        let (checked, not_checked) = extent(&case);
+    fn of(logs: GateLogs, policy: FailOn, judgement: Judgement) -> Self {
+        let (checked, not_checked) = coverage(&logs);
         let Judgement {
             outcome,
             reasons,
@@ -171,18 +143,18 @@ impl Report {
             reason_details: reasons,
             policy,
             policy_version: policy::VERSION,
-            run_id: case.run_id.clone(),
-            target: case.provenance.target.clone(),
-            revision: case.terms.revision,
-            baseline: case.terms.baseline.map(|baseline| baseline.source),
-            shard: case.part,
+            run_id: logs.run_id.clone(),
+            target: logs.provenance.target.clone(),
+            revision: logs.terms.revision,
+            baseline: logs.terms.baseline.map(|baseline| baseline.source),
+            shard: logs.lone_shard,
             checked,
             not_checked,
         };
-        let observed = match case.exploration {
+        let observed = match logs.exploration {
             Some(exploration) => {
-                let (finding_counts, deterministic_finding_counts) =
-                    (Counts::of(&findings), Counts::deterministic(&findings));
+                let finding_counts = Counts::of(&findings);
+                let deterministic_finding_counts = Counts::deterministic(&findings);
                 Observed::Explored(Box::new(Exploration {
                     findings,
                     finding_counts,
@@ -192,21 +164,26 @@ impl Report {
                 }))
             }
             None => Observed::NotExplored {
-                run_id: case.run_id,
-                platform: case.provenance.platform,
-                target: case.provenance.target.clone(),
-                provenance: Box::new(case.provenance),
+                run_id: logs.run_id,
+                platform: logs.provenance.platform,
+                target: logs.provenance.target.clone(),
+                provenance: Box::new(logs.provenance),
                 stop_reason: NOT_EXPLORED,
                 findings,
-                regression,
+                regression: regression.map(Box::new),
             },
         };
-        let (contracts, rest): (Vec<_>, Vec<_>) = case
-            .results
-            .into_iter()
-            .partition(|it| it.kind == Kind::Contract);
-        let (scenarios, flows) = rest.into_iter().partition(|it| it.kind == Kind::Scenario);
-        let target_key = case.terms.target_key;
+        let mut flows = Vec::new();
+        let mut scenarios = Vec::new();
+        let mut contracts = Vec::new();
+        for result in logs.results {
+            match result.kind {
+                Kind::Contract => contracts.push(result),
+                Kind::Scenario => scenarios.push(result),
+                _ => flows.push(result),
+            }
+        }
+        let target_key = logs.terms.target_key;
         Self {
             gate,
             observed,
@@ -238,7 +215,7 @@ impl Report {
     pub fn regression(&self) -> Option<&Regression> {
         match &self.observed {
             Observed::Explored(exploration) => exploration.regression.as_ref(),
-            Observed::NotExplored { regression, .. } => regression.as_ref(),
+            Observed::NotExplored { regression, .. } => regression.as_deref(),
         }
     }
 
@@ -249,20 +226,16 @@ impl Report {
             .chain(&self.contracts)
     }
 
-    /// As in `policy new, baseline .retap/baseline.json: 1 new, 2 known, 0 resolved`.
+    /// Summarises the policy and the baseline, as in
+    /// `policy new, baseline .retap/baseline.json: 1 new, 2 known, 0 resolved`.
     pub fn terms(&self) -> String {
         let mut terms = format!("policy {}", self.gate.policy);
-        terms.extend(
-            self.gate
-                .shard
-                .map(|shard| format!(", shard {shard} alone")),
-        );
-        terms.extend(
-            self.gate
-                .baseline
-                .as_ref()
-                .map(|baseline| format!(", baseline {baseline}")),
-        );
+        if let Some(shard) = self.gate.shard {
+            terms += &format!(", shard {shard} alone");
+        }
+        if let Some(baseline) = &self.gate.baseline {
+            terms += &format!(", baseline {baseline}");
+        }
         if let Some(Regression { counts, .. }) = self.regression() {
             terms += &format!(
                 ": {} new, {} known, {} resolved",
@@ -277,143 +250,88 @@ impl Report {
 
     fn write(&self, outputs: &Outputs) -> Result<()> {
         if let Some(path) = &outputs.json {
-            files::write_atomically(path, format!("{:#}\n", serde_json::json!(self)).as_bytes())?;
+            files::write_atomically(path, format!("{:#}\n", json!(self)).as_bytes())?;
         }
         if let Some(path) = &outputs.junit {
-            junit::write(path, &self.junit_suites())?;
+            junit::write(path, self)?;
         }
         let summary = markdown::render(self);
         if let Some(path) = &outputs.markdown {
             files::write_atomically(path, summary.as_bytes())?;
         }
-        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from)
+        if let Some(path) = env::var_os("GITHUB_STEP_SUMMARY")
+            && !path.is_empty()
         {
+            let path = PathBuf::from(path);
             let file = OpenOptions::new().create(true).append(true).open(&path);
             file.and_then(|mut file| file.write_all(summary.as_bytes()))
                 .while_trying("append to", &path)?;
         }
         Ok(())
     }
-
-    /// A case for each script, and one for each reason that no script's case tells.
-    fn junit_suites(&self) -> Vec<Suite> {
-        let is_told = |reason: &&Reason| ["script_failed", "script_not_run"].contains(&reason.code);
-        let untold = self
-            .gate
-            .reason_details
-            .iter()
-            .filter(|reason| !is_told(reason))
-            .map(|reason| {
-                let kind = if reason.kind == Outcome::Fail {
-                    RemarkKind::Failure
-                } else {
-                    RemarkKind::Error
-                };
-                let shown_by = self
-                    .bundles
-                    .iter()
-                    .find(|bundle| Some(&bundle.run_id) == reason.run_id.as_ref());
-                let detail = shown_by
-                    .map(|bundle| bundle.command.clone())
-                    .unwrap_or_default();
-                let remark = Remark {
-                    kind,
-                    code: reason.code.into(),
-                    message: reason.message.clone(),
-                    detail,
-                };
-                junit::Case {
-                    name: reason.message.clone(),
-                    remarks: vec![remark],
-                    ..junit::Case::default()
-                }
-            });
-        let mut cases: Vec<_> = untold.collect();
-        if let Some(exploration) = self.exploration().filter(|_| cases.is_empty()) {
-            let (duration_ms, output) = (exploration.duration_ms, exploration.headline.clone());
-            cases.push(junit::Case {
-                name: "exploration".into(),
-                duration_ms,
-                output,
-                ..junit::Case::default()
-            });
-        }
-        let scripts = [
-            ("flows", &self.flows),
-            ("scenarios", &self.scenarios),
-            ("contracts", &self.contracts),
-        ];
-        let suites = scripts
-            .into_iter()
-            .map(|(name, results)| junit_suite(name, results));
-        suites
-            .chain([Suite {
-                name: "gate".into(),
-                cases,
-            }])
-            .filter(|suite| !suite.cases.is_empty())
-            .collect()
-    }
 }
 
-fn facts(case: &Case, fail_on: FailOn) -> Result<Facts<'_>> {
-    let exploration = case.exploration.as_ref().map(|exploration| Explored {
-        run_id: &exploration.run_id,
-        findings: &exploration.findings,
-        doubt: (exploration.cause.as_ref()).map(|cause| {
-            [cause]
-                .into_iter()
-                .chain(&exploration.remedy)
-                .cloned()
-                .collect::<Vec<_>>()
-                .join("; ")
-        }),
-        element_counts: &exploration.screen_element_counts,
-        actions_performed: exploration.actions_performed,
-    });
-    let scripts = case.results.iter().map(|result| Performed {
-        run_id: &result.verdict.run_id,
-        name: &result.name,
-        failure: result.failure_sentence(),
-        was_cut_short: result.verdict.was_cut_short(),
-        asks_a_model: result
-            .verdict
-            .steps
-            .iter()
-            .any(|step| step.action == "assert_ai"),
-        findings: &result.verdict.findings,
-    });
-    let (baseline, is_empty) = (
-        case.terms.baseline.as_ref(),
-        !case.terms.explores && case.terms.selected.is_empty(),
-    );
+fn policy_of(logs: &GateLogs) -> Result<FailOn> {
+    let Some(name) = &logs.terms.fail_on else {
+        let has_baseline = logs.terms.baseline.is_some();
+        return Ok(FailOn::by_default(logs.provenance.platform, has_baseline));
+    };
+    name.parse::<FailOn>()
+        .map_err(|cause| Error::input(FailureCode::ConfigInvalid, cause).hint("upgrade retap"))
+}
+
+fn facts(logs: &GateLogs, fail_on: FailOn) -> Result<Facts<'_>> {
     Ok(Facts {
         fail_on,
-        baseline,
-        rechecked: case.rechecked()?,
-        exploration,
-        scripts: scripts.collect(),
-        gaps: &case.gaps,
-        is_empty,
+        baseline: logs.terms.baseline.as_ref(),
+        rechecked: logs.rechecked()?,
+        exploration: logs.exploration.as_ref().map(exploration_facts),
+        scripts: logs.results.iter().map(script_facts).collect(),
+        gaps: &logs.gaps,
+        is_empty: !logs.terms.explores && logs.terms.selected.is_empty(),
     })
 }
 
-/// What the verdict rests on, and what it says nothing about.
-fn extent(case: &Case) -> (Vec<String>, Vec<String>) {
-    let mut checked: Vec<_> = case
+fn exploration_facts(exploration: &Exploration) -> ExplorationFacts<'_> {
+    let inconclusive = match (&exploration.cause, &exploration.remedy) {
+        (Some(cause), Some(remedy)) => Some(format!("{cause}; {remedy}")),
+        (cause, _) => cause.clone(),
+    };
+    ExplorationFacts {
+        run_id: &exploration.run_id,
+        findings: &exploration.findings,
+        inconclusive,
+        element_counts: &exploration.screen_element_counts,
+        actions_performed: exploration.actions_performed,
+    }
+}
+
+fn script_facts(result: &ScriptResult) -> ScriptFacts<'_> {
+    let verdict = &result.verdict;
+    ScriptFacts {
+        run_id: &verdict.run_id,
+        name: &result.name,
+        failure: result.failure_sentence(),
+        was_cut_short: verdict.was_cut_short(),
+        asks_a_model: verdict.steps.iter().any(|step| step.action == "assert_ai"),
+        findings: &verdict.findings,
+    }
+}
+
+/// Returns what the gate checked, and what it did not check.
+fn coverage(logs: &GateLogs) -> (Vec<String>, Vec<String>) {
+    let mut checked: Vec<_> = logs
         .results
         .iter()
         .map(|result| result.script.display().to_string())
         .collect();
-    let mut not_checked = case.terms.left_out.clone();
-    not_checked.extend(
-        case.part.map(|shard| {
-            format!("the shards other than {shard}; `retap ci merge` judges them all")
-        }),
-    );
-    match &case.exploration {
+    let mut not_checked = logs.terms.left_out.clone();
+    if let Some(shard) = logs.lone_shard {
+        not_checked.push(format!(
+            "the shards other than {shard}; `retap ci merge` judges them all"
+        ));
+    }
+    match &logs.exploration {
         Some(exploration) => {
             checked.extend_from_slice(&exploration.checked_for);
             not_checked.extend_from_slice(&exploration.not_checked);
@@ -421,76 +339,4 @@ fn extent(case: &Case) -> (Vec<String>, Vec<String>) {
         None => not_checked.push("whatever no script asserts, as the app was not explored".into()),
     }
     (checked, not_checked)
-}
-
-fn export(
-    context: &Context,
-    case: &Case,
-    reasons: &[Reason],
-    outputs: &Outputs,
-) -> Result<Vec<Evidence>> {
-    let mut runs = vec![(&case.run_id, "the gate".to_owned(), false)];
-    let is_blamed = |id: &String| {
-        reasons
-            .iter()
-            .any(|reason| reason.run_id.as_ref() == Some(id))
-    };
-    runs.extend(case.exploration.iter().map(|it| {
-        (
-            &it.run_id,
-            "the exploration".to_owned(),
-            is_blamed(&it.run_id),
-        )
-    }));
-    for result in &case.results {
-        let earlier = result.failed_attempts.iter().zip(1..);
-        runs.extend(earlier.map(|(it, number)| {
-            (
-                &it.run_id,
-                format!("{} (attempt {number})", result.name),
-                result.flaky,
-            )
-        }));
-        runs.push((
-            &result.verdict.run_id,
-            result.name.clone(),
-            is_blamed(&result.verdict.run_id),
-        ));
-    }
-    let mut bundles = Vec::new();
-    for (run_id, name, failed) in runs
-        .into_iter()
-        .filter(|(_, _, failed)| *failed || case.awaits_merge)
-    {
-        let folder = match &outputs.evidence {
-            Some(folder) => std::path::absolute(folder).while_trying("find", folder)?,
-            None => context
-                .catalogue
-                .output_folder(&case.run_id)?
-                .join("evidence"),
-        };
-        let out = folder.join(format!("{}.retap", files::slug(run_id)));
-        let run = case.bundles[run_id].to_string_lossy().into_owned();
-        let exported = bundle::export(
-            context,
-            &ExportRequest {
-                run,
-                out: out.clone(),
-                no_network: outputs.no_network,
-            },
-        )?;
-        let replays = case.provenance.platform == Platform::Web
-            && exported.withheld.is_empty()
-            && exported.screens > 0;
-        let command = Evidence::command_for(&out, replays);
-        bundles.push(Evidence {
-            run_id: run_id.clone(),
-            name,
-            path: out,
-            failed,
-            command,
-            replays,
-        });
-    }
-    Ok(bundles)
 }

@@ -1,14 +1,15 @@
-//! What git says about the project.
+//! Asks git for the project's commit and changed files.
 
 use std::process::Stdio;
 use std::time::Duration;
 
 use retap_store::{Error, FailureCode, Project, Result, Revision};
 use tokio::process::Command;
+use tokio::time::timeout;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const GIT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Its output, or why there is none.
+/// Runs git in the project, and returns its output or the reason why it failed.
 async fn git(project: &Project, arguments: &[&str]) -> Result<String, String> {
     let mut command = Command::new("git");
     command
@@ -16,7 +17,7 @@ async fn git(project: &Project, arguments: &[&str]) -> Result<String, String> {
         .current_dir(&project.dir)
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let output = tokio::time::timeout(PATIENCE, command.output())
+    let output = timeout(GIT_TIMEOUT, command.output())
         .await
         .map_err(|_| "git did not answer")?;
     let output = output.map_err(|error| format!("cannot run git: {error}"))?;
@@ -28,27 +29,23 @@ async fn git(project: &Project, arguments: &[&str]) -> Result<String, String> {
     }
 }
 
-/// Absent outside a repository.
+/// Returns the checked-out commit, or `None` outside a repository.
 pub(super) async fn revision(project: &Project) -> Option<Revision> {
     let sha = git(project, &["rev-parse", "HEAD"]).await.ok()?;
-    let status = git(
-        project,
-        &[
-            "--no-optional-locks",
-            "status",
-            "--porcelain",
-            "--untracked-files=no",
-        ],
-    )
-    .await
-    .ok()?;
+    let arguments = [
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "--untracked-files=no",
+    ];
+    let status = git(project, &arguments).await.ok()?;
     Some(Revision {
         sha,
         dirty: !status.is_empty(),
     })
 }
 
-/// The files that `head` changed since it left `base`, by their paths in the project.
+/// Returns the files that `head` changed since it branched from `base`, relative to the project.
 pub(super) async fn changed_files(
     project: &Project,
     base: &str,

@@ -1,6 +1,7 @@
-//! Which scripts a gate runs.
+//! Selects the scripts that a gate runs.
 
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use retap_engine::support::Context;
 use retap_store::{Platform, Project, Result, Severity, files};
@@ -12,8 +13,9 @@ use crate::script::{Bindings, Script};
 
 const MAX_LIST_BYTES: u64 = 64 << 20;
 
-/// Files, folders and globs. Where there are none, the project's folder of that name is taken;
-/// an empty one selects nothing.
+/// The files, folders and globs of each suite.
+///
+/// An empty list means the project's folder of that name. An empty string selects nothing.
 #[derive(Clone, Default)]
 pub struct SuiteGlobs {
     pub flows: Vec<String>,
@@ -26,18 +28,28 @@ pub struct SuiteGlobs {
 pub struct Changes {
     pub base: Option<String>,
     pub head: Option<String>,
-    /// Lists the changed files, a path a line or as a JSON list.
+    /// A file that lists the changed files, one path per line or as a JSON list.
     pub file: Option<PathBuf>,
     /// Where to write which scripts were selected.
     pub plan_out: Option<PathBuf>,
 }
 
 pub(super) struct Selection {
-    /// In the same order on every machine.
+    /// The scripts, in the same order on every machine.
     pub scripts: Vec<Script>,
     pub left_out: Vec<String>,
 }
 
+impl Selection {
+    pub fn names(&self, project: &Project) -> Vec<String> {
+        self.scripts
+            .iter()
+            .map(|script| name_of(project, &script.path))
+            .collect()
+    }
+}
+
+/// Loads the suites, and leaves out scripts for other platforms or for files that did not change.
 pub(super) async fn select(
     context: &Context,
     globs: &SuiteGlobs,
@@ -58,13 +70,14 @@ pub(super) async fn select(
     };
     for script in load_all(&globs.paths(project)?, &bindings)? {
         let name = name_of(project, &script.path);
-        if let Some(other) = script.platform.filter(|own| *own != platform) {
+        if let Some(other) = script.platform
+            && other != platform
+        {
             selection
                 .left_out
                 .push(format!("{name}, which is for {other}"));
-        } else if changed
-            .as_ref()
-            .is_some_and(|changed| !is_needed(project, &script, changed))
+        } else if let Some(changed) = &changed
+            && !is_needed(project, &script, changed)
         {
             selection
                 .left_out
@@ -74,11 +87,7 @@ pub(super) async fn select(
         }
     }
     if let Some(path) = &changes.plan_out {
-        let selected: Vec<_> = selection
-            .scripts
-            .iter()
-            .map(|script| name_of(project, &script.path))
-            .collect();
+        let selected = selection.names(project);
         let plan =
             json!({"changedFiles": changed, "selected": selected, "leftOut": selection.left_out});
         files::write_atomically(path, format!("{plan:#}\n").as_bytes())?;
@@ -86,7 +95,7 @@ pub(super) async fn select(
     Ok(selection)
 }
 
-/// A script's path in the project, which is the same in every checkout.
+/// Returns a file's path relative to the project, which is the same in every checkout.
 pub(super) fn name_of(project: &Project, path: &Path) -> String {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     path.strip_prefix(&project.dir)
@@ -95,35 +104,42 @@ pub(super) fn name_of(project: &Project, path: &Path) -> String {
         .to_string()
 }
 
-/// A contract that does not say what it covers may cover anything.
+/// Whether a script must run for these changed files. Only a contract can be left out.
 fn is_needed(project: &Project, script: &Script, changed: &[String]) -> bool {
     let Some(contract) = &script.contract else {
         return true;
     };
-    let own_files = script
-        .tasks
+    if contract.always || contract.criticality == Severity::Critical {
+        return true;
+    }
+    // A contract that does not say what it covers may cover anything.
+    if script.coverage.source_paths.is_empty() {
+        return true;
+    }
+    let mut patterns = script.coverage.source_paths.clone();
+    patterns.push(name_of(project, &script.path));
+    patterns.extend(script.tasks.iter().map(|task| name_of(project, task)));
+    patterns
         .iter()
-        .chain([&script.path])
-        .map(|path| name_of(project, path));
-    let covered: Vec<_> = own_files
-        .chain(script.coverage.source_paths.iter().cloned())
-        .collect();
-    let covers = |covered: &String, file: &String| {
-        let covered = covered.trim_start_matches("./");
-        // The paths of a module in a monorepo start at the module.
-        let is_inside = Path::new(file)
-            .ancestors()
-            .any(|folder| folder.ends_with(covered));
-        covered == "."
-            || is_inside
-            || glob::Pattern::new(covered).is_ok_and(|pattern| pattern.matches(file))
-    };
-    contract.always
-        || contract.criticality == Severity::Critical
-        || script.coverage.source_paths.is_empty()
-        || covered
-            .iter()
-            .any(|covered| changed.iter().any(|file| covers(covered, file)))
+        .any(|pattern| changed.iter().any(|file| covers(pattern, file)))
+}
+
+/// Whether a path or glob from a contract's coverage includes a file.
+fn covers(pattern: &str, file: &str) -> bool {
+    let pattern = pattern.trim_start_matches("./");
+    // The paths of a module in a monorepo start at the module.
+    let is_inside = Path::new(file)
+        .ancestors()
+        .any(|folder| folder.ends_with(pattern));
+    pattern == "." || is_inside || glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(file))
+}
+
+/// Expands a glob from the working directory, or else from the project's folder.
+fn expand(project: &Project, glob: &String) -> Result<Vec<PathBuf>> {
+    discover::paths(slice::from_ref(glob)).or_else(|first_error| {
+        let folder = glob::Pattern::escape(&project.dir.to_string_lossy());
+        discover::paths(&[format!("{folder}/{glob}")]).map_err(|_| first_error)
+    })
 }
 
 impl SuiteGlobs {
@@ -138,14 +154,7 @@ impl SuiteGlobs {
                 paths.extend(discover::in_folder(&project.inputs().join(folder))?);
             }
             for glob in globs.iter().filter(|glob| !glob.is_empty()) {
-                let from_project = [format!(
-                    "{}/{glob}",
-                    glob::Pattern::escape(&project.dir.to_string_lossy())
-                )];
-                let from_here = discover::paths(std::slice::from_ref(glob));
-                paths.extend(
-                    from_here.or_else(|error| discover::paths(&from_project).map_err(|_| error))?,
-                );
+                paths.extend(expand(project, glob)?);
             }
         }
         paths.sort_by_cached_key(|path| name_of(project, path));
@@ -155,24 +164,44 @@ impl SuiteGlobs {
 }
 
 impl Changes {
+    /// Returns the changed files, or `None` if the gate is not about a pull request.
     async fn files(&self, project: &Project) -> Result<Option<Vec<String>>> {
-        Ok(match (&self.file, &self.base) {
-            (Some(file), _) => {
-                let text = files::read_text(file, MAX_LIST_BYTES)?;
-                let lines = || {
-                    text.lines()
-                        .map(str::trim)
-                        .filter(|line| !line.is_empty())
-                        .map(str::to_owned)
-                        .collect()
-                };
-                Some(serde_json::from_str(&text).unwrap_or_else(|_| lines()))
-            }
-            (None, Some(base)) => Some(
-                repository::changed_files(project, base, self.head.as_deref().unwrap_or("HEAD"))
-                    .await?,
-            ),
-            (None, None) => None,
-        })
+        if let Some(file) = &self.file {
+            let text = files::read_text(file, MAX_LIST_BYTES)?;
+            return Ok(Some(parse_file_list(&text)));
+        }
+        let Some(base) = &self.base else {
+            return Ok(None);
+        };
+        let head = self.head.as_deref().unwrap_or("HEAD");
+        let changed = repository::changed_files(project, base, head).await?;
+        Ok(Some(changed))
+    }
+}
+
+fn parse_file_list(text: &str) -> Vec<String> {
+    if let Ok(files) = serde_json::from_str(text) {
+        return files;
+    }
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn coverage_matches_whole_folder_names_at_any_depth_or_a_glob() {
+        assert!(covers("./src/cart", "apps/shop/src/cart/total.ts"));
+        assert!(covers("src/*.ts", "src/main.ts"));
+        assert!(covers(".", "README.md"));
+        assert!(!covers("src/cart", "src/cartography/map.ts"));
+    }
+
+    #[test]
+    fn a_file_list_is_json_or_one_path_per_line() {
+        assert_eq!(parse_file_list(r#"["a", "b"]"#), ["a", "b"]);
+        assert_eq!(parse_file_list(" a\r\n\nb\n"), ["a", "b"]);
     }
 }

@@ -1,9 +1,11 @@
-//! Each finding with the screenshot that shows it and the command that reproduces it.
+//! Pairs each finding with the screenshot that shows it and the command that reproduces it.
 
 use retap_engine::support::Context;
+use retap_engine::support::process::quoted;
 use retap_store::{Finding, Result, Run, Timeline, files};
 use serde::Serialize;
 
+use crate::script::fits_a_flow;
 use crate::support::html::{Mark, Site};
 
 #[derive(Serialize)]
@@ -22,62 +24,61 @@ pub(super) fn gather<'a>(
     site: &mut Site,
 ) -> Result<Vec<Evidence<'a>>> {
     // A run outside this project's catalogue is found only by its path.
-    let name = match run
-        .path()
-        .filter(|path| !path.starts_with(context.catalogue.folder()))
-    {
-        Some(path) => path.display().to_string(),
-        None => run.id().to_owned(),
+    let run_name = match run.path() {
+        Some(path) if !path.starts_with(context.catalogue.folder()) => path.display().to_string(),
+        _ => run.id().to_owned(),
     };
-    let shrinks = crate::script::fits_a_flow(run);
-    let evidence = |finding: &'a Finding| {
+    let can_shrink = fits_a_flow(run);
+    let mut evidence = Vec::new();
+    for finding in findings {
         let screen = finding
             .screen_index
             .and_then(|index| timeline.screen(index));
-        let mark = match screen.zip(finding.bounds) {
-            Some((screen, bounds)) => Mark::new(bounds, run.tree(screen.tree)?.viewport),
-            None => None,
+        let mut marks = Vec::new();
+        if let Some(screen) = screen
+            && let Some(bounds) = finding.bounds
+            && let Some(mark) = Mark::new(bounds, run.tree(screen.tree)?.viewport)
+        {
+            marks.push(mark);
+        }
+        let command = if can_shrink {
+            Some(shrink_command(&run_name, &finding.kind, &finding.id))
+        } else {
+            None
         };
-        let flow = format!(
-            "{}.yml",
-            files::slug(&format!("{} {}", finding.kind, finding.id))
-        );
-        Ok(Evidence {
+        let picture = site.screenshot(run, screen.and_then(|screen| screen.screenshot))?;
+        evidence.push(Evidence {
             finding,
-            picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
-            marks: Vec::from_iter(mark),
-            command: shrinks.then(|| {
-                format!(
-                    "retap shrink {} --finding {} --out {flow}",
-                    quoted(&name),
-                    quoted(&finding.id)
-                )
-            }),
-        })
-    };
-    findings.iter().map(evidence).collect()
+            picture,
+            marks,
+            command,
+        });
+    }
+    Ok(evidence)
 }
 
-/// One word for a POSIX shell.
-fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty()
-        && word
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "-_./:".contains(it));
-    if is_plain {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+fn shrink_command(run: &str, kind: &str, finding_id: &str) -> String {
+    let flow = files::slug(&format!("{kind} {finding_id}"));
+    format!(
+        "retap shrink {} --finding {} --out {flow}.yml",
+        quoted(run),
+        quoted(finding_id)
+    )
 }
 
 #[cfg(test)]
 mod tests {
-    use super::quoted;
+    use super::shrink_command;
 
     #[test]
     fn a_path_stays_one_word_in_a_shell() {
-        assert_eq!(quoted("runs/a-1.retap"), "runs/a-1.retap");
-        assert_eq!(quoted("it's $(x).retap"), r"'it'\''s $(x).retap'");
+        assert_eq!(
+            shrink_command("runs/a-1.retap", "crash", "3fa2"),
+            "retap shrink runs/a-1.retap --finding 3fa2 --out crash-3fa2.yml"
+        );
+        assert_eq!(
+            shrink_command("it's $(x).retap", "crash", "3fa2"),
+            r#"retap shrink "it's "'$(x).retap' --finding 3fa2 --out crash-3fa2.yml"#
+        );
     }
 }

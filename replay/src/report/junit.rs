@@ -1,10 +1,11 @@
-//! JUnit XML, in the dialect of Maven Surefire, which CI systems read.
+//! Writes JUnit XML in the dialect of Maven Surefire, which CI systems read.
 
 use std::io;
 use std::path::Path;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
+use quick_xml::writer::ElementWriter;
 use retap_store::text::seconds;
 use retap_store::{IoContext, Result, files};
 
@@ -24,6 +25,7 @@ pub struct Case {
     pub output: String,
 }
 
+/// A problem with a test case, which becomes a child element of it.
 pub struct Remark {
     pub kind: RemarkKind,
     pub code: String,
@@ -34,7 +36,7 @@ pub struct Remark {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RemarkKind {
     Failure,
-    /// It could not be judged.
+    /// The case could not be judged.
     Error,
     /// An attempt that failed before one passed.
     Flaky,
@@ -52,19 +54,21 @@ fn render(suites: &[Suite]) -> io::Result<Vec<u8>> {
         for suite in suites {
             let attributes = totals(&suite.name, &Vec::from_iter(&suite.cases));
             element(writer, "testsuite", &attributes).write_inner_content(|writer| {
-                suite
-                    .cases
-                    .iter()
-                    .try_for_each(|it| case(writer, &suite.name, it))
+                for case in &suite.cases {
+                    write_case(writer, &suite.name, case)?;
+                }
+                Ok(())
             })?;
         }
         Ok(())
     })?;
-    Ok([writer.into_inner(), b"\n".to_vec()].concat())
+    let mut xml = writer.into_inner();
+    xml.push(b'\n');
+    Ok(xml)
 }
 
 fn totals(name: &str, cases: &[&Case]) -> Vec<(&'static str, String)> {
-    let with = |kind| {
+    let count_with = |kind| {
         cases
             .iter()
             .filter(|case| case.remarks.iter().any(|remark| remark.kind == kind))
@@ -73,8 +77,8 @@ fn totals(name: &str, cases: &[&Case]) -> Vec<(&'static str, String)> {
     vec![
         ("name", name.to_owned()),
         ("tests", cases.len().to_string()),
-        ("failures", with(RemarkKind::Failure).to_string()),
-        ("errors", with(RemarkKind::Error).to_string()),
+        ("failures", count_with(RemarkKind::Failure).to_string()),
+        ("errors", count_with(RemarkKind::Error).to_string()),
         (
             "time",
             seconds(cases.iter().map(|case| case.duration_ms).sum(), 3),
@@ -82,13 +86,15 @@ fn totals(name: &str, cases: &[&Case]) -> Vec<(&'static str, String)> {
     ]
 }
 
-fn case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &Case) -> io::Result<()> {
+fn write_case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &Case) -> io::Result<()> {
     let mut attributes = vec![
         ("name", case.name.clone()),
         ("classname", suite.to_owned()),
         ("time", seconds(case.duration_ms, 3)),
     ];
-    attributes.extend(case.file.clone().map(|file| ("file", file)));
+    if let Some(file) = &case.file {
+        attributes.push(("file", file.clone()));
+    }
     element(writer, "testcase", &attributes).write_inner_content(|writer| {
         for remark in &case.remarks {
             let tag = match remark.kind {
@@ -104,12 +110,12 @@ fn case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &Case) -> io::Result<()
                     ("message", remark.message.clone()),
                 ],
             )
-            .write_text_content(BytesText::new(&legal(&remark.detail)))?;
+            .write_text_content(BytesText::new(&sanitise(&remark.detail)))?;
         }
         if !case.output.is_empty() {
             writer
                 .create_element("system-out")
-                .write_text_content(BytesText::new(&legal(&case.output)))?;
+                .write_text_content(BytesText::new(&sanitise(&case.output)))?;
         }
         Ok(())
     })?;
@@ -120,17 +126,19 @@ fn element<'a>(
     writer: &'a mut Writer<Vec<u8>>,
     tag: &'static str,
     attributes: &[(&str, String)],
-) -> quick_xml::writer::ElementWriter<'a, Vec<u8>> {
-    let start = writer.create_element(tag);
-    attributes.iter().fold(start, |element, (name, value)| {
-        element.with_attribute((*name, legal(value).as_str()))
-    })
+) -> ElementWriter<'a, Vec<u8>> {
+    let mut element = writer.create_element(tag);
+    for (name, value) in attributes {
+        element = element.with_attribute((*name, sanitise(value).as_str()));
+    }
+    element
 }
 
-/// XML 1.0 has no way to write most control characters, escaped or not.
-fn legal(text: &str) -> String {
-    let is_illegal = |it: char| {
-        (acts_on_display(it) && !matches!(it, '\n' | '\t')) || matches!(it, '\u{fffe}' | '\u{ffff}')
+/// Replaces the control characters that XML 1.0 cannot represent, even escaped.
+fn sanitise(text: &str) -> String {
+    let is_illegal = |character: char| {
+        (acts_on_display(character) && !matches!(character, '\n' | '\t'))
+            || matches!(character, '\u{fffe}' | '\u{ffff}')
     };
     text.replace(is_illegal, "\u{fffd}")
 }

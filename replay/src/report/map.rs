@@ -12,9 +12,16 @@ use crate::support::html::Site;
 const MAX_STATES: usize = 120;
 const MAX_ROWS: usize = 6;
 const MAX_LABEL: usize = 25;
-/// The size of a state's card, and the distance from one card to the next.
-const CARD: (usize, usize) = (184, 136);
-const PITCH: (usize, usize) = (244, 156);
+const CARD_WIDTH: usize = 184;
+const CARD_HEIGHT: usize = 136;
+/// The size of the grid cell in which a card is centred.
+const CELL_WIDTH: usize = 244;
+const CELL_HEIGHT: usize = 156;
+const MARGIN_X: usize = (CELL_WIDTH - CARD_WIDTH) / 2;
+const MARGIN_Y: usize = (CELL_HEIGHT - CARD_HEIGHT) / 2;
+
+/// The actions that lead from one card to another, by the indexes of the two cards.
+type Links = BTreeMap<(usize, usize), Vec<String>>;
 
 #[derive(Serialize)]
 pub(super) struct Drawing {
@@ -22,7 +29,7 @@ pub(super) struct Drawing {
     height: usize,
     card: (usize, usize),
     states: Vec<Card>,
-    ways: Vec<Way>,
+    ways: Vec<Arrow>,
     left_out: usize,
 }
 
@@ -39,13 +46,13 @@ struct Card {
 }
 
 #[derive(Serialize)]
-struct Way {
+struct Arrow {
     path: String,
     actions: String,
     leads_back: bool,
 }
 
-/// `None` if the run never left its first state.
+/// Draws the map, or returns `None` if the run never left its first state.
 pub(super) fn draw(
     run: &Run,
     timeline: &Timeline<'_>,
@@ -53,102 +60,132 @@ pub(super) fn draw(
     site: &mut Site,
 ) -> Result<Option<Drawing>> {
     let (map, placement) = UiMap::of(run)?;
-    let troubled: HashSet<_> = findings
+    let with_findings: HashSet<_> = findings
         .iter()
         .filter_map(|finding| placement.get(&finding.screen_index?))
         .collect();
-    let (mut positions, mut states) = (HashMap::new(), Vec::new());
-    for (span, screen) in timeline
-        .steps
-        .iter()
-        .filter_map(|span| Some((span, timeline.screen_after(span)?)))
-    {
-        let unseen = placement
-            .get(&screen.index)
-            .filter(|id| states.len() < MAX_STATES && !positions.contains_key(id));
-        let Some(node) = unseen.and_then(|id| map.node(id)) else {
+    let mut cards = Vec::new();
+    let mut card_of_node = HashMap::new();
+    for span in &timeline.steps {
+        if cards.len() == MAX_STATES {
+            break;
+        }
+        let Some(screen) = timeline.screen_after(span) else {
             continue;
         };
-        let name = node
-            .state_label
-            .as_ref()
-            .map_or(node.name.clone(), |part| format!("{}: {part}", node.name));
-        positions.insert(&node.id, states.len());
-        states.push(Card {
+        let Some(node) = placement.get(&screen.index).and_then(|id| map.node(id)) else {
+            continue;
+        };
+        if card_of_node.contains_key(&node.id) {
+            continue;
+        }
+        let name = match &node.state_label {
+            Some(part) => format!("{}: {part}", node.name),
+            None => node.name.clone(),
+        };
+        card_of_node.insert(&node.id, cards.len());
+        cards.push(Card {
             label: clip(&name, MAX_LABEL),
             name,
             x: 0,
             y: 0,
             picture: site.screenshot(run, screen.screenshot)?,
             step: span.index,
-            has_findings: troubled.contains(&node.id),
+            has_findings: with_findings.contains(&node.id),
         });
     }
-    let mut links: BTreeMap<(usize, usize), Vec<String>> = BTreeMap::new();
-    for edge in map.edges.iter().filter(|edge| edge.from != edge.to) {
-        if let Some((&from, &to)) = positions.get(&edge.from).zip(positions.get(&edge.to)) {
-            links
-                .entry((from, to))
-                .or_default()
-                .push(format!("{} {}", edge.action.kind, edge.action.target));
+    if cards.len() < 2 {
+        return Ok(None);
+    }
+
+    let mut links = Links::new();
+    for edge in &map.edges {
+        if let Some(&from) = card_of_node.get(&edge.from)
+            && let Some(&to) = card_of_node.get(&edge.to)
+            && from != to
+        {
+            let action = format!("{} {}", edge.action.kind, edge.action.target);
+            links.entry((from, to)).or_default().push(action);
         }
     }
-    let (width, height) = arrange(&mut states, &links);
-    let way = |(&(from, to), actions): (&(usize, usize), &Vec<String>)| {
-        Way::between(&states[from], &states[to], actions)
-    };
-    let (ways, left_out) = (
-        links.iter().map(way).collect(),
-        map.nodes.len().saturating_sub(MAX_STATES),
-    );
-    Ok((states.len() > 1).then_some(Drawing {
+    let (width, height) = arrange(&mut cards, &links);
+    let mut arrows = Vec::new();
+    for (&(from, to), actions) in &links {
+        arrows.push(Arrow::between(&cards[from], &cards[to], actions));
+    }
+    Ok(Some(Drawing {
         width,
         height,
-        card: CARD,
-        states,
-        ways,
-        left_out,
+        card: (CARD_WIDTH, CARD_HEIGHT),
+        states: cards,
+        ways: arrows,
+        left_out: map.nodes.len().saturating_sub(MAX_STATES),
     }))
 }
 
-/// Places the cards and returns the size of the whole.
-fn arrange(states: &mut [Card], links: &BTreeMap<(usize, usize), Vec<String>>) -> (usize, usize) {
-    let (mut layers, mut reached) = (BTreeMap::<usize, Vec<usize>>::new(), HashSet::new());
-    for start in 0..states.len() {
-        let mut queue = VecDeque::from([(start, 0)]);
-        while let Some((state, distance)) = queue.pop_front() {
-            if reached.insert(state) {
-                layers.entry(distance).or_default().push(state);
-                queue.extend(
-                    links
-                        .range((state, 0)..(state + 1, 0))
-                        .map(|(&(_, to), _)| (to, distance + 1)),
-                );
-            }
-        }
-    }
+/// Places the cards in vertically centred columns, and returns the width and height of the whole.
+fn arrange(cards: &mut [Card], links: &Links) -> (usize, usize) {
+    let layers = by_distance(cards.len(), links);
     let columns: Vec<_> = layers
         .values()
         .flat_map(|layer| layer.chunks(MAX_ROWS))
         .collect();
     let rows = columns.iter().map(|column| column.len()).max().unwrap_or(0);
-    for (across, column) in columns.iter().enumerate() {
-        for (down, &state) in column.iter().enumerate() {
-            states[state].x = across * PITCH.0 + (PITCH.0 - CARD.0) / 2;
-            states[state].y =
-                (2 * down + rows - column.len()) * PITCH.1 / 2 + (PITCH.1 - CARD.1) / 2;
+    for (column_index, column) in columns.iter().enumerate() {
+        let top = (rows - column.len()) * CELL_HEIGHT / 2;
+        for (row_index, &card) in column.iter().enumerate() {
+            cards[card].x = column_index * CELL_WIDTH + MARGIN_X;
+            cards[card].y = top + row_index * CELL_HEIGHT + MARGIN_Y;
         }
     }
-    (columns.len() * PITCH.0, rows * PITCH.1)
+    (columns.len() * CELL_WIDTH, rows * CELL_HEIGHT)
 }
 
-impl Way {
+/// Groups the cards by their distance from the first. One that is not reached starts a new search.
+fn by_distance(card_count: usize, links: &Links) -> BTreeMap<usize, Vec<usize>> {
+    let mut layers: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    let mut reached = HashSet::new();
+    for start in 0..card_count {
+        let mut queue = VecDeque::from([(start, 0)]);
+        while let Some((card, distance)) = queue.pop_front() {
+            if !reached.insert(card) {
+                continue;
+            }
+            layers.entry(distance).or_default().push(card);
+            for (&(_, to), _) in links.range((card, 0)..(card + 1, 0)) {
+                queue.push_back((to, distance + 1));
+            }
+        }
+    }
+    layers
+}
+
+/// One end of an arrow's Bézier curve, with the x of its control point.
+struct Endpoint {
+    x: usize,
+    y: usize,
+    control_x: usize,
+}
+
+impl Arrow {
     fn between(from: &Card, to: &Card, actions: &[String]) -> Self {
-        let (bend, leads_back) = ((PITCH.0 - CARD.0) / 2, to.x <= from.x);
-        // Ways back run lower, so that they do not hide the ways there.
-        let level = CARD.1 * if leads_back { 3 } else { 2 } / 4;
-        let right = |card: &Card| (card.x + CARD.0, card.x + CARD.0 + bend, card.y + level);
-        let left = |card: &Card| (card.x, card.x - bend, card.y + level);
+        let leads_back = to.x <= from.x;
+        // Arrows that lead back run lower, so that they do not hide the forward ones.
+        let offset = if leads_back {
+            CARD_HEIGHT * 3 / 4
+        } else {
+            CARD_HEIGHT / 2
+        };
+        let right = |card: &Card| Endpoint {
+            x: card.x + CARD_WIDTH,
+            y: card.y + offset,
+            control_x: card.x + CARD_WIDTH + MARGIN_X,
+        };
+        let left = |card: &Card| Endpoint {
+            x: card.x,
+            y: card.y + offset,
+            control_x: card.x - MARGIN_X,
+        };
         let start = if to.x < from.x {
             left(from)
         } else {
@@ -157,7 +194,7 @@ impl Way {
         let end = if leads_back { right(to) } else { left(to) };
         let path = format!(
             "M{} {} C{} {} {} {} {} {}",
-            start.0, start.2, start.1, start.2, end.1, end.2, end.0, end.2
+            start.x, start.y, start.control_x, start.y, end.control_x, end.y, end.x, end.y
         );
         Self {
             path,

@@ -13,14 +13,14 @@ use url::{Position, Url};
 
 use crate::support::html::{Mark, Site};
 
-/// For each step; `retap log` has the rest.
+/// How many console lines and requests are listed for each step. `retap log` shows the rest.
 const MAX_LISTED: usize = 150;
 const MAX_TEXT: usize = 2000;
 
 #[derive(Serialize)]
 pub(super) struct Row<'a> {
     index: usize,
-    /// Absent for the launch of a surface.
+    /// The step's number, or `None` for the launch of a surface.
     number: Option<usize>,
     /// What follows `#step-` in the page's address.
     anchor: String,
@@ -37,24 +37,24 @@ pub(super) struct Row<'a> {
     aimed_picture: Option<String>,
     marks: Vec<Mark>,
     findings: usize,
-    console: Listed<Line>,
-    requests: Listed<Asked<'a>>,
+    console: Capped<ConsoleLine>,
+    requests: Capped<RequestRow<'a>>,
 }
 
 #[derive(Serialize)]
-struct Listed<T> {
+struct Capped<T> {
     items: Vec<T>,
     total: usize,
 }
 
 #[derive(Serialize)]
-struct Line {
+struct ConsoleLine {
     level: String,
     text: String,
 }
 
 #[derive(Serialize)]
-struct Asked<'a> {
+struct RequestRow<'a> {
     method: &'a str,
     url: String,
     resource: &'a str,
@@ -71,37 +71,44 @@ pub(super) fn rows<'a>(
     site: &mut Site,
 ) -> Result<Vec<Row<'a>>> {
     let mut finding_counts: HashMap<_, usize> = HashMap::new();
-    findings
-        .iter()
-        .for_each(|finding| *finding_counts.entry(finding.step).or_default() += 1);
+    for finding in findings {
+        *finding_counts.entry(finding.step).or_default() += 1;
+    }
     let origin = Url::parse(&run.provenance().target)
         .map(|url| url[..Position::BeforePath].to_owned())
         .unwrap_or_default();
-    let (mut rows, mut on_show) = (Vec::new(), HashMap::new());
+    let mut rows = Vec::new();
+    let mut current_screens = HashMap::new();
     for (position, span) in timeline.steps.iter().enumerate() {
         if context.cancel.is_cancelled() {
             return Err(Error::interrupted());
         }
         let screen = timeline.screen_after(span);
-        let before = screen.and_then(|screen| on_show.insert(span.surface, screen));
-        let mark = before
-            .map(|before| target_mark(run, span, before))
-            .transpose()?
-            .flatten();
-        let asked = timeline
+        let mut marks = Vec::new();
+        let mut aimed_screenshot = None;
+        if let Some(screen) = screen
+            && let Some(before) = current_screens.insert(span.surface, screen)
+            && let Some(mark) = target_mark(run, span, before)?
+        {
+            marks.push(mark);
+            aimed_screenshot = before.screenshot;
+        }
+        let (anchor, title) = match span.number {
+            Some(number) => (number.to_string(), format!("Step {number}")),
+            None => (format!("launch-{}", span.surface), "Launch".into()),
+        };
+        let console = span
+            .signals()
+            .filter_map(|(_, signal)| ConsoleLine::of(signal));
+        let requests = timeline
             .exchanges_of(position)
             .iter()
-            .map(|exchange| Asked::of(exchange, &origin));
+            .map(|exchange| RequestRow::of(exchange, &origin));
         rows.push(Row {
             index: span.index,
             number: span.number,
-            anchor: span.number.map_or_else(
-                || format!("launch-{}", span.surface),
-                |number| number.to_string(),
-            ),
-            title: span
-                .number
-                .map_or("Launch".into(), |number| format!("Step {number}")),
+            anchor,
+            title,
             action: clip(&span.step.action.to_string(), MAX_TEXT),
             source: span.step.source.as_deref(),
             surface: span.surface,
@@ -110,21 +117,17 @@ pub(super) fn rows<'a>(
             ended_ms: span.ended_ms,
             screen,
             picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
-            aimed_picture: site
-                .screenshot(run, mark.and(before).and_then(|screen| screen.screenshot))?,
-            marks: Vec::from_iter(mark),
+            aimed_picture: site.screenshot(run, aimed_screenshot)?,
+            marks,
             findings: finding_counts.get(&Some(span.index)).copied().unwrap_or(0),
-            console: Listed::of(
-                span.signals().filter_map(|(_, signal)| Line::of(signal)),
-                |it| it.level == "error",
-            ),
-            requests: Listed::of(asked, |asked| asked.has_failed),
+            console: Capped::of(console, |line| line.level == "error"),
+            requests: Capped::of(requests, |request| request.has_failed),
         });
     }
     Ok(rows)
 }
 
-/// Only if the screenshot from before the step shows the target where it was when it was touched.
+/// Marks the step's target, if the screenshot from before the step shows it where it was touched.
 fn target_mark(run: &Run, span: &StepSpan<'_>, before: &Screen) -> Result<Option<Mark>> {
     let Some(aimed) = span.aimed() else {
         return Ok(None);
@@ -133,39 +136,41 @@ fn target_mark(run: &Run, span: &StepSpan<'_>, before: &Screen) -> Result<Option
     let is_same_tree = run
         .events()
         .get(aimed.observation as usize)
-        .is_some_and(|it| it.kind == EventKind::Observation { tree: before.tree });
+        .is_some_and(|event| event.kind == EventKind::Observation { tree: before.tree });
     let is_there = is_same_tree
         || tree
             .elements
             .iter()
-            .any(|it| it.bounds == aimed.bounds && it.name() == aimed.label);
-    Ok(Mark::new(aimed.bounds, tree.viewport).filter(|_| is_there))
+            .any(|element| element.bounds == aimed.bounds && element.name() == aimed.label);
+    if !is_there {
+        return Ok(None);
+    }
+    Ok(Mark::new(aimed.bounds, tree.viewport))
 }
 
-impl<T> Listed<T> {
-    /// Errors are listed even past the limit, up to twice that.
+impl<T> Capped<T> {
+    /// Keeps the first items and counts all of them. Errors are kept up to twice the limit.
     fn of(items: impl Iterator<Item = T>, is_error: fn(&T) -> bool) -> Self {
-        let mut listed = Self {
+        let mut capped = Self {
             items: Vec::new(),
             total: 0,
         };
         for item in items {
-            listed.total += 1;
-            if listed.items.len()
-                < if is_error(&item) {
-                    2 * MAX_LISTED
-                } else {
-                    MAX_LISTED
-                }
-            {
-                listed.items.push(item);
+            capped.total += 1;
+            let limit = if is_error(&item) {
+                2 * MAX_LISTED
+            } else {
+                MAX_LISTED
+            };
+            if capped.items.len() < limit {
+                capped.items.push(item);
             }
         }
-        listed
+        capped
     }
 }
 
-impl Line {
+impl ConsoleLine {
     fn of(signal: &Signal) -> Option<Self> {
         let (level, text) = match signal {
             Signal::Console { level, text, .. } => (level.as_str(), text.clone()),
@@ -176,14 +181,12 @@ impl Line {
             Signal::Crash { message, detail } => ("error", format!("{message}\n{detail}")),
             Signal::Log(line) => {
                 let is_error = ["E", "F"].contains(&line.level.as_str());
-                (
-                    if is_error {
-                        "error"
-                    } else {
-                        line.level.as_str()
-                    },
-                    format!("{}: {}", line.tag, line.text),
-                )
+                let level = if is_error {
+                    "error"
+                } else {
+                    line.level.as_str()
+                };
+                (level, format!("{}: {}", line.tag, line.text))
             }
             Signal::Dialog { message, .. } => ("dialog", message.clone()),
             Signal::Download { name, .. } => ("download", name.clone()),
@@ -199,7 +202,7 @@ impl Line {
     }
 }
 
-impl<'a> Asked<'a> {
+impl<'a> RequestRow<'a> {
     fn of(exchange: &Exchange<'a>, origin: &str) -> Self {
         let (status, has_failed) = match (exchange.response, exchange.failure) {
             (Some(response), _) => (response.status.to_string(), response.status >= 400),
@@ -208,14 +211,12 @@ impl<'a> Asked<'a> {
             (None, None) => ("open".into(), false),
         };
         let url = &exchange.request.url;
+        let path = url
+            .strip_prefix(origin)
+            .filter(|path| path.starts_with('/'));
         Self {
             method: &exchange.request.method,
-            url: clip(
-                url.strip_prefix(origin)
-                    .filter(|path| path.starts_with('/'))
-                    .unwrap_or(url),
-                MAX_TEXT,
-            ),
+            url: clip(path.unwrap_or(url), MAX_TEXT),
             resource: &exchange.request.resource,
             status,
             has_failed,

@@ -1,4 +1,4 @@
-//! What an exploration may spend.
+//! The limits on the actions and the time of an exploration.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// The default of `ci` and `init`, where exploring is only a part of the job.
+    /// The default number of actions for `ci` and `init`, where exploring is only part of the job.
     pub const BRIEF_ACTIONS: usize = 40;
 
     pub(crate) fn allowance(self, default_actions: usize) -> Result<Allowance> {

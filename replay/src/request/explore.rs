@@ -1,4 +1,4 @@
-//! `explore`: freely, towards a goal, or read-only.
+//! The request of `explore`, which runs freely, towards a goal, or read-only.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::support::outputs::{self, Format};
 
 #[derive(Clone, Default)]
 pub struct Explore {
-    /// None for the project's app. Only a read-only pass takes several.
+    /// The targets. An empty list means the project's app, and only a read-only pass takes several.
     pub targets: Vec<String>,
     pub budget: Budget,
     pub seed: Option<u64>,

@@ -1,4 +1,4 @@
-//! The app that `ci` and `ci baseline` are about.
+//! The options that describe the app for `ci` and `ci baseline`.
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;

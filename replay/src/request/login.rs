@@ -1,4 +1,6 @@
-//! Who to sign in as.
+//! The options that say who to sign in as.
+
+use std::env;
 
 use retap_engine::screen::sign_in::Credentials;
 use retap_engine::support::Context;
@@ -6,7 +8,7 @@ use retap_store::Result;
 
 use crate::script::{Bindings, project_config};
 
-/// What the caller said, without what the environment adds.
+/// The sign-in options as the caller gave them, without values from the environment.
 #[derive(Clone, Default)]
 pub struct Login {
     pub email: Option<String>,
@@ -19,7 +21,7 @@ impl Login {
         self.email.is_some() || self.password.is_some() || self.actor.is_some()
     }
 
-    /// `None` if there is no password.
+    /// Returns the credentials, or `None` if there is no password.
     pub fn credentials(&self, context: &Context) -> Result<Option<Credentials>> {
         let bindings = self.bind(context, Bindings::default())?;
         Ok(bindings.password.map(|password| Credentials {
@@ -28,7 +30,10 @@ impl Login {
         }))
     }
 
-    /// A value that was given outranks the actor's, which outranks `RETAP_EMAIL` and `RETAP_PASSWORD`.
+    /// Adds the email and password to `bindings`.
+    ///
+    /// A given value takes priority over the actor's, and that over `RETAP_EMAIL` and
+    /// `RETAP_PASSWORD`.
     pub fn bind(&self, context: &Context, bindings: Bindings) -> Result<Bindings> {
         let mut email = self.email.clone();
         let mut password = self.password.clone();
@@ -39,8 +44,8 @@ impl Login {
             password.get_or_insert(credentials.password);
         }
         Ok(Bindings {
-            email: email.or_else(|| std::env::var("RETAP_EMAIL").ok()),
-            password: password.or_else(|| std::env::var("RETAP_PASSWORD").ok()),
+            email: email.or_else(|| env::var("RETAP_EMAIL").ok()),
+            password: password.or_else(|| env::var("RETAP_PASSWORD").ok()),
             ..bindings
         })
     }

@@ -1,4 +1,4 @@
-//! `look`: at a target, at the live session, or at a run.
+//! The request of `look`, which shows a target, the live session or a recorded run.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ use crate::support::outputs::{self, Format};
 
 #[derive(Clone, Default)]
 pub struct Look {
-    /// A `TARGET`, or anything that [`look::names_run`].
+    /// A `TARGET`, or a run if [`look::names_run`] accepts it.
     pub target: Option<String>,
     pub run: Option<String>,
     pub tree: bool,
@@ -46,7 +46,8 @@ pub enum Seen {
 }
 
 impl Look {
-    /// `host` holds this process's own session, if it can have one.
+    /// Chooses what to look at, and looks. `host` holds this process's own session, if it can have
+    /// one.
     pub async fn run(mut self, context: &Context, host: Option<&mut Host>) -> Result<Seen> {
         outputs::check(context, self.out.as_deref(), Format::Png)?;
         if let Some(number) = self.step {
@@ -76,7 +77,7 @@ impl Look {
         Ok(Seen::Now { tree, look })
     }
 
-    /// Whether it could be about a session, because it names no app, device or run.
+    /// Whether the request could be about a session, because it names no app, device or run.
     pub fn may_show_session(&self) -> bool {
         let launch = &self.launch;
         let names_app = self.target.is_some()

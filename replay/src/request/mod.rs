@@ -1,7 +1,10 @@
-//! Commands as their caller words them. The command line and the MCP server only fill these in, so defaults, checks
-//! and the choice of what to run cannot differ between the two.
+//! The requests that the command line and the MCP server fill in.
 //!
-//! A command with one way to run, such as `diff`, has its request beside its code.
+//! Defaults, checks and the choice of what to run are here, so they cannot differ between the two.
+//! A command with only one way to run, such as `diff`, has its request beside its code.
+//!
+//! `explore`, `gate`, `look`, `setup` and `verify` hold the requests. `budget`, `login` and
+//! `variables` hold the options that several of them share.
 
 mod budget;
 mod explore;

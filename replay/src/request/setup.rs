@@ -1,4 +1,4 @@
-//! `init` and `build`.
+//! The requests of `init` and `build`.
 
 use retap_engine::explore::init::{self, InitRequest, Initialised};
 use retap_engine::platform::LaunchOptions;

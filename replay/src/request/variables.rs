@@ -1,6 +1,7 @@
 //! Values for a script's variables, and for a run's secrets.
 
 use std::collections::BTreeMap;
+use std::env;
 
 use retap_store::{Error, FailureCode, Result};
 use serde_json::Value;
@@ -10,7 +11,7 @@ use crate::script::Bindings;
 #[derive(Clone, Default)]
 pub struct Variables {
     pub values: Vec<(String, String)>,
-    /// Each `NAME` or `NAME=VALUE`.
+    /// The secrets, each written as `NAME` or `NAME=VALUE`.
     pub secrets: Vec<String>,
     /// The inputs of a Task that is run alone.
     pub inputs: BTreeMap<String, String>,
@@ -35,7 +36,7 @@ impl Variables {
         bindings
     }
 
-    /// A string stands for itself, and any other value for its JSON.
+    /// Converts JSON values to text. A string is used as it is, and any other value as its JSON.
     pub fn texts_of(values: BTreeMap<String, Value>) -> BTreeMap<String, String> {
         let as_text = |(name, value)| match value {
             Value::String(text) => (name, text),
@@ -59,7 +60,7 @@ pub fn secret_values(secrets: &[String]) -> Result<Vec<(String, String)>> {
         if let Ok(pair) = parse_variable(secret) {
             return Ok(pair);
         }
-        let value = std::env::var(secret).map_err(|_| {
+        let value = env::var(secret).map_err(|_| {
             Error::input(
                 FailureCode::SecretRequired,
                 format!("the environment has no {secret}"),
@@ -69,4 +70,16 @@ pub fn secret_values(secrets: &[String]) -> Result<Vec<(String, String)>> {
         Ok((secret.clone(), value))
     };
     secrets.iter().map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_needs_a_name_and_its_value_may_hold_an_equals_sign() {
+        assert_eq!(parse_variable("A=b=c"), Ok(("A".into(), "b=c".into())));
+        assert!(parse_variable("=b").is_err());
+        assert!(parse_variable("A").is_err());
+    }
 }

@@ -1,4 +1,4 @@
-//! `verify` and `shrink`, which both perform a recorded run again.
+//! The requests of `verify` and `shrink`, which both perform a recorded run again.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -271,15 +271,12 @@ impl Args {
                         plan_out: self.changes.pr_plan_out,
                     },
                     pace: self.schedule.pace(),
-                    shard: self.schedule.shard.unwrap_or_default(),
+                    shard: self.schedule.shard,
                     baseline,
                     fail_on,
                     outputs,
                 };
-                output.show(&match self.schedule.shard {
-                    Some(_) => gate::run_shard(context, request).await?,
-                    None => gate::run(context, request).await?,
-                })
+                output.show(&gate::run(context, request).await?)
             }
             Some(Verb::Baseline {
                 from,
