@@ -1,4 +1,4 @@
-//! Findings beside those of an earlier run: new, persisting, resolved, or not checked again.
+//! Compares findings with those of an earlier run: each is new, persisting, resolved, or not checked again.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -9,7 +9,9 @@ use retap_store::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::screen::page::{address, decoded};
+use super::Exploration;
+use crate::checks::recheck;
+use crate::screen::page::{address, decoded, local_part};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -30,7 +32,7 @@ pub struct Baseline {
 #[serde(rename_all = "camelCase")]
 struct Report {
     #[serde(alias = "issues")]
-    findings: Vec<Recorded>,
+    findings: Vec<ReportedFinding>,
     inconclusive: Option<bool>,
     screens: Option<Vec<String>>,
     screen_element_counts: Option<BTreeMap<String, usize>>,
@@ -39,9 +41,9 @@ struct Report {
     target_key: Option<String>,
 }
 
-/// A finding as either tool writes it. Tapp's have no id.
+/// A finding as either tool writes it. Tapp's findings have no id.
 #[derive(Deserialize)]
-struct Recorded {
+struct ReportedFinding {
     id: Option<String>,
     #[serde(rename = "type")]
     kind: String,
@@ -55,12 +57,12 @@ struct Recorded {
     trigger: Option<Trigger>,
 }
 
-/// Marks the id given to a finding that came without one.
-const FOREIGN: &str = "tapp-";
+/// The prefix of the id that a finding is given if it came without one.
+const TAPP_ID_PREFIX: &str = "tapp-";
 
-impl From<Recorded> for Finding {
-    fn from(recorded: Recorded) -> Self {
-        let Recorded {
+impl From<ReportedFinding> for Finding {
+    fn from(reported: ReportedFinding) -> Self {
+        let ReportedFinding {
             id,
             kind,
             severity,
@@ -71,14 +73,16 @@ impl From<Recorded> for Finding {
             url,
             detail,
             trigger,
-        } = recorded;
+        } = reported;
         let identity = format!(
             "{kind}|{}|{}",
             screen.as_deref().unwrap_or(""),
             target.as_deref().unwrap_or("")
         );
         Self {
-            id: id.unwrap_or_else(|| format!("{FOREIGN}{}", Hash::of(identity.as_bytes()).short())),
+            id: id.unwrap_or_else(|| {
+                format!("{TAPP_ID_PREFIX}{}", Hash::of(identity.as_bytes()).short())
+            }),
             severity: severity.unwrap_or(Severity::Medium),
             authority: authority.unwrap_or(Authority::Deterministic),
             title: title.unwrap_or_else(|| kind.clone()),
@@ -110,7 +114,7 @@ impl Baseline {
         Self::from_json(&text, &path.display().to_string())
     }
 
-    /// `name` says in an error where the text came from.
+    /// Parses a baseline. An error uses `name` to say where the text came from.
     pub fn from_json(text: &str, name: &str) -> Result<Self> {
         Self::parse(text).map_err(|error| {
             Error::input(
@@ -122,7 +126,7 @@ impl Baseline {
     }
 
     pub fn of(run: &Run) -> Result<Self> {
-        let explored = crate::explore::Exploration::of(run)?;
+        let explored = Exploration::of(run)?;
         Ok(Self {
             findings: explored.findings,
             inconclusive: explored.inconclusive,
@@ -135,7 +139,8 @@ impl Baseline {
     }
 
     fn parse(text: &str) -> serde_json::Result<Self> {
-        let convert = |findings: Vec<Recorded>| findings.into_iter().map(Finding::from).collect();
+        let convert =
+            |findings: Vec<ReportedFinding>| findings.into_iter().map(Finding::from).collect();
         if text.trim_start().starts_with('[') {
             return Ok(Self {
                 findings: convert(serde_json::from_str(text)?),
@@ -143,26 +148,28 @@ impl Baseline {
             });
         }
         let report: Report = serde_json::from_str(text)?;
-        // Tapp writes a web screen as `name::signature`.
-        let name = |screen: String| {
-            screen
-                .rsplit_once("::")
-                .map_or(screen.clone(), |(name, _)| name.to_owned())
-        };
+        let screens = report.screens.unwrap_or_default();
+        let element_counts = report.screen_element_counts.unwrap_or_default();
         Ok(Self {
             findings: convert(report.findings),
             inconclusive: report.inconclusive.unwrap_or(false),
-            screens: report.screens.into_iter().flatten().map(name).collect(),
-            screen_element_counts: report
-                .screen_element_counts
+            screens: screens.iter().map(|screen| screen_name(screen)).collect(),
+            screen_element_counts: element_counts
                 .into_iter()
-                .flatten()
-                .map(|(k, n)| (name(k), n))
+                .map(|(screen, count)| (screen_name(&screen), count))
                 .collect(),
             actions_performed: report.actions_performed.unwrap_or(0),
             platform: report.platform,
             target_key: report.target_key,
         })
+    }
+}
+
+/// Returns the name of a screen in a report. Tapp writes a web screen as `name::signature`.
+fn screen_name(screen: &str) -> String {
+    match screen.rsplit_once("::") {
+        Some((name, _signature)) => name.to_owned(),
+        None => screen.to_owned(),
     }
 }
 
@@ -187,81 +194,97 @@ pub struct RegressionCounts {
     pub not_rechecked: usize,
 }
 
-/// `current` are the findings of `run`.
+/// Compares `current`, the findings of `run`, with the baseline.
 pub fn compare_run(baseline: &[Finding], current: &[Finding], run: &Run) -> Result<Regression> {
-    let rechecked = crate::checks::recheck::rechecked(run, baseline)?;
+    let rechecked = recheck::rechecked(run, baseline)?;
     Ok(compare(baseline, current, &rechecked))
 }
 
-/// `rechecked` holds the ids of the baseline's findings that would have shown again.
+/// Compares findings with a baseline. `rechecked` holds the ids of the baseline's findings that would have shown again.
 pub fn compare(
     baseline: &[Finding],
     current: &[Finding],
     rechecked: &HashSet<String>,
 ) -> Regression {
-    let (foreign, own): (Vec<_>, Vec<_>) =
-        baseline.iter().partition(|old| old.id.starts_with(FOREIGN));
-    let ids = |findings: Vec<&Finding>| {
-        findings
-            .iter()
-            .map(|it| it.id.clone())
-            .collect::<HashSet<_>>()
+    let is_from_tapp = |finding: &Finding| finding.id.starts_with(TAPP_ID_PREFIX);
+    let (tapp_findings, own_findings): (Vec<_>, Vec<_>) =
+        baseline.iter().partition(|old| is_from_tapp(old));
+    let old_ids: HashSet<&String> = own_findings.iter().map(|old| &old.id).collect();
+    let current_ids: HashSet<&String> = current.iter().map(|finding| &finding.id).collect();
+
+    let mut regression = Regression::default();
+    for finding in current {
+        let was_known = old_ids.contains(&finding.id)
+            || tapp_findings
+                .iter()
+                .any(|old| matches_tapp_finding(old, finding));
+        if was_known {
+            regression.persisting.push(finding.clone());
+        } else {
+            regression.new.push(finding.clone());
+        }
+    }
+    for old in baseline {
+        let persists = if is_from_tapp(old) {
+            current
+                .iter()
+                .any(|finding| matches_tapp_finding(old, finding))
+        } else {
+            current_ids.contains(&old.id)
+        };
+        if persists {
+            continue;
+        }
+        if rechecked.contains(&old.id) {
+            regression.resolved.push(old.clone());
+        } else {
+            regression.not_rechecked.push(old.clone());
+        }
+    }
+    regression.counts = RegressionCounts {
+        new: regression.new.len(),
+        persisting: regression.persisting.len(),
+        resolved: regression.resolved.len(),
+        not_rechecked: regression.not_rechecked.len(),
     };
-    let (old_ids, current_ids) = (ids(own), ids(current.iter().collect()));
-    let was_known = |now: &Finding| {
-        old_ids.contains(&now.id) || foreign.iter().any(|old| is_same_for_tapp(old, now))
-    };
-    let remains = |old: &Finding| match old.id.starts_with(FOREIGN) {
-        true => current.iter().any(|now| is_same_for_tapp(old, now)),
-        false => current_ids.contains(&old.id),
-    };
-    let (persisting, new): (Vec<_>, Vec<_>) = current.iter().cloned().partition(was_known);
-    let unseen = baseline.iter().filter(|old| !remains(old)).cloned();
-    let (resolved, not_rechecked): (Vec<_>, Vec<_>) =
-        unseen.partition(|old| rechecked.contains(&old.id));
-    let counts = RegressionCounts {
-        new: new.len(),
-        persisting: persisting.len(),
-        resolved: resolved.len(),
-        not_rechecked: not_rechecked.len(),
-    };
-    Regression {
-        new,
-        persisting,
-        resolved,
-        not_rechecked,
-        counts,
+    regression
+}
+
+/// Whether a current finding is one that Tapp reported.
+///
+/// Tapp identifies a finding by type, screen and target, but leaves out the screen or the target for some types.
+fn matches_tapp_finding(old: &Finding, current: &Finding) -> bool {
+    // Tapp's read-only pass names a screen by its path.
+    let url = current.url.as_deref().and_then(address);
+    let path = url.map(|url| local_part(&url).to_owned());
+    let is_same_screen = old.screen.is_none() || old.screen == current.screen || old.screen == path;
+    tapp_type(old) == tapp_type(current)
+        && is_same_screen
+        && (old.target.is_none() || tapp_target(old) == tapp_target(current))
+}
+
+/// Returns Tapp's name for the type of a finding.
+fn tapp_type(finding: &Finding) -> &str {
+    match finding.kind.as_str() {
+        "unwired_control" => "unresponsive_element",
+        "broken_image" => "missing_asset",
+        "broken_link" if finding.severity == Severity::High => "network_error",
+        other => other,
     }
 }
 
-/// Tapp's identity is type, screen and target, of which it leaves out the screen or the target for some types.
-fn is_same_for_tapp(old: &Finding, now: &Finding) -> bool {
-    let kind = |finding: &Finding| match finding.kind.as_str() {
-        "unwired_control" => "unresponsive_element".to_owned(),
-        "broken_image" => "missing_asset".to_owned(),
-        "broken_link" if finding.severity == Severity::High => "network_error".to_owned(),
-        other => other.to_owned(),
-    };
-    let target = |finding: &Finding| {
-        let target = finding.target.as_deref()?;
-        let anchor = target
-            .find('#')
-            .filter(|_| finding.kind == "anchor_missing")
-            .map(|at| target[at..].to_owned());
-        Some(
-            anchor
-                .or_else(|| Some(decoded(address(target)?.path())))
-                .unwrap_or(target.to_owned()),
-        )
-    };
-    // Tapp's read-only pass names a screen by its path.
-    let page = now
-        .url
-        .as_deref()
-        .and_then(address)
-        .map(|url| crate::screen::page::local_part(&url).to_owned());
-    let is_same_screen = old.screen.is_none() || old.screen == now.screen || old.screen == page;
-    kind(old) == kind(now) && is_same_screen && (old.target.is_none() || target(old) == target(now))
+/// Returns the target in a form that both tools agree on: the fragment of a missing anchor, or the path of a URL.
+fn tapp_target(finding: &Finding) -> Option<String> {
+    let target = finding.target.as_deref()?;
+    if finding.kind == "anchor_missing"
+        && let Some(start) = target.find('#')
+    {
+        return Some(target[start..].to_owned());
+    }
+    match address(target) {
+        Some(url) => Some(decoded(url.path())),
+        None => Some(target.to_owned()),
+    }
 }
 
 #[cfg(test)]

@@ -1,13 +1,15 @@
-//! Examines each screen that is arrived at: waits for it to render, inspects it, and checks its links.
+//! Examines a screen: waits for it to render, inspects its markup, and checks its links.
 
 use std::collections::{HashMap, HashSet};
 
 use retap_store::{
-    Action, Avoided, EventKind, Failure, FailureCode, Hazard, Inspection, Rect, Result, Step, Tree,
+    Action, Avoided, EventKind, Failure, FailureCode, Hazard, Inspection, Rect, Result, Tree,
 };
 use tokio::time::Instant;
+use tracing::{debug, trace};
 use url::Url;
 
+use super::{current_tree, optional_step};
 use crate::checks::screens;
 use crate::runner::links::Permissions;
 use crate::runner::{Expectation, Runner};
@@ -17,52 +19,46 @@ use crate::screen::state::Routes;
 use crate::screen::volatile::steady;
 use crate::screen::{hazards, name};
 
-const RENDER_PATIENCE_MS: u64 = 5000;
+const RENDER_TIMEOUT_MS: u64 = 5000;
 const MAX_RENDER_WAITS: usize = 3;
-const REVEAL_PATIENCE_MS: u64 = 300;
-/// How many faults of one screen are brought into view for their screenshots.
+const REVEAL_TIMEOUT_MS: u64 = 300;
+/// How many faults of one screen are scrolled into view for their screenshots.
 const MAX_REVEALED: usize = 6;
 
 /// How many links are checked.
 #[derive(Clone, Copy)]
 pub(super) struct LinkLimits {
-    pub on_a_page: usize,
-    /// Of one route, such as `/products/*`; a third as many if they differ only in their query.
-    pub of_a_kind: usize,
-    pub at_once: usize,
+    pub per_page: usize,
+    /// The limit for one route, such as `/products/*`. Links that have a query get a third as many.
+    pub per_route: usize,
+    pub concurrent: usize,
 }
 
 pub(super) struct Examiner {
     limits: LinkLimits,
     deadline: Instant,
     pub permissions: Permissions,
-    checked: HashSet<Url>,
-    checked_by_kind: HashMap<String, usize>,
-    awaited: HashSet<String>,
-    flaws: HashSet<String>,
+    checked_links: HashSet<Url>,
+    /// How many links have been checked, by route and by whether they have a query.
+    checks_by_route: HashMap<(String, bool), usize>,
+    /// The routes that did not finish rendering while the examiner waited.
+    unrendered_routes: HashSet<String>,
+    known_flaws: HashSet<String>,
     avoided: HashSet<(String, Hazard)>,
 }
 
+/// Expects a screen that has finished loading and has a control.
 struct Rendered;
 
 impl Expectation for Rendered {
     fn judge(&self, tree: &Tree) -> Result<(), Failure> {
-        match screens::is_unfinished(tree) || !tree.elements.iter().any(screens::is_operable) {
-            true => Err(Failure::new(
+        if screens::is_unfinished(tree) || !tree.elements.iter().any(screens::is_operable) {
+            return Err(Failure::new(
                 FailureCode::NotFound,
                 "the screen is still blank, loading or without controls",
-            )),
-            false => Ok(()),
+            ));
         }
-    }
-}
-
-pub(super) fn explained(action: Action, timeout_ms: u64, why: &str) -> Step {
-    Step {
-        timeout_ms: Some(timeout_ms),
-        optional: true,
-        source: Some(why.into()),
-        ..action.into()
+        Ok(())
     }
 }
 
@@ -72,178 +68,187 @@ impl Examiner {
             limits,
             deadline,
             permissions: Permissions::default(),
-            checked: HashSet::new(),
-            checked_by_kind: HashMap::new(),
-            awaited: HashSet::new(),
-            flaws: HashSet::new(),
+            checked_links: HashSet::new(),
+            checks_by_route: HashMap::new(),
+            unrendered_routes: HashSet::new(),
+            known_flaws: HashSet::new(),
             avoided: HashSet::new(),
         }
     }
 
-    /// Gives a blank or loading screen time, unless the same screen has been waited for in vain before.
-    pub async fn await_rendering(&mut self, runner: &mut Runner) -> Result<()> {
-        let Some(seen) = runner
-            .observation()
-            .filter(|seen| screens::is_unfinished(&seen.tree))
-        else {
+    /// Waits for a blank or loading screen to render, unless an earlier wait on the same route timed out.
+    pub async fn wait_for_rendering(&mut self, runner: &mut Runner) -> Result<()> {
+        let Some(tree) = current_tree(runner) else {
             return Ok(());
         };
-        let place = Routes::default().template(&seen.tree.location).path;
-        if self.awaited.contains(&place) || seen.tree.location.starts_with("chrome-error:") {
+        if !screens::is_unfinished(&tree) {
             return Ok(());
         }
-        let wait = explained(
+        let route = Routes::default().template(&tree.location).path;
+        if self.unrendered_routes.contains(&route) || tree.location.starts_with("chrome-error:") {
+            return Ok(());
+        }
+        let wait = optional_step(
             Action::Settle,
-            RENDER_PATIENCE_MS,
+            RENDER_TIMEOUT_MS,
             "the screen may still be rendering",
         );
-        for _ in 0..MAX_RENDER_WAITS {
-            let before = runner.observation().map(|seen| seen.hash);
-            if runner
-                .perform_expecting(&wait, Some(&Rendered))
-                .await?
-                .failure
-                .is_none()
-            {
+        for attempt in 1..=MAX_RENDER_WAITS {
+            debug!(
+                attempt,
+                timeout_ms = RENDER_TIMEOUT_MS,
+                "waiting for a blank or loading screen to render"
+            );
+            let hash_before = runner.observation().map(|observation| observation.hash);
+            let result = runner.perform_expecting(&wait, Some(&Rendered)).await?;
+            if result.failure.is_none() {
                 return Ok(());
             }
             // An app may go through a splash screen, a spinner and a skeleton.
-            let is_under_way = runner.observation().is_some_and(|seen| {
-                let has_text = seen
+            let is_still_loading = runner.observation().is_some_and(|observation| {
+                let has_text = observation
                     .tree
                     .elements
                     .iter()
                     .any(|element| !element.text.is_empty());
                 if has_text {
-                    screens::is_unfinished(&seen.tree)
+                    screens::is_unfinished(&observation.tree)
                 } else {
-                    Some(seen.hash) != before
+                    Some(observation.hash) != hash_before
                 }
             });
-            if !is_under_way || Instant::now() >= self.deadline {
+            if !is_still_loading || Instant::now() >= self.deadline {
                 break;
             }
         }
-        self.awaited.insert(place);
+        debug!("the screen did not render; its route will not be waited for again");
+        self.unrendered_routes.insert(route);
         Ok(())
     }
 
-    /// Returns whether the screen has a flaw not seen before.
+    /// Inspects the screen and scrolls its new flaws into view. Returns whether it has a flaw not seen before.
     pub async fn inspect(&mut self, runner: &mut Runner) -> Result<bool> {
         let Some(mut inspection) = runner.inspect().await? else {
             return Ok(false);
         };
-        let known = self.flaws.len();
+        let flaws_before = self.known_flaws.len();
         for _ in 0..MAX_REVEALED {
-            let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else {
+            let Some(tree) = current_tree(runner) else {
                 break;
             };
-            let Some(element) = self.next_hidden(&inspection, &tree) else {
+            let Some(bounds) = self.next_flaw_out_of_view(&inspection, &tree) else {
+                break;
+            };
+            let Some(element) = nearest_element(&tree, bounds) else {
                 break;
             };
             reveal(runner, &tree, element).await?;
             inspection = runner.inspect().await?.unwrap_or_default();
         }
-        Ok(self.flaws.len() > known)
+        Ok(self.known_flaws.len() > flaws_before)
     }
 
-    /// Takes note of flaws up to the first new one that is out of view, and returns the element nearest to it.
-    fn next_hidden(&mut self, inspection: &Inspection, tree: &Tree) -> Option<usize> {
+    /// Remembers the flaws up to the first new one that is out of view, and returns the bounds of that one.
+    fn next_flaw_out_of_view(&mut self, inspection: &Inspection, tree: &Tree) -> Option<Rect> {
+        let is_out_of_view = |bounds: Rect| bounds.visible_in(tree.viewport).is_none();
         let mut flaws: Vec<_> = inspection.flaws.iter().collect();
-        flaws.sort_by_key(|flaw| {
-            flaw.bounds
-                .is_some_and(|bounds| bounds.visible_in(tree.viewport).is_none())
-        });
-        let mut new = flaws.into_iter().filter(|flaw| {
-            self.flaws
-                .insert(format!("{:?} {}", flaw.kind, flaw.subject))
-        });
-        let hidden = new.find_map(|flaw| {
-            flaw.bounds
-                .filter(|it| !it.is_empty() && it.visible_in(tree.viewport).is_none())
-        })?;
-        let distance = |bounds: Rect| {
-            bounds
-                .y
-                .abs_diff(hidden.y)
-                .saturating_add(bounds.height.abs_diff(hidden.height))
-        };
-        (0..tree.elements.len()).min_by_key(|&index| distance(tree.elements[index].bounds))
+        flaws.sort_by_key(|flaw| flaw.bounds.is_some_and(is_out_of_view));
+        for flaw in flaws {
+            let is_new = self
+                .known_flaws
+                .insert(format!("{:?} {}", flaw.kind, flaw.subject));
+            if is_new
+                && let Some(bounds) = flaw.bounds
+                && !bounds.is_empty()
+                && is_out_of_view(bounds)
+            {
+                return Some(bounds);
+            }
+        }
+        None
     }
 
-    /// Checks the links that are new, and returns those that the server refused.
+    /// Checks the links that are new, and returns those that the server answered with 404, 410 or 5xx.
     pub async fn check_links(
         &mut self,
         runner: &mut Runner,
         links: &[Url],
         routes: &Routes,
     ) -> Result<Vec<Url>> {
-        let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else {
+        let Some(tree) = current_tree(runner) else {
             return Ok(Vec::new());
         };
-        self.checked.extend(address(&tree.location));
-        let mut chosen = Vec::new();
-        for url in links {
-            let share = if url.query().is_some() {
-                self.limits.of_a_kind / 3
-            } else {
-                self.limits.of_a_kind
-            };
-            let kind = format!(
-                "{} {}",
-                routes.template(url.as_str()).path,
-                url.query().is_some()
-            );
-            let count = self.checked_by_kind.get(&kind).copied().unwrap_or(0);
-            if chosen.len() >= self.limits.on_a_page
-                || count >= share
-                || !self.checked.insert(url.clone())
-            {
-                continue;
-            }
-            match self.permissions.allow(url).await? {
-                true => chosen.push(url.clone()),
-                false => self.avoid(runner, url.to_string(), Hazard::Robots)?,
-            }
-            self.checked_by_kind.insert(kind, count + 1);
+        if let Some(page_url) = address(&tree.location) {
+            self.checked_links.insert(page_url);
         }
+        let chosen = self.choose_links(runner, links, routes).await?;
         let may_follow =
             |url: &Url| self.permissions.allowed(url) && !hazards::may_act_when_fetched(url);
+        let is_broken = |status: u16| matches!(status, 404 | 410 | 500..);
         let mut refused = Vec::new();
-        for batch in chosen
-            .chunks(self.limits.at_once)
-            .take_while(|_| Instant::now() < self.deadline)
-        {
-            let checks = runner.check_links(batch.to_vec(), &may_follow).await?;
-            let failed = checks.iter().filter(|check| {
-                check
-                    .status
-                    .is_some_and(|it| [404, 410].contains(&it) || it >= 500)
-            });
-            refused.extend(failed.filter_map(|check| address(&check.url)));
-        }
-        for url in refused.iter().take(MAX_REVEALED) {
-            let Some(tree) = runner.observation().map(|seen| seen.tree.clone()) else {
+        for batch in chosen.chunks(self.limits.concurrent) {
+            if Instant::now() >= self.deadline {
+                debug!("the time ran out before all links were checked");
                 break;
-            };
-            let link = tree
-                .elements
-                .iter()
-                .position(|element| element.href.split('#').next() == Some(url.as_str()));
-            if let Some(link) = link.filter(|&link| {
-                tree.elements[link]
-                    .bounds
-                    .visible_in(tree.viewport)
-                    .is_none()
-            }) {
-                reveal(runner, &tree, link).await?;
+            }
+            for check in runner.check_links(batch.to_vec(), &may_follow).await? {
+                if check.status.is_some_and(is_broken)
+                    && let Some(url) = address(&check.url)
+                {
+                    refused.push(url);
+                }
             }
         }
+        trace!(
+            links = links.len(),
+            chosen = chosen.len(),
+            broken = refused.len(),
+            "checked the links of a screen"
+        );
+        reveal_links(runner, &refused).await?;
         Ok(refused)
     }
 
-    /// Logs that something was left alone, once.
-    pub fn avoid(&mut self, runner: &Runner, control: String, hazard: Hazard) -> Result<()> {
+    /// Picks the links that are unchecked, within the limits, and allowed by robots.txt.
+    async fn choose_links(
+        &mut self,
+        runner: &mut Runner,
+        links: &[Url],
+        routes: &Routes,
+    ) -> Result<Vec<Url>> {
+        let mut chosen = Vec::new();
+        for url in links {
+            let has_query = url.query().is_some();
+            let limit = if has_query {
+                self.limits.per_route / 3
+            } else {
+                self.limits.per_route
+            };
+            let route = (routes.template(url.as_str()).path, has_query);
+            let count = self.checks_by_route.get(&route).copied().unwrap_or(0);
+            if chosen.len() >= self.limits.per_page || count >= limit {
+                continue;
+            }
+            if !self.checked_links.insert(url.clone()) {
+                continue;
+            }
+            if self.permissions.allow(url).await? {
+                chosen.push(url.clone());
+            } else {
+                self.record_avoided(runner, url.to_string(), Hazard::Robots)?;
+            }
+            self.checks_by_route.insert(route, count + 1);
+        }
+        Ok(chosen)
+    }
+
+    /// Records in the run that a control or a URL was left alone, unless that has been recorded already.
+    pub fn record_avoided(
+        &mut self,
+        runner: &Runner,
+        control: String,
+        hazard: Hazard,
+    ) -> Result<()> {
         let identity = if hazard == Hazard::Robots {
             control.clone()
         } else {
@@ -252,10 +257,11 @@ impl Examiner {
         if !self.avoided.insert((identity, hazard)) {
             return Ok(());
         }
-        let screen = runner
-            .observation()
-            .map(|seen| name::of(&seen.tree))
-            .unwrap_or_default();
+        debug!(?hazard, "left a control or a URL alone");
+        let screen = match runner.observation() {
+            Some(observation) => name::of(&observation.tree),
+            None => String::new(),
+        };
         runner.note(EventKind::Avoided(Avoided {
             control,
             screen,
@@ -264,12 +270,48 @@ impl Examiner {
     }
 }
 
-async fn reveal(runner: &mut Runner, tree: &Tree, element: usize) -> Result<()> {
-    let action = Action::Reveal {
-        target: describe(tree, element),
+/// Returns the element whose top and height are closest to those of `target`.
+fn nearest_element(tree: &Tree, target: Rect) -> Option<usize> {
+    let distance = |&index: &usize| {
+        let bounds = tree.elements[index].bounds;
+        let height_difference = bounds.height.abs_diff(target.height);
+        bounds
+            .y
+            .abs_diff(target.y)
+            .saturating_add(height_difference)
     };
-    runner
-        .perform(&explained(action, REVEAL_PATIENCE_MS, "to show a fault"))
-        .await
-        .map(drop)
+    (0..tree.elements.len()).min_by_key(distance)
+}
+
+/// Scrolls the links to the first few of these URLs into view, so that a screenshot shows each.
+async fn reveal_links(runner: &mut Runner, urls: &[Url]) -> Result<()> {
+    for url in urls.iter().take(MAX_REVEALED) {
+        let Some(tree) = current_tree(runner) else {
+            break;
+        };
+        let link = tree
+            .elements
+            .iter()
+            .position(|element| element.href.split('#').next() == Some(url.as_str()));
+        if let Some(link) = link
+            && tree.elements[link]
+                .bounds
+                .visible_in(tree.viewport)
+                .is_none()
+        {
+            reveal(runner, &tree, link).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn reveal(runner: &mut Runner, tree: &Tree, element: usize) -> Result<()> {
+    let target = describe(tree, element);
+    let step = optional_step(
+        Action::Reveal { target },
+        REVEAL_TIMEOUT_MS,
+        "to show a fault",
+    );
+    runner.perform(&step).await?;
+    Ok(())
 }

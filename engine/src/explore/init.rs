@@ -9,21 +9,21 @@ use serde::Serialize;
 
 use crate::explore::{self, Allowance, Exploration};
 use crate::support::Context;
-use crate::target::LaunchOptions;
-use crate::target::Target;
+use crate::support::process::quoted;
 use crate::target::apps::{App, Recipe, detect, model};
+use crate::target::{LaunchOptions, Target};
 
 const EMPTY_CONFIG: &str = "{\n  \"kind\": \"tapp-project-config\",\n  \"schemaVersion\": 1\n}\n";
 
 #[derive(Clone, Default)]
 pub struct InitRequest {
-    /// Which app, and how to launch it for the exploration.
+    /// Which app to choose, and how to launch it for the exploration.
     pub options: LaunchOptions,
-    /// Where the web app already runs, so that retap does not start it.
+    /// The URL at which the web app already runs, so that retap does not start it.
     pub url: Option<String>,
-    /// Say what would be written, and write nothing.
+    /// Whether to report what would be written without writing it.
     pub dry_run: bool,
-    /// Explore the app afterwards. The saved default is then not taken for granted.
+    /// The limits for exploring the app afterwards. If they are given, the saved default app is ignored.
     pub explore: Option<Allowance>,
 }
 
@@ -40,6 +40,7 @@ pub struct Initialised {
     pub exploration: Option<Exploration>,
 }
 
+/// Detects the project's apps, chooses the default one, writes the project's files, and explores the app if asked to.
 pub async fn init(context: &Context, request: InitRequest) -> Result<Initialised> {
     let InitRequest {
         mut options,
@@ -50,71 +51,83 @@ pub async fn init(context: &Context, request: InitRequest) -> Result<Initialised
     let selection = &mut options.selection;
     let project = context.project();
     let mut targets = detect(project)?;
-    let mut command = String::from(if explore.is_some() {
-        "retap init --explore"
-    } else {
-        "retap init"
-    });
-    selection.ignore_default |= explore.is_some();
-    let hosted = url
-        .as_deref()
-        .map(Target::web)
-        .transpose()?
-        .map(|url| url.to_string());
-    if let Some(url) = &hosted {
-        command += &format!(" --url {}", crate::support::process::quoted(url));
+    // If the choice of app is ambiguous, the error suggests this command with a further option.
+    let mut command = String::from("retap init");
+    if explore.is_some() {
+        command += " --explore";
+        selection.ignore_default = true;
+    }
+    let hosted_url = match &url {
+        Some(url) => Some(Target::web(url)?.to_string()),
+        None => None,
+    };
+    if let Some(url) = &hosted_url {
+        command += &format!(" --url {}", quoted(url));
         selection.platform = Some(Platform::Web);
         if !targets.iter().any(|app| app.platform == Platform::Web) {
-            targets.insert(
-                0,
-                App::new(project.name.clone(), ".".into(), Recipe::Static),
-            );
+            let web_app = App::new(project.name.clone(), ".".into(), Recipe::Static);
+            targets.insert(0, web_app);
         }
     }
     let mut default_target = selection
         .choose(context, project, &targets, &command)
         .await?;
-    if let (Some(url), Some(app)) = (
-        hosted,
-        targets.iter_mut().find(|app| **app == default_target),
-    ) {
+    if let Some(url) = hosted_url
+        && let Some(app) = targets.iter_mut().find(|app| **app == default_target)
+    {
         app.recipe = Recipe::Hosted { url };
         default_target = app.clone();
     }
 
-    let (config, flows) = (
-        project.inputs().join("project.json"),
-        project.inputs().join("flows"),
-    );
-    let mut changes = vec![(
-        model::path(project),
-        model::read(project)?.updated(project, &targets, &default_target),
-    )];
-    changes.retain(|(path, text)| !fs::read(path).is_ok_and(|old| old == text.as_bytes()));
-    changes.extend((!config.exists()).then(|| (config, EMPTY_CONFIG.to_owned())));
-    if !dry_run {
-        fs::create_dir_all(&flows).while_trying("create the folder", &flows)?;
-        changes
-            .iter()
-            .try_for_each(|(path, text)| files::write_atomically(path, text.as_bytes()))?;
-    }
-    let written = changes.into_iter().map(|(path, _)| path).collect();
-    selection.target = Some(default_target.id.clone());
+    let changes = changed_files(project, &targets, &default_target)?;
     let mut exploration = None;
-    if let Some(allowance) = explore.filter(|_| !dry_run) {
-        let request = explore::Request {
-            launch: options,
-            allowance,
-            ..explore::Request::new(None)
-        };
-        exploration = Some(explore::explore(context, &request).await?);
+    if !dry_run {
+        write_files(project, &changes)?;
+        if let Some(allowance) = explore {
+            selection.target = Some(default_target.id.clone());
+            let request = explore::Request {
+                launch: options,
+                allowance,
+                ..explore::Request::new(None)
+            };
+            exploration = Some(explore::explore(context, &request).await?);
+        }
     }
     Ok(Initialised {
         project: project.clone(),
         targets,
         default_target,
-        written,
+        written: changes.into_iter().map(|(path, _)| path).collect(),
         dry_run,
         exploration,
     })
+}
+
+/// Returns the path and the new text of each file that has to be written.
+fn changed_files(
+    project: &Project,
+    targets: &[App],
+    default_target: &App,
+) -> Result<Vec<(PathBuf, String)>> {
+    let mut changes = Vec::new();
+    let model_path = model::path(project);
+    let model_text = model::read(project)?.updated(project, targets, default_target);
+    let is_up_to_date = fs::read(&model_path).is_ok_and(|old| old == model_text.as_bytes());
+    if !is_up_to_date {
+        changes.push((model_path, model_text));
+    }
+    let config_path = project.inputs().join("project.json");
+    if !config_path.exists() {
+        changes.push((config_path, EMPTY_CONFIG.to_owned()));
+    }
+    Ok(changes)
+}
+
+fn write_files(project: &Project, changes: &[(PathBuf, String)]) -> Result<()> {
+    let flows = project.inputs().join("flows");
+    fs::create_dir_all(&flows).while_trying("create the folder", &flows)?;
+    for (path, text) in changes {
+        files::write_atomically(path, text.as_bytes())?;
+    }
+    Ok(())
 }

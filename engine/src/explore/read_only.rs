@@ -8,13 +8,15 @@ use retap_store::{
     files,
 };
 use tokio::time::{Duration, Instant, sleep_until};
-use url::Url;
+use tracing::{debug, trace};
+use url::{Origin, Url};
 
 use super::examiner::{Examiner, LinkLimits};
 use super::explorer::watch_markup;
+use super::{current_tree, deadline_after, open_path};
 use crate::runner::Runner;
 use crate::screen::hazards;
-use crate::screen::moves::{self, Kind};
+use crate::screen::moves::{self, MoveKind};
 use crate::screen::page::{address, local_part};
 use crate::screen::state::Atlas;
 use crate::support::http;
@@ -22,7 +24,7 @@ use crate::target::{Launcher, Target};
 
 const DEFAULT_LINKS: usize = 100;
 const MAX_LIST_BYTES: u64 = 4 << 20;
-/// Between the pages of a site that is not on this machine.
+/// The default delay between the pages of a site that is not on this machine.
 const POLITE_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
@@ -30,20 +32,22 @@ pub struct ReadOnly {
     pub urls: Vec<Url>,
     /// How many pages to open from each URL, itself included.
     pub pages: usize,
-    /// Between two pages; absent, a second unless the site is on this machine.
+    /// The delay between two pages. The default is a second, or none if the site is on this machine.
     pub delay: Option<Duration>,
     /// How many links to check on each page.
     pub links: usize,
 }
 
 impl ReadOnly {
-    /// A pass over the given URLs and those listed in a file, of which there must be at least one.
+    /// Builds a pass over the given URLs and those listed in a file. There must be at least one URL.
     pub fn of(given: &[&str], list: Option<&Path>) -> Result<Self> {
         let mut urls: Vec<Url> = given
             .iter()
             .map(|text| Self::parse_url(text))
             .collect::<Result<_>>()?;
-        urls.extend(list.map(Self::read_urls).transpose()?.into_iter().flatten());
+        if let Some(path) = list {
+            urls.extend(Self::read_urls(path)?);
+        }
         if urls.is_empty() {
             return Err(
                 Error::input(FailureCode::ConfigInvalid, "a read-only pass needs a URL")
@@ -63,19 +67,20 @@ impl ReadOnly {
         let text = files::read_text(path, MAX_LIST_BYTES)?;
         // A URL parser drops a lone carriage return, which would join two lines into one address.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let lines = text
-            .lines()
-            .map(str::trim)
-            .enumerate()
-            .filter(|(_, it)| !it.is_empty() && !it.starts_with('#'));
-        let parse = |(index, line): (usize, &str)| {
-            let url = Self::parse_url(line.split(" #").next().unwrap_or(line).trim());
-            url.map_err(|error| Error {
+        let mut urls = Vec::new();
+        for (index, line) in text.lines().enumerate() {
+            let line = line.trim();
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            let without_comment = line.split(" #").next().unwrap_or(line);
+            let url = Self::parse_url(without_comment.trim()).map_err(|error| Error {
                 message: format!("{}:{}: {error}", path.display(), index + 1),
                 ..error
-            })
-        };
-        lines.map(parse).collect()
+            })?;
+            urls.push(url);
+        }
+        Ok(urls)
     }
 
     fn parse_url(text: &str) -> Result<Url> {
@@ -89,128 +94,173 @@ impl ReadOnly {
     }
 }
 
-struct Crawl<'a> {
-    runner: &'a mut Runner,
-    request: &'a ReadOnly,
-    terms: Exploring,
-    examiner: Examiner,
-    atlas: Atlas,
-    seen: HashSet<Url>,
-    opened: usize,
-    left_at: Option<Instant>,
-}
-
-/// The runner's first surface is on the first URL. Each further origin gets a surface of its own.
+/// Crawls from each URL in turn.
+///
+/// The runner's first surface must be on the first URL. Each further origin gets a surface of its own.
 pub(super) async fn run(
     runner: &mut Runner,
     launcher: &Launcher,
     request: &ReadOnly,
     timeout: Duration,
-) -> Result<()> {
-    let deadline = super::deadline_after(timeout);
-    let budget = request.pages.saturating_mul(request.urls.len());
-    let terms = Exploring {
-        budget,
+) -> Result<StopReason> {
+    let deadline = deadline_after(timeout);
+    let settings = Exploring {
+        budget: request.pages.saturating_mul(request.urls.len()),
         read_only: true,
         ..Exploring::default()
     };
-    runner.note(EventKind::Exploring(terms.clone()))?;
-    let examiner = Examiner::new(
-        LinkLimits {
-            on_a_page: request.links,
-            of_a_kind: usize::MAX,
-            at_once: 1,
-        },
-        deadline,
-    );
-    let (atlas, seen) = Default::default();
+    runner.note(EventKind::Exploring(settings.clone()))?;
+    let link_limits = LinkLimits {
+        per_page: request.links,
+        per_route: usize::MAX,
+        concurrent: 1,
+    };
     let mut crawl = Crawl {
         runner,
         request,
-        terms,
-        examiner,
-        atlas,
-        seen,
-        opened: 0,
-        left_at: None,
+        settings,
+        deadline,
+        examiner: Examiner::new(link_limits, deadline),
+        atlas: Atlas::default(),
+        origins: Vec::new(),
+        visited: HashSet::new(),
+        pages_opened: 0,
+        last_page_done_at: None,
     };
-    let (mut origins, mut untried) = (Vec::new(), 0);
+    let mut untried = 0;
     for start in &request.urls {
-        if !origins.contains(&start.origin()) {
-            if !origins.is_empty() {
-                let driver = launcher.driver(&Target::Web(start.clone())).await?;
-                crawl
-                    .runner
-                    .attach(&start.origin().ascii_serialization(), driver)
-                    .await?;
-            }
-            origins.push(start.origin());
-            watch_markup(crawl.runner);
-        }
-        let actor = if origins[0] == start.origin() {
-            "main".into()
-        } else {
-            start.origin().ascii_serialization()
-        };
-        let is_surfaces_own = request
-            .urls
-            .iter()
-            .find(|url| url.origin() == start.origin())
-            == Some(start);
-        let (mut queue, limit) = (
-            VecDeque::from([start.clone()]),
-            crawl.opened.saturating_add(request.pages),
-        );
-        while crawl.opened < limit && Instant::now() < deadline {
-            let Some(url) = queue.pop_front() else { break };
-            queue.extend(
-                crawl
-                    .visit(&url, &actor, is_surfaces_own && url == *start)
-                    .await?,
-            );
-        }
-        untried += queue
-            .iter()
-            .filter(|url| !crawl.seen.contains(url))
-            .collect::<HashSet<_>>()
-            .len();
+        let actor = crawl.surface_for(start, launcher).await?;
+        untried += crawl.crawl_from(start, &actor).await?;
     }
-    let reason = match untried {
-        _ if Instant::now() >= deadline => StopReason::TimeBudgetExhausted,
-        0 => StopReason::NoUnexploredInScopeControls,
-        _ => StopReason::Completed,
+    let reason = if Instant::now() >= deadline {
+        StopReason::TimeBudgetExhausted
+    } else if untried == 0 {
+        StopReason::NoUnexploredInScopeControls
+    } else {
+        StopReason::Completed
     };
+    debug!(
+        ?reason,
+        pages = crawl.pages_opened,
+        untried,
+        "the read-only pass stopped"
+    );
     crawl
         .runner
-        .note(EventKind::Explored(Explored { reason, untried }))
+        .note(EventKind::Explored(Explored { reason, untried }))?;
+    Ok(reason)
+}
+
+struct Crawl<'a> {
+    runner: &'a mut Runner,
+    request: &'a ReadOnly,
+    settings: Exploring,
+    deadline: Instant,
+    examiner: Examiner,
+    atlas: Atlas,
+    /// The origins that have a surface. The first is on the main surface.
+    origins: Vec<Origin>,
+    visited: HashSet<Url>,
+    pages_opened: usize,
+    last_page_done_at: Option<Instant>,
 }
 
 impl Crawl<'_> {
-    /// Returns the pages that this one links to.
-    async fn visit(&mut self, url: &Url, actor: &str, launches: bool) -> Result<Vec<Url>> {
-        if !self.seen.insert(url.clone()) {
+    /// Returns the actor name of the surface for a URL's origin, and attaches that surface if the origin is new.
+    async fn surface_for(&mut self, url: &Url, launcher: &Launcher) -> Result<String> {
+        let origin = url.origin();
+        let origin_name = origin.ascii_serialization();
+        if !self.origins.contains(&origin) {
+            if !self.origins.is_empty() {
+                let driver = launcher.driver(&Target::Web(url.clone())).await?;
+                self.runner.attach(&origin_name, driver).await?;
+            }
+            self.origins.push(origin.clone());
+            watch_markup(self.runner);
+        }
+        if self.origins[0] == origin {
+            Ok("main".into())
+        } else {
+            Ok(origin_name)
+        }
+    }
+
+    /// Visits pages breadth first. Returns how many pages it found and did not open.
+    async fn crawl_from(&mut self, start: &Url, actor: &str) -> Result<usize> {
+        // Launching a surface opens the first URL that was given for its origin.
+        let launch_url = self
+            .request
+            .urls
+            .iter()
+            .find(|url| url.origin() == start.origin());
+        let is_launch_url = launch_url == Some(start);
+        let page_limit = self.pages_opened.saturating_add(self.request.pages);
+        let mut queue = VecDeque::from([start.clone()]);
+        while self.pages_opened < page_limit && Instant::now() < self.deadline {
+            let Some(url) = queue.pop_front() else {
+                break;
+            };
+            let should_launch = is_launch_url && url == *start;
+            let linked_pages = self.visit(&url, actor, should_launch).await?;
+            queue.extend(linked_pages);
+        }
+        let unvisited: HashSet<&Url> = queue
+            .iter()
+            .filter(|url| !self.visited.contains(url))
+            .collect();
+        Ok(unvisited.len())
+    }
+
+    /// Opens and examines a page, and returns the pages that it links to.
+    async fn visit(&mut self, url: &Url, actor: &str, should_launch: bool) -> Result<Vec<Url>> {
+        if !self.visited.insert(url.clone()) {
             return Ok(Vec::new());
         }
         if !self.examiner.permissions.allow(url).await? {
-            return self
-                .examiner
-                .avoid(self.runner, url.to_string(), Hazard::Robots)
-                .map(|()| Vec::new());
+            self.examiner
+                .record_avoided(self.runner, url.to_string(), Hazard::Robots)?;
+            return Ok(Vec::new());
         }
-        let delay = self.request.delay.unwrap_or(if http::is_loopback(url) {
-            Duration::ZERO
+        self.wait_between_pages(url).await;
+        self.pages_opened += 1;
+        self.report_progress(url);
+        let action = if should_launch {
+            Action::Launch { reset: false }
         } else {
-            POLITE_DELAY
-        });
-        if let Some(due) = self.left_at.and_then(|left_at| left_at.checked_add(delay)) {
-            self.runner
-                .context()
-                .cancel
-                .run_until_cancelled(sleep_until(due))
-                .await;
+            open_path(local_part(url))
+        };
+        let step = Step {
+            actor: Some(actor.into()),
+            optional: true,
+            ..action.into()
+        };
+        let result = self.runner.perform(&step).await?;
+        let linked_pages = if result.failure.is_none() {
+            self.examine().await?
+        } else {
+            Vec::new()
+        };
+        self.last_page_done_at = Some(Instant::now());
+        Ok(linked_pages)
+    }
+
+    async fn wait_between_pages(&mut self, next: &Url) {
+        let delay = match self.request.delay {
+            Some(delay) => delay,
+            None if http::is_loopback(next) => Duration::ZERO,
+            None => POLITE_DELAY,
+        };
+        if let Some(done_at) = self.last_page_done_at
+            && let Some(due) = done_at.checked_add(delay)
+        {
+            trace!(?delay, "waiting before the next page");
+            let cancel = &self.runner.context().cancel;
+            cancel.run_until_cancelled(sleep_until(due)).await;
         }
-        self.opened += 1;
-        let shown = self
+    }
+
+    fn report_progress(&self, url: &Url) {
+        let redacted = self
             .runner
             .recorder()
             .secrets()
@@ -218,65 +268,40 @@ impl Crawl<'_> {
             .into_owned();
         self.runner
             .context()
-            .progress_at(self.opened, self.terms.budget, shown);
-        let path = local_part(url);
-        let path = if path.starts_with("//") {
-            format!("/.{path}")
-        } else {
-            path.to_owned()
-        };
-        let action = if launches {
-            Action::Launch { reset: false }
-        } else {
-            Action::Open { url: path }
-        };
-        let result = self
-            .runner
-            .perform(&Step {
-                actor: Some(actor.into()),
-                optional: true,
-                ..action.into()
-            })
-            .await?;
-        let found = if result.failure.is_none() {
-            self.examine().await?
-        } else {
-            Vec::new()
-        };
-        self.left_at = Some(Instant::now());
-        Ok(found)
+            .progress_at(self.pages_opened, self.settings.budget, redacted);
     }
 
+    /// Examines the current page, and returns the linked pages that are safe to open and not known to be broken.
     async fn examine(&mut self) -> Result<Vec<Url>> {
-        self.examiner.await_rendering(self.runner).await?;
+        self.examiner.wait_for_rendering(self.runner).await?;
         self.examiner.inspect(self.runner).await?;
-        let Some(tree) = self.runner.observation().map(|seen| seen.tree.clone()) else {
+        let Some(tree) = current_tree(self.runner) else {
             return Ok(Vec::new());
         };
-        self.seen.extend(address(&tree.location));
+        if let Some(final_url) = address(&tree.location) {
+            self.visited.insert(final_url);
+        }
         self.atlas.place(&tree, None);
-        let offer = moves::offer(&tree, &self.atlas.routes, &self.terms);
-        for (control, hazard) in offer
-            .avoided
-            .into_iter()
-            .filter(|(control, _)| control.starts_with("link"))
-        {
-            self.examiner.avoid(self.runner, control, hazard)?;
+        let found = moves::find(&tree, &self.atlas.routes, &self.settings);
+        for (control, hazard) in found.avoided {
+            if control.starts_with("link") {
+                self.examiner.record_avoided(self.runner, control, hazard)?;
+            }
         }
         let refused = self
             .examiner
-            .check_links(self.runner, &offer.links, &self.atlas.routes)
+            .check_links(self.runner, &found.links, &self.atlas.routes)
             .await?;
-        let pages = offer.moves.into_iter().filter_map(|it| {
-            if let Kind::Follow(url) = it.kind {
-                Some(url)
-            } else {
-                None
+        let mut pages = Vec::new();
+        for candidate in found.moves {
+            if let MoveKind::Follow(url) = candidate.kind
+                && !refused.contains(&url)
+                && !hazards::may_act_when_fetched(&url)
+            {
+                pages.push(url);
             }
-        });
-        Ok(pages
-            .filter(|url| !refused.contains(url) && !hazards::may_act_when_fetched(url))
-            .collect())
+        }
+        Ok(pages)
     }
 }
 

@@ -1,21 +1,22 @@
-//! The result of an exploration: a projection of its log.
+//! Derives the result of an exploration from its log.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use retap_store::text::counted;
 use retap_store::{
-    Action, Authority, Avoided, Exploring, Failure, FailureCode, Finding, Hazard, Platform,
-    Provenance,
+    Action, Authority, Avoided, Element, Exploring, Failure, FailureCode, Finding, Hazard,
+    HeldBack, Platform, Provenance, Result, Run, StepStatus, StopReason, Timeline, Tree,
 };
-use retap_store::{Result, Run, StepStatus, StopReason, Tree};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::scope::Scope;
+use super::{is_action, writes};
 use crate::checks::{self, Counts};
 use crate::explore::baseline::Regression;
 use crate::screen::state::{self, Atlas};
+use crate::target::doctor;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,7 +54,7 @@ pub struct Exploration {
     /// What was left alone on purpose.
     pub skipped: Vec<Avoided>,
     /// The requests that were kept from the server. `notChecked` says how to allow them.
-    pub held_back: Vec<retap_store::HeldBack>,
+    pub held_back: Vec<HeldBack>,
     pub input_fields_encountered: Vec<ScreenFields>,
     pub login_encountered: bool,
     pub credentials_provided: bool,
@@ -79,63 +80,43 @@ pub struct InputField {
     pub secure: bool,
 }
 
-/// Whether a step counts against the budget. Waiting, looking and bringing into view are free.
-pub(super) fn is_action(action: &Action) -> bool {
-    !action.is_assertion()
-        && !matches!(
-            action,
-            Action::Settle | Action::Screenshot { .. } | Action::Reveal { .. }
-        )
-}
-
 impl Exploration {
-    /// `screenshots`, `regression` and `ui_map` need more than the log, and are left empty.
+    /// Derives the result of a run. `screenshots`, `regression` and `ui_map` need more than the log, and are left empty.
     pub fn of(run: &Run) -> Result<Self> {
         let scope = Scope::of(run);
-        let (mut atlas, mut seen) = (Atlas::default(), Seen::default());
+        let mut atlas = Atlas::default();
+        let mut summary = ScreenSummary::default();
         state::survey(run, &mut atlas, |_, arrival| {
-            seen.note(&arrival.screen.name, arrival.tree)
+            summary.add(&arrival.screen.name, arrival.tree)
         })?;
         let timeline = run.timeline();
-        let acting = timeline
-            .steps
-            .iter()
-            .filter(|span| span.index > 0 && is_action(&span.step.action));
-        let actions_performed = if scope.terms.read_only {
-            0
-        } else {
-            acting.count()
-        };
-        let logins = || {
-            timeline
-                .steps
-                .iter()
-                .filter(|span| matches!(span.step.action, Action::Login { .. }))
-        };
-        let opened = timeline
-            .steps
-            .iter()
-            .filter(|span| scope.terms.read_only && is_action(&span.step.action));
+        let read_only = scope.settings.read_only;
         let findings = checks::findings(run)?;
         let mut exploration = Self {
             run_id: run.id().to_owned(),
             provenance: run.provenance().clone(),
             platform: run.provenance().platform,
             target: run.provenance().target.clone(),
-            read_only: scope.terms.read_only,
+            read_only,
             headline: String::new(),
             inconclusive: false,
             cause: None,
             remedy: None,
             stop_reason: scope.stop_reason,
             screens_explored: atlas.states.len(),
-            actions_performed,
+            actions_performed: if read_only {
+                0
+            } else {
+                count_actions(&timeline)
+            },
             duration_ms: run.manifest().duration_ms,
-            screens: seen.names,
-            screen_element_counts: seen.element_counts,
-            pages: opened
-                .filter_map(|span| Some(timeline.screen_after(span)?.location.clone()))
-                .collect(),
+            screens: summary.names,
+            screen_element_counts: summary.element_counts,
+            pages: if read_only {
+                opened_pages(&timeline)
+            } else {
+                Vec::new()
+            },
             links_checked: scope.links_checked,
             finding_counts: Counts::of(&findings),
             deterministic_finding_counts: Counts::deterministic(&findings),
@@ -143,97 +124,92 @@ impl Exploration {
             screenshots: BTreeMap::new(),
             regression: None,
             skipped: scope.avoided.clone(),
-            held_back: super::writes::held_back(run),
-            login_encountered: seen.has_password_field,
-            input_fields_encountered: seen.fields,
-            credentials_provided: scope.terms.has_credentials,
-            credentials_used: logins().any(|span| {
-                span.result
-                    .is_some_and(|it| it.status == StepStatus::Passed)
-            }),
+            held_back: writes::held_back(run),
+            login_encountered: summary.has_password_field,
+            input_fields_encountered: summary.fields,
+            credentials_provided: scope.settings.has_credentials,
+            credentials_used: has_signed_in(&timeline),
             checked_for: scope.checked_for(),
             not_checked: Vec::new(),
             ui_map: None,
-            video_notice: crate::target::doctor::video_notice(run),
+            video_notice: doctor::video_notice(run),
         };
         exploration.not_checked = scope.not_checked(&exploration);
-        let first = timeline
-            .steps
-            .first()
-            .and_then(|span| span.result?.failure.as_ref());
-        (exploration.cause, exploration.remedy) = exploration
-            .doubt(&scope.terms, first, seen.has_content)
-            .unzip();
-        exploration.inconclusive = exploration.cause.is_some();
-        exploration.headline = exploration.summarise();
+        let first_step = timeline.steps.first();
+        let launch_failure = first_step.and_then(|span| span.result?.failure.as_ref());
+        if let Some((cause, remedy)) =
+            exploration.why_inconclusive(&scope.settings, launch_failure, summary.has_content)
+        {
+            exploration.inconclusive = true;
+            exploration.cause = Some(cause.into());
+            exploration.remedy = Some(remedy.into());
+        }
+        exploration.headline = exploration.make_headline();
         Ok(exploration)
     }
 
-    /// The cause and the remedy, if the run says too little.
-    fn doubt(
+    /// Returns the cause and the remedy if the run saw too little to mean anything.
+    fn why_inconclusive(
         &self,
-        terms: &Exploring,
-        launch: Option<&Failure>,
+        settings: &Exploring,
+        launch_failure: Option<&Failure>,
         has_content: bool,
-    ) -> Option<(String, String)> {
-        let is_refused = self
+    ) -> Option<(&'static str, &'static str)> {
+        if let Some(explanation) = explain_early_stop(self.stop_reason) {
+            return Some(explanation);
+        }
+        let is_forbidden = self
             .skipped
             .iter()
             .any(|avoided| avoided.hazard == Hazard::Robots);
-        let is_start_broken = self.findings.iter().any(|finding| {
-            let is_about_page = finding.detail.contains("(document)") && finding.step == Some(0);
-            is_about_page && self.screens_explored < 2
-        });
-        let (least_screens, least_actions) = if self.platform == Platform::Web {
-            (1, 1)
-        } else {
-            (2, 3)
-        };
-        let is_too_little = self.actions_performed < terms.budget.min(least_actions)
-            || self.screens_explored < (terms.budget + 1).min(least_screens);
-        let (cause, remedy) = match self.stop_reason {
-            StopReason::LoginWallNoCredentials => (
-                "the app is behind a login wall",
-                "pass --email and --password, or --actor, to sign in",
-            ),
-            StopReason::AuthFailed => (
-                "signing in failed",
-                "check the credentials given by --email and --password",
-            ),
-            StopReason::AppCrashed => (
-                "the app crashed on launch",
-                "fix the crash, then explore again",
-            ),
-            StopReason::Interrupted => ("the exploration did not run to its end", "explore again"),
-            _ if self.read_only && self.pages.is_empty() && is_refused => (
+        let is_too_little = self.has_seen_too_little(settings.budget);
+        if self.read_only && self.pages.is_empty() && is_forbidden {
+            Some((
                 "robots.txt forbids every page asked for",
                 "allow the user agent `retap` in robots.txt",
-            ),
-            _ if launch.is_some_and(|failure| failure.code == FailureCode::OutOfTime) => (
+            ))
+        } else if launch_failure.is_some_and(|failure| failure.code == FailureCode::OutOfTime) {
+            Some((
                 "the time ran out while the app was starting",
                 "raise --timeout, or look for what keeps the app busy",
-            ),
-            _ if is_start_broken || launch.is_some() => (
+            ))
+        } else if launch_failure.is_some() || self.is_start_page_broken() {
+            Some((
                 "the start page did not load",
                 "check the URL and the server's log, then explore again",
-            ),
-            _ if !has_content => (
+            ))
+        } else if !has_content {
+            Some((
                 "the app showed nothing",
                 "check that it renders in a browser or on the device",
-            ),
-            StopReason::TimeBudgetExhausted if is_too_little => {
-                ("the time ran out before enough was seen", "raise --timeout")
-            }
-            _ if is_too_little && !self.read_only => (
+            ))
+        } else if is_too_little && self.stop_reason == StopReason::TimeBudgetExhausted {
+            Some(("the time ran out before enough was seen", "raise --timeout"))
+        } else if is_too_little && !self.read_only {
+            Some((
                 "too little was seen: there was hardly a control that could be tried",
                 "start from a screen with more on it, or pass --allow-destructive if its controls were skipped",
-            ),
-            _ => return None,
-        };
-        Some((cause.into(), remedy.into()))
+            ))
+        } else {
+            None
+        }
     }
 
-    fn summarise(&self) -> String {
+    fn is_start_page_broken(&self) -> bool {
+        let is_about_start_page =
+            |finding: &Finding| finding.step == Some(0) && finding.detail.contains("(document)");
+        self.screens_explored < 2 && self.findings.iter().any(is_about_start_page)
+    }
+
+    fn has_seen_too_little(&self, budget: usize) -> bool {
+        let is_web = self.platform == Platform::Web;
+        let min_screens = if is_web { 1 } else { 2 };
+        let min_actions = if is_web { 1 } else { 3 };
+        self.actions_performed < budget.min(min_actions)
+            || self.screens_explored < (budget + 1).min(min_screens)
+    }
+
+    fn make_headline(&self) -> String {
         let advisory = self
             .findings
             .iter()
@@ -244,19 +220,14 @@ impl Exploration {
             (all, 0) => counted(all, "finding"),
             (all, advisory) => format!("{} ({advisory} advisory)", counted(all, "finding")),
         };
-        let extent = match self.read_only {
-            true => format!(
-                "on {} and {}",
-                counted(self.pages.len(), "page"),
-                counted(self.links_checked, "link")
-            ),
-            false => {
-                format!(
-                    "in {} after {}",
-                    counted(self.screens_explored, "state"),
-                    counted(self.actions_performed, "action")
-                )
-            }
+        let extent = if self.read_only {
+            let pages = counted(self.pages.len(), "page");
+            let links = counted(self.links_checked, "link");
+            format!("on {pages} and {links}")
+        } else {
+            let states = counted(self.screens_explored, "state");
+            let actions = counted(self.actions_performed, "action");
+            format!("in {states} after {actions}")
         };
         match &self.cause {
             Some(cause) => format!("Inconclusive: {cause}. {found} {extent}."),
@@ -265,55 +236,112 @@ impl Exploration {
     }
 }
 
+/// Returns the cause and the remedy for a stop reason that always makes a run inconclusive.
+fn explain_early_stop(reason: StopReason) -> Option<(&'static str, &'static str)> {
+    match reason {
+        StopReason::LoginWallNoCredentials => Some((
+            "the app is behind a login wall",
+            "pass --email and --password, or --actor, to sign in",
+        )),
+        StopReason::AuthFailed => Some((
+            "signing in failed",
+            "check the credentials given by --email and --password",
+        )),
+        StopReason::AppCrashed => Some((
+            "the app crashed on launch",
+            "fix the crash, then explore again",
+        )),
+        StopReason::Interrupted => {
+            Some(("the exploration did not run to its end", "explore again"))
+        }
+        _ => None,
+    }
+}
+
+/// Counts the actions after the first step, which only starts the app.
+fn count_actions(timeline: &Timeline<'_>) -> usize {
+    timeline
+        .steps
+        .iter()
+        .filter(|span| span.index > 0 && is_action(&span.step.action))
+        .count()
+}
+
+fn opened_pages(timeline: &Timeline<'_>) -> Vec<String> {
+    let actions = timeline
+        .steps
+        .iter()
+        .filter(|span| is_action(&span.step.action));
+    let screens = actions.filter_map(|span| timeline.screen_after(span));
+    screens.map(|screen| screen.location.clone()).collect()
+}
+
+fn has_signed_in(timeline: &Timeline<'_>) -> bool {
+    timeline.steps.iter().any(|span| {
+        matches!(span.step.action, Action::Login { .. })
+            && span
+                .result
+                .is_some_and(|result| result.status == StepStatus::Passed)
+    })
+}
+
+/// What the screens of a run showed, taken together.
 #[derive(Default)]
-struct Seen {
+struct ScreenSummary {
     names: Vec<String>,
     element_counts: BTreeMap<String, usize>,
     fields: Vec<ScreenFields>,
-    forms: HashSet<BTreeSet<String>>,
+    /// The labels of each form in `fields`, so that no form is listed twice.
+    listed_forms: HashSet<BTreeSet<String>>,
     has_password_field: bool,
     has_content: bool,
 }
 
-impl Seen {
-    fn note(&mut self, name: &str, tree: &Tree) {
+impl ScreenSummary {
+    fn add(&mut self, name: &str, tree: &Tree) {
         if !self.element_counts.contains_key(name) {
             self.names.push(name.to_owned());
         }
         let count = self.element_counts.entry(name.to_owned()).or_default();
         *count = tree.elements.len().max(*count);
         self.has_content |= !checks::screens::is_blank(tree);
-        let mut fields: Vec<InputField> = Vec::new();
-        for element in tree.elements.iter().filter(|element| element.editable) {
-            let declared = element.field.as_ref().map_or("", |field| &field.name);
-            let label = [&element.label, element.placeholder(), declared, &element.id]
-                .into_iter()
-                .find(|it| !it.is_empty());
-            fields.push(InputField {
-                label: label.unwrap_or("").to_owned(),
-                secure: element.secure,
-            });
-            self.has_password_field |= element.secure;
+        self.add_fields(name, tree);
+    }
+
+    fn add_fields(&mut self, screen_name: &str, tree: &Tree) {
+        let editable = tree.elements.iter().filter(|element| element.editable);
+        let mut fields: Vec<InputField> = editable.map(input_field).collect();
+        if fields.is_empty() {
+            return;
         }
         fields.dedup();
-        // A search box on every page is listed once; each form that asks for a password is listed.
-        let owner = fields
-            .iter()
-            .any(|field| field.secure)
-            .then(|| name.to_owned());
-        if !fields.is_empty()
-            && self.forms.insert(
-                fields
-                    .iter()
-                    .map(|it| it.label.clone())
-                    .chain(owner)
-                    .collect(),
-            )
-        {
+        // A search box that every page has is listed once, but a form with a password is listed for each screen.
+        let mut identity: BTreeSet<String> =
+            fields.iter().map(|field| field.label.clone()).collect();
+        if fields.iter().any(|field| field.secure) {
+            self.has_password_field = true;
+            identity.insert(screen_name.to_owned());
+        }
+        if self.listed_forms.insert(identity) {
             self.fields.push(ScreenFields {
-                screen: name.to_owned(),
+                screen: screen_name.to_owned(),
                 fields,
             });
         }
+    }
+}
+
+fn input_field(element: &Element) -> InputField {
+    let field_name = element.field.as_ref().map_or("", |field| &field.name);
+    let candidates = [
+        &element.label,
+        element.placeholder(),
+        field_name,
+        &element.id,
+    ];
+    let label = candidates.into_iter().find(|text| !text.is_empty());
+    InputField {
+        label: label.unwrap_or("").to_owned(),
+        secure: element.secure,
     }
 }

@@ -1,4 +1,4 @@
-//! What an exploration did and did not check, read from its log.
+//! Reads from the log what an exploration did and did not check.
 
 use std::collections::BTreeSet;
 
@@ -7,10 +7,13 @@ use retap_store::{
     Avoided, EventKind, Exploring, FailureCode, Hazard, Platform, Run, Signal, StopReason,
 };
 
-use super::Exploration;
+use super::{Exploration, writes};
+
+const LAST_STEP_LOST: &str =
+    "what came of the last step: the app was still busy when the time ran out";
 
 pub(super) struct Scope {
-    pub terms: Exploring,
+    pub settings: Exploring,
     pub stop_reason: StopReason,
     pub avoided: Vec<Avoided>,
     pub links_checked: usize,
@@ -19,14 +22,14 @@ pub(super) struct Scope {
     was_inspected: bool,
     has_delegated_buttons: bool,
     unsettled_screens: usize,
-    /// What went past a limit.
+    /// Descriptions of what was not recorded because it exceeded a limit.
     lost: BTreeSet<String>,
 }
 
 impl Scope {
     pub fn of(run: &Run) -> Self {
         let mut scope = Self {
-            terms: Exploring::default(),
+            settings: Exploring::default(),
             stop_reason: StopReason::Completed,
             avoided: Vec::new(),
             links_checked: 0,
@@ -39,28 +42,27 @@ impl Scope {
         };
         for event in run.events() {
             match &event.kind {
-                EventKind::Exploring(terms) => {
-                    (scope.terms, scope.stop_reason) = (terms.clone(), StopReason::Interrupted)
+                EventKind::Exploring(settings) => {
+                    scope.settings = settings.clone();
+                    // This stands unless an `Explored` event follows.
+                    scope.stop_reason = StopReason::Interrupted;
                 }
                 EventKind::Explored(end) => {
-                    (scope.stop_reason, scope.untried) = (end.reason, end.untried)
+                    scope.stop_reason = end.reason;
+                    scope.untried = end.untried;
                 }
                 EventKind::Avoided(avoided) => scope.avoided.push(avoided.clone()),
                 EventKind::Link(_) => scope.links_checked += 1,
-                EventKind::Screen(screen) => scope.unsettled_screens += usize::from(!screen.stable),
+                EventKind::Screen(screen) if !screen.stable => scope.unsettled_screens += 1,
                 EventKind::Signal(Signal::Dropped { what }) => {
                     scope.lost.insert(what.clone());
                 }
-                EventKind::Result(result)
-                    if result
-                        .failure
-                        .as_ref()
-                        .is_some_and(|it| it.code == FailureCode::OutOfTime) =>
-                {
-                    scope.lost.insert(
-                        "what came of the last step: the app was still busy when the time ran out"
-                            .into(),
-                    );
+                EventKind::Result(result) => {
+                    if let Some(failure) = &result.failure
+                        && failure.code == FailureCode::OutOfTime
+                    {
+                        scope.lost.insert(LAST_STEP_LOST.into());
+                    }
                 }
                 EventKind::Inspection(inspection) => {
                     scope.was_inspected = true;
@@ -72,103 +74,77 @@ impl Scope {
         scope
     }
 
+    /// Lists the kinds of fault that the exploration looked for.
     pub fn checked_for(&self) -> Vec<String> {
-        let checks = [
-            (true, "crashes"),
-            (true, "blank screens and error screens"),
-            (
-                !self.terms.read_only,
-                "controls that do nothing when tapped",
-            ),
-            (self.is_web, "uncaught exceptions"),
-            (
-                self.is_web,
-                "5xx answers, failed requests and missing assets",
-            ),
-            (
-                self.links_checked > 0,
-                "same-origin links that answer 404, 410 or 5xx",
-            ),
-            (
-                self.was_inspected,
+        let mut checks = vec!["crashes", "blank screens and error screens"];
+        if !self.settings.read_only {
+            checks.push("controls that do nothing when tapped");
+        }
+        if self.is_web {
+            checks.push("uncaught exceptions");
+            checks.push("5xx answers, failed requests and missing assets");
+        }
+        if self.links_checked > 0 {
+            checks.push("same-origin links that answer 404, 410 or 5xx");
+        }
+        if self.was_inspected {
+            checks.push(
                 "dead in-page anchors, placeholder links and aria-controls that name nothing",
-            ),
-            (self.was_inspected, "buttons with no handler, form or link"),
-            (
-                self.was_inspected,
-                "broken images, mixed content and pages wider than the viewport",
-            ),
-        ];
-        checks
-            .into_iter()
-            .filter(|(ran, _)| *ran)
-            .map(|(_, check)| check.to_owned())
-            .collect()
+            );
+            checks.push("buttons with no handler, form or link");
+            checks.push("broken images, mixed content and pages wider than the viewport");
+        }
+        checks.into_iter().map(str::to_owned).collect()
     }
 
+    /// Lists what the exploration says nothing about.
     pub fn not_checked(&self, result: &Exploration) -> Vec<String> {
-        let read_only = self.terms.read_only;
-        let avoided = |is_meant: fn(Hazard) -> bool| {
-            self.avoided.iter().filter(|it| is_meant(it.hazard)).count()
-        };
-        let risky = avoided(|hazard| {
+        let read_only = self.settings.read_only;
+        let mut gaps = vec!["whether what the app shows is correct, and how it looks".to_owned()];
+        if read_only {
+            gaps.push("anything that needs a click, typing or a hover".into());
+        }
+        if self.is_web {
+            gaps.push("other sites: links to them and requests to them".into());
+        }
+        if result.login_encountered && !result.credentials_used {
+            gaps.push("whatever lies behind signing in".into());
+        }
+        if self.settings.has_credentials && !result.login_encountered {
+            gaps.push("signing in: no sign-in form was found".into());
+        }
+        let harmful = self.count_avoided(|hazard| {
             ![Hazard::Robots, Hazard::LeavesApp, Hazard::Account].contains(&hazard)
         });
-        let forbidden = avoided(|hazard| hazard == Hazard::Robots);
-        let untried = counted(self.untried, if read_only { "page" } else { "control" });
-        let gaps = [
-            (
-                true,
-                "whether what the app shows is correct, and how it looks".to_owned(),
-            ),
-            (
-                read_only,
-                "anything that needs a click, typing or a hover".into(),
-            ),
-            (
-                self.is_web,
-                "other sites: links to them and requests to them".into(),
-            ),
-            (
-                result.login_encountered && !result.credentials_used,
-                "whatever lies behind signing in".into(),
-            ),
-            (
-                self.terms.has_credentials && !result.login_encountered,
-                "signing in: no sign-in form was found".into(),
-            ),
-            (
-                risky > 0,
-                format!(
-                    "{} that could do harm (see skipped)",
-                    counted(risky, "control")
-                ),
-            ),
-            (
-                forbidden > 0,
-                format!("{} that robots.txt forbids", counted(forbidden, "URL")),
-            ),
-            (
-                self.untried > 0,
-                format!("{untried} that the budget did not reach"),
-            ),
-            (
-                read_only && self.has_delegated_buttons,
-                "buttons that a handler further up the page may serve".into(),
-            ),
-            (
-                self.unsettled_screens > 0,
-                format!(
-                    "the markup of {} that never came to rest",
-                    counted(self.unsettled_screens, "screen")
-                ),
-            ),
-        ];
-        gaps.into_iter()
-            .filter(|(applies, _)| *applies)
-            .map(|(_, gap)| gap)
-            .chain(super::writes::gaps(&result.held_back))
-            .chain(self.lost.iter().cloned())
-            .collect()
+        if harmful > 0 {
+            let controls = counted(harmful, "control");
+            gaps.push(format!("{controls} that could do harm (see skipped)"));
+        }
+        let forbidden = self.count_avoided(|hazard| hazard == Hazard::Robots);
+        if forbidden > 0 {
+            let urls = counted(forbidden, "URL");
+            gaps.push(format!("{urls} that robots.txt forbids"));
+        }
+        if self.untried > 0 {
+            let untried = counted(self.untried, if read_only { "page" } else { "control" });
+            gaps.push(format!("{untried} that the budget did not reach"));
+        }
+        if read_only && self.has_delegated_buttons {
+            gaps.push("buttons that a handler further up the page may serve".into());
+        }
+        if self.unsettled_screens > 0 {
+            let screens = counted(self.unsettled_screens, "screen");
+            gaps.push(format!("the markup of {screens} that never came to rest"));
+        }
+        gaps.extend(writes::gaps(&result.held_back));
+        gaps.extend(self.lost.iter().cloned());
+        gaps
+    }
+
+    fn count_avoided(&self, counts: impl Fn(Hazard) -> bool) -> usize {
+        self.avoided
+            .iter()
+            .filter(|avoided| counts(avoided.hazard))
+            .count()
     }
 }

@@ -1,10 +1,13 @@
-//! Which writes an exploration may send, and what it says of those that it did not.
+//! Decides which writes an exploration may send, and reports those that were held back.
 
 use std::net::UdpSocket;
 use std::time::Duration;
 
 use retap_store::text::counted;
 use retap_store::{EventKind, HeldBack, HoldReason, Result, Run, Signal, WritePolicy};
+use tokio::net::lookup_host;
+use tokio::time::timeout;
+use tracing::debug;
 use url::Url;
 
 use super::Request;
@@ -31,17 +34,23 @@ pub(super) async fn policy(
         hosts: hosts.map(str::to_owned).collect(),
         deletions: request.allowance.allow_destructive,
     };
-    if !policy.may_write_to(start) && is_this_machine(start).await {
-        policy.hosts.extend(start.host_str().map(str::to_owned));
+    if !policy.may_write_to(start)
+        && is_this_machine(start).await
+        && let Some(host) = start.host_str()
+    {
+        debug!("the app's host resolves to this machine, so writes to it are allowed");
+        policy.hosts.push(host.to_owned());
     }
     Ok(policy)
 }
 
-/// A name such as `shop.test` may stand for this machine. Only an address of its own can be bound.
+/// Whether the URL's host, such as `shop.test`, resolves only to this machine.
+///
+/// The test is to bind each address, which succeeds only for the machine's own addresses.
 async fn is_this_machine(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
-    let lookup = tokio::net::lookup_host(format!("{host}:0"));
-    let Ok(Ok(addresses)) = tokio::time::timeout(LOOKUP_TIMEOUT, lookup).await else {
+    let lookup = lookup_host(format!("{host}:0"));
+    let Ok(Ok(addresses)) = timeout(LOOKUP_TIMEOUT, lookup).await else {
         return false;
     };
     let addresses: Vec<_> = addresses.collect();
@@ -51,7 +60,7 @@ async fn is_this_machine(url: &Url) -> bool {
             .all(|address| UdpSocket::bind(address).is_ok())
 }
 
-/// Each request once, in the order they were first tried.
+/// Lists each request that was held back once, in the order they were first tried.
 pub(super) fn held_back(run: &Run) -> Vec<HeldBack> {
     let mut all: Vec<HeldBack> = Vec::new();
     for event in run.events() {
@@ -65,7 +74,7 @@ pub(super) fn held_back(run: &Run) -> Vec<HeldBack> {
     all
 }
 
-/// One sentence for each reason, with the way to allow such requests.
+/// Returns a sentence for each reason why requests were held back, with the way to allow them.
 pub(super) fn gaps(held_back: &[HeldBack]) -> Vec<String> {
     let reasons = [
         (

@@ -1,376 +1,334 @@
-//! The loop: choose the move that promises most, get to it, make it, and look at what came of it.
+//! The explorer's loop: choose the best move, get to it, make it, and examine the result.
+//!
+//! This file holds the explorer's state and the loop. `travel` gets to a move, `perform` makes it step by step, and
+//! `arrival` examines the screen that it led to.
 
 mod arrival;
+mod perform;
 mod travel;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use retap_store::{
-    Action, DialogAnswer, EventKind, Explored, Exploring, FailureCode, Locator, Query, Result,
-    Signal, Step,
+    Action, EventKind, Explored, Exploring, FailureCode, Locator, Query, Result, StopReason, Tree,
 };
-use retap_store::{Hazard, StepStatus, StopReason, Tree};
 use tokio::time::{Duration, Instant};
+use tracing::debug;
 
-use super::examiner::{Examiner, LinkLimits, explained};
-use super::frontier::{Frontier, News, Position, Route};
+use super::examiner::{Examiner, LinkLimits};
+use super::frontier::{Discovery, Frontier, Position, Route};
 use super::goal::GoalQuery;
-use super::result::is_action;
-use super::{entrance, progress};
+use super::{deadline_after, login_form};
 use crate::runner::Runner;
 use crate::screen::hazards;
-use crate::screen::moves::{self, Kind, Move};
-use crate::screen::page::{Page, address, local_part};
+use crate::screen::moves::{self, Move};
+use crate::screen::page::{address, local_part};
 use crate::screen::sign_in::Credentials;
 use crate::screen::state::{Atlas, StateId};
 
-/// The screen is at rest when a move is chosen, so its target is either there at once or not at all.
-const STEP_PATIENCE_MS: u64 = 600;
-const LINKS: LinkLimits = LinkLimits {
-    on_a_page: 40,
-    of_a_kind: 12,
-    at_once: 4,
+const LINK_LIMITS: LinkLimits = LinkLimits {
+    per_page: 40,
+    per_route: 12,
+    concurrent: 4,
 };
-/// Behind a login wall lie at most a few public pages, such as the terms of use.
-const MAX_PAGES_BESIDE_A_WALL: usize = 3;
+/// An app with a login wall has at most a few public pages, such as its terms of use.
+const MAX_PUBLIC_PAGES_WITH_LOGIN_WALL: usize = 3;
 
-/// How the screen was arrived at.
-enum Via<'a> {
-    /// By a launch or an address, so it can be had again at once.
+/// How the explorer got to a screen.
+enum ArrivedBy<'a> {
+    /// By opening this path or, if there is none, by launching the app. One step gets there again.
     Start(Option<String>),
     Move(&'a Move),
-    /// By something that is no move, such as signing in.
-    Aside,
+    /// By a step that is not a move, such as going back or answering a prompt.
+    OtherStep,
 }
 
 pub(super) struct Explorer<'a> {
     runner: &'a mut Runner,
-    terms: Exploring,
+    settings: Exploring,
     credentials: Option<&'a Credentials>,
-    wish: Option<&'a GoalQuery>,
+    goal: Option<&'a GoalQuery>,
     deadline: Instant,
     atlas: Atlas,
     frontier: Frontier,
     examiner: Examiner,
-    actions: usize,
-    stop: Option<StopReason>,
+    actions_performed: usize,
+    stop_reason: Option<StopReason>,
     /// The origin or the package of the app.
     app: String,
+    /// The current screen. It is empty while the explorer is outside the app.
     tree: Arc<Tree>,
     state: StateId,
     page: String,
+    /// Whether a dialog or a popover blocks taps on the rest of the screen.
     is_covered: bool,
-    /// The latest step found something in the way of its target.
+    /// Whether the latest step found something in the way of its target.
     was_blocked: bool,
-    vain_dismissals: HashMap<String, usize>,
+    /// For each page, how often in a row the explorer has failed to close a cover.
+    failed_dismissals: HashMap<String, usize>,
+    /// The moves that are on screen, by key.
     available: HashMap<String, Move>,
+    /// The keys of the moves that the latest move brought on screen.
     revealed: HashSet<String>,
-    unfinished: Option<String>,
-    /// All that was done since the latest start.
-    trail: Route,
-    /// What each screen that Back would return to offered, nearest last.
-    history: Vec<HashSet<String>>,
+    /// The key of the latest move, if it seems meant to be repeated.
+    repeatable: Option<String>,
+    /// Everything that was done since the latest start.
+    route_taken: Route,
+    /// The keys of the moves on each screen that Back would return to, nearest last.
+    back_stack: Vec<HashSet<String>>,
     has_crashed: bool,
     /// How many tabs the app has opened above the first.
-    tabs: usize,
-    /// The lowest of them that a script opened.
-    popup: Option<usize>,
-    /// Since the current move began.
-    news: News,
+    extra_tabs: usize,
+    /// The lowest of those tabs that a script opened.
+    popup_tab: Option<usize>,
+    /// What has been discovered since the current move began.
+    discovery: Discovery,
     sign_ins: usize,
     sign_in_page: Option<String>,
-    open_pages: HashSet<String>,
+    /// The names of the screens that have no password field.
+    public_pages: HashSet<String>,
 }
 
+/// Returns the origin of a web location, or the package of a native one.
 fn app_of(location: &str) -> String {
-    address(location).map_or(location.split('/').next().unwrap_or("").to_owned(), |url| {
-        url.origin().ascii_serialization()
-    })
+    match address(location) {
+        Some(url) => url.origin().ascii_serialization(),
+        None => location.split('/').next().unwrap_or("").to_owned(),
+    }
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(
         runner: &'a mut Runner,
-        terms: Exploring,
+        settings: Exploring,
         timeout: Duration,
         credentials: Option<&'a Credentials>,
-        wish: Option<&'a GoalQuery>,
+        goal: Option<&'a GoalQuery>,
     ) -> Self {
-        let deadline = super::deadline_after(timeout);
-        let mut frontier = Frontier::default();
-        frontier.seed = terms.seed;
+        let deadline = deadline_after(timeout);
         Self {
             runner,
-            terms,
+            frontier: Frontier::new(settings.seed),
+            settings,
             credentials,
-            wish,
+            goal,
             deadline,
             atlas: Atlas::default(),
-            frontier,
-            examiner: Examiner::new(LINKS, deadline),
-            actions: 0,
-            stop: None,
+            examiner: Examiner::new(LINK_LIMITS, deadline),
+            actions_performed: 0,
+            stop_reason: None,
             app: String::new(),
             tree: Arc::default(),
             state: 0,
             page: String::new(),
             is_covered: false,
             was_blocked: false,
-            vain_dismissals: HashMap::new(),
+            failed_dismissals: HashMap::new(),
             available: HashMap::new(),
             revealed: HashSet::new(),
-            unfinished: None,
-            trail: Route::default(),
-            history: Vec::new(),
+            repeatable: None,
+            route_taken: Route::default(),
+            back_stack: Vec::new(),
             has_crashed: false,
-            tabs: 0,
-            popup: None,
-            news: News::default(),
+            extra_tabs: 0,
+            popup_tab: None,
+            discovery: Discovery::default(),
             sign_ins: 0,
             sign_in_page: None,
-            open_pages: HashSet::new(),
+            public_pages: HashSet::new(),
         }
     }
 
     /// Explores from the screen that the runner shows, launching the app if it shows none.
     pub async fn run(mut self) -> Result<StopReason> {
-        self.runner.note(EventKind::Exploring(self.terms.clone()))?;
-        let is_launched = self.runner.observation().is_some();
-        watch_markup(self.runner);
-        let first = if is_launched {
-            Action::Settle
-        } else {
-            Action::Launch { reset: false }
-        };
-        let first = self.runner.perform(&first.into()).await?;
-        let code = first.failure.as_ref().map(|failure| failure.code.clone());
-        if code == Some(FailureCode::OutOfTime) {
-            self.stop = Some(StopReason::TimeBudgetExhausted);
-        } else if code == Some(FailureCode::Crashed) || self.runner.observation().is_none() {
-            self.stop = Some(StopReason::AppCrashed);
-        } else {
-            let location = self
-                .runner
-                .observation()
-                .map(|seen| seen.tree.location.clone())
-                .unwrap_or_default();
-            self.app = app_of(&location);
-            let start = address(&location)
-                .filter(|_| is_launched)
-                .map(|url| local_part(&url).to_owned());
-            self.arrive(Via::Start(start)).await?;
-        }
-        let is_walled = self.credentials.is_none() && entrance::is_wall(&self.tree);
-        while self.may_go_on() {
-            let position = Position {
-                state: self.state,
-                page: &self.page,
-                is_covered: self.is_covered,
-                available: &self.available,
-                revealed: &self.revealed,
-                unfinished: self.unfinished.as_deref(),
-            };
-            match self.frontier.best(&position, self.wish) {
-                Some(key) => self.pursue(&key).await?,
-                None => self.stop = Some(StopReason::NoUnexploredInScopeControls),
+        self.runner
+            .note(EventKind::Exploring(self.settings.clone()))?;
+        debug!(
+            budget = self.settings.budget,
+            seed = self.settings.seed,
+            has_goal = self.goal.is_some(),
+            "the exploration starts"
+        );
+        self.start().await?;
+        let started_at_login_wall =
+            self.credentials.is_none() && login_form::is_login_wall(&self.tree);
+        while self.may_continue() {
+            match self.choose_move() {
+                Some(key) => self.try_move(&key).await?,
+                None => self.stop_reason = Some(StopReason::NoUnexploredInScopeControls),
             }
         }
-        let reason = match self.stop.unwrap_or(StopReason::Completed) {
-            reason @ (StopReason::AppCrashed | StopReason::GoalReached) => reason,
-            _ if is_walled && self.open_pages.len() <= MAX_PAGES_BESIDE_A_WALL => {
-                StopReason::LoginWallNoCredentials
-            }
-            reason => reason,
-        };
-        self.runner.note(EventKind::Explored(Explored {
-            reason,
-            untried: self.frontier.untried(),
-        }))?;
+        let reason = self.final_stop_reason(started_at_login_wall);
+        let untried = self.frontier.untried();
+        debug!(
+            ?reason,
+            actions = self.actions_performed,
+            states = self.atlas.states.len(),
+            untried,
+            "the exploration stopped"
+        );
+        self.runner
+            .note(EventKind::Explored(Explored { reason, untried }))?;
         Ok(reason)
     }
 
-    fn may_go_on(&mut self) -> bool {
-        if self.stop.is_none() && self.actions >= self.terms.budget {
-            self.stop = Some(StopReason::Completed);
-        } else if self.stop.is_none() && Instant::now() >= self.deadline {
-            self.stop = Some(StopReason::TimeBudgetExhausted);
+    /// Gets to the first screen and examines it, or sets the stop reason if the app does not start.
+    async fn start(&mut self) -> Result<()> {
+        let was_running = self.runner.observation().is_some();
+        watch_markup(self.runner);
+        let result = self
+            .runner
+            .perform(&first_action(was_running).into())
+            .await?;
+        let code = result.failure.as_ref().map(|failure| failure.code.clone());
+        if code == Some(FailureCode::OutOfTime) {
+            self.stop_reason = Some(StopReason::TimeBudgetExhausted);
+            return Ok(());
         }
-        self.stop.is_none()
+        let location = match self.runner.observation() {
+            Some(observation) if code != Some(FailureCode::Crashed) => {
+                observation.tree.location.clone()
+            }
+            _ => {
+                self.stop_reason = Some(StopReason::AppCrashed);
+                return Ok(());
+            }
+        };
+        self.app = app_of(&location);
+        let start = match address(&location) {
+            Some(url) if was_running => Some(local_part(&url).to_owned()),
+            _ => None,
+        };
+        self.arrive(ArrivedBy::Start(start)).await
     }
 
-    /// Gets to a move and makes it.
-    async fn pursue(&mut self, key: &str) -> Result<()> {
-        let Some(known) = self.frontier.get(key) else {
+    /// Returns whether the exploration goes on. It sets the stop reason when the actions or the time have run out.
+    fn may_continue(&mut self) -> bool {
+        if self.stop_reason.is_some() {
+            return false;
+        }
+        if self.actions_performed >= self.settings.budget {
+            self.stop_reason = Some(StopReason::Completed);
+        } else if Instant::now() >= self.deadline {
+            self.stop_reason = Some(StopReason::TimeBudgetExhausted);
+        }
+        self.stop_reason.is_none()
+    }
+
+    fn final_stop_reason(&self, started_at_login_wall: bool) -> StopReason {
+        let reason = self.stop_reason.unwrap_or(StopReason::Completed);
+        if matches!(reason, StopReason::AppCrashed | StopReason::GoalReached) {
+            return reason;
+        }
+        if started_at_login_wall && self.public_pages.len() <= MAX_PUBLIC_PAGES_WITH_LOGIN_WALL {
+            return StopReason::LoginWallNoCredentials;
+        }
+        reason
+    }
+
+    fn choose_move(&self) -> Option<String> {
+        let position = Position {
+            state: self.state,
+            page: &self.page,
+            is_covered: self.is_covered,
+            available: &self.available,
+            revealed: &self.revealed,
+            repeatable: self.repeatable.as_deref(),
+        };
+        self.frontier.best(&position, self.goal)
+    }
+
+    /// Gets to a move, makes it, and records the outcome in the frontier.
+    async fn try_move(&mut self, key: &str) -> Result<()> {
+        let Some(entry) = self.frontier.get(key) else {
             return Ok(());
         };
-        let (offered, is_retry) = (known.offered.clone(), known.failures > 0);
+        // The key holds a URL or text from the app, so only the kind is logged.
+        let kind = entry.first_seen.kind.name();
+        let is_retry = entry.failures > 0;
+        let is_on_screen = self.available.contains_key(key);
         let route = if is_retry {
-            known.complete.clone()
+            entry.complete.clone()
         } else {
-            known.shortest.clone()
+            entry.shortest.clone()
         };
-        let direct = self
-            .frontier
-            .direct(&offered)
-            .map(|url| local_part(url).to_owned());
-        let is_made = match direct.filter(|_| is_retry || !self.available.contains_key(key)) {
-            Some(path) => {
-                self.news = News::default();
-                let is_opened = self
-                    .restart(Some(path), "a link that has not been followed")
-                    .await?;
-                is_opened.then_some(self.state)
+        debug!(
+            kind,
+            is_on_screen,
+            is_retry,
+            route_length = route.moves.len(),
+            state = self.state,
+            "chose a move"
+        );
+
+        let tried_in = match self.frontier.direct_url(&entry.first_seen) {
+            Some(url) if is_retry || !is_on_screen => {
+                let path = local_part(url).to_owned();
+                self.open_link(path).await?
             }
-            None => match self.travel(key, &route, is_retry).await? {
-                true => {
-                    let state = self.state;
-                    self.news = News::default();
-                    let mut is_made = self.make(key, "not tried yet").await?;
-                    if !is_made && self.is_behind_something(key) && self.dismiss(key).await? {
-                        is_made = self.make(key, "no longer covered").await?;
-                    }
-                    is_made.then_some(state)
-                }
-                false => None,
-            },
+            _ => self.travel_and_make(key, &route, is_retry).await?,
         };
-        match is_made {
-            Some(state) => self.frontier.tried(key, state, self.news),
-            None if self.stop.is_none() => self.frontier.failed(key),
-            None => {}
+        if let Some(state) = tried_in {
+            debug!(
+                kind,
+                new_state = self.discovery.new_state,
+                new_content = self.discovery.new_content,
+                "made the move"
+            );
+            self.frontier.record_try(key, state, self.discovery);
+        } else if self.stop_reason.is_none() {
+            debug!(kind, "could not reach or make the move");
+            self.frontier.record_failure(key);
         }
         Ok(())
     }
 
-    /// Makes a move that is on screen. `false` if its last step failed.
-    async fn make(&mut self, key: &str, why: &str) -> Result<bool> {
-        let Some(offered) = self.available.get(key).cloned() else {
-            return Ok(false);
-        };
-        let (before, state, tabs) = (Arc::clone(&self.tree), self.state, self.tabs);
-        let mut is_made = false;
-        for mut action in offered.actions(&before, self.credentials.map(|it| it.password.as_str()))
-        {
-            // A field may send the app elsewhere, where the same name could belong to another button.
-            let page = Page::of(&before.location);
-            let Some(seen) = self
-                .runner
-                .observation()
-                .filter(|seen| Page::of(&seen.tree.location).has_path_of(&page))
-            else {
-                break;
-            };
-            if !Arc::ptr_eq(&seen.tree, &before) {
-                moves::keep_aim(&mut action, &before, &seen.tree);
-            }
-            is_made = self.act(action, why).await?;
-        }
-        if self.tabs > tabs && !matches!(offered.kind, Kind::Follow(_)) {
-            self.popup.get_or_insert(self.tabs);
-        }
-        let known_moves = self.frontier.untried();
-        self.arrive(Via::Move(&offered)).await?;
-        let is_renamed = |it: &&Move| {
-            progress::is_renamed(&offered, &before, it, &self.tree, self.state == state)
-        };
-        self.available
-            .values()
-            .filter(is_renamed)
-            .for_each(|it| self.frontier.visited(&it.key));
-        let goes_on = match offered.kind {
-            Kind::Scroll => self.frontier.untried() > known_moves,
-            Kind::Follow(_) | Kind::Choose(_) => false,
-            Kind::Tap | Kind::Submit(_) => {
-                progress::is_one_of_a_series(&offered, &before, &self.tree)
-            }
-        };
-        self.unfinished = (is_made && goes_on).then(|| key.to_owned());
-        Ok(is_made || self.has_crashed)
+    /// Follows a link by opening its path. Returns the state that it led to, or `None` if it failed.
+    async fn open_link(&mut self, path: String) -> Result<Option<StateId>> {
+        self.discovery = Discovery::default();
+        let is_opened = self
+            .restart(Some(path), "a link that has not been followed")
+            .await?;
+        Ok(if is_opened { Some(self.state) } else { None })
     }
 
-    async fn act(&mut self, action: Action, why: &str) -> Result<bool> {
-        let is_navigation = matches!(
-            action,
-            Action::Launch { .. } | Action::Open { .. } | Action::Reload | Action::Back
-        );
-        let mut step = explained(action, STEP_PATIENCE_MS, why);
-        // Leaving a page may ask whether to lose its changes; any other question may be about harm.
-        if !is_navigation && !self.terms.allow_destructive {
-            step.dialog = DialogAnswer::Dismiss;
-        }
-        Ok(self
-            .perform(&step)
-            .await?
-            .is_some_and(|status| status == StepStatus::Passed))
-    }
-
-    async fn perform(&mut self, step: &Step) -> Result<Option<StepStatus>> {
-        if !self.may_go_on() {
+    /// Brings a move on screen and makes it. Returns the state in which it was made, or `None` if it failed.
+    async fn travel_and_make(
+        &mut self,
+        key: &str,
+        route: &Route,
+        is_retry: bool,
+    ) -> Result<Option<StateId>> {
+        if !self.travel(key, route, is_retry).await? {
             return Ok(None);
         }
-        self.actions += usize::from(is_action(&step.action));
-        let shown = self.runner.recorder().redact(step.action.clone())?;
-        let message = format!("{} states · {shown}", self.atlas.states.len());
-        self.runner
-            .context()
-            .progress_at(self.actions, self.terms.budget, message);
-        let since = self.runner.recorder().length();
-        let result = self.runner.perform(step).await?;
-        let code = result.failure.as_ref().map(|failure| failure.code.clone());
-        self.has_crashed = code == Some(FailureCode::Crashed);
-        self.was_blocked = code == Some(FailureCode::NotHittable);
-        if code == Some(FailureCode::AuthFailed) {
-            self.stop = Some(StopReason::AuthFailed);
+        let state = self.state;
+        self.discovery = Discovery::default();
+        let mut is_made = self.make_move(key, "not tried yet").await?;
+        if !is_made && self.is_behind_cover(key) && self.dismiss_cover(key).await? {
+            is_made = self.make_move(key, "no longer covered").await?;
         }
-        for event in self.runner.recorder().events_since(since)? {
-            let avoided = match &event.kind {
-                EventKind::Signal(Signal::Dialog {
-                    message,
-                    dialog: DialogAnswer::Dismiss,
-                }) => {
-                    hazards::of_text(message).map(|hazard| (format!("dialog {message:?}"), hazard))
-                }
-                EventKind::Signal(Signal::Request(request)) if request.top_level => {
-                    let is_refused = address(&request.url)
-                        .is_some_and(|url| self.frontier.refused.contains(&url));
-                    self.frontier.is_refusal_final |= is_refused;
-                    None
-                }
-                EventKind::Signal(Signal::Exception { .. }) => {
-                    self.news.content = true;
-                    None
-                }
-                EventKind::Signal(Signal::TabOpened { .. }) => {
-                    self.tabs += 1;
-                    None
-                }
-                EventKind::Signal(Signal::TabClosed) => {
-                    self.tabs = self.tabs.saturating_sub(1);
-                    self.popup = self.popup.filter(|&popup| popup <= self.tabs);
-                    None
-                }
-                EventKind::Signal(Signal::NavigationBlocked { url }) => {
-                    Some((url.clone(), Hazard::LeavesApp))
-                }
-                _ => None,
-            };
-            avoided.map_or(Ok(()), |(control, hazard)| {
-                self.examiner.avoid(self.runner, control, hazard)
-            })?;
-        }
-        Ok(Some(result.status))
+        Ok(if is_made { Some(state) } else { None })
     }
 }
 
-/// Has observations mark the controls whose markup says that they destroy something, or that a script opens them.
+/// Returns the action that gets the first screen.
+pub(super) fn first_action(is_running: bool) -> Action {
+    if is_running {
+        Action::Settle
+    } else {
+        Action::Launch { reset: false }
+    }
+}
+
+/// Makes later observations mark the controls whose markup says that they destroy something, or that a script opens them.
 pub(super) fn watch_markup(runner: &mut Runner) {
     for selector in [hazards::DESTRUCTIVE_MARKUP, moves::SCRIPTED_LINKS] {
-        let target: Locator = Query {
+        let target = Locator::from(Query {
             css: Some(selector.into()),
             ..Query::default()
-        }
-        .into();
+        });
         runner.anticipate([&Action::AssertExists { target }.into()]);
     }
 }

@@ -1,136 +1,170 @@
-//! Getting to a move: by its route, by Back, or past what covers it.
+//! Gets to a move: along its route, by going back, or by closing what covers it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use retap_store::{Action, Result};
+use tracing::{debug, trace};
 
-use super::{Explorer, Via};
+use super::{ArrivedBy, Explorer};
 use crate::explore::frontier::Route;
+use crate::explore::open_path;
 use crate::screen::moves::cover;
 use crate::screen::page::{address, local_part};
 
-/// After a page's covers have stayed this often, they are taken to be no popovers.
-const MAX_VAIN_DISMISSALS: usize = 2;
+/// After this many failures to close a cover on a page, the explorer assumes that the cover is not a popover.
+const MAX_FAILED_DISMISSALS: usize = 2;
+/// How many screens the explorer goes back to reach a route.
+const MAX_BACK_STEPS: usize = 2;
+const TRAVEL_REASON: &str = "on the way to something untried";
 
 impl Explorer<'_> {
-    /// Brings a move on screen, joining its route as late as possible unless every step of it is to be made.
+    /// Brings a move on screen, and returns whether that worked.
+    ///
+    /// The explorer joins the route as late as possible. If `is_strict`, it restarts and makes every move of the route.
     pub(super) async fn travel(
         &mut self,
         key: &str,
         route: &Route,
         is_strict: bool,
     ) -> Result<bool> {
-        const WHY: &str = "on the way to something untried";
-        let (mut made, mut has_restarted) = (0, false);
-        let is_of_this_page = self
-            .frontier
-            .get(key)
-            .is_some_and(|known| known.offered.page == self.page);
-        let is_at_hand = route
-            .moves
-            .iter()
-            .map(String::as_str)
-            .chain([key])
-            .any(|it| self.available.contains_key(it));
-        if self.is_covered && is_of_this_page && !is_at_hand && !is_strict {
-            self.dismiss(key).await?;
+        if !is_strict && self.is_route_covered(key, route) {
+            self.dismiss_cover(key).await?;
         }
-        while !self.available.contains_key(key) && self.may_go_on() {
-            let mut ahead = (made..route.moves.len())
+        let mut next_index = 0;
+        let mut has_restarted = false;
+        while !self.available.contains_key(key) && self.may_continue() {
+            let mut on_screen = (next_index..route.moves.len())
                 .filter(|&index| self.available.contains_key(&route.moves[index]));
-            let next = if is_strict {
-                ahead.next().filter(|_| has_restarted)
+            let join_at = if !is_strict {
+                on_screen.next_back()
+            } else if has_restarted {
+                on_screen.next()
             } else {
-                ahead.next_back()
+                None
             };
-            let leads_there = |offered: &HashSet<String>| {
-                offered.contains(key) || route.moves.iter().any(|it| offered.contains(it))
-            };
-            match next {
-                Some(index) => {
-                    made = index + 1;
-                    self.make(&route.moves[index], WHY).await?;
-                }
-                None if has_restarted => return Ok(false),
-                None if !is_strict && self.history.iter().rev().take(2).any(leads_there) => {
-                    self.history.pop();
-                    self.act(Action::Back, WHY).await?;
-                    self.arrive(Via::Aside).await?;
-                }
-                None => {
-                    (made, has_restarted) = (0, true);
-                    self.restart(route.start.clone(), WHY).await?;
-                }
+            if let Some(index) = join_at {
+                trace!(
+                    index,
+                    route_length = route.moves.len(),
+                    "following the route to the move"
+                );
+                next_index = index + 1;
+                self.make_move(&route.moves[index], TRAVEL_REASON).await?;
+            } else if has_restarted {
+                debug!("the route no longer leads to the move");
+                return Ok(false);
+            } else if !is_strict && self.is_reachable_by_back(key, route) {
+                trace!("going back to reach the move");
+                self.back_stack.pop();
+                self.act(Action::Back, TRAVEL_REASON).await?;
+                self.arrive(ArrivedBy::OtherStep).await?;
+            } else {
+                trace!("restarting to reach the move");
+                next_index = 0;
+                has_restarted = true;
+                self.restart(route.start.clone(), TRAVEL_REASON).await?;
             }
         }
         Ok(self.available.contains_key(key))
     }
 
-    pub(super) fn is_behind_something(&self, key: &str) -> bool {
-        self.was_blocked
-            && self
-                .available
-                .get(key)
-                .is_some_and(|it| !cover::is_tucked_away(&self.tree, it.element))
+    /// Whether the move belongs to the current page, but a cover hides both the move and its whole route.
+    fn is_route_covered(&self, key: &str, route: &Route) -> bool {
+        let is_on_this_page = self
+            .frontier
+            .get(key)
+            .is_some_and(|entry| entry.first_seen.page == self.page);
+        let can_join_route = self.available.contains_key(key)
+            || route
+                .moves
+                .iter()
+                .any(|step| self.available.contains_key(step));
+        self.is_covered && is_on_this_page && !can_join_route
     }
 
-    /// Tries to close what covers a move on a page, and says whether anything closed. An app has Back for that.
-    pub(super) async fn dismiss(&mut self, key: &str) -> Result<bool> {
-        let in_vain = self.vain_dismissals.get(&self.page).copied().unwrap_or(0);
-        if address(&self.tree.location).is_none() || in_vain >= MAX_VAIN_DISMISSALS {
+    fn is_reachable_by_back(&self, key: &str, route: &Route) -> bool {
+        let joins_route = |keys: &HashSet<String>| {
+            keys.contains(key) || route.moves.iter().any(|step| keys.contains(step))
+        };
+        self.back_stack
+            .iter()
+            .rev()
+            .take(MAX_BACK_STEPS)
+            .any(joins_route)
+    }
+
+    /// Whether the latest step failed because something covers the move's control.
+    pub(super) fn is_behind_cover(&self, key: &str) -> bool {
+        let Some(blocked) = self.available.get(key) else {
+            return false;
+        };
+        self.was_blocked && !cover::is_visually_hidden(&self.tree, blocked.element)
+    }
+
+    /// Tries to close what covers a move on a web page, and returns whether anything closed. A native app has Back for that.
+    pub(super) async fn dismiss_cover(&mut self, key: &str) -> Result<bool> {
+        let failures = self.failed_dismissals.get(&self.page).copied().unwrap_or(0);
+        if address(&self.tree.location).is_none() || failures >= MAX_FAILED_DISMISSALS {
             return Ok(false);
         }
-        let (page, before, was_covered) =
-            (self.page.clone(), Arc::clone(&self.tree), self.is_covered);
-        for way_out in cover::WAYS_OUT {
-            // The way tried before may have brought up a question, or led elsewhere.
-            let Some(way_out) = way_out(&self.tree).filter(|_| self.page == page) else {
+        let page = self.page.clone();
+        let elements_before = self.tree.elements.len();
+        let was_covered = self.is_covered;
+        for dismissal in cover::DISMISSALS {
+            // The previous attempt may have opened a question, or led to another page.
+            if self.page != page {
+                break;
+            }
+            let Some(action) = dismissal(&self.tree) else {
                 break;
             };
-            self.act(way_out, "to close what covers the page").await?;
-            self.arrive(Via::Aside).await?;
-            let has_closed = (was_covered && !self.is_covered)
-                || self.tree.elements.len() < before.elements.len();
-            if has_closed
-                || self
-                    .available
-                    .get(key)
-                    .is_some_and(|it| self.tree.elements[it.element].hittable)
-            {
-                self.vain_dismissals.remove(&page);
+            self.act(action, "to close what covers the page").await?;
+            self.arrive(ArrivedBy::OtherStep).await?;
+            let has_closed =
+                (was_covered && !self.is_covered) || self.tree.elements.len() < elements_before;
+            if has_closed || self.is_hittable(key) {
+                debug!("closed what covered the page");
+                self.failed_dismissals.remove(&page);
                 return Ok(true);
             }
         }
-        self.vain_dismissals.insert(page, in_vain + 1);
+        debug!(
+            failures = failures + 1,
+            "could not close what covers the page"
+        );
+        self.failed_dismissals.insert(page, failures + 1);
         Ok(false)
     }
 
-    pub(super) async fn restart(&mut self, start: Option<String>, why: &str) -> Result<bool> {
+    fn is_hittable(&self, key: &str) -> bool {
+        self.available
+            .get(key)
+            .is_some_and(|found| self.tree.elements[found.element].hittable)
+    }
+
+    /// Opens the path `start`, or launches the app if there is none. Returns whether that step passed.
+    pub(super) async fn restart(&mut self, start: Option<String>, reason: &str) -> Result<bool> {
         if self.has_crashed && start.is_some() {
+            debug!("relaunching the app after a crash");
             self.act(Action::Launch { reset: false }, "the app crashed")
                 .await?;
-        } else if self.popup.is_some() && start.is_some() {
-            // A popup's opener may count on what it shows.
+        } else if self.popup_tab.is_some() && start.is_some() {
+            // The page that opened the popup may rely on what the popup shows, so the popup is not reused.
+            debug!("relaunching the app to close a popup");
             self.act(Action::Launch { reset: false }, "to close a popup")
                 .await?;
         }
-        let here = address(&self.tree.location);
-        let action = match start.clone() {
-            // Opening an address that differs in no more than its fragment would leave the page as it is.
-            Some(url) if url.contains('#') && here.is_some_and(|here| local_part(&here) == url) => {
-                Action::Reload
-            }
-            // A path that begins with two slashes would be read as another host.
-            Some(url) if url.starts_with("//") => Action::Open {
-                url: format!("/.{url}"),
-            },
-            Some(url) => Action::Open { url },
+        let is_current =
+            |path: &str| address(&self.tree.location).is_some_and(|url| local_part(&url) == path);
+        let action = match &start {
+            // Opening a URL that differs at most in its fragment would not load the page again.
+            Some(path) if path.contains('#') && is_current(path) => Action::Reload,
+            Some(path) => open_path(path),
             None => Action::Launch { reset: false },
         };
-        let has_started = self.act(action, why).await?;
-        self.history.clear();
-        self.arrive(Via::Start(start)).await?;
+        let has_started = self.act(action, reason).await?;
+        self.back_stack.clear();
+        self.arrive(ArrivedBy::Start(start)).await?;
         Ok(has_started)
     }
 }

@@ -1,4 +1,4 @@
-//! Cookie banners and permission prompts, which are left by the choice that grants least.
+//! Recognises a cookie banner or a permission prompt, and picks the answer that grants least.
 
 use std::sync::LazyLock;
 
@@ -9,14 +9,14 @@ use crate::screen::hazards::{pattern, words};
 use crate::screen::state::Control;
 
 /// How many elements may lie between the request and a control that answers it.
-const REACH: usize = 12;
+const MAX_DISTANCE: usize = 12;
 
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\b(?:uses?|using|accept|allow|essential|necessary|analytics|marketing|about|verwende[nt]|utilis\w+|usamos)\b.{0,40}\bcookies\b|\bcookies? (?:consent|settings|preferences|banner|notice|help)|\bconsent\b|your privacy|\b(?:allow|enable|turn on|send you)\b.{0,40}\b(?:notifications|location|to access|to track)\b",
     )
 });
-/// Least granting first. The last is taken only if nothing else will clear the way.
+/// The names of answers, from the one that grants least to the one that grants most. An answer's rank is its index.
 static CHOICES: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     [
         r"\b(?:reject|decline|deny|refuse|disagree|block|don t allow|do not (?:allow|accept)|without accepting|ablehnen|refuser|rechazar|rifiuta)\b",
@@ -29,6 +29,13 @@ static CHOICES: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     .map(pattern)
 });
 
+/// The ranks up to this one refuse: "Reject" and "Necessary only".
+const LAST_REFUSING_RANK: usize = 1;
+/// The rank of "Accept", which is chosen only if nothing else will uncover the screen.
+const ACCEPT_RANK: usize = 5;
+/// The rank of a checkbox or a switch in the prompt's dialog, which is never chosen.
+const TOGGLE_RANK: usize = 6;
+
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Prompt {
     /// The element to tap.
@@ -37,59 +44,60 @@ pub(crate) struct Prompt {
     pub others: Vec<usize>,
 }
 
+/// Finds the answers to a consent prompt. The result is empty if the screen shows no prompt.
 pub(crate) fn prompt(tree: &Tree, controls: &[Control]) -> Prompt {
-    let asks = |index: usize| {
-        let element = &tree.elements[index];
+    let mut ranked = Vec::new();
+    for control in controls {
+        if control.destination.is_none()
+            && let Some(rank) = rank_of(tree, control)
+            && follows_request(tree, control)
+        {
+            ranked.push((rank, control.index));
+        }
+    }
+    ranked.sort_unstable();
+    // A page about privacy has such words too, but only a prompt has something to accept or to refuse.
+    let is_prompt = ranked
+        .iter()
+        .any(|&(rank, _)| rank <= LAST_REFUSING_RANK || rank == ACCEPT_RANK);
+    if !is_prompt {
+        return Prompt::default();
+    }
+    let mut prompt = Prompt::default();
+    let (best_rank, best_element) = ranked[0];
+    if best_rank < ACCEPT_RANK || (best_rank == ACCEPT_RANK && tree.overlaid) {
+        prompt.answer = Some(best_element);
+    }
+    for (rank, element) in ranked {
+        if rank >= ACCEPT_RANK && prompt.answer != Some(element) {
+            prompt.others.push(element);
+        }
+    }
+    prompt
+}
+
+/// Returns how much the control would grant, or `None` if it does not look like an answer.
+fn rank_of(tree: &Tree, control: &Control) -> Option<usize> {
+    let element = &tree.elements[control.index];
+    if element.checked.is_none() {
+        let name = words(element.name());
+        CHOICES.iter().position(|choice| choice.is_match(&name))
+    } else if control.within.dialog.is_some() {
+        Some(TOGGLE_RANK)
+    } else {
+        None
+    }
+}
+
+/// Whether text that asks for consent comes before the control, in its dialog or nearby.
+fn follows_request(tree: &Tree, control: &Control) -> bool {
+    let nearby = control.index.saturating_sub(MAX_DISTANCE);
+    let start = control.within.dialog.unwrap_or(nearby);
+    tree.elements[start..=control.index].iter().any(|element| {
         element.role != "link"
             && element.checked.is_none()
             && REQUEST.is_match(&words(element.name()))
-    };
-    let rank = |control: &Control| {
-        let element = &tree.elements[control.index];
-        let is_toggle = element.checked.is_some() && control.within.dialog.is_some();
-        let choice = || {
-            CHOICES
-                .iter()
-                .position(|choice| choice.is_match(&words(element.name())))
-        };
-        let rank = if is_toggle {
-            Some(CHOICES.len())
-        } else {
-            choice().filter(|_| element.checked.is_none())
-        }?;
-        let start = control
-            .within
-            .dialog
-            .unwrap_or(control.index.saturating_sub(REACH));
-        (start..=control.index)
-            .any(asks)
-            .then_some((rank, control.index))
-    };
-    let mut answers: Vec<_> = controls
-        .iter()
-        .filter(|it| it.destination.is_none())
-        .filter_map(rank)
-        .collect();
-    answers.sort_unstable();
-    let granting = CHOICES.len() - 1;
-    // A page about privacy has such words too; a prompt has something to grant or to refuse.
-    if !answers
-        .iter()
-        .any(|(rank, _)| *rank < 2 || *rank == granting)
-    {
-        return Prompt::default();
-    }
-    let answer = answers
-        .first()
-        .filter(|(rank, _)| *rank < granting || (*rank == granting && tree.overlaid));
-    let answer = answer.map(|(_, index)| *index);
-    let others = answers
-        .iter()
-        .filter(|(rank, index)| *rank >= granting && Some(*index) != answer);
-    Prompt {
-        answer,
-        others: others.map(|(_, index)| *index).collect(),
-    }
+    })
 }
 
 #[cfg(test)]

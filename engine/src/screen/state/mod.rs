@@ -1,41 +1,44 @@
-//! State identity: which screens are alike for exploring.
+//! State identity: decides which screens count as the same for exploring.
 //!
 //! Two screens are one state if they have the same route, the same kinds of control and the same name.
-//! Rows, links to other pages, values and text do not count, nor does a name that is a record's.
+//! Rows, links to other pages, values and text do not count, and neither does the name of a record.
+//! `route` reduces a URL to its route, `controls` lists the kinds of control, and [`Atlas`] combines the two.
 
 mod controls;
 mod route;
 
 use std::collections::{BTreeSet, HashMap};
 
-use retap_store::{Action, Hash, Result, Run, Screen, StepSpan, Tree};
+use retap_store::{Action, Element, Hash, Result, Run, Screen, StepSpan, Tree};
 
-pub use self::controls::{Control, controls, is_dialog};
+pub(crate) use self::controls::{Control, controls};
 pub use self::route::{Routes, Template};
 use crate::screen::name;
 use crate::screen::page::address;
 use crate::screen::volatile::steady;
 
 /// A list with this many rows holds records rather than a menu.
-const MANY_ROWS: usize = 4;
-const MANY_KINDS: usize = 12;
-const ALIKE: f64 = 0.6;
+const MIN_RECORD_ROWS: usize = 4;
+/// A page with this many kinds of control is long enough to track its sections in the fragment.
+const MIN_KINDS_ON_LONG_PAGE: usize = 12;
+const MIN_SIMILARITY: f64 = 0.6;
 
-/// Numbers states from 0, in the order they were first seen.
+/// The number of a state. States are numbered from 0, in the order they were first seen.
 pub type StateId = usize;
 
 pub struct State {
-    /// The name and the location of its first screen.
+    /// The name of the state's first screen.
     pub name: String,
+    /// The location of the state's first screen.
     pub location: String,
-    /// Its dialogs, its selected tabs and its kinds of control.
+    /// The state's dialogs, selected tabs and kinds of control.
     pub signature: BTreeSet<String>,
-    /// The name of the dialog or tab that sets it apart from its page.
+    /// The name of the dialog or tab that sets the state apart from its page.
     pub variant: Option<String>,
-    /// Its name and those of its dialogs, without what varies.
+    /// The screen's name and then those of its dialogs, without the parts that vary.
     names: Vec<String>,
-    /// The family of rows through which it was first reached.
-    entrance: Option<String>,
+    /// The family of rows through which the state was first reached.
+    row_family: Option<String>,
 }
 
 /// The states of one app. It learns from each screen, so the same screens in the same order give the same states.
@@ -45,156 +48,199 @@ pub struct Atlas {
     pub states: Vec<State>,
     /// The location and the state of the screen placed last.
     latest: Option<(String, StateId)>,
-    /// Names that turned out to be those of records, and the first name seen in their place.
+    /// Maps a name that turned out to be a record's to the first name that was seen in its place.
     aliases: HashMap<String, String>,
 }
 
 impl Atlas {
-    /// `entrance` is what [`entrance`] said of the control that led here.
-    pub fn place(&mut self, tree: &Tree, entrance: Option<&str>) -> StateId {
+    /// Returns the state of a screen, and adds the state if it is new.
+    ///
+    /// `row_family` is what [`row_family`] returned for the control that led to the screen.
+    pub fn place(&mut self, tree: &Tree, row_family: Option<&str>) -> StateId {
         let name = name::of(tree);
         let controls = controls(tree, &name);
-        let content_links = controls.iter().filter(|control| !control.within.is_shared);
-        content_links
-            .filter_map(|control| control.destination.as_ref())
-            .for_each(|url| self.routes.learn(url));
-        let dialogs = || {
-            tree.elements
-                .iter()
-                .filter(|element| is_dialog(element))
-                .map(|dialog| dialog.name())
-        };
-        let names = [name.as_str()]
-            .into_iter()
-            .chain(dialogs().collect::<Vec<_>>())
-            .map(steady);
-        let names: Vec<String> = names
-            .map(|name| self.aliases.get(&name).cloned().unwrap_or(name))
-            .collect();
-        let signature = signature(tree, &controls);
-        self.notice_bookmark(&tree.location, &names, &signature);
-        let template = self.routes.template(&tree.location);
-        let is_same_page = |known: &State| {
-            let known_template = self.routes.template(&known.location);
-            let is_record = template.is_variable || known_template.is_variable;
-            let is_named_alike =
-                known.names == names || (is_record && known.names[1..] == names[1..]);
-            let is_sibling = entrance.is_some()
-                && known.entrance.as_deref() == entrance
-                && known.signature == signature;
-            known_template.path == template.path && (is_named_alike || is_sibling)
-        };
-        let of_page: Vec<StateId> = (0..self.states.len())
-            .filter(|&id| is_same_page(&self.states[id]))
-            .collect();
-        if let Some(id) = self.closest(&of_page, &signature) {
-            self.latest = Some((tree.location.clone(), id));
-            let renamed = names.into_iter().zip(self.states[id].names.clone());
-            self.aliases
-                .extend(renamed.filter(|(name, first)| name != first && !template.is_variable));
-            return id;
+        for control in &controls {
+            if let Some(url) = &control.destination
+                && !control.within.is_shared
+            {
+                self.routes.learn(url);
+            }
         }
-        let tab = tree
-            .elements
-            .iter()
-            .rfind(|element| element.role == "tab" && element.selected);
-        let variant = dialogs()
-            .next_back()
-            .or(tab.map(|tab| tab.name()))
-            .filter(|name| !name.is_empty());
-        self.latest = Some((tree.location.clone(), self.states.len()));
-        self.states.push(State {
+        let screen = State {
+            names: self.stable_names(&name, tree),
             name,
             location: tree.location.clone(),
-            signature,
-            variant: variant.map(str::to_owned),
-            names,
-            entrance: entrance.map(str::to_owned),
-        });
-        self.states.len() - 1
+            signature: signature(tree, &controls),
+            variant: variant(tree),
+            row_family: row_family.map(str::to_owned),
+        };
+        self.detect_section_fragment(&screen);
+        let template = self.routes.template(&tree.location);
+        let same_page: Vec<StateId> = (0..self.states.len())
+            .filter(|&id| self.is_same_page(&self.states[id], &screen, &template))
+            .collect();
+        let id = match self.most_similar(&same_page, &screen.signature) {
+            Some(id) => {
+                if !template.is_variable {
+                    self.learn_aliases(screen.names, id);
+                }
+                id
+            }
+            None => {
+                self.states.push(screen);
+                self.states.len() - 1
+            }
+        };
+        self.latest = Some((tree.location.clone(), id));
+        id
     }
 
-    /// A page with ten panels has a thousand combinations of them. One that shows nothing which the page's
-    /// states have not shown already is the state that it is most like.
-    fn closest(&self, of_page: &[StateId], signature: &BTreeSet<String>) -> Option<StateId> {
-        let known = |id: &StateId| &self.states[*id].signature;
-        let is_familiar = signature
-            .iter()
-            .all(|kind| of_page.iter().any(|id| known(id).contains(kind)));
-        let best = of_page.iter().rev().max_by(|a, b| {
-            likeness(known(a), signature).total_cmp(&likeness(known(b), signature))
-        })?;
-        (is_familiar && likeness(known(best), signature) >= ALIKE).then_some(*best)
+    fn stable_names(&self, screen_name: &str, tree: &Tree) -> Vec<String> {
+        let canonical = |name: &str| {
+            let name = steady(name);
+            self.aliases.get(&name).cloned().unwrap_or(name)
+        };
+        let mut names = vec![canonical(screen_name)];
+        names.extend(dialogs(tree).map(|dialog| canonical(dialog.name())));
+        names
     }
 
-    /// A long page may note the section in view as `#/orders/list`, which leaves it the same page.
-    fn notice_bookmark(&mut self, location: &str, names: &[String], signature: &BTreeSet<String>) {
-        let Some((before, state)) = self
-            .latest
-            .as_ref()
-            .map(|(before, id)| (address(before), &self.states[*id]))
-        else {
+    fn learn_aliases(&mut self, names: Vec<String>, state: StateId) {
+        for (name, first_name) in names.into_iter().zip(&self.states[state].names) {
+            if name != *first_name {
+                self.aliases.insert(name, first_name.clone());
+            }
+        }
+    }
+
+    /// Whether a known state is on the same page as a screen, whose route is `template`.
+    fn is_same_page(&self, known: &State, screen: &State, template: &Template) -> bool {
+        let known_template = self.routes.template(&known.location);
+        // The page of a record is named after the record, so only the names of its dialogs count.
+        let is_record = template.is_variable || known_template.is_variable;
+        let has_same_names =
+            known.names == screen.names || (is_record && known.names[1..] == screen.names[1..]);
+        let is_sibling = screen.row_family.is_some()
+            && known.row_family == screen.row_family
+            && known.signature == screen.signature;
+        known_template.path == template.path && (has_same_names || is_sibling)
+    }
+
+    /// Returns the candidate that is most like a screen, unless the screen has a kind of control that none of them has.
+    ///
+    /// Without this, a page with ten panels would have a state for each of their thousand combinations.
+    fn most_similar(
+        &self,
+        candidates: &[StateId],
+        signature: &BTreeSet<String>,
+    ) -> Option<StateId> {
+        let is_known = |kind: &String| {
+            candidates
+                .iter()
+                .any(|&id| self.states[id].signature.contains(kind))
+        };
+        if !signature.iter().all(is_known) {
+            return None;
+        }
+        let similarity_to = |id: StateId| similarity(&self.states[id].signature, signature);
+        // The order is reversed so that the oldest state wins a tie.
+        let newest_first = candidates.iter().copied().rev();
+        let best =
+            newest_first.max_by(|&one, &other| similarity_to(one).total_cmp(&similarity_to(other)));
+        best.filter(|&best| similarity_to(best) >= MIN_SIMILARITY)
+    }
+
+    /// Detects a long page that records the section in view as `#/orders/list`. Such a fragment is not a route.
+    fn detect_section_fragment(&mut self, screen: &State) {
+        let Some((previous_location, previous_id)) = &self.latest else {
             return;
         };
-        let Some((before, now)) = before.zip(address(location)) else {
+        let Some(previous_url) = address(previous_location) else {
             return;
         };
-        let is_same_document = before.path() == now.path() && before.fragment() != now.fragment();
-        let is_alike = state.names == names
-            && signature.len() >= MANY_KINDS
-            && likeness(&state.signature, signature) >= ALIKE;
-        if is_same_document && is_alike {
-            self.routes.bookmarked.insert(now.path().to_owned());
+        let Some(url) = address(&screen.location) else {
+            return;
+        };
+        let previous = &self.states[*previous_id];
+        let is_same_document =
+            previous_url.path() == url.path() && previous_url.fragment() != url.fragment();
+        let looks_the_same = previous.names == screen.names
+            && screen.signature.len() >= MIN_KINDS_ON_LONG_PAGE
+            && similarity(&previous.signature, &screen.signature) >= MIN_SIMILARITY;
+        if is_same_document && looks_the_same {
+            self.routes
+                .paths_with_section_fragments
+                .insert(url.path().to_owned());
         }
     }
 }
 
-/// The share of all their kinds of control that two screens have in common.
-fn likeness(one: &BTreeSet<String>, other: &BTreeSet<String>) -> f64 {
+fn dialogs(tree: &Tree) -> impl Iterator<Item = &Element> {
+    tree.elements.iter().filter(|element| element.is_dialog())
+}
+
+/// Returns the name of the last dialog or, if there is no dialog, of the last selected tab.
+fn variant(tree: &Tree) -> Option<String> {
+    let selected_tab = tree
+        .elements
+        .iter()
+        .rfind(|element| element.role == "tab" && element.selected);
+    let name = dialogs(tree).last().or(selected_tab)?.name();
+    if name.is_empty() {
+        None
+    } else {
+        Some(name.to_owned())
+    }
+}
+
+/// Returns the share of all their kinds of control that two screens have in common.
+fn similarity(one: &BTreeSet<String>, other: &BTreeSet<String>) -> f64 {
     match one.union(other).count() {
         0 => 1.0,
         all => one.intersection(other).count() as f64 / all as f64,
     }
 }
 
-/// Names the list of records that an element is a row of, if it is one.
-pub fn entrance(tree: &Tree, element: usize) -> Option<String> {
+/// Names the list of records that an element is a row of, if there is such a list.
+pub(crate) fn row_family(tree: &Tree, element: usize) -> Option<String> {
     let name = name::of(tree);
     let controls = controls(tree, &name);
-    let family = &controls
-        .iter()
-        .find(|control| control.index == element)?
-        .family;
+    let control = controls.iter().find(|control| control.index == element)?;
     let rows = controls
         .iter()
-        .filter(|control| control.family == *family)
-        .count();
-    (rows >= MANY_ROWS).then(|| format!("{}: {family}", steady(&name)))
+        .filter(|other| other.family == control.family);
+    if rows.count() < MIN_RECORD_ROWS {
+        return None;
+    }
+    Some(format!("{}: {}", steady(&name), control.family))
 }
 
 fn signature(tree: &Tree, controls: &[Control]) -> BTreeSet<String> {
-    let kinds = controls.iter().filter_map(|control| {
+    let mut signature = BTreeSet::new();
+    for control in controls {
         let element = &tree.elements[control.index];
         let is_open = element.expanded == Some(true) || (element.role == "tab" && element.selected);
         let is_content = control.destination.is_some()
             || element.role == "link"
             || (control.within.is_shared && element.enabled)
             || (control.within.row.is_some() && !element.editable && element.role != "tab");
-        let condition = match (element.enabled, is_open) {
-            (false, _) => " (disabled)",
-            (true, true) => " (open)",
-            (true, false) => "",
+        if is_content && !is_open {
+            continue;
+        }
+        let condition = if !element.enabled {
+            " (disabled)"
+        } else if is_open {
+            " (open)"
+        } else {
+            ""
         };
-        (is_open || !is_content).then(|| format!("{}{condition}", control.family))
-    });
-    let dialogs = tree
-        .elements
-        .iter()
-        .filter(|element| is_dialog(element))
-        .count();
-    kinds
-        .chain((dialogs > 0).then(|| format!("{dialogs} dialogs")))
-        .collect()
+        signature.insert(format!("{}{condition}", control.family));
+    }
+    let dialog_count = dialogs(tree).count();
+    if dialog_count > 0 {
+        signature.insert(format!("{dialog_count} dialogs"));
+    }
+    signature
 }
 
 /// A step, and the state in which it ended.
@@ -207,47 +253,49 @@ pub struct Arrival<'a> {
     pub from: Option<(&'a Tree, StateId)>,
 }
 
-/// Places every screen of a run in the atlas, in order.
+/// Places every screen of a run in the atlas, in order, and calls `visit` for each.
 pub fn survey(
     run: &Run,
     atlas: &mut Atlas,
     mut visit: impl FnMut(&Atlas, Arrival<'_>),
 ) -> Result<()> {
     let timeline = run.timeline();
-    let mut latest: HashMap<u32, (Hash, Tree, StateId)> = HashMap::new();
+    let mut latest_by_surface: HashMap<u32, (Hash, Tree, StateId)> = HashMap::new();
     for span in &timeline.steps {
         let Some(screen) = timeline.screen_after(span) else {
             continue;
         };
-        let before = latest.remove(&span.surface);
+        let before = latest_by_surface.remove(&span.surface);
         let (tree, state) = match &before {
             Some((hash, tree, state)) if *hash == screen.tree => (tree.clone(), *state),
             _ => {
-                let tapped = span
-                    .aimed()
-                    .filter(|_| matches!(span.step.action, Action::Tap { .. }));
-                let row = tapped.and_then(|aimed| {
-                    entrance(&run.observed(aimed.observation).ok()?, aimed.element)
-                });
+                let row_family = tapped_row_family(run, span);
                 let tree = run.tree(screen.tree)?;
-                let state = atlas.place(&tree, row.as_deref());
+                let state = atlas.place(&tree, row_family.as_deref());
                 (tree, state)
             }
         };
-        let from = before.as_ref().map(|(_, tree, state)| (tree, *state));
-        visit(
-            atlas,
-            Arrival {
-                span,
-                screen,
-                tree: &tree,
-                state,
-                from,
-            },
-        );
-        latest.insert(span.surface, (screen.tree, tree, state));
+        let arrival = Arrival {
+            span,
+            screen,
+            tree: &tree,
+            state,
+            from: before.as_ref().map(|(_, tree, state)| (tree, *state)),
+        };
+        visit(atlas, arrival);
+        latest_by_surface.insert(span.surface, (screen.tree, tree, state));
     }
     Ok(())
+}
+
+/// Returns the [`row_family`] of the element that a step tapped.
+fn tapped_row_family(run: &Run, span: &StepSpan<'_>) -> Option<String> {
+    if !matches!(span.step.action, Action::Tap { .. }) {
+        return None;
+    }
+    let aimed = span.aimed()?;
+    let tree = run.observed(aimed.observation).ok()?;
+    row_family(&tree, aimed.element)
 }
 
 #[cfg(test)]
@@ -257,9 +305,9 @@ mod tests {
 
     fn count(screens: &[(&str, &str)]) -> usize {
         let mut atlas = Atlas::default();
-        screens
-            .iter()
-            .for_each(|(location, lines)| _ = atlas.place(&sketch(location, lines), None));
+        for (location, lines) in screens {
+            atlas.place(&sketch(location, lines), None);
+        }
         atlas.states.len()
     }
 
@@ -309,7 +357,8 @@ mod tests {
         let mut atlas = Atlas::default();
         for id in ["WQGrlTw=", "Fwiiwpg=", ":rb:"] {
             let mut tree = sketch("/", "tab One");
-            (tree.elements[0].ticking, tree.elements[0].id) = (true, id.into());
+            tree.elements[0].ticking = true;
+            tree.elements[0].id = id.into();
             assert_eq!(atlas.place(&tree, None), 0);
         }
     }
@@ -371,7 +420,7 @@ mod tests {
         let mut open = |row, name: &str| {
             atlas.place(
                 &sketch("shop/.Main", &format!("h1 {name}\nbutton Like")),
-                entrance(&list, row).as_deref(),
+                row_family(&list, row).as_deref(),
             )
         };
         assert_eq!(open(3, "Hat"), open(5, "Shoe"));

@@ -1,52 +1,57 @@
-//! Tells the fixed parts of an address from those that name a record.
+//! Reduces a URL to its route, by telling the fixed parts from those that name a record.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use crate::screen::page::{address, decoded, has_hash_route};
 use crate::screen::volatile::names_a_record;
 
-/// With this many different values seen in one place, the place holds a record's name.
+/// Once this many different values have been seen after one prefix, the values are the names of records.
 const MANY_SIBLINGS: usize = 5;
-/// An app's top-level pages are many and all different.
+/// The limit is higher at the root, because an app may have many top-level pages that are all different.
 const MANY_AT_ROOT: usize = 30;
+/// Marks the start of a hash route in a template's path.
+const HASH_ROUTE_MARKER: &str = "/#";
 
+/// A URL with `*` in place of each part that names a record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Template {
-    /// As in `/products/*`.
+    /// The path, as in `/products/*`.
     pub path: String,
-    /// As in `page=*&sort=name`.
+    /// The query, as in `page=*&sort=name`.
     pub query: String,
-    /// Some part of the address names a record.
+    /// Whether some part of the URL names a record.
     pub is_variable: bool,
 }
 
-/// What has been learnt about an app's addresses from its links.
+/// What has been learnt about an app's URLs from its links.
 #[derive(Default)]
 pub struct Routes {
+    /// The path segments or query values that have been seen after each prefix.
     siblings: HashMap<String, HashSet<String>>,
-    /// The paths of documents whose fragment looks like a route and only marks a place in them.
-    pub(super) bookmarked: HashSet<String>,
+    /// The paths of documents whose fragment looks like a route but only marks a section.
+    pub(super) paths_with_section_fragments: HashSet<String>,
 }
 
 impl Routes {
     pub fn learn(&mut self, url: &Url) {
         let mut seen = Vec::new();
-        self.walk(url, |place, value| {
-            seen.push((place.to_owned(), value.to_owned()))
+        self.build_template(url, |prefix, value| {
+            seen.push((prefix.to_owned(), value.to_owned()))
         });
-        for (place, value) in seen {
-            let values = self.siblings.entry(place).or_default();
+        for (prefix, value) in seen {
+            let values = self.siblings.entry(prefix).or_default();
             if values.len() < MANY_AT_ROOT {
                 values.insert(value);
             }
         }
     }
 
+    /// Returns the template of a location. A native location is its own template.
     pub fn template(&self, location: &str) -> Template {
         match address(location) {
-            Some(url) => self.walk(&url, |_, _| {}),
+            Some(url) => self.build_template(&url, |_, _| {}),
             None => Template {
                 path: location.to_owned(),
                 ..Template::default()
@@ -54,58 +59,65 @@ impl Routes {
         }
     }
 
-    fn walk(&self, url: &Url, mut visit: impl FnMut(&str, &str)) -> Template {
+    /// Builds the template of a URL, and calls `visit` with the prefix and the value of each part that is not an id.
+    fn build_template(&self, url: &Url, mut visit: impl FnMut(&str, &str)) -> Template {
         let mut is_variable = false;
-        let mut generalise = |place: &str, value: &str| {
-            let many = if ["", "/#"].contains(&place) {
-                MANY_AT_ROOT
-            } else {
-                MANY_SIBLINGS
-            };
+        let mut generalise = |prefix: &str, value: &str| {
             let is_id = names_a_record(value);
             if !is_id {
-                visit(place, value);
+                visit(prefix, value);
             }
-            let varies = is_id
-                || self
-                    .siblings
-                    .get(place)
-                    .is_some_and(|values| values.len() >= many);
-            is_variable |= varies;
-            if varies {
+            if is_id || self.has_many_values(prefix) {
+                is_variable = true;
                 "*".to_owned()
             } else {
                 value.to_owned()
             }
         };
-        let hash_route = url
-            .fragment()
-            .filter(|_| has_hash_route(url) && !self.bookmarked.contains(url.path()))
-            .unwrap_or("")
-            .trim_start_matches('!');
+        let hash_route = self.hash_route(url);
         let (hash_path, hash_query) = hash_route.split_once('?').unwrap_or((hash_route, ""));
+
         let mut path = String::new();
-        for (marker, part) in [("", url.path()), ("/#", hash_path)] {
+        for (marker, part) in [("", url.path()), (HASH_ROUTE_MARKER, hash_path)] {
             let segments = part
                 .split('/')
                 .filter(|segment| !["", "index.html"].contains(segment));
             for (position, segment) in segments.enumerate() {
-                path.push_str(if position == 0 { marker } else { "" });
-                path = format!("{path}/{}", generalise(&path, &decoded(segment)));
+                if position == 0 {
+                    path.push_str(marker);
+                }
+                let segment = generalise(&path, &decoded(segment));
+                path = format!("{path}/{segment}");
             }
         }
-        let pairs = url
-            .query_pairs()
-            .chain(url::form_urlencoded::parse(hash_query.as_bytes()));
-        let query: BTreeSet<String> = pairs
-            .map(|(key, value)| format!("{key}={}", generalise(&format!("{path}?{key}"), &value)))
-            .collect();
-        let path = if path.is_empty() { "/".into() } else { path };
+
+        let mut query = BTreeSet::new();
+        let hash_pairs = form_urlencoded::parse(hash_query.as_bytes());
+        for (key, value) in url.query_pairs().chain(hash_pairs) {
+            let value = generalise(&format!("{path}?{key}"), &value);
+            query.insert(format!("{key}={value}"));
+        }
         Template {
-            path,
+            path: if path.is_empty() { "/".into() } else { path },
             query: Vec::from_iter(query).join("&"),
             is_variable,
         }
+    }
+
+    fn has_many_values(&self, prefix: &str) -> bool {
+        let is_root = prefix.is_empty() || prefix == HASH_ROUTE_MARKER;
+        let limit = if is_root { MANY_AT_ROOT } else { MANY_SIBLINGS };
+        self.siblings
+            .get(prefix)
+            .is_some_and(|values| values.len() >= limit)
+    }
+
+    /// Returns the route in the URL's fragment, or an empty string if there is none.
+    fn hash_route<'a>(&self, url: &'a Url) -> &'a str {
+        if !has_hash_route(url) || self.paths_with_section_fragments.contains(url.path()) {
+            return "";
+        }
+        url.fragment().unwrap_or("").trim_start_matches('!')
     }
 }
 
