@@ -8,7 +8,7 @@ use axum::http::header::{CACHE_CONTROL, COOKIE, ETAG, IF_NONE_MATCH, LOCATION, S
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, Html, IntoResponse};
 use axum::routing::get;
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use retap_tests::{Sandbox, Server};
 use tower_http::services::ServeFile;
 
@@ -38,7 +38,7 @@ fn a_field_that_hydration_clears_after_the_page_has_shown() {
     says_right(
         r#"<label>Badge <input id=badge></label><script>setTimeout(() => {
         badge.value = "";
-        badge.onkeydown = ({key}) => key == "Enter" && said.append(badge.value == "5050" ? "Right" : "Empty") }, 400)</script>"#,
+        badge.onkeydown = ({key}) => { if (key == "Enter") said.append(badge.value == "5050" ? "Right" : "Empty") } }, 400)</script>"#,
         "- type: {field: Badge, value: '5050'}\n- press: Enter",
     );
 }
@@ -46,7 +46,7 @@ fn a_field_that_hydration_clears_after_the_page_has_shown() {
 #[test]
 fn a_form_that_is_drawn_anew_when_a_field_is_left() {
     says_right(
-        r#"<form id=form></form><button onclick="said.append(form.a.value + form.b.value)">Save</button><script>
+        r#"<form id=form></form><button onclick="said.append(window.form.a.value + window.form.b.value)">Save</button><script>
         const draw = (a = "", b = "") => form.innerHTML = `<input name=a aria-label=First value="${a}"><input name=b aria-label=Second value="${b}">`;
         form.onchange = ({target}) => target.name == "a" && setTimeout(() => draw(form.a.value, form.b.value));
         draw()</script>"#,
@@ -57,7 +57,7 @@ fn a_form_that_is_drawn_anew_when_a_field_is_left() {
 #[test]
 fn a_search_box_that_is_replaced_once_it_has_the_focus() {
     says_right(
-        r#"<input aria-label=Search onfocus="setTimeout(() => { replaceWith(real); real.focus() }, 120)"><script>
+        r#"<input aria-label=Search onfocus="setTimeout(() => { this.replaceWith(real); real.focus() }, 120)"><script>
         const real = Object.assign(document.createElement("input"), {ariaLabel: "Search", oninput: () => said.textContent = real.value})</script>"#,
         "- type: {field: Search, value: Right}",
     );
@@ -173,7 +173,7 @@ fn a_script_that_a_second_tab_gets_as_not_modified() {
         }
         (
             cache,
-            "document.body.append(location.search ? 'Second' : 'First')",
+            "document.body.append(location.search ? ' Second' : ' First')",
         )
             .into_response()
     };
@@ -230,7 +230,13 @@ fn a_request_that_breaks_off_and_is_tried_again() {
         } else {
             Ok("Arrived")
         };
-        Body::from_stream(stream::iter([piece]))
+        // The browser itself tries again if the connection ends before the answer has begun.
+        let beginning = stream::iter([Ok(" ")]);
+        let rest = stream::once(async {
+            tokio::task::yield_now().await;
+            piece
+        });
+        Body::from_stream(beginning.chain(rest))
     };
     let app = page(
         r#"<button onclick="load().catch(() => (said.append('Retried. '), load()))">Load</button><p id=said></p>

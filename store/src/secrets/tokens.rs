@@ -34,6 +34,9 @@ static IDENTIFIER_NAME: LazyLock<Regex> = LazyLock::new(|| {
         "|correlation|idempotency|boundary|sha256|state-tree|newrelic",
     ))
 });
+/// Names that end in `key` but hold a value that is drawn for one request and proves nothing.
+static NONCE_NAME: LazyLock<Regex> =
+    LazyLock::new(|| compiled("(?i-u)idempotency|^sec-websocket-key$"));
 static PATH_WORD: LazyLock<Regex> = LazyLock::new(|| {
     compiled(
         "(?i-u)token|reset|verif|confirm|invit|magic|auth|activat|unsubscribe|share|secret|webhook|^keys?$|sign",
@@ -80,7 +83,7 @@ pub(super) fn is_named_credential(name: &str, value: &str) -> bool {
         && value.len() >= MIN_NAMED_KEY_BYTES
         && value.bytes().all(|byte| byte.is_ascii_alphanumeric());
     CREDENTIAL_NAME.is_match(name)
-        && !name.to_ascii_lowercase().contains("idempotency")
+        && !NONCE_NAME.is_match(name)
         && (looks_random(value) || is_plain_key)
 }
 

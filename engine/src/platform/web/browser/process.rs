@@ -54,6 +54,8 @@ const FLAGS: &[&str] = &[
     // The same screen must give the same pixels.
     "--disable-gpu",
     "--disable-partial-raster",
+    // The compositor may keep drawing an animation where it was, after a script has moved it.
+    "--disable-threaded-animation",
     "--disable-smooth-scrolling",
     "--force-color-profile=srgb",
     "--hide-scrollbars",

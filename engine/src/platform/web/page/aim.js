@@ -2,6 +2,8 @@
 
 /** Where in a box to try, as fractions of its size. */
 const SPOTS = [[0.5, 0.5], [0.15, 0.5], [0.85, 0.5], [0.5, 0.15], [0.5, 0.85]];
+/** Where on an outline to try, as fractions of its length. */
+const OUTLINE_SPOTS = [0.5, 0.3, 0.7, 0.1, 0.9];
 
 /**
  * @param {Box} box
@@ -64,18 +66,46 @@ function isHitOn(target, hit, point) {
   return Boolean(control && encloses(control, hit)) || (hit !== null && shadowOf(hit) !== undefined && encloses(hit, target) && !shadowOf(hit)?.firstElementChild);
 }
 
+/** An element with `display: contents` has no box, so its content is measured. @param {Element} element */
+function shapeOf(element) {
+  if (element.getClientRects().length > 0 || getComputedStyle(element).display !== "contents") return element;
+  const content = document.createRange();
+  content.selectNodeContents(element);
+  return content;
+}
+
+/** Points on the outline of an SVG shape, whose box may be mostly empty. The middle one comes first. @param {Element} element */
+function* outlinePoints(element) {
+  const toScreen = element instanceof SVGGeometryElement ? element.getScreenCTM() : null;
+  if (!(element instanceof SVGGeometryElement) || !toScreen) return;
+  for (const share of OUTLINE_SPOTS) {
+    const { x, y } = element.getPointAtLength(element.getTotalLength() * share).matrixTransform(toScreen);
+    yield { x: Math.round(x), y: Math.round(y) };
+  }
+}
+
+/** The points at which a tap is tried, best first. @param {Element} element */
+function* candidatePoints(element) {
+  const boxes = standInsFor(element).flatMap((standIn) => Array.from(shapeOf(standIn).getClientRects()).slice(0, 3));
+  const parts = boxes.flatMap((box) => visiblePart(box) ?? []);
+  for (const part of parts) {
+    for (const [across, down] of SPOTS) {
+      yield { x: Math.floor(part.x + part.width * across), y: Math.floor(part.y + part.height * down) };
+    }
+  }
+  if (parts.length === 0 || !(element instanceof SVGElement)) return;
+  const shapes = [element, ...Array.from(element.querySelectorAll("path, line, polyline")).slice(0, 3)];
+  for (const shape of shapes) yield* outlinePoints(shape);
+}
+
 /** @param {Element} element */
 function reachablePoint(element) {
   /** @type {Element | null} */
   let cover = null;
-  const boxes = standInsFor(element).flatMap((it) => Array.from(it.getClientRects()).slice(0, 3));
-  for (const part of boxes.flatMap((box) => visiblePart(box) ?? [])) {
-    for (const [across, down] of SPOTS) {
-      const point = { x: Math.floor(part.x + part.width * across), y: Math.floor(part.y + part.height * down) };
-      const hit = elementAt(point.x, point.y);
-      if (isHitOn(element, hit, point)) return { point, cover: null };
-      cover ??= hit;
-    }
+  for (const point of candidatePoints(element)) {
+    const hit = elementAt(point.x, point.y);
+    if (isHitOn(element, hit, point)) return { point, cover: null };
+    cover ??= hit;
   }
   return { point: undefined, cover };
 }
@@ -148,7 +178,9 @@ function paneOf(element, axis) {
 
 /** Scrolls until no frozen column, bar or drawer covers the element, and says whether there is such a place. @param {Element} element */
 function scrollToFreeSpot(element) {
-  const shown = widgetOf(element) ?? element;
+  let shown = widgetOf(element) ?? element;
+  // Only an element with a box can be scrolled to.
+  if (shapeOf(shown) !== shown) shown = shown.firstElementChild ?? shown.parentElement ?? shown;
   for (const block of /** @type {const} */ (["center", "end", "start"])) {
     shown.scrollIntoView({ block, inline: "center", behavior: "instant" });
     const { point, cover } = reachablePoint(element);
@@ -186,7 +218,7 @@ api.freeSpot = () => {
 
 /** @param {Element} element */
 function placeOf(element) {
-  const { x, y, width, height } = element.getBoundingClientRect();
+  const { x, y, width, height } = shapeOf(element).getBoundingClientRect();
   return `${Math.round(x)} ${Math.round(y)} ${Math.ceil(width)} ${Math.ceil(height)}`;
 }
 
@@ -198,7 +230,7 @@ api.aim = async (index, observedPlace) => {
   const element = listed.elements[index];
   const isStale = () => !element?.isConnected || (listed.texts[index] !== "" && listed.texts[index] !== identityOf(element));
   if (isStale()) return { status: "stale" };
-  const box = element.getBoundingClientRect();
+  const box = shapeOf(element).getBoundingClientRect();
   const isCutOff = box.height < innerHeight && (box.top < 0 || box.bottom > innerHeight);
   let place = observedPlace;
   if (isCutOff || !reachablePoint(element).point) {
@@ -233,7 +265,10 @@ api.aim = async (index, observedPlace) => {
 api.aimThrough = async (index, inner) => {
   const frame = listed.elements[index];
   if (!frame?.isConnected) return { status: "stale" };
-  const place = () => ({ x: frameOrigin(index).x + inner.x, y: frameOrigin(index).y + inner.y });
+  const place = () => {
+    const { x, y, scale } = frameOrigin(index);
+    return { x: x + Math.round(inner.x * scale), y: y + Math.round(inner.y * scale) };
+  };
   if (elementAt(place().x, place().y) !== frame) {
     frame.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
     if (elementAt(place().x, place().y) !== frame) scrollBy({ top: place().y - innerHeight / 2, behavior: "instant" });

@@ -2,6 +2,8 @@
 
 /** A list is at least this many of its own heights long. */
 const MIN_VIRTUAL_PAGES = 2;
+/** Its drawn rows span at least this share of its height. */
+const MIN_FILLED_SHARE = 0.7;
 /** One call scrolls no longer than this. */
 const MAX_SEEK_MS = 5000;
 
@@ -25,14 +27,16 @@ function drawnExtent(scroller) {
   }
   const ordered = [...rows].sort((one, other) => one - other);
   const widestGap = ordered.reduce((widest, row, position) => Math.max(widest, row - (ordered[position - 1] ?? row)), 0);
-  return { rows: rows.size, height: bottom - top - widestGap, isWhole: !texts.nextNode() };
+  return { rows: rows.size, span: bottom - top, height: bottom - top - widestGap, isWhole: !texts.nextNode() };
 }
 
 /** @param {Element} scroller */
 function isVirtual(scroller) {
   if (scroller.clientHeight === 0 || scroller.scrollHeight < MIN_VIRTUAL_PAGES * scroller.clientHeight) return false;
-  const { rows, height, isWhole } = drawnExtent(scroller);
-  return isWhole && rows >= 4 && height < scroller.scrollHeight / 2;
+  const { rows, span, height, isWhole } = drawnExtent(scroller);
+  // A virtual list fills its view. A few lines above a long blank or a tall picture do not.
+  const fillsView = span >= MIN_FILLED_SHARE * scroller.clientHeight;
+  return isWhole && rows >= 4 && fillsView && height < scroller.scrollHeight / 2;
 }
 
 function virtualLists() {

@@ -260,7 +260,7 @@ function destinationOf(element) {
  * @param {Element | null} focused
  */
 function describeEntry({ element, role, text, clickable, scrollable, ticking, truncated }, depth, inline, focused) {
-  const box = element.getBoundingClientRect();
+  const box = shapeOf(element).getBoundingClientRect();
   const isNamed = role !== "generic" || clickable || element.hasAttribute("aria-label") || LANDMARK_TAGS.has(element.localName);
   const isToggle = element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
   const details = element.localName === "summary" ? element.parentElement : null;
@@ -410,13 +410,17 @@ function readDocument(selectors, sought) {
 /** @param {number} index */
 api.element = (index) => listed.elements[index];
 
-/** Where a frame's content begins. @param {number} index */
+/** Where a frame's content begins, and how much a transform scales it. @param {number} index */
 function frameOrigin(index) {
   const frame = listed.elements[index];
   const box = frame.getBoundingClientRect();
   const style = getComputedStyle(frame);
+  const laidOutWidth = /** @type {HTMLElement} */ (frame).offsetWidth;
+  // The laid-out width is rounded, so a difference of under a pixel is no scaling.
+  const scale = laidOutWidth > 0 && Math.abs(box.width - laidOutWidth) >= 1 ? box.width / laidOutWidth : 1;
   return {
-    x: Math.round(box.x + frame.clientLeft + parseFloat(style.paddingLeft)),
-    y: Math.round(box.y + frame.clientTop + parseFloat(style.paddingTop)),
+    x: Math.round(box.x + scale * (frame.clientLeft + parseFloat(style.paddingLeft))),
+    y: Math.round(box.y + scale * (frame.clientTop + parseFloat(style.paddingTop))),
+    scale,
   };
 }

@@ -102,6 +102,7 @@ async function holdFocus(index) {
     await nextTask();
     await shortTimers(FIRST_KEY_MS, earlier);
     if (encloses(listed.elements[index], focusedElement())) return true;
+    if (!listed.elements[index].isConnected) return false;
   }
   return false;
 }
@@ -112,17 +113,30 @@ function isAllSelected(field) {
   return field.selectionStart === 0 && field.selectionEnd === field.value.length;
 }
 
+/** @param {Element} field */
+function fieldIdentity(field) {
+  return `${isSecure(field)} ${nameOf(field, roleOf(field))}`;
+}
+
+/** A page may swap a plain field for the real one once it gets the focus. @param {string} identity That of the plain one. */
+function focusedReplacement(identity) {
+  const focused = focusedElement();
+  return focused && takesText(focused) && fieldIdentity(focused) === identity ? focused : undefined;
+}
+
 /**
  * Focuses a field, selects its text, and says how new text gets in. A picker is set at once.
  * @param {number} index
  * @param {string} text
  */
 api.prepareField = async (index, text) => {
-  const field = listed.elements[index];
-  if (!field?.isConnected) return { kind: "gone" };
+  const named = listed.elements[index];
+  if (!named?.isConnected) return { kind: "gone" };
+  const identity = fieldIdentity(named);
   const hasFocus = await holdFocus(index);
-  if (!field.isConnected) return { kind: "gone" };
-  if (!hasFocus) return { kind: "unfocused" };
+  const field = named.isConnected ? named : focusedReplacement(identity);
+  if (!field) return { kind: "gone" };
+  if (field === named && !hasFocus) return { kind: "unfocused" };
   if (field instanceof HTMLInputElement && /^(date|time|datetime-local|month|week|color|range)$/.test(field.type)) {
     native.apply(setInputValue, field, [text]);
     announceChange(field);
