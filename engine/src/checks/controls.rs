@@ -1,81 +1,87 @@
-//! Controls that were tapped and did nothing.
+//! Finds controls that were tapped and did nothing.
 
 use std::collections::HashSet;
 
-use retap_store::{Action, Element, Result, Severity, Signal, StepStatus, Tree};
+use retap_store::{Action, Element, Result, Severity, Signal, StepSpan, StepStatus, Tree};
 
 use super::Sighting;
-use super::flaws::dead_control_cause;
-use super::signals::place_after;
-use super::visit::{Log, Visit};
+use super::flaws::{UNWIRED, dead_control_cause};
+use super::log::{Interaction, Log};
+use super::signals::target_bounds_after;
 use crate::screen::outline;
 use crate::screen::page::address;
 use crate::screen::volatile::steady;
 
-/// Adds the taps that did nothing, and withdraws what was said of a control that was then seen to work.
+/// Adds a sighting for each tap that did nothing, and removes the sightings of controls that were seen to work.
 pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> Result<()> {
-    let (mut working, mut working_here) = (HashSet::new(), HashSet::new());
-    let mut inert = Vec::new();
-    for visit in log.visits() {
-        let span = visit.input();
-        let has_passed = span
-            .result
-            .is_some_and(|it| it.status == StepStatus::Passed && it.still_changing.is_empty());
-        let tapped = span
-            .aimed()
-            .filter(|_| has_passed && matches!(span.step.action, Action::Tap { .. }));
-        let (Some(aimed), Some(screen)) = (tapped, visit.screen) else {
+    // The causes of the controls that had any effect, on any page.
+    let mut had_effect = HashSet::new();
+    // The names and locations of the controls that changed the screen.
+    let mut changed_screen = HashSet::new();
+    let mut unresponsive = Vec::new();
+    for interaction in log.interactions() {
+        let span = interaction.acting_step();
+        if !is_completed_tap(span) {
+            continue;
+        }
+        let (Some(aimed), Some(screen)) = (span.aimed(), interaction.screen) else {
             continue;
         };
-        let (before, after) = (
-            log.run.observed(aimed.observation)?,
-            log.run.tree(screen.tree)?,
-        );
+        let before = log.run.observed(aimed.observation)?;
+        let after = log.run.tree(screen.tree)?;
         let Some(element) = before.elements.get(aimed.element) else {
             continue;
         };
         let has_changed = has_changed(&before, &after);
-        // A request may be the page's own polling, so only a change on screen outweighs missing wiring.
         if has_changed {
-            working_here.insert((steady(element.name()), before.location.clone()));
+            changed_screen.insert((steady(element.name()), before.location.clone()));
         }
-        if has_changed || had_unseen_effect(&visit) {
-            working.insert(dead_control_cause(element.name()));
-        } else if promises_effect(element) && was_watched(&visit, &after) {
-            let title = format!("Tapping {} does nothing", element.summary());
-            let sighting = Sighting {
-                cause: dead_control_cause(element.name()),
-                detail: "The screen stayed the same, and the app sent no request.".into(),
-                doubt: Some("there may have been nothing for it to do".into()),
-                bounds: place_after(log, span).and_then(|bounds| log.pictured(span, bounds)),
-                ..Sighting::new(
-                    "unresponsive_element",
-                    Severity::Medium,
-                    element.name(),
-                    title,
-                )
-            };
-            inert.push(sighting.at(Some(span.index), Some(screen)));
+        if has_changed || had_invisible_effect(&interaction) {
+            had_effect.insert(dead_control_cause(element.name()));
+        } else if should_have_effect(element) && were_effects_recorded(&interaction, &after) {
+            let mut sighting = unresponsive_sighting(element).at(Some(span.index), Some(screen));
+            sighting.bounds =
+                target_bounds_after(log, span).and_then(|bounds| log.visible_bounds(span, bounds));
+            unresponsive.push(sighting);
         }
     }
-    sightings.retain(|sighting| {
-        let is_about_wiring = [super::flaws::UNWIRED, "placeholder_link"].contains(&sighting.kind);
-        let place = sighting.target.as_deref().zip(sighting.screen);
-        !(is_about_wiring
-            && place.is_some_and(|(name, on)| {
-                working_here.contains(&(steady(name), on.location.clone()))
-            }))
-    });
-    sightings.extend(
-        inert
-            .into_iter()
-            .filter(|sighting| !working.contains(&sighting.cause)),
-    );
+    // A request may be the page's own polling, so only a change on screen disproves a missing handler.
+    let is_disproved = |sighting: &Sighting<'_>| {
+        let (Some(name), Some(screen)) = (&sighting.target, sighting.screen) else {
+            return false;
+        };
+        [UNWIRED, "placeholder_link"].contains(&sighting.kind)
+            && changed_screen.contains(&(steady(name), screen.location.clone()))
+    };
+    sightings.retain(|sighting| !is_disproved(sighting));
+    unresponsive.retain(|sighting| !had_effect.contains(&sighting.cause));
+    sightings.extend(unresponsive);
     Ok(())
 }
 
-/// Tapping what is already chosen, or a mere container with a listener, may rightly do nothing.
-fn promises_effect(element: &Element) -> bool {
+/// Whether the step is a tap that passed and left the screen idle.
+fn is_completed_tap(span: &StepSpan<'_>) -> bool {
+    matches!(span.step.action, Action::Tap { .. })
+        && span.result.is_some_and(|result| {
+            result.status == StepStatus::Passed && result.still_changing.is_empty()
+        })
+}
+
+fn unresponsive_sighting<'a>(element: &Element) -> Sighting<'a> {
+    let title = format!("Tapping {} does nothing", element.summary());
+    Sighting::new(
+        "unresponsive_element",
+        Severity::Medium,
+        element.name(),
+        title,
+    )
+    .with_cause(dead_control_cause(element.name()))
+    .with_detail("The screen stayed the same, and the app sent no request.")
+    .with_doubt("there may have been nothing for it to do")
+}
+
+/// Whether a tap must do something. A control that is already chosen, or a container with a listener, may do nothing.
+fn should_have_effect(element: &Element) -> bool {
     let kind = element.field.as_ref().map_or("", |field| &field.kind);
     element.role == "button"
         && !element.selected
@@ -84,23 +90,27 @@ fn promises_effect(element: &Element) -> bool {
         && !["reset", "file", "color"].contains(&kind)
 }
 
-/// A page can do much that its tree does not show, so it counts only if an inspection says what the tap set off.
-fn was_watched(visit: &Visit<'_>, tree: &Tree) -> bool {
+/// Whether the log would show any effect of the tap.
+///
+/// A web page can do much that its tree does not show, so it needs an inspection that lists what the tap set off.
+fn were_effects_recorded(interaction: &Interaction<'_>, tree: &Tree) -> bool {
     address(&tree.location).is_none()
-        || visit
+        || interaction
             .inspections()
             .any(|inspection| inspection.tap_effects.is_some())
 }
 
-fn had_unseen_effect(visit: &Visit<'_>) -> bool {
-    let mut effects = visit
+fn had_invisible_effect(interaction: &Interaction<'_>) -> bool {
+    let mut tap_effects = interaction
         .inspections()
         .filter_map(|inspection| inspection.tap_effects.as_ref());
-    let signals = visit.input().signals().map(|(_, signal)| signal);
-    let mut signals = signals.filter(|signal| !signal.is_bookkeeping());
-    effects.any(|effects| !effects.is_empty())
-        || signals
-            .any(|signal| !matches!(signal, Signal::Response(_) | Signal::RequestFailed { .. }))
+    if tap_effects.any(|effects| !effects.is_empty()) {
+        return true;
+    }
+    interaction.acting_step().signals().any(|(_, signal)| {
+        let ends_request = matches!(signal, Signal::Response(_) | Signal::RequestFailed { .. });
+        !signal.is_bookkeeping() && !ends_request
+    })
 }
 
 fn has_changed(before: &Tree, after: &Tree) -> bool {

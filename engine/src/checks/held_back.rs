@@ -1,13 +1,13 @@
-//! An app that is refused a write may throw or show an error. That is retap's doing, and no finding.
+//! Removes the sightings that retap caused by holding back a write. The app may then throw or show an error.
 
 use std::collections::HashSet;
 
 use retap_store::{Signal, StepSpan};
 
 use super::Sighting;
-use super::visit::Log;
+use super::log::Log;
 
-/// What a request that fails or a form that is not sent can cause.
+/// The types of finding that a failed request or an unsent form can cause.
 const CONSEQUENCES: [&str; 4] = [
     "js_exception",
     "error_surface",
@@ -17,9 +17,10 @@ const CONSEQUENCES: [&str; 4] = [
 
 pub(super) fn drop_consequences(log: &Log<'_>, sightings: &mut Vec<Sighting<'_>>) {
     let mut affected_steps = HashSet::new();
+    // An exception that was thrown before the write was held back is not a consequence of that.
     let mut earlier_exceptions = HashSet::new();
-    for visit in log.visits() {
-        let signals = visit.steps.iter().flat_map(StepSpan::signals);
+    for interaction in log.interactions() {
+        let signals = interaction.steps.iter().flat_map(StepSpan::signals);
         let signals: Vec<&Signal> = signals.map(|(_, signal)| signal).collect();
         let Some(first_held) = signals
             .iter()
@@ -27,10 +28,12 @@ pub(super) fn drop_consequences(log: &Log<'_>, sightings: &mut Vec<Sighting<'_>>
         else {
             continue;
         };
-        affected_steps.extend(visit.steps.iter().map(|span| span.index));
+        affected_steps.extend(interaction.steps.iter().map(|span| span.index));
         for signal in &signals[..first_held] {
-            if let Signal::Exception { message, .. } = signal {
-                earlier_exceptions.extend(message.lines().next());
+            if let Signal::Exception { message, .. } = signal
+                && let Some(headline) = message.lines().next()
+            {
+                earlier_exceptions.insert(headline);
             }
         }
     }
@@ -40,24 +43,31 @@ pub(super) fn drop_consequences(log: &Log<'_>, sightings: &mut Vec<Sighting<'_>>
             && step.is_some_and(|step| affected_steps.contains(&step))
             && !earlier_exceptions.contains(sighting.title.as_str())
     };
-    // An error message stays on screen through the steps that follow, so it goes by the first step that showed it.
-    let mut ordered: Vec<&Sighting<'_>> = sightings.iter().collect();
-    ordered.sort_by_key(|sighting| sighting.step);
-    let mut seen = HashSet::new();
-    let first = ordered
-        .into_iter()
-        .filter(|sighting| seen.insert(sighting.cause.as_str()));
-    let lingering =
-        first.filter(|sighting| sighting.kind == "error_surface" && is_affected(sighting));
-    let lingering: HashSet<String> = lingering.map(|sighting| sighting.cause.clone()).collect();
+    // An error message stays on screen through the steps that follow, so it is judged by the first step that showed it.
+    let mut by_step: Vec<&Sighting<'_>> = sightings.iter().collect();
+    by_step.sort_by_key(|sighting| sighting.step);
+    let mut seen_causes = HashSet::new();
+    let mut lingering = HashSet::new();
+    for sighting in by_step {
+        let is_first = seen_causes.insert(sighting.cause.as_str());
+        if is_first && sighting.kind == "error_surface" && is_affected(sighting) {
+            lingering.insert(sighting.cause.clone());
+        }
+    }
     sightings.retain(|sighting| !is_affected(sighting) && !lingering.contains(&sighting.cause));
 }
 
-/// A page never learns what became of a beacon.
+/// Whether the signal is a held-back request that the page could notice. A page never learns what became of a beacon.
 fn is_noticed_hold(signal: &Signal, all: &[&Signal]) -> bool {
     let Signal::HeldBack(held) = signal else {
         return false;
     };
-    let is_its_beacon = |other: &&Signal| matches!(other, Signal::Request(request) if request.url == held.url && ["ping", "cspviolationreport"].contains(&request.resource.as_str()));
-    !all.iter().any(is_its_beacon)
+    let is_beacon = all.iter().any(|other| match other {
+        Signal::Request(request) => {
+            request.url == held.url
+                && ["ping", "cspviolationreport"].contains(&request.resource.as_str())
+        }
+        _ => false,
+    });
+    !is_beacon
 }

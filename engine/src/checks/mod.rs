@@ -1,35 +1,35 @@
-//! Findings, derived from a log and nothing else.
+//! Derives findings from a log and nothing else.
 //!
-//! Each check turns events into sightings. Sightings of one cause become one finding, whose id is the
-//! hash of that cause and so the same in every run.
+//! Each check (`signals`, `flaws`, `screens`, `controls` and `network`) reads the `log` and returns sightings.
+//! `held_back` removes those that retap itself caused. `sighting` merges the sightings of one cause into a finding,
+//! whose id is the hash of that cause and so the same in every run. `triggers` records which action showed a finding,
+//! and `recheck` tells whether a later run repeated that action.
 
 mod controls;
 mod flaws;
 mod held_back;
+mod log;
 mod network;
 pub mod recheck;
 pub mod screens;
+mod sighting;
 mod signals;
 mod triggers;
-mod visit;
-
-use std::cmp::Reverse;
-use std::collections::HashMap;
 
 use retap_store::{
-    Action, Authority, EventKind, Failure, FailureCode, Finding, Hash, Rect, Result, Run, Screen,
-    Severity,
+    Action, Authority, EventKind, Failure, FailureCode, Finding, Result, Run, Severity,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
-use self::visit::Log;
-use crate::screen::page::address;
+use self::log::Log;
+use self::sighting::{Sighting, finding_id};
 
-/// Raised whenever a change to the checks could alter the findings of an existing log.
+/// The version of the checks. Raise it whenever a change could alter the findings of an existing log.
 pub const RULES_VERSION: u32 = 2;
 
-/// Every type of finding, for `assert_no_finding` to be checked against.
+/// Every type of finding. The argument of `assert_no_finding` is validated against this list.
 pub const FINDING_TYPES: &[&str] = &[
     "anchor_missing",
     "auth_failed",
@@ -50,14 +50,11 @@ pub const FINDING_TYPES: &[&str] = &[
     "unwired_control",
 ];
 
-const MAX_TITLE: usize = 200;
-const MAX_DETAIL: usize = 2000;
-
-/// One finding for each cause, most severe first.
+/// Returns one finding for each cause, most severe first.
 pub fn findings(run: &Run) -> Result<Vec<Finding>> {
     let log = Log::of(run);
     let mut sightings = signals::check(&log);
-    // A script may well test an error page; screens are judged only where retap was asked to look for faults.
+    // A script may test an error page on purpose, so screens are judged only if retap was asked to look for faults.
     if looks_for_faults(run) {
         sightings.extend(flaws::check(&log));
         sightings.extend(screens::check(&log)?);
@@ -65,7 +62,8 @@ pub fn findings(run: &Run) -> Result<Vec<Finding>> {
     }
     sightings.extend(network::check(&log)?);
     held_back::drop_consequences(&log, &mut sightings);
-    let mut findings = merge(sightings, &triggers::occasions(&log.timeline));
+    let actions = triggers::performed_actions(&log.timeline);
+    let mut findings = sighting::merge(sightings, &actions);
     let steps = log.timeline.steps.iter();
     for expected in steps.flat_map(|span| &span.step.expected_findings) {
         for finding in &mut findings {
@@ -75,7 +73,8 @@ pub fn findings(run: &Run) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Whether it is an uncaught exception, a crash or a server error. No script passes these by merely not asserting.
+/// Whether a finding is an uncaught exception, a crash or a server error. These fail a script even without an
+/// assertion.
 pub fn is_fault(finding: &Finding) -> bool {
     match finding.kind.as_str() {
         "crash" | "js_exception" => true,
@@ -87,18 +86,20 @@ pub fn is_fault(finding: &Finding) -> bool {
 fn looks_for_faults(run: &Run) -> bool {
     run.events().iter().any(|event| match &event.kind {
         EventKind::Step { step, .. } => matches!(step.action, Action::AssertNoFinding { .. }),
-        body => matches!(body, EventKind::Exploring(_)),
+        EventKind::Exploring(_) => true,
+        _ => false,
     })
 }
 
-/// Judges `assert_no_finding` on the findings up to and including the step with that index.
-/// `wanted` is an id or a type; without it, any deterministic one that is not expected fails the step.
+/// Judges `assert_no_finding` on the findings up to and including the step with the given index.
+///
+/// `wanted` is an id or a type. Without it, any deterministic finding that is not expected fails the step.
 pub fn judge_absence(
     wanted: Option<&str>,
     findings: &[Finding],
     step: usize,
 ) -> Result<(), Failure> {
-    let is_meant = |finding: &&Finding| match wanted {
+    let is_wanted = |finding: &&Finding| match wanted {
         Some(wanted) => finding.id == wanted || finding.kind == wanted,
         None => {
             finding.authority == Authority::Deterministic
@@ -106,11 +107,8 @@ pub fn judge_absence(
                 && !finding.expected
         }
     };
-    match findings
-        .iter()
-        .filter(|finding| finding.step <= Some(step))
-        .find(is_meant)
-    {
+    let mut so_far = findings.iter().filter(|finding| finding.step <= Some(step));
+    match so_far.find(is_wanted) {
         Some(found) => Err(Failure::new(
             FailureCode::AssertionFailed,
             format!("the run shows {}: {}", found.kind, found.title),
@@ -119,135 +117,14 @@ pub fn judge_absence(
     }
 }
 
-/// Whether asking for this link could give the finding that `wanted` names, by id or type.
-pub(crate) fn may_concern_link(wanted: Option<&str>, url: &url::Url) -> bool {
-    let is_meant = |wanted: &str| {
-        network::link_causes(url)
+/// Whether requesting this link could give the finding that `wanted` names by id or type.
+pub(crate) fn may_concern_link(wanted: Option<&str>, url: &Url) -> bool {
+    match wanted {
+        None | Some("broken_link") => true,
+        Some(id) => network::link_causes(url)
             .iter()
-            .any(|cause| id_of(cause) == wanted)
-    };
-    wanted.is_none_or(|wanted| wanted == "broken_link" || is_meant(wanted))
-}
-
-fn id_of(cause: &str) -> String {
-    Hash::of(cause.as_bytes()).short()
-}
-
-/// One occasion on which a fault showed.
-struct Sighting<'a> {
-    /// Equal for sightings of one fault, in this run and in any other.
-    cause: String,
-    kind: &'static str,
-    severity: Severity,
-    title: String,
-    target: Option<String>,
-    detail: String,
-    /// Why it may be no fault, which makes it advisory.
-    doubt: Option<String>,
-    step: Option<usize>,
-    /// The step that brought it on screen, if it was noticed only during a later one.
-    shown_by: Option<usize>,
-    screen: Option<&'a Screen>,
-    /// The element's place, if the screen's picture shows it.
-    bounds: Option<Rect>,
-}
-
-impl<'a> Sighting<'a> {
-    fn new(kind: &'static str, severity: Severity, target: &str, title: String) -> Self {
-        let (cause, target) = (format!("{kind}|{target}"), Some(target.to_owned()));
-        let detail = String::new();
-        Self {
-            cause,
-            kind,
-            severity,
-            title,
-            target,
-            detail,
-            doubt: None,
-            step: None,
-            shown_by: None,
-            screen: None,
-            bounds: None,
-        }
+            .any(|cause| finding_id(cause) == id),
     }
-
-    fn at(self, step: Option<usize>, screen: Option<&'a Screen>) -> Self {
-        Self {
-            step,
-            screen,
-            ..self
-        }
-    }
-
-    fn into_finding(self, occurrences: usize) -> Finding {
-        let cut = |text: &str, limit| text.chars().take(limit).collect::<String>();
-        let doubt = self
-            .doubt
-            .as_ref()
-            .map(|doubt| format!("\nAdvisory: {doubt}."))
-            .unwrap_or_default();
-        Finding {
-            id: id_of(&self.cause),
-            kind: self.kind.into(),
-            severity: self.severity,
-            authority: if self.doubt.is_some() {
-                Authority::Advisory
-            } else {
-                Authority::Deterministic
-            },
-            title: cut(&self.title, MAX_TITLE),
-            screen: self.screen.map(|screen| screen.name.clone()),
-            target: self.target.map(|target| cut(&target, MAX_TITLE)),
-            url: self
-                .screen
-                .map(|screen| screen.location.clone())
-                .filter(|location| address(location).is_some()),
-            detail: cut(&self.detail, MAX_DETAIL) + &doubt,
-            step: self.step,
-            screen_index: self.screen.map(|screen| screen.index),
-            bounds: self.bounds,
-            occurrences,
-            trigger: None,
-            expected: false,
-        }
-    }
-}
-
-/// A cause is told by its first sure sighting, and by one that shows the element if there is any.
-fn merge(sightings: Vec<Sighting<'_>>, occasions: &[triggers::Occasion<'_>]) -> Vec<Finding> {
-    let mut by_cause: HashMap<String, Vec<Sighting<'_>>> = HashMap::new();
-    sightings.into_iter().for_each(|sighting| {
-        by_cause
-            .entry(sighting.cause.clone())
-            .or_default()
-            .push(sighting)
-    });
-    let tell = |sightings: Vec<Sighting<'_>>| {
-        let mut steps: Vec<_> = sightings.iter().map(|sighting| sighting.step).collect();
-        steps.sort_unstable();
-        steps.dedup();
-        let first = sightings
-            .iter()
-            .min_by_key(|sighting| (sighting.doubt.is_some(), sighting.step))?;
-        let first_step = first.shown_by.or(first.step);
-        let best = sightings
-            .into_iter()
-            .min_by_key(|it| (it.doubt.is_some(), it.bounds.is_none(), it.step))?;
-        let mut finding = best.into_finding(steps.len());
-        finding.trigger =
-            first_step.and_then(|step| triggers::of_finding(&finding, step, occasions));
-        Some(finding)
-    };
-    let mut findings: Vec<Finding> = by_cause.into_values().filter_map(tell).collect();
-    findings.sort_by_key(|it| {
-        (
-            Reverse(it.severity),
-            it.authority != Authority::Deterministic,
-            it.step,
-            it.id.clone(),
-        )
-    });
-    findings
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -264,12 +141,12 @@ impl Counts {
         let mut counts = Self::default();
         for finding in findings {
             counts.total += 1;
-            *match finding.severity {
-                Severity::Critical => &mut counts.critical,
-                Severity::High => &mut counts.high,
-                Severity::Medium => &mut counts.medium,
-                Severity::Low => &mut counts.low,
-            } += 1;
+            match finding.severity {
+                Severity::Critical => counts.critical += 1,
+                Severity::High => counts.high += 1,
+                Severity::Medium => counts.medium += 1,
+                Severity::Low => counts.low += 1,
+            }
         }
         counts
     }

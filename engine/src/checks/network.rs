@@ -1,20 +1,20 @@
-//! Server errors, failed requests, missing assets and broken links.
+//! Finds server errors, failed requests, missing assets and broken links.
 
 use std::collections::{HashMap, HashSet};
 
 use retap_store::{
-    Action, EventKind, Exchange, LinkCheck, Result, Screen, Severity, StepSpan, header,
+    Action, EventKind, Exchange, LinkCheck, Request, Result, Severity, StepSpan, header, step_name,
 };
 use url::{Position, Url};
 
 use super::Sighting;
-use super::visit::Log;
+use super::log::Log;
 use crate::screen::page::{address, decoded};
 use crate::screen::state::Routes;
 use crate::screen::volatile::mask;
 
-const MANY_BROKEN: usize = 6;
-const ASSETS: [&str; 7] = [
+const MIN_LINKS_FOR_BROKEN_FOLDER: usize = 6;
+const ASSET_TYPES: [&str; 7] = [
     "script",
     "stylesheet",
     "image",
@@ -24,7 +24,7 @@ const ASSETS: [&str; 7] = [
     "texttrack",
 ];
 /// Errors that say nothing about the app: the browser or retap held the request back, or the machine's network changed.
-const NOT_THE_APPS: [&str; 5] = [
+const IGNORED_ERRORS: [&str; 5] = [
     "ERR_ABORTED",
     "BLOCKED_BY_CLIENT",
     "ERR_CACHE_",
@@ -40,49 +40,57 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
         let Some(url) = address(&exchange.request.url).filter(|url| log.is_own(url)) else {
             continue;
         };
-        let asked = redirected.remove(&url).unwrap_or(url.clone());
-        let redirect = exchange
-            .response
-            .filter(|it| (300..400).contains(&it.status) && exchange.request.method == "GET");
-        if let Some(next) = redirect.and_then(|it| url.join(header(&it.headers, "location")?).ok())
-        {
-            redirected.insert(next, asked);
+        let original_url = redirected.remove(&url).unwrap_or(url.clone());
+        if let Some(next) = redirect_target(exchange, &url) {
+            redirected.insert(next, original_url);
             continue;
         }
         let span = exchange.step.map(|position| &log.timeline.steps[position]);
-        if let Some(sighting) = judge(exchange, &asked, span) {
+        if let Some(sighting) = judge_exchange(exchange, &original_url, span) {
             let screen = span.and_then(|span| log.timeline.screen_after(span));
             sightings.push(sighting.at(span.map(|span| span.index), screen));
         }
     }
-    sightings.extend(links(log)?);
-    unite_siblings(&mut sightings);
+    sightings.extend(check_links(log)?);
+    merge_broken_folders(&mut sightings);
     Ok(sightings)
 }
 
-/// When many links into one folder are broken, it is the folder's route that is.
-fn unite_siblings(sightings: &mut [Sighting<'_>]) {
-    let folder =
-        |it: &Sighting<'_>| folder_of(it.cause.strip_prefix("broken_link|")?).map(str::to_owned);
-    let mut siblings: HashMap<String, HashSet<String>> = HashMap::new();
-    for (folder, cause) in sightings
-        .iter()
-        .filter_map(|it| Some((folder(it)?, it.cause.clone())))
-    {
-        siblings.entry(folder).or_default().insert(cause);
+/// Returns the URL to which a GET request for `url` was redirected.
+fn redirect_target(exchange: &Exchange<'_>, url: &Url) -> Option<Url> {
+    let response = exchange.response?;
+    if exchange.request.method != "GET" || !(300..400).contains(&response.status) {
+        return None;
+    }
+    url.join(header(&response.headers, "location")?).ok()
+}
+
+/// Gives one cause to many broken links into the same folder, since the fault is then in the folder's route.
+fn merge_broken_folders(sightings: &mut [Sighting<'_>]) {
+    let mut causes_by_folder: HashMap<String, HashSet<String>> = HashMap::new();
+    for sighting in sightings.iter() {
+        if let Some(folder) = broken_link_folder(sighting) {
+            causes_by_folder
+                .entry(folder)
+                .or_default()
+                .insert(sighting.cause.clone());
+        }
     }
     for sighting in sightings {
-        if let Some(folder) =
-            folder(sighting).filter(|folder| siblings[folder].len() >= MANY_BROKEN)
-        {
-            sighting.title = format!(
-                "{}, as do {} more under {folder}/",
-                sighting.title,
-                siblings[&folder].len() - 1
-            );
+        let Some(folder) = broken_link_folder(sighting) else {
+            continue;
+        };
+        let count = causes_by_folder[&folder].len();
+        if count >= MIN_LINKS_FOR_BROKEN_FOLDER {
+            sighting.title += &format!(", as do {} more under {folder}/", count - 1);
             sighting.cause = folder_cause(&folder);
         }
     }
+}
+
+fn broken_link_folder(sighting: &Sighting<'_>) -> Option<String> {
+    let path = sighting.cause.strip_prefix("broken_link|")?;
+    folder_of(path).map(str::to_owned)
 }
 
 fn folder_of(path: &str) -> Option<&str> {
@@ -96,250 +104,237 @@ fn folder_cause(folder: &str) -> String {
     format!("broken_link|{folder}/*")
 }
 
-pub(super) fn is_missing(status: u16) -> bool {
+fn is_missing(status: u16) -> bool {
     [404, 410].contains(&status)
 }
 
-/// The path by which findings name a URL.
+/// Returns the path by which findings name a URL.
 pub(super) fn path_of(url: &Url) -> String {
     decoded(url.path())
 }
 
-/// Whatever noticed that an asset is missing, it is one cause.
+/// Returns the cause of a missing asset. It is the same whichever check noticed.
 pub(super) fn asset_cause(url: &Url) -> String {
     format!("asset|{}", mask(&path_of(url)))
 }
 
-fn judge<'a>(
+/// Returns the fault that an exchange shows, if any. `url` is what was first requested, before any redirects.
+fn judge_exchange<'a>(
     exchange: &Exchange<'_>,
     url: &Url,
     span: Option<&StepSpan<'_>>,
 ) -> Option<Sighting<'a>> {
-    let (request, path) = (exchange.request, path_of(url));
-    let is_asset = ASSETS.contains(&request.resource.as_str());
-    let what = format!("{} {path}", request.method);
-    // Browsers ask for this whether or not a page links it.
-    if path == "/favicon.ico" && request.resource != "image" {
+    let request = exchange.request;
+    // Browsers request the favicon whether or not a page links to it.
+    if path_of(url) == "/favicon.ico" && request.resource != "image" {
         return None;
     }
-    let sighting = match (
-        exchange.response.map(|response| response.status),
-        exchange.failure,
-    ) {
-        (Some(status @ 500..), _) if is_asset => Sighting {
-            cause: asset_cause(url),
-            ..Sighting::new(
-                "network_error",
-                Severity::High,
-                &path,
-                format!("{what} answered {status}"),
-            )
-        },
-        (Some(status @ 500..), _) => server_error("network_error", &request.method, url, status),
-        (Some(status), _) if is_missing(status) && request.top_level && request.method == "GET" => {
-            let is_led_there = span.is_some_and(|span| {
-                matches!(
-                    span.step.action,
-                    Action::Open { .. } | Action::Launch { .. }
-                ) || span.aimed().is_some_and(|aimed| aimed.role == "link")
-            });
-            let is_answer_to_form = !is_led_there && url.query().is_some();
-            let doubt =
-                is_answer_to_form.then(|| "it may be the answer to a value that was typed".into());
-            Sighting {
-                doubt,
-                ..broken_link(url, status)
+    let sighting = match exchange.response {
+        Some(response) => judge_status(request, url, response.status, span)?,
+        None => {
+            let (error, was_cancelled) = exchange.failure?;
+            if was_cancelled || IGNORED_ERRORS.iter().any(|ignored| error.contains(ignored)) {
+                return None;
             }
+            failed_request(request, url, error)
         }
-        // Apps probe with these for what a server supports.
-        (Some(_), _) if ["HEAD", "OPTIONS"].contains(&request.method.as_str()) => return None,
-        (Some(status), _) if is_missing(status) => {
-            let is_file = path
-                .rsplit('/')
-                .next()
-                .is_some_and(|name| name.contains('.'));
-            if is_asset
-                || request.resource == "document" && !request.top_level
-                || is_file && request.method == "GET"
-            {
-                let title = format!("Missing {}: {path} answered {status}", request.resource);
-                Sighting {
-                    cause: asset_cause(url),
-                    ..Sighting::new("missing_asset", Severity::Medium, &path, title)
-                }
-            } else {
-                let doubt = (!request.top_level)
-                    .then(|| "an API may answer so for a record that does not exist".into());
-                let severity = if doubt.is_some() {
-                    Severity::Low
-                } else {
-                    Severity::Medium
-                };
-                let sighting = Sighting::new(
-                    "network_error",
-                    severity,
-                    &path,
-                    format!("{what} answered {status}"),
-                );
-                Sighting {
-                    cause: format!("absent|{}|{}", request.method, endpoint(url)),
-                    doubt,
-                    ..sighting
-                }
-            }
-        }
-        (None, Some((error, false)))
-            if !NOT_THE_APPS.iter().any(|harmless| error.contains(harmless)) =>
-        {
-            let severity = if request.top_level {
-                Severity::High
-            } else {
-                Severity::Medium
-            };
-            let cause = if is_asset {
-                asset_cause(url)
-            } else {
-                format!("unanswered|{}", endpoint(url))
-            };
-            Sighting {
-                cause,
-                ..Sighting::new(
-                    "network_error",
-                    severity,
-                    &path,
-                    format!("{what} failed: {error}"),
-                )
-            }
-        }
-        _ => return None,
     };
-    let during = span
-        .map(|span| {
-            format!(
-                "\nDuring {}: {}",
-                retap_store::step_name(span.number),
-                span.step.action
-            )
-        })
-        .unwrap_or_default();
-    Some(Sighting {
-        detail: format!(
-            "{} {} ({}){during}",
-            request.method, request.url, request.resource
-        ),
-        ..sighting
-    })
+    let mut detail = format!("{} {} ({})", request.method, request.url, request.resource);
+    if let Some(span) = span {
+        detail += &format!("\nDuring {}: {}", step_name(span.number), span.step.action);
+    }
+    Some(sighting.with_detail(detail))
 }
 
-/// One handler serves `/orders/1` and `/orders/2`.
+fn judge_status<'a>(
+    request: &Request,
+    url: &Url,
+    status: u16,
+    span: Option<&StepSpan<'_>>,
+) -> Option<Sighting<'a>> {
+    if status >= 500 {
+        let sighting = server_error("network_error", &request.method, url, status);
+        if is_asset(request) {
+            return Some(sighting.with_cause(asset_cause(url)));
+        }
+        return Some(sighting);
+    }
+    // Apps send HEAD and OPTIONS to find out what a server supports.
+    if !is_missing(status) || ["HEAD", "OPTIONS"].contains(&request.method.as_str()) {
+        return None;
+    }
+    if request.top_level && request.method == "GET" {
+        Some(missing_page(url, status, span))
+    } else {
+        Some(missing_resource(request, url, status))
+    }
+}
+
+fn is_asset(request: &Request) -> bool {
+    ASSET_TYPES.contains(&request.resource.as_str())
+}
+
+fn missing_page<'a>(url: &Url, status: u16, span: Option<&StepSpan<'_>>) -> Sighting<'a> {
+    let sighting = broken_link(url, status);
+    let was_navigated_to = span.is_some_and(|span| {
+        let is_opened = matches!(
+            span.step.action,
+            Action::Open { .. } | Action::Launch { .. }
+        );
+        is_opened || span.aimed().is_some_and(|aimed| aimed.role == "link")
+    });
+    if !was_navigated_to && url.query().is_some() {
+        return sighting.with_doubt("it may be the answer to a value that was typed");
+    }
+    sighting
+}
+
+/// Describes a 404 or 410 for anything but a page: an asset, a frame, a file, a form or an API call.
+fn missing_resource<'a>(request: &Request, url: &Url, status: u16) -> Sighting<'a> {
+    let path = path_of(url);
+    let has_extension = path
+        .rsplit('/')
+        .next()
+        .is_some_and(|name| name.contains('.'));
+    let is_file = has_extension && request.method == "GET";
+    let is_frame = request.resource == "document" && !request.top_level;
+    if is_asset(request) || is_frame || is_file {
+        let title = format!("Missing {}: {path} answered {status}", request.resource);
+        return Sighting::new("missing_asset", Severity::Medium, &path, title)
+            .with_cause(asset_cause(url));
+    }
+    let title = format!("{} {path} answered {status}", request.method);
+    let cause = format!("absent|{}|{}", request.method, endpoint(url));
+    if request.top_level {
+        Sighting::new("network_error", Severity::Medium, &path, title).with_cause(cause)
+    } else {
+        Sighting::new("network_error", Severity::Low, &path, title)
+            .with_cause(cause)
+            .with_doubt("an API may answer so for a record that does not exist")
+    }
+}
+
+fn failed_request<'a>(request: &Request, url: &Url, error: &str) -> Sighting<'a> {
+    let path = path_of(url);
+    let severity = if request.top_level {
+        Severity::High
+    } else {
+        Severity::Medium
+    };
+    let cause = if is_asset(request) {
+        asset_cause(url)
+    } else {
+        unanswered_cause(url)
+    };
+    let title = format!("{} {path} failed: {error}", request.method);
+    Sighting::new("network_error", severity, &path, title).with_cause(cause)
+}
+
+fn unanswered_cause(url: &Url) -> String {
+    format!("unanswered|{}", endpoint(url))
+}
+
+/// Returns the route of a URL, since one handler serves both `/orders/1` and `/orders/2`.
 fn endpoint(url: &Url) -> String {
     Routes::default().template(&url[..Position::AfterPath]).path
 }
 
 fn server_error<'a>(kind: &'static str, method: &str, url: &Url, status: u16) -> Sighting<'a> {
     let path = path_of(url);
-    let sighting = Sighting::new(
-        kind,
-        Severity::High,
-        &path,
-        format!("{method} {path} answered {status}"),
-    );
-    Sighting {
-        cause: format!("server|{method}|{}", endpoint(url)),
-        ..sighting
-    }
+    let title = format!("{method} {path} answered {status}");
+    let cause = format!("server|{method}|{}", endpoint(url));
+    Sighting::new(kind, Severity::High, &path, title).with_cause(cause)
 }
 
 fn broken_link<'a>(url: &Url, status: u16) -> Sighting<'a> {
     let path = path_of(url);
-    let sighting = Sighting::new(
-        "broken_link",
-        Severity::Medium,
-        &path,
-        format!("Broken link: {path} answered {status}"),
-    );
-    Sighting {
-        cause: format!("broken_link|{}", mask(&path)),
-        ..sighting
-    }
+    let title = format!("Broken link: {path} answered {status}");
+    let cause = format!("broken_link|{}", mask(&path));
+    Sighting::new("broken_link", Severity::Medium, &path, title).with_cause(cause)
 }
 
-fn links<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
-    let exchanges = log.timeline.exchanges.iter();
-    let refused = exchanges
-        .filter(|it| it.request.top_level && it.response.is_none_or(|it| it.status >= 400));
-    let refused: HashSet<&str> = refused
-        .map(|exchange| exchange.request.url.as_str())
-        .collect();
-    let shown: HashSet<&str> = log
-        .run
-        .screens()
-        .map(|(_, screen)| screen.location.as_str())
-        .collect();
+/// Judges the links that retap itself requested.
+fn check_links<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
+    let working_pages = working_pages(log);
     let mut sightings = Vec::new();
     for span in &log.timeline.steps {
         for event in span.events {
             let EventKind::Link(link) = &event.kind else {
                 continue;
             };
-            let Some(mut sighting) = judge_link(link) else {
+            let Some(sighting) = judge_link(link) else {
                 continue;
             };
+            let mut sighting = sighting.at(Some(span.index), log.timeline.screen(link.screen));
             sighting.shown_by = log.step_of_screen(link.screen);
-            if shown.contains(link.url.as_str()) && !refused.contains(link.url.as_str()) {
-                sighting.doubt =
-                    Some("the page works when it is reached from inside the app".into());
+            if working_pages.contains(link.url.as_str()) {
+                sighting =
+                    sighting.with_doubt("the page works when it is reached from inside the app");
             }
-            sightings.push(point_at_link(
-                log,
-                link,
-                sighting.at(Some(span.index), log.timeline.screen(link.screen)),
-            )?);
+            sightings.push(point_at_link(log, link, sighting)?);
         }
     }
     Ok(sightings)
 }
 
-/// The cause of each way in which a link can be broken.
+/// Returns the locations that the app showed, apart from those that the browser ever failed to load.
+fn working_pages<'a>(log: &Log<'a>) -> HashSet<&'a str> {
+    let mut pages: HashSet<&str> = log
+        .run
+        .screens()
+        .map(|(_, screen)| screen.location.as_str())
+        .collect();
+    for exchange in &log.timeline.exchanges {
+        let has_failed = exchange
+            .response
+            .is_none_or(|response| response.status >= 400);
+        if exchange.request.top_level && has_failed {
+            pages.remove(exchange.request.url.as_str());
+        }
+    }
+    pages
+}
+
+/// Returns the cause for each way in which a link can be broken.
 pub(super) fn link_causes(url: &Url) -> Vec<String> {
-    let answered = |status| {
-        judge_link(&LinkCheck {
+    let mut causes = Vec::new();
+    for status in [Some(404), Some(500), None] {
+        let link = LinkCheck {
             url: url.to_string(),
             screen: 0,
             status,
             error: None,
-        })
-    };
-    let own = [Some(404), Some(500), None]
-        .into_iter()
-        .filter_map(answered)
-        .map(|sighting| sighting.cause);
-    own.chain(folder_of(&mask(&path_of(url))).map(folder_cause))
-        .collect()
+        };
+        if let Some(sighting) = judge_link(&link) {
+            causes.push(sighting.cause);
+        }
+    }
+    if let Some(folder) = folder_of(&mask(&path_of(url))) {
+        causes.push(folder_cause(folder));
+    }
+    causes
 }
 
 fn judge_link<'a>(link: &LinkCheck) -> Option<Sighting<'a>> {
     let url = address(&link.url)?;
     match link.status {
         Some(status @ 500..) => Some(server_error("broken_link", "GET", &url, status)),
-        Some(status) => is_missing(status).then(|| broken_link(&url, status)),
+        Some(status) if is_missing(status) => Some(broken_link(&url, status)),
+        Some(_) => None,
         None => {
-            let (path, error) = (path_of(&url), link.error.as_deref().unwrap_or("no answer"));
-            Some(Sighting {
-                cause: format!("unanswered|{}", endpoint(&url)),
-                doubt: Some("the server may only have been slow or busy".into()),
-                ..Sighting::new(
-                    "broken_link",
-                    Severity::Low,
-                    &path,
-                    format!("The link to {path} failed: {error}"),
-                )
-            })
+            let path = path_of(&url);
+            let error = link.error.as_deref().unwrap_or("no answer");
+            let title = format!("The link to {path} failed: {error}");
+            let sighting = Sighting::new("broken_link", Severity::Low, &path, title)
+                .with_cause(unanswered_cause(&url))
+                .with_doubt("the server may only have been slow or busy");
+            Some(sighting)
         }
     }
 }
 
-/// Names the link, and marks it on the first screen of its page that has it in view.
+/// Adds the link's name to a sighting, and moves the sighting to the first screen of the page that has the link
+/// in view.
 fn point_at_link<'a>(
     log: &Log<'a>,
     link: &LinkCheck,
@@ -349,12 +344,15 @@ fn point_at_link<'a>(
         return Ok(sighting);
     };
     let later = (link.screen..).map_while(|index| log.timeline.screen(index));
-    for screen in later.take_while(|screen: &&Screen| screen.location == page.location) {
+    for screen in later {
+        if screen.location != page.location {
+            break;
+        }
         let tree = log.run.tree(screen.tree)?;
         let Some(element) = tree
             .elements
             .iter()
-            .find(|it| it.href.split('#').next() == Some(&link.url))
+            .find(|element| element.href.split('#').next() == Some(&link.url))
         else {
             break;
         };
@@ -368,4 +366,31 @@ fn point_at_link<'a>(
         }
     }
     Ok(sighting)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn causes_of_broken_links(count: usize) -> HashSet<String> {
+        let broken = |name: char| {
+            let url = Url::parse(&format!("http://app.test/docs/{name}")).unwrap();
+            broken_link(&url, 404)
+        };
+        let mut sightings: Vec<_> = ('a'..='z').take(count).map(broken).collect();
+        merge_broken_folders(&mut sightings);
+        sightings
+            .into_iter()
+            .map(|sighting| sighting.cause)
+            .collect()
+    }
+
+    #[test]
+    fn six_broken_links_into_one_folder_share_a_cause_and_five_do_not() {
+        assert_eq!(causes_of_broken_links(5).len(), 5);
+        assert_eq!(
+            causes_of_broken_links(6),
+            HashSet::from(["broken_link|/docs/*".to_owned()])
+        );
+    }
 }

@@ -1,21 +1,21 @@
-//! Whether a run did again what once showed a finding. Only then does the finding's absence mean a fix.
+//! Tells whether a run repeated what once showed a finding. Only then does the finding's absence mean a fix.
 
 use std::collections::{HashMap, HashSet};
 
 use retap_store::{EventKind, Finding, Platform, Result, Run, StepStatus, Timeline, Trigger};
 
 use super::network::path_of;
-use super::triggers::{self, Occasion, is_found_by_inspection, page_at, page_of};
+use super::triggers::{self, PerformedAction, is_found_by_inspection, page_at, page_of};
 use crate::screen::page::address;
 
-/// Findings whose target is the path of something that was asked for.
+/// The types of finding whose target is the path of a request.
 const ABOUT_A_PATH: [&str; 4] = [
     "broken_image",
     "broken_link",
     "missing_asset",
     "network_error",
 ];
-/// Findings that only a run which looks for faults can show.
+/// The types of finding that only a run which looks for faults can show.
 const ABOUT_A_SCREEN: [&str; 5] = [
     "blank_screen",
     "content_collapse",
@@ -24,7 +24,7 @@ const ABOUT_A_SCREEN: [&str; 5] = [
     "unresponsive_element",
 ];
 
-/// The ids of those `findings` that the run would have shown, had they still been there.
+/// Returns the ids of those `findings` that the run would have shown, had they still been there.
 pub fn rechecked(run: &Run, findings: &[Finding]) -> Result<HashSet<String>> {
     if findings.is_empty() {
         return Ok(HashSet::new());
@@ -38,19 +38,21 @@ pub fn rechecked(run: &Run, findings: &[Finding]) -> Result<HashSet<String>> {
     Ok(covered.map(|finding| finding.id.clone()).collect())
 }
 
+/// What a run did and saw, as far as that can show a finding again.
 #[derive(Default)]
 struct Coverage {
     looks_for_faults: bool,
-    /// By page and action, each time that it was done.
+    /// Every time that an action was performed, by page and action.
     done: HashMap<(String, Option<String>), Vec<Repeat>>,
-    /// Paths that were asked for with GET and answered well.
+    /// The paths for which a GET request succeeded.
     working_paths: HashSet<String>,
     linked_paths: HashSet<String>,
-    /// For findings without a trigger: each action as its step was written, with the page that it ended on.
+    /// Each action as its step was written, with the page that it ended on. This serves findings without a trigger.
     written_actions: HashSet<(String, String)>,
     examined_screen_names: HashSet<String>,
 }
 
+/// One time that an action was performed.
 struct Repeat {
     inputs: Vec<String>,
     was_inspected: bool,
@@ -64,15 +66,15 @@ impl Coverage {
             ..Self::default()
         };
         let has_markup = run.provenance().platform == Platform::Web;
-        for occasion in triggers::occasions(timeline) {
-            let was_inspected = occasion.was_inspected() || !has_markup;
-            coverage.add(&occasion, was_inspected);
+        for performed in triggers::performed_actions(timeline) {
+            let was_inspected = performed.was_inspected() || !has_markup;
+            coverage.add(&performed, was_inspected);
         }
         coverage
     }
 
-    fn add(&mut self, occasion: &Occasion<'_>, was_inspected: bool) {
-        let passed = occasion.steps.iter().filter(|span| {
+    fn add(&mut self, performed: &PerformedAction<'_>, was_inspected: bool) {
+        let passed = performed.steps.iter().filter(|span| {
             span.result
                 .is_some_and(|result| result.status == StepStatus::Passed)
         });
@@ -81,18 +83,22 @@ impl Coverage {
             if span.step.action.is_assertion() {
                 repeated.push(triggers::of_assertion(span));
             }
-            if let Some(screen) = occasion.screen {
+            if let Some(screen) = performed.screen {
                 let action = span.step.action.to_string();
                 self.written_actions.insert((action, page_of(screen)));
             }
         }
-        if occasion.has_passed() {
-            repeated.push(occasion.action.clone());
+        if performed.has_passed() {
+            repeated.push(performed.trigger.clone());
         }
-        if occasion.has_passed() && occasion.has_loaded {
-            repeated.extend(occasion.arrival());
-            repeated.extend(occasion.followed_link());
-            if let Some(screen) = occasion.screen
+        if performed.has_passed() && performed.has_loaded {
+            if let Some(arrival) = performed.arrival() {
+                repeated.push(arrival);
+            }
+            if let Some(link) = performed.followed_link() {
+                repeated.push(link);
+            }
+            if let Some(screen) = performed.screen
                 && was_inspected
             {
                 self.examined_screen_names.insert(screen.name.clone());
@@ -131,14 +137,18 @@ impl Coverage {
 
     fn has_repeated(&self, trigger: &Trigger, needs_inspection: bool) -> bool {
         let key = (trigger.page.clone(), trigger.action.clone());
-        self.done.get(&key).into_iter().flatten().any(|repeat| {
+        let Some(repeats) = self.done.get(&key) else {
+            return false;
+        };
+        repeats.iter().any(|repeat| {
             let mut inputs = trigger.inputs.iter();
             inputs.all(|input| repeat.inputs.contains(input))
                 && (repeat.was_inspected || !needs_inspection)
         })
     }
 
-    /// Tapp's findings and those of earlier versions have no trigger, only a place and perhaps a step.
+    /// Judges a finding that has no trigger, only a place and perhaps a step. Tapp and earlier versions of
+    /// retap write those.
     fn covers_by_place(&self, finding: &Finding) -> bool {
         let page = finding.url.as_deref().and_then(page_at);
         let was_on = |page: String, needs_inspection| {
@@ -169,7 +179,7 @@ impl Coverage {
     }
 }
 
-/// The answer to a form or to an API call may depend on what was sent, and a page's or a file's does not.
+/// Whether the path alone decides the response. That holds for a page or a file, but not for a form or an API call.
 fn depends_on_path_alone(finding: &Finding) -> bool {
     if finding.kind != "network_error" {
         return true;
@@ -179,7 +189,7 @@ fn depends_on_path_alone(finding: &Finding) -> bool {
         && trigger.is_none_or(|trigger| trigger.action.is_none() && !trigger.page.contains('?'))
 }
 
-/// The action that a finding's detail ends with, as in `During step 3: tap "Save"`.
+/// Returns the action that a finding's detail ends with, as in `During step 3: tap "Save"`.
 fn action_in(detail: &str) -> Option<&str> {
     let mut lines = detail.lines();
     let step = lines.find_map(|line| line.strip_prefix("During "))?;
@@ -190,7 +200,9 @@ fn working_paths(run: &Run, timeline: &Timeline<'_>) -> HashSet<String> {
     let works = |status: u16| (200..300).contains(&status) || status == 304;
     let mut urls = Vec::new();
     for exchange in &timeline.exchanges {
-        let has_worked = exchange.response.is_some_and(|answer| works(answer.status));
+        let has_worked = exchange
+            .response
+            .is_some_and(|response| works(response.status));
         if has_worked && exchange.request.method == "GET" {
             urls.push(&exchange.request.url);
         }

@@ -1,28 +1,29 @@
-//! Blank screens and error screens.
+//! Finds blank screens and error screens.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use retap_store::text::compiled;
-use retap_store::{Element, Result, Severity, Signal, Tree, header};
+use retap_store::{Element, Exchange, Result, Severity, Tree, header};
 
 use super::Sighting;
+use super::log::{Interaction, Log};
 use super::network::path_of;
-use super::visit::{Log, Visit};
-use crate::screen::error_page::{ERROR_MESSAGE, MAX_WORDS_ON_ERROR_PAGE};
+use super::signals::has_crash_signal;
+use crate::screen::error_page::{ERROR_MESSAGE, is_short_page, prose_lines};
 use crate::screen::page::address;
 use crate::screen::state::Routes;
 use crate::screen::volatile::steady;
 
 /// An error message is short.
-const MAX_MESSAGE: usize = 160;
+const MAX_MESSAGE_BYTES: usize = 160;
 const MAX_LINES_WHILE_LOADING: usize = 2;
 
 static LOADING: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$"));
 
-/// An app's empty root often has listeners, which do not make it a control.
-pub fn is_operable(element: &Element) -> bool {
+/// Whether a person could operate the element. An app's empty root often has listeners, which do not make it a control.
+pub(crate) fn is_operable(element: &Element) -> bool {
     element.is_control() && !["generic", "text"].contains(&element.role.as_str())
 }
 
@@ -44,150 +45,154 @@ pub fn is_blank(tree: &Tree) -> bool {
 
 /// Whether the screen looks as if its content is yet to come.
 pub fn is_unfinished(tree: &Tree) -> bool {
-    let lines = || {
-        tree.elements
-            .iter()
-            .filter(|element| !element.text.is_empty() && !is_operable(element))
-    };
-    // A manual may have a heading such as `Loading data`.
-    let is_bare = lines().count() <= MAX_LINES_WHILE_LOADING;
-    // A file field is listed even when it is hidden.
-    let has_extent = |element: &&Element| element.bounds.width > 1 || element.bounds.height > 1;
-    !tree.elements.iter().filter(has_extent).any(shows_something)
-        || lines().any(|line| {
-            LOADING.is_match(&line.text)
-                && (is_bare || line.text.ends_with("...") || line.text.ends_with('…'))
-        })
+    // A file field is in the tree even when it is hidden.
+    let has_size = |element: &&Element| element.bounds.width > 1 || element.bounds.height > 1;
+    if !tree.elements.iter().filter(has_size).any(shows_something) {
+        return true;
+    }
+    let lines: Vec<&str> = tree
+        .elements
+        .iter()
+        .filter(|element| !element.text.is_empty() && !is_operable(element))
+        .map(|element| element.text.as_str())
+        .collect();
+    // A manual may have a heading such as `Loading data`, so on a full page the text needs an ellipsis too.
+    let is_bare = lines.len() <= MAX_LINES_WHILE_LOADING;
+    lines.iter().any(|line| {
+        LOADING.is_match(line) && (is_bare || line.ends_with("...") || line.ends_with('…'))
+    })
 }
 
 pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
     let mut sightings = Vec::new();
     let mut before: Option<Tree> = None;
     let mut is_explained = false;
-    for visit in log.visits() {
-        let Some(screen) = visit.screen else { continue };
+    for interaction in log.interactions() {
+        let Some(screen) = interaction.screen else {
+            continue;
+        };
         let tree = log.run.tree(screen.tree)?;
-        let stayed = before
+        let same_page_before = before
             .as_ref()
             .filter(|before| before.location == tree.location);
-        is_explained = has_other_cause(log, &visit) || (is_explained && stayed.is_some());
-        let sighting = match is_blank(&tree) {
-            _ if is_explained => None,
-            // A blank screen counts only once a later step has given it time to render.
-            true => (visit.steps.len() > 1 && screen.stable && tree.location != "about:blank")
-                .then(|| blank(&tree)),
-            false => error_message(&tree, stayed),
+        is_explained =
+            has_other_cause(log, &interaction) || (is_explained && same_page_before.is_some());
+        // A blank screen counts only once a later step has given it time to render.
+        let had_time_to_render = interaction.steps.len() > 1 && screen.stable;
+        let sighting = if is_explained {
+            None
+        } else if !is_blank(&tree) {
+            error_message(&tree, same_page_before)
+        } else if had_time_to_render && tree.location != "about:blank" {
+            Some(blank_screen(&tree))
+        } else {
+            None
         };
-        sightings
-            .extend(sighting.map(|sighting| sighting.at(Some(visit.input().index), Some(screen))));
+        if let Some(sighting) = sighting {
+            sightings.push(sighting.at(Some(interaction.acting_step().index), Some(screen)));
+        }
         before = Some(tree);
     }
     Ok(sightings)
 }
 
-/// A failed request or a crash is the finding, and the screen only its symptom. A file is no screen of the app.
-fn has_other_cause(log: &Log<'_>, visit: &Visit<'_>) -> bool {
-    let exchanges = visit
-        .steps
-        .iter()
-        .flat_map(|span| log.timeline.exchanges_of(span.index));
-    let mut own =
-        exchanges.filter(|it| address(&it.request.url).is_some_and(|url| log.is_own(&url)));
-    let has_failed = own.any(|exchange| match exchange.response {
+/// Whether a failed request or a crash explains the screen, which is then only a symptom, or the screen shows a file.
+fn has_other_cause(log: &Log<'_>, interaction: &Interaction<'_>) -> bool {
+    for span in interaction.steps {
+        for exchange in log.timeline.exchanges_of(span.index) {
+            let is_own = address(&exchange.request.url).is_some_and(|url| log.is_own(&url));
+            if is_own && is_failure_or_file(exchange) {
+                return true;
+            }
+        }
+    }
+    interaction.steps.iter().any(has_crash_signal)
+}
+
+fn is_failure_or_file(exchange: &Exchange<'_>) -> bool {
+    match exchange.response {
         Some(response) if exchange.request.top_level && !(300..400).contains(&response.status) => {
-            let kind = header(&response.headers, "content-type");
-            response.status >= 400 || kind.is_some_and(|kind| !kind.contains("html"))
+            let content_type = header(&response.headers, "content-type");
+            response.status >= 400
+                || content_type.is_some_and(|content_type| !content_type.contains("html"))
         }
         Some(response) => response.status >= 500,
         None => exchange.failure.is_some_and(|(_, cancelled)| !cancelled),
-    });
-    has_failed
-        || visit
-            .steps
-            .iter()
-            .flat_map(|span| span.signals())
-            .any(|(_, it)| matches!(it, Signal::Crash { .. }))
-}
-
-fn blank<'a>(tree: &Tree) -> Sighting<'a> {
-    let place = address(&tree.location).map_or(tree.location.clone(), |url| path_of(&url));
-    Sighting {
-        cause: format!(
-            "blank_screen|{}",
-            Routes::default().template(&tree.location).path
-        ),
-        detail: "It shows no text, picture or control, and stayed so.".into(),
-        ..Sighting::new(
-            "blank_screen",
-            Severity::High,
-            &place,
-            format!("Blank screen at {place}"),
-        )
     }
 }
 
-/// Prose may quote an error. A message is one that is announced, is all a page says, or answers an action.
+fn blank_screen<'a>(tree: &Tree) -> Sighting<'a> {
+    let place = match address(&tree.location) {
+        Some(url) => path_of(&url),
+        None => tree.location.clone(),
+    };
+    let route = Routes::default().template(&tree.location).path;
+    let title = format!("Blank screen at {place}");
+    Sighting::new("blank_screen", Severity::High, &place, title)
+        .with_cause(format!("blank_screen|{route}"))
+        .with_detail("It shows no text, picture or control, and stayed so.")
+}
+
+/// Finds an error message on a screen. `before` is the previous screen, if that was on the same page.
+///
+/// Prose may quote an error, so text counts only if it is an alert, is all that the page says, or has just appeared.
 fn error_message<'a>(tree: &Tree, before: Option<&Tree>) -> Option<Sighting<'a>> {
-    let own_lines = || {
-        tree.elements
-            .iter()
-            .filter(|element| !element.inline && !element.is_control())
-    };
-    let is_terse = || {
-        own_lines()
-            .flat_map(|it| it.text.split_whitespace())
-            .count()
-            <= MAX_WORDS_ON_ERROR_PAGE
-    };
-    tree.elements
-        .iter()
-        .enumerate()
-        .find_map(|(index, element)| {
-            let text = element.text.trim();
-            if text.len() > MAX_MESSAGE
-                || element.is_control()
-                || text.ends_with('?')
-                || !ERROR_MESSAGE.is_match(text)
-            {
-                return None;
-            }
-            let lineage: Vec<&Element> = [index]
-                .into_iter()
-                .chain(tree.ancestors(index))
-                .map(|it| &tree.elements[it])
-                .collect();
-            let is_quoted = |it: &&Element| {
-                ["pre", "code", "blockquote", "td", "q"].contains(&it.class.as_str())
-            };
-            let is_announced = lineage
-                .iter()
-                .any(|it| ["alert", "alertdialog"].contains(&it.role.as_str()));
-            let is_headline =
-                element.class == "h1" || own_lines().filter(|it| !it.text.is_empty()).count() == 1;
-            let is_answer = before
-                .is_some_and(|before| before.elements.iter().all(|it| it.text != element.text));
-            let doubt = match is_announced || (is_headline && is_terse()) {
-                _ if lineage.iter().any(is_quoted) => return None,
-                true => None,
-                false if is_answer => {
-                    Some("the text is not marked as an alert, and may be ordinary content".into())
-                }
-                false => return None,
-            };
-            let place = Routes::default().template(&tree.location).path;
-            Some(Sighting {
-                cause: format!("error_surface|{place}|{}", steady(text)),
-                detail: format!("The screen says {text:?}."),
-                bounds: element.bounds.visible_in(tree.viewport),
-                doubt,
-                ..Sighting::new(
-                    "error_surface",
-                    Severity::High,
-                    text,
-                    format!("The app shows an error: {text}"),
-                )
-            })
-        })
+    for (index, element) in tree.elements.iter().enumerate() {
+        if !reads_like_error(element) || is_within(tree, index, is_quotation) {
+            continue;
+        }
+        if is_within(tree, index, is_alert) || is_headline_of_short_page(tree, element) {
+            return Some(error_sighting(tree, element));
+        }
+        let has_just_appeared =
+            before.is_some_and(|before| before.elements.iter().all(|old| old.text != element.text));
+        if has_just_appeared {
+            let doubt = "the text is not marked as an alert, and may be ordinary content";
+            return Some(error_sighting(tree, element).with_doubt(doubt));
+        }
+    }
+    None
+}
+
+fn reads_like_error(element: &Element) -> bool {
+    let text = element.text.trim();
+    text.len() <= MAX_MESSAGE_BYTES
+        && !element.is_control()
+        && !text.ends_with('?')
+        && ERROR_MESSAGE.is_match(text)
+}
+
+/// Whether the element or one of its ancestors passes the test.
+fn is_within(tree: &Tree, index: usize, test: fn(&Element) -> bool) -> bool {
+    test(&tree.elements[index])
+        || tree
+            .ancestors(index)
+            .any(|ancestor| test(&tree.elements[ancestor]))
+}
+
+fn is_quotation(element: &Element) -> bool {
+    ["pre", "code", "blockquote", "td", "q"].contains(&element.class.as_str())
+}
+
+fn is_alert(element: &Element) -> bool {
+    ["alert", "alertdialog"].contains(&element.role.as_str())
+}
+
+fn is_headline_of_short_page(tree: &Tree, element: &Element) -> bool {
+    let lines = prose_lines(tree);
+    let is_headline = element.class == "h1" || lines.len() == 1;
+    is_headline && is_short_page(&lines)
+}
+
+fn error_sighting<'a>(tree: &Tree, element: &Element) -> Sighting<'a> {
+    let text = element.text.trim();
+    let route = Routes::default().template(&tree.location).path;
+    let title = format!("The app shows an error: {text}");
+    let mut sighting = Sighting::new("error_surface", Severity::High, text, title)
+        .with_cause(format!("error_surface|{route}|{}", steady(text)))
+        .with_detail(format!("The screen says {text:?}."));
+    sighting.bounds = element.bounds.visible_in(tree.viewport);
+    sighting
 }
 
 #[cfg(test)]
@@ -203,7 +208,8 @@ mod tests {
             "h1 500 Internal Server Error",
         ] {
             assert!(
-                error_message(&sketch("/", lines), None).is_some_and(|it| it.doubt.is_none()),
+                error_message(&sketch("/", lines), None)
+                    .is_some_and(|sighting| sighting.doubt.is_none()),
                 "{lines}"
             );
         }

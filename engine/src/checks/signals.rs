@@ -1,13 +1,14 @@
-//! Crashes, uncaught exceptions, refused sign-ins and failed assertions.
+//! Finds crashes, uncaught exceptions, refused sign-ins and failed assertions.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use retap_store::text::compiled;
-use retap_store::{Action, FailureCode, Severity, Signal, StepSpan, StepStatus};
+use retap_store::{Action, FailureCode, Rect, Severity, Signal, StepSpan, StepStatus, step_name};
 
 use super::Sighting;
-use super::visit::Log;
+use super::log::Log;
+use crate::screen::locate::{self, Need};
 use crate::screen::page::address;
 use crate::screen::volatile::{mask, numberless};
 
@@ -33,53 +34,38 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
             Signal::Crash { message, detail } => Some(crash(message, detail)),
             _ => None,
         });
-        for sighting in signalled.chain(failure(span)) {
-            let touched = span
-                .aimed()
-                .filter(|aimed| still_shown(log, span, aimed.observation));
-            let bounds = touched.and_then(|aimed| {
-                log.pictured(span, place_after(log, span).unwrap_or(aimed.bounds))
-            });
+        for sighting in signalled.chain(step_failure(span)) {
             let detail = format!(
                 "{}\nDuring {}: {}",
                 sighting.detail,
-                retap_store::step_name(span.number),
+                step_name(span.number),
                 span.step.action
             );
-            let detail = detail.trim_start().to_owned();
-            sightings.push(
-                Sighting {
-                    bounds,
-                    detail,
-                    ..sighting
-                }
-                .at(Some(span.index), latest_screen),
-            );
+            let mut sighting = sighting
+                .with_detail(detail.trim_start())
+                .at(Some(span.index), latest_screen);
+            sighting.bounds = visible_target_bounds(log, span);
+            sightings.push(sighting);
         }
     }
     sightings
 }
 
-/// Whether the step ended on the page where it touched its target.
-fn still_shown(log: &Log<'_>, span: &StepSpan<'_>, observation: u64) -> bool {
-    let (before, after) = (
-        log.run.observed(observation).ok(),
-        log.timeline.screen_after(span),
-    );
-    before
-        .zip(after)
-        .is_some_and(|(before, after)| before.location == after.location)
-        && place_after(log, span).is_some()
+/// Returns the bounds of the step's target in the step's screenshot, if the step stayed on the same page.
+fn visible_target_bounds(log: &Log<'_>, span: &StepSpan<'_>) -> Option<Rect> {
+    let before = log.run.observed(span.aimed()?.observation).ok()?;
+    let after = log.timeline.screen_after(span)?;
+    if before.location != after.location {
+        return None;
+    }
+    log.visible_bounds(span, target_bounds_after(log, span)?)
 }
 
-/// Where the step's target is on the screen that the step ended on.
-pub(super) fn place_after(log: &Log<'_>, span: &StepSpan<'_>) -> Option<retap_store::Rect> {
-    let tree = log.run.tree(log.timeline.screen_after(span)?.tree).ok()?;
-    let index = crate::screen::locate::resolve(
-        &span.aimed()?.locator,
-        &tree,
-        crate::screen::locate::Need::Anything,
-    )?;
+/// Returns the bounds of the step's target on the screen that the step ended on.
+pub(super) fn target_bounds_after(log: &Log<'_>, span: &StepSpan<'_>) -> Option<Rect> {
+    let screen = log.timeline.screen_after(span)?;
+    let tree = log.run.tree(screen.tree).ok()?;
+    let index = locate::resolve(&span.aimed()?.locator, &tree, Need::Anything)?;
     Some(tree.elements[index].bounds)
 }
 
@@ -92,70 +78,66 @@ fn exception<'a>(log: &Log<'_>, message: &str, stack: &str, url: &str) -> Option
         .next()
         .unwrap_or("an exception without a message");
     let target = mask(headline);
-    // Lines and file names move with every build, and a minifier's one-letter names do too.
-    let function = TOP_FUNCTION
-        .captures(stack)
-        .and_then(|frame| Some(frame.get(1)?.as_str().trim_end_matches(" (")));
-    let function = function.filter(|name| name.len() > 3).unwrap_or("");
-    let is_foreign = address(url).is_some_and(|script| !log.is_own(&script));
-    Some(Sighting {
-        cause: format!("js_exception|{}|{function}", numberless(&target)),
-        detail: if stack.contains(headline) {
-            stack.to_owned()
-        } else {
-            format!("{message}\n{stack}")
-        },
-        doubt: is_foreign.then(|| "it was thrown by a script from another site".into()),
-        ..Sighting::new("js_exception", Severity::High, &target, headline.to_owned())
-    })
+    let function = top_function(stack).unwrap_or("");
+    let cause = format!("js_exception|{}|{function}", numberless(&target));
+    let detail = if stack.contains(headline) {
+        stack.to_owned()
+    } else {
+        format!("{message}\n{stack}")
+    };
+    let sighting = Sighting::new("js_exception", Severity::High, &target, headline.to_owned())
+        .with_cause(cause)
+        .with_detail(detail);
+    if address(url).is_some_and(|script| !log.is_own(&script)) {
+        return Some(sighting.with_doubt("it was thrown by a script from another site"));
+    }
+    Some(sighting)
+}
+
+/// Returns the name of the function at the top of a stack, unless the name is short enough to be a minifier's.
+///
+/// Minified names, like line numbers and file names, change with every build and so cannot identify a fault.
+fn top_function(stack: &str) -> Option<&str> {
+    let frame = TOP_FUNCTION.captures(stack)?;
+    let name = frame.get(1)?.as_str().trim_end_matches(" (");
+    if name.len() > 3 { Some(name) } else { None }
 }
 
 fn crash<'a>(message: &str, detail: &str) -> Sighting<'a> {
-    let sighting = Sighting::new(
-        "crash",
-        Severity::Critical,
-        &numberless(&mask(message)),
-        message.to_owned(),
-    );
-    Sighting {
-        detail: detail.to_owned(),
-        ..sighting
-    }
+    let target = numberless(&mask(message));
+    Sighting::new("crash", Severity::Critical, &target, message.to_owned()).with_detail(detail)
 }
 
-fn failure<'a>(span: &StepSpan<'_>) -> Option<Sighting<'a>> {
-    let failure = span
-        .result
-        .filter(|result| result.status == StepStatus::Failed)?
-        .failure
-        .as_ref()?;
+/// Returns the sighting for a step that failed in a way that shows a fault of the app.
+fn step_failure<'a>(span: &StepSpan<'_>) -> Option<Sighting<'a>> {
+    let result = span.result?;
+    if result.status != StepStatus::Failed {
+        return None;
+    }
+    let failure = result.failure.as_ref()?;
     let action = &span.step.action;
     let sighting = match failure.code {
-        FailureCode::AuthFailed => Sighting::new(
-            "auth_failed",
-            Severity::High,
-            "sign-in",
-            "The app refused the credentials".into(),
-        ),
-        FailureCode::Crashed
-            if !span
-                .signals()
-                .any(|(_, signal)| matches!(signal, Signal::Crash { .. })) =>
-        {
-            crash(&failure.message, "")
+        FailureCode::AuthFailed => {
+            let title = "The app refused the credentials".into();
+            Sighting::new("auth_failed", Severity::High, "sign-in", title)
         }
-        // That step fails because of another finding, which says all there is to say.
-        _ if matches!(action, Action::AssertNoFinding { .. }) => return None,
-        FailureCode::AssertionFailed => Sighting::new(
-            ASSERTION_FAILED,
-            Severity::High,
-            &mask(&action.to_string()),
-            format!("Failed to {action}"),
-        ),
+        FailureCode::Crashed if !has_crash_signal(span) => crash(&failure.message, ""),
+        // `assert_no_finding` fails because of another finding, which needs no second one.
+        FailureCode::AssertionFailed if !matches!(action, Action::AssertNoFinding { .. }) => {
+            let title = format!("Failed to {action}");
+            Sighting::new(
+                ASSERTION_FAILED,
+                Severity::High,
+                &mask(&action.to_string()),
+                title,
+            )
+        }
         _ => return None,
     };
-    Some(Sighting {
-        detail: failure.message.clone(),
-        ..sighting
-    })
+    Some(sighting.with_detail(&failure.message))
+}
+
+pub(super) fn has_crash_signal(span: &StepSpan<'_>) -> bool {
+    span.signals()
+        .any(|(_, signal)| matches!(signal, Signal::Crash { .. }))
 }

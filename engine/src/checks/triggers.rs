@@ -1,4 +1,4 @@
-//! What a run did, step by step, in terms that mean the same in another run.
+//! Describes the actions of a run as triggers, which mean the same in another run.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,12 +6,13 @@ use retap_store::{
     Action, Finding, Screen, Signal, StepSpan, StepStatus, SurfaceId, Timeline, Trigger,
 };
 
+use super::flaws::UNWIRED;
+use super::log::inspections;
 use super::signals::ASSERTION_FAILED;
-use super::visit::inspections;
 use crate::screen::page::{Page, address};
 use crate::screen::volatile::mask;
 
-/// Findings that come from examining a page, and not from something that happened on it.
+/// The types of finding that come from examining a page, rather than from something that happened on it.
 const FOUND_BY_INSPECTION: [&str; 7] = [
     "anchor_missing",
     "broken_image",
@@ -19,23 +20,23 @@ const FOUND_BY_INSPECTION: [&str; 7] = [
     "horizontal_overflow",
     "mixed_content",
     "placeholder_link",
-    super::flaws::UNWIRED,
+    UNWIRED,
 ];
-/// Tapping one of these fills in a form.
+/// The roles of controls for which a tap fills in a form.
 const CHOICE_ROLES: [&str; 4] = ["checkbox", "option", "radio", "switch"];
 
 /// A step that acts, and the steps after it that only wait, look or scroll.
-pub(super) struct Occasion<'a> {
+pub(super) struct PerformedAction<'a> {
     pub steps: &'a [StepSpan<'a>],
     /// The action, on the page where it began.
-    pub action: Trigger,
-    /// The screen that it ended on.
+    pub trigger: Trigger,
+    /// The screen on which the steps ended.
     pub screen: Option<&'a Screen>,
-    /// False if the page that it ended on was answered with an error.
+    /// Whether the page on which the steps ended was loaded without an error.
     pub has_loaded: bool,
     has_changed_page: bool,
     follows_link: bool,
-    /// Any other way to the page would have shown the same.
+    /// Whether the action only loaded a page, so that any other way to the page would have shown the same.
     only_loads_page: bool,
 }
 
@@ -43,7 +44,7 @@ pub(super) fn is_found_by_inspection(finding: &Finding) -> bool {
     FOUND_BY_INSPECTION.contains(&finding.kind.as_str())
 }
 
-/// A screen's page, without its origin, or a native screen's name.
+/// Returns a web screen's page without its origin, or a native screen's name.
 pub(super) fn page_of(screen: &Screen) -> String {
     page_at(&screen.location).unwrap_or_else(|| mask(&screen.name).into_owned())
 }
@@ -53,7 +54,7 @@ pub(super) fn page_at(location: &str) -> Option<String> {
     Some(mask(&Page::of(location).to_string()).into_owned())
 }
 
-/// An assertion that failed is checked again only by that assertion.
+/// Returns the trigger of a failed assertion. Only the same assertion checks it again.
 pub(super) fn of_assertion(span: &StepSpan<'_>) -> Trigger {
     Trigger {
         action: Some(describe(span)),
@@ -61,26 +62,28 @@ pub(super) fn of_assertion(span: &StepSpan<'_>) -> Trigger {
     }
 }
 
-/// What showed the finding during the step with that index.
+/// Returns the trigger that showed the finding during the step with the given index.
 pub(super) fn of_finding(
     finding: &Finding,
     step: usize,
-    occasions: &[Occasion<'_>],
+    actions: &[PerformedAction<'_>],
 ) -> Option<Trigger> {
-    let position = occasions.partition_point(|occasion| occasion.steps[0].index <= step);
-    let occasion = &occasions[position.checked_sub(1)?];
+    let position = actions.partition_point(|performed| performed.steps[0].index <= step);
+    let performed = &actions[position.checked_sub(1)?];
     if finding.kind == ASSERTION_FAILED {
-        let span = occasion.steps.iter().find(|span| span.index == step)?;
+        let span = performed.steps.iter().find(|span| span.index == step)?;
         return Some(of_assertion(span));
     }
     let is_about_page = is_found_by_inspection(finding) || finding.kind == "broken_link";
-    if occasion.only_loads_page || (is_about_page && occasion.has_changed_page) {
-        return occasion.arrival();
+    if performed.only_loads_page || (is_about_page && performed.has_changed_page) {
+        return performed.arrival();
     }
-    occasion.followed_link().or(Some(occasion.action.clone()))
+    performed
+        .followed_link()
+        .or(Some(performed.trigger.clone()))
 }
 
-impl Occasion<'_> {
+impl PerformedAction<'_> {
     pub fn has_passed(&self) -> bool {
         let result = self.steps[0].result;
         result.is_some_and(|result| result.status == StepStatus::Passed)
@@ -90,7 +93,7 @@ impl Occasion<'_> {
         self.steps.iter().flat_map(inspections).next().is_some()
     }
 
-    /// Being on the page that it ended on.
+    /// Returns the trigger for being on the page where the steps ended.
     pub fn arrival(&self) -> Option<Trigger> {
         Some(Trigger {
             page: page_of(self.screen?),
@@ -98,13 +101,14 @@ impl Occasion<'_> {
         })
     }
 
-    /// A link is known by where it leads, since a menu shows it on many pages.
+    /// Returns the trigger for following a link. It names the destination page, since a menu shows the link on
+    /// many pages.
     pub fn followed_link(&self) -> Option<Trigger> {
         if !self.follows_link {
             return None;
         }
         Some(Trigger {
-            action: self.action.action.clone(),
+            action: self.trigger.action.clone(),
             ..self.arrival()?
         })
     }
@@ -119,7 +123,8 @@ struct SurfaceState {
     inputs: BTreeMap<String, String>,
 }
 
-pub(super) fn occasions<'a>(timeline: &'a Timeline<'a>) -> Vec<Occasion<'a>> {
+/// Groups the steps of a run by action.
+pub(super) fn performed_actions<'a>(timeline: &'a Timeline<'a>) -> Vec<PerformedAction<'a>> {
     let is_passive = |span: &StepSpan<'_>| {
         span.step.action.only_looks() || matches!(span.step.action, Action::Reveal { .. })
     };
@@ -127,67 +132,84 @@ pub(super) fn occasions<'a>(timeline: &'a Timeline<'a>) -> Vec<Occasion<'a>> {
         .steps
         .chunk_by(|step, next| step.surface == next.surface && is_passive(next));
     let mut surfaces: HashMap<SurfaceId, SurfaceState> = HashMap::new();
-    let occasion = |steps: &'a [StepSpan<'a>]| {
-        let state = surfaces.entry(steps[0].surface).or_default();
-        state.advance(timeline, steps)
-    };
-    chunks.map(occasion).collect()
+    let mut actions = Vec::new();
+    for steps in chunks {
+        let surface = surfaces.entry(steps[0].surface).or_default();
+        actions.push(surface.advance(timeline, steps));
+    }
+    actions
 }
 
 impl SurfaceState {
+    /// Describes the steps of one action, and updates the state to what they left.
     fn advance<'a>(
         &mut self,
         timeline: &'a Timeline<'a>,
         steps: &'a [StepSpan<'a>],
-    ) -> Occasion<'a> {
+    ) -> PerformedAction<'a> {
         let span = &steps[0];
-        let role = span.aimed().map_or("", |aimed| &aimed.role);
-        let action = Trigger {
+        let trigger = Trigger {
             page: self.page.clone(),
             inputs: self.inputs.values().cloned().collect(),
             action: Some(describe(span)),
         };
-        let is_tap = matches!(span.step.action, Action::Tap { .. });
-        let is_input = matches!(
-            span.step.action,
-            Action::Type { .. } | Action::Select { .. } | Action::Upload { .. }
-        );
-        if is_input || (is_tap && CHOICE_ROLES.contains(&role)) {
-            let field = span.aimed().map(|aimed| aimed.locator.to_string());
-            self.inputs
-                .insert(field.unwrap_or_default(), describe(span));
-        } else if !span.step.action.only_looks() {
-            self.inputs.clear();
-        }
-
-        let mut screens = steps.iter().rev();
-        let screen = screens.find_map(|span| timeline.screen_after(span));
+        self.update_inputs(span);
+        let screen = steps
+            .iter()
+            .rev()
+            .find_map(|span| timeline.screen_after(span));
         if let Some(screen) = screen {
             self.page = page_of(screen);
         }
-        let exchanges = steps
+        let mut exchanges = steps
             .iter()
             .flat_map(|span| timeline.exchanges_of(span.index));
-        let documents = exchanges.filter(|exchange| exchange.request.top_level);
-        if let Some(document) = documents.last() {
-            self.is_error_page = document.response.is_none_or(|answer| answer.status >= 400);
+        let last_document = exchanges.rfind(|exchange| exchange.request.top_level);
+        if let Some(document) = last_document {
+            self.is_error_page = document
+                .response
+                .is_none_or(|response| response.status >= 400);
         }
 
-        let has_changed_page = self.page != action.page;
-        let follows_link = is_tap && role == "link" && has_changed_page;
+        let has_changed_page = self.page != trigger.page;
+        let follows_link = tapped_role(span) == Some("link") && has_changed_page;
         let navigates = matches!(
             span.step.action,
             Action::Launch { .. } | Action::Open { .. } | Action::Reload | Action::Back
         );
-        Occasion {
+        PerformedAction {
             steps,
-            action,
+            trigger,
             screen,
             has_loaded: !self.is_error_page,
             has_changed_page,
             follows_link,
             only_loads_page: navigates || (follows_link && starts_by_loading(span)),
         }
+    }
+
+    fn update_inputs(&mut self, span: &StepSpan<'_>) {
+        let action = &span.step.action;
+        let is_input = matches!(
+            action,
+            Action::Type { .. } | Action::Select { .. } | Action::Upload { .. }
+        );
+        let is_choice = tapped_role(span).is_some_and(|role| CHOICE_ROLES.contains(&role));
+        if is_input || is_choice {
+            let field = span.aimed().map(|aimed| aimed.locator.to_string());
+            self.inputs
+                .insert(field.unwrap_or_default(), describe(span));
+        } else if !action.only_looks() {
+            self.inputs.clear();
+        }
+    }
+}
+
+/// Returns the role of the element that a step tapped.
+fn tapped_role<'a>(span: &'a StepSpan<'_>) -> Option<&'a str> {
+    match span.step.action {
+        Action::Tap { .. } => Some(&span.aimed()?.role),
+        _ => None,
     }
 }
 
@@ -204,7 +226,7 @@ fn starts_by_loading(span: &StepSpan<'_>) -> bool {
     false
 }
 
-/// The element is named as retap names it, so a Flow and an exploration that touch it agree.
+/// Describes a step's action. It uses retap's own locator, so that a Flow and an exploration agree on the same element.
 fn describe(span: &StepSpan<'_>) -> String {
     let mut action = span.step.action.clone();
     if matches!(action, Action::Login { .. }) {

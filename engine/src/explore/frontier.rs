@@ -27,7 +27,8 @@ const MIN_SHAPE_FACTOR: f64 = 0.3;
 /// How strongly a move is preferred if its name matches the goal.
 const GOAL_BONUS: f64 = 50.0;
 
-/// How to bring a control on screen: open `start`, or launch the app if there is none, then make the moves with these keys.
+/// How to bring a control on screen: open `start`, or launch the app if there is none, then make the moves with
+/// these keys.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Route {
     pub start: Option<String>,
@@ -117,7 +118,8 @@ pub(super) struct Frontier {
     pub opened_panels: HashSet<String>,
     /// URLs that the server answered with an error. A tap inside the app may still reach them.
     pub refused: HashSet<Url>,
-    /// Whether a tap on such a link was seen to request it from the server, which shows that the app has no client-side router.
+    /// Whether a tap on such a link was seen to request it from the server, which shows that the app has no
+    /// client-side router.
     pub is_refusal_final: bool,
 }
 

@@ -51,7 +51,7 @@ pub async fn init(context: &Context, request: InitRequest) -> Result<Initialised
     let selection = &mut options.selection;
     let project = context.project();
     let mut targets = detect(project)?;
-    // If the choice of app is ambiguous, the error suggests this command with a further option.
+    // If there are several apps to choose from, each is offered as this command with a `--target`.
     let mut command = String::from("retap init");
     if explore.is_some() {
         command += " --explore";

@@ -81,7 +81,8 @@ pub struct InputField {
 }
 
 impl Exploration {
-    /// Derives the result of a run. `screenshots`, `regression` and `ui_map` need more than the log, and are left empty.
+    /// Derives the result of a run. `screenshots`, `regression` and `ui_map` need more than the log, and are
+    /// left empty.
     pub fn of(run: &Run) -> Result<Self> {
         let scope = Scope::of(run);
         let mut atlas = Atlas::default();

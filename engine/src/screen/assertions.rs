@@ -1,132 +1,158 @@
-//! Judges an assertion against one observation. Waiting is the step loop's business.
+//! Judges an assertion against one observation. The step loop does the waiting.
 
-use percent_encoding::percent_decode_str;
 use retap_store::{Action, Failure, FailureCode, Locator, Tree};
 use url::Url;
 
 use crate::screen::locate::{self, Need, contains_whole, fold};
+use crate::screen::page::decoded;
 use crate::screen::{error_page, name};
 
-const MAX_SHOWN: usize = 300;
+const MAX_SHOWN_CHARS: usize = 300;
 
-/// An action that is no assertion holds trivially.
+/// Returns why an assertion does not hold. An action that is not an assertion always holds.
 pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
-    let failed = |message: String| Failure::new(FailureCode::AssertionFailed, message);
-    let missing = |target| failed(locate::not_found(target, tree, Need::Anything).message);
     match action {
         Action::WaitFor {
             target: Locator::Phrase(name),
         } if judge_screen(name, tree).is_ok() => Ok(()),
         Action::WaitFor { target } | Action::AssertExists { target } => {
-            locate::resolve(target, tree, Need::Anything)
-                .map(drop)
-                .ok_or_else(|| missing(target))
+            find(target, tree)?;
+            Ok(())
         }
-        Action::AssertAbsent { target } => match locate::resolve(target, tree, Need::Anything) {
-            Some(found) => Err(failed(format!(
-                "{target} is still there, as {}",
-                tree.elements[found].summary()
-            ))),
-            None if locate::is_covered(target, tree) => Ok(()),
-            None => Err(failed(format!(
-                "the screen is too large to tell that {target} is absent: only a part of it was read, and a search \
-                 did not cover the rest; name it by rarer words, or look `within` a smaller part"
-            ))),
-        },
+        Action::AssertAbsent { target } => judge_absent(target, tree),
         Action::AssertScreen { name } => judge_screen(name, tree),
-        Action::AssertText { target, contains } => {
-            let found =
-                locate::resolve(target, tree, Need::Anything).ok_or_else(|| missing(target))?;
-            let element = &tree.elements[found];
-            let mut text = tree.content_of(found);
-            // An icon says nothing but its label.
-            if text.is_empty() && !element.holds_value() {
-                text.clone_from(&element.label);
-            }
-            if contains_whole(&fold(&text), &fold(contains)) {
-                return Ok(());
-            }
-            let shown: String = text.chars().take(MAX_SHOWN).collect();
-            Err(
-                failed(format!("{target} shows {shown:?}, without {contains:?}"))
-                    .comparing(contains, shown),
-            )
-        }
-        Action::AssertUrl { url } if !is_at(url, &tree.location) => {
-            Err(failed(format!("the URL is {}, not {url}", tree.location))
-                .comparing(url, &tree.location))
-        }
+        Action::AssertText { target, contains } => judge_text(target, contains, tree),
+        Action::AssertUrl { url } => judge_url(url, tree),
         Action::AssertActivity { activity, package } => {
-            let (in_front, actual) = tree.activity().unwrap_or_default();
-            if actual == activity && package.as_ref().is_none_or(|package| package == in_front) {
-                return Ok(());
-            }
-            let shown = if tree.location.is_empty() {
-                "no activity"
-            } else {
-                &tree.location
-            };
-            let owner = package
-                .as_ref()
-                .map(|package| format!("{package}/"))
-                .unwrap_or_default();
-            Err(
-                failed(format!("{shown} is in front, not {owner}{activity}"))
-                    .comparing(activity, actual),
-            )
+            judge_activity(activity, package.as_deref(), tree)
         }
-        Action::AssertPackage { package, in_front } => {
-            match tree.activity() {
-                Some((actual, _)) if (actual == package) == *in_front => Ok(()),
-                Some(_) if !in_front => Err(failed(format!("{package} is still in front"))),
-                Some((actual, _)) => Err(failed(format!("{actual} is in front, not {package}"))
-                    .comparing(package, actual)),
-                None => Err(failed("no activity is in front".into())),
-            }
-        }
+        Action::AssertPackage { package, in_front } => judge_package(package, *in_front, tree),
         _ => Ok(()),
     }
 }
 
-/// An error page keeps the address, and often the title, of the page that failed.
-fn judge_screen(name: &str, tree: &Tree) -> Result<(), Failure> {
-    let actual = name::of(tree);
-    let message = match error_page::cause(tree) {
-        Some(cause) if !error_page::is_error_name(name) => {
-            format!("the screen is an error page, not {name:?}: {cause}")
-        }
-        _ if is_screen(name, tree) => return Ok(()),
-        _ => format!("the screen is {actual:?}, not {name:?}"),
+fn failed(message: String) -> Failure {
+    Failure::new(FailureCode::AssertionFailed, message)
+}
+
+fn find(target: &Locator, tree: &Tree) -> Result<usize, Failure> {
+    locate::resolve(target, tree, Need::Anything)
+        .ok_or_else(|| failed(locate::not_found(target, tree, Need::Anything).message))
+}
+
+fn judge_absent(target: &Locator, tree: &Tree) -> Result<(), Failure> {
+    if let Some(found) = locate::resolve(target, tree, Need::Anything) {
+        let summary = tree.elements[found].summary();
+        return Err(failed(format!("{target} is still there, as {summary}")));
+    }
+    if !locate::is_covered(target, tree) {
+        return Err(failed(format!(
+            "the screen is too large to tell that {target} is absent: only a part of it was read, and a search \
+             did not cover the rest; name it by rarer words, or look `within` a smaller part"
+        )));
+    }
+    Ok(())
+}
+
+fn judge_text(target: &Locator, expected: &str, tree: &Tree) -> Result<(), Failure> {
+    let found = find(target, tree)?;
+    let element = &tree.elements[found];
+    let mut text = tree.content_of(found);
+    // An icon has no text but its label.
+    if text.is_empty() && !element.holds_value() {
+        text.clone_from(&element.label);
+    }
+    if contains_whole(&fold(&text), &fold(expected)) {
+        return Ok(());
+    }
+    let shown: String = text.chars().take(MAX_SHOWN_CHARS).collect();
+    let message = format!("{target} shows {shown:?}, without {expected:?}");
+    Err(failed(message).comparing(expected, shown))
+}
+
+fn judge_url(expected: &str, tree: &Tree) -> Result<(), Failure> {
+    if is_at(expected, &tree.location) {
+        return Ok(());
+    }
+    let message = format!("the URL is {}, not {expected}", tree.location);
+    Err(failed(message).comparing(expected, &tree.location))
+}
+
+fn judge_activity(activity: &str, package: Option<&str>, tree: &Tree) -> Result<(), Failure> {
+    let (actual_package, actual_activity) = tree.activity().unwrap_or_default();
+    if actual_activity == activity && package.is_none_or(|package| package == actual_package) {
+        return Ok(());
+    }
+    let actual = if tree.location.is_empty() {
+        "no activity"
+    } else {
+        &tree.location
     };
-    Err(Failure::new(FailureCode::AssertionFailed, message).comparing(name, actual))
+    let message = match package {
+        Some(package) => format!("{actual} is in front, not {package}/{activity}"),
+        None => format!("{actual} is in front, not {activity}"),
+    };
+    Err(failed(message).comparing(activity, actual_activity))
 }
 
-fn is_screen(name: &str, tree: &Tree) -> bool {
-    name::all(tree)
+fn judge_package(package: &str, should_be_in_front: bool, tree: &Tree) -> Result<(), Failure> {
+    let Some((actual, _)) = tree.activity() else {
+        return Err(failed("no activity is in front".into()));
+    };
+    let is_in_front = actual == package;
+    if is_in_front == should_be_in_front {
+        Ok(())
+    } else if is_in_front {
+        Err(failed(format!("{package} is still in front")))
+    } else {
+        Err(failed(format!("{actual} is in front, not {package}")).comparing(package, actual))
+    }
+}
+
+fn judge_screen(expected: &str, tree: &Tree) -> Result<(), Failure> {
+    let actual = name::of(tree);
+    // An error page keeps the URL, and often the title, of the page that failed, so its name proves nothing.
+    if let Some(cause) = error_page::cause(tree)
+        && !error_page::is_error_name(expected)
+    {
+        let message = format!("the screen is an error page, not {expected:?}: {cause}");
+        return Err(failed(message).comparing(expected, actual));
+    }
+    if name::all(tree)
         .iter()
-        .any(|candidate| fold(candidate) == fold(name))
+        .any(|name| fold(name) == fold(expected))
+    {
+        return Ok(());
+    }
+    let message = format!("the screen is {actual:?}, not {expected:?}");
+    Err(failed(message).comparing(expected, actual))
 }
 
-/// The query and the fragment count only if `expected` has them; a trailing slash never does.
+/// Whether the location is the expected URL or path.
+///
+/// The query and the fragment count only if `expected` has them. A trailing slash never counts.
 fn is_at(expected: &str, location: &str) -> bool {
     let Ok(actual) = Url::parse(location) else {
         return expected == location;
     };
-    let is_relative = Url::parse(expected).is_err() && !expected.starts_with(['/', '?', '#']);
-    let Ok(expected) = actual.join(&if is_relative {
+    let lacks_leading_slash =
+        Url::parse(expected).is_err() && !expected.starts_with(['/', '?', '#']);
+    let reference = if lacks_leading_slash {
         format!("/{expected}")
     } else {
         expected.to_owned()
-    }) else {
+    };
+    let Ok(expected) = actual.join(&reference) else {
         return false;
     };
-    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let path_of = |url: &Url| decoded(url.path().trim_end_matches('/'));
+    let has_query = expected.query().is_none() || expected.query_pairs().eq(actual.query_pairs());
+    let has_fragment = expected.fragment().is_none()
+        || expected.fragment().map(decoded) == actual.fragment().map(decoded);
     expected.origin() == actual.origin()
-        && decoded(expected.path().trim_end_matches('/'))
-            == decoded(actual.path().trim_end_matches('/'))
-        && (expected.query().is_none() || expected.query_pairs().eq(actual.query_pairs()))
-        && (expected.fragment().is_none()
-            || expected.fragment().map(decoded) == actual.fragment().map(decoded))
+        && path_of(&expected) == path_of(&actual)
+        && has_query
+        && has_fragment
 }
 
 #[cfg(test)]

@@ -1,17 +1,17 @@
-//! Recognises a screen that reports a failure in the place of the page that was asked for.
+//! Recognises a screen that reports a failure instead of showing the page that was requested.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::Tree;
 use retap_store::text::compiled;
+use retap_store::{Element, Tree};
 
 /// An error page says little besides its message.
-pub(crate) const MAX_WORDS_ON_ERROR_PAGE: usize = 60;
+const MAX_WORDS_ON_ERROR_PAGE: usize = 60;
 /// A form that is sent back with its mistakes marked comes with one of these.
-const FORM_REJECTIONS: [u16; 3] = [400, 409, 422];
+const INVALID_FORM_STATUSES: [u16; 3] = [400, 409, 422];
 /// A sign-in form may come with one of these.
-const SIGN_IN_DEMANDS: [u16; 2] = [401, 403];
+const SIGN_IN_STATUSES: [u16; 2] = [401, 403];
 
 pub(crate) static ERROR_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     let opening = r"^[^\p{L}]*(?:(?:oops|whoops|sorry|uh.oh|error)[^\p{L}]+)*";
@@ -27,7 +27,7 @@ static ERROR_NAME: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Why the screen is an error page, as in `the server answered 500`; `None` if it is not one.
+/// Returns why the screen is an error page, as in `the server answered 500`, or `None` if it is not one.
 pub fn cause(tree: &Tree) -> Option<String> {
     if tree.location.starts_with("chrome-error:") {
         return Some("the page did not load".into());
@@ -35,8 +35,8 @@ pub fn cause(tree: &Tree) -> Option<String> {
     if let Some(status) = tree.error_status {
         let has_field = tree.elements.iter().any(|element| element.editable);
         let has_password = tree.elements.iter().any(|element| element.secure);
-        let is_form = (FORM_REJECTIONS.contains(&status) && has_field)
-            || (SIGN_IN_DEMANDS.contains(&status) && has_password);
+        let is_form = (INVALID_FORM_STATUSES.contains(&status) && has_field)
+            || (SIGN_IN_STATUSES.contains(&status) && has_password);
         if !is_form {
             return Some(format!("the server answered {status}"));
         }
@@ -51,18 +51,28 @@ pub fn is_error_name(name: &str) -> bool {
     !is_from_path && ERROR_NAME.is_match(name)
 }
 
-/// The error message that stands in the place of the screen's content, if there is one.
+/// Returns the error message that the screen shows instead of its content, if there is one.
 pub fn sole_error_message(tree: &Tree) -> Option<&str> {
-    let mut lines = tree
-        .elements
+    let lines = prose_lines(tree);
+    // A message below one of the page's own headings is about one part of the page only.
+    let heading = lines.iter().find(|line| line.role == "heading");
+    let first_line = *heading.or(lines.first())?;
+    if is_short_page(&lines) && ERROR_MESSAGE.is_match(&first_line.text) {
+        return Some(&first_line.text);
+    }
+    None
+}
+
+/// Returns the elements that are lines of text, leaving out controls and the parts of a line.
+pub(crate) fn prose_lines(tree: &Tree) -> Vec<&Element> {
+    tree.elements
         .iter()
-        .filter(|element| !element.inline && !element.is_control() && !element.text.is_empty());
-    let words = lines.clone().flat_map(|line| line.text.split_whitespace());
-    let is_terse = words.count() <= MAX_WORDS_ON_ERROR_PAGE;
-    // Under a heading of the page's own, a message is about one part of it.
-    let lead = lines
-        .clone()
-        .find(|line| line.role == "heading")
-        .or_else(|| lines.next())?;
-    (is_terse && ERROR_MESSAGE.is_match(&lead.text)).then_some(&lead.text)
+        .filter(|element| !element.inline && !element.is_control() && !element.text.is_empty())
+        .collect()
+}
+
+/// Whether these lines have few enough words to be an error page.
+pub(crate) fn is_short_page(lines: &[&Element]) -> bool {
+    let words = lines.iter().flat_map(|line| line.text.split_whitespace());
+    words.count() <= MAX_WORDS_ON_ERROR_PAGE
 }

@@ -1,4 +1,4 @@
-//! Tells which controls could do harm. A control that is skipped needlessly costs less than one that is not.
+//! Tells which controls could do harm. Skipping a harmless control costs less than using a harmful one.
 
 use std::sync::LazyLock;
 
@@ -7,24 +7,29 @@ use retap_store::text::compiled;
 use retap_store::{Element, Hazard, Tree};
 use url::Url;
 
+use crate::screen::forms::{self, Form};
+use crate::screen::locate::fold;
 use crate::screen::page::{decoded, local_part};
-use crate::screen::state::Control;
+use crate::screen::state::{self, Control};
 
-/// Markup that gives away a destructive control whose name does not, such as a bare trash icon.
+/// Selects the controls that are destructive by their markup although their name does not say so, such as a trash icon.
 pub(crate) const DESTRUCTIVE_MARKUP: &str = "\
     :is(a,button,input,[role=button]):is([class*=delete i],[class*=trash i],[class*=destroy i],[class*=danger i],\
     [data-method=delete i],[data-turbo-method=delete i],[hx-delete],a[onclick*=confirm],a[data-confirm],\
     a[data-turbo-confirm],:has([class*=trash i],[class*=delete i]))";
 
 /// How many elements before a button are read for the question that it answers.
-const MAX_QUESTION: usize = 40;
+const MAX_QUESTION_ELEMENTS: usize = 40;
 
+const MAX_TEXT_CHARS: usize = 600;
+
+/// Compiles a pattern for matching the output of [`words`].
 pub(crate) fn pattern(source: &str) -> Regex {
     // ASCII word boundaries keep the engine on its fast path for text in other scripts.
     compiled(&source.replace(r"\b", r"(?-u:\b)"))
 }
 
-static DEEDS: LazyLock<[(Hazard, Regex); 6]> = LazyLock::new(|| {
+static HARMFUL_WORDS: LazyLock<[(Hazard, Regex); 6]> = LazyLock::new(|| {
     [
         (
             Hazard::Account,
@@ -53,8 +58,8 @@ static DEEDS: LazyLock<[(Hazard, Regex); 6]> = LazyLock::new(|| {
     ]
     .map(|(hazard, source)| (hazard, pattern(source)))
 });
-/// Words that are deeds on a button, and only the names of pages on a link.
-static BUTTON_DEEDS: LazyLock<[(Hazard, Regex); 3]> = LazyLock::new(|| {
+/// Words that name a harmful action on a button, but only a page on a link.
+static HARMFUL_BUTTON_WORDS: LazyLock<[(Hazard, Regex); 3]> = LazyLock::new(|| {
     [
         (Hazard::Pays, r"^(?:check ?out|order|book)\b"),
         (Hazard::Messages, r"^(?:post|comment|email)$|^message\b"),
@@ -67,7 +72,7 @@ static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:cancel|close|no|not now|never mind|dismiss|back|go back|keep|abbrechen|annuler|cancelar)\b|^(?:отмена|取消|キャンセル|[×✕✖x])$",
     )
 });
-static ASSENT: LazyLock<Regex> = LazyLock::new(|| {
+static CONFIRMATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(?:yes|ok|okay|confirm|continue|proceed|submit|sure|do it|go ahead|i understand|i m sure|ja|oui|si)\b|^(?:да|确定|确认|はい)",
     )
@@ -75,58 +80,56 @@ static ASSENT: LazyLock<Regex> = LazyLock::new(|| {
 static SIGN_IN_OR_UP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b(?:(?:sign|log) ?(?:in|on|up)|register|create (?:an |your |my )?account|join)\b")
 });
-static CARD: LazyLock<Regex> = LazyLock::new(|| {
+static PAYMENT_FIELD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b(?:cc (?:number|csc|exp)|card ?number|credit card|cvv|cvc|iban)\b")
 });
-static LETTER: LazyLock<Regex> =
+static MESSAGE_FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(?:message|recipients?|invitee|reply)\b"));
-/// A link whose address is a verb may act when it is merely fetched.
-static ACTING_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+/// A link whose URL contains a verb may act when it is merely fetched.
+static VERB_IN_URL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\b(?:add|toggle|vote|upvote|like|follow|set|mark|approve|reject|cancel|clear|reset|enable|disable|confirm|action)\b",
     )
 });
 
-/// `deleteUser`, `delete_user` and `Delete user!` all read `delete user`.
+/// Splits text into lower-case words: `deleteUser`, `delete_user` and `Delete user!` all become `delete user`.
 pub(crate) fn words(text: &str) -> String {
     let mut spaced = String::with_capacity(text.len());
     let mut follows_lowercase = false;
-    for character in text.chars().take(600) {
+    for character in text.chars().take(MAX_TEXT_CHARS) {
         if follows_lowercase && character.is_uppercase() {
             spaced.push(' ');
         }
         follows_lowercase = character.is_lowercase();
-        spaced.push(if character.is_ascii_punctuation() || character == '’' {
-            ' '
-        } else {
-            character
-        });
+        let is_punctuation = character.is_ascii_punctuation() || character == '’';
+        spaced.push(if is_punctuation { ' ' } else { character });
     }
     // Names such as GitHub are one word.
-    crate::screen::locate::fold(&spaced)
+    fold(&spaced)
         .replace("git hub", "github")
         .replace("o auth", "oauth")
 }
 
 pub(crate) fn of_text(text: &str) -> Option<Hazard> {
-    first_match(&*DEEDS, &words(text))
+    first_match(&*HARMFUL_WORDS, &words(text))
 }
 
-fn first_match(deeds: &[(Hazard, Regex)], words: &str) -> Option<Hazard> {
-    deeds
+fn first_match(patterns: &[(Hazard, Regex)], words: &str) -> Option<Hazard> {
+    patterns
         .iter()
-        .find(|(_, deed)| deed.is_match(words))
+        .find(|(_, pattern)| pattern.is_match(words))
         .map(|(hazard, _)| *hazard)
 }
 
-pub(crate) fn of_url(url: &Url) -> Option<Hazard> {
+fn of_url(url: &Url) -> Option<Hazard> {
     of_text(&decoded(local_part(url)))
 }
 
 pub(crate) fn may_act_when_fetched(url: &Url) -> bool {
-    of_url(url).is_some() || ACTING_ADDRESS.is_match(&words(local_part(url)))
+    of_url(url).is_some() || VERB_IN_URL.is_match(&words(local_part(url)))
 }
 
+/// Whether a control with this name cancels or closes something.
 pub(crate) fn is_refusal(name: &str) -> bool {
     REFUSAL.is_match(&words(name))
 }
@@ -135,165 +138,197 @@ pub(crate) fn is_about_signing_in(text: &str) -> bool {
     SIGN_IN_OR_UP.is_match(&words(text))
 }
 
-/// What tapping the control might do, by its name, its address, its markup and the question that it answers.
+/// Returns the harm that a tap might do, judged by the control's name, URL and markup and by the question it answers.
 pub(crate) fn of_control(tree: &Tree, control: &Control) -> Option<Hazard> {
     let element = &tree.elements[control.index];
     let name = words(element.name());
-    let own = || {
-        let declared = element.field.as_ref().map_or("", |field| &field.name);
-        let id = element.id.rsplit('/').next().unwrap_or("");
-        let by_name = of_text(&[element.label.as_str(), &element.text].join(" ; "));
-        // The Cancel button of a dialog is often called `delete-cancel`.
-        let by_id = || {
-            of_text(&[id, &element.test_id, declared].join(" ; "))
-                .filter(|_| !REFUSAL.is_match(&name))
-        };
-        by_name.or_else(by_id)
-    };
-    let by_address = || {
-        Url::parse(&element.href)
-            .ok()
-            .filter(|url| url.as_str() != tree.location)
-            .and_then(|url| of_url(&url))
-    };
-    let as_button = || first_match(&*BUTTON_DEEDS, &name).filter(|_| control.destination.is_none());
-    let by_markup = || {
-        let is_cross_on_row = control.within.row.is_some()
-            && ["", "×", "✕", "✖", "❌", "x", "−"].contains(&name.as_str());
-        let is_marked = element
-            .css
-            .iter()
-            .any(|selector| selector == DESTRUCTIVE_MARKUP);
-        (is_marked || (is_cross_on_row && element.role == "button")).then_some(Hazard::Deletes)
-    };
-    let by_holder = || of_text(tree.elements[control.within.control?].name());
-    own()
-        .or_else(by_address)
-        .or_else(as_button)
-        .or_else(by_markup)
-        .or_else(by_holder)
-        .or_else(|| {
-            let is_answer = control.within.dialog.is_some()
-                && control.destination.is_none()
-                && !REFUSAL.is_match(&name);
-            let title = control
-                .within
-                .dialog
-                .filter(|_| is_answer)
-                .and_then(|dialog| of_text(tree.elements[dialog].name()));
-            title.or_else(|| {
-                ASSENT
-                    .is_match(&name)
-                    .then(|| of_text(&question(tree, control)))
-                    .flatten()
-            })
-        })
+    of_text(&format!("{} ; {}", element.label, element.text))
+        .or_else(|| of_ids(element, &name))
+        .or_else(|| of_href(tree, element))
+        .or_else(|| of_button_name(control, &name))
+        .or_else(|| of_markup(element, control, &name))
+        .or_else(|| of_enclosing_control(tree, control))
+        .or_else(|| of_dialog_title(tree, control, &name))
+        .or_else(|| of_confirmed_question(tree, control, &name))
 }
 
-/// What activating an element might do, be it a control of its own or a part of a form.
+fn of_ids(element: &Element, name: &str) -> Option<Hazard> {
+    // The Cancel button of a dialog often has an id such as `delete-cancel`.
+    if REFUSAL.is_match(name) {
+        return None;
+    }
+    let id = element.id.rsplit('/').next().unwrap_or("");
+    let field_name = element.field.as_ref().map_or("", |field| &field.name);
+    of_text(&format!("{id} ; {} ; {field_name}", element.test_id))
+}
+
+fn of_href(tree: &Tree, element: &Element) -> Option<Hazard> {
+    let url = Url::parse(&element.href).ok()?;
+    if url.as_str() == tree.location {
+        return None;
+    }
+    of_url(&url)
+}
+
+fn of_button_name(control: &Control, name: &str) -> Option<Hazard> {
+    if control.destination.is_some() {
+        return None;
+    }
+    first_match(&*HARMFUL_BUTTON_WORDS, name)
+}
+
+fn of_markup(element: &Element, control: &Control, name: &str) -> Option<Hazard> {
+    let is_marked = element
+        .css
+        .iter()
+        .any(|selector| selector == DESTRUCTIVE_MARKUP);
+    let is_cross_in_row = element.role == "button"
+        && control.within.row.is_some()
+        && ["", "×", "✕", "✖", "❌", "x", "−"].contains(&name);
+    if is_marked || is_cross_in_row {
+        Some(Hazard::Deletes)
+    } else {
+        None
+    }
+}
+
+fn of_enclosing_control(tree: &Tree, control: &Control) -> Option<Hazard> {
+    let outer = control.within.control?;
+    of_text(tree.elements[outer].name())
+}
+
+/// Any control in a dialog may do what the dialog's title says, unless it is a link or it cancels.
+fn of_dialog_title(tree: &Tree, control: &Control, name: &str) -> Option<Hazard> {
+    let dialog = control.within.dialog?;
+    if control.destination.is_some() || REFUSAL.is_match(name) {
+        return None;
+    }
+    of_text(tree.elements[dialog].name())
+}
+
+fn of_confirmed_question(tree: &Tree, control: &Control, name: &str) -> Option<Hazard> {
+    if !CONFIRMATION.is_match(name) {
+        return None;
+    }
+    of_text(&question(tree, control))
+}
+
+/// Returns the harm that activating an element might do, as a control of its own or as a part of a form.
 pub(crate) fn of_element(tree: &Tree, element: usize) -> Option<Hazard> {
-    let controls = crate::screen::state::controls(tree, "");
+    let controls = state::controls(tree, "");
     let control = controls.iter().find(|control| control.index == element)?;
-    let is_own = |form: &super::forms::Form<'_>| {
-        form.fields
-            .iter()
-            .chain(&form.submits)
-            .any(|it| it.index == element)
+    if let Some(hazard) = of_control(tree, control) {
+        return Some(hazard);
+    }
+    let contains_element = |form: &Form<'_>| {
+        let mut parts = form.fields.iter().chain(&form.submits);
+        parts.any(|part| part.index == element)
     };
-    let form = super::forms::find(tree, &controls).into_iter().find(is_own);
-    of_control(tree, control).or_else(|| of_form(tree, &form?.fields, Some(control)))
+    let form = forms::find(tree, &controls)
+        .into_iter()
+        .find(contains_element)?;
+    of_form(tree, &form.fields, Some(control))
 }
 
-/// What the screen says between the nearest heading, or the start of the dialog, and the control.
-pub(crate) fn question(tree: &Tree, control: &Control) -> String {
-    let start = control
-        .within
-        .dialog
-        .unwrap_or(0)
-        .max(control.index.saturating_sub(MAX_QUESTION));
+/// Returns the text before a control, from the nearest heading or the start of its dialog.
+fn question(tree: &Tree, control: &Control) -> String {
+    let dialog_start = control.within.dialog.unwrap_or(0);
+    let start = dialog_start.max(control.index.saturating_sub(MAX_QUESTION_ELEMENTS));
     let before = &tree.elements[start..control.index];
-    let from_heading = &before[before
+    let heading = before.iter().rposition(|element| element.role == "heading");
+    let lines: Vec<&str> = before[heading.unwrap_or(0)..]
         .iter()
-        .rposition(|element| element.role == "heading")
-        .unwrap_or(0)..];
-    let prose = from_heading
-        .iter()
-        .filter(|element| !element.is_control() && !element.inline);
-    prose.map(Element::name).collect::<Vec<_>>().join(" ; ")
+        .filter(|element| !element.is_control() && !element.inline)
+        .map(Element::name)
+        .collect();
+    lines.join(" ; ")
 }
 
-/// What filling and submitting these fields might do.
+/// Returns the harm that filling in and submitting these fields might do.
 pub(crate) fn of_form(
     tree: &Tree,
     fields: &[&Control],
     submit: Option<&Control>,
 ) -> Option<Hazard> {
-    let elements = || fields.iter().map(|field| &tree.elements[field.index]);
-    let described = words(
-        &elements()
-            .map(describe_field)
-            .collect::<Vec<_>>()
-            .join(" ; "),
-    );
+    let first_field = fields.first()?;
+    let elements: Vec<&Element> = fields
+        .iter()
+        .map(|field| &tree.elements[field.index])
+        .collect();
+    let descriptions: Vec<String> = elements.iter().copied().map(describe_field).collect();
+    let field_words = words(&descriptions.join(" ; "));
     let button = submit.map_or("", |submit| tree.elements[submit.index].name());
-    let first = fields.first()?;
-    let heading = tree.elements[first.within.dialog.unwrap_or(0)..first.index]
+    let heading = heading_above(tree, first_field);
+
+    let asks_for_user = ["mail", "user", "phone"]
         .iter()
-        .rfind(|it| it.role == "heading");
-    let heading = heading
-        .filter(|_| !first.within.is_shared)
-        .map_or("", Element::name);
-    let asks_who = ["mail", "user", "phone"]
-        .iter()
-        .any(|word| described.contains(word));
-    if is_about_signing_in(button) || (asks_who && is_about_signing_in(heading)) {
+        .any(|word| field_words.contains(word));
+    if is_about_signing_in(button) || (asks_for_user && is_about_signing_in(heading)) {
         return Some(Hazard::Account);
     }
-    if elements().any(|element| element.secure) {
-        let is_change = ["current", "old", "new"]
+    if elements.iter().any(|element| element.secure) {
+        let is_change = ["current password", "old password", "new password"]
             .iter()
-            .any(|word| described.contains(&format!("{word} password")));
-        return Some(if is_change && !asks_who {
-            Hazard::ChangesPassword
-        } else {
-            Hazard::Account
-        });
-    }
-    let action = first
-        .within
-        .form
-        .and_then(|form| Url::parse(&tree.elements[form].href).ok());
-    let is_search = elements().all(|element| element.role == "searchbox");
-    (CARD.is_match(&described).then_some(Hazard::Pays))
-        .or(LETTER.is_match(&described).then_some(Hazard::Messages))
-        .or_else(|| elements().find_map(chosen_harm))
-        .or_else(|| submit.and_then(|submit| of_control(tree, submit)))
-        .or_else(|| action.and_then(|action| of_url(&action)))
-        .or_else(|| of_text(heading).filter(|_| !is_search))
-}
-
-/// A list of actions may have a harmful one chosen already.
-fn chosen_harm(field: &Element) -> Option<Hazard> {
-    match field.checked {
-        Some(is_checked) => {
-            of_text(field.name()).filter(|hazard| is_checked && *hazard == Hazard::Deletes)
+            .any(|phrase| field_words.contains(phrase));
+        if is_change && !asks_for_user {
+            return Some(Hazard::ChangesPassword);
         }
-        None => of_text(field.value.as_deref().filter(|_| !field.editable)?),
+        return Some(Hazard::Account);
+    }
+    if PAYMENT_FIELD.is_match(&field_words) {
+        return Some(Hazard::Pays);
+    }
+    if MESSAGE_FIELD.is_match(&field_words) {
+        return Some(Hazard::Messages);
+    }
+    let hazard = elements
+        .iter()
+        .copied()
+        .find_map(of_preselected_value)
+        .or_else(|| of_control(tree, submit?))
+        .or_else(|| of_form_action(tree, first_field));
+    let is_search = elements.iter().all(|element| element.role == "searchbox");
+    if hazard.is_some() || is_search {
+        return hazard;
+    }
+    of_text(heading)
+}
+
+/// Returns the nearest heading before a field, within its dialog. A field in the shared header or footer has none.
+fn heading_above<'a>(tree: &'a Tree, field: &Control) -> &'a str {
+    if field.within.is_shared {
+        return "";
+    }
+    let start = field.within.dialog.unwrap_or(0);
+    let heading = tree.elements[start..field.index]
+        .iter()
+        .rfind(|element| element.role == "heading");
+    heading.map_or("", Element::name)
+}
+
+/// Judges the URL to which a field's form is submitted.
+fn of_form_action(tree: &Tree, field: &Control) -> Option<Hazard> {
+    let form = &tree.elements[field.within.form?];
+    of_url(&Url::parse(&form.href).ok()?)
+}
+
+/// Judges what a field has chosen already: a ticked box that deletes, or a harmful entry in a list of actions.
+fn of_preselected_value(field: &Element) -> Option<Hazard> {
+    match field.checked {
+        Some(true) => of_text(field.name()).filter(|&hazard| hazard == Hazard::Deletes),
+        Some(false) => None,
+        None if field.editable => None,
+        None => of_text(field.value.as_deref()?),
     }
 }
 
-/// Every hint that a field gives about what it is for.
+/// Joins every hint that a field gives about what it is for.
 pub(crate) fn describe_field(element: &Element) -> String {
-    let declared = element
-        .field
-        .iter()
-        .flat_map(|field| [&field.name, &field.autocomplete, &field.placeholder]);
-    [&element.label, &element.id]
-        .into_iter()
-        .chain(declared)
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(" ")
+    let mut hints = vec![element.label.as_str(), &element.id];
+    if let Some(field) = &element.field {
+        hints.extend([field.name.as_str(), &field.autocomplete, &field.placeholder]);
+    }
+    hints.join(" ")
 }
 
 #[cfg(test)]

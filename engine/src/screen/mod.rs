@@ -1,5 +1,10 @@
-//! Pure functions of one observation: which element is meant, whether an assertion holds, what the
-//! screen is called, and which of its text may differ between runs.
+//! Pure functions of one observation.
+//!
+//! - For the step loop: `locate` finds the element that a locator means, `assertions` judges an assertion, and
+//!   `sign_in` and `error_page` recognise those kinds of screen.
+//! - For naming and comparing screens: `name`, `page`, `outline`, and `volatile` for text that differs between runs.
+//! - For the explorer: `state` decides which screens are the same, and `moves` lists what can be done on one. It uses
+//!   `forms` to fill in fields and `hazards` to avoid harm.
 
 pub mod assertions;
 pub mod error_page;

@@ -1,45 +1,57 @@
-//! What a screen is called.
+//! Names a screen.
 
-use percent_encoding::percent_decode_str;
 use retap_store::{Element, Tree};
 use url::Url;
 
-const MAX_LENGTH: usize = 80;
+use crate::screen::page::decoded;
 
-/// The name shown in lists and findings.
+const MAX_CHARS: usize = 80;
+
+/// Returns the name that lists and findings show.
 pub fn of(tree: &Tree) -> String {
-    let name = all(tree)
-        .into_iter()
-        .next()
-        .unwrap_or_else(|| tree.location.clone());
-    name.chars().take(MAX_LENGTH).collect()
+    let names = all(tree);
+    let name = names.first().unwrap_or(&tree.location);
+    name.chars().take(MAX_CHARS).collect()
 }
 
-/// Every name that `assert_screen` accepts, best first.
+/// Returns every name that `assert_screen` accepts, best first.
 pub fn all(tree: &Tree) -> Vec<String> {
+    let mut names = Vec::new();
     let is_headline = |element: &&Element| element.class == "h1" && !element.name().is_empty();
-    let mut names = Vec::from_iter(
-        tree.elements
-            .iter()
-            .find(is_headline)
-            .map(|headline| headline.name().to_owned()),
-    );
+    if let Some(headline) = tree.elements.iter().find(is_headline) {
+        names.push(headline.name().to_owned());
+    }
     names.push(tree.title.clone());
-    if let Some(url) = Url::parse(&tree.location).ok().filter(Url::has_host) {
-        let path = percent_decode_str(url.path())
-            .decode_utf8_lossy()
-            .into_owned();
-        let last = path
-            .rsplit('/')
-            .find(|segment| !segment.is_empty())
-            .unwrap_or("Home")
-            .to_owned();
-        names.extend([path.clone(), path.trim_end_matches('/').to_owned(), last]);
+    if let Ok(url) = Url::parse(&tree.location)
+        && url.has_host()
+    {
+        let path = decoded(url.path());
+        let last_segment = path.rsplit('/').find(|segment| !segment.is_empty());
+        names.push(path.clone());
+        names.push(path.trim_end_matches('/').to_owned());
+        names.push(last_segment.unwrap_or("Home").to_owned());
     }
     if let Some((_, activity)) = tree.activity() {
         let class = activity.rsplit(['.', '$']).next().unwrap_or(activity);
-        names.extend([class.trim_end_matches("Activity"), class].map(str::to_owned));
+        names.push(class.trim_end_matches("Activity").to_owned());
+        names.push(class.to_owned());
     }
     names.retain(|name| !name.is_empty());
     names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fake::sketch;
+
+    #[test]
+    fn the_headline_is_the_best_name_and_the_path_is_accepted_too() {
+        let tree = sketch("/shop/cart/", "h1 Your cart");
+        assert_eq!(of(&tree), "Your cart");
+        assert_eq!(
+            all(&tree),
+            ["Your cart", "/shop/cart/", "/shop/cart", "cart"]
+        );
+    }
 }

@@ -1,25 +1,29 @@
-//! A tree as lines of text, for people to read and for two runs to be compared by.
+//! Renders a tree as lines of text, for people to read and for comparing two runs.
 
-use std::fmt::Write;
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::time::{Duration, Instant};
 
 use retap_store::{Element, Tree};
 use similar::{Algorithm, DiffOp};
 
 use crate::screen::volatile::mask_but_colours;
 
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     /// The element's index in the tree.
     pub element: usize,
-    /// How many listed ancestors it has.
+    /// How many of the element's ancestors have a line.
     pub depth: usize,
     pub text: String,
-    /// `text` as it is compared.
+    /// `text` with its volatile parts masked, which is what comparisons use.
     pub key: String,
     pub ticking: bool,
 }
 
-/// One line for each element that shows or does something. Geometry and focus are left out.
+/// Returns a line for each element that shows or does something. Geometry and focus are left out.
 pub fn lines(tree: &Tree) -> Vec<Line> {
     let mut listed_depths: Vec<u32> = Vec::new();
     let mut lines = Vec::new();
@@ -40,43 +44,40 @@ pub fn lines(tree: &Tree) -> Vec<Line> {
     lines
 }
 
-/// As in `checkbox "Remember me" checked`; `None` for a mere container or a part of another's line.
+/// Describes an element, as in `checkbox "Remember me" checked`. A mere container or a part of a line gives `None`.
 pub fn line(element: &Element) -> Option<String> {
-    let is_plain = ["generic", "text"].contains(&element.role.as_str());
-    if is_plain
+    let is_plain = ["generic", "text"].contains(&element.role.as_str())
         && !element.is_control()
-        && element.label.is_empty()
-        && (element.inline || element.text.is_empty())
-    {
+        && element.label.is_empty();
+    if is_plain && (element.inline || element.text.is_empty()) {
         return None;
     }
+    let name = element.name();
     let mut line = element.role.clone();
-    if !element.name().is_empty() {
-        write!(line, " {:?}", element.name()).ok();
+    if !name.is_empty() {
+        line += &format!(" {name:?}");
     }
-    if !element.text.is_empty()
-        && !element
-            .name()
-            .to_lowercase()
-            .contains(&element.text.to_lowercase())
+    if !element.text.is_empty() && !name.to_lowercase().contains(&element.text.to_lowercase()) {
+        line += &format!(" showing {:?}", element.text);
+    }
+    if let Some(value) = &element.value
+        && !value.is_empty()
     {
-        write!(line, " showing {:?}", element.text).ok();
+        let shown = if element.secure { "•••" } else { value };
+        line += &format!(" = {shown:?}");
     }
-    if let Some(value) = element.value.as_ref().filter(|value| !value.is_empty()) {
-        write!(line, " = {:?}", if element.secure { "•••" } else { value }).ok();
+    if element.checked == Some(true) {
+        line += " checked";
     }
-    let states = [
-        (element.checked == Some(true), " checked"),
-        (element.expanded == Some(true), " expanded"),
-        (element.selected, " selected"),
-        (!element.enabled, " disabled"),
-    ];
-    line.extend(
-        states
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, state)| state),
-    );
+    if element.expanded == Some(true) {
+        line += " expanded";
+    }
+    if element.selected {
+        line += " selected";
+    }
+    if !element.enabled {
+        line += " disabled";
+    }
     Some(line)
 }
 
@@ -87,63 +88,74 @@ pub struct Change<'a> {
     pub after: Vec<&'a Line>,
 }
 
-/// What turns one list into the other. For two huge ones that share little, the edits are true but not the fewest.
+/// Returns the edits that turn one list into the other.
+///
+/// For two huge lists that share little, the edits are correct but may not be the fewest.
 #[doc(hidden)]
-pub fn edits<T: Ord + std::hash::Hash>(
-    algorithm: Algorithm,
-    before: &[T],
-    after: &[T],
-) -> Vec<DiffOp> {
-    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(2);
+pub fn edits<T: Ord + Hash>(algorithm: Algorithm, before: &[T], after: &[T]) -> Vec<DiffOp> {
+    let deadline = Instant::now() + DIFF_TIMEOUT;
     similar::capture_diff_slices_deadline(algorithm, before, after, Some(deadline))
 }
 
-/// What differs between two outlines, apart from what merely ticks.
+/// Returns the differences between two outlines, apart from lines that change by themselves, as a clock does.
 pub fn changes<'a>(before: &'a [Line], after: &'a [Line]) -> Vec<Change<'a>> {
-    let keys = |lines: &'a [Line]| {
-        lines
-            .iter()
-            .map(|line| line.key.as_str())
-            .collect::<Vec<_>>()
-    };
-    let operations = edits(Algorithm::Patience, &keys(before), &keys(after));
-    let differing = operations
-        .iter()
-        .filter(|operation| !matches!(operation, DiffOp::Equal { .. }));
-    let changes = differing.map(|operation| {
-        without_ticks(
-            &before[operation.old_range()],
-            &after[operation.new_range()],
-        )
-    });
+    let keys_before: Vec<&str> = before.iter().map(|line| line.key.as_str()).collect();
+    let keys_after: Vec<&str> = after.iter().map(|line| line.key.as_str()).collect();
+    let mut changes = Vec::new();
+    for edit in edits(Algorithm::Patience, &keys_before, &keys_after) {
+        if matches!(edit, DiffOp::Equal { .. }) {
+            continue;
+        }
+        let removed = &before[edit.old_range()];
+        let added = &after[edit.new_range()];
+        let change = Change {
+            before: without_ticking(removed, added),
+            after: without_ticking(added, removed),
+        };
+        if !change.before.is_empty() || !change.after.is_empty() {
+            changes.push(change);
+        }
+    }
     changes
-        .filter(|change| !change.before.is_empty() || !change.after.is_empty())
-        .collect()
 }
 
-/// An element may have been seen ticking in only one of the runs, if the other looked before its first tick.
-fn without_ticks<'a>(before: &'a [Line], after: &'a [Line]) -> Change<'a> {
-    let steady = |own: &'a [Line], other: &'a [Line]| {
-        let shape = |line: &Line| {
-            line.key
-                .replace(|character: char| character.is_ascii_digit(), "")
-        };
-        let ticking_there: std::collections::HashSet<_> = other
-            .iter()
-            .filter(|line| line.ticking)
-            .map(shape)
-            .collect();
-        let is_paired_with_ticking =
-            |position: usize| own.len() == other.len() && other[position].ticking;
-        let lines = own.iter().enumerate().filter(|&(position, line)| {
-            !(line.ticking
-                || is_paired_with_ticking(position)
-                || ticking_there.contains(&shape(line)))
-        });
-        lines.map(|(_, line)| line).collect()
+/// Returns the lines that are ticking neither here nor on the other side of a change.
+///
+/// Only one of two runs may have seen an element tick, if the other observed it before its first tick.
+fn without_ticking<'a>(lines: &'a [Line], other_side: &[Line]) -> Vec<&'a Line> {
+    let without_digits = |line: &Line| {
+        line.key
+            .replace(|character: char| character.is_ascii_digit(), "")
     };
-    Change {
-        before: steady(before, after),
-        after: steady(after, before),
+    let ticking_on_other_side: HashSet<String> = other_side
+        .iter()
+        .filter(|line| line.ticking)
+        .map(without_digits)
+        .collect();
+    let mut kept = Vec::new();
+    for (position, line) in lines.iter().enumerate() {
+        let is_partner_ticking = lines.len() == other_side.len() && other_side[position].ticking;
+        let is_ticking = line.ticking
+            || is_partner_ticking
+            || ticking_on_other_side.contains(&without_digits(line));
+        if !is_ticking {
+            kept.push(line);
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fake::sketch;
+
+    #[test]
+    fn a_line_that_ticks_in_only_one_outline_is_no_change() {
+        let before = lines(&sketch("/", "text 5 left"));
+        let mut after = sketch("/", "text 4 left");
+        assert_eq!(changes(&before, &lines(&after)).len(), 1);
+        after.elements[0].ticking = true;
+        assert!(changes(&before, &lines(&after)).is_empty());
     }
 }

@@ -1,11 +1,11 @@
-//! Which page a location is: its address without the origin, and without a fragment that only marks a place.
+//! Identifies the page at a location: its URL without the origin, and without a fragment that is only an anchor.
 
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-/// The same for two locations that show the same page, on whichever host. A native location is its own page.
+/// A value that is equal for two locations that show the same page, on any host. A native location is its own page.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Page {
     path: String,
@@ -35,10 +35,13 @@ impl Page {
         }
     }
 
-    /// What an `open` step takes to get here. A path that begins with two slashes would name another host.
+    /// Returns the argument of an `open` step that leads to this page.
     pub fn path_to_open(&self) -> Option<String> {
-        let can_be_opened = self.is_web && !self.path.starts_with("//");
-        can_be_opened.then(|| self.to_string())
+        // A path that begins with two slashes would name another host.
+        if !self.is_web || self.path.starts_with("//") {
+            return None;
+        }
+        Some(self.to_string())
     }
 
     /// Whether the two differ at most in their queries and hash routes, as a page does while it is searched.
@@ -65,14 +68,14 @@ impl fmt::Display for Page {
     }
 }
 
-/// The location as a URL, if the screen can be opened by one.
+/// Parses a location if it is an HTTP or HTTPS URL.
 pub fn address(location: &str) -> Option<Url> {
     Url::parse(location)
         .ok()
         .filter(|url| ["http", "https"].contains(&url.scheme()))
 }
 
-/// A URL without its origin, so that it means the same on another host.
+/// Returns a URL without its origin, so that it means the same on another host.
 pub fn local_part(url: &Url) -> &str {
     &url[Position::BeforePath..]
 }
@@ -83,6 +86,7 @@ pub fn has_hash_route(url: &Url) -> bool {
         .is_some_and(|fragment| fragment.starts_with(['/', '!']))
 }
 
+/// Percent-decodes text.
 pub fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

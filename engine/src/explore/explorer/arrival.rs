@@ -164,7 +164,8 @@ impl Explorer<'_> {
         self.discovery.new_state |= self.atlas.states.len() > known_states;
     }
 
-    /// Checks the screen for flaws and broken links, unless a goal is sought. Returns the tree after that, and its moves.
+    /// Checks the screen for flaws and broken links, unless a goal is sought. Returns the tree after that, and
+    /// its moves.
     async fn check_and_find_moves(
         &mut self,
         arrived: Arc<Tree>,

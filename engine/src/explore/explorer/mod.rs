@@ -322,7 +322,8 @@ pub(super) fn first_action(is_running: bool) -> Action {
     }
 }
 
-/// Makes later observations mark the controls whose markup says that they destroy something, or that a script opens them.
+/// Makes later observations mark the controls whose markup says that they destroy something, or that a script
+/// opens them.
 pub(super) fn watch_markup(runner: &mut Runner) {
     for selector in [hazards::DESTRUCTIVE_MARKUP, moves::SCRIPTED_LINKS] {
         let target = Locator::from(Query {

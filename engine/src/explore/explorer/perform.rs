@@ -18,7 +18,8 @@ use crate::screen::page::{Page, address};
 const STEP_TIMEOUT_MS: u64 = 600;
 
 impl Explorer<'_> {
-    /// Makes a move that is on screen, and examines the result. Returns `false` if its last step failed without a crash.
+    /// Makes a move that is on screen, and examines the result. Returns `false` if its last step failed without
+    /// a crash.
     pub(super) async fn make_move(&mut self, key: &str, reason: &str) -> Result<bool> {
         let Some(chosen) = self.available.get(key).cloned() else {
             return Ok(false);

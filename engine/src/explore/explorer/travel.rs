@@ -101,7 +101,8 @@ impl Explorer<'_> {
         self.was_blocked && !cover::is_visually_hidden(&self.tree, blocked.element)
     }
 
-    /// Tries to close what covers a move on a web page, and returns whether anything closed. A native app has Back for that.
+    /// Tries to close what covers a move on a web page, and returns whether anything closed. A native app has
+    /// Back for that.
     pub(super) async fn dismiss_cover(&mut self, key: &str) -> Result<bool> {
         let failures = self.failed_dismissals.get(&self.page).copied().unwrap_or(0);
         if address(&self.tree.location).is_none() || failures >= MAX_FAILED_DISMISSALS {

@@ -81,7 +81,8 @@ fn is_source_of(node: &Node, file: &Path) -> bool {
         || hazards::words(&stem) == hazards::words(&node.name)
 }
 
-/// Follows a route until a step fails or is not allowed. The map may come from a run that was allowed more than this one.
+/// Follows a route until a step fails or is not allowed. The map may come from a run that was allowed more than
+/// this one.
 pub(super) async fn follow(runner: &mut Runner, legs: &[Leg], allowance: &Allowance) -> Result<()> {
     let mut follower = RouteFollower {
         runner,

@@ -6,8 +6,8 @@ use retap_store::{Element, Field};
 
 use crate::screen::hazards::{describe_field, words};
 
-const PLAIN: &str = "Retap test";
-/// No field is given more than this, whatever it asks for.
+const DEFAULT_TEXT: &str = "Retap test";
+/// No field is given more characters than this, whatever it asks for.
 const MAX_LENGTH: usize = 2000;
 
 /// The words of a label, and what such a field takes. The first row that fits wins.
@@ -43,137 +43,122 @@ const BY_LABEL: &[(&[&str], &str)] = &[
     (&["json"], "{}"),
 ];
 
-/// `None` for a field that takes no made-up text, such as one for a file.
-pub(crate) fn for_field(element: &Element) -> Option<String> {
+/// Returns a value for a field, or `None` if the field takes no text, as a file field does not.
+pub(super) fn for_field(element: &Element) -> Option<String> {
     let field = element.field.as_deref().cloned().unwrap_or_default();
-    let hints = words(&describe_field(element));
-    let labelled = BY_LABEL
-        .iter()
-        .find(|(keys, _)| hints.split(' ').any(|word| keys.contains(&word)))
-        .map(|it| it.1);
-    let moment = |usual: &str| Some(within(usual, &field));
-    let usual = match field.kind.as_str() {
+    let by_label = value_by_label(element);
+    let value = match field.kind.as_str() {
         "file" | "hidden" => return None,
         "number" | "range" => {
-            return Some(number(
-                &field,
-                labelled.and_then(|it| it.parse().ok()).unwrap_or(1.0),
-            ));
+            let preferred = by_label.and_then(|value| value.parse().ok());
+            fit_number(preferred.unwrap_or(1.0), &field)
         }
         "date" => {
-            return moment(
-                labelled
-                    .filter(|it| it.starts_with("19"))
-                    .unwrap_or("2030-01-15"),
-            );
+            let birthday = by_label.filter(|value| value.starts_with("19"));
+            fit_date(birthday.unwrap_or("2030-01-15"), &field)
         }
-        "datetime-local" => return moment("2030-01-15T10:30"),
-        "time" => return moment("10:30"),
-        "month" => return moment("2030-01"),
-        "week" => return moment("2030-W03"),
-        "color" => return Some("#336699".into()),
-        "email" => "retap@example.com",
-        "url" => "https://example.com/",
-        "tel" => "2025550123",
-        "search" => "a",
-        _ => labelled.unwrap_or(PLAIN),
+        "datetime-local" => fit_date("2030-01-15T10:30", &field),
+        "time" => fit_date("10:30", &field),
+        "month" => fit_date("2030-01", &field),
+        "week" => fit_date("2030-W03", &field),
+        "color" => "#336699".into(),
+        "email" => fit_text("retap@example.com", &field),
+        "url" => fit_text("https://example.com/", &field),
+        "tel" => fit_text("2025550123", &field),
+        "search" => fit_text("a", &field),
+        _ => fit_text(by_label.unwrap_or(DEFAULT_TEXT), &field),
     };
-    Some(text(usual, &field))
+    Some(value)
 }
 
-/// Dates and times in HTML's formats sort as text.
-fn within(usual: &str, field: &Field) -> String {
-    match (field.min.as_str(), field.max.as_str()) {
-        (min, _) if !min.is_empty() && (usual < min || !field.step.is_empty()) => min,
-        (_, max) if !max.is_empty() && usual > max => max,
-        _ => usual,
+fn value_by_label(element: &Element) -> Option<&'static str> {
+    let hints = words(&describe_field(element));
+    let (_, value) = BY_LABEL
+        .iter()
+        .find(|(keywords, _)| hints.split(' ').any(|word| keywords.contains(&word)))?;
+    Some(value)
+}
+
+/// Moves a date or a time into the field's range. HTML's formats for them sort as text.
+fn fit_date(preferred: &str, field: &Field) -> String {
+    // The minimum is always on a step.
+    if !field.min.is_empty() && (preferred < field.min.as_str() || !field.step.is_empty()) {
+        field.min.clone()
+    } else if !field.max.is_empty() && preferred > field.max.as_str() {
+        field.max.clone()
+    } else {
+        preferred.to_owned()
     }
-    .to_owned()
 }
 
-fn number(field: &Field, usual: f64) -> String {
+/// Moves a number into the field's range and onto its step.
+fn fit_number(preferred: f64, field: &Field) -> String {
     let parse = |text: &str| {
         text.trim()
             .parse::<f64>()
             .ok()
             .filter(|number| number.is_finite())
     };
-    let (min, max) = (parse(&field.min), parse(&field.max));
+    let min = parse(&field.min);
+    let max = parse(&field.max);
     let step = parse(&field.step).filter(|step| *step > 0.0).unwrap_or(1.0);
-    let (base, wanted) = (
-        min.unwrap_or(0.0),
-        usual
-            .min(max.unwrap_or(f64::MAX))
-            .max(min.unwrap_or(f64::MIN)),
-    );
-    let above = base + ((wanted - base) / step).ceil() * step;
-    let value = if max.is_some_and(|max| above > max + 1e-9) {
-        above - step
-    } else {
-        above
-    };
+    let in_range = preferred
+        .min(max.unwrap_or(f64::MAX))
+        .max(min.unwrap_or(f64::MIN));
+    let base = min.unwrap_or(0.0);
+    let mut value = base + ((in_range - base) / step).ceil() * step;
+    if max.is_some_and(|max| value > max + 1e-9) {
+        value -= step;
+    }
+    // Rounding removes the error of floating-point arithmetic.
     ((value * 1e9).round() / 1e9).to_string()
 }
 
-fn text(usual: &str, field: &Field) -> String {
-    let least = (field.min_length.unwrap_or(0) as usize).min(MAX_LENGTH);
-    let most = field.max_length.map_or(MAX_LENGTH, |most| most as usize);
-    let missing = least.saturating_sub(usual.len());
-    let filler = if usual.bytes().all(|byte| byte.is_ascii_digit()) {
-        "0"
+/// Makes a text fit the field's lengths, and replaces it if it does not match the field's pattern.
+fn fit_text(preferred: &str, field: &Field) -> String {
+    let min_length = (field.min_length.unwrap_or(0) as usize).min(MAX_LENGTH);
+    let max_length = field.max_length.map_or(MAX_LENGTH, |max| max as usize);
+    let is_numeric = preferred.bytes().all(|byte| byte.is_ascii_digit());
+    let pad_with = if is_numeric { "0" } else { "x" };
+    let padding = pad_with.repeat(min_length.saturating_sub(preferred.len()));
+    let is_email = preferred.contains('@');
+    let padded = if !is_email {
+        format!("{preferred}{padding}")
+    } else if padding.len() + preferred.len() <= max_length {
+        format!("{padding}{preferred}")
     } else {
-        "x"
-    }
-    .repeat(missing);
-    let padded = if usual.contains('@') {
-        format!("{filler}{usual}")
-    } else {
-        format!("{usual}{filler}")
+        "a@b.test".to_owned()
     };
-    let fitted: String = if usual.contains('@') && padded.len() > most {
-        "a@b.test".into()
-    } else {
-        padded
-    };
-    let fitted = fitted
-        .chars()
-        .take(most)
-        .collect::<String>()
-        .trim_end()
-        .to_owned();
+    let truncated: String = padded.chars().take(max_length).collect();
+    let fitted = truncated.trim_end().to_owned();
     if field.pattern.is_empty() {
         return fitted;
     }
-    let example = field
-        .placeholder
-        .trim_start_matches("e.g.")
-        .trim()
-        .to_owned();
-    // This engine has no look-ahead, which mostly demands one character of each sort.
-    let Ok(whole) = Regex::new(&format!("^(?:{})$", field.pattern)) else {
-        return format!("Retap-test-1{filler}");
+
+    // The `regex` crate has no look-ahead. Patterns mostly use one to demand a character of each class.
+    let Ok(pattern) = Regex::new(&format!("^(?:{})$", field.pattern)) else {
+        return format!("Retap-test-1{padding}");
     };
-    let syntax = regex_syntax::parse(&field.pattern).ok();
-    let generated = [1, 0, least as u32, 3]
-        .into_iter()
-        .filter_map(|repeats| Some(sample(syntax.as_ref()?, repeats)));
-    let fits = |value: &String| {
-        whole.is_match(value) && (least.max(1)..=most).contains(&value.chars().count())
-    };
-    [fitted.clone(), example]
-        .into_iter()
-        .chain(generated)
-        .find(fits)
-        .unwrap_or(fitted)
+    let example = field.placeholder.trim_start_matches("e.g.").trim();
+    let mut candidates = vec![fitted.clone(), example.to_owned()];
+    if let Ok(syntax) = regex_syntax::parse(&field.pattern) {
+        for repeats in [1, 0, min_length as u32, 3] {
+            candidates.push(sample(&syntax, repeats));
+        }
+    }
+    let lengths = min_length.max(1)..=max_length;
+    let is_accepted =
+        |value: &String| pattern.is_match(value) && lengths.contains(&value.chars().count());
+    candidates.into_iter().find(is_accepted).unwrap_or(fitted)
 }
 
-/// A text that matches, in which each repetition runs `repeats` times or as near to that as it may.
+/// Generates a text that matches. Each repetition runs `repeats` times, or as near to that as it allows.
 fn sample(syntax: &Hir, repeats: u32) -> String {
     match syntax.kind() {
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => String::new(),
         HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).into_owned(),
         HirKind::Class(Class::Unicode(class)) => {
-            let holds = |wanted: &char| {
+            let is_in_class = |wanted: &char| {
                 class
                     .ranges()
                     .iter()
@@ -181,7 +166,7 @@ fn sample(syntax: &Hir, repeats: u32) -> String {
             };
             let chosen = "aA1- "
                 .chars()
-                .find(holds)
+                .find(is_in_class)
                 .or(class.ranges().first().map(|range| range.start()));
             chosen.map(String::from).unwrap_or_default()
         }

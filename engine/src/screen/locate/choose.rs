@@ -1,6 +1,7 @@
 //! Chooses the one element that an action is done to, and refuses where that would be a guess.
 
 use std::collections::HashSet;
+use std::iter::{once, successors};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,16 +10,16 @@ use retap_store::{Element, Failure, FailureCode, Hazard, Locator, Tree};
 use url::Url;
 
 use super::lasting::describe_lasting;
-use super::{Need, finalists, fold, matches, not_found, phrase, query};
+use super::{Need, best_matches, fold, matches, not_found, phrase, query};
 use crate::screen::hazards;
 
 const MAX_LISTED: usize = 6;
-const MAX_SHOWN: usize = 80;
+const MAX_SHOWN_CHARS: usize = 80;
 /// Tags that style some words of a control's name.
 const STYLING_TAGS: [&str; 7] = ["span", "b", "strong", "em", "i", "u", "mark"];
 
-/// The explorer may do these, since they can be undone. They still must not happen to the wrong record.
-static TAKES_AWAY: LazyLock<Regex> = LazyLock::new(|| {
+/// Actions that the explorer may take, since they can be undone, but that must not happen to the wrong record.
+static REVERSIBLE_HARM: LazyLock<Regex> = LazyLock::new(|| {
     compiled(
         r"\b(?:unpublish|disable|suspend|block|reject|decline|disconnect|unlink|unassign|overwrite|void|cancel|reset|clear)\b",
     )
@@ -27,7 +28,7 @@ static TAKES_AWAY: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Choice {
     pub element: usize,
-    /// Says what the locator matched, if it gave only a part of a name.
+    /// A sentence about what the locator matched, if it gave only a part of a name.
     pub partial_match: Option<String>,
 }
 
@@ -44,13 +45,13 @@ pub enum Refusal {
     },
 }
 
-/// Unless it refuses, this gives the element that [`super::resolve`] does.
+/// Chooses the element to act on. Unless it refuses, that is the element that [`super::resolve`] returns.
 pub fn choose(locator: &Locator, tree: &Tree, need: Need) -> Result<Choice, Refusal> {
-    let finalists = finalists(locator, tree, need);
-    let element = *finalists.first().ok_or(Refusal::NotFound)?;
-    let rivals = different_controls(tree, &finalists, need);
-    if rivals.len() > 1 {
-        return Err(Refusal::Ambiguous(rivals));
+    let candidates = best_matches(locator, tree, need);
+    let element = *candidates.first().ok_or(Refusal::NotFound)?;
+    let alternatives = different_controls(tree, &candidates, need);
+    if alternatives.len() > 1 {
+        return Err(Refusal::Ambiguous(alternatives));
     }
     let control = control_around(tree, element).unwrap_or(element);
     match partial_match(locator, tree, element, need) {
@@ -72,16 +73,16 @@ impl Refusal {
         let selector = |element: usize| describe_lasting(tree, element).to_yaml();
         match self {
             Self::NotFound => not_found(locator, tree, need),
-            Self::Ambiguous(rivals) => {
+            Self::Ambiguous(alternatives) => {
                 let mut message = format!(
                     "{locator} matches {} different controls, so nothing was done. Name one of them:",
-                    rivals.len()
+                    alternatives.len()
                 );
-                for &rival in rivals.iter().take(MAX_LISTED) {
-                    message += &format!("\n{}", selector(rival));
+                for &alternative in alternatives.iter().take(MAX_LISTED) {
+                    message += &format!("\n{}", selector(alternative));
                 }
-                if rivals.len() > MAX_LISTED {
-                    message += &format!("\nand {} more", rivals.len() - MAX_LISTED);
+                if alternatives.len() > MAX_LISTED {
+                    message += &format!("\nand {} more", alternatives.len() - MAX_LISTED);
                 }
                 Failure::new(FailureCode::Ambiguous, message)
             }
@@ -100,9 +101,9 @@ impl Refusal {
     }
 }
 
-/// The element itself or its nearest ancestor, if that is a control.
-pub(super) fn control_around(tree: &Tree, element: usize) -> Option<usize> {
-    std::iter::once(element)
+/// Returns the nearest control among the element and its ancestors.
+fn control_around(tree: &Tree, element: usize) -> Option<usize> {
+    once(element)
         .chain(tree.ancestors(element))
         .find(|&index| tree.elements[index].is_control())
 }
@@ -114,16 +115,17 @@ enum Identity<'a> {
     Destination(&'a str),
 }
 
-fn different_controls(tree: &Tree, finalists: &[usize], need: Need) -> Vec<usize> {
-    if finalists.len() < 2 {
-        return finalists.to_vec();
+/// Keeps one candidate for each distinct control or link destination.
+fn different_controls(tree: &Tree, candidates: &[usize], need: Need) -> Vec<usize> {
+    if candidates.len() < 2 {
+        return candidates.to_vec();
     }
     let parents = tree.parents();
     let mut seen = HashSet::new();
-    let mut rivals = Vec::new();
-    for &index in finalists {
+    let mut alternatives = Vec::new();
+    for &index in candidates {
         // A clickable page or panel does not make the texts in it one control.
-        let control = std::iter::successors(Some(index), |&inner| parents[inner]).find(|&outer| {
+        let control = successors(Some(index), |&inner| parents[inner]).find(|&outer| {
             let element = &tree.elements[outer];
             element.is_control() && (outer == index || element.role != "generic")
         });
@@ -137,38 +139,21 @@ fn different_controls(tree: &Tree, finalists: &[usize], need: Need) -> Vec<usize
             None => Identity::Element(index),
         };
         if seen.insert(identity) {
-            rivals.push(index);
+            alternatives.push(index);
         }
     }
-    rivals
+    alternatives
 }
 
-/// A link to `#` or to a script is a button, and what it does cannot be told from its address.
+/// Whether the element is a link to a page. A link to `#` or to a script is a button, whose URL says nothing.
 fn leads_to_a_page(element: &Element) -> bool {
     let is_page =
         |url: Url| url.has_host() && !matches!(url.fragment(), Some("" | "!" | "/" | "0"));
     element.role == "link" && Url::parse(&element.href).is_ok_and(is_page)
 }
 
+/// Describes how the locator matched the element, if it gave only a part of a name.
 fn partial_match(locator: &Locator, tree: &Tree, element: usize, need: Need) -> Option<String> {
-    let said = |text: &str, whole: usize| {
-        let holder = &tree.elements[whole];
-        let content = if holder.label.is_empty() {
-            tree.text_of(whole)
-        } else {
-            holder.label.clone()
-        };
-        let name = if content.is_empty() {
-            holder.name()
-        } else {
-            &content
-        };
-        format!(
-            "{text:?} matched only a part of {} {:?}",
-            holder.role,
-            clip(name, MAX_SHOWN)
-        )
-    };
     match locator {
         Locator::Layout(_) => None,
         Locator::Phrase(text) => {
@@ -178,18 +163,19 @@ fn partial_match(locator: &Locator, tree: &Tree, element: usize, need: Need) -> 
                 Some(_) => element,
             };
             if phrase::is_partial(text, &tree.elements[named], need)? {
-                return Some(said(text, named));
+                return Some(partial_match_message(text, tree, named));
             }
-            control_with_longer_name(tree, element, text).map(|control| said(text, control))
+            let control = control_with_longer_name(tree, element, text)?;
+            Some(partial_match_message(text, tree, control))
         }
         Locator::Query(query) => {
             if let Some(text) = query::partial_text(query, tree, element) {
-                return Some(said(text, element));
+                return Some(partial_match_message(text, tree, element));
             }
             if let Some(text) = &query.text
                 && let Some(control) = control_with_longer_name(tree, element, text)
             {
-                return Some(said(text, control));
+                return Some(partial_match_message(text, tree, control));
             }
             let within = query.within.as_ref()?;
             let containers = matches(within, tree, Need::Anything);
@@ -201,6 +187,21 @@ fn partial_match(locator: &Locator, tree: &Tree, element: usize, need: Need) -> 
     }
 }
 
+fn partial_match_message(text: &str, tree: &Tree, index: usize) -> String {
+    let element = &tree.elements[index];
+    let mut name = element.label.clone();
+    if name.is_empty() {
+        name = tree.text_of(index);
+    }
+    if name.is_empty() {
+        name = element.name().to_owned();
+    }
+    let shown = clip(&name, MAX_SHOWN_CHARS);
+    format!("{text:?} matched only a part of {} {shown:?}", element.role)
+}
+
+/// Returns the control around a styled word, if the name of the control has other words too.
+///
 /// In `<button><b>Delete</b> my account</button>`, "Delete" is all of one element but only a part of the control.
 fn control_with_longer_name(tree: &Tree, element: usize, text: &str) -> Option<usize> {
     let styled = &tree.elements[element];
@@ -215,7 +216,7 @@ fn control_with_longer_name(tree: &Tree, element: usize, text: &str) -> Option<u
     let control = control_around(tree, element)?;
     let name = fold(tree.elements[control].name());
     let has_other_words = name.replace(&text, "").contains(char::is_alphabetic);
-    has_other_words.then_some(control)
+    if has_other_words { Some(control) } else { None }
 }
 
 fn is_destructive(tree: &Tree, index: usize) -> bool {
@@ -238,5 +239,5 @@ fn is_destructive(tree: &Tree, index: usize) -> bool {
     let hazards = [hazards::of_element(tree, index), hazards::of_text(&words)];
     hazards.contains(&Some(Hazard::Deletes))
         || (hazards.contains(&Some(Hazard::Pays)) && !only_selects_or_opens)
-        || (TAKES_AWAY.is_match(&fold(&words)) && !is_choice)
+        || (REVERSIBLE_HARM.is_match(&fold(&words)) && !is_choice)
 }

@@ -1,17 +1,16 @@
-//! A screen that is too large is read in part. This says what to search the rest for, and whether a miss proves
-//! anything.
+//! Handles a screen that is too large to read whole: what to search the rest for, and whether a miss proves absence.
 
 use retap_store::{Action, Locator, Query, Sought, Tree};
 
 use super::{Need, matches};
 
-/// What the unread part of a screen must be searched for before this action is done or judged.
+/// Returns what the unread part of a screen must be searched for before this action is performed or judged.
 pub fn sought_by(action: &Action) -> Vec<Sought> {
     let mut sought = Vec::new();
     for locator in action.locators() {
         let mut next = Some(locator);
         while let Some(locator) = next {
-            sought.extend(own_marks(locator));
+            sought.extend(search_terms(locator));
             next = match locator {
                 Locator::Query(query) => query.within.as_ref(),
                 _ => None,
@@ -29,24 +28,16 @@ pub fn is_covered(locator: &Locator, tree: &Tree) -> bool {
     if !tree.is_partial() {
         return true;
     }
-    let is_searched = |mark: &Sought| tree.searched.contains(mark);
+    let is_searched = |term: &Sought| tree.searched.contains(term);
     let Locator::Query(query) = locator else {
-        return own_marks(locator).iter().any(is_searched);
+        return search_terms(locator).iter().any(is_searched);
     };
     let names = [&query.label, &query.text];
     let mut names = names.into_iter().flatten();
     if names.any(|name| is_searched(&Sought::Text(name.clone()))) {
         return true;
     }
-    let is_read_whole = |locator: &Locator| {
-        matches(locator, tree, Need::Anything)
-            .into_iter()
-            .all(|container| {
-                let extent = container..tree.descendants(container).end;
-                !tree.elements[extent].iter().any(|inner| inner.truncated)
-            })
-    };
-    // Every element of its kind is listed, but the text may be in an unread part of one.
+    // A search by role, id or CSS lists every such element, but the text may be in an unread part of one.
     let kind = Locator::from(Query {
         label: None,
         text: None,
@@ -54,29 +45,44 @@ pub fn is_covered(locator: &Locator, tree: &Tree) -> bool {
         ..(**query).clone()
     });
     let has_name = query.label.is_some() || query.text.is_some();
-    if own_marks(&kind).iter().any(is_searched) && (!has_name || is_read_whole(&kind)) {
+    if search_terms(&kind).iter().any(is_searched)
+        && (!has_name || are_matches_read_whole(&kind, tree))
+    {
         return true;
     }
     query
         .within
         .as_ref()
-        .is_some_and(|within| is_covered(within, tree) && is_read_whole(within))
+        .is_some_and(|within| is_covered(within, tree) && are_matches_read_whole(within, tree))
 }
 
-/// What every match of the locator bears, its scope aside.
-fn own_marks(locator: &Locator) -> Vec<Sought> {
+fn are_matches_read_whole(locator: &Locator, tree: &Tree) -> bool {
+    matches(locator, tree, Need::Anything)
+        .into_iter()
+        .all(|container| {
+            let subtree = &tree.elements[container..tree.descendants(container).end];
+            !subtree.iter().any(|element| element.truncated)
+        })
+}
+
+/// Returns what every match of the locator must have, leaving out its `within`.
+fn search_terms(locator: &Locator) -> Vec<Sought> {
     let query: &Query = match locator {
         Locator::Phrase(text) => return vec![Sought::Text(text.clone())],
         Locator::Layout(_) => return Vec::new(),
         Locator::Query(query) => query,
     };
     let texts = [&query.label, &query.text, &query.id, &query.after];
-    let mut marks: Vec<Sought> = texts
+    let mut terms: Vec<Sought> = texts
         .into_iter()
         .flatten()
         .map(|text| Sought::Text(text.clone()))
         .collect();
-    marks.extend(query.css.clone().map(Sought::Css));
-    marks.extend(query.role.clone().map(Sought::Role));
-    marks
+    if let Some(css) = &query.css {
+        terms.push(Sought::Css(css.clone()));
+    }
+    if let Some(role) = &query.role {
+        terms.push(Sought::Role(role.clone()));
+    }
+    terms
 }

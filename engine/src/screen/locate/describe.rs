@@ -2,71 +2,79 @@
 
 use retap_store::{Locator, Query, Tree};
 
-use super::wanted::prose;
-use super::{Need, matches};
+use super::closeness::prose;
+use super::{Need, matches, matches_only};
 use crate::screen::volatile::{is_generated_id, mask};
 
-/// How many ancestors are tried as a scope, and the longest name that is used.
+/// How many ancestors are tried as a scope.
 const MAX_SCOPES: usize = 6;
-const MAX_NAME: usize = 120;
+const MAX_NAME_CHARS: usize = 120;
 /// How many of a row's first texts may stand for it. Later ones are states and amounts, which change.
 const MAX_ROW_NAMES: usize = 2;
 
-/// Picks the element alone out of this tree, by what is least likely to change: a test id, its role and
-/// name, its id, the same inside a named container, and only then its position.
+/// Returns a locator that matches only this element, by whatever is least likely to change.
+///
+/// It prefers a test id, then the role and name, then the id, then any of these inside a named container. A position
+/// is the last resort.
 pub fn describe(tree: &Tree, index: usize) -> Locator {
     let own = descriptions(tree, index);
-    let is_only = |query: &Query, index: usize| {
-        matches(&query.clone().into(), tree, Need::Anything) == [index]
-    };
-    if let Some(query) = own.iter().find(|query| is_only(query, index)) {
+    if let Some(query) = own.iter().find(|query| is_unique(query, tree, index)) {
         return query.clone().into();
     }
-    let by_role = Query {
+    let role_only = by_role(tree, index);
+    let best_own = own.into_iter().next().unwrap_or_else(|| role_only.clone());
+    let mut candidates = Vec::new();
+    let mut ancestors = tree.ancestors(index).take(MAX_SCOPES);
+    if let Some(scope) = ancestors.find_map(|ancestor| describe_scope(tree, ancestor, index)) {
+        candidates.push(Query {
+            within: Some(scope.into()),
+            ..best_own.clone()
+        });
+    }
+    candidates.push(best_own);
+    candidates.push(role_only.clone());
+    let numbered = candidates
+        .into_iter()
+        .find_map(|query| with_position(query, tree, index));
+    numbered.unwrap_or(role_only).into()
+}
+
+fn is_unique(query: &Query, tree: &Tree, index: usize) -> bool {
+    matches_only(&query.clone().into(), tree, index)
+}
+
+pub(super) fn by_role(tree: &Tree, index: usize) -> Query {
+    Query {
         role: Some(tree.elements[index].role.clone()),
         ..Query::default()
-    };
-    let base = own.into_iter().next().unwrap_or_else(|| by_role.clone());
-    let scopes = tree
-        .ancestors(index)
-        .take(MAX_SCOPES)
-        .filter_map(|ancestor| {
-            let role = &tree.elements[ancestor].role;
-            let mut candidates = descriptions(tree, ancestor);
-            if ["row", "listitem", "article"].contains(&role.as_str()) || is_record(tree, ancestor)
-            {
-                candidates.extend(record_scope(tree, ancestor, index));
-            }
-            if role != "generic" {
-                candidates.push(Query {
-                    role: Some(role.clone()),
-                    ..Query::default()
-                });
-            }
-            candidates
-                .into_iter()
-                .find(|query| is_only(query, ancestor))
-        });
-    let nearest = scopes
-        .map(|scope| Query {
-            within: Some(scope.into()),
-            ..base.clone()
-        })
-        .next();
-    let numbered = |query: Query| {
-        let found = matches(&query.clone().into(), tree, Need::Anything);
-        let position = found.iter().position(|&found| found == index)?;
-        Some(Query {
-            index: (found.len() > 1).then_some(position),
-            ..query
-        })
-    };
-    nearest
+    }
+}
+
+/// Returns a query that matches only `container`, as a scope for the element inside it.
+fn describe_scope(tree: &Tree, container: usize, element: usize) -> Option<Query> {
+    let role = tree.elements[container].role.as_str();
+    let mut candidates = descriptions(tree, container);
+    if (role == "article" || is_record(tree, container))
+        && let Some(scope) = record_scope(tree, container, element)
+    {
+        candidates.push(scope);
+    }
+    if role != "generic" {
+        candidates.push(by_role(tree, container));
+    }
+    candidates
         .into_iter()
-        .chain([base, by_role.clone()])
-        .find_map(numbered)
-        .unwrap_or(by_role)
-        .into()
+        .find(|query| is_unique(query, tree, container))
+}
+
+/// Adds the element's position to a query that has several matches. Returns `None` if the element is not among them.
+fn with_position(mut query: Query, tree: &Tree, element: usize) -> Option<Query> {
+    let found = matches(&query.clone().into(), tree, Need::Anything);
+    let position = found.iter().position(|&other| other == element)?;
+    if found.len() > 1 {
+        query.index = Some(position);
+    }
+    Some(query)
 }
 
 /// Whether the element is one entry of a table or a list.
@@ -86,7 +94,7 @@ pub(super) fn is_record(tree: &Tree, index: usize) -> bool {
     }
 }
 
-/// Names a row by a cell that only it has. `None` if `control` is itself what the row is known by.
+/// Names a row by a cell that no other row has. Returns `None` if `control` is itself what the row is known by.
 pub(super) fn record_scope(tree: &Tree, record: usize, control: usize) -> Option<Query> {
     let own_extent = control..tree.descendants(control).end;
     let mut words = Vec::new();
@@ -111,29 +119,23 @@ pub(super) fn record_scope(tree: &Tree, record: usize, control: usize) -> Option
             break;
         }
     }
-    let names = words.into_iter().take_while(|text| is_steady(text));
-    let number = numbers.into_iter().take(1).filter(|text| is_steady(text));
+    let names = words.into_iter().take_while(|text| is_stable(text));
+    let number = numbers.into_iter().take(1).filter(|text| is_stable(text));
     names
         .chain(number)
         .map(|text| Query {
-            role: Some(tree.elements[record].role.clone()),
             text: Some(text),
             exact: true,
-            ..Query::default()
+            ..by_role(tree, record)
         })
-        .find(|query| matches(&query.clone().into(), tree, Need::Anything) == [record])
+        .find(|query| is_unique(query, tree, record))
 }
 
+/// Returns the ways to name an element by its own properties, best first. Each may match other elements too.
 pub(super) fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     let element = &tree.elements[index];
-    let steady = |text: &str| is_steady(text).then(|| text.to_owned());
-    let named = Query {
-        role: Some(element.role.clone()),
-        exact: true,
-        ..Query::default()
-    };
-    let by_id = |id| Query {
-        id: Some(id),
+    let by_id = |id: &str| Query {
+        id: Some(id.to_owned()),
         ..Query::default()
     };
     let label = if element.label.is_empty() {
@@ -141,31 +143,33 @@ pub(super) fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     } else {
         &element.label
     };
-    [
-        steady(&element.test_id).map(by_id),
-        steady(label).map(|label| Query {
-            label: Some(label),
-            ..named.clone()
-        }),
-        steady(&element.id)
-            .filter(|id| !is_generated_id(id))
-            .map(by_id),
-        steady(&element.text)
-            .filter(|_| !element.editable)
-            .map(|text| Query {
-                text: Some(text),
-                exact: true,
-                ..Query::default()
-            }),
-    ]
-    .into_iter()
-    .flatten()
-    .filter(|query| !element.ticking || query.id.is_some())
-    .collect()
+    let mut queries = Vec::new();
+    if is_stable(&element.test_id) {
+        queries.push(by_id(&element.test_id));
+    }
+    if is_stable(label) && !element.ticking {
+        queries.push(Query {
+            label: Some(label.to_owned()),
+            exact: true,
+            ..by_role(tree, index)
+        });
+    }
+    if is_stable(&element.id) && !is_generated_id(&element.id) {
+        queries.push(by_id(&element.id));
+    }
+    if is_stable(&element.text) && !element.ticking && !element.editable {
+        queries.push(Query {
+            text: Some(element.text.clone()),
+            exact: true,
+            ..Query::default()
+        });
+    }
+    queries
 }
 
-pub(super) fn is_steady(text: &str) -> bool {
-    !text.is_empty() && text.chars().count() <= MAX_NAME && mask(text) == text
+/// Whether a text is short enough for a locator and has no part that may differ in another run.
+pub(super) fn is_stable(text: &str) -> bool {
+    !text.is_empty() && text.chars().count() <= MAX_NAME_CHARS && mask(text) == text
 }
 
 #[cfg(test)]
@@ -177,7 +181,7 @@ mod tests {
     use super::*;
     use crate::screen::locate::resolve;
 
-    /// Few names and roles, so that twins abound.
+    /// Generates trees with few names and roles, so that many elements look alike.
     fn trees() -> impl Strategy<Value = Tree> {
         let element = (0..3_u32, 0..4_usize, 0..4_usize, any::<bool>());
         prop::collection::vec(element, 1..25).prop_map(|drawn| {
@@ -210,7 +214,11 @@ mod tests {
         fn a_description_finds_its_own_element_for_any_step(tree in trees()) {
             for (index, element) in tree.elements.iter().enumerate() {
                 let locator = describe(&tree, index);
-                for need in [Need::Anything, Need::Tap].into_iter().chain(element.editable.then_some(Need::Type)) {
+                let mut needs = vec![Need::Anything, Need::Tap];
+                if element.editable {
+                    needs.push(Need::Type);
+                }
+                for need in needs {
                     prop_assert_eq!(resolve(&locator, &tree, need), Some(index), "{}", &locator);
                 }
             }

@@ -1,4 +1,4 @@
-//! A Journey's locator, by TapHound's rules: it means exactly one element or fails.
+//! Resolves a Journey's locator by TapHound's rules: it matches exactly one element or fails.
 
 use std::ops::Range;
 
@@ -15,45 +15,51 @@ pub struct Matched {
     pub by: &'static str,
 }
 
+/// Finds the target's element. If that lacks the required capability, its nearest ancestor that has it is returned.
 pub fn resolve(target: &LayoutTarget, tree: &Tree) -> Result<Matched, Failure> {
     let locator = &target.layout;
     let (matched, scope) = pick(locator, tree)?;
-    if locator
-        .evidence
-        .as_ref()
-        .is_some_and(|evidence| evidence.semantic_sha256 != evidence_of(tree, matched.element))
+    let element = &tree.elements[matched.element];
+    if let Some(evidence) = &locator.evidence
+        && evidence.semantic_sha256 != evidence_of(tree, matched.element)
     {
         let message = format!(
             "{locator} is now {}, not what its evidence records",
-            tree.elements[matched.element].summary()
+            element.summary()
         );
         return Err(Failure::new(FailureCode::EvidenceDiffers, message));
     }
-    let Some(capability) = target
-        .capability
-        .filter(|&it| !has(&tree.elements[matched.element], it))
-    else {
+    let Some(capability) = target.capability else {
         return Ok(matched);
     };
-    let mut holders = tree
-        .ancestors(matched.element)
-        .take_while(|ancestor| ancestor + 1 >= scope.start);
-    match holders.find(|&ancestor| {
-        tree.elements[ancestor].enabled && has(&tree.elements[ancestor], capability)
-    }) {
-        Some(element) => Ok(Matched { element, ..matched }),
-        None => {
-            let message = format!("neither {locator} nor anything around it is {capability:?}")
-                .to_lowercase();
-            Err(Failure::new(FailureCode::ActionFailed, message))
+    if has_capability(element, capability) {
+        return Ok(matched);
+    }
+    // The search goes up to and including the `within` container, which is just before the scope.
+    let ancestors = tree.ancestors(matched.element);
+    for index in ancestors.take_while(|ancestor| ancestor + 1 >= scope.start) {
+        let ancestor = &tree.elements[index];
+        if ancestor.enabled && has_capability(ancestor, capability) {
+            return Ok(Matched {
+                element: index,
+                ..matched
+            });
         }
     }
+    let message = format!("neither {locator} nor anything around it is {capability:?}");
+    Err(Failure::new(
+        FailureCode::ActionFailed,
+        message.to_lowercase(),
+    ))
 }
 
-/// The match, and the elements among which it was sought.
+/// Returns the match, and the range of elements that was searched.
 fn pick(locator: &LayoutLocator, tree: &Tree) -> Result<(Matched, Range<usize>), Failure> {
     let scope = match &locator.within {
-        Some(within) => tree.descendants(pick(within, tree)?.0.element),
+        Some(within) => {
+            let (container, _) = pick(within, tree)?;
+            tree.descendants(container.element)
+        }
         None => 0..tree.elements.len(),
     };
     let (found, by) = candidates(locator, tree, scope.clone());
@@ -83,7 +89,9 @@ fn pick(locator: &LayoutLocator, tree: &Tree) -> Result<(Matched, Range<usize>),
     Ok((Matched { element, by }, scope))
 }
 
-/// The first field that matches anything gives the candidates; later ones only choose among several.
+/// Returns the elements in `scope` that match, and the name of the last field that was compared.
+///
+/// The first field that matches anything gives the candidates. Later fields only choose among several.
 pub fn candidates(
     locator: &LayoutLocator,
     tree: &Tree,
@@ -99,7 +107,8 @@ pub fn candidates(
             |element| &element.description,
         ),
     ];
-    let (mut found, mut by): (Vec<usize>, _) = (Vec::new(), "");
+    let mut found: Vec<usize> = Vec::new();
+    let mut by = "";
     for (name, wanted, read) in fields {
         let Some(wanted) = wanted.as_deref() else {
             continue;
@@ -129,7 +138,7 @@ pub fn candidates(
     (found, by)
 }
 
-fn has(element: &Element, capability: Capability) -> bool {
+fn has_capability(element: &Element, capability: Capability) -> bool {
     match capability {
         Capability::Clickable => element.clickable,
         Capability::LongClickable => element.long_clickable,
@@ -141,12 +150,12 @@ fn short_id(id: &str) -> &str {
     id.rsplit_once(":id/").map_or(id, |(_, short)| short)
 }
 
-/// An element's `resourceId` in a layout: what follows `:id/`.
+/// Returns an element's `resourceId` in a layout, which is what follows `:id/`.
 pub fn resource_id(element: &Element) -> &str {
     short_id(&element.id)
 }
 
-/// An element's `text` in a layout, where a field's content counts as text.
+/// Returns an element's `text` in a layout, where a field's content counts as text.
 pub fn text(element: &Element) -> &str {
     element
         .value
@@ -155,24 +164,22 @@ pub fn text(element: &Element) -> &str {
         .unwrap_or(&element.text)
 }
 
-/// The indexes of an element's children.
+/// Returns the indexes of an element's children.
 pub fn children(tree: &Tree, index: usize) -> impl Iterator<Item = usize> {
     tree.descendants(index)
         .filter(move |&inner| tree.elements[inner].depth == tree.elements[index].depth + 1)
 }
 
-/// The `semanticSha256` of an element: all that it and its descendants mean, without their places.
+/// Returns the `semanticSha256` of an element: a hash of its and its descendants' properties, without their bounds.
 pub fn evidence_of(tree: &Tree, index: usize) -> String {
-    format!(
-        "{:x}",
-        Sha256::digest(serde_json::to_vec(&Meaning::of(tree, index)).unwrap_or_default())
-    )
+    let json = serde_json::to_vec(&Semantics::of(tree, index)).unwrap_or_default();
+    format!("{:x}", Sha256::digest(json))
 }
 
-/// The order of the fields is part of the hash.
+/// The input of [`evidence_of`]. The order of the fields is part of the hash.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Meaning<'a> {
+struct Semantics<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     resource_id: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -188,10 +195,10 @@ struct Meaning<'a> {
     #[serde(skip_serializing_if = "retap_store::is_default")]
     focusable: bool,
     enabled: bool,
-    children: Vec<Meaning<'a>>,
+    children: Vec<Semantics<'a>>,
 }
 
-impl<'a> Meaning<'a> {
+impl<'a> Semantics<'a> {
     fn of(tree: &'a Tree, index: usize) -> Self {
         let element = &tree.elements[index];
         Self {

@@ -1,6 +1,13 @@
 //! Finds the element that a locator means. All of this is a pure function of one observation.
+//!
+//! - `phrase`, `query` and `layout` match the three kinds of locator. The first two compare text through `closeness`
+//!   and `words`.
+//! - `choose` picks the one element to act on, and `nearest` explains why nothing matched.
+//! - `coverage` deals with a screen that was read only in part.
+//! - `describe` and `lasting` go the other way, and write a locator for an element.
 
 mod choose;
+mod closeness;
 mod coverage;
 mod describe;
 mod lasting;
@@ -11,8 +18,9 @@ mod query;
 mod roles;
 #[cfg(test)]
 pub(crate) mod tests;
-mod wanted;
 mod words;
+
+use std::iter::successors;
 
 use retap_store::{Action, Element, Locator, Tree};
 use unicode_normalization::UnicodeNormalization;
@@ -20,7 +28,6 @@ use unicode_normalization::UnicodeNormalization;
 pub use choose::{Choice, Refusal, choose};
 pub use coverage::{is_covered, sought_by};
 pub use describe::describe;
-
 pub use lasting::{describe_lasting, make_lasting};
 pub use nearest::not_found;
 pub use roles::ROLES;
@@ -59,13 +66,13 @@ impl Need {
     }
 }
 
-/// The first of the locator's best matches. An action must [`choose`] instead, which refuses to guess.
+/// Returns the first of the locator's best matches. An action must use [`choose`] instead, which refuses to guess.
 pub fn resolve(locator: &Locator, tree: &Tree, need: Need) -> Option<usize> {
-    finalists(locator, tree, need).first().copied()
+    best_matches(locator, tree, need).first().copied()
 }
 
-/// The matches that a person could mean: those in front, in sight and enabled, if there are any such.
-fn finalists(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
+/// Returns the matches that a person could mean: those that are in front, in sight and enabled, if any are.
+fn best_matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
     let candidates = matches(locator, tree, need);
     if candidates.len() < 2 {
         return candidates;
@@ -79,20 +86,21 @@ fn finalists(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
         .iter()
         .any(|element| element.hittable);
     let parents = tree.parents();
-    let lineage = |index: usize| std::iter::successors(Some(index), |&inner| parents[inner]);
-    let handicaps = |index: usize| {
+    let self_and_ancestors = |index: usize| successors(Some(index), |&inner| parents[inner]);
+    // The penalties are compared in order, so an earlier one outweighs all later ones.
+    let penalties = |index: usize| {
         let element = &tree.elements[index];
         let in_dialog = dialog.contains(&index);
         // What is only scrolled out of view in the front dialog is not behind anything.
         let is_behind = tree.overlaid && !element.hittable && !(in_dialog && is_dialog_in_front);
         let is_disabled = need != Need::Anything && !element.enabled;
-        // A closed drawer is parked beside the screen, where no scrolling reaches it.
-        let is_parked = element.bounds.x.saturating_add(element.bounds.width) < 0
-            && !lineage(index).any(|outer| tree.elements[outer].scrollable);
-        let is_out_of_sight = element.bounds.is_empty() || is_parked;
+        // A closed drawer lies beside the screen, where no scrolling reaches it.
+        let is_off_canvas = element.bounds.x.saturating_add(element.bounds.width) < 0
+            && !self_and_ancestors(index).any(|outer| tree.elements[outer].scrollable);
+        let is_out_of_sight = element.bounds.is_empty() || is_off_canvas;
         // A native tab's caption often reads the same as the screen's title.
-        let takes_no_taps =
-            need == Need::Tap && !lineage(index).any(|outer| tree.elements[outer].is_control());
+        let takes_no_taps = need == Need::Tap
+            && !self_and_ancestors(index).any(|outer| tree.elements[outer].is_control());
         [
             is_behind,
             !in_dialog,
@@ -101,45 +109,54 @@ fn finalists(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
             takes_no_taps,
         ]
     };
-    let fewest = candidates.iter().map(|&index| handicaps(index)).min();
+    let lowest = candidates.iter().map(|&index| penalties(index)).min();
     candidates
         .into_iter()
-        .filter(|&index| Some(handicaps(index)) == fewest)
+        .filter(|&index| Some(penalties(index)) == lowest)
         .collect()
 }
 
-/// Every element that the locator's best rule matches, in document order.
+/// Returns every element that the locator's best rule matches, in document order.
 pub fn matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
-    let among = |need| match locator {
-        Locator::Phrase(phrase) => phrase::matches(phrase, tree, need),
-        Locator::Query(query) => query::matches(query, tree, need),
-        Locator::Layout(target) => layout::resolve(target, tree)
-            .iter()
-            .map(|matched| matched.element)
-            .collect(),
-    };
-    let direct = among(need);
+    let direct = direct_matches(locator, tree, need);
     if !direct.is_empty() || !matches!(need, Need::Type | Need::Select) {
         return direct;
     }
     // Toolkits often put the name on a wrapper of the field, or on a hint inside it.
-    let field_near = |named: usize| {
-        let mut inside = tree
-            .descendants(named)
-            .filter(|&index| need.is_met_by(&tree.elements[index]));
-        let only_one_inside = inside.next().filter(|_| inside.next().is_none());
-        only_one_inside.or_else(|| {
-            tree.ancestors(named)
-                .find(|&index| need.is_met_by(&tree.elements[index]))
-        })
-    };
-    among(Need::Anything)
+    let named = direct_matches(locator, tree, Need::Anything);
+    named
         .into_iter()
-        .filter_map(field_near)
+        .filter_map(|element| field_near(tree, element, need))
         .collect()
 }
 
-/// Text as it is compared when case and spacing do not matter.
+fn direct_matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
+    match locator {
+        Locator::Phrase(phrase) => phrase::matches(phrase, tree, need),
+        Locator::Query(query) => query::matches(query, tree, need),
+        Locator::Layout(target) => match layout::resolve(target, tree) {
+            Ok(matched) => vec![matched.element],
+            Err(_) => Vec::new(),
+        },
+    }
+}
+
+/// Returns the only suitable field inside an element, or else the nearest one around it.
+fn field_near(tree: &Tree, element: usize, need: Need) -> Option<usize> {
+    let is_suitable = |&index: &usize| need.is_met_by(&tree.elements[index]);
+    let inside: Vec<usize> = tree.descendants(element).filter(is_suitable).collect();
+    match inside[..] {
+        [only] => Some(only),
+        _ => tree.ancestors(element).find(is_suitable),
+    }
+}
+
+/// Whether the locator matches this element and no other.
+fn matches_only(locator: &Locator, tree: &Tree, element: usize) -> bool {
+    matches(locator, tree, Need::Anything) == [element]
+}
+
+/// Normalises text for a comparison in which case and spacing do not matter.
 pub fn fold(text: &str) -> String {
     let text = if text.is_ascii() {
         text.to_ascii_lowercase()
@@ -149,33 +166,32 @@ pub fn fold(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Whether the element has this id. An Android id may be given without its `package:id/` prefix.
 fn has_id(element: &Element, id: &str) -> bool {
-    !id.is_empty()
-        && (element.id == id
-            || element
-                .id
-                .rsplit_once(":id/")
-                .is_some_and(|(_, short)| short == id))
+    !id.is_empty() && (element.id == id || layout::resource_id(element) == id)
 }
 
-/// Keeps the best-ranked elements, less any that holds another: a line is not meant if a word of it matches.
-fn best<R: Ord + Copy>(tree: &Tree, ranked: Vec<(R, usize)>) -> Vec<usize> {
-    let Some(top) = ranked.iter().map(|(rank, _)| *rank).min() else {
+/// Keeps the elements with the lowest rank, except any that contains another. If a word matches, its line is not meant.
+fn innermost_best<R: Ord + Copy>(tree: &Tree, ranked: Vec<(R, usize)>) -> Vec<usize> {
+    let Some(best_rank) = ranked.iter().map(|(rank, _)| *rank).min() else {
         return Vec::new();
     };
-    let found: Vec<usize> = ranked
-        .into_iter()
-        .filter(|(rank, _)| *rank == top)
-        .map(|(_, index)| index)
-        .collect();
-    let holds_next = |position: usize| {
-        let (outer, next) = (found[position], found.get(position + 1));
-        next.is_some_and(|&next| {
-            (outer + 1..=next).all(|index| tree.elements[index].depth > tree.elements[outer].depth)
-        })
+    let contains = |outer: usize, inner: usize| {
+        let depth = tree.elements[outer].depth;
+        (outer + 1..=inner).all(|index| tree.elements[index].depth > depth)
     };
-    (0..found.len())
-        .filter(|&position| !holds_next(position))
-        .map(|position| found[position])
-        .collect()
+    let mut kept = Vec::new();
+    for (rank, index) in ranked {
+        if rank != best_rank {
+            continue;
+        }
+        if kept
+            .last()
+            .is_some_and(|&previous| contains(previous, index))
+        {
+            kept.pop();
+        }
+        kept.push(index);
+    }
+    kept
 }

@@ -1,112 +1,123 @@
-//! Says what a locator came closest to matching.
+//! Explains why a locator matches nothing, and names the elements that come closest.
 
-use retap_store::{Failure, FailureCode, Locator, Tree};
+use retap_store::{Element, Failure, FailureCode, Locator, Query, Tree};
+use strsim::{normalized_damerau_levenshtein, sorensen_dice};
 
-use super::{Need, fold, is_covered, matches};
+use super::{Need, fold, is_covered, layout, matches};
 
-const MAX_NAMED: usize = 3;
-const MIN_LIKENESS: f64 = 0.25;
-const MAX_COMPARED: usize = 200;
+const MAX_SUGGESTIONS: usize = 3;
+const MIN_SIMILARITY: f64 = 0.25;
+const MAX_COMPARED_CHARS: usize = 200;
 
-/// The failure of a locator that matches nothing in this tree.
+/// Builds the failure for a locator that matches nothing in this tree.
 pub fn not_found(locator: &Locator, tree: &Tree, need: Need) -> Failure {
-    let message = match locator {
-        Locator::Query(query) => {
-            match (&query.within, query.index) {
-                (Some(within), _) if matches(within, tree, Need::Anything).is_empty() => {
-                    Some(format!(
-                        "nothing matches {within}, in which to look{}",
-                        nearest(within, tree, Need::Anything)
-                    ))
-                }
-                (_, Some(index)) => {
-                    let count = matches(
-                        &retap_store::Query {
-                            index: None,
-                            ..(**query).clone()
-                        }
-                        .into(),
-                        tree,
-                        need,
-                    )
-                    .len();
-                    (count > 0).then(|| format!("{locator} asks for match {index}, counted from 0, but there are {count}"))
-                }
-                _ => None,
-            }
-        }
-        Locator::Layout(target) => match super::layout::resolve(target, tree) {
-            Err(failure) if failure.code != FailureCode::NotFound => return failure,
-            outcome => outcome
-                .err()
-                .map(|failure| failure.message + &nearest(locator, tree, need)),
-        },
+    let explanation = match locator {
         Locator::Phrase(_) => None,
+        Locator::Query(query) => explain_scope_or_index(locator, query, tree, need),
+        Locator::Layout(target) => match layout::resolve(target, tree) {
+            Ok(_) => None,
+            Err(failure) if failure.code != FailureCode::NotFound => return failure,
+            Err(failure) => Some(failure.message + &suggestions(locator, tree, need)),
+        },
     };
-    let subject = match need {
-        Need::Type => "no text field matches",
-        Need::Select => "no list of options matches",
-        Need::Anything | Need::Tap => "nothing matches",
-    };
-    let message =
-        message.unwrap_or_else(|| format!("{subject} {locator}{}", nearest(locator, tree, need)));
-    let limit = if is_covered(locator, tree) {
-        ""
-    } else {
-        "; the screen is too large, and only a part of it was read"
-    };
-    Failure::new(FailureCode::NotFound, message + limit)
+    let mut message = explanation.unwrap_or_else(|| {
+        let subject = match need {
+            Need::Type => "no text field matches",
+            Need::Select => "no list of options matches",
+            Need::Anything | Need::Tap => "nothing matches",
+        };
+        format!("{subject} {locator}{}", suggestions(locator, tree, need))
+    });
+    if !is_covered(locator, tree) {
+        message += "; the screen is too large, and only a part of it was read";
+    }
+    Failure::new(FailureCode::NotFound, message)
 }
 
-fn nearest(locator: &Locator, tree: &Tree, need: Need) -> String {
-    let sought = fold(match locator {
-        Locator::Phrase(phrase) => phrase,
-        Locator::Layout(target) => {
-            let fields = [
-                &target.layout.resource_id,
-                &target.layout.text,
-                &target.layout.content_description,
-            ];
-            fields.into_iter().flatten().next().map_or("", |it| it)
-        }
-        Locator::Query(query) => [&query.label, &query.text, &query.id, &query.role]
-            .into_iter()
-            .flatten()
-            .next()
-            .map_or("", |it| it),
-    });
-    let likeness = |name: &str| {
-        let name = fold(&name.chars().take(MAX_COMPARED).collect::<String>());
-        strsim::sorensen_dice(&sought, &name)
-            .max(strsim::normalized_damerau_levenshtein(&sought, &name))
+/// Explains a query that fails only because its `within` matches nothing or its `index` is too high.
+fn explain_scope_or_index(
+    locator: &Locator,
+    query: &Query,
+    tree: &Tree,
+    need: Need,
+) -> Option<String> {
+    if let Some(within) = &query.within
+        && matches(within, tree, Need::Anything).is_empty()
+    {
+        let suggestions = suggestions(within, tree, Need::Anything);
+        return Some(format!(
+            "nothing matches {within}, in which to look{suggestions}"
+        ));
+    }
+    let index = query.index?;
+    let without_index = Query {
+        index: None,
+        ..query.clone()
     };
-    let named = tree
-        .elements
-        .iter()
-        .filter(|element| !element.name().is_empty() || !element.id.is_empty());
-    let mut ranked: Vec<_> = named
-        .map(|element| {
-            let is_of_use =
-                need != Need::Anything && element.is_control() && need.is_met_by(element);
-            (
-                likeness(element.name()).max(likeness(super::layout::resource_id(element)))
-                    + if is_of_use { MIN_LIKENESS } else { 0.0 },
-                element,
-            )
-        })
-        .filter(|(likeness, _)| *likeness >= MIN_LIKENESS && !sought.is_empty())
-        .collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let count = matches(&without_index.into(), tree, need).len();
+    if count == 0 {
+        return None;
+    }
+    Some(format!(
+        "{locator} asks for match {index}, counted from 0, but there are {count}"
+    ))
+}
+
+/// Returns the end of a message that names the most similar elements, or an empty string if none is similar.
+fn suggestions(locator: &Locator, tree: &Tree, need: Need) -> String {
+    let wanted = fold(main_text(locator));
+    if wanted.is_empty() {
+        return String::new();
+    }
+    let mut ranked: Vec<(f64, &Element)> = Vec::new();
+    for element in &tree.elements {
+        if element.name().is_empty() && element.id.is_empty() {
+            continue;
+        }
+        let by_name = similarity(&wanted, element.name());
+        let by_id = similarity(&wanted, layout::resource_id(element));
+        let mut score = by_name.max(by_id);
+        // A control that the step could use is worth suggesting whatever its name.
+        if need != Need::Anything && element.is_control() && need.is_met_by(element) {
+            score += MIN_SIMILARITY;
+        }
+        if score >= MIN_SIMILARITY {
+            ranked.push((score, element));
+        }
+    }
+    if ranked.is_empty() {
+        return String::new();
+    }
+    ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     let mut names: Vec<String> = ranked
         .iter()
-        .take(MAX_NAMED * 4)
+        .take(MAX_SUGGESTIONS * 4)
         .map(|(_, element)| element.summary())
         .collect();
     names.dedup();
-    names.truncate(MAX_NAMED);
-    if names.is_empty() {
-        String::new()
-    } else {
-        format!("; nearest: {}", names.join(", "))
-    }
+    names.truncate(MAX_SUGGESTIONS);
+    format!("; nearest: {}", names.join(", "))
+}
+
+/// Returns the part of a locator that says most about what it looks for.
+fn main_text(locator: &Locator) -> &str {
+    let fields = match locator {
+        Locator::Phrase(phrase) => return phrase,
+        Locator::Layout(target) => {
+            let layout = &target.layout;
+            vec![
+                &layout.resource_id,
+                &layout.text,
+                &layout.content_description,
+            ]
+        }
+        Locator::Query(query) => vec![&query.label, &query.text, &query.id, &query.role],
+    };
+    fields.into_iter().find_map(Option::as_deref).unwrap_or("")
+}
+
+fn similarity(wanted: &str, name: &str) -> f64 {
+    let start: String = name.chars().take(MAX_COMPARED_CHARS).collect();
+    let name = fold(&start);
+    sorensen_dice(wanted, &name).max(normalized_damerau_levenshtein(wanted, &name))
 }

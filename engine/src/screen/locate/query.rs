@@ -1,11 +1,11 @@
-//! A map selector, in which every part that is given must hold.
+//! Matches a locator that is a map. Every part that it gives must hold.
 
 use std::ops::Range;
 
 use retap_store::{Element, Query, Tree};
 
-use super::wanted::{Closeness, Wanted, prose};
-use super::{Need, best, has_id};
+use super::closeness::{Closeness, TextMatcher, prose};
+use super::{Need, has_id, innermost_best};
 
 pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
     // An index counts the same elements whatever the step does with the one that it picks.
@@ -15,7 +15,7 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
             .filter(|&index| need.is_met_by(&tree.elements[index]))
             .collect();
     }
-    let matcher = Matcher::new(query);
+    let matcher = QueryMatcher::new(query);
     let rank = |index: usize| {
         let element = &tree.elements[index];
         if !need.is_met_by(element) || !is_of_kind(query, element) {
@@ -27,7 +27,7 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
     };
     let ranked: Vec<_> = scope(query, tree).into_iter().filter_map(rank).collect();
     let found = if query.label.is_some() || query.text.is_some() {
-        best(tree, ranked)
+        innermost_best(tree, ranked)
     } else {
         ranked.into_iter().map(|(_, index)| index).collect()
     };
@@ -37,9 +37,9 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
     }
 }
 
-/// The query's own `label` or `text`, if it is only a part of what the element says.
+/// Returns the query's `label` or `text` if it is only a part of what the element says.
 pub(super) fn partial_text<'a>(query: &'a Query, tree: &Tree, index: usize) -> Option<&'a str> {
-    let matcher = Matcher::new(query);
+    let matcher = QueryMatcher::new(query);
     if matcher.by_label(tree, index) == Some(Closeness::Contained) {
         return query.label.as_deref();
     }
@@ -49,16 +49,16 @@ pub(super) fn partial_text<'a>(query: &'a Query, tree: &Tree, index: usize) -> O
     None
 }
 
-struct Matcher<'a> {
-    label: Option<Wanted<'a>>,
-    text: Option<Wanted<'a>>,
-    /// The query says what sort of element it means, so that element's whole content counts as its text.
+struct QueryMatcher<'a> {
+    label: Option<TextMatcher<'a>>,
+    text: Option<TextMatcher<'a>>,
+    /// Whether the query gives a role, CSS or an id. The element's whole content then counts as its text.
     names_a_kind: bool,
 }
 
-impl<'a> Matcher<'a> {
+impl<'a> QueryMatcher<'a> {
     fn new(query: &'a Query) -> Self {
-        let wanted = |text: &'a str| Wanted::new(text, query.exact);
+        let wanted = |text: &'a str| TextMatcher::new(text, query.exact);
         Self {
             label: query.label.as_deref().map(wanted),
             text: query.text.as_deref().map(wanted),
@@ -107,13 +107,14 @@ fn is_of_kind(query: &Query, element: &Element) -> bool {
         && query.css.as_ref().is_none_or(matches_css)
 }
 
-/// The elements that `within` and `after` leave to choose from, in document order.
+/// Returns the elements that `within` and `after` leave to choose from, in document order.
 fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
     let mut inside: Vec<usize> = Vec::new();
     match &query.within {
         None => inside.extend(0..tree.elements.len()),
         Some(within) => {
             for container in super::matches(within, tree, Need::Anything) {
+                // A container inside an earlier one adds nothing.
                 if inside.last().is_none_or(|&last| last < container) {
                     inside.extend(tree.descendants(container));
                 }
@@ -123,11 +124,11 @@ fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
     let Some(after) = &query.after else {
         return inside;
     };
-    let title = Wanted::new(after, query.exact);
+    let title = TextMatcher::new(after, query.exact);
     let mut follows_title = vec![false; tree.elements.len()];
     let mut end = 0;
     for (index, element) in tree.elements.iter().enumerate() {
-        if index >= end && !element.text.is_empty() && title.is_all_of(&prose(tree, index)) {
+        if index >= end && !element.text.is_empty() && title.matches_whole(&prose(tree, index)) {
             let card = card_after(tree, index);
             end = card.end;
             follows_title[card].fill(true);
@@ -137,8 +138,10 @@ fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
     inside
 }
 
-/// What belongs to a title where no element holds the two together: the text that follows it, and then the first
-/// run of controls. A heading, or text after those controls, begins the next card.
+/// Returns the elements that belong to a title when no container holds them together.
+///
+/// They are the text that follows the title, and then the first run of controls. A heading, or text after those
+/// controls, begins the next card.
 pub(super) fn card_after(tree: &Tree, title: usize) -> Range<usize> {
     let title_role = &tree.elements[title].role;
     let mut has_control = false;
@@ -159,7 +162,7 @@ pub(super) fn card_after(tree: &Tree, title: usize) -> Range<usize> {
     title + 1..index
 }
 
-/// ARIA has two names for a picture, and the platforms differ in which they give.
+/// Compares roles. ARIA has two names for a picture, and the platforms differ in which they use.
 fn is_role(actual: &str, wanted: &str) -> bool {
     let is_picture = |role: &str| {
         ["image", "img"]

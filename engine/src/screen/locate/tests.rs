@@ -1,4 +1,4 @@
-//! Choosing among look-alikes, on small screens that are written as outlines.
+//! Tests of choosing among lookalikes, on small screens that are written as outlines.
 
 use retap_store::{Action, Element, Field, Locator, Rect, Sought, Tree};
 
@@ -16,13 +16,11 @@ pub(crate) fn screen(outline: &str) -> Tree {
         let flag_value = |name: &str| flags.iter().find_map(|flag| flag.strip_prefix(name));
         let editable = role == "textbox";
         let is_named = editable || ["button", "link", "cell", "heading"].contains(&role);
-        Element {
+        let mut element = Element {
             depth: (line.len() - written.len()) as u32 / 2,
             role: role.into(),
             label: if is_named { text.into() } else { String::new() },
             text: if editable { String::new() } else { text.into() },
-            value: editable.then(|| flag_value("value=").unwrap_or_default().into()),
-            field: editable.then(|| Box::new(Field::default())),
             href: flag_value("to=").map_or(String::new(), |path| format!("http://a.test{path}")),
             class: flag_value("tag=").unwrap_or_default().into(),
             bounds: Rect {
@@ -38,7 +36,12 @@ pub(crate) fn screen(outline: &str) -> Tree {
             inline: flags.contains(&"inline"),
             truncated: flags.contains(&"truncated"),
             ..Element::default()
+        };
+        if editable {
+            element.value = Some(flag_value("value=").unwrap_or_default().into());
+            element.field = Some(Box::new(Field::default()));
         }
+        element
     };
     Tree {
         elements: outline.lines().map(element).collect(),

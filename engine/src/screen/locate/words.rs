@@ -52,7 +52,7 @@ fn is_whole(text: &str, start: usize, end: usize) -> bool {
         && (takes_ending || !is_joined(&text[..end], after))
         && !is_negated
         && !loses_sign(before, found)
-        && !cuts_address(before, found, after)
+        && !cuts_email_address(before, found, after)
 }
 
 fn negates(negation: &str, before: &str) -> bool {
@@ -135,7 +135,7 @@ fn is_unspaced(character: char) -> bool {
     )
 }
 
-/// `12` is not in `-12` or `-$12`, though it is in `10-12`.
+/// Whether the match cuts off a minus sign. `12` is not in `-12` or `-$12`, though it is in `10-12`.
 fn loses_sign(before: &str, found: &str) -> bool {
     let is_amount = found
         .trim_start_matches(CURRENCY_SIGNS)
@@ -147,8 +147,9 @@ fn loses_sign(before: &str, found: &str) -> bool {
     is_amount && before_sign.is_some_and(|rest| !rest.ends_with(is_in_word))
 }
 
-/// `ann@example.com` is in neither `jo.ann@example.com` nor `ann@example.com.au`.
-fn cuts_address(before: &str, found: &str, after: &str) -> bool {
+/// Whether the match cuts an email address: `ann@example.com` is in neither `jo.ann@example.com` nor
+/// `ann@example.com.au`.
+fn cuts_email_address(before: &str, found: &str, after: &str) -> bool {
     let continues_before = before
         .strip_suffix(['.', '-', '+'])
         .is_some_and(|rest| rest.ends_with(char::is_alphanumeric));

@@ -70,7 +70,8 @@ impl Collector<'_> {
         self.found.avoided.push((summary, hazard));
     }
 
-    /// Returns the factor on the weight of a move with this hazard, or records the element as avoided and returns `None`.
+    /// Returns the factor on the weight of a move with this hazard, or records the element as avoided and
+    /// returns `None`.
     ///
     /// The factors put last the moves that may end the session.
     fn allow_or_avoid(&mut self, element: usize, hazard: Option<Hazard>) -> Option<f64> {

@@ -1,11 +1,11 @@
-//! Whether two dates or times differ only because their runs took place at different times.
+//! Tells whether two dates or times differ only because their runs took place at different times.
 
 use std::sync::LazyLock;
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::shapes;
 
@@ -32,7 +32,7 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Period {
     start: i64,
     end: i64,
-    /// Of the surface's time zone from UTC.
+    /// The offset of the surface's time zone from UTC, in seconds.
     local_offset: i64,
 }
 
@@ -61,14 +61,14 @@ impl Period {
 /// What a clock or a calendar showed.
 #[derive(Clone, Copy, Debug)]
 struct Reading {
-    /// Since 1970 in the unknown zone that it was written in, or since midnight if it has no date.
+    /// The seconds since 1970 in the unknown zone of the text, or since midnight if it has no date.
     seconds: i64,
-    /// The smallest unit that it shows.
+    /// The smallest unit that the text shows, in seconds.
     unit: i64,
     has_date: bool,
 }
 
-/// Takes two texts that each hold a date, a time of day, or both.
+/// Whether the times of the runs explain two texts that each hold a date, a time of day, or both.
 pub(super) fn are_times_of_their_runs(texts: [&str; 2], periods: &[Period; 2]) -> bool {
     let before = readings(texts[0], &periods[0]);
     let after = readings(texts[1], &periods[1]);
@@ -79,7 +79,7 @@ pub(super) fn are_times_of_their_runs(texts: [&str; 2], periods: &[Period; 2]) -
     })
 }
 
-/// Takes two numbers that may count from 1970, or be written as in `20301225143000`.
+/// Whether the times of the runs explain two numbers that count from 1970 or are written as in `20301225143000`.
 pub(super) fn are_timestamps_of_their_runs(numbers: [&str; 2], periods: &[Period; 2]) -> bool {
     match numbers.map(timestamp) {
         [Some(before), Some(after)] => {
@@ -89,7 +89,7 @@ pub(super) fn are_timestamps_of_their_runs(numbers: [&str; 2], periods: &[Period
     }
 }
 
-/// Takes two texts such as `5 minutes ago`.
+/// Whether two texts such as `5 minutes ago` can refer to the same event.
 pub(super) fn are_ages_of_one_event(texts: [&str; 2], periods: &[Period; 2]) -> bool {
     let [(before, before_unit), (after, after_unit)] = texts.map(age);
     let happened_in_the_run = |age: i64, period: &Period| age <= period.seconds() + START_UP_TIME;
@@ -109,13 +109,15 @@ fn are_explained(readings: [Reading; 2], periods: &[Period; 2]) -> bool {
         && (are_recent(readings, periods) || follow_the_clock(readings, periods))
 }
 
-/// Any long number can be read as a time. It is taken for one only within a year of its run, as an expiry is.
+/// Whether two timestamps are deadlines, such as an expiry.
+///
+/// Any long number can be read as a time, so it counts as one only within a year of its run.
 fn are_deadlines(readings: [Reading; 2], periods: &[Period; 2]) -> bool {
     let is_near = (readings[0].seconds - periods[0].start).abs() <= 366 * DAY;
     is_near && follow_the_clock(readings, periods)
 }
 
-/// Whether each is the time of its own run, in one time zone.
+/// Whether each reading is the time of its own run, with both in one time zone.
 fn are_recent(readings: [Reading; 2], periods: &[Period; 2]) -> bool {
     let is_in = |reading: Reading, period: &Period, offset: i64| {
         let start_up_time = if reading.unit == DAY {
@@ -137,7 +139,7 @@ fn are_recent(readings: [Reading; 2], periods: &[Period; 2]) -> bool {
         || (readings[0].has_date && other_zones.any(|offset| are_in([offset, offset])))
 }
 
-/// Whether they are as far apart as their runs, as "valid until" is. A countdown goes as far the other way.
+/// Whether the readings are as far apart as their runs, as two "valid until" dates are. A countdown goes the other way.
 fn follow_the_clock(readings: [Reading; 2], periods: &[Period; 2]) -> bool {
     let [before, after] = readings;
     let unit = before.unit.max(after.unit);
@@ -154,7 +156,7 @@ fn follow_the_clock(readings: [Reading; 2], periods: &[Period; 2]) -> bool {
 }
 
 impl Reading {
-    /// In this reading's units. A time with no date comes round again every day.
+    /// Whether `value` is in a range, all in this reading's unit. A time without a date recurs every day.
     fn is_between(&self, value: i64, first: i64, last: i64) -> bool {
         if self.has_date {
             (first..=last).contains(&value)
@@ -164,7 +166,7 @@ impl Reading {
     }
 }
 
-/// With the day before the month, and after it. Most dates read the same both ways.
+/// Reads a text twice: with the day before the month, and with it after. Most dates read the same both ways.
 fn readings(text: &str, period: &Period) -> [Option<Reading>; 2] {
     let (date_text, time) = match TIME.captures(text).zip(TIME.find(text)) {
         Some((parts, found)) => (&text[..found.start()], time_of_day(&parts)),
@@ -184,7 +186,7 @@ fn readings(text: &str, period: &Period) -> [Option<Reading>; 2] {
     })
 }
 
-fn time_of_day(parts: &regex::Captures<'_>) -> Option<Reading> {
+fn time_of_day(parts: &Captures<'_>) -> Option<Reading> {
     let number = |group: usize| parts.get(group)?.as_str().parse::<i64>().ok();
     let mut hour = number(1).or(number(5))?;
     if let Some(half) = parts.get(4).or(parts.get(6)) {
@@ -220,7 +222,7 @@ fn timestamp(number: &str) -> Option<Reading> {
         // Seconds, milliseconds, microseconds or nanoseconds.
         10 | 13 | 16 | 19 => digits.get(..10)?.parse().ok()?,
         14 | 17 => {
-            let written = jiff::civil::DateTime::strptime("%Y%m%d%H%M%S", digits.get(..14)?);
+            let written = DateTime::strptime("%Y%m%d%H%M%S", digits.get(..14)?);
             TimeZone::UTC.to_timestamp(written.ok()?).ok()?.as_second()
         }
         _ => return None,
@@ -232,7 +234,7 @@ fn timestamp(number: &str) -> Option<Reading> {
     })
 }
 
-/// The age and its unit, in seconds.
+/// Returns the age that a text gives and its unit, both in seconds.
 fn age(text: &str) -> (i64, i64) {
     let lower = text.to_lowercase();
     let Some(amount) = lower.strip_suffix(" ago") else {

@@ -1,15 +1,15 @@
-//! Whether two texts differ only in what their runs are known to have made afresh.
+//! Tells whether two texts differ only in values that each run is known to have generated anew.
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::clock::{self, Period};
 use super::shapes::{self, ID_WORDS, looks_generated};
 
 /// A word this long that looks generated has too many possible values to be anything but random.
 const RANDOM_LENGTH: usize = 12;
-/// So has a number with this many digits.
+/// A number with this many digits is taken to be random for the same reason.
 const RANDOM_DIGITS: usize = 15;
 /// Dates and ages are often written with these.
 const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
@@ -19,7 +19,7 @@ const LABEL_LENGTH: usize = 40;
 /// What is known of two runs at the moments that are compared.
 pub struct Evidence<'a> {
     pub periods: [Period; 2],
-    /// Both runs have sent a write or drawn random numbers, so their apps may have issued ids.
+    /// Whether both runs have sent a write or drawn random numbers, so that their apps may have issued ids.
     pub may_have_issued_ids: bool,
     /// Whether the runs used these two values as the ids of records that they created.
     pub are_new_records: &'a dyn Fn(&str, &str) -> bool,
@@ -27,7 +27,7 @@ pub struct Evidence<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// Says where the app runs, or stands for a secret, or is random by its standard.
+    /// A local origin, a placeholder for a secret, or a UUID. Any two of these are interchangeable.
     Arbitrary,
     Time,
     Age,
@@ -64,7 +64,7 @@ static ID_LABEL: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:(?:\b|_)(?:{words})|(?-i:[a-z]I[dD]))[ :#=\x22]{{1,5}}[a-z]{{0,5}}-?$|#$"
     ))
 });
-/// These name what a server makes for each request or each start.
+/// Matches the label of a value that a server generates for each request or each start.
 static REQUEST_LABEL: LazyLock<Regex> = LazyLock::new(|| {
     let words = "request|session|trace|span|correlation|nonce|token|csrf|etag|pid|seed";
     shapes::regex(&format!(r"(?:{words})[ _\-]?(?:id)?[ :#=\x22\\]{{1,6}}$"))
@@ -73,7 +73,7 @@ static TIMING_LABEL: LazyLock<Regex> = LazyLock::new(|| {
     let words = r"took|elapsed|latency|uptime|ping|(?:query|response|render|load|execution|processing)[ _]?time";
     shapes::regex(&format!(r"(?:{words})(?:_?ms)?[ :=\x22]{{1,5}}$"))
 });
-/// Before a value that has its unit, or is the value of a key that has.
+/// Matches a label that suggests a timing only if the value has a unit, or if the label is a key that names one.
 static WEAK_TIMING_LABEL: LazyLock<Regex> = LazyLock::new(|| {
     shapes::regex(r"(?:\bin|\btime|duration(?:_?ms)?|_ms|(?-i:[a-z]Ms))[ :=\x22]{1,5}$")
 });
@@ -99,26 +99,33 @@ impl Evidence<'_> {
         let spaced = |text: &str| text.replace(r"\n", " ").replace(NO_BREAK_SPACES, " ");
         let before = spaced(before);
         let after = spaced(after);
-        let mut values = [&before, &after].map(|text| VALUE.captures_iter(text).map(Value::of));
-        let mut done = [0, 0];
+        let mut values_before = VALUE.captures_iter(&before).map(Value::of);
+        let mut values_after = VALUE.captures_iter(&after).map(Value::of);
+        // The texts have been compared up to these offsets.
+        let mut offset_before = 0;
+        let mut offset_after = 0;
         loop {
-            let next = [values[0].next().flatten(), values[1].next().flatten()];
-            let ends = match &next {
-                [Some(one), Some(other)] => [one.start, other.start],
-                [None, None] => [before.len(), after.len()],
+            let (old, new) = match (
+                values_before.next().flatten(),
+                values_after.next().flatten(),
+            ) {
+                (Some(old), Some(new)) => (old, new),
+                (None, None) => {
+                    return self
+                        .explains_tokens([&before[offset_before..], &after[offset_after..]]);
+                }
                 _ => return false,
             };
-            let between = [&before[done[0]..ends[0]], &after[done[1]..ends[1]]];
-            if !self.explains_tokens(between) {
+            let text_between = [
+                &before[offset_before..old.start],
+                &after[offset_after..new.start],
+            ];
+            let label = label_of(&before, old.start);
+            if !self.explains_tokens(text_between) || !self.explains_values(&old, &new, label) {
                 return false;
             }
-            let [Some(one), Some(other)] = next else {
-                return true;
-            };
-            if !self.explains_values(&one, &other, label_of(&before, one.start)) {
-                return false;
-            }
-            done = [one.start + one.text.len(), other.start + other.text.len()];
+            offset_before = old.start + old.text.len();
+            offset_after = new.start + new.text.len();
         }
     }
 
@@ -172,11 +179,10 @@ impl Evidence<'_> {
                 || clock::are_timestamps_of_their_runs(words, &self.periods)
                 || (self.are_new_records)(words[0], words[1]);
         }
-        // A random id now and then comes out looking like a word, so it is enough if its twin looks generated.
+        // A random id now and then comes out looking like a word, so it is enough if one of the two looks generated.
         let length = words[0].len().min(words[1].len());
         let are_alike = words[0].len().abs_diff(words[1].len()) <= length / 8;
         if !are_alike || length < 6 || !words.into_iter().any(looks_generated) {
-            let has_digit = |word: &str| word.bytes().any(|byte| byte.is_ascii_digit());
             return (is_labelled_id && words.into_iter().all(has_digit))
                 || (self.are_new_records)(words[0], words[1]);
         }
@@ -205,7 +211,7 @@ struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    fn of(groups: regex::Captures<'a>) -> Option<Self> {
+    fn of(groups: Captures<'a>) -> Option<Self> {
         KINDS.into_iter().zip(1..).find_map(|(kind, group)| {
             let found = groups.get(group)?;
             Some(Self {
@@ -234,11 +240,16 @@ fn explains_parts(
         })
 }
 
+fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// Returns the text just before `start`, which says what the value there is.
 fn label_of(text: &str, start: usize) -> &str {
     &text[text.floor_char_boundary(start.saturating_sub(LABEL_LENGTH))..start]
 }
 
-/// Two long tokens whose punctuation falls in other places, as that of Base64 does.
+/// Whether both are long random tokens. Their punctuation may fall in different places, as that of Base64 does.
 fn are_random_tokens(tokens: [&str; 2]) -> bool {
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let is_noise = |token: &str| {
@@ -248,7 +259,6 @@ fn are_random_tokens(tokens: [&str; 2]) -> bool {
             .count();
         token.len() >= 16 && switches * 3 >= token.len()
     };
-    let has_digit = |token: &str| token.bytes().any(|byte| byte.is_ascii_digit());
     tokens[0].len().abs_diff(tokens[1].len()) <= 2
         && tokens
             .into_iter()
@@ -256,7 +266,7 @@ fn are_random_tokens(tokens: [&str; 2]) -> bool {
         && are_unrelated(tokens)
 }
 
-/// Two random values share little. A code with one character changed is a code that changed.
+/// Whether the values share as little as two random ones do. A code with one changed character is a real change.
 fn are_unrelated(values: [&str; 2]) -> bool {
     let pairs = values[0].bytes().zip(values[1].bytes());
     let differing = pairs.filter(|(one, other)| one != other).count();

@@ -1,8 +1,8 @@
 //! Volatile text: what can differ between two runs of an unchanged app, such as times and generated ids.
 //!
-//! `shapes` holds the one list of what such text looks like. A look is enough to leave text out of a name that
-//! must be the same in every run (`names`). It is never enough to ignore a difference between two runs: for that,
-//! `evidence` must show that the two values follow the clock (`clock`) or were made afresh.
+//! `shapes` has the patterns for such text. Matching a pattern is enough for `names` to leave text out of a name that
+//! must be the same in every run. It is never enough to ignore a difference between two runs. For that, `evidence` must
+//! show that the two values follow the clock (`clock`) or were generated anew in each run.
 
 mod clock;
 mod evidence;

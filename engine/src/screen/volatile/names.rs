@@ -1,4 +1,5 @@
-//! Text without its volatile parts, for names that must be the same in every run: of findings, states and locators.
+//! Removes the volatile parts of text, for the names of findings, states and locators, which must be the same
+//! in every run.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -12,7 +13,7 @@ use crate::screen::locate::fold;
 const MASK: &str = "…";
 const MAX_STEADY_LENGTH: usize = 80;
 
-/// Groups: the word before, the hex digits, and a hyphen that would make them part of something longer.
+/// Matches `#` and hex digits. The groups are the word before, the digits, and a hyphen that continues them.
 static HEX: LazyLock<Regex> = LazyLock::new(|| {
     shapes::regex(r"(?:\b([a-z]+)[ :=\x22]{0,4})?#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3})\b(-)?")
 });
@@ -40,7 +41,7 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     Cow::Owned(LONG_WORD.replace_all(&masked, replace).into_owned())
 }
 
-/// As [`mask`], for text on a screen, where a colour is content.
+/// Like [`mask`], but it keeps colours, which are content when a screen shows them.
 pub fn mask_but_colours(text: &str) -> Cow<'_, str> {
     if !text.contains('#') {
         return mask(text);
@@ -55,7 +56,8 @@ pub fn mask_but_colours(text: &str) -> Cow<'_, str> {
     Cow::Owned(masked + &mask(&text[done..]))
 }
 
-/// `#3366cc` and `color: #123456` are colours; `#123456` and `order #3366cc` are ids.
+/// Returns the range of a match that is a colour. `#3366cc` and `color: #123456` are; `#123456` and `order
+/// #3366cc` are ids.
 fn colour_in(found: Captures<'_>) -> Option<Range<usize>> {
     if found.get(3).is_some() {
         return None;
@@ -75,10 +77,14 @@ fn colour_in(found: Captures<'_>) -> Option<Range<usize>> {
                 || bytes.chunks(2).all(|pair| pair[0] == pair[1])
         }
     };
-    is_colour.then(|| digits.start() - 1..digits.end())
+    if !is_colour {
+        return None;
+    }
+    // The range includes the `#`.
+    Some(digits.start() - 1..digits.end())
 }
 
-/// A short name in lower case, masked, with `#` for each number that is left.
+/// Returns a short, masked, lower-case form of a name, with `#` for each number that is left.
 pub fn steady(text: &str) -> String {
     let mut steady = String::new();
     for character in fold(&mask(text)).chars().take(MAX_STEADY_LENGTH) {
@@ -91,7 +97,7 @@ pub fn steady(text: &str) -> String {
     steady
 }
 
-/// `no order 17` and `no order 18` are one message; `E17` and `E18` are two.
+/// Replaces the numbers that stand alone, so that `no order 17` equals `no order 18` but `E17` differs from `E18`.
 pub fn numberless(message: &str) -> String {
     let word = |word: &str| {
         if word.contains(char::is_alphabetic) {

@@ -1,4 +1,4 @@
-//! What volatile text looks like.
+//! The patterns that volatile text matches.
 //!
 //! The ids of findings, which baselines store, are made from text without these shapes. Changing one changes ids.
 
@@ -23,7 +23,7 @@ const LONG_NUMBER: &str = r"\b0\.\d{5,}|\b\d{6,}\b|\d{9,}|#\d{3,}\b";
 /// The words after which a number is an id.
 pub(super) const ID_WORDS: &str = "id|order|invoice|ticket|ref|reference|session|request";
 
-/// As in `Fri, 25 Dec 2026` and `December 25th`.
+/// Returns the pattern for dates such as `Fri, 25 Dec 2026` and `December 25th`.
 pub(super) fn written_date() -> String {
     const MONTH: &str = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?";
     const DAY: &str = r"\d{1,2}(?:st|nd|rd|th)?";
@@ -53,7 +53,7 @@ pub(super) static ANY: LazyLock<Regex> = LazyLock::new(|| {
     regex(&shapes.join("|"))
 });
 
-/// A short number is an id only by the word before it, which is the first group.
+/// Matches a short number that is an id because of the word before it. That word is the first group.
 pub(super) static LABELLED_ID: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(
         r"\b((?:{ID_WORDS})[ :#=]{{1,3}}[a-z\-]{{0,5}})\d{{3,}}\b"
@@ -63,7 +63,7 @@ pub(super) static LABELLED_ID: LazyLock<Regex> = LazyLock::new(|| {
 /// A word that is long enough to be judged by [`looks_generated`].
 pub(super) static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| compiled("[A-Za-z0-9]{6,}"));
 
-/// `user042` and `Reviewers` are names; `7f3a9c` and `x8Kq2mZp` are not.
+/// Whether a word looks random. `7f3a9c` and `x8Kq2mZp` do; `user042` and `Reviewers` do not.
 pub(super) fn looks_generated(word: &str) -> bool {
     let bytes = word.as_bytes();
     let switches = bytes

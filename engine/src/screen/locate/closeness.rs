@@ -1,11 +1,11 @@
-//! How closely a name, or what a container holds, matches the text that a locator asks for.
+//! Measures how closely a name, or the content of a container, matches the text that a locator asks for.
 
 use retap_store::Tree;
 
 use super::fold;
 use super::words::contains_whole;
 
-/// Closest first.
+/// How closely a text matches, closest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Closeness {
     Exact,
@@ -13,22 +13,22 @@ pub(super) enum Closeness {
     Folded,
     /// The same but for symbols around it, as in `🗑 Delete…`.
     Decorated,
-    /// All that one cell or line of a container says.
+    /// The whole text of one cell or line of a container.
     Cell,
-    /// All that one part of such a line says, or several lines in a row.
+    /// The whole text of one part of such a line, or of several consecutive lines.
     Piece,
     /// Some words of a longer text. Only this is a partial match.
     Contained,
 }
 
-pub(super) struct Wanted<'a> {
+pub(super) struct TextMatcher<'a> {
     pub text: &'a str,
     folded: String,
-    /// Only the very same text will do.
+    /// Whether only identical text matches.
     is_exact: bool,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> TextMatcher<'a> {
     pub fn new(text: &'a str, is_exact: bool) -> Self {
         Self {
             text: text.trim(),
@@ -66,18 +66,20 @@ impl<'a> Wanted<'a> {
         }
     }
 
-    pub fn is_all_of(&self, name: &str) -> bool {
+    /// Whether the text matches the whole name, not just some of its words.
+    pub fn matches_whole(&self, name: &str) -> bool {
         self.closeness(name)
             .is_some_and(|closeness| closeness < Closeness::Contained)
     }
 
-    /// How closely all that an element shows matches.
+    /// Returns how closely the whole content of an element, or a cell of it, matches.
     pub fn closeness_to_content(&self, tree: &Tree, index: usize) -> Option<Closeness> {
         let content = tree.content_of(index);
         let overall = self.closeness(&content);
         let may_be_a_part = match overall {
             Some(closeness) => closeness == Closeness::Contained,
-            // An exact cell is missed as a whole, and so is one that runs into its neighbour.
+            // The whole content does not match if an exact text is one cell of it, or if a cell runs into its
+            // neighbour.
             None => !self.text.is_empty() && content.contains(self.text),
         };
         if !may_be_a_part {
@@ -95,23 +97,29 @@ impl<'a> Wanted<'a> {
                 // The words of a button are one name, and a highlight marks a mere part of a line.
                 let stands_alone = tree.elements[container].role != "button"
                     && !(element.class == "mark" && element.role == "text");
-                has_piece |= stands_alone && self.is_all_of(&element.text);
-            } else if self.is_all_of(&element.text) {
+                has_piece |= stands_alone && self.matches_whole(&element.text);
+            } else if self.matches_whole(&element.text) {
                 return Some(Closeness::Cell);
             } else {
                 lines.push(prose(tree, index));
             }
-            lines.extend(element.value.clone());
+            if let Some(value) = &element.value {
+                lines.push(value.clone());
+            }
         }
         lines.retain(|line| !line.is_empty());
-        if lines.iter().any(|line| self.is_all_of(line)) {
+        if lines.iter().any(|line| self.matches_whole(line)) {
             return Some(Closeness::Cell);
         }
         let spans_lines = (0..lines.len()).any(|first| self.is_run_of(&lines[first..]));
-        (has_piece || spans_lines).then_some(Closeness::Piece)
+        if has_piece || spans_lines {
+            Some(Closeness::Piece)
+        } else {
+            None
+        }
     }
 
-    /// Whether it is the first few of these lines, each whole.
+    /// Whether the text is the first few of these lines, each of them whole.
     fn is_run_of(&self, lines: &[String]) -> bool {
         let mut rest = self.text;
         for line in lines {
@@ -125,7 +133,7 @@ impl<'a> Wanted<'a> {
     }
 }
 
-/// An element's own text without the controls that stand in its line: `Milk` for `Milk [Edit] [Delete]`.
+/// Returns an element's text without the controls in its line: `Milk` for `Milk [Edit] [Delete]`.
 pub(super) fn prose(tree: &Tree, index: usize) -> String {
     let mut text = tree.elements[index].text.clone();
     if text.is_empty() {

@@ -1,4 +1,4 @@
-//! A log as the checks read it: each input, with all that was seen before the next.
+//! A run as the checks read it: each action, together with everything that was seen before the next.
 
 use retap_store::{EventKind, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
 use url::Url;
@@ -12,9 +12,9 @@ pub(super) struct Log<'a> {
 }
 
 /// A step that acts, and the steps after it that only wait or look.
-pub(super) struct Visit<'a> {
+pub(super) struct Interaction<'a> {
     pub steps: &'a [StepSpan<'a>],
-    /// The screen that it ended on.
+    /// The screen on which the interaction ended.
     pub screen: Option<&'a Screen>,
 }
 
@@ -27,31 +27,31 @@ impl<'a> Log<'a> {
         }
     }
 
-    pub fn visits(&self) -> impl Iterator<Item = Visit<'_>> {
+    pub fn interactions(&self) -> impl Iterator<Item = Interaction<'_>> {
         let chunks = self
             .timeline
             .steps
             .chunk_by(|step, next| step.surface == next.surface && next.step.action.only_looks());
-        chunks.map(|steps| Visit {
+        chunks.map(|steps| Interaction {
             steps,
             screen: steps
                 .iter()
                 .rev()
-                .find_map(|it| self.timeline.screen_after(it)),
+                .find_map(|span| self.timeline.screen_after(span)),
         })
     }
 
-    /// The index of the step that first ended on the screen with that index.
+    /// Returns the index of the first step that ended on the screen with the given index.
     pub fn step_of_screen(&self, screen: usize) -> Option<usize> {
         let mut steps = self.timeline.steps.iter();
-        let ends_on_it = |span: &&StepSpan<'_>| {
+        let ends_on_screen = |span: &&StepSpan<'_>| {
             span.result
                 .is_some_and(|result| result.screen == Some(screen))
         };
-        Some(steps.find(ends_on_it)?.index)
+        Some(steps.find(ends_on_screen)?.index)
     }
 
-    /// Whether a URL is on a host that the run was pointed at. An app's API often has a port of its own.
+    /// Whether a URL is on a host that the run targets. The port is ignored, since an app's API often has its own.
     pub fn is_own(&self, url: &Url) -> bool {
         self.surfaces
             .iter()
@@ -59,14 +59,14 @@ impl<'a> Log<'a> {
             .any(|start| start.host() == url.host())
     }
 
-    /// The bounds, if some part of them is in the picture of a step's screen.
-    pub fn pictured(&self, span: &StepSpan<'_>, bounds: Rect) -> Option<Rect> {
+    /// Returns the bounds if some part of them is in the screenshot of a step's screen.
+    pub fn visible_bounds(&self, span: &StepSpan<'_>, bounds: Rect) -> Option<Rect> {
         bounds.visible_in(self.surfaces.get(span.surface as usize)?.viewport)
     }
 }
 
-impl<'a> Visit<'a> {
-    pub fn input(&self) -> &'a StepSpan<'a> {
+impl<'a> Interaction<'a> {
+    pub fn acting_step(&self) -> &'a StepSpan<'a> {
         &self.steps[0]
     }
 
@@ -78,11 +78,8 @@ impl<'a> Visit<'a> {
 pub(super) fn inspections<'a>(
     span: &StepSpan<'a>,
 ) -> impl Iterator<Item = &'a Inspection> + use<'a> {
-    span.events.iter().filter_map(|event| {
-        if let EventKind::Inspection(it) = &event.kind {
-            Some(it)
-        } else {
-            None
-        }
+    span.events.iter().filter_map(|event| match &event.kind {
+        EventKind::Inspection(inspection) => Some(inspection),
+        _ => None,
     })
 }
