@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
     Aim, DialogAnswer, EventKind, Header, IdleSample, Input, Inspection, Point, Recorder, Result,
-    Signal, Sought, Step, Surface, SurfaceId, Tree, Unprompted,
+    SearchTerm, Signal, Step, Surface, SurfaceId, Tree, Unprompted,
 };
 use url::Url;
 
@@ -29,7 +29,7 @@ pub trait Driver: Send {
 
     /// Sets what later observations search for in the unread part of a screen that is too large to
     /// read whole.
-    fn seek(&mut self, _sought: Vec<Sought>) {}
+    fn seek(&mut self, _sought: Vec<SearchTerm>) {}
 
     /// Tells the driver that a step begins. It is called before any other method for that step.
     fn begin_step(&mut self, _step: &Step) {}
@@ -56,7 +56,7 @@ pub trait Driver: Send {
     }
 
     /// Sends one input. `dialog` is the answer to any dialog that the input opens.
-    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted>;
+    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<InputOutcome>;
 
     /// Samples whether the surface is idle. If it is busy, the driver may first wait briefly.
     async fn probe(&mut self) -> Result<Probe>;
@@ -123,7 +123,7 @@ pub trait Driver: Send {
 
 /// The outcome of sending an input.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Acted {
+pub enum InputOutcome {
     Done,
     /// The target moved away at the last moment and the app saw nothing, so it is safe to try again.
     Missed,

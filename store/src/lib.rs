@@ -15,12 +15,12 @@ pub mod video;
 
 pub use bundle::{FORMAT_VERSION, Manifest};
 pub use event::*;
-pub use log::chain::Logged;
+pub use log::chain::LoggedEvent;
 pub use log::timeline::{Exchange, StepNumbers, StepSpan, Timeline, step_name};
 pub use recording::catalogue::Catalogue;
 pub use recording::entry::{Entry, RunState};
-pub use recording::recorder::{Opening, Recorder};
-pub use recording::unsealed::Tally;
+pub use recording::recorder::{Recorder, RunOptions};
+pub use recording::unsealed::EventCounts;
 pub use run::Run;
 pub use support::{
     CodeDescription, Error, ErrorKind, FailureCode, Hash, IoContext, Project, Result, Scratch,

@@ -9,7 +9,7 @@ use crate::bundle::{Archive, BundleWriter, Manifest, Part};
 use crate::event::{
     Ended, Ending, EventKind, Finding, Provenance, Screen, Surface, SurfaceId, Tree, Video,
 };
-use crate::log::chain::{self, Depth, Logged};
+use crate::log::chain::{self, Depth, LoggedEvent};
 use crate::log::newer_events;
 use crate::log::timeline::Timeline;
 use crate::support::{Error, FailureCode, Hash, IoContext, Result, files};
@@ -19,7 +19,7 @@ use crate::video::Clip;
 /// checked when it is read.
 pub struct Run {
     manifest: Manifest,
-    events: Vec<Logged>,
+    events: Vec<LoggedEvent>,
     blobs: Blobs,
     path: Option<PathBuf>,
 }
@@ -102,11 +102,11 @@ impl Run {
         Ok(run)
     }
 
-    pub(crate) fn into_events(self) -> Vec<Logged> {
+    pub(crate) fn into_events(self) -> Vec<LoggedEvent> {
         self.events
     }
 
-    pub(crate) fn loose(events: Vec<Logged>, blobs: PathBuf) -> Result<Self> {
+    pub(crate) fn loose(events: Vec<LoggedEvent>, blobs: PathBuf) -> Result<Self> {
         let manifest =
             Manifest::of(&events).ok_or_else(|| Error::damaged("event 0 does not start a run"))?;
         Ok(Self {
@@ -136,7 +136,7 @@ impl Run {
 
     /// The run's events. There is at least one, and they are indexed by `seq` unless the run was
     /// only skimmed.
-    pub fn events(&self) -> &[Logged] {
+    pub fn events(&self) -> &[LoggedEvent] {
         &self.events
     }
 
@@ -149,7 +149,7 @@ impl Run {
     }
 
     /// The findings that the run concluded, and the version of the checks that gave them.
-    pub fn concluded(&self) -> Option<(u32, &[Finding])> {
+    pub fn recorded_findings(&self) -> Option<(u32, &[Finding])> {
         self.events
             .iter()
             .rev()
@@ -172,7 +172,7 @@ impl Run {
     }
 
     /// The run's screens with their events, in the order of their indexes.
-    pub fn screens(&self) -> impl Iterator<Item = (&Logged, &Screen)> {
+    pub fn screens(&self) -> impl Iterator<Item = (&LoggedEvent, &Screen)> {
         self.events.iter().filter_map(|event| match &event.kind {
             EventKind::Screen(screen) => Some((event, screen)),
             _ => None,
@@ -356,7 +356,7 @@ fn check_hash(hash: Hash, bytes: Vec<u8>) -> Result<Vec<u8>> {
 }
 
 /// Checks that a bundle's manifest says what its events do.
-fn check_manifest(manifest: &Manifest, events: &[Logged]) -> Result<()> {
+fn check_manifest(manifest: &Manifest, events: &[LoggedEvent]) -> Result<()> {
     let length = events.last().map_or(0, |last| last.seq as usize + 1);
     if length < manifest.events {
         return Err(Error::damaged(format!(

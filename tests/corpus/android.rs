@@ -122,17 +122,17 @@ fn appiums_sources_parse_and_the_malformed_ones_say_why() {
 #[test]
 fn crashes_are_attributed_to_their_own_apps() {
     let crashes = |name: &str, package: &str| -> Vec<String> {
-        let mut sieve = logcat::LogcatFilter::new(package);
+        let mut filter = logcat::LogcatFilter::new(package);
         let mut signals = Vec::new();
         for line in text(&format!("logcat/{name}.txt"))
             .lines()
             .filter(|line| !line.contains("--------- beginning") && !line.trim().is_empty())
         {
             signals.extend(
-                sieve.take(logcat::parse_line(line).unwrap_or_else(|| panic!("{name}: {line}"))),
+                filter.take(logcat::parse_line(line).unwrap_or_else(|| panic!("{name}: {line}"))),
             );
         }
-        signals.extend(sieve.finish_reports());
+        signals.extend(filter.finish_reports());
         signals
             .into_iter()
             .filter_map(|it| {

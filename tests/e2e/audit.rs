@@ -1,6 +1,6 @@
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, Aim, Catalogue, Ending, EventKind, Failure, Input, Opening, Project, Run, StepStatus,
+    Action, Aim, Catalogue, Ending, EventKind, Failure, Input, Project, Run, RunOptions, StepStatus,
 };
 use retap_tests::Sandbox;
 use retap_tests::kiosk;
@@ -15,7 +15,7 @@ fn forge(sandbox: &Sandbox, run: &Run, edit: fn(&mut EventKind)) -> String {
     let origin = run.provenance().clone();
     let (purpose, platform, target, build) =
         (origin.purpose, origin.platform, origin.target, origin.build);
-    let opening = Opening {
+    let opening = RunOptions {
         purpose,
         platform,
         target,

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use retap_engine::platform::android::screen::{Layout, android_cli, hierarchy};
 use retap_engine::platform::android::status::{self, Status};
-use retap_engine::platform::android::{Survey, adb, logcat, start_failure};
+use retap_engine::platform::android::{WindowState, adb, logcat, start_failure};
 use retap_engine::platform::ios::screen::Screen;
 use retap_engine::platform::ios::{listings, xcode};
 use retap_engine::screen::locate::{self, Need};
-use retap_engine::screen::state::Atlas;
+use retap_engine::screen::state::StateIndex;
 use retap_engine::screen::{name, outline};
 use retap_replay::taphound::journey::layout;
 use retap_store::{Signal, Size, Tree};
@@ -27,7 +27,7 @@ fn use_screen(tree: &Tree) {
     outline::lines(tree);
     name::all(tree);
     layout::layout_of(tree);
-    Atlas::default().place(tree, None);
+    StateIndex::default().place(tree, None);
     for (index, element) in tree
         .elements
         .iter()
@@ -79,14 +79,14 @@ fn android_screens_in_json() {
 #[test]
 fn logcat_lines() {
     Campaign::new("logcat", 600).mutating("logcat.txt", seeds("android", "logcat"), |path| {
-        let mut sieve = logcat::LogcatFilter::new(PACKAGE);
+        let mut filter = logcat::LogcatFilter::new(PACKAGE);
         let mut signals: Vec<_> = text(path)
             .lines()
             .filter_map(logcat::parse_line)
-            .flat_map(|it| sieve.take(it))
+            .flat_map(|it| filter.take(it))
             .collect();
-        signals.extend(sieve.learn(&[4100]));
-        signals.extend(sieve.finish_reports());
+        signals.extend(filter.learn(&[4100]));
+        signals.extend(filter.finish_reports());
         signals
             .iter()
             .any(|signal| matches!(signal, Signal::Crash { .. }))
@@ -100,7 +100,7 @@ fn android_shell_output() {
         adb::parse_devices(&text);
         start_failure(&text);
         status::keyboard_top(&text);
-        Survey::parse(&text, PACKAGE).pid.is_some()
+        WindowState::parse(&text, PACKAGE).pid.is_some()
             && Status::parse(&text, PACKAGE).package() == PACKAGE
     });
 }

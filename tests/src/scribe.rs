@@ -6,7 +6,7 @@ use rand::{Rng, RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, Catalogue, EventKind, Hash, IdleSample, Opening, Platform, Project, Purpose, Signal,
+    Action, Catalogue, EventKind, Hash, IdleSample, Platform, Project, Purpose, RunOptions, Signal,
 };
 
 /// The runs under a home, as those of the project in that folder.
@@ -14,8 +14,8 @@ pub fn catalogue(home: &Path, project: &Path) -> Catalogue {
     Catalogue::at(home.to_owned(), Project::find(Some(project)).unwrap())
 }
 
-pub fn opening() -> Opening {
-    Opening {
+pub fn opening() -> RunOptions {
+    RunOptions {
         purpose: Purpose::Script,
         platform: Platform::Web,
         target: "http://app.test/".into(),

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
 use retap_engine::target::apps::{BuildRequest, Built, Simulators};
-use retap_replay::request::{Build, Made};
+use retap_replay::request::{Build, BuildResult};
 use retap_store::Result;
 
 use crate::args::app::ChoiceArgs;
@@ -63,7 +63,7 @@ impl Args {
     }
 }
 
-impl Present for Made {
+impl Present for BuildResult {
     fn present(&self, out: &mut Terminal) {
         match self {
             Self::App(built) => built.present(out),

@@ -1,5 +1,5 @@
 use retap_engine::support::Context;
-use retap_store::{EventKind, Hash, Logged, Result, Signal, StepNumbers};
+use retap_store::{EventKind, Hash, LoggedEvent, Result, Signal, StepNumbers};
 use serde::Serialize;
 
 use crate::terminal::output::{Output, Present, Terminal, Tone};
@@ -20,7 +20,7 @@ pub struct Args {
 struct Log<'a> {
     run_id: &'a str,
     head: Hash,
-    events: &'a [Logged],
+    events: &'a [LoggedEvent],
 }
 
 impl Args {

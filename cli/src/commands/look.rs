@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use retap_engine::support::Context;
 use retap_replay::inspect::look::{ElementView, RunLook, ScreenEntry, Source};
-use retap_replay::request::{Look, Seen};
+use retap_replay::request::{Look, LookResult};
 use retap_replay::run::look::TargetLook;
 use retap_store::Result;
 
@@ -72,7 +72,7 @@ impl Args {
     }
 }
 
-impl Present for Seen {
+impl Present for LookResult {
     fn present(&self, out: &mut Terminal) {
         match self {
             Self::Now { tree, look } => present_screen(out, look, *tree),

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use retap_engine::support::Context;
 use retap_replay::request::{Variables, parse_variable};
-use retap_replay::run::suite::{self, Pace, RunRequest, ScriptResult, Shard, SuiteResult};
+use retap_replay::run::suite::{self, RunRequest, Schedule, ScriptResult, Shard, SuiteResult};
 use retap_store::Result;
 
 use crate::args::shared::{LoginArgs, SurfaceArgs};
@@ -48,8 +48,8 @@ pub struct ScheduleArgs {
 }
 
 impl ScheduleArgs {
-    pub fn pace(&self) -> Pace {
-        Pace {
+    pub fn schedule(&self) -> Schedule {
+        Schedule {
             jobs: self.jobs.into(),
             retries: self.retries.into(),
         }
@@ -93,7 +93,7 @@ impl Args {
             url: self.url,
             launch: self.surface.launch_options(),
             bindings: self.login.login().bind(context, bindings)?,
-            pace: self.schedule.pace(),
+            schedule: self.schedule.schedule(),
             shard: self.schedule.shard.unwrap_or_default(),
             junit: self.junit,
             ..RunRequest::default()
@@ -111,7 +111,7 @@ impl Present for SuiteResult {
             script_lines(out, result, self.results.len() == 1);
         }
         if self.results.len() != 1 {
-            out.end().line(tally(&self.results));
+            out.end().line(counts(&self.results));
         }
     }
 
@@ -142,7 +142,7 @@ pub fn script_lines(out: &mut Terminal, result: &ScriptResult, lists_every_step:
     }
 }
 
-fn tally(results: &[ScriptResult]) -> String {
+fn counts(results: &[ScriptResult]) -> String {
     let passed = results
         .iter()
         .filter(|result| result.verdict.passed())

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
 use retap_engine::support::Progress;
-use retap_replay::support::text::acts_on_display;
+use retap_replay::support::text::is_unsafe_to_display;
 use retap_store::{Error, FailureCode, Result};
 use serde::Serialize;
 
@@ -87,7 +87,7 @@ fn json_line(value: &impl Serialize) -> Result<String> {
     // JSON lets these stand in a string as they are, but it is often read on a terminal.
     let mut line = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        match acts_on_display(character) {
+        match is_unsafe_to_display(character) {
             true => line.push_str(&format!("\\u{:04x}", u32::from(character))),
             false => line.push(character),
         }
@@ -208,7 +208,7 @@ impl Terminal {
 
     pub fn plain(&mut self, text: impl fmt::Display) -> &mut Self {
         for character in text.to_string().chars() {
-            match acts_on_display(character) {
+            match is_unsafe_to_display(character) {
                 true => self.text.extend(character.escape_default()),
                 false => self.text.push(character),
             }

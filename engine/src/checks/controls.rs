@@ -10,7 +10,7 @@ use super::log::{Interaction, Log};
 use super::signals::target_bounds_after;
 use crate::screen::outline;
 use crate::screen::page::address;
-use crate::screen::volatile::steady;
+use crate::screen::volatile::stable_form;
 
 /// Adds a sighting for each tap that did nothing, and removes the sightings of controls that were seen to work.
 pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> Result<()> {
@@ -34,7 +34,7 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
         };
         let has_changed = has_changed(&before, &after);
         if has_changed {
-            changed_screen.insert((steady(element.name()), before.location.clone()));
+            changed_screen.insert((stable_form(element.name()), before.location.clone()));
         }
         if has_changed || had_invisible_effect(&interaction) {
             had_effect.insert(dead_control_cause(element.name()));
@@ -51,7 +51,7 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
             return false;
         };
         [UNWIRED, "placeholder_link"].contains(&sighting.kind)
-            && changed_screen.contains(&(steady(name), screen.location.clone()))
+            && changed_screen.contains(&(stable_form(name), screen.location.clone()))
     };
     sightings.retain(|sighting| !is_disproved(sighting));
     unresponsive.retain(|sighting| !had_effect.contains(&sighting.cause));

@@ -6,7 +6,7 @@ use super::Sighting;
 use super::log::{Log, inspections};
 use super::network::{asset_cause, path_of};
 use crate::screen::page::address;
-use crate::screen::volatile::{mask, steady};
+use crate::screen::volatile::{mask, stable_form};
 
 pub(super) const UNWIRED: &str = "unwired_control";
 
@@ -32,7 +32,7 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
 
 /// Returns the cause of a control that does nothing. It is the same whichever check noticed.
 pub(super) fn dead_control_cause(name: &str) -> String {
-    format!("dead_control|{}", steady(name))
+    format!("dead_control|{}", stable_form(name))
 }
 
 fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Sighting<'a> {
@@ -63,7 +63,7 @@ fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Sighting<'a> {
             };
             let title = format!("The link {subject:?} leads nowhere");
             Sighting::new("placeholder_link", severity, subject, title)
-                .with_cause(format!("placeholder_link|{}", steady(subject)))
+                .with_cause(format!("placeholder_link|{}", stable_form(subject)))
                 .with_detail("Its href is a placeholder, and no script handles it.")
         }
         FlawKind::UnwiredControl => {

@@ -31,7 +31,7 @@ impl<'a> Log<'a> {
         let chunks = self
             .timeline
             .steps
-            .chunk_by(|step, next| step.surface == next.surface && next.step.action.only_looks());
+            .chunk_by(|step, next| step.surface == next.surface && next.step.action.is_passive());
         chunks.map(|steps| Interaction {
             steps,
             screen: steps

@@ -13,7 +13,7 @@ use super::signals::has_crash_signal;
 use crate::screen::error_page::{ERROR_MESSAGE, is_short_page, prose_lines};
 use crate::screen::page::address;
 use crate::screen::state::Routes;
-use crate::screen::volatile::steady;
+use crate::screen::volatile::stable_form;
 
 /// An error message is short.
 const MAX_MESSAGE_BYTES: usize = 160;
@@ -189,7 +189,7 @@ fn error_sighting<'a>(tree: &Tree, element: &Element) -> Sighting<'a> {
     let route = Routes::default().template(&tree.location).path;
     let title = format!("The app shows an error: {text}");
     let mut sighting = Sighting::new("error_surface", Severity::High, text, title)
-        .with_cause(format!("error_surface|{route}|{}", steady(text)))
+        .with_cause(format!("error_surface|{route}|{}", stable_form(text)))
         .with_detail(format!("The screen says {text:?}."));
     sighting.bounds = element.bounds.visible_in(tree.viewport);
     sighting

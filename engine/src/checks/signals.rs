@@ -10,7 +10,7 @@ use super::Sighting;
 use super::log::Log;
 use crate::screen::locate::{self, Need};
 use crate::screen::page::address;
-use crate::screen::volatile::{mask, numberless};
+use crate::screen::volatile::{mask, without_numbers};
 
 pub(super) const ASSERTION_FAILED: &str = "flow_assertion_failed";
 
@@ -79,7 +79,7 @@ fn exception<'a>(log: &Log<'_>, message: &str, stack: &str, url: &str) -> Option
         .unwrap_or("an exception without a message");
     let target = mask(headline);
     let function = top_function(stack).unwrap_or("");
-    let cause = format!("js_exception|{}|{function}", numberless(&target));
+    let cause = format!("js_exception|{}|{function}", without_numbers(&target));
     let detail = if stack.contains(headline) {
         stack.to_owned()
     } else {
@@ -104,7 +104,7 @@ fn top_function(stack: &str) -> Option<&str> {
 }
 
 fn crash<'a>(message: &str, detail: &str) -> Sighting<'a> {
-    let target = numberless(&mask(message));
+    let target = without_numbers(&mask(message));
     Sighting::new("crash", Severity::Critical, &target, message.to_owned()).with_detail(detail)
 }
 

@@ -126,7 +126,7 @@ struct SurfaceState {
 /// Groups the steps of a run by action.
 pub(super) fn performed_actions<'a>(timeline: &'a Timeline<'a>) -> Vec<PerformedAction<'a>> {
     let is_passive = |span: &StepSpan<'_>| {
-        span.step.action.only_looks() || matches!(span.step.action, Action::Reveal { .. })
+        span.step.action.is_passive() || matches!(span.step.action, Action::Reveal { .. })
     };
     let chunks = timeline
         .steps
@@ -199,7 +199,7 @@ impl SurfaceState {
             let field = span.aimed().map(|aimed| aimed.locator.to_string());
             self.inputs
                 .insert(field.unwrap_or_default(), describe(span));
-        } else if !action.only_looks() {
+        } else if !action.is_passive() {
             self.inputs.clear();
         }
     }

@@ -16,7 +16,7 @@ use crate::runner::{Expectation, Runner};
 use crate::screen::locate::describe;
 use crate::screen::page::address;
 use crate::screen::state::Routes;
-use crate::screen::volatile::steady;
+use crate::screen::volatile::stable_form;
 use crate::screen::{hazards, name};
 
 const RENDER_TIMEOUT_MS: u64 = 5000;
@@ -252,7 +252,7 @@ impl Examiner {
         let identity = if hazard == Hazard::Robots {
             control.clone()
         } else {
-            steady(&control)
+            stable_form(&control)
         };
         if !self.avoided.insert((identity, hazard)) {
             return Ok(());

@@ -7,7 +7,7 @@ use retap_store::{IoContext, Platform, Project, Result, files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::explore::{self, Allowance, Exploration};
+use crate::explore::{self, Exploration, Limits};
 use crate::support::Context;
 use crate::support::process::quoted;
 use crate::target::apps::{App, Recipe, detect, model};
@@ -24,7 +24,7 @@ pub struct InitRequest {
     /// Whether to report what would be written without writing it.
     pub dry_run: bool,
     /// The limits for exploring the app afterwards. If they are given, the saved default app is ignored.
-    pub explore: Option<Allowance>,
+    pub explore: Option<Limits>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

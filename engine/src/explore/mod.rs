@@ -44,7 +44,7 @@ pub const DEFAULT_SEED: u64 = 1;
 
 /// What an exploration may spend and do.
 #[derive(Clone)]
-pub struct Allowance {
+pub struct Limits {
     pub actions: usize,
     pub timeout: Duration,
     pub seed: u64,
@@ -52,7 +52,7 @@ pub struct Allowance {
     pub credentials: Option<Credentials>,
 }
 
-impl Default for Allowance {
+impl Default for Limits {
     fn default() -> Self {
         Self {
             actions: DEFAULT_ACTIONS,
@@ -64,7 +64,7 @@ impl Default for Allowance {
     }
 }
 
-impl Allowance {
+impl Limits {
     fn settings(&self) -> Exploring {
         Exploring {
             budget: self.actions,
@@ -81,7 +81,7 @@ pub struct Request {
     /// The `TARGET` argument. Without one, the project's default app is explored.
     pub target: Option<String>,
     pub launch: LaunchOptions,
-    pub allowance: Allowance,
+    pub allowance: Limits,
     pub baseline: Option<Baseline>,
     /// The options of a read-only pass. `target` is then the first URL of the pass.
     pub read_only: Option<ReadOnly>,
@@ -92,7 +92,7 @@ impl Request {
         Self {
             target,
             launch: LaunchOptions::default(),
-            allowance: Allowance::default(),
+            allowance: Limits::default(),
             baseline: None,
             read_only: None,
         }
@@ -142,7 +142,7 @@ pub async fn explore(context: &Context, request: &Request) -> Result<Exploration
 pub async fn record(launcher: &Launcher, target: Target, request: &Request) -> Result<Run> {
     let allowance = &request.allowance;
     let mut runner = request.start(launcher, target).await?;
-    runner.end_by(deadline_after(allowance.timeout));
+    runner.set_deadline(deadline_after(allowance.timeout));
     let outcome = match &request.read_only {
         Some(read_only) => {
             read_only::run(&mut runner, launcher, read_only, allowance.timeout).await

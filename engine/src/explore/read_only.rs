@@ -18,7 +18,7 @@ use crate::runner::Runner;
 use crate::screen::hazards;
 use crate::screen::moves::{self, MoveKind};
 use crate::screen::page::{address, local_part};
-use crate::screen::state::Atlas;
+use crate::screen::state::StateIndex;
 use crate::support::http;
 use crate::target::{Launcher, Target};
 
@@ -121,7 +121,7 @@ pub(super) async fn run(
         settings,
         deadline,
         examiner: Examiner::new(link_limits, deadline),
-        atlas: Atlas::default(),
+        atlas: StateIndex::default(),
         origins: Vec::new(),
         visited: HashSet::new(),
         pages_opened: 0,
@@ -157,7 +157,7 @@ struct Crawl<'a> {
     settings: Exploring,
     deadline: Instant,
     examiner: Examiner,
-    atlas: Atlas,
+    atlas: StateIndex,
     /// The origins that have a surface. The first is on the main surface.
     origins: Vec<Origin>,
     visited: HashSet<Url>,

@@ -9,7 +9,7 @@ use retap_store::Tree;
 use crate::screen::hazards::{pattern, words};
 use crate::screen::moves::{Move, MoveKind};
 use crate::screen::outline::{self, Change};
-use crate::screen::volatile::steady;
+use crate::screen::volatile::stable_form;
 
 /// A counter changes a line or two. A larger change means that a list was paged or sorted.
 const MAX_COUNTER_LINES: usize = 2;
@@ -70,5 +70,5 @@ pub(super) fn is_repeatable(made: &Move, before: &Tree, after: &Tree) -> bool {
 fn changes_only_numbers(change: &Change<'_>) -> bool {
     let mut pairs = change.before.iter().zip(&change.after);
     change.before.len() == change.after.len()
-        && pairs.all(|(old, new)| steady(&old.key) == steady(&new.key))
+        && pairs.all(|(old, new)| stable_form(&old.key) == stable_form(&new.key))
 }

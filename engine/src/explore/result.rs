@@ -15,7 +15,7 @@ use super::scope::Scope;
 use super::{is_action, writes};
 use crate::checks::{self, Counts};
 use crate::explore::baseline::Regression;
-use crate::screen::state::{self, Atlas};
+use crate::screen::state::{self, StateIndex};
 use crate::target::doctor;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -85,9 +85,9 @@ impl Exploration {
     /// left empty.
     pub fn of(run: &Run) -> Result<Self> {
         let scope = Scope::of(run);
-        let mut atlas = Atlas::default();
+        let mut atlas = StateIndex::default();
         let mut summary = ScreenSummary::default();
-        state::survey(run, &mut atlas, |_, arrival| {
+        state::for_each_arrival(run, &mut atlas, |_, arrival| {
             summary.add(&arrival.screen.name, arrival.tree)
         })?;
         let timeline = run.timeline();

@@ -25,7 +25,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 pub use self::sketch::sketch;
-use crate::driver::{Acted, Driver, Feed, IdlePolicy, Probe};
+use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe};
 use crate::runner::{Plan, Runner};
 use crate::support::Context;
 use crate::target::Target;
@@ -202,11 +202,11 @@ impl Driver for FakeApp {
         Ok(lock(&self.state).screen.clone())
     }
 
-    async fn act(&mut self, input: &Input, _dialog: DialogAnswer) -> Result<Acted> {
+    async fn act(&mut self, input: &Input, _dialog: DialogAnswer) -> Result<InputOutcome> {
         if let Some(reaction) = self.receive(input) {
             reaction(self);
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     async fn probe(&mut self) -> Result<Probe> {

@@ -11,8 +11,8 @@ use super::{
     UiMap,
 };
 use crate::screen::page::{address, local_part};
-use crate::screen::state::{self, Arrival, Atlas, State, StateId};
-use crate::screen::volatile::steady;
+use crate::screen::state::{self, Arrival, State, StateId, StateIndex};
+use crate::screen::volatile::stable_form;
 
 const MAX_CONTROLS: usize = 80;
 const MAX_ALIASES: usize = 24;
@@ -38,7 +38,7 @@ impl UiMap {
             preparation: Vec::new(),
             placement: Placement::new(),
         };
-        state::survey(run, &mut Atlas::default(), |atlas, arrival| {
+        state::for_each_arrival(run, &mut StateIndex::default(), |atlas, arrival| {
             merger.add_arrival(atlas, &arrival)
         })?;
         let placement = merger.placement;
@@ -87,7 +87,7 @@ struct Transition {
 }
 
 impl Merger<'_> {
-    fn add_arrival(&mut self, atlas: &Atlas, arrival: &Arrival<'_>) {
+    fn add_arrival(&mut self, atlas: &StateIndex, arrival: &Arrival<'_>) {
         let position = self.node_position(atlas, arrival.state);
         let node = &mut self.map.nodes[position];
         let is_new_screen = self
@@ -145,7 +145,7 @@ impl Merger<'_> {
     }
 
     /// Finds the state's node, and creates it if the map has none.
-    fn node_position(&mut self, atlas: &Atlas, state_id: StateId) -> usize {
+    fn node_position(&mut self, atlas: &StateIndex, state_id: StateId) -> usize {
         if let Some(&position) = self.node_positions.get(&state_id) {
             return position;
         }
@@ -310,14 +310,14 @@ fn has_placeholder(text: &str) -> bool {
 }
 
 /// Identifies a state across runs. It leaves out whatever varies between visits.
-fn fingerprint_of(atlas: &Atlas, state: &State) -> String {
+fn fingerprint_of(atlas: &StateIndex, state: &State) -> String {
     let template = atlas.routes.template(&state.location);
     let name = if template.is_variable {
         String::new()
     } else {
-        steady(&state.name)
+        stable_form(&state.name)
     };
-    let variant = state.variant.as_deref().map(steady);
+    let variant = state.variant.as_deref().map(stable_form);
     let identity = format!("{} {name} {variant:?} {:?}", template.path, state.signature);
     Hash::of(identity.as_bytes()).short()
 }

@@ -168,7 +168,7 @@ impl UiMap {
         let runs = catalogue
             .list()
             .into_iter()
-            .filter(|entry| entry.moves_latest() && entry.state == RunState::Sealed);
+            .filter(|entry| entry.can_be_latest() && entry.state == RunState::Sealed);
         let unmerged: Vec<_> = runs
             .take(MAX_RUNS_TO_MERGE)
             .filter(|entry| !map.provenance.run_ids.contains(&entry.id))

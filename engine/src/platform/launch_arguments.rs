@@ -13,7 +13,12 @@ const SWITCHES: [&str; 6] = ["true", "false", "yes", "no", "1", "0"];
 
 impl LaunchOptions {
     /// Fills the options that the user left open with those that `run` had on that surface.
-    pub fn repeating(mut self, run: &Run, surface: SurfaceId, secrets: &Secrets) -> Result<Self> {
+    pub fn with_defaults_from(
+        mut self,
+        run: &Run,
+        surface: SurfaceId,
+        secrets: &Secrets,
+    ) -> Result<Self> {
         let recorded_surface = run.surfaces().nth(surface as usize);
         if self.viewport.is_none() {
             self.viewport = recorded_surface.map(|surface| surface.viewport);

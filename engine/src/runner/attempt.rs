@@ -8,7 +8,7 @@ use tokio::time::{Duration, Instant};
 use super::surface::SurfaceState;
 use super::waiting::Found;
 use super::{Expectation, Halt};
-use crate::driver::Acted;
+use crate::driver::InputOutcome;
 use crate::screen::locate;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
@@ -163,9 +163,9 @@ impl<'a> Attempt<'a> {
             failure: failure_of(&acted),
         })?;
         match acted? {
-            Acted::Done => Ok(true),
-            Acted::Missed => Ok(false),
-            Acted::Refused(reason) => {
+            InputOutcome::Done => Ok(true),
+            InputOutcome::Missed => Ok(false),
+            InputOutcome::Refused(reason) => {
                 self.surface.observe().await?;
                 Err(Failure::new(FailureCode::ActionFailed, reason).into())
             }
@@ -205,14 +205,14 @@ impl<'a> Attempt<'a> {
 }
 
 /// Returns the failure that the log holds for an input that was not delivered.
-fn failure_of(acted: &Result<Acted>) -> Option<Failure> {
+fn failure_of(acted: &Result<InputOutcome>) -> Option<Failure> {
     match acted {
-        Ok(Acted::Done) => None,
-        Ok(Acted::Missed) => Some(Failure::new(
+        Ok(InputOutcome::Done) => None,
+        Ok(InputOutcome::Missed) => Some(Failure::new(
             FailureCode::NotHittable,
             "the target moved away, so nothing was sent",
         )),
-        Ok(Acted::Refused(reason)) => Some(Failure::new(FailureCode::ActionFailed, reason)),
+        Ok(InputOutcome::Refused(reason)) => Some(Failure::new(FailureCode::ActionFailed, reason)),
         Err(error) => Some(Failure::new(error.code.clone(), &error.message)),
     }
 }

@@ -58,8 +58,8 @@ mod waiting;
 
 use retap_store::secrets::Secrets;
 use retap_store::{
-    EventKind, Failure, Managed, Opening, Purpose, Recorder, Result, Run, Step, Surface, SurfaceId,
-    Tally, WritePolicy,
+    EventCounts, EventKind, Failure, Managed, Purpose, Recorder, Result, Run, RunOptions, Step,
+    Surface, SurfaceId, WritePolicy,
 };
 use tokio::time::{Duration, Instant};
 
@@ -149,7 +149,7 @@ impl Runner {
     ) -> Result<Self> {
         let surface = driver.surface();
         let target = plan.secrets.scrub_url(&plan.target.to_string());
-        let recorder = context.catalogue.record(Opening {
+        let recorder = context.catalogue.record(RunOptions {
             purpose: plan.purpose,
             platform: surface.platform,
             target,
@@ -169,7 +169,7 @@ impl Runner {
 
     /// Continues the run that the recorder holds. The caller then attaches the surfaces.
     pub fn on(context: &Context, recorder: Recorder) -> Result<Self> {
-        let Tally { steps, screens, .. } = recorder.tally()?;
+        let EventCounts { steps, screens, .. } = recorder.counts()?;
         // The explorer names only elements that it has seen, and a miss must not take it long.
         let searches_lists = recorder.provenance()?.purpose != Purpose::Explore;
         Ok(Self {
@@ -188,7 +188,7 @@ impl Runner {
 
     /// Adds a surface that steps reach by naming `actor`.
     pub async fn attach(&mut self, actor: &str, mut driver: Box<dyn Driver>) -> Result<()> {
-        let id = self.recorder.tally()?.surfaces as SurfaceId;
+        let id = self.recorder.counts()?.surfaces as SurfaceId;
         let feed = Feed {
             recorder: self.recorder.clone(),
             surface: id,
@@ -221,7 +221,7 @@ impl Runner {
     /// Has the runner abandon a step that is still under way well after `deadline`.
     ///
     /// That step and all later ones fail as [`retap_store::FailureCode::OutOfTime`].
-    pub(crate) fn end_by(&mut self, deadline: Instant) {
+    pub(crate) fn set_deadline(&mut self, deadline: Instant) {
         self.deadline = Some(deadline + GRACE_PERIOD);
     }
 
@@ -264,7 +264,7 @@ impl Runner {
     }
 
     /// Records a screenshot of the surface that was used last, even if its app has died.
-    pub async fn photograph(&mut self) -> Result<()> {
+    pub async fn record_screenshot(&mut self) -> Result<()> {
         let surface = &mut self.surfaces[self.active];
         let screenshot = match surface.screenshot().await {
             Ok(Some(png)) => Some(self.recorder.put_image(&png)?),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use retap_store::{
-    Action, Element, EventKind, Hash, Logged, Result, Screen, Signal, Tree, Unprompted,
+    Action, Element, EventKind, Hash, LoggedEvent, Result, Screen, Signal, Tree, Unprompted,
 };
 use tokio::time::Instant;
 
@@ -67,7 +67,7 @@ impl SurfaceState {
     }
 
     /// Returns the signals among `events` that came from this surface.
-    pub fn own_signals<'a>(&self, events: &'a [Logged]) -> Vec<&'a Signal> {
+    pub fn own_signals<'a>(&self, events: &'a [LoggedEvent]) -> Vec<&'a Signal> {
         let mut signals = Vec::new();
         for event in events {
             if event.surface == Some(self.feed.surface)

@@ -1,7 +1,7 @@
 //! The retry loops of a step, which wait for a condition, an element, or a point to touch.
 
 use retap_store::{
-    Aim, Aimed, Element, EventKind, Failure, FailureCode, Input, Locator, Point, Result, Tree,
+    Aim, Element, EventKind, Failure, FailureCode, Input, InputTarget, Locator, Point, Result, Tree,
 };
 use tokio::time::{Duration, Instant};
 use tracing::debug;
@@ -29,9 +29,9 @@ impl Found {
     }
 
     /// Describes the element for the log.
-    pub fn to_aimed(&self) -> Aimed {
+    pub fn to_aimed(&self) -> InputTarget {
         let element = self.element();
-        Aimed {
+        InputTarget {
             observation: self.observation.seq,
             element: self.index,
             locator: locate::describe(&self.observation.tree, self.index),

@@ -2,7 +2,7 @@
 //! (`process`), `http` outside the browser, and the user's `selection` of an app or a device.
 
 mod context;
-pub(crate) mod http;
+pub mod http;
 pub mod process;
 pub mod selection;
 

@@ -133,7 +133,7 @@ impl Supervised {
 
     /// Blocks for up to a few seconds until a short program has ended. It is for callers that
     /// cannot await.
-    pub fn linger(&self) {
+    pub fn wait_briefly(&self) {
         wait_until_closed(&self.output_open, TERMINATION_TIMEOUT);
     }
 

@@ -8,7 +8,7 @@ use retap_engine::checks::recheck;
 use retap_engine::explore::Exploration;
 use retap_engine::support::Context;
 use retap_store::{
-    Error, EventKind, FailureCode, GateRecord, GateTerms, GatedScript, PinnedRun, Provenance,
+    Error, EventKind, FailureCode, GateRecord, GateSettings, GatedScript, PinnedRun, Provenance,
     Result, Run,
 };
 
@@ -20,7 +20,7 @@ pub(super) struct GateLogs {
     /// The id of the gate's own log, or of the first shard's.
     pub run_id: String,
     pub provenance: Provenance,
-    pub terms: GateTerms,
+    pub terms: GateSettings,
     /// The shard, if one of several is judged alone.
     pub lone_shard: Option<Shard>,
     pub exploration: Option<Exploration>,
@@ -225,8 +225,8 @@ fn require_one_gate(shards: &[Run]) -> Result<()> {
 fn disagreement(one: &Run, other: &Run) -> Option<&'static str> {
     let ours = &record_of(one)?.terms;
     let theirs = &record_of(other)?.terms;
-    let commit = |terms: &GateTerms| terms.revision.clone().map(|revision| revision.sha);
-    let known = |terms: &GateTerms| terms.baseline.clone().map(|baseline| baseline.findings);
+    let commit = |terms: &GateSettings| terms.revision.clone().map(|revision| revision.sha);
+    let known = |terms: &GateSettings| terms.baseline.clone().map(|baseline| baseline.findings);
     if ours.shards != theirs.shards {
         Some("the numbers of shards differ")
     } else if one.provenance().platform != other.provenance().platform {

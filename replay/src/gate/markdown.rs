@@ -8,7 +8,7 @@ use retap_store::{Authority, Finding};
 use super::evidence::Evidence;
 use super::{Outcome, Report};
 use crate::run::suite::ScriptResult;
-use crate::support::text::acts_on_display;
+use crate::support::text::is_unsafe_to_display;
 
 /// These two limits keep the page within the 65,536 characters of a comment.
 const MAX_ROWS: usize = 30;
@@ -194,7 +194,7 @@ fn escape(raw: &str) -> String {
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
             '@' => escaped.push_str("@&#8203;"),
-            _ if acts_on_display(character) => escaped.push(' '),
+            _ if is_unsafe_to_display(character) => escaped.push(' '),
             _ => escaped.push(character),
         }
     }

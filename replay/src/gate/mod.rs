@@ -30,7 +30,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use retap_engine::explore::{self, Allowance};
+use retap_engine::explore::{self, Limits};
 use retap_engine::platform::LaunchOptions;
 use retap_engine::screen::sign_in::Credentials;
 use retap_engine::support::Context;
@@ -38,8 +38,8 @@ use retap_engine::target::doctor::video_notice;
 use retap_engine::target::{Launcher, Target};
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Ending, Error, ErrorKind, EventKind, GateRecord, GateTerms, GatedScript, Opening, PinnedRun,
-    Purpose, Result, Run,
+    Ending, Error, ErrorKind, EventKind, GateRecord, GateSettings, GatedScript, PinnedRun, Purpose,
+    Result, Run, RunOptions,
 };
 use tracing::debug;
 
@@ -52,13 +52,13 @@ pub use self::report::{Outputs, Report};
 pub use self::selection::{Changes, SuiteGlobs};
 use self::target_key::TargetKey;
 pub use self::write_baseline::{BaselineRequest, WrittenBaseline, write_baseline};
-use crate::run::suite::{self, Pace, Placed, ScriptResult, Shard};
+use crate::run::suite::{self, Placed, Schedule, ScriptResult, Shard};
 use crate::script::{Bindings, Script};
 use crate::support::outputs::{self, Format};
 
 /// The app, and how it is explored.
 #[derive(Clone, Default)]
-pub struct Subject {
+pub struct AppUnderTest {
     /// A `TARGET`. `None` means the project's.
     pub target: Option<String>,
     /// The name that the baseline is filed under, in place of the one that retap would choose.
@@ -72,10 +72,10 @@ pub struct Subject {
 
 #[derive(Clone, Default)]
 pub struct GateRequest {
-    pub subject: Subject,
+    pub subject: AppUnderTest,
     pub suites: SuiteGlobs,
     pub changes: Changes,
-    pub pace: Pace,
+    pub schedule: Schedule,
     /// The part to run, if the gate is split. A shard exports every bundle that [`merge`] needs,
     /// even if it is the only one.
     pub shard: Option<Shard>,
@@ -98,7 +98,7 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
     let mut warnings: Vec<_> = scripts.iter().flat_map(Script::run_warnings).collect();
 
     // The suites go first, because exploring changes the app's data.
-    let results = run_scripts(&launcher, scripts, &target, request.pace).await?;
+    let results = run_scripts(&launcher, scripts, &target, request.schedule).await?;
     let mut errors: Vec<_> = results.iter().map(|result| result.error.clone()).collect();
     let mut exploration = None;
     // The last shard explores, because it has the fewest scripts.
@@ -143,7 +143,7 @@ async fn plan(
     context: &Context,
     request: &GateRequest,
     target: &Target,
-) -> Result<(GateTerms, Vec<Script>)> {
+) -> Result<(GateSettings, Vec<Script>)> {
     let project = context.project();
     let subject = &request.subject;
     let platform = target.platform();
@@ -156,7 +156,7 @@ async fn plan(
         platform,
     )
     .await?;
-    let terms = GateTerms {
+    let terms = GateSettings {
         shards: request.shard.unwrap_or_default().count,
         baseline: baseline::find(project, request.baseline.as_deref(), platform, &key)?,
         target_key: key.name,
@@ -174,14 +174,14 @@ async fn run_scripts(
     launcher: &Arc<Launcher>,
     scripts: Vec<Script>,
     target: &Target,
-    pace: Pace,
+    schedule: Schedule,
 ) -> Result<Vec<ScriptResult>> {
     suite::require_met(&scripts)?;
     let mut placed = Vec::new();
     for script in scripts {
         placed.push(Placed::on(script, target)?);
     }
-    suite::perform_all(launcher, placed, pace).await
+    suite::perform_all(launcher, placed, schedule).await
 }
 
 fn first_video_notice(results: &[ScriptResult], exploration: Option<&Run>) -> Option<String> {
@@ -194,15 +194,15 @@ fn first_video_notice(results: &[ScriptResult], exploration: Option<&Run>) -> Op
 /// Explores the app. Returns the run, and the error that cut it short if one did.
 async fn explore_app(
     launcher: &Launcher,
-    subject: &Subject,
+    subject: &AppUnderTest,
     target: &Target,
 ) -> Result<(Run, Option<Error>)> {
     let context = launcher.context();
-    let allowance = Allowance {
+    let allowance = Limits {
         actions: subject.actions,
         timeout: subject.timeout,
         credentials: credentials(&subject.bindings),
-        ..Allowance::default()
+        ..Limits::default()
     };
     let request = explore::Request {
         allowance,
@@ -257,7 +257,7 @@ fn pin_script(context: &Context, result: &ScriptResult) -> Result<GatedScript> {
 /// Records and seals the gate's own log.
 fn seal(context: &Context, target: &Target, record: GateRecord) -> Result<Run> {
     let mut secrets = Secrets::default();
-    let recorder = context.catalogue.record(Opening {
+    let recorder = context.catalogue.record(RunOptions {
         purpose: Purpose::Gate,
         platform: target.platform(),
         target: secrets.scrub_url(&target.to_string()),

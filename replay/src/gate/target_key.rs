@@ -8,7 +8,7 @@ use retap_store::{Platform, Project};
 use sha2::{Digest, Sha256};
 use url::{Host, Url};
 
-use super::Subject;
+use super::AppUnderTest;
 
 /// The key of a web app on this machine, whose port does not identify the app.
 pub(super) const DEFAULT_KEY: &str = "default";
@@ -20,7 +20,7 @@ pub(super) struct TargetKey {
 }
 
 impl TargetKey {
-    pub fn of(project: &Project, subject: &Subject, target: &Target) -> Self {
+    pub fn of(project: &Project, subject: &AppUnderTest, target: &Target) -> Self {
         let platform = target.platform();
         let mut apps = apps::detect(project).unwrap_or_default();
         apps.retain(|app| app.platform == platform);

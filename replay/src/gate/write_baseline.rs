@@ -20,12 +20,12 @@ use super::policy::LOSS_KINDS;
 use super::report::NOT_EXPLORED;
 use super::selection::{self, Changes};
 use super::target_key::{DEFAULT_KEY, TargetKey, baseline_path};
-use super::{Subject, SuiteGlobs, explore_app, run_scripts};
-use crate::run::suite::Pace;
+use super::{AppUnderTest, SuiteGlobs, explore_app, run_scripts};
+use crate::run::suite::Schedule;
 
 pub struct BaselineRequest {
     /// The app to run the suites on and to explore, unless `from` is given.
-    pub subject: Subject,
+    pub subject: AppUnderTest,
     pub suites: SuiteGlobs,
     /// The JSON of `ci` or `explore`, or a RUN.
     pub from: Option<String>,
@@ -143,7 +143,7 @@ pub async fn write_baseline(
     })
 }
 
-fn collect_from(context: &Context, subject: &Subject, from: &str) -> Result<Collected> {
+fn collect_from(context: &Context, subject: &AppUnderTest, from: &str) -> Result<Collected> {
     let is_file = Path::new(from).is_file() || from.ends_with(".json");
     let source = if is_file {
         Source::read(Path::new(from))?
@@ -189,7 +189,7 @@ async fn collect_afresh(context: &Context, request: &BaselineRequest) -> Result<
 /// Runs the scripts, and returns the faults that a gate would count against them.
 async fn script_faults(
     launcher: &Arc<Launcher>,
-    subject: &Subject,
+    subject: &AppUnderTest,
     suites: &SuiteGlobs,
     target: &Target,
 ) -> Result<Vec<Finding>> {
@@ -203,7 +203,7 @@ async fn script_faults(
     )
     .await?;
     let mut faults = Vec::new();
-    for result in run_scripts(launcher, selection.scripts, target, Pace::default()).await? {
+    for result in run_scripts(launcher, selection.scripts, target, Schedule::default()).await? {
         if let Some(error) = result.error {
             return Err(error);
         }

@@ -168,7 +168,7 @@ fn entries(context: &Context, all_projects: bool) -> Vec<Entry> {
 
 fn latest_path<'a>(catalogue: &Catalogue, entries: &'a [Entry]) -> Option<&'a PathBuf> {
     let is_latest =
-        |entry: &&Entry| entry.moves_latest() && entry.path.starts_with(catalogue.folder());
+        |entry: &&Entry| entry.can_be_latest() && entry.path.starts_with(catalogue.folder());
     entries.iter().find(is_latest).map(|entry| &entry.path)
 }
 

@@ -146,7 +146,7 @@ impl Verdict {
                 screen_index: None,
             });
         }
-        let findings = match run.concluded() {
+        let findings = match run.recorded_findings() {
             Some((_, findings)) => findings.to_vec(),
             None => checks::findings(run)?,
         };

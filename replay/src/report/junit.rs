@@ -9,7 +9,7 @@ use quick_xml::writer::ElementWriter;
 use retap_store::text::seconds;
 use retap_store::{IoContext, Result, files};
 
-use crate::support::text::acts_on_display;
+use crate::support::text::is_unsafe_to_display;
 
 pub struct Suite {
     pub name: String,
@@ -137,7 +137,7 @@ fn element<'a>(
 /// Replaces the control characters that XML 1.0 cannot represent, even escaped.
 fn sanitise(text: &str) -> String {
     let is_illegal = |character: char| {
-        (acts_on_display(character) && !matches!(character, '\n' | '\t'))
+        (is_unsafe_to_display(character) && !matches!(character, '\n' | '\t'))
             || matches!(character, '\u{fffe}' | '\u{ffff}')
     };
     text.replace(is_illegal, "\u{fffd}")

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use retap_engine::explore::{self, Allowance};
+use retap_engine::explore::{self, Limits};
 use retap_store::{Error, FailureCode, Result};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,7 +15,7 @@ impl Budget {
     /// The default number of actions for `ci` and `init`, where exploring is only part of the job.
     pub const BRIEF_ACTIONS: usize = 40;
 
-    pub(crate) fn allowance(self, default_actions: usize) -> Result<Allowance> {
+    pub(crate) fn allowance(self, default_actions: usize) -> Result<Limits> {
         let timeout = match self.timeout_seconds {
             None => explore::DEFAULT_TIMEOUT,
             Some(0) => {
@@ -26,10 +26,10 @@ impl Budget {
             }
             Some(seconds) => Duration::from_secs(seconds),
         };
-        Ok(Allowance {
+        Ok(Limits {
             actions: self.actions.unwrap_or(default_actions),
             timeout,
-            ..Allowance::default()
+            ..Limits::default()
         })
     }
 }

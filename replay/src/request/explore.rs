@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use retap_engine::explore::baseline::Baseline;
 use retap_engine::explore::goal::{self, Goal, GoalResult};
-use retap_engine::explore::{self, Allowance, Exploration, ReadOnly};
+use retap_engine::explore::{self, Exploration, Limits, ReadOnly};
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
 use retap_store::{Error, FailureCode, Result};
@@ -127,7 +127,7 @@ impl Explore {
         let mut request = explore::Request {
             target: self.targets.first().cloned(),
             launch: self.launch.clone(),
-            allowance: Allowance {
+            allowance: Limits {
                 seed: self.seed.unwrap_or(explore::DEFAULT_SEED),
                 allow_destructive: self.allow_destructive,
                 ..self.budget.allowance(explore::DEFAULT_ACTIONS)?

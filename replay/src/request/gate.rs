@@ -5,7 +5,7 @@ use retap_engine::support::Context;
 use retap_store::Result;
 
 use super::{Budget, Login, Variables};
-use crate::gate::Subject;
+use crate::gate::AppUnderTest;
 
 #[derive(Clone, Default)]
 pub struct GatedApp {
@@ -18,12 +18,12 @@ pub struct GatedApp {
 }
 
 impl GatedApp {
-    pub fn subject(mut self, context: &Context) -> Result<Subject> {
+    pub fn subject(mut self, context: &Context) -> Result<AppUnderTest> {
         // A gate neither asks nor guesses which app is meant.
         self.launch.selection.ignore_default = true;
         self.launch.selection.chooser = None;
         let allowance = self.budget.allowance(Budget::BRIEF_ACTIONS)?;
-        Ok(Subject {
+        Ok(AppUnderTest {
             target: self.target.or(self.launch.app.clone()),
             target_key: self.target_key,
             launch: self.launch,

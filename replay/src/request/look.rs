@@ -16,7 +16,7 @@ use crate::support::outputs::{self, Format};
 
 #[derive(Clone, Default)]
 pub struct Look {
-    /// A `TARGET`, or a run if [`look::names_run`] accepts it.
+    /// A `TARGET`, or a run if [`look::is_run_reference`] accepts it.
     pub target: Option<String>,
     pub run: Option<String>,
     pub tree: bool,
@@ -34,7 +34,7 @@ pub struct Look {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Seen {
+pub enum LookResult {
     Now {
         /// Whether a person asked to see every element. The JSON always has them.
         #[serde(skip)]
@@ -48,7 +48,7 @@ pub enum Seen {
 impl Look {
     /// Chooses what to look at, and looks. `host` holds this process's own session, if it can have
     /// one.
-    pub async fn run(mut self, context: &Context, host: Option<&mut Host>) -> Result<Seen> {
+    pub async fn run(mut self, context: &Context, host: Option<&mut Host>) -> Result<LookResult> {
         outputs::check(context, self.out.as_deref(), Format::Png)?;
         if let Some(number) = self.step {
             refuse_options("with a step", &[(self.at.is_some(), "another moment")])?;
@@ -63,18 +63,18 @@ impl Look {
         let wants_moment = self.at.is_some() || self.frames;
         if self.run.is_none() {
             self.run = self.target.take_if(|target| {
-                look::names_run(target) || (wants_moment && !target.contains("://"))
+                look::is_run_reference(target) || (wants_moment && !target.contains("://"))
             });
         }
         if self.run.is_some() || wants_moment {
-            return self.at_run(context).map(Seen::Recorded);
+            return self.at_run(context).map(LookResult::Recorded);
         }
         let tree = self.tree;
         let look = match self.live_session(context, host) {
             Some(session) => self.at_session(context, session).await?,
             None => self.at_target(context).await?,
         };
-        Ok(Seen::Now { tree, look })
+        Ok(LookResult::Now { tree, look })
     }
 
     /// Whether the request could be about a session, because it names no app, device or run.

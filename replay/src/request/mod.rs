@@ -21,8 +21,8 @@ pub use self::budget::Budget;
 pub use self::explore::{BaselineSource, Explore, Explored};
 pub use self::gate::GatedApp;
 pub use self::login::Login;
-pub use self::look::{Look, Seen};
-pub use self::setup::{Build, Init, Made};
+pub use self::look::{Look, LookResult};
+pub use self::setup::{Build, BuildResult, Init};
 pub use self::variables::{Variables, parse_variable, secret_values};
 pub use self::verify::{Shrink, Verified, Verify};
 

@@ -50,22 +50,24 @@ pub struct Build {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Made {
+pub enum BuildResult {
     App(Built),
     Simulators(Simulators),
 }
 
 impl Build {
-    pub async fn run(self, context: &Context) -> Result<Made> {
+    pub async fn run(self, context: &Context) -> Result<BuildResult> {
         let source = (self.app.source.is_some(), "something to build");
         if self.list_simulators {
             let boot = (self.boot.is_some(), "a simulator to boot");
             refuse_options("when listing simulators", &[source, boot])?;
-            return apps::simulators().await.map(Made::Simulators);
+            return apps::simulators().await.map(BuildResult::Simulators);
         }
         if let Some(simulator) = &self.boot {
             refuse_options("when booting a simulator", &[source])?;
-            return apps::boot(context, simulator).await.map(Made::Simulators);
+            return apps::boot(context, simulator)
+                .await
+                .map(BuildResult::Simulators);
         }
         if self.app.skip_install {
             refuse_options(
@@ -73,6 +75,6 @@ impl Build {
                 &[(self.app.clean_install, "a clean install")],
             )?;
         }
-        apps::build(context, self.app).await.map(Made::App)
+        apps::build(context, self.app).await.map(BuildResult::App)
     }
 }

@@ -12,7 +12,7 @@ use super::normalize::{NormalizedStep, StepOptions, check_duration};
 use super::project_config::ProjectConfig;
 use super::task::Coverage;
 use super::variables::{Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
-use super::{Bindings, Kind, Script, together, validation};
+use super::{Bindings, Kind, Script, combine_errors, validation};
 
 const DEFAULT_WAIT_MS: u64 = 6000;
 const MAX_STEPS: usize = 100_000;
@@ -227,7 +227,7 @@ impl<'a> Compiler<'a> {
                 errors.push(key.problem.clone().into());
             }
         }
-        together(errors)
+        combine_errors(errors)
     }
 
     /// Compiles each node with `compile`, and reports the problems of all of them in one error.
@@ -246,7 +246,7 @@ impl<'a> Compiler<'a> {
                 break;
             }
         }
-        together(errors)?;
+        combine_errors(errors)?;
         Ok(steps)
     }
 

@@ -18,10 +18,10 @@ mod conditions;
 mod contract;
 mod dialog;
 pub(crate) mod document;
+mod durable;
 mod environment;
 mod expected;
 mod flow;
-mod lasting;
 mod library;
 mod normalize;
 pub mod project_config;
@@ -48,8 +48,8 @@ use serde::Serialize;
 pub use self::actors::Actor;
 pub use self::contract::Guarantee;
 pub(crate) use self::contract::compile_contract;
+pub(crate) use self::durable::durable_action;
 pub(crate) use self::flow::compile_flow;
-pub(crate) use self::lasting::lasting_action;
 pub use self::library::Libraries;
 pub use self::schema::{SCHEMA_NAMES, schema};
 pub(crate) use self::standalone::compile_task;
@@ -180,7 +180,7 @@ impl Script {
 
 /// Combines errors into one that has a line for each distinct message, and the code and hint of
 /// the first. Returns `Ok` if there are none.
-pub(crate) fn together(errors: Vec<Error>) -> Result<()> {
+pub(crate) fn combine_errors(errors: Vec<Error>) -> Result<()> {
     let Some(first) = errors.first() else {
         return Ok(());
     };

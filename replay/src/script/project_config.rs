@@ -155,7 +155,7 @@ fn invalid(problem: Problem) -> Error {
 }
 
 impl ProjectConfig {
-    pub(crate) fn is_its_file(path: &Path) -> bool {
+    pub(crate) fn is_config_file(path: &Path) -> bool {
         path.ends_with(FILE_NAME)
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::variables::{DOLLAR, TEST_EMAIL, TEST_PASSWORD, is_name_character};
 use super::verbs::{DEFAULT_HOLD_MS, is_coordinates};
-use crate::support::text::acts_on_display;
+use crate::support::text::is_unsafe_to_display;
 
 /// The settings that a written Flow has before its steps.
 pub struct FlowHeader {
@@ -324,7 +324,7 @@ fn request_parameters(request: &HttpRequest) -> Value {
 }
 
 fn is_unprintable(character: char) -> bool {
-    acts_on_display(character)
+    is_unsafe_to_display(character)
         || matches!(
             character,
             '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'

@@ -14,7 +14,7 @@ pub(crate) use reader::Archive;
 pub(crate) use writer::BundleWriter;
 
 use crate::event::{Ending, EventKind, Provenance, SurfaceId, is_default};
-use crate::log::chain::Logged;
+use crate::log::chain::LoggedEvent;
 use crate::support::Hash;
 
 pub const FORMAT_VERSION: u32 = 2;
@@ -98,7 +98,7 @@ pub struct Manifest {
 
 impl Manifest {
     /// Derives the manifest from the events. Returns `None` if they do not begin with `started`.
-    pub(crate) fn of(events: &[Logged]) -> Option<Self> {
+    pub(crate) fn of(events: &[LoggedEvent]) -> Option<Self> {
         let EventKind::Started(started) = &events.first()?.kind else {
             return None;
         };

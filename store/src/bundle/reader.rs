@@ -16,7 +16,7 @@ use super::{
     MAX_EXPANSION, Manifest, Part,
 };
 use crate::event::SurfaceId;
-use crate::log::chain::{self, Logged};
+use crate::log::chain::{self, LoggedEvent};
 use crate::support::{Error, FailureCode, Hash, Result, lock};
 use crate::video::Clip;
 
@@ -134,7 +134,7 @@ impl Archive {
         })
     }
 
-    pub fn events(&self, depth: chain::Depth) -> Result<Vec<Logged>> {
+    pub fn events(&self, depth: chain::Depth) -> Result<Vec<LoggedEvent>> {
         chain::decode_chain(self.records()?, depth)
     }
 

@@ -238,7 +238,7 @@ pub struct Tree {
     pub truncated: bool,
     /// What the unread part was searched for. Every element that bears one of these is listed.
     #[serde(skip_serializing_if = "is_default")]
-    pub searched: Vec<Sought>,
+    pub searched: Vec<SearchTerm>,
     /// The HTTP status of the page, if it is 400 or more.
     #[serde(skip_serializing_if = "is_default")]
     pub error_status: Option<u16>,
@@ -247,7 +247,7 @@ pub struct Tree {
 /// Something to search a screen for when it is too large to read whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub enum Sought {
+pub enum SearchTerm {
     /// Some words of a text or a name, or an id.
     Text(String),
     Css(String),

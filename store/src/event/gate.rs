@@ -14,7 +14,7 @@ use crate::support::Hash;
 pub struct GateRecord {
     /// The shard's number, from 1.
     pub shard: usize,
-    pub terms: GateTerms,
+    pub terms: GateSettings,
     pub exploration: Option<PinnedRun>,
     /// This shard's part of the selection.
     pub scripts: Vec<GatedScript>,
@@ -23,7 +23,7 @@ pub struct GateRecord {
 /// The settings that all the shards of one gate share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct GateTerms {
+pub struct GateSettings {
     pub shards: usize,
     pub target_key: String,
     /// Other keys by which a baseline may know the same target.

@@ -76,7 +76,7 @@ pub enum Input {
 /// The element that an input was aimed at, with enough to find it again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Aimed {
+pub struct InputTarget {
     /// The `seq` of the observation in which it was found.
     pub observation: u64,
     pub element: usize,

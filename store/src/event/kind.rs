@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Aim, Aimed, Avoided, DeviceOpened, Explored, Exploring, Failure, Fallback, Finding, GateRecord,
-    IdleSample, Input, Inspection, JourneyOpened, LaunchArguments, LinkCheck, ModelAnswer,
-    Provenance, Signal, Step, StepResult, Surface, Unprompted, is_default,
+    Aim, Avoided, DeviceOpened, Explored, Exploring, Failure, Fallback, Finding, GateRecord,
+    IdleSample, Input, InputTarget, Inspection, JourneyOpened, LaunchArguments, LinkCheck,
+    ModelAnswer, Provenance, Signal, Step, StepResult, Surface, Unprompted, is_default,
 };
 use crate::support::{FailureCode, Hash};
 
@@ -53,7 +53,7 @@ pub enum EventKind {
     /// have run.
     Intent {
         input: Input,
-        target: Option<Box<Aimed>>,
+        target: Option<Box<InputTarget>>,
     },
     Outcome {
         failure: Option<Failure>,

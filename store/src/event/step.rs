@@ -294,7 +294,7 @@ impl Action {
     }
 
     /// Whether it only checks, waits or takes a picture.
-    pub fn only_looks(&self) -> bool {
+    pub fn is_passive(&self) -> bool {
         self.is_assertion()
             || matches!(
                 self,

@@ -17,13 +17,13 @@ pub(crate) const MAX_NESTING: usize = 128;
 
 /// An event with its id.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Logged {
+pub struct LoggedEvent {
     pub id: Hash,
     #[serde(flatten)]
     pub event: Event,
 }
 
-impl Deref for Logged {
+impl Deref for LoggedEvent {
     type Target = Event;
 
     fn deref(&self) -> &Event {
@@ -148,10 +148,10 @@ impl<'a> EventHeader<'a> {
 }
 
 /// Decodes one stored event, without regard to those around it.
-pub(crate) fn decode_event(record: &[u8]) -> Result<Logged> {
+pub(crate) fn decode_event(record: &[u8]) -> Result<LoggedEvent> {
     let event = EventHeader::of(record).and_then(|header| header.into_event(record));
     let event = event.map_err(|error| Error::damaged(format!("the log is damaged: {error}")))?;
-    Ok(Logged {
+    Ok(LoggedEvent {
         id: Hash::of(record),
         event,
     })
@@ -161,7 +161,7 @@ pub(crate) fn decode_event(record: &[u8]) -> Result<Logged> {
 pub(crate) fn decode_chain<B: AsRef<[u8]>>(
     records: impl Iterator<Item = Result<B>>,
     depth: Depth,
-) -> Result<Vec<Logged>> {
+) -> Result<Vec<LoggedEvent>> {
     let mut events = Vec::new();
     let mut head = Hash::default();
     let mut records = (0u64..).zip(records).peekable();
@@ -188,7 +188,7 @@ pub(crate) fn decode_chain<B: AsRef<[u8]>>(
         head = id;
         if depth.keeps(header.kind) || records.peek().is_none() {
             let event = header.into_event(record).map_err(undecodable)?;
-            events.push(Logged { id, event });
+            events.push(LoggedEvent { id, event });
         }
     }
     Ok(events)

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::event::{
-    Action, Aimed, EventKind, Request, Response, Screen, Signal, Step, StepResult, SurfaceId,
+    Action, EventKind, InputTarget, Request, Response, Screen, Signal, Step, StepResult, SurfaceId,
 };
-use crate::log::chain::Logged;
+use crate::log::chain::LoggedEvent;
 use crate::support::{Error, FailureCode, Result};
 
 /// The position in [`Timeline::exchanges`] of each request, by its surface and its number.
@@ -62,7 +62,7 @@ pub struct StepSpan<'a> {
     pub surface: SurfaceId,
     /// The events from its `step` event up to the next step's, so what the app does afterwards
     /// counts towards this step.
-    pub events: &'a [Logged],
+    pub events: &'a [LoggedEvent],
     /// Absent if the run was cut off during the step.
     pub result: Option<&'a StepResult>,
     pub started_ms: u64,
@@ -71,7 +71,7 @@ pub struct StepSpan<'a> {
 
 /// A request and what became of it.
 pub struct Exchange<'a> {
-    pub sent: &'a Logged,
+    pub sent: &'a LoggedEvent,
     /// The position in `steps` of the step during which it was sent.
     pub step: Option<usize>,
     pub request: &'a Request,
@@ -79,11 +79,11 @@ pub struct Exchange<'a> {
     /// Why it failed, and whether it was merely cancelled.
     pub failure: Option<(&'a str, bool)>,
     /// The event that answered or failed it.
-    pub finished: Option<&'a Logged>,
+    pub finished: Option<&'a LoggedEvent>,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn of(events: &'a [Logged]) -> Self {
+    pub fn of(events: &'a [LoggedEvent]) -> Self {
         let mut timeline = Self {
             steps: Vec::new(),
             exchanges: Vec::new(),
@@ -102,7 +102,7 @@ impl<'a> Timeline<'a> {
         timeline
     }
 
-    fn add_event(&mut self, event: &'a Logged, positions: &mut ExchangePositions) {
+    fn add_event(&mut self, event: &'a LoggedEvent, positions: &mut ExchangePositions) {
         match &event.kind {
             EventKind::Screen(screen) => self.screens.push(screen),
             EventKind::Signal(Signal::Request(request)) => {
@@ -177,7 +177,7 @@ impl<'a> Timeline<'a> {
 }
 
 impl<'a> StepSpan<'a> {
-    fn of(events: &'a [Logged], numbers: &mut StepNumbers) -> Option<Self> {
+    fn of(events: &'a [LoggedEvent], numbers: &mut StepNumbers) -> Option<Self> {
         let first = events.first()?;
         let last = events.last()?;
         let EventKind::Step { index, step } = &first.kind else {
@@ -200,14 +200,14 @@ impl<'a> StepSpan<'a> {
     }
 
     /// The element that the step's first input was aimed at.
-    pub fn aimed(&self) -> Option<&'a Aimed> {
+    pub fn aimed(&self) -> Option<&'a InputTarget> {
         self.events.iter().find_map(|event| match &event.kind {
             EventKind::Intent { target, .. } => target.as_deref(),
             _ => None,
         })
     }
 
-    pub fn signals(&self) -> impl Iterator<Item = (&'a Logged, &'a Signal)> + use<'a> {
+    pub fn signals(&self) -> impl Iterator<Item = (&'a LoggedEvent, &'a Signal)> + use<'a> {
         self.events.iter().filter_map(|event| match &event.kind {
             EventKind::Signal(signal) => Some((event, signal)),
             _ => None,

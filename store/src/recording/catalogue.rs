@@ -10,7 +10,7 @@ use crate::bundle::{Archive, FORMAT_VERSION, Manifest};
 use crate::event::{EventKind, Provenance, Started, Tool};
 use crate::log::chain::Depth;
 use crate::recording::entry::{self, Entry};
-use crate::recording::recorder::{Opening, Recorder};
+use crate::recording::recorder::{Recorder, RunOptions};
 use crate::recording::unsealed::{Claim, Unsealed};
 use crate::run::Run;
 use crate::secrets::Secrets;
@@ -80,7 +80,7 @@ impl Catalogue {
     }
 
     /// Starts a run.
-    pub fn record(&self, opening: Opening) -> Result<Recorder> {
+    pub fn record(&self, opening: RunOptions) -> Result<Recorder> {
         let created_at = Timestamp::now();
         // The milliseconds keep ids in order of age; the purpose lets `latest` be found without opening runs.
         let timestamp = created_at.strftime("%Y%m%d-%H%M%S-%3f");
@@ -185,7 +185,7 @@ impl Catalogue {
         if name == "latest" {
             return entries
                 .into_iter()
-                .find(Entry::moves_latest)
+                .find(Entry::can_be_latest)
                 .ok_or_else(|| {
                     not_found(
                         "this project has no runs yet".into(),

@@ -44,7 +44,7 @@ impl Entry {
     }
 
     /// Whether the name `latest` can refer to this run.
-    pub fn moves_latest(&self) -> bool {
+    pub fn can_be_latest(&self) -> bool {
         [Purpose::Explore, Purpose::Script, Purpose::Session]
             .into_iter()
             .any(|purpose| self.is_for(purpose))

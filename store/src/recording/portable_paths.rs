@@ -65,7 +65,19 @@ fn without_project(text: &str, project: &Path) -> String {
     if project.parent().is_none() {
         return text.to_owned();
     }
-    text.replace(&format!("{}/", project.display()), "")
+    let folder = format!("{}/", project.display());
+    let mut shortened = String::new();
+    let mut copied = 0;
+    for (start, _) in text.match_indices(&folder) {
+        // The project `/app` is no part of `/srv/app/flow.yml`.
+        let is_inside_a_path = text[..start].ends_with(char::is_alphanumeric);
+        if !is_inside_a_path {
+            shortened.push_str(&text[copied..start]);
+            copied = start + folder.len();
+        }
+    }
+    shortened.push_str(&text[copied..]);
+    shortened
 }
 
 fn portable_name(file: &str, project: &Path) -> String {
@@ -92,5 +104,14 @@ mod tests {
         );
         assert_eq!(portable_name("/home/ada/a.png", project), "a.png");
         assert_eq!(portable_name("data/a.png", project), "data/a.png");
+    }
+
+    #[test]
+    fn the_project_is_removed_only_from_the_start_of_a_path() {
+        let text = "/app/a.yml:3 via /srv/app/b.yml:7";
+        assert_eq!(
+            without_project(text, Path::new("/app")),
+            "a.yml:3 via /srv/app/b.yml:7"
+        );
     }
 }

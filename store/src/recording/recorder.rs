@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use crate::event::{
     Ending, EventKind, Managed, Platform, Provenance, Purpose, Screen, SurfaceId, Tree,
 };
-use crate::log::chain::{self, Logged};
-use crate::recording::unsealed::{self, Tally, Unsealed};
+use crate::log::chain::{self, LoggedEvent};
+use crate::recording::unsealed::{self, EventCounts, Unsealed};
 use crate::recording::{portable_paths, sharing};
 use crate::run::Run;
 use crate::secrets::{Secrets, masks};
@@ -23,7 +23,7 @@ use crate::video::{Frame, Track};
 const MAX_EARLY_PASSES: usize = 8;
 
 /// What a new run is about.
-pub struct Opening {
+pub struct RunOptions {
     pub purpose: Purpose,
     pub platform: Platform,
     pub target: String,
@@ -223,7 +223,7 @@ impl Recorder {
     }
 
     /// How many surfaces, steps and screens the log has.
-    pub fn tally(&self) -> Result<Tally> {
+    pub fn counts(&self) -> Result<EventCounts> {
         self.with_store(|store| Ok(store.tally))
     }
 
@@ -244,7 +244,7 @@ impl Recorder {
             .map_err(|error| Error::internal(format!("blob {hash} is no tree: {error}")))
     }
 
-    pub fn events_since(&self, seq: u64) -> Result<Vec<Logged>> {
+    pub fn events_since(&self, seq: u64) -> Result<Vec<LoggedEvent>> {
         self.with_store(|store| store.events_since(seq))
     }
 

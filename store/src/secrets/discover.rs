@@ -85,7 +85,7 @@ impl Secrets {
 
     /// As [`Self::scrub_headers`], for those of a request. Any of them may carry a credential.
     pub fn scrub_sent_headers(&mut self, headers: &mut [Header]) {
-        self.sending(|secrets| secrets.scrub_headers(headers));
+        self.track_first_sent(|secrets| secrets.scrub_headers(headers));
         for Header(name, value) in headers {
             if !["cookie", "referer"].contains(&name.to_ascii_lowercase().as_str()) {
                 self.learn_from_header(name, value);
@@ -148,7 +148,7 @@ impl Secrets {
         }
         let scrubbed = self.scrub_fields(Syntax::Query, url, true);
         let scrubbed = self.scrub_weak_passwords(scrubbed, false);
-        self.scrub_beginnings(&scrubbed).into_owned()
+        self.scrub_typed_prefixes(&scrubbed).into_owned()
     }
 
     /// Replaces token-like fields in a form, JSON or HTML body. `sent` bodies lose short values too.
@@ -173,7 +173,7 @@ impl Secrets {
         }
         // A JSON response may echo the keys typed so far, as search suggestions do.
         let may_hold_typed_text = sent || syntaxes == [Syntax::Json];
-        if may_hold_typed_text && let Cow::Owned(scrubbed) = self.scrub_beginnings(&text) {
+        if may_hold_typed_text && let Cow::Owned(scrubbed) = self.scrub_typed_prefixes(&text) {
             text = Cow::Owned(scrubbed);
         }
         match text {

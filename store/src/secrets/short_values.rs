@@ -90,7 +90,7 @@ impl Secrets {
     }
 
     /// Replaces the beginnings of a secret that is being typed.
-    pub fn scrub_beginnings<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    pub fn scrub_typed_prefixes<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let Some(secret) = &self.short_values.typing else {
             return Cow::Borrowed(text);
         };

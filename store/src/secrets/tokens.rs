@@ -167,12 +167,12 @@ impl Secrets {
     fn learn_token(&mut self, name: &str, value: &str) {
         let count = self.stems.get(&clean_name(name));
         if count.is_none_or(|&count| count < MAX_VALUES_OF_NAME) {
-            self.sending(|secrets| secrets.add_discovered(name, value));
+            self.track_first_sent(|secrets| secrets.add_discovered(name, value));
         }
     }
 
     /// Runs `scrub`, and records the new secrets that it finds as first seen in what the app sent.
-    pub fn sending<T>(&mut self, scrub: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn track_first_sent<T>(&mut self, scrub: impl FnOnce(&mut Self) -> T) -> T {
         let known_count = self.encodings.len();
         let scrubbed = scrub(self);
         for (_, placeholder) in &self.encodings[known_count..] {

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use proptest::test_runner::{Config, RngSeed};
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Catalogue, Ending, EventKind, Opening, Platform, Project, Purpose, Recorder, Response, Result,
-    Run, Screen, Signal, Tree,
+    Catalogue, Ending, EventKind, Platform, Project, Purpose, Recorder, Response, Result, Run,
+    RunOptions, Screen, Signal, Tree,
 };
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
@@ -45,7 +45,7 @@ impl Home {
     }
 
     pub fn record(&self, purpose: Purpose) -> Recorder {
-        let opening = Opening {
+        let opening = RunOptions {
             purpose,
             platform: Platform::Web,
             target: "http://app.test/".into(),
@@ -143,7 +143,7 @@ pub fn add_screen(recorder: &Recorder, index: usize) {
     }
 }
 
-/// All that a bundle holds, read as docs/bundle-format.md says to.
+/// All that a bundle holds, read as docs/reference/bundle-format.md says to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parts {
     pub events: Vec<Vec<u8>>,

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Ending, FailureCode, Purpose, Run, RunState, Tally};
+use retap_store::{Ending, EventCounts, FailureCode, Purpose, Run, RunState};
 
 use crate::fixtures::{Home, add_screen};
 
@@ -218,8 +218,8 @@ fn a_resumed_recorder_knows_its_counts_its_origin_and_its_last_screen() {
         .unwrap();
     add_screen(&resumed, 3);
     assert_eq!(
-        resumed.tally().unwrap(),
-        Tally {
+        resumed.counts().unwrap(),
+        EventCounts {
             surfaces: 0,
             steps: 0,
             screens: 3

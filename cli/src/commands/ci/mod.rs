@@ -7,8 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use retap_engine::explore;
 use retap_engine::support::Context;
 use retap_replay::gate::{
-    self, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest, MergeRequest, Outputs,
-    Subject, SuiteGlobs,
+    self, AppUnderTest, BaselineRequest, Changes, FailOn, GateRequest, InstallRequest,
+    MergeRequest, Outputs, SuiteGlobs,
 };
 use retap_replay::request::{Budget, GatedApp, Variables};
 use retap_store::{Platform, Result};
@@ -191,7 +191,7 @@ struct VerdictArgs {
 }
 
 impl SubjectArgs {
-    fn subject(self, context: &Context, variables: Variables) -> Result<Subject> {
+    fn subject(self, context: &Context, variables: Variables) -> Result<AppUnderTest> {
         let mut launch = self.surface.launch_options();
         launch.allow_writes = self.allow_writes;
         let selection = &mut launch.selection;
@@ -270,7 +270,7 @@ impl Args {
                         file: self.changes.changed_files_file,
                         plan_out: self.changes.pr_plan_out,
                     },
-                    pace: self.schedule.pace(),
+                    schedule: self.schedule.schedule(),
                     shard: self.schedule.shard,
                     baseline,
                     fail_on,

@@ -137,7 +137,7 @@ impl Tool for Ci {
                 .transpose()?,
             suites: Default::default(),
             changes: Default::default(),
-            pace: Default::default(),
+            schedule: Default::default(),
             shard: Default::default(),
             outputs: Default::default(),
         };

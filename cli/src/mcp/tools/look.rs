@@ -1,4 +1,4 @@
-use retap_replay::request::{self, Seen};
+use retap_replay::request::{self, LookResult};
 use retap_store::{Catalogue, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -55,9 +55,9 @@ impl Tool for Look {
     const NAME: &str = "look";
     const ALIASES: &[(&str, &str)] = &[("capture", "run"), ("url", "target")];
     const IGNORED: &[&str] = &["clearData"];
-    type Output = Seen;
+    type Output = LookResult;
 
-    async fn call(self, call: &Call) -> Result<Answer<Seen>> {
+    async fn call(self, call: &Call) -> Result<Answer<LookResult>> {
         let at = self.at.map(|at| match at {
             Moment::Number(number) => number.to_string(),
             Moment::Text(text) => text,
@@ -93,8 +93,8 @@ impl Tool for Look {
         };
         let width = self.max_width.unwrap_or(default_width);
         Ok(Answer::quoting_app(seen).showing(width, |seen| match seen {
-            Seen::Now { look, .. } => Vec::from_iter(look.screenshot.clone()),
-            Seen::Recorded(look) => look
+            LookResult::Now { look, .. } => Vec::from_iter(look.screenshot.clone()),
+            LookResult::Recorded(look) => look
                 .screenshot
                 .iter()
                 .chain(look.sheets.iter().flatten())

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use retap_engine::explore::init::Initialised;
 use retap_engine::target::apps::BuildRequest;
 use retap_engine::target::doctor::{self, Diagnosis, DoctorRequest};
-use retap_replay::request::{self, Made};
+use retap_replay::request::{self, BuildResult};
 use retap_store::{Platform, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -129,9 +129,9 @@ impl Tool for Build {
         ("udid", "simulator"),
         ("name", "simulator"),
     ];
-    type Output = Made;
+    type Output = BuildResult;
 
-    async fn call(self, call: &Call) -> Result<Answer<Made>> {
+    async fn call(self, call: &Call) -> Result<Answer<BuildResult>> {
         let mut boot = None;
         if self.action == Some(Verb::Boot) {
             let simulator = self.simulator.clone();

@@ -25,7 +25,7 @@ use crate::screen::hazards;
 use crate::screen::moves::{self, Move};
 use crate::screen::page::{address, local_part};
 use crate::screen::sign_in::Credentials;
-use crate::screen::state::{Atlas, StateId};
+use crate::screen::state::{StateId, StateIndex};
 
 const LINK_LIMITS: LinkLimits = LinkLimits {
     per_page: 40,
@@ -50,7 +50,7 @@ pub(super) struct Explorer<'a> {
     credentials: Option<&'a Credentials>,
     goal: Option<&'a GoalQuery>,
     deadline: Instant,
-    atlas: Atlas,
+    atlas: StateIndex,
     frontier: Frontier,
     examiner: Examiner,
     actions_performed: usize,
@@ -114,7 +114,7 @@ impl<'a> Explorer<'a> {
             credentials,
             goal,
             deadline,
-            atlas: Atlas::default(),
+            atlas: StateIndex::default(),
             examiner: Examiner::new(LINK_LIMITS, deadline),
             actions_performed: 0,
             stop_reason: None,

@@ -6,7 +6,7 @@ use retap_store::{Action, DialogAnswer, Platform, Result, Step, StepResult, Step
 use tracing::debug;
 
 use super::{GoalQuery, SourceMatch};
-use crate::explore::{Allowance, current_tree, login_form, optional_step};
+use crate::explore::{Limits, current_tree, login_form, optional_step};
 use crate::map::{Leg, Node, UiMap};
 use crate::runner::sequence::{Next, Supervisor, Then, perform_sequence};
 use crate::runner::{Observation, Runner};
@@ -83,7 +83,7 @@ fn is_source_of(node: &Node, file: &Path) -> bool {
 
 /// Follows a route until a step fails or is not allowed. The map may come from a run that was allowed more than
 /// this one.
-pub(super) async fn follow(runner: &mut Runner, legs: &[Leg], allowance: &Allowance) -> Result<()> {
+pub(super) async fn follow(runner: &mut Runner, legs: &[Leg], allowance: &Limits) -> Result<()> {
     let mut follower = RouteFollower {
         runner,
         allowance,
@@ -98,7 +98,7 @@ pub(super) async fn follow(runner: &mut Runner, legs: &[Leg], allowance: &Allowa
 
 struct RouteFollower<'a> {
     runner: &'a mut Runner,
-    allowance: &'a Allowance,
+    allowance: &'a Limits,
     has_tried_sign_in: bool,
 }
 

@@ -20,7 +20,7 @@ pub use self::known_route::rank;
 pub use self::query::GoalQuery;
 pub use self::source::SourceMatch;
 use super::explorer::{Explorer, first_action, watch_markup};
-use super::{Allowance, Request, is_action};
+use super::{Limits, Request, is_action};
 use crate::map::UiMap;
 use crate::runner::Runner;
 use crate::screen::name;
@@ -29,7 +29,7 @@ use crate::support::Context;
 /// How a goal was sought, and what came of it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Pursuit {
+pub struct GoalSearch {
     pub goal: String,
     /// The screen on show is the goal.
     pub reached: bool,
@@ -63,7 +63,7 @@ pub struct GoalResult {
     pub provenance: Provenance,
     pub headline: String,
     #[serde(flatten)]
-    pub pursuit: Pursuit,
+    pub pursuit: GoalSearch,
     pub actions_performed: usize,
     /// Of the goal; absent if it was not reached.
     pub screenshot: Option<PathBuf>,
@@ -126,7 +126,7 @@ fn write_last_screenshot(run: &Run, path: PathBuf) -> Result<Option<PathBuf>> {
     Ok(Some(path))
 }
 
-fn headline(pursuit: &Pursuit) -> String {
+fn headline(pursuit: &GoalSearch) -> String {
     let goal = &pursuit.goal;
     let actions = counted(pursuit.steps.len(), "action");
     if pursuit.reached {
@@ -149,8 +149,8 @@ pub async fn pursue(
     runner: &mut Runner,
     goal: &str,
     map: Option<&Path>,
-    allowance: &Allowance,
-) -> Result<Pursuit> {
+    allowance: &Limits,
+) -> Result<GoalSearch> {
     let query = GoalQuery::new(goal)?;
     let (source_matches, maps) = search_project(runner.context(), &query, map).await?;
     let was_running = runner.observation().is_some();
@@ -199,7 +199,7 @@ pub async fn pursue(
         }
     }
     let steps = passed_actions(runner, first_step)?;
-    Ok(Pursuit {
+    Ok(GoalSearch {
         goal: query.text.clone(),
         reached: is_at_goal(runner, &query),
         source_matches,

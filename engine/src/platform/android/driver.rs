@@ -20,7 +20,7 @@ use super::screen::android_cli::AndroidCli;
 use super::screen::{Reader, Reading};
 use super::status::{self, Status};
 use super::{AndroidApp, Config, Idle, IdleStrategy, Ui, app, video};
-use crate::driver::{Acted, Annotated, Driver, Feed, IdlePolicy, Probe};
+use crate::driver::{Annotated, Driver, Feed, IdlePolicy, InputOutcome, Probe};
 use crate::platform::LaunchOptions;
 use crate::support::Context;
 
@@ -132,12 +132,12 @@ impl AndroidDriver {
         status.package() == &*self.app.id
     }
 
-    async fn launch(&mut self, reset: bool) -> Result<Acted> {
+    async fn launch(&mut self, reset: bool) -> Result<InputOutcome> {
         self.process = ProcessState::Unknown;
         if reset || !self.resumes {
             let stop = if reset { "pm clear" } else { "am force-stop" };
             let stopped = self.run(&format!("{stop} {}", quote(&self.app.id))).await?;
-            if stopped != Acted::Done {
+            if stopped != InputOutcome::Done {
                 return Ok(stopped);
             }
         }
@@ -146,31 +146,31 @@ impl AndroidDriver {
             logcat.filter().forget_crash();
         }
         let acted = self.start_app().await?;
-        if acted == Acted::Done {
+        if acted == InputOutcome::Done {
             self.process = ProcessState::Launched;
         }
         Ok(acted)
     }
 
-    async fn start_app(&self) -> Result<Acted> {
+    async fn start_app(&self) -> Result<InputOutcome> {
         if self.resumes {
             let status = self.reader.status().await?;
             if self.is_in_front(&status) {
                 debug!("the app is in front already, so it is not started");
-                return Ok(Acted::Done);
+                return Ok(InputOutcome::Done);
             }
         }
         let Some(intent) = self.app.intent(&self.device).await? else {
             let id = &self.app.id;
             let reason =
                 format!("{id} has no launcher activity; name one, as in {id}/.MainActivity");
-            return Ok(Acted::Refused(reason));
+            return Ok(InputOutcome::Refused(reason));
         };
         let extras = app::extras(&self.arguments);
         self.run(&format!("am start -W {intent}{extras}")).await
     }
 
-    async fn open_url(&self, url: &str) -> Result<Acted> {
+    async fn open_url(&self, url: &str) -> Result<InputOutcome> {
         let command = format!(
             "am start -W -a android.intent.action.VIEW -d {} -p {}",
             quote(url),
@@ -180,12 +180,12 @@ impl AndroidDriver {
     }
 
     /// Runs a shell command. The input counts as refused if the command fails or prints an error.
-    async fn run(&self, command: &str) -> Result<Acted> {
+    async fn run(&self, command: &str) -> Result<InputOutcome> {
         let output = self.device.shell(command).await?;
         let text = output.text();
         let cause = match app::start_failure(&text) {
             Some(cause) => cause,
-            None if output.status == 0 => return Ok(Acted::Done),
+            None if output.status == 0 => return Ok(InputOutcome::Done),
             None => text
                 .lines()
                 .find(|line| !line.is_empty())
@@ -193,10 +193,10 @@ impl AndroidDriver {
         };
         let first_words: Vec<&str> = command.split(' ').take(2).collect();
         let program = first_words.join(" ");
-        Ok(Acted::Refused(format!("`{program}`: {cause}")))
+        Ok(InputOutcome::Refused(format!("`{program}`: {cause}")))
     }
 
-    async fn scroll(&self, area: Rect, direction: Direction) -> Result<Acted> {
+    async fn scroll(&self, area: Rect, direction: Direction) -> Result<InputOutcome> {
         let viewport = match &self.latest {
             Some(reading) => reading.tree.viewport,
             None => self.reader.display,
@@ -205,7 +205,7 @@ impl AndroidDriver {
         self.run(&input::scroll(visible_area, direction)).await
     }
 
-    async fn fill(&mut self, element: usize, text: &str) -> Result<Acted> {
+    async fn fill(&mut self, element: usize, text: &str) -> Result<InputOutcome> {
         let mut commands = self.focus_commands(element);
         if let Some(reading) = &self.latest
             && let Some(field) = reading.tree.elements.get(element)
@@ -216,7 +216,7 @@ impl AndroidDriver {
         self.run_then_type(commands, text).await
     }
 
-    async fn press(&mut self, key: &str, element: Option<usize>) -> Result<Acted> {
+    async fn press(&mut self, key: &str, element: Option<usize>) -> Result<InputOutcome> {
         let Some(press) = input::key(key) else {
             return Ok(unsupported(&format!("has no key named {key:?}")));
         };
@@ -229,33 +229,33 @@ impl AndroidDriver {
     }
 
     /// Runs the commands and then types. Nothing is sent unless all of the text can be typed.
-    async fn run_then_type(&mut self, commands: Vec<String>, text: &str) -> Result<Acted> {
+    async fn run_then_type(&mut self, commands: Vec<String>, text: &str) -> Result<InputOutcome> {
         let typing = input::typing(text);
         let needs_server = typing.iter().any(|part| matches!(part, Typing::Unicode(_)));
         if needs_server && self.reader.server().is_none() {
             let cause =
                 "adb types only ASCII; for other text, pass --ui-backend appium-uiautomator2";
-            return Ok(Acted::Refused(cause.into()));
+            return Ok(InputOutcome::Refused(cause.into()));
         }
         for part in commands.into_iter().map(Typing::Command).chain(typing) {
             let acted = match part {
                 Typing::Command(command) => self.run(&command).await?,
                 Typing::Unicode(text) => self.type_through_server(&text).await?,
             };
-            if acted != Acted::Done {
+            if acted != InputOutcome::Done {
                 return Ok(acted);
             }
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
-    async fn type_through_server(&mut self, text: &str) -> Result<Acted> {
+    async fn type_through_server(&mut self, text: &str) -> Result<InputOutcome> {
         let Some(server) = self.reader.server() else {
             return Err(Error::internal("the server was lost while typing"));
         };
         match server.append_text(text).await {
-            Ok(()) => Ok(Acted::Done),
-            Err(cause) => Ok(Acted::Refused(cause)),
+            Ok(()) => Ok(InputOutcome::Done),
+            Err(cause) => Ok(InputOutcome::Refused(cause)),
         }
     }
 
@@ -294,8 +294,8 @@ impl AndroidDriver {
     }
 }
 
-fn unsupported(what: &str) -> Acted {
-    Acted::Refused(format!("an Android app {what}"))
+fn unsupported(what: &str) -> InputOutcome {
+    InputOutcome::Refused(format!("an Android app {what}"))
 }
 
 #[async_trait]
@@ -367,7 +367,7 @@ impl Driver for AndroidDriver {
         Ok(Aim::Ready { point })
     }
 
-    async fn act(&mut self, input: &Input, _dialog: DialogAnswer) -> Result<Acted> {
+    async fn act(&mut self, input: &Input, _dialog: DialogAnswer) -> Result<InputOutcome> {
         self.sampler = LayoutSampler::default();
         if let Some(logcat) = &self.logcat {
             logcat.filter().reset_line_limit();

@@ -25,13 +25,13 @@ mod process;
 pub mod screen;
 pub mod status;
 pub mod strict;
-mod survey;
 mod video;
+mod window_state;
 
 pub use app::{AndroidApp, start_failure};
 pub use camera::Camera;
 pub use config::{Backend, Config, Idle, IdleStrategy, Launch, Ui};
 pub(crate) use driver::AndroidDriver;
 pub(crate) use input::is_key;
-pub use observe::{Glance, glance};
-pub use survey::{Survey, survey};
+pub use observe::{DeviceSnapshot, read_device};
+pub use window_state::{WindowState, read_window_state};

@@ -9,7 +9,7 @@ use super::screen::Reader;
 use super::{AndroidApp, Idle, Ui};
 
 /// One reading of a device.
-pub struct Glance {
+pub struct DeviceSnapshot {
     pub serial: String,
     pub ui_backend: UiBackend,
     pub tree: Tree,
@@ -18,13 +18,13 @@ pub struct Glance {
     pub logcat: Option<Vec<String>>,
 }
 
-pub async fn glance(
+pub async fn read_device(
     serial: Option<&str>,
     app: &AndroidApp,
     ui: Ui,
     idle: Idle,
     logcat_lines: Option<u32>,
-) -> Result<Glance> {
+) -> Result<DeviceSnapshot> {
     let device = Server::reach().await?.device(serial).await?;
     app.require_on(&device).await?;
     let mut reader = Reader::open(&device, &app.id, ui, idle).await?;
@@ -36,7 +36,7 @@ pub async fn glance(
         Some(count) => Some(last_log_lines(&device, count).await?),
         None => None,
     };
-    Ok(Glance {
+    Ok(DeviceSnapshot {
         serial: device.serial,
         ui_backend: reader.descriptor(),
         tree: reading?.tree,

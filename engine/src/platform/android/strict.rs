@@ -31,7 +31,7 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 
 pub fn invalid(path: &Path, code: FailureCode, cause: impl fmt::Display) -> Error {
     Error::input(code, format!("{}: {cause}", path.display()))
-        .hint("docs/journeys.md describes the format")
+        .hint("docs/reference/journeys.md describes the format")
 }
 
 /// The `version` of a format that has only one.

@@ -19,7 +19,7 @@ use super::reach::ReachAttempts;
 use super::screen::Screen;
 use super::streams::{self, Log};
 use super::{Host, SPRINGBOARD, simctl};
-use crate::driver::{Acted, Driver, Feed, IdlePolicy, Probe};
+use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe};
 use crate::platform::LaunchOptions;
 use crate::support::Context;
 
@@ -296,12 +296,12 @@ impl Driver for IosDriver {
         self.report_crash(aim)
     }
 
-    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted> {
+    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<InputOutcome> {
         self.reach_attempts = ReachAttempts::default();
         self.dialog = dialog;
         let acted = match self.deliver(input).await {
             Err(error) if error.code == FailureCode::WdaRefused => {
-                Ok(Acted::Refused(error.message))
+                Ok(InputOutcome::Refused(error.message))
             }
             other => other,
         };

@@ -131,7 +131,7 @@ impl Drop for Host {
         self.runner = None;
         let command = simctl::command(&["terminate", &self.simulator.udid, RUNNER_APP]);
         if let Ok(terminate) = Supervised::start(command) {
-            terminate.linger();
+            terminate.wait_briefly();
         }
     }
 }

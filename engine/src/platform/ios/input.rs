@@ -10,7 +10,7 @@ use tracing::debug;
 
 use super::driver::POLL_INTERVAL;
 use super::{IosDriver, SPRINGBOARD, simctl};
-use crate::driver::Acted;
+use crate::driver::InputOutcome;
 use crate::support::process::complete;
 
 const FOCUS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -19,7 +19,7 @@ const BACK_TIMEOUT: Duration = Duration::from_millis(1200);
 const EDGE_SWIPE_MS: u64 = 250;
 
 impl IosDriver {
-    pub(super) async fn deliver(&mut self, input: &Input) -> Result<Acted> {
+    pub(super) async fn deliver(&mut self, input: &Input) -> Result<InputOutcome> {
         match input {
             Input::Launch { reset } => self.launch(*reset).await,
             Input::Reload => self.launch(false).await,
@@ -34,12 +34,12 @@ impl IosDriver {
             Input::Key { key, element } => self.press(key, *element).await,
             Input::HideKeyboard => {
                 self.hide_keyboard().await?;
-                Ok(Acted::Done)
+                Ok(InputOutcome::Done)
             }
             Input::Tap { point } => self.tap(*point).await,
             Input::LongPress { point, duration_ms } => {
                 self.agent.hold(*point, *duration_ms).await?;
-                Ok(Acted::Done)
+                Ok(InputOutcome::Done)
             }
             Input::Drag {
                 from,
@@ -47,44 +47,44 @@ impl IosDriver {
                 duration_ms,
             } => {
                 self.agent.drag(*from, *to, *duration_ms).await?;
-                Ok(Acted::Done)
+                Ok(InputOutcome::Done)
             }
             Input::Scroll {
                 direction, area, ..
             } => self.scroll(*area, *direction).await,
-            _ => Ok(Acted::Refused("iOS has no such input".into())),
+            _ => Ok(InputOutcome::Refused("iOS has no such input".into())),
         }
     }
 
-    async fn open_url(&self, url: &str) -> Acted {
+    async fn open_url(&self, url: &str) -> InputOutcome {
         match simctl::run(&["openurl", &self.host.simulator.udid, url]).await {
-            Ok(_) => Acted::Done,
-            Err(error) => Acted::Refused(format!("no app opens {url}: {error}")),
+            Ok(_) => InputOutcome::Done,
+            Err(error) => InputOutcome::Refused(format!("no app opens {url}: {error}")),
         }
     }
 
-    async fn tap(&self, point: Point) -> Result<Acted> {
+    async fn tap(&self, point: Point) -> Result<InputOutcome> {
         self.agent.tap(point).await?;
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
-    async fn scroll(&self, area: Rect, direction: Direction) -> Result<Acted> {
+    async fn scroll(&self, area: Rect, direction: Direction) -> Result<InputOutcome> {
         let Some(area) = self.uncovered(area) else {
             let reason = "the area to swipe in is outside the screen";
-            return Ok(Acted::Refused(reason.into()));
+            return Ok(InputOutcome::Refused(reason.into()));
         };
         self.agent.swipe(area, direction).await?;
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
-    async fn launch(&mut self, reset: bool) -> Result<Acted> {
+    async fn launch(&mut self, reset: bool) -> Result<InputOutcome> {
         self.front = None;
         self.has_crashed = false;
         if self.bundle_id == SPRINGBOARD {
-            return Ok(Acted::Done);
+            return Ok(InputOutcome::Done);
         }
         if reset && !self.reinstall().await? {
-            return Ok(Acted::Refused(format!(
+            return Ok(InputOutcome::Refused(format!(
                 "{} belongs to the system, so its data cannot be wiped",
                 self.bundle_id
             )));
@@ -102,7 +102,7 @@ impl IosDriver {
         if front.bundle_id == self.bundle_id && launched_pid.is_some_and(|pid| pid != front.pid) {
             return Err(crashed());
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     /// Uninstalls the app and installs a copy. Returns `false` for an app of the system.
@@ -157,10 +157,10 @@ impl IosDriver {
         }
     }
 
-    async fn fill(&mut self, element: usize, point: Point, text: &str) -> Result<Acted> {
+    async fn fill(&mut self, element: usize, point: Point, text: &str) -> Result<InputOutcome> {
         let Some(field_id) = self.focus(element, point).await? else {
             let reason = "the field did not take the keyboard's focus";
-            return Ok(Acted::Refused(reason.into()));
+            return Ok(InputOutcome::Refused(reason.into()));
         };
         let is_empty = self
             .element(element)
@@ -172,26 +172,28 @@ impl IosDriver {
         if !text.is_empty() {
             self.send_keys(text).await?;
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
-    async fn type_keys(&self, text: &str) -> Result<Acted> {
+    async fn type_keys(&self, text: &str) -> Result<InputOutcome> {
         if self.agent.focused().await?.is_none() {
-            return Ok(Acted::Refused("no field has the keyboard's focus".into()));
+            return Ok(InputOutcome::Refused(
+                "no field has the keyboard's focus".into(),
+            ));
         }
         self.send_keys(text).await?;
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     async fn send_keys(&self, text: &str) -> Result<()> {
         self.agent.post("/wda/keys", json!({"value": [text]})).await
     }
 
-    async fn press(&mut self, key: &str, element: Option<usize>) -> Result<Acted> {
+    async fn press(&mut self, key: &str, element: Option<usize>) -> Result<InputOutcome> {
         if key == "Home" {
             let button = json!({"name": "home"});
             self.agent.post("/wda/pressButton", button).await?;
-            return Ok(Acted::Done);
+            return Ok(InputOutcome::Done);
         }
         let text = match key {
             "Enter" => "\n",
@@ -200,7 +202,7 @@ impl IosDriver {
             "Space" => " ",
             character if character.chars().count() == 1 => character,
             _ => {
-                return Ok(Acted::Refused(format!(
+                return Ok(InputOutcome::Refused(format!(
                     "iOS has no {key} key; it has Enter, Tab, Backspace, Space and Home"
                 )));
             }
@@ -217,7 +219,7 @@ impl IosDriver {
     /// Goes back, for which iOS has no key.
     ///
     /// It tries the bar's back button, then a swipe from the edge, then a button that closes a sheet.
-    async fn go_back(&mut self) -> Result<Acted> {
+    async fn go_back(&mut self) -> Result<InputOutcome> {
         let before = self.read().await?.fingerprint();
         let is_back = |button: &Element| button.id == "BackButton" || button.label == "Back";
         if let Some(point) = self.find_bar_button(is_back) {
@@ -230,14 +232,14 @@ impl IosDriver {
         let to = Point { x: x * 3 / 2, y };
         self.agent.drag(from, to, EDGE_SWIPE_MS).await?;
         if self.wait_for_change(before).await? {
-            return Ok(Acted::Done);
+            return Ok(InputOutcome::Done);
         }
 
         debug!("swiping back had no effect");
         let is_close = |button: &Element| button.label == "Close" || button.label == "Cancel";
         match self.find_bar_button(is_close) {
             Some(point) => self.tap(point).await,
-            None => Ok(Acted::Refused(
+            None => Ok(InputOutcome::Refused(
                 "the screen has no back button and does not swipe back".into(),
             )),
         }

@@ -8,7 +8,7 @@ use super::connection::CallError;
 use super::input::Outcome;
 use super::realm::unless_gone;
 use super::{ChromiumDriver, uploads};
-use crate::driver::Acted;
+use crate::driver::InputOutcome;
 
 /// How long the pointer is shown before an input in a watched run.
 const POINTER_SHOWN_MS: u64 = 400;
@@ -27,13 +27,13 @@ impl ChromiumDriver {
         context: &BrowserContext,
         input: &Input,
         aimed: Option<AimedElement>,
-    ) -> Result<Acted> {
+    ) -> Result<InputOutcome> {
         if let Input::Launch { reset } = input {
             return self.launch(context, *reset).await;
         }
         match self.send(context, input, aimed).await {
             Ok(acted) => Ok(acted),
-            Err(CallError::Refused(cause)) => Ok(Acted::Refused(cause)),
+            Err(CallError::Refused(cause)) => Ok(InputOutcome::Refused(cause)),
             Err(error) => Err(error.into()),
         }
     }
@@ -48,7 +48,7 @@ impl ChromiumDriver {
             Input::Open { url } => self.open(context, url).await,
             Input::Launch { .. } | Input::Reload => self.reload(context).await,
             Input::Back => self.back(context).await,
-            Input::HideKeyboard => Ok(Acted::Done),
+            Input::HideKeyboard => Ok(InputOutcome::Done),
             Input::Tap { point } => {
                 let target = match aimed {
                     Some(aimed) => Some(self.layout.locate(aimed.element)?),
@@ -81,9 +81,9 @@ impl ChromiumDriver {
                 let main = context.main_realm().await?;
                 let was_found: bool = context.call(&main, "seekInLists", json!([texts])).await?;
                 if was_found {
-                    Ok(Acted::Done)
+                    Ok(InputOutcome::Done)
                 } else {
-                    Ok(Acted::Refused("no row of the list has it".into()))
+                    Ok(InputOutcome::Refused("no row of the list has it".into()))
                 }
             }
             Input::Select { element, option } => {
@@ -91,7 +91,7 @@ impl ChromiumDriver {
                 let refusal: Option<String> = context
                     .call(realm, "select", json!([index, option]))
                     .await?;
-                Ok(refusal.map_or(Acted::Done, Acted::Refused))
+                Ok(refusal.map_or(InputOutcome::Done, InputOutcome::Refused))
             }
             Input::Upload {
                 element,
@@ -126,7 +126,7 @@ impl ChromiumDriver {
             Ok(url) if ["http", "https"].contains(&url.scheme()) => {
                 self.navigate(context, &url, false).await
             }
-            _ => Ok(Acted::Refused(format!(
+            _ => Ok(InputOutcome::Refused(format!(
                 "{address:?} is neither a path nor an http or https URL"
             ))),
         }

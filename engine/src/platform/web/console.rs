@@ -101,7 +101,7 @@ fn message_and_stack(details: &ExceptionDetails) -> (String, String) {
 fn redact_and_shorten(feed: &Feed, text: &str) -> String {
     let secrets = feed.recorder.secrets();
     let redacted = secrets.redact_text(text);
-    let scrubbed = secrets.scrub_beginnings(&redacted);
+    let scrubbed = secrets.scrub_typed_prefixes(&redacted);
     scrubbed.chars().take(MAX_TEXT_CHARACTERS).collect()
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use retap_store::{
     Action, Aim, DialogAnswer, Error, FailureCode, Header, IdleSample, Input, Inspection, Result,
-    Size, Sought, Step, Surface, Tree, Unprompted, WritePolicy,
+    SearchTerm, Size, Step, Surface, Tree, Unprompted, WritePolicy,
 };
 use serde_json::json;
 use tokio::time::{Duration, Instant, timeout};
@@ -22,7 +22,7 @@ use super::realm::unless_gone;
 use super::screenshot::FrozenTab;
 use super::settings::{BrowserSettings, MachineSettings};
 use super::{Browser, Playback, idle, inspect};
-use crate::driver::{Acted, Driver, Feed, IdlePolicy, Probe};
+use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe};
 
 /// A page can change with no mutation, as when a field's value is set, so it is read again this often.
 const MAX_CHANGE_WAIT: Duration = Duration::from_millis(250);
@@ -56,7 +56,7 @@ pub struct ChromiumDriver {
     /// Present from `start` until `close`.
     context: Option<Arc<BrowserContext>>,
     pub(super) layout: Layout,
-    sought: Vec<Sought>,
+    sought: Vec<SearchTerm>,
     aimed: Option<AimedElement>,
     acted_at: Instant,
     /// From when the pointer may be moved off a target that is covered. `None` if it rests on nothing.
@@ -260,7 +260,7 @@ impl Driver for ChromiumDriver {
         Ok(tree)
     }
 
-    fn seek(&mut self, sought: Vec<Sought>) {
+    fn seek(&mut self, sought: Vec<SearchTerm>) {
         self.sought = sought;
     }
 
@@ -316,7 +316,7 @@ impl Driver for ChromiumDriver {
         answer.unwrap_or(false)
     }
 
-    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<Acted> {
+    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<InputOutcome> {
         let context = self.context_caught_up().await?;
         let aimed = self.aimed.take();
         if self.watch {
@@ -326,7 +326,7 @@ impl Driver for ChromiumDriver {
         self.acted_at = Instant::now();
         self.schedule_parking(input);
         let acted = self.perform(&context, input, aimed).await;
-        let has_missed = matches!(acted, Ok(Acted::Missed));
+        let has_missed = matches!(acted, Ok(InputOutcome::Missed));
         if has_missed {
             // The page saw nothing of this input, so it does not count.
             context.state().epoch -= 1;

@@ -12,7 +12,7 @@ use super::commands::{Command, KeyEvent, MouseEvent, NodeReference, SetFiles};
 use super::connection::{CALL_TIMEOUT, CallError};
 use super::keys;
 use super::realm::unless_gone;
-use crate::driver::Acted;
+use crate::driver::InputOutcome;
 
 /// The number of mouse moves that a drag is made of.
 const DRAG_MOVES: i32 = 12;
@@ -20,7 +20,7 @@ const SCROLL_PIXELS: i32 = 600;
 const FILE_CHOOSER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What became of an input.
-pub(super) type Outcome = Result<Acted, CallError>;
+pub(super) type Outcome = Result<InputOutcome, CallError>;
 
 /// One thing that the mouse does. Only its left button is ever used.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ impl BrowserContext {
         let replies = try_join_all(calls).await;
         // The input itself may close the tab before it is acknowledged.
         unless_gone(replies.map_err(|error| self.diagnose(error)))?;
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     async fn mouse(&self, point: Point, actions: &[Mouse]) -> Outcome {
@@ -92,14 +92,14 @@ impl BrowserContext {
         if let Some((realm, index)) = target {
             let guarded = self.call::<()>(realm, "guard", json!([index])).await;
             if unless_gone(guarded)?.is_none() {
-                return Ok(Acted::Missed);
+                return Ok(InputOutcome::Missed);
             }
         }
         let main_frame = self.tab()?.target;
         self.mouse(point, &[Mouse::Move, Mouse::Press, Mouse::Release])
             .await?;
         let Some((realm, _)) = target else {
-            return Ok(Acted::Done);
+            return Ok(InputOutcome::Done);
         };
         // A page that is being left no longer answers, and only a click that landed makes it leave.
         let is_leaving = |state: &State| state.network.awaits_document(&main_frame);
@@ -109,9 +109,9 @@ impl BrowserContext {
             _ = leaving => false,
         };
         if has_missed {
-            return Ok(Acted::Missed);
+            return Ok(InputOutcome::Missed);
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     pub async fn long_press(&self, point: Point, duration_ms: u64) -> Outcome {
@@ -144,7 +144,7 @@ impl BrowserContext {
     pub async fn press(&self, key: &str) -> Outcome {
         match keys::events(key) {
             Ok(events) => self.send_keys(events).await,
-            Err(reason) => Ok(Acted::Refused(reason)),
+            Err(reason) => Ok(InputOutcome::Refused(reason)),
         }
     }
 
@@ -165,11 +165,11 @@ impl BrowserContext {
             .call(realm, "scroll", json!([index, left, top]))
             .await?;
         if !has_moved {
-            return Ok(Acted::Refused(
+            return Ok(InputOutcome::Refused(
                 "nothing scrolls any further that way".into(),
             ));
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     /// Gives files to a file input. With `click_at`, the element is clicked and its file chooser gets them.
@@ -182,7 +182,7 @@ impl BrowserContext {
         if let Some(missing) = files.iter().find(|file| !Path::new(file).is_file()) {
             let name = Path::new(missing).file_name().unwrap_or_default();
             let reason = format!("there is no file to upload named {}", name.display());
-            return Ok(Acted::Refused(reason));
+            return Ok(InputOutcome::Refused(reason));
         }
         let files: Vec<_> = files
             .iter()
@@ -194,13 +194,13 @@ impl BrowserContext {
                 (realm.session.clone(), NodeReference::ObjectId(handle))
             }
             Some(point) => {
-                if self.click(point, Some((realm, index))).await? == Acted::Missed {
-                    return Ok(Acted::Missed);
+                if self.click(point, Some((realm, index))).await? == InputOutcome::Missed {
+                    return Ok(InputOutcome::Missed);
                 }
                 let deadline = Instant::now() + FILE_CHOOSER_TIMEOUT;
                 let opened = self.wait_for(deadline, |state| state.file_chooser.take());
                 let Some(chooser) = opened.await else {
-                    return Ok(Acted::Refused("it opened no file chooser".into()));
+                    return Ok(InputOutcome::Refused("it opened no file chooser".into()));
                 };
                 let node = NodeReference::BackendNodeId(chooser.backend_node_id);
                 (chooser.session, node)
@@ -209,7 +209,7 @@ impl BrowserContext {
         self.connection
             .send(Some(&session), SetFiles { files, input })
             .await?;
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 }
 

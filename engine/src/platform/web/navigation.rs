@@ -13,7 +13,7 @@ use super::commands::{
 use super::connection::{CALL_TIMEOUT, CallError};
 use super::input::Outcome;
 use super::protocol::{History, HistoryEntry, Navigated};
-use crate::driver::Acted;
+use crate::driver::InputOutcome;
 
 impl ChromiumDriver {
     /// Opens a blank tab, and waits until it has been set up.
@@ -42,7 +42,11 @@ impl ChromiumDriver {
     }
 
     /// Goes to the start page in the first tab, or in a new one after a crash or for a reset.
-    pub(super) async fn launch(&self, context: &BrowserContext, reset: bool) -> Result<Acted> {
+    pub(super) async fn launch(
+        &self,
+        context: &BrowserContext,
+        reset: bool,
+    ) -> Result<InputOutcome> {
         let old_tabs = context.state().tabs.clone();
         let keeps_first = !reset && old_tabs.first().is_some_and(|tab| !tab.has_crashed);
         let kept_count = if keeps_first { 1 } else { 0 };
@@ -61,8 +65,10 @@ impl ChromiumDriver {
             self.clear_storage(context).await?;
         }
         match self.navigate(context, &self.start_url, true).await? {
-            Acted::Refused(cause) => Err(Error::environment(FailureCode::TargetUnreachable, cause)
-                .hint("check the URL, and that the app is running")),
+            InputOutcome::Refused(cause) => {
+                Err(Error::environment(FailureCode::TargetUnreachable, cause)
+                    .hint("check the URL, and that the app is running"))
+            }
             acted => Ok(acted),
         }
     }
@@ -89,7 +95,8 @@ impl ChromiumDriver {
         url: &Url,
         always_loads: bool,
     ) -> Outcome {
-        let refused = |cause: &str| Ok(Acted::Refused(format!("cannot open {url}: {cause}")));
+        let refused =
+            |cause: &str| Ok(InputOutcome::Refused(format!("cannot open {url}: {cause}")));
         let session = context.tab()?.session;
         let command = Navigate {
             url: url.to_string(),
@@ -108,7 +115,7 @@ impl ChromiumDriver {
             if always_loads && is_same_document {
                 return self.reload(context).await;
             }
-            return Ok(Acted::Done);
+            return Ok(InputOutcome::Done);
         }
         if navigated.error_text.contains("ABORTED") {
             if self.confine {
@@ -116,7 +123,7 @@ impl ChromiumDriver {
             }
             // The step chose to stay on the page.
             if context.state().dialog_answer == DialogAnswer::Dismiss {
-                return Ok(Acted::Done);
+                return Ok(InputOutcome::Done);
             }
         }
         refused(&navigated.error_text)
@@ -125,7 +132,7 @@ impl ChromiumDriver {
     pub(super) async fn reload(&self, context: &BrowserContext) -> Outcome {
         let session = context.announce_navigation()?;
         context.connection.send(Some(&session), Reload {}).await?;
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     /// Goes back in the tab's history, or closes a tab that has none.
@@ -136,7 +143,9 @@ impl ChromiumDriver {
         let previous = previous_entry(&history);
         let is_only_tab = context.state().tabs.len() == 1;
         if previous.is_none() && is_only_tab {
-            return Ok(Acted::Refused("there is no page to go back to".into()));
+            return Ok(InputOutcome::Refused(
+                "there is no page to go back to".into(),
+            ));
         }
         let session = context.announce_navigation()?;
         if let Some(entry) = previous {
@@ -146,7 +155,7 @@ impl ChromiumDriver {
             let target_id = tab.target;
             connection.send(None, CloseTarget { target_id }).await?;
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 }
 

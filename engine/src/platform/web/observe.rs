@@ -3,7 +3,7 @@
 use std::mem;
 
 use futures_util::future::BoxFuture;
-use retap_store::{Aim, Element, Error, FailureCode, Point, Rect, Result, Sought, Tree};
+use retap_store::{Aim, Element, Error, FailureCode, Point, Rect, Result, SearchTerm, Tree};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Duration, Instant, timeout};
@@ -87,7 +87,7 @@ struct TreeBuilder<'a> {
 pub(super) async fn observe(
     context: &BrowserContext,
     css: &[String],
-    sought: &[Sought],
+    sought: &[SearchTerm],
 ) -> Result<(Tree, Layout)> {
     let arguments = json!([css, with_secrets_revealed(context, sought)]);
     let (realm, mut snapshot) = read_main_document(context, &arguments).await?;
@@ -136,11 +136,11 @@ pub(super) async fn observe(
 }
 
 /// The page shows a secret itself, so it must be searched for the secret and not for its placeholder.
-fn with_secrets_revealed(context: &BrowserContext, sought: &[Sought]) -> Vec<Sought> {
-    let reveal = |sought: &Sought| match sought {
-        Sought::Text(text) => {
+fn with_secrets_revealed(context: &BrowserContext, sought: &[SearchTerm]) -> Vec<SearchTerm> {
+    let reveal = |sought: &SearchTerm| match sought {
+        SearchTerm::Text(text) => {
             let secrets = context.feed.recorder.secrets();
-            Sought::Text(secrets.reveal(text).into_owned())
+            SearchTerm::Text(secrets.reveal(text).into_owned())
         }
         other => other.clone(),
     };

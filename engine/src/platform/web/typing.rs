@@ -10,7 +10,7 @@ use super::connection::CallError;
 use super::input::Outcome;
 use super::keys;
 use super::realm::unless_gone;
-use crate::driver::Acted;
+use crate::driver::InputOutcome;
 
 /// A longer text is inserted at once. No masked field or code is that long, and a person would paste it.
 const MAX_KEYS: usize = 200;
@@ -82,10 +82,12 @@ impl BrowserContext {
         }
         let field = field.unwrap_or(Field::Gone);
         match field {
-            Field::Gone => return Ok(Acted::Missed),
-            Field::Picker => return Ok(Acted::Done),
+            Field::Gone => return Ok(InputOutcome::Missed),
+            Field::Picker => return Ok(InputOutcome::Done),
             Field::Unfocused => {
-                return Ok(Acted::Refused("the field does not take the focus".into()));
+                return Ok(InputOutcome::Refused(
+                    "the field does not take the focus".into(),
+                ));
             }
             Field::Editor { .. } => self.select_all(realm).await?,
             Field::Plain {
@@ -135,7 +137,7 @@ impl BrowserContext {
         if matches!(field, Field::Editor { is_drawn: true }) {
             let pasted = self.call::<bool>(realm, "paste", json!([text])).await;
             if unless_gone(pasted)? == Some(true) {
-                return Ok(Acted::Done);
+                return Ok(InputOutcome::Done);
             }
         }
         let playback = self.setup.playback.as_ref();
@@ -167,18 +169,18 @@ impl BrowserContext {
             }
             let handled = self.call::<()>(realm, "afterKey", json!([typed])).await;
             if unless_gone(handled)?.is_none() {
-                return Ok(Acted::Refused(
+                return Ok(InputOutcome::Refused(
                     "the page was left before all of the text was typed".into(),
                 ));
             }
         }
-        Ok(Acted::Done)
+        Ok(InputOutcome::Done)
     }
 
     /// Inserts text at once, as an input method does.
     async fn insert(&self, text: &str) -> Outcome {
         if text.is_empty() {
-            return Ok(Acted::Done);
+            return Ok(InputOutcome::Done);
         }
         // In a replay, the page must first get whatever the focus or a selection caused in the recording.
         if let Some(playback) = &self.setup.playback {

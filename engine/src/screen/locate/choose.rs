@@ -9,7 +9,7 @@ use retap_store::text::{clip, compiled};
 use retap_store::{Element, Failure, FailureCode, Hazard, Locator, Tree};
 use url::Url;
 
-use super::lasting::describe_lasting;
+use super::lasting::describe_durable;
 use super::{Need, best_matches, fold, matches, not_found, phrase, query};
 use crate::screen::hazards;
 
@@ -70,7 +70,7 @@ pub fn choose(locator: &Locator, tree: &Tree, need: Need) -> Result<Choice, Refu
 
 impl Refusal {
     pub fn into_failure(self, locator: &Locator, tree: &Tree, need: Need) -> Failure {
-        let selector = |element: usize| describe_lasting(tree, element).to_yaml();
+        let selector = |element: usize| describe_durable(tree, element).to_yaml();
         match self {
             Self::NotFound => not_found(locator, tree, need),
             Self::Ambiguous(alternatives) => {

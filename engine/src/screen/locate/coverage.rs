@@ -1,11 +1,11 @@
 //! Handles a screen that is too large to read whole: what to search the rest for, and whether a miss proves absence.
 
-use retap_store::{Action, Locator, Query, Sought, Tree};
+use retap_store::{Action, Locator, Query, SearchTerm, Tree};
 
 use super::{Need, matches};
 
 /// Returns what the unread part of a screen must be searched for before this action is performed or judged.
-pub fn sought_by(action: &Action) -> Vec<Sought> {
+pub fn sought_by(action: &Action) -> Vec<SearchTerm> {
     let mut sought = Vec::new();
     for locator in action.locators() {
         let mut next = Some(locator);
@@ -18,7 +18,7 @@ pub fn sought_by(action: &Action) -> Vec<Sought> {
         }
     }
     if let Action::AssertText { contains, .. } = action {
-        sought.push(Sought::Text(contains.clone()));
+        sought.push(SearchTerm::Text(contains.clone()));
     }
     sought
 }
@@ -28,13 +28,13 @@ pub fn is_covered(locator: &Locator, tree: &Tree) -> bool {
     if !tree.is_partial() {
         return true;
     }
-    let is_searched = |term: &Sought| tree.searched.contains(term);
+    let is_searched = |term: &SearchTerm| tree.searched.contains(term);
     let Locator::Query(query) = locator else {
         return search_terms(locator).iter().any(is_searched);
     };
     let names = [&query.label, &query.text];
     let mut names = names.into_iter().flatten();
-    if names.any(|name| is_searched(&Sought::Text(name.clone()))) {
+    if names.any(|name| is_searched(&SearchTerm::Text(name.clone()))) {
         return true;
     }
     // A search by role, id or CSS lists every such element, but the text may be in an unread part of one.
@@ -66,23 +66,23 @@ fn are_matches_read_whole(locator: &Locator, tree: &Tree) -> bool {
 }
 
 /// Returns what every match of the locator must have, leaving out its `within`.
-fn search_terms(locator: &Locator) -> Vec<Sought> {
+fn search_terms(locator: &Locator) -> Vec<SearchTerm> {
     let query: &Query = match locator {
-        Locator::Phrase(text) => return vec![Sought::Text(text.clone())],
+        Locator::Phrase(text) => return vec![SearchTerm::Text(text.clone())],
         Locator::Layout(_) => return Vec::new(),
         Locator::Query(query) => query,
     };
     let texts = [&query.label, &query.text, &query.id, &query.after];
-    let mut terms: Vec<Sought> = texts
+    let mut terms: Vec<SearchTerm> = texts
         .into_iter()
         .flatten()
-        .map(|text| Sought::Text(text.clone()))
+        .map(|text| SearchTerm::Text(text.clone()))
         .collect();
     if let Some(css) = &query.css {
-        terms.push(Sought::Css(css.clone()));
+        terms.push(SearchTerm::Css(css.clone()));
     }
     if let Some(role) = &query.role {
-        terms.push(Sought::Role(role.clone()));
+        terms.push(SearchTerm::Role(role.clone()));
     }
     terms
 }

@@ -13,7 +13,7 @@ const MAX_CARD_LENGTH: usize = 40;
 /// Like [`describe`], but it always names a control in a row by its row, and one in a card by the card's title.
 ///
 /// The only "Unpublish" button today may not be the same button tomorrow.
-pub fn describe_lasting(tree: &Tree, element: usize) -> Locator {
+pub fn describe_durable(tree: &Tree, element: usize) -> Locator {
     if let Some(in_record) = describe_in_record(tree, element) {
         return in_record;
     }
@@ -27,8 +27,8 @@ pub fn describe_lasting(tree: &Tree, element: usize) -> Locator {
 }
 
 /// Returns the locator to save for a step whose `written` locator chose this element.
-pub fn make_lasting(written: &Locator, tree: &Tree, element: usize, need: Need) -> Locator {
-    let described = describe_lasting(tree, element);
+pub fn make_durable(written: &Locator, tree: &Tree, element: usize, need: Need) -> Locator {
+    let described = describe_durable(tree, element);
     // The author's own query comes first, unless it leaves out which row it means.
     let mut candidates = vec![described.clone()];
     if let Some(exact) = made_exact(written) {

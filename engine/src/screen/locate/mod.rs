@@ -28,7 +28,7 @@ use unicode_normalization::UnicodeNormalization;
 pub use choose::{Choice, Refusal, choose};
 pub use coverage::{is_covered, sought_by};
 pub use describe::describe;
-pub use lasting::{describe_lasting, make_lasting};
+pub use lasting::{describe_durable, make_durable};
 pub use nearest::not_found;
 pub use roles::ROLES;
 pub use words::contains_whole;

@@ -1,6 +1,6 @@
 //! Tests of choosing among lookalikes, on small screens that are written as outlines.
 
-use retap_store::{Action, Element, Field, Locator, Rect, Sought, Tree};
+use retap_store::{Action, Element, Field, Locator, Rect, SearchTerm, Tree};
 
 use super::*;
 use crate::screen::assertions::judge;
@@ -137,7 +137,7 @@ fn different_controls_are_listed_with_a_selector_that_finds_each() {
     let message = refusal.into_failure(&target, &tree, Need::Tap).message;
     let second = r#"{role: button, label: "Edit", exact: true, within: {role: row, text: "Lee", exact: true}}"#;
     assert_eq!(message.lines().last(), Some(second));
-    assert_eq!(tap(&describe_lasting(&tree, 5), &tree), Ok(5));
+    assert_eq!(tap(&describe_durable(&tree, 5), &tree), Ok(5));
 
     let fields = screen("textbox City\ntextbox City");
     assert!(choose(&"City".into(), &fields, Need::Type).is_err());
@@ -167,13 +167,13 @@ fn matches_that_a_person_would_not_confuse_are_not_ambiguous() {
 fn a_saved_selector_finds_its_own_row_or_nothing_on_later_data() {
     let today = table(&["Team"], "Hide");
     for written in ["Hide".into(), in_row("Hide", "Team"), describe(&today, 2)] {
-        let saved = make_lasting(&written, &today, 2, Need::Tap);
+        let saved = make_durable(&written, &today, 2, Need::Tap);
         assert_eq!(tap(&saved, &table(&["Team North", "Team"], "Hide")), Ok(5));
         let without_it = table(&["Team North"], "Hide");
         assert_eq!(tap(&saved, &without_it), Err(Refusal::NotFound), "{saved}");
     }
     let link = screen("link,to=/a Team");
-    let saved = make_lasting(&"team".into(), &link, 0, Need::Tap);
+    let saved = make_durable(&"team".into(), &link, 0, Need::Tap);
     assert_eq!(
         tap(&saved, &screen("link,to=/b Team North")),
         Err(Refusal::NotFound)
@@ -188,7 +188,7 @@ fn a_control_in_a_card_with_no_container_is_saved_by_the_cards_title() {
             let cards: String = names.iter().map(card).collect();
             screen(&format!("heading,tag=h1 Teams\n{cards}"))
         };
-        let saved = describe_lasting(&cards(&["Team", "Other"]), 3);
+        let saved = describe_durable(&cards(&["Team", "Other"]), 3);
         assert_eq!(
             tap(&saved, &cards(&["Team North", "Team"])),
             Ok(6),
@@ -210,7 +210,10 @@ fn an_absence_holds_on_a_partly_read_screen_only_where_it_was_searched() {
         judge(&Action::AssertAbsent { target }, tree).is_ok()
     };
     assert!(!is_absent(r#""Oops""#, &tree));
-    tree.searched = vec![Sought::Role("banner".into()), Sought::Role("table".into())];
+    tree.searched = vec![
+        SearchTerm::Role("banner".into()),
+        SearchTerm::Role("table".into()),
+    ];
     assert!(is_absent(
         r#"{"text": "Oops", "within": {"role": "banner"}}"#,
         &tree
@@ -220,7 +223,7 @@ fn an_absence_holds_on_a_partly_read_screen_only_where_it_was_searched() {
         &tree
     ));
     assert!(!is_absent(r#"{"role": "table", "text": "Oops"}"#, &tree));
-    tree.searched.push(Sought::Text("Oops".into()));
+    tree.searched.push(SearchTerm::Text("Oops".into()));
     assert!(is_absent(r#""Oops""#, &tree));
 }
 

@@ -11,7 +11,7 @@ use super::{
 use crate::screen::forms::{self, Form};
 use crate::screen::page::{address, has_hash_route, local_part};
 use crate::screen::state::{self, Control, Routes};
-use crate::screen::volatile::{names_a_record, steady};
+use crate::screen::volatile::{names_a_record, stable_form};
 use crate::screen::{hazards, name};
 
 /// How many controls with the same name on one screen get a move each.
@@ -33,7 +33,7 @@ pub(crate) fn find(tree: &Tree, routes: &Routes, settings: &Exploring) -> Screen
     let page = if template.is_variable {
         template.path
     } else {
-        format!("{} {}", template.path, steady(&screen_name))
+        format!("{} {}", template.path, stable_form(&screen_name))
     };
     let mut controls = state::controls(tree, &screen_name);
     let is_covered = !settings.read_only && cover::keep_reachable(tree, &mut controls);
@@ -276,7 +276,7 @@ impl Collector<'_> {
             return "shared".to_owned();
         }
         let dialog_name = match control.within.dialog {
-            Some(dialog) => steady(self.tree.elements[dialog].name()),
+            Some(dialog) => stable_form(self.tree.elements[dialog].name()),
             None => String::new(),
         };
         format!("{} {dialog_name}", self.found.page)

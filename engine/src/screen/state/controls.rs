@@ -7,7 +7,7 @@ use url::{Position, Url};
 
 use crate::screen::locate::fold;
 use crate::screen::page::{address, has_hash_route};
-use crate::screen::volatile::{is_generated_id, steady};
+use crate::screen::volatile::{is_generated_id, stable_form};
 
 const ROW_ROLES: [&str; 5] = ["row", "listitem", "article", "treeitem", "option"];
 const SHARED_ROLES: [&str; 3] = ["navigation", "banner", "contentinfo"];
@@ -139,7 +139,7 @@ fn stable_name(element: &Element, headline: &str) -> String {
     if headline.chars().count() > 2 && name != headline && name.contains(headline) {
         name = name.replace(headline, "…");
     }
-    steady(&name)
+    stable_form(&name)
 }
 
 fn assign_families(tree: &Tree, controls: &mut [Control]) {
@@ -165,7 +165,7 @@ fn assign_families(tree: &Tree, controls: &mut [Control]) {
             && element.checked.is_some()
             && !field.name.is_empty()
         {
-            format!("{role} of {}", steady(&field.name))
+            format!("{role} of {}", stable_form(&field.name))
         } else if let Some(row) = control.within.row {
             let next_column = next_columns.entry((row, role)).or_default();
             let column = *next_column;

@@ -2,7 +2,7 @@
 //!
 //! Two screens are one state if they have the same route, the same kinds of control and the same name.
 //! Rows, links to other pages, values and text do not count, and neither does the name of a record.
-//! `route` reduces a URL to its route, `controls` lists the kinds of control, and [`Atlas`] combines the two.
+//! `route` reduces a URL to its route, `controls` lists the kinds of control, and [`StateIndex`] combines the two.
 
 mod controls;
 mod route;
@@ -15,7 +15,7 @@ pub(crate) use self::controls::{Control, controls};
 pub use self::route::{Routes, Template};
 use crate::screen::name;
 use crate::screen::page::address;
-use crate::screen::volatile::steady;
+use crate::screen::volatile::stable_form;
 
 /// A list with this many rows holds records rather than a menu.
 const MIN_RECORD_ROWS: usize = 4;
@@ -43,7 +43,7 @@ pub struct State {
 
 /// The states of one app. It learns from each screen, so the same screens in the same order give the same states.
 #[derive(Default)]
-pub struct Atlas {
+pub struct StateIndex {
     pub routes: Routes,
     pub states: Vec<State>,
     /// The location and the state of the screen placed last.
@@ -52,7 +52,7 @@ pub struct Atlas {
     aliases: HashMap<String, String>,
 }
 
-impl Atlas {
+impl StateIndex {
     /// Returns the state of a screen, and adds the state if it is new.
     ///
     /// `row_family` is what [`row_family`] returned for the control that led to the screen.
@@ -97,7 +97,7 @@ impl Atlas {
 
     fn stable_names(&self, screen_name: &str, tree: &Tree) -> Vec<String> {
         let canonical = |name: &str| {
-            let name = steady(name);
+            let name = stable_form(name);
             self.aliases.get(&name).cloned().unwrap_or(name)
         };
         let mut names = vec![canonical(screen_name)];
@@ -212,7 +212,7 @@ pub(crate) fn row_family(tree: &Tree, element: usize) -> Option<String> {
     if rows.count() < MIN_RECORD_ROWS {
         return None;
     }
-    Some(format!("{}: {}", steady(&name), control.family))
+    Some(format!("{}: {}", stable_form(&name), control.family))
 }
 
 fn signature(tree: &Tree, controls: &[Control]) -> BTreeSet<String> {
@@ -254,10 +254,10 @@ pub struct Arrival<'a> {
 }
 
 /// Places every screen of a run in the atlas, in order, and calls `visit` for each.
-pub fn survey(
+pub fn for_each_arrival(
     run: &Run,
-    atlas: &mut Atlas,
-    mut visit: impl FnMut(&Atlas, Arrival<'_>),
+    atlas: &mut StateIndex,
+    mut visit: impl FnMut(&StateIndex, Arrival<'_>),
 ) -> Result<()> {
     let timeline = run.timeline();
     let mut latest_by_surface: HashMap<u32, (Hash, Tree, StateId)> = HashMap::new();
@@ -304,7 +304,7 @@ mod tests {
     use crate::fake::sketch;
 
     fn count(screens: &[(&str, &str)]) -> usize {
-        let mut atlas = Atlas::default();
+        let mut atlas = StateIndex::default();
         for (location, lines) in screens {
             atlas.place(&sketch(location, lines), None);
         }
@@ -354,7 +354,7 @@ mod tests {
 
     #[test]
     fn an_id_that_is_drawn_anew_makes_no_new_state() {
-        let mut atlas = Atlas::default();
+        let mut atlas = StateIndex::default();
         for id in ["WQGrlTw=", "Fwiiwpg=", ":rb:"] {
             let mut tree = sketch("/", "tab One");
             tree.elements[0].ticking = true;
@@ -412,7 +412,7 @@ mod tests {
 
     #[test]
     fn screens_without_addresses_that_rows_of_one_list_open_are_one_state() {
-        let mut atlas = Atlas::default();
+        let mut atlas = StateIndex::default();
         let rows = ["Hat", "Shoe", "Sock", "Coat"]
             .map(|name| format!(" listitem\n  button {name}\n"))
             .concat();

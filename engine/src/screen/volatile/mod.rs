@@ -11,4 +11,6 @@ mod shapes;
 
 pub use clock::Period;
 pub use evidence::{Evidence, is_id_key};
-pub use names::{is_generated_id, mask, mask_but_colours, names_a_record, numberless, steady};
+pub use names::{
+    is_generated_id, mask, mask_but_colours, names_a_record, stable_form, without_numbers,
+};

@@ -85,7 +85,7 @@ fn colour_in(found: Captures<'_>) -> Option<Range<usize>> {
 }
 
 /// Returns a short, masked, lower-case form of a name, with `#` for each number that is left.
-pub fn steady(text: &str) -> String {
+pub fn stable_form(text: &str) -> String {
     let mut steady = String::new();
     for character in fold(&mask(text)).chars().take(MAX_STEADY_LENGTH) {
         if !character.is_ascii_digit() {
@@ -98,12 +98,12 @@ pub fn steady(text: &str) -> String {
 }
 
 /// Replaces the numbers that stand alone, so that `no order 17` equals `no order 18` but `E17` differs from `E18`.
-pub fn numberless(message: &str) -> String {
+pub fn without_numbers(message: &str) -> String {
     let word = |word: &str| {
         if word.contains(char::is_alphabetic) {
             word.to_owned()
         } else {
-            steady(word)
+            stable_form(word)
         }
     };
     message.split(' ').map(word).collect::<Vec<_>>().join(" ")

@@ -13,7 +13,7 @@ impl Launcher {
     ///
     /// It does so only if the URL is on this machine and no other server listens there. That is the
     /// case when the script was recorded on an app that retap had started.
-    pub async fn stand_in_for(&self, url: &Url) -> Result<Option<String>> {
+    pub async fn serve_in_place_of(&self, url: &Url) -> Result<Option<String>> {
         let host = url.host_str().unwrap_or_default();
         let is_local = url.scheme() == "http" && matches!(host, "127.0.0.1" | "localhost");
         if !is_local {

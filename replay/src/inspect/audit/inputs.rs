@@ -4,7 +4,8 @@ use retap_engine::runner::read_back;
 use retap_engine::screen::locate::Need;
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
-    Action, Aim, Aimed, EventKind, Failure, FailureCode, Input, Point, Result, Run, StepSpan, Tree,
+    Action, Aim, EventKind, Failure, FailureCode, Input, InputTarget, Point, Result, Run, StepSpan,
+    Tree,
 };
 
 use super::AuditState;
@@ -15,7 +16,7 @@ pub(super) fn check_against_aim(
     tree: &Tree,
     span: &StepSpan<'_>,
     input: &Input,
-    target: &Aimed,
+    target: &InputTarget,
     aim: &Aim,
     need: Need,
     state: &mut AuditState,

@@ -93,7 +93,7 @@ pub fn check(context: &Context, run: &str) -> Result<Audit> {
     let timeline = run.timeline();
     let mut state = AuditState::default();
     state.checked.events = run.events().len();
-    state.has_earlier_rules = match run.concluded() {
+    state.has_earlier_rules = match run.recorded_findings() {
         Some((rules, _)) => rules != checks::RULES_VERSION,
         None => run.manifest().format < FORMAT_VERSION,
     };
@@ -297,7 +297,7 @@ fn check_findings(run: &Run, state: &mut AuditState) -> Result<()> {
         run.manifest().outcome,
         Some(Ending::Completed | Ending::Failed)
     );
-    let recorded = match run.concluded() {
+    let recorded = match run.recorded_findings() {
         Some((_, findings)) => findings,
         None if reached_end => &[],
         None => {

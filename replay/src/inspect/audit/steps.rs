@@ -7,7 +7,7 @@ use retap_engine::runner::model;
 use retap_engine::screen::assertions;
 use retap_engine::screen::locate::{self, Need};
 use retap_store::{
-    Action, Aimed, EventKind, Failure, FailureCode, Input, Locator, Result, Run, Signal,
+    Action, EventKind, Failure, FailureCode, Input, InputTarget, Locator, Result, Run, Signal,
     StepResult, StepSpan, StepStatus, Tree,
 };
 
@@ -98,7 +98,7 @@ fn step_locator<'a>(
 fn check_match(
     tree: &Tree,
     span: &StepSpan<'_>,
-    target: &Aimed,
+    target: &InputTarget,
     locator: &Locator,
     need: Need,
     state: &mut AuditState,

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use retap_engine::screen::page::address;
 use retap_engine::screen::volatile::Period;
 use retap_store::{
-    Action, EventKind, Hash, Input, Logged, Platform, Provenance, Recorder, Request, Result, Run,
-    Signal, Surface, SurfaceId, Tree, Unprompted, lock,
+    Action, EventKind, Hash, Input, LoggedEvent, Platform, Provenance, Recorder, Request, Result,
+    Run, Signal, Surface, SurfaceId, Tree, Unprompted, lock,
 };
 use url::form_urlencoded;
 
@@ -50,6 +50,8 @@ pub(crate) struct History {
     since_observation: HashMap<SurfaceId, SinceObservation>,
     /// Whether the current step has sent an input and has no result yet.
     is_acting: bool,
+    /// When the latest input was sent.
+    pub(super) input_ms: u64,
     pub(super) records: Mutex<Records>,
     screens: Mutex<VecDeque<(Hash, Arc<ComparableScreen>)>>,
 }
@@ -125,6 +127,7 @@ impl History {
             ids_possible_from: None,
             since_observation: HashMap::new(),
             is_acting: false,
+            input_ms: 0,
             records: Mutex::default(),
             screens: Mutex::default(),
         }
@@ -138,7 +141,7 @@ impl History {
     }
 
     /// Indexes the events that were logged since the last call, and returns them.
-    pub fn catch_up(&mut self) -> Result<Vec<Logged>> {
+    pub fn catch_up(&mut self) -> Result<Vec<LoggedEvent>> {
         let Source::Recording(recorder) = &self.source else {
             return Ok(Vec::new());
         };
@@ -153,13 +156,14 @@ impl History {
         matches!(self.source, Source::Recording(_))
     }
 
-    fn note(&mut self, event: &Logged) -> Result<()> {
+    fn note(&mut self, event: &LoggedEvent) -> Result<()> {
         self.next_seq = event.seq + 1;
         match &event.kind {
             EventKind::Surface(opened) => self.surfaces.push(Surface::clone(opened)),
             EventKind::Step { step, .. } => self.note_step(event, &step.action),
             EventKind::Intent { input, .. } => {
                 self.is_acting = true;
+                self.input_ms = event.at_ms;
                 self.note_input();
                 if let Input::Fill { text, .. } | Input::Text { text } = input {
                     self.typed.push(text.clone());
@@ -188,7 +192,7 @@ impl History {
         Ok(())
     }
 
-    fn note_step(&mut self, event: &Logged, action: &Action) {
+    fn note_step(&mut self, event: &LoggedEvent, action: &Action) {
         let is_wait = matches!(action, Action::Wait { .. });
         if is_wait {
             for since in self.since_observation.values_mut() {
@@ -216,7 +220,7 @@ impl History {
         }
     }
 
-    fn note_observation(&mut self, event: &Logged, tree: Hash) {
+    fn note_observation(&mut self, event: &LoggedEvent, tree: Hash) {
         let surface = event.surface.unwrap_or_default();
         // A surface's first observation counts as caused by an input.
         let first = SinceObservation {
@@ -235,7 +239,7 @@ impl History {
         });
     }
 
-    fn note_unprompted(&mut self, event: &Logged, unprompted: &Unprompted) {
+    fn note_unprompted(&mut self, event: &LoggedEvent, unprompted: &Unprompted) {
         if unprompted.random {
             self.ids_possible_from.get_or_insert(event.seq);
         }
@@ -247,7 +251,7 @@ impl History {
         });
     }
 
-    fn note_request(&mut self, event: &Logged, request: &Request) -> Result<()> {
+    fn note_request(&mut self, event: &LoggedEvent, request: &Request) -> Result<()> {
         if let Some(write) = writes::of(self, event, request, self.is_acting)? {
             if !write.is_sign_in {
                 self.ids_possible_from.get_or_insert(event.seq);

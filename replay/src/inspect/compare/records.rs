@@ -6,7 +6,7 @@ use std::mem;
 
 use retap_engine::screen::page::address;
 use retap_engine::screen::volatile::{is_id_key, mask, names_a_record};
-use retap_store::{EventKind, Hash, Logged, Signal, header, lock};
+use retap_store::{EventKind, Hash, LoggedEvent, Signal, header, lock};
 use serde_json::Value;
 
 use super::{Comparison, History};
@@ -33,7 +33,7 @@ enum IdSource {
 }
 
 impl Records {
-    pub fn note(&mut self, event: &Logged, may_be_new: bool) {
+    pub fn note(&mut self, event: &LoggedEvent, may_be_new: bool) {
         let source = match &event.kind {
             EventKind::Observation { tree } => IdSource::Tree(*tree),
             EventKind::Signal(Signal::Request(request)) => {

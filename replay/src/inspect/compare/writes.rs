@@ -3,9 +3,10 @@
 
 use retap_engine::screen::page::{Page, address, decoded};
 use retap_engine::screen::state::Routes;
+use retap_engine::support::http;
 use retap_store::secrets::{self, PASSWORD};
-use retap_store::{Logged, Request, Result, SurfaceId, header};
-use url::{Host, Url};
+use retap_store::{LoggedEvent, Request, Result, SurfaceId, header};
+use url::Url;
 
 use super::{Comparison, History, Moment, bodies};
 
@@ -13,6 +14,10 @@ use super::{Comparison, History, Moment, bodies};
 const NEARBY_STEPS: usize = 3;
 /// A run that continued for this long after a step had time to autosave.
 const AUTOSAVE_TIME_MS: u64 = 3000;
+/// An action does not wait for a timer that is longer than this.
+const AWAITED_DELAY_MS: u64 = 500;
+/// An address that this many earlier steps wrote to holds state that the app keeps in sync.
+const MIN_SYNCING_STEPS: usize = 3;
 /// Typed text that is shorter than this could be part of any body.
 const MIN_TYPED_LENGTH: usize = 3;
 
@@ -32,6 +37,8 @@ pub(super) struct Write {
     typed: Vec<String>,
     /// Whether it was sent during an action, as opposed to between two actions.
     is_during_action: bool,
+    /// The time since the latest input.
+    delay_ms: u64,
     pub is_sign_in: bool,
 }
 
@@ -39,7 +46,7 @@ pub(super) struct Write {
 /// read, a beacon or a call to another site.
 pub(super) fn of(
     history: &History,
-    event: &Logged,
+    event: &LoggedEvent,
     request: &Request,
     is_during_action: bool,
 ) -> Result<Option<Write>> {
@@ -77,18 +84,19 @@ pub(super) fn of(
         data,
         typed,
         is_during_action,
+        delay_ms: event.at_ms.saturating_sub(history.input_ms),
     }))
 }
 
 /// Returns a key that is equal for the hosts of one site, such as `app.example.com` and
-/// `api.example.com`. `localhost` and all IP addresses share one key.
-fn site(url: &Url) -> String {
-    match url.host() {
-        Some(Host::Domain(name)) if name != "localhost" => {
-            let labels: Vec<_> = name.rsplit('.').take(2).collect();
-            labels.join(".")
-        }
-        _ => String::new(),
+/// `api.example.com`. All addresses of this machine share one key.
+fn site(url: &Url) -> &str {
+    if http::is_loopback(url) {
+        return "localhost";
+    }
+    match url.domain() {
+        Some(name) => psl::domain_str(name).unwrap_or(name),
+        None => url.host_str().unwrap_or_default(),
     }
 }
 
@@ -208,6 +216,29 @@ impl Comparison<'_> {
             || self.after.history.sends_unprompted(&write.route)
     }
 
+    /// Whether the second run may have ended before a throttled sync could send this write.
+    fn may_be_pending(&self, write: &Write) -> bool {
+        if write.method != "PUT" || write.delay_ms <= AWAITED_DELAY_MS {
+            return false;
+        }
+        let earlier = self.after.writes(self.after.step, 0);
+        let mut syncing_steps: Vec<usize> = earlier
+            .filter(|sent| sent.route == write.route && sent.address == write.address)
+            .map(|sent| sent.step)
+            .collect();
+        syncing_steps.dedup();
+        syncing_steps.len() >= MIN_SYNCING_STEPS && !self.had_time_to_save()
+    }
+
+    /// Whether the second run continued after this step for long enough to autosave.
+    fn had_time_to_save(&self) -> bool {
+        let second = self.after.history;
+        let later_steps = &second.steps[self.after.step..];
+        second.is_recording()
+            || later_steps.iter().any(|step| step.is_wait)
+            || second.latest_ms.saturating_sub(self.after.at_ms) >= AUTOSAVE_TIME_MS
+    }
+
     fn is_same_write(&self, before: &Write, after: &Write) -> bool {
         if before.method != after.method || !self.is_same_text(&before.address, &after.address) {
             return false;
@@ -233,6 +264,7 @@ impl Comparison<'_> {
             is_sent_less(write, 0)
                 && is_sent_less(write, NEARBY_STEPS)
                 && !self.is_unprompted(write)
+                && !self.may_be_pending(write)
         };
         let mut unmatched: Vec<&Write> = self.before.writes(0, 0).filter(is_unmatched).collect();
         unmatched.dedup_by(|one, other| one.is_copy_of(other));
@@ -243,11 +275,6 @@ impl Comparison<'_> {
     /// compared by the typed text that it carries.
     fn autosave_differences(&self, second_run: &str) -> Vec<String> {
         let second = self.after.history;
-        let had_time_to_save = second.is_recording()
-            || second.steps[self.after.step..]
-                .iter()
-                .any(|step| step.is_wait)
-            || second.latest_ms.saturating_sub(self.after.at_ms) >= AUTOSAVE_TIME_MS;
         let mut differences = Vec::new();
         for write in self.before.writes(0, 0) {
             if write.typed.is_empty() || !self.is_unprompted(write) {
@@ -258,7 +285,7 @@ impl Comparison<'_> {
                     && !second.writes.iter().any(|sent| sent.typed.contains(text))
             };
             if let Some(text) = write.typed.iter().find(is_unsent)
-                && had_time_to_save
+                && self.had_time_to_save()
                 && self.stays_on_screen(text)
             {
                 differences.push(format!(
@@ -339,7 +366,7 @@ mod tests {
     use super::*;
 
     fn site_of(url: &str) -> String {
-        site(&Url::parse(url).unwrap())
+        site(&Url::parse(url).unwrap()).to_owned()
     }
 
     #[test]
@@ -360,5 +387,22 @@ mod tests {
         let is_query = |body: &str| is_graphql_query(&bodies::lines(body.as_bytes(), ""));
         assert!(is_query(r#"{"query": "query { notes }"}"#));
         assert!(!is_query(r#"{"query": "mutation { save }"}"#));
+    }
+
+    #[test]
+    fn hosts_share_a_site_only_under_one_registered_domain_or_on_this_machine() {
+        let is_one_site = |one: &str, other: &str| {
+            site(&Url::parse(one).unwrap()) == site(&Url::parse(other).unwrap())
+        };
+        assert!(is_one_site(
+            "https://app.shop.co.uk",
+            "https://api.shop.co.uk"
+        ));
+        assert!(is_one_site(
+            "http://localhost:3000",
+            "http://127.0.0.1:8000"
+        ));
+        assert!(!is_one_site("https://shop.co.uk", "https://metrics.co.uk"));
+        assert!(!is_one_site("http://localhost:3000", "http://203.0.113.7"));
     }
 }

@@ -17,11 +17,18 @@ pub(super) fn volatile_areas(
     changes: &ScreenChanges<'_>,
 ) -> Vec<Rect> {
     let excused = &changes.excused;
-    let mut areas = Vec::new();
-    areas.extend(excused.before.iter().filter_map(|fact| old.bounds_of(fact)));
-    areas.extend(excused.after.iter().filter_map(|fact| new.bounds_of(fact)));
-    let (old_areas, new_areas) = areas.split_at(areas.len().min(excused.before.len()));
+    let old_areas: Vec<Rect> = excused
+        .before
+        .iter()
+        .filter_map(|fact| old.bounds_of(fact))
+        .collect();
+    let new_areas: Vec<Rect> = excused
+        .after
+        .iter()
+        .filter_map(|fact| new.bounds_of(fact))
+        .collect();
     let mut shifts_layout = old_areas != new_areas;
+    let mut areas = [old_areas, new_areas].concat();
 
     let mut moved = Vec::new();
     for (old_fact, new_fact) in &changes.same {

@@ -293,7 +293,7 @@ fn has_same_target(old: &StepSpan<'_>, new: &StepSpan<'_>) -> bool {
 
 /// Whether the step only looked at the app and did not fail.
 fn is_harmless(span: &StepSpan<'_>) -> bool {
-    span.step.action.only_looks()
+    span.step.action.is_passive()
         && span
             .result
             .is_some_and(|result| result.status != StepStatus::Failed)

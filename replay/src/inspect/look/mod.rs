@@ -16,7 +16,7 @@ pub use elements::ElementView;
 pub use recorded::{RunLook, RunRequest, ScreenEntry, Source, at_run};
 
 /// Whether the word after `look` is a `RUN` rather than a `TARGET`.
-pub fn names_run(subject: &str) -> bool {
+pub fn is_run_reference(subject: &str) -> bool {
     let path = Path::new(subject);
     let is_id = subject.starts_with(|first: char| first.is_ascii_digit())
         && subject
@@ -31,12 +31,12 @@ pub fn names_run(subject: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::names_run;
+    use super::is_run_reference;
 
     #[test]
     fn a_run_is_told_from_a_target() {
         for run in ["latest", "20261225-19", "2026", "evidence/failure.retap"] {
-            assert!(names_run(run), "{run}");
+            assert!(is_run_reference(run), "{run}");
         }
         for target in [
             "http://a.test/x.retap",
@@ -46,7 +46,7 @@ mod tests {
             ".",
             "a.apk",
         ] {
-            assert!(!names_run(target), "{target}");
+            assert!(!is_run_reference(target), "{target}");
         }
     }
 }

@@ -58,9 +58,9 @@ impl<'a> LiveSession<'a> {
         actions: Vec<Action>,
         out: Option<PathBuf>,
     ) -> Result<TargetLook> {
-        let only_looks = actions.is_empty();
+        let is_passive = actions.is_empty();
         let mut steps: Vec<Step> = actions.into_iter().map(Step::from).collect();
-        if only_looks {
+        if is_passive {
             // The app may have changed since the session's last step.
             steps.push(Action::Settle.into());
         }
@@ -68,7 +68,7 @@ impl<'a> LiveSession<'a> {
         let reply = match self.owner {
             Owner::ThisProcess(host) => Some(host.handle(context, request).await?),
             Owner::Background => Some(background::send(context, request).await?),
-            Owner::Unreachable if only_looks => None,
+            Owner::Unreachable if is_passive => None,
             Owner::Unreachable => {
                 let message = format!("run {} is the session of an MCP client", self.run_id);
                 return Err(Error::input(FailureCode::SessionActive, message)

@@ -115,7 +115,7 @@ pub(super) fn describe(
         Some(screen) => run.tree(screen.tree)?,
         None => Tree::default(),
     };
-    let findings = match run.concluded() {
+    let findings = match run.recorded_findings() {
         Some((_, findings)) => findings.to_vec(),
         None => checks::findings(run)?,
     };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use retap_store::text::clip;
-use retap_store::{DialogAnswer, EventKind, Logged, Signal};
+use retap_store::{DialogAnswer, EventKind, LoggedEvent, Signal};
 
 const MAX_LISTED: usize = 4;
 const MAX_QUOTE_LENGTH: usize = 140;
@@ -25,7 +25,7 @@ pub(super) struct Activity {
 }
 
 impl ActivityReader {
-    pub fn read(&mut self, events: &[Logged]) -> Activity {
+    pub fn read(&mut self, events: &[LoggedEvent]) -> Activity {
         let mut activity = Activity::default();
         for event in events {
             self.next_seq = event.seq + 1;

@@ -63,7 +63,7 @@ fn known_maps(catalogue: &Catalogue) -> Result<Vec<UiMap>> {
     let mut maps = Vec::new();
     // The project's map includes only sealed runs, so each live run gets a map of its own.
     for entry in catalogue.list() {
-        if entry.moves_latest() && entry.state == RunState::Recording {
+        if entry.can_be_latest() && entry.state == RunState::Recording {
             let (map, _) = UiMap::of(&entry.open()?)?;
             maps.push(map);
         }

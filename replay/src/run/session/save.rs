@@ -17,7 +17,7 @@ use url::{Position, Url};
 use super::no_session;
 use super::steps::{EMAIL_VARIABLE, TARGET_TIMEOUT_MS};
 use crate::run::verify::trust;
-use crate::script::{Bindings, FlowHeader, Script, lasting_action, write_flow};
+use crate::script::{Bindings, FlowHeader, Script, durable_action, write_flow};
 
 /// Roles for which it does not matter where in the element a tap lands.
 const WHOLE_TARGETS: &[&str] = &[
@@ -175,7 +175,7 @@ fn lasting_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Resul
             timeout_ms = None;
         }
         let mut step = Step {
-            action: lasting_action(run, span)?,
+            action: durable_action(run, span)?,
             timeout_ms,
             ..span.step.clone()
         };
@@ -213,7 +213,7 @@ fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
     if !WHOLE_TARGETS.contains(&tree.elements[index].role.as_str()) {
         return None;
     }
-    Some(locate::describe_lasting(tree, index))
+    Some(locate::describe_durable(tree, index))
 }
 
 /// Turns a URL on the app's origin into a path, which also works when `run --url` moves the app.

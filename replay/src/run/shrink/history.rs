@@ -9,7 +9,7 @@ use retap_store::{
 };
 
 use crate::run::verify::trust;
-use crate::script::lasting_action;
+use crate::script::durable_action;
 
 /// A step that acted on the app.
 #[derive(Clone, Debug, PartialEq)]
@@ -124,7 +124,7 @@ fn only_navigates(span: &StepSpan<'_>, before: Option<&Screen>, after: Option<&S
 
 /// Returns the step as a saved Flow should have it.
 fn lasting_step(context: &Context, run: &Run, span: &StepSpan<'_>) -> Result<Step> {
-    let mut action = lasting_action(run, span).unwrap_or_else(|_| span.step.action.clone());
+    let mut action = durable_action(run, span).unwrap_or_else(|_| span.step.action.clone());
     trust::use_lasting_uploads(context, run, span, &mut action)?;
     Ok(Step {
         dialog: dialog_answer(span),

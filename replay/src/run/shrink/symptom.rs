@@ -3,7 +3,7 @@
 use retap_engine::checks;
 use retap_engine::screen::page::Page;
 use retap_engine::screen::state::Routes;
-use retap_engine::screen::volatile::{mask, steady};
+use retap_engine::screen::volatile::{mask, stable_form};
 use retap_store::{
     Action, Error, FailureCode, Finding, Result, Run, Step, StepSpan, StepStatus, SurfaceId,
 };
@@ -42,7 +42,7 @@ impl FailureSignature {
         let actual = failure.actual.as_deref();
         let screen = run.timeline().screen_after(span).map(|screen| {
             let route = Routes::default().template(&screen.location).path;
-            (route, steady(&screen.name))
+            (route, stable_form(&screen.name))
         });
         Some(Self {
             code: failure.code.clone(),

@@ -28,7 +28,7 @@ pub(crate) use self::placement::Placed;
 pub use self::proposal::Proposal;
 pub(crate) use self::result::error_if_all_stopped;
 pub use self::result::{FailedAttempt, ScriptResult, SuiteResult};
-pub use self::schedule::Pace;
+pub use self::schedule::Schedule;
 pub(crate) use self::schedule::{perform_all, recover_run};
 pub use self::shard::Shard;
 pub use self::validate::{Valid, ValidateRequest, Validation, validate};
@@ -46,7 +46,7 @@ pub struct RunRequest {
     pub url: Option<String>,
     pub bindings: Bindings,
     pub launch: LaunchOptions,
-    pub pace: Pace,
+    pub schedule: Schedule,
     pub shard: Shard,
     /// Where to write JUnit XML.
     pub junit: Option<PathBuf>,
@@ -80,7 +80,7 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
     let warnings = scripts.iter().flat_map(Script::run_warnings).collect();
     let launcher = Arc::new(Launcher::new(context, request.launch));
     let placed = Placed::all(&launcher, scripts, request.url.as_deref()).await?;
-    let results = perform_all(&launcher, placed, request.pace).await?;
+    let results = perform_all(&launcher, placed, request.schedule).await?;
     let result = SuiteResult::new(results, warnings);
     if let Some(path) = &request.junit {
         junit::write(path, &[junit_suite("scripts", &result.results)])?;
@@ -95,7 +95,7 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
 /// Fails if any script lacks something that it needs in order to run, such as a variable.
 pub(crate) fn require_met(scripts: &[Script]) -> Result<()> {
     let unmet = scripts.iter().flat_map(|script| script.unmet.clone());
-    script::together(unmet.collect())
+    script::combine_errors(unmet.collect())
 }
 
 /// Loads the scripts. An error reports the problems of all the files together.
@@ -108,6 +108,6 @@ pub(crate) fn load_all(paths: &[PathBuf], bindings: &Bindings) -> Result<Vec<Scr
             Err(error) => errors.push(error),
         }
     }
-    script::together(errors)?;
+    script::combine_errors(errors)?;
     Ok(scripts)
 }

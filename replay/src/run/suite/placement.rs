@@ -36,7 +36,7 @@ impl Placed {
                 needs_project_app = script.app.is_none() || launcher.names_app();
             } else if url.is_none() {
                 match declared_url(&script).map(parse_web_url) {
-                    Some(Ok(declared)) => url = launcher.stand_in_for(&declared).await?,
+                    Some(Ok(declared)) => url = launcher.serve_in_place_of(&declared).await?,
                     _ => needs_project_app = true,
                 }
             }

@@ -15,14 +15,14 @@ use super::result::ScriptResult;
 
 /// The concurrency and the retries of a suite.
 #[derive(Clone, Copy, Debug)]
-pub struct Pace {
+pub struct Schedule {
     /// How many web scripts may run at once.
     pub jobs: usize,
     /// How many more times a failed script is tried.
     pub retries: usize,
 }
 
-impl Default for Pace {
+impl Default for Schedule {
     fn default() -> Self {
         Self {
             jobs: 1,
@@ -45,13 +45,13 @@ struct Finished {
 pub(crate) async fn perform_all(
     launcher: &Arc<Launcher>,
     scripts: Vec<Placed>,
-    pace: Pace,
+    schedule: Schedule,
 ) -> Result<Vec<ScriptResult>> {
     let total = scripts.len();
     debug!(
         total,
-        jobs = pace.jobs,
-        retries = pace.retries,
+        jobs = schedule.jobs,
+        retries = schedule.retries,
         "running a suite"
     );
     let reports_steps = total == 1;
@@ -61,7 +61,7 @@ pub(crate) async fn perform_all(
     let mut fatal_error = None;
     let mut is_device_busy = false;
     loop {
-        while fatal_error.is_none() && running.len() < pace.jobs {
+        while fatal_error.is_none() && running.len() < schedule.jobs {
             if let Some((position, next)) = waiting.peek()
                 && is_device_busy
                 && needs_device(next)
@@ -83,9 +83,14 @@ pub(crate) async fn perform_all(
             );
             let launcher = Arc::clone(launcher);
             running.spawn(async move {
-                let outcome =
-                    perform_with_retries(&launcher, placed, position, pace.retries, reports_steps)
-                        .await;
+                let outcome = perform_with_retries(
+                    &launcher,
+                    placed,
+                    position,
+                    schedule.retries,
+                    reports_steps,
+                )
+                .await;
                 Finished {
                     position,
                     used_device,

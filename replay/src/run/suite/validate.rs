@@ -60,7 +60,7 @@ pub fn validate(context: &Context, request: ValidateRequest) -> Result<Validatio
     };
     let (configs, paths): (Vec<_>, Vec<_>) = discover::paths(&request.scripts)?
         .into_iter()
-        .partition(|path| ProjectConfig::is_its_file(path) || is_journey_config(path));
+        .partition(|path| ProjectConfig::is_config_file(path) || is_journey_config(path));
     for config in &configs {
         if is_journey_config(config) {
             android::Config::read(config)?;

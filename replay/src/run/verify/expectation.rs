@@ -13,8 +13,8 @@ use retap_engine::screen::name;
 use retap_engine::screen::page::Page;
 use retap_store::text::clip;
 use retap_store::{
-    Authority, Error, EventKind, Failure, FailureCode, Finding, Hash, Logged, Recorder, Result,
-    Run, Severity, Signal, Tree, lock,
+    Authority, Error, EventKind, Failure, FailureCode, Finding, Hash, LoggedEvent, Recorder,
+    Result, Run, Severity, Signal, Tree, lock,
 };
 use tracing::debug;
 
@@ -114,7 +114,7 @@ impl ReplayChecker {
         Ok(())
     }
 
-    fn may_be_fault(&self, event: &Logged) -> bool {
+    fn may_be_fault(&self, event: &LoggedEvent) -> bool {
         let is_new_build = matches!(self.mode, Mode::NewFrontend { .. });
         match &event.kind {
             EventKind::Signal(Signal::Exception { .. }) => {

@@ -9,7 +9,7 @@ use retap_engine::support::Context;
 use retap_engine::target::Target;
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, Error, EventKind, FailureCode, Logged, Platform, Purpose, Result, Run, Signal,
+    Action, Error, EventKind, FailureCode, LoggedEvent, Platform, Purpose, Result, Run, Signal,
     StepSpan, files,
 };
 use tracing::debug;
@@ -180,7 +180,7 @@ fn require_replayable(recording: &Run) -> Result<()> {
     Ok(())
 }
 
-fn is_replayed_response(event: &Logged) -> bool {
+fn is_replayed_response(event: &LoggedEvent) -> bool {
     let EventKind::Signal(Signal::Response(response)) = &event.kind else {
         return false;
     };

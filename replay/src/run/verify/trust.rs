@@ -77,7 +77,7 @@ pub(crate) fn release(
             email = None;
         }
     }
-    let mut launch = launch.repeating(run, surface, &secrets)?;
+    let mut launch = launch.with_defaults_from(run, surface, &secrets)?;
     launch.confine |= is_confined;
     // If the run could write to its recorded origin, it may write to the one that replaces it.
     if let Some(policy) = &mut launch.writes

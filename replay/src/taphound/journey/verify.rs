@@ -114,7 +114,7 @@ pub async fn replay(
     let outcome = perform(&mut runner, steps, journey).await;
     let was_interrupted = matches!(&outcome, Err(error) if error.kind == ErrorKind::Interrupted);
     // A missing screenshot does not stop the run, because the report lists it as a collection failure.
-    if !was_interrupted && let Err(error) = runner.photograph().await {
+    if !was_interrupted && let Err(error) = runner.record_screenshot().await {
         debug!(code = %error.code, "the Journey's final screenshot failed");
     }
     let error = match runner.finish(outcome).await {

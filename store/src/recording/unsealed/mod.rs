@@ -17,7 +17,7 @@ use walkdir::WalkDir;
 
 use crate::bundle::{LENGTH_PREFIX_BYTES, MAX_BLOB_BYTES, MAX_EVENT_BYTES};
 use crate::event::{Ended, Ending, Event, EventKind, Provenance, Screen, Signal, SurfaceId};
-use crate::log::chain::{self, EventHeader, Logged, MAX_NESTING};
+use crate::log::chain::{self, EventHeader, LoggedEvent, MAX_NESTING};
 use crate::log::database::Database;
 use crate::run;
 use crate::support::{Error, FailureCode, Hash, IoContext, Result, files};
@@ -30,7 +30,7 @@ const BLOBS: &str = "blobs";
 
 /// How many surfaces, steps and screens a log has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct EventCounts {
     pub surfaces: usize,
     pub steps: usize,
     pub screens: usize,
@@ -41,7 +41,7 @@ pub(crate) struct Unsealed {
     log: Database,
     pub length: u64,
     pub last_ms: u64,
-    pub tally: Tally,
+    pub tally: EventCounts,
     head: Hash,
     /// The size of the log in a bundle.
     log_bytes: u64,
@@ -60,7 +60,7 @@ impl Unsealed {
             log: Database::open(path)?,
             length: 0,
             last_ms: 0,
-            tally: Tally::default(),
+            tally: EventCounts::default(),
             head: Hash::default(),
             log_bytes: 0,
             claim,
@@ -73,7 +73,7 @@ impl Unsealed {
     fn recount(&mut self) -> Result<()> {
         self.length = 0;
         self.log_bytes = 0;
-        self.tally = Tally::default();
+        self.tally = EventCounts::default();
         for record in self.log.iter().values() {
             self.count(&record.while_trying("read the log", self.folder())?);
         }
@@ -169,7 +169,7 @@ impl Unsealed {
         self.flush()
     }
 
-    pub fn events_since(&self, seq: u64) -> Result<Vec<Logged>> {
+    pub fn events_since(&self, seq: u64) -> Result<Vec<LoggedEvent>> {
         self.log
             .range(seq.to_be_bytes()..)
             .values()
@@ -177,7 +177,7 @@ impl Unsealed {
             .collect()
     }
 
-    fn last_event(&self) -> Result<Option<Logged>> {
+    fn last_event(&self) -> Result<Option<LoggedEvent>> {
         let last = self.log.iter().values().next_back();
         last.map(|record| self.decode(record)).transpose()
     }
@@ -200,7 +200,7 @@ impl Unsealed {
         Ok(None)
     }
 
-    fn decode(&self, record: sled::Result<sled::IVec>) -> Result<Logged> {
+    fn decode(&self, record: sled::Result<sled::IVec>) -> Result<LoggedEvent> {
         chain::decode_event(&record.while_trying("read the log", self.folder())?)
     }
 

@@ -14,7 +14,7 @@ use super::redaction::secret_marker_path;
 use super::{BLOBS, Unsealed};
 use crate::bundle::BundleWriter;
 use crate::event::{SurfaceId, Video};
-use crate::log::chain::{self, Logged};
+use crate::log::chain::{self, LoggedEvent};
 use crate::log::database::HANDOVER_TIMEOUT;
 use crate::run::{self, Run};
 use crate::support::{Hash, IoContext, Result, files};
@@ -144,7 +144,7 @@ impl<'a> Packer<'a> {
         }
     }
 
-    fn add_blobs(&mut self, events: &[Logged]) -> Result<()> {
+    fn add_blobs(&mut self, events: &[LoggedEvent]) -> Result<()> {
         let blobs = self.folder.join(BLOBS);
         for hash in events.iter().flat_map(|event| event.kind.blobs()) {
             if self.packed.insert(hash) {

@@ -4,14 +4,14 @@ use retap_store::{Error, FailureCode, Result};
 
 /// One row of the list of devices.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Listed {
+pub struct ListedDevice {
     pub serial: String,
     /// The state as adb names it. Only a device in the state `device` is usable.
     pub state: String,
     pub model: Option<String>,
 }
 
-pub fn parse_devices(listing: &str) -> Vec<Listed> {
+pub fn parse_devices(listing: &str) -> Vec<ListedDevice> {
     listing
         .lines()
         .filter(|line| !line.starts_with("List of devices"))
@@ -19,12 +19,12 @@ pub fn parse_devices(listing: &str) -> Vec<Listed> {
         .collect()
 }
 
-fn parse_row(line: &str) -> Option<Listed> {
+fn parse_row(line: &str) -> Option<ListedDevice> {
     let mut words = line.split_whitespace();
     let serial = words.next()?.to_owned();
     let state = words.next()?.to_owned();
     let model = words.find_map(|word| word.strip_prefix("model:"));
-    Some(Listed {
+    Some(ListedDevice {
         serial,
         state,
         model: model.map(str::to_owned),
@@ -32,12 +32,12 @@ fn parse_row(line: &str) -> Option<Listed> {
 }
 
 /// Returns the serial of the wanted device or, if none is wanted, of the only usable one.
-pub(super) fn choose(devices: &[Listed], wanted: Option<&str>) -> Result<String> {
-    let candidates: Vec<&Listed> = devices
+pub(super) fn choose(devices: &[ListedDevice], wanted: Option<&str>) -> Result<String> {
+    let candidates: Vec<&ListedDevice> = devices
         .iter()
         .filter(|device| wanted.is_none_or(|serial| device.serial == serial))
         .collect();
-    let usable: Vec<&Listed> = candidates
+    let usable: Vec<&ListedDevice> = candidates
         .iter()
         .copied()
         .filter(|device| device.state == "device")
@@ -64,7 +64,7 @@ pub(super) fn choose(devices: &[Listed], wanted: Option<&str>) -> Result<String>
         .hint("start an emulator, or plug in a device with USB debugging on"))
 }
 
-fn unusable(device: &Listed) -> Error {
+fn unusable(device: &ListedDevice) -> Error {
     let (state, hint) = match device.state.as_str() {
         "unauthorized" | "authorizing" => (
             "unauthorized",
@@ -88,7 +88,7 @@ fn unavailable(message: String) -> Error {
     Error::environment(FailureCode::DeviceUnavailable, message)
 }
 
-fn names<'a>(devices: impl IntoIterator<Item = &'a Listed>) -> String {
+fn names<'a>(devices: impl IntoIterator<Item = &'a ListedDevice>) -> String {
     let mut names = Vec::new();
     for device in devices {
         let detail = device.model.as_ref().unwrap_or(&device.state);

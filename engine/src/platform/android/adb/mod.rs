@@ -11,6 +11,6 @@ mod listing;
 mod server;
 
 pub use device::{Device, ShellOutput, quote};
-pub use listing::{Listed, parse_devices};
+pub use listing::{ListedDevice, parse_devices};
 pub use server::Server;
 pub(crate) use server::Socket;

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::time::{Instant, timeout};
 use tracing::debug;
 
-use super::{Device, Listed, listing};
+use super::{Device, ListedDevice, listing};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -51,7 +51,7 @@ impl Server {
         Ok(server)
     }
 
-    pub async fn devices(&self) -> Result<Vec<Listed>> {
+    pub async fn devices(&self) -> Result<Vec<ListedDevice>> {
         let listing = self
             .ask("host:devices-l")
             .await

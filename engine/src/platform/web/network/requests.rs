@@ -109,8 +109,9 @@ impl Network {
         let mut secrets = self.feed.recorder.secrets();
         secrets.scrub_sent_headers(&mut headers);
         let content_type = header(&headers, "content-type").unwrap_or("");
-        let body = secrets.sending(|secrets| secrets.scrub_body(content_type, &sent_body, true));
-        let url = secrets.sending(|secrets| secrets.scrub_url(&request.url));
+        let body =
+            secrets.track_first_sent(|secrets| secrets.scrub_body(content_type, &sent_body, true));
+        let url = secrets.track_first_sent(|secrets| secrets.scrub_url(&request.url));
         let is_file = FILE_RESOURCES.contains(&resource.as_str());
         secrets.learn_from_request(&url, is_file);
         secrets.learn_from_sent(&body, false, false);

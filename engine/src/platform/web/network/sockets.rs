@@ -87,7 +87,7 @@ impl Network {
 
     fn scrub_sent(&mut self, id: &str, text: &[u8]) -> Vec<u8> {
         let mut secrets = self.feed.recorder.secrets();
-        let scrubbed = secrets.sending(|secrets| secrets.scrub_body("", text, true));
+        let scrubbed = secrets.track_first_sent(|secrets| secrets.scrub_body("", text, true));
         let mut is_first = false;
         if let Some(socket) = self.open.get_mut(id) {
             is_first = !socket.has_sent_message;

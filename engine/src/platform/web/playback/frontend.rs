@@ -116,8 +116,11 @@ impl Frontend {
             let text = String::from_utf8_lossy(value.as_bytes());
             let mut value: &str = &text;
             // A redirect must stay on the origin that the page knows.
-            if name == "location" {
-                value = value.strip_prefix(&own_origin).unwrap_or(value);
+            if name == "location"
+                && let Some(path) = value.strip_prefix(&own_origin)
+                && path.starts_with('/')
+            {
+                value = path;
             }
             headers.push(Header(name.to_string(), value.to_owned()));
         }

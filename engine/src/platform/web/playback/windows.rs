@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use retap_store::{
-    Action, AnimationPosition, EventKind, FailureCode, Logged, Signal, StepSpan, SurfaceId,
+    Action, AnimationPosition, EventKind, FailureCode, LoggedEvent, Signal, StepSpan, SurfaceId,
     Timeline,
 };
 
@@ -112,7 +112,7 @@ fn windows_of(span: &StepSpan<'_>) -> Vec<Window> {
         .position(|event| matches!(event.kind, EventKind::Result(_)));
     let events = &span.events[..result.unwrap_or(span.events.len())];
     let inputs = inputs_of(span);
-    let is_input = |event: &Logged| inputs.binary_search(&event.seq).is_ok();
+    let is_input = |event: &LoggedEvent| inputs.binary_search(&event.seq).is_ok();
     let mut windows: Vec<Window> = Vec::new();
     for event in events {
         let seq = event.seq;

@@ -8,7 +8,7 @@ mod reply;
 
 use std::sync::Arc;
 
-use retap_engine::explore::Allowance;
+use retap_engine::explore::Limits;
 use retap_engine::explore::goal::{self, GoalQuery, Way};
 use retap_engine::runner::{Plan, Runner};
 use retap_engine::screen::page::Page;
@@ -207,10 +207,10 @@ impl Session {
     async fn focus(&mut self, goal: &str, actions: usize) -> Result<Outcome> {
         GoalQuery::new(goal)?;
         self.look().await?;
-        let allowance = Allowance {
+        let allowance = Limits {
             actions,
             credentials: self.credentials.clone(),
-            ..Allowance::default()
+            ..Limits::default()
         };
         let pursuit = match goal::pursue(&mut self.runner, goal, None, &allowance).await {
             Ok(pursuit) => pursuit,

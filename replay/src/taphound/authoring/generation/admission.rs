@@ -1,6 +1,6 @@
 //! Decides, without the device, whether a proposal may be performed.
 
-use retap_engine::platform::android::Survey;
+use retap_engine::platform::android::WindowState;
 use retap_store::secrets::{self, PASSWORD};
 use retap_store::{Element, Error, FailureCode, Result, Tree};
 
@@ -54,7 +54,7 @@ impl Session {
         let target = &self.state.setup.target;
         let survey = match &self.state.capture {
             Some((_, capture)) => capture.survey.clone(),
-            None => Survey::default(),
+            None => WindowState::default(),
         };
         let mut proposal = session::redacted(&self.recorder, &proposal)?;
         let touched = proposal.check_on_screen(&target.package_name, &tree, &survey)?;

@@ -103,7 +103,8 @@ impl AttachedSession {
             return Err(Error::internal("nothing was observed"));
         };
         let target = &self.session.state.setup.target;
-        let survey = android::survey(&target.device_serial, &target.package_name).await?;
+        let survey =
+            android::read_window_state(&target.device_serial, &target.package_name).await?;
         let capture = Capture {
             observation: observation.seq,
             captured_at: Timestamp::now(),

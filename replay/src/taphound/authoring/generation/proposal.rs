@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use retap_engine::platform::android::Survey;
+use retap_engine::platform::android::WindowState;
 use retap_engine::platform::android::strict::{self, QualifiedName, Version};
 use retap_engine::screen::locate::layout;
 use retap_store::{
@@ -109,7 +109,12 @@ impl Proposal {
     /// Checks the step against its screen, and returns the elements that it would touch.
     ///
     /// The first element is the one that the step names, and the last is the one that takes the action.
-    pub fn check_on_screen(&self, app: &str, tree: &Tree, survey: &Survey) -> Result<Vec<usize>> {
+    pub fn check_on_screen(
+        &self,
+        app: &str,
+        tree: &Tree,
+        survey: &WindowState,
+    ) -> Result<Vec<usize>> {
         let activity = activity_of(app, tree)?;
         if activity != self.activity.before {
             return Err(stale(format!(

@@ -1,7 +1,7 @@
 //! TapHound's snapshot of a screen, and the hash that binds a proposal to it.
 
 use jiff::Timestamp;
-use retap_engine::platform::android::Survey;
+use retap_engine::platform::android::WindowState;
 use retap_engine::platform::android::strict::{QualifiedName, Version};
 use retap_store::{Tree, UiBackend};
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ pub(super) struct Capture {
     pub observation: u64,
     pub captured_at: Timestamp,
     pub duration_ms: u64,
-    pub survey: Survey,
+    pub survey: WindowState,
 }
 
 /// A screen in the form that an agent proposes a step from.
@@ -68,7 +68,7 @@ struct Viewport {
 impl Snapshot {
     pub(super) fn of(state: &State, base_revision: u64, capture: &Capture, tree: &Tree) -> Self {
         let (package, activity) = tree.activity().unwrap_or_default();
-        let Survey {
+        let WindowState {
             pid,
             quarter_turns,
             unread_popups,

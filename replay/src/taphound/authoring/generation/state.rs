@@ -4,7 +4,7 @@
 
 use jiff::Timestamp;
 use retap_engine::platform::android::strict::{QualifiedName, Version};
-use retap_store::{Error, EventKind, FailureCode, Logged, Result, UiBackend};
+use retap_store::{Error, EventKind, FailureCode, LoggedEvent, Result, UiBackend};
 use serde::{Deserialize, Serialize};
 
 use super::challenge::{ApprovalMode, Challenge};
@@ -257,7 +257,7 @@ pub(super) struct Unfinished {
 
 impl Change {
     /// Returns the change that an event holds, or `None` for any other kind of event.
-    pub fn of(event: &Logged) -> Result<Option<Self>> {
+    pub fn of(event: &LoggedEvent) -> Result<Option<Self>> {
         let EventKind::Generation { change } = &event.kind else {
             return Ok(None);
         };
@@ -275,7 +275,7 @@ impl Change {
 
 impl State {
     /// Folds a run's events into a state. Returns `None` if the run's `start` never finished.
-    pub(super) fn of(id: &str, events: &[Logged]) -> Result<Option<Self>> {
+    pub(super) fn of(id: &str, events: &[LoggedEvent]) -> Result<Option<Self>> {
         let mut folded: Option<Self> = None;
         for event in events {
             let change = Change::of(event)?;
@@ -415,7 +415,7 @@ impl State {
 
 #[cfg(test)]
 mod tests {
-    use retap_engine::platform::android::Survey;
+    use retap_engine::platform::android::WindowState;
 
     use super::*;
 
@@ -425,7 +425,7 @@ mod tests {
             observation: 7,
             captured_at: Timestamp::UNIX_EPOCH,
             duration_ms: 0,
-            survey: Survey::default(),
+            survey: WindowState::default(),
         };
         let change = Change::Observed {
             capture,

@@ -4,7 +4,7 @@ use retap_engine::screen::locate::layout;
 use retap_engine::screen::outline;
 use retap_store::{
     Action, DeviceOpened, EventKind, Failure, FailureCode, Input, JourneyOpened, JourneyPlace,
-    JourneyRole, Locator, Logged, Result, Run, Signal, StepSpan,
+    JourneyRole, Locator, LoggedEvent, Result, Run, Signal, StepSpan,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -196,7 +196,7 @@ fn step_report(
 }
 
 /// Returns the app's log lines and native crash reports among `events`, as the contents of a file.
-pub(super) fn logcat_text(events: &[Logged]) -> Vec<u8> {
+pub(super) fn logcat_text(events: &[LoggedEvent]) -> Vec<u8> {
     let mut text = String::new();
     for event in events {
         match &event.kind {

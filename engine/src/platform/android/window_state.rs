@@ -14,7 +14,7 @@ const FLAG_NOT_TOUCHABLE: u32 = 0x10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Survey {
+pub struct WindowState {
     /// The id of the app's main process.
     pub pid: Option<u32>,
     pub quarter_turns: u8,
@@ -25,7 +25,7 @@ pub struct Survey {
 }
 
 /// Reads the state with one shell command.
-pub async fn survey(serial: &str, package: &str) -> Result<Survey> {
+pub async fn read_window_state(serial: &str, package: &str) -> Result<WindowState> {
     let command = format!(
         "ps -A -o PID,NAME | grep -F {}; {}; dumpsys window windows | grep -E 'Window #|package=|fl=|ty=|Requested w=|isOnScreen='",
         quote(package),
@@ -33,10 +33,10 @@ pub async fn survey(serial: &str, package: &str) -> Result<Survey> {
     );
     let device = Server::reach().await?.device(Some(serial)).await?;
     let output = device.shell(&command).await?.text();
-    Ok(Survey::parse(&output, package))
+    Ok(WindowState::parse(&output, package))
 }
 
-impl Survey {
+impl WindowState {
     pub fn parse(output: &str, package: &str) -> Self {
         let mut sections = output.split("Window #");
         let head = sections.next().unwrap_or_default();
@@ -111,7 +111,7 @@ mod tests {
                 "  72 a.b:sync\n  71 a.b\n  Window #1 Window{{9 u0 PopupWindow:3f}}:\n mOwnerUid=1 package={package} appop=NONE\n \
                  mAttrs={{(0,0) ty={kind} fmt=TRANSLUCENT\n  fl={flags}\n Requested w={width} h=90\n isOnScreen=true\n"
             );
-            let survey = Survey::parse(&output, "a.b");
+            let survey = WindowState::parse(&output, "a.b");
             assert_eq!(survey.pid, Some(71));
             survey.unread_popups.unwrap()
         };
@@ -137,6 +137,6 @@ mod tests {
                 "{package} {kind} {flags} {width}"
             );
         }
-        assert_eq!(Survey::parse("", "a.b"), Survey::default());
+        assert_eq!(WindowState::parse("", "a.b"), WindowState::default());
     }
 }

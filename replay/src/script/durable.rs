@@ -5,7 +5,7 @@ use retap_store::{Action, Locator, Result, Run, StepSpan};
 
 /// Returns the step's action with selectors that find the same element when the app's data has
 /// changed, or else fail.
-pub(crate) fn lasting_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
+pub(crate) fn durable_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
     let mut action = span.step.action.clone();
     let Some(aimed) = span.aimed() else {
         return Ok(action);
@@ -17,7 +17,7 @@ pub(crate) fn lasting_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
         if !matches!(locator, Locator::Layout(_))
             && let Some(element) = locate::resolve(locator, &tree, need)
         {
-            *locator = locate::make_lasting(locator, &tree, element, need);
+            *locator = locate::make_durable(locator, &tree, element, need);
         }
         need = Need::Anything;
     }
