@@ -190,3 +190,33 @@ fn an_audit_reads_typed_text_back_and_says_which_it_cannot() {
         "{mismatch}"
     );
 }
+
+#[test]
+fn a_run_that_earlier_rules_judged_passes_and_lists_what_cannot_be_derived_again() {
+    /// As if the rules had matched "Coup" in the word "Coupon".
+    fn pass_the_assertion(kind: &mut EventKind) {
+        if let EventKind::Result(result) = kind {
+            result.status = StepStatus::Passed;
+            result.failure = None;
+        }
+    }
+    let sandbox = Sandbox::new();
+    let steps = ["{assert_exists: Coup, optional: true, timeoutMs: 50}"];
+    let id = kiosk::record(&sandbox, &[("<ul>", "<p>Coupon</p><ul>")], &steps);
+    let bundle = sandbox.json(0, &["bundle", "verify", &id]);
+    let run = Run::open(bundle["path"].as_str().unwrap().as_ref()).unwrap();
+
+    let current = forge(&sandbox, &run, pass_the_assertion);
+    let audit = sandbox.json(1, &["verify", &current, "--audit"]);
+    assert_eq!(audit["notDerived"], json!([]));
+
+    let earlier = forge(&sandbox, &run, |kind| {
+        pass_the_assertion(kind);
+        if let EventKind::Findings { rules, .. } = kind {
+            *rules = 1;
+        }
+    });
+    let audit = sandbox.json(0, &["verify", &earlier, "--audit"]);
+    assert_eq!(audit["mismatches"], json!([]));
+    assert_eq!(audit["notDerived"][0]["subject"], "assert \"Coup\" exists");
+}

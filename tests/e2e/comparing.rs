@@ -144,3 +144,33 @@ fn a_step_has_one_number_in_the_result_the_log_the_report_and_look() {
     assert_eq!(looked["screens"][1]["stepNumber"], 2);
     sandbox.json(2, &["look", "latest", "--step", "4"]);
 }
+
+#[test]
+fn a_throttled_sync_is_lost_only_if_the_run_gave_it_time() {
+    let pager = |last_sync: &str| {
+        serve(format!(
+            "<button id=next>Next</button><p id=shown>Page 0</p>
+            <script>
+              let page = 0;
+              const sync = () => fetch('/api/place', {{method: 'PUT', body: JSON.stringify({{page}})}});
+              next.onclick = () => {{
+                page += 1;
+                shown.textContent = `Page ${{page}}`;
+                if (page < 4) sync(); else {{ {last_sync} }}
+              }};
+            </script>"
+        ))
+    };
+    let sandbox = Sandbox::new();
+    let sent = pager("setTimeout(() => setTimeout(sync, 300), 300)");
+    let throttled = pager("setTimeout(sync, 60000)");
+    let diff = |exit_code: i32, steps: &str| {
+        let first = record(&sandbox, &sent, steps);
+        let second = record(&sandbox, &throttled, steps);
+        sandbox.json(exit_code, &["diff", &first, &second])
+    };
+    let taps = "- tap: Next\n".repeat(4);
+    diff(0, &taps);
+    let lost = diff(1, &format!("{taps}- wait: 10"));
+    assert_has(&lost["gravestDifference"]["message"], "PUT /api/place");
+}

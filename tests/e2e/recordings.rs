@@ -36,8 +36,10 @@ fn every_recording_has_its_pinned_head_passes_an_audit_and_shows_its_screens() {
 }
 
 #[test]
-fn the_readmes_recording_replays_offline() {
-    let bundle = repository("recordings/demo-v1.retap");
-    let replayed = Sandbox::new().json(0, &["verify", bundle.to_str().unwrap(), "--offline"]);
-    assert_eq!(replayed["steps"].as_array().unwrap().len(), 6);
+fn the_recording_of_every_format_replays_offline() {
+    for format in 1..=retap_store::FORMAT_VERSION {
+        let bundle = repository(&format!("recordings/demo-v{format}.retap"));
+        let replayed = Sandbox::new().json(0, &["verify", bundle.to_str().unwrap(), "--offline"]);
+        assert_eq!(replayed["steps"].as_array().unwrap().len(), 6);
+    }
 }

@@ -167,3 +167,31 @@ fn an_archive_without_video_runs_its_demo_and_says_that_video_is_off() {
         assert_eq!(said.matches("warning: video is off").count(), 1, "{said}");
     }
 }
+
+#[test]
+fn the_diagnostic_log_explains_a_wait_and_holds_nothing_that_was_typed_or_sent() {
+    const FIELD: &str = r#"<input id="pin" type="password"><ul>"#;
+    const REQUEST: &str = "fetch('/stock.json?ticket=tk-90210-private');";
+    let mut sandbox = Sandbox::new();
+    let server = kiosk::serve(&[("<ul>", FIELD), ("/* on paying */", REQUEST)]);
+    let steps = [
+        "type: {field: pin, value: plum-orchard-77}",
+        "tap: browse",
+        "tap: pay",
+    ];
+    let run = kiosk::flow(&sandbox, &server, &steps);
+    let quiet = sandbox.run(&run).exits(0).stderr;
+    assert!(!quiet.contains("retap_engine"), "{quiet}");
+
+    let by_flag = sandbox.run(&[&run[..], &["-vv"]].concat()).exits(0).stderr;
+    sandbox.set_env("RETAP_LOG", "trace");
+    let by_variable = sandbox.run(&run).exits(0).stderr;
+    for log in [by_flag, by_variable] {
+        assert!(
+            log.contains("retap_engine") && log.contains("idle"),
+            "{log}"
+        );
+        assert!(!log.contains("plum-orchard"), "{log}");
+        assert!(!log.contains("tk-90210"), "{log}");
+    }
+}
