@@ -1,5 +1,8 @@
 // Keeps the timeline, the videos and the step's details on one moment. Videos share the log's clock.
 (() => {
+  const PAUSED_TOLERANCE_SECONDS = 0.002;
+  const PLAYING_TOLERANCE_SECONDS = 0.3;
+
   const links = /** @type {HTMLAnchorElement[]} */ ([...document.querySelectorAll(".steps a")]);
   const videos = [...document.querySelectorAll("video")];
   const list = /** @type {HTMLElement} */ (document.querySelector(".steps"));
@@ -7,7 +10,7 @@
   /** @type {HTMLAnchorElement | undefined} */
   let current;
   /** Where this script last put the videos, so that it can tell its own seeks from the reader's. */
-  let sought = -1;
+  let lastSeekTime = -1;
 
   /** @param {HTMLAnchorElement} link */
   function show(link) {
@@ -20,7 +23,9 @@
     for (const video of videos) {
       video.parentElement?.classList.toggle("active", video.parentElement.dataset.surface === link.dataset.surface);
     }
-    if (link.offsetTop < list.scrollTop || link.offsetTop + link.offsetHeight > list.scrollTop + list.clientHeight) {
+    const isAbove = link.offsetTop < list.scrollTop;
+    const isBelow = link.offsetTop + link.offsetHeight > list.scrollTop + list.clientHeight;
+    if (isAbove || isBelow) {
       list.scrollTop = link.offsetTop - list.clientHeight / 2;
     }
   }
@@ -29,20 +34,24 @@
   function select(link) {
     show(link);
     // Half a millisecond keeps rounding from landing on the frame before.
-    sought = (Number(link.dataset.end) + 0.5) / 1000;
+    lastSeekTime = (Number(link.dataset.end) + 0.5) / 1000;
     for (const video of videos) {
       video.pause();
-      video.currentTime = sought;
+      video.currentTime = lastSeekTime;
     }
   }
 
-  /** @param {HTMLVideoElement} leader */
+  /** Moves the other videos and the timeline to the time of one video. @param {HTMLVideoElement} leader */
   function follow(leader) {
     const time = leader.currentTime;
-    if (leader.paused && Math.abs(time - Math.min(sought, leader.duration)) < 0.002) return;
-    if (leader.paused) sought = time;
+    if (leader.paused) {
+      const isOwnSeek = Math.abs(time - Math.min(lastSeekTime, leader.duration)) < PAUSED_TOLERANCE_SECONDS;
+      if (isOwnSeek) return;
+      lastSeekTime = time;
+    }
+    const tolerance = leader.paused ? PAUSED_TOLERANCE_SECONDS : PLAYING_TOLERANCE_SECONDS;
     for (const video of videos) {
-      if (Math.abs(video.currentTime - time) > (leader.paused ? 0.002 : 0.3) && time < video.duration) {
+      if (Math.abs(video.currentTime - time) > tolerance && time < video.duration) {
         video.currentTime = time;
       }
     }
@@ -50,7 +59,7 @@
     if (link) show(link);
   }
 
-  /** @param {string} hash */
+  /** Selects the step that a URL fragment names, and says whether there is one. @param {string} hash */
   function open(hash) {
     const link = links.find((link) => link.hash === hash);
     if (!link) return false;
@@ -65,8 +74,15 @@
 
   for (const video of videos) {
     video.addEventListener("timeupdate", () => follow(video));
-    video.addEventListener("play", () => videos.forEach((other) => other.ended || other.play().catch(() => {})));
-    video.addEventListener("pause", () => video.ended || videos.forEach((other) => other.pause()));
+    video.addEventListener("play", () => {
+      for (const other of videos) {
+        if (!other.ended) other.play().catch(() => {});
+      }
+    });
+    video.addEventListener("pause", () => {
+      if (video.ended) return;
+      for (const other of videos) other.pause();
+    });
   }
 
   document.addEventListener("click", (event) => {
@@ -88,14 +104,17 @@
 
   list.addEventListener("keydown", (event) => {
     const offset = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const next = offset && current && links[links.indexOf(current) + offset];
+    if (!offset || !current) return;
+    const next = links[links.indexOf(current) + offset];
     if (!next) return;
     event.preventDefault();
     open(next.hash);
     next.focus({ preventScroll: true });
   });
 
-  addEventListener("hashchange", () => open(location.hash) && revealTimeline());
+  addEventListener("hashchange", () => {
+    if (open(location.hash)) revealTimeline();
+  });
   const opening = links.find((link) => "opens" in link.dataset) ?? links[0];
   if (open(location.hash)) revealTimeline();
   else if (opening) select(opening);

@@ -360,7 +360,7 @@ impl Driver for ChromiumDriver {
         let Some(main) = self.layout.main_realm() else {
             return false;
         };
-        let answer = context.call(main, "hasStirred", json!([])).await;
+        let answer = context.call(main, "hasActivity", json!([])).await;
         let page_was_active = answer.unwrap_or(false);
         page_was_active || context.state().network.traffic.activity_count != self.activity_count
     }
@@ -378,7 +378,8 @@ impl Driver for ChromiumDriver {
         }
         let wait_ms = max_wait.min(MAX_CHANGE_WAIT).as_millis() as u64;
         let main = context.main_realm().await?;
-        unless_gone(context.call::<()>(&main, "changed", json!([wait_ms])).await)?;
+        let wait = context.call::<()>(&main, "waitForChange", json!([wait_ms]));
+        unless_gone(wait.await)?;
         Ok(())
     }
 

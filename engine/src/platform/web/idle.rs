@@ -119,7 +119,8 @@ async fn wait_for_rest(
             && let Some(placeholder) = placeholder
         {
             let wait_ms = PROBE_TIMEOUT.as_millis() as u64 / 4;
-            unless_gone(context.call::<()>(&main, "stirred", json!([wait_ms])).await)?;
+            let wait = context.call::<()>(&main, "waitForActivity", json!([wait_ms]));
+            unless_gone(wait.await)?;
             busy.push(placeholder.into());
         }
         if busy.is_empty() || Instant::now() >= deadline {
@@ -128,7 +129,7 @@ async fn wait_for_rest(
     }
 }
 
-/// Has each document wait for rest. Returns the main document's answer, with what its frames are busy with added.
+/// Has each document wait until it is idle. Returns the main document's answer, with what its frames are busy with added.
 async fn wait_for_page(
     context: &BrowserContext,
     main: &Realm,
@@ -138,10 +139,10 @@ async fn wait_for_page(
     let wait_ms = deadline
         .saturating_duration_since(Instant::now())
         .as_millis() as u64;
-    let rest = |realm| context.call::<PageActivity>(realm, "rest", json!([wait_ms]));
+    let wait = |realm| context.call::<PageActivity>(realm, "waitForIdle", json!([wait_ms]));
     let frames = documents.iter().skip(1);
-    let frame_calls = frames.map(|realm| timeout(FRAME_TIMEOUT, rest(realm)));
-    let (main_answer, frame_answers) = tokio::join!(rest(main), join_all(frame_calls));
+    let frame_calls = frames.map(|realm| timeout(FRAME_TIMEOUT, wait(realm)));
+    let (main_answer, frame_answers) = tokio::join!(wait(main), join_all(frame_calls));
 
     let mut activity = unless_gone(main_answer)?.unwrap_or_else(|| PageActivity {
         busy: vec![NAVIGATION.into()],

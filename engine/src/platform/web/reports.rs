@@ -9,7 +9,7 @@ use super::browser_context::{BrowserContext, Realm, State};
 use super::protocol::without_lone_surrogates;
 
 /// The global function through which the runtime reports. `page/realm.js` knows the name too.
-pub(super) const BINDING: &str = "__retapTell";
+pub(super) const BINDING: &str = "__retapReport";
 
 #[derive(Deserialize)]
 #[serde(tag = "what", rename_all = "camelCase")]

@@ -1,16 +1,21 @@
-// Waits for short animations, and stops long ones where the recording and its replays can all show them alike.
+// Waits for short animations, and stops long ones at a position that a recording and its replays can share.
 
 const MAX_AWAITED_ANIMATION_MS = 1000;
-/** A screenshot that is given up must not leave the page stopped. */
+/** An abandoned screenshot must not leave the page frozen. */
 const MAX_FROZEN_MS = 3000;
 
-/** In a replay: the animations that stand where the recording had them, each with its own speed. @type {Map<Animation, number>} */
+/**
+ * In a replay: the animations that are held at their recorded position, each with its own speed.
+ * @type {Map<Animation, number>}
+ */
 const heldAnimations = new Map();
 
 function runningAnimations() {
-  return allRoots()
-    .flatMap((root) => root.getAnimations())
-    .filter((animation) => animation.playState === "running" && animation.timeline instanceof DocumentTimeline && !heldAnimations.has(animation));
+  const animations = allRoots().flatMap((root) => root.getAnimations());
+  return animations.filter((animation) => {
+    const isRunning = animation.playState === "running" && animation.timeline instanceof DocumentTimeline;
+    return isRunning && !heldAnimations.has(animation);
+  });
 }
 
 /** @param {Animation} animation */
@@ -30,25 +35,36 @@ const DELEGATION_ROOT_TYPES = 40;
  */
 function isWatched(animation, target) {
   if (!(animation instanceof CSSTransition || animation instanceof CSSAnimation)) return true;
-  const [type, property] = animation instanceof CSSTransition ? ["transitionend", "onTransitionEnd"] : ["animationend", "onAnimationEnd"];
+  const isTransition = animation instanceof CSSTransition;
+  const type = isTransition ? "transitionend" : "animationend";
+  const reactProp = isTransition ? "onTransitionEnd" : "onAnimationEnd";
   const listens = (/** @type {EventTarget} */ node) => {
     const types = listenerTypes.get(node);
-    return (types?.has(type) && types.size < DELEGATION_ROOT_TYPES) || Reflect.get(node, `on${type}`) || reactPropsOf(node)?.[property];
+    if (types?.has(type) && types.size < DELEGATION_ROOT_TYPES) return true;
+    return Boolean(Reflect.get(node, `on${type}`) || reactPropsOf(node)?.[reactProp]);
   };
-  for (let element = target; element; element = renderedParent(element)) if (listens(element)) return true;
-  return Boolean(listens(document) || listens(window));
+  for (let element = target; element; element = renderedParent(element)) {
+    if (listens(element)) return true;
+  }
+  return listens(document) || listens(window);
 }
 
-/** Ends at once the short animations that no script watches, and in a replay all short ones. Counts the rest. */
-function awaitedAnimations() {
+/** Finishes the short animations that no script watches, and in a replay all short ones. Returns how many are watched. */
+function settleShortAnimations() {
   const short = runningAnimations().filter((animation) => remainingMs(animation) <= MAX_AWAITED_ANIMATION_MS);
-  return short.filter((animation) => {
+  let watchedCount = 0;
+  for (const animation of short) {
     const target = /** @type {KeyframeEffect} */ (animation.effect).target;
-    if (target && (tickingNodes.has(target) || !isNews(target, 2 * MAX_AWAITED_ANIMATION_MS))) return false;
+    if (target) {
+      if (tickingNodes.has(target)) continue;
+      const isFresh = recordChange(target, 2 * MAX_AWAITED_ANIMATION_MS);
+      if (!isFresh) continue;
+    }
     const watched = isWatched(animation, target);
     if (!watched || config.playback) animation.finish();
-    return watched;
-  }).length;
+    if (watched) watchedCount++;
+  }
+  return watchedCount;
 }
 
 /** @param {Animation} animation */
@@ -56,11 +72,11 @@ function isEndless(animation) {
   return remainingMs(animation) === Infinity;
 }
 
-/** Names an animation alike in a recording and its replay. @param {Animation} animation */
+/** Identifies an animation in both a recording and its replay. @param {Animation} animation */
 function animationHash(animation) {
   const effect = /** @type {KeyframeEffect} */ (animation.effect);
   const name = Reflect.get(animation, "animationName") ?? Reflect.get(animation, "transitionProperty") ?? animation.id;
-  let place = `${window === window.top ? "" : realmName} ${name} ${effect.pseudoElement}`;
+  let place = `${frameName()} ${name} ${effect.pseudoElement}`;
   for (let element = effect.target; element; element = renderedParent(element)) {
     place += ` ${Array.prototype.indexOf.call(element.parentNode?.children ?? [], element)}`;
   }
@@ -70,7 +86,7 @@ function animationHash(animation) {
 /** In a replay, holds each animation where the recording's screenshot had it, and ends those that had ended by then. */
 function followRecordedAnimations() {
   const recording = config.playback;
-  if (!recording?.isConducted) return;
+  if (!recording?.controlsTimers) return;
   for (const animation of heldAnimations.keys()) {
     // The page has cancelled or reversed it.
     if (animation.playState === "idle" || animation.playbackRate !== 0) heldAnimations.delete(animation);
@@ -84,17 +100,27 @@ function followRecordedAnimations() {
     if (position !== undefined) {
       heldAnimations.set(animation, speed);
       Object.assign(animation, { playbackRate: 0, currentTime: position });
-    } else if (heldAnimations.delete(animation) || (remainingMs(animation) > MAX_AWAITED_ANIMATION_MS && remainingMs(animation) <= timeLeft)) {
+      continue;
+    }
+    const wasHeld = heldAnimations.delete(animation);
+    const remaining = remainingMs(animation);
+    const endsInThisStep = remaining > MAX_AWAITED_ANIMATION_MS && remaining <= timeLeft;
+    if (wasHeld || endsInThisStep) {
       animation.playbackRate = speed;
       animation.finish();
     }
   }
 }
 
-/** The browser draws a layer's text anew when its animation stops, as each did in the recording. So each must run first. */
+/**
+ * Lets the held animations whose position has changed run for a moment. The browser redraws a layer's text when its
+ * animation stops, and that happened at each screenshot of the recording.
+ */
 async function restartMovedAnimations() {
   const positions = new Map(config.playback?.animations.map(({ animation, ms }) => [animation, ms]));
-  const moved = [...heldAnimations].filter(([animation]) => animation.playbackRate === 0 && positions.get(animationHash(animation)) !== animation.currentTime);
+  const moved = [...heldAnimations].filter(([animation]) => {
+    return animation.playbackRate === 0 && positions.get(animationHash(animation)) !== animation.currentTime;
+  });
   if (moved.length === 0) return;
   for (const [animation, speed] of moved) {
     heldAnimations.delete(animation);
@@ -104,7 +130,7 @@ async function restartMovedAnimations() {
   await nextFrame();
 }
 
-/** @type {Array<() => void>} */
+/** What `thaw` does to undo `freeze`. @type {Array<() => void>} */
 const thaws = [];
 
 /**
@@ -117,13 +143,15 @@ function stopAt(animation, position) {
   thaws.push(() => {
     if (animation.playState === "idle" || animation.playbackRate !== 0) return;
     const isRunning = animation.playState === "running" && startTime !== null;
-    Object.assign(animation, { playbackRate, currentTime }, isRunning ? { startTime } : {});
+    animation.playbackRate = playbackRate;
+    animation.currentTime = currentTime;
+    if (isRunning) animation.startTime = startTime;
   });
 }
 
 /** SVG's own animations have one clock for each drawing. Returns how many were rewound. */
 function rewindDrawings() {
-  const endless = allRoots().flatMap((root) => [...root.querySelectorAll('svg [repeatCount="indefinite"], svg [repeatDur="indefinite"]')]);
+  const endless = queryAllRoots('svg [repeatCount="indefinite"], svg [repeatDur="indefinite"]');
   const drawings = new Set(endless.map((element) => /** @type {SVGElement} */ (element).ownerSVGElement));
   for (const drawing of drawings) {
     if (!drawing || drawing.animationsPaused()) continue;
@@ -139,29 +167,34 @@ function rewindDrawings() {
 }
 
 /**
- * Holds the page still for a screenshot: hides the caret, puts timers off, rewinds endless animations, and stops the
+ * Holds the page still for a screenshot: hides the caret, defers timers, rewinds endless animations, and stops the
  * others where they are.
  */
 api.freeze = async () => {
   api.thaw();
   await restartMovedAnimations();
   followRecordedAnimations();
-  awaitedAnimations();
-  shutter.isOpen = true;
-  const overdue = native.setTimeout(api.thaw, MAX_FROZEN_MS);
-  thaws.push(closeShutter, () => native.clearTimeout(overdue));
+  settleShortAnimations();
+  timerPause.isActive = true;
+  const thawTimer = native.setTimeout(api.thaw, MAX_FROZEN_MS);
+  thaws.push(resumeTimers, () => native.clearTimeout(thawTimer));
   /** @type {AnimationPosition[]} */
   const animations = [];
   const running = runningAnimations().filter((animation) => animation.playbackRate !== 0);
   const endless = running.filter(isEndless);
   for (const animation of running) {
-    const ms = endless.includes(animation) ? 0 : Math.round(Number(animation.currentTime));
-    if (!endless.includes(animation)) animations.push({ animation: animationHash(animation), ms });
+    if (endless.includes(animation)) {
+      stopAt(animation, 0);
+      continue;
+    }
+    const ms = Math.round(Number(animation.currentTime));
+    animations.push({ animation: animationHash(animation), ms });
     stopAt(animation, ms);
   }
   const caret = focusedElement()?.animate({ caretColor: "transparent" }, { fill: "forwards" });
   if (caret) thaws.push(() => caret.cancel());
-  return { hasStoppedMotion: rewindDrawings() + endless.length > 0, animations };
+  const rewoundDrawings = rewindDrawings();
+  return { hasStoppedMotion: rewoundDrawings > 0 || endless.length > 0, animations };
 };
 
 api.thaw = () => {

@@ -1,11 +1,11 @@
-// Follows what a timer that no input waits for sets in motion: its requests, their answers and its renders.
+// Tracks unprompted work: the requests, responses and renders that follow from a timer that no input waits for.
 
 /** A framework renders within this long after it was asked to. */
 const RENDER_LAG_MS = 30;
 const MAX_UNPROMPTED_WRITES = 50;
 
 const unprompted = {
-  /** The task under way was started by such a timer. */
+  /** The current task was started by such a timer. */
   isInTask: false,
   untilMs: -Infinity,
   /** @type {Array<{method: string, url: string}>} */
@@ -20,10 +20,16 @@ function isUnprompted() {
 function enterUnpromptedTask() {
   if (unprompted.isInTask) return;
   unprompted.isInTask = true;
-  native.setTimeout(() => (unprompted.isInTask = false), 0);
+  native.setTimeout(() => {
+    unprompted.isInTask = false;
+  }, 0);
 }
 
-/** @template T @param {T} value */
+/**
+ * A `then` callback that marks the rest of a promise chain as unprompted.
+ * @template T
+ * @param {T} value
+ */
 function passUnprompted(value) {
   enterUnpromptedTask();
   return value;
@@ -70,7 +76,9 @@ intercept(globalThis, "fetch", (original, self, args) => {
   if (!isUnprompted()) return answer;
   const [resource, options] = args;
   const isRequest = resource instanceof Request;
-  noteUnpromptedRequest(options?.method ?? (isRequest ? resource.method : "GET"), isRequest ? resource.url : resource);
+  const method = options?.method ?? (isRequest ? resource.method : "GET");
+  const url = isRequest ? resource.url : resource;
+  noteUnpromptedRequest(method, url);
   return answer.then((/** @type {Response} */ response) => {
     unpromptedResponses.add(response);
     return passUnprompted(response);
@@ -96,7 +104,8 @@ intercept(globalThis.XMLHttpRequest?.prototype, "open", (original, self, args) =
 intercept(globalThis.XMLHttpRequest?.prototype, "send", (original, self, args) => {
   const opened = openedRequests.get(self);
   if (opened && isUnprompted()) {
-    noteUnpromptedRequest(opened[0], opened[1]);
+    const [method, url] = opened;
+    noteUnpromptedRequest(method, url);
     native.apply(native.listen, self, ["readystatechange", enterUnpromptedTask, { capture: true }]);
   }
   return native.apply(original, self, args);

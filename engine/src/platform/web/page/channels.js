@@ -6,12 +6,18 @@
  * @property {string} data The subprotocol, the text, or the bytes in Base64.
  */
 
+/** The values of `readyState`. */
+const SOCKET_STATES = { CONNECTING: 0, OPEN: 1, CLOSING: 2, CLOSED: 3 };
+const EVENT_SOURCE_STATES = { CONNECTING: 0, OPEN: 1, CLOSED: 2 };
+const NORMAL_CLOSURE = 1000;
+const ABNORMAL_CLOSURE = 1006;
+
 /** @type {ReplayedChannel[]} */
 const channels = [];
 
 api.deliver = (/** @type {number} */ id, /** @type {Delivery[]} */ batch) => {
   // One task for each message, as from a real socket.
-  for (const delivery of batch) later(() => channels[id].receive(delivery));
+  for (const delivery of batch) queueTask(() => channels[id].receive(delivery));
   return api.drain();
 };
 
@@ -25,9 +31,10 @@ class ReplayedChannel extends EventTarget {
   constructor(url, resource) {
     super();
     this.url = url;
-    const id = channels.push(this) - 1;
+    const id = channels.length;
+    channels.push(this);
     /** @type {(event: string, text?: string) => void} */
-    this.report = (event, text) => tell({ what: "channel", event, id, url, resource, text });
+    this.report = (event, text) => sendReport({ what: "channel", event, id, url, resource, text });
     this.report("opened");
   }
 
@@ -38,10 +45,20 @@ class ReplayedChannel extends EventTarget {
 
   /** @param {Event} event */
   emit(event) {
-    const handler = ["open", "message", "error", "close"].includes(event.type) && Reflect.get(Object(this), `on${event.type}`);
+    const hasHandlerProperty = ["open", "message", "error", "close"].includes(event.type);
+    const handler = hasHandlerProperty ? Reflect.get(Object(this), `on${event.type}`) : undefined;
     if (handler) this.addEventListener(event.type, handler, { once: true });
     this.dispatchEvent(event);
   }
+}
+
+/**
+ * @param {string} base64
+ * @param {string} binaryType
+ */
+function decodeBinaryMessage(base64, binaryType) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  return binaryType === "blob" ? new Blob([bytes]) : bytes.buffer;
 }
 
 class ReplayedWebSocket extends ReplayedChannel {
@@ -57,14 +74,17 @@ class ReplayedWebSocket extends ReplayedChannel {
 
   /** @param {unknown} message */
   send(message) {
-    if (this.readyState === 0) throw new DOMException("Still in CONNECTING state.", "InvalidStateError");
-    if (this.readyState === 1 && !holdsBackMessage(this.url, message)) this.report("sent", typeof message === "string" ? message : undefined);
+    if (this.readyState === SOCKET_STATES.CONNECTING) {
+      throw new DOMException("Still in CONNECTING state.", "InvalidStateError");
+    }
+    if (this.readyState !== SOCKET_STATES.OPEN || holdsBackMessage(this.url, message)) return;
+    this.report("sent", typeof message === "string" ? message : undefined);
   }
 
-  close(code = 1000, reason = "") {
-    if (this.readyState >= 2) return;
-    this.readyState = 2;
-    later(() => this.closed(code, reason));
+  close(code = NORMAL_CLOSURE, reason = "") {
+    if (this.readyState >= SOCKET_STATES.CLOSING) return;
+    this.readyState = SOCKET_STATES.CLOSING;
+    queueTask(() => this.closed(code, reason));
   }
 
   /**
@@ -72,20 +92,33 @@ class ReplayedWebSocket extends ReplayedChannel {
    * @param {string} reason
    */
   closed(code, reason) {
-    this.readyState = 3;
-    this.emit(new CloseEvent("close", { code, reason, wasClean: code !== 1006 }));
+    this.readyState = SOCKET_STATES.CLOSED;
+    this.emit(new CloseEvent("close", { code, reason, wasClean: code !== ABNORMAL_CLOSURE }));
   }
 
   /** @param {Delivery} delivery */
   receive({ type, data }) {
-    if (this.readyState >= 2) return;
-    if (type === "open") Object.assign(this, { readyState: 1, protocol: data });
-    if (type === "open" || type === "error") this.emit(new Event(type));
-    if (type === "close" || type === "error") this.closed(type === "close" ? 1000 : 1006, "");
-    if (type !== "text" && type !== "binary") return;
-    const bytes = type === "binary" && Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
-    const payload = !bytes ? data : this.binaryType === "blob" ? new Blob([bytes]) : bytes.buffer;
-    this.emit(new MessageEvent("message", { data: payload, origin: new URL(this.url).origin }));
+    if (this.readyState >= SOCKET_STATES.CLOSING) return;
+    switch (type) {
+      case "open":
+        this.readyState = SOCKET_STATES.OPEN;
+        this.protocol = data;
+        this.emit(new Event("open"));
+        break;
+      case "error":
+        this.emit(new Event("error"));
+        this.closed(ABNORMAL_CLOSURE, "");
+        break;
+      case "close":
+        this.closed(NORMAL_CLOSURE, "");
+        break;
+      case "text":
+      case "binary": {
+        const payload = type === "text" ? data : decodeBinaryMessage(data, this.binaryType);
+        this.emit(new MessageEvent("message", { data: payload, origin: new URL(this.url).origin }));
+        break;
+      }
+    }
   }
 }
 
@@ -100,28 +133,36 @@ class ReplayedEventSource extends ReplayedChannel {
   }
 
   close() {
-    this.readyState = 2;
+    this.readyState = EVENT_SOURCE_STATES.CLOSED;
   }
 
   /** @param {Delivery} delivery */
   receive({ type, data }) {
-    if (this.readyState === 2) return;
+    if (this.readyState === EVENT_SOURCE_STATES.CLOSED) return;
     if (type === "text") {
-      const [name, lastEventId, ...lines] = data.split("\n").slice(0, -1).map((line) => line.slice(line.indexOf(": ") + 2));
-      this.emit(new MessageEvent(name || "message", { data: lines.join("\n"), lastEventId, origin: new URL(this.url).origin }));
+      const fields = data.split("\n").slice(0, -1);
+      const [name, lastEventId, ...lines] = fields.map((field) => field.slice(field.indexOf(": ") + 2));
+      const origin = new URL(this.url).origin;
+      this.emit(new MessageEvent(name || "message", { data: lines.join("\n"), lastEventId, origin }));
       return;
     }
-    this.readyState = type === "open" ? 1 : 0;
+    this.readyState = type === "open" ? EVENT_SOURCE_STATES.OPEN : EVENT_SOURCE_STATES.CONNECTING;
     this.emit(new Event(type === "open" ? "open" : "error"));
-    // A stream that ends connects again.
-    if (this.readyState === 0) this.report("reopened");
+    // A stream that ends connects again, unless a listener has just closed it.
+    if (this.readyState === EVENT_SOURCE_STATES.CONNECTING) this.report("reopened");
   }
 }
 
-for (const [name, replacement, states] of /** @type {const} */ ([
-  ["WebSocket", ReplayedWebSocket, { CONNECTING: 0, OPEN: 1, CLOSING: 2, CLOSED: 3 }],
-  ["EventSource", ReplayedEventSource, { CONNECTING: 0, OPEN: 1, CLOSED: 2 }],
-])) {
+/**
+ * @param {string} name
+ * @param {Function} replacement
+ * @param {Record<string, number>} states
+ */
+function replaceChannelClass(name, replacement, states) {
   Object.assign(replacement.prototype, states, { onopen: null, onmessage: null, onerror: null, onclose: null });
-  Reflect.set(globalThis, name, Object.assign(replacement, states));
+  Object.assign(replacement, states);
+  Reflect.set(globalThis, name, replacement);
 }
+
+replaceChannelClass("WebSocket", ReplayedWebSocket, SOCKET_STATES);
+replaceChannelClass("EventSource", ReplayedEventSource, EVENT_SOURCE_STATES);

@@ -5,8 +5,8 @@ const realNow = Date.now;
 const clock = /** @type {ReplayClock} */ (config.playback);
 const replayedNow = () => realNow() + Math.round(clock.clockOffsetMs);
 
-/** Moves `Date` and `performance.now` on together. @param {number} ms */
-function skip(ms) {
+/** Moves `Date` and `performance.now` forward together. @param {number} ms */
+function skipTime(ms) {
   if (ms <= 0) return;
   clock.clockOffsetMs += ms;
   skipped.ms += ms;
@@ -14,7 +14,9 @@ function skip(ms) {
 
 intercept(Date, "now", replayedNow);
 intercept(Performance.prototype, "now", () => native.now() + skipped.ms);
-intercept(Intl.DateTimeFormat.prototype, "formatToParts", (original, self, args) => native.apply(original, self, [args[0] ?? replayedNow()]));
+intercept(Intl.DateTimeFormat.prototype, "formatToParts", (original, self, args) => {
+  return native.apply(original, self, [args[0] ?? replayedNow()]);
+});
 const formatGetter = /** @type {Function} */ (Object.getOwnPropertyDescriptor(Intl.DateTimeFormat.prototype, "format")?.get);
 Object.defineProperty(Intl.DateTimeFormat.prototype, "format", {
   get() {
@@ -22,51 +24,66 @@ Object.defineProperty(Intl.DateTimeFormat.prototype, "format", {
     return (/** @type {unknown} */ date) => format(date ?? replayedNow());
   },
 });
-globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
+const ReplayedDate = new Proxy(RealDate, {
   apply: () => new RealDate(replayedNow()).toString(),
   construct: (target, args, newTarget) => Reflect.construct(target, args.length > 0 ? args : [replayedNow()], newTarget),
 });
+RealDate.prototype.constructor = ReplayedDate;
+globalThis.Date = ReplayedDate;
 
 const locale = clock.locale;
 if (locale && navigator.language !== locale) {
-  Object.defineProperties(Object.getPrototypeOf(navigator), { language: { get: () => locale }, languages: { get: () => [locale] } });
+  Object.defineProperties(Object.getPrototypeOf(navigator), {
+    language: { get: () => locale },
+    languages: { get: () => [locale] },
+  });
 }
 
-// Peer connections pass by the interceptor.
-for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport"]) Reflect.deleteProperty(globalThis, name);
+// These connections would bypass the interceptor.
+for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport"]) {
+  Reflect.deleteProperty(globalThis, name);
+}
 
-// A replay that runs slower than the recording must not date its timers past it.
+// A replay that runs slower than the recording must not schedule its timers from beyond the horizon.
 schedule.now = () => Math.min(replayedNow(), clock.horizonMs);
 
-/** How often the timers of each call site were called for before the page had set them. @type {Map<number, number>} */
+/**
+ * For each call site, how many firings retap asked for before the page had set the timer.
+ * @type {Map<number, number>}
+ */
 const missedTimers = new Map();
 onInput.push(() => missedTimers.clear());
 
-api.missTimer = (/** @type {TimerFired} */ { site }) => void missedTimers.set(site, (missedTimers.get(site) ?? 0) + 1);
+api.missTimer = (/** @type {TimerFired} */ { site }) => {
+  missedTimers.set(site, (missedTimers.get(site) ?? 0) + 1);
+};
 
 schedule.holds = (timer) => {
-  if (timer.logged === undefined) return false;
-  // Without a list of firings, a toast must at least not go, nor a poll run, before the step at which it did.
-  if (!clock.isConducted) return !timer.awaited && timer.delay > 100 && timer.due > clock.horizonMs;
-  const missed = missedTimers.get(timer.logged) ?? 0;
-  if (missed > 0) missedTimers.set(timer.logged, missed - 1);
-  return missed === 0;
+  if (timer.loggedSite === undefined) return false;
+  if (!clock.controlsTimers) {
+    // The log lists no firings. A toast or a poll must at least not fire in an earlier step than it did.
+    return !timer.awaited && timer.delay > 100 && timer.due > clock.horizonMs;
+  }
+  const missed = missedTimers.get(timer.loggedSite) ?? 0;
+  if (missed === 0) return true;
+  missedTimers.set(timer.loggedSite, missed - 1);
+  return false;
 };
 
 /** @type {Array<() => void>} */
 const tasks = [];
-const courier = new MessageChannel();
-const postToCourier = courier.port2.postMessage.bind(courier.port2);
-courier.port1.onmessage = () => tasks.shift()?.();
+const taskChannel = new MessageChannel();
+const postToTaskChannel = taskChannel.port2.postMessage.bind(taskChannel.port2);
+taskChannel.port1.onmessage = () => tasks.shift()?.();
 
 /** Runs in a task of its own, so that what it throws is the page's exception. @param {() => void} task */
-function later(task) {
+function queueTask(task) {
   tasks.push(task);
-  postToCourier(null);
+  postToTaskChannel(null);
 }
 
 /** Resolves once the tasks so far have run, and those that they queued at once. @returns {Promise<void>} */
-api.drain = () => new Promise((resolve) => later(() => native.setTimeout(resolve, 0)));
+api.drain = () => new Promise((resolve) => queueTask(() => native.setTimeout(resolve, 0)));
 
 /**
  * The eligible timer that is due first, with its id.
@@ -74,7 +91,8 @@ api.drain = () => new Promise((resolve) => later(() => native.setTimeout(resolve
  */
 function firstTimer(isEligible) {
   const eligible = [...timers].filter(([, timer]) => isEligible(timer));
-  return eligible.length === 0 ? undefined : eligible.reduce((first, next) => (next[1].due < first[1].due ? next : first));
+  if (eligible.length === 0) return undefined;
+  return eligible.reduce((first, next) => (next[1].due < first[1].due ? next : first));
 }
 
 /**
@@ -86,7 +104,7 @@ async function fireEarly(entry, setClocks) {
   if (!entry) return false;
   const [id, timer] = entry;
   if (!timer.repeats) native.clearTimeout(id);
-  later(() => {
+  queueTask(() => {
     if (timers.get(id) !== timer) return;
     setClocks(timer);
     timer.fire();
@@ -97,41 +115,47 @@ async function fireEarly(entry, setClocks) {
 
 /** @param {(timer: Timer) => boolean} isEligible */
 function fireFirstTimer(isEligible) {
-  return fireEarly(firstTimer(isEligible), (timer) => skip(timer.due - schedule.now()));
+  return fireEarly(firstTimer(isEligible), (timer) => skipTime(timer.due - schedule.now()));
 }
 
-/** How much later than its recorded firing a timer may be due, and still be taken for it though it is not quite alike. */
-const UNLIKE_TIMER_SLACK_MS = 250;
+/** How much later than a recorded firing a timer with another delay may be due, and still match it. */
+const TIMER_MATCH_SLACK_MS = 250;
 
 /** Fires the timer that the recording fired next. */
 api.fireTimer = async (/** @type {TimerFired} */ { site, delayMs, clockMs }) => {
   // No task runs in a frame whose sandbox forbids scripts.
   if (timers.size === 0) return false;
   await api.drain();
-  const isDue = (/** @type {Timer} */ timer) => timer.logged !== undefined && timer.due <= clockMs + UNLIKE_TIMER_SLACK_MS;
+  const hasSite = (/** @type {Timer} */ timer) => timer.loggedSite === site;
   const hasDelay = (/** @type {Timer} */ timer) => Math.round(timer.delay) === delayMs;
-  // A delay may be worked out from the clock, and a secret in a callback's source has been replaced.
-  const entry = firstTimer((timer) => timer.logged === site && hasDelay(timer))
-    ?? firstTimer((timer) => timer.logged === site && isDue(timer))
-    ?? firstTimer((timer) => timer.sites[1].includes("__RETAP_") && hasDelay(timer));
+  const isDue = (/** @type {Timer} */ timer) => timer.due <= clockMs + TIMER_MATCH_SLACK_MS;
+  const hasPlaceholder = (/** @type {Timer} */ timer) => timer.sites[1].includes("__RETAP_");
+  let entry = firstTimer((timer) => hasSite(timer) && hasDelay(timer));
+  // The page may have computed the delay from the clock.
+  entry ??= firstTimer((timer) => hasSite(timer) && isDue(timer));
+  // A secret in the callback's source has been redacted, which changes the hash.
+  entry ??= firstTimer((timer) => hasPlaceholder(timer) && hasDelay(timer));
   return fireEarly(entry, (timer) => {
     // A debounce checks that its whole delay has passed, and a clock on the page must read as it did.
-    skip(timer.startedAt + timer.delay - performance.now());
+    skipTime(timer.startedAt + timer.delay - performance.now());
     api.advanceClock(clockMs);
   });
 };
 
 schedule.skipWait = () => {
   const worthSkipping = [...timers.values()].some((timer) => timer.awaited && timer.delay > FRAME_MS);
-  return worthSkipping && fireFirstTimer((timer) => timer.awaited);
+  if (!worthSkipping) return false;
+  return fireFirstTimer((timer) => timer.awaited);
 };
 
 /** Fires the next timer that the recording had time for, allowing `slackMs` more. */
-api.fireOverdueTimer = (/** @type {number} */ slackMs) => fireFirstTimer((timer) => timer.awaited || timer.due <= clock.horizonMs + slackMs);
+api.fireOverdueTimer = (/** @type {number} */ slackMs) => {
+  return fireFirstTimer((timer) => timer.awaited || timer.due <= clock.horizonMs + slackMs);
+};
 
-/** Only `Date` can go back. @param {number} ms */
+/** Sets the clock to `ms`. If that is in the past, only `Date` goes back, not `performance.now`. @param {number} ms */
 api.advanceClock = (ms) => {
-  skip(ms - replayedNow());
+  skipTime(ms - replayedNow());
   clock.clockOffsetMs = ms - realNow();
 };
 
@@ -140,13 +164,15 @@ api.advanceClock = (ms) => {
  * @param {boolean} catchesUp Fires the timers that the jump has made overdue.
  */
 api.setClock = async (next, catchesUp) => {
-  skip(next.clockOffsetMs - clock.clockOffsetMs);
+  skipTime(next.clockOffsetMs - clock.clockOffsetMs);
   Object.assign(clock, next);
-  const overdue = [...timers.values()].filter((timer) => catchesUp && !clock.isConducted && timer.due <= schedule.now());
-  for (const timer of overdue.sort((a, b) => a.due - b.due)) await fireFirstTimer((other) => other === timer);
+  if (!catchesUp || clock.controlsTimers) return;
+  const overdue = [...timers.values()].filter((timer) => timer.due <= schedule.now());
+  overdue.sort((a, b) => a.due - b.due);
+  for (const timer of overdue) await fireFirstTimer((other) => other === timer);
 };
 
-/** Until when, by the real clock, the browser itself is counting down something of the page's. */
+/** When, by the real clock, the last countdown ends that the browser itself runs for the page. */
 let countdownEndsAt = 0;
 
 /** @param {number} ms */
@@ -167,15 +193,16 @@ intercept(globalThis, "setTimeout", (original, self, args) => {
   return native.apply(original, self, args);
 });
 
-/** Whether something is under way that moving the page's clock on would not move on. */
+/** Whether something is in progress that would not advance with the page's clock. */
 api.needsRealTime = async () => {
   const askedAt = native.now();
   await nextFrame();
-  const media = allRoots().flatMap((root) => [...root.querySelectorAll("audio, video")]);
-  return lastFrameAt >= askedAt
-    || countdownEndsAt > askedAt
-    || isStorageBusy()
-    || [...timers.values()].some((timer) => timer.logged === undefined)
-    || media.some((element) => !Reflect.get(element, "paused") && !Reflect.get(element, "loop"))
-    || (!clock.isConducted && runningAnimations().some((animation) => !isEndless(animation)));
+  const media = queryAllRoots("audio, video");
+  const ranFrameCallback = lastFrameAt >= askedAt;
+  if (ranFrameCallback || countdownEndsAt > askedAt || isStorageBusy()) return true;
+  const hasRapidTimer = [...timers.values()].some((timer) => timer.loggedSite === undefined);
+  if (hasRapidTimer) return true;
+  const playsMedia = media.some((element) => !Reflect.get(element, "paused") && !Reflect.get(element, "loop"));
+  if (playsMedia) return true;
+  return !clock.controlsTimers && runningAnimations().some((animation) => !isEndless(animation));
 };

@@ -1,7 +1,7 @@
-// Works the controls whose own interface is not part of the page.
+// Operates the controls whose own interface is not part of the page.
 
 /** @param {Element} element */
-function announceChange(element) {
+function dispatchChangeEvents(element) {
   element.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
   element.dispatchEvent(new Event("change", { bubbles: true }));
 }
@@ -24,20 +24,22 @@ api.focus = (index) => {
 api.select = (index, wanted) => {
   const select = /** @type {HTMLSelectElement} */ (listed.elements[index]);
   const options = Array.from(select.options);
-  const label = (/** @type {HTMLOptionElement} */ option) => squeeze(option.label);
+  const label = (/** @type {HTMLOptionElement} */ option) => collapseWhitespace(option.label);
   const option =
-    options.find((option) => label(option) === squeeze(wanted)) ??
+    options.find((option) => label(option) === collapseWhitespace(wanted)) ??
     options.find((option) => option.value === wanted) ??
-    options.find((option) => label(option).toLowerCase() === squeeze(wanted).toLowerCase());
+    options.find((option) => label(option).toLowerCase() === collapseWhitespace(wanted).toLowerCase());
   if (!option) {
-    const near = options.filter((it) => label(it).toLowerCase().includes(squeeze(wanted).toLowerCase()));
-    const named = (near.length > 0 ? near : options).slice(0, 12).map((it) => `"${label(it)}"`).join(", ");
-    return `there is no option "${wanted}"; ${near.length > 0 ? "it is a part of" : "there are"} ${named}`;
+    const near = options.filter((option) => label(option).toLowerCase().includes(collapseWhitespace(wanted).toLowerCase()));
+    const suggested = near.length > 0 ? near : options;
+    const labels = suggested.slice(0, 12).map((option) => `"${label(option)}"`);
+    const introduction = near.length > 0 ? "it is a part of" : "there are";
+    return `there is no option "${wanted}"; ${introduction} ${labels.join(", ")}`;
   }
   if (option.matches(":disabled")) return `the option "${label(option)}" is disabled`;
   select.focus();
   option.selected = true;
-  announceChange(select);
+  dispatchChangeEvents(select);
   return null;
 };
 
@@ -48,7 +50,7 @@ api.select = (index, wanted) => {
  * @param {number} top
  */
 api.scroll = (index, left, top) => {
-  const moves = (/** @type {Element} */ element) => {
+  const tryScroll = (/** @type {Element} */ element) => {
     const before = element.scrollLeft + element.scrollTop;
     element.scrollBy({ left, top, behavior: "instant" });
     return element.scrollLeft + element.scrollTop !== before;
@@ -57,12 +59,17 @@ api.scroll = (index, left, top) => {
   const area = (/** @type {Element} */ element) => element.clientWidth * element.clientHeight;
   const page = document.scrollingElement ?? document.documentElement;
   if (index === null) {
-    const parts = listed.elements.filter((it) => scrolls(it) && area(it) > (innerWidth * innerHeight) / 4);
-    return [page, ...parts.sort((a, b) => area(b) - area(a))].some(moves);
+    const minArea = (innerWidth * innerHeight) / 4;
+    const panes = listed.elements.filter((element) => scrolls(element) && area(element) > minArea);
+    panes.sort((a, b) => area(b) - area(a));
+    for (const scroller of [page, ...panes]) {
+      if (tryScroll(scroller)) return true;
+    }
+    return false;
   }
   for (let element = /** @type {Element | null} */ (listed.elements[index]); element; element = renderedParent(element)) {
     const overflows = element.scrollHeight > element.clientHeight || element.scrollWidth > element.clientWidth;
-    if (scrolls(element) && overflows && element !== document.body) return moves(element);
+    if (scrolls(element) && overflows && element !== document.body) return tryScroll(element);
   }
-  return moves(page);
+  return tryScroll(page);
 };

@@ -11,22 +11,29 @@ const onShadowRoot = [];
 /** The types of event that each target has been given listeners for. @type {WeakMap<EventTarget, Set<string>>} */
 const listenerTypes = new WeakMap();
 
-/** What has been worked out during one reading of the page, in which nothing can change. */
-const memory = { answers: /** @type {Array<Map<unknown, any>>} */ ([]), isOn: false };
+/** The caches of the memoized functions. They are used only while a snapshot is taken, when nothing can change. */
+const memoization = {
+  isOn: false,
+  /** @type {Array<Map<unknown, any>>} */
+  caches: [],
+};
 
 /**
- * Has `work` done only once for each subject during a reading.
+ * Makes `work` run only once for each subject during a snapshot.
  * @template Subject, Answer
  * @param {(subject: Subject) => Answer} work
  * @returns {(subject: Subject) => Answer}
  */
-function oncePerReading(work) {
-  const answers = new Map();
-  memory.answers.push(answers);
+function memoizePerSnapshot(work) {
+  const cache = new Map();
+  memoization.caches.push(cache);
   return (subject) => {
-    if (!memory.isOn) return work(subject);
-    let answer = answers.get(subject);
-    if (answer === undefined) answers.set(subject, (answer = work(subject)));
+    if (!memoization.isOn) return work(subject);
+    let answer = cache.get(subject);
+    if (answer === undefined) {
+      answer = work(subject);
+      cache.set(subject, answer);
+    }
     return answer;
   };
 }
@@ -35,13 +42,13 @@ function oncePerReading(work) {
  * @template Answer
  * @param {() => Answer} read
  */
-function asOneReading(read) {
-  memory.isOn = true;
+function withMemoization(read) {
+  memoization.isOn = true;
   try {
     return read();
   } finally {
-    memory.isOn = false;
-    for (const answers of memory.answers) answers.clear();
+    memoization.isOn = false;
+    for (const cache of memoization.caches) cache.clear();
   }
 }
 
@@ -54,7 +61,7 @@ function adoptRoot(root) {
   for (const listener of onShadowRoot) listener(root);
 }
 
-/** Retap hands over the closed roots that the parser made, which no script can see. */
+/** retap passes in the closed roots that the parser made, which no script can see. */
 api.adoptRoot = adoptRoot;
 
 intercept(Element.prototype, "attachShadow", (original, self, args) => {
@@ -66,7 +73,9 @@ intercept(Element.prototype, "attachShadow", (original, self, args) => {
 intercept(EventTarget.prototype, "addEventListener", (original, self, args) => {
   const result = native.apply(original, self, args);
   const target = self ?? globalThis;
-  listenerTypes.set(target, (listenerTypes.get(target) ?? new Set()).add(args[0]));
+  const types = listenerTypes.get(target) ?? new Set();
+  types.add(args[0]);
+  listenerTypes.set(target, types);
   return result;
 });
 
@@ -82,12 +91,17 @@ function allRoots() {
   return roots;
 }
 
+/** Like `querySelectorAll`, in the document and every shadow root. @param {string} selector */
+function queryAllRoots(selector) {
+  return allRoots().flatMap((root) => Array.from(root.querySelectorAll(selector)));
+}
+
 /** @param {Element} element */
 function shadowOf(element) {
   return element.shadowRoot ?? closedRoots.get(element);
 }
 
-const renderedChildren = oncePerReading((/** @type {Element} */ element) => {
+const renderedChildren = memoizePerSnapshot((/** @type {Element} */ element) => {
   const root = shadowOf(element);
   if (root) adoptRoot(root);
   const children = !root && element instanceof HTMLSlotElement ? element.assignedNodes() : [];
@@ -124,7 +138,9 @@ function encloses(outer, inner) {
  */
 function elementAt(x, y) {
   let hit = document.elementFromPoint(x, y);
-  for (let root = hit && shadowOf(hit); root; root = hit && shadowOf(hit)) {
+  while (hit) {
+    const root = shadowOf(hit);
+    if (!root) break;
     const inner = root.elementFromPoint(x, y);
     if (!inner || inner === hit || !root.contains(inner)) break;
     hit = inner;
@@ -134,28 +150,36 @@ function elementAt(x, y) {
 
 function focusedElement() {
   let focused = document.activeElement;
-  for (let inner = focused; inner; inner = shadowOf(inner)?.activeElement ?? null) focused = inner;
-  return focused === document.body && !document.body?.isContentEditable ? null : focused;
+  for (let inner = focused; inner; inner = shadowOf(inner)?.activeElement ?? null) {
+    focused = inner;
+  }
+  // The body is the active element when nothing has the focus.
+  if (focused === document.body && !document.body?.isContentEditable) return null;
+  return focused;
 }
 
 /** Every read of a computed style is a call into the browser, so the common ones are made once. */
-const lookOf = oncePerReading((/** @type {Element} */ element) => {
+const styleOf = memoizePerSnapshot((/** @type {Element} */ element) => {
   const style = getComputedStyle(element);
   return { style, display: style.display, visible: style.visibility === "visible" };
 });
 
-const labelsByControl = oncePerReading((/** @type {Node} */ root) => {
+const labelsByControl = memoizePerSnapshot((/** @type {Node} */ root) => {
   const labels = /** @type {Element} */ (root).querySelectorAll("label");
   return Map.groupBy(labels, (label) => label.control);
 });
 
-/** A field's own `labels` searches the whole document, which is too slow to do for each of them. @param {Element} element */
+/**
+ * A field's own `labels` searches the whole document, which is too slow to do for each of them.
+ * @param {Element} element
+ */
 function labelsOf(element) {
   if (!("labels" in element)) return [];
-  return labelsByControl(element.getRootNode()).get(/** @type {HTMLElement} */ (/** @type {Element} */ (element))) ?? [];
+  const control = /** @type {HTMLElement} */ (/** @type {Element} */ (element));
+  return labelsByControl(control.getRootNode()).get(control) ?? [];
 }
 
 /** @param {string} text */
-function squeeze(text) {
+function collapseWhitespace(text) {
   return text.replace(/[\s\u200b]+/g, " ").trim();
 }

@@ -4,7 +4,7 @@
 const MAX_HIDDEN_FIELD_SIDE = 4;
 const MAX_WIDGET_DEPTH = 4;
 /** The parts of an editor that are not its text, by the words that editors use in their class names. */
-const EDITOR_FURNITURE = /gutter|line-?number|margin|minimap|measure|cursor|suggest|hint|widget|placeholder|tooltip|scrollbar|aria|alert/i;
+const EDITOR_DECORATION = /gutter|line-?number|margin|minimap|measure|cursor|suggest|hint|widget|placeholder|tooltip|scrollbar|aria|alert/i;
 
 /** @param {Element} element */
 function hasEditContext(element) {
@@ -16,19 +16,21 @@ function isHiddenField(field) {
   if (hasEditContext(field)) return true;
   if (!(field instanceof HTMLTextAreaElement || field instanceof HTMLInputElement) || !takesText(field)) return false;
   const { width, height } = field.getBoundingClientRect();
-  const { style } = lookOf(field);
-  const isClipped = field.parentElement?.clientHeight === 0 && lookOf(field.parentElement).style.overflow === "hidden";
-  return Math.min(width, height) <= MAX_HIDDEN_FIELD_SIDE || isClipped || style.opacity === "0" || style.color === "rgba(0, 0, 0, 0)";
+  const { style } = styleOf(field);
+  const isClipped = field.parentElement?.clientHeight === 0 && styleOf(field.parentElement).style.overflow === "hidden";
+  const isTiny = Math.min(width, height) <= MAX_HIDDEN_FIELD_SIDE;
+  return isTiny || isClipped || style.opacity === "0" || style.color === "rgba(0, 0, 0, 0)";
 }
 
-/** The element that a person takes for a hidden field. */
-const widgetOf = oncePerReading((/** @type {Element} */ field) => {
+/** The visible element that stands for a hidden field. */
+const widgetOf = memoizePerSnapshot((/** @type {Element} */ field) => {
   if (!isHiddenField(field)) return null;
   let holder = renderedParent(field);
   for (let depth = 0; holder && holder !== document.body && depth < MAX_WIDGET_DEPTH; depth++) {
     const { width, height } = holder.getBoundingClientRect();
     if (width > 5 * MAX_HIDDEN_FIELD_SIDE && height > 2 * MAX_HIDDEN_FIELD_SIDE) {
-      const others = Array.from(holder.querySelectorAll("input, textarea")).filter((other) => other !== field && takesText(other) && !isHiddenField(other));
+      const fields = Array.from(holder.querySelectorAll("input, textarea"));
+      const others = fields.filter((other) => other !== field && takesText(other) && !isHiddenField(other));
       return others.length === 0 ? holder : null;
     }
     holder = renderedParent(holder);
@@ -36,24 +38,30 @@ const widgetOf = oncePerReading((/** @type {Element} */ field) => {
   return null;
 });
 
-/** The widget of a field that does not hold its own text. One that is laid over its whole widget does. @param {Element} field */
+/** The element that draws a field's text, or `null` if the field holds its own text. @param {Element} field */
 function drawingOf(field) {
   if (hasEditContext(field)) return field.textContent?.trim() ? field : widgetOf(field);
   const widget = field instanceof HTMLTextAreaElement ? widgetOf(field) : null;
   if (!widget) return null;
   const own = field.getBoundingClientRect();
   const whole = widget.getBoundingClientRect();
-  return Math.abs(own.width - whole.width) < whole.width / 4 && Math.abs(own.height - whole.height) < whole.height / 2 ? null : widget;
+  // A field that is laid over its whole widget holds the whole text.
+  const isAsWide = Math.abs(own.width - whole.width) < whole.width / 4;
+  const isAsHigh = Math.abs(own.height - whole.height) < whole.height / 2;
+  return isAsWide && isAsHigh ? null : widget;
 }
 
-/** The lines that an editor shows. It may keep them in any order. @param {Element} drawing */
+/**
+ * The lines that an editor shows, from top to bottom. Their order in the document may differ.
+ * @param {Element} drawing
+ */
 function drawnText(drawing) {
-  const skipFurniture = (/** @type {Node} */ node) => {
+  const skipDecoration = (/** @type {Node} */ node) => {
     if (!(node instanceof Element)) return NodeFilter.FILTER_ACCEPT;
-    const isFurniture = node.matches("textarea, style, script") || EDITOR_FURNITURE.test(node.classList[0] ?? "") || isHiddenByStyle(node);
-    return isFurniture ? NodeFilter.FILTER_REJECT : NodeFilter.FILTER_SKIP;
+    const isDecoration = node.matches("textarea, style, script") || EDITOR_DECORATION.test(node.classList[0] ?? "");
+    return isDecoration || isHiddenByStyle(node) ? NodeFilter.FILTER_REJECT : NodeFilter.FILTER_SKIP;
   };
-  const texts = document.createTreeWalker(drawing, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT, skipFurniture);
+  const texts = document.createTreeWalker(drawing, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT, skipDecoration);
   /** @type {Map<number, string>} */
   const lines = new Map();
   const range = document.createRange();
@@ -70,7 +78,7 @@ function drawnText(drawing) {
 
 /** @param {Element} element */
 function isHiddenByStyle(element) {
-  const { display, visible } = lookOf(element);
+  const { display, visible } = styleOf(element);
   return display === "none" || !visible;
 }
 
@@ -80,5 +88,7 @@ api.paste = (text) => {
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", text);
   const paste = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
-  return field ? !field.dispatchEvent(paste) : false;
+  if (!field) return false;
+  const wasCancelled = !field.dispatchEvent(paste);
+  return wasCancelled;
 };

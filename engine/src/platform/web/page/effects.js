@@ -1,7 +1,13 @@
-// Notes what a tap sets off that no snapshot shows, so that a copy button is not taken for a dead one.
+// Records the effects of a tap that no snapshot shows, so that a copy button is not reported as dead.
 
-/** Null until this document is tapped. */
-const latestTap = { effects: /** @type {Set<string> | null} */ (null), target: /** @type {unknown} */ (null), focus: /** @type {unknown} */ (null) };
+const latestTap = {
+  /** Null until this document is tapped. @type {Set<string> | null} */
+  effects: null,
+  /** @type {EventTarget | null} */
+  target: null,
+  /** @type {Element | null} */
+  focus: null,
+};
 
 /** @param {string} effect */
 function noteEffect(effect) {
@@ -29,16 +35,18 @@ onInput.push(() => {
  * @param {string} type
  * @param {(event: Event) => void} listener
  */
-function overhear(type, listener) {
+function listenPassively(type, listener) {
   listenOnWindow(type, listener, { capture: true, passive: true });
 }
 
-overhear("pointerdown", (event) => {
+listenPassively("pointerdown", (event) => {
   latestTap.effects = new Set();
   latestTap.target = event.composedPath()[0];
-  for (const root of allRoots()) tapObserver.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+  for (const root of allRoots()) {
+    tapObserver.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+  }
 });
-overhear("click", () => {
+listenPassively("click", () => {
   latestTap.focus = focusedElement();
   const known = new Set(timers.keys());
   native.setTimeout(() => {
@@ -47,11 +55,11 @@ overhear("click", () => {
   }, 0);
 });
 for (const type of ["scroll", "toggle", "invalid", "submit", "reset", "change", "play", "pause", "copy", "fullscreenchange"]) {
-  overhear(type, () => noteEffect(type));
+  listenPassively(type, () => noteEffect(type));
 }
 
 /** @type {Array<[unknown, string, string[]]>} */
-const QUIET_EFFECTS = [
+const INVISIBLE_EFFECTS = [
   [globalThis.Clipboard?.prototype, "clipboard", ["write", "writeText", "read", "readText"]],
   [Document.prototype, "clipboard", ["execCommand"]],
   [Storage.prototype, "storage", ["setItem", "removeItem", "clear"]],
@@ -65,7 +73,7 @@ const QUIET_EFFECTS = [
   [HTMLMediaElement.prototype, "sound", ["play"]],
   [globalThis.AudioScheduledSourceNode?.prototype, "sound", ["start"]],
 ];
-for (const [owner, effect, names] of QUIET_EFFECTS) {
+for (const [owner, effect, names] of INVISIBLE_EFFECTS) {
   for (const name of names) {
     intercept(owner, name, (original, self, args) => {
       noteEffect(effect);
@@ -75,14 +83,16 @@ for (const [owner, effect, names] of QUIET_EFFECTS) {
 }
 
 intercept(Element.prototype, "animate", (original, self, args) => {
-  // Retap itself animates the caret, to hide it from screenshots.
+  // retap itself animates the caret, to hide it from screenshots.
   if (!args[0]?.caretColor) noteEffect("view");
   return native.apply(original, self, args);
 });
 
-/** What the latest tap set off. What it may have drawn on a canvas or in a frame cannot be seen, and counts. */
+/** The effects of the latest tap. A handler may have drawn on a canvas or in a frame, which counts as "unseen". */
 function tapEffects() {
   if (!latestTap.effects) return undefined;
   const isHandled = latestTap.target instanceof Element && wiringOf(latestTap.target) !== "none";
-  return isHandled && document.querySelector("canvas, iframe") ? [...latestTap.effects, "unseen"] : [...latestTap.effects];
+  const effects = [...latestTap.effects];
+  if (isHandled && document.querySelector("canvas, iframe")) effects.push("unseen");
+  return effects;
 }

@@ -8,7 +8,7 @@ declare const config: {
   writes?: { local: boolean; remote: boolean; hosts: string[]; deletions: boolean };
   /** How many inputs the surface has taken. */
   epoch: number;
-  /** Tells apart the documents that one tab loads, or the workers that it starts. */
+  /** Distinguishes the documents that one tab loads, or the workers that it starts. */
   visit: number;
   /** Present in an offline replay. */
   playback?: ReplayClock;
@@ -16,15 +16,15 @@ declare const config: {
 
 /** Where an offline replay stands in its recording. Times are in milliseconds since 1970. */
 interface ReplayClock {
-  /** From the real clock to the recording's. */
+  /** Added to the real clock to get the recording's. */
   clockOffsetMs: number;
-  /** The stretch of the recording that is being replayed. */
+  /** The interval of the recording that is being replayed. */
   startMs: number;
   horizonMs: number;
   locale: string;
   hasOneRandomStream: boolean;
-  /** retap fires the page's timers, and says where its long animations stood. */
-  isConducted: boolean;
+  /** retap fires the page's logged timers, and supplies the positions of its long animations. */
+  controlsTimers: boolean;
   animations: AnimationPosition[];
 }
 

@@ -1,29 +1,41 @@
-// Watches the document, to say when it is at rest and which parts of it change by themselves.
+// Watches the document, to say when it is idle and which parts of it change by themselves.
 
 /** A node that has changed this long with no pause is a spinner or a clock, and is no longer waited for. */
-const RESTLESS_AFTER_MS = 700;
+const MAX_AWAITED_CHANGE_MS = 700;
 const PAUSE_MS = 250;
 /** Only something this small is taken for a clock, a counter or a slide. */
 const MAX_TICKING_TEXT = 300;
 
-/** @type {WeakMap<object, {since: number, last: number, ticks: number}>} */
+/**
+ * When each subject's current run of changes began and last continued.
+ * @type {WeakMap<object, {since: number, last: number, ticks: number}>}
+ */
 const changeHistory = new WeakMap();
 /** @type {WeakSet<Node>} */
 const tickingNodes = new WeakSet();
-const changes = { all: 0, awaited: 0, awaitedAtRest: 0, latest: "" };
+const changes = {
+  all: 0,
+  /** How many of them keep the page from being idle. */
+  awaited: 0,
+  /** The value of `awaited` at the last idle check. */
+  awaitedAtLastCheck: 0,
+  /** What the latest awaited change was. */
+  latest: "",
+};
 
 /**
- * Notes that something changed, and says whether that is still worth waiting for.
+ * Records a change, and says whether it is worth waiting for. It is not once the subject has changed for `timeoutMs`
+ * without a pause.
  * @param {object} subject
- * @param {number} patience
+ * @param {number} timeoutMs
  */
-function isNews(subject, patience) {
+function recordChange(subject, timeoutMs) {
   const now = native.now();
   const history = changeHistory.get(subject) ?? { since: now, last: now, ticks: 0 };
   if (now - history.last > PAUSE_MS) history.since = now;
   history.last = now;
   changeHistory.set(subject, history);
-  return now - history.since < patience;
+  return now - history.since < timeoutMs;
 }
 
 /** @param {MutationRecord} record */
@@ -32,36 +44,48 @@ function changesWhatIsShown(record) {
   const text = (/** @type {NodeList} */ nodes) => Array.from(nodes, (node) => node.textContent).join("");
   if (record.type === "childList") return text(record.addedNodes) !== text(record.removedNodes);
   const name = record.attributeName ?? "";
-  // An attribute that names another element may be made anew at every render.
-  return /^(class|hidden|style|aria-(?!controls|labelledby|describedby|owns))/.test(name) && record.oldValue !== /** @type {Element} */ (record.target).getAttribute(name);
+  // An attribute that refers to another element may be generated anew at every render.
+  if (!/^(class|hidden|style|aria-(?!controls|labelledby|describedby|owns))/.test(name)) return false;
+  const element = /** @type {Element} */ (record.target);
+  return record.oldValue !== element.getAttribute(name);
 }
 
 /** @type {Array<(records: MutationRecord[]) => void>} */
 const onMutations = [];
 
+/**
+ * Counts a change that the node may have made by itself. One in a recurring callback, or two others, mark it as ticking.
+ * @param {Node} node
+ * @param {MutationRecord} record
+ */
+function countTick(node, record) {
+  const history = changeHistory.get(node);
+  if (!history || tickingNodes.has(node) || node === document.body) return;
+  const textLength = node.textContent?.length ?? Infinity;
+  if (textLength > MAX_TICKING_TEXT || !changesWhatIsShown(record)) return;
+  history.ticks += background.active ? 2 : 1;
+  if (history.ticks >= 2) tickingNodes.add(node);
+}
+
 /** @param {MutationRecord[]} records */
 function noteMutations(records) {
   for (const listener of onMutations) listener(records);
   // A framework renders a moment after the timer that asked it to, and so may something unrelated.
-  const followsTick = native.now() - background.lastRanAt < 30;
+  const followsTick = native.now() - background.lastRanAt < RENDER_LAG_MS;
   const seen = new Set();
   for (const record of records) {
     const node = record.type === "characterData" ? record.target.parentNode : record.target;
     if (!node || seen.has(node)) continue;
     seen.add(node);
     changes.all++;
-    const isFresh = isNews(node, RESTLESS_AFTER_MS);
+    const isFresh = recordChange(node, MAX_AWAITED_CHANGE_MS);
     if (isFresh && !background.active) {
       changes.awaited++;
       changes.latest = node.nodeName.toLowerCase();
     }
-    const isSuspect = (background.active || followsTick || !isFresh) && !tickingNodes.has(node) && node !== document.body;
-    const history = changeHistory.get(node);
-    if (history && isSuspect && (node.textContent?.length ?? Infinity) <= MAX_TICKING_TEXT && changesWhatIsShown(record)) {
-      if ((history.ticks += background.active ? 2 : 1) >= 2) tickingNodes.add(node);
-    }
+    if (background.active || followsTick || !isFresh) countTick(node, record);
   }
-  if (records.length > 0) stir();
+  if (records.length > 0) notifyActivity();
 }
 
 const mutationObserver = new MutationObserver(noteMutations);
@@ -81,7 +105,9 @@ background.onBoundary = () => noteMutations(mutationObserver.takeRecords());
 
 /** @param {string} what */
 function noteWork(what) {
-  if (background.active || !isNews(changes, 3 * RESTLESS_AFTER_MS)) return;
+  if (background.active) return;
+  const isFresh = recordChange(changes, 3 * MAX_AWAITED_CHANGE_MS);
+  if (!isFresh) return;
   changes.awaited++;
   changes.latest = what;
 }
@@ -99,7 +125,7 @@ listenOnWindow("scroll", () => noteWork("scrolling"), { capture: true, passive: 
  * @param {(done: () => void) => void} start
  * @returns {Promise<void>}
  */
-function within(ms, start) {
+function waitAtMost(ms, start) {
   // No timer fires in a frame whose sandbox forbids scripts.
   if (matchMedia("(scripting: none)").matches) return Promise.resolve();
   return new Promise((resolve) => {
@@ -111,17 +137,30 @@ function within(ms, start) {
   });
 }
 
-/** A frame that is out of sight is not drawn, so it gets no more than a moment. */
+/** Resolves after the next animation frame. An iframe that is out of sight is not drawn, so its timeout is short. */
 function nextFrame() {
-  return within(window === window.top ? 1000 : 50, (done) => requestFrame(() => native.setTimeout(done, 0)));
+  const timeoutMs = window === window.top ? 1000 : 50;
+  return waitAtMost(timeoutMs, (done) => requestFrame(() => native.setTimeout(done, 0)));
 }
 
 api.nextFrame = nextFrame;
 
+/** Resolves when the page next does something, or after `timeoutMs`. @param {number} timeoutMs */
+function waitForActivity(timeoutMs) {
+  return waitAtMost(timeoutMs, (done) => {
+    notifyActivity = done;
+  });
+}
+
+api.waitForActivity = waitForActivity;
+
 const PLACEHOLDER_TEXT = /^(?:(?:loading|connecting|starting|please wait)\b.{0,30}|.{0,30}(?:\.\.\.|…))?$/i;
 
-/** An app may lay itself out unseen, or keep a field of one pixel for screen readers. @param {Element | null | undefined} element */
-function catchesTheEye(element) {
+/**
+ * An app may lay itself out unseen, or keep a field of one pixel for screen readers.
+ * @param {Element | null | undefined} element
+ */
+function isNoticeable(element) {
   if (!element?.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
   const { width, height } = element.getBoundingClientRect();
   return width > 1 || height > 1;
@@ -132,9 +171,11 @@ function showsAnything(root) {
   const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
     const { nodeValue, parentElement } = texts.currentNode;
-    if (!PLACEHOLDER_TEXT.test(nodeValue?.trim() ?? "") && catchesTheEye(parentElement ?? Reflect.get(root, "host"))) return true;
+    if (PLACEHOLDER_TEXT.test(nodeValue?.trim() ?? "")) continue;
+    if (isNoticeable(parentElement ?? Reflect.get(root, "host"))) return true;
   }
-  return Array.from(root.querySelectorAll("img, canvas, video, iframe, input, button, textarea, select")).some(catchesTheEye);
+  const widgets = root.querySelectorAll("img, canvas, video, iframe, input, button, textarea, select");
+  return Array.from(widgets).some(isNoticeable);
 }
 
 /** Whether the page shows nothing, or only says that it is loading. */
@@ -152,54 +193,56 @@ function showsProgress() {
 }
 
 /**
- * Waits for a frame in which nothing happens and nothing is about to, but no longer than `patience`.
- * @param {number} patience
+ * Waits for a frame in which nothing happens and nothing is about to, but no longer than `timeoutMs`.
+ * @param {number} timeoutMs
  */
-api.rest = async (patience) => {
-  const deadline = native.now() + patience;
+api.waitForIdle = async (timeoutMs) => {
+  const deadline = native.now() + timeoutMs;
   for (;;) {
-    // Retap must see the requests that this timer starts before the next one fires.
+    // retap must see the requests that this timer starts before the next one fires.
     if (await schedule.skipWait()) return { busy: ["a timer"] };
     await restartMovedAnimations();
     followRecordedAnimations();
     const before = changes.awaited;
     await nextFrame();
     const pending = [...timers.values()].filter((timer) => timer.awaited);
-    const busy = [
-      document.readyState === "loading" && "the document",
-      changes.awaited !== before && `the page (${changes.latest})`,
-      pending.length > 0 && `a ${Math.round(pending[0].delay)} ms timer`,
-      isStorageBusy() && "IndexedDB",
-      awaitedFrames.size > 0 && window === window.top && "an animation frame",
-      awaitedAnimations() > 0 && "an animation",
-    ].filter(Boolean);
-    changes.awaitedAtRest = changes.awaited;
+    const busy = [];
+    if (document.readyState === "loading") busy.push("the document");
+    if (changes.awaited !== before) busy.push(`the page (${changes.latest})`);
+    if (pending.length > 0) busy.push(`a ${Math.round(pending[0].delay)} ms timer`);
+    if (isStorageBusy()) busy.push("IndexedDB");
+    if (awaitedFrames.size > 0 && window === window.top) busy.push("an animation frame");
+    if (settleShortAnimations() > 0) busy.push("an animation");
+    changes.awaitedAtLastCheck = changes.awaited;
     if (busy.length === 0) return { busy, blank: isBlank(), progress: showsProgress(), timers: timers.size > 0 };
     if (native.now() >= deadline) return { busy };
-    if (pending.length > 0 && !config.playback) await within(deadline - native.now(), (done) => (stir = done));
+    if (pending.length > 0 && !config.playback) await waitForActivity(deadline - native.now());
   }
 };
 
 /**
- * Lets the page draw a frame, and says whether nothing happened in it. Unlike `rest`, this fires no timer whose turn
- * may be to come.
- * @param {boolean} isStuck The page has not asked for what comes next, perhaps since an animation has not ended.
+ * Lets the page draw a frame, and says whether nothing happened in it. Unlike `waitForIdle`, this fires no timer that
+ * the recording may fire later.
+ * @param {boolean} isStuck The page has not made its next recorded request, perhaps because an animation has not ended.
  */
-api.isCalm = async (isStuck) => {
-  if (isStuck && !config.playback?.isConducted && (await schedule.skipWait())) return false;
-  if (isStuck) followRecordedAnimations();
+api.isQuiet = async (isStuck) => {
+  if (isStuck) {
+    if (!config.playback?.controlsTimers) {
+      const firedTimer = await schedule.skipWait();
+      if (firedTimer) return false;
+    }
+    followRecordedAnimations();
+  }
   const before = changes.awaited;
   // A document that waits for a script in its head draws no frame.
-  await (document.readyState === "loading" ? nextTask() : nextFrame());
-  const hasRapidTimer = [...timers.values()].some((timer) => timer.awaited && timer.logged === undefined);
-  const isDrawing = awaitedFrames.size > 0 || (isStuck && awaitedAnimations() > 0);
+  if (document.readyState === "loading") await nextTask();
+  else await nextFrame();
+  const hasRapidTimer = [...timers.values()].some((timer) => timer.awaited && timer.loggedSite === undefined);
+  const isDrawing = awaitedFrames.size > 0 || (isStuck && settleShortAnimations() > 0);
   return changes.awaited === before && !hasRapidTimer && !isDrawing && !isStorageBusy();
 };
 
-api.hasStirred = () => changes.awaited !== changes.awaitedAtRest;
-
-/** Resolves when the page next does something, or after `patience`. @param {number} patience */
-api.stirred = (patience) => within(patience, (done) => (stir = done));
+api.hasActivity = () => changes.awaited !== changes.awaitedAtLastCheck;
 
 /** The count of changes when the page was last read. */
 const lastRead = { changes: -1 };
@@ -207,10 +250,10 @@ const lastRead = { changes: -1 };
 api.isUnchanged = () => changes.all === lastRead.changes;
 
 /**
- * Resolves once the page has changed since it was last read, or after `patience`.
- * @param {number} patience
+ * Resolves once the page has changed since it was last read, or after `timeoutMs`.
+ * @param {number} timeoutMs
  */
-api.changed = async (patience) => {
-  if (changes.all === lastRead.changes) await api.stirred(patience);
+api.waitForChange = async (timeoutMs) => {
+  if (changes.all === lastRead.changes) await waitForActivity(timeoutMs);
   await nextFrame();
 };

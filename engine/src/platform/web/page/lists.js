@@ -7,26 +7,41 @@ const MIN_FILLED_SHARE = 0.7;
 /** One call scrolls no longer than this. */
 const MAX_SEEK_MS = 5000;
 
-/** The stretch from a list's position to its end when the search began, which is searched first. @type {Map<Element, {start: number, end: number, part: "rest" | "top" | "new"}>} */
+/**
+ * The progress of the search in one list.
+ * @typedef {object} ListSearch
+ * @property {number} start The scroll position when the search began.
+ * @property {number} end The largest scroll position at that time.
+ * @property {"rest" | "top" | "new"} part What is being searched: `start` to `end`, the top to `start`, or past `end`.
+ */
+
+/** @type {Map<Element, ListSearch>} */
 const searchedLists = new Map();
 /** @type {Set<Element>} */
 const exhaustedLists = new Set();
 
-/** The stretch of the scroller that has any text in it, relative to the viewport. @param {Element} scroller */
+/**
+ * Measures the part of the scroller that has text in it. `height` leaves out the widest gap.
+ * @param {Element} scroller
+ */
 function drawnExtent(scroller) {
   const texts = document.createTreeWalker(scroller, NodeFilter.SHOW_TEXT);
   const rows = new Set();
   let top = Infinity;
   let bottom = -Infinity;
   for (let count = 0; count < 5000 && texts.nextNode(); count++) {
-    const box = texts.currentNode.nodeValue?.trim() ? texts.currentNode.parentElement?.getBoundingClientRect() : undefined;
+    if (!texts.currentNode.nodeValue?.trim()) continue;
+    const box = texts.currentNode.parentElement?.getBoundingClientRect();
     if (!box?.height) continue;
     rows.add(Math.round(box.top));
     top = Math.min(top, box.top);
     bottom = Math.max(bottom, box.bottom);
   }
   const ordered = [...rows].sort((one, other) => one - other);
-  const widestGap = ordered.reduce((widest, row, position) => Math.max(widest, row - (ordered[position - 1] ?? row)), 0);
+  let widestGap = 0;
+  for (let position = 1; position < ordered.length; position++) {
+    widestGap = Math.max(widestGap, ordered[position] - ordered[position - 1]);
+  }
   return { rows: rows.size, span: bottom - top, height: bottom - top - widestGap, isWhole: !texts.nextNode() };
 }
 
@@ -40,7 +55,8 @@ function isVirtual(scroller) {
 }
 
 function virtualLists() {
-  const scrollers = listed.elements.filter((element) => element.isConnected && /auto|scroll/.test(getComputedStyle(element).overflowY));
+  const scrolls = (/** @type {Element} */ element) => /auto|scroll/.test(getComputedStyle(element).overflowY);
+  const scrollers = listed.elements.filter((element) => element.isConnected && scrolls(element));
   return [...scrollers, document.scrollingElement ?? document.documentElement].filter(isVirtual);
 }
 
@@ -52,11 +68,11 @@ api.hasVirtualList = () => {
 };
 
 /**
- * Moves a list on by one page: to its end, then from its top, then through what it has loaded meanwhile.
- * At the last it puts the list back, and returns `false`.
+ * Scrolls a list by one page: to its end, then from its top, then through what it has loaded meanwhile.
+ * When nothing is left, it restores the list's position and returns `false`.
  * @param {Element} list
  */
-function turnPage(list) {
+function scrollOnePage(list) {
   const search = searchedLists.get(list) ?? { start: list.scrollTop, end: list.scrollHeight - list.clientHeight, part: "rest" };
   searchedLists.set(list, search);
   const goTo = (/** @type {number} */ top) => list.scrollTo({ top, behavior: "instant" });
@@ -78,14 +94,15 @@ function turnPage(list) {
 
 /** @param {string} text */
 function wholeWords(text) {
-  const escaped = squeeze(text).replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replaceAll(" ", "\\s+");
+  const escaped = collapseWhitespace(text).replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replaceAll(" ", "\\s+");
   return new RegExp(`(?<![a-z0-9])${escaped}(?![a-z0-9])`, "i");
 }
 
 /** What a list says, and what its elements are named. @param {Element} list */
 function wordsOf(list) {
   const named = Array.from(list.querySelectorAll("[aria-label], [id], [data-testid], [title]"));
-  const names = named.flatMap((element) => ["aria-label", "id", "data-testid", "title"].map((name) => element.getAttribute(name) ?? ""));
+  const attributes = ["aria-label", "id", "data-testid", "title"];
+  const names = named.flatMap((element) => attributes.map((name) => element.getAttribute(name) ?? ""));
   return `${Reflect.get(list, "innerText")}\n${names.join("\n")}`;
 }
 
@@ -98,8 +115,8 @@ api.seekInLists = async (texts) => {
   const deadline = native.now() + MAX_SEEK_MS;
   for (const list of new Set([...searchedLists.keys(), ...virtualLists()])) {
     while (!exhaustedLists.has(list)) {
-      if (!turnPage(list)) exhaustedLists.add(list);
-      // A list hears of the scroll in one frame, and may draw its rows only in the next.
+      if (!scrollOnePage(list)) exhaustedLists.add(list);
+      // A list gets the scroll event in one frame, and may draw its rows only in the next.
       const before = changes.all;
       await nextFrame();
       if (changes.all === before) await nextFrame();

@@ -6,5 +6,9 @@ api.machine = () => {
     context.font = `17px ${family}`;
     return context.measureText("Sphinx of black quartz, 0123").width;
   });
-  return { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, locale: navigator.language, fonts: widths.join(" ") };
+  return {
+    timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    locale: navigator.language,
+    fonts: widths.join(" "),
+  };
 };

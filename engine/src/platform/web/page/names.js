@@ -4,7 +4,7 @@ const NAMED_BY_CONTENT = wordSet(
   "button cell checkbox columnheader gridcell heading link menuitem menuitemcheckbox menuitemradio option radio rowheader switch tab term tooltip treeitem",
 );
 /** Containers whose content does not name what they are inside. */
-const KEEP_CONTENT_TO_THEMSELVES = wordSet(
+const OPAQUE_CONTAINERS = wordSet(
   "alert alertdialog application article banner complementary contentinfo dialog document feed figure form grid group image listbox log main menu menubar navigation progressbar radiogroup search separator status table tablist tabpanel toolbar tree treegrid",
 );
 const MAX_NAME_LENGTH = 2000;
@@ -22,10 +22,14 @@ const MAX_NAME_LENGTH = 2000;
  */
 function nameOf(element, role) {
   const naming = { visited: new Set([element]), followedReference: false, includesHidden: false };
-  const name =
-    squeeze(declaredName(element, naming)) ||
-    (NAMED_BY_CONTENT.has(role) && !(element instanceof HTMLInputElement) ? squeeze(contentName(element, naming)) : "") ||
-    squeeze(element.getAttribute("title") || element.getAttribute("placeholder") || element.getAttribute("aria-placeholder") || "");
+  let name = collapseWhitespace(declaredName(element, naming));
+  if (!name && NAMED_BY_CONTENT.has(role) && !(element instanceof HTMLInputElement)) {
+    name = collapseWhitespace(contentName(element, naming));
+  }
+  if (!name) {
+    const hint = element.getAttribute("title") || element.getAttribute("placeholder") || element.getAttribute("aria-placeholder");
+    name = collapseWhitespace(hint ?? "");
+  }
   return name.slice(0, MAX_NAME_LENGTH);
 }
 
@@ -40,9 +44,11 @@ function declaredName(element, naming) {
   if (references) {
     const root = /** @type {Document} */ (element.getRootNode());
     const labels = references.split(/\s+/).flatMap((id) => root.getElementById(id) ?? []);
-    const name = labels
-      .map((label) => nodeName(label, { visited: new Set(), followedReference: true, includesHidden: isHidden(label) || !label.checkVisibility() }, true))
-      .join(" ");
+    const parts = labels.map((label) => {
+      const includesHidden = isHidden(label) || !label.checkVisibility();
+      return nodeName(label, { visited: new Set(), followedReference: true, includesHidden }, true);
+    });
+    const name = parts.join(" ");
     if (name.trim()) return name;
   }
   const label = element.getAttribute("aria-label");
@@ -58,9 +64,10 @@ function nativeName(element, naming) {
   if (labels.join("").trim()) return labels.join(" ");
   if (element instanceof HTMLInputElement) {
     if (element.type === "image") return element.alt || element.value || element.title || "Submit";
-    const fallback = { submit: "Submit", reset: "Reset", button: "" }[element.type];
     if (element.type === "file") return element.multiple ? "Choose Files" : "Choose File";
-    return fallback === undefined ? "" : (element.getAttribute("value") ?? fallback);
+    const defaultLabel = { submit: "Submit", reset: "Reset", button: "" }[element.type];
+    if (defaultLabel === undefined) return "";
+    return element.getAttribute("value") ?? defaultLabel;
   }
   const tag = element.localName;
   if (tag === "img" || tag === "area") return element.getAttribute("alt") ?? "";
@@ -73,7 +80,7 @@ function nativeName(element, naming) {
 
 /** @param {Element} element */
 function isHidden(element) {
-  const { display, visible } = lookOf(element);
+  const { display, visible } = styleOf(element);
   return display === "none" || !visible || element.getAttribute("aria-hidden") === "true";
 }
 
@@ -95,10 +102,12 @@ function nodeName(element, naming, isLabel) {
   }
   const declared = declaredName(element, naming);
   if (declared.trim()) return ` ${declared} `;
-  const isClosed = !isLabel && !naming.followedReference && KEEP_CONTENT_TO_THEMSELVES.has(role) && element.localName !== "details";
-  const content = isClosed || element instanceof HTMLSelectElement ? "" : contentName(element, naming);
+  const isOpaque = OPAQUE_CONTAINERS.has(role) && element.localName !== "details";
+  const skipsContent = (isOpaque && !isLabel && !naming.followedReference) || element instanceof HTMLSelectElement;
+  const content = skipsContent ? "" : contentName(element, naming);
   if (content.trim()) return content;
-  const title = role === "generic" && !isLabel ? null : element.getAttribute("title") || element.getAttribute("placeholder");
+  if (role === "generic" && !isLabel) return content;
+  const title = element.getAttribute("title") || element.getAttribute("placeholder");
   return title ? ` ${title} ` : content;
 }
 
@@ -111,10 +120,13 @@ function contentName(element, naming) {
   let name = before;
   for (const child of renderedChildren(element)) {
     if (name.length > 4 * MAX_NAME_LENGTH) break;
-    if (child instanceof Text) name += asStyled(child.data, element);
-    else if (child instanceof Element) {
-      const { display } = lookOf(child);
-      const runsOn = child.localName !== "br" && (["inline", "contents"].includes(display) || (display === "none" && !naming.includesHidden));
+    if (child instanceof Text) {
+      name += asStyled(child.data, element);
+    } else if (child instanceof Element) {
+      const { display } = styleOf(child);
+      const isInline = display === "inline" || display === "contents";
+      const isOmitted = display === "none" && !naming.includesHidden;
+      const runsOn = child.localName !== "br" && (isInline || isOmitted);
       const part = nodeName(child, naming, false);
       name += runsOn ? part : ` ${part} `;
     }
@@ -127,12 +139,28 @@ function contentName(element, naming) {
  * @param {Element} parent
  */
 function asStyled(text, parent) {
-  const transform = text.trim() && lookOf(parent).style.textTransform;
-  if (transform === "capitalize") return text.replace(/(?<![\p{L}\d'’])\p{L}/gu, (letter) => letter.toUpperCase());
-  return transform === "uppercase" ? text.toUpperCase() : transform === "lowercase" ? text.toLowerCase() : text;
+  if (!text.trim()) return text;
+  switch (styleOf(parent).style.textTransform) {
+    case "capitalize":
+      return text.replace(/(?<![\p{L}\d'’])\p{L}/gu, (letter) => letter.toUpperCase());
+    case "uppercase":
+      return text.toUpperCase();
+    case "lowercase":
+      return text.toLowerCase();
+    default:
+      return text;
+  }
 }
 
-const generatedTexts = oncePerReading((/** @type {Element} */ element) => [generatedText(element, "::before"), generatedText(element, "::after")]);
+const generatedTexts = memoizePerSnapshot((/** @type {Element} */ element) => [
+  generatedText(element, "::before"),
+  generatedText(element, "::after"),
+]);
+
+/** Resolves the backslash escapes of a CSS string. @param {string} text */
+function unescapeCss(text) {
+  return text.replace(/\\([0-9a-f]{1,6}) ?|\\(.)/g, (_, hex, plain) => plain ?? String.fromCodePoint(parseInt(hex, 16)));
+}
 
 /**
  * @param {Element} element
@@ -142,18 +170,19 @@ function generatedText(element, pseudo) {
   const style = getComputedStyle(element, pseudo);
   const content = style.content;
   if (!content.includes('"') || style.display === "none") return "";
+  const withoutUrls = content.replace(/url\("(?:[^"\\]|\\.)*"\)/g, "");
+  /** Quoted strings and slashes. @type {string[]} */
+  const tokens = withoutUrls.match(/"(?:[^"\\]|\\.)*"|\//g) ?? [];
   // What follows a slash is the alternative text.
-  /** @type {string[]} */
-  const parts = content.replace(/url\("(?:[^"\\]|\\.)*"\)/g, "").match(/"(?:[^"\\]|\\.)*"|\//g) ?? [];
-  const strings = parts.slice(parts.lastIndexOf("/") + 1).map((part) => part.slice(1, -1));
-  const text = strings.join("").replace(/\\([0-9a-f]{1,6}) ?|\\(.)/g, (_, hex, plain) => plain ?? String.fromCodePoint(parseInt(hex, 16)));
+  const quoted = tokens.slice(tokens.lastIndexOf("/") + 1);
+  const text = unescapeCss(quoted.map((token) => token.slice(1, -1)).join(""));
   return style.display === "inline" || !text ? text : ` ${text} `;
 }
 
 /** @param {Element} element */
 function isSecure(element) {
   if (!(element instanceof HTMLInputElement)) return false;
-  const isMasked = lookOf(element).style.getPropertyValue("-webkit-text-security") !== "none";
+  const isMasked = styleOf(element).style.getPropertyValue("-webkit-text-security") !== "none";
   if (element.type === "password" || isMasked || /-password$/.test(element.autocomplete)) secureFields.add(element);
   return secureFields.has(element);
 }
@@ -167,17 +196,20 @@ const secureFields = new WeakSet();
  * @returns {string | undefined}
  */
 function valueOf(element, role) {
-  if (element instanceof HTMLSelectElement) return Array.from(element.selectedOptions, (option) => squeeze(option.label)).join(", ");
+  if (element instanceof HTMLSelectElement) {
+    return Array.from(element.selectedOptions, (option) => collapseWhitespace(option.label)).join(", ");
+  }
   const drawing = role === "textbox" || role === "combobox" ? drawingOf(element) : null;
   if (drawing) return drawnText(drawing);
   if (element instanceof HTMLTextAreaElement) return element.value;
   if (element instanceof HTMLInputElement) {
     if (element.type === "file") return Array.from(element.files ?? [], (file) => file.name).join(", ");
-    if (["button", "checkbox", "radio"].includes(INPUT_ROLES[element.type] ?? "")) return undefined;
+    if (isButtonLike(element)) return undefined;
     return isSecure(element) ? "•".repeat(element.value.length) : element.value;
   }
   if (isEditingHost(element)) return /** @type {HTMLElement} */ (element).innerText.replace(/\n+$/, "");
   if (element instanceof HTMLProgressElement || element instanceof HTMLMeterElement) return String(element.value);
   const isRange = ["slider", "spinbutton", "progressbar", "meter"].includes(role);
-  return isRange ? (element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? undefined) : undefined;
+  if (!isRange) return undefined;
+  return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? undefined;
 }

@@ -24,7 +24,7 @@ api.showPointer = async (point, caption, ms) => {
   });
   document.documentElement.append(marker);
   marker.showPopover();
-  await within(ms, () => {});
+  await waitAtMost(ms, () => {});
   marker.remove();
   await nextFrame();
 };

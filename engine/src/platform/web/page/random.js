@@ -1,11 +1,11 @@
 // Draws the realm's randomness from the run's seed, so that a replay sees the same numbers.
 // Each input starts a new stream, so one draw more or less cannot shift all that follow.
-// Animation frames and rapid timers run at the machine's own pace, so each sort draws from a stream of its own.
+// Animation frames and rapid timers run at the machine's own pace, so each kind draws from a stream of its own.
 
 const randomStreams = { main: new Uint32Array(4), frames: new Uint32Array(4), timers: new Uint32Array(4) };
 let randomState = randomStreams.main;
 
-/** Tells this realm's stream from those of its siblings. The origin is left out, as a replay may move it. */
+/** Distinguishes this realm's stream from those of its siblings. The origin is left out, as a replay may change it. */
 const realmName = (() => {
   if (typeof window === "undefined") return `worker ${config.visit}`;
   let name = window === window.top ? `tab ${config.visit}` : location.pathname;
@@ -14,6 +14,11 @@ const realmName = (() => {
   }
   return name;
 })();
+
+/** The realm's name in the hashes of the log, which is empty for a top-level document. */
+function frameName() {
+  return window === window.top ? "" : realmName;
+}
 
 /** The sfc32 generator. */
 function nextRandom() {
@@ -29,8 +34,10 @@ function nextRandom() {
 /** @param {number} epoch */
 function reseed(epoch) {
   for (const [name, state] of Object.entries(randomStreams)) {
-    randomState = state.fill(0);
-    const key = `${config.seed} ${realmName} ${epoch}${name === "main" ? "" : ` ${name}`}`;
+    state.fill(0);
+    randomState = state;
+    const suffix = name === "main" ? "" : ` ${name}`;
+    const key = `${config.seed} ${realmName} ${epoch}${suffix}`;
     for (let position = 0; position < key.length; position++) {
       randomState[position % 3] ^= key.charCodeAt(position);
       nextRandom();
@@ -44,7 +51,7 @@ function reseed(epoch) {
  * @param {keyof typeof randomStreams} stream
  * @param {() => void} work
  */
-function drawingFrom(stream, work) {
+function withRandomStream(stream, work) {
   if (!config.playback?.hasOneRandomStream) randomState = randomStreams[stream];
   try {
     work();
@@ -56,4 +63,9 @@ function drawingFrom(stream, work) {
 reseed(config.epoch);
 onInput.push(reseed);
 
-intercept(Math, "random", () => ((nextRandom() >>> 5) * 2 ** 26 + (nextRandom() >>> 6)) / 2 ** 53);
+intercept(Math, "random", () => {
+  // Two draws fill the 53 bits of a double.
+  const high = nextRandom() >>> 5;
+  const low = nextRandom() >>> 6;
+  return (high * 2 ** 26 + low) / 2 ** 53;
+});

@@ -16,24 +16,31 @@ const native = {
   listen: EventTarget.prototype.addEventListener,
 };
 
-const binding = Reflect.get(globalThis, "__retapTell");
-// A page has no use for it, and some count the globals that they did not make.
-if (binding) Object.defineProperty(globalThis, "__retapTell", { enumerable: false });
+const binding = Reflect.get(globalThis, "__retapReport");
+// Hidden from enumeration, because some pages count the globals that they did not define.
+if (binding) Object.defineProperty(globalThis, "__retapReport", { enumerable: false });
 
-/** Tells retap something at once, in order with the browser's own events. @param {object} report */
-function tell(report) {
-  (binding ?? Reflect.get(globalThis, "__retapTell"))?.(native.stringify(report));
+/** Sends a report to retap at once, in order with the browser's own events. @param {object} report */
+function sendReport(report) {
+  const send = binding ?? Reflect.get(globalThis, "__retapReport");
+  send?.(native.stringify(report));
 }
 
 /** The 32-bit FNV-1a hash. @param {string} text */
 function hashOf(text) {
   let hash = 0x811c9dc5;
-  for (let position = 0; position < text.length; position++) hash = Math.imul(hash ^ text.charCodeAt(position), 0x01000193);
+  for (let position = 0; position < text.length; position++) {
+    hash = Math.imul(hash ^ text.charCodeAt(position), 0x01000193);
+  }
   return hash >>> 0;
 }
 
 /** A popup's window outlives its first, blank document, and `document.open` erases a window's listeners. */
-const documents = { root: globalThis.document?.documentElement, setUps: /** @type {Array<() => void>} */ ([]) };
+const documents = {
+  root: globalThis.document?.documentElement,
+  /** @type {Array<() => void>} */
+  setUps: [],
+};
 
 /** Runs now, and again for each later document of this window. @param {() => void} setUp */
 function forEachDocument(setUp) {
@@ -50,7 +57,7 @@ function listenOnWindow(type, listener, options) {
   forEachDocument(() => native.apply(native.listen, globalThis, [type, listener, options]));
 }
 
-/** Answers in JSON text, which crosses to retap much faster than an object does. */
+/** Calls a function of `api`. The result is JSON text, which reaches retap much faster than an object does. */
 api.call = async (/** @type {string} */ name, /** @type {unknown[]} */ args) => {
   if (documents.root !== globalThis.document?.documentElement) {
     documents.root = document.documentElement;
@@ -58,15 +65,16 @@ api.call = async (/** @type {string} */ name, /** @type {unknown[]} */ args) => 
   }
   const answer = await native.apply(api[name], null, args);
   // Some libraries give arrays a `toJSON` that turns them into strings.
-  const spoilsArrays = "toJSON" in Array.prototype;
-  return native.stringify(answer ?? null, spoilsArrays ? keepArrays : undefined);
+  const arraysHaveToJson = "toJSON" in Array.prototype;
+  return native.stringify(answer ?? null, arraysHaveToJson ? ignoreToJson : undefined);
 };
 
 /**
+ * A replacer for `JSON.stringify` that returns each value as it was before its `toJSON` ran.
  * @this {Record<string, unknown>}
  * @param {string} key
  */
-function keepArrays(key) {
+function ignoreToJson(key) {
   return this[key];
 }
 
@@ -79,11 +87,12 @@ api.begin = (/** @type {number} */ epoch) => {
 };
 
 /**
- * Routes calls of a method through `replacement`. A proxy keeps its name, length and native look.
+ * Routes calls of a method through `replacement`. A proxy keeps the method's name and length, and prints as native code.
  * @param {any} owner
  * @param {string} name
  * @param {(original: Function, self: any, args: any[]) => any} replacement
  */
 function intercept(owner, name, replacement) {
-  if (typeof owner?.[name] === "function") owner[name] = new Proxy(owner[name], { apply: replacement });
+  if (typeof owner?.[name] !== "function") return;
+  owner[name] = new Proxy(owner[name], { apply: replacement });
 }

@@ -26,11 +26,17 @@ const INPUT_ROLES = {
   range: "slider", reset: "button", search: "searchbox", submit: "button",
 };
 
+/** Whether an input is pressed rather than typed into. @param {HTMLInputElement} input */
+function isButtonLike(input) {
+  return ["button", "checkbox", "radio"].includes(INPUT_ROLES[input.type] ?? "");
+}
+
 /** @param {Element} element */
 function isEditingHost(element) {
   const tag = element.localName;
   // Asking whether an element is editable walks up the tree, and few can be hosts.
-  if (tag !== "body" && (tag === "html" || !element.hasAttribute("contenteditable"))) return false;
+  const mayBeHost = tag === "body" || (tag !== "html" && element.hasAttribute("contenteditable"));
+  if (!mayBeHost) return false;
   const isHost = element instanceof HTMLElement && element.isContentEditable && !element.parentElement?.isContentEditable;
   return isHost || (element === document.body && document.designMode === "on");
 }
@@ -40,13 +46,13 @@ function hasAuthorName(element) {
   return ["aria-label", "aria-labelledby", "title"].some((name) => element.getAttribute(name));
 }
 
-const roleOf = oncePerReading((/** @type {Element} */ element) => {
+const roleOf = memoizePerSnapshot((/** @type {Element} */ element) => {
   const implicit = implicitRole(element);
   for (const token of element.getAttribute("role")?.toLowerCase().split(/\s+/) ?? []) {
     if (token === "img") return "image";
     if (token === "region" && !hasAuthorName(element)) continue;
     if (CONTROL_ROLES.has(token) || OTHER_ROLES.has(token)) return token;
-    // What takes the focus cannot shed its role.
+    // A focusable element cannot give up its role.
     if (token === "none" || token === "presentation") return CONTROL_ROLES.has(implicit) ? implicit : "generic";
   }
   return implicit;
@@ -55,8 +61,14 @@ const roleOf = oncePerReading((/** @type {Element} */ element) => {
 /** @param {Element} element */
 function implicitRole(element) {
   const tag = element.localName;
-  if (element instanceof HTMLInputElement) return element.list && element.type !== "range" ? "combobox" : (INPUT_ROLES[element.type] ?? "textbox");
-  if (element instanceof HTMLSelectElement) return element.size > 1 || (element.multiple && element.size !== 1) ? "listbox" : "combobox";
+  if (element instanceof HTMLInputElement) {
+    if (element.list && element.type !== "range") return "combobox";
+    return INPUT_ROLES[element.type] ?? "textbox";
+  }
+  if (element instanceof HTMLSelectElement) {
+    const showsSeveralRows = element.size > 1 || (element.multiple && element.size !== 1);
+    return showsSeveralRows ? "listbox" : "combobox";
+  }
   if (isEditingHost(element) || hasEditContext(element)) return "textbox";
   switch (tag) {
     case "a":

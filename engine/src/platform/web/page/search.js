@@ -71,15 +71,21 @@ function pieceAt({ starts }, position) {
  */
 function ownersOf(corpus, words) {
   const pattern = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("\\s*");
-  const isWordAcross = (/** @type {number} */ position) =>
-    position > 0 &&
-    /^[a-z0-9]{2}$/.test(corpus.text.slice(position - 1, position + 1)) &&
-    corpus.starts[pieceAt(corpus, position)] !== position;
+  const isInsideWord = (/** @type {number} */ position) => {
+    if (position === 0) return false;
+    const neighbours = corpus.text.slice(position - 1, position + 1);
+    if (!/^[a-z0-9]{2}$/.test(neighbours)) return false;
+    // A new piece of text may begin a new word.
+    return corpus.starts[pieceAt(corpus, position)] !== position;
+  };
   /** @type {Element[]} */
   const owners = [];
-  for (const { index, 0: found } of corpus.text.matchAll(new RegExp(pattern, "g"))) {
-    if (isWordAcross(index) || isWordAcross(index + found.length)) continue;
-    for (let piece = pieceAt(corpus, index); piece <= pieceAt(corpus, index + found.length - 1); piece++) {
+  for (const match of corpus.text.matchAll(new RegExp(pattern, "g"))) {
+    const start = match.index;
+    const end = start + match[0].length;
+    if (isInsideWord(start) || isInsideWord(end)) continue;
+    const lastPiece = pieceAt(corpus, end - 1);
+    for (let piece = pieceAt(corpus, start); piece <= lastPiece; piece++) {
       owners.push(corpus.owners[piece]);
     }
     if (owners.length > MAX_HITS) return undefined;
@@ -95,12 +101,16 @@ function ownersOf(corpus, words) {
 function hitsOf(corpus, { text, css, role }) {
   if (text !== undefined) {
     // A name may be put together from text and attributes, so one rare word finds more than the whole phrase does.
-    const words = squeeze(foldText(text)).split(" ").filter(Boolean);
+    const words = collapseWhitespace(foldText(text)).split(" ").filter(Boolean);
     const byWord = words.map((word) => ownersOf(corpus, [word])).filter((owners) => owners !== undefined);
-    return byWord.sort((a, b) => a.length - b.length)[0] ?? (words.length > 1 ? ownersOf(corpus, words) : undefined);
+    byWord.sort((a, b) => a.length - b.length);
+    if (byWord.length > 0) return byWord[0];
+    return words.length > 1 ? ownersOf(corpus, words) : undefined;
   }
   const wantedRole = { img: "image", text: "generic" }[role?.toLowerCase() ?? ""] ?? role?.toLowerCase();
-  const hits = corpus.elements.filter((element) => (css === undefined ? roleOf(element) === wantedRole : element.matches(css)));
+  const hits = corpus.elements.filter((element) => {
+    return css === undefined ? roleOf(element) === wantedRole : element.matches(css);
+  });
   return hits.length > MAX_HITS ? undefined : hits;
 }
 
@@ -122,7 +132,7 @@ function recordAround(hit) {
  */
 function searchDocument(sought) {
   const corpus = gatherText();
-  const hitLists = sought.map((each) => hitsOf(corpus, each));
+  const hitLists = sought.map((query) => hitsOf(corpus, query));
   const hits = hitLists.flatMap((list) => list ?? []);
   const labelled = hits.flatMap((hit) => hit.closest("label")?.control ?? []);
   // Each frame is searched by itself, once it is listed.

@@ -7,14 +7,17 @@ const MAX_VISITED = 300_000;
 const MAX_VISITED_IN_RECORDS = 100_000;
 const MAX_DEPTH = 1000;
 const MAX_TEXT_LENGTH = 20_000;
-const MAX_OPTIONS = 300;
 const UNREAD_TAGS = wordSet("script style noscript template head");
 const OPAQUE_TAGS = wordSet("input textarea iframe frame video audio canvas object");
 const LANDMARK_TAGS = wordSet("iframe frame video canvas");
 const TAP_EVENTS = ["click", "mousedown", "pointerdown", "mouseup", "pointerup"];
 
-/** The elements of the latest snapshot, and what each one said then. */
-const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {string[]} */ ([]) };
+const listed = {
+  /** The elements of the latest snapshot. @type {Element[]} */
+  elements: [],
+  /** The `identityOf` each one at that time, or "" if it is not checked. @type {string[]} */
+  identities: [],
+};
 
 /**
  * An element that is listed.
@@ -33,7 +36,13 @@ const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {stri
 
 /**
  * What an element takes from its ancestors.
- * @typedef {{pointer: boolean, transparent: boolean, ticking: boolean, absorbed: boolean, inRecord: boolean, depth: number}} Inherited
+ * @typedef {object} Inherited
+ * @property {boolean} pointer The cursor is a pointer.
+ * @property {boolean} transparent
+ * @property {boolean} ticking
+ * @property {boolean} absorbed It is inside a control or heading that is named by its content.
+ * @property {boolean} inRecord It is inside a row or card that the search found.
+ * @property {number} depth
  */
 
 /**
@@ -41,6 +50,7 @@ const listed = { elements: /** @type {Element[]} */ ([]), texts: /** @type {stri
  * @typedef {{entries: Entry[], line: string, flows: boolean, hasControl: boolean}} Reading
  */
 
+/** The state of the snapshot that is being taken. */
 const reading = {
   count: 0,
   visited: 0,
@@ -57,7 +67,9 @@ const reading = {
 
 /** The search is made only once a limit is met, since most documents are read whole. */
 function searchResult() {
-  return reading.sought.length > 0 ? (reading.search ??= searchDocument(reading.sought)) : undefined;
+  if (reading.sought.length === 0) return undefined;
+  reading.search ??= searchDocument(reading.sought);
+  return reading.search;
 }
 
 /**
@@ -70,13 +82,18 @@ function mayRead(element, inherited) {
     reading.lostHit ||= Boolean(searchResult()?.paths.has(element));
     return false;
   }
-  if (reading.count < MAX_ELEMENTS && ++reading.visited <= MAX_VISITED) return true;
+  if (reading.count < MAX_ELEMENTS) {
+    reading.visited++;
+    if (reading.visited <= MAX_VISITED) return true;
+  }
   const search = searchResult();
   if (!search) return false;
   if (search.paths.has(element)) return true;
   // The row in which the limit was met began before the search was made.
   const isInRecord = inherited.inRecord || search.records.has(/** @type {Element} */ (element.closest("tr, li")));
-  return isInRecord && ++reading.visitedInRecords <= MAX_VISITED_IN_RECORDS;
+  if (!isInRecord) return false;
+  reading.visitedInRecords++;
+  return reading.visitedInRecords <= MAX_VISITED_IN_RECORDS;
 }
 
 /**
@@ -96,14 +113,22 @@ function keptText(element, line) {
  * @param {string} overflow
  */
 function isUnseen(element, isTransparent, overflow) {
-  const { style, display } = lookOf(element);
-  if (display === "none" || (display !== "contents" && !element.checkVisibility())) return true;
-  if (isTransparent && style.pointerEvents === "none" && !takesText(element) && !(element instanceof HTMLInputElement)) return true;
-  if (overflow.endsWith("visible") || display.startsWith("inline") || element === document.body) return false;
-  const isFlat = element !== document.documentElement && display !== "contents" && !element.getBoundingClientRect().height;
-  // An editor may keep its field in a box of no height.
+  const { style, display } = styleOf(element);
+  if (display === "none") return true;
+  if (display !== "contents" && !element.checkVisibility()) return true;
+  if (isTransparent && style.pointerEvents === "none") {
+    const isField = takesText(element) || element instanceof HTMLInputElement;
+    if (!isField) return true;
+  }
+
+  // What is left is a box of no height that clips its content.
+  if (overflow.endsWith("visible") || display.startsWith("inline") || display === "contents") return false;
+  if (element === document.body || element === document.documentElement) return false;
+  if (element.getBoundingClientRect().height) return false;
+  // An editor may keep its field in such a box.
   const field = element.localName === "textarea" ? element : element.querySelector(":scope > textarea:only-child");
-  return isFlat && !(field && element.clientWidth <= MAX_HIDDEN_FIELD_SIDE && widgetOf(field));
+  const holdsEditorField = field && element.clientWidth <= MAX_HIDDEN_FIELD_SIDE && widgetOf(field);
+  return !holdsEditorField;
 }
 
 /** @param {Element} element */
@@ -127,7 +152,7 @@ function readElement(element, inherited) {
   }
   const skippedBefore = reading.skipped;
   if (tag === "br") return { entries: [], line: " ", flows: true, hasControl: false };
-  const { style, display, visible } = lookOf(element);
+  const { style, display, visible } = styleOf(element);
   const { overflow } = style;
   const isTransparent = style.opacity === "0";
   // A file input is commonly hidden behind a button of the page's own, and still takes files.
@@ -146,26 +171,37 @@ function readElement(element, inherited) {
     depth: inherited.depth + 1,
   };
   const isOpaque = OPAQUE_TAGS.has(tag) || isEditingHost(element) || (tag === "select" && role === "combobox");
-  const content = readChildren(isOpaque ? [] : renderedChildren(element), own, visible && !own.transparent && !isFolded(element));
+  const childNodes = isOpaque ? [] : renderedChildren(element);
+  const isTextVisible = visible && !own.transparent && !isFolded(element);
+  const content = readChildren(childNodes, own, isTextVisible);
   if (element instanceof HTMLOptionElement) content.line = element.label;
   const flows = inherited.absorbed || display.startsWith("inline") || display === "contents";
   const line = display === "inline" || display === "contents" ? content.line : ` ${content.line} `;
+
   const isLabelOfField = element instanceof HTMLLabelElement && element.control?.checkVisibility();
   const invitesTaps = (own.pointer && !inherited.pointer) || (listensForTaps(element) && !content.hasControl);
   const isPage = element === document.body || element === document.documentElement;
-  const clickable = !unseen && (CONTROL_ROLES.has(role) || tag === "select" || (invitesTaps && !isLabelOfField && !isPage && !inherited.absorbed));
-  const scrolls = /auto|scroll/.test(overflow) && !isPage && tag !== "textarea";
-  const scrollable = scrolls && (element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1);
-  const showsText = content.hasText || content.plainParts > 1 || (content.plainParts > 0 && (role !== "generic" || clickable)) || absorbs;
-  const wholeText = showsText ? squeeze(content.line) : "";
+  const isControl = CONTROL_ROLES.has(role) || tag === "select";
+  const actsAsControl = invitesTaps && !isLabelOfField && !isPage && !inherited.absorbed;
+  const clickable = !unseen && (isControl || actsAsControl);
+  const mayScroll = /auto|scroll/.test(overflow) && !isPage && tag !== "textarea";
+  const scrollable = mayScroll && hasOverflow(element);
+
+  // A generic wrapper around a single piece of text leaves that text to its child.
+  const takesChildText = content.plainParts > 1 || (content.plainParts > 0 && (role !== "generic" || clickable));
+  const showsText = content.hasText || takesChildText || absorbs;
+  const wholeText = showsText ? collapseWhitespace(content.line) : "";
   const text = keptText(element, wholeText);
   const truncated = reading.skipped > skippedBefore || text.length < wholeText.length;
+
   const isMarked = element.hasAttribute("id") || element.hasAttribute("data-testid") || element.hasAttribute("aria-label");
-  const essential =
-    clickable || takesFiles || reading.matched.has(element) ||
-    (!own.transparent && (role !== "generic" || scrollable || isMarked || LANDMARK_TAGS.has(tag)));
+  const isStructure = role !== "generic" || scrollable || isMarked || LANDMARK_TAGS.has(tag);
+  const essential = clickable || takesFiles || reading.matched.has(element) || (isStructure && !own.transparent);
   const result = { entries: content.entries, line, flows, hasControl: content.hasControl || clickable };
-  if (!flows || display === "contents") for (const entry of content.entries) entry.flows &&= flows || text !== "";
+  if (!flows && text === "") {
+    // A block without text has no line for its children to run into.
+    for (const entry of content.entries) entry.flows = false;
+  }
   if ((visible || takesFiles) && (essential || text)) {
     reading.count++;
     const repeats = (/** @type {Entry} */ child) => !child.essential && child.children.length === 0 && child.text === text;
@@ -174,6 +210,11 @@ function readElement(element, inherited) {
     result.entries = [{ element, role, text, clickable, scrollable, ticking, flows, essential, truncated, children }];
   }
   return result;
+}
+
+/** @param {Element} element */
+function hasOverflow(element) {
+  return element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1;
 }
 
 /** @param {Element} element */
@@ -203,108 +244,6 @@ function readChildren(nodes, inherited, showsText) {
   return content;
 }
 
-/** @param {Element} element */
-function isDisabled(element) {
-  return element.matches(":disabled") || element.closest('[aria-disabled="true"]') !== null;
-}
-
-/**
- * @param {Element} element
- * @param {string} name
- */
-function ariaFlag(element, name) {
-  const value = element.getAttribute(name);
-  return value === "true" ? true : value === "false" || value === "mixed" ? false : undefined;
-}
-
-/** @param {Element} element */
-function fieldOf(element) {
-  if (!element.matches("input, textarea, select, button")) return undefined;
-  const control = /** @type {HTMLInputElement} */ (element);
-  if (element.localName === "button" && !control.form) return undefined;
-  const attribute = (/** @type {string} */ name) => element.getAttribute(name) ?? undefined;
-  const options = element instanceof HTMLSelectElement ? Array.from(element.options).slice(0, MAX_OPTIONS) : undefined;
-  return {
-    type: options ? "select" : control.type,
-    name: attribute("name"),
-    placeholder: attribute("placeholder"),
-    autocomplete: attribute("autocomplete"),
-    required: control.required || ariaFlag(element, "aria-required"),
-    pattern: attribute("pattern"),
-    min: attribute("min"),
-    max: attribute("max"),
-    step: attribute("step"),
-    minLength: control.minLength >= 0 ? control.minLength : undefined,
-    maxLength: control.maxLength >= 0 ? control.maxLength : undefined,
-    options: options?.filter((option) => !option.disabled).map((option) => squeeze(option.label)),
-  };
-}
-
-/** @param {Element} element */
-function takesText(element) {
-  if (element instanceof HTMLInputElement) return !element.readOnly && !["button", "checkbox", "radio"].includes(INPUT_ROLES[element.type] ?? "");
-  return element instanceof HTMLTextAreaElement ? !element.readOnly : isEditingHost(element) || hasEditContext(element);
-}
-
-/** @param {Element} element */
-function destinationOf(element) {
-  const isForm = element instanceof HTMLFormElement;
-  const written = isForm ? (element.getAttribute("action") ?? "") : (element.getAttribute("formaction") ?? element.getAttribute("href"));
-  return written === null ? undefined : (URL.parse(written, document.baseURI)?.href ?? written).slice(0, MAX_NAME_LENGTH);
-}
-
-/**
- * @param {Entry} entry
- * @param {number} depth
- * @param {boolean} inline
- * @param {Element | null} focused
- */
-function describeEntry({ element, role, text, clickable, scrollable, ticking, truncated }, depth, inline, focused) {
-  const box = shapeOf(element).getBoundingClientRect();
-  const isNamed = role !== "generic" || clickable || element.hasAttribute("aria-label") || LANDMARK_TAGS.has(element.localName);
-  const isToggle = element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
-  const details = element.localName === "summary" ? element.parentElement : null;
-  return {
-    depth,
-    role: role === "generic" && text ? "text" : role,
-    id: element.getAttribute("id") ?? undefined,
-    testId: element.getAttribute("data-testid") ?? undefined,
-    label: isNamed ? nameOf(element, role) || undefined : undefined,
-    text: text || undefined,
-    value: role === "generic" ? undefined : valueOf(element, role)?.slice(0, 10 * MAX_TEXT_LENGTH),
-    bounds: { x: Math.round(box.x), y: Math.round(box.y), width: Math.ceil(box.width), height: Math.ceil(box.height) },
-    enabled: !clickable || !isDisabled(element),
-    hittable: false,
-    focused: element === focused || undefined,
-    scrollable: scrollable || undefined,
-    secure: isSecure(element) || undefined,
-    clickable: clickable || undefined,
-    focusable: (clickable && /** @type {HTMLElement} */ (element).tabIndex >= 0) || undefined,
-    editable: takesText(element) || undefined,
-    checked: isToggle ? element.checked : (ariaFlag(element, "aria-checked") ?? ariaFlag(element, "aria-pressed")),
-    expanded: details instanceof HTMLDetailsElement ? details.open : ariaFlag(element, "aria-expanded"),
-    selected: (element instanceof HTMLOptionElement ? element.selected : ariaFlag(element, "aria-selected")) || undefined,
-    ticking: ticking || undefined,
-    inline: inline || undefined,
-    class: element.localName,
-    href: role === "link" || role === "form" || role === "button" ? destinationOf(element) : undefined,
-    field: clickable || role === "button" ? fieldOf(element) : undefined,
-    css: reading.matched.get(element),
-    truncated: truncated || undefined,
-  };
-}
-
-/** @typedef {ReturnType<typeof describeEntry>} Described */
-
-/** Whether the hit is part of a layer, such as a backdrop, that spans the viewport and leaves `covered` out. */
-function isOverlay(/** @type {Element | null} */ hit, /** @type {Element} */ covered) {
-  for (let layer = hit; layer && !encloses(layer, covered); layer = renderedParent(layer)) {
-    const box = layer.getBoundingClientRect();
-    if (layer.matches(":modal") || box.width * box.height >= 0.8 * innerWidth * innerHeight) return true;
-  }
-  return false;
-}
-
 /**
  * Hit tests are slow, so plain text is tested only when something is found to cover the page.
  * @param {Described[]} described
@@ -315,11 +254,11 @@ function markHittable(described) {
   const inView = described.map((_, index) => index).filter((index) => visiblePart(described[index].bounds, view));
   const test = (/** @type {number} */ index) => {
     const { point, cover } = reachablePoint(listed.elements[index]);
-    overlaid ||= !point && isOverlay(cover, listed.elements[index]);
+    if (!point) overlaid ||= isOverlay(cover, listed.elements[index]);
     described[index].hittable = Boolean(point) && described[index].enabled;
   };
   const isTested = (/** @type {number} */ index) => described[index].clickable || described[index].role === "heading";
-  inView.filter(isTested).forEach(test);
+  for (const index of inView.filter(isTested)) test(index);
   for (const index of inView.filter((index) => !isTested(index))) {
     if (overlaid) test(index);
     else described[index].hittable = true;
@@ -331,8 +270,9 @@ function markHittable(described) {
 function matchSelectors(selectors) {
   reading.matched = new Map();
   for (const selector of selectors) {
-    for (const element of allRoots().flatMap((root) => Array.from(root.querySelectorAll(selector)))) {
-      reading.matched.set(element, [...(reading.matched.get(element) ?? []), selector]);
+    for (const element of queryAllRoots(selector)) {
+      const earlier = reading.matched.get(element) ?? [];
+      reading.matched.set(element, [...earlier, selector]);
     }
   }
 }
@@ -360,7 +300,9 @@ function pageIdentity() {
   return `${location.pathname} ${document.title} ${document.querySelector("h1")?.textContent}`;
 }
 
-onInput.push(() => (arrival.identity ??= pageIdentity()));
+onInput.push(() => {
+  arrival.identity ??= pageIdentity();
+});
 
 /** The document's status if that is an error, until the app turns it into another page without loading one. */
 function errorStatus() {
@@ -370,7 +312,7 @@ function errorStatus() {
 }
 
 api.snapshot = (/** @type {string[]} */ selectors, /** @type {Sought[]} */ sought = []) =>
-  asOneReading(() => readDocument(selectors, sought));
+  withMemoization(() => readDocument(selectors, sought));
 
 /**
  * @param {string[]} selectors
@@ -380,28 +322,50 @@ function readDocument(selectors, sought) {
   const invalidSelector = selectors.find((selector) => !isValidSelector(selector));
   if (invalidSelector !== undefined) return { invalidSelector };
   matchSelectors(selectors);
-  Object.assign(reading, { count: 0, visited: 0, visitedInRecords: 0, skipped: 0, hasCutText: false, lostHit: false, sought, search: undefined });
+  Object.assign(reading, {
+    count: 0,
+    visited: 0,
+    visitedInRecords: 0,
+    skipped: 0,
+    hasCutText: false,
+    lostHit: false,
+    sought,
+    search: undefined,
+  });
   lastRead.changes = changes.all;
   const root = document.documentElement;
-  const top = root && readElement(root, { pointer: false, transparent: false, ticking: false, absorbed: false, inRecord: false, depth: 0 });
+  const inherited = { pointer: false, transparent: false, ticking: false, absorbed: false, inRecord: false, depth: 0 };
+  const top = root && readElement(root, inherited);
   const focused = focusedElement();
   /** @type {Described[]} */
   const elements = [];
   listed.elements = [];
-  listed.texts = [];
+  listed.identities = [];
   const list = (/** @type {Entry} */ entry, /** @type {number} */ depth, /** @type {boolean} */ inLine) => {
     const inline = inLine && entry.flows;
     elements.push(describeEntry(entry, depth, inline, focused));
     listed.elements.push(entry.element);
-    listed.texts.push(entry.clickable && !entry.ticking ? identityOf(entry.element) : "");
+    listed.identities.push(entry.clickable && !entry.ticking ? identityOf(entry.element) : "");
     for (const child of entry.children) list(child, depth + 1, inline || entry.text !== "");
   };
   for (const entry of top?.entries ?? []) list(entry, 0, false);
   const overlaid = markHittable(elements);
-  const frames = elements.flatMap((it, index) => (/^i?frame$/.test(it.class) && it.bounds.width > 1 ? [{ index, ...frameOrigin(index) }] : []));
+  const frames = [];
+  for (const [index, element] of elements.entries()) {
+    const isFrame = /^i?frame$/.test(element.class);
+    if (isFrame && element.bounds.width > 1) frames.push({ index, ...frameOrigin(index) });
+  }
   const viewport = { width: innerWidth, height: innerHeight };
   const truncated = reading.skipped > 0;
-  const tree = { location: location.href, title: squeeze(document.title), viewport, elements, overlaid, truncated, errorStatus: errorStatus() };
+  const tree = {
+    location: location.href,
+    title: collapseWhitespace(document.title),
+    viewport,
+    elements,
+    overlaid,
+    truncated,
+    errorStatus: errorStatus(),
+  };
   const searched = reading.search?.complete.map((isComplete) => isComplete && !reading.lostHit) ?? [];
   reading.search = undefined;
   return { tree, frames, searched: truncated || reading.hasCutText ? searched : undefined };

@@ -1,4 +1,4 @@
-// Knows when IndexedDB, a cache or a private file is being worked on, since a reload would cut that off.
+// Tracks work on IndexedDB, caches and private files, since a reload would cut it off.
 
 /** Work that goes on this long without a pause is a sync that never ends. */
 const MAX_AWAITED_STORAGE_MS = 15_000;
@@ -10,12 +10,12 @@ function isStorageBusy() {
   return storageWork.open > 0 && native.now() - storageWork.since < MAX_AWAITED_STORAGE_MS;
 }
 
-/** A document is asked, but a worker may be too busy to answer, so it tells. */
+/** retap asks a document whether it is busy. A worker may be too busy to answer, so it reports each change. */
 function reportStorage() {
   const busy = isStorageBusy();
   if (typeof document !== "undefined" || busy === storageWork.isReported) return;
   storageWork.isReported = busy;
-  tell({ what: "storage", busy });
+  sendReport({ what: "storage", busy });
   if (busy) native.setTimeout(reportStorage, MAX_AWAITED_STORAGE_MS);
 }
 
@@ -67,7 +67,10 @@ const STORAGE_PROMISES = [
 for (const [owner, names] of STORAGE_PROMISES) {
   for (const name of names) {
     // The page gets the promise that follows, so that a rejection which it does not handle is still reported.
-    intercept(owner, name, (original, self, args) => native.apply(original, self, args).finally(beginStorageWork()));
+    intercept(owner, name, (original, self, args) => {
+      const work = native.apply(original, self, args);
+      return work.finally(beginStorageWork());
+    });
   }
 }
 intercept(globalThis.WritableStream?.prototype, "close", (original, self, args) => {

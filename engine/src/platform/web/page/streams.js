@@ -19,7 +19,8 @@ function streamOf(id) {
 /** @param {ReplayedStream} stream */
 function flushStream(stream) {
   const { read } = stream;
-  if (read) for (const piece of stream.pieces.splice(0)) later(() => read(piece));
+  if (!read) return;
+  for (const piece of stream.pieces.splice(0)) queueTask(() => read(piece));
 }
 
 api.feedStream = (/** @type {number} */ id, /** @type {StreamPiece} */ piece) => {
@@ -33,7 +34,9 @@ api.feedStream = (/** @type {number} */ id, /** @type {StreamPiece} */ piece) =>
  * @param {(piece: StreamPiece) => void} read
  */
 function readStream(id, read) {
-  flushStream(Object.assign(streamOf(id), { read }));
+  const stream = streamOf(id);
+  stream.read = read;
+  flushStream(stream);
 }
 
 /**
@@ -42,10 +45,15 @@ function readStream(id, read) {
  * @param {Response} real
  * @returns {Response}
  */
-function disguised(made, real) {
-  const clone = () => disguised(Response.prototype.clone.call(made), real);
+function withUrlOf(made, real) {
+  const clone = () => withUrlOf(Response.prototype.clone.call(made), real);
   const { url, redirected, type } = real;
-  return Object.defineProperties(made, { url: { value: url }, redirected: { value: redirected }, type: { value: type }, clone: { value: clone } });
+  return Object.defineProperties(made, {
+    url: { value: url },
+    redirected: { value: redirected },
+    type: { value: type },
+    clone: { value: clone },
+  });
 }
 
 /**
@@ -83,25 +91,32 @@ async function inPieces(response, signal) {
   });
   const headers = new Headers(response.headers);
   headers.delete(STREAM_HEADER);
-  return disguised(new Response(body, { status: response.status, statusText: response.statusText, headers }), response);
+  const streamed = new Response(body, { status: response.status, statusText: response.statusText, headers });
+  return withUrlOf(streamed, response);
 }
 
 intercept(globalThis, "fetch", (original, self, args) => {
   const fetching = native.apply(original, self, args);
   const signal = args[1]?.signal ?? args[0]?.signal;
-  return fetching.then((/** @type {Response} */ response) => (response.headers.has(STREAM_HEADER) && response.body ? inPieces(response, signal) : response));
+  return fetching.then((/** @type {Response} */ response) => {
+    const isStream = response.headers.has(STREAM_HEADER) && response.body;
+    return isStream ? inPieces(response, signal) : response;
+  });
 });
 
 const REQUEST_EVENTS = ["readystatechange", "progress", "load", "loadend"];
 const SHOWN_PROPERTIES = ["readyState", "responseText", "response"];
 
-/** The requests whose end the page has not been told of, with what lets it be told no more. @type {WeakMap<XMLHttpRequest, () => void>} */
+/**
+ * The requests that the page still sees as loading, each with the function that stops its replay.
+ * @type {WeakMap<XMLHttpRequest, () => void>}
+ */
 const requestsInPieces = new WeakMap();
 /** @type {WeakMap<XMLHttpRequest, string>} */
 const synchronousUrls = new WeakMap();
 
 /**
- * Tells the page of a request that has loaded as if it were still loading.
+ * Presents a request that has loaded to the page as if it were still loading.
  * @param {XMLHttpRequest} request
  */
 function replayInPieces(request) {
@@ -112,7 +127,9 @@ function replayInPieces(request) {
   const shown = { readyState: 2, responseText: "", response: isText ? "" : null };
   let offset = 0;
   let isOpen = true;
-  for (const name of SHOWN_PROPERTIES) Object.defineProperty(request, name, { get: () => Reflect.get(shown, name), configurable: true });
+  for (const name of SHOWN_PROPERTIES) {
+    Object.defineProperty(request, name, { get: () => Reflect.get(shown, name), configurable: true });
+  }
   const stop = () => {
     isOpen = false;
     for (const name of SHOWN_PROPERTIES) Reflect.deleteProperty(request, name);
@@ -137,8 +154,8 @@ function replayInPieces(request) {
   });
 }
 
-/** Keeps the browser's own events from the page, once it has had the headers of a stream. @param {Event} event */
-function muffle(event) {
+/** Hides the browser's own events from the page, once it has had the headers of a stream. @param {Event} event */
+function suppressNativeEvent(event) {
   const request = /** @type {XMLHttpRequest} */ (event.target);
   const readyState = Reflect.get(XMLHttpRequest.prototype, "readyState", request);
   if (!event.isTrusted || readyState < 3 || !request.getAllResponseHeaders().includes(STREAM_HEADER)) return;
@@ -149,28 +166,37 @@ function muffle(event) {
 if (globalThis.XMLHttpRequest) {
   const requestPrototype = XMLHttpRequest.prototype;
   // A request calls its listeners in the order they were added, so these must be the first.
-  globalThis.XMLHttpRequest = requestPrototype.constructor = new Proxy(XMLHttpRequest, {
+  const ReplayedRequest = new Proxy(XMLHttpRequest, {
     construct(target, args, newTarget) {
       const request = Reflect.construct(target, args, newTarget);
-      for (const type of REQUEST_EVENTS) native.apply(native.listen, request, [type, muffle]);
+      for (const type of REQUEST_EVENTS) native.apply(native.listen, request, [type, suppressNativeEvent]);
       return request;
     },
   });
+  requestPrototype.constructor = ReplayedRequest;
+  globalThis.XMLHttpRequest = ReplayedRequest;
   intercept(requestPrototype, "open", (original, self, args) => {
-    requestsInPieces.get(self)?.();
+    const stop = requestsInPieces.get(self);
+    stop?.();
     const result = native.apply(original, self, args);
     synchronousUrls.delete(self);
-    if (args.length > 2 && !args[2]) synchronousUrls.set(self, URL.parse(args[1], globalThis.document?.baseURI ?? location.href)?.href.split("#")[0] ?? "");
+    const isSynchronous = args.length > 2 && !args[2];
+    if (isSynchronous) {
+      const url = URL.parse(args[1], globalThis.document?.baseURI ?? location.href);
+      synchronousUrls.set(self, url?.href.split("#")[0] ?? "");
+    }
     return result;
   });
   intercept(requestPrototype, "send", (original, self, args) => {
-    if (synchronousUrls.has(self)) tell({ what: "blocked", url: synchronousUrls.get(self) });
+    if (synchronousUrls.has(self)) sendReport({ what: "blocked", url: synchronousUrls.get(self) });
     return native.apply(original, self, args);
   });
   intercept(requestPrototype, "abort", (original, self, args) => {
     const stop = requestsInPieces.get(self);
-    stop?.();
-    if (stop) for (const type of ["readystatechange", "abort", "loadend"]) self.dispatchEvent(new ProgressEvent(type));
+    if (stop) {
+      stop();
+      for (const type of ["readystatechange", "abort", "loadend"]) self.dispatchEvent(new ProgressEvent(type));
+    }
     return native.apply(original, self, args);
   });
 }

@@ -1,9 +1,13 @@
-// Tells the timers that an action set in motion from those that run for ever, and reports when they fire.
+// Separates the timers that an action started from those that recur for ever, and reports when they fire.
 
 /** A later timer is a toast or a timeout rather than the rest of the action. A debounce may take longer. */
 const MAX_AWAITED_DELAY_MS = 500;
 const MAX_AWAITED_DEBOUNCE_MS = 1000;
 const FRAME_MS = 16;
+/** Browsers clamp the delay of a nested timer to this. */
+const MIN_TIMER_DELAY_MS = 4;
+/** A call site that has no pending timer and has not fired for this long has stopped recurring. */
+const RECURRENCE_EXPIRY_MS = 300;
 /** A timer that recurs faster than this drives an animation, and would flood the log. */
 const MIN_LOGGED_INTERVAL_MS = 100;
 
@@ -13,9 +17,9 @@ const MIN_LOGGED_INTERVAL_MS = 100;
  * @property {number} due By `schedule.now`.
  * @property {number} delay
  * @property {boolean} repeats
- * @property {boolean} awaited
- * @property {string[]} sites
- * @property {number | undefined} logged The hash by which the log knows its call site, if its firings are logged.
+ * @property {boolean} awaited The page is not idle until this timer has fired.
+ * @property {string[]} sites See `sitesOf`.
+ * @property {number | undefined} loggedSite The hash of its call site in the log, if its firings are logged.
  * @property {number} startedAt By the page's `performance.now`.
  */
 
@@ -23,7 +27,10 @@ const MIN_LOGGED_INTERVAL_MS = 100;
 const timers = new Map();
 /** @type {Set<number>} */
 const awaitedFrames = new Set();
-/** How often and for how long each call site has fired since the last input. @type {Map<string, {count: number, ms: number}>} */
+/**
+ * How often and for how long each call site has fired since the last input.
+ * @type {Map<string, {count: number, ms: number}>}
+ */
 const firings = new Map();
 /** Call sites that keep rescheduling themselves, and when each last fired. @type {Map<string, number>} */
 const recurring = new Map();
@@ -41,41 +48,69 @@ const background = {
 /** An offline replay replaces these. */
 const schedule = {
   now: native.now,
+  /** Whether a timer that is due must wait for retap to fire it. */
   holds: /** @type {(timer: Timer) => boolean} */ (() => false),
   /** Fires early the awaited timer that is due first; `false` if there is none. */
   skipWait: /** @type {() => boolean | Promise<boolean>} */ (() => false),
 };
 
 /** While a screenshot is taken, the logged timers that fall due wait here. */
-const shutter = { isOpen: false, waiting: /** @type {Map<number, Timer>} */ (new Map()) };
+const timerPause = {
+  isActive: false,
+  /** @type {Map<number, Timer>} */
+  waiting: new Map(),
+};
 
 /** How far an offline replay has moved the page's clocks ahead. */
 const skipped = { ms: 0 };
 
-/** Wakes whoever waits for the page to do something. */
-let stir = () => {};
+/** Resolves the pending wait for the page to do something, if there is one. */
+let notifyActivity = () => {};
 
 /**
- * A call site is known by its callback's source, both with the delay (wrappers and promises share one
- * source) and without it (clocks adjust theirs).
+ * The two keys of a call site. Both hold the callback's source. The first adds the delay, because wrappers and
+ * promises share one source. The second leaves it out, because clocks adjust their delay.
  * @param {Function} callback
  * @param {number} delay
  */
 function sitesOf(callback, delay) {
   let source = sources.get(callback);
-  if (source === undefined) sources.set(callback, (source = native.apply(native.source, callback, []).slice(0, 160)));
+  if (source === undefined) {
+    source = native.apply(native.source, callback, []).slice(0, 160);
+    sources.set(callback, source);
+  }
   return [`${delay} ${source}`, `any ${source}`];
 }
 
-/** The type of the user's event that is being dispatched, if one is. */
-function inputUnderWay() {
+/** The type of the input event that is being dispatched, or "" if there is none. */
+function currentInputType() {
   const event = globalThis.event;
-  return event?.isTrusted && /^(key|mouse|pointer|click|input|change|submit|focus|blur)/.test(event.type) ? event.type : "";
+  if (!event?.isTrusted) return "";
+  return /^(key|mouse|pointer|click|input|change|submit|focus|blur)/.test(event.type) ? event.type : "";
 }
 
 /** @param {string[]} sites */
 function isBackground(sites) {
-  return !inputUnderWay() && (background.active || sites.some((site) => recurring.has(site)));
+  if (currentInputType()) return false;
+  return background.active || sites.some((site) => recurring.has(site));
+}
+
+/**
+ * Counts a firing, and marks the call site as recurring once it has fired often and long enough.
+ * @param {string[]} sites
+ * @param {number} delay
+ */
+function countFiring(sites, delay) {
+  for (const [index, site] of sites.entries()) {
+    const fired = firings.get(site) ?? { count: 0, ms: 0 };
+    fired.count++;
+    fired.ms += Math.max(delay, MIN_TIMER_DELAY_MS);
+    firings.set(site, fired);
+    // The key without the delay matches more timers, so it needs more evidence.
+    const threshold = index === 0 ? { count: 2, ms: 400 } : { count: 6, ms: 1500 };
+    const recurs = fired.count >= threshold.count && fired.ms >= threshold.ms;
+    if (recurs || recurring.has(site)) recurring.set(site, native.now());
+  }
 }
 
 /**
@@ -85,12 +120,7 @@ function isBackground(sites) {
  * @param {() => void} work
  */
 function runCallback(sites, delay, inBackground, work) {
-  sites.forEach((site, isLoose) => {
-    const fired = firings.get(site) ?? { count: 0, ms: 0 };
-    firings.set(site, { count: ++fired.count, ms: (fired.ms += Math.max(delay, 4)) });
-    const recurs = isLoose ? fired.count >= 6 && fired.ms >= 1500 : fired.count >= 2 && fired.ms >= 400;
-    if (recurs || recurring.has(site)) recurring.set(site, native.now());
-  });
+  countFiring(sites, delay);
   if (inBackground) background.onBoundary();
   background.active = inBackground;
   try {
@@ -101,7 +131,7 @@ function runCallback(sites, delay, inBackground, work) {
       background.lastRanAt = native.now();
     }
     background.active = false;
-    if (!inBackground) stir();
+    if (!inBackground) notifyActivity();
   }
 }
 
@@ -112,39 +142,61 @@ for (const repeats of [false, true]) {
     const delay = Math.max(Number(requested) || 0, 0);
     const sites = sitesOf(callback, delay);
     const inBackground = repeats || isBackground(sites);
-    const limit = /^(key|input)/.test(inputUnderWay()) ? MAX_AWAITED_DEBOUNCE_MS : MAX_AWAITED_DELAY_MS;
-    const isLogged = typeof document !== "undefined" && delay > FRAME_MS && (!inBackground || delay >= MIN_LOGGED_INTERVAL_MS);
-    const logged = isLogged ? hashOf(`${window === window.top ? "" : realmName} ${sites[1]}`) : undefined;
+    const isDebounce = /^(key|input)/.test(currentInputType());
+    const maxAwaitedDelay = isDebounce ? MAX_AWAITED_DEBOUNCE_MS : MAX_AWAITED_DELAY_MS;
+    const isRapid = delay <= FRAME_MS || (inBackground && delay < MIN_LOGGED_INTERVAL_MS);
+    const isLogged = typeof document !== "undefined" && !isRapid;
+    const loggedSite = isLogged ? hashOf(`${frameName()} ${sites[1]}`) : undefined;
+
     const fire = () => {
-      if (repeats) Object.assign(timer, { due: schedule.now() + delay, startedAt: native.now() + skipped.ms });
-      else timers.delete(id);
-      if (isLogged && !config.playback) tell({ what: "timer", site: logged, delayMs: Math.round(delay), clockMs: native.date() });
+      if (repeats) {
+        timer.due = schedule.now() + delay;
+        timer.startedAt = native.now() + skipped.ms;
+      } else {
+        timers.delete(id);
+      }
+      if (isLogged && !config.playback) {
+        sendReport({ what: "timer", site: loggedSite, delayMs: Math.round(delay), clockMs: native.date() });
+      }
       const run = () => native.apply(callback, globalThis, rest);
-      runCallback(sites, delay, inBackground, () => drawingFrom(isLogged ? "main" : "timers", run));
+      runCallback(sites, delay, inBackground, () => withRandomStream(isLogged ? "main" : "timers", run));
     };
-    const awaited = !inBackground && delay <= limit;
     /** @type {Timer} */
-    const timer = { fire, due: schedule.now() + delay, delay, repeats, awaited, sites, logged, startedAt: native.now() + skipped.ms };
-    const fallDue = () => {
+    const timer = {
+      fire,
+      due: schedule.now() + delay,
+      delay,
+      repeats,
+      awaited: !inBackground && delay <= maxAwaitedDelay,
+      sites,
+      loggedSite,
+      startedAt: native.now() + skipped.ms,
+    };
+    const onDue = () => {
       if (schedule.holds(timer)) return;
-      if (isLogged && shutter.isOpen) shutter.waiting.set(id, timer);
+      if (isLogged && timerPause.isActive) timerPause.waiting.set(id, timer);
       else fire();
     };
-    const id = native.apply(original, self, [fallDue, requested]);
+    const id = native.apply(original, self, [onDue, requested]);
     timers.set(id, timer);
     return id;
   });
   intercept(globalThis, repeats ? "clearInterval" : "clearTimeout", (original, self, args) => {
-    if (timers.get(args[0])?.awaited) stir();
+    if (timers.get(args[0])?.awaited) notifyActivity();
     timers.delete(args[0]);
     return native.apply(original, self, args);
   });
 }
 
-function closeShutter() {
-  shutter.isOpen = false;
-  for (const [id, timer] of shutter.waiting) native.setTimeout(() => timers.get(id) === timer && timer.fire(), 0);
-  shutter.waiting.clear();
+function resumeTimers() {
+  timerPause.isActive = false;
+  for (const [id, timer] of timerPause.waiting) {
+    native.setTimeout(() => {
+      // The page may have cleared it meanwhile.
+      if (timers.get(id) === timer) timer.fire();
+    }, 0);
+  }
+  timerPause.waiting.clear();
 }
 
 /** When an animation frame last ran a callback. */
@@ -161,7 +213,7 @@ intercept(globalThis, "requestAnimationFrame", (original, self, args) => {
     (/** @type {number} */ time) => {
       awaitedFrames.delete(id);
       lastFrameAt = native.now();
-      runCallback(sites, FRAME_MS, inBackground, () => drawingFrom("frames", () => callback(time + skipped.ms)));
+      runCallback(sites, FRAME_MS, inBackground, () => withRandomStream("frames", () => callback(time + skipped.ms)));
     },
   ]);
   if (!inBackground) awaitedFrames.add(id);
@@ -177,6 +229,6 @@ onInput.push(() => {
   firings.clear();
   const pending = new Set([...timers.values()].flatMap((timer) => timer.sites));
   for (const [site, firedAt] of recurring) {
-    if (!pending.has(site) && native.now() - firedAt > 300) recurring.delete(site);
+    if (!pending.has(site) && native.now() - firedAt > RECURRENCE_EXPIRY_MS) recurring.delete(site);
   }
 });

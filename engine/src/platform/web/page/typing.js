@@ -8,8 +8,12 @@ const KEY_INTERVAL_MS = 60;
 const FIRST_KEY_MS = 250;
 const FOCUS_ATTEMPTS = 3;
 
-// A replay must give each key its place among the timers and the responses.
-listenOnWindow("keydown", (event) => event.isTrusted && !config.playback && tell({ what: "keystroke" }), { capture: true });
+/** A replay must give each key its place among the timers and the responses. @param {KeyboardEvent} event */
+function reportKeystroke(event) {
+  if (event.isTrusted && !config.playback) sendReport({ what: "keystroke" });
+}
+
+listenOnWindow("keydown", reportKeystroke, { capture: true });
 
 /** @param {EventTarget} target */
 function reactPropsOf(target) {
@@ -49,29 +53,36 @@ function nextTask() {
 /** Resolves once the page has done what it plans to do right away. */
 api.catchUpWithKeys = async () => {
   await nextFrame();
-  await shortTimers(2 * KEY_INTERVAL_MS);
+  await waitForShortTimers(2 * KEY_INTERVAL_MS);
 };
 
 /**
  * @param {number} maxDelay
  * @param {Set<number>} [ignored] The ids of timers not to wait for.
  */
-async function shortTimers(maxDelay, ignored) {
-  // In a replay, retap fires those that the log lists, before the key that they came before.
-  const firesByItself = (/** @type {Timer} */ timer) => !config.playback?.isConducted || timer.logged === undefined;
-  const short = [...timers].filter(([id, timer]) => timer.awaited && timer.delay <= maxDelay && firesByItself(timer) && !ignored?.has(id));
+async function waitForShortTimers(maxDelay, ignored) {
+  const short = [...timers].filter(([id, timer]) => {
+    // In a replay, retap itself fires the logged timers, in their recorded order among the keys.
+    const isFiredByRetap = config.playback?.controlsTimers && timer.loggedSite !== undefined;
+    return timer.awaited && timer.delay <= maxDelay && !isFiredByRetap && !ignored?.has(id);
+  });
   const deadline = native.now() + 4 * maxDelay;
-  while (short.some(([id]) => timers.has(id)) && native.now() < deadline) await within(maxDelay, (done) => (stir = done));
+  while (short.some(([id]) => timers.has(id)) && native.now() < deadline) {
+    await waitForActivity(maxDelay);
+  }
 }
 
-/** Waits for a mask or a code box to handle a key. A field that just holds what was typed needs no time. @param {string} typed */
+/**
+ * Waits for a mask or a code box to handle a key. A field that just holds what was typed needs no time.
+ * @param {string} typed
+ */
 api.afterKey = async (typed) => {
   const field = focusedElement();
   const isPlain = (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) && field.value === typed;
-  if (isPlain && typed.length > 1 && typed.length !== field.maxLength && !isCodeBox(field)) return shortTimers(1);
+  if (isPlain && typed.length > 1 && typed.length !== field.maxLength && !isCodeBox(field)) return waitForShortTimers(1);
   await nextTask();
   if (awaitedFrames.size > 0) await nextFrame();
-  return shortTimers(KEY_INTERVAL_MS);
+  return waitForShortTimers(KEY_INTERVAL_MS);
 };
 
 /**
@@ -91,16 +102,20 @@ function describeField(field, text) {
 /** @param {string} text */
 api.focusedField = (text) => {
   const field = focusedElement();
-  return field && takesText(field) ? describeField(field, text) : { kind: "unfocused" };
+  if (!field || !takesText(field)) return { kind: "unfocused" };
+  return describeField(field, text);
 };
 
-/** A form may hand the focus on a moment after a field gets it. @param {number} index */
+/**
+ * Focuses an element, and says whether it kept the focus. A form may move the focus a moment later.
+ * @param {number} index
+ */
 async function holdFocus(index) {
   for (let attempt = 0; attempt < FOCUS_ATTEMPTS; attempt++) {
     const earlier = new Set(timers.keys());
     api.focus(index);
     await nextTask();
-    await shortTimers(FIRST_KEY_MS, earlier);
+    await waitForShortTimers(FIRST_KEY_MS, earlier);
     if (encloses(listed.elements[index], focusedElement())) return true;
     if (!listed.elements[index].isConnected) return false;
   }
@@ -118,7 +133,10 @@ function fieldIdentity(field) {
   return `${isSecure(field)} ${nameOf(field, roleOf(field))}`;
 }
 
-/** A page may swap a plain field for the real one once it gets the focus. @param {string} identity That of the plain one. */
+/**
+ * The focused field, if it has this identity. A page may swap a plain field for the real one once it gets the focus.
+ * @param {string} identity
+ */
 function focusedReplacement(identity) {
   const focused = focusedElement();
   return focused && takesText(focused) && fieldIdentity(focused) === identity ? focused : undefined;
@@ -139,11 +157,12 @@ api.prepareField = async (index, text) => {
   if (field === named && !hasFocus) return { kind: "unfocused" };
   if (field instanceof HTMLInputElement && /^(date|time|datetime-local|month|week|color|range)$/.test(field.type)) {
     native.apply(setInputValue, field, [text]);
-    announceChange(field);
+    dispatchChangeEvents(field);
     return { kind: "picker" };
   }
   const description = describeField(field, text);
-  if (description.kind === "editor" || !(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return description;
+  if (description.kind === "editor") return description;
+  if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return description;
   // A field may put its caret at the end in the frame after it gets the focus.
   if (field.value !== "" && awaitedFrames.size > 0) await nextFrame();
   field.select();

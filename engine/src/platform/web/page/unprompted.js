@@ -4,7 +4,7 @@ const MAX_UNPROMPTED_TEXTS = 200;
 const MAX_MOVING = 50;
 /** A larger element that is restyled is a layout, not a spinner or an icon. */
 const MAX_RESTYLED_SHARE = 0.1;
-/** How long a reading waits, once, to see whether a canvas that read the time is a clock. */
+/** How long retap waits, once, to see whether a canvas that read the time is a clock. */
 const MAX_TICK_WAIT_MS = 1100;
 
 const evidence = {
@@ -22,13 +22,16 @@ const evidence = {
 /** @param {string | null | undefined} text */
 function noteText(text) {
   if (!text || text.length > 2 * MAX_TICKING_TEXT || evidence.texts.size >= MAX_UNPROMPTED_TEXTS) return;
-  const squeezed = squeeze(text);
-  if (squeezed) evidence.texts.add(squeezed);
+  const collapsed = collapseWhitespace(text);
+  if (collapsed) evidence.texts.add(collapsed);
 }
 
 /** @param {Node} node */
 function noteTextsOf(node) {
-  if (!(node instanceof Element)) return noteText(node.nodeValue);
+  if (!(node instanceof Element)) {
+    noteText(node.nodeValue);
+    return;
+  }
   const elements = document.createTreeWalker(node, NodeFilter.SHOW_ELEMENT);
   let element = /** @type {Element | null} */ (node);
   for (let count = 0; element && count < MAX_MOVING; count++) {
@@ -117,7 +120,7 @@ for (const [owner, names] of DRAWING_CALLS) {
   }
 }
 
-/** A run can end before a clock's first tick, and only the tick tells it from a picture that stands still. */
+/** A run can end before a clock's first tick, and only a tick distinguishes it from a still picture. */
 async function awaitFirstTick() {
   if (!evidence.mayShowClock || evidence.hasWaitedForClock || config.playback) return;
   const waits = [...timers.values()].map((timer) => timer.due - schedule.now());
@@ -125,29 +128,33 @@ async function awaitFirstTick() {
   if (soon.length === 0) return;
   evidence.hasWaitedForClock = true;
   // Timers fire in the order in which they are due.
-  await within(Math.max(...soon, 0) + FRAME_MS, () => {});
+  await waitAtMost(Math.max(...soon, 0) + FRAME_MS, () => {});
 }
 
 /** @param {Element} element */
 function boxInView(element) {
   const { x, y, width, height } = element.getBoundingClientRect();
-  if (width === 0 || height === 0 || x > innerWidth || y > innerHeight || x + width < 0 || y + height < 0) return [];
+  const isEmpty = width === 0 || height === 0;
+  const isOutside = x > innerWidth || y > innerHeight || x + width < 0 || y + height < 0;
+  if (isEmpty || isOutside) return [];
   return [{ x: Math.floor(x), y: Math.floor(y), width: Math.ceil(width), height: Math.ceil(height) }];
 }
 
-/** A turning square covers its circumcircle, whatever the angle that it is caught at. @param {Box} box */
+/** Widens a box so that it covers a rotating element at any angle. @param {Box} box */
 function sweptBox({ x, y, width, height }) {
   const margin = Math.ceil(Math.min(width, height) / 4);
   return { x: x - margin, y: y - margin, width: width + 2 * margin, height: height + 2 * margin };
 }
 
 function movingBoxes() {
-  const endless = runningAnimations().filter((animation) => remainingMs(animation) > MAX_AWAITED_ANIMATION_MS);
-  const animated = endless.flatMap((animation) => /** @type {KeyframeEffect} */ (animation.effect).target ?? []);
-  const drawn = Array.from(document.querySelectorAll("animate, animateTransform, animateMotion"), (part) => part.closest("svg") ?? part);
+  const long = runningAnimations().filter((animation) => remainingMs(animation) > MAX_AWAITED_ANIMATION_MS);
+  const animated = long.flatMap((animation) => /** @type {KeyframeEffect} */ (animation.effect).target ?? []);
+  const svgAnimations = document.querySelectorAll("animate, animateTransform, animateMotion");
+  const drawings = Array.from(svgAnimations, (part) => part.closest("svg") ?? part);
+  const builtIn = document.querySelectorAll("progress:indeterminate, marquee");
   const playing = Array.from(document.querySelectorAll("video")).filter((video) => !video.paused);
   const isSmall = (/** @type {Box} */ box) => box.width * box.height <= MAX_RESTYLED_SHARE * innerWidth * innerHeight;
-  const boxes = [...animated, ...drawn, ...document.querySelectorAll("progress:indeterminate, marquee")].flatMap(boxInView).filter(isSmall).map(sweptBox);
+  const boxes = [...animated, ...drawings, ...builtIn].flatMap(boxInView).filter(isSmall).map(sweptBox);
   boxes.push(...playing.flatMap(boxInView));
   for (const element of evidence.moving) {
     if (!element.isConnected) evidence.moving.delete(element);
@@ -158,17 +165,28 @@ function movingBoxes() {
 }
 
 function imagesThatMayMove() {
-  const candidates = Array.from(document.images).filter((image) => /^(data:image\/gif|[^?]*\.(gif|svg|webp|apng)(\?|$))/i.test(image.currentSrc));
-  const placed = candidates.slice(0, MAX_MOVING).flatMap((image) => boxInView(image).map((bounds) => ({ url: image.currentSrc.slice(0, 2000), bounds })));
-  return placed;
+  const animatableFormat = /^(data:image\/gif|[^?]*\.(gif|svg|webp|apng)(\?|$))/i;
+  const candidates = Array.from(document.images).filter((image) => animatableFormat.test(image.currentSrc));
+  return candidates.slice(0, MAX_MOVING).flatMap((image) => {
+    const url = image.currentSrc.slice(0, 2000);
+    return boxInView(image).map((bounds) => ({ url, bounds }));
+  });
 }
 
-/** Hands over what has been collected since the last call. */
+/** Returns what has been collected since the last call. */
 api.unprompted = async () => {
   await awaitFirstTick();
-  const { texts, address, random } = evidence;
-  const collected = { texts: [...texts], address, random, writes: unprompted.writes, moving: movingBoxes(), images: imagesThatMayMove() };
-  Object.assign(evidence, { texts: new Set(), address: false, random: false });
+  const collected = {
+    texts: [...evidence.texts],
+    address: evidence.address,
+    random: evidence.random,
+    writes: unprompted.writes,
+    moving: movingBoxes(),
+    images: imagesThatMayMove(),
+  };
+  evidence.texts = new Set();
+  evidence.address = false;
+  evidence.random = false;
   unprompted.writes = [];
   return collected;
 };

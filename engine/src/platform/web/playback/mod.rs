@@ -111,7 +111,7 @@ pub(super) struct Clock {
     /// The recording is of format 1, when all of a realm's random numbers came from one stream.
     has_one_random_stream: bool,
     /// The recording says when the page's timers fired and where its animations stood.
-    is_conducted: bool,
+    controls_timers: bool,
     animations: Vec<AnimationPosition>,
 }
 
@@ -215,7 +215,7 @@ impl Playback {
                 .unwrap_or_default()
                 .to_owned(),
             has_one_random_stream: !self.order.is_recorded,
-            is_conducted: self.controls_timers(),
+            controls_timers: self.controls_timers(),
             ..Clock::default()
         }
     }

@@ -211,7 +211,7 @@ impl Playback {
     pub(super) fn advance_clocks(&self, context: &BrowserContext, state: &mut State, wall_ms: i64) {
         let offset_ms = offset_from_now(wall_ms);
         if let Some(clock) = &mut state.replay_clock
-            && (clock.is_conducted || offset_ms > clock.clock_offset_ms)
+            && (clock.controls_timers || offset_ms > clock.clock_offset_ms)
         {
             clock.clock_offset_ms = offset_ms;
             context.notify_all(state, "advanceClock", &json!([wall_ms]));
@@ -262,7 +262,7 @@ impl Playback {
         // A wait for idle would fire the timers whose turns are still to come.
         if has_turns_left {
             let main = context.main_realm().await?;
-            unless_gone(context.call::<bool>(&main, "isCalm", json!([false])).await)?;
+            unless_gone(context.call::<bool>(&main, "isQuiet", json!([false])).await)?;
         } else {
             idle::probe(context, documents, acted_at).await?;
         }

@@ -232,7 +232,7 @@ impl Scheduler {
             let has_loaded = self.context.wait_until(deadline, has_document).await;
             return !has_loaded;
         };
-        let call = self.context.call(&main, "isCalm", json!([is_stuck]));
+        let call = self.context.call(&main, "isQuiet", json!([is_stuck]));
         match timeout(HANDLING_TIMEOUT, call).await {
             Ok(Ok(is_calm)) => is_calm,
             Ok(Err(_)) => {
