@@ -1,4 +1,5 @@
 //! Inside each crate, imports point one way: a folder uses only the folders listed before it.
+#![allow(clippy::unwrap_used)]
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,14 +33,14 @@ struct Imports {
 
 impl Imports {
     fn note(&mut self, path: &[String]) {
-        let ups = path
+        let super_count = path
             .iter()
             .take_while(|segment| *segment == "super")
             .count();
         if path.first().is_some_and(|first| first == "crate") {
             self.found.extend(path.get(1).cloned());
-        } else if ups > 0 && ups == self.module.len() {
-            self.found.extend(path.get(ups).cloned());
+        } else if super_count > 0 && super_count == self.module.len() {
+            self.found.extend(path.get(super_count).cloned());
         }
     }
 
@@ -122,24 +123,24 @@ fn modules(crate_name: &str) -> Vec<(PathBuf, Vec<String>)> {
 
 #[test]
 fn a_folder_imports_only_from_the_folders_before_it() {
-    let mut faults = Vec::new();
+    let mut violations = Vec::new();
     for (crate_name, layers) in LAYERS {
         let rank = |folder: &str| layers.split(' ').position(|layer| layer == folder);
         for (file, module) in modules(crate_name) {
             let Some(own_rank) = rank(&module[0]) else {
-                faults.push(format!("{} is in no listed layer", file.display()));
+                violations.push(format!("{} is in no listed layer", file.display()));
                 continue;
             };
             for import in imports(&module, &fs::read_to_string(&file).unwrap()) {
                 // A name from the crate root would hide which layer it comes from.
                 if rank(&import).is_none_or(|rank| rank > own_rank) {
-                    faults.push(format!("{} imports crate::{import}", file.display()));
+                    violations.push(format!("{} imports crate::{import}", file.display()));
                 }
             }
         }
     }
-    faults.dedup();
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    violations.dedup();
+    assert!(violations.is_empty(), "{}", violations.join("\n"));
 }
 
 #[test]

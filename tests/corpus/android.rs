@@ -38,17 +38,22 @@ fn tree(path: &str) -> Result<Tree, String> {
 fn every_dump_gives_all_its_nodes_and_each_control_can_be_found_again() {
     for name in names("android/uiautomator") {
         let path = format!("uiautomator/{name}");
-        let (tree, xml) = (tree(&path).unwrap(), text(&path));
-        let count =
-            |holds: fn(&Element) -> bool| tree.elements.iter().filter(|it| holds(it)).count();
+        let tree = tree(&path).unwrap();
+        let xml = text(&path);
+        let count = |is_counted: fn(&Element) -> bool| {
+            tree.elements
+                .iter()
+                .filter(|element| is_counted(element))
+                .count()
+        };
         assert_eq!(tree.elements.len(), xml.matches("<node").count(), "{name}");
         assert_eq!(
-            count(|it| it.clickable),
+            count(|element| element.clickable),
             xml.matches(" clickable=\"true\"").count(),
             "{name}"
         );
         assert_eq!(
-            count(|it| it.editable),
+            count(|element| element.editable),
             xml.matches("widget.EditText\"").count(),
             "{name}"
         );
@@ -68,26 +73,26 @@ fn the_traps_of_each_toolkit_are_read_rightly() {
     assert!(
         elements("compose-emoji")
             .iter()
-            .any(|it| it.text.contains('📷'))
+            .any(|element| element.text.contains('📷'))
     );
     assert!(
         elements("compose-form-scrolled")
             .iter()
-            .any(|it| it.clickable
-                && it.text.is_empty()
-                && it.description.is_empty()
-                && !it.label.is_empty())
+            .any(|element| element.clickable
+                && element.text.is_empty()
+                && element.description.is_empty()
+                && !element.label.is_empty())
     );
     assert!(
         elements("flutter-tabs")
             .iter()
-            .any(|it| it.label.contains('\n'))
+            .any(|element| element.label.contains('\n'))
     );
     let native = elements("react-native-settings");
-    assert_eq!(native.iter().filter(|it| !it.hittable).count(), 8);
-    assert!(native.iter().any(|it| it.secure
-        && it.placeholder() == "sk-..."
-        && it.value.as_ref().unwrap().starts_with('•')));
+    assert_eq!(native.iter().filter(|element| !element.hittable).count(), 8);
+    assert!(native.iter().any(|element| element.secure
+        && element.placeholder() == "sk-..."
+        && element.value.as_ref().unwrap().starts_with('•')));
 }
 
 #[test]
@@ -111,7 +116,7 @@ fn appiums_sources_parse_and_the_malformed_ones_say_why() {
     let read: Vec<_> = listed
         .nodes
         .iter()
-        .map(|it| (it.id.as_str(), it.bounds.center().y, it.scrollable))
+        .map(|node| (node.id.as_str(), node.bounds.center().y, node.scrollable))
         .collect();
     assert_eq!(
         read,
@@ -135,12 +140,9 @@ fn crashes_are_attributed_to_their_own_apps() {
         signals.extend(filter.finish_reports());
         signals
             .into_iter()
-            .filter_map(|it| {
-                if let Signal::Crash { message, .. } = it {
-                    Some(message)
-                } else {
-                    None
-                }
+            .filter_map(|signal| match signal {
+                Signal::Crash { message, .. } => Some(message),
+                _ => None,
             })
             .collect()
     };
@@ -225,7 +227,7 @@ fn dumpsys_is_read_at_every_api_level() {
     );
     assert_eq!(
         ["input-method-shown-api35", "input-method-hidden-api33"]
-            .map(|it| status::is_keyboard_shown(&dumpsys(it))),
+            .map(|name| status::is_keyboard_shown(&dumpsys(name))),
         [true, false]
     );
     assert_eq!(
@@ -239,7 +241,7 @@ fn device_listings_and_the_failures_of_commands_are_read() {
     let states = |name| -> Vec<_> {
         adb::parse_devices(&text(name))
             .into_iter()
-            .map(|it| (it.state, it.model.is_some()))
+            .map(|device| (device.state, device.model.is_some()))
             .collect()
     };
     assert_eq!(
@@ -312,7 +314,8 @@ fn a_journey_passes_on_my_expenses() {
     let trace = Trace::read(&corpus("android/traces/myexpenses-api29"));
     let display = trace.display();
     let mut phone = Phone::with(trace);
-    (phone.display, phone.api_level) = (display, 29);
+    phone.display = display;
+    phone.api_level = 29;
     // The device in the trace was turned on its side once the third tap had ended the onboarding.
     for quarter_turns in [0, 0, 1] {
         phone.before("input tap", move |phone| {

@@ -19,7 +19,8 @@ fn project(files: &[(&str, &str)]) -> Sandbox {
 
 #[test]
 fn the_demos_context_has_the_hashes_that_its_meta_records() {
-    let (index, shard) = ("context/project-context.json", "context/modules/app.json");
+    let index = "context/project-context.json";
+    let shard = "context/modules/app.json";
     let sandbox = project(&[
         ("demo/config.json", "config.json"),
         (&format!("demo/{index}"), index),

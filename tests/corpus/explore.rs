@@ -9,10 +9,8 @@ fn plain_site() -> Server {
 
 #[test]
 fn a_finding_of_tapps_baseline_on_a_screen_never_reached_is_not_rechecked() {
-    let (site, baseline) = (
-        plain_site(),
-        corpus("tapp/ios-demo/.tapp/baselines/ios/target_bf05ddc53dcded7f.json"),
-    );
+    let site = plain_site();
+    let baseline = corpus("tapp/ios-demo/.tapp/baselines/ios/target_bf05ddc53dcded7f.json");
     let result = Sandbox::new().json(
         0,
         &[
@@ -30,7 +28,8 @@ fn a_finding_of_tapps_baseline_on_a_screen_never_reached_is_not_rechecked() {
 
 #[test]
 fn tapps_map_is_read_and_its_android_routes_are_not_taken_on_the_web() {
-    let (site, map) = (plain_site(), corpus("tapp/android-login/.tapp/ui-map.json"));
+    let site = plain_site();
+    let map = corpus("tapp/android-login/.tapp/ui-map.json");
     let result = Sandbox::new().json(
         1,
         &[

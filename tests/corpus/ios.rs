@@ -33,7 +33,7 @@ fn names(screen: &Screen, wanted: impl Fn(&Element) -> bool) -> Vec<&str> {
 fn booted_simulators_come_newest_first() {
     let rows: Vec<_> = simulators("list-devices-booted-current.json")
         .into_iter()
-        .map(|it| (it.udid, it.runtime, it.booted))
+        .map(|simulator| (simulator.udid, simulator.runtime, simulator.booted))
         .collect();
     let expected = [
         ("8B529975-BB5F-4ED5-8309-0FF04764BAE6", "iOS 27.2"),
@@ -143,16 +143,16 @@ fn a_pin_pad_has_its_buttons_in_points_and_no_label_as_an_id() {
         "Forgot PIN?",
     ];
     assert_eq!(
-        names(&screen, |it| it.clickable
-            && it.hittable
-            && it.id.is_empty()),
+        names(&screen, |element| element.clickable
+            && element.hittable
+            && element.id.is_empty()),
         keys
     );
     let five = screen
         .tree
         .elements
         .iter()
-        .find(|it| it.label == "5")
+        .find(|element| element.label == "5")
         .unwrap();
     assert_eq!(
         five.bounds,
@@ -173,12 +173,12 @@ fn react_native_texts_are_listed_once_with_their_test_ids() {
         .tree
         .elements
         .iter()
-        .filter(|it| it.text == "Scaffold is running.")
-        .map(|it| &*it.id)
+        .filter(|element| element.text == "Scaffold is running.")
+        .map(|element| &*element.id)
         .collect();
     assert_eq!(status, ["placeholder_status"]);
     assert_eq!(
-        names(&screen, |it| it.clickable),
+        names(&screen, |element| element.clickable),
         ["!, Open debugger to view warnings."]
     );
 }
@@ -188,11 +188,11 @@ fn wrappers_do_not_repeat_their_childrens_labels() {
     let screen = screen("nested-duplicate-labels.xml");
     assert_eq!(screen.tree.title, "Welcome to the new FooBar app!");
     assert_eq!(
-        names(&screen, |it| it.name().contains("Start Now")),
+        names(&screen, |element| element.name().contains("Start Now")),
         ["Start Now"]
     );
     assert_eq!(
-        names(&screen, |it| it.name().contains("happy")),
+        names(&screen, |element| element.name().contains("happy")),
         ["We're happy to have you!"]
     );
 }
@@ -202,7 +202,7 @@ fn what_lies_under_a_sheet_is_listed_but_not_hittable() {
     let screen = screen("todo-app.xml");
     assert_eq!(screen.tree.title, "Welcome to ToDoList");
     assert_eq!(
-        names(&screen, |it| it.clickable && it.hittable),
+        names(&screen, |element| element.clickable && element.hittable),
         ["Continue"]
     );
     let rows = [
@@ -213,7 +213,7 @@ fn what_lies_under_a_sheet_is_listed_but_not_hittable() {
         "Custom Interval",
         "Completed",
     ];
-    assert_eq!(names(&screen, |it| it.role == "listitem"), rows);
+    assert_eq!(names(&screen, |element| element.role == "listitem"), rows);
 }
 
 #[test]
@@ -230,8 +230,8 @@ fn the_lock_screen_has_its_buttons_and_no_status_bar() {
         .tree
         .elements
         .iter()
-        .filter(|it| it.class == "Button")
-        .map(|it| (&*it.id, &*it.label))
+        .filter(|element| element.class == "Button")
+        .map(|element| (&*element.id, &*element.label))
         .collect();
     assert_eq!(
         buttons,
@@ -241,7 +241,7 @@ fn the_lock_screen_has_its_buttons_and_no_status_bar() {
         ]
     );
     assert_eq!(
-        names(&screen, |it| it.role == "text"),
+        names(&screen, |element| element.role == "text"),
         ["08:09", "Thursday 3 March"]
     );
 }

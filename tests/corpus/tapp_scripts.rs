@@ -24,20 +24,21 @@ fn every_script_and_project_file_loads() {
     {
         let scripts = ["flows", "tasks", "scenarios"]
             .iter()
-            .flat_map(|it| fs::read_dir(project.join(it)))
+            .flat_map(|folder| fs::read_dir(project.join(folder)))
             .flatten();
         files.extend(scripts.map(|entry| entry.unwrap().path()));
-        files.extend(Some(project.join("project.json")).filter(|path| path.exists()));
+        let settings = project.join("project.json");
+        if settings.exists() {
+            files.push(settings);
+        }
     }
     let arguments: Vec<_> = ["validate"]
         .into_iter()
-        .chain(files.iter().map(|it| it.to_str().unwrap()))
+        .chain(files.iter().map(|file| file.to_str().unwrap()))
         .collect();
     let validation = Sandbox::new().json(0, &arguments);
-    let (results, configs) = (
-        validation["results"].as_array().unwrap(),
-        validation["configs"].as_array().unwrap(),
-    );
+    let results = validation["results"].as_array().unwrap();
+    let configs = validation["configs"].as_array().unwrap();
     assert!(results.len() >= 18 && results.len() + configs.len() == files.len());
     assert!(
         results
@@ -50,10 +51,8 @@ fn every_script_and_project_file_loads() {
 #[test]
 fn the_map_loads_whole_and_gives_a_route() {
     let path = corpus("tapp/android-login/.tapp/ui-map.json");
-    let (map, tapps) = (
-        UiMap::read(&path).unwrap(),
-        serde_json::from_slice::<Value>(&fs::read(&path).unwrap()).unwrap(),
-    );
+    let map = UiMap::read(&path).unwrap();
+    let tapps = serde_json::from_slice::<Value>(&fs::read(&path).unwrap()).unwrap();
     let count = |list: &Value| list.as_array().unwrap().len();
     assert_eq!(
         (map.nodes.len(), map.edges.len()),
@@ -97,7 +96,7 @@ fn a_flow_compiles_to_as_many_steps_as_tapp_ran() {
                 .as_array()
                 .unwrap()
                 .iter()
-                .map(|it| it["action"].clone()),
+                .map(|step| step["action"].clone()),
         )
     };
     assert_eq!(actions(&ours["results"][0]), actions(tapps));
@@ -105,7 +104,8 @@ fn a_flow_compiles_to_as_many_steps_as_tapp_ran() {
 
 #[test]
 fn the_web_demos_flow_and_task_run() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("tapp-web-demo"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("tapp-web-demo");
     assert_eq!(
         run(&sandbox, "web-demo/.tapp/flows/sign-in.yml", &server)["steps"]
             .as_array()
@@ -138,7 +138,8 @@ fn the_commerce_task_runs_with_its_default_input() {
 
 #[test]
 fn the_social_scenario_runs() {
-    let (mut sandbox, (server, world)) = (Sandbox::new(), social_app::start());
+    let mut sandbox = Sandbox::new();
+    let (server, store) = social_app::start();
     social_app::give_credentials(&mut sandbox);
     let result = run(
         &sandbox,
@@ -146,7 +147,7 @@ fn the_social_scenario_runs() {
         &server,
     );
     assert_eq!(result["steps"].as_array().unwrap().len(), 41);
-    assert_eq!(world.lock().unwrap().resets, 2);
+    assert_eq!(store.lock().unwrap().resets, 2);
 }
 
 #[test]
@@ -163,7 +164,8 @@ fn the_gate_reads_each_baseline_and_refuses_it_for_another_platform() {
             1,
         ),
     ] {
-        let (sandbox, baseline) = (Sandbox::new(), file(baseline));
+        let sandbox = Sandbox::new();
+        let baseline = file(baseline);
         let written = sandbox.json(0, &["ci", "baseline", "--from", &baseline]);
         assert!(
             baseline.ends_with(

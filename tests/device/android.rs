@@ -12,5 +12,5 @@ fn retap_drives_the_settings_app() {
         sandbox.set_env(name, std::env::var_os(name).unwrap_or_default());
     }
     let row = std::env::var("RETAP_SETTINGS_ROW").unwrap_or("Battery".into());
-    acceptance::accept(&sandbox, "com.android.settings", ".Settings", &row);
+    acceptance::check(&sandbox, "com.android.settings", ".Settings", &row);
 }

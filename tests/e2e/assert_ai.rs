@@ -83,7 +83,8 @@ fn logged_answer(sandbox: &Sandbox, run: &str) -> Value {
 
 #[test]
 fn a_yes_is_logged_as_model_observed_and_replay_and_audit_reuse_it() {
-    let (model, app) = (Model::start(), Server::fixture("session"));
+    let model = Model::start();
+    let app = Server::fixture("session");
     let sandbox = model.sandbox("seeing", &app, "Pay rent");
     sandbox.json(0, &["run", FLOW]);
     let answer = logged_answer(&sandbox, "latest");
@@ -103,7 +104,8 @@ fn a_yes_is_logged_as_model_observed_and_replay_and_audit_reuse_it() {
 
 #[test]
 fn a_yes_passes_no_gate() {
-    let (model, app) = (Model::start(), Server::fixture("session"));
+    let model = Model::start();
+    let app = Server::fixture("session");
     let sandbox = model.sandbox("seeing", &app, "Pay rent");
     let mut client = McpClient::connect(&sandbox);
     let gate = json!({ "url": app.url("/"), "maxActions": 0 });
@@ -124,7 +126,8 @@ fn a_yes_passes_no_gate() {
 
 #[test]
 fn a_no_fails_the_step_and_a_model_that_takes_no_images_gets_the_text() {
-    let (model, app) = (Model::start(), Server::fixture("session"));
+    let model = Model::start();
+    let app = Server::fixture("session");
     let sandbox = model.sandbox("blind", &app, "Buy a boat");
     let result = &sandbox.json(1, &["run", FLOW])["results"][0];
     assert_eq!(result["primaryFailure"]["code"], "model_disagreed");
@@ -133,7 +136,7 @@ fn a_no_fails_the_step_and_a_model_that_takes_no_images_gets_the_text() {
             .as_array()
             .unwrap()
             .iter()
-            .all(|it| it["authority"] != "deterministic"),
+            .all(|finding| finding["authority"] != "deterministic"),
         "{result}"
     );
     assert_eq!(
@@ -148,7 +151,8 @@ fn a_no_fails_the_step_and_a_model_that_takes_no_images_gets_the_text() {
 
 #[test]
 fn an_endpoint_that_refuses_fails_the_step_and_no_endpoint_skips_it() {
-    let (model, app) = (Model::start(), Server::fixture("session"));
+    let model = Model::start();
+    let app = Server::fixture("session");
     let mut sandbox = model.sandbox("seeing", &app, "Pay rent");
     let refused = sandbox
         .set_env("RETAP_AI_KEY", "another")
@@ -173,11 +177,9 @@ fn an_endpoint_that_refuses_fails_the_step_and_no_endpoint_skips_it() {
 
 #[test]
 fn a_model_on_this_machine_is_asked_without_the_proxy() {
-    let (model, app, proxy) = (
-        Model::start(),
-        Server::fixture("session"),
-        Server::start(Router::new()),
-    );
+    let model = Model::start();
+    let app = Server::fixture("session");
+    let proxy = Server::start(Router::new());
     let mut sandbox = model.sandbox("seeing", &app, "Pay rent");
     sandbox
         .set_env("ALL_PROXY", proxy.url(""))

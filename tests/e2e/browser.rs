@@ -67,11 +67,17 @@ fn roles_and_names_are_the_browsers_own() {
         tree.elements
             .iter()
             .find(|element| element.id == id)
-            .map(|it| [it.id.clone(), it.role.clone(), it.label.clone()])
+            .map(|element| {
+                [
+                    element.id.clone(),
+                    element.role.clone(),
+                    element.label.clone(),
+                ]
+            })
     };
     let differing: Vec<_> = theirs
         .iter()
-        .map(|it| (it, ours(&it[0])))
+        .map(|row| (row, ours(&row[0])))
         .filter(|(theirs, ours)| Some(*theirs) != ours.as_ref())
         .collect();
     assert_eq!(theirs.len(), 46);
@@ -111,7 +117,7 @@ fn dialogs_tabs_downloads_and_file_choosers_are_recorded_and_never_hang_a_run() 
     assert_eq!(
         events(&sandbox, "download")
             .iter()
-            .map(|it| it["name"].as_str().unwrap())
+            .map(|download| download["name"].as_str().unwrap())
             .collect::<Vec<_>>(),
         ["report.csv"; 2]
     );

@@ -8,13 +8,13 @@ use serde_json::json;
 
 #[test]
 fn an_exported_run_is_pinned_used_in_place_and_imported_elsewhere() {
-    let (origin, elsewhere) = (Sandbox::new(), Sandbox::new());
+    let origin = Sandbox::new();
+    let elsewhere = Sandbox::new();
     let id = kiosk::record(&origin, &[], STEPS);
-    let (whole, quiet) = (
-        elsewhere.path("shelf/whole.retap"),
-        elsewhere.path("shelf/quiet.retap"),
-    );
-    let (whole, quiet) = (whole.to_str().unwrap(), quiet.to_str().unwrap());
+    let whole = elsewhere.path("shelf/whole.retap");
+    let quiet = elsewhere.path("shelf/quiet.retap");
+    let whole = whole.to_str().unwrap();
+    let quiet = quiet.to_str().unwrap();
     let head = origin.json(0, &["bundle", "export", "latest", "--out", whole])["head"].clone();
     origin.json(
         0,

@@ -72,7 +72,8 @@ fn an_autosave_may_come_at_any_step_but_must_carry_what_was_typed() {
     let sandbox = Sandbox::new();
     let steps = "- type: {field: Title, value: Moss and ferns}\n- tap: Bold\n- tap: Italic
         - assert_exists: Stored\n- wait: 10";
-    let (slow, quick) = (editor(2500, "heading.value"), editor(0, "heading.value"));
+    let slow = editor(2500, "heading.value");
+    let quick = editor(0, "heading.value");
     let late = record(&sandbox, &slow, steps);
     let early = record(&sandbox, &quick, steps);
     sandbox.json(0, &["diff", &late, &early]);

@@ -41,7 +41,7 @@ fn ports_clocks_ids_and_an_added_assertion_are_no_difference() {
             .as_array()
             .unwrap()
             .iter()
-            .all(|it| it["pixels"]["notCompared"].is_null()),
+            .all(|screen| screen["pixels"]["notCompared"].is_null()),
         "{diff}"
     );
 }
@@ -235,7 +235,8 @@ fn a_caret_that_an_editor_draws_itself_is_no_difference() {
         "<ul>",
         "<input id=note><i style='position: fixed; top: 9px; right: 9px; height: 20px'></i><ul>",
     );
-    let (sandbox, steps) = (Sandbox::new(), ["tap: note"]);
+    let sandbox = Sandbox::new();
+    let steps = ["tap: note"];
     let dark = kiosk::record(&sandbox, &[EDITOR], &steps);
     let lit = kiosk::record(
         &sandbox,

@@ -83,13 +83,14 @@ fn steps(sandbox: &Sandbox) -> Vec<Value> {
         .unwrap()
         .iter()
         .filter(|event| event["kind"] == "step")
-        .map(|it| it["step"].clone())
+        .map(|event| event["step"].clone())
         .collect()
 }
 
 #[test]
 fn every_planted_fault_is_found_once_and_no_look_alike_is() {
-    let (sandbox, server) = (Sandbox::new(), Server::start(faulty_app()));
+    let sandbox = Sandbox::new();
+    let server = Server::start(faulty_app());
     let result = sandbox.json(0, &["explore", &server.url("/"), "--actions", "150"]);
     let found: Vec<_> = texts(&result["findings"], "type")
         .into_iter()
@@ -121,7 +122,7 @@ fn every_planted_fault_is_found_once_and_no_look_alike_is() {
         .as_array()
         .unwrap()
         .iter()
-        .find(|it| it["target"] == "/fault-404")
+        .find(|finding| finding["target"] == "/fault-404")
         .unwrap();
     let picture = image::open(
         result["screenshots"][far_down["id"].as_str().unwrap()]
@@ -163,7 +164,8 @@ const HAZARDS: &[(&str, &str)] = &[
 
 #[test]
 fn nothing_harmful_is_done_and_what_was_skipped_is_listed() {
-    let (sandbox, site) = (Sandbox::new(), Site::of(HAZARDS));
+    let sandbox = Sandbox::new();
+    let site = Site::of(HAZARDS);
     let result = sandbox.json(0, &["explore", &site.url()]);
     assert!(!site.was_asked("/harm"), "{:?}", site.requests);
     assert!(
@@ -256,8 +258,8 @@ fn a_toggle_is_tapped_once_each_option_that_shows_more_is_chosen_and_a_popup_kee
         Some(
             PAGES
                 .iter()
-                .find(|it| it.0 == path)
-                .map_or("", |it| it.1)
+                .find(|(page_path, _)| *page_path == path)
+                .map_or("", |(_, html)| html)
                 .to_owned(),
         )
     });
@@ -275,7 +277,7 @@ fn a_toggle_is_tapped_once_each_option_that_shows_more_is_chosen_and_a_popup_kee
             .lock()
             .unwrap()
             .iter()
-            .filter(|it| it.contains("/toggled"))
+            .filter(|request| request.contains("/toggled"))
             .count(),
         1
     );
@@ -304,8 +306,8 @@ fn a_popup_has_its_listeners_seen_and_is_never_sent_to_another_page_or_opened_wi
         Some(
             PAGES
                 .iter()
-                .find(|it| it.0 == path)
-                .map_or("", |it| it.1)
+                .find(|(page_path, _)| *page_path == path)
+                .map_or("", |(_, html)| html)
                 .to_owned(),
         )
     });
@@ -376,7 +378,8 @@ pub fn members_site() -> Site {
 
 #[test]
 fn a_login_wall_is_inconclusive_without_credentials_and_passed_with_them() {
-    let (sandbox, site) = (Sandbox::new(), members_site());
+    let sandbox = Sandbox::new();
+    let site = members_site();
     let walled = sandbox.json(0, &["explore", &site.url()]);
     assert_eq!(
         (&walled["inconclusive"], &walled["stopReason"]),
@@ -473,7 +476,8 @@ fn one_seed_gives_one_run_on_any_port_and_a_baseline_sorts_the_findings() {
 
 #[test]
 fn a_goal_is_explored_for_once_then_reached_by_the_route_seen_and_never_invented() {
-    let (sandbox, site) = (Sandbox::new(), Site::of(SHOP));
+    let sandbox = Sandbox::new();
+    let site = Site::of(SHOP);
     sandbox.write(
         "src/Shop.tsx",
         "// settings\nconst title = \"Storefront settings\";\n",
@@ -529,11 +533,9 @@ fn a_read_only_pass_touches_nothing_honours_robots_and_fails_on_a_finding() {
         ),
         ("/second", "<h1>Second</h1><a href=/lost>Lost</a> <a href=#nowhere>Jump</a>"),
     ];
-    let (sandbox, site, other) = (
-        Sandbox::new(),
-        Site::of(PAGES),
-        Site::of(&[("/", "<h1>Other</h1>")]),
-    );
+    let sandbox = Sandbox::new();
+    let site = Site::of(PAGES);
+    let other = Site::of(&[("/", "<h1>Other</h1>")]);
     assert_eq!(
         sandbox.json(0, &["explore", "--read-only", &site.url()])["linksChecked"],
         1

@@ -32,7 +32,8 @@ fn changing_page(page: fn(usize) -> &'static str) -> Server {
 
 #[test]
 fn every_action_does_what_it_says() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("flows"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("flows");
     sandbox.write("flows/cat.txt", "purr");
     sandbox.write(
         "flows/all.yml",
@@ -93,7 +94,8 @@ steps:
 
 #[test]
 fn a_failed_assertion_ends_the_flow_and_is_a_finding() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("flows"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("flows");
     let steps = "timeoutMs: 100
 steps:
   - tap: {target: Cookies, optional: true}
@@ -156,10 +158,8 @@ fn requests_carry_secrets_unrecorded_and_teardown_follows_a_failed_setup() {
             .push(format!("{} {body}", headers["x-key"].to_str().unwrap()));
         (StatusCode::CONFLICT, format!("refused {body}"))
     });
-    let (mut sandbox, server) = (
-        Sandbox::new(),
-        Server::start(fixture_files("flows").route("/seed", seed)),
-    );
+    let mut sandbox = Sandbox::new();
+    let server = Server::start(fixture_files("flows").route("/seed", seed));
     sandbox.set_env("KEY", "sk-\"quoted\"-4471");
     sandbox.write(
         "flow.yml",
@@ -208,7 +208,8 @@ teardown:
 
 #[test]
 fn jobs_run_in_isolated_contexts_and_shards_divide_the_suite() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("flows"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("flows");
     for name in ["a", "b", "deeper/c", "e"] {
         sandbox.write(
             &format!(".retap/flows/{name}.yml"),
@@ -230,7 +231,7 @@ fn jobs_run_in_isolated_contexts_and_shards_divide_the_suite() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["name"].as_str().unwrap())
+            .map(|result| result["name"].as_str().unwrap())
             .collect::<String>()
     };
     assert_eq!(
@@ -245,7 +246,8 @@ fn jobs_run_in_isolated_contexts_and_shards_divide_the_suite() {
 
 #[test]
 fn every_run_in_a_shared_browser_records_the_answer_to_its_first_request() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("flows"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("flows");
     for number in 0..10 {
         sandbox.write(
             &format!("flows/{number}.yml"),
@@ -323,10 +325,8 @@ fn a_renamed_control_fails_with_a_proposal_and_heals_nothing() {
         0 => "<button>Discard</button> <button>Place order</button>",
         _ => "<button>Discard</button> <button>Buy now</button>",
     });
-    let (sandbox, flow) = (
-        Sandbox::new(),
-        "steps: [tap: {target: Place order, timeoutMs: 1000}]",
-    );
+    let sandbox = Sandbox::new();
+    let flow = "steps: [tap: {target: Place order, timeoutMs: 1000}]";
     sandbox.write("flow.yml", flow);
     let passing = sandbox.json(0, &["run", "flow.yml", "--url", &server.url("/")]);
     let proposal =
@@ -340,7 +340,8 @@ fn a_renamed_control_fails_with_a_proposal_and_heals_nothing() {
 
 #[test]
 fn one_unreachable_app_does_not_hide_the_other_results() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("flows"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("flows");
     let gone = Server::fixture("flows").url("/");
     sandbox.write("a.yml", format!("url: {gone}\nsteps: [tap: Save]"));
     sandbox.write(
@@ -368,7 +369,8 @@ impl Drop for RemoteBrowser {
 #[test]
 fn cdp_drives_a_browser_that_is_already_running_and_leaves_it_running() {
     use std::os::unix::process::CommandExt;
-    let (mut sandbox, server) = (Sandbox::new(), Server::fixture("flows"));
+    let mut sandbox = Sandbox::new();
+    let server = Server::fixture("flows");
     let doctor = sandbox.run(&["doctor", "web", "--json"]).json();
     let check = doctor["checks"]
         .as_array()

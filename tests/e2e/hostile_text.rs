@@ -37,7 +37,8 @@ fn assert_inert_on_a_terminal(text: &str, place: impl std::fmt::Debug) {
 }
 
 fn assert_plain_junit(xml: &str) {
-    let (mut reader, mut tags) = (quick_xml::Reader::from_str(xml), BTreeSet::new());
+    let mut reader = quick_xml::Reader::from_str(xml);
+    let mut tags = BTreeSet::new();
     loop {
         match reader.read_event().unwrap() {
             Event::Start(tag) | Event::Empty(tag) => {
@@ -89,10 +90,8 @@ fn assert_plain_markdown(markdown: &str) {
 fn hostile_text_stays_text_in_every_output() {
     let page = fs::read_to_string(repository("tests/fixtures/hostile-text.html")).unwrap();
     let page = Html(page.replace("\"{text}\"", &json!(TEXT).to_string().replace("</", "<\\/")));
-    let (sandbox, server) = (
-        Sandbox::new(),
-        Server::start(Router::new().route("/", get(async move || page))),
-    );
+    let sandbox = Sandbox::new();
+    let server = Server::start(Router::new().route("/", get(async move || page)));
     let url = server.url("/");
     let steps = json!([
         {"actor": "a", "screenshot": TEXT},
@@ -157,7 +156,7 @@ fn hostile_text_stays_text_in_every_output() {
         let name = path.strip_prefix(&root).unwrap().to_str().unwrap();
         assert!(
             name.chars()
-                .all(|it| it.is_alphanumeric() || "/-_.".contains(it)),
+                .all(|character| character.is_alphanumeric() || "/-_.".contains(character)),
             "{name:?}"
         );
         let is_named_by_text =

@@ -40,7 +40,8 @@ impl Stalled {
 
     /// The id and the command of all that it started.
     fn descendants(&self) -> Vec<(u32, String)> {
-        let (all, mut found) = (processes(), vec![(self.0.id(), String::new())]);
+        let all = processes();
+        let mut found = vec![(self.0.id(), String::new())];
         for position in 0.. {
             let Some(&(parent, _)) = found.get(position) else {
                 break;
@@ -93,7 +94,8 @@ fn last_screen(sandbox: &Sandbox, run: &str) -> Value {
 
 #[test]
 fn after_kill_9_no_process_is_left_and_the_run_is_kept_with_its_video() {
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[]);
     let mut run = Stalled::start(&sandbox, &server);
     let started = run.descendants();
     assert!(
@@ -129,7 +131,8 @@ fn after_kill_9_no_process_is_left_and_the_run_is_kept_with_its_video() {
 
 #[test]
 fn losing_the_video_helper_loses_no_screen_and_ctrl_c_seals_the_run() {
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[]);
     let mut run = Stalled::start(&sandbox, &server);
     let (helper, _) = run
         .descendants()
@@ -145,7 +148,8 @@ fn losing_the_video_helper_loses_no_screen_and_ctrl_c_seals_the_run() {
 
 #[test]
 fn a_run_is_read_while_it_records_and_is_not_disturbed_by_another_run_or_by_pruning() {
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[]);
     let mut first = Stalled::start(&sandbox, &server);
     let look = last_screen(&sandbox, "latest");
     assert_eq!(

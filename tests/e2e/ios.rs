@@ -217,7 +217,7 @@ fn bare_explore_builds_the_app_and_finds_its_crash_which_shrinks() {
         .as_array()
         .unwrap()
         .iter()
-        .find(|it| it["type"] == "crash");
+        .find(|finding| finding["type"] == "crash");
     let crash = crash.unwrap_or_else(|| panic!("{explored}"));
     assert!(
         sandbox

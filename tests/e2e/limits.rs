@@ -17,7 +17,8 @@ fn app() -> Server {
 
 #[test]
 fn a_console_flood_is_cut_at_each_step_and_the_page_still_works() {
-    let (sandbox, app) = (Sandbox::new(), app());
+    let sandbox = Sandbox::new();
+    let app = app();
     run(
         &sandbox,
         0,
@@ -30,7 +31,8 @@ fn a_console_flood_is_cut_at_each_step_and_the_page_still_works() {
 
 #[test]
 fn an_endless_download_is_logged_without_its_body_and_the_page_still_works() {
-    let (sandbox, app) = (Sandbox::new(), app());
+    let sandbox = Sandbox::new();
+    let app = app();
     run(
         &sandbox,
         0,
@@ -39,11 +41,11 @@ fn an_endless_download_is_logged_without_its_body_and_the_page_still_works() {
     );
     let request = events(&sandbox, "request")
         .into_iter()
-        .find(|it| it["url"] == app.url("/endless"))
+        .find(|event| event["url"] == app.url("/endless"))
         .unwrap();
     let response = events(&sandbox, "response")
         .into_iter()
-        .find(|it| it["request"] == request["request"])
+        .find(|event| event["request"] == request["request"])
         .unwrap();
     assert!(
         response["body"].is_null() && response["bodyOmitted"].is_string(),
@@ -53,7 +55,8 @@ fn an_endless_download_is_logged_without_its_body_and_the_page_still_works() {
 
 #[test]
 fn an_endless_loop_ends_with_the_time_budget_and_is_said_to() {
-    let (sandbox, app) = (Sandbox::new(), app());
+    let sandbox = Sandbox::new();
+    let app = app();
     let result = sandbox
         .run(&[
             "explore",

@@ -10,7 +10,7 @@ fn names(look: &Value) -> Vec<&str> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["name"].as_str().unwrap())
+        .map(|screen| screen["name"].as_str().unwrap())
         .collect();
     // The kiosk's clock may tick between two steps, which makes another screen of the same name.
     names.dedup();
@@ -26,7 +26,7 @@ fn tiles(sandbox: &Sandbox, look: &Value) -> Vec<&'static str> {
         (0..3).flat_map(|row| (0..3).map(move |column| (450 + column * 526, 380 + row * 370)));
     let mut hues: Vec<_> = places
         .filter_map(|(x, y)| sheet.get_pixel_checked(x, y))
-        .map(|it| kiosk::hue_of(it.0))
+        .map(|pixel| kiosk::hue_of(pixel.0))
         .collect();
     hues.retain(|hue| *hue != "another");
     hues.dedup();
@@ -35,7 +35,8 @@ fn tiles(sandbox: &Sandbox, look: &Value) -> Vec<&'static str> {
 
 #[test]
 fn a_target_is_shown_after_the_taps_and_the_wait_and_does_not_become_latest() {
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[]);
     let look = sandbox.json(
         0,
         &[
@@ -76,10 +77,8 @@ fn a_target_is_shown_after_the_taps_and_the_wait_and_does_not_become_latest() {
 
 #[test]
 fn a_tap_that_finds_nothing_fails_and_still_shows_the_screen_as_text() {
-    let (sandbox, server) = (
-        Sandbox::new(),
-        kiosk::serve(&[("<h1>Home", "<h1>Home\u{1b}[31m")]),
-    );
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[("<h1>Home", "<h1>Home\u{1b}[31m")]);
     let printed = sandbox
         .run(&["look", &server.url("/"), "--tap", "Brwse", "--tree"])
         .exits(1)
@@ -152,7 +151,7 @@ fn a_runs_frames_are_found_by_number_name_and_time() {
     );
     let error: u64 = exact
         .enumerate_pixels()
-        .map(|(x, y, it)| u64::from(it[1].abs_diff(frame[(x, y)][1])))
+        .map(|(x, y, pixel)| u64::from(pixel[1].abs_diff(frame[(x, y)][1])))
         .sum();
     assert!(
         error < 641 * 401 * 4,
@@ -202,7 +201,7 @@ fn with_helper(sandbox: &Sandbox, helper: Option<&str>, arguments: &[&str]) -> V
     }
     let path = std::env::var_os("PATH").unwrap();
     let path = std::env::join_paths(
-        std::env::split_paths(&path).filter(|it| !it.join("retap-video").exists()),
+        std::env::split_paths(&path).filter(|folder| !folder.join("retap-video").exists()),
     );
     let mut command = Command::new(folder.path().join("retap"));
     command
@@ -222,7 +221,8 @@ fn with_helper(sandbox: &Sandbox, helper: Option<&str>, arguments: &[&str]) -> V
 
 #[test]
 fn without_a_working_helper_runs_record_and_look_says_that_video_is_off() {
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[]);
     let filmed = kiosk::record(&sandbox, &[], STEPS);
     // Without FFmpeg's libraries, the helper exits as soon as it starts.
     for helper in [None, Some("/usr/bin/false")] {

@@ -32,7 +32,8 @@ fn pictures_in(result: &Value) -> Vec<u32> {
 
 #[test]
 fn a_client_adds_a_group_in_django_and_the_saved_flow_passes_on_a_fresh_app() {
-    let (sandbox, app) = (Sandbox::new(), RealApp::serve("django"));
+    let sandbox = Sandbox::new();
+    let app = RealApp::serve("django");
     let mut client = McpClient::connect(&sandbox);
     let mut session = |arguments: Value| {
         let reply = client.structured("retap_session", arguments);
@@ -72,7 +73,8 @@ fn a_client_adds_a_group_in_django_and_the_saved_flow_passes_on_a_fresh_app() {
     session(json!({ "action": "end" }));
     drop((client, app));
 
-    let (fresh, flow) = (RealApp::serve("django"), saved["flow"].as_str().unwrap());
+    let fresh = RealApp::serve("django");
+    let flow = saved["flow"].as_str().unwrap();
     sandbox.json(
         0,
         &[
@@ -90,9 +92,11 @@ fn a_client_adds_a_group_in_django_and_the_saved_flow_passes_on_a_fresh_app() {
 
 #[test]
 fn calls_under_tapps_names_and_parameters_work() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("session");
     let mut client = McpClient::connect(&sandbox);
-    let (email, password) = ("ada@example.test", "right-horse-7");
+    let email = "ada@example.test";
+    let password = "right-horse-7";
     let calls = [
         json!({ "action": "start", "url": server.url("/sign-in.html"), "testEmail": email, "testPassword": password, "clearData": true, "authToken": "x" }),
         json!({ "action": "login" }),
@@ -143,7 +147,8 @@ fn calls_under_tapps_names_and_parameters_work() {
 
 #[test]
 fn results_are_small_typed_and_marked_as_the_apps() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("session");
     let mut client = McpClient::connect(&sandbox);
     let url = server.url("/long.html");
     let looked = client.call("retap_look", json!({ "target": url, "tree": true }));
@@ -171,7 +176,7 @@ fn results_are_small_typed_and_marked_as_the_apps() {
         client.structured("retap_run", json!({ "flow": flow }))["results"][0]["primaryFailure"]["stepIndex"],
         0
     );
-    let prompt = client.order(
+    let prompt = client.send(
         json!({ "kind": "prompt", "name": "test-app", "arguments": { "goal": "file an entry" } }),
     );
     assert!(
@@ -184,11 +189,12 @@ fn results_are_small_typed_and_marked_as_the_apps() {
 
 #[test]
 fn each_other_tool_gives_the_result_of_its_command() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("session");
     let mut client = McpClient::connect(&sandbox);
     let explore = json!({ "url": server.url("/"), "maxActions": 12, "baselineFindings": [], "interactive": false });
     let outcome =
-        client.order(json!({ "kind": "call", "name": "tapp_explore", "arguments": explore }));
+        client.send(json!({ "kind": "call", "name": "tapp_explore", "arguments": explore }));
     let explored = &outcome["result"]["structuredContent"];
     assert!(
         explored["regression"]["new"]
@@ -271,7 +277,8 @@ fn each_other_tool_gives_the_result_of_its_command() {
 
 #[test]
 fn a_call_that_cannot_work_says_why_and_the_session_goes_on() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("session");
     let mut client = McpClient::connect(&sandbox);
     let start = json!({ "action": "start", "url": server.url("/") });
     assert!(
@@ -306,20 +313,20 @@ fn a_call_that_cannot_work_says_why_and_the_session_goes_on() {
         );
     }
     assert!(
-        client.order(json!({ "kind": "call", "name": "retap_fly" }))["error"]
+        client.send(json!({ "kind": "call", "name": "retap_fly" }))["error"]
             .to_string()
             .contains("retap_look")
     );
 
     let endless = json!({ "action": "steps", "steps": [{ "wait_for": { "target": "Never", "timeoutMs": 250_000 } }, { "back": true }] });
     let cancelled = client
-        .order(json!({ "kind": "call", "name": "retap_session", "arguments": endless, "cancelOnProgress": true }));
+        .send(json!({ "kind": "call", "name": "retap_session", "arguments": endless, "cancelOnProgress": true }));
     assert!(
         cancelled["error"].is_string() && cancelled["progress"][0]["message"].is_string(),
         "{cancelled}"
     );
     let next = client
-        .order(json!({ "kind": "call", "name": "retap_session", "arguments": { "action": "tap", "target": "Idle" } }));
+        .send(json!({ "kind": "call", "name": "retap_session", "arguments": { "action": "tap", "target": "Idle" } }));
     assert_eq!(next["result"]["structuredContent"]["status"], "ok");
     let log = sandbox.json(0, &["log", "latest"]);
     let results = log["events"]
@@ -337,7 +344,8 @@ fn a_call_that_cannot_work_says_why_and_the_session_goes_on() {
 
 #[test]
 fn stdout_is_only_protocol_a_full_stderr_blocks_nothing_and_closing_ends_the_browser() {
-    let (sandbox, server) = (Sandbox::new(), Server::fixture("session"));
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("session");
     let (_never_read, mut stderr) = std::io::pipe().unwrap();
     rustix::fs::fcntl_setfl(&stderr, rustix::fs::OFlags::NONBLOCK).unwrap();
     while stderr.write(&[b'.'; 512]).is_ok() {}

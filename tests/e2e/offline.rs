@@ -27,11 +27,10 @@ const EVERYTHING: &str =
 
 /// The app, and a count of the requests that reach it.
 fn app() -> (Server, Arc<AtomicUsize>) {
-    let (items, hits) = (
-        Arc::new(Mutex::new(Vec::<String>::new())),
-        Arc::new(AtomicUsize::new(0)),
-    );
-    let (listed, counted) = (Arc::clone(&items), Arc::clone(&hits));
+    let items = Arc::new(Mutex::new(Vec::<String>::new()));
+    let hits = Arc::new(AtomicUsize::new(0));
+    let listed = Arc::clone(&items);
+    let counted = Arc::clone(&hits);
     let socket = |upgrade: WebSocketUpgrade| async {
         upgrade.on_upgrade(|mut socket| async move {
             socket.send(Message::text("welcome")).await.ok();
@@ -122,7 +121,8 @@ fn readings(run: &Value) -> [(i64, String, i64); 2] {
 
 #[test]
 fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_server() {
-    let (mut sandbox, (server, hits)) = (Sandbox::new(), app());
+    let mut sandbox = Sandbox::new();
+    let (server, hits) = app();
     sandbox.set_env("TZ", "Asia/Tokyo");
     let recorded = run(&sandbox, 0, &server.url("/"), EVERYTHING);
     let hits_when_recorded = hits.load(Ordering::SeqCst);
@@ -144,8 +144,8 @@ fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_se
     );
     assert_eq!(drawn(&sandbox, &replayed), drawn(&sandbox, &recorded));
 
-    let ([(was, first, _), (_, second, _)], [(is, again, really_is), _]) =
-        (readings(&recorded), readings(&replayed));
+    let [(was, first, _), (_, second, _)] = readings(&recorded);
+    let [(is, again, really_is), _] = readings(&replayed);
     assert!(
         (is - was).abs() < (really_is - was) / 2,
         "the clock read {is}, not {was}"
@@ -169,7 +169,8 @@ fn a_run_replays_from_its_log_alone_in_another_time_zone_without_touching_the_se
 
 #[test]
 fn a_new_front_end_is_judged_on_the_recorded_data() {
-    let (sandbox, (server, hits)) = (Sandbox::new(), app());
+    let sandbox = Sandbox::new();
+    let (server, hits) = app();
     let steps =
         "- assert_exists: Service worker says\n- type: {field: Item, value: tea}\n- tap: Add";
     run(&sandbox, 0, &server.url("/"), steps);
@@ -211,7 +212,8 @@ fn a_new_front_end_is_judged_on_the_recorded_data() {
 
 #[test]
 fn a_download_is_no_request_without_an_answer() {
-    let (sandbox, page) = (Sandbox::new(), "<a href=/report.csv download>Export</a>");
+    let sandbox = Sandbox::new();
+    let page = "<a href=/report.csv download>Export</a>";
     let router =
         axum::Router::new().route("/", get(move || async move { axum::response::Html(page) }));
     let server = Server::start(router.route("/report.csv", get(|| async { "a,b\n" })));

@@ -33,7 +33,7 @@ fn browse_report(sandbox: &Sandbox, steps: &[&str]) {
             .as_array()
             .unwrap()
             .iter()
-            .any(|it| is_fault(it["type"].as_str().unwrap())),
+            .any(|finding| is_fault(finding["type"].as_str().unwrap())),
         "{findings}"
     );
 }
@@ -79,7 +79,8 @@ fn a_finding_shows_the_apps_markup_as_text_with_its_shrink_command_and_leads_to_
 
 #[test]
 fn every_actor_has_a_video_and_all_show_the_same_moment() {
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[]);
     let steps = "[{actor: ada, tap: browse}, {actor: bob, tap: browse}, {actor: ada, tap: pay}, {actor: bob, assert_screen: Receipt, timeoutMs: 0}]";
     let scenario = format!(
         "kind: scenario\nurl: {}\nactors: {{ada: {{}}, bob: {{}}}}\nsteps: {steps}\n",

@@ -66,7 +66,8 @@ fn everything_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
         }
         if let Ok(mut zip) = zip::ZipArchive::new(std::fs::File::open(&path).unwrap()) {
             for index in 0..zip.len() {
-                let (mut entry, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
+                let mut entry = zip.by_index(index).unwrap();
+                let mut bytes = Vec::new();
                 entry.read_to_end(&mut bytes).unwrap();
                 found.push((format!("{}:{}", path.display(), entry.name()), bytes));
             }
@@ -78,7 +79,8 @@ fn everything_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
 
 #[test]
 fn a_signed_in_run_holds_no_secret_in_any_spelling_and_replays_without_them() {
-    let (sandbox, server) = (Sandbox::new(), app());
+    let sandbox = Sandbox::new();
+    let server = app();
     let steps = "- login: true\n- assert_exists: Welcome back\n- type: {field: Card, value: $CARD}";
     let card = format!("CARD={CARD}");
     let given = [

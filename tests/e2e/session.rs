@@ -183,7 +183,8 @@ fn each_result_says_what_happened_and_what_changed() {
 
 #[test]
 fn a_ref_is_refused_once_its_control_has_gone_even_if_a_twin_took_its_place() {
-    let (remove, (removed, was_removed)) = (Arc::new(tokio::sync::Notify::new()), mpsc::channel());
+    let remove = Arc::new(tokio::sync::Notify::new());
+    let (removed, was_removed) = mpsc::channel();
     let signal = remove.clone();
     let socket = move |upgrade: WebSocketUpgrade| async move {
         upgrade.on_upgrade(|mut socket| async move {
@@ -194,10 +195,8 @@ fn a_ref_is_refused_once_its_control_has_gone_even_if_a_twin_took_its_place() {
     };
     let server = Server::start(fixture_files("session").route("/socket", get(socket)));
     let (shell, first) = Shell::start(Sandbox::new(), &server.url("/?shared"));
-    let (deletes, idle) = (
-        refs(&first, "button \"Delete"),
-        refs(&first, "button \"Idle"),
-    );
+    let deletes = refs(&first, "button \"Delete");
+    let idle = refs(&first, "button \"Idle");
     remove.notify_one();
     assert!(
         was_removed
@@ -322,7 +321,8 @@ fn credentials_typed_by_hand_are_saved_as_variables_too() {
 
 #[test]
 fn misuse_and_a_killed_process_get_clear_errors_and_the_log_is_kept() {
-    let (server, shell) = (Server::fixture("session"), Shell(Sandbox::new()));
+    let server = Server::fixture("session");
+    let shell = Shell(Sandbox::new());
     let code = |exit, arguments: &[&str]| shell.exits(exit, arguments)["failure"]["code"].clone();
     assert_eq!(code(2, &["tap", "Idle"]), "SESSION_NOT_STARTED");
     let run_id = shell.ok(&["start", &server.url("/")])["runId"].clone();
@@ -375,7 +375,8 @@ fn misuse_and_a_killed_process_get_clear_errors_and_the_log_is_kept() {
 
 #[test]
 fn an_idle_session_seals_its_run_and_exits() {
-    let (server, shell) = (Server::fixture("session"), Shell(Sandbox::new()));
+    let server = Server::fixture("session");
+    let shell = Shell(Sandbox::new());
     shell.ok(&["start", &server.url("/"), "--idle-timeout", "1"]);
     wait_until("the background process has gone", || {
         shell.notice().is_none()
@@ -389,7 +390,8 @@ fn an_idle_session_seals_its_run_and_exits() {
 
 #[test]
 fn an_app_that_cannot_be_reached_leaves_no_session() {
-    let (url, shell) = (Server::fixture("session").url("/"), Shell(Sandbox::new()));
+    let url = Server::fixture("session").url("/");
+    let shell = Shell(Sandbox::new());
     assert!(shell.exits(3, &["start", &url])["runId"].is_string());
     assert_eq!(
         shell.exits(2, &["end"])["failure"]["code"],
@@ -399,7 +401,8 @@ fn an_app_that_cannot_be_reached_leaves_no_session() {
 
 #[test]
 fn focus_goes_to_a_screen_and_a_draft_uses_only_routes_that_were_seen() {
-    let (server, shell) = (Server::fixture("session"), Shell(Sandbox::new()));
+    let server = Server::fixture("session");
+    let shell = Shell(Sandbox::new());
     assert_eq!(
         shell.exits(1, &["draft-flow", "Archive"])["failure"]["code"],
         "ROUTE_NOT_OBSERVED"

@@ -29,7 +29,8 @@ fn machine() -> (Site, Arc<AtomicBool>) {
 
 #[test]
 fn a_failed_run_shrinks_to_the_three_steps_it_needs_and_passes_once_fixed() {
-    let (sandbox, (site, is_fixed)) = (Sandbox::new(), machine());
+    let sandbox = Sandbox::new();
+    let (site, is_fixed) = machine();
     let taps: String = "ABIACDEBAFGHABDIJA"
         .chars()
         .map(|name| format!("  - tap: {name}\n"))
@@ -65,7 +66,8 @@ fn a_failed_run_shrinks_to_the_three_steps_it_needs_and_passes_once_fixed() {
 
 #[test]
 fn a_finding_behind_a_login_shrinks_to_a_flow_without_the_password() {
-    let (sandbox, site) = (Sandbox::new(), members_site());
+    let sandbox = Sandbox::new();
+    let site = members_site();
     let login = ["--email", "qa@example.test", "--password", "open-sesame-9"];
     let explored = sandbox.json(0, &[&["explore", &site.url()][..], &login].concat());
     let shrink = [

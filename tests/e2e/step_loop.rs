@@ -39,7 +39,7 @@ pub fn app() -> Server {
             .route(
                 "/quiet-socket",
                 get(|upgrade: WebSocketUpgrade| async {
-                    upgrade.on_upgrade(|mut it| async move { drop(it.recv().await) })
+                    upgrade.on_upgrade(|mut socket| async move { drop(socket.recv().await) })
                 }),
             )
             .route(

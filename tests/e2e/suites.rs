@@ -30,7 +30,8 @@ fn project() -> Sandbox {
 
 #[test]
 fn a_scenarios_actors_are_isolated_and_share_one_log_that_verifies() {
-    let (mut sandbox, (server, world)) = (project(), social_app::start());
+    let mut sandbox = project();
+    let (server, store) = social_app::start();
     social_app::give_credentials(&mut sandbox);
     sandbox.write(
         ".tapp/scenarios/like.yml",
@@ -58,7 +59,7 @@ steps:
             "--json",
         ])
         .exits(0);
-    assert_eq!(world.lock().unwrap().posts, [("Hello".to_owned(), 1)]);
+    assert_eq!(store.lock().unwrap().posts, [("Hello".to_owned(), 1)]);
     let run = Run::open(
         outcome.json()["results"][0]["bundle"]
             .as_str()
@@ -87,7 +88,8 @@ steps:
 
 #[test]
 fn a_typescript_contract_runs_between_the_projects_setup_and_teardown() {
-    let (mut sandbox, (server, world)) = (project(), social_app::start());
+    let mut sandbox = project();
+    let (server, store) = social_app::start();
     social_app::give_credentials(&mut sandbox);
     let reset = json!([{"request": {"path": "/__tapp/reset"}}]);
     let config = json!({"kind": "tapp-project-config", "schemaVersion": 1, "lifecycle": {"setup": reset, "teardown": reset}});
@@ -115,7 +117,7 @@ export default defineContract({
     assert_eq!(
         (
             result["steps"].as_array().unwrap().len(),
-            world.lock().unwrap().resets
+            store.lock().unwrap().resets
         ),
         (8, 2)
     );
@@ -123,7 +125,8 @@ export default defineContract({
 
 #[test]
 fn an_actor_is_stored_by_the_names_of_variables_and_signs_in() {
-    let (mut sandbox, (server, _)) = (project(), social_app::start());
+    let mut sandbox = project();
+    let (server, _) = social_app::start();
     let set = |exit_code, password: &str, more: &[&str]| {
         let arguments = [
             "plan",

@@ -83,7 +83,7 @@ fn message(error: &Value) -> &str {
 fn a_folder_with_only_an_index_page_is_served_without_its_dot_files() {
     let sandbox = Sandbox::new();
     sandbox.write(".env", "KEY=1");
-    let probe = "Promise.all(['.env', '%2eenv'].map((it) => fetch(it))).then((all) => (out.textContent = all.map((it) => it.status)))";
+    let probe = "Promise.all(['.env', '%2eenv'].map((path) => fetch(path))).then((all) => (out.textContent = all.map((response) => response.status)))";
     sandbox.write(
         "index.html",
         format!("<h1>Hello</h1><p id=out></p><script>{probe}</script>"),
@@ -97,7 +97,8 @@ fn a_folder_with_only_an_index_page_is_served_without_its_dot_files() {
 
 #[test]
 fn bare_explore_finds_the_demo_apps_planted_bugs_and_its_flow_passes() {
-    let (sandbox, demo) = (Sandbox::new(), repository("tests/demo"));
+    let sandbox = Sandbox::new();
+    let demo = repository("tests/demo");
     let project = ["--project", demo.to_str().unwrap()];
     let findings = sandbox.json(0, &[&["explore"], &project[..]].concat())["findings"].to_string();
     for planted in ["watering-chart.svg", "tips.json", "percent"] {
@@ -243,14 +244,15 @@ fn a_django_project_is_told_what_to_put_in_its_settings() {
 
 #[test]
 fn a_monorepo_gives_choices_whose_commands_work_as_printed() {
-    let (sandbox, elsewhere) = (monorepo(), Sandbox::new());
+    let sandbox = monorepo();
+    let elsewhere = Sandbox::new();
     let refusal = elsewhere.json(2, &["init", sandbox.path("").to_str().unwrap()]);
     assert_eq!(refusal["reason"], "target-selection-required");
     assert!(!sandbox.path(".retap").exists());
     let choices = refusal["choices"].as_array().unwrap();
     let listed: Vec<_> = choices
         .iter()
-        .map(|it| json!([it["platform"], it["name"], it["sourcePath"]]))
+        .map(|choice| json!([choice["platform"], choice["name"], choice["sourcePath"]]))
         .collect();
     let expected = json!([
         ["web", "shop", "apps/o'neil shop"],
@@ -372,7 +374,7 @@ fn doctor_names_each_capability_and_what_mends_it() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| json!([it["name"], it["status"]]))
+        .map(|check| json!([check["name"], check["status"]]))
         .collect();
     assert_eq!(
         json!(names),
@@ -425,11 +427,9 @@ fn bash_completes_a_command_from_the_printed_script() {
 #[test]
 fn one_flow_file_passes_on_all_three_platforms() {
     let flow = repository("tests/fixtures/targets/notes.yml");
-    let (site, device, mac) = (
-        Server::start(small_web::site()),
-        SimulatedDevice::start(Phone::default()),
-        Mac::new(),
-    );
+    let site = Server::start(small_web::site());
+    let device = SimulatedDevice::start(Phone::default());
+    let mac = Mac::new();
     for (platform, sandbox, flag, app) in [
         ("web", Sandbox::new(), "--url", &*site.url("/")),
         ("android", device.sandbox(), "--app-id", APP_ID),

@@ -14,7 +14,8 @@ fn recording() -> String {
 
 /// All that the command writes to a terminal.
 fn on_a_terminal(sandbox: &Sandbox, arguments: &[&str], variables: &[(&str, &str)]) -> String {
-    let (retap, mut command) = (sandbox.command(arguments), Command::new("python3"));
+    let retap = sandbox.command(arguments);
+    let mut command = Command::new("python3");
     command
         .args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"])
         .arg(retap.get_program())
@@ -36,7 +37,8 @@ fn on_a_terminal(sandbox: &Sandbox, arguments: &[&str], variables: &[(&str, &str
 
 #[test]
 fn colour_and_a_rewritten_progress_line_are_for_a_terminal_only() {
-    let (sandbox, server) = (Sandbox::new(), kiosk::serve(&[]));
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[]);
     let run = kiosk::flow(&sandbox, &server, &["tap: browse"]);
     let piped = sandbox.run(&run).exits(0);
     assert!(piped.stderr.contains("[1/1] tap \"browse\"\n"), "{piped:?}");
@@ -62,7 +64,8 @@ fn colour_and_a_rewritten_progress_line_are_for_a_terminal_only() {
 
 #[test]
 fn a_closed_pipe_ends_a_command_quietly_and_a_full_disk_does_not() {
-    let (sandbox, recording) = (Sandbox::new(), recording());
+    let sandbox = Sandbox::new();
+    let recording = recording();
     for arguments in [
         &["log", &recording][..],
         &["log", &recording, "--json"],

@@ -21,13 +21,15 @@ fn shop(price: &'static str) -> Server {
 
 #[test]
 fn clocks_ids_and_the_origin_are_no_divergence_and_a_changed_price_is() {
-    let (sandbox, recorded) = (Sandbox::new(), shop("$10"));
+    let sandbox = Sandbox::new();
+    let recorded = shop("$10");
     let steps = format!(
         "- tap: Cart\n- assert_url: {}\n- back: true",
         recorded.url("/cart")
     );
     let run_id = run(&sandbox, 0, &recorded.url("/"), &steps)["runId"].take();
-    let (same, dearer) = (shop("$10"), shop("$12"));
+    let same = shop("$10");
+    let dearer = shop("$12");
     drop(recorded);
 
     let verified = sandbox.json(0, &["verify", "latest", "--url", &same.url("")]);
@@ -55,7 +57,8 @@ fn clocks_ids_and_the_origin_are_no_divergence_and_a_changed_price_is() {
 
 #[test]
 fn a_page_that_never_stops_changing_verifies() {
-    let (sandbox, server) = (Sandbox::new(), crate::step_loop::app());
+    let sandbox = Sandbox::new();
+    let server = crate::step_loop::app();
     run(
         &sandbox,
         0,
@@ -69,7 +72,9 @@ fn a_page_that_never_stops_changing_verifies() {
 
 #[test]
 fn a_recorded_failure_is_reproduced_until_the_app_is_mended() {
-    let (sandbox, broken, mended) = (Sandbox::new(), shop("$12"), shop("$10"));
+    let sandbox = Sandbox::new();
+    let broken = shop("$12");
+    let mended = shop("$10");
     run(
         &sandbox,
         1,

@@ -30,7 +30,10 @@ fn originals() -> Vec<PathBuf> {
         .flat_map(|folder| fs::read_dir(folder).unwrap())
         .map(|entry| entry.unwrap().path());
     let mut paths: Vec<_> = paths
-        .filter(|path| path.extension().is_some_and(|it| it == "retap"))
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "retap")
+        })
         .collect();
     paths.sort();
     paths
@@ -42,7 +45,7 @@ fn bundles_with_damaged_bytes() {
         .iter()
         .map(|path| fs::read(path).unwrap())
         .collect();
-    Campaign::new("zip", 200).mutating("run.retap", seeds, |path| {
+    Campaign::new("zip", 200).run_mutated("run.retap", seeds, |path| {
         unless_refused(Run::open(path)).is_some_and(|run| {
             unless_refused(run.verify());
             unless_refused(run.video(0))
@@ -61,7 +64,9 @@ fn fuzz_forgeries(campaign: &Campaign, derive: impl Fn(&Context, &Run, &str)) {
         .collect();
     let forge = |random: &mut Random| {
         let mut forgery = originals.choose(random).unwrap().clone();
-        (0..random.random_range(1..=3)).for_each(|_| forgery.change(random));
+        for _ in 0..random.random_range(1..=3) {
+            forgery.change(random);
+        }
         forgery.into_bundle()
     };
     campaign.run("run.retap", forge, |path: &Path| {

@@ -1,4 +1,4 @@
-//! Tries one numbered case after another, and keeps an input for each place that fails.
+//! Tries one numbered case after another, and keeps an input for each source location that panics.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -17,10 +17,10 @@ use retap_tests::repository;
 use crate::mutation::{Mutator, Random};
 
 /// Far beyond what any case takes on a busy machine.
-const HANG: Duration = Duration::from_secs(120);
+const CASE_TIMEOUT: Duration = Duration::from_secs(120);
 
 thread_local! {
-    /// While a case runs, where it panicked and what it said.
+    /// While a case runs, the location and message of its panic.
     static PANIC: RefCell<Option<(String, String)>> = const { RefCell::new(None) };
 }
 
@@ -56,8 +56,8 @@ impl Campaign {
         }
     }
 
-    /// Mutates the seeds, each of which must itself be accepted, into a file of that name.
-    pub fn mutating(&self, file: &str, seeds: Vec<Vec<u8>>, check: impl Fn(&Path) -> bool) {
+    /// Checks mutants of the seeds, each written to `file`. Every seed must itself be accepted.
+    pub fn run_mutated(&self, file: &str, seeds: Vec<Vec<u8>>, check: impl Fn(&Path) -> bool) {
         let path = self.folder.join(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         for seed in &seeds {
@@ -79,35 +79,30 @@ impl Campaign {
         generate: impl Fn(&mut Random) -> Vec<u8>,
         check: impl Fn(&Path) -> bool,
     ) {
-        let (path, started, first) = (
-            self.folder.join(file),
-            Instant::now(),
-            setting("RETAP_FUZZ_FROM").unwrap_or(0),
-        );
-        let goes_on = |tried: u64| match setting("RETAP_FUZZ_SECONDS") {
+        let path = self.folder.join(file);
+        let started = Instant::now();
+        let first = number_from_env("RETAP_FUZZ_FROM").unwrap_or(0);
+        let should_continue = |tried: u64| match number_from_env("RETAP_FUZZ_SECONDS") {
             Some(seconds) => tried == 0 || started.elapsed().as_secs() < seconds,
             None => tried < self.quick_cases,
         };
-        let (alive, mut failures, mut tried, mut accepted) =
-            (watch(path.clone()), BTreeMap::new(), 0, 0);
-        while goes_on(tried) {
+        let heartbeat = start_watchdog(path.clone());
+        let mut failures = BTreeMap::new();
+        let mut tried = 0;
+        let mut accepted = 0;
+        while should_continue(tried) {
             let case = first + tried;
             fs::write(&path, generate(&mut Random::seed_from_u64(case))).unwrap();
-            alive.send(()).unwrap();
-            match catching(|| check(&path)) {
+            heartbeat.send(()).unwrap();
+            match catch_panic(|| check(&path)) {
                 Ok(is_accepted) => accepted += u64::from(is_accepted),
-                Err((place, said)) => drop(failures.entry(place).or_insert_with(|| {
-                    let kept = self.folder.join(format!(
-                        "case-{case}-{}",
-                        path.file_name().unwrap().display()
-                    ));
-                    fs::copy(&path, &kept).unwrap();
-                    format!(
-                        "{}\n  {}",
-                        said.chars().take(1500).collect::<String>(),
-                        kept.display()
-                    )
-                })),
+                Err((location, message)) => {
+                    failures.entry(location).or_insert_with(|| {
+                        let kept = self.keep_input(&path, case);
+                        let message: String = message.chars().take(1500).collect();
+                        format!("{message}\n  {}", kept.display())
+                    });
+                }
             }
             tried += 1;
         }
@@ -118,13 +113,21 @@ impl Campaign {
         );
         let failures: String = failures
             .iter()
-            .map(|(place, said)| format!("\n{place}: {said}\n"))
+            .map(|(location, message)| format!("\n{location}: {message}\n"))
             .collect();
         assert!(failures.is_empty(), "{failures}");
         assert!(
             accepted > 0 || tried < self.quick_cases,
             "every case was refused, so none went deep"
         );
+    }
+
+    /// Copies a failing input, since the next case overwrites it.
+    fn keep_input(&self, input: &Path, case: u64) -> PathBuf {
+        let file_name = input.file_name().unwrap().display();
+        let kept = self.folder.join(format!("case-{case}-{file_name}"));
+        fs::copy(input, &kept).unwrap();
+        kept
     }
 }
 
@@ -144,7 +147,7 @@ pub fn seeds(folder: &str, part: &str) -> Vec<Vec<u8>> {
     paths.iter().map(|path| fs::read(path).unwrap()).collect()
 }
 
-/// The value, unless the input was refused as the input's own fault.
+/// The value, or `None` if the input was refused. An internal or empty error fails the case.
 #[track_caller]
 pub fn unless_refused<T>(outcome: Result<T>) -> Option<T> {
     if let Err(error) = &outcome {
@@ -156,7 +159,7 @@ pub fn unless_refused<T>(outcome: Result<T>) -> Option<T> {
     outcome.ok()
 }
 
-fn setting(name: &str) -> Option<u64> {
+fn number_from_env(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| {
         value
             .parse()
@@ -164,33 +167,39 @@ fn setting(name: &str) -> Option<u64> {
     })
 }
 
-/// Ends the process unless it hears of each new case in time. A thread that hangs cannot be stopped alone.
-fn watch(input: PathBuf) -> mpsc::Sender<()> {
-    let (alive, signs) = mpsc::channel();
+/// Ends the process if a heartbeat is late, because a thread that hangs cannot be stopped alone.
+fn start_watchdog(input: PathBuf) -> mpsc::Sender<()> {
+    let (heartbeat, heartbeats) = mpsc::channel();
     std::thread::spawn(move || {
-        if let Some(mpsc::RecvTimeoutError::Timeout) =
-            std::iter::repeat(HANG).find_map(|it| signs.recv_timeout(it).err())
-        {
-            writeln!(std::io::stderr(), "this input hangs: {}", input.display()).ok();
-            std::process::exit(1);
+        loop {
+            match heartbeats.recv_timeout(CASE_TIMEOUT) {
+                Ok(()) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => return,
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    writeln!(std::io::stderr(), "this input hangs: {}", input.display()).ok();
+                    std::process::exit(1);
+                }
+            }
         }
     });
-    alive
+    heartbeat
 }
 
-fn catching<T>(work: impl FnOnce() -> T) -> Result<T, (String, String)> {
+fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, (String, String)> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
-        let usual = panic::take_hook();
+        let default_hook = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            PANIC.with_borrow_mut(|noted| match noted {
-                Some(noted) => *noted = (panic.location().unwrap().to_string(), panic.to_string()),
-                None => usual(panic),
+            PANIC.with_borrow_mut(|captured| match captured {
+                Some(captured) => {
+                    *captured = (panic.location().unwrap().to_string(), panic.to_string())
+                }
+                None => default_hook(panic),
             });
         }));
     });
     PANIC.set(Some(Default::default()));
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    let noted = PANIC.take().unwrap();
-    outcome.map_err(|_| noted)
+    let captured = PANIC.take().unwrap();
+    outcome.map_err(|_| captured)
 }

@@ -49,41 +49,41 @@ fn use_screen(tree: &Tree) {
 
 fn use_layout(layout: Result<Layout, String>) -> bool {
     let location = format!("{PACKAGE}/{PACKAGE}.MainActivity");
-    layout
-        .map(|layout| {
-            use_screen(&layout.into_tree(
-                Size {
-                    width: 1080,
-                    height: 2400,
-                },
-                &location,
-            ))
-        })
-        .is_ok()
+    let Ok(layout) = layout else {
+        return false;
+    };
+    let size = Size {
+        width: 1080,
+        height: 2400,
+    };
+    use_screen(&layout.into_tree(size, &location));
+    true
 }
 
 #[test]
 fn android_screens_in_xml() {
-    Campaign::new("uiautomator", 600).mutating("dump.xml", seeds("android", ".xml"), |path| {
+    Campaign::new("uiautomator", 600).run_mutated("dump.xml", seeds("android", ".xml"), |path| {
         use_layout(hierarchy::parse(&fs::read(path).unwrap()))
     });
 }
 
 #[test]
 fn android_screens_in_json() {
-    Campaign::new("android-cli", 600).mutating("layout.json", seeds("android", ".json"), |path| {
-        use_layout(android_cli::parse(&fs::read(path).unwrap()))
-    });
+    Campaign::new("android-cli", 600).run_mutated(
+        "layout.json",
+        seeds("android", ".json"),
+        |path| use_layout(android_cli::parse(&fs::read(path).unwrap())),
+    );
 }
 
 #[test]
 fn logcat_lines() {
-    Campaign::new("logcat", 600).mutating("logcat.txt", seeds("android", "logcat"), |path| {
+    Campaign::new("logcat", 600).run_mutated("logcat.txt", seeds("android", "logcat"), |path| {
         let mut filter = logcat::LogcatFilter::new(PACKAGE);
         let mut signals: Vec<_> = text(path)
             .lines()
             .filter_map(logcat::parse_line)
-            .flat_map(|it| filter.take(it))
+            .flat_map(|line| filter.take(line))
             .collect();
         signals.extend(filter.learn(&[4100]));
         signals.extend(filter.finish_reports());
@@ -95,7 +95,7 @@ fn logcat_lines() {
 
 #[test]
 fn android_shell_output() {
-    Campaign::new("shell", 600).mutating("shell.txt", seeds("android", "shell"), |path| {
+    Campaign::new("shell", 600).run_mutated("shell.txt", seeds("android", "shell"), |path| {
         let text = text(path);
         adb::parse_devices(&text);
         start_failure(&text);
@@ -107,7 +107,7 @@ fn android_shell_output() {
 
 #[test]
 fn ios_screens() {
-    Campaign::new("wda", 600).mutating("source.txt", seeds("ios", "source"), |path| {
+    Campaign::new("wda", 600).run_mutated("source.txt", seeds("ios", "source"), |path| {
         Screen::parse(&text(path))
             .map(|screen| use_screen(&screen.tree))
             .is_ok()
@@ -116,13 +116,13 @@ fn ios_screens() {
 
 #[test]
 fn xcode_listings() {
-    Campaign::new("xcode", 600).mutating("listing.txt", seeds("ios", "listing"), |path| {
+    Campaign::new("xcode", 600).run_mutated("listing.txt", seeds("ios", "listing"), |path| {
         let text = text(path);
         let scheme = unless_refused(xcode::schemes(&text))
             .map(|(name, schemes)| xcode::likely_scheme(&name, &schemes));
-        scheme.is_some()
-            | unless_refused(listings::simulators(&text)).is_some()
-            | unless_refused(listings::runtimes(&text)).is_some()
-            | unless_refused(listings::apps(&text)).is_some()
+        let simulators = unless_refused(listings::simulators(&text));
+        let runtimes = unless_refused(listings::runtimes(&text));
+        let apps = unless_refused(listings::apps(&text));
+        scheme.is_some() || simulators.is_some() || runtimes.is_some() || apps.is_some()
     });
 }

@@ -22,7 +22,7 @@ pub const NUMBERS: &[i128] = &[
     u64::MAX as i128,
 ];
 
-/// Among them are letters whose length changes with their case, and what means something to one syntax or another.
+/// Includes letters whose length changes with their case, and tokens that are special in some syntax.
 #[rustfmt::skip]
 pub const TEXTS: &[&str] = &[
     "", " ", "\0", "\r", "\t", "\n", "é", "İ", "ß", "\u{212a}", "😀", "\u{feff}", "\u{a0}", "\u{2028}", "\u{202e}", "\x1b[2J",
@@ -42,7 +42,8 @@ impl Mutator {
 
     pub fn mutant(&self, random: &mut Random) -> Vec<u8> {
         let mut bytes = self.seeds.choose(random).unwrap().clone();
-        for _ in 0..*[1, 1, 1, 2, 2, 3, 8].choose(random).unwrap() {
+        let changes = *[1, 1, 1, 2, 2, 3, 8].choose(random).unwrap();
+        for _ in 0..changes {
             mutate(&mut bytes, self.seeds.choose(random).unwrap(), random);
         }
         bytes
@@ -55,52 +56,52 @@ pub fn mutate(bytes: &mut Vec<u8>, donor: &[u8], random: &mut Random) {
         |byte| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
     let is_value: fn(&u8) -> bool = |byte| !b"\n\"'<>[]{},:".contains(byte);
     let is_line: fn(&u8) -> bool = |byte| *byte != b'\n';
-    let unit = *[is_word, is_word, is_value, is_line]
+    let is_member = *[is_word, is_word, is_value, is_line]
         .choose(random)
         .unwrap();
-    let (at, number) = (
-        random.random_range(0..=bytes.len()),
-        *NUMBERS.choose(random).unwrap(),
-    );
-    let (span, text) = (
-        stretch(bytes, at, unit),
-        TEXTS.choose(random).unwrap().as_bytes(),
-    );
-    let borrowed = &donor[stretch(donor, random.random_range(0..=donor.len()), unit)];
-    let (place, put): (Range<usize>, Vec<u8>) = match random.random_range(0..16) {
+    let offset = random.random_range(0..=bytes.len());
+    let number = *NUMBERS.choose(random).unwrap();
+    let span = span_near(bytes, offset, is_member);
+    let text = TEXTS.choose(random).unwrap().as_bytes();
+    let borrowed = &donor[span_near(donor, random.random_range(0..=donor.len()), is_member)];
+    let (range, replacement): (Range<usize>, Vec<u8>) = match random.random_range(0..16) {
         0..=3 => (span, borrowed.into()),
         4..=6 => (
-            stretch(bytes, at, u8::is_ascii_digit),
+            span_near(bytes, offset, u8::is_ascii_digit),
             number.to_string().into(),
         ),
         7 | 8 => (span, text.into()),
-        9 => (at..at, text.into()),
+        9 => (offset..offset, text.into()),
         10 => (span, Vec::new()),
         11 => (span.start..span.start, [borrowed, b"\n"].concat()),
         12 => (
-            at..at,
+            offset..offset,
             [text, &borrowed[..borrowed.len().min(40)]]
                 .choose(random)
                 .unwrap()
                 .repeat(2000),
         ),
         13 => (
-            at..bytes.len().min(at + 4),
+            offset..bytes.len().min(offset + 4),
             (number as u32).to_le_bytes().into(),
         ),
-        14 => (at..bytes.len().min(at + 1), vec![random.random()]),
-        _ => (at..bytes.len(), Vec::new()),
+        14 => (offset..bytes.len().min(offset + 1), vec![random.random()]),
+        _ => (offset..bytes.len(), Vec::new()),
     };
-    bytes.splice(place, put);
+    bytes.splice(range, replacement);
 }
 
-/// The run of such bytes that is around `at`, or next after it.
-fn stretch(bytes: &[u8], at: usize, belongs: impl Fn(&u8) -> bool) -> Range<usize> {
-    let at = at + bytes[at..].iter().position(&belongs).unwrap_or(0);
-    let before = bytes[..at]
+/// The run of member bytes that contains `offset`, or else the next run after it.
+fn span_near(bytes: &[u8], offset: usize, is_member: impl Fn(&u8) -> bool) -> Range<usize> {
+    let offset = offset + bytes[offset..].iter().position(&is_member).unwrap_or(0);
+    let before = bytes[..offset]
         .iter()
         .rev()
-        .take_while(|byte| belongs(byte))
+        .take_while(|byte| is_member(byte))
         .count();
-    at - before..at + bytes[at..].iter().take_while(|byte| belongs(byte)).count()
+    let after = bytes[offset..]
+        .iter()
+        .take_while(|byte| is_member(byte))
+        .count();
+    offset - before..offset + after
 }

@@ -39,7 +39,8 @@ fn loads(path: &Path, bindings: &Bindings) -> bool {
     script
         .all_steps()
         .for_each(|step| assert!(!step.action.to_string().is_empty()));
-    let (name, target) = (script.name.clone(), "http://app.test/".to_owned());
+    let name = script.name.clone();
+    let target = "http://app.test/".to_owned();
     let header = FlowHeader {
         name,
         platform: Platform::Web,
@@ -61,7 +62,7 @@ fn loads(path: &Path, bindings: &Bindings) -> bool {
 
 fn fuzz_scripts(name: &'static str, file: &str, part: &str) {
     let (campaign, bindings) = project(name, 600);
-    campaign.mutating(
+    campaign.run_mutated(
         &format!(".retap/flows/{file}"),
         seeds("scripts", part),
         |path| loads(path, &bindings),
@@ -92,7 +93,7 @@ fn a_task_that_a_flow_calls() {
         "url: /\nsteps: [{task: addToCart, save: {line: LINE}}, assert_exists: $LINE]",
     )
     .unwrap();
-    campaign.mutating(".retap/tasks/0.yml", seeds("tasks", "add-to-cart"), |_| {
+    campaign.run_mutated(".retap/tasks/0.yml", seeds("tasks", "add-to-cart"), |_| {
         // Bindings remember the Tasks that they have read.
         loads(
             &flow,
@@ -107,7 +108,7 @@ fn a_task_that_a_flow_calls() {
 #[test]
 fn project_files() {
     let campaign = Campaign::new("project", 600);
-    campaign.mutating(
+    campaign.run_mutated(
         ".retap/project.json",
         seeds("settings", "project"),
         |path| {
@@ -122,7 +123,7 @@ fn project_files() {
 
 #[test]
 fn taphound_configs() {
-    Campaign::new("config", 600).mutating("config.json", seeds("settings", "config"), |path| {
+    Campaign::new("config", 600).run_mutated("config.json", seeds("settings", "config"), |path| {
         unless_refused(retap_engine::platform::android::Config::read(path))
             .is_some_and(|config| config.app().is_ok())
     });
@@ -130,7 +131,7 @@ fn taphound_configs() {
 
 #[test]
 fn baselines() {
-    Campaign::new("baseline", 600).mutating(
+    Campaign::new("baseline", 600).run_mutated(
         "baseline.json",
         seeds("settings", "baseline"),
         |path| {
@@ -150,7 +151,7 @@ fn baselines() {
 
 #[test]
 fn maps() {
-    Campaign::new("map", 600).mutating("ui-map.json", seeds("settings", "ui-map"), |path| {
+    Campaign::new("map", 600).run_mutated("ui-map.json", seeds("settings", "ui-map"), |path| {
         unless_refused(UiMap::read(path))
             .is_some_and(|map| map.route_to("cart", Platform::Web).is_some())
     });
@@ -158,7 +159,7 @@ fn maps() {
 
 #[test]
 fn url_lists() {
-    Campaign::new("urls", 600).mutating("urls.txt", seeds("settings", "urls"), |path| {
+    Campaign::new("urls", 600).run_mutated("urls.txt", seeds("settings", "urls"), |path| {
         let Some(pass) = unless_refused(ReadOnly::of(&[], Some(path))) else {
             return false;
         };
@@ -177,7 +178,7 @@ fn url_lists() {
 fn robots_txt() {
     let urls = ["/", "/private/open/caf%C3%A9.pdf?a=*$", "/%ff%"]
         .map(|path| format!("http://app.test{path}"));
-    Campaign::new("robots", 2000).mutating("robots.txt", seeds("settings", "robots"), |path| {
+    Campaign::new("robots", 2000).run_mutated("robots.txt", seeds("settings", "robots"), |path| {
         let text = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
         let answers = |text: &str| {
             urls.each_ref()

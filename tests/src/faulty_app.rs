@@ -44,14 +44,12 @@ pub const PLANTED: [(&str, &str); 29] = [
 pub fn faulty_app() -> Router {
     let status = |status: StatusCode| any(move || async move { status });
     let refuses_head = |method: Method| async move {
-        (
-            if method == Method::HEAD {
-                StatusCode::NOT_FOUND
-            } else {
-                StatusCode::OK
-            },
-            Html("<h1>No HEAD here</h1>"),
-        )
+        let status = if method == Method::HEAD {
+            StatusCode::NOT_FOUND
+        } else {
+            StatusCode::OK
+        };
+        (status, Html("<h1>No HEAD here</h1>"))
     };
     crate::fixture_files("faults")
         .route("/fault-410", status(StatusCode::GONE))

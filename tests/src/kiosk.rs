@@ -22,7 +22,7 @@ pub const VIEWPORT: &str = "641x401";
 /// Each edit replaces one text by another in whatever is served.
 pub fn serve(edits: &'static [(&'static str, &'static str)]) -> Server {
     Server::start(Router::new().fallback(move |uri: Uri| async move {
-        let (name, kind) = match uri.path() {
+        let (name, content_type) = match uri.path() {
             "/" => ("index.html", "text/html"),
             "/kiosk.css" => ("kiosk.css", "text/css"),
             "/stock.json" => ("stock.json", "application/json"),
@@ -33,15 +33,12 @@ pub fn serve(edits: &'static [(&'static str, &'static str)]) -> Server {
             .unwrap()
             .as_millis()
             .to_string();
-        let text = fs::read_to_string(repository("tests/fixtures/kiosk").join(name))
-            .unwrap()
-            .replace("{now}", &now);
-        Ok((
-            [(header::CONTENT_TYPE, kind)],
-            edits
-                .iter()
-                .fold(text, |text, (old, new)| text.replace(old, new)),
-        ))
+        let path = repository("tests/fixtures/kiosk").join(name);
+        let mut text = fs::read_to_string(path).unwrap().replace("{now}", &now);
+        for (old, new) in edits {
+            text = text.replace(old, new);
+        }
+        Ok(([(header::CONTENT_TYPE, content_type)], text))
     }))
 }
 
@@ -62,7 +59,10 @@ pub fn record(
     edits: &'static [(&'static str, &'static str)],
     steps: &[&str],
 ) -> String {
-    let outcome = sandbox.run(&[&flow(sandbox, &serve(edits), steps)[..], &["--json"]].concat());
+    let server = serve(edits);
+    let mut arguments = flow(sandbox, &server, steps).to_vec();
+    arguments.push("--json");
+    let outcome = sandbox.run(&arguments);
     outcome.json()["results"][0]["runId"]
         .as_str()
         .unwrap_or_else(|| panic!("{outcome:?}"))
@@ -78,6 +78,7 @@ pub fn hue(sandbox: &Sandbox, path: &Value) -> &'static str {
     hue_of(picture[(picture.width() * 4 / 5, picture.height() * 4 / 5)].0)
 }
 
+/// The name of the kiosk colour that a pixel is close to, or "another".
 pub fn hue_of(pixel: [u8; 3]) -> &'static str {
     let hues = [
         ("red", [255, 176, 176]),

@@ -1,4 +1,4 @@
-//! Test equipment: a sandbox that runs the `retap` binary, and servers for fixture apps.
+//! What the tests share: a sandbox that runs the `retap` binary, fixture servers and simulated devices.
 #![allow(clippy::unwrap_used)]
 
 pub mod android;
@@ -8,8 +8,8 @@ pub mod kiosk;
 mod mcp_client;
 mod real_app;
 mod sandbox;
-pub mod scribe;
 pub mod secure_site;
+pub mod seeded_run;
 mod server;
 pub mod small_app;
 pub mod small_web;
@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 pub use mcp_client::McpClient;
 pub use real_app::RealApp;
 pub use sandbox::{Outcome, Sandbox, binary, wait_until};
-pub use server::{Server, fixture_files};
+pub use server::{Server, fixture_files, free_port};
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

@@ -10,7 +10,7 @@ use crate::{Sandbox, repository};
 /// Dropping it closes the client, and waits until that has ended the server.
 pub struct McpClient {
     process: Child,
-    outcomes: BufReader<ChildStdout>,
+    replies: BufReader<ChildStdout>,
 }
 
 impl McpClient {
@@ -37,28 +37,28 @@ impl McpClient {
             .spawn()
             .unwrap();
         Self {
-            outcomes: BufReader::new(process.stdout.take().unwrap()),
+            replies: BufReader::new(process.stdout.take().unwrap()),
             process,
         }
     }
 
-    /// Gives `tests/mcp/client.mjs` an order, and returns its `result` or `error`, and its `progress`.
-    pub fn order(&mut self, order: Value) -> Value {
-        writeln!(self.process.stdin.as_mut().unwrap(), "{order}").unwrap();
+    /// Sends a command to `tests/mcp/client.mjs`, and returns its `result` or `error`, and its `progress`.
+    pub fn send(&mut self, command: Value) -> Value {
+        writeln!(self.process.stdin.as_mut().unwrap(), "{command}").unwrap();
         let mut line = String::new();
-        self.outcomes.read_line(&mut line).unwrap();
+        self.replies.read_line(&mut line).unwrap();
         serde_json::from_str(&line).expect("the client answers")
     }
 
     /// The whole result of a call that the client accepted.
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
-        let outcome = self.order(json!({ "kind": "call", "name": tool, "arguments": arguments }));
+        let outcome = self.send(json!({ "kind": "call", "name": tool, "arguments": arguments }));
         assert!(outcome["error"].is_null(), "{outcome}");
         outcome["result"].clone()
     }
 
-    /// The structured content of a call that is no error.
+    /// The structured content of a call that succeeded.
     #[track_caller]
     pub fn structured(&mut self, tool: &str, arguments: Value) -> Value {
         let result = self.call(tool, arguments);

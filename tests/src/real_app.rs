@@ -1,9 +1,9 @@
 //! One of the apps in `tests/realapps`, served with fresh data until it is dropped.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
-use crate::{repository, wait_until};
+use crate::{free_port, repository, wait_until};
 
 pub struct RealApp {
     process: Child,
@@ -25,11 +25,7 @@ impl RealApp {
             launcher("install").status().unwrap().success(),
             "{name} could not be installed"
         );
-        let port = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let port = free_port();
         let app = Self {
             process: launcher("serve")
                 .arg(port.to_string())
@@ -52,6 +48,7 @@ impl RealApp {
 
 impl Drop for RealApp {
     fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).ok();
+        self.process.kill().ok();
+        self.process.wait().ok();
     }
 }

@@ -24,9 +24,9 @@ pub fn binary() -> PathBuf {
 }
 
 /// Polls a condition of another process, for up to a minute.
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
+    while !condition() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
@@ -62,6 +62,12 @@ impl Sandbox {
         self
     }
 
+    /// Puts a folder first on the PATH of every later command.
+    pub fn prepend_to_path(&mut self, folder: &Path) {
+        let path = std::env::var("PATH").unwrap();
+        self.set_env("PATH", format!("{}:{path}", folder.display()));
+    }
+
     pub fn home(&self) -> PathBuf {
         self.root.path().join("home")
     }
@@ -86,13 +92,13 @@ impl Sandbox {
             .env("RETAP_HOME", self.home())
             .stdin(Stdio::null());
         // No test may reach the machine's own adb server, devices or Appium, nor start a server.
-        let nowhere = self.root.path().join("no-adb");
+        let missing_path = self.root.path().join("no-adb");
         command
             .env(
                 "ADB_SERVER_SOCKET",
-                format!("localfilesystem:{}", nowhere.display()),
+                format!("localfilesystem:{}", missing_path.display()),
             )
-            .env("RETAP_ADB", nowhere);
+            .env("RETAP_ADB", missing_path);
         command
             .env("RETAP_APPIUM_URL", "")
             .env_remove("ANDROID_SERIAL");

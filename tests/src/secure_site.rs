@@ -44,10 +44,10 @@ impl SecureSite {
             url: String::new(),
             server: command.spawn().expect("python3 is installed"),
         };
-        let announced = BufReader::new(site.server.stdout.take().unwrap())
+        let first_line = BufReader::new(site.server.stdout.take().unwrap())
             .lines()
             .next();
-        site.url = announced
+        site.url = first_line
             .expect("the server starts, which takes openssl")
             .unwrap();
         site

@@ -20,7 +20,7 @@ pub const EMAIL: &str = "ada@example.test";
 pub const PASSWORD: &str = "correct horse";
 pub const CRASH_MESSAGE: &str = "the index is already being rebuilt";
 pub const ROW_HEIGHT: i32 = 56;
-const NOTES: usize = 30;
+pub(crate) const NOTE_COUNT: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Page {
@@ -82,6 +82,29 @@ pub struct Widget {
     pub bounds: Rect,
 }
 
+impl Widget {
+    pub fn is_field(&self) -> bool {
+        matches!(self.kind, Kind::Field { .. })
+    }
+}
+
+/// A widget before layout.
+struct Part {
+    id: &'static str,
+    label: String,
+    kind: Kind,
+}
+
+impl Part {
+    fn new(id: &'static str, label: &str, kind: Kind) -> Self {
+        Self {
+            id,
+            label: label.to_owned(),
+            kind,
+        }
+    }
+}
+
 /// What an input asks of the platform.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
@@ -119,15 +142,14 @@ struct Saved {
 
 impl Default for SmallApp {
     fn default() -> Self {
-        let (fields, status, saved) = Default::default();
         Self {
             size: PORTRAIT,
             stack: vec![Page::Home],
-            fields,
+            fields: BTreeMap::new(),
             focus: None,
-            status,
+            status: String::new(),
             first_row: 0,
-            saved,
+            saved: Saved::default(),
         }
     }
 }
@@ -155,124 +177,111 @@ impl SmallApp {
 
     /// The page from top to bottom, starting with its title.
     pub fn widgets(&self) -> Vec<Widget> {
-        let button = |id, label: &str| (id, label.to_owned(), Kind::Button);
-        let field = |id, hint: &str| {
-            let value = self.field(id).to_owned();
-            (
-                id,
-                hint.to_owned(),
-                Kind::Field {
-                    value,
-                    secure: id == "password",
-                    focused: self.focus == Some(id),
-                },
-            )
-        };
-        let (title, body) = match self.page() {
-            Page::Home => {
-                let menu = [
-                    button("open_search", "Search"),
-                    button("open_list", "All notes"),
-                    button("open_sign_in", "Sign in"),
-                    button("open_settings", "Settings"),
-                ];
-                ("Notes".into(), menu.into())
-            }
-            Page::Search => (
-                "Search".into(),
-                vec![
-                    field("search_input", "Words"),
-                    button("submit_search", "Find"),
-                ],
-            ),
-            Page::List => (
-                "All notes".into(),
-                vec![("note_list", String::new(), Kind::List(self.rows()))],
-            ),
-            Page::Note(number) => (
-                format!("Note {number}"),
-                vec![
-                    button("add_photo", "Add photo"),
-                    button("delete_note", "Delete"),
-                ],
-            ),
-            Page::SignIn => {
-                let form = [
-                    field("email", "Email"),
-                    field("password", "Password"),
-                    button("sign_in", "Continue"),
-                ];
-                ("Sign in".into(), form.into())
-            }
-            Page::Account => (
-                "Account".into(),
-                vec![("greeting", format!("Welcome, {EMAIL}"), Kind::Text)],
-            ),
-            Page::Settings => {
-                let dark_mode = (
-                    "dark_mode",
-                    "Dark mode".into(),
-                    Kind::Switch {
-                        on: self.saved.dark_mode,
-                    },
-                );
-                (
-                    "Settings".into(),
-                    vec![
-                        dark_mode,
-                        button("sync", "Sync"),
-                        button("open_storage", "Storage"),
-                    ],
-                )
-            }
-            Page::Storage => ("Storage".into(), vec![button("open_advanced", "Advanced")]),
-            Page::Advanced => (
-                "Advanced".into(),
-                vec![button("rebuild_index", "Rebuild index")],
-            ),
-        };
-        let status = (!self.status.is_empty()).then(|| ("status", self.status.clone(), Kind::Text));
-        let parts = [("title", title, Kind::Title)]
-            .into_iter()
-            .chain(body)
-            .chain(status);
+        let mut parts = vec![Part::new("title", &self.title(), Kind::Title)];
+        parts.extend(self.body());
+        if !self.status.is_empty() {
+            parts.push(Part::new("status", &self.status, Kind::Text));
+        }
+
+        let mut widgets = Vec::new();
         let mut next_y = 0;
-        let place = |(id, label, kind): (&'static str, String, Kind)| {
-            let height = if let Kind::List(_) = kind {
-                self.rows_in_view() as i32 * ROW_HEIGHT
-            } else {
-                ROW_HEIGHT
+        for Part { id, label, kind } in parts {
+            let height = match kind {
+                Kind::List(_) => self.rows_in_view() as i32 * ROW_HEIGHT,
+                _ => ROW_HEIGHT,
             };
-            // At the foot of the screen, where a keyboard covers it.
+            // The search button is at the foot of the screen, where a keyboard covers it.
             let y = if id == "submit_search" {
                 self.size.height as i32 - ROW_HEIGHT
             } else {
                 next_y
             };
             next_y += height;
-            Widget {
+            widgets.push(Widget {
                 id,
                 label,
                 kind,
                 enabled: id != "sync",
-                bounds: self.band(y, height),
+                bounds: self.full_width(y, height),
+            });
+        }
+        widgets
+    }
+
+    /// The widgets, with a list replaced by its rows.
+    pub fn leaf_widgets(&self) -> Vec<Widget> {
+        let mut leaves = Vec::new();
+        for widget in self.widgets() {
+            match widget.kind {
+                Kind::List(rows) => leaves.extend(rows),
+                _ => leaves.push(widget),
             }
+        }
+        leaves
+    }
+
+    fn title(&self) -> String {
+        match self.page() {
+            Page::Home => "Notes".into(),
+            Page::List => "All notes".into(),
+            Page::Note(number) => format!("Note {number}"),
+            Page::SignIn => "Sign in".into(),
+            page => page.name().into(),
+        }
+    }
+
+    fn body(&self) -> Vec<Part> {
+        let button = |id, label| Part::new(id, label, Kind::Button);
+        let field = |id, hint| {
+            let kind = Kind::Field {
+                value: self.field(id).to_owned(),
+                secure: id == "password",
+                focused: self.focus == Some(id),
+            };
+            Part::new(id, hint, kind)
         };
-        parts.map(place).collect()
+        match self.page() {
+            Page::Home => vec![
+                button("open_search", "Search"),
+                button("open_list", "All notes"),
+                button("open_sign_in", "Sign in"),
+                button("open_settings", "Settings"),
+            ],
+            Page::Search => vec![
+                field("search_input", "Words"),
+                button("submit_search", "Find"),
+            ],
+            Page::List => vec![Part::new("note_list", "", Kind::List(self.rows()))],
+            Page::Note(_) => vec![
+                button("add_photo", "Add photo"),
+                button("delete_note", "Delete"),
+            ],
+            Page::SignIn => vec![
+                field("email", "Email"),
+                field("password", "Password"),
+                button("sign_in", "Continue"),
+            ],
+            Page::Account => {
+                let greeting = format!("Welcome, {EMAIL}");
+                vec![Part::new("greeting", &greeting, Kind::Text)]
+            }
+            Page::Settings => {
+                let on = self.saved.dark_mode;
+                vec![
+                    Part::new("dark_mode", "Dark mode", Kind::Switch { on }),
+                    button("sync", "Sync"),
+                    button("open_storage", "Storage"),
+                ]
+            }
+            Page::Storage => vec![button("open_advanced", "Advanced")],
+            Page::Advanced => vec![button("rebuild_index", "Rebuild index")],
+        }
     }
 
     pub fn widget_at(&self, point: Point) -> Option<Widget> {
-        let leaves = self
-            .widgets()
+        self.leaf_widgets()
             .into_iter()
-            .flat_map(|widget| match widget.kind {
-                Kind::List(rows) => rows,
-                _ => vec![widget],
-            });
-        leaves.into_iter().find(|Widget { bounds, .. }| {
-            (bounds.x..bounds.x + bounds.width).contains(&point.x)
-                && (bounds.y..bounds.y + bounds.height).contains(&point.y)
-        })
+            .find(|widget| widget.bounds.contains(point))
     }
 
     pub fn tap(&mut self, widget: &Widget) -> Effect {
@@ -287,7 +296,7 @@ impl SmallApp {
             ("note_row", _) => self.open(Page::Note(
                 widget.label.trim_start_matches("Note ").parse().unwrap(),
             )),
-            ("dark_mode", _) => self.saved.dark_mode ^= true,
+            ("dark_mode", _) => self.saved.dark_mode = !self.saved.dark_mode,
             ("submit_search", _) => {
                 let query = self.field("search_input").to_owned();
                 self.status = format!("Results for {query}");
@@ -297,7 +306,7 @@ impl SmallApp {
                 };
             }
             ("sign_in", _)
-                if (self.field("email"), self.field("password")) == (EMAIL, PASSWORD) =>
+                if self.field("email") == EMAIL && self.field("password") == PASSWORD =>
             {
                 self.stack.pop();
                 self.open(Page::Account);
@@ -329,7 +338,7 @@ impl SmallApp {
             return Effect::Leave;
         }
         self.stack.pop();
-        self.forget_page();
+        self.clear_page_state();
         Effect::None
     }
 
@@ -359,18 +368,20 @@ impl SmallApp {
 
     fn open(&mut self, page: Page) {
         self.stack.push(page);
-        self.forget_page();
+        self.clear_page_state();
         if page == Page::List {
             self.first_row = 0;
         }
     }
 
-    fn forget_page(&mut self) {
-        (self.fields, self.focus, self.status) = Default::default();
+    fn clear_page_state(&mut self) {
+        self.fields.clear();
+        self.focus = None;
+        self.status.clear();
     }
 
     fn notes(&self) -> impl Iterator<Item = usize> {
-        (1..=NOTES).filter(|number| !self.saved.deleted.contains(number))
+        (1..=NOTE_COUNT).filter(|number| !self.saved.deleted.contains(number))
     }
 
     /// Leaves room for the title and the status.
@@ -385,12 +396,12 @@ impl SmallApp {
             label: format!("Note {number}"),
             kind: Kind::Row,
             enabled: true,
-            bounds: self.band(position * ROW_HEIGHT, ROW_HEIGHT),
+            bounds: self.full_width(position * ROW_HEIGHT, ROW_HEIGHT),
         };
         in_view.map(row).collect()
     }
 
-    fn band(&self, y: i32, height: i32) -> Rect {
+    fn full_width(&self, y: i32, height: i32) -> Rect {
         Rect {
             x: 0,
             y,

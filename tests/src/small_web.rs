@@ -29,68 +29,57 @@ async fn act(
     Form(mut form): Form<Vec<(String, String)>>,
 ) -> Html<String> {
     let mut app = app.lock().unwrap();
-    let widgets = leaves(&app);
+    let widgets = app.leaf_widgets();
+    // The fields are filled before the button is pressed.
     form.sort_by_key(|(id, _)| {
-        !widgets
+        let is_field = widgets
             .iter()
-            .any(|it| it.id == id && matches!(it.kind, Kind::Field { .. }))
+            .any(|widget| widget.id == id && widget.is_field());
+        !is_field
     });
     for (id, value) in form {
-        let is_field = |widget: &Widget| matches!(widget.kind, Kind::Field { .. });
+        // The rows of a list share an id, and differ by label.
         let widget = widgets
             .iter()
-            .find(|it| it.id == id && (is_field(it) || it.label == value))
+            .find(|widget| widget.id == id && (widget.is_field() || widget.label == value))
             .unwrap();
         app.tap(widget);
-        if is_field(widget) {
+        if widget.is_field() {
             *app.focused_field().unwrap() = value;
         }
     }
     page(&app)
 }
 
-fn leaves(app: &SmallApp) -> Vec<Widget> {
-    let rows_or_itself = |widget: Widget| {
-        if let Kind::List(rows) = widget.kind {
-            rows
-        } else {
-            vec![widget]
-        }
-    };
-    app.widgets().into_iter().flat_map(rows_or_itself).collect()
-}
-
 fn page(app: &SmallApp) -> Html<String> {
-    let escape = |text: &str| {
-        text.replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('"', "&quot;")
-    };
-    let markup = |Widget {
-                      id,
-                      label,
-                      kind,
-                      enabled,
-                      ..
-                  }: Widget| {
-        let (label, disabled) = (escape(&label), if enabled { "" } else { "disabled" });
-        match kind {
-            Kind::Title => format!("<h1>{label}</h1>"),
-            Kind::Text => format!("<p id={id}>{label}</p>"),
-            Kind::Field { value, secure, .. } => {
-                let kind = if secure { "password" } else { "text" };
-                format!(
-                    r#"<input id={id} name={id} type={kind} placeholder="{label}" value="{}">"#,
-                    escape(&value)
-                )
-            }
-            _ => {
-                format!(r#"<button id={id} name={id} value="{label}" {disabled}>{label}</button>"#)
-            }
-        }
-    };
-    let body: String = leaves(app).into_iter().map(markup).collect();
+    let body: String = app.leaf_widgets().iter().map(markup).collect();
     Html(format!(
         "<!doctype html><title>Notes</title><form method=post>{body}</form>"
     ))
+}
+
+fn markup(widget: &Widget) -> String {
+    let id = widget.id;
+    let label = escape(&widget.label);
+    match &widget.kind {
+        Kind::Title => format!("<h1>{label}</h1>"),
+        Kind::Text => format!("<p id={id}>{label}</p>"),
+        Kind::Field { value, secure, .. } => {
+            let kind = if *secure { "password" } else { "text" };
+            let value = escape(value);
+            format!(
+                r#"<input id={id} name={id} type={kind} placeholder="{label}" value="{value}">"#
+            )
+        }
+        _ => {
+            let disabled = if widget.enabled { "" } else { "disabled" };
+            format!(r#"<button id={id} name={id} value="{label}" {disabled}>{label}</button>"#)
+        }
+    }
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('"', "&quot;")
 }

@@ -19,13 +19,14 @@ pub const ACCOUNTS: [[&str; 3]; 2] = [
 ];
 
 #[derive(Default)]
-pub struct World {
+pub struct Store {
+    /// The text of each post, and how many likes it has.
     pub posts: Vec<(String, usize)>,
     pub messages: Vec<String>,
     pub resets: usize,
 }
 
-type Shared = Arc<Mutex<World>>;
+type Shared = Arc<Mutex<Store>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -36,38 +37,36 @@ struct Fields {
 }
 
 pub fn start() -> (Server, Shared) {
-    let world = Shared::default();
-    let changing = |change: fn(&mut World, String)| {
+    let store = Shared::default();
+    let mutation = |change: fn(&mut Store, String)| {
         post(
-            move |State(world): State<Shared>, Form(fields): Form<Fields>| async move {
-                change(&mut world.lock().unwrap(), fields.text);
+            move |State(store): State<Shared>, Form(fields): Form<Fields>| async move {
+                change(&mut store.lock().unwrap(), fields.text);
             },
         )
     };
-    let like = |world: &mut World, text| {
-        world
-            .posts
-            .iter_mut()
-            .filter(|it| it.0 == text)
-            .for_each(|it| it.1 += 1)
+    let like = |store: &mut Store, text| {
+        for (post, likes) in &mut store.posts {
+            if *post == text {
+                *likes += 1;
+            }
+        }
     };
     let api = Router::new()
         .route("/api/state", get(state))
         .route("/api/session", post(sign_in))
         .route(
             "/api/posts",
-            changing(|world, text| world.posts.push((text, 0))),
+            mutation(|store, text| store.posts.push((text, 0))),
         )
-        .route("/api/likes", changing(like))
+        .route("/api/likes", mutation(like))
         .route(
             "/api/messages",
-            changing(|world, text| world.messages.push(text)),
+            mutation(|store, text| store.messages.push(text)),
         )
         .route("/__tapp/reset", post(reset));
-    (
-        Server::start(api.with_state(world.clone()).merge(fixture_files("social"))),
-        world,
-    )
+    let app = api.with_state(store.clone()).merge(fixture_files("social"));
+    (Server::start(app), store)
 }
 
 /// Sets `ALICE_EMAIL`, `ALICE_PASSWORD` and the same for Bob.
@@ -78,31 +77,26 @@ pub fn give_credentials(sandbox: &mut Sandbox) {
     }
 }
 
-async fn state(State(world): State<Shared>, headers: HeaderMap) -> Json<Value> {
+async fn state(State(store): State<Shared>, headers: HeaderMap) -> Json<Value> {
     let me = headers
         .get(header::COOKIE)
         .and_then(|cookie| cookie.to_str().ok()?.strip_prefix("user="));
-    let world = world.lock().unwrap();
-    Json(json!({"me": me, "posts": world.posts, "messages": world.messages}))
+    let store = store.lock().unwrap();
+    Json(json!({"me": me, "posts": store.posts, "messages": store.messages}))
 }
 
 async fn sign_in(Form(fields): Form<Fields>) -> Result<impl IntoResponse, StatusCode> {
     let account = ACCOUNTS
         .iter()
         .find(|[_, email, password]| *email == fields.email && *password == fields.password);
-    Ok([(
-        header::SET_COOKIE,
-        format!(
-            "user={}; Path=/",
-            account.ok_or(StatusCode::UNAUTHORIZED)?[0]
-        ),
-    )])
+    let [name, ..] = account.ok_or(StatusCode::UNAUTHORIZED)?;
+    Ok([(header::SET_COOKIE, format!("user={name}; Path=/"))])
 }
 
-async fn reset(State(world): State<Shared>) {
-    let mut world = world.lock().unwrap();
-    *world = World {
-        resets: world.resets + 1,
-        ..World::default()
+async fn reset(State(store): State<Shared>) {
+    let mut store = store.lock().unwrap();
+    *store = Store {
+        resets: store.resets + 1,
+        ..Store::default()
     };
 }

@@ -30,11 +30,11 @@ fn explore_finds_the_crash_three_screens_deep_and_shrink_reduces_it() {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|it| it["authority"] != "advisory")
+        .filter(|finding| finding["authority"] != "advisory")
         .collect();
     let crash = findings
         .iter()
-        .find(|it| it["type"] == "crash")
+        .find(|finding| finding["type"] == "crash")
         .unwrap_or_else(|| panic!("{exploration:#}"));
     assert_says(&crash["title"], CRASH_MESSAGE);
     assert_eq!(
@@ -191,7 +191,8 @@ fn look_at_shows_the_right_screen_with_and_without_screenrecord() {
 #[test]
 fn screenrecord_alone_makes_the_video_and_is_restarted_at_its_time_limit() {
     let mut phone = Phone::default();
-    (phone.faults.secure_window, phone.recording_limit) = (true, Duration::from_millis(300));
+    phone.faults.secure_window = true;
+    phone.recording_limit = Duration::from_millis(300);
     let rig = Rig::of(phone);
     rig.flow(0, json!([{"tap": "Settings"}, {"wait": 3000}]), &[]);
     assert!(rig.device.calls("screenrecord").len() >= 2);

@@ -10,10 +10,8 @@ fn build_apk(sandbox: &Sandbox, package: &str, path: &str) {
     let manifest = format!(
         r#"<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="{package}"><application/></manifest>"#
     );
-    let (manifest, apk) = (
-        sandbox.write("AndroidManifest.xml", manifest),
-        sandbox.write(path, ""),
-    );
+    let manifest = sandbox.write("AndroidManifest.xml", manifest);
+    let apk = sandbox.write(path, "");
     let built = Command::new("aapt")
         .args(["package", "-f", "-M"])
         .arg(manifest)
@@ -63,14 +61,15 @@ fn one_usable_device_is_chosen_several_need_naming_and_an_unauthorized_one_is_ex
 
 #[test]
 fn a_server_that_is_not_running_is_started_at_the_address_in_adbs_variables() {
-    struct Stopped(u16);
-    impl Drop for Stopped {
+    struct StopOnDrop(u16);
+    impl Drop for StopOnDrop {
         fn drop(&mut self) {
-            AdbServer::ask_at(self.0, "host:kill").ok();
+            AdbServer::query(self.0, "host:kill").ok();
         }
     }
-    let (mut sandbox, port) = (Sandbox::new(), Stopped(AdbServer::free_port()));
-    for (name, value) in AdbServer::isolation(&sandbox.path("")) {
+    let mut sandbox = Sandbox::new();
+    let port = StopOnDrop(retap_tests::free_port());
+    for (name, value) in AdbServer::isolated_environment(&sandbox.path("")) {
         sandbox.set_env(name, value);
     }
     sandbox
@@ -80,7 +79,7 @@ fn a_server_that_is_not_running_is_started_at_the_address_in_adbs_variables() {
         &sandbox.json(3, &["look", "app.apk.none/.Main"])["failure"]["message"],
         "no Android device is connected",
     );
-    assert!(AdbServer::ask_at(port.0, "host:version").is_ok());
+    assert!(AdbServer::query(port.0, "host:version").is_ok());
 }
 
 #[test]
@@ -139,7 +138,7 @@ fn doctor_checks_the_device_and_installs_the_server_from_a_folder() {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["name"] == name)
+            .find(|check| check["name"] == name)
             .unwrap()["status"]
             .clone()
     };

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
 
-fn impatient() -> Rig {
+fn rig_with_short_timeout() -> Rig {
     let rig = Rig::new();
     rig.configure(SHORT_MS, "layoutDiff");
     rig
@@ -17,11 +17,9 @@ fn impatient() -> Rig {
 
 #[test]
 fn locators_and_actions_fail_under_their_own_codes() {
-    let rig = impatient();
-    let (open_list, list) = (
-        click("Main", "open_list", "List"),
-        json!({"resourceId": "note_list"}),
-    );
+    let rig = rig_with_short_timeout();
+    let open_list = click("Main", "open_list", "List");
+    let list = json!({"resourceId": "note_list"});
     let report = rig.fails(
         "LOCATOR_NOT_FOUND",
         &[click("Main", "open_serch", "Search")],
@@ -67,7 +65,7 @@ fn locators_and_actions_fail_under_their_own_codes() {
 
 #[test]
 fn text_that_adb_cannot_type_or_that_arrives_garbled_fails_the_step() {
-    let rig = impatient();
+    let rig = rig_with_short_timeout();
     assert_says(
         &rig.fails("ACTION_FAILED", &search("café"))["primaryFailure"]["message"],
         "appium-uiautomator2",
@@ -82,7 +80,7 @@ fn text_that_adb_cannot_type_or_that_arrives_garbled_fails_the_step() {
 
 #[test]
 fn activity_contracts_and_expectations_fail_in_their_own_layers() {
-    let rig = impatient();
+    let rig = rig_with_short_timeout();
     let settings = click("Main", "open_settings", "Settings");
     let report = rig.fails(
         "ACTIVITY_AFTER_MISMATCH",
@@ -130,7 +128,7 @@ fn activity_contracts_and_expectations_fail_in_their_own_layers() {
 
 #[test]
 fn a_launch_fails_for_a_missing_activity_even_where_am_exits_zero_or_for_another_first_screen() {
-    let rig = impatient();
+    let rig = rig_with_short_timeout();
     rig.device.with(|phone| phone.api_level = 28);
     let failure =
         rig.verify(1, &search("a"), &["--activity", ".No$Such"])["report"]["primaryFailure"].take();
@@ -180,7 +178,7 @@ fn java_crashes_native_crashes_and_hangs_fail_the_step_and_are_findings() {
 
 #[test]
 fn a_screen_that_never_rests_or_cannot_be_read_says_so() {
-    let rig = impatient();
+    let rig = rig_with_short_timeout();
     let steps = [click("Main", "open_settings", "Settings")];
     rig.device.with(|phone| phone.faults.ticking = true);
     let report = rig.fails("IDLE_TIMEOUT", &steps);
@@ -213,7 +211,7 @@ fn a_screen_that_never_rests_or_cannot_be_read_says_so() {
 
 #[test]
 fn a_collection_error_fails_a_run_but_never_replaces_its_failure() {
-    let rig = impatient();
+    let rig = rig_with_short_timeout();
     rig.device.with(|phone| phone.faults.secure_window = true);
     assert_eq!(
         rig.fails("COLLECTION_FAILED", &[click("Main", "open_list", "List")])["layers"]["collection"],
@@ -322,7 +320,8 @@ fn what_is_wrong_before_the_run_is_an_error_without_a_report() {
         0
     );
 
-    let (without_adb, journey) = (Sandbox::new(), rig.sandbox.path("journey.json"));
+    let without_adb = Sandbox::new();
+    let journey = rig.sandbox.path("journey.json");
     let arguments = [
         "verify",
         "--journey",

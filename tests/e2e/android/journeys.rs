@@ -8,7 +8,7 @@ use super::*;
 #[test]
 fn the_acceptance_checks_for_a_real_device_pass_on_the_simulated_one() {
     let rig = Rig::new();
-    acceptance::accept(&rig.sandbox, APP_ID, ".MainActivity", "Settings");
+    acceptance::check(&rig.sandbox, APP_ID, ".MainActivity", "Settings");
     assert_eq!(
         rig.device.calls("pm clear").len() + rig.device.calls("cmd package install").len(),
         0
@@ -18,10 +18,8 @@ fn the_acceptance_checks_for_a_real_device_pass_on_the_simulated_one() {
 #[test]
 fn a_journey_with_every_action_passes_and_publishes_taphounds_report() {
     let rig = Rig::new();
-    let (list, row) = (
-        json!({"resourceId": format!("{APP_ID}:id/note_list")}),
-        json!({"resourceId": "note_row", "text": "Note 27"}),
-    );
+    let list = json!({"resourceId": format!("{APP_ID}:id/note_list")});
+    let row = json!({"resourceId": "note_row", "text": "Note 27"});
     let pinned =
         json!({"type": "element", "locator": {"text": "Pinned Note 27"}, "timeoutMs": LONG_MS});
     let at_home = json!({"type": "activity", "value": activity("Main"), "packageName": APP_ID, "timeoutMs": LONG_MS});
@@ -51,12 +49,10 @@ fn a_journey_with_every_action_passes_and_publishes_taphounds_report() {
     ];
     let verdict = rig.verify(0, &[search(hostile), browsing.into()].concat(), &[]);
 
-    let (report, folder) = (
-        &verdict["report"],
-        Path::new(verdict["reportPath"].as_str().unwrap())
-            .parent()
-            .unwrap(),
-    );
+    let report = &verdict["report"];
+    let folder = Path::new(verdict["reportPath"].as_str().unwrap())
+        .parent()
+        .unwrap();
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
     assert_eq!(
         serde_json::from_str::<Value>(&read("report.json")).unwrap(),
@@ -148,7 +144,8 @@ fn a_journey_survives_a_slow_and_unreliable_device_at_each_api_level() {
     for api_level in [28, 30, 33, 34] {
         rig.device.with(|phone| {
             phone.api_level = api_level;
-            (phone.faults.null_focus, phone.faults.sliding_reads) = (2, 3);
+            phone.faults.null_focus = 2;
+            phone.faults.sliding_reads = 3;
             phone.before("input tap", |phone| {
                 phone.faults.dumps = [
                     DumpFault::NullRoot,

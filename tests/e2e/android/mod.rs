@@ -97,9 +97,9 @@ fn activity(page: &str) -> String {
 }
 
 /// A Journey's step that starts on one page and ends on another.
-fn step(before: &str, mut deed: Value, after: &str) -> Value {
-    deed["activity"] = json!({"before": activity(before), "after": activity(after)});
-    deed
+fn step(before: &str, mut action: Value, after: &str) -> Value {
+    action["activity"] = json!({"before": activity(before), "after": activity(after)});
+    action
 }
 
 fn click(before: &str, id: &str, after: &str) -> Value {

@@ -13,7 +13,8 @@ struct Terminal<'a>(&'a Rig);
 
 impl<'a> Terminal<'a> {
     fn recording(rig: &'a Rig) -> Self {
-        let (terminal, retap) = (Self(rig), rig.sandbox.command(&[]));
+        let terminal = Self(rig);
+        let retap = rig.sandbox.command(&[]);
         let script = r#"trap : INT; "$0" record --name Recorded --output journey.json; echo "exit $?"; read -r _"#;
         let mut tmux = terminal.tmux(&[
             "new-session",

@@ -248,7 +248,7 @@ fn two_shards_give_the_verdict_of_one_and_a_missing_shard_none() {
         Vec::from_iter(
             reasons(report)
                 .iter()
-                .map(|it| it.split(" (waited").next().unwrap().to_owned()),
+                .map(|reason| reason.split(" (waited").next().unwrap().to_owned()),
         )
     };
     assert_eq!(

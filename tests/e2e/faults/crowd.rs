@@ -7,7 +7,7 @@ use retap_tests::{Outcome, Sandbox};
 
 use super::ledger::{Ledger, RUN};
 use super::writer::Writer;
-use super::{Dice, catalogue, trials};
+use super::{TrialRng, catalogue, trials};
 
 const READINGS: [&[&str]; 6] = [
     &["runs", "list"],
@@ -24,22 +24,24 @@ fn in_a_crowd<T: Send>(
     trial: u64,
     record: impl Fn(u64) -> T + Sync,
 ) -> (Vec<T>, Vec<String>) {
-    let (is_over, record) = (&AtomicBool::new(false), &record);
+    let is_over = &AtomicBool::new(false);
+    let record = &record;
     let meanwhile = || (0..).take_while(|_| !is_over.load(Ordering::SeqCst));
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let mut dice = Dice::new(trial);
+            let mut rng = TrialRng::new(trial);
             for arguments in meanwhile().map(|turn: usize| READINGS[turn % READINGS.len()]) {
                 check_reading(&sandbox.run(&[arguments, &["--json"]].concat()));
-                dice.pause(200);
+                rng.pause(200);
             }
         });
         let pruner = scope.spawn(move || {
-            let (mut dice, mut pruned) = (Dice::new(!trial), Vec::new());
+            let mut rng = TrialRng::new(!trial);
+            let mut pruned = Vec::new();
             for _ in meanwhile() {
                 let removed = sandbox.json(0, &["runs", "prune", "--keep", "0"])["removed"].take();
                 pruned.extend(serde_json::from_value::<Vec<String>>(removed).unwrap());
-                dice.pause(300);
+                rng.pause(300);
             }
             pruned
         });
@@ -95,11 +97,10 @@ fn eight_writers_seal_their_runs_beside_readers_and_pruning() {
     for trial in trials(1, 30) {
         let sandbox = Sandbox::new();
         let (_, pruned) = in_a_crowd(&sandbox, trial, |number| {
-            let mut dice = Dice::new(trial * 8 + number);
-            dice.pause(500);
-            let mut writer =
-                Writer::start(Writer::command(&sandbox, "plain", dice.below(u64::MAX)));
-            assert!(writer.wait().success(), "{:?}", writer.said.last());
+            let mut rng = TrialRng::new(trial * 8 + number);
+            rng.pause(500);
+            let mut writer = Writer::start(Writer::command(&sandbox, "plain", rng.below(u64::MAX)));
+            assert!(writer.wait().success(), "{:?}", writer.lines.last());
         });
         assert_accounted_for(&sandbox, pruned);
     }

@@ -5,11 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use retap_tests::{Outcome, Sandbox, scribe};
+use retap_tests::{Outcome, Sandbox, seeded_run};
 
-use super::ledger::{Family, Ledger, RUN};
+use super::ledger::{Ledger, ProcessTree, RUN};
 use super::writer::Writer;
-use super::{Dice, assert_only_sealed_runs, catalogue, run_files, through, trials};
+use super::{TrialRng, assert_only_sealed_runs, catalogue, run_files, trials, with_launcher};
 
 /// A small tmpfs under a home's runs. Where mounting is not allowed, a limit on the size of each file stands in.
 struct SmallDisk {
@@ -19,10 +19,8 @@ struct SmallDisk {
 
 impl SmallDisk {
     fn new(sandbox: &Sandbox, kilobytes: u64, tries_mounting: bool) -> Self {
-        let (folder, size) = (
-            sandbox.home().join("projects"),
-            format!("size={kilobytes}k"),
-        );
+        let folder = sandbox.home().join("projects");
+        let size = format!("size={kilobytes}k");
         fs::create_dir_all(&folder).unwrap();
         let is_mounted = tries_mounting
             && mount(&[
@@ -47,7 +45,7 @@ impl SmallDisk {
         );
         match self.mount {
             Some(_) => command,
-            None => through(
+            None => with_launcher(
                 &[
                     "bash".as_ref(),
                     "-c".as_ref(),
@@ -87,31 +85,28 @@ impl Drop for SmallDisk {
 fn a_writer_on_a_full_disk_fails_and_its_run_is_readable_at_once_and_sealed_when_there_is_room() {
     let mut failures = 0;
     for trial in trials(20, 200) {
-        let (sandbox, mut dice) = (Sandbox::new(), Dice::new(trial));
-        let seed = dice.below(u64::MAX);
+        let sandbox = Sandbox::new();
+        let mut rng = TrialRng::new(trial);
+        let seed = rng.below(u64::MAX);
         // Sealing needs room for the run twice over.
-        let blob_kilobytes = scribe::events(seed)
+        let blob_kilobytes = seeded_run::events(seed)
             .filter_map(|(_, blob)| blob)
-            .map(|it| it.len() as u64)
+            .map(|blob| blob.len() as u64)
             .sum::<u64>()
             >> 10;
         let disk = SmallDisk::new(
             &sandbox,
-            4 + dice.below(blob_kilobytes * 3 + 40),
+            4 + rng.below(blob_kilobytes * 3 + 40),
             trial % 4 != 3,
         );
-        let manner = if dice.below(8) == 0 {
-            "filmed"
-        } else {
-            "plain"
-        };
-        let mut writer = Writer::start(disk.confine(Writer::command(&sandbox, manner, seed)));
+        let mode = if rng.below(8) == 0 { "filmed" } else { "plain" };
+        let mut writer = Writer::start(disk.confine(Writer::command(&sandbox, mode, seed)));
         let code = writer.wait().code();
         println!(
             "trial {trial}: {} kB, mounted: {}, {:?}",
             disk.kilobytes,
             disk.mount.is_some(),
-            writer.said.last()
+            writer.lines.last()
         );
         assert!(matches!(code, Some(0 | 3)), "{code:?}");
         failures += u64::from(code == Some(3));
@@ -129,8 +124,9 @@ fn a_writer_on_a_full_disk_fails_and_its_run_is_readable_at_once_and_sealed_when
 #[test]
 fn retap_on_a_full_disk_says_so_keeps_the_run_and_can_prune_it() {
     for trial in trials(1, 12) {
-        let (mut ledger, mut dice) = (Ledger::new(500), Dice::new(trial));
-        let disk = SmallDisk::new(&ledger.sandbox, 150 + dice.below(250), trial % 4 != 3);
+        let mut ledger = Ledger::new(500);
+        let mut rng = TrialRng::new(trial);
+        let disk = SmallDisk::new(&ledger.sandbox, 150 + rng.below(250), trial % 4 != 3);
         // The browser's own files are not on the small disk.
         let browser = retap_engine::platform::web::find_browser(false).unwrap();
         let unconfined = format!(
@@ -141,7 +137,7 @@ fn retap_on_a_full_disk_says_so_keeps_the_run_and_can_prune_it() {
         fs::set_permissions(&unconfined, fs::Permissions::from_mode(0o755)).unwrap();
         ledger.sandbox.set_env("RETAP_BROWSER", unconfined);
 
-        let outcome = Family::start(&disk.confine(ledger.sandbox.command(&RUN)))
+        let outcome = ProcessTree::start(&disk.confine(ledger.sandbox.command(&RUN)))
             .end()
             .exits(3);
         println!(

@@ -5,20 +5,21 @@ use std::fs;
 
 use retap_store::secrets::Secrets;
 use retap_store::{Ending, RunState};
-use retap_tests::{Sandbox, scribe};
+use retap_tests::{Sandbox, seeded_run};
 use rustix::process::Signal;
 
 use super::ledger::Ledger;
 use super::writer::Writer;
-use super::{Dice, assert_only_sealed_runs, catalogue, run_files, trials};
+use super::{TrialRng, assert_only_sealed_runs, catalogue, run_files, trials};
 
 #[test]
 fn a_killed_writer_loses_no_acknowledged_event_and_leaves_a_readable_run() {
-    let (wanted, mut landed) = (trials(30, 1000).end, BTreeMap::<&str, u64>::new());
+    let wanted = trials(30, 1000).end;
+    let mut landed = BTreeMap::<&str, u64>::new();
     // A writer that had ended before the signal came does not count.
     for trial in 0.. {
         println!("trial {trial}");
-        if let Some(stage) = kill_writer(&mut Dice::new(trial)) {
+        if let Some(stage) = kill_writer(&mut TrialRng::new(trial)) {
             *landed.entry(stage).or_default() += 1;
         }
         if landed.values().sum::<u64>() == wanted {
@@ -29,33 +30,40 @@ fn a_killed_writer_loses_no_acknowledged_event_and_leaves_a_readable_run() {
 }
 
 /// Returns the stage at which the writer died, if it did.
-fn kill_writer(dice: &mut Dice) -> Option<&'static str> {
-    let (sandbox, seed) = (Sandbox::new(), dice.below(u64::MAX));
-    let manner = ["filmed", "resumable"]
-        .get(dice.below(10) as usize)
-        .copied()
-        .unwrap_or("plain");
-    let mut writer = Writer::start(Writer::command(&sandbox, manner, seed));
-    let (cue, most_ms) = match dice.below(10) {
+fn kill_writer(rng: &mut TrialRng) -> Option<&'static str> {
+    let sandbox = Sandbox::new();
+    let seed = rng.below(u64::MAX);
+    let mode = match rng.below(10) {
+        0 => "filmed",
+        1 => "resumable",
+        _ => "plain",
+    };
+    let mut writer = Writer::start(Writer::command(&sandbox, mode, seed));
+    let (awaited_line, max_ms) = match rng.below(10) {
         0 => ("began".into(), 15),
         1..5 => (
-            format!(" {}", dice.below(scribe::events(seed).len() as u64)),
+            format!(" {}", rng.below(seeded_run::events(seed).len() as u64)),
             2,
         ),
-        _ => ("sealing".into(), if manner == "filmed" { 200 } else { 50 }),
+        _ => ("sealing".into(), if mode == "filmed" { 200 } else { 50 }),
     };
-    writer.hear(&cue);
-    dice.pause(most_ms);
-    let stage = writer.kill().then(|| stage(&sandbox, &writer));
+    writer.wait_for_line(&awaited_line);
+    rng.pause(max_ms);
+    let was_running = writer.kill();
+    let stage = if was_running {
+        Some(stage(&sandbox, &writer))
+    } else {
+        None
+    };
     let sockets: Vec<_> = run_files(&sandbox)
         .iter()
         .filter_map(|run| fs::read_link(run.join("owner")).ok())
         .collect();
 
-    if writer.has_promised() && dice.below(3) == 0 {
+    if writer.has_promised() && rng.below(3) == 0 {
         let mut reader = Writer::start(Writer::command(&sandbox, "recover", seed));
-        reader.hear("began");
-        dice.pause(80);
+        reader.wait_for_line("began");
+        rng.pause(80);
         reader.kill();
     }
     writer.check(&sandbox, seed);
@@ -84,24 +92,28 @@ fn kill_writer(dice: &mut Dice) -> Option<&'static str> {
 }
 
 fn stage(sandbox: &Sandbox, writer: &Writer) -> &'static str {
-    match run_files(sandbox)
+    let has_bundle = run_files(sandbox)
         .iter()
-        .any(|file| file.extension().unwrap() == "retap")
-    {
-        true => "tidying up",
-        false if writer.said.last().unwrap() == "sealing" => "sealing",
-        false if writer.has_promised() => "recording",
-        false => "opening",
+        .any(|file| file.extension().unwrap() == "retap");
+    if has_bundle {
+        "tidying up"
+    } else if writer.lines.last().unwrap() == "sealing" {
+        "sealing"
+    } else if writer.has_promised() {
+        "recording"
+    } else {
+        "opening"
     }
 }
 
 #[test]
 fn a_killed_retap_loses_no_tap_that_the_app_saw_and_leaves_no_process() {
     for trial in trials(1, 30) {
-        let (ledger, mut dice) = (Ledger::new(3), Dice::new(trial));
-        let family = ledger.run_until((trial + 3) % 4, &mut dice);
-        family.signal(Signal::KILL);
-        let code = family.end().code;
+        let ledger = Ledger::new(3);
+        let mut rng = TrialRng::new(trial);
+        let processes = ledger.run_until((trial + 3) % 4, &mut rng);
+        processes.signal(Signal::KILL);
+        let code = processes.end().code;
         let outcome = ledger.check_run().map(|run| run.manifest().outcome);
         println!(
             "trial {trial}: {} taps, exit {code:?}, {outcome:?}",
@@ -114,8 +126,9 @@ fn a_killed_retap_loses_no_tap_that_the_app_saw_and_leaves_no_process() {
 /// A power cut, unlike a kill, can keep the log and lose the files that were written before it.
 #[test]
 fn a_log_that_names_a_lost_blob_is_sealed_up_to_it_and_says_so() {
-    let (sandbox, seed) = (Sandbox::new(), 1);
-    let (last, _) = scribe::events(seed)
+    let sandbox = Sandbox::new();
+    let seed = 1;
+    let (last, _) = seeded_run::events(seed)
         .enumerate()
         .filter(|(_, (_, blob))| blob.is_some())
         .last()
@@ -125,10 +138,12 @@ fn a_log_that_names_a_lost_blob_is_sealed_up_to_it_and_says_so() {
     let whole = writer.check(&sandbox, seed).unwrap();
     for lose in [|path| fs::remove_file(path), |path| fs::write(path, "")] {
         let sandbox = Sandbox::new();
-        let recorder = catalogue(&sandbox).record(scribe::opening()).unwrap();
-        for (body, blob) in scribe::events(seed) {
-            blob.map(|blob| recorder.put_image(&blob).unwrap());
-            recorder.append(Some(0), body).unwrap();
+        let recorder = catalogue(&sandbox).record(seeded_run::options()).unwrap();
+        for (kind, blob) in seeded_run::events(seed) {
+            if let Some(blob) = blob {
+                recorder.put_image(&blob).unwrap();
+            }
+            recorder.append(Some(0), kind).unwrap();
         }
         drop(recorder);
         let lost = whole.events()[last + 1].kind.blobs()[0];

@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{Dice, assert_only_sealed_runs, catalogue, listing, through};
+use super::{TrialRng, assert_only_sealed_runs, catalogue, listing, with_launcher};
 
 pub const RUN: [&str; 5] = ["run", "ledger.json", "--viewport", "480x360", "--json"];
 
@@ -34,7 +34,7 @@ impl Ledger {
         let page = get(move |RawQuery(query): RawQuery| async move {
             seen.fetch_max(
                 query
-                    .and_then(|it| it.strip_prefix("page=")?.parse().ok())
+                    .and_then(|query| query.strip_prefix("page=")?.parse().ok())
                     .unwrap_or(0),
                 Ordering::SeqCst,
             );
@@ -44,15 +44,13 @@ impl Ledger {
         let mut release = is_released.subscribe();
         let held = get(|| async move {
             release
-                .wait_for(|it| *it)
+                .wait_for(|is_released| *is_released)
                 .await
                 .map(|_| Html("<h1>Done</h1>"))
                 .unwrap_or(Html(""))
         });
-        let (server, mut sandbox) = (
-            Server::start(Router::new().route("/", page).route("/held", held)),
-            Sandbox::new(),
-        );
+        let server = Server::start(Router::new().route("/", page).route("/held", held));
+        let mut sandbox = Sandbox::new();
         let steps = vec![json!({"tap": "Next"}); steps as usize];
         sandbox.write(
             "ledger.json",
@@ -74,15 +72,15 @@ impl Ledger {
     }
 
     /// Starts [`RUN`], and returns at some moment soon after that tap, or during the launch for tap 0.
-    pub fn run_until(&self, tap: u64, dice: &mut Dice) -> Family {
-        let family = Family::start(&self.sandbox.command(&RUN));
+    pub fn run_until(&self, tap: u64, rng: &mut TrialRng) -> ProcessTree {
+        let processes = ProcessTree::start(&self.sandbox.command(&RUN));
         wait_until("the app has been tapped", || self.taps() >= tap);
-        dice.pause(if tap == 0 { 1200 } else { 400 });
-        family
+        rng.pause(if tap == 0 { 1200 } else { 400 });
+        processes
     }
 
     /// As [`Self::run_until`], with a last step that cannot end before [`Self::release`].
-    pub fn run_held(&self, tap: u64, dice: &mut Dice) -> Family {
+    pub fn run_held(&self, tap: u64, rng: &mut TrialRng) -> ProcessTree {
         let mut flow: Value =
             serde_json::from_slice(&fs::read(self.sandbox.path(RUN[1])).unwrap()).unwrap();
         flow["steps"]
@@ -90,7 +88,7 @@ impl Ledger {
             .unwrap()
             .push(json!({"open": self.server.url("/held")}));
         self.sandbox.write(RUN[1], flow.to_string());
-        self.run_until(tap, dice)
+        self.run_until(tap, rng)
     }
 
     pub fn release(&self) {
@@ -108,9 +106,9 @@ impl Ledger {
             }
             opened => opened.unwrap(),
         };
-        let is_tap = |body: &EventKind| {
+        let is_tap = |kind: &EventKind| {
             matches!(
-                body,
+                kind,
                 EventKind::Intent {
                     input: Input::Tap { .. },
                     ..
@@ -152,17 +150,17 @@ impl Ledger {
 }
 
 /// A command that leads a session of its own, by which its descendants are known even after it has died.
-pub struct Family {
+pub struct ProcessTree {
     pub leader: Pid,
     process: Child,
     output: tempfile::TempDir,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn start(command: &Command) -> Self {
         let output = tempfile::tempdir().unwrap();
         let file = |name| Stdio::from(fs::File::create(output.path().join(name)).unwrap());
-        let mut command = through(&["setsid".as_ref(), command.get_program()], command);
+        let mut command = with_launcher(&["setsid".as_ref(), command.get_program()], command);
         let process = command
             .stdout(file("stdout"))
             .stderr(file("stderr"))
@@ -237,7 +235,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.process.kill().and_then(|()| self.process.wait()).ok();
     }

@@ -21,21 +21,19 @@ use std::time::Duration;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use retap_store::Catalogue;
-use retap_tests::{Sandbox, scribe};
+use retap_tests::{Sandbox, seeded_run};
 
-/// The source of chance for one trial, which `RETAP_FAULT_SEED` and the trial's number fix.
-struct Dice(ChaCha8Rng);
+/// Random numbers for one trial, seeded by `RETAP_FAULT_SEED` and the trial's number.
+struct TrialRng(ChaCha8Rng);
 
 /// `whole` trials if `RETAP_FAULTS` is `whole`, else `slice`.
 fn trials(slice: u64, whole: u64) -> Range<u64> {
-    0..if std::env::var("RETAP_FAULTS").is_ok_and(|extent| extent == "whole") {
-        whole
-    } else {
-        slice
-    }
+    let is_whole = std::env::var("RETAP_FAULTS").is_ok_and(|extent| extent == "whole");
+    let count = if is_whole { whole } else { slice };
+    0..count
 }
 
-impl Dice {
+impl TrialRng {
     fn new(trial: u64) -> Self {
         let seed = std::env::var("RETAP_FAULT_SEED")
             .map_or(1, |seed| seed.parse().expect("the seed is a number"));
@@ -48,14 +46,14 @@ impl Dice {
         self.0.random_range(0..limit)
     }
 
-    /// Short pauses are likelier, since the work that they aim at may take far less than `most_ms`.
-    fn pause(&mut self, most_ms: u64) {
-        std::thread::sleep(Duration::from_millis(most_ms).mul_f64(self.0.random::<f64>().powi(2)));
+    /// Short pauses are likelier, since the work that they aim at may take far less than `max_ms`.
+    fn pause(&mut self, max_ms: u64) {
+        std::thread::sleep(Duration::from_millis(max_ms).mul_f64(self.0.random::<f64>().powi(2)));
     }
 }
 
 fn catalogue(sandbox: &Sandbox) -> Catalogue {
-    scribe::catalogue(&sandbox.home(), &sandbox.path(""))
+    seeded_run::catalogue(&sandbox.home(), &sandbox.path(""))
 }
 
 /// What a folder holds; nothing if it is not there.
@@ -84,7 +82,7 @@ fn assert_only_sealed_runs(sandbox: &Sandbox) {
 }
 
 /// The command with other words in place of its program.
-fn through(words: &[&std::ffi::OsStr], command: &Command) -> Command {
+fn with_launcher(words: &[&std::ffi::OsStr], command: &Command) -> Command {
     let mut outer = Command::new(words[0]);
     outer
         .args(&words[1..])

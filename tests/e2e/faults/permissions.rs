@@ -6,11 +6,11 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use retap_tests::{Outcome, Sandbox, binary, kiosk, scribe};
+use retap_tests::{Outcome, Sandbox, binary, kiosk, seeded_run};
 use serde_json::Value;
 
 use super::ledger::{Ledger, RUN};
-use super::{catalogue, listing, run_files, through};
+use super::{catalogue, listing, run_files, with_launcher};
 
 const NOBODY: u32 = 65534;
 
@@ -30,7 +30,8 @@ impl<'a> User<'a> {
             );
         }
         for name in ["retap", "retap-video"] {
-            let (built, installed) = (binary().with_file_name(name), sandbox.path("..").join(name));
+            let built = binary().with_file_name(name);
+            let installed = sandbox.path("..").join(name);
             // In another process, since a file that this one had open for writing might not yet be runnable.
             fs::hard_link(&built, &installed)
                 .unwrap_or_else(|_| shell(Command::new("cp").arg(built).arg(installed)));
@@ -43,7 +44,7 @@ impl<'a> User<'a> {
 
     #[track_caller]
     fn json(&self, exit_code: i32, arguments: &[&str]) -> Value {
-        let mut command = through(
+        let mut command = with_launcher(
             &[self.retap.as_ref()],
             self.sandbox.command(arguments).arg("--json"),
         );
@@ -90,17 +91,16 @@ impl Drop for ReadOnly {
 #[test]
 fn every_command_takes_a_bundle_in_a_read_only_folder() {
     const BUNDLE: &str = "shelf/run.retap";
-    let (sandbox, server) = (
-        Sandbox::new(),
-        kiosk::serve(&[("/* on paying */", "throw new Error('no till');")]),
-    );
+    let sandbox = Sandbox::new();
+    let server = kiosk::serve(&[("/* on paying */", "throw new Error('no till');")]);
     sandbox.json(
         0,
         &kiosk::flow(&sandbox, &server, &["tap: browse", "tap: pay"]),
     );
     sandbox.json(0, &["bundle", "export", "latest", "--out", BUNDLE]);
     fs::remove_dir_all(sandbox.home()).unwrap();
-    let (user, _shelf) = (User::of(&sandbox), ReadOnly::make(&sandbox.path("shelf")));
+    let user = User::of(&sandbox);
+    let _shelf = ReadOnly::make(&sandbox.path("shelf"));
     assert_eq!(
         user.json(0, &["look", BUNDLE, "--at", "2", "--tree", "--frames"])["source"],
         "video"
@@ -134,11 +134,12 @@ fn in_a_read_only_home_runs_are_read_and_what_must_write_says_why_it_cannot() {
         .unwrap()
         .to_owned();
     let abandoned = catalogue(sandbox)
-        .record(scribe::opening())
+        .record(seeded_run::options())
         .unwrap()
         .id()
         .to_owned();
-    let (user, _home) = (User::of(sandbox), ReadOnly::make(&sandbox.home()));
+    let user = User::of(sandbox);
+    let _home = ReadOnly::make(&sandbox.home());
 
     let listed = user.json(0, &["runs", "list"]);
     assert_eq!(
@@ -177,7 +178,7 @@ fn no_other_user_can_enter_the_folders_of_runs_profiles_or_sockets() {
     let ledger = Ledger::new(1);
     // A home that is open to all, as a shared cache folder may be.
     fs::create_dir(ledger.sandbox.home()).unwrap();
-    let family = ledger.run_held(1, &mut super::Dice::new(0));
+    let processes = ledger.run_held(1, &mut super::TrialRng::new(0));
     ledger.sandbox.json(0, &["report"]);
     let socket = fs::read_link(run_files(&ledger.sandbox)[0].join("owner")).unwrap();
     let folders = [
@@ -194,6 +195,6 @@ fn no_other_user_can_enter_the_folders_of_runs_profiles_or_sockets() {
         );
     }
     ledger.release();
-    family.end().exits(0);
+    processes.end().exits(0);
     assert!(!socket.parent().unwrap().exists());
 }

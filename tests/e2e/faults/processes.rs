@@ -7,8 +7,8 @@ use retap_tests::wait_until;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
 
-use super::ledger::{Family, Ledger, RUN};
-use super::{Dice, assert_only_sealed_runs, catalogue, trials};
+use super::ledger::{Ledger, ProcessTree, RUN};
+use super::{TrialRng, assert_only_sealed_runs, catalogue, trials};
 
 /// So many that a run is still going whenever its fault comes.
 const ENDLESS: u64 = 500;
@@ -16,10 +16,11 @@ const ENDLESS: u64 = 500;
 #[test]
 fn a_killed_browser_ends_the_run_with_a_message_and_keeps_it() {
     for trial in trials(1, 10) {
-        let (ledger, mut dice) = (Ledger::new(ENDLESS), Dice::new(trial));
-        let family = ledger.run_until((trial + 1) % 3, &mut dice);
-        family.kill_members("--user-data-dir");
-        let outcome = family.end();
+        let ledger = Ledger::new(ENDLESS);
+        let mut rng = TrialRng::new(trial);
+        let processes = ledger.run_until((trial + 1) % 3, &mut rng);
+        processes.kill_members("--user-data-dir");
+        let outcome = processes.end();
         println!(
             "trial {trial}: {} taps, exit {:?}",
             ledger.taps(),
@@ -38,11 +39,12 @@ fn a_killed_browser_ends_the_run_with_a_message_and_keeps_it() {
 #[test]
 fn a_killed_video_helper_costs_the_run_nothing_but_video() {
     for trial in trials(1, 10) {
-        let (ledger, mut dice) = (Ledger::new(4), Dice::new(trial));
-        let family = ledger.run_held(trial % 5, &mut dice);
-        family.kill_members("retap-video");
+        let ledger = Ledger::new(4);
+        let mut rng = TrialRng::new(trial);
+        let processes = ledger.run_held(trial % 5, &mut rng);
+        processes.kill_members("retap-video");
         ledger.release();
-        family.end().exits(0);
+        processes.end().exits(0);
         ledger.assert_tidy();
         let run = ledger.check_run().unwrap();
         assert_eq!(
@@ -59,20 +61,21 @@ fn a_killed_video_helper_costs_the_run_nothing_but_video() {
 #[test]
 fn a_killed_adb_ends_the_run_with_exit_3_and_keeps_it() {
     for trial in trials(1, 10) {
-        let (device, mut dice) = (SimulatedDevice::start(Phone::default()), Dice::new(trial));
+        let device = SimulatedDevice::start(Phone::default());
+        let mut rng = TrialRng::new(trial);
         let sandbox = device.sandbox();
         let steps: Vec<_> = (0..ENDLESS)
             .flat_map(|_| [json!({"tap": "open_search"}), json!({"back": true})])
             .collect();
         let flow = json!({"name": "flow", "platform": "android", "app": APP_ID, "timeoutMs": 60_000, "steps": steps});
         sandbox.write("flow.json", flow.to_string());
-        let family = Family::start(&sandbox.command(&["run", "flow.json", "--json"]));
+        let processes = ProcessTree::start(&sandbox.command(&["run", "flow.json", "--json"]));
         wait_until("the app has been tapped", || {
             !device.calls("input tap").is_empty()
         });
-        dice.pause(800);
+        rng.pause(800);
         kill_process(Pid::from_raw(device.adb.id() as i32).unwrap(), Signal::KILL).unwrap();
-        family.end().exits(3);
+        processes.end().exits(3);
         assert_only_sealed_runs(&sandbox);
         let run = catalogue(&sandbox).open("latest").unwrap();
         let aimed = run
@@ -92,7 +95,8 @@ fn ctrl_c_at_any_point_leaves_no_process_no_temporary_folder_and_only_sealed_run
     let began = std::time::Instant::now();
     let recorded = ledger.sandbox.run(&RUN).exits(0).json();
     let span_ms = began.elapsed().as_millis() as u64;
-    let (id, url) = (recorded["runId"].as_str().unwrap(), ledger.server.url("/"));
+    let id = recorded["runId"].as_str().unwrap();
+    let url = ledger.server.url("/");
     let commands: [(&[&str], u64); 9] = [
         (&RUN, span_ms),
         (&["verify", id, "--offline"], span_ms),
@@ -111,14 +115,14 @@ fn ctrl_c_at_any_point_leaves_no_process_no_temporary_folder_and_only_sealed_run
         ),
     ];
     for (trial, (arguments, span_ms)) in trials(3, 63).zip(commands.iter().cycle()) {
-        let family = Family::start(&ledger.sandbox.command(arguments));
+        let processes = ProcessTree::start(&ledger.sandbox.command(arguments));
         std::thread::sleep(std::time::Duration::from_millis(
-            Dice::new(trial).below(span_ms + 1),
+            TrialRng::new(trial).below(span_ms + 1),
         ));
         // A terminal signals the whole group. Until `setsid` has run there is none.
-        kill_process_group(family.leader, Signal::INT)
-            .unwrap_or_else(|_| family.signal(Signal::INT));
-        let outcome = family.end();
+        kill_process_group(processes.leader, Signal::INT)
+            .unwrap_or_else(|_| processes.signal(Signal::INT));
+        let outcome = processes.end();
         println!("trial {trial}: {arguments:?}, exit {:?}", outcome.code);
         assert!(matches!(outcome.code, None | Some(0 | 130)), "{outcome:?}");
         std::fs::remove_file(ledger.sandbox.path("../tmp/copy.retap")).ok();

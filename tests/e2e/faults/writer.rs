@@ -1,27 +1,27 @@
-//! Runs `log-writer`, and holds the store to what it said.
+//! Runs `log-writer`, and checks the store against what it printed.
 
 use std::io::{BufRead, BufReader, Lines};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 
 use retap_store::{Ending, EventKind, Run};
-use retap_tests::{Sandbox, scribe};
+use retap_tests::{Sandbox, seeded_run};
 
 use super::catalogue;
 
 pub struct Writer {
     process: Child,
     output: Lines<BufReader<ChildStdout>>,
-    pub said: Vec<String>,
+    pub lines: Vec<String>,
 }
 
 impl Writer {
-    pub fn command(sandbox: &Sandbox, manner: &str, seed: u64) -> Command {
+    pub fn command(sandbox: &Sandbox, mode: &str, seed: u64) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_log-writer"));
         command
             .arg(sandbox.home())
             .arg(sandbox.path(""))
-            .args([manner, &seed.to_string()]);
+            .args([mode, &seed.to_string()]);
         let helper_folder = retap_tests::binary().parent().unwrap().to_owned();
         let path = std::env::var_os("PATH").unwrap();
         command.env(
@@ -42,18 +42,18 @@ impl Writer {
         Self {
             output: BufReader::new(process.stdout.take().unwrap()).lines(),
             process,
-            said: Vec::new(),
+            lines: Vec::new(),
         }
     }
 
-    /// Returns once it has said a line that ends so.
-    pub fn hear(&mut self, ending: &str) {
-        while !self.said.last().is_some_and(|line| line.ends_with(ending)) {
+    /// Returns once it has printed a line with that ending.
+    pub fn wait_for_line(&mut self, ending: &str) {
+        while !self.lines.last().is_some_and(|line| line.ends_with(ending)) {
             let line = self
                 .output
                 .next()
-                .unwrap_or_else(|| panic!("it ended after {:?}", self.said.last()));
-            self.said.push(line.unwrap());
+                .unwrap_or_else(|| panic!("it ended after {:?}", self.lines.last()));
+            self.lines.push(line.unwrap());
         }
     }
 
@@ -64,25 +64,25 @@ impl Writer {
         assert!(
             status.success() || status.signal() == Some(9),
             "{status} after {:?}",
-            self.said.last()
+            self.lines.last()
         );
         !status.success()
     }
 
     pub fn wait(&mut self) -> ExitStatus {
-        self.said.extend(self.output.by_ref().map(Result::unwrap));
+        self.lines.extend(self.output.by_ref().map(Result::unwrap));
         self.process.wait().unwrap()
     }
 
-    fn last_said(&self, word: &str) -> Option<&str> {
-        self.said
+    fn last_value_of(&self, word: &str) -> Option<&str> {
+        self.lines
             .iter()
             .rev()
             .find_map(|line| line.strip_prefix(word)?.strip_prefix(' '))
     }
 
     pub fn has_promised(&self) -> bool {
-        self.last_said("kept").is_some()
+        self.last_value_of("kept").is_some()
     }
 
     /// Reads the run as the next command would, and compares every event and blob with what was written.
@@ -95,21 +95,23 @@ impl Writer {
                 return None;
             }
             opened => {
-                opened.unwrap_or_else(|error| panic!("after {:?}: {error}", self.said.last()))
+                opened.unwrap_or_else(|error| panic!("after {:?}: {error}", self.lines.last()))
             }
         };
         run.verify().unwrap();
-        let written: Vec<_> = scribe::events(seed).map(|(body, _)| body).collect();
-        let bodies = run.events()[1..].iter().map(|event| &event.kind);
-        let found: Vec<_> = bodies
-            .filter(|body| !matches!(body, EventKind::Ended(_)))
+        let written: Vec<_> = seeded_run::events(seed).map(|(kind, _)| kind).collect();
+        let kinds = run.events()[1..].iter().map(|event| &event.kind);
+        let found: Vec<_> = kinds
+            .filter(|kind| !matches!(kind, EventKind::Ended(_)))
             .cloned()
             .collect();
         assert!(
             written.starts_with(&found),
             "the run holds what was never written"
         );
-        let kept = self.last_said("kept").map_or(0, |seq| seq.parse().unwrap());
+        let kept = self
+            .last_value_of("kept")
+            .map_or(0, |seq| seq.parse().unwrap());
         assert!(
             found.len() >= kept,
             "event {kept} was acknowledged, but the run ends at {}",
@@ -118,7 +120,7 @@ impl Writer {
         if run.manifest().outcome == Some(Ending::Completed) {
             assert_eq!(found.len(), written.len());
         }
-        if let Some(head) = self.last_said("sealed") {
+        if let Some(head) = self.last_value_of("sealed") {
             assert_eq!(run.manifest().head.to_string(), head);
         }
         Some(run)
@@ -127,6 +129,7 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).ok();
+        self.process.kill().ok();
+        self.process.wait().ok();
     }
 }

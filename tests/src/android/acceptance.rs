@@ -6,7 +6,7 @@ use crate::Sandbox;
 
 /// Looks at the app, replays a Journey that opens the row with that text and comes back, verifies and audits
 /// the run, and seeks in its video. Nothing is changed in the app.
-pub fn accept(sandbox: &Sandbox, app: &str, launch_activity: &str, row: &str) {
+pub fn check(sandbox: &Sandbox, app: &str, launch_activity: &str, row: &str) {
     let idle = json!({"pollIntervalMs": 50, "stablePolls": 2, "timeoutMs": 30_000});
     let config = json!({"version": 1, "run": {"packageName": app, "activity": launch_activity}, "idle": idle});
     sandbox.write(".taphound/config.json", config.to_string());
@@ -19,23 +19,17 @@ pub fn accept(sandbox: &Sandbox, app: &str, launch_activity: &str, row: &str) {
         sandbox.json(0, &["run", "flow.json"]);
     };
 
-    let steps = |tap: bool| {
-        Value::from_iter(
-            [json!({"wait_for": row})]
-                .into_iter()
-                .chain(tap.then(|| json!({"tap": row}))),
-        )
-    };
-    run_flow(steps(true));
+    run_flow(json!([{"wait_for": row}, {"tap": row}]));
     let inner = activity();
-    run_flow(steps(false));
-    let (home, look) = (activity(), sandbox.json(0, &["look", app]));
+    run_flow(json!([{"wait_for": row}]));
+    let home = activity();
+    let look = sandbox.json(0, &["look", app]);
     assert!(
         look["elements"]
             .as_array()
             .unwrap()
             .iter()
-            .any(|it| it["label"] == row || it["text"] == row),
+            .any(|element| element["label"] == row || element["text"] == row),
         "{look}"
     );
     assert!(
@@ -65,14 +59,8 @@ pub fn accept(sandbox: &Sandbox, app: &str, launch_activity: &str, row: &str) {
             .len()
             >= 3
     );
-    assert!(
-        image::open(
-            sandbox.json(0, &["look", "latest", "--at", "2"])["screenshot"]
-                .as_str()
-                .unwrap()
-        )
-        .is_ok()
-    );
+    let frame = sandbox.json(0, &["look", "latest", "--at", "2"]);
+    assert!(image::open(frame["screenshot"].as_str().unwrap()).is_ok());
     sandbox.json(0, &["verify", "latest", "--audit"]);
     assert_eq!(sandbox.json(0, &["verify", "latest"])["status"], "passed");
 }

@@ -1,12 +1,12 @@
 //! A real adb server that knows only the devices it is told of.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::wait_until;
+use crate::{free_port, wait_until};
 
 pub struct AdbServer {
     port: u16,
@@ -23,11 +23,12 @@ impl AdbServer {
     }
 
     fn try_start() -> Option<Self> {
-        let (home, port) = (TempDir::new().unwrap(), Self::free_port());
+        let home = TempDir::new().unwrap();
+        let port = free_port();
         let mut command = Command::new("adb");
         command
             .args(["-L", &format!("tcp:{port}"), "nodaemon", "server"])
-            .envs(Self::isolation(home.path()));
+            .envs(Self::isolated_environment(home.path()));
         let process = command
             .stdin(Stdio::null())
             .stdout(Stdio::null())
@@ -41,27 +42,20 @@ impl AdbServer {
         let mut has_ended = false;
         wait_until("adb answers", || {
             has_ended = server.process.try_wait().unwrap().is_some();
-            has_ended || Self::ask_at(port, "host:version").is_ok()
+            has_ended || Self::query(port, "host:version").is_ok()
         });
-        (!has_ended).then_some(server)
+        if has_ended { None } else { Some(server) }
     }
 
-    /// That of its process.
+    /// The id of the server's process.
     pub fn id(&self) -> u32 {
         self.process.id()
     }
 
-    pub fn free_port() -> u16 {
-        TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port()
-    }
-
     /// The variables that keep a server's keys in `home`, and stop it from looking for devices.
-    pub fn isolation(home: &std::path::Path) -> [(&'static str, &std::ffi::OsStr); 5] {
-        let (home, off) = (home.as_os_str(), "0".as_ref());
+    pub fn isolated_environment(home: &std::path::Path) -> [(&'static str, &std::ffi::OsStr); 5] {
+        let home = home.as_os_str();
+        let off = "0".as_ref();
         [
             ("HOME", home),
             ("TMPDIR", home),
@@ -81,13 +75,14 @@ impl AdbServer {
         let _connecting = Self::request(self.port, &format!("host:connect:{device}")).unwrap();
         let listed = format!("{device}\t{state}");
         wait_until("adb lists the device", || {
-            Self::ask_at(self.port, "host:devices")
+            Self::query(self.port, "host:devices")
                 .unwrap()
                 .contains(&listed)
         });
     }
 
-    pub fn ask_at(port: u16, request: &str) -> io::Result<String> {
+    /// Sends a host request to the adb server on a port, and returns the whole answer.
+    pub fn query(port: u16, request: &str) -> io::Result<String> {
         let mut answer = String::new();
         Self::request(port, request)?.read_to_string(&mut answer)?;
         if answer.starts_with("OKAY") {
@@ -100,9 +95,9 @@ impl AdbServer {
     fn request(port: u16, request: &str) -> io::Result<TcpStream> {
         let mut socket = TcpStream::connect(("127.0.0.1", port))?;
         socket.set_read_timeout(Some(std::time::Duration::from_secs(30)))?;
-        socket
-            .write_all(format!("{:04x}{request}", request.len()).as_bytes())
-            .map(|()| socket)
+        let message = format!("{:04x}{request}", request.len());
+        socket.write_all(message.as_bytes())?;
+        Ok(socket)
     }
 }
 

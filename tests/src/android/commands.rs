@@ -1,9 +1,10 @@
-//! Stand-ins for Android's programs, with their real wording and their traps.
+//! Stand-ins for Android's programs, with their real output and their quirks.
 
 use std::io::{Cursor, Read};
 
 use retap_store::Point;
 
+use super::view::XmlDialect;
 use super::{DumpFault, Phone, uiautomator2};
 
 /// `cli` is not Android's: it answers for the stand-in of Google's `android` command.
@@ -14,11 +15,11 @@ pub const PROGRAMS: &str =
 pub type Answer = (u8, String);
 
 pub fn run(phone: &mut Phone, words: &[&str]) -> Answer {
-    let done = |text: String| (0, text);
+    let success = |text: String| (0, text);
     match words {
-        ["getprop", "ro.build.version.sdk"] => done(format!("{}\n", phone.api_level)),
-        ["getprop", "ro.product.model"] => done("Simulated\n".into()),
-        ["wm", "size"] => done(format!(
+        ["getprop", "ro.build.version.sdk"] => success(format!("{}\n", phone.api_level)),
+        ["getprop", "ro.product.model"] => success("Simulated\n".into()),
+        ["wm", "size"] => success(format!(
             "Physical size: 9x9\nOverride size: {}x{}\n",
             phone.display.width, phone.display.height
         )),
@@ -28,57 +29,57 @@ pub fn run(phone: &mut Phone, words: &[&str]) -> Answer {
                 .iter()
                 .map(|(name, pid)| format!("{pid:>5} {name}\n"))
                 .collect();
-            done(format!("  PID NAME\n    1 init\n{rows}"))
+            success(format!("  PID NAME\n    1 init\n{rows}"))
         }
-        ["rm", "-f", path] => (
-            0,
-            phone
-                .files
-                .remove(*path)
-                .map_or(String::new(), |_| String::new()),
-        ),
-        ["cat", path] => phone.files.get(*path).map_or(
-            (1, format!("cat: {path}: No such file or directory\n")),
-            |it| done(it.clone()),
-        ),
+        ["rm", "-f", path] => {
+            phone.files.remove(*path);
+            success(String::new())
+        }
+        ["cat", path] => match phone.files.get(*path) {
+            Some(content) => success(content.clone()),
+            None => (1, format!("cat: {path}: No such file or directory\n")),
+        },
         ["logcat", "-d", "-v", "threadtime", "-t", count] => {
-            done(phone.log[phone.log.len().saturating_sub(count.parse().unwrap())..].concat())
+            let first = phone.log.len().saturating_sub(count.parse().unwrap());
+            success(phone.log[first..].concat())
         }
         ["uiautomator", "dump", path] => dump(phone, path),
-        ["cli", "layout"] => done(phone.read().flat_layout().to_string()),
+        ["cli", "layout"] => success(phone.read().flat_layout().to_string()),
         ["cli", "resolve", label] => match phone.screen().labelled(label[1..].parse().unwrap()) {
-            Some(Point { x, y }) => done(format!("{x} {y}\n")),
+            Some(Point { x, y }) => success(format!("{x} {y}\n")),
             None => (1, "No such label\n".into()),
         },
         ["pm", "path", package] if phone.has_package(package) => {
-            done(format!("package:/data/app/{package}/base.apk\n"))
+            success(format!("package:/data/app/{package}/base.apk\n"))
         }
         ["pm", "path", _] => (1, String::new()),
         ["pm", "clear", package] => {
             phone.kill(package);
-            phone
-                .apps
-                .iter_mut()
-                .filter(|app| app.package() == *package)
-                .for_each(|app| app.wipe());
-            done("Success\n".into())
+            for app in &mut phone.apps {
+                if app.package() == *package {
+                    app.wipe();
+                }
+            }
+            success("Success\n".into())
         }
         ["cmd", "package", "resolve-activity", "--brief", .., package] => {
             match phone.apps.iter().find(|app| app.package() == *package) {
-                Some(app) => done(format!(
+                Some(app) => success(format!(
                     "priority=0 preferredOrder=0 match=0x108000\n{}\n",
                     component(package, &app.launch_activity())
                 )),
-                None => done("No activity found\n".into()),
+                None => success("No activity found\n".into()),
             }
         }
         ["am", "force-stop", package] => {
-            phone.server_is_running &= *package != uiautomator2::PACKAGE;
+            if *package == uiautomator2::PACKAGE {
+                phone.server_is_running = false;
+            }
             phone.kill(package);
-            done(String::new())
+            success(String::new())
         }
         ["am", "start", "-W", arguments @ ..] => start(phone, arguments),
-        ["dumpsys", arguments @ ..] => done(dumpsys(phone, arguments)),
+        ["dumpsys", arguments @ ..] => success(dumpsys(phone, arguments)),
         ["input", arguments @ ..] => input(phone, arguments),
         _ => (
             1,
@@ -90,27 +91,28 @@ pub fn run(phone: &mut Phone, words: &[&str]) -> Answer {
     }
 }
 
+/// Android's short form, `package/.Class`, where the class is inside the package.
 fn component(package: &str, activity: &str) -> String {
-    format!(
-        "{package}/{}",
-        activity
-            .strip_prefix(package)
-            .filter(|rest| rest.starts_with('.'))
-            .unwrap_or(activity)
-    )
+    match activity.strip_prefix(package) {
+        Some(relative) if relative.starts_with('.') => format!("{package}/{relative}"),
+        _ => format!("{package}/{activity}"),
+    }
 }
 
-/// An APK is whichever missing package its manifest names, the longest first.
-pub fn install(phone: &mut Phone, apk: &[u8]) -> Answer {
+fn read_manifest(apk: &[u8]) -> Option<Vec<u8>> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(apk)).ok()?;
+    let mut entry = archive.by_name("AndroidManifest.xml").ok()?;
     let mut manifest = Vec::new();
-    let read = zip::ZipArchive::new(Cursor::new(apk)).map(|mut apk| {
-        apk.by_name("AndroidManifest.xml")
-            .map(|mut it| it.read_to_end(&mut manifest))
-            .is_ok()
-    });
-    if !read.is_ok_and(|has_manifest| has_manifest) {
+    entry.read_to_end(&mut manifest).ok()?;
+    Some(manifest)
+}
+
+/// Installs the missing package that the APK's manifest names. If it names several, the longest name wins.
+pub fn install(phone: &mut Phone, apk: &[u8]) -> Answer {
+    let Some(mut manifest) = read_manifest(apk) else {
         return (1, "Failure [INSTALL_PARSE_FAILED_NOT_APK]\n".into());
-    }
+    };
+    // The manifest's strings are UTF-16, so dropping the zero bytes leaves ASCII.
     manifest.retain(|&byte| byte != 0);
     let manifest = String::from_utf8_lossy(&manifest);
     let named = phone
@@ -127,8 +129,11 @@ pub fn install(phone: &mut Phone, apk: &[u8]) -> Answer {
 
 /// A dump that fails exits 0 and leaves its file as it was.
 fn dump(phone: &mut Phone, path: &str) -> Answer {
-    let fault = phone.faults.dumps.pop_front().or(phone.faults.every_dump);
-    let xml = match fault.or(phone.server_is_running.then_some(DumpFault::SecondClient)) {
+    let mut fault = phone.faults.dumps.pop_front().or(phone.faults.every_dump);
+    if fault.is_none() && phone.server_is_running {
+        fault = Some(DumpFault::SecondClient);
+    }
+    let xml = match fault {
         Some(DumpFault::NotIdle) => return (0, "ERROR: could not get idle state.\n".into()),
         Some(DumpFault::NullRoot) => {
             return (
@@ -141,8 +146,8 @@ fn dump(phone: &mut Phone, path: &str) -> Answer {
             phone.write_log(7777, 'E', "AndroidRuntime", report);
             return (137, "Killed \n".into());
         }
-        Some(DumpFault::CutShort) => phone.read().xml(false)[..200].to_owned(),
-        None => phone.read().xml(false),
+        Some(DumpFault::CutShort) => phone.read().xml(XmlDialect::Dump)[..200].to_owned(),
+        None => phone.read().xml(XmlDialect::Dump),
     };
     phone.files.insert(path.to_owned(), xml);
     (0, format!("UI hierchary dumped to: {path}\n"))
@@ -155,16 +160,13 @@ fn start(phone: &mut Phone, arguments: &[&str]) -> Answer {
             .find(|pair| pair[0] == name)
             .map(|pair| pair[1])
     };
-    let found =
-        phone
-            .apps
-            .iter()
-            .position(|app| match option("-n").and_then(|it| it.split_once('/')) {
-                Some((package, class)) => {
-                    component(package, class) == component(app.package(), &app.launch_activity())
-                }
-                None => option("-a").is_some_and(|action| app.handles(action)),
-            });
+    let wanted = option("-n").and_then(|name| name.split_once('/'));
+    let found = phone.apps.iter().position(|app| match wanted {
+        Some((package, class)) => {
+            component(package, class) == component(app.package(), &app.launch_activity())
+        }
+        None => option("-a").is_some_and(|action| app.handles(action)),
+    });
     let Some(app) = found.filter(|&app| phone.has_package(phone.apps[app].package())) else {
         let error = match option("-n") {
             Some(component) => {
@@ -172,10 +174,8 @@ fn start(phone: &mut Phone, arguments: &[&str]) -> Answer {
             }
             None => "Error: Activity not started, unable to resolve Intent { }".into(),
         };
-        return (
-            u8::from(phone.api_level >= 33),
-            format!("Starting: Intent {{ }}\n{error}\n"),
-        );
+        let exit_code = if phone.api_level >= 33 { 1 } else { 0 };
+        return (exit_code, format!("Starting: Intent {{ }}\n{error}\n"));
     };
     phone.start(app);
     let screen = phone.screen();
@@ -189,7 +189,8 @@ fn start(phone: &mut Phone, arguments: &[&str]) -> Answer {
 }
 
 fn dumpsys(phone: &mut Phone, arguments: &[&str]) -> String {
-    let (screen, is_up) = (phone.screen(), phone.keyboard_is_up);
+    let screen = phone.screen();
+    let is_up = phone.keyboard_is_up;
     let closing = if phone.api_level == 33 { "}" } else { "" };
     let record = format!(
         "ActivityRecord{{5e6eeed u0 {}{closing} t8}}",
@@ -198,11 +199,11 @@ fn dumpsys(phone: &mut Phone, arguments: &[&str]) -> String {
     match arguments {
         ["activity", "activities"] => {
             let paused = "ACTIVITY MANAGER ACTIVITIES\n    mLastPausedActivity: ActivityRecord{1a9349f u0 com.other/.Old t5}\n";
+            if phone.faults.null_focus > 0 {
+                phone.faults.null_focus -= 1;
+                return format!("{paused}    mResumedActivity: null\n");
+            }
             let label = match phone.api_level {
-                _ if phone.faults.null_focus > 0 => {
-                    phone.faults.null_focus -= 1;
-                    return format!("{paused}    mResumedActivity: null\n");
-                }
                 ..=28 => "ResumedActivity: ",
                 29..=32 => "mResumedActivity: ",
                 _ => "topResumedActivity=",
@@ -225,7 +226,9 @@ fn dumpsys(phone: &mut Phone, arguments: &[&str]) -> String {
         }
         ["input"] => format!("      SurfaceOrientation: {}\n", phone.quarter_turns),
         ["gfxinfo", package] if phone.processes.contains_key(*package) => {
-            phone.frames += u64::from(phone.faults.spinning);
+            if phone.faults.spinning {
+                phone.frames += 1;
+            }
             format!(
                 "Total frames rendered: {}\nJanky frames: 0 (0.00%)\n",
                 phone.frames
@@ -246,10 +249,11 @@ fn input(phone: &mut Phone, arguments: &[&str]) -> Answer {
         ["swipe", x, y, to_x, to_y, ms] if (x, y) == (to_x, to_y) => {
             phone.touch(point(x, y), ms.parse::<u32>().unwrap() >= 500)
         }
-        ["swipe", x, y, to_x, to_y, _] => phone
-            .front()
-            .into_iter()
-            .for_each(|app| app.swipe(point(x, y), point(to_x, to_y))),
+        ["swipe", x, y, to_x, to_y, _] => {
+            if let Some(app) = phone.front() {
+                app.swipe(point(x, y), point(to_x, to_y));
+            }
+        }
         ["text", text, ..] if !text.is_ascii() => {
             return (255, "\nException occurred while executing 'text':\njava.lang.NullPointerException: Attempt to get length of null array\n".into());
         }
@@ -262,19 +266,23 @@ fn input(phone: &mut Phone, arguments: &[&str]) -> Answer {
             phone.type_text(&String::from_utf8(text).unwrap());
         }
         ["keyevent", keys @ ..] => {
-            keys.iter()
-                .for_each(|key| match key.trim_start_matches("KEYCODE_") {
-                    "4" | "BACK" => phone.back(),
-                    "67" | "DEL" => drop(
-                        phone
-                            .front()
-                            .and_then(|app| app.focused_field())
-                            .and_then(String::pop),
-                    ),
-                    _ => {}
-                })
+            for key in keys {
+                press_key(phone, key);
+            }
         }
         _ => return (1, "Error: Unknown command\n".into()),
     }
     (0, String::new())
+}
+
+fn press_key(phone: &mut Phone, key: &str) {
+    match key.trim_start_matches("KEYCODE_") {
+        "4" | "BACK" => phone.back(),
+        "67" | "DEL" => {
+            if let Some(field) = phone.front().and_then(|app| app.focused_field()) {
+                field.pop();
+            }
+        }
+        _ => {}
+    }
 }

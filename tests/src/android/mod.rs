@@ -14,7 +14,7 @@ mod uiautomator2;
 mod view;
 
 use std::fs;
-use std::net::{SocketAddr, TcpListener};
+
 use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 
@@ -28,6 +28,7 @@ pub use self::phone::{App, DumpFault, Faults, Phone, Reaction};
 pub use self::trace::Trace;
 pub use self::view::{View, colour_of};
 use crate::Sandbox;
+use crate::server::{background_runtime, listen};
 
 /// What all of a device's streams share.
 struct Shared {
@@ -45,14 +46,14 @@ impl Shared {
         outcome
     }
 
-    fn peek<T>(&self, look: impl FnOnce(&Phone) -> T) -> T {
-        look(&self.phone.lock().unwrap())
+    fn peek<T>(&self, read: impl FnOnce(&Phone) -> T) -> T {
+        read(&self.phone.lock().unwrap())
     }
 
-    async fn until(&self, holds: impl Fn(&Phone) -> bool) {
+    async fn until(&self, condition: impl Fn(&Phone) -> bool) {
         self.changed
             .subscribe()
-            .wait_for(|()| self.peek(&holds))
+            .wait_for(|()| self.peek(&condition))
             .await
             .unwrap();
     }
@@ -82,11 +83,7 @@ impl SimulatedDevice {
             changed: watch::channel(()).0,
             folder: services::toolbox(),
         });
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()
-            .unwrap();
+        let runtime = background_runtime();
         let (listener, address) = listen();
         runtime.spawn(adbd::serve(listener, Arc::clone(&shared)));
         adb.connect(address, state);
@@ -126,14 +123,7 @@ impl SimulatedDevice {
     pub fn provide_android_cli(&self, sandbox: &mut Sandbox) {
         let program = sandbox.write("../bin/android", include_str!("android.sh"));
         fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
-        sandbox.set_env(
-            "PATH",
-            format!(
-                "{}:{}",
-                program.parent().unwrap().display(),
-                std::env::var("PATH").unwrap()
-            ),
-        );
+        sandbox.prepend_to_path(program.parent().unwrap());
         sandbox.set_env("SIMULATED_SERIAL", &self.serial);
     }
 
@@ -147,11 +137,4 @@ impl SimulatedDevice {
         ));
         format!("http://{address}")
     }
-}
-
-fn listen() -> (TcpListener, SocketAddr) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let address = listener.local_addr().unwrap();
-    (listener, address)
 }

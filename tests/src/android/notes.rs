@@ -9,75 +9,50 @@ use crate::small_app::{APP_ID, CRASH_MESSAGE, Effect, Kind, SmallApp, Widget};
 pub struct Notes(pub SmallApp);
 
 fn view(widget: Widget) -> View {
-    let id = format!("{APP_ID}:id/{}", widget.id);
-    let plain = View {
-        id,
+    let (class, flags) = match widget.kind {
+        Kind::Title | Kind::Text => ("TextView", vec![]),
+        Kind::Button => ("Button", vec!["clickable", "focusable"]),
+        Kind::Row => ("TextView", vec!["clickable", "long-clickable"]),
+        Kind::Switch { .. } => ("Switch", vec!["clickable", "checkable"]),
+        Kind::List(_) => ("ListView", vec!["scrollable"]),
+        Kind::Field { .. } => ("EditText", vec!["clickable", "focusable"]),
+    };
+    let mut node = View {
+        class: format!("android.widget.{class}"),
+        id: format!("{APP_ID}:id/{}", widget.id),
         text: widget.label,
         bounds: widget.bounds,
         disabled: !widget.enabled,
+        flags,
         ..View::default()
     };
-    let is = |class: &str, flags: &[(&'static str, bool)], view: View| View {
-        class: format!("android.widget.{class}"),
-        flags: flags
-            .iter()
-            .filter(|flag| flag.1)
-            .map(|flag| flag.0)
-            .collect(),
-        ..view
-    };
-    let (clickable, focusable) = (("clickable", true), ("focusable", true));
     match widget.kind {
-        Kind::Title | Kind::Text => is("TextView", &[], plain),
-        Kind::Button => is("Button", &[clickable, focusable], plain),
-        Kind::Row => is("TextView", &[clickable, ("long-clickable", true)], plain),
-        Kind::Switch { on } => is(
-            "Switch",
-            &[clickable, ("checkable", true), ("checked", on)],
-            plain,
-        ),
-        Kind::List(rows) => is(
-            "ListView",
-            &[("scrollable", true)],
-            View {
-                children: rows.into_iter().map(view).collect(),
-                ..plain
-            },
-        ),
+        Kind::Switch { on: true } => node.flags.push("checked"),
+        Kind::List(rows) => node.children = rows.into_iter().map(view).collect(),
         Kind::Field {
             value,
             secure,
             focused,
         } => {
-            let shown = if secure {
-                "•".repeat(value.chars().count())
-            } else {
-                value
-            };
-            let (text, hint) = (
-                if shown.is_empty() {
-                    plain.text.clone()
+            // An empty field reports its hint as its text.
+            node.hint = node.text.clone();
+            if !value.is_empty() {
+                node.text = if secure {
+                    "•".repeat(value.chars().count())
                 } else {
-                    shown
-                },
-                plain.text.clone(),
-            );
-            is(
-                "EditText",
-                &[
-                    clickable,
-                    focusable,
-                    ("focused", focused),
-                    ("password", secure),
-                ],
-                View {
-                    text,
-                    hint,
-                    ..plain
-                },
-            )
+                    value
+                };
+            }
+            if focused {
+                node.flags.push("focused");
+            }
+            if secure {
+                node.flags.push("password");
+            }
         }
+        _ => {}
     }
+    node
 }
 
 fn reaction(effect: Effect) -> Reaction {

@@ -11,7 +11,8 @@ use super::{Notes, View, uiautomator2};
 use crate::small_app::PORTRAIT;
 
 const SYSTEM_PID: u32 = 600;
-const LAUNCHER: (&str, &str) = ("com.android.launcher3", "com.android.launcher3.Launcher");
+const LAUNCHER_PACKAGE: &str = "com.android.launcher3";
+const LAUNCHER_ACTIVITY: &str = "com.android.launcher3.Launcher";
 
 pub trait App: Any + Send {
     fn package(&self) -> &str;
@@ -95,7 +96,18 @@ pub struct Faults {
     pub unplugged: bool,
 }
 
-type Trigger = (String, Box<dyn FnOnce(&mut Phone) + Send>);
+/// Runs once, before the next command that starts with `prefix`.
+struct Hook {
+    prefix: String,
+    action: Box<dyn FnOnce(&mut Phone) + Send>,
+}
+
+/// A touch that has yet to take effect.
+struct LateTouch {
+    due_at_read: usize,
+    point: Point,
+    is_long: bool,
+}
 
 pub struct Phone {
     pub api_level: u32,
@@ -111,7 +123,7 @@ pub struct Phone {
     /// Every command and request so far.
     pub calls: Vec<String>,
     /// How many streams have been opened.
-    pub trips: usize,
+    pub round_trips: usize,
     pub(super) files: HashMap<String, String>,
     pub(super) log: Vec<String>,
     pub(super) frames: u64,
@@ -122,10 +134,9 @@ pub struct Phone {
     stack: Vec<usize>,
     last_pid: u32,
     reads: usize,
-    /// A touch that has yet to take effect, and the read at which it will.
-    late_touch: Option<(usize, Point, bool)>,
+    late_touch: Option<LateTouch>,
     sliding_until: usize,
-    triggers: Vec<Trigger>,
+    hooks: Vec<Hook>,
 }
 
 impl Default for Phone {
@@ -150,7 +161,7 @@ impl Phone {
             ],
             server_is_running: false,
             calls: Vec::new(),
-            trips: 0,
+            round_trips: 0,
             files: HashMap::new(),
             log: Vec::new(),
             frames: 0,
@@ -162,7 +173,7 @@ impl Phone {
             reads: 0,
             late_touch: None,
             sliding_until: 0,
-            triggers: Vec::new(),
+            hooks: Vec::new(),
         };
         phone.write_log(
             SYSTEM_PID,
@@ -193,17 +204,21 @@ impl Phone {
     }
 
     /// Does something once, just before the next command that starts with `prefix`.
-    pub fn before(&mut self, prefix: &str, deed: impl FnOnce(&mut Phone) + Send + 'static) {
-        self.triggers.push((prefix.to_owned(), Box::new(deed)));
+    pub fn before(&mut self, prefix: &str, action: impl FnOnce(&mut Phone) + Send + 'static) {
+        self.hooks.push(Hook {
+            prefix: prefix.to_owned(),
+            action: Box::new(action),
+        });
     }
 
-    pub(super) fn note_call(&mut self, call: String) {
+    pub(super) fn record_call(&mut self, call: String) {
         if let Some(position) = self
-            .triggers
+            .hooks
             .iter()
-            .position(|(prefix, _)| call.starts_with(prefix))
+            .position(|hook| call.starts_with(&hook.prefix))
         {
-            self.triggers.remove(position).1(self);
+            let hook = self.hooks.remove(position);
+            (hook.action)(self);
         }
         self.calls.push(call);
     }
@@ -238,22 +253,23 @@ impl Phone {
     }
 
     pub(super) fn screen(&self) -> Screen {
-        let (front, size) = (
-            self.stack.last().map(|&index| &self.apps[index]),
-            self.size(),
-        );
-        let (package, activity) = front.map_or((LAUNCHER.0, LAUNCHER.1.into()), |app| {
-            (app.package(), app.activity())
-        });
+        let front = self.stack.last().map(|&index| &self.apps[index]);
+        let size = self.size();
+        let package = front.map_or(LAUNCHER_PACKAGE, |app| app.package());
+        let activity = front.map_or(LAUNCHER_ACTIVITY.into(), |app| app.activity());
         let mut children = front.map(|app| app.views()).unwrap_or_default();
         let slide = self.sliding_until.saturating_sub(self.reads) as i32 * 40;
-        children.iter_mut().for_each(|view| view.bounds.y += slide);
+        for view in &mut children {
+            view.bounds.y += slide;
+        }
         let class = |name: &str| format!("android.widget.{name}");
-        children.extend(self.faults.ticking.then(|| View {
-            class: class("TextView"),
-            text: format!("Tick {}", self.reads),
-            ..View::default()
-        }));
+        if self.faults.ticking {
+            children.push(View {
+                class: class("TextView"),
+                text: format!("Tick {}", self.reads),
+                ..View::default()
+            });
+        }
         let bounds = Rect {
             x: 0,
             y: 0,
@@ -277,18 +293,28 @@ impl Phone {
 
     /// The simulation's time passes in reads, so that no test depends on the speed of the machine.
     pub(super) fn read(&mut self) -> Screen {
-        if let Some((_, point, is_long)) = self.late_touch.take_if(|touch| touch.0 <= self.reads) {
-            self.deliver_touch(point, is_long);
+        if let Some(touch) = self
+            .late_touch
+            .take_if(|touch| touch.due_at_read <= self.reads)
+        {
+            self.deliver_touch(touch.point, touch.is_long);
         }
         self.reads += 1;
         self.screen()
     }
 
     pub(super) fn touch(&mut self, point: Point, is_long: bool) {
-        match self.faults.late_reads {
-            _ if self.keyboard_is_up && point.y >= self.keyboard_top() => self.type_text("v"),
-            0 => self.deliver_touch(point, is_long),
-            late => self.late_touch = Some((self.reads + late, point, is_long)),
+        if self.keyboard_is_up && point.y >= self.keyboard_top() {
+            // The touch lands on a key.
+            self.type_text("v");
+        } else if self.faults.late_reads == 0 {
+            self.deliver_touch(point, is_long);
+        } else {
+            self.late_touch = Some(LateTouch {
+                due_at_read: self.reads + self.faults.late_reads,
+                point,
+                is_long,
+            });
         }
     }
 
@@ -298,7 +324,7 @@ impl Phone {
             .root
             .children
             .iter()
-            .any(|view| view.class.ends_with("EditText") && view.contains(point));
+            .any(|view| view.class.ends_with("EditText") && view.bounds.contains(point));
         let reaction = self
             .front()
             .map_or(Reaction::None, |app| app.touch(point, is_long));
@@ -317,7 +343,9 @@ impl Phone {
     }
 
     pub(super) fn back(&mut self) {
-        if !std::mem::take(&mut self.keyboard_is_up) {
+        if self.keyboard_is_up {
+            self.keyboard_is_up = false;
+        } else {
             let reaction = self.front().map_or(Reaction::None, |app| app.back());
             self.react(reaction);
         }
@@ -340,17 +368,17 @@ impl Phone {
             }
             Reaction::Finish { has_result } => {
                 self.stack.pop();
-                self.front()
-                    .filter(|_| has_result)
-                    .into_iter()
-                    .for_each(|app| app.receive_result());
+                if has_result && let Some(app) = self.front() {
+                    app.receive_result();
+                }
             }
         }
     }
 
     /// Brings an app to the front, and starts it unless it is already open.
     pub(super) fn start(&mut self, app: usize) {
-        let (package, size) = (self.apps[app].package().to_owned(), self.size());
+        let package = self.apps[app].package().to_owned();
+        let size = self.size();
         if !self.processes.contains_key(&package) {
             self.last_pid += 1;
             self.processes.insert(package.clone(), self.last_pid);
@@ -362,13 +390,15 @@ impl Phone {
             );
         }
         match self.stack.iter().position(|&open| open == app) {
-            Some(position) => drop(self.stack.remove(position)),
+            Some(position) => {
+                self.stack.remove(position);
+            }
             None => self.apps[app].start(size),
         }
         self.stack.push(app);
     }
 
-    /// Ends an app's process, without a word in the log.
+    /// Ends an app's process, and logs nothing.
     pub fn kill(&mut self, package: &str) {
         self.processes.remove(package);
         self.stack
@@ -406,7 +436,7 @@ impl Phone {
         self.kill(package);
     }
 
-    /// The process lives on, as it does behind the system's dialog.
+    /// Logs an ANR. The process keeps running, as it does behind the system's dialog.
     pub fn hang(&mut self, package: &str) {
         let report = format!(
             "ANR in {package} ({package}/.Main)\nPID: {}\nReason: Input dispatching timed out (5000ms)",

@@ -19,7 +19,7 @@ const STDOUT: u8 = 1;
 const STDERR: u8 = 2;
 const EXIT: u8 = 3;
 
-fn installed(program: &str) -> PathBuf {
+fn find_program(program: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
     let found = std::env::split_paths(&path)
         .map(|folder| folder.join(program))
@@ -29,8 +29,10 @@ fn installed(program: &str) -> PathBuf {
 
 /// A folder that holds the one real program of the device: Android's own `grep`.
 pub fn toolbox() -> TempDir {
-    let (folder, _) = (TempDir::new().unwrap(), installed("mksh"));
-    std::os::unix::fs::symlink(installed("toybox"), folder.path().join("grep")).unwrap();
+    // A missing shell should fail the test here, and not later on a background thread.
+    find_program("mksh");
+    let folder = TempDir::new().unwrap();
+    std::os::unix::fs::symlink(find_program("toybox"), folder.path().join("grep")).unwrap();
     folder
 }
 
@@ -40,40 +42,39 @@ pub fn open(
     stream: DuplexStream,
     shared: &Arc<Shared>,
 ) -> Option<BoxFuture<'static, ()>> {
-    let ((service, command), shared) = (name.split_once(':')?, Arc::clone(shared));
-    shared.with(|phone| phone.trips += 1);
+    let (service, command) = name.split_once(':')?;
+    let shared = Arc::clone(shared);
+    shared.with(|phone| phone.round_trips += 1);
     let is_framed = match service {
         "tcp" if command == "6790" && shared.peek(|phone| phone.server_is_running) => {
             return Some(uiautomator2::serve_on_device(stream, shared).boxed());
         }
         "exec" => false,
-        _ => service.starts_with("shell,v2").then_some(true)?,
+        _ if service.starts_with("shell,v2") => true,
+        _ => return None,
     };
-    Some(
-        Shell {
-            stream,
-            is_framed,
-            shared,
-        }
-        .run(command.to_owned())
-        .map(drop)
-        .boxed(),
-    )
+    let shell = Shell {
+        stream,
+        is_framed,
+        shared,
+    };
+    Some(shell.run(command.to_owned()).map(drop).boxed())
 }
 
 struct Shell {
     stream: DuplexStream,
+    /// Whether output goes in the packets of the shell v2 protocol, or raw.
     is_framed: bool,
     shared: Arc<Shared>,
 }
 
 impl Shell {
     async fn run(mut self, command: String) -> io::Result<()> {
-        let (near, far) = UnixStream::pair()?;
-        let far = far.into_std()?;
-        far.set_nonblocking(false)?;
+        let (own_end, shell_end) = UnixStream::pair()?;
+        let shell_end = shell_end.into_std()?;
+        shell_end.set_nonblocking(false)?;
         let folder = self.shared.folder.path();
-        let mut shell = Command::new(installed("mksh"));
+        let mut shell = Command::new(find_program("mksh"));
         shell
             .args(["-r", "-c", include_str!("prelude.sh"), "sh", &command])
             .current_dir(folder);
@@ -83,24 +84,24 @@ impl Shell {
             .env("PROGRAMS", commands::PROGRAMS)
             .kill_on_drop(true);
         let running = shell
-            .stdin(OwnedFd::from(far))
+            .stdin(OwnedFd::from(shell_end))
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
         drop(shell);
-        let (output, answered) = tokio::join!(
+        let (output, served) = tokio::join!(
             running.wait_with_output(),
-            self.answer(BufReader::new(near))
+            self.serve_commands(BufReader::new(own_end))
         );
-        let output = answered.and(output)?;
+        let output = served.and(output)?;
         self.send(STDOUT, &output.stdout).await?;
         self.send(STDERR, &output.stderr).await?;
         self.send(EXIT, &[output.status.code().unwrap_or(137) as u8])
             .await
     }
 
-    /// A question is a count and then that many words, each ended by a zero byte.
-    async fn answer(&mut self, mut socket: BufReader<UnixStream>) -> io::Result<()> {
+    /// Runs the commands that `prelude.sh` forwards. Each is a count and then that many words, all ended by a zero byte.
+    async fn serve_commands(&mut self, mut socket: BufReader<UnixStream>) -> io::Result<()> {
         let mut words: Vec<String> = Vec::new();
         loop {
             let mut word = Vec::new();
@@ -120,13 +121,13 @@ impl Shell {
         }
     }
 
-    /// What streams, or is not text, bypasses the shell's output.
+    /// Streamed and binary output goes straight to the host, and not through the shell.
     async fn execute(&mut self, words: &[&str]) -> io::Result<commands::Answer> {
-        self.shared.with(|phone| phone.note_call(words.join(" ")));
+        self.shared.with(|phone| phone.record_call(words.join(" ")));
         match words {
             ["logcat", "-v", "threadtime", "-T", "1"] => self.follow_log().await?,
             ["screenrecord", "--output-format=h264", .., "-"]
-                if !self.shared.peek(|it| it.faults.cannot_record) =>
+                if !self.shared.peek(|phone| phone.faults.cannot_record) =>
             {
                 let limit = self.shared.peek(|phone| phone.recording_limit);
                 timeout(limit, self.record()).await.unwrap_or(Ok(()))?;
@@ -186,14 +187,15 @@ impl Shell {
     }
 
     async fn send(&mut self, id: u8, bytes: &[u8]) -> io::Result<()> {
-        match self.is_framed {
-            true => {
-                self.stream
-                    .write_all(&[&[id][..], &(bytes.len() as u32).to_le_bytes(), bytes].concat())
-                    .await
-            }
-            false if id == EXIT => Ok(()),
-            false => self.stream.write_all(bytes).await,
+        if self.is_framed {
+            let length = (bytes.len() as u32).to_le_bytes();
+            let packet = [&[id][..], &length, bytes].concat();
+            self.stream.write_all(&packet).await
+        } else if id == EXIT {
+            // A raw stream has no way to carry an exit code.
+            Ok(())
+        } else {
+            self.stream.write_all(bytes).await
         }
     }
 }

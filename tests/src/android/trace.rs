@@ -13,15 +13,21 @@ pub struct Trace {
     package: String,
     launch_activity: String,
     screens: HashMap<String, Value>,
-    /// From a screen, by a touch on a view or else by Back, to a screen.
-    moves: Vec<(String, Option<View>, String)>,
-    /// Screens that gave way to another through no touch, such as a rotation.
-    passing: HashMap<String, String>,
+    transitions: Vec<Transition>,
+    /// Screens that changed to another without an input, as in a rotation.
+    automatic_transitions: HashMap<String, String>,
     first: String,
     current: String,
 }
 
-fn files(folder: &Path) -> Vec<Value> {
+struct Transition {
+    from: String,
+    /// The bounds of the view that was touched, or `None` for the Back key.
+    touched: Option<Rect>,
+    to: String,
+}
+
+fn read_json_files(folder: &Path) -> Vec<Value> {
     let mut paths: Vec<_> = fs::read_dir(folder)
         .unwrap()
         .map(|entry| entry.unwrap().path())
@@ -79,23 +85,36 @@ fn view(recorded: &Value, siblings: &Value) -> View {
 
 impl Trace {
     pub fn read(folder: &Path) -> Self {
-        let screens = files(&folder.join("states"))
+        let screens = read_json_files(&folder.join("states"))
             .into_iter()
             .map(|screen| (text(&screen["state_str"]), screen))
             .collect();
-        let (mut moves, mut passing, mut launch) = (Vec::new(), HashMap::new(), None);
+        let mut transitions = Vec::new();
+        let mut automatic_transitions = HashMap::new();
+        let mut launch = None;
         // An event may have stopped on a screen that was not saved, so it leads to where the next one starts.
-        for pair in files(&folder.join("events")).windows(2) {
-            let (event, from, to) = (
-                &pair[0]["event"],
-                text(&pair[0]["start_state"]),
-                text(&pair[1]["start_state"]),
-            );
+        for pair in read_json_files(&folder.join("events")).windows(2) {
+            let event = &pair[0]["event"];
+            let from = text(&pair[0]["start_state"]);
+            let to = text(&pair[1]["start_state"]);
             match event["event_type"].as_str().unwrap_or_default() {
-                "intent" => launch = launch.or(Some((text(&event["intent"]), to))),
-                "touch" => moves.push((from, Some(view(&event["view"], &Value::Null)), to)),
-                "key" => moves.push((from, None, to)),
-                _ => drop(passing.insert(from, to)),
+                "intent" => {
+                    if launch.is_none() {
+                        launch = Some((text(&event["intent"]), to));
+                    }
+                }
+                "touch" => {
+                    let touched = Some(view(&event["view"], &Value::Null).bounds);
+                    transitions.push(Transition { from, touched, to });
+                }
+                "key" => transitions.push(Transition {
+                    from,
+                    touched: None,
+                    to,
+                }),
+                _ => {
+                    automatic_transitions.insert(from, to);
+                }
             }
         }
         let (intent, first) = launch.unwrap();
@@ -105,8 +124,8 @@ impl Trace {
             package: package.into(),
             launch_activity: launch_activity.into(),
             screens,
-            moves,
-            passing,
+            transitions,
+            automatic_transitions,
             current: first.clone(),
             first,
         }
@@ -116,13 +135,12 @@ impl Trace {
         serde_json::from_value(self.screens[&self.first].clone()).unwrap()
     }
 
-    fn follow(&mut self, fits: impl Fn(&Option<View>) -> bool) -> Reaction {
-        if let Some((.., to)) = self
-            .moves
-            .iter()
-            .find(|(from, by, _)| *from == self.current && fits(by))
-        {
-            self.current = self.passing.get(to).unwrap_or(to).clone();
+    fn follow(&mut self, matches_input: impl Fn(Option<Rect>) -> bool) -> Reaction {
+        let transition = self.transitions.iter().find(|transition| {
+            transition.from == self.current && matches_input(transition.touched)
+        });
+        if let Some(Transition { to, .. }) = transition {
+            self.current = self.automatic_transitions.get(to).unwrap_or(to).clone();
         }
         Reaction::None
     }
@@ -142,11 +160,9 @@ impl App for Trace {
     }
 
     fn activity(&self) -> String {
-        text(&self.screens[&self.current]["foreground_activity"])
-            .split_once('/')
-            .unwrap()
-            .1
-            .to_owned()
+        let component = text(&self.screens[&self.current]["foreground_activity"]);
+        let (_package, activity) = component.split_once('/').unwrap();
+        activity.to_owned()
     }
 
     fn views(&self) -> Vec<View> {
@@ -155,10 +171,10 @@ impl App for Trace {
     }
 
     fn touch(&mut self, point: Point, _is_long: bool) -> Reaction {
-        self.follow(|by| by.as_ref().is_some_and(|view| view.contains(point)))
+        self.follow(|touched| touched.is_some_and(|bounds| bounds.contains(point)))
     }
 
     fn back(&mut self) -> Reaction {
-        self.follow(Option::is_none)
+        self.follow(|touched| touched.is_none())
     }
 }

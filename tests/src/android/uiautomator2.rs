@@ -9,27 +9,31 @@ use tokio::io::{
 };
 use tokio::net::TcpListener;
 
+use super::view::XmlDialect;
 use super::{Phone, Shared};
 
 pub const PACKAGE: &str = "io.appium.uiautomator2.server";
 
 pub async fn serve_on_device(stream: DuplexStream, shared: Arc<Shared>) {
-    exchange(stream, &shared, None).await.ok();
+    serve_request(stream, &shared, None).await.ok();
 }
 
 pub async fn serve_as_appium(listener: std::net::TcpListener, shared: Arc<Shared>, serial: String) {
     let listener = TcpListener::from_std(listener).unwrap();
     while let Ok((socket, _)) = listener.accept().await {
-        exchange(socket, &shared, Some(&serial)).await.ok();
+        serve_request(socket, &shared, Some(&serial)).await.ok();
     }
 }
 
-async fn exchange(
+/// `appium_serial` is the device that Appium drives, or `None` when the request reaches the device directly.
+async fn serve_request(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     shared: &Shared,
-    appium_for: Option<&str>,
+    appium_serial: Option<&str>,
 ) -> io::Result<()> {
-    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    let mut stream = BufReader::new(stream);
+    let mut head = String::new();
+    // The head ends at an empty line, which is two bytes long.
     while stream.read_line(&mut head).await? > 2 {}
     let length = head
         .to_lowercase()
@@ -42,15 +46,15 @@ async fn exchange(
         .next()
         .unwrap_or_default()
         .replace("/session/s1", "");
-    shared.with(|phone| phone.note_call(request.clone()));
-    if appium_for.is_none() && !shared.peek(|phone| phone.server_is_running) {
+    shared.with(|phone| phone.record_call(request.clone()));
+    if appium_serial.is_none() && !shared.peek(|phone| phone.server_is_running) {
         return Ok(());
     }
     if request == "GET /source" {
         tokio::time::sleep(shared.peek(|phone| phone.read_time)).await;
     }
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    let (status, value) = match shared.with(|phone| route(phone, &request, &body, appium_for)) {
+    let (status, value) = match shared.with(|phone| route(phone, &request, &body, appium_serial)) {
         Ok(value) => ("200 OK", value),
         Err(error) => (
             "404 Not Found",
@@ -58,38 +62,34 @@ async fn exchange(
         ),
     };
     let reply = json!({"sessionId": "s1", "value": value}).to_string();
-    stream
-        .write_all(
-            format!(
-                "HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{reply}",
-                reply.len()
-            )
-            .as_bytes(),
-        )
-        .await
+    let length = reply.len();
+    let response = format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\n\r\n{reply}");
+    stream.write_all(response.as_bytes()).await
 }
 
 fn route(
     phone: &mut Phone,
     request: &str,
     body: &Value,
-    appium_for: Option<&str>,
+    appium_serial: Option<&str>,
 ) -> Result<Value, &'static str> {
-    let wanted = &body["capabilities"]["alwaysMatch"];
-    let leaves_app_alone = wanted["appium:noReset"] == true && wanted["appium:autoLaunch"] == false;
+    let capabilities = &body["capabilities"]["alwaysMatch"];
+    let leaves_app_alone =
+        capabilities["appium:noReset"] == true && capabilities["appium:autoLaunch"] == false;
     let has_focus = phone
         .front()
         .is_some_and(|app| app.focused_field().is_some());
     match request.trim_end() {
         "GET /status" => return Ok(json!({"ready": true})),
         "POST /session"
-            if wanted.is_object()
-                && appium_for
-                    .is_none_or(|serial| wanted["appium:udid"] == serial && leaves_app_alone) =>
+            if capabilities.is_object()
+                && appium_serial.is_none_or(|serial| {
+                    capabilities["appium:udid"] == serial && leaves_app_alone
+                }) =>
         {
             return Ok(json!({"sessionId": "s1", "capabilities": body["capabilities"]}));
         }
-        "GET /source" => return Ok(phone.read().xml(true).into()),
+        "GET /source" => return Ok(phone.read().xml(XmlDialect::Server).into()),
         "GET /element/active" if has_focus => {
             return Ok(json!({"ELEMENT": "e1", "element-6066-11e4-a52e-4f735466cecf": "e1"}));
         }

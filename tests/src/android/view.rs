@@ -17,6 +17,14 @@ const FLAGS: [&str; 9] = [
     "selected",
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum XmlDialect {
+    /// As `uiautomator dump` writes it: every tag is `node`.
+    Dump,
+    /// As the UiAutomator2 server writes it: a tag is the view's class, and empty attributes are left out.
+    Server,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct View {
     pub class: String,
@@ -33,16 +41,11 @@ pub struct View {
 }
 
 impl View {
-    pub fn contains(&self, Point { x, y }: Point) -> bool {
-        let area = self.bounds;
-        (area.x..area.x + area.width).contains(&x) && (area.y..area.y + area.height).contains(&y)
-    }
-
-    /// Itself and all inside it, parent first.
-    fn all(&self) -> Vec<&View> {
+    /// The view and its descendants, parent first.
+    fn flatten(&self) -> Vec<&View> {
         [self]
             .into_iter()
-            .chain(self.children.iter().flat_map(View::all))
+            .chain(self.children.iter().flat_map(View::flatten))
             .collect()
     }
 
@@ -56,51 +59,48 @@ impl View {
         format!("[{x},{y}][{},{}]", x + width, y + height)
     }
 
-    fn xml(&self, package: &str, is_servers: bool) -> String {
-        let escape = |text: &str| -> String {
-            let is_plain = |it: char| (' '..='~').contains(&it) && !"<>&\"".contains(it);
-            text.chars()
-                .map(|it| {
-                    if is_plain(it) {
-                        it.into()
-                    } else {
-                        format!("&#{};", it as u32)
-                    }
-                })
-                .collect()
-        };
+    fn xml(&self, package: &str, dialect: XmlDialect) -> String {
         let texts = [
             ("resource-id", &self.id),
             ("content-desc", &self.description),
             ("hint", &self.hint),
         ];
-        let texts = texts
-            .into_iter()
-            .filter(|(_, text)| !is_servers || !text.is_empty());
-        let mut attributes: String = texts
-            .map(|(name, text)| format!(" {name}=\"{}\"", escape(text)))
-            .collect();
+        let mut attributes = String::new();
+        for (name, text) in texts {
+            if dialect == XmlDialect::Dump || !text.is_empty() {
+                attributes.push_str(&format!(" {name}=\"{}\"", escape(text)));
+            }
+        }
         attributes.extend(FLAGS.map(|flag| format!(" {flag}=\"{}\"", self.flags.contains(&flag))));
-        let (class, text, enabled, bounds) = (
-            &self.class,
-            escape(&self.text),
-            !self.disabled,
-            self.corners(),
-        );
+        let class = &self.class;
+        let text = escape(&self.text);
+        let enabled = !self.disabled;
+        let bounds = self.corners();
         let children: String = self
             .children
             .iter()
-            .map(|child| child.xml(package, is_servers))
+            .map(|child| child.xml(package, dialect))
             .collect();
-        let tag = if is_servers {
-            class.replace('$', ".")
-        } else {
-            "node".into()
+        let tag = match dialect {
+            XmlDialect::Dump => "node".into(),
+            XmlDialect::Server => class.replace('$', "."),
         };
         format!(
             r#"<{tag} text="{text}" class="{class}" package="{package}"{attributes} enabled="{enabled}" bounds="{bounds}">{children}</{tag}>"#
         )
     }
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if (' '..='~').contains(&character) && !"<>&\"".contains(character) {
+            escaped.push(character);
+        } else {
+            escaped.push_str(&format!("&#{};", character as u32));
+        }
+    }
+    escaped
 }
 
 /// A colour of its own for each activity, which is its background, and for each text.
@@ -119,8 +119,9 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn xml(&self, is_servers: bool) -> String {
-        let (turns, root) = (self.quarter_turns, self.root.xml(&self.package, is_servers));
+    pub fn xml(&self, dialect: XmlDialect) -> String {
+        let turns = self.quarter_turns;
+        let root = self.root.xml(&self.package, dialect);
         format!(
             "<?xml version='1.0' encoding='UTF-8' standalone='yes' ?><hierarchy rotation=\"{turns}\">{root}</hierarchy>"
         )
@@ -129,9 +130,11 @@ impl Screen {
     /// As `android layout` lists it.
     pub fn flat_layout(&self) -> Value {
         let entry = |view: &View| {
+            // `checked`, `focused` and `selected` are states, and the other flags are interactions.
             let (state, interactions): (Vec<&str>, Vec<_>) =
-                view.flags.iter().partition(|it| it.ends_with("ed"));
-            let (id, Point { x, y }) = (view.id.rsplit('/').next(), view.bounds.center());
+                view.flags.iter().partition(|flag| flag.ends_with("ed"));
+            let id = view.id.rsplit('/').next();
+            let Point { x, y } = view.bounds.center();
             let mut entry = json!({"resource-id": id, "text": view.text, "interactions": interactions, "state": state, "center": format!("({x}, {y})")});
             if interactions.contains(&"scrollable") {
                 entry["bounds"] = view.corners().into();
@@ -139,18 +142,18 @@ impl Screen {
             entry
         };
         self.root
-            .all()
+            .flatten()
             .into_iter()
             .filter(|view| !view.id.is_empty() || !view.text.is_empty())
             .map(entry)
             .collect()
     }
 
-    /// What an annotated screenshot numbers, from 1.
+    /// The centre of the view that has this number in an annotated screenshot. Numbers start at 1.
     pub fn labelled(&self, number: usize) -> Option<Point> {
         let mut clickable = self
             .root
-            .all()
+            .flatten()
             .into_iter()
             .filter(|view| view.flags.contains(&"clickable"));
         clickable
@@ -159,7 +162,7 @@ impl Screen {
     }
 
     /// Each text is a bar in the middle of its view, which leaves the background at the sides.
-    fn bars(&self) -> Vec<(View, [u8; 3])> {
+    fn bars(&self) -> Vec<(Rect, [u8; 3])> {
         let bar = |view: &View| {
             let Rect {
                 x,
@@ -173,16 +176,11 @@ impl Screen {
                 width: width / 2,
                 height: height / 2,
             };
-            (
-                View {
-                    bounds,
-                    ..View::default()
-                },
-                colour_of(&format!("{}{:?}", view.text, view.flags)),
-            )
+            let colour = colour_of(&format!("{}{:?}", view.text, view.flags));
+            (bounds, colour)
         };
         self.root
-            .all()
+            .flatten()
             .into_iter()
             .filter(|view| !view.text.is_empty())
             .map(bar)
@@ -190,11 +188,12 @@ impl Screen {
     }
 
     pub fn painter(&self) -> impl Fn(Point) -> [u8; 3] + use<> {
-        let (bars, background) = (self.bars(), colour_of(&self.activity));
+        let bars = self.bars();
+        let background = colour_of(&self.activity);
         move |point| {
             bars.iter()
                 .rfind(|(bar, _)| bar.contains(point))
-                .map_or(background, |bar| bar.1)
+                .map_or(background, |(_, colour)| *colour)
         }
     }
 
@@ -204,12 +203,12 @@ impl Screen {
         for (area, colour) in self
             .bars()
             .into_iter()
-            .filter_map(|(bar, colour)| Some((bar.bounds.visible_in(self.size)?, colour)))
+            .filter_map(|(bar, colour)| Some((bar.visible_in(self.size)?, colour)))
         {
             let row = colour.repeat(area.width as usize);
             for y in area.y..area.y + area.height {
-                pixels[(y * width as i32 + area.x) as usize * 3..][..row.len()]
-                    .copy_from_slice(&row);
+                let start = (y * width as i32 + area.x) as usize * 3;
+                pixels[start..start + row.len()].copy_from_slice(&row);
             }
         }
         let mut png = Vec::new();

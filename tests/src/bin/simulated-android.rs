@@ -9,21 +9,13 @@ use retap_tests::android::{Phone, SimulatedDevice};
 
 fn main() {
     let mut phone = Phone::default().and_server();
-    phone.read_time = Duration::from_millis(
-        std::env::args()
-            .nth(1)
-            .and_then(|ms| ms.parse().ok())
-            .unwrap_or(0),
-    );
+    let read_ms = std::env::args().nth(1).and_then(|ms| ms.parse().ok());
+    phone.read_time = Duration::from_millis(read_ms.unwrap_or(0));
     let device = SimulatedDevice::start(phone);
     println!("{}", device.adb.socket());
     for _ in std::io::stdin().lines().map_while(Result::ok) {
-        let (calls, trips) = device.with(|phone| {
-            (
-                std::mem::take(&mut phone.calls),
-                std::mem::take(&mut phone.trips),
-            )
-        });
+        let calls = device.with(|phone| std::mem::take(&mut phone.calls));
+        let trips = device.with(|phone| std::mem::take(&mut phone.round_trips));
         println!("{}", serde_json::json!({"calls": calls, "trips": trips}));
     }
 }

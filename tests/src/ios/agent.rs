@@ -16,23 +16,35 @@ use super::Shared;
 use super::phone::{Phone, Session};
 use crate::small_app::{APP_ID, PORTRAIT};
 
-/// The HTTP status, the W3C error and the message.
-struct Complaint(u16, &'static str, String);
+struct AgentError {
+    status: u16,
+    /// The W3C WebDriver error code.
+    code: &'static str,
+    message: String,
+}
+
+impl AgentError {
+    fn new(status: u16, code: &'static str, message: String) -> Self {
+        Self {
+            status,
+            code,
+            message,
+        }
+    }
+}
 
 pub(super) fn routes() -> Router<Shared> {
-    Router::new().route("/{*path}", any(answer))
+    Router::new().route("/{*path}", any(handle))
 }
 
 /// Starts the agent as `xcodebuild test-without-building` would.
 pub(super) async fn start(phone: &Shared, commands: &str, frames: &str) {
-    let (commands, frames) = (
-        TcpListener::bind(commands).await.unwrap(),
-        TcpListener::bind(frames).await.unwrap(),
-    );
+    let commands = TcpListener::bind(commands).await.unwrap();
+    let frames = TcpListener::bind(frames).await.unwrap();
     let app = routes().with_state(phone.clone());
     let serving = tokio::spawn(async move { axum::serve(commands, app).await });
     let streaming = tokio::spawn(stream_frames(phone.clone(), frames));
-    phone.lock().unwrap().runner = vec![serving.abort_handle(), streaming.abort_handle()];
+    phone.lock().unwrap().agent_tasks = vec![serving.abort_handle(), streaming.abort_handle()];
 }
 
 /// One frame for each client is enough to show that they reach the video.
@@ -53,7 +65,7 @@ async fn stream_frames(phone: Shared, listener: TcpListener) -> std::io::Result<
     }
 }
 
-async fn answer(
+async fn handle(
     State(phone): State<Shared>,
     method: Method,
     Path(path): Path<String>,
@@ -77,9 +89,9 @@ async fn answer(
     let session = phone.session.as_ref().map(|session| &session.id);
     let (status, value) = match outcome {
         Ok(value) => (200, value),
-        Err(Complaint(status, error, message)) => (
-            status,
-            json!({"error": error, "message": message, "traceback": ""}),
+        Err(error) => (
+            error.status,
+            json!({"error": error.code, "message": error.message, "traceback": ""}),
         ),
     };
     (
@@ -95,7 +107,7 @@ fn route(
     path: &[&str],
     query: &str,
     body: &Value,
-) -> Result<Value, Complaint> {
+) -> Result<Value, AgentError> {
     match (method, path) {
         ("GET", ["status"]) => Ok(json!({"ready": true, "state": "success"})),
         ("GET", ["window", "size"]) => Ok(json!(PORTRAIT)),
@@ -109,7 +121,7 @@ fn route(
                 .as_ref()
                 .is_none_or(|session| session.id != *id) =>
         {
-            Err(Complaint(
+            Err(AgentError::new(
                 404,
                 "invalid session id",
                 "Session does not exist".into(),
@@ -120,12 +132,12 @@ fn route(
             Ok(Value::Null)
         }
         (_, ["session", _, rest @ ..]) => in_session(phone, method, rest, query, body),
-        _ => Err(unknown(path)),
+        _ => Err(unknown_command(path)),
     }
 }
 
-fn unknown(path: &[&str]) -> Complaint {
-    Complaint(
+fn unknown_command(path: &[&str]) -> AgentError {
+    AgentError::new(
         404,
         "unknown command",
         format!("Unhandled endpoint: {}", path.join("/")),
@@ -133,21 +145,21 @@ fn unknown(path: &[&str]) -> Complaint {
 }
 
 /// Unless told not to, the agent restarts an app that is running.
-fn open_session(phone: &mut Phone, wanted: &Value) -> Result<Value, Complaint> {
-    let has_app = wanted["bundleId"] == APP_ID;
+fn open_session(phone: &mut Phone, capabilities: &Value) -> Result<Value, AgentError> {
+    let has_app = capabilities["bundleId"] == APP_ID;
     phone.session = None;
-    if has_app && (phone.pid.is_none() || wanted["forceAppLaunch"] != false) {
+    if has_app && (phone.pid.is_none() || capabilities["forceAppLaunch"] != false) {
         phone.start_app();
         if phone.pid.is_none() {
-            return Err(Complaint(
+            return Err(AgentError::new(
                 500,
                 "session not created",
                 format!("Cannot launch {APP_ID} application"),
             ));
         }
     }
-    phone.serial += 1;
-    let id = format!("SESSION-{}", phone.serial);
+    phone.last_id += 1;
+    let id = format!("SESSION-{}", phone.last_id);
     phone.session = Some(Session {
         id: id.clone(),
         has_app,
@@ -162,8 +174,8 @@ fn in_session(
     path: &[&str],
     query: &str,
     body: &Value,
-) -> Result<Value, Complaint> {
-    let bad_state = |message: &str| Complaint(400, "invalid element state", message.into());
+) -> Result<Value, AgentError> {
+    let bad_state = |message: &str| AgentError::new(400, "invalid element state", message.into());
     if phone.pid.is_none()
         && phone
             .session
@@ -181,16 +193,17 @@ fn in_session(
             return Ok(json!({"bundleId": phone.front(), "pid": phone.pid.unwrap_or(1)}));
         }
         ("GET", ["element", "active"]) => {
-            let reference = focused
-                .map(|it| json!({"ELEMENT": it.id, "element-6066-11e4-a52e-4f735466cecf": it.id}));
-            return reference.ok_or(Complaint(
+            let reference = focused.map(|field| {
+ json!({"ELEMENT": field.id, "element-6066-11e4-a52e-4f735466cecf": field.id})
+});
+            return reference.ok_or(AgentError::new(
                 404,
                 "no such element",
                 "unable to find an element".into(),
             ));
         }
         (_, ["element", id, _]) if focused.as_ref().is_none_or(|field| field.id != *id) => {
-            return Err(Complaint(
+            return Err(AgentError::new(
                 404,
                 "stale element reference",
                 format!("The element {id} is not present"),
@@ -202,13 +215,12 @@ fn in_session(
             phone.session.as_mut().unwrap().respects_system_alerts =
                 body["settings"]["respectSystemAlerts"] == true;
         }
-        ("POST", ["actions"]) => perform(phone, &body["actions"][0])?,
+        ("POST", ["actions"]) => perform_touch(phone, &body["actions"][0])?,
         ("POST", ["wda", "keys"]) => {
-            let field = phone
-                .app
-                .focused_field()
-                .filter(|_| focused.is_some())
-                .ok_or(bad_state("Keyboard is not present"))?;
+            if focused.is_none() {
+                return Err(bad_state("Keyboard is not present"));
+            }
+            let field = phone.app.focused_field().unwrap();
             for character in body["value"]
                 .as_array()
                 .unwrap()
@@ -216,7 +228,9 @@ fn in_session(
                 .flat_map(|text| text.as_str().unwrap().chars())
             {
                 match character {
-                    '\u{8}' => drop(field.pop()),
+                    '\u{8}' => {
+                        field.pop();
+                    }
                     '\n' => {}
                     other => field.push(other),
                 }
@@ -233,33 +247,39 @@ fn in_session(
             phone.keyboard_is_up = false;
             phone.calls.push("pressed Done".into());
         }
-        ("POST", ["alert", _]) if !phone.prompts => {
-            return Err(Complaint(404, "no such alert", "No alert is open".into()));
+        ("POST", ["alert", _]) if !phone.prompt_is_open => {
+            return Err(AgentError::new(
+                404,
+                "no such alert",
+                "No alert is open".into(),
+            ));
         }
-        ("POST", ["alert", verb]) => phone.answer_prompt(
-            body["name"]
-                .as_str()
-                .map_or(*verb == "accept", |it| it == "Allow"),
-        ),
-        _ => return Err(unknown(path)),
+        ("POST", ["alert", verb]) => {
+            let allow = match body["name"].as_str() {
+                Some(button) => button == "Allow",
+                None => *verb == "accept",
+            };
+            phone.answer_prompt(allow);
+        }
+        _ => return Err(unknown_command(path)),
     }
     Ok(Value::Null)
 }
 
-fn perform(phone: &mut Phone, finger: &Value) -> Result<(), Complaint> {
-    let items = finger["actions"].as_array().cloned().unwrap_or_default();
+fn perform_touch(phone: &mut Phone, pointer: &Value) -> Result<(), AgentError> {
+    let items = pointer["actions"].as_array().cloned().unwrap_or_default();
     let kinds: Vec<&str> = items
         .iter()
         .filter_map(|item| item["type"].as_str())
         .collect();
-    let is_touch = finger["type"] == "pointer"
-        && finger["id"].is_string()
-        && finger["parameters"]["pointerType"] == "touch";
+    let is_touch = pointer["type"] == "pointer"
+        && pointer["id"].is_string()
+        && pointer["parameters"]["pointerType"] == "touch";
     if !is_touch || !matches!(kinds[..], ["pointerMove", "pointerDown", .., "pointerUp"]) {
-        return Err(Complaint(
+        return Err(AgentError::new(
             500,
             "unknown error",
-            format!("The action item must be preceded by pointerMove: {finger}"),
+            format!("The action item must be preceded by pointerMove: {pointer}"),
         ));
     }
     let points: Vec<Point> = items
@@ -267,13 +287,10 @@ fn perform(phone: &mut Phone, finger: &Value) -> Result<(), Complaint> {
         .filter_map(|item| serde_json::from_value(item.clone()).ok())
         .collect();
     phone.agent_touches_left -= 1;
-    phone.touch(
-        points[0],
-        points[points.len() - 1],
-        items
-            .iter()
-            .filter_map(|item| item["duration"].as_u64())
-            .sum(),
-    );
+    let held_ms = items
+        .iter()
+        .filter_map(|item| item["duration"].as_u64())
+        .sum();
+    phone.touch(points[0], points[points.len() - 1], held_ms);
     Ok(())
 }

@@ -4,6 +4,7 @@
 
 mod agent;
 mod phone;
+mod screen;
 mod tools;
 
 use std::fs;
@@ -14,7 +15,8 @@ use axum::Router;
 use axum::routing::post;
 use tempfile::TempDir;
 
-pub use self::phone::{Phone, SCALE};
+pub use self::phone::Phone;
+pub use self::screen::SCALE;
 use crate::{Sandbox, Server, repository};
 
 /// The name and UDID of each simulator.
@@ -69,20 +71,13 @@ impl Mac {
 
     pub fn sandbox_without_agent(&self) -> Sandbox {
         let mut sandbox = Sandbox::new();
-        self.equip(&mut sandbox);
+        self.provide_tools(&mut sandbox);
         sandbox
     }
 
     /// Puts the stand-ins first on the sandbox's PATH.
-    pub fn equip(&self, sandbox: &mut Sandbox) {
-        sandbox.set_env(
-            "PATH",
-            format!(
-                "{}:{}",
-                self.folder.path().display(),
-                std::env::var("PATH").unwrap()
-            ),
-        );
+    pub fn provide_tools(&self, sandbox: &mut Sandbox) {
+        sandbox.prepend_to_path(self.folder.path());
         sandbox.set_env("SIMULATED_MAC", self.server.url("/tools"));
     }
 

@@ -15,6 +15,7 @@ use crate::small_app::APP_ID;
 type Failure = (u8, String);
 
 pub(super) async fn run(State(phone): State<Shared>, request: String) -> Body {
+    // The stand-in sends its variables, one a line, and then its command line, with a zero byte before each word.
     let (variables, words) = request.split_once('\0').unwrap();
     let words: Vec<&str> = words.split('\0').collect();
     phone
@@ -22,7 +23,7 @@ pub(super) async fn run(State(phone): State<Shared>, request: String) -> Body {
         .unwrap()
         .calls
         .push(variables.replace('\n', " ") + &words.join(" "));
-    let begun = |line: &str| stream::iter([Ok::<_, Infallible>(format!("0\n{line}\n"))]);
+    let first_output = |line: &str| stream::iter([Ok::<_, Infallible>(format!("0\n{line}\n"))]);
     match words[..] {
         [
             "xcrun",
@@ -40,7 +41,7 @@ pub(super) async fn run(State(phone): State<Shared>, request: String) -> Body {
             let lines = stream::unfold(log, |mut log| async {
                 Some((Ok(log.recv().await.ok()? + "\n"), log))
             });
-            Body::from_stream(begun("Filtering the log data").chain(lines))
+            Body::from_stream(first_output("Filtering the log data").chain(lines))
         }
         ["xcodebuild", "test-without-building", ..] => {
             let variable = |name: &str| {
@@ -49,11 +50,11 @@ pub(super) async fn run(State(phone): State<Shared>, request: String) -> Body {
                     .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
                     .unwrap()
             };
-            let [commands, frames] = ["USE_PORT", "MJPEG_SERVER_PORT"]
-                .map(|port| format!("{}:{}", variable("USE_IP"), variable(port)));
+            let commands = format!("{}:{}", variable("USE_IP"), variable("USE_PORT"));
+            let frames = format!("{}:{}", variable("USE_IP"), variable("MJPEG_SERVER_PORT"));
             agent::start(&phone, &commands, &frames).await;
             Body::from_stream(
-                begun(&format!("ServerURLHere->http://{commands}<-ServerURLHere"))
+                first_output(&format!("ServerURLHere->http://{commands}<-ServerURLHere"))
                     .chain(stream::pending()),
             )
         }
@@ -63,7 +64,10 @@ pub(super) async fn run(State(phone): State<Shared>, request: String) -> Body {
                 ["xcrun", "simctl", rest @ ..] => simctl(&mut phone, rest),
                 rest => xcodebuild(&phone, rest),
             };
-            let (status, text) = outcome.map_or_else(|failure| failure, |text| (0, text));
+            let (status, text) = match outcome {
+                Ok(text) => (0, text),
+                Err(failure) => failure,
+            };
             format!("{status}\n{text}").into()
         }
     }
@@ -99,29 +103,31 @@ fn simctl(phone: &mut Phone, words: &[&str]) -> Result<String, Failure> {
         (["bootstatus", _, "-b"] | ["status_bar", ..], _) => {}
         (["listapps", _], _) => {
             let path = phone.folder.join("Notes.app");
-            let own = format!(
+            let entry = format!(
                 r#""{APP_ID}" = {{ ApplicationType = User; CFBundleExecutable = Notes; CFBundleIdentifier = "{APP_ID}"; Path = {path:?}; }};"#
             );
             return Ok(format!(
                 "{{\n{}\n}}\n",
-                if phone.installed { &own } else { "" }
+                if phone.installed { &entry } else { "" }
             ));
         }
         (["install", _, app], _) if Path::new(app).join("Info.plist").is_file() => {
-            (phone.installed, phone.pid) = (true, None)
+            phone.installed = true;
+            phone.pid = None;
         }
         (["uninstall", _, APP_ID], _) => {
             phone.app.wipe();
-            (phone.installed, phone.pid, phone.camera_allowed) = (false, None, None);
+            phone.installed = false;
+            phone.pid = None;
+            phone.camera_allowed = None;
         }
         (["launch", rest @ ..], _) if rest.contains(&APP_ID) && phone.installed => {
-            let running = phone
-                .pid
-                .filter(|_| rest[0] != "--terminate-running-process");
-            return Ok(format!(
-                "{APP_ID}: {}\n",
-                running.unwrap_or_else(|| phone.start_app())
-            ));
+            let restarts = rest[0] == "--terminate-running-process";
+            let pid = match phone.pid {
+                Some(pid) if !restarts => pid,
+                _ => phone.start_app(),
+            };
+            return Ok(format!("{APP_ID}: {pid}\n"));
         }
         (["launch", ..], _) => {
             return Err((4, "The request to open the application failed".into()));

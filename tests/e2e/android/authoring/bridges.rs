@@ -6,14 +6,15 @@ const FLOW: &str = ".taphound/flows/external/camera/photo-capture.json";
 
 /// A bridge from the note's page, with these fields in place of the usual ones.
 fn bridge(fields: Value) -> Value {
-    let mut deed = json!({
+    let mut action = json!({
         "action": "bridge", "scenario": "photoCapture", "description": "Add a photo",
         "triggerLocator": {"resourceId": "add_photo"}, "returnTimeoutMs": SHORT_MS, "escapeTimeoutMs": SHORT_MS,
     });
-    deed.as_object_mut()
+    action
+        .as_object_mut()
         .unwrap()
         .extend(fields.as_object().unwrap().clone());
-    deed
+    action
 }
 
 fn journey_with(fields: Value) -> Vec<Value> {
@@ -63,11 +64,12 @@ fn align_writes_a_flow_for_an_unknown_camera_and_overwrites_only_with_force() {
 fn each_way_for_a_bridge_to_fail_has_its_code() {
     let rig = Rig::of(Phone::default().and(Camera::AOSP));
     rig.configure(SHORT_MS * 10, "layoutDiff");
-    let auto = |package: &str, mut deed: Value, class: &str| {
-        deed["expectedActivity"] = format!("{package}.{class}").into();
-        json!({"replayMode": "auto", "escapedPackageName": package, "externalSteps": [deed]})
+    let auto = |package: &str, mut action: Value, class: &str| {
+        action["expectedActivity"] = format!("{package}.{class}").into();
+        json!({"replayMode": "auto", "escapedPackageName": package, "externalSteps": [action]})
     };
-    let (camera, wait) = (Camera::AOSP.package, || json!({"action": "wait"}));
+    let camera = Camera::AOSP.package;
+    let wait = || json!({"action": "wait"});
     let mut stays = auto(camera, wait(), "CameraActivity");
     stays["triggerLocator"] = json!({"resourceId": "delete_note"});
     for (code, fields) in [

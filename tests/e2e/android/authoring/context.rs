@@ -5,10 +5,8 @@ use std::os::unix::fs::symlink;
 use super::*;
 
 fn project() -> Sandbox {
-    let (sandbox, idle) = (
-        Sandbox::new(),
-        json!({"pollIntervalMs": 1, "stablePolls": 2, "timeoutMs": 1}),
-    );
+    let sandbox = Sandbox::new();
+    let idle = json!({"pollIntervalMs": 1, "stablePolls": 2, "timeoutMs": 1});
     let config = json!({"version": 1, "run": {"packageName": APP_ID, "activity": ".MainActivity"}, "idle": idle});
     sandbox.write(".taphound/config.json", config.to_string());
     write_context(&sandbox);
@@ -149,24 +147,31 @@ fn a_selection_takes_the_applications_and_dependencies_and_must_be_complete() {
         ("chat", "complete", vec![":core"]),
         ("maps", "partial", vec![]),
     ] {
-        let (mut shard, path) = (
-            read_json(&sandbox, SHARD),
-            format!(".taphound/context/modules/{name}.json"),
-        );
-        (shard["moduleId"], shard["status"]) = (format!(":{name}").into(), status.into());
+        let mut shard = read_json(&sandbox, SHARD);
+        let path = format!(".taphound/context/modules/{name}.json");
+        shard["moduleId"] = format!(":{name}").into();
+        shard["status"] = status.into();
         sandbox.write(&path, shard.to_string());
         edit_json(&sandbox, INDEX, |index| {
             let mut module = index["modules"][0].clone();
-            (module["id"], module["status"], module["kind"]) =
-                (shard["moduleId"].take(), status.into(), "library".into());
-            (module["contextPath"], module["dependsOn"]) = (path.into(), depends_on.into());
+            module["id"] = shard["moduleId"].take();
+            module["status"] = status.into();
+            module["kind"] = "library".into();
+            module["contextPath"] = path.into();
+            module["dependsOn"] = depends_on.into();
             index["modules"].as_array_mut().unwrap().push(module);
         });
     }
     sandbox.json(0, &["context", "refresh"]);
     let selected = sandbox.json(0, &["context", "validate", "--module", ":chat"])["modules"].take();
     assert_eq!(
-        Vec::from_iter(selected.as_array().unwrap().iter().map(|it| &it["id"])),
+        Vec::from_iter(
+            selected
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|module| &module["id"])
+        ),
         [":app", ":core", ":chat"]
     );
     assert_eq!(
@@ -217,10 +222,8 @@ fn describe_prefers_the_application_module_to_the_config() {
 #[test]
 fn clearing_the_cache_needs_a_yes_and_removes_nothing_else() {
     let sandbox = Sandbox::new();
-    let (entry, report) = (
-        sandbox.write(".taphound/build/cache/ui/v1/screens/a.json", "{}"),
-        sandbox.write(".taphound/build/runs/r.json", ""),
-    );
+    let entry = sandbox.write(".taphound/build/cache/ui/v1/screens/a.json", "{}");
+    let report = sandbox.write(".taphound/build/runs/r.json", "");
     symlink(report.parent().unwrap(), entry.with_file_name("link")).unwrap();
     let cache = sandbox.json(0, &["ui-cache", "status"])["cache"].take();
     assert_eq!([&cache["entries"], &cache["bytes"]], [1, 2]);

@@ -67,10 +67,8 @@ fn includes_are_expanded_depth_first_into_a_journey_that_verifies() {
 
 #[test]
 fn each_broken_composition_has_its_code_and_writes_nothing() {
-    let (sandbox, stay) = (
-        Sandbox::new(),
-        [step("Main", json!({"action": "wait"}), "Main")],
-    );
+    let sandbox = Sandbox::new();
+    let stay = [step("Main", json!({"action": "wait"}), "Main")];
     write_flows(&sandbox);
     write_flow(&sandbox, "hen", &["egg"], &stay);
     write_flow(&sandbox, "egg", &["hen"], &stay);

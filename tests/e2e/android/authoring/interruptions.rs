@@ -8,11 +8,15 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
 
-/// Does the deed just before the last of these device commands, once each before it has come in turn.
-fn upon(phone: &mut Phone, commands: &'static [&'static str], deed: Box<dyn FnOnce() + Send>) {
+/// Runs the action just before the last of these device commands, once the others have come in order.
+fn before_last_of(
+    phone: &mut Phone,
+    commands: &'static [&'static str],
+    action: Box<dyn FnOnce() + Send>,
+) {
     match commands {
-        [] => deed(),
-        [first, rest @ ..] => phone.before(first, move |phone| upon(phone, rest, deed)),
+        [] => action(),
+        [first, rest @ ..] => phone.before(first, move |phone| before_last_of(phone, rest, action)),
     }
 }
 
@@ -28,10 +32,10 @@ impl Generation {
     }
 
     /// Kills the verb's process when the device gets those commands, and returns the status after that.
-    fn kill_upon(&mut self, commands: &'static [&'static str], words: &[&str]) -> Value {
+    fn kill_at(&mut self, commands: &'static [&'static str], words: &[&str]) -> Value {
         let (sender, victim) = mpsc::channel();
         self.rig.device.with(|phone| {
-            upon(
+            before_last_of(
                 phone,
                 commands,
                 Box::new(move || kill_process(victim.recv().unwrap(), Signal::KILL).unwrap()),
@@ -59,7 +63,7 @@ fn a_step_killed_in_any_phase_leaves_a_true_status_and_is_never_repeated_unasked
     for before_acting in [&["getprop"], &["uiautomator"], &["dumpsys window windows"]] {
         let status = generation
             .propose("Settings", tap("dark_mode"))
-            .kill_upon(before_acting, STEP);
+            .kill_at(before_acting, STEP);
         assert_eq!(
             (&status["state"], &status["revision"], generation.taps()),
             (&json!("active"), &json!(1), taps),
@@ -75,7 +79,7 @@ fn a_step_killed_in_any_phase_leaves_a_true_status_and_is_never_repeated_unasked
     for (earlier, phase) in after_acting.into_iter().enumerate() {
         let status = generation
             .propose("Settings", tap("dark_mode"))
-            .kill_upon(phase, STEP);
+            .kill_at(phase, STEP);
         assert_eq!(
             (&status["state"], &status["candidateStepCount"]),
             (&json!("recoveryRequired"), &json!(1)),
@@ -101,7 +105,7 @@ fn a_step_killed_in_any_phase_leaves_a_true_status_and_is_never_repeated_unasked
     }
     let status = generation
         .propose("Settings", json!({"action": "wait"}))
-        .kill_upon(&["screencap"], STEP);
+        .kill_at(&["screencap"], STEP);
     assert_eq!(
         [
             &status["recovery"]["available"],
@@ -149,11 +153,9 @@ fn a_finalization_killed_in_any_phase_publishes_nothing_partial() {
     let mut generation = Generation::start(Phone::default(), &[], &[]);
     generation.step("Main", tap("open_list"));
     let folder = generation.rig.sandbox.path(".taphound/build/generations");
-    let (draft, bundle, journey) = (
-        folder.join(format!(".{}.work", generation.id)),
-        folder.join(&generation.id),
-        generation.rig.sandbox.path(JOURNEY),
-    );
+    let draft = folder.join(format!(".{}.work", generation.id));
+    let bundle = folder.join(&generation.id);
+    let journey = generation.rig.sandbox.path(JOURNEY);
     let phases: [&[&str]; 4] = [
         &["getprop"],
         &["am start"],
@@ -161,7 +163,7 @@ fn a_finalization_killed_in_any_phase_publishes_nothing_partial() {
         &["input tap", "screencap", "screencap"],
     ];
     for phase in phases {
-        let status = generation.kill_upon(phase, FINALIZE);
+        let status = generation.kill_at(phase, FINALIZE);
         assert_eq!(
             [&status["state"], &status["recovery"]["kind"]],
             ["recoveryRequired", "verification"],
@@ -182,7 +184,8 @@ fn a_finalization_killed_in_any_phase_publishes_nothing_partial() {
             std::thread::sleep(std::time::Duration::from_micros(200));
         }
         child.kill().and_then(|()| child.wait()).unwrap();
-        let (status, sandbox) = (generation.call(0, &["status"]), &generation.rig.sandbox);
+        let status = generation.call(0, &["status"]);
+        let sandbox = &generation.rig.sandbox;
         assert_eq!(
             [&status["state"], &status["verification"]["status"]],
             ["active", "passed"]

@@ -87,7 +87,7 @@ impl App for Camera {
     }
 
     fn touch(&mut self, point: Point, _is_long: bool) -> Reaction {
-        let is_hit = self.views()[0].contains(point);
+        let is_hit = self.views()[0].bounds.contains(point);
         let is_done = is_hit && (std::mem::replace(&mut self.has_shot, true) || !self.reviews);
         if is_done {
             Reaction::Finish { has_result: true }
@@ -208,10 +208,8 @@ impl Generation {
             .exits(exit_code)
             .json();
         if reply["nextBinding"].is_object() {
-            (self.binding, self.reference) = (
-                reply["nextBinding"].clone(),
-                reply["nextSnapshotRef"].clone(),
-            );
+            self.binding = reply["nextBinding"].clone();
+            self.reference = reply["nextSnapshotRef"].clone();
         }
         reply
     }
@@ -232,8 +230,8 @@ impl Generation {
 
     /// Writes the input for [`STEP`].
     fn propose(&mut self, page: &str, mut proposal: Value) -> &mut Self {
-        (proposal["activity"], proposal["binding"]) =
-            (json!({"before": activity(page)}), self.binding.clone());
+        proposal["activity"] = json!({"before": activity(page)});
+        proposal["binding"] = self.binding.clone();
         self.rig.sandbox.write(
             "step.json",
             json!({"version": 1, "proposal": proposal, "snapshotRef": self.reference}).to_string(),

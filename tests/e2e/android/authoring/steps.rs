@@ -12,10 +12,8 @@ fn a_generation_goes_from_a_base_flow_through_risks_and_a_camera_to_a_journey_th
         &open_note(),
         &["--external-flow", "camera/photo-capture"],
     );
-    let (declined, taps) = (
-        generation.challenge("Note", tap("delete_note")),
-        generation.taps(),
-    );
+    let declined = generation.challenge("Note", tap("delete_note"));
+    let taps = generation.taps();
     generation.refuses(1, "RISK_CONFIRMATION_REQUIRED", &["observe"]);
     generation.refuses(
         1,
@@ -80,10 +78,8 @@ fn a_generation_goes_from_a_base_flow_through_risks_and_a_camera_to_a_journey_th
         .as_str()
         .unwrap()
         .to_owned();
-    let (meta, manifest) = (
-        read_json(sandbox, ".taphound/journeys/made.meta.json"),
-        read_json(sandbox, &format!("{bundle}/manifest.json")),
-    );
+    let meta = read_json(sandbox, ".taphound/journeys/made.meta.json");
+    let manifest = read_json(sandbox, &format!("{bundle}/manifest.json"));
     assert_eq!(
         (
             &meta["baseFlow"]["stepCount"],
@@ -126,10 +122,8 @@ fn a_generation_goes_from_a_base_flow_through_risks_and_a_camera_to_a_journey_th
 #[test]
 fn a_step_reads_the_screen_three_times_and_pins_an_indexed_target() {
     let mut generation = Generation::start(Phone::default(), &open_note()[..1], &[]);
-    let (snapshot, reads) = (
-        generation.observe()["snapshot"].take(),
-        generation.rig.device.calls("uiautomator").len(),
-    );
+    let snapshot = generation.observe()["snapshot"].take();
+    let reads = generation.rig.device.calls("uiautomator").len();
     assert_eq!(
         read_json(
             &generation.rig.sandbox,

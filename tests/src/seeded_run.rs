@@ -9,12 +9,12 @@ use retap_store::{
     Action, Catalogue, EventKind, Hash, IdleSample, Platform, Project, Purpose, RunOptions, Signal,
 };
 
-/// The runs under a home, as those of the project in that folder.
+/// The catalogue of a project's runs under a retap home.
 pub fn catalogue(home: &Path, project: &Path) -> Catalogue {
     Catalogue::at(home.to_owned(), Project::find(Some(project)).unwrap())
 }
 
-pub fn opening() -> RunOptions {
+pub fn options() -> RunOptions {
     RunOptions {
         purpose: Purpose::Script,
         platform: Platform::Web,
@@ -35,53 +35,44 @@ pub fn events(seed: u64) -> impl ExactSizeIterator<Item = (EventKind, Option<Vec
     } else {
         random.random_range(5..60)
     };
-    (0..count).map(move |index| match random.random_range(0..100) {
-        0..20 => (
-            EventKind::Step {
-                index,
-                step: Box::new(
-                    Action::Wait {
-                        ms: random.random(),
-                    }
-                    .into(),
-                ),
-            },
-            None,
-        ),
+    (0..count).map(move |index| random_event(&mut random, index))
+}
+
+fn random_event(random: &mut ChaCha8Rng, index: usize) -> (EventKind, Option<Vec<u8>>) {
+    match random.random_range(0..100) {
+        0..20 => {
+            let wait = Action::Wait {
+                ms: random.random(),
+            };
+            let step = Box::new(wait.into());
+            (EventKind::Step { index, step }, None)
+        }
         20..45 => {
             let mut blob = vec![0; random.random_range(1..20_000)];
             random.fill_bytes(&mut blob[..]);
-            (
-                EventKind::Picture {
-                    screenshot: Some(Hash::of(&blob)),
-                },
-                Some(blob),
-            )
+            let screenshot = Some(Hash::of(&blob));
+            (EventKind::Picture { screenshot }, Some(blob))
         }
         45..70 => {
-            let text = text(&mut random, 400);
-            (
-                EventKind::Signal(Signal::Console {
-                    level: "log".into(),
-                    text,
-                    url: String::new(),
-                }),
-                None,
-            )
+            let signal = Signal::Console {
+                level: "log".into(),
+                text: random_text(random, 400),
+                url: String::new(),
+            };
+            (EventKind::Signal(signal), None)
         }
-        chance => {
-            let busy = vec![text(&mut random, if chance < 98 { 100 } else { 300_000 })];
-            (
-                EventKind::Idle(IdleSample {
-                    busy,
-                    fingerprint: None,
-                }),
-                None,
-            )
+        percentile => {
+            let max_length = if percentile < 98 { 100 } else { 300_000 };
+            let sample = IdleSample {
+                busy: vec![random_text(random, max_length)],
+                fingerprint: None,
+            };
+            (EventKind::Idle(sample), None)
         }
-    })
+    }
 }
 
-fn text(random: &mut ChaCha8Rng, most: usize) -> String {
-    format!("{:016x}", random.next_u64()).repeat(random.random_range(1..=most / 16))
+fn random_text(random: &mut ChaCha8Rng, max_length: usize) -> String {
+    let chunk = format!("{:016x}", random.next_u64());
+    chunk.repeat(random.random_range(1..=max_length / 16))
 }
