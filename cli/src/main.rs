@@ -7,9 +7,10 @@ mod manual;
 mod mcp;
 mod terminal;
 
-use std::path::PathBuf;
+use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Parser;
 use retap_engine::support::Context;
@@ -17,37 +18,10 @@ use retap_store::{Catalogue, Error, Project, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::Command;
+use crate::commands::Cli;
 use crate::terminal::output::{self, Output};
 
-/// Hands and eyes on web, Android and iOS apps: explore for bugs, replay flows, gate releases.
-#[derive(Parser)]
-#[command(name = "retap", version)]
-#[command(after_help = "Example:
-  retap explore http://127.0.0.1:8000
-  retap report
-  retap run .retap/flows
-
-`retap COMMAND --help` has an example of each command, and `retap doctor` says what this machine lacks.")]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-    /// Print exactly one JSON value on stdout, failures included
-    #[arg(long, global = true, help_heading = "Global options")]
-    json: bool,
-    /// Log on stderr what retap does and waits for; twice for more detail
-    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Global options")]
-    verbose: u8,
-    /// The project [default: the enclosing repository, else the current directory]
-    #[arg(
-        long,
-        visible_alias = "project-dir",
-        global = true,
-        value_name = "DIR",
-        help_heading = "Global options"
-    )]
-    project: Option<PathBuf>,
-}
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
 
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -55,10 +29,13 @@ fn main() -> ExitCode {
         Err(error) => return ExitCode::from(output::usage(&error)),
     };
     let output = Output { json: cli.json };
-    let shows_errors_as = cli.command.error_mapping();
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(cli, output)))
+    let map_error = cli.command.error_mapping();
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(cli, output)))
         .unwrap_or_else(|_| Err(Error::internal("retap panicked")));
-    ExitCode::from(outcome.unwrap_or_else(|error| output.error(&shows_errors_as(error))))
+    match outcome {
+        Ok(exit_code) => ExitCode::from(exit_code),
+        Err(error) => ExitCode::from(output.error(&map_error(error))),
+    }
 }
 
 fn run(cli: Cli, output: Output) -> Result<u8> {
@@ -74,8 +51,9 @@ fn run(cli: Cli, output: Output) -> Result<u8> {
         cancel_on_signals(&context.cancel);
         cli.command.run(&context, output).await
     });
-    // Dropping the tasks ends the child processes that they own; a blocked read of stdin is not waited for.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    // Dropping the tasks ends the child processes that they own. The timeout is for a blocked read
+    // of stdin, which would never end.
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     outcome
 }
 
@@ -86,9 +64,10 @@ fn cancel_on_signals(cancel: &CancellationToken) {
         SignalKind::terminate(),
         SignalKind::hangup(),
     ] {
-        let (Ok(mut signals), cancel) = (signal(kind), cancel.clone()) else {
+        let Ok(mut signals) = signal(kind) else {
             continue;
         };
+        let cancel = cancel.clone();
         tokio::spawn(async move {
             signals.recv().await;
             cancel.cancel();

@@ -7,6 +7,8 @@ use retap_engine::platform::ios::IosOptions;
 use retap_engine::target::apps::Selection;
 use retap_store::Platform;
 
+use crate::terminal::selector;
+
 #[derive(Args, Clone, Default)]
 pub struct ChoiceArgs {
     /// Which of the project's apps: its id, name or path [default: the one chosen with `retap init`]
@@ -22,21 +24,16 @@ pub struct ChoiceArgs {
 
 impl ChoiceArgs {
     pub fn launch_options(&self) -> LaunchOptions {
-        let Self {
-            chosen_app: target,
-            platform,
-            simulator,
-        } = self.clone();
         let selection = Selection {
-            target,
-            platform,
+            target: self.chosen_app.clone(),
+            platform: self.platform,
             ignore_default: false,
-            chooser: crate::terminal::selector::chooser(),
+            chooser: selector::chooser(),
         };
         LaunchOptions {
             selection,
             ios: IosOptions {
-                simulator,
+                simulator: self.simulator.clone(),
                 wda_url: None,
             },
             ..LaunchOptions::default()
@@ -64,23 +61,15 @@ pub struct AppArgs {
 
 impl AppArgs {
     pub fn launch_options(&self) -> LaunchOptions {
-        let Self {
-            choice,
-            app_id,
-            apk,
-            bundle_id,
-            wda_url,
-        } = self.clone();
-        let named = bundle_id
-            .map(|id| (Platform::Ios, id))
-            .or(apk.or(app_id).map(|app| (Platform::Android, app)));
-        let (platform, app) = named.unzip();
-        let mut options = LaunchOptions {
-            app,
-            ..choice.launch_options()
-        };
-        options.selection.platform = platform.or(options.selection.platform);
-        options.ios.wda_url = wda_url;
+        let mut options = self.choice.launch_options();
+        if let Some(bundle_id) = &self.bundle_id {
+            options.app = Some(bundle_id.clone());
+            options.selection.platform = Some(Platform::Ios);
+        } else if let Some(android_app) = self.apk.as_ref().or(self.app_id.as_ref()) {
+            options.app = Some(android_app.clone());
+            options.selection.platform = Some(Platform::Android);
+        }
+        options.ios.wda_url = self.wda_url.clone();
         options
     }
 }

@@ -1,4 +1,4 @@
-//! Arguments that several commands share.
+//! Arguments for the browser or device, and for signing in.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,9 @@ use retap_engine::platform::android::Backend;
 use retap_replay::request::Login;
 use retap_store::Size;
 
+use super::app::AppArgs;
+
+const MIN_VIEWPORT_SIDE: u32 = 16;
 const MAX_VIEWPORT_SIDE: u32 = 8192;
 
 #[derive(Args, Clone, Default)]
@@ -23,14 +26,14 @@ pub struct SurfaceArgs {
     #[arg(long, value_name = "URL")]
     pub cdp: Option<String>,
     #[command(flatten)]
-    pub app: crate::args::app::AppArgs,
+    pub app: AppArgs,
     #[command(flatten)]
     pub device: DeviceArgs,
     /// An argument for the app; on Android, KEY=VALUE is a string extra and a lone word a boolean one
     #[arg(long = "launch-arg", value_name = "ARG", allow_hyphen_values = true)]
     pub launch_args: Vec<String>,
     /// Variables for the app, as a JSON object of strings; on Android they are string extras
-    #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<BTreeMap<String, String>>(json))]
+    #[arg(long, value_name = "JSON", value_parser = parse_launch_env)]
     pub launch_env: Option<BTreeMap<String, String>>,
 }
 
@@ -83,18 +86,37 @@ impl LoginArgs {
     }
 }
 
-pub fn parse_viewport(text: &str) -> Result<Size, String> {
-    let side = |side: &str| {
-        side.parse()
-            .ok()
-            .filter(|side| (16..=MAX_VIEWPORT_SIDE).contains(side))
-    };
-    text.split_once(['x', 'X'])
-        .and_then(|(width, height)| {
-            Some(Size {
-                width: side(width)?,
-                height: side(height)?,
-            })
-        })
-        .ok_or_else(|| format!("write it like 1280x720, with sides from 16 to {MAX_VIEWPORT_SIDE}"))
+fn parse_launch_env(json: &str) -> serde_json::Result<BTreeMap<String, String>> {
+    serde_json::from_str(json)
+}
+
+fn parse_viewport(text: &str) -> Result<Size, String> {
+    if let Some((width, height)) = text.split_once(['x', 'X'])
+        && let Some(width) = parse_side(width)
+        && let Some(height) = parse_side(height)
+    {
+        return Ok(Size { width, height });
+    }
+    Err(format!(
+        "write it like 1280x720, with sides from {MIN_VIEWPORT_SIDE} to {MAX_VIEWPORT_SIDE}"
+    ))
+}
+
+fn parse_side(text: &str) -> Option<u32> {
+    let allowed = MIN_VIEWPORT_SIDE..=MAX_VIEWPORT_SIDE;
+    text.parse().ok().filter(|side| allowed.contains(side))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_viewport_is_two_sides_within_the_limits() {
+        let size = parse_viewport("16X8192").unwrap();
+        assert_eq!((size.width, size.height), (16, 8192));
+        for text in ["15x900", "1280x8193", "1280", "1280x", "1280x900x2"] {
+            assert!(parse_viewport(text).is_err(), "{text}");
+        }
+    }
 }

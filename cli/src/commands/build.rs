@@ -1,3 +1,5 @@
+//! `build`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::platform::LaunchOptions;
@@ -91,8 +93,10 @@ impl Present for Simulators {
                 "  {:<10}{}",
                 simulator.runtime, simulator.name
             ));
-            out.styled(Tone::Good, if simulator.booted { "  booted" } else { "" })
-                .end();
+            if simulator.booted {
+                out.styled(Tone::Good, "  booted");
+            }
+            out.end();
         }
         if self.simulators.is_empty() {
             out.line("there is no iOS simulator; `xcodebuild -downloadPlatform iOS` installs some");

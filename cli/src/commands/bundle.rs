@@ -1,7 +1,10 @@
+//! `bundle`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
 use retap_replay::inspect::bundle::{self, Bundle, ExportRequest, VerifyRequest};
+use retap_store::text::counted;
 use retap_store::{Hash, Result};
 use serde::Serialize;
 
@@ -55,66 +58,66 @@ fn parse_head(text: &str) -> Result<Hash, &'static str> {
 }
 
 #[derive(Serialize)]
-struct Shown {
+struct LabelledBundle {
     #[serde(skip)]
-    deed: &'static str,
+    label: &'static str,
     #[serde(flatten)]
     bundle: Bundle,
 }
 
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let (deed, bundle) = match self.verb {
+        let result = match self.verb {
             Verb::Export {
                 run,
                 out,
                 no_network,
-            } => (
-                "exported",
-                bundle::export(
-                    context,
-                    &ExportRequest {
-                        run,
-                        out,
-                        no_network,
-                    },
-                )?,
-            ),
-            Verb::Import { file } => ("imported", bundle::import(context, &file)?),
-            Verb::Verify { file, head } => (
-                "intact",
-                bundle::verify(context, &VerifyRequest { run: file, head })?,
-            ),
+            } => {
+                let request = ExportRequest {
+                    run,
+                    out,
+                    no_network,
+                };
+                LabelledBundle {
+                    label: "exported",
+                    bundle: bundle::export(context, &request)?,
+                }
+            }
+            Verb::Import { file } => LabelledBundle {
+                label: "imported",
+                bundle: bundle::import(context, &file)?,
+            },
+            Verb::Verify { file, head } => {
+                let request = VerifyRequest { run: file, head };
+                LabelledBundle {
+                    label: "intact",
+                    bundle: bundle::verify(context, &request)?,
+                }
+            }
         };
-        output.show(&Shown { deed, bundle })
+        output.show(&result)
     }
 }
 
-impl Present for Shown {
+impl Present for LabelledBundle {
     fn present(&self, out: &mut Terminal) {
-        let Bundle {
-            run_id,
-            events,
-            screens,
-            head,
-            withheld,
-            ..
-        } = &self.bundle;
-        out.styled(Tone::Good, self.deed).line(format_args!(
-            ": run {run_id}, {events} events, {screens} screens"
-        ));
-        if let Some(path) = &self.bundle.path {
+        let bundle = &self.bundle;
+        let events = counted(bundle.events, "event");
+        let screens = counted(bundle.screens, "screen");
+        out.styled(Tone::Good, self.label)
+            .line(format_args!(": run {}, {events}, {screens}", bundle.run_id));
+        if let Some(path) = &bundle.path {
             out.styled(Tone::Faint, "file  ").line(path.display());
         }
-        out.styled(Tone::Faint, "head  ").line(head);
-        if self.bundle.outcome.is_none() {
+        out.styled(Tone::Faint, "head  ").line(bundle.head);
+        if bundle.outcome.is_none() {
             out.styled(Tone::Warning, "this is a copy of a run that had not ended")
                 .end();
         }
-        if !withheld.is_empty() {
+        if !bundle.withheld.is_empty() {
             out.styled(
                 Tone::Warning,
-                format_args!("network bodies withheld: {}", withheld.len()),
+                format_args!("network bodies withheld: {}", bundle.withheld.len()),
             );
             out.line(" (--json lists them)");
         }

@@ -1,8 +1,11 @@
+//! `completions`: its arguments, and how its result is shown.
+
 use clap::CommandFactory;
 use clap_complete::Shell;
 use retap_store::Result;
 use serde::Serialize;
 
+use super::Cli;
 use crate::terminal::output::{Output, Present, Terminal};
 
 /// Print a script that completes retap's commands in your shell
@@ -24,7 +27,7 @@ struct Completions {
 impl Args {
     pub fn run(self, output: Output) -> Result<u8> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::Cli::command(), "retap", &mut script);
+        clap_complete::generate(self.shell, &mut Cli::command(), "retap", &mut script);
         output.show(&Completions {
             script: String::from_utf8_lossy(&script).into_owned(),
         })

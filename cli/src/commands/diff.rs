@@ -1,13 +1,16 @@
+//! `diff`: its arguments, and how its result is shown.
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
 use retap_replay::inspect::diff::{self, Diff, Kind, Request, StepDiff, TreeChange};
 use retap_store::Result;
+use retap_store::text::counted;
 
 use crate::terminal::output::{Output, Present, Terminal, Tone};
 
-/// The page and the JSON have them all.
+// These limits are for the terminal. The HTML page and the JSON are complete.
 const MAX_STEPS_SHOWN: usize = 20;
 const MAX_LINES_SHOWN: usize = 8;
 
@@ -35,130 +38,135 @@ impl Args {
 
 impl Present for Diff {
     fn present(&self, out: &mut Terminal) {
-        let differing: Vec<_> = self
-            .steps
-            .iter()
-            .filter(|step| !step.differences.is_empty())
-            .collect();
-        // A change to a header is on every screen, and is told once.
-        let mut told = HashSet::new();
-        let mut is_news = |step: &&&StepDiff| {
-            step.differences
-                .iter()
-                .filter(|it| told.insert(it.message.clone()))
-                .count()
-                > 0
-        };
-        for step in differing.iter().filter(&mut is_news).take(MAX_STEPS_SHOWN) {
-            present_step(
-                out,
-                step,
-                step.screen
-                    .map_or(&[], |position| &self.screens[position].tree),
-            );
-        }
-        let regression = &self.regression;
-        for (tone, fate, findings) in [
-            (Tone::Bad, "new", &regression.new),
-            (Tone::Good, "resolved", &regression.resolved),
-            (Tone::Warning, "not rechecked", &regression.not_rechecked),
-        ] {
-            for finding in findings {
-                out.styled(tone, format_args!("{fate} finding: "))
-                    .line(format_args!("{}: {}", finding.kind, finding.title));
-            }
-        }
-        if let Some(why) = self
-            .screens
-            .iter()
-            .find_map(|screen| screen.pixels.not_compared)
-        {
-            let count = self
-                .screens
-                .iter()
-                .filter(|screen| screen.pixels.not_compared.is_some())
-                .count();
-            out.styled(
-                Tone::Warning,
-                format_args!("pixels were not compared on {count} screens: {why}"),
-            )
-            .end();
-        }
-        let (steps, screens, persisting) = (
-            self.steps.len(),
-            self.screens.len(),
-            regression.persisting.len(),
-        );
-        match &self.first_divergence {
-            None => out
-                .styled(Tone::Good, "no difference")
-                .plain(format_args!(" in {steps} steps and {screens} screens")),
-            Some(first) => {
-                out.styled(Tone::Bad, "first divergence").line(format_args!(
-                    " at {}: {}",
-                    first.step_name(),
-                    first.action
-                ));
-                out.plain("  ").line(&first.difference.message);
-                if let Some(cause) = first
-                    .cause
-                    .as_ref()
-                    .filter(|&cause| *cause != first.difference)
-                {
-                    out.styled(Tone::Strong, "  likely cause: ")
-                        .line(&cause.message);
-                }
-                if let Some(gravest) = &self.gravest_difference
-                    && gravest.difference != first.difference
-                {
-                    out.styled(Tone::Bad, "gravest difference")
-                        .line(format_args!(
-                            " at {}: {}",
-                            gravest.step_name(),
-                            gravest.action
-                        ));
-                    out.plain("  ").line(&gravest.difference.message);
-                }
-                out.plain(format_args!("{} of {steps} steps differ", differing.len()))
-            }
-        };
-        out.line(if persisting > 0 {
-            format!("; findings that persist: {persisting}")
-        } else {
-            String::new()
-        });
+        present_steps(out, self);
+        present_findings(out, self);
+        present_uncompared_screens(out, self);
+        present_conclusion(out, self);
         out.styled(Tone::Faint, "page: ").line(self.page.display());
     }
 
     fn exit_code(&self) -> u8 {
-        self.first_divergence.is_some().into()
+        u8::from(self.first_divergence.is_some())
     }
 }
 
-fn present_step(out: &mut Terminal, step: &StepDiff, tree: &[TreeChange]) {
-    out.styled(
-        Tone::Strong,
-        format_args!("{}: {}", retap_store::step_name(step.number), step.action),
-    )
-    .end();
-    let lines = || {
-        tree.iter().flat_map(|change| {
-            let removed = change.removed.iter().map(|line| (Tone::Bad, '-', line));
-            removed.chain(change.added.iter().map(|line| (Tone::Good, '+', line)))
-        })
-    };
-    for (tone, sign, line) in lines().take(MAX_LINES_SHOWN) {
-        out.styled(tone, format_args!("  {sign} {line:.200}")).end();
+/// Writes each step with a difference that no earlier step had. Otherwise a change to a header
+/// would be repeated for every screen.
+fn present_steps(out: &mut Terminal, diff: &Diff) {
+    let mut seen_messages = HashSet::new();
+    let mut steps = Vec::new();
+    for step in &diff.steps {
+        let count_before = seen_messages.len();
+        for difference in &step.differences {
+            seen_messages.insert(&difference.message);
+        }
+        if seen_messages.len() > count_before {
+            steps.push(step);
+        }
     }
-    if let more @ 1.. = lines().skip(MAX_LINES_SHOWN).count() {
-        out.styled(Tone::Faint, format_args!("  and {more} more lines"))
+    for step in steps.into_iter().take(MAX_STEPS_SHOWN) {
+        present_step(out, diff, step);
+    }
+}
+
+fn present_step(out: &mut Terminal, diff: &Diff, step: &StepDiff) {
+    let heading = format!("{}: {}", retap_store::step_name(step.number), step.action);
+    out.styled(Tone::Strong, heading).end();
+    if let Some(position) = step.screen {
+        present_tree_changes(out, &diff.screens[position].tree);
+    }
+    for difference in &step.differences {
+        if difference.kind != Kind::Tree {
+            out.plain("  ").line(&difference.message);
+        }
+    }
+}
+
+fn present_tree_changes(out: &mut Terminal, changes: &[TreeChange]) {
+    let mut lines = Vec::new();
+    for change in changes {
+        for line in &change.removed {
+            lines.push((Tone::Bad, '-', line));
+        }
+        for line in &change.added {
+            lines.push((Tone::Good, '+', line));
+        }
+    }
+    for (tone, sign, line) in lines.iter().take(MAX_LINES_SHOWN) {
+        out.styled(*tone, format_args!("  {sign} {line:.200}"))
             .end();
     }
-    for difference in step
-        .differences
-        .iter()
-        .filter(|difference| difference.kind != Kind::Tree)
-    {
-        out.plain("  ").line(&difference.message);
+    if lines.len() > MAX_LINES_SHOWN {
+        let more = counted(lines.len() - MAX_LINES_SHOWN, "more line");
+        out.styled(Tone::Faint, format_args!("  and {more}")).end();
     }
+}
+
+fn present_findings(out: &mut Terminal, diff: &Diff) {
+    let regression = &diff.regression;
+    for (tone, status, findings) in [
+        (Tone::Bad, "new", &regression.new),
+        (Tone::Good, "resolved", &regression.resolved),
+        (Tone::Warning, "not rechecked", &regression.not_rechecked),
+    ] {
+        for finding in findings {
+            out.styled(tone, format_args!("{status} finding: "))
+                .line(format_args!("{}: {}", finding.kind, finding.title));
+        }
+    }
+}
+
+fn present_uncompared_screens(out: &mut Terminal, diff: &Diff) {
+    let reasons: Vec<_> = diff
+        .screens
+        .iter()
+        .filter_map(|screen| screen.pixels.not_compared)
+        .collect();
+    if let Some(reason) = reasons.first() {
+        let screens = counted(reasons.len(), "screen");
+        let warning = format!("pixels were not compared on {screens}: {reason}");
+        out.styled(Tone::Warning, warning).end();
+    }
+}
+
+fn present_conclusion(out: &mut Terminal, diff: &Diff) {
+    let steps = counted(diff.steps.len(), "step");
+    if let Some(first) = &diff.first_divergence {
+        out.styled(Tone::Bad, "first divergence");
+        out.line(format_args!(" at {}: {}", first.step_name(), first.action));
+        out.plain("  ").line(&first.difference.message);
+        if let Some(cause) = &first.cause
+            && *cause != first.difference
+        {
+            out.styled(Tone::Strong, "  likely cause: ")
+                .line(&cause.message);
+        }
+        if let Some(gravest) = &diff.gravest_difference
+            && gravest.difference != first.difference
+        {
+            out.styled(Tone::Bad, "gravest difference");
+            out.line(format_args!(
+                " at {}: {}",
+                gravest.step_name(),
+                gravest.action
+            ));
+            out.plain("  ").line(&gravest.difference.message);
+        }
+        let differing = diff
+            .steps
+            .iter()
+            .filter(|step| !step.differences.is_empty())
+            .count();
+        let verb = if differing == 1 { "differs" } else { "differ" };
+        out.plain(format_args!("{differing} of {steps} {verb}"));
+    } else {
+        let screens = counted(diff.screens.len(), "screen");
+        out.styled(Tone::Good, "no difference")
+            .plain(format_args!(" in {steps} and {screens}"));
+    }
+    let persisting = diff.regression.persisting.len();
+    if persisting > 0 {
+        out.plain(format_args!("; findings that persist: {persisting}"));
+    }
+    out.end();
 }

@@ -1,9 +1,16 @@
+//! `doctor`: its arguments, and how its result is shown.
+
+use std::path::PathBuf;
+
 use retap_engine::support::Context;
 use retap_engine::target::doctor::{self, Diagnosis, DoctorRequest, Status};
 use retap_store::{ErrorKind, Platform, Result};
 
 use crate::args::app::platform_parser;
 use crate::terminal::output::{Output, Present, Terminal, Tone};
+
+/// The width of the columns that hold the status and the name of a check.
+const HINT_INDENT: usize = 26;
 
 /// Check what this machine can drive, and how to mend what it cannot
 #[derive(clap::Args)]
@@ -23,42 +30,32 @@ pub struct Args {
     device: Option<String>,
     /// The Journeys' config [default: .taphound/config.json]
     #[arg(long, value_name = "FILE")]
-    config: Option<std::path::PathBuf>,
+    config: Option<PathBuf>,
 }
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self {
-            platforms,
-            install,
-            wda_url,
-            device,
-            config,
-        } = self;
-        output.show(
-            &doctor::doctor(
-                context,
-                DoctorRequest {
-                    platforms,
-                    install,
-                    wda_url,
-                    device,
-                    config,
-                },
-            )
-            .await?,
-        )
+        let request = DoctorRequest {
+            platforms: self.platforms,
+            install: self.install,
+            wda_url: self.wda_url,
+            device: self.device,
+            config: self.config,
+        };
+        output.show(&doctor::doctor(context, request).await?)
     }
 }
 
 impl Present for Diagnosis {
     fn present(&self, out: &mut Terminal) {
-        let mut platform = None;
+        let mut previous_platform = None;
         for check in &self.checks {
-            if let Some(heading) = check.platform.filter(|_| check.platform != platform) {
-                out.styled(Tone::Strong, heading).end();
+            if check.platform != previous_platform
+                && let Some(platform) = check.platform
+            {
+                out.styled(Tone::Strong, platform).end();
             }
-            platform = check.platform;
+            previous_platform = check.platform;
             let (tone, word) = match check.status {
                 Status::Passed => (Tone::Good, "ok"),
                 Status::Failed if check.required => (Tone::Bad, "failed"),
@@ -67,17 +64,18 @@ impl Present for Diagnosis {
             };
             out.styled(tone, format_args!("  {word:<8}"))
                 .plain(format_args!("{:<16}", check.name));
-            let path = check.path.as_ref().map(|path| path.display().to_string());
-            let found = check
-                .version
-                .iter()
-                .cloned()
-                .chain(path)
-                .collect::<Vec<_>>()
-                .join("  ");
-            out.lines(check.message.as_deref().unwrap_or(&found));
+            if let Some(message) = &check.message {
+                out.lines(message);
+            } else {
+                let path = check.path.as_ref().map(|path| path.display().to_string());
+                let version_and_path: Vec<String> =
+                    check.version.iter().cloned().chain(path).collect();
+                out.lines(&version_and_path.join("  "));
+            }
             if let Some(hint) = &check.hint {
-                out.plain(" ".repeat(26)).styled(Tone::Faint, hint).end();
+                out.plain(" ".repeat(HINT_INDENT))
+                    .styled(Tone::Faint, hint)
+                    .end();
             }
         }
     }

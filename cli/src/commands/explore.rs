@@ -1,3 +1,5 @@
+//! `explore`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::explore::goal::{GoalResult, Way};
@@ -10,8 +12,9 @@ use retap_store::{Authority, Finding, Hazard, Result, Severity};
 use crate::args::shared::{LoginArgs, SurfaceArgs};
 use crate::terminal::output::{Output, Present, Terminal, Tone};
 
-const MAX_SOURCE_SHOWN: usize = 3;
+const MAX_SOURCE_MATCHES_SHOWN: usize = 3;
 const MAX_SKIPPED_SHOWN: usize = 8;
+const MAX_HELD_BACK_SHOWN: usize = 8;
 
 /// Drive an app, record everything, and report what is wrong with it
 #[derive(clap::Args)]
@@ -111,36 +114,37 @@ impl Present for Explored {
     fn present(&self, out: &mut Terminal) {
         match self {
             Self::Freely(exploration) => exploration.present(out),
-            Self::Towards(sought) => sought.present(out),
+            Self::Towards(goal_result) => goal_result.present(out),
         }
     }
 
     fn exit_code(&self) -> u8 {
         match self {
             Self::Freely(exploration) => exploration.exit_code(),
-            Self::Towards(sought) => sought.exit_code(),
+            Self::Towards(goal_result) => goal_result.exit_code(),
         }
     }
 }
 
 impl Present for GoalResult {
     fn present(&self, out: &mut Terminal) {
-        out.styled(
-            if self.pursuit.reached {
-                Tone::Good
-            } else {
-                Tone::Warning
-            },
-            &self.headline,
-        )
-        .end();
+        let tone = if self.pursuit.reached {
+            Tone::Good
+        } else {
+            Tone::Warning
+        };
+        out.styled(tone, &self.headline).end();
         if self.pursuit.way == Way::ObservedRoute {
-            self.pursuit
-                .route
-                .iter()
-                .for_each(|step| _ = out.line(format_args!("  {step}")));
+            for step in &self.pursuit.route {
+                out.line(format_args!("  {step}"));
+            }
         }
-        for found in self.pursuit.source_matches.iter().take(MAX_SOURCE_SHOWN) {
+        for found in self
+            .pursuit
+            .source_matches
+            .iter()
+            .take(MAX_SOURCE_MATCHES_SHOWN)
+        {
             out.styled(
                 Tone::Strong,
                 format_args!("{}:{}", found.path.display(), found.line),
@@ -161,78 +165,26 @@ impl Present for GoalResult {
 
 impl Present for Exploration {
     fn present(&self, out: &mut Terminal) {
-        out.styled(
-            if self.inconclusive {
-                Tone::Warning
-            } else {
-                Tone::Strong
-            },
-            &self.headline,
-        )
-        .end();
+        let tone = if self.inconclusive {
+            Tone::Warning
+        } else {
+            Tone::Strong
+        };
+        out.styled(tone, &self.headline).end();
         if let Some(remedy) = &self.remedy {
             out.line(format_args!("To see more, {remedy}."));
         }
         for finding in &self.findings {
-            let is_new = self
-                .regression
-                .as_ref()
-                .is_some_and(|it| it.new.iter().any(|new| new.id == finding.id));
-            present_finding(out.end(), finding, is_new);
-        }
-        if let Some(regression) = &self.regression {
-            let counts = regression.counts;
-            let summary = format!(
-                "{} new, {} persisting, {} resolved, {} not rechecked",
-                counts.new, counts.persisting, counts.resolved, counts.not_rechecked
-            );
-            out.end()
-                .styled(Tone::Strong, "Against the baseline: ")
-                .line(summary);
-            for finding in &regression.resolved {
-                out.styled(Tone::Good, "  resolved  ").line(&finding.title);
-            }
-            for finding in &regression.not_rechecked {
-                out.styled(Tone::Warning, "  not rechecked  ")
-                    .line(&finding.title);
-            }
-        }
-        let skipped: Vec<_> = self
-            .skipped
-            .iter()
-            .filter(|avoided| avoided.hazard != Hazard::LeavesApp)
-            .collect();
-        if !skipped.is_empty() {
-            let names: Vec<_> = skipped
-                .iter()
-                .take(MAX_SKIPPED_SHOWN)
-                .map(|it| it.control.as_str())
-                .collect();
-            out.end()
-                .styled(Tone::Strong, "Skipped: ")
-                .plain(names.join(", "));
-            if skipped.len() > names.len() {
-                out.plain(format_args!(
-                    " and {} more, which --json lists",
-                    skipped.len() - names.len()
-                ));
-            }
             out.end();
+            present_finding(out, finding, is_new(self, finding));
         }
-        if !self.held_back.is_empty() {
-            out.end().styled(Tone::Strong, "Held back:").end();
-            for held in self.held_back.iter().take(MAX_SKIPPED_SHOWN) {
-                out.line(format_args!("  {} {}", held.method, held.url));
-            }
-            if self.held_back.len() > MAX_SKIPPED_SHOWN {
-                let more = self.held_back.len() - MAX_SKIPPED_SHOWN;
-                out.line(format_args!("  and {more} more, which --json lists"));
-            }
-        }
+        present_baseline_comparison(out, self);
+        present_skipped(out, self);
+        present_held_back(out, self);
         out.end().styled(Tone::Strong, "Not checked:").end();
-        self.not_checked
-            .iter()
-            .for_each(|gap| _ = out.line(format_args!("  {gap}")));
+        for gap in &self.not_checked {
+            out.line(format_args!("  {gap}"));
+        }
         if let Some(notice) = &self.video_notice {
             out.end().styled(Tone::Warning, "warning: ").line(notice);
         }
@@ -255,6 +207,70 @@ impl Present for Exploration {
     }
 }
 
+fn is_new(exploration: &Exploration, finding: &Finding) -> bool {
+    let Some(regression) = &exploration.regression else {
+        return false;
+    };
+    regression.new.iter().any(|new| new.id == finding.id)
+}
+
+fn present_baseline_comparison(out: &mut Terminal, exploration: &Exploration) {
+    let Some(regression) = &exploration.regression else {
+        return;
+    };
+    let counts = regression.counts;
+    let summary = format!(
+        "{} new, {} persisting, {} resolved, {} not rechecked",
+        counts.new, counts.persisting, counts.resolved, counts.not_rechecked
+    );
+    out.end();
+    out.styled(Tone::Strong, "Against the baseline: ")
+        .line(summary);
+    for finding in &regression.resolved {
+        out.styled(Tone::Good, "  resolved  ").line(&finding.title);
+    }
+    for finding in &regression.not_rechecked {
+        out.styled(Tone::Warning, "  not rechecked  ")
+            .line(&finding.title);
+    }
+}
+
+fn present_skipped(out: &mut Terminal, exploration: &Exploration) {
+    let mut names: Vec<&str> = exploration
+        .skipped
+        .iter()
+        .filter(|skipped| skipped.hazard != Hazard::LeavesApp)
+        .map(|skipped| skipped.control.as_str())
+        .collect();
+    if names.is_empty() {
+        return;
+    }
+    let more = names.len().saturating_sub(MAX_SKIPPED_SHOWN);
+    names.truncate(MAX_SKIPPED_SHOWN);
+    out.end();
+    out.styled(Tone::Strong, "Skipped: ")
+        .plain(names.join(", "));
+    if more > 0 {
+        out.plain(format_args!(" and {more} more, which --json lists"));
+    }
+    out.end();
+}
+
+fn present_held_back(out: &mut Terminal, exploration: &Exploration) {
+    let requests = &exploration.held_back;
+    if requests.is_empty() {
+        return;
+    }
+    out.end().styled(Tone::Strong, "Held back:").end();
+    for request in requests.iter().take(MAX_HELD_BACK_SHOWN) {
+        out.line(format_args!("  {} {}", request.method, request.url));
+    }
+    let more = requests.len().saturating_sub(MAX_HELD_BACK_SHOWN);
+    if more > 0 {
+        out.line(format_args!("  and {more} more, which --json lists"));
+    }
+}
+
 fn present_finding(out: &mut Terminal, finding: &Finding, is_new: bool) {
     let tone = if finding.severity >= Severity::High {
         Tone::Bad
@@ -269,16 +285,10 @@ fn present_finding(out: &mut Terminal, finding: &Finding, is_new: bool) {
     if is_new {
         out.styled(Tone::Bad, " (new)");
     }
-    let place = finding
-        .url
-        .as_ref()
-        .or(finding.screen.as_ref())
-        .map(|place| format!(" · {place}"))
-        .unwrap_or_default();
-    out.end()
-        .styled(
-            Tone::Faint,
-            format_args!("{:9}{} · {}{place}", "", finding.id, finding.kind),
-        )
-        .end();
+    out.end();
+    let mut details = format!("{:9}{} · {}", "", finding.id, finding.kind);
+    if let Some(place) = finding.url.as_ref().or(finding.screen.as_ref()) {
+        details.push_str(&format!(" · {place}"));
+    }
+    out.styled(Tone::Faint, details).end();
 }

@@ -1,3 +1,5 @@
+//! `feedback`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -13,6 +15,7 @@ use crate::terminal::output::{Output, Present, Terminal, Tone};
     after_help = "Example:\n  retap feedback \"A tap misses inside a canvas\" --body \"Steps: ...\" --run latest"
 )]
 pub struct Args {
+    /// A one-line summary
     title: String,
     /// What you did, what you expected and what happened
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -20,6 +23,7 @@ pub struct Args {
     /// Read the body from a file
     #[arg(long, value_name = "FILE", conflicts_with = "body")]
     body_file: Option<PathBuf>,
+    /// The kind of report
     #[arg(long = "type", value_name = "TYPE", default_value = "bug")]
     kind: Type,
     /// Add this run's platform, build and failure codes, but nothing from the app
@@ -42,36 +46,24 @@ enum Type {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self {
-            title,
+        let body = match &self.body_file {
+            Some(file) => files::read_text(file, feedback::MAX_BODY as u64)?,
+            None => self.body.unwrap_or_default(),
+        };
+        let kind = match self.kind {
+            Type::Bug => Kind::Bug,
+            Type::Idea => Kind::Idea,
+            Type::Question => Kind::Question,
+        };
+        let request = Request {
+            title: self.title,
             body,
-            body_file,
             kind,
-            run,
-            repo,
-            submit,
-        } = self;
-        let from_file = body_file
-            .map(|file| files::read_text(&file, feedback::MAX_BODY as u64))
-            .transpose()?;
-        let (body, kind) = (
-            from_file.or(body).unwrap_or_default(),
-            [Kind::Bug, Kind::Idea, Kind::Question][kind as usize],
-        );
-        output.show(
-            &feedback::feedback(
-                context,
-                Request {
-                    title,
-                    body,
-                    kind,
-                    run,
-                    repository: repo,
-                    submit,
-                },
-            )
-            .await?,
-        )
+            run: self.run,
+            repository: self.repo,
+            submit: self.submit,
+        };
+        output.show(&feedback::feedback(context, request).await?)
     }
 }
 
@@ -82,19 +74,18 @@ impl Present for Feedback {
             out.line(line);
         }
         out.end();
-        match &self.url {
-            Some(url) => out.styled(Tone::Good, "posted: ").line(url),
-            None => {
-                let place = self
-                    .repository
-                    .as_deref()
-                    .unwrap_or("the repository that RETAP_FEEDBACK_REPO names");
-                out.line(format_args!(
-                    "Nothing was sent. Read it over; --submit posts it to {place}."
-                ));
-                out.styled(Tone::Faint, format_args!("draft: {}", self.draft.display()))
-                    .end()
-            }
-        };
+        if let Some(url) = &self.url {
+            out.styled(Tone::Good, "posted: ").line(url);
+            return;
+        }
+        let repository = self
+            .repository
+            .as_deref()
+            .unwrap_or("the repository that RETAP_FEEDBACK_REPO names");
+        out.line(format_args!(
+            "Nothing was sent. Read it over; --submit posts it to {repository}."
+        ));
+        out.styled(Tone::Faint, format_args!("draft: {}", self.draft.display()))
+            .end();
     }
 }

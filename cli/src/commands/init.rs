@@ -1,3 +1,5 @@
+//! `init`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::explore;
@@ -56,12 +58,8 @@ impl Args {
         }
         if self.agent.is_some() || self.global {
             let agents = self.agent.unwrap_or_default();
-            return output.show(&skills::install(
-                context.project(),
-                agents,
-                self.global,
-                self.dry_run,
-            )?);
+            let installed = skills::install(context.project(), agents, self.global, self.dry_run)?;
+            return output.show(&installed);
         }
         let request = Init {
             url: self.url,
@@ -84,29 +82,22 @@ impl Present for Initialised {
             out.plain(format_args!("{:<9}", app.platform))
                 .styled(Tone::Strong, &app.name);
             out.styled(Tone::Faint, format_args!("  {}", app.source_path));
-            out.styled(
-                Tone::Good,
-                if *app == self.default_target {
-                    "  default"
-                } else {
-                    ""
-                },
-            )
-            .end();
+            if *app == self.default_target {
+                out.styled(Tone::Good, "  default");
+            }
+            out.end();
         }
+        let verb = if self.dry_run {
+            "would write "
+        } else {
+            "wrote "
+        };
         for path in &self.written {
-            out.styled(
-                Tone::Faint,
-                if self.dry_run {
-                    "would write "
-                } else {
-                    "wrote "
-                },
-            )
-            .line(path.display());
+            out.styled(Tone::Faint, verb).line(path.display());
         }
         if let Some(exploration) = &self.exploration {
-            exploration.present(out.end());
+            out.end();
+            exploration.present(out);
         }
     }
 }

@@ -1,3 +1,5 @@
+//! `log`: its arguments, and how its result is shown.
+
 use retap_engine::support::Context;
 use retap_store::{EventKind, Hash, LoggedEvent, Result, Signal, StepNumbers};
 use serde::Serialize;
@@ -38,25 +40,26 @@ impl Present for Log<'_> {
     fn present(&self, out: &mut Terminal) {
         let mut numbers = StepNumbers::default();
         for event in self.events {
-            let place = format!(
+            let prefix = format!(
                 "{:>5} {} {:>8.3}s ",
                 event.seq,
                 event.id.short(),
                 event.at_ms as f64 / 1000.0
             );
-            out.styled(Tone::Faint, place)
+            out.styled(Tone::Faint, prefix)
                 .line(summary(&event.kind, &mut numbers));
         }
     }
 }
 
-/// The kinds that tell the story get a sentence; any other is shown as its JSON.
-fn summary(body: &EventKind, numbers: &mut StepNumbers) -> String {
-    match body {
-        EventKind::Started(it) => {
+/// Describes the common kinds of event in words, and any other as JSON.
+fn summary(kind: &EventKind, numbers: &mut StepNumbers) -> String {
+    match kind {
+        EventKind::Started(started) => {
+            let provenance = &started.provenance;
             format!(
                 "started {} {} on {}",
-                it.provenance.purpose, it.provenance.target, it.provenance.build
+                provenance.purpose, provenance.target, provenance.build
             )
         }
         EventKind::Step { step, .. } => match numbers.assign(step) {
@@ -75,11 +78,11 @@ fn summary(body: &EventKind, numbers: &mut StepNumbers) -> String {
         EventKind::Idle(sample) => format!("busy: {}", sample.busy.join(", ")),
         EventKind::Screen(screen) => format!("screen {}: {}", screen.index, screen.name),
         EventKind::Findings { findings, .. } => format!("findings: {}", findings.len()),
-        EventKind::Signal(Signal::Request(it)) => {
-            format!("request {}: {} {}", it.request, it.method, it.url)
+        EventKind::Signal(Signal::Request(sent)) => {
+            format!("request {}: {} {}", sent.request, sent.method, sent.url)
         }
-        EventKind::Signal(Signal::Response(it)) => {
-            format!("response {}: {}", it.request, it.status)
+        EventKind::Signal(Signal::Response(response)) => {
+            format!("response {}: {}", response.request, response.status)
         }
         EventKind::Signal(Signal::Console { level, text, .. }) => {
             format!("console {level}: {text}")

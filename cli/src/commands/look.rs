@@ -1,3 +1,5 @@
+//! `look`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
@@ -5,12 +7,13 @@ use retap_replay::inspect::look::{ElementView, RunLook, ScreenEntry, Source};
 use retap_replay::request::{Look, LookResult};
 use retap_replay::run::look::TargetLook;
 use retap_store::Result;
+use retap_store::text::counted;
 
 use crate::args::shared::{LoginArgs, SurfaceArgs};
 use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// How many controls the summary of a screen names.
-const MAX_SUMMARISED: usize = 15;
+const MAX_CONTROLS_SHOWN: usize = 15;
 
 /// See what an app shows now, or what it showed during a run
 #[derive(clap::Args)]
@@ -82,7 +85,7 @@ impl Present for LookResult {
 
     fn exit_code(&self) -> u8 {
         match self {
-            Self::Now { look, .. } => look.failure.is_some().into(),
+            Self::Now { look, .. } => u8::from(look.failure.is_some()),
             Self::Recorded(look) => look.exit_code(),
         }
     }
@@ -115,22 +118,20 @@ fn present_screen(out: &mut Terminal, look: &TargetLook, whole_tree: bool) {
     }
 }
 
-/// Those in view come first.
+/// Lists the controls, starting with those in view.
 fn present_controls(out: &mut Terminal, elements: &[ElementView]) {
     let mut controls: Vec<_> = elements
         .iter()
         .filter(|element| element.clickable || element.editable)
         .collect();
     controls.sort_by_key(|control| !control.hittable);
-    for control in controls.iter().take(MAX_SUMMARISED) {
+    for control in controls.iter().take(MAX_CONTROLS_SHOWN) {
         out.plain("  ").line(&control.line);
     }
-    let (controls, elements) = (controls.len(), elements.len());
-    out.styled(
-        Tone::Faint,
-        format_args!("{controls} controls among {elements} elements; --tree shows them all"),
-    )
-    .end();
+    let controls = counted(controls.len(), "control");
+    let elements = counted(elements.len(), "element");
+    let summary = format!("{controls} among {elements}; --tree shows them all");
+    out.styled(Tone::Faint, summary).end();
 }
 
 fn present_tree(out: &mut Terminal, elements: &[ElementView]) {
@@ -140,16 +141,11 @@ fn present_tree(out: &mut Terminal, elements: &[ElementView]) {
         if !element.id.is_empty() {
             out.styled(Tone::Faint, format_args!(" #{}", element.id));
         }
-        let is_out_of_reach = (element.clickable || element.editable) && !element.hittable;
-        out.styled(
-            Tone::Faint,
-            if is_out_of_reach {
-                " (covered or out of view)"
-            } else {
-                ""
-            },
-        )
-        .end();
+        let is_control = element.clickable || element.editable;
+        if is_control && !element.hittable {
+            out.styled(Tone::Faint, " (covered or out of view)");
+        }
+        out.end();
     }
 }
 
@@ -159,49 +155,23 @@ impl Present for RunLook {
         out.styled(Tone::Strong, format_args!("run {}", self.run_id))
             .plain("  ")
             .styled(tone, ending);
-        let (screens, seconds) = (self.screens.len(), self.duration_ms as f64 / 1000.0);
-        out.styled(
-            Tone::Faint,
-            format_args!(
-                "  {screens} screens in {seconds:.1}s  {}",
-                self.provenance.target
-            ),
-        )
-        .end();
-        let has_actors = self
+        let screens = counted(self.screens.len(), "screen");
+        let seconds = self.duration_ms as f64 / 1000.0;
+        let summary = format!("  {screens} in {seconds:.1}s  {}", self.provenance.target);
+        out.styled(Tone::Faint, summary).end();
+
+        let has_several_actors = self
             .screens
             .windows(2)
             .any(|pair| pair[0].actor != pair[1].actor);
-        let is_listed = |screen: &&ScreenEntry| {
-            self.screen
-                .map_or(self.sheets.is_none(), |index| index == screen.index)
-        };
-        for screen in self.screens.iter().filter(is_listed) {
-            out.plain(format_args!("{:>4}", screen.index));
-            out.styled(
-                Tone::Faint,
-                format_args!(" {:>8.3}s  ", screen.at_ms as f64 / 1000.0),
-            );
-            out.plain(if has_actors {
-                format!("{}: ", screen.actor)
-            } else {
-                String::new()
-            })
-            .plain(&screen.name);
-            if let Some(action) = &screen.action {
-                let step = screen.step_number.map(|number| format!("step {number}: "));
-                let step = step.unwrap_or_default();
-                out.styled(Tone::Faint, format_args!("  after {step}{action}"));
+        for screen in &self.screens {
+            let is_listed = match self.screen {
+                Some(chosen) => screen.index == chosen,
+                None => self.sheets.is_none(),
+            };
+            if is_listed {
+                present_screen_entry(out, screen, has_several_actors);
             }
-            out.styled(
-                Tone::Warning,
-                if screen.stable {
-                    ""
-                } else {
-                    "  still changing"
-                },
-            )
-            .end();
         }
         present_tree(out, self.elements.as_deref().unwrap_or_default());
         if let Some(notice) = &self.video_notice {
@@ -220,4 +190,25 @@ impl Present for RunLook {
             out.styled(Tone::Faint, "sheet: ").line(path.display());
         }
     }
+}
+
+fn present_screen_entry(out: &mut Terminal, screen: &ScreenEntry, show_actor: bool) {
+    let seconds = screen.at_ms as f64 / 1000.0;
+    out.plain(format_args!("{:>4}", screen.index));
+    out.styled(Tone::Faint, format_args!(" {seconds:>8.3}s  "));
+    if show_actor {
+        out.plain(format_args!("{}: ", screen.actor));
+    }
+    out.plain(&screen.name);
+    if let Some(action) = &screen.action {
+        let cause = match screen.step_number {
+            Some(number) => format!("  after step {number}: {action}"),
+            None => format!("  after {action}"),
+        };
+        out.styled(Tone::Faint, cause);
+    }
+    if !screen.stable {
+        out.styled(Tone::Warning, "  still changing");
+    }
+    out.end();
 }

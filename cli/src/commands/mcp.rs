@@ -1,3 +1,5 @@
+//! `mcp`: starts the MCP server.
+
 use retap_engine::support::Context;
 use retap_store::Result;
 
@@ -8,6 +10,7 @@ pub struct Args {}
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        crate::mcp::serve(context).await.map(|()| 0)
+        crate::mcp::serve(context).await?;
+        Ok(0)
     }
 }

@@ -1,4 +1,5 @@
-//! One file for each command: its arguments, the call into the library, and how its result is shown.
+//! The command line. Each command has a module with its arguments, its call into the library and
+//! the text of its result.
 
 mod build;
 mod bundle;
@@ -18,17 +19,48 @@ mod run;
 mod runs;
 mod session;
 mod shrink;
-pub mod skills;
+mod skills;
 mod taphound;
 mod validate;
 mod verify;
 
-use clap::Subcommand;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
 use retap_engine::support::Context;
 use retap_store::{Error, Result};
 
 use self::taphound::{align, context, generation, journey, observe, project, record, ui_cache};
 use crate::terminal::output::Output;
+
+/// Hands and eyes on web, Android and iOS apps: explore for bugs, replay flows, gate releases.
+#[derive(Parser)]
+#[command(name = "retap", version)]
+#[command(after_help = "Example:
+  retap explore http://127.0.0.1:8000
+  retap report
+  retap run .retap/flows
+
+`retap COMMAND --help` has an example of each command, and `retap doctor` says what this machine lacks.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print exactly one JSON value on stdout, failures included
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// Log on stderr what retap does and waits for; twice for more detail
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Global options")]
+    pub verbose: u8,
+    /// The project [default: the enclosing repository, else the current directory]
+    #[arg(
+        long,
+        visible_alias = "project-dir",
+        global = true,
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
+    pub project: Option<PathBuf>,
+}
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -63,7 +95,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// Returns the exit code.
+    /// Runs the command and returns its exit code.
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self {
             Self::Explore(args) => args.run(context, output).await,
@@ -97,7 +129,7 @@ impl Command {
         }
     }
 
-    /// Lets a command with exit codes of its own restate the errors that end it.
+    /// Returns the function that converts this command's errors, since `ci` has its own exit codes.
     pub fn error_mapping(&self) -> fn(Error) -> Error {
         match self {
             Self::Ci(_) => retap_replay::gate::could_not_run,

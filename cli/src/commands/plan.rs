@@ -1,3 +1,7 @@
+//! `plan`: its arguments, and how its result is shown.
+
+use std::collections::BTreeMap;
+
 use clap::{Subcommand, ValueEnum};
 use retap_engine::support::Context;
 use retap_replay::script::project_config::{
@@ -33,37 +37,41 @@ enum ActorVerb {
     #[command(
         after_help = "Example:\n  retap plan actor set alice --email-env ALICE_EMAIL --password-env ALICE_PASSWORD"
     )]
-    Set {
-        name: String,
-        /// The environment variable that holds the email address or user name
-        #[arg(long, value_name = "NAME")]
-        email_env: Option<String>,
-        /// The environment variable that holds the password
-        #[arg(long, value_name = "NAME")]
-        password_env: Option<String>,
-        /// What the actor is to the app, such as admin
-        #[arg(long)]
-        role: Option<String>,
-        /// Whether the actor needs a browser context of their own
-        #[arg(long, value_enum, default_value = "default")]
-        session: SessionWord,
-        /// How the account comes to exist
-        #[arg(long, value_enum, default_value = "existing")]
-        provisioning: ProvisioningWord,
-        /// Overwrite an actor of that name
-        #[arg(long)]
-        replace: bool,
-    },
+    Set(SetArgs),
+}
+
+#[derive(clap::Args)]
+struct SetArgs {
+    /// The name by which --actor and scripts refer to the actor
+    name: String,
+    /// The environment variable that holds the email address or user name
+    #[arg(long, value_name = "NAME")]
+    email_env: Option<String>,
+    /// The environment variable that holds the password
+    #[arg(long, value_name = "NAME")]
+    password_env: Option<String>,
+    /// What the actor is to the app, such as admin
+    #[arg(long)]
+    role: Option<String>,
+    /// Whether the actor needs a browser context of their own
+    #[arg(long, value_enum, default_value = "default")]
+    session: SessionArg,
+    /// How the account comes to exist
+    #[arg(long, value_enum, default_value = "existing")]
+    provisioning: ProvisioningArg,
+    /// Overwrite an actor of that name
+    #[arg(long)]
+    replace: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum SessionWord {
+enum SessionArg {
     Default,
     Isolated,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum ProvisioningWord {
+enum ProvisioningArg {
     Existing,
     Seeded,
     Api,
@@ -72,51 +80,43 @@ enum ProvisioningWord {
 
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
-        match self.subject {
-            Subject::Actor(verb) => output.show(&verb.run(context)?),
-        }
+        let Subject::Actor(verb) = self.subject;
+        let actors = match verb {
+            ActorVerb::List => project_config::list_actors(context)?,
+            ActorVerb::Set(args) => project_config::set_actor(context, args.request())?,
+        };
+        output.show(&actors)
     }
 }
 
-impl ActorVerb {
-    fn run(self, context: &Context) -> Result<Actors> {
-        let Self::Set {
-            name,
-            email_env,
-            password_env,
-            role,
-            session,
-            provisioning,
-            replace,
-        } = self
-        else {
-            return project_config::list_actors(context);
-        };
-        let bindings = [("email", email_env), ("password", password_env)].into_iter();
+impl SetArgs {
+    fn request(self) -> SetActorRequest {
+        let mut credentials = BTreeMap::new();
+        if let Some(env) = self.email_env {
+            credentials.insert("email".to_owned(), Binding { env });
+        }
+        if let Some(env) = self.password_env {
+            credentials.insert("password".to_owned(), Binding { env });
+        }
         let actor = ActorConfig {
-            role,
-            session: match session {
-                SessionWord::Default => Session::Default,
-                SessionWord::Isolated => Session::Isolated,
+            role: self.role,
+            session: match self.session {
+                SessionArg::Default => Session::Default,
+                SessionArg::Isolated => Session::Isolated,
             },
-            provisioning: match provisioning {
-                ProvisioningWord::Existing => Provisioning::Existing,
-                ProvisioningWord::Seeded => Provisioning::Seeded,
-                ProvisioningWord::Api => Provisioning::Api,
-                ProvisioningWord::Unknown => Provisioning::Unknown,
+            provisioning: match self.provisioning {
+                ProvisioningArg::Existing => Provisioning::Existing,
+                ProvisioningArg::Seeded => Provisioning::Seeded,
+                ProvisioningArg::Api => Provisioning::Api,
+                ProvisioningArg::Unknown => Provisioning::Unknown,
             },
-            credentials: bindings
-                .filter_map(|(key, env)| Some((key.to_owned(), Binding { env: env? })))
-                .collect(),
+            credentials,
         };
-        project_config::set_actor(
-            context,
-            SetActorRequest {
-                name,
-                actor,
-                replace,
-            },
-        )
+        SetActorRequest {
+            name: self.name,
+            actor,
+            replace: self.replace,
+        }
     }
 }
 

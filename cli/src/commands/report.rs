@@ -1,3 +1,5 @@
+//! `report`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
@@ -23,24 +25,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let Self {
-            run,
-            all_projects,
-            out,
-        } = self;
-        output.show(&report::write(
-            context,
-            &Request {
-                run,
-                all_projects,
-                out,
-            },
-        )?)
+        let request = Request {
+            run: self.run,
+            all_projects: self.all_projects,
+            out: self.out,
+        };
+        output.show(&report::write(context, &request)?)
     }
 }
 
 impl Present for Report {
-    /// The path alone, so that `open "$(retap report)"` works.
+    /// Writes the path alone, so that `open "$(retap report)"` works.
     fn present(&self, out: &mut Terminal) {
         out.line(self.report.display());
     }

@@ -1,3 +1,5 @@
+//! `run`: its arguments, and how its result is shown.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -107,10 +109,11 @@ impl Present for SuiteResult {
         for warning in &self.warnings {
             out.styled(Tone::Warning, "warning: ").line(warning);
         }
+        let is_single_script = self.results.len() == 1;
         for result in &self.results {
-            script_lines(out, result, self.results.len() == 1);
+            script_lines(out, result, is_single_script);
         }
-        if self.results.len() != 1 {
+        if !is_single_script {
             out.end().line(counts(&self.results));
         }
     }
@@ -120,16 +123,20 @@ impl Present for SuiteResult {
     }
 }
 
-pub fn script_lines(out: &mut Terminal, result: &ScriptResult, lists_every_step: bool) {
+pub fn script_lines(out: &mut Terminal, result: &ScriptResult, show_passed_steps: bool) {
     verdict::headline(out, &result.verdict, &result.name);
-    verdict::details(out, &result.verdict, lists_every_step);
+    verdict::details(out, &result.verdict, show_passed_steps);
     if let Some(proposal) = &result.proposal {
         out.styled(Tone::Warning, "  proposal: ").line(proposal);
     }
-    if let Some(attempt) = result.failed_attempts.last().filter(|_| result.flaky) {
+    if result.flaky
+        && let Some(attempt) = result.failed_attempts.last()
+    {
         out.styled(Tone::Warning, "  flaky: ").line(attempt);
     }
-    if let Some((diff, divergence)) = result.diff.as_ref().zip(result.divergence_sentence()) {
+    if let Some(diff) = &result.diff
+        && let Some(divergence) = result.divergence_sentence()
+    {
         out.plain("  it first differed ").lines(&divergence);
         out.styled(
             Tone::Faint,
@@ -147,9 +154,11 @@ fn counts(results: &[ScriptResult]) -> String {
         .iter()
         .filter(|result| result.verdict.passed())
         .count();
-    let flaky = match results.iter().filter(|result| result.flaky).count() {
-        0 => String::new(),
-        flaky => format!(" ({flaky} flaky)"),
-    };
-    format!("{passed} passed{flaky}, {} failed", results.len() - passed)
+    let failed = results.len() - passed;
+    let flaky = results.iter().filter(|result| result.flaky).count();
+    if flaky > 0 {
+        format!("{passed} passed ({flaky} flaky), {failed} failed")
+    } else {
+        format!("{passed} passed, {failed} failed")
+    }
 }

@@ -1,3 +1,5 @@
+//! `shrink`: its arguments, and how its result is shown.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
@@ -67,22 +69,17 @@ impl Present for Shrunk {
             self.steps_after
         );
         out.styled(Tone::Strong, summary).lines(&self.title);
-        self.steps
-            .iter()
-            .for_each(|step| _ = out.line(format_args!("  {step}")));
-        let tally = format!(
-            "showed in {} of {} replays.",
-            self.confirmed, self.confirmations
-        );
-        match self.flaky {
-            true => out
-                .styled(
-                    Tone::Warning,
-                    format_args!("Flaky: it does not show every time, and {tally}"),
-                )
-                .end(),
-            false => out.line(format_args!("It {tally}")),
-        };
+        for step in &self.steps {
+            out.line(format_args!("  {step}"));
+        }
+        let replays = counted(self.confirmations, "replay");
+        let tally = format!("showed in {} of {replays}.", self.confirmed);
+        if self.flaky {
+            let warning = format!("Flaky: it does not show every time, and {tally}");
+            out.styled(Tone::Warning, warning).end();
+        } else {
+            out.line(format_args!("It {tally}"));
+        }
         if !self.minimal {
             out.styled(
                 Tone::Warning,

@@ -1,6 +1,6 @@
 //! The skills that teach a coding agent to use retap, and where each agent looks for them.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -8,6 +8,7 @@ use retap_store::{Error, FailureCode, Project, Result, files};
 use serde::Serialize;
 
 use crate::terminal::output::{Present, Terminal, Tone};
+use crate::terminal::{question, selector};
 
 struct Skill {
     /// Its folder, and the `name` in its SKILL.md.
@@ -67,7 +68,8 @@ pub struct Installed {
     dry_run: bool,
 }
 
-/// Writes every skill for these agents, in the project or in the user's home. With no agent, it asks.
+/// Writes every skill for these agents, in the project or in the user's home. If no agent is
+/// given, it asks which.
 pub fn install(
     project: &Project,
     agents: Vec<Agent>,
@@ -77,25 +79,19 @@ pub fn install(
     let mut agents = if agents.is_empty() { ask()? } else { agents };
     agents.sort();
     agents.dedup();
-    let no_home = || {
-        Error::environment(
-            FailureCode::NoHome,
-            "there is no home folder to install skills in",
-        )
-        .hint("set HOME")
-    };
     let root = if global {
-        std::env::home_dir().ok_or_else(no_home)?
+        home_dir()?
     } else {
         project.dir.clone()
     };
     let mut paths = Vec::new();
-    for (agent, skill) in agents
-        .iter()
-        .flat_map(|agent| SKILLS.iter().map(move |skill| (agent, skill)))
-    {
-        let folder = root.join(agent.folder()).join(skill.name);
-        if !paths.contains(&folder) {
+    for agent in &agents {
+        for skill in SKILLS {
+            let folder = root.join(agent.folder()).join(skill.name);
+            // Some agents share a folder.
+            if paths.contains(&folder) {
+                continue;
+            }
             if !dry_run {
                 skill.write(&folder)?;
             }
@@ -111,69 +107,69 @@ pub fn install(
 
 impl Skill {
     fn write(&self, folder: &Path) -> Result<()> {
-        self.files.iter().try_for_each(|(path, text)| {
-            files::write_atomically(&folder.join(path), text.as_bytes())
-        })
+        for (path, text) in self.files {
+            files::write_atomically(&folder.join(path), text.as_bytes())?;
+        }
+        Ok(())
     }
+}
+
+fn home_dir() -> Result<PathBuf> {
+    std::env::home_dir().ok_or_else(|| {
+        let message = "there is no home folder to install skills in";
+        Error::environment(FailureCode::NoHome, message).hint("set HOME")
+    })
 }
 
 fn ask() -> Result<Vec<Agent>> {
-    let unchosen = || {
-        Error::input(FailureCode::NoAgentsSelected, "no agent was chosen")
-            .hint("name one or more, as in `retap init --agent claude,codex,cursor,droid,other`")
-    };
-    if crate::terminal::selector::chooser().is_none() {
-        return Err(unchosen());
+    if !selector::is_interactive() {
+        return Err(no_agent_chosen());
     }
-    let mut menu = Terminal::default();
+    let mut prompt = Terminal::default();
     for (number, agent) in (1..).zip(Agent::value_variants()) {
-        menu.line(format_args!(
-            "  {number}. {:<7} {}",
-            format!("{agent:?}").to_lowercase(),
-            agent.folder()
-        ));
+        let name = format!("{agent:?}").to_lowercase();
+        prompt.line(format_args!("  {number}. {name:<7} {}", agent.folder()));
     }
-    write!(
-        io::stderr(),
-        "{}Install retap's skills for which? (numbers or names, as in 1,3) ",
-        menu.text
-    )
-    .ok();
-    let answer = io::stdin()
-        .lock()
-        .lines()
-        .next()
-        .and_then(Result::ok)
-        .unwrap_or_default();
-    agents_in(&answer)
-        .filter(|agents| !agents.is_empty())
-        .ok_or_else(unchosen)
+    prompt.plain("Install retap's skills for which? (numbers or names, as in 1,3) ");
+    io::stderr().write_all(prompt.text.as_bytes()).ok();
+
+    let answer = question::read_line().unwrap_or_default();
+    match agents_in(&answer) {
+        Some(agents) if !agents.is_empty() => Ok(agents),
+        _ => Err(no_agent_chosen()),
+    }
 }
 
+fn no_agent_chosen() -> Error {
+    Error::input(FailureCode::NoAgentsSelected, "no agent was chosen")
+        .hint("name one or more, as in `retap init --agent claude,codex,cursor,droid,other`")
+}
+
+/// Returns `None` if any word of the answer is not an agent.
 fn agents_in(answer: &str) -> Option<Vec<Agent>> {
-    let by_number = |word: &str| {
-        Agent::value_variants()
-            .get(word.parse::<usize>().ok()?.checked_sub(1)?)
-            .copied()
-    };
     let words = answer.split([',', ' ']).filter(|word| !word.is_empty());
-    words
-        .map(|word| by_number(word).or_else(|| Agent::from_str(word, true).ok()))
-        .collect()
+    words.map(parse_agent).collect()
+}
+
+/// Parses an agent's name, or its number in the menu.
+fn parse_agent(word: &str) -> Option<Agent> {
+    if let Ok(number) = word.parse::<usize>() {
+        let index = number.checked_sub(1)?;
+        return Agent::value_variants().get(index).copied();
+    }
+    let ignore_case = true;
+    Agent::from_str(word, ignore_case).ok()
 }
 
 impl Present for Installed {
     fn present(&self, out: &mut Terminal) {
+        let verb = if self.dry_run {
+            "would install "
+        } else {
+            "installed "
+        };
         for path in &self.paths {
-            out.styled(
-                Tone::Good,
-                if self.dry_run {
-                    "would install "
-                } else {
-                    "installed "
-                },
-            )
-            .line(path.display());
+            out.styled(Tone::Good, verb).line(path.display());
         }
     }
 }

@@ -1,3 +1,5 @@
+//! `validate`: its arguments, and how its result is shown.
+
 use retap_engine::support::Context;
 use retap_replay::run::suite::{self, ValidateRequest, Validation};
 use retap_replay::script::{self, Bindings, EXAMPLE, SCHEMA_NAMES};
@@ -6,6 +8,7 @@ use retap_store::{Platform, Result};
 use serde::Serialize;
 
 use super::run::VariableArgs;
+use crate::args::app::platform_parser;
 use crate::terminal::output::{Output, Present, Terminal, Tone};
 
 /// Check scripts, with no browser, device or credentials
@@ -27,7 +30,7 @@ pub struct Args {
     #[arg(long)]
     compile: bool,
     /// The platform of a script that does not tell its own
-    #[arg(long, value_parser = crate::args::app::platform_parser())]
+    #[arg(long, value_parser = platform_parser())]
     platform: Option<Platform>,
     #[command(flatten)]
     variables: VariableArgs,
@@ -93,17 +96,14 @@ impl Present for Validation {
             )
             .end();
             for (index, step) in result.steps.iter().enumerate() {
-                let actor = step
-                    .actor
-                    .as_ref()
-                    .map(|actor| format!("{actor}: "))
-                    .unwrap_or_default();
-                out.plain(format_args!("{index:>5} {actor}{}", step.action));
-                out.styled(
-                    Tone::Faint,
-                    format_args!("  {}", step.source.as_deref().unwrap_or_default()),
-                )
-                .end();
+                out.plain(format_args!("{index:>5} "));
+                if let Some(actor) = &step.actor {
+                    out.plain(format_args!("{actor}: "));
+                }
+                let source = step.source.as_deref().unwrap_or_default();
+                out.plain(&step.action)
+                    .styled(Tone::Faint, format_args!("  {source}"))
+                    .end();
             }
             for warning in &result.warnings {
                 out.styled(Tone::Warning, "  warning: ").line(warning);

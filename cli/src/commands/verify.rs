@@ -1,10 +1,16 @@
+//! `verify`: its arguments, and how its result is shown.
+
+use std::io::{self, IsTerminal};
+
 use retap_engine::support::Context;
 use retap_replay::request::{Verified, Verify, secret_values};
 use retap_replay::run::verify::Verification;
+use retap_replay::taphound::journey;
 use retap_store::Result;
 use retap_store::secrets::PASSWORD;
 use retap_store::text::counted;
 
+use super::taphound::verify::JourneyArgs;
 use crate::args::shared::{LoginArgs, SurfaceArgs};
 use crate::terminal::output::{Output, Present, Terminal, Tone};
 use crate::terminal::verdict;
@@ -37,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     until: Option<usize>,
     #[command(flatten)]
-    journey: crate::commands::taphound::verify::JourneyArgs,
+    journey: JourneyArgs,
     #[command(flatten)]
     login: LoginArgs,
     #[command(flatten)]
@@ -50,14 +56,17 @@ impl Args {
         let login = self.login.login();
         let mut launch = self.surface.launch_options();
         if let Some(mut request) = self.journey.request(secrets.clone(), launch.clone()) {
-            let password = login.credentials(context)?.map(|known| known.password);
-            request
-                .secrets
-                .extend(password.map(|password| (PASSWORD.to_owned(), password)));
-            return output.show(&retap_replay::taphound::journey::verify(context, request).await?);
+            if let Some(credentials) = login.credentials(context)? {
+                request
+                    .secrets
+                    .push((PASSWORD.to_owned(), credentials.password));
+            }
+            return output.show(&journey::verify(context, request).await?);
         }
-        let is_attended = std::io::IsTerminal::is_terminal(&std::io::stdin()) && !output.json;
-        launch.watch |= self.until.is_some() && is_attended;
+        let is_interactive = io::stdin().is_terminal() && !output.json;
+        if self.until.is_some() && is_interactive {
+            launch.watch = true;
+        }
         let request = Verify {
             run: self.run,
             offline: self.offline,
@@ -91,17 +100,16 @@ impl Present for Verified {
 
 impl Present for Verification {
     fn present(&self, out: &mut Terminal) {
-        verdict::headline(
-            out,
-            &self.verdict,
-            &format!("replay of {}", self.verified_run_id),
-        );
+        let name = format!("replay of {}", self.verified_run_id);
+        verdict::headline(out, &self.verdict, &name);
         verdict::details(out, &self.verdict, false);
-        match self.reproduced {
-            Some(true) => out.line("  this is the failure that was recorded"),
-            Some(false) => out.line("  the recorded failure did not happen again"),
-            None => out,
-        };
+        if let Some(reproduced) = self.reproduced {
+            if reproduced {
+                out.line("  this is the failure that was recorded");
+            } else {
+                out.line("  the recorded failure did not happen again");
+            }
+        }
         if let Some(step) = self.stopped_after {
             out.line(format_args!("  stopped after step {step}"));
         }
@@ -121,17 +129,17 @@ impl Present for Verification {
             )),
         };
         for difference in &pixels.pixel_differences {
-            let what = format!(
-                "  screen {} ({}): {} differ",
-                difference.screen_index,
-                difference.name,
-                counted(difference.pixels as usize, "pixel")
-            );
-            out.styled(Tone::Warning, what)
-                .styled(
-                    Tone::Faint,
-                    format_args!("  {}", difference.image.display()),
-                )
+            let index = difference.screen_index;
+            let count = counted(difference.pixels as usize, "pixel");
+            let verb = if difference.pixels == 1 {
+                "differs"
+            } else {
+                "differ"
+            };
+            let summary = format!("  screen {index} ({}): {count} {verb}", difference.name);
+            let image = format!("  {}", difference.image.display());
+            out.styled(Tone::Warning, summary)
+                .styled(Tone::Faint, image)
                 .end();
         }
         if self.verdict.passed() && !pixels.pixel_differences.is_empty() {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use clap::{Arg, Command, CommandFactory};
 
-use super::{Cli, markdown};
+use super::markdown;
+use crate::commands::Cli;
 
 pub const PATH: &str = "docs/reference/commands.md";
 

@@ -5,7 +5,8 @@ use std::fs;
 use clap::{Command, CommandFactory, Parser};
 
 use super::markdown::{self, Line};
-use super::{Cli, commands_page, repository};
+use super::{commands_page, repository};
+use crate::commands::Cli;
 
 /// The words that end retap's own arguments in a line of shell.
 const SEPARATORS: [&str; 5] = ["|", ">", "&&", "||", "--"];

@@ -1,7 +1,8 @@
 //! Finds the manual's pages and the Rust sources in the checkout.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
 
 const RUST_FOLDERS: [&str; 5] = ["store", "engine", "replay", "cli", "tests"];
 
@@ -14,7 +15,7 @@ pub fn path(relative: &str) -> PathBuf {
 /// Returns the README, the changelog and every page under `docs/`.
 pub fn manual_pages() -> Vec<PathBuf> {
     let mut pages = vec![path("README.md"), path("CHANGELOG.md")];
-    collect_files(&path("docs"), "md", &mut pages);
+    pages.extend(files_under("docs", "md"));
     pages
 }
 
@@ -22,22 +23,19 @@ pub fn manual_pages() -> Vec<PathBuf> {
 pub fn rust_files() -> Vec<PathBuf> {
     let mut files = Vec::new();
     for folder in RUST_FOLDERS {
-        collect_files(&path(folder), "rs", &mut files);
+        files.extend(files_under(folder, "rs"));
     }
     files
 }
 
-fn collect_files(folder: &Path, extension: &str, files: &mut Vec<PathBuf>) {
-    for entry in fs::read_dir(folder).unwrap() {
-        let entry = entry.unwrap();
-        let path = entry.path();
-        if entry.file_type().unwrap().is_dir() {
-            // The benchmarks install npm packages under `tests/`.
-            if entry.file_name() != "node_modules" {
-                collect_files(&path, extension, files);
-            }
-        } else if path.extension().is_some_and(|found| found == extension) {
-            files.push(path);
-        }
-    }
+fn files_under(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let entries = WalkDir::new(path(folder))
+        .sort_by_file_name()
+        .into_iter()
+        // The benchmarks install npm packages under `tests/`.
+        .filter_entry(|entry| entry.file_name() != "node_modules");
+    entries
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|file| file.extension().is_some_and(|found| found == extension))
+        .collect()
 }

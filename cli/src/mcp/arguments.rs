@@ -13,7 +13,7 @@ use super::parameters::Surface;
 use super::schema;
 use super::tool::Tool;
 
-/// They hold for any tool that has the second name.
+/// Tapp's names with retap's, for every tool that has the parameter.
 const COMMON_ALIASES: &[(&str, &str)] = &[
     ("testEmail", "email"),
     ("testPassword", "password"),
@@ -35,69 +35,135 @@ pub struct Common {
 }
 
 pub fn read<T: Tool>(given: JsonObject) -> Result<(T, Common)> {
-    let (_, schema) = schema::of_parameters::<T>();
-    let known: Vec<&str> = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| &**name)
-        .collect();
-    let refuse = |message: String| {
-        Error::input(FailureCode::ConfigInvalid, message).hint(format!(
-            "retap_{} takes {}",
-            T::NAME,
-            known.join(", ")
-        ))
+    let known = parameter_names::<T>();
+    let invalid = |message: String| {
+        let hint = format!("retap_{} takes {}", T::NAME, known.join(", "));
+        Error::input(FailureCode::ConfigInvalid, message).hint(hint)
     };
-    let (mut arguments, mut ignored) = (JsonObject::new(), Vec::new());
-    // Tapp's token guards nothing on stdio, where the client is the one that started the server.
-    for (name, value) in given
-        .into_iter()
-        .filter(|(name, value)| !value.is_null() && name != "authToken")
-    {
-        let alias = T::ALIASES
-            .iter()
-            .chain(COMMON_ALIASES)
-            .find(|(alias, _)| *alias == name);
-        match alias.map_or(name.as_str(), |(_, own)| own) {
-            own if known.contains(&own)
-                || (known.contains(&"viewport") && Surface::UNLISTED.contains(&own)) =>
-            {
-                arguments.insert(own.to_owned(), value);
-            }
-            _ if alias.is_some() || T::IGNORED.contains(&name.as_str()) => ignored.push(name),
-            _ => return Err(refuse(format!("there is no parameter named {name:?}"))),
+
+    let mut arguments = JsonObject::new();
+    let mut ignored = Vec::new();
+    for (name, value) in given {
+        // Tapp's token protects nothing on stdio, where the client itself started the server.
+        if value.is_null() || name == "authToken" {
+            continue;
+        }
+        let alias_target = resolve_alias::<T>(&name);
+        let own_name = alias_target.unwrap_or(&name);
+        if is_accepted(own_name, &known) {
+            arguments.insert(own_name.to_owned(), value);
+        } else if alias_target.is_some() || T::IGNORED.contains(&name.as_str()) {
+            ignored.push(name);
+        } else {
+            return Err(invalid(format!("there is no parameter named {name:?}")));
         }
     }
-    Ok((
-        typed(&arguments).map_err(refuse)?,
-        Common {
-            ignored,
-            ..typed(&arguments).map_err(refuse)?
-        },
-    ))
+
+    let parameters = deserialize(&arguments).map_err(invalid)?;
+    let mut common: Common = deserialize(&arguments).map_err(invalid)?;
+    common.ignored = ignored;
+    Ok((parameters, common))
 }
 
-/// serde does not say which member it refused: it is the one without which the complaint is another.
-fn typed<T: DeserializeOwned>(arguments: &JsonObject) -> Result<T, String> {
-    let attempt = |arguments| {
-        serde_json::from_value::<T>(Value::Object(arguments)).map_err(|error| error.to_string())
+fn parameter_names<T: Tool>() -> Vec<String> {
+    let (_, schema) = schema::of_parameters::<T>();
+    match &schema["properties"] {
+        Value::Object(properties) => properties.keys().cloned().collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn resolve_alias<T: Tool>(name: &str) -> Option<&'static str> {
+    let mut aliases = T::ALIASES.iter().chain(COMMON_ALIASES);
+    let (_, own_name) = aliases.find(|(alias, _)| *alias == name)?;
+    Some(own_name)
+}
+
+fn is_accepted(name: &str, known: &[String]) -> bool {
+    let is_known = |wanted: &str| known.iter().any(|parameter| parameter == wanted);
+    // Only `Surface` has this parameter, and it accepts some that its schema does not list.
+    let has_surface = is_known("viewport");
+    is_known(name) || (has_surface && Surface::UNLISTED.contains(&name))
+}
+
+/// Deserializes the arguments, or returns a message that names the invalid one.
+fn deserialize<T: DeserializeOwned>(arguments: &JsonObject) -> Result<T, String> {
+    let message = match try_deserialize(arguments.clone()) {
+        Ok(value) => return Ok(value),
+        Err(message) => message,
     };
-    attempt(arguments.clone()).map_err(|complaint| {
-        let is_to_blame = |name: &&String| {
-            let others = arguments
-                .clone()
-                .into_iter()
-                .filter(|(other, _)| other != *name)
-                .collect();
-            !complaint.starts_with("missing field")
-                && attempt(others).err().as_ref() != Some(&complaint)
-        };
-        match arguments.keys().find(is_to_blame) {
-            // The complaint quotes the value.
-            Some(name) if name == "password" => "`password` must be a string".into(),
-            Some(name) => format!("`{name}` is not valid: {complaint}"),
-            None => complaint,
+    if message.starts_with("missing field") {
+        return Err(message);
+    }
+    match find_invalid::<T>(arguments, &message) {
+        // serde's message would quote the password.
+        Some("password") => Err("`password` must be a string".into()),
+        Some(name) => Err(format!("`{name}` is not valid: {message}")),
+        None => Err(message),
+    }
+}
+
+/// serde does not say which argument caused an error, so this finds the one whose removal changes
+/// the message.
+fn find_invalid<'a, T: DeserializeOwned>(
+    arguments: &'a JsonObject,
+    message: &str,
+) -> Option<&'a str> {
+    for name in arguments.keys() {
+        let mut others = arguments.clone();
+        others.retain(|other, _| other != name);
+        let new_message = try_deserialize::<T>(others).err();
+        if new_message.as_deref() != Some(message) {
+            return Some(name);
         }
-    })
+    }
+    None
+}
+
+fn try_deserialize<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, String> {
+    serde_json::from_value(Value::Object(arguments)).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Debug, Deserialize)]
+    struct Parameters {
+        title: String,
+        pages: Option<usize>,
+        password: Option<String>,
+    }
+
+    fn parse(arguments: Value) -> Result<Parameters, String> {
+        deserialize(arguments.as_object().unwrap())
+    }
+
+    #[test]
+    fn valid_arguments_are_read() {
+        let parameters = parse(json!({ "title": "a", "pages": 2 })).unwrap();
+        assert_eq!(parameters.title, "a");
+        assert_eq!(parameters.pages, Some(2));
+        assert_eq!(parameters.password, None);
+    }
+
+    #[test]
+    fn an_error_names_the_invalid_argument() {
+        let message = parse(json!({ "title": "a", "pages": "two" })).unwrap_err();
+        assert!(message.starts_with("`pages` is not valid: "), "{message}");
+    }
+
+    #[test]
+    fn an_invalid_password_is_not_quoted() {
+        let message = parse(json!({ "title": "a", "password": 123456 })).unwrap_err();
+        assert_eq!(message, "`password` must be a string");
+    }
+
+    #[test]
+    fn a_missing_argument_is_not_blamed_on_another() {
+        let message = parse(json!({ "pages": 2 })).unwrap_err();
+        assert_eq!(message, "missing field `title`");
+    }
 }

@@ -3,7 +3,9 @@
 mod answer;
 mod arguments;
 mod parameters;
+mod prompt;
 mod schema;
+mod shorten;
 mod streams;
 mod tool;
 mod tools;
@@ -15,27 +17,26 @@ use retap_engine::support::{Context, Progress};
 use retap_store::{Error, IoContext, Result};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
-    GetPromptResult, Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, Prompt, PromptArgument, PromptMessage, Role, ServerCapabilities,
-    ServerConfig,
+    Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
-use self::tool::{Call, Listed, Sessions};
+use self::tool::{Call, RegisteredTool, SharedSession};
+use crate::terminal::output::progress_message;
 
 const INSTRUCTIONS: &str = include_str!("instructions.md");
-const PROMPT: &str = "test-app";
 /// How long cancelled calls get to seal their runs once the client has gone.
-const PARTING_PATIENCE: Duration = Duration::from_secs(30);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 struct Server {
     context: Context,
-    tools: Arc<[Listed]>,
-    sessions: Sessions,
+    tools: Arc<[RegisteredTool]>,
+    session: SharedSession,
     calls: TaskTracker,
 }
 
@@ -45,13 +46,13 @@ pub async fn serve(context: &Context) -> Result<()> {
     let cancel = context.cancel.child_token();
     let context = Context {
         cancel: cancel.clone(),
-        on_progress: Arc::new(drop),
+        on_progress: Arc::new(|_| {}),
         ..context.clone()
     };
     let server = Server {
         context,
         tools: tools::all().into(),
-        sessions: Sessions::default(),
+        session: SharedSession::default(),
         calls: TaskTracker::new(),
     };
     // A client that leaves before the handshake has started nothing.
@@ -64,13 +65,35 @@ pub async fn serve(context: &Context) -> Result<()> {
     }
     cancel.cancel();
     server.calls.close();
-    let parting = async {
+    let shutdown = async {
         server.calls.wait().await;
-        server.sessions.lock().await.host.close(Ok(())).await;
+        server.session.lock().await.host.close(Ok(())).await;
     };
-    tokio::time::timeout(PARTING_PATIENCE, parting)
+    tokio::time::timeout(SHUTDOWN_TIMEOUT, shutdown)
         .await
         .map_err(|_| Error::interrupted())
+}
+
+impl Server {
+    /// Finds a tool by its full name, which has retap's prefix or Tapp's.
+    fn find_tool(&self, full_name: &str) -> Result<&RegisteredTool, ErrorData> {
+        let name = full_name
+            .strip_prefix("retap_")
+            .or(full_name.strip_prefix("tapp_"));
+        if let Some(name) = name
+            && let Some(tool) = self.tools.iter().find(|tool| tool.name == name)
+        {
+            return Ok(tool);
+        }
+        let known: Vec<String> = self
+            .tools
+            .iter()
+            .map(|tool| format!("retap_{}", tool.name))
+            .collect();
+        let known = known.join(", ");
+        let message = format!("there is no tool named {full_name:?}; there are {known}");
+        Err(ErrorData::invalid_params(message, None))
+    }
 }
 
 impl ServerHandler for Server {
@@ -100,58 +123,40 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         client: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let name = request
-            .name
-            .strip_prefix("retap_")
-            .or(request.name.strip_prefix("tapp_"));
-        let tool = self
-            .tools
-            .iter()
-            .find(|tool| Some(tool.name) == name)
-            .ok_or_else(|| {
-                let known =
-                    Vec::from_iter(self.tools.iter().map(|tool| format!("retap_{}", tool.name)))
-                        .join(", ");
-                ErrorData::invalid_params(
-                    format!(
-                        "there is no tool named {:?}; there are {known}",
-                        request.name
-                    ),
-                    None,
-                )
-            })?;
-        let (sender, mut progress) = mpsc::unbounded_channel();
+        let run = self.find_tool(&request.name)?.run;
+        let (sender, mut receiver) = mpsc::unbounded_channel();
         let cancel = self.context.cancel.child_token();
         let _cancel_if_dropped = cancel.clone().drop_guard();
-        let on_progress = Arc::new(move |progress: Progress| drop(sender.send(progress)));
+        let on_progress = Arc::new(move |progress: Progress| {
+            sender.send(progress).ok();
+        });
         let call = Call {
             context: Context {
                 cancel: cancel.clone(),
                 on_progress,
                 ..self.context.clone()
             },
-            sessions: self.sessions.clone(),
-            is_for_tapp: request.name.starts_with("tapp_"),
-            names_project: false,
+            session: self.session.clone(),
+            has_tapp_name: request.name.starts_with("tapp_"),
+            has_project_dir: false,
         };
-        // On a thread of its own, a call can block and can outlive its cancellation long enough to seal its run.
-        let (run, arguments) = (tool.run, request.arguments.unwrap_or_default());
+        let arguments = request.arguments.unwrap_or_default();
+        // The call has its own thread, so it may block, and may seal its run after it is cancelled.
         let mut running = self.calls.spawn_blocking(move || run(call, arguments));
-        let mut reported = 0.0;
+        // The protocol needs a number that only grows, but a command's own count may start again.
+        let mut notification_count = 0.0;
         loop {
             tokio::select! {
                 biased;
                 () = client.ct.cancelled(), if !cancel.is_cancelled() => cancel.cancel(),
-                Some(Progress { message, count }) = progress.recv() => {
-                    let Some(token) = client.meta.get_progress_token() else { continue };
-                    // The protocol wants a number that only grows, and a command may count several things in turn.
-                    reported += 1.0;
-                    let count = count.map(|(done, total)| format!("[{done}/{total}] ")).unwrap_or_default();
-                    let notice = ProgressNotificationParam::new(token, reported).with_message(count + &message);
-                    client.peer.notify_progress(notice).await.ok();
+                Some(progress) = receiver.recv() => {
+                    notification_count += 1.0;
+                    notify_progress(&client, notification_count, progress).await;
                 }
-                result = &mut running => {
-                    return Ok(result.unwrap_or_else(|_| answer::of_error(&Error::internal("retap panicked"))).into());
+                finished = &mut running => {
+                    let result = finished
+                        .unwrap_or_else(|_| answer::of_error(&Error::internal("retap panicked")));
+                    return Ok(result.into());
                 }
             }
         }
@@ -162,17 +167,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let arguments = vec![
-            PromptArgument::new("goal").with_description("What to check"),
-            PromptArgument::new("target")
-                .with_description("A URL, a project directory, an APK, an .app or an app id"),
-        ];
-        let prompt = Prompt::new(
-            PROMPT,
-            Some("Test an app with retap, and leave a Flow behind"),
-            Some(arguments),
-        );
-        Ok(ListPromptsResult::with_all_items(vec![prompt]))
+        Ok(ListPromptsResult::with_all_items(vec![prompt::describe()]))
     }
 
     async fn get_prompt(
@@ -180,23 +175,16 @@ impl ServerHandler for Server {
         request: GetPromptRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        if request.name != PROMPT {
-            return Err(ErrorData::invalid_params(
-                format!("the only prompt is {PROMPT}"),
-                None,
-            ));
-        }
-        let given = |name: &str| {
-            request
-                .arguments
-                .as_ref()?
-                .get(name)?
-                .as_str()
-                .filter(|value| !value.is_empty())
-        };
-        let target = given("target").unwrap_or("this project's app");
-        let goal = given("goal").unwrap_or("find out whether its main paths work");
-        let text = format!("Test {target} with retap. The goal: {goal}\n\n{INSTRUCTIONS}");
-        Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]).into())
+        Ok(prompt::render(&request)?.into())
     }
+}
+
+/// Sends progress to the client, if its request asked for that.
+async fn notify_progress(client: &RequestContext<RoleServer>, number: f64, progress: Progress) {
+    let Some(token) = client.meta.get_progress_token() else {
+        return;
+    };
+    let notification =
+        ProgressNotificationParam::new(token, number).with_message(progress_message(progress));
+    client.peer.notify_progress(notification).await.ok();
 }

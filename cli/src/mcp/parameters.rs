@@ -68,59 +68,57 @@ impl Surface {
     pub const UNLISTED: &[&str] = &["appBundleId", "androidAppId", "apkPath"];
 
     pub fn launch_options(self, call: &Call) -> Result<LaunchOptions> {
-        let flags = [
+        let platform = self.platform.map(|platform| platform.to_string());
+        let launch_env = self
+            .launch_env
+            .map(|variables| serde_json::json!(variables).to_string());
+        let apk = self
+            .apk_path
+            .map(|apk| call.path(apk).display().to_string());
+        let mut flags = vec![
             ("viewport", self.viewport),
-            (
-                "platform",
-                self.platform.map(|platform| platform.to_string()),
-            ),
+            ("platform", platform),
             ("device", self.device),
             ("simulator", self.simulator),
-            (
-                "launch-env",
-                self.launch_env
-                    .map(|variables| serde_json::json!(variables).to_string()),
-            ),
+            ("launch-env", launch_env),
             ("bundle-id", self.app_bundle_id),
             ("app-id", self.android_app_id),
-            (
-                "apk",
-                self.apk_path
-                    .map(|apk| call.path(apk).display().to_string()),
-            ),
+            ("apk", apk),
         ];
-        let arguments = self
-            .launch_args
-            .into_iter()
-            .map(|argument| ("launch-arg", Some(argument)));
-        Ok(LaunchOptions {
-            watch: self.watch,
-            ..launch_options_from(flags.into_iter().chain(arguments))?
-        })
+        for argument in self.launch_args {
+            flags.push(("launch-arg", Some(argument)));
+        }
+        let mut options = launch_options_from(flags)?;
+        options.watch = self.watch;
+        Ok(options)
     }
 }
 
-/// Going through the commands' own flags gives a tool the same checks, and the same defaults from the environment.
+/// Parses the values as command-line flags, so that a tool gets the same checks as a command, and
+/// the same defaults from the environment.
 pub fn launch_options_from(
     flags: impl IntoIterator<Item = (&'static str, Option<String>)>,
 ) -> Result<LaunchOptions> {
-    let words = flags
-        .into_iter()
-        .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
-    let matches = SurfaceArgs::augment_args(clap::Command::new("").no_binary_name(true))
-        .try_get_matches_from(words);
-    let surface = matches
-        .and_then(|matches| SurfaceArgs::from_arg_matches(&matches))
-        .map_err(|error| {
-            let complaint = error
-                .to_string()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .replace("error: ", "");
-            Error::input(FailureCode::ConfigInvalid, complaint).hint(SEE_SCHEMA)
-        })?;
+    let mut words = Vec::new();
+    for (flag, value) in flags {
+        if let Some(value) = value {
+            words.push(format!("--{flag}={value}"));
+        }
+    }
+    let parser = SurfaceArgs::augment_args(clap::Command::new("").no_binary_name(true));
+    let matches = parser.try_get_matches_from(words).map_err(invalid_flag)?;
+    let surface = SurfaceArgs::from_arg_matches(&matches).map_err(invalid_flag)?;
     Ok(surface.launch_options())
+}
+
+fn invalid_flag(error: clap::Error) -> Error {
+    let rendered = error.to_string();
+    let first_line = rendered.lines().next().unwrap_or_default();
+    Error::input(
+        FailureCode::ConfigInvalid,
+        first_line.replace("error: ", ""),
+    )
+    .hint(SEE_SCHEMA)
 }
 
 /// What an exploration may spend.
@@ -169,6 +167,7 @@ impl JsonSchema for Selector {
     }
 }
 
+/// Returns the error for a call that lacks a parameter, as in "focus needs `goal`".
 pub fn missing(what: &str, needed: &str) -> Error {
     Error::input(FailureCode::ConfigInvalid, format!("{what} needs {needed}")).hint(SEE_SCHEMA)
 }

@@ -8,57 +8,54 @@ use serde_json::{Value, json};
 
 use super::arguments::Common;
 
-/// The type's doc comment, and its schema with the common parameters added.
+/// Returns the type's doc comment, and its schema with the common parameters added.
 pub fn of_parameters<T: JsonSchema>() -> (String, JsonObject) {
-    let mut own = inlined::<T>();
-    let description = own
-        .remove("description")
-        .and_then(|it| Some(it.as_str()?.replace('\n', " ")));
-    let properties = |schema: &mut JsonObject| {
-        schema
-            .remove("properties")
-            .and_then(|it| it.as_object().cloned())
+    let mut schema = inlined::<T>();
+    let description = match schema.remove("description") {
+        Some(Value::String(text)) => text.replace('\n', " "),
+        _ => String::new(),
     };
-    let all = [properties(&mut own), properties(&mut inlined::<Common>())]
-        .into_iter()
-        .flatten()
-        .flatten();
-    own.insert("properties".into(), Value::Object(all.collect()));
-    (description.unwrap_or_default(), own)
+    let mut properties = take_properties(&mut schema);
+    properties.extend(take_properties(&mut inlined::<Common>()));
+    schema.insert("properties".into(), Value::Object(properties));
+    (description, schema)
+}
+
+fn take_properties(schema: &mut JsonObject) -> JsonObject {
+    match schema.remove("properties") {
+        Some(Value::Object(properties)) => properties,
+        _ => JsonObject::new(),
+    }
 }
 
 fn inlined<T: JsonSchema>() -> JsonObject {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let transform = RecursiveTransform(|schema: &mut Schema| {
-        without_null(schema);
-        without_format(schema);
+        remove_empty_default(schema);
+        remove_null(schema);
+        remove_format(schema);
     });
-    members(
-        settings
-            .with_transform(transform)
-            .into_generator()
-            .into_root_schema_for::<T>(),
-    )
+    let generator = settings.with_transform(transform).into_generator();
+    members(generator.into_root_schema_for::<T>())
 }
 
-/// Clients check an error's structured content against the schema too.
+/// Returns a schema that allows the result or an error, because clients validate both against it.
 pub fn of_result<T: JsonSchema>() -> JsonObject {
     let settings = SchemaSettings::draft2020_12()
         .for_serialize()
-        .with_transform(RecursiveTransform(without_format));
+        .with_transform(RecursiveTransform(remove_format));
     let mut result = members(settings.into_generator().into_root_schema_for::<T>());
     let definitions = result.remove("$defs").unwrap_or(json!({}));
-    let error = json!({ "properties": { "status": { "const": "error" } }, "required": ["status", "exitCode", "failure"] });
-    let members = [
-        ("type", json!("object")),
-        ("anyOf", json!([result, error])),
-        ("$defs", definitions),
-    ];
-    members
-        .into_iter()
-        .map(|(key, value)| (key.to_owned(), value))
-        .collect()
+    let error = json!({
+        "properties": { "status": { "const": "error" } },
+        "required": ["status", "exitCode", "failure"],
+    });
+    let mut schema = JsonObject::new();
+    schema.insert("type".into(), json!("object"));
+    schema.insert("anyOf".into(), json!([result, error]));
+    schema.insert("$defs".into(), definitions);
+    schema
 }
 
 fn members(schema: Schema) -> JsonObject {
@@ -68,18 +65,21 @@ fn members(schema: Schema) -> JsonObject {
 }
 
 /// Validators warn of formats such as `uint32`.
-fn without_format(schema: &mut Schema) {
+fn remove_format(schema: &mut Schema) {
     schema.remove("format");
 }
 
-/// A parameter that is not wanted is left out, so it need not be said that it may be null.
-fn without_null(schema: &mut Schema) {
-    if schema
-        .get("default")
-        .is_some_and(|default| [json!(null), json!(false), json!([]), json!({})].contains(default))
+fn remove_empty_default(schema: &mut Schema) {
+    let empty_values = [json!(null), json!(false), json!([]), json!({})];
+    if let Some(default) = schema.get("default")
+        && empty_values.contains(default)
     {
         schema.remove("default");
     }
+}
+
+/// A client leaves an optional parameter out, so the schema need not allow null.
+fn remove_null(schema: &mut Schema) {
     for (key, null) in [
         ("type", json!("null")),
         ("enum", json!(null)),
@@ -89,11 +89,34 @@ fn without_null(schema: &mut Schema) {
             choices.retain(|choice| *choice != null);
         }
     }
-    if let Some([only]) = schema
-        .get("type")
-        .and_then(Value::as_array)
-        .map(Vec::as_slice)
+    if let Some(Value::Array(types)) = schema.get("type")
+        && let [only] = types.as_slice()
     {
         schema.insert("type".into(), only.clone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Does
+    /// something.
+    #[derive(serde::Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "only its schema is used")]
+    struct Parameters {
+        name: Option<String>,
+        #[serde(default)]
+        replace: bool,
+    }
+
+    #[test]
+    fn parameters_have_no_null_or_empty_default_and_include_the_common_ones() {
+        let (description, schema) = of_parameters::<Parameters>();
+        let properties = &schema["properties"];
+        assert_eq!(description, "Does something.");
+        assert_eq!(properties["name"], json!({ "type": "string" }));
+        assert_eq!(properties["replace"], json!({ "type": "boolean" }));
+        assert_eq!(properties["projectDir"]["type"], "string");
     }
 }

@@ -17,9 +17,9 @@ use crate::terminal::output::Present;
 
 /// The parameters of a call. The type's doc comment is the tool's description.
 pub trait Tool: DeserializeOwned + JsonSchema {
-    /// Without `retap_`.
+    /// The tool's name, without `retap_`.
     const NAME: &str;
-    /// It changes neither the app nor the project.
+    /// Whether the tool changes neither the app nor the project.
     const IS_READ_ONLY: bool = false;
     /// Other names of parameters, such as Tapp's, each with retap's own.
     const ALIASES: &[(&str, &str)] = &[];
@@ -33,14 +33,14 @@ pub trait Tool: DeserializeOwned + JsonSchema {
 
 pub struct Call {
     pub context: Context,
-    pub sessions: Sessions,
-    /// It came under the name of one of Tapp's tools.
-    pub is_for_tapp: bool,
-    /// It gave `projectDir`.
-    pub names_project: bool,
+    pub session: SharedSession,
+    /// Whether the client called the tool by its `tapp_` name.
+    pub has_tapp_name: bool,
+    /// Whether the client gave `projectDir`.
+    pub has_project_dir: bool,
 }
 
-pub type Sessions = Arc<Mutex<ClientSession>>;
+pub type SharedSession = Arc<Mutex<ClientSession>>;
 
 #[derive(Default)]
 pub struct ClientSession {
@@ -55,32 +55,36 @@ impl Call {
         self.context.project().dir.join(path)
     }
 
-    /// A `TARGET`, which may be a path.
+    /// Resolves a `TARGET` against the project if it names a file or folder there.
     pub fn target(&self, target: Option<String>) -> Option<String> {
-        let as_path = target
-            .as_ref()
-            .map(|target| self.path(target))
-            .filter(|path| path.exists());
-        as_path.map(|path| path.display().to_string()).or(target)
+        let target = target?;
+        let path = self.path(&target);
+        if path.exists() {
+            Some(path.display().to_string())
+        } else {
+            Some(target)
+        }
     }
 
-    /// A `RUN`, which may be the path of a bundle.
+    /// Resolves a `RUN` against the project if it is the path of a bundle. The default is `latest`.
     pub fn run(&self, run: Option<String>) -> String {
         match run {
             Some(bundle) if bundle.ends_with(".retap") => self.path(bundle).display().to_string(),
-            run => run.unwrap_or_else(|| "latest".into()),
+            Some(run) => run,
+            None => "latest".into(),
         }
     }
 }
 
-pub struct Listed {
+/// A tool with its type erased, so that all tools fit in one list.
+pub struct RegisteredTool {
     pub name: &'static str,
     pub describe: fn() -> rmcp::model::Tool,
     /// Blocks until the call is over.
     pub run: fn(Call, JsonObject) -> CallToolResult,
 }
 
-impl Listed {
+impl RegisteredTool {
     pub fn of<T: Tool>() -> Self {
         Self {
             name: T::NAME,
@@ -102,7 +106,7 @@ fn run<T: Tool>(mut call: Call, arguments: JsonObject) -> CallToolResult {
     let attempt = async {
         let (parameters, common) = arguments::read::<T>(arguments)?;
         if let Some(dir) = &common.project_dir {
-            call.names_project = true;
+            call.has_project_dir = true;
             let project = Project::find(Some(&call.path(dir)))?;
             call.context.catalogue =
                 Catalogue::at(call.context.catalogue.home().to_owned(), project);

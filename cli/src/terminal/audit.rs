@@ -1,22 +1,15 @@
 //! How an audit is shown.
 
 use retap_replay::inspect::audit::{Audit, Checked, Mismatch};
+use retap_store::text::counted;
 
 use crate::terminal::output::{Present, Terminal, Tone};
 
 impl Present for Audit {
     fn present(&self, out: &mut Terminal) {
-        let Checked {
-            events,
-            screens,
-            locators,
-            aims,
-            texts,
-            assertions,
-            findings,
-        } = self.checked;
+        let events = counted(self.checked.events, "event");
         out.styled(Tone::Good, "intact: ")
-            .line(format_args!("{events} events with their blobs and video"));
+            .line(format_args!("{events} with their blobs and video"));
         out.styled(Tone::Faint, "head ").line(self.head);
         for mismatch in &self.mismatches {
             present_mismatch(out, Tone::Bad, "mismatch: ", mismatch);
@@ -32,24 +25,34 @@ impl Present for Audit {
         } else {
             (Tone::Bad, "failed")
         };
-        out.styled(tone, format_args!("audit {verdict}: ")).line(format_args!(
-            "derived again {screens} screens, {locators} locator matches, {aims} aims, {texts} typed texts, \
-             {assertions} assertions and {findings} findings"
-        ));
+        out.styled(tone, format_args!("audit {verdict}: "))
+            .line(summary(&self.checked));
     }
 
     fn exit_code(&self) -> u8 {
-        (!self.mismatches.is_empty()).into()
+        u8::from(!self.mismatches.is_empty())
     }
 }
 
+fn summary(checked: &Checked) -> String {
+    let screens = counted(checked.screens, "screen");
+    let matches = match checked.locators {
+        1 => "1 locator match".to_owned(),
+        count => format!("{count} locator matches"),
+    };
+    let aims = counted(checked.aims, "aim");
+    let texts = counted(checked.texts, "typed text");
+    let assertions = counted(checked.assertions, "assertion");
+    let findings = counted(checked.findings, "finding");
+    format!("derived again {screens}, {matches}, {aims}, {texts}, {assertions} and {findings}")
+}
+
 fn present_mismatch(out: &mut Terminal, tone: Tone, heading: &str, mismatch: &Mismatch) {
-    let place = mismatch
-        .step_number
-        .map(|number| format!("step {number}: "));
-    out.styled(tone, heading)
-        .plain(place.unwrap_or_default())
-        .line(&mismatch.subject);
+    out.styled(tone, heading);
+    if let Some(number) = mismatch.step_number {
+        out.plain(format_args!("step {number}: "));
+    }
+    out.line(&mismatch.subject);
     out.styled(Tone::Faint, "  recorded  ")
         .line(&mismatch.recorded);
     out.styled(Tone::Faint, "  derived   ")

@@ -1,17 +1,22 @@
 //! Results, errors and progress, as JSON or for a terminal.
 
-use std::fmt::{self, Write as _};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
-use clap::builder::styling::{AnsiColor, Style};
 use retap_engine::support::Progress;
 use retap_replay::support::text::is_unsafe_to_display;
 use retap_store::{Error, FailureCode, Result};
 use serde::Serialize;
 
+use super::text::supports_escape_codes;
+pub use super::text::{Terminal, Tone};
+
+const CLEAR_LINE: &str = "\r\x1b[2K";
+const WRAPPING_OFF: &str = "\x1b[?7l";
+const WRAPPING_ON: &str = "\x1b[?7h";
+
 /// A command's typed result.
 pub trait Present: Serialize {
-    /// Writes it for people. Text from an app needs no escaping here.
+    /// Writes the result as text. `Terminal` escapes whatever comes from the app.
     fn present(&self, out: &mut Terminal);
 
     fn exit_code(&self) -> u8 {
@@ -35,70 +40,66 @@ impl Output {
             terminal.text
         };
         clear_progress();
-        match io::stdout()
+        let mut stdout = io::stdout();
+        let written = stdout
             .write_all(text.as_bytes())
-            .and_then(|()| io::stdout().flush())
+            .and_then(|()| stdout.flush());
+        // A broken pipe is not a failure: a reader such as `head` has all that it wants.
+        if let Err(cause) = written
+            && cause.kind() != io::ErrorKind::BrokenPipe
         {
-            // A reader that has gone, as with `| head`, wants no more.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                let error = Error::environment(
-                    FailureCode::OutputFailed,
-                    format!("cannot write to stdout: {error}"),
-                );
-                Ok(Self { json: false }
-                    .error(&error.hint("free some space, or send the output elsewhere")))
-            }
-            _ => Ok(result.exit_code()),
+            let message = format!("cannot write to stdout: {cause}");
+            let error = Error::environment(FailureCode::OutputFailed, message)
+                .hint("free some space, or send the output elsewhere");
+            print_error_text(&error);
+            return Ok(error.exit_code());
         }
+        Ok(result.exit_code())
     }
 
+    /// Prints the error and returns the exit code.
     pub fn error(self, error: &Error) -> u8 {
         clear_progress();
         if self.json {
-            io::stdout()
-                .write_all(
-                    json_line(&ErrorReport::of(error))
-                        .unwrap_or_default()
-                        .as_bytes(),
-                )
-                .ok();
+            let line = json_line(&ErrorReport::of(error)).unwrap_or_default();
+            io::stdout().write_all(line.as_bytes()).ok();
         } else {
-            let mut out = Terminal::for_stream(&io::stderr());
-            out.styled(Tone::Bad, "error: ").lines(&error.message);
-            if let Some(hint) = &error.hint {
-                out.styled(Tone::Strong, "hint: ").lines(hint);
-            }
-            if let Some(run_id) = &error.run_id {
-                out.styled(
-                    Tone::Faint,
-                    format_args!("what was recorded is in run {run_id}"),
-                )
-                .end();
-            }
-            io::stderr().write_all(out.text.as_bytes()).ok();
+            print_error_text(error);
         }
         error.exit_code()
     }
 }
 
+fn print_error_text(error: &Error) {
+    let mut out = Terminal::for_stream(&io::stderr());
+    out.styled(Tone::Bad, "error: ").lines(&error.message);
+    if let Some(hint) = &error.hint {
+        out.styled(Tone::Strong, "hint: ").lines(hint);
+    }
+    if let Some(run_id) = &error.run_id {
+        let note = format!("what was recorded is in run {run_id}");
+        out.styled(Tone::Faint, note).end();
+    }
+    io::stderr().write_all(out.text.as_bytes()).ok();
+}
+
 fn json_line(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string(value)
         .map_err(|error| Error::internal(format!("cannot write JSON: {error}")))?;
-    // JSON lets these stand in a string as they are, but it is often read on a terminal.
+    // JSON allows some control characters in a string, but they would act on a terminal.
     let mut line = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        match is_unsafe_to_display(character) {
-            true => line.push_str(&format!("\\u{:04x}", u32::from(character))),
-            false => line.push(character),
+        if is_unsafe_to_display(character) {
+            line.push_str(&format!("\\u{:04x}", u32::from(character)));
+        } else {
+            line.push(character);
         }
     }
-    Ok(line + "\n")
+    line.push('\n');
+    Ok(line)
 }
 
-fn takes_escapes(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
-}
-
+/// The JSON form of an error.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ErrorReport<'a> {
@@ -135,116 +136,63 @@ impl<'a> ErrorReport<'a> {
     }
 }
 
-/// Prints help, the version or a complaint about the arguments, and returns the exit code.
-pub fn usage(error: &clap::Error) -> u8 {
-    if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
-        let rendered = error.to_string();
-        let complaint = rendered
-            .split("\n\n")
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        return Output { json: true }.error(
-            &Error::input(FailureCode::ConfigInvalid, complaint).hint("see `retap --help`"),
-        );
-    }
-    error.print().ok();
-    if error.use_stderr() { 2 } else { 0 }
+/// Looks for `--json` in the raw arguments, for callers that have no parsed ones.
+pub fn is_json_requested() -> bool {
+    std::env::args_os().any(|argument| argument == "--json")
 }
 
-/// One line that is rewritten on a terminal, and a line for each message elsewhere.
+/// Prints help, the version or a usage error, and returns the exit code.
+pub fn usage(error: &clap::Error) -> u8 {
+    let is_usage_error = error.use_stderr();
+    if is_usage_error && is_json_requested() {
+        let rendered = error.to_string();
+        let first_paragraph = rendered.split("\n\n").next().unwrap_or_default();
+        let message = first_paragraph.trim_start_matches("error: ");
+        let error = Error::input(FailureCode::ConfigInvalid, message).hint("see `retap --help`");
+        return Output { json: true }.error(&error);
+    }
+    error.print().ok();
+    if is_usage_error { 2 } else { 0 }
+}
+
+/// Prints progress on stderr. On a terminal, each message replaces the previous one.
 pub fn progress(progress: Progress) {
-    let count = progress
-        .count
-        .map(|(done, total)| format!("[{done}/{total}] "))
-        .unwrap_or_default();
+    let message = progress_message(progress);
     let mut out = Terminal::for_stream(&io::stderr());
-    if takes_escapes(&io::stderr()) {
+    if supports_escape_codes(&io::stderr()) {
+        out.text.push_str(CLEAR_LINE);
         // A line that wrapped could not be cleared.
-        out.text.extend([CLEAR_LINE, WRAPPING_OFF]);
-        out.styled(Tone::Faint, format_args!("{count}{}", progress.message))
-            .text
-            .push_str(WRAPPING_ON);
+        out.text.push_str(WRAPPING_OFF);
+        out.styled(Tone::Faint, message);
+        out.text.push_str(WRAPPING_ON);
     } else {
-        out.line(format_args!("{count}{}", progress.message));
+        out.line(message);
     }
     io::stderr().write_all(out.text.as_bytes()).ok();
 }
 
-const CLEAR_LINE: &str = "\r\x1b[2K";
-const WRAPPING_OFF: &str = "\x1b[?7l";
-const WRAPPING_ON: &str = "\x1b[?7h";
+pub fn progress_message(progress: Progress) -> String {
+    match progress.count {
+        Some((done, total)) => format!("[{done}/{total}] {}", progress.message),
+        None => progress.message,
+    }
+}
 
 pub fn clear_progress() {
-    if takes_escapes(&io::stderr()) {
+    if supports_escape_codes(&io::stderr()) {
         io::stderr().write_all(CLEAR_LINE.as_bytes()).ok();
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Tone {
-    Good,
-    Bad,
-    Warning,
-    Strong,
-    Faint,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Text for a terminal. Whatever is written stays text: control characters are spelt out.
-#[derive(Default)]
-pub struct Terminal {
-    pub text: String,
-    colour: bool,
-}
-
-impl Terminal {
-    pub fn for_stream(stream: &impl IsTerminal) -> Self {
-        let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Self {
-            text: String::new(),
-            colour: takes_escapes(stream) && !is_refused,
-        }
-    }
-
-    pub fn plain(&mut self, text: impl fmt::Display) -> &mut Self {
-        for character in text.to_string().chars() {
-            match is_unsafe_to_display(character) {
-                true => self.text.extend(character.escape_default()),
-                false => self.text.push(character),
-            }
-        }
-        self
-    }
-
-    pub fn styled(&mut self, tone: Tone, text: impl fmt::Display) -> &mut Self {
-        let style = match tone {
-            _ if !self.colour => Style::new(),
-            Tone::Good => AnsiColor::Green.on_default(),
-            Tone::Bad => AnsiColor::Red.on_default().bold(),
-            Tone::Warning => AnsiColor::Yellow.on_default(),
-            Tone::Strong => Style::new().bold(),
-            Tone::Faint => Style::new().dimmed(),
-        };
-        write!(self.text, "{style}").ok();
-        self.plain(text);
-        write!(self.text, "{style:#}").ok();
-        self
-    }
-
-    pub fn end(&mut self) -> &mut Self {
-        self.text.push('\n');
-        self
-    }
-
-    pub fn line(&mut self, text: impl fmt::Display) -> &mut Self {
-        self.plain(text).end()
-    }
-
-    /// Text that may span lines; those after the first are indented.
-    pub fn lines(&mut self, text: &str) -> &mut Self {
-        for (position, line) in text.split('\n').enumerate() {
-            self.plain(if position > 0 { "  " } else { "" }).line(line);
-        }
-        self
+    #[test]
+    fn json_escapes_control_characters_and_keeps_its_value() {
+        let text = "a\u{9b}2J";
+        let line = json_line(&text).unwrap();
+        assert_eq!(line, "\"a\\u009b2J\"\n");
+        assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);
     }
 }

@@ -11,19 +11,23 @@ use crate::terminal::output::{self, Terminal};
 pub async fn ask(context: &Context, prompt: &Terminal) -> Result<String> {
     output::clear_progress();
     io::stderr().write_all(prompt.text.as_bytes()).ok();
-    let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok());
-    Ok(context
-        .cancel
-        .run_until_cancelled(line)
-        .await
-        .ok_or_else(Error::interrupted)?
-        .ok()
-        .flatten()
-        .unwrap_or_default())
+    let reading = tokio::task::spawn_blocking(read_line);
+    let Some(finished) = context.cancel.run_until_cancelled(reading).await else {
+        return Err(Error::interrupted());
+    };
+    let line = finished.unwrap_or(None);
+    Ok(line.unwrap_or_default())
 }
 
+/// Asks a yes-or-no question, whose default is no.
 pub async fn agrees(context: &Context, question: &str) -> Result<bool> {
     let mut prompt = Terminal::default();
     prompt.plain(question).plain(" [y/N] ");
-    Ok(["y", "yes"].contains(&ask(context, &prompt).await?.trim().to_lowercase().as_str()))
+    let answer = ask(context, &prompt).await?.trim().to_lowercase();
+    Ok(answer == "y" || answer == "yes")
+}
+
+/// Blocks until a line of stdin is read. Returns `None` if the input has ended or is unreadable.
+pub fn read_line() -> Option<String> {
+    io::stdin().lines().next()?.ok()
 }

@@ -5,11 +5,16 @@ use std::io::{self, IsTerminal, Write};
 use retap_engine::target::apps::{Choice, Chooser};
 
 use crate::terminal::output::{self, Terminal};
+use crate::terminal::question;
 
-/// `None` if nobody is there to answer.
+/// Whether a person is there to answer questions.
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal() && !output::is_json_requested()
+}
+
+/// Returns the function that asks, if a person is there to answer.
 pub fn chooser() -> Option<Chooser> {
-    let is_scripted = std::env::args_os().any(|argument| argument == "--json");
-    (io::stdin().is_terminal() && io::stderr().is_terminal() && !is_scripted).then_some(ask)
+    if is_interactive() { Some(ask) } else { None }
 }
 
 /// Asks until the answer is one of the numbers, or the input ends.
@@ -22,17 +27,12 @@ fn ask(choices: &[Choice]) -> Option<usize> {
             choice.platform, choice.name, choice.source_path
         ));
     }
+    io::stderr().write_all(out.text.as_bytes()).ok()?;
     loop {
-        out.plain(format_args!("Which one? [1-{}] ", choices.len()));
-        io::stderr()
-            .write_all(std::mem::take(&mut out.text).as_bytes())
-            .ok()?;
-        let answer = io::stdin().lines().next()?.ok()?;
-        if let Some(number) = answer
-            .trim()
-            .parse()
-            .ok()
-            .filter(|number| (1..=choices.len()).contains(number))
+        write!(io::stderr(), "Which one? [1-{}] ", choices.len()).ok()?;
+        let answer = question::read_line()?;
+        if let Ok(number) = answer.trim().parse::<usize>()
+            && (1..=choices.len()).contains(&number)
         {
             return Some(number - 1);
         }

@@ -8,17 +8,14 @@ use crate::terminal::output::{Present, Terminal, Tone};
 
 const MAX_FINDINGS: usize = 5;
 const MAX_DIALOGS: usize = 3;
+/// Aligns the details of a step with its description.
+const INDENT: &str = "           ";
 
 impl Present for Verdict {
     fn present(&self, out: &mut Terminal) {
-        headline(
-            out,
-            self,
-            self.provenance
-                .name
-                .as_deref()
-                .unwrap_or(&self.provenance.target),
-        );
+        let provenance = &self.provenance;
+        let name = provenance.name.as_ref().unwrap_or(&provenance.target);
+        headline(out, self, name);
         details(out, self, true);
     }
 
@@ -27,7 +24,7 @@ impl Present for Verdict {
     }
 }
 
-/// One line: whether it passed, its name, its size and its run.
+/// Writes one line with the outcome, the name, the length and the run id.
 pub fn headline(out: &mut Terminal, verdict: &Verdict, name: &str) {
     let (tone, word) = if verdict.passed() {
         (Tone::Good, "passed ")
@@ -47,19 +44,15 @@ pub fn headline(out: &mut Terminal, verdict: &Verdict, name: &str) {
     .end();
 }
 
-/// The steps (all, or those that did not pass), the findings, and where to look next.
-pub fn details(out: &mut Terminal, verdict: &Verdict, lists_every_step: bool) {
-    for step in verdict
-        .steps
-        .iter()
-        .filter(|step| lists_every_step || step.status != StepStatus::Passed)
-    {
-        step_lines(out, step);
+/// Writes the steps, the findings, and the command that shows the failure.
+pub fn details(out: &mut Terminal, verdict: &Verdict, show_passed_steps: bool) {
+    for step in &verdict.steps {
+        if show_passed_steps || step.status != StepStatus::Passed {
+            step_lines(out, step);
+        }
     }
-    if let Some(primary) = verdict
-        .primary_failure
-        .as_ref()
-        .filter(|primary| primary.step_index.is_none())
+    if let Some(primary) = &verdict.primary_failure
+        && primary.step_index.is_none()
     {
         failure_lines(out, &primary.failure);
     }
@@ -84,15 +77,15 @@ pub fn details(out: &mut Terminal, verdict: &Verdict, lists_every_step: bool) {
             verdict.run_id
         ));
     }
-    if let Some(moment) = verdict.primary_failure.as_ref().and_then(moment_of) {
-        let command = format!("retap look {} {moment}", verdict.run_id);
+    if let Some(flag) = verdict.primary_failure.as_ref().and_then(look_flag) {
+        let command = format!("retap look {} {flag}", verdict.run_id);
         out.styled(Tone::Faint, format_args!("  see it: {command}"))
             .end();
     }
 }
 
-/// The flag with which `look` shows the failure.
-fn moment_of(failure: &PrimaryFailure) -> Option<String> {
+/// Returns the flag with which `look` shows the failure.
+fn look_flag(failure: &PrimaryFailure) -> Option<String> {
     let screen = failure.screen_index?;
     Some(match failure.step_number() {
         Some(number) => format!("--step {number}"),
@@ -113,7 +106,9 @@ fn step_lines(out: &mut Terminal, step: &StepVerdict) {
         out.plain(format_args!("{actor}: "));
     }
     out.plain(&step.description);
-    if let (Some(source), true) = (&step.source, step.status != StepStatus::Passed) {
+    if let Some(source) = &step.source
+        && step.status != StepStatus::Passed
+    {
         out.styled(Tone::Faint, format_args!("  {source}"));
     }
     out.end();
@@ -137,29 +132,23 @@ fn step_lines(out: &mut Terminal, step: &StepVerdict) {
     }
 }
 
-pub const INDENT: &str = "           ";
-
 fn failure_lines(out: &mut Terminal, failure: &Failure) {
-    let compared = [
-        ("expected", &failure.expected),
-        ("actual  ", &failure.actual),
-    ];
-    let compared = compared
-        .into_iter()
-        .filter_map(|(label, text)| Some((label, text.as_deref()?)));
-    for (label, text) in [(failure.code.as_str(), failure.message.as_str())]
-        .into_iter()
-        .chain(compared)
-    {
-        for (position, line) in text.lines().enumerate() {
-            let label = if position == 0 {
-                label.to_owned()
-            } else {
-                " ".repeat(label.len())
-            };
-            out.plain(INDENT)
-                .styled(Tone::Strong, label)
-                .line(format_args!("  {line}"));
-        }
+    labelled_lines(out, failure.code.as_str(), &failure.message);
+    if let Some(expected) = &failure.expected {
+        labelled_lines(out, "expected", expected);
+    }
+    if let Some(actual) = &failure.actual {
+        labelled_lines(out, "actual  ", actual);
+    }
+}
+
+/// Writes the label before the first line of `text`, and aligns the other lines with that one.
+fn labelled_lines(out: &mut Terminal, label: &str, text: &str) {
+    let padding = " ".repeat(label.len());
+    for (position, line) in text.lines().enumerate() {
+        let prefix = if position == 0 { label } else { &padding };
+        out.plain(INDENT)
+            .styled(Tone::Strong, prefix)
+            .line(format_args!("  {line}"));
     }
 }

@@ -33,12 +33,10 @@ fn main() -> ExitCode {
 fn version() -> Result<()> {
     movie::h264_encoder()?;
     picture::Decoder::new(ffmpeg_next::codec::Id::H264)?;
-    let library = ffmpeg_next::codec::version();
-    println!(
-        "retap-video {} (libavcodec {}.{})",
-        env!("CARGO_PKG_VERSION"),
-        library >> 16,
-        (library >> 8) & 0xff
-    );
+    let library_version = ffmpeg_next::codec::version();
+    let major = library_version >> 16;
+    let minor = (library_version >> 8) & 0xff;
+    let own_version = env!("CARGO_PKG_VERSION");
+    println!("retap-video {own_version} (libavcodec {major}.{minor})");
     Ok(())
 }

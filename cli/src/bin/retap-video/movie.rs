@@ -38,7 +38,8 @@ pub fn h264_encoder() -> Result<Codec> {
 
 impl Movie {
     pub fn start(area: Size) -> Result<Self> {
-        let (codec, (width, height)) = (h264_encoder()?, even(area));
+        let codec = h264_encoder()?;
+        let (width, height) = even(area);
         let mut settings = codec::Context::new_with_codec(codec).encoder().video()?;
         settings.set_width(width);
         settings.set_height(height);
@@ -53,10 +54,8 @@ impl Movie {
         // Only chooses the H.264 level, which the time base would put beyond what players take.
         settings.set_frame_rate(Some((25, 1)));
         let encoder = settings.open_with(Dictionary::from_iter(ENCODING))?;
-        let output = Mp4::new(
-            File::from(std::io::stdout().as_fd().try_clone_to_owned()?),
-            (width, height),
-        );
+        let stdout = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
+        let output = Mp4::new(stdout, (width, height));
         Ok(Self {
             encoder,
             output,
@@ -66,10 +65,8 @@ impl Movie {
 
     /// A picture that is not later than the one before it is left out.
     pub fn add(&mut self, at_ms: i64, mut picture: frame::Video, is_key: bool) -> Result<()> {
-        if self
-            .last
-            .as_ref()
-            .is_some_and(|(last_ms, _)| at_ms <= *last_ms)
+        if let Some((last_ms, _)) = &self.last
+            && at_ms <= *last_ms
         {
             return Ok(());
         }
@@ -83,14 +80,10 @@ impl Movie {
         self.last = Some((at_ms, picture));
         let mut packet = Packet::empty();
         while self.encoder.receive_packet(&mut packet).is_ok() {
-            let (at_ms, units) = (
-                packet.pts().unwrap_or(at_ms).try_into()?,
-                packet.data().unwrap_or_default().into(),
-            );
             self.output.add(Sample {
-                at_ms,
+                at_ms: packet.pts().unwrap_or(at_ms).try_into()?,
                 is_key: packet.is_key(),
-                units,
+                units: packet.data().unwrap_or_default().into(),
             })?;
         }
         Ok(())
@@ -99,7 +92,8 @@ impl Movie {
     /// Holds the last picture until `at_ms`, if that is known.
     pub fn finish(mut self, at_ms: Option<i64>) -> Result<()> {
         if let Some(at_ms) = at_ms
-            && let Some((_, picture)) = self.last.take().filter(|(last_ms, _)| at_ms > *last_ms)
+            && let Some((last_ms, picture)) = self.last.take()
+            && at_ms > last_ms
         {
             self.add(at_ms, picture, false)?;
         }

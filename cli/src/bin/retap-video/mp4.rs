@@ -8,10 +8,12 @@ use std::io::Write;
 use crate::Result;
 use crate::picture::Size;
 
-const TICKS_A_SECOND: u32 = 1000;
+const TICKS_PER_SECOND: u32 = 1000;
 /// How long the last frame lasts. Each other lasts until the next.
 const LAST_FRAME_MS: u64 = 40;
 const TRACK: u32 = 1;
+/// A box starts with its size and its type.
+const BOX_HEADER_BYTES: usize = 8;
 /// One, in fixed point.
 const ONE: u32 = 1 << 16;
 const IDENTITY_MATRIX: [u32; 9] = [ONE, 0, 0, 0, ONE, 0, 0, 0, 1 << 30];
@@ -44,22 +46,25 @@ impl<W: Write> Mp4<W> {
         }
     }
 
-    /// The first must be a keyframe that carries its parameter sets.
+    /// The first sample must be a keyframe that carries its parameter sets.
     pub fn add(&mut self, sample: Sample) -> Result<()> {
         match self.pending.take() {
             Some(last) => self.write(&last, sample.at_ms - last.at_ms)?,
-            None => self.output.write_all(
-                &header(self.size, &sample).ok_or("the encoder gave no parameter sets")?,
-            )?,
+            None => {
+                let header =
+                    header(self.size, &sample).ok_or("the encoder gave no parameter sets")?;
+                self.output.write_all(&header)?;
+            }
         }
         self.pending = Some(sample);
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.pending
-            .take()
-            .map_or(Ok(()), |last| self.write(&last, LAST_FRAME_MS))
+        match self.pending.take() {
+            Some(last) => self.write(&last, LAST_FRAME_MS),
+            None => Ok(()),
+        }
     }
 
     fn write(&mut self, sample: &Sample, duration_ms: u64) -> Result<()> {
@@ -67,49 +72,49 @@ impl<W: Write> Mp4<W> {
         const TRACK_FLAGS: u32 = 0x02_0038;
         const VERSION_WITH_WIDE_TIME: u32 = 1 << 24;
         const HAS_DATA_OFFSET: u32 = 1;
+        const KEYFRAME_FLAGS: u32 = 0x0200_0000;
+        const DEPENDENT_FRAME_FLAGS: u32 = 0x0101_0000;
 
         self.fragments += 1;
-        let dependence = if sample.is_key {
-            0x0200_0000
+        let flags = if sample.is_key {
+            KEYFRAME_FLAGS
         } else {
-            0x0101_0000
+            DEPENDENT_FRAME_FLAGS
         };
-        let (duration, length) = (
-            u32::try_from(duration_ms).unwrap_or(u32::MAX),
-            sample.units.len() as u32,
-        );
-        let description = |data_offset: usize| {
+        let duration = u32::try_from(duration_ms).unwrap_or(u32::MAX);
+        let length = sample.units.len() as u32;
+        let moof_box = |data_offset: usize| {
             let track = [
-                boxed(
+                mp4_box(
                     b"tfhd",
-                    &[words(&[TRACK_FLAGS, TRACK, duration, length, dependence])],
+                    &[words(&[TRACK_FLAGS, TRACK, duration, length, flags])],
                 ),
-                boxed(
+                mp4_box(
                     b"tfdt",
                     &[
                         words(&[VERSION_WITH_WIDE_TIME]),
                         sample.at_ms.to_be_bytes().into(),
                     ],
                 ),
-                boxed(b"trun", &[words(&[HAS_DATA_OFFSET, 1, data_offset as u32])]),
+                mp4_box(b"trun", &[words(&[HAS_DATA_OFFSET, 1, data_offset as u32])]),
             ];
-            boxed(
+            mp4_box(
                 b"moof",
                 &[
-                    boxed(b"mfhd", &[words(&[0, self.fragments])]),
-                    boxed(b"traf", &track),
+                    mp4_box(b"mfhd", &[words(&[0, self.fragments])]),
+                    mp4_box(b"traf", &track),
                 ],
             )
         };
-        let fragment = [
-            description(description(0).len() + 8),
-            boxed(b"mdat", &[&sample.units]),
-        ];
+        // The offset of the data depends on the size of the box that holds that offset.
+        let data_offset = moof_box(0).len() + BOX_HEADER_BYTES;
+        let fragment = [moof_box(data_offset), mp4_box(b"mdat", &[&sample.units])];
         Ok(self.output.write_all(&fragment.concat())?)
     }
 }
 
-/// All that comes before the first fragment. Its tables are empty, since the fragments describe the samples.
+/// Builds all that comes before the first fragment. Its tables are empty, since the fragments
+/// describe the samples.
 fn header((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
     const ENABLED_AND_IN_MOVIE: u32 = 3;
     const FULL_VOLUME: u32 = 1 << 24;
@@ -117,31 +122,38 @@ fn header((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
     const IN_THIS_FILE: u32 = 1;
 
     let tables = [
-        boxed(
+        mp4_box(
             b"stsd",
             &[words(&[0, 1]), sample_entry((width, height), keyframe)?],
         ),
-        boxed(b"stts", &[words(&[0; 2])]),
-        boxed(b"stsc", &[words(&[0; 2])]),
-        boxed(b"stsz", &[words(&[0; 3])]),
-        boxed(b"stco", &[words(&[0; 2])]),
+        mp4_box(b"stts", &[words(&[0; 2])]),
+        mp4_box(b"stsc", &[words(&[0; 2])]),
+        mp4_box(b"stsz", &[words(&[0; 3])]),
+        mp4_box(b"stco", &[words(&[0; 2])]),
     ];
-    let source = boxed(
+    let source = mp4_box(
         b"dref",
-        &[words(&[0, 1]), boxed(b"url ", &[words(&[IN_THIS_FILE])])],
+        &[words(&[0, 1]), mp4_box(b"url ", &[words(&[IN_THIS_FILE])])],
     );
     let media = [
-        boxed(
+        mp4_box(
             b"mdhd",
-            &[words(&[0, 0, 0, TICKS_A_SECOND, 0, UNDETERMINED_LANGUAGE])],
+            &[words(&[
+                0,
+                0,
+                0,
+                TICKS_PER_SECOND,
+                0,
+                UNDETERMINED_LANGUAGE,
+            ])],
         ),
-        boxed(b"hdlr", &[&[0; 8][..], b"vide", &[0; 13]]),
-        boxed(
+        mp4_box(b"hdlr", &[&[0; 8][..], b"vide", &[0; 13]]),
+        mp4_box(
             b"minf",
             &[
-                boxed(b"vmhd", &[words(&[1, 0, 0])]),
-                boxed(b"dinf", &[source]),
-                boxed(b"stbl", &tables),
+                mp4_box(b"vmhd", &[words(&[1, 0, 0])]),
+                mp4_box(b"dinf", &[source]),
+                mp4_box(b"stbl", &tables),
             ],
         ),
     ];
@@ -152,36 +164,34 @@ fn header((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
         &[width * ONE, height * ONE],
     ];
     let movie = [
-        &[0, 0, 0, TICKS_A_SECOND, 0, ONE, FULL_VOLUME, 0, 0][..],
+        &[0, 0, 0, TICKS_PER_SECOND, 0, ONE, FULL_VOLUME, 0, 0][..],
         &IDENTITY_MATRIX,
         &[0; 6],
         &[TRACK + 1],
     ];
     let parts = [
-        boxed(b"mvhd", &movie.map(words)),
-        boxed(
+        mp4_box(b"mvhd", &movie.map(words)),
+        mp4_box(
             b"trak",
-            &[boxed(b"tkhd", &track.map(words)), boxed(b"mdia", &media)],
+            &[
+                mp4_box(b"tkhd", &track.map(words)),
+                mp4_box(b"mdia", &media),
+            ],
         ),
-        boxed(
+        mp4_box(
             b"mvex",
-            &[boxed(b"trex", &[words(&[0, TRACK, 1, 0, 0, 0])])],
+            &[mp4_box(b"trex", &[words(&[0, TRACK, 1, 0, 0, 0])])],
         ),
     ];
-    Some(
-        [
-            boxed(
-                b"ftyp",
-                &[b"iso5", &[0, 0, 2, 0], b"iso5", b"iso6", b"mp41"],
-            ),
-            boxed(b"moov", &parts),
-        ]
-        .concat(),
-    )
+    let file_type = mp4_box(
+        b"ftyp",
+        &[b"iso5", &[0, 0, 2, 0], b"iso5", b"iso6", b"mp41"],
+    );
+    Some([file_type, mp4_box(b"moov", &parts)].concat())
 }
 
 fn sample_entry((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
-    const DOTS_AN_INCH: u32 = 72 * ONE;
+    const DOTS_PER_INCH: u32 = 72 * ONE;
     /// One frame a sample, a compressor with no name, and 24 bits of colour.
     const PICTURE_KIND: [&[u8]; 3] = [&[0, 1], &[0; 32], &[0, 24, 0xff, 0xff]];
     /// Lengths of four bytes, and one set of sequence parameters.
@@ -189,21 +199,19 @@ fn sample_entry((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
     /// BT.709 primaries, the sRGB curve, the BT.601 matrix and limited range, as the encoder is set up.
     const COLOURS: &[u8] = b"nclx\0\x01\0\x0d\0\x06\0";
 
-    let (sequence, picture) = (
-        unit(&keyframe.units, SEQUENCE_PARAMETERS)?,
-        unit(&keyframe.units, PICTURE_PARAMETERS)?,
-    );
-    let sized = |unit: &[u8]| [&(unit.len() as u16).to_be_bytes(), unit].concat();
+    let sequence = find_unit(&keyframe.units, SEQUENCE_PARAMETERS)?;
+    let picture = find_unit(&keyframe.units, PICTURE_PARAMETERS)?;
+    let with_length = |unit: &[u8]| [&(unit.len() as u16).to_be_bytes(), unit].concat();
     let profile_and_level = sequence.get(1..4)?;
-    let decoding = boxed(
+    let decoding = mp4_box(
         b"avcC",
         &[
             &[1],
             profile_and_level,
             UNIT_LAYOUT,
-            &sized(sequence),
+            &with_length(sequence),
             &[1],
-            &sized(picture),
+            &with_length(picture),
         ],
     );
     let shape = words(&[
@@ -214,23 +222,23 @@ fn sample_entry((width, height): Size, keyframe: &Sample) -> Option<Vec<u8>> {
         0,
         0,
         width << 16 | height,
-        DOTS_AN_INCH,
-        DOTS_AN_INCH,
+        DOTS_PER_INCH,
+        DOTS_PER_INCH,
         0,
     ]);
-    Some(boxed(
+    Some(mp4_box(
         b"avc1",
         &[
             shape,
             PICTURE_KIND.concat(),
             decoding,
-            boxed(b"colr", &[COLOURS]),
+            mp4_box(b"colr", &[COLOURS]),
         ],
     ))
 }
 
-/// The first unit of that type.
-fn unit(mut units: &[u8], wanted: u8) -> Option<&[u8]> {
+/// Returns the first H.264 unit of the wanted type.
+fn find_unit(mut units: &[u8], wanted: u8) -> Option<&[u8]> {
     loop {
         let (length, rest) = units.split_first_chunk()?;
         let (unit, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
@@ -241,12 +249,11 @@ fn unit(mut units: &[u8], wanted: u8) -> Option<&[u8]> {
     }
 }
 
-fn boxed(kind: &[u8; 4], parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
-    let content: Vec<_> = parts.iter().map(AsRef::as_ref).collect();
-    let size = 8 + content.iter().map(|part| part.len() as u32).sum::<u32>();
-    [&[&size.to_be_bytes()[..], kind], &content[..]]
-        .concat()
-        .concat()
+fn mp4_box(kind: &[u8; 4], parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let content: Vec<&[u8]> = parts.iter().map(AsRef::as_ref).collect();
+    let content = content.concat();
+    let size = (BOX_HEADER_BYTES + content.len()) as u32;
+    [&size.to_be_bytes()[..], kind, &content].concat()
 }
 
 fn words(numbers: &[u32]) -> Vec<u8> {

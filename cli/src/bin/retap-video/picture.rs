@@ -13,6 +13,9 @@ const MAX_PIXELS: &str = "70000000";
 /// Dark grey, in the luma plane and the two chroma planes.
 const BACKDROP: [u8; 3] = [40, 128, 128];
 
+/// How many pixels one sample covers along each side, in the same three planes.
+const SUBSAMPLING: [usize; 3] = [1, 2, 2];
+
 pub type Size = (u32, u32);
 
 pub struct Decoder(decoder::Video);
@@ -41,19 +44,21 @@ impl Decoder {
 /// The `image` crate inflates a screenshot several times faster than FFmpeg does.
 pub fn from_png(bytes: &[u8]) -> Result<frame::Video> {
     let decoded = image::load_from_memory_with_format(bytes, ImageFormat::Png)?;
-    let (width, height) = (decoded.width(), decoded.height());
+    let width = decoded.width();
+    let height = decoded.height();
     let (format, pixels) = match decoded {
         DynamicImage::ImageRgba8(pixels) => (Pixel::RGBA, pixels.into_raw()),
         other => (Pixel::RGB24, other.into_rgb8().into_raw()),
     };
     let mut picture = frame::Video::new(format, width, height);
-    let (stride, length) = (picture.stride(0), pixels.len() / height as usize);
+    let stride = picture.stride(0);
+    let row_length = pixels.len() / height as usize;
     for (row, source) in picture
         .data_mut(0)
         .chunks_mut(stride)
-        .zip(pixels.chunks(length))
+        .zip(pixels.chunks(row_length))
     {
-        row[..length].copy_from_slice(source);
+        row[..row_length].copy_from_slice(source);
     }
     Ok(picture)
 }
@@ -74,21 +79,21 @@ impl Converter {
             width: picture.width(),
             height: picture.height(),
         };
-        let result = scaling::context::Definition {
+        let destination = scaling::context::Definition {
             format,
             width,
             height,
         };
-        let kept = self
+        let reusable = self
             .0
             .take()
-            .filter(|scaler| *scaler.input() == source && *scaler.output() == result);
+            .filter(|scaler| *scaler.input() == source && *scaler.output() == destination);
         let method = if width < source.width {
             scaling::Flags::AREA
         } else {
             scaling::Flags::FAST_BILINEAR
         };
-        let scaler = self.0.insert(match kept {
+        let scaler = self.0.insert(match reusable {
             Some(scaler) => scaler,
             None => scaling::Context::get(
                 source.format,
@@ -105,7 +110,8 @@ impl Converter {
         Ok(converted)
     }
 
-    /// The picture as large as fits in `area` without distortion, on a canvas with the even sides that H.264 needs.
+    /// Scales the picture to fit `area` without distortion, and centres it on a canvas with the even
+    /// sides that H.264 needs.
     pub fn fit(&mut self, picture: &frame::Video, area: Size) -> Result<frame::Video> {
         let size = fitted((picture.width(), picture.height()), area);
         let converted = self.convert(picture, Pixel::YUV420P, size)?;
@@ -113,18 +119,18 @@ impl Converter {
             return Ok(converted);
         }
         let mut canvas = blank(area);
-        let (left, top) = (
-            ((area.0 - size.0) / 4 * 2) as usize,
-            ((area.1 - size.1) / 4 * 2) as usize,
-        );
-        for (plane, halving) in [0, 1, 1].into_iter().enumerate() {
-            let (stride, width) = (canvas.stride(plane), converted.plane_width(plane) as usize);
+        // The margins are even, because the chroma planes have half the resolution.
+        let left = ((area.0 - size.0) / 4 * 2) as usize;
+        let top = ((area.1 - size.1) / 4 * 2) as usize;
+        for (plane, subsampling) in SUBSAMPLING.into_iter().enumerate() {
+            let stride = canvas.stride(plane);
+            let width = converted.plane_width(plane) as usize;
             let rows = canvas
                 .data_mut(plane)
                 .chunks_mut(stride)
-                .skip(top >> halving);
+                .skip(top / subsampling);
             for (row, source) in rows.zip(converted.data(plane).chunks(converted.stride(plane))) {
-                row[left >> halving..][..width].copy_from_slice(&source[..width]);
+                row[left / subsampling..][..width].copy_from_slice(&source[..width]);
             }
         }
         Ok(canvas)
@@ -144,12 +150,28 @@ pub fn even((width, height): Size) -> Size {
     (width.next_multiple_of(2), height.next_multiple_of(2))
 }
 
-/// The largest size of that shape within `area`. One that misses it only by rounding fills it.
-pub fn fitted((width, height): Size, area: Size) -> Size {
-    let scale = (f64::from(area.0) / f64::from(width)).min(f64::from(area.1) / f64::from(height));
-    let side = |side: u32, limit: u32| match (f64::from(side) * scale).round() as u32 {
-        scaled if scaled + 2 >= limit => limit,
-        scaled => scaled.max(2),
+/// Scales a size down, if need be, so that neither side exceeds `max_side`.
+pub fn limited((width, height): Size, max_side: u32) -> Size {
+    if width.max(height) > max_side {
+        fitted((width, height), (max_side, max_side))
+    } else {
+        (width, height)
+    }
+}
+
+/// Returns the largest size of the same shape within `area`. A side that falls short only by
+/// rounding is stretched to fill it.
+fn fitted((width, height): Size, area: Size) -> Size {
+    let horizontal_scale = f64::from(area.0) / f64::from(width);
+    let vertical_scale = f64::from(area.1) / f64::from(height);
+    let scale = horizontal_scale.min(vertical_scale);
+    let scale_side = |side: u32, limit: u32| {
+        let scaled = (f64::from(side) * scale).round() as u32;
+        if scaled + 2 >= limit {
+            limit
+        } else {
+            scaled.max(2)
+        }
     };
-    (side(width, area.0), side(height, area.1))
+    (scale_side(width, area.0), scale_side(height, area.1))
 }

@@ -1,3 +1,5 @@
+//! `ci` and its subcommands: their arguments, and the requests that they make.
+
 mod present;
 
 use std::path::PathBuf;
@@ -28,7 +30,7 @@ pub struct Args {
     #[command(subcommand)]
     verb: Option<Verb>,
     #[command(flatten)]
-    subject: SubjectArgs,
+    app_under_test: AppUnderTestArgs,
     #[command(flatten)]
     suites: SuiteArgs,
     #[command(flatten)]
@@ -45,67 +47,76 @@ pub struct Args {
 enum Verb {
     /// Run the suites, explore the app, and save their findings as known
     #[command(after_help = "Example:\n  retap ci baseline --url http://127.0.0.1:8000")]
-    Baseline {
-        /// Take the findings from the JSON of `ci` or `explore`, or from a RUN, and explore nothing
-        #[arg(long, value_name = "FILE|RUN")]
-        from: Option<String>,
-        /// Where to write it [default: .retap/baselines/PLATFORM/KEY.json]
-        #[arg(long, value_name = "FILE")]
-        out: Option<PathBuf>,
-        /// Overwrite the baseline that is there
-        #[arg(long)]
-        replace: bool,
-        #[command(flatten)]
-        subject: Box<SubjectArgs>,
-        #[command(flatten)]
-        suites: SuiteArgs,
-        #[command(flatten)]
-        variables: VariableArgs,
-    },
+    Baseline(Box<BaselineArgs>),
     /// Judge the bundles of a gate's shards as one
     #[command(after_help = "Example:\n  retap ci merge evidence-1 evidence-2 --junit junit.xml")]
-    Merge {
-        /// The shards' evidence folders, their bundles, or their JSON reports
-        #[arg(required = true, value_name = "PATH")]
-        sources: Vec<PathBuf>,
-        #[command(flatten)]
-        verdict: VerdictArgs,
-    },
+    Merge(MergeArgs),
     /// Write a GitHub workflow that runs the gate
     #[command(
         after_help = "Example:\n  retap ci install --action-ref OWNER/retap@COMMIT --shards 4"
     )]
-    Install {
-        /// Where to write it [default: .github/workflows/retap.yml]
-        #[arg(long, value_name = "FILE")]
-        out: Option<PathBuf>,
-        /// Where retap's Action is [default: the repository variables RETAP_REPOSITORY and RETAP_REF]
-        #[arg(long, value_name = "OWNER/REPO@REF")]
-        action_ref: Option<String>,
-        /// The branch whose pushes are gated too [default: main]
-        #[arg(long, value_name = "BRANCH")]
-        default_branch: Option<String>,
-        /// Where the app will be [default: retap starts the project's app]
-        #[arg(long)]
-        url: Option<String>,
-        /// The app's platform
-        #[arg(long, value_parser = platform_parser())]
-        platform: Option<Platform>,
-        /// Spread the suites over this many jobs, and merge their verdicts
-        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
-        shards: u8,
-        /// Print the workflow and write nothing
-        #[arg(long)]
-        dry_run: bool,
-        /// Overwrite the workflow that is there
-        #[arg(long)]
-        replace: bool,
-    },
+    Install(InstallArgs),
+}
+
+#[derive(clap::Args)]
+struct BaselineArgs {
+    /// Take the findings from the JSON of `ci` or `explore`, or from a RUN, and explore nothing
+    #[arg(long, value_name = "FILE|RUN")]
+    from: Option<String>,
+    /// Where to write it [default: .retap/baselines/PLATFORM/KEY.json]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Overwrite the baseline that is there
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    app_under_test: AppUnderTestArgs,
+    #[command(flatten)]
+    suites: SuiteArgs,
+    #[command(flatten)]
+    variables: VariableArgs,
+}
+
+#[derive(clap::Args)]
+struct MergeArgs {
+    /// The shards' evidence folders, their bundles, or their JSON reports
+    #[arg(required = true, value_name = "PATH")]
+    sources: Vec<PathBuf>,
+    #[command(flatten)]
+    verdict: VerdictArgs,
+}
+
+#[derive(clap::Args)]
+struct InstallArgs {
+    /// Where to write it [default: .github/workflows/retap.yml]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Where retap's Action is [default: the repository variables RETAP_REPOSITORY and RETAP_REF]
+    #[arg(long, value_name = "OWNER/REPO@REF")]
+    action_ref: Option<String>,
+    /// The branch whose pushes are gated too [default: main]
+    #[arg(long, value_name = "BRANCH")]
+    default_branch: Option<String>,
+    /// Where the app will be [default: retap starts the project's app]
+    #[arg(long)]
+    url: Option<String>,
+    /// The app's platform
+    #[arg(long, value_parser = platform_parser())]
+    platform: Option<Platform>,
+    /// Spread the suites over this many jobs, and merge their verdicts
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    shards: u8,
+    /// Print the workflow and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Overwrite the workflow that is there
+    #[arg(long)]
+    replace: bool,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The app")]
-struct SubjectArgs {
+struct AppUnderTestArgs {
     /// The web app's URL [default: retap starts the project's app]
     #[arg(long, conflicts_with_all = ["app", "apk", "bundle_id", "app_id"])]
     url: Option<String>,
@@ -136,13 +147,13 @@ struct SubjectArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Suites")]
 struct SuiteArgs {
-    /// Files, folders or globs; '' for none [default: .retap/flows]
+    /// The Flows to run: files, folders or globs; '' for none [default: .retap/flows]
     #[arg(long, value_name = "GLOB", num_args = 1..)]
     flows: Vec<String>,
-    /// [default: .retap/scenarios]
+    /// The Scenarios to run: files, folders or globs; '' for none [default: .retap/scenarios]
     #[arg(long, value_name = "GLOB", num_args = 1..)]
     scenarios: Vec<String>,
-    /// [default: .retap/contracts]
+    /// The contracts to run: files, folders or globs; '' for none [default: .retap/contracts]
     #[arg(long, value_name = "GLOB", num_args = 1..)]
     contracts: Vec<String>,
 }
@@ -171,7 +182,7 @@ struct VerdictArgs {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Which findings fail the gate [default: new with a baseline; else medium on the web, and gate elsewhere]
-    #[arg(long, value_name = "POLICY", value_parser = PossibleValuesParser::new(FailOn::NAMES).try_map(|it| it.parse::<FailOn>()))]
+    #[arg(long, value_name = "POLICY", value_parser = fail_on_parser())]
     fail_on: Option<FailOn>,
     /// Write the report as JSON
     #[arg(long, value_name = "FILE")]
@@ -190,22 +201,28 @@ struct VerdictArgs {
     no_network: bool,
 }
 
-impl SubjectArgs {
-    fn subject(self, context: &Context, variables: Variables) -> Result<AppUnderTest> {
+fn fail_on_parser() -> impl TypedValueParser<Value = FailOn> {
+    PossibleValuesParser::new(FailOn::NAMES).try_map(|name| name.parse::<FailOn>())
+}
+
+impl AppUnderTestArgs {
+    fn implied_platform(&self) -> Option<Platform> {
+        if self.url.is_some() || self.web_target.is_some() {
+            Some(Platform::Web)
+        } else if self.app.is_some() {
+            Some(Platform::Ios)
+        } else {
+            None
+        }
+    }
+
+    fn resolve(self, context: &Context, variables: Variables) -> Result<AppUnderTest> {
         let mut launch = self.surface.launch_options();
         launch.allow_writes = self.allow_writes;
-        let selection = &mut launch.selection;
-        let implied = [
-            (
-                self.url.is_some() || self.web_target.is_some(),
-                Platform::Web,
-            ),
-            (self.app.is_some(), Platform::Ios),
-        ];
-        selection.platform = selection
-            .platform
-            .or(implied.into_iter().find(|(is, _)| *is).map(|(_, it)| it));
-        selection.target = self.web_target.or(selection.target.take());
+        launch.selection.platform = launch.selection.platform.or(self.implied_platform());
+        if self.web_target.is_some() {
+            launch.selection.target = self.web_target;
+        }
         let app = GatedApp {
             target: self.url.or(self.app),
             target_key: self.target_key,
@@ -232,27 +249,14 @@ impl SuiteArgs {
 }
 
 impl VerdictArgs {
-    fn split(self) -> (Option<PathBuf>, Option<FailOn>, Outputs) {
-        let Self {
-            baseline,
-            fail_on,
-            json_out: json,
-            md_out: markdown,
-            junit,
-            evidence_dir: evidence,
-            no_network,
-        } = self;
-        (
-            baseline,
-            fail_on,
-            Outputs {
-                json,
-                markdown,
-                junit,
-                evidence,
-                no_network,
-            },
-        )
+    fn outputs(&self) -> Outputs {
+        Outputs {
+            json: self.json_out.clone(),
+            markdown: self.md_out.clone(),
+            junit: self.junit.clone(),
+            evidence: self.evidence_dir.clone(),
+            no_network: self.no_network,
+        }
     }
 }
 
@@ -260,82 +264,73 @@ impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self.verb {
             None => {
-                let (baseline, fail_on, outputs) = self.verdict.split();
-                let request = GateRequest {
-                    subject: self.subject.subject(context, self.variables.variables())?,
-                    suites: self.suites.globs(),
-                    changes: Changes {
-                        base: self.changes.pr_base,
-                        head: self.changes.pr_head,
-                        file: self.changes.changed_files_file,
-                        plan_out: self.changes.pr_plan_out,
-                    },
-                    schedule: self.schedule.schedule(),
-                    shard: self.schedule.shard,
-                    baseline,
-                    fail_on,
-                    outputs,
-                };
+                let request = self.request(context)?;
                 output.show(&gate::run(context, request).await?)
             }
-            Some(Verb::Baseline {
-                from,
-                out,
-                replace,
-                subject,
-                suites,
-                variables,
-            }) => {
-                let subject = subject.subject(context, variables.variables())?;
-                output.show(
-                    &gate::write_baseline(
-                        context,
-                        BaselineRequest {
-                            subject,
-                            suites: suites.globs(),
-                            from,
-                            out,
-                            replace,
-                        },
-                    )
-                    .await?,
-                )
+            Some(Verb::Baseline(args)) => {
+                let request = args.request(context)?;
+                output.show(&gate::write_baseline(context, request).await?)
             }
-            Some(Verb::Merge { sources, verdict }) => {
-                let (baseline, fail_on, outputs) = verdict.split();
-                output.show(&gate::merge(
-                    context,
-                    MergeRequest {
-                        sources,
-                        baseline,
-                        fail_on,
-                        outputs,
-                    },
-                )?)
-            }
-            Some(Verb::Install {
-                out,
-                action_ref,
-                default_branch,
-                url,
-                platform,
-                shards,
-                dry_run,
-                replace,
-            }) => {
-                let shards = shards.into();
-                let request = InstallRequest {
-                    out,
-                    action_ref,
-                    default_branch,
-                    url,
-                    platform,
-                    shards,
-                    dry_run,
-                    replace,
-                };
-                output.show(&gate::install(context, request)?)
-            }
+            Some(Verb::Merge(args)) => output.show(&gate::merge(context, args.request())?),
+            Some(Verb::Install(args)) => output.show(&gate::install(context, args.request())?),
+        }
+    }
+
+    fn request(self, context: &Context) -> Result<GateRequest> {
+        let variables = self.variables.variables();
+        Ok(GateRequest {
+            subject: self.app_under_test.resolve(context, variables)?,
+            suites: self.suites.globs(),
+            changes: Changes {
+                base: self.changes.pr_base,
+                head: self.changes.pr_head,
+                file: self.changes.changed_files_file,
+                plan_out: self.changes.pr_plan_out,
+            },
+            schedule: self.schedule.schedule(),
+            shard: self.schedule.shard,
+            outputs: self.verdict.outputs(),
+            baseline: self.verdict.baseline,
+            fail_on: self.verdict.fail_on,
+        })
+    }
+}
+
+impl BaselineArgs {
+    fn request(self, context: &Context) -> Result<BaselineRequest> {
+        let variables = self.variables.variables();
+        Ok(BaselineRequest {
+            subject: self.app_under_test.resolve(context, variables)?,
+            suites: self.suites.globs(),
+            from: self.from,
+            out: self.out,
+            replace: self.replace,
+        })
+    }
+}
+
+impl MergeArgs {
+    fn request(self) -> MergeRequest {
+        MergeRequest {
+            sources: self.sources,
+            outputs: self.verdict.outputs(),
+            baseline: self.verdict.baseline,
+            fail_on: self.verdict.fail_on,
+        }
+    }
+}
+
+impl InstallArgs {
+    fn request(self) -> InstallRequest {
+        InstallRequest {
+            out: self.out,
+            action_ref: self.action_ref,
+            default_branch: self.default_branch,
+            url: self.url,
+            platform: self.platform,
+            shards: self.shards.into(),
+            dry_run: self.dry_run,
+            replace: self.replace,
         }
     }
 }

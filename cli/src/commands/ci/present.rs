@@ -1,3 +1,5 @@
+//! How the results of `ci` are shown.
+
 use retap_replay::gate::{Installed, Outcome, Report, WrittenBaseline};
 use retap_store::text::counted;
 
@@ -36,11 +38,9 @@ impl Present for Report {
                 .end();
             out.line(format_args!("    {}", bundle.command));
         }
-        if let Some(folder) = self
-            .gate
-            .shard
-            .and(self.bundles.first())
-            .and_then(|bundle| bundle.path.parent())
+        if self.gate.shard.is_some()
+            && let Some(bundle) = self.bundles.first()
+            && let Some(folder) = bundle.path.parent()
         {
             out.end()
                 .line(format_args!("  for `retap ci merge`: {}", folder.display()));

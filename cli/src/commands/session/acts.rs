@@ -1,4 +1,4 @@
-//! The verbs that are steps.
+//! The subcommands of `session` that perform steps.
 
 use std::path::PathBuf;
 
@@ -20,72 +20,86 @@ pub enum Act {
     /// Tap an element, or a point such as 120,340
     #[command(after_help = "Example:\n  retap session tap \"Sign in\"")]
     Tap {
-        #[arg(value_parser = selector)]
+        /// The element: a ref, a label, an id, some text or a map; or a point
+        #[arg(value_parser = parse_target)]
         target: Locator,
         #[command(flatten)]
-        manner: Manner,
+        options: StepOptions,
     },
     /// Replace the content of a field
     #[command(after_help = "Example:\n  retap session type Search fern --submit")]
     Type {
-        #[arg(value_parser = selector)]
+        /// The field
+        #[arg(value_parser = parse_target)]
         target: Locator,
+        /// The text to enter
         #[arg(allow_hyphen_values = true)]
         text: String,
         /// Press Enter afterwards
         #[arg(long)]
         submit: bool,
         #[command(flatten)]
-        manner: Manner,
+        options: StepOptions,
     },
     /// Choose an option of a list
     #[command(after_help = "Example:\n  retap session select Size Large")]
     Select {
-        #[arg(value_parser = selector)]
+        /// The list
+        #[arg(value_parser = parse_target)]
         target: Locator,
+        /// The option to choose
         #[arg(allow_hyphen_values = true)]
         option: String,
         #[command(flatten)]
-        manner: Manner,
+        options: StepOptions,
     },
     /// Press a key, such as Enter or Control+a
     #[command(after_help = "Example:\n  retap session press ArrowDown @7 --times 3")]
     Press {
+        /// The key, after any modifiers
         key: String,
         /// Focus this element first
-        #[arg(value_parser = selector)]
+        #[arg(value_parser = parse_target)]
         target: Option<Locator>,
+        /// How many times to press it
         #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=50))]
         times: u32,
         #[command(flatten)]
-        manner: Manner,
+        options: StepOptions,
     },
     /// Move the pointer over an element
     #[command(after_help = "Example:\n  retap session hover Account")]
     Hover {
-        #[arg(value_parser = selector)]
+        /// The element
+        #[arg(value_parser = parse_target)]
         target: Locator,
     },
     /// Scroll as a finger would: `up` shows what lies below
     #[command(after_help = "Example:\n  retap session swipe up --within @5")]
     Swipe {
+        /// The direction in which the finger moves
         #[arg(default_value = "up")]
-        direction: Way,
+        direction: SwipeDirection,
         /// Scroll this element rather than the screen
-        #[arg(long, value_name = "TARGET", value_parser = selector)]
+        #[arg(long, value_name = "TARGET", value_parser = parse_target)]
         within: Option<Locator>,
     },
     /// Give files to a file input
     #[command(after_help = "Example:\n  retap session upload Photo fern.png")]
     Upload {
-        #[arg(value_parser = selector)]
+        /// The file input
+        #[arg(value_parser = parse_target)]
         target: Locator,
+        /// The files to upload
         #[arg(required = true)]
         files: Vec<PathBuf>,
     },
     /// Go to a URL, a path of the app or a deep link
     #[command(after_help = "Example:\n  retap session open /basket")]
-    Open { url: String },
+    Open {
+        /// The URL, path or deep link
+        url: String,
+    },
     /// Load the page again
     #[command(after_help = "Example:\n  retap session reload")]
     Reload,
@@ -95,9 +109,10 @@ pub enum Act {
     /// Wait for an element or a screen, or else until the app is at rest
     #[command(after_help = "Example:\n  retap session wait Saved --timeout-ms 20000")]
     Wait {
-        #[arg(value_parser = selector)]
+        /// The element or screen to wait for
+        #[arg(value_parser = parse_target)]
         target: Option<Locator>,
-        /// [default: 6000]
+        /// How long to wait [default: 6000]
         #[arg(long, value_name = "MS")]
         timeout_ms: Option<u64>,
     },
@@ -106,13 +121,14 @@ pub enum Act {
   retap session step 'assert_text: {of: Total, contains: \"12.50\"}'
   retap session step 'drag: {from: \"@4\", to: Done}' 'assert_url: /board'")]
     Step {
+        /// A step, written as in a Flow
         #[arg(required = true, value_name = "STEP")]
-        written: Vec<String>,
+        steps: Vec<String>,
     },
 }
 
-#[derive(clap::Args, Default)]
-pub struct Manner {
+#[derive(clap::Args)]
+pub struct StepOptions {
     /// How long to wait for the target [default: 2000]
     #[arg(long, value_name = "MS")]
     timeout_ms: Option<u64>,
@@ -125,80 +141,93 @@ pub struct Manner {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Way {
+pub enum SwipeDirection {
     Up,
     Down,
     Left,
     Right,
 }
 
+impl From<SwipeDirection> for Direction {
+    fn from(direction: SwipeDirection) -> Self {
+        match direction {
+            SwipeDirection::Up => Self::Up,
+            SwipeDirection::Down => Self::Down,
+            SwipeDirection::Left => Self::Left,
+            SwipeDirection::Right => Self::Right,
+        }
+    }
+}
+
 impl Act {
     pub fn steps(self, context: &Context) -> Result<Vec<Step>> {
-        let plainly = |action| (vec![action], Manner::default());
-        let (actions, manner) = match self {
-            Self::Login { login } => plainly(steps::login(login.login().credentials(context)?)),
-            Self::Tap { target, manner } => (vec![steps::tap(target)], manner),
+        let step = match self {
+            Self::Login { login } => {
+                let credentials = login.login().credentials(context)?;
+                Step::from(steps::login(credentials))
+            }
+            Self::Tap { target, options } => options.step(steps::tap(target)),
             Self::Type {
                 target,
                 text,
                 submit,
-                manner,
-            } => (steps::typing(Some(target), text, submit), manner),
+                options,
+            } => {
+                let actions = steps::typing(Some(target), text, submit).into_iter();
+                return Ok(actions.map(|action| options.step(action)).collect());
+            }
             Self::Select {
                 target,
                 option,
-                manner,
-            } => (vec![Action::Select { target, option }], manner),
+                options,
+            } => options.step(Action::Select { target, option }),
             Self::Press {
                 key,
                 target,
                 times,
-                manner,
-            } => (vec![Action::Press { key, target, times }], manner),
-            Self::Hover { target } => plainly(Action::Hover { target }),
-            Self::Swipe { direction, within } => {
-                let direction = [
-                    Direction::Up,
-                    Direction::Down,
-                    Direction::Left,
-                    Direction::Right,
-                ][direction as usize];
-                plainly(Action::Swipe { direction, within })
-            }
-            Self::Upload { target, files } => plainly(steps::upload(target, &files)?),
-            Self::Open { url } => plainly(Action::Open { url }),
-            Self::Step { written } => return steps::parse(context, &written),
-            Self::Reload => plainly(Action::Reload),
-            Self::Back => plainly(Action::Back),
+                options,
+            } => options.step(Action::Press { key, target, times }),
+            Self::Hover { target } => Step::from(Action::Hover { target }),
+            Self::Swipe { direction, within } => Step::from(Action::Swipe {
+                direction: direction.into(),
+                within,
+            }),
+            Self::Upload { target, files } => Step::from(steps::upload(target, &files)?),
+            Self::Open { url } => Step::from(Action::Open { url }),
+            Self::Step { steps } => return steps::parse(context, &steps),
+            Self::Reload => Step::from(Action::Reload),
+            Self::Back => Step::from(Action::Back),
             Self::Wait { target, timeout_ms } => {
-                let action = target.map_or(Action::Settle, |target| Action::WaitFor { target });
-                (
-                    vec![action],
-                    Manner {
-                        timeout_ms,
-                        dismiss: false,
-                        prompt_text: None,
-                    },
-                )
+                let action = match target {
+                    Some(target) => Action::WaitFor { target },
+                    None => Action::Settle,
+                };
+                Step {
+                    timeout_ms,
+                    ..Step::from(action)
+                }
             }
         };
-        let dialog = if manner.dismiss {
+        Ok(vec![step])
+    }
+}
+
+impl StepOptions {
+    fn step(&self, action: Action) -> Step {
+        let dialog = if self.dismiss {
             DialogAnswer::Dismiss
         } else {
             DialogAnswer::Accept
         };
-        Ok(actions
-            .into_iter()
-            .map(|action| Step {
-                timeout_ms: manner.timeout_ms,
-                dialog,
-                prompt_text: manner.prompt_text.clone(),
-                ..action.into()
-            })
-            .collect())
+        Step {
+            timeout_ms: self.timeout_ms,
+            dialog,
+            prompt_text: self.prompt_text.clone(),
+            ..Step::from(action)
+        }
     }
 }
 
-pub fn selector(text: &str) -> Result<Locator, String> {
+pub fn parse_target(text: &str) -> Result<Locator, String> {
     steps::selector(text).map_err(|error| error.message)
 }

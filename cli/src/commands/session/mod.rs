@@ -1,8 +1,11 @@
+//! `session` and its subcommands: their arguments, and the requests that they make.
+
 mod acts;
 mod reply;
 
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{env, process};
 
 use clap::Subcommand;
 use retap_engine::support::Context;
@@ -11,7 +14,7 @@ use retap_replay::run::session::{
 };
 use retap_store::{IoContext, Locator, Result};
 
-use self::acts::{Act, selector};
+use self::acts::{Act, parse_target};
 use crate::args::shared::{LoginArgs, SurfaceArgs};
 use crate::terminal::output::Output;
 
@@ -59,7 +62,7 @@ enum Verb {
     /// Go to a screen by a route seen before, or else by exploring towards it
     #[command(after_help = "Example:\n  retap session focus \"Billing settings\"")]
     Focus {
-        /// As in "Billing settings"
+        /// The screen to reach, as in "Billing settings"
         goal: String,
         /// How many actions to take at most
         #[arg(long, value_name = "N", default_value_t = session::FOCUS_ACTIONS)]
@@ -77,7 +80,7 @@ enum Verb {
         #[arg(long, value_name = "TEXT")]
         find: Option<String>,
         /// Only what is inside this element
-        #[arg(long, value_name = "TARGET", value_parser = selector)]
+        #[arg(long, value_name = "TARGET", value_parser = parse_target)]
         within: Option<Locator>,
         /// Which page, from 1
         #[arg(long, value_name = "N")]
@@ -106,7 +109,7 @@ enum Verb {
     /// Write a Flow to a screen, from routes that runs were seen to take; needs no live session
     #[command(after_help = "Example:\n  retap session draft-flow \"Billing settings\"")]
     DraftFlow {
-        /// As in "Billing settings"
+        /// The screen to reach, as in "Billing settings"
         goal: String,
         #[command(flatten)]
         file: FileArgs,
@@ -148,14 +151,12 @@ impl Args {
                     credentials: login.login().credentials(context)?,
                     focus,
                 };
-                return output.show(
-                    &background::start(context, server(context, idle_timeout)?, start).await?,
-                );
+                let server = server_command(context, idle_timeout)?;
+                return output.show(&background::start(context, server, start).await?);
             }
             Verb::Serve { idle_seconds } => {
-                return background::serve(context, Duration::from_secs(idle_seconds))
-                    .await
-                    .map(|()| 0);
+                background::serve(context, Duration::from_secs(idle_seconds)).await?;
+                return Ok(0);
             }
             Verb::SaveFlow {
                 name,
@@ -202,9 +203,10 @@ impl Args {
     }
 }
 
-fn server(context: &Context, idle_timeout: u32) -> Result<std::process::Command> {
-    let mut command =
-        std::process::Command::new(std::env::current_exe().while_trying("find", "retap".as_ref())?);
+/// Builds the command that starts the session's background process.
+fn server_command(context: &Context, idle_timeout: u32) -> Result<process::Command> {
+    let program = env::current_exe().while_trying("find", "retap".as_ref())?;
+    let mut command = process::Command::new(program);
     command
         .args(["session", "serve", &idle_timeout.to_string(), "--project"])
         .arg(&context.project().dir);

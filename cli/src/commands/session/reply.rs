@@ -1,19 +1,18 @@
 //! A session's results as text, which is mostly read by a model.
 
 use retap_replay::run::session::{AppText, Reply, SavedFlow};
+use retap_store::text::counted;
 
 use crate::terminal::output::{Present, Terminal, Tone};
 
 impl Present for Reply {
     fn present(&self, out: &mut Terminal) {
-        out.styled(
-            if self.has_failed() {
-                Tone::Bad
-            } else {
-                Tone::Good
-            },
-            &self.status,
-        );
+        let tone = if self.has_failed() {
+            Tone::Bad
+        } else {
+            Tone::Good
+        };
+        out.styled(tone, &self.status);
         if self.provenance.is_some() {
             out.plain(format_args!("; run {}", self.run_id));
         }
@@ -30,7 +29,7 @@ impl Present for Reply {
     }
 
     fn exit_code(&self) -> u8 {
-        self.has_failed().into()
+        u8::from(self.has_failed())
     }
 }
 
@@ -38,12 +37,16 @@ impl Present for SavedFlow {
     fn present(&self, out: &mut Terminal) {
         out.styled(Tone::Good, "saved ")
             .plain(self.flow.display())
-            .plain(format_args!("; {} steps", self.steps));
+            .plain(format_args!("; {}", counted(self.steps, "step")));
         if self.left_out > 0 {
             out.plain(format_args!(", without the {} that failed", self.left_out));
         }
-        out.end()
-            .quoting_app(|out| self.yaml.lines().for_each(|line| _ = out.line(line)));
+        out.end();
+        out.quoting_app(|out| {
+            for line in self.yaml.lines() {
+                out.line(line);
+            }
+        });
         for variable in &self.variables {
             let option = match variable.as_str() {
                 "TEST_EMAIL" => "--email".to_owned(),
@@ -60,8 +63,8 @@ impl Present for SavedFlow {
 }
 
 fn present_app_text(app: &AppText, out: &mut Terminal) {
-    for trouble in app.failure.iter().chain(&app.problems) {
-        out.styled(Tone::Bad, format_args!("! {trouble}")).end();
+    for problem in app.failure.iter().chain(&app.problems) {
+        out.styled(Tone::Bad, format_args!("! {problem}")).end();
     }
     for event in &app.events {
         out.styled(Tone::Warning, format_args!("* {event}")).end();
@@ -70,17 +73,5 @@ fn present_app_text(app: &AppText, out: &mut Terminal) {
         .line(format_args!(" {}", app.location));
     for line in app.lines.iter().chain(&app.changes) {
         out.line(line);
-    }
-}
-
-impl Terminal {
-    /// Marks whatever `write` writes as the app's words. Nothing in it can close the mark.
-    pub fn quoting_app(&mut self, write: impl FnOnce(&mut Self)) {
-        self.styled(Tone::Faint, "<app-text>").end();
-        let start = self.text.len();
-        write(self);
-        let quoted = self.text.split_off(start);
-        self.text.push_str(&quoted.replace("</", "<\\/"));
-        self.styled(Tone::Faint, "</app-text>").end();
     }
 }

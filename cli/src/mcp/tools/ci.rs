@@ -1,6 +1,8 @@
+//! The `retap_ci` tool.
+
 use std::path::PathBuf;
 
-use retap_replay::gate::{self, BaselineRequest, GateRequest, InstallRequest};
+use retap_replay::gate::{self, BaselineRequest, FailOn, GateRequest, InstallRequest};
 use retap_replay::request::GatedApp;
 use retap_store::{Error, FailureCode, Result};
 use schemars::JsonSchema;
@@ -53,8 +55,8 @@ enum Verb {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Gated {
-    Judged(Box<gate::Report>),
+pub enum CiResult {
+    Report(Box<gate::Report>),
     Baseline(Box<gate::WrittenBaseline>),
     Workflow(gate::Installed),
 }
@@ -63,42 +65,31 @@ impl Tool for Ci {
     const NAME: &str = "ci";
     const ALIASES: &[(&str, &str)] = &[("url", "target")];
     const IGNORED: &[&str] = &["modelPath", "manifestPath", "allowUnresolved"];
-    type Output = Gated;
+    type Output = CiResult;
 
-    async fn call(self, call: &Call) -> Result<Answer<Gated>> {
-        let Self {
-            action_ref,
-            default_branch,
-            replace,
-            ..
-        } = self;
+    async fn call(self, call: &Call) -> Result<Answer<CiResult>> {
         let context = &call.context;
         let launch = self.surface.launch_options(call)?;
         // Tapp's tool cannot run the gate, so a call meant for it must not start driving the app.
-        let action = self.action.unwrap_or(if call.is_for_tapp {
+        let default_action = if call.has_tapp_name {
             Verb::Inspect
         } else {
             Verb::Run
-        });
-        if let Verb::Install | Verb::Inspect = action {
-            let (out, url) = (
-                self.workflow_path.map(|it| call.path(it)),
-                self.target.filter(|it| it.contains("://")),
-            );
-            let (platform, dry_run) = (launch.selection.platform, action == Verb::Inspect);
+        };
+        let action = self.action.unwrap_or(default_action);
+        if matches!(action, Verb::Install | Verb::Inspect) {
             let request = InstallRequest {
-                out,
-                action_ref,
-                default_branch,
-                url,
-                platform,
+                out: self.workflow_path.map(|path| call.path(path)),
+                action_ref: self.action_ref,
+                default_branch: self.default_branch,
+                url: self.target.filter(|target| target.contains("://")),
+                platform: launch.selection.platform,
                 shards: 1,
-                dry_run,
-                replace,
+                dry_run: action == Verb::Inspect,
+                replace: self.replace,
             };
-            return gate::install(context, request)
-                .map(Gated::Workflow)
-                .map(Answer::plain);
+            let workflow = gate::install(context, request)?;
+            return Ok(Answer::plain(CiResult::Workflow(workflow)));
         }
         let app = GatedApp {
             target: call.target(self.target),
@@ -116,41 +107,37 @@ impl Tool for Ci {
                 suites: Default::default(),
                 from: call.target(self.report_path),
                 out: baseline,
-                replace,
+                replace: self.replace,
             };
-            return Ok(Answer::quoting_app(Gated::Baseline(Box::new(
-                gate::write_baseline(context, request).await?,
-            ))));
+            let written = gate::write_baseline(context, request).await?;
+            return Ok(Answer::quoting_app(CiResult::Baseline(Box::new(written))));
         }
-        let invalid = |complaint| {
-            Error::input(
-                FailureCode::ConfigInvalid,
-                format!("`failOn` is not valid: {complaint}"),
-            )
-        };
         let request = GateRequest {
             subject,
             baseline,
-            fail_on: self
-                .fail_on
-                .map(|policy| policy.parse().map_err(invalid))
-                .transpose()?,
+            fail_on: self.fail_on.as_deref().map(parse_fail_on).transpose()?,
             suites: Default::default(),
             changes: Default::default(),
             schedule: Default::default(),
             shard: Default::default(),
             outputs: Default::default(),
         };
-        Ok(Answer::quoting_app(Gated::Judged(Box::new(
-            gate::run(context, request).await?,
-        ))))
+        let report = gate::run(context, request).await?;
+        Ok(Answer::quoting_app(CiResult::Report(Box::new(report))))
     }
 }
 
-impl Present for Gated {
+fn parse_fail_on(policy: &str) -> Result<FailOn> {
+    policy.parse().map_err(|cause| {
+        let message = format!("`failOn` is not valid: {cause}");
+        Error::input(FailureCode::ConfigInvalid, message)
+    })
+}
+
+impl Present for CiResult {
     fn present(&self, out: &mut Terminal) {
         match self {
-            Self::Judged(report) => report.present(out),
+            Self::Report(report) => report.present(out),
             Self::Baseline(baseline) => baseline.present(out),
             Self::Workflow(workflow) => workflow.present(out),
         }

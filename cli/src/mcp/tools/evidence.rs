@@ -1,3 +1,5 @@
+//! The `retap_diff` and `retap_report` tools, which read recorded runs.
+
 use std::path::PathBuf;
 
 use retap_replay::inspect::diff;
@@ -53,7 +55,7 @@ pub struct Report {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Reported {
+pub struct ReportResult {
     /// Absent if there is no run yet.
     #[serde(flatten)]
     report: Option<report::Report>,
@@ -65,36 +67,38 @@ impl Tool for Report {
     const NAME: &str = "report";
     const ALIASES: &[(&str, &str)] = &[("captureId", "run"), ("runPath", "run")];
     const IGNORED: &[&str] = &["journeys"];
-    type Output = Reported;
+    type Output = ReportResult;
 
-    async fn call(self, call: &Call) -> Result<Answer<Reported>> {
-        let Self {
-            run,
-            out,
-            limit,
-            all_projects,
-        } = self;
-        let request = ListRequest {
-            all_projects,
-            limit: limit.or(Some(RUNS_LISTED)),
-        };
-        let listing = run.is_none().then(|| runs::list(&call.context, &request));
+    async fn call(self, call: &Call) -> Result<Answer<ReportResult>> {
+        let mut listing = None;
+        if self.run.is_none() {
+            let request = ListRequest {
+                all_projects: self.all_projects,
+                limit: Some(self.limit.unwrap_or(RUNS_LISTED)),
+            };
+            listing = Some(runs::list(&call.context, &request));
+        }
         let request = report::Request {
-            run: call.run(run),
-            all_projects,
-            out: out.map(|out| call.path(out)),
+            run: call.run(self.run),
+            all_projects: self.all_projects,
+            out: self.out.map(|out| call.path(out)),
         };
         let report = match report::write(&call.context, &request) {
+            Ok(report) => Some(report),
             Err(error) if error.code == FailureCode::RunNotFound && listing.is_some() => None,
-            written => Some(written?),
+            Err(error) => return Err(error),
         };
-        Ok(Answer::quoting_app(Reported { report, listing }))
+        Ok(Answer::quoting_app(ReportResult { report, listing }))
     }
 }
 
-impl Present for Reported {
+impl Present for ReportResult {
     fn present(&self, out: &mut Terminal) {
-        self.report.iter().for_each(|report| report.present(out));
-        self.listing.iter().for_each(|listing| listing.present(out));
+        if let Some(report) = &self.report {
+            report.present(out);
+        }
+        if let Some(listing) = &self.listing {
+            listing.present(out);
+        }
     }
 }

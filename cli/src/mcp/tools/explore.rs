@@ -1,5 +1,8 @@
+//! The `retap_explore` tool.
+
 use std::path::PathBuf;
 
+use retap_engine::platform::LaunchOptions;
 use retap_replay::request::{self, BaselineSource, Explored};
 use retap_store::Result;
 use schemars::JsonSchema;
@@ -87,16 +90,17 @@ impl Tool for Explore {
             delay_ms: self.delay_ms,
             links: self.link_check_limit,
             login: self.login.login(),
-            launch: retap_engine::platform::LaunchOptions {
+            launch: LaunchOptions {
                 allow_writes: self.allow_writes,
                 ..self.surface.launch_options(call)?
             },
             ..request::Explore::default()
         };
-        let answer = Answer::quoting_app(request.run(&call.context).await?);
-        Ok(answer.showing(PICTURE_WIDTH, |explored| match explored {
+        let explored = request.run(&call.context).await?;
+        let pictures = match &explored {
             Explored::Freely(_) => Vec::new(),
-            Explored::Towards(sought) => Vec::from_iter(sought.screenshot.clone()),
-        }))
+            Explored::Towards(result) => Vec::from_iter(result.screenshot.clone()),
+        };
+        Ok(Answer::quoting_app(explored).with_pictures(pictures, PICTURE_WIDTH))
     }
 }

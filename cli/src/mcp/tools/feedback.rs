@@ -1,3 +1,5 @@
+//! The `retap_feedback` tool.
+
 use retap_replay::feedback::{self, Feedback, Kind, Request};
 use retap_store::Result;
 use schemars::JsonSchema;

@@ -1,3 +1,7 @@
+//! The `retap_look` tool.
+
+use std::path::PathBuf;
+
 use retap_replay::request::{self, LookResult};
 use retap_store::{Catalogue, Result};
 use schemars::JsonSchema;
@@ -77,11 +81,15 @@ impl Tool for Look {
             launch: self.surface.launch_options(call)?,
         };
         // Looking at something else must not wait for the session's current step.
-        let seen = if request.may_show_session() {
-            let mut session = call.sessions.lock().await;
+        let result = if request.may_show_session() {
+            let mut session = call.session.lock().await;
             let project = session.host.catalogue().map(Catalogue::project);
-            let is_meant = !call.names_project || project == Some(call.context.project());
-            let host = is_meant.then_some(&mut session.host);
+            let is_other_project = call.has_project_dir && project != Some(call.context.project());
+            let host = if is_other_project {
+                None
+            } else {
+                Some(&mut session.host)
+            };
             request.run(&call.context, host).await?
         } else {
             request.run(&call.context, None).await?
@@ -92,14 +100,17 @@ impl Tool for Look {
             PICTURE_WIDTH
         };
         let width = self.max_width.unwrap_or(default_width);
-        Ok(Answer::quoting_app(seen).showing(width, |seen| match seen {
-            LookResult::Now { look, .. } => Vec::from_iter(look.screenshot.clone()),
-            LookResult::Recorded(look) => look
-                .screenshot
-                .iter()
-                .chain(look.sheets.iter().flatten())
-                .cloned()
-                .collect(),
-        }))
+        let pictures = pictures(&result);
+        Ok(Answer::quoting_app(result).with_pictures(pictures, width))
+    }
+}
+
+fn pictures(result: &LookResult) -> Vec<PathBuf> {
+    match result {
+        LookResult::Now { look, .. } => Vec::from_iter(look.screenshot.clone()),
+        LookResult::Recorded(look) => {
+            let sheets = look.sheets.iter().flatten();
+            look.screenshot.iter().chain(sheets).cloned().collect()
+        }
     }
 }

@@ -12,24 +12,24 @@ mod setup;
 mod shrink;
 mod verify;
 
-use super::tool::Listed;
+use super::tool::RegisteredTool;
 
-pub fn all() -> Vec<Listed> {
+pub fn all() -> Vec<RegisteredTool> {
     vec![
-        Listed::of::<look::Look>(),
-        Listed::of::<session::Session>(),
-        Listed::of::<explore::Explore>(),
-        Listed::of::<scripts::Run>(),
-        Listed::of::<scripts::Validate>(),
-        Listed::of::<verify::Verify>(),
-        Listed::of::<evidence::Diff>(),
-        Listed::of::<shrink::Shrink>(),
-        Listed::of::<ci::Ci>(),
-        Listed::of::<evidence::Report>(),
-        Listed::of::<setup::Doctor>(),
-        Listed::of::<setup::Init>(),
-        Listed::of::<setup::Build>(),
-        Listed::of::<plan::Plan>(),
-        Listed::of::<feedback::Draft>(),
+        RegisteredTool::of::<look::Look>(),
+        RegisteredTool::of::<session::Session>(),
+        RegisteredTool::of::<explore::Explore>(),
+        RegisteredTool::of::<scripts::Run>(),
+        RegisteredTool::of::<scripts::Validate>(),
+        RegisteredTool::of::<verify::Verify>(),
+        RegisteredTool::of::<evidence::Diff>(),
+        RegisteredTool::of::<shrink::Shrink>(),
+        RegisteredTool::of::<ci::Ci>(),
+        RegisteredTool::of::<evidence::Report>(),
+        RegisteredTool::of::<setup::Doctor>(),
+        RegisteredTool::of::<setup::Init>(),
+        RegisteredTool::of::<setup::Build>(),
+        RegisteredTool::of::<plan::Plan>(),
+        RegisteredTool::of::<feedback::Draft>(),
     ]
 }

@@ -1,3 +1,5 @@
+//! The `retap_plan` tool.
+
 use std::collections::BTreeMap;
 
 use retap_replay::script::project_config::{
@@ -39,39 +41,27 @@ impl Tool for Plan {
     type Output = Actors;
 
     async fn call(self, call: &Call) -> Result<Answer<Actors>> {
-        let Self {
-            action,
-            name,
-            role,
-            session,
-            provisioning,
-            credential_bindings: credentials,
-            replace,
-        } = self;
-        let actors = match action {
-            Verb::ActorRead => project_config::list_actors(&call.context),
-            Verb::ActorSet => {
-                let (session, provisioning) = (
-                    session.unwrap_or_default(),
-                    provisioning.unwrap_or_default(),
-                );
-                let actor = ActorConfig {
-                    role,
-                    session,
-                    provisioning,
-                    credentials,
-                };
-                let name = name.ok_or_else(|| missing("actor_set", "`name`"))?;
-                project_config::set_actor(
-                    &call.context,
-                    SetActorRequest {
-                        name,
-                        actor,
-                        replace,
-                    },
-                )
-            }
+        let actors = match self.action {
+            Verb::ActorRead => project_config::list_actors(&call.context)?,
+            Verb::ActorSet => project_config::set_actor(&call.context, self.set_request()?)?,
         };
-        actors.map(Answer::plain)
+        Ok(Answer::plain(actors))
+    }
+}
+
+impl Plan {
+    fn set_request(self) -> Result<SetActorRequest> {
+        let name = self.name.ok_or_else(|| missing("actor_set", "`name`"))?;
+        let actor = ActorConfig {
+            role: self.role,
+            session: self.session.unwrap_or_default(),
+            provisioning: self.provisioning.unwrap_or_default(),
+            credentials: self.credential_bindings,
+        };
+        Ok(SetActorRequest {
+            name,
+            actor,
+            replace: self.replace,
+        })
     }
 }

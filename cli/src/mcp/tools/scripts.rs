@@ -1,3 +1,5 @@
+//! The `retap_run` and `retap_validate` tools, which take scripts.
+
 use std::collections::BTreeMap;
 
 use retap_replay::request::Variables;
@@ -70,8 +72,8 @@ impl Scripts {
             None if self.path.is_none() => return Err(missing("the call", "`path` or `flow`")),
             None => return Ok(Vec::new()),
         };
-        let place = call.context.project().inputs().join("flows").join(name);
-        Ok(vec![Script::parse(&place, &text, bindings)?])
+        let path = call.context.project().inputs().join("flows").join(name);
+        Ok(vec![Script::parse(&path, &text, bindings)?])
     }
 }
 

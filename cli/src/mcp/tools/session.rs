@@ -1,13 +1,16 @@
+//! The `retap_session` tool.
+
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
 use retap_replay::run::session::{
     self, Command, Destination, Reply, Request, SaveRequest, SavedFlow, Start, TreeQuery, steps,
 };
-use retap_store::{Action, DialogAnswer, Direction, Point, Result, Step};
+use retap_store::{Action, DialogAnswer, Direction, Locator, Point, Result, Step};
 use rmcp::model::JsonObject;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::mcp::answer::Answer;
 use crate::mcp::parameters::{Login, PICTURE_WIDTH, Selector, Surface, missing};
@@ -130,192 +133,202 @@ impl Tool for Session {
     type Output = Outcome;
 
     async fn call(self, call: &Call) -> Result<Answer<Outcome>> {
-        let mut session = call.sessions.lock().await;
-        if let Verb::SaveFlow | Verb::DraftFlow = self.action {
-            let (run, catalogue) = session.last.clone().unzip();
-            let catalogue = catalogue.unwrap_or_else(|| call.context.catalogue.clone());
-            return self
-                .write_flow(
-                    &Context {
-                        catalogue,
-                        ..call.context.clone()
-                    },
-                    run,
-                )
-                .map(Answer::plain);
+        let mut session = call.session.lock().await;
+        if matches!(self.action, Verb::SaveFlow | Verb::DraftFlow) {
+            // The Flow belongs to the project in which the session was started.
+            let mut context = call.context.clone();
+            let mut run = None;
+            if let Some((run_id, catalogue)) = &session.last {
+                run = Some(run_id.clone());
+                context.catalogue = catalogue.clone();
+            }
+            let saved = if matches!(self.action, Verb::SaveFlow) {
+                self.save_flow(&context, run)?
+            } else {
+                self.draft_flow(&context)?
+            };
+            return Ok(Answer::plain(Outcome::Saved(saved)));
         }
-        let (is_start, width) = (
-            matches!(self.action, Verb::Start),
-            self.max_width.unwrap_or(PICTURE_WIDTH),
-        );
-        let reply = session
-            .host
-            .handle(&call.context, self.request(call)?)
-            .await?;
+
+        let is_start = matches!(self.action, Verb::Start);
+        let width = self.max_width.unwrap_or(PICTURE_WIDTH);
+        let request = self.request(call)?;
+        let reply = session.host.handle(&call.context, request).await?;
         if is_start {
             session.last = Some((reply.run_id.clone(), call.context.catalogue.clone()));
         }
         let pictures = Vec::from_iter(reply.screenshot.clone());
-        Ok(Answer::plain(Outcome::Reply(Box::new(reply))).showing(width, |_| pictures))
+        Ok(Answer::plain(Outcome::Reply(Box::new(reply))).with_pictures(pictures, width))
     }
 }
 
 impl Session {
-    fn write_flow(self, context: &Context, run: Option<String>) -> Result<Outcome> {
-        let destination = |name| Destination {
-            name,
+    fn save_flow(self, context: &Context, run: Option<String>) -> Result<SavedFlow> {
+        let destination = Destination {
+            name: self.name.ok_or_else(|| missing("save_flow", "`name`"))?,
             out: None,
             replace: self.replace,
         };
-        let saved = if let Verb::DraftFlow = self.action {
-            let goal = self.goal.ok_or_else(|| missing("draft_flow", "`goal`"))?;
-            session::draft_flow(
-                context,
-                &goal,
-                destination(self.name.unwrap_or_else(|| goal.clone())),
-            )
-        } else {
-            let destination = destination(self.name.ok_or_else(|| missing("save_flow", "`name`"))?);
-            let final_assertion = self.add_final_assertion.unwrap_or(true);
-            session::save_flow(
-                context,
-                SaveRequest {
-                    run,
-                    destination,
-                    final_assertion,
-                },
-            )
+        let request = SaveRequest {
+            run,
+            destination,
+            final_assertion: self.add_final_assertion.unwrap_or(true),
         };
-        saved.map(Outcome::Saved)
+        session::save_flow(context, request)
+    }
+
+    fn draft_flow(self, context: &Context) -> Result<SavedFlow> {
+        let goal = self.goal.ok_or_else(|| missing("draft_flow", "`goal`"))?;
+        let destination = Destination {
+            name: self.name.unwrap_or_else(|| goal.clone()),
+            out: None,
+            replace: self.replace,
+        };
+        session::draft_flow(context, &goal, destination)
     }
 
     fn request(self, call: &Call) -> Result<Request> {
-        Ok(Request::Do(match self.action {
-            Verb::Start => {
-                return Ok(Request::Start(Box::new(Start {
-                    target: self
-                        .url
-                        .or(call.target(self.target.and_then(Selector::text))),
-                    options: self.surface.launch_options(call)?,
-                    reset: self.clear_data,
-                    credentials: self.login.login().credentials(&call.context)?,
-                    focus: self.goal,
-                })));
-            }
+        let command = match self.action {
+            Verb::Start => return Ok(Request::Start(Box::new(self.start(call)?))),
             Verb::End => return Ok(Request::End),
-            Verb::Focus => Command::Focus {
-                goal: self
-                    .goal
-                    .or(self.text)
-                    .ok_or_else(|| missing("focus", "`goal`"))?,
-                actions: self.max_actions.unwrap_or(session::FOCUS_ACTIONS),
-            },
+            Verb::Focus => {
+                let goal = self.goal.or(self.text);
+                Command::Focus {
+                    goal: goal.ok_or_else(|| missing("focus", "`goal`"))?,
+                    actions: self.max_actions.unwrap_or(session::FOCUS_ACTIONS),
+                }
+            }
             Verb::Screenshot => Command::Screenshot { name: self.name },
-            Verb::Tree => {
-                let within = self.target.map(Selector::locator).transpose()?;
-                Command::Tree(TreeQuery {
-                    full: self.full,
-                    find: self.find.or(self.text),
-                    within,
-                    page: self.page,
-                })
-            }
+            Verb::Tree => Command::Tree(TreeQuery {
+                full: self.full,
+                find: self.find.or(self.text),
+                within: self.target.map(Selector::locator).transpose()?,
+                page: self.page,
+            }),
             Verb::Steps => {
-                let written = self.steps.ok_or_else(|| missing("steps", "`steps`"))?;
-                let written = written
+                let objects = self.steps.ok_or_else(|| missing("steps", "`steps`"))?;
+                let texts: Vec<String> = objects
                     .into_iter()
-                    .map(|step| serde_json::Value::Object(step).to_string());
-                Command::Perform(steps::parse(&call.context, &Vec::from_iter(written))?)
+                    .map(|step| Value::Object(step).to_string())
+                    .collect();
+                Command::Perform(steps::parse(&call.context, &texts)?)
             }
-            _ => {
-                let timeout_ms = self.timeout_ms;
-                let dialog = self.dialog.unwrap_or_default();
-                let prompt_text = self.prompt_text.clone();
-                let step = |action: Action| Step {
-                    timeout_ms,
-                    dialog,
-                    prompt_text: prompt_text.clone(),
-                    ..action.into()
-                };
-                Command::Perform(self.actions(call)?.into_iter().map(step).collect())
-            }
-        }))
+            _ => Command::Perform(self.action_steps(call)?),
+        };
+        Ok(Request::Do(command))
+    }
+
+    fn start(self, call: &Call) -> Result<Start> {
+        let app = call.target(self.target.and_then(Selector::text));
+        Ok(Start {
+            target: self.url.or(app),
+            options: self.surface.launch_options(call)?,
+            reset: self.clear_data,
+            credentials: self.login.login().credentials(&call.context)?,
+            focus: self.goal,
+        })
+    }
+
+    fn action_steps(self, call: &Call) -> Result<Vec<Step>> {
+        let timeout_ms = self.timeout_ms;
+        let dialog = self.dialog.unwrap_or_default();
+        let prompt_text = self.prompt_text.clone();
+        let mut steps = Vec::new();
+        for action in self.actions(call)? {
+            steps.push(Step {
+                timeout_ms,
+                dialog,
+                prompt_text: prompt_text.clone(),
+                ..Step::from(action)
+            });
+        }
+        Ok(steps)
     }
 
     fn actions(self, call: &Call) -> Result<Vec<Action>> {
-        let Self {
-            action,
-            target,
-            url,
-            text,
-            name,
-            ..
-        } = self;
-        let needs = |needed: &str| missing("this action", needed);
-        let located = target
-            .map(Selector::locator)
-            .or(name.as_deref().map(steps::selector))
-            .transpose()?;
-        let target = || located.clone().ok_or_else(|| needs("`target`"));
-        // Where no text is to be entered, it can only name the element.
-        let target_or_text = || located.clone().or(text.as_deref().map(Into::into));
-        let (text, url) = (
-            || text.clone().ok_or_else(|| needs("`text`")),
-            || url.ok_or_else(|| needs("`url`")),
-        );
-        Ok(vec![match action {
+        let target = match (self.target, &self.name) {
+            (Some(selector), _) => Some(selector.locator()?),
+            (None, Some(name)) => Some(steps::selector(name)?),
+            (None, None) => None,
+        };
+        // For an action that takes no text, `text` can only name the element.
+        let target_or_text = target.clone().or(self.text.as_deref().map(Locator::from));
+
+        let action = match self.action {
             Verb::Login => steps::login(self.login.login().credentials(&call.context)?),
-            Verb::Tap => match (target_or_text(), self.x.zip(self.y)) {
-                (Some(target), _) => steps::tap(target),
-                (None, Some((x, y))) => Action::TapAt {
+            Verb::Tap => match (target_or_text, self.x, self.y) {
+                (Some(target), _, _) => steps::tap(target),
+                (None, Some(x), Some(y)) => Action::TapAt {
                     point: Point {
                         x: x as i32,
                         y: y as i32,
                     },
                 },
-                (None, None) => return Err(needs("`target`, or `x` and `y`")),
+                _ => return Err(missing("this action", "`target`, or `x` and `y`")),
             },
-            Verb::Type => return Ok(steps::typing(located.clone(), text()?, self.submit)),
+            Verb::Type => {
+                let text = required(self.text, "`text`")?;
+                return Ok(steps::typing(target, text, self.submit));
+            }
             Verb::Select => Action::Select {
-                target: target()?,
-                option: text()?,
+                target: required(target, "`target`")?,
+                option: required(self.text, "`text`")?,
             },
             Verb::Press => Action::Press {
-                key: text()?,
-                target: located.clone(),
+                key: required(self.text, "`text`")?,
+                target,
                 times: 1,
             },
-            Verb::Hover => Action::Hover { target: target()? },
+            Verb::Hover => Action::Hover {
+                target: required(target, "`target`")?,
+            },
             Verb::Swipe => Action::Swipe {
                 direction: self.direction.unwrap_or_default(),
-                within: located.clone(),
+                within: target,
             },
-            Verb::Upload if self.files.is_empty() => return Err(needs("`files`")),
-            Verb::Upload => steps::upload(
-                target()?,
-                &Vec::from_iter(self.files.iter().map(|file| call.path(file))),
-            )?,
-            Verb::Open => Action::Open { url: url()? },
+            Verb::Upload => {
+                if self.files.is_empty() {
+                    return Err(missing("this action", "`files`"));
+                }
+                let files: Vec<PathBuf> = self.files.iter().map(|file| call.path(file)).collect();
+                steps::upload(required(target, "`target`")?, &files)?
+            }
+            Verb::Open => Action::Open {
+                url: required(self.url, "`url`")?,
+            },
             Verb::Reload => Action::Reload,
             Verb::Back => Action::Back,
             Verb::AssertExists => Action::AssertExists {
-                target: target_or_text().map_or_else(target, Ok)?,
+                target: required(target_or_text, "`target`")?,
             },
             Verb::AssertAbsent => Action::AssertAbsent {
-                target: target_or_text().map_or_else(target, Ok)?,
+                target: required(target_or_text, "`target`")?,
             },
             Verb::AssertText => Action::AssertText {
-                target: target()?,
-                contains: text()?,
+                target: required(target, "`target`")?,
+                contains: required(self.text, "`text`")?,
             },
             Verb::AssertScreen => Action::AssertScreen {
-                name: name.clone().map_or_else(text, Ok)?,
+                name: required(self.name.or(self.text), "`text`")?,
             },
-            Verb::AssertUrl => Action::AssertUrl { url: url()? },
-            Verb::AssertAi => Action::AssertAi { claim: text()? },
-            _ => target_or_text().map_or(Action::Settle, |target| Action::WaitFor { target }),
-        }])
+            Verb::AssertUrl => Action::AssertUrl {
+                url: required(self.url, "`url`")?,
+            },
+            Verb::AssertAi => Action::AssertAi {
+                claim: required(self.text, "`text`")?,
+            },
+            Verb::Wait => match target_or_text {
+                Some(target) => Action::WaitFor { target },
+                None => Action::Settle,
+            },
+            other => unreachable!("{other:?} is not a step, so `call` or `request` handles it"),
+        };
+        Ok(vec![action])
     }
+}
+
+fn required<T>(value: Option<T>, parameter: &str) -> Result<T> {
+    value.ok_or_else(|| missing("this action", parameter))
 }
 
 impl Present for Outcome {

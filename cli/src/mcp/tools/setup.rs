@@ -1,3 +1,5 @@
+//! The `retap_doctor`, `retap_init` and `retap_build` tools.
+
 use std::path::PathBuf;
 
 use retap_engine::explore::init::Initialised;
@@ -25,20 +27,14 @@ impl Tool for Doctor {
     type Output = Diagnosis;
 
     async fn call(self, call: &Call) -> Result<Answer<Diagnosis>> {
-        let (platforms, wda_url) = (
-            Vec::from_iter(self.platform),
-            launch_options_from([])?.ios.wda_url,
-        );
-        doctor::doctor(
-            &call.context,
-            DoctorRequest {
-                platforms,
-                wda_url,
-                ..DoctorRequest::default()
-            },
-        )
-        .await
-        .map(Answer::plain)
+        let from_environment = launch_options_from([])?;
+        let request = DoctorRequest {
+            platforms: Vec::from_iter(self.platform),
+            wda_url: from_environment.ios.wda_url,
+            ..DoctorRequest::default()
+        };
+        let diagnosis = doctor::doctor(&call.context, request).await?;
+        Ok(Answer::plain(diagnosis))
     }
 }
 
@@ -137,11 +133,9 @@ impl Tool for Build {
             let simulator = self.simulator.clone();
             boot = Some(simulator.ok_or_else(|| missing("boot", "`simulator`"))?);
         }
+        let platform = self.platform.map(|platform| platform.to_string());
         let flags = [
-            (
-                "platform",
-                self.platform.map(|platform| platform.to_string()),
-            ),
+            ("platform", platform),
             ("simulator", self.simulator),
             ("device", self.device),
         ];

@@ -1,3 +1,5 @@
+//! The `retap_shrink` tool.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

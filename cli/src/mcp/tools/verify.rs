@@ -1,3 +1,5 @@
+//! The `retap_verify` tool.
+
 use std::collections::BTreeMap;
 
 use retap_replay::request::{self, Verified};
