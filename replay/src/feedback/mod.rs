@@ -10,6 +10,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use retap_engine::support::Context;
+use retap_store::text::counted;
 use retap_store::{Error, FailureCode, Result, Run, StepStatus, files, step_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -117,14 +118,12 @@ fn outline(run: &Run) -> Vec<String> {
         None => "still recording".into(),
     };
     let purpose = provenance.purpose;
-    let steps = timeline.steps.len();
+    let steps = counted(timeline.steps.len(), "step");
     let recorded = format!(
         "retap {}, {} {}",
         provenance.tool.version, provenance.platform, provenance.build
     );
-    let mut lines = vec![format!(
-        "run: {purpose} of {steps} steps, {ending} ({recorded})"
-    )];
+    let mut lines = vec![format!("run: {purpose} of {steps}, {ending} ({recorded})")];
 
     let failures = timeline.steps.iter().filter_map(|span| {
         let result = span.result?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use retap_store::text::counted;
 use retap_store::{
     Action, DialogAnswer, EventKind, FailureCode, Hazard, Result, Signal, Step, StepStatus,
     StopReason, Tree,
@@ -128,7 +129,8 @@ impl Explorer<'_> {
 
     fn report_progress(&self, action: &Action) -> Result<()> {
         let redacted = self.runner.recorder().redact(action.clone())?;
-        let message = format!("{} states · {redacted}", self.atlas.states.len());
+        let states = counted(self.atlas.states.len(), "state");
+        let message = format!("{states} · {redacted}");
         self.runner
             .context()
             .progress_at(self.actions_performed, self.settings.budget, message);

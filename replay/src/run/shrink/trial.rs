@@ -13,6 +13,7 @@ use retap_engine::screen::state::Routes;
 use retap_engine::support::Context;
 use retap_engine::target::{Launcher, Target};
 use retap_store::secrets::Secrets;
+use retap_store::text::counted;
 use retap_store::{Action, Error, FailureCode, Purpose, Result, Run, Step, StepResult};
 use tracing::{debug, trace};
 
@@ -120,9 +121,9 @@ impl Oracle<Interaction> for Trials<'_> {
             return Ok(None);
         }
         self.count += 1;
-        let length = candidate.len() + self.pinned.len();
+        let length = counted(candidate.len() + self.pinned.len(), "step");
         self.context
-            .progress(format!("trial {}: {length} steps", self.count));
+            .progress(format!("trial {}: {length}", self.count));
 
         let mut runner = self.start(&self.scratch).await?;
         let outcome = self.replay(&mut runner, &candidate).await;

@@ -16,6 +16,7 @@ use retap_engine::screen::sign_in::Credentials;
 use retap_engine::support::Context;
 use retap_engine::target::Launcher;
 use retap_store::secrets::PASSWORD;
+use retap_store::text::counted;
 use retap_store::{
     Action, Catalogue, Error, ErrorKind, Failure, FailureCode, Purpose, Result, Step, StepResult,
     StepStatus, Tree,
@@ -167,12 +168,12 @@ impl Session {
 
     pub async fn end(self, outcome: Result<()>) -> Result<Reply> {
         let ((), run) = self.runner.finish(outcome).await?;
-        let steps = run.timeline().steps.len();
-        let screens = run.screens().count();
+        let steps = counted(run.timeline().steps.len(), "step");
+        let screens = counted(run.screens().count(), "screen");
         Ok(Reply {
             status: Reply::OK.into(),
             notes: vec![format!(
-                "ended after {steps} steps and {screens} screens; `retap report` shows the run"
+                "ended after {steps} and {screens}; `retap report` shows the run"
             )],
             run_id: run.id().to_owned(),
             provenance: Some(run.provenance().clone()),
