@@ -14,7 +14,9 @@ fn every_recording_has_its_pinned_head_passes_an_audit_and_shows_its_screens() {
         .map(|entry| entry.unwrap().path());
     assert_eq!(
         files
-            .filter(|path| path.extension().is_some_and(|it| it == "retap"))
+            .filter(|path| path
+                .extension()
+                .is_some_and(|extension| extension == "retap"))
             .count(),
         pins.len()
     );

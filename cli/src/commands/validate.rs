@@ -96,7 +96,7 @@ impl Present for Validation {
             )
             .end();
             for (index, step) in result.steps.iter().enumerate() {
-                out.plain(format_args!("{index:>5} "));
+                out.plain(format_args!("{:>5} ", index + 1));
                 if let Some(actor) = &step.actor {
                     out.plain(format_args!("{actor}: "));
                 }
