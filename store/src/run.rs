@@ -106,7 +106,7 @@ impl Run {
         self.events
     }
 
-    pub(crate) fn loose(events: Vec<LoggedEvent>, blobs: PathBuf) -> Result<Self> {
+    pub(crate) fn from_unsealed(events: Vec<LoggedEvent>, blobs: PathBuf) -> Result<Self> {
         let manifest =
             Manifest::of(&events).ok_or_else(|| Error::damaged("event 0 does not start a run"))?;
         Ok(Self {

@@ -4,7 +4,7 @@ use std::fs;
 
 use retap_engine::platform::android::screen::{android_cli, hierarchy};
 use retap_engine::platform::android::{adb, logcat, start_failure, status};
-use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::locate::{self, IntendedUse};
 use retap_store::{Element, Signal, Size, Tree};
 use retap_tests::android::{Phone, SimulatedDevice, Trace};
 use retap_tests::{Sandbox, corpus};
@@ -59,7 +59,11 @@ fn every_dump_gives_all_its_nodes_and_each_control_can_be_found_again() {
         );
         for index in (0..tree.elements.len()).filter(|&index| tree.elements[index].is_control()) {
             assert_eq!(
-                locate::resolve(&locate::describe(&tree, index), &tree, Need::Anything),
+                locate::resolve(
+                    &locate::describe(&tree, index),
+                    &tree,
+                    IntendedUse::Anything
+                ),
                 Some(index),
                 "{name}"
             );

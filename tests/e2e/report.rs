@@ -27,13 +27,14 @@ fn browse_report(sandbox: &Sandbox, steps: &[&str]) {
         ),
     );
     let findings = &sandbox.json(0, &["run", "report.yml"])["results"][0]["findings"];
-    let is_fault = |kind: &str| ["js_exception", "missing_asset", "broken_image"].contains(&kind);
+    let fails_a_script =
+        |kind: &str| ["js_exception", "missing_asset", "broken_image"].contains(&kind);
     assert!(
         !findings
             .as_array()
             .unwrap()
             .iter()
-            .any(|finding| is_fault(finding["type"].as_str().unwrap())),
+            .any(|finding| fails_a_script(finding["type"].as_str().unwrap())),
         "{findings}"
     );
 }

@@ -8,7 +8,7 @@ use retap_engine::platform::android::status::{self, Status};
 use retap_engine::platform::android::{WindowState, adb, logcat, start_failure};
 use retap_engine::platform::ios::screen::Screen;
 use retap_engine::platform::ios::{listings, xcode};
-use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::locate::{self, IntendedUse};
 use retap_engine::screen::state::StateIndex;
 use retap_engine::screen::{name, outline};
 use retap_replay::taphound::journey::layout;
@@ -37,7 +37,7 @@ fn use_screen(tree: &Tree) {
     {
         let locator = locate::describe(tree, index);
         assert_eq!(
-            locate::resolve(&locator, tree, Need::Anything),
+            locate::resolve(&locator, tree, IntendedUse::Anything),
             Some(index),
             "{locator:?} misses {element:?}"
         );

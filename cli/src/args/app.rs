@@ -75,6 +75,6 @@ impl AppArgs {
 }
 
 pub fn platform_parser() -> impl TypedValueParser<Value = Platform> {
-    PossibleValuesParser::new(["web", "android", "ios"])
+    PossibleValuesParser::new(Platform::ALL.map(Platform::name))
         .try_map(|name| serde_json::from_value::<Platform>(name.into()))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use retap_engine::explore::goal::{GoalResult, Way};
+use retap_engine::explore::goal::{GoalResult, ReachedBy};
 use retap_engine::explore::{self, Exploration};
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
@@ -134,7 +134,7 @@ impl Present for GoalResult {
             Tone::Warning
         };
         out.styled(tone, &self.headline).end();
-        if self.pursuit.way == Way::ObservedRoute {
+        if self.pursuit.way == ReachedBy::ObservedRoute {
             for step in &self.pursuit.route {
                 out.line(format_args!("  {step}"));
             }

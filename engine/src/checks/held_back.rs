@@ -5,15 +5,8 @@ use std::collections::HashSet;
 use retap_store::{Signal, StepSpan};
 
 use super::Sighting;
+use super::finding_types::FindingType;
 use super::log::Log;
-
-/// The types of finding that a failed request or an unsent form can cause.
-const CONSEQUENCES: [&str; 4] = [
-    "js_exception",
-    "error_surface",
-    "blank_screen",
-    "unresponsive_element",
-];
 
 pub(super) fn drop_consequences(log: &Log<'_>, sightings: &mut Vec<Sighting<'_>>) {
     let mut affected_steps = HashSet::new();
@@ -39,7 +32,7 @@ pub(super) fn drop_consequences(log: &Log<'_>, sightings: &mut Vec<Sighting<'_>>
     }
     let is_affected = |sighting: &Sighting<'_>| {
         let step = sighting.shown_by.or(sighting.step);
-        CONSEQUENCES.contains(&sighting.kind)
+        FindingType::named(sighting.kind).may_follow_a_held_write
             && step.is_some_and(|step| affected_steps.contains(&step))
             && !earlier_exceptions.contains(sighting.title.as_str())
     };

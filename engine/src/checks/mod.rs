@@ -6,6 +6,7 @@
 //! and `recheck` tells whether a later run repeated that action.
 
 mod controls;
+mod finding_types;
 mod flaws;
 mod held_back;
 mod log;
@@ -23,32 +24,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+pub use self::finding_types::finding_type_names;
 use self::log::Log;
 use self::sighting::{Sighting, finding_id};
 
 /// The version of the checks. Raise it whenever a change could alter the findings of an existing log.
 pub const RULES_VERSION: u32 = 2;
-
-/// Every type of finding. The argument of `assert_no_finding` is validated against this list.
-pub const FINDING_TYPES: &[&str] = &[
-    "anchor_missing",
-    "auth_failed",
-    "blank_screen",
-    "broken_image",
-    "broken_link",
-    "crash",
-    "dangling_aria_controls",
-    "error_surface",
-    "flow_assertion_failed",
-    "horizontal_overflow",
-    "js_exception",
-    "missing_asset",
-    "mixed_content",
-    "network_error",
-    "placeholder_link",
-    "unresponsive_element",
-    "unwired_control",
-];
 
 /// Returns one finding for each cause, most severe first.
 pub fn findings(run: &Run) -> Result<Vec<Finding>> {
@@ -75,7 +56,7 @@ pub fn findings(run: &Run) -> Result<Vec<Finding>> {
 
 /// Whether a finding is an uncaught exception, a crash or a server error. These fail a script even without an
 /// assertion.
-pub fn is_fault(finding: &Finding) -> bool {
+pub fn fails_a_script(finding: &Finding) -> bool {
     match finding.kind.as_str() {
         "crash" | "js_exception" => true,
         "network_error" | "broken_link" => finding.severity >= Severity::High,

@@ -4,25 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use retap_store::{EventKind, Finding, Platform, Result, Run, StepStatus, Timeline, Trigger};
 
+use super::finding_types::{FindingType, Source};
 use super::network::path_of;
 use super::triggers::{self, PerformedAction, is_found_by_inspection, page_at, page_of};
 use crate::screen::page::address;
-
-/// The types of finding whose target is the path of a request.
-const ABOUT_A_PATH: [&str; 4] = [
-    "broken_image",
-    "broken_link",
-    "missing_asset",
-    "network_error",
-];
-/// The types of finding that only a run which looks for faults can show.
-const ABOUT_A_SCREEN: [&str; 5] = [
-    "blank_screen",
-    "content_collapse",
-    "error_surface",
-    "screen_unreachable",
-    "unresponsive_element",
-];
 
 /// Returns the ids of those `findings` that the run would have shown, had they still been there.
 pub fn rechecked(run: &Run, findings: &[Finding]) -> Result<HashSet<String>> {
@@ -116,7 +101,7 @@ impl Coverage {
     fn covers(&self, finding: &Finding) -> bool {
         let kind = finding.kind.as_str();
         let target = finding.target.as_deref().unwrap_or_default();
-        if ABOUT_A_PATH.contains(&kind)
+        if FindingType::named(kind).is_about_a_path
             && depends_on_path_alone(finding)
             && self.working_paths.contains(target)
         {
@@ -126,7 +111,7 @@ impl Coverage {
         if kind == "broken_link" && self.linked_paths.contains(target) {
             return false;
         }
-        if ABOUT_A_SCREEN.contains(&kind) && !self.looks_for_faults {
+        if FindingType::named(kind).source == Source::Screen && !self.looks_for_faults {
             return false;
         }
         match &finding.trigger {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Element, Exchange, Result, Severity, Tree, header};
 
 use super::Sighting;
@@ -20,7 +20,7 @@ const MAX_MESSAGE_BYTES: usize = 160;
 const MAX_LINES_WHILE_LOADING: usize = 2;
 
 static LOADING: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$"));
+    LazyLock::new(|| static_regex(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$"));
 
 /// Whether a person could operate the element. An app's empty root often has listeners, which do not make it a control.
 pub(crate) fn is_operable(element: &Element) -> bool {

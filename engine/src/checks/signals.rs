@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Action, FailureCode, Rect, Severity, Signal, StepSpan, StepStatus, step_name};
 
 use super::Sighting;
 use super::log::Log;
-use crate::screen::locate::{self, Need};
+use crate::screen::locate::{self, IntendedUse};
 use crate::screen::page::address;
 use crate::screen::volatile::{mask, without_numbers};
 
@@ -16,9 +16,9 @@ pub(super) const ASSERTION_FAILED: &str = "flow_assertion_failed";
 
 /// The browser reports these as exceptions although nothing went wrong.
 static HARMLESS: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"ResizeObserver loop|\bAbortError\b"));
+    LazyLock::new(|| static_regex(r"ResizeObserver loop|\bAbortError\b"));
 static TOP_FUNCTION: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"(?m)^\s*at (?:async |new )?([^\s(]+ \()?"));
+    LazyLock::new(|| static_regex(r"(?m)^\s*at (?:async |new )?([^\s(]+ \()?"));
 
 pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
     let mut sightings = Vec::new();
@@ -65,7 +65,7 @@ fn visible_target_bounds(log: &Log<'_>, span: &StepSpan<'_>) -> Option<Rect> {
 pub(super) fn target_bounds_after(log: &Log<'_>, span: &StepSpan<'_>) -> Option<Rect> {
     let screen = log.timeline.screen_after(span)?;
     let tree = log.run.tree(screen.tree).ok()?;
-    let index = locate::resolve(&span.aimed()?.locator, &tree, Need::Anything)?;
+    let index = locate::resolve(&span.aimed()?.locator, &tree, IntendedUse::Anything)?;
     Some(tree.elements[index].bounds)
 }
 

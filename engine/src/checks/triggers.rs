@@ -6,22 +6,12 @@ use retap_store::{
     Action, Finding, Screen, Signal, StepSpan, StepStatus, SurfaceId, Timeline, Trigger,
 };
 
-use super::flaws::UNWIRED;
+use super::finding_types::{FindingType, Source};
 use super::log::inspections;
 use super::signals::ASSERTION_FAILED;
 use crate::screen::page::{Page, address};
 use crate::screen::volatile::mask;
 
-/// The types of finding that come from examining a page, rather than from something that happened on it.
-const FOUND_BY_INSPECTION: [&str; 7] = [
-    "anchor_missing",
-    "broken_image",
-    "dangling_aria_controls",
-    "horizontal_overflow",
-    "mixed_content",
-    "placeholder_link",
-    UNWIRED,
-];
 /// The roles of controls for which a tap fills in a form.
 const CHOICE_ROLES: [&str; 4] = ["checkbox", "option", "radio", "switch"];
 
@@ -41,7 +31,7 @@ pub(super) struct PerformedAction<'a> {
 }
 
 pub(super) fn is_found_by_inspection(finding: &Finding) -> bool {
-    FOUND_BY_INSPECTION.contains(&finding.kind.as_str())
+    FindingType::named(&finding.kind).source == Source::Inspection
 }
 
 /// Returns a web screen's page without its origin, or a native screen's name.

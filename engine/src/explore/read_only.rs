@@ -121,7 +121,7 @@ pub(super) async fn run(
         settings,
         deadline,
         examiner: Examiner::new(link_limits, deadline),
-        atlas: StateIndex::default(),
+        state_index: StateIndex::default(),
         origins: Vec::new(),
         visited: HashSet::new(),
         pages_opened: 0,
@@ -157,7 +157,7 @@ struct Crawl<'a> {
     settings: Exploring,
     deadline: Instant,
     examiner: Examiner,
-    atlas: StateIndex,
+    state_index: StateIndex,
     /// The origins that have a surface. The first is on the main surface.
     origins: Vec<Origin>,
     visited: HashSet<Url>,
@@ -281,8 +281,8 @@ impl Crawl<'_> {
         if let Some(final_url) = address(&tree.location) {
             self.visited.insert(final_url);
         }
-        self.atlas.place(&tree, None);
-        let found = moves::find(&tree, &self.atlas.routes, &self.settings);
+        self.state_index.place(&tree, None);
+        let found = moves::find(&tree, &self.state_index.routes, &self.settings);
         for (control, hazard) in found.avoided {
             if control.starts_with("link") {
                 self.examiner.record_avoided(self.runner, control, hazard)?;
@@ -290,7 +290,7 @@ impl Crawl<'_> {
         }
         let refused = self
             .examiner
-            .check_links(self.runner, &found.links, &self.atlas.routes)
+            .check_links(self.runner, &found.links, &self.state_index.routes)
             .await?;
         let mut pages = Vec::new();
         for candidate in found.moves {

@@ -85,9 +85,9 @@ impl Exploration {
     /// left empty.
     pub fn of(run: &Run) -> Result<Self> {
         let scope = Scope::of(run);
-        let mut atlas = StateIndex::default();
+        let mut state_index = StateIndex::default();
         let mut summary = ScreenSummary::default();
-        state::for_each_arrival(run, &mut atlas, |_, arrival| {
+        state::for_each_arrival(run, &mut state_index, |_, arrival| {
             summary.add(&arrival.screen.name, arrival.tree)
         })?;
         let timeline = run.timeline();
@@ -104,7 +104,7 @@ impl Exploration {
             cause: None,
             remedy: None,
             stop_reason: scope.stop_reason,
-            screens_explored: atlas.states.len(),
+            screens_explored: state_index.states.len(),
             actions_performed: if read_only {
                 0
             } else {

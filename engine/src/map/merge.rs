@@ -38,8 +38,8 @@ impl UiMap {
             preparation: Vec::new(),
             placement: Placement::new(),
         };
-        state::for_each_arrival(run, &mut StateIndex::default(), |atlas, arrival| {
-            merger.add_arrival(atlas, &arrival)
+        state::for_each_arrival(run, &mut StateIndex::default(), |state_index, arrival| {
+            merger.add_arrival(state_index, &arrival)
         })?;
         let placement = merger.placement;
         self.nodes.sort_by(|a, b| a.id.cmp(&b.id));
@@ -87,8 +87,8 @@ struct Transition {
 }
 
 impl Merger<'_> {
-    fn add_arrival(&mut self, atlas: &StateIndex, arrival: &Arrival<'_>) {
-        let position = self.node_position(atlas, arrival.state);
+    fn add_arrival(&mut self, state_index: &StateIndex, arrival: &Arrival<'_>) {
+        let position = self.node_position(state_index, arrival.state);
         let node = &mut self.map.nodes[position];
         let is_new_screen = self
             .placement
@@ -145,12 +145,12 @@ impl Merger<'_> {
     }
 
     /// Finds the state's node, and creates it if the map has none.
-    fn node_position(&mut self, atlas: &StateIndex, state_id: StateId) -> usize {
+    fn node_position(&mut self, state_index: &StateIndex, state_id: StateId) -> usize {
         if let Some(&position) = self.node_positions.get(&state_id) {
             return position;
         }
-        let state = &atlas.states[state_id];
-        let fingerprint = fingerprint_of(atlas, state);
+        let state = &state_index.states[state_id];
+        let fingerprint = fingerprint_of(state_index, state);
         let nodes = &mut self.map.nodes;
         let existing = nodes
             .iter()
@@ -310,8 +310,8 @@ fn has_placeholder(text: &str) -> bool {
 }
 
 /// Identifies a state across runs. It leaves out whatever varies between visits.
-fn fingerprint_of(atlas: &StateIndex, state: &State) -> String {
-    let template = atlas.routes.template(&state.location);
+fn fingerprint_of(state_index: &StateIndex, state: &State) -> String {
+    let template = state_index.routes.template(&state.location);
     let name = if template.is_variable {
         String::new()
     } else {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Of several failures, the report names the one that comes first here.
-pub(crate) const PRECEDENCE: [FailureCode; 3] = [
+pub(crate) const FAILURE_CODES_BY_PRIORITY: [FailureCode; 3] = [
     FailureCode::EnvironmentMissingTool,
     FailureCode::DeviceUnavailable,
     FailureCode::AppNotInstalled,
@@ -104,7 +104,7 @@ impl Check {
 
 /// Maps any failure to one of the codes that `doctor` reports.
 fn reported_code(code: FailureCode) -> FailureCode {
-    if PRECEDENCE.contains(&code) {
+    if FAILURE_CODES_BY_PRIORITY.contains(&code) {
         code
     } else {
         FailureCode::EnvironmentMissingTool

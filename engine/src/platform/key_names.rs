@@ -17,7 +17,7 @@ pub fn is_key(name: &str, platform: Option<Platform>) -> bool {
         Some(Platform::Web) => web::check_key(name).is_ok(),
         Some(Platform::Android) => android::is_key(name),
         Some(Platform::Ios) => IOS_KEYS.contains(&name) || name.chars().count() == 1,
-        None => [Platform::Web, Platform::Android, Platform::Ios]
+        None => Platform::ALL
             .into_iter()
             .any(|platform| is_key(name, Some(platform))),
     }

@@ -5,16 +5,7 @@
 //! restores a native app's arguments, [`key_names`] knows the keys of `press`, and [`check`] has
 //! the result type of `doctor`.
 //!
-//! # Adding a platform
-//!
-//! 1. Make a folder here with a type that implements [`crate::driver::Driver`], and a `doctor` module
-//!    that returns its checks. [`crate::fake`] is the smallest example of a driver.
-//! 2. Add a variant to [`retap_store::Platform`] and to [`crate::target::Target`]. The compiler then
-//!    lists most places that must handle it, such as [`key_names`] and the `doctor` command.
-//! 3. Create the driver in [`crate::target::Launcher::driver_for`], and put its options in
-//!    [`LaunchOptions`].
-//!
-//! The runner, the checks and the explorer reach the platform only through the trait.
+//! `docs/contributing/architecture.md` says how to add a platform.
 
 pub mod android;
 pub mod check;

@@ -7,7 +7,7 @@ use super::Halt;
 use super::attempt::Attempt;
 use super::waiting::Found;
 use crate::screen::assertions;
-use crate::screen::locate::{self, Need};
+use crate::screen::locate::{self, IntendedUse};
 
 const DRAG_DURATION_MS: u64 = 300;
 
@@ -79,7 +79,7 @@ impl Attempt<'_> {
 
     async fn hover(&mut self, target: &Locator) -> Result<(), Halt> {
         let hover = |found: &Found| Input::Hover { point: found.point };
-        self.touch(target, Need::Anything, hover).await
+        self.touch(target, IntendedUse::Anything, hover).await
     }
 
     async fn swipe_screen(&mut self, direction: Direction) -> Result<(), Halt> {
@@ -102,7 +102,7 @@ impl Attempt<'_> {
         container: &Locator,
         direction: Direction,
     ) -> Result<(), Halt> {
-        let found = self.find(container, Need::Anything).await?;
+        let found = self.find(container, IntendedUse::Anything).await?;
         let scroll = Input::Scroll {
             direction,
             element: Some(found.index),
@@ -113,7 +113,7 @@ impl Attempt<'_> {
 
     /// Scrolls the target into view. It need not be hittable there.
     async fn scroll_into_view(&mut self, target: &Locator) -> Result<(), Halt> {
-        let found = self.find(target, Need::Anything).await?;
+        let found = self.find(target, IntendedUse::Anything).await?;
         let tree = &found.observation.tree;
         let aim = self.surface.driver.aim(tree, found.index).await?;
         self.surface.append(EventKind::Aim {
@@ -131,7 +131,7 @@ impl Attempt<'_> {
         {
             let redacted = self.recorder().redact(action.clone())?;
             let is_shown = |tree: &Tree| {
-                locate::resolve(target, tree, Need::Anything).is_some()
+                locate::resolve(target, tree, IntendedUse::Anything).is_some()
                     || assertions::judge(&redacted, tree).is_ok()
             };
             self.search_lists(target, is_shown).await?;
@@ -148,7 +148,7 @@ impl Attempt<'_> {
 
     async fn press(&mut self, key: &str, target: Option<&Locator>, times: u32) -> Result<(), Halt> {
         let mut first_target = match target {
-            Some(target) => Some(self.find(target, Need::Tap).await?),
+            Some(target) => Some(self.find(target, IntendedUse::Tap).await?),
             None => None,
         };
         for _ in 0..times {
@@ -170,41 +170,43 @@ impl Attempt<'_> {
             point: found.point,
             files: files.to_vec(),
         };
-        let found = self.find(target, Need::Tap).await?;
+        let found = self.find(target, IntendedUse::Tap).await?;
         if is_field_of_kind(&found, "file") {
             self.send(upload(&found), Some(&found)).await
         } else {
-            self.touch(target, Need::Tap, upload).await
+            self.touch(target, IntendedUse::Tap, upload).await
         }
     }
 
     /// Sets the option of a native list directly. Any other list is opened, and the option tapped.
     async fn select(&mut self, target: &Locator, option: String) -> Result<(), Halt> {
-        let found = self.find(target, Need::Select).await?;
+        let found = self.find(target, IntendedUse::Select).await?;
         if is_field_of_kind(&found, "select") {
             let select = |found: &Found| Input::Select {
                 element: found.index,
                 option: option.clone(),
             };
-            return self.touch(target, Need::Select, select).await;
+            return self.touch(target, IntendedUse::Select, select).await;
         }
         let list = found.element();
         let is_open = list.role == "listbox" || list.expanded == Some(true);
         if !is_open {
             let open = |found: &Found| Input::Tap { point: found.point };
-            self.touch(target, Need::Select, open).await?;
+            self.touch(target, IntendedUse::Select, open).await?;
         }
         let tree = self.surface.current().await?.tree;
         self.tap(&option_locator(&tree, option)).await
     }
 
     async fn drag(&mut self, from: &Locator, to: Option<&Locator>, by: Point) -> Result<(), Halt> {
-        let start = self.find_hittable(from, Need::Tap, self.deadline()).await?;
+        let start = self
+            .find_hittable(from, IntendedUse::Tap, self.deadline())
+            .await?;
         let end = match to {
             Some(to) => {
                 // Aiming at the start may have scrolled the screen.
                 self.surface.observe().await?;
-                self.find(to, Need::Anything).await?.point
+                self.find(to, IntendedUse::Anything).await?.point
             }
             None => Point {
                 x: start.point.x.saturating_add(by.x),

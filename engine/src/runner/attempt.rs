@@ -104,14 +104,14 @@ impl<'a> Attempt<'a> {
         }
         self.wait_until(|tree| {
             // No screen can undo an objection, so the wait ends and the step fails below.
-            if expected.objection().is_some() {
+            if expected.immediate_failure().is_some() {
                 return Ok(());
             }
             expected.judge(tree)
         })
         .await?;
-        match expected.objection() {
-            Some(objection) => Err(objection.into()),
+        match expected.immediate_failure() {
+            Some(immediate_failure) => Err(immediate_failure.into()),
             None => Ok(()),
         }
     }

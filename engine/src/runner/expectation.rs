@@ -15,7 +15,7 @@ pub trait Expectation: Send + Sync {
     }
 
     /// Returns a failure that holds whatever the screen shows. It ends the wait and fails the step.
-    fn objection(&self) -> Option<Failure> {
+    fn immediate_failure(&self) -> Option<Failure> {
         None
     }
 

@@ -6,7 +6,7 @@ use tracing::debug;
 use super::Halt;
 use super::attempt::Attempt;
 use super::waiting::Found;
-use crate::screen::locate::{self, Need};
+use crate::screen::locate::{self, IntendedUse};
 
 /// The number of swipes in a row that must move nothing before a list counts as ended.
 ///
@@ -25,7 +25,7 @@ impl Attempt<'_> {
                 duration_ms: stroke.duration_ms,
             }
         };
-        self.touch(target, Need::Tap, drag).await
+        self.touch(target, IntendedUse::Tap, drag).await
     }
 
     /// Swipes the container until the target is on the screen.
@@ -40,10 +40,10 @@ impl Attempt<'_> {
         let mut still_swipes = 0;
         loop {
             let before = self.surface.current().await?;
-            if locate::resolve(target, &before.tree, Need::Anything).is_some() {
+            if locate::resolve(target, &before.tree, IntendedUse::Anything).is_some() {
                 return Ok(());
             }
-            let miss = locate::not_found(target, &before.tree, Need::Anything);
+            let miss = locate::not_found(target, &before.tree, IntendedUse::Anything);
             if miss.code == FailureCode::Ambiguous {
                 return Err(miss.into());
             }
@@ -78,7 +78,7 @@ impl Attempt<'_> {
         input_at: impl Fn(Point) -> Input + Send + Sync,
     ) -> Result<(), Halt> {
         let outcome = self
-            .touch(target, Need::Tap, |found| input_at(found.point))
+            .touch(target, IntendedUse::Tap, |found| input_at(found.point))
             .await;
         if let Err(Halt::Failed(failure)) = &outcome
             && is_unreachable(failure)

@@ -6,7 +6,7 @@ use tracing::debug;
 
 use super::Halt;
 use super::attempt::Attempt;
-use crate::screen::locate::{self, Need};
+use crate::screen::locate::{self, IntendedUse};
 
 /// How long the target gets to appear by itself before the search starts.
 const SEARCH_DELAY: Duration = Duration::from_millis(300);
@@ -18,7 +18,7 @@ impl Attempt<'_> {
     pub(super) async fn search_lists_for(
         &mut self,
         target: &Locator,
-        need: Need,
+        need: IntendedUse,
     ) -> Result<(), Halt> {
         let is_shown = |tree: &Tree| locate::resolve(target, tree, need).is_some();
         self.search_lists(target, is_shown).await

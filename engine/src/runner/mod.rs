@@ -18,15 +18,7 @@
 //! - `expectation` lets a caller add conditions to a step, `halt` says why a step stopped early,
 //!   and `diagnostics` writes what `retap -v` shows about a step.
 //!
-//! # Adding a kind of step
-//!
-//! 1. Add a variant to [`retap_store::Action`], and give it a name in `diagnostics`.
-//! 2. Add an arm to `Attempt::act` in `actions`. If the arm needs more than a few lines, write a
-//!    method in a new file with an `impl Attempt` block, as `login` does.
-//! 3. If the step only judges the screen, send it to `Attempt::assert` and write the judgement in
-//!    [`crate::screen::assertions`]. If it needs a new kind of input, add a variant to
-//!    [`retap_store::Input`] and handle that in each driver.
-//! 4. Test it in `tests`, against the scripted app of [`crate::fake`].
+//! `docs/contributing/architecture.md` says how to add a kind of step.
 
 mod actions;
 mod assert_ai;
@@ -58,8 +50,8 @@ mod waiting;
 
 use retap_store::secrets::Secrets;
 use retap_store::{
-    EventCounts, EventKind, Failure, Managed, Purpose, Recorder, Result, Run, RunOptions, Step,
-    Surface, SurfaceId, WritePolicy,
+    EventCounts, EventKind, Failure, Purpose, Recorder, RepositoryApp, Result, Run, RunOptions,
+    Step, Surface, SurfaceId, WritePolicy,
 };
 use tokio::time::{Duration, Instant};
 
@@ -144,7 +136,7 @@ impl Runner {
     async fn open(
         context: &Context,
         mut plan: Plan,
-        managed: Option<Managed>,
+        managed: Option<RepositoryApp>,
         driver: Box<dyn Driver>,
     ) -> Result<Self> {
         let surface = driver.surface();
@@ -255,7 +247,7 @@ impl Runner {
     }
 
     /// Tells the runner of steps to come, which saves an extra observation for each CSS selector.
-    pub fn anticipate<'a>(&mut self, steps: impl IntoIterator<Item = &'a Step>) {
+    pub fn watch_selectors_of<'a>(&mut self, steps: impl IntoIterator<Item = &'a Step>) {
         for step in steps {
             for surface in &mut self.surfaces {
                 surface.watch_selectors(&step.action);

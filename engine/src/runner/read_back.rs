@@ -4,25 +4,25 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use retap_store::secrets::Secrets;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Element, Failure, FailureCode, Locator, Tree};
 
-use crate::screen::locate::{self, Need, fold};
+use crate::screen::locate::{self, IntendedUse, fold};
 
 /// The most lines that an editor is sure to draw. Of a longer text, it may draw only those in view.
 const MAX_LINES_IN_VIEW: usize = 4;
 
-static PLAIN_NUMBER: LazyLock<Regex> = LazyLock::new(|| compiled(r"^-?[0-9]+(?:\.[0-9]+)?$"));
+static PLAIN_NUMBER: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^-?[0-9]+(?:\.[0-9]+)?$"));
 /// An amount with the sign, currency or unit that a field puts around it.
 static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         r"^(\W*(?:[A-Z]{1,3}|kr|Rs|Fr)?\W*)([0-9](?:[0-9.,'’\s]*[0-9])?)(?:\W*|\s\S{1,6}|px|em|[kcm]?[gm])$",
     )
 });
-static DIGITS: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
+static DIGITS: LazyLock<Regex> = LazyLock::new(|| static_regex("[0-9]+"));
 /// What a mask writes by itself before the text: a country's calling code, or a URL's scheme.
 static MASK_PREFIX: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"^(?:\+[0-9]{1,3}[\s(\-]|https?://)"));
+    LazyLock::new(|| static_regex(r"^(?:\+[0-9]{1,3}[\s(\-]|https?://)"));
 
 /// Checks on the screen that the target took the text.
 pub fn read_back(
@@ -32,7 +32,7 @@ pub fn read_back(
     secrets: &Secrets,
 ) -> Result<(), Failure> {
     // A field that is gone has accepted the text, as that for a one-time code does.
-    let Some(index) = locate::resolve(target, tree, Need::Type) else {
+    let Some(index) = locate::resolve(target, tree, IntendedUse::Type) else {
         return Ok(());
     };
     let field = &tree.elements[index];

@@ -11,7 +11,7 @@ use tracing::debug;
 use super::{Expectation, Runner};
 
 /// What to do with the step that is next.
-pub enum Next {
+pub enum BeforeStep {
     Perform,
     /// Perform it, and then wait for the screen to be as expected.
     Expect(Arc<dyn Expectation>),
@@ -22,12 +22,12 @@ pub enum Next {
 
 /// What to do once a step has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Then {
+pub enum AfterStep {
     Continue,
     Stop,
 }
 
-impl Then {
+impl AfterStep {
     pub fn stop_if(condition: bool) -> Self {
         if condition {
             Self::Stop
@@ -55,8 +55,8 @@ pub trait Supervisor: Send {
         &mut self,
         _position: usize,
         _step: &mut Step,
-    ) -> impl Future<Output = Result<Next>> + Send {
-        async { Ok(Next::Perform) }
+    ) -> impl Future<Output = Result<BeforeStep>> + Send {
+        async { Ok(BeforeStep::Perform) }
     }
 
     /// Decides whether the sequence goes on. By default it stops at a failure.
@@ -64,8 +64,8 @@ pub trait Supervisor: Send {
         &mut self,
         _position: usize,
         result: &StepResult,
-    ) -> impl Future<Output = Result<Then>> + Send {
-        async { Ok(Then::stop_if_failed(result)) }
+    ) -> impl Future<Output = Result<AfterStep>> + Send {
+        async { Ok(AfterStep::stop_if_failed(result)) }
     }
 }
 
@@ -80,7 +80,7 @@ pub async fn perform_sequence(
     supervisor: &mut impl Supervisor,
     steps: &[Step],
 ) -> Result<Option<StepResult>> {
-    supervisor.runner().anticipate(steps);
+    supervisor.runner().watch_selectors_of(steps);
     let mut sequence = Sequence {
         supervisor,
         numbers: StepNumbers::default(),
@@ -94,8 +94,8 @@ pub async fn perform_sequence(
             continue;
         }
         match sequence.perform(position, step.clone()).await {
-            Ok(Then::Continue) => {}
-            Ok(Then::Stop) => has_stopped = true,
+            Ok(AfterStep::Continue) => {}
+            Ok(AfterStep::Stop) => has_stopped = true,
             Err(error) => {
                 has_stopped = true;
                 if first_error.is_none() {
@@ -118,15 +118,15 @@ struct Sequence<'a, S> {
 }
 
 impl<S: Supervisor> Sequence<'_, S> {
-    async fn perform(&mut self, position: usize, mut step: Step) -> Result<Then> {
+    async fn perform(&mut self, position: usize, mut step: Step) -> Result<AfterStep> {
         let expected = match self.supervisor.before(position, &mut step).await? {
-            Next::Perform => None,
-            Next::Expect(expected) => Some(expected),
-            Next::Skip => {
+            BeforeStep::Perform => None,
+            BeforeStep::Expect(expected) => Some(expected),
+            BeforeStep::Skip => {
                 debug!(position, "leaving out a step of the list");
-                return Ok(Then::Continue);
+                return Ok(AfterStep::Continue);
             }
-            Next::Stop => return Ok(Then::Stop),
+            BeforeStep::Stop => return Ok(AfterStep::Stop),
         };
         self.report_progress(&step)?;
         let runner = self.supervisor.runner();

@@ -95,7 +95,7 @@ async fn an_objection_fails_a_step_whatever_the_screen_shows() {
             Ok(())
         }
 
-        fn objection(&self) -> Option<Failure> {
+        fn immediate_failure(&self) -> Option<Failure> {
             Some(Failure::new(FailureCode::Diverged, "a request differed"))
         }
     }

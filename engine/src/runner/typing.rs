@@ -8,7 +8,7 @@ use super::Halt;
 use super::attempt::Attempt;
 use super::read_back::{holds_addition, mistyped, read_back};
 use super::waiting::Found;
-use crate::screen::locate::{self, Need};
+use crate::screen::locate::{self, IntendedUse};
 
 impl Attempt<'_> {
     pub(super) async fn type_text(
@@ -22,7 +22,7 @@ impl Attempt<'_> {
         {
             let observed = self.surface.current().await;
             let is_field_shown = observed.as_ref().is_ok_and(|observation| {
-                locate::resolve(target, &observation.tree, Need::Type).is_some()
+                locate::resolve(target, &observation.tree, IntendedUse::Type).is_some()
             });
             if !is_field_shown {
                 text = self.protect(&text);
@@ -32,7 +32,7 @@ impl Attempt<'_> {
         }
         let field = match target {
             Some(target) => {
-                let found = self.find(target, Need::Type).await?;
+                let found = self.find(target, IntendedUse::Type).await?;
                 Some(found.element().clone())
             }
             None => self.focused_field().await?,
@@ -81,7 +81,7 @@ impl Attempt<'_> {
             point: found.point,
             text: text.to_owned(),
         };
-        self.touch(target, Need::Type, fill).await?;
+        self.touch(target, IntendedUse::Type, fill).await?;
         let tree = self.surface.current().await?.tree;
         read_back(target, text, &tree, &self.recorder().secrets())?;
         Ok(())

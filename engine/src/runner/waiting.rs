@@ -9,7 +9,7 @@ use tracing::debug;
 use super::Halt;
 use super::attempt::Attempt;
 use super::surface::Observation;
-use crate::screen::locate::{self, Need};
+use crate::screen::locate::{self, IntendedUse};
 
 /// How often a blocked target is tried again. What covers it can go away with no change to the tree.
 const BLOCKED_RETRY_INTERVAL: Duration = Duration::from_millis(100);
@@ -74,7 +74,7 @@ impl Attempt<'_> {
     }
 
     /// Waits for the locator to match one element.
-    pub async fn find(&mut self, target: &Locator, need: Need) -> Result<Found, Halt> {
+    pub async fn find(&mut self, target: &Locator, need: IntendedUse) -> Result<Found, Halt> {
         self.search_lists_for(target, need).await?;
         self.find_before(target, need, self.deadline()).await
     }
@@ -82,7 +82,7 @@ impl Attempt<'_> {
     async fn find_before(
         &mut self,
         target: &Locator,
-        need: Need,
+        need: IntendedUse,
         deadline: Instant,
     ) -> Result<Found, Halt> {
         loop {
@@ -115,7 +115,7 @@ impl Attempt<'_> {
     pub async fn find_hittable(
         &mut self,
         target: &Locator,
-        need: Need,
+        need: IntendedUse,
         deadline: Instant,
     ) -> Result<Found, Halt> {
         let mut has_hidden_keyboard = false;
@@ -153,8 +153,8 @@ impl Attempt<'_> {
     }
 
     /// Asks the driver where to touch the element, and logs the answer.
-    async fn aim(&mut self, found: &Found, need: Need) -> Result<Aim> {
-        let aim = if found.element().enabled || need == Need::Anything {
+    async fn aim(&mut self, found: &Found, need: IntendedUse) -> Result<Aim> {
+        let aim = if found.element().enabled || need == IntendedUse::Anything {
             let tree = &found.observation.tree;
             self.surface.driver.aim(tree, found.index).await?
         } else {
@@ -175,7 +175,7 @@ impl Attempt<'_> {
     pub async fn touch(
         &mut self,
         target: &Locator,
-        need: Need,
+        need: IntendedUse,
         input_for: impl Fn(&Found) -> Input + Send,
     ) -> Result<(), Halt> {
         self.search_lists_for(target, need).await?;
@@ -220,7 +220,7 @@ impl Attempt<'_> {
 ///
 /// Building a failure is slow, so this is called only inside a log macro, which evaluates its
 /// fields only if logging is on.
-fn miss_code(target: &Locator, tree: &Tree, need: Need) -> Option<String> {
+fn miss_code(target: &Locator, tree: &Tree, need: IntendedUse) -> Option<String> {
     let refusal = locate::choose(target, tree, need).err()?;
     let failure = refusal.into_failure(target, tree, need);
     Some(failure.code.to_string())

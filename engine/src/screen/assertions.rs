@@ -3,7 +3,7 @@
 use retap_store::{Action, Failure, FailureCode, Locator, Tree};
 use url::Url;
 
-use crate::screen::locate::{self, Need, contains_whole, fold};
+use crate::screen::locate::{self, IntendedUse, contains_whole, fold};
 use crate::screen::page::decoded;
 use crate::screen::{error_page, name};
 
@@ -36,16 +36,16 @@ fn failed(message: String) -> Failure {
 }
 
 fn find(target: &Locator, tree: &Tree) -> Result<usize, Failure> {
-    locate::resolve(target, tree, Need::Anything)
-        .ok_or_else(|| failed(locate::not_found(target, tree, Need::Anything).message))
+    locate::resolve(target, tree, IntendedUse::Anything)
+        .ok_or_else(|| failed(locate::not_found(target, tree, IntendedUse::Anything).message))
 }
 
 fn judge_absent(target: &Locator, tree: &Tree) -> Result<(), Failure> {
-    if let Some(found) = locate::resolve(target, tree, Need::Anything) {
+    if let Some(found) = locate::resolve(target, tree, IntendedUse::Anything) {
         let summary = tree.elements[found].summary();
         return Err(failed(format!("{target} is still there, as {summary}")));
     }
-    if !locate::is_covered(target, tree) {
+    if !locate::has_all_possible_matches(target, tree) {
         return Err(failed(format!(
             "the screen is too large to tell that {target} is absent: only a part of it was read, and a search \
              did not cover the rest; name it by rarer words, or look `within` a smaller part"

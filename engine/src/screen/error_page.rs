@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Element, Tree};
 
 /// An error page says little besides its message.
@@ -17,12 +17,12 @@ pub(crate) static ERROR_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     let opening = r"^[^\p{L}]*(?:(?:oops|whoops|sorry|uh.oh|error)[^\p{L}]+)*";
     let whole = r"(?:something (?:has )?(?:went|gone) wrong|(?:internal )?server error|(?:an? )?(?:unexpected |unknown |internal )?error (?:has )?occurred|(?:unexpected )?application error|unhandled (?:runtime )?(?:exception|error))";
     let ending = r"\s*(?:$|[.!:,(—–-]|while\b|on our\b)";
-    compiled(&format!(
+    static_regex(&format!(
         r"(?i){opening}(?:{whole}{ending}|failed to (?:load|fetch)\b)"
     ))
 });
 static ERROR_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         r"(?i)\b(?:[45]\d\d|error|not found|forbidden|denied|unauthori[sz]ed|not allowed|unavailable|went wrong|bad (?:request|gateway)|too many requests)\b",
     )
 });

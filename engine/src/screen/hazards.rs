@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Element, Hazard, Tree};
 use url::Url;
 
@@ -26,7 +26,7 @@ const MAX_TEXT_CHARS: usize = 600;
 /// Compiles a pattern for matching the output of [`words`].
 pub(crate) fn pattern(source: &str) -> Regex {
     // ASCII word boundaries keep the engine on its fast path for text in other scripts.
-    compiled(&source.replace(r"\b", r"(?-u:\b)"))
+    static_regex(&source.replace(r"\b", r"(?-u:\b)"))
 }
 
 static HARMFUL_WORDS: LazyLock<[(Hazard, Regex); 6]> = LazyLock::new(|| {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Element, Tree};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ pub struct Credentials {
 
 /// Compiles a pattern that is ASCII and ignores case.
 fn ascii_regex(pattern: &str) -> Regex {
-    compiled(&format!("(?i-u){pattern}"))
+    static_regex(&format!("(?i-u){pattern}"))
 }
 
 static USER: LazyLock<Regex> =

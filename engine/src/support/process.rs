@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Result, lock};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::watch;
@@ -33,7 +33,7 @@ const OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
 /// the kernel does even if retap is killed.
 const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 2; kill -KILL 0";
 
-static ANSI_ESCAPE: LazyLock<Regex> = LazyLock::new(|| compiled(r"\x1b\[[0-9;?]*[A-Za-z]"));
+static ANSI_ESCAPE: LazyLock<Regex> = LazyLock::new(|| static_regex(r"\x1b\[[0-9;?]*[A-Za-z]"));
 
 /// A program in a process group of its own. Dropping it ends the whole group.
 pub struct Supervised {

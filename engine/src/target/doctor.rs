@@ -7,7 +7,7 @@ use retap_store::{FailureCode, Platform, Result, Run, video};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::platform::check::PRECEDENCE;
+use crate::platform::check::FAILURE_CODES_BY_PRIORITY;
 pub use crate::platform::check::{Check, DoctorRequest, Status};
 use crate::platform::{android, ios, web};
 use crate::support::Context;
@@ -34,7 +34,7 @@ async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
     // If the user names no platform, all are checked, but only the project's own must pass.
     let named = BTreeSet::from_iter(request.platforms.iter().copied());
     let checked = if named.is_empty() {
-        BTreeSet::from([Platform::Web, Platform::Android, Platform::Ios])
+        BTreeSet::from(Platform::ALL)
     } else {
         named.clone()
     };
@@ -66,7 +66,7 @@ async fn diagnose(context: &Context, request: &DoctorRequest) -> Diagnosis {
             .iter()
             .any(|check| check.required && check.code.as_ref() == Some(code))
     };
-    let failure_code = PRECEDENCE.into_iter().find(has_failed);
+    let failure_code = FAILURE_CODES_BY_PRIORITY.into_iter().find(has_failed);
     let status = if failure_code.is_some() {
         Status::Failed
     } else {

@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use retap_store::Project;
 use retap_store::secrets::Secrets;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 
 const MASK: &str = "[redacted]";
 
 /// Matches an assignment. Group 1 is an option's name, group 2 any other name, and group 3 the
 /// value.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         r#"(?:--([\w\-]+)[ =]+|([\w.\-]+)["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&,;`}]+)"#,
     )
 });
@@ -29,7 +29,7 @@ static SECRET_PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         r"()\b(?:gh[pousr]_|github_pat_|sk-|xox[abp]-|AKIA|eyJ)[\w.\-]{12,}",
         r"()[\w.+\-]+@[\w\-]+(?:\.[\w\-]+)*\.[A-Za-z]{2,}",
     ]
-    .map(compiled)
+    .map(static_regex)
 });
 
 pub(super) fn redacted(text: &str, project: &Project) -> String {

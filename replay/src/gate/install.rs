@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use minijinja::{Environment, context};
 use regex::Regex;
 use retap_engine::support::Context;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Platform, Result, files};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::script::project_config;
 
 static ACTION_REF: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         r"^(\./[A-Za-z0-9_./-]*|[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_./-]+@[A-Za-z0-9_./-]+)$",
     )
 });

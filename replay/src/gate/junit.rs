@@ -6,7 +6,7 @@ use retap_store::Result;
 
 use super::policy::Reason;
 use super::{Outcome, Report};
-use crate::report::junit::{self, Case, Remark, RemarkKind, Suite};
+use crate::report::junit::{self, Case, CaseProblem, RemarkKind, Suite};
 use crate::run::suite::junit_suite;
 
 /// The codes of the reasons that a script's own test case already shows.
@@ -57,7 +57,7 @@ fn reason_case(report: &Report, reason: &Reason) -> Case {
         .bundles
         .iter()
         .find(|bundle| Some(&bundle.run_id) == reason.run_id.as_ref());
-    let remark = Remark {
+    let remark = CaseProblem {
         kind,
         code: reason.code.into(),
         message: reason.message.clone(),

@@ -52,7 +52,7 @@ pub use self::report::{Outputs, Report};
 pub use self::selection::{Changes, SuiteGlobs};
 use self::target_key::TargetKey;
 pub use self::write_baseline::{BaselineRequest, WrittenBaseline, write_baseline};
-use crate::run::suite::{self, Placed, Schedule, ScriptResult, Shard};
+use crate::run::suite::{self, PlacedScript, Schedule, ScriptResult, Shard};
 use crate::script::{Bindings, Script};
 use crate::support::outputs::{self, Format};
 
@@ -179,7 +179,7 @@ async fn run_scripts(
     suite::require_met(&scripts)?;
     let mut placed = Vec::new();
     for script in scripts {
-        placed.push(Placed::on(script, target)?);
+        placed.push(PlacedScript::on(script, target)?);
     }
     suite::perform_all(launcher, placed, schedule).await
 }

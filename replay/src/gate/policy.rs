@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
-use retap_engine::checks::is_fault;
+use retap_engine::checks::fails_a_script;
 use retap_engine::explore::baseline::{self, Regression};
 use retap_store::{Authority, Finding, GateBaseline, Hash, Platform, Severity};
 use schemars::JsonSchema;
@@ -276,7 +276,7 @@ impl<'a> Facts<'a> {
         }
         for script in &self.scripts {
             let findings = script.findings.iter();
-            let faults = findings.filter(|finding| is_fault(finding) && !finding.expected);
+            let faults = findings.filter(|finding| fails_a_script(finding) && !finding.expected);
             sightings.extend(faults.map(|finding| Sighting {
                 finding: finding.clone(),
                 run_id: script.run_id,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use retap_engine::checks::is_fault;
+use retap_engine::checks::fails_a_script;
 use retap_engine::support::Context;
 use retap_engine::target::{Launcher, Target};
 use retap_store::{
@@ -208,7 +208,7 @@ async fn script_faults(
             return Err(error);
         }
         let findings = result.verdict.findings.into_iter();
-        faults.extend(findings.filter(|finding| is_fault(finding) && !finding.expected));
+        faults.extend(findings.filter(|finding| fails_a_script(finding) && !finding.expected));
     }
     Ok(faults)
 }

@@ -21,12 +21,12 @@ pub struct Case {
     pub name: String,
     pub file: Option<String>,
     pub duration_ms: u64,
-    pub remarks: Vec<Remark>,
+    pub remarks: Vec<CaseProblem>,
     pub output: String,
 }
 
 /// A problem with a test case, which becomes a child element of it.
-pub struct Remark {
+pub struct CaseProblem {
     pub kind: RemarkKind,
     pub code: String,
     pub message: String,

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Login, refuse_options};
 use crate::inspect::audit::{self, Audit};
 use crate::run::shrink::{self, Shrunk};
-use crate::run::verify::{self, Given, LiveRequest, OfflineRequest, Verification};
+use crate::run::verify::{self, LiveRequest, OfflineRequest, SuppliedSecrets, Verification};
 use crate::script::Bindings;
 use crate::support::outputs::{self, Format};
 
@@ -135,11 +135,15 @@ impl Shrink {
     }
 }
 
-fn given(context: &Context, login: &Login, secrets: Vec<(String, String)>) -> Result<Given> {
+fn given(
+    context: &Context,
+    login: &Login,
+    secrets: Vec<(String, String)>,
+) -> Result<SuppliedSecrets> {
     let bindings = login.bind(context, Bindings::default())?;
     let is_named = login.password.is_some() || login.actor.is_some();
-    Ok(Given {
-        is_ambient: bindings.password.is_some() && !is_named,
+    Ok(SuppliedSecrets {
+        is_from_environment: bindings.password.is_some() && !is_named,
         email: bindings.email,
         password: bindings.password,
         secrets,

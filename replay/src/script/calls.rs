@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Result, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,7 +21,7 @@ const MAX_CALL_DEPTH: usize = 32;
 
 /// Matches `{{name}}`.
 static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"\{\{ *([A-Za-z_][A-Za-z0-9_-]*) *\}\}"));
+    LazyLock::new(|| static_regex(r"\{\{ *([A-Za-z_][A-Za-z0-9_-]*) *\}\}"));
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,6 @@
 //! Rewrites a recorded step's selectors so that they keep working in a saved Flow.
 
-use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::locate::{self, IntendedUse};
 use retap_store::{Action, Locator, Result, Run, StepSpan};
 
 /// Returns the step's action with selectors that find the same element when the app's data has
@@ -11,7 +11,7 @@ pub(crate) fn durable_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
         return Ok(action);
     };
     let tree = run.observed(aimed.observation)?;
-    let mut need = Need::of(&action);
+    let mut need = IntendedUse::of(&action);
     // The first locator is the target. A drag has a second, for where it ends.
     for locator in action.locators_mut() {
         if !matches!(locator, Locator::Layout(_))
@@ -19,7 +19,7 @@ pub(crate) fn durable_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
         {
             *locator = locate::make_durable(locator, &tree, element, need);
         }
-        need = Need::Anything;
+        need = IntendedUse::Anything;
     }
     Ok(action)
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 use retap_engine::checks;
 use retap_engine::platform::key_names;
 use retap_engine::screen::locate;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Action, Locator, Platform};
 use serde::de::Error as _;
 
@@ -16,11 +16,11 @@ const FINDING_ID_LENGTH: usize = 12;
 
 /// Matches the parts of a CSS selector that may hold any text: strings, escapes and attributes.
 static QUOTED: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.|\[[^\]"']*\]"#));
+    LazyLock::new(|| static_regex(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.|\[[^\]"']*\]"#));
 /// Matches XPath, and the extensions that Playwright and jQuery add to CSS. The browser validates
 /// the rest of a selector when the script runs.
 static NOT_CSS: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         r":(?:has-text|text|text-is|text-matches|nth-match|contains|eq|gt|lt)\(|:(?:visible|hidden|first|last)(?:$|[^\w-])|>>|^(?:text|xpath|css)=|^\(?//",
     )
 });
@@ -83,12 +83,13 @@ fn check_finding(finding: &str) -> Result<(), Problem> {
         && finding
             .bytes()
             .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-    if is_id || checks::FINDING_TYPES.contains(&finding) {
+    let known = checks::finding_type_names();
+    if is_id || known.contains(&finding) {
         return Ok(());
     }
-    let problem = Problem::unknown("finding type", finding, checks::FINDING_TYPES);
+    let problem = Problem::unknown("finding type", finding, &known);
     Err(problem.hint(format!(
         "write `true` for any finding, a finding's id, or one of: {}",
-        checks::FINDING_TYPES.join(", ")
+        known.join(", ")
     )))
 }

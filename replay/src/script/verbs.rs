@@ -1,7 +1,4 @@
 //! The actions that a script can name, and their parameters.
-//!
-//! To add an action, add a variant of [`Verb`], an arm of [`Verb::into_action`] and an arm in the
-//! writer. If the action has a short form, also add it to [`short_form_key`].
 
 use std::collections::BTreeMap;
 use std::{error, fmt};

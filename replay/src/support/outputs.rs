@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 
 /// How much of a file's start is read to detect its format.
 const HEAD_BYTES: u64 = 4096;
-const INPUT_FOLDERS: [&str; 3] = [".retap", ".tapp", ".taphound"];
+const PROJECT_FOLDERS: [&str; 3] = [".retap", ".tapp", ".taphound"];
 const SCRIPT_EXTENSIONS: [&str; 6] = ["yml", "yaml", "ts", "mts", "js", "mjs"];
 /// Each result that retap or Tapp writes as JSON has one of these keys.
 const RESULT_KEYS: [&str; 5] = ["runId", "gate", "exitCode", "leftOut", "findingCounts"];
@@ -47,7 +47,7 @@ fn check_in(project: &Path, given: &Path, format: Format) -> Result<()> {
         return Ok(());
     };
     let has_content = fs::metadata(&path).is_ok_and(|file| file.is_file() && file.len() > 0);
-    if !has_content || format.is_format_of(&path) {
+    if !has_content || format.is_replaceable(&path) {
         return Ok(());
     }
     let what = if is_script(&path) {
@@ -90,8 +90,8 @@ impl Format {
         }
     }
 
-    fn is_format_of(self, path: &Path) -> bool {
-        let head = head_of(path);
+    fn is_replaceable(self, path: &Path) -> bool {
+        let head = read_first_bytes(path);
         let text = String::from_utf8_lossy(&head);
         match self {
             Self::Json => has_any_key(path, &RESULT_KEYS),
@@ -108,7 +108,7 @@ impl Format {
     }
 }
 
-fn head_of(path: &Path) -> Vec<u8> {
+fn read_first_bytes(path: &Path) -> Vec<u8> {
     let mut head = Vec::new();
     if let Ok(file) = File::open(path) {
         // A read error is ignored, and the file then matches no format.
@@ -148,7 +148,7 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 
 fn is_in_input_folder(path: &Path) -> bool {
     let mut folders = path.ancestors().skip(1);
-    folders.any(|folder| INPUT_FOLDERS.iter().any(|name| folder.ends_with(name)))
+    folders.any(|folder| PROJECT_FOLDERS.iter().any(|name| folder.ends_with(name)))
 }
 
 #[cfg(test)]

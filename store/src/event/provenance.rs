@@ -19,9 +19,21 @@ pub enum Platform {
     Ios,
 }
 
+impl Platform {
+    pub const ALL: [Self; 3] = [Self::Web, Self::Android, Self::Ios];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Web => "web",
+            Self::Android => "android",
+            Self::Ios => "ios",
+        }
+    }
+}
+
 impl fmt::Display for Platform {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&format!("{self:?}").to_lowercase())
+        formatter.pad(self.name())
     }
 }
 
@@ -58,7 +70,7 @@ pub struct Provenance {
     pub name: Option<String>,
     /// The web app that retap started for the run.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub managed: Option<Managed>,
+    pub managed: Option<RepositoryApp>,
     pub project: Project,
     pub tool: Tool,
     /// The browser or device build.
@@ -69,7 +81,7 @@ pub struct Provenance {
 
 /// Names an app in a repository. How to start it is read from the repository, never from a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Managed {
+pub struct RepositoryApp {
     /// The repository, relative to the project if it lies inside.
     pub dir: String,
     pub id: String,

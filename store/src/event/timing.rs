@@ -7,7 +7,7 @@ use super::is_default;
 /// The moment at which a part of a response reached the page. The response itself is logged later, with its body.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Arrival {
+pub struct DeliveryPosition {
     /// The `seq` of the first event logged after it.
     pub before: u64,
     /// Numbers the surface's arrivals, which orders those with the same `before`.
@@ -18,7 +18,7 @@ pub struct Arrival {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Timing {
-    pub headers: Arrival,
+    pub headers: DeliveryPosition,
     /// The page could read the body bit by bit, as `pieces` lists.
     #[serde(skip_serializing_if = "is_default")]
     pub streamed: bool,
@@ -26,7 +26,7 @@ pub struct Timing {
     pub pieces: Vec<Piece>,
     /// When the body ended or broke off. Absent if the page gave it up first.
     #[serde(skip_serializing_if = "is_default")]
-    pub end: Option<Arrival>,
+    pub end: Option<DeliveryPosition>,
 }
 
 /// A part of a streamed body. It ends `column` bytes after line feed number `lines` of the body.
@@ -34,14 +34,14 @@ pub struct Timing {
 /// by a placeholder of another length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Piece {
-    pub arrival: Arrival,
+    pub arrival: DeliveryPosition,
     pub lines: usize,
     pub column: usize,
 }
 
 impl Piece {
     /// The pieces of a body that arrived in parts of these lengths.
-    pub fn cut(body: &[u8], parts: &[(Arrival, usize)]) -> Vec<Self> {
+    pub fn cut(body: &[u8], parts: &[(DeliveryPosition, usize)]) -> Vec<Self> {
         let mut pieces = Vec::new();
         let mut bytes = body.iter();
         let mut lines = 0;
@@ -113,7 +113,9 @@ mod tests {
     use super::*;
 
     fn pieces_of(parts: &[&[u8]]) -> Vec<Piece> {
-        let lengths = parts.iter().map(|part| (Arrival::default(), part.len()));
+        let lengths = parts
+            .iter()
+            .map(|part| (DeliveryPosition::default(), part.len()));
         Piece::cut(&parts.concat(), &Vec::from_iter(lengths))
     }
 

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::event::{Action, EventKind, Input};
-use crate::support::text::compiled;
+use crate::support::text::static_regex;
 
 /// The folders of an absolute path, in a step's source such as `/flows/a.yml:3 via /tasks/b.yml:7`.
-static FOLDERS: LazyLock<Regex> = LazyLock::new(|| compiled(r"(^|[ (])/[^:]*/([^:/]+:[0-9])"));
+static FOLDERS: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(^|[ (])/[^:]*/([^:/]+:[0-9])"));
 
 /// Rewrites every file path in the event.
 pub(crate) fn shorten_paths(kind: &mut EventKind, project: &Path) {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::event::{
-    Ending, EventKind, Managed, Platform, Provenance, Purpose, Screen, SurfaceId, Tree,
+    Ending, EventKind, Platform, Provenance, Purpose, RepositoryApp, Screen, SurfaceId, Tree,
 };
 use crate::log::chain::{self, LoggedEvent};
 use crate::recording::unsealed::{self, EventCounts, Unsealed};
@@ -28,7 +28,7 @@ pub struct RunOptions {
     pub platform: Platform,
     pub target: String,
     pub name: Option<String>,
-    pub managed: Option<Managed>,
+    pub managed: Option<RepositoryApp>,
     pub build: String,
     pub secrets: Secrets,
 }

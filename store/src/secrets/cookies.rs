@@ -8,20 +8,20 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::Secrets;
-use crate::support::text::compiled;
+use crate::support::text::static_regex;
 
 const MAX_WORD_LETTERS: usize = 14;
 const MAX_NUMBER_DIGITS: usize = 4;
 
 static CREDENTIAL_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(concat!(
+    static_regex(concat!(
         "(?i)sess|auth|token|secret|pass|login|remember|csrf|xsrf|nonce|ticket|access|key|jwt|saml|^__host-|^__secure-",
         "|(?:sid|uid|sig)(?:$|[^a-z])|(?:^|[^a-z])(?:id|pin|otp|code|user)$",
     ))
 });
 
 /// Letters or digits, with a new word at each capital that follows a small letter.
-static WORD: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?-u)[A-Z]?[a-z]+|[A-Z]+|[0-9]+"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(?-u)[A-Z]?[a-z]+|[A-Z]+|[0-9]+"));
 
 /// Whether a `Set-Cookie` header sets a preference. An HttpOnly cookie never counts as one: scripts
 /// cannot read it, so replacing it breaks nothing.

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::{PLACEHOLDER, Secrets, cookies, placeholder};
 use crate::event::Header;
-use crate::support::text::compiled;
+use crate::support::text::static_regex;
 
 /// A discovered value is searched for elsewhere only from this length: `lang=en` is no credential.
 const MIN_DISCOVERED_BYTES: usize = 8;
@@ -17,7 +17,7 @@ const MIN_DISCOVERED_BYTES: usize = 8;
 const SECRET_NAME: &str = r"(?i-u:[\w.\-]{0,40}(?:token|secret|passw(?:or)?d\d?|passphrase|passcode|api[_\-]?key|access[_\-]?key|private[_\-]?key|session[_\-]?(?:id|key)|authorization|credential|jwt)|pwd|pin|otp)";
 
 fn pattern(source: &str) -> Regex {
-    compiled(&source.replace("NAME", SECRET_NAME))
+    static_regex(&source.replace("NAME", SECRET_NAME))
 }
 
 static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern("^NAME$"));

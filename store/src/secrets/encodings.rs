@@ -9,16 +9,16 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use url::{Url, form_urlencoded};
 
-use crate::support::text::compiled;
+use crate::support::text::static_regex;
 
-static PERCENT_ESCAPE: LazyLock<Regex> = LazyLock::new(|| compiled("%(?:25)?[0-9A-F]{2}"));
+static PERCENT_ESCAPE: LazyLock<Regex> = LazyLock::new(|| static_regex("%(?:25)?[0-9A-F]{2}"));
 
-const RFC_3986: &AsciiSet = &NON_ALPHANUMERIC
+const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
     .remove(b'.')
     .remove(b'~');
-const URI_COMPONENT: &AsciiSet = &RFC_3986
+const URI_COMPONENT: &AsciiSet = &ALL_BUT_UNRESERVED
     .remove(b'!')
     .remove(b'*')
     .remove(b'\'')
@@ -26,7 +26,7 @@ const URI_COMPONENT: &AsciiSet = &RFC_3986
     .remove(b')');
 
 /// The Base64 of a shorter value would be found in other Base64 by chance.
-const MIN_INSIDE_BASE64: usize = 8;
+const MIN_BASE64_FRAGMENT_BYTES: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct EncodedForm {
@@ -39,11 +39,11 @@ pub(super) struct EncodedForm {
 pub(super) fn of(value: &str) -> Vec<EncodedForm> {
     let mut texts = escaped(value);
     let mut encodings = Vec::new();
-    if value.len() < MIN_INSIDE_BASE64 {
+    if value.len() < MIN_BASE64_FRAGMENT_BYTES {
         texts.insert(STANDARD_NO_PAD.encode(value));
     } else {
         for (lead, fragment) in base64_fragments(value) {
-            let percent_encoded = utf8_percent_encode(&fragment, RFC_3986).to_string();
+            let percent_encoded = utf8_percent_encode(&fragment, ALL_BUT_UNRESERVED).to_string();
             let others = [
                 lower_percent(&percent_encoded),
                 percent_encoded,
@@ -74,8 +74,8 @@ fn base64_fragments(value: &str) -> BTreeSet<(usize, String)> {
     for text in [value, &json_escaped(value)] {
         for (offset, lead) in [(0, 0), (1, 2), (2, 3)] {
             let encoded = STANDARD_NO_PAD.encode(format!("{}{text}", " ".repeat(offset)));
-            let whole_digits = (offset + text.len()) * 8 / 6;
-            fragments.insert((lead, encoded[lead..whole_digits].to_owned()));
+            let fragment_end = (offset + text.len()) * 8 / 6;
+            fragments.insert((lead, encoded[lead..fragment_end].to_owned()));
         }
     }
     fragments
@@ -117,7 +117,7 @@ fn json_forms(value: &str) -> Vec<String> {
 fn url_forms(value: &str) -> Vec<String> {
     let mut forms: Vec<String> = Vec::new();
     for text in [value, &json_escaped(value)] {
-        let strict = utf8_percent_encode(text, RFC_3986).to_string();
+        let strict = utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string();
         forms.push(form_urlencoded::byte_serialize(text.as_bytes()).collect());
         forms.push(utf8_percent_encode(text, URI_COMPONENT).to_string());
         forms.push(strict.replace("%20", "+"));

@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 use super::{Secrets, placeholder, tokens};
 
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(concat!(
+    static_regex(concat!(
         r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{16,}",
         r"|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|ya29\.[\w-]{30,}",
         r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|npm_[A-Za-z0-9]{36}|hf_[A-Za-z0-9]{34}",
@@ -19,17 +19,18 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static PRIVATE_KEY: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"PRIVATE KEY-----((?:[A-Za-z0-9+/=\s]|\\[nr/]){64,})-----END"));
-static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:\\[nr])*([A-Za-z0-9+/=]{16,})"));
+    LazyLock::new(|| static_regex(r"PRIVATE KEY-----((?:[A-Za-z0-9+/=\s]|\\[nr/]){64,})-----END"));
+static KEY_LINE: LazyLock<Regex> =
+    LazyLock::new(|| static_regex(r"(?:\\[nr])*([A-Za-z0-9+/=]{16,})"));
 static IN_LINK: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(concat!(
+    static_regex(concat!(
         r"(?:[?&#]|&amp;|\\u0026)",
         r"((?i:[\w-]{0,30}(?:token|secret|signature|credential|password|key|jwt)|sig|auth|ticket|hmac))",
         r"=([\w%.~+/=-]{12,})",
     ))
 });
 
-fn compiled(pattern: &str) -> Regex {
+fn static_regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("the pattern is valid")
 }
 

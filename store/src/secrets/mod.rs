@@ -27,7 +27,7 @@ use regex::{Captures, Regex};
 use self::encodings::EncodedForm;
 pub use self::short_values::PART;
 use self::short_values::ShortValues;
-use crate::support::text::compiled;
+use crate::support::text::static_regex;
 
 /// The name of the password that `--password` gives.
 pub const PASSWORD: &str = "PASSWORD";
@@ -64,7 +64,7 @@ const VOCABULARY_KEYS: &[&str] = &[
     "type",
 ];
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| compiled("__RETAP_([A-Za-z0-9_]+?)__"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| static_regex("__RETAP_([A-Za-z0-9_]+?)__"));
 
 /// Returns the placeholder for the secret with this name.
 pub fn placeholder(name: &str) -> String {

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{MIN_SEARCHED_BYTES, Secrets, cookies, placeholder, tokens};
-use crate::support::text::compiled;
+use crate::support::text::static_regex;
 
 /// The name of the placeholder that replaces a piece of a secret.
 pub const PART: &str = "part";
@@ -22,9 +22,9 @@ const MAX_PIN_DIGITS: usize = 6;
 const MIN_SEARCHED_PREFIX_BYTES: usize = 8;
 
 static PASSWORD_NAME: LazyLock<Regex> =
-    LazyLock::new(|| compiled("(?i-u)pass|pwd|^pw|pw$|secret|phrase|credential|^pin$"));
+    LazyLock::new(|| static_regex("(?i-u)pass|pwd|^pw|pw$|secret|phrase|credential|^pin$"));
 static ACCOUNT_NAME: LazyLock<Regex> =
-    LazyLock::new(|| compiled("(?i-u)user|name|mail|login|account|role|type|^u$|id$"));
+    LazyLock::new(|| static_regex("(?i-u)user|name|mail|login|account|role|type|^u$|id$"));
 
 #[derive(Clone, Default)]
 pub(super) struct ShortValues {

@@ -7,7 +7,7 @@ use regex::Regex;
 use url::Url;
 
 use super::{PLACEHOLDER, Secrets, clean_name};
-use crate::support::text::compiled;
+use crate::support::text::static_regex;
 
 /// The shortest value that counts as a key under a name that suggests a credential.
 const MIN_NAMED_KEY_BYTES: usize = 12;
@@ -17,17 +17,17 @@ const MIN_PATH_TOKEN_BYTES: usize = 32;
 /// A name with more values than this gets a new one for each request, so none of them lasts.
 const MAX_VALUES_OF_NAME: usize = 200;
 
-static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?-u)[\w\-+/.~|]{16,}={0,2}"));
+static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(?-u)[\w\-+/.~|]{16,}={0,2}"));
 /// Names that do not prove a secret by themselves, but do beside a value that looks random.
 static CREDENTIAL_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(concat!(
+    static_regex(concat!(
         "(?i)auth(?:$|[^o]|ori[sz])|token|ticket|bearer|signature|session|verifier|assertion|hmac|csrf|xsrf",
         "|(?:^|[^a-z])(?:key|code|sig|sid|access|refresh|grant|pass)$|subscription|license",
     ))
 });
 /// Names of values that a client sends back but that grant no access.
 static IDENTIFIER_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(concat!(
+    static_regex(concat!(
         "(?i)(?:ids?|slug|name|path|file|url|uri|ref|rev|sha|tag|hash|digest|checksum|md5|type|after|before|since)$",
         "|^(?:v|_|q|t?s|cb|if-.*|sec-(?:ch|fetch)-.*|sec-websocket-(?:key|accept)|content-.*|accept.*|origin|host|range|user-agent)$",
         "|cursor|page|next|prev|version|commit|build|query|search|filter|callback|jsonp|action|trace|span|baggage",
@@ -36,17 +36,17 @@ static IDENTIFIER_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Names that end in `key` but hold a value that is drawn for one request and proves nothing.
 static NONCE_NAME: LazyLock<Regex> =
-    LazyLock::new(|| compiled("(?i-u)idempotency|^sec-websocket-key$"));
+    LazyLock::new(|| static_regex("(?i-u)idempotency|^sec-websocket-key$"));
 static PATH_WORD: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         "(?i-u)token|reset|verif|confirm|invit|magic|auth|activat|unsubscribe|share|secret|webhook|^keys?$|sign",
     )
 });
 static SIGN_IN_WORD: LazyLock<Regex> = LazyLock::new(|| {
-    compiled("(?i-u)auth|log_?in|sign_?in|hello|identify|connect|join|handshake|resume")
+    static_regex("(?i-u)auth|log_?in|sign_?in|hello|identify|connect|join|handshake|resume")
 });
 static NOT_A_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(r"(?-u)^[0-9]{4}-[0-9]{2}-[0-9]{2}|^\.?/|^www\.|\.[a-z][a-z0-9]{1,4}$")
+    static_regex(r"(?-u)^[0-9]{4}-[0-9]{2}-[0-9]{2}|^\.?/|^www\.|\.[a-z][a-z0-9]{1,4}$")
 });
 
 /// Whether the value looks randomly generated: it switches between letters, capitals and digits

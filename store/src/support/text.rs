@@ -22,7 +22,7 @@ pub fn clip(text: &str, width: usize) -> String {
 
 /// Compiles a regular expression from retap's own source. It panics on an invalid one, so never
 /// pass it a pattern from a user or an app.
-pub fn compiled(pattern: &str) -> Regex {
+pub fn static_regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 

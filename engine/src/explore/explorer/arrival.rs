@@ -24,7 +24,7 @@ const SIGN_IN_BONUS: f64 = 5.0;
 
 impl Explorer<'_> {
     /// Examines the screen, then answers a consent prompt and fills in a sign-in form if the screen shows them.
-    pub(super) async fn arrive(&mut self, arrived_by: ArrivedBy<'_>) -> Result<()> {
+    pub(super) async fn handle_new_screen(&mut self, arrived_by: ArrivedBy<'_>) -> Result<()> {
         let followed_sign_in_control = matches!(&arrived_by, ArrivedBy::Move(made) if hazards::is_about_signing_in(&made.name));
         let mut consent_answer = self.examine_screen(&arrived_by).await?;
         for _ in 0..MAX_CONSENT_ANSWERS {
@@ -48,7 +48,7 @@ impl Explorer<'_> {
         if !login_form::asks_to_sign_in(&self.tree) {
             return Ok(());
         }
-        let page = self.atlas.routes.template(&self.tree.location).path;
+        let page = self.state_index.routes.template(&self.tree.location).path;
         let was_signed_out = !followed_sign_in_control
             && self.sign_in_page.as_ref() == Some(&page)
             && login_form::is_login_wall(&self.tree);
@@ -118,8 +118,8 @@ impl Explorer<'_> {
             self.frontier.mark_redundant(&path);
         }
         if !tree.elements.iter().any(|element| element.secure) {
-            self.public_pages
-                .insert(self.atlas.states[self.state].name.clone());
+            self.screens_without_password
+                .insert(self.state_index.states[self.state].name.clone());
         }
         if self.goal.is_some_and(|goal| goal.is_met(&tree)) {
             self.stop_reason = Some(StopReason::GoalReached);
@@ -155,13 +155,13 @@ impl Explorer<'_> {
     }
 
     fn update_state(&mut self, arrived_by: &ArrivedBy<'_>, arrived: &Tree) {
-        let row_family = match arrived_by {
-            ArrivedBy::Move(made) => state::row_family(&self.tree, made.element),
+        let source_list_key = match arrived_by {
+            ArrivedBy::Move(made) => state::source_list_key(&self.tree, made.element),
             _ => None,
         };
-        let known_states = self.atlas.states.len();
-        self.state = self.atlas.place(arrived, row_family.as_deref());
-        self.discovery.new_state |= self.atlas.states.len() > known_states;
+        let known_states = self.state_index.states.len();
+        self.state = self.state_index.place(arrived, source_list_key.as_deref());
+        self.discovery.new_state |= self.state_index.states.len() > known_states;
     }
 
     /// Checks the screen for flaws and broken links, unless a goal is sought. Returns the tree after that, and
@@ -170,12 +170,12 @@ impl Explorer<'_> {
         &mut self,
         arrived: Arc<Tree>,
     ) -> Result<(Arc<Tree>, ScreenMoves)> {
-        let found = moves::find(&arrived, &self.atlas.routes, &self.settings);
+        let found = moves::find(&arrived, &self.state_index.routes, &self.settings);
         if self.goal.is_none() {
             self.discovery.new_content |= self.examiner.inspect(self.runner).await?;
             let refused = self
                 .examiner
-                .check_links(self.runner, &found.links, &self.atlas.routes)
+                .check_links(self.runner, &found.links, &self.state_index.routes)
                 .await?;
             self.frontier.refused.extend(refused);
         }
@@ -183,7 +183,7 @@ impl Explorer<'_> {
         if let Some(tree) = current_tree(self.runner)
             && !Arc::ptr_eq(&tree, &arrived)
         {
-            let found = moves::find(&tree, &self.atlas.routes, &self.settings);
+            let found = moves::find(&tree, &self.state_index.routes, &self.settings);
             return Ok((tree, found));
         }
         Ok((arrived, found))

@@ -50,7 +50,7 @@ pub(super) struct Explorer<'a> {
     credentials: Option<&'a Credentials>,
     goal: Option<&'a GoalQuery>,
     deadline: Instant,
-    atlas: StateIndex,
+    state_index: StateIndex,
     frontier: Frontier,
     examiner: Examiner,
     actions_performed: usize,
@@ -87,7 +87,7 @@ pub(super) struct Explorer<'a> {
     sign_ins: usize,
     sign_in_page: Option<String>,
     /// The names of the screens that have no password field.
-    public_pages: HashSet<String>,
+    screens_without_password: HashSet<String>,
 }
 
 /// Returns the origin of a web location, or the package of a native one.
@@ -114,7 +114,7 @@ impl<'a> Explorer<'a> {
             credentials,
             goal,
             deadline,
-            atlas: StateIndex::default(),
+            state_index: StateIndex::default(),
             examiner: Examiner::new(LINK_LIMITS, deadline),
             actions_performed: 0,
             stop_reason: None,
@@ -136,7 +136,7 @@ impl<'a> Explorer<'a> {
             discovery: Discovery::default(),
             sign_ins: 0,
             sign_in_page: None,
-            public_pages: HashSet::new(),
+            screens_without_password: HashSet::new(),
         }
     }
 
@@ -164,7 +164,7 @@ impl<'a> Explorer<'a> {
         debug!(
             ?reason,
             actions = self.actions_performed,
-            states = self.atlas.states.len(),
+            states = self.state_index.states.len(),
             untried,
             "the exploration stopped"
         );
@@ -200,7 +200,7 @@ impl<'a> Explorer<'a> {
             Some(url) if was_running => Some(local_part(&url).to_owned()),
             _ => None,
         };
-        self.arrive(ArrivedBy::Start(start)).await
+        self.handle_new_screen(ArrivedBy::Start(start)).await
     }
 
     /// Returns whether the exploration goes on. It sets the stop reason when the actions or the time have run out.
@@ -221,7 +221,9 @@ impl<'a> Explorer<'a> {
         if matches!(reason, StopReason::AppCrashed | StopReason::GoalReached) {
             return reason;
         }
-        if started_at_login_wall && self.public_pages.len() <= MAX_PUBLIC_PAGES_WITH_LOGIN_WALL {
+        if started_at_login_wall
+            && self.screens_without_password.len() <= MAX_PUBLIC_PAGES_WITH_LOGIN_WALL
+        {
             return StopReason::LoginWallNoCredentials;
         }
         reason
@@ -330,6 +332,6 @@ pub(super) fn watch_markup(runner: &mut Runner) {
             css: Some(selector.into()),
             ..Query::default()
         });
-        runner.anticipate([&Action::AssertExists { target }.into()]);
+        runner.watch_selectors_of([&Action::AssertExists { target }.into()]);
     }
 }

@@ -33,7 +33,7 @@ impl Explorer<'_> {
             self.popup_tab.get_or_insert(self.extra_tabs);
         }
         let untried_before = self.frontier.untried();
-        self.arrive(ArrivedBy::Move(&chosen)).await?;
+        self.handle_new_screen(ArrivedBy::Move(&chosen)).await?;
 
         let is_same_state = self.state == state_before;
         for other in self.available.values() {
@@ -129,7 +129,7 @@ impl Explorer<'_> {
 
     fn report_progress(&self, action: &Action) -> Result<()> {
         let redacted = self.runner.recorder().redact(action.clone())?;
-        let states = counted(self.atlas.states.len(), "state");
+        let states = counted(self.state_index.states.len(), "state");
         let message = format!("{states} · {redacted}");
         self.runner
             .context()

@@ -57,7 +57,7 @@ impl Explorer<'_> {
                 trace!("going back to reach the move");
                 self.back_stack.pop();
                 self.act(Action::Back, TRAVEL_REASON).await?;
-                self.arrive(ArrivedBy::OtherStep).await?;
+                self.handle_new_screen(ArrivedBy::OtherStep).await?;
             } else {
                 trace!("restarting to reach the move");
                 next_index = 0;
@@ -120,7 +120,7 @@ impl Explorer<'_> {
                 break;
             };
             self.act(action, "to close what covers the page").await?;
-            self.arrive(ArrivedBy::OtherStep).await?;
+            self.handle_new_screen(ArrivedBy::OtherStep).await?;
             let has_closed =
                 (was_covered && !self.is_covered) || self.tree.elements.len() < elements_before;
             if has_closed || self.is_hittable(key) {
@@ -165,7 +165,7 @@ impl Explorer<'_> {
         };
         let has_started = self.act(action, reason).await?;
         self.back_stack.clear();
-        self.arrive(ArrivedBy::Start(start)).await?;
+        self.handle_new_screen(ArrivedBy::Start(start)).await?;
         Ok(has_started)
     }
 }

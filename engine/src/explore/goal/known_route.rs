@@ -8,9 +8,9 @@ use tracing::debug;
 use super::{GoalQuery, SourceMatch};
 use crate::explore::{Limits, current_tree, login_form, optional_step};
 use crate::map::{Leg, Node, UiMap};
-use crate::runner::sequence::{Next, Supervisor, Then, perform_sequence};
+use crate::runner::sequence::{AfterStep, BeforeStep, Supervisor, perform_sequence};
 use crate::runner::{Observation, Runner};
-use crate::screen::locate::{self, Need};
+use crate::screen::locate::{self, IntendedUse};
 use crate::screen::moves::consent;
 use crate::screen::{hazards, state};
 
@@ -138,9 +138,9 @@ impl Supervisor for RouteFollower<'_> {
         self.runner
     }
 
-    async fn before(&mut self, position: usize, step: &mut Step) -> Result<Next> {
+    async fn before(&mut self, position: usize, step: &mut Step) -> Result<BeforeStep> {
         let Some(Observation { tree, .. }) = self.runner.observation() else {
-            return Ok(Next::Stop);
+            return Ok(BeforeStep::Stop);
         };
         let hazard = match &step.action {
             Action::Open { url } if is_same_origin_path(url) => hazards::of_text(url),
@@ -149,7 +149,7 @@ impl Supervisor for RouteFollower<'_> {
                 target: Some(target),
                 ..
             } => {
-                let element = locate::resolve(target, tree, Need::Tap);
+                let element = locate::resolve(target, tree, IntendedUse::Tap);
                 element.and_then(|element| hazards::of_element(tree, element))
             }
             Action::Type { .. } | Action::Select { .. } | Action::Swipe { .. } => None,
@@ -158,7 +158,7 @@ impl Supervisor for RouteFollower<'_> {
                     position,
                     "left the known route at a step that a map may not ask for"
                 );
-                return Ok(Next::Stop);
+                return Ok(BeforeStep::Stop);
             }
         };
         let mut dialog = step.dialog;
@@ -169,22 +169,22 @@ impl Supervisor for RouteFollower<'_> {
                     ?hazard,
                     "left the known route at a step that could do harm"
                 );
-                return Ok(Next::Stop);
+                return Ok(BeforeStep::Stop);
             }
             dialog = DialogAnswer::Dismiss;
         }
         *step = optional_step(step.action.clone(), STEP_TIMEOUT_MS, "a route seen before");
         step.dialog = dialog;
-        Ok(Next::Perform)
+        Ok(BeforeStep::Perform)
     }
 
-    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<AfterStep> {
         if result.status != StepStatus::Passed {
             debug!(position, "left the known route at a step that failed");
-            return Ok(Then::Stop);
+            return Ok(AfterStep::Stop);
         }
         self.handle_prompts().await?;
-        Ok(Then::Continue)
+        Ok(AfterStep::Continue)
     }
 }
 

@@ -36,7 +36,7 @@ pub struct GoalSearch {
     pub source_matches: Vec<SourceMatch>,
     /// The name of the map's screen that is the goal or leads to it.
     pub map_match: Option<String>,
-    pub way: Way,
+    pub way: ReachedBy,
     /// The name of the screen that it ended on.
     pub screen: Option<String>,
     /// What was done, in words.
@@ -49,7 +49,7 @@ pub struct GoalSearch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Way {
+pub enum ReachedBy {
     AlreadyThere,
     /// By a route that an earlier run was seen to take.
     ObservedRoute,
@@ -131,9 +131,11 @@ fn headline(pursuit: &GoalSearch) -> String {
     let actions = counted(pursuit.steps.len(), "action");
     if pursuit.reached {
         match pursuit.way {
-            Way::AlreadyThere => format!("{goal:?} is the first screen."),
-            Way::ObservedRoute => format!("Reached {goal:?} in {actions}, by a route seen before."),
-            Way::Explored => format!("Reached {goal:?} after exploring for {actions}."),
+            ReachedBy::AlreadyThere => format!("{goal:?} is the first screen."),
+            ReachedBy::ObservedRoute => {
+                format!("Reached {goal:?} in {actions}, by a route seen before.")
+            }
+            ReachedBy::Explored => format!("Reached {goal:?} after exploring for {actions}."),
         }
     } else if pursuit.stop_reason == Some(StopReason::LoginWallNoCredentials) {
         format!(
@@ -161,13 +163,13 @@ pub async fn pursue(
     let first_step = run_so_far.timeline().steps.len();
     let platform = run_so_far.provenance().platform;
     let known = known_route::find(&maps, &query, &source_matches, platform);
-    let mut way = Way::Explored;
+    let mut way = ReachedBy::Explored;
     if is_at_goal(runner, &query) {
-        way = Way::AlreadyThere;
+        way = ReachedBy::AlreadyThere;
     } else if let Some(known) = &known {
         known_route::follow(runner, &known.legs, allowance).await?;
         if is_at_goal(runner, &query) {
-            way = Way::ObservedRoute;
+            way = ReachedBy::ObservedRoute;
         }
     }
     debug!(
@@ -178,7 +180,7 @@ pub async fn pursue(
     );
 
     let mut stop_reason = None;
-    if way == Way::Explored {
+    if way == ReachedBy::Explored {
         let actions_spent = passed_actions(runner, first_step)?.len();
         let settings = Exploring {
             budget: allowance.actions.saturating_sub(actions_spent),

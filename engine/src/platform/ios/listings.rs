@@ -6,13 +6,13 @@ use std::fmt::Display;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 static TEXT_ROW: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"^\s+(.+) \(([0-9A-F-]{36})\) \(([\w ]+)\)\s*$"));
+    LazyLock::new(|| static_regex(r"^\s+(.+) \(([0-9A-F-]{36})\) \(([\w ]+)\)\s*$"));
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Simulator {

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Result, files};
 use serde::Deserialize;
 
@@ -27,7 +27,7 @@ const NON_APP_WORDS: [&str; 8] = [
 ];
 
 static BUNDLE_ID: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r#"PRODUCT_BUNDLE_IDENTIFIER = "?([\w.-]+)"?;"#));
+    LazyLock::new(|| static_regex(r#"PRODUCT_BUNDLE_IDENTIFIER = "?([\w.-]+)"?;"#));
 
 /// Returns the scheme that is most likely to be the iOS app of a project called `name`.
 ///

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Header, ResponseSource};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -51,7 +51,9 @@ pub(super) fn parse_text<T: DeserializeOwned>(json: &str) -> serde_json::Result<
 pub(super) fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     /// Matches an escaped backslash, a whole pair, or a lone surrogate. Only the last is captured.
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        compiled(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+        static_regex(
+            r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})",
+        )
     });
     ESCAPE.replace_all(json, |found: &Captures<'_>| {
         let is_lone_surrogate = found.get(1).is_some();

@@ -5,12 +5,12 @@ use std::iter::{once, successors};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::{clip, compiled};
+use retap_store::text::{clip, static_regex};
 use retap_store::{Element, Failure, FailureCode, Hazard, Locator, Tree};
 use url::Url;
 
-use super::lasting::describe_durable;
-use super::{Need, best_matches, fold, matches, not_found, phrase, query};
+use super::durable::describe_durable;
+use super::{IntendedUse, best_matches, fold, matches, not_found, phrase, query};
 use crate::screen::hazards;
 
 const MAX_LISTED: usize = 6;
@@ -20,7 +20,7 @@ const STYLING_TAGS: [&str; 7] = ["span", "b", "strong", "em", "i", "u", "mark"];
 
 /// Actions that the explorer may take, since they can be undone, but that must not happen to the wrong record.
 static REVERSIBLE_HARM: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         r"\b(?:unpublish|disable|suspend|block|reject|decline|disconnect|unlink|unassign|overwrite|void|cancel|reset|clear)\b",
     )
 });
@@ -46,7 +46,7 @@ pub enum Refusal {
 }
 
 /// Chooses the element to act on. Unless it refuses, that is the element that [`super::resolve`] returns.
-pub fn choose(locator: &Locator, tree: &Tree, need: Need) -> Result<Choice, Refusal> {
+pub fn choose(locator: &Locator, tree: &Tree, need: IntendedUse) -> Result<Choice, Refusal> {
     let candidates = best_matches(locator, tree, need);
     let element = *candidates.first().ok_or(Refusal::NotFound)?;
     let alternatives = different_controls(tree, &candidates, need);
@@ -55,7 +55,7 @@ pub fn choose(locator: &Locator, tree: &Tree, need: Need) -> Result<Choice, Refu
     }
     let control = control_around(tree, element).unwrap_or(element);
     match partial_match(locator, tree, element, need) {
-        Some(partial_match) if need == Need::Tap && is_destructive(tree, control) => {
+        Some(partial_match) if need == IntendedUse::Tap && is_destructive(tree, control) => {
             Err(Refusal::Destructive {
                 element: control,
                 partial_match,
@@ -69,7 +69,7 @@ pub fn choose(locator: &Locator, tree: &Tree, need: Need) -> Result<Choice, Refu
 }
 
 impl Refusal {
-    pub fn into_failure(self, locator: &Locator, tree: &Tree, need: Need) -> Failure {
+    pub fn into_failure(self, locator: &Locator, tree: &Tree, need: IntendedUse) -> Failure {
         let selector = |element: usize| describe_durable(tree, element).to_yaml();
         match self {
             Self::NotFound => not_found(locator, tree, need),
@@ -116,7 +116,7 @@ enum Identity<'a> {
 }
 
 /// Keeps one candidate for each distinct control or link destination.
-fn different_controls(tree: &Tree, candidates: &[usize], need: Need) -> Vec<usize> {
+fn different_controls(tree: &Tree, candidates: &[usize], need: IntendedUse) -> Vec<usize> {
     if candidates.len() < 2 {
         return candidates.to_vec();
     }
@@ -135,7 +135,7 @@ fn different_controls(tree: &Tree, candidates: &[usize], need: Need) -> Vec<usiz
             }
             Some(control) => Identity::Element(control),
             // Pointing at text or scrolling it changes nothing, so any of several will do.
-            None if need == Need::Anything => continue,
+            None if need == IntendedUse::Anything => continue,
             None => Identity::Element(index),
         };
         if seen.insert(identity) {
@@ -153,13 +153,18 @@ fn leads_to_a_page(element: &Element) -> bool {
 }
 
 /// Describes how the locator matched the element, if it gave only a part of a name.
-fn partial_match(locator: &Locator, tree: &Tree, element: usize, need: Need) -> Option<String> {
+fn partial_match(
+    locator: &Locator,
+    tree: &Tree,
+    element: usize,
+    need: IntendedUse,
+) -> Option<String> {
     match locator {
         Locator::Layout(_) => None,
         Locator::Phrase(text) => {
             // A field may have been found by the name of its wrapper.
             let named = match phrase::is_partial(text, &tree.elements[element], need) {
-                None => *matches(locator, tree, Need::Anything).first()?,
+                None => *matches(locator, tree, IntendedUse::Anything).first()?,
                 Some(_) => element,
             };
             if phrase::is_partial(text, &tree.elements[named], need)? {
@@ -178,11 +183,11 @@ fn partial_match(locator: &Locator, tree: &Tree, element: usize, need: Need) -> 
                 return Some(partial_match_message(text, tree, control));
             }
             let within = query.within.as_ref()?;
-            let containers = matches(within, tree, Need::Anything);
+            let containers = matches(within, tree, IntendedUse::Anything);
             let container = tree
                 .ancestors(element)
                 .find(|ancestor| containers.contains(ancestor))?;
-            partial_match(within, tree, container, Need::Anything)
+            partial_match(within, tree, container, IntendedUse::Anything)
         }
     }
 }

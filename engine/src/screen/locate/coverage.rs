@@ -2,7 +2,7 @@
 
 use retap_store::{Action, Locator, Query, SearchTerm, Tree};
 
-use super::{Need, matches};
+use super::{IntendedUse, matches};
 
 /// Returns what the unread part of a screen must be searched for before this action is performed or judged.
 pub fn sought_by(action: &Action) -> Vec<SearchTerm> {
@@ -24,7 +24,7 @@ pub fn sought_by(action: &Action) -> Vec<SearchTerm> {
 }
 
 /// Whether every element that could match the locator is in the tree.
-pub fn is_covered(locator: &Locator, tree: &Tree) -> bool {
+pub fn has_all_possible_matches(locator: &Locator, tree: &Tree) -> bool {
     if !tree.is_partial() {
         return true;
     }
@@ -50,14 +50,13 @@ pub fn is_covered(locator: &Locator, tree: &Tree) -> bool {
     {
         return true;
     }
-    query
-        .within
-        .as_ref()
-        .is_some_and(|within| is_covered(within, tree) && are_matches_read_whole(within, tree))
+    query.within.as_ref().is_some_and(|within| {
+        has_all_possible_matches(within, tree) && are_matches_read_whole(within, tree)
+    })
 }
 
 fn are_matches_read_whole(locator: &Locator, tree: &Tree) -> bool {
-    matches(locator, tree, Need::Anything)
+    matches(locator, tree, IntendedUse::Anything)
         .into_iter()
         .all(|container| {
             let subtree = &tree.elements[container..tree.descendants(container).end];

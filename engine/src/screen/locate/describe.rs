@@ -3,7 +3,7 @@
 use retap_store::{Locator, Query, Tree};
 
 use super::closeness::prose;
-use super::{Need, matches, matches_only};
+use super::{IntendedUse, matches, matches_only};
 use crate::screen::volatile::{is_generated_id, mask};
 
 /// How many ancestors are tried as a scope.
@@ -69,7 +69,7 @@ fn describe_scope(tree: &Tree, container: usize, element: usize) -> Option<Query
 
 /// Adds the element's position to a query that has several matches. Returns `None` if the element is not among them.
 fn with_position(mut query: Query, tree: &Tree, element: usize) -> Option<Query> {
-    let found = matches(&query.clone().into(), tree, Need::Anything);
+    let found = matches(&query.clone().into(), tree, IntendedUse::Anything);
     let position = found.iter().position(|&other| other == element)?;
     if found.len() > 1 {
         query.index = Some(position);
@@ -214,9 +214,9 @@ mod tests {
         fn a_description_finds_its_own_element_for_any_step(tree in trees()) {
             for (index, element) in tree.elements.iter().enumerate() {
                 let locator = describe(&tree, index);
-                let mut needs = vec![Need::Anything, Need::Tap];
+                let mut needs = vec![IntendedUse::Anything, IntendedUse::Tap];
                 if element.editable {
-                    needs.push(Need::Type);
+                    needs.push(IntendedUse::Type);
                 }
                 for need in needs {
                     prop_assert_eq!(resolve(&locator, &tree, need), Some(index), "{}", &locator);

@@ -4,13 +4,13 @@
 //!   and `words`.
 //! - `choose` picks the one element to act on, and `nearest` explains why nothing matched.
 //! - `coverage` deals with a screen that was read only in part.
-//! - `describe` and `lasting` go the other way, and write a locator for an element.
+//! - `describe` and `durable` go the other way, and write a locator for an element.
 
 mod choose;
 mod closeness;
 mod coverage;
 mod describe;
-mod lasting;
+mod durable;
 pub mod layout;
 mod nearest;
 mod phrase;
@@ -26,16 +26,16 @@ use retap_store::{Action, Element, Locator, Tree};
 use unicode_normalization::UnicodeNormalization;
 
 pub use choose::{Choice, Refusal, choose};
-pub use coverage::{is_covered, sought_by};
+pub use coverage::{has_all_possible_matches, sought_by};
 pub use describe::describe;
-pub use lasting::{describe_durable, make_durable};
+pub use durable::{describe_durable, make_durable};
 pub use nearest::not_found;
 pub use roles::ROLES;
 pub use words::contains_whole;
 
 /// What the step will do with the element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Need {
+pub enum IntendedUse {
     Anything,
     /// A control is preferred to text that reads the same.
     Tap,
@@ -43,7 +43,7 @@ pub enum Need {
     Select,
 }
 
-impl Need {
+impl IntendedUse {
     pub fn of(action: &Action) -> Self {
         match action {
             Action::Type { .. } => Self::Type,
@@ -67,12 +67,12 @@ impl Need {
 }
 
 /// Returns the first of the locator's best matches. An action must use [`choose`] instead, which refuses to guess.
-pub fn resolve(locator: &Locator, tree: &Tree, need: Need) -> Option<usize> {
+pub fn resolve(locator: &Locator, tree: &Tree, need: IntendedUse) -> Option<usize> {
     best_matches(locator, tree, need).first().copied()
 }
 
 /// Returns the matches that a person could mean: those that are in front, in sight and enabled, if any are.
-fn best_matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
+fn best_matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
     let candidates = matches(locator, tree, need);
     if candidates.len() < 2 {
         return candidates;
@@ -93,13 +93,13 @@ fn best_matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
         let in_dialog = dialog.contains(&index);
         // What is only scrolled out of view in the front dialog is not behind anything.
         let is_behind = tree.overlaid && !element.hittable && !(in_dialog && is_dialog_in_front);
-        let is_disabled = need != Need::Anything && !element.enabled;
+        let is_disabled = need != IntendedUse::Anything && !element.enabled;
         // A closed drawer lies beside the screen, where no scrolling reaches it.
         let is_off_canvas = element.bounds.x.saturating_add(element.bounds.width) < 0
             && !self_and_ancestors(index).any(|outer| tree.elements[outer].scrollable);
         let is_out_of_sight = element.bounds.is_empty() || is_off_canvas;
         // A native tab's caption often reads the same as the screen's title.
-        let takes_no_taps = need == Need::Tap
+        let takes_no_taps = need == IntendedUse::Tap
             && !self_and_ancestors(index).any(|outer| tree.elements[outer].is_control());
         [
             is_behind,
@@ -117,20 +117,20 @@ fn best_matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
 }
 
 /// Returns every element that the locator's best rule matches, in document order.
-pub fn matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
+pub fn matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
     let direct = direct_matches(locator, tree, need);
-    if !direct.is_empty() || !matches!(need, Need::Type | Need::Select) {
+    if !direct.is_empty() || !matches!(need, IntendedUse::Type | IntendedUse::Select) {
         return direct;
     }
     // Toolkits often put the name on a wrapper of the field, or on a hint inside it.
-    let named = direct_matches(locator, tree, Need::Anything);
+    let named = direct_matches(locator, tree, IntendedUse::Anything);
     named
         .into_iter()
         .filter_map(|element| field_near(tree, element, need))
         .collect()
 }
 
-fn direct_matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
+fn direct_matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
     match locator {
         Locator::Phrase(phrase) => phrase::matches(phrase, tree, need),
         Locator::Query(query) => query::matches(query, tree, need),
@@ -142,7 +142,7 @@ fn direct_matches(locator: &Locator, tree: &Tree, need: Need) -> Vec<usize> {
 }
 
 /// Returns the only suitable field inside an element, or else the nearest one around it.
-fn field_near(tree: &Tree, element: usize, need: Need) -> Option<usize> {
+fn field_near(tree: &Tree, element: usize, need: IntendedUse) -> Option<usize> {
     let is_suitable = |&index: &usize| need.is_met_by(&tree.elements[index]);
     let inside: Vec<usize> = tree.descendants(element).filter(is_suitable).collect();
     match inside[..] {
@@ -153,7 +153,7 @@ fn field_near(tree: &Tree, element: usize, need: Need) -> Option<usize> {
 
 /// Whether the locator matches this element and no other.
 fn matches_only(locator: &Locator, tree: &Tree, element: usize) -> bool {
-    matches(locator, tree, Need::Anything) == [element]
+    matches(locator, tree, IntendedUse::Anything) == [element]
 }
 
 /// Normalises text for a comparison in which case and spacing do not matter.

@@ -3,14 +3,14 @@
 use retap_store::{Element, Failure, FailureCode, Locator, Query, Tree};
 use strsim::{normalized_damerau_levenshtein, sorensen_dice};
 
-use super::{Need, fold, is_covered, layout, matches};
+use super::{IntendedUse, fold, has_all_possible_matches, layout, matches};
 
 const MAX_SUGGESTIONS: usize = 3;
 const MIN_SIMILARITY: f64 = 0.25;
 const MAX_COMPARED_CHARS: usize = 200;
 
 /// Builds the failure for a locator that matches nothing in this tree.
-pub fn not_found(locator: &Locator, tree: &Tree, need: Need) -> Failure {
+pub fn not_found(locator: &Locator, tree: &Tree, need: IntendedUse) -> Failure {
     let explanation = match locator {
         Locator::Phrase(_) => None,
         Locator::Query(query) => explain_scope_or_index(locator, query, tree, need),
@@ -22,13 +22,13 @@ pub fn not_found(locator: &Locator, tree: &Tree, need: Need) -> Failure {
     };
     let mut message = explanation.unwrap_or_else(|| {
         let subject = match need {
-            Need::Type => "no text field matches",
-            Need::Select => "no list of options matches",
-            Need::Anything | Need::Tap => "nothing matches",
+            IntendedUse::Type => "no text field matches",
+            IntendedUse::Select => "no list of options matches",
+            IntendedUse::Anything | IntendedUse::Tap => "nothing matches",
         };
         format!("{subject} {locator}{}", suggestions(locator, tree, need))
     });
-    if !is_covered(locator, tree) {
+    if !has_all_possible_matches(locator, tree) {
         message += "; the screen is too large, and only a part of it was read";
     }
     Failure::new(FailureCode::NotFound, message)
@@ -39,12 +39,12 @@ fn explain_scope_or_index(
     locator: &Locator,
     query: &Query,
     tree: &Tree,
-    need: Need,
+    need: IntendedUse,
 ) -> Option<String> {
     if let Some(within) = &query.within
-        && matches(within, tree, Need::Anything).is_empty()
+        && matches(within, tree, IntendedUse::Anything).is_empty()
     {
-        let suggestions = suggestions(within, tree, Need::Anything);
+        let suggestions = suggestions(within, tree, IntendedUse::Anything);
         return Some(format!(
             "nothing matches {within}, in which to look{suggestions}"
         ));
@@ -64,7 +64,7 @@ fn explain_scope_or_index(
 }
 
 /// Returns the end of a message that names the most similar elements, or an empty string if none is similar.
-fn suggestions(locator: &Locator, tree: &Tree, need: Need) -> String {
+fn suggestions(locator: &Locator, tree: &Tree, need: IntendedUse) -> String {
     let wanted = fold(main_text(locator));
     if wanted.is_empty() {
         return String::new();
@@ -78,7 +78,7 @@ fn suggestions(locator: &Locator, tree: &Tree, need: Need) -> String {
         let by_id = similarity(&wanted, layout::resource_id(element));
         let mut score = by_name.max(by_id);
         // A control that the step could use is worth suggesting whatever its name.
-        if need != Need::Anything && element.is_control() && need.is_met_by(element) {
+        if need != IntendedUse::Anything && element.is_control() && need.is_met_by(element) {
             score += MIN_SIMILARITY;
         }
         if score >= MIN_SIMILARITY {

@@ -4,7 +4,7 @@
 use retap_store::{Element, Tree};
 
 use super::closeness::{Closeness, TextMatcher};
-use super::{Need, has_id, innermost_best};
+use super::{IntendedUse, has_id, innermost_best};
 
 /// How a phrase matches an element, best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +28,7 @@ enum Part {
     Value,
 }
 
-pub(super) fn matches(phrase: &str, tree: &Tree, need: Need) -> Vec<usize> {
+pub(super) fn matches(phrase: &str, tree: &Tree, need: IntendedUse) -> Vec<usize> {
     let wanted = TextMatcher::new(phrase, false);
     let mut ranked = Vec::new();
     for (index, element) in tree.elements.iter().enumerate() {
@@ -42,12 +42,12 @@ pub(super) fn matches(phrase: &str, tree: &Tree, need: Need) -> Vec<usize> {
 }
 
 /// Whether the phrase is only a part of the element's name; `None` if it does not match the element at all.
-pub(super) fn is_partial(phrase: &str, element: &Element, need: Need) -> Option<bool> {
+pub(super) fn is_partial(phrase: &str, element: &Element, need: IntendedUse) -> Option<bool> {
     let rule = rule(&TextMatcher::new(phrase, false), element, need)?;
     Some(matches!(rule, Rule::Name(Closeness::Contained, _)))
 }
 
-fn rule(wanted: &TextMatcher<'_>, element: &Element, need: Need) -> Option<Rule> {
+fn rule(wanted: &TextMatcher<'_>, element: &Element, need: IntendedUse) -> Option<Rule> {
     if !element.test_id.is_empty() && element.test_id == wanted.text {
         return Some(Rule::TestId);
     }
@@ -60,7 +60,7 @@ fn rule(wanted: &TextMatcher<'_>, element: &Element, need: Need) -> Option<Rule>
     let (label_part, text_part) = match element.role.as_str() {
         "button" => (Part::ButtonLabel, Part::ControlText),
         // A search box and its button often share a name, and only the button is meant to be tapped.
-        _ if element.field.is_some() && !(need == Need::Tap && element.editable) => {
+        _ if element.field.is_some() && !(need == IntendedUse::Tap && element.editable) => {
             (Part::FieldLabel, Part::ControlText)
         }
         _ if element.is_control() => (Part::ControlLabel, Part::ControlText),

@@ -5,12 +5,12 @@ use std::ops::Range;
 use retap_store::{Element, Query, Tree};
 
 use super::closeness::{Closeness, TextMatcher, prose};
-use super::{Need, has_id, innermost_best};
+use super::{IntendedUse, has_id, innermost_best};
 
-pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
+pub(super) fn matches(query: &Query, tree: &Tree, need: IntendedUse) -> Vec<usize> {
     // An index counts the same elements whatever the step does with the one that it picks.
-    if query.index.is_some() && need != Need::Anything {
-        return matches(query, tree, Need::Anything)
+    if query.index.is_some() && need != IntendedUse::Anything {
+        return matches(query, tree, IntendedUse::Anything)
             .into_iter()
             .filter(|&index| need.is_met_by(&tree.elements[index]))
             .collect();
@@ -22,7 +22,8 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: Need) -> Vec<usize> {
             return None;
         }
         let closeness = matcher.closeness(tree, index)?;
-        let is_mere_text = !matcher.names_a_kind && need == Need::Tap && !element.is_control();
+        let is_mere_text =
+            !matcher.names_a_kind && need == IntendedUse::Tap && !element.is_control();
         Some(((closeness, is_mere_text), index))
     };
     let ranked: Vec<_> = scope(query, tree).into_iter().filter_map(rank).collect();
@@ -113,7 +114,7 @@ fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
     match &query.within {
         None => inside.extend(0..tree.elements.len()),
         Some(within) => {
-            for container in super::matches(within, tree, Need::Anything) {
+            for container in super::matches(within, tree, IntendedUse::Anything) {
                 // A container inside an earlier one adds nothing.
                 if inside.last().is_none_or(|&last| last < container) {
                     inside.extend(tree.descendants(container));

@@ -54,7 +54,7 @@ fn locator(json: &str) -> Locator {
 }
 
 fn tap(target: &Locator, tree: &Tree) -> Result<usize, Refusal> {
-    choose(target, tree, Need::Tap).map(|choice| choice.element)
+    choose(target, tree, IntendedUse::Tap).map(|choice| choice.element)
 }
 
 /// A table with a name cell and one button in each row. The button of row `n` is element `3 * n + 2`.
@@ -82,12 +82,17 @@ fn a_row_with_that_very_cell_beats_one_that_only_contains_it() {
 
 #[test]
 fn a_partial_match_is_named_and_is_refused_for_a_destructive_control() {
-    let choice = choose(&"Export".into(), &screen("button Export all"), Need::Tap).unwrap();
+    let choice = choose(
+        &"Export".into(),
+        &screen("button Export all"),
+        IntendedUse::Tap,
+    )
+    .unwrap();
     assert!(choice.partial_match.unwrap().contains("\"Export all\""));
     let in_longer_row = choose(
         &in_row("Open", "Team"),
         &table(&["Team North"], "Open"),
-        Need::Tap,
+        IntendedUse::Tap,
     );
     assert!(
         in_longer_row
@@ -122,7 +127,7 @@ fn a_partial_match_is_named_and_is_refused_for_a_destructive_control() {
         let whole = choose(
             &"Erase".into(),
             &screen(&format!("button {name}")),
-            Need::Tap,
+            IntendedUse::Tap,
         );
         assert_eq!(whole.unwrap().partial_match, None);
     }
@@ -134,13 +139,15 @@ fn different_controls_are_listed_with_a_selector_that_finds_each() {
     let target = "Edit".into();
     let refusal = tap(&target, &tree).unwrap_err();
     assert_eq!(refusal, Refusal::Ambiguous(vec![2, 5]));
-    let message = refusal.into_failure(&target, &tree, Need::Tap).message;
+    let message = refusal
+        .into_failure(&target, &tree, IntendedUse::Tap)
+        .message;
     let second = r#"{role: button, label: "Edit", exact: true, within: {role: row, text: "Lee", exact: true}}"#;
     assert_eq!(message.lines().last(), Some(second));
     assert_eq!(tap(&describe_durable(&tree, 5), &tree), Ok(5));
 
     let fields = screen("textbox City\ntextbox City");
-    assert!(choose(&"City".into(), &fields, Need::Type).is_err());
+    assert!(choose(&"City".into(), &fields, IntendedUse::Type).is_err());
     for links in [
         "link,to=/a Go\nlink,to=/b Go",
         "link,to=/# Go\nlink,to=/# Go",
@@ -167,13 +174,13 @@ fn matches_that_a_person_would_not_confuse_are_not_ambiguous() {
 fn a_saved_selector_finds_its_own_row_or_nothing_on_later_data() {
     let today = table(&["Team"], "Hide");
     for written in ["Hide".into(), in_row("Hide", "Team"), describe(&today, 2)] {
-        let saved = make_durable(&written, &today, 2, Need::Tap);
+        let saved = make_durable(&written, &today, 2, IntendedUse::Tap);
         assert_eq!(tap(&saved, &table(&["Team North", "Team"], "Hide")), Ok(5));
         let without_it = table(&["Team North"], "Hide");
         assert_eq!(tap(&saved, &without_it), Err(Refusal::NotFound), "{saved}");
     }
     let link = screen("link,to=/a Team");
-    let saved = make_durable(&"team".into(), &link, 0, Need::Tap);
+    let saved = make_durable(&"team".into(), &link, 0, IntendedUse::Tap);
     assert_eq!(
         tap(&saved, &screen("link,to=/b Team North")),
         Err(Refusal::NotFound)

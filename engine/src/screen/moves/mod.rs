@@ -14,7 +14,7 @@ use url::Url;
 
 pub(crate) use self::collect::find;
 use crate::screen::forms;
-use crate::screen::locate::{Need, describe, resolve};
+use crate::screen::locate::{IntendedUse, describe, resolve};
 use crate::screen::page::address;
 use crate::screen::state::{self, Control, Routes};
 
@@ -123,7 +123,7 @@ fn shape_of(element: &Element) -> String {
 ///
 /// Filling a field may change the text by which a later action was to find its target.
 pub(crate) fn retarget(action: &mut Action, before: &Tree, now: &Tree) {
-    let need = Need::of(action);
+    let need = IntendedUse::of(action);
     for target in action.locators_mut() {
         if resolve(target, now, need).is_none()
             && let Some(old_index) = resolve(target, before, need)

@@ -38,7 +38,7 @@ pub struct State {
     /// The screen's name and then those of its dialogs, without the parts that vary.
     names: Vec<String>,
     /// The family of rows through which the state was first reached.
-    row_family: Option<String>,
+    source_list_key: Option<String>,
 }
 
 /// The states of one app. It learns from each screen, so the same screens in the same order give the same states.
@@ -55,8 +55,8 @@ pub struct StateIndex {
 impl StateIndex {
     /// Returns the state of a screen, and adds the state if it is new.
     ///
-    /// `row_family` is what [`row_family`] returned for the control that led to the screen.
-    pub fn place(&mut self, tree: &Tree, row_family: Option<&str>) -> StateId {
+    /// `source_list_key` is what [`source_list_key`] returned for the control that led to the screen.
+    pub fn place(&mut self, tree: &Tree, source_list_key: Option<&str>) -> StateId {
         let name = name::of(tree);
         let controls = controls(tree, &name);
         for control in &controls {
@@ -72,7 +72,7 @@ impl StateIndex {
             location: tree.location.clone(),
             signature: signature(tree, &controls),
             variant: variant(tree),
-            row_family: row_family.map(str::to_owned),
+            source_list_key: source_list_key.map(str::to_owned),
         };
         self.detect_section_fragment(&screen);
         let template = self.routes.template(&tree.location);
@@ -120,8 +120,8 @@ impl StateIndex {
         let is_record = template.is_variable || known_template.is_variable;
         let has_same_names =
             known.names == screen.names || (is_record && known.names[1..] == screen.names[1..]);
-        let is_sibling = screen.row_family.is_some()
-            && known.row_family == screen.row_family
+        let is_sibling = screen.source_list_key.is_some()
+            && known.source_list_key == screen.source_list_key
             && known.signature == screen.signature;
         known_template.path == template.path && (has_same_names || is_sibling)
     }
@@ -202,7 +202,7 @@ fn similarity(one: &BTreeSet<String>, other: &BTreeSet<String>) -> f64 {
 }
 
 /// Names the list of records that an element is a row of, if there is such a list.
-pub(crate) fn row_family(tree: &Tree, element: usize) -> Option<String> {
+pub(crate) fn source_list_key(tree: &Tree, element: usize) -> Option<String> {
     let name = name::of(tree);
     let controls = controls(tree, &name);
     let control = controls.iter().find(|control| control.index == element)?;
@@ -256,7 +256,7 @@ pub struct Arrival<'a> {
 /// Places every screen of a run in the atlas, in order, and calls `visit` for each.
 pub fn for_each_arrival(
     run: &Run,
-    atlas: &mut StateIndex,
+    state_index: &mut StateIndex,
     mut visit: impl FnMut(&StateIndex, Arrival<'_>),
 ) -> Result<()> {
     let timeline = run.timeline();
@@ -269,9 +269,9 @@ pub fn for_each_arrival(
         let (tree, state) = match &before {
             Some((hash, tree, state)) if *hash == screen.tree => (tree.clone(), *state),
             _ => {
-                let row_family = tapped_row_family(run, span);
+                let source_list_key = tapped_row_family(run, span);
                 let tree = run.tree(screen.tree)?;
-                let state = atlas.place(&tree, row_family.as_deref());
+                let state = state_index.place(&tree, source_list_key.as_deref());
                 (tree, state)
             }
         };
@@ -282,20 +282,20 @@ pub fn for_each_arrival(
             state,
             from: before.as_ref().map(|(_, tree, state)| (tree, *state)),
         };
-        visit(atlas, arrival);
+        visit(state_index, arrival);
         latest_by_surface.insert(span.surface, (screen.tree, tree, state));
     }
     Ok(())
 }
 
-/// Returns the [`row_family`] of the element that a step tapped.
+/// Returns the [`source_list_key`] of the element that a step tapped.
 fn tapped_row_family(run: &Run, span: &StepSpan<'_>) -> Option<String> {
     if !matches!(span.step.action, Action::Tap { .. }) {
         return None;
     }
     let aimed = span.aimed()?;
     let tree = run.observed(aimed.observation).ok()?;
-    row_family(&tree, aimed.element)
+    source_list_key(&tree, aimed.element)
 }
 
 #[cfg(test)]
@@ -304,11 +304,11 @@ mod tests {
     use crate::fake::sketch;
 
     fn count(screens: &[(&str, &str)]) -> usize {
-        let mut atlas = StateIndex::default();
+        let mut state_index = StateIndex::default();
         for (location, lines) in screens {
-            atlas.place(&sketch(location, lines), None);
+            state_index.place(&sketch(location, lines), None);
         }
-        atlas.states.len()
+        state_index.states.len()
     }
 
     #[test]
@@ -354,12 +354,12 @@ mod tests {
 
     #[test]
     fn an_id_that_is_drawn_anew_makes_no_new_state() {
-        let mut atlas = StateIndex::default();
+        let mut state_index = StateIndex::default();
         for id in ["WQGrlTw=", "Fwiiwpg=", ":rb:"] {
             let mut tree = sketch("/", "tab One");
             tree.elements[0].ticking = true;
             tree.elements[0].id = id.into();
-            assert_eq!(atlas.place(&tree, None), 0);
+            assert_eq!(state_index.place(&tree, None), 0);
         }
     }
 
@@ -412,15 +412,15 @@ mod tests {
 
     #[test]
     fn screens_without_addresses_that_rows_of_one_list_open_are_one_state() {
-        let mut atlas = StateIndex::default();
+        let mut state_index = StateIndex::default();
         let rows = ["Hat", "Shoe", "Sock", "Coat"]
             .map(|name| format!(" listitem\n  button {name}\n"))
             .concat();
         let list = sketch("shop/.Main", &format!("h1 Shop\nlist\n{rows}"));
         let mut open = |row, name: &str| {
-            atlas.place(
+            state_index.place(
                 &sketch("shop/.Main", &format!("h1 {name}\nbutton Like")),
-                row_family(&list, row).as_deref(),
+                source_list_key(&list, row).as_deref(),
             )
         };
         assert_eq!(open(3, "Hat"), open(5, "Shoe"));

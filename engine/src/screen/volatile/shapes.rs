@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 
 pub(super) const ORIGIN: &str =
     r"\b(?:https?|wss?)://[\w.\-]+(?::\d+)?|\b(?:localhost|\d{1,3}(?:\.\d{1,3}){3}):\d+";
@@ -33,7 +33,7 @@ pub(super) fn written_date() -> String {
 
 /// Compiles a shape. Shapes are ASCII and ignore case.
 pub(super) fn regex(shape: &str) -> Regex {
-    compiled(&format!("(?i-u){shape}"))
+    static_regex(&format!("(?i-u){shape}"))
 }
 
 pub(super) static ANY: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,7 +61,7 @@ pub(super) static LABELLED_ID: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A word that is long enough to be judged by [`looks_generated`].
-pub(super) static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| compiled("[A-Za-z0-9]{6,}"));
+pub(super) static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| static_regex("[A-Za-z0-9]{6,}"));
 
 /// Whether a word looks random. `7f3a9c` and `x8Kq2mZp` do; `user042` and `Reviewers` do not.
 pub(super) fn looks_generated(word: &str) -> bool {

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Result, files};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -20,11 +20,11 @@ const MAX_SCRIPT_BYTES: u64 = 4 << 20;
 static APPLIES_PLUGIN: LazyLock<Regex> = LazyLock::new(|| {
     let by_id = r#"(\bid|apply\W+plugin)\W+com\.android\.application["']"#;
     let by_alias = r"alias\(\s*libs\.plugins\.[\w.]*android\.?[aA]pplication\s*\)";
-    compiled(&format!("{by_id}|{by_alias}"))
+    static_regex(&format!("{by_id}|{by_alias}"))
 });
-static NOT_APPLIED: LazyLock<Regex> = LazyLock::new(|| compiled(r"apply\W+false"));
+static NOT_APPLIED: LazyLock<Regex> = LazyLock::new(|| static_regex(r"apply\W+false"));
 static APPLICATION_ID: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r#"\bapplicationId[\s=(]+["']([\w.]+)["']"#));
+    LazyLock::new(|| static_regex(r#"\bapplicationId[\s=(]+["']([\w.]+)["']"#));
 
 /// The build script of a module, in Kotlin or Groovy.
 pub(crate) fn script_of(module: &Path) -> Option<String> {

@@ -1,6 +1,6 @@
 //! Starts, finds and restarts the web apps that a launcher serves.
 
-use retap_store::{Error, FailureCode, Managed, Platform, Project, Provenance, Result};
+use retap_store::{Error, FailureCode, Platform, Project, Provenance, RepositoryApp, Result};
 use tokio::net::TcpStream;
 use tracing::debug;
 use url::Url;
@@ -55,7 +55,11 @@ impl Launcher {
         Ok(origin(&target))
     }
 
-    async fn serve_recorded(&self, managed: &Managed, last_port: Option<u16>) -> Result<Target> {
+    async fn serve_recorded(
+        &self,
+        managed: &RepositoryApp,
+        last_port: Option<u16>,
+    ) -> Result<Target> {
         let project = project_inside(self.context().project(), &managed.dir)?;
         let selection = Selection {
             target: Some(managed.id.clone()),
@@ -78,7 +82,7 @@ impl Launcher {
     }
 
     /// What a run records about the target, if this launcher started it.
-    pub(crate) async fn managed(&self, target: &Target) -> Option<Managed> {
+    pub(crate) async fn managed(&self, target: &Target) -> Option<RepositoryApp> {
         let origin = target.url()?.origin();
         let servers = self.servers.lock().await;
         let server = servers
@@ -98,7 +102,7 @@ impl Launcher {
             debug!("the app is hosted elsewhere, so it is not started");
             return Target::web(url);
         }
-        let managed = Managed {
+        let managed = RepositoryApp {
             dir: relative(&self.context().project().dir, &project.dir),
             id: app.id.clone(),
         };

@@ -74,7 +74,9 @@ impl App {
         let platform = match recipe {
             Recipe::Gradle { .. } => Platform::Android,
             Recipe::Xcode { .. } => Platform::Ios,
-            _ => Platform::Web,
+            Recipe::Static | Recipe::Node | Recipe::Command | Recipe::Hosted { .. } => {
+                Platform::Web
+            }
         };
         Self {
             id: format!("{platform}:{source_path}"),

@@ -1,7 +1,7 @@
 //! Checks that each input followed from its `aim` event, and that typed text arrived in its field.
 
 use retap_engine::runner::read_back;
-use retap_engine::screen::locate::Need;
+use retap_engine::screen::locate::IntendedUse;
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
     Action, Aim, EventKind, Failure, FailureCode, Input, InputTarget, Point, Result, Run, StepSpan,
@@ -18,12 +18,13 @@ pub(super) fn check_against_aim(
     input: &Input,
     target: &InputTarget,
     aim: &Aim,
-    need: Need,
+    need: IntendedUse,
     state: &mut AuditState,
 ) {
     state.checked.aims += 1;
     let element = tree.elements.get(target.element);
-    let is_disabled = need != Need::Anything && element.is_some_and(|element| !element.enabled);
+    let is_disabled =
+        need != IntendedUse::Anything && element.is_some_and(|element| !element.enabled);
     let input_point = point_of(input);
     let derived = match aim {
         Aim::Ready { .. } if is_disabled => "that it is disabled".into(),

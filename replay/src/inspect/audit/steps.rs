@@ -5,7 +5,7 @@ use retap_engine::checks;
 use retap_engine::runner::log_lines::LogMatcher;
 use retap_engine::runner::model;
 use retap_engine::screen::assertions;
-use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::locate::{self, IntendedUse};
 use retap_store::{
     Action, EventKind, Failure, FailureCode, Input, InputTarget, Locator, Result, Run, Signal,
     StepResult, StepSpan, StepStatus, Tree,
@@ -58,7 +58,7 @@ fn check_aimed_inputs(run: &Run, span: &StepSpan<'_>, state: &mut AuditState) ->
             } => {
                 let tree = run.observed(target.observation)?;
                 let own = step_locator(span, Some(input), count == 0);
-                let (locator, need) = own.unwrap_or((&target.locator, Need::Anything));
+                let (locator, need) = own.unwrap_or((&target.locator, IntendedUse::Anything));
                 check_match(&tree, span, target, locator, need, state);
                 if let Some((element, aim)) = latest_aim.take()
                     && element == target.element
@@ -79,17 +79,19 @@ fn step_locator<'a>(
     span: &StepSpan<'a>,
     input: Option<&Input>,
     is_first_input: bool,
-) -> Option<(&'a Locator, Need)> {
+) -> Option<(&'a Locator, IntendedUse)> {
     let action = &span.step.action;
     let first_locator = action.locators().first().copied();
     match (action, input) {
-        (Action::ScrollTo { container, .. }, _) => Some((container, Need::Tap)),
-        (Action::Select { target, .. }, Some(Input::Select { .. })) => Some((target, Need::Select)),
+        (Action::ScrollTo { container, .. }, _) => Some((container, IntendedUse::Tap)),
+        (Action::Select { target, .. }, Some(Input::Select { .. })) => {
+            Some((target, IntendedUse::Select))
+        }
         (Action::Select { .. }, _) => None,
         (Action::Hover { .. } | Action::Reveal { .. } | Action::Swipe { .. }, _) => {
-            Some((first_locator?, Need::Anything))
+            Some((first_locator?, IntendedUse::Anything))
         }
-        _ if is_first_input => Some((first_locator?, Need::of(action))),
+        _ if is_first_input => Some((first_locator?, IntendedUse::of(action))),
         _ => None,
     }
 }
@@ -100,7 +102,7 @@ fn check_match(
     span: &StepSpan<'_>,
     target: &InputTarget,
     locator: &Locator,
-    need: Need,
+    need: IntendedUse,
     state: &mut AuditState,
 ) {
     state.checked.locators += 1;

@@ -18,7 +18,7 @@ mod writes;
 use retap_engine::screen::volatile::Evidence;
 
 pub(crate) use history::{History, Moment};
-pub(crate) use screens::{ComparableScreen, Fact, ScreenChanges};
+pub(crate) use screens::{ComparableScreen, ScreenChanges, ScreenPart};
 
 /// The text that replaces each run's own origin before a comparison.
 const OWN_ORIGIN: &str = "http://localhost:0";

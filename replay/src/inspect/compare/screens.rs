@@ -15,7 +15,7 @@ const NOTICE_ROLES: [&str; 3] = ["alert", "status", "log"];
 
 /// One piece of a screen that is compared: a line of its outline, its title, or its page.
 #[derive(Clone, Debug)]
-pub(crate) struct Fact {
+pub(crate) struct ScreenPart {
     pub text: String,
     /// `text` without anything that may be volatile. Only facts with the same key can be the same.
     match_key: String,
@@ -23,7 +23,7 @@ pub(crate) struct Fact {
     pub element: Option<usize>,
 }
 
-impl Fact {
+impl ScreenPart {
     fn new(text: String, element: Option<usize>) -> Self {
         let masked = mask(&text);
         let mut match_key = String::new();
@@ -45,8 +45,8 @@ impl Fact {
 pub(crate) struct ComparableScreen {
     pub tree: Tree,
     /// The lines of the screen's outline, followed by its title.
-    pub facts: Vec<Fact>,
-    pub(super) page: Fact,
+    pub facts: Vec<ScreenPart>,
+    pub(super) page: ScreenPart,
     /// The positions in `facts` for each match key.
     by_match_key: HashMap<String, Vec<usize>>,
 }
@@ -56,10 +56,10 @@ impl ComparableScreen {
         let mut facts = Vec::new();
         for (index, element) in tree.elements.iter().enumerate() {
             if let Some(line) = outline::line(element) {
-                facts.push(Fact::new(line, Some(index)));
+                facts.push(ScreenPart::new(line, Some(index)));
             }
         }
-        facts.push(Fact::new(format!("title {:?}", tree.title), None));
+        facts.push(ScreenPart::new(format!("title {:?}", tree.title), None));
         let mut by_match_key: HashMap<_, Vec<_>> = HashMap::new();
         for (position, fact) in facts.iter().enumerate() {
             by_match_key
@@ -68,7 +68,7 @@ impl ComparableScreen {
                 .push(position);
         }
         Self {
-            page: Fact::new(decoded(&Page::of(&tree.location).to_string()), None),
+            page: ScreenPart::new(decoded(&Page::of(&tree.location).to_string()), None),
             tree,
             facts,
             by_match_key,
@@ -78,20 +78,20 @@ impl ComparableScreen {
     /// Returns the facts of this screen that may be the same as `fact`.
     pub(super) fn candidates<'a>(
         &'a self,
-        fact: &Fact,
-    ) -> impl Iterator<Item = &'a Fact> + use<'a> {
+        fact: &ScreenPart,
+    ) -> impl Iterator<Item = &'a ScreenPart> + use<'a> {
         let positions = self.by_match_key.get(&fact.match_key).into_iter().flatten();
         positions
             .map(|&position| &self.facts[position])
             .chain([&self.page])
     }
 
-    pub fn bounds_of(&self, fact: &Fact) -> Option<Rect> {
+    pub fn bounds_of(&self, fact: &ScreenPart) -> Option<Rect> {
         Some(self.tree.elements[fact.element?].bounds)
     }
 
     /// Whether the fact is, or lies inside, an alert, a status message or a log.
-    pub(super) fn is_notice(&self, fact: &Fact) -> bool {
+    pub(super) fn is_notice(&self, fact: &ScreenPart) -> bool {
         let Some(element) = fact.element else {
             return false;
         };
@@ -104,8 +104,8 @@ impl ComparableScreen {
 /// Facts that one screen has in place of facts of the other. Either side may be empty.
 #[derive(Default)]
 pub(crate) struct Change<'a> {
-    pub before: Vec<&'a Fact>,
-    pub after: Vec<&'a Fact>,
+    pub before: Vec<&'a ScreenPart>,
+    pub after: Vec<&'a ScreenPart>,
 }
 
 impl Change<'_> {
@@ -119,7 +119,7 @@ pub(crate) struct ScreenChanges<'a> {
     pub is_other_page: bool,
     pub differences: Vec<Change<'a>>,
     /// The pairs of facts that are equal, or that differ only in volatile text.
-    pub same: Vec<(&'a Fact, &'a Fact)>,
+    pub same: Vec<(&'a ScreenPart, &'a ScreenPart)>,
     /// The facts that only one screen has because of when it was observed.
     pub excused: Change<'a>,
 }
@@ -137,11 +137,11 @@ impl Comparison<'_> {
                 before: vec![&before.page],
                 after: vec![&after.page],
             };
-            timing.excuse(&mut change)?;
+            timing.drop_timing_differences(&mut change)?;
             changes.is_other_page = !change.is_empty();
         }
         for mut change in self.pair_up(&before.facts, &after.facts, &mut changes.same) {
-            let excused = timing.excuse(&mut change)?;
+            let excused = timing.drop_timing_differences(&mut change)?;
             changes.excused.before.extend(excused.before);
             changes.excused.after.extend(excused.after);
             if !change.is_empty() {
@@ -155,9 +155,9 @@ impl Comparison<'_> {
     /// their exact text first, so that an inserted row does not shift those below it.
     fn pair_up<'s>(
         &self,
-        before: &'s [Fact],
-        after: &'s [Fact],
-        same: &mut Vec<(&'s Fact, &'s Fact)>,
+        before: &'s [ScreenPart],
+        after: &'s [ScreenPart],
+        same: &mut Vec<(&'s ScreenPart, &'s ScreenPart)>,
     ) -> Vec<Change<'s>> {
         let mut changes = Vec::new();
         for exact in edits(before, after, |fact| &fact.text) {
@@ -179,9 +179,9 @@ impl Comparison<'_> {
     /// volatile text.
     fn pair_up_loosely<'s>(
         &self,
-        before: &'s [Fact],
-        after: &'s [Fact],
-        same: &mut Vec<(&'s Fact, &'s Fact)>,
+        before: &'s [ScreenPart],
+        after: &'s [ScreenPart],
+        same: &mut Vec<(&'s ScreenPart, &'s ScreenPart)>,
     ) -> Change<'s> {
         let mut change = Change::default();
         for edit in edits(before, after, |fact| &fact.match_key) {
@@ -205,7 +205,11 @@ impl Comparison<'_> {
     }
 }
 
-fn edits(before: &[Fact], after: &[Fact], key: fn(&Fact) -> &String) -> Vec<DiffOp> {
+fn edits(
+    before: &[ScreenPart],
+    after: &[ScreenPart],
+    key: fn(&ScreenPart) -> &String,
+) -> Vec<DiffOp> {
     let before: Vec<_> = before.iter().map(key).collect();
     let after: Vec<_> = after.iter().map(key).collect();
     outline::edits(Algorithm::Patience, &before, &after)

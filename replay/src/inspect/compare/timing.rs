@@ -12,7 +12,7 @@ use retap_engine::screen::locate::fold;
 use retap_store::{Element, PlacedImage, Rect, Result};
 
 use super::history::{Observation, UnpromptedReport};
-use super::screens::{Change, ComparableScreen, Fact};
+use super::screens::{Change, ComparableScreen, ScreenPart};
 use super::{Comparison, Moment};
 
 /// How far each run is searched, in each direction.
@@ -92,9 +92,9 @@ impl<'a> NearbyObservations<'a> {
     /// recognizes the fact in these screens, and `key` recognizes it in the page's reports.
     fn transitions_of(
         &self,
-        fact: &Fact,
+        fact: &ScreenPart,
         key: &ReportKey,
-        is_same_fact: impl Fn(&Fact) -> bool,
+        is_same_fact: impl Fn(&ScreenPart) -> bool,
     ) -> Transitions {
         // A screen may have the same line several times, so it is the count that changes.
         let count = |position: usize| {
@@ -173,7 +173,7 @@ enum ReportKey {
 }
 
 impl ReportKey {
-    fn of(fact: &Fact, screen: &ComparableScreen) -> Self {
+    fn of(fact: &ScreenPart, screen: &ComparableScreen) -> Self {
         match fact.element {
             Some(element) => match screen.tree.elements[element].name() {
                 "" => Self::Text(fold(&screen.tree.text_of(element))),
@@ -229,7 +229,7 @@ impl<'a, 's> Timing<'a, 's> {
     }
 
     /// Removes the facts that timing explains from `change`, and returns them.
-    pub fn excuse(&mut self, change: &mut Change<'s>) -> Result<Change<'s>> {
+    pub fn drop_timing_differences(&mut self, change: &mut Change<'s>) -> Result<Change<'s>> {
         let [first, second] = match &mut self.nearby {
             Some(loaded) => &*loaded,
             empty => empty.insert([
@@ -269,10 +269,10 @@ impl<'a, 's> Timing<'a, 's> {
 /// Removes and returns the excused facts of one side. `own` explains each of `facts`, and `other`
 /// explains the facts that the other screen has in their place.
 fn take_excused<'s>(
-    facts: &mut Vec<&'s Fact>,
+    facts: &mut Vec<&'s ScreenPart>,
     own: &[Explanation],
     other: &[Explanation],
-) -> Vec<&'s Fact> {
+) -> Vec<&'s ScreenPart> {
     let other_is_ahead = !other.is_empty()
         && other
             .iter()
@@ -307,7 +307,7 @@ struct Side<'r, 'a> {
 }
 
 impl Side<'_, '_> {
-    fn explain(&self, fact: &Fact) -> Explanation {
+    fn explain(&self, fact: &ScreenPart) -> Explanation {
         let element = fact.element.map(|index| &self.screen.tree.elements[index]);
         if element.is_some_and(|element| self.own.ticks(element) || self.other.ticks(element)) {
             return Explanation::Timing;
@@ -350,7 +350,7 @@ impl Side<'_, '_> {
     /// runs.
     fn is_gone_in_other(
         &self,
-        fact: &Fact,
+        fact: &ScreenPart,
         key: &ReportKey,
         own: &Transitions,
         other: &Transitions,

@@ -13,8 +13,6 @@ use super::save::{Destination, SavedFlow};
 use super::steps::EMAIL_VARIABLE;
 use crate::script::FlowHeader;
 
-const PLATFORMS: [Platform; 3] = [Platform::Web, Platform::Android, Platform::Ios];
-
 /// The steps to a screen that matches the goal.
 struct Route {
     /// How well the screen matches. Lower is better.
@@ -35,7 +33,7 @@ pub fn draft_flow(context: &Context, goal: &str, destination: Destination) -> Re
     let maps = known_maps(&context.catalogue)?;
     let mut candidates = Vec::new();
     for map in &maps {
-        for platform in PLATFORMS {
+        for platform in Platform::ALL {
             if let Some(route) = best_route(map, platform, &query) {
                 candidates.push((map, platform, route));
             }

@@ -27,7 +27,7 @@ use self::history::Interaction;
 use self::reduce::Oracle;
 use self::symptom::Symptom;
 use self::trial::Trials;
-use crate::run::verify::{Given, Relocation, require_secrets, trust};
+use crate::run::verify::{Relocation, SuppliedSecrets, require_secrets, trust};
 use crate::script::{FlowHeader, fits_a_flow, write_flow};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -44,7 +44,7 @@ pub struct Request {
     pub out: PathBuf,
     /// Another origin to replay the run on.
     pub url: Option<String>,
-    pub given: Given,
+    pub given: SuppliedSecrets,
     /// The time after which the shortest Flow found so far is confirmed and written.
     pub timeout: Duration,
     pub launch: LaunchOptions,

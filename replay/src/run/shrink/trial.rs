@@ -5,9 +5,9 @@ use std::fs;
 use std::time::Instant;
 
 use retap_engine::checks::screens;
-use retap_engine::runner::sequence::{Next, Supervisor, Then, perform_sequence};
+use retap_engine::runner::sequence::{AfterStep, BeforeStep, Supervisor, perform_sequence};
 use retap_engine::runner::{Plan, Runner};
-use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::locate::{self, IntendedUse};
 use retap_engine::screen::page::Page;
 use retap_engine::screen::state::Routes;
 use retap_engine::support::Context;
@@ -231,13 +231,13 @@ impl Supervisor for Trial<'_> {
     }
 
     /// Skips, without waiting, an interaction whose target is missing because steps were removed.
-    async fn before(&mut self, position: usize, step: &mut Step) -> Result<Next> {
+    async fn before(&mut self, position: usize, step: &mut Step) -> Result<BeforeStep> {
         if position < self.opening_length {
-            return Ok(Next::Perform);
+            return Ok(BeforeStep::Perform);
         }
         let Some(interaction) = self.interaction_at(position) else {
             self.go_to(self.failing_page, self.last_position).await?;
-            return Ok(Next::Perform);
+            return Ok(BeforeStep::Perform);
         };
         self.go_to(interaction.page.as_deref(), interaction.predecessor())
             .await?;
@@ -248,13 +248,12 @@ impl Supervisor for Trial<'_> {
             .unwrap_or_default();
         let action = &step.action;
         let may_appear = interaction.was_awaited || screens::is_unfinished(&tree);
-        let is_absent = action
-            .locators()
-            .first()
-            .is_some_and(|target| locate::resolve(target, &tree, Need::of(action)).is_none());
+        let is_absent = action.locators().first().is_some_and(|target| {
+            locate::resolve(target, &tree, IntendedUse::of(action)).is_none()
+        });
         if is_absent && !may_appear {
             trace!(position, "a step is skipped because its target is missing");
-            return Ok(Next::Skip);
+            return Ok(BeforeStep::Skip);
         }
         let is_slow = may_appear || matches!(action, Action::Login { .. } | Action::Request(_));
         let timeout_ms = if is_slow {
@@ -263,12 +262,12 @@ impl Supervisor for Trial<'_> {
             STEP_TIMEOUT_MS
         };
         step.timeout_ms = Some(timeout_ms);
-        Ok(Next::Perform)
+        Ok(BeforeStep::Perform)
     }
 
-    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<AfterStep> {
         let Some(interaction) = self.interaction_at(position) else {
-            return Ok(Then::Continue);
+            return Ok(AfterStep::Continue);
         };
         let code = result.failure.as_ref().map(|failure| &failure.code);
         let was_not_sent = matches!(
@@ -281,6 +280,6 @@ impl Supervisor for Trial<'_> {
                 interaction: interaction.clone(),
             });
         }
-        Ok(Then::stop_if(code == Some(&FailureCode::Crashed)))
+        Ok(AfterStep::stop_if(code == Some(&FailureCode::Crashed)))
     }
 }

@@ -4,7 +4,7 @@ use retap_store::Failure;
 
 use super::{FailedAttempt, ScriptResult};
 use crate::inspect::verdict::Verdict;
-use crate::report::junit::{Case, Remark, RemarkKind, Suite};
+use crate::report::junit::{Case, CaseProblem, RemarkKind, Suite};
 
 pub(crate) fn junit_suite(name: &str, results: &[ScriptResult]) -> Suite {
     Suite {
@@ -32,10 +32,10 @@ fn test_case(result: &ScriptResult) -> Case {
     }
 }
 
-fn flaky_remark(result: &ScriptResult, attempt: &FailedAttempt) -> Remark {
+fn flaky_remark(result: &ScriptResult, attempt: &FailedAttempt) -> CaseProblem {
     let failure = &attempt.primary_failure.failure;
     let divergence = result.divergence_sentence().unwrap_or_default();
-    Remark {
+    CaseProblem {
         kind: RemarkKind::Flaky,
         code: failure.code.to_string(),
         message: failure.message.clone(),
@@ -46,7 +46,7 @@ fn flaky_remark(result: &ScriptResult, attempt: &FailedAttempt) -> Remark {
     }
 }
 
-fn failure_remark(result: &ScriptResult, failure: &Failure) -> Remark {
+fn failure_remark(result: &ScriptResult, failure: &Failure) -> CaseProblem {
     let mut lines = Vec::new();
     if let Some(sentence) = result.failure_sentence() {
         lines.push(sentence);
@@ -70,7 +70,7 @@ fn failure_remark(result: &ScriptResult, failure: &Failure) -> Remark {
     } else {
         RemarkKind::Failure
     };
-    Remark {
+    CaseProblem {
         kind,
         code: failure.code.to_string(),
         message: failure.message.clone(),

@@ -24,7 +24,7 @@ use retap_engine::target::Launcher;
 use retap_store::{Platform, Result};
 
 pub(crate) use self::junit_case::junit_suite;
-pub(crate) use self::placement::Placed;
+pub(crate) use self::placement::PlacedScript;
 pub use self::proposal::Proposal;
 pub(crate) use self::result::error_if_all_stopped;
 pub use self::result::{FailedAttempt, ScriptResult, SuiteResult};
@@ -79,7 +79,7 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
     require_met(&scripts)?;
     let warnings = scripts.iter().flat_map(Script::run_warnings).collect();
     let launcher = Arc::new(Launcher::new(context, request.launch));
-    let placed = Placed::all(&launcher, scripts, request.url.as_deref()).await?;
+    let placed = PlacedScript::all(&launcher, scripts, request.url.as_deref()).await?;
     let results = perform_all(&launcher, placed, request.schedule).await?;
     let result = SuiteResult::new(results, warnings);
     if let Some(path) = &request.junit {

@@ -2,16 +2,20 @@
 
 use std::path::PathBuf;
 
-use retap_engine::runner::sequence::{Supervisor, Then, perform_sequence};
+use retap_engine::runner::sequence::{AfterStep, Supervisor, perform_sequence};
 use retap_engine::runner::{Plan, Runner};
 use retap_engine::support::Context;
 use retap_engine::target::Launcher;
 use retap_store::{Action, Purpose, Result, Run, Step, StepResult, files};
 
-use super::placement::Placed;
+use super::placement::PlacedScript;
 
 /// Performs the script once. An error that cut the run short carries the run's id.
-pub async fn perform(launcher: &Launcher, placed: &Placed, reports_steps: bool) -> Result<Run> {
+pub async fn perform(
+    launcher: &Launcher,
+    placed: &PlacedScript,
+    reports_steps: bool,
+) -> Result<Run> {
     let script = &placed.script;
     let mut plan = Plan::new(Purpose::Script, placed.target.clone());
     plan.name = Some(script.name.clone());
@@ -70,16 +74,16 @@ impl Supervisor for ScriptRun {
         self.reports_steps
     }
 
-    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<AfterStep> {
         if self.continues_from.is_some_and(|first| position >= first) {
-            return Ok(Then::Continue);
+            return Ok(AfterStep::Continue);
         }
-        Ok(Then::stop_if_failed(result))
+        Ok(AfterStep::stop_if_failed(result))
     }
 }
 
 /// Returns one launch step for each actor.
-fn launches(placed: &Placed) -> Vec<Step> {
+fn launches(placed: &PlacedScript) -> Vec<Step> {
     let mut launch = Step::from(Action::Launch {
         reset: placed.script.reset,
     });

@@ -12,14 +12,14 @@ const ADD_APP_HINT: &str = "add `app:` with the app's id";
 const ADD_URL_HINT: &str = "pass --url, or add `url:` to the script";
 
 /// A script with its target.
-pub struct Placed {
+pub struct PlacedScript {
     pub script: Script,
     pub target: Target,
     /// The name and the starting target of each of the script's actors.
     pub actors: Vec<(String, Target)>,
 }
 
-impl Placed {
+impl PlacedScript {
     /// Places each script. One that gets no app from its own text or from `given` (the value of
     /// `--url`) runs against the project's app.
     pub async fn all(

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use retap_engine::screen::locate::{self, Need, fold};
+use retap_engine::screen::locate::{self, IntendedUse, fold};
 use retap_engine::support::Context;
 use retap_store::{
     Action, Element, Ending, Locator, Purpose, Run, RunState, StepSpan, StepStatus, Tree,
@@ -70,7 +70,7 @@ pub fn propose(context: &Context, run: &Run) -> Option<Proposal> {
     let broken = action
         .locators()
         .into_iter()
-        .find(|locator| locate::resolve(locator, &new_tree, Need::of(action)).is_none())?;
+        .find(|locator| locate::resolve(locator, &new_tree, IntendedUse::of(action)).is_none())?;
 
     // A script may use a locator several times, so the same use is looked up in the passing run.
     let uses_locator = |span: &&StepSpan<'_>| span.step.action.locators().contains(&broken);
@@ -86,7 +86,7 @@ pub fn propose(context: &Context, run: &Run) -> Option<Proposal> {
     let aimed_at = passed.aimed().map(|aimed| aimed.observation);
     let observation = aimed_at.or(passed.result?.observation)?;
     let old_tree = passing_run.observed(observation).ok()?;
-    let old_index = locate::resolve(broken, &old_tree, Need::of(&passed.step.action))?;
+    let old_index = locate::resolve(broken, &old_tree, IntendedUse::of(&passed.step.action))?;
     let (new_index, resemblance) = most_alike(&old_tree, old_index, &new_tree)?;
     let locator = locate::describe(&new_tree, new_index);
     Some(Proposal {

@@ -9,7 +9,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tracing::debug;
 
 use super::perform::{perform, save_screenshots};
-use super::placement::Placed;
+use super::placement::PlacedScript;
 use super::proposal::propose;
 use super::result::ScriptResult;
 
@@ -44,7 +44,7 @@ struct Finished {
 /// are started.
 pub(crate) async fn perform_all(
     launcher: &Arc<Launcher>,
-    scripts: Vec<Placed>,
+    scripts: Vec<PlacedScript>,
     schedule: Schedule,
 ) -> Result<Vec<ScriptResult>> {
     let total = scripts.len();
@@ -127,7 +127,7 @@ pub(crate) async fn perform_all(
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
-fn needs_device(placed: &Placed) -> bool {
+fn needs_device(placed: &PlacedScript) -> bool {
     placed.target.platform() != Platform::Web
 }
 
@@ -142,7 +142,7 @@ fn report_progress(context: &Context, done: usize, total: usize, result: &Script
 
 async fn perform_with_retries(
     launcher: &Launcher,
-    placed: Placed,
+    placed: PlacedScript,
     position: usize,
     retries: usize,
     reports_steps: bool,
@@ -192,7 +192,7 @@ pub(crate) fn recover_run(context: &Context, outcome: Result<Run>) -> Result<(Ru
 
 fn result_of(
     context: &Context,
-    placed: &Placed,
+    placed: &PlacedScript,
     runs: &[Run],
     error: Option<Error>,
 ) -> Result<ScriptResult> {

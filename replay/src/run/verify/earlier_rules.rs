@@ -4,7 +4,7 @@
 //! still replay as they were recorded.
 
 use retap_engine::screen::assertions;
-use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::locate::{self, IntendedUse};
 use retap_store::{Action, Result, Run, StepSpan};
 
 const LAST_FORMAT_WITH_LOOSE_MATCHING: u32 = 1;
@@ -24,7 +24,7 @@ pub(super) fn equivalent_action(run: &Run, span: &StepSpan<'_>) -> Result<Action
         return Ok(if still_holds { action } else { Action::Settle });
     }
     let is_by_target = !matches!(action, Action::ScrollTo { .. });
-    let need = Need::of(&action);
+    let need = IntendedUse::of(&action);
     if let Some(aimed) = span.aimed()
         && is_by_target
         && aimed.role != "option"

@@ -21,7 +21,7 @@ use tracing::debug;
 use super::legibility::{self, Rendered};
 use super::replay::Mode;
 use super::script::RecordedStep;
-use crate::inspect::compare::{Comparison, Fact, History};
+use crate::inspect::compare::{Comparison, History, ScreenPart};
 use crate::support::pictures;
 
 /// How often one screenshot is taken again while it differs from the recorded one.
@@ -239,7 +239,7 @@ impl Expectation for StepExpectation {
         Some(self.timeout)
     }
 
-    fn objection(&self) -> Option<Failure> {
+    fn immediate_failure(&self) -> Option<Failure> {
         if let Some(failure) = self.unanswered_request() {
             return Some(failure);
         }
@@ -311,7 +311,7 @@ fn screen_difference(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
     if changes.differences.is_empty() {
         return Ok(None);
     }
-    let text = |fact: &&Fact| fact.text.clone();
+    let text = |fact: &&ScreenPart| fact.text.clone();
     let mut expected = Vec::new();
     let mut actual = Vec::new();
     for change in &changes.differences {

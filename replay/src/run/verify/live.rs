@@ -13,7 +13,7 @@ use tracing::debug;
 use super::relocation::Relocation;
 use super::replay::{self, Mode};
 use super::script;
-use super::trust::{self, Given, Released};
+use super::trust::{self, Released, SuppliedSecrets};
 use super::{Verification, no_surface};
 
 #[derive(Clone, Default)]
@@ -21,7 +21,7 @@ pub struct LiveRequest {
     pub run: String,
     /// Another origin to replay the run on.
     pub url: Option<String>,
-    pub given: Given,
+    pub given: SuppliedSecrets,
     pub launch: LaunchOptions,
 }
 

@@ -29,7 +29,7 @@ pub use live::{LiveRequest, live};
 pub use offline::{OfflineRequest, offline};
 pub use pixels::{PixelDifference, PixelReport};
 pub(crate) use relocation::Relocation;
-pub use trust::Given;
+pub use trust::SuppliedSecrets;
 
 use crate::inspect::verdict::Verdict;
 

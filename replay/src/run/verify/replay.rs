@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use retap_engine::platform::web::Playback;
 use retap_engine::runner::Runner;
-use retap_engine::runner::sequence::{Next, Supervisor, Then, perform_sequence};
+use retap_engine::runner::sequence::{AfterStep, BeforeStep, Supervisor, perform_sequence};
 use retap_store::{Result, Run, Step, StepResult, StepStatus};
 use tracing::{debug, trace};
 
@@ -76,11 +76,11 @@ impl Supervisor for Replay<'_> {
         true
     }
 
-    async fn before(&mut self, position: usize, _step: &mut Step) -> Result<Next> {
+    async fn before(&mut self, position: usize, _step: &mut Step) -> Result<BeforeStep> {
         // Only teardown steps run after a divergence, and the recording cannot predict their
         // results.
         if self.has_diverged {
-            return Ok(Next::Perform);
+            return Ok(BeforeStep::Perform);
         }
         for playback in self.checker.mode.playbacks() {
             playback.begin_step(position);
@@ -88,16 +88,16 @@ impl Supervisor for Replay<'_> {
         let recorded = &self.recorded[position];
         trace!(position, is_judged = recorded.is_judged, screen_timeout = ?recorded.screen_timeout, "replaying a step");
         let expected = StepExpectation::new(&self.checker, position, recorded);
-        Ok(Next::Expect(Arc::new(expected)))
+        Ok(BeforeStep::Expect(Arc::new(expected)))
     }
 
-    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<AfterStep> {
         self.checker.check_health()?;
         if result.status == StepStatus::Failed && !self.recorded[position].failed {
             let code = result.failure.as_ref().map(|failure| failure.code.as_str());
             debug!(position, code, "the replay diverged from the recording");
             self.has_diverged = true;
         }
-        Ok(Then::stop_if(self.has_diverged))
+        Ok(AfterStep::stop_if(self.has_diverged))
     }
 }

@@ -21,11 +21,11 @@ use crate::script::TEST_EMAIL;
 
 /// The values that the user supplies for a run's placeholders.
 #[derive(Clone, Default)]
-pub struct Given {
+pub struct SuppliedSecrets {
     pub email: Option<String>,
     pub password: Option<String>,
     /// Whether the email and password came from the environment, and not from this command.
-    pub is_ambient: bool,
+    pub is_from_environment: bool,
     /// Values for the other placeholders, by name.
     pub secrets: Vec<(String, String)>,
 }
@@ -42,7 +42,7 @@ pub(crate) fn release(
     context: &Context,
     run: &Run,
     surface: SurfaceId,
-    given: Given,
+    given: SuppliedSecrets,
     url: Option<&str>,
     launch: LaunchOptions,
 ) -> Result<Released> {
@@ -66,7 +66,7 @@ pub(crate) fn release(
     let mut is_confined = false;
     if !context.catalogue.has_recorded(run) {
         if placeholders.iter().any(|name| secrets.knows(name)) {
-            require_named_destinations(context, run, moved_to, given.is_ambient)?;
+            require_named_destinations(context, run, moved_to, given.is_from_environment)?;
             debug!("the run was recorded elsewhere, so its replay is confined to its origin");
             is_confined = true;
         } else {
@@ -116,7 +116,7 @@ fn require_named_destinations(
     context: &Context,
     run: &Run,
     moved_to: Option<&Url>,
-    is_ambient: bool,
+    is_from_environment: bool,
 ) -> Result<()> {
     let trusted = trusted_origins(context, run, moved_to)?;
     let timeline = run.timeline();
@@ -132,7 +132,7 @@ fn require_named_destinations(
         if surface.platform == Platform::Web {
             check_web_surface(run, surface, &addresses, &trusted)?;
         } else {
-            check_native_surface(run, surface, &addresses, is_ambient)?;
+            check_native_surface(run, surface, &addresses, is_from_environment)?;
         }
     }
     Ok(())
@@ -177,7 +177,7 @@ fn check_native_surface(
     run: &Run,
     surface: &Surface,
     links: &[&str],
-    is_ambient: bool,
+    is_from_environment: bool,
 ) -> Result<()> {
     for link in links {
         let holds_secret = secrets::names_in(link).next().is_some();
@@ -186,7 +186,7 @@ fn check_native_surface(
             return Err(untrusted_destination(run, link).hint(hint));
         }
     }
-    if is_ambient {
+    if is_from_environment {
         let hint = "if that is your app, give them with --password or --actor";
         return Err(untrusted_destination(run, &surface.target).hint(hint));
     }

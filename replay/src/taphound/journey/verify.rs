@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::platform::android::Config;
-use retap_engine::runner::sequence::{Next, Supervisor, perform_sequence};
+use retap_engine::runner::sequence::{BeforeStep, Supervisor, perform_sequence};
 use retap_engine::runner::{Plan, Runner};
 use retap_engine::support::Context;
 use retap_engine::target::{Launcher, Target};
@@ -203,7 +203,7 @@ impl Supervisor for JourneySupervisor<'_> {
         self.runner
     }
 
-    async fn before(&mut self, _position: usize, step: &mut Step) -> Result<Next> {
+    async fn before(&mut self, _position: usize, step: &mut Step) -> Result<BeforeStep> {
         // One step of a Journey compiles to several, and progress counts those that the author wrote.
         if let Some(place) = &step.journey
             && place.role == JourneyRole::Action
@@ -219,7 +219,7 @@ impl Supervisor for JourneySupervisor<'_> {
                 .context()
                 .progress_at(place.step + 1, total, message);
         }
-        Ok(Next::Perform)
+        Ok(BeforeStep::Perform)
     }
 }
 

@@ -49,7 +49,7 @@ pub(crate) fn seal(
     let latest = store.events_since(events.len() as u64)?;
     events.reserve_exact(latest.len());
     events.extend(latest);
-    let run = Run::loose(events, folder.join(BLOBS))?;
+    let run = Run::from_unsealed(events, folder.join(BLOBS))?;
     packer.finish(&run, &store.snapshot())?;
 
     let run = publish(run, draft, folder)?;
@@ -110,7 +110,7 @@ impl Snapshot {
             let record = record.while_trying("read the log", &self.folder)?;
             events.push(chain::decode_event(&record)?);
         }
-        Run::loose(events, self.folder.join(BLOBS))
+        Run::from_unsealed(events, self.folder.join(BLOBS))
     }
 
     /// Writes the snapshot as a bundle to an unnamed temporary file.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Header, header};
 use serde::Deserialize;
 use url::Url;
@@ -39,31 +39,36 @@ const WRITING_WORDS: [&str; 8] = [
 ];
 
 /// Matches one word of a name. A new word begins at a capital, as in `deleteUser`.
-static WORD: LazyLock<Regex> = LazyLock::new(|| compiled("(?-u)[A-Z]?[a-z]+|[A-Z]+"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| static_regex("(?-u)[A-Z]?[a-z]+|[A-Z]+"));
 /// Matches a name with a short value, in JSON or in a part of a form.
-static FIELD: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r#"(?-u)"([\w\[\].-]{1,80})"(?:\s*:\s*"?|\r\n\r\n)([\w./-]{0,80})"#));
+static FIELD: LazyLock<Regex> = LazyLock::new(|| {
+    static_regex(r#"(?-u)"([\w\[\].-]{1,80})"(?:\s*:\s*"?|\r\n\r\n)([\w./-]{0,80})"#)
+});
 static OPERATION_FIELD: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(
+    static_regex(
         r"(?i-u)^_*(?:method|action|op|operation|operationName|cmd|command|intent|do|type|event|task|act|mode|submit|commit)[0-9]?$",
     )
 });
-static MUTATION: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:^|[\s}])mutation\b"));
+static MUTATION: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(?:^|[\s}])mutation\b"));
 static GRAPHQL_READ: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"^(?:\s|#[^\n]*\n)*(?:\{|(?:query|fragment|subscription)\b)"));
+    LazyLock::new(|| static_regex(r"^(?:\s|#[^\n]*\n)*(?:\{|(?:query|fragment|subscription)\b)"));
 /// Matches the operation's name, and each field that takes arguments or is the first of its selection.
 static GRAPHQL_CALL: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"mutation\s+(\w+)|(\w+)\s*\(|mutation[^{]*\{\s*(\w+)"));
+    LazyLock::new(|| static_regex(r"mutation\s+(\w+)|(\w+)\s*\(|mutation[^{]*\{\s*(\w+)"));
 static WRITING_STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(r"(?i-u)\b(?:insert[\s+]+into|update[\s+]+\w+[\s+]+set|(?:create|alter)[\s+]+table)\b")
+    static_regex(
+        r"(?i-u)\b(?:insert[\s+]+into|update[\s+]+\w+[\s+]+set|(?:create|alter)[\s+]+table)\b",
+    )
 });
 static DELETING_STATEMENT: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"(?i-u)\b(?:delete[\s+]+from|(?:drop|truncate)[\s+]+table)\b"));
+    LazyLock::new(|| static_regex(r"(?i-u)\b(?:delete[\s+]+from|(?:drop|truncate)[\s+]+table)\b"));
 static SIGN_IN_PATH: LazyLock<Regex> = LazyLock::new(|| {
-    compiled("(?i-u)log[-_]?[io]n|sign[-_]?in|auth|session|token|sso|saml|identifier|credential")
+    static_regex(
+        "(?i-u)log[-_]?[io]n|sign[-_]?in|auth|session|token|sso|saml|identifier|credential",
+    )
 });
 static RENEWAL: LazyLock<Regex> = LazyLock::new(|| {
-    compiled(r"(?i-u)(?:token|auth|session|jwt)\w*[/_-]refresh|refresh[/_-]?(?:token|session)")
+    static_regex(r"(?i-u)(?:token|auth|session|jwt)\w*[/_-]refresh|refresh[/_-]?(?:token|session)")
 });
 
 /// What a request does on the server, from the least harmful to the most.

@@ -1,20 +1,10 @@
 //! The chain of interceptors through which a page's requests pass before they reach the network.
 //!
-//! The browser pauses each request that some link may care about. The links are asked in order, and the first that
+//! The browser pauses each request that an interceptor may care about. They are asked in order, and the first that
 //! does not pass it on decides. `confinement` keeps the tabs on the app's origin. `guard` holds back writes, which
-//! `effects` tells from reads. An offline replay adds its own links, which are in `playback`.
+//! `effects` tells from reads. An offline replay adds its own interceptors, which are in `playback`.
 //!
-//! # Adding an interceptor
-//!
-//! 1. Implement [`Interceptor`] in a new file here. Name the resource types that it needs, since each pause slows the
-//!    page. `intercept` runs on the connection's reading task with the state locked, so it must not wait. To answer
-//!    later, keep the request's [`Ticket`] and return [`Decision::Defer`].
-//! 2. Push it onto the chain in `ChromiumDriver::interceptors`, before any link that it must overrule. No request gets
-//!    past a replay's links, so they stay last.
-//! 3. If it answers requests, give it a [`ResponseSource`] of its own, so that the log says where each response came
-//!    from. If it blocks them, log a signal that says so.
-//! 4. If an option turns it on, an offline replay of the run needs the same link. Store the option with the run, as
-//!    `BrowserSettings` does for the write policy.
+//! `docs/contributing/architecture.md` says how to add an interceptor.
 
 mod confinement;
 mod effects;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use retap_store::{Arrival, Hash, Header, Piece, Response, Signal, header};
+use retap_store::{DeliveryPosition, Hash, Header, Piece, Response, Signal, header};
 use tokio::time::{Duration, Instant};
 
 use super::{MAX_BODY_BYTES, Network};
@@ -40,7 +40,7 @@ pub(in crate::platform::web) struct FinishedRequest {
     pub(super) url: String,
     pub(super) response: Response,
     /// When each part of the body arrived, and its length.
-    pub(super) parts: Vec<(Arrival, usize)>,
+    pub(super) parts: Vec<(DeliveryPosition, usize)>,
     /// The signal to log after the response, if the request failed.
     pub(super) failure: Option<Signal>,
 }

@@ -11,7 +11,7 @@ mod sockets;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use retap_store::{Arrival, Hash, Header, ResponseSource};
+use retap_store::{DeliveryPosition, Hash, Header, ResponseSource};
 use serde_json::value::RawValue;
 
 use self::bodies::{BodyRequest, Content, StoredBody};
@@ -65,9 +65,9 @@ struct OpenRequest {
     /// The redirects that led to it and that wait for their wire responses.
     redirects: VecDeque<Redirect>,
     /// The response, and when its headers arrived.
-    response: Option<(ResponseData, Arrival)>,
+    response: Option<(ResponseData, DeliveryPosition)>,
     /// When each part of a data request's body arrived, and its length.
-    parts: Vec<(Arrival, usize)>,
+    parts: Vec<(DeliveryPosition, usize)>,
     /// What has arrived of a body that may never end.
     streamed: Option<Vec<u8>>,
 }

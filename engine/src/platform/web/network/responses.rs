@@ -5,7 +5,8 @@ use std::mem;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use retap_store::{
-    Arrival, Header, Message, MessageDirection, Response, ResponseSource, Signal, Timing, header,
+    DeliveryPosition, Header, Message, MessageDirection, Response, ResponseSource, Signal, Timing,
+    header,
 };
 
 use super::bodies::{BodyRequest, Content, FinishedRequest, declared_length, too_large};
@@ -78,9 +79,9 @@ impl OpenRequest {
 
 impl Network {
     /// Marks the present moment, both in the log and among the arrivals.
-    fn next_arrival(&mut self) -> Arrival {
+    fn next_arrival(&mut self) -> DeliveryPosition {
         self.arrival_count += 1;
-        Arrival {
+        DeliveryPosition {
             before: self.feed.recorder.length(),
             order: self.arrival_count,
             at_ms: self.feed.recorder.now_ms(),

@@ -176,20 +176,20 @@ api.setClock = async (next, catchesUp) => {
 let countdownEndsAt = 0;
 
 /** @param {number} ms */
-function noteCountdown(ms) {
+function requireRealTimeFor(ms) {
   if (ms > 0) countdownEndsAt = Math.max(countdownEndsAt, native.now() + ms);
 }
 
 intercept(AbortSignal, "timeout", (original, self, args) => {
-  noteCountdown(Number(args[0]));
+  requireRealTimeFor(Number(args[0]));
   return native.apply(original, self, args);
 });
 intercept(Reflect.get(globalThis, "Scheduler")?.prototype, "postTask", (original, self, args) => {
-  noteCountdown(Number(args[1]?.delay));
+  requireRealTimeFor(Number(args[1]?.delay));
   return native.apply(original, self, args);
 });
 intercept(globalThis, "setTimeout", (original, self, args) => {
-  if (typeof args[0] === "string") noteCountdown(Number(args[1]));
+  if (typeof args[0] === "string") requireRealTimeFor(Number(args[1]));
   return native.apply(original, self, args);
 });
 

@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
-use retap_store::{Arrival, Exchange, Hash, Request, Response, ResponseSource, Run, Timing};
+use retap_store::text::static_regex;
+use retap_store::{
+    DeliveryPosition, Exchange, Hash, Request, Response, ResponseSource, Run, Timing,
+};
 
 use super::echoes::without_digits;
 use super::order::arrival_of;
@@ -15,7 +17,7 @@ use super::order::arrival_of;
 const POLL_REPEATS: usize = 3;
 
 /// Matches a timestamp in seconds or milliseconds. Its first five digits stay the same for a day.
-static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| compiled("([0-9]{5})[0-9]{5,}"));
+static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| static_regex("([0-9]{5})[0-9]{5,}"));
 
 /// A recorded request, and what came of it.
 pub(super) struct Answer {
@@ -29,7 +31,7 @@ pub(super) struct Answer {
     /// It is a write that the replay has stopped waiting for.
     is_abandoned: bool,
     /// When the page could act on it; `None` if it never could.
-    pub arrival: Option<Arrival>,
+    pub arrival: Option<DeliveryPosition>,
     pub response: Option<Response>,
     /// The request failed, or its body broke off.
     pub has_failed: bool,
@@ -121,7 +123,7 @@ impl Answer {
     }
 
     /// When the page could first act on the response or the failure.
-    fn find_arrival(&self, run: &Run, exchange: &Exchange<'_>) -> Option<Arrival> {
+    fn find_arrival(&self, run: &Run, exchange: &Exchange<'_>) -> Option<DeliveryPosition> {
         let was_cancelled = exchange.failure.is_some() && !self.has_failed;
         if was_cancelled && self.response.is_none() {
             return None;
@@ -174,7 +176,7 @@ impl Answer {
     }
 
     /// When each piece of a stream arrived, and then its end.
-    pub fn stream_arrivals(&self) -> Vec<Arrival> {
+    pub fn stream_arrivals(&self) -> Vec<DeliveryPosition> {
         match self.timing() {
             Some(timing) if self.is_stream() => {
                 let pieces = timing.pieces.iter().map(|piece| piece.arrival);
@@ -362,7 +364,7 @@ mod tests {
                 body: None,
             };
             let mut answer = Answer::new(request, position as u64 * 10);
-            answer.arrival = Some(Arrival::default());
+            answer.arrival = Some(DeliveryPosition::default());
             answers.add(answer);
         }
         answers

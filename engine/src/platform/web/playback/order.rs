@@ -1,13 +1,13 @@
 //! The order in which responses, messages and timers ran a page's code.
 
-use retap_store::{Arrival, EventKind, Run, Signal, SurfaceId, TimerFired};
+use retap_store::{DeliveryPosition, EventKind, Run, Signal, SurfaceId, TimerFired};
 
 use super::answers::Answers;
 use super::channels::Channels;
 
 /// One thing that ran the page's code.
 pub(super) struct Turn {
-    pub arrival: Arrival,
+    pub arrival: DeliveryPosition,
     pub kind: TurnKind,
 }
 
@@ -46,9 +46,9 @@ pub(super) struct Order {
 }
 
 /// The arrival of an event that was logged as it happened. It comes after all that arrived before it was logged.
-pub(super) fn arrival_of(run: &Run, seq: u64) -> Arrival {
+pub(super) fn arrival_of(run: &Run, seq: u64) -> DeliveryPosition {
     let event = run.events().get(seq as usize);
-    Arrival {
+    DeliveryPosition {
         before: seq,
         order: u64::MAX,
         at_ms: event.map_or(0, |event| event.at_ms),

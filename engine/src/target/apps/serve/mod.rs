@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use retap_store::{Error, FailureCode, Managed, Project, Result};
+use retap_store::{Error, FailureCode, Project, RepositoryApp, Result};
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::debug;
@@ -33,7 +33,7 @@ const READY_POLL_INTERVAL: Duration = Duration::from_millis(40);
 pub(crate) struct Server {
     pub url: Url,
     /// What a run records, so that it can start the app again.
-    pub managed: Managed,
+    pub managed: RepositoryApp,
     source: Source,
     ready_timeout: Duration,
     process: Option<Supervised>,
@@ -62,7 +62,7 @@ impl Server {
         context: &Context,
         project: &Project,
         app: &App,
-        managed: Managed,
+        managed: RepositoryApp,
         last_port: Option<u16>,
     ) -> Result<Self> {
         let settings = WebSettings::of(project)?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use retap_store::text::compiled;
+use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Result, files};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -104,9 +104,9 @@ const FRAMEWORKS: [Framework; 11] = [
 ];
 
 static PORT_IN_SCRIPT: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"(?:^|\s)(?:--port[ =]|-p |PORT=)(\d+)\b"));
+    LazyLock::new(|| static_regex(r"(?:^|\s)(?:--port[ =]|-p |PORT=)(\d+)\b"));
 static PORT_IN_CONFIG: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"\bserver\s*:\s*\{[^{}]*?\bport\s*:\s*(\d+)"));
+    LazyLock::new(|| static_regex(r"\bserver\s*:\s*\{[^{}]*?\bport\s*:\s*(\d+)"));
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -1,7 +1,7 @@
 //! Performs the steps of one session command, filling in credentials and refs.
 
 use retap_engine::runner::Runner;
-use retap_engine::runner::sequence::{Next, Supervisor, Then, perform_sequence};
+use retap_engine::runner::sequence::{AfterStep, BeforeStep, Supervisor, perform_sequence};
 use retap_engine::screen::locate;
 use retap_engine::support::Context;
 use retap_store::{Action, Error, Failure, FailureCode, Result, Step, StepResult};
@@ -76,7 +76,7 @@ impl Session {
         if !has_ref {
             return Ok(None);
         }
-        self.runner.anticipate([&action.clone().into()]);
+        self.runner.watch_selectors_of([&action.clone().into()]);
         let must_look = action.is_assertion() || self.runner.observation().is_none();
         if must_look && let Some(crash) = self.look().await? {
             return Ok(Some(crash));
@@ -103,7 +103,7 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn conclude(&mut self, position: usize, mut outcome: Outcome) -> Then {
+    fn conclude(&mut self, position: usize, mut outcome: Outcome) -> AfterStep {
         let action = &self.steps[position].action;
         let has_acted = !action.is_assertion() && outcome.failure.is_none();
         outcome.has_acted = self.outcome.has_acted || has_acted;
@@ -114,7 +114,7 @@ impl Batch<'_> {
             outcome.notes.push(note);
         }
         self.outcome = outcome;
-        Then::stop_if(self.outcome.has_failed())
+        AfterStep::stop_if(self.outcome.has_failed())
     }
 }
 
@@ -123,20 +123,20 @@ impl Supervisor for Batch<'_> {
         &mut self.session.runner
     }
 
-    async fn before(&mut self, position: usize, step: &mut Step) -> Result<Next> {
+    async fn before(&mut self, position: usize, step: &mut Step) -> Result<BeforeStep> {
         if self.steps.len() > 1 {
             self.context
                 .progress_at(position + 1, self.steps.len(), "performing steps");
         }
         let Some(failure) = self.session.resolve_refs(&mut step.action).await? else {
-            return Ok(Next::Perform);
+            return Ok(BeforeStep::Perform);
         };
         debug!(position, code = %failure.code, "a step is not performed because its ref cannot be resolved");
         self.conclude(position, Outcome::failed(failure));
-        Ok(Next::Stop)
+        Ok(BeforeStep::Stop)
     }
 
-    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<AfterStep> {
         self.session.update_refs(true);
         Ok(self.conclude(position, Outcome::of(result.clone())))
     }

@@ -9,7 +9,7 @@ mod reply;
 use std::sync::Arc;
 
 use retap_engine::explore::Limits;
-use retap_engine::explore::goal::{self, GoalQuery, Way};
+use retap_engine::explore::goal::{self, GoalQuery, ReachedBy};
 use retap_engine::runner::{Plan, Runner};
 use retap_engine::screen::page::Page;
 use retap_engine::screen::sign_in::Credentials;
@@ -223,9 +223,9 @@ impl Session {
         self.update_refs(false);
         let taken = pursuit.steps.len();
         let way = match pursuit.way {
-            Way::AlreadyThere => "already there".to_owned(),
-            Way::ObservedRoute => format!("took a route seen before (actions: {taken})"),
-            Way::Explored => format!("explored (actions: {taken})"),
+            ReachedBy::AlreadyThere => "already there".to_owned(),
+            ReachedBy::ObservedRoute => format!("took a route seen before (actions: {taken})"),
+            ReachedBy::Explored => format!("explored (actions: {taken})"),
         };
         let mut outcome = Outcome::default();
         outcome.notes.push(way);

@@ -1,6 +1,6 @@
 //! Builds a session's replies, including those of the `tree` and `screenshot` commands.
 
-use retap_engine::screen::locate::{self, Need};
+use retap_engine::screen::locate::{self, IntendedUse};
 use retap_engine::screen::name;
 use retap_store::text::clip;
 use retap_store::{Action, Failure, Locator, Result, Step, files};
@@ -79,7 +79,7 @@ impl Session {
             let lookup = Step::from(Action::AssertExists {
                 target: within.clone(),
             });
-            self.runner.anticipate([&lookup]);
+            self.runner.watch_selectors_of([&lookup]);
         }
         let mut outcome = Outcome {
             failure: self.look().await?,
@@ -120,15 +120,15 @@ impl Session {
         }
         // A list and its caption often have the same name, so a match with children is preferred.
         let has_children = |index: &usize| !self.tree.descendants(*index).is_empty();
-        let best = locate::resolve(locator, &self.tree, Need::Anything);
+        let best = locate::resolve(locator, &self.tree, IntendedUse::Anything);
         if let Some(best) = best
             && has_children(&best)
         {
             return Ok(best);
         }
-        let matches = locate::matches(locator, &self.tree, Need::Anything);
+        let matches = locate::matches(locator, &self.tree, IntendedUse::Anything);
         let found = matches.into_iter().find(has_children).or(best);
-        found.ok_or_else(|| locate::not_found(locator, &self.tree, Need::Anything))
+        found.ok_or_else(|| locate::not_found(locator, &self.tree, IntendedUse::Anything))
     }
 
     pub(super) async fn screenshot(&mut self, name: Option<String>) -> Result<Reply> {

@@ -5,7 +5,7 @@ use std::{mem, process};
 
 use retap_engine::platform::android::strict::QualifiedName;
 use retap_engine::runner::Runner;
-use retap_engine::runner::sequence::{Supervisor, Then, perform_sequence};
+use retap_engine::runner::sequence::{AfterStep, Supervisor, perform_sequence};
 use retap_store::{EventKind, FailureCode, JourneyRole, Result, Signal, Step, StepResult, Tree};
 use tracing::debug;
 
@@ -294,9 +294,9 @@ impl Supervisor for ActionSupervisor<'_> {
         &mut self.attached.runner
     }
 
-    async fn after(&mut self, position: usize, result: &StepResult) -> Result<Then> {
+    async fn after(&mut self, position: usize, result: &StepResult) -> Result<AfterStep> {
         self.failure = self.check(&self.steps[position], result).err();
-        Ok(Then::stop_if(self.failure.is_some()))
+        Ok(AfterStep::stop_if(self.failure.is_some()))
     }
 }
 

@@ -5,7 +5,7 @@ use retap_store::{Locator, Query, Tree};
 use super::closeness::prose;
 use super::describe::{by_role, describe, descriptions, is_record, is_stable, record_scope};
 use super::query::card_after;
-use super::{Need, choose, matches, matches_only};
+use super::{IntendedUse, choose, matches, matches_only};
 
 /// How far before a control its card's title is looked for.
 const MAX_CARD_LENGTH: usize = 40;
@@ -27,7 +27,7 @@ pub fn describe_durable(tree: &Tree, element: usize) -> Locator {
 }
 
 /// Returns the locator to save for a step whose `written` locator chose this element.
-pub fn make_durable(written: &Locator, tree: &Tree, element: usize, need: Need) -> Locator {
+pub fn make_durable(written: &Locator, tree: &Tree, element: usize, need: IntendedUse) -> Locator {
     let described = describe_durable(tree, element);
     // The author's own query comes first, unless it leaves out which row it means.
     let mut candidates = vec![described.clone()];
@@ -115,7 +115,7 @@ fn describe_in_record(tree: &Tree, element: usize) -> Option<Locator> {
 
 fn describe_after_title(tree: &Tree, element: usize) -> Option<Locator> {
     let own = own_queries(tree, element).into_iter().next()?;
-    let lookalikes = matches(&own.clone().into(), tree, Need::Anything).len();
+    let lookalikes = matches(&own.clone().into(), tree, IntendedUse::Anything).len();
     let mut titles = Vec::new();
     for index in (element.saturating_sub(MAX_CARD_LENGTH)..element).rev() {
         let title = &tree.elements[index];
