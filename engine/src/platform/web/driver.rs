@@ -143,13 +143,13 @@ impl ChromiumDriver {
     async fn context_caught_up(&self) -> Result<Arc<BrowserContext>> {
         let context = self.context()?;
         if let Some(playback) = &self.playback {
-            playback.make_window_due(&context);
+            playback.make_segment_due(&context);
             playback.catch_up(&context).await;
         }
         Ok(context)
     }
 
-    /// Builds the chain through which requests pass. Earlier links are asked first.
+    /// Builds the chain through which requests pass. Earlier interceptors are asked first.
     fn interceptors(&self) -> Chain {
         let mut chain = Chain::default();
         if self.confine {
@@ -161,7 +161,7 @@ impl ChromiumDriver {
             chain.push(Arc::new(WriteGuard { policy, start_url }));
         }
         if let Some(playback) = &self.playback {
-            playback.add_links(&mut chain);
+            playback.add_interceptors(&mut chain);
         }
         chain
     }
@@ -342,7 +342,7 @@ impl Driver for ChromiumDriver {
         self.start_screencast_if_slow(&context);
         if let Some(playback) = &self.playback {
             playback.pass_wait(&context).await;
-            playback.make_window_due(&context);
+            playback.make_segment_due(&context);
         }
         let busy = idle::probe(&context, &self.documents(), self.acted_at).await?;
         self.activity_count = context.state().network.traffic.activity_count;
@@ -369,7 +369,7 @@ impl Driver for ChromiumDriver {
         let context = self.context()?;
         self.start_screencast_if_slow(&context);
         if let Some(playback) = &self.playback
-            && playback.give_next(&context, self.acted_at).await
+            && playback.deliver_next(&context, self.acted_at).await
         {
             playback
                 .let_page_draw(&context, &self.documents(), self.acted_at)

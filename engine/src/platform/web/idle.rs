@@ -236,7 +236,7 @@ fn browser_activity(context: &BrowserContext, state: &State) -> BrowserActivity 
         busy.push("a worker's storage".into());
     }
     let playback = context.setup.playback.as_ref();
-    if playback.is_some_and(|playback| playback.has_due_turns()) {
+    if playback.is_some_and(|playback| playback.has_due_events()) {
         busy.push("the recorded responses and timers".into());
     }
     // A secret in a body must be known before the screen that shows it is stored.

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use retap_store::{EventKind, Exchange, Hash, MessageDirection, Run, Signal, SurfaceId, header};
 
-use super::answers::{Answers, is_channel, path_of};
-use super::echoes::{Echoes, without_digits};
-use super::serving::Release;
+use super::exchanges::{RecordedExchanges, is_channel, path_of};
+use super::serving::Prerequisites;
+use super::substitutions::{Substitutions, without_digits};
 use crate::platform::web::browser_context::Realm;
 
 /// How many of the recorded messages a new one is compared with. Some, such as heartbeats, are never sent again.
@@ -30,7 +30,7 @@ pub(super) enum ServerEvent {
     Error,
 }
 
-/// A recorded event that the page has not been given yet.
+/// A recorded event that has not been delivered yet.
 struct PendingEvent {
     seq: u64,
     /// How many messages the page had sent by then.
@@ -46,7 +46,7 @@ struct Channel {
     unsent: VecDeque<Option<Hash>>,
     /// How many messages the page has sent in the replay.
     sent: usize,
-    echoes: Echoes,
+    substitutions: Substitutions,
     /// Present once the page has opened the channel.
     fake: Option<FakeChannel>,
 }
@@ -55,10 +55,10 @@ struct Channel {
 pub(super) struct Channels(Vec<Channel>);
 
 impl Channels {
-    pub fn of(run: &Run, surface: SurfaceId, exchanges: &[&Exchange<'_>]) -> Self {
+    pub fn of(run: &Run, surface: SurfaceId, logged: &[&Exchange<'_>]) -> Self {
         let mut channels = Vec::new();
         let mut by_request = HashMap::new();
-        for request in exchanges.iter().map(|exchange| exchange.request) {
+        for request in logged.iter().map(|exchange| exchange.request) {
             if is_channel(request) {
                 by_request.insert(request.request, channels.len());
                 channels.push(Channel {
@@ -67,7 +67,7 @@ impl Channels {
                     pending: VecDeque::new(),
                     unsent: VecDeque::new(),
                     sent: 0,
-                    echoes: Echoes::default(),
+                    substitutions: Substitutions::default(),
                     fake: None,
                 });
             }
@@ -106,13 +106,18 @@ impl Channels {
             return false;
         };
         let channel = &mut self.0[position];
-        channel.echoes.learn_from_url(&channel.url, url);
+        channel.substitutions.learn_from_url(&channel.url, url);
         channel.fake = Some(fake);
         true
     }
 
     /// Pairs a message that the page has sent with a recorded one, and returns the values in which they differ.
-    pub fn note_sent(&mut self, run: &Run, fake: &FakeChannel, message: &[u8]) -> Option<Echoes> {
+    pub fn note_sent(
+        &mut self,
+        run: &Run,
+        fake: &FakeChannel,
+        message: &[u8],
+    ) -> Option<Substitutions> {
         let mut channels = self.0.iter_mut();
         let channel = channels.rfind(|channel| channel.fake.as_ref() == Some(fake))?;
         channel.sent += 1;
@@ -130,14 +135,14 @@ impl Channels {
         let position = closest_message(&candidates, message);
         channel.unsent.remove(position)?;
         let recorded = &candidates[position];
-        channel.echoes.learn_from_body(recorded, message);
-        let mut echoes = Echoes::default();
-        echoes.learn_from_body(recorded, message);
-        Some(echoes)
+        channel.substitutions.learn_from_body(recorded, message);
+        let mut substitutions = Substitutions::default();
+        substitutions.learn_from_body(recorded, message);
+        Some(substitutions)
     }
 
-    pub fn echoes(&self, channel: usize) -> &Echoes {
-        &self.0[channel].echoes
+    pub fn substitutions(&self, channel: usize) -> &Substitutions {
+        &self.0[channel].substitutions
     }
 
     /// Whether the page has opened the channel, and has sent and written what it had before this position of the log.
@@ -145,8 +150,8 @@ impl Channels {
         &self,
         channel: usize,
         seq: u64,
-        answers: &Answers,
-        epoch: &Range<u64>,
+        exchanges: &RecordedExchanges,
+        input_range: &Range<u64>,
     ) -> bool {
         let channel = &self.0[channel];
         let mut due = channel
@@ -154,16 +159,16 @@ impl Channels {
             .iter()
             .take_while(|pending| pending.seq <= seq);
         channel.fake.is_some()
-            && due.all(|pending| channel.has_prerequisites(pending, answers, epoch))
+            && due.all(|pending| channel.has_prerequisites(pending, exchanges, input_range))
     }
 
     /// The open channels with something due, each with the position of the log up to which it is due.
     pub fn due(
         &self,
-        horizon: u64,
-        epoch: &Range<u64>,
-        answers: &Answers,
-        release: Release,
+        release_limit_seq: u64,
+        input_range: &Range<u64>,
+        exchanges: &RecordedExchanges,
+        prerequisites: Prerequisites,
     ) -> Vec<(usize, u64)> {
         let mut due = Vec::new();
         for (index, channel) in self.0.iter().enumerate() {
@@ -171,9 +176,9 @@ impl Channels {
                 continue;
             }
             let is_due = |pending: &&PendingEvent| {
-                pending.seq <= horizon
-                    && (release == Release::Forced
-                        || channel.has_prerequisites(pending, answers, epoch))
+                pending.seq <= release_limit_seq
+                    && (prerequisites == Prerequisites::Ignored
+                        || channel.has_prerequisites(pending, exchanges, input_range))
             };
             if let Some(last) = channel.pending.iter().take_while(is_due).last() {
                 due.push((index, last.seq));
@@ -230,14 +235,14 @@ impl Channel {
     fn has_prerequisites(
         &self,
         pending: &PendingEvent,
-        answers: &Answers,
-        epoch: &Range<u64>,
+        exchanges: &RecordedExchanges,
+        input_range: &Range<u64>,
     ) -> bool {
         if matches!(pending.event, ServerEvent::Open { .. }) {
             return true;
         }
-        let write = answers.last_write_before(pending.seq);
-        pending.sent_before <= self.sent && answers.has_happened(write, epoch)
+        let write = exchanges.last_write_before(pending.seq);
+        pending.sent_before <= self.sent && exchanges.has_happened(write, input_range)
     }
 }
 

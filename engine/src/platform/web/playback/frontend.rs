@@ -25,8 +25,8 @@ pub(super) struct Frontend {
     agent: ureq::Agent,
 }
 
-/// The link that fetches from the front end. It is in the chain twice: before the recording for the app's code, and
-/// after it for new assets.
+/// The interceptor that fetches from the front end. It is in the chain twice: before the recording for the app's code,
+/// and after it for new assets.
 pub(super) struct FrontendFiles {
     pub playback: Arc<Playback>,
     pub takes_only_code: bool,

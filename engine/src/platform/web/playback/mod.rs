@@ -1,27 +1,46 @@
-//! Plays a surface's recording back to the browser: its responses, its messages, its timers and its clock.
+//! Replays a recorded web session offline: the app's code runs in a real browser, and the recording stands in for the
+//! network and the clock.
 //!
-//! The replay follows the recording up to a *horizon*: the position in the log that the step under way had reached when
-//! it next acted or came to rest. Nothing recorded beyond the horizon is let through. Before the horizon, whatever runs
-//! the page's code is given to the page one *turn* at a time, in the recorded order.
+//! 1. The driver repeats the recorded steps. Each step is cut into *segments*, with at most one input in each.
+//! 2. Each request of the page is paused, matched with a recorded *exchange* (a request and its response), and held.
+//!    A request with no match fails and is reported.
+//! 3. Responses, socket messages and timers that ran the page's code are *page events*. They are delivered one at a
+//!    time, in the recorded order, so that races end as they did in the recording.
+//! 4. Other responses, such as images, are released without waiting for that order. The segment's *release limit* holds
+//!    back what was recorded later, so that the page does not see the result of an input before that input.
 //!
-//! - `answers`, `channels`, `order` and `windows` index the recording: its responses, its sockets and event streams, its
-//!   turns, and the horizon after each input.
-//! - `links` and `frontend` are the interceptors that take the page's requests.
-//! - `pace` moves the horizon as the driver works, and `turns` gives the page each turn that is due.
-//! - `serving` and `streams` hand over responses and messages, which `echoes` and `cookies` adapt to this run.
+//! A `seq` is a position in the recording's log. A *write* is a request that may change the server's state.
+//!
+//! These files index the recording:
+//! - `segments` cuts the steps into segments.
+//! - `exchanges` matches a request with a recorded exchange.
+//! - `channels` does the same for WebSockets and event streams.
+//! - `order` lists the page events.
+//!
+//! These run the replay:
+//! - `interceptors` takes the page's requests.
+//! - `frontend` fetches the app's code from a new build, if there is one.
+//! - `stepping` follows the driver from segment to segment, sets the clocks and makes page events due.
+//! - `scheduler` delivers the page events that are due.
+//! - `serving` sends responses and messages to the browser.
+//! - `streams` sends a body piece by piece.
+//!
+//! These adapt a recorded response to this run:
+//! - `substitutions` replaces values that the page generates, such as request ids.
+//! - `cookies` keeps cookies from expiring early.
 
-mod answers;
 mod channels;
 mod cookies;
-mod echoes;
+mod exchanges;
 mod frontend;
-mod links;
+mod interceptors;
 mod order;
-mod pace;
+mod scheduler;
+mod segments;
 mod serving;
+mod stepping;
 mod streams;
-mod turns;
-mod windows;
+mod substitutions;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -31,15 +50,15 @@ use serde::Serialize;
 use tokio::time::{Duration, Instant};
 use url::Url;
 
-use self::answers::{Answers, path_of};
 use self::channels::Channels;
-use self::echoes::Echoes;
+use self::exchanges::{RecordedExchanges, path_of};
 use self::frontend::{Frontend, FrontendFiles};
-use self::links::Unanswered;
+use self::interceptors::Unanswered;
 use self::order::Order;
+use self::segments::{Segments, StepSegment};
 use self::serving::HeldRequest;
 use self::streams::Streams;
-use self::windows::{Window, Windows};
+use self::substitutions::Substitutions;
 use super::intercept::Chain;
 use super::settings::BrowserSettings;
 
@@ -50,7 +69,7 @@ pub struct Playback {
     pub(super) target: String,
     pub(super) settings: BrowserSettings,
     frontend: Option<Frontend>,
-    windows: Windows,
+    segments: Segments,
     order: Order,
     /// The paths of the files that were offered for download. The browser reports no request for one.
     downloads: HashSet<String>,
@@ -59,30 +78,30 @@ pub struct Playback {
 
 /// The part of a playback that changes.
 struct Progress {
-    answers: Answers,
+    exchanges: RecordedExchanges,
     channels: Channels,
-    /// The new values that every later answer gets in place of the recorded ones.
-    echoes: Echoes,
+    /// The new values that every later response gets in place of the recorded ones.
+    substitutions: Substitutions,
     /// The position of the step under way among the recording's steps.
     step: usize,
     /// How many inputs the step has taken.
     inputs: usize,
     /// How many keys the latest of them has pressed.
     keys: usize,
-    window: Window,
-    /// How many turns are over.
-    turns_taken: usize,
-    /// How many turns may be taken so far, including those that are over.
-    turns_due: usize,
-    /// Present while turns keep to the recording's speed.
-    pace: Option<Pace>,
-    /// When an input that has not returned is taken to be waiting for a later turn.
+    segment: StepSegment,
+    /// How many page events have been delivered or skipped.
+    events_done: usize,
+    /// How many page events may be delivered so far, including those that are done.
+    events_due: usize,
+    /// Present while page events are delivered at the recorded speed.
+    time_anchor: Option<TimeAnchor>,
+    /// When an input that has not returned is taken to be waiting for a later page event.
     input_stalls_at: Option<Instant>,
     /// The recorded wait that the step under way has yet to pass.
     wait: Option<Duration>,
-    /// Since when the replay has had nothing more to give, while the recorded screen has not come.
+    /// Since when the replay has had nothing more to deliver, while the recorded screen has not come.
     stuck_since: Option<Instant>,
-    /// Requests that wait for their turn, or for the horizon to pass their answer.
+    /// Requests whose response waits for its page event, for a write, or for a later segment.
     held: Vec<HeldRequest>,
     /// The URLs of synchronous requests, by which a page is blocked.
     blocking_urls: HashSet<String>,
@@ -95,9 +114,9 @@ struct Progress {
 
 /// Ties a moment of the log to a moment of the replay.
 #[derive(Clone, Copy)]
-struct Pace {
-    began: Instant,
-    at_ms: u64,
+struct TimeAnchor {
+    replay_time: Instant,
+    log_ms: u64,
 }
 
 /// Where the pages stand in the recording. It is the `playback` of a page's config.
@@ -106,6 +125,7 @@ struct Pace {
 pub(super) struct Clock {
     clock_offset_ms: i64,
     start_ms: i64,
+    /// The time of the segment's release limit. Page scripts read it as `horizonMs`.
     horizon_ms: i64,
     locale: String,
     /// The recording is of format 1, when all of a realm's random numbers came from one stream.
@@ -122,26 +142,26 @@ impl Playback {
     /// Indexes the recording of one surface. With `frontend`, the app's code comes from that URL instead.
     pub fn new(run: Arc<Run>, id: SurfaceId, surface: Surface, frontend: Option<Url>) -> Self {
         let timeline = run.timeline();
-        let windows = Windows::of(&timeline, id);
-        let exchanges: Vec<_> = timeline
+        let segments = Segments::of(&timeline, id);
+        let logged: Vec<_> = timeline
             .exchanges
             .iter()
             .filter(|exchange| exchange.sent.surface == Some(id))
             .collect();
-        let answers = Answers::of(&run, &exchanges);
-        let channels = Channels::of(&run, id, &exchanges);
-        let order = Order::of(&run, id, &answers, &channels, frontend.is_some());
+        let exchanges = RecordedExchanges::of(&run, &logged);
+        let channels = Channels::of(&run, id, &logged);
+        let order = Order::of(&run, id, &exchanges, &channels, frontend.is_some());
         let progress = Progress {
-            answers,
+            exchanges,
             channels,
-            echoes: Echoes::default(),
+            substitutions: Substitutions::default(),
             step: 0,
             inputs: 0,
             keys: 0,
-            window: Window::default(),
-            turns_taken: 0,
-            turns_due: 0,
-            pace: None,
+            segment: StepSegment::default(),
+            events_done: 0,
+            events_due: 0,
+            time_anchor: None,
             input_stalls_at: None,
             wait: None,
             stuck_since: None,
@@ -160,7 +180,7 @@ impl Playback {
             settings: BrowserSettings::recorded(&surface),
             target: surface.target,
             frontend,
-            windows,
+            segments,
             order,
             downloads,
             progress: Mutex::new(progress),
@@ -172,10 +192,10 @@ impl Playback {
         let mut progress = self.progress();
         progress.step = step;
         progress.inputs = 0;
-        progress.wait = self.windows.wait_of(step);
+        progress.wait = self.segments.wait_of(step);
     }
 
-    /// The requests so far that the recording has no answer to, as in `GET http://...`.
+    /// The requests so far that the recording has no response to, as in `GET http://...`.
     pub fn unanswered(&self) -> Vec<String> {
         self.progress().unanswered.clone()
     }
@@ -190,8 +210,8 @@ impl Playback {
         lock(&self.progress)
     }
 
-    /// Adds the links that end a replay's chain. No request gets past the last.
-    pub(super) fn add_links(self: &Arc<Self>, chain: &mut Chain) {
+    /// Adds the interceptors that end a replay's chain. No request gets past the last.
+    pub(super) fn add_interceptors(self: &Arc<Self>, chain: &mut Chain) {
         chain.push(Arc::new(FrontendFiles {
             playback: Arc::clone(self),
             takes_only_code: true,
@@ -220,7 +240,7 @@ impl Playback {
         }
     }
 
-    /// Whether a text may be typed key by key. A run of format 1 was given each text at once, so it has no answers to
+    /// Whether a text may be typed key by key. A run of format 1 was given each text at once, so it has no responses to
     /// the requests that single keys would cause.
     pub(super) fn has_single_keys(&self) -> bool {
         self.order.is_recorded

@@ -2,20 +2,20 @@
 
 use retap_store::{DeliveryPosition, EventKind, Run, Signal, SurfaceId, TimerFired};
 
-use super::answers::Answers;
 use super::channels::Channels;
+use super::exchanges::RecordedExchanges;
 
-/// One thing that ran the page's code.
-pub(super) struct Turn {
+/// A recorded response, message or timer that ran the page's code.
+pub(super) struct PageEvent {
     pub arrival: DeliveryPosition,
-    pub kind: TurnKind,
+    pub kind: PageEventKind,
 }
 
-/// What a turn gives the page. An answer or a channel is given by its position among those recorded.
-pub(super) enum TurnKind {
+/// What a page event delivers. An exchange or a channel is given by its position among those recorded.
+pub(super) enum PageEventKind {
     /// A whole response, the headers of a stream, or a failure.
-    Answer(usize),
-    /// The next piece of that answer's stream, or its end.
+    Response(usize),
+    /// The next piece of that exchange's stream, or its end.
     Piece(usize),
     /// What that channel got at this position of the log.
     Message {
@@ -24,11 +24,11 @@ pub(super) enum TurnKind {
     Timer(TimerFired),
 }
 
-impl TurnKind {
+impl PageEventKind {
     /// What `retap -v` calls this kind.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Answer(_) => "response",
+            Self::Response(_) => "response",
             Self::Piece(_) => "piece of a stream",
             Self::Message { .. } => "message",
             Self::Timer(_) => "timer",
@@ -36,13 +36,13 @@ impl TurnKind {
     }
 }
 
-/// The turns of one surface, in the order they were recorded.
+/// The page events of one surface, in the order they were recorded.
 pub(super) struct Order {
-    /// A run of format 1 does not say when things reached the page, and so has no turns.
+    /// A run of format 1 does not say when things reached the page, and so has no page events.
     pub is_recorded: bool,
-    pub turns: Vec<Turn>,
-    /// The position in `turns` of each answer that has one.
-    turn_of_answer: Vec<Option<usize>>,
+    pub events: Vec<PageEvent>,
+    /// For each exchange, the position in `events` of its response, if that is a page event.
+    event_of_exchange: Vec<Option<usize>>,
 }
 
 /// The arrival of an event that was logged as it happened. It comes after all that arrived before it was logged.
@@ -56,92 +56,96 @@ pub(super) fn arrival_of(run: &Run, seq: u64) -> DeliveryPosition {
 }
 
 impl Order {
-    /// Lists the turns. With `has_new_code` only data keeps its order, since a new build has its own scripts and timers.
+    /// Lists the page events. With `has_new_code` only data keeps its order, since a new build has its own scripts and
+    /// timers.
     pub fn of(
         run: &Run,
         surface: SurfaceId,
-        answers: &Answers,
+        exchanges: &RecordedExchanges,
         channels: &Channels,
         has_new_code: bool,
     ) -> Self {
-        let is_recorded = answers.all.iter().any(|answer| answer.timing().is_some());
-        let mut turns: Vec<Turn> = Vec::new();
+        let is_recorded = exchanges
+            .all
+            .iter()
+            .any(|exchange| exchange.timing().is_some());
+        let mut events: Vec<PageEvent> = Vec::new();
         if is_recorded {
-            turns.extend(answer_turns(answers, has_new_code));
-            turns.extend(message_turns(run, channels));
+            events.extend(response_events(exchanges, has_new_code));
+            events.extend(message_events(run, channels));
             if !has_new_code {
-                turns.extend(timer_turns(run, surface));
+                events.extend(timer_events(run, surface));
             }
         }
-        turns.sort_by_key(|turn| (turn.arrival.before, turn.arrival.order));
-        let mut turn_of_answer = vec![None; answers.all.len()];
-        for (position, turn) in turns.iter().enumerate() {
-            if let TurnKind::Answer(answer) = turn.kind {
-                turn_of_answer[answer] = Some(position);
+        events.sort_by_key(|event| (event.arrival.before, event.arrival.order));
+        let mut event_of_exchange = vec![None; exchanges.all.len()];
+        for (position, event) in events.iter().enumerate() {
+            if let PageEventKind::Response(exchange) = event.kind {
+                event_of_exchange[exchange] = Some(position);
             }
         }
         Self {
             is_recorded,
-            turns,
-            turn_of_answer,
+            events,
+            event_of_exchange,
         }
     }
 
-    /// How many turns there had been by this position of the log.
+    /// How many page events there had been by this position of the log.
     pub fn count_by(&self, seq: u64) -> usize {
-        self.turns
-            .partition_point(|turn| turn.arrival.before <= seq)
+        self.events
+            .partition_point(|event| event.arrival.before <= seq)
     }
 
-    /// Whether the answer must wait for its turn, after that many have been taken.
-    pub fn is_ahead(&self, answer: usize, turns_taken: usize) -> bool {
-        self.turn_of_answer[answer].is_some_and(|turn| turn >= turns_taken)
+    /// Whether the exchange's response is a page event that is still to come, once that many are done.
+    pub fn is_ahead(&self, exchange: usize, events_done: usize) -> bool {
+        self.event_of_exchange[exchange].is_some_and(|event| event >= events_done)
     }
 }
 
-fn answer_turns(answers: &Answers, has_new_code: bool) -> Vec<Turn> {
-    let mut turns = Vec::new();
-    for (index, answer) in answers.all.iter().enumerate() {
-        let Some(arrival) = answer.arrival else {
+fn response_events(exchanges: &RecordedExchanges, has_new_code: bool) -> Vec<PageEvent> {
+    let mut events = Vec::new();
+    for (index, exchange) in exchanges.all.iter().enumerate() {
+        let Some(arrival) = exchange.arrival else {
             continue;
         };
-        let runs_code = answer.is_data() || (answer.is_fresh_script() && !has_new_code);
-        if !runs_code || answer.is_from_worker() {
+        let runs_code = exchange.is_data() || (exchange.is_fresh_script() && !has_new_code);
+        if !runs_code || exchange.is_from_worker() {
             continue;
         }
-        turns.push(Turn {
+        events.push(PageEvent {
             arrival,
-            kind: TurnKind::Answer(index),
+            kind: PageEventKind::Response(index),
         });
-        for arrival in answer.stream_arrivals() {
-            turns.push(Turn {
+        for arrival in exchange.stream_arrivals() {
+            events.push(PageEvent {
                 arrival,
-                kind: TurnKind::Piece(index),
+                kind: PageEventKind::Piece(index),
             });
         }
     }
-    turns
+    events
 }
 
-fn message_turns(run: &Run, channels: &Channels) -> Vec<Turn> {
-    let turn = |(channel, seq)| Turn {
+fn message_events(run: &Run, channels: &Channels) -> Vec<PageEvent> {
+    let event = |(channel, seq)| PageEvent {
         arrival: arrival_of(run, seq),
-        kind: TurnKind::Message { channel },
+        kind: PageEventKind::Message { channel },
     };
-    channels.event_positions().into_iter().map(turn).collect()
+    channels.event_positions().into_iter().map(event).collect()
 }
 
-fn timer_turns(run: &Run, surface: SurfaceId) -> Vec<Turn> {
-    let mut turns = Vec::new();
-    for event in run.events() {
-        if let EventKind::Signal(Signal::Timer(fired)) = &event.kind
-            && event.surface == Some(surface)
+fn timer_events(run: &Run, surface: SurfaceId) -> Vec<PageEvent> {
+    let mut events = Vec::new();
+    for logged in run.events() {
+        if let EventKind::Signal(Signal::Timer(fired)) = &logged.kind
+            && logged.surface == Some(surface)
         {
-            turns.push(Turn {
-                arrival: arrival_of(run, event.seq),
-                kind: TurnKind::Timer(fired.clone()),
+            events.push(PageEvent {
+                arrival: arrival_of(run, logged.seq),
+                kind: PageEventKind::Timer(fired.clone()),
             });
         }
     }
-    turns
+    events
 }

@@ -1,4 +1,4 @@
-//! Hands the browser the recorded responses and messages that are due.
+//! Sends the browser the recorded responses and messages that are due.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -8,35 +8,35 @@ use serde_json::{Value, json};
 use tracing::debug;
 
 use super::channels::{FakeChannel, ServerEvent};
-use super::echoes::Echoes;
+use super::substitutions::Substitutions;
 use super::{Playback, Progress, cookies};
 use crate::platform::web::browser_context::{BrowserContext, Realm, State};
 use crate::platform::web::commands::NetworkError;
 use crate::platform::web::intercept::{Reply, Ticket};
 use crate::platform::web::reports::{ChannelEvent, ChannelReport};
 
-/// A paused request whose answer is not due yet.
+/// A paused request whose response is not due yet.
 pub(super) struct HeldRequest {
     pub ticket: Ticket,
-    /// The position of its answer in `Answers::all`.
-    pub answer: usize,
+    /// The position of its exchange in `RecordedExchanges::all`.
+    pub exchange: usize,
     pub url: String,
     /// The values in which it differs from the recorded request.
-    pub echoes: Echoes,
+    pub substitutions: Substitutions,
 }
 
-/// Whether a response or a message waits for what the page sent before it in the recording.
+/// Whether a response or a message waits for the writes and messages that the page sent before it in the recording.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Release {
-    Normal,
-    /// It no longer waits, since the page may never send that again, as with a heartbeat.
-    Forced,
+pub(super) enum Prerequisites {
+    Required,
+    /// The page may never send them again, as with a heartbeat.
+    Ignored,
 }
 
 /// An event for a fake channel of `page/channels.js`.
 #[derive(Serialize)]
 #[serde(tag = "type", content = "data", rename_all = "camelCase")]
-enum Delivery {
+enum FakeChannelEvent {
     /// Holds the socket's subprotocol.
     Open(String),
     Text(String),
@@ -47,31 +47,31 @@ enum Delivery {
 }
 
 impl Playback {
-    /// Lets through what is due and takes no turn, or has missed its turn. For `is_forced`, see [`Release::Forced`].
+    /// Releases what is due and is not left to the scheduler: it is no page event, or its event was skipped.
     pub(in crate::platform::web) fn release_due(
         &self,
         context: &BrowserContext,
         state: &mut State,
-        is_forced: bool,
+        ignores_prerequisites: bool,
     ) {
-        let release = if is_forced {
-            Release::Forced
+        let prerequisites = if ignores_prerequisites {
+            Prerequisites::Ignored
         } else {
-            Release::Normal
+            Prerequisites::Required
         };
-        self.release(context, state, &mut self.progress(), release);
+        self.release(context, state, &mut self.progress(), prerequisites);
     }
 
-    /// Does the same as [`Self::release_due`], and says whether anything was let through.
+    /// Does the same as [`Self::release_due`], and says whether anything was released.
     pub(super) fn release(
         &self,
         context: &BrowserContext,
         state: &mut State,
         progress: &mut Progress,
-        release: Release,
+        prerequisites: Prerequisites,
     ) -> bool {
-        let has_served = self.release_responses(context, state, progress, release);
-        let has_delivered = self.release_messages(context, progress, release);
+        let has_served = self.release_responses(context, state, progress, prerequisites);
+        let has_delivered = self.release_messages(context, progress, prerequisites);
         has_served || has_delivered
     }
 
@@ -80,24 +80,24 @@ impl Playback {
         context: &BrowserContext,
         state: &mut State,
         progress: &mut Progress,
-        release: Release,
+        prerequisites: Prerequisites,
     ) -> bool {
-        let epoch = self.windows.epoch(&progress.window);
+        let input_range = self.segments.input_range(&progress.segment);
         let is_due = |held: &mut HeldRequest| {
-            let answer = &progress.answers.all[held.answer];
-            let Some(arrival) = answer.arrival else {
+            let exchange = &progress.exchanges.all[held.exchange];
+            let Some(arrival) = exchange.arrival else {
                 return false;
             };
             if progress.blocking_urls.contains(&held.url) {
                 return true;
             }
-            let is_within_horizon = arrival.before <= progress.window.horizon;
-            let waits_for_turn = self.order.is_ahead(held.answer, progress.turns_taken);
-            let waits_for_write = release == Release::Normal
+            let is_within_limit = arrival.before <= progress.segment.release_limit_seq;
+            let waits_for_scheduler = self.order.is_ahead(held.exchange, progress.events_done);
+            let waits_for_write = prerequisites == Prerequisites::Required
                 && !progress
-                    .answers
-                    .has_happened(answer.preceding_write, &epoch);
-            is_within_horizon && !waits_for_turn && !waits_for_write
+                    .exchanges
+                    .has_happened(exchange.preceding_write, &input_range);
+            is_within_limit && !waits_for_scheduler && !waits_for_write
         };
         let due = progress.held.extract_if(.., is_due).collect();
         self.serve_all(context, state, progress, due)
@@ -107,20 +107,20 @@ impl Playback {
         &self,
         context: &BrowserContext,
         progress: &mut Progress,
-        release: Release,
+        prerequisites: Prerequisites,
     ) -> bool {
-        let epoch = self.windows.epoch(&progress.window);
-        // A message must not overtake a turn that is still to come.
-        let mut limit = progress.window.horizon;
-        if let Some(next_turn) = self.order.turns.get(progress.turns_taken) {
-            limit = limit.min(next_turn.arrival.before.saturating_sub(1));
+        let input_range = self.segments.input_range(&progress.segment);
+        // A message must not overtake a page event that is still to come.
+        let mut limit = progress.segment.release_limit_seq;
+        if let Some(next_event) = self.order.events.get(progress.events_done) {
+            limit = limit.min(next_event.arrival.before.saturating_sub(1));
         }
         let due = progress
             .channels
-            .due(limit, &epoch, &progress.answers, release);
+            .due(limit, &input_range, &progress.exchanges, prerequisites);
         let mut has_delivered = false;
         for (channel, seq) in due {
-            if let Some((realm, arguments)) = self.next_deliveries(progress, channel, seq) {
+            if let Some((realm, arguments)) = self.take_channel_events(progress, channel, seq) {
                 context.notify(&realm, "deliver", &arguments);
                 has_delivered = true;
             }
@@ -128,7 +128,7 @@ impl Playback {
         has_delivered
     }
 
-    /// Lets through, out of turn, the data responses whose headers had arrived by this position of the log.
+    /// Releases, out of order, the data responses whose headers had arrived by this position of the log.
     /// Says whether there were any.
     pub(super) fn release_begun(
         &self,
@@ -138,9 +138,9 @@ impl Playback {
         seq: u64,
     ) -> bool {
         let had_begun = |held: &mut HeldRequest| {
-            let answer = &progress.answers.all[held.answer];
-            let timing = answer.timing();
-            answer.is_data() && timing.is_some_and(|timing| timing.headers.before <= seq)
+            let exchange = &progress.exchanges.all[held.exchange];
+            let timing = exchange.timing();
+            exchange.is_data() && timing.is_some_and(|timing| timing.headers.before <= seq)
         };
         let begun = progress.held.extract_if(.., had_begun).collect();
         self.serve_all(context, state, progress, begun)
@@ -171,16 +171,16 @@ impl Playback {
     ) {
         let ticket = &held.ticket;
         let is_blocking = progress.blocking_urls.remove(&held.url);
-        let answer = &progress.answers.all[held.answer];
-        let Some(response) = &answer.response else {
+        let exchange = &progress.exchanges.all[held.exchange];
+        let Some(response) = &exchange.response else {
             ticket.fail(context, NetworkError::ConnectionFailed);
             return;
         };
         if let Some(reason) = response.missing_body()
-            && answer.is_needed()
+            && exchange.is_needed()
         {
             debug!("a request cannot be answered, since its body was not recorded");
-            let request = &answer.request;
+            let request = &exchange.request;
             progress.unanswered.push(format!(
                 "{} {} (its body was not recorded, because {reason})",
                 request.method, request.url
@@ -202,17 +202,17 @@ impl Playback {
             }
         };
 
-        let arrived_ms = self.wall_ms(answer.arrival.unwrap_or_default().at_ms);
+        let arrived_ms = self.wall_ms(exchange.arrival.unwrap_or_default().at_ms);
         let expiries = cookies::keep_lifetimes(&mut reply.headers, arrived_ms);
         progress.cookie_expiries_ms.extend(expiries);
-        held.echoes.apply_to(&mut reply);
-        if answer.is_data() || answer.request.resource == "document" {
-            progress.echoes.apply_to(&mut reply);
+        held.substitutions.apply_to(&mut reply);
+        if exchange.is_data() || exchange.request.resource == "document" {
+            progress.substitutions.apply_to(&mut reply);
         }
-        if answer.is_stream() && !answer.is_from_worker() && !is_blocking {
+        if exchange.is_stream() && !exchange.is_from_worker() && !is_blocking {
             progress
                 .streams
-                .open(context, state, held.answer, answer, &mut reply);
+                .open(context, state, held.exchange, exchange, &mut reply);
         }
         ticket.answer(context, state, reply);
     }
@@ -226,7 +226,7 @@ impl Playback {
     ) {
         let mut progress = self.progress();
         progress.blocking_urls.insert(url);
-        self.release(context, state, &mut progress, Release::Normal);
+        self.release(context, state, &mut progress, Prerequisites::Required);
     }
 
     /// Notes that a page opened a fake channel or sent a message on one, and delivers whatever waited for that.
@@ -248,8 +248,8 @@ impl Playback {
             let scrubbed = secrets.scrub_body("", text.as_bytes(), true);
             let redacted = secrets.redact_bytes(&scrubbed);
             drop(secrets);
-            if let Some(echoes) = progress.channels.note_sent(&self.run, &fake, &redacted) {
-                progress.echoes.adopt_lasting(&echoes);
+            if let Some(substitutions) = progress.channels.note_sent(&self.run, &fake, &redacted) {
+                progress.substitutions.merge_distinctive(&substitutions);
             }
         } else {
             let url = context.feed.recorder.secrets().scrub_url(&report.url);
@@ -259,49 +259,51 @@ impl Playback {
                 progress.unanswered.push(description);
             }
         }
-        self.release(context, state, &mut progress, Release::Normal);
+        self.release(context, state, &mut progress, Prerequisites::Required);
     }
 
     /// Takes what a channel had got by this position of the log, as the arguments of the page's `deliver`.
-    pub(super) fn next_deliveries(
+    pub(super) fn take_channel_events(
         &self,
         progress: &mut Progress,
         channel: usize,
         seq: u64,
     ) -> Option<(Realm, Value)> {
         let (fake, events) = progress.channels.take(channel, seq)?;
-        let mut deliveries = Vec::new();
+        let mut fake_events = Vec::new();
         for event in events {
-            match self.delivery(progress, channel, event) {
-                Ok(delivery) => deliveries.push(delivery),
+            match self.fake_event(progress, channel, event) {
+                Ok(fake_event) => fake_events.push(fake_event),
                 Err(error) => {
                     progress.error = Some(error);
                     return None;
                 }
             }
         }
-        Some((fake.realm, json!([fake.id, deliveries])))
+        Some((fake.realm, json!([fake.id, fake_events])))
     }
 
-    fn delivery(
+    fn fake_event(
         &self,
         progress: &Progress,
         channel: usize,
         event: ServerEvent,
-    ) -> Result<Delivery> {
-        let delivery = match event {
-            ServerEvent::Open { protocol } => Delivery::Open(protocol),
-            ServerEvent::Binary(hash) => Delivery::Binary(STANDARD.encode(self.body(hash)?)),
+    ) -> Result<FakeChannelEvent> {
+        let fake_event = match event {
+            ServerEvent::Open { protocol } => FakeChannelEvent::Open(protocol),
+            ServerEvent::Binary(hash) => {
+                FakeChannelEvent::Binary(STANDARD.encode(self.body(hash)?))
+            }
             ServerEvent::Text(hash) => {
                 let recorded = self.body(hash)?;
-                let text = progress.channels.echoes(channel).apply(&recorded);
-                let text = progress.echoes.apply(&text);
-                Delivery::Text(String::from_utf8_lossy(&text).into_owned())
+                let text = progress.channels.substitutions(channel).apply(&recorded);
+                let text = progress.substitutions.apply(&text);
+                FakeChannelEvent::Text(String::from_utf8_lossy(&text).into_owned())
             }
-            ServerEvent::Close => Delivery::Close,
-            ServerEvent::Error => Delivery::Error,
+            ServerEvent::Close => FakeChannelEvent::Close,
+            ServerEvent::Error => FakeChannelEvent::Error,
         };
-        Ok(delivery)
+        Ok(fake_event)
     }
 
     /// Reads a recorded body. An empty body has no hash.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Progress;
-use super::answers::Answer;
+use super::exchanges::RecordedExchange;
 use crate::platform::web::browser_context::{BrowserContext, State};
 use crate::platform::web::intercept::Reply;
 
@@ -19,7 +19,7 @@ const STREAM_HEADER: &str = "x-retap-stream";
 /// The responses that a page is reading piece by piece.
 #[derive(Default)]
 pub(super) struct Streams {
-    by_answer: HashMap<usize, Stream>,
+    by_exchange: HashMap<usize, Stream>,
     opened_count: usize,
 }
 
@@ -41,22 +41,22 @@ enum StreamPiece {
 }
 
 impl Streams {
-    /// Marks a reply as a stream. `index` is the position of its answer.
+    /// Marks a reply as a stream. `index` is the position of its exchange.
     pub fn open(
         &mut self,
         context: &BrowserContext,
         state: &State,
         index: usize,
-        answer: &Answer,
+        exchange: &RecordedExchange,
         reply: &mut Reply,
     ) {
-        let Some(timing) = answer.timing() else {
+        let Some(timing) = exchange.timing() else {
             return;
         };
         let ends = Piece::ends(&timing.pieces, &reply.body).into_iter();
         let mut pieces: Vec<_> = ends.map(|end| StreamPiece::Data { end }).collect();
         if timing.end.is_some() {
-            let last = if answer.has_failed {
+            let last = if exchange.has_failed {
                 StreamPiece::Error
             } else {
                 StreamPiece::Close
@@ -69,23 +69,23 @@ impl Streams {
             Header(STREAM_HEADER.into(), id.to_string()),
             Header("access-control-expose-headers".into(), STREAM_HEADER.into()),
         ]);
-        // If the page asked for the stream late, it gets at once the pieces whose turns are over.
-        for piece in pieces.iter().take(answer.pieces_given) {
+        // If the page asked for the stream late, it gets at once the pieces whose page events are done.
+        for piece in pieces.iter().take(exchange.pieces_done) {
             context.notify_all(state, "feedStream", &json!([id, piece]));
         }
-        self.by_answer.insert(index, Stream { id, pieces });
+        self.by_exchange.insert(index, Stream { id, pieces });
     }
 }
 
 impl Progress {
-    /// Gives the answer's next piece to the page that reads it, if one does.
-    pub(super) fn feed_stream(&mut self, context: &BrowserContext, state: &State, answer: usize) {
-        let pieces_given = &mut self.answers.all[answer].pieces_given;
-        if let Some(stream) = self.streams.by_answer.get(&answer)
-            && let Some(piece) = stream.pieces.get(*pieces_given)
+    /// Delivers the exchange's next piece to the page that reads it, if one does.
+    pub(super) fn feed_stream(&mut self, context: &BrowserContext, state: &State, exchange: usize) {
+        let pieces_done = &mut self.exchanges.all[exchange].pieces_done;
+        if let Some(stream) = self.streams.by_exchange.get(&exchange)
+            && let Some(piece) = stream.pieces.get(*pieces_done)
         {
             context.notify_all(state, "feedStream", &json!([stream.id, piece]));
         }
-        *pieces_given += 1;
+        *pieces_done += 1;
     }
 }

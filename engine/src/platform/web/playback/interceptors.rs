@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use retap_store::{Header, Request, header};
 
-use super::answers::{NewRequest, path_of};
-use super::echoes::Echoes;
-use super::serving::{HeldRequest, Release, empty_reply};
+use super::exchanges::{NewRequest, path_of};
+use super::serving::{HeldRequest, Prerequisites, empty_reply};
+use super::substitutions::Substitutions;
 use super::{Playback, Progress};
 use crate::platform::web::browser_context::{BrowserContext, State};
 use crate::platform::web::commands::NetworkError;
@@ -23,7 +23,7 @@ impl Interceptor for Playback {
         "recording"
     }
 
-    /// Finds the recorded answer to a request, and holds the request until that answer is due.
+    /// Matches a request with a recorded exchange, and holds the request until the response is due.
     fn intercept(
         &self,
         context: &Arc<BrowserContext>,
@@ -32,31 +32,32 @@ impl Interceptor for Playback {
     ) -> Decision {
         let redacted = redact(context, request);
         let mut progress = self.progress();
-        let Some(index) = self.take_answer(&mut progress, &request.method, &redacted) else {
+        let Some(index) = self.take_exchange(&mut progress, &request.method, &redacted) else {
             return Decision::Pass;
         };
-        let arrival = progress.answers.all[index].arrival;
+        let arrival = progress.exchanges.all[index].arrival;
         // A navigation that came to nothing must end, or the tab would answer no more calls.
         if request.resource_type == "Document" && arrival.is_none() {
             return Decision::Fail(NetworkError::Aborted);
         }
-        let is_beyond_horizon =
-            arrival.is_none_or(|arrival| arrival.before > progress.window.horizon);
-        let echoes = self.learn_echoes(&mut progress, index, &request.headers, &redacted);
+        let is_beyond_limit =
+            arrival.is_none_or(|arrival| arrival.before > progress.segment.release_limit_seq);
+        let substitutions =
+            self.learn_substitutions(&mut progress, index, &request.headers, &redacted);
         progress.held.push(HeldRequest {
             ticket: request.ticket.clone(),
-            answer: index,
+            exchange: index,
             url: request.url.clone(),
-            echoes,
+            substitutions,
         });
-        self.release(context, state, &mut progress, Release::Normal);
+        self.release(context, state, &mut progress, Prerequisites::Required);
 
         let network_id = &request.ticket.network_id;
         let last_held = progress.held.last();
         let is_still_held = last_held.is_some_and(|held| held.ticket.network_id == *network_id);
-        // The answer may wait for a write by a timer, and that timer is fired only once the network is quiet.
-        let waits_for_page = request.is_data() || self.order.is_ahead(index, progress.turns_taken);
-        if is_still_held && (is_beyond_horizon || waits_for_page) {
+        // The response may wait for a write by a timer, and that timer is fired only once the network is quiet.
+        let waits_for_page = request.is_data() || self.order.is_ahead(index, progress.events_done);
+        if is_still_held && (is_beyond_limit || waits_for_page) {
             state.network.stop_awaiting(network_id);
         }
         Decision::Defer
@@ -64,37 +65,43 @@ impl Interceptor for Playback {
 }
 
 impl Playback {
-    /// Picks the answer to a request, and marks it as used.
-    fn take_answer(&self, progress: &mut Progress, method: &str, new: &Redacted) -> Option<usize> {
-        let epoch = self.windows.epoch(&progress.window);
-        let url = progress.echoes.undo(new.url.as_bytes());
-        let body = progress.echoes.undo(&new.body);
-        let request = NewRequest::new(method, &String::from_utf8_lossy(&url), &body);
-        progress.answers.take(&request, &epoch)
-    }
-
-    /// Finds the values in which a request differs from the recorded one. The lasting ones are kept for later answers.
-    fn learn_echoes(
+    /// Picks the recorded exchange for a request, and marks it as used.
+    fn take_exchange(
         &self,
         progress: &mut Progress,
-        answer: usize,
+        method: &str,
+        new: &Redacted,
+    ) -> Option<usize> {
+        let input_range = self.segments.input_range(&progress.segment);
+        let url = progress.substitutions.undo(new.url.as_bytes());
+        let body = progress.substitutions.undo(&new.body);
+        let request = NewRequest::new(method, &String::from_utf8_lossy(&url), &body);
+        progress.exchanges.take(&request, &input_range)
+    }
+
+    /// Finds the values in which a request differs from the recorded one, and keeps the distinctive ones for later
+    /// responses.
+    fn learn_substitutions(
+        &self,
+        progress: &mut Progress,
+        exchange: usize,
         new_headers: &[Header],
         new: &Redacted,
-    ) -> Echoes {
-        let recorded: &Request = &progress.answers.all[answer].request;
-        let mut echoes = Echoes::default();
-        echoes.learn_from_url(&recorded.url, &new.url);
-        echoes.learn_from_headers(&recorded.headers, new_headers);
+    ) -> Substitutions {
+        let recorded: &Request = &progress.exchanges.all[exchange].request;
+        let mut substitutions = Substitutions::default();
+        substitutions.learn_from_url(&recorded.url, &new.url);
+        substitutions.learn_from_headers(&recorded.headers, new_headers);
         match self.body(recorded.body) {
-            Ok(recorded_body) => echoes.learn_from_body(&recorded_body, &new.body),
+            Ok(recorded_body) => substitutions.learn_from_body(&recorded_body, &new.body),
             Err(error) => progress.error = Some(error),
         }
-        progress.echoes.adopt_lasting(&echoes);
-        echoes
+        progress.substitutions.merge_distinctive(&substitutions);
+        substitutions
     }
 }
 
-/// The last link of a replay's chain. It fails what nothing else has answered, and lists it for the report.
+/// The last interceptor of a replay's chain. It fails what nothing else has answered, and lists it for the report.
 pub(super) struct Unanswered {
     pub playback: Arc<Playback>,
 }

@@ -1,4 +1,4 @@
-//! Picks the recorded answer to a request: an exact match first, then by method, path and order.
+//! Matches a request with a recorded exchange: an exact match first, then by method, path and order.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,8 +10,8 @@ use retap_store::{
     DeliveryPosition, Exchange, Hash, Request, Response, ResponseSource, Run, Timing,
 };
 
-use super::echoes::without_digits;
 use super::order::arrival_of;
+use super::substitutions::without_digits;
 
 /// This many identical writes are a poll, which may be answered again.
 const POLL_REPEATS: usize = 3;
@@ -19,8 +19,8 @@ const POLL_REPEATS: usize = 3;
 /// Matches a timestamp in seconds or milliseconds. Its first five digits stay the same for a day.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| static_regex("([0-9]{5})[0-9]{5,}"));
 
-/// A recorded request, and what came of it.
-pub(super) struct Answer {
+/// A recorded request and what came of it: an owned copy of the log's [`Exchange`], with its state in the replay.
+pub(super) struct RecordedExchange {
     pub request: Request,
     /// The hash of the request's body without its digits.
     body_shape: Option<Hash>,
@@ -37,8 +37,8 @@ pub(super) struct Answer {
     pub has_failed: bool,
     /// The last write that was sent before the response arrived. The response may reflect it.
     pub preceding_write: Option<usize>,
-    /// How many turns its stream has had.
-    pub pieces_given: usize,
+    /// How many page events of its stream are done.
+    pub pieces_done: usize,
 }
 
 /// A request of the replay, as it would read in the recording.
@@ -49,10 +49,10 @@ pub(super) struct NewRequest {
     body_shape: Option<Hash>,
 }
 
-/// The recorded requests of one surface, except for its sockets and event streams.
+/// The recorded exchanges of one surface, except for its sockets and event streams.
 #[derive(Default)]
-pub(super) struct Answers {
-    pub all: Vec<Answer>,
+pub(super) struct RecordedExchanges {
+    pub all: Vec<RecordedExchange>,
     /// Positions in `all`, by [`key_of`].
     by_path: HashMap<String, Vec<usize>>,
     /// Where each request that may change something was sent, and its place in `all`.
@@ -95,7 +95,7 @@ impl NewRequest {
     }
 }
 
-impl Answer {
+impl RecordedExchange {
     fn new(request: Request, sent: u64) -> Self {
         Self {
             request,
@@ -107,24 +107,24 @@ impl Answer {
             response: None,
             has_failed: false,
             preceding_write: None,
-            pieces_given: 0,
+            pieces_done: 0,
         }
     }
 
-    fn of(run: &Run, exchange: &Exchange<'_>) -> Self {
-        let mut answer = Self::new(exchange.request.clone(), exchange.sent.seq);
-        answer.response = exchange.response.cloned();
-        answer.has_failed = exchange.failure.is_some_and(|(_, cancelled)| !cancelled);
+    fn of(run: &Run, logged: &Exchange<'_>) -> Self {
+        let mut exchange = Self::new(logged.request.clone(), logged.sent.seq);
+        exchange.response = logged.response.cloned();
+        exchange.has_failed = logged.failure.is_some_and(|(_, cancelled)| !cancelled);
         // A damaged blob is reported if its request is made again.
-        let body = answer.request.body.and_then(|hash| run.blob(hash).ok());
-        answer.body_shape = body.map(|body| shape_of(&body));
-        answer.arrival = answer.find_arrival(run, exchange);
-        answer
+        let body = exchange.request.body.and_then(|hash| run.blob(hash).ok());
+        exchange.body_shape = body.map(|body| shape_of(&body));
+        exchange.arrival = exchange.find_arrival(run, logged);
+        exchange
     }
 
     /// When the page could first act on the response or the failure.
-    fn find_arrival(&self, run: &Run, exchange: &Exchange<'_>) -> Option<DeliveryPosition> {
-        let was_cancelled = exchange.failure.is_some() && !self.has_failed;
+    fn find_arrival(&self, run: &Run, logged: &Exchange<'_>) -> Option<DeliveryPosition> {
+        let was_cancelled = logged.failure.is_some() && !self.has_failed;
         if was_cancelled && self.response.is_none() {
             return None;
         }
@@ -142,10 +142,10 @@ impl Answer {
             return Some(timing.headers);
         }
         // In format 1, a stream that was still open is stored when it is left, but was being read all along.
-        if self.response.is_some() && exchange.failure.is_some() {
+        if self.response.is_some() && logged.failure.is_some() {
             return Some(sent);
         }
-        exchange.finished.map(|event| arrival_of(run, event.seq))
+        logged.finished.map(|event| arrival_of(run, event.seq))
     }
 
     pub fn timing(&self) -> Option<&Timing> {
@@ -197,46 +197,47 @@ impl Answer {
     }
 }
 
-impl Answers {
-    pub fn of(run: &Run, exchanges: &[&Exchange<'_>]) -> Self {
-        let mut answers = Self::default();
-        for exchange in exchanges {
-            if !is_channel(exchange.request) {
-                answers.add(Answer::of(run, exchange));
+impl RecordedExchanges {
+    pub fn of(run: &Run, logged_exchanges: &[&Exchange<'_>]) -> Self {
+        let mut exchanges = Self::default();
+        for logged in logged_exchanges {
+            if !is_channel(logged.request) {
+                exchanges.add(RecordedExchange::of(run, logged));
             }
         }
-        for position in 0..answers.all.len() {
-            answers.all[position].preceding_write = answers.write_before(&answers.all[position]);
+        for position in 0..exchanges.all.len() {
+            exchanges.all[position].preceding_write =
+                exchanges.write_before(&exchanges.all[position]);
         }
-        answers
+        exchanges
     }
 
-    /// The last write that was sent before an answer began to arrive.
-    fn write_before(&self, answer: &Answer) -> Option<usize> {
-        let arrival = answer.arrival?;
+    /// The last write that was sent before the exchange's response began to arrive.
+    fn write_before(&self, exchange: &RecordedExchange) -> Option<usize> {
+        let arrival = exchange.arrival?;
         // A preflight is answered before the browser lets its write be seen.
-        if answer.request.method == "OPTIONS" {
+        if exchange.request.method == "OPTIONS" {
             return None;
         }
         // The browser reports the end of a response after the page has handled it, and so after what that sent.
-        let begun = answer.timing().map_or(arrival, |timing| timing.headers);
+        let begun = exchange.timing().map_or(arrival, |timing| timing.headers);
         self.last_write_before(begun.before.min(arrival.before))
     }
 
-    fn add(&mut self, answer: Answer) {
+    fn add(&mut self, exchange: RecordedExchange) {
         let position = self.all.len();
-        let request = &answer.request;
+        let request = &exchange.request;
         let key = key_of(&request.method, &request.url);
         self.by_path.entry(key).or_default().push(position);
-        let reached_server = answer.arrival.is_some();
+        let reached_server = exchange.arrival.is_some();
         if !is_read(&request.method)
             && request.resource != "ping"
             && reached_server
-            && !answer.is_from_worker()
+            && !exchange.is_from_worker()
         {
-            self.writes.push((answer.sent, position));
+            self.writes.push((exchange.sent, position));
         }
-        self.all.push(answer);
+        self.all.push(exchange);
     }
 
     pub fn last_write_before(&self, seq: u64) -> Option<usize> {
@@ -252,37 +253,48 @@ impl Answers {
     }
 
     /// Whether a write, if there is one, has been made again, has been abandoned, or belongs to an earlier input.
-    pub fn has_happened(&self, write: Option<usize>, epoch: &Range<u64>) -> bool {
+    pub fn has_happened(&self, write: Option<usize>, input_range: &Range<u64>) -> bool {
         let write = write.map(|write| &self.all[write]);
-        write.is_none_or(|write| write.is_used || write.is_abandoned || write.sent < epoch.start)
+        write.is_none_or(|write| {
+            write.is_used || write.is_abandoned || write.sent < input_range.start
+        })
     }
 
-    /// Picks the answer to a request and marks it as used. `epoch` is the stretch of the log that the replay has reached.
-    pub fn take(&mut self, request: &NewRequest, epoch: &Range<u64>) -> Option<usize> {
+    /// Picks the exchange for a request and marks it as used. `input_range` runs from the latest input to the next.
+    pub fn take(&mut self, request: &NewRequest, input_range: &Range<u64>) -> Option<usize> {
         let alike = self.by_path.get(&key_of(&request.method, &request.url))?;
         // A response from a service worker is used only for a page that the worker does not control yet.
-        let from_network = self.filtered(alike, |answer| !answer.is_from_worker());
+        let from_network = self.filtered(alike, |exchange| !exchange.is_from_worker());
         let chosen = self
-            .choose(request, &from_network, epoch)
-            .or_else(|| self.choose(request, alike, epoch))?;
+            .choose(request, &from_network, input_range)
+            .or_else(|| self.choose(request, alike, input_range))?;
         self.all[chosen].is_used = true;
         Some(chosen)
     }
 
-    fn filtered(&self, candidates: &[usize], keeps: impl Fn(&Answer) -> bool) -> Vec<usize> {
+    fn filtered(
+        &self,
+        candidates: &[usize],
+        keeps: impl Fn(&RecordedExchange) -> bool,
+    ) -> Vec<usize> {
         let candidates = candidates.iter().copied();
         candidates
             .filter(|&index| keeps(&self.all[index]))
             .collect()
     }
 
-    fn choose(&self, request: &NewRequest, alike: &[usize], epoch: &Range<u64>) -> Option<usize> {
+    fn choose(
+        &self,
+        request: &NewRequest,
+        alike: &[usize],
+        input_range: &Range<u64>,
+    ) -> Option<usize> {
         let may_repeat =
             |candidates: &[usize]| is_read(&request.method) || candidates.len() >= POLL_REPEATS;
-        let exact = self.filtered(alike, |answer| {
-            answer.request.url == request.url && answer.request.body == request.body
+        let exact = self.filtered(alike, |exchange| {
+            exchange.request.url == request.url && exchange.request.body == request.body
         });
-        if let Some(chosen) = self.pick(&exact, may_repeat(&exact), epoch) {
+        if let Some(chosen) = self.pick(&exact, may_repeat(&exact), input_range) {
             return Some(chosen);
         }
         let closest = self.closest(request, alike);
@@ -291,31 +303,36 @@ impl Answers {
             || closest.iter().any(|&index| {
                 differs_only_by_cache_buster(&self.all[index].request.url, &request.url)
             });
-        self.pick(&closest, may_repeat(&closest) && is_repeat, epoch)
-            .or_else(|| self.pick(alike, false, epoch))
+        self.pick(&closest, may_repeat(&closest) && is_repeat, input_range)
+            .or_else(|| self.pick(alike, false, input_range))
     }
 
     /// The candidates that share the most query parameters with the request, and then the shape of its body.
     fn closest(&self, request: &NewRequest, candidates: &[usize]) -> Vec<usize> {
-        let closeness = |answer: &Answer| {
-            let shared = shared_parameters(&answer.request.url, &request.url);
-            (shared, answer.body_shape == request.body_shape)
+        let closeness = |exchange: &RecordedExchange| {
+            let shared = shared_parameters(&exchange.request.url, &request.url);
+            (shared, exchange.body_shape == request.body_shape)
         };
         let best = candidates
             .iter()
             .map(|&index| closeness(&self.all[index]))
             .max();
-        self.filtered(candidates, |answer| Some(closeness(answer)) == best)
+        self.filtered(candidates, |exchange| Some(closeness(exchange)) == best)
     }
 
-    /// Picks the next unused candidate of this epoch, else the latest so far if it may repeat, else any unused one.
+    /// Picks the next unused candidate in `input_range`, else the latest so far if it may repeat, else any unused one.
     ///
-    /// The cache and the pace of a poll differ from run to run, but the server's state that they report does not.
-    fn pick(&self, candidates: &[usize], may_repeat: bool, epoch: &Range<u64>) -> Option<usize> {
-        let unused = self.filtered(candidates, |answer| !answer.is_used);
-        let current = self.filtered(&unused, |answer| epoch.contains(&answer.sent));
-        let repeatable = self.filtered(candidates, |answer| {
-            may_repeat && answer.sent < epoch.end && answer.arrival.is_some()
+    /// The cache and the rate of a poll differ from run to run, but the server's state that they report does not.
+    fn pick(
+        &self,
+        candidates: &[usize],
+        may_repeat: bool,
+        input_range: &Range<u64>,
+    ) -> Option<usize> {
+        let unused = self.filtered(candidates, |exchange| !exchange.is_used);
+        let current = self.filtered(&unused, |exchange| input_range.contains(&exchange.sent));
+        let repeatable = self.filtered(candidates, |exchange| {
+            may_repeat && exchange.sent < input_range.end && exchange.arrival.is_some()
         });
         let chosen = current.first().or(repeatable.last()).or(unused.first());
         chosen.copied()
@@ -351,8 +368,8 @@ mod tests {
     use super::*;
 
     /// Requests in the order they were sent, ten log positions apart.
-    fn recorded(requests: &[(&str, &str)]) -> Answers {
-        let mut answers = Answers::default();
+    fn recorded(requests: &[(&str, &str)]) -> RecordedExchanges {
+        let mut exchanges = RecordedExchanges::default();
         for (position, (method, url)) in requests.iter().enumerate() {
             let request = Request {
                 request: position as u64,
@@ -363,25 +380,25 @@ mod tests {
                 headers: Vec::new(),
                 body: None,
             };
-            let mut answer = Answer::new(request, position as u64 * 10);
-            answer.arrival = Some(DeliveryPosition::default());
-            answers.add(answer);
+            let mut exchange = RecordedExchange::new(request, position as u64 * 10);
+            exchange.arrival = Some(DeliveryPosition::default());
+            exchanges.add(exchange);
         }
-        answers
+        exchanges
     }
 
     #[test]
     fn a_path_that_holds_the_clock_matches_on_the_same_day() {
-        let mut answers = recorded(&[("PUT", "/notes/1798224596001")]);
+        let mut exchanges = recorded(&[("PUT", "/notes/1798224596001")]);
         assert_eq!(
-            answers.take(
+            exchanges.take(
                 &NewRequest::new("PUT", "/notes/2798224596001", b""),
                 &(0..99)
             ),
             None
         );
         assert_eq!(
-            answers.take(
+            exchanges.take(
                 &NewRequest::new("PUT", "/notes/1798224596077", b""),
                 &(0..99)
             ),
@@ -390,62 +407,62 @@ mod tests {
     }
 
     #[test]
-    fn a_read_after_a_write_gets_the_later_answer_even_if_earlier_polls_went_unused() {
-        let mut answers = recorded(&[
+    fn a_read_after_a_write_gets_the_later_response_even_if_earlier_polls_went_unused() {
+        let mut exchanges = recorded(&[
             ("GET", "/list"),
             ("GET", "/list"),
             ("POST", "/list"),
             ("GET", "/list"),
         ]);
         assert_eq!(
-            answers.take(&NewRequest::new("GET", "/list", b""), &(0..15)),
+            exchanges.take(&NewRequest::new("GET", "/list", b""), &(0..15)),
             Some(0)
         );
         assert_eq!(
-            answers.take(&NewRequest::new("POST", "/list", b""), &(15..99)),
+            exchanges.take(&NewRequest::new("POST", "/list", b""), &(15..99)),
             Some(2)
         );
         assert_eq!(
-            answers.take(&NewRequest::new("GET", "/list", b""), &(15..99)),
+            exchanges.take(&NewRequest::new("GET", "/list", b""), &(15..99)),
             Some(3)
         );
         assert_eq!(
-            answers.take(&NewRequest::new("GET", "/list", b""), &(15..99)),
+            exchanges.take(&NewRequest::new("GET", "/list", b""), &(15..99)),
             Some(3)
         );
         assert_eq!(
-            answers.take(&NewRequest::new("POST", "/list", b""), &(15..99)),
+            exchanges.take(&NewRequest::new("POST", "/list", b""), &(15..99)),
             None
         );
     }
 
     #[test]
-    fn cache_busters_match_by_the_rest_of_the_query_and_a_new_query_has_no_answer() {
-        let mut answers = recorded(&[
+    fn cache_busters_match_by_the_rest_of_the_query_and_a_new_query_has_no_match() {
+        let mut exchanges = recorded(&[
             ("GET", "/q?kind=a&_=1798224596001"),
             ("GET", "/q?kind=b&_=1798224596002"),
             ("GET", "/s?page=1"),
         ]);
         assert_eq!(
-            answers.take(
+            exchanges.take(
                 &NewRequest::new("GET", "/q?kind=b&_=1798224599999", b""),
                 &(0..99)
             ),
             Some(1)
         );
         assert_eq!(
-            answers.take(
+            exchanges.take(
                 &NewRequest::new("GET", "/q?kind=a&_=1798224599998", b""),
                 &(0..99)
             ),
             Some(0)
         );
         assert_eq!(
-            answers.take(&NewRequest::new("GET", "/s?page=1", b""), &(0..99)),
+            exchanges.take(&NewRequest::new("GET", "/s?page=1", b""), &(0..99)),
             Some(2)
         );
         assert_eq!(
-            answers.take(&NewRequest::new("GET", "/s?page=2", b""), &(0..99)),
+            exchanges.take(&NewRequest::new("GET", "/s?page=2", b""), &(0..99)),
             None
         );
     }

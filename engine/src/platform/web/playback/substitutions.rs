@@ -1,7 +1,6 @@
-//! Replaces *echoes*: values that a page makes anew in each run and that the server repeats, such as a JSONP callback or
-//! an RPC id.
+//! Replaces values that a page generates in each run and that the server repeats, such as a JSONP callback or an RPC id.
 //!
-//! They are found by comparing a recorded request with the new one, word by word. The recorded answer then gets the
+//! They are found by comparing a recorded request with the new one, word by word. The recorded response then gets the
 //! new value wherever it has the old.
 
 use std::collections::HashMap;
@@ -14,12 +13,12 @@ use retap_store::{Header, header};
 
 use crate::platform::web::intercept::Reply;
 
-/// A shorter value could occur in an answer by chance.
+/// A shorter value could occur in a response by chance.
 const MIN_GENERATED_LENGTH: usize = 6;
-/// A shorter number could occur in some later answer by chance. A timestamp in milliseconds has 13 digits.
-const MIN_LASTING_DIGITS: usize = 12;
+/// A shorter number could occur in some later response by chance. A timestamp in milliseconds has 13 digits.
+const MIN_DISTINCTIVE_DIGITS: usize = 12;
 /// The same limit for a value with letters. That timestamp has 8 characters in base 36.
-const MIN_LASTING_MIXED: usize = 8;
+const MIN_DISTINCTIVE_MIXED: usize = 8;
 
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(?-u)[A-Za-z0-9_]+").expect("the pattern is valid"));
@@ -28,7 +27,7 @@ type Word = Vec<u8>;
 
 /// The words in which the replay's requests differ from the recorded ones.
 #[derive(Default)]
-pub(super) struct Echoes {
+pub(super) struct Substitutions {
     /// The new word for each recorded one, wherever it stands.
     words: HashMap<Word, Word>,
     /// The recorded word for each new one.
@@ -37,7 +36,7 @@ pub(super) struct Echoes {
     ids: HashMap<(Word, Word), Word>,
 }
 
-impl Echoes {
+impl Substitutions {
     pub fn learn_from_url(&mut self, recorded: &str, new: &str) {
         self.learn(recorded.as_bytes(), new.as_bytes(), false);
     }
@@ -45,9 +44,9 @@ impl Echoes {
     pub fn learn_from_headers(&mut self, recorded: &[Header], new: &[Header]) {
         for Header(name, value) in recorded {
             let name = name.to_ascii_lowercase();
-            let may_be_echoed =
+            let may_be_repeated =
                 name.starts_with("x-") || name.ends_with("-id") || name.ends_with("-key");
-            if may_be_echoed && let Some(new) = header(new, &name) {
+            if may_be_repeated && let Some(new) = header(new, &name) {
                 self.learn(value.as_bytes(), new.as_bytes(), false);
             }
         }
@@ -59,7 +58,7 @@ impl Echoes {
 
     /// Compares two texts word by word. It learns nothing if they differ in more than their words.
     ///
-    /// `takes_short_ids` is off for a URL, where a short id names a thing and is no echo.
+    /// `takes_short_ids` is off for a URL, where a short id names a resource and is not generated.
     fn learn(&mut self, recorded: &[u8], new: &[u8], takes_short_ids: bool) {
         if recorded == new {
             return;
@@ -92,14 +91,14 @@ impl Echoes {
         self.recorded.insert(new.to_vec(), old.to_vec());
     }
 
-    /// Takes over the values that are long enough to be known in later answers too, such as the id of a new item.
-    pub fn adopt_lasting(&mut self, other: &Self) {
+    /// Copies the substitutions that are long enough to apply safely to later responses too, such as a new item's id.
+    pub fn merge_distinctive(&mut self, other: &Self) {
         for (old, new) in &other.words {
             let is_number = old.iter().all(u8::is_ascii_digit);
             let min_length = if is_number {
-                MIN_LASTING_DIGITS
+                MIN_DISTINCTIVE_DIGITS
             } else {
-                MIN_LASTING_MIXED
+                MIN_DISTINCTIVE_MIXED
             };
             if old.len() >= min_length && is_generated(old, new) {
                 self.insert(old, new);
@@ -152,7 +151,7 @@ impl Echoes {
 /// Whether two words look like one value made at two moments.
 fn is_generated(old: &[u8], new: &[u8]) -> bool {
     let shared = old.iter().zip(new).take_while(|(old, new)| old == new);
-    let is_base_36_clock = old.len() >= MIN_LASTING_MIXED && shared.count() >= 4;
+    let is_base_36_clock = old.len() >= MIN_DISTINCTIVE_MIXED && shared.count() >= 4;
     let has_digit = old.iter().any(u8::is_ascii_digit);
     old.len() >= MIN_GENERATED_LENGTH && (has_digit || (is_base_36_clock && old.len() == new.len()))
 }
@@ -167,56 +166,56 @@ pub(super) fn without_digits(text: &[u8]) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    fn applied(echoes: &Echoes, text: &str) -> String {
-        String::from_utf8(echoes.apply(text.as_bytes())).unwrap()
+    fn applied(substitutions: &Substitutions, text: &str) -> String {
+        String::from_utf8(substitutions.apply(text.as_bytes())).unwrap()
     }
 
     #[test]
     fn a_callback_is_called_by_its_new_name() {
-        let mut echoes = Echoes::default();
-        echoes.learn_from_url("/a?cb=f1&page=2&id=7", "/a?cb=f2&page=3&id=8");
+        let mut substitutions = Substitutions::default();
+        substitutions.learn_from_url("/a?cb=f1&page=2&id=7", "/a?cb=f2&page=3&id=8");
         assert_eq!(
-            applied(&echoes, r#"f1({"f10":2,"id":7})"#),
+            applied(&substitutions, r#"f1({"f10":2,"id":7})"#),
             r#"f2({"f10":2,"id":7})"#
         );
     }
 
     #[test]
     fn a_short_id_changes_only_after_its_key() {
-        let mut echoes = Echoes::default();
-        echoes.learn_from_body(br#"{"id":3,"method":"sum"}"#, br#"{"id":4,"method":"sum"}"#);
+        let mut substitutions = Substitutions::default();
+        substitutions.learn_from_body(br#"{"id":3,"method":"sum"}"#, br#"{"id":4,"method":"sum"}"#);
         assert_eq!(
-            applied(&echoes, r#"{"result":3,"id":3}"#),
+            applied(&substitutions, r#"{"result":3,"id":3}"#),
             r#"{"result":3,"id":4}"#
         );
     }
 
     #[test]
-    fn another_query_is_no_echo() {
-        let mut echoes = Echoes::default();
-        echoes.learn_from_url("/s?q=orchids", "/s?q=cactuses");
-        echoes.learn_from_url("/s?t=1798224596001", "/s?t=1798224596999&more=1");
+    fn another_query_is_not_substituted() {
+        let mut substitutions = Substitutions::default();
+        substitutions.learn_from_url("/s?q=orchids", "/s?q=cactuses");
+        substitutions.learn_from_url("/s?t=1798224596001", "/s?t=1798224596999&more=1");
         assert_eq!(
-            applied(&echoes, "orchids 1798224596001"),
+            applied(&substitutions, "orchids 1798224596001"),
             "orchids 1798224596001"
         );
     }
 
     #[test]
     fn an_id_from_the_clock_lasts_and_is_undone_in_later_requests() {
-        let mut echoes = Echoes::default();
-        echoes.learn_from_body(
+        let mut substitutions = Substitutions::default();
+        substitutions.learn_from_body(
             b"n=%221798224596001%22&s=100200",
             b"n=%221798224596044%22&s=100300",
         );
-        let mut lasting = Echoes::default();
-        lasting.adopt_lasting(&echoes);
+        let mut distinctive = Substitutions::default();
+        distinctive.merge_distinctive(&substitutions);
         assert_eq!(
-            applied(&lasting, "1798224596001 100200"),
+            applied(&distinctive, "1798224596001 100200"),
             "1798224596044 100200"
         );
         assert_eq!(
-            lasting.undo(b"/notes/1798224596044"),
+            distinctive.undo(b"/notes/1798224596044"),
             b"/notes/1798224596001"
         );
     }
