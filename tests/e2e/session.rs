@@ -427,3 +427,17 @@ fn focus_goes_to_a_screen_and_a_draft_uses_only_routes_that_were_seen() {
         &[&["run", ".retap/proposals/flows/archive.yml"], &LOGIN[..]].concat(),
     );
 }
+
+#[test]
+fn a_saved_flow_names_a_failed_assertion_and_does_not_expect_the_screen_that_failed_it() {
+    let server = retap_tests::kiosk::serve(&[]);
+    let (shell, _) = Shell::start(Sandbox::new(), &server.url("/"));
+    shell.ok(&["tap", "browse"]);
+    shell.exits(1, &["step", "{assert_exists: Receipt, timeoutMs: 50}"]);
+    let saved = shell.ok(&["save-flow", "pay"]);
+    assert_eq!(
+        saved["failedAssertions"],
+        json!(["assert \"Receipt\" exists"])
+    );
+    assert_eq!(saved["steps"], 1);
+}

@@ -46,6 +46,8 @@ pub struct WrittenBaseline {
     pub provenance: Option<Provenance>,
     /// What is known from now on.
     pub findings: Vec<Finding>,
+    /// The scripts that failed meanwhile. A baseline does not excuse those, so the gate will fail.
+    pub warnings: Vec<String>,
 }
 
 /// The stored baseline. It holds nothing that changes from run to run, so its diffs stay readable.
@@ -82,6 +84,16 @@ struct Collected {
     key: String,
     /// The exploration's provenance, if this command made one.
     provenance: Option<Provenance>,
+    warnings: Vec<String>,
+}
+
+/// What the scripts showed when they ran for a baseline.
+#[derive(Default)]
+struct ScriptOutcomes {
+    /// The findings that a gate would count against them.
+    faults: Vec<Finding>,
+    /// A warning for each that failed.
+    warnings: Vec<String>,
 }
 
 /// Writes a baseline from an earlier result, or from running the app now.
@@ -93,6 +105,7 @@ pub async fn write_baseline(
         mut source,
         key,
         provenance,
+        warnings,
     } = match &request.from {
         Some(from) => collect_from(context, &request.subject, from)?,
         None => collect_afresh(context, &request).await?,
@@ -140,6 +153,7 @@ pub async fn write_baseline(
         run_id: source.origin.run_id,
         provenance,
         findings: source.baseline.findings,
+        warnings,
     })
 }
 
@@ -155,6 +169,7 @@ fn collect_from(context: &Context, subject: &AppUnderTest, from: &str) -> Result
         source,
         key: key.unwrap_or(DEFAULT_KEY.into()),
         provenance: None,
+        warnings: Vec::new(),
     })
 }
 
@@ -167,14 +182,14 @@ async fn collect_afresh(context: &Context, request: &BaselineRequest) -> Result<
     destination(context, request, &target.platform().to_string(), &key)?;
 
     // As in the gate, the suites go first, because exploring changes the app's data.
-    let faults = script_faults(&launcher, subject, &request.suites, &target).await?;
+    let scripts = run_suites(&launcher, subject, &request.suites, &target).await?;
     let (run, error) = explore_app(&launcher, subject, &target).await?;
     if let Some(error) = error {
         return Err(error);
     }
     let mut source = Source::of(&run)?;
     let known = &mut source.baseline.findings;
-    for fault in faults {
+    for fault in scripts.faults {
         if known.iter().all(|finding| finding.id != fault.id) {
             known.push(fault);
         }
@@ -183,16 +198,16 @@ async fn collect_afresh(context: &Context, request: &BaselineRequest) -> Result<
         source,
         key,
         provenance: Some(run.provenance().clone()),
+        warnings: scripts.warnings,
     })
 }
 
-/// Runs the scripts, and returns the faults that a gate would count against them.
-async fn script_faults(
+async fn run_suites(
     launcher: &Arc<Launcher>,
     subject: &AppUnderTest,
     suites: &SuiteGlobs,
     target: &Target,
-) -> Result<Vec<Finding>> {
+) -> Result<ScriptOutcomes> {
     let changes = Changes::default();
     let selection = selection::select(
         launcher.context(),
@@ -202,15 +217,23 @@ async fn script_faults(
         target.platform(),
     )
     .await?;
-    let mut faults = Vec::new();
+    let mut outcomes = ScriptOutcomes::default();
     for result in run_scripts(launcher, selection.scripts, target, Schedule::default()).await? {
         if let Some(error) = result.error {
             return Err(error);
         }
+        if let Some(failure) = &result.verdict.primary_failure {
+            outcomes.warnings.push(format!(
+                "{:?} failed, so the gate will fail too: {}",
+                result.name, failure.failure.message
+            ));
+        }
         let findings = result.verdict.findings.into_iter();
-        faults.extend(findings.filter(|finding| fails_a_script(finding) && !finding.expected));
+        outcomes
+            .faults
+            .extend(findings.filter(|finding| fails_a_script(finding) && !finding.expected));
     }
-    Ok(faults)
+    Ok(outcomes)
 }
 
 fn require_conclusive(source: &Source) -> Result<()> {

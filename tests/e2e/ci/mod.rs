@@ -315,3 +315,20 @@ fn a_pull_request_runs_only_the_contracts_that_it_may_affect() {
     );
     assert_eq!(report["gate"]["revision"]["dirty"], false);
 }
+
+#[test]
+fn a_failed_flow_is_named_by_a_baseline_and_its_report_by_the_gate() {
+    let shop = Shop::new("<p>Sold out</p>");
+    shop.sandbox.write(
+        ".retap/flows/cart.yml",
+        "url: /cart\ntimeoutMs: 50\nsteps: [assert_exists: One fern]",
+    );
+    let baseline = shop.ci(0, &["baseline"]);
+    let warning = baseline["warnings"][0].as_str().unwrap();
+    assert!(warning.starts_with("\"cart\" failed"), "{warning}");
+
+    let url = shop.server.url("/");
+    let shown = shop.sandbox.run(&["ci", "--url", &url]).exits(1).stdout;
+    let advice = shown.lines().find(|line| line.contains("retap report "));
+    assert!(advice.unwrap().ends_with("-script"), "{shown}");
+}

@@ -32,6 +32,16 @@ impl Present for Report {
         for reason in &self.gate.reasons {
             out.plain("  - ").lines(reason);
         }
+        // `latest` is the exploration by now, so a failed script's run is named.
+        for result in self.scripts() {
+            if result.verdict.primary_failure.is_some() {
+                out.styled(
+                    Tone::Faint,
+                    format_args!("  to see why {} failed: ", result.name),
+                )
+                .line(format_args!("retap report {}", result.verdict.run_id));
+            }
+        }
         for bundle in self.bundles.iter().filter(|bundle| bundle.failed) {
             out.end()
                 .styled(Tone::Faint, format_args!("  evidence of {}:", bundle.name))
@@ -54,6 +64,9 @@ impl Present for Report {
 
 impl Present for WrittenBaseline {
     fn present(&self, out: &mut Terminal) {
+        for warning in &self.warnings {
+            out.styled(Tone::Warning, "warning: ").lines(warning);
+        }
         let known = counted(self.findings.len(), "known finding");
         out.line(format_args!(
             "Wrote {}, with {known}. Commit it.",

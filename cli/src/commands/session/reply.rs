@@ -43,14 +43,21 @@ impl Present for SavedFlow {
         }
         out.end();
         out.quoting_app(|out| {
+            for assertion in &self.failed_assertions {
+                out.styled(
+                    Tone::Warning,
+                    format_args!("left out, as it failed: {assertion}"),
+                )
+                .end();
+            }
             for line in self.yaml.lines() {
                 out.line(line);
             }
         });
         for variable in &self.variables {
             let option = match variable.as_str() {
-                "TEST_EMAIL" => "--email".to_owned(),
-                "TEST_PASSWORD" => "--password".to_owned(),
+                "TEST_EMAIL" => "RETAP_EMAIL or --email".to_owned(),
+                "TEST_PASSWORD" => "RETAP_PASSWORD or --password".to_owned(),
                 other => format!("--secret {other}=VALUE"),
             };
             out.styled(
@@ -63,7 +70,9 @@ impl Present for SavedFlow {
 }
 
 fn present_app_text(app: &AppText, out: &mut Terminal) {
-    for problem in app.failure.iter().chain(&app.problems) {
+    // An ambiguous selector's failure has a line for each alternative.
+    let failure_lines = app.failure.iter().flat_map(|failure| failure.lines());
+    for problem in failure_lines.chain(app.problems.iter().map(String::as_str)) {
         out.styled(Tone::Bad, format_args!("! {problem}")).end();
     }
     for event in &app.events {

@@ -161,9 +161,19 @@ pub fn fold(text: &str) -> String {
     let text = if text.is_ascii() {
         text.to_ascii_lowercase()
     } else {
-        text.nfkc().collect::<String>().to_lowercase()
+        let normalized: String = text.nfkc().map(straighten_quote).collect();
+        normalized.to_lowercase()
     };
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A keyboard gives straight quotes, while apps often show curly ones.
+fn straighten_quote(character: char) -> char {
+    match character {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        other => other,
+    }
 }
 
 /// Whether the element has this id. An Android id may be given without its `package:id/` prefix.

@@ -231,4 +231,11 @@ mod tests {
             assert!(!holds(text, wanted), "{wanted} in {text}");
         }
     }
+
+    #[test]
+    fn straight_quotes_match_curly_ones() {
+        use crate::screen::locate::fold;
+        let shown = fold("The group “Day shift” isn’t empty");
+        assert!(contains_whole(&shown, &fold("\"Day shift\" isn't")));
+    }
 }

@@ -48,6 +48,8 @@ pub struct SavedFlow {
     pub steps: usize,
     /// How many steps were left out because they failed.
     pub left_out: usize,
+    /// The assertions among those. The Flow does not check what they were meant to check.
+    pub failed_assertions: Vec<String>,
     /// The variables that `run` must be given.
     pub variables: Vec<String>,
     pub yaml: String,
@@ -60,8 +62,11 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
         None => newest_session(context)?,
     };
     let timeline = run.timeline();
-    let mut steps = lasting_steps(context, &run, &timeline)?;
+    let mut steps = durable_steps(context, &run, &timeline)?;
+    // After a failed assertion the last screen is probably the wrong one, and must not become the expected one.
+    let ends_on_failure = timeline.steps.last().is_some_and(is_failed_assertion);
     if request.final_assertion
+        && !ends_on_failure
         && let Some(assertion) = last_screen_assertion(&run)?
         && steps.last() != Some(&assertion)
     {
@@ -83,11 +88,22 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
         .destination
         .write(context, "flows", &header, &steps)?;
     let left_out = timeline.steps.iter().filter(|span| !is_kept(span)).count();
+    let failed_assertions = timeline
+        .steps
+        .iter()
+        .filter(|span| is_failed_assertion(span))
+        .map(|span| span.step.action.to_string())
+        .collect();
     Ok(SavedFlow {
         run_id: Some(run.id().to_owned()),
         left_out,
+        failed_assertions,
         ..saved
     })
+}
+
+fn is_failed_assertion(span: &StepSpan<'_>) -> bool {
+    span.step.action.is_assertion() && !is_kept(span)
 }
 
 fn newest_session(context: &Context) -> Result<Run> {
@@ -100,7 +116,7 @@ fn last_screen_assertion(run: &Run) -> Result<Option<Step>> {
     let Some((_, screen)) = run.screens().last() else {
         return Ok(None);
     };
-    let name = steady_name(&run.tree(screen.tree)?);
+    let name = stable_name(&run.tree(screen.tree)?);
     Ok(name.map(|name| Action::AssertScreen { name }.into()))
 }
 
@@ -123,7 +139,7 @@ impl Destination {
                 FailureCode::FlowExists,
                 format!("there is already a file at {}", path.display()),
             )
-            .hint("choose another name, or pass `replace` to overwrite it"));
+            .hint("choose another name, or overwrite it with --replace (`replace` over MCP)"));
         }
         let yaml = write_flow(header, steps)?;
         let bindings = Bindings {
@@ -138,6 +154,7 @@ impl Destination {
             run_id: None,
             steps: script.steps.len(),
             left_out: 0,
+            failed_assertions: Vec::new(),
             variables,
             yaml,
         })
@@ -155,7 +172,7 @@ fn is_kept(span: &StepSpan<'_>) -> bool {
     })
 }
 
-fn lasting_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Result<Vec<Step>> {
+fn durable_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Result<Vec<Step>> {
     let project = &context.project().dir;
     let mut steps = Vec::new();
     let mut last_seen = None;
@@ -227,7 +244,7 @@ fn without_origin(url: &str, target: &str) -> String {
 }
 
 /// Returns a name of the screen that has no changing parts. An error page must be named as one.
-fn steady_name(tree: &Tree) -> Option<String> {
+fn stable_name(tree: &Tree) -> Option<String> {
     name::all(tree)
         .into_iter()
         .filter(|name| error_page::cause(tree).is_none() || error_page::is_error_name(name))

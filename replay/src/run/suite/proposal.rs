@@ -50,7 +50,7 @@ impl fmt::Display for Proposal {
         } = self;
         write!(
             formatter,
-            "it last matched {was}, which {element} most resembles; if that is meant, write {selector}"
+            "{was} may have become {element}; if so, write {selector}"
         )
     }
 }
@@ -63,7 +63,12 @@ pub fn propose(context: &Context, run: &Run) -> Option<Proposal> {
             .is_some_and(|result| result.status == StepStatus::Failed)
     })?;
     let action = &failed.step.action;
-    if matches!(action, Action::AssertAbsent { .. }) {
+    // An assertion that names a text tests that text, so another text is no repair.
+    let tests_its_locator = matches!(
+        action,
+        Action::AssertAbsent { .. } | Action::AssertExists { .. } | Action::WaitFor { .. }
+    );
+    if tests_its_locator {
         return None;
     }
     let new_tree = run.observed(failed.result?.observation?).ok()?;

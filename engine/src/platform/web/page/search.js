@@ -15,7 +15,7 @@ const NAMING_ATTRIBUTES = ["aria-label", "alt", "title", "placeholder", "aria-pl
 
 /** @param {string} text */
 function foldText(text) {
-  return text.normalize("NFKC").toLowerCase();
+  return text.normalize("NFKC").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').toLowerCase();
 }
 
 /** @returns {Corpus} */
