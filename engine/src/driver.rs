@@ -5,8 +5,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
-    Aim, DialogAnswer, EventKind, Header, IdleSample, Input, Inspection, Point, Recorder, Result,
-    SearchTerm, Signal, Step, Surface, SurfaceId, Tree, Unprompted,
+    Aim, DialogAnswer, EventKind, Header, IdleSample, Input, Inspection, PageScript, Point,
+    Recorder, Result, SearchTerm, Signal, Step, Stub, Surface, SurfaceId, TextPattern, Tree,
+    Unprompted,
 };
 use url::Url;
 
@@ -117,6 +118,21 @@ pub trait Driver: Send {
         Ok(Vec::new())
     }
 
+    /// Gives the app the cookies that a response from `url` set.
+    async fn store_cookies(&mut self, _url: &Url, _set_cookie_headers: &[String]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Reads a value that the tree does not hold, without counting as an input. The inner error says why it cannot.
+    async fn read(&mut self, _property: &Property) -> Result<Result<Option<String>, String>> {
+        Ok(Err("this can be read only on the web".into()))
+    }
+
+    /// Answers the app's requests from these stubs, the latest first. The inner error says why it cannot.
+    async fn change_stubs(&mut self, _change: StubChange) -> Result<Result<(), String>> {
+        Ok(Err("stubs work only on the web".into()))
+    }
+
     /// Sends the last signals and releases whatever the driver started.
     async fn close(&mut self);
 }
@@ -128,6 +144,22 @@ pub enum InputOutcome {
     /// The target moved away at the last moment and the app saw nothing, so it is safe to try again.
     Missed,
     Refused(String),
+    /// The input was a script, and this is its result. It is absent if that was `null` or `undefined`.
+    Returned(Option<String>),
+}
+
+/// What [`Driver::read`] reads. `element` is an index into the latest observation.
+pub enum Property {
+    Attribute { element: usize, name: String },
+    Style { element: usize, name: String },
+    Clipboard,
+    Script(PageScript),
+}
+
+pub enum StubChange {
+    Add(Box<Stub>),
+    /// Removes the stubs with this very `url`, or else all.
+    Remove(Option<TextPattern>),
 }
 
 /// The result of [`Driver::find_label`].

@@ -11,20 +11,40 @@ use crate::script::{Bindings, Kind, Script, compile_contract, compile_flow, comp
 use crate::taphound::journey;
 
 impl Script {
-    /// Reads and compiles the script at `path`.
-    pub fn load(path: &Path, bindings: &Bindings) -> Result<Self> {
+    /// Reads the file at `path`, and compiles it once for each of its `examples`, or else once.
+    pub fn load(path: &Path, bindings: &Bindings) -> Result<Vec<Self>> {
         let text = files::read_text(path, document::MAX_BYTES)?;
-        Self::parse(path, &text, bindings)
+        let bindings = Bindings {
+            allows_shell: true,
+            ..bindings.clone()
+        };
+        Self::parse_each(path, &text, &bindings)
+    }
+
+    /// As [`Self::load`], for a text that is not on disk.
+    pub fn parse_each(path: &Path, text: &str, bindings: &Bindings) -> Result<Vec<Self>> {
+        let root = document::parse(path, text)?;
+        let mut bindings = bindings.clone();
+        let mut scripts = Vec::new();
+        for example in 0..root.items("examples").len().max(1) {
+            bindings.example = example;
+            scripts.push(Self::compile(path, text, &root, &bindings)?);
+        }
+        Ok(scripts)
     }
 
     /// Compiles `text` as if it were the file at `path`, which need not exist.
     pub fn parse(path: &Path, text: &str, bindings: &Bindings) -> Result<Self> {
         let root = document::parse(path, text)?;
-        match detect_kind(path, &root) {
-            kind @ (Kind::Flow | Kind::Scenario) => compile_flow(path, &root, kind, bindings),
+        Self::compile(path, text, &root, bindings)
+    }
+
+    fn compile(path: &Path, text: &str, root: &Node, bindings: &Bindings) -> Result<Self> {
+        match detect_kind(path, root) {
+            kind @ (Kind::Flow | Kind::Scenario) => compile_flow(path, root, kind, bindings),
             Kind::Journey => journey::script(path, text, bindings),
-            Kind::Task => compile_task(path, &root, bindings),
-            Kind::Contract => compile_contract(path, &root, bindings),
+            Kind::Task => compile_task(path, root, bindings),
+            Kind::Contract => compile_contract(path, root, bindings),
         }
     }
 }

@@ -175,3 +175,23 @@ fn a_throttled_sync_is_lost_only_if_the_run_gave_it_time() {
     let lost = diff(1, &format!("{taps}- wait: 10"));
     assert_has(&lost["gravestDifference"]["message"], "PUT /api/place");
 }
+
+#[test]
+fn a_text_that_quick_taps_keep_changing_is_not_taken_for_a_clock() {
+    let counter = |step: u32| {
+        serve(format!(
+            "<button id=add>Add</button><p id=total>0</p>
+            <script>
+              let taps = 0;
+              add.onclick = () => {{ taps += 1; total.textContent = taps < 20 ? taps : taps * {step}; }};
+            </script>"
+        ))
+    };
+    let sandbox = Sandbox::new();
+    let taps = "- tap: Add\n".repeat(20);
+    let right = record(&sandbox, &counter(1), &taps);
+    let wrong = record(&sandbox, &counter(2), &taps);
+    let diff = sandbox.json(1, &["diff", &right, &wrong]);
+    assert_eq!(diff["firstDivergence"]["stepNumber"], 20);
+    assert_eq!(diff["firstDivergence"]["kind"], "tree");
+}

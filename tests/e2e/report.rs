@@ -47,10 +47,11 @@ fn a_step_seeks_the_video_and_shows_its_screenshots_console_and_requests() {
         "assert_exists: videos show red.",
         "tap: {css: '.steps a[href=\"#step-1\"]'}",
         "assert_exists: videos show green.",
-        "assert_text: {of: detail, contains: the shelves are stocked}",
         "assert_text: {of: detail, contains: /stock.json}",
+        "tap: {css: '[name=tab][value=console]'}",
+        "assert_text: {of: detail, contains: the shelves are stocked}",
         "assert_exists: pictures show red and green.",
-        "press: ArrowDown",
+        "press: j",
         "press: ArrowDown",
         "assert_exists: videos show blue.",
         "assert_absent: the shelves are stocked",
@@ -70,7 +71,7 @@ fn a_finding_shows_the_apps_markup_as_text_with_its_shrink_command_and_leads_to_
     let id = kiosk::record(&sandbox, edits, STEPS);
     let steps = [
         "assert_text: {of: {css: .finding h3}, contains: '</template><img src=x onerror=evil()>'}",
-        &format!("assert_text: {{of: {{css: .command}}, contains: retap shrink {id} --finding}}"),
+        &format!("assert_text: {{of: {{css: .finding .command}}, contains: retap shrink {id} --finding}}"),
         "tap: {role: link, label: Step 3}",
         "assert_exists: videos show blue.",
         "assert_text: {of: detail, contains: 'onerror=evil()'}",

@@ -33,9 +33,10 @@ fn project(name: &'static str, quick_cases: u64) -> (Campaign, Bindings) {
 
 /// Whatever loads can be shown, and can be written as a Flow that loads to as many steps.
 fn loads(path: &Path, bindings: &Bindings) -> bool {
-    let Some(script) = unless_refused(Script::load(path, bindings)) else {
+    let Some(mut scripts) = unless_refused(Script::load(path, bindings)) else {
         return false;
     };
+    let script = scripts.remove(0);
     script
         .all_steps()
         .for_each(|step| assert!(!step.action.to_string().is_empty()));

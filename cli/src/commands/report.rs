@@ -8,14 +8,16 @@ use retap_store::Result;
 
 use crate::terminal::output::{Output, Present, Terminal};
 
-/// Write a run's report.html, with its findings, video, screenshots, console and requests
+/// Write report.html, with each step's screens, elements, console and requests, and the findings
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap report latest --out build/report")]
+#[command(
+    after_help = "Examples:\n  retap report latest --out build/report\n  retap report evidence/*.retap"
+)]
 pub struct Args {
-    /// `latest`, a run id or a prefix of one, or a .retap file
-    #[arg(default_value = "latest")]
-    run: String,
-    /// Look for the run among those of every project
+    /// `latest`, a run id or a prefix of one, or a .retap file; several get a page that links them
+    #[arg(default_value = "latest", value_name = "RUN")]
+    runs: Vec<String>,
+    /// Look for the runs among those of every project
     #[arg(long)]
     all_projects: bool,
     /// The folder to write [default: beside the project's runs]
@@ -26,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context, output: Output) -> Result<u8> {
         let request = Request {
-            run: self.run,
+            runs: self.runs,
             all_projects: self.all_projects,
             out: self.out,
         };

@@ -25,6 +25,11 @@ pub struct Args {
     /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Make each picture that an `assert_screenshot` step proposes its baseline; the run still fails
+    #[arg(long)]
+    accept_screenshots: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
     #[command(flatten)]
     schedule: ScheduleArgs,
     #[command(flatten)]
@@ -33,6 +38,20 @@ pub struct Args {
     login: LoginArgs,
     #[command(flatten)]
     surface: SurfaceArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Choosing scripts")]
+struct FilterArgs {
+    /// Run only the scripts that have this in their name or file name, or as a tag
+    #[arg(long, value_name = "TEXT")]
+    grep: Option<String>,
+    /// Run only the scripts with one of these tags
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Leave out the scripts with one of these tags
+    #[arg(long = "skip-tag", value_name = "TAG", value_delimiter = ',')]
+    skipped_tags: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -98,6 +117,12 @@ impl Args {
             schedule: self.schedule.schedule(),
             shard: self.schedule.shard.unwrap_or_default(),
             junit: self.junit,
+            accepts_screenshots: self.accept_screenshots,
+            filter: suite::Filter {
+                grep: self.filter.grep,
+                tags: self.filter.tags,
+                skipped_tags: self.filter.skipped_tags,
+            },
             ..RunRequest::default()
         };
         output.show(&suite::run(context, request).await?)

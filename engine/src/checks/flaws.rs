@@ -15,6 +15,9 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
     for span in &log.timeline.steps {
         for inspection in inspections(span) {
             for flaw in &inspection.flaws {
+                if flaw.kind == FlawKind::BrokenImage && log.is_stubbed(&flaw.subject) {
+                    continue;
+                }
                 let screen = log.timeline.screen(inspection.screen);
                 let mut sighting = describe(log, flaw).at(Some(span.index), screen);
                 sighting.bounds = flaw

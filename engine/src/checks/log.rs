@@ -59,6 +59,12 @@ impl<'a> Log<'a> {
             .any(|start| start.host() == url.host())
     }
 
+    /// Whether a `stub` step answered or failed a request for this URL.
+    pub fn is_stubbed(&self, url: &str) -> bool {
+        let mut exchanges = self.timeline.exchanges.iter();
+        exchanges.any(|exchange| exchange.is_stubbed() && exchange.request.url == url)
+    }
+
     /// Returns the bounds if some part of them is in the screenshot of a step's screen.
     pub fn visible_bounds(&self, span: &StepSpan<'_>, bounds: Rect) -> Option<Rect> {
         bounds.visible_in(self.surfaces.get(span.surface as usize)?.viewport)

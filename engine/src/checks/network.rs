@@ -45,6 +45,9 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
             redirected.insert(next, original_url);
             continue;
         }
+        if exchange.is_stubbed() {
+            continue;
+        }
         let span = exchange.step.map(|position| &log.timeline.steps[position]);
         if let Some(sighting) = judge_exchange(exchange, &original_url, span) {
             let screen = span.and_then(|span| log.timeline.screen_after(span));

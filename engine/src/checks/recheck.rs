@@ -188,7 +188,7 @@ fn working_paths(run: &Run, timeline: &Timeline<'_>) -> HashSet<String> {
         let has_worked = exchange
             .response
             .is_some_and(|response| works(response.status));
-        if has_worked && exchange.request.method == "GET" {
+        if has_worked && !exchange.is_stubbed() && exchange.request.method == "GET" {
             urls.push(&exchange.request.url);
         }
     }

@@ -101,7 +101,11 @@ fn has_other_cause(log: &Log<'_>, interaction: &Interaction<'_>) -> bool {
     for span in interaction.steps {
         for exchange in log.timeline.exchanges_of(span.index) {
             let is_own = address(&exchange.request.url).is_some_and(|url| log.is_own(&url));
-            if is_own && is_failure_or_file(exchange) {
+            let is_stubbed_error = exchange.is_stubbed()
+                && exchange
+                    .response
+                    .is_none_or(|response| response.status >= 400);
+            if is_stubbed_error || (is_own && is_failure_or_file(exchange)) {
                 return true;
             }
         }

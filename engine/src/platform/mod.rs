@@ -13,6 +13,7 @@ pub mod ios;
 pub mod key_names;
 pub(crate) mod launch_arguments;
 mod launch_options;
+mod touch;
 pub mod web;
 
 pub use launch_options::LaunchOptions;

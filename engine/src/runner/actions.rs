@@ -1,6 +1,10 @@
 //! Turns each kind of action into waits and inputs.
 
-use retap_store::{Action, Direction, EventKind, Input, Locator, Point, Query, Rect, Tree};
+use crate::driver::StubChange;
+use retap_store::{
+    Action, Click, Direction, EventKind, Failure, FailureCode, Input, Locator, Point, Query, Rect,
+    TabChoice, Tree,
+};
 use tokio::time::{Duration, sleep};
 
 use super::Halt;
@@ -47,7 +51,43 @@ impl Attempt<'_> {
             Action::Reveal { target } => self.scroll_into_view(&target).await,
             Action::Drag { from, to, by } => self.drag(&from, to.as_ref(), by).await,
             Action::Login { email, password } => self.log_in(email, &password).await,
+            Action::DoubleTap { target } => self.click(&target, Click::Double, Vec::new()).await,
+            Action::RightTap { target } => self.click(&target, Click::Secondary, Vec::new()).await,
+            Action::ModifiedTap { target, modifiers } => {
+                self.click(&target, Click::Single, modifiers).await
+            }
+            Action::Check { target } => self.set_checked(&target, true).await,
+            Action::Uncheck { target } => self.set_checked(&target, false).await,
+            Action::Clipboard { text } => self.send(Input::SetClipboard { text }, None).await,
+            Action::NewTab { url } => self.send(Input::NewTab { url }, None).await,
+            Action::SwitchTab { tab } => self.switch_tab(tab).await,
+            Action::CloseTab => self.send(Input::CloseTab, None).await,
             Action::Request(request) => self.request(&request).await,
+            Action::Stub(stub) => self.change_stubs(StubChange::Add(stub)).await,
+            Action::Unstub { url } => self.change_stubs(StubChange::Remove(url)).await,
+            Action::Shell { command, env, into } => {
+                self.shell(&command, &env, into.as_deref()).await
+            }
+            Action::Evaluate { script, into } => self.evaluate(script, into.as_deref()).await,
+            Action::Read {
+                from,
+                extract,
+                into,
+            } => self.read_into(&from, extract.as_deref(), &into).await,
+            Action::If {
+                condition,
+                required,
+                ..
+            } => self.decide(&condition, required).await,
+            Action::AssertRequest(_) => self.assert_request().await,
+            Action::AssertDownload { name, content } => {
+                self.assert_download(name.as_ref(), content.as_ref()).await
+            }
+            action @ Action::AssertScreenshot { .. } => self.assert_screenshot(&action).await,
+            Action::AssertAttribute { .. }
+            | Action::AssertStyle { .. }
+            | Action::AssertClipboard { .. }
+            | Action::AssertScript { .. } => self.assert_reading().await,
             Action::Wait { ms } => {
                 sleep(Duration::from_millis(ms)).await;
                 self.settle().await
@@ -61,6 +101,13 @@ impl Attempt<'_> {
             | Action::AssertExists { .. }
             | Action::AssertAbsent { .. }
             | Action::AssertText { .. }
+            | Action::AssertList { .. }
+            | Action::AssertCount { .. }
+            | Action::AssertValue { .. }
+            | Action::AssertState { .. }
+            | Action::AssertTitle { .. }
+            | Action::AssertThat { .. }
+            | Action::AssertUrlMatches { .. }
             | Action::AssertActivity { .. }
             | Action::AssertPackage { .. }
             | Action::AssertUrl { .. }) => self.assert(&action).await,
@@ -75,6 +122,23 @@ impl Attempt<'_> {
     async fn long_press(&mut self, target: &Locator, duration_ms: u64) -> Result<(), Halt> {
         self.touch_or_fall_back(target, |point| Input::LongPress { point, duration_ms })
             .await
+    }
+
+    /// Waits for the tab to be there, since a page opens it and gives it a title in its own time.
+    async fn switch_tab(&mut self, tab: TabChoice) -> Result<(), Halt> {
+        let deadline = self.deadline();
+        loop {
+            let outcome = self.send(Input::SwitchTab { tab: tab.clone() }, None).await;
+            let is_refused = matches!(&outcome, Err(Halt::Failed(failure)) if failure.code == FailureCode::ActionFailed);
+            if !is_refused || !self.surface.observe_after_change(deadline).await? {
+                return outcome;
+            }
+        }
+    }
+
+    async fn change_stubs(&mut self, change: StubChange) -> Result<(), Halt> {
+        let outcome = self.surface.driver.change_stubs(change).await?;
+        outcome.map_err(|reason| Failure::new(FailureCode::ActionFailed, reason).into())
     }
 
     async fn hover(&mut self, target: &Locator) -> Result<(), Halt> {
@@ -112,7 +176,7 @@ impl Attempt<'_> {
     }
 
     /// Scrolls the target into view. It need not be hittable there.
-    async fn scroll_into_view(&mut self, target: &Locator) -> Result<(), Halt> {
+    pub(super) async fn scroll_into_view(&mut self, target: &Locator) -> Result<(), Halt> {
         let found = self.find(target, IntendedUse::Anything).await?;
         let tree = &found.observation.tree;
         let aim = self.surface.driver.aim(tree, found.index).await?;
@@ -127,6 +191,8 @@ impl Attempt<'_> {
     async fn assert(&mut self, action: &Action) -> Result<(), Halt> {
         if let Action::WaitFor { target }
         | Action::AssertExists { target }
+        | Action::AssertValue { target, .. }
+        | Action::AssertState { target, .. }
         | Action::AssertText { target, .. } = action
         {
             let redacted = self.recorder().redact(action.clone())?;
@@ -235,7 +301,7 @@ fn option_locator(tree: &Tree, option: String) -> Locator {
     }
     let by_role = Query {
         role: Some("option".into()),
-        label: Some(option),
+        label: Some(option.into()),
         ..Query::default()
     };
     by_role.into()

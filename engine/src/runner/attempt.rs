@@ -1,21 +1,32 @@
 //! The step that is under way, and how it logs and sends its inputs.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use retap_store::{
-    Action, EventKind, Failure, FailureCode, Input, ModelAnswer, Recorder, Result, Step, Tree,
+    Action, Catalogue, EventKind, Failure, FailureCode, Input, ModelAnswer, Recorder, Result, Run,
+    Step, Tree,
 };
 use tokio::time::{Duration, Instant};
 
 use super::surface::SurfaceState;
+use super::variables::Variables;
 use super::waiting::Found;
 use super::{Expectation, Halt};
 use crate::driver::InputOutcome;
 use crate::screen::locate;
+use crate::support::Context;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6);
 
 /// One step that is under way.
 pub(super) struct Attempt<'a> {
     pub surface: &'a mut SurfaceState,
+    pub variables: &'a mut Variables,
+    pub catalogue: &'a Catalogue,
+    pub project_dir: PathBuf,
+    /// The run that this one repeats, if any.
+    pub recording: Option<Arc<Run>>,
     pub step: Step,
     index: usize,
     /// The limit for each wait of the step.
@@ -29,15 +40,31 @@ pub(super) struct Attempt<'a> {
     pub judged_on: Option<u64>,
     /// The answer that an earlier run got at this `assert_ai` step.
     pub recorded_answer: Option<Result<ModelAnswer, Failure>>,
+    /// How the step failed in an earlier run, if a replay cannot perform it.
+    pub recorded_failure: Option<Failure>,
+    /// Whether the condition of an `If` held.
+    pub held: Option<bool>,
+    /// The result of the script that the latest input ran.
+    pub returned: Option<String>,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(surface: &'a mut SurfaceState, step: Step, index: usize) -> Self {
+    pub fn new(
+        surface: &'a mut SurfaceState,
+        variables: &'a mut Variables,
+        context: &'a Context,
+        step: Step,
+        index: usize,
+    ) -> Self {
         let timeout = step
             .timeout_ms
             .map_or(DEFAULT_TIMEOUT, Duration::from_millis);
         Self {
             surface,
+            variables,
+            catalogue: &context.catalogue,
+            project_dir: context.project().dir.clone(),
+            recording: None,
             step,
             index,
             timeout,
@@ -46,6 +73,9 @@ impl<'a> Attempt<'a> {
             still_changing: Vec::new(),
             judged_on: None,
             recorded_answer: None,
+            recorded_failure: None,
+            held: None,
+            returned: None,
         }
     }
 
@@ -80,6 +110,9 @@ impl<'a> Attempt<'a> {
         self.surface.driver.begin_step(&self.step);
         self.search_large_screens();
         self.act().await?;
+        if let Some(failure) = self.recorded_failure.take() {
+            return Err(failure.into());
+        }
         if self.has_failed_to_settle() {
             let message = format!(
                 "the screen did not come to rest; still changing: {}",
@@ -136,7 +169,7 @@ impl<'a> Attempt<'a> {
     pub async fn send(&mut self, input: Input, target: Option<&Found>) -> Result<(), Halt> {
         let starts_loading = matches!(
             input,
-            Input::Launch { .. } | Input::Open { .. } | Input::Reload
+            Input::Launch { .. } | Input::Open { .. } | Input::Reload | Input::NewTab { .. }
         );
         self.deliver(input, target).await?;
         if starts_loading {
@@ -164,6 +197,10 @@ impl<'a> Attempt<'a> {
         })?;
         match acted? {
             InputOutcome::Done => Ok(true),
+            InputOutcome::Returned(value) => {
+                self.returned = value;
+                Ok(true)
+            }
             InputOutcome::Missed => Ok(false),
             InputOutcome::Refused(reason) => {
                 self.surface.observe().await?;
@@ -178,6 +215,8 @@ impl<'a> Attempt<'a> {
             Input::Fill { text, .. }
             | Input::Text { text }
             | Input::Open { url: text }
+            | Input::NewTab { url: text }
+            | Input::SetClipboard { text }
             | Input::Select { option: text, .. } => {
                 *text = self.recorder().secrets().reveal(text).into_owned();
             }
@@ -207,7 +246,7 @@ impl<'a> Attempt<'a> {
 /// Returns the failure that the log holds for an input that was not delivered.
 fn failure_of(acted: &Result<InputOutcome>) -> Option<Failure> {
     match acted {
-        Ok(InputOutcome::Done) => None,
+        Ok(InputOutcome::Done | InputOutcome::Returned(_)) => None,
         Ok(InputOutcome::Missed) => Some(Failure::new(
             FailureCode::NotHittable,
             "the target moved away, so nothing was sent",

@@ -1,6 +1,6 @@
 //! Scrolls virtual lists to a target that is not drawn yet.
 
-use retap_store::{FailureCode, Input, Locator, Tree};
+use retap_store::{FailureCode, Input, Locator, TextPattern, Tree};
 use tokio::time::{Duration, Instant};
 use tracing::debug;
 
@@ -85,12 +85,21 @@ fn row_texts(target: &Locator) -> Vec<String> {
         Locator::Layout(_) => return Vec::new(),
         Locator::Query(query) => query,
     };
-    let own_texts = [&query.label, &query.text, &query.id, &query.after];
-    let mut texts: Vec<String> = own_texts.into_iter().flatten().cloned().collect();
-    if let Some(Locator::Query(row)) = &query.within
-        && let Some(text) = &row.text
-    {
+    let own_texts = query
+        .plain_names()
+        .chain(query.id.as_deref())
+        .chain(query.after.as_deref());
+    let mut texts: Vec<String> = own_texts.map(str::to_owned).collect();
+    if let Some(Locator::Phrase(text)) = &query.has {
         texts.push(text.clone());
+    }
+    if let Some(Locator::Query(row)) = &query.within {
+        if let Some(TextPattern::Text(text)) = &row.text {
+            texts.push(text.clone());
+        }
+        if let Some(Locator::Phrase(text)) = &row.has {
+            texts.push(text.clone());
+        }
     }
     texts
 }

@@ -9,8 +9,8 @@
 //! - [`sequence`] performs a list of steps, and `step` performs one step and records its result.
 //! - `attempt` holds the step that is under way and sends its inputs. `actions` chooses what to do
 //!   for each kind of action, and `waiting` retries until an element or a condition is there.
-//! - The longer actions have their own files: `typing`, `login`, `gestures`, `lists`, `request`,
-//!   `inspection`, `assert_ai` and `assert_log`.
+//! - The longer actions have their own files, such as `typing`, `login`, `pointer`, `request`,
+//!   `readings` and `branches`. `variables` fills the values that a run has read into its later steps.
 //! - `surface` reads one surface, `idle` waits for it to stop changing, and `capture` records it as
 //!   a screen. `typed_secrets` removes secrets from the fields that they were typed into.
 //! - [`read_back()`], [`log_lines`], [`model`] and [`links`] need no runner, so audits and the
@@ -24,8 +24,10 @@ mod actions;
 mod assert_ai;
 mod assert_log;
 mod attempt;
+mod branches;
 mod capture;
 mod diagnostics;
+pub mod downloads;
 mod expectation;
 mod finish;
 mod gestures;
@@ -37,16 +39,25 @@ mod lists;
 pub mod log_lines;
 mod login;
 pub mod model;
+mod pointer;
 mod read_back;
+mod readings;
 mod request;
+pub mod screenshots;
+pub mod sent_requests;
 pub mod sequence;
+mod shell;
 mod step;
 mod surface;
 #[cfg(test)]
 mod tests;
 mod typed_secrets;
 mod typing;
+pub mod variables;
 mod waiting;
+
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use retap_store::secrets::Secrets;
 use retap_store::{
@@ -61,6 +72,7 @@ use self::model::RecordedAnswers;
 pub use self::read_back::read_back;
 pub use self::surface::Observation;
 use self::surface::SurfaceState;
+use self::variables::Variables;
 use crate::driver::{Driver, Feed};
 use crate::support::Context;
 use crate::target::{Launcher, Target};
@@ -106,6 +118,11 @@ pub struct Runner {
     searches_lists: bool,
     /// The answers that a replay uses instead of asking a model.
     recorded_answers: Option<RecordedAnswers>,
+    variables: Variables,
+    /// The run that this one repeats, whose accepted pictures it uses.
+    recording: Option<Arc<Run>>,
+    /// The failures of the steps that an offline replay cannot perform, by their index.
+    recorded_failures: HashMap<usize, Failure>,
 }
 
 impl Runner {
@@ -175,6 +192,9 @@ impl Runner {
             has_failed: false,
             searches_lists,
             recorded_answers: None,
+            variables: Variables::default(),
+            recording: None,
+            recorded_failures: HashMap::new(),
         })
     }
 
@@ -244,6 +264,16 @@ impl Runner {
     /// Has each `assert_ai` step take the answer that the step of the same index got in `run`.
     pub fn reuse_model_answers(&mut self, run: &Run) {
         self.recorded_answers = Some(model::recorded_answers(run));
+    }
+
+    /// Has `assert_screenshot` steps compare with the pictures that `run` holds, and touch no file.
+    pub fn reuse_baselines(&mut self, run: Arc<Run>) {
+        self.recording = Some(run);
+    }
+
+    /// Has the step of that index fail, whatever it does.
+    pub fn reuse_failure(&mut self, index: usize, failure: Failure) {
+        self.recorded_failures.insert(index, failure);
     }
 
     /// Tells the runner of steps to come, which saves an extra observation for each CSS selector.

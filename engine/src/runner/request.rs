@@ -3,12 +3,13 @@
 use std::io::Read;
 use std::time::Duration;
 
+use crate::screen::patterns;
 use retap_store::secrets::Secrets;
-use retap_store::{Error, EventKind, Failure, FailureCode, HttpRequest};
+use retap_store::{Error, EventKind, Failure, FailureCode, Header, HttpRequest};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 use ureq::http::Request;
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::Halt;
 use super::attempt::Attempt;
@@ -16,24 +17,36 @@ use crate::support::http;
 
 /// The most characters of a response body that a failure quotes.
 const MAX_QUOTED_CHARS: usize = 200;
-const MAX_BODY_BYTES: u64 = 64 << 10;
+const MAX_BODY_BYTES: u64 = 16 << 20;
 
 struct Response {
     status: u16,
     body: String,
+    set_cookie_headers: Vec<String>,
 }
 
 impl Attempt<'_> {
     pub(super) async fn request(&mut self, request: &HttpRequest) -> Result<(), Halt> {
         let start_url = self.surface.driver.surface().target;
-        let prepared = prepare(request, &start_url, &self.recorder().secrets())?;
+        let url = url_on_origin(&request.path, &start_url, &self.recorder().secrets())?;
+        let mut session_headers = Vec::new();
+        if request.session {
+            session_headers = self.surface.driver.session_headers(&url).await?;
+        }
+        let prepared = prepare(request, &url, &session_headers, &self.recorder().secrets())?;
+        self.learn_credentials(&prepared);
         self.surface.latest = None;
         let timeout = self.timeout;
         let response = spawn_blocking(move || send(prepared, timeout))
             .await
             .map_err(|error| Error::internal(format!("a request step failed: {error}")))?;
-        let outcome = match response {
-            Ok(response) => self.judge_response(request, &response),
+        if request.session
+            && let Ok(response) = &response
+        {
+            self.keep_cookies(&url, response).await?;
+        }
+        let outcome = match &response {
+            Ok(response) => self.judge_response(request, response),
             Err(error) => Err(failed(format!(
                 "{} {} got no answer: {error}",
                 request.method, request.path
@@ -42,26 +55,93 @@ impl Attempt<'_> {
         self.surface.append(EventKind::Outcome {
             failure: outcome.clone().err(),
         })?;
-        Ok(outcome?)
+        outcome?;
+        match response {
+            Ok(response) => self.save_fields(request, &response),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Makes a secret of whatever the request sends as a credential, whatever variable it came from.
+    fn learn_credentials(&self, request: &Request<Vec<u8>>) {
+        let mut headers = Vec::new();
+        for (name, value) in request.headers() {
+            headers.push(Header(
+                name.to_string(),
+                String::from_utf8_lossy(value.as_bytes()).into_owned(),
+            ));
+        }
+        self.recorder().secrets().scrub_sent_headers(&mut headers);
+    }
+
+    async fn keep_cookies(&mut self, url: &Url, response: &Response) -> Result<(), Halt> {
+        let cookies = &response.set_cookie_headers;
+        let as_header = |cookie: &String| Header("set-cookie".into(), cookie.clone());
+        let mut headers: Vec<Header> = cookies.iter().map(as_header).collect();
+        self.recorder().secrets().scrub_headers(&mut headers);
+        Ok(self.surface.driver.store_cookies(url, cookies).await?)
+    }
+
+    fn save_fields(&mut self, request: &HttpRequest, response: &Response) -> Result<(), Halt> {
+        let answer: Option<Value> = serde_json::from_str(&response.body).ok();
+        for (name, pointer) in &request.save {
+            let value = match answer.as_ref().and_then(|answer| answer.pointer(pointer)) {
+                Some(field) => patterns::json_as_text(field),
+                None if pointer.is_empty() => response.body.clone(),
+                None => {
+                    let message = format!(
+                        "the answer has no {pointer} for ${name}: {}",
+                        self.excerpt_of(response)
+                    );
+                    return Err(failed(message).into());
+                }
+            };
+            // The field's own name may show that it is a secret, even if the variable's does not.
+            let field_name = pointer.rsplit('/').next().unwrap_or_default();
+            if Secrets::is_secret_name(field_name) {
+                self.recorder().secrets().protect(name, &value);
+            }
+            self.set_variable(name, &value)?;
+        }
+        Ok(())
+    }
+
+    /// The body is redacted before it is cut, so that no part of a secret is left.
+    fn excerpt_of(&self, response: &Response) -> String {
+        let mut secrets = self.recorder().secrets();
+        let body = secrets.scrub_body("application/json", response.body.as_bytes(), false);
+        excerpt_of(&secrets.redact_text(&String::from_utf8_lossy(&body)))
+    }
+
+    fn judge_json(&self, request: &HttpRequest, response: &Response) -> Result<(), Failure> {
+        let Some(json) = &request.json else {
+            return Ok(());
+        };
+        let mut expected = serde_json::from_str(json).unwrap_or_default();
+        reveal_secrets(&mut expected, &self.recorder().secrets());
+        if serde_json::from_str(&response.body)
+            .is_ok_and(|actual| patterns::contains_json(&actual, &expected))
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "the answer to {} {} does not contain {json}",
+            request.method, request.path
+        );
+        Err(failed(message).comparing(json, self.excerpt_of(response)))
     }
 
     fn judge_response(&self, request: &HttpRequest, response: &Response) -> Result<(), Failure> {
         let expected = request.http_status;
         let actual = response.status;
         if actual == expected {
-            return Ok(());
+            return self.judge_json(request, response);
         }
         let mut message = format!(
             "{} {} answered {actual}, not {expected}",
             request.method, request.path
         );
-        // The body is redacted before it is cut, so that no part of a secret is left.
-        let body = self
-            .recorder()
-            .secrets()
-            .redact_text(&response.body)
-            .into_owned();
-        let excerpt = excerpt_of(&body);
+        let excerpt = self.excerpt_of(response);
         if !excerpt.is_empty() {
             message += &format!(": {excerpt}");
         }
@@ -82,27 +162,37 @@ fn failed(message: String) -> Failure {
 /// Builds the request, with secrets in place of their placeholders.
 fn prepare(
     request: &HttpRequest,
-    start_url: &str,
+    url: &Url,
+    session_headers: &[Header],
     secrets: &Secrets,
 ) -> Result<Request<Vec<u8>>, Failure> {
-    let url = url_on_origin(&request.path, start_url, secrets)?;
     let mut builder = Request::builder()
         .method(request.method.as_str())
         .uri(url.as_str());
     for (name, value) in &request.headers {
         builder = builder.header(name, secrets.reveal(value).as_ref());
     }
-    let has_content_type = request
-        .headers
-        .keys()
-        .any(|name| name.eq_ignore_ascii_case("content-type"));
-    if request.body.is_some() && !has_content_type {
-        builder = builder.header("content-type", "application/json");
-    }
-    let body = match &request.body {
-        Some(body) => json_body(body, secrets),
-        None => Vec::new(),
+    let has_header = |wanted: &str| {
+        request
+            .headers
+            .keys()
+            .any(|name| name.eq_ignore_ascii_case(wanted))
     };
+    for Header(name, value) in session_headers {
+        if !has_header(name) {
+            builder = builder.header(name, value);
+        }
+    }
+    let (content_type, body) = match &request.body {
+        Some(body) => ("application/json", json_body(body, secrets)),
+        None => (
+            "application/x-www-form-urlencoded",
+            form_body(&request.form, secrets),
+        ),
+    };
+    if !body.is_empty() && !has_header("content-type") {
+        builder = builder.header("content-type", content_type);
+    }
     builder
         .body(body)
         .map_err(|error| failed(format!("the request cannot be sent: {error}")))
@@ -126,6 +216,14 @@ fn json_body(body: &str, secrets: &Secrets) -> Vec<u8> {
     let mut json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
     reveal_secrets(&mut json, secrets);
     json.to_string().into_bytes()
+}
+
+fn form_body(fields: &[(String, String)], secrets: &Secrets) -> Vec<u8> {
+    let mut form = form_urlencoded::Serializer::new(String::new());
+    for (name, value) in fields {
+        form.append_pair(name, &secrets.reveal(value));
+    }
+    form.finish().into_bytes()
 }
 
 fn reveal_secrets(json: &mut Value, secrets: &Secrets) {
@@ -152,12 +250,17 @@ fn send(request: Request<Vec<u8>>, timeout: Duration) -> Result<Response, ureq::
         .new_agent();
     let mut response = agent.run(request)?;
     let status = response.status().as_u16();
+    let cookies = response.headers().get_all("set-cookie").iter();
+    let set_cookie_headers = cookies
+        .map(|cookie| String::from_utf8_lossy(cookie.as_bytes()).into_owned())
+        .collect();
     let mut body = Vec::new();
     let mut reader = response.body_mut().as_reader().take(MAX_BODY_BYTES);
-    // The body is only quoted, so after a read error the part that arrived is enough.
+    // After a read error, the part that arrived can still be quoted. It is no JSON, so nothing is saved from it.
     reader.read_to_end(&mut body).ok();
     Ok(Response {
         status,
+        set_cookie_headers,
         body: String::from_utf8_lossy(&body).into_owned(),
     })
 }

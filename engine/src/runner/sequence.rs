@@ -3,6 +3,7 @@
 //! The steps run in order up to the first failure. After a failure or an error, only teardown steps
 //! still run.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use retap_store::{Action, Result, Step, StepNumbers, StepResult, StepStatus};
@@ -86,6 +87,7 @@ pub async fn perform_sequence(
         numbers: StepNumbers::default(),
         total: StepNumbers::count(steps),
         last_result: None,
+        outcomes: HashMap::new(),
     };
     let mut has_stopped = false;
     let mut first_error = None;
@@ -115,10 +117,17 @@ struct Sequence<'a, S> {
     numbers: StepNumbers,
     total: usize,
     last_result: Option<StepResult>,
+    /// Whether the condition held, for each branch that has been decided.
+    outcomes: HashMap<u32, bool>,
 }
 
 impl<S: Supervisor> Sequence<'_, S> {
     async fn perform(&mut self, position: usize, mut step: Step) -> Result<AfterStep> {
+        if let Some(guard) = step.only_if.take()
+            && self.outcomes.get(&guard.branch) != Some(&guard.holds)
+        {
+            return Ok(AfterStep::Continue);
+        }
         let expected = match self.supervisor.before(position, &mut step).await? {
             BeforeStep::Perform => None,
             BeforeStep::Expect(expected) => Some(expected),
@@ -131,6 +140,11 @@ impl<S: Supervisor> Sequence<'_, S> {
         self.report_progress(&step)?;
         let runner = self.supervisor.runner();
         let result = runner.perform_expecting(&step, expected.as_deref()).await?;
+        if let Action::If { branch, .. } = step.action
+            && let Some(held) = result.held
+        {
+            self.outcomes.insert(branch, held);
+        }
         let then = self.supervisor.after(position, &result).await?;
         if !step.teardown {
             self.last_result = Some(result);

@@ -17,6 +17,7 @@ struct ActionOutcome {
     /// The observation on which the step was judged.
     observation: Option<u64>,
     still_changing: Vec<String>,
+    held: Option<bool>,
 }
 
 impl Runner {
@@ -91,6 +92,7 @@ impl Runner {
             observation: outcome.observation,
             screen: surface.screen.as_ref().map(|screen| screen.index),
             still_changing: outcome.still_changing,
+            held: outcome.held,
         })?;
         surface.append(EventKind::Result(result.clone()))?;
         self.recorder.redact_earlier_if_due()?;
@@ -123,21 +125,36 @@ impl Runner {
         expected: Option<&dyn Expectation>,
     ) -> Result<ActionOutcome> {
         let surface = &mut self.surfaces[self.active];
+        let (step, missing_variable) = match self.variables.fill_in(step, &surface.feed)? {
+            Ok(filled) => (filled, None),
+            Err(failure) => (step.clone(), Some(failure)),
+        };
         surface.cached_screenshot = None;
         surface.watch_selectors(&step.action);
         if !step.action.is_assertion() {
             surface.last_action_seq = self.recorder.length();
         }
 
-        let redacted_step = self.recorder.redact(step.clone())?;
-        let mut attempt = Attempt::new(surface, redacted_step, index);
+        let redacted_step = self.recorder.redact(step)?;
+        let mut attempt = Attempt::new(
+            surface,
+            &mut self.variables,
+            &self.context,
+            redacted_step,
+            index,
+        );
+        attempt.recording = self.recording.clone();
         attempt.may_search_lists = self.searches_lists;
         if let Some(answers) = &mut self.recorded_answers {
             let answer = answers.remove(&index);
             attempt.recorded_answer = Some(answer.unwrap_or_else(|| Err(model::unconfigured())));
         }
 
-        let outcome = within_deadline(self.deadline, attempt.run(expected)).await;
+        attempt.recorded_failure = self.recorded_failures.remove(&index);
+        let outcome = match missing_variable {
+            Some(failure) => Err(failure.into()),
+            None => within_deadline(self.deadline, attempt.run(expected)).await,
+        };
         // A step that stopped before its first input may not be in the log yet.
         attempt.log_step_once()?;
         let latest = attempt.surface.latest.as_ref();
@@ -146,6 +163,7 @@ impl Runner {
             failure: Halt::separate(outcome)?.err(),
             observation: attempt.judged_on.or(latest_seq),
             still_changing: attempt.still_changing,
+            held: attempt.held,
         })
     }
 }

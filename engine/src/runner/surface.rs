@@ -8,6 +8,7 @@ use retap_store::{
 use tokio::time::Instant;
 
 use super::typed_secrets::TypedSecret;
+use super::variables;
 use crate::driver::{Driver, Feed};
 
 /// One reading of the screen, as the log has it.
@@ -83,7 +84,9 @@ impl SurfaceState {
     pub fn watch_selectors(&mut self, action: &Action) {
         for locator in action.locators() {
             for selector in locator.css_selectors() {
-                if !self.selectors.iter().any(|known| known == selector) {
+                // A selector with a variable in it becomes CSS only when its step is performed.
+                let is_complete = variables::names_in(selector).next().is_none();
+                if is_complete && !self.selectors.iter().any(|known| known == selector) {
                     self.selectors.push(selector.to_owned());
                     self.latest = None;
                 }

@@ -59,6 +59,10 @@ impl Attempt<'_> {
             &mut self.step.action
         {
             text.clone_from(&placeholder);
+            // The variables are in the log, so the template would give the secret away.
+            if placeholder != secret {
+                self.step.template = None;
+            }
         }
         placeholder
     }

@@ -195,7 +195,7 @@ impl Attempt<'_> {
     }
 
     /// Adds to a failure how long the step waited, and what the app was still doing.
-    async fn timed_out(&mut self, mut failure: Failure) -> Halt {
+    pub async fn timed_out(&mut self, mut failure: Failure) -> Halt {
         let timeout_ms = self.timeout.as_millis();
         debug!(timeout_ms, "the wait timed out");
         let mut details = format!("waited {timeout_ms} ms");

@@ -15,6 +15,8 @@ pub(crate) mod moves;
 pub mod name;
 pub mod outline;
 pub mod page;
+pub mod patterns;
+pub mod pictures;
 pub mod sign_in;
 pub mod state;
 pub mod volatile;

@@ -77,6 +77,7 @@ impl Launcher {
                     viewport: self.options.viewport,
                     watch: self.options.watch,
                     confine: self.options.confine || purpose == Purpose::Explore,
+                    keeps_downloads: purpose != Purpose::Explore,
                     writes: writes.or_else(|| self.options.writes.clone()),
                 };
                 let browser = self.browser().await?;

@@ -6,6 +6,7 @@
 //! runs.
 
 pub mod audit;
+pub mod body;
 pub mod bundle;
 pub(crate) mod compare;
 pub mod diff;

@@ -187,7 +187,6 @@ impl Verdict {
 
 impl StepVerdict {
     fn of(span: &StepSpan<'_>, index: usize, run: &Run) -> Self {
-        let action = serde_json::to_value(&span.step.action).unwrap_or_default();
         let failure = match span.result {
             Some(result) => result.failure.clone(),
             None => Some(unfinished_step_failure(run)),
@@ -196,7 +195,7 @@ impl StepVerdict {
             number: index + 1,
             index,
             log_index: span.index,
-            action: action["action"].as_str().unwrap_or_default().to_owned(),
+            action: span.step.action.name(),
             description: span.step.action.to_string(),
             status: span
                 .result

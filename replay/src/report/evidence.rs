@@ -5,6 +5,7 @@ use retap_engine::support::process::quoted;
 use retap_store::{Finding, Result, Run, Timeline, files};
 use serde::Serialize;
 
+use super::name_in_commands;
 use crate::script::fits_a_flow;
 use crate::support::html::{Mark, Site};
 
@@ -23,11 +24,7 @@ pub(super) fn gather<'a>(
     findings: &'a [Finding],
     site: &mut Site,
 ) -> Result<Vec<Evidence<'a>>> {
-    // A run outside this project's catalogue is found only by its path.
-    let run_name = match run.path() {
-        Some(path) if !path.starts_with(context.catalogue.folder()) => path.display().to_string(),
-        _ => run.id().to_owned(),
-    };
+    let run_name = name_in_commands(context, run);
     let can_shrink = fits_a_flow(run);
     let mut evidence = Vec::new();
     for finding in findings {

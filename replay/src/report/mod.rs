@@ -1,29 +1,40 @@
-//! `report`: writes a run as a folder that opens in any browser, with no server.
+//! `report`: writes runs as a folder that opens in any browser, with no server.
 //!
-//! `steps`, `evidence` and `map` each prepare one part of the template `report.html`. `junit` is
-//! the XML writer that `run` and `ci` use for their own reports.
+//! `run` writes one run's page, from the parts that `steps`, `evidence` and `map` prepare, and `suite` writes the page
+//! that links several. `detail` writes what a step shows once it is chosen, with the help of `source`, `screens`,
+//! `elements`, `console`, `requests`, `bodies` and `mismatch`. The templates and scripts are in `page/`.
+//!
+//! `junit` is the XML writer that `run` and `ci` use for their own reports.
 
+mod bodies;
+mod console;
+mod detail;
+mod elements;
 mod evidence;
 pub(crate) mod junit;
 mod map;
+mod mismatch;
+mod requests;
+mod run;
+mod screens;
+mod source;
 mod steps;
+mod suite;
 
 use std::path::{Path, PathBuf};
 
-use minijinja::context;
-use retap_engine::checks;
 use retap_engine::support::Context;
-use retap_store::{Catalogue, Provenance, Result, Run};
+use retap_store::{Catalogue, Error, FailureCode, Provenance, Result, Run};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::support::html::Site;
-
 const PAGE_NAME: &str = "report.html";
 
+#[derive(Default)]
 pub struct Request {
-    pub run: String,
-    /// Whether to look for the run among those of every project.
+    /// With several runs, the report is a page that links theirs.
+    pub runs: Vec<String>,
+    /// Whether to look for the runs among those of every project.
     pub all_projects: bool,
     /// The folder to write.
     pub out: Option<PathBuf>,
@@ -34,32 +45,45 @@ pub struct Request {
 pub struct Report {
     /// The path of report.html. Its folder holds all that it shows.
     pub report: PathBuf,
+    /// Of several runs, the first that did not complete, or else the last.
     pub run_id: String,
     pub provenance: Provenance,
     pub steps: usize,
     pub findings: usize,
+    /// The page of each run, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<LinkedReport>,
 }
 
-#[derive(Serialize)]
-struct SurfaceVideo<'a> {
-    actor: &'a str,
-    video: Option<String>,
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LinkedReport {
+    pub run_id: String,
+    pub report: PathBuf,
 }
 
-/// Finds a run, checks its hashes, and writes its report.
+/// Finds the runs, checks their hashes, and writes their report.
 pub fn write(context: &Context, request: &Request) -> Result<Report> {
-    let is_file = Path::new(&request.run).is_file() || request.run.contains('/');
-    let run = if request.all_projects && !is_file {
-        let entries = context.catalogue.list_all_projects();
-        Catalogue::pick(entries, &request.run)?.open()?
-    } else {
-        context.catalogue.open(&request.run)?
-    };
-    // Only this check notices a damaged video. An unfinished run's video has no hash yet.
-    if run.path().is_some() {
-        run.verify()?;
+    match request.runs.as_slice() {
+        [] => Err(
+            Error::input(FailureCode::RunNotFound, "there is no run to report")
+                .hint("name one; `retap runs list` shows them"),
+        ),
+        [name] => {
+            let run = open(context, name, request.all_projects)?;
+            write_run(context, &run, request.out.as_deref())
+        }
+        [first, ..] => {
+            let folder = match &request.out {
+                Some(folder) => folder.clone(),
+                None => {
+                    let run = open(context, first, request.all_projects)?;
+                    context.catalogue.output_folder(run.id())?.join("suite")
+                }
+            };
+            suite::write(context, request, &folder)
+        }
     }
-    write_run(context, &run, request.out.as_deref())
 }
 
 /// Writes the report of a run that is already open.
@@ -68,49 +92,36 @@ pub fn write_run(context: &Context, run: &Run, out: Option<&Path>) -> Result<Rep
         Some(folder) => folder.to_owned(),
         None => context.catalogue.output_folder(run.id())?.join("report"),
     };
-    let mut site = Site::create(&folder)?;
-    let timeline = run.timeline();
-    let findings = checks::findings(run)?;
-    let steps = steps::rows(context, run, &timeline, &findings, &mut site)?;
-    let evidence = evidence::gather(context, run, &timeline, &findings, &mut site)?;
-    let videos = copy_videos(run, &site)?;
-    site.file("report.js", &include_bytes!("report.js")[..])?;
-    let values = context! {
-        run => run.manifest(),
-        created => run.provenance().created_at.strftime("%-d %B %Y, %H:%M UTC").to_string(),
-        message => run.ended().and_then(|ended| ended.message.as_ref()),
-        requests => timeline.exchanges.len(),
-        map => map::draw(run, &timeline, &findings, &mut site)?,
-        films => videos,
-        evidence,
-        steps,
-    };
-    site.page(PAGE_NAME, include_str!("report.html"), values)?;
+    let summary = run::write(context, run, &folder, None)?;
     Ok(Report {
         report: folder.join(PAGE_NAME),
         run_id: run.id().to_owned(),
         provenance: run.provenance().clone(),
-        steps: steps.len(),
-        findings: findings.len(),
+        steps: summary.logged_steps,
+        findings: summary.findings,
+        runs: Vec::new(),
     })
 }
 
-/// Copies each surface's video into the site, if it has one.
-fn copy_videos<'a>(run: &'a Run, site: &Site) -> Result<Vec<SurfaceVideo<'a>>> {
-    let mut videos = Vec::new();
-    for (id, surface) in (0..).zip(run.surfaces()) {
-        let mut video = None;
-        if let Some(clip) = run.video(id)? {
-            let name = format!("video-{id}.mp4");
-            let length = site.file(&name, clip.playable())?;
-            if length > 0 {
-                video = Some(name);
-            }
-        }
-        videos.push(SurfaceVideo {
-            actor: &surface.name,
-            video,
-        });
+fn open(context: &Context, name: &str, all_projects: bool) -> Result<Run> {
+    let is_file = Path::new(name).is_file() || name.contains('/');
+    let run = if all_projects && !is_file {
+        let entries = context.catalogue.list_all_projects();
+        Catalogue::pick(entries, name)?.open()?
+    } else {
+        context.catalogue.open(name)?
+    };
+    // Only this check notices a damaged video. An unfinished run's video has no hash yet.
+    if run.path().is_some() {
+        run.verify()?;
     }
-    Ok(videos)
+    Ok(run)
+}
+
+/// Returns what to call the run in a command. One outside this project's catalogue is found only by its path.
+fn name_in_commands(context: &Context, run: &Run) -> String {
+    match run.path() {
+        Some(path) if !path.starts_with(context.catalogue.folder()) => path.display().to_string(),
+        _ => run.id().to_owned(),
+    }
 }

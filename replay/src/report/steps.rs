@@ -1,156 +1,111 @@
-//! The rows of the report's timeline.
+//! The rows of the report's list of steps.
 
-use std::collections::HashMap;
-
-use retap_engine::support::Context;
 use retap_store::text::clip;
-use retap_store::{
-    Error, EventKind, Exchange, Finding, Result, Run, Screen, Signal, StepResult, StepSpan,
-    SurfaceId, Timeline,
-};
+use retap_store::{Finding, Screen, StepResult, SurfaceId, Timeline};
 use serde::Serialize;
-use url::{Position, Url};
 
-use crate::support::html::{Mark, Site};
+use super::console::ConsoleLine;
+use super::requests::Outcome;
 
 /// How many console lines and requests are listed for each step. `retap log` shows the rest.
 const MAX_LISTED: usize = 150;
-const MAX_TEXT: usize = 2000;
+pub(super) const MAX_TEXT: usize = 2000;
+const MAX_ERROR_TEXT: usize = 200;
 
 #[derive(Serialize)]
 pub(super) struct Row<'a> {
-    index: usize,
+    /// Its position in the timeline.
+    pub position: usize,
     /// The step's number, or `None` for the launch of a surface.
-    number: Option<usize>,
+    pub number: Option<usize>,
     /// What follows `#step-` in the page's address.
-    anchor: String,
-    title: String,
-    action: String,
-    source: Option<&'a str>,
+    pub anchor: String,
+    pub title: String,
+    pub action: String,
     surface: SurfaceId,
-    result: Option<&'a StepResult>,
+    pub result: Option<&'a StepResult>,
     started_ms: u64,
     ended_ms: u64,
-    screen: Option<&'a Screen>,
-    picture: Option<String>,
-    /// The screen that it acted on, with its target marked.
-    aimed_picture: Option<String>,
-    marks: Vec<Mark>,
-    findings: usize,
-    console: Capped<ConsoleLine>,
-    requests: Capped<RequestRow<'a>>,
+    /// The screen that it ended on.
+    pub screen: Option<&'a Screen>,
+    pub findings: Vec<NamedFinding<'a>>,
+    /// How many of its requests failed, and how many errors its console shows.
+    pub errors: usize,
+    first_error: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Capped<T> {
-    items: Vec<T>,
-    total: usize,
+pub(super) struct NamedFinding<'a> {
+    /// What follows `#finding-` in the page's address.
+    number: usize,
+    finding: &'a Finding,
 }
 
-#[derive(Serialize)]
-struct ConsoleLine {
-    level: String,
-    text: String,
-}
-
-#[derive(Serialize)]
-struct RequestRow<'a> {
-    method: &'a str,
-    url: String,
-    resource: &'a str,
-    status: String,
-    has_failed: bool,
-    duration_ms: Option<u64>,
-}
-
-pub(super) fn rows<'a>(
-    context: &Context,
-    run: &'a Run,
-    timeline: &'a Timeline<'a>,
-    findings: &[Finding],
-    site: &mut Site,
-) -> Result<Vec<Row<'a>>> {
-    let mut finding_counts: HashMap<_, usize> = HashMap::new();
-    for finding in findings {
-        *finding_counts.entry(finding.step).or_default() += 1;
-    }
-    let origin = Url::parse(&run.provenance().target)
-        .map(|url| url[..Position::BeforePath].to_owned())
-        .unwrap_or_default();
+pub(super) fn rows<'a>(timeline: &Timeline<'a>, findings: &'a [Finding]) -> Vec<Row<'a>> {
     let mut rows = Vec::new();
-    let mut current_screens = HashMap::new();
     for (position, span) in timeline.steps.iter().enumerate() {
-        if context.cancel.is_cancelled() {
-            return Err(Error::interrupted());
-        }
-        let screen = timeline.screen_after(span);
-        let mut marks = Vec::new();
-        let mut aimed_screenshot = None;
-        if let Some(screen) = screen
-            && let Some(before) = current_screens.insert(span.surface, screen)
-            && let Some(mark) = target_mark(run, span, before)?
-        {
-            marks.push(mark);
-            aimed_screenshot = before.screenshot;
-        }
-        let (anchor, title) = match span.number {
-            Some(number) => (number.to_string(), format!("Step {number}")),
-            None => (format!("launch-{}", span.surface), "Launch".into()),
+        let anchor = match span.number {
+            Some(number) => number.to_string(),
+            None => format!("launch-{}", span.surface),
         };
-        let console = span
-            .signals()
-            .filter_map(|(_, signal)| ConsoleLine::of(signal));
-        let requests = timeline
-            .exchanges_of(position)
-            .iter()
-            .map(|exchange| RequestRow::of(exchange, &origin));
+        let title = match span.number {
+            Some(number) => format!("Step {number}"),
+            None => "Launch".into(),
+        };
+        let errors = errors_of(timeline, position);
         rows.push(Row {
-            index: span.index,
+            position,
             number: span.number,
             anchor,
             title,
             action: clip(&span.step.action.to_string(), MAX_TEXT),
-            source: span.step.source.as_deref(),
             surface: span.surface,
             result: span.result,
             started_ms: span.started_ms,
             ended_ms: span.ended_ms,
-            screen,
-            picture: site.screenshot(run, screen.and_then(|screen| screen.screenshot))?,
-            aimed_picture: site.screenshot(run, aimed_screenshot)?,
-            marks,
-            findings: finding_counts.get(&Some(span.index)).copied().unwrap_or(0),
-            console: Capped::of(console, |line| line.level == "error"),
-            requests: Capped::of(requests, |request| request.has_failed),
+            screen: timeline.screen_after(span),
+            findings: Vec::new(),
+            errors: errors.len(),
+            first_error: errors.first().map(|error| clip(error, MAX_ERROR_TEXT)),
         });
     }
-    Ok(rows)
+    for (number, finding) in (1..).zip(findings) {
+        if let Some(row) = finding.step.and_then(|position| rows.get_mut(position)) {
+            row.findings.push(NamedFinding { number, finding });
+        }
+    }
+    rows
 }
 
-/// Marks the step's target, if the screenshot from before the step shows it where it was touched.
-fn target_mark(run: &Run, span: &StepSpan<'_>, before: &Screen) -> Result<Option<Mark>> {
-    let Some(aimed) = span.aimed() else {
-        return Ok(None);
-    };
-    let tree = run.tree(before.tree)?;
-    let is_same_tree = run
-        .events()
-        .get(aimed.observation as usize)
-        .is_some_and(|event| event.kind == EventKind::Observation { tree: before.tree });
-    let is_there = is_same_tree
-        || tree
-            .elements
-            .iter()
-            .any(|element| element.bounds == aimed.bounds && element.name() == aimed.label);
-    if !is_there {
-        return Ok(None);
+/// Describes each failed request and each console error of a step, in one line.
+fn errors_of(timeline: &Timeline<'_>, position: usize) -> Vec<String> {
+    let mut errors = Vec::new();
+    for exchange in timeline.exchanges_of(position) {
+        let outcome = Outcome::of(exchange);
+        if outcome.has_failed {
+            let request = exchange.request;
+            let status = outcome.status;
+            errors.push(format!("{status} for {} {}", request.method, request.url));
+        }
     }
-    Ok(Mark::new(aimed.bounds, tree.viewport))
+    for line in ConsoleLine::all_in(&timeline.steps[position]) {
+        if line.is_error() {
+            errors.push(line.text.lines().next().unwrap_or_default().to_owned());
+        }
+    }
+    errors
+}
+
+/// The first items of a list that may be long.
+#[derive(Serialize)]
+pub(super) struct Capped<T> {
+    pub items: Vec<T>,
+    pub total: usize,
 }
 
 impl<T> Capped<T> {
     /// Keeps the first items and counts all of them. Errors are kept up to twice the limit.
-    fn of(items: impl Iterator<Item = T>, is_error: fn(&T) -> bool) -> Self {
+    pub fn of(items: impl Iterator<Item = T>, is_error: impl Fn(&T) -> bool) -> Self {
         let mut capped = Self {
             items: Vec::new(),
             total: 0,
@@ -168,61 +123,28 @@ impl<T> Capped<T> {
         }
         capped
     }
-}
 
-impl ConsoleLine {
-    fn of(signal: &Signal) -> Option<Self> {
-        let (level, text) = match signal {
-            Signal::Console { level, text, .. } => (level.as_str(), text.clone()),
-            Signal::Exception { message, stack, .. } if stack.contains(message) => {
-                ("error", stack.clone())
-            }
-            Signal::Exception { message, stack, .. } => ("error", format!("{message}\n{stack}")),
-            Signal::Crash { message, detail } => ("error", format!("{message}\n{detail}")),
-            Signal::Log(line) => {
-                let is_error = ["E", "F"].contains(&line.level.as_str());
-                let level = if is_error {
-                    "error"
-                } else {
-                    line.level.as_str()
-                };
-                (level, format!("{}: {}", line.tag, line.text))
-            }
-            Signal::Dialog { message, .. } => ("dialog", message.clone()),
-            Signal::Download { name, .. } => ("download", name.clone()),
-            Signal::TabOpened { url } => ("new tab", url.clone()),
-            Signal::NavigationBlocked { url } => ("held back", url.clone()),
-            Signal::Dropped { what } => ("warning", format!("not all were kept: {what}")),
-            _ => return None,
-        };
-        Some(Self {
-            level: level.to_owned(),
-            text: clip(text.trim_end(), MAX_TEXT),
+    pub fn try_map<U, E>(self, convert: impl FnMut(T) -> Result<U, E>) -> Result<Capped<U>, E> {
+        Ok(Capped {
+            items: self
+                .items
+                .into_iter()
+                .map(convert)
+                .collect::<Result<_, E>>()?,
+            total: self.total,
         })
     }
 }
 
-impl<'a> RequestRow<'a> {
-    fn of(exchange: &Exchange<'a>, origin: &str) -> Self {
-        let (status, has_failed) = match (exchange.response, exchange.failure) {
-            (Some(response), _) => (response.status.to_string(), response.status >= 400),
-            (None, Some((_, true))) => ("cancelled".into(), false),
-            (None, Some((error, false))) => (error.to_owned(), true),
-            (None, None) => ("open".into(), false),
-        };
-        let url = &exchange.request.url;
-        let path = url
-            .strip_prefix(origin)
-            .filter(|path| path.starts_with('/'));
-        Self {
-            method: &exchange.request.method,
-            url: clip(path.unwrap_or(url), MAX_TEXT),
-            resource: &exchange.request.resource,
-            status,
-            has_failed,
-            duration_ms: exchange
-                .finished
-                .map(|event| event.at_ms.saturating_sub(exchange.sent.at_ms)),
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_is_listed_even_after_the_limit() {
+        let capped = Capped::of(0..1000, |&number| number == 999);
+        assert_eq!(capped.total, 1000);
+        assert_eq!(capped.items.len(), MAX_LISTED + 1);
+        assert_eq!(capped.items.last(), Some(&999));
     }
 }

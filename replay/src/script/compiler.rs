@@ -2,13 +2,14 @@
 
 use std::path::{self, Path, PathBuf};
 
+use retap_engine::runner::variables::names_in;
 use retap_store::secrets::PASSWORD;
-use retap_store::{Action, Error, FailureCode, Platform, Result, Step};
+use retap_store::{Action, Error, Guard, Platform, Result, Step};
 
 use super::dialog::Dialog;
 use super::document::{Node, Place, Problem, UnknownKey};
 use super::environment::BUILT_IN_EMAIL;
-use super::normalize::{NormalizedStep, StepOptions, check_duration};
+use super::normalize::{NormalizedStep, StepOptions};
 use super::project_config::ProjectConfig;
 use super::task::Coverage;
 use super::variables::{Expansion, TEST_EMAIL, TEST_PASSWORD, Variables};
@@ -22,7 +23,7 @@ const IGNORED_KEYS: [&str; 3] = ["continue", "version", "tags"];
 /// The names of the folder that holds a project's scripts, in order of preference.
 const INPUTS_FOLDER_NAMES: [&str; 2] = [".retap", ".tapp"];
 
-/// The state of compiling one script. `calls` and `environment` add methods to it.
+/// The state of compiling one script. `calls`, `control`, `completion` and `environment` add methods to it.
 pub(super) struct Compiler<'a> {
     pub bindings: &'a Bindings,
     pub path: &'a Path,
@@ -39,6 +40,8 @@ pub(super) struct Compiler<'a> {
     coverage: Coverage,
     warnings: Vec<String>,
     step_count: usize,
+    /// How many conditions have been compiled.
+    pub branch_count: u32,
 }
 
 /// What a step inherits from the script or the Task call around it.
@@ -48,6 +51,8 @@ pub(super) struct StepContext {
     pub options: StepOptions,
     /// The Task calls that the step is inside, outermost first.
     pub calls: Vec<CallSite>,
+    /// The branch of an `if` or a `repeat` that the step is in.
+    pub guard: Option<Guard>,
 }
 
 /// A call of a Task, and where it is written.
@@ -55,13 +60,6 @@ pub(super) struct StepContext {
 pub(super) struct CallSite {
     pub task: String,
     pub place: Place,
-}
-
-/// The requests that are sent before and after a script's steps.
-#[derive(Default)]
-pub(super) struct LifecycleSteps {
-    pub setup: Vec<Step>,
-    pub teardown: Vec<Step>,
 }
 
 impl<'a> Compiler<'a> {
@@ -82,6 +80,7 @@ impl<'a> Compiler<'a> {
             coverage: Coverage::default(),
             warnings: Vec::new(),
             step_count: 0,
+            branch_count: 0,
         }
     }
 
@@ -119,6 +118,14 @@ impl<'a> Compiler<'a> {
     ) -> Result<(Option<String>, Option<String>)> {
         let url = self.expand_optional(url, variables, place)?;
         let app = self.expand_optional(app, variables, place)?;
+        if url
+            .iter()
+            .chain(&app)
+            .any(|text| names_in(text).next().is_some())
+        {
+            let problem = place.problem("the start page cannot depend on a value of the run");
+            return Err(problem.hint("use an `open` step").into());
+        }
         let app_is_address = app
             .as_ref()
             .is_some_and(|app| app.starts_with("http://") || app.starts_with("https://"));
@@ -163,53 +170,43 @@ impl<'a> Compiler<'a> {
             .extend_from_slice(&coverage.source_paths);
     }
 
-    /// Compiles `setup` and `teardown`. With `may_inherit`, a web script that has neither takes
+    /// Compiles `setup` or `teardown`. With `may_inherit`, a web script that has neither takes
     /// those of `project.json`.
-    pub fn lifecycle(
+    pub fn compile_phase(
         &mut self,
+        phase: &str,
         root: &Node,
         may_inherit: bool,
         context: &StepContext,
         variables: &mut Variables,
-    ) -> Result<LifecycleSteps> {
+    ) -> Result<Vec<Step>> {
         let has_own = root.has("setup") || root.has("teardown");
-        let project = if may_inherit && !has_own && self.platform == Some(Platform::Web) {
-            Some(ProjectConfig::of(&self.inputs_folder)?)
-        } else {
-            None
-        };
-        let mut compile_phase = |phase: &str| {
-            let nodes = match &project {
-                Some(project) => project.lifecycle(phase),
-                None => root.items(phase),
-            };
-            self.compile_requests(phase, nodes, context, variables)
-        };
-        Ok(LifecycleSteps {
-            setup: compile_phase("setup")?,
-            teardown: compile_phase("teardown")?,
-        })
+        if may_inherit && !has_own && self.platform == Some(Platform::Web) {
+            let project = ProjectConfig::of(&self.inputs_folder)?;
+            return self.compile_preparations(phase, project.lifecycle(phase), context, variables);
+        }
+        self.compile_preparations(phase, root.items(phase), context, variables)
     }
 
-    /// Compiles the steps of `setup` or `teardown`, which must all be requests.
-    fn compile_requests(
+    /// Compiles the steps of `setup` or `teardown`, which must not need the app's screen.
+    fn compile_preparations(
         &mut self,
         phase: &str,
         nodes: &[Node],
         context: &StepContext,
         variables: &mut Variables,
     ) -> Result<Vec<Step>> {
-        let is_request = |step: &Step| matches!(step.action, Action::Request(_));
+        let is_preparation = |step: &Step| step.action.is_preparation();
         self.compile_each(nodes, |compiler, node, steps| {
             compiler.compile_step(node, context, variables, steps)?;
-            if steps.iter().all(is_request) {
+            if steps.iter().all(is_preparation) {
                 return Ok(());
             }
             // The refused steps are removed so that later nodes are not blamed for them too.
-            steps.retain(is_request);
-            let problem = node
-                .place
-                .problem(format!("`{phase}` takes only request steps"));
+            steps.retain(is_preparation);
+            let problem = node.place.problem(format!(
+                "`{phase}` takes only request, shell and stub steps"
+            ));
             Err(problem
                 .hint("write it like `- request: {path: /reset}`, or move it to `steps`")
                 .into())
@@ -270,11 +267,19 @@ impl<'a> Compiler<'a> {
         if node.has("task") && !node.has("action") {
             return self.compile_call(node, context, variables, steps);
         }
-        steps.push(self.compile_action_step(node, context, variables)?);
+        if node.has("if") {
+            return self.compile_if(node, context, variables, steps);
+        }
+        if node.has("repeat") {
+            return self.compile_repeat(node, context, variables, steps);
+        }
+        let step = self.compile_action_step(node, context, variables)?;
+        self.define_outputs(&step.action, variables);
+        steps.push(step);
         Ok(())
     }
 
-    fn compile_action_step(
+    pub fn compile_action_step(
         &mut self,
         node: &Node,
         context: &StepContext,
@@ -285,16 +290,19 @@ impl<'a> Compiler<'a> {
         add_default_parameters(&mut step, &options, context, variables);
 
         let place = &step.place;
-        let expanded = variables.expand_in(&step.to_node(), &mut self.expansion)?;
-        let verb = step.read(&expanded)?;
+        let expanded = step.expand(variables, &mut self.expansion)?;
+        let mut verb = step.read(&expanded)?;
+        self.load_stub_file(&mut verb, place)?;
         let mut action = verb.into_action().map_err(|problem| problem.or_at(place))?;
         validation::check(&action, self.platform).map_err(|problem| problem.or_at(place))?;
-        self.complete_action(&mut action, place)?;
+        self.complete_action(&mut action, context, variables, place)?;
 
         let (dialog, prompt_text) = Dialog::into_parts(options.dialog);
         let prompt_text = self.expand_optional(prompt_text.as_deref(), variables, place)?;
         let timeout_ms = match action {
             Action::Wait { .. } => None,
+            // A timeout for finding elements is too short for a command.
+            Action::Shell { .. } => step.options.timeout_ms,
             _ => options.timeout_ms,
         };
         Ok(Step {
@@ -303,56 +311,16 @@ impl<'a> Compiler<'a> {
             dialog,
             prompt_text,
             actor: context.actor.clone(),
+            only_if: context.guard,
             source: Some(context.describe_source(place)),
             ..action.into()
         })
-    }
-
-    /// Checks and completes the parts of an action that depend on the script around it.
-    fn complete_action(&mut self, action: &mut Action, place: &Place) -> Result<(), Problem> {
-        let is_native = self
-            .platform
-            .is_some_and(|platform| platform != Platform::Web);
-        match action {
-            Action::Wait { ms } => check_duration(Some(*ms), place)?,
-            Action::Login { password, .. } => {
-                *password = self.expansion.secrets.protect(PASSWORD, password);
-            }
-            Action::Upload { files, .. } => {
-                for file in files {
-                    *file = self.resolve_upload(file, place);
-                }
-            }
-            Action::Request(_) if is_native => {
-                let problem = place.problem("request steps work only on the web");
-                return Err(problem.hint("remove the step"));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Returns the absolute path of a file to upload. If the file is missing, this records that the
-    /// script cannot run, and returns the path as it is written.
-    fn resolve_upload(&mut self, file: &str, place: &Place) -> String {
-        let script_folder = self.path.parent().unwrap_or(Path::new(""));
-        let candidates = [script_folder.join(file), self.bindings.project.join(file)];
-        if let Some(found) = candidates.iter().find(|candidate| candidate.is_file())
-            && let Ok(absolute) = path::absolute(found)
-        {
-            return absolute.to_string_lossy().into_owned();
-        }
-        let message = format!("{place}: there is no file {file} to upload");
-        let error = Error::input(FailureCode::FileUnreadable, message)
-            .hint("its path starts at the script's folder, or else at the project");
-        self.unmet.push(error);
-        file.to_owned()
     }
 }
 
 impl StepContext {
     /// Says where a step is written, as in `tasks/sign-in.yml:14 in signIn, from flows/smoke.yml:5`.
-    fn describe_source(&self, place: &Place) -> String {
+    pub fn describe_source(&self, place: &Place) -> String {
         match (self.calls.first(), self.calls.last()) {
             (Some(outermost), Some(innermost)) => {
                 format!("{place} in {}, from {}", innermost.task, outermost.place)

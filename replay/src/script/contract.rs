@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::actors::ActorScopes;
-use super::compiler::{Compiler, LifecycleSteps, StepContext};
+use super::compiler::{Compiler, StepContext};
 use super::conditions::{Condition, assertion};
 use super::document::{Deferred, Entry, Node, Problem};
 use super::normalize::{StepOptions, check_duration};
@@ -164,11 +164,12 @@ pub(crate) fn compile_contract(path: &Path, root: &Node, bindings: &Bindings) ->
     // If a contract is for the web and for other platforms, its requests apply only to the web.
     let skips_requests =
         file.platforms.contains(&Platform::Web) && compiler.platform != Some(Platform::Web);
-    let lifecycle = if skips_requests {
-        LifecycleSteps::default()
-    } else {
-        compiler.lifecycle(root, true, &context, &mut shared)?
-    };
+    let mut setup = Vec::new();
+    let mut teardown = Vec::new();
+    if !skips_requests {
+        setup = compiler.compile_phase("setup", root, true, &context, &mut shared)?;
+        teardown = compiler.compile_phase("teardown", root, true, &context, &mut shared)?;
+    }
     let guarantee = Guarantee {
         name: file.name,
         business_value: file.business_value,
@@ -180,9 +181,9 @@ pub(crate) fn compile_contract(path: &Path, root: &Node, bindings: &Bindings) ->
         url,
         app,
         actors: scopes.into_actors(),
-        setup: lifecycle.setup,
+        setup,
         steps,
-        teardown: lifecycle.teardown,
+        teardown,
         contract: Some(guarantee),
         ..compiler.finish(file.title, Kind::Contract)
     })

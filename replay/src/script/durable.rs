@@ -6,6 +6,10 @@ use retap_store::{Action, Locator, Result, Run, StepSpan};
 /// Returns the step's action with selectors that find the same element when the app's data has
 /// changed, or else fail.
 pub(crate) fn durable_action(run: &Run, span: &StepSpan<'_>) -> Result<Action> {
+    // A selector with a variable in it must find whatever the next run's value names.
+    if let Some(template) = &span.step.template {
+        return Ok((**template).clone());
+    }
     let mut action = span.step.action.clone();
     let Some(aimed) = span.aimed() else {
         return Ok(action);

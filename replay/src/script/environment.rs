@@ -3,7 +3,7 @@
 use std::env;
 
 use retap_store::secrets::Secrets;
-use retap_store::{Error, FailureCode, Result};
+use retap_store::{Error, FailureCode, Result, UNIQUE, variable_marker};
 
 use super::compiler::Compiler;
 use super::document::{Entry, Place};
@@ -22,6 +22,7 @@ impl Compiler<'_> {
         let bindings = self.bindings;
         let mut variables = Variables::default();
         variables.define_literal(DOLLAR, "$");
+        variables.define_literal(UNIQUE, &variable_marker(UNIQUE));
         match credential(bindings.email.as_deref(), EMAIL_FALLBACK) {
             Some(email) => variables.define_literal(TEST_EMAIL, &email),
             None => variables.define_built_in(TEST_EMAIL, BUILT_IN_EMAIL),

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 
 use super::compiler::{Compiler, StepContext};
 use super::dialog::Dialog;
-use super::document::{Deferred, Node, Problem, closest};
+use super::document::{Deferred, Node, Problem, TextOr, closest};
 use super::environment::PASSWORD_FALLBACK;
 use super::expected::{self, Expected};
 use super::normalize::{StepOptions, check_duration};
@@ -20,6 +20,8 @@ use super::project_config::ProjectConfig;
 use super::schema::{RequestSchema, StepSchema};
 use super::variables::{TEST_EMAIL, TEST_PASSWORD, Variables};
 use super::{Bindings, Kind, Script, scenario};
+
+const MAX_EXAMPLES: usize = 1000;
 
 // A field that starts with `_` is here to be validated and to appear in the schema. If its value
 // is needed, it is read from the document, which keeps line numbers.
@@ -37,6 +39,11 @@ pub(super) struct FlowFile {
     /// Defaults for `$NAME`.
     #[serde(default)]
     vars: BTreeMap<String, String>,
+    /// Words by which `run --tag` and `--grep` choose the script.
+    tags: Option<TextOr<Vec<String>>>,
+    /// The script runs once for each of these, with its values as variables.
+    #[serde(default, rename = "examples")]
+    _examples: Vec<Deferred<BTreeMap<String, String>>>,
     /// Variables to keep out of everything retap writes. One that has no value is read from the environment.
     #[serde(default)]
     secrets: Vec<String>,
@@ -57,12 +64,12 @@ pub(super) struct FlowFile {
     /// A Scenario's users: at least two.
     #[serde(default, rename = "actors")]
     _actors: BTreeMap<String, ScenarioActor>,
-    /// Requests to send before the app starts.
+    /// Requests, commands and stubs that come before the app starts.
     #[serde(default, rename = "setup")]
     _setup: Vec<Deferred<RequestSchema>>,
     #[serde(rename = "steps")]
     _steps: Vec<Deferred<StepSchema>>,
-    /// Requests to send at the end, whatever happened.
+    /// Requests and commands that come at the end, whatever happened.
     #[serde(default, rename = "teardown")]
     _teardown: Vec<Deferred<RequestSchema>>,
     /// `flow` or `scenario`.
@@ -129,6 +136,12 @@ pub(crate) fn compile_flow(
             variables.define(name, value);
         }
     }
+    let example = root.items("examples").get(bindings.example);
+    if let Some(example) = example {
+        for (name, value) in example.read::<BTreeMap<String, String>>()? {
+            variables.define(&name, &value);
+        }
+    }
     compiler.resolve_secrets(&mut variables, &file.secrets, root.place_of("secrets"))?;
 
     let (url, app) = compiler.expand_target(
@@ -144,6 +157,7 @@ pub(crate) fn compile_flow(
     compiler.decide_platform(declared_platform, url.as_deref(), app.as_deref());
     let context = default_context(&file, &compiler, root)?;
 
+    let setup = compiler.compile_phase("setup", root, is_scenario, &context, &mut variables)?;
     let (actors, mut steps) = if is_scenario {
         scenario::compile(&mut compiler, root, &context, &variables)?
     } else {
@@ -155,7 +169,8 @@ pub(crate) fn compile_flow(
     if let Some(first) = steps.first_mut() {
         first.expected_findings = expected::read(root.items("expectFindings"))?;
     }
-    let lifecycle = compiler.lifecycle(root, is_scenario, &context, &mut variables)?;
+    let teardown =
+        compiler.compile_phase("teardown", root, is_scenario, &context, &mut variables)?;
     if let Err(error) = actor_credentials
         && compiler.expansion.used_login
     {
@@ -163,16 +178,26 @@ pub(crate) fn compile_flow(
     }
 
     let file_stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let name = file.name.unwrap_or_else(|| file_stem.into_owned());
+    let mut name = file.name.unwrap_or_else(|| file_stem.into_owned());
+    if example.is_some() {
+        let expanded = variables.expand(&name, root.place_of("name"), &mut compiler.expansion)?;
+        name = format!("{expanded} [{}]", bindings.example + 1);
+    }
+    let tags = match file.tags {
+        None => Vec::new(),
+        Some(TextOr::Text(tag)) => vec![tag],
+        Some(TextOr::Other(tags)) => tags,
+    };
     Ok(Script {
         app,
         url,
         reset: file.reset == Some(Reset::Clear),
         continue_on_failure: file.continue_on_failure,
         actors,
-        setup: lifecycle.setup,
+        tags,
+        setup,
         steps,
-        teardown: lifecycle.teardown,
+        teardown,
         ..compiler.finish(name, kind)
     })
 }
@@ -189,6 +214,12 @@ fn read_file(compiler: &mut Compiler<'_>, root: &Node) -> Result<FlowFile> {
     let (file, unknown_keys) = root.read_leniently::<FlowFile>()?;
     compiler.check_keys(&unknown_keys)?;
     check_duration(file.timeout_ms, root.place_of("timeoutMs"))?;
+    if root.has("examples") && !(1..=MAX_EXAMPLES).contains(&root.items("examples").len()) {
+        let problem = root
+            .place_of("examples")
+            .problem(format!("`examples` must have 1 to {MAX_EXAMPLES} items"));
+        return Err(problem.into());
+    }
     if root.items("steps").is_empty() {
         let problem = root.place_of("steps").problem("`steps` is empty");
         return Err(problem.hint("add one, like `- tap: Save`").into());

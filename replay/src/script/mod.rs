@@ -6,7 +6,7 @@
 //! - `flow`, `scenario`, `contract` and `standalone` each compile one kind of file. `crate::load`
 //!   chooses among them.
 //! - `compiler` turns one written step into a `Step`. It calls `normalize`, `variables`, `verbs`
-//!   and `validation` in that order, and `calls` for a step that calls a Task.
+//!   `validation` and `completion` in that order. `calls` expands a Task, and `control` an `if` or a `repeat`.
 //!
 //! `task` and `library` read Task files, `writer` writes steps as a Flow, and `schema` describes
 //! the files to editors.
@@ -14,8 +14,10 @@
 mod actors;
 mod calls;
 mod compiler;
+mod completion;
 mod conditions;
 mod contract;
+mod control;
 mod dialog;
 pub(crate) mod document;
 mod durable;
@@ -24,6 +26,7 @@ mod expected;
 mod flow;
 mod library;
 mod normalize;
+mod pattern;
 pub mod project_config;
 mod scenario;
 mod schema;
@@ -36,6 +39,7 @@ mod validation;
 mod variables;
 mod verbs;
 mod writer;
+mod written_forms;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -109,6 +113,10 @@ pub struct Bindings {
     /// The inputs of a Task that is run alone.
     pub inputs: BTreeMap<String, String>,
     pub libraries: Libraries,
+    /// Whether the script is a file, and so may run commands. Text from an agent or a session may not.
+    pub allows_shell: bool,
+    /// Which of a Flow's `examples` to compile, from 0.
+    pub example: usize,
 }
 
 /// A compiled script of any kind. [`Script::load`] and [`Script::parse`] create one.
@@ -124,6 +132,7 @@ pub struct Script {
     /// Whether to wipe the app's data before the script starts.
     pub reset: bool,
     pub continue_on_failure: bool,
+    pub tags: Vec<String>,
     /// The actors, if there are several. A script for one user has none.
     pub actors: Vec<Actor>,
     pub setup: Vec<Step>,

@@ -6,13 +6,16 @@ use serde::Deserialize;
 
 use super::dialog::Dialog;
 use super::document::{Entry, Node, Place, Problem, Value, closest};
-use super::selector::SELECTOR_KEYS;
+use super::selector::{SELECTOR_KEYS, STATE_KEYS};
+use super::variables::{Expansion, Variables};
 use super::verbs::{self, Verb};
 
 /// One day. This is longer than any real wait, and too short to overflow when added to a clock.
 const MAX_TIMEOUT_MS: u64 = 24 * 60 * 60 * 1000;
 
 const OPTION_KEYS: &[&str] = &["timeoutMs", "timeout", "optional", "dialog"];
+/// Code has its own uses for `$`, and gets its variables in another way. `into` names a variable.
+const UNEXPANDED_KEYS: &[&str] = &["script", "command", "run", "into"];
 /// Keys of a step that do not affect what its action does.
 const ANNOTATION_KEYS: &[&str] = &[
     "actor",
@@ -175,9 +178,13 @@ impl NormalizedStep {
             let problem = self.place.problem("`press` has no `on`");
             return Err(problem.hint("name the element with `target`"));
         }
+        let has_own_states = self.verb == "assert_state" || self.verb == "type";
+        let is_selector_key = |key: &str| {
+            SELECTOR_KEYS.contains(&key) || (!has_own_states && STATE_KEYS.contains(&key))
+        };
         let selector_entries: Vec<_> = self
             .parameters
-            .extract_if(.., |entry| SELECTOR_KEYS.contains(&&*entry.key))
+            .extract_if(.., |entry| is_selector_key(&entry.key))
             .collect();
         if let Some(first) = selector_entries.first() {
             if target.is_some() {
@@ -220,13 +227,26 @@ impl NormalizedStep {
         }
     }
 
-    /// Returns the step as `{verb: parameters}`, the form that [`Verb`] is deserialized from.
-    pub fn to_node(&self) -> Node {
-        let parameters = Node::map(&self.place, self.parameters.clone());
-        Node::map(&self.place, vec![Entry::new(&self.verb, parameters)])
+    /// Returns the step with its variables expanded, as `{verb: parameters}`, the form that [`Verb`] is deserialized from.
+    pub fn expand(
+        &self,
+        variables: &Variables,
+        expansion: &mut Expansion,
+    ) -> Result<Node, Problem> {
+        let mut parameters = self.parameters.clone();
+        for parameter in &mut parameters {
+            if !UNEXPANDED_KEYS.contains(&&*parameter.key) {
+                parameter.node = variables.expand_in(&parameter.node, expansion)?;
+            }
+        }
+        let parameters = Node::map(&self.place, parameters);
+        Ok(Node::map(
+            &self.place,
+            vec![Entry::new(&self.verb, parameters)],
+        ))
     }
 
-    /// Reads the result of [`Self::to_node`] after its variables have been expanded. A parameter
+    /// Reads the result of [`Self::expand`]. A parameter
     /// that the action does not have is an error.
     pub fn read(&self, expanded: &Node) -> Result<Verb, Problem> {
         let (verb, unknown_keys) = match expanded.read_leniently() {
@@ -299,7 +319,7 @@ fn parameters_of(verb: &str, head: &Entry) -> Result<Vec<Entry>, Problem> {
             let hint = "name the element after the colon; quote a name that starts with `#`";
             return Err(problem.hint(hint));
         }
-    } else if node.is_null() || is_bare_true(node) {
+    } else if node.is_null() || (is_bare_true(node) && short_form_key != Some("script")) {
         return Ok(Vec::new());
     }
     match short_form_key {
@@ -323,6 +343,9 @@ fn no_short_form(verb: &str, place: &Place) -> Problem {
         ),
         "upload" => problem.hint("write it like `upload: {field: Photo, file: cat.png}`"),
         "drag" => problem.hint("write it like `drag: {from: Card, to: Done}`"),
+        _ if verbs::takes_element(verb) => {
+            problem.hint(format!("write it like `{verb}: {{of: Title, ...}}`"))
+        }
         _ => problem.hint(format!(
             "write `{verb}: true` if there is nothing to give it"
         )),
@@ -356,7 +379,11 @@ fn is_verb(word: &str) -> bool {
 }
 
 fn unknown_action(word: &str) -> Problem {
-    let problem = Problem::unknown("action", word, &[verbs::names(), &["task"]].concat());
+    let problem = Problem::unknown(
+        "action",
+        word,
+        &[verbs::names(), &["task", "if", "repeat"]].concat(),
+    );
     match verbs::translation(&word.to_lowercase()) {
         Some(meant) => Problem {
             message: format!("unknown action `{word}`; did you mean `{meant}`?"),

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::calls::Call;
 use super::contract::ContractFile;
+use super::control::{If, Repeat};
 use super::flow::FlowFile;
 use super::normalize::StepOptions;
 use super::project_config::ProjectConfig;
@@ -74,9 +75,14 @@ impl JsonSchema for StepSchema {
         let keys = step
             .keys()
             .map(String::as_str)
-            .chain(["action", "task", "do"]);
+            .chain(["action", "task", "do", "if", "repeat"]);
         let needs_one_of: Vec<_> = keys.map(|key| json!({"required": [key]})).collect();
         step.extend(properties::<Call>(generator));
+        step.extend(properties::<If>(generator));
+        step.insert(
+            "repeat".into(),
+            json!({"anyOf": [{"type": "integer"}, generator.subschema_for::<Repeat>()]}),
+        );
         step.insert(
             "action".into(),
             json!({"description": "The long form.", "enum": verbs::names()}),
@@ -101,7 +107,7 @@ impl JsonSchema for RequestSchema {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let mut request = action_schemas(generator);
-        request.retain(|verb, _| verb == "request");
+        request.retain(|verb, _| ["request", "shell", "stub"].contains(&verb.as_str()));
         json_schema!({"type": "object", "properties": request})
     }
 }

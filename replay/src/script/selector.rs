@@ -1,5 +1,6 @@
 //! Reads the selectors by which a script names elements.
 
+use super::pattern::{Pattern, non_empty_pattern, regex};
 use retap_store::{Locator, Query};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,14 +12,16 @@ use super::document::{Problem, TextOr};
 pub type Selector = TextOr<Box<SelectorMap>>;
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SelectorMap {
     /// An ARIA role, such as `button` or `link`.
     role: Option<String>,
     /// The accessible name.
-    label: Option<String>,
+    label: Option<Pattern>,
     /// The text that it shows.
-    text: Option<String>,
+    text: Option<Pattern>,
+    /// A regular expression for its name or its text.
+    regex: Option<String>,
     /// An id or a test id.
     id: Option<String>,
     /// A CSS selector (web only).
@@ -27,15 +30,32 @@ pub struct SelectorMap {
     within: Option<Selector>,
     /// The whole title of the card that it belongs to, where no element holds the two together.
     after: Option<String>,
-    /// Which of the matches, from 0.
-    index: Option<usize>,
+    /// Some text that it holds, or a selector for an element inside it.
+    has: Option<Selector>,
+    has_not: Option<Selector>,
+    checked: Option<bool>,
+    enabled: Option<bool>,
+    focused: Option<bool>,
+    selected: Option<bool>,
+    expanded: Option<bool>,
+    editable: Option<bool>,
+    /// In the viewport, and not covered.
+    hittable: Option<bool>,
+    /// Which of the matches, from 0. The last is -1.
+    index: Option<i32>,
     /// `label` and `text` must be the very same, as a whole or as one cell of a row.
     #[serde(default)]
     exact: bool,
 }
 
 pub const SELECTOR_KEYS: &[&str] = &[
-    "role", "label", "text", "id", "css", "within", "after", "index", "exact",
+    "role", "label", "text", "id", "css", "within", "after", "index", "exact", "regex", "has",
+    "hasNot",
+];
+
+/// More keys of a selector. Some steps have parameters of the same names.
+pub const STATE_KEYS: &[&str] = &[
+    "checked", "enabled", "focused", "selected", "expanded", "editable", "hittable",
 ];
 
 /// Validates a selector and converts it to the form that a log stores.
@@ -44,22 +64,38 @@ pub fn locator(selector: Selector) -> Result<Locator, Problem> {
         TextOr::Text(phrase) => return Ok(Locator::Phrase(non_empty("target", phrase)?)),
         TextOr::Other(map) => *map,
     };
-    let identifying_parts = [&map.role, &map.label, &map.text, &map.id, &map.css];
-    if identifying_parts.iter().all(|part| part.is_none()) {
+    let has_kind = map.role.is_some() || map.id.is_some() || map.css.is_some();
+    let has_name = map.label.is_some() || map.text.is_some() || map.regex.is_some();
+    if !has_kind && !has_name && map.focused != Some(true) {
         let problem = Problem::custom("the selector names no element");
         return Err(problem.hint("give it a role, label, text, id or css"));
     }
     // An empty part matches nothing, so `assert_absent` with it would always pass.
     let part = |key: &str, text: Option<String>| text.map(|text| non_empty(key, text)).transpose();
+    let name = |key: &str, written: Option<Pattern>| {
+        written
+            .map(|written| non_empty_pattern(key, written))
+            .transpose()
+    };
     let query = Query {
         role: map.role,
-        label: part("label", map.label)?,
-        text: part("text", map.text)?,
+        label: name("label", map.label)?,
+        text: name("text", map.text)?,
+        regex: map.regex.map(regex).transpose()?,
+        has: optional_locator(map.has)?,
+        has_not: optional_locator(map.has_not)?,
+        checked: map.checked,
+        enabled: map.enabled,
+        focused: map.focused,
+        selected: map.selected,
+        expanded: map.expanded,
+        editable: map.editable,
+        hittable: map.hittable,
         id: part("id", map.id)?,
         css: part("css", map.css)?,
         after: part("after", map.after)?,
         within: optional_locator(map.within)?,
-        index: map.index,
+        index: map.index.map(|index| index as isize),
         exact: map.exact,
     };
     Ok(query.into())

@@ -4,7 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use proptest::prelude::*;
-use retap_store::{Action, DialogAnswer, Direction, HttpRequest, Locator, Point, Query, secrets};
+use retap_store::{
+    Action, Bounds, DialogAnswer, Direction, HttpRequest, Locator, Modifier, PageScript, Point,
+    Query, States, Stub, StubContent, StubReply, TextCheck, TextPattern, UNIQUE, ValueSource,
+    secrets, variable_marker,
+};
 
 use super::*;
 
@@ -24,6 +28,7 @@ fn load_with(files: &[(&str, &str)], bindings: Bindings) -> Result<Script> {
             ..bindings
         },
     )
+    .map(|mut scripts| scripts.remove(0))
 }
 
 fn parse(name: &str, text: &str) -> Result<Script> {
@@ -226,7 +231,7 @@ fn a_mistake_is_reported_with_its_line_and_what_was_meant() {
         ),
         (
             "setup: [tap: A]\nsteps: [back:]",
-            "`setup` takes only request steps",
+            "`setup` takes only request, shell and stub steps",
         ),
         (
             "app: a.b\nsetup: [request: /a]\nsteps: [back:]",
@@ -800,14 +805,16 @@ fn any_locator() -> impl Strategy<Value = Locator> {
             (
                 any_text(),
                 proptest::option::of(within),
-                any::<Option<u8>>(),
+                any::<Option<i8>>(),
                 any::<bool>(),
             )
                 .prop_map(|(label, within, index, exact)| {
                     Query {
-                        label: Some(label),
+                        has: within.clone(),
+                        checked: index.map(|index| index < 0),
+                        label: Some(label.into()),
                         within,
-                        index: index.map(usize::from),
+                        index: index.map(isize::from),
                         exact,
                         ..Query::default()
                     }
@@ -818,7 +825,7 @@ fn any_locator() -> impl Strategy<Value = Locator> {
 
 fn any_step() -> impl Strategy<Value = Step> {
     let parts = (
-        0..16,
+        0..26,
         any_locator(),
         any_locator(),
         any_text(),
@@ -864,7 +871,7 @@ fn any_step() -> impl Strategy<Value = Step> {
                 },
                 8 => Action::AssertText {
                     target,
-                    contains: text,
+                    check: TextCheck::Contains(text.into()),
                 },
                 9 => Action::AssertScreen { name: text },
                 10 => Action::Open { url: text },
@@ -886,8 +893,74 @@ fn any_step() -> impl Strategy<Value = Step> {
                         http_status: 204,
                         headers,
                         body,
+                        session: optional,
+                        save: vec![("ID".into(), "/id".into())],
+                        ..HttpRequest::default()
                     })
                 }
+                15 => Action::AssertValue {
+                    target,
+                    check: TextCheck::NotEquals(text.into()),
+                },
+                16 => Action::AssertCount {
+                    target,
+                    count: Bounds {
+                        min: 1,
+                        max: Some(1 + usize::from(optional)),
+                    },
+                },
+                17 => Action::AssertState {
+                    target,
+                    states: States {
+                        checked: Some(optional),
+                        ..States::default()
+                    },
+                },
+                18 => Action::AssertAttribute {
+                    target,
+                    name: text,
+                    check: TextCheck::Exists(optional),
+                },
+                19 => Action::AssertList {
+                    target,
+                    items: vec![
+                        text.into(),
+                        TextPattern::Regex {
+                            regex: r"^\d+$".into(),
+                        },
+                    ],
+                },
+                20 => Action::Read {
+                    from: ValueSource::Count { target },
+                    extract: None,
+                    into: "ID".into(),
+                },
+                21 => Action::Evaluate {
+                    script: PageScript {
+                        source: "`${a}` + $b".into(),
+                        variables: vec![("b".into(), text)],
+                    },
+                    into: None,
+                },
+                22 => Action::ModifiedTap {
+                    target,
+                    modifiers: vec![Modifier::Shift],
+                },
+                23 => Action::Stub(Box::new(Stub {
+                    method: None,
+                    url: "/api/*".into(),
+                    reply: StubReply::Response {
+                        http_status: 201,
+                        headers: Vec::new(),
+                        content: StubContent::Text(text),
+                    },
+                    delay_ms: u64::from(optional),
+                    times: None,
+                })),
+                24 => Action::AssertThat {
+                    value: format!("{}{text}", variable_marker(UNIQUE)),
+                    check: TextCheck::Equals(text.into()),
+                },
                 _ => Action::AssertAbsent { target },
             };
             let dialog = if dismisses {

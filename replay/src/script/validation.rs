@@ -7,7 +7,7 @@ use retap_engine::checks;
 use retap_engine::platform::key_names;
 use retap_engine::screen::locate;
 use retap_store::text::static_regex;
-use retap_store::{Action, Locator, Platform};
+use retap_store::{Action, Locator, Platform, ValueSource};
 use serde::de::Error as _;
 
 use super::document::Problem;
@@ -29,12 +29,42 @@ pub(super) fn check(action: &Action, platform: Option<Platform>) -> Result<(), P
     for locator in action.locators() {
         check_locator(locator, platform)?;
     }
+    if platform.is_some_and(|platform| platform != Platform::Web) && needs_a_browser(action) {
+        let problem = Problem::custom(format!("{} steps work only on the web", action.name()));
+        return Err(problem.hint("remove the step"));
+    }
     match action {
         Action::Press { key, .. } => check_key(key, platform),
         Action::AssertNoFinding {
             finding: Some(finding),
         } => check_finding(finding),
         _ => Ok(()),
+    }
+}
+
+fn needs_a_browser(action: &Action) -> bool {
+    match action {
+        Action::Read { from, .. } => {
+            !matches!(from, ValueSource::Text { .. } | ValueSource::Count { .. })
+        }
+        _ => {
+            action.checked_reading().is_some()
+                || matches!(
+                    action,
+                    Action::Request(_)
+                        | Action::Stub(_)
+                        | Action::Unstub { .. }
+                        | Action::Evaluate { .. }
+                        | Action::ModifiedTap { .. }
+                        | Action::Clipboard { .. }
+                        | Action::NewTab { .. }
+                        | Action::SwitchTab { .. }
+                        | Action::CloseTab
+                        | Action::AssertTitle { .. }
+                        | Action::AssertRequest(_)
+                        | Action::AssertDownload { .. }
+                )
+        }
     }
 }
 
@@ -57,10 +87,10 @@ fn check_locator(locator: &Locator, platform: Option<Platform>) -> Result<(), Pr
                 .hint("write plain CSS, with `text`, `index` or `within` beside it, like `{css: li, text: Milk}`"));
         }
     }
-    match &query.within {
-        Some(within) => check_locator(within, platform),
-        None => Ok(()),
+    for inner in query.inner_locators() {
+        check_locator(inner, platform)?;
     }
+    Ok(())
 }
 
 fn check_key(key: &str, platform: Option<Platform>) -> Result<(), Problem> {

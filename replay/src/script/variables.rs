@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use retap_engine::runner::variables::names_in;
 use retap_store::secrets::{self, Secrets};
+use retap_store::{MARKER_START, variable_marker};
 
 use super::document::{Node, Place, Problem, closest};
 
@@ -266,6 +268,12 @@ impl Variables {
         let mut expanded = String::new();
         while let Some((before, after)) = text.split_once('$') {
             expanded.push_str(before);
+            // A marker has been expanded already, and waits for the run's own value.
+            if before.ends_with(MARKER_START) {
+                expanded.push('$');
+                text = after;
+                continue;
+            }
             if let Some((name, rest)) = self.reference(after) {
                 expanded.push_str(&self.value_of(name, depth, place, expansion)?);
                 text = rest;
@@ -312,8 +320,13 @@ impl Variables {
         } else {
             self.expand_at_depth(depth + 1, variable.origin, &variable.text, place, expansion)?
         };
-        if !self.is_secret(name) {
+        if !self.is_secret(name) || value == variable_marker(name) {
             return Ok(value);
+        }
+        if names_in(&value).next().is_some() {
+            let problem =
+                place.problem(format!("the secret `{name}` depends on a value of the run"));
+            return Err(problem.hint("give it a fixed value"));
         }
         let secret_name = if name == TEST_PASSWORD {
             secrets::PASSWORD

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use retap_store::{
-    Action, DialogAnswer, Error, FailureCode, HttpRequest, Locator, Platform, Result, Step, secrets,
-};
+use retap_store::{Action, DialogAnswer, Locator, Platform, Result, Step, secrets};
 use serde_json::{Value, json};
 
 use super::variables::{DOLLAR, TEST_EMAIL, TEST_PASSWORD, is_name_character};
-use super::verbs::{DEFAULT_HOLD_MS, is_coordinates};
+use super::written_forms::verb_and_parameters;
 use crate::support::text::is_unsafe_to_display;
+use retap_engine::runner::variables;
+use retap_store::variable_marker;
 
 /// The settings that a written Flow has before its steps.
 pub struct FlowHeader {
@@ -78,9 +78,7 @@ struct Sections<'a> {
 
 impl<'a> Sections<'a> {
     fn of(steps: &'a [Step]) -> Self {
-        let after_requests = steps
-            .iter()
-            .position(|step| !matches!(step.action, Action::Request(_)));
+        let after_requests = steps.iter().position(|step| !step.action.is_preparation());
         if let Some(position) = after_requests
             && let Action::Launch { reset } = steps[position].action
         {
@@ -122,8 +120,8 @@ impl Writer<'_> {
             lines.push(format!("{key}:"));
         }
         for step in steps {
-            let (verb, parameters) = verb_and_parameters(&step.action)?;
-            lines.push(format!("  - {verb}: {}", self.inline(&parameters)));
+            let (verb, parameters) = verb_and_parameters(step.written_action())?;
+            lines.push(format!("  - {verb}: {}", self.parameters(&parameters)));
             if let Some(timeout_ms) = step.timeout_ms {
                 lines.push(format!("    timeoutMs: {timeout_ms}"));
             }
@@ -151,12 +149,33 @@ impl Writer<'_> {
             Value::Object(members) => {
                 let members: Vec<_> = members
                     .iter()
-                    .map(|(key, value)| format!("{}: {}", quoted(key), self.inline(value)))
+                    .map(|(key, value)| self.member(key, value))
                     .collect();
                 format!("{{{}}}", members.join(", "))
             }
             other => other.to_string(),
         }
+    }
+
+    fn member(&self, key: &str, value: &Value) -> String {
+        format!("{}: {}", quoted(key), self.inline(value))
+    }
+
+    /// Writes what follows an action's colon. Variables are not expanded in code, so its dollars need no escape.
+    fn parameters(&self, parameters: &Value) -> String {
+        let Value::Object(members) = parameters else {
+            return self.inline(parameters);
+        };
+        let mut written = Vec::new();
+        for (key, value) in members {
+            match value {
+                Value::String(code) if key == "script" || key == "command" => {
+                    written.push(format!("{key}: {}", quoted(code)))
+                }
+                _ => written.push(self.member(key, value)),
+            }
+        }
+        format!("{{{}}}", written.join(", "))
     }
 
     /// Writes a text as a YAML scalar, with variables in place of the email and of secrets.
@@ -167,6 +186,9 @@ impl Writer<'_> {
         let mut written = escape_dollars(text);
         for name in secrets::names_in(text) {
             written = replace_placeholder(written, name);
+        }
+        for name in variables::names_in(text) {
+            written = replace_with_variable(written, &escape_dollars(&variable_marker(name)), name);
         }
         quoted(&written)
     }
@@ -189,14 +211,17 @@ fn escape_dollars(text: &str) -> String {
 }
 
 /// Replaces each placeholder of the secret `name` by a reference to its variable.
-fn replace_placeholder(mut text: String, name: &str) -> String {
+fn replace_placeholder(text: String, name: &str) -> String {
     let variable = if name == secrets::PASSWORD {
         TEST_PASSWORD
     } else {
         name
     };
-    let placeholder = secrets::placeholder(name);
-    while let Some((before, after)) = text.split_once(&placeholder) {
+    replace_with_variable(text, &secrets::placeholder(name), variable)
+}
+
+fn replace_with_variable(mut text: String, old: &str, variable: &str) -> String {
+    while let Some((before, after)) = text.split_once(old) {
         text = if after.starts_with(is_name_character) {
             format!("{before}${{{variable}}}{after}")
         } else {
@@ -204,123 +229,6 @@ fn replace_placeholder(mut text: String, name: &str) -> String {
         };
     }
     text
-}
-
-/// Returns an action's name and the value that follows its colon, in the shortest form that the
-/// action has.
-fn verb_and_parameters(action: &Action) -> Result<(&'static str, Value)> {
-    let only_in_journeys = || {
-        Error::input(
-            FailureCode::StepUnwritable,
-            format!("a Flow cannot express this step of a Journey: {action}"),
-        )
-        .hint("edit the Journey itself")
-    };
-    if action
-        .locators()
-        .iter()
-        .any(|locator| matches!(locator, Locator::Layout(_)))
-    {
-        return Err(only_in_journeys());
-    }
-    let (verb, mut parameters) = match action {
-        Action::Stroke { .. }
-        | Action::ScrollTo { .. }
-        | Action::AssertActivity { .. }
-        | Action::AssertPackage { .. }
-        | Action::AssertLog { .. } => {
-            return Err(only_in_journeys());
-        }
-        Action::Launch { reset: true } => ("launch", json!({"reset": true})),
-        Action::Launch { reset: false } => ("launch", json!(true)),
-        Action::Open { url } => ("open", json!(url)),
-        Action::Reload => ("reload", json!(true)),
-        Action::Back => ("back", json!(true)),
-        Action::Tap {
-            target: Locator::Phrase(text),
-        } if is_coordinates(text) => ("tap", json!({"text": text})),
-        Action::Tap { target } => ("tap", json!(target)),
-        Action::TapAt { point } => ("tap_at", json!(point)),
-        Action::LongPress {
-            target,
-            duration_ms: DEFAULT_HOLD_MS,
-        } => ("long_press", json!(target)),
-        Action::LongPress {
-            target,
-            duration_ms,
-        } => (
-            "long_press",
-            json!({"target": target, "durationMs": duration_ms}),
-        ),
-        Action::Hover { target } => ("hover", json!(target)),
-        Action::Type { target: None, text } => ("type", json!({"focused": true, "value": text})),
-        Action::Type { target, text } => ("type", json!({"field": target, "value": text})),
-        Action::Select { target, option } => ("select", json!({"field": target, "value": option})),
-        Action::Upload { target, files } => ("upload", json!({"field": target, "files": files})),
-        Action::Press {
-            key,
-            target: None,
-            times: 1,
-        } => ("press", json!(key)),
-        Action::Press {
-            key,
-            target,
-            times: 1,
-        } => ("press", json!({"key": key, "target": target})),
-        Action::Press { key, target, times } => (
-            "press",
-            json!({"key": key, "target": target, "times": times}),
-        ),
-        Action::Swipe {
-            direction,
-            within: None,
-        } => ("swipe", json!(direction)),
-        Action::Swipe { direction, within } => {
-            ("swipe", json!({"direction": direction, "within": within}))
-        }
-        Action::Drag { from, to: None, by } => ("drag", json!({"from": from, "by": [by.x, by.y]})),
-        Action::Drag { from, to, .. } => ("drag", json!({"from": from, "to": to})),
-        Action::Login { email, password } => {
-            ("login", json!({"email": email, "password": password}))
-        }
-        Action::Wait { ms } => ("wait", json!(ms)),
-        Action::Settle => ("settle", json!(true)),
-        Action::Screenshot { name } => ("screenshot", json!(name)),
-        Action::WaitFor { target } => ("wait_for", json!(target)),
-        Action::AssertScreen { name } => ("assert_screen", json!(name)),
-        Action::AssertExists { target } => ("assert_exists", json!(target)),
-        Action::AssertAbsent { target } => ("assert_absent", json!(target)),
-        Action::AssertText { target, contains } => {
-            ("assert_text", json!({"of": target, "contains": contains}))
-        }
-        Action::AssertUrl { url } => ("assert_url", json!(url)),
-        Action::Reveal { target } => ("reveal", json!(target)),
-        Action::AssertNoFinding { finding: None } => ("assert_no_finding", json!(true)),
-        Action::AssertNoFinding { finding } => ("assert_no_finding", json!(finding)),
-        Action::AssertAi { claim } => ("assert_ai", json!(claim)),
-        Action::Request(request) => ("request", request_parameters(request)),
-    };
-    if let Value::Object(members) = &mut parameters {
-        members.retain(|_, value| !value.is_null());
-    }
-    Ok((verb, parameters))
-}
-
-fn request_parameters(request: &HttpRequest) -> Value {
-    let mut parameters = json!({
-        "method": request.method,
-        "path": request.path,
-        "status": request.http_status,
-    });
-    if !request.headers.is_empty() {
-        parameters["headers"] = json!(request.headers);
-    }
-    if let Some(body) = &request.body
-        && let Ok(body) = serde_json::from_str(body)
-    {
-        parameters["body"] = body;
-    }
-    parameters
 }
 
 fn is_unprintable(character: char) -> bool {

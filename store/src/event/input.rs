@@ -1,8 +1,11 @@
 //! The inputs that are sent to a surface, and the surface's reports of its readiness.
 
+use std::fmt;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Direction, Locator, Point, Rect, is_default};
+use super::{Direction, Locator, PageScript, Point, Rect, TextPattern, is_default};
 use crate::support::Hash;
 
 /// One thing for a driver to do. `element` is an index into the latest observation.
@@ -24,6 +27,29 @@ pub enum Input {
     HideKeyboard,
     Tap {
         point: Point,
+    },
+    /// Any press of a pointer's button other than a plain tap.
+    Click {
+        point: Point,
+        #[serde(rename = "kind")]
+        click: Click,
+        #[serde(default, skip_serializing_if = "is_default")]
+        modifiers: Vec<Modifier>,
+    },
+    SetClipboard {
+        text: String,
+    },
+    /// Opens a URL or a path in a new tab, which is driven from then on.
+    NewTab {
+        url: String,
+    },
+    SwitchTab {
+        tab: TabChoice,
+    },
+    CloseTab,
+    /// Runs a script in the page. Its result comes back as text.
+    Evaluate {
+        script: PageScript,
     },
     LongPress {
         point: Point,
@@ -71,6 +97,59 @@ pub enum Input {
         to: Point,
         duration_ms: u64,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Click {
+    Single,
+    Double,
+    /// The right button of a mouse.
+    Secondary,
+}
+
+/// A key that is held down during a tap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Modifier {
+    Shift,
+    Control,
+    Alt,
+    Meta,
+    /// Meta on macOS, and Control elsewhere.
+    ControlOrMeta,
+}
+
+impl Modifier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Shift => "Shift",
+            Self::Control => "Control",
+            Self::Alt => "Alt",
+            Self::Meta => "Meta",
+            Self::ControlOrMeta => "ControlOrMeta",
+        }
+    }
+}
+
+/// One of the open tabs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum TabChoice {
+    /// In the order of opening, from 0. A negative one counts from the newest, which is -1.
+    Index(i32),
+    /// Whole words of its title.
+    Title(TextPattern),
+    Url(TextPattern),
+}
+
+impl fmt::Display for TabChoice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Index(index) => write!(out, "tab {index}"),
+            Self::Title(title) => write!(out, "the tab titled {title}"),
+            Self::Url(url) => write!(out, "the tab at {url}"),
+        }
+    }
 }
 
 /// The element that an input was aimed at, with enough to find it again.

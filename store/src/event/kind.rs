@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Aim, Avoided, DeviceOpened, Explored, Exploring, Failure, Fallback, Finding, GateRecord,
-    IdleSample, Input, InputTarget, Inspection, JourneyOpened, LaunchArguments, LinkCheck,
-    ModelAnswer, Provenance, Signal, Step, StepResult, Surface, Unprompted, is_default,
+    Aim, Avoided, ComparedPictures, DeviceOpened, Explored, Exploring, Failure, Fallback, Finding,
+    GateRecord, IdleSample, Input, InputTarget, Inspection, JourneyOpened, LaunchArguments,
+    LinkCheck, ModelAnswer, Provenance, Signal, Step, StepResult, Surface, Unprompted, is_default,
 };
 use crate::support::{FailureCode, Hash};
 
@@ -75,6 +75,16 @@ pub enum EventKind {
         change: serde_json::Value,
     },
     ModelAnswer(ModelAnswer),
+    /// A value that a step read from outside the tree. It is absent if there was none.
+    Reading {
+        value: Option<String>,
+    },
+    /// A step gave a variable its value.
+    Variable {
+        name: String,
+        value: String,
+    },
+    ComparedPictures(ComparedPictures),
     Exploring(Exploring),
     Avoided(Avoided),
     Inspection(Inspection),
@@ -159,6 +169,11 @@ impl EventKind {
             Self::Picture { screenshot } | Self::Fallback(Fallback { screenshot, .. }) => {
                 Vec::from_iter(*screenshot)
             }
+            Self::ComparedPictures(pictures) => pictures
+                .baseline
+                .into_iter()
+                .chain([pictures.actual])
+                .collect(),
             _ => Vec::from_iter(self.network_body()),
         }
     }
@@ -170,6 +185,7 @@ impl EventKind {
             Self::Signal(Signal::Response(response)) => response.body.as_mut(),
             Self::Signal(Signal::Message(message)) => message.body.as_mut(),
             Self::Signal(Signal::Upload(upload)) => upload.body.as_mut(),
+            Self::Signal(Signal::DownloadEnded(file)) => file.body.as_mut(),
             _ => None,
         }
     }
@@ -181,6 +197,7 @@ impl EventKind {
             Self::Signal(Signal::Response(response)) => response.body,
             Self::Signal(Signal::Message(message)) => message.body,
             Self::Signal(Signal::Upload(upload)) => upload.body,
+            Self::Signal(Signal::DownloadEnded(file)) => file.body,
             _ => None,
         }
     }

@@ -6,10 +6,14 @@
 //! These types are the stored format. A new field needs a default and a new event needs a new kind;
 //! nothing is renamed or removed. A key whose value is an enum must be listed in `secrets::VOCABULARY_KEYS`.
 
+mod action;
+mod action_text;
 mod element;
+mod expected;
 mod exploration;
 mod finding;
 mod gate;
+mod http;
 mod input;
 mod journey;
 mod kind;
@@ -19,12 +23,16 @@ mod signal;
 mod step;
 mod timing;
 mod unprompted;
+mod value;
 mod writes;
 
+pub use action::*;
 pub use element::*;
+pub use expected::*;
 pub use exploration::*;
 pub use finding::*;
 pub use gate::*;
+pub use http::*;
 pub use input::*;
 pub use journey::*;
 pub use kind::*;
@@ -34,6 +42,7 @@ pub use signal::*;
 pub use step::*;
 pub use timing::*;
 pub use unprompted::*;
+pub use value::*;
 pub use writes::*;
 
 /// Whether the value is its type's default. It is meant for `skip_serializing_if`.

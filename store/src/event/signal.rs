@@ -32,6 +32,9 @@ pub enum Signal {
         request: u64,
         error: String,
         cancelled: bool,
+        /// A `stub` step made it fail.
+        #[serde(default, skip_serializing_if = "is_default")]
+        stubbed: bool,
     },
     /// Something that happened on the WebSocket or event stream which `request` opened.
     Message(Message),
@@ -39,9 +42,17 @@ pub enum Signal {
         message: String,
         dialog: DialogAnswer,
     },
+    /// A download began.
     Download {
         url: String,
         name: String,
+    },
+    /// It is not logged in an exploration or an offline replay, where every download is denied.
+    DownloadEnded(DownloadedFile),
+    /// The browser got the cookies of a response to a request that retap sent.
+    CookiesStored {
+        url: String,
+        headers: Vec<Header>,
     },
     FileChooser,
     TabOpened {
@@ -94,6 +105,7 @@ impl Signal {
             self,
             Self::Timer(_)
                 | Self::Keystroke
+                | Self::CookiesStored { .. }
                 | Self::Frozen { .. }
                 | Self::SecretShape { .. }
                 | Self::CommandFailed { .. }
@@ -114,6 +126,21 @@ pub struct Upload {
     pub body_omitted: Option<String>,
     /// When the file was last changed, in milliseconds since 1970. A page can read this.
     pub modified_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DownloadedFile {
+    pub name: String,
+    /// Absent if the file was empty or was not kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: Option<Hash>,
+    /// Why the content was not kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body_omitted: Option<String>,
+    /// The download broke off.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -198,6 +225,8 @@ pub enum ResponseSource {
     Log,
     /// The new build that an offline replay was given.
     Frontend,
+    /// A `stub` step. An offline replay says so too, since such an answer is no fault of the app.
+    Stub,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::event::{
-    Action, EventKind, InputTarget, Request, Response, Screen, Signal, Step, StepResult, SurfaceId,
+    Action, EventKind, InputTarget, Request, Response, ResponseSource, Screen, Signal, Step,
+    StepResult, SurfaceId,
 };
 use crate::log::chain::LoggedEvent;
 use crate::support::{Error, FailureCode, Result};
@@ -82,6 +83,19 @@ pub struct Exchange<'a> {
     pub finished: Option<&'a LoggedEvent>,
 }
 
+impl Exchange<'_> {
+    /// Whether a `stub` step answered the request or made it fail.
+    pub fn is_stubbed(&self) -> bool {
+        match self.finished.map(|event| &event.kind) {
+            Some(EventKind::Signal(Signal::Response(response))) => {
+                response.served_by == ResponseSource::Stub
+            }
+            Some(EventKind::Signal(Signal::RequestFailed { stubbed, .. })) => *stubbed,
+            _ => false,
+        }
+    }
+}
+
 impl<'a> Timeline<'a> {
     pub fn of(events: &'a [LoggedEvent]) -> Self {
         let mut timeline = Self {
@@ -127,6 +141,7 @@ impl<'a> Timeline<'a> {
                 request,
                 error,
                 cancelled,
+                ..
             }) => {
                 if let Some(&position) = positions.get(&(event.surface, *request)) {
                     self.exchanges[position].failure = Some((error, *cancelled));

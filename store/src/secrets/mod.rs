@@ -50,6 +50,7 @@ const VOCABULARY_KEYS: &[&str] = &[
     "level",
     "match",
     "method",
+    "modifiers",
     "outcome",
     "platform",
     "purpose",

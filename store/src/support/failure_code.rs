@@ -70,6 +70,12 @@ failure_codes! {
         AuthFailed = "auth_failed",
         /// A `request` step got no answer, or not the expected one.
         RequestFailed = "request_failed",
+        /// A `shell` step's command failed or did not end in time.
+        CommandFailed = "command_failed",
+        /// A step uses a variable, but the step that sets it was skipped or failed.
+        VariableMissing = "variable_missing",
+        /// An `assert_screenshot` step has no accepted picture yet.
+        BaselineMissing = "baseline_missing",
         /// The app or its tab crashed or stopped responding.
         Crashed = "crashed",
         /// The screen was still changing when a step that needs an idle screen timed out.
@@ -256,6 +262,8 @@ failure_codes! {
         HeadMismatch = "HEAD_MISMATCH",
         /// The bundle was exported without its network bodies.
         BodyWithheld = "BODY_WITHHELD",
+        /// `--body` names no event that has a recorded body.
+        BodyNotFound = "BODY_NOT_FOUND",
         /// An uploaded file was too large to be kept in the run.
         UploadNotRecorded = "UPLOAD_NOT_RECORDED",
         /// The run is of a native app, or is itself an offline replay.

@@ -62,28 +62,31 @@ fn replace(
     Ok(())
 }
 
-/// Reads a UTF-8 file of at most `limit` bytes, without its byte order mark.
-pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let refuse = |cause: String, hint: &str| {
-        Error::input(
-            FailureCode::FileUnreadable,
-            format!("cannot read {}: {cause}", path.display()),
-        )
-        .hint(hint)
-    };
+/// Reads a file of at most `limit` bytes.
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| refuse(error.to_string(), "check the path"))?;
+        .map_err(|error| unreadable(path, &error.to_string()).hint("check the path"))?;
     if bytes.len() as u64 > limit {
-        return Err(refuse(
-            format!("it is larger than the limit of {limit} bytes"),
-            "split it into smaller files",
-        ));
+        let cause = format!("it is larger than the limit of {limit} bytes");
+        return Err(unreadable(path, &cause).hint("split it into smaller files"));
     }
-    let text = String::from_utf8(bytes)
-        .map_err(|_| refuse("it is not UTF-8 text".into(), "save it as UTF-8"))?;
+    Ok(bytes)
+}
+
+/// Reads a UTF-8 file of at most `limit` bytes, without its byte order mark.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let text = String::from_utf8(read(path, limit)?)
+        .map_err(|_| unreadable(path, "it is not UTF-8 text").hint("save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn unreadable(path: &Path, cause: &str) -> Error {
+    Error::input(
+        FailureCode::FileUnreadable,
+        format!("cannot read {}: {cause}", path.display()),
+    )
 }
 
 /// Creates a folder, and any missing parents, that only this user can enter.

@@ -11,11 +11,11 @@ use crate::fixtures::{Home, Parts, add_screen, console, response, seeded};
 fn action() -> impl Strategy<Value = Action> {
     let query = (
         any::<Option<String>>(),
-        any::<Option<usize>>(),
+        any::<Option<isize>>(),
         any::<Option<String>>(),
     )
         .prop_map(|(label, index, within)| Query {
-            label,
+            label: label.map(Into::into),
             index,
             within: within.map(|within| within.as_str().into()),
             ..Query::default()

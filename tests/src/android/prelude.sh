@@ -10,6 +10,8 @@ function ask {
   print -rn -- "$output"
   return "$code"
 }
+# The socket takes one program at a time, so a pause lasts until those in the background have ended.
+function sleep { wait; : & }
 for program in $PROGRAMS; do
   eval "function $program { ask $program \"\$@\"; }"
 done

@@ -1,4 +1,4 @@
-//! The routes of Appium's UiAutomator2 server that read the screen and type, on the device or behind Appium.
+//! The routes of Appium's UiAutomator2 server that read the screen, tap and type, on the device or behind Appium.
 
 use std::sync::Arc;
 
@@ -97,6 +97,14 @@ fn route(
         "POST /appium/settings" if body["settings"]["waitForIdleTimeout"] == 0 => {}
         "POST /element/e1/value" if body["replace"] == false => {
             phone.type_text(body["text"].as_str().ok_or("invalid argument")?)
+        }
+        "POST /actions" => {
+            let items = body["actions"][0]["actions"].as_array();
+            let items = items.ok_or("invalid argument")?;
+            let point = serde_json::from_value(items[0].clone()).or(Err("invalid argument"))?;
+            for _ in items.iter().filter(|item| item["type"] == "pointerUp") {
+                phone.touch(point, false);
+            }
         }
         "DELETE" => phone.server_is_running = false,
         _ => return Err("unknown command"),

@@ -287,10 +287,14 @@ fn perform_touch(phone: &mut Phone, pointer: &Value) -> Result<(), AgentError> {
         .filter_map(|item| serde_json::from_value(item.clone()).ok())
         .collect();
     phone.agent_touches_left -= 1;
-    let held_ms = items
-        .iter()
-        .filter_map(|item| item["duration"].as_u64())
-        .sum();
-    phone.touch(points[0], points[points.len() - 1], held_ms);
+    for contact in items.split_inclusive(|item| item["type"] == "pointerUp") {
+        let while_down = contact
+            .iter()
+            .skip_while(|item| item["type"] != "pointerDown");
+        let held_ms = while_down
+            .filter_map(|item| item["duration"].as_u64())
+            .sum();
+        phone.touch(points[0], points[points.len() - 1], held_ms);
+    }
     Ok(())
 }

@@ -79,7 +79,7 @@ impl Tool for Report {
             listing = Some(runs::list(&call.context, &request));
         }
         let request = report::Request {
-            run: call.run(self.run),
+            runs: vec![call.run(self.run)],
             all_projects: self.all_projects,
             out: self.out.map(|out| call.path(out)),
         };

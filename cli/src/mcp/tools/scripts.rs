@@ -73,7 +73,7 @@ impl Scripts {
             None => return Ok(Vec::new()),
         };
         let path = call.context.project().inputs().join("flows").join(name);
-        Ok(vec![Script::parse(&path, &text, bindings)?])
+        Script::parse_each(&path, &text, bindings)
     }
 }
 
@@ -84,6 +84,8 @@ pub struct Run {
     scripts: Scripts,
     /// Where the app is, if not where the script says.
     url: Option<String>,
+    /// Run only the scripts that have this in their name, or as a tag.
+    grep: Option<String>,
     #[serde(flatten)]
     login: Login,
     #[serde(flatten)]
@@ -100,6 +102,10 @@ impl Tool for Run {
         let mut request = RunRequest {
             scripts: self.scripts.paths(call),
             url: self.url,
+            filter: suite::Filter {
+                grep: self.grep,
+                ..suite::Filter::default()
+            },
             bindings: self.login.login().bind(&call.context, bindings)?,
             launch: self.surface.launch_options(call)?,
             ..RunRequest::default()

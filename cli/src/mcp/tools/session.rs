@@ -6,7 +6,7 @@ use retap_engine::support::Context;
 use retap_replay::run::session::{
     self, Command, Destination, Reply, Request, SaveRequest, SavedFlow, Start, TreeQuery, steps,
 };
-use retap_store::{Action, DialogAnswer, Direction, Locator, Point, Result, Step};
+use retap_store::{Action, DialogAnswer, Direction, Locator, Point, Result, Step, TextCheck};
 use rmcp::model::JsonObject;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -306,7 +306,7 @@ impl Session {
             },
             Verb::AssertText => Action::AssertText {
                 target: required(target, "`target`")?,
-                contains: required(self.text, "`text`")?,
+                check: TextCheck::Contains(required(self.text, "`text`")?.into()),
             },
             Verb::AssertScreen => Action::AssertScreen {
                 name: required(self.name.or(self.text), "`text`")?,

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::{
-    Aim, DeviceOpened, DialogAnswer, Direction, Error, EventKind, Input, LaunchArguments, Platform,
-    Purpose, Rect, Result, Surface, Tree,
+    Aim, Click, DeviceOpened, DialogAnswer, Direction, Error, EventKind, Input, LaunchArguments,
+    Platform, Point, Purpose, Rect, Result, Surface, Tree,
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -21,7 +21,7 @@ use super::screen::{Reader, Reading};
 use super::status::{self, Status};
 use super::{AndroidApp, Config, Idle, IdleStrategy, Ui, app, video};
 use crate::driver::{Annotated, Driver, Feed, IdlePolicy, InputOutcome, Probe};
-use crate::platform::LaunchOptions;
+use crate::platform::{LaunchOptions, touch};
 use crate::support::Context;
 
 /// How long logcat may be silent before the driver checks that the app and the device are there.
@@ -194,6 +194,23 @@ impl AndroidDriver {
         let first_words: Vec<&str> = command.split(' ').take(2).collect();
         let program = first_words.join(" ");
         Ok(InputOutcome::Refused(format!("`{program}`: {cause}")))
+    }
+
+    async fn click(&mut self, point: Point, click: Click) -> Result<InputOutcome> {
+        match click {
+            Click::Single => self.run(&input::tap(point)).await,
+            Click::Secondary => {
+                self.run(&input::swipe(point, point, touch::CONTEXT_MENU_MS))
+                    .await
+            }
+            Click::Double => {
+                let Some(server) = self.reader.server() else {
+                    return self.run(&input::double_tap(point)).await;
+                };
+                let tapped = server.double_tap(point).await;
+                Ok(tapped.map_or_else(InputOutcome::Refused, |()| InputOutcome::Done))
+            }
+        }
     }
 
     async fn scroll(&self, area: Rect, direction: Direction) -> Result<InputOutcome> {
@@ -377,6 +394,19 @@ impl Driver for AndroidDriver {
             Input::Open { url } => self.open_url(url).await,
             Input::Back | Input::HideKeyboard => self.run("input keyevent KEYCODE_BACK").await,
             Input::Tap { point } => self.run(&input::tap(*point)).await,
+            Input::Click {
+                point,
+                click,
+                modifiers,
+            } if modifiers.is_empty() => self.click(*point, *click).await,
+            Input::Click { .. } => Ok(unsupported("cannot be tapped with keys held down")),
+            Input::SetClipboard { .. } => Ok(unsupported(
+                "has a clipboard that retap cannot set; use `type`",
+            )),
+            Input::NewTab { .. } | Input::SwitchTab { .. } | Input::CloseTab => {
+                Ok(unsupported("has no browser tabs"))
+            }
+            Input::Evaluate { .. } => Ok(unsupported("has no page to run a script in")),
             Input::LongPress { point, duration_ms } => {
                 self.run(&input::swipe(*point, *point, *duration_ms)).await
             }

@@ -27,6 +27,13 @@ pub(super) fn tap(point: Point) -> String {
     format!("input tap {} {}", point.x, point.y)
 }
 
+/// Android wants the second tap 40 to 300 ms after the first, and `input` may take longer than that to start. So the
+/// second does not wait for the first.
+pub(super) fn double_tap(point: Point) -> String {
+    let tap = tap(point);
+    format!("{tap} & sleep 0.15; {tap} && wait $!")
+}
+
 pub(super) fn swipe(from: Point, to: Point, duration_ms: u64) -> String {
     format!(
         "input swipe {} {} {} {} {duration_ms}",

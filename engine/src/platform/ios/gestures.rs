@@ -1,36 +1,23 @@
 //! Sends the movements of one finger as W3C actions.
 
 use retap_store::{Direction, Point, Rect, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::agent::Agent;
+use crate::platform::touch::{self, TAP_MS, move_to, pause};
 
-const TAP_MS: u64 = 50;
 const SCROLL_MS: u64 = 400;
 /// How long a finger rests before it lifts, so that it leaves the content with no momentum.
 const REST_MS: u64 = 150;
 
-fn move_to(point: Point, duration_ms: u64) -> Value {
-    json!({"type": "pointerMove", "origin": "viewport", "x": point.x, "y": point.y, "duration": duration_ms})
-}
-
-fn pause(duration_ms: u64) -> Value {
-    json!({"type": "pause", "duration": duration_ms})
-}
-
 impl Agent {
     async fn touch(&self, start: Point, while_down: &[Value]) -> Result<()> {
-        let mut actions = vec![move_to(start, 0)];
-        actions.push(json!({"type": "pointerDown", "button": 0}));
-        actions.extend_from_slice(while_down);
-        actions.push(json!({"type": "pointerUp", "button": 0}));
-        let finger = json!({
-            "type": "pointer",
-            "id": "finger",
-            "parameters": {"pointerType": "touch"},
-            "actions": actions,
-        });
-        self.post("/actions", json!({"actions": [finger]})).await
+        self.post("/actions", touch::single(start, while_down))
+            .await
+    }
+
+    pub async fn double_tap(&self, point: Point) -> Result<()> {
+        self.post("/actions", touch::double_tap(point)).await
     }
 
     pub async fn tap(&self, point: Point) -> Result<()> {

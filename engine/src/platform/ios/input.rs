@@ -3,7 +3,9 @@
 use std::process::Command;
 use std::time::Duration;
 
-use retap_store::{Direction, Element, Error, FailureCode, Hash, Input, Point, Rect, Result};
+use retap_store::{
+    Click, Direction, Element, Error, FailureCode, Hash, Input, Point, Rect, Result,
+};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 use tracing::debug;
@@ -11,12 +13,17 @@ use tracing::debug;
 use super::driver::POLL_INTERVAL;
 use super::{IosDriver, SPRINGBOARD, simctl};
 use crate::driver::InputOutcome;
+use crate::platform::touch;
 use crate::support::process::complete;
 
 const FOCUS_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a swipe back has to show an effect.
 const BACK_TIMEOUT: Duration = Duration::from_millis(1200);
 const EDGE_SWIPE_MS: u64 = 250;
+
+fn unsupported(what: &str) -> InputOutcome {
+    InputOutcome::Refused(format!("an iOS app {what}"))
+}
 
 impl IosDriver {
     pub(super) async fn deliver(&mut self, input: &Input) -> Result<InputOutcome> {
@@ -37,6 +44,19 @@ impl IosDriver {
                 Ok(InputOutcome::Done)
             }
             Input::Tap { point } => self.tap(*point).await,
+            Input::Click {
+                point,
+                click,
+                modifiers,
+            } if modifiers.is_empty() => self.click(*point, *click).await,
+            Input::Click { .. } => Ok(unsupported("cannot be tapped with keys held down")),
+            Input::SetClipboard { .. } => Ok(unsupported(
+                "has a clipboard that retap cannot set; use `type`",
+            )),
+            Input::NewTab { .. } | Input::SwitchTab { .. } | Input::CloseTab => {
+                Ok(unsupported("has no browser tabs"))
+            }
+            Input::Evaluate { .. } => Ok(unsupported("has no page to run a script in")),
             Input::LongPress { point, duration_ms } => {
                 self.agent.hold(*point, *duration_ms).await?;
                 Ok(InputOutcome::Done)
@@ -65,6 +85,15 @@ impl IosDriver {
 
     async fn tap(&self, point: Point) -> Result<InputOutcome> {
         self.agent.tap(point).await?;
+        Ok(InputOutcome::Done)
+    }
+
+    async fn click(&self, point: Point, click: Click) -> Result<InputOutcome> {
+        match click {
+            Click::Single => self.agent.tap(point).await?,
+            Click::Double => self.agent.double_tap(point).await?,
+            Click::Secondary => self.agent.hold(point, touch::CONTEXT_MENU_MS).await?,
+        }
         Ok(InputOutcome::Done)
     }
 

@@ -2,8 +2,9 @@
 
 use retap_store::{Input, Point, Result};
 use serde_json::json;
+use url::Url;
 
-use super::browser_context::BrowserContext;
+use super::browser_context::{BrowserContext, Realm};
 use super::connection::CallError;
 use super::input::Outcome;
 use super::realm::unless_gone;
@@ -45,16 +46,33 @@ impl ChromiumDriver {
         aimed: Option<AimedElement>,
     ) -> Outcome {
         match input {
-            Input::Open { url } => self.open(context, url).await,
+            Input::Open { url } => self.navigate(context, &self.resolve(url)?, false).await,
+            Input::NewTab { url } => {
+                let url = self.resolve(url)?;
+                self.open_tab(context).await?;
+                self.navigate(context, &url, false).await
+            }
+            // The tab has taken over before the input began, since only then is it known that there is one.
+            Input::SwitchTab { .. } => Ok(InputOutcome::Done),
+            Input::CloseTab => context.close_tab().await,
+            Input::SetClipboard { text } => Ok(context.copy_text(text)),
+            Input::Evaluate { script } => {
+                let result = context.run_script(script, self.script_timeout).await?;
+                Ok(result.map_or_else(InputOutcome::Refused, InputOutcome::Returned))
+            }
             Input::Launch { .. } | Input::Reload => self.reload(context).await,
             Input::Back => self.back(context).await,
             Input::HideKeyboard => Ok(InputOutcome::Done),
-            Input::Tap { point } => {
-                let target = match aimed {
-                    Some(aimed) => Some(self.layout.locate(aimed.element)?),
-                    None => None,
-                };
-                context.click(*point, target).await
+            Input::Tap { point } => context.click(*point, self.locate(aimed)?).await,
+            Input::Click {
+                point,
+                click,
+                modifiers,
+            } => {
+                let target = self.locate(aimed)?;
+                context
+                    .click_holding(*point, *click, modifiers, target)
+                    .await
             }
             Input::LongPress { point, duration_ms } => {
                 context.long_press(*point, *duration_ms).await
@@ -120,13 +138,17 @@ impl ChromiumDriver {
         }
     }
 
-    /// Opens a URL, or a path relative to the start URL.
-    async fn open(&self, context: &BrowserContext, address: &str) -> Outcome {
+    fn locate(&self, aimed: Option<AimedElement>) -> Result<Option<(&Realm, usize)>, CallError> {
+        aimed
+            .map(|aimed| self.layout.locate(aimed.element))
+            .transpose()
+    }
+
+    /// Resolves a URL, or a path relative to the start URL.
+    fn resolve(&self, address: &str) -> Result<Url, CallError> {
         match self.start_url.join(address) {
-            Ok(url) if ["http", "https"].contains(&url.scheme()) => {
-                self.navigate(context, &url, false).await
-            }
-            _ => Ok(InputOutcome::Refused(format!(
+            Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
+            _ => Err(CallError::Refused(format!(
                 "{address:?} is neither a path nor an http or https URL"
             ))),
         }
@@ -150,8 +172,16 @@ impl BrowserContext {
 /// Returns `None` for an input that is not shown.
 fn pointer_and_caption(input: &Input) -> Option<(Option<&Point>, String)> {
     let shown = match input {
-        Input::Launch { .. } | Input::HideKeyboard => return None,
-        Input::Tap { point } | Input::LongPress { point, .. } => (Some(point), "tap".into()),
+        Input::Launch { .. }
+        | Input::HideKeyboard
+        | Input::SetClipboard { .. }
+        | Input::Evaluate { .. }
+        | Input::SwitchTab { .. } => return None,
+        Input::NewTab { .. } => (None, "new tab".into()),
+        Input::CloseTab => (None, "close tab".into()),
+        Input::Tap { point } | Input::Click { point, .. } | Input::LongPress { point, .. } => {
+            (Some(point), "tap".into())
+        }
         Input::Hover { point } => (Some(point), "hover".into()),
         Input::Fill { point, .. } => (Some(point), "type".into()),
         Input::Upload { point, .. } => (Some(point), "upload".into()),

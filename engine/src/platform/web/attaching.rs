@@ -6,8 +6,8 @@ use retap_store::Signal;
 
 use super::browser_context::{BrowserContext, Session, State, Tab};
 use super::commands::{
-    AddBinding, AddDocumentScript, DisableDebugger, EnableDebugger, EnableFetch, EnableNetwork,
-    EnablePage, EnableRuntime, Evaluate, InterceptFileChooser, RemoveDocumentScript,
+    AddBinding, AddDocumentScript, DisableCache, DisableDebugger, EnableDebugger, EnableFetch,
+    EnableNetwork, EnablePage, EnableRuntime, Evaluate, InterceptFileChooser, RemoveDocumentScript,
     RequestPattern, RequestStage, Resume, SetAutoAttach, SetInstrumentationBreakpoint,
 };
 use super::connection::CallError;
@@ -34,6 +34,7 @@ impl BrowserContext {
             writes: settings.writes.as_ref(),
             epoch: state.epoch,
             visit,
+            clipboard: &state.clipboard,
             playback: state.replay_clock.as_ref(),
         };
         config.script()
@@ -70,7 +71,25 @@ impl BrowserContext {
             return;
         }
 
-        self.watch_network(state, session, &target);
+        // The browser starts and stops service workers at any time, so only a page's own workers are counted.
+        let mut visit = 0;
+        if target.kind == "worker" {
+            state.workers_started += 1;
+            visit = state.workers_started;
+        }
+        let is_popup = is_tab && !state.tabs.is_empty();
+        let new_session = Session {
+            is_worker,
+            is_service_worker,
+            is_shared_worker: target.kind == "shared_worker",
+            pauses_responses: is_popup && self.setup.playback.is_none(),
+            has_runtime: !is_worker,
+            uses_storage: false,
+            config_script: FIRST_CONFIG_SCRIPT,
+            visit,
+        };
+
+        self.watch_network(state, session, &new_session);
         self.connection.post(Some(session), EnableRuntime {});
         self.connection
             .post(Some(session), AddBinding { name: BINDING });
@@ -81,12 +100,6 @@ impl BrowserContext {
         let settings = &self.setup.settings;
         settings.apply_to_target(&self.connection, session);
 
-        // The browser starts and stops service workers at any time, so only a page's own workers are counted.
-        let mut visit = 0;
-        if target.kind == "worker" {
-            state.workers_started += 1;
-            visit = state.workers_started;
-        }
         if is_worker {
             self.pause_at_first_script(session);
         } else {
@@ -97,15 +110,6 @@ impl BrowserContext {
             self.add_tab(state, session, target);
         }
         self.connection.post(Some(session), Resume {});
-
-        let new_session = Session {
-            is_worker,
-            is_service_worker,
-            has_runtime: !is_worker,
-            uses_storage: false,
-            config_script: FIRST_CONFIG_SCRIPT,
-            visit,
-        };
         state.sessions.insert(attached.session_id, new_session);
     }
 
@@ -144,20 +148,31 @@ impl BrowserContext {
         }
     }
 
-    fn watch_network(&self, state: &State, session: &str, target: &TargetInfo) {
-        // A dedicated worker's requests are kept and paused along with those of its page.
-        let is_dedicated_worker = target.kind == "worker";
+    fn watch_network(&self, state: &State, id: &str, session: &Session) {
         let network = EnableNetwork {
             max_total_buffer_size: 8 * MAX_BODY_BYTES,
             max_resource_buffer_size: MAX_BODY_BYTES + (1 << 20),
             // Without this, a body is lost with its document, or if it went straight into a cache or a Blob.
-            enable_durable_messages: !is_dedicated_worker,
+            enable_durable_messages: !session.is_dedicated_worker(),
         };
-        self.connection.post(Some(session), network);
+        self.connection.post(Some(id), network);
+        if state.stubs.is_in_use() {
+            self.connection.post(
+                Some(id),
+                DisableCache {
+                    cache_disabled: true,
+                },
+            );
+        }
+        if let Some(interception) = self.interception(state, session) {
+            self.connection.post(Some(id), interception);
+        }
+    }
 
-        let mut patterns = self.setup.interceptors.patterns();
-        let is_popup = target.kind == "page" && !state.tabs.is_empty();
-        if is_popup && self.setup.playback.is_none() {
+    /// The command that has the browser pause what the interceptors need of a session, if they need anything.
+    pub fn interception(&self, state: &State, session: &Session) -> Option<EnableFetch> {
+        let mut patterns = self.setup.interceptors.patterns(state);
+        if session.pauses_responses {
             // A popup's responses are paused so that `read_paused_response` can read them before it closes.
             for resource_type in ["Document", "Script", "XHR", "Fetch"] {
                 patterns.push(RequestPattern {
@@ -166,10 +181,10 @@ impl BrowserContext {
                 });
             }
         }
-        if !patterns.is_empty() && !is_dedicated_worker {
-            self.connection
-                .post(Some(session), EnableFetch { patterns });
+        if patterns.is_empty() || session.is_dedicated_worker() {
+            return None;
         }
+        Some(EnableFetch { patterns })
     }
 
     fn add_tab(&self, state: &mut State, session: &str, target: TargetInfo) {
@@ -178,12 +193,14 @@ impl BrowserContext {
             self.feed.signal(Signal::TabOpened { url: target.url });
             state.announce_navigation(target.target_id.clone());
         }
+        let turn = state.next_turn();
         state.tabs.push(Tab {
             session: session.to_owned(),
             target: target.target_id,
             is_opened_by_script: target.can_access_opener,
             has_crashed: false,
             has_navigated: false,
+            turn,
         });
     }
 

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Duration, Instant, timeout_at};
 
+use super::clipboard::Clipboard;
 use super::commands::Evaluate;
 use super::connection::{CallError, Connection};
 use super::console::Console;
-use super::intercept::Chain;
+use super::downloads::{DownloadPolicy, OpenDownload};
+use super::intercept::{Chain, StubList};
 use super::network::Network;
 use super::playback::{Clock, Playback};
 use super::quota::Quota;
@@ -30,6 +32,7 @@ pub(super) struct Setup {
     /// be stuck on a page if it dismissed this one too.
     pub always_confirms_leaving: bool,
     pub interceptors: Chain,
+    pub downloads: DownloadPolicy,
     pub playback: Option<Arc<Playback>>,
 }
 
@@ -45,12 +48,16 @@ pub(super) struct BrowserContext {
 
 /// The part of a context that changes.
 pub(super) struct State {
-    /// The tabs in the order they opened. The last is the one being driven.
+    /// The tabs in the order they opened.
     pub tabs: Vec<Tab>,
     pub frames: HashMap<String, Frame>,
     pub sessions: HashMap<String, Session>,
     pub network: Network,
     pub console: Console,
+    pub clipboard: Clipboard,
+    pub stubs: StubList,
+    /// The downloads under way, by the browser's id.
+    pub downloads: HashMap<String, OpenDownload>,
     pub screencast: Screencast,
     /// Limits the timers and held-back writes that pages report.
     pub report_quota: Quota,
@@ -86,6 +93,8 @@ pub(super) struct Tab {
     pub is_opened_by_script: bool,
     pub has_crashed: bool,
     pub has_navigated: bool,
+    /// Grows each time that a tab takes over. The tab with the highest is driven.
+    pub turn: usize,
 }
 
 #[derive(Default)]
@@ -108,6 +117,9 @@ pub(super) struct Realm {
 pub(super) struct Session {
     pub is_worker: bool,
     pub is_service_worker: bool,
+    pub is_shared_worker: bool,
+    /// Its responses are paused too, since it is a popup that may close itself.
+    pub pauses_responses: bool,
     /// A worker pauses at its first script to be given the runtime, so it must be sent no other script before that.
     pub has_runtime: bool,
     /// The session is a worker with IndexedDB work under way.
@@ -133,6 +145,9 @@ impl BrowserContext {
             sessions: HashMap::new(),
             network: Network::new(feed.clone()),
             console: Console::default(),
+            clipboard: Clipboard::default(),
+            stubs: StubList::default(),
+            downloads: HashMap::new(),
             screencast: Screencast::default(),
             report_quota: Quota::new("timers", 10_000, 100_000, 1000),
             replay_clock: playback.map(|playback| playback.first_clock()),
@@ -230,7 +245,17 @@ impl State {
         if self.is_closed {
             return None;
         }
-        self.tabs.last().filter(|tab| !tab.has_crashed)
+        self.driven_tab().filter(|tab| !tab.has_crashed)
+    }
+
+    /// The open tab that took over last.
+    pub fn driven_tab(&self) -> Option<&Tab> {
+        self.tabs.iter().max_by_key(|tab| tab.turn)
+    }
+
+    /// The turn that makes a tab the driven one.
+    pub fn next_turn(&self) -> usize {
+        self.driven_tab().map_or(0, |tab| tab.turn + 1)
     }
 
     /// Whether the frame is the main frame of a tab.
@@ -265,6 +290,13 @@ impl State {
     /// Makes probes wait a moment for a new tab to open.
     pub fn announce_tab(&mut self) {
         self.tab_announced_until = Some(Instant::now() + ANNOUNCEMENT_TIMEOUT);
+    }
+}
+
+impl Session {
+    /// A dedicated worker's requests are kept and paused along with those of its page.
+    pub fn is_dedicated_worker(&self) -> bool {
+        self.is_worker && !self.is_service_worker && !self.is_shared_worker
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::{
     BrowserContextCreated, Cookies, DocumentRead, Evaluated, History, Navigated, NodeDescribed,
-    NodeResolved, ResponseBody, Screenshot, Version,
+    NodeResolved, ResponseBody, Screenshot, TargetCreated, TargetDescribed, Version,
 };
 
 /// The parameters of a DevTools method.
@@ -31,9 +31,12 @@ macro_rules! commands {
 }
 
 commands! {
+    "Browser.cancelDownload" CancelDownload { guid: String, browser_context_id: String } -> IgnoredAny;
     "Browser.getVersion" GetVersion {} -> Version;
     "Browser.setDownloadBehavior" SetDownloadBehavior {
         behavior: &'static str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        download_path: Option<PathBuf>,
         events_enabled: bool,
         browser_context_id: String,
     } -> IgnoredAny;
@@ -91,6 +94,7 @@ commands! {
         button: &'static str,
         buttons: u8,
         click_count: u8,
+        modifiers: u8,
     } -> IgnoredAny;
     "Input.insertText" InsertText { text: String } -> IgnoredAny;
 
@@ -101,9 +105,27 @@ commands! {
     } -> IgnoredAny;
     "Network.getCookies" GetCookies { urls: Vec<String> } -> Cookies;
     "Network.getResponseBody" GetResponseBody { request_id: String } -> ResponseBody;
+    "Network.setCacheDisabled" DisableCache { cache_disabled: bool } -> IgnoredAny;
+    "Network.setCookie" SetCookie {
+        name: String,
+        value: String,
+        url: String,
+        /// Absent for a cookie of the URL's host alone.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        domain: Option<String>,
+        path: String,
+        secure: bool,
+        http_only: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        same_site: Option<String>,
+        /// In seconds since 1970.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        expires: Option<i64>,
+    } -> IgnoredAny;
     "Network.streamResourceContent" StreamResourceContent { request_id: String } -> ResponseBody;
 
     "Page.addScriptToEvaluateOnNewDocument" AddDocumentScript { source: String } -> IgnoredAny;
+    "Page.bringToFront" BringToFront {} -> IgnoredAny;
     "Page.captureScreenshot" CaptureScreenshot { format: &'static str, optimize_for_speed: bool } -> Screenshot;
     "Page.enable" EnablePage {} -> IgnoredAny;
     "Page.getFrameTree" GetFrameTree {} -> IgnoredAny;
@@ -121,6 +143,13 @@ commands! {
 
     "Runtime.addBinding" AddBinding { name: &'static str } -> IgnoredAny;
     "Runtime.callFunctionOn" CallFunctionOn { object_id: String, function_declaration: String } -> IgnoredAny;
+    "Runtime.compileScript" CompileScript {
+        expression: String,
+        #[serde(rename = "sourceURL")]
+        source_url: &'static str,
+        persist_script: bool,
+        execution_context_id: i64,
+    } -> Evaluated;
     "Runtime.enable" EnableRuntime {} -> IgnoredAny;
     "Runtime.evaluate" Evaluate {
         expression: String,
@@ -129,6 +158,9 @@ commands! {
         context_id: Option<i64>,
         await_promise: bool,
         silent: bool,
+        /// After this many milliseconds, the browser ends a script that has not yielded.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        timeout: Option<u64>,
     } -> Evaluated;
     "Runtime.releaseObject" ReleaseObject { object_id: String } -> IgnoredAny;
     "Runtime.runIfWaitingForDebugger" Resume {} -> IgnoredAny;
@@ -143,9 +175,10 @@ commands! {
         browser_context_id: String,
         #[serde(flatten)]
         window: Option<Window>,
-    } -> IgnoredAny;
+    } -> TargetCreated;
     "Target.detachFromTarget" Detach { session_id: String } -> IgnoredAny;
     "Target.disposeBrowserContext" DisposeContext { browser_context_id: String } -> IgnoredAny;
+    "Target.getTargetInfo" GetTargetInfo { target_id: String } -> TargetDescribed;
     "Target.setAutoAttach" SetAutoAttach {
         auto_attach: bool,
         wait_for_debugger_on_start: bool,
@@ -163,6 +196,7 @@ impl Evaluate {
             context_id,
             await_promise: false,
             silent: false,
+            timeout: None,
         }
     }
 }

@@ -14,15 +14,17 @@ use url::Url;
 
 use super::actions::AimedElement;
 use super::browser_context::{BrowserContext, Realm, Setup};
-use super::commands::{CreateContext, DisposeContext, SetDownloadBehavior};
+use super::commands::{CreateContext, DisposeContext};
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
-use super::intercept::{Chain, Confinement, WriteGuard};
+use super::downloads::DownloadPolicy;
+use super::evaluation::script_timeout;
+use super::intercept::{Chain, Confinement, Stubs, WriteGuard};
 use super::observe::{self, Layout};
 use super::realm::unless_gone;
 use super::screenshot::FrozenTab;
 use super::settings::{BrowserSettings, MachineSettings};
-use super::{Browser, Playback, idle, inspect};
-use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe};
+use super::{Browser, Playback, cookies, idle, inspect};
+use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe, Property, StubChange};
 
 /// A page can change with no mutation, as when a field's value is set, so it is read again this often.
 const MAX_CHANGE_WAIT: Duration = Duration::from_millis(250);
@@ -40,6 +42,8 @@ pub struct PageOptions {
     pub watch: bool,
     /// Keeps the tabs on the origin of the start URL.
     pub confine: bool,
+    /// Without this, every download is denied.
+    pub keeps_downloads: bool,
     /// Present if writes are guarded.
     pub writes: Option<WritePolicy>,
 }
@@ -50,6 +54,7 @@ pub struct ChromiumDriver {
     pub(super) start_url: Url,
     pub(super) watch: bool,
     pub(super) confine: bool,
+    keeps_downloads: bool,
     settings: BrowserSettings,
     playback: Option<Arc<Playback>>,
     pub(super) context_id: String,
@@ -59,6 +64,8 @@ pub struct ChromiumDriver {
     sought: Vec<SearchTerm>,
     aimed: Option<AimedElement>,
     acted_at: Instant,
+    /// How long a script of the step under way may take.
+    pub(super) script_timeout: Duration,
     /// From when the pointer may be moved off a target that is covered. `None` if it rests on nothing.
     may_park_pointer_at: Option<Instant>,
     /// The traffic's activity count after the latest probe.
@@ -69,7 +76,10 @@ impl ChromiumDriver {
     /// Creates a browser context for a live run.
     pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
         let settings = BrowserSettings::live(&options);
-        Self::create(browser, start_url, settings, options.watch, options.confine).await
+        let mut driver =
+            Self::create(browser, start_url, settings, options.watch, options.confine).await?;
+        driver.keeps_downloads = options.keeps_downloads;
+        Ok(driver)
     }
 
     /// Creates a context whose pages get everything from a recording. `confine` must be as it was in that recording.
@@ -101,17 +111,12 @@ impl ChromiumDriver {
         };
         let created = browser.connection.send(None, create).await?;
         let context_id = created.browser_context_id;
-        let deny_downloads = SetDownloadBehavior {
-            behavior: "deny",
-            events_enabled: true,
-            browser_context_id: context_id.clone(),
-        };
-        browser.connection.post(None, deny_downloads);
         Ok(Self {
             browser,
             start_url,
             watch,
             confine,
+            keeps_downloads: false,
             settings,
             playback: None,
             context_id,
@@ -120,6 +125,7 @@ impl ChromiumDriver {
             sought: Vec::new(),
             aimed: None,
             acted_at: Instant::now(),
+            script_timeout: script_timeout(None),
             may_park_pointer_at: None,
             activity_count: 0,
         })
@@ -160,10 +166,24 @@ impl ChromiumDriver {
             let start_url = self.start_url.clone();
             chain.push(Arc::new(WriteGuard { policy, start_url }));
         }
-        if let Some(playback) = &self.playback {
-            playback.add_interceptors(&mut chain);
+        match &self.playback {
+            Some(playback) => playback.add_interceptors(&mut chain),
+            None => chain.push(Arc::new(Stubs)),
         }
         chain
+    }
+
+    fn download_policy(&self) -> DownloadPolicy {
+        if !self.keeps_downloads {
+            return DownloadPolicy::Deny;
+        }
+        match self.browser.download_folder() {
+            Some(folder) => DownloadPolicy::Keep {
+                folder,
+                context_id: self.context_id.clone(),
+            },
+            None => DownloadPolicy::NameOnly,
+        }
     }
 
     /// The documents of the latest observation, the tab's own first.
@@ -204,6 +224,7 @@ impl ChromiumDriver {
             // The step meant to hold something open, and the next target may be in there.
             Input::Hover { .. } => self.may_park_pointer_at = Some(self.acted_at + MIN_HOVER_TIME),
             Input::Tap { .. }
+            | Input::Click { .. }
             | Input::LongPress { .. }
             | Input::Drag { .. }
             | Input::Upload { .. } => self.may_park_pointer_at = Some(self.acted_at),
@@ -230,7 +251,12 @@ impl Driver for ChromiumDriver {
     }
 
     async fn start(&mut self, feed: Feed) -> Result<()> {
+        let downloads = self.download_policy();
+        self.browser
+            .connection
+            .post(None, downloads.command(&self.context_id));
         let setup = Setup {
+            downloads,
             settings: self.settings.clone(),
             always_confirms_leaving: self.confine,
             interceptors: self.interceptors(),
@@ -293,6 +319,7 @@ impl Driver for ChromiumDriver {
     }
 
     fn begin_step(&mut self, step: &Step) {
+        self.script_timeout = script_timeout(step.timeout_ms);
         let Some(context) = &self.context else {
             return;
         };
@@ -319,6 +346,12 @@ impl Driver for ChromiumDriver {
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<InputOutcome> {
         let context = self.context_caught_up().await?;
         let aimed = self.aimed.take();
+        // A switch that is refused does not count as an input, so a replay may need fewer or more tries.
+        if let Input::SwitchTab { tab } = input
+            && let Err(reason) = context.switch_tab(tab).await?
+        {
+            return Ok(InputOutcome::Refused(reason));
+        }
         if self.watch {
             context.show_pointer(input).await?;
         }
@@ -436,7 +469,29 @@ impl Driver for ChromiumDriver {
 
     async fn session_headers(&mut self, url: &Url) -> Result<Vec<Header>> {
         let context = self.context()?;
-        inspect::session_headers(&context, url).await
+        cookies::session_headers(&context, url).await
+    }
+
+    async fn store_cookies(&mut self, url: &Url, set_cookie_headers: &[String]) -> Result<()> {
+        let context = self.context()?;
+        cookies::store(&context, url, set_cookie_headers).await
+    }
+
+    async fn read(&mut self, property: &Property) -> Result<Result<Option<String>, String>> {
+        let context = self.context()?;
+        if let Some(playback) = &self.playback {
+            playback.catch_up(&context).await;
+        }
+        match self.read_property(&context, property).await {
+            Ok(value) => Ok(value),
+            Err(CallError::Refused(reason)) => Ok(Err(reason)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn change_stubs(&mut self, change: StubChange) -> Result<Result<(), String>> {
+        let context = self.context()?;
+        Ok(context.change_stubs(change).await?)
     }
 
     async fn close(&mut self) {

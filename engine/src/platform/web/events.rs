@@ -10,13 +10,10 @@ use super::browser_context::{BrowserContext, FileChooser, Realm, State};
 use super::commands::{CloseTarget, Command, EnableFetch, HandleDialog};
 use super::connection::{CallError, Listener};
 use super::protocol::{
-    BindingCalled, ContextCreated, ContextDestroyed, Detached, DialogOpening, DownloadBegins,
-    ExceptionThrown, ExecutionContext, FileChooserOpened, FrameEvent, FrameInfo, FrameNavigated,
-    RequestPaused, parse,
+    BindingCalled, ContextCreated, ContextDestroyed, Detached, DialogOpening, ExceptionThrown,
+    ExecutionContext, FileChooserOpened, FrameEvent, FrameInfo, FrameNavigated, RequestPaused,
+    parse,
 };
-
-/// A download's URL may be a `data:` URL that holds the whole file.
-const MAX_DOWNLOAD_URL_CHARACTERS: usize = 2000;
 
 impl Listener for BrowserContext {
     fn event(self: Arc<Self>, session: Option<&str>, method: &str, params: &RawValue) {
@@ -122,6 +119,7 @@ impl BrowserContext {
                     .handle_frame(&self.connection, &self.feed, session, frame);
             }
             "Browser.downloadWillBegin" => self.download_began(state, parse(params)?),
+            "Browser.downloadProgress" => self.download_progressed(state, parse(params)?),
             "Fetch.requestPaused" => self.request_paused(state, session, parse(params)?),
             _ => {
                 let tabs = &state.tabs;
@@ -187,20 +185,6 @@ impl BrowserContext {
         state
             .console
             .log_dialog(&self.feed, &dialog.message, answer);
-    }
-
-    fn download_began(&self, state: &mut State, download: DownloadBegins) {
-        // Every context gets this event, and the frame may belong to another.
-        let Some(frame) = state.frames.get_mut(&download.frame_id) else {
-            return;
-        };
-        frame.announced_until = None;
-        let url = download.url.chars().take(MAX_DOWNLOAD_URL_CHARACTERS);
-        self.feed.signal(Signal::Download {
-            url: url.collect(),
-            name: download.suggested_filename,
-        });
-        self.close_if_unused(state, &download.frame_id);
     }
 
     /// Closes a tab that was opened for something that never became a page. It would otherwise stay in front, blank.

@@ -3,7 +3,7 @@
 use std::path::{self, Path};
 
 use futures_util::future::try_join_all;
-use retap_store::{Direction, Point};
+use retap_store::{Click, Direction, Modifier, Point};
 use serde_json::json;
 use tokio::time::{Duration, Instant, sleep};
 
@@ -22,7 +22,7 @@ const FILE_CHOOSER_TIMEOUT: Duration = Duration::from_secs(5);
 /// What became of an input.
 pub(super) type Outcome = Result<InputOutcome, CallError>;
 
-/// One thing that the mouse does. Only its left button is ever used.
+/// One thing that the mouse does with its left button.
 #[derive(Clone, Copy)]
 enum Mouse {
     Move,
@@ -48,8 +48,31 @@ impl Mouse {
             button: if uses_button { "left" } else { "none" },
             buttons: if is_button_down { 1 } else { 0 },
             click_count: if uses_button { 1 } else { 0 },
+            modifiers: 0,
         }
     }
+}
+
+/// The events of moving to a point and clicking there.
+fn click_events(point: Point, click: Click, modifiers: u8) -> Vec<MouseEvent> {
+    let mut events = vec![Mouse::Move.at(point)];
+    let clicks = if click == Click::Double { 2 } else { 1 };
+    for click_count in 1..=clicks {
+        for action in [Mouse::Press, Mouse::Release] {
+            let mut event = action.at(point);
+            event.click_count = click_count;
+            if click == Click::Secondary {
+                event.button = "right";
+                // The right button has the bit after that of the left.
+                event.buttons <<= 1;
+            }
+            events.push(event);
+        }
+    }
+    for event in &mut events {
+        event.modifiers = modifiers;
+    }
+    events
 }
 
 impl BrowserContext {
@@ -87,8 +110,41 @@ impl BrowserContext {
         self.mouse(point, &[Mouse::Move]).await
     }
 
-    /// Clicks at a point. With a `target`, the page swallows a click that would land on anything else.
     pub async fn click(&self, point: Point, target: Option<(&Realm, usize)>) -> Outcome {
+        self.send_click(click_events(point, Click::Single, 0), target)
+            .await
+    }
+
+    /// Clicks in any way, while these keys are down.
+    pub async fn click_holding(
+        &self,
+        point: Point,
+        click: Click,
+        modifiers: &[Modifier],
+        target: Option<(&Realm, usize)>,
+    ) -> Outcome {
+        let held = keys::hold(modifiers);
+        let events = click_events(point, click, held.modifiers);
+        if modifiers.is_empty() {
+            return self.send_click(events, target).await;
+        }
+        let session = self.tab()?.session;
+        self.send_keys(held.presses).await?;
+        let clicked = self.send_click(events, target).await;
+        // The click may have opened another tab, and the keys are down in this one.
+        for release in held.releases {
+            let released = self.connection.send(Some(&session), release).await;
+            unless_gone(released.map_err(|error| self.diagnose(error)))?;
+        }
+        clicked
+    }
+
+    /// With a `target`, the page swallows a click that would land on anything else.
+    async fn send_click(
+        &self,
+        events: Vec<MouseEvent>,
+        target: Option<(&Realm, usize)>,
+    ) -> Outcome {
         if let Some((realm, index)) = target {
             let guarded = self.call::<()>(realm, "guard", json!([index])).await;
             if unless_gone(guarded)?.is_none() {
@@ -96,8 +152,7 @@ impl BrowserContext {
             }
         }
         let main_frame = self.tab()?.target;
-        self.mouse(point, &[Mouse::Move, Mouse::Press, Mouse::Release])
-            .await?;
+        self.dispatch(events).await?;
         let Some((realm, _)) = target else {
             return Ok(InputOutcome::Done);
         };

@@ -1,14 +1,11 @@
-//! Asks what only a browser can tell about a page: flaws in its markup, what it did by itself, and its cookies.
+//! Asks what only a browser can tell about a page: flaws in its markup, and what it did by itself.
 
-use cookie::Cookie;
 use futures_util::future::join_all;
-use retap_store::{Header, Inspection, Result, Unprompted};
+use retap_store::{Inspection, Result, Unprompted};
 use serde_json::json;
 use tokio::time::timeout;
-use url::Url;
 
 use super::browser_context::BrowserContext;
-use super::commands::GetCookies;
 use super::observe::{Document, FRAME_TIMEOUT, shifted};
 use super::realm::unless_gone;
 
@@ -44,22 +41,4 @@ pub(super) async fn unprompted(context: &BrowserContext, documents: &[Document])
         all.random |= part.random;
     }
     all
-}
-
-/// The `Cookie` header that the browser would send to this URL, if any.
-pub(super) async fn session_headers(context: &BrowserContext, url: &Url) -> Result<Vec<Header>> {
-    let session = context.tab()?.session;
-    let command = GetCookies {
-        urls: vec![url.to_string()],
-    };
-    let reply = context.connection.send(Some(&session), command).await?;
-    if reply.cookies.is_empty() {
-        return Ok(Vec::new());
-    }
-    let pairs: Vec<String> = reply
-        .cookies
-        .into_iter()
-        .map(|cookie| Cookie::new(cookie.name, cookie.value).to_string())
-        .collect();
-    Ok(vec![Header("Cookie".into(), pairs.join("; "))])
 }

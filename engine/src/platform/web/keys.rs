@@ -1,5 +1,7 @@
 //! Turns key names such as `Enter` and `Control+a` into the events of a US keyboard.
 
+use retap_store::Modifier;
+
 use super::commands::KeyEvent;
 
 const ALT: u8 = 1;
@@ -97,8 +99,8 @@ pub(super) fn events(name: &str) -> Result<Vec<KeyEvent>, String> {
     }
     let mut down = pressed.down(modifiers);
     // On macOS the shortcut belongs to the menu bar, so the command must be named.
-    if modifiers & (CONTROL | META) != 0 && pressed.code == "KeyA" {
-        down.commands.push("selectAll");
+    if modifiers == CONTROL || modifiers == META {
+        down.commands.extend(editing_command(&pressed.code));
     }
 
     let mut events = Vec::new();
@@ -111,6 +113,43 @@ pub(super) fn events(name: &str) -> Result<Vec<KeyEvent>, String> {
         events.push(key.event("keyUp", 0));
     }
     Ok(events)
+}
+
+/// What the key with this code does together with Control or Meta.
+fn editing_command(code: &str) -> Option<&'static str> {
+    match code {
+        "KeyA" => Some("selectAll"),
+        "KeyC" => Some("copy"),
+        "KeyV" => Some("paste"),
+        "KeyX" => Some("cut"),
+        _ => None,
+    }
+}
+
+/// The events around something that is done while modifier keys are down.
+#[derive(Default)]
+pub(super) struct HeldKeys {
+    pub presses: Vec<KeyEvent>,
+    pub releases: Vec<KeyEvent>,
+    /// The `modifiers` of the events in between.
+    pub modifiers: u8,
+}
+
+pub(super) fn hold(modifiers: &[Modifier]) -> HeldKeys {
+    let mut held = HeldKeys::default();
+    for (key, bit) in modifiers
+        .iter()
+        .filter_map(|wanted| modifier(wanted.name()))
+    {
+        let is_down = held.modifiers & bit != 0;
+        if is_down {
+            continue;
+        }
+        held.releases.insert(0, key.event("keyUp", held.modifiers));
+        held.modifiers |= bit;
+        held.presses.push(key.event("rawKeyDown", held.modifiers));
+    }
+    held
 }
 
 /// Splits `Control+Shift+a` into `Control+Shift` and `a`. The key may itself be `+`.

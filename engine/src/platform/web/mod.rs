@@ -3,12 +3,12 @@
 //! From the outside in:
 //!
 //! - `driver` implements [`Driver`](crate::driver::Driver). It sends inputs through `actions`, `navigation`, `input`,
-//!   `typing`, `keys` and `uploads`. It reads the page through `observe`, `inspect`, `screenshot` and `screencast`,
-//!   and asks `idle` whether the page is at rest.
+//!   `typing`, `keys`, `tabs`, `evaluation` and `uploads`. It reads the page through `observe`, `inspect`,
+//!   `screenshot` and `screencast`, and asks `idle` whether the page is at rest. `reveal` fills in a step's secrets.
 //! - `browser_context` holds what is known of one isolated context. `events` keeps that up to date, and `attaching`
-//!   sets up each new tab, frame and worker with the `settings`.
-//! - `network`, `console` and `reports` turn what a page does into signals, within a `quota`. `traffic` decides which
-//!   requests an idle wait includes.
+//!   sets up each new tab, frame and worker with the `settings`. Each context has its own `clipboard` and `cookies`.
+//! - `network`, `console`, `downloads` and `reports` turn what a page does into signals, within a `quota`. `traffic`
+//!   decides which requests an idle wait includes.
 //! - `intercept` can block or answer a request. `playback` uses it to replay a recording with no network.
 //! - `page/` is the runtime that is injected into every document and worker. `scripts` assembles it and `realm`
 //!   calls it.
@@ -18,11 +18,15 @@ mod actions;
 mod attaching;
 mod browser;
 mod browser_context;
+mod clipboard;
 mod commands;
 mod connection;
 mod console;
+mod cookies;
 pub(crate) mod doctor;
+mod downloads;
 mod driver;
+mod evaluation;
 mod events;
 mod idle;
 mod input;
@@ -37,10 +41,12 @@ mod protocol;
 mod quota;
 mod realm;
 mod reports;
+mod reveal;
 mod screencast;
 mod screenshot;
 mod scripts;
 mod settings;
+mod tabs;
 mod traffic;
 mod typing;
 pub mod uploads;

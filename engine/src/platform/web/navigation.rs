@@ -26,8 +26,9 @@ impl ChromiumDriver {
         if self.watch {
             blank.window = Some(context.setup.settings.window());
         }
-        context.connection.send(None, blank).await?;
-        let is_attached = |state: &State| state.is_closed || state.live_tab().is_some();
+        let created = context.connection.send(None, blank).await?;
+        let is_attached =
+            |state: &State| state.is_closed || state.is_main_frame(&created.target_id);
         context
             .wait_until(Instant::now() + CALL_TIMEOUT, is_attached)
             .await;

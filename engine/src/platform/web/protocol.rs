@@ -67,7 +67,9 @@ pub(super) fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
 
 messages! {
     Attached { session_id: String, target_info: TargetInfo }
-    TargetInfo { target_id: String, #[serde(rename = "type")] kind: String, url: String, browser_context_id: String, can_access_opener: bool }
+    TargetInfo { target_id: String, #[serde(rename = "type")] kind: String, title: String, url: String, browser_context_id: String, can_access_opener: bool }
+    TargetCreated { target_id: String }
+    TargetDescribed { target_info: TargetInfo }
     Detached { session_id: String }
     ContextCreated { context: ExecutionContext }
     ExecutionContext { id: i64, aux_data: ContextData }
@@ -78,7 +80,8 @@ messages! {
     FrameInfo { id: String, loader_id: String, url: String }
     DialogOpening { #[serde(rename = "type")] kind: String, message: String, default_prompt: String }
     FileChooserOpened { backend_node_id: i64 }
-    DownloadBegins { frame_id: String, url: String, suggested_filename: String }
+    DownloadBegins { guid: String, frame_id: String, url: String, suggested_filename: String }
+    DownloadProgress { guid: String, state: String, received_bytes: f64, total_bytes: f64 }
     ScreencastFrame { data: String, session_id: i64 }
     ConsoleCalled { #[serde(rename = "type")] kind: String, args: Vec<RemoteObject>, stack_trace: StackTrace }
     ExceptionThrown { exception_details: ExceptionDetails }

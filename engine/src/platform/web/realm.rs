@@ -59,14 +59,26 @@ impl BrowserContext {
         function: &str,
         arguments: Value,
     ) -> Result<T, CallError> {
+        self.call_with_code(realm, function, &arguments.to_string(), None)
+            .await
+    }
+
+    /// As [`Self::call`], with `arguments` as the code of an array. A call that has not yielded after `limit_ms` is ended.
+    pub async fn call_with_code<T: DeserializeOwned>(
+        &self,
+        realm: &Realm,
+        function: &str,
+        arguments: &str,
+        limit_ms: Option<u64>,
+    ) -> Result<T, CallError> {
         let expression = format!("{API}?.call({function:?}, {arguments}) ?? {NO_RUNTIME:?}");
-        let mut answer = self.evaluate_to_text(realm, &expression).await?;
+        let mut answer = self.evaluate_to_text(realm, &expression, limit_ms).await?;
         if answer == NO_RUNTIME {
             // The document was there before retap attached, as a new tab's blank one is.
             let config = self.config_script(&self.state(), 0);
             let runtime = self.runtime_script(false);
             let script = format!("{runtime}{config}{expression}");
-            answer = self.evaluate_to_text(realm, &script).await?;
+            answer = self.evaluate_to_text(realm, &script, limit_ms).await?;
         }
         parse_text(&answer).map_err(|error| {
             CallError::Refused(format!(
@@ -85,7 +97,7 @@ impl BrowserContext {
     /// The browser's handle on an element of the latest snapshot.
     pub async fn handle_of(&self, realm: &Realm, index: usize) -> Result<String, CallError> {
         let expression = format!("{API}.element({index})");
-        let object = self.evaluate(realm, &expression).await?;
+        let object = self.evaluate(realm, &expression, None).await?;
         object
             .object_id
             .ok_or_else(|| CallError::Refused("the element has gone".into()))
@@ -98,18 +110,29 @@ impl BrowserContext {
             .await;
     }
 
-    async fn evaluate_to_text(&self, realm: &Realm, expression: &str) -> Result<String, CallError> {
-        let object = self.evaluate(realm, expression).await?;
+    async fn evaluate_to_text(
+        &self,
+        realm: &Realm,
+        expression: &str,
+        limit_ms: Option<u64>,
+    ) -> Result<String, CallError> {
+        let object = self.evaluate(realm, expression, limit_ms).await?;
         let text = object.value.and_then(|value| parse(&value).ok());
         text.ok_or_else(|| CallError::Refused("the page gave no answer".into()))
     }
 
-    async fn evaluate(&self, realm: &Realm, expression: &str) -> Result<RemoteObject, CallError> {
+    async fn evaluate(
+        &self,
+        realm: &Realm,
+        expression: &str,
+        limit_ms: Option<u64>,
+    ) -> Result<RemoteObject, CallError> {
         let command = Evaluate {
             expression: expression.to_owned(),
             context_id: Some(realm.execution_context),
             await_promise: true,
             silent: true,
+            timeout: limit_ms,
         };
         let reply = self.connection.send(Some(&realm.session), command);
         // A promise in a document that has gone is not always rejected.
@@ -136,7 +159,7 @@ impl BrowserContext {
         }
         let mut guard = self.state();
         let state = &mut *guard;
-        let Some(tab) = state.tabs.last_mut() else {
+        let Some(tab) = state.tabs.iter_mut().max_by_key(|tab| tab.turn) else {
             return error;
         };
         if state.network.awaits_document(&tab.target) {

@@ -6,6 +6,7 @@ use retap_store::{HeldBack, Signal, TimerFired};
 use serde::Deserialize;
 
 use super::browser_context::{BrowserContext, Realm, State};
+use super::clipboard::Clipboard;
 use super::protocol::without_lone_surrogates;
 
 /// The global function through which the runtime reports. `page/realm.js` knows the name too.
@@ -19,6 +20,9 @@ enum Report {
     /// A worker has begun to use its storage, or has finished.
     Storage {
         busy: bool,
+    },
+    Copied {
+        content: Clipboard,
     },
     HeldBack(HeldBack),
     Channel(ChannelReport),
@@ -63,6 +67,7 @@ impl BrowserContext {
                 }
             }
             Report::Keystroke => self.feed.signal(Signal::Keystroke),
+            Report::Copied { content } => self.set_clipboard(state, content, Some(&realm)),
             Report::HeldBack(mut held) => {
                 if state.report_quota.try_take(&self.feed, 1) {
                     held.url = self.feed.recorder.secrets().scrub_url(&held.url);

@@ -4,6 +4,7 @@ use retap_store::WritePolicy;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::clipboard::Clipboard;
 use super::playback::Clock;
 
 /// The scripts that every document and worker gets.
@@ -35,6 +36,8 @@ const DOCUMENT: &str = concat!(
     include_str!("page/editors.js"),
     include_str!("page/typing.js"),
     include_str!("page/lists.js"),
+    include_str!("page/values.js"),
+    include_str!("page/clipboard.js"),
     include_str!("page/effects.js"),
     include_str!("page/inspect.js"),
     include_str!("page/machine.js"),
@@ -61,6 +64,7 @@ pub(super) struct Config<'a> {
     pub writes: Option<&'a WritePolicy>,
     pub epoch: usize,
     pub visit: usize,
+    pub clipboard: &'a Clipboard,
     pub playback: Option<&'a Clock>,
 }
 

@@ -49,6 +49,8 @@ struct Transfer {
     epoch: usize,
     began: Instant,
     awaited_until: Instant,
+    /// retap itself holds its response back.
+    is_held: bool,
     burst: Option<Burst>,
 }
 
@@ -177,6 +179,7 @@ impl Traffic {
             epoch: self.epoch,
             began: now,
             awaited_until: now + wait,
+            is_held: false,
             burst: None,
         };
         self.open.insert(request, transfer);
@@ -193,6 +196,7 @@ impl Traffic {
     pub fn stop_awaiting(&mut self, request: u64) {
         if let Some(transfer) = self.open.get_mut(&request) {
             transfer.awaited_until = Instant::now();
+            transfer.is_held = true;
         }
     }
 
@@ -304,7 +308,7 @@ impl Traffic {
                 return is_new || transfer.burst.is_some_and(|burst| burst.began >= acted_at);
             }
             let history = self.histories.get(&transfer.key);
-            is_new && !history.is_some_and(History::is_polling)
+            is_new && !transfer.is_held && !history.is_some_and(History::is_polling)
         })
     }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use retap_store::text::{clip, static_regex};
-use retap_store::{Element, Failure, FailureCode, Hazard, Locator, Tree};
+use retap_store::{Element, Failure, FailureCode, Hazard, Locator, TextPattern, Tree};
 use url::Url;
 
 use super::durable::describe_durable;
@@ -177,7 +177,7 @@ fn partial_match(
             if let Some(text) = query::partial_text(query, tree, element) {
                 return Some(partial_match_message(text, tree, element));
             }
-            if let Some(text) = &query.text
+            if let Some(TextPattern::Text(text)) = &query.text
                 && let Some(control) = control_with_longer_name(tree, element, text)
             {
                 return Some(partial_match_message(text, tree, control));

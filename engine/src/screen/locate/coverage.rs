@@ -1,6 +1,6 @@
 //! Handles a screen that is too large to read whole: what to search the rest for, and whether a miss proves absence.
 
-use retap_store::{Action, Locator, Query, SearchTerm, Tree};
+use retap_store::{Action, Locator, Query, SearchTerm, TextCheck, TextPattern, Tree};
 
 use super::{IntendedUse, matches};
 
@@ -8,19 +8,23 @@ use super::{IntendedUse, matches};
 pub fn sought_by(action: &Action) -> Vec<SearchTerm> {
     let mut sought = Vec::new();
     for locator in action.locators() {
-        let mut next = Some(locator);
-        while let Some(locator) = next {
-            sought.extend(search_terms(locator));
-            next = match locator {
-                Locator::Query(query) => query.within.as_ref(),
-                _ => None,
-            };
-        }
+        add_terms(locator, &mut sought);
     }
-    if let Action::AssertText { contains, .. } = action {
-        sought.push(SearchTerm::Text(contains.clone()));
+    if let Action::AssertText { check, .. } = action
+        && let TextCheck::Contains(TextPattern::Text(text)) = check
+    {
+        sought.push(SearchTerm::Text(text.clone()));
     }
     sought
+}
+
+fn add_terms(locator: &Locator, sought: &mut Vec<SearchTerm>) {
+    sought.extend(search_terms(locator));
+    if let Locator::Query(query) = locator {
+        for inner in query.inner_locators() {
+            add_terms(inner, sought);
+        }
+    }
 }
 
 /// Whether every element that could match the locator is in the tree.
@@ -32,19 +36,22 @@ pub fn has_all_possible_matches(locator: &Locator, tree: &Tree) -> bool {
     let Locator::Query(query) = locator else {
         return search_terms(locator).iter().any(is_searched);
     };
-    let names = [&query.label, &query.text];
-    let mut names = names.into_iter().flatten();
-    if names.any(|name| is_searched(&SearchTerm::Text(name.clone()))) {
+    let mut names = query.plain_names();
+    let has_content = query.has.is_some() || query.has_not.is_some();
+    if !has_content && names.any(|name| is_searched(&SearchTerm::Text(name.to_owned()))) {
         return true;
     }
     // A search by role, id or CSS lists every such element, but the text may be in an unread part of one.
     let kind = Locator::from(Query {
         label: None,
         text: None,
+        regex: None,
+        has: None,
+        has_not: None,
         index: None,
         ..(**query).clone()
     });
-    let has_name = query.label.is_some() || query.text.is_some();
+    let has_name = query.depends_on_text();
     if search_terms(&kind).iter().any(is_searched)
         && (!has_name || are_matches_read_whole(&kind, tree))
     {
@@ -71,11 +78,12 @@ fn search_terms(locator: &Locator) -> Vec<SearchTerm> {
         Locator::Layout(_) => return Vec::new(),
         Locator::Query(query) => query,
     };
-    let texts = [&query.label, &query.text, &query.id, &query.after];
+    let texts = query
+        .plain_names()
+        .chain(query.id.as_deref())
+        .chain(query.after.as_deref());
     let mut terms: Vec<SearchTerm> = texts
-        .into_iter()
-        .flatten()
-        .map(|text| SearchTerm::Text(text.clone()))
+        .map(|text| SearchTerm::Text(text.to_owned()))
         .collect();
     if let Some(css) = &query.css {
         terms.push(SearchTerm::Css(css.clone()));

@@ -72,7 +72,7 @@ fn with_position(mut query: Query, tree: &Tree, element: usize) -> Option<Query>
     let found = matches(&query.clone().into(), tree, IntendedUse::Anything);
     let position = found.iter().position(|&other| other == element)?;
     if found.len() > 1 {
-        query.index = Some(position);
+        query.index = Some(position.cast_signed());
     }
     Some(query)
 }
@@ -124,7 +124,7 @@ pub(super) fn record_scope(tree: &Tree, record: usize, control: usize) -> Option
     names
         .chain(number)
         .map(|text| Query {
-            text: Some(text),
+            text: Some(text.into()),
             exact: true,
             ..by_role(tree, record)
         })
@@ -149,7 +149,7 @@ pub(super) fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     }
     if is_stable(label) && !element.ticking {
         queries.push(Query {
-            label: Some(label.to_owned()),
+            label: Some(label.into()),
             exact: true,
             ..by_role(tree, index)
         });
@@ -159,7 +159,7 @@ pub(super) fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     }
     if is_stable(&element.text) && !element.ticking && !element.editable {
         queries.push(Query {
-            text: Some(element.text.clone()),
+            text: Some(element.text.as_str().into()),
             exact: true,
             ..Query::default()
         });

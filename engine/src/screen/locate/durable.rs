@@ -97,7 +97,7 @@ fn describe_in_record(tree: &Tree, element: usize) -> Option<Locator> {
     // "Delete Milk" names its row already.
     if tree.elements[element]
         .name()
-        .contains(scope.text.as_deref()?)
+        .contains(scope.text.as_ref()?.as_text()?)
     {
         return None;
     }

@@ -8,11 +8,13 @@
 
 mod choose;
 mod closeness;
+mod contents;
 mod coverage;
 mod describe;
 mod durable;
 pub mod layout;
 mod nearest;
+mod pattern;
 mod phrase;
 mod query;
 mod roles;
@@ -41,6 +43,12 @@ pub enum IntendedUse {
     Tap,
     Type,
     Select,
+    /// Something that can be checked.
+    Toggle,
+    /// A field whose value is read.
+    ReadValue,
+    /// Every element that `has` something counts, not only those that have it most closely.
+    Count,
 }
 
 impl IntendedUse {
@@ -49,14 +57,20 @@ impl IntendedUse {
             Action::Type { .. } => Self::Type,
             Action::Select { .. } => Self::Select,
             Action::Hover { .. } | Action::Reveal { .. } | Action::Swipe { .. } => Self::Anything,
-            action if action.is_assertion() => Self::Anything,
+            Action::Check { .. } | Action::Uncheck { .. } => Self::Toggle,
+            Action::AssertState { states, .. } if states.checked.is_some() => Self::Toggle,
+            Action::AssertValue { .. } => Self::ReadValue,
+            Action::AssertCount { .. } | Action::AssertList { .. } => Self::Count,
+            action if action.is_passive() => Self::Anything,
             _ => Self::Tap,
         }
     }
 
     fn is_met_by(self, element: &Element) -> bool {
         match self {
-            Self::Anything | Self::Tap => true,
+            Self::Anything | Self::Tap | Self::Count => true,
+            Self::Toggle => element.checked.is_some(),
+            Self::ReadValue => element.holds_value() || element.value.is_some(),
             Self::Type => element.editable,
             Self::Select => {
                 ["combobox", "listbox"].contains(&element.role.as_str())
@@ -72,7 +86,7 @@ pub fn resolve(locator: &Locator, tree: &Tree, need: IntendedUse) -> Option<usiz
 }
 
 /// Returns the matches that a person could mean: those that are in front, in sight and enabled, if any are.
-fn best_matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
+pub(super) fn best_matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
     let candidates = matches(locator, tree, need);
     if candidates.len() < 2 {
         return candidates;
@@ -119,7 +133,11 @@ fn best_matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize>
 /// Returns every element that the locator's best rule matches, in document order.
 pub fn matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
     let direct = direct_matches(locator, tree, need);
-    if !direct.is_empty() || !matches!(need, IntendedUse::Type | IntendedUse::Select) {
+    let needs_a_field = !matches!(
+        need,
+        IntendedUse::Anything | IntendedUse::Tap | IntendedUse::Count
+    );
+    if !direct.is_empty() || !needs_a_field {
         return direct;
     }
     // Toolkits often put the name on a wrapper of the field, or on a hint inside it.

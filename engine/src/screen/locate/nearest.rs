@@ -24,7 +24,9 @@ pub fn not_found(locator: &Locator, tree: &Tree, need: IntendedUse) -> Failure {
         let subject = match need {
             IntendedUse::Type => "no text field matches",
             IntendedUse::Select => "no list of options matches",
-            IntendedUse::Anything | IntendedUse::Tap => "nothing matches",
+            IntendedUse::Toggle => "nothing that can be checked matches",
+            IntendedUse::ReadValue => "no field matches",
+            IntendedUse::Anything | IntendedUse::Tap | IntendedUse::Count => "nothing matches",
         };
         format!("{subject} {locator}{}", suggestions(locator, tree, need))
     });
@@ -111,7 +113,15 @@ fn main_text(locator: &Locator) -> &str {
                 &layout.content_description,
             ]
         }
-        Locator::Query(query) => vec![&query.label, &query.text, &query.id, &query.role],
+        Locator::Query(query) => {
+            if let Some(name) = query.plain_names().next() {
+                return name;
+            }
+            if let Some(content) = &query.has {
+                return main_text(content);
+            }
+            vec![&query.id, &query.role]
+        }
     };
     fields.into_iter().find_map(Option::as_deref).unwrap_or("")
 }

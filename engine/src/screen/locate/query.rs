@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use retap_store::{Element, Query, Tree};
+use super::contents::ContentMatcher;
+use super::coverage::has_all_possible_matches;
+use super::pattern::PatternMatcher;
+use retap_store::{Element, Locator, Query, TextPattern, Tree};
 
 use super::closeness::{Closeness, TextMatcher, prose};
 use super::{IntendedUse, has_id, innermost_best};
@@ -15,54 +18,81 @@ pub(super) fn matches(query: &Query, tree: &Tree, need: IntendedUse) -> Vec<usiz
             .filter(|&index| need.is_met_by(&tree.elements[index]))
             .collect();
     }
-    let matcher = QueryMatcher::new(query);
+    let matcher = QueryMatcher::new(query, tree);
     let rank = |index: usize| {
         let element = &tree.elements[index];
         if !need.is_met_by(element) || !is_of_kind(query, element) {
             return None;
         }
-        let closeness = matcher.closeness(tree, index)?;
+        let by_name = matcher.closeness(tree, index)?;
+        let by_content = matcher.by_content(tree, index)?;
+        let closeness = if need == IntendedUse::Count {
+            by_name
+        } else {
+            by_name.max(by_content)
+        };
         let is_mere_text =
             !matcher.names_a_kind && need == IntendedUse::Tap && !element.is_control();
         Some(((closeness, is_mere_text), index))
     };
     let ranked: Vec<_> = scope(query, tree).into_iter().filter_map(rank).collect();
-    let found = if query.label.is_some() || query.text.is_some() {
+    let found = if query.depends_on_text() {
         innermost_best(tree, ranked)
     } else {
         ranked.into_iter().map(|(_, index)| index).collect()
     };
-    match query.index {
-        Some(index) => found.get(index).copied().into_iter().collect(),
-        None => found,
-    }
+    let Some(index) = query.index else {
+        return found;
+    };
+    let position = if index >= 0 {
+        Some(index.unsigned_abs())
+    } else if has_all_possible_matches(&query.clone().into(), tree) {
+        found.len().checked_sub(index.unsigned_abs())
+    } else {
+        // The last match may be in the part of the screen that was not read.
+        None
+    };
+    let chosen = position.and_then(|position| found.get(position));
+    chosen.copied().into_iter().collect()
 }
 
-/// Returns the query's `label` or `text` if it is only a part of what the element says.
+/// Returns the query's `label`, `text` or `has` if it is only a part of what the element says.
 pub(super) fn partial_text<'a>(query: &'a Query, tree: &Tree, index: usize) -> Option<&'a str> {
-    let matcher = QueryMatcher::new(query);
+    let matcher = QueryMatcher::new(query, tree);
     if matcher.by_label(tree, index) == Some(Closeness::Contained) {
-        return query.label.as_deref();
+        return query.label.as_ref()?.as_text();
     }
     if matcher.by_text(tree, index) == Some(Closeness::Contained) {
-        return query.text.as_deref();
+        return query.text.as_ref()?.as_text();
+    }
+    if let Some(Locator::Phrase(text)) = &query.has
+        && matcher.by_content(tree, index) == Some(Closeness::Contained)
+    {
+        return Some(text);
     }
     None
 }
 
 struct QueryMatcher<'a> {
-    label: Option<TextMatcher<'a>>,
-    text: Option<TextMatcher<'a>>,
+    label: Option<PatternMatcher<'a>>,
+    text: Option<PatternMatcher<'a>>,
+    regex: Option<PatternMatcher<'a>>,
+    has: Option<ContentMatcher<'a>>,
+    has_not: Option<ContentMatcher<'a>>,
     /// Whether the query gives a role, CSS or an id. The element's whole content then counts as its text.
     names_a_kind: bool,
 }
 
 impl<'a> QueryMatcher<'a> {
-    fn new(query: &'a Query) -> Self {
-        let wanted = |text: &'a str| TextMatcher::new(text, query.exact);
+    fn new(query: &'a Query, tree: &Tree) -> Self {
+        let wanted = |pattern: &'a TextPattern| PatternMatcher::new(pattern, query.exact);
+        let content = |content: &'a Locator| ContentMatcher::new(content, query.exact, tree);
         Self {
-            label: query.label.as_deref().map(wanted),
-            text: query.text.as_deref().map(wanted),
+            label: query.label.as_ref().map(wanted),
+            text: query.text.as_ref().map(wanted),
+            regex: query.regex.as_deref().map(PatternMatcher::of_regex),
+            has: query.has.as_ref().map(content),
+            has_not: query.has_not.as_ref().map(content),
             names_a_kind: query.role.is_some() || query.css.is_some() || query.id.is_some(),
         }
     }
@@ -70,7 +100,28 @@ impl<'a> QueryMatcher<'a> {
     fn closeness(&self, tree: &Tree, index: usize) -> Option<Closeness> {
         let by_label = self.by_label(tree, index)?;
         let by_text = self.by_text(tree, index)?;
-        Some(by_label.max(by_text))
+        let by_regex = self.by_regex(&tree.elements[index])?;
+        Some(by_label.max(by_text).max(by_regex))
+    }
+
+    fn by_regex(&self, element: &Element) -> Option<Closeness> {
+        let Some(regex) = &self.regex else {
+            return Some(Closeness::Exact);
+        };
+        let names = [element.label.as_str(), &element.text, element.placeholder()];
+        names.into_iter().find_map(|name| regex.closeness(name))
+    }
+
+    fn by_content(&self, tree: &Tree, index: usize) -> Option<Closeness> {
+        if let Some(unwanted) = &self.has_not
+            && unwanted.closeness(tree, index).is_some()
+        {
+            return None;
+        }
+        match &self.has {
+            Some(wanted) => wanted.closeness(tree, index),
+            None => Some(Closeness::Exact),
+        }
     }
 
     fn by_label(&self, tree: &Tree, index: usize) -> Option<Closeness> {
@@ -106,6 +157,7 @@ fn is_of_kind(query: &Query, element: &Element) -> bool {
     query.role.as_ref().is_none_or(has_role)
         && query.id.as_ref().is_none_or(has_any_id)
         && query.css.as_ref().is_none_or(matches_css)
+        && query.states().hold_for(element)
 }
 
 /// Returns the elements that `within` and `after` leave to choose from, in document order.

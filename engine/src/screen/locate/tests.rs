@@ -242,7 +242,7 @@ fn a_fields_text_is_its_value_and_never_its_label_or_hint() {
     let contains = |target: &str, contains: &str| {
         let action = Action::AssertText {
             target: target.into(),
-            contains: contains.into(),
+            check: retap_store::TextCheck::Contains(contains.into()),
         };
         judge(&action, &tree).is_ok()
     };

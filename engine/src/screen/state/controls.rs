@@ -114,10 +114,10 @@ fn destination(element: &Element, page_url: &Url) -> Option<Url> {
 
 /// Returns a name for the control that is the same for every record and in every run.
 fn stable_name(element: &Element, headline: &str) -> String {
-    let shown_name = if element.ticking {
-        ""
-    } else if element.editable {
+    let shown_name = if element.editable {
         &element.label
+    } else if element.ticking {
+        ""
     } else {
         element.name()
     };

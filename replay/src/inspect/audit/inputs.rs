@@ -45,6 +45,7 @@ pub(super) fn check_against_aim(
 fn point_of(input: &Input) -> Option<Point> {
     match input {
         Input::Tap { point }
+        | Input::Click { point, .. }
         | Input::LongPress { point, .. }
         | Input::Hover { point }
         | Input::Fill { point, .. } => Some(*point),

@@ -4,11 +4,12 @@
 use retap_engine::checks;
 use retap_engine::runner::log_lines::LogMatcher;
 use retap_engine::runner::model;
+use retap_engine::runner::{downloads, screenshots, sent_requests};
 use retap_engine::screen::assertions;
 use retap_engine::screen::locate::{self, IntendedUse};
 use retap_store::{
-    Action, EventKind, Failure, FailureCode, Input, InputTarget, Locator, Result, Run, Signal,
-    StepResult, StepSpan, StepStatus, Tree,
+    Action, EventKind, Failure, FailureCode, Input, InputTarget, Locator, LoggedEvent, Result, Run,
+    Signal, StepResult, StepSpan, StepStatus, Tree,
 };
 
 use super::{AuditState, describe_outcome, inputs};
@@ -33,6 +34,9 @@ pub(super) fn check(run: &Run, span: &StepSpan<'_>, state: &mut AuditState) -> R
             if span.step.action.is_assertion() =>
         {
             check_assertion(run, span, result, state)
+        }
+        None if matches!(span.step.action, Action::If { .. }) => {
+            check_branch(run, span, result, state)
         }
         Some(FailureCode::NotFound) if aimed_inputs == 0 => {
             check_not_found(run, span, result, state)
@@ -174,6 +178,12 @@ fn check_assertion(
         Action::AssertLog { line } => {
             LogMatcher::new(line).and_then(|matcher| judge_log(&matcher, run, span))
         }
+        Action::AssertRequest(_) => {
+            sent_requests::judge(events_before_result(run, span), |body| run.blob(body))
+        }
+        Action::AssertDownload { .. } => downloads::judge_download(run, span),
+        Action::AssertScreenshot { .. } => screenshots::judge_screenshot(run, span),
+        _ if action.checked_reading().is_some() => judge_reading(span),
         _ => match result.observation {
             Some(seq) => assertions::judge(action, &run.observed(seq)?),
             None => Err(nothing_observed()),
@@ -184,6 +194,59 @@ fn check_assertion(
         state.outcomes_differ(span, result.failure.as_ref(), derived.as_ref().err());
     }
     Ok(())
+}
+
+/// Checks that the run took the branch that its observation calls for.
+fn check_branch(
+    run: &Run,
+    span: &StepSpan<'_>,
+    result: &StepResult,
+    state: &mut AuditState,
+) -> Result<()> {
+    let (Action::If { condition, .. }, Some(seq)) = (&span.step.action, result.observation) else {
+        return Ok(());
+    };
+    state.checked.assertions += 1;
+    let holds = assertions::judge(condition, &run.observed(seq)?).is_ok();
+    if result.held != Some(holds) {
+        let describe = |holds: bool| {
+            if holds {
+                "that it holds"
+            } else {
+                "that it does not hold"
+            }
+        };
+        state.disagreement(
+            Some(span.index),
+            &span.step.action.to_string(),
+            describe(!holds),
+            describe(holds),
+        );
+    }
+    Ok(())
+}
+
+fn judge_reading(span: &StepSpan<'_>) -> Result<(), Failure> {
+    let (source, check) = span
+        .step
+        .action
+        .checked_reading()
+        .ok_or_else(nothing_observed)?;
+    for event in span.events {
+        if let EventKind::Reading { value } = &event.kind {
+            return assertions::judge_value(&source.to_string(), check, value.as_deref());
+        }
+    }
+    Err(nothing_observed())
+}
+
+/// Returns the run's events from its start up to the step's result.
+fn events_before_result<'a>(run: &'a Run, span: &StepSpan<'_>) -> &'a [LoggedEvent] {
+    let result = span
+        .events
+        .iter()
+        .find(|event| matches!(event.kind, EventKind::Result(_)));
+    &run.events()[..result.map_or(0, |event| event.seq as usize)]
 }
 
 fn judge_model_answer(span: &StepSpan<'_>) -> Result<(), Failure> {
@@ -211,13 +274,8 @@ fn nothing_observed() -> Failure {
 /// Returns the surface's signals between its last step that was not an assertion and this step's
 /// result, newest first.
 fn signals_since_last_action<'a>(run: &'a Run, span: &StepSpan<'_>) -> Vec<&'a Signal> {
-    let result = span
-        .events
-        .iter()
-        .find(|event| matches!(event.kind, EventKind::Result(_)));
-    let end = result.map_or(0, |event| event.seq as usize);
     let mut signals = Vec::new();
-    for event in run.events()[..end].iter().rev() {
+    for event in events_before_result(run, span).iter().rev() {
         if event.surface != Some(span.surface) {
             continue;
         }

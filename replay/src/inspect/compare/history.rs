@@ -9,7 +9,7 @@ use retap_engine::screen::page::address;
 use retap_engine::screen::volatile::Period;
 use retap_store::{
     Action, EventKind, Hash, Input, LoggedEvent, Platform, Provenance, Recorder, Request, Result,
-    Run, Signal, Surface, SurfaceId, Tree, Unprompted, lock,
+    Run, Signal, Surface, SurfaceId, Tree, UNIQUE, Unprompted, lock,
 };
 use url::form_urlencoded;
 
@@ -50,6 +50,8 @@ pub(crate) struct History {
     since_observation: HashMap<SurfaceId, SinceObservation>,
     /// Whether the current step has sent an input and has no result yet.
     is_acting: bool,
+    /// The value of `$UNIQUE`, if the run used it.
+    unique: Option<String>,
     /// When the latest input was sent.
     pub(super) input_ms: u64,
     pub(super) records: Mutex<Records>,
@@ -128,6 +130,7 @@ impl History {
             since_observation: HashMap::new(),
             is_acting: false,
             input_ms: 0,
+            unique: None,
             records: Mutex::default(),
             screens: Mutex::default(),
         }
@@ -160,6 +163,9 @@ impl History {
         self.next_seq = event.seq + 1;
         match &event.kind {
             EventKind::Surface(opened) => self.surfaces.push(Surface::clone(opened)),
+            EventKind::Variable { name, value } if name == UNIQUE => {
+                self.unique = Some(value.clone())
+            }
             EventKind::Step { step, .. } => self.note_step(event, &step.action),
             EventKind::Intent { input, .. } => {
                 self.is_acting = true;
@@ -291,7 +297,10 @@ impl History {
 
     /// Replaces the origins of the run's surfaces, plain or URL-encoded, by [`OWN_ORIGIN`].
     pub(super) fn without_origins(&self, text: &str) -> String {
-        let mut text = text.to_owned();
+        let mut text = match &self.unique {
+            Some(unique) => text.replace(unique, UNIQUE),
+            None => text.to_owned(),
+        };
         for url in self
             .surfaces
             .iter()

@@ -7,7 +7,7 @@ use retap_store::{Result, Run};
 use serde::Serialize;
 
 use super::{Diff, PixelDiff, ScreenDiff, StepDiff};
-use crate::support::html::{Mark, Site};
+use crate::support::html::{Mark, SHARED_SCRIPT, Site};
 
 pub(super) const NAME: &str = "diff.html";
 
@@ -39,6 +39,7 @@ pub(super) fn write(diff: &Diff, before: &Run, after: &Run, folder: &Path) -> Re
         }
         rows.push(row);
     }
+    site.file("diff.js", SHARED_SCRIPT.as_bytes())?;
     let values = context! {
         before => &diff.before,
         after => &diff.after,

@@ -88,6 +88,7 @@ impl ActivityReader {
                 request,
                 error,
                 cancelled,
+                ..
             } => {
                 let (method, url) = self.pending.remove(request)?;
                 if *cancelled {

@@ -61,6 +61,7 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
         Some(run) => context.catalogue.open(run)?,
         None => newest_session(context)?,
     };
+    trust::require_no_foreign_commands(context, &run, request.run.as_deref().unwrap_or_default())?;
     let timeline = run.timeline();
     let mut steps = durable_steps(context, &run, &timeline)?;
     // After a failed assertion the last screen is probably the wrong one, and must not become the expected one.
@@ -144,6 +145,7 @@ impl Destination {
         let yaml = write_flow(header, steps)?;
         let bindings = Bindings {
             project: context.project().dir.clone(),
+            allows_shell: true,
             ..Bindings::default()
         };
         let script = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?;
@@ -182,7 +184,11 @@ fn durable_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Resul
             .result
             .and_then(|result| result.observation)
             .or(last_seen);
-        if !is_kept(span) || matches!(span.step.action, Action::Settle | Action::Screenshot { .. })
+        if !is_kept(span)
+            || matches!(
+                span.step.action,
+                Action::Settle | Action::Screenshot { .. } | Action::If { .. }
+            )
         {
             continue;
         }
@@ -194,9 +200,10 @@ fn durable_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Resul
         let mut step = Step {
             action: durable_action(run, span)?,
             timeout_ms,
+            template: None,
             ..span.step.clone()
         };
-        trust::use_lasting_uploads(context, run, span, &mut step.action)?;
+        trust::use_durable_uploads(context, run, span, &mut step.action)?;
         match &mut step.action {
             Action::TapAt { point } => {
                 if let Some(seq) = seen_before

@@ -3,9 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
 use retap_engine::screen::sign_in::Credentials;
 use retap_engine::support::Context;
-use retap_store::{Action, Error, FailureCode, Locator, Platform, Point, Purpose, Result, Step};
+use retap_store::text::static_regex;
+use retap_store::{
+    Action, Error, FailureCode, Locator, Platform, Point, Purpose, Result, Step, variable_marker,
+};
+use std::sync::LazyLock;
 
 use crate::script::{Bindings, Script};
 
@@ -117,6 +122,22 @@ fn live_platform(context: &Context) -> Result<Platform> {
     }
 }
 
+/// Binds each upper-case variable to its marker, since an earlier command of the session may have set it.
+fn earlier_variables(written: &[String]) -> Vec<(String, String)> {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| static_regex(r"\$\{?([A-Z][A-Z0-9_]+)\b"));
+    let mut variables = Vec::new();
+    for reference in written
+        .iter()
+        .flat_map(|step| REFERENCE.captures_iter(step))
+    {
+        let name = &reference[1];
+        if !name.starts_with("DOLLAR") && !name.starts_with("TEST_") {
+            variables.push((name.to_owned(), variable_marker(name)));
+        }
+    }
+    variables
+}
+
 fn compile(
     path: &Path,
     written: &[String],
@@ -129,6 +150,7 @@ fn compile(
         email: Some(EMAIL_VARIABLE.to_owned()),
         password: Some(PASSWORD_VARIABLE.to_owned()),
         platform: Some(platform),
+        variables: earlier_variables(written),
         ..Bindings::default()
     };
     let items: String = written

@@ -68,11 +68,15 @@ pub(super) fn interactions(
         let action = &span.step.action;
         let after = timeline.screen_after(span);
         let is_first_launch = index == 0 && matches!(action, Action::Launch { .. });
-        let acts =
-            sends_input(span) || matches!(action, Action::Reveal { .. } | Action::Request(_));
+        let acts = sends_input(span)
+            || action.is_preparation()
+            || matches!(
+                action,
+                Action::Reveal { .. } | Action::Read { .. } | Action::Unstub { .. }
+            );
         if acts && !is_first_launch {
             interactions.push(Interaction {
-                step: lasting_step(context, run, span)?,
+                step: durable_step(context, run, span)?,
                 page: required_page(action, before),
                 position: Some(interactions.len()),
                 was_awaited: follows_wait || observed_before_input(span),
@@ -103,7 +107,11 @@ fn observed_before_input(span: &StepSpan<'_>) -> bool {
 
 fn required_page(action: &Action, before: Option<&Screen>) -> Option<String> {
     match action {
-        Action::Open { .. } | Action::Launch { .. } | Action::Request(_) => None,
+        Action::Open { .. }
+        | Action::Launch { .. }
+        | Action::NewTab { .. }
+        | Action::SwitchTab { .. } => None,
+        _ if action.is_preparation() => None,
         _ => Page::of(&before?.location).path_to_open(),
     }
 }
@@ -123,9 +131,9 @@ fn only_navigates(span: &StepSpan<'_>, before: Option<&Screen>, after: Option<&S
 }
 
 /// Returns the step as a saved Flow should have it.
-fn lasting_step(context: &Context, run: &Run, span: &StepSpan<'_>) -> Result<Step> {
+fn durable_step(context: &Context, run: &Run, span: &StepSpan<'_>) -> Result<Step> {
     let mut action = durable_action(run, span).unwrap_or_else(|_| span.step.action.clone());
-    trust::use_lasting_uploads(context, run, span, &mut action)?;
+    trust::use_durable_uploads(context, run, span, &mut action)?;
     Ok(Step {
         dialog: dialog_answer(span),
         prompt_text: span.step.prompt_text.clone(),

@@ -10,6 +10,7 @@ mod trial;
 
 use std::iter;
 use std::path::{self, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use retap_engine::platform::LaunchOptions;
@@ -76,13 +77,14 @@ pub struct Shrunk {
 
 /// Shrinks a run's failure, and writes the resulting Flow to `request.out`.
 pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
-    let run = context.catalogue.open(&request.run)?;
+    let run = Arc::new(context.catalogue.open(&request.run)?);
+    trust::require_no_foreign_commands(context, &run, &request.run)?;
     let mut symptom = Symptom::of(&run, request.finding.as_deref())?;
     let surface = flow_surface(&run, symptom.surface)?;
     let mut opening = opening(&run);
     let mut history = history::interactions(context, &run, symptom.surface, symptom.end)?;
     if let Some(span) = run.timeline().steps.get(symptom.end) {
-        trust::use_lasting_uploads(context, &run, span, &mut symptom.failing_step.action)?;
+        trust::use_durable_uploads(context, &run, span, &mut symptom.failing_step.action)?;
     }
 
     let url = request.url.as_deref();
@@ -124,6 +126,7 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         launcher,
         target: Target::recorded(surface.platform, &secrets.reveal(&target))?,
         secrets,
+        recording: Arc::clone(&run),
         name: run.id().to_owned(),
         opening,
         pinned: Vec::new(),
@@ -200,8 +203,8 @@ fn flow_surface(run: &Run, id: SurfaceId) -> Result<&Surface> {
 /// Returns the run's set-up requests, and the launch that follows them.
 fn opening(run: &Run) -> Vec<Step> {
     let timeline = run.timeline();
-    let actions = || timeline.steps.iter().map(|span| &span.step.action);
-    let requests = actions().take_while(|action| matches!(action, Action::Request(_)));
+    let actions = || timeline.steps.iter().map(|span| span.step.written_action());
+    let requests = actions().take_while(|action| action.is_preparation());
     let mut steps: Vec<Step> = requests.cloned().map(Step::from).collect();
     let launch = actions().find(|action| matches!(action, Action::Launch { .. }));
     let launch = launch.cloned().unwrap_or(Action::Launch { reset: false });

@@ -111,6 +111,8 @@ impl Symptom {
             failing_step: Step {
                 source: None,
                 actor: None,
+                action: span.step.written_action().clone(),
+                template: None,
                 ..span.step.clone()
             },
             page: previous_step.and_then(|index| page_after(run, index)),
@@ -133,7 +135,7 @@ impl Symptom {
         };
         let timeline = replay.timeline();
         if let Some(last) = timeline.steps.last()
-            && last.step.action == self.failing_step.action
+            && *last.step.written_action() == self.failing_step.action
             && FailureSignature::of(replay, last).as_ref() == Some(expected)
         {
             return Ok(Some(last.index));

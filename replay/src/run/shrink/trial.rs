@@ -1,7 +1,9 @@
 //! Replays a candidate history in a fresh browser context or app launch, to see if the failure
 //! shows.
 
+use retap_engine::runner::variables;
 use std::fs;
+use std::sync::Arc;
 use std::time::Instant;
 
 use retap_engine::checks::screens;
@@ -35,6 +37,8 @@ pub(super) struct Trials<'a> {
     pub launcher: Launcher,
     pub target: Target,
     pub secrets: Secrets,
+    /// The run that is being shrunk.
+    pub recording: Arc<Run>,
     pub name: String,
     /// The set-up requests and the launch.
     pub opening: Vec<Step>,
@@ -75,7 +79,9 @@ impl Trials<'_> {
         plan.name = Some(self.name.clone());
         plan.secrets = self.secrets.clone();
         let driver = self.launcher.driver(&self.target).await?;
-        Runner::start_on(context, plan, driver).await
+        let mut runner = Runner::start_on(context, plan, driver).await?;
+        runner.reuse_baselines(Arc::clone(&self.recording));
+        Ok(runner)
     }
 
     /// Replays a candidate, and returns the interactions that could be performed.
@@ -248,9 +254,11 @@ impl Supervisor for Trial<'_> {
             .unwrap_or_default();
         let action = &step.action;
         let may_appear = interaction.was_awaited || screens::is_unfinished(&tree);
-        let is_absent = action.locators().first().is_some_and(|target| {
-            locate::resolve(target, &tree, IntendedUse::of(action)).is_none()
-        });
+        // A target with a variable in it is known only when the step is performed.
+        let is_absent = !variables::occur_in(action)
+            && action.locators().first().is_some_and(|target| {
+                locate::resolve(target, &tree, IntendedUse::of(action)).is_none()
+            });
         if is_absent && !may_appear {
             trace!(position, "a step is skipped because its target is missing");
             return Ok(BeforeStep::Skip);
@@ -261,7 +269,9 @@ impl Supervisor for Trial<'_> {
         } else {
             STEP_TIMEOUT_MS
         };
-        step.timeout_ms = Some(timeout_ms);
+        if !matches!(action, Action::Shell { .. }) {
+            step.timeout_ms = Some(timeout_ms);
+        }
         Ok(BeforeStep::Perform)
     }
 
@@ -272,7 +282,12 @@ impl Supervisor for Trial<'_> {
         let code = result.failure.as_ref().map(|failure| &failure.code);
         let was_not_sent = matches!(
             code,
-            Some(FailureCode::NotFound | FailureCode::NotHittable | FailureCode::Ambiguous)
+            Some(
+                FailureCode::NotFound
+                    | FailureCode::NotHittable
+                    | FailureCode::Ambiguous
+                    | FailureCode::VariableMissing
+            )
         );
         if !was_not_sent {
             self.performed.push(Performed {

@@ -6,6 +6,7 @@
 //! `junit_case` converts it for CI systems. `validate` only loads the scripts.
 
 pub(crate) mod discover;
+mod filter;
 mod junit_case;
 mod perform;
 mod placement;
@@ -19,10 +20,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use retap_engine::platform::LaunchOptions;
+use retap_engine::runner::screenshots;
 use retap_engine::support::Context;
 use retap_engine::target::Launcher;
 use retap_store::{Platform, Result};
 
+pub use self::filter::Filter;
 pub(crate) use self::junit_case::junit_suite;
 pub(crate) use self::placement::PlacedScript;
 pub use self::proposal::Proposal;
@@ -48,6 +51,9 @@ pub struct RunRequest {
     pub launch: LaunchOptions,
     pub schedule: Schedule,
     pub shard: Shard,
+    pub filter: Filter,
+    /// Whether the pictures that `assert_screenshot` steps propose become their baselines.
+    pub accepts_screenshots: bool,
     /// Where to write JUnit XML.
     pub junit: Option<PathBuf>,
 }
@@ -75,12 +81,15 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
     let paths = discover::paths(&request.scripts)?;
     let mut scripts = load_all(&paths, &bindings)?;
     scripts.extend(request.inline);
-    let scripts = request.shard.take(scripts);
+    let scripts = request.shard.take(request.filter.apply(scripts)?);
     require_met(&scripts)?;
-    let warnings = scripts.iter().flat_map(Script::run_warnings).collect();
+    let mut warnings: Vec<String> = scripts.iter().flat_map(Script::run_warnings).collect();
     let launcher = Arc::new(Launcher::new(context, request.launch));
     let placed = PlacedScript::all(&launcher, scripts, request.url.as_deref()).await?;
     let results = perform_all(&launcher, placed, request.schedule).await?;
+    if request.accepts_screenshots {
+        warnings.extend(accept_screenshots(context, &results)?);
+    }
     let result = SuiteResult::new(results, warnings);
     if let Some(path) = &request.junit {
         junit::write(path, &[junit_suite("scripts", &result.results)])?;
@@ -90,6 +99,18 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
         Some(error) => Err(error),
         None => Ok(result),
     }
+}
+
+/// Turns the proposed pictures into baselines, and returns a notice for each.
+fn accept_screenshots(context: &Context, results: &[ScriptResult]) -> Result<Vec<String>> {
+    let mut notices = Vec::new();
+    for result in results {
+        let run = context.catalogue.open(&result.verdict.run_id)?;
+        for path in screenshots::accept_proposals(&context.project().dir, &run)? {
+            notices.push(format!("accepted {}; run the script again", path.display()));
+        }
+    }
+    Ok(notices)
 }
 
 /// Fails if any script lacks something that it needs in order to run, such as a variable.
@@ -104,7 +125,7 @@ pub(crate) fn load_all(paths: &[PathBuf], bindings: &Bindings) -> Result<Vec<Scr
     let mut errors = Vec::new();
     for path in paths {
         match Script::load(path, bindings) {
-            Ok(script) => scripts.push(script),
+            Ok(loaded) => scripts.extend(loaded),
             Err(error) => errors.push(error),
         }
     }

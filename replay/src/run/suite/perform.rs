@@ -26,13 +26,19 @@ pub async fn perform(
     }
 
     let mut steps = script.setup.clone();
+    // Stubs that come first are meant for the start page too.
+    let is_early_stub = |step: &&Step| matches!(step.action, Action::Stub(_));
+    let (early_stubs, main_steps) = script
+        .steps
+        .split_at(script.steps.iter().take_while(is_early_stub).count());
+    steps.extend_from_slice(early_stubs);
     steps.extend(launches(placed));
     let continues_from = if script.continue_on_failure {
         Some(steps.len())
     } else {
         None
     };
-    steps.extend_from_slice(&script.steps);
+    steps.extend_from_slice(main_steps);
     for step in &script.teardown {
         steps.push(Step {
             teardown: true,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use retap_engine::target::{Launcher, Target};
-use retap_store::{Action, Error, FailureCode, Platform, Result};
+use retap_store::{Error, FailureCode, Platform, Result};
 use url::{Position, Url};
 
 use crate::script::Script;
@@ -224,10 +224,8 @@ fn move_step_urls(script: &mut Script, home: &Url, start: &Url) {
         .chain(&mut script.steps)
         .chain(&mut script.teardown);
     for step in steps {
-        match &mut step.action {
-            Action::Open { url } | Action::AssertUrl { url } => move_origin(url, home, start),
-            Action::Request(request) => move_origin(&mut request.path, home, start),
-            _ => {}
+        for url in step.action.urls_mut() {
+            move_origin(url, home, start);
         }
     }
 }

@@ -29,6 +29,10 @@ pub struct LiveRequest {
 pub async fn live(context: &Context, request: LiveRequest) -> Result<Verification> {
     let recording = Arc::new(context.catalogue.open(&request.run)?);
     let mut steps = script::steps(&recording)?;
+    for recorded in &mut steps {
+        recorded.use_fresh_values();
+    }
+    trust::require_no_foreign_commands(context, &recording, &request.run)?;
     let url = request.url.as_deref();
     let Released {
         email,
@@ -101,8 +105,11 @@ pub(crate) fn require_secrets<'a>(
             Action::Type { text, .. } | Action::Login { password: text, .. } => {
                 require_secrets_in(text, secrets)?
             }
-            Action::Request(request) => {
-                let json = serde_json::to_string(request).unwrap_or_default();
+            action @ (Action::Request(_)
+            | Action::Shell { .. }
+            | Action::Evaluate { .. }
+            | Action::Clipboard { .. }) => {
+                let json = serde_json::to_string(action).unwrap_or_default();
                 require_secrets_in(&json, secrets)?;
             }
             _ => {}

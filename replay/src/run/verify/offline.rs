@@ -131,6 +131,13 @@ async fn perform(
     has_frontend: bool,
 ) -> Result<PixelReport> {
     runner.reuse_model_answers(recording);
+    for span in &recording.timeline().steps {
+        if reaches_outside(&span.step.action)
+            && let Some(failure) = span.result.and_then(|result| result.failure.clone())
+        {
+            runner.reuse_failure(span.index, failure);
+        }
+    }
     let pixels_not_compared = pixels::why_not_comparable(recording, &runner.recorder().view()?);
     if pixels_not_compared.is_some() {
         debug!("pixels are not compared, because the browser build or the fonts differ");
@@ -187,6 +194,14 @@ fn is_replayed_response(event: &LoggedEvent) -> bool {
     response.body_omitted.as_deref() == Some(Playback::BODY_ELSEWHERE)
 }
 
+/// Whether the action needs a server or this machine, so that a replay can only repeat its outcome.
+fn reaches_outside(action: &Action) -> bool {
+    matches!(
+        action,
+        Action::Request(_) | Action::Shell { .. } | Action::AssertDownload { .. }
+    )
+}
+
 /// Removes from a step whatever would wait, reach a server, or read this machine's files.
 fn detach_from_machine(
     run: &Run,
@@ -196,7 +211,8 @@ fn detach_from_machine(
 ) -> Result<()> {
     match action {
         // The playback advances the clock for a wait if the page needs that.
-        Action::Wait { .. } | Action::Request(_) => *action = Action::Settle,
+        Action::Wait { .. } => *action = Action::Settle,
+        _ if reaches_outside(action) => *action = Action::Settle,
         Action::Upload { files: uploads, .. } => {
             if let Some(copies) =
                 web::uploads::restore(run, span, uploads.len(), &Secrets::default(), folder)?

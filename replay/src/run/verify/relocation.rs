@@ -31,17 +31,15 @@ impl Relocation {
 
     /// Moves the URLs in an action, and makes a sign-in use `email` if that is given.
     pub fn rewrite(&self, action: &mut Action, email: Option<&str>) {
-        match action {
-            Action::Open { url } | Action::AssertUrl { url } => *url = self.apply(url),
-            Action::Request(request) => request.path = self.apply(&request.path),
-            Action::Login {
-                email: recorded, ..
-            } => {
-                if let Some(email) = email {
-                    *recorded = email.to_owned();
-                }
-            }
-            _ => {}
+        for url in action.urls_mut() {
+            *url = self.apply(url);
+        }
+        if let Action::Login {
+            email: recorded, ..
+        } = action
+            && let Some(email) = email
+        {
+            *recorded = email.to_owned();
         }
     }
 

@@ -42,6 +42,7 @@ pub(super) async fn perform(
     recorded: &[RecordedStep<'_>],
     mode: Mode,
 ) -> Result<usize> {
+    runner.reuse_baselines(Arc::clone(recording));
     let checker = Arc::new(ReplayChecker::new(recording, runner.recorder(), mode)?);
     let steps: Vec<Step> = recorded
         .iter()

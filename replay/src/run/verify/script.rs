@@ -28,6 +28,23 @@ pub(super) struct RecordedStep<'a> {
 }
 
 impl RecordedStep<'_> {
+    /// Has the step use the values that the replay reads, in place of those that the recording read.
+    pub fn use_fresh_values(&mut self) {
+        let Some(mut template) = self.step.template.take() else {
+            return;
+        };
+        if let (
+            Action::If { required, .. },
+            Action::If {
+                required: recorded, ..
+            },
+        ) = (&mut *template, &self.step.action)
+        {
+            *required = *recorded;
+        }
+        self.step.action = *template;
+    }
+
     /// Lets a step that passed wait for its target as long as for its screen.
     pub fn extend_timeout(&mut self) {
         if self.passed {
@@ -90,12 +107,17 @@ fn prepare<'a>(
     if passed {
         step.optional = false;
         step.action = earlier_rules::equivalent_action(run, span)?;
+        // The steps that follow are those of the branch that the recording took.
+        if let Action::If { required, .. } = &mut step.action {
+            *required = span.result.and_then(|result| result.held);
+        }
     } else if !failed && !failed_with(span, FailureCode::ModelUnconfigured) {
         step.optional = true;
         // A step that sent no input in the recording must send none in the replay.
         let mut events = span.events.iter();
         if !events.any(|event| matches!(event.kind, EventKind::Intent { .. })) {
             step.action = Action::Settle;
+            step.template = None;
         }
     }
     let took = Duration::from_millis(span.ended_ms.saturating_sub(span.started_ms));

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::platform::web::uploads;
+use retap_engine::runner::variables;
 use retap_engine::support::Context;
 use retap_engine::target::Target;
 use retap_engine::target::apps::WebSettings;
 use retap_store::secrets::{self, PASSWORD, Secrets};
 use retap_store::{
     Action, Error, EventKind, FailureCode, Platform, Result, Run, StepSpan, Surface, SurfaceId,
+    ValueSource,
 };
 use tracing::debug;
 use url::{Origin, Url};
@@ -94,6 +96,26 @@ pub(crate) fn release(
     })
 }
 
+/// Fails if the run has a `shell` step, unless this project recorded it. `name` is how the user named the run.
+///
+/// A file may have come from anyone, so its commands are refused even if it equals one of the project's runs.
+pub(crate) fn require_no_foreign_commands(context: &Context, run: &Run, name: &str) -> Result<()> {
+    let timeline = run.timeline();
+    let is_command = |action: &Action| matches!(action, Action::Shell { .. });
+    let mut steps = timeline.steps.iter().map(|span| span.step);
+    let has_command =
+        steps.any(|step| is_command(&step.action) || is_command(step.written_action()));
+    if !has_command || (context.catalogue.has_recorded(run) && !Path::new(name).is_file()) {
+        return Ok(());
+    }
+    let message = format!(
+        "run {} has a `shell` step, and retap never runs a command from a bundle",
+        run.id()
+    );
+    Err(Error::input(FailureCode::RunUntrusted, message)
+        .hint("run the project's own Flow, or replay the bundle with --offline"))
+}
+
 /// Returns the names of the placeholders that a replay would fill in.
 fn placeholders_in(run: &Run) -> Vec<String> {
     let events = run.events().iter();
@@ -123,8 +145,19 @@ fn require_named_destinations(
     for (id, surface) in (0..).zip(run.surfaces()) {
         let mut addresses = Vec::new();
         for span in timeline.steps.iter().filter(|span| span.surface == id) {
-            match &span.step.action {
-                Action::Open { url } => addresses.push(url.as_str()),
+            match span.step.written_action() {
+                Action::Open { url } | Action::NewTab { url } => addresses.push(url.as_str()),
+                // A script, or a stubbed one, could send a typed password anywhere.
+                Action::Evaluate { .. }
+                | Action::AssertScript { .. }
+                | Action::Stub(_)
+                | Action::Read {
+                    from: ValueSource::Script { .. },
+                    ..
+                } => {
+                    let hint = "read it with `retap log`, and write a Flow of the steps that you trust; --offline needs no credentials";
+                    return Err(untrusted_destination(run, "a script of its own").hint(hint));
+                }
                 Action::Request(request) => addresses.push(request.path.as_str()),
                 _ => {}
             }
@@ -165,12 +198,20 @@ fn check_web_surface(
 ) -> Result<()> {
     for address in [surface.target.as_str()].iter().chain(addresses) {
         let url = Url::parse(&surface.target).and_then(|start| start.join(address));
-        if !url.is_ok_and(|url| trusted.contains(&url.origin())) {
+        // An address with a variable in it could become any other.
+        let is_fixed = variables::names_in(address).next().is_none() || is_plain_path(address);
+        if !is_fixed || !url.is_ok_and(|url| trusted.contains(&url.origin())) {
             let hint = "name your app with --url, or list the origin under `web.trustedOrigins` in project.json; --offline needs no credentials";
             return Err(untrusted_destination(run, address).hint(hint));
         }
     }
     Ok(())
+}
+
+/// Whether the address begins like `/orders`, so that nothing after that can change its origin.
+fn is_plain_path(address: &str) -> bool {
+    let rest = address.strip_prefix('/');
+    rest.is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_alphanumeric()))
 }
 
 fn check_native_surface(
@@ -253,7 +294,7 @@ fn resolve_in(folder: &Path, files: &mut [String]) {
 /// Points a step's uploads at files that outlast the run, for a Flow that is saved.
 ///
 /// These are the project's own files if it still has them, and copies from the run otherwise.
-pub(crate) fn use_lasting_uploads(
+pub(crate) fn use_durable_uploads(
     context: &Context,
     run: &Run,
     span: &StepSpan<'_>,

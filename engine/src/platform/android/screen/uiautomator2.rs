@@ -7,7 +7,7 @@ use std::env;
 use std::time::Duration;
 
 use hyper::Method;
-use retap_store::Result;
+use retap_store::{Point, Result};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
@@ -21,6 +21,7 @@ use url::Url;
 use super::http::{RequestError, exchange};
 use super::{failed, unavailable};
 use crate::platform::android::adb::{Device, Socket};
+use crate::platform::touch;
 
 pub const PACKAGES: [&str; 2] = [
     "io.appium.uiautomator2.server",
@@ -212,6 +213,13 @@ impl Session {
             .map_err(RequestError::cause)?;
         let body = json!({"text": text, "replace": false}).to_string();
         self.post(&format!("/element/{}/value", field.id), body)
+            .await
+            .map_err(RequestError::cause)
+    }
+
+    pub async fn double_tap(&self, point: Point) -> Result<(), String> {
+        let actions = touch::double_tap(point).to_string();
+        self.post("/actions", actions)
             .await
             .map_err(RequestError::cause)
     }

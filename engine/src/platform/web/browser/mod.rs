@@ -7,6 +7,8 @@ mod discover;
 mod process;
 mod remote;
 
+use std::path::PathBuf;
+
 use futures_util::{Stream, StreamExt, future};
 use retap_store::{Error, Result, Scratch};
 use tokio::sync::OnceCell;
@@ -88,6 +90,11 @@ impl Browser {
     /// The browser's name and version, as in `HeadlessChrome/156.0.8078.73`.
     pub fn build(&self) -> &str {
         &self.build
+    }
+
+    /// Where downloads may be saved for a moment. It is removed with the profile, and a remote browser has none.
+    pub(super) fn download_folder(&self) -> Option<PathBuf> {
+        self.process.as_ref().map(Process::download_folder)
     }
 
     pub(super) fn is_remote(&self) -> bool {

@@ -87,6 +87,10 @@ pub(super) struct Process {
 }
 
 impl Process {
+    pub fn download_folder(&self) -> PathBuf {
+        self.scratch.path().join("downloads")
+    }
+
     /// Finds and starts a browser, and returns it with the connection to it.
     pub fn spawn(
         scratch: Scratch,

@@ -2,13 +2,17 @@
 //!
 //! The browser pauses each request that an interceptor may care about. They are asked in order, and the first that
 //! does not pass it on decides. `confinement` keeps the tabs on the app's origin. `guard` holds back writes, which
-//! `effects` tells from reads. An offline replay adds its own interceptors, which are in `playback`.
+//! `effects` tells from reads. `stubs` answers as a script's `stub` steps say, with the replies of `stub_reply` and the
+//! headers of `cors`. An offline replay has its own interceptors in place of that one, which are in `playback`.
 //!
 //! `docs/contributing/architecture.md` says how to add an interceptor.
 
 mod confinement;
+pub(super) mod cors;
 mod effects;
 mod guard;
+mod stub_reply;
+mod stubs;
 
 use std::sync::Arc;
 
@@ -21,6 +25,7 @@ use url::Url;
 
 pub(super) use self::confinement::Confinement;
 pub(super) use self::guard::WriteGuard;
+pub(super) use self::stubs::{StubList, Stubs};
 use super::browser_context::{BrowserContext, State};
 use super::commands::{
     ContinueRequest, FailRequest, FulfillRequest, HeaderEntry, NetworkError, RequestPattern,
@@ -39,6 +44,11 @@ pub(super) trait Interceptor: Send + Sync {
     /// Every pause costs the page a round trip. A link is also asked about requests that were paused for another link.
     fn resource_types(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// Whether anything must be paused for it yet.
+    fn is_active(&self, _state: &State) -> bool {
+        true
     }
 
     /// Decides what happens to a request.
@@ -101,15 +111,16 @@ impl Chain {
     }
 
     /// The requests that the browser must pause.
-    pub fn patterns(&self) -> Vec<RequestPattern> {
+    pub fn patterns(&self, state: &State) -> Vec<RequestPattern> {
         let pattern = |resource_type| RequestPattern {
             resource_type,
             request_stage: RequestStage::Request,
         };
-        if self.0.iter().any(|link| link.resource_types().is_empty()) {
+        let links = self.0.iter().filter(|link| link.is_active(state));
+        if links.clone().any(|link| link.resource_types().is_empty()) {
             return vec![pattern(None)];
         }
-        let types = self.0.iter().flat_map(|link| link.resource_types());
+        let types = links.flat_map(|link| link.resource_types());
         types
             .map(|&resource_type| pattern(Some(resource_type)))
             .collect()
@@ -140,10 +151,7 @@ impl Chain {
             return;
         }
         request.trace("network", "passed on");
-        let request_id = request.ticket.id;
-        context
-            .connection
-            .post(Some(session), ContinueRequest { request_id });
+        request.ticket.send_to_network(context);
     }
 }
 
@@ -204,6 +212,21 @@ impl Ticket {
             body: STANDARD.encode(reply.body),
         };
         context.connection.post(Some(&self.session), fulfil);
+    }
+
+    pub fn send_to_network(&self, context: &BrowserContext) {
+        let request_id = self.id.clone();
+        context
+            .connection
+            .post(Some(&self.session), ContinueRequest { request_id });
+    }
+
+    /// Fails the request as a stub does, so that the log does not blame the app.
+    pub fn fail_as_stub(&self, context: &BrowserContext, state: &mut State) {
+        state
+            .network
+            .note_source(&self.network_id, ResponseSource::Stub);
+        self.fail(context, NetworkError::ConnectionFailed);
     }
 
     pub fn fail(&self, context: &BrowserContext, error_reason: NetworkError) {

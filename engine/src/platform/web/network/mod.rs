@@ -37,7 +37,7 @@ pub(super) struct Network {
     wire_responses: HashMap<String, VecDeque<WireResponse>>,
     /// The body last fetched for each URL, which saves fetching what the cache served.
     bodies_by_url: HashMap<String, StoredBody>,
-    /// Requests that a replay holds back and that the browser has yet to report. Nothing will wait for them.
+    /// Requests that a replay or a stub holds back and that the browser has yet to report. Nothing will wait for them.
     not_awaited: HashSet<String>,
     /// The source of each response that an interceptor gave, until the page has its headers.
     sources: HashMap<String, ResponseSource>,

@@ -149,16 +149,22 @@ impl Network {
     }
 
     pub(super) fn wire_response_received(&mut self, info: ExtraInfo) {
-        let mut cookies = header_list(info.headers);
+        self.note_cookies(
+            &info.request_id,
+            info.status_code,
+            header_list(info.headers),
+        );
+    }
+
+    /// Keeps the cookies among a response's headers for the log, since the page's view of the response has none.
+    pub fn note_cookies(&mut self, id: &str, status: u16, headers: Vec<Header>) {
+        let mut cookies = headers;
         cookies.retain(|Header(name, _)| name.eq_ignore_ascii_case("set-cookie"));
         self.feed.recorder.secrets().scrub_headers(&mut cookies);
-        let response = WireResponse {
-            status: info.status_code,
-            cookies,
-        };
-        let queue = self.wire_responses.entry(info.request_id.clone());
+        let response = WireResponse { status, cookies };
+        let queue = self.wire_responses.entry(id.to_owned());
         queue.or_default().push_back(response);
-        self.log_redirects(&info.request_id);
+        self.log_redirects(id);
     }
 
     /// Logs each redirect whose wire response has arrived. The browser reports the two in either order.

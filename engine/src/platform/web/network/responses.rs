@@ -213,7 +213,7 @@ impl Network {
     ) -> Option<BodyRequest> {
         let mut wire_responses = self.wire_responses.remove(id).unwrap_or_default();
         let early_body = self.early_bodies.remove(id);
-        self.sources.remove(id);
+        let source = self.sources.remove(id);
         let mut open = self.open.remove(id)?;
         let was_cancelled = failure.as_ref().is_some_and(|failure| failure.cancelled);
         self.traffic.ended(open.number, was_cancelled);
@@ -224,6 +224,7 @@ impl Network {
             request: open.number,
             error: failure.error,
             cancelled: failure.cancelled,
+            stubbed: source == Some(ResponseSource::Stub),
         });
         let Some((data, headers_arrival)) = open.response.take() else {
             // The request failed before its headers, or it is a socket or an event stream that has closed.

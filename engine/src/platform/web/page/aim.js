@@ -22,7 +22,7 @@ const guard = {
   missed: false,
 };
 
-for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "auxclick", "contextmenu"]) {
   const swallowMisses = (/** @type {MouseEvent} */ event) => {
     if (!event.isTrusted) return;
     if (type === "pointerdown" && guard.target) {

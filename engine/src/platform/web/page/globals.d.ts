@@ -10,6 +10,8 @@ declare const config: {
   epoch: number;
   /** Distinguishes the documents that one tab loads, or the workers that it starts. */
   visit: number;
+  /** What the browser context's clipboard holds, by media type. */
+  clipboard: Record<string, string>;
   /** Present in an offline replay. */
   playback?: ReplayClock;
 };

@@ -23,6 +23,12 @@ const changes = {
   latest: "",
 };
 
+let lastInputAt = 0;
+function noteInput() {
+  lastInputAt = native.now();
+}
+onInput.push(noteInput);
+
 /**
  * Records a change, and says whether it is worth waiting for. It is not once the subject has changed for `timeoutMs`
  * without a pause.
@@ -32,7 +38,10 @@ const changes = {
 function recordChange(subject, timeoutMs) {
   const now = native.now();
   const history = changeHistory.get(subject) ?? { since: now, last: now, ticks: 0 };
-  if (now - history.last > PAUSE_MS) history.since = now;
+  const hasPaused = now - history.last > PAUSE_MS;
+  // Quick inputs that each change the same node must not add up to something that changes by itself.
+  const followsInput = history.since < lastInputAt && history.last - history.since < timeoutMs;
+  if (hasPaused || followsInput) history.since = now;
   history.last = now;
   changeHistory.set(subject, history);
   return now - history.since < timeoutMs;
@@ -117,6 +126,7 @@ intercept(MessagePort.prototype, "postMessage", (original, self, args) => {
   noteWork("rendering");
   return native.apply(original, self, args);
 });
+listenOnWindow("keydown", noteInput, { capture: true });
 listenOnWindow("scroll", () => noteWork("scrolling"), { capture: true, passive: true });
 
 /**

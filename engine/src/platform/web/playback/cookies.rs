@@ -1,8 +1,67 @@
-//! Gives each replayed cookie the lifetime that it had when it was recorded, however old the run is.
+//! Gives each replayed cookie the lifetime that it had when it was recorded, however old the run is, and sets
+//! the cookies that came from `request` steps.
 
 use cookie::Cookie;
 use jiff::fmt::rfc2822;
-use retap_store::{Header, header};
+use retap_store::{EventKind, Header, Run, Signal, SurfaceId, header};
+use url::Url;
+
+use super::{Playback, Progress};
+use crate::platform::web::browser_context::{BrowserContext, State};
+use crate::platform::web::cookies::command_for;
+
+/// The cookies of one response to a `request` step, which a replay does not send.
+pub(super) struct StoredCookies {
+    seq: u64,
+    url: Url,
+    headers: Vec<Header>,
+}
+
+impl StoredCookies {
+    pub fn of(run: &Run, surface: SurfaceId) -> Vec<Self> {
+        let mut all = Vec::new();
+        for event in run.events() {
+            if event.surface == Some(surface)
+                && let EventKind::Signal(Signal::CookiesStored { url, headers }) = &event.kind
+                && let Ok(url) = Url::parse(url)
+            {
+                all.push(Self {
+                    seq: event.seq,
+                    url,
+                    headers: headers.clone(),
+                });
+            }
+        }
+        all
+    }
+}
+
+impl Playback {
+    /// Gives the browser the cookies that it had got by the end of this segment.
+    pub(super) fn set_stored_cookies(
+        &self,
+        context: &BrowserContext,
+        state: &State,
+        progress: &mut Progress,
+    ) {
+        let Some(tab) = state.live_tab() else {
+            return;
+        };
+        let limit = progress.segment.release_limit_seq;
+        for mut stored in progress
+            .stored_cookies
+            .extract_if(.., |stored| stored.seq <= limit)
+        {
+            let expiries = keep_lifetimes(&mut stored.headers, self.wall_ms_at(stored.seq));
+            progress.cookie_expiries_ms.extend(expiries);
+            for Header(_, value) in &stored.headers {
+                if let Some(command) = command_for(&stored.url, value) {
+                    context.connection.post(Some(&tab.session), command);
+                }
+            }
+        }
+    }
+}
 
 /// Adds a `Max-Age` to each cookie that has only an `Expires`, and returns when the cookies run out, by the clock of
 /// `now_ms`. The rest of each header is left for the browser to read.

@@ -35,6 +35,7 @@ pub(super) struct RecordedExchange {
     pub response: Option<Response>,
     /// The request failed, or its body broke off.
     pub has_failed: bool,
+    pub is_stubbed: bool,
     /// The last write that was sent before the response arrived. The response may reflect it.
     pub preceding_write: Option<usize>,
     /// How many page events of its stream are done.
@@ -106,6 +107,7 @@ impl RecordedExchange {
             arrival: None,
             response: None,
             has_failed: false,
+            is_stubbed: false,
             preceding_write: None,
             pieces_done: 0,
         }
@@ -115,6 +117,7 @@ impl RecordedExchange {
         let mut exchange = Self::new(logged.request.clone(), logged.sent.seq);
         exchange.response = logged.response.cloned();
         exchange.has_failed = logged.failure.is_some_and(|(_, cancelled)| !cancelled);
+        exchange.is_stubbed = logged.is_stubbed();
         // A damaged blob is reported if its request is made again.
         let body = exchange.request.body.and_then(|hash| run.blob(hash).ok());
         exchange.body_shape = body.map(|body| shape_of(&body));

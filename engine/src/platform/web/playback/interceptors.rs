@@ -10,7 +10,7 @@ use super::substitutions::Substitutions;
 use super::{Playback, Progress};
 use crate::platform::web::browser_context::{BrowserContext, State};
 use crate::platform::web::commands::NetworkError;
-use crate::platform::web::intercept::{Decision, Interceptor, PausedRequest, Reply};
+use crate::platform::web::intercept::{Decision, Interceptor, PausedRequest, cors};
 
 /// A request's URL and body as they would read in the log, with placeholders for secrets.
 struct Redacted {
@@ -118,8 +118,8 @@ impl Interceptor for Unanswered {
         request: &PausedRequest,
     ) -> Decision {
         // Whether the browser sends a CORS preflight depends on its cache, so the recording may lack one.
-        if let Some(method) = header(&request.headers, "access-control-request-method") {
-            return Decision::Answer(allow_preflight(&request.headers, method));
+        if cors::preflight_method(&request.headers).is_some() {
+            return Decision::Answer(empty_reply(204, cors::allow_preflight(&request.headers)));
         }
         let is_icon = request.resource_type == "Other" && request.url.ends_with("/favicon.ico");
         let is_download = !request.is_data()
@@ -142,18 +142,4 @@ fn redact(context: &BrowserContext, request: &PausedRequest) -> Redacted {
         url: secrets.redact_text(&url).into_owned(),
         body: secrets.redact_bytes(&body).into_owned(),
     }
-}
-
-/// A reply that allows all that a CORS preflight asks for.
-fn allow_preflight(request_headers: &[Header], method: &str) -> Reply {
-    let requested = |name| header(request_headers, name).unwrap_or("*");
-    let allowed = [
-        ("origin", requested("origin")),
-        ("methods", method),
-        ("headers", requested("access-control-request-headers")),
-        ("credentials", "true"),
-    ];
-    let headers = allowed
-        .map(|(what, value)| Header(format!("access-control-allow-{what}"), value.to_owned()));
-    empty_reply(204, headers.into())
 }

@@ -27,7 +27,7 @@
 //!
 //! These adapt a recorded response to this run:
 //! - `substitutions` replaces values that the page generates, such as request ids.
-//! - `cookies` keeps cookies from expiring early.
+//! - `cookies` keeps cookies from expiring early, and sets those that came from `request` steps.
 
 mod channels;
 mod cookies;
@@ -51,6 +51,7 @@ use tokio::time::{Duration, Instant};
 use url::Url;
 
 use self::channels::Channels;
+use self::cookies::StoredCookies;
 use self::exchanges::{RecordedExchanges, path_of};
 use self::frontend::{Frontend, FrontendFiles};
 use self::interceptors::Unanswered;
@@ -108,6 +109,8 @@ struct Progress {
     streams: Streams,
     /// When each cookie that was set runs out, by the recording's clock.
     cookie_expiries_ms: Vec<i64>,
+    /// The cookies from `request` steps that the browser has yet to get.
+    stored_cookies: Vec<StoredCookies>,
     unanswered: Vec<String>,
     error: Option<Error>,
 }
@@ -169,6 +172,7 @@ impl Playback {
             blocking_urls: HashSet::new(),
             streams: Streams::default(),
             cookie_expiries_ms: Vec::new(),
+            stored_cookies: StoredCookies::of(&run, id),
             unanswered: Vec::new(),
             error: None,
         };

@@ -255,8 +255,7 @@ impl Scheduler {
     fn realms(&self) -> Vec<Realm> {
         let state = self.context.state();
         let main = state
-            .tabs
-            .last()
+            .driven_tab()
             .and_then(|tab| state.realm_of(&tab.target));
         let mut realms = state.realms();
         realms.sort_by_key(|realm| Some(realm) != main);

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use retap_store::{
-    Action, AnimationPosition, EventKind, FailureCode, LoggedEvent, Signal, StepSpan, SurfaceId,
-    Timeline,
+    Action, AnimationPosition, EventKind, FailureCode, Input, LoggedEvent, Signal, StepSpan,
+    SurfaceId, Timeline,
 };
 
 /// A stretch of one step that holds at most one input. Each field is a position in the log.
@@ -94,12 +94,16 @@ fn wait_time(span: &StepSpan<'_>) -> Option<Duration> {
 /// The positions of the step's inputs that reached the app.
 fn inputs_of(span: &StepSpan<'_>) -> Vec<u64> {
     let mut inputs = Vec::new();
+    let mut is_tab_switch = false;
     for event in span.events {
         match &event.kind {
-            EventKind::Intent { .. } => inputs.push(event.seq),
+            EventKind::Intent { input, .. } => {
+                is_tab_switch = matches!(input, Input::SwitchTab { .. });
+                inputs.push(event.seq);
+            }
             EventKind::Outcome {
                 failure: Some(failure),
-            } if failure.code == FailureCode::NotHittable => {
+            } if is_tab_switch || failure.code == FailureCode::NotHittable => {
                 inputs.pop();
             }
             _ => {}
@@ -140,7 +144,9 @@ fn segments_of(span: &StepSpan<'_>) -> Vec<StepSegment> {
                 segment.outcome_seq = seq
             }
             EventKind::Signal(Signal::Keystroke) => segment.keys.push(seq),
-            EventKind::Observation { .. } => segment.observations.push(seq),
+            EventKind::Observation { .. } | EventKind::Reading { .. } => {
+                segment.observations.push(seq)
+            }
             EventKind::Signal(Signal::Frozen { .. }) => segment.settled_seq = seq,
             EventKind::Idle(_) | EventKind::Outcome { .. } => {}
             // Nothing else moves the release limit.

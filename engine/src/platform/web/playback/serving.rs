@@ -173,7 +173,11 @@ impl Playback {
         let is_blocking = progress.blocking_urls.remove(&held.url);
         let exchange = &progress.exchanges.all[held.exchange];
         let Some(response) = &exchange.response else {
-            ticket.fail(context, NetworkError::ConnectionFailed);
+            if exchange.is_stubbed {
+                ticket.fail_as_stub(context, state);
+            } else {
+                ticket.fail(context, NetworkError::ConnectionFailed);
+            }
             return;
         };
         if let Some(reason) = response.missing_body()
@@ -319,6 +323,9 @@ impl Playback {
     fn recorded_reply(&self, response: &Response) -> Result<Reply> {
         let mut reply = empty_reply(response.status, response.headers.clone());
         reply.body = self.body(response.body)?;
+        if response.served_by == ResponseSource::Stub {
+            reply.source = ResponseSource::Stub;
+        }
         if response.utf8 && !reply.body.is_ascii() {
             declare_utf8(&mut reply.headers);
         }

@@ -112,6 +112,7 @@ impl Playback {
         clock.animations = self.segments.animations(segment);
         context.notify_all(state, "setClock", &json!([clock, fires_overdue_timers]));
         state.replay_clock = Some(clock);
+        self.set_stored_cookies(context, state, progress);
         self.make_due(context, progress, segment.start_seq);
         true
     }

@@ -1,16 +1,21 @@
 //! The actions that a script can name, and their parameters.
 
-use std::collections::BTreeMap;
+mod assertions;
+pub(super) mod data;
+mod http;
+
 use std::{error, fmt};
 
-use retap_store::{Action, Direction, HttpRequest, Point};
+use retap_store::{Action, Direction, Modifier, Point, TabChoice, TextPattern};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::value::StrDeserializer;
 use serde::de::{self, Error as _};
 
-use super::document::{Problem, TextOr};
-use super::selector::{Selector, locator, non_empty, optional_locator};
+use crate::script::document::{Problem, TextOr};
+use crate::script::selector::{Selector, locator, non_empty, optional_locator};
+
+use crate::script::pattern::{Pattern, non_empty_pattern};
 
 pub const DEFAULT_HOLD_MS: u64 = 800;
 const MAX_PRESSES: u32 = 50;
@@ -23,7 +28,45 @@ const MAX_PRESSES: u32 = 50;
 )]
 pub enum Verb {
     /// Taps an element, once it exists, is still and can be hit.
-    Tap { target: Selector },
+    Tap {
+        target: Selector,
+        /// Keys to hold down.
+        #[serde(default)]
+        modifiers: Vec<Modifier>,
+    },
+    /// Taps an element twice.
+    DoubleTap { target: Selector },
+    /// Opens an element's context menu. On a device, that is a long press.
+    RightTap { target: Selector },
+    /// Checks a checkbox, a switch or a radio button, unless it is checked.
+    Check { target: Selector },
+    /// Unchecks a checkbox or a switch, unless it is unchecked.
+    Uncheck { target: Selector },
+    /// Puts a text on the clipboard.
+    Clipboard {
+        #[serde(alias = "value")]
+        text: String,
+    },
+    /// Opens a URL or a path in a new tab.
+    NewTab { url: String },
+    /// Goes to an open tab, by its position from 0, its title or its URL.
+    SwitchTab {
+        index: Option<i32>,
+        title: Option<Pattern>,
+        url: Option<Pattern>,
+    },
+    /// Closes the current tab.
+    CloseTab {},
+    /// Answers, delays or fails matching requests from now on.
+    Stub(http::StubbedRequest),
+    /// Removes the stubs of this `url`, or all of them.
+    Unstub { url: Option<Pattern> },
+    /// Stores a value of the screen in a variable.
+    Read(data::Read),
+    /// Runs JavaScript in the page.
+    Evaluate(data::Evaluate),
+    /// Runs a command in the project's folder, such as one that seeds a database.
+    Shell(data::Shell),
     /// Replaces a field's content, or with `focused` adds to that of the focused field.
     Type {
         target: Option<Selector>,
@@ -113,16 +156,40 @@ pub enum Verb {
     AssertExists { target: Selector },
     /// Waits for no element to match.
     AssertAbsent { target: Selector },
-    /// Waits for an element's text (or a field's value) to contain these whole words, in any case.
-    AssertText {
-        target: Selector,
-        #[serde(alias = "value")]
-        contains: String,
-    },
+    /// Waits for an element's text, or a field's value, to pass a check.
+    AssertText(assertions::OfText),
+    /// Waits for the matches to have these texts, in this order.
+    AssertList(assertions::OfList),
+    /// Waits for this many elements to match.
+    AssertCount(assertions::OfCount),
+    /// Waits for a field's value to pass a check.
+    AssertValue(assertions::OfValue),
+    /// Waits for an element to be in these states.
+    AssertState(assertions::OfState),
+    /// Waits for an element's attribute to pass a check.
+    AssertAttribute(assertions::OfProperty),
+    /// Waits for an element's computed CSS property to pass a check.
+    AssertStyle(assertions::OfProperty),
+    /// Waits for the page's title to pass a check.
+    AssertTitle(assertions::OnlyCheck),
+    /// Waits for the clipboard's text to pass a check.
+    AssertClipboard(assertions::OnlyCheck),
+    /// Waits for a script's result to pass a check, or else to be `true`.
+    AssertScript(assertions::OfScript),
+    /// Checks a text that comes from variables.
+    AssertThat(assertions::OfVariables),
+    /// Waits for the app to have sent such a request.
+    AssertRequest(http::AwaitedRequest),
+    /// Waits for a download with this name and content.
+    AssertDownload(assertions::OfDownload),
+    /// Waits for the screen or an element to look like its accepted picture.
+    AssertScreenshot(assertions::OfScreenshot),
     /// Waits for the page to be at this path or URL.
     AssertUrl {
         #[serde(alias = "value", alias = "path")]
-        url: String,
+        url: Option<Pattern>,
+        /// The same as `url: {regex: ...}`.
+        regex: Option<String>,
     },
     /// Fails if the run so far shows the finding with this id or type or, with none given, any deterministic finding.
     AssertNoFinding {
@@ -134,33 +201,28 @@ pub enum Verb {
         #[serde(alias = "value")]
         claim: String,
     },
-    /// Sends an HTTP request to the app's origin, without the browser's cookies.
-    Request {
-        path: String,
-        /// `POST` if absent.
-        method: Option<String>,
-        /// The status that must come back; 200 if absent.
-        status: Option<u16>,
-        #[serde(default)]
-        headers: BTreeMap<String, String>,
-        /// Sent as JSON.
-        body: Option<serde_json::Value>,
-    },
+    /// Sends an HTTP request to the app's origin.
+    Request(http::SentRequest),
 }
 
 /// Returns the parameter that the short form `verb: text` sets.
 pub fn short_form_key(verb: &str) -> Option<&'static str> {
     Some(match verb {
-        "tap" | "hover" | "reveal" | "long_press" | "wait_for" | "assert_exists"
-        | "assert_absent" => "target",
-        "open" | "assert_url" => "url",
+        "tap" | "double_tap" | "right_tap" | "check" | "uncheck" | "hover" | "reveal"
+        | "long_press" | "wait_for" | "assert_exists" | "assert_absent" => "target",
+        "open" | "assert_url" | "new_tab" | "unstub" | "assert_request" => "url",
+        "clipboard" => "text",
+        "switch_tab" => "index",
+        "evaluate" | "assert_script" => "script",
+        "shell" => "command",
+        "assert_title" | "assert_clipboard" => "equals",
         "assert_no_finding" => "finding",
         "assert_screen" => "value",
         "assert_ai" => "claim",
         "swipe" => "direction",
         "press" => "key",
         "wait" => "ms",
-        "screenshot" => "name",
+        "screenshot" | "assert_screenshot" | "assert_download" => "name",
         "request" => "path",
         _ => return None,
     })
@@ -170,13 +232,32 @@ pub fn short_form_key(verb: &str) -> Option<&'static str> {
 /// parameters.
 pub fn takes_element(verb: &str) -> bool {
     short_form_key(verb) == Some("target")
-        || ["type", "select", "upload", "press", "assert_text"].contains(&verb)
+        || [
+            "type",
+            "select",
+            "upload",
+            "press",
+            "read",
+            "assert_text",
+            "assert_list",
+            "assert_count",
+            "assert_value",
+            "assert_state",
+            "assert_attribute",
+            "assert_style",
+            "assert_screenshot",
+        ]
+        .contains(&verb)
 }
 
 /// Returns retap's name for an action that other tools call `verb`.
 pub fn translation(verb: &str) -> Option<&'static str> {
     Some(match verb {
-        "click" | "tapon" | "check" => "tap",
+        "click" | "tapon" => "tap",
+        "dblclick" | "double_click" | "doubletapon" => "double_tap",
+        "right_click" => "right_tap",
+        "route" | "mock" | "intercept" => "stub",
+        "eval" | "runscript" => "evaluate",
         "fill" | "input" | "inputtext" => "type",
         "sleep" => "wait",
         "wait_for_text" => "wait_for",
@@ -194,14 +275,46 @@ impl Verb {
         Ok(match self {
             Self::Tap {
                 target: TextOr::Text(text),
+                ..
             } if is_coordinates(&text) => {
                 return Err(Problem::custom(format!("`tap` takes a selector, not the coordinates {text}")).hint(
                     "name the element; write `tap: {text: \"1,000\"}` for such text, or `tap_at: {x: 12, y: 34}`",
                 ));
             }
-            Self::Tap { target } => Action::Tap {
+            Self::Tap { target, modifiers } if modifiers.is_empty() => Action::Tap {
                 target: locator(target)?,
             },
+            Self::Tap { target, modifiers } => Action::ModifiedTap {
+                target: locator(target)?,
+                modifiers,
+            },
+            Self::DoubleTap { target } => Action::DoubleTap {
+                target: locator(target)?,
+            },
+            Self::RightTap { target } => Action::RightTap {
+                target: locator(target)?,
+            },
+            Self::Check { target } => Action::Check {
+                target: locator(target)?,
+            },
+            Self::Uncheck { target } => Action::Uncheck {
+                target: locator(target)?,
+            },
+            Self::Clipboard { text } => Action::Clipboard { text },
+            Self::NewTab { url } => Action::NewTab {
+                url: non_empty("url", url)?,
+            },
+            Self::SwitchTab { index, title, url } => Action::SwitchTab {
+                tab: tab_choice(index, title, url)?,
+            },
+            Self::CloseTab {} => Action::CloseTab,
+            Self::Stub(stub) => stub.into_action()?,
+            Self::Unstub { url } => Action::Unstub {
+                url: url.map(http::url_pattern).transpose()?,
+            },
+            Self::Read(read) => read.into_action()?,
+            Self::Evaluate(evaluate) => evaluate.into_action()?,
+            Self::Shell(shell) => shell.into_action()?,
             Self::Type {
                 target: None,
                 focused: false,
@@ -295,13 +408,25 @@ impl Verb {
             Self::AssertAbsent { target } => Action::AssertAbsent {
                 target: locator(target)?,
             },
-            Self::AssertText { target, contains } => Action::AssertText {
-                target: locator(target)?,
-                contains: non_empty("contains", contains)?,
+            Self::AssertText(text) => text.into_action()?,
+            Self::AssertList(list) => list.into_action()?,
+            Self::AssertCount(count) => count.into_action()?,
+            Self::AssertValue(value) => value.into_action()?,
+            Self::AssertState(state) => state.into_action()?,
+            Self::AssertAttribute(attribute) => attribute.into_attribute_action()?,
+            Self::AssertStyle(style) => style.into_style_action()?,
+            Self::AssertTitle(title) => Action::AssertTitle {
+                check: title.into_check()?,
             },
-            Self::AssertUrl { url } => Action::AssertUrl {
-                url: non_empty("url", url)?,
+            Self::AssertClipboard(clipboard) => Action::AssertClipboard {
+                check: clipboard.into_check()?,
             },
+            Self::AssertScript(script) => script.into_action()?,
+            Self::AssertThat(variables) => variables.into_action()?,
+            Self::AssertRequest(request) => request.into_action()?,
+            Self::AssertDownload(download) => download.into_action()?,
+            Self::AssertScreenshot(screenshot) => screenshot.into_action()?,
+            Self::AssertUrl { url, regex } => url_assertion(url, regex)?,
             Self::Reveal { target } => Action::Reveal {
                 target: locator(target)?,
             },
@@ -311,31 +436,43 @@ impl Verb {
             Self::AssertAi { claim } => Action::AssertAi {
                 claim: non_empty("claim", claim)?,
             },
-            Self::Request {
-                path,
-                method,
-                status,
-                headers,
-                body,
-            } => Action::Request(HttpRequest {
-                method: http_method(method)?,
-                path: non_empty("path", path)?,
-                http_status: status.unwrap_or(200),
-                headers,
-                body: body.map(|body| body.to_string()),
-            }),
+            Self::Request(request) => request.into_action()?,
         })
     }
 }
 
-/// Returns the method in upper case, or `POST` if none is written.
-fn http_method(written: Option<String>) -> Result<String, Problem> {
-    let method = written.as_deref().unwrap_or("POST").to_ascii_uppercase();
-    if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
-        let problem = Problem::custom(format!("{method:?} is not an HTTP method"));
-        return Err(problem.hint("write it like POST"));
+fn tab_choice(
+    index: Option<i32>,
+    title: Option<Pattern>,
+    url: Option<Pattern>,
+) -> Result<TabChoice, Problem> {
+    match (index, title, url) {
+        (Some(index), None, None) => Ok(TabChoice::Index(index)),
+        (None, Some(title), None) => Ok(TabChoice::Title(non_empty_pattern("title", title)?)),
+        (None, None, Some(url)) => Ok(TabChoice::Url(http::url_pattern(url)?)),
+        _ => Err(Problem::custom(
+            "`switch_tab` needs one of `index`, `title` and `url`",
+        )),
     }
-    Ok(method)
+}
+
+fn url_assertion(url: Option<Pattern>, regex: Option<String>) -> Result<Action, Problem> {
+    let expected = match (url, regex) {
+        (Some(url), None) => non_empty_pattern("url", url)?,
+        (None, Some(regex)) => TextPattern::Regex {
+            regex: crate::script::pattern::regex(regex)?,
+        },
+        (None, None) => return Err(Problem::missing_field("url")),
+        (Some(_), Some(_)) => {
+            return Err(Problem::custom(
+                "`assert_url` takes either `url` or `regex`",
+            ));
+        }
+    };
+    Ok(match expected {
+        TextPattern::Text(url) => Action::AssertUrl { url },
+        TextPattern::Regex { regex } => Action::AssertUrlMatches { regex },
+    })
 }
 
 /// Whether the text is two whole numbers with a comma between them, such as `12,34`.

@@ -1,34 +1,78 @@
 //! Judges an assertion against one observation. The step loop does the waiting.
 
-use retap_store::{Action, Failure, FailureCode, Locator, Tree};
-use url::Url;
+pub mod elements;
+
+use retap_store::text::clip;
+use retap_store::{Action, Failure, FailureCode, Locator, TextCheck, TextPattern, Tree};
+use url::{Position, Url};
 
 use crate::screen::locate::{self, IntendedUse, contains_whole, fold};
 use crate::screen::page::decoded;
-use crate::screen::{error_page, name};
+use crate::screen::{error_page, name, patterns};
 
 const MAX_SHOWN_CHARS: usize = 300;
 
-/// Returns why an assertion does not hold. An action that is not an assertion always holds.
+/// Returns why an assertion about the screen does not hold. No other action ever holds.
 pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
-    match action {
+    judgement(action, tree)
+        .unwrap_or_else(|| Err(failed(format!("a screen cannot tell whether to {action}"))))
+}
+
+/// Whether one observation is enough to judge the action.
+pub fn can_judge(action: &Action) -> bool {
+    judgement(action, &Tree::default()).is_some()
+}
+
+fn judgement(action: &Action, tree: &Tree) -> Option<Result<(), Failure>> {
+    let outcome = match action {
         Action::WaitFor {
             target: Locator::Phrase(name),
         } if judge_screen(name, tree).is_ok() => Ok(()),
         Action::WaitFor { target } | Action::AssertExists { target } => {
-            find(target, tree)?;
-            Ok(())
+            find(target, tree).map(drop)
         }
         Action::AssertAbsent { target } => judge_absent(target, tree),
         Action::AssertScreen { name } => judge_screen(name, tree),
-        Action::AssertText { target, contains } => judge_text(target, contains, tree),
+        Action::AssertText { target, check } => judge_text(target, check, tree),
+        Action::AssertList { target, items } => elements::judge_list(target, items, tree),
+        Action::AssertCount { target, count } => elements::judge_count(target, *count, tree),
+        Action::AssertValue { target, check } => elements::judge_value(target, check, tree),
+        Action::AssertState { target, states } => elements::judge_states(target, *states, tree),
+        Action::AssertTitle { check } => judge_value("the title", check, Some(&tree.title)),
+        Action::AssertThat { value, check } => judge_value("the value", check, Some(value)),
+        Action::AssertUrlMatches { regex } => judge_url_pattern(regex, tree),
         Action::AssertUrl { url } => judge_url(url, tree),
         Action::AssertActivity { activity, package } => {
             judge_activity(activity, package.as_deref(), tree)
         }
         Action::AssertPackage { package, in_front } => judge_package(package, *in_front, tree),
-        _ => Ok(()),
+        _ => return None,
+    };
+    Some(outcome)
+}
+
+/// Checks a value, and fails with the expected beside the actual one. `subject` begins the message.
+pub fn judge_value(subject: &str, check: &TextCheck, value: Option<&str>) -> Result<(), Failure> {
+    if patterns::passes(check, value) {
+        return Ok(());
     }
+    let (actual, description) = match value {
+        Some(value) => {
+            let shown = clip(value, MAX_SHOWN_CHARS);
+            let description = format!("is {shown:?}");
+            (shown, description)
+        }
+        None => ("(nothing)".into(), "does not exist".into()),
+    };
+    let expected = match check {
+        TextCheck::Equals(TextPattern::Text(text))
+        | TextCheck::Contains(TextPattern::Text(text)) => text.clone(),
+        other => format!("(it {other})"),
+    };
+    Err(failed(format!(
+        "{subject} {description}, but the step expects that it {check}"
+    ))
+    .comparing(expected, actual))
 }
 
 fn failed(message: String) -> Failure {
@@ -54,20 +98,35 @@ fn judge_absent(target: &Locator, tree: &Tree) -> Result<(), Failure> {
     Ok(())
 }
 
-fn judge_text(target: &Locator, expected: &str, tree: &Tree) -> Result<(), Failure> {
-    let found = find(target, tree)?;
-    let element = &tree.elements[found];
-    let mut text = tree.content_of(found);
-    // An icon has no text but its label.
-    if text.is_empty() && !element.holds_value() {
-        text.clone_from(&element.label);
-    }
+fn judge_text(target: &Locator, check: &TextCheck, tree: &Tree) -> Result<(), Failure> {
+    let TextCheck::Contains(TextPattern::Text(expected)) = check else {
+        let found = elements::only_match(target, tree, IntendedUse::Anything)?;
+        elements::require_read_whole(target, tree, found)?;
+        return judge_value(
+            &format!("the text of {target}"),
+            check,
+            Some(&elements::text_of(tree, found)),
+        );
+    };
+    let text = elements::text_of(tree, find(target, tree)?);
     if contains_whole(&fold(&text), &fold(expected)) {
         return Ok(());
     }
     let shown: String = text.chars().take(MAX_SHOWN_CHARS).collect();
     let message = format!("{target} shows {shown:?}, without {expected:?}");
     Err(failed(message).comparing(expected, shown))
+}
+
+/// The expression is tried on the whole URL, and on the URL without its origin.
+fn judge_url_pattern(regex: &str, tree: &Tree) -> Result<(), Failure> {
+    let location = &tree.location;
+    let matches_path = Url::parse(location)
+        .is_ok_and(|url| patterns::is_match(regex, &url[Position::BeforePath..]));
+    if matches_path || patterns::is_match(regex, location) {
+        return Ok(());
+    }
+    let message = format!("the URL is {location}, which does not match /{regex}/");
+    Err(failed(message).comparing(format!("/{regex}/"), location))
 }
 
 fn judge_url(expected: &str, tree: &Tree) -> Result<(), Failure> {
