@@ -71,7 +71,9 @@ fn a_finding_shows_the_apps_markup_as_text_with_its_shrink_command_and_leads_to_
     let id = kiosk::record(&sandbox, edits, STEPS);
     let steps = [
         "assert_text: {of: {css: .finding h3}, contains: '</template><img src=x onerror=evil()>'}",
-        &format!("assert_text: {{of: {{css: .finding .command}}, contains: retap shrink {id} --finding}}"),
+        &format!(
+            "assert_text: {{of: {{css: .finding .command}}, contains: retap shrink {id} --finding}}"
+        ),
         "tap: {role: link, label: Step 3}",
         "assert_exists: videos show blue.",
         "assert_text: {of: detail, contains: 'onerror=evil()'}",
