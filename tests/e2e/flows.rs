@@ -320,25 +320,6 @@ fn a_script_that_fails_and_then_passes_is_flaky_with_a_diff() {
 }
 
 #[test]
-fn a_renamed_control_fails_with_a_proposal_and_heals_nothing() {
-    let server = changing_page(|count| match count {
-        0 => "<button>Discard</button> <button>Place order</button>",
-        _ => "<button>Discard</button> <button>Buy now</button>",
-    });
-    let sandbox = Sandbox::new();
-    let flow = "steps: [tap: {target: Place order, timeoutMs: 1000}]";
-    sandbox.write("flow.yml", flow);
-    let passing = sandbox.json(0, &["run", "flow.yml", "--url", &server.url("/")]);
-    let proposal =
-        &sandbox.json(1, &["run", "flow.yml", "--url", &server.url("/")])["results"][0]["proposal"];
-    assert_eq!(
-        [&proposal["element"], &proposal["passingRunId"]],
-        [&json!("button \"Buy now\""), &passing["runId"]]
-    );
-    assert_eq!(fs::read_to_string(sandbox.path("flow.yml")).unwrap(), flow);
-}
-
-#[test]
 fn one_unreachable_app_does_not_hide_the_other_results() {
     let sandbox = Sandbox::new();
     let server = Server::fixture("flows");

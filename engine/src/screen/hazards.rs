@@ -214,7 +214,7 @@ fn of_confirmed_question(tree: &Tree, control: &Control, name: &str) -> Option<H
 }
 
 /// Returns the harm that activating an element might do, as a control of its own or as a part of a form.
-pub(crate) fn of_element(tree: &Tree, element: usize) -> Option<Hazard> {
+pub fn of_element(tree: &Tree, element: usize) -> Option<Hazard> {
     let controls = state::controls(tree, "");
     let control = controls.iter().find(|control| control.index == element)?;
     if let Some(hazard) = of_control(tree, control) {

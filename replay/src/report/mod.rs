@@ -28,6 +28,8 @@ use retap_store::{Catalogue, Error, FailureCode, Provenance, Result, Run};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub(crate) use self::source::redacted_source;
+
 const PAGE_NAME: &str = "report.html";
 
 #[derive(Default)]

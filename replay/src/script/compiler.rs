@@ -1,9 +1,12 @@
 //! Turns the steps of any kind of script into [`Step`]s.
 
 use std::path::{self, Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use retap_engine::runner::variables::names_in;
 use retap_store::secrets::PASSWORD;
+use retap_store::text::static_regex;
 use retap_store::{Action, Error, Guard, Platform, Result, Step};
 
 use super::dialog::Dialog;
@@ -328,6 +331,13 @@ impl StepContext {
             _ => place.to_string(),
         }
     }
+}
+
+/// Reads the file and the line back from what [`StepContext::describe_source`] wrote.
+pub(crate) fn written_at(step: &Step) -> Option<(&str, usize)> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^(.+?):([0-9]+)(?: in |$)"));
+    let (_, [file, line]) = PLACE.captures(step.source.as_deref()?)?.extract();
+    Some((file, line.parse().ok()?))
 }
 
 /// Fills in the credentials of a `login` and the duration of a `wait`, if the step leaves them out.

@@ -7,25 +7,20 @@ mod redact;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::SystemTime;
 use std::{env, fs};
 
-use regex::Regex;
 use retap_engine::support::Context;
-use retap_store::text::static_regex;
 use retap_store::{Run, Step, files};
 use serde::Serialize;
 
 use self::redact::Cut;
+use crate::script::written_at;
 
 const MAX_SCRIPT_BYTES: u64 = 16 << 20;
 const MAX_LINES: usize = 12;
 /// A longer line holds a whole script, and says little about one step.
 const MAX_LINE_BYTES: usize = 1000;
-
-/// Matches the file and the line in `flows/a.yml:3`, and in `tasks/b.yml:7 in signIn, from flows/a.yml:3`.
-static PLACE: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^(.+?):([0-9]+)(?: in |$)"));
 
 #[derive(Serialize)]
 pub(super) struct Excerpt {
@@ -61,9 +56,7 @@ impl Scripts {
 
     pub fn excerpt(&mut self, step: &Step) -> Option<Excerpt> {
         let project = self.project.as_deref()?;
-        let place = PLACE.captures(step.source.as_deref()?)?;
-        let file = &place[1];
-        let first_line: usize = place[2].parse().ok()?;
+        let (file, first_line) = written_at(step)?;
         let script = self
             .read
             .entry(file.to_owned())
@@ -99,6 +92,11 @@ impl Script {
             has_changed: modified_at > recorded_at,
         })
     }
+}
+
+/// Returns some lines of a step without what its log does not hold.
+pub(crate) fn redacted_source(written: &str, step: &Step) -> String {
+    redact::redact(written, step).text
 }
 
 /// Joins the first line and those that are indented below it, and removes their common indentation.

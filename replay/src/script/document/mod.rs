@@ -3,11 +3,13 @@
 //! `yaml`, `json` and `typescript` each build the same tree of [`Node`]s. `truncation` and
 //! `repetition` hold checks that they apply while parsing. `reader` deserializes a node into a Rust
 //! type, `wrappers` has two helper types for that, and `problem` is the error type of them all.
+//! `spans` reads a file again to edit it.
 
 mod json;
 mod problem;
 mod reader;
 mod repetition;
+pub mod spans;
 mod truncation;
 mod typescript;
 mod wrappers;
@@ -72,6 +74,10 @@ pub fn parse(path: &Path, text: &str) -> Result<Node, Problem> {
 /// Whether the file is TypeScript or JavaScript.
 pub fn is_module(path: &Path) -> bool {
     ["ts", "mts", "js", "mjs"].contains(&extension(path).as_str())
+}
+
+pub fn is_json(path: &Path) -> bool {
+    extension(path) == "json"
 }
 
 fn extension(path: &Path) -> String {

@@ -27,6 +27,10 @@ impl Place {
         }
     }
 
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     pub fn at(&self, line: usize) -> Self {
         Self {
             file: self.file.clone(),
