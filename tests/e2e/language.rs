@@ -68,6 +68,18 @@ fn run(sandbox: &Sandbox, server: &Server, exit_code: i32, flow: &str) -> Value 
     result["results"][0].clone()
 }
 
+#[test]
+fn check_on_a_box_that_disappears_passes_only_if_the_box_changed() {
+    let server = Server::start(page(
+        r#"<label><input type=checkbox onchange="this.parentNode.remove()"> Done</label>
+        <label><input type=checkbox onclick="this.parentNode.remove(); return false"> Broken</label>"#,
+    ));
+    let flow = "steps: [check: Done, {check: Broken, timeoutMs: 1000}]";
+    let result = run(&Sandbox::new(), &server, 1, flow);
+    assert_eq!(result["steps"][0]["status"], "passed");
+    assert_has(&result["steps"][1]["failure"]["message"], "went away");
+}
+
 fn descriptions(result: &Value) -> Vec<&str> {
     let steps = result["steps"].as_array().unwrap().iter();
     steps

@@ -96,6 +96,7 @@ impl Attempt<'_> {
             Action::AssertNoFinding { finding } => self.assert_no_finding(finding.as_deref()).await,
             Action::AssertAi { claim } => self.assert_ai(claim).await,
             Action::AssertLog { line } => self.assert_log(&line).await,
+            action @ Action::AssertThat { .. } => self.assert_at_once(action).await,
             action @ (Action::WaitFor { .. }
             | Action::AssertScreen { .. }
             | Action::AssertExists { .. }
@@ -106,7 +107,6 @@ impl Attempt<'_> {
             | Action::AssertValue { .. }
             | Action::AssertState { .. }
             | Action::AssertTitle { .. }
-            | Action::AssertThat { .. }
             | Action::AssertUrlMatches { .. }
             | Action::AssertActivity { .. }
             | Action::AssertPackage { .. }
@@ -185,6 +185,13 @@ impl Attempt<'_> {
             aim,
         })?;
         self.settle().await
+    }
+
+    /// Judges an assertion whose outcome no wait can change.
+    async fn assert_at_once(&mut self, action: Action) -> Result<(), Halt> {
+        let tree = self.surface.current().await?.tree;
+        let redacted = self.recorder().redact(action)?;
+        Ok(assertions::judge(&redacted, &tree)?)
     }
 
     /// Waits for an assertion about the screen to hold.

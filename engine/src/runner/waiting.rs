@@ -178,13 +178,24 @@ impl Attempt<'_> {
         need: IntendedUse,
         input_for: impl Fn(&Found) -> Input + Send,
     ) -> Result<(), Halt> {
+        self.touch_without_settling(target, need, input_for).await?;
+        self.settle().await
+    }
+
+    /// Returns the element that got the input.
+    pub async fn touch_without_settling(
+        &mut self,
+        target: &Locator,
+        need: IntendedUse,
+        input_for: impl Fn(&Found) -> Input + Send,
+    ) -> Result<Found, Halt> {
         self.search_lists_for(target, need).await?;
         let deadline = self.deadline();
         loop {
             let found = self.find_hittable(target, need, deadline).await?;
             let is_delivered = self.deliver(input_for(&found), Some(&found)).await?;
             if is_delivered {
-                return self.settle().await;
+                return Ok(found);
             }
             debug!("the target moved away, so nothing was sent");
             if Instant::now() >= deadline {

@@ -57,6 +57,9 @@ impl ChromiumDriver {
             Property::Style { element, name } => {
                 self.read_element(context, "style", *element, name).await
             }
+            Property::Checked { element } => {
+                self.read_element(context, "checked", *element, "").await
+            }
             Property::Clipboard => Ok(Ok(context.state().clipboard.text())),
             Property::Script(script) => context.read_script(script, self.script_timeout).await,
         }

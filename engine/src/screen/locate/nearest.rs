@@ -30,6 +30,9 @@ pub fn not_found(locator: &Locator, tree: &Tree, need: IntendedUse) -> Failure {
         };
         format!("{subject} {locator}{}", suggestions(locator, tree, need))
     });
+    if !locator.css_selectors().is_empty() {
+        message += "; `css` matches only what is shown, and does not cross a shadow root";
+    }
     if !has_all_possible_matches(locator, tree) {
         message += "; the screen is too large, and only a part of it was read";
     }

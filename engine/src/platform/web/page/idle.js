@@ -197,9 +197,12 @@ function isBlank() {
 
 /** Whether the page says that it is working on something. */
 function showsProgress() {
-  const spins = runningAnimations().some(isEndless);
+  const isShown = (/** @type {Element | null} */ element) =>
+    Boolean(element?.checkVisibility({ visibilityProperty: true }));
+  const targetOf = (/** @type {Animation} */ animation) => /** @type {KeyframeEffect} */ (animation.effect).target;
+  const spins = runningAnimations().filter(isEndless).map(targetOf).some(isShown);
   const marked = document.querySelectorAll('[aria-busy="true"], progress:indeterminate, [role="progressbar"]:not([aria-valuenow])');
-  return spins || Array.from(marked).some((element) => element.checkVisibility());
+  return spins || Array.from(marked).some(isShown);
 }
 
 /**

@@ -35,6 +35,12 @@ api.style = (index, name) => {
   return answerWith(getComputedStyle(element).getPropertyValue(property) || null);
 };
 
+/** @param {number} index */
+api.checked = (index) => {
+  const element = listed.elements[index];
+  return element ? answerWith(String(checkedOf(element))) : { error: "the element has gone" };
+};
+
 /** @param {unknown} result */
 function resultAsText(result) {
   if (result === null || result === undefined) return null;
