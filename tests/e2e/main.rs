@@ -28,6 +28,7 @@ mod matching;
 mod mcp;
 mod offline;
 mod page_steps;
+mod record;
 mod recordings;
 mod report;
 mod report_pages;

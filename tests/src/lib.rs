@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 pub mod android;
+mod display;
 pub mod faulty_app;
 pub mod ios;
 pub mod kiosk;
@@ -17,6 +18,7 @@ pub mod social_app;
 
 use std::path::{Path, PathBuf};
 
+pub use display::Display;
 pub use mcp_client::McpClient;
 pub use real_app::RealApp;
 pub use sandbox::{Outcome, Sandbox, binary, wait_until};

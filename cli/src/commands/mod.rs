@@ -14,6 +14,7 @@ mod log;
 mod look;
 mod mcp;
 mod plan;
+mod record;
 mod report;
 mod run;
 mod runs;
@@ -30,7 +31,7 @@ use clap::{Parser, Subcommand};
 use retap_engine::support::Context;
 use retap_store::{Error, Result};
 
-use self::taphound::{align, context, generation, journey, observe, project, record, ui_cache};
+use self::taphound::{align, context, generation, journey, observe, project, ui_cache};
 use crate::terminal::output::Output;
 
 /// Hands and eyes on web, Android and iOS apps: explore for bugs, replay flows, gate releases.

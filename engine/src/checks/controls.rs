@@ -8,6 +8,7 @@ use super::Sighting;
 use super::flaws::{UNWIRED, dead_control_cause};
 use super::log::{Interaction, Log};
 use super::signals::target_bounds_after;
+use crate::screen::icons;
 use crate::screen::outline;
 use crate::screen::page::address;
 use crate::screen::volatile::stable_form;
@@ -115,6 +116,7 @@ fn had_invisible_effect(interaction: &Interaction<'_>) -> bool {
 
 fn has_changed(before: &Tree, after: &Tree) -> bool {
     let page = |tree: &Tree| tree.location.trim_end_matches('#').to_owned();
-    page(before) != page(after)
-        || !outline::changes(&outline::lines(before), &outline::lines(after)).is_empty()
+    // An icon may be all that changes.
+    let lines = |tree: &Tree| outline::lines(&icons::restore(tree.clone()));
+    page(before) != page(after) || !outline::changes(&lines(before), &lines(after)).is_empty()
 }

@@ -2,7 +2,8 @@
 //!
 //! - For the step loop: `locate` finds the element that a locator means, `assertions` judges an assertion, and
 //!   `sign_in` and `error_page` recognise those kinds of screen.
-//! - For naming and comparing screens: `name`, `page`, `outline`, and `volatile` for text that differs between runs.
+//! - For naming and comparing screens: `name`, `page`, `outline`, `icons` for the characters of icon fonts, and
+//!   `volatile` for text that differs between runs.
 //! - For the explorer: `state` decides which screens are the same, and `moves` lists what can be done on one. It uses
 //!   `forms` to fill in fields and `hazards` to avoid harm.
 
@@ -10,6 +11,7 @@ pub mod assertions;
 pub mod error_page;
 pub(crate) mod forms;
 pub(crate) mod hazards;
+pub mod icons;
 pub mod locate;
 pub(crate) mod moves;
 pub mod name;

@@ -2,9 +2,10 @@
 //!
 //! [`suite`] runs scripts, [`session`] takes its steps one request at a time, and [`look`] shows
 //! one screen. [`verify`] repeats a recorded run, and [`shrink`] reduces a failing run to a short
-//! Flow.
+//! Flow. [`record`] lets a person take the steps, and saves them as a Flow.
 
 pub mod look;
+pub mod record;
 pub mod session;
 pub mod shrink;
 pub mod suite;

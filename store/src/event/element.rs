@@ -146,6 +146,19 @@ pub struct Element {
     /// Some of its text, or of the elements inside it, was not read.
     #[serde(skip_serializing_if = "is_default")]
     pub truncated: bool,
+    /// Present if characters of an icon font were left out of its names.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub with_icons: Option<Box<NamesWithIcons>>,
+}
+
+/// An element's names as the app has them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NamesWithIcons {
+    pub label: String,
+    pub text: String,
+    pub placeholder: String,
 }
 
 /// What a form control declares about the values it takes.

@@ -1,4 +1,4 @@
-//! `record`: its arguments, and how its result is shown.
+//! `record` for an Android Journey: its arguments, and how its result is shown.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -13,19 +13,14 @@ use crate::args::shared::DeviceArgs;
 use crate::commands::taphound::picker;
 use crate::terminal::output::{Output, Present, Terminal, Tone};
 
-/// Record an Android Journey by picking each step from the live screen
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  retap record --name Search --output .taphound/journeys/search.json\n  \
-                        retap record --from latest --output .taphound/journeys/search.json"
-)]
-pub struct Args {
+pub struct JourneyArgs {
     /// The Journey's name
-    #[arg(long, required_unless_present = "from")]
+    #[arg(long, required_unless_present_any = ["from", "url"])]
     name: Option<String>,
     /// The file to write on Finish
-    #[arg(long, value_name = "FILE")]
-    output: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "url")]
+    output: Option<PathBuf>,
     /// Save the steps of a recording that was interrupted, with no device
     #[arg(long, value_name = "RUN")]
     from: Option<String>,
@@ -36,10 +31,11 @@ pub struct Args {
     device: DeviceArgs,
 }
 
-impl Args {
+impl JourneyArgs {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        let file = self.output.unwrap_or_default();
         if let Some(run) = &self.from {
-            let saved = journey::save_recording(context, run, self.name.as_deref(), &self.output)?;
+            let saved = journey::save_recording(context, run, self.name.as_deref(), &file)?;
             return output.show(&saved);
         }
         if !io::stdin().is_terminal() {
@@ -57,7 +53,7 @@ impl Args {
         };
         let request = RecordRequest {
             name: self.name.unwrap_or_default(),
-            output: self.output,
+            output: file,
             config: self.config,
             launch,
         };

@@ -125,6 +125,13 @@ commands! {
     "Network.streamResourceContent" StreamResourceContent { request_id: String } -> ResponseBody;
 
     "Page.addScriptToEvaluateOnNewDocument" AddDocumentScript { source: String } -> IgnoredAny;
+    "Page.addScriptToEvaluateOnNewDocument" AddWorldScript {
+        source: String,
+        /// The isolated world to run in. Absent for the page's own.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        world_name: Option<&'static str>,
+        run_immediately: bool,
+    } -> IgnoredAny;
     "Page.bringToFront" BringToFront {} -> IgnoredAny;
     "Page.captureScreenshot" CaptureScreenshot { format: &'static str, optimize_for_speed: bool } -> Screenshot;
     "Page.enable" EnablePage {} -> IgnoredAny;
@@ -142,6 +149,7 @@ commands! {
     "Page.stopScreencast" StopScreencast {} -> IgnoredAny;
 
     "Runtime.addBinding" AddBinding { name: &'static str } -> IgnoredAny;
+    "Runtime.addBinding" AddWorldBinding { name: &'static str, execution_context_name: &'static str } -> IgnoredAny;
     "Runtime.callFunctionOn" CallFunctionOn { object_id: String, function_declaration: String } -> IgnoredAny;
     "Runtime.compileScript" CompileScript {
         expression: String,

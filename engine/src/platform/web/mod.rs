@@ -12,6 +12,7 @@
 //! - `intercept` can block or answer a request. `playback` uses it to replay a recording with no network.
 //! - `page/` is the runtime that is injected into every document and worker. `scripts` assembles it and `realm`
 //!   calls it.
+//! - `record` opens a window that a person drives in place of `driver`, and reports what they do.
 //! - `browser` starts or reaches a browser. `connection` carries the `commands` to it and the `protocol` messages back.
 
 mod actions;
@@ -40,6 +41,7 @@ mod playback;
 mod protocol;
 mod quota;
 mod realm;
+pub mod record;
 mod reports;
 mod reveal;
 mod screencast;

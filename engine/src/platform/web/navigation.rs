@@ -161,7 +161,7 @@ impl ChromiumDriver {
 }
 
 /// Whether the app answered a navigation. A download is an answer, and so is an error status with an empty body.
-fn has_reached_app(navigated: &Navigated) -> bool {
+pub(super) fn has_reached_app(navigated: &Navigated) -> bool {
     navigated.error_text.is_empty()
         || navigated.is_download
         || navigated.error_text.contains("HTTP_RESPONSE_CODE")

@@ -72,13 +72,14 @@ messages! {
     TargetDescribed { target_info: TargetInfo }
     Detached { session_id: String }
     ContextCreated { context: ExecutionContext }
-    ExecutionContext { id: i64, aux_data: ContextData }
+    ExecutionContext { id: i64, name: String, aux_data: ContextData }
     ContextData { frame_id: String, is_default: bool }
     ContextDestroyed { execution_context_id: Option<i64> }
-    FrameEvent { frame_id: String, disposition: String, reason: String }
+    FrameEvent { frame_id: String, disposition: String, reason: String, url: String, navigation_type: String }
     FrameNavigated { frame: FrameInfo }
     FrameInfo { id: String, loader_id: String, url: String }
     DialogOpening { #[serde(rename = "type")] kind: String, message: String, default_prompt: String }
+    DialogClosed { result: bool, user_input: String }
     FileChooserOpened { backend_node_id: i64 }
     DownloadBegins { guid: String, frame_id: String, url: String, suggested_filename: String }
     DownloadProgress { guid: String, state: String, received_bytes: f64, total_bytes: f64 }

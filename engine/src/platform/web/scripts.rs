@@ -8,7 +8,7 @@ use super::clipboard::Clipboard;
 use super::playback::Clock;
 
 /// The scripts that every document and worker gets.
-const EVERY_REALM: &str = concat!(
+pub(super) const EVERY_REALM: &str = concat!(
     include_str!("page/realm.js"),
     include_str!("page/random.js"),
     include_str!("page/crypto.js"),
@@ -20,7 +20,7 @@ const EVERY_REALM: &str = concat!(
 );
 
 /// The scripts that only documents get.
-const DOCUMENT: &str = concat!(
+pub(super) const DOCUMENT: &str = concat!(
     include_str!("page/dom.js"),
     include_str!("page/idle.js"),
     include_str!("page/animations.js"),
@@ -37,12 +37,14 @@ const DOCUMENT: &str = concat!(
     include_str!("page/typing.js"),
     include_str!("page/lists.js"),
     include_str!("page/values.js"),
-    include_str!("page/clipboard.js"),
     include_str!("page/effects.js"),
     include_str!("page/inspect.js"),
     include_str!("page/machine.js"),
     include_str!("page/pointer.js"),
 );
+
+/// Gives documents the run's own clipboard in place of the machine's.
+const CLIPBOARD: &str = include_str!("page/clipboard.js");
 
 /// The scripts that are added in an offline replay.
 const PLAYBACK: &str = concat!(
@@ -85,7 +87,8 @@ pub(super) fn notification(function: &str, arguments: &Value) -> String {
 pub(super) fn runtime(is_worker: bool, is_playback: bool) -> String {
     let playback = if is_playback { PLAYBACK } else { "" };
     let document = if is_worker { "" } else { DOCUMENT };
+    let clipboard = if is_worker { "" } else { CLIPBOARD };
     format!(
-        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}{playback}}};\n//# sourceURL=retap-runtime\n"
+        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}{clipboard}{playback}}};\n//# sourceURL=retap-runtime\n"
     )
 }

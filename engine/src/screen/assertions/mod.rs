@@ -8,13 +8,14 @@ use url::{Position, Url};
 
 use crate::screen::locate::{self, IntendedUse, contains_whole, fold};
 use crate::screen::page::decoded;
-use crate::screen::{error_page, name, patterns};
+use crate::screen::{error_page, icons, name, patterns};
 
 const MAX_SHOWN_CHARS: usize = 300;
 
 /// Returns why an assertion about the screen does not hold. No other action ever holds.
 pub fn judge(action: &Action, tree: &Tree) -> Result<(), Failure> {
-    judgement(action, tree)
+    let with_icons = icons::restored_for(action, tree);
+    judgement(action, with_icons.as_ref().unwrap_or(tree))
         .unwrap_or_else(|| Err(failed(format!("a screen cannot tell whether to {action}"))))
 }
 

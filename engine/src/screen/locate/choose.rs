@@ -11,7 +11,7 @@ use url::Url;
 
 use super::durable::describe_durable;
 use super::{IntendedUse, best_matches, fold, matches, not_found, phrase, query};
-use crate::screen::hazards;
+use crate::screen::{hazards, icons};
 
 const MAX_LISTED: usize = 6;
 const MAX_SHOWN_CHARS: usize = 80;
@@ -47,6 +47,9 @@ pub enum Refusal {
 
 /// Chooses the element to act on. Unless it refuses, that is the element that [`super::resolve`] returns.
 pub fn choose(locator: &Locator, tree: &Tree, need: IntendedUse) -> Result<Choice, Refusal> {
+    if let Some(with_icons) = icons::restored_for(locator, tree) {
+        return choose(locator, &with_icons, need);
+    }
     let candidates = best_matches(locator, tree, need);
     let element = *candidates.first().ok_or(Refusal::NotFound)?;
     let alternatives = different_controls(tree, &candidates, need);

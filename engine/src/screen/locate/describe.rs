@@ -4,6 +4,7 @@ use retap_store::{Locator, Query, Tree};
 
 use super::closeness::prose;
 use super::{IntendedUse, matches, matches_only};
+use crate::screen::icons;
 use crate::screen::volatile::{is_generated_id, mask};
 
 /// How many ancestors are tried as a scope.
@@ -68,7 +69,7 @@ fn describe_scope(tree: &Tree, container: usize, element: usize) -> Option<Query
 }
 
 /// Adds the element's position to a query that has several matches. Returns `None` if the element is not among them.
-fn with_position(mut query: Query, tree: &Tree, element: usize) -> Option<Query> {
+pub(super) fn with_position(mut query: Query, tree: &Tree, element: usize) -> Option<Query> {
     let found = matches(&query.clone().into(), tree, IntendedUse::Anything);
     let position = found.iter().position(|&other| other == element)?;
     if found.len() > 1 {
@@ -167,9 +168,12 @@ pub(super) fn descriptions(tree: &Tree, index: usize) -> Vec<Query> {
     queries
 }
 
-/// Whether a text is short enough for a locator and has no part that may differ in another run.
+/// Whether a text is short enough for a locator, has no icon, and has no part that may differ in another run.
 pub(super) fn is_stable(text: &str) -> bool {
-    !text.is_empty() && text.chars().count() <= MAX_NAME_CHARS && mask(text) == text
+    !text.is_empty()
+        && text.chars().count() <= MAX_NAME_CHARS
+        && !icons::are_in_text(text)
+        && mask(text) == text
 }
 
 #[cfg(test)]

@@ -4,8 +4,10 @@ use retap_store::{Locator, Query, Tree};
 
 use super::closeness::prose;
 use super::describe::{by_role, describe, descriptions, is_record, is_stable, record_scope};
+use super::nearby::describe_by_caption;
 use super::query::card_after;
 use super::{IntendedUse, choose, matches, matches_only};
+use crate::screen::icons;
 
 /// How far before a control its card's title is looked for.
 const MAX_CARD_LENGTH: usize = 40;
@@ -23,7 +25,19 @@ pub fn describe_durable(tree: &Tree, element: usize) -> Locator {
     {
         return titled;
     }
+    if needs_caption(tree, element, &described)
+        && let Some(captioned) = describe_by_caption(tree, element)
+    {
+        return captioned;
+    }
     described
+}
+
+/// Whether the element is a control that nothing but its role and its place describes. In a row, the row names it.
+fn needs_caption(tree: &Tree, element: usize, described: &Locator) -> bool {
+    let is_nameless = tree.elements[element].is_control() && descriptions(tree, element).is_empty();
+    let is_in_record = tree.ancestors(element).any(|outer| is_record(tree, outer));
+    is_nameless && !(is_in_record && has_scope(described))
 }
 
 /// Returns the locator to save for a step whose `written` locator chose this element.
@@ -43,6 +57,7 @@ pub fn make_durable(written: &Locator, tree: &Tree, element: usize, need: Intend
     candidates.push(written.clone());
     let finds_element = |candidate: &Locator| {
         !has_index(candidate)
+            && !icons::are_in(candidate)
             && choose(candidate, tree, need).is_ok_and(|choice| choice.element == element)
     };
     candidates
@@ -58,7 +73,8 @@ fn has_scope(locator: &Locator) -> bool {
     query.within.is_some() || query.after.is_some() || query.css.is_some()
 }
 
-fn has_index(locator: &Locator) -> bool {
+/// Whether the locator, or its scope, picks a match by its position.
+pub fn has_index(locator: &Locator) -> bool {
     let Locator::Query(query) = locator else {
         return false;
     };

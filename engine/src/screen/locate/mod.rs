@@ -4,7 +4,8 @@
 //!   and `words`.
 //! - `choose` picks the one element to act on, and `nearest` explains why nothing matched.
 //! - `coverage` deals with a screen that was read only in part.
-//! - `describe` and `durable` go the other way, and write a locator for an element.
+//! - `describe` and `durable` go the other way, and write a locator for an element. `nearby` helps with one that has
+//!   no name.
 
 mod choose;
 mod closeness;
@@ -13,6 +14,7 @@ mod coverage;
 mod describe;
 mod durable;
 pub mod layout;
+mod nearby;
 mod nearest;
 mod pattern;
 mod phrase;
@@ -27,10 +29,13 @@ use std::iter::successors;
 use retap_store::{Action, Element, Locator, Tree};
 use unicode_normalization::UnicodeNormalization;
 
+use super::icons;
+
 pub use choose::{Choice, Refusal, choose};
 pub use coverage::{has_all_possible_matches, sought_by};
 pub use describe::describe;
-pub use durable::{describe_durable, make_durable};
+pub use durable::{describe_durable, has_index, make_durable};
+pub use nearby::nearby_text;
 pub use nearest::not_found;
 pub use roles::ROLES;
 pub use words::contains_whole;
@@ -87,7 +92,7 @@ pub fn resolve(locator: &Locator, tree: &Tree, need: IntendedUse) -> Option<usiz
 
 /// Returns the matches that a person could mean: those that are in front, in sight and enabled, if any are.
 pub(super) fn best_matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
-    let candidates = matches(locator, tree, need);
+    let candidates = closest_with_icons(locator, tree, need);
     if candidates.len() < 2 {
         return candidates;
     }
@@ -130,8 +135,26 @@ pub(super) fn best_matches(locator: &Locator, tree: &Tree, need: IntendedUse) ->
         .collect()
 }
 
+/// Of several matches, keeps those that are the closest when icons count: "Save" before an icon and "Save".
+fn closest_with_icons(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
+    let candidates = matches(locator, tree, need);
+    if candidates.len() > 1
+        && let Some(with_icons) = icons::restored(tree)
+    {
+        let mut closest = matches(locator, &with_icons, need);
+        closest.retain(|index| candidates.binary_search(index).is_ok());
+        if !closest.is_empty() {
+            return closest;
+        }
+    }
+    candidates
+}
+
 /// Returns every element that the locator's best rule matches, in document order.
 pub fn matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {
+    if let Some(with_icons) = icons::restored_for(locator, tree) {
+        return matches(locator, &with_icons, need);
+    }
     let direct = direct_matches(locator, tree, need);
     let needs_a_field = !matches!(
         need,

@@ -5,6 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
+use retap_engine::screen::icons;
 use retap_engine::screen::page::address;
 use retap_engine::screen::volatile::Period;
 use retap_store::{
@@ -276,11 +277,13 @@ impl History {
         }
     }
 
+    /// Returns a tree with its icons, since a changed icon is a difference and older runs have them in their names.
     pub(super) fn tree(&self, hash: Hash) -> Result<Tree> {
-        match &self.source {
-            Source::Sealed(run) => run.tree(hash),
-            Source::Recording(recorder) => recorder.tree(hash),
-        }
+        let tree = match &self.source {
+            Source::Sealed(run) => run.tree(hash)?,
+            Source::Recording(recorder) => recorder.tree(hash)?,
+        };
+        Ok(icons::restore(tree))
     }
 
     /// Returns the screen with this tree, ready to be compared.

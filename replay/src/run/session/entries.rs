@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::iter;
 
-use retap_engine::screen::locate::fold;
+use retap_engine::screen::locate::{fold, nearby_text};
 use retap_engine::screen::outline;
 use retap_store::text::clip;
 use retap_store::{Element, Tree};
@@ -148,7 +148,7 @@ impl<'a> Layout<'a> {
             return None;
         }
         let text = match number {
-            Some(number) => control_line(element, number, width),
+            Some(number) => control_line(self.tree, index, number, width),
             None => text_line(element, width)?,
         };
         let kind = self.kind(index);
@@ -336,7 +336,8 @@ fn text_line(element: &Element, width: usize) -> Option<String> {
 }
 
 /// Formats an element that has a ref, as in `@4 checkbox "Remember me" checked`.
-fn control_line(element: &Element, number: u32, width: usize) -> String {
+fn control_line(tree: &Tree, index: usize, number: u32, width: usize) -> String {
+    let element = &tree.elements[index];
     let description = clipped_line(element, width).unwrap_or_else(|| element.role.clone());
     let mut line = format!("@{number} {description}");
     if element.name().is_empty() {
@@ -347,6 +348,11 @@ fn control_line(element: &Element, number: u32, width: usize) -> String {
         ];
         if let Some((name, value)) = attributes.into_iter().find(|(_, value)| !value.is_empty()) {
             line += &format!(" {name}={:?}", clip(value, width));
+        }
+        if element.is_control()
+            && let Some(text) = nearby_text(tree, index)
+        {
+            line += &format!(" near={:?}", clip(&text, width / 2));
         }
     }
     // The options of an open list have lines of their own.

@@ -30,6 +30,7 @@ pub use self::draft::draft_flow;
 pub use self::live::FOCUS_ACTIONS;
 use self::live::Session;
 pub use self::messages::*;
+pub(crate) use self::save::without_origin;
 pub use self::save::{Destination, SaveRequest, SavedFlow, save_flow};
 
 /// Holds at most one session.

@@ -124,7 +124,7 @@ fn last_screen_assertion(run: &Run) -> Result<Option<Step>> {
 impl Destination {
     /// Writes the Flow, after checking that it loads. `folder` is its default folder among the
     /// project's inputs.
-    pub(super) fn write(
+    pub(crate) fn write(
         self,
         context: &Context,
         folder: &str,
@@ -241,7 +241,7 @@ fn control_at(tree: &Tree, point: Point) -> Option<Locator> {
 }
 
 /// Turns a URL on the app's origin into a path, which also works when `run --url` moves the app.
-fn without_origin(url: &str, target: &str) -> String {
+pub(crate) fn without_origin(url: &str, target: &str) -> String {
     match (Url::parse(url), Url::parse(target)) {
         (Ok(url), Ok(target)) if url.origin() == target.origin() => {
             url[Position::BeforePath..].to_owned()

@@ -152,7 +152,7 @@ impl Process {
         let hint = if lacks_sandbox {
             SANDBOX_HINT
         } else if self.has_window {
-            "--watch needs a display; without one, leave it out"
+            "--watch and `record` need a display; without one, leave --watch out, or use `retap session`"
         } else {
             "run `retap doctor`"
         };

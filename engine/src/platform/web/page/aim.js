@@ -5,7 +5,7 @@ function describeCover(cover) {
   const element = cover.closest("dialog, [role], header, nav, aside, [id]:not(body, html, #root, #app)") ?? cover;
   const role = roleOf(element);
   const fullName = nameOf(element, role) || collapseWhitespace(/** @type {HTMLElement} */ (element).innerText ?? "");
-  const name = fullName.slice(0, 60);
+  const name = withoutIcons(fullName).slice(0, 60);
   const id = element.getAttribute("id");
   let description = role === "generic" ? element.localName : role;
   if (id) description += `#${id}`;

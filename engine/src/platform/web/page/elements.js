@@ -19,6 +19,12 @@ function ariaFlag(element, name) {
 }
 
 /** @param {Element} element */
+function checkedOf(element) {
+  const isToggle = element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
+  return isToggle ? element.checked : (ariaFlag(element, "aria-checked") ?? ariaFlag(element, "aria-pressed"));
+}
+
+/** @param {Element} element */
 function fieldOf(element) {
   if (!element.matches("input, textarea, select, button")) return undefined;
   const control = /** @type {HTMLInputElement} */ (element);
@@ -28,7 +34,7 @@ function fieldOf(element) {
   return {
     type: options ? "select" : control.type,
     name: attribute("name"),
-    placeholder: attribute("placeholder"),
+    placeholder: withoutIcons(attribute("placeholder") ?? "") || undefined,
     autocomplete: attribute("autocomplete"),
     required: control.required || ariaFlag(element, "aria-required"),
     pattern: attribute("pattern"),
@@ -68,15 +74,19 @@ function destinationOf(element) {
 function describeEntry({ element, role, text, clickable, scrollable, ticking, truncated }, depth, inline, focused) {
   const box = shapeOf(element).getBoundingClientRect();
   const isNamed = role !== "generic" || clickable || element.hasAttribute("aria-label") || LANDMARK_TAGS.has(element.localName);
-  const isToggle = element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
   const details = element.localName === "summary" ? element.parentElement : null;
+  const name = isNamed ? nameOf(element, role) : "";
+  const field = clickable || role === "button" ? fieldOf(element) : undefined;
+  const placeholder = (field && element.getAttribute("placeholder")) ?? "";
+  const hasIcons = [name, text, placeholder].some((written) => withoutIcons(written) !== written);
   return {
     depth,
     role: role === "generic" && text ? "text" : role,
     id: element.getAttribute("id") ?? undefined,
     testId: element.getAttribute("data-testid") ?? undefined,
-    label: isNamed ? nameOf(element, role) || undefined : undefined,
-    text: text || undefined,
+    label: readableName(element, name) || undefined,
+    text: withoutIcons(text) || undefined,
+    withIcons: hasIcons ? { label: name, text, placeholder } : undefined,
     value: role === "generic" ? undefined : valueOf(element, role)?.slice(0, 10 * MAX_TEXT_LENGTH),
     bounds: { x: Math.round(box.x), y: Math.round(box.y), width: Math.ceil(box.width), height: Math.ceil(box.height) },
     enabled: !clickable || !isDisabled(element),
@@ -87,14 +97,14 @@ function describeEntry({ element, role, text, clickable, scrollable, ticking, tr
     clickable: clickable || undefined,
     focusable: (clickable && /** @type {HTMLElement} */ (element).tabIndex >= 0) || undefined,
     editable: takesText(element) || undefined,
-    checked: isToggle ? element.checked : (ariaFlag(element, "aria-checked") ?? ariaFlag(element, "aria-pressed")),
+    checked: checkedOf(element),
     expanded: details instanceof HTMLDetailsElement ? details.open : ariaFlag(element, "aria-expanded"),
     selected: (element instanceof HTMLOptionElement ? element.selected : ariaFlag(element, "aria-selected")) || undefined,
     ticking: ticking || undefined,
     inline: inline || undefined,
     class: element.localName,
     href: role === "link" || role === "form" || role === "button" ? destinationOf(element) : undefined,
-    field: clickable || role === "button" ? fieldOf(element) : undefined,
+    field,
     css: reading.matched.get(element),
     truncated: truncated || undefined,
   };

@@ -33,6 +33,24 @@ function nameOf(element, role) {
   return name.slice(0, MAX_NAME_LENGTH);
 }
 
+/** Icon fonts draw their symbols as private use characters. @param {string} text */
+function withoutIcons(text) {
+  return /\p{Co}/u.test(text) ? collapseWhitespace(text.replace(/\p{Co}/gu, " ")) : text;
+}
+
+/**
+ * The name for people to read. An icon hides a tooltip from the browser's own name, but not from this one.
+ * @param {Element} element
+ * @param {string} name
+ */
+function readableName(element, name) {
+  const readable = withoutIcons(name);
+  if (readable || !name) return readable;
+  const titled = element.hasAttribute("title") ? element : element.querySelector("[title]");
+  const hint = titled?.getAttribute("title") || element.getAttribute("placeholder") || "";
+  return withoutIcons(collapseWhitespace(hint)).slice(0, MAX_NAME_LENGTH);
+}
+
 /**
  * The name that ARIA or HTML gives, without looking at the element's content.
  * @param {Element} element
