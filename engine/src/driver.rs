@@ -6,10 +6,12 @@ use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
     Aim, DialogAnswer, EventKind, Header, IdleSample, Input, Inspection, PageScript, Point,
-    Recorder, Result, SearchTerm, Signal, Step, Stub, Surface, SurfaceId, TextPattern, Tree,
-    Unprompted,
+    Recorder, Result, SearchTerm, Signal, Step, StorageState, Stub, Surface, SurfaceId,
+    TextPattern, Tree, Unprompted,
 };
 use url::Url;
+
+use crate::support::http::RequestSettings;
 
 /// Sends inputs to one surface and reports what the surface shows. The step loop makes all
 /// decisions.
@@ -118,6 +120,16 @@ pub trait Driver: Send {
         Ok(Vec::new())
     }
 
+    /// What a request for `url` needs whoever is signed in, such as HTTP credentials.
+    fn request_settings(&self, _url: &Url) -> RequestSettings {
+        RequestSettings::default()
+    }
+
+    /// The app's cookies and local storage as they are now, with their secrets.
+    async fn storage_state(&mut self) -> Result<StorageState> {
+        Ok(StorageState::default())
+    }
+
     /// Gives the app the cookies that a response from `url` set.
     async fn store_cookies(&mut self, _url: &Url, _set_cookie_headers: &[String]) -> Result<()> {
         Ok(())
@@ -150,8 +162,18 @@ pub enum InputOutcome {
 
 /// What [`Driver::read`] reads. `element` is an index into the latest observation.
 pub enum Property {
-    Attribute { element: usize, name: String },
-    Style { element: usize, name: String },
+    Attribute {
+        element: usize,
+        name: String,
+    },
+    Style {
+        element: usize,
+        name: String,
+    },
+    /// `true` or `false`. It can be read even if the app has since removed the element.
+    Checked {
+        element: usize,
+    },
     Clipboard,
     Script(PageScript),
 }

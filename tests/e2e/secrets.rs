@@ -54,7 +54,7 @@ fn app() -> Server {
 }
 
 /// Every file under a folder, with each zip entry unpacked as well.
-fn everything_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
+pub fn everything_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
     let mut found = Vec::new();
     for path in std::fs::read_dir(folder)
         .unwrap()

@@ -46,6 +46,7 @@ fn loads(path: &Path, bindings: &Bindings) -> bool {
         name,
         platform: Platform::Web,
         target,
+        browser: Default::default(),
         email: None,
         comment: None,
     };

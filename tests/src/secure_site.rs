@@ -33,7 +33,11 @@ impl SecureSite {
         );
         std::fs::set_permissions(&wrapper, std::fs::Permissions::from_mode(0o755)).unwrap();
         sandbox.set_env("RETAP_BROWSER", wrapper);
+        Self::serve_untrusted(sandbox)
+    }
 
+    /// Serves the project, and leaves the browser as it is.
+    pub fn serve_untrusted(sandbox: &Sandbox) -> Self {
         let mut command = Command::new("python3");
         command
             .arg(SERVER)

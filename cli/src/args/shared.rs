@@ -1,17 +1,20 @@
 //! Arguments for the browser or device, and for signing in.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
 
-use clap::Args;
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
+use clap::{Arg, Args, Command};
 use retap_engine::platform::LaunchOptions;
 use retap_engine::platform::android::Backend;
+use retap_engine::platform::web::VIEWPORT_SIDES;
 use retap_replay::request::Login;
-use retap_store::Size;
+use retap_replay::script::parse_browser;
+use retap_store::{BrowserOptions, Size};
 
 use super::app::AppArgs;
-
-const MIN_VIEWPORT_SIDE: u32 = 16;
-const MAX_VIEWPORT_SIDE: u32 = 8192;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Browser and device")]
@@ -19,6 +22,9 @@ pub struct SurfaceArgs {
     /// The browser's viewport [default: 1280x900]
     #[arg(long, value_name = "WxH", value_parser = parse_viewport)]
     pub viewport: Option<Size>,
+    /// The browser's settings as a Flow's `browser` has them, such as '{locale: de-DE}', or just a device such as 'Pixel 7'
+    #[arg(long, value_name = "SETTINGS", value_parser = BrowserParser)]
+    pub browser: Option<BrowserOptions>,
     /// Show the browser's window, with the pointer and the current action
     #[arg(long)]
     pub watch: bool,
@@ -51,6 +57,7 @@ impl SurfaceArgs {
     pub fn launch_options(&self) -> LaunchOptions {
         LaunchOptions {
             viewport: self.viewport,
+            browser: self.browser.clone().unwrap_or_default(),
             watch: self.watch,
             cdp: self.cdp.clone(),
             device: self.device.device.clone(),
@@ -86,6 +93,27 @@ impl LoginArgs {
     }
 }
 
+/// With a plain function, clap would repeat the value in an error, and the value may hold a secret.
+#[derive(Clone)]
+struct BrowserParser;
+
+impl TypedValueParser for BrowserParser {
+    type Value = BrowserOptions;
+
+    fn parse_ref(
+        &self,
+        command: &Command,
+        _: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<BrowserOptions, clap::Error> {
+        parse_browser(&value.to_string_lossy(), Path::new("")).map_err(|error| {
+            let hint = error.hint.unwrap_or_default();
+            let message = format!("{}; {hint}\n", error.message);
+            clap::Error::raw(ErrorKind::ValueValidation, message).with_cmd(command)
+        })
+    }
+}
+
 fn parse_launch_env(json: &str) -> serde_json::Result<BTreeMap<String, String>> {
     serde_json::from_str(json)
 }
@@ -97,14 +125,16 @@ fn parse_viewport(text: &str) -> Result<Size, String> {
     {
         return Ok(Size { width, height });
     }
+    let (least, most) = VIEWPORT_SIDES.into_inner();
     Err(format!(
-        "write it like 1280x720, with sides from {MIN_VIEWPORT_SIDE} to {MAX_VIEWPORT_SIDE}"
+        "write it like 1280x720, with sides from {least} to {most}"
     ))
 }
 
 fn parse_side(text: &str) -> Option<u32> {
-    let allowed = MIN_VIEWPORT_SIDE..=MAX_VIEWPORT_SIDE;
-    text.parse().ok().filter(|side| allowed.contains(side))
+    text.parse()
+        .ok()
+        .filter(|side| VIEWPORT_SIDES.contains(side))
 }
 
 #[cfg(test)]

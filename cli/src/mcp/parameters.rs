@@ -8,10 +8,11 @@ use clap::{Args, FromArgMatches};
 use retap_engine::platform::LaunchOptions;
 use retap_replay::request;
 use retap_replay::run::session::steps;
+use retap_replay::script::parse_browser;
 use retap_store::{Error, FailureCode, Locator, Platform, Result};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::tool::Call;
 use crate::args::shared::SurfaceArgs;
@@ -44,6 +45,9 @@ impl Login {
 pub struct Surface {
     /// As in 1280x900.
     viewport: Option<String>,
+    /// As a Flow's `browser`: device, locale, timezone, colorScheme, clock, headers, storageState and so on.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    browser: Option<Value>,
     /// Show the browser's window.
     #[serde(default)]
     watch: bool,
@@ -90,6 +94,14 @@ impl Surface {
         }
         let mut options = launch_options_from(flags)?;
         options.watch = self.watch;
+        if let Some(browser) = self.browser {
+            // Some clients send an object as its text.
+            let text = match browser {
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            options.browser = parse_browser(&text, &call.path(PathBuf::new()))?;
+        }
         Ok(options)
     }
 }

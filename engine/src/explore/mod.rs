@@ -118,7 +118,7 @@ impl Request {
         if let Some(credentials) = &self.allowance.credentials {
             plan.secrets.add(PASSWORD, &credentials.password);
         }
-        Runner::start_guarded(launcher, plan, writes).await
+        Runner::start_guarded(launcher.context(), launcher, plan, writes).await
     }
 }
 

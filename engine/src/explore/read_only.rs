@@ -172,7 +172,7 @@ impl Crawl<'_> {
         let origin_name = origin.ascii_serialization();
         if !self.origins.contains(&origin) {
             if !self.origins.is_empty() {
-                let driver = launcher.driver(&Target::Web(url.clone())).await?;
+                let driver = launcher.driver_for_other_site(url).await?;
                 self.runner.attach(&origin_name, driver).await?;
             }
             self.origins.push(origin.clone());

@@ -17,8 +17,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::{
-    Catalogue, DialogAnswer, Header, IdleSample, Input, IoContext, Platform, Project, Purpose,
-    Request, Response, Result, Signal, Surface, Tree, Unprompted, lock,
+    BrowserOptions, Catalogue, DialogAnswer, Header, IdleSample, Input, IoContext, Platform,
+    Project, Purpose, Request, Response, Result, Signal, Surface, Tree, Unprompted, lock,
 };
 use tempfile::TempDir;
 use tokio::sync::Notify;
@@ -181,6 +181,8 @@ impl Driver for FakeApp {
             seed: String::new(),
             crypto_seed: String::new(),
             writes: None,
+            browser: BrowserOptions::default(),
+            storage: None,
         }
     }
 

@@ -20,9 +20,6 @@ impl LaunchOptions {
         secrets: &Secrets,
     ) -> Result<Self> {
         let recorded_surface = run.surfaces().nth(surface as usize);
-        if self.viewport.is_none() {
-            self.viewport = recorded_surface.map(|surface| surface.viewport);
-        }
         self.writes = recorded_surface.and_then(|surface| surface.writes.clone());
         self.confine = run.provenance().purpose == Purpose::Explore;
         let recorded = run.events().iter().find_map(|event| match &event.kind {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use retap_store::{Size, WritePolicy};
+use retap_store::{BrowserOptions, Size, WritePolicy};
 use serde::{Deserialize, Serialize};
 
 use crate::platform::android;
@@ -12,6 +12,9 @@ use crate::support::selection::Selection;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LaunchOptions {
     pub viewport: Option<Size>,
+    /// These override a script's and the project's. `$NAME` in a header or a credential is yet to be expanded.
+    #[serde(default)]
+    pub browser: BrowserOptions,
     /// Show the browser's window.
     pub watch: bool,
     /// The debugging endpoint of a browser that is already running.

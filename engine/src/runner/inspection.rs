@@ -62,13 +62,11 @@ impl SurfaceState {
         let mut pending = Vec::new();
         for url in urls {
             let revealed = self.with_secrets_revealed(&url);
-            let headers = self
-                .driver
-                .session_headers(&revealed)
-                .await
-                .unwrap_or_default();
+            let mut settings = self.driver.request_settings(&revealed);
+            let cookies = self.driver.session_headers(&revealed).await;
+            settings.headers.extend(cookies.unwrap_or_default());
             pending.push(async move {
-                let status = links::status(&revealed, &headers, may_follow).await?;
+                let status = links::status(&revealed, &settings, may_follow).await?;
                 Ok::<_, Error>(LinkCheck {
                     url: url.into(),
                     screen,

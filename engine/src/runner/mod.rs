@@ -62,7 +62,7 @@ use std::sync::Arc;
 use retap_store::secrets::Secrets;
 use retap_store::{
     EventCounts, EventKind, Failure, Purpose, Recorder, RepositoryApp, Result, Run, RunOptions,
-    Step, Surface, SurfaceId, WritePolicy,
+    Step, StorageState, Surface, SurfaceId, WritePolicy,
 };
 use tokio::time::{Duration, Instant};
 
@@ -75,7 +75,7 @@ use self::surface::SurfaceState;
 use self::variables::Variables;
 use crate::driver::{Driver, Feed};
 use crate::support::Context;
-use crate::target::{Launcher, Target};
+use crate::target::{BrowserChoice, Launcher, Target};
 
 /// The time that an ordinary step needs to finish if it began just before the run's deadline.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
@@ -88,6 +88,7 @@ pub struct Plan {
     pub secrets: Secrets,
     /// The name of the first surface.
     pub actor: String,
+    pub browser: BrowserChoice,
 }
 
 impl Plan {
@@ -98,6 +99,7 @@ impl Plan {
             name: None,
             secrets: Secrets::default(),
             actor: "main".into(),
+            browser: BrowserChoice::default(),
         }
     }
 }
@@ -128,19 +130,23 @@ pub struct Runner {
 impl Runner {
     /// Opens a run on the plan's target. The app starts with the first `Launch` step.
     pub async fn start(launcher: &Launcher, plan: Plan) -> Result<Self> {
-        Self::start_guarded(launcher, plan, None).await
+        Self::start_in(launcher.context(), launcher, plan).await
     }
 
-    /// Opens a run as [`Self::start`] does, with a guard on what a web app may write.
+    /// Opens a run as [`Self::start`] does, in the catalogue of `context`.
+    pub async fn start_in(context: &Context, launcher: &Launcher, plan: Plan) -> Result<Self> {
+        Self::start_guarded(context, launcher, plan, None).await
+    }
+
+    /// Opens a run as [`Self::start_in`] does, with a guard on what a web app may write.
     pub(crate) async fn start_guarded(
+        context: &Context,
         launcher: &Launcher,
         plan: Plan,
         writes: Option<WritePolicy>,
     ) -> Result<Self> {
-        let context = launcher.context();
-        let driver = context
-            .unless_cancelled(launcher.driver_for(plan.purpose, &plan.target, writes))
-            .await?;
+        let connecting = launcher.driver_for(plan.purpose, &plan.target, &plan.browser, writes);
+        let driver = context.unless_cancelled(connecting).await?;
         let managed = launcher.managed(&plan.target).await;
         Self::open(context, plan, managed, driver).await
     }
@@ -294,6 +300,15 @@ impl Runner {
         };
         surface.append(EventKind::Picture { screenshot })?;
         Ok(())
+    }
+
+    /// Returns the cookies and local storage of the surface that was used last, and keeps their secrets out of this run.
+    pub async fn storage_state(&mut self) -> Result<StorageState> {
+        let storage = self.surfaces[self.active].driver.storage_state().await?;
+        self.recorder
+            .secrets()
+            .scrub_storage_state(&mut storage.clone());
+        Ok(storage)
     }
 
     /// Logs an event about the surface that was used last.

@@ -13,7 +13,7 @@ use url::{Url, form_urlencoded};
 
 use super::Halt;
 use super::attempt::Attempt;
-use crate::support::http;
+use crate::support::http::RequestSettings;
 
 /// The most characters of a response body that a failure quotes.
 const MAX_QUOTED_CHARS: usize = 200;
@@ -29,15 +29,16 @@ impl Attempt<'_> {
     pub(super) async fn request(&mut self, request: &HttpRequest) -> Result<(), Halt> {
         let start_url = self.surface.driver.surface().target;
         let url = url_on_origin(&request.path, &start_url, &self.recorder().secrets())?;
-        let mut session_headers = Vec::new();
+        let mut settings = self.surface.driver.request_settings(&url);
         if request.session {
-            session_headers = self.surface.driver.session_headers(&url).await?;
+            let cookies = self.surface.driver.session_headers(&url).await?;
+            settings.headers.extend(cookies);
         }
-        let prepared = prepare(request, &url, &session_headers, &self.recorder().secrets())?;
+        let prepared = prepare(request, &url, &settings.headers, &self.recorder().secrets())?;
         self.learn_credentials(&prepared);
         self.surface.latest = None;
         let timeout = self.timeout;
-        let response = spawn_blocking(move || send(prepared, timeout))
+        let response = spawn_blocking(move || send(prepared, &settings, timeout))
             .await
             .map_err(|error| Error::internal(format!("a request step failed: {error}")))?;
         if request.session
@@ -163,7 +164,7 @@ fn failed(message: String) -> Failure {
 fn prepare(
     request: &HttpRequest,
     url: &Url,
-    session_headers: &[Header],
+    browser_headers: &[Header],
     secrets: &Secrets,
 ) -> Result<Request<Vec<u8>>, Failure> {
     let mut builder = Request::builder()
@@ -178,7 +179,7 @@ fn prepare(
             .keys()
             .any(|name| name.eq_ignore_ascii_case(wanted))
     };
-    for Header(name, value) in session_headers {
+    for Header(name, value) in browser_headers {
         if !has_header(name) {
             builder = builder.header(name, value);
         }
@@ -243,8 +244,13 @@ fn reveal_secrets(json: &mut Value, secrets: &Secrets) {
     }
 }
 
-fn send(request: Request<Vec<u8>>, timeout: Duration) -> Result<Response, ureq::Error> {
-    let agent = http::settings(&request.uri().to_string(), timeout)
+fn send(
+    request: Request<Vec<u8>>,
+    settings: &RequestSettings,
+    timeout: Duration,
+) -> Result<Response, ureq::Error> {
+    let agent = settings
+        .client(&request.uri().to_string(), timeout)
         .allow_non_standard_methods(true)
         .build()
         .new_agent();

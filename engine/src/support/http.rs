@@ -2,11 +2,27 @@
 
 use std::time::Duration;
 
-use retap_store::{Error, FailureCode, Result};
+use retap_store::{Error, FailureCode, Header, Result};
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
+use ureq::tls::TlsConfig;
 use ureq::typestate::AgentScope;
 use url::{Host, Url};
+
+/// What a request to the app needs in order to be let in as the app's browser is.
+#[derive(Clone, Default)]
+pub struct RequestSettings {
+    pub headers: Vec<Header>,
+    pub accepts_any_certificate: bool,
+}
+
+impl RequestSettings {
+    /// The client settings for such a request. The caller adds the headers.
+    pub fn client(&self, address: &str, timeout: Duration) -> ConfigBuilder<AgentScope> {
+        let tls = TlsConfig::builder().disable_verification(self.accepts_any_certificate);
+        settings(address, timeout).tls_config(tls.build())
+    }
+}
 
 /// Reads an http or https URL that a user gave.
 pub fn parse_url(text: &str) -> Result<Url> {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use retap_store::{Purpose, Result, WritePolicy};
+use retap_store::{BrowserOptions, Error, FailureCode, Platform, Purpose, Result, WritePolicy};
 use tokio::sync::{Mutex, OnceCell};
 use tracing::debug;
+use url::Url;
 
 use crate::driver::Driver;
 use crate::platform::LaunchOptions;
@@ -12,8 +13,9 @@ use crate::platform::android::AndroidDriver;
 use crate::platform::ios::{Host, IosDriver, Simulator, simctl};
 use crate::platform::web::{Browser, ChromiumDriver, PageOptions};
 use crate::support::Context;
-use crate::target::Target;
 use crate::target::apps::Server;
+use crate::target::browser_choice::lists_origin;
+use crate::target::{BrowserChoice, Target, command_browser, project_browser};
 
 /// Creates drivers and owns what they share. Its web drivers share one browser, each in an isolated
 /// context.
@@ -48,8 +50,34 @@ impl Launcher {
         &self.context
     }
 
-    pub async fn driver(&self, target: &Target) -> Result<Box<dyn Driver>> {
-        self.driver_for(Purpose::Script, target, None).await
+    pub async fn driver(&self, target: &Target, choice: &BrowserChoice) -> Result<Box<dyn Driver>> {
+        self.driver_for(Purpose::Script, target, choice, None).await
+    }
+
+    /// A driver for a further site of a crawl. It gets headers and credentials only if it is listed as the app's.
+    pub(crate) async fn driver_for_other_site(&self, url: &Url) -> Result<Box<dyn Driver>> {
+        let project = project_browser(&self.context, url)?;
+        let mut options = command_browser(&self.options)?.or(project);
+        if !lists_origin(&options, url) {
+            options.remove_access();
+        }
+        let choice = BrowserChoice {
+            options,
+            signed_in: None,
+            is_complete: true,
+        };
+        self.driver(&Target::Web(url.clone()), &choice).await
+    }
+
+    /// Fails if the command has browser settings and the app is not on the web.
+    fn require_browser(&self, platform: Platform) -> Result<()> {
+        if platform == Platform::Web || self.options.browser == BrowserOptions::default() {
+            return Ok(());
+        }
+        let message =
+            format!("browser settings work only on the web, and this app is for {platform}");
+        Err(Error::input(FailureCode::ConfigInvalid, message)
+            .hint("leave out --browser; a device has its own settings"))
     }
 
     /// On a device, `look` and `verify` install nothing, and `look` leaves a running app as it is.
@@ -57,9 +85,11 @@ impl Launcher {
         &self,
         purpose: Purpose,
         target: &Target,
+        choice: &BrowserChoice,
         writes: Option<WritePolicy>,
     ) -> Result<Box<dyn Driver>> {
         debug!(platform = %target.platform(), %purpose, "creating a driver");
+        self.require_browser(target.platform())?;
         match target {
             Target::Android(app) => {
                 let driver =
@@ -73,8 +103,10 @@ impl Launcher {
                 Ok(Box::new(driver))
             }
             Target::Web(url) => {
+                let (browser, storage) = choice.resolve(&self.context, &self.options, url)?;
                 let options = PageOptions {
-                    viewport: self.options.viewport,
+                    browser,
+                    storage,
                     watch: self.options.watch,
                     confine: self.options.confine || purpose == Purpose::Explore,
                     keeps_downloads: purpose != Purpose::Explore,

@@ -3,9 +3,11 @@
 //! This file defines [`Target`] and parses it. `apps` finds, builds and serves a project's apps,
 //! `launcher` makes the driver for a target, and `doctor` checks what this machine can drive.
 //! `android_manifest` reads an app's launcher activity from its sources.
+//! `browser_choice` decides which settings a browser gets.
 
 pub mod android_manifest;
 pub mod apps;
+mod browser_choice;
 pub mod doctor;
 mod launcher;
 
@@ -14,6 +16,7 @@ use std::fmt;
 use retap_store::{Platform, Result};
 use url::Url;
 
+pub use self::browser_choice::{BrowserChoice, command_browser, project_browser};
 pub use self::launcher::Launcher;
 pub use crate::platform::LaunchOptions;
 use crate::platform::android::AndroidApp;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
-use retap_store::Result;
+use retap_store::{Result, is_default};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -127,6 +127,7 @@ impl Look {
             &[
                 (self.login.is_given(), "a sign-in"),
                 (self.launch.viewport.is_some(), "a viewport"),
+                (!is_default(&self.launch.browser), "a browser setting"),
             ],
         )?;
         let actions = actions(&self.taps, self.wait_for.as_deref());

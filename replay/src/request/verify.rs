@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
-use retap_store::Result;
+use retap_store::{Result, is_default};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -68,6 +68,7 @@ impl Verify {
         let for_live = [
             (self.url.is_some(), "another URL for the app"),
             (!self.secrets.is_empty(), "a secret"),
+            (!is_default(&self.launch.browser), "a browser setting"),
         ];
         if self.audit {
             let mode = "in an audit, which only reads the log";

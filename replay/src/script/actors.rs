@@ -2,6 +2,7 @@
 
 use retap_store::{Result, Step};
 
+use super::browser::ScriptBrowser;
 use super::compiler::{Compiler, StepContext};
 use super::document::{Entry, Node, Problem};
 use super::variables::Variables;
@@ -9,17 +10,19 @@ use super::variables::Variables;
 const MAX_ACTORS: usize = 32;
 
 /// One of a script's several users. Each gets an isolated browser context.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Actor {
     pub name: String,
     /// Where this actor starts, if not on the script's start page.
     pub url: Option<String>,
+    pub browser: ScriptBrowser,
 }
 
 /// The actors of a script, in the order of their declaration.
-#[derive(Default)]
 pub(super) struct ActorScopes {
     scopes: Vec<ActorScope>,
+    /// The script's own `browser`, to which an actor's adds.
+    shared_browser: Option<Node>,
 }
 
 struct ActorScope {
@@ -28,6 +31,13 @@ struct ActorScope {
 }
 
 impl ActorScopes {
+    pub fn new(shared_browser: Option<&Node>) -> Self {
+        Self {
+            scopes: Vec::new(),
+            shared_browser: shared_browser.cloned(),
+        }
+    }
+
     /// Adds an actor. `definitions` are the actor's own variables, which override the shared ones.
     pub fn add(
         &mut self,
@@ -48,9 +58,12 @@ impl ActorScopes {
             Some(url) => Some(variables.expand_in(url, &mut compiler.expansion)?.read()?),
             None => None,
         };
+        let own_browser = entry.node.get("browser").into_iter();
+        let browsers: Vec<&Node> = own_browser.chain(&self.shared_browser).collect();
         let actor = Actor {
             name: entry.key.to_string(),
             url,
+            browser: compiler.compile_browser(&browsers, &variables, true)?,
         };
         self.scopes.push(ActorScope { actor, variables });
         Ok(())
@@ -104,6 +117,14 @@ impl ActorScopes {
         let name: String = actor.read()?;
         let position = names.iter().position(|known| *known == name);
         position.ok_or_else(|| Problem::unknown("actor", &name, &names).or_at(&actor.place))
+    }
+
+    /// Returns the browser of the only actor. If there are several, each keeps their own.
+    pub fn sole_browser(&self) -> ScriptBrowser {
+        match &self.scopes[..] {
+            [only] => only.actor.browser.clone(),
+            _ => ScriptBrowser::default(),
+        }
     }
 
     /// Returns the actors, or none if there is only one, since a single user needs no name.

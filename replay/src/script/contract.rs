@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use retap_store::{Platform, Result, Severity};
+use retap_store::{BrowserOptions, Platform, Result, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,8 @@ pub(super) struct ContractFile {
     _description: Option<String>,
     url: Option<String>,
     app: Option<String>,
+    #[serde(rename = "browser")]
+    _browser: Option<Deferred<BrowserOptions>>,
     /// How long a step waits for its target or condition; 6000 if absent.
     timeout_ms: Option<u64>,
     /// `$UPPER` in a value is an earlier variable, or else one of the environment.
@@ -72,6 +74,9 @@ struct ContractActor {
     _credentials: BTreeMap<String, String>,
     #[serde(default, rename = "vars")]
     _vars: BTreeMap<String, String>,
+    /// These override the contract's own.
+    #[serde(rename = "browser")]
+    _browser: Option<Deferred<BrowserOptions>>,
 }
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
@@ -145,7 +150,15 @@ pub(crate) fn compile_contract(path: &Path, root: &Node, bindings: &Bindings) ->
         &root.place,
     )?;
 
-    let mut scopes = ActorScopes::default();
+    // If a contract is for the web and for other platforms, its requests and its browser apply only to the web.
+    let skips_web_parts =
+        file.platforms.contains(&Platform::Web) && compiler.platform != Some(Platform::Web);
+    let browser = if skips_web_parts {
+        None
+    } else {
+        root.get("browser")
+    };
+    let mut scopes = ActorScopes::new(browser);
     for actor in root.entries_of("actors") {
         scopes.add(&mut compiler, actor, &actor_variables(&actor.node), &shared)?;
     }
@@ -161,12 +174,9 @@ pub(crate) fn compile_contract(path: &Path, root: &Node, bindings: &Bindings) ->
         scopes.compile_step(compiler, written, &as_flow_step(written)?, &context, steps)
     })?;
 
-    // If a contract is for the web and for other platforms, its requests apply only to the web.
-    let skips_requests =
-        file.platforms.contains(&Platform::Web) && compiler.platform != Some(Platform::Web);
     let mut setup = Vec::new();
     let mut teardown = Vec::new();
-    if !skips_requests {
+    if !skips_web_parts {
         setup = compiler.compile_phase("setup", root, true, &context, &mut shared)?;
         teardown = compiler.compile_phase("teardown", root, true, &context, &mut shared)?;
     }
@@ -180,6 +190,7 @@ pub(crate) fn compile_contract(path: &Path, root: &Node, bindings: &Bindings) ->
     Ok(Script {
         url,
         app,
+        browser: scopes.sole_browser(),
         actors: scopes.into_actors(),
         setup,
         steps,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 
-use retap_store::{DialogAnswer, Platform, Result, Step};
+use retap_store::{BrowserOptions, DialogAnswer, Platform, Result, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -19,7 +19,7 @@ use super::normalize::{StepOptions, check_duration};
 use super::project_config::ProjectConfig;
 use super::schema::{RequestSchema, StepSchema};
 use super::variables::{TEST_EMAIL, TEST_PASSWORD, Variables};
-use super::{Bindings, Kind, Script, scenario};
+use super::{Bindings, Kind, Script, ScriptBrowser, scenario};
 
 const MAX_EXAMPLES: usize = 1000;
 
@@ -30,12 +30,14 @@ const MAX_EXAMPLES: usize = 1000;
 #[schemars(title = "retap Flow or Scenario")]
 pub(super) struct FlowFile {
     name: Option<String>,
-    /// If absent: web if there is a `url`, iOS if there is an `app`, else that of the target.
+    /// If absent: web if there is a `url` or a `browser`, iOS if there is an `app`, else that of the target.
     platform: Option<Platform>,
     /// A bundle id or an application id.
     app: Option<String>,
     /// The start page: a URL, or a path on the target.
     url: Option<String>,
+    #[serde(rename = "browser")]
+    _browser: Option<Deferred<BrowserOptions>>,
     /// Defaults for `$NAME`.
     #[serde(default)]
     vars: BTreeMap<String, String>,
@@ -93,6 +95,9 @@ struct ScenarioActor {
     /// Where this actor starts.
     #[serde(rename = "url")]
     _url: Option<String>,
+    /// These override the Scenario's own.
+    #[serde(rename = "browser")]
+    _browser: Option<Deferred<BrowserOptions>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -151,11 +156,15 @@ pub(crate) fn compile_flow(
         &root.place,
     )?;
     let declared_platform = match file.platform {
-        None if is_scenario => Some(Platform::Web),
+        None if is_scenario || (root.has("browser") && app.is_none()) => Some(Platform::Web),
         platform => platform,
     };
     compiler.decide_platform(declared_platform, url.as_deref(), app.as_deref());
     let context = default_context(&file, &compiler, root)?;
+    let browser = match root.get("browser") {
+        Some(node) if !is_scenario => compiler.compile_browser(&[node], &variables, false)?,
+        _ => ScriptBrowser::default(),
+    };
 
     let setup = compiler.compile_phase("setup", root, is_scenario, &context, &mut variables)?;
     let (actors, mut steps) = if is_scenario {
@@ -194,6 +203,7 @@ pub(crate) fn compile_flow(
         reset: file.reset == Some(Reset::Clear),
         continue_on_failure: file.continue_on_failure,
         actors,
+        browser,
         tags,
         setup,
         steps,

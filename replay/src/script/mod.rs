@@ -9,9 +9,10 @@
 //!   `validation` and `completion` in that order. `calls` expands a Task, and `control` an `if` or a `repeat`.
 //!
 //! `task` and `library` read Task files, `writer` writes steps as a Flow, and `schema` describes
-//! the files to editors.
+//! the files to editors. `browser` reads the browser's settings.
 
 mod actors;
+mod browser;
 mod calls;
 mod compiler;
 mod completion;
@@ -31,6 +32,7 @@ pub mod project_config;
 mod scenario;
 mod schema;
 mod selector;
+pub(crate) mod selector_edit;
 mod standalone;
 mod task;
 #[cfg(test)]
@@ -50,6 +52,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::actors::Actor;
+pub(crate) use self::browser::browser_for_flow;
+pub use self::browser::{ScriptBrowser, SignIn, parse_browser};
+pub(crate) use self::compiler::written_at;
 pub use self::contract::Guarantee;
 pub(crate) use self::contract::compile_contract;
 pub(crate) use self::durable::durable_action;
@@ -135,6 +140,8 @@ pub struct Script {
     pub tags: Vec<String>,
     /// The actors, if there are several. A script for one user has none.
     pub actors: Vec<Actor>,
+    /// The browser of a script for one user. Each of several actors has their own.
+    pub browser: ScriptBrowser,
     pub setup: Vec<Step>,
     pub steps: Vec<Step>,
     pub teardown: Vec<Step>,

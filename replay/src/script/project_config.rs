@@ -15,6 +15,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
+use super::browser::check_defaults;
 use super::document::{self, Deferred, Node, Problem};
 use super::schema::RequestSchema;
 
@@ -38,8 +39,7 @@ pub struct ProjectConfig {
     /// Requests around each Scenario and contract that has no `setup` or `teardown` of its own.
     #[serde(rename = "lifecycle")]
     _lifecycle: Option<Lifecycle>,
-    #[serde(rename = "web")]
-    _web: Option<WebSettings>,
+    web: Option<WebSettings>,
     #[serde(default, rename = "provenance")]
     _provenance: BTreeMap<String, String>,
     #[serde(skip)]
@@ -182,6 +182,11 @@ impl ProjectConfig {
         }
         for actor in root.entries_of("actors") {
             check_actor_name(&actor.key).map_err(|problem| problem.or_at(&actor.place))?;
+        }
+        if let Some(web) = &config.web
+            && let Some(node) = root.get("web").and_then(|web| web.get("browser"))
+        {
+            check_defaults(&web.browser, node)?;
         }
         let config = Self {
             root: Some(root),

@@ -27,7 +27,7 @@ pub(super) fn compile(
             .problem("a Scenario needs at least two `actors`");
         return Err(problem.hint("add another, or make it a Flow").into());
     }
-    let mut scopes = ActorScopes::default();
+    let mut scopes = ActorScopes::new(root.get("browser"));
     for actor in root.entries_of("actors") {
         scopes.add(compiler, actor, actor.node.entries_of("vars"), shared)?;
     }

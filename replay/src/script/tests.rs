@@ -985,7 +985,7 @@ proptest! {
     fn a_written_flow_loads_to_the_same_steps(steps in proptest::collection::vec(any_step(), 1..6), name in any_text()) {
         let platform = Platform::Web;
         let target = "http://127.0.0.1:8000/".into();
-        let header = FlowHeader { name: name.clone(), platform, target, email: None, comment: Some(name.clone()) };
+        let header = FlowHeader { name: name.clone(), platform, target, browser: Default::default(), email: None, comment: Some(name.clone()) };
         let flow = write_flow(&header, &[&[Action::Launch { reset: false }.into()], &steps[..]].concat()).unwrap();
         let script = parse("f.yml", &flow).map_err(|error| format!("{error}\n{flow}")).unwrap();
         let loaded: Vec<_> = script.steps.into_iter().map(|step| Step { source: None, ..step }).collect();

@@ -145,6 +145,12 @@ impl Variables {
             .is_some_and(|known| known.origin == Origin::CommandLine)
     }
 
+    pub fn is_built_in(&self, name: &str) -> bool {
+        self.values
+            .get(name)
+            .is_some_and(|known| known.origin == Origin::BuiltIn)
+    }
+
     /// Marks a variable as secret. If its text is only a reference to another variable, that one is
     /// marked too, so that the placeholder has the name under which the user gave the secret.
     pub fn make_secret(&mut self, name: &str) {

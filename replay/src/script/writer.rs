@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use retap_store::{Action, DialogAnswer, Locator, Platform, Result, Step, secrets};
+use retap_store::{Action, BrowserOptions, DialogAnswer, Locator, Platform, Result, Step, secrets};
 use serde_json::{Value, json};
 
 use super::variables::{DOLLAR, TEST_EMAIL, TEST_PASSWORD, is_name_character};
@@ -17,6 +17,8 @@ pub struct FlowHeader {
     pub platform: Platform,
     /// The start URL or the app id, as a run's provenance has it.
     pub target: String,
+    /// With placeholders for its secrets.
+    pub browser: BrowserOptions,
     /// Text equal to this is written as `$TEST_EMAIL`.
     pub email: Option<String>,
     /// A comment to write above the Flow.
@@ -58,7 +60,18 @@ pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
     if sections.reset {
         lines.push("reset: clear".to_owned());
     }
-    let secret_names = secret_names(&json!([header.target, sections.setup, steps]));
+    if header.browser != BrowserOptions::default() {
+        lines.push(format!(
+            "browser: {}",
+            writer.inline(&json!(header.browser))
+        ));
+    }
+    let secret_names = secret_names(&json!([
+        header.target,
+        header.browser,
+        sections.setup,
+        steps
+    ]));
     if !secret_names.is_empty() {
         lines.push(format!("secrets: [{}]", secret_names.join(", ")));
     }
@@ -106,7 +119,17 @@ fn secret_names(content: &Value) -> Vec<String> {
 
 /// Writes a locator in the form that follows an action's colon.
 pub fn write_selector(locator: &Locator) -> String {
-    Writer { email: None }.inline(&json!(locator))
+    write_inline(&json!(locator))
+}
+
+/// Writes a value as YAML on one line.
+pub(super) fn write_inline(value: &Value) -> String {
+    Writer { email: None }.inline(value)
+}
+
+/// As [`write_inline`], for a script in JSON.
+pub(super) fn write_json(value: &Value) -> String {
+    with_variables(&value.to_string())
 }
 
 struct Writer<'a> {
@@ -183,15 +206,20 @@ impl Writer<'_> {
         if !text.is_empty() && self.email == Some(text) {
             return quoted(&format!("${TEST_EMAIL}"));
         }
-        let mut written = escape_dollars(text);
-        for name in secrets::names_in(text) {
-            written = replace_placeholder(written, name);
-        }
-        for name in variables::names_in(text) {
-            written = replace_with_variable(written, &escape_dollars(&variable_marker(name)), name);
-        }
-        quoted(&written)
+        quoted(&with_variables(text))
     }
+}
+
+/// Puts variables in place of secrets and of the values that a run made, and escapes every other `$`.
+fn with_variables(text: &str) -> String {
+    let mut written = escape_dollars(text);
+    for name in secrets::names_in(text) {
+        written = replace_placeholder(written, name);
+    }
+    for name in variables::names_in(text) {
+        written = replace_with_variable(written, &escape_dollars(&variable_marker(name)), name);
+    }
+    written
 }
 
 /// Escapes each `$` that could be read as the start of a variable.

@@ -8,6 +8,7 @@
 
 mod action;
 mod action_text;
+mod browser;
 mod element;
 mod expected;
 mod exploration;
@@ -27,6 +28,7 @@ mod value;
 mod writes;
 
 pub use action::*;
+pub use browser::*;
 pub use element::*;
 pub use expected::*;
 pub use exploration::*;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Size, WritePolicy, is_default};
+use super::{BrowserOptions, Size, StorageState, WritePolicy, is_default};
 use crate::support::Project;
 
 #[derive(
@@ -119,6 +119,12 @@ pub struct Surface {
     /// Which writes reach a server. If it is absent, all do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Option<WritePolicy>,
+    /// The browser settings that the user chose, with placeholders for their secrets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub browser: BrowserOptions,
+    /// The cookies and storage that the browser started with, with placeholders for their secrets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub storage: Option<StorageState>,
 }
 
 /// What a native app is given at each launch.

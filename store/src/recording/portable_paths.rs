@@ -41,6 +41,15 @@ pub(crate) fn shorten_paths(kind: &mut EventKind, project: &Path) {
             input: Input::Upload { files, .. },
             ..
         } => shorten(files),
+        EventKind::Surface(surface) => {
+            let browser = &mut surface.browser;
+            if let Some(file) = browser.storage_state_file() {
+                browser.storage_state = Some(portable_name(file, project));
+            }
+            if let Some(file) = browser.sign_in_file() {
+                browser.sign_in = Some(portable_name(file, project));
+            }
+        }
         EventKind::Gate(record) => {
             if let Some(baseline) = &mut record.terms.baseline {
                 baseline.source = portable_name(&baseline.source, project);

@@ -12,7 +12,7 @@ use crate::event::Header;
 use crate::support::text::static_regex;
 
 /// A discovered value is searched for elsewhere only from this length: `lang=en` is no credential.
-const MIN_DISCOVERED_BYTES: usize = 8;
+pub(super) const MIN_DISCOVERED_BYTES: usize = 8;
 
 const SECRET_NAME: &str = r"(?i-u:[\w.\-]{0,40}(?:token|secret|passw(?:or)?d\d?|passphrase|passcode|api[_\-]?key|access[_\-]?key|private[_\-]?key|session[_\-]?(?:id|key)|authorization|credential|jwt)|pwd|pin|otp)";
 
@@ -205,6 +205,10 @@ impl Secrets {
 
     fn scrub_cookie(&mut self, pair: &str) -> String {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+        format!("{name}={}", self.scrub_cookie_value(name, value))
+    }
+
+    pub(super) fn scrub_cookie_value(&mut self, name: &str, value: &str) -> String {
         let value = value.trim_matches('"');
         let secret_name = format!("cookie_{name}");
         let looks_harmless = is_prose(value) || cookies::is_preference(name, value);
@@ -212,12 +216,11 @@ impl Secrets {
             !value.is_empty() && !self.names.contains_key(value) && !PLACEHOLDER.is_match(value);
         // The pair does not say whether the cookie is HttpOnly. So even a value that looks harmless
         // is replaced, but it is not searched for elsewhere.
-        let replacement = if looks_harmless && is_new {
+        if looks_harmless && is_new {
             placeholder(&secret_name)
         } else {
             self.add_discovered(&secret_name, value)
-        };
-        format!("{name}={replacement}")
+        }
     }
 
     /// Registers a secret that was found in the app's traffic, and returns the text that replaces it.
@@ -244,7 +247,7 @@ impl Secrets {
 }
 
 /// Whether a value is too short or too wordy to be searched for in everything else.
-fn is_prose(value: &str) -> bool {
+pub(super) fn is_prose(value: &str) -> bool {
     let is_word = value.chars().count() < 16
         && value
             .chars()

@@ -6,8 +6,9 @@
 //! This file keeps the table of known secrets. `discover`, `cookies`, `tokens` and `formats` find
 //! secrets that nobody declared. `search` replaces the known ones, in every form that `encodings`
 //! lists, and `short_values` handles those that are too short to search for. `masks` covers secrets
-//! in screenshots.
+//! in screenshots, and `browser` replaces those in a browser's settings.
 
+mod browser;
 mod cookies;
 mod discover;
 mod encodings;
@@ -42,7 +43,9 @@ const VOCABULARY_KEYS: &[&str] = &[
     "authority",
     "chosenBy",
     "class",
+    "clock",
     "code",
+    "colorScheme",
     "createdAt",
     "dialog",
     "direction",

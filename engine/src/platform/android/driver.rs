@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::{
-    Aim, Click, DeviceOpened, DialogAnswer, Direction, Error, EventKind, Input, LaunchArguments,
-    Platform, Point, Purpose, Rect, Result, Surface, Tree,
+    Aim, BrowserOptions, Click, DeviceOpened, DialogAnswer, Direction, Error, EventKind, Input,
+    LaunchArguments, Platform, Point, Purpose, Rect, Result, Surface, Tree,
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -330,6 +330,8 @@ impl Driver for AndroidDriver {
             seed: String::new(),
             crypto_seed: String::new(),
             writes: None,
+            browser: BrowserOptions::default(),
+            storage: None,
         }
     }
 

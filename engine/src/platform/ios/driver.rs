@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use retap_store::{
-    Aim, DialogAnswer, Error, FailureCode, IdleSample, Input, Platform, Result, Signal, Size,
-    Surface, Tree,
+    Aim, BrowserOptions, DialogAnswer, Error, FailureCode, IdleSample, Input, Platform, Result,
+    Signal, Size, Surface, Tree,
 };
 use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
@@ -254,6 +254,8 @@ impl Driver for IosDriver {
             seed: String::new(),
             crypto_seed: String::new(),
             writes: None,
+            browser: BrowserOptions::default(),
+            storage: None,
         }
     }
 

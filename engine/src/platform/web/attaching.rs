@@ -22,7 +22,8 @@ const FIRST_CONFIG_SCRIPT: usize = 2;
 impl BrowserContext {
     /// The script that defines the runtime.
     pub fn runtime_script(&self, is_worker: bool) -> String {
-        scripts::runtime(is_worker, self.setup.playback.is_some())
+        let has_set_clock = self.setup.settings.options.clock.is_some();
+        scripts::runtime(is_worker, has_set_clock, self.setup.playback.is_some())
     }
 
     /// The script that starts the runtime with the current config.
@@ -32,6 +33,8 @@ impl BrowserContext {
             seed: &settings.seed,
             crypto_seed: &settings.crypto_seed,
             writes: settings.writes.as_ref(),
+            clock_shift_ms: settings.clock_shift_ms,
+            has_touch: settings.device.has_touch,
             epoch: state.epoch,
             visit,
             clipboard: &state.clipboard,
@@ -104,9 +107,11 @@ impl BrowserContext {
             self.pause_at_first_script(session);
         } else {
             self.prepare_documents(state, session);
+            settings.apply_to_documents(&self.connection, session);
         }
         if is_tab {
             settings.apply_to_tab(&self.connection, session);
+            self.setup.access.apply_to_tab(&self.connection, session);
             self.add_tab(state, session, target);
         }
         self.connection.post(Some(session), Resume {});
@@ -172,6 +177,12 @@ impl BrowserContext {
     /// The command that has the browser pause what the interceptors need of a session, if they need anything.
     pub fn interception(&self, state: &State, session: &Session) -> Option<EnableFetch> {
         let mut patterns = self.setup.interceptors.patterns(state);
+        if self.setup.access.needs_all_requests() {
+            patterns = vec![RequestPattern {
+                resource_type: None,
+                request_stage: RequestStage::Request,
+            }];
+        }
         if session.pauses_responses {
             // A popup's responses are paused so that `read_paused_response` can read them before it closes.
             for resource_type in ["Document", "Script", "XHR", "Fetch"] {
@@ -184,7 +195,10 @@ impl BrowserContext {
         if patterns.is_empty() || session.is_dedicated_worker() {
             return None;
         }
-        Some(EnableFetch { patterns })
+        Some(EnableFetch {
+            patterns,
+            handle_auth_requests: self.setup.access.answers_challenges(),
+        })
     }
 
     fn add_tab(&self, state: &mut State, session: &str, target: TargetInfo) {

@@ -1,6 +1,6 @@
 //! What is known of one browser context: its tabs, frames and workers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use retap_store::{DialogAnswer, lock};
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Duration, Instant, timeout_at};
 
+use super::access::Access;
 use super::clipboard::Clipboard;
 use super::commands::Evaluate;
 use super::connection::{CallError, Connection};
@@ -20,6 +21,8 @@ use super::quota::Quota;
 use super::screencast::Screencast;
 use super::scripts;
 use super::settings::BrowserSettings;
+use super::storage_state::StorageTab;
+use super::touch::LastTap;
 use crate::driver::Feed;
 
 /// An announced navigation or tab that has not begun after this long is taken to have been dropped.
@@ -28,6 +31,7 @@ const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_millis(500);
 /// How every tab of a context is set up.
 pub(super) struct Setup {
     pub settings: BrowserSettings,
+    pub access: Access,
     /// Whether a `beforeunload` dialog is always accepted. An exploration dismisses dialogs to do no harm, and would
     /// be stuck on a page if it dismissed this one too.
     pub always_confirms_leaving: bool,
@@ -81,6 +85,10 @@ pub(super) struct State {
     /// Until when a new tab is expected.
     pub tab_announced_until: Option<Instant>,
     pub file_chooser: Option<FileChooser>,
+    pub storage_tab: StorageTab,
+    /// The paused requests for which a server has asked for HTTP credentials.
+    pub challenged: HashSet<String>,
+    pub last_tap: Option<LastTap>,
     pub is_closed: bool,
 }
 
@@ -161,6 +169,9 @@ impl BrowserContext {
             pending_bodies: 0,
             tab_announced_until: None,
             file_chooser: None,
+            storage_tab: StorageTab::default(),
+            challenged: HashSet::new(),
+            last_tap: None,
             is_closed: false,
         };
         Self {

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use retap_store::{ColorScheme, Header, Point, StoredCookie};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::{
-    BrowserContextCreated, Cookies, DocumentRead, Evaluated, History, Navigated, NodeDescribed,
-    NodeResolved, ResponseBody, Screenshot, TargetCreated, TargetDescribed, Version,
+    AllCookies, BrowserContextCreated, Cookies, DocumentRead, Evaluated, History, Navigated,
+    NodeDescribed, NodeResolved, ResponseBody, Screenshot, StorageItems, TargetCreated,
+    TargetDescribed, Version,
 };
 
 /// The parameters of a DevTools method.
@@ -40,6 +42,12 @@ commands! {
         events_enabled: bool,
         browser_context_id: String,
     } -> IgnoredAny;
+    "Browser.setPermission" SetPermission {
+        permission: Permission,
+        setting: &'static str,
+        origin: String,
+        browser_context_id: String,
+    } -> IgnoredAny;
 
     "Debugger.disable" DisableDebugger {} -> IgnoredAny;
     "Debugger.enable" EnableDebugger {} -> IgnoredAny;
@@ -51,20 +59,35 @@ commands! {
     "DOM.resolveNode" ResolveNode { backend_node_id: i64 } -> NodeResolved;
     "DOM.setFileInputFiles" SetFiles { files: Vec<PathBuf>, #[serde(flatten)] input: NodeReference } -> IgnoredAny;
 
+    "DOMStorage.getDOMStorageItems" GetStorageItems { storage_id: StorageId } -> StorageItems;
+    "DOMStorage.setDOMStorageItem" SetStorageItem { storage_id: StorageId, key: String, value: String } -> IgnoredAny;
+
     "Emulation.setDeviceMetricsOverride" SetDeviceMetrics {
         width: u32,
         height: u32,
         screen_width: u32,
         screen_height: u32,
-        device_scale_factor: u32,
+        device_scale_factor: f64,
         mobile: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        screen_orientation: Option<ScreenOrientation>,
     } -> IgnoredAny;
+    "Emulation.setEmulatedMedia" SetMedia { features: Vec<MediaFeature> } -> IgnoredAny;
     "Emulation.setFocusEmulationEnabled" EmulateFocus { enabled: bool } -> IgnoredAny;
+    "Emulation.setGeolocationOverride" SetGeolocation { latitude: f64, longitude: f64, accuracy: f64 } -> IgnoredAny;
     "Emulation.setLocaleOverride" SetLocale { locale: String } -> IgnoredAny;
+    "Emulation.setPageScaleFactor" SetPageScale { page_scale_factor: f64 } -> IgnoredAny;
     "Emulation.setTimezoneOverride" SetTimeZone { timezone_id: String } -> IgnoredAny;
+    "Emulation.setTouchEmulationEnabled" EmulateTouch { enabled: bool, max_touch_points: u8 } -> IgnoredAny;
 
-    "Fetch.continueRequest" ContinueRequest { request_id: String } -> IgnoredAny;
-    "Fetch.enable" EnableFetch { patterns: Vec<RequestPattern> } -> IgnoredAny;
+    "Fetch.continueRequest" ContinueRequest {
+        request_id: String,
+        /// These replace all of the request's own.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        headers: Option<Vec<HeaderEntry>>,
+    } -> IgnoredAny;
+    "Fetch.continueWithAuth" ContinueWithAuth { request_id: String, auth_challenge_response: AuthResponse } -> IgnoredAny;
+    "Fetch.enable" EnableFetch { patterns: Vec<RequestPattern>, handle_auth_requests: bool } -> IgnoredAny;
     "Fetch.failRequest" FailRequest { request_id: String, error_reason: NetworkError } -> IgnoredAny;
     "Fetch.fulfillRequest" FulfillRequest {
         request_id: String,
@@ -96,6 +119,16 @@ commands! {
         click_count: u8,
         modifiers: u8,
     } -> IgnoredAny;
+    "Input.dispatchTouchEvent" TouchEvent {
+        #[serde(rename = "type")]
+        kind: &'static str,
+        /// The fingers that are on the screen after the event.
+        touch_points: Vec<Point>,
+        modifiers: u8,
+        /// In seconds since 1970; now, if absent.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        timestamp: Option<f64>,
+    } -> IgnoredAny;
     "Input.insertText" InsertText { text: String } -> IgnoredAny;
 
     "Network.enable" EnableNetwork {
@@ -121,6 +154,14 @@ commands! {
         /// In seconds since 1970.
         #[serde(skip_serializing_if = "Option::is_none")]
         expires: Option<i64>,
+    } -> IgnoredAny;
+    "Network.setUserAgentOverride" SetUserAgent {
+        /// If this is empty, the browser keeps its own.
+        user_agent: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        accept_language: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        user_agent_metadata: Option<ClientHints>,
     } -> IgnoredAny;
     "Network.streamResourceContent" StreamResourceContent { request_id: String } -> ResponseBody;
 
@@ -173,8 +214,14 @@ commands! {
     "Runtime.releaseObject" ReleaseObject { object_id: String } -> IgnoredAny;
     "Runtime.runIfWaitingForDebugger" Resume {} -> IgnoredAny;
 
+    "Security.enable" EnableSecurity {} -> IgnoredAny;
+    "Security.handleCertificateError" HandleCertificateError { event_id: i64, action: &'static str } -> IgnoredAny;
+    "Security.setOverrideCertificateErrors" OverrideCertificateErrors { #[serde(rename = "override")] enabled: bool } -> IgnoredAny;
+
     "Storage.clearCookies" ClearCookies { browser_context_id: String } -> IgnoredAny;
     "Storage.clearDataForOrigin" ClearOriginData { origin: String, storage_types: &'static str } -> IgnoredAny;
+    "Storage.getCookies" GetAllCookies { browser_context_id: String } -> AllCookies;
+    "Storage.setCookies" SetCookies { cookies: Vec<StoredCookie>, browser_context_id: String } -> IgnoredAny;
 
     "Target.closeTarget" CloseTarget { target_id: String } -> IgnoredAny;
     "Target.createBrowserContext" CreateContext { dispose_on_detach: bool } -> BrowserContextCreated;
@@ -269,4 +316,53 @@ pub(super) enum NetworkError {
 pub(super) struct HeaderEntry {
     pub name: String,
     pub value: String,
+}
+
+impl From<Header> for HeaderEntry {
+    fn from(Header(name, value): Header) -> Self {
+        Self { name, value }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "response")]
+pub(super) enum AuthResponse {
+    ProvideCredentials { username: String, password: String },
+    CancelAuth,
+}
+
+#[derive(Serialize)]
+pub(super) struct Permission {
+    pub name: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct MediaFeature {
+    pub name: &'static str,
+    pub value: ColorScheme,
+}
+
+#[derive(Serialize)]
+pub(super) struct ScreenOrientation {
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub angle: u16,
+}
+
+/// What `navigator.userAgentData` and the `Sec-CH-UA` headers say.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ClientHints {
+    pub platform: &'static str,
+    pub platform_version: &'static str,
+    pub architecture: &'static str,
+    pub model: &'static str,
+    pub mobile: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct StorageId {
+    pub storage_key: String,
+    pub is_local_storage: bool,
 }

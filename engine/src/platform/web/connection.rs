@@ -38,6 +38,10 @@ const HARMLESS_REFUSALS: &[&str] = &[
     "Execution context was destroyed",
     "Could not find object with given id",
     "Invalid InterceptionId",
+    // Tabs and workers that share a process have the same settings.
+    "override is already in effect",
+    // A navigation cancels the questions about certificates that are still open.
+    "Unknown event id",
     "No dialog is showing",
     "already in effect",
 ];

@@ -4,14 +4,15 @@ use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use retap_store::{
-    Action, Aim, DialogAnswer, Error, FailureCode, Header, IdleSample, Input, Inspection, Result,
-    SearchTerm, Size, Step, Surface, Tree, Unprompted, WritePolicy,
+    Action, Aim, BrowserOptions, DialogAnswer, Error, FailureCode, Header, IdleSample, Input,
+    Inspection, Result, SearchTerm, Step, StorageState, Surface, Tree, Unprompted, WritePolicy,
 };
 use serde_json::json;
 use tokio::time::{Duration, Instant, timeout};
 use tracing::debug;
 use url::Url;
 
+use super::access::Access;
 use super::actions::AimedElement;
 use super::browser_context::{BrowserContext, Realm, Setup};
 use super::commands::{CreateContext, DisposeContext};
@@ -20,11 +21,13 @@ use super::downloads::DownloadPolicy;
 use super::evaluation::script_timeout;
 use super::intercept::{Chain, Confinement, Stubs, WriteGuard};
 use super::observe::{self, Layout};
+use super::options::check_screen;
 use super::realm::unless_gone;
 use super::screenshot::FrozenTab;
 use super::settings::{BrowserSettings, MachineSettings};
 use super::{Browser, Playback, cookies, idle, inspect};
 use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe, Property, StubChange};
+use crate::support::http::RequestSettings;
 
 /// A page can change with no mutation, as when a field's value is set, so it is read again this often.
 const MAX_CHANGE_WAIT: Duration = Duration::from_millis(250);
@@ -35,9 +38,11 @@ const MIN_HOVER_TIME: Duration = Duration::from_secs(1);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What the user chose for the pages of a live run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct PageOptions {
-    pub viewport: Option<Size>,
+    pub browser: BrowserOptions,
+    /// The cookies and storage to start with.
+    pub storage: StorageState,
     /// Shows a window, with the pointer drawn in it.
     pub watch: bool,
     /// Keeps the tabs on the origin of the start URL.
@@ -75,7 +80,7 @@ pub struct ChromiumDriver {
 impl ChromiumDriver {
     /// Creates a browser context for a live run.
     pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
-        let settings = BrowserSettings::live(&options);
+        let settings = BrowserSettings::live(&options, browser.build());
         let mut driver =
             Self::create(browser, start_url, settings, options.watch, options.confine).await?;
         driver.keeps_downloads = options.keeps_downloads;
@@ -94,6 +99,7 @@ impl ChromiumDriver {
             Error::input(FailureCode::TargetInvalid, message)
         })?;
         let settings = playback.settings.clone();
+        check_screen(&settings.options)?;
         let mut driver = Self::create(browser, start_url, settings, watch, confine).await?;
         driver.playback = Some(playback);
         Ok(driver)
@@ -200,12 +206,25 @@ impl ChromiumDriver {
             let main = context.main_realm().await?;
             context.call(&main, "machine", json!([])).await
         };
-        // A replay sets the time zone and the locale surface by surface, so its answer cannot be shared.
-        if self.playback.is_some() {
+        // A time zone or a locale is set surface by surface, so such an answer cannot be shared.
+        if self.settings.overrides_region() {
             return Ok(ask_page().await?);
         }
         let shared = self.browser.machine.get_or_try_init(ask_page).await?;
         Ok(shared.clone())
+    }
+
+    /// Gives the browser the cookies and storage that it starts with.
+    pub(super) async fn restore_storage(&self, context: &BrowserContext) -> Result<()> {
+        context
+            .restore_storage(&self.settings.storage, &self.context_id)
+            .await
+    }
+
+    fn zoom_out(&self, context: &BrowserContext) {
+        if let Ok(tab) = context.tab() {
+            self.settings.zoom_out(&context.connection, &tab.session);
+        }
     }
 
     fn start_screencast_if_slow(&self, context: &BrowserContext) {
@@ -251,6 +270,11 @@ impl Driver for ChromiumDriver {
     }
 
     async fn start(&mut self, feed: Feed) -> Result<()> {
+        if self.playback.is_none() {
+            let started_at = feed.recorder.provenance()?.created_at;
+            self.settings
+                .begin_run(started_at, &mut feed.recorder.secrets());
+        }
         let downloads = self.download_policy();
         self.browser
             .connection
@@ -258,6 +282,7 @@ impl Driver for ChromiumDriver {
         let setup = Setup {
             downloads,
             settings: self.settings.clone(),
+            access: Access::of(&self.settings.options, &self.start_url),
             always_confirms_leaving: self.confine,
             interceptors: self.interceptors(),
             playback: self.playback.clone(),
@@ -270,7 +295,12 @@ impl Driver for ChromiumDriver {
         if let Some(playback) = &self.playback {
             playback.start(&context);
         }
+        let access = &context.setup.access;
+        access
+            .grant_permissions(&context.connection, &self.context_id)
+            .await?;
         self.open_tab(&context).await?;
+        self.restore_storage(&context).await?;
         self.settings.machine = self.read_machine_settings(&context).await?;
         Ok(())
     }
@@ -280,6 +310,7 @@ impl Driver for ChromiumDriver {
         if let Some(playback) = &self.playback {
             playback.catch_up(&context).await;
         }
+        self.zoom_out(&context);
         let (tree, layout) = observe::observe(&context, css, &self.sought).await?;
         self.layout = layout;
         self.aimed = None;
@@ -302,6 +333,7 @@ impl Driver for ChromiumDriver {
             let reason = format!("is waiting for {script}");
             return Ok(Aim::Blocked { reason });
         }
+        self.zoom_out(&context);
         let aim = self.layout.aim(&context, tree, element).await;
         let aim = unless_gone(aim)?.unwrap_or(Aim::Stale);
         // A toast or a menu may stay open for as long as the pointer is on it.
@@ -470,6 +502,17 @@ impl Driver for ChromiumDriver {
     async fn session_headers(&mut self, url: &Url) -> Result<Vec<Header>> {
         let context = self.context()?;
         cookies::session_headers(&context, url).await
+    }
+
+    fn request_settings(&self, url: &Url) -> RequestSettings {
+        match &self.context {
+            Some(context) => context.setup.access.request_settings(url),
+            None => RequestSettings::default(),
+        }
+    }
+
+    async fn storage_state(&mut self) -> Result<StorageState> {
+        Ok(self.context()?.read_storage(&self.context_id).await?)
     }
 
     async fn store_cookies(&mut self, url: &Url, set_cookie_headers: &[String]) -> Result<()> {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use tracing::debug;
 
 use super::browser_context::{BrowserContext, FileChooser, Realm, State};
-use super::commands::{CloseTarget, Command, EnableFetch, HandleDialog};
+use super::commands::{CloseTarget, Command, EnableFetch, HandleDialog, SetTimeZone};
 use super::connection::{CallError, Listener};
 use super::protocol::{
     BindingCalled, ContextCreated, ContextDestroyed, Detached, DialogOpening, ExceptionThrown,
@@ -35,8 +35,11 @@ impl Listener for BrowserContext {
             return;
         }
         debug!(command = method, "the browser refused a command");
-        // Without this command, requests would bypass the interceptors.
-        if method == EnableFetch::METHOD {
+        // Without these commands, requests would bypass the interceptors, or a test would run in the wrong time zone.
+        let is_interception = method == EnableFetch::METHOD;
+        let is_chosen_time_zone =
+            method == SetTimeZone::METHOD && self.setup.settings.options.timezone.is_some();
+        if is_interception || is_chosen_time_zone {
             state.fatal_refusal = Some(format!("{method}: {message}"));
         }
         self.feed.signal(Signal::CommandFailed {
@@ -63,6 +66,9 @@ impl BrowserContext {
         method: &str,
         params: &RawValue,
     ) -> serde_json::Result<()> {
+        if self.handle_for_storage_tab(state, session, method, params)? {
+            return Ok(());
+        }
         match method {
             "Target.attachedToTarget" => self.attach(state, session, parse(params)?),
             "Target.detachedFromTarget" => {
@@ -121,6 +127,8 @@ impl BrowserContext {
             "Browser.downloadWillBegin" => self.download_began(state, parse(params)?),
             "Browser.downloadProgress" => self.download_progressed(state, parse(params)?),
             "Fetch.requestPaused" => self.request_paused(state, session, parse(params)?),
+            "Fetch.authRequired" => self.answer_challenge(state, session, parse(params)?),
+            "Security.certificateError" => self.judge_certificate(state, session, parse(params)?),
             _ => {
                 let tabs = &state.tabs;
                 let is_main_frame = |frame: &str| tabs.iter().any(|tab| tab.target == frame);

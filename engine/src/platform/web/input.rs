@@ -111,7 +111,21 @@ impl BrowserContext {
     }
 
     pub async fn click(&self, point: Point, target: Option<(&Realm, usize)>) -> Outcome {
-        self.send_click(click_events(point, Click::Single, 0), target)
+        self.click_or_tap(point, Click::Single, 0, target).await
+    }
+
+    /// A touch screen has no second button, so that click is always the mouse's.
+    async fn click_or_tap(
+        &self,
+        point: Point,
+        click: Click,
+        modifiers: u8,
+        target: Option<(&Realm, usize)>,
+    ) -> Outcome {
+        if self.has_touch() && click != Click::Secondary {
+            return self.tap(point, click, modifiers, target).await;
+        }
+        self.send_click(click_events(point, click, modifiers), target)
             .await
     }
 
@@ -124,13 +138,13 @@ impl BrowserContext {
         target: Option<(&Realm, usize)>,
     ) -> Outcome {
         let held = keys::hold(modifiers);
-        let events = click_events(point, click, held.modifiers);
+        let clicking = self.click_or_tap(point, click, held.modifiers, target);
         if modifiers.is_empty() {
-            return self.send_click(events, target).await;
+            return clicking.await;
         }
         let session = self.tab()?.session;
         self.send_keys(held.presses).await?;
-        let clicked = self.send_click(events, target).await;
+        let clicked = clicking.await;
         // The click may have opened another tab, and the keys are down in this one.
         for release in held.releases {
             let released = self.connection.send(Some(&session), release).await;
@@ -140,9 +154,9 @@ impl BrowserContext {
     }
 
     /// With a `target`, the page swallows a click that would land on anything else.
-    async fn send_click(
+    pub async fn send_click(
         &self,
-        events: Vec<MouseEvent>,
+        events: Vec<impl Command>,
         target: Option<(&Realm, usize)>,
     ) -> Outcome {
         if let Some((realm, index)) = target {
@@ -170,18 +184,26 @@ impl BrowserContext {
     }
 
     pub async fn long_press(&self, point: Point, duration_ms: u64) -> Outcome {
+        let duration = Duration::from_millis(duration_ms);
+        if self.has_touch() {
+            return self.hold_finger(point, duration).await;
+        }
         self.mouse(point, &[Mouse::Move, Mouse::Press]).await?;
-        sleep(Duration::from_millis(duration_ms)).await;
+        sleep(duration).await;
         self.mouse(point, &[Mouse::Release]).await
     }
 
     pub async fn drag(&self, from: Point, to: Point) -> Outcome {
+        let point_after = |moves_done| Point {
+            x: drag_coordinate(from.x, to.x, moves_done),
+            y: drag_coordinate(from.y, to.y, moves_done),
+        };
+        let path: Vec<Point> = (1..=DRAG_MOVES).map(point_after).collect();
+        if self.has_touch() {
+            return self.drag_finger(from, path).await;
+        }
         self.mouse(from, &[Mouse::Move, Mouse::Press]).await?;
-        for moves_done in 1..=DRAG_MOVES {
-            let point = Point {
-                x: drag_coordinate(from.x, to.x, moves_done),
-                y: drag_coordinate(from.y, to.y, moves_done),
-            };
+        for point in path {
             self.mouse(point, &[Mouse::Drag]).await?;
         }
         self.mouse(to, &[Mouse::Release]).await

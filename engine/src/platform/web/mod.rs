@@ -7,6 +7,8 @@
 //!   `screenshot` and `screencast`, and asks `idle` whether the page is at rest. `reveal` fills in a step's secrets.
 //! - `browser_context` holds what is known of one isolated context. `events` keeps that up to date, and `attaching`
 //!   sets up each new tab, frame and worker with the `settings`. Each context has its own `clipboard` and `cookies`.
+//! - `options` checks the settings that a user chose. `devices` has the phones, `touch` their input, `access` what only
+//!   the app's own origins get, and `storage_state` the cookies and storage that a context starts with.
 //! - `network`, `console`, `downloads` and `reports` turn what a page does into signals, within a `quota`. `traffic`
 //!   decides which requests an idle wait includes.
 //! - `intercept` can block or answer a request. `playback` uses it to replay a recording with no network.
@@ -15,6 +17,7 @@
 //! - `record` opens a window that a person drives in place of `driver`, and reports what they do.
 //! - `browser` starts or reaches a browser. `connection` carries the `commands` to it and the `protocol` messages back.
 
+mod access;
 mod actions;
 mod attaching;
 mod browser;
@@ -24,6 +27,7 @@ mod commands;
 mod connection;
 mod console;
 mod cookies;
+mod devices;
 pub(crate) mod doctor;
 mod downloads;
 mod driver;
@@ -37,6 +41,7 @@ mod keys;
 mod navigation;
 mod network;
 mod observe;
+mod options;
 mod playback;
 mod protocol;
 mod quota;
@@ -48,7 +53,9 @@ mod screencast;
 mod screenshot;
 mod scripts;
 mod settings;
+mod storage_state;
 mod tabs;
+mod touch;
 mod traffic;
 mod typing;
 pub mod uploads;
@@ -56,4 +63,8 @@ pub mod uploads;
 pub use browser::{Browser, find_browser};
 pub use driver::{ChromiumDriver, PageOptions};
 pub use keys::check_key;
+pub use options::{
+    InvalidOption, VIEWPORT_SIDES, check_no_sign_in, check_options, recorded_options,
+};
 pub use playback::Playback;
+pub use storage_state::{has_state_for, read_storage_state};

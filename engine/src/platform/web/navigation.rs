@@ -64,11 +64,12 @@ impl ChromiumDriver {
         }
         if reset {
             self.clear_storage(context).await?;
+            self.restore_storage(context).await?;
         }
         match self.navigate(context, &self.start_url, true).await? {
             InputOutcome::Refused(cause) => {
-                Err(Error::environment(FailureCode::TargetUnreachable, cause)
-                    .hint("check the URL, and that the app is running"))
+                let hint = hint_for(&cause);
+                Err(Error::environment(FailureCode::TargetUnreachable, cause).hint(hint))
             }
             acted => Ok(acted),
         }
@@ -157,6 +158,17 @@ impl ChromiumDriver {
             connection.send(None, CloseTarget { target_id }).await?;
         }
         Ok(InputOutcome::Done)
+    }
+}
+
+/// What to do about a start page that did not open.
+fn hint_for(cause: &str) -> &'static str {
+    if cause.contains("ERR_CERT_") {
+        "if the app's certificate is self-signed, set `ignoreHTTPSErrors: true` under `browser`"
+    } else if cause.contains("ERR_INVALID_AUTH_CREDENTIALS") {
+        "the app asks for HTTP authentication; set `httpCredentials` under `browser`"
+    } else {
+        "check the URL, and that the app is running"
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use retap_store::text::static_regex;
-use retap_store::{Header, ResponseSource};
+use retap_store::{Header, ResponseSource, StoredCookie};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -130,6 +130,9 @@ messages! {
         response_error_reason: Option<String>,
         response_headers: Vec<HeaderEntry>,
     }
+    AuthRequired { request_id: String, request: RequestData, auth_challenge: AuthChallenge }
+    AuthChallenge { source: String }
+    CertificateError { event_id: i64, error_type: String, #[serde(rename = "requestURL")] request_url: String }
     Navigated { loader_id: String, error_text: String, is_download: bool }
     History { current_index: usize, entries: Vec<HistoryEntry> }
     HistoryEntry { id: i64, url: String }
@@ -140,6 +143,8 @@ messages! {
     Node { backend_node_id: i64, frame_id: String, shadow_root_type: String, children: Vec<Node>, shadow_roots: Vec<Node>, content_document: Option<Box<Node>> }
     Cookies { cookies: Vec<Cookie> }
     Cookie { name: String, value: String }
+    AllCookies { cookies: Vec<StoredCookie> }
+    StorageItems { entries: Vec<(String, String)> }
     Version { product: String }
     BrowserContextCreated { browser_context_id: String }
 }

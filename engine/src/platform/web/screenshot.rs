@@ -37,6 +37,10 @@ impl<'a> FrozenTab<'a> {
     pub async fn freeze(context: &'a BrowserContext) -> Result<Self, CallError> {
         context.state().screencast.stop(&context.connection);
         let main = context.main_realm().await?;
+        context
+            .setup
+            .settings
+            .zoom_out(&context.connection, &main.session);
         let realms = context.state().realms();
         let freeze = |realm| context.call::<FreezeReport>(realm, "freeze", json!([]));
         let frames = realms.iter().filter(|realm| **realm != main);

@@ -46,10 +46,15 @@ pub(super) const DOCUMENT: &str = concat!(
 /// Gives documents the run's own clipboard in place of the machine's.
 const CLIPBOARD: &str = include_str!("page/clipboard.js");
 
+/// The scripts that are added if the pages' clock is not the real one.
+const PAGE_CLOCK: &str = concat!(
+    include_str!("page/date.js"),
+    include_str!("page/cookies.js")
+);
+
 /// The scripts that are added in an offline replay.
 const PLAYBACK: &str = concat!(
     include_str!("page/clock.js"),
-    include_str!("page/cookies.js"),
     include_str!("page/channels.js"),
     include_str!("page/streams.js"),
 );
@@ -64,6 +69,8 @@ pub(super) struct Config<'a> {
     pub seed: &'a str,
     pub crypto_seed: &'a str,
     pub writes: Option<&'a WritePolicy>,
+    pub clock_shift_ms: i64,
+    pub has_touch: bool,
     pub epoch: usize,
     pub visit: usize,
     pub clipboard: &'a Clipboard,
@@ -84,11 +91,16 @@ pub(super) fn notification(function: &str, arguments: &Value) -> String {
 }
 
 /// The script that defines the runtime without starting it.
-pub(super) fn runtime(is_worker: bool, is_playback: bool) -> String {
+pub(super) fn runtime(is_worker: bool, has_set_clock: bool, is_playback: bool) -> String {
+    let clock = if has_set_clock || is_playback {
+        PAGE_CLOCK
+    } else {
+        ""
+    };
     let playback = if is_playback { PLAYBACK } else { "" };
     let document = if is_worker { "" } else { DOCUMENT };
     let clipboard = if is_worker { "" } else { CLIPBOARD };
     format!(
-        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}{clipboard}{playback}}};\n//# sourceURL=retap-runtime\n"
+        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}{clipboard}{clock}{playback}}};\n//# sourceURL=retap-runtime\n"
     )
 }

@@ -1,30 +1,46 @@
 //! The settings that decide how a page looks and behaves, and that a replay must therefore repeat.
 //!
-//! A new setting needs a value in both constructors, a field in [`BrowserSettings::to_surface`], and a command in one of
-//! the two `apply` methods.
+//! A new setting needs a field in [`BrowserOptions`], a check in `options`, and a command in one of the `apply` methods.
 
-use retap_store::{Hash, Platform, Size, Surface, WritePolicy};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use retap_store::secrets::Secrets;
+use retap_store::{
+    BrowserOptions, Geolocation, Hash, Platform, Size, StorageState, Surface, WritePolicy,
+};
 use serde::Deserialize;
 
-use super::PageOptions;
-use super::commands::{EmulateFocus, SetDeviceMetrics, SetLocale, SetTimeZone, Window};
-use super::connection::Connection;
-
-const DEFAULT_VIEWPORT: Size = Size {
-    width: 1280,
-    height: 900,
+use super::commands::{
+    ClientHints, EmulateFocus, EmulateTouch, MediaFeature, ScreenOrientation, SetDeviceMetrics,
+    SetGeolocation, SetLocale, SetMedia, SetPageScale, SetTimeZone, SetUserAgent, Window,
 };
-/// Device pixels per CSS pixel. Every run uses this scale, so the surface event does not store it.
-const SCALE: u32 = 1;
+use super::connection::Connection;
+use super::devices::Device;
+use super::{PageOptions, recorded_options};
+
+/// The browser raises this to the smallest scale that the page allows.
+const SMALLEST_PAGE_SCALE: f64 = 0.01;
+const FINGERS: u8 = 5;
 /// The height of a window's tab strip and address bar.
 const TOOLBAR_HEIGHT: u32 = 88;
 
 /// The settings of every tab, frame and worker of one browser context.
 #[derive(Clone)]
 pub(super) struct BrowserSettings {
-    viewport: Size,
-    /// The time zone and locale that pages are given. With `None` they keep the machine's own.
-    region: Option<Region>,
+    /// What the user chose. In a live run, it holds real secrets.
+    pub options: BrowserOptions,
+    /// The cookies and storage to start with. In a live run, it holds real secrets.
+    pub storage: Arc<StorageState>,
+    /// The same two as the log has them. They are empty until their secrets have been replaced.
+    logged_options: BrowserOptions,
+    logged_storage: Option<Arc<StorageState>>,
+    pub device: Device,
+    /// The time zone and the locale that pages are given. With `None` they keep the machine's own.
+    time_zone: Option<String>,
+    locale: Option<String>,
+    /// How far the pages' clock is ahead of the run's.
+    pub clock_shift_ms: i64,
     /// What a page says that it really got. It is empty until the first tab has been asked.
     pub machine: MachineSettings,
     /// Seeds `Math.random`.
@@ -33,12 +49,6 @@ pub(super) struct BrowserSettings {
     pub crypto_seed: String,
     /// Present if writes are guarded.
     pub writes: Option<WritePolicy>,
-}
-
-#[derive(Clone)]
-struct Region {
-    time_zone: String,
-    locale: String,
 }
 
 /// What a page takes from the machine that it runs on, as `page/machine.js` reports it.
@@ -52,11 +62,18 @@ pub(super) struct MachineSettings {
 }
 
 impl BrowserSettings {
-    /// The settings of a live run: the options, fresh seeds, and this machine's time zone and locale.
-    pub fn live(options: &PageOptions) -> Self {
+    /// The settings of a live run, with fresh seeds. `build` is the browser's.
+    pub fn live(options: &PageOptions, build: &str) -> Self {
+        let chosen = &options.browser;
         Self {
-            viewport: options.viewport.unwrap_or(DEFAULT_VIEWPORT),
-            region: None,
+            options: chosen.clone(),
+            storage: Arc::new(options.storage.clone()),
+            logged_options: BrowserOptions::default(),
+            logged_storage: None,
+            device: Device::of(chosen, build),
+            time_zone: chosen.timezone.clone(),
+            locale: chosen.locale.clone(),
+            clock_shift_ms: 0,
             machine: MachineSettings::default(),
             seed: format!("{:032x}", rand::random::<u128>()),
             crypto_seed: Hash::of(&rand::random::<[u8; 32]>()).to_string(),
@@ -64,15 +81,38 @@ impl BrowserSettings {
         }
     }
 
-    /// The settings of an offline replay, which are those of the recorded surface.
-    pub fn recorded(surface: &Surface) -> Self {
-        let region = Region {
-            time_zone: surface.time_zone.clone(),
-            locale: surface.locale.clone(),
-        };
+    /// Sets the clock by the start of a live run, and makes its secrets known to that run.
+    pub fn begin_run(&mut self, started_at: Timestamp, secrets: &mut Secrets) {
+        self.clock_shift_ms = clock_shift_ms(&self.options, started_at);
+        self.logged_options = self.options.clone();
+        secrets.scrub_browser_options(&mut self.logged_options);
+        if *self.storage == StorageState::default() {
+            return;
+        }
+        let mut storage = StorageState::clone(&self.storage);
+        secrets.scrub_storage_state(&mut storage);
+        // An offline replay may come after the cookies have expired.
+        for cookie in &mut storage.cookies {
+            cookie.expires = None;
+        }
+        self.logged_storage = Some(Arc::new(storage));
+    }
+
+    /// The settings of an offline replay, which are those of the surface of a run that began at `started_at`.
+    pub fn recorded(surface: &Surface, started_at: Timestamp) -> Self {
+        let mut options = recorded_options(surface);
+        // No request reaches a server.
+        options.remove_access();
+        let storage = surface.storage.clone().map(Arc::new);
         Self {
-            viewport: surface.viewport,
-            region: Some(region),
+            storage: storage.clone().unwrap_or_default(),
+            logged_options: surface.browser.clone(),
+            logged_storage: storage,
+            device: Device::of(&options, &surface.build),
+            time_zone: Some(surface.time_zone.clone()),
+            locale: Some(surface.locale.clone()),
+            clock_shift_ms: clock_shift_ms(&options, started_at),
+            options,
             machine: MachineSettings::default(),
             seed: surface.seed.clone(),
             crypto_seed: surface.crypto_seed.clone(),
@@ -88,55 +128,143 @@ impl BrowserSettings {
             platform: Platform::Web,
             target,
             build,
-            viewport: self.viewport,
+            viewport: self.device.viewport,
             time_zone: self.machine.time_zone.clone(),
             locale: self.machine.locale.clone(),
             fonts: Hash::of(self.machine.fonts.as_bytes()).short(),
             seed: self.seed.clone(),
             crypto_seed: self.crypto_seed.clone(),
             writes: self.writes.clone(),
+            browser: self.logged_options.clone(),
+            storage: self.logged_storage.as_deref().cloned(),
         }
     }
 
     /// Applies the settings that every new tab, frame and worker needs.
     pub fn apply_to_target(&self, connection: &Connection, session: &str) {
-        let Some(region) = &self.region else {
-            return;
-        };
-        let timezone_id = region.time_zone.clone();
-        connection.post(Some(session), SetTimeZone { timezone_id });
-        let locale = region.locale.clone();
-        connection.post(Some(session), SetLocale { locale });
+        if let Some(timezone_id) = self.time_zone.clone() {
+            connection.post(Some(session), SetTimeZone { timezone_id });
+        }
+        if let Some(locale) = self.locale.clone() {
+            connection.post(Some(session), SetLocale { locale });
+        }
+        let user_agent = &self.device.user_agent;
+        if user_agent.is_some() || self.options.locale.is_some() {
+            let identity = SetUserAgent {
+                user_agent: user_agent.clone().unwrap_or_default(),
+                accept_language: self.options.locale.clone(),
+                user_agent_metadata: user_agent.as_deref().and_then(client_hints),
+            };
+            connection.post(Some(session), identity);
+        }
+    }
+
+    /// Applies the settings that a tab needs, and a frame in another process too.
+    pub fn apply_to_documents(&self, connection: &Connection, session: &str) {
+        if let Some(value) = self.options.color_scheme {
+            let name = "prefers-color-scheme";
+            let features = vec![MediaFeature { name, value }];
+            connection.post(Some(session), SetMedia { features });
+        }
+        if self.device.has_touch {
+            let touch = EmulateTouch {
+                enabled: true,
+                max_touch_points: FINGERS,
+            };
+            connection.post(Some(session), touch);
+        }
     }
 
     /// Applies the settings that only a tab has. Its frames inherit them.
     pub fn apply_to_tab(&self, connection: &Connection, session: &str) {
-        let Size { width, height } = self.viewport;
+        let Size { width, height } = self.device.viewport;
         let metrics = SetDeviceMetrics {
             width,
             height,
             screen_width: width,
             screen_height: height,
-            device_scale_factor: SCALE,
-            mobile: false,
+            device_scale_factor: self.device.scale,
+            mobile: self.device.is_mobile,
+            screen_orientation: self.orientation(),
         };
         connection.post(Some(session), metrics);
         connection.post(Some(session), EmulateFocus { enabled: true });
+        if let Some(Geolocation {
+            latitude,
+            longitude,
+            accuracy,
+        }) = self.options.geolocation
+        {
+            connection.post(
+                Some(session),
+                SetGeolocation {
+                    latitude,
+                    longitude,
+                    accuracy,
+                },
+            );
+        }
+    }
+
+    fn orientation(&self) -> Option<ScreenOrientation> {
+        if !self.device.is_mobile {
+            return None;
+        }
+        let Size { width, height } = self.device.viewport;
+        let orientation = if width > height {
+            ScreenOrientation {
+                kind: "landscapePrimary",
+                angle: 90,
+            }
+        } else {
+            ScreenOrientation {
+                kind: "portraitPrimary",
+                angle: 0,
+            }
+        };
+        Some(orientation)
+    }
+
+    /// A phone shows only a part of a page that is wider than its screen, and the page's coordinates then match
+    /// neither a screenshot nor a touch. Zoomed out, they do.
+    pub fn zoom_out(&self, connection: &Connection, session: &str) {
+        if self.device.is_mobile {
+            let page_scale_factor = SMALLEST_PAGE_SCALE;
+            connection.post(Some(session), SetPageScale { page_scale_factor });
+        }
+    }
+
+    pub fn overrides_region(&self) -> bool {
+        self.time_zone.is_some() || self.locale.is_some()
     }
 
     /// The locale that pages are given in place of the machine's.
     pub fn locale_override(&self) -> Option<&str> {
-        self.region.as_ref().map(|region| region.locale.as_str())
+        self.locale.as_deref()
     }
 
     /// A window in which the whole viewport is visible.
     pub fn window(&self) -> Window {
         Window {
             new_window: true,
-            width: self.viewport.width,
-            height: self.viewport.height + TOOLBAR_HEIGHT,
+            width: self.device.viewport.width,
+            height: self.device.viewport.height + TOOLBAR_HEIGHT,
         }
     }
+}
+
+fn clock_shift_ms(options: &BrowserOptions, started_at: Timestamp) -> i64 {
+    let clock = options.clock.unwrap_or(started_at);
+    clock.as_millisecond() - started_at.as_millisecond()
+}
+
+/// Chrome on Android sends client hints. Safari has none, and those of any other user agent are not known.
+fn client_hints(user_agent: &str) -> Option<ClientHints> {
+    user_agent.contains("Android").then(|| ClientHints {
+        platform: "Android",
+        mobile: user_agent.contains("Mobile"),
+        ..ClientHints::default()
+    })
 }
 
 #[cfg(test)]
@@ -157,18 +285,18 @@ mod tests {
 
     #[test]
     fn a_live_run_overrides_no_locale_and_has_the_default_viewport() {
-        let settings = BrowserSettings::live(&PageOptions::default());
+        let settings = BrowserSettings::live(&PageOptions::default(), "Chrome/1");
         assert_eq!(settings.locale_override(), None);
-        assert_eq!(surface_of(&settings).viewport, DEFAULT_VIEWPORT);
+        assert_eq!(surface_of(&settings).viewport.width, 1280);
     }
 
     #[test]
     fn a_replay_on_the_same_machine_logs_the_recorded_surface() {
-        let mut live = BrowserSettings::live(&PageOptions::default());
+        let mut live = BrowserSettings::live(&PageOptions::default(), "Chrome/1");
         live.machine = german_machine();
         let recorded = surface_of(&live);
 
-        let mut replay = BrowserSettings::recorded(&recorded);
+        let mut replay = BrowserSettings::recorded(&recorded, Timestamp::UNIX_EPOCH);
         assert_eq!(replay.locale_override(), Some("de-DE"));
         replay.machine = german_machine();
         assert_eq!(surface_of(&replay), recorded);

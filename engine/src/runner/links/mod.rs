@@ -17,7 +17,7 @@ use ureq::http::header::LOCATION;
 use url::{Origin, Url};
 
 pub use self::robots::Robots;
-use crate::support::http;
+use crate::support::http::{self, RequestSettings};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
@@ -79,13 +79,13 @@ fn fetch_robots(start: &Url) -> Option<Robots> {
 /// A redirect is followed only within the origin, and only if `may_follow` agrees.
 pub(super) async fn status(
     start: &Url,
-    headers: &[Header],
+    settings: &RequestSettings,
     may_follow: &(dyn Fn(&Url) -> bool + Sync),
 ) -> Result<Result<u16, String>> {
     let mut url = start.clone();
     for _ in 0..MAX_REDIRECTS {
-        let headers = headers.to_vec();
-        let answer = match blocking(move || request_link(&url, &headers)).await? {
+        let settings = settings.clone();
+        let answer = match blocking(move || request_link(&url, &settings)).await? {
             Ok(answer) => answer,
             Err(reason) => return Ok(Err(reason)),
         };
@@ -103,11 +103,11 @@ struct LinkAnswer {
 }
 
 /// Tries HEAD, and then GET if that fails, because many servers refuse or mishandle HEAD.
-fn request_link(url: &Url, headers: &[Header]) -> Result<LinkAnswer, String> {
-    let agent = http::agent(url.as_str(), TIMEOUT);
+fn request_link(url: &Url, settings: &RequestSettings) -> Result<LinkAnswer, String> {
+    let agent = settings.client(url.as_str(), TIMEOUT).build().new_agent();
     let send = |request: ureq::RequestBuilder<_>| {
         let mut request = request.header("Accept", "text/html,application/xhtml+xml,*/*;q=0.8");
-        for Header(name, value) in headers {
+        for Header(name, value) in &settings.headers {
             request = request.header(name, value);
         }
         request.call()

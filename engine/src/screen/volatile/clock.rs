@@ -34,6 +34,14 @@ pub struct Period {
     end: i64,
     /// The offset of the surface's time zone from UTC, in seconds.
     local_offset: i64,
+    page_clock: Option<PageClock>,
+}
+
+/// A browser's clock that was set to another time than its server's.
+#[derive(Clone, Copy, Debug)]
+struct PageClock {
+    start: i64,
+    local_offset: i64,
 }
 
 impl Period {
@@ -45,6 +53,36 @@ impl Period {
             start: started.as_second() - CLOCK_SLACK,
             end: ended.as_second() + CLOCK_SLACK,
             local_offset: zone.to_offset(started).seconds().into(),
+            page_clock: None,
+        }
+    }
+
+    /// Notes that the pages' clock read `started` when the run began.
+    #[must_use]
+    pub fn with_page_clock(self, started: Timestamp, time_zone: &str) -> Self {
+        let Self {
+            start,
+            local_offset,
+            ..
+        } = Self::new(started, 0, time_zone);
+        Self {
+            page_clock: Some(PageClock {
+                start,
+                local_offset,
+            }),
+            ..self
+        }
+    }
+
+    fn by_page_clock(self) -> Self {
+        let Some(clock) = self.page_clock else {
+            return self;
+        };
+        Self {
+            start: clock.start,
+            end: clock.start + self.seconds(),
+            local_offset: clock.local_offset,
+            page_clock: None,
         }
     }
 
@@ -70,6 +108,16 @@ struct Reading {
 
 /// Whether the times of the runs explain two texts that each hold a date, a time of day, or both.
 pub(super) fn are_times_of_their_runs(texts: [&str; 2], periods: &[Period; 2]) -> bool {
+    by_either_clock(periods, |periods| are_times_in(texts, periods))
+}
+
+/// A time on the screen may come from the server's clock or from the page's.
+fn by_either_clock(periods: &[Period; 2], holds: impl Fn(&[Period; 2]) -> bool) -> bool {
+    let has_page_clock = periods.iter().any(|period| period.page_clock.is_some());
+    holds(periods) || (has_page_clock && holds(&periods.map(Period::by_page_clock)))
+}
+
+fn are_times_in(texts: [&str; 2], periods: &[Period; 2]) -> bool {
     let before = readings(texts[0], &periods[0]);
     let after = readings(texts[1], &periods[1]);
     // Each text is read in the same ways, so the readings pair up.
@@ -82,9 +130,9 @@ pub(super) fn are_times_of_their_runs(texts: [&str; 2], periods: &[Period; 2]) -
 /// Whether the times of the runs explain two numbers that count from 1970 or are written as in `20301225143000`.
 pub(super) fn are_timestamps_of_their_runs(numbers: [&str; 2], periods: &[Period; 2]) -> bool {
     match numbers.map(timestamp) {
-        [Some(before), Some(after)] => {
+        [Some(before), Some(after)] => by_either_clock(periods, |periods| {
             are_recent([before, after], periods) || are_deadlines([before, after], periods)
-        }
+        }),
         _ => false,
     }
 }

@@ -348,7 +348,11 @@ impl Moment<'_> {
         let surface = history.surfaces.get(self.surface as usize);
         let time_zone = surface.map_or("", |surface| &surface.time_zone);
         let elapsed_ms = self.at_ms.saturating_add(history.skipped_ms);
-        Period::new(history.started, elapsed_ms, time_zone)
+        let period = Period::new(history.started, elapsed_ms, time_zone);
+        match surface.and_then(|surface| surface.browser.clock) {
+            Some(clock) => period.with_page_clock(clock, time_zone),
+            None => period,
+        }
     }
 
     pub(super) fn may_have_issued_ids(&self) -> bool {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use retap_engine::support::Context;
-use retap_store::{Error, FailureCode, IoContext, Platform, Result};
+use retap_store::{BrowserOptions, Error, FailureCode, IoContext, Platform, Result};
 
 use super::steps::Recording;
 use super::{RecordRequest, RecordedFlow};
@@ -59,6 +59,7 @@ pub(super) fn save(
         name: name.clone(),
         platform: Platform::Web,
         target: recording.url,
+        browser: BrowserOptions::default(),
         email: None,
         comment: None,
     };

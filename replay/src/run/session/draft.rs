@@ -6,7 +6,8 @@ use retap_engine::explore::goal::{self, GoalQuery};
 use retap_engine::map::{Node, UiMap};
 use retap_engine::support::Context;
 use retap_store::{
-    Action, Catalogue, Error, FailureCode, Platform, Result, RunState, Step, secrets,
+    Action, BrowserOptions, Catalogue, Error, FailureCode, Platform, Result, RunState, Step,
+    secrets,
 };
 
 use super::save::{Destination, SavedFlow};
@@ -51,6 +52,7 @@ pub fn draft_flow(context: &Context, goal: &str, destination: Destination) -> Re
         name: destination.name.clone(),
         platform,
         target: map.app.target.clone(),
+        browser: BrowserOptions::default(),
         email: Some(EMAIL_VARIABLE.into()),
         comment: Some("A draft from routes that were observed. It has not been run.".into()),
     };

@@ -17,7 +17,7 @@ use url::{Position, Url};
 use super::no_session;
 use super::steps::{EMAIL_VARIABLE, TARGET_TIMEOUT_MS};
 use crate::run::verify::trust;
-use crate::script::{Bindings, FlowHeader, Script, durable_action, write_flow};
+use crate::script::{Bindings, FlowHeader, Script, browser_for_flow, durable_action, write_flow};
 
 /// Roles for which it does not matter where in the element a tap lands.
 const WHOLE_TARGETS: &[&str] = &[
@@ -82,6 +82,7 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
         name: request.destination.name.clone(),
         platform: run.provenance().platform,
         target: run.provenance().target.clone(),
+        browser: browser_for_flow(context, &run)?,
         email,
         comment: None,
     };
@@ -150,7 +151,7 @@ impl Destination {
         };
         let script = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?;
         files::write_atomically(&path, yaml.as_bytes())?;
-        let variables = variables_in(steps, yaml.contains(EMAIL_VARIABLE));
+        let variables = variables_in(header, steps, yaml.contains(EMAIL_VARIABLE));
         Ok(SavedFlow {
             flow: path,
             run_id: None,
@@ -317,8 +318,8 @@ fn name_password(steps: &mut [Step], working: &str) {
     }
 }
 
-fn variables_in(steps: &[Step], has_email: bool) -> Vec<String> {
-    let json = serde_json::to_string(steps).unwrap_or_default();
+fn variables_in(header: &FlowHeader, steps: &[Step], has_email: bool) -> Vec<String> {
+    let json = serde_json::to_string(&(&header.browser, steps)).unwrap_or_default();
     let mut names: BTreeSet<&str> = secrets::names_in(&json).collect();
     if names.remove(secrets::PASSWORD) {
         names.insert("TEST_PASSWORD");

@@ -29,7 +29,7 @@ use self::reduce::Oracle;
 use self::symptom::Symptom;
 use self::trial::Trials;
 use crate::run::verify::{Relocation, SuppliedSecrets, require_secrets, trust};
-use crate::script::{FlowHeader, fits_a_flow, write_flow};
+use crate::script::{FlowHeader, browser_for_flow, fits_a_flow, write_flow};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// How often the final Flow is replayed to check that it shows the failure.
@@ -97,6 +97,7 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         request.launch,
     )?;
     let secrets = released.secrets;
+    let browser = released.browsers[symptom.surface as usize].clone();
     let launcher = Launcher::new(context, released.launch);
     let url = match request.url {
         None => launcher.start_managed(run.provenance()).await?,
@@ -125,6 +126,7 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         },
         launcher,
         target: Target::recorded(surface.platform, &secrets.reveal(&target))?,
+        browser,
         secrets,
         recording: Arc::clone(&run),
         name: run.id().to_owned(),
@@ -164,6 +166,7 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         name: symptom.title.chars().take(MAX_NAME_LENGTH).collect(),
         platform: surface.platform,
         target,
+        browser: browser_for_flow(context, &evidence)?,
         email,
         comment: Some(comment),
     };

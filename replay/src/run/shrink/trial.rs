@@ -22,6 +22,7 @@ use tracing::{debug, trace};
 use super::history::Interaction;
 use super::reduce::Oracle;
 use super::symptom::Symptom;
+use crate::script::ScriptBrowser;
 
 /// The failing step waits out its whole timeout in every trial, so that timeout is short.
 const FAILING_STEP_TIMEOUT_MS: u64 = 500;
@@ -36,6 +37,7 @@ pub(super) struct Trials<'a> {
     pub scratch: Context,
     pub launcher: Launcher,
     pub target: Target,
+    pub browser: ScriptBrowser,
     pub secrets: Secrets,
     /// The run that is being shrunk.
     pub recording: Arc<Run>,
@@ -78,7 +80,16 @@ impl Trials<'_> {
         let mut plan = Plan::new(Purpose::Shrink, self.target.clone());
         plan.name = Some(self.name.clone());
         plan.secrets = self.secrets.clone();
-        let driver = self.launcher.driver(&self.target).await?;
+        // The restart or an earlier trial may have ended the last sign-in.
+        let signing_in = self
+            .browser
+            .signed_in_anew(&self.scratch, &self.launcher, &self.target);
+        // That run is not kept, so an error must not refer to it.
+        let choice = signing_in.await.map_err(|error| Error {
+            run_id: None,
+            ..error
+        })?;
+        let driver = self.launcher.driver(&self.target, &choice).await?;
         let mut runner = Runner::start_on(context, plan, driver).await?;
         runner.reuse_baselines(Arc::clone(&self.recording));
         Ok(runner)

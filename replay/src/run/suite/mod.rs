@@ -2,8 +2,8 @@
 //!
 //! `discover` finds the scripts, `shard` picks this machine's part of them, and `placement` gives
 //! each a target. `schedule` runs and retries them, using `perform` for each attempt. `result`
-//! holds the outcome, to which `proposal` adds a suggested fix for a broken locator, and
-//! `junit_case` converts it for CI systems. `validate` only loads the scripts.
+//! holds the outcome, and `junit_case` converts it for CI systems. For a broken locator, `successor`
+//! finds the element, `proposal` names it, and `repair` edits the script. `validate` only loads the scripts.
 
 pub(crate) mod discover;
 mod filter;
@@ -11,9 +11,11 @@ mod junit_case;
 mod perform;
 mod placement;
 mod proposal;
+mod repair;
 mod result;
 mod schedule;
 mod shard;
+mod successor;
 mod validate;
 
 use std::path::PathBuf;
@@ -27,6 +29,7 @@ use retap_store::{Platform, Result};
 
 pub use self::filter::Filter;
 pub(crate) use self::junit_case::junit_suite;
+pub(crate) use self::perform::steps_of;
 pub(crate) use self::placement::PlacedScript;
 pub use self::proposal::Proposal;
 pub(crate) use self::result::error_if_all_stopped;
@@ -54,6 +57,8 @@ pub struct RunRequest {
     pub filter: Filter,
     /// Whether the pictures that `assert_screenshot` steps propose become their baselines.
     pub accepts_screenshots: bool,
+    /// Whether the repairs that are proposed for broken selectors are written to the scripts.
+    pub repairs: bool,
     /// Where to write JUnit XML.
     pub junit: Option<PathBuf>,
 }
@@ -86,9 +91,12 @@ pub async fn run(context: &Context, request: RunRequest) -> Result<SuiteResult> 
     let mut warnings: Vec<String> = scripts.iter().flat_map(Script::run_warnings).collect();
     let launcher = Arc::new(Launcher::new(context, request.launch));
     let placed = PlacedScript::all(&launcher, scripts, request.url.as_deref()).await?;
-    let results = perform_all(&launcher, placed, request.schedule).await?;
+    let mut results = perform_all(&launcher, placed, request.schedule).await?;
     if request.accepts_screenshots {
         warnings.extend(accept_screenshots(context, &results)?);
+    }
+    if request.repairs {
+        warnings.extend(repair::write_all(&mut results));
     }
     let result = SuiteResult::new(results, warnings);
     if let Some(path) = &request.junit {

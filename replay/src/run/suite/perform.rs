@@ -9,6 +9,7 @@ use retap_engine::target::Launcher;
 use retap_store::{Action, Purpose, Result, Run, Step, StepResult, files};
 
 use super::placement::PlacedScript;
+use crate::script::Script;
 
 /// Performs the script once. An error that cut the run short carries the run's id.
 pub async fn perform(
@@ -20,24 +21,44 @@ pub async fn perform(
     let mut plan = Plan::new(Purpose::Script, placed.target.clone());
     plan.name = Some(script.name.clone());
     plan.secrets = script.secrets.clone();
-    if let Some((actor, target)) = placed.actors.first() {
-        plan.actor = actor.clone();
+    plan.browser = script.browser.choice.clone();
+    let mut actors = placed.actors.iter().zip(&script.actors);
+    if let Some(((name, target), actor)) = actors.next() {
+        plan.actor = name.clone();
         plan.target = target.clone();
+        plan.browser = actor.browser.choice.clone();
     }
 
-    let mut steps = script.setup.clone();
-    // Stubs that come first are meant for the start page too.
-    let is_early_stub = |step: &&Step| matches!(step.action, Action::Stub(_));
-    let (early_stubs, main_steps) = script
-        .steps
-        .split_at(script.steps.iter().take_while(is_early_stub).count());
-    steps.extend_from_slice(early_stubs);
-    steps.extend(launches(placed));
+    let steps = steps_of(placed);
     let continues_from = if script.continue_on_failure {
-        Some(steps.len())
+        Some(script.setup.len() + count_early_stubs(script) + launches(placed).len())
     } else {
         None
     };
+    let mut script_run = ScriptRun {
+        runner: Runner::start(launcher, plan).await?,
+        reports_steps,
+        continues_from,
+    };
+    let work = async {
+        for ((name, target), actor) in actors {
+            let driver = launcher.driver(target, &actor.browser.choice).await?;
+            script_run.runner.attach(name, driver).await?;
+        }
+        perform_sequence(&mut script_run, &steps).await
+    };
+    let outcome = work.await.map_err(|error| script.locate_error(error));
+    let (_, run) = script_run.runner.finish(outcome).await?;
+    Ok(run)
+}
+
+/// Returns all that a run of the script performs, from its set-up to its tear-down.
+pub fn steps_of(placed: &PlacedScript) -> Vec<Step> {
+    let script = &placed.script;
+    let (early_stubs, main_steps) = script.steps.split_at(count_early_stubs(script));
+    let mut steps = script.setup.clone();
+    steps.extend_from_slice(early_stubs);
+    steps.extend(launches(placed));
     steps.extend_from_slice(main_steps);
     for step in &script.teardown {
         steps.push(Step {
@@ -45,22 +66,13 @@ pub async fn perform(
             ..step.clone()
         });
     }
+    steps
+}
 
-    let mut script_run = ScriptRun {
-        runner: Runner::start(launcher, plan).await?,
-        reports_steps,
-        continues_from,
-    };
-    let work = async {
-        for (actor, target) in placed.actors.iter().skip(1) {
-            let driver = launcher.driver(target).await?;
-            script_run.runner.attach(actor, driver).await?;
-        }
-        perform_sequence(&mut script_run, &steps).await
-    };
-    let outcome = work.await.map_err(|error| script.locate_error(error));
-    let (_, run) = script_run.runner.finish(outcome).await?;
-    Ok(run)
+/// Stubs that come first are meant for the start page too.
+fn count_early_stubs(script: &Script) -> usize {
+    let is_stub = |step: &&Step| matches!(step.action, Action::Stub(_));
+    script.steps.iter().take_while(is_stub).count()
 }
 
 struct ScriptRun {

@@ -12,6 +12,7 @@ use super::perform::{perform, save_screenshots};
 use super::placement::PlacedScript;
 use super::proposal::propose;
 use super::result::ScriptResult;
+use crate::run::sign_in::SignIns;
 
 /// The concurrency and the retries of a suite.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +56,7 @@ pub(crate) async fn perform_all(
         "running a suite"
     );
     let reports_steps = total == 1;
+    let sign_ins = Arc::new(SignIns::new(schedule.retries));
     let mut waiting = scripts.into_iter().enumerate().peekable();
     let mut running = JoinSet::new();
     let mut results = Vec::new();
@@ -82,9 +84,11 @@ pub(crate) async fn perform_all(
                 "starting a script"
             );
             let launcher = Arc::clone(launcher);
+            let sign_ins = Arc::clone(&sign_ins);
             running.spawn(async move {
                 let outcome = perform_with_retries(
                     &launcher,
+                    &sign_ins,
                     placed,
                     position,
                     schedule.retries,
@@ -142,19 +146,25 @@ fn report_progress(context: &Context, done: usize, total: usize, result: &Script
 
 async fn perform_with_retries(
     launcher: &Launcher,
-    placed: PlacedScript,
+    sign_ins: &SignIns,
+    mut placed: PlacedScript,
     position: usize,
     retries: usize,
     reports_steps: bool,
 ) -> Result<ScriptResult> {
     let context = launcher.context().clone();
     let mut runs = Vec::new();
+    let signed_in = sign_ins.apply(launcher, &mut placed).await;
     let last_error = loop {
-        let outcome = perform(launcher, &placed, reports_steps).await;
+        // The run of a sign-in that failed stands in for the script's.
+        let outcome = match signed_in.clone() {
+            Ok(()) => perform(launcher, &placed, reports_steps).await,
+            Err(error) => Err(error),
+        };
         let (run, error) = recover_run(&context, outcome)?;
         let passed = run.manifest().outcome == Some(Ending::Completed);
         runs.push(run);
-        let will_retry = !passed && runs.len() <= retries;
+        let will_retry = !passed && signed_in.is_ok() && runs.len() <= retries;
         debug!(
             script = position + 1,
             attempt = runs.len(),
@@ -198,14 +208,18 @@ fn result_of(
 ) -> Result<ScriptResult> {
     let script = &placed.script;
     let last_run = runs.last().expect("a script runs at least once");
-    let from_logs = ScriptResult::of(context, runs)?;
+    let mut from_logs = ScriptResult::of(context, runs)?;
+    if error.is_some() {
+        // The run may be that of the script's sign-in.
+        from_logs.name = script.secrets.redact_text(&script.name).into_owned();
+    }
     Ok(ScriptResult {
         kind: script.kind,
         script: script.path.clone(),
         total: script.all_steps().count(),
         contract: script.contract.clone(),
         screenshots: save_screenshots(context, last_run)?,
-        proposal: propose(context, last_run),
+        proposal: propose(context, script, last_run),
         error,
         ..from_logs
     })

@@ -38,6 +38,7 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         email,
         secrets,
         launch,
+        browsers,
     } = trust::release(context, &recording, 0, request.given, url, request.launch)?;
     require_secrets(steps.iter().map(|recorded| &recorded.step), &secrets)?;
     // The explorer opens only links that the app has shown, and the replay learns their tokens in
@@ -64,12 +65,13 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         relocation.rewrite(&mut recorded.step.action, email.as_deref());
     }
     let mut surfaces = Vec::new();
-    for surface in recording.surfaces() {
+    for (surface, browser) in recording.surfaces().zip(browsers) {
         let address = relocation.apply(&surface.target);
         let target = Target::recorded(surface.platform, &secrets.reveal(&address))?;
-        surfaces.push((surface.name.clone(), target));
+        let choice = browser.signed_in_anew(context, &launcher, &target).await?;
+        surfaces.push((surface.name.clone(), target, choice));
     }
-    let (actor, target) = surfaces.first().cloned().ok_or_else(no_surface)?;
+    let (actor, target, browser) = surfaces.first().cloned().ok_or_else(no_surface)?;
     debug!(
         steps = steps.len(),
         surfaces = surfaces.len(),
@@ -81,11 +83,13 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         name: Some(recording.id().to_owned()),
         secrets,
         actor,
+        browser,
     };
     let mut runner = Runner::start(&launcher, plan).await?;
     let work = async {
-        for (actor, target) in &surfaces[1..] {
-            runner.attach(actor, launcher.driver(target).await?).await?;
+        for (actor, target, choice) in &surfaces[1..] {
+            let driver = launcher.driver(target, choice).await?;
+            runner.attach(actor, driver).await?;
         }
         replay::perform(&mut runner, &recording, &steps, Mode::Live).await
     };

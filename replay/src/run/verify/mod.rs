@@ -6,8 +6,9 @@
 //! step against the recording, helped by `legibility` for a new frontend, and `pixels` compares the
 //! screenshots afterwards. `trust` limits what a run from elsewhere may use, `relocation` moves a
 //! run to another origin, and `stand_ins` replaces the secrets that an offline replay does not
-//! have.
+//! have. `browser` restores the browser's settings for a live one.
 
+mod browser;
 mod earlier_rules;
 mod expectation;
 mod legibility;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use retap_engine::platform::web::{self, Browser, ChromiumDriver, Playback};
 use retap_engine::runner::{Plan, Runner};
 use retap_engine::support::Context;
-use retap_engine::target::Target;
+use retap_engine::target::{BrowserChoice, Target};
 use retap_store::secrets::Secrets;
 use retap_store::{
     Action, Error, EventKind, FailureCode, LoggedEvent, Platform, Purpose, Result, Run, Signal,
@@ -88,6 +88,7 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
         name: Some(recording.id().to_owned()),
         secrets,
         actor,
+        browser: BrowserChoice::default(),
     };
     let mut runner = Runner::start_on(context, plan, first).await?;
     let work = async {

@@ -9,8 +9,8 @@ use retap_engine::platform::LaunchOptions;
 use retap_engine::platform::web::uploads;
 use retap_engine::runner::variables;
 use retap_engine::support::Context;
-use retap_engine::target::Target;
 use retap_engine::target::apps::WebSettings;
+use retap_engine::target::{Target, command_browser};
 use retap_store::secrets::{self, PASSWORD, Secrets};
 use retap_store::{
     Action, Error, EventKind, FailureCode, Platform, Result, Run, StepSpan, Surface, SurfaceId,
@@ -19,7 +19,8 @@ use retap_store::{
 use tracing::debug;
 use url::{Origin, Url};
 
-use crate::script::TEST_EMAIL;
+use super::browser::{BrowserSources, needs_trust};
+use crate::script::{ScriptBrowser, TEST_EMAIL};
 
 /// The values that the user supplies for a run's placeholders.
 #[derive(Clone, Default)]
@@ -37,6 +38,8 @@ pub(crate) struct Released {
     pub email: Option<String>,
     pub secrets: Secrets,
     pub launch: LaunchOptions,
+    /// One for each of the run's surfaces.
+    pub browsers: Vec<ScriptBrowser>,
 }
 
 /// Decides which of the given values the replay gets. `url` is the origin that the run is moved to.
@@ -64,10 +67,13 @@ pub(crate) fn release(
     }
     let moved_to = url.map(Target::parse).transpose()?;
     let moved_to = moved_to.as_ref().and_then(Target::url);
-    let mut email = given.email;
+    let command = command_browser(&launch)?;
+    let mut email = given.email.clone();
     let mut is_confined = false;
     if !context.catalogue.has_recorded(run) {
-        if placeholders.iter().any(|name| secrets.knows(name)) {
+        let has_trusting_browser =
+            needs_trust(&command) || run.surfaces().any(|surface| needs_trust(&surface.browser));
+        if has_trusting_browser || placeholders.iter().any(|name| secrets.knows(name)) {
             require_named_destinations(context, run, moved_to, given.is_from_environment)?;
             debug!("the run was recorded elsewhere, so its replay is confined to its origin");
             is_confined = true;
@@ -79,6 +85,16 @@ pub(crate) fn release(
             email = None;
         }
     }
+    let sources = BrowserSources {
+        context,
+        run,
+        command: &command,
+        given: &given,
+        secrets: &secrets,
+        moved_to,
+    };
+    let browsers = run.surfaces().map(|surface| sources.browser_for(surface));
+    let browsers = browsers.collect::<Result<_>>()?;
     let mut launch = launch.with_defaults_from(run, surface, &secrets)?;
     launch.confine |= is_confined;
     // If the run could write to its recorded origin, it may write to the one that replaces it.
@@ -93,6 +109,7 @@ pub(crate) fn release(
         email,
         secrets,
         launch,
+        browsers,
     })
 }
 
@@ -143,7 +160,8 @@ fn require_named_destinations(
     let trusted = trusted_origins(context, run, moved_to)?;
     let timeline = run.timeline();
     for (id, surface) in (0..).zip(run.surfaces()) {
-        let mut addresses = Vec::new();
+        let mut addresses: Vec<&str> = surface.browser.origins.iter().map(String::as_str).collect();
+        addresses.extend(surface.browser.sign_in.as_deref());
         for span in timeline.steps.iter().filter(|span| span.surface == id) {
             match span.step.written_action() {
                 Action::Open { url } | Action::NewTab { url } => addresses.push(url.as_str()),

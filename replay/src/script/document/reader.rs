@@ -134,7 +134,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 
     integers!(deserialize_u16: u16, deserialize_u32: u32, deserialize_u64: u64, deserialize_i32: i32);
 
-    serde::forward_to_deserialize_any!(i8 i16 i64 u8 f32 f64 char bytes byte_buf unit unit_struct tuple_struct);
+    serde::forward_to_deserialize_any!(i8 i16 i64 u8 f32 char bytes byte_buf unit unit_struct tuple_struct);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         let Value::Scalar { text, bare: true } = &self.node.value else {
@@ -159,6 +159,15 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             Value::List(_) => self.deserialize_seq(visitor),
             Value::Map(_) => self.deserialize_map(visitor),
         }
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        let number = self
+            .node
+            .as_text()
+            .and_then(|text| text.trim().parse().ok());
+        let number = number.filter(|number: &f64| number.is_finite());
+        visitor.visit_f64(number.ok_or_else(|| self.mismatch("a number"))?)
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {

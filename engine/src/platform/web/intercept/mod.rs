@@ -91,6 +91,8 @@ pub(super) struct Ticket {
     id: String,
     /// The id that the request has in `Network` events.
     pub network_id: String,
+    /// The headers with which it goes to the network, if they are not its own.
+    new_headers: Option<Vec<Header>>,
 }
 
 /// A response that a link gives in place of the network.
@@ -134,7 +136,7 @@ impl Chain {
         session: &str,
         paused: RequestPaused,
     ) {
-        let request = PausedRequest::new(state, session, paused);
+        let request = PausedRequest::new(context, state, session, paused);
         for link in &self.0 {
             match link.intercept(context, state, &request) {
                 Decision::Pass => continue,
@@ -156,17 +158,22 @@ impl Chain {
 }
 
 impl PausedRequest {
-    fn new(state: &State, session: &str, paused: RequestPaused) -> Self {
+    fn new(context: &BrowserContext, state: &State, session: &str, paused: RequestPaused) -> Self {
         let is_in_main_frame = state.is_main_frame(&paused.frame_id);
+        let headers = header_list(paused.request.headers);
         Self {
             ticket: Ticket {
                 session: session.to_owned(),
                 id: paused.request_id,
                 network_id: paused.network_id,
+                new_headers: context
+                    .setup
+                    .access
+                    .headers_for(&paused.request.url, &headers),
             },
             method: paused.request.method,
             url: paused.request.url,
-            headers: header_list(paused.request.headers),
+            headers,
             body: post_data(&paused.request.post_data_entries),
             loads_tab: paused.resource_type == "Document" && is_in_main_frame,
             resource_type: paused.resource_type,
@@ -206,19 +213,20 @@ impl Ticket {
             request_id: self.id.clone(),
             response_code: reply.status,
             response_phrase: phrase.unwrap_or("Unknown"),
-            response_headers: headers
-                .map(|Header(name, value)| HeaderEntry { name, value })
-                .collect(),
+            response_headers: headers.map(HeaderEntry::from).collect(),
             body: STANDARD.encode(reply.body),
         };
         context.connection.post(Some(&self.session), fulfil);
     }
 
     pub fn send_to_network(&self, context: &BrowserContext) {
-        let request_id = self.id.clone();
-        context
-            .connection
-            .post(Some(&self.session), ContinueRequest { request_id });
+        let to_entries =
+            |headers: Vec<Header>| headers.into_iter().map(HeaderEntry::from).collect();
+        let resume = ContinueRequest {
+            request_id: self.id.clone(),
+            headers: self.new_headers.clone().map(to_entries),
+        };
+        context.connection.post(Some(&self.session), resume);
     }
 
     /// Fails the request as a stub does, so that the log does not blame the app.

@@ -242,6 +242,7 @@ impl BrowserContext {
         paused: RequestPaused,
     ) {
         let resume = ContinueRequest {
+            headers: None,
             request_id: paused.request_id.clone(),
         };
         let is_opened_by_script = state

@@ -13,6 +13,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use retap_store::{DeliveryPosition, Hash, Header, ResponseSource};
 use serde_json::value::RawValue;
+use url::{Origin, Url};
 
 use self::bodies::{BodyRequest, Content, StoredBody};
 pub(super) use self::requests::post_data;
@@ -43,6 +44,8 @@ pub(super) struct Network {
     sources: HashMap<String, ResponseSource>,
     /// Bodies that were read before the page had them.
     early_bodies: HashMap<String, Content>,
+    /// The error of each origin whose certificate retap has refused.
+    refused_certificates: HashMap<Origin, String>,
     /// A document had closed shadow roots in its markup.
     pub saw_declarative_roots: bool,
 }
@@ -100,6 +103,7 @@ impl Network {
             not_awaited: HashSet::new(),
             sources: HashMap::new(),
             early_bodies: HashMap::new(),
+            refused_certificates: HashMap::new(),
             saw_declarative_roots: false,
         }
     }
@@ -143,7 +147,9 @@ impl Network {
             }
             "loadingFailed" => {
                 let failed: RequestProgress = parse(params).ok()?;
-                let failure = Failure::of(&failed);
+                let failure = self
+                    .certificate_failure(&failed.request_id)
+                    .unwrap_or_else(|| Failure::of(&failed));
                 return self.finish(&failed.request_id, Some(session), Some(failure));
             }
             "eventSourceMessageReceived" => {
@@ -160,6 +166,27 @@ impl Network {
             }
         }
         None
+    }
+
+    /// Notes that retap refused the certificate of this URL. The browser reports that as if the page had given up.
+    pub fn note_refused_certificate(&mut self, url: &str, error_type: &str) {
+        if let Ok(url) = Url::parse(url) {
+            self.refused_certificates
+                .insert(url.origin(), format!("net::{error_type}"));
+        }
+    }
+
+    fn certificate_failure(&self, id: &str) -> Option<Failure> {
+        // A stub's answer or failure never met the certificate.
+        let open = self.open.get(id)?;
+        if open.response.is_some() || self.sources.contains_key(id) {
+            return None;
+        }
+        let origin = Url::parse(&open.url).ok()?.origin();
+        Some(Failure {
+            error: self.refused_certificates.get(&origin)?.clone(),
+            cancelled: false,
+        })
     }
 
     /// Notes that an interceptor answered a request.

@@ -177,6 +177,14 @@ impl Network {
     fn take_complete_redirect(&mut self, id: &str) -> Option<(Redirect, WireResponse)> {
         let redirects = &mut self.open.get_mut(id)?.redirects;
         let wire_responses = self.wire_responses.get_mut(id)?;
+        // The browser may have answered a challenge for HTTP credentials before it was redirected.
+        while !redirects.is_empty()
+            && wire_responses
+                .front()
+                .is_some_and(|wire| wire.status == 401)
+        {
+            wire_responses.pop_front();
+        }
         if redirects.is_empty() || wire_responses.is_empty() {
             return None;
         }

@@ -22,7 +22,9 @@ const guard = {
   missed: false,
 };
 
-for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "auxclick", "contextmenu"]) {
+const MOUSE_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "auxclick", "contextmenu"];
+
+for (const type of [...MOUSE_EVENTS, ...(config.hasTouch ? ["touchstart", "touchend"] : [])]) {
   const swallowMisses = (/** @type {MouseEvent} */ event) => {
     if (!event.isTrusted) return;
     if (type === "pointerdown" && guard.target) {
@@ -34,7 +36,7 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click",
     event.preventDefault();
     event.stopImmediatePropagation();
   };
-  listenOnWindow(type, swallowMisses, { capture: true });
+  listenOnWindow(type, swallowMisses, { capture: true, passive: false });
 }
 
 /** @param {number} index */

@@ -1,7 +1,6 @@
 // In an offline replay: sets the clock to the recording's, and runs timers by it rather than by real time.
 
-const RealDate = Date;
-const realNow = Date.now;
+const realNow = native.date;
 const clock = /** @type {ReplayClock} */ (config.playback);
 const replayedNow = () => realNow() + Math.round(clock.clockOffsetMs);
 
@@ -12,24 +11,8 @@ function skipTime(ms) {
   skipped.ms += ms;
 }
 
-intercept(Date, "now", replayedNow);
+pageClock.now = () => replayedNow() + config.clockShiftMs;
 intercept(Performance.prototype, "now", () => native.now() + skipped.ms);
-intercept(Intl.DateTimeFormat.prototype, "formatToParts", (original, self, args) => {
-  return native.apply(original, self, [args[0] ?? replayedNow()]);
-});
-const formatGetter = /** @type {Function} */ (Object.getOwnPropertyDescriptor(Intl.DateTimeFormat.prototype, "format")?.get);
-Object.defineProperty(Intl.DateTimeFormat.prototype, "format", {
-  get() {
-    const format = native.apply(formatGetter, this, []);
-    return (/** @type {unknown} */ date) => format(date ?? replayedNow());
-  },
-});
-const ReplayedDate = new Proxy(RealDate, {
-  apply: () => new RealDate(replayedNow()).toString(),
-  construct: (target, args, newTarget) => Reflect.construct(target, args.length > 0 ? args : [replayedNow()], newTarget),
-});
-RealDate.prototype.constructor = ReplayedDate;
-globalThis.Date = ReplayedDate;
 
 const locale = clock.locale;
 if (locale && navigator.language !== locale) {
@@ -180,6 +163,7 @@ function requireRealTimeFor(ms) {
   if (ms > 0) countdownEndsAt = Math.max(countdownEndsAt, native.now() + ms);
 }
 
+pageClock.onCountdown = requireRealTimeFor;
 intercept(AbortSignal, "timeout", (original, self, args) => {
   requireRealTimeFor(Number(args[0]));
   return native.apply(original, self, args);

@@ -1,4 +1,4 @@
-// In an offline replay: converts the expiry of a cookie that a script sets from replayed time (clock.js) to real time.
+// If the clock is set or replayed: converts the expiry of a cookie that a script sets from the page's time to real time.
 
 /** A replay waits in real time for a cookie to expire only if it lives at most this long. */
 const MAX_REAL_TIME_WAIT_MS = 10 * 60_000;
@@ -8,8 +8,8 @@ function withMaxAge(cookie) {
   const maxAge = /;\s*max-age\s*=\s*(-?\d+)\s*(?:;|$)/i.exec(cookie);
   const expiresText = /;\s*expires\s*=([^;]*)/i.exec(cookie)?.[1] ?? "";
   const expires = RealDate.parse(expiresText);
-  const seconds = maxAge ? Number(maxAge[1]) : Math.ceil((expires - replayedNow()) / 1000);
-  if (seconds * 1000 <= MAX_REAL_TIME_WAIT_MS) requireRealTimeFor(seconds * 1000);
+  const seconds = maxAge ? Number(maxAge[1]) : Math.ceil((expires - pageClock.now()) / 1000);
+  if (seconds * 1000 <= MAX_REAL_TIME_WAIT_MS) pageClock.onCountdown(seconds * 1000);
   if (maxAge || Number.isNaN(seconds)) return cookie;
   return `${cookie}; Max-Age=${seconds}`;
 }
@@ -25,8 +25,8 @@ if (cookieProperty) {
 intercept(Reflect.get(globalThis, "CookieStore")?.prototype, "set", (original, self, args) => {
   const [options] = args;
   if (!options?.expires) return native.apply(original, self, args);
-  const lifetimeMs = Number(options.expires) - replayedNow();
-  if (lifetimeMs <= MAX_REAL_TIME_WAIT_MS) requireRealTimeFor(lifetimeMs);
-  const expires = Number(options.expires) - clock.clockOffsetMs;
+  const lifetimeMs = Number(options.expires) - pageClock.now();
+  if (lifetimeMs <= MAX_REAL_TIME_WAIT_MS) pageClock.onCountdown(lifetimeMs);
+  const expires = native.date() + lifetimeMs;
   return native.apply(original, self, [{ ...options, expires }]);
 });

@@ -6,6 +6,10 @@ declare const config: {
   cryptoSeed: string;
   /** Present in an exploration: where its writes may go. */
   writes?: { local: boolean; remote: boolean; hosts: string[]; deletions: boolean };
+  /** How far the clock that the user set is ahead of the run's own. */
+  clockShiftMs: number;
+  /** Taps are sent as touches. */
+  hasTouch: boolean;
   /** How many inputs the surface has taken. */
   epoch: number;
   /** Distinguishes the documents that one tab loads, or the workers that it starts. */

@@ -180,8 +180,8 @@ impl Playback {
         let downloads = download_paths(&run);
         drop(timeline);
         Self {
+            settings: BrowserSettings::recorded(&surface, run.provenance().created_at),
             run,
-            settings: BrowserSettings::recorded(&surface),
             target: surface.target,
             frontend,
             segments,

@@ -22,10 +22,10 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 pub use self::gesture::{Answer, Gesture, Pointing, Spot, TabGesture};
-use self::listener::{RecordingListener, Report};
+use self::listener::{PendingHistory, RecordingListener, Report};
 use self::navigation::Navigation;
 use super::browser_context::Realm;
-use super::commands::{CreateContext, CreateTarget, Evaluate, GetFrameTree, Navigate};
+use super::commands::{CreateContext, CreateTarget, Evaluate, GetFrameTree, GetHistory, Navigate};
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
 use super::navigation::has_reached_app;
 use super::protocol::{History, parse, parse_text};
@@ -60,7 +60,7 @@ impl RecordedWindow {
         let blank = CreateTarget {
             url: "about:blank",
             browser_context_id: context_id,
-            window: Some(BrowserSettings::live(&PageOptions::default()).window()),
+            window: Some(BrowserSettings::live(&PageOptions::default(), browser.build()).window()),
         };
         let tab = connection.send(None, blank).await?.target_id;
         // The browser attaches to a tab before it answers the command that made it.
@@ -122,8 +122,8 @@ impl RecordedWindow {
                     navigation,
                     history,
                 } => {
-                    let history = timeout(DOCUMENT_TIMEOUT, history).await;
-                    let went_back = self.follow_history(&tab, history.ok().and_then(Result::ok));
+                    let history = self.history_of(&tab, history).await;
+                    let went_back = self.follow_history(&tab, history);
                     let gesture = match navigation {
                         None => continue,
                         Some(Navigation::Reload) => Gesture::Reloaded,
@@ -136,6 +136,23 @@ impl RecordedWindow {
                 }
             }
         }
+    }
+
+    /// The browser refuses to give a tab's history at the moment when it swaps its page, so it is asked again.
+    async fn history_of(&self, tab: &str, asked: PendingHistory) -> Option<History> {
+        let asking = async {
+            let mut reply = asked.await;
+            while let Err(CallError::Refused(_)) = reply {
+                let session = self.listener.session_of(tab)?;
+                reply = self
+                    .browser
+                    .connection
+                    .send(Some(&session), GetHistory {})
+                    .await;
+            }
+            reply.ok()
+        };
+        timeout(DOCUMENT_TIMEOUT, asking).await.ok()?
     }
 
     /// Notes where a tab now is in its history, and says whether that is one entry before where it was.

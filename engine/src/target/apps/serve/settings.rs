@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use retap_store::{Error, FailureCode, Project, Result, files};
+use retap_store::{BrowserOptions, Error, FailureCode, Project, Result, files, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -33,6 +33,9 @@ pub struct WebSettings {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>")]
     pub trusted_origins: Vec<Url>,
+    /// The browser's settings where a script and the command give none. `$NAME` in a header or a credential is an environment variable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub browser: BrowserOptions,
 }
 
 impl WebSettings {
@@ -46,11 +49,25 @@ impl WebSettings {
             return Ok(Self::default());
         }
         let text = files::read_text(&path, MAX_BYTES)?;
-        let config: Config = serde_json::from_str(&text).map_err(|error| {
-            let message = format!("cannot read the project's settings: {error}: {}", path.display());
-            let hint = "`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites` and `trustedOrigins`";
+        let invalid = |reason: String| {
+            let message = format!(
+                "cannot read the project's settings: {reason}: {}",
+                path.display()
+            );
+            let hint = "`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites`, `trustedOrigins` and `browser`";
             Error::input(FailureCode::ConfigInvalid, message).hint(hint)
-        })?;
+        };
+        // The browser's settings are stored in runs too, so their type itself must let unknown keys pass.
+        let mut unknown_keys = Vec::new();
+        let mut json = serde_json::Deserializer::from_str(&text);
+        let config: Config = serde_ignored::deserialize(&mut json, |key| {
+            unknown_keys.push(key.to_string().replace(".?", ""))
+        })
+        .map_err(|error| invalid(error.to_string()))?;
+        json.end().map_err(|error| invalid(error.to_string()))?;
+        if let Some(key) = unknown_keys.iter().find(|key| key.starts_with("web.")) {
+            return Err(invalid(format!("unknown key `{key}`")));
+        }
         Ok(config.web.unwrap_or_default())
     }
 }

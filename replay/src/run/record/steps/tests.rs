@@ -91,6 +91,7 @@ impl Person {
             name: "test".into(),
             platform: Platform::Web,
             target: recording.url,
+            browser: Default::default(),
             email: None,
             comment: None,
         };

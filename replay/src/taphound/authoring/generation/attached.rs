@@ -6,7 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use retap_engine::platform::android::{self, Config};
 use retap_engine::runner::Runner;
-use retap_engine::target::{Launcher, Target};
+use retap_engine::target::{BrowserChoice, Launcher, Target};
 use retap_store::{Action, Error, Failure, FailureCode, Purpose, Result, Tree, files};
 use tracing::debug;
 
@@ -34,7 +34,8 @@ impl AttachedSession {
         let context = &session.context;
         let target = app_target(&session.config)?;
         let launcher = Launcher::new(context, session.launch_options());
-        let connecting = launcher.driver_for(Purpose::Generation, &target, None);
+        let no_browser = BrowserChoice::default();
+        let connecting = launcher.driver_for(Purpose::Generation, &target, &no_browser, None);
         let driver = context.unless_cancelled(connecting).await?;
         let mut runner = Runner::on(context, session.recorder.clone())?;
         let result = runner.attach("main", driver).await;
