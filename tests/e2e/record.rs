@@ -127,6 +127,22 @@ impl Person {
         self.points_at(spot, row).does("click 1")
     }
 
+    /// On a busy machine the two clicks may come too far apart, so they are undone and tried again.
+    fn double_clicks(&mut self, spot: &str, row: i32) {
+        wait_until("two clicks make a double click", || {
+            let start = self.read;
+            self.points_at(spot, row)
+                .does("click --repeat 2 --delay 1 1");
+            // Once this key has its step, the clicks have theirs.
+            self.does("key Escape").sees("press");
+            let is_double = self.file("stderr")[start..].contains("double_tap");
+            for _ in 0..if is_double { 1 } else { 3 } {
+                self.chooses("Undo").sees("removed");
+            }
+            is_double
+        });
+    }
+
     fn chooses(&mut self, button: &str) -> &mut Self {
         let from_right = TOOLBAR_BUTTONS
             .iter()
@@ -204,10 +220,11 @@ fn clicks_typing_and_assertions_become_a_flow_that_passes_and_holds_no_password(
         .does("type 12")
         .does("key Tab Down");
     person.sees("select").clicks("wrap", 2).sees("check");
+    person.double_clicks("note", 3);
     person
         .points_at("note", 3)
-        .does("click --repeat 2 --delay 1 1");
-    person.sees("double_tap").does("click 3").sees("right_tap");
+        .does("click 3")
+        .sees("right_tap");
     person.clicks("save", 4).sees("tap button");
     person.clicks("delete", 5).sees_dialog(true);
     person.does("key Escape").sees_dialog(false);
@@ -289,6 +306,15 @@ fn addresses_history_and_tabs_are_saved_on_closing_without_overwriting_a_new_fil
         .clicks("tab link", 1)
         .clicks("agree", 0)
         .sees("Agree");
+    person.clicks("open popup", 1).points_at("allow", 0);
+    person
+        .chooses("Visible")
+        .clicks("allow", 0)
+        .sees("assert_exists");
+    person
+        .does("click 1")
+        .sees("tap button")
+        .points_at("agree", 0);
     person.does("key ctrl+w").points_at("shelf", 2);
     let address = person.server.url("/terms.html?typed");
     // Ctrl-L goes to the page first, so the keys after it could get there too.
@@ -315,6 +341,10 @@ fn addresses_history_and_tabs_are_saved_on_closing_without_overwriting_a_new_fil
             "back: true",
             "tap: {role: link, label: Terms, exact: true}",
             "tap: {role: button, label: Agree, exact: true}",
+            "tap: {role: button, label: Connect, exact: true}",
+            "assert_exists: {role: button, label: Allow, exact: true}",
+            "tap: {role: button, label: Allow, exact: true}",
+            "switch_tab: {index: -1}",
             "close_tab: true",
             r#"open: "/terms.html?typed""#,
             "reload: true",

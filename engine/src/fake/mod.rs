@@ -98,7 +98,11 @@ impl FakeApp {
     }
 
     pub fn show(&self, location: &str, lines: &str) {
-        lock(&self.state).screen = sketch(location, lines);
+        self.show_tree(sketch(location, lines));
+    }
+
+    pub fn show_tree(&self, tree: Tree) {
+        lock(&self.state).screen = tree;
         self.changed.notify_one();
     }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use retap_engine::fake::{FakeApp, FakeProject};
+use retap_engine::fake::{FakeApp, FakeProject, sketch};
 use retap_engine::runner::sequence::perform_sequence;
-use retap_store::{Action, Run, Signal, Step, Unprompted, UnpromptedWrite};
+use retap_store::{Action, NamesWithIcons, Run, Signal, Step, Unprompted, UnpromptedWrite};
 
 use crate::inspect::diff::{self, Diff, Kind};
 use crate::run::verify::{Verification, on_fake};
@@ -282,4 +282,21 @@ async fn after_a_divergence_verify_runs_the_teardown_and_nothing_else() {
     let verification = on_fake(&project, &recording, &changed).await;
     assert!(!verification.verdict.passed());
     assert_eq!(changed.tapped(), ["Reset"]);
+}
+
+#[tokio::test]
+async fn a_run_with_icons_in_its_names_is_the_same_as_one_that_keeps_them_apart() {
+    let earlier = FakeApp::showing("/", "button \u{f1f8}");
+    let later = || {
+        let mut tree = sketch("/", "button Delete");
+        tree.elements[0].with_icons = Some(Box::new(NamesWithIcons {
+            label: "\u{f1f8}".into(),
+            text: "\u{f1f8}".into(),
+            ..NamesWithIcons::default()
+        }));
+        let app = FakeApp::default();
+        app.show_tree(tree);
+        app
+    };
+    assert_same(judge("tap:\u{f1f8}", earlier, later).await);
 }

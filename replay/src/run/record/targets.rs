@@ -14,6 +14,9 @@ const CONTROL_ROLES: &[&str] = &[
     "searchbox", "slider", "spinbutton", "switch", "tab", "textbox",
 ];
 
+/// Roles that say what a text is for, so that they can find it whatever it says.
+const TELLING_ROLES: &[&str] = &["alert", "heading", "log", "status", "timer", "tooltip"];
+
 /// Returns the action for a click, or `None` for one on the background that cannot have done anything.
 pub(super) fn click(
     spot: &Spot,
@@ -121,7 +124,11 @@ fn describe_without_text(tree: &Tree, index: usize) -> Locator {
     // No selector uses the text of an element that changes by itself.
     changing.elements[index].ticking = true;
     let locator = locate::describe_durable(&changing, index);
-    let is_sound = !locate::has_index(&locator)
+    // The only list item after some link is no way to name a message.
+    let is_telling = matches!(&locator, Locator::Query(query) if query.id.is_some()
+        || (query.after.is_none() && TELLING_ROLES.contains(&tree.elements[index].role.as_str())));
+    let is_sound = is_telling
+        && !locate::has_index(&locator)
         && locate::matches(&locator, tree, IntendedUse::Anything) == [index];
     if is_sound {
         locator

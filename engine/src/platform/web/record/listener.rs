@@ -1,6 +1,7 @@
 //! Sets up each tab and frame of a recording, and turns the browser's events into reports.
 
 use std::collections::HashMap;
+use std::slice;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::BoxFuture;
@@ -25,6 +26,8 @@ use crate::platform::web::protocol::{
     DialogOpening, FrameEvent, FrameNavigated, History, parse, parse_text,
 };
 
+pub(super) type PendingHistory = BoxFuture<'static, Result<History, CallError>>;
+
 /// What the listener passes on, in the order in which it happened.
 pub(super) enum Report {
     Gesture(TabGesture),
@@ -32,7 +35,7 @@ pub(super) enum Report {
     Committed {
         tab: String,
         navigation: Option<Navigation>,
-        history: BoxFuture<'static, Result<History, CallError>>,
+        history: PendingHistory,
     },
     /// The last tab has closed, or the browser has gone.
     Ended,
@@ -70,6 +73,8 @@ struct Tab {
     /// It shows a page that no Flow opens, such as the browser's error page.
     is_on_browser_page: bool,
     dialog: Option<DialogOpening>,
+    /// Present while it goes back or forward. The history then names the destination as its current entry.
+    traversal: Option<PendingHistory>,
 }
 
 /// The argument of `show` in `page/record/start.js`.
@@ -130,11 +135,12 @@ impl RecordingListener {
     pub fn show_status(&self, status: &str) {
         let mut state = self.state();
         status.clone_into(&mut state.toolbar.status);
-        self.draw(&state.toolbar, &state.worlds);
+        // What the person points with is left alone, since they may have just changed it.
+        self.draw(json!({"status": status}), &state.worlds);
     }
 
-    fn draw(&self, toolbar: &Toolbar, worlds: &[Realm]) {
-        let expression = format!("globalThis.recorder?.show({})", json!(toolbar));
+    fn draw(&self, changes: impl Serialize, worlds: &[Realm]) {
+        let expression = format!("globalThis.recorder?.show({})", json!(changes));
         for world in worlds {
             let script = Evaluate::script(expression.clone(), Some(world.execution_context));
             self.connection.post(Some(&world.session), script);
@@ -172,8 +178,9 @@ impl RecordingListener {
             }
             "Runtime.bindingCalled" => self.binding_called(state, session, parse(params)?),
             "Page.frameRequestedNavigation" | "Page.frameStartedNavigating" => {
-                state.note_navigation(method, parse(params)?);
+                self.note_navigation(state, method, parse(params)?);
             }
+            "Page.frameStoppedLoading" => self.stopped_loading(state, parse(params)?),
             "Page.windowOpen" => state.expects_tab = true,
             "Page.frameNavigated" => {
                 let FrameNavigated { frame } = parse(params)?;
@@ -200,7 +207,8 @@ impl RecordingListener {
         let session = attached.session_id;
         if target.kind == "page" {
             // The first tab is retap's own. A script may fill a popup that never loads anything.
-            let is_reported = state.tabs.is_empty() || target.can_access_opener;
+            let is_expected = state.expects_tab && !target.url.contains("://newtab");
+            let is_reported = state.tabs.is_empty() || target.can_access_opener || is_expected;
             if is_reported {
                 state.expects_tab = false;
                 self.report(&target.target_id, Gesture::TabOpened { url: None });
@@ -276,7 +284,14 @@ impl RecordingListener {
             session: session.to_owned(),
             execution_context: created.context.id,
         };
-        self.draw(&state.toolbar, std::slice::from_ref(&world));
+        // A new document points with nothing, and by the time it is told so, the person may have chosen something.
+        match state.toolbar.pointing {
+            Some(_) => self.draw(&state.toolbar, slice::from_ref(&world)),
+            None => self.draw(
+                json!({"status": state.toolbar.status}),
+                slice::from_ref(&world),
+            ),
+        }
         state.worlds.push(world);
     }
 
@@ -287,6 +302,12 @@ impl RecordingListener {
         let Some(tab) = state.tabs.get_mut(&id) else {
             return;
         };
+        // A tab that opens in the background does not wait for retap, which may so have missed its first page.
+        tab.has_loaded = true;
+        if !tab.is_reported && !tab.is_on_browser_page {
+            tab.is_reported = true;
+            self.report(&id, Gesture::TabOpened { url: None });
+        }
         match parse_text(&called.payload).unwrap_or(Gesture::Unreadable) {
             Gesture::PageTraverses => tab.navigations.page_traverses(),
             Gesture::Pointing { pointing } => {
@@ -297,11 +318,59 @@ impl RecordingListener {
                     world.session != session
                         || world.execution_context != called.execution_context_id
                 });
-                self.draw(&state.toolbar, &others);
+                self.draw(json!({"pointing": pointing}), &others);
             }
             gesture @ (Gesture::Undo | Gesture::Finish) => self.report(&id, gesture),
             _ if tab.is_on_browser_page => {}
             gesture => self.report(&id, gesture),
+        }
+    }
+
+    fn note_navigation(&self, state: &mut State, method: &str, event: FrameEvent) {
+        if matches!(event.disposition.as_str(), "newTab" | "newWindow") {
+            self.expect_tab(state);
+            return;
+        }
+        let Some(tab) = state.tabs.get_mut(&event.frame_id) else {
+            return;
+        };
+        if method == "Page.frameRequestedNavigation" {
+            tab.navigations.requested_by_page(event.url);
+            return;
+        }
+        tab.traversal = None;
+        if event.navigation_type.starts_with("history") {
+            tab.traversal = Some(self.ask_for_history(tab));
+        }
+        tab.navigations.started(event.url, event.navigation_type);
+    }
+
+    /// Notes that a page has asked for a tab. The browser may have opened it before the page said so.
+    fn expect_tab(&self, state: &mut State) {
+        let mut tabs = state.tabs.iter_mut();
+        let opened = tabs.find(|(_, tab)| !tab.is_reported && !tab.has_loaded);
+        state.expects_tab = opened.is_none();
+        if let Some((id, tab)) = opened {
+            tab.is_reported = true;
+            self.report(id, Gesture::TabOpened { url: None });
+        }
+    }
+
+    fn ask_for_history(&self, tab: &Tab) -> PendingHistory {
+        Box::pin(self.connection.send(Some(&tab.session), GetHistory {}))
+    }
+
+    /// A page may report its commit before the browser's history has it, so the history is read again here.
+    fn stopped_loading(&self, state: &State, event: FrameEvent) {
+        if let Some(tab) = state.tabs.get(&event.frame_id)
+            && tab.traversal.is_none()
+        {
+            let report = Report::Committed {
+                history: self.ask_for_history(tab),
+                tab: event.frame_id,
+                navigation: None,
+            };
+            self.reports.send(report).ok();
         }
     }
 
@@ -336,10 +405,11 @@ impl RecordingListener {
             navigation = None;
         }
         tab.has_loaded = true;
+        let traversal = tab.traversal.take();
         let report = Report::Committed {
             tab: frame.to_owned(),
             navigation,
-            history: Box::pin(self.connection.send(Some(&tab.session), GetHistory {})),
+            history: traversal.unwrap_or_else(|| self.ask_for_history(tab)),
         };
         self.reports.send(report).ok();
     }
@@ -366,20 +436,5 @@ impl RecordingListener {
 impl State {
     fn tab_of(&mut self, session: &str) -> Option<&mut Tab> {
         self.tabs.get_mut(self.sessions.get(session)?)
-    }
-
-    fn note_navigation(&mut self, method: &str, event: FrameEvent) {
-        if matches!(event.disposition.as_str(), "newTab" | "newWindow") {
-            self.expects_tab = true;
-            return;
-        }
-        let Some(tab) = self.tabs.get_mut(&event.frame_id) else {
-            return;
-        };
-        if method == "Page.frameRequestedNavigation" {
-            tab.navigations.requested_by_page(event.url);
-        } else {
-            tab.navigations.started(event.url, event.navigation_type);
-        }
     }
 }

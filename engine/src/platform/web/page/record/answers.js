@@ -8,6 +8,7 @@ const recorderNative = { CustomEvent, dispatch: EventTarget.prototype.dispatchEv
 const elementKeys = new WeakMap();
 const keyPrefix = crypto.getRandomValues(new Uint32Array(2)).join("-");
 let keyCount = 0;
+let inputCount = 0;
 /** The field that the person is editing. @type {Element | null} */
 let editedField = null;
 
@@ -65,6 +66,10 @@ function framePosition(outer, inner) {
 /** Reads the document, and finds the nearest listed element around `target`. @param {Element} target */
 function readSpot(target) {
   const { tree, frames = [] } = withMemoization(() => readDocument([], []));
+  // A person leaves an app time for much that looks like ticking. A control's name stays usable unless it has a number.
+  for (const element of tree?.elements ?? []) {
+    if (element.clickable && !/\d/.test(element.label ?? element.text ?? "")) element.ticking = undefined;
+  }
   const path = [];
   for (let inner = /** @type {Window} */ (window); inner !== inner.parent; inner = inner.parent) {
     path.unshift(framePosition(inner.parent, inner));
@@ -94,7 +99,8 @@ function answerTo({ ask, point }) {
   const answer = { key: keyOf(element), kind, hasChoices, value: kind === "other" ? "" : enteredValue(element) };
   if (ask === "kind" || ask === "value") return answer;
   // What the coming input changes must not be taken for a clock.
-  noteInput();
+  inputCount++;
+  for (const listener of onInput) listener(inputCount);
   return { ...answer, spot: readSpot(element) };
 }
 
@@ -129,4 +135,5 @@ api.setUpDocument = () => {
 };
 
 // `document.open` erases a window's listeners, but not an observer.
-new MutationObserver(() => api.setUpDocument()).observe(document, { childList: true });
+const documentWatcher = new MutationObserver(() => api.setUpDocument());
+forEachDocument(() => documentWatcher.observe(document, { childList: true }));

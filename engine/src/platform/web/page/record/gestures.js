@@ -8,7 +8,10 @@ const BROWSER_SHORTCUTS = /^(ControlOrMeta\+(Shift\+)?([lrtnwq0-9=+-]|Tab|PageUp
 /** In a text field, these only change the text or move in it. */
 const EDITING_KEYS = /^(Backspace|Delete|Insert|Home|End|ArrowLeft|ArrowRight|Dead|Process|Unidentified|Compose)$/;
 
-/** The field that the person is editing, and its value as retap knows it. @type {{key: string, value: string} | undefined} */
+/**
+ * The field that the person is editing, its value as retap knows it, and whether they began with the pointer.
+ * @type {{key: string, value: string, isPicked: boolean} | undefined}
+ */
 let editing;
 /** Where the pointer went down, if that was reported as a tap. @type {{x: number, y: number, isInField: boolean} | undefined} */
 let pressedAt;
@@ -41,7 +44,7 @@ function reportValue(mayBeEmpty) {
 function beginEditing(field, point) {
   if (editing?.key === field.key) return;
   const spot = askPage({ ask: "field", point })?.spot;
-  editing = { key: field.key, value: field.value };
+  editing = { key: field.key, value: field.value, isPicked: point !== undefined };
   sendGesture({ what: "field", key: field.key, isMultiline: field.kind === "lines", spot });
 }
 
@@ -144,5 +147,6 @@ for (const type of ["beforeinput", "paste"]) {
 onRealInput("input", (/** @type {Event} */ event) => {
   const [target] = event.composedPath();
   if (target instanceof HTMLInputElement && target.type === "file") return sendGesture({ what: "choseFile" });
-  if (askPage({ ask: "kind" })?.key === editing?.key) reportValue(true);
+  // A slider moves before it gets the focus.
+  if (editing?.isPicked || askPage({ ask: "kind" })?.key === editing?.key) reportValue(true);
 });

@@ -5,6 +5,9 @@ const toolbarGuard = new MutationObserver(() => {
   if (window === window.top && !overlay.host.isConnected) drawOverlay();
 });
 
+/** `document.open` erases a window's listeners, but not an observer. */
+const listenerGuard = new MutationObserver(attachRecorder);
+
 function reportTraversal() {
   sendGesture({ what: "pageTraverses" });
 }
@@ -12,6 +15,7 @@ function reportTraversal() {
 function attachRecorder() {
   for (const [type, listener] of inputListeners) window.addEventListener(type, listener, { capture: true });
   window.addEventListener(`${recorderConfig.channel}-traversal`, reportTraversal);
+  listenerGuard.observe(document, { childList: true });
   if (document.documentElement) toolbarGuard.observe(document.documentElement, { childList: true });
   drawOverlay();
 }
@@ -19,16 +23,14 @@ function attachRecorder() {
 Reflect.set(globalThis, "recorder", {
   attach: attachRecorder,
   read: () => JSON.stringify(askPage({ ask: "spot" })?.spot ?? null),
-  show: (/** @type {{pointing: Pointing | null, status: string}} */ { pointing, status }) => {
-    Object.assign(overlay, { pointing, status });
+  show: (/** @type {{pointing?: Pointing | null, status?: string}} */ changes) => {
+    Object.assign(overlay, changes);
     drawOverlay();
   },
 });
 
 buildOverlay();
 attachRecorder();
-// `document.open` erases a window's listeners, but not an observer.
-new MutationObserver(attachRecorder).observe(document, { childList: true });
 
 // A router may use this in place of `history`.
 Reflect.get(window, "navigation")?.addEventListener("navigate", (/** @type {any} */ event) => {

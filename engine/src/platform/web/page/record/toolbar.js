@@ -9,8 +9,10 @@ const POINTING_BUTTONS = [
 ];
 const POINTING_KEY = "F8";
 
+const overlayHost = document.createElement("retap-recorder");
 const overlay = {
-  host: document.createElement("retap-recorder"),
+  host: overlayHost,
+  root: overlayHost.attachShadow({ mode: "closed" }),
   bar: document.createElement("div"),
   message: document.createElement("p"),
   outline: document.createElement("div"),
@@ -37,11 +39,7 @@ function addToolbarButton(label, action) {
 }
 
 function buildOverlay() {
-  const root = overlay.host.attachShadow({ mode: "closed" });
-  // No Content Security Policy applies to a constructed sheet.
-  const sheet = new CSSStyleSheet();
-  sheet.replaceSync(recorderConfig.styles);
-  root.adoptedStyleSheets = [sheet];
+  const { root } = overlay;
   overlay.outline.className = "outline";
   root.append(overlay.outline);
   if (window !== window.top) return;
@@ -58,6 +56,15 @@ function buildOverlay() {
   root.append(overlay.bar);
 }
 
+/** A popup's overlay moves from its first, blank document to the next, and loses its styles on the way. */
+function mountOverlay() {
+  document.documentElement.append(overlay.host);
+  // No Content Security Policy applies to a constructed sheet.
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(recorderConfig.styles);
+  overlay.root.adoptedStyleSheets = [sheet];
+}
+
 /** Shows the overlay above everything, the app's dialogs too. A frame has one only while the person points. */
 function drawOverlay() {
   const { host, pointing } = overlay;
@@ -67,7 +74,7 @@ function drawOverlay() {
   if (!pointing) overlay.outline.hidden = true;
   if (window !== window.top && !pointing) return host.remove();
   if (document.readyState === "loading" || !(document.documentElement instanceof HTMLHtmlElement)) return;
-  if (!host.isConnected) document.documentElement.append(host);
+  if (host.parentNode !== document.documentElement) mountOverlay();
   host.popover = "manual";
   host.togglePopover(false);
   host.togglePopover(true);
