@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use retap_engine::support::Context;
 use retap_replay::request::{Variables, parse_variable};
-use retap_replay::run::suite::{self, RunRequest, Schedule, ScriptResult, Shard, SuiteResult};
+use retap_replay::run::suite::{
+    self, Proposal, RunRequest, Schedule, ScriptResult, Shard, SuiteResult,
+};
 use retap_store::Result;
 
 use crate::args::shared::{LoginArgs, SurfaceArgs};
@@ -28,6 +30,9 @@ pub struct Args {
     /// Make each picture that an `assert_screenshot` step proposes its baseline; the run still fails
     #[arg(long)]
     accept_screenshots: bool,
+    /// Write the repair that is proposed for a selector that no longer matches; the run still fails
+    #[arg(long)]
+    repair: bool,
     #[command(flatten)]
     filter: FilterArgs,
     #[command(flatten)]
@@ -118,6 +123,7 @@ impl Args {
             shard: self.schedule.shard.unwrap_or_default(),
             junit: self.junit,
             accepts_screenshots: self.accept_screenshots,
+            repairs: self.repair,
             filter: suite::Filter {
                 grep: self.filter.grep,
                 tags: self.filter.tags,
@@ -141,6 +147,17 @@ impl Present for SuiteResult {
         if !is_single_script {
             out.end().line(counts(&self.results));
         }
+        let failed = self
+            .results
+            .iter()
+            .filter(|result| !result.verdict.passed());
+        let failed_runs: Vec<&str> = failed
+            .map(|result| result.verdict.run_id.as_str())
+            .collect();
+        if !failed_runs.is_empty() {
+            let command = format!("see what happened: retap report {}", failed_runs.join(" "));
+            out.styled(Tone::Faint, command).end();
+        }
     }
 
     fn exit_code(&self) -> u8 {
@@ -152,7 +169,7 @@ pub fn script_lines(out: &mut Terminal, result: &ScriptResult, show_passed_steps
     verdict::headline(out, &result.verdict, &result.name);
     verdict::details(out, &result.verdict, show_passed_steps);
     if let Some(proposal) = &result.proposal {
-        out.styled(Tone::Warning, "  proposal: ").line(proposal);
+        proposal_lines(out, proposal);
     }
     if result.flaky
         && let Some(attempt) = result.failed_attempts.last()
@@ -172,6 +189,22 @@ pub fn script_lines(out: &mut Terminal, result: &ScriptResult, show_passed_steps
     for screenshot in &result.screenshots {
         out.line(format_args!("  screenshot: {}", screenshot.display()));
     }
+}
+
+fn proposal_lines(out: &mut Terminal, proposal: &Proposal) {
+    out.styled(Tone::Warning, "  proposal: ").line(proposal);
+    let Some(diff) = &proposal.diff else {
+        return;
+    };
+    for line in diff.lines() {
+        out.line(format_args!("    {line}"));
+    }
+    let next = if proposal.written {
+        "  repaired; run it again to see whether it passes"
+    } else {
+        "  `retap run --repair` writes this change"
+    };
+    out.styled(Tone::Faint, next).end();
 }
 
 fn counts(results: &[ScriptResult]) -> String {

@@ -10,7 +10,7 @@
 pub mod assertions;
 pub mod error_page;
 pub(crate) mod forms;
-pub(crate) mod hazards;
+pub mod hazards;
 pub mod icons;
 pub mod locate;
 pub(crate) mod moves;
