@@ -77,14 +77,8 @@ pub fn command_browser(launch: &LaunchOptions) -> Result<BrowserOptions> {
 /// A command may be pointed at any site, so only one that is known to be the project's gets its credentials.
 pub fn project_browser(context: &Context, url: &Url) -> Result<BrowserOptions> {
     let settings = WebSettings::of(context.project())?;
+    let is_own = is_projects_app(&settings, url);
     let mut options = settings.browser;
-    let mut named = settings
-        .trusted_origins
-        .iter()
-        .chain(&settings.allow_writes);
-    let is_own = http::is_loopback(url)
-        || named.any(|named| named.origin() == url.origin())
-        || lists_origin(&options, url);
     if options.grants_access() && !is_own {
         context.progress(format!(
             "{} is not under `web.browser.origins` in project.json, so the project's `headers`, `httpCredentials` \
@@ -94,6 +88,16 @@ pub fn project_browser(context: &Context, url: &Url) -> Result<BrowserOptions> {
         options.remove_access();
     }
     with_environment(options)
+}
+
+fn is_projects_app(settings: &WebSettings, url: &Url) -> bool {
+    let mut named = settings
+        .trusted_origins
+        .iter()
+        .chain(&settings.allow_writes);
+    http::is_loopback(url)
+        || named.any(|named| named.origin() == url.origin())
+        || lists_origin(&settings.browser, url)
 }
 
 pub(super) fn lists_origin(options: &BrowserOptions, url: &Url) -> bool {
@@ -134,6 +138,23 @@ fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Strin
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_this_machine_and_the_named_origins_are_the_projects() {
+        let json =
+            r#"{"trustedOrigins": ["https://a.test"], "browser": {"origins": ["https://b.test"]}}"#;
+        let settings = serde_json::from_str(json).unwrap();
+        let is_own = |url| is_projects_app(&settings, &Url::parse(url).unwrap());
+        for url in [
+            "http://localhost:8000/",
+            "https://a.test/shop",
+            "https://b.test/",
+        ] {
+            assert!(is_own(url), "{url}");
+        }
+        assert!(!is_own("https://c.test/"));
+        assert!(!is_own("http://b.test/"));
+    }
 
     #[test]
     fn a_variable_is_expanded_once_and_must_be_set() {

@@ -251,6 +251,8 @@ impl Compiler<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn compile(flow: &str) -> Result<Script> {
@@ -278,6 +280,32 @@ mod tests {
         assert!(refusal("browser:\n  locale: de\n  device: Nokia").starts_with("flow.yml:3"));
         assert!(refusal("browser: {headers: {X-Run: $UNIQUE}}").contains("value of the run"));
         assert!(!refusal("browser: {httpCredentials: 'ada:hunter2'}").contains("hunter2"));
+    }
+
+    #[test]
+    fn a_contract_for_several_platforms_has_its_browser_on_the_web_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let tasks = folder.path().join(".retap/tasks");
+        fs::create_dir_all(&tasks).unwrap();
+        fs::write(
+            tasks.join("pay.yml"),
+            "{kind: task, version: 1, name: pay, steps: [tap: Pay]}",
+        )
+        .unwrap();
+        let contract = "{name: pays, title: Pays, businessValue: Money, criticality: high, platforms: [web, android], \
+                        browser: {locale: de}, actors: {ada: {}}, steps: [task: pay]}";
+        let locale_on = |platform| {
+            let bindings = Bindings {
+                project: folder.path().to_owned(),
+                platform: Some(platform),
+                ..Bindings::default()
+            };
+            let path = folder.path().join("pays.contract.yml");
+            let script = Script::parse(&path, contract, &bindings).unwrap();
+            script.browser.choice.options.locale
+        };
+        assert_eq!(locale_on(Platform::Web).as_deref(), Some("de"));
+        assert_eq!(locale_on(Platform::Android), None);
     }
 
     #[test]
