@@ -324,7 +324,12 @@ fn of_preselected_value(field: &Element) -> Option<Hazard> {
 
 /// Joins every hint that a field gives about what it is for.
 pub(crate) fn describe_field(element: &Element) -> String {
-    let mut hints = vec![element.label.as_str(), &element.id];
+    let mut hints = vec![element.label.as_str()];
+    // React counts its ids in letters, so `_r_q_` would read as the word "q".
+    let is_counter = element.id.contains("_r_") || element.id.starts_with([':', '«']);
+    if !is_counter {
+        hints.push(&element.id);
+    }
     if let Some(field) = &element.field {
         hints.extend([field.name.as_str(), &field.autocomplete, &field.placeholder]);
     }

@@ -199,6 +199,18 @@ mod tests {
         .unwrap()
     }
 
+    #[test]
+    fn an_id_that_react_made_says_nothing_about_the_value() {
+        let with_id = |id: &str| {
+            for_field(&Element {
+                id: id.into(),
+                ..Element::default()
+            })
+        };
+        assert_eq!(with_id("q").unwrap(), "a");
+        assert_eq!(with_id("_r_q_").unwrap(), DEFAULT_TEXT);
+    }
+
     fn ranged(kind: &str, min: &str, max: &str, step: &str) -> String {
         value(
             "",
