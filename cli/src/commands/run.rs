@@ -151,9 +151,11 @@ impl Present for SuiteResult {
             .results
             .iter()
             .filter(|result| !result.verdict.passed());
-        let failed_runs: Vec<&str> = failed
+        let mut failed_runs: Vec<&str> = failed
             .map(|result| result.verdict.run_id.as_str())
             .collect();
+        // The scripts that share a failed sign-in share its run.
+        failed_runs.dedup();
         if !failed_runs.is_empty() {
             let command = format!("see what happened: retap report {}", failed_runs.join(" "));
             out.styled(Tone::Faint, command).end();
