@@ -112,3 +112,28 @@ fn a_repair_stays_in_its_row() {
     project.run(1, &["flow.yml", "--var", "WHO=Ada", "--repair"]);
     assert_eq!(project.read("flow.yml"), flow.replace("Edit", "Change"));
 }
+
+#[test]
+fn another_record_or_another_outcome_is_no_repair() {
+    let project = Project::new(
+        "<p>Payment accepted</p><ul id=users><li>Bob <button>Rename Bob</button></ul>
+        <ul><li><button>Delete Bob</button></ul>",
+    );
+    let steps = [
+        "tap: Rename Bob",
+        "tap: {label: Rename Bob, within: {id: users}}",
+        "tap: Delete Bob",
+        "assert_count: {of: Payment accepted, equals: 1}",
+    ];
+    for (number, step) in steps.iter().enumerate() {
+        let flow = format!("timeoutMs: 1000\nsteps:\n- {step}");
+        project.sandbox.write(&format!("flows/{number}.yml"), flow);
+    }
+    project.run(0, &["flows"]);
+    project.change("Bob", "Carol");
+    project.change("accepted", "declined");
+    for result in project.run(1, &["flows"])["results"].as_array().unwrap() {
+        assert_eq!(result["status"], "failed");
+        assert_eq!(result["proposal"], json!(null));
+    }
+}

@@ -79,7 +79,7 @@ pub(super) fn with_position(mut query: Query, tree: &Tree, element: usize) -> Op
 }
 
 /// Whether the element is one entry of a table or a list.
-pub(super) fn is_record(tree: &Tree, index: usize) -> bool {
+pub fn is_record(tree: &Tree, index: usize) -> bool {
     match tree.elements[index].role.as_str() {
         "row" | "listitem" => true,
         // A lone article is the page itself.

@@ -33,7 +33,7 @@ use super::icons;
 
 pub use choose::{Choice, Refusal, choose};
 pub use coverage::{has_all_possible_matches, sought_by};
-pub use describe::describe;
+pub use describe::{describe, is_record};
 pub use durable::{describe_durable, has_index, make_durable};
 pub use nearby::nearby_text;
 pub use nearest::not_found;

@@ -3,7 +3,9 @@
 //! The proposal is the element most like the one that the locator matched in the last passing run.
 //! The step still fails, whether or not `repair` then writes it.
 
+use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::path::Path;
 
 use retap_engine::screen::locate::{self, IntendedUse};
 use retap_engine::support::Context;
@@ -19,6 +21,7 @@ use crate::script::{self, Script};
 
 /// How many of the project's newest script runs are searched for a passing one.
 const MAX_RUNS_SEARCHED: usize = 2000;
+const MAX_RUNS_OPENED: usize = 20;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -108,6 +111,10 @@ pub fn propose(context: &Context, script: &Script, run: &Run) -> Option<Proposal
     let old_index = locate::resolve(old_locator, &old_tree, IntendedUse::of(&passed.step.action))?;
     let (new_index, resemblance) = most_alike(&old_tree, old_index, &new_tree, scope_of(broken))?;
     let old = &old_tree.elements[old_index];
+    let is_a_check = action.is_assertion() || matches!(action, Action::Read { .. });
+    if is_a_check && !says_the_same(old, &new_tree.elements[new_index]) {
+        return None;
+    }
     let locator = mended(broken, old, &new_tree, new_index, IntendedUse::of(action));
     let (repair, diff) = Repair::of(script, failed.step, broken, &locator).unzip();
     Some(Proposal {
@@ -121,6 +128,11 @@ pub fn propose(context: &Context, script: &Script, run: &Run) -> Option<Proposal
         locator,
         resemblance: (resemblance * 100.0).round() / 100.0,
     })
+}
+
+/// A check that moved from "Payment accepted" to "Payment declined" would hide the very failure that it is for.
+fn says_the_same(old: &Element, new: &Element) -> bool {
+    old.editable || (old.name() == new.name() && old.text == new.text)
 }
 
 /// Returns the part of a locator that says where its element is, if it has one.
@@ -137,14 +149,29 @@ fn last_passing(context: &Context, run: &Run) -> Option<Run> {
     let entries = context.catalogue.list().into_iter();
     let scripts =
         entries.filter(|entry| entry.state == RunState::Sealed && entry.is_for(Purpose::Script));
-    let passing = scripts.take(MAX_RUNS_SEARCHED).find(|entry| {
+    let passing = scripts.take(MAX_RUNS_SEARCHED).filter(|entry| {
         entry.manifest().is_ok_and(|manifest| {
             let is_same = manifest.provenance.name == own.name
                 && manifest.provenance.platform == own.platform;
             is_same && manifest.outcome == Some(Ending::Completed)
         })
     });
-    passing?.open().ok()
+    // Two files may give their scripts one name.
+    let own_file = first_file(run);
+    passing
+        .take(MAX_RUNS_OPENED)
+        .filter_map(|entry| entry.open().ok())
+        .find(|other| first_file(other) == own_file)
+}
+
+/// Returns the name of the first file that the run has a step from. Its folder depends on where the command was run.
+fn first_file(run: &Run) -> Option<OsString> {
+    let timeline = run.timeline();
+    let (file, _) = timeline
+        .steps
+        .iter()
+        .find_map(|span| script::written_at(span.step))?;
+    Path::new(file).file_name().map(OsStr::to_owned)
 }
 
 /// Returns a locator for the new element. It keeps the form that the author chose, if that can still single it out.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, iter};
 
 use retap_store::text::clip;
-use retap_store::{Error, FailureCode, Locator, Result, Step, files};
+use retap_store::{Error, FailureCode, Locator, Result, Step, files, secrets};
 
 use super::ScriptResult;
 use crate::report::redacted_source;
@@ -35,6 +35,10 @@ impl Repair {
         old: &Locator,
         new: &Locator,
     ) -> Option<(Self, String)> {
+        // A secret would be written as a variable, which the script may not have.
+        if secrets::names_in(&new.to_yaml()).next().is_some() {
+            return None;
+        }
         let (file, line) = written_at(step)?;
         let mut own_files = iter::once(&script.path).chain(&script.tasks);
         let path = own_files.find(|path| Place::start_of(path).file() == file)?;

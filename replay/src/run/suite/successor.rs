@@ -33,6 +33,17 @@ pub(super) fn most_alike(
     };
     let old_hazard = hazards::of_element(old_tree, old_index);
 
+    let is_named_by_row = within.is_some_and(|within| names_a_row(within, new_tree));
+    let old_row = if is_named_by_row {
+        None
+    } else {
+        row_caption(old_tree, old_index)
+    };
+    // If a row has only its button, as in "Delete Bob", a new name may mean a new row.
+    if old_hazard.is_some() && old_row == Some("") {
+        return None;
+    }
+
     let mut best = None;
     for (index, element) in new_tree.elements.iter().enumerate() {
         let is_same_kind =
@@ -50,12 +61,41 @@ pub(super) fn most_alike(
         if score < MIN_RESEMBLANCE || best.is_some_and(|(_, best_score)| score <= best_score) {
             continue;
         }
+        if old_row.is_some() && old_row != row_caption(new_tree, index) {
+            continue;
+        }
         let hazard = hazards::of_element(new_tree, index);
         if hazard.is_none() || hazard == old_hazard {
             best = Some((index, score));
         }
     }
     best
+}
+
+fn names_a_row(locator: &Locator, tree: &Tree) -> bool {
+    locate::resolve(locator, tree, IntendedUse::Anything)
+        .is_some_and(|index| locate::is_record(tree, index))
+}
+
+/// Returns the first text of the element's row apart from its own, which may be empty. It is `None` outside a row.
+fn row_caption(tree: &Tree, element: usize) -> Option<&str> {
+    let row = tree
+        .ancestors(element)
+        .find(|&outer| locate::is_record(tree, outer))?;
+    let own = &tree.elements[element];
+    let own_extent = element..tree.descendants(element).end;
+    for index in row..tree.descendants(row).end {
+        let other = &tree.elements[index];
+        // The text of a row or a cell includes that of the controls in it.
+        let caption = match other.text.split_once(own.name()) {
+            Some((before, _)) if !own.name().is_empty() => before.trim(),
+            _ => other.text.as_str(),
+        };
+        if !own_extent.contains(&index) && !caption.is_empty() && !other.ticking {
+            return Some(caption);
+        }
+    }
+    Some("")
 }
 
 fn inside(container: &Locator, tree: &Tree) -> HashSet<usize> {
