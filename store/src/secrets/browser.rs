@@ -2,6 +2,7 @@
 //!
 //! An offline replay gives the page what is left, so a value keeps as much of its form as is safe.
 
+use std::mem;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -16,6 +17,9 @@ use crate::support::text::static_regex;
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     static_regex(r"(?-u)^(?:\d{4}-\d\d-\d\d[T ][\d:.+\-Z]+|[12]\d{9}(?:\d{3})?)$")
 });
+
+/// Storage libraries wrap an item under such a key, which says nothing about what it is.
+const WRAPPER_KEYS: [&str; 5] = ["value", "_value", "val", "v", "data"];
 
 impl Secrets {
     /// Replaces the values of the headers and the HTTP credentials, under names by which they can be given again.
@@ -99,9 +103,19 @@ impl Secrets {
                 }
             }
             Value::Object(members) => {
-                for (name, member) in members {
-                    self.scrub_stored_json(name, member);
+                for (key, mut member) in mem::take(members) {
+                    let is_wrapper = WRAPPER_KEYS.contains(&key.as_str());
+                    self.scrub_stored_json(if is_wrapper { name } else { &key }, &mut member);
+                    let key = if tokens::looks_random(&key) {
+                        self.add_discovered(&format!("storage_{name}"), &key)
+                    } else {
+                        key
+                    };
+                    members.insert(key, member);
                 }
+            }
+            Value::Number(number) if Secrets::is_secret_name(name) => {
+                *json = self.scrub_stored_text(name, &number.to_string()).into();
             }
             _ => {}
         }
@@ -161,6 +175,18 @@ mod tests {
             secrets.redact_text("new XMLHttpRequest('kq7Zp2vX9mW4')"),
             "new XMLHttpRequest('__RETAP_HEADER_AUTHORIZATION__')"
         );
+    }
+
+    #[test]
+    fn a_stored_secret_is_found_as_a_number_a_key_or_a_wrapped_word() {
+        for (name, stored, secret) in [
+            ("auth", r#"{"password":48213957}"#, "48213957"),
+            ("password", r#"{"value":"sunshine"}"#, "sunshine"),
+            ("seen", r#"{"kq7Zp2vX9mW4tR8nB3cL":true}"#, "kq7Zp2vX9mW4"),
+        ] {
+            let logged = Secrets::default().scrub_stored_text(name, stored);
+            assert!(!logged.contains(secret), "{logged}");
+        }
     }
 
     #[test]

@@ -6,7 +6,9 @@ use retap_store::{Action, Error, Result, Step};
 use super::steps::Entry;
 
 /// Returns the passwords that the entries hold, each under the name of its variable.
-pub(super) fn secrets_of(entries: &[Entry]) -> Secrets {
+///
+/// A password whose step was undone may still be in another step.
+pub(super) fn secrets_of(entries: &[Entry], undone: &[Entry]) -> Secrets {
     let typed: Vec<&Entry> = entries.iter().filter(|entry| entry.is_secret).collect();
     // If the same field is filled again, the earlier password was probably refused.
     let first_field = typed.first().map(|entry| entry.step.action.locators());
@@ -17,6 +19,12 @@ pub(super) fn secrets_of(entries: &[Entry]) -> Secrets {
     let mut passwords: Vec<&str> = Vec::new();
     for entry in attempts.last().into_iter().chain(&typed) {
         let password = whole_password(entry, entries);
+        if !password.is_empty() && !passwords.contains(&password) {
+            passwords.push(password);
+        }
+    }
+    for entry in undone.iter().filter(|entry| entry.is_secret) {
+        let password = entered_text(&entry.step);
         if !password.is_empty() && !passwords.contains(&password) {
             passwords.push(password);
         }
@@ -54,8 +62,12 @@ fn entered_text(step: &Step) -> &str {
 }
 
 /// Returns the steps and the start URL with a placeholder for each password, and for each token in an address.
-pub(super) fn without_secrets(entries: &[Entry], url: &str) -> Result<(Vec<Step>, String)> {
-    let mut secrets = secrets_of(entries);
+pub(super) fn without_secrets(
+    entries: &[Entry],
+    undone: &[Entry],
+    url: &str,
+) -> Result<(Vec<Step>, String)> {
+    let mut secrets = secrets_of(entries, undone);
     let url = secrets.scrub_url(url);
     let mut steps = Vec::new();
     for entry in entries {

@@ -51,6 +51,7 @@ pub(super) struct StepList {
     start_url: Url,
     entries: Vec<Entry>,
     /// The fields that the person has begun to edit, by their keys.
+    undone: Vec<Entry>,
     fields: HashMap<String, Field>,
     tabs: Tabs,
     /// Whether the latest click became the last step.
@@ -65,6 +66,7 @@ impl StepList {
         Self {
             start_url,
             entries: Vec::new(),
+            undone: Vec::new(),
             fields: HashMap::new(),
             tabs: Tabs::default(),
             has_kept_click: false,
@@ -136,7 +138,8 @@ impl StepList {
     }
 
     pub fn finish(self) -> Result<Recording> {
-        let (steps, url) = passwords::without_secrets(&self.entries, self.start_url.as_str())?;
+        let (steps, url) =
+            passwords::without_secrets(&self.entries, &self.undone, self.start_url.as_str())?;
         let mut warnings: Vec<String> = self.warnings.into_iter().map(str::to_owned).collect();
         for (index, step) in steps.iter().enumerate() {
             let is_by_position = matches!(step.action, Action::TapAt { .. })
@@ -163,7 +166,7 @@ impl StepList {
             status += &format!(" {target}");
         }
         Some(
-            passwords::secrets_of(&self.entries)
+            passwords::secrets_of(&self.entries, &self.undone)
                 .redact_text(&status)
                 .into_owned(),
         )
@@ -203,7 +206,8 @@ impl StepList {
                 Action::SwitchTab { .. } | Action::CloseTab
             )
         };
-        self.tabs = entry.tabs_before;
+        self.tabs = entry.tabs_before.clone();
+        self.undone.push(entry);
         while let Some(tab_step) = self.entries.pop_if(is_tab_step) {
             self.tabs = tab_step.tabs_before;
         }

@@ -198,3 +198,15 @@ fn undo_takes_back_only_the_last_step() {
     person.does(Gesture::Undo);
     assert_eq!(person.flow(), ["double_tap: {id: show}"]);
 }
+
+#[test]
+fn a_password_stays_secret_after_its_step_is_undone() {
+    let mut person = Person::new();
+    person.types(NAME, &["hunter2-horse"]);
+    person.types(PASSWORD, &["hunter2-horse"]);
+    person.does(Gesture::Undo);
+    assert_eq!(
+        person.flow(),
+        ["type: {field: {id: name}, value: $TEST_PASSWORD}"]
+    );
+}
