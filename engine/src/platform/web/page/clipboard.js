@@ -9,6 +9,7 @@ api.setClipboard = (/** @type {Record<string, string>} */ content) => {
 
 /** @param {Record<string, string>} content */
 function writeClipboard(content) {
+  noteEffect("clipboard");
   clipboardContent = content;
   sendReport({ what: "copied", content });
 }
@@ -39,11 +40,13 @@ intercept(globalThis.Clipboard?.prototype, "write", async (_original, _self, [it
 
 intercept(globalThis.Clipboard?.prototype, "readText", async () => {
   requireFeature("clipboard-read");
+  noteEffect("clipboard");
   return clipboardContent["text/plain"] ?? "";
 });
 
 intercept(globalThis.Clipboard?.prototype, "read", async () => {
   requireFeature("clipboard-read");
+  noteEffect("clipboard");
   const blobs = Object.entries(clipboardContent).map(([type, text]) => [type, new Blob([text], { type })]);
   return blobs.length > 0 ? [new ClipboardItem(Object.fromEntries(blobs))] : [];
 });

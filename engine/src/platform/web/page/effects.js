@@ -60,7 +60,6 @@ for (const type of ["scroll", "toggle", "invalid", "submit", "reset", "change", 
 
 /** @type {Array<[unknown, string, string[]]>} */
 const INVISIBLE_EFFECTS = [
-  [globalThis.Clipboard?.prototype, "clipboard", ["write", "writeText", "read", "readText"]],
   [Document.prototype, "clipboard", ["execCommand"]],
   [Storage.prototype, "storage", ["setItem", "removeItem", "clear"]],
   [globalThis.IDBDatabase?.prototype, "storage", ["transaction"]],
