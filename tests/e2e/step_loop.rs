@@ -123,6 +123,22 @@ fn streams_polls_spinners_carousels_and_clocks_let_a_page_be_idle() {
 }
 
 #[test]
+fn a_hidden_spinner_is_waited_for_only_if_its_animation_will_show_it() {
+    let app = app();
+    for (animation, is_awaited) in [("appears", true), ("stays-hidden", false)] {
+        let sandbox = Sandbox::new();
+        let url = app.url(&format!("/hidden-spinner.html?{animation}"));
+        run(&sandbox, 0, &url, "- assert_exists: Inbox");
+        let probes = Value::from(events(&sandbox, "idle")).to_string();
+        assert_eq!(
+            probes.contains("a progress indicator"),
+            is_awaited,
+            "{probes}"
+        );
+    }
+}
+
+#[test]
 fn a_tap_after_typing_waits_for_the_debounced_search() {
     passes(
         "/search.html",

@@ -195,14 +195,18 @@ function isBlank() {
   return !allRoots().some((root) => showsAnything(root instanceof ShadowRoot ? root : body));
 }
 
+/** A spinner may stay hidden for a moment, until its own animation shows it. @param {Animation} animation */
+function isOrWillBeSeen(animation) {
+  const effect = /** @type {KeyframeEffect} */ (animation.effect);
+  const style = effect.target && getComputedStyle(effect.target, effect.pseudoElement);
+  return style?.visibility === "visible" || effect.getKeyframes().some((frame) => frame.visibility === "visible");
+}
+
 /** Whether the page says that it is working on something. */
 function showsProgress() {
-  const isShown = (/** @type {Element | null} */ element) =>
-    Boolean(element?.checkVisibility({ visibilityProperty: true }));
-  const targetOf = (/** @type {Animation} */ animation) => /** @type {KeyframeEffect} */ (animation.effect).target;
-  const spins = runningAnimations().filter(isEndless).map(targetOf).some(isShown);
+  const spins = runningAnimations().filter(isEndless).some(isOrWillBeSeen);
   const marked = document.querySelectorAll('[aria-busy="true"], progress:indeterminate, [role="progressbar"]:not([aria-valuenow])');
-  return spins || Array.from(marked).some(isShown);
+  return spins || Array.from(marked).some((element) => element.checkVisibility({ visibilityProperty: true }));
 }
 
 /**
