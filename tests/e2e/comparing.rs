@@ -87,6 +87,33 @@ fn an_autosave_may_come_at_any_step_but_must_carry_what_was_typed() {
 }
 
 #[test]
+fn a_save_in_the_middle_of_a_word_is_no_difference_but_losing_the_rest_is() {
+    let editor = |lengths: &str| {
+        serve(format!(
+            "<label>Title <input id=heading></label>
+            <script>
+              heading.oninput = () => {{
+                const body = JSON.stringify({{title: heading.value}});
+                if ({lengths}.includes(heading.value.length)) fetch('/api/draft', {{method: 'PUT', body}});
+              }};
+            </script>"
+        ))
+    };
+    let sandbox = Sandbox::new();
+    let run = |lengths| {
+        record(
+            &sandbox,
+            &editor(lengths),
+            "- type: {field: Title, value: Ferns}",
+        )
+    };
+    let early = run("[2, 5]");
+    sandbox.json(0, &["diff", &early, &run("[3, 4, 5]")]);
+    let diff = sandbox.json(1, &["diff", &early, &run("[4]")]);
+    assert_has(&diff["gravestDifference"]["message"], "/api/draft");
+}
+
+#[test]
 fn a_new_front_end_may_be_restyled_but_not_made_unreadable_or_throw() {
     let build = |extra: &str| {
         serve(format!(

@@ -45,6 +45,8 @@ pub(crate) struct History {
     pub(super) writes: Vec<Write>,
     /// The texts that steps typed.
     pub(super) typed: Vec<String>,
+    /// Whether the latest input typed the last of those texts.
+    pub(super) is_typing: bool,
     pub(super) latest_ms: u64,
     /// The `seq` of the first event after which the app may have issued ids.
     ids_possible_from: Option<u64>,
@@ -126,6 +128,7 @@ impl History {
             unprompted: Vec::new(),
             writes: Vec::new(),
             typed: Vec::new(),
+            is_typing: false,
             latest_ms: 0,
             ids_possible_from: None,
             since_observation: HashMap::new(),
@@ -172,8 +175,10 @@ impl History {
                 self.is_acting = true;
                 self.input_ms = event.at_ms;
                 self.note_input();
+                self.is_typing = false;
                 if let Input::Fill { text, .. } | Input::Text { text } = input {
                     self.typed.push(text.clone());
+                    self.is_typing = true;
                 }
             }
             EventKind::Observation { tree } => self.note_observation(event, *tree),

@@ -74,6 +74,12 @@ pub(super) fn of(
     if (is_telemetry && typed.is_empty()) || data.as_deref().is_some_and(is_graphql_query) {
         return Ok(None);
     }
+    if history.is_typing
+        && let (Some(text), Some(data)) = (history.typed.last(), &data)
+        && holds_only_the_start(data, text)
+    {
+        return Ok(None);
+    }
     Ok(Some(Write {
         step: history.steps.len().saturating_sub(1),
         surface: event.surface.unwrap_or_default(),
@@ -86,6 +92,18 @@ pub(super) fn of(
         is_during_action,
         delay_ms: event.at_ms.saturating_sub(history.input_ms),
     }))
+}
+
+/// Whether a body was sent in the middle of typing the text. How far the typing had got is a matter of timing.
+fn holds_only_the_start(data: &[String], text: &str) -> bool {
+    let text = bodies::escaped(text);
+    let is_its_start = |line: &String| {
+        let value = line
+            .split_once(" = \"")
+            .and_then(|(_, rest)| rest.strip_suffix('"'));
+        value.is_some_and(|value| !value.is_empty() && text.starts_with(value))
+    };
+    data.iter().any(is_its_start) && !data.iter().any(|line| line.contains(&text))
 }
 
 /// Returns a key that is equal for the hosts of one site, such as `app.example.com` and
