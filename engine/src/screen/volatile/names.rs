@@ -123,12 +123,25 @@ pub fn names_a_record(segment: &str) -> bool {
 pub fn is_generated_id(id: &str) -> bool {
     let is_android_resource = id.contains(":id/");
     let is_generated = |character: char| character.is_ascii_digit() || ":«=+".contains(character);
-    !is_android_resource && (id.contains(is_generated) || id.contains("_r_"))
+    // A short random suffix now and then has no digit, as in `modebar-aaffaf`.
+    let is_hex =
+        |suffix: &str| suffix.len() >= 6 && suffix.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let has_hex_suffix = id
+        .rsplit_once(['-', '_'])
+        .is_some_and(|(_, suffix)| is_hex(suffix));
+    !is_android_resource && (id.contains(is_generated) || id.contains("_r_") || has_hex_suffix)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{mask, mask_but_colours};
+    use super::{is_generated_id, mask, mask_but_colours};
+
+    #[test]
+    fn a_hex_suffix_is_generated_even_without_a_digit() {
+        assert!(is_generated_id("toolbar-aaffaf"));
+        assert!(!is_generated_id("toolbar-add"));
+        assert!(!is_generated_id("facade"));
+    }
 
     #[test]
     fn clocks_ids_and_origins_are_masked() {
