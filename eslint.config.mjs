@@ -6,7 +6,8 @@ export default [
   { ignores: ["target", "tests/fixtures", "tests/demo"] },
   js.configs.recommended,
   { rules: { eqeqeq: ["error", "smart"], "no-var": "error", "prefer-const": "error" } },
-  { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.mjs", "**/*.cjs"], languageOptions: { globals: globals.node } },
+  { files: ["engine/src/platform/web/capture/hooks/elements.cjs"], languageOptions: { globals: globals.browser } },
   {
     // Page scripts share one function's scope, which ESLint cannot see; tsc checks the names in it.
     files: ["**/*.js"],

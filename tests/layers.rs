@@ -19,7 +19,7 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     (
         "replay",
-        "support script inspect taphound load report run gate request feedback",
+        "support script inspect taphound load report run export gate request feedback",
     ),
     ("cli", "terminal args mcp commands"),
 ];

@@ -18,10 +18,12 @@ use retap_store::{Catalogue, Error, Project, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::Cli;
+use crate::commands::{Cli, Command};
 use crate::terminal::output::{self, Output};
 
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
+/// An MCP call runs a whole command on one of these threads, and needs the stack that the main thread has.
+const THREAD_STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -40,7 +42,10 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli, output: Output) -> Result<u8> {
     terminal::logging::start(cli.verbose)?;
-    let runtime = tokio::runtime::Runtime::new()
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(THREAD_STACK_BYTES)
+        .build()
         .map_err(|error| Error::internal(format!("cannot start: {error}")))?;
     let context = Context {
         catalogue: Catalogue::of(Project::find(cli.project.as_deref())?)?,
@@ -48,7 +53,10 @@ fn run(cli: Cli, output: Output) -> Result<u8> {
         on_progress: Arc::new(output::progress),
     };
     let outcome = runtime.block_on(async {
-        cancel_on_signals(&context.cancel);
+        // `capture` listens for itself, since the signals are meant for its command.
+        if !matches!(cli.command, Command::Capture(_)) {
+            cancel_on_signals(&context.cancel);
+        }
         cli.command.run(&context, output).await
     });
     // Dropping the tasks ends the child processes that they own. The timeout is for a blocked read

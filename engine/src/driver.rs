@@ -5,12 +5,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use retap_store::video::Frame;
 use retap_store::{
-    Aim, DialogAnswer, EventKind, Header, IdleSample, Input, Inspection, PageScript, Point,
-    Recorder, Result, SearchTerm, Signal, Step, StorageState, Stub, Surface, SurfaceId,
-    TextPattern, Tree, Unprompted,
+    Aim, DialogAnswer, Error, EventKind, FailureCode, Header, IdleSample, Input, Inspection,
+    PageScript, Point, Recorder, Result, SearchTerm, Signal, Step, StorageState, Stub, Surface,
+    SurfaceId, TextPattern, Tree, Unprompted,
 };
 use url::Url;
 
+use crate::screen::affordance::Affordance;
 use crate::support::http::RequestSettings;
 
 /// Sends inputs to one surface and reports what the surface shows. The step loop makes all
@@ -60,6 +61,21 @@ pub trait Driver: Send {
 
     /// Sends one input. `dialog` is the answer to any dialog that the input opens.
     async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<InputOutcome>;
+
+    /// What the system showed in place of the app at the latest reading.
+    fn cover(&self) -> Option<Cover> {
+        None
+    }
+
+    /// Makes one attempt to put that cover away. `answer` is for a prompt.
+    async fn clear_cover(&mut self, _answer: DialogAnswer) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the surface is the touch screen of a device, which it shares with the system.
+    fn is_device(&self) -> bool {
+        false
+    }
 
     /// Samples whether the surface is idle. If it is busy, the driver may first wait briefly.
     async fn probe(&mut self) -> Result<Probe>;
@@ -115,6 +131,17 @@ pub trait Driver: Send {
         Ok(None)
     }
 
+    /// What the elements of the latest observation offer besides a tap.
+    async fn affordances(&mut self) -> Vec<Affordance> {
+        Vec::new()
+    }
+
+    /// How many of the app's functions were first run by an input since the last call. Counting begins with the
+    /// first call, since it slows the app.
+    fn new_functions(&mut self) -> usize {
+        0
+    }
+
     /// The headers, such as cookies, that the app itself would send with a request for `url`.
     async fn session_headers(&mut self, _url: &Url) -> Result<Vec<Header>> {
         Ok(Vec::new())
@@ -147,6 +174,50 @@ pub trait Driver: Send {
 
     /// Sends the last signals and releases whatever the driver started.
     async fn close(&mut self);
+}
+
+/// Something of the system's that a device shows in place of the app. It is no part of the app, so the
+/// step loop clears it away.
+///
+/// The keyboard and a notification banner hide only a part of the app, so they are answers of [`Driver::aim`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cover {
+    LockScreen,
+    /// A question on the app's behalf, such as for a permission.
+    Prompt {
+        message: String,
+    },
+    /// Something that has nothing to do with the app, such as another app's "isn't responding".
+    Notice {
+        message: String,
+    },
+    /// Any other window of the system. The app may have asked for it.
+    Dialog {
+        message: String,
+    },
+}
+
+impl Cover {
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::LockScreen => None,
+            Self::Prompt { message } | Self::Notice { message } | Self::Dialog { message } => {
+                Some(message)
+            }
+        }
+    }
+
+    /// The error for a cover that cannot be cleared, which is no fault of the app.
+    pub fn stays(&self) -> Error {
+        let code = FailureCode::DeviceUnavailable;
+        let Some(message) = self.message() else {
+            return Error::environment(code, "the device is locked").hint(
+                "unlock it and keep it awake, or remove its screen lock; retap never enters a PIN",
+            );
+        };
+        let message = format!("the system keeps showing {message:?} in front of the app");
+        Error::environment(code, message).hint("close it on the device, and try again")
+    }
 }
 
 /// The outcome of sending an input.

@@ -3,6 +3,7 @@
 //! This crate serves the `retap` binaries only and has no stable API.
 #![doc(hidden)]
 
+pub mod export;
 pub mod feedback;
 pub mod gate;
 pub mod inspect;

@@ -8,7 +8,7 @@ use retap_store::{Result, files};
 
 use crate::script::document::{self, Node};
 use crate::script::{Bindings, Kind, Script, compile_contract, compile_flow, compile_task};
-use crate::taphound::journey;
+use crate::taphound::{file_kinds, journey};
 
 impl Script {
     /// Reads the file at `path`, and compiles it once for each of its `examples`, or else once.
@@ -40,6 +40,7 @@ impl Script {
     }
 
     fn compile(path: &Path, text: &str, root: &Node, bindings: &Bindings) -> Result<Self> {
+        file_kinds::require_script(path, root)?;
         match detect_kind(path, root) {
             kind @ (Kind::Flow | Kind::Scenario) => compile_flow(path, root, kind, bindings),
             Kind::Journey => journey::script(path, text, bindings),
@@ -60,7 +61,7 @@ fn detect_kind(path: &Path, root: &Node) -> Kind {
         Some("task") => return Kind::Task,
         Some("scenario") => return Kind::Scenario,
         Some("flow") => return Kind::Flow,
-        None if looks_like_journey(root) => return Kind::Journey,
+        None if file_kinds::has_journey_steps(root) => return Kind::Journey,
         _ => {}
     }
     // Tapp compiles a contract to a Flow or a Scenario, and marks the result with this key.
@@ -80,12 +81,6 @@ fn detect_kind(path: &Path, root: &Node) -> Kind {
         return Kind::Scenario;
     }
     Kind::Flow
-}
-
-fn looks_like_journey(root: &Node) -> bool {
-    // A Flow's steps may have an `action` as a Journey's do, but never these keys.
-    let is_journey_step = |step: &Node| step.has("activity") || step.has("locator");
-    root.has("version") && root.items("steps").iter().any(is_journey_step)
 }
 
 fn has_contract_name(path: &Path) -> bool {

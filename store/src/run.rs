@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::bundle::{Archive, BundleWriter, Manifest, Part};
 use crate::event::{
-    Ended, Ending, EventKind, Finding, Provenance, Screen, Surface, SurfaceId, Tree, Video,
+    Ended, Ending, EventKind, Finding, Fork, Provenance, Screen, Surface, SurfaceId, Tree, Video,
 };
 use crate::log::chain::{self, Depth, LoggedEvent};
 use crate::log::newer_events;
@@ -177,6 +177,17 @@ impl Run {
             EventKind::Screen(screen) => Some((event, screen)),
             _ => None,
         })
+    }
+
+    /// The run's fault and findings, if it is a fork that `chaos` kept.
+    pub fn fork(&self) -> Option<&Fork> {
+        self.events
+            .iter()
+            .rev()
+            .find_map(|event| match &event.kind {
+                EventKind::Fork(fork) => Some(fork.as_ref()),
+                _ => None,
+            })
     }
 
     pub fn timeline(&self) -> Timeline<'_> {

@@ -92,6 +92,10 @@ fn the_traps_of_each_toolkit_are_read_rightly() {
             .iter()
             .any(|element| element.label.contains('\n'))
     );
+    assert_eq!(
+        tree("uiautomator/flutter-tabs.xml").unwrap().title,
+        "Termux IDE"
+    );
     let native = elements("react-native-settings");
     assert_eq!(native.iter().filter(|element| !element.hittable).count(), 8);
     assert!(native.iter().any(|element| element.secure
@@ -104,7 +108,14 @@ fn appiums_sources_parse_and_the_malformed_ones_say_why() {
     for name in names("android/appium-source") {
         let path = format!("appium-source/{name}");
         match name.as_str() {
-            "qr-signin-bad-encoding.xml" => assert!(tree(&path).unwrap_err().contains("not UTF-8")),
+            "qr-signin-bad-encoding.xml" => {
+                let elements = tree(&path).unwrap().elements;
+                assert!(
+                    elements
+                        .iter()
+                        .any(|element| element.text.contains('\u{fffd}'))
+                );
+            }
             "wikipedia-feed.xml" => assert!(tree(&path).unwrap_err().contains("a second document")),
             _ => assert_eq!(
                 tree(&path).unwrap().elements.len(),

@@ -59,7 +59,7 @@ impl Site {
         self.server.url("/")
     }
 
-    fn was_asked(&self, part: &str) -> bool {
+    pub fn was_asked(&self, part: &str) -> bool {
         self.requests
             .lock()
             .unwrap()
@@ -169,7 +169,7 @@ fn nothing_harmful_is_done_and_what_was_skipped_is_listed() {
     let result = sandbox.json(0, &["explore", &site.url()]);
     assert!(!site.was_asked("/harm"), "{:?}", site.requests);
     assert!(
-        site.was_asked("/refused") && site.was_asked("/saved?title=Retap+test&owner=root"),
+        site.was_asked("/refused") && site.was_asked("/saved?title=Retap+test+1&owner=root"),
         "{:?}",
         site.requests
     );
@@ -426,7 +426,7 @@ const SHOP: &[(&str, &str)] = &[
     (
         "/c",
         "<h1>Preferences</h1><button onclick='shop.showModal()'>Shop</button>
-         <dialog id=shop aria-label='Storefront settings'><button onclick='shop.close()'>Close</button></dialog>",
+         <dialog id=shop aria-label='Storefront settings'><p>Open all day.</p><button onclick='shop.close()'>Close</button></dialog>",
     ),
 ];
 

@@ -1,5 +1,7 @@
 //! The iOS driver, on the simulated Mac.
 
+mod system;
+
 use std::process::Command;
 
 use retap_tests::ios::{Mac, SCALE, SIMULATORS, write_app};

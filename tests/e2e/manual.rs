@@ -223,7 +223,9 @@ fn write_scripts(sandbox: &Sandbox, page: &str) -> Vec<PathBuf> {
         };
         scripts.push(script);
     }
-    for (index, block) in code_blocks(page, "ts").into_iter().enumerate() {
+    let mut contracts = code_blocks(page, "ts");
+    contracts.retain(|block| !block.contains("@playwright/test"));
+    for (index, block) in contracts.into_iter().enumerate() {
         scripts.push(sandbox.write(&format!(".retap/contracts/{index}.contract.ts"), block));
     }
     scripts

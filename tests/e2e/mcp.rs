@@ -6,12 +6,12 @@ use std::process::Stdio;
 use retap_tests::{McpClient, RealApp, Sandbox, Server, wait_until};
 use serde_json::{Value, json};
 
-fn text_of(result: &Value) -> &str {
+pub fn text_of(result: &Value) -> &str {
     result["content"][0]["text"].as_str().unwrap()
 }
 
 /// The width of each inline picture.
-fn pictures_in(result: &Value) -> Vec<u32> {
+pub fn pictures_in(result: &Value) -> Vec<u32> {
     let pictures = result["content"]
         .as_array()
         .unwrap()
@@ -28,6 +28,16 @@ fn pictures_in(result: &Value) -> Vec<u32> {
             .width()
     };
     pictures.map(width).collect()
+}
+
+/// The browser's profile is under the sandbox's home, so its arguments name that.
+pub fn has_browser(sandbox: &Sandbox) -> bool {
+    let processes = std::process::Command::new("ps")
+        .args(["-axww", "-o", "args"])
+        .output()
+        .unwrap()
+        .stdout;
+    String::from_utf8_lossy(&processes).contains(sandbox.home().join("scratch").to_str().unwrap())
 }
 
 #[test]
@@ -318,6 +328,13 @@ fn a_call_that_cannot_work_says_why_and_the_session_goes_on() {
             .contains("retap_look")
     );
 
+    let renamed = client.send(json!({ "kind": "call", "name": "tapp_ui_tree" }));
+    assert!(
+        renamed["error"]
+            .to_string()
+            .contains("call retap_look instead")
+    );
+
     let endless = json!({ "action": "steps", "steps": [{ "wait_for": { "target": "Never", "timeoutMs": 250_000 } }, { "back": true }] });
     let cancelled = client
         .send(json!({ "kind": "call", "name": "retap_session", "arguments": endless, "cancelOnProgress": true }));
@@ -351,14 +368,14 @@ fn stdout_is_only_protocol_a_full_stderr_blocks_nothing_and_closing_ends_the_bro
     while stderr.write(&[b'.'; 512]).is_ok() {}
     rustix::fs::fcntl_setfl(&stderr, rustix::fs::OFlags::empty()).unwrap();
     let mut process = sandbox
-        .command(&["mcp"])
+        .command(&["mcp", "--answer-within", "0"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(stderr)
         .spawn()
         .unwrap();
     let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "raw", "version": "1" } });
-    let start = json!({ "name": "retap_session", "arguments": { "action": "start", "url": server.url("/") } });
+    let start = json!({ "name": "retap_session", "arguments": { "action": "start", "url": server.url("/"), "structured": true } });
     let messages = [
         json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello }),
         json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
@@ -374,20 +391,10 @@ fn stdout_is_only_protocol_a_full_stderr_blocks_nothing_and_closing_ends_the_bro
         .map(|line| serde_json::from_str(&line.unwrap()).unwrap())
         .collect();
     assert_eq!(answers[1]["result"]["structuredContent"]["status"], "ok");
-    // The browser's profile is under the sandbox's home, so its arguments name that.
-    let has_browser = || {
-        let processes = std::process::Command::new("ps")
-            .args(["-axww", "-o", "args"])
-            .output()
-            .unwrap()
-            .stdout;
-        String::from_utf8_lossy(&processes)
-            .contains(sandbox.home().join("scratch").to_str().unwrap())
-    };
-    assert!(has_browser());
+    assert!(has_browser(&sandbox));
 
     assert!(process.wait().unwrap().success() && lines.next().is_none());
-    wait_until("the browser has gone", || !has_browser());
+    wait_until("the browser has gone", || !has_browser(&sandbox));
     assert_eq!(sandbox.json(0, &["look", "latest"])["outcome"], "completed");
 }
 

@@ -11,6 +11,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
  * @property {string} name
  * @property {Record<string, any>} arguments
  * @property {boolean} [cancelOnProgress]
+ * @property {boolean} [sdkTimeout] Leave the request's timeout at the SDK's default.
  */
 
 const TIMEOUT_MS = 300_000;
@@ -26,7 +27,7 @@ const { tools } = await client.listTools();
  * @param {Order} order
  * @param {object[]} progress
  */
-function obey({ kind, name, arguments: parameters, cancelOnProgress }, progress) {
+function obey({ kind, name, arguments: parameters, cancelOnProgress, sdkTimeout }, progress) {
   if (kind === "tools") return tools;
   if (kind === "prompt") return client.getPrompt({ name, arguments: parameters });
   const cancellation = new AbortController();
@@ -34,7 +35,7 @@ function obey({ kind, name, arguments: parameters, cancelOnProgress }, progress)
     progress.push(notice);
     if (cancelOnProgress) cancellation.abort();
   };
-  const options = { onprogress, signal: cancellation.signal, timeout: TIMEOUT_MS };
+  const options = { onprogress, signal: cancellation.signal, timeout: sdkTimeout ? undefined : TIMEOUT_MS };
   return client.callTool({ name, arguments: parameters }, options);
 }
 

@@ -45,7 +45,7 @@ fn typed_text_replaces_a_fields_content() {
 #[test]
 fn look_resumes_where_a_session_left_off() {
     let sandbox = sandbox();
-    sandbox.json(0, &["session", "start", SETTINGS, "--keep-data"]);
+    sandbox.json(0, &["session", "start", SETTINGS]);
     sandbox.json(0, &["session", "tap", "General"]);
     sandbox.json(0, &["session", "end"]);
     assert_eq!(sandbox.json(0, &["look", SETTINGS])["screen"], "General");

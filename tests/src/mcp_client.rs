@@ -14,7 +14,13 @@ pub struct McpClient {
 }
 
 impl McpClient {
+    /// Connects as a program does, which reads structured content and waits as long as a call takes.
     pub fn connect(sandbox: &Sandbox) -> Self {
+        Self::connect_with(sandbox, &["--structured", "--answer-within", "0"])
+    }
+
+    /// Connects to `retap mcp` with these flags. An agent gives none.
+    pub fn connect_with(sandbox: &Sandbox, flags: &[&str]) -> Self {
         assert!(
             repository("node_modules/@modelcontextprotocol/client").is_dir(),
             "run `scripts/setup test`"
@@ -23,7 +29,8 @@ impl McpClient {
         let mut node = Command::new("node");
         node.arg(repository("tests/mcp/client.mjs"))
             .arg(server.get_program())
-            .args(server.get_args());
+            .args(server.get_args())
+            .args(flags);
         for (name, value) in server.get_envs() {
             match value {
                 Some(value) => node.env(name, value),

@@ -52,7 +52,8 @@ impl Sandbox {
         fs::create_dir_all(root.path().join("project")).unwrap();
         Self {
             root,
-            environment: Vec::new(),
+            // No test may download the default Android reader.
+            environment: vec![("RETAP_U2_JAR".into(), OsString::new())],
         }
     }
 
@@ -60,6 +61,11 @@ impl Sandbox {
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
         self.environment.push((name.into(), value.into()));
         self
+    }
+
+    /// Takes back a variable that was set for the sandbox.
+    pub fn unset_env(&mut self, name: &str) {
+        self.environment.retain(|(key, _)| key != name);
     }
 
     /// Puts a folder first on the PATH of every later command.

@@ -48,7 +48,7 @@ pub struct DeviceArgs {
     /// The device to use, if there are several
     #[arg(long, visible_alias = "serial", value_name = "SERIAL")]
     pub device: Option<String>,
-    /// How to read an Android screen: auto, system-uiautomator, appium-uiautomator2 or android-cli
+    /// How to read an Android screen: auto, u2, system-uiautomator, appium-uiautomator2 or android-cli
     #[arg(long, value_name = "BACKEND")]
     pub ui_backend: Option<Backend>,
 }

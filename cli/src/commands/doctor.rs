@@ -2,8 +2,12 @@
 
 use std::path::PathBuf;
 
+use retap_engine::platform::android::Backend;
+use retap_engine::platform::ios::IosOptions;
 use retap_engine::support::Context;
+use retap_engine::target::LaunchOptions;
 use retap_engine::target::doctor::{self, Diagnosis, DoctorRequest, Status};
+use retap_replay::run::conformance::{self, Conformance, ConformanceRequest};
 use retap_store::{ErrorKind, Platform, Result};
 
 use crate::args::app::platform_parser;
@@ -14,7 +18,9 @@ const HINT_INDENT: usize = 26;
 
 /// Check what this machine can drive, and how to mend what it cannot
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  retap doctor\n  retap doctor ios --install")]
+#[command(
+    after_help = "Example:\n  retap doctor\n  retap doctor ios --install\n  retap doctor --conformance"
+)]
 pub struct Args {
     /// Check only these [default: check all, and fail only on the project's own]
     #[arg(value_name = "PLATFORM", value_parser = platform_parser())]
@@ -25,9 +31,18 @@ pub struct Args {
     /// Check this running WebDriverAgent in place of retap's own
     #[arg(long, env = "RETAP_WDA_URL", value_name = "URL")]
     wda_url: Option<String>,
-    /// The Android device to check, if there are several
+    /// Drive the Settings app on each attached device or simulator, and say what works there
+    #[arg(long, conflicts_with_all = ["install", "config"])]
+    conformance: bool,
+    /// With --conformance, drive this installed app in place of Settings
+    #[arg(long, value_name = "ID", requires = "conformance")]
+    app_id: Option<String>,
+    /// The device or simulator to check, if there are several
     #[arg(long, visible_alias = "serial", value_name = "SERIAL")]
     device: Option<String>,
+    /// With --conformance, read an Android screen with this backend
+    #[arg(long, value_name = "BACKEND", requires = "conformance")]
+    ui_backend: Option<Backend>,
     /// The Journeys' config [default: .taphound/config.json]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -35,6 +50,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
+        if self.conformance {
+            return output.show(&conformance::check(context, self.into_conformance()).await?);
+        }
         let request = DoctorRequest {
             platforms: self.platforms,
             install: self.install,
@@ -43,6 +61,57 @@ impl Args {
             config: self.config,
         };
         output.show(&doctor::doctor(context, request).await?)
+    }
+
+    fn into_conformance(self) -> ConformanceRequest {
+        let launch = LaunchOptions {
+            device: self.device,
+            ui_backend: self.ui_backend,
+            ios: IosOptions {
+                simulator: None,
+                wda_url: self.wda_url,
+            },
+            ..LaunchOptions::default()
+        };
+        ConformanceRequest {
+            platforms: self.platforms,
+            app: self.app_id,
+            launch,
+        }
+    }
+}
+
+impl Present for Conformance {
+    fn present(&self, out: &mut Terminal) {
+        for device in &self.devices {
+            out.styled(Tone::Strong, device.platform)
+                .plain(format_args!("  {}  {}", device.build, device.app))
+                .end();
+            for check in &device.checks {
+                let (tone, word) = match check.status {
+                    Status::Passed => (Tone::Good, "ok"),
+                    Status::Failed => (Tone::Bad, "failed"),
+                    Status::NotRun => (Tone::Faint, "not run"),
+                };
+                out.styled(tone, format_args!("  {word:<8}"))
+                    .plain(format_args!("{:<16}", check.name))
+                    .lines(&check.detail);
+            }
+            let evidence = format!("  `retap report {}` shows each step", device.run_id);
+            out.styled(Tone::Faint, evidence).end();
+        }
+        for cause in &self.not_checked {
+            out.styled(Tone::Faint, format_args!("not checked: {cause}"))
+                .end();
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        if self.status == Status::Passed {
+            0
+        } else {
+            ErrorKind::CheckFailed as u8
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use retap_engine::explore::goal::{GoalResult, ReachedBy};
-use retap_engine::explore::{self, Exploration};
+use retap_engine::explore::{self, Exploration, Job};
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
 use retap_replay::request::{BaselineSource, Budget, Explore, Explored};
@@ -11,6 +11,7 @@ use retap_store::{Authority, Finding, Hazard, Result, Severity};
 
 use crate::args::shared::{LoginArgs, SurfaceArgs};
 use crate::terminal::output::{Output, Present, Terminal, Tone};
+use crate::terminal::source;
 
 const MAX_SOURCE_MATCHES_SHOWN: usize = 3;
 const MAX_SKIPPED_SHOWN: usize = 8;
@@ -38,6 +39,12 @@ pub struct Args {
     /// Orders moves of equal promise; the same seed on the same app gives the same run
     #[arg(long, value_name = "N", default_value_t = explore::DEFAULT_SEED)]
     seed: u64,
+    /// How many browser contexts explore at once; with more than one, the steps differ from run to run [default: 1]
+    #[arg(long, value_name = "N")]
+    jobs: Option<usize>,
+    /// Leave for last what the baseline and the project's last ten explorations tried
+    #[arg(long)]
+    prefer_untried: bool,
     /// An earlier result, against which findings are new, persisting or resolved
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -89,6 +96,8 @@ impl Args {
                 timeout_seconds: Some(self.timeout),
             },
             seed: Some(self.seed),
+            jobs: self.jobs,
+            prefers_untried: self.prefer_untried,
             baseline: self.baseline.map(BaselineSource::File),
             allow_destructive: self.allow_destructive,
             json_out: self.json_out,
@@ -188,6 +197,10 @@ impl Present for Exploration {
         if let Some(notice) = &self.video_notice {
             out.end().styled(Tone::Warning, "warning: ").line(notice);
         }
+        if !self.jobs.is_empty() {
+            present_jobs(out, &self.jobs);
+            return;
+        }
         out.end()
             .styled(Tone::Faint, format_args!("Run {}", self.run_id))
             .end();
@@ -205,6 +218,23 @@ impl Present for Exploration {
     fn exit_code(&self) -> u8 {
         u8::from(self.read_only && !self.findings.is_empty())
     }
+}
+
+fn present_jobs(out: &mut Terminal, jobs: &[Job]) {
+    out.end();
+    for job in jobs {
+        let findings = match job.findings.as_slice() {
+            [] => String::new(),
+            ids => format!(", with {}", ids.join(" ")),
+        };
+        out.styled(Tone::Faint, format_args!("Run {}{findings}", job.run_id))
+            .end();
+    }
+    out.styled(
+        Tone::Faint,
+        "  retap report RUN    shows the evidence of one",
+    )
+    .end();
 }
 
 fn is_new(exploration: &Exploration, finding: &Finding) -> bool {
@@ -291,4 +321,7 @@ fn present_finding(out: &mut Terminal, finding: &Finding, is_new: bool) {
         details.push_str(&format!(" · {place}"));
     }
     out.styled(Tone::Faint, details).end();
+    if let Some(location) = &finding.source {
+        source::present(out, &" ".repeat(9), location);
+    }
 }

@@ -57,7 +57,11 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
-        let request = Look {
+        output.show(&self.request().run(context, None).await?)
+    }
+
+    pub fn request(self) -> Look {
+        Look {
             target: self.subject,
             run: None,
             tree: self.tree,
@@ -70,8 +74,7 @@ impl Args {
             frames: self.frames,
             login: self.login.login(),
             launch: self.surface.launch_options(),
-        };
-        output.show(&request.run(context, None).await?)
+        }
     }
 }
 

@@ -3,16 +3,20 @@
 
 mod build;
 mod bundle;
+mod capture;
+mod chaos;
 mod ci;
 mod completions;
 mod diff;
 mod doctor;
 mod explore;
+mod export;
 mod feedback;
 mod init;
 mod log;
 mod look;
 mod mcp;
+mod open;
 mod plan;
 mod record;
 mod report;
@@ -66,11 +70,20 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     Explore(explore::Args),
+    Capture(capture::Args),
     Run(run::Args),
     Validate(validate::Args),
     Shrink(shrink::Args),
+    Export(export::Args),
     Verify(verify::Args),
+    Chaos(chaos::Args),
     Look(look::Args),
+    /// Tapp's name for `look`
+    #[command(hide = true)]
+    Open(look::Args),
+    /// Tapp's name for `look --tree`
+    #[command(hide = true)]
+    Tree(look::Args),
     Runs(runs::Args),
     Bundle(bundle::Args),
     Report(report::Args),
@@ -100,11 +113,16 @@ impl Command {
     pub async fn run(self, context: &Context, output: Output) -> Result<u8> {
         match self {
             Self::Explore(args) => args.run(context, output).await,
+            Self::Capture(args) => args.run(context, output).await,
             Self::Shrink(args) => args.run(context, output).await,
+            Self::Export(args) => args.run(context, output),
             Self::Run(args) => args.run(context, output).await,
             Self::Validate(args) => args.run(context, output),
             Self::Verify(args) => args.run(context, output).await,
+            Self::Chaos(args) => args.run(context, output).await,
             Self::Look(args) => args.run(context, output).await,
+            Self::Open(args) => open::open(args, context, output).await,
+            Self::Tree(args) => open::tree(args, context, output).await,
             Self::Runs(args) => args.run(context, output),
             Self::Bundle(args) => args.run(context, output),
             Self::Report(args) => args.run(context, output),

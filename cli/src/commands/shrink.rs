@@ -88,5 +88,10 @@ impl Present for Shrunk {
             .end();
         }
         out.line(format_args!("Flow: {}", self.flow.display()));
+        let command = format!(
+            "  retap export {} --playwright bug.spec.ts    makes a Playwright test of it",
+            self.run_id
+        );
+        out.styled(Tone::Faint, command).end();
     }
 }

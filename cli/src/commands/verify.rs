@@ -1,9 +1,10 @@
 //! `verify`: its arguments, and how its result is shown.
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use retap_engine::support::Context;
-use retap_replay::request::{Verified, Verify, secret_values};
+use retap_replay::request::{Verified, VerifiedRuns, Verify, VerifyRuns, secret_values};
 use retap_replay::run::verify::Verification;
 use retap_replay::taphound::journey;
 use retap_store::Result;
@@ -15,15 +16,15 @@ use crate::args::shared::{LoginArgs, SurfaceArgs};
 use crate::terminal::output::{Output, Present, Terminal, Tone};
 use crate::terminal::verdict;
 
-/// Re-execute a recording and stop at the first divergence
+/// Re-execute a recording and stop at the first divergence, or list what a new front end changes in many
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  retap verify latest --url http://127.0.0.1:8001\n  retap verify failure.retap --offline\n  retap verify --journey .taphound/journeys/search.json"
+    after_help = "Examples:\n  retap verify latest --url http://127.0.0.1:8001\n  retap verify failure.retap --offline\n  retap verify recordings --offline --frontend dist\n  retap verify --journey .taphound/journeys/search.json"
 )]
 pub struct Args {
-    /// `latest`, a run id or a prefix of one, or a .retap file
-    #[arg(default_value = "latest")]
-    run: String,
+    /// `latest`, a run id or a prefix of one, or a .retap file. With --offline, also several of these, or a folder of them
+    #[arg(default_value = "latest", value_name = "RUN")]
+    runs: Vec<String>,
     /// Move the run to another origin
     #[arg(long)]
     url: Option<String>,
@@ -36,9 +37,18 @@ pub struct Args {
     /// With no browser or device: check the log, and derive its results and findings again
     #[arg(long)]
     audit: bool,
-    /// With --offline, take documents, scripts and styles from this new build
-    #[arg(long, value_name = "URL")]
+    /// With --offline, take documents, scripts and styles from this new build: a server, or a folder such as dist
+    #[arg(long, value_name = "URL|DIR")]
     frontend: Option<String>,
+    /// With --frontend, make the new build's screens the baseline of these runs
+    #[arg(long)]
+    accept: bool,
+    /// How many runs are replayed at once [default: the number of cores, from 2 to 8]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=64))]
+    jobs: Option<u16>,
+    /// With --offline, write the review page and its pictures to this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     /// With --offline, stop after step N; on a terminal or with --watch, the browser stays open for DevTools
     #[arg(long, value_name = "N")]
     until: Option<usize>,
@@ -67,8 +77,8 @@ impl Args {
         if self.until.is_some() && is_interactive {
             launch.watch = true;
         }
-        let request = Verify {
-            run: self.run,
+        let options = Verify {
+            run: String::new(),
             offline: self.offline,
             audit: self.audit,
             url: self.url,
@@ -78,7 +88,30 @@ impl Args {
             login,
             launch,
         };
+        let request = VerifyRuns {
+            runs: self.runs,
+            accept: self.accept,
+            jobs: self.jobs.map(usize::from),
+            out: self.out,
+            options,
+        };
         output.show(&request.run(context).await?)
+    }
+}
+
+impl Present for VerifiedRuns {
+    fn present(&self, out: &mut Terminal) {
+        match self {
+            Self::One(verified) => verified.present(out),
+            Self::Suite(regression) => regression.present(out),
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        match self {
+            Self::One(verified) => verified.exit_code(),
+            Self::Suite(regression) => regression.exit_code(),
+        }
     }
 }
 

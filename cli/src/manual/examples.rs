@@ -9,7 +9,7 @@ use super::{commands_page, repository};
 use crate::commands::Cli;
 
 /// The words that end retap's own arguments in a line of shell.
-const SEPARATORS: [&str; 5] = ["|", ">", "&&", "||", "--"];
+const SEPARATORS: [&str; 4] = ["|", ">", "&&", "||"];
 
 /// Returns each line of a code block that starts with `retap`. With `include_spans`, it also
 /// returns each span of inline code that does.
@@ -36,9 +36,9 @@ pub fn assert_parses(line: &str, place: &str) -> Vec<Vec<String>> {
     };
     let mut calls = Vec::new();
     for command in words.split(|word| SEPARATORS.contains(&word.as_str())) {
-        if command.first().is_none_or(|program| program != "retap") {
+        let Some(command) = call_of_retap(command) else {
             continue;
-        }
+        };
         // clap reports `--help` and `--version` as errors too, but prints them on stdout.
         if let Err(error) = Cli::try_parse_from(command)
             && error.use_stderr()
@@ -48,6 +48,15 @@ pub fn assert_parses(line: &str, place: &str) -> Vec<Vec<String>> {
         calls.push(command.to_vec());
     }
     calls
+}
+
+/// Returns the command if it calls retap, or the call that it hands to another program after `--`.
+fn call_of_retap(command: &[String]) -> Option<&[String]> {
+    if command.first()? == "retap" {
+        return Some(command);
+    }
+    let dashes = command.iter().position(|word| word == "--")?;
+    call_of_retap(&command[dashes + 1..])
 }
 
 /// Returns the lines under "Example:" in a command's help.

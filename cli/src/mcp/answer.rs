@@ -1,4 +1,7 @@
-//! Turns a tool's result into the text, JSON and pictures that the client gets.
+//! Turns a tool's result into the text, pictures and JSON that the client gets.
+//!
+//! JSON is sent only to a caller that asks for it. If a result has some, Claude Code and Codex
+//! give it to the model in place of the text and the pictures.
 
 use std::path::PathBuf;
 
@@ -21,7 +24,17 @@ pub struct Answer<T> {
     result: T,
     pictures: Vec<PathBuf>,
     picture_width: u32,
-    quotes_app: bool,
+    app_text: AppText,
+    /// A last line for the text, with what a model needs and the command's own text leaves out.
+    note: Option<String>,
+}
+
+#[derive(PartialEq)]
+enum AppText {
+    /// There is none, or the result marks it in both its text and its JSON.
+    Handled,
+    MarkedInText,
+    Unmarked,
 }
 
 impl<T: Present> Answer<T> {
@@ -31,16 +44,29 @@ impl<T: Present> Answer<T> {
             result,
             pictures: Vec::new(),
             picture_width: 0,
-            quotes_app: false,
+            app_text: AppText::Handled,
+            note: None,
         }
     }
 
     /// For a result that has text from the app. The answer marks all of it as data.
     pub fn quoting_app(result: T) -> Self {
         Self {
-            quotes_app: true,
+            app_text: AppText::Unmarked,
             ..Self::plain(result)
         }
+    }
+
+    /// For a result that marks the app's words in its text, but not in its JSON.
+    pub fn marking_app(result: T) -> Self {
+        Self {
+            app_text: AppText::MarkedInText,
+            ..Self::plain(result)
+        }
+    }
+
+    pub fn with_note(self, note: Option<String>) -> Self {
+        Self { note, ..self }
     }
 
     pub fn with_pictures(self, pictures: Vec<PathBuf>, picture_width: u32) -> Self {
@@ -51,10 +77,13 @@ impl<T: Present> Answer<T> {
         }
     }
 
-    pub(super) fn into_result(mut self, common: &Common) -> Result<CallToolResult> {
+    pub(super) fn into_result(
+        mut self,
+        common: &Common,
+        is_structured: bool,
+    ) -> Result<CallToolResult> {
         let max_bytes = if common.full { usize::MAX } else { MAX_BYTES };
         let text = self.text(max_bytes, &common.ignored);
-        let structure = self.structure(max_bytes, &common.ignored)?;
         if !common.full {
             self.pictures.truncate(MAX_PICTURES);
         }
@@ -65,7 +94,9 @@ impl<T: Present> Answer<T> {
             content.push(ContentBlock::image(STANDARD.encode(jpeg), "image/jpeg"));
         }
         let mut result = CallToolResult::success(content);
-        result.structured_content = Some(structure);
+        if is_structured {
+            result.structured_content = Some(self.structure(max_bytes, &common.ignored)?);
+        }
         Ok(result)
     }
 
@@ -75,10 +106,13 @@ impl<T: Present> Answer<T> {
             shorten_text(&mut out.text, max_bytes);
         };
         let mut out = Terminal::default();
-        if self.quotes_app {
+        if self.app_text == AppText::Unmarked {
             out.quoting_app(present);
         } else {
             present(&mut out);
+        }
+        if let Some(note) = &self.note {
+            out.line(note);
         }
         if !ignored.is_empty() {
             out.plain("These parameters have no effect in retap: ")
@@ -95,7 +129,7 @@ impl<T: Present> Answer<T> {
             if is_shortened {
                 members.insert("shortened".into(), true.into());
             }
-            if self.quotes_app {
+            if self.app_text != AppText::Handled {
                 members.insert("appText".into(), APP_TEXT_NOTICE.into());
             }
             if !ignored.is_empty() {
@@ -107,7 +141,7 @@ impl<T: Present> Answer<T> {
 }
 
 /// Answers a call that could not do its work. A failed check is an ordinary result instead.
-pub fn of_error(error: &Error) -> CallToolResult {
+pub fn of_error(error: &Error, is_structured: bool) -> CallToolResult {
     let mut text = Terminal::default();
     text.plain(format_args!("error {}: ", error.code))
         .lines(&error.message);
@@ -119,6 +153,8 @@ pub fn of_error(error: &Error) -> CallToolResult {
         text.line(format_args!("what was recorded is in run {run_id}"));
     }
     let mut result = CallToolResult::error(vec![ContentBlock::text(text.text)]);
-    result.structured_content = serde_json::to_value(ErrorReport::of(error)).ok();
+    if is_structured {
+        result.structured_content = serde_json::to_value(ErrorReport::of(error)).ok();
+    }
     result
 }

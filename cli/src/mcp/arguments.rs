@@ -11,7 +11,6 @@ use serde_json::Value;
 
 use super::parameters::Surface;
 use super::schema;
-use super::tool::Tool;
 
 /// Tapp's names with retap's, for every tool that has the parameter.
 const COMMON_ALIASES: &[(&str, &str)] = &[
@@ -22,22 +21,42 @@ const COMMON_ALIASES: &[(&str, &str)] = &[
     ("appLaunchEnv", "launchEnv"),
 ];
 
-/// What every tool takes.
+/// What every tool takes. The server's instructions describe these once, for all tools.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Common {
-    /// The project, if not the server's.
     pub project_dir: Option<PathBuf>,
-    /// Do not shorten the result.
     pub full: bool,
     #[serde(skip)]
     pub ignored: Vec<String>,
 }
 
-pub fn read<T: Tool>(given: JsonObject) -> Result<(T, Common)> {
+/// A tool's name, and the names that it accepts beside those of its parameters.
+pub struct Names {
+    pub tool: &'static str,
+    pub aliases: &'static [(&'static str, &'static str)],
+    pub ignored: &'static [&'static str],
+}
+
+/// Takes out the argument that asks for structured content. It is for programs, so no schema lists it.
+pub fn take_structured(arguments: &mut JsonObject) -> Result<Option<bool>> {
+    match arguments.shift_remove("structured") {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::Bool(is_wanted)) => Ok(Some(is_wanted)),
+        Some(_) => Err(Error::input(
+            FailureCode::ConfigInvalid,
+            "`structured` must be true or false",
+        )),
+    }
+}
+
+pub fn read<T: DeserializeOwned + JsonSchema>(
+    names: &Names,
+    given: JsonObject,
+) -> Result<(T, Common)> {
     let known = parameter_names::<T>();
     let invalid = |message: String| {
-        let hint = format!("retap_{} takes {}", T::NAME, known.join(", "));
+        let hint = format!("retap_{} takes {}", names.tool, known.join(", "));
         Error::input(FailureCode::ConfigInvalid, message).hint(hint)
     };
 
@@ -48,11 +67,11 @@ pub fn read<T: Tool>(given: JsonObject) -> Result<(T, Common)> {
         if value.is_null() || name == "authToken" {
             continue;
         }
-        let alias_target = resolve_alias::<T>(&name);
+        let alias_target = resolve_alias(names, &name);
         let own_name = alias_target.unwrap_or(&name);
         if is_accepted(own_name, &known) {
             arguments.insert(own_name.to_owned(), value);
-        } else if alias_target.is_some() || T::IGNORED.contains(&name.as_str()) {
+        } else if alias_target.is_some() || names.ignored.contains(&name.as_str()) {
             ignored.push(name);
         } else {
             return Err(invalid(format!("there is no parameter named {name:?}")));
@@ -65,7 +84,7 @@ pub fn read<T: Tool>(given: JsonObject) -> Result<(T, Common)> {
     Ok((parameters, common))
 }
 
-fn parameter_names<T: Tool>() -> Vec<String> {
+fn parameter_names<T: JsonSchema>() -> Vec<String> {
     let (_, schema) = schema::of_parameters::<T>();
     match &schema["properties"] {
         Value::Object(properties) => properties.keys().cloned().collect(),
@@ -73,8 +92,8 @@ fn parameter_names<T: Tool>() -> Vec<String> {
     }
 }
 
-fn resolve_alias<T: Tool>(name: &str) -> Option<&'static str> {
-    let mut aliases = T::ALIASES.iter().chain(COMMON_ALIASES);
+fn resolve_alias(names: &Names, name: &str) -> Option<&'static str> {
+    let mut aliases = names.aliases.iter().chain(COMMON_ALIASES);
     let (_, own_name) = aliases.find(|(alias, _)| *alias == name)?;
     Some(own_name)
 }

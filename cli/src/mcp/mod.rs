@@ -2,46 +2,56 @@
 
 mod answer;
 mod arguments;
+mod calls;
 mod parameters;
 mod prompt;
 mod schema;
 mod shorten;
 mod streams;
+mod tapp;
 mod tool;
 mod tools;
+mod waiting;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use retap_engine::support::{Context, Progress};
+use retap_engine::support::Context;
 use retap_store::{Error, IoContext, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
-    Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, GetPromptRequestParams,
+    GetPromptResponse, Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use tokio::sync::mpsc;
-use tokio_util::task::TaskTracker;
 
+use self::calls::{Calls, StartedCall};
 use self::tool::{Call, RegisteredTool, SharedSession};
-use crate::terminal::output::progress_message;
 
 const INSTRUCTIONS: &str = include_str!("instructions.md");
 /// How long cancelled calls get to seal their runs once the client has gone.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Whether results have structured content, and tools an output schema, unasked.
+    pub is_structured: bool,
+    /// How long a request waits for its call before it answers with the progress so far.
+    pub answer_within: Option<Duration>,
+}
+
 #[derive(Clone)]
 struct Server {
+    options: Options,
     context: Context,
     tools: Arc<[RegisteredTool]>,
     session: SharedSession,
-    calls: TaskTracker,
+    calls: Calls,
 }
 
 /// Serves one client on stdin and stdout until it leaves, then closes whatever it left open.
-pub async fn serve(context: &Context) -> Result<()> {
+pub async fn serve(context: &Context, options: Options) -> Result<()> {
     let transport = streams::take().while_trying("take over", "stdin and stdout".as_ref())?;
     let cancel = context.cancel.child_token();
     let context = Context {
@@ -50,10 +60,11 @@ pub async fn serve(context: &Context) -> Result<()> {
         ..context.clone()
     };
     let server = Server {
+        options,
         context,
         tools: tools::all().into(),
         session: SharedSession::default(),
-        calls: TaskTracker::new(),
+        calls: Calls::default(),
     };
     // A client that leaves before the handshake has started nothing.
     if let Ok(service) = server
@@ -64,9 +75,8 @@ pub async fn serve(context: &Context) -> Result<()> {
         service.waiting().await.ok();
     }
     cancel.cancel();
-    server.calls.close();
     let shutdown = async {
-        server.calls.wait().await;
+        server.calls.finish().await;
         server.session.lock().await.host.close(Ok(())).await;
     };
     tokio::time::timeout(SHUTDOWN_TIMEOUT, shutdown)
@@ -85,14 +95,51 @@ impl Server {
         {
             return Ok(tool);
         }
+        if let Some(successor) = name.and_then(tapp::successor_of) {
+            let message =
+                format!("there is no tool named {full_name:?}; call retap_{successor} instead");
+            return Err(ErrorData::invalid_params(message, None));
+        }
         let known: Vec<String> = self
             .tools
             .iter()
             .map(|tool| format!("retap_{}", tool.name))
+            .chain([waiting::TOOL_NAME.to_owned()])
             .collect();
         let known = known.join(", ");
         let message = format!("there is no tool named {full_name:?}; there are {known}");
         Err(ErrorData::invalid_params(message, None))
+    }
+
+    fn describe(&self, tool: &RegisteredTool) -> rmcp::model::Tool {
+        let mut description = (tool.describe)();
+        // An output schema obliges every result to have structured content.
+        if self.options.is_structured {
+            description.output_schema = Some(Arc::new((tool.output_schema)()));
+        }
+        description
+    }
+
+    /// Answers with the call's result, or with its progress if the result does not come in time.
+    async fn answer(
+        &self,
+        call: StartedCall,
+        client: &RequestContext<RoleServer>,
+    ) -> CallToolResult {
+        let cancel_if_dropped = call.cancel.clone().drop_guard();
+        let timeout = self.options.answer_within.unwrap_or(Duration::MAX);
+        let answer = match tokio::time::timeout(timeout, waiting::result_of(&call, client)).await {
+            Ok(result) => result,
+            Err(_) => {
+                let number = self.calls.number_of(&call);
+                waiting::progress_of(&call, number, &self.context.catalogue).await
+            }
+        };
+        // A client that has cancelled its request never learns the call's number.
+        if !client.ct.is_cancelled() {
+            cancel_if_dropped.disarm();
+        }
+        answer
     }
 }
 
@@ -113,9 +160,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            self.tools.iter().map(|tool| (tool.describe)()).collect(),
-        ))
+        let mut tools: Vec<_> = self.tools.iter().map(|tool| self.describe(tool)).collect();
+        tools.push(waiting::describe_tool());
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -123,43 +170,38 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         client: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let run = self.find_tool(&request.name)?.run;
-        let (sender, mut receiver) = mpsc::unbounded_channel();
-        let cancel = self.context.cancel.child_token();
-        let _cancel_if_dropped = cancel.clone().drop_guard();
-        let on_progress = Arc::new(move |progress: Progress| {
-            sender.send(progress).ok();
-        });
-        let call = Call {
-            context: Context {
-                cancel: cancel.clone(),
-                on_progress,
-                ..self.context.clone()
-            },
-            session: self.session.clone(),
-            has_tapp_name: request.name.starts_with("tapp_"),
-            has_project_dir: false,
+        let mut arguments = request.arguments.unwrap_or_default();
+        let has_tapp_name = request.name.starts_with("tapp_");
+        // No list has Tapp's names, so the caller is a program, and Tapp gave it structured content.
+        let is_always_structured = self.options.is_structured || has_tapp_name;
+        let is_structured = match arguments::take_structured(&mut arguments) {
+            Ok(asked) => is_always_structured || asked == Some(true),
+            Err(error) => return Ok(answer::of_error(&error, is_always_structured).into()),
         };
-        let arguments = request.arguments.unwrap_or_default();
-        // The call has its own thread, so it may block, and may seal its run after it is cancelled.
-        let mut running = self.calls.spawn_blocking(move || run(call, arguments));
-        // The protocol needs a number that only grows, but a command's own count may start again.
-        let mut notification_count = 0.0;
-        loop {
-            tokio::select! {
-                biased;
-                () = client.ct.cancelled(), if !cancel.is_cancelled() => cancel.cancel(),
-                Some(progress) = receiver.recv() => {
-                    notification_count += 1.0;
-                    notify_progress(&client, notification_count, progress).await;
-                }
-                finished = &mut running => {
-                    let result = finished
-                        .unwrap_or_else(|_| answer::of_error(&Error::internal("retap panicked")));
-                    return Ok(result.into());
-                }
-            }
+        if request.name == waiting::TOOL_NAME {
+            let answer = match waiting::resume(&self.calls, arguments) {
+                Ok(call) => self.answer(call, &client).await,
+                Err(error) => answer::of_error(&error, is_structured),
+            };
+            return Ok(answer.into());
         }
+
+        let run = self.find_tool(&request.name)?.run;
+        let session = self.session.clone();
+        let work = move |context| {
+            let call = Call {
+                context,
+                session,
+                has_tapp_name,
+                has_project_dir: false,
+                is_structured,
+            };
+            run(call, arguments)
+        };
+        let call = self
+            .calls
+            .start(&request.name, is_structured, &self.context, work);
+        Ok(self.answer(call, &client).await.into())
     }
 
     async fn list_prompts(
@@ -177,14 +219,4 @@ impl ServerHandler for Server {
     ) -> Result<GetPromptResponse, ErrorData> {
         Ok(prompt::render(&request)?.into())
     }
-}
-
-/// Sends progress to the client, if its request asked for that.
-async fn notify_progress(client: &RequestContext<RoleServer>, number: f64, progress: Progress) {
-    let Some(token) = client.meta.get_progress_token() else {
-        return;
-    };
-    let notification =
-        ProgressNotificationParam::new(token, number).with_message(progress_message(progress));
-    client.peer.notify_progress(notification).await.ok();
 }

@@ -22,11 +22,10 @@ const SEE_SCHEMA: &str = "the tool's schema describes each parameter";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Login {
-    /// The email address or user name to sign in with.
+    /// Or user name.
     pub email: Option<String>,
-    /// It is kept out of everything retap writes.
     pub password: Option<String>,
-    /// In place of both: an actor in project.json.
+    /// From project.json.
     pub actor: Option<String>,
 }
 
@@ -45,16 +44,16 @@ impl Login {
 pub struct Surface {
     /// As in 1280x900.
     viewport: Option<String>,
-    /// As a Flow's `browser`: device, locale, timezone, colorScheme, clock, headers, storageState and so on.
+    /// As in a Flow: device, locale, clock, storageState...
     #[schemars(with = "Option<Map<String, Value>>")]
     browser: Option<Value>,
-    /// Show the browser's window.
+    /// Show the window.
     #[serde(default)]
     watch: bool,
     platform: Option<Platform>,
-    /// An Android device's serial.
+    /// Android serial.
     device: Option<String>,
-    /// An iOS simulator's name or UDID.
+    /// iOS name or UDID.
     simulator: Option<String>,
     #[serde(default)]
     launch_args: Vec<String>,
@@ -70,6 +69,15 @@ pub struct Surface {
 impl Surface {
     /// Tapp's ways to name an app, for which retap has `target`.
     pub const UNLISTED: &[&str] = &["appBundleId", "androidAppId", "apkPath"];
+    pub const BROWSER_AND_DEVICE: &[&str] = &[
+        "viewport",
+        "browser",
+        "watch",
+        "device",
+        "simulator",
+        "launchArgs",
+        "launchEnv",
+    ];
 
     pub fn launch_options(self, call: &Call) -> Result<LaunchOptions> {
         let platform = self.platform.map(|platform| platform.to_string());

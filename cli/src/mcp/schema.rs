@@ -10,15 +10,27 @@ use super::arguments::Common;
 
 /// Returns the type's doc comment, and its schema with the common parameters added.
 pub fn of_parameters<T: JsonSchema>() -> (String, JsonObject) {
-    let mut schema = inlined::<T>();
-    let description = match schema.remove("description") {
-        Some(Value::String(text)) => text.replace('\n', " "),
-        _ => String::new(),
-    };
+    let (description, mut schema) = of_own_parameters::<T>();
     let mut properties = take_properties(&mut schema);
     properties.extend(take_properties(&mut inlined::<Common>()));
     schema.insert("properties".into(), Value::Object(properties));
     (description, schema)
+}
+
+/// As [`of_parameters`], without the common ones.
+pub fn of_own_parameters<T: JsonSchema>() -> (String, JsonObject) {
+    let mut schema = inlined::<T>();
+    let description = match schema.remove("description") {
+        Some(Value::String(text)) => text,
+        _ => String::new(),
+    };
+    (description, schema)
+}
+
+pub fn remove_parameters(schema: &mut JsonObject, names: &[&str]) {
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.retain(|name, _| !names.contains(&name.as_str()));
+    }
 }
 
 fn take_properties(schema: &mut JsonObject) -> JsonObject {
@@ -35,12 +47,16 @@ fn inlined<T: JsonSchema>() -> JsonObject {
         remove_empty_default(schema);
         remove_null(schema);
         remove_format(schema);
+        remove_obvious_limits(schema);
+        unwrap_only_choice(schema);
+        join_description(schema);
     });
     let generator = settings.with_transform(transform).into_generator();
     members(generator.into_root_schema_for::<T>())
 }
 
-/// Returns a schema that allows the result or an error, because clients validate both against it.
+/// Returns a schema that allows the result, an error or the answer of a call that is still running,
+/// because clients validate all three against it.
 pub fn of_result<T: JsonSchema>() -> JsonObject {
     let settings = SchemaSettings::draft2020_12()
         .for_serialize()
@@ -51,9 +67,13 @@ pub fn of_result<T: JsonSchema>() -> JsonObject {
         "properties": { "status": { "const": "error" } },
         "required": ["status", "exitCode", "failure"],
     });
+    let running = json!({
+        "properties": { "status": { "const": "running" } },
+        "required": ["status", "call"],
+    });
     let mut schema = JsonObject::new();
     schema.insert("type".into(), json!("object"));
-    schema.insert("anyOf".into(), json!([result, error]));
+    schema.insert("anyOf".into(), json!([result, error, running]));
     schema.insert("$defs".into(), definitions);
     schema
 }
@@ -67,6 +87,34 @@ fn members(schema: Schema) -> JsonObject {
 /// Validators warn of formats such as `uint32`.
 fn remove_format(schema: &mut Schema) {
     schema.remove("format");
+}
+
+/// Every byte of the tool list is in the model's context, and these tell it nothing.
+fn remove_obvious_limits(schema: &mut Schema) {
+    for (key, value) in [("minimum", json!(0)), ("additionalProperties", json!(true))] {
+        if schema.get(key) == Some(&value) {
+            schema.remove(key);
+        }
+    }
+}
+
+/// An optional parameter has a single choice left once null is gone.
+fn unwrap_only_choice(schema: &mut Schema) {
+    if let Some(Value::Array(choices)) = schema.get("anyOf")
+        && let [Value::Object(only)] = choices.as_slice()
+    {
+        let only = only.clone();
+        schema.remove("anyOf");
+        for (key, value) in only {
+            schema.ensure_object().entry(key).or_insert(value);
+        }
+    }
+}
+
+fn join_description(schema: &mut Schema) {
+    if let Some(Value::String(text)) = schema.get_mut("description") {
+        *text = text.replace('\n', " ");
+    }
 }
 
 fn remove_empty_default(schema: &mut Schema) {

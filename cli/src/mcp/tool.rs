@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 use super::answer::{self, Answer};
-use super::{arguments, schema};
+use super::arguments::{self, Names};
+use super::parameters::Surface;
+use super::schema;
 use crate::terminal::output::Present;
 
 /// The parameters of a call. The type's doc comment is the tool's description.
@@ -21,6 +23,9 @@ pub trait Tool: DeserializeOwned + JsonSchema {
     const NAME: &str;
     /// Whether the tool changes neither the app nor the project.
     const IS_READ_ONLY: bool = false;
+    /// Whether the schema lists the browser and device parameters. The other tools that take them
+    /// only say so, which keeps the tool list small.
+    const LISTS_SURFACE: bool = false;
     /// Other names of parameters, such as Tapp's, each with retap's own.
     const ALIASES: &[(&str, &str)] = &[];
     /// Tapp's parameters that have no counterpart. A call may carry them, and is told that they did nothing.
@@ -38,6 +43,8 @@ pub struct Call {
     pub has_tapp_name: bool,
     /// Whether the client gave `projectDir`.
     pub has_project_dir: bool,
+    /// Whether the client asked for structured content.
+    pub is_structured: bool,
 }
 
 pub type SharedSession = Arc<Mutex<ClientSession>>;
@@ -80,6 +87,7 @@ impl Call {
 pub struct RegisteredTool {
     pub name: &'static str,
     pub describe: fn() -> rmcp::model::Tool,
+    pub output_schema: fn() -> JsonObject,
     /// Blocks until the call is over.
     pub run: fn(Call, JsonObject) -> CallToolResult,
 }
@@ -89,31 +97,47 @@ impl RegisteredTool {
         Self {
             name: T::NAME,
             describe: describe::<T>,
+            output_schema: schema::of_result::<T::Output>,
             run: run::<T>,
         }
     }
 }
 
 fn describe<T: Tool>() -> rmcp::model::Tool {
-    let (description, input) = schema::of_parameters::<T>();
+    let (mut description, mut input) = schema::of_parameters::<T>();
+    let has_surface = input["properties"].get("viewport").is_some();
+    if has_surface && !T::LISTS_SURFACE {
+        schema::remove_parameters(&mut input, Surface::BROWSER_AND_DEVICE);
+        description.push_str(" Also takes retap_look's browser and device parameters.");
+    }
     let mut tool = rmcp::model::Tool::new(format!("retap_{}", T::NAME), description, input);
-    tool.output_schema = Some(Arc::new(schema::of_result::<T::Output>()));
-    tool.annotations = Some(ToolAnnotations::new().read_only(T::IS_READ_ONLY));
+    if T::IS_READ_ONLY {
+        tool.annotations = Some(ToolAnnotations::new().read_only(true));
+    }
     tool
 }
 
 fn run<T: Tool>(mut call: Call, arguments: JsonObject) -> CallToolResult {
+    let is_structured = call.is_structured;
+    let names = Names {
+        tool: T::NAME,
+        aliases: T::ALIASES,
+        ignored: T::IGNORED,
+    };
     let attempt = async {
-        let (parameters, common) = arguments::read::<T>(arguments)?;
+        let (parameters, common) = arguments::read::<T>(&names, arguments)?;
         if let Some(dir) = &common.project_dir {
             call.has_project_dir = true;
             let project = Project::find(Some(&call.path(dir)))?;
             call.context.catalogue =
                 Catalogue::at(call.context.catalogue.home().to_owned(), project);
         }
-        parameters.call(&call).await?.into_result(&common)
+        parameters
+            .call(&call)
+            .await?
+            .into_result(&common, is_structured)
     };
     tokio::runtime::Handle::current()
         .block_on(attempt)
-        .unwrap_or_else(|error| answer::of_error(&error))
+        .unwrap_or_else(|error| answer::of_error(&error, is_structured))
 }

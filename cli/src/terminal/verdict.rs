@@ -5,6 +5,7 @@ use retap_store::text::{counted, seconds};
 use retap_store::{Failure, StepStatus};
 
 use crate::terminal::output::{Present, Terminal, Tone};
+use crate::terminal::source;
 
 const MAX_FINDINGS: usize = 5;
 const MAX_DIALOGS: usize = 3;
@@ -69,6 +70,9 @@ pub fn details(out: &mut Terminal, verdict: &Verdict, show_passed_steps: bool) {
         );
         let note = if finding.expected { " (expected)" } else { "" };
         out.line(format_args!("  {}{note}", finding.title));
+        if let Some(location) = &finding.source {
+            source::present(out, "    ", location);
+        }
     }
     if findings.len() > MAX_FINDINGS {
         out.line(format_args!(

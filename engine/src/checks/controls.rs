@@ -1,122 +1,237 @@
 //! Finds controls that were tapped and did nothing.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
-use retap_store::{Action, Element, Result, Severity, Signal, StepSpan, StepStatus, Tree};
+use regex::Regex;
+use retap_store::text::static_regex;
+use retap_store::{Element, Result, Severity, Tree, WorkingControl};
 
-use super::Sighting;
 use super::flaws::{UNWIRED, dead_control_cause};
-use super::log::{Interaction, Log};
+use super::log::{Log, route_of};
 use super::signals::target_bounds_after;
-use crate::screen::icons;
-use crate::screen::outline;
-use crate::screen::page::address;
+use super::taps::{Effect, Tap};
+use super::{Sighting, dialogs, working};
+use crate::screen::page::{Page, address};
+use crate::screen::symptoms;
 use crate::screen::volatile::stable_form;
 
+pub(super) const UNRESPONSIVE: &str = "unresponsive_element";
+
+/// Controls that often have nothing to do, and that few apps disable meanwhile.
+static OFTEN_IDLE: LazyLock<Regex> = LazyLock::new(|| {
+    static_regex(r"(?i)^(?:undo|redo|paste|stop|today|(?:go |scroll |back )?(?:to )?(?:the )?top)$")
+});
+/// The name of an icon that is a button only so that a keyboard can reach its tooltip.
+static EXPLAINS: LazyLock<Regex> = LazyLock::new(|| {
+    static_regex(
+        r"(?i)\w.*\b(?:help|info|information|hint|tooltip)$|^(?:info|tooltip|about |what is )",
+    )
+});
+static CLEARS: LazyLock<Regex> =
+    LazyLock::new(|| static_regex(r"(?i)^(?:clear|reset|deselect|unselect)\b"));
+
+/// The controls that were seen to work, by their names in a stable form.
+#[derive(Default)]
+struct Working {
+    /// With any effect, on any page.
+    anywhere: HashSet<String>,
+    /// With any effect, together with the route.
+    on_route: HashSet<(String, String)>,
+    /// With a change on screen, together with the location.
+    visibly: HashSet<(String, String)>,
+}
+
+/// A tap that did nothing.
+struct IdleTap<'a> {
+    sighting: Sighting<'a>,
+    name: String,
+    route: String,
+    /// The control is on every page, so it is the same one wherever it worked.
+    is_in_page_frame: bool,
+}
+
 /// Adds a sighting for each tap that did nothing, and removes the sightings of controls that were seen to work.
-pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> Result<()> {
-    // The causes of the controls that had any effect, on any page.
-    let mut had_effect = HashSet::new();
-    // The names and locations of the controls that changed the screen.
-    let mut changed_screen = HashSet::new();
-    let mut unresponsive = Vec::new();
-    for interaction in log.interactions() {
-        let span = interaction.acting_step();
-        if !is_completed_tap(span) {
-            continue;
-        }
-        let (Some(aimed), Some(screen)) = (span.aimed(), interaction.screen) else {
-            continue;
-        };
-        let before = log.run.observed(aimed.observation)?;
-        let after = log.run.tree(screen.tree)?;
-        let Some(element) = before.elements.get(aimed.element) else {
+///
+/// `baseline` lists the controls that worked in an earlier run.
+pub(super) fn check<'a>(
+    log: &'a Log<'a>,
+    baseline: &[WorkingControl],
+    sightings: &mut Vec<Sighting<'a>>,
+) -> Result<()> {
+    let mut worked = Working::default();
+    let mut idle_taps = Vec::new();
+    let interactions: Vec<_> = log.interactions().collect();
+    for (position, interaction) in interactions.iter().enumerate() {
+        let Some(tap) = Tap::of(log, interaction)? else {
             continue;
         };
-        let has_changed = has_changed(&before, &after);
-        if has_changed {
-            changed_screen.insert((stable_form(element.name()), before.location.clone()));
+        let mut name = stable_form(tap.element().name());
+        if tap.should_close_dialog() {
+            // Each dialog has a Close of its own.
+            name += &format!(" in {}", stable_form(&dialogs::dialog_name(&tap.before)));
         }
-        if has_changed || had_invisible_effect(&interaction) {
-            had_effect.insert(dead_control_cause(element.name()));
-        } else if should_have_effect(element) && were_effects_recorded(&interaction, &after) {
-            let mut sighting = unresponsive_sighting(element).at(Some(span.index), Some(screen));
-            sighting.bounds =
-                target_bounds_after(log, span).and_then(|bounds| log.visible_bounds(span, bounds));
-            unresponsive.push(sighting);
+        let route = route_of(&tap.before.location);
+        if tap.effect != Effect::Nothing {
+            worked.add(&tap, name, route);
+            continue;
+        }
+        let mut sighting = if working::has_stopped(&tap, &interactions[..position], baseline) {
+            stopped_sighting(tap.element())
+        } else if should_have_effect(&tap) {
+            unresponsive_sighting(&tap)
+        } else {
+            continue;
+        };
+        if dialogs::is_trap(log, &tap, &interactions)? {
+            sighting = dialogs::as_trap(sighting, &tap);
+        }
+        sighting.bounds = target_bounds_after(log, tap.span)
+            .and_then(|bounds| log.visible_bounds(tap.span, bounds));
+        idle_taps.push(IdleTap {
+            sighting: sighting.at(Some(tap.span.index), Some(tap.screen)),
+            name,
+            route,
+            is_in_page_frame: symptoms::is_within(&tap.before, tap.index, symptoms::is_page_frame),
+        });
+    }
+    sightings.retain(|sighting| !worked.disproves(sighting));
+    for idle in idle_taps {
+        if !worked.excuses(&idle) && !is_reported_as_dead_link(&idle, sightings) {
+            sightings.push(idle.sighting);
         }
     }
-    // A request may be the page's own polling, so only a change on screen disproves a missing handler.
-    let is_disproved = |sighting: &Sighting<'_>| {
-        let (Some(name), Some(screen)) = (&sighting.target, sighting.screen) else {
-            return false;
-        };
-        [UNWIRED, "placeholder_link"].contains(&sighting.kind)
-            && changed_screen.contains(&(stable_form(name), screen.location.clone()))
-    };
-    sightings.retain(|sighting| !is_disproved(sighting));
-    unresponsive.retain(|sighting| !had_effect.contains(&sighting.cause));
-    sightings.extend(unresponsive);
     Ok(())
 }
 
-/// Whether the step is a tap that passed and left the screen idle.
-fn is_completed_tap(span: &StepSpan<'_>) -> bool {
-    matches!(span.step.action, Action::Tap { .. })
-        && span.result.is_some_and(|result| {
-            result.status == StepStatus::Passed && result.still_changing.is_empty()
-        })
-}
-
-fn unresponsive_sighting<'a>(element: &Element) -> Sighting<'a> {
-    let title = format!("Tapping {} does nothing", element.summary());
-    Sighting::new(
-        "unresponsive_element",
-        Severity::Medium,
-        element.name(),
-        title,
-    )
-    .with_cause(dead_control_cause(element.name()))
-    .with_detail("The screen stayed the same, and the app sent no request.")
-    .with_doubt("there may have been nothing for it to do")
-}
-
-/// Whether a tap must do something. A control that is already chosen, or a container with a listener, may do nothing.
-fn should_have_effect(element: &Element) -> bool {
-    let kind = element.field.as_ref().map_or("", |field| &field.kind);
-    element.role == "button"
-        && !element.selected
-        && element.checked != Some(true)
-        && !element.name().is_empty()
-        && !["reset", "file", "color"].contains(&kind)
-}
-
-/// Whether the log would show any effect of the tap.
-///
-/// A web page can do much that its tree does not show, so it needs an inspection that lists what the tap set off.
-fn were_effects_recorded(interaction: &Interaction<'_>, tree: &Tree) -> bool {
-    address(&tree.location).is_none()
-        || interaction
-            .inspections()
-            .any(|inspection| inspection.tap_effects.is_some())
-}
-
-fn had_invisible_effect(interaction: &Interaction<'_>) -> bool {
-    let mut tap_effects = interaction
-        .inspections()
-        .filter_map(|inspection| inspection.tap_effects.as_ref());
-    if tap_effects.any(|effects| !effects.is_empty()) {
-        return true;
+impl Working {
+    fn add(&mut self, tap: &Tap<'_>, name: String, route: String) {
+        let is_jump_within_page = Page::of(&tap.before.location) == Page::of(&tap.after.location)
+            && tap.before.elements.len() == tap.after.elements.len()
+            && tap.before.location != tap.after.location;
+        if tap.effect == Effect::Visible && !is_jump_within_page {
+            let own_name = stable_form(tap.element().name());
+            self.visibly.insert((own_name, tap.before.location.clone()));
+        }
+        if tap.effect != Effect::Unknown {
+            self.anywhere.insert(name.clone());
+            self.on_route.insert((name, route));
+        }
     }
-    interaction.acting_step().signals().any(|(_, signal)| {
-        let ends_request = matches!(signal, Signal::Response(_) | Signal::RequestFailed { .. });
-        !signal.is_bookkeeping() && !ends_request
+
+    /// A request may be the page's own polling, so only a change on screen disproves a missing handler.
+    fn disproves(&self, sighting: &Sighting<'_>) -> bool {
+        let (Some(name), Some(screen)) = (&sighting.control, sighting.screen) else {
+            return false;
+        };
+        let is_about_wiring = [UNWIRED, "placeholder_link"].contains(&sighting.kind)
+            || (sighting.kind == "anchor_missing" && sighting.doubt.is_some());
+        let key = (stable_form(name), screen.location.clone());
+        is_about_wiring && self.visibly.contains(&key)
+    }
+
+    fn excuses(&self, idle: &IdleTap<'_>) -> bool {
+        let key = (idle.name.clone(), idle.route.clone());
+        self.on_route.contains(&key)
+            || (idle.is_in_page_frame && self.anywhere.contains(&idle.name))
+    }
+}
+
+/// Whether an inspection has already said why this link leads nowhere.
+fn is_reported_as_dead_link(idle: &IdleTap<'_>, sightings: &[Sighting<'_>]) -> bool {
+    sightings.iter().any(|other| {
+        let is_as_sure = other.doubt.is_none() || idle.sighting.doubt.is_some();
+        ["placeholder_link", "anchor_missing"].contains(&other.kind)
+            && is_as_sure
+            && other.control.as_deref().map(stable_form).as_ref() == Some(&idle.name)
     })
 }
 
-fn has_changed(before: &Tree, after: &Tree) -> bool {
-    let page = |tree: &Tree| tree.location.trim_end_matches('#').to_owned();
-    // An icon may be all that changes.
-    let lines = |tree: &Tree| outline::lines(&icons::restore(tree.clone()));
-    page(before) != page(after) || !outline::changes(&lines(before), &lines(after)).is_empty()
+fn dead_control<'a>(element: &Element, severity: Severity, title: String) -> Sighting<'a> {
+    Sighting::new(UNRESPONSIVE, severity, element.name(), title)
+        .with_cause(dead_control_cause(element.name()))
+}
+
+fn unresponsive_sighting<'a>(tap: &Tap<'_>) -> Sighting<'a> {
+    let element = tap.element();
+    let mut title = format!("Tapping {} does nothing", element.summary());
+    let mut detail = "The screen stayed the same, and the app sent no request.";
+    if tap.should_close_dialog() {
+        title += &format!(
+            ": the dialog {:?} stays open",
+            dialogs::dialog_name(&tap.after)
+        );
+        detail = "It should close that dialog.";
+    }
+    dead_control(element, Severity::Medium, title)
+        .with_detail(detail)
+        .with_doubt("there may have been nothing for it to do")
+}
+
+fn stopped_sighting<'a>(element: &Element) -> Sighting<'a> {
+    let title = format!("Tapping {} no longer does anything", element.summary());
+    dead_control(element, Severity::High, title).with_detail(
+        "It had an effect in the baseline. Now the screen stayed the same, and the app sent no request.",
+    )
+}
+
+/// Whether a tap must do something. A control that is already chosen, or a container with a listener, may do nothing.
+fn should_have_effect(tap: &Tap<'_>) -> bool {
+    let element = tap.element();
+    let name = element.name();
+    if tap.should_close_dialog() {
+        return true;
+    }
+    if name.is_empty() || element.selected || OFTEN_IDLE.is_match(name) {
+        return false;
+    }
+    if element.text.is_empty() && EXPLAINS.is_match(name) {
+        return false;
+    }
+    if CLEARS.is_match(name) && !tap.before.elements.iter().any(is_filled) {
+        return false;
+    }
+    let kind = element.field.as_ref().map_or("", |field| &field.kind);
+    match element.role.as_str() {
+        "button" if kind == "submit" => has_something_to_submit(&tap.before, tap.index),
+        "button" => element.checked != Some(true) && !["reset", "file", "color"].contains(&kind),
+        "link" => should_lead_somewhere(element, &tap.before),
+        // The pointer has opened a submenu before the tap.
+        "menuitem" => element.expanded != Some(true),
+        "tab" => is_other_tab_selected(&tap.before),
+        "radio" | "menuitemradio" => element.checked == Some(false),
+        "checkbox" | "switch" | "menuitemcheckbox" => element.checked.is_some(),
+        _ => false,
+    }
+}
+
+/// Whether the user has entered or chosen something in the element.
+pub(super) fn is_filled(element: &Element) -> bool {
+    let has_text = element.value.as_ref().is_some_and(|text| !text.is_empty());
+    (element.editable && has_text) || element.checked == Some(true)
+}
+
+/// Many forms ignore a submit while all their fields are empty.
+fn has_something_to_submit(tree: &Tree, button: usize) -> bool {
+    let mut ancestors = tree.ancestors(button);
+    let Some(form) = ancestors.find(|&ancestor| tree.elements[ancestor].role == "form") else {
+        return true;
+    };
+    let inside = &tree.elements[tree.descendants(form)];
+    inside.iter().any(is_filled) || !inside.iter().any(|element| element.editable)
+}
+
+/// A link to the page itself, or to another program, may leave the screen as it is.
+fn should_lead_somewhere(link: &Element, tree: &Tree) -> bool {
+    let is_placeholder = link.href.ends_with('#') || link.href.starts_with("javascript:");
+    if is_placeholder {
+        return !link.name().to_lowercase().contains("top");
+    }
+    address(&link.href).is_some() && Page::of(&link.href) != Page::of(&tree.location)
+}
+
+/// If no tab says that it is selected, the tapped one may be.
+fn is_other_tab_selected(tree: &Tree) -> bool {
+    let mut elements = tree.elements.iter();
+    elements.any(|element| element.role == "tab" && element.selected)
 }

@@ -1,14 +1,22 @@
 //! Turns the flaws that inspections found in a page's markup into sightings.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+use retap_store::text::static_regex;
 use retap_store::{Flaw, FlawKind, Severity};
 
-use super::Sighting;
 use super::log::{Log, inspections};
 use super::network::{asset_cause, path_of};
+use super::{Sighting, blocked};
 use crate::screen::page::address;
 use crate::screen::volatile::{mask, stable_form};
 
 pub(super) const UNWIRED: &str = "unwired_control";
+
+/// The part of an id that a framework makes up: React's `:r1:`, `«r1»` or `_r_1_`, and all after it, or a counter.
+static GENERATED_PART: LazyLock<Regex> =
+    LazyLock::new(|| static_regex(r"(?:[:«][rR]\w+[:»]|_[rR]_\w+?_).*|\d+"));
 
 pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
     let mut sightings = Vec::new();
@@ -18,8 +26,12 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
                 if flaw.kind == FlawKind::BrokenImage && log.is_stubbed(&flaw.subject) {
                     continue;
                 }
+                let Some(sighting) = describe(log, flaw) else {
+                    continue;
+                };
                 let screen = log.timeline.screen(inspection.screen);
-                let mut sighting = describe(log, flaw).at(Some(span.index), screen);
+                let mut sighting = sighting.at(Some(span.index), screen);
+                sighting.control = Some(name_of(flaw).to_owned());
                 sighting.bounds = flaw
                     .bounds
                     .and_then(|bounds| log.visible_bounds(span, bounds));
@@ -38,9 +50,25 @@ pub(super) fn dead_control_cause(name: &str) -> String {
     format!("dead_control|{}", stable_form(name))
 }
 
-fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Sighting<'a> {
+/// Returns the cause of an `aria-controls` that names nothing. A framework numbers the ids of one component anew on
+/// each page, so those that it generated count as one.
+pub(super) fn dangling_cause(id: &str) -> String {
+    let without_counter = GENERATED_PART.replace_all(id, "…");
+    format!("dangling_aria_controls|{}", mask(&without_counter))
+}
+
+/// Returns the name of the element that has the flaw.
+fn name_of(flaw: &Flaw) -> &str {
+    if flaw.label.is_empty() {
+        &flaw.subject
+    } else {
+        &flaw.label
+    }
+}
+
+fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Option<Sighting<'a>> {
     let Flaw { subject, label, .. } = flaw;
-    match flaw.kind {
+    let sighting = match flaw.kind {
         FlawKind::AnchorMissing => {
             let title = format!("The link {label:?} leads to #{subject}, which is not on the page");
             flaw_sighting(
@@ -54,9 +82,11 @@ fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Sighting<'a> {
         FlawKind::DanglingAriaControls => {
             let title =
                 format!("{label:?} says that it controls #{subject}, which is not on the page");
-            flaw_sighting("dangling_aria_controls", Severity::Medium, subject, title).with_detail(
-                format!("Its aria-controls names {subject:?}, and no element has that id."),
-            )
+            flaw_sighting("dangling_aria_controls", Severity::Medium, subject, title)
+                .with_cause(dangling_cause(subject))
+                .with_detail(format!(
+                    "Its aria-controls names {subject:?}, and no element has that id."
+                ))
         }
         FlawKind::PlaceholderLink => {
             let severity = if label.is_empty() {
@@ -86,7 +116,16 @@ fn describe<'a>(log: &Log<'_>, flaw: &Flaw) -> Sighting<'a> {
             flaw_sighting("horizontal_overflow", Severity::Low, subject, title)
                 .with_detail(format!("It scrolls sideways by {label}."))
         }
-    }
+        FlawKind::CoveredControl => blocked::covered(label, subject).with_detail(
+            "An element with nothing in it lies over the control, and takes its taps.",
+        ),
+        FlawKind::CutOffControl => blocked::cut_off(subject, format!("{subject:?} is cut off"))
+            .with_detail("An element that cannot be scrolled hides a half of it or more."),
+        // These are merged by a check of their own.
+        FlawKind::UnnamedControl => return None,
+        FlawKind::SuspectedCover => return None,
+    };
+    Some(sighting)
 }
 
 /// Builds a sighting whose cause leaves out the volatile parts of the target.

@@ -1,14 +1,28 @@
 //! A run as the checks read it: each action, together with everything that was seen before the next.
 
-use retap_store::{EventKind, Inspection, Rect, Run, Screen, StepSpan, Surface, Timeline};
+use std::cell::RefCell;
+use std::collections::{HashSet, VecDeque};
+use std::rc::Rc;
+
+use retap_store::{
+    Action, Element, EventKind, Exchange, Hash, Inspection, Rect, Result, Run, Screen, Signal,
+    StepSpan, Surface, Timeline, Tree, header,
+};
 use url::Url;
 
 use crate::screen::page::address;
+use crate::screen::state::Routes;
+
+/// The checks go through a run in order, so they need only its latest trees.
+const MAX_CACHED_TREES: usize = 6;
 
 pub(super) struct Log<'a> {
     pub run: &'a Run,
     pub timeline: Timeline<'a>,
     surfaces: Vec<&'a Surface>,
+    /// The URLs at which the browser showed a file and no page.
+    files: HashSet<&'a str>,
+    trees: RefCell<VecDeque<(Hash, Rc<Tree>)>>,
 }
 
 /// A step that acts, and the steps after it that only wait or look.
@@ -20,11 +34,67 @@ pub(super) struct Interaction<'a> {
 
 impl<'a> Log<'a> {
     pub fn of(run: &'a Run) -> Self {
+        let timeline = run.timeline();
+        let files = timeline
+            .exchanges
+            .iter()
+            .filter(|exchange| is_file(exchange));
         Self {
             run,
-            timeline: run.timeline(),
+            files: files
+                .map(|exchange| exchange.request.url.as_str())
+                .collect(),
+            timeline,
             surfaces: run.surfaces().collect(),
+            trees: RefCell::default(),
         }
+    }
+
+    pub fn tree(&self, hash: Hash) -> Result<Rc<Tree>> {
+        let mut trees = self.trees.borrow_mut();
+        if let Some((_, tree)) = trees.iter().find(|(cached, _)| *cached == hash) {
+            return Ok(Rc::clone(tree));
+        }
+        let tree = Rc::new(self.run.tree(hash)?);
+        trees.push_front((hash, Rc::clone(&tree)));
+        trees.truncate(MAX_CACHED_TREES);
+        Ok(tree)
+    }
+
+    /// Returns the tree of the observation with that `seq`.
+    pub fn observed(&self, seq: u64) -> Result<Rc<Tree>> {
+        match self.run.events().get(seq as usize).map(|event| &event.kind) {
+            Some(EventKind::Observation { tree }) => self.tree(*tree),
+            _ => self.run.observed(seq).map(Rc::new),
+        }
+    }
+
+    /// Returns the element that an interaction's action was aimed at, as it was before.
+    pub fn target_of(&self, interaction: &Interaction<'_>) -> Result<Option<Element>> {
+        let Some(aimed) = interaction.acting_step().aimed() else {
+            return Ok(None);
+        };
+        let tree = self.observed(aimed.observation)?;
+        Ok(tree.elements.get(aimed.element).cloned())
+    }
+
+    /// Returns the requests that were sent during an interaction.
+    pub fn exchanges_of(
+        &self,
+        interaction: &Interaction<'_>,
+    ) -> impl Iterator<Item = &Exchange<'a>> {
+        let steps = interaction.steps.iter();
+        steps.flat_map(|span| self.timeline.exchanges_of(span.index))
+    }
+
+    pub fn has_loaded_page(&self, interaction: &Interaction<'_>) -> bool {
+        let mut exchanges = self.exchanges_of(interaction);
+        exchanges.any(|exchange| exchange.request.top_level)
+    }
+
+    /// Whether the screen is the browser's view of a file, such as JSON or plain text.
+    pub fn shows_file(&self, screen: &Screen) -> bool {
+        self.files.contains(screen.location.as_str())
     }
 
     pub fn interactions(&self) -> impl Iterator<Item = Interaction<'_>> {
@@ -79,6 +149,44 @@ impl<'a> Interaction<'a> {
     pub fn inspections(&self) -> impl Iterator<Item = &'a Inspection> + use<'a> {
         self.steps.iter().flat_map(inspections)
     }
+
+    pub fn signals(&self) -> impl Iterator<Item = &'a Signal> + use<'a> {
+        let signals = self.steps.iter().flat_map(StepSpan::signals);
+        signals.map(|(_, signal)| signal)
+    }
+
+    pub fn is_escape(&self) -> bool {
+        matches!(&self.acting_step().step.action, Action::Press { key, .. } if key == "Escape")
+    }
+
+    pub fn last_event_ms(&self) -> u64 {
+        let last = self.steps.last().and_then(|span| span.events.last());
+        last.map_or(0, |event| event.at_ms)
+    }
+
+    /// Returns the tree that was read last. It is newer than `screen` while a step is still under way.
+    pub fn last_tree(&self) -> Option<Hash> {
+        let mut events = self.steps.iter().flat_map(|span| span.events).rev();
+        events.find_map(|event| match event.kind {
+            EventKind::Observation { tree } => Some(tree),
+            _ => None,
+        })
+    }
+}
+
+fn is_file(exchange: &Exchange<'_>) -> bool {
+    let Some(response) = exchange.response else {
+        return false;
+    };
+    let content_type = header(&response.headers, "content-type");
+    exchange.request.top_level
+        && !(300..400).contains(&response.status)
+        && content_type.is_some_and(|content_type| !content_type.contains("html"))
+}
+
+/// Returns the route of a location, which is the same for `/orders/1` and `/orders/2`.
+pub(super) fn route_of(location: &str) -> String {
+    Routes::default().template(location).path
 }
 
 pub(super) fn inspections<'a>(

@@ -1,19 +1,19 @@
-//! Finds server errors, failed requests, missing assets and broken links.
+//! Finds server errors, failed requests, and missing assets and pages.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use retap_store::{
-    Action, EventKind, Exchange, LinkCheck, Request, Result, Severity, StepSpan, header, step_name,
-};
+use regex::Regex;
+use retap_store::text::static_regex;
+use retap_store::{Action, Exchange, Request, Severity, StepSpan, header, step_name};
 use url::{Position, Url};
 
 use super::Sighting;
-use super::log::Log;
+use super::aliases::names_path;
+use super::log::{Log, route_of};
 use crate::screen::page::{address, decoded};
-use crate::screen::state::Routes;
 use crate::screen::volatile::mask;
 
-const MIN_LINKS_FOR_BROKEN_FOLDER: usize = 6;
 const ASSET_TYPES: [&str; 7] = [
     "script",
     "stylesheet",
@@ -23,6 +23,7 @@ const ASSET_TYPES: [&str; 7] = [
     "manifest",
     "texttrack",
 ];
+const CODE_EXTENSIONS: [&str; 3] = [".js", ".mjs", ".css"];
 /// Errors that say nothing about the app: the browser or retap held the request back, or the machine's network changed.
 const IGNORED_ERRORS: [&str; 5] = [
     "ERR_ABORTED",
@@ -32,7 +33,10 @@ const IGNORED_ERRORS: [&str; 5] = [
     "mixed-content",
 ];
 
-pub(super) fn check<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
+static SIGN_IN_PATH: LazyLock<Regex> =
+    LazyLock::new(|| static_regex(r"(?i)log.?in|sign.?in|auth|session|token"));
+
+pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
     let mut sightings = Vec::new();
     // A link that redirects to a missing page is one fault, named after the link.
     let mut redirected: HashMap<Url, Url> = HashMap::new();
@@ -54,9 +58,91 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
             sightings.push(sighting.at(span.map(|span| span.index), screen));
         }
     }
-    sightings.extend(check_links(log)?);
-    merge_broken_folders(&mut sightings);
-    Ok(sightings)
+    sightings
+}
+
+/// Finds the answers that keep a page from its data or its code, but that a sound app gives now and then too.
+pub(super) fn check_refusals<'a>(log: &'a Log<'a>) -> Vec<Sighting<'a>> {
+    let mut sightings = Vec::new();
+    // A server may rightly refuse what was typed, until the page is loaded anew.
+    let mut has_typed = false;
+    for interaction in log.interactions() {
+        let span = interaction.acting_step();
+        has_typed |= matches!(
+            span.step.action,
+            Action::Type { .. } | Action::Upload { .. }
+        );
+        for exchange in log.exchanges_of(&interaction) {
+            let Some(url) = address(&exchange.request.url) else {
+                continue;
+            };
+            if !log.is_own(&url) || exchange.is_stubbed() {
+                continue;
+            }
+            if let Some(sighting) = judge_refusal(exchange, &url, has_typed) {
+                let sighting = sighting.with_detail(describe_exchange(exchange, Some(span)));
+                sightings.push(sighting.at(Some(span.index), interaction.screen));
+            }
+        }
+        has_typed &= !log.has_loaded_page(&interaction);
+    }
+    sightings
+}
+
+fn judge_refusal<'a>(exchange: &Exchange<'_>, url: &Url, has_typed: bool) -> Option<Sighting<'a>> {
+    let request = exchange.request;
+    let response = exchange.response?;
+    let status = response.status;
+    let path = path_of(url);
+    let is_code = ["script", "stylesheet"].contains(&request.resource.as_str());
+    if is_code {
+        let content_type = header(&response.headers, "content-type").unwrap_or("");
+        let is_page = status == 200 && content_type.starts_with("text/html");
+        let answer = match status {
+            400..=403 => status.to_string(),
+            _ if is_page && CODE_EXTENSIONS.iter().any(|end| path.ends_with(end)) => {
+                "with a page".into()
+            }
+            _ => return None,
+        };
+        let title = format!("Missing {}: {path} answered {answer}", request.resource);
+        let sighting = Sighting::new("missing_asset", Severity::Medium, &path, title);
+        return Some(
+            sighting
+                .with_cause(asset_cause(url))
+                .with_doubt("the page may work without it"),
+        );
+    }
+    let is_data = ["fetch", "xhr"].contains(&request.resource.as_str());
+    let is_form = request.top_level && request.method == "POST";
+    let is_refused = match (request.method.as_str(), status) {
+        ("HEAD" | "OPTIONS", _) => false,
+        (_, 405 | 415) => is_data || is_form,
+        ("GET", 400 | 403 | 422) => is_data && !has_typed,
+        (_, 403 | 419) => (is_data || is_form) && !SIGN_IN_PATH.is_match(&path),
+        _ => false,
+    };
+    if !is_refused {
+        return None;
+    }
+    let title = format!("{} {path} answered {status}", request.method);
+    let sighting = Sighting::new("network_error", Severity::Medium, &path, title)
+        .with_cause(format!("refused|{}|{}", request.method, endpoint(url)))
+        .with_doubt("this user may not be meant to do that");
+    Some(sighting)
+}
+
+/// Removes the sighting of a missing script if an exception says that it could not be loaded, since that is one fault.
+pub(super) fn drop_named_by_exceptions(sightings: &mut Vec<Sighting<'_>>) {
+    let exceptions: Vec<String> = sightings
+        .iter()
+        .filter(|sighting| sighting.kind == "js_exception" && sighting.doubt.is_none())
+        .map(|sighting| sighting.detail.clone())
+        .collect();
+    sightings.retain(|sighting| {
+        let path = sighting.target.as_deref().unwrap_or_default();
+        sighting.kind != "missing_asset" || !exceptions.iter().any(|text| names_path(text, path))
+    });
 }
 
 /// Returns the URL to which a GET request for `url` was redirected.
@@ -68,46 +154,7 @@ fn redirect_target(exchange: &Exchange<'_>, url: &Url) -> Option<Url> {
     url.join(header(&response.headers, "location")?).ok()
 }
 
-/// Gives one cause to many broken links into the same folder, since the fault is then in the folder's route.
-fn merge_broken_folders(sightings: &mut [Sighting<'_>]) {
-    let mut causes_by_folder: HashMap<String, HashSet<String>> = HashMap::new();
-    for sighting in sightings.iter() {
-        if let Some(folder) = broken_link_folder(sighting) {
-            causes_by_folder
-                .entry(folder)
-                .or_default()
-                .insert(sighting.cause.clone());
-        }
-    }
-    for sighting in sightings {
-        let Some(folder) = broken_link_folder(sighting) else {
-            continue;
-        };
-        let count = causes_by_folder[&folder].len();
-        if count >= MIN_LINKS_FOR_BROKEN_FOLDER {
-            sighting.title += &format!(", as do {} more under {folder}/", count - 1);
-            sighting.cause = folder_cause(&folder);
-        }
-    }
-}
-
-fn broken_link_folder(sighting: &Sighting<'_>) -> Option<String> {
-    let path = sighting.cause.strip_prefix("broken_link|")?;
-    folder_of(path).map(str::to_owned)
-}
-
-fn folder_of(path: &str) -> Option<&str> {
-    path.trim_end_matches('/')
-        .rsplit_once('/')
-        .map(|(folder, _)| folder)
-        .filter(|folder| !folder.is_empty())
-}
-
-fn folder_cause(folder: &str) -> String {
-    format!("broken_link|{folder}/*")
-}
-
-fn is_missing(status: u16) -> bool {
+pub(super) fn is_missing(status: u16) -> bool {
     [404, 410].contains(&status)
 }
 
@@ -142,11 +189,16 @@ fn judge_exchange<'a>(
             failed_request(request, url, error)
         }
     };
+    Some(sighting.with_detail(describe_exchange(exchange, span)))
+}
+
+fn describe_exchange(exchange: &Exchange<'_>, span: Option<&StepSpan<'_>>) -> String {
+    let request = exchange.request;
     let mut detail = format!("{} {} ({})", request.method, request.url, request.resource);
     if let Some(span) = span {
         detail += &format!("\nDuring {}: {}", step_name(span.number), span.step.action);
     }
-    Some(sighting.with_detail(detail))
+    detail
 }
 
 fn judge_status<'a>(
@@ -233,167 +285,30 @@ fn failed_request<'a>(request: &Request, url: &Url, error: &str) -> Sighting<'a>
     Sighting::new("network_error", severity, &path, title).with_cause(cause)
 }
 
-fn unanswered_cause(url: &Url) -> String {
+pub(super) fn unanswered_cause(url: &Url) -> String {
     format!("unanswered|{}", endpoint(url))
 }
 
 /// Returns the route of a URL, since one handler serves both `/orders/1` and `/orders/2`.
-fn endpoint(url: &Url) -> String {
-    Routes::default().template(&url[..Position::AfterPath]).path
+pub(super) fn endpoint(url: &Url) -> String {
+    route_of(&url[..Position::AfterPath])
 }
 
-fn server_error<'a>(kind: &'static str, method: &str, url: &Url, status: u16) -> Sighting<'a> {
+pub(super) fn server_error<'a>(
+    kind: &'static str,
+    method: &str,
+    url: &Url,
+    status: u16,
+) -> Sighting<'a> {
     let path = path_of(url);
     let title = format!("{method} {path} answered {status}");
     let cause = format!("server|{method}|{}", endpoint(url));
     Sighting::new(kind, Severity::High, &path, title).with_cause(cause)
 }
 
-fn broken_link<'a>(url: &Url, status: u16) -> Sighting<'a> {
+pub(super) fn broken_link<'a>(url: &Url, status: u16) -> Sighting<'a> {
     let path = path_of(url);
     let title = format!("Broken link: {path} answered {status}");
     let cause = format!("broken_link|{}", mask(&path));
     Sighting::new("broken_link", Severity::Medium, &path, title).with_cause(cause)
-}
-
-/// Judges the links that retap itself requested.
-fn check_links<'a>(log: &Log<'a>) -> Result<Vec<Sighting<'a>>> {
-    let working_pages = working_pages(log);
-    let mut sightings = Vec::new();
-    for span in &log.timeline.steps {
-        for event in span.events {
-            let EventKind::Link(link) = &event.kind else {
-                continue;
-            };
-            let Some(sighting) = judge_link(link) else {
-                continue;
-            };
-            let mut sighting = sighting.at(Some(span.index), log.timeline.screen(link.screen));
-            sighting.shown_by = log.step_of_screen(link.screen);
-            if working_pages.contains(link.url.as_str()) {
-                sighting =
-                    sighting.with_doubt("the page works when it is reached from inside the app");
-            }
-            sightings.push(point_at_link(log, link, sighting)?);
-        }
-    }
-    Ok(sightings)
-}
-
-/// Returns the locations that the app showed, apart from those that the browser ever failed to load.
-fn working_pages<'a>(log: &Log<'a>) -> HashSet<&'a str> {
-    let mut pages: HashSet<&str> = log
-        .run
-        .screens()
-        .map(|(_, screen)| screen.location.as_str())
-        .collect();
-    for exchange in &log.timeline.exchanges {
-        let has_failed = exchange
-            .response
-            .is_none_or(|response| response.status >= 400);
-        if exchange.request.top_level && has_failed {
-            pages.remove(exchange.request.url.as_str());
-        }
-    }
-    pages
-}
-
-/// Returns the cause for each way in which a link can be broken.
-pub(super) fn link_causes(url: &Url) -> Vec<String> {
-    let mut causes = Vec::new();
-    for status in [Some(404), Some(500), None] {
-        let link = LinkCheck {
-            url: url.to_string(),
-            screen: 0,
-            status,
-            error: None,
-        };
-        if let Some(sighting) = judge_link(&link) {
-            causes.push(sighting.cause);
-        }
-    }
-    if let Some(folder) = folder_of(&mask(&path_of(url))) {
-        causes.push(folder_cause(folder));
-    }
-    causes
-}
-
-fn judge_link<'a>(link: &LinkCheck) -> Option<Sighting<'a>> {
-    let url = address(&link.url)?;
-    match link.status {
-        Some(status @ 500..) => Some(server_error("broken_link", "GET", &url, status)),
-        Some(status) if is_missing(status) => Some(broken_link(&url, status)),
-        Some(_) => None,
-        None => {
-            let path = path_of(&url);
-            let error = link.error.as_deref().unwrap_or("no answer");
-            let title = format!("The link to {path} failed: {error}");
-            let sighting = Sighting::new("broken_link", Severity::Low, &path, title)
-                .with_cause(unanswered_cause(&url))
-                .with_doubt("the server may only have been slow or busy");
-            Some(sighting)
-        }
-    }
-}
-
-/// Adds the link's name to a sighting, and moves the sighting to the first screen of the page that has the link
-/// in view.
-fn point_at_link<'a>(
-    log: &Log<'a>,
-    link: &LinkCheck,
-    mut sighting: Sighting<'a>,
-) -> Result<Sighting<'a>> {
-    let Some(page) = sighting.screen else {
-        return Ok(sighting);
-    };
-    let later = (link.screen..).map_while(|index| log.timeline.screen(index));
-    for screen in later {
-        if screen.location != page.location {
-            break;
-        }
-        let tree = log.run.tree(screen.tree)?;
-        let Some(element) = tree
-            .elements
-            .iter()
-            .find(|element| element.href.split('#').next() == Some(&link.url))
-        else {
-            break;
-        };
-        sighting.detail = format!("{} leads to {}", element.summary(), link.url);
-        if let Some(bounds) = element.bounds.visible_in(tree.viewport) {
-            return Ok(Sighting {
-                screen: Some(screen),
-                bounds: Some(bounds),
-                ..sighting
-            });
-        }
-    }
-    Ok(sighting)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn causes_of_broken_links(count: usize) -> HashSet<String> {
-        let broken = |name: char| {
-            let url = Url::parse(&format!("http://app.test/docs/{name}")).unwrap();
-            broken_link(&url, 404)
-        };
-        let mut sightings: Vec<_> = ('a'..='z').take(count).map(broken).collect();
-        merge_broken_folders(&mut sightings);
-        sightings
-            .into_iter()
-            .map(|sighting| sighting.cause)
-            .collect()
-    }
-
-    #[test]
-    fn six_broken_links_into_one_folder_share_a_cause_and_five_do_not() {
-        assert_eq!(causes_of_broken_links(5).len(), 5);
-        assert_eq!(
-            causes_of_broken_links(6),
-            HashSet::from(["broken_link|/docs/*".to_owned()])
-        );
-    }
 }

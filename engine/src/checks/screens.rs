@@ -1,136 +1,191 @@
-//! Finds blank screens and error screens.
+//! Finds blank screens, empty panes, screens that never finish loading, and error messages.
 
-use std::sync::LazyLock;
+use std::collections::HashSet;
+use std::rc::Rc;
 
-use regex::Regex;
-use retap_store::text::static_regex;
-use retap_store::{Element, Exchange, Result, Severity, Tree, header};
+use retap_store::{Element, Exchange, Result, Severity, Signal, Tree};
 
-use super::Sighting;
-use super::log::{Interaction, Log};
-use super::network::path_of;
+use super::log::{Interaction, Log, route_of};
+use super::network::{is_missing, path_of};
 use super::signals::has_crash_signal;
+use super::{Sighting, panels};
 use crate::screen::error_page::{ERROR_MESSAGE, is_short_page, prose_lines};
 use crate::screen::page::address;
-use crate::screen::state::Routes;
+use crate::screen::symptoms;
+pub use crate::screen::symptoms::{is_blank, is_unfinished};
 use crate::screen::volatile::stable_form;
 
-/// An error message is short.
-const MAX_MESSAGE_BYTES: usize = 160;
-const MAX_LINES_WHILE_LOADING: usize = 2;
+/// The types of finding that say that a screen has not got its content.
+pub(super) const FAILED_SCREENS: [&str; 4] = [
+    "blank_screen",
+    "empty_pane",
+    "endless_loading",
+    "error_surface",
+];
+/// How long a part of a screen must have been waited for.
+const MIN_WAIT_MS: u64 = 3000;
 
-static LOADING: LazyLock<Regex> =
-    LazyLock::new(|| static_regex(r"(?i)^(?:loading|connecting|starting|please wait)\b.{0,30}$"));
-
-/// Whether a person could operate the element. An app's empty root often has listeners, which do not make it a control.
-pub(crate) fn is_operable(element: &Element) -> bool {
-    element.is_control() && !["generic", "text"].contains(&element.role.as_str())
-}
-
-fn shows_something(element: &Element) -> bool {
-    let is_picture = ["image", "img", "progressbar"].contains(&element.role.as_str())
-        || ["canvas", "svg", "video", "iframe", "embed", "object"]
-            .contains(&element.class.as_str());
-    let is_landmark = ["region", "main", "navigation", "list"].contains(&element.role.as_str());
-    is_picture
-        || is_operable(element)
-        || !element.text.trim().is_empty()
-        || !(element.label.is_empty() || is_landmark)
-}
-
-/// Whether nothing at all is shown.
-pub fn is_blank(tree: &Tree) -> bool {
-    !tree.elements.iter().any(shows_something)
-}
-
-/// Whether the screen looks as if its content is yet to come.
-pub fn is_unfinished(tree: &Tree) -> bool {
-    // A file field is in the tree even when it is hidden.
-    let has_size = |element: &&Element| element.bounds.width > 1 || element.bounds.height > 1;
-    if !tree.elements.iter().filter(has_size).any(shows_something) {
-        return true;
-    }
-    let lines: Vec<&str> = tree
-        .elements
+/// Adds the sightings of screens that have failed, unless one of the other `sightings` is the reason.
+pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> Result<()> {
+    let unanswered = sightings
         .iter()
-        .filter(|element| !element.text.is_empty() && !is_operable(element))
-        .map(|element| element.text.as_str())
-        .collect();
-    // A manual may have a heading such as `Loading data`, so on a full page the text needs an ellipsis too.
-    let is_bare = lines.len() <= MAX_LINES_WHILE_LOADING;
-    lines.iter().any(|line| {
-        LOADING.is_match(line) && (is_bare || line.ends_with("...") || line.ends_with('…'))
-    })
-}
-
-pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
-    let mut sightings = Vec::new();
-    let mut before: Option<Tree> = None;
-    let mut is_explained = false;
+        .filter(|sighting| sighting.kind == "unanswered_request");
+    let waiting_steps: HashSet<Option<usize>> = unanswered.map(|sighting| sighting.step).collect();
+    let mut before: Option<Rc<Tree>> = None;
+    // The causes of the symptoms that are on screen, and that another fault brought there.
+    let mut explained: HashSet<String> = HashSet::new();
     for interaction in log.interactions() {
         let Some(screen) = interaction.screen else {
             continue;
         };
-        let tree = log.run.tree(screen.tree)?;
+        let step = interaction.acting_step().index;
+        let tree = log.tree(interaction.last_tree().unwrap_or(screen.tree))?;
         let same_page_before = before
-            .as_ref()
+            .as_deref()
             .filter(|before| before.location == tree.location);
-        is_explained =
-            has_other_cause(log, &interaction) || (is_explained && same_page_before.is_some());
-        // A blank screen counts only once a later step has given it time to render.
-        let had_time_to_render = interaction.steps.len() > 1 && screen.stable;
-        let sighting = if is_explained {
-            None
-        } else if !is_blank(&tree) {
-            error_message(&tree, same_page_before)
-        } else if had_time_to_render && tree.location != "about:blank" {
-            Some(blank_screen(&tree))
-        } else {
-            None
+        let missing = missing_content(&tree);
+        let error = error_message(&tree, same_page_before);
+        let shown: Vec<&Sighting<'_>> = missing.iter().chain(&error).collect();
+        explained.retain(|cause| shown.iter().any(|sighting| sighting.cause == *cause));
+        let is_explained = log.shows_file(screen)
+            || waiting_steps.contains(&Some(step))
+            || has_other_cause(log, &interaction);
+        for sighting in shown {
+            let is_unsure = sighting.doubt.is_some();
+            if is_explained || (is_unsure && has_likely_cause(log, &interaction, sighting)) {
+                explained.insert(sighting.cause.clone());
+            }
+        }
+        // Content counts as missing only once a later step has given it time to render.
+        let was_waited_for = interaction.steps.len() > 1 && screen.stable;
+        let sighting = match missing {
+            _ if error.is_some() => error,
+            Some(sighting) if sighting.doubt.is_some() && waited_ms(&interaction) < MIN_WAIT_MS => {
+                None
+            }
+            missing if was_waited_for => missing,
+            _ => None,
         };
-        if let Some(sighting) = sighting {
-            sightings.push(sighting.at(Some(interaction.acting_step().index), Some(screen)));
+        if let Some(sighting) = sighting
+            && !explained.contains(&sighting.cause)
+        {
+            sightings.push(sighting.at(Some(step), Some(screen)));
         }
         before = Some(tree);
     }
-    Ok(sightings)
+    Ok(())
 }
 
-/// Whether a failed request or a crash explains the screen, which is then only a symptom, or the screen shows a file.
-fn has_other_cause(log: &Log<'_>, interaction: &Interaction<'_>) -> bool {
-    for span in interaction.steps {
-        for exchange in log.timeline.exchanges_of(span.index) {
-            let is_own = address(&exchange.request.url).is_some_and(|url| log.is_own(&url));
-            let is_stubbed_error = exchange.is_stubbed()
-                && exchange
-                    .response
-                    .is_none_or(|response| response.status >= 400);
-            if is_stubbed_error || (is_own && is_failure_or_file(exchange)) {
-                return true;
-            }
-        }
-    }
-    interaction.steps.iter().any(has_crash_signal)
+/// How long the steps after the action took.
+fn waited_ms(interaction: &Interaction<'_>) -> u64 {
+    let acted_ms = interaction.acting_step().ended_ms;
+    interaction.last_event_ms().saturating_sub(acted_ms)
 }
 
-fn is_failure_or_file(exchange: &Exchange<'_>) -> bool {
+/// Whether a failed request or a crash explains the screen, which is then only a symptom.
+pub(super) fn has_other_cause(log: &Log<'_>, interaction: &Interaction<'_>) -> bool {
+    let is_cause = |exchange: &Exchange<'_>| {
+        let is_own = address(&exchange.request.url).is_some_and(|url| log.is_own(&url));
+        let is_stubbed_error = exchange.is_stubbed()
+            && exchange
+                .response
+                .is_none_or(|response| response.status >= 400);
+        is_stubbed_error || (is_own && is_failure(exchange))
+    };
+    log.exchanges_of(interaction).any(is_cause) || interaction.steps.iter().any(has_crash_signal)
+}
+
+fn is_failure(exchange: &Exchange<'_>) -> bool {
     match exchange.response {
-        Some(response) if exchange.request.top_level && !(300..400).contains(&response.status) => {
-            let content_type = header(&response.headers, "content-type");
-            response.status >= 400
-                || content_type.is_some_and(|content_type| !content_type.contains("html"))
-        }
+        Some(response) if exchange.request.top_level => response.status >= 400,
         Some(response) => response.status >= 500,
         None => exchange.failure.is_some_and(|(_, cancelled)| !cancelled),
     }
 }
 
-fn blank_screen<'a>(tree: &Tree) -> Sighting<'a> {
-    let place = match address(&tree.location) {
+/// Whether something that is reported by itself, or that was typed, probably caused an advisory sighting.
+pub(super) fn has_likely_cause(
+    log: &Log<'_>,
+    interaction: &Interaction<'_>,
+    sighting: &Sighting<'_>,
+) -> bool {
+    let mut signals = interaction.signals();
+    if signals.any(|signal| matches!(signal, Signal::Exception { .. })) {
+        return true;
+    }
+    log.exchanges_of(interaction).any(|exchange| {
+        let request = exchange.request;
+        let status = exchange.response.map_or(0, |response| response.status);
+        let is_needed = ["script", "fetch", "xhr"].contains(&request.resource.as_str());
+        let is_refused_input = request.method != "GET" && [400, 409, 422].contains(&status);
+        (is_needed && is_missing(status)) || (is_refused_input && sighting.kind == "error_surface")
+    })
+}
+
+fn missing_content<'a>(tree: &Tree) -> Option<Sighting<'a>> {
+    if tree.location == "about:blank" {
+        return None;
+    }
+    if is_blank(tree) {
+        return Some(blank_screen(tree));
+    }
+    let place = place_of(tree);
+    let route = route_of(&tree.location);
+    let (index, mut sighting) = if let Some(index) = symptoms::loading_indicator(tree) {
+        let indicator = tree.elements[index].summary();
+        let title = format!("{place} never finishes loading");
+        let sighting = Sighting::new("endless_loading", Severity::Medium, &place, title)
+            .with_cause(format!("endless_loading|{route}"))
+            .with_detail(format!(
+                "It kept showing {indicator}, and no request was seen to hold it up."
+            ))
+            .with_doubt("the work may only take long");
+        (index, sighting)
+    } else {
+        let index = symptoms::empty_pane(tree)?;
+        let (pane, cause) = name_pane(tree, index, &route);
+        let title = format!("The {pane} of {place} is empty");
+        let sighting = Sighting::new("empty_pane", Severity::Medium, &place, title)
+            .with_cause(cause)
+            .with_detail("It shows no text, picture or control, and stayed so.")
+            .with_doubt("there may be nothing to show in it");
+        (index, sighting)
+    };
+    sighting.bounds = tree.elements[index].bounds.visible_in(tree.viewport);
+    Some(sighting)
+}
+
+/// Returns what to call an empty pane, and its cause. A page may have many tab panels, so each is named by its tab.
+fn name_pane(tree: &Tree, index: usize, route: &str) -> (String, String) {
+    let role = tree.elements[index].role.as_str();
+    let mut earlier = tree.elements[..index].iter();
+    if role == "tabpanel"
+        && let Some(tab) = earlier.rfind(|element| element.role == "tab" && element.selected)
+    {
+        return (
+            format!("tab panel {:?}", tab.name()),
+            panels::cause(route, tab),
+        );
+    }
+    let pane = match role {
+        "tabpanel" => "tab panel",
+        "dialog" => "dialog",
+        _ => "main area",
+    };
+    (pane.to_owned(), format!("empty_pane|{route}|{pane}"))
+}
+
+/// Returns the path of a web page, or the location of a native screen.
+fn place_of(tree: &Tree) -> String {
+    match address(&tree.location) {
         Some(url) => path_of(&url),
         None => tree.location.clone(),
-    };
-    let route = Routes::default().template(&tree.location).path;
+    }
+}
+
+fn blank_screen<'a>(tree: &Tree) -> Sighting<'a> {
+    let place = place_of(tree);
+    let route = route_of(&tree.location);
     let title = format!("Blank screen at {place}");
     Sighting::new("blank_screen", Severity::High, &place, title)
         .with_cause(format!("blank_screen|{route}"))
@@ -139,47 +194,40 @@ fn blank_screen<'a>(tree: &Tree) -> Sighting<'a> {
 
 /// Finds an error message on a screen. `before` is the previous screen, if that was on the same page.
 ///
-/// Prose may quote an error, so text counts only if it is an alert, is all that the page says, or has just appeared.
+/// Prose may quote an error, so text counts only if it is an alert, is the most that the page says, or has just
+/// appeared.
 fn error_message<'a>(tree: &Tree, before: Option<&Tree>) -> Option<Sighting<'a>> {
-    for (index, element) in tree.elements.iter().enumerate() {
-        if !reads_like_error(element) || is_within(tree, index, is_quotation) {
-            continue;
-        }
-        if is_within(tree, index, is_alert) || is_headline_of_short_page(tree, element) {
+    let mut unsure = None;
+    for index in symptoms::error_messages(tree) {
+        let element = &tree.elements[index];
+        let is_prominent =
+            symptoms::is_announced(tree, index) || is_headline_of_short_page(tree, element);
+        if is_prominent && ERROR_MESSAGE.is_match(element.text.trim()) {
             return Some(error_sighting(tree, element));
         }
         let has_just_appeared =
             before.is_some_and(|before| before.elements.iter().all(|old| old.text != element.text));
-        if has_just_appeared {
-            let doubt = "the text is not marked as an alert, and may be ordinary content";
-            return Some(error_sighting(tree, element).with_doubt(doubt));
+        if is_prominent || has_just_appeared || stands_in_for_content(tree, index) {
+            unsure.get_or_insert(element);
         }
     }
-    None
+    Some(error_sighting(tree, unsure?).with_doubt("the text may be ordinary content"))
 }
 
-fn reads_like_error(element: &Element) -> bool {
-    let text = element.text.trim();
-    text.len() <= MAX_MESSAGE_BYTES
-        && !element.is_control()
-        && !text.ends_with('?')
-        && ERROR_MESSAGE.is_match(text)
-}
-
-/// Whether the element or one of its ancestors passes the test.
-fn is_within(tree: &Tree, index: usize, test: fn(&Element) -> bool) -> bool {
-    test(&tree.elements[index])
-        || tree
-            .ancestors(index)
-            .any(|ancestor| test(&tree.elements[ancestor]))
-}
-
-fn is_quotation(element: &Element) -> bool {
-    ["pre", "code", "blockquote", "td", "q"].contains(&element.class.as_str())
-}
-
-fn is_alert(element: &Element) -> bool {
-    ["alert", "alertdialog"].contains(&element.role.as_str())
+/// Whether a message is the first text of a page's content, or a plain line of a page that has little else.
+fn stands_in_for_content(tree: &Tree, index: usize) -> bool {
+    if symptoms::is_within(tree, index, symptoms::is_record) {
+        return false;
+    }
+    let is_earlier_content = |earlier: usize| {
+        let element = &tree.elements[earlier];
+        !element.text.is_empty()
+            && !element.is_control()
+            && !tree.descendants(earlier).contains(&index)
+            && !symptoms::is_within(tree, earlier, symptoms::is_page_frame)
+    };
+    let is_plain_line = tree.elements[index].role != "heading";
+    !(0..index).any(is_earlier_content) || (is_plain_line && is_short_page(&prose_lines(tree)))
 }
 
 fn is_headline_of_short_page(tree: &Tree, element: &Element) -> bool {
@@ -190,7 +238,7 @@ fn is_headline_of_short_page(tree: &Tree, element: &Element) -> bool {
 
 fn error_sighting<'a>(tree: &Tree, element: &Element) -> Sighting<'a> {
     let text = element.text.trim();
-    let route = Routes::default().template(&tree.location).path;
+    let route = route_of(&tree.location);
     let title = format!("The app shows an error: {text}");
     let mut sighting = Sighting::new("error_surface", Severity::High, text, title)
         .with_cause(format!("error_surface|{route}|{}", stable_form(text)))

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use retap_store::{Authority, Finding, Hash, Rect, Screen, Severity};
+use retap_store::{Authority, Finding, Hash, Rect, Screen, Severity, SourceLocation};
 
 use super::triggers::{self, PerformedAction};
 use crate::screen::page::address;
@@ -22,6 +22,8 @@ pub(super) struct Sighting<'a> {
     pub severity: Severity,
     pub title: String,
     pub target: Option<String>,
+    /// The name of the control in whose markup an inspection found the fault.
+    pub control: Option<String>,
     pub detail: String,
     /// The reason why this may not be a fault. It makes the finding advisory.
     pub doubt: Option<String>,
@@ -31,6 +33,8 @@ pub(super) struct Sighting<'a> {
     pub screen: Option<&'a Screen>,
     /// The bounds of the element, if the screenshot shows it.
     pub bounds: Option<Rect>,
+    pub source: Option<Box<SourceLocation>>,
+    pub former_id: Option<String>,
 }
 
 impl<'a> Sighting<'a> {
@@ -41,12 +45,15 @@ impl<'a> Sighting<'a> {
             severity,
             title,
             target: Some(target.to_owned()),
+            control: None,
             detail: String::new(),
             doubt: None,
             step: None,
             shown_by: None,
             screen: None,
             bounds: None,
+            source: None,
+            former_id: None,
         }
     }
 
@@ -102,6 +109,8 @@ impl<'a> Sighting<'a> {
             occurrences,
             trigger: None,
             expected: false,
+            source: self.source,
+            former_id: self.former_id,
         }
     }
 }

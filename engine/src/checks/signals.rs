@@ -6,8 +6,8 @@ use regex::Regex;
 use retap_store::text::static_regex;
 use retap_store::{Action, FailureCode, Rect, Severity, Signal, StepSpan, StepStatus, step_name};
 
-use super::Sighting;
 use super::log::Log;
+use super::{Sighting, exceptions};
 use crate::screen::locate::{self, IntendedUse};
 use crate::screen::page::address;
 use crate::screen::volatile::{mask, without_numbers};
@@ -23,6 +23,7 @@ static TOP_FUNCTION: LazyLock<Regex> =
 pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
     let mut sightings = Vec::new();
     let mut latest_screen = None;
+    let mapped_stacks = exceptions::mapped_stacks(log.run);
     for span in &log.timeline.steps {
         latest_screen = log.timeline.screen_after(span).or(latest_screen);
         let signalled = span.signals().filter_map(|(_, signal)| match signal {
@@ -30,7 +31,13 @@ pub(super) fn check<'a>(log: &Log<'a>) -> Vec<Sighting<'a>> {
                 message,
                 stack,
                 url,
-            } => exception(log, message, stack, url),
+            } => {
+                let sighting = exception(log, message, stack, url)?;
+                match mapped_stacks.iter().find(|mapped| mapped.stack == *stack) {
+                    Some(mapped) => Some(exceptions::locate(sighting, message, mapped)),
+                    None => Some(sighting),
+                }
+            }
             Signal::Crash { message, detail } => Some(crash(message, detail)),
             _ => None,
         });

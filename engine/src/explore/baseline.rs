@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use retap_store::{
-    Authority, Error, FailureCode, Finding, Hash, Result, Run, Severity, Trigger, files,
+    Authority, Coverage, Error, FailureCode, Finding, Hash, Result, Run, Severity, SourceLocation,
+    Trigger, WorkingControl, files,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Exploration;
-use crate::checks::recheck;
+use crate::checks::{has_same_cause, recheck};
 use crate::screen::page::{address, decoded, local_part};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -24,6 +25,8 @@ pub struct Baseline {
     pub screens: Vec<String>,
     pub screen_element_counts: BTreeMap<String, usize>,
     pub actions_performed: usize,
+    pub working_controls: Vec<WorkingControl>,
+    pub coverage: Coverage,
     pub platform: Option<String>,
     pub target_key: Option<String>,
 }
@@ -37,6 +40,9 @@ struct Report {
     screens: Option<Vec<String>>,
     screen_element_counts: Option<BTreeMap<String, usize>>,
     actions_performed: Option<usize>,
+    working_controls: Option<Vec<WorkingControl>>,
+    /// Tapp's `coverage` is something else.
+    control_coverage: Option<Coverage>,
     platform: Option<String>,
     target_key: Option<String>,
 }
@@ -55,6 +61,9 @@ struct ReportedFinding {
     url: Option<String>,
     detail: Option<String>,
     trigger: Option<Trigger>,
+    source: Option<Box<SourceLocation>>,
+    #[serde(rename = "formerId")]
+    former_id: Option<String>,
 }
 
 /// The prefix of the id that a finding is given if it came without one.
@@ -73,6 +82,8 @@ impl From<ReportedFinding> for Finding {
             url,
             detail,
             trigger,
+            source,
+            former_id,
         } = reported;
         let identity = format!(
             "{kind}|{}|{}",
@@ -97,6 +108,8 @@ impl From<ReportedFinding> for Finding {
             occurrences: 1,
             trigger,
             expected: false,
+            source,
+            former_id,
         }
     }
 }
@@ -133,6 +146,8 @@ impl Baseline {
             screens: explored.screens,
             screen_element_counts: explored.screen_element_counts,
             actions_performed: explored.actions_performed,
+            working_controls: explored.working_controls,
+            coverage: explored.coverage,
             platform: Some(explored.platform.to_string()),
             target_key: None,
         })
@@ -159,6 +174,8 @@ impl Baseline {
                 .map(|(screen, count)| (screen_name(&screen), count))
                 .collect(),
             actions_performed: report.actions_performed.unwrap_or(0),
+            working_controls: report.working_controls.unwrap_or_default(),
+            coverage: report.control_coverage.unwrap_or_default(),
             platform: report.platform,
             target_key: report.target_key,
         })
@@ -206,18 +223,17 @@ pub fn compare(
     current: &[Finding],
     rechecked: &HashSet<String>,
 ) -> Regression {
-    let is_from_tapp = |finding: &Finding| finding.id.starts_with(TAPP_ID_PREFIX);
-    let (tapp_findings, own_findings): (Vec<_>, Vec<_>) =
-        baseline.iter().partition(|old| is_from_tapp(old));
-    let old_ids: HashSet<&String> = own_findings.iter().map(|old| &old.id).collect();
-    let current_ids: HashSet<&String> = current.iter().map(|finding| &finding.id).collect();
+    let matches = |old: &Finding, finding: &Finding| {
+        if old.id.starts_with(TAPP_ID_PREFIX) {
+            matches_tapp_finding(old, finding)
+        } else {
+            has_same_cause(old, finding)
+        }
+    };
 
     let mut regression = Regression::default();
     for finding in current {
-        let was_known = old_ids.contains(&finding.id)
-            || tapp_findings
-                .iter()
-                .any(|old| matches_tapp_finding(old, finding));
+        let was_known = baseline.iter().any(|old| matches(old, finding));
         if was_known {
             regression.persisting.push(finding.clone());
         } else {
@@ -225,14 +241,7 @@ pub fn compare(
         }
     }
     for old in baseline {
-        let persists = if is_from_tapp(old) {
-            current
-                .iter()
-                .any(|finding| matches_tapp_finding(old, finding))
-        } else {
-            current_ids.contains(&old.id)
-        };
-        if persists {
+        if current.iter().any(|finding| matches(old, finding)) {
             continue;
         }
         if rechecked.contains(&old.id) {
@@ -266,7 +275,7 @@ fn matches_tapp_finding(old: &Finding, current: &Finding) -> bool {
 /// Returns Tapp's name for the type of a finding.
 fn tapp_type(finding: &Finding) -> &str {
     match finding.kind.as_str() {
-        "unwired_control" => "unresponsive_element",
+        "unwired_control" | "stuck_dialog" => "unresponsive_element",
         "broken_image" => "missing_asset",
         "broken_link" if finding.severity == Severity::High => "network_error",
         other => other,
@@ -313,6 +322,22 @@ mod tests {
             [&new[0].id, &persisting[0].id, &resolved[0].id],
             ["c", "b", "a"]
         );
+    }
+
+    #[test]
+    fn findings_that_an_earlier_release_split_by_generated_ids_match_the_merged_one() {
+        let old = findings(
+            r#"[{"id": "a", "type": "dangling_aria_controls", "target": "radix-:r1:-content-one"},
+                {"id": "b", "type": "dangling_aria_controls", "target": "radix-:rk:-content-two"},
+                {"id": "c", "type": "dangling_aria_controls", "target": "help"}]"#,
+        );
+        let id = Hash::of("dangling_aria_controls|radix-…".as_bytes()).short();
+        let now = findings(&format!(
+            r#"[{{"id": "{id}", "type": "dangling_aria_controls"}}]"#
+        ));
+        let regression = compare(&old, &now, &HashSet::new());
+        assert_eq!(regression.counts.new, 0);
+        assert_eq!(regression.counts.not_rechecked, 1);
     }
 
     #[test]

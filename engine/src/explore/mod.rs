@@ -2,6 +2,7 @@
 //!
 //! - `explorer` is the loop. It asks `frontier` for the next move and `examiner` to check each screen, and it uses
 //!   `login_form` and `repetition` to recognise sign-in forms and controls such as Next.
+//! - `history` and `recording` bring in what earlier runs reached. `shared` is what parallel `jobs` know together.
 //! - `read_only` is a crawl that only opens pages, and `goal` looks for one screen.
 //! - `writes` decides which requests may reach the server.
 //! - `result` and `scope` derive the result from the log. `screenshots` and `baseline` add to it.
@@ -12,26 +13,37 @@ mod examiner;
 mod explorer;
 mod frontier;
 pub mod goal;
+mod history;
 pub mod init;
+mod jobs;
 mod login_form;
 mod read_only;
+mod recording;
 mod repetition;
 mod result;
 mod scope;
 mod screenshots;
+mod shared;
+mod unreadable;
 mod writes;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use retap_store::secrets::PASSWORD;
-use retap_store::{Action, Exploring, Purpose, Result, Run, Step, Tree};
+use retap_store::{Action, Error, Exploring, FailureCode, Purpose, Result, Run, Step, Tree};
 use tokio::time::Instant;
 
 use self::baseline::Baseline;
 use self::explorer::Explorer;
+pub use self::history::History;
+pub use self::jobs::Job;
 pub use self::read_only::ReadOnly;
 pub use self::result::{Exploration, InputField, ScreenFields};
+use self::shared::Shared;
+use crate::checks::recheck;
 use crate::map::UiMap;
 use crate::runner::{Plan, Runner};
 use crate::screen::sign_in::Credentials;
@@ -41,6 +53,7 @@ use crate::target::{LaunchOptions, Launcher, Target};
 pub const DEFAULT_ACTIONS: usize = 100;
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 pub const DEFAULT_SEED: u64 = 1;
+pub const MAX_JOBS: usize = 16;
 
 /// What an exploration may spend and do.
 #[derive(Clone)]
@@ -85,6 +98,12 @@ pub struct Request {
     pub baseline: Option<Baseline>,
     /// The options of a read-only pass. `target` is then the first URL of the pass.
     pub read_only: Option<ReadOnly>,
+    /// How many browser contexts explore at once.
+    pub jobs: usize,
+    /// Leaves for last the controls that earlier explorations tried.
+    pub prefers_untried: bool,
+    /// What is known from earlier runs. [`explore`] adds the baseline and the project's runs to it.
+    pub history: History,
 }
 
 impl Request {
@@ -95,6 +114,9 @@ impl Request {
             allowance: Limits::default(),
             baseline: None,
             read_only: None,
+            history: History::default(),
+            jobs: 1,
+            prefers_untried: false,
         }
     }
 
@@ -125,12 +147,34 @@ impl Request {
 /// Explores the app, writes the screenshots of the findings, compares them with the baseline, and updates the map.
 pub async fn explore(context: &Context, request: &Request) -> Result<Exploration> {
     let (launcher, target) = request.prepare(context).await?;
-    let run = record(&launcher, target, request).await?;
-    let mut exploration = Exploration::of(&run)?;
-    let folder = context.catalogue.output_folder(run.id())?;
-    exploration.screenshots = screenshots::write(&run, &exploration.findings, &folder)?;
+    if request.jobs > 1 && target.url().is_none() {
+        let message = "an app on a device cannot be explored by several jobs";
+        return Err(Error::input(FailureCode::ConfigInvalid, message).hint("leave out --jobs"));
+    }
+    let shared = Shared::new(
+        request.allowance.seed,
+        history_for(context, request, &target),
+    );
+    let recordings =
+        (0..request.jobs).map(|_| record_job(&launcher, target.clone(), request, &shared));
+    // Every job must seal its run, even if another fails.
+    let runs: Vec<Run> = join_all(recordings)
+        .await
+        .into_iter()
+        .collect::<Result<_>>()?;
+
+    let mut parts = Vec::new();
+    for run in &runs {
+        parts.push(result_of(context, run, request.baseline.as_ref())?);
+    }
+    let first = parts.remove(0);
+    let mut exploration = jobs::merge(first, parts, &runs)?;
     if let Some(known) = &request.baseline {
-        let regression = baseline::compare_run(&known.findings, &exploration.findings, &run)?;
+        let mut rechecked = HashSet::new();
+        for run in &runs {
+            rechecked.extend(recheck::rechecked(run, &known.findings)?);
+        }
+        let regression = baseline::compare(&known.findings, &exploration.findings, &rechecked);
         exploration.regression = Some(regression);
     }
     let (_, map_path) = UiMap::of_project(&context.catalogue)?;
@@ -138,8 +182,46 @@ pub async fn explore(context: &Context, request: &Request) -> Result<Exploration
     Ok(exploration)
 }
 
-/// Explores the app and seals the run. [`Exploration::of`] derives the result from that run.
+fn history_for(context: &Context, request: &Request, target: &Target) -> History {
+    let mut history = request.history.clone();
+    if request.read_only.is_some() {
+        return history;
+    }
+    history.add_project_runs(&context.catalogue, target.platform());
+    let coverage = request.baseline.as_ref().map(|known| &known.coverage);
+    if let Some(coverage) = coverage {
+        history.add_baseline(coverage);
+    }
+    if request.prefers_untried {
+        history.put_tried_last(&context.catalogue, coverage);
+    }
+    history
+}
+
+/// Derives the result of one run, and writes the screenshots of its findings.
+fn result_of(context: &Context, run: &Run, baseline: Option<&Baseline>) -> Result<Exploration> {
+    let known_to_work = match baseline {
+        Some(known) => known.working_controls.as_slice(),
+        None => &[],
+    };
+    let mut exploration = Exploration::against(run, known_to_work)?;
+    let folder = context.catalogue.output_folder(run.id())?;
+    exploration.screenshots = screenshots::write(run, &exploration.findings, &folder)?;
+    Ok(exploration)
+}
+
+/// Explores the app in one job and seals the run. [`Exploration::of`] derives the result from that run.
 pub async fn record(launcher: &Launcher, target: Target, request: &Request) -> Result<Run> {
+    let shared = Shared::new(request.allowance.seed, request.history.clone());
+    record_job(launcher, target, request, &shared).await
+}
+
+async fn record_job(
+    launcher: &Launcher,
+    target: Target,
+    request: &Request,
+    shared: &Shared,
+) -> Result<Run> {
     let allowance = &request.allowance;
     let mut runner = request.start(launcher, target).await?;
     runner.set_deadline(deadline_after(allowance.timeout));
@@ -151,6 +233,7 @@ pub async fn record(launcher: &Launcher, target: Target, request: &Request) -> R
             let credentials = allowance.credentials.as_ref();
             let explorer = Explorer::new(
                 &mut runner,
+                shared,
                 allowance.settings(),
                 allowance.timeout,
                 credentials,

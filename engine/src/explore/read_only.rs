@@ -4,8 +4,8 @@ use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 
 use retap_store::{
-    Action, Error, EventKind, Explored, Exploring, FailureCode, Hazard, Result, Step, StopReason,
-    files,
+    Action, Coverage, Error, EventKind, Explored, Exploring, FailureCode, Hazard, Result, Step,
+    StopReason, files,
 };
 use tokio::time::{Duration, Instant, sleep_until};
 use tracing::{debug, trace};
@@ -145,9 +145,11 @@ pub(super) async fn run(
         untried,
         "the read-only pass stopped"
     );
-    crawl
-        .runner
-        .note(EventKind::Explored(Explored { reason, untried }))?;
+    crawl.runner.note(EventKind::Explored(Explored {
+        reason,
+        untried,
+        coverage: Coverage::default(),
+    }))?;
     Ok(reason)
 }
 
@@ -266,9 +268,12 @@ impl Crawl<'_> {
             .secrets()
             .redact_text(url.as_str())
             .into_owned();
-        self.runner
-            .context()
-            .progress_at(self.pages_opened, self.settings.budget, redacted);
+        self.runner.context().progress_in(
+            self.runner.recorder().id(),
+            self.pages_opened,
+            self.settings.budget,
+            redacted,
+        );
     }
 
     /// Examines the current page, and returns the linked pages that are safe to open and not known to be broken.
@@ -282,7 +287,7 @@ impl Crawl<'_> {
             self.visited.insert(final_url);
         }
         self.state_index.place(&tree, None);
-        let found = moves::find(&tree, &self.state_index.routes, &self.settings);
+        let found = moves::find(&tree, &[], &self.state_index.routes, &self.settings);
         for (control, hazard) in found.avoided {
             if control.starts_with("link") {
                 self.examiner.record_avoided(self.runner, control, hazard)?;

@@ -30,7 +30,7 @@ pub(super) fn is_renamed(
     after: &Tree,
     is_same_state: bool,
 ) -> bool {
-    if made.kind != MoveKind::Tap || made.key == other.key {
+    if made.kind != MoveKind::Tap || other.kind != MoveKind::Tap || made.key == other.key {
         return false;
     }
     let old = &before.elements[made.element];

@@ -5,22 +5,28 @@ use std::path::PathBuf;
 
 use retap_store::text::counted;
 use retap_store::{
-    Action, Authority, Avoided, Element, Exploring, Failure, FailureCode, Finding, Hazard,
-    HeldBack, Platform, Provenance, Result, Run, StepStatus, StopReason, Timeline, Tree,
+    Action, Authority, Avoided, Coverage, Element, Exploring, Failure, FailureCode, Finding,
+    Hazard, HeldBack, Platform, Provenance, Result, Run, StepStatus, StopReason, Timeline, Tree,
+    WorkingControl,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::scope::Scope;
-use super::{is_action, writes};
+use super::{Job, history, is_action, unreadable, writes};
 use crate::checks::{self, Counts};
 use crate::explore::baseline::Regression;
 use crate::screen::state::{self, StateIndex};
 use crate::target::doctor;
 
+/// The values of `kind` are Tapp's, because programs that read its results compare them.
+const EXPLORATION_KIND: &str = "tapp-exploration-run";
+const READ_ONLY_KIND: &str = "tapp-structural-audit";
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Exploration {
+    pub kind: &'static str,
     pub run_id: String,
     pub provenance: Provenance,
     pub platform: Platform,
@@ -51,6 +57,14 @@ pub struct Exploration {
     pub screenshots: BTreeMap<String, PathBuf>,
     /// Present if a baseline was given.
     pub regression: Option<Regression>,
+    /// The controls whose taps had an effect. A later run that has this result as its baseline holds them to it.
+    pub working_controls: Vec<WorkingControl>,
+    /// A later run that has this result as its baseline begins with the controls that are not in here.
+    #[serde(rename = "controlCoverage")]
+    pub coverage: Coverage,
+    /// The run of each job, if there were several. `runId` is the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<Job>,
     /// What was left alone on purpose.
     pub skipped: Vec<Avoided>,
     /// The requests that were kept from the server. `notChecked` says how to allow them.
@@ -84,6 +98,11 @@ impl Exploration {
     /// Derives the result of a run. `screenshots`, `regression` and `ui_map` need more than the log, and are
     /// left empty.
     pub fn of(run: &Run) -> Result<Self> {
+        Self::against(run, &[])
+    }
+
+    /// Like [`Self::of`], for a run whose baseline says that these controls worked.
+    pub fn against(run: &Run, baseline: &[WorkingControl]) -> Result<Self> {
         let scope = Scope::of(run);
         let mut state_index = StateIndex::default();
         let mut summary = ScreenSummary::default();
@@ -92,8 +111,13 @@ impl Exploration {
         })?;
         let timeline = run.timeline();
         let read_only = scope.settings.read_only;
-        let findings = checks::findings(run)?;
+        let findings = checks::findings_against(run, baseline)?;
         let mut exploration = Self {
+            kind: if read_only {
+                READ_ONLY_KIND
+            } else {
+                EXPLORATION_KIND
+            },
             run_id: run.id().to_owned(),
             provenance: run.provenance().clone(),
             platform: run.provenance().platform,
@@ -124,6 +148,9 @@ impl Exploration {
             findings,
             screenshots: BTreeMap::new(),
             regression: None,
+            working_controls: checks::working_controls(run)?,
+            coverage: history::coverage_of(run),
+            jobs: Vec::new(),
             skipped: scope.avoided.clone(),
             held_back: writes::held_back(run),
             login_encountered: summary.has_password_field,
@@ -138,13 +165,19 @@ impl Exploration {
         exploration.not_checked = scope.not_checked(&exploration);
         let first_step = timeline.steps.first();
         let launch_failure = first_step.and_then(|span| span.result?.failure.as_ref());
-        if let Some((cause, remedy)) =
+        let unreadable_screens = unreadable::screens(&timeline);
+        if let Some(screen) = unreadable_screens.first() {
+            exploration.inconclusive = true;
+            exploration.cause = Some(screen.clone());
+            exploration.remedy = Some(unreadable::REMEDY.into());
+        } else if let Some((cause, remedy)) =
             exploration.why_inconclusive(&scope.settings, launch_failure, summary.has_content)
         {
             exploration.inconclusive = true;
             exploration.cause = Some(cause.into());
             exploration.remedy = Some(remedy.into());
         }
+        exploration.not_checked.extend(unreadable_screens);
         exploration.headline = exploration.make_headline();
         Ok(exploration)
     }
@@ -210,7 +243,7 @@ impl Exploration {
             || self.screens_explored < (budget + 1).min(min_screens)
     }
 
-    fn make_headline(&self) -> String {
+    pub(super) fn make_headline(&self) -> String {
         let advisory = self
             .findings
             .iter()

@@ -76,12 +76,20 @@ impl Scope {
 
     /// Lists the kinds of fault that the exploration looked for.
     pub fn checked_for(&self) -> Vec<String> {
-        let mut checks = vec!["crashes", "blank screens and error screens"];
+        let mut checks = vec![
+            "crashes",
+            "blank screens and error screens",
+            "empty panes, endless loading, garbled text and controls without a name",
+        ];
         if !self.settings.read_only {
             checks.push("controls that do nothing when tapped");
+            checks.push("dialogs that cannot be left, and forms that lose what was typed or saved");
         }
         if self.is_web {
             checks.push("uncaught exceptions");
+            checks.push(
+                "errors that the app caught and logged, and requests that are never answered",
+            );
             checks.push("5xx answers, failed requests and missing assets");
         }
         if self.links_checked > 0 {
@@ -92,6 +100,7 @@ impl Scope {
                 "dead in-page anchors, placeholder links and aria-controls that name nothing",
             );
             checks.push("buttons with no handler, form or link");
+            checks.push("controls that are covered or cut off");
             checks.push("broken images, mixed content and pages wider than the viewport");
         }
         checks.into_iter().map(str::to_owned).collect()

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 pub const TAP_MS: u64 = 50;
 /// A press this long opens a context menu with the default settings of either system.
 pub const CONTEXT_MENU_MS: u64 = 1000;
+/// A finger that rests this long picks up a row or an icon.
+pub const PICK_UP_MS: u64 = 800;
 /// The pause within a double tap. Android takes 40 to 300 ms.
 const DOUBLE_TAP_GAP_MS: u64 = 100;
 

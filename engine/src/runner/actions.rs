@@ -9,6 +9,7 @@ use tokio::time::{Duration, sleep};
 
 use super::Halt;
 use super::attempt::Attempt;
+use super::transients::Transients;
 use super::waiting::Found;
 use crate::screen::assertions;
 use crate::screen::locate::{self, IntendedUse};
@@ -89,6 +90,7 @@ impl Attempt<'_> {
             | Action::AssertClipboard { .. }
             | Action::AssertScript { .. } => self.assert_reading().await,
             Action::Wait { ms } => {
+                self.surface.transients = Transients::default();
                 sleep(Duration::from_millis(ms)).await;
                 self.settle().await
             }
@@ -209,6 +211,9 @@ impl Attempt<'_> {
             };
             self.search_lists(target, is_shown).await?;
         }
+        if self.held_in_passing(action).await? {
+            return Ok(());
+        }
         let recorder = self.recorder().clone();
         self.wait_until(|tree| {
             // A secret may be discovered during the wait. Later trees have its placeholder, so the
@@ -217,6 +222,24 @@ impl Attempt<'_> {
             assertions::judge(redacted.as_ref().unwrap_or(action), tree)
         })
         .await
+    }
+
+    /// Whether the assertion is about something that the latest input showed, and that has gone again.
+    async fn held_in_passing(&mut self, action: &Action) -> Result<bool, Halt> {
+        let is_about_presence = matches!(
+            action,
+            Action::WaitFor { .. } | Action::AssertExists { .. } | Action::AssertText { .. }
+        );
+        if !is_about_presence || !self.surface.driver.is_device() {
+            return Ok(false);
+        }
+        let redacted = self.recorder().redact(action.clone())?;
+        let holds = |tree: &Tree| assertions::judge(&redacted, tree).is_ok();
+        if holds(&self.surface.current().await?.tree) {
+            return Ok(false);
+        }
+        self.judged_on = self.surface.transients.find(holds);
+        Ok(self.judged_on.is_some())
     }
 
     async fn press(&mut self, key: &str, target: Option<&Locator>, times: u32) -> Result<(), Halt> {
@@ -286,10 +309,14 @@ impl Attempt<'_> {
                 y: start.point.y.saturating_add(by.y),
             },
         };
+        // A slider follows the finger at once.
+        let picks_up =
+            to.is_some() && self.surface.driver.is_device() && start.element().role != "slider";
         let drag = Input::Drag {
             from: start.point,
             to: end,
             duration_ms: DRAG_DURATION_MS,
+            picks_up,
         };
         self.send(drag, Some(&start)).await
     }

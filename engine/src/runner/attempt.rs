@@ -10,6 +10,7 @@ use retap_store::{
 use tokio::time::{Duration, Instant};
 
 use super::surface::SurfaceState;
+use super::transients::Transients;
 use super::variables::Variables;
 use super::waiting::Found;
 use super::{Expectation, Halt};
@@ -109,6 +110,7 @@ impl<'a> Attempt<'a> {
         }
         self.surface.driver.begin_step(&self.step);
         self.search_large_screens();
+        self.look_before_blind_input().await?;
         self.act().await?;
         if let Some(failure) = self.recorded_failure.take() {
             return Err(failure.into());
@@ -124,6 +126,18 @@ impl<'a> Attempt<'a> {
             Some(expected) => self.wait_for_expectation(expected).await,
             None => Ok(()),
         }
+    }
+
+    /// Reads a device's screen before an input that names no element, so that it cannot land on a lock screen.
+    async fn look_before_blind_input(&mut self) -> Result<()> {
+        let is_blind = matches!(
+            self.step.action,
+            Action::TapAt { .. } | Action::Press { .. }
+        );
+        if is_blind && self.surface.driver.is_device() {
+            self.surface.current().await?;
+        }
+        Ok(())
     }
 
     /// Says whether the step requires an idle screen and did not get one.
@@ -185,12 +199,21 @@ impl<'a> Attempt<'a> {
     /// Returns `false` if the input missed its target, in which case the app saw nothing.
     pub async fn deliver(&mut self, input: Input, target: Option<&Found>) -> Result<bool, Halt> {
         self.log_step_once()?;
-        let revealed = self.with_secrets_revealed(input.clone());
+        let mut revealed = self.with_secrets_revealed(input.clone());
+        if let Input::Upload { files, .. } = &mut revealed
+            && let Some(folder) = &self.surface.upload_folder
+        {
+            for file in files {
+                *file = folder.join(&file).display().to_string();
+            }
+        }
         self.surface.append(EventKind::Intent {
             input,
             target: target.map(|found| Box::new(found.to_aimed())),
         })?;
-        self.surface.latest = None;
+        let before = self.surface.latest.take();
+        self.surface.transients = Transients::after(&revealed, before.as_ref());
+        self.surface.cover_policy.begin_input(self.step.dialog);
         let acted = self.surface.driver.act(&revealed, self.step.dialog).await;
         self.surface.append(EventKind::Outcome {
             failure: failure_of(&acted),

@@ -23,6 +23,7 @@ impl Attempt<'_> {
                 from,
                 to,
                 duration_ms: stroke.duration_ms,
+                picks_up: false,
             }
         };
         self.touch(target, IntendedUse::Tap, drag).await

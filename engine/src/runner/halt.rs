@@ -3,6 +3,8 @@
 use retap_store::{Error, ErrorKind, Failure, FailureCode, Result};
 use tokio::time::{Instant, timeout_at};
 
+use crate::screen::missing_script;
+
 pub(super) enum Halt {
     /// The step failed, and later steps can still run.
     Failed(Failure),
@@ -30,6 +32,7 @@ impl From<Failure> for Halt {
 impl From<Error> for Halt {
     /// A driver reports an app that died or hung as `CheckFailed`, which fails only the step.
     fn from(error: Error) -> Self {
+        let error = missing_script::reclassify_crash(error);
         if error.kind != ErrorKind::CheckFailed {
             return Self::Fatal(error);
         }

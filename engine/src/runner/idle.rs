@@ -21,7 +21,7 @@ struct Sampled {
 impl SurfaceState {
     /// Waits until idle, then observes. Returns what was still changing if the time ran out.
     pub async fn settle(&mut self, timeout: Duration) -> Result<Vec<String>> {
-        let deadline = Instant::now() + timeout;
+        let mut deadline = Instant::now() + timeout;
         let mut readings = 0;
         self.latest = None;
         loop {
@@ -31,6 +31,11 @@ impl SurfaceState {
                 Some(tree) => (tree, None),
                 None => self.driver.observe_with_screenshot(&self.selectors).await?,
             };
+            if self.unwanted_cover(&tree).is_some() {
+                self.uncover(tree).await?;
+                deadline = Instant::now() + timeout;
+                continue;
+            }
             readings += 1;
             // A screen that changed while it was read is in a state that no replay would stop on.
             let may_read_again = sampled.still_changing.is_empty() && readings < MAX_READINGS;
@@ -39,6 +44,7 @@ impl SurfaceState {
                 continue;
             }
             self.log_unprompted().await?;
+            self.record_transients(&tree)?;
             self.record_observation(tree, None)?;
             self.cached_screenshot = screenshot;
             return Ok(sampled.still_changing);
@@ -57,6 +63,11 @@ impl SurfaceState {
             let Probe { sample, tree } = self.driver.probe().await?;
             self.append(EventKind::Idle(sample.clone()))?;
             samples += 1;
+            if let Some(tree) = &tree
+                && self.driver.cover().is_none()
+            {
+                self.transients.sample(tree);
+            }
 
             let is_unchanged =
                 previous.is_some_and(|previous| previous.fingerprint == sample.fingerprint);

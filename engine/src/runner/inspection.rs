@@ -2,6 +2,7 @@
 
 use futures_util::future::try_join_all;
 use retap_store::{Error, EventKind, Failure, FailureCode, Inspection, LinkCheck, Result, Tree};
+use tokio::time::{Duration, Instant};
 use url::Url;
 
 use super::Runner;
@@ -9,11 +10,13 @@ use super::attempt::Attempt;
 use super::halt::{Halt, within_deadline};
 use super::links::{self, Permissions};
 use super::surface::SurfaceState;
-use crate::checks::{self, screens};
-use crate::screen::{hazards, moves};
+use crate::checks;
+use crate::screen::{hazards, moves, symptoms};
 
 /// The most links that one `assert_no_finding` step checks.
 const MAX_ASSERTED_LINKS: usize = 100;
+/// How long `assert_no_finding` waits for an answer before it asks the page again.
+const ANSWER_TIMEOUT: Duration = Duration::from_millis(500);
 
 impl Runner {
     /// Looks for flaws that the tree does not show.
@@ -93,15 +96,28 @@ impl Attempt<'_> {
     ///
     /// `finding` is the id or type of the finding that must be absent.
     pub(super) async fn assert_no_finding(&mut self, finding: Option<&str>) -> Result<(), Halt> {
-        let rendered = Halt::separate(self.wait_until(judge_not_blank).await)?;
+        let rendered = Halt::separate(self.wait_until(judge_rendered).await)?;
         let has_crashed = rendered.is_err_and(|failure| failure.code == FailureCode::Crashed);
         if !has_crashed {
-            self.surface.inspect().await?;
+            self.inspect_when_answered().await?;
             self.check_links_concerning(finding).await?;
         }
         // The step's own result is not in the log yet, so the whole log is judged.
         let findings = checks::findings(&self.recorder().view()?)?;
         Ok(checks::judge_absence(finding, &findings, usize::MAX)?)
+    }
+
+    /// Inspects the screen, and does so again until the requests of the latest action are answered or overdue.
+    async fn inspect_when_answered(&mut self) -> Result<()> {
+        let overdue_at = Instant::now() + Duration::from_millis(checks::MIN_UNANSWERED_MS);
+        while let Some(inspection) = self.surface.inspect().await? {
+            if checks::awaited_requests(&inspection).is_empty() || Instant::now() >= overdue_at {
+                break;
+            }
+            let ask_again_at = Instant::now() + ANSWER_TIMEOUT;
+            self.surface.observe_after_change(ask_again_at).await?;
+        }
+        Ok(())
     }
 
     /// Checks the links on the screen that could give rise to the finding.
@@ -124,11 +140,11 @@ impl Attempt<'_> {
     }
 }
 
-fn judge_not_blank(tree: &Tree) -> Result<(), Failure> {
-    if screens::is_blank(tree) {
+fn judge_rendered(tree: &Tree) -> Result<(), Failure> {
+    if symptoms::is_pending(tree) {
         return Err(Failure::new(
             FailureCode::AssertionFailed,
-            "the screen is blank",
+            "the screen is blank, loading or partly empty",
         ));
     }
     Ok(())

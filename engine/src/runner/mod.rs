@@ -13,6 +13,8 @@
 //!   `readings` and `branches`. `variables` fills the values that a run has read into its later steps.
 //! - `surface` reads one surface, `idle` waits for it to stop changing, and `capture` records it as
 //!   a screen. `typed_secrets` removes secrets from the fields that they were typed into.
+//! - On a device, `covers` clears away what the system shows in place of the app, and `transients`
+//!   keeps the messages that come and go.
 //! - [`read_back()`], [`log_lines`], [`model`] and [`links`] need no runner, so audits and the
 //!   explorer use them too.
 //! - `expectation` lets a caller add conditions to a step, `halt` says why a step stopped early,
@@ -26,11 +28,13 @@ mod assert_log;
 mod attempt;
 mod branches;
 mod capture;
+mod covers;
 mod diagnostics;
 pub mod downloads;
 mod expectation;
 mod finish;
 mod gestures;
+mod guidance;
 mod halt;
 mod idle;
 mod inspection;
@@ -51,6 +55,7 @@ mod step;
 mod surface;
 #[cfg(test)]
 mod tests;
+mod transients;
 mod typed_secrets;
 mod typing;
 pub mod variables;
@@ -61,8 +66,8 @@ use std::sync::Arc;
 
 use retap_store::secrets::Secrets;
 use retap_store::{
-    EventCounts, EventKind, Failure, Purpose, Recorder, RepositoryApp, Result, Run, RunOptions,
-    Step, StorageState, Surface, SurfaceId, WritePolicy,
+    Action, EventCounts, EventKind, Failure, Purpose, Recorder, RepositoryApp, Result, Run,
+    RunOptions, Step, StorageState, Surface, SurfaceId, WritePolicy,
 };
 use tokio::time::{Duration, Instant};
 
@@ -70,6 +75,7 @@ pub use self::expectation::Expectation;
 use self::halt::{Halt, within_deadline};
 use self::model::RecordedAnswers;
 pub use self::read_back::read_back;
+pub use self::step::is_unreadable;
 pub use self::surface::Observation;
 use self::surface::SurfaceState;
 use self::variables::Variables;
@@ -117,7 +123,9 @@ pub struct Runner {
     deadline: Option<Instant>,
     screen_count: usize,
     has_failed: bool,
-    searches_lists: bool,
+    purpose: Purpose,
+    /// The actions that will follow the next step, if it is part of a sequence.
+    upcoming: Vec<Action>,
     /// The answers that a replay uses instead of asking a model.
     recorded_answers: Option<RecordedAnswers>,
     variables: Variables,
@@ -185,8 +193,7 @@ impl Runner {
     /// Continues the run that the recorder holds. The caller then attaches the surfaces.
     pub fn on(context: &Context, recorder: Recorder) -> Result<Self> {
         let EventCounts { steps, screens, .. } = recorder.counts()?;
-        // The explorer names only elements that it has seen, and a miss must not take it long.
-        let searches_lists = recorder.provenance()?.purpose != Purpose::Explore;
+        let purpose = recorder.provenance()?.purpose;
         Ok(Self {
             context: context.clone(),
             recorder,
@@ -196,7 +203,8 @@ impl Runner {
             deadline: None,
             screen_count: screens,
             has_failed: false,
-            searches_lists,
+            purpose,
+            upcoming: Vec::new(),
             recorded_answers: None,
             variables: Variables::default(),
             recording: None,
@@ -217,7 +225,9 @@ impl Runner {
             name: actor.to_owned(),
             ..driver.surface()
         };
-        self.surfaces.push(SurfaceState::new(actor, driver, feed));
+        let mut state = SurfaceState::new(actor, driver, feed);
+        state.cover_policy.leaves_questions = self.purpose == Purpose::Look;
+        self.surfaces.push(state);
         self.recorder
             .append(Some(id), EventKind::Surface(Box::new(surface)))?;
         started

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use retap_store::{Action, Result, Step, StepNumbers, StepResult, StepStatus};
 use tracing::debug;
 
+use super::covers::LOOKAHEAD;
 use super::{Expectation, Runner};
 
 /// What to do with the step that is next.
@@ -95,7 +96,8 @@ pub async fn perform_sequence(
         if has_stopped && !step.teardown {
             continue;
         }
-        match sequence.perform(position, step.clone()).await {
+        let later = &steps[position + 1..];
+        match sequence.perform(position, step.clone(), later).await {
             Ok(AfterStep::Continue) => {}
             Ok(AfterStep::Stop) => has_stopped = true,
             Err(error) => {
@@ -122,7 +124,12 @@ struct Sequence<'a, S> {
 }
 
 impl<S: Supervisor> Sequence<'_, S> {
-    async fn perform(&mut self, position: usize, mut step: Step) -> Result<AfterStep> {
+    async fn perform(
+        &mut self,
+        position: usize,
+        mut step: Step,
+        later: &[Step],
+    ) -> Result<AfterStep> {
         if let Some(guard) = step.only_if.take()
             && self.outcomes.get(&guard.branch) != Some(&guard.holds)
         {
@@ -138,7 +145,9 @@ impl<S: Supervisor> Sequence<'_, S> {
             BeforeStep::Stop => return Ok(AfterStep::Stop),
         };
         self.report_progress(&step)?;
+        let upcoming = self.upcoming(later);
         let runner = self.supervisor.runner();
+        runner.upcoming = upcoming;
         let result = runner.perform_expecting(&step, expected.as_deref()).await?;
         if let Action::If { branch, .. } = step.action
             && let Some(held) = result.held
@@ -150,6 +159,16 @@ impl<S: Supervisor> Sequence<'_, S> {
             self.last_result = Some(result);
         }
         Ok(then)
+    }
+
+    /// Returns the next few actions, without those of a branch that is known not to be taken.
+    fn upcoming(&self, later: &[Step]) -> Vec<Action> {
+        let may_run = |step: &&Step| {
+            step.only_if
+                .is_none_or(|guard| self.outcomes.get(&guard.branch) != Some(&!guard.holds))
+        };
+        let next = later.iter().take(LOOKAHEAD).filter(may_run);
+        next.map(|step| step.action.clone()).collect()
     }
 
     fn report_progress(&mut self, step: &Step) -> Result<()> {

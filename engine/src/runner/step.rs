@@ -1,7 +1,9 @@
 //! Performs one step on its surface, and records the step's screen and result.
 
+use std::mem;
+
 use retap_store::{
-    Action, Error, EventKind, Failure, FailureCode, Result, Step, StepResult, StepStatus,
+    Action, Error, EventKind, Failure, FailureCode, Purpose, Result, Step, StepResult, StepStatus,
 };
 use tokio::time::Instant;
 use tracing::{Instrument, debug};
@@ -81,7 +83,13 @@ impl Runner {
         };
 
         let failure = outcome.failure.or(capture_failure);
-        let status = status_of(step, failure.as_ref());
+        // An optional step may miss its target, but a screen that cannot be read does not show that it did.
+        let status =
+            if self.purpose != Purpose::Explore && failure.as_ref().is_some_and(is_unreadable) {
+                StepStatus::Failed
+            } else {
+                status_of(step, failure.as_ref())
+            };
         if status == StepStatus::Failed {
             self.has_failed = true;
         }
@@ -136,6 +144,8 @@ impl Runner {
         }
 
         let redacted_step = self.recorder.redact(step)?;
+        let upcoming = mem::take(&mut self.upcoming);
+        surface.cover_policy.begin_step(&redacted_step, upcoming);
         let mut attempt = Attempt::new(
             surface,
             &mut self.variables,
@@ -144,7 +154,8 @@ impl Runner {
             index,
         );
         attempt.recording = self.recording.clone();
-        attempt.may_search_lists = self.searches_lists;
+        // The explorer names only elements that it has seen, and a miss must not take it long.
+        attempt.may_search_lists = self.purpose != Purpose::Explore;
         if let Some(answers) = &mut self.recorded_answers {
             let answer = answers.remove(&index);
             attempt.recorded_answer = Some(answer.unwrap_or_else(|| Err(model::unconfigured())));
@@ -166,6 +177,14 @@ impl Runner {
             held: attempt.held,
         })
     }
+}
+
+/// Whether a step failed because the screen could not be read.
+pub fn is_unreadable(failure: &Failure) -> bool {
+    matches!(
+        failure.code,
+        FailureCode::SnapshotFailed | FailureCode::SnapshotInvalid
+    )
 }
 
 fn status_of(step: &Step, failure: Option<&Failure>) -> StepStatus {

@@ -1,5 +1,6 @@
 //! What the runner knows about one surface, and how it reads and logs that surface's screen.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use retap_store::{
@@ -7,9 +8,12 @@ use retap_store::{
 };
 use tokio::time::Instant;
 
+use super::covers::CoverPolicy;
+use super::transients::Transients;
 use super::typed_secrets::TypedSecret;
 use super::variables;
 use crate::driver::{Driver, Feed};
+use crate::screen::missing_script;
 
 /// One reading of the screen, as the log has it.
 #[derive(Clone)]
@@ -39,6 +43,10 @@ pub(super) struct SurfaceState {
     pub step_count: usize,
     /// The CSS selectors whose matches each observation marks.
     pub selectors: Vec<String>,
+    pub cover_policy: CoverPolicy,
+    pub transients: Transients,
+    /// The folder that the files of uploads are relative to.
+    pub upload_folder: Option<PathBuf>,
     typed_secrets: Vec<TypedSecret>,
     /// The latest report of what the app does by itself.
     unprompted: Unprompted,
@@ -57,6 +65,9 @@ impl SurfaceState {
             cached_screenshot: None,
             step_count: 0,
             selectors: Vec::new(),
+            cover_policy: CoverPolicy::default(),
+            transients: Transients::default(),
+            upload_folder: None,
             typed_secrets: Vec::new(),
             unprompted: Unprompted::default(),
         }
@@ -97,14 +108,18 @@ impl SurfaceState {
     /// Returns the latest observation, or a new one if something has happened since.
     pub async fn current(&mut self) -> Result<Observation> {
         match &self.latest {
-            Some(observation) => Ok(observation.clone()),
-            None => self.observe().await,
+            // A prompt that was left for an earlier step may be in the way of this one.
+            Some(observation) if self.unwanted_cover(&observation.tree).is_none() => {
+                Ok(observation.clone())
+            }
+            _ => self.observe().await,
         }
     }
 
     pub async fn observe(&mut self) -> Result<Observation> {
         let previous = self.latest.take();
         let tree = self.driver.observe(&self.selectors).await?;
+        let tree = self.uncover(tree).await?;
         self.log_unprompted().await?;
         self.record_observation(tree, previous)
     }
@@ -166,6 +181,7 @@ impl SurfaceState {
             Some(previous) if previous.hash == hash => previous,
             _ => self.log_observation(hash, tree)?,
         };
+        missing_script::check_screen(&observation.tree)?;
         self.latest = Some(observation.clone());
         Ok(observation)
     }

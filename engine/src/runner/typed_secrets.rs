@@ -66,7 +66,15 @@ impl TypedSecret {
             } else {
                 placeholder(PART)
             };
-            tree.elements[index].value = Some(replacement);
+            let element = &mut tree.elements[index];
+            element.value = Some(replacement);
+            // On a device that reports no hints, this may repeat what the field shows.
+            if let Some(field) = &mut element.field {
+                let hint = unformatted(&field.possible_hint);
+                if secret.contains(&hint) || hint.contains(&secret) {
+                    field.possible_hint.clear();
+                }
+            }
         }
 
         if !is_verbatim && !self.is_shape_logged {

@@ -13,6 +13,8 @@ use crate::screen::locate::{self, IntendedUse};
 
 /// How often a blocked target is tried again. What covers it can go away with no change to the tree.
 const BLOCKED_RETRY_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a notification banner is waited for, whatever the step's timeout. Both systems show one for less.
+const BANNER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An element that a locator matched.
 pub(super) struct Found {
@@ -116,9 +118,10 @@ impl Attempt<'_> {
         &mut self,
         target: &Locator,
         need: IntendedUse,
-        deadline: Instant,
+        mut deadline: Instant,
     ) -> Result<Found, Halt> {
         let mut has_hidden_keyboard = false;
+        let banner_deadline = Instant::now() + BANNER_TIMEOUT;
         loop {
             let found = self.find_before(target, need, deadline).await?;
             let reason = match self.aim(&found, need).await? {
@@ -135,6 +138,10 @@ impl Attempt<'_> {
                     continue;
                 }
                 Aim::UnderKeyboard => "is covered by the keyboard".into(),
+                Aim::UnderBanner => {
+                    deadline = deadline.max(banner_deadline);
+                    "is covered by a notification".into()
+                }
                 Aim::Stale => "keeps being replaced".into(),
                 Aim::Blocked { reason } => reason,
             };

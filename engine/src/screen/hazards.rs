@@ -11,6 +11,7 @@ use crate::screen::forms::{self, Form};
 use crate::screen::locate::fold;
 use crate::screen::page::{decoded, local_part};
 use crate::screen::state::{self, Control};
+use crate::screen::volatile::names_a_record;
 
 /// Selects the controls that are destructive by their markup although their name does not say so, such as a trash icon.
 pub(crate) const DESTRUCTIVE_MARKUP: &str = "\
@@ -22,6 +23,23 @@ pub(crate) const DESTRUCTIVE_MARKUP: &str = "\
 const MAX_QUESTION_ELEMENTS: usize = 40;
 
 const MAX_TEXT_CHARS: usize = 600;
+
+/// A link with this many words is the title of a page, and not a command.
+const MIN_TITLE_WORDS: usize = 5;
+const MANUAL_FOLDERS: [&str; 12] = [
+    "doc",
+    "docs",
+    "documentation",
+    "reference",
+    "manual",
+    "guide",
+    "guides",
+    "help",
+    "faq",
+    "tutorial",
+    "tutorials",
+    "learn",
+];
 
 /// Compiles a pattern for matching the output of [`words`].
 pub(crate) fn pattern(source: &str) -> Regex {
@@ -45,7 +63,7 @@ static HARMFUL_WORDS: LazyLock<[(Hazard, Regex); 6]> = LazyLock::new(|| {
         ),
         (
             Hazard::Deletes,
-            r"\b(?:delete|deleting|del|remove|destroy|erase|wipe|purge|trash|discard|drop (?:table|database)|revoke|deactivate|terminate|uninstall|unsubscribe|archive (?:this|all|selected|project|account)|ban|shut ?down|(?:clear|reset|empty) (?:all|everything|data|history|database|cart|basket|completed|account)|factory reset|(?:close|disable|suspend) (?:my |your |this )?account|cancel (?:my |your |this )?(?:account|subscription|order|plan|booking|membership|reservation)|leave (?:team|group|workspace|organi[sz]ation))\b|cannot be undone|can t be undone|irreversible|permanently|löschen|entfernen|supprimer|effacer|elimina|borrar|excluir|apagar|remover|rimuovi|verwijder|usuń|удал|删除|刪除|移除|削除|삭제|حذف|🗑",
+            r"\b(?:delete|deleting|del|remove|destroy|erase|wipe|purge|trash|discard|drop (?:table|database)|revoke|deactivate|terminate|uninstall|unsubscribe|unpublish|archive (?:this|all|selected|project|account)|ban|shut ?down|(?:clear|reset|empty) (?:all|everything|data|history|database|cart|basket|completed|account)|factory reset|(?:close|disable|suspend) (?:my |your |this )?account|cancel (?:my |your |this )?(?:account|subscription|order|plan|booking|membership|reservation)|leave (?:team|group|workspace|organi[sz]ation))\b|cannot be undone|can t be undone|irreversible|permanently|löschen|entfernen|supprimer|effacer|elimina|borrar|excluir|apagar|remover|rimuovi|verwijder|usuń|удал|删除|刪除|移除|削除|삭제|حذف|🗑",
         ),
         (
             Hazard::Pays,
@@ -85,6 +103,8 @@ static PAYMENT_FIELD: LazyLock<Regex> = LazyLock::new(|| {
 });
 static MESSAGE_FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(?:message|recipients?|invitee|reply)\b"));
+static REPLACES_DATA: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(?:restore|backup|overwrite|replace|firmware)\b"));
 /// A link whose URL contains a verb may act when it is merely fetched.
 static VERB_IN_URL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -150,6 +170,61 @@ pub(crate) fn of_control(tree: &Tree, control: &Control) -> Option<Hazard> {
         .or_else(|| of_enclosing_control(tree, control))
         .or_else(|| of_dialog_title(tree, control, &name))
         .or_else(|| of_confirmed_question(tree, control, &name))
+}
+
+/// Returns the harm that following a link might do, if no script listens to it.
+///
+/// Such a link only asks for a page, so words that name an action count only if the link may really carry it out.
+pub(crate) fn of_plain_link(tree: &Tree, control: &Control, url: &Url) -> Option<Hazard> {
+    let hazard = of_control(tree, control)?;
+    let element = &tree.elements[control.index];
+    let name = words(element.name());
+    let hazard_of_url = of_url(url);
+    let is_certain = hazard == Hazard::SignsOut
+        || hazard_of_url == Some(Hazard::Deletes)
+        || of_markup(element, control, &name).is_some();
+    if is_certain || url.query().is_some() {
+        return Some(hazard);
+    }
+    let path = url.path().to_ascii_lowercase();
+    let names_record = path.split('/').any(names_a_record);
+    let is_manual = path.ends_with(".html")
+        || path
+            .split('/')
+            .any(|segment| MANUAL_FOLDERS.contains(&segment));
+    // A command begins with its verb, or asks for a click.
+    let name_words: Vec<&str> = name.split(' ').collect();
+    let is_title = name_words.len() >= MIN_TITLE_WORDS
+        && of_text(&name_words[..2].join(" ")).is_none()
+        && !name_words.contains(&"here")
+        && hazard_of_url.is_none();
+    if is_title || (is_manual && !names_record) {
+        return None;
+    }
+    let is_section = control.within.navigation.is_some() && control.within.is_shared;
+    let may_act = names_record || (hazard_of_url.is_some() && !is_section);
+    match hazard {
+        Hazard::Pays | Hazard::Messages | Hazard::ChangesPassword if !may_act => None,
+        _ => Some(hazard),
+    }
+}
+
+/// Returns the harm that giving a file to a control might do. A backup replaces the data that is there.
+pub(crate) fn of_upload(tree: &Tree, control: &Control) -> Option<Hazard> {
+    let hints = describe_field(&tree.elements[control.index]);
+    // A hidden input is named by the button beside it.
+    let first = control.index.saturating_sub(1);
+    let beside: Vec<&str> = tree.elements[first..]
+        .iter()
+        .take(3)
+        .map(Element::name)
+        .collect();
+    let heading = heading_above(tree, control);
+    let context = words(&format!("{hints} ; {heading} ; {}", beside.join(" ; ")));
+    if REPLACES_DATA.is_match(&context) {
+        return Some(Hazard::Deletes);
+    }
+    of_control(tree, control)
 }
 
 fn of_ids(element: &Element, name: &str) -> Option<Hazard> {
@@ -275,6 +350,12 @@ pub(crate) fn of_form(
         }
         return Some(Hazard::Account);
     }
+    let mut file_inputs = fields
+        .iter()
+        .filter(|field| forms::is_file(&tree.elements[field.index]));
+    if let Some(hazard) = file_inputs.find_map(|input| of_upload(tree, input)) {
+        return Some(hazard);
+    }
     if PAYMENT_FIELD.is_match(&field_words) {
         return Some(Hazard::Pays);
     }
@@ -377,6 +458,35 @@ mod tests {
             Some(Hazard::Deletes)
         );
         assert_eq!(of_last("dialog Delete project\n button Cancel"), None);
+    }
+
+    #[test]
+    fn a_plain_link_is_harmful_only_if_it_may_carry_out_what_it_says() {
+        let of_link = |line: &str| {
+            let tree = sketch("/", line);
+            let link = &controls(&tree, "")[0];
+            of_plain_link(&tree, link, link.destination.as_ref().unwrap())
+        };
+        for harmless in [
+            "link Reply -> /reference/Reply/",
+            "navigation\n link Invite people -> /team/invite",
+            "link Upgrade -> /pricing",
+            "link Remove -> /Manual/removing.html",
+            "link How to remove a stubborn stain -> /posts/17",
+        ] {
+            assert_eq!(of_link(harmless), None, "{harmless}");
+        }
+        for harmful in [
+            "link Remove -> /items/3/x",
+            "link Tidy up -> /docs/3/delete",
+            "link Remove -> /docs/3/x",
+            "link Resend -> /invitations/17/send",
+            "link Sign out -> /help/bye",
+            "link Publish -> /posts/hello-world/publish",
+            "link Click here to unsubscribe from these emails -> /u/abcdef",
+        ] {
+            assert!(of_link(harmful).is_some(), "{harmful}");
+        }
     }
 
     #[test]

@@ -5,6 +5,12 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
+/// A link with one of these extensions leads to a file, and not to a screen.
+const FILE_EXTENSIONS: [&str; 22] = [
+    "pdf", "zip", "gz", "tar", "csv", "tsv", "json", "xml", "txt", "md", "rss", "atom", "png",
+    "jpg", "jpeg", "gif", "svg", "mp4", "mp3", "db", "xlsx", "docx",
+];
+
 /// A value that is equal for two locations that show the same page, on any host. A native location is its own page.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Page {
@@ -86,6 +92,37 @@ pub fn has_hash_route(url: &Url) -> bool {
         .is_some_and(|fragment| fragment.starts_with(['/', '!']))
 }
 
+/// Sorts the query of a URL or a path by name. Values of one name keep their order, since they may be a list.
+pub fn with_sorted_query(location: &str) -> String {
+    let Some((path, rest)) = location.split_once('?') else {
+        return location.to_owned();
+    };
+    let (query, fragment) = rest.split_at(rest.find('#').unwrap_or(rest.len()));
+    let mut pairs: Vec<&str> = query.split('&').collect();
+    pairs.sort_by_key(|pair| pair.split('=').next());
+    format!("{path}?{}{fragment}", pairs.join("&"))
+}
+
+/// Lists the keys that a link adds to the query or changes, since it keeps the filters that its page has set already.
+pub fn changed_query_keys(link: &Url, page: Option<&Url>) -> String {
+    let mut kept = Vec::new();
+    if let Some(page) = page {
+        kept.extend(page.query_pairs());
+    }
+    let changed = link.query_pairs().filter(|pair| !kept.contains(pair));
+    let mut keys: Vec<_> = changed.map(|(key, _)| key).collect();
+    keys.sort();
+    keys.dedup();
+    keys.join("&")
+}
+
+pub fn is_file(url: &Url) -> bool {
+    let Some((_, extension)) = url.path().rsplit_once('.') else {
+        return false;
+    };
+    FILE_EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str())
+}
+
 /// Percent-decodes text.
 pub fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
@@ -93,7 +130,12 @@ pub fn decoded(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Page;
+    use super::{Page, with_sorted_query};
+
+    #[test]
+    fn a_sorted_query_keeps_the_order_of_a_list_and_the_fragment() {
+        assert_eq!(with_sorted_query("/a?z=2&b&z=1#x&a"), "/a?b&z=2&z=1#x&a");
+    }
 
     #[test]
     fn the_origin_and_an_anchor_make_no_other_page_but_a_query_or_a_hash_route_does() {

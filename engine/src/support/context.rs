@@ -20,6 +20,8 @@ pub struct Progress {
     pub message: String,
     /// How many units of work are done, and how many there are.
     pub count: Option<(usize, usize)>,
+    /// The run that the work explores in, so that its findings can be read before it ends.
+    pub run_id: Option<String>,
 }
 
 impl Context {
@@ -40,6 +42,7 @@ impl Context {
         (self.on_progress)(Progress {
             message: message.into(),
             count: None,
+            run_id: None,
         });
     }
 
@@ -47,6 +50,16 @@ impl Context {
         (self.on_progress)(Progress {
             message: message.into(),
             count: Some((done, total)),
+            run_id: None,
+        });
+    }
+
+    /// As [`Self::progress_at`], for an exploration.
+    pub fn progress_in(&self, run_id: &str, done: usize, total: usize, message: impl Into<String>) {
+        (self.on_progress)(Progress {
+            message: message.into(),
+            count: Some((done, total)),
+            run_id: Some(run_id.to_owned()),
         });
     }
 }

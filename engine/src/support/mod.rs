@@ -4,6 +4,7 @@
 mod context;
 pub mod http;
 pub mod process;
+pub(crate) mod pypi;
 pub mod selection;
 
 pub use context::{Context, Progress};

@@ -1,5 +1,6 @@
 //! Runs external programs, such as dev servers and build tools, so that they cannot outlive retap.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
 use std::os::unix::process::CommandExt;
@@ -171,7 +172,7 @@ fn read_lines(output: PipeReader, tail: &Mutex<VecDeque<String>>, mut on_line: i
             return;
         }
         let text = String::from_utf8_lossy(&bytes);
-        let line = ANSI_ESCAPE.replace_all(text.trim_end(), "");
+        let line = without_colour(text.trim_end());
         on_line(&line);
         if line.is_empty() {
             continue;
@@ -182,6 +183,11 @@ fn read_lines(output: PipeReader, tail: &Mutex<VecDeque<String>>, mut on_line: i
             tail.pop_front();
         }
     }
+}
+
+/// Removes the escape sequences that a program wrote for a terminal.
+pub(crate) fn without_colour(text: &str) -> Cow<'_, str> {
+    ANSI_ESCAPE.replace_all(text, "")
 }
 
 fn wait_until_closed(output_open: &Mutex<mpsc::Receiver<()>>, timeout: Duration) {

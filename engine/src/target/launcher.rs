@@ -9,11 +9,12 @@ use url::Url;
 
 use crate::driver::Driver;
 use crate::platform::LaunchOptions;
-use crate::platform::android::AndroidDriver;
+use crate::platform::android::{self, AndroidDriver};
+use crate::platform::device_lock::DeviceLock;
 use crate::platform::ios::{Host, IosDriver, Simulator, simctl};
 use crate::platform::web::{Browser, ChromiumDriver, PageOptions};
 use crate::support::Context;
-use crate::target::apps::Server;
+use crate::target::apps::{ScriptServers, Server};
 use crate::target::browser_choice::lists_origin;
 use crate::target::{BrowserChoice, Target, command_browser, project_browser};
 
@@ -24,7 +25,10 @@ pub struct Launcher {
     options: LaunchOptions,
     browser: Mutex<Option<Arc<Browser>>>,
     simulator: OnceCell<Simulator>,
+    simulator_lock: OnceCell<Arc<DeviceLock>>,
     ios_host: OnceCell<Arc<Host>>,
+    android_host: OnceCell<Arc<android::Host>>,
+    pub(super) script_servers: Mutex<ScriptServers>,
     /// The web apps that this launcher started. The field is last, so that they are stopped after
     /// the browser, which would otherwise see its requests fail.
     pub(super) servers: Mutex<Vec<Server>>,
@@ -37,7 +41,10 @@ impl Launcher {
             options,
             browser: Mutex::default(),
             simulator: OnceCell::new(),
+            simulator_lock: OnceCell::new(),
             ios_host: OnceCell::new(),
+            android_host: OnceCell::new(),
+            script_servers: Mutex::default(),
             servers: Mutex::default(),
         }
     }
@@ -90,10 +97,12 @@ impl Launcher {
     ) -> Result<Box<dyn Driver>> {
         debug!(platform = %target.platform(), %purpose, "creating a driver");
         self.require_browser(target.platform())?;
+        Box::pin(self.serve_script(target)).await?;
         match target {
             Target::Android(app) => {
+                let host = self.android_host().await?;
                 let driver =
-                    AndroidDriver::open(&self.context, app, &self.options, purpose).await?;
+                    AndroidDriver::open(&self.context, host, app, &self.options, purpose).await?;
                 Ok(Box::new(driver))
             }
             Target::Ios(bundle_id) => {
@@ -134,11 +143,31 @@ impl Launcher {
             .await
     }
 
+    /// The Android device to use. The first call chooses it, and locks it for as long as the launcher lives.
+    pub(crate) async fn android_host(&self) -> Result<Arc<android::Host>> {
+        let serial = self.options.device.as_deref();
+        let open = || async {
+            android::Host::open(&self.context, serial)
+                .await
+                .map(Arc::new)
+        };
+        self.android_host.get_or_try_init(open).await.cloned()
+    }
+
+    /// The first call locks the simulator, for as long as the launcher lives.
+    pub(crate) async fn simulator_lock(&self) -> Result<Arc<DeviceLock>> {
+        let Simulator { udid, name, .. } = self.simulator().await?;
+        let take =
+            || async { DeviceLock::take(&self.context, udid, name, "--simulator").map(Arc::new) };
+        self.simulator_lock.get_or_try_init(take).await.cloned()
+    }
+
     async fn ios_host(&self) -> Result<Arc<Host>> {
+        let lock = self.simulator_lock().await?;
         let simulator = self.simulator().await?.clone();
         let wda_url = self.options.ios.wda_url.as_deref();
         let start = || async {
-            Host::start(&self.context, simulator, wda_url)
+            Host::start(&self.context, simulator, lock, wda_url)
                 .await
                 .map(Arc::new)
         };

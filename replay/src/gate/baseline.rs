@@ -122,6 +122,8 @@ pub(super) fn find(
         known.screens = source.baseline.screens;
         known.screen_element_counts = source.baseline.screen_element_counts;
         known.actions_performed = source.baseline.actions_performed;
+        known.working_controls = source.baseline.working_controls;
+        known.coverage = source.baseline.coverage;
     }
     Ok(Some(known))
 }

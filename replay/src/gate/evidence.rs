@@ -132,5 +132,16 @@ fn candidates<'a>(logs: &'a GateLogs, reasons: &[Reason]) -> Vec<Candidate<'a>> 
             failed: is_cited(&result.verdict.run_id),
         });
     }
+    for found in logs.forks.iter().flat_map(|forks| &forks.findings) {
+        let run_id = found.run.run_id.as_str();
+        // One fork may have confirmed several findings.
+        if candidates.iter().all(|other| other.run_id != run_id) {
+            candidates.push(Candidate {
+                run_id,
+                name: found.finding.title.clone(),
+                failed: is_cited(run_id),
+            });
+        }
+    }
     candidates
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use minijinja::{Environment, context};
 use regex::Regex;
 use retap_engine::support::Context;
+use retap_engine::target::apps::Toolchain;
 use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Platform, Result, files};
 use schemars::JsonSchema;
@@ -72,7 +73,16 @@ pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> 
     refuse_expression(branch)?;
     refuse_expression(&project_dir)?;
     let variables = actor_variables(context)?;
-    let content = render(&request, branch, &project_dir, &variables)?;
+    // An app at a URL is not the workflow's to build.
+    let app = match &request.url {
+        Some(_) => None,
+        None => Toolchain::of(context.project(), request.platform)?,
+    };
+    if let Some(app) = &app {
+        refuse_expression(&app.folder)?;
+        refuse_expression(app.target.as_deref().unwrap_or_default())?;
+    }
+    let content = render(&request, app.as_ref(), branch, &project_dir, &variables)?;
 
     let workflow = match &request.out {
         Some(path) => path.clone(),
@@ -91,7 +101,7 @@ pub fn install(context: &Context, request: InstallRequest) -> Result<Installed> 
         workflow,
         written: !request.dry_run,
         content,
-        next_steps: next_steps(&request, &variables),
+        next_steps: next_steps(&request, app.as_ref(), &variables),
     })
 }
 
@@ -117,6 +127,7 @@ fn actor_variables(context: &Context) -> Result<Vec<String>> {
 
 fn render(
     request: &InstallRequest,
+    app: Option<&Toolchain>,
     branch: &str,
     project_dir: &str,
     variables: &[String],
@@ -126,7 +137,9 @@ fn render(
     environment.add_function("github", |expression: &str| {
         format!("${{{{ {expression} }}}}")
     });
-    let runner = if request.platform == Some(Platform::Ios) {
+    let platform = request.platform.or(app.map(|app| app.platform));
+    let app_dir = app.map(|app| Path::new(project_dir).join(&app.folder));
+    let runner = if platform == Some(Platform::Ios) {
         "macos-latest"
     } else {
         "ubuntu-latest"
@@ -134,7 +147,10 @@ fn render(
     let values = context! {
         action_ref => request.action_ref,
         url => request.url,
-        platform => request.platform,
+        action => request.action_ref.as_deref().unwrap_or("./.retap-action"),
+        platform,
+        app,
+        app_dir,
         shards => request.shards,
         branch,
         project_dir,
@@ -146,8 +162,21 @@ fn render(
         .map_err(|error| Error::internal(format!("cannot write the workflow: {error}")))
 }
 
-fn next_steps(request: &InstallRequest, variables: &[String]) -> Vec<String> {
+fn next_steps(
+    request: &InstallRequest,
+    app: Option<&Toolchain>,
+    variables: &[String],
+) -> Vec<String> {
     let mut steps = Vec::new();
+    if let Some(app) = app
+        && app.has_other_platforms
+        && request.platform.is_none()
+    {
+        let platform = app.platform;
+        steps.push(format!(
+            "this gates the {platform} app; for another platform, run it again with --platform and --out"
+        ));
+    }
     if request.action_ref.is_none() {
         let step = "set the repository variable RETAP_REPOSITORY to the OWNER/NAME that holds retap, and RETAP_REF to a commit of it";
         steps.push(step.into());
@@ -155,9 +184,6 @@ fn next_steps(request: &InstallRequest, variables: &[String]) -> Vec<String> {
     steps.push("if the app has a sign-in, add the secrets RETAP_EMAIL and RETAP_PASSWORD".into());
     if !variables.is_empty() {
         steps.push(format!("add the actors' secrets: {}", variables.join(", ")));
-    }
-    if request.platform == Some(Platform::Android) {
-        steps.push("start an emulator before the gate's step".into());
     }
     steps.push("make the check `gate` required".into());
     steps

@@ -8,10 +8,11 @@ use retap_engine::checks::recheck;
 use retap_engine::explore::Exploration;
 use retap_engine::support::Context;
 use retap_store::{
-    Error, EventKind, FailureCode, GateRecord, GateSettings, GatedScript, PinnedRun, Provenance,
-    Result, Run,
+    Error, EventKind, FailureCode, GateRecord, GateSettings, GatedForks, GatedScript, PinnedRun,
+    Provenance, Result, Run,
 };
 
+use super::forks;
 use crate::run::suite::{ScriptResult, Shard};
 use crate::script::Kind;
 
@@ -25,6 +26,8 @@ pub(super) struct GateLogs {
     pub lone_shard: Option<Shard>,
     pub exploration: Option<Exploration>,
     pub results: Vec<ScriptResult>,
+    /// What the shards' forks found, if any shard tried faults.
+    pub forks: Option<GatedForks>,
     /// A sentence for each shard or run that the verdict needs and that is not available.
     pub gaps: Vec<String>,
     /// The file of each run, by its id.
@@ -95,10 +98,17 @@ impl GateLogs {
             if let Some(pinned) = &record.exploration
                 && let Some(run) = logs.open("the exploration", pinned, &file_of)
             {
-                logs.exploration = Some(Exploration::of(&run)?);
+                let known_to_work = match &logs.terms.baseline {
+                    Some(baseline) => baseline.working_controls.as_slice(),
+                    None => &[],
+                };
+                logs.exploration = Some(Exploration::against(&run, known_to_work)?);
             }
             for script in &record.scripts {
                 logs.add_script(context, script, &file_of)?;
+            }
+            if let Some(forks) = &record.chaos {
+                logs.add_forks(forks, &file_of);
             }
         }
         Ok(logs)
@@ -118,6 +128,7 @@ impl GateLogs {
             lone_shard: if shard.count > 1 { Some(shard) } else { None },
             exploration: None,
             results: Vec::new(),
+            forks: None,
             gaps: Vec::new(),
             bundles: BTreeMap::new(),
         })
@@ -144,6 +155,20 @@ impl GateLogs {
             ..ScriptResult::of(context, &attempts)?
         });
         Ok(())
+    }
+
+    /// Adds what one shard's forks found. Notes a gap if they could try nothing.
+    fn add_forks(&mut self, of_shard: &GatedForks, file_of: &impl Fn(&str) -> Option<PathBuf>) {
+        if of_shard.tried.is_empty() && of_shard.not_tried > 0 {
+            let gap = "no fault could be tried; `retap chaos` on a script's run says why";
+            self.gaps.push(gap.into());
+        }
+        let mut findings = of_shard.findings.clone();
+        findings.retain(|found| self.open("a fork", &found.run, file_of).is_some());
+        let forks = self.forks.get_or_insert_default();
+        forks.tried.extend_from_slice(&of_shard.tried);
+        forks.not_tried += of_shard.not_tried;
+        forks.findings.append(&mut findings);
     }
 
     /// Opens a run. Notes a gap if it is missing, or is not exactly the run that the gate pinned.
@@ -187,6 +212,11 @@ impl GateLogs {
             .chain(script_ids)
             .filter_map(|id| self.bundles.get(id));
         let mut remaining = baseline.findings.clone();
+        if let Some(tried) = &self.forks {
+            let rechecked =
+                remaining.extract_if(.., |finding| forks::has_rechecked(tried, finding));
+            ids.extend(rechecked.map(|finding| finding.id));
+        }
         for file in files {
             if remaining.is_empty() {
                 break;

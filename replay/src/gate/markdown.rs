@@ -13,6 +13,7 @@ use crate::support::text::is_unsafe_to_display;
 /// These two limits keep the page within the 65,536 characters of a comment.
 const MAX_ROWS: usize = 30;
 const MAX_TEXT: usize = 240;
+const MAX_EXCERPTS: usize = 5;
 
 const SUITES_HEADING: &str =
     "### Suites\n\n| Script | Result | Steps | Time | Notes |\n|---|---|---|---|---|\n";
@@ -37,6 +38,7 @@ pub(super) fn render(report: &Report) -> String {
         page += &format!("\n### Exploration\n\n{}\n", escape(&exploration.headline));
     }
     page += &section(FINDINGS_HEADING, &finding_rows(report));
+    page += &section("### Where they were thrown\n\n", &excerpts(report));
     if let Some(regression) = report.regression() {
         let rows: Vec<_> = regression
             .not_rechecked
@@ -48,6 +50,24 @@ pub(super) fn render(report: &Report) -> String {
     page += &section("### Evidence\n\n", &evidence_rows(report));
     page += &section("### Not checked\n\n", &bullets(&gate.not_checked));
     page + "\n"
+}
+
+/// The lines around each mapped exception. They are indented, since the app's source could end a fenced block.
+fn excerpts(report: &Report) -> Vec<String> {
+    let mut excerpts = Vec::new();
+    for finding in report.findings() {
+        if let Some(source) = &finding.source
+            && excerpts.len() < MAX_EXCERPTS
+        {
+            let place = escape(&source.to_string());
+            let mut text = format!("At {place}: {}\n\n", escape(&finding.title));
+            for line in source.excerpt() {
+                text += &format!("    {}\n", line.replace(is_unsafe_to_display, " "));
+            }
+            excerpts.push(text);
+        }
+    }
+    excerpts
 }
 
 fn bullets(items: &[String]) -> Vec<String> {

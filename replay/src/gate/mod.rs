@@ -6,6 +6,7 @@
 //!
 //! - `selection` picks the scripts, asking `repository` for a pull request's changes.
 //! - `baseline` finds the known findings, filed under a `target_key`; `write_baseline` records them.
+//! - `forks` tries faults on the scripts' runs, for `--chaos`.
 //! - `logs` reads the runs back, for the gate that has just run here or for a `merge` of shards.
 //! - `policy` judges them, and `report` holds the result.
 //! - `evidence` exports the bundles, and `markdown` and `junit` render the report.
@@ -13,6 +14,7 @@
 
 mod baseline;
 mod evidence;
+mod forks;
 mod install;
 mod junit;
 mod logs;
@@ -30,7 +32,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use retap_engine::explore::{self, Limits};
+use retap_engine::explore::{self, History, Limits};
 use retap_engine::platform::LaunchOptions;
 use retap_engine::screen::sign_in::Credentials;
 use retap_engine::support::Context;
@@ -38,8 +40,8 @@ use retap_engine::target::doctor::video_notice;
 use retap_engine::target::{Launcher, Target};
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Ending, Error, ErrorKind, EventKind, GateRecord, GateSettings, GatedScript, PinnedRun, Purpose,
-    Result, Run, RunOptions,
+    Coverage, Ending, Error, ErrorKind, EventKind, GateRecord, GateSettings, GatedScript,
+    PinnedRun, Purpose, Result, Run, RunOptions,
 };
 use tracing::debug;
 
@@ -68,6 +70,11 @@ pub struct AppUnderTest {
     /// The exploration's budget; 0 runs the suites alone.
     pub actions: usize,
     pub timeout: Duration,
+    pub seed: u64,
+    /// Leaves for last the controls that earlier explorations tried.
+    pub prefers_untried: bool,
+    /// How long faults are tried on the runs of the scripts. `None` tries none.
+    pub chaos_seconds: Option<u64>,
 }
 
 #[derive(Clone, Default)]
@@ -92,6 +99,7 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
     outputs::check(context, request.changes.plan_out.as_deref(), Format::Json)?;
     let launcher = Arc::new(Launcher::new(context, subject.launch.clone()));
     let target = launcher.target(subject.target.as_deref()).await?;
+    forks::check(subject, target.platform())?;
     let (terms, selected) = plan(context, &request, &target).await?;
     let scripts = shard.take(selected);
     debug!(%shard, selected = terms.selected.len(), in_shard = scripts.len(), "running a gate");
@@ -103,7 +111,10 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
     let mut exploration = None;
     // The last shard explores, because it has the fewest scripts.
     if terms.explores && shard.index == shard.count {
-        let (run, error) = explore_app(&launcher, subject, &target).await?;
+        let coverage = terms.baseline.as_ref().map(|known| &known.coverage);
+        let run_ids = results.iter().map(|result| result.verdict.run_id.clone());
+        let history = history_of(context, subject, &Vec::from_iter(run_ids), coverage);
+        let (run, error) = explore_app(&launcher, subject, &target, history).await?;
         exploration = Some(run);
         errors.push(error);
     }
@@ -114,12 +125,17 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
         warnings.push(notice);
     }
 
+    let known = terms.baseline.as_ref();
+    let known = known.map_or(&[][..], |baseline| &baseline.findings);
+    let chaos = forks::try_faults(context, subject, &results, known).await?;
+
     let pinned_scripts = results.iter().map(|result| pin_script(context, result));
     let record = GateRecord {
         shard: shard.index,
         terms,
         exploration: exploration.as_ref().map(pin),
         scripts: pinned_scripts.collect::<Result<_>>()?,
+        chaos,
     };
     let gate = seal(context, &target, record)?;
     let mut logs = GateLogs::of_local(context, gate)?;
@@ -191,21 +207,47 @@ fn first_video_notice(results: &[ScriptResult], exploration: Option<&Run>) -> Op
     of_scripts.or_else(|| exploration.and_then(video_notice))
 }
 
+/// Returns what steers a gate's exploration. By default that is only what the repository and this gate hold, so that
+/// every machine takes the same steps.
+fn history_of(
+    context: &Context,
+    subject: &AppUnderTest,
+    script_runs: &[String],
+    baseline: Option<&Coverage>,
+) -> History {
+    let mut history = History::default();
+    for run_id in script_runs {
+        if let Ok(run) = context.catalogue.open(run_id) {
+            history.add_recording(&run);
+        }
+    }
+    if let Some(coverage) = baseline {
+        history.add_baseline(coverage);
+    }
+    if subject.prefers_untried {
+        history.put_tried_last(&context.catalogue, baseline);
+    }
+    history
+}
+
 /// Explores the app. Returns the run, and the error that cut it short if one did.
 async fn explore_app(
     launcher: &Launcher,
     subject: &AppUnderTest,
     target: &Target,
+    history: History,
 ) -> Result<(Run, Option<Error>)> {
     let context = launcher.context();
     let allowance = Limits {
         actions: subject.actions,
         timeout: subject.timeout,
+        seed: subject.seed,
         credentials: credentials(&subject.bindings),
         ..Limits::default()
     };
     let request = explore::Request {
         allowance,
+        history,
         ..explore::Request::new(None)
     };
     // Unlike a script, an exploration of the web must stay on its origin.

@@ -7,13 +7,13 @@ use std::str::FromStr;
 
 use retap_engine::checks::fails_a_script;
 use retap_engine::explore::baseline::{self, Regression};
-use retap_store::{Authority, Finding, GateBaseline, Hash, Platform, Severity};
+use retap_store::{Authority, Finding, ForkFinding, GateBaseline, Hash, Platform, Severity};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The policy's version. It is raised whenever the same logs and baseline could get another
 /// verdict.
-pub const VERSION: &str = "retap-2";
+pub const VERSION: &str = "retap-3";
 
 const CONTENT_COLLAPSE: &str = "content_collapse";
 const SCREEN_UNREACHABLE: &str = "screen_unreachable";
@@ -124,6 +124,8 @@ pub(super) struct Facts<'a> {
     pub rechecked: HashSet<String>,
     pub exploration: Option<ExplorationFacts<'a>>,
     pub scripts: Vec<ScriptFacts<'a>>,
+    /// What faults in the scripts' runs showed.
+    pub fork_findings: &'a [ForkFinding],
     /// A sentence for each shard or run that is missing.
     pub gaps: &'a [String],
     /// Whether nothing was selected in any shard.
@@ -284,6 +286,12 @@ impl<'a> Facts<'a> {
                 is_loss: false,
             }));
         }
+        sightings.extend(self.fork_findings.iter().map(|found| Sighting {
+            finding: found.finding.clone(),
+            run_id: &found.run.run_id,
+            script: None,
+            is_loss: false,
+        }));
         // If several runs show a finding, the one that shows it deterministically is kept.
         sightings.sort_by_key(|sighting| {
             let is_uncertain = sighting.finding.authority != Authority::Deterministic;
@@ -397,6 +405,9 @@ impl Sighting<'_> {
         if let Some(script) = self.script {
             place += &format!(" during {script:?}");
         }
+        if let Some(source) = &finding.source {
+            place += &format!(" at {source}");
+        }
         let prefix = if is_new { "new " } else { "" };
         let code = if is_new { "new_finding" } else { "finding" };
         let message = format!(
@@ -472,6 +483,8 @@ fn loss(kind: &str, screen: &str, title: String) -> Finding {
         occurrences: 1,
         trigger: None,
         expected: false,
+        source: None,
+        former_id: None,
     }
 }
 
@@ -526,6 +539,7 @@ mod tests {
                 rechecked: HashSet::new(),
                 exploration,
                 scripts: vec![],
+                fork_findings: &[],
                 gaps: &[],
                 is_empty: false,
             }

@@ -9,6 +9,7 @@ use retap_engine::checks::Counts;
 use retap_engine::explore::Exploration;
 use retap_engine::explore::baseline::Regression;
 use retap_engine::support::Context;
+use retap_store::text::counted;
 use retap_store::{
     Error, FailureCode, Finding, IoContext, Platform, Provenance, Result, Revision, files,
 };
@@ -287,6 +288,7 @@ fn facts(logs: &GateLogs, fail_on: FailOn) -> Result<Facts<'_>> {
         rechecked: logs.rechecked()?,
         exploration: logs.exploration.as_ref().map(exploration_facts),
         scripts: logs.results.iter().map(script_facts).collect(),
+        fork_findings: logs.forks.as_ref().map_or(&[], |forks| &forks.findings),
         gaps: &logs.gaps,
         is_empty: !logs.terms.explores && logs.terms.selected.is_empty(),
     })
@@ -330,6 +332,14 @@ fn coverage(logs: &GateLogs) -> (Vec<String>, Vec<String>) {
         not_checked.push(format!(
             "the shards other than {shard}; `retap ci merge` judges them all"
         ));
+    }
+    if let Some(forks) = &logs.forks {
+        let tried = counted(forks.tried.len(), "fault");
+        checked.push(format!("how the app copes with {tried} of its requests"));
+        if forks.not_tried > 0 {
+            let faults = counted(forks.not_tried, "further fault");
+            not_checked.push(format!("{faults}, for lack of time or of an exact replay"));
+        }
     }
     match &logs.exploration {
         Some(exploration) => {

@@ -9,7 +9,8 @@ use retap_engine::checks::fails_a_script;
 use retap_engine::support::Context;
 use retap_engine::target::{Launcher, Target};
 use retap_store::{
-    Authority, Error, FailureCode, Finding, Platform, Provenance, Result, Severity, Trigger, files,
+    Authority, Coverage, Error, FailureCode, Finding, Platform, Provenance, Result, Severity,
+    Trigger, WorkingControl, files,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,7 +21,7 @@ use super::policy::LOSS_KINDS;
 use super::report::NOT_EXPLORED;
 use super::selection::{self, Changes};
 use super::target_key::{DEFAULT_KEY, TargetKey, baseline_path};
-use super::{AppUnderTest, SuiteGlobs, explore_app, run_scripts};
+use super::{AppUnderTest, SuiteGlobs, explore_app, forks, history_of, run_scripts};
 use crate::run::suite::Schedule;
 
 pub struct BaselineRequest {
@@ -62,6 +63,8 @@ struct BaselineFile<'a> {
     screens: &'a [String],
     screen_element_counts: &'a BTreeMap<String, usize>,
     findings: Vec<KnownFinding<'a>>,
+    working_controls: &'a [WorkingControl],
+    control_coverage: &'a Coverage,
 }
 
 #[derive(Serialize)]
@@ -90,6 +93,7 @@ struct Collected {
 /// What the scripts showed when they ran for a baseline.
 #[derive(Default)]
 struct ScriptOutcomes {
+    run_ids: Vec<String>,
     /// The findings that a gate would count against them.
     faults: Vec<Finding>,
     /// A warning for each that failed.
@@ -144,6 +148,8 @@ pub async fn write_baseline(
         screens: &baseline.screens,
         screen_element_counts: &baseline.screen_element_counts,
         findings: baseline.findings.iter().map(KnownFinding::of).collect(),
+        working_controls: &baseline.working_controls,
+        control_coverage: &baseline.coverage,
     };
     files::write_atomically(&path, format!("{:#}\n", json!(file)).as_bytes())?;
     Ok(WrittenBaseline {
@@ -178,12 +184,14 @@ async fn collect_afresh(context: &Context, request: &BaselineRequest) -> Result<
     let launcher = Arc::new(Launcher::new(context, subject.launch.clone()));
     let target = launcher.target(subject.target.as_deref()).await?;
     let key = TargetKey::of(context.project(), subject, &target).name;
+    forks::check(subject, target.platform())?;
     // An existing baseline is reported before any time is spent on the app.
     destination(context, request, &target.platform().to_string(), &key)?;
 
     // As in the gate, the suites go first, because exploring changes the app's data.
     let scripts = run_suites(&launcher, subject, &request.suites, &target).await?;
-    let (run, error) = explore_app(&launcher, subject, &target).await?;
+    let history = history_of(context, subject, &scripts.run_ids, None);
+    let (run, error) = explore_app(&launcher, subject, &target, history).await?;
     if let Some(error) = error {
         return Err(error);
     }
@@ -218,7 +226,12 @@ async fn run_suites(
     )
     .await?;
     let mut outcomes = ScriptOutcomes::default();
-    for result in run_scripts(launcher, selection.scripts, target, Schedule::default()).await? {
+    let results = run_scripts(launcher, selection.scripts, target, Schedule::default()).await?;
+    if let Some(forks) = forks::try_faults(launcher.context(), subject, &results, &[]).await? {
+        let findings = forks.findings.into_iter();
+        outcomes.faults.extend(findings.map(|found| found.finding));
+    }
+    for result in results {
         if let Some(error) = result.error {
             return Err(error);
         }
@@ -228,6 +241,7 @@ async fn run_suites(
                 result.name, failure.failure.message
             ));
         }
+        outcomes.run_ids.push(result.verdict.run_id);
         let findings = result.verdict.findings.into_iter();
         outcomes
             .faults

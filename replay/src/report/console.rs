@@ -39,6 +39,7 @@ impl ConsoleLine {
                 (level, format!("{}: {}", line.tag, line.text))
             }
             Signal::Dialog { message, .. } => ("dialog", message.clone()),
+            Signal::Transient { text } => ("message", text.clone()),
             Signal::Download { name, .. } => ("download", name.clone()),
             Signal::TabOpened { url } => ("new tab", url.clone()),
             Signal::NavigationBlocked { url } => ("held back", url.clone()),

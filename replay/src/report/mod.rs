@@ -4,7 +4,8 @@
 //! that links several. `detail` writes what a step shows once it is chosen, with the help of `source`, `screens`,
 //! `elements`, `console`, `requests`, `bodies` and `mismatch`. The templates and scripts are in `page/`.
 //!
-//! `junit` is the XML writer that `run` and `ci` use for their own reports.
+//! `junit` is the XML writer that `run` and `ci` use for their own reports, and `review` writes the page of a new front
+//! end's changes.
 
 mod bodies;
 mod console;
@@ -15,11 +16,12 @@ pub(crate) mod junit;
 mod map;
 mod mismatch;
 mod requests;
+pub(crate) mod review;
 mod run;
 mod screens;
 mod source;
 mod steps;
-mod suite;
+pub(crate) mod suite;
 
 use std::path::{Path, PathBuf};
 

@@ -21,6 +21,8 @@ pub struct Explore {
     pub targets: Vec<String>,
     pub budget: Budget,
     pub seed: Option<u64>,
+    pub jobs: Option<usize>,
+    pub prefers_untried: bool,
     pub baseline: Option<BaselineSource>,
     pub allow_destructive: bool,
     pub json_out: Option<PathBuf>,
@@ -96,6 +98,22 @@ impl Explore {
                 ],
             )?;
         }
+        if self.goal.is_some() || self.read_only {
+            refuse_options(
+                "with a goal or in a read-only pass",
+                &[
+                    (self.jobs.is_some_and(|jobs| jobs > 1), "more than one job"),
+                    (self.prefers_untried, "preferring untried controls"),
+                ],
+            )?;
+        }
+        if let Some(jobs) = self.jobs
+            && !(1..=explore::MAX_JOBS).contains(&jobs)
+        {
+            let message = format!("the number of jobs is {jobs}");
+            let hint = format!("give from 1 to {}, or leave it out", explore::MAX_JOBS);
+            return Err(Error::input(FailureCode::ConfigInvalid, message).hint(hint));
+        }
         if self.goal.is_some() {
             refuse_options("with a goal", &[(self.baseline.is_some(), "a baseline")])?;
         } else {
@@ -134,6 +152,9 @@ impl Explore {
             },
             baseline,
             read_only: None,
+            history: explore::History::default(),
+            jobs: self.jobs.unwrap_or(1),
+            prefers_untried: self.prefers_untried,
         };
         if self.read_only {
             let pass = self.read_only_pass()?;

@@ -12,6 +12,10 @@ pub struct GatedApp {
     pub target: Option<String>,
     pub target_key: Option<String>,
     pub budget: Budget,
+    pub seed: Option<u64>,
+    pub prefers_untried: bool,
+    /// How long faults are tried on the runs of the scripts. `None` tries none.
+    pub chaos_seconds: Option<u64>,
     pub login: Login,
     pub variables: Variables,
     pub launch: LaunchOptions,
@@ -30,6 +34,9 @@ impl GatedApp {
             bindings: self.login.bind(context, self.variables.bindings())?,
             actions: allowance.actions,
             timeout: allowance.timeout,
+            seed: self.seed.unwrap_or(allowance.seed),
+            prefers_untried: self.prefers_untried,
+            chaos_seconds: self.chaos_seconds,
         })
     }
 }

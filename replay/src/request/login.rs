@@ -43,9 +43,11 @@ impl Login {
             email.get_or_insert(credentials.email);
             password.get_or_insert(credentials.password);
         }
+        // A CI secret that is missing arrives as an empty variable.
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         Ok(Bindings {
-            email: email.or_else(|| env::var("RETAP_EMAIL").ok()),
-            password: password.or_else(|| env::var("RETAP_PASSWORD").ok()),
+            email: email.or_else(|| variable("RETAP_EMAIL")),
+            password: password.or_else(|| variable("RETAP_PASSWORD")),
             ..bindings
         })
     }

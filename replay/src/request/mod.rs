@@ -3,7 +3,7 @@
 //! Defaults, checks and the choice of what to run are here, so they cannot differ between the two.
 //! A command with only one way to run, such as `diff`, has its request beside its code.
 //!
-//! `explore`, `gate`, `look`, `setup` and `verify` hold the requests. `budget`, `login` and
+//! `explore`, `gate`, `look`, `regression`, `setup` and `verify` hold the requests. `budget`, `login` and
 //! `variables` hold the options that several of them share.
 
 mod budget;
@@ -11,6 +11,7 @@ mod explore;
 mod gate;
 mod login;
 mod look;
+mod regression;
 mod setup;
 mod variables;
 mod verify;
@@ -22,6 +23,7 @@ pub use self::explore::{BaselineSource, Explore, Explored};
 pub use self::gate::GatedApp;
 pub use self::login::Login;
 pub use self::look::{Look, LookResult};
+pub use self::regression::{VerifiedRuns, VerifyRuns};
 pub use self::setup::{Build, BuildResult, Init};
 pub use self::variables::{Variables, parse_variable, secret_values};
 pub use self::verify::{Shrink, Verified, Verify};

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use retap_engine::platform::LaunchOptions;
 use retap_engine::support::Context;
-use retap_store::{Result, is_default};
+use retap_store::{Error, FailureCode, Purpose, Result, is_default};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Login, refuse_options};
 use crate::inspect::audit::{self, Audit};
+use crate::run::chaos;
 use crate::run::shrink::{self, Shrunk};
 use crate::run::verify::{self, LiveRequest, OfflineRequest, SuppliedSecrets, Verification};
 use crate::script::Bindings;
@@ -44,6 +45,9 @@ impl Verify {
             let audit = audit::check(context, &self.run)?;
             return Ok(Verified::Audited(Box::new(audit)));
         }
+        if let Some(verification) = self.replay_fork(context).await? {
+            return Ok(Verified::Replayed(Box::new(verification)));
+        }
         let verification = if self.offline {
             let request = OfflineRequest {
                 run: self.run,
@@ -62,6 +66,32 @@ impl Verify {
             verify::live(context, request).await?
         };
         Ok(Verified::Replayed(Box::new(verification)))
+    }
+
+    /// Replays the run with its fault, if it is a fork that `chaos` kept.
+    async fn replay_fork(&self, context: &Context) -> Result<Option<Verification>> {
+        // Opening a long run whole takes a while, and only a replay can be a fork.
+        if context.catalogue.skim(&self.run)?.provenance().purpose != Purpose::Verify {
+            return Ok(None);
+        }
+        let run = context.catalogue.open(&self.run)?;
+        let Some(fork) = run.fork() else {
+            return Ok(None);
+        };
+        refuse_options(
+            "with the bundle of a chaos finding",
+            &[
+                (self.frontend.is_some(), "a new frontend"),
+                (self.until.is_some(), "a step to stop after"),
+            ],
+        )?;
+        if !self.offline {
+            let message = "the fault of a chaos finding can be brought on only offline";
+            let error = Error::input(FailureCode::ConfigInvalid, message);
+            return Err(error.hint("pass --offline, or run the finding's Flow against the app"));
+        }
+        let replayed = chaos::replay(context, &run, fork, self.launch.watch);
+        replayed.await.map(Some)
     }
 
     fn validate(&self) -> Result<()> {

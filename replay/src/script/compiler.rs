@@ -23,14 +23,15 @@ const MAX_STEPS: usize = 100_000;
 const MAX_PROBLEMS: usize = 20;
 /// Keys that Tapp's Flows have and that do nothing in retap.
 const IGNORED_KEYS: [&str; 3] = ["continue", "version", "tags"];
-/// The names of the folder that holds a project's scripts, in order of preference.
-const INPUTS_FOLDER_NAMES: [&str; 2] = [".retap", ".tapp"];
+/// The names of the folder that holds a project's scripts, in order of preference. The last is
+/// Tapp's older one.
+pub(crate) const INPUTS_FOLDER_NAMES: [&str; 3] = [".retap", ".tapp", ".autotap"];
 
 /// The state of compiling one script. `calls`, `control`, `completion` and `environment` add methods to it.
 pub(super) struct Compiler<'a> {
     pub bindings: &'a Bindings,
     pub path: &'a Path,
-    /// The `.retap/` or `.tapp/` that the script belongs to.
+    /// The `.retap/`, or Tapp's folder, that the script belongs to.
     pub inputs_folder: PathBuf,
     pub platform: Option<Platform>,
     pub expansion: Expansion,
@@ -368,7 +369,7 @@ fn add_default_parameters(
     }
 }
 
-/// Returns the nearest `.retap/` or `.tapp/` around or above the script, or else the project's.
+/// Returns the nearest inputs folder around or above the script, or else the project's.
 fn find_inputs_folder(script: &Path, project: &Path) -> PathBuf {
     let script = path::absolute(script).unwrap_or_default();
     if let Some(folder) = script.parent() {

@@ -59,7 +59,7 @@ pub(super) struct FlowFile {
     /// Faults that the steps provoke on purpose, which then do not fail the gate.
     #[serde(default, rename = "expectFindings")]
     _expect_findings: Vec<Deferred<Expected>>,
-    /// How to answer system alerts (iOS only).
+    /// How to answer the system's prompts on Android and iOS.
     alerts: Option<Alerts>,
     /// The actor in `project.json` to sign in as, if the command names nobody.
     actor: Option<String>,
@@ -260,14 +260,10 @@ fn default_context(
     compiler: &Compiler<'_>,
     root: &Node,
 ) -> Result<StepContext, Problem> {
-    if file.alerts.is_some()
-        && compiler
-            .platform
-            .is_some_and(|platform| platform != Platform::Ios)
-    {
+    if file.alerts.is_some() && compiler.platform == Some(Platform::Web) {
         let problem = root
             .place_of("alerts")
-            .problem("`alerts` works only on iOS");
+            .problem("`alerts` works only on Android and iOS");
         return Err(
             problem.hint("on the web, put `dialog: accept` or `dialog: dismiss` on the step")
         );

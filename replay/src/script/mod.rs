@@ -54,6 +54,7 @@ use serde::Serialize;
 pub use self::actors::Actor;
 pub(crate) use self::browser::browser_for_flow;
 pub use self::browser::{ScriptBrowser, SignIn, parse_browser};
+pub(crate) use self::compiler::INPUTS_FOLDER_NAMES;
 pub(crate) use self::compiler::written_at;
 pub use self::contract::Guarantee;
 pub(crate) use self::contract::compile_contract;
@@ -65,6 +66,7 @@ pub(crate) use self::standalone::compile_task;
 pub use self::task::Coverage;
 pub(crate) use self::variables::TEST_EMAIL;
 pub use self::writer::{FlowHeader, write_flow, write_selector};
+pub(crate) use self::writer::{WrittenActor, shared_timeout, write_scenario};
 
 /// A Flow that shows the commonest steps.
 pub const EXAMPLE: &str = include_str!("example.yml");

@@ -1,6 +1,6 @@
 //! Writes steps as a readable Flow that loads back to the same steps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use retap_store::{Action, BrowserOptions, DialogAnswer, Locator, Platform, Result, Step, secrets};
 use serde_json::{Value, json};
@@ -25,22 +25,51 @@ pub struct FlowHeader {
     pub comment: Option<String>,
 }
 
+/// One of the actors of a Scenario that is written.
+pub(crate) struct WrittenActor {
+    pub name: String,
+    /// Where this actor starts, if not on the Scenario's start page.
+    pub url: Option<String>,
+    pub browser: BrowserOptions,
+}
+
 /// Writes the steps as a Flow in YAML.
 ///
 /// A first `Launch` is left out, since every Flow begins with one. The password's placeholder
 /// becomes `$TEST_PASSWORD`, and any other placeholder becomes a variable listed under `secrets`.
 /// The steps' sources and actors are not written.
 pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
+    write_scenario(header, &[], steps)
+}
+
+/// As [`write_flow`], for steps that each name one of these actors. With no actors, it writes a Flow.
+pub(crate) fn write_scenario(
+    header: &FlowHeader,
+    actors: &[WrittenActor],
+    steps: &[Step],
+) -> Result<String> {
+    let expected_findings: Vec<_> = steps
+        .iter()
+        .flat_map(|step| &step.expected_findings)
+        .collect();
     let sections = Sections::of(steps);
     // A Flow must have a step, even if it reproduces a failure that happens at launch.
     let only_settle = [Action::Settle.into()];
-    let steps = if sections.steps.is_empty() {
-        &only_settle
+    let mut steps = if sections.steps.is_empty() {
+        only_settle.to_vec()
     } else {
-        sections.steps
+        sections.steps.to_vec()
     };
+    if !actors.is_empty() {
+        // Each actor is launched before its first step. `Sections` has taken the first of those launches.
+        let mut launched = BTreeSet::from([sections.launched_actor]);
+        steps.retain(|step| {
+            !matches!(step.action, Action::Launch { .. }) || !launched.insert(step.actor.clone())
+        });
+    }
     let writer = Writer {
         email: header.email.as_deref(),
+        timeout_ms: shared_timeout(sections.setup.iter().chain(&steps).chain(sections.teardown)),
     };
 
     let mut lines = Vec::new();
@@ -50,6 +79,9 @@ pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
         }
     }
     lines.push(format!("name: {}", quoted(&header.name)));
+    if !actors.is_empty() {
+        lines.push("kind: scenario".to_owned());
+    }
     lines.push(format!("platform: {}", header.platform));
     let target_key = if header.platform == Platform::Web {
         "url"
@@ -66,18 +98,46 @@ pub fn write_flow(header: &FlowHeader, steps: &[Step]) -> Result<String> {
             writer.inline(&json!(header.browser))
         ));
     }
+    if let Some(timeout_ms) = writer.timeout_ms {
+        lines.push(format!("timeoutMs: {timeout_ms}"));
+    }
+    if !expected_findings.is_empty() {
+        lines.push(format!(
+            "expectFindings: {}",
+            writer.inline(&json!(expected_findings))
+        ));
+    }
+    let actor_browsers: Vec<_> = actors.iter().map(|actor| &actor.browser).collect();
     let secret_names = secret_names(&json!([
         header.target,
         header.browser,
+        actor_browsers,
         sections.setup,
-        steps
+        steps,
+        sections.teardown
     ]));
     if !secret_names.is_empty() {
         lines.push(format!("secrets: [{}]", secret_names.join(", ")));
     }
-    writer.write_list("setup", sections.setup, &mut lines)?;
-    writer.write_list("steps", steps, &mut lines)?;
+    writer.write_actors(actors, &mut lines);
+    writer.write_list("setup", sections.setup, false, &mut lines)?;
+    writer.write_list("steps", &steps, !actors.is_empty(), &mut lines)?;
+    writer.write_list("teardown", sections.teardown, false, &mut lines)?;
     Ok(lines.join("\n") + "\n")
+}
+
+/// Returns the commonest timeout, if there are several steps and each has one, as when a Flow sets `timeoutMs`.
+pub(crate) fn shared_timeout<'a>(steps: impl Iterator<Item = &'a Step>) -> Option<u64> {
+    let mut counts: BTreeMap<u64, usize> = BTreeMap::new();
+    for step in steps.filter(|step| takes_flows_timeout(&step.action)) {
+        *counts.entry(step.timeout_ms?).or_default() += 1;
+    }
+    let (timeout_ms, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+    (count > 1).then_some(timeout_ms)
+}
+
+fn takes_flows_timeout(action: &Action) -> bool {
+    !matches!(action, Action::Wait { .. } | Action::Shell { .. })
 }
 
 /// A run's steps, divided at the launch that opens the app.
@@ -86,11 +146,18 @@ struct Sections<'a> {
     setup: &'a [Step],
     /// Whether the launch wipes the app's data.
     reset: bool,
+    launched_actor: Option<String>,
     steps: &'a [Step],
+    teardown: &'a [Step],
 }
 
 impl<'a> Sections<'a> {
     fn of(steps: &'a [Step]) -> Self {
+        let teardown_start = steps
+            .iter()
+            .rposition(|step| !step.teardown)
+            .map_or(0, |last| last + 1);
+        let (steps, teardown) = steps.split_at(teardown_start);
         let after_requests = steps.iter().position(|step| !step.action.is_preparation());
         if let Some(position) = after_requests
             && let Action::Launch { reset } = steps[position].action
@@ -98,13 +165,17 @@ impl<'a> Sections<'a> {
             return Self {
                 setup: &steps[..position],
                 reset,
+                launched_actor: steps[position].actor.clone(),
                 steps: &steps[position + 1..],
+                teardown,
             };
         }
         Self {
             setup: &[],
             reset: false,
+            launched_actor: None,
             steps,
+            teardown,
         }
     }
 }
@@ -124,7 +195,7 @@ pub fn write_selector(locator: &Locator) -> String {
 
 /// Writes a value as YAML on one line.
 pub(super) fn write_inline(value: &Value) -> String {
-    Writer { email: None }.inline(value)
+    Writer::default().inline(value)
 }
 
 /// As [`write_inline`], for a script in JSON.
@@ -132,20 +203,53 @@ pub(super) fn write_json(value: &Value) -> String {
     with_variables(&value.to_string())
 }
 
+#[derive(Default)]
 struct Writer<'a> {
     email: Option<&'a str>,
+    /// The Flow's own timeout, which a step need not repeat.
+    timeout_ms: Option<u64>,
 }
 
 impl Writer<'_> {
+    fn write_actors(&self, actors: &[WrittenActor], lines: &mut Vec<String>) {
+        if !actors.is_empty() {
+            lines.push("actors:".to_owned());
+        }
+        for actor in actors {
+            let mut settings = serde_json::Map::new();
+            if let Some(url) = &actor.url {
+                settings.insert("url".into(), json!(url));
+            }
+            if actor.browser != BrowserOptions::default() {
+                settings.insert("browser".into(), json!(actor.browser));
+            }
+            lines.push(format!(
+                "  {}",
+                self.member(&actor.name, &Value::Object(settings))
+            ));
+        }
+    }
+
     /// Appends a list of steps under `key`, unless the list is empty.
-    fn write_list(&self, key: &str, steps: &[Step], lines: &mut Vec<String>) -> Result<()> {
+    fn write_list(
+        &self,
+        key: &str,
+        steps: &[Step],
+        has_actors: bool,
+        lines: &mut Vec<String>,
+    ) -> Result<()> {
         if !steps.is_empty() {
             lines.push(format!("{key}:"));
         }
         for step in steps {
             let (verb, parameters) = verb_and_parameters(step.written_action())?;
             lines.push(format!("  - {verb}: {}", self.parameters(&parameters)));
-            if let Some(timeout_ms) = step.timeout_ms {
+            if has_actors && let Some(actor) = &step.actor {
+                lines.push(format!("    actor: {}", quoted(actor)));
+            }
+            let is_implied =
+                step.timeout_ms == self.timeout_ms && takes_flows_timeout(&step.action);
+            if !is_implied && let Some(timeout_ms) = step.timeout_ms {
                 lines.push(format!("    timeoutMs: {timeout_ms}"));
             }
             if step.optional {

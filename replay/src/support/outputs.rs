@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 
 /// How much of a file's start is read to detect its format.
 const HEAD_BYTES: u64 = 4096;
-const PROJECT_FOLDERS: [&str; 3] = [".retap", ".tapp", ".taphound"];
+const PROJECT_FOLDERS: [&str; 4] = [".retap", ".tapp", ".autotap", ".taphound"];
 const SCRIPT_EXTENSIONS: [&str; 6] = ["yml", "yaml", "ts", "mts", "js", "mjs"];
 /// Each result that retap or Tapp writes as JSON has one of these keys.
 const RESULT_KEYS: [&str; 5] = ["runId", "gate", "exitCode", "leftOut", "findingCounts"];

@@ -97,6 +97,10 @@ pub struct Element {
     /// The text it shows, without that of descendants which are listed themselves, unless they are part of its line.
     #[serde(skip_serializing_if = "is_default")]
     pub text: String,
+    /// The view has no text of its own, and `text` is taken from its description, as in a Flutter app.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub text_is_description: bool,
     /// A field's content; bullets if it is secure.
     #[serde(skip_serializing_if = "is_default")]
     pub value: Option<String>,
@@ -172,6 +176,10 @@ pub struct Field {
     pub name: String,
     #[serde(skip_serializing_if = "is_default")]
     pub placeholder: String,
+    /// On a device that reports no hints: what the field showed before retap typed, which is its hint if it was empty.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub possible_hint: String,
     #[serde(skip_serializing_if = "is_default")]
     pub autocomplete: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -188,6 +196,9 @@ pub struct Field {
     pub min_length: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub max_length: Option<u32>,
+    /// The types of file that a file input takes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accept: String,
     /// The labels of a select's enabled options.
     #[serde(skip_serializing_if = "is_default")]
     pub options: Vec<String>,

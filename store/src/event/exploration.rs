@@ -1,5 +1,7 @@
 //! The events of an exploration: its settings, what it inspected, and what it skipped.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +28,52 @@ pub struct Explored {
     pub reason: StopReason,
     /// How many controls or pages it knew of and had not tried.
     pub untried: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub coverage: Coverage,
+}
+
+/// The kinds of control that an exploration saw, and those of them that it tried.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Coverage {
+    pub seen: Digests,
+    pub tried: Digests,
+}
+
+/// A set of short hashes. It is stored as one text, so that thousands take one line of a baseline.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct Digests(BTreeSet<String>);
+
+impl Digests {
+    pub fn insert(&mut self, digest: String) {
+        self.0.insert(digest);
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    pub fn contains(&self, digest: &str) -> bool {
+        self.0.contains(digest)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl From<String> for Digests {
+    fn from(text: String) -> Self {
+        Self(text.split_whitespace().map(str::to_owned).collect())
+    }
+}
+
+impl From<Digests> for String {
+    fn from(digests: Digests) -> Self {
+        Vec::from_iter(digests.0).join(" ")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -84,6 +132,18 @@ pub struct Inspection {
     /// What the latest tap triggered, such as `clipboard`; absent if this document saw no tap.
     #[serde(skip_serializing_if = "is_default")]
     pub tap_effects: Option<Vec<String>>,
+    /// What happened beside the latest tap for other reasons, such as a poll's `request`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub side_effects: Vec<String>,
+    /// The URLs to which only links that a script handles lead.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scripted_links: Vec<String>,
+    /// Where the page shows code that could be taken for garbled text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub code_blocks: Vec<Rect>,
+    /// The URLs that the latest input requested, and whose answers have not begun.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unanswered: Vec<String>,
 }
 
 /// A defect that an inspection found on a page.
@@ -114,6 +174,11 @@ pub enum FlawKind {
     BrokenImage,
     MixedContent,
     HorizontalOverflow,
+    CoveredControl,
+    /// A control out of view that may be covered. It is no finding, but a reason to scroll there and inspect again.
+    SuspectedCover,
+    CutOffControl,
+    UnnamedControl,
 }
 
 /// The result of retap's own request for a link's URL.

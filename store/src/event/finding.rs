@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Rect, is_default};
+use super::{Rect, SourceLocation, is_default};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -59,6 +59,18 @@ pub struct Finding {
     /// The script declared that it would show this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expected: bool,
+    /// Where an exception was thrown, if a source map says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: Option<Box<SourceLocation>>,
+    /// The id that such an exception has without a source map.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub former_id: Option<String>,
+}
+
+impl Finding {
+    pub fn has_id(&self, id: &str) -> bool {
+        self.id == id || self.former_id.as_deref() == Some(id)
+    }
 }
 
 /// What first showed a finding, in terms that mean the same in another run.
@@ -75,6 +87,31 @@ pub struct Trigger {
     pub action: Option<String>,
 }
 
+/// A control whose tap had an effect, and the situation in which it did. A baseline lists these.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WorkingControl {
+    /// The route of the page, or a native screen's location.
+    pub page: String,
+    /// Its role and its name, as in `button save`.
+    pub control: String,
+    /// How many controls of that role and name came before it on the screen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub index: usize,
+    /// The fields that were filled and the choices that were made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Vec<String>,
+    /// The first lines that the tap brought on screen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shows: Vec<String>,
+    /// The first lines that it took away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hides: Vec<String>,
+    /// The action before the tap, if the effect may depend on it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: Option<String>,
+}
+
 /// Findings that a script provokes on purpose.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ExpectedFinding {
@@ -89,7 +126,7 @@ pub struct ExpectedFinding {
 impl ExpectedFinding {
     pub fn matches(&self, finding: &Finding) -> bool {
         let title = finding.title.to_lowercase();
-        (self.kind == finding.kind || self.kind == finding.id)
+        (self.kind == finding.kind || finding.has_id(&self.kind))
             && title.contains(&self.contains.to_lowercase())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, is_default};
+use super::{Coverage, Finding, GatedForks, WorkingControl, is_default};
 use crate::support::Hash;
 
 /// The record of one shard. A verdict depends only on this and on the runs that it names.
@@ -18,6 +18,9 @@ pub struct GateRecord {
     pub exploration: Option<PinnedRun>,
     /// This shard's part of the selection.
     pub scripts: Vec<GatedScript>,
+    /// Present if the scripts' runs were replayed with faults.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chaos: Option<GatedForks>,
 }
 
 /// The settings that all the shards of one gate share.
@@ -57,6 +60,10 @@ pub struct GateBaseline {
     pub screens: Vec<String>,
     pub screen_element_counts: BTreeMap<String, usize>,
     pub actions_performed: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub working_controls: Vec<WorkingControl>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub coverage: Coverage,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

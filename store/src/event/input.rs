@@ -96,6 +96,9 @@ pub enum Input {
         from: Point,
         to: Point,
         duration_ms: u64,
+        /// The finger first rests for a long press, which is how a touch screen picks something up.
+        #[serde(default, skip_serializing_if = "is_default")]
+        picks_up: bool,
     },
 }
 
@@ -183,6 +186,8 @@ pub enum Aim {
     },
     /// The on-screen keyboard covers it.
     UnderKeyboard,
+    /// A notification banner covers it, and will go away by itself.
+    UnderBanner,
     /// The observation is out of date.
     Stale,
 }

@@ -270,6 +270,9 @@ pub struct DeviceOpened {
     pub adb_version: String,
     pub ui_backend: UiBackend,
     pub idle_strategy: String,
+    /// Why the screen is not read by the default reader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback_cause: Option<String>,
 }
 
 /// TapHound's descriptor of a way to read the screen.

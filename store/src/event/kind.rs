@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Aim, Avoided, ComparedPictures, DeviceOpened, Explored, Exploring, Failure, Fallback, Finding,
-    GateRecord, IdleSample, Input, InputTarget, Inspection, JourneyOpened, LaunchArguments,
-    LinkCheck, ModelAnswer, Provenance, Signal, Step, StepResult, Surface, Unprompted, is_default,
+    Aim, Avoided, CapturedTest, ClientEvent, ComparedPictures, DeviceOpened, Explored, Exploring,
+    Failure, Fallback, Finding, Fork, GateRecord, IdleSample, Input, InputTarget, Inspection,
+    JourneyOpened, LaunchArguments, LinkCheck, ModelAnswer, Provenance, Signal, Step, StepResult,
+    Surface, Unprompted, is_default,
 };
 use crate::support::{FailureCode, Hash};
 
@@ -90,6 +91,9 @@ pub enum EventKind {
     Inspection(Inspection),
     Link(LinkCheck),
     Explored(Explored),
+    Client(ClientEvent),
+    /// The test that a captured run is an attempt at.
+    Test(Box<CapturedTest>),
     Result(StepResult),
     /// The run's findings, which an audit derives again. `rules` is the version of the checks.
     Findings {
@@ -101,6 +105,7 @@ pub enum EventKind {
         code: FailureCode,
     },
     Gate(Box<GateRecord>),
+    Fork(Box<Fork>),
     Ended(Ended),
     #[serde(untagged)]
     Signal(Signal),
@@ -198,6 +203,7 @@ impl EventKind {
             Self::Signal(Signal::Message(message)) => message.body,
             Self::Signal(Signal::Upload(upload)) => upload.body,
             Self::Signal(Signal::DownloadEnded(file)) => file.body,
+            Self::Fork(fork) => Some(fork.recording),
             _ => None,
         }
     }

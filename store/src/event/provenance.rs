@@ -48,6 +48,8 @@ pub enum Purpose {
     Verify,
     Shrink,
     Generation,
+    /// Another program drove the browser.
+    Capture,
     /// The log in which `ci` names the runs that it judged.
     Gate,
 }

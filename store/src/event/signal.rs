@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AnimationPosition, DialogAnswer, HeldBack, LogLine, TimerFired, Timing, is_default};
+use super::{
+    AnimationPosition, DialogAnswer, HeldBack, LogLine, MappedStack, TimerFired, Timing, is_default,
+};
 use crate::support::Hash;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub enum Signal {
         stack: String,
         url: String,
     },
+    /// It follows the first exception with that stack, if a source map covers it.
+    MappedStack(Box<MappedStack>),
     Request(Request),
     Response(Response),
     /// `cancelled` means that the page aborted the request or navigated away, or that retap blocked
@@ -41,6 +45,10 @@ pub enum Signal {
     Dialog {
         message: String,
         dialog: DialogAnswer,
+    },
+    /// A message, such as a toast or a snackbar, that had gone again when the screen was idle.
+    Transient {
+        text: String,
     },
     /// A download began.
     Download {
@@ -80,6 +88,16 @@ pub enum Signal {
         #[serde(default, skip_serializing_if = "is_default")]
         animations: Vec<AnimationPosition>,
     },
+    /// A fork's fault hit its request or a repeat of it, after this much of the fork's wait had passed.
+    FaultStruck {
+        skipped_ms: u64,
+    },
+    /// A fork fired the page's timers for a while. Afterwards the page had this many spinners and progress bars.
+    TimePassed {
+        /// No timer was left that was due in that time.
+        is_complete: bool,
+        progress_indicators: usize,
+    },
     /// The browser refused a command whose reply retap was not waiting for.
     CommandFailed {
         command: String,
@@ -105,8 +123,11 @@ impl Signal {
             self,
             Self::Timer(_)
                 | Self::Keystroke
+                | Self::MappedStack(_)
                 | Self::CookiesStored { .. }
                 | Self::Frozen { .. }
+                | Self::FaultStruck { .. }
+                | Self::TimePassed { .. }
                 | Self::SecretShape { .. }
                 | Self::CommandFailed { .. }
         )

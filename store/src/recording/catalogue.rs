@@ -62,8 +62,7 @@ impl Catalogue {
 
     /// Creates a temporary folder under the home.
     pub fn scratch(&self) -> Result<Scratch> {
-        Scratch::sweep(&self.home.join("scratch"));
-        Scratch::create(&self.home.join("scratch"))
+        Scratch::under(&self.home.join("scratch"))
     }
 
     /// Locks a named resource, such as a device, for as long as the returned file is open. Returns

@@ -45,9 +45,14 @@ impl Entry {
 
     /// Whether the name `latest` can refer to this run.
     pub fn can_be_latest(&self) -> bool {
-        [Purpose::Explore, Purpose::Script, Purpose::Session]
-            .into_iter()
-            .any(|purpose| self.is_for(purpose))
+        [
+            Purpose::Explore,
+            Purpose::Script,
+            Purpose::Session,
+            Purpose::Capture,
+        ]
+        .into_iter()
+        .any(|purpose| self.is_for(purpose))
     }
 
     /// Whether some process has the run open for appending at this moment.

@@ -190,15 +190,27 @@ impl Recorder {
     /// Calls [`Self::redact_earlier`] if the app has sent a new credential, in case the run is
     /// killed before it ends.
     pub fn redact_earlier_if_due(&self) -> Result<()> {
-        let first_sent = self.secrets().first_sent().len();
-        let is_due = {
-            let progress = lock(&self.0.redaction);
-            progress.first_sent < first_sent && progress.passes < MAX_EARLY_PASSES
-        };
-        if is_due {
+        if self.is_redaction_due() {
             self.redact_earlier()?;
         }
         Ok(())
+    }
+
+    pub fn is_redaction_due(&self) -> bool {
+        let first_sent = self.secrets().first_sent().len();
+        let progress = lock(&self.0.redaction);
+        progress.first_sent < first_sent && progress.passes < MAX_EARLY_PASSES
+    }
+
+    /// Lets `edit` change each event so far, for a caller that learns only later what an event should have said.
+    ///
+    /// It reads the whole log. `edit` must not use the recorder.
+    pub fn amend(&self, mut edit: impl FnMut(u64, &mut EventKind)) -> Result<()> {
+        let edit_portably = |seq, kind: &mut EventKind| {
+            edit(seq, kind);
+            portable_paths::shorten_paths(kind, &self.0.project_dir);
+        };
+        self.with_store(|store| store.amend(&self.secrets(), edit_portably))
     }
 
     /// Adds a frame to a surface's video and returns its time there; `None` if there is no video.

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use url::Url;
 
-use super::{PLACEHOLDER, Secrets, cookies, placeholder};
+use super::{PLACEHOLDER, Secrets, cookies, envelopes, placeholder};
 use crate::event::Header;
 use crate::support::text::static_regex;
 
@@ -199,7 +199,14 @@ impl Secrets {
             if !sent && !is_query && is_prose(&value) {
                 return field[0].to_owned();
             }
-            format!("{prefix}{}", self.add_discovered(name, &value))
+            let replacement = self.add_discovered(name, &value);
+            if !sent
+                && !is_query
+                && let Some(hollow) = envelopes::hollowed(&value, &replacement)
+            {
+                return format!("{prefix}{hollow}");
+            }
+            format!("{prefix}{replacement}")
         })
     }
 

@@ -6,12 +6,14 @@
 //! This file keeps the table of known secrets. `discover`, `cookies`, `tokens` and `formats` find
 //! secrets that nobody declared. `search` replaces the known ones, in every form that `encodings`
 //! lists, and `short_values` handles those that are too short to search for. `masks` covers secrets
-//! in screenshots, and `browser` replaces those in a browser's settings.
+//! in screenshots, and `browser` replaces those in a browser's settings. `envelopes` keeps the form of a token that a
+//! page decodes.
 
 mod browser;
 mod cookies;
 mod discover;
 mod encodings;
+mod envelopes;
 mod formats;
 pub mod masks;
 mod search;

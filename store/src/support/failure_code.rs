@@ -66,6 +66,8 @@ failure_codes! {
         ActionFailed = "action_failed",
         /// An assertion did not hold in time.
         AssertionFailed = "assertion_failed",
+        /// A captured test failed by a check that only its own framework can make.
+        TestFailed = "test_failed",
         /// The sign-in was rejected, or there was no sign-in form.
         AuthFailed = "auth_failed",
         /// A `request` step got no answer, or not the expected one.

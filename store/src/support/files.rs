@@ -120,7 +120,7 @@ pub(crate) fn try_open_locked(path: &Path) -> Option<File> {
 }
 
 /// The paths directly inside a folder. Entries that cannot be read are skipped.
-pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
+pub fn children(folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(folder) else {
         return Vec::new();
     };

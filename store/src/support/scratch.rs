@@ -15,7 +15,13 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub(crate) fn create(parent: &Path) -> Result<Self> {
+    /// Creates a folder under `parent`, after removing those that dead processes left there.
+    pub fn under(parent: &Path) -> Result<Self> {
+        Self::sweep(parent);
+        Self::create(parent)
+    }
+
+    fn create(parent: &Path) -> Result<Self> {
         files::create_private_folder(parent)?;
         // This lock keeps a sweep from seeing the new folder before it is locked.
         let _parent_lock = files::open_locked_shared(parent).while_trying("lock", parent)?;

@@ -13,7 +13,7 @@ fn the_server_on_the_device_types_unicode_reads_a_restless_screen_and_is_restart
     let rig = Rig::of(Phone::default().and_server());
     assert_eq!(
         backend(&rig.verify(0, &search("a")[..1], &[])),
-        "system-uiautomator"
+        "appium-uiautomator2"
     );
     rig.device.with(|phone| {
         phone.faults.every_dump = Some(DumpFault::NotIdle);
@@ -23,7 +23,7 @@ fn the_server_on_the_device_types_unicode_reads_a_restless_screen_and_is_restart
         backend(&rig.verify(0, &search("café 📷 写真"), &SERVER)),
         "appium-uiautomator2"
     );
-    assert_eq!(rig.device.calls("am instrument").len(), 2);
+    assert_eq!(rig.device.calls("am instrument").len(), 3);
     assert!(!rig.device.with(|phone| phone.server_is_running));
 }
 
@@ -54,6 +54,21 @@ fn auto_turns_to_the_android_cli_only_when_dumps_fail() {
     rig.device
         .with(|phone| phone.faults.every_dump = Some(DumpFault::NullRoot));
     assert_eq!(backend(&rig.verify(0, &search("milk"), &[])), "android-cli");
+}
+
+#[test]
+fn a_nested_layout_of_the_android_cli_is_read() {
+    let mut rig = Rig::new();
+    rig.device.provide_android_cli(&mut rig.sandbox);
+    rig.device.with(|phone| phone.nests_cli_layout = true);
+    let look = rig
+        .sandbox
+        .json(0, &["look", APP_ID, "--ui-backend", "android-cli"]);
+    let elements = look["elements"].as_array().unwrap();
+    let search = elements
+        .iter()
+        .find(|element| element["id"] == "open_search");
+    assert_eq!(search.unwrap()["clickable"], true, "{look}");
 }
 
 #[test]

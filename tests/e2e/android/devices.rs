@@ -1,3 +1,5 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -80,6 +82,24 @@ fn a_server_that_is_not_running_is_started_at_the_address_in_adbs_variables() {
         "no Android device is connected",
     );
     assert!(AdbServer::query(port.0, "host:version").is_ok());
+}
+
+#[test]
+fn adb_is_found_where_android_studio_or_the_project_has_the_sdk() {
+    for sdk in ["user/Android/Sdk", "user/Library/Android/sdk", "own"] {
+        let mut sandbox = Sandbox::new();
+        let script = format!("#!/bin/sh\necho 'the adb in {sdk}' >&2\nexit 1\n");
+        let adb = sandbox.write(&format!("{sdk}/platform-tools/adb"), script);
+        fs::set_permissions(adb, fs::Permissions::from_mode(0o755)).unwrap();
+        let properties = format!("sdk.dir={}", sandbox.path("own").display());
+        sandbox.write("android/local.properties", properties);
+        for name in ["RETAP_ADB", "ANDROID_HOME", "ANDROID_SDK_ROOT", "PATH"] {
+            sandbox.set_env(name, "");
+        }
+        sandbox.set_env("HOME", sandbox.path("user"));
+        let refusal = sandbox.json(3, &["look", "app.apk.none/.Main"]);
+        assert_says(&refusal["failure"]["message"], &format!("the adb in {sdk}"));
+    }
 }
 
 #[test]

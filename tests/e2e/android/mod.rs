@@ -3,11 +3,15 @@
 mod authoring;
 mod backends;
 mod commands;
+mod conformance;
 mod devices;
 mod failures;
 mod gate;
 mod journeys;
 mod recording;
+mod resident;
+mod system;
+mod toolkits;
 
 use retap_tests::Sandbox;
 use retap_tests::android::{Phone, SimulatedDevice};
@@ -36,6 +40,13 @@ impl Rig {
             device,
         };
         rig.configure(LONG_MS, "hybrid");
+        rig
+    }
+
+    /// With the default reader, where the others fall back on `uiautomator dump`.
+    fn resident(phone: Phone) -> Self {
+        let mut rig = Self::of(phone);
+        rig.device.provide_u2(&mut rig.sandbox);
         rig
     }
 

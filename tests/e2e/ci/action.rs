@@ -1,200 +1,27 @@
-//! `ci install` and the Action, whose steps are run here as GitHub's runner would run them.
+//! The Action's inputs and outputs, and the files that `ci install` writes.
 
-use std::collections::HashMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
+use retap_engine::platform::web::find_browser;
 use retap_store::Run;
-use retap_tests::{Outcome, Sandbox, binary, repository};
-use saphyr_parser::{Event, Parser};
+use retap_tests::{Outcome, Sandbox, repository};
 use serde_json::Value;
 
+use super::github::Job;
 use super::{CLEAN, FAULTY, Shop};
-
-fn yaml<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> Option<Value> {
-    match events.next()? {
-        Event::Scalar(text, ..) => Some(text.into()),
-        Event::SequenceStart(..) => Some(std::iter::from_fn(|| yaml(events)).collect()),
-        Event::MappingStart(..) => Some(
-            std::iter::from_fn(|| Some((yaml(events)?.as_str()?.to_owned(), yaml(events)?)))
-                .collect(),
-        ),
-        Event::StreamStart | Event::DocumentStart(_) => yaml(events),
-        _ => None,
-    }
-}
-
-/// One job that uses the Action. Artifacts are folders under `artifacts/`, and `gh` only notes its arguments.
-struct Job {
-    context: HashMap<String, String>,
-    outcome: Outcome,
-}
-
-impl Job {
-    fn run(sandbox: &Sandbox, inputs: &[(&str, &str)]) -> Self {
-        let text = fs::read_to_string(repository("action.yml")).unwrap();
-        let action = yaml(&mut Parser::new_from_str(&text).map(|event| event.unwrap().0)).unwrap();
-        let temp = tempfile::tempdir_in(sandbox.path("")).unwrap().keep();
-        let outcome = Outcome {
-            code: Some(0),
-            stdout: String::new(),
-            stderr: String::new(),
-        };
-        let mut job = Self {
-            context: HashMap::new(),
-            outcome,
-        };
-        job.context
-            .insert("runner.temp".into(), temp.display().to_string());
-        job.context
-            .insert("github.event.pull_request.number".into(), "7".into());
-        let retap = binary().display().to_string();
-        let given: HashMap<_, _> = inputs
-            .iter()
-            .copied()
-            .chain([("retap-path", &*retap)])
-            .collect();
-        assert!(
-            given
-                .keys()
-                .all(|name| action["inputs"].get(name).is_some())
-        );
-        for (name, input) in action["inputs"].as_object().unwrap() {
-            let value = given
-                .get(&**name)
-                .map_or_else(|| job.fill(&input["default"]), |value| value.to_string());
-            job.context.insert(format!("inputs.{name}"), value);
-        }
-        for step in action["runs"]["steps"].as_array().unwrap() {
-            if job.outcome.code == Some(0)
-                && step["if"]
-                    .as_str()
-                    .is_none_or(|condition| job.holds(condition))
-            {
-                job.step(sandbox, step, &temp);
-            }
-        }
-        for (name, output) in action["outputs"].as_object().unwrap() {
-            job.context.insert(name.clone(), job.fill(&output["value"]));
-        }
-        job
-    }
-
-    fn value(&self, name: &str) -> &str {
-        self.context.get(name.trim()).map_or("", String::as_str)
-    }
-
-    fn fill(&self, template: &Value) -> String {
-        let parts = template.as_str().unwrap_or_default().split("${{");
-        parts
-            .map(|part| {
-                part.split_once("}}")
-                    .map_or(part.to_owned(), |(name, rest)| {
-                        self.value(name).to_owned() + rest
-                    })
-            })
-            .collect()
-    }
-
-    fn holds(&self, condition: &str) -> bool {
-        condition.split(" && ").all(|comparison| {
-            let [name, operator, literal] = comparison.split(' ').collect::<Vec<_>>()[..] else {
-                panic!("{comparison}")
-            };
-            (self.value(name) == literal.trim_matches('\'')) == (operator == "==")
-        })
-    }
-
-    fn step(&mut self, sandbox: &Sandbox, step: &Value, temp: &Path) {
-        let with = |key: &str| self.fill(&step["with"][key]);
-        let mut shell = Command::new("bash");
-        shell
-            .args(["--noprofile", "--norc", "-eo", "pipefail", "-c"])
-            .current_dir(sandbox.path(""));
-        match step["uses"]
-            .as_str()
-            .and_then(|uses| uses.split('@').next())
-        {
-            Some("actions/upload-artifact") => shell.args([
-                r#"mkdir -p artifacts; cp -R "$0" "artifacts/$1""#,
-                &with("path"),
-                &with("name"),
-            ]),
-            Some("actions/download-artifact") => shell.args([
-                r#"mkdir "$0"; cp -R artifacts/$1 "$0""#,
-                &with("path"),
-                &with("pattern"),
-            ]),
-            _ => shell.arg(
-                step["run"]
-                    .as_str()
-                    .filter(|script| !script.contains("${{"))
-                    .unwrap(),
-            ),
-        };
-        let gh = sandbox.write("bin/gh", "#!/bin/sh\ncase \"$*\" in *--jq*) cat comment-id 2>/dev/null || true ;; *) echo \"$*\" >>gh.log; echo 41 >comment-id ;; esac\n");
-        fs::set_permissions(gh, fs::Permissions::from_mode(0o755)).unwrap();
-        let outputs = sandbox.write("outputs", "");
-        shell.envs(
-            step["env"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(name, value)| (name, self.fill(value))),
-        );
-        shell.envs([
-            ("GITHUB_SERVER_URL", "https://github.test"),
-            ("GITHUB_REPOSITORY", "a/b"),
-            ("GITHUB_RUN_ID", "1"),
-        ]);
-        shell.envs([
-            ("GITHUB_OUTPUT", outputs.clone()),
-            ("GITHUB_ACTION_PATH", repository("")),
-            ("RUNNER_TEMP", temp.into()),
-        ]);
-        shell.envs([
-            ("RETAP_HOME", temp.join("home")),
-            ("GITHUB_STEP_SUMMARY", temp.join("summary")),
-        ]);
-        shell.env(
-            "PATH",
-            format!(
-                "{}:{}",
-                sandbox.path("bin").display(),
-                std::env::var("PATH").unwrap()
-            ),
-        );
-        let Outcome {
-            code,
-            stdout,
-            stderr,
-        } = shell.output().unwrap().into();
-        self.outcome = Outcome {
-            code,
-            stdout: self.outcome.stdout.clone() + &stdout,
-            stderr,
-        };
-        for (name, value) in fs::read_to_string(outputs)
-            .unwrap()
-            .lines()
-            .filter_map(|line| line.split_once('='))
-        {
-            self.context.insert(
-                format!("steps.{}.outputs.{name}", step["id"].as_str().unwrap()),
-                value.into(),
-            );
-        }
-    }
-}
+use crate::stand_ins::{android_module, flutter_project};
 
 fn uploaded_bundles(sandbox: &Sandbox, artifact: &str) -> Vec<Run> {
     let files = fs::read_dir(sandbox.path("artifacts").join(artifact))
         .unwrap()
         .map(|entry| entry.unwrap().path());
     files
-        .filter(|path| path.extension().unwrap() == "retap")
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "retap")
+        })
         .map(|path| Run::open(&path).unwrap())
         .collect()
 }
@@ -211,15 +38,15 @@ fn the_action_fails_the_job_and_uploads_bodies_only_when_asked() {
             ("artifact-name", artifact),
             ("upload-response-bodies", has_bodies),
         ];
-        let job = Job::run(&shop.sandbox, &inputs);
+        let job = Job::new(&shop.sandbox).run_action(&inputs);
         assert_eq!(
-            [job.value("outcome"), job.value("gate-failed")],
+            [&job.outputs["outcome"], &job.outputs["gate-failed"]],
             ["fail", "true"],
             "{:?}",
             job.outcome
         );
         assert_eq!(
-            serde_json::from_str::<Value>(&shop.read(job.value("report"))).unwrap()["targetKey"],
+            serde_json::from_str::<Value>(&shop.read(&job.outputs["report"])).unwrap()["targetKey"],
             hostile
         );
         job.outcome.exits(1);
@@ -250,16 +77,58 @@ fn the_actions_shards_leave_the_verdict_to_its_merge() {
             ("max-actions", "0"),
             ("flows", ".retap/flows/b*.yml\n.retap/flows/c*"),
         ];
-        Job::run(&shop.sandbox, &inputs).outcome.exits(0);
-        let merge = Job::run(&shop.sandbox, &[("merge", "true")]);
-        assert_eq!(merge.value("outcome"), outcome, "{:?}", merge.outcome);
+        Job::new(&shop.sandbox).run_action(&inputs).outcome.exits(0);
+        let merge = Job::new(&shop.sandbox).run_action(&[("merge", "true")]);
+        assert_eq!(merge.outputs["outcome"], outcome, "{:?}", merge.outcome);
         merge.outcome.exits(exit_code);
     }
 }
 
 #[test]
+fn the_action_captures_a_command_and_ends_as_it_did() {
+    let shop = Shop::new(FAULTY);
+    let visit = format!(
+        "const {{ chromium }} = require({:?});
+        (async () => {{
+          const browser = await chromium.launch({{ executablePath: {:?} }});
+          const page = await browser.newPage();
+          await page.goto({:?});
+          await page.getByRole('link', {{ name: 'Cart' }}).click();
+          await page.getByText('One fern').waitFor();
+          await browser.close();
+        }})();",
+        repository("node_modules/playwright-core"),
+        find_browser(false).unwrap(),
+        shop.server.url("/")
+    );
+    shop.sandbox.write("e2e/visit.cjs", visit);
+    for (command, exit_code, is_private) in [
+        ("node visit.cjs", 0, "true"),
+        ("node 'visit.cjs'\nexit 7", 7, "false"),
+    ] {
+        let job = Job::new(&shop.sandbox).with("github.event.repository.private", is_private);
+        let job = job.run_action(&[("command", command), ("project-dir", "e2e")]);
+        job.outcome.exits(exit_code);
+        let bundles = uploaded_bundles(&shop.sandbox, "retap-evidence");
+        assert_eq!(bundles.len(), 1);
+        assert_eq!(
+            bundles[0].manifest().withheld.is_empty(),
+            is_private == "true"
+        );
+        let summary = shop.read("artifacts/retap-evidence/summary.md");
+        assert!(summary.contains("total is not a number"), "{summary}");
+    }
+    let uploaded = fs::read_dir(shop.sandbox.path("artifacts/retap-evidence")).unwrap();
+    assert_eq!(
+        uploaded.count(),
+        3,
+        "no page goes with the bundle, the result and the summary"
+    );
+}
+
+#[test]
 fn installed_workflows_pass_actionlint_and_are_not_overwritten() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
     sandbox.write(".git/HEAD", "");
     sandbox.write(
         ".retap-action/action.yml",
@@ -322,6 +191,40 @@ fn installed_workflows_pass_actionlint_and_are_not_overwritten() {
             "http://a/${{ secrets.X }}",
         ],
     );
+
+    flutter_project(&mut sandbox);
+    sandbox.write(
+        "expo/package.json",
+        r#"{"dependencies": {"expo": "1", "react-native": "1"}}"#,
+    );
+    sandbox.write("expo/pnpm-lock.yaml", "");
+    sandbox.write("expo/android/build.gradle.kts", android_module());
+    for platform in ["android", "ios"] {
+        for shards in ["1", "2"] {
+            let out = format!(".github/workflows/{platform}-{shards}.yml");
+            sandbox.json(
+                0,
+                &[
+                    "ci",
+                    "install",
+                    "--platform",
+                    platform,
+                    "--shards",
+                    shards,
+                    "--out",
+                    &out,
+                ],
+            );
+        }
+    }
+    let expo = fs::read_to_string(sandbox.path(".github/workflows/android-1.yml")).unwrap();
+    for needed in [
+        "corepack enable",
+        "pnpm install && npx expo prebuild",
+        "android:expo/android",
+    ] {
+        assert!(expo.contains(needed), "{expo}");
+    }
 
     let installed =
         Some(repository("target/actionlint/bin/actionlint")).filter(|path| path.exists());

@@ -2,6 +2,8 @@
 
 mod action;
 mod faults;
+mod github;
+mod workflows;
 
 use std::fs;
 use std::process::Command;

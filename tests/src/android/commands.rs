@@ -3,13 +3,15 @@
 use std::io::{Cursor, Read};
 
 use retap_store::Point;
+use sha2::{Digest, Sha256};
 
 use super::view::XmlDialect;
-use super::{DumpFault, Phone, uiautomator2};
+use super::{DumpFault, Phone, SystemWindow, uiautomator2};
 
 /// `cli` is not Android's: it answers for the stand-in of Google's `android` command.
-pub const PROGRAMS: &str =
-    "am cat cli cmd dumpsys getprop input logcat pm ps rm screencap screenrecord uiautomator wm";
+pub const PROGRAMS: &str = "am cat cli cmd dumpsys getprop input logcat pm ps rm screencap screenrecord sha256sum uiautomator wm";
+
+const LONG_PRESS_MS: u32 = 500;
 
 /// An exit code and the output.
 pub type Answer = (u8, String);
@@ -23,6 +25,14 @@ pub fn run(phone: &mut Phone, words: &[&str]) -> Answer {
             "Physical size: 9x9\nOverride size: {}x{}\n",
             phone.display.width, phone.display.height
         )),
+        ["wm", "dismiss-keyguard"] => {
+            phone.system.dismiss_keyguard();
+            success(String::new())
+        }
+        ["sha256sum", path] => match phone.files.get(*path) {
+            Some(content) => success(format!("{:x}  {path}\n", Sha256::digest(content))),
+            None => (1, format!("sha256sum: {path}: No such file or directory\n")),
+        },
         ["ps", "-A", "-o", "PID,NAME"] => {
             let rows: String = phone
                 .processes
@@ -44,6 +54,9 @@ pub fn run(phone: &mut Phone, words: &[&str]) -> Answer {
             success(phone.log[first..].concat())
         }
         ["uiautomator", "dump", path] => dump(phone, path),
+        ["cli", "layout"] if phone.nests_cli_layout => {
+            success(phone.read().nested_layout().to_string())
+        }
         ["cli", "layout"] => success(phone.read().flat_layout().to_string()),
         ["cli", "resolve", label] => match phone.screen().labelled(label[1..].parse().unwrap()) {
             Some(Point { x, y }) => success(format!("{x} {y}\n")),
@@ -130,8 +143,11 @@ pub fn install(phone: &mut Phone, apk: &[u8]) -> Answer {
 /// A dump that fails exits 0 and leaves its file as it was.
 fn dump(phone: &mut Phone, path: &str) -> Answer {
     let mut fault = phone.faults.dumps.pop_front().or(phone.faults.every_dump);
-    if fault.is_none() && phone.server_is_running {
+    if fault.is_none() && (phone.server_is_running || phone.u2_is_running) {
         fault = Some(DumpFault::SecondClient);
+    }
+    if phone.faults.frozen {
+        fault = Some(DumpFault::NullRoot);
     }
     let xml = match fault {
         Some(DumpFault::NotIdle) => return (0, "ERROR: could not get idle state.\n".into()),
@@ -147,7 +163,8 @@ fn dump(phone: &mut Phone, path: &str) -> Answer {
             return (137, "Killed \n".into());
         }
         Some(DumpFault::CutShort) => phone.read().xml(XmlDialect::Dump)[..200].to_owned(),
-        None => phone.read().xml(XmlDialect::Dump),
+        None if phone.dumps_hints => phone.read().xml(XmlDialect::Dump),
+        None => phone.read().xml(XmlDialect::DumpWithoutHints),
     };
     phone.files.insert(path.to_owned(), xml);
     (0, format!("UI hierchary dumped to: {path}\n"))
@@ -210,6 +227,21 @@ fn dumpsys(phone: &mut Phone, arguments: &[&str]) -> String {
             };
             format!("{paused}    {label}{record}\n")
         }
+        ["window"] => {
+            let front = phone.system.windows.last();
+            let focus = front.map_or(
+                component(&screen.package, &screen.activity),
+                SystemWindow::title,
+            );
+            let is_locked = phone.system.is_locked();
+            let mut flags = format!("    mDreamingLockscreen={is_locked}\n");
+            if phone.api_level >= 30 {
+                flags += &format!("    isKeyguardShowing={is_locked}\n");
+            }
+            format!("  mCurrentFocus=Window{{7c2 u0 {focus}}}\n{flags}")
+        }
+        ["power"] if phone.system.is_asleep => "  mWakefulness=Asleep\n".into(),
+        ["power"] => "  mWakefulness=Awake\n".into(),
         ["window", "displays"] => format!("  mCurrentFocus=null\n  mFocusedApp={record}\n"),
         ["window", "InputMethod"] if phone.api_level >= 29 => {
             format!(
@@ -225,6 +257,14 @@ fn dumpsys(phone: &mut Phone, arguments: &[&str]) -> String {
             )
         }
         ["input"] => format!("      SurfaceOrientation: {}\n", phone.quarter_turns),
+        ["package", _] => {
+            let debuggable = if phone.is_debuggable {
+                " DEBUGGABLE"
+            } else {
+                ""
+            };
+            format!("    pkgFlags=[{debuggable} HAS_CODE ALLOW_CLEAR_USER_DATA ]\n")
+        }
         ["gfxinfo", package] if phone.processes.contains_key(*package) => {
             if phone.faults.spinning {
                 phone.frames += 1;
@@ -243,6 +283,10 @@ fn input(phone: &mut Phone, arguments: &[&str]) -> Answer {
         x: x.parse().unwrap(),
         y: y.parse().unwrap(),
     };
+    if phone.faults.frozen {
+        phone.leave_input_unanswered();
+        return (0, String::new());
+    }
     phone.frames += 1;
     match arguments {
         ["tap", x, y] => phone.touch(point(x, y), false),
@@ -252,6 +296,12 @@ fn input(phone: &mut Phone, arguments: &[&str]) -> Answer {
         ["swipe", x, y, to_x, to_y, _] => {
             if let Some(app) = phone.front() {
                 app.swipe(point(x, y), point(to_x, to_y));
+            }
+        }
+        // The hold counts against the duration, so a short one sends no move at all.
+        ["draganddrop", x, y, to_x, to_y, ms] => {
+            if ms.parse::<u32>().unwrap() > LONG_PRESS_MS {
+                phone.dropped.push((point(x, y), point(to_x, to_y)));
             }
         }
         ["text", text, ..] if !text.is_ascii() => {
@@ -278,6 +328,7 @@ fn input(phone: &mut Phone, arguments: &[&str]) -> Answer {
 fn press_key(phone: &mut Phone, key: &str) {
     match key.trim_start_matches("KEYCODE_") {
         "4" | "BACK" => phone.back(),
+        "WAKEUP" => phone.system.is_asleep = false,
         "67" | "DEL" => {
             if let Some(field) = phone.front().and_then(|app| app.focused_field()) {
                 field.pop();

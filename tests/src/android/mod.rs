@@ -8,8 +8,12 @@ mod commands;
 mod h264;
 mod notes;
 mod phone;
+mod reverse;
 mod services;
+mod sketch;
+mod system;
 mod trace;
+mod u2;
 mod uiautomator2;
 mod view;
 
@@ -25,6 +29,8 @@ use tokio::sync::watch;
 pub use self::adb_server::AdbServer;
 pub use self::notes::Notes;
 pub use self::phone::{App, DumpFault, Faults, Phone, Reaction};
+pub use self::sketch::Sketch;
+pub use self::system::{System, SystemWindow};
 pub use self::trace::Trace;
 pub use self::view::{View, colour_of};
 use crate::Sandbox;
@@ -117,6 +123,12 @@ impl SimulatedDevice {
                 .cloned()
                 .collect()
         })
+    }
+
+    /// Gives the sandbox a stand-in for `u2.jar`. Without it, retap falls back on `uiautomator dump`.
+    pub fn provide_u2(&self, sandbox: &mut Sandbox) {
+        let jar = sandbox.write("../u2.jar", u2::JAR);
+        sandbox.set_env("RETAP_U2_JAR", jar);
     }
 
     /// Puts a stand-in for Google's `android` command first on the sandbox's PATH.

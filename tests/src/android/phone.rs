@@ -1,16 +1,16 @@
 //! The state of a simulated device: its apps, its log, and what is wrong with it.
 
 use std::any::Any;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use retap_store::{Point, Rect, Size};
 
 use super::view::Screen;
-use super::{Notes, View, uiautomator2};
+use super::{Notes, System, SystemWindow, View, uiautomator2};
 use crate::small_app::PORTRAIT;
 
-const SYSTEM_PID: u32 = 600;
+pub(super) const SYSTEM_PID: u32 = 600;
 const LAUNCHER_PACKAGE: &str = "com.android.launcher3";
 const LAUNCHER_ACTIVITY: &str = "com.android.launcher3.Launcher";
 
@@ -57,6 +57,9 @@ pub enum Reaction {
     },
     /// An uncaught exception, with its class and message.
     Crash(String),
+    Toast(String),
+    /// Shows a snackbar, which one read sees and the next does not.
+    Snackbar(String),
     /// Starts whichever app handles that action.
     Start(String),
     Finish {
@@ -89,6 +92,10 @@ pub struct Faults {
     pub ticking: bool,
     /// Frames are drawn all the time, over a layout that stays the same.
     pub spinning: bool,
+    /// The app's main thread is blocked until its process ends.
+    pub frozen: bool,
+    /// Every touch is logged from inside the app's process, as some makers' phones do.
+    pub logs_touches: bool,
     pub cannot_record: bool,
     pub secure_window: bool,
     pub logcat_ended: bool,
@@ -120,6 +127,18 @@ pub struct Phone {
     /// Packages that `pm` does not list, although the phone knows how to play them.
     pub not_installed: Vec<String>,
     pub server_is_running: bool,
+    pub u2_is_running: bool,
+    /// Whether `uiautomator dump` writes hints, as only recent versions do.
+    pub dumps_hints: bool,
+    /// Whether `android layout` prints a tree, as only recent versions do.
+    pub nests_cli_layout: bool,
+    pub system: System,
+    /// Where something was picked up with a long press, and where it was dropped.
+    pub dropped: Vec<(Point, Point)>,
+    /// Whether the apps are debug builds.
+    pub is_debuggable: bool,
+    /// The ports that `adb reverse` has opened, as in `tcp:8081`.
+    pub reversed_ports: HashSet<String>,
     /// Every command and request so far.
     pub calls: Vec<String>,
     /// How many streams have been opened.
@@ -134,6 +153,7 @@ pub struct Phone {
     stack: Vec<usize>,
     last_pid: u32,
     reads: usize,
+    snackbar: Option<String>,
     late_touch: Option<LateTouch>,
     sliding_until: usize,
     hooks: Vec<Hook>,
@@ -160,6 +180,13 @@ impl Phone {
                 format!("{}.test", uiautomator2::PACKAGE),
             ],
             server_is_running: false,
+            u2_is_running: false,
+            dumps_hints: true,
+            nests_cli_layout: false,
+            system: System::default(),
+            dropped: Vec::new(),
+            is_debuggable: true,
+            reversed_ports: HashSet::new(),
             calls: Vec::new(),
             round_trips: 0,
             files: HashMap::new(),
@@ -171,6 +198,7 @@ impl Phone {
             stack: Vec::new(),
             last_pid: 4000,
             reads: 0,
+            snackbar: None,
             late_touch: None,
             sliding_until: 0,
             hooks: Vec::new(),
@@ -270,6 +298,11 @@ impl Phone {
                 ..View::default()
             });
         }
+        children.extend(
+            self.snackbar
+                .iter()
+                .map(|text| View::row(10, "TextView", text)),
+        );
         let bounds = Rect {
             x: 0,
             y: 0,
@@ -282,13 +315,16 @@ impl Phone {
             children,
             ..View::default()
         };
-        Screen {
+        let mut screen = Screen {
+            owner: package.to_owned(),
             package: package.to_owned(),
             activity,
             size,
             quarter_turns: self.quarter_turns,
             root,
-        }
+        };
+        self.system.cover(&mut screen);
+        screen
     }
 
     /// The simulation's time passes in reads, so that no test depends on the speed of the machine.
@@ -300,10 +336,22 @@ impl Phone {
             self.deliver_touch(touch.point, touch.is_long);
         }
         self.reads += 1;
-        self.screen()
+        self.system.banner_reads = self.system.banner_reads.saturating_sub(1);
+        let screen = self.screen();
+        self.snackbar = None;
+        screen
     }
 
     pub(super) fn touch(&mut self, point: Point, is_long: bool) {
+        if self.system.takes_touch(point) {
+            return;
+        }
+        if self.faults.logs_touches {
+            self.react(Reaction::Log {
+                tag: "ViewRootImpl@4be21c0[MainActivity]".into(),
+                text: "ViewPostIme pointer 0".into(),
+            });
+        }
         if self.keyboard_is_up && point.y >= self.keyboard_top() {
             // The touch lands on a key.
             self.type_text("v");
@@ -343,6 +391,9 @@ impl Phone {
     }
 
     pub(super) fn back(&mut self) {
+        if self.system.takes_back() {
+            return;
+        }
         if self.keyboard_is_up {
             self.keyboard_is_up = false;
         } else {
@@ -360,6 +411,8 @@ impl Phone {
             Reaction::Log { tag, text } => {
                 self.write_log(self.processes[&package], 'I', &tag, &text)
             }
+            Reaction::Toast(text) => self.system.toast = Some(text),
+            Reaction::Snackbar(text) => self.snackbar = Some(text),
             Reaction::Crash(exception) => self.crash(&package, &exception),
             Reaction::Start(action) => {
                 if let Some(handler) = self.apps.iter().position(|app| app.handles(&action)) {
@@ -401,6 +454,11 @@ impl Phone {
     /// Ends an app's process, and logs nothing.
     pub fn kill(&mut self, package: &str) {
         self.processes.remove(package);
+        self.faults.frozen = false;
+        let own_dialog = SystemWindow::NotResponding {
+            process: package.into(),
+        };
+        self.system.windows.retain(|window| *window != own_dialog);
         self.stack
             .retain(|&app| self.apps[app].package() != package);
         self.keyboard_is_up = false;

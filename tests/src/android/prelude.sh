@@ -15,4 +15,6 @@ function sleep { wait; : & }
 for program in $PROGRAMS; do
   eval "function $program { ask $program \"\$@\"; }"
 done
+# The simulation needs to know which file is run.
+function app_process { ask app_process "$CLASSPATH" "$@"; }
 eval "$1"

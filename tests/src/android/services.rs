@@ -13,7 +13,7 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use super::{Shared, commands, h264, uiautomator2};
+use super::{Shared, commands, h264, reverse, u2, uiautomator2};
 
 const STDOUT: u8 = 1;
 const STDERR: u8 = 2;
@@ -49,6 +49,15 @@ pub fn open(
         "tcp" if command == "6790" && shared.peek(|phone| phone.server_is_running) => {
             return Some(uiautomator2::serve_on_device(stream, shared).boxed());
         }
+        "reverse" => {
+            let answer = shared.with(|phone| reverse::answer(phone, command));
+            let mut stream = stream;
+            return Some(async move { drop(stream.write_all(answer.as_bytes()).await) }.boxed());
+        }
+        "tcp" if command == "9008" && shared.peek(|phone| phone.u2_is_running) => {
+            return Some(u2::serve(stream, shared).map(drop).boxed());
+        }
+        "sync" => return Some(receive_file(stream, shared).map(drop).boxed()),
         "exec" => false,
         _ if service.starts_with("shell,v2") => true,
         _ => return None,
@@ -59,6 +68,35 @@ pub fn open(
         shared,
     };
     Some(shell.run(command.to_owned()).map(drop).boxed())
+}
+
+/// The part of the sync service that takes one file.
+async fn receive_file(mut stream: DuplexStream, shared: Arc<Shared>) -> io::Result<()> {
+    let mut path = String::new();
+    let mut content = Vec::new();
+    loop {
+        let id = stream.read_u32().await?.to_be_bytes();
+        let length = stream.read_u32_le().await? as usize;
+        match &id {
+            b"SEND" | b"DATA" if length <= 64 << 10 => {
+                let mut data = vec![0; length];
+                stream.read_exact(&mut data).await?;
+                match String::from_utf8_lossy(&data).rsplit_once(',') {
+                    Some((name, _mode)) if &id == b"SEND" => path = name.to_owned(),
+                    _ => content.extend(&data),
+                }
+            }
+            b"DONE" => {
+                let text = String::from_utf8_lossy(&content).into_owned();
+                shared.with(|phone| {
+                    phone.record_call(format!("push {path} {}", content.len()));
+                    phone.files.insert(path.clone(), text);
+                });
+                stream.write_all(b"OKAY\0\0\0\0").await?;
+            }
+            _ => return Ok(()),
+        }
+    }
 }
 
 struct Shell {
@@ -141,6 +179,17 @@ impl Shell {
                 self.stream.read_exact(&mut apk).await?;
                 return Ok(self.shared.with(|phone| commands::install(phone, &apk)));
             }
+            [
+                "app_process",
+                class_path,
+                "/",
+                "com.wetest.uia2.Main",
+                "-p",
+                "9008",
+            ] => match u2::Process::start(&self.shared, class_path) {
+                Ok(_process) => self.shared.until(|phone| !phone.u2_is_running).await,
+                Err(output) => return Ok((1, output)),
+            },
             ["am", "instrument", "-w", .., runner] if runner.starts_with(uiautomator2::PACKAGE) => {
                 self.shared
                     .with(|phone| phone.server_is_running = phone.has_server());

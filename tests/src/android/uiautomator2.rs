@@ -25,13 +25,10 @@ pub async fn serve_as_appium(listener: std::net::TcpListener, shared: Arc<Shared
     }
 }
 
-/// `appium_serial` is the device that Appium drives, or `None` when the request reaches the device directly.
-async fn serve_request(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    shared: &Shared,
-    appium_serial: Option<&str>,
-) -> io::Result<()> {
-    let mut stream = BufReader::new(stream);
+/// Returns a request's method and path, and its body.
+pub(super) async fn read_request(
+    stream: &mut BufReader<impl AsyncRead + Unpin>,
+) -> io::Result<(String, Vec<u8>)> {
     let mut head = String::new();
     // The head ends at an empty line, which is two bytes long.
     while stream.read_line(&mut head).await? > 2 {}
@@ -41,11 +38,19 @@ async fn serve_request(
         .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     stream.read_exact(&mut body).await?;
-    let request = head
-        .split(" HTTP/")
-        .next()
-        .unwrap_or_default()
-        .replace("/session/s1", "");
+    let request = head.split(" HTTP/").next().unwrap_or_default();
+    Ok((request.to_owned(), body))
+}
+
+/// `appium_serial` is the device that Appium drives, or `None` when the request reaches the device directly.
+async fn serve_request(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    shared: &Shared,
+    appium_serial: Option<&str>,
+) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    let (request, body) = read_request(&mut stream).await?;
+    let request = request.replace("/session/s1", "");
     shared.with(|phone| phone.record_call(request.clone()));
     if appium_serial.is_none() && !shared.peek(|phone| phone.server_is_running) {
         return Ok(());

@@ -21,6 +21,8 @@ const FLAGS: [&str; 9] = [
 pub enum XmlDialect {
     /// As `uiautomator dump` writes it: every tag is `node`.
     Dump,
+    /// As `uiautomator dump` writes it on most devices: it has no `hint` either.
+    DumpWithoutHints,
     /// As the UiAutomator2 server writes it: a tag is the view's class, and empty attributes are left out.
     Server,
 }
@@ -41,6 +43,21 @@ pub struct View {
 }
 
 impl View {
+    /// A widget that fills a row of the screen, counted from 0.
+    pub fn row(row: i32, class: &str, text: &str) -> Self {
+        Self {
+            class: format!("android.widget.{class}"),
+            text: text.into(),
+            bounds: Rect {
+                x: 0,
+                y: row * 60,
+                width: 360,
+                height: 56,
+            },
+            ..Self::default()
+        }
+    }
+
     /// The view and its descendants, parent first.
     fn flatten(&self) -> Vec<&View> {
         [self]
@@ -67,7 +84,12 @@ impl View {
         ];
         let mut attributes = String::new();
         for (name, text) in texts {
-            if dialect == XmlDialect::Dump || !text.is_empty() {
+            let is_written = match dialect {
+                XmlDialect::Dump => true,
+                XmlDialect::DumpWithoutHints => name != "hint",
+                XmlDialect::Server => !text.is_empty(),
+            };
+            if is_written {
                 attributes.push_str(&format!(" {name}=\"{}\"", escape(text)));
             }
         }
@@ -82,7 +104,7 @@ impl View {
             .map(|child| child.xml(package, dialect))
             .collect();
         let tag = match dialect {
-            XmlDialect::Dump => "node".into(),
+            XmlDialect::Dump | XmlDialect::DumpWithoutHints => "node".into(),
             XmlDialect::Server => class.replace('$', "."),
         };
         format!(
@@ -111,6 +133,8 @@ pub fn colour_of(name: &str) -> [u8; 3] {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Screen {
+    /// The package of the window that has the focus, which need not be that of the activity in front.
+    pub owner: String,
     pub package: String,
     pub activity: String,
     pub size: Size,
@@ -121,7 +145,7 @@ pub struct Screen {
 impl Screen {
     pub fn xml(&self, dialect: XmlDialect) -> String {
         let turns = self.quarter_turns;
-        let root = self.root.xml(&self.package, dialect);
+        let root = self.root.xml(&self.owner, dialect);
         format!(
             "<?xml version='1.0' encoding='UTF-8' standalone='yes' ?><hierarchy rotation=\"{turns}\">{root}</hierarchy>"
         )
@@ -147,6 +171,18 @@ impl Screen {
             .filter(|view| !view.id.is_empty() || !view.text.is_empty())
             .map(entry)
             .collect()
+    }
+
+    /// As later versions of `android layout` print it: nested, and with flags in capitals.
+    pub fn nested_layout(&self) -> Value {
+        let mut views = self.flat_layout();
+        for view in views.as_array_mut().unwrap() {
+            for key in ["interactions", "state"] {
+                let spelt = view[key].to_string().to_uppercase().replace('-', "_");
+                view[key] = serde_json::from_str(&spelt).unwrap();
+            }
+        }
+        json!([{"bounds": self.root.corners(), "children": views}])
     }
 
     /// The centre of the view that has this number in an annotated screenshot. Numbers start at 1.

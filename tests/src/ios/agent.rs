@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 
 use super::Shared;
 use super::phone::{Phone, Session};
-use crate::small_app::{APP_ID, PORTRAIT};
+use crate::small_app::{APP_ID, PORTRAIT, Widget};
 
 struct AgentError {
     status: u16,
@@ -114,6 +114,16 @@ fn route(
         ("GET", ["screenshot"]) => Ok(base64::prelude::BASE64_STANDARD
             .encode(phone.picture(image::ImageFormat::Png))
             .into()),
+        ("GET", ["wda", "locked"]) => Ok(phone.is_locked.into()),
+        ("POST", ["wda", "unlock"]) if phone.has_passcode => Err(AgentError::new(
+            500,
+            "unknown error",
+            "Timed out while waiting until the screen gets unlocked".into(),
+        )),
+        ("POST", ["wda", "unlock"]) => {
+            phone.is_locked = false;
+            Ok(Value::Null)
+        }
         ("POST", ["session"]) => open_session(phone, &body["capabilities"]["alwaysMatch"]),
         (_, ["session", id, ..])
             if phone
@@ -164,6 +174,7 @@ fn open_session(phone: &mut Phone, capabilities: &Value) -> Result<Value, AgentE
         id: id.clone(),
         has_app,
         respects_system_alerts: false,
+        prefers_app: false,
     });
     Ok(json!({"sessionId": id, "capabilities": {}}))
 }
@@ -188,7 +199,34 @@ fn in_session(
     }
     let focused = phone.focused();
     match (method, path) {
-        ("GET", ["source"]) if query.contains("format=json") => return Ok(phone.source()),
+        ("GET", ["source"]) if query.contains("format=json") => {
+            let source = phone.source();
+            if phone.front() != APP_ID {
+                phone.banner_reads = phone.banner_reads.saturating_sub(1);
+            }
+            return Ok(source);
+        }
+        ("POST", ["wda", "apps", "state"]) => {
+            let is_in_foreground =
+                body["bundleId"] == APP_ID && phone.pid.is_some() && !phone.is_locked;
+            return Ok(if is_in_foreground { 4 } else { 1 }.into());
+        }
+        ("POST", ["element"]) if body["using"] == "predicate string" => {
+            let predicate = body["value"].as_str().unwrap_or_default();
+            let is_meant =
+                |widget: &Widget| predicate.contains(&format!("rect.y > {} ", widget.bounds.y - 1));
+            let found = phone.app.widgets().into_iter().find(is_meant);
+            let missing =
+                AgentError::new(404, "no such element", "unable to find an element".into());
+            return Ok(json!({"ELEMENT": found.ok_or(missing)?.id}));
+        }
+        ("GET", ["element", id, "attribute", "hittable"]) => {
+            return Ok((!phone
+                .invisible
+                .iter()
+                .any(|(other, is_hittable)| other == id && !is_hittable))
+            .into());
+        }
         ("GET", ["wda", "activeAppInfo"]) => {
             return Ok(json!({"bundleId": phone.front(), "pid": phone.pid.unwrap_or(1)}));
         }
@@ -212,8 +250,13 @@ fn in_session(
         ("GET", ["element", _, "rect"]) => return Ok(json!(focused.map(|field| field.bounds))),
         ("POST", ["element", _, "clear"]) => phone.app.focused_field().unwrap().clear(),
         ("POST", ["appium", "settings"]) => {
-            phone.session.as_mut().unwrap().respects_system_alerts =
-                body["settings"]["respectSystemAlerts"] == true;
+            let session = phone.session.as_mut().unwrap();
+            if let Some(respects) = body["settings"]["respectSystemAlerts"].as_bool() {
+                session.respects_system_alerts = respects;
+            }
+            if let Some(app) = body["settings"]["defaultActiveApplication"].as_str() {
+                session.prefers_app = app == APP_ID;
+            }
         }
         ("POST", ["actions"]) => perform_touch(phone, &body["actions"][0])?,
         ("POST", ["wda", "keys"]) => {
@@ -287,6 +330,9 @@ fn perform_touch(phone: &mut Phone, pointer: &Value) -> Result<(), AgentError> {
         .filter_map(|item| serde_json::from_value(item.clone()).ok())
         .collect();
     phone.agent_touches_left -= 1;
+    if let ["pointerMove", "pointerDown", "pause", "pointerMove", ..] = kinds[..] {
+        phone.rest_before_drag_ms = items[2]["duration"].as_u64().unwrap_or(0);
+    }
     for contact in items.split_inclusive(|item| item["type"] == "pointerUp") {
         let while_down = contact
             .iter()

@@ -78,6 +78,8 @@ impl Mac {
     /// Puts the stand-ins first on the sandbox's PATH.
     pub fn provide_tools(&self, sandbox: &mut Sandbox) {
         sandbox.prepend_to_path(self.folder.path());
+        // Every simulated Mac has the same UDIDs, so each needs its own place for their locks.
+        sandbox.set_env("TMPDIR", self.folder.path());
         sandbox.set_env("SIMULATED_MAC", self.server.url("/tools"));
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::sync::broadcast;
 use tokio::task::AbortHandle;
 
-use super::screen::{ALLOW, BACK, DENY, KEYBOARD, SCREEN};
+use super::screen::{ALLOW, BACK, BANNER, DENY, KEYBOARD, SCREEN};
 use crate::small_app::{APP_ID, CRASH_MESSAGE, Effect, Kind, Page, SmallApp, Widget};
 
 const SPRINGBOARD: &str = "com.apple.springboard";
@@ -29,6 +29,16 @@ pub struct Phone {
     pub agent_touches_left: usize,
     /// The answer to the camera prompt, once there is one.
     pub camera_allowed: Option<bool>,
+    /// A notification covers the top of the screen for this many reads of SpringBoard.
+    pub banner_reads: usize,
+    pub was_banner_touched: bool,
+    pub is_locked: bool,
+    /// Pressing Home does not get past the lock screen.
+    pub has_passcode: bool,
+    /// The ids of the widgets that the agent reports as invisible, and whether a touch would reach each.
+    pub invisible: Vec<(&'static str, bool)>,
+    /// How long the finger rested before it moved, in the latest drag.
+    pub rest_before_drag_ms: u64,
     pub(super) folder: PathBuf,
     pub(super) session: Option<Session>,
     /// Counts sessions and processes, to name them.
@@ -45,6 +55,8 @@ pub(super) struct Session {
     /// It was opened on the app, so the agent reports the app's death.
     pub has_app: bool,
     pub respects_system_alerts: bool,
+    /// `defaultActiveApplication` names the app.
+    pub prefers_app: bool,
 }
 
 impl Phone {
@@ -60,6 +72,12 @@ impl Phone {
             build_fails: false,
             agent_touches_left: usize::MAX,
             camera_allowed: None,
+            banner_reads: 0,
+            was_banner_touched: false,
+            is_locked: false,
+            has_passcode: false,
+            invisible: Vec::new(),
+            rest_before_drag_ms: 0,
             folder: folder.to_owned(),
             session: None,
             last_id: 100,
@@ -99,11 +117,11 @@ impl Phone {
     }
 
     pub(super) fn front(&self) -> &'static str {
-        let sees_prompts = self
-            .session
-            .as_ref()
-            .is_none_or(|session| !session.has_app || session.respects_system_alerts);
-        if self.pid.is_none() || (self.prompt_is_open && sees_prompts) {
+        let sees_prompts = self.session.as_ref().is_none_or(|session| {
+            !session.prefers_app && (!session.has_app || session.respects_system_alerts)
+        });
+        let is_covered = self.prompt_is_open || self.banner_reads > 0;
+        if self.pid.is_none() || self.is_locked || (is_covered && sees_prompts) {
             SPRINGBOARD
         } else {
             APP_ID
@@ -133,6 +151,10 @@ impl Phone {
 
     pub(super) fn touch(&mut self, from: Point, to: Point, held_ms: u64) {
         let starts_in = |area: Rect| area.contains(from);
+        if self.banner_reads > 0 && starts_in(BANNER) {
+            self.was_banner_touched = true;
+            return;
+        }
         if self.prompt_is_open {
             if starts_in(ALLOW) || starts_in(DENY) {
                 self.answer_prompt(starts_in(ALLOW));

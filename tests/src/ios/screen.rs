@@ -27,6 +27,10 @@ pub(super) const BACK: Rect = Rect {
     width: 60,
     height: ROW_HEIGHT,
 };
+pub(super) const BANNER: Rect = Rect {
+    height: 150,
+    ..SCREEN
+};
 pub(super) const DENY: Rect = Rect {
     x: 40,
     y: 380,
@@ -47,6 +51,13 @@ impl Phone {
                 .collect()
         } else if self.prompt_is_open {
             vec![camera_prompt()]
+        } else if self.banner_reads > 0 {
+            vec![node(
+                "Other",
+                "NotificationShortLookView",
+                "Time to water",
+                BANNER,
+            )]
         } else {
             vec![home_screen_icon()]
         };
@@ -128,8 +139,9 @@ impl Phone {
                 with_children(node("Table", id, "", bounds), cells)
             }
         };
+        let is_called_invisible = self.invisible.iter().any(|(invisible, _)| *invisible == id);
         view["isEnabled"] = flag(widget.enabled);
-        view["isVisible"] = flag(bounds.y < SCREEN.height);
+        view["isVisible"] = flag(bounds.y < SCREEN.height && !is_called_invisible);
         view
     }
 

@@ -13,6 +13,7 @@ use retap_replay::gate::{
     MergeRequest, Outputs, SuiteGlobs,
 };
 use retap_replay::request::{Budget, GatedApp, Variables};
+use retap_replay::run::chaos;
 use retap_store::{Platform, Result};
 
 use super::run::{ScheduleArgs, VariableArgs};
@@ -138,6 +139,24 @@ struct AppUnderTestArgs {
     /// How long the exploration may take
     #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs())]
     timeout: u64,
+    /// Orders the exploration's moves of equal promise
+    #[arg(long, value_name = "N", default_value_t = explore::DEFAULT_SEED)]
+    seed: u64,
+    /// Explore last what the baseline and the project's last ten explorations tried; old faults may then show as new
+    #[arg(long)]
+    prefer_untried: bool,
+    /// Also replay the runs of the suites with faults, as `retap chaos` does
+    #[arg(long)]
+    chaos: bool,
+    /// How long to try those faults
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        requires = "chaos",
+        default_value_t = chaos::DEFAULT_TIMEOUT.as_secs(),
+        value_parser = clap::value_parser!(u64).range(1..)
+    )]
+    chaos_timeout: u64,
     #[command(flatten)]
     login: LoginArgs,
     #[command(flatten)]
@@ -226,10 +245,13 @@ impl AppUnderTestArgs {
         let app = GatedApp {
             target: self.url.or(self.app),
             target_key: self.target_key,
+            seed: Some(self.seed),
+            prefers_untried: self.prefer_untried,
             budget: Budget {
                 actions: Some(self.actions),
                 timeout_seconds: Some(self.timeout),
             },
+            chaos_seconds: self.chaos.then_some(self.chaos_timeout),
             login: self.login.login(),
             variables,
             launch,

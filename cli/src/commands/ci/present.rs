@@ -5,6 +5,7 @@ use retap_store::text::counted;
 
 use crate::commands::run::script_lines;
 use crate::terminal::output::{Present, Terminal, Tone};
+use crate::terminal::source;
 
 impl Present for Report {
     fn present(&self, out: &mut Terminal) {
@@ -29,8 +30,13 @@ impl Present for Report {
             .styled(tone, format_args!("gate: {word}"))
             .styled(Tone::Faint, format_args!("  {}", self.terms()))
             .end();
-        for reason in &self.gate.reasons {
-            out.plain("  - ").lines(reason);
+        for reason in &self.gate.reason_details {
+            out.plain("  - ").lines(&reason.message);
+            let mut findings = self.findings().iter();
+            let finding = findings.find(|finding| Some(&finding.id) == reason.finding_id.as_ref());
+            if let Some(location) = finding.and_then(|finding| finding.source.as_ref()) {
+                source::present(out, "    ", location);
+            }
         }
         // `latest` is the exploration by now, so a failed script's run is named.
         for result in self.scripts() {

@@ -3,6 +3,7 @@
 use retap_replay::run::session::{AppText, Reply, SavedFlow};
 use retap_store::text::counted;
 
+use crate::terminal::exported::present_variables;
 use crate::terminal::output::{Present, Terminal, Tone};
 
 impl Present for Reply {
@@ -54,18 +55,7 @@ impl Present for SavedFlow {
                 out.line(line);
             }
         });
-        for variable in &self.variables {
-            let option = match variable.as_str() {
-                "TEST_EMAIL" => "RETAP_EMAIL or --email".to_owned(),
-                "TEST_PASSWORD" => "RETAP_PASSWORD or --password".to_owned(),
-                other => format!("--secret {other}=VALUE"),
-            };
-            out.styled(
-                Tone::Faint,
-                format_args!("`run` takes ${variable} from {option}"),
-            )
-            .end();
-        }
+        present_variables(out, &self.variables);
     }
 }
 

@@ -13,7 +13,7 @@ use crate::terminal::output::{Present, Terminal, Tone};
 #[command(next_help_heading = "Android Journeys")]
 pub struct JourneyArgs {
     /// Replay this Journey in place of a run, and publish its report
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["run", "url", "offline", "audit", "frontend", "until"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["runs", "url", "offline", "audit", "frontend", "until", "accept", "jobs", "out"])]
     journey: Option<PathBuf>,
     /// The config [default: .taphound/config.json]
     #[arg(long, value_name = "FILE", requires = "journey")]

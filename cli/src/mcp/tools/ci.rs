@@ -22,16 +22,16 @@ pub struct Ci {
     action: Option<Verb>,
     /// A URL or another target. Default: the project's.
     target: Option<String>,
-    /// The name that the target's baseline is filed under.
+    /// The baseline's name.
     target_key: Option<String>,
     /// The baseline to read, or for baseline, to write.
     baseline_path: Option<PathBuf>,
     /// A policy of `retap ci --fail-on`.
     fail_on: Option<String>,
-    /// For baseline: take the findings of this run or JSON file rather than explore.
+    /// For baseline: a run or result file to take findings from.
     report_path: Option<String>,
     workflow_path: Option<PathBuf>,
-    /// Where retap's Action is, as in OWNER/REPO@REF.
+    /// OWNER/REPO@REF of retap's Action.
     action_ref: Option<String>,
     default_branch: Option<String>,
     #[serde(default)]

@@ -47,9 +47,8 @@ pub struct Report {
     run: Option<String>,
     /// The folder to write.
     out: Option<PathBuf>,
-    /// How many runs to list when none is named. Default: 10.
+    /// How many runs to list.
     limit: Option<usize>,
-    /// Look beyond the current project.
     #[serde(default)]
     all_projects: bool,
 }

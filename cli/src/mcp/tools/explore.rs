@@ -17,14 +17,14 @@ use crate::mcp::tool::{Call, Tool};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Explore {
-    /// A URL, a project directory, an APK, an .app or an app id. Default: the project's.
+    /// A URL, project folder, APK, .app or app id. Default: the project's.
     target: Option<String>,
     /// A screen to find, as in "Billing settings".
     goal: Option<String>,
-    /// For goal: a map in place of the project's.
+    /// For goal.
     map_path: Option<PathBuf>,
     seed: Option<u64>,
-    /// An earlier result's file, or its findings, against which findings are new, persisting or resolved.
+    /// An earlier result's file, or its findings, to compare with.
     baseline: Option<Baseline>,
     /// Also delete, pay, message people and sign out.
     #[serde(default)]
@@ -35,11 +35,11 @@ pub struct Explore {
     /// Never click, type or submit. Not with goal.
     #[serde(default)]
     read_only: bool,
-    /// For readOnly: how many pages to open.
+    /// For readOnly.
     pages: Option<usize>,
-    /// For readOnly: the pause between pages.
+    /// For readOnly.
     delay_ms: Option<u64>,
-    /// For readOnly: how many links to check on each page.
+    /// For readOnly, per page.
     link_check_limit: Option<usize>,
     #[serde(flatten)]
     budget: Budget,
@@ -58,6 +58,7 @@ enum Baseline {
 
 impl Tool for Explore {
     const NAME: &str = "explore";
+    const LISTS_SURFACE: bool = true;
     const ALIASES: &[(&str, &str)] = &[("url", "target"), ("baselineFindings", "baseline")];
     const IGNORED: &[&str] = &[
         "clearData",

@@ -18,7 +18,7 @@ const SHEET_WIDTH: u32 = 1400;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Look {
-    /// A URL, a project directory, an APK, an .app or an app id. Default: the live session, else the project's app.
+    /// A URL, project folder, APK, .app or app id. Default: the live session, else the project's app.
     target: Option<String>,
     /// First tap these labels or ids.
     #[serde(default)]
@@ -29,9 +29,9 @@ pub struct Look {
     run: Option<String>,
     /// A screen's number or name, or a time such as 12.5s.
     at: Option<Moment>,
-    /// The number of a step, for the screen that it ended on.
+    /// The screen that this step ended on.
     step: Option<usize>,
-    /// With at or step: the exact screenshot in place of the video's frame.
+    /// The exact screenshot, not a video frame.
     #[serde(default)]
     lossless: bool,
     /// Contact sheets of the run.
@@ -40,7 +40,7 @@ pub struct Look {
     /// List every element.
     #[serde(default)]
     tree: bool,
-    /// Of the picture, in pixels. Default: 700.
+    /// In pixels. Default: 700.
     max_width: Option<u32>,
     #[serde(flatten)]
     login: Login,
@@ -57,6 +57,7 @@ enum Moment {
 
 impl Tool for Look {
     const NAME: &str = "look";
+    const LISTS_SURFACE: bool = true;
     const ALIASES: &[(&str, &str)] = &[("capture", "run"), ("url", "target")];
     const IGNORED: &[&str] = &["clearData"];
     type Output = LookResult;
@@ -101,7 +102,13 @@ impl Tool for Look {
         };
         let width = self.max_width.unwrap_or(default_width);
         let pictures = pictures(&result);
-        Ok(Answer::quoting_app(result).with_pictures(pictures, width))
+        // A look does not move `latest`, so its id is the only way back to it.
+        let note = match &result {
+            LookResult::Now { look, .. } => Some(format!("run {}", look.run_id)),
+            LookResult::Recorded(_) => None,
+        };
+        let answer = Answer::quoting_app(result).with_pictures(pictures, width);
+        Ok(answer.with_note(note))
     }
 }
 

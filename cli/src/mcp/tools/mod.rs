@@ -1,8 +1,10 @@
 //! One file for each group of tools: their parameters, and the call into the library.
 
+mod chaos;
 mod ci;
 mod evidence;
 mod explore;
+mod export;
 mod feedback;
 mod look;
 mod plan;
@@ -24,6 +26,8 @@ pub fn all() -> Vec<RegisteredTool> {
         RegisteredTool::of::<verify::Verify>(),
         RegisteredTool::of::<evidence::Diff>(),
         RegisteredTool::of::<shrink::Shrink>(),
+        RegisteredTool::of::<chaos::Chaos>(),
+        RegisteredTool::of::<export::Export>(),
         RegisteredTool::of::<ci::Ci>(),
         RegisteredTool::of::<evidence::Report>(),
         RegisteredTool::of::<setup::Doctor>(),

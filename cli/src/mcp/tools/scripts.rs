@@ -25,17 +25,17 @@ const ALIASES: &[(&str, &str)] = &[
 
 #[derive(Deserialize, JsonSchema)]
 struct Scripts {
-    /// A Flow, Task, Scenario or contract, a folder or a glob, from the project's root.
+    /// A script, a folder or a glob.
     path: Option<String>,
-    /// In place of path: the script itself, as YAML text or an object.
+    /// Or the script itself, as YAML or an object.
     flow: Option<Inline>,
     /// Values for $NAME.
     #[serde(default)]
     variables: BTreeMap<String, Value>,
-    /// The inputs of a Task that is run alone.
+    /// For a Task.
     #[serde(default)]
     inputs: BTreeMap<String, Value>,
-    /// Names of variables to keep out of everything retap writes.
+    /// Names of variables to redact.
     #[serde(default)]
     secrets: Vec<String>,
 }
@@ -84,7 +84,7 @@ pub struct Run {
     scripts: Scripts,
     /// Where the app is, if not where the script says.
     url: Option<String>,
-    /// Run only the scripts that have this in their name, or as a tag.
+    /// Only scripts with this in their name or tags.
     grep: Option<String>,
     #[serde(flatten)]
     login: Login,
@@ -94,6 +94,7 @@ pub struct Run {
 
 impl Tool for Run {
     const NAME: &str = "run";
+    const LISTS_SURFACE: bool = true;
     const ALIASES: &[(&str, &str)] = ALIASES;
     type Output = SuiteResult;
 
@@ -123,7 +124,6 @@ impl Tool for Run {
 pub struct Validate {
     #[serde(flatten)]
     scripts: Scripts,
-    /// The platform of a script that does not tell its own.
     platform: Option<Platform>,
     /// Also give the steps that it compiles to.
     #[serde(default)]

@@ -25,7 +25,7 @@ use crate::terminal::output::{Present, Terminal};
 pub struct Session {
     action: Verb,
     /// The element: a ref, label, id or text, or {role, label, text, id, css, within, index}. For swipe and tree, a
-    /// container. For start, the app: a project directory, APK, .app or app id.
+    /// container. For start, the app.
     target: Option<Selector>,
     /// For start, open and assert_url.
     url: Option<String>,
@@ -39,14 +39,13 @@ pub struct Session {
     y: Option<f64>,
     /// For swipe: up shows what lies below.
     direction: Option<Direction>,
-    /// For upload.
     #[serde(default)]
     files: Vec<PathBuf>,
-    /// For steps: any Flow steps, as in [{"type": {"field": "@3", "value": "Ada"}}, {"drag": {"from": "A", "to": "B"}}].
+    /// For steps: any Flow steps, as in [{"type": {"field": "@3", "value": "Ada"}}].
     steps: Option<Vec<JsonObject>>,
-    /// The answer to a confirm dialog.
+    /// For a confirm dialog.
     dialog: Option<DialogAnswer>,
-    /// What to enter in a prompt dialog.
+    /// For a prompt dialog.
     prompt_text: Option<String>,
     timeout_ms: Option<u64>,
     /// For tree: only lines with this text.
@@ -57,17 +56,15 @@ pub struct Session {
     name: Option<String>,
     /// For save_flow: end by asserting the last screen. Default: true.
     add_final_assertion: Option<bool>,
-    /// Overwrite a Flow of that name.
     #[serde(default)]
     replace: bool,
     /// For focus, draft_flow and start: a screen to reach, as in "Billing settings".
     goal: Option<String>,
-    /// How many actions focus may spend looking for it.
+    /// For focus.
     max_actions: Option<usize>,
-    /// For start: wipe an Android or iOS app's data first.
+    /// For start: wipe a native app's data. Default: false.
     #[serde(default)]
     clear_data: bool,
-    /// Of the screenshot. Default: 700.
     max_width: Option<u32>,
     #[serde(default)]
     full: bool,
@@ -120,6 +117,7 @@ pub enum Outcome {
 
 impl Tool for Session {
     const NAME: &str = "session";
+    const LISTS_SURFACE: bool = true;
     const ALIASES: &[(&str, &str)] = &[
         ("id", "target"),
         ("focus", "goal"),

@@ -17,7 +17,6 @@ use crate::mcp::tool::{Call, Tool};
 /// Check what this machine can drive, and how to mend what it cannot.
 #[derive(Deserialize, JsonSchema)]
 pub struct Doctor {
-    /// Default: all.
     platform: Option<Platform>,
 }
 
@@ -103,7 +102,7 @@ pub struct Build {
     clean_install: bool,
     /// Its name or UDID.
     simulator: Option<String>,
-    /// An Android device's serial.
+    /// Android serial.
     device: Option<String>,
 }
 

@@ -22,7 +22,6 @@ pub struct Shrink {
     finding: Option<String>,
     /// Where to write the Flow.
     out: PathBuf,
-    /// Overwrite a file that is there.
     #[serde(default)]
     replace: bool,
     /// Where the app is now.

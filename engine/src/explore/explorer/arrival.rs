@@ -7,10 +7,10 @@ use retap_store::{Action, Result, StopReason, Tree};
 use tracing::debug;
 
 use super::{ArrivedBy, Explorer, app_of};
-use crate::explore::frontier::Route;
+use crate::explore::frontier::{Origin, Route};
 use crate::explore::{current_tree, login_form};
 use crate::screen::locate::describe;
-use crate::screen::moves::{self, Move, MoveKind, ScreenMoves};
+use crate::screen::moves::{self, Intent, Move, MoveKind, ScreenMoves};
 use crate::screen::page::{Page, address};
 use crate::screen::{hazards, state};
 
@@ -19,8 +19,10 @@ const MAX_SIGN_INS: usize = 12;
 const MAX_CONSENT_ANSWERS: usize = 2;
 /// Once the route taken has this many moves, the shortest route replaces it.
 const MAX_ROUTE_LENGTH: usize = 12;
+/// A control that brings up more moves than this opens a panel, and not a menu.
+const MAX_MENU_ENTRIES: usize = 25;
 /// The factor on the weight of a sign-in control while the credentials are still unused.
-const SIGN_IN_BONUS: f64 = 5.0;
+const SIGN_IN_BONUS: f64 = 10.0;
 
 impl Explorer<'_> {
     /// Examines the screen, then answers a consent prompt and fills in a sign-in form if the screen shows them.
@@ -48,7 +50,7 @@ impl Explorer<'_> {
         if !login_form::asks_to_sign_in(&self.tree) {
             return Ok(());
         }
-        let page = self.state_index.routes.template(&self.tree.location).path;
+        let page = self.route_of(&self.tree);
         let was_signed_out = !followed_sign_in_control
             && self.sign_in_page.as_ref() == Some(&page)
             && login_form::is_login_wall(&self.tree);
@@ -66,9 +68,18 @@ impl Explorer<'_> {
         self.perform(&login.into()).await?;
         self.back_stack.clear();
         let start = self.current_path();
+        if self.sign_ins == 1 {
+            self.home.clone_from(&start);
+            self.depth = 0;
+        }
         self.route_taken = Route::starting_at(start.clone());
         self.examine_screen(&ArrivedBy::Start(start)).await?;
         Ok(())
+    }
+
+    fn route_of(&self, tree: &Tree) -> String {
+        let routes = &self.shared.lock().state_index.routes;
+        routes.template(&tree.location).path
     }
 
     /// Returns the path that opens the latest screen again, if there is one.
@@ -76,7 +87,7 @@ impl Explorer<'_> {
         let location = &self.runner.observation()?.tree.location;
         let path = Page::of(location).path_to_open()?;
         let url = address(location)?.join(&path).ok()?;
-        if self.frontier.refused.contains(&url) {
+        if self.shared.lock().frontier.refused.contains(&url) {
             return None;
         }
         Some(path)
@@ -104,23 +115,30 @@ impl Explorer<'_> {
         for (control, hazard) in found.avoided {
             self.examiner.record_avoided(self.runner, control, hazard)?;
         }
+        let is_same_page = self.page == found.page;
         self.page = found.page;
         self.is_covered = found.is_covered;
-        self.frontier.opened_panels.extend(found.open_panels);
 
         let shortest = self.update_route(arrived_by, &tree);
         let is_move = matches!(arrived_by, ArrivedBy::Move(_));
         if is_move && !has_scrolled && self.state != previous_state && !self.is_web() {
             self.back_stack.push(previous_keys.clone());
         }
-        self.learn_moves(found.moves, &shortest, &previous_keys);
-        if let Some(path) = self.current_path() {
-            self.frontier.mark_redundant(&path);
+        if let ArrivedBy::Move(made) = arrived_by {
+            self.depth = self.depth_of(&made.key) + usize::from(!has_scrolled);
         }
-        if !tree.elements.iter().any(|element| element.secure) {
-            self.screens_without_password
-                .insert(self.state_index.states[self.state].name.clone());
+        let origin = Origin {
+            shortest,
+            complete: self.route_taken.clone(),
+            depth: self.depth,
+            in_menu: is_same_page && self.has_opened_menu(arrived_by, &found.moves, &previous_keys),
+        };
+        self.learn_moves(found.moves, &origin, &previous_keys);
+        if !is_same_page {
+            self.revealed.clear();
         }
+        self.offer_legs(arrived_by, &tree);
+        self.note_visit(&tree, found.open_panels);
         if self.goal.is_some_and(|goal| goal.is_met(&tree)) {
             self.stop_reason = Some(StopReason::GoalReached);
         }
@@ -128,7 +146,50 @@ impl Explorer<'_> {
         Ok(found.consent_answer)
     }
 
-    fn is_web(&self) -> bool {
+    fn note_visit(&mut self, tree: &Tree, open_panels: Vec<String>) {
+        let path = self.current_path();
+        let route = self.route_of(tree);
+        let mut known = self.shared.lock();
+        known.frontier.opened_panels.extend(open_panels);
+        known.frontier.visited_routes.insert(route);
+        if let Some(path) = path {
+            known.frontier.mark_redundant(&path);
+        }
+        if !tree.elements.iter().any(|element| element.secure) {
+            let screen_name = known.state_index.states[self.state].name.clone();
+            self.screens_without_password.insert(screen_name);
+        }
+    }
+
+    /// Whether the latest move brought up a short list of commands and links, and little else.
+    fn has_opened_menu(
+        &self,
+        arrived_by: &ArrivedBy<'_>,
+        found: &[Move],
+        previous_keys: &HashSet<String>,
+    ) -> bool {
+        let ArrivedBy::Move(opener) = arrived_by else {
+            return false;
+        };
+        let may_open_menu = match opener.kind {
+            MoveKind::Tap => {
+                opener.intent != Intent::CloseDialog && !opener.wide_group.starts_with("tab ")
+            }
+            MoveKind::Hover | MoveKind::RightTap => true,
+            _ => false,
+        };
+        let revealed = || {
+            found
+                .iter()
+                .filter(|seen| !previous_keys.contains(&seen.key))
+        };
+        let entries =
+            revealed().filter(|seen| matches!(seen.intent, Intent::Command | Intent::Navigate));
+        let has_form = revealed().any(|seen| matches!(seen.kind, MoveKind::Submit(_)));
+        may_open_menu && !has_form && entries.count() <= MAX_MENU_ENTRIES
+    }
+
+    pub(super) fn is_web(&self) -> bool {
         self.app.contains("://")
     }
 
@@ -156,12 +217,15 @@ impl Explorer<'_> {
 
     fn update_state(&mut self, arrived_by: &ArrivedBy<'_>, arrived: &Tree) {
         let source_list_key = match arrived_by {
-            ArrivedBy::Move(made) => state::source_list_key(&self.tree, made.element),
+            ArrivedBy::Move(made) if !matches!(made.kind, MoveKind::Replay(_)) => {
+                state::source_list_key(&self.tree, made.element)
+            }
             _ => None,
         };
-        let known_states = self.state_index.states.len();
-        self.state = self.state_index.place(arrived, source_list_key.as_deref());
-        self.discovery.new_state |= self.state_index.states.len() > known_states;
+        let state_index = &mut self.shared.lock().state_index;
+        let known_states = state_index.states.len();
+        self.state = state_index.place(arrived, source_list_key.as_deref());
+        self.discovery.new_state |= state_index.states.len() > known_states;
     }
 
     /// Checks the screen for flaws and broken links, unless a goal is sought. Returns the tree after that, and
@@ -170,43 +234,50 @@ impl Explorer<'_> {
         &mut self,
         arrived: Arc<Tree>,
     ) -> Result<(Arc<Tree>, ScreenMoves)> {
-        let found = moves::find(&arrived, &self.state_index.routes, &self.settings);
+        let routes = self.shared.lock().state_index.routes.clone();
+        let affordances = self.runner.affordances().await;
+        let found = moves::find(&arrived, &affordances, &routes, &self.settings);
         if self.goal.is_none() {
             self.discovery.new_content |= self.examiner.inspect(self.runner).await?;
             let refused = self
                 .examiner
-                .check_links(self.runner, &found.links, &self.state_index.routes)
+                .check_links(self.runner, &found.links, &routes)
                 .await?;
-            self.frontier.refused.extend(refused);
+            self.shared.lock().frontier.refused.extend(refused);
         }
         // Scrolling a fault into view may have changed the screen.
         if let Some(tree) = current_tree(self.runner)
             && !Arc::ptr_eq(&tree, &arrived)
         {
-            let found = moves::find(&tree, &self.state_index.routes, &self.settings);
+            let affordances = self.runner.affordances().await;
+            let found = moves::find(&tree, &affordances, &routes, &self.settings);
             return Ok((tree, found));
         }
         Ok((arrived, found))
     }
 
     /// Makes the moves of the screen available, and adds those that have just appeared to the frontier.
-    fn learn_moves(&mut self, found: Vec<Move>, shortest: &Route, previous_keys: &HashSet<String>) {
-        let is_at_start = shortest.moves.is_empty();
+    fn learn_moves(&mut self, found: Vec<Move>, origin: &Origin, previous_keys: &HashSet<String>) {
+        let is_at_start = origin.shortest.moves.is_empty();
         let has_unused_credentials = self.credentials.is_some() && self.sign_ins == 0;
+        let frontier = &mut self.shared.lock().frontier;
         for mut candidate in found {
             // The pages of a popup may need the page that opened it, so none of them is opened by its URL.
             if self.popup_tab.is_some() && candidate.kind.is_link() {
+                candidate.key = format!("in popup {}", candidate.key);
                 candidate.kind = MoveKind::Tap;
             }
             if has_unused_credentials && hazards::is_about_signing_in(&candidate.name) {
                 candidate.weight *= SIGN_IN_BONUS;
+                candidate.intent = Intent::Navigate;
             }
             if is_at_start || !previous_keys.contains(&candidate.key) {
-                self.discovery.new_content |=
-                    self.frontier.add(&candidate, shortest, &self.route_taken);
+                frontier.add(&candidate, origin, &mut self.discovery);
                 if !is_at_start {
                     self.revealed.insert(candidate.key.clone());
                 }
+            } else {
+                frontier.refresh(&candidate);
             }
             self.available
                 .entry(candidate.key.clone())
@@ -224,13 +295,24 @@ impl Explorer<'_> {
             ArrivedBy::OtherStep => return self.route_taken.clone(),
             ArrivedBy::Move(made) => made,
         };
-        let has_followed_link = made.kind.is_link() && tree.location != self.tree.location;
-        if has_followed_link && let Some(path) = self.current_path() {
+        let has_loaded_page =
+            self.traffic.has_loaded_page && self.popup_tab.is_none() && !self.was_in_popup;
+        // A fragment that only marks a section would not bring back what else is open on the page.
+        let is_other_page = !Page::of(&tree.location)
+            .shares_document_with(&Page::of(&self.tree.location))
+            || self.route_of(tree) != self.route_of(&self.tree);
+        let has_own_address = (made.kind.is_link() || has_loaded_page) && is_other_page;
+        // The later steps of a recording may rely on the earlier ones, as those of a checkout do.
+        let is_leg = matches!(made.kind, MoveKind::Replay(_));
+        if has_own_address
+            && !is_leg
+            && let Some(path) = self.current_path()
+        {
             self.route_taken = Route::starting_at(Some(path));
             return self.route_taken.clone();
         }
-        let shortest = match self.frontier.get(&made.key) {
-            Some(entry) => entry.shortest.followed_by(&made.key),
+        let shortest = match self.shared.lock().frontier.get(&made.key) {
+            Some(entry) => entry.origin.shortest.followed_by(&made.key),
             None => self.route_taken.followed_by(&made.key),
         };
         if self.route_taken.moves.len() < MAX_ROUTE_LENGTH {

@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
-use retap_store::{Action, Result};
+use retap_store::{Action, Result, Tree};
 use tracing::{debug, trace};
 
 use super::{ArrivedBy, Explorer};
 use crate::explore::frontier::Route;
 use crate::explore::open_path;
-use crate::screen::moves::cover;
+use crate::screen::moves::{MoveKind, cover};
 use crate::screen::page::{address, local_part};
 
 /// After this many failures to close a cover on a page, the explorer assumes that the cover is not a popover.
-const MAX_FAILED_DISMISSALS: usize = 2;
+const MAX_FAILED_DISMISSALS: usize = 4;
 /// How many screens the explorer goes back to reach a route.
 const MAX_BACK_STEPS: usize = 2;
 const TRAVEL_REASON: &str = "on the way to something untried";
@@ -28,7 +28,7 @@ impl Explorer<'_> {
         is_strict: bool,
     ) -> Result<bool> {
         if !is_strict && self.is_route_covered(key, route) {
-            self.dismiss_cover(key).await?;
+            self.dismiss_cover(Some(key)).await?;
         }
         let mut next_index = 0;
         let mut has_restarted = false;
@@ -49,7 +49,8 @@ impl Explorer<'_> {
                     "following the route to the move"
                 );
                 next_index = index + 1;
-                self.make_move(&route.moves[index], TRAVEL_REASON).await?;
+                self.pass_through(&route.moves[index], TRAVEL_REASON)
+                    .await?;
             } else if has_restarted {
                 debug!("the route no longer leads to the move");
                 return Ok(false);
@@ -62,6 +63,7 @@ impl Explorer<'_> {
                 trace!("restarting to reach the move");
                 next_index = 0;
                 has_restarted = true;
+                self.depth = self.depth_of(route.moves.first().map_or(key, String::as_str));
                 self.restart(route.start.clone(), TRAVEL_REASON).await?;
             }
         }
@@ -70,16 +72,21 @@ impl Explorer<'_> {
 
     /// Whether the move belongs to the current page, but a cover hides both the move and its whole route.
     fn is_route_covered(&self, key: &str, route: &Route) -> bool {
-        let is_on_this_page = self
-            .frontier
+        let frontier = &self.shared.lock().frontier;
+        let is_on_this_page = frontier
             .get(key)
-            .is_some_and(|entry| entry.first_seen.page == self.page);
+            .is_some_and(|entry| entry.seen.page == self.page);
         let can_join_route = self.available.contains_key(key)
             || route
                 .moves
                 .iter()
                 .any(|step| self.available.contains_key(step));
         self.is_covered && is_on_this_page && !can_join_route
+    }
+
+    pub(super) fn depth_of(&self, key: &str) -> usize {
+        let frontier = &self.shared.lock().frontier;
+        frontier.get(key).map_or(0, |entry| entry.origin.depth)
     }
 
     fn is_reachable_by_back(&self, key: &str, route: &Route) -> bool {
@@ -98,16 +105,51 @@ impl Explorer<'_> {
         let Some(blocked) = self.available.get(key) else {
             return false;
         };
-        self.was_blocked && !cover::is_visually_hidden(&self.tree, blocked.element)
+        let is_leg = matches!(blocked.kind, MoveKind::Replay(_));
+        self.was_covered && !is_leg && !cover::is_visually_hidden(&self.tree, blocked.element)
     }
 
-    /// Tries to close what covers a move on a web page, and returns whether anything closed. A native app has
-    /// Back for that.
-    pub(super) async fn dismiss_cover(&mut self, key: &str) -> Result<bool> {
-        let failures = self.failed_dismissals.get(&self.page).copied().unwrap_or(0);
-        if address(&self.tree.location).is_none() || failures >= MAX_FAILED_DISMISSALS {
+    /// Tries to take away what covers a move. Returns whether the move should be made again.
+    ///
+    /// It should even if nothing was seen to close, since a second failure shows that nobody can use the control.
+    pub(super) async fn uncover(&mut self, key: &str) -> Result<bool> {
+        if !self.may_dismiss() {
             return Ok(false);
         }
+        self.dismiss_cover(Some(key)).await?;
+        Ok(self.available.contains_key(key))
+    }
+
+    /// After a tap on a dialog's closing control, tries the other ways out if the screen is as it was.
+    pub(super) async fn leave_dialog_if_it_stayed(&mut self, before: &Tree) -> Result<()> {
+        let dialogs_of = |tree: &Tree| -> Vec<String> {
+            let dialogs = tree.elements.iter().filter(|element| element.is_dialog());
+            dialogs.map(|dialog| dialog.name().to_owned()).collect()
+        };
+        let has_stayed = self.is_covered
+            && dialogs_of(&self.tree) == dialogs_of(before)
+            && self.tree.elements.len() == before.elements.len();
+        if has_stayed {
+            self.dismiss_cover(None).await?;
+        }
+        Ok(())
+    }
+
+    /// A native app has Back for closing things.
+    fn may_dismiss(&self) -> bool {
+        address(&self.tree.location).is_some() && self.failures_to_dismiss() < MAX_FAILED_DISMISSALS
+    }
+
+    fn failures_to_dismiss(&self) -> usize {
+        self.failed_dismissals.get(&self.page).copied().unwrap_or(0)
+    }
+
+    /// Tries to close what covers a web page, or only the move with this key.
+    async fn dismiss_cover(&mut self, key: Option<&str>) -> Result<()> {
+        if !self.may_dismiss() {
+            return Ok(());
+        }
+        let failures = self.failures_to_dismiss();
         let page = self.page.clone();
         let elements_before = self.tree.elements.len();
         let was_covered = self.is_covered;
@@ -123,10 +165,10 @@ impl Explorer<'_> {
             self.handle_new_screen(ArrivedBy::OtherStep).await?;
             let has_closed =
                 (was_covered && !self.is_covered) || self.tree.elements.len() < elements_before;
-            if has_closed || self.is_hittable(key) {
+            if has_closed || key.is_some_and(|key| self.is_hittable(key)) {
                 debug!("closed what covered the page");
                 self.failed_dismissals.remove(&page);
-                return Ok(true);
+                return Ok(());
             }
         }
         debug!(
@@ -134,13 +176,14 @@ impl Explorer<'_> {
             "could not close what covers the page"
         );
         self.failed_dismissals.insert(page, failures + 1);
-        Ok(false)
+        Ok(())
     }
 
     fn is_hittable(&self, key: &str) -> bool {
         self.available
             .get(key)
-            .is_some_and(|found| self.tree.elements[found.element].hittable)
+            .and_then(|found| self.tree.elements.get(found.element))
+            .is_some_and(|element| element.hittable)
     }
 
     /// Opens the path `start`, or launches the app if there is none. Returns whether that step passed.

@@ -20,7 +20,8 @@ pub use self::known_route::rank;
 pub use self::query::GoalQuery;
 pub use self::source::SourceMatch;
 use super::explorer::{Explorer, first_action, watch_markup};
-use super::{Limits, Request, is_action};
+use super::shared::Shared;
+use super::{History, Limits, Request, is_action};
 use crate::map::UiMap;
 use crate::runner::Runner;
 use crate::screen::name;
@@ -188,8 +189,10 @@ pub async fn pursue(
             ..allowance.settings()
         };
         let credentials = allowance.credentials.as_ref();
+        let shared = Shared::new(allowance.seed, History::default());
         let explorer = Explorer::new(
             runner,
+            &shared,
             settings,
             allowance.timeout,
             credentials,

@@ -94,6 +94,7 @@ pub struct Ui {
 pub enum Backend {
     #[default]
     Auto,
+    U2,
     SystemUiautomator,
     AppiumUiautomator2,
     AndroidCli,

@@ -5,12 +5,14 @@ use std::process::Command;
 use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use retap_store::{Error, FailureCode, IoContext, Result};
+use retap_store::{Error, FailureCode, IoContext, Platform, Result};
 use sha2::{Digest, Sha512};
 
 use super::adb::{Device, Server};
-use super::screen::uiautomator2;
-use super::{Backend, Config};
+use super::screen::{Reader, U2_HINT, uiautomator2};
+use super::system::SystemState;
+use super::{Backend, Config, Host, Idle, Ui};
+use crate::driver::Cover;
 use crate::platform::check::{Check, DoctorRequest};
 use crate::support::{Context, process};
 
@@ -20,7 +22,7 @@ const VERSION: &str = "10.6.6";
 const SHA512: &str =
     "Ae7mB19OcLkEBi/U/r9eKnCmCJHV5iNf2/HYYHstuP7iWGCTXj1WXfIC++7fBfGWdSZVDoWc6nJO8miZInE1Wg==";
 /// The checks that cannot run without a device.
-const CHECKS_ON_DEVICE: [&str; 3] = ["appium", "app", "permissions"];
+const CHECKS_ON_DEVICE: [&str; 5] = ["unlocked", "reader", "appium", "app", "permissions"];
 const DOWNLOAD_HINT: &str = "set npm_config_registry to a mirror, or RETAP_UIAUTOMATOR2_APKS to a folder that holds both APKs";
 
 /// Returns the checks, and the serial of the device that they ran on.
@@ -36,7 +38,7 @@ pub(crate) async fn checks(
         Ok(Some(Config { ui: Some(ui), .. })) => ui.backend,
         _ => Backend::default(),
     };
-    let server = Server::reach().await;
+    let server = Server::reach_for(&context.project().dir).await;
     let adb_version = server.clone().map(|server| server.version);
     let mut cli_check = Check::of("android", find_android_cli());
     cli_check.required = backend == Backend::AndroidCli;
@@ -56,6 +58,16 @@ pub(crate) async fn checks(
         }
     };
 
+    checks.push(Check::of("unlocked", require_unlocked(&device).await).optional());
+    // This puts a file on the device, so a phone that merely happens to be attached is left alone.
+    let is_asked_for = request.install || request.platforms.contains(&Platform::Android);
+    let mut reader_check = if is_asked_for || backend == Backend::U2 {
+        Check::of("reader", try_default_reader(context, &device).await)
+    } else {
+        Check::not_run("reader")
+    };
+    reader_check.required = backend == Backend::U2;
+    checks.push(reader_check);
     let uiautomator2 = find_uiautomator2(context, &device, request.install).await;
     let mut appium_check = Check::of("appium", uiautomator2);
     appium_check.required = request.install || backend == Backend::AppiumUiautomator2;
@@ -64,6 +76,26 @@ pub(crate) async fn checks(
     checks.push(Check::of("permissions", try_screenshot(&device).await));
     checks.push(Check::of("device", Ok(device.serial.clone())));
     (checks, Some(device.serial))
+}
+
+async fn require_unlocked(device: &Device) -> Result<String> {
+    if SystemState::read(device).await?.is_locked {
+        return Err(Cover::LockScreen.stays());
+    }
+    Ok(String::new())
+}
+
+/// Starts and stops u2.jar, which downloads it if need be.
+async fn try_default_reader(context: &Context, device: &Device) -> Result<String> {
+    let host = Host::open(context, Some(&device.serial)).await?;
+    let ui = Ui {
+        backend: Backend::U2,
+        ..Ui::default()
+    };
+    let opened = Reader::open(&host, "android", ui, Idle::default()).await;
+    let hint = format!("runs use a slower reader; {U2_HINT}");
+    opened.map_err(|error| error.hint(hint))?.close().await;
+    Ok("u2.jar".into())
 }
 
 fn find_android_cli() -> Result<String> {
@@ -114,7 +146,7 @@ async fn find_uiautomator2(context: &Context, device: &Device, install: bool) ->
         FailureCode::EnvironmentMissingTool,
         "the UiAutomator2 server is not on the device",
     )
-    .hint("for faster reads and Unicode input, run `retap doctor android --install`"))
+    .hint("only the appium-uiautomator2 backend needs it; `retap doctor android --install` installs it"))
 }
 
 async fn install_uiautomator2(context: &Context, device: &Device) -> Result<()> {

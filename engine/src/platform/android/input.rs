@@ -9,6 +9,8 @@ use super::adb::quote;
 const MAX_BATCH: usize = 150;
 /// The duration of a scroll. It is slow enough that a list does not fling past what was in view.
 const SCROLL_MS: u64 = 500;
+/// The longest that Android's settings let a long press be.
+const LONGEST_HOLD_MS: u64 = 1500;
 
 const KEYCODE_TAB: &str = "61";
 const KEYCODE_ENTER: &str = "66";
@@ -37,6 +39,15 @@ pub(super) fn double_tap(point: Point) -> String {
 pub(super) fn swipe(from: Point, to: Point, duration_ms: u64) -> String {
     format!(
         "input swipe {} {} {} {} {duration_ms}",
+        from.x, from.y, to.x, to.y
+    )
+}
+
+/// Holds for a long press, and then moves. The hold counts against the duration, so time is added for it.
+pub(super) fn drag_and_drop(from: Point, to: Point, duration_ms: u64) -> String {
+    let duration_ms = duration_ms.saturating_add(LONGEST_HOLD_MS);
+    format!(
+        "input draganddrop {} {} {} {} {duration_ms}",
         from.x, from.y, to.x, to.y
     )
 }
@@ -88,7 +99,7 @@ pub(super) fn typing(text: &str) -> Vec<Typing> {
     parts
 }
 
-/// Splits a text into a start for the UiAutomator2 server to type, and a rest for `input`.
+/// Splits a text into a start for a resident reader to type, and a rest for `input`.
 fn split_unicode(text: &str) -> (&str, &str) {
     let is_printable_ascii = text
         .chars()

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use retap_store::{Result, Tree, UiBackend};
 
-use super::adb::{Device, Server};
+use super::adb::Device;
 use super::screen::Reader;
-use super::{AndroidApp, Idle, Ui};
+use super::{AndroidApp, Host, Idle, Ui};
+use crate::support::Context;
 
 /// One reading of a device.
 pub struct DeviceSnapshot {
@@ -19,15 +20,17 @@ pub struct DeviceSnapshot {
 }
 
 pub async fn read_device(
+    context: &Context,
     serial: Option<&str>,
     app: &AndroidApp,
     ui: Ui,
     idle: Idle,
     logcat_lines: Option<u32>,
 ) -> Result<DeviceSnapshot> {
-    let device = Server::reach().await?.device(serial).await?;
+    let host = Host::open(context, serial).await?;
+    let device = host.device.clone();
     app.require_on(&device).await?;
-    let mut reader = Reader::open(&device, &app.id, ui, idle).await?;
+    let mut reader = Reader::open(&host, &app.id, ui, idle).await?;
     let started_at = Instant::now();
     let reading = reader.read().await;
     let duration = started_at.elapsed();

@@ -22,6 +22,8 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: u64 = 128 << 20;
 /// The deepest snapshot that XCTest takes; the agent's default of 50 cuts React Native apps short.
 const SNAPSHOT_DEPTH: u32 = 62;
+/// `XCUIApplicationStateRunningForeground`.
+const RUNNING_FOREGROUND: u8 = 4;
 
 #[derive(Clone)]
 pub(super) struct Agent {
@@ -36,6 +38,12 @@ pub(super) struct Agent {
 pub(super) struct ActiveApp {
     pub bundle_id: String,
     pub pid: u32,
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    #[serde(rename = "ELEMENT")]
+    id: String,
 }
 
 #[derive(Deserialize)]
@@ -202,13 +210,65 @@ impl Agent {
         self.get("/wda/activeAppInfo").await
     }
 
+    /// Says whether the app is in the foreground, as it also is behind a banner or an alert.
+    pub async fn is_in_foreground(&self, bundle_id: &str) -> Result<bool> {
+        let path = format!("{}/wda/apps/state", self.session);
+        let body = json!({"bundleId": bundle_id});
+        let state = unless_refused(self.request("POST", &path, Some(body)).await)?;
+        Ok(state == Some(RUNNING_FOREGROUND))
+    }
+
+    /// Has the agent answer for that app while it is in the foreground, whatever the system shows over it.
+    pub async fn prefer_app(&self, bundle_id: Option<&str>) -> Result<()> {
+        let settings = json!({"defaultActiveApplication": bundle_id.unwrap_or("auto")});
+        self.post("/appium/settings", json!({"settings": settings}))
+            .await
+    }
+
+    pub async fn is_locked(&self) -> Result<bool> {
+        let locked = unless_refused(self.request("GET", "/wda/locked", None).await)?;
+        Ok(locked == Some(true))
+    }
+
+    /// Presses Home twice, which opens a lock screen that has no passcode.
+    pub async fn unlock(&self) -> Result<()> {
+        let unlocking = self.request::<IgnoredAny>("POST", "/wda/unlock", Some(json!({})));
+        unless_refused(unlocking.await)?;
+        Ok(())
+    }
+
+    /// Asks XCTest whether a touch would reach the element of that type and frame. `None` if it cannot say.
+    pub async fn is_hittable(&self, kind: &str, frame: Rect) -> Result<Option<bool>> {
+        let mut predicate = format!("type == 'XCUIElementType{kind}'");
+        let lengths = [
+            ("x", frame.x),
+            ("y", frame.y),
+            ("width", frame.width),
+            ("height", frame.height),
+        ];
+        for (name, length) in lengths {
+            // The frame was rounded.
+            let length = i64::from(length);
+            predicate += &format!(
+                " AND rect.{name} > {} AND rect.{name} < {}",
+                length - 1,
+                length + 1
+            );
+        }
+        let path = format!("{}/element", self.session);
+        let body = json!({"using": "predicate string", "value": predicate});
+        let found: Option<Reference> =
+            unless_refused(self.request("POST", &path, Some(body)).await)?;
+        let Some(element) = found else {
+            return Ok(None);
+        };
+        let path = format!("/element/{}/attribute/hittable", element.id);
+        let answer: Option<Value> = unless_refused(self.get(&path).await)?;
+        Ok(answer.map(|answer| answer == true || answer == 1 || answer == "true" || answer == "1"))
+    }
+
     /// Returns the id of the element with the keyboard's focus, which the source does not show.
     pub async fn focused(&self) -> Result<Option<String>> {
-        #[derive(Deserialize)]
-        struct Reference {
-            #[serde(rename = "ELEMENT")]
-            id: String,
-        }
         let reference: Option<Reference> = unless_refused(self.get("/element/active").await)?;
         Ok(reference.map(|reference| reference.id))
     }

@@ -8,28 +8,25 @@ use retap_store::{
     Aim, BrowserOptions, DialogAnswer, Error, FailureCode, IdleSample, Input, Platform, Result,
     Signal, Size, Surface, Tree,
 };
-use serde_json::json;
-use tokio::sync::OwnedMutexGuard;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::debug;
 
 use super::agent::{Agent, unless_refused};
+use super::covers::SystemLayer;
 use super::reach::ReachAttempts;
 use super::screen::Screen;
 use super::streams::{self, Log};
 use super::{Host, SPRINGBOARD, simctl};
-use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe};
+use crate::driver::{Cover, Driver, Feed, IdlePolicy, InputOutcome, Probe};
 use crate::platform::LaunchOptions;
+use crate::platform::device_lock::Turn;
 use crate::support::Context;
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a spinner counts as work under way. After that it is taken to be decoration.
 const SPINNER_TIMEOUT: Duration = Duration::from_secs(4);
-/// How long a driver waits for the others on the same simulator to finish.
-const SESSION_LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-/// The most attempts to read the screen. A read is repeated if the agent refuses it, as it may
-/// between two apps, or if it shows a system alert, which is then answered.
+/// The most attempts to read the screen, which the agent may refuse between two apps.
 const MAX_READS: usize = 6;
 
 pub(crate) struct IosDriver {
@@ -42,13 +39,12 @@ pub(crate) struct IosDriver {
     pub(super) reach_attempts: ReachAttempts,
     pub(super) front: Option<FrontApp>,
     pub(super) has_crashed: bool,
-    /// How the latest step wants the system's alerts answered.
-    dialog: DialogAnswer,
+    pub(super) system: SystemLayer,
     spinning_since: Option<Instant>,
     feed: Option<Feed>,
     log: Option<Log>,
     frames: Option<AbortOnDropHandle<()>>,
-    session_lock: Option<OwnedMutexGuard<()>>,
+    turn: Option<Turn>,
 }
 
 /// The app that was last seen in front.
@@ -64,14 +60,7 @@ impl IosDriver {
         bundle_id: &str,
         options: LaunchOptions,
     ) -> Result<Self> {
-        debug!("waiting for the simulator to be free");
-        let locking = Arc::clone(&host.session_lock).lock_owned();
-        let Ok(session_lock) = timeout(SESSION_LOCK_TIMEOUT, locking).await else {
-            let message = "the simulator drives one app at a time";
-            return Err(
-                Error::environment(FailureCode::DeviceBusy, message).hint("run with --jobs 1")
-            );
-        };
+        let turn = host.lock.turn().await?;
         let agent = host.agent.clone();
         let viewport = agent.viewport().await?;
         Ok(Self {
@@ -90,12 +79,12 @@ impl IosDriver {
             reach_attempts: ReachAttempts::default(),
             front: None,
             has_crashed: false,
-            dialog: DialogAnswer::default(),
+            system: SystemLayer::default(),
             spinning_since: None,
             feed: None,
             log: None,
             frames: None,
-            session_lock: Some(session_lock),
+            turn: Some(turn),
         })
     }
 
@@ -127,17 +116,12 @@ impl IosDriver {
         Err(Error::check_failed(FailureCode::AppCrashed, message))
     }
 
-    /// Reads the screen, and answers any alert of the system that is in the way.
     pub(super) async fn read(&mut self) -> Result<&Screen> {
         for _ in 1..MAX_READS {
-            let is_refused = unless_refused(self.read_once().await)?.is_none();
-            if is_refused {
-                debug!("WebDriverAgent refused to read the screen, so it is asked again");
-            } else if self.answer_system_alert().await? {
-                debug!("a system alert was in the way, so the screen is read again");
-            } else {
+            if unless_refused(self.read_once().await)?.is_some() {
                 return Ok(&self.screen);
             }
+            debug!("WebDriverAgent refused to read the screen, so it is asked again");
             sleep(POLL_INTERVAL).await;
         }
         self.read_once().await?;
@@ -145,6 +129,7 @@ impl IosDriver {
     }
 
     async fn read_once(&mut self) -> Result<()> {
+        self.reset_system_layer().await?;
         let mut screen = self.agent.screen().await?;
         let is_front_known = self
             .front
@@ -157,12 +142,12 @@ impl IosDriver {
                 bundle_id: active.bundle_id,
             });
         }
-        // An alert of the system only covers the app, so the location is still the app's.
-        let has_system_alert = self.is_springboard_in_front() && screen.alert().is_some();
-        screen.tree.location = match &self.front {
-            Some(front) if !has_system_alert => front.bundle_id.clone(),
-            _ => self.bundle_id.clone(),
-        };
+        if let Some(front) = &self.front {
+            screen.tree.location = front.bundle_id.clone();
+        }
+        if screen.tree.location == SPRINGBOARD {
+            screen = self.look_past_system(screen).await?;
+        }
         if screen.keyboard.is_some() {
             self.mark_focused_field(&mut screen.tree).await?;
         }
@@ -185,54 +170,6 @@ impl IosDriver {
             field.focused = true;
         }
         Ok(())
-    }
-
-    fn is_springboard_in_front(&self) -> bool {
-        let front = self.front.as_ref();
-        front.is_some_and(|front| front.bundle_id == SPRINGBOARD)
-    }
-
-    /// Answers the system's alert as the latest step asked. Returns whether there was one to answer.
-    async fn answer_system_alert(&mut self) -> Result<bool> {
-        if self.options.as_is || !self.is_springboard_in_front() {
-            return Ok(false);
-        }
-        let Some(alert) = self.screen.alert() else {
-            return Ok(false);
-        };
-        let tree = &self.screen.tree;
-        let path = match self.dialog {
-            DialogAnswer::Accept => "/alert/accept",
-            DialogAnswer::Dismiss => "/alert/dismiss",
-        };
-        let body = match alert_button(tree, alert, self.dialog) {
-            Some(name) => json!({"name": name}),
-            None => json!({}),
-        };
-        if unless_refused(self.agent.post(path, body).await)?.is_some() {
-            self.signal(Signal::Dialog {
-                message: tree.elements[alert].name().to_owned(),
-                dialog: self.dialog,
-            });
-        }
-        Ok(true)
-    }
-}
-
-/// Returns the name of the alert's button that gives the answer.
-///
-/// Without a name the agent chooses by position, but the last button of a location prompt refuses.
-fn alert_button(tree: &Tree, alert: usize, answer: DialogAnswer) -> Option<&str> {
-    let mut names = tree.elements[tree.descendants(alert)]
-        .iter()
-        .filter(|element| element.role == "button")
-        .map(|button| button.name());
-    match answer {
-        DialogAnswer::Accept => names.rfind(|name| name.starts_with("Allow")),
-        DialogAnswer::Dismiss => names.find(|name| {
-            let is_dont_allow = name.starts_with("Don") && name.ends_with("Allow");
-            is_dont_allow || name.contains("Not to Track")
-        }),
     }
 }
 
@@ -298,9 +235,8 @@ impl Driver for IosDriver {
         self.report_crash(aim)
     }
 
-    async fn act(&mut self, input: &Input, dialog: DialogAnswer) -> Result<InputOutcome> {
+    async fn act(&mut self, input: &Input, _dialog: DialogAnswer) -> Result<InputOutcome> {
         self.reach_attempts = ReachAttempts::default();
-        self.dialog = dialog;
         let acted = match self.deliver(input).await {
             Err(error) if error.code == FailureCode::WdaRefused => {
                 Ok(InputOutcome::Refused(error.message))
@@ -308,6 +244,21 @@ impl Driver for IosDriver {
             other => other,
         };
         self.report_crash(acted)
+    }
+
+    fn cover(&self) -> Option<Cover> {
+        self.system.cover.clone()
+    }
+
+    async fn clear_cover(&mut self, answer: DialogAnswer) -> Result<()> {
+        match self.system.cover {
+            Some(Cover::LockScreen) => self.unlock().await,
+            _ => self.answer_alert(answer).await,
+        }
+    }
+
+    fn is_device(&self) -> bool {
+        true
     }
 
     async fn probe(&mut self) -> Result<Probe> {
@@ -358,6 +309,6 @@ impl Driver for IosDriver {
                 .await
                 .ok();
         }
-        self.session_lock = None;
+        self.turn = None;
     }
 }

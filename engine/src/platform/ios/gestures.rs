@@ -4,7 +4,7 @@ use retap_store::{Direction, Point, Rect, Result};
 use serde_json::Value;
 
 use super::agent::Agent;
-use crate::platform::touch::{self, TAP_MS, move_to, pause};
+use crate::platform::touch::{self, PICK_UP_MS, TAP_MS, move_to, pause};
 
 const SCROLL_MS: u64 = 400;
 /// How long a finger rests before it lifts, so that it leaves the content with no momentum.
@@ -30,6 +30,12 @@ impl Agent {
 
     pub async fn drag(&self, from: Point, to: Point, duration_ms: u64) -> Result<()> {
         let while_down = [pause(TAP_MS), move_to(to, duration_ms), pause(REST_MS)];
+        self.touch(from, &while_down).await
+    }
+
+    /// Picks up what is at `from` with a long press, and drops it at `to`.
+    pub async fn carry(&self, from: Point, to: Point, duration_ms: u64) -> Result<()> {
+        let while_down = [pause(PICK_UP_MS), move_to(to, duration_ms), pause(REST_MS)];
         self.touch(from, &while_down).await
     }
 

@@ -1,19 +1,18 @@
 //! Starts and stops a simulator's WebDriverAgent, which the runs of one command share.
 
-use std::fs::File;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use retap_store::{Error, FailureCode, Result, files};
-use tokio::sync::Mutex;
+use retap_store::{Error, FailureCode, Result};
 use tokio::time::{Instant, sleep};
 use tracing::debug;
 
 use super::agent::Agent;
 use super::installation::Installation;
 use super::{Simulator, simctl};
+use crate::platform::device_lock::DeviceLock;
 use crate::support::process::Supervised;
 use crate::support::{Context, http};
 
@@ -26,12 +25,9 @@ pub(crate) struct Host {
     pub(super) agent: Agent,
     /// The address at which the agent streams JPEG frames. It is known only if retap started it.
     pub(super) frames: Option<SocketAddr>,
-    /// The lock that a driver holds while it is open, because the agent serves one session at a time.
-    pub(super) session_lock: Arc<Mutex<()>>,
     /// The `xcodebuild` process that runs the agent, if retap started it.
     runner: Option<Supervised>,
-    /// The lock that keeps other retap processes off this simulator.
-    _lock: File,
+    pub(super) lock: Arc<DeviceLock>,
 }
 
 impl Host {
@@ -39,9 +35,9 @@ impl Host {
     pub async fn start(
         context: &Context,
         simulator: Simulator,
+        lock: Arc<DeviceLock>,
         wda_url: Option<&str>,
     ) -> Result<Self> {
-        let lock = lock_simulator(context, &simulator)?;
         if let Some(url) = wda_url {
             debug!("connecting to a running WebDriverAgent");
             let host = Self::new(simulator, http::parse_url(url)?.as_str(), lock);
@@ -70,25 +66,15 @@ impl Host {
         Ok(host)
     }
 
-    fn new(simulator: Simulator, url: &str, lock: File) -> Self {
+    fn new(simulator: Simulator, url: &str, lock: Arc<DeviceLock>) -> Self {
         Self {
             simulator,
             agent: Agent::at(url),
             frames: None,
-            session_lock: Arc::default(),
             runner: None,
-            _lock: lock,
+            lock,
         }
     }
-}
-
-fn lock_simulator(context: &Context, simulator: &Simulator) -> Result<File> {
-    let name = format!("simulator-{}", files::slug(&simulator.udid));
-    context.catalogue.try_lock(&name)?.ok_or_else(|| {
-let message = format!("another retap is driving {}", simulator.name);
-let hint = "wait for it, end its session with `retap session end`, or name another with --simulator";
-Error::environment(FailureCode::DeviceBusy, message).hint(hint)
-})
 }
 
 async fn wait_until_ready(agent: &Agent, runner: &Supervised) -> Result<()> {

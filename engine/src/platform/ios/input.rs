@@ -65,8 +65,13 @@ impl IosDriver {
                 from,
                 to,
                 duration_ms,
+                picks_up,
             } => {
-                self.agent.drag(*from, *to, *duration_ms).await?;
+                if *picks_up {
+                    self.agent.carry(*from, *to, *duration_ms).await?;
+                } else {
+                    self.agent.drag(*from, *to, *duration_ms).await?;
+                }
                 Ok(InputOutcome::Done)
             }
             Input::Scroll {
@@ -109,6 +114,7 @@ impl IosDriver {
     async fn launch(&mut self, reset: bool) -> Result<InputOutcome> {
         self.front = None;
         self.has_crashed = false;
+        self.unlock().await?;
         if self.bundle_id == SPRINGBOARD {
             return Ok(InputOutcome::Done);
         }

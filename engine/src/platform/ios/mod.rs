@@ -3,12 +3,14 @@
 //!
 //! - `driver` implements the driver. `input` delivers its inputs, `reach` brings an element into
 //!   view, and `streams` follows the app's log and the video.
+//! - `covers` tells the system's lock screen, alerts and banners from the app.
 //! - `installation` builds WebDriverAgent, `host` starts it, and `agent` and `gestures` send it
 //!   requests. `source` parses its description of the screen, and [`screen`] turns that into a tree.
 //! - `simctl` runs simctl, [`listings`] parses what it prints, and [`xcode`] reads and builds projects.
 //! - `doctor` checks that all of these are ready.
 
 mod agent;
+mod covers;
 pub(crate) mod doctor;
 mod driver;
 mod gestures;

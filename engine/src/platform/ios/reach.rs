@@ -28,6 +28,14 @@ impl IosDriver {
         let is_on_screen = self.whole_screen().contains(point) || element.hittable;
         let is_under_keyboard = self.screen.is_under_keyboard(point);
         let covering_bar = bar_over(tree, index, point);
+        if self
+            .system
+            .banners
+            .iter()
+            .any(|banner| banner.contains(point))
+        {
+            return Ok(Aim::UnderBanner);
+        }
         if element.hittable && covering_bar.is_none() {
             let visible = element
                 .bounds
@@ -54,6 +62,9 @@ impl IosDriver {
             return Ok(Aim::UnderKeyboard);
         }
         let cover_index = covering_bar.or(self.screen.alert());
+        if is_on_screen && cover_index.is_none() && self.takes_touches(tree, index, point).await? {
+            return Ok(Aim::Ready { point });
+        }
         let reason = if !is_on_screen {
             "is outside the screen".into()
         } else if let Some(cover) = cover_index.and_then(|index| tree.elements.get(index)) {
@@ -62,6 +73,32 @@ impl IosDriver {
             "is covered or hidden".into()
         };
         Ok(Aim::Blocked { reason })
+    }
+
+    /// Decides about an element on the screen that the agent calls invisible, which it wrongly does for
+    /// some SwiftUI and Flutter views.
+    async fn takes_touches(&self, tree: &Tree, index: usize, point: Point) -> Result<bool> {
+        let element = &tree.elements[index];
+        if let Some(is_hittable) = self
+            .agent
+            .is_hittable(&element.class, element.bounds)
+            .await?
+        {
+            return Ok(is_hittable);
+        }
+        let is_related = |other: usize| {
+            tree.descendants(index).contains(&other) || tree.descendants(other).contains(&index)
+        };
+        let has_other_there = tree.elements.iter().enumerate().any(|(position, other)| {
+            other.hittable && other.bounds.contains(point) && !is_related(position)
+        });
+        if !has_other_there {
+            let summary = element.summary();
+            self.context.progress(format!(
+                "iOS reports {summary} as invisible, but nothing covers it, so it is touched"
+            ));
+        }
+        Ok(!has_other_there)
     }
 
     pub(super) fn whole_screen(&self) -> Rect {

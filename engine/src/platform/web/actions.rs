@@ -29,6 +29,9 @@ impl ChromiumDriver {
         input: &Input,
         aimed: Option<AimedElement>,
     ) -> Result<InputOutcome> {
+        if let Some(outcome) = unless_gone(self.send_as_client(context, input).await)?.flatten() {
+            return Ok(outcome);
+        }
         if let Input::Launch { reset } = input {
             return self.launch(context, *reset).await;
         }
@@ -121,7 +124,10 @@ impl ChromiumDriver {
                     aimed.is_some_and(|aimed| aimed.element == *element && !aimed.is_file_input);
                 let click_at = if is_button { Some(*point) } else { None };
                 let target = self.layout.locate(*element)?;
-                context.upload(target, click_at, files).await
+                match self.browser.readable_paths(files) {
+                    Ok(files) => context.upload(target, click_at, &files).await,
+                    Err(error) => Ok(InputOutcome::Refused(error.message)),
+                }
             }
             Input::Scroll {
                 direction, element, ..

@@ -22,6 +22,9 @@ const FIRST_CONFIG_SCRIPT: usize = 2;
 impl BrowserContext {
     /// The script that defines the runtime.
     pub fn runtime_script(&self, is_worker: bool) -> String {
+        if self.setup.settings.is_captured {
+            return scripts::capture_runtime(is_worker);
+        }
         let has_set_clock = self.setup.settings.options.clock.is_some();
         scripts::runtime(is_worker, has_set_clock, self.setup.playback.is_some())
     }
@@ -40,7 +43,10 @@ impl BrowserContext {
             clipboard: &state.clipboard,
             playback: state.replay_clock.as_ref(),
         };
-        config.script()
+        match &self.setup.playback {
+            Some(playback) => config.script() + &playback.client_scripts(),
+            None => config.script(),
+        }
     }
 
     /// Replaces the config that documents get from now on.
@@ -112,6 +118,9 @@ impl BrowserContext {
         if is_tab {
             settings.apply_to_tab(&self.connection, session);
             self.setup.access.apply_to_tab(&self.connection, session);
+            if let Some(playback) = &self.setup.playback {
+                playback.set_up_tab(&self.connection, session);
+            }
             self.add_tab(state, session, target);
         }
         self.connection.post(Some(session), Resume {});

@@ -6,6 +6,7 @@ use retap_store::{ColorScheme, Header, Point, StoredCookie};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use super::coverage::CoverageTaken;
 use super::protocol::{
     AllCookies, BrowserContextCreated, Cookies, DocumentRead, Evaluated, History, Navigated,
     NodeDescribed, NodeResolved, ResponseBody, Screenshot, StorageItems, TargetCreated,
@@ -189,6 +190,10 @@ commands! {
     "Page.stopLoading" StopLoading {} -> IgnoredAny;
     "Page.stopScreencast" StopScreencast {} -> IgnoredAny;
 
+    "Profiler.enable" EnableProfiler {} -> IgnoredAny;
+    "Profiler.startPreciseCoverage" StartCoverage { call_count: bool, detailed: bool } -> IgnoredAny;
+    "Profiler.takePreciseCoverage" TakeCoverage {} -> CoverageTaken;
+
     "Runtime.addBinding" AddBinding { name: &'static str } -> IgnoredAny;
     "Runtime.addBinding" AddWorldBinding { name: &'static str, execution_context_name: &'static str } -> IgnoredAny;
     "Runtime.callFunctionOn" CallFunctionOn { object_id: String, function_declaration: String } -> IgnoredAny;
@@ -221,8 +226,10 @@ commands! {
     "Storage.clearCookies" ClearCookies { browser_context_id: String } -> IgnoredAny;
     "Storage.clearDataForOrigin" ClearOriginData { origin: String, storage_types: &'static str } -> IgnoredAny;
     "Storage.getCookies" GetAllCookies { browser_context_id: String } -> AllCookies;
+    "Storage.getCookies" GetTabCookies {} -> AllCookies;
     "Storage.setCookies" SetCookies { cookies: Vec<StoredCookie>, browser_context_id: String } -> IgnoredAny;
 
+    "Target.attachToTarget" AttachToTarget { target_id: String, flatten: bool } -> IgnoredAny;
     "Target.closeTarget" CloseTarget { target_id: String } -> IgnoredAny;
     "Target.createBrowserContext" CreateContext { dispose_on_detach: bool } -> BrowserContextCreated;
     "Target.createTarget" CreateTarget {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use retap_store::{Error, FailureCode, lock};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -238,6 +238,18 @@ impl Connection {
         let (caller, reply) = oneshot::channel();
         self.transmit(session, C::METHOD, command, Some(caller));
         Self::read_reply(C::METHOD, reply)
+    }
+
+    /// As [`Self::send`], for a command whose parameters a recording holds.
+    pub fn send_recorded(
+        &self,
+        session: &str,
+        method: &'static str,
+        params: &serde_json::Value,
+    ) -> impl Future<Output = Result<IgnoredAny, CallError>> + Send + use<> {
+        let (caller, reply) = oneshot::channel();
+        self.transmit(Some(session), method, params, Some(caller));
+        Self::read_reply(method, reply)
     }
 
     /// Sends a command without waiting for its reply. A refusal goes to [`Listener::refused`].

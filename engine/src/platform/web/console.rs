@@ -4,6 +4,7 @@ use retap_store::{DialogAnswer, Signal};
 
 use super::protocol::{ConsoleCalled, ExceptionDetails, RemoteObject, StackTrace, parse};
 use super::quota::Quota;
+use super::source_maps::SourceMaps;
 use crate::driver::Feed;
 
 /// How many characters of one text are kept.
@@ -16,6 +17,7 @@ pub(super) struct Console {
     lines: Quota,
     exceptions: Quota,
     dialogs: Quota,
+    pub source_maps: SourceMaps,
 }
 
 impl Default for Console {
@@ -25,6 +27,7 @@ impl Default for Console {
             lines: quota("console lines"),
             exceptions: quota("exceptions"),
             dialogs: quota("dialogs"),
+            source_maps: SourceMaps::default(),
         }
     }
 }
@@ -60,7 +63,8 @@ impl Console {
         }
     }
 
-    pub fn log_exception(&mut self, feed: &Feed, details: ExceptionDetails) {
+    /// Returns the stack as it was logged, if the exception was.
+    pub fn log_exception(&mut self, feed: &Feed, details: ExceptionDetails) -> Option<String> {
         let (message, stack) = message_and_stack(&details);
         let url = if details.url.starts_with("http") {
             details.url
@@ -70,13 +74,15 @@ impl Console {
         let message = redact_and_shorten(feed, &message);
         let stack = redact_and_shorten(feed, &stack);
         let cost = EVENT_BYTES + message.len() + stack.len();
-        if self.exceptions.try_take(feed, cost) {
-            feed.signal(Signal::Exception {
-                message,
-                stack,
-                url,
-            });
+        if !self.exceptions.try_take(feed, cost) {
+            return None;
         }
+        feed.signal(Signal::Exception {
+            message,
+            stack: stack.clone(),
+            url,
+        });
+        Some(stack)
     }
 }
 

@@ -97,6 +97,14 @@ impl Device {
     }
 }
 
+/// Spells a device's name as Playwright does, whatever its case.
+pub fn device_name(name: &str) -> Option<String> {
+    let upright_name = name.strip_suffix(LANDSCAPE).unwrap_or(name);
+    let mut presets = PRESETS.iter();
+    let preset = presets.find(|preset| preset.name.eq_ignore_ascii_case(upright_name))?;
+    Some(format!("{}{}", preset.name, &name[upright_name.len()..]))
+}
+
 impl System {
     fn user_agent(self, build: &str) -> String {
         let version = build.rsplit('/').next().unwrap_or_default();

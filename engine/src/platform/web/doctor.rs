@@ -1,5 +1,7 @@
 //! What `doctor` checks for the web.
 
+use std::path::Path;
+
 use retap_store::Result;
 
 use super::{Browser, find_browser};
@@ -8,13 +10,16 @@ use crate::support::Context;
 
 /// Checks that a browser starts. One that is installed may still lack a library or a sandbox.
 pub(crate) async fn checks(context: &Context) -> Vec<Check> {
-    let mut browser = Check::of("browser", started_build(context).await);
-    browser.path = find_browser(false).ok();
-    vec![browser]
+    let started = start(context).await;
+    let path = match &started {
+        Ok(browser) => browser.program().map(Path::to_owned),
+        Err(_) => find_browser(false).ok(),
+    };
+    let mut check = Check::of("browser", started.map(|browser| browser.build().to_owned()));
+    check.path = path;
+    vec![check]
 }
 
-/// Starts a browser and returns its build.
-async fn started_build(context: &Context) -> Result<String> {
-    let browser = Browser::launch(context.catalogue.scratch()?, false).await?;
-    Ok(browser.build().to_owned())
+async fn start(context: &Context) -> Result<Browser> {
+    Browser::launch(context.catalogue.scratch()?, false).await
 }

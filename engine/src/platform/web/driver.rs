@@ -17,6 +17,7 @@ use super::actions::AimedElement;
 use super::browser_context::{BrowserContext, Realm, Setup};
 use super::commands::{CreateContext, DisposeContext};
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
+use super::coverage::Coverage;
 use super::downloads::DownloadPolicy;
 use super::evaluation::script_timeout;
 use super::intercept::{Chain, Confinement, Stubs, WriteGuard};
@@ -25,8 +26,9 @@ use super::options::check_screen;
 use super::realm::unless_gone;
 use super::screenshot::FrozenTab;
 use super::settings::{BrowserSettings, MachineSettings};
-use super::{Browser, Playback, cookies, idle, inspect};
+use super::{Browser, Playback, affordances, cookies, idle, inspect};
 use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe, Property, StubChange};
+use crate::screen::affordance::Affordance;
 use crate::support::http::RequestSettings;
 
 /// A page can change with no mutation, as when a field's value is set, so it is read again this often.
@@ -55,7 +57,7 @@ pub struct PageOptions {
 
 /// Drives the tabs of one browser context.
 pub struct ChromiumDriver {
-    browser: Arc<Browser>,
+    pub(super) browser: Arc<Browser>,
     pub(super) start_url: Url,
     pub(super) watch: bool,
     pub(super) confine: bool,
@@ -75,6 +77,8 @@ pub struct ChromiumDriver {
     may_park_pointer_at: Option<Instant>,
     /// The traffic's activity count after the latest probe.
     activity_count: u64,
+    /// Present once the explorer has asked for it.
+    coverage: Option<Coverage>,
 }
 
 impl ChromiumDriver {
@@ -134,6 +138,7 @@ impl ChromiumDriver {
             script_timeout: script_timeout(None),
             may_park_pointer_at: None,
             activity_count: 0,
+            coverage: None,
         })
     }
 
@@ -219,6 +224,11 @@ impl ChromiumDriver {
         context
             .restore_storage(&self.settings.storage, &self.context_id)
             .await
+    }
+
+    fn takes_screenshots(&self) -> bool {
+        let playback = self.playback.as_ref();
+        playback.is_none_or(|playback| playback.takes_screenshots())
     }
 
     fn zoom_out(&self, context: &BrowserContext) {
@@ -309,6 +319,7 @@ impl Driver for ChromiumDriver {
         let context = self.context()?;
         if let Some(playback) = &self.playback {
             playback.catch_up(&context).await;
+            playback.restore_scroll(&context).await?;
         }
         self.zoom_out(&context);
         let (tree, layout) = observe::observe(&context, css, &self.sought).await?;
@@ -328,6 +339,12 @@ impl Driver for ChromiumDriver {
             element,
             is_file_input: field.is_some_and(|field| field.kind == "file"),
         });
+        let center = tree.elements[element].bounds.center();
+        if let Some(playback) = &self.playback
+            && let Some(point) = playback.client_aim(center)
+        {
+            return Ok(Aim::Ready { point });
+        }
         // A control may be on screen before the script that makes it work has arrived.
         if let Some(script) = context.state().network.traffic.awaited_code() {
             let reason = format!("is waiting for {script}");
@@ -387,10 +404,17 @@ impl Driver for ChromiumDriver {
         if self.watch {
             context.show_pointer(input).await?;
         }
+        let counts_functions = matches!(input, Input::Tap { .. } | Input::Click { .. });
+        if counts_functions && let Some(coverage) = &mut self.coverage {
+            coverage.before_input(&context).await;
+        }
         context.begin_input(dialog);
         self.acted_at = Instant::now();
         self.schedule_parking(input);
         let acted = self.perform(&context, input, aimed).await;
+        if counts_functions && let Some(coverage) = &mut self.coverage {
+            coverage.after_input(&context).await;
+        }
         let has_missed = matches!(acted, Ok(InputOutcome::Missed));
         if has_missed {
             // The page saw nothing of this input, so it does not count.
@@ -406,6 +430,7 @@ impl Driver for ChromiumDriver {
         let context = self.context()?;
         self.start_screencast_if_slow(&context);
         if let Some(playback) = &self.playback {
+            playback.repeat_passive_input(&context).await?;
             playback.pass_wait(&context).await;
             playback.make_segment_due(&context);
         }
@@ -466,11 +491,17 @@ impl Driver for ChromiumDriver {
 
     async fn screenshot(&mut self) -> Result<Option<Vec<u8>>> {
         let context = self.context_caught_up().await?;
+        if !self.takes_screenshots() {
+            return Ok(None);
+        }
         let frozen = FrozenTab::freeze(&context).await?;
         Ok(frozen.capture().await?)
     }
 
     async fn observe_with_screenshot(&mut self, css: &[String]) -> Result<(Tree, Option<Vec<u8>>)> {
+        if !self.takes_screenshots() {
+            return Ok((self.observe(css).await?, None));
+        }
         let context = self.context()?;
         let frozen = FrozenTab::freeze(&context).await?;
         // The tree must describe the page with its animations running, so it is read after they have resumed.
@@ -497,6 +528,22 @@ impl Driver for ChromiumDriver {
     async fn inspect(&mut self) -> Result<Option<Inspection>> {
         let context = self.context()?;
         inspect::inspect(&context).await
+    }
+
+    async fn affordances(&mut self) -> Vec<Affordance> {
+        match self.context() {
+            Ok(context) => affordances::of(&context, &self.layout).await,
+            Err(_) => Vec::new(),
+        }
+    }
+
+    fn new_functions(&mut self) -> usize {
+        // Reading the coverage resets it for every client, and another may be measuring in a shared browser.
+        if self.browser.is_remote() {
+            return 0;
+        }
+        let coverage = self.coverage.get_or_insert_default();
+        std::mem::take(&mut coverage.new_functions)
     }
 
     async fn session_headers(&mut self, url: &Url) -> Result<Vec<Header>> {
@@ -555,7 +602,7 @@ impl Driver for ChromiumDriver {
 }
 
 /// Ends the requests that are still open, and waits until their bodies are in the log.
-async fn log_open_requests(context: &Arc<BrowserContext>) {
+pub(super) async fn log_open_requests(context: &Arc<BrowserContext>) {
     {
         let mut state = context.state();
         let bodies = state.network.leave_all();

@@ -89,7 +89,9 @@ impl BrowserContext {
             "Runtime.exceptionThrown" => {
                 let thrown: ExceptionThrown = parse(params)?;
                 let details = thrown.exception_details;
-                state.console.log_exception(&self.feed, details);
+                if let Some(stack) = state.console.log_exception(&self.feed, details) {
+                    self.map_stack(state, stack);
+                }
             }
             "Runtime.bindingCalled" => {
                 let called: BindingCalled = parse(params)?;

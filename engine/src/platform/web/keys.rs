@@ -70,6 +70,25 @@ pub fn check_key(name: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// Spells a key or a shortcut with the names of the UI Events standard, as in `Control+Enter` for `ctrl+return`.
+pub fn standard_key_name(name: &str) -> String {
+    let (modifier_names, key_name) = split_shortcut(name);
+    let mut names = Vec::new();
+    for part in modifier_names.split('+').filter(|part| !part.is_empty()) {
+        names.push(match modifier(part) {
+            _ if part.eq_ignore_ascii_case("ControlOrMeta") => "ControlOrMeta".to_owned(),
+            Some((key, _)) => key.key,
+            None => part.to_owned(),
+        });
+    }
+    names.push(match key(key_name) {
+        Some(key) if key.key == " " => key.code,
+        Some(key) => key.key,
+        None => key_name.to_owned(),
+    });
+    names.join("+")
+}
+
 /// The events of typing one character.
 pub(super) fn character_events(character: char) -> Vec<KeyEvent> {
     let key = character_key(character);

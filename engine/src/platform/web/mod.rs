@@ -10,23 +10,27 @@
 //! - `options` checks the settings that a user chose. `devices` has the phones, `touch` their input, `access` what only
 //!   the app's own origins get, and `storage_state` the cookies and storage that a context starts with.
 //! - `network`, `console`, `downloads` and `reports` turn what a page does into signals, within a `quota`. `traffic`
-//!   decides which requests an idle wait includes.
+//!   decides which requests an idle wait includes, and `source_maps` where an exception lies in the app's source.
 //! - `intercept` can block or answer a request. `playback` uses it to replay a recording with no network.
 //! - `page/` is the runtime that is injected into every document and worker. `scripts` assembles it and `realm`
 //!   calls it.
 //! - `record` opens a window that a person drives in place of `driver`, and reports what they do.
+//! - `capture` watches a browser that another program drives.
 //! - `browser` starts or reaches a browser. `connection` carries the `commands` to it and the `protocol` messages back.
 
 mod access;
 mod actions;
+mod affordances;
 mod attaching;
 mod browser;
 mod browser_context;
+pub mod capture;
 mod clipboard;
 mod commands;
 mod connection;
 mod console;
 mod cookies;
+mod coverage;
 mod devices;
 pub(crate) mod doctor;
 mod downloads;
@@ -53,6 +57,7 @@ mod screencast;
 mod screenshot;
 mod scripts;
 mod settings;
+mod source_maps;
 mod storage_state;
 mod tabs;
 mod touch;
@@ -61,10 +66,12 @@ mod typing;
 pub mod uploads;
 
 pub use browser::{Browser, find_browser};
+pub use devices::device_name;
 pub use driver::{ChromiumDriver, PageOptions};
-pub use keys::check_key;
+pub use intercept::changes_data;
+pub use keys::{check_key, standard_key_name};
 pub use options::{
     InvalidOption, VIEWPORT_SIDES, check_no_sign_in, check_options, recorded_options,
 };
-pub use playback::Playback;
+pub use playback::{Cue, ForkOptions, FrontendBuild, InjectedFault, Injection, Playback};
 pub use storage_state::{has_state_for, read_storage_state};

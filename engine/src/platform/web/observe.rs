@@ -332,6 +332,12 @@ impl Layout {
         self.documents.first().map(|document| &document.realm)
     }
 
+    /// The index in the tree of each element of one document, in the order of that document's snapshot.
+    pub fn elements_of(&self, document: usize) -> Vec<usize> {
+        let is_in_document = |&index: &usize| self.addresses[index].document == document;
+        (0..self.addresses.len()).filter(is_in_document).collect()
+    }
+
     /// The document that an element is in, and its index there.
     pub fn locate(&self, element: usize) -> Result<(&Realm, usize), CallError> {
         let Some(address) = self.addresses.get(element) else {

@@ -16,8 +16,10 @@ pub(super) const EVERY_REALM: &str = concat!(
     include_str!("page/timers.js"),
     include_str!("page/storage.js"),
     include_str!("page/sockets.js"),
-    include_str!("page/floods.js")
 );
+
+/// Limits what a page logs. A client would get fewer lines, each with this script as its source.
+const FLOODS: &str = include_str!("page/floods.js");
 
 /// The scripts that only documents get.
 pub(super) const DOCUMENT: &str = concat!(
@@ -37,8 +39,12 @@ pub(super) const DOCUMENT: &str = concat!(
     include_str!("page/typing.js"),
     include_str!("page/lists.js"),
     include_str!("page/values.js"),
+    include_str!("page/wiring.js"),
     include_str!("page/effects.js"),
+    include_str!("page/requests.js"),
+    include_str!("page/usability.js"),
     include_str!("page/inspect.js"),
+    include_str!("page/gestures.js"),
     include_str!("page/machine.js"),
     include_str!("page/pointer.js"),
 );
@@ -57,6 +63,8 @@ const PLAYBACK: &str = concat!(
     include_str!("page/clock.js"),
     include_str!("page/channels.js"),
     include_str!("page/streams.js"),
+    include_str!("page/client.js"),
+    include_str!("page/forks.js"),
 );
 
 /// The expression for the started runtime.
@@ -100,7 +108,19 @@ pub(super) fn runtime(is_worker: bool, has_set_clock: bool, is_playback: bool) -
     let playback = if is_playback { PLAYBACK } else { "" };
     let document = if is_worker { "" } else { DOCUMENT };
     let clipboard = if is_worker { "" } else { CLIPBOARD };
+    starter(&format!("{FLOODS}{document}{clipboard}{clock}{playback}"))
+}
+
+/// The same for a browser that another program drives. It has nothing that a page or that program could tell.
+pub(super) fn capture_runtime(is_worker: bool) -> String {
+    if is_worker {
+        return starter("");
+    }
+    starter(&format!("{DOCUMENT}{}", include_str!("page/capture.js")))
+}
+
+fn starter(scripts: &str) -> String {
     format!(
-        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{document}{clipboard}{clock}{playback}}};\n//# sourceURL=retap-runtime\n"
+        "globalThis[Symbol.for('retap.start')] = (config) => {{ 'use strict';\n{EVERY_REALM}{scripts}}};\n//# sourceURL=retap-runtime\n"
     )
 }

@@ -49,6 +49,8 @@ pub(super) struct BrowserSettings {
     pub crypto_seed: String,
     /// Present if writes are guarded.
     pub writes: Option<WritePolicy>,
+    /// Another program drives the browser, so retap must leave the pages as that would have them.
+    pub is_captured: bool,
 }
 
 /// What a page takes from the machine that it runs on, as `page/machine.js` reports it.
@@ -78,6 +80,7 @@ impl BrowserSettings {
             seed: format!("{:032x}", rand::random::<u128>()),
             crypto_seed: Hash::of(&rand::random::<[u8; 32]>()).to_string(),
             writes: options.writes.clone(),
+            is_captured: false,
         }
     }
 
@@ -117,6 +120,7 @@ impl BrowserSettings {
             seed: surface.seed.clone(),
             crypto_seed: surface.crypto_seed.clone(),
             writes: surface.writes.clone(),
+            is_captured: false,
         }
     }
 

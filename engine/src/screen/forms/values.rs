@@ -6,16 +6,22 @@ use retap_store::{Element, Field};
 
 use crate::screen::hazards::{describe_field, words};
 
-const DEFAULT_TEXT: &str = "Retap test";
+/// Each plain text begins with this, so that the explorer knows the records that it made.
+pub(super) const OWN_TEXT: &str = "Retap test";
+/// Stands for the serial number in a value, since many fields must be unique.
+const SERIAL: &str = "{n}";
 /// No field is given more characters than this, whatever it asks for.
 const MAX_LENGTH: usize = 2000;
 
 /// The words of a label, and what such a field takes. The first row that fits wins.
 const BY_LABEL: &[(&[&str], &str)] = &[
-    (&["email", "mail"], "retap@example.com"),
+    (&["search", "query", "filter", "find", "q"], "a"),
+    (&["email", "mail"], "retap{n}@example.com"),
+    (&["domain", "hostname", "host"], "retap{n}.example.com"),
+    (&["path"], "/retap{n}/"),
     (
         &["url", "website", "homepage", "link"],
-        "https://example.com/",
+        "https://example.com/retap{n}",
     ),
     (&["phone", "tel", "telephone", "mobile"], "2025550123"),
     (&["zip", "postal", "postcode"], "10001"),
@@ -31,10 +37,9 @@ const BY_LABEL: &[(&[&str], &str)] = &[
         ],
         "1",
     ),
-    (&["search", "query", "filter", "find", "q"], "a"),
     (
         &["username", "slug", "handle", "nickname", "sku", "code"],
-        "retap1",
+        "retap{n}",
     ),
     (&["first", "given"], "Robin"),
     (&["last", "surname", "family"], "Example"),
@@ -44,9 +49,10 @@ const BY_LABEL: &[(&[&str], &str)] = &[
 ];
 
 /// Returns a value for a field, or `None` if the field takes no text, as a file field does not.
-pub(super) fn for_field(element: &Element) -> Option<String> {
+pub(super) fn for_field(element: &Element, serial: usize) -> Option<String> {
     let field = element.field.as_deref().cloned().unwrap_or_default();
     let by_label = value_by_label(element);
+    let text = |template: &str| fit_text(&template.replace(SERIAL, &serial.to_string()), &field);
     let value = match field.kind.as_str() {
         "file" | "hidden" => return None,
         "number" | "range" => {
@@ -62,21 +68,36 @@ pub(super) fn for_field(element: &Element) -> Option<String> {
         "month" => fit_date("2030-01", &field),
         "week" => fit_date("2030-W03", &field),
         "color" => "#336699".into(),
-        "email" => fit_text("retap@example.com", &field),
-        "url" => fit_text("https://example.com/", &field),
-        "tel" => fit_text("2025550123", &field),
-        "search" => fit_text("a", &field),
-        _ => fit_text(by_label.unwrap_or(DEFAULT_TEXT), &field),
+        "email" => text("retap{n}@example.com"),
+        "url" => text("https://example.com/retap{n}"),
+        "tel" => text("2025550123"),
+        "search" => text("a"),
+        // One letter brings up most suggestions.
+        _ if element.role == "combobox" => text("a"),
+        _ => text(by_label.unwrap_or(&format!("{OWN_TEXT} {SERIAL}"))),
     };
     Some(value)
 }
 
+/// What a person reads decides before the markup's names do, since `id_title` does not ask for an id.
 fn value_by_label(element: &Element) -> Option<&'static str> {
-    let hints = words(&describe_field(element));
-    let (_, value) = BY_LABEL
-        .iter()
-        .find(|(keywords, _)| hints.split(' ').any(|word| keywords.contains(&word)))?;
-    Some(value)
+    let value_for = |hints: &str| {
+        let (_, value) = BY_LABEL
+            .iter()
+            .find(|(keywords, _)| hints.split(' ').any(|word| keywords.contains(&word)))?;
+        Some(*value)
+    };
+    let hints = match &element.field {
+        // Only the last word of a name such as `search_title` says what the field takes.
+        Some(field) if !element.label.is_empty() => {
+            let name = words(&field.name);
+            let last_word = name.rsplit(' ').next().unwrap_or("");
+            format!("{last_word} {}", field.autocomplete)
+        }
+        _ => describe_field(element),
+    };
+    let without_id = format!(" {} ", words(&hints)).replace(" id ", " ");
+    value_for(&words(&element.label)).or_else(|| value_for(&without_id))
 }
 
 /// Moves a date or a time into the field's range. HTML's formats for them sort as text.
@@ -191,24 +212,31 @@ mod tests {
     use super::*;
 
     fn value(label: &str, field: Field) -> String {
-        for_field(&Element {
-            label: label.into(),
-            field: Some(Box::new(field)),
-            ..Element::default()
-        })
+        for_field(
+            &Element {
+                label: label.into(),
+                field: Some(Box::new(field)),
+                ..Element::default()
+            },
+            1,
+        )
         .unwrap()
     }
 
     #[test]
     fn an_id_that_react_made_says_nothing_about_the_value() {
         let with_id = |id: &str| {
-            for_field(&Element {
-                id: id.into(),
-                ..Element::default()
-            })
+            for_field(
+                &Element {
+                    id: id.into(),
+                    ..Element::default()
+                },
+                1,
+            )
         };
         assert_eq!(with_id("q").unwrap(), "a");
-        assert_eq!(with_id("_r_q_").unwrap(), DEFAULT_TEXT);
+        assert_eq!(with_id("_r_q_").unwrap(), "Retap test 1");
+        assert_eq!(with_id("id_title").unwrap(), "Retap test 1");
     }
 
     fn ranged(kind: &str, min: &str, max: &str, step: &str) -> String {
@@ -265,18 +293,18 @@ mod tests {
     fn a_label_says_what_a_plain_field_takes() {
         assert_eq!(
             value("E-mail address", Field::default()),
-            "retap@example.com"
+            "retap1@example.com"
         );
         assert_eq!(
             value(
                 "Note",
                 Field {
-                    min_length: Some(12),
+                    min_length: Some(15),
                     ..Field::default()
                 }
             )
             .len(),
-            12
+            15
         );
         assert_eq!(
             value(

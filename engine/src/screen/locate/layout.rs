@@ -157,6 +157,9 @@ pub fn resource_id(element: &Element) -> &str {
 
 /// Returns an element's `text` in a layout, where a field's content counts as text.
 pub fn text(element: &Element) -> &str {
+    if element.text_is_description {
+        return "";
+    }
     element
         .value
         .as_deref()

@@ -2,11 +2,13 @@
 //!
 //! - `phrase`, `query` and `layout` match the three kinds of locator. The first two compare text through `closeness`
 //!   and `words`.
+//! - `android_fields` finds a field by words that Android does not tie to it.
 //! - `choose` picks the one element to act on, and `nearest` explains why nothing matched.
 //! - `coverage` deals with a screen that was read only in part.
 //! - `describe` and `durable` go the other way, and write a locator for an element. `nearby` helps with one that has
 //!   no name.
 
+mod android_fields;
 mod choose;
 mod closeness;
 mod contents;
@@ -165,10 +167,17 @@ pub fn matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> 
     }
     // Toolkits often put the name on a wrapper of the field, or on a hint inside it.
     let named = direct_matches(locator, tree, IntendedUse::Anything);
-    named
+    let near: Vec<usize> = named
         .into_iter()
         .filter_map(|element| field_near(tree, element, need))
-        .collect()
+        .collect();
+    let needs_text_field = matches!(need, IntendedUse::Type | IntendedUse::ReadValue);
+    match locator {
+        Locator::Phrase(words) if near.is_empty() && needs_text_field => {
+            android_fields::matches(words, tree)
+        }
+        _ => near,
+    }
 }
 
 fn direct_matches(locator: &Locator, tree: &Tree, need: IntendedUse) -> Vec<usize> {

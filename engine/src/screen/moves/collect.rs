@@ -3,31 +3,28 @@
 use std::collections::{HashMap, HashSet};
 
 use retap_store::{Element, Exploring, Hazard, Tree};
-use url::Url;
 
-use super::{
-    Move, MoveKind, SCRIPTED_LINKS, ScreenMoves, WEB_SCROLL_GROUP, consent, cover, shape_of,
-};
-use crate::screen::forms::{self, Form};
-use crate::screen::page::{address, has_hash_route, local_part};
+use super::{Intent, Move, MoveKind, ScreenMoves, WEB_SCROLL_GROUP, consent, cover, shape_of};
+use crate::screen::affordance::Affordance;
+use crate::screen::page::address;
 use crate::screen::state::{self, Control, Routes};
-use crate::screen::volatile::{names_a_record, stable_form};
-use crate::screen::{hazards, name};
+use crate::screen::volatile::stable_form;
+use crate::screen::{forms, hazards, name};
 
 /// How many controls with the same name on one screen get a move each.
 const MAX_WITH_SAME_NAME: usize = 4;
 const MAX_OPTIONS: usize = 30;
 /// A narrow group with this many moves is a list of records, whatever its URLs look like.
 const MIN_CATALOGUE_SIZE: usize = 30;
-const MAX_FRUITLESS_RECORDS: usize = 4;
-/// A link with one of these extensions leads to a file, not to a screen, so it is checked but not opened.
-const FILE_EXTENSIONS: [&str; 22] = [
-    "pdf", "zip", "gz", "tar", "csv", "tsv", "json", "xml", "txt", "md", "rss", "atom", "png",
-    "jpg", "jpeg", "gif", "svg", "mp4", "mp3", "db", "xlsx", "docx",
-];
+pub(super) const MAX_FRUITLESS_RECORDS: usize = 3;
 
 /// Finds what can be done on a screen, and what must be left alone.
-pub(crate) fn find(tree: &Tree, routes: &Routes, settings: &Exploring) -> ScreenMoves {
+pub(crate) fn find(
+    tree: &Tree,
+    affordances: &[Affordance],
+    routes: &Routes,
+    settings: &Exploring,
+) -> ScreenMoves {
     let screen_name = name::of(tree);
     let template = routes.template(&tree.location);
     let page = if template.is_variable {
@@ -39,9 +36,11 @@ pub(crate) fn find(tree: &Tree, routes: &Routes, settings: &Exploring) -> Screen
     let is_covered = !settings.read_only && cover::keep_reachable(tree, &mut controls);
     let mut collector = Collector {
         tree,
+        affordances,
         routes,
         settings,
         name_counts: HashMap::new(),
+        avoided_elements: Vec::new(),
         found: ScreenMoves {
             page,
             is_covered,
@@ -49,32 +48,39 @@ pub(crate) fn find(tree: &Tree, routes: &Routes, settings: &Exploring) -> Screen
         },
     };
     collector.take_consent_prompt(&mut controls);
+    // Whether a message's Close button is still there depends on the machine's speed.
+    controls.retain(|control| !control.within.is_transient || control.destination.is_some());
     collector.add_forms_and_controls(&controls);
+    collector.add_gestures(&controls);
     collector.add_scroll();
+    collector.separate_navigation_entries();
     collector.limit_catalogues();
     collector.found
 }
 
-struct Collector<'a> {
-    tree: &'a Tree,
-    routes: &'a Routes,
+pub(super) struct Collector<'a> {
+    pub tree: &'a Tree,
+    pub affordances: &'a [Affordance],
+    pub routes: &'a Routes,
     settings: &'a Exploring,
     /// How many controls have been seen with each place and name.
     name_counts: HashMap<String, usize>,
-    found: ScreenMoves,
+    pub avoided_elements: Vec<usize>,
+    pub found: ScreenMoves,
 }
 
 impl Collector<'_> {
     fn avoid(&mut self, element: usize, hazard: Hazard) {
         let summary = self.tree.elements[element].summary();
         self.found.avoided.push((summary, hazard));
+        self.avoided_elements.push(element);
     }
 
     /// Returns the factor on the weight of a move with this hazard, or records the element as avoided and
     /// returns `None`.
     ///
     /// The factors put last the moves that may end the session.
-    fn allow_or_avoid(&mut self, element: usize, hazard: Option<Hazard>) -> Option<f64> {
+    pub fn allow_or_avoid(&mut self, element: usize, hazard: Option<Hazard>) -> Option<f64> {
         let Some(hazard) = hazard else {
             return Some(1.0);
         };
@@ -105,12 +111,24 @@ impl Collector<'_> {
     fn add_forms_and_controls(&mut self, controls: &[Control]) {
         let mut handled = HashSet::new();
         let mut form_fields = HashSet::new();
+        let mut unsafe_fields = HashSet::new();
         for form in forms::find(self.tree, controls) {
-            let is_safe = self.add_form(&form);
+            // A field may be part of two forms, and no way to send it is safe if one is not.
+            let has_unsafe_field = form
+                .fields
+                .iter()
+                .any(|field| unsafe_fields.contains(&field.index));
+            let is_safe = !has_unsafe_field && self.add_form(&form, controls);
+            if !is_safe {
+                unsafe_fields.extend(form.fields.iter().map(|field| field.index));
+            }
+            let has_button = !form.submits.is_empty();
             handled.extend(form.submits.iter().map(|submit| submit.index));
             for field in &form.fields {
                 form_fields.insert(field.index);
-                if !is_safe {
+                let is_sent_with_form =
+                    has_button && forms::is_file(&self.tree.elements[field.index]);
+                if !is_safe || is_sent_with_form {
                     handled.insert(field.index);
                 }
             }
@@ -122,43 +140,16 @@ impl Collector<'_> {
         }
     }
 
-    /// Adds a move for each safe way to submit the form, and returns whether its fields may be touched.
-    fn add_form(&mut self, form: &Form<'_>) -> bool {
-        let tree = self.tree;
-        let has_button = !form.submits.is_empty();
-        let mut submitters = form.submits.clone();
-        if !has_button {
-            // Without a button, Enter in the last text field submits the form.
-            let last_text_field = form.fields.iter().rfind(|field| {
-                let element = &tree.elements[field.index];
-                element.editable && element.enabled
-            });
-            match last_text_field {
-                Some(field) => submitters.push(field),
-                None => return true,
-            }
-        }
-        let field_indexes: Vec<usize> = form.fields.iter().map(|field| field.index).collect();
-        let mut has_move = false;
-        for submitter in submitters {
-            let button = if has_button { Some(submitter) } else { None };
-            let hazard = hazards::of_form(tree, &form.fields, button);
-            if let Some(factor) = self.allow_or_avoid(submitter.index, hazard) {
-                // A second way to submit the same fields shows less than the first.
-                let weight = if has_move { 3.0 } else { 8.0 };
-                self.add_move(
-                    submitter,
-                    MoveKind::Submit(field_indexes.clone()),
-                    weight * factor,
-                );
-                has_move = true;
-            }
-        }
-        has_move
-    }
-
     fn add_control(&mut self, control: &Control, is_form_field: bool) {
         let element = &self.tree.elements[control.index];
+        if forms::is_file(element) {
+            self.add_upload(control, forms::sample_for(self.tree, element));
+            return;
+        }
+        if element.role == "slider" && element.enabled && address(&self.tree.location).is_some() {
+            self.add_move(control, MoveKind::Slide, Intent::Other, 7.0);
+            return;
+        }
         if !can_be_tapped(element) {
             return;
         }
@@ -171,35 +162,29 @@ impl Collector<'_> {
                 .open_panels
                 .push(format!("{} {}", element.role, control.name));
         }
-        if self.is_skipped(control) {
+        if self.is_skipped(control, is_form_field) {
             return;
         }
-        let is_select = forms::is_select(element);
-        let hazard = if is_select {
-            None
-        } else {
-            hazards::of_control(self.tree, control)
-        };
-        let Some(factor) = self.allow_or_avoid(control.index, hazard) else {
-            return;
-        };
         if let Some(url) = &control.destination {
-            if hazard.is_none() && !has_hash_route(url) && !hazards::may_act_when_fetched(url) {
-                self.found.links.push(url.clone());
-            }
-            self.add_link(control, url, factor);
-        } else if is_select {
-            let weight = if is_form_field && control.within.form.is_some() {
-                2.5
-            } else {
-                8.0
-            };
+            self.add_link(control, url);
+        } else if forms::is_select(element) {
+            let is_in_form = is_form_field && control.within.form.is_some();
+            let weight = if is_in_form { 2.5 } else { 8.0 };
             for option in forms::other_options(element).take(MAX_OPTIONS) {
-                self.add_move(control, MoveKind::Choose(option.into()), weight);
+                self.add_move(
+                    control,
+                    MoveKind::Choose(option.into()),
+                    Intent::Other,
+                    weight,
+                );
             }
         } else {
-            let weight = tap_weight(element, control, is_form_field);
-            self.add_move(control, MoveKind::Tap, weight * factor);
+            let hazard = hazards::of_control(self.tree, control);
+            if let Some(factor) = self.allow_or_avoid(control.index, hazard) {
+                let weight = tap_weight(element, control, is_form_field);
+                let intent = tap_intent(self.tree, control);
+                self.add_move(control, MoveKind::Tap, intent, weight * factor);
+            }
         }
     }
 
@@ -211,10 +196,11 @@ impl Collector<'_> {
     }
 
     /// Whether the control gets no move and is not reported as avoided either.
-    fn is_skipped(&self, control: &Control) -> bool {
+    fn is_skipped(&self, control: &Control, is_form_field: bool) -> bool {
         let element = &self.tree.elements[control.index];
         // Unticking a box in a form could, once the form is saved, lock out the account that is signed in.
-        let is_ticked_in_form = control.within.form.is_some() && element.checked == Some(true);
+        let is_in_form = is_form_field || control.within.form.is_some();
+        let is_ticked_in_form = is_in_form && element.checked == Some(true);
         // The options of a native list are chosen through the list.
         let is_native_option = element.class == "option";
         let is_app_root = element.role == "generic"
@@ -225,49 +211,86 @@ impl Collector<'_> {
     }
 
     /// Adds a move that is identified by its control's place and name.
-    fn add_move(&mut self, control: &Control, kind: MoveKind, mut weight: f64) {
+    pub fn add_move(&mut self, control: &Control, kind: MoveKind, intent: Intent, mut weight: f64) {
         let element = &self.tree.elements[control.index];
         let place = self.place_of(control);
+        let own_name = format!("{} {}", element.role, control.name);
+        let is_secondary = kind == MoveKind::Tap && is_secondary(self.tree, control);
         let (name, family) = match &kind {
             MoveKind::Choose(option) => (
                 format!("option {option} of {}", control.name),
                 format!("of {}", control.name),
             ),
-            _ => (
-                format!("{} {}", element.role, control.name),
-                control.family.clone(),
+            _ if intent == Intent::EditOwnRecord => {
+                (format!("own {own_name}"), format!("own {}", control.family))
+            }
+            // The options of one list do the same, as those of a native list do.
+            MoveKind::Tap if element.role == "option" => {
+                (own_name, format!("option in {}", self.section_of(control)))
+            }
+            MoveKind::Tap if is_secondary => (own_name, format!("secondary {}", shape_of(element))),
+            MoveKind::Tap | MoveKind::Submit(_) => (own_name, control.family.clone()),
+            gesture => (
+                format!("{} {own_name}", gesture.name()),
+                format!("{} {} {}", gesture.name(), element.role, element.class),
             ),
         };
-        let count = self
-            .name_counts
-            .entry(format!("{place}|{name}"))
-            .or_default();
-        let position = *count;
-        *count += 1;
+        let name_count = self.count_name(format!("{place}|{name}"));
+        // Like controls in the rows of a list are told apart by their order, and others by the section that they are in.
+        let section = if control.within.row.is_some() || control.within.is_shared {
+            String::new()
+        } else {
+            self.section_of(control)
+        };
+        let position = self.count_name(format!("{place}|{name}|{section}"));
         if position >= MAX_WITH_SAME_NAME {
             return;
         }
         let max_fruitless_tries = match &kind {
             MoveKind::Choose(_) if control.within.form.is_some() => 1,
             MoveKind::Choose(_) => 3,
-            _ if position > 0 => 3,
-            _ => 12,
+            _ if is_secondary => 1,
+            MoveKind::Tap | MoveKind::Submit(_) if name_count > 0 || element.role == "option" => 2,
+            MoveKind::Tap | MoveKind::Submit(_) => 12,
+            _ if intent == Intent::Navigate => 12,
+            _ => 2,
         };
-        if cover::is_visually_hidden(self.tree, control.index) {
+        if is_secondary {
+            weight /= 2.0;
+        }
+        if cover::is_visually_hidden(self.tree, control.index) && !forms::is_file(element) {
             weight /= 10.0;
         }
         self.found.moves.push(Move {
-            key: format!("{place}|{name}|{position}"),
+            key: format!("{place}|{name}|{section}|{position}"),
             narrow_group: format!("{place}|{family}"),
             wide_group: name,
-            shape: format!("{place}|{}", shape_of(element)),
+            shape: format!("{place}|{} {}", kind.name(), shape_of(element)),
             page: self.found.page.clone(),
             name: element.name().to_owned(),
             kind,
+            intent,
             element: control.index,
+            is_shared: control.within.is_shared,
+            is_scripted: false,
+            field_names: String::new(),
             weight,
             max_fruitless_tries,
         });
+    }
+
+    /// Counts one more control with this name, and returns how many there were before.
+    fn count_name(&mut self, name: String) -> usize {
+        let count = self.name_counts.entry(name).or_default();
+        *count += 1;
+        *count - 1
+    }
+
+    fn section_of(&self, control: &Control) -> String {
+        match control.within.section {
+            Some(section) => stable_form(state::section_name(&self.tree.elements[section])),
+            None => String::new(),
+        }
     }
 
     /// Names the page and the dialog that hold a control. The navigation, header and footer are one place on all pages.
@@ -280,52 +303,6 @@ impl Collector<'_> {
             None => String::new(),
         };
         format!("{} {dialog_name}", self.found.page)
-    }
-
-    fn add_link(&mut self, control: &Control, url: &Url, factor: f64) {
-        if is_file(url) {
-            return;
-        }
-        let element = &self.tree.elements[control.index];
-        if element
-            .css
-            .iter()
-            .any(|selector| selector == SCRIPTED_LINKS)
-        {
-            self.add_move(control, MoveKind::Tap, 7.0 * factor);
-            return;
-        }
-        let template = self.routes.template(url.as_str());
-        let query_keys: Vec<&str> = template
-            .query
-            .split('&')
-            .filter_map(|pair| pair.split('=').next())
-            .collect();
-        let has_query = url.query().is_some();
-        let mut segments = url.path_segments().into_iter().flatten();
-        let is_record = has_query || segments.any(names_a_record);
-        let shape = if has_hash_route(url) {
-            format!("fragment {}", template.path.matches('/').count())
-        } else if has_query {
-            "query".into()
-        } else if template.is_variable {
-            "record".into()
-        } else {
-            template.path.clone()
-        };
-        let weight = if has_query { 5.5 } else { 7.0 };
-        self.found.moves.push(Move {
-            key: local_part(url).to_owned(),
-            narrow_group: format!("{}?{}", template.path, query_keys.join("&")),
-            wide_group: template.path,
-            shape,
-            page: self.found.page.clone(),
-            name: element.name().to_owned(),
-            kind: MoveKind::Follow(url.clone()),
-            element: control.index,
-            weight: weight * factor,
-            max_fruitless_tries: if is_record { MAX_FRUITLESS_RECORDS } else { 20 },
-        });
     }
 
     /// Adds a move that scrolls.
@@ -356,11 +333,11 @@ impl Collector<'_> {
             shape: key.clone(),
             key,
             page: self.found.page.clone(),
-            name: String::new(),
             kind: MoveKind::Scroll,
             element,
             weight: if is_web { 12.0 } else { 5.0 },
             max_fruitless_tries: 12,
+            ..Move::default()
         });
     }
 
@@ -386,14 +363,7 @@ fn can_be_tapped(element: &Element) -> bool {
     element.enabled
         && element.clickable
         && !element.editable
-        && !["file", "color", "reset"].contains(&field_kind)
-}
-
-fn is_file(url: &Url) -> bool {
-    let Some((_, extension)) = url.path().rsplit_once('.') else {
-        return false;
-    };
-    FILE_EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str())
+        && !["color", "reset"].contains(&field_kind)
 }
 
 /// Returns the lowest element that has a name, if it is below the viewport.
@@ -415,6 +385,50 @@ fn largest_scrollable(tree: &Tree) -> Option<usize> {
         .max_by_key(area)
 }
 
+/// Whether a tap only folds something away, or is likely to do what a control inside or around it does.
+fn is_secondary(tree: &Tree, control: &Control) -> bool {
+    let element = &tree.elements[control.index];
+    let is_wrapper = ["heading", "generic", "text"].contains(&element.role.as_str())
+        && tree.elements[tree.descendants(control.index)]
+            .iter()
+            .any(Element::is_control);
+    let is_part =
+        control.within.control.is_some() && element.name().is_empty() && element.role == "generic";
+    element.expanded == Some(true) || is_wrapper || is_part
+}
+
+fn tap_intent(tree: &Tree, control: &Control) -> Intent {
+    let element = &tree.elements[control.index];
+    if hazards::is_refusal(element.name()) {
+        // A layer over the page is a dialog, whether or not its markup says so.
+        let is_in_dialog = control.within.dialog.is_some() || (tree.overlaid && element.hittable);
+        return if is_in_dialog {
+            Intent::CloseDialog
+        } else {
+            Intent::Other
+        };
+    }
+    let is_command = ["button", "link", "menuitem"].contains(&element.role.as_str());
+    if !is_command || element.expanded == Some(true) {
+        return Intent::Other;
+    }
+    // A header also has tools, such as a switch for the theme.
+    let bar = control
+        .within
+        .navigation
+        .map(|bar| tree.elements[bar].role.as_str());
+    let navigates = match bar {
+        Some("navigation" | "menubar") => !control.within.in_main,
+        Some("banner") => element.expanded == Some(false),
+        _ => false,
+    };
+    if navigates {
+        Intent::Navigate
+    } else {
+        Intent::Command
+    }
+}
+
 fn tap_weight(element: &Element, control: &Control, is_form_field: bool) -> f64 {
     // A control that closes a dialog or a menu is tried after the controls inside.
     if hazards::is_refusal(&control.name) || element.expanded == Some(true) {
@@ -424,11 +438,13 @@ fn tap_weight(element: &Element, control: &Control, is_form_field: bool) -> f64 
         "checkbox" | "radio" | "switch" | "option" if is_form_field => 2.0,
         "link" if !element.href.ends_with('#') && element.href.contains('#') => 3.0,
         // A tab or a collapsed control has something to show.
-        "tab" => 12.0,
-        _ if element.expanded == Some(false) => 11.0,
-        "checkbox" | "radio" | "switch" | "option" | "heading" => 5.5,
+        "tab" => 10.0,
+        _ if element.expanded == Some(false) => 10.0,
+        "checkbox" | "radio" | "switch" | "option" => 5.5,
+        "heading" => 3.0,
         "button" | "menuitem" => 8.0,
         "textbox" | "slider" => 1.0,
+        _ if element.name().is_empty() => 5.0,
         _ => 7.5,
     }
 }
@@ -441,6 +457,7 @@ mod tests {
     fn moves_of(lines: &str) -> ScreenMoves {
         find(
             &sketch("/", lines),
+            &[],
             &Routes::default(),
             &Exploring::default(),
         )
@@ -453,6 +470,18 @@ mod tests {
         assert_eq!(found.avoided[0].1, Hazard::Deletes);
         assert_eq!(found.moves.len(), 1);
         assert_eq!(found.moves[0].name, "Details");
+    }
+
+    #[test]
+    fn a_control_keeps_its_key_when_one_like_it_appears_in_another_section() {
+        let alone = moves_of("region Orders\n button Export");
+        let second = moves_of("region Stock\n button Export\nregion Orders\n button Export");
+        assert_eq!(alone.moves[0].key, second.moves[1].key);
+    }
+
+    #[test]
+    fn the_close_button_of_a_message_gets_no_move() {
+        assert!(moves_of("status Saved\n button Dismiss").moves.is_empty());
     }
 
     #[test]

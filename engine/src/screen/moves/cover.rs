@@ -7,6 +7,7 @@ use crate::screen::state::Control;
 /// How many points along each side of the viewport are considered for a tap outside.
 const GRID: i32 = 12;
 const MARGIN: i32 = 4;
+const LIST_ENTRY_ROLES: [&str; 2] = ["option", "menuitem"];
 
 /// Removes the controls that lie behind a cover, and returns whether there is a cover.
 pub(super) fn keep_reachable(tree: &Tree, controls: &mut Vec<Control>) -> bool {
@@ -24,7 +25,17 @@ pub(super) fn keep_reachable(tree: &Tree, controls: &mut Vec<Control>) -> bool {
         && visible_behind.iter().all(|element| !element.hittable);
     let is_covered = tree.overlaid || is_page_inert;
     if is_covered {
-        controls.retain(|control| tree.elements[control.index].hittable || is_on_top(control));
+        // A list that is open over a dialog covers the dialog too.
+        let has_open_list = tree.elements.iter().any(|element| {
+            element.hittable
+                && element.class != "option"
+                && LIST_ENTRY_ROLES.contains(&element.role.as_str())
+        });
+        controls.retain(|control| {
+            let element = &tree.elements[control.index];
+            let is_in_view = element.bounds.visible_in(tree.viewport).is_some();
+            element.hittable || (is_on_top(control) && !(has_open_list && is_in_view))
+        });
     }
     is_covered
 }

@@ -1,41 +1,70 @@
 //! The moves that the explorer can make on a screen, and the controls that it must leave alone.
 //!
-//! This file defines a [`Move`] and turns one into actions. `collect` finds the moves of a screen. It uses `cover` to
-//! leave out the controls behind a dialog, and `consent` to recognise a cookie banner or a permission prompt.
+//! This file defines a [`Move`] and turns one into actions. `collect` finds the moves of a screen, with the help of
+//! `links`, `submits` and `gestures`. It uses `cover` to leave out the controls behind a dialog, and `consent` to
+//! recognise a cookie banner or a permission prompt.
 
 mod collect;
 pub(crate) mod consent;
 pub(crate) mod cover;
+mod gestures;
+mod links;
+mod submits;
 
 use std::collections::HashSet;
 
-use retap_store::{Action, Direction, Element, Exploring, Hazard, Tree};
+use retap_store::{Action, Direction, Element, Exploring, Hazard, Point, Tree};
 use url::Url;
 
 pub(crate) use self::collect::find;
-use crate::screen::forms;
+use crate::screen::forms::{self, Sample};
 use crate::screen::locate::{IntendedUse, describe, resolve};
 use crate::screen::page::address;
-use crate::screen::state::{self, Control, Routes};
+use crate::screen::state::Routes;
 
 /// Selects links that a script opens in a window, frame or dialog. Their pages may depend on that, so the explorer
 /// only taps such a link and never opens its URL.
 pub(crate) const SCRIPTED_LINKS: &str = "a:is([onclick*=open],[data-popup],[class*=popup i],[href*=popup i],\
-    [aria-haspopup],[data-toggle],[data-bs-toggle],[data-remote],[data-turbo-frame],[hx-get],[rel~=opener])";
+    [aria-haspopup],[data-toggle],[data-bs-toggle],[data-remote],[data-method],[data-turbo-method],[data-turbo-frame],[hx-get],[rel~=opener])";
 
 /// The wide group that the scroll moves of all web pages share.
 pub(crate) const WEB_SCROLL_GROUP: &str = "scroll";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum MoveKind {
     /// Follows a link to this URL.
     Follow(Url),
+    #[default]
     Tap,
+    Hover,
+    DoubleTap,
+    RightTap,
+    /// Moves a slider by one step.
+    Slide,
+    /// Drops the element on the one at this index.
+    Drag(usize),
+    Upload(&'static Sample),
     /// Chooses this option.
     Choose(String),
     /// Fills the fields at these indexes, then taps the element, or presses Enter in it if it is a field.
     Submit(Vec<usize>),
     Scroll,
+    /// Repeats these actions of a recorded run.
+    Replay(Vec<Action>),
+}
+
+/// What a move is for, as far as its control shows that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Intent {
+    /// It leads to a part of the app, or opens a menu that does.
+    Navigate,
+    /// It is a command, as the entries of a menu are.
+    Command,
+    CloseDialog,
+    /// It saves a form that holds a text of the explorer's own.
+    EditOwnRecord,
+    #[default]
+    Other,
 }
 
 impl MoveKind {
@@ -44,6 +73,13 @@ impl MoveKind {
         match self {
             Self::Follow(_) => "follow",
             Self::Tap => "tap",
+            Self::Hover => "hover",
+            Self::DoubleTap => "double tap",
+            Self::RightTap => "right tap",
+            Self::Slide => "slide",
+            Self::Drag(_) => "drag",
+            Self::Upload(_) => "upload",
+            Self::Replay(_) => "replay",
             Self::Choose(_) => "choose",
             Self::Submit(_) => "submit",
             Self::Scroll => "scroll",
@@ -56,7 +92,7 @@ impl MoveKind {
 }
 
 /// One thing that the explorer can do on a screen. It may take several actions, as submitting a form does.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Move {
     /// Identifies the move wherever and whenever its control is seen.
     pub key: String,
@@ -70,7 +106,14 @@ pub(crate) struct Move {
     pub page: String,
     pub name: String,
     pub kind: MoveKind,
+    pub intent: Intent,
     pub element: usize,
+    /// Whether its control is in the navigation, header or footer that pages share.
+    pub is_shared: bool,
+    /// Whether it follows a link whose click a script handles.
+    pub is_scripted: bool,
+    /// For a submit, the names of its text fields. The steps of a wizard differ only in these.
+    pub field_names: String,
     /// How much a first try of such a control tends to show.
     pub weight: f64,
     /// After this many tries in the narrow group have shown nothing new, the explorer skips the rest of the group.
@@ -101,7 +144,7 @@ pub(crate) fn harmless_links(tree: &Tree) -> Vec<Url> {
         read_only: true,
         ..Exploring::default()
     };
-    let mut links = find(tree, &Routes::default(), &settings).links;
+    let mut links = find(tree, &[], &Routes::default(), &settings).links;
     let mut seen = HashSet::new();
     links.retain(|url| url.as_str() != tree.location && seen.insert(url.clone()));
     links
@@ -156,41 +199,58 @@ fn find_again(index: usize, before: &Tree, now: &Tree) -> Option<usize> {
 }
 
 impl Move {
-    /// Returns the actions that make the move. `tree` must be the screen on which the move was found.
-    pub fn actions(&self, tree: &Tree, password: Option<&str>) -> Vec<Action> {
-        let target = describe(tree, self.element);
-        match &self.kind {
-            MoveKind::Follow(_) | MoveKind::Tap => vec![Action::Tap { target }],
-            MoveKind::Choose(option) => vec![Action::Select {
-                target,
-                option: option.clone(),
-            }],
-            MoveKind::Scroll if address(&tree.location).is_some() => {
-                vec![Action::Reveal { target }]
-            }
-            MoveKind::Scroll => vec![Action::Swipe {
-                direction: Direction::Up,
-                within: Some(target),
-            }],
-            MoveKind::Submit(field_indexes) => {
-                let element = &tree.elements[self.element];
-                let controls = state::controls(tree, "");
-                let fields: Vec<&Control> = controls
-                    .iter()
-                    .filter(|control| field_indexes.binary_search(&control.index).is_ok())
-                    .collect();
-                let mut actions = forms::fill(tree, &fields, !element.enabled, password);
-                if element.editable {
-                    actions.push(Action::Press {
-                        key: "Enter".into(),
-                        target: Some(target),
-                        times: 1,
-                    });
+    /// Returns the actions that make the move, without those that fill in a form first.
+    ///
+    /// `tree` must be the screen on which the move was found.
+    pub fn actions(&self, tree: &Tree) -> Vec<Action> {
+        let target = || describe(tree, self.element);
+        let action = match &self.kind {
+            MoveKind::Replay(actions) => return actions.clone(),
+            MoveKind::Submit(_) if tree.elements[self.element].editable => {
+                let is_multiline = forms::is_multiline(&tree.elements[self.element]);
+                let key = if is_multiline {
+                    "Control+Enter"
                 } else {
-                    actions.push(Action::Tap { target });
+                    "Enter"
+                };
+                Action::Press {
+                    key: key.into(),
+                    target: Some(target()),
+                    times: 1,
                 }
-                actions
             }
-        }
+            MoveKind::Follow(_) | MoveKind::Tap | MoveKind::Submit(_) => {
+                Action::Tap { target: target() }
+            }
+            MoveKind::Hover => Action::Hover { target: target() },
+            MoveKind::DoubleTap => Action::DoubleTap { target: target() },
+            MoveKind::RightTap => Action::RightTap { target: target() },
+            MoveKind::Slide => Action::Press {
+                key: "ArrowRight".into(),
+                target: Some(target()),
+                times: 1,
+            },
+            MoveKind::Drag(to) => Action::Drag {
+                from: target(),
+                to: Some(describe(tree, *to)),
+                by: Point::default(),
+            },
+            MoveKind::Upload(sample) => Action::Upload {
+                target: target(),
+                files: vec![sample.name.to_owned()],
+            },
+            MoveKind::Choose(option) => Action::Select {
+                target: target(),
+                option: option.clone(),
+            },
+            MoveKind::Scroll if address(&tree.location).is_some() => {
+                Action::Reveal { target: target() }
+            }
+            MoveKind::Scroll => Action::Swipe {
+                direction: Direction::Up,
+                within: Some(target()),
+            },
+        };
+        vec![action]
     }
 }

@@ -11,6 +11,8 @@ use crate::screen::volatile::{is_generated_id, stable_form};
 
 const ROW_ROLES: [&str; 5] = ["row", "listitem", "article", "treeitem", "option"];
 const SHARED_ROLES: [&str; 3] = ["navigation", "banner", "contentinfo"];
+const NAVIGATION_ROLES: [&str; 4] = ["navigation", "banner", "menubar", "menu"];
+const LIVE_ROLES: [&str; 3] = ["alert", "status", "log"];
 const BAR_ROLES: [&str; 4] = ["menu", "menubar", "tablist", "toolbar"];
 /// If this many names start with the same word, as `Edit Milk` and `Edit Tea` do, they are one control repeated.
 const MIN_REPEATS: usize = 3;
@@ -26,7 +28,14 @@ pub struct Surroundings {
     pub control: Option<usize>,
     /// Whether the control is in the navigation, header or footer that pages share.
     pub is_shared: bool,
-    in_bar: bool,
+    /// The nearest navigation, header or menu.
+    pub navigation: Option<usize>,
+    /// The nearest container with a name or an id that the app chose.
+    pub section: Option<usize>,
+    pub in_main: bool,
+    /// Whether the control is in a message, which may go away at any moment.
+    pub is_transient: bool,
+    pub in_bar: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -80,12 +89,31 @@ pub fn controls(tree: &Tree, headline: &str) -> Vec<Control> {
         if role == "form" || element.class == "form" {
             within.form = Some(index);
         }
-        within.is_shared |= SHARED_ROLES.contains(&role);
+        // A form may have a footer or a menu of its own, for its buttons.
+        let is_part_of_form = within.form.is_some() && within.in_main;
+        within.is_shared |= SHARED_ROLES.contains(&role) && !is_part_of_form;
+        if NAVIGATION_ROLES.contains(&role) && !is_part_of_form {
+            within.navigation = Some(index);
+        }
+        if !is_control(element) && !section_name(element).is_empty() {
+            within.section = Some(index);
+        }
+        within.in_main |= role == "main";
+        within.is_transient |= LIVE_ROLES.contains(&role);
         within.in_bar |= BAR_ROLES.contains(&role);
         ancestors.push((element.depth, within));
     }
     assign_families(tree, &mut controls);
     controls
+}
+
+/// Returns what tells a container from the others of its page, or an empty text.
+pub fn section_name(container: &Element) -> &str {
+    if container.id.is_empty() || is_generated_id(&container.id) {
+        &container.label
+    } else {
+        &container.id
+    }
 }
 
 /// Like [`Element::is_control`], but it includes a disabled button, which may not be marked clickable.

@@ -7,14 +7,15 @@
 mod controls;
 mod route;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use retap_store::{Action, Element, Hash, Result, Run, Screen, StepSpan, Tree};
+use url::Url;
 
-pub(crate) use self::controls::{Control, controls};
+pub(crate) use self::controls::{Control, Surroundings, controls, section_name};
 pub use self::route::{Routes, Template};
 use crate::screen::name;
-use crate::screen::page::address;
+use crate::screen::page::{address, is_file};
 use crate::screen::volatile::stable_form;
 
 /// A list with this many rows holds records rather than a menu.
@@ -22,6 +23,12 @@ const MIN_RECORD_ROWS: usize = 4;
 /// A page with this many kinds of control is long enough to track its sections in the fragment.
 const MIN_KINDS_ON_LONG_PAGE: usize = 12;
 const MIN_SIMILARITY: f64 = 0.6;
+/// Two pages that share less than this of their fields, buttons and columns do not show records of one kind.
+const MIN_RECORD_SIMILARITY: f64 = 0.4;
+/// A page with fewer says too little about how it is built.
+const MIN_LAYOUT_PARTS: usize = 2;
+/// A navigation with fewer links may only lead to the previous and the next record.
+const MIN_NAVIGATION_LINKS: usize = 3;
 
 /// The number of a state. States are numbered from 0, in the order they were first seen.
 pub type StateId = usize;
@@ -50,6 +57,8 @@ pub struct StateIndex {
     latest: Option<(String, StateId)>,
     /// Maps a name that turned out to be a record's to the first name that was seen in its place.
     aliases: HashMap<String, String>,
+    /// For each prefix that records are presumed to follow, how the page of each was built when it was first seen.
+    record_layouts: HashMap<String, HashMap<String, BTreeSet<String>>>,
 }
 
 impl StateIndex {
@@ -59,13 +68,8 @@ impl StateIndex {
     pub fn place(&mut self, tree: &Tree, source_list_key: Option<&str>) -> StateId {
         let name = name::of(tree);
         let controls = controls(tree, &name);
-        for control in &controls {
-            if let Some(url) = &control.destination
-                && !control.within.is_shared
-            {
-                self.routes.learn(url);
-            }
-        }
+        self.learn_routes(tree, &controls);
+        self.detect_sections(tree, &controls);
         let screen = State {
             names: self.stable_names(&name, tree),
             name,
@@ -93,6 +97,64 @@ impl StateIndex {
         };
         self.latest = Some((tree.location.clone(), id));
         id
+    }
+
+    fn learn_routes(&mut self, tree: &Tree, controls: &[Control]) {
+        let Some(page_url) = address(&tree.location) else {
+            return;
+        };
+        let mut links_by_navigation: BTreeMap<usize, Vec<&Url>> = BTreeMap::new();
+        for control in controls {
+            let Some(url) = &control.destination else {
+                continue;
+            };
+            // A navigation inside the content that only changes the query filters or pages a list.
+            let is_filter = control.within.in_main && url.query().is_some();
+            if let Some(navigation) = control.within.navigation
+                && !is_filter
+            {
+                links_by_navigation.entry(navigation).or_default().push(url);
+            } else if !control.within.is_shared && !is_file(url) {
+                self.routes.learn(url);
+            }
+        }
+        for links in links_by_navigation.into_values() {
+            if links.len() < MIN_NAVIGATION_LINKS {
+                continue;
+            }
+            for link in links {
+                self.routes.learn_section(link, &page_url);
+            }
+        }
+    }
+
+    /// Detects that pages which were taken for records, because there are many, are built differently.
+    fn detect_sections(&mut self, tree: &Tree, controls: &[Control]) {
+        let url = address(&tree.location);
+        let Some((prefix, value)) = url.and_then(|url| self.routes.presumed_record(&url)) else {
+            return;
+        };
+        let known = self.record_layouts.entry(prefix.clone()).or_default();
+        if known.contains_key(&value) {
+            return;
+        }
+        // All lists of an admin site have the same buttons, so their columns say more.
+        let columns = tree
+            .elements
+            .iter()
+            .filter(|element| element.role == "columnheader");
+        let mut layout: BTreeSet<String> =
+            columns.map(|column| stable_form(column.name())).collect();
+        if layout.is_empty() {
+            layout = signature(tree, controls);
+        }
+        let is_unlike = |other: &BTreeSet<String>| {
+            other.len() >= MIN_LAYOUT_PARTS && similarity(other, &layout) < MIN_RECORD_SIMILARITY
+        };
+        if layout.len() >= MIN_LAYOUT_PARTS && known.values().any(is_unlike) {
+            self.routes.learn_sections_after(prefix);
+        }
+        known.insert(value, layout);
     }
 
     fn stable_names(&self, screen_name: &str, tree: &Tree) -> Vec<String> {
@@ -215,6 +277,13 @@ pub(crate) fn source_list_key(tree: &Tree, element: usize) -> Option<String> {
     Some(format!("{}: {}", stable_form(&name), control.family))
 }
 
+/// Returns a value that is the same for screens with the same route and kinds of control, whatever was seen before.
+pub(crate) fn fingerprint(tree: &Tree) -> Hash {
+    let route = Routes::default().template(&tree.location).path;
+    let kinds = signature(tree, &controls(tree, &name::of(tree)));
+    Hash::of(format!("{route} {kinds:?}").as_bytes())
+}
+
 fn signature(tree: &Tree, controls: &[Control]) -> BTreeSet<String> {
     let mut signature = BTreeSet::new();
     for control in controls {
@@ -224,7 +293,7 @@ fn signature(tree: &Tree, controls: &[Control]) -> BTreeSet<String> {
             || element.role == "link"
             || (control.within.is_shared && element.enabled)
             || (control.within.row.is_some() && !element.editable && element.role != "tab");
-        if is_content && !is_open {
+        if control.within.is_transient || (is_content && !is_open) {
             continue;
         }
         let condition = if !element.enabled {
@@ -337,6 +406,60 @@ mod tests {
                 ("/item?id=2", "h1 Shoe\nbutton Like")
             ]),
             1
+        );
+    }
+
+    fn links(indent: &str, prefix: &str) -> String {
+        let names = ["sites", "images", "users", "groups", "forms", "tags"];
+        names
+            .map(|name| format!("{indent}link {name} -> {prefix}/{name}\n"))
+            .concat()
+    }
+
+    #[test]
+    fn the_entries_of_the_navigation_are_sections_however_many_there_are() {
+        let home = format!(
+            "navigation\n{}{}",
+            links(" ", "/admin"),
+            links("", "/admin")
+        );
+        let screens = [
+            ("/", home.as_str()),
+            ("/admin/sites", "h1 Sites"),
+            ("/admin/tags", "h1 Tags"),
+        ];
+        assert_eq!(count(&screens), 3);
+    }
+
+    #[test]
+    fn a_record_stays_one_when_its_own_navigation_links_to_its_tabs() {
+        let mut state_index = StateIndex::default();
+        state_index.place(&sketch("/", &links("", "/shops")), None);
+        let tabs = format!("navigation\n{}", links(" ", "/shops/users"));
+        state_index.place(&sketch("/shops/users", &tabs), None);
+        let template = state_index
+            .routes
+            .template("http://app.test/shops/users/tags");
+        assert_eq!(template.path, "/shops/*/tags");
+    }
+
+    #[test]
+    fn pages_that_are_built_differently_are_sections_even_without_a_navigation() {
+        let mut state_index = StateIndex::default();
+        state_index.place(&sketch("/", &links("", "/admin")), None);
+        state_index.place(
+            &sketch("/admin/sites", "columnheader Host\ncolumnheader Port"),
+            None,
+        );
+        state_index.place(
+            &sketch("/admin/users", "columnheader Email\ncolumnheader Role"),
+            None,
+        );
+        assert!(
+            !state_index
+                .routes
+                .template("http://app.test/admin/tags")
+                .is_variable
         );
     }
 

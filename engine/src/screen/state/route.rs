@@ -26,26 +26,70 @@ pub struct Template {
 }
 
 /// What has been learnt about an app's URLs from its links.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Routes {
     /// The path segments or query values that have been seen after each prefix.
     siblings: HashMap<String, HashSet<String>>,
+    /// The prefixes and values that the navigation names. They are sections, however many stand side by side.
+    sections: HashSet<(String, String)>,
+    /// The prefixes after which two values led to pages that are built differently.
+    prefixes_of_sections: HashSet<String>,
     /// The paths of documents whose fragment looks like a route but only marks a section.
     pub(super) paths_with_section_fragments: HashSet<String>,
 }
 
 impl Routes {
     pub fn learn(&mut self, url: &Url) {
-        let mut seen = Vec::new();
-        self.build_template(url, |prefix, value| {
-            seen.push((prefix.to_owned(), value.to_owned()))
-        });
-        for (prefix, value) in seen {
+        for (prefix, value) in self.parts(url) {
             let values = self.siblings.entry(prefix).or_default();
             if values.len() < MANY_AT_ROOT {
                 values.insert(value);
             }
         }
+    }
+
+    /// Learns that a link of the navigation on the page at `from` leads to a section.
+    ///
+    /// The parts that the link shares with that page are left out, since a record's page links to its own tabs.
+    pub fn learn_section(&mut self, link: &Url, from: &Url) {
+        // Each part that is learnt changes the prefixes of those after it.
+        loop {
+            let shared = self.parts(from);
+            let mut parts = self.parts(link).into_iter();
+            let is_new = |part: &_| !shared.contains(part) && !self.sections.contains(part);
+            let Some(part) = parts.find(is_new) else {
+                return;
+            };
+            self.sections.insert(part);
+        }
+    }
+
+    /// Returns the prefix and the value of the last part of a URL, if only its many siblings make it a record's name.
+    pub(super) fn presumed_record(&self, url: &Url) -> Option<(String, String)> {
+        let (prefix, value) = self.parts(url).pop()?;
+        let is_last_segment = self.template(url.as_str()).path == format!("{prefix}/*");
+        if is_last_segment {
+            Some((prefix, value))
+        } else {
+            None
+        }
+    }
+
+    /// Learns that what follows a prefix names sections, unless there are so many that they can only be records.
+    pub(super) fn learn_sections_after(&mut self, prefix: String) {
+        let count = self.siblings.get(&prefix).map_or(0, HashSet::len);
+        if count < MANY_AT_ROOT {
+            self.prefixes_of_sections.insert(prefix);
+        }
+    }
+
+    /// Returns the prefix and the value of each part of a URL that is not an id.
+    fn parts(&self, url: &Url) -> Vec<(String, String)> {
+        let mut parts = Vec::new();
+        self.build_template(url, |prefix, value| {
+            parts.push((prefix.to_owned(), value.to_owned()))
+        });
+        parts
     }
 
     /// Returns the template of a location. A native location is its own template.
@@ -67,7 +111,7 @@ impl Routes {
             if !is_id {
                 visit(prefix, value);
             }
-            if is_id || self.has_many_values(prefix) {
+            if is_id || (self.has_many_values(prefix) && !self.is_section(prefix, value)) {
                 is_variable = true;
                 "*".to_owned()
             } else {
@@ -102,6 +146,13 @@ impl Routes {
             query: Vec::from_iter(query).join("&"),
             is_variable,
         }
+    }
+
+    fn is_section(&self, prefix: &str, value: &str) -> bool {
+        self.prefixes_of_sections.contains(prefix)
+            || self
+                .sections
+                .contains(&(prefix.to_owned(), value.to_owned()))
     }
 
     fn has_many_values(&self, prefix: &str) -> bool {

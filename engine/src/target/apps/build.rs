@@ -1,28 +1,19 @@
 //! The `build` command, which compiles a native app and installs it.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::mpsc;
-use std::time::Instant;
 
-use retap_store::{Error, FailureCode, IoContext, Platform, Project, Result, files};
+use retap_store::{Error, FailureCode, Platform, Project, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracing::debug;
 
-use super::{App, Recipe, detect, gradle, has_extension, stem};
+use super::{App, Recipe, detect, framework, has_extension, stem};
 use crate::platform::LaunchOptions;
-use crate::platform::android::{AndroidApp, adb};
-use crate::platform::ios::simctl;
-use crate::platform::ios::xcode::{self, Scheme};
+use crate::platform::android::AndroidApp;
+use crate::platform::ios::xcode;
 use crate::support::Context;
-use crate::support::process::{Supervised, WORK_TIMEOUT, command_line};
 use crate::target::Launcher;
-
-const MAX_ERRORS_SHOWN: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct BuildRequest {
@@ -103,8 +94,9 @@ fn native_apps(project: &Project) -> Result<Vec<App>> {
     apps.retain(|app| app.platform != Platform::Web);
     if apps.is_empty() {
         let message = format!("found no Android or iOS app in {}", project.dir.display());
-        return Err(Error::input(FailureCode::TargetNotFound, message)
-            .hint("a web app needs no build: `retap explore` starts it"));
+        let hint = framework::missing_folders_hint(&project.dir)
+            .unwrap_or("a web app needs no build: `retap explore` starts it");
+        return Err(Error::input(FailureCode::TargetNotFound, message).hint(hint));
     }
     Ok(apps)
 }
@@ -130,52 +122,13 @@ impl Built {
 }
 
 impl Launcher {
-    pub(super) async fn compile(
-        &self,
-        root: &Path,
-        app: &App,
-        request: &BuildRequest,
-    ) -> Result<Built> {
-        let source = app.source_in(root);
-        let log_name = format!("build-{}.log", files::slug(&app.id));
-        let log = self.context().catalogue.folder().join(log_name);
-        let artifact = match &app.recipe {
-            Recipe::Gradle {
-                root: gradle_root,
-                task,
-                ..
-            } => {
-                let variant = request.configuration.as_deref().unwrap_or("Debug");
-                let task = gradle::task_for_variant(task, variant);
-                let command = gradle::command(&root.join(gradle_root), &task);
-                run_logged(self.context(), command, &log).await?;
-                gradle::built_apk(&source, variant)?
-            }
-            Recipe::Xcode { scheme, .. } => {
-                simctl::require_xcode()?;
-                let udid = if request.skip_install {
-                    None
-                } else {
-                    Some(&*self.simulator().await?.udid)
-                };
-                let name = request.scheme.clone().or(scheme.clone());
-                let scheme = Scheme::of(source, name, request.configuration.clone()).await?;
-                run_logged(self.context(), scheme.command(udid, &["build"]), &log).await?;
-                scheme.product(udid).await?.path
-            }
-            _ => return Err(Error::internal(format!("{} is not built", app.id))),
-        };
-        Built::of(artifact, Some(log))
-    }
-
     /// Installs the app, and returns the device's serial or the simulator's UDID.
     pub(super) async fn install(&self, built: &Built, clean: bool) -> Result<String> {
         self.context()
             .progress(format!("installing {}", built.app_id));
         debug!(platform = %built.platform, clean, "installing the app");
         if built.platform == Platform::Android {
-            let server = adb::Server::reach().await?;
-            let device = server.device(self.options().device.as_deref()).await?;
+            let device = &self.android_host().await?.device;
             if clean {
                 device.uninstall(&built.app_id).await?;
             }
@@ -183,43 +136,11 @@ impl Launcher {
             return Ok(device.serial.clone());
         }
         let simulator = self.simulator().await?;
+        self.simulator_lock().await?;
         if clean {
             simulator.uninstall(&built.app_id).await?;
         }
         simulator.install(&built.artifact).await?;
         Ok(simulator.udid.clone())
     }
-}
-
-/// Runs a build and writes its output to `log`. Compilers print their errors long before they end,
-/// so the first error lines are collected for the message.
-async fn run_logged(context: &Context, command: Command, log: &Path) -> Result<()> {
-    files::create_private_folder(context.catalogue.folder())?;
-    let mut file = File::create(log).while_trying("write", log)?;
-    let words = command_line(&command);
-    let (error_sender, errors) = mpsc::sync_channel(MAX_ERRORS_SHOWN);
-    let started = Instant::now();
-    context.progress(format!("running {words}"));
-    let process = Supervised::start_reading(command, move |line| {
-        writeln!(file, "{line}").ok();
-        if line.contains("error: ") || line.starts_with("e: ") {
-            error_sender.try_send(line.to_owned()).ok();
-        }
-    })?;
-    let outcome = process.succeeded(WORK_TIMEOUT).await;
-    debug!(succeeded = outcome.is_ok(), elapsed = ?started.elapsed(), "the build ended");
-    let Err(cause) = outcome else {
-        return Ok(());
-    };
-    let errors = errors.try_iter().collect::<Vec<_>>().join("\n");
-    let evidence = if errors.is_empty() {
-        process.last_output()
-    } else {
-        format!("its first errors:\n{errors}")
-    };
-    Err(Error::environment(
-        FailureCode::BuildFailed,
-        format!("`{words}` {cause}; {evidence}"),
-    )
-    .hint(format!("all of its output is in {}", log.display())))
 }

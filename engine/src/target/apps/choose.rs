@@ -3,8 +3,8 @@
 use retap_store::{Error, FailureCode, Platform, Project, Result};
 use tracing::debug;
 
-use super::App;
 use super::model::{self, Model};
+use super::{App, framework};
 use crate::support::Context;
 use crate::support::process::quoted;
 use crate::support::selection::{Choice, Selection};
@@ -83,7 +83,13 @@ impl Selection {
             .as_ref()
             .map(|target| format!(" called {target:?}"))
             .unwrap_or_default();
-        let hint = if apps.is_empty() {
+        let lacks_native_app = apps.iter().all(|app| app.platform == Platform::Web);
+        let hint = if lacks_native_app
+            && self.platform != Some(Platform::Web)
+            && let Some(hint) = framework::missing_folders_hint(&project.dir)
+        {
+            hint.to_owned()
+        } else if apps.is_empty() {
             let start = suggested_start_command(project);
             format!(
                 "name a URL or an app, or put this in .retap/project.json:\n\

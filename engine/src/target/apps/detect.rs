@@ -7,7 +7,7 @@ use tracing::debug;
 use walkdir::{DirEntry, WalkDir};
 
 use super::serve::{Package, WebSettings};
-use super::{App, Recipe, gradle, has_extension, model, relative, stem};
+use super::{App, Framework, Recipe, gradle, has_extension, model, relative, stem};
 use crate::platform::ios::xcode;
 
 const MAX_DEPTH: usize = 4;
@@ -125,28 +125,54 @@ fn node_apps(root: &Path, folders: &[PathBuf]) -> Result<Vec<App>> {
     Ok(apps)
 }
 
-/// The Xcode workspaces, or the Xcode projects if there is no workspace.
+/// The iOS apps of Flutter and React Native projects, and the other Xcode workspaces or, if there is none, projects.
 fn ios_apps(root: &Path, folders: &[PathBuf]) -> Vec<App> {
-    let has_workspace = folders
-        .iter()
-        .any(|folder| has_extension(folder, "xcworkspace"));
-    let extension = if has_workspace {
-        "xcworkspace"
-    } else {
-        "xcodeproj"
-    };
     let mut apps = Vec::new();
-    for container in folders
-        .iter()
-        .filter(|folder| has_extension(folder, extension))
-    {
-        let recipe = Recipe::Xcode {
-            scheme: xcode::shared_scheme(container),
-            bundle_id: xcode::declared_bundle_id(container),
-        };
-        apps.push(App::new(stem(container), relative(root, container), recipe));
+    let mut workspaces = Vec::new();
+    let mut projects = Vec::new();
+    for container in folders {
+        let is_workspace = has_extension(container, "xcworkspace");
+        if !is_workspace && !has_extension(container, "xcodeproj") {
+            continue;
+        }
+        let folder = container.parent().unwrap_or(root);
+        match Framework::around(root, folder) {
+            Some(_) if !folder.ends_with("ios") => debug!("skipping a framework's macOS app"),
+            Some(framework) => {
+                let mut app = xcode_app(root, &built_container(container, folder));
+                app.framework = Some(framework);
+                apps.push(app);
+            }
+            None if is_workspace => workspaces.push(xcode_app(root, container)),
+            None => projects.push(xcode_app(root, container)),
+        }
     }
+    apps.extend(if workspaces.is_empty() {
+        projects
+    } else {
+        workspaces
+    });
+    apps.sort_by(|first, second| Path::new(&first.source_path).cmp(Path::new(&second.source_path)));
+    apps.dedup();
     apps
+}
+
+/// The workspace that stands for a project. With a Podfile it need not exist yet, because CocoaPods writes it.
+fn built_container(container: &Path, folder: &Path) -> PathBuf {
+    let workspace = container.with_extension("xcworkspace");
+    if workspace.is_dir() || folder.join("Podfile").is_file() {
+        workspace
+    } else {
+        container.to_owned()
+    }
+}
+
+fn xcode_app(root: &Path, container: &Path) -> App {
+    let recipe = Recipe::Xcode {
+        scheme: xcode::shared_scheme(container),
+        bundle_id: xcode::declared_bundle_id(container),
+    };
+    App::new(stem(container), relative(root, container), recipe)
 }
 
 #[cfg(test)]
@@ -232,6 +258,17 @@ mod tests {
             ids(&[inner, ("ios/Shop.xcworkspace/contents.xcworkspacedata", "")]),
             ["ios:ios/Shop.xcworkspace"]
         );
+    }
+
+    #[test]
+    fn a_flutter_project_has_one_ios_app_and_its_macos_app_is_left_out() {
+        let files = [
+            ("pubspec.yaml", ""),
+            ("ios/Runner.xcodeproj/project.pbxproj", ""),
+            ("ios/Runner.xcworkspace/contents.xcworkspacedata", ""),
+            ("macos/Runner.xcworkspace/contents.xcworkspacedata", ""),
+        ];
+        assert_eq!(ids(&files), ["ios:ios/Runner.xcworkspace"]);
     }
 
     #[test]

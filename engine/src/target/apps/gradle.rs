@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use retap_store::text::static_regex;
 use retap_store::{Error, FailureCode, Result, files};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{App, Recipe, relative};
+use super::{App, Framework, Recipe, relative};
 
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
 
@@ -63,7 +63,49 @@ pub(super) fn app_in(project: &Path, module: &Path) -> Option<App> {
         application_id,
     };
     let name = module.file_name()?.display().to_string();
-    Some(App::new(name, relative(project, module), recipe))
+    let mut app = App::new(name, relative(project, module), recipe);
+    app.framework = Framework::around(project, root);
+    Some(app)
+}
+
+/// The names of the product flavours that a module's script declares.
+pub(super) fn flavours_of(module: &Path) -> Vec<String> {
+    script_of(module).map_or_else(Vec::new, |script| flavours_in(&script))
+}
+
+fn flavours_in(script: &str) -> Vec<String> {
+    let code = regex!(r"(?ms)/\*.*?\*/|(?:^|\s)//[^\n]*").replace_all(script, "");
+    let Some(opening) = regex!(r"\bproductFlavors\s*\{").find(&code) else {
+        return Vec::new();
+    };
+    // A flavour is a block directly inside, which opens as `free {` or as `create("free") {`.
+    let name_before_block = regex!(r#"(\w+)["']?\)?\s*\{$"#);
+    let mut flavours = Vec::new();
+    let mut depth = 0;
+    for piece in code[opening.end()..].split_inclusive(['{', '}']) {
+        if piece.ends_with('{') {
+            if depth == 0
+                && let Some(found) = name_before_block.captures(piece)
+                && !["all", "configureEach"].contains(&&found[1])
+            {
+                flavours.push(found[1].to_owned());
+            }
+            depth += 1;
+        } else if depth == 0 {
+            break;
+        } else {
+            depth -= 1;
+        }
+    }
+    flavours
+}
+
+/// The value of a key in a file such as `gradle.properties`.
+pub(super) fn property(file: &Path, key: &str) -> Option<String> {
+    let text = files::read_text(file, MAX_SCRIPT_BYTES).ok()?;
+    let mut pairs = text.lines().filter_map(|line| line.split_once('='));
+    let (_, value) = pairs.rfind(|(name, _)| name.trim() == key)?;
+    Some(value.trim().to_owned())
 }
 
 fn is_gradle_root(folder: &Path) -> bool {
@@ -169,6 +211,17 @@ mod tests {
             task_for_variant(":app:assembleDebug", "freeRelease"),
             ":app:assembleFreeRelease"
         );
+    }
+
+    #[test]
+    fn flavours_are_read_from_groovy_and_kotlin() {
+        let script = r#"android { productFlavors {
+            // old { }
+            paid { buildConfigField "String", "URL", "https://${host}/" }
+            create("free") { ndk { abiFilters += "x86" } }
+        } buildTypes { debug { } } }"#;
+        assert_eq!(flavours_in(script), ["paid", "free"]);
+        assert!(flavours_in("android { buildTypes { debug { } } }").is_empty());
     }
 
     #[test]

@@ -2,17 +2,25 @@
 //!
 //! Commands call [`Launcher::target`](crate::target::Launcher::target), which is in `resolve`. It
 //! finds the apps with `detect` and picks one with `choose`, helped by the saved `model`. Then
-//! `build` and `gradle` compile a native app, or `managed` starts a web app with `serve`.
+//! `build` and `compile` make a native app, with `gradle`, `flutter` or `react_native`, or `managed` starts a web app
+//! with `serve`. `script_servers` and `reverse` give a React Native app its Metro. `toolchain` serves `ci install`.
 
 mod build;
 mod choose;
+mod compile;
 mod detect;
+mod flutter;
+mod framework;
 pub(crate) mod gradle;
 mod managed;
 pub(crate) mod model;
+mod react_native;
 mod resolve;
+mod reverse;
+mod script_servers;
 mod serve;
 mod simulators;
+mod toolchain;
 
 use std::path::{Path, PathBuf};
 
@@ -23,9 +31,12 @@ use serde::Serialize;
 pub use crate::support::selection::{Choice, Chooser, Selection};
 pub use build::{BuildRequest, Built, build};
 pub use detect::detect;
+pub use framework::{Framework, FrameworkName};
+pub(crate) use script_servers::ScriptServers;
 pub(crate) use serve::Server;
 pub use serve::WebSettings;
 pub use simulators::{Simulators, boot, simulators};
+pub use toolchain::Toolchain;
 
 /// An app that was found in a repository.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -39,6 +50,8 @@ pub struct App {
     pub source_path: String,
     #[serde(flatten)]
     pub recipe: Recipe,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub framework: Option<Framework>,
 }
 
 /// How an app is built or served.
@@ -84,6 +97,7 @@ impl App {
             name,
             source_path,
             recipe,
+            framework: None,
         }
     }
 

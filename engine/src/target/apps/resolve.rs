@@ -1,11 +1,13 @@
 //! Turns the target that a user gave, or left out, into an app that is ready to be driven.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use retap_store::{FailureCode, Platform, Project, Result};
+use retap_store::{Error, FailureCode, Platform, Project, Result};
 use tracing::debug;
 
-use super::{BuildRequest, Built, Recipe, Selection, detect, gradle, has_extension};
+use super::compile::{default_configuration, flutter_root};
+use super::react_native::ReactNative;
+use super::{App, BuildRequest, Built, Recipe, Selection, detect, flutter, gradle, has_extension};
 use crate::platform::android;
 use crate::platform::ios::xcode::Scheme;
 use crate::platform::ios::{SPRINGBOARD, simctl};
@@ -141,25 +143,43 @@ impl Launcher {
         };
         let as_is = self.options().as_is;
         debug!(platform = %app.platform, as_is, "preparing the project's app");
-        let source = app.source_in(&project.dir);
-        match &app.recipe {
-            Recipe::Gradle { application_id, .. } if as_is => {
-                let id = debug_build_id(&source, application_id.as_deref())?;
-                Target::recorded(Platform::Android, &id)
-            }
-            Recipe::Xcode { scheme, .. } if as_is => {
-                let udid = &self.simulator().await?.udid;
-                let scheme = Scheme::of(source, scheme.clone(), None).await?;
-                Ok(Target::Ios(scheme.product(Some(udid)).await?.bundle_id))
-            }
-            Recipe::Gradle { .. } | Recipe::Xcode { .. } => {
-                let built = self
-                    .compile(&project.dir, &app, &BuildRequest::default())
-                    .await?;
-                self.installed_target(built).await
-            }
-            _ => self.serve(project, &app, None).await,
+        if app.platform == Platform::Web {
+            return self.serve(project, &app, None).await;
         }
+        let target = if as_is {
+            let id = self.id_without_building(&project.dir, &app).await?;
+            Target::recorded(app.platform, &id)?
+        } else {
+            let built = self
+                .compile(&project.dir, &app, &BuildRequest::default())
+                .await?;
+            self.installed_target(built).await?
+        };
+        if let Some(sources) = ReactNative::of(&project.dir, &app) {
+            self.note_sources(&target, sources).await;
+        }
+        Ok(target)
+    }
+
+    /// The id that a native app has when retap builds it.
+    async fn id_without_building(&self, project: &Path, app: &App) -> Result<String> {
+        let source = app.source_in(project);
+        let configuration = default_configuration(project, app);
+        let artifact = match (&app.recipe, flutter_root(project, app)) {
+            (Recipe::Xcode { .. }, Some(root)) => flutter::simulator_app(&root),
+            (Recipe::Xcode { .. }, None) if !source.exists() => {
+                let message = format!("CocoaPods has not written {}", source.display());
+                Err(Error::environment(FailureCode::BuildFailed, message))
+            }
+            (Recipe::Xcode { scheme, .. }, None) => {
+                let udid = &self.simulator().await?.udid;
+                let scheme = Scheme::of(source, scheme.clone(), Some(configuration.into())).await?;
+                return Ok(scheme.product(Some(udid)).await?.bundle_id);
+            }
+            (_, Some(root)) => flutter::Build::for_android(root, &source, configuration)?.apk(),
+            (_, None) => gradle::built_apk(&source, configuration),
+        };
+        built_id(artifact, app.installed_id())
     }
 
     /// Installs the app, unless the `as_is` option is set, and returns it as a target.
@@ -167,18 +187,19 @@ impl Launcher {
         if !self.options().as_is {
             self.install(&built, false).await?;
         }
+        self.note_build(&built).await;
         Target::recorded(built.platform, &built.app_id)
     }
 }
 
-/// The id of a module's debug build. It often has a suffix that only the APK shows, so the id in
-/// the build script is used only if no APK can be read.
-fn debug_build_id(module: &Path, declared_id: Option<&str>) -> Result<String> {
-    let built = gradle::built_apk(module, "debug").and_then(|apk| Built::of(apk, None));
+/// The id of a build. It often has a suffix that only the build shows, so the id in the sources is used only if no
+/// build can be read.
+fn built_id(artifact: Result<PathBuf>, declared_id: Option<&str>) -> Result<String> {
+    let built = artifact.and_then(|artifact| Built::of(artifact, None));
     match (built, declared_id) {
         (Ok(built), _) => Ok(built.app_id),
         (Err(error), Some(id)) => {
-            debug!(code = %error.code, "no debug APK can be read, so the build script's id is used");
+            debug!(code = %error.code, "no build can be read, so the id in the sources is used");
             Ok(id.to_owned())
         }
         (Err(error), None) => Err(error.hint("run `retap build` first")),

@@ -32,6 +32,7 @@ pub(super) fn check_against_aim(
         Aim::Ready { point } => format!("the point {},{}", point.x, point.y),
         Aim::Blocked { reason } => format!("that it {reason}"),
         Aim::UnderKeyboard => "that it is covered by the keyboard".into(),
+        Aim::UnderBanner => "that it is covered by a notification".into(),
         Aim::Stale => "that it was replaced".into(),
     };
     let recorded = match input_point {

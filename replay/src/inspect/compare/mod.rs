@@ -19,6 +19,7 @@ use retap_engine::screen::volatile::Evidence;
 
 pub(crate) use history::{History, Moment};
 pub(crate) use screens::{ComparableScreen, ScreenChanges, ScreenPart};
+pub(crate) use writes::{WriteChange, WriteDifference};
 
 /// The text that replaces each run's own origin before a comparison.
 const OWN_ORIGIN: &str = "http://localhost:0";

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use retap_engine::screen::outline;
-use retap_engine::screen::page::{Page, decoded};
+use retap_engine::screen::page::{Page, decoded, with_sorted_query};
 use retap_engine::screen::volatile::mask;
 use retap_store::{Rect, Result, Tree};
 use similar::{Algorithm, DiffOp};
@@ -67,8 +67,9 @@ impl ComparableScreen {
                 .or_default()
                 .push(position);
         }
+        let page = with_sorted_query(&Page::of(&tree.location).to_string());
         Self {
-            page: ScreenPart::new(decoded(&Page::of(&tree.location).to_string()), None),
+            page: ScreenPart::new(decoded(&page), None),
             tree,
             facts,
             by_match_key,

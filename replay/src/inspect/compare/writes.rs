@@ -1,7 +1,7 @@
 //! Compares what two runs sent to their servers, to find a write that was lost, repeated or sent
 //! with other data.
 
-use retap_engine::screen::page::{Page, address, decoded};
+use retap_engine::screen::page::{Page, address, decoded, with_sorted_query};
 use retap_engine::screen::state::Routes;
 use retap_engine::support::http;
 use retap_store::secrets::{self, PASSWORD};
@@ -84,7 +84,7 @@ pub(super) fn of(
         step: history.steps.len().saturating_sub(1),
         surface: event.surface.unwrap_or_default(),
         method: request.method.clone(),
-        address: decoded(&Page::of(&request.url).to_string()),
+        address: decoded(&with_sorted_query(&Page::of(&request.url).to_string())),
         route: route(&request.method, &url),
         is_sign_in: body_contains(&secrets::placeholder(PASSWORD)),
         data,
@@ -176,6 +176,21 @@ impl<'a> Moment<'a> {
     }
 }
 
+/// What became of a write of the first run in the second.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum WriteChange {
+    Lost,
+    Added,
+    Altered,
+}
+
+pub(crate) struct WriteDifference {
+    pub change: WriteChange,
+    /// The method and the pattern of the path.
+    pub route: String,
+    pub message: String,
+}
+
 /// How often a write was sent in the run that it belongs to, and in the other run.
 struct WriteCounts {
     own: usize,
@@ -186,6 +201,12 @@ impl Comparison<'_> {
     /// Returns a sentence for each write of this step that the other run did not send in the same
     /// way. `run_names` are what the sentences call the two runs.
     pub fn write_differences(&self, run_names: [&str; 2]) -> Vec<String> {
+        let differences = self.write_changes(run_names).into_iter();
+        differences.map(|difference| difference.message).collect()
+    }
+
+    /// As [`Self::write_differences`], with what each sentence is about.
+    pub fn write_changes(&self, run_names: [&str; 2]) -> Vec<WriteDifference> {
         let [first_run, second_run] = run_names;
         let count_differs = |write: &Write, in_first: usize, in_second: usize| {
             format!(
@@ -204,15 +225,18 @@ impl Comparison<'_> {
                 .position(|other| other.route == write.route);
             if let Some(position) = same_route {
                 let replacement = only_in_second.remove(position);
-                differences.push(self.describe_change(write, replacement));
+                let message = self.describe_change(write, replacement);
+                differences.push(write.differing(WriteChange::Altered, message));
             } else {
                 let counts = self.counts(write, 0);
-                differences.push(count_differs(write, counts.own, counts.other));
+                let message = count_differs(write, counts.own, counts.other);
+                differences.push(write.differing(WriteChange::Lost, message));
             }
         }
         for write in only_in_second {
             let counts = swapped.counts(write, 0);
-            differences.push(count_differs(write, counts.other, counts.own));
+            let message = count_differs(write, counts.other, counts.own);
+            differences.push(write.differing(WriteChange::Added, message));
         }
         differences.extend(self.autosave_differences(second_run));
         differences
@@ -291,7 +315,7 @@ impl Comparison<'_> {
 
     /// Compares autosaves. An autosave sends whatever state the app has at that time, so it is
     /// compared by the typed text that it carries.
-    fn autosave_differences(&self, second_run: &str) -> Vec<String> {
+    fn autosave_differences(&self, second_run: &str) -> Vec<WriteDifference> {
         let second = self.after.history;
         let mut differences = Vec::new();
         for write in self.before.writes(0, 0) {
@@ -306,14 +330,13 @@ impl Comparison<'_> {
                 && self.had_time_to_save()
                 && self.stays_on_screen(text)
             {
-                differences.push(format!(
-                    "{} never sent {text:?} in {second_run}",
-                    write.name()
-                ));
+                let message = format!("{} never sent {text:?} in {second_run}", write.name());
+                differences.push(write.differing(WriteChange::Lost, message));
             } else if let Some(counterpart) = self.matching_autosave(write)
                 && !self.is_same_write(write, counterpart)
             {
-                differences.push(self.describe_change(write, counterpart));
+                let message = self.describe_change(write, counterpart);
+                differences.push(write.differing(WriteChange::Altered, message));
             }
         }
         differences
@@ -372,6 +395,14 @@ fn times(count: usize) -> String {
 impl Write {
     fn name(&self) -> String {
         format!("{} {}", self.method, bodies::shortened(&self.address, 0))
+    }
+
+    fn differing(&self, change: WriteChange, message: String) -> WriteDifference {
+        WriteDifference {
+            change,
+            route: self.route.clone(),
+            message,
+        }
     }
 
     fn is_copy_of(&self, other: &Self) -> bool {

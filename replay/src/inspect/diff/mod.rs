@@ -24,6 +24,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use screens::{ChangedRegion, PixelDiff, ScreenDiff, ScreenSide, TreeChange};
+pub(crate) use screens::{ScreenComparer, contains, scaled, with_halo};
 pub use steps::StepDiff;
 
 pub struct Request {
@@ -102,7 +103,7 @@ pub fn compare(context: &Context, request: &Request) -> Result<Diff> {
     let after = Arc::new(context.catalogue.open(&request.after)?);
     let regression = baseline::compare_run(
         &checks::findings(&before)?,
-        &checks::findings(&after)?,
+        &checks::findings_against(&after, &checks::working_controls(&before)?)?,
         &after,
     )?;
     let (steps, screens) = steps::compare(context, &before, &after, &regression)?;

@@ -74,7 +74,7 @@ pub struct ChangedRegion {
     pub colours: Option<[String; 2]>,
 }
 
-pub(super) struct ScreenComparer<'a> {
+pub(crate) struct ScreenComparer<'a> {
     runs: [&'a Run; 2],
     timelines: [&'a Timeline<'a>; 2],
     surfaces: Vec<(&'a Surface, &'a Surface)>,
@@ -100,6 +100,18 @@ impl<'a> ScreenComparer<'a> {
         span: &StepSpan<'_>,
         before: &Screen,
         after: &Screen,
+    ) -> Result<ScreenDiff> {
+        self.compare_ignoring(comparison, span, before, after, &[])
+    }
+
+    /// As [`Self::compare`], without the pixels of some areas. They are in the coordinates of the tree.
+    pub fn compare_ignoring(
+        &self,
+        comparison: &Comparison<'_>,
+        span: &StepSpan<'_>,
+        before: &Screen,
+        after: &Screen,
+        explained: &[Rect],
     ) -> Result<ScreenDiff> {
         let mut diff = ScreenDiff {
             step: span.index,
@@ -132,6 +144,7 @@ impl<'a> ScreenComparer<'a> {
         }
         if let Some(screenshots) = screenshots {
             let mut areas = ignored::volatile_areas(&old, &new, &changes);
+            areas.extend(explained);
             areas.extend(ignored::animated_areas(
                 comparison.before,
                 self.timelines[0],
@@ -315,7 +328,7 @@ impl ChangedRegion {
         }
     }
 
-    fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         let subject = match &self.element {
             Some(element) => element.clone(),
             None => format!("the area at {},{}", self.bounds.x, self.bounds.y),
@@ -367,7 +380,7 @@ fn enclosing_element(screen: &ComparableScreen, area: Rect) -> Option<String> {
     Some(smallest.summary())
 }
 
-fn contains(outer: Rect, inner: Rect) -> bool {
+pub(crate) fn contains(outer: Rect, inner: Rect) -> bool {
     let right = |area: Rect| i64::from(area.x) + i64::from(area.width);
     let bottom = |area: Rect| i64::from(area.y) + i64::from(area.height);
     outer.x <= inner.x
@@ -387,7 +400,7 @@ fn crop(picture: &RgbImage, area: Rect) -> RgbImage {
     .to_image()
 }
 
-fn with_halo(area: Rect) -> Rect {
+pub(crate) fn with_halo(area: Rect) -> Rect {
     Rect {
         x: area.x.saturating_sub(HALO),
         y: area.y.saturating_sub(HALO),
@@ -396,7 +409,7 @@ fn with_halo(area: Rect) -> Rect {
     }
 }
 
-fn scaled(area: Rect, scale: f64) -> Rect {
+pub(crate) fn scaled(area: Rect, scale: f64) -> Rect {
     let apply = |value: i32| (f64::from(value) * scale).round() as i32;
     Rect {
         x: apply(area.x),

@@ -114,6 +114,7 @@ fn describe_event(signal: &Signal) -> Option<String> {
             dialog: DialogAnswer::Accept,
         } => format!("accepted the dialog {}", quoted(message)),
         Signal::Dialog { message, .. } => format!("dismissed the dialog {}", quoted(message)),
+        Signal::Transient { text } => format!("briefly showed {}", quoted(text)),
         Signal::Download { name, .. } => format!("downloaded {}", quoted(name)),
         Signal::TabOpened { url } => format!("opened a tab at {}", quoted(url)),
         Signal::TabClosed => "closed the tab".into(),

@@ -18,7 +18,7 @@ mod live;
 mod messages;
 mod presenter;
 mod refs;
-mod save;
+pub(crate) mod save;
 pub mod steps;
 mod view;
 

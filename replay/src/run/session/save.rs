@@ -7,8 +7,8 @@ use retap_engine::screen::sign_in::Form;
 use retap_engine::screen::{error_page, locate, name, volatile};
 use retap_engine::support::Context;
 use retap_store::{
-    Action, Error, FailureCode, Locator, Point, Purpose, Result, Run, Step, StepSpan, StepStatus,
-    Timeline, Tree, files, secrets,
+    Action, Error, FailureCode, Locator, MARKER_START, Point, Purpose, Result, Run, Step, StepSpan,
+    StepStatus, Timeline, Tree, files, secrets,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -73,11 +73,7 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
     {
         steps.push(assertion);
     }
-    let mut email = None;
-    if let Some(sign_in) = first_sign_in(&run, &timeline)? {
-        name_password(&mut steps, &sign_in.password);
-        email = sign_in.email;
-    }
+    let email = name_credentials(&run, &timeline, &mut steps)?;
     let header = FlowHeader {
         name: request.destination.name.clone(),
         platform: run.provenance().platform,
@@ -104,7 +100,7 @@ pub fn save_flow(context: &Context, request: SaveRequest) -> Result<SavedFlow> {
     })
 }
 
-fn is_failed_assertion(span: &StepSpan<'_>) -> bool {
+pub(crate) fn is_failed_assertion(span: &StepSpan<'_>) -> bool {
     span.step.action.is_assertion() && !is_kept(span)
 }
 
@@ -144,14 +140,9 @@ impl Destination {
             .hint("choose another name, or overwrite it with --replace (`replace` over MCP)"));
         }
         let yaml = write_flow(header, steps)?;
-        let bindings = Bindings {
-            project: context.project().dir.clone(),
-            allows_shell: true,
-            ..Bindings::default()
-        };
-        let script = Script::parse(&path.with_extension("yml"), &yaml, &bindings)?;
+        let script = require_valid(context, &path, &yaml)?;
         files::write_atomically(&path, yaml.as_bytes())?;
-        let variables = variables_in(header, steps, yaml.contains(EMAIL_VARIABLE));
+        let variables = variables_in(&(&header.browser, steps), &yaml);
         Ok(SavedFlow {
             flow: path,
             run_id: None,
@@ -164,8 +155,18 @@ impl Destination {
     }
 }
 
+/// Compiles a Flow that is about to be written to `path`.
+pub(crate) fn require_valid(context: &Context, path: &Path, yaml: &str) -> Result<Script> {
+    let bindings = Bindings {
+        project: context.project().dir.clone(),
+        allows_shell: true,
+        ..Bindings::default()
+    };
+    Script::parse(&path.with_extension("yml"), yaml, &bindings)
+}
+
 /// Whether the step passed, or could not be judged because no model is configured.
-fn is_kept(span: &StepSpan<'_>) -> bool {
+pub(crate) fn is_kept(span: &StepSpan<'_>) -> bool {
     span.result.is_some_and(|result| {
         let lacked_model = result
             .failure
@@ -176,58 +177,61 @@ fn is_kept(span: &StepSpan<'_>) -> bool {
 }
 
 fn durable_steps(context: &Context, run: &Run, timeline: &Timeline<'_>) -> Result<Vec<Step>> {
-    let project = &context.project().dir;
-    let mut steps = Vec::new();
-    let mut last_seen = None;
-    for span in &timeline.steps {
-        let seen_before = last_seen;
-        last_seen = span
-            .result
-            .and_then(|result| result.observation)
-            .or(last_seen);
-        if !is_kept(span)
-            || matches!(
-                span.step.action,
-                Action::Settle | Action::Screenshot { .. } | Action::If { .. }
-            )
-        {
-            continue;
-        }
-        // A timeout is kept only if the caller gave it, and not the session or a script.
-        let mut timeout_ms = span.step.timeout_ms;
-        if timeout_ms == Some(TARGET_TIMEOUT_MS) || span.step.source.is_some() {
-            timeout_ms = None;
-        }
-        let mut step = Step {
-            action: durable_action(run, span)?,
-            timeout_ms,
-            template: None,
-            ..span.step.clone()
-        };
-        trust::use_durable_uploads(context, run, span, &mut step.action)?;
-        match &mut step.action {
-            Action::TapAt { point } => {
-                if let Some(seq) = seen_before
-                    && let Some(target) = control_at(&run.observed(seq)?, *point)
-                {
-                    step.action = Action::Tap { target };
-                }
-            }
-            Action::Open { url } | Action::AssertUrl { url } => {
-                *url = without_origin(url, &run.provenance().target)
-            }
-            Action::Upload { files, .. } => {
-                for file in files {
-                    if let Ok(relative) = Path::new(file).strip_prefix(project) {
-                        *file = relative.display().to_string();
-                    }
-                }
-            }
-            _ => {}
-        }
-        steps.push(step);
+    let is_incidental = |action: &Action| {
+        matches!(
+            action,
+            Action::Settle | Action::Screenshot { .. } | Action::If { .. }
+        )
+    };
+    let spans = timeline.steps.iter();
+    spans
+        .filter(|span| is_kept(span) && !is_incidental(&span.step.action))
+        .map(|span| durable_step(context, run, timeline, span))
+        .collect()
+}
+
+/// Returns a recorded step as a test that is kept should have it.
+pub(crate) fn durable_step(
+    context: &Context,
+    run: &Run,
+    timeline: &Timeline<'_>,
+    span: &StepSpan<'_>,
+) -> Result<Step> {
+    // A timeout is kept only if the caller gave it, and not the session or a script.
+    let mut timeout_ms = span.step.timeout_ms;
+    if timeout_ms == Some(TARGET_TIMEOUT_MS) || span.step.source.is_some() {
+        timeout_ms = None;
     }
-    Ok(steps)
+    let mut step = Step {
+        action: durable_action(run, span)?,
+        timeout_ms,
+        template: None,
+        ..span.step.clone()
+    };
+    trust::use_durable_uploads(context, run, span, &mut step.action)?;
+    match &mut step.action {
+        Action::TapAt { point } => {
+            let mut earlier = timeline.steps.iter().take(span.index).rev();
+            if let Some(seq) = earlier.find_map(|earlier| earlier.result?.observation)
+                && let Some(target) = control_at(&run.observed(seq)?, *point)
+            {
+                step.action = Action::Tap { target };
+            }
+        }
+        // Parsing the URL would percent-encode the marker of a variable.
+        Action::Open { url } | Action::AssertUrl { url } if !url.contains(MARKER_START) => {
+            *url = without_origin(url, &run.provenance().target)
+        }
+        Action::Upload { files, .. } => {
+            for file in files {
+                if let Ok(relative) = Path::new(file).strip_prefix(&context.project().dir) {
+                    *file = relative.display().to_string();
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(step)
 }
 
 /// Returns a locator for the control at a point, if a tap anywhere on it has the same effect.
@@ -252,7 +256,7 @@ pub(crate) fn without_origin(url: &str, target: &str) -> String {
 }
 
 /// Returns a name of the screen that has no changing parts. An error page must be named as one.
-fn stable_name(tree: &Tree) -> Option<String> {
+pub(crate) fn stable_name(tree: &Tree) -> Option<String> {
     name::all(tree)
         .into_iter()
         .filter(|name| error_page::cause(tree).is_none() || error_page::is_error_name(name))
@@ -302,10 +306,23 @@ fn first_sign_in(run: &Run, timeline: &Timeline<'_>) -> Result<Option<SignIn>> {
     Ok(password.map(|password| SignIn { email, password }))
 }
 
+/// Names the password of the run's first successful sign-in, and returns its email address.
+pub(crate) fn name_credentials<'a>(
+    run: &Run,
+    timeline: &Timeline<'_>,
+    steps: impl IntoIterator<Item = &'a mut Step>,
+) -> Result<Option<String>> {
+    let Some(sign_in) = first_sign_in(run, timeline)? else {
+        return Ok(None);
+    };
+    name_password(steps, &sign_in.password);
+    Ok(sign_in.email)
+}
+
 /// Gives the name `PASSWORD` to the password that worked.
 ///
 /// The log gives that name to the first password that was typed, even a wrong one.
-fn name_password(steps: &mut [Step], working: &str) {
+fn name_password<'a>(steps: impl IntoIterator<Item = &'a mut Step>, working: &str) {
     let first = secrets::placeholder(secrets::PASSWORD);
     for step in steps {
         if let Action::Type { text, .. } | Action::Login { password: text, .. } = &mut step.action {
@@ -318,13 +335,14 @@ fn name_password(steps: &mut [Step], working: &str) {
     }
 }
 
-fn variables_in(header: &FlowHeader, steps: &[Step], has_email: bool) -> Vec<String> {
-    let json = serde_json::to_string(&(&header.browser, steps)).unwrap_or_default();
+/// Lists the variables that a Flow needs. `content` is what its `yaml` was written from.
+pub(crate) fn variables_in(content: &impl Serialize, yaml: &str) -> Vec<String> {
+    let json = serde_json::to_string(content).unwrap_or_default();
     let mut names: BTreeSet<&str> = secrets::names_in(&json).collect();
     if names.remove(secrets::PASSWORD) {
         names.insert("TEST_PASSWORD");
     }
-    if has_email {
+    if yaml.contains(EMAIL_VARIABLE) {
         names.insert("TEST_EMAIL");
     }
     names.into_iter().map(str::to_owned).collect()

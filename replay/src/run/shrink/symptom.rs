@@ -128,9 +128,11 @@ impl Symptom {
     /// Returns the index of the replay's step at which the failure showed, if it did.
     pub fn shows_in(&self, replay: &Run) -> Result<Option<usize>> {
         let Some(expected) = &self.failure else {
-            let id = self.finding.as_ref().map(|finding| &finding.id);
+            let wanted = self.finding.as_ref();
             let findings = checks::findings(replay)?;
-            let same = findings.iter().find(|found| Some(&found.id) == id);
+            let same = findings
+                .iter()
+                .find(|found| wanted.is_some_and(|wanted| checks::has_same_cause(wanted, found)));
             return Ok(same.and_then(|found| found.step));
         };
         let timeline = replay.timeline();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use retap_store::{Error, FailureCode, IoContext, Result};
 use walkdir::WalkDir;
 
-use crate::script::document;
+use crate::script::{INPUTS_FOLDER_NAMES, document};
 
 const SCRIPT_SUFFIXES: [&str; 7] = [
     ".yml",
@@ -151,7 +151,10 @@ fn is_ignored(path: &Path) -> bool {
     let Some(parent) = path.parent() else {
         return false;
     };
-    if parent.ends_with(".retap") || parent.ends_with(".tapp") {
+    if INPUTS_FOLDER_NAMES
+        .iter()
+        .any(|name| parent.ends_with(name))
+    {
         // The rest of these folders is configuration, drafts and building blocks.
         return !["flows", "scenarios", "contracts"].contains(&&*name);
     }

@@ -92,6 +92,12 @@ fn steps_and_findings(verdict: &Verdict) -> String {
             "{} {}: {}{note}",
             finding.severity, finding.kind, finding.title
         ));
+        lines.extend(
+            finding
+                .source
+                .iter()
+                .map(|source| format!("    at {source}")),
+        );
     }
     lines.join("\n")
 }

@@ -2,7 +2,6 @@
 //!
 //! The step must show the same screen, send the same writes and raise no new fault.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -18,10 +17,10 @@ use retap_store::{
 };
 use tracing::debug;
 
-use super::legibility::{self, Rendered};
 use super::replay::Mode;
 use super::script::RecordedStep;
 use crate::inspect::compare::{Comparison, History, ScreenPart};
+use crate::inspect::legibility::{self, Rendered};
 use crate::support::pictures;
 
 /// How often one screenshot is taken again while it differs from the recorded one.
@@ -34,7 +33,7 @@ pub(super) struct ReplayChecker {
     pub mode: Mode,
     recording: Arc<Run>,
     recorded: History,
-    recorded_findings: HashSet<String>,
+    recorded_findings: Vec<Finding>,
     recorder: Recorder,
     replay: Mutex<ReplayState>,
     retakes: AtomicUsize,
@@ -60,7 +59,7 @@ impl ReplayChecker {
             mode,
             recording: Arc::clone(recording),
             recorded,
-            recorded_findings: findings.into_iter().map(|finding| finding.id).collect(),
+            recorded_findings: findings,
             recorder: recorder.clone(),
             replay: Mutex::new(ReplayState {
                 history,
@@ -105,7 +104,7 @@ impl ReplayChecker {
     fn catch_up(&self, replay: &mut ReplayState) -> Result<()> {
         let events = replay.history.catch_up()?;
         // Deriving findings reads the whole log, so it is done only when one may have been added.
-        if replay.new_fault.is_none() && events.iter().any(|event| self.may_be_fault(event)) {
+        if events.iter().any(|event| self.may_be_fault(event)) {
             let findings = checks::findings(&self.recorder.view()?)?;
             replay.new_fault = findings
                 .into_iter()
@@ -117,7 +116,7 @@ impl ReplayChecker {
     fn may_be_fault(&self, event: &LoggedEvent) -> bool {
         let is_new_build = matches!(self.mode, Mode::NewFrontend { .. });
         match &event.kind {
-            EventKind::Signal(Signal::Exception { .. }) => {
+            EventKind::Signal(Signal::Exception { .. } | Signal::MappedStack(_)) => {
                 !matches!(self.mode, Mode::Offline { .. })
             }
             EventKind::Signal(Signal::Response(response)) if is_new_build => response.status >= 400,
@@ -137,7 +136,10 @@ impl ReplayChecker {
         is_severe
             && !is_about_a_step
             && finding.authority == Authority::Deterministic
-            && !self.recorded_findings.contains(&finding.id)
+            && !self
+                .recorded_findings
+                .iter()
+                .any(|recorded| checks::has_same_cause(recorded, finding))
     }
 }
 
@@ -252,7 +254,10 @@ impl Expectation for StepExpectation {
             let Some(fault) = &replay.new_fault else {
                 return Ok(None);
             };
-            let message = format!("the recording has no such {}: {}", fault.kind, fault.title);
+            let mut message = format!("the recording has no such {}: {}", fault.kind, fault.title);
+            if let Some(source) = &fault.source {
+                message += &format!(" at {source}");
+            }
             Ok(Some(diverged(message)))
         })
     }
@@ -296,7 +301,7 @@ impl Expectation for StepExpectation {
     }
 }
 
-fn screen_difference(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
+pub(super) fn screen_difference(comparison: &Comparison<'_>) -> Result<Option<Failure>> {
     let (Some(recorded), Some(now)) = (comparison.before.shown()?, comparison.after.shown()?)
     else {
         return Ok(None);

@@ -14,7 +14,7 @@ use super::relocation::Relocation;
 use super::replay::{self, Mode};
 use super::script;
 use super::trust::{self, Released, SuppliedSecrets};
-use super::{Verification, no_surface};
+use super::{Verification, captured, no_surface};
 
 #[derive(Clone, Default)]
 pub struct LiveRequest {
@@ -32,6 +32,7 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
     for recorded in &mut steps {
         recorded.use_fresh_values();
     }
+    captured::adapt_for_live(&recording, &mut steps);
     trust::require_no_foreign_commands(context, &recording, &request.run)?;
     let url = request.url.as_deref();
     let Released {

@@ -3,18 +3,21 @@
 //!
 //! `live` and `offline` are the two entry points. Both take their steps from `script`, which uses
 //! `earlier_rules` for old recordings, and perform them with `replay`. `expectation` checks each
-//! step against the recording, helped by `legibility` for a new frontend, and `pixels` compares the
+//! step against the recording, and `pixels` compares the
 //! screenshots afterwards. `trust` limits what a run from elsewhere may use, `relocation` moves a
 //! run to another origin, and `stand_ins` replaces the secrets that an offline replay does not
 //! have. `browser` restores the browser's settings for a live one.
+//!
+//! `regression` replays many runs on a new front end, and does not stop at a difference.
 
 mod browser;
+mod captured;
 mod earlier_rules;
 mod expectation;
-mod legibility;
 mod live;
 mod offline;
 mod pixels;
+pub(crate) mod regression;
 mod relocation;
 mod replay;
 mod script;
@@ -25,10 +28,13 @@ use retap_store::{Error, FailureCode, Result, Run};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub(crate) use captured::unrepeatable;
 pub(crate) use live::require_secrets;
 pub use live::{LiveRequest, live};
 pub use offline::{OfflineRequest, offline};
+pub(crate) use offline::{offline_steps, start as start_replay};
 pub use pixels::{PixelDifference, PixelReport};
+pub use regression::{Regression, RegressionRequest, RunResult, Unverified, regression};
 pub(crate) use relocation::Relocation;
 pub use trust::SuppliedSecrets;
 
@@ -70,13 +76,14 @@ impl Verification {
             });
             reproduced = Some(is_same);
         }
-        Ok(Self {
+        let verification = Self {
             verdict,
             verified_run_id: recording.id().to_owned(),
             reproduced,
             stopped_after: None,
             pixels: None,
-        })
+        };
+        Ok(captured::explain(recording, verification))
     }
 }
 

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use retap_engine::platform::web::{self, Browser, ChromiumDriver, Playback};
+use retap_engine::platform::web::{self, Browser, ChromiumDriver, FrontendBuild, Playback};
 use retap_engine::runner::{Plan, Runner};
 use retap_engine::support::Context;
 use retap_engine::target::{BrowserChoice, Target};
 use retap_store::secrets::Secrets;
 use retap_store::{
     Action, Error, EventKind, FailureCode, LoggedEvent, Platform, Purpose, Result, Run, Signal,
-    StepSpan, files,
+    Step, StepSpan, files,
 };
 use tracing::debug;
 
@@ -19,12 +19,12 @@ use super::replay::{self, Mode};
 use super::script::{self, RecordedStep};
 use super::stand_ins::stand_in_secrets;
 use super::trust::upload_paths;
-use super::{Verification, no_surface};
+use super::{Verification, captured, no_surface};
 
 #[derive(Clone, Default)]
 pub struct OfflineRequest {
     pub run: String,
-    /// A new build to take documents, scripts and styles from.
+    /// The URL or the folder of a new build to take documents, scripts and styles from.
     pub frontend: Option<String>,
     pub watch: bool,
     /// The number of the step to stop after. With `watch`, the browser then stays open until it is
@@ -36,73 +36,25 @@ pub struct OfflineRequest {
 pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verification> {
     let recording = Arc::new(context.catalogue.open(&request.run)?);
     require_replayable(&recording)?;
-    let frontend = match &request.frontend {
-        Some(address) => Target::parse(address)?.url().cloned(),
-        None => None,
-    };
+    let frontend = request
+        .frontend
+        .as_deref()
+        .map(frontend_build)
+        .transpose()?;
     let uploads = context.catalogue.scratch()?;
-    let mut steps = script::steps(&recording)?;
-    let secrets = stand_in_secrets(&recording)?;
-    for (recorded, span) in steps.iter_mut().zip(&recording.timeline().steps) {
-        detach_from_machine(&recording, span, &mut recorded.step.action, uploads.path())?;
-        // There is no server to clean up, and timers run at another pace than they did.
-        recorded.step.teardown = false;
-        recorded.extend_timeout();
-    }
+    let mut steps = detached_steps(&recording, uploads.path())?;
     if let Some(until) = request.until {
         steps.truncate(recording.timeline().numbered(until)?.index + 1);
     }
 
-    debug!(
-        steps = steps.len(),
-        new_frontend = frontend.is_some(),
-        "replaying offline"
-    );
+    let has_frontend = frontend.is_some();
+    debug!(steps = steps.len(), has_frontend, "replaying offline");
     let profile = context.catalogue.scratch()?;
-    let browser = Arc::new(Browser::launch_offline(profile, request.watch).await?);
-    let confine = recording.provenance().purpose == Purpose::Explore;
-    let mut playbacks = Vec::new();
-    let mut drivers = Vec::new();
-    for (id, surface) in (0..).zip(recording.surfaces()) {
-        let playback = Arc::new(Playback::new(
-            Arc::clone(&recording),
-            id,
-            surface.clone(),
-            frontend.clone(),
-        ));
-        let driver = ChromiumDriver::replaying(
-            Arc::clone(&browser),
-            Arc::clone(&playback),
-            request.watch,
-            confine,
-        )
-        .await?;
-        drivers.push((surface.name.clone(), Box::new(driver)));
-        playbacks.push(playback);
-    }
-    let mut drivers = drivers.into_iter();
-    let (actor, first) = drivers.next().ok_or_else(no_surface)?;
-    let plan = Plan {
-        purpose: Purpose::Verify,
-        target: Target::web(&recording.provenance().target)?,
-        name: Some(recording.id().to_owned()),
-        secrets,
-        actor,
-        browser: BrowserChoice::default(),
-    };
-    let mut runner = Runner::start_on(context, plan, first).await?;
+    let browser = Arc::new(Browser::launch_to_replay(&recording, profile, request.watch).await?);
+    let playbacks = playbacks(&recording, frontend.as_ref());
+    let mut runner = start(context, &browser, &recording, &playbacks, request.watch).await?;
     let work = async {
-        for (actor, driver) in drivers {
-            runner.attach(&actor, driver).await?;
-        }
-        let report = perform(
-            &mut runner,
-            &recording,
-            &steps,
-            &playbacks,
-            frontend.is_some(),
-        )
-        .await?;
+        let report = perform(&mut runner, &recording, &steps, &playbacks, has_frontend).await?;
         if request.until.is_some() && request.watch {
             context.progress(
                 "stopped; press F12 for DevTools, and close the window or press Ctrl-C to end",
@@ -124,6 +76,105 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
     })
 }
 
+/// Reads the value of `--frontend`.
+pub(super) fn frontend_build(text: &str) -> Result<FrontendBuild> {
+    if Path::new(text).is_dir() {
+        return FrontendBuild::folder(Path::new(text));
+    }
+    if let Ok(Target::Web(url)) = Target::parse(text) {
+        return Ok(FrontendBuild::server(url));
+    }
+    let message = format!("the front end is neither a folder nor an http or https URL: {text}");
+    Err(Error::input(FailureCode::TargetInvalid, message)
+        .hint("give the folder of a build, such as dist, or a URL such as http://127.0.0.1:4173"))
+}
+
+/// Returns the recording's steps, as a replay with no server performs them. Their uploads are put in that folder.
+pub(super) fn detached_steps<'a>(
+    recording: &'a Run,
+    uploads: &Path,
+) -> Result<Vec<RecordedStep<'a>>> {
+    let mut steps = script::steps(recording)?;
+    for (recorded, span) in steps.iter_mut().zip(&recording.timeline().steps) {
+        detach_from_machine(recording, span, &mut recorded.step.action, uploads)?;
+        // There is no server to clean up, and timers run at another pace than they did.
+        recorded.step.teardown = false;
+        recorded.extend_timeout();
+    }
+    captured::adapt_for_offline(recording, &mut steps);
+    Ok(steps)
+}
+
+/// Returns the same steps as [`detached_steps`] without their expectations, provided that the run can be replayed.
+pub(crate) fn offline_steps(recording: &Run, uploads: &Path) -> Result<Vec<Step>> {
+    require_replayable(recording)?;
+    let steps = detached_steps(recording, uploads)?;
+    Ok(steps.into_iter().map(|recorded| recorded.step).collect())
+}
+
+/// Returns a playback for each of the recording's surfaces.
+pub(super) fn playbacks(
+    recording: &Arc<Run>,
+    frontend: Option<&FrontendBuild>,
+) -> Vec<Arc<Playback>> {
+    let mut playbacks = Vec::new();
+    for (id, surface) in (0..).zip(recording.surfaces()) {
+        let playback = Playback::new(
+            Arc::clone(recording),
+            id,
+            surface.clone(),
+            frontend.cloned(),
+        );
+        playbacks.push(Arc::new(playback));
+    }
+    playbacks
+}
+
+/// Opens the run of a replay, with a browser context for each playback.
+pub(crate) async fn start(
+    context: &Context,
+    browser: &Arc<Browser>,
+    recording: &Run,
+    playbacks: &[Arc<Playback>],
+    watch: bool,
+) -> Result<Runner> {
+    let confine = recording.provenance().purpose == Purpose::Explore;
+    let mut drivers = Vec::new();
+    for (surface, playback) in recording.surfaces().zip(playbacks) {
+        let browser = Arc::clone(browser);
+        let driver =
+            ChromiumDriver::replaying(browser, Arc::clone(playback), watch, confine).await?;
+        drivers.push((surface.name.clone(), Box::new(driver)));
+    }
+    let mut drivers = drivers.into_iter();
+    let (actor, first) = drivers.next().ok_or_else(no_surface)?;
+    let plan = Plan {
+        purpose: Purpose::Verify,
+        target: Target::web(&recording.provenance().target)?,
+        name: Some(recording.id().to_owned()),
+        secrets: stand_in_secrets(recording)?,
+        actor,
+        browser: BrowserChoice::default(),
+    };
+    let mut runner = Runner::start_on(context, plan, first).await?;
+    for (actor, driver) in drivers {
+        if let Err(error) = runner.attach(&actor, driver).await {
+            // `finish` seals the run and returns the error, which then names the run.
+            let finished = runner.finish::<Runner>(Err(error)).await;
+            return finished.map(|(runner, _run)| runner);
+        }
+    }
+    runner.reuse_model_answers(recording);
+    for span in &recording.timeline().steps {
+        if (reaches_outside(&span.step.action) || captured::has_foreign_failure(span))
+            && let Some(failure) = span.result.and_then(|result| result.failure.clone())
+        {
+            runner.reuse_failure(span.index, failure);
+        }
+    }
+    Ok(runner)
+}
+
 async fn perform(
     runner: &mut Runner,
     recording: &Arc<Run>,
@@ -131,14 +182,6 @@ async fn perform(
     playbacks: &[Arc<Playback>],
     has_frontend: bool,
 ) -> Result<PixelReport> {
-    runner.reuse_model_answers(recording);
-    for span in &recording.timeline().steps {
-        if reaches_outside(&span.step.action)
-            && let Some(failure) = span.result.and_then(|result| result.failure.clone())
-        {
-            runner.reuse_failure(span.index, failure);
-        }
-    }
     let pixels_not_compared = pixels::why_not_comparable(recording, &runner.recorder().view()?);
     if pixels_not_compared.is_some() {
         debug!("pixels are not compared, because the browser build or the fonts differ");
@@ -164,7 +207,7 @@ async fn perform(
     })
 }
 
-fn require_replayable(recording: &Run) -> Result<()> {
+pub(super) fn require_replayable(recording: &Run) -> Result<()> {
     let provenance = recording.provenance();
     if provenance.platform != Platform::Web {
         let message = format!(

@@ -8,6 +8,7 @@ use retap_engine::runner::sequence::{AfterStep, BeforeStep, Supervisor, perform_
 use retap_store::{Result, Run, Step, StepResult, StepStatus};
 use tracing::{debug, trace};
 
+use super::captured;
 use super::expectation::{ReplayChecker, StepExpectation};
 use super::script::RecordedStep;
 
@@ -53,6 +54,7 @@ pub(super) async fn perform(
         recorded,
         checker: Arc::clone(&checker),
         has_diverged: false,
+        is_captured: captured::is_captured(recording),
     };
     let outcome = perform_sequence(&mut replay, &steps).await;
     // A log that could not be read is the cause of whatever else went wrong.
@@ -66,6 +68,7 @@ struct Replay<'a> {
     recorded: &'a [RecordedStep<'a>],
     checker: Arc<ReplayChecker>,
     has_diverged: bool,
+    is_captured: bool,
 }
 
 impl Supervisor for Replay<'_> {
@@ -85,6 +88,10 @@ impl Supervisor for Replay<'_> {
         }
         for playback in self.checker.mode.playbacks() {
             playback.begin_step(position);
+        }
+        // The page may have gone on since the step before, which the client did not let it finish.
+        if self.is_captured {
+            self.runner.forget_observations();
         }
         let recorded = &self.recorded[position];
         trace!(position, is_judged = recorded.is_judged, screen_timeout = ?recorded.screen_timeout, "replaying a step");

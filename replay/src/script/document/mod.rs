@@ -11,7 +11,7 @@ mod reader;
 mod repetition;
 pub mod spans;
 mod truncation;
-mod typescript;
+pub(crate) mod typescript;
 mod wrappers;
 mod yaml;
 

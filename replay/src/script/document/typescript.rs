@@ -48,6 +48,25 @@ pub(super) fn parse(start: &Place, text: &str) -> Result<Node, Problem> {
     })
 }
 
+/// What the script of an `evaluate` step is.
+pub(crate) enum ScriptForm {
+    Expression,
+    Function,
+    Statements,
+}
+
+pub(crate) fn form_of(script: &str) -> ScriptForm {
+    let tree = syntax_tree(&format!("({script}\n)")).filter(|tree| !tree.root_node().has_error());
+    // The program holds a statement, which holds the parentheses, which hold the script.
+    let root = tree.as_ref().map(Tree::root_node);
+    let inner = root.and_then(|root| root.named_child(0)?.named_child(0)?.named_child(0));
+    match inner.map(|inner| inner.kind()) {
+        None => ScriptForm::Statements,
+        Some("arrow_function" | "function_expression") => ScriptForm::Function,
+        Some(_) => ScriptForm::Expression,
+    }
+}
+
 fn syntax_tree(text: &str) -> Option<Tree> {
     let mut parser = Parser::new();
     let language = tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into();

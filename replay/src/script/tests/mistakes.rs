@@ -70,7 +70,7 @@ fn a_mistake_is_reported_with_its_line_and_what_was_meant() {
         ),
         (
             "url: http://a/\nalerts: allow\nsteps: [back:]",
-            "f.yml:2: `alerts` works only on iOS",
+            "f.yml:2: `alerts` works only on Android and iOS",
         ),
         (
             "setup: [tap: A]\nsteps: [back:]",

@@ -22,6 +22,9 @@ const SHARED_TEMPLATES: [(&str, &str); 5] = [
 /// The script of every page that includes `viewer.html` or has something to copy.
 pub(crate) const SHARED_SCRIPT: &str = concat!(include_str!("copy.js"), include_str!("viewer.js"));
 
+/// The script of a page that only has something to copy.
+pub(crate) const COPY_SCRIPT: &str = include_str!("copy.js");
+
 /// A folder that holds a page and all the files that it refers to.
 pub(crate) struct Site {
     folder: PathBuf,

@@ -144,7 +144,11 @@ fn possible_locators(element: &Element) -> Vec<LayoutLocator> {
     let resource_id = locator_value(layout::resource_id(element));
     let content_description = locator_value(&element.description);
     // This is not `layout::text`, because what was typed into a field does not identify the field.
-    let text = locator_value(&element.text);
+    let text = if element.text_is_description {
+        None
+    } else {
+        locator_value(&element.text)
+    };
 
     let mut locators = Vec::new();
     if resource_id.is_some() {

@@ -63,7 +63,8 @@ pub async fn observe(context: &Context, request: ObserveRequest) -> Result<Obser
         ui.backend = backend;
     }
     let device = request.device.as_deref();
-    let reading = android::read_device(device, &app, ui, config.idle, request.logcat_lines);
+    let reading =
+        android::read_device(context, device, &app, ui, config.idle, request.logcat_lines);
     let screen = context.unless_cancelled(reading).await?;
 
     let (package, activity) = screen.tree.activity().unwrap_or_default();

@@ -3,6 +3,7 @@
 //! This file reads and appends. `claim` locks the folder, `redaction` rewrites earlier events,
 //! `sealing` turns the folder into a bundle, and `recovery` handles a folder without an owner.
 
+mod amendment;
 mod claim;
 mod recovery;
 mod redaction;

@@ -54,7 +54,7 @@ impl Unsealed {
     }
 
     /// Encodes the events again without secrets, and stores those whose id differs from `old_ids`.
-    fn rewrite_chain(
+    pub(super) fn rewrite_chain(
         &mut self,
         secrets: &Secrets,
         events: Vec<Event>,

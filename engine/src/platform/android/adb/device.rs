@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use retap_store::{Error, FailureCode, IoContext, Result};
 use tokio::fs::File;
-use tokio::io::{AsyncReadExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 use tracing::debug;
 
@@ -17,6 +17,11 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(600);
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
+
+/// The most that the sync service takes in one message.
+const MAX_SYNC_BYTES: usize = 64 << 10;
+/// A regular file that all may read.
+const PUSHED_MODE: u32 = 0o100_644;
 
 const STDOUT_FRAME: u8 = 1;
 const STDERR_FRAME: u8 = 2;
@@ -131,6 +136,36 @@ impl Device {
         let message = format!("cannot install {}: {answer}", apk.display());
         let hint = "retap never uninstalls an app; if another build is in the way, remove it with `adb uninstall`";
         Err(Error::environment(FailureCode::InstallFailed, message).hint(hint))
+    }
+
+    /// Writes a file on the device, through the sync service.
+    pub(crate) async fn push(&self, path: &str, content: &[u8]) -> io::Result<()> {
+        let message =
+            |id: &[u8], data: &[u8]| [id, &(data.len() as u32).to_le_bytes(), data].concat();
+        let mut socket = self.open("sync:").await?;
+        let pushing = async {
+            let destination = format!("{path},{PUSHED_MODE}");
+            socket
+                .write_all(&message(b"SEND", destination.as_bytes()))
+                .await?;
+            for chunk in content.chunks(MAX_SYNC_BYTES) {
+                socket.write_all(&message(b"DATA", chunk)).await?;
+            }
+            // In place of a length, this message has the file's time, which nothing here reads.
+            socket.write_all(&message(b"DONE", b"")).await?;
+            let answer = socket.read_u32().await?.to_be_bytes();
+            let length = socket.read_u32_le().await?;
+            if answer == *b"OKAY" {
+                return socket.write_all(&message(b"QUIT", b"")).await;
+            }
+            let mut cause = String::new();
+            (&mut socket)
+                .take(length.into())
+                .read_to_string(&mut cause)
+                .await?;
+            Err(io::Error::other(cause))
+        };
+        timeout(TIMEOUT, pushing).await?
     }
 
     /// Uninstalls an app. It is no error if the app is not installed.

@@ -4,10 +4,11 @@
 //! with `FAIL` and a message of that same form. One connection carries one service.
 //!
 //! `server` finds the server and sends requests, `listing` chooses a device from its list, and
-//! `device` runs commands on that device.
+//! `device` runs commands on that device. `program` finds adb itself.
 
 mod device;
 mod listing;
+mod program;
 mod server;
 
 pub use device::{Device, ShellOutput, quote};

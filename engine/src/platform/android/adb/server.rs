@@ -1,7 +1,7 @@
 //! Finds or starts the adb server, and sends requests to it.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::time::{Instant, timeout};
 use tracing::debug;
 
-use super::{Device, ListedDevice, listing};
+use super::{Device, ListedDevice, listing, program};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -32,6 +32,11 @@ pub struct Server {
 impl Server {
     /// Reaches the server that adb's own variables name, and starts it if it does not answer.
     pub async fn reach() -> Result<Self> {
+        Self::reach_for(Path::new(".")).await
+    }
+
+    /// As [`Self::reach`], for a project that may say where its Android SDK is.
+    pub async fn reach_for(project_dir: &Path) -> Result<Self> {
         let mut server = Self {
             address: address(variable),
             version: String::new(),
@@ -40,7 +45,7 @@ impl Server {
             Ok(version) => Ok(version),
             Err(error) => {
                 debug!(cause = ?error.kind(), "the adb server does not answer");
-                server.start().await?;
+                server.start(project_dir).await?;
                 server.ask("host:version").await
             }
         };
@@ -49,6 +54,13 @@ impl Server {
         server.version = format!("1.0.{revision}");
         debug!(version = server.version, "reached the adb server");
         Ok(server)
+    }
+
+    /// Returns the address, in one spelling for a server on this machine.
+    pub(crate) fn identity(&self) -> String {
+        self.address
+            .replace("tcp:localhost:", "tcp:")
+            .replace("tcp:127.0.0.1:", "tcp:")
     }
 
     pub async fn devices(&self) -> Result<Vec<ListedDevice>> {
@@ -118,8 +130,8 @@ impl Server {
         Ok(Box::new(socket))
     }
 
-    async fn start(&self) -> Result<()> {
-        let Some(program) = find_adb() else {
+    async fn start(&self, project_dir: &Path) -> Result<()> {
+        let Some(program) = program::find(project_dir) else {
             let message = format!(
                 "no adb server answers at {}, and adb was not found to start one",
                 self.address
@@ -171,7 +183,7 @@ async fn read_message(socket: &mut Socket) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&message).into_owned())
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -184,22 +196,6 @@ fn address(variable: impl Fn(&str) -> Option<String>) -> String {
         Some(host) => format!("tcp:{host}:{port}"),
         None => format!("tcp:{port}"),
     }
-}
-
-/// Finds the program that `RETAP_ADB` names or, without that, adb on PATH or in the Android SDK.
-fn find_adb() -> Option<PathBuf> {
-    if let Some(given) = variable("RETAP_ADB") {
-        return which::which(given).ok();
-    }
-    let mut candidates = vec!["adb".to_owned()];
-    for name in ["ANDROID_HOME", "ANDROID_SDK_ROOT"] {
-        if let Some(sdk) = variable(name) {
-            candidates.push(format!("{sdk}/platform-tools/adb"));
-        }
-    }
-    candidates
-        .iter()
-        .find_map(|candidate| which::which(candidate).ok())
 }
 
 #[cfg(test)]

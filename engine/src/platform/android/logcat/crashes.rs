@@ -11,6 +11,22 @@ enum Kind {
     NotResponding,
 }
 
+/// The summary of a hang in which an input went unanswered, whichever part of the system reports it.
+pub(super) const INPUT_TIMED_OUT: &str = "not responding: Input dispatching timed out";
+
+/// Says whether the line is the window manager's word that the app has left an input unanswered.
+///
+/// It comes at once, whereas the activity manager first collects stack traces.
+pub(super) fn is_input_timeout_of(line: &LogLine, package: &str) -> bool {
+    let starts = ["ANR in ", "Input event dispatching timed out"];
+    if line.tag != "WindowManager" || !starts.iter().any(|start| line.text.starts_with(start)) {
+        return false;
+    }
+    // The reason may name another app's window.
+    let subject = line.text.split("Reason:").next().unwrap_or_default();
+    subject.contains(&format!(" {package}/"))
+}
+
 pub(super) struct Report {
     kind: Kind,
     first: LogLine,

@@ -5,7 +5,7 @@ use std::mem;
 
 use retap_store::{LogLine, Signal};
 
-use super::crashes::Report;
+use super::crashes::{INPUT_TIMED_OUT, Report, is_input_timeout_of};
 use crate::platform::android::status::is_process_of;
 
 /// How many lines are held back in case their writer turns out to be the app.
@@ -25,6 +25,10 @@ pub struct LogcatFilter {
     crash: Option<String>,
     /// The app's own "Fatal signal" line, which stands in if the system writes no crash report.
     fatal_signal: Option<String>,
+    /// A hang has been reported, and the activity manager's report of the same hang may follow.
+    expects_hang_report: bool,
+    /// A hang has been reported since the app was last launched.
+    has_hung: bool,
 }
 
 impl LogcatFilter {
@@ -39,6 +43,9 @@ impl LogcatFilter {
     pub fn take(&mut self, mut line: LogLine) -> Vec<Signal> {
         let mut signals = Vec::new();
         self.add_to_reports(&line, &mut signals);
+        if is_input_timeout_of(&line, &self.package) {
+            signals.extend(self.report_hang(&line.text));
+        }
         if let Some(pid) = self.started_process(&line) {
             signals.extend(self.learn(&[pid]));
         }
@@ -112,6 +119,19 @@ impl LogcatFilter {
         vec![Signal::Crash { message, detail }]
     }
 
+    /// Makes a crash of the first sign that the app has left an input unanswered.
+    pub(crate) fn report_hang(&mut self, detail: &str) -> Vec<Signal> {
+        if mem::replace(&mut self.has_hung, true) {
+            return Vec::new();
+        }
+        self.expects_hang_report = true;
+        self.crash = Some(INPUT_TIMED_OUT.into());
+        vec![Signal::Crash {
+            message: INPUT_TIMED_OUT.into(),
+            detail: detail.to_owned(),
+        }]
+    }
+
     pub(super) fn has_crash(&self) -> bool {
         self.crash.is_some()
     }
@@ -125,6 +145,7 @@ impl LogcatFilter {
     pub(crate) fn forget_crash(&mut self) {
         self.crash = None;
         self.fatal_signal = None;
+        self.has_hung = false;
     }
 
     /// Returns the number of lines in the open reports, which changes whenever one grows.
@@ -151,7 +172,13 @@ impl LogcatFilter {
         if !is_process_of(process, &self.package) {
             return;
         }
+        // It may come after a relaunch, and must not be taken for a hang of the new process.
+        if report.message().starts_with(INPUT_TIMED_OUT) && mem::take(&mut self.expects_hang_report)
+        {
+            return;
+        }
         if process == self.package {
+            self.has_hung |= report.message().starts_with("not responding");
             self.crash = Some(report.message());
         }
         signals.push(Signal::Crash {
@@ -248,6 +275,24 @@ mod tests {
         };
         assert_eq!(filter.finish_reports(), [expected]);
         assert_eq!(filter.take_crash(), None);
+    }
+
+    #[test]
+    fn both_reports_of_a_hang_make_one_crash_even_across_a_relaunch() {
+        let mut filter = LogcatFilter::new("a.b");
+        let other = "ANR in Window{1 u0 c.d/c.d.Main}. Reason:waiting for a.b/a.b.Main";
+        assert!(filter.take(line(1, "WindowManager", other)).is_empty());
+        let first = "ANR in ActivityRecord{5d1 u0 a.b/.Main t9}.  Reason: no focused window";
+        assert_eq!(filter.take(line(1, "WindowManager", first)).len(), 1);
+        assert_eq!(filter.take_crash().as_deref(), Some(INPUT_TIMED_OUT));
+        filter.forget_crash();
+        for text in [
+            "ANR in a.b (a.b/.Main)",
+            "Reason: Input dispatching timed out (5001ms)",
+        ] {
+            filter.take(line(1, "ActivityManager", text));
+        }
+        assert!(filter.finish_reports().is_empty() && !filter.has_crash());
     }
 
     #[test]

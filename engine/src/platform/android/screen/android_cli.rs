@@ -21,7 +21,8 @@ pub(crate) struct AndroidCli {
     device_option: String,
 }
 
-/// One view in the output of `android layout`. The spelling of the keys depends on the version.
+/// One view in the output of `android layout`. The spelling of the keys and the flags depends on the version,
+/// and so does whether views are nested.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct View {
@@ -35,21 +36,38 @@ struct View {
     state: Vec<String>,
     center: String,
     bounds: String,
+    #[serde(alias = "offScreen")]
     off_screen: bool,
+    #[serde(alias = "content", alias = "windows")]
+    children: Vec<View>,
 }
 
 pub fn parse(json: &[u8]) -> Result<Layout, String> {
-    let views: Vec<View> = serde_json::from_slice(json).map_err(|error| error.to_string())?;
-    let on_screen = views.into_iter().filter(|view| !view.off_screen);
-    Ok(Layout {
-        quarter_turns: 0,
-        nodes: on_screen.map(View::into_node).collect(),
-    })
+    let json = String::from_utf8_lossy(json);
+    let roots = if json.trim_start().starts_with('{') {
+        serde_json::from_str(&json).map(|root| vec![root])
+    } else {
+        serde_json::from_str(&json)
+    };
+    let roots: Vec<View> = roots.map_err(|error| error.to_string())?;
+    let mut layout = Layout::default();
+    for root in roots {
+        root.add_to(&mut layout.nodes, 0);
+    }
+    if !layout.nodes.is_empty() && layout.nodes.iter().all(|node| node.bounds.is_empty()) {
+        return Err("no view in it has a position".into());
+    }
+    Ok(layout)
 }
 
 impl View {
-    fn into_node(self) -> Node {
+    /// The parser limits the nesting, and so the depth of this recursion.
+    fn add_to(self, nodes: &mut Vec<Node>, depth: u32) {
+        if self.off_screen {
+            return;
+        }
         let mut node = Node {
+            depth,
             bounds: self.area().unwrap_or_default(),
             id: self.resource_id,
             text: self.text,
@@ -59,9 +77,12 @@ impl View {
             ..Node::default()
         };
         for flag in self.interactions.iter().chain(&self.state) {
-            node.set_flag(flag.as_bytes());
+            node.set_flag(flag.to_lowercase().replace('_', "-").as_bytes());
         }
-        node
+        nodes.push(node);
+        for child in self.children {
+            child.add_to(nodes, depth + 1);
+        }
     }
 
     /// Returns the bounds or, if the view has none, the pixel at its center.
@@ -143,5 +164,26 @@ impl AndroidCli {
             Err(_) => "it did not finish".into(),
         };
         Err(format!("`android {}` failed: {cause}", arguments[0]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    #[test]
+    fn nested_views_and_flags_in_capitals_are_read() {
+        let list = r#"{"bounds": "[0,0][9,9]", "interactions": ["SCROLLABLE"], "children": [
+            {"text": "Fern", "center": "[4,4]", "interactions": ["LONG_CLICKABLE"]}]}"#;
+        for json in [list.to_owned(), format!("[{list}]")] {
+            let nodes = parse(json.as_bytes()).unwrap().nodes;
+            assert!(nodes[0].scrollable && nodes[1].long_clickable);
+            assert_eq!((nodes[1].depth, nodes[1].text.as_str()), (1, "Fern"));
+        }
+    }
+
+    #[test]
+    fn an_unknown_shape_is_an_error_and_no_empty_screen() {
+        assert!(parse(br#"{"views": [{"text": "Fern"}]}"#).is_err());
     }
 }

@@ -4,12 +4,7 @@ use std::mem;
 
 use retap_store::{Element, Field, Rect, Size, Tree};
 
-use crate::screen::locate::layout::resource_id;
-
-/// How many of a control's descendants are searched for its name.
-const MAX_NAME_SOURCES: usize = 24;
-/// The resource ids that mark a title wherever it is on the screen.
-const TITLE_IDS: [&str; 3] = ["screen_title", "toolbar_title", "alertTitle"];
+use super::names;
 
 /// A screen as a backend reports it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,11 +17,14 @@ pub struct Layout {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub depth: u32,
+    /// The app that owns the window, if the backend says.
+    pub package: String,
     pub class: String,
     pub id: String,
     pub text: String,
     pub description: String,
-    pub hint: String,
+    /// `None` if the backend does not report hints, as most versions of `uiautomator dump` do not.
+    pub hint: Option<String>,
     pub bounds: Rect,
     pub enabled: bool,
     pub clickable: bool,
@@ -120,6 +118,10 @@ impl Node {
         if self.checkable {
             element.checked = Some(self.checked);
         }
+        // u2.jar gives the position of a bar as its text.
+        if matches!(role, "slider" | "progressbar") && element.text.parse::<f32>().is_ok() {
+            element.text.clear();
+        }
         if role == "textbox" {
             make_field(&mut element, self.hint);
         }
@@ -128,7 +130,9 @@ impl Node {
 }
 
 /// Makes the element an editable field, whose value is the text that Android reported.
-fn make_field(element: &mut Element, hint: String) {
+fn make_field(element: &mut Element, reported_hint: Option<String>) {
+    let has_no_hints = reported_hint.is_none();
+    let hint = reported_hint.unwrap_or_default();
     let value = if element.text == hint {
         // An empty field reports its hint as its text.
         String::new()
@@ -139,17 +143,30 @@ fn make_field(element: &mut Element, hint: String) {
     } else {
         mem::take(&mut element.text)
     };
+    // A password field that holds something shows bullets.
+    let may_be_hint = has_no_hints && !value.contains('•');
+    let possible_hint = if may_be_hint {
+        value.clone()
+    } else {
+        String::new()
+    };
     let kind = if element.secure { "password" } else { "text" };
     element.editable = true;
     element.value = Some(value);
     element.field = Some(Box::new(Field {
         kind: kind.into(),
         placeholder: hint,
+        possible_hint,
         ..Field::default()
     }));
 }
 
 impl Layout {
+    /// The package that owns the window, or an empty string if the backend does not say.
+    pub fn owner(&self) -> &str {
+        self.nodes.first().map_or("", |root| &root.package)
+    }
+
     /// Builds the tree. `display` is the size in the natural orientation.
     pub fn into_tree(self, display: Size, location: &str) -> Tree {
         let turned = Size {
@@ -172,66 +189,9 @@ impl Layout {
             elements,
             ..Tree::default()
         };
-        for index in 0..tree.elements.len() {
-            if let Some(label) = derived_label(&tree.elements[index..]) {
-                tree.elements[index].label = label;
-            }
-        }
-        tree.title = title(&tree).unwrap_or_default().to_owned();
+        names::add(&mut tree);
         tree
     }
-}
-
-/// Names the first element as a screen reader does, if it is a control without a description.
-///
-/// The name is the control's own text or, without that, the first name inside it.
-fn derived_label(elements: &[Element]) -> Option<String> {
-    let (control, following) = elements.split_first()?;
-    if !control.is_control() || !control.label.is_empty() || control.scrollable {
-        return None;
-    }
-    if !control.text.is_empty() || !control.placeholder().is_empty() {
-        return Some(control.name().to_owned());
-    }
-    for inner in following.iter().take(MAX_NAME_SOURCES) {
-        if inner.depth <= control.depth || inner.is_control() {
-            break;
-        }
-        if !inner.name().is_empty() {
-            return Some(inner.name().to_owned());
-        }
-    }
-    None
-}
-
-fn title(tree: &Tree) -> Option<&str> {
-    let mut texts: Vec<&Element> = tree
-        .elements
-        .iter()
-        .filter(|element| element.hittable && !element.text.is_empty() && !element.editable)
-        .collect();
-    if let Some(element) = texts
-        .iter()
-        .find(|element| TITLE_IDS.contains(&resource_id(element)))
-    {
-        return Some(&element.text);
-    }
-    for element in &tree.elements {
-        if let Some(name) = element.description.strip_prefix("screen:") {
-            return Some(name.trim());
-        }
-    }
-    let header_bottom = tree.viewport.height as i32 / 7;
-    texts.retain(|element| element.bounds.y < header_bottom);
-    // Every row of a list of preferences has this id too, so it counts only at the top.
-    if let Some(element) = texts.iter().find(|element| resource_id(element) == "title") {
-        return Some(&element.text);
-    }
-    let topmost = texts
-        .into_iter()
-        .filter(|element| !element.is_control())
-        .min_by_key(|element| element.bounds.y)?;
-    Some(&topmost.text)
 }
 
 #[cfg(test)]
@@ -256,7 +216,7 @@ mod tests {
     fn a_hint_is_no_value_and_no_character_of_a_password_is_kept() {
         let field = |text: &str| Node {
             text: text.into(),
-            hint: "Password".into(),
+            hint: Some("Password".into()),
             password: true,
             ..Node::default()
         };

@@ -1,6 +1,6 @@
-//! Parses the XML of `uiautomator dump` and of the UiAutomator2 server.
+//! Parses the XML of `uiautomator dump`, of u2.jar and of the UiAutomator2 server.
 //!
-//! The first names each tag `node`, and the second names it after the view's class.
+//! The first two name each tag `node`, and the last names it after the view's class.
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
@@ -12,9 +12,8 @@ use super::{Layout, Node};
 const MAX_DEPTH: u32 = 400;
 
 pub fn parse(xml: &[u8]) -> Result<Layout, String> {
-    let xml = str::from_utf8(xml)
-        .map_err(|error| format!("it is not UTF-8 at byte {}", error.valid_up_to()))?;
-    let mut reader = Reader::from_str(xml);
+    let xml = String::from_utf8_lossy(xml);
+    let mut reader = Reader::from_str(&xml);
     let mut layout: Option<Layout> = None;
     let mut depth: u32 = 0;
     loop {
@@ -82,7 +81,8 @@ fn node(tag: &BytesStart<'_>, depth: u32) -> Result<Node, String> {
             b"resource-id" => node.id = value.into(),
             b"text" => node.text = value.into(),
             b"content-desc" => node.description = value.into(),
-            b"hint" => node.hint = value.into(),
+            b"package" => node.package = value.into(),
+            b"hint" => node.hint = Some(value.into()),
             b"bounds" => {
                 node.bounds = bounds(&value).ok_or_else(|| format!("{value:?} are no bounds"))?
             }
@@ -143,6 +143,12 @@ mod tests {
             }
         );
         assert!(layout.nodes[1].bounds.is_empty());
+    }
+
+    #[test]
+    fn a_byte_that_is_not_utf_8_is_replaced() {
+        let layout = parse(b"<hierarchy><node text=\"Don\x92t\"/></hierarchy>").unwrap();
+        assert_eq!(layout.nodes[0].text, "Don\u{fffd}t");
     }
 
     #[test]

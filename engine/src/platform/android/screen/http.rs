@@ -1,6 +1,7 @@
-//! Sends one WebDriver request over a connection that is already open.
+//! Sends one HTTP or WebDriver request over a connection that is already open.
 
 use http_body_util::{BodyExt, Limited};
+use hyper::body::Bytes;
 use hyper::client::conn::http1;
 use hyper::header::{CONNECTION, CONTENT_TYPE, HOST};
 use hyper::{Method, Request};
@@ -45,12 +46,17 @@ struct ErrorReply {
     message: String,
 }
 
-pub(super) async fn exchange<T: DeserializeOwned>(
+pub(super) struct Response {
+    pub is_success: bool,
+    pub body: Bytes,
+}
+
+pub(super) async fn send(
     socket: Socket,
     method: Method,
     path: &str,
     body: String,
-) -> Result<T, RequestError> {
+) -> Result<Response, RequestError> {
     let (mut sender, connection) = http1::handshake(TokioIo::new(socket)).await?;
     let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
     let request = Request::builder()
@@ -61,13 +67,24 @@ pub(super) async fn exchange<T: DeserializeOwned>(
         .header(CONTENT_TYPE, "application/json; charset=utf-8")
         .body(body)?;
     let response = sender.send_request(request).await?;
-    let succeeded = response.status().is_success();
+    let is_success = response.status().is_success();
     let body = Limited::new(response.into_body(), MAX_REPLY_BYTES)
         .collect()
         .await
         .map_err(|error| RequestError::Gone(error.to_string()))?
         .to_bytes();
-    if succeeded {
+    Ok(Response { is_success, body })
+}
+
+/// Sends a WebDriver request, and returns the `value` of its reply.
+pub(super) async fn exchange<T: DeserializeOwned>(
+    socket: Socket,
+    method: Method,
+    path: &str,
+    body: String,
+) -> Result<T, RequestError> {
+    let Response { is_success, body } = send(socket, method, path, body).await?;
+    if is_success {
         let reply: Reply<T> = serde_json::from_slice(&body)?;
         return Ok(reply.value);
     }

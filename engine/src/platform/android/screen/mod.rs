@@ -1,29 +1,38 @@
-//! Reads the screen through one of three backends.
+//! Reads the screen through one of four backends.
 //!
-//! This file chooses the backend and runs `uiautomator dump`. [`uiautomator2`] talks to Appium's
-//! server, through `http`, and [`android_cli`] runs Google's CLI. [`hierarchy`] parses the XML of the
-//! first two, and `elements` turns any backend's layout into a tree.
+//! `source` chooses the backend. This file reads through it, and runs `uiautomator dump` itself. `u2`
+//! talks to the default reader, which `u2_jar` and `u2_patches` provide, and [`uiautomator2`] to Appium's
+//! server, both through `http`. [`android_cli`] runs Google's CLI. [`hierarchy`] parses the XML of the first three,
+//! `elements` turns any backend's layout into a tree, and `names` names what is in it.
 
 pub mod android_cli;
 mod elements;
 pub mod hierarchy;
 mod http;
+mod names;
+mod source;
+mod u2;
+mod u2_jar;
+mod u2_patches;
 pub mod uiautomator2;
 
 use std::process;
 use std::time::Duration;
 
-use retap_store::{Error, FailureCode, Result, Size, Tree, UiBackend};
-use sha2::{Digest, Sha256};
+use retap_store::{Error, FailureCode, Point, Result, Size, Tree, UiBackend};
 use tokio::time::{Instant, sleep};
 use tracing::debug;
 
 use self::android_cli::AndroidCli;
 pub use self::elements::{Layout, Node};
+use self::http::RequestError;
+use self::source::Source;
+pub(super) use self::source::U2_HINT;
+use self::u2::U2;
 use self::uiautomator2::Session;
 use super::adb::Device;
 use super::status::{self, MARKER, Status};
-use super::{Backend, Idle, IdleStrategy, Ui};
+use super::{Host, Idle, IdleStrategy, Ui};
 
 const MIN_API_LEVEL: u32 = 26;
 /// The least time for one attempt. `uiautomator dump` gives up by itself after ten seconds, and its
@@ -31,14 +40,10 @@ const MIN_API_LEVEL: u32 = 26;
 const MIN_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
 const MIN_ATTEMPTS: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// The hash that TapHound records for `uiautomator dump`. Using it keeps TapHound's bindings valid.
-const DUMP_CONFIG_SHA256: &str = "e5118d7704efdbb4467d808f8ec08b799e73927326fa056fa89172895ae19a13";
-
-enum Source {
-    Dump,
-    Server(Session),
-    Cli(AndroidCli),
-}
+const NEVER_QUIET: &str =
+    "it never goes quiet, which `uiautomator dump` waits for and a resident reader does not";
+const OTHER_CLIENT: &str =
+    "another UiAutomation client, such as Appium or Maestro, is using the device; stop it";
 
 pub(super) struct Reader {
     device: Device,
@@ -50,16 +55,21 @@ pub(super) struct Reader {
     api_level: u32,
     pub model: String,
     pub display: Size,
+    /// Why the default reader is not the one in use, although no other was asked for.
+    pub fallback_cause: Option<String>,
 }
 
 pub(super) struct Reading {
     pub tree: Tree,
+    /// The package that owns the active window, or an empty string if the backend does not say.
+    pub owner: String,
     pub status: Status,
     pub quarter_turns: u8,
 }
 
 impl Reader {
-    pub async fn open(device: &Device, package: &str, ui: Ui, idle: Idle) -> Result<Self> {
+    pub async fn open(host: &Host, package: &str, ui: Ui, idle: Idle) -> Result<Self> {
+        let device = &host.device;
         let command = "getprop ro.build.version.sdk; getprop ro.product.model; wm size; command -v uiautomator";
         let facts = device.shell(command).await?;
         let text = facts.text();
@@ -82,6 +92,7 @@ impl Reader {
             ),
             timeout: Duration::from_millis(ui.snapshot_timeout_ms.unwrap_or(idle.timeout_ms).get()),
             api_level,
+            fallback_cause: None,
             model: lines.next().unwrap_or_default().to_owned(),
             display: status::display_size(&text).ok_or_else(|| {
                 unavailable(device, "it reports no display").hint("wait until it has booted")
@@ -89,7 +100,9 @@ impl Reader {
         };
         // The exit status is that of the last command, which looks for `uiautomator`.
         let has_uiautomator = facts.status == 0;
-        reader.source = reader.choose_source(ui.backend, has_uiautomator).await?;
+        reader.source = reader
+            .choose_source(host, ui.backend, has_uiautomator)
+            .await?;
         debug!(
             api_level,
             backend = reader.descriptor().id,
@@ -98,64 +111,67 @@ impl Reader {
         Ok(reader)
     }
 
-    async fn choose_source(&mut self, backend: Backend, has_uiautomator: bool) -> Result<Source> {
-        match (backend, AndroidCli::find(&self.device.serial)) {
-            (Backend::AppiumUiautomator2, _) => {
-                let session = Session::open(&self.device).await?;
-                Ok(Source::Server(session))
-            }
-            (Backend::AndroidCli, Some(cli)) => Ok(Source::Cli(cli)),
-            (Backend::AndroidCli, None) => {
-                let cause = "android-cli needs Google's `android` on PATH";
-                let hint = "install the Android CLI, or choose another backend";
-                Err(unavailable(&self.device, cause).hint(hint))
-            }
-            // A trial dump takes seconds, so `auto` makes one only if it has another backend to try.
-            (Backend::Auto, Some(cli)) => {
-                if has_uiautomator && self.read().await.is_ok() {
-                    return Ok(Source::Dump);
-                }
-                debug!("`uiautomator dump` does not work, so the Android CLI is tried");
-                match cli.layout(MIN_ATTEMPT_TIMEOUT).await {
-                    Ok(_) => Ok(Source::Cli(cli)),
-                    Err(_) => Ok(Source::Dump),
-                }
-            }
-            _ if has_uiautomator => Ok(Source::Dump),
-            _ => {
-                let hint = "run `retap doctor android --install`, then pass --ui-backend appium-uiautomator2";
-                Err(unavailable(&self.device, "it has no `uiautomator` command").hint(hint))
-            }
-        }
-    }
-
     /// Describes the backend for the log.
     pub fn descriptor(&self) -> UiBackend {
-        let hashed = |settings: &str| format!("{:x}", Sha256::digest(settings));
-        let (id, config_sha256) = match self.source {
-            Source::Dump => ("system-uiautomator", DUMP_CONFIG_SHA256.to_owned()),
-            Source::Server(_) => ("appium-uiautomator2", hashed(uiautomator2::SETTINGS)),
-            Source::Cli(_) => ("android-cli", hashed("layout")),
-        };
-        let engine_version = format!("android-api-{}", self.api_level);
-        UiBackend {
-            id: id.into(),
-            adapter_version: format!("{id}-v1"),
-            engine_version,
-            config_sha256,
-        }
+        self.source.descriptor(self.api_level)
     }
 
     pub fn build(&self) -> String {
-        format!("{}, Android API {}", self.model, self.api_level)
+        let reader = self.source.id();
+        format!(
+            "{}, Android API {}, read by {reader}",
+            self.model, self.api_level
+        )
     }
 
-    pub fn server(&mut self) -> Option<&mut Session> {
-        if let Source::Server(session) = &mut self.source {
-            Some(session)
-        } else {
-            None
+    /// Whether a server on the device reads the screen. It can also type any text, and time a double tap.
+    pub fn is_resident(&self) -> bool {
+        matches!(self.source, Source::U2(_) | Source::Server(_))
+    }
+
+    /// Adds any text, in any script, to the focused field. The inner error says why it cannot.
+    pub async fn append_text(&mut self, text: &str) -> Result<Result<(), String>> {
+        let server = match &self.source {
+            Source::U2(server) => server,
+            Source::Server(session) => return Ok(session.append_text(text).await),
+            _ => return Ok(Err("adb types only ASCII".into())),
+        };
+        // u2.jar can only replace a field's content, or paste, which would overwrite the user's clipboard.
+        let xml = server.layout(true, MIN_ATTEMPT_TIMEOUT).await;
+        let xml = xml.map_err(|error| failed(&error.cause()))?;
+        let layout = hierarchy::parse(xml.as_bytes()).map_err(invalid)?;
+        let elements = layout.into_tree(self.display, "").elements;
+        let Some(field) = elements
+            .iter()
+            .find(|field| field.focused && field.editable)
+        else {
+            return Ok(Err("no field has the focus".into()));
+        };
+        let held = field.value.as_deref().unwrap_or_default();
+        if field.secure && !held.is_empty() {
+            return Ok(Err("text that is not ASCII cannot be added to a password; name the field, to replace it".into()));
         }
+        Ok(server
+            .set_text(&field.class, &format!("{held}{text}"))
+            .await)
+    }
+
+    /// Returns `None` unless the reader is resident.
+    pub async fn double_tap(&self, point: Point) -> Option<Result<(), String>> {
+        match &self.source {
+            Source::U2(server) => Some(server.double_tap(point).await),
+            Source::Server(session) => Some(session.double_tap(point).await),
+            _ => None,
+        }
+    }
+
+    /// Returns the layouts of all windows together, which only u2.jar is asked for.
+    pub async fn all_windows(&self) -> Option<Layout> {
+        let Source::U2(server) = &self.source else {
+            return None;
+        };
+        let xml = server.layout(false, MIN_ATTEMPT_TIMEOUT).await.ok()?;
+        hierarchy::parse(xml.as_bytes()).ok()
     }
 
     pub async fn status(&self) -> Result<Status> {
@@ -200,6 +216,7 @@ impl Reader {
         };
         let (layout, status_output) = match &mut self.source {
             Source::Dump => request.through_dump().await?,
+            Source::U2(server) => request.through_u2(server).await?,
             Source::Server(session) => request.through_server(session).await?,
             Source::Cli(cli) => request.through_cli(cli).await?,
         };
@@ -208,16 +225,27 @@ impl Reader {
         }
         let status = Status::parse(&status_output, &self.package);
         let quarter_turns = layout.quarter_turns;
+        let owner = layout.owner().to_owned();
+        // The activity in front does not own a system dialog or an overlay that lies over it.
+        let location =
+            if owner.is_empty() || owner == status.package() || status.location.is_empty() {
+                status.location.clone()
+            } else {
+                format!("{owner}/Window")
+            };
         Ok(Reading {
-            tree: layout.into_tree(self.display, &status.location),
+            tree: layout.into_tree(self.display, &location),
+            owner,
             status,
             quarter_turns,
         })
     }
 
     pub async fn close(&mut self) {
-        if let Some(session) = self.server() {
-            session.close().await;
+        match &mut self.source {
+            Source::U2(server) => server.close().await,
+            Source::Server(session) => session.close().await,
+            Source::Dump | Source::Cli(_) => {}
         }
     }
 }
@@ -249,6 +277,36 @@ impl ReadRequest<'_> {
         Ok((layout, String::from_utf8_lossy(status).into_owned()))
     }
 
+    async fn through_u2(&self, server: &mut U2) -> Result<(Layout, String)> {
+        let reading_xml = server.layout(true, self.timeout);
+        let reading_status = self.device.shell(&self.status_command);
+        let (xml, status) = tokio::join!(reading_xml, reading_status);
+        let status = status?.text();
+        let xml = match xml {
+            Ok(xml) => xml,
+            Err(RequestError::Refused(cause)) => return Err(failed(&cause)),
+            Err(RequestError::Gone(cause)) => {
+                debug!("u2.jar is gone, so it is started again");
+                let started = server.start().await;
+                started.map_err(|cause| unavailable(self.device, &cause).hint(U2_HINT))?;
+                return Err(failed(&format!("u2.jar keeps dying: {cause}")));
+            }
+        };
+        let mut layout = hierarchy::parse(xml.as_bytes()).map_err(invalid)?;
+        if !layout.nodes.is_empty()
+            && let Some(text) = server.take_toast().await
+        {
+            // The server does not say where or how long it shows, so it is part of this one reading.
+            layout.nodes.push(Node {
+                class: "android.widget.Toast".into(),
+                text,
+                enabled: true,
+                ..Node::default()
+            });
+        }
+        Ok((layout, status))
+    }
+
     async fn through_server(&self, session: &mut Session) -> Result<(Layout, String)> {
         let reading_xml = session.source(self.timeout);
         let reading_status = self.device.shell(&self.status_command);
@@ -276,19 +334,23 @@ fn parse_dump(stdout: &[u8], stderr: &[u8]) -> Result<Layout> {
     }
     let output = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
     if output.contains("could not get idle state") {
-        let cause = "it never goes quiet, which `uiautomator dump` waits for; --ui-backend appium-uiautomator2 does not";
-        return Err(failed(cause));
+        return Err(failed(NEVER_QUIET));
     }
     if output.contains("Killed") || output.contains("already registered") {
-        let cause =
-            "another UiAutomation client, such as Appium or Maestro, is using the device; stop it";
-        return Err(failed(cause));
+        return Err(failed(OTHER_CLIENT));
     }
     let first_line = output
         .lines()
         .find(|line| !line.is_empty())
         .unwrap_or("nothing");
     Err(failed(&format!("`uiautomator dump` said: {first_line}")))
+}
+
+/// Says whether a failure to read is of the kind that an app which does not answer causes.
+pub(super) fn may_be_frozen(error: &Error) -> bool {
+    let has_other_cause =
+        error.message.contains(NEVER_QUIET) || error.message.contains(OTHER_CLIENT);
+    error.code == FailureCode::UiSnapshotFailed && !has_other_cause
 }
 
 fn failed(cause: &str) -> Error {

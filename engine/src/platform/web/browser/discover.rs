@@ -1,11 +1,14 @@
-//! Finds a browser on this machine.
+//! Finds the browsers on this machine.
 
+use std::collections::HashSet;
 use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use retap_store::{Error, FailureCode, Result};
 use tracing::{debug, trace};
+
+use super::{advice, downloaded, snap};
 
 /// A headless shell starts in a third of the time of the full browser, but has no window.
 const HEADLESS_SHELLS: &[&str] = &["chromium-headless-shell", "chrome-headless-shell"];
@@ -24,24 +27,51 @@ const BROWSERS: &[&str] = &[
     "/opt/microsoft/msedge/msedge",
 ];
 
-const MAC_APPS: &[&str] = &["Chromium", "Google Chrome", "Microsoft Edge"];
+const MAC_APPS: &[&str] = &[
+    "Chromium",
+    "Google Chrome",
+    "Microsoft Edge",
+    "Google Chrome for Testing",
+];
 
-/// Finds `RETAP_BROWSER`, else the headless shell unless a window is needed, else Chromium, Chrome or Edge.
+/// Finds the browser that retap tries first.
 pub fn find_browser(needs_window: bool) -> Result<PathBuf> {
+    Ok(find_browsers(needs_window)?.remove(0))
+}
+
+/// Finds at least one browser, best first. If `RETAP_BROWSER` is set, it is the only one.
+pub(super) fn find_browsers(needs_window: bool) -> Result<Vec<PathBuf>> {
     let chosen = env::var_os("RETAP_BROWSER").unwrap_or_default();
     if !chosen.is_empty() {
-        return find_chosen(&chosen);
+        return Ok(vec![find_chosen(&chosen)?]);
     }
+    let mut programs = installed(needs_window);
+    // A snap is slow to start and is confined, so any other installed browser is better.
+    programs.sort_by_cached_key(|program| snap::name_of(program).is_some());
+    programs.extend(downloaded::browsers(needs_window));
+    debug!(found = programs.len(), needs_window, "looked for browsers");
+    if programs.is_empty() {
+        let message = "no Chromium, Chrome or Edge was found";
+        let hint = advice::install_hint(needs_window);
+        return Err(Error::environment(FailureCode::BrowserNotFound, message).hint(hint));
+    }
+    Ok(programs)
+}
+
+/// The candidates that exist. A program with several names is listed once.
+fn installed(needs_window: bool) -> Vec<PathBuf> {
+    let mut programs = Vec::new();
+    let mut seen = HashSet::new();
     for candidate in candidates(needs_window) {
-        if let Ok(program) = which::which(&candidate) {
-            debug!(program = %program.display(), needs_window, "found a browser");
-            return Ok(program);
+        let Ok(program) = which::which(&candidate) else {
+            trace!(candidate = %candidate.display(), "this browser is not installed");
+            continue;
+        };
+        if seen.insert(program.canonicalize().unwrap_or_else(|_| program.clone())) {
+            programs.push(program);
         }
-        trace!(candidate = %candidate.display(), "this browser is not installed");
     }
-    debug!(needs_window, "none of the known browsers is installed");
-    let message = "no Chromium, Chrome or Edge was found";
-    Err(Error::environment(FailureCode::BrowserNotFound, message).hint(install_hint(needs_window)))
+    programs
 }
 
 fn find_chosen(chosen: &OsStr) -> Result<PathBuf> {
@@ -73,16 +103,6 @@ fn candidates(needs_window: bool) -> Vec<PathBuf> {
         }
     }
     candidates
-}
-
-fn install_hint(needs_window: bool) -> &'static str {
-    if cfg!(target_os = "macos") {
-        "run `brew install --cask google-chrome`, or set RETAP_BROWSER"
-    } else if needs_window {
-        "run `sudo apt-get install chromium`, or set RETAP_BROWSER"
-    } else {
-        "run `sudo apt-get install chromium-headless-shell`, or set RETAP_BROWSER"
-    }
 }
 
 #[cfg(test)]

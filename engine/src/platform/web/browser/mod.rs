@@ -1,16 +1,21 @@
 //! A running browser.
 //!
-//! `discover` finds one on this machine and `process` starts it with a debugging pipe. `remote` instead reaches one that
-//! is already running, at a debugging URL.
+//! `discover` finds those on this machine, `downloaded` among them, and `advice` says how to get one. `process` starts
+//! one with a debugging pipe, in a folder from `snap` if it is confined. `remote` instead reaches one that is already
+//! running, at a debugging URL.
 
+mod advice;
 mod discover;
+mod downloaded;
 mod process;
 mod remote;
+mod snap;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt, future};
-use retap_store::{Error, Result, Scratch};
+use retap_store::{Error, FailureCode, Result, Run, Scratch};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use tracing::debug;
@@ -18,6 +23,7 @@ use tracing::debug;
 pub use self::discover::find_browser;
 use self::process::{NO_NETWORK_FLAGS, Process};
 use self::remote::Endpoint;
+use super::capture;
 use super::commands::{GetVersion, SetAutoAttach};
 use super::connection::{CallError, Connection};
 use super::settings::MachineSettings;
@@ -41,14 +47,38 @@ impl Browser {
         Self::start(scratch, watch, &[]).await
     }
 
-    /// Starts a browser that can reach no network.
-    pub async fn launch_offline(scratch: Scratch, watch: bool) -> Result<Self> {
-        Self::start(scratch, watch, NO_NETWORK_FLAGS).await
+    /// The flags that a replay of this run needs. Runs that need the same can share a browser.
+    pub fn replay_flags(run: &Run) -> &'static [&'static str] {
+        capture::client_flags(run)
     }
 
+    /// Starts a browser that can reach no network, with the mouse that the run's own browser had.
+    pub async fn launch_to_replay(run: &Run, scratch: Scratch, watch: bool) -> Result<Self> {
+        let flags = [NO_NETWORK_FLAGS, capture::client_flags(run)].concat();
+        Self::start(scratch, watch, &flags).await
+    }
+
+    /// Starts the first of the machine's browsers that can start. The sandbox is never given up to that end.
     async fn start(scratch: Scratch, watch: bool, extra_flags: &[&str]) -> Result<Self> {
+        let scratch = Arc::new(scratch);
+        let mut failures = Vec::new();
+        for program in discover::find_browsers(watch)? {
+            match Self::start_program(&program, &scratch, watch, extra_flags).await {
+                Ok(browser) => return Ok(browser),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        Err(combine(failures))
+    }
+
+    async fn start_program(
+        program: &Path,
+        scratch: &Arc<Scratch>,
+        watch: bool,
+        extra_flags: &[&str],
+    ) -> Result<Self> {
         let began = Instant::now();
-        let (process, connection) = Process::spawn(scratch, watch, extra_flags)?;
+        let (process, connection) = Process::spawn(program, scratch, watch, extra_flags)?;
         let build = match handshake(&connection).await {
             Ok(build) => build,
             Err(error) => return Err(process.startup_error(&error)),
@@ -97,9 +127,35 @@ impl Browser {
         self.process.as_ref().map(Process::download_folder)
     }
 
+    /// The program that was started. A remote browser has none.
+    pub(super) fn program(&self) -> Option<&Path> {
+        self.process.as_ref().map(Process::program)
+    }
+
+    /// The paths under which the browser can read these files.
+    pub(super) fn readable_paths(&self, files: &[String]) -> Result<Vec<String>> {
+        match &self.process {
+            Some(process) => files
+                .iter()
+                .map(|file| process.readable_path(file))
+                .collect(),
+            None => Ok(files.to_vec()),
+        }
+    }
+
     pub(super) fn is_remote(&self) -> bool {
         self.process.is_none()
     }
+}
+
+/// The first browser's error, followed by what went wrong with each of the others.
+fn combine(failures: Vec<Error>) -> Error {
+    let combined = failures.into_iter().reduce(|mut first, next| {
+        first.message = format!("{}\n{}", first.message, next.message);
+        first
+    });
+    combined
+        .unwrap_or_else(|| Error::environment(FailureCode::BrowserNotFound, "there is no browser"))
 }
 
 /// Makes every new tab and worker wait for retap before it runs, and returns the browser's build.

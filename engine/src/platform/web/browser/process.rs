@@ -5,6 +5,7 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 
 use command_fds::{CommandFdExt, FdMapping};
 use retap_store::{Error, FailureCode, IoContext, Result, Scratch};
@@ -16,7 +17,7 @@ use tokio_util::codec::{
 };
 use tracing::debug;
 
-use super::{find_browser, until_error};
+use super::{snap, until_error};
 use crate::platform::web::connection::{CallError, Connection};
 
 const FLAGS: &[&str] = &[
@@ -69,8 +70,10 @@ pub(super) const NO_NETWORK_FLAGS: &[&str] = &[
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 ];
 
-const SANDBOX_HINT: &str = "the browser's sandbox needs user namespaces, or else Debian's chromium-sandbox package; \
-     in a container or on CI, for an app that you trust, set RETAP_NO_SANDBOX=1";
+const SANDBOX_HINT: &str = "the browser's sandbox needs user namespaces, Debian's chromium-sandbox package or, on Ubuntu, \
+     Google Chrome's own package; in a container or on CI, for an app that you trust, set RETAP_NO_SANDBOX=1";
+const LIBRARY_HINT: &str =
+    "install the library; `npx playwright install-deps chromium` installs all that a browser needs";
 /// This leaves room for the largest body that is kept, escaped, and for the largest tree.
 const MAX_MESSAGE_BYTES: usize = 60 << 20;
 /// An error about a browser that did not start quotes this many of the last lines of its stderr.
@@ -80,8 +83,9 @@ const QUOTED_LINES: usize = 4;
 pub(super) struct Process {
     child: Child,
     /// Holds the browser's profile and its stderr.
-    scratch: Scratch,
+    scratch: Arc<Scratch>,
     program: PathBuf,
+    is_snap: bool,
     has_window: bool,
     has_sandbox: bool,
 }
@@ -91,20 +95,41 @@ impl Process {
         self.scratch.path().join("downloads")
     }
 
-    /// Finds and starts a browser, and returns it with the connection to it.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// The path under which the browser can read a file. A snap sees few folders, so it gets a copy.
+    pub fn readable_path(&self, file: &str) -> Result<String> {
+        let original = Path::new(file);
+        if !self.is_snap || !original.is_file() {
+            return Ok(file.to_owned());
+        }
+        let copy = copy_under(original, self.scratch.path()).while_trying("copy", original)?;
+        Ok(copy.display().to_string())
+    }
+
+    /// Starts the program, and returns it with the connection to it.
     pub fn spawn(
-        scratch: Scratch,
+        program: &Path,
+        scratch: &Arc<Scratch>,
         has_window: bool,
         extra_flags: &[&str],
     ) -> Result<(Self, Connection)> {
-        let program = find_browser(has_window)?;
+        let snap = snap::name_of(program);
+        let scratch = match &snap {
+            Some(name) => Arc::new(snap::scratch(name)?),
+            None => Arc::clone(scratch),
+        };
         let has_sandbox = uses_sandbox();
-        let (browser_reads, retap_writes) = io::pipe().while_trying("open a pipe to", &program)?;
-        let (retap_reads, browser_writes) = io::pipe().while_trying("open a pipe to", &program)?;
+        let (browser_reads, retap_writes) = io::pipe().while_trying("open a pipe to", program)?;
+        let (retap_reads, browser_writes) = io::pipe().while_trying("open a pipe to", program)?;
 
         let folder = scratch.path();
         let profile = folder.join("profile");
-        let mut command = Command::new(&program);
+        // A browser that did not start may have left a profile, with a lock or a version that stops the next one.
+        fs::remove_dir_all(&profile).ok();
+        let mut command = Command::new(program);
         command.args(FLAGS).args(extra_flags);
         command.arg(format!("--user-data-dir={}", profile.display()));
         if !has_sandbox {
@@ -127,9 +152,10 @@ impl Process {
             debug!(cause = %error.kind(), "the browser's program could not be run");
         }
         let process = Self {
-            child: spawned.while_trying("start the browser", &program)?,
+            child: spawned.while_trying("start the browser", program)?,
             scratch,
-            program,
+            program: program.to_owned(),
+            is_snap: snap.is_some(),
             has_window,
             has_sandbox,
         };
@@ -151,6 +177,8 @@ impl Process {
         );
         let hint = if lacks_sandbox {
             SANDBOX_HINT
+        } else if stderr.contains("shared libraries") {
+            LIBRARY_HINT
         } else if self.has_window {
             "--watch and `record` need a display; without one, leave --watch out, or use `retap session`"
         } else {
@@ -178,6 +206,15 @@ impl Drop for Process {
         }
         remove_singleton_socket(self.scratch.path());
     }
+}
+
+/// Copies a file into a new folder under `parent`, with the name and the time that a page will see.
+fn copy_under(original: &Path, parent: &Path) -> io::Result<PathBuf> {
+    let folder = tempfile::tempdir_in(parent)?.keep();
+    let copy = folder.join(original.file_name().unwrap_or_default());
+    fs::copy(original, &copy)?;
+    File::open(&copy)?.set_modified(original.metadata()?.modified()?)?;
+    Ok(copy)
 }
 
 /// Chromium refuses to start its sandbox as root, and a user may turn it off.

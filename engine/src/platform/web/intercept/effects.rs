@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use retap_store::text::static_regex;
-use retap_store::{Header, header};
+use retap_store::{Header, Request, header};
 use serde::Deserialize;
 use url::Url;
 
@@ -103,6 +103,18 @@ struct Call {
 enum Calls {
     Batch(Vec<Call>),
     One(Call),
+}
+
+/// Whether a recorded request writes or deletes.
+pub fn changes_data(request: &Request, url: &Url, body: &str) -> bool {
+    let request = HttpRequest {
+        method: &request.method,
+        url,
+        headers: &request.headers,
+        body,
+        is_form: request.top_level,
+    };
+    request.effect() != Effect::Reads
 }
 
 impl HttpRequest<'_> {

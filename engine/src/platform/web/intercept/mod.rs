@@ -24,6 +24,7 @@ use ureq::http::StatusCode;
 use url::Url;
 
 pub(super) use self::confinement::Confinement;
+pub use self::effects::changes_data;
 pub(super) use self::guard::WriteGuard;
 pub(super) use self::stubs::{StubList, Stubs};
 use super::browser_context::{BrowserContext, State};

@@ -205,6 +205,15 @@ impl Network {
         !self.open.contains_key(id)
     }
 
+    /// The ids of the open requests for data and code, in no order.
+    pub fn open_requests(&self) -> Vec<String> {
+        let kinds = ["fetch", "xhr", "script", "document"];
+        let open = self.open.iter();
+        open.filter(|(_, open)| kinds.contains(&open.resource.as_str()))
+            .map(|(id, _)| id.clone())
+            .collect()
+    }
+
     /// Whether a frame waits for the first byte of its next document.
     pub fn awaits_document(&self, frame: &str) -> bool {
         self.open.values().any(|open| {

@@ -38,6 +38,7 @@ function fieldOf(element) {
     autocomplete: attribute("autocomplete"),
     required: control.required || ariaFlag(element, "aria-required"),
     pattern: attribute("pattern"),
+    accept: attribute("accept"),
     min: attribute("min"),
     max: attribute("max"),
     step: attribute("step"),

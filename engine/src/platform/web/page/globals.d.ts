@@ -31,6 +31,8 @@ interface ReplayClock {
   hasOneRandomStream: boolean;
   /** retap fires the page's logged timers, and supplies the positions of its long animations. */
   controlsTimers: boolean;
+  /** The replay is a fork of `chaos`. */
+  isFork: boolean;
   animations: AnimationPosition[];
 }
 

@@ -202,12 +202,17 @@ function isOrWillBeSeen(animation) {
   return style?.visibility === "visible" || effect.getKeyframes().some((frame) => frame.visibility === "visible");
 }
 
-/** Whether the page says that it is working on something. */
-function showsProgress() {
-  const spins = runningAnimations().filter(isEndless).some(isOrWillBeSeen);
+/** In how many places the page says that it is working on something. */
+function countProgressIndicators() {
+  const spinning = runningAnimations().filter(isEndless).filter(isOrWillBeSeen);
   const marked = document.querySelectorAll('[aria-busy="true"], progress:indeterminate, [role="progressbar"]:not([aria-valuenow])');
-  return spins || Array.from(marked).some((element) => element.checkVisibility({ visibilityProperty: true }));
+  const visible = Array.from(marked).filter((element) => element.checkVisibility({ visibilityProperty: true }));
+  return spinning.length + visible.length;
 }
+
+api.countProgressIndicators = countProgressIndicators;
+
+const showsProgress = () => countProgressIndicators() > 0;
 
 /**
  * Waits for a frame in which nothing happens and nothing is about to, but no longer than `timeoutMs`.

@@ -1,16 +1,12 @@
 // Looks for flaws in the markup. Nothing counts as a flaw if a script may be compensating for it.
 
 const MAX_FLAWS = 200;
-const MAX_READ_HANDLER = 1500;
 /** Rounding makes many a page a pixel or two too wide. */
 const OVERFLOW_TOLERANCE = 2;
-const ACTIVATING_EVENTS = [...TAP_EVENTS, "dblclick", "touchstart", "touchend", "contextmenu"];
-/** Events other than activation that show that an element has behaviour of its own. */
-const SECONDARY_EVENTS = ["mouseenter", "mouseover", "pointerenter", "pointerover", "focus", "keydown", "dragstart", "command"];
+const MAX_SCRIPTED_LINKS = 500;
+const MAX_CODE_BLOCKS = 200;
 /** How long a page that seems to have flaws is given for a timer that may fix them. */
 const MAX_START_UP_MS = 4000;
-/** Attributes by which a framework or the browser handles a control. */
-const FRAMEWORK_ATTRIBUTE = /^(?:hx-|data-(?:hx|action|toggle|bs-toggle|dismiss|bs-dismiss)|x-on|@|wire:|phx-|on:|jsaction|popovertarget|commandfor|interestfor)/;
 
 /**
  * @typedef {object} Flaw
@@ -20,106 +16,6 @@ const FRAMEWORK_ATTRIBUTE = /^(?:hx-|data-(?:hx|action|toggle|bs-toggle|dismiss|
  * @property {Box} [bounds]
  * @property {string} [doubt]
  */
-
-/**
- * @param {EventTarget} target
- * @param {string[]} types
- */
-function hasListener(target, types) {
-  const properties = /** @type {Record<string, unknown>} */ (/** @type {unknown} */ (target));
-  return types.some((type) => listenerTypes.get(target)?.has(type) || properties[`on${type}`]);
-}
-
-/**
- * React listens at its root for everything, and keeps the real handlers in a property of each element.
- * @param {Element} element
- */
-function reactProperties(element) {
-  const key = Object.keys(element).find((name) => name.startsWith("__reactProps$"));
-  return key ? Object.entries(/** @type {any} */ (element)[key] ?? {}) : undefined;
-}
-
-/** The functions that listen on each target for an activating event. @type {WeakMap<EventTarget, Set<unknown>>} */
-const activationListeners = new WeakMap();
-
-intercept(EventTarget.prototype, "addEventListener", (original, self, args) => {
-  const result = native.apply(original, self, args);
-  const [type, listener] = args;
-  if (ACTIVATING_EVENTS.includes(type)) {
-    const target = self ?? globalThis;
-    const listeners = activationListeners.get(target) ?? new Set();
-    listeners.add(listener);
-    activationListeners.set(target, listeners);
-  }
-  return result;
-});
-
-/**
- * The selectors by which a short delegated handler picks its elements. Empty if its source does not show them.
- * @param {unknown} listener
- */
-function selectorsPickedBy(listener) {
-  const source = typeof listener === "function" ? native.apply(native.source, listener, []) : "";
-  if (source.length > MAX_READ_HANDLER) return [];
-  const [head = "", parameter] = /^(?:async\s*)?(?:function\s*\w*\s*)?\(?\s*(\w+)/.exec(source) ?? [];
-  const body = source.slice(head.length);
-  const passesEventOn = new RegExp(`\\b${parameter}\\b(?!\\.)|\\.target\\b(?!\\??\\.(?:closest|matches|dataset|classList)\\b)`).test(body);
-  const picksDynamically = /composedPath|arguments|(?:closest|matches|contains)\(\s*[^'"\s]|dataset\[/.test(body);
-  if (passesEventOn || picksDynamically) return [];
-  const found = (/** @type {RegExp} */ pattern) => Array.from(body.matchAll(pattern), (match) => match[match.length - 1]);
-  const selectors = [
-    ...found(/(?:closest|matches)\(\s*(['"])(.+?)\1\s*\)/g),
-    ...found(/classList\.contains\(\s*(['"])(.+?)\1/g).map((name) => `.${name}`),
-    ...found(/target\??\.dataset\.(\w+)/g).map((name) => `[data-${name.replace(/[A-Z]/g, "-$&").toLowerCase()}]`),
-  ];
-  return selectors.every(isValidSelector) ? selectors : [];
-}
-
-/**
- * Whether an element has a listener, or an attribute by which a framework handles it.
- * @param {Element} element
- */
-function hasOwnHandler(element) {
-  if (hasListener(element, [...ACTIVATING_EVENTS, ...SECONDARY_EVENTS])) return true;
-  return element.getAttributeNames().some((name) => FRAMEWORK_ATTRIBUTE.test(name));
-}
-
-/** @param {Element} element */
-function hasReactHandler(element) {
-  const properties = reactProperties(element) ?? [];
-  return properties.some(([name, value]) => value && /^on(?:Click|Double|Mouse|Pointer|Touch|Focus)/.test(name));
-}
-
-/**
- * How scripts handle an element:
- * - "own": it has a handler of its own;
- * - "delegated": a handler further up may be for it;
- * - "unpicked": the handlers further up are for other elements only;
- * - "none": nothing listens.
- * @param {Element} element
- * @returns {"own" | "delegated" | "unpicked" | "none"}
- */
-function wiringOf(element) {
-  if ([element, ...element.querySelectorAll("*")].some(hasOwnHandler)) return "own";
-  /** @type {EventTarget[]} */
-  const further = [document, globalThis];
-  for (let above = /** @type {Element | null} */ (element); above; above = renderedParent(above)) {
-    if (hasReactHandler(above)) return above === element ? "own" : "delegated";
-    const isReactRoot = Object.keys(above).some((name) => name.startsWith("__reactContainer$")) && reactProperties(element);
-    if (!isReactRoot) further.push(above);
-    if (above.parentNode instanceof ShadowRoot) further.push(above.parentNode);
-  }
-  const listeners = further.flatMap((/** @type {any} */ target) => [
-    ...(activationListeners.get(target) ?? []),
-    ...ACTIVATING_EVENTS.map((type) => target[`on${type}`]).filter(Boolean),
-  ]);
-  if (listeners.length === 0) return "none";
-  const mayPick = (/** @type {string[]} */ selectors) => {
-    if (selectors.length === 0) return true;
-    return selectors.some((selector) => element.closest(selector) ?? element.querySelector(selector));
-  };
-  return listeners.map(selectorsPickedBy).some(mayPick) ? "delegated" : "unpicked";
-}
 
 /**
  * The flaw of an element that no script seems to handle. Empty if one may.
@@ -160,10 +56,14 @@ function visibleElements(selector) {
  * @returns {Flaw}
  */
 function flaw(type, element, subject, doubt) {
-  const box = element.getBoundingClientRect();
   const label = nameOf(element, roleOf(element));
-  const bounds = { x: Math.round(box.x), y: Math.round(box.y), width: Math.ceil(box.width), height: Math.ceil(box.height) };
-  return { type, subject: (subject ?? (label || selectorOf(element))).slice(0, 500), label, bounds, doubt };
+  return { type, subject: (subject ?? (label || selectorOf(element))).slice(0, 500), label, bounds: boundsOf(element), doubt };
+}
+
+/** @param {Element} element */
+function boundsOf(element) {
+  const box = element.getBoundingClientRect();
+  return { x: Math.round(box.x), y: Math.round(box.y), width: Math.ceil(box.width), height: Math.ceil(box.height) };
 }
 
 /** @param {Element} element */
@@ -179,30 +79,58 @@ function isOnPage(fragment) {
 }
 
 /**
+ * The fragment of a link to a place in this document. Undefined for any other link, and for a route.
  * @param {Element} link
- * @returns {Flaw[]}
  */
-function linkFlaws(link) {
-  const written = (link.getAttribute("href") ?? "").trim();
-  if (/^(?:#!?|javascript:\s*(?:void\s*\(?\s*0\s*\)?)?\s*;?)$/i.test(written)) {
-    // `#` is also the plainest way to the top of the page, and marks the current item of a menu.
-    const leadsToTop = /\btop\b|[↑⬆▲]/i.test(nameOf(link, "link"));
-    const isMenuItem = link.matches("[aria-current], [aria-haspopup], [aria-disabled=true], .active, .disabled");
-    if (leadsToTop || isMenuItem) return [];
-    return unwiredFlaws("placeholder_link", link, wiringOf(link));
-  }
-  const url = URL.parse(written, document.baseURI);
-  if (!url?.hash || url.href.split("#")[0] !== location.href.split("#")[0]) return [];
+function anchorOf(link) {
+  const url = URL.parse((link.getAttribute("href") ?? "").trim(), document.baseURI);
+  if (!url?.hash || url.href.split("#")[0] !== location.href.split("#")[0]) return undefined;
   const raw = url.hash.slice(1);
   // Unlike `decodeURIComponent`, this does not throw on a malformed escape.
   const fragment = new URLSearchParams(`f=${raw.replace(/[+&]/g, encodeURIComponent)}`).get("f") ?? raw;
-  const isRoute = /^[/!]|[=/]|:~:/.test(fragment) || hasListener(globalThis, ["hashchange", "popstate"]);
-  if (isRoute || fragment.toLowerCase() === "top") return [];
-  if (isOnPage(raw) || isOnPage(fragment) || isOnPage(`user-content-${fragment}`)) return [];
+  if (/^[/!]|[=/]|:~:/.test(fragment) || fragment.toLowerCase() === "top") return undefined;
+  return { fragment, exists: isOnPage(raw) || isOnPage(fragment) || isOnPage(`user-content-${fragment}`) };
+}
+
+/**
+ * A page that hears the address change may be a router, whose fragments name no elements. It is none if most of its
+ * fragments do. One is not enough, as that may be a skip link.
+ * @param {Element[]} links
+ */
+function fragmentsAreRoutes(links) {
+  if (!hasListener(globalThis, ["hashchange", "popstate"])) return false;
+  const anchors = new Map(links.flatMap((link) => anchorOf(link) ?? []).map((anchor) => [anchor.fragment, anchor.exists]));
+  const existing = [...anchors.values()].filter(Boolean).length;
+  return existing < 2 || existing <= anchors.size / 2;
+}
+
+/**
+ * @param {Element} link
+ * @returns {Flaw[]}
+ */
+function placeholderFlaws(link) {
+  const written = (link.getAttribute("href") ?? "").trim();
+  if (!/^(?:#!?|javascript:\s*(?:void\s*\(?\s*0\s*\)?)?\s*;?)$/i.test(written)) return [];
+  // `#` is also the plainest way to the top of the page, and marks the current item of a menu.
+  const leadsToTop = /\btop\b|[↑⬆▲]/i.test(nameOf(link, "link"));
+  const isMenuItem = link.matches("[aria-current], [aria-haspopup], [aria-disabled=true], .active, .disabled");
+  if (leadsToTop || isMenuItem) return [];
+  return unwiredFlaws("placeholder_link", link, wiringOf(link));
+}
+
+/**
+ * @param {Element} link
+ * @returns {Flaw[]}
+ */
+function anchorFlaws(link) {
+  const anchor = anchorOf(link);
+  if (!anchor || anchor.exists) return [];
   const wiring = wiringOf(link);
   if (wiring === "own") return [];
-  const doubt = wiring === "delegated" ? "a handler further up the page may serve it" : undefined;
-  return [flaw("anchor_missing", link, fragment, doubt)];
+  let doubt;
+  if (wiring === "delegated") doubt = "a handler further up the page may serve it";
+  if (hasListener(globalThis, ["hashchange", "popstate"])) doubt = "a script hears the address change, and may serve it";
+  return [flaw("anchor_missing", link, anchor.fragment, doubt)];
 }
 
 /**
@@ -234,7 +162,10 @@ function worksWithoutScript(button) {
  */
 function opensByStyle(button) {
   const neighbour = button.nextElementSibling;
-  if (!neighbour || neighbour.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
+  if (!neighbour) return false;
+  const isShown = neighbour.checkVisibility({ visibilityProperty: true, opacityProperty: true });
+  // After a tap on the control, its menu is open.
+  if (isShown && !button.matches(":hover, :focus")) return false;
   const selectors = Array.from(document.styleSheets).flatMap((sheet) => {
     try {
       return Array.from(sheet.cssRules, (rule) => (rule instanceof CSSStyleRule ? rule.selectorText : ""));
@@ -242,7 +173,8 @@ function opensByStyle(button) {
       return [];
     }
   });
-  const withState = selectors.filter((selector) => /:(?:hover|focus)/.test(selector));
+  const showsAnother = /:(?:hover|focus)[\w-]*[\s+~>]+[^\s,]/;
+  const withState = selectors.filter((selector) => (isShown ? showsAnother : /:(?:hover|focus)/).test(selector));
   const withoutState = withState.map((selector) => selector.replace(/:(?:hover|focus(?:-within|-visible)?)/g, ""));
   return withoutState.some((selector) => isValidSelector(selector) && neighbour.matches(selector));
 }
@@ -301,8 +233,10 @@ function wiringFlaws() {
   const allButtons = visibleElements("button, input[type=button], [role=button]:not(a[href])");
   const buttons = allButtons.filter((button) => !worksWithoutScript(button));
   const wirings = buttons.map(wiringOf);
+  const links = visibleElements("a[href]");
   const flaws = [
-    ...visibleElements("a[href]").flatMap(linkFlaws),
+    ...links.flatMap(placeholderFlaws),
+    ...(fragmentsAreRoutes(links) ? [] : links.flatMap(anchorFlaws)),
     ...visibleElements("[aria-controls]").flatMap(ariaFlaws),
   ];
   for (const [index, button] of buttons.entries()) {
@@ -310,6 +244,24 @@ function wiringFlaws() {
     if (found.length > 0 && !opensByStyle(button)) flaws.push(...found);
   }
   return { flaws, delegated: wirings.filter((wiring) => wiring === "delegated").length };
+}
+
+/** The addresses on this site to which only links that a script handles lead. */
+function scriptedLinks() {
+  const links = /** @type {HTMLAnchorElement[]} */ (queryAllRoots("a[href]"));
+  const own = links.filter((link) => link.origin === location.origin);
+  const byAddress = Map.groupBy(own, (link) => link.href.split("#")[0]);
+  const scripted = withMemoization(() => [...byAddress].filter(([, same]) => same.every(isScriptedLink)));
+  return scripted.slice(0, MAX_SCRIPTED_LINKS).map(([address]) => address);
+}
+
+/** Where the page shows code that reads like a garbled text. A snapshot does not list all wrappers of code. */
+function codeBlocks() {
+  const blocks = visibleElements("pre, code, samp, kbd, [role=code], .CodeMirror, .cm-editor, .monaco-editor, .ace_editor");
+  // A heading holds no listing, so there `pre` only styles a badge.
+  const listings = blocks.filter((block) => !block.matches(":is(h1, h2, h3, h4, h5, h6) pre"));
+  const suspect = listings.filter((block) => /undefined|NaN|null|Invalid|object|[{%&_]|\w\.\w/.test(block.textContent ?? ""));
+  return suspect.slice(0, MAX_CODE_BLOCKS).map(boundsOf);
 }
 
 /** The flaws that this document has been given time to fix. @type {Set<string>} */
@@ -325,6 +277,13 @@ api.inspect = async () => {
   for (const found of wiring.flaws) confirmedFlaws.add(found.subject);
   const imageChecks = visibleElements("img").flatMap(imageFlaws);
   const images = (await Promise.all(imageChecks)).flat();
-  const flaws = [...wiring.flaws, ...images, ...mixedContentFlaws(), ...overflowFlaws()].slice(0, MAX_FLAWS);
-  return { flaws, delegated: wiring.delegated, tapEffects: tapEffects() };
+  const flaws = [...wiring.flaws, ...images, ...mixedContentFlaws(), ...overflowFlaws(), ...usabilityFlaws()];
+  return {
+    flaws: flaws.slice(0, MAX_FLAWS),
+    delegated: wiring.delegated,
+    scriptedLinks: scriptedLinks(),
+    codeBlocks: codeBlocks(),
+    unanswered: unansweredRequests(),
+    ...tapEffects(),
+  };
 };

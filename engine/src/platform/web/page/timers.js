@@ -48,6 +48,7 @@ const background = {
 /** An offline replay replaces these. */
 const schedule = {
   now: native.now,
+  awaitsLoggedTimers: true,
   /** Whether a timer that is due must wait for retap to fire it. */
   holds: /** @type {(timer: Timer) => boolean} */ (() => false),
   /** Fires early the awaited timer that is due first; `false` if there is none. */
@@ -167,7 +168,7 @@ for (const repeats of [false, true]) {
       due: schedule.now() + delay,
       delay,
       repeats,
-      awaited: !inBackground && delay <= maxAwaitedDelay,
+      awaited: !inBackground && delay <= maxAwaitedDelay && (schedule.awaitsLoggedTimers || !isLogged),
       sites,
       loggedSite,
       startedAt: native.now() + skipped.ms,

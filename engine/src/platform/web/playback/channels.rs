@@ -39,6 +39,8 @@ struct PendingEvent {
 }
 
 struct Channel {
+    /// The number of the request that opened it.
+    request: u64,
     url: String,
     resource: String,
     pending: VecDeque<PendingEvent>,
@@ -62,6 +64,7 @@ impl Channels {
             if is_channel(request) {
                 by_request.insert(request.request, channels.len());
                 channels.push(Channel {
+                    request: request.request,
                     url: request.url.clone(),
                     resource: request.resource.clone(),
                     pending: VecDeque::new(),
@@ -139,6 +142,25 @@ impl Channels {
         let mut substitutions = Substitutions::default();
         substitutions.learn_from_body(recorded, message);
         Some(substitutions)
+    }
+
+    /// The channel that the request with this number opened.
+    pub fn position_of(&self, request: u64) -> Option<usize> {
+        self.0.iter().position(|channel| channel.request == request)
+    }
+
+    pub fn fake_of(&self, channel: usize) -> Option<&FakeChannel> {
+        self.0[channel].fake.as_ref()
+    }
+
+    pub fn has_path(&self, channel: usize, url: &str) -> bool {
+        path_of(&self.0[channel].url) == path_of(url)
+    }
+
+    /// Whether the next thing that the channel gets is the end of its handshake.
+    pub fn is_opening(&self, channel: usize) -> bool {
+        let next = self.0[channel].pending.front();
+        next.is_some_and(|pending| matches!(pending.event, ServerEvent::Open { .. }))
     }
 
     pub fn substitutions(&self, channel: usize) -> &Substitutions {

@@ -12,6 +12,7 @@ use retap_store::{
 
 use super::order::arrival_of;
 use super::substitutions::without_digits;
+use crate::screen::page::with_sorted_query;
 
 /// This many identical writes are a poll, which may be answered again.
 const POLL_REPEATS: usize = 3;
@@ -22,6 +23,8 @@ static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| static_regex("([0-9]{5})[0-
 /// A recorded request and what came of it: an owned copy of the log's [`Exchange`], with its state in the replay.
 pub(super) struct RecordedExchange {
     pub request: Request,
+    /// The request's URL with its query sorted, since the order of parameters means nothing.
+    sorted_url: String,
     /// The hash of the request's body without its digits.
     body_shape: Option<Hash>,
     /// The position in the log at which the request was sent.
@@ -45,6 +48,7 @@ pub(super) struct RecordedExchange {
 /// A request of the replay, as it would read in the recording.
 pub(super) struct NewRequest {
     method: String,
+    /// With its query sorted.
     url: String,
     body: Option<Hash>,
     body_shape: Option<Hash>,
@@ -89,7 +93,7 @@ impl NewRequest {
         let body = if body.is_empty() { None } else { Some(body) };
         Self {
             method: method.to_owned(),
-            url: url.to_owned(),
+            url: with_sorted_query(url),
             body: body.map(Hash::of),
             body_shape: body.map(shape_of),
         }
@@ -99,6 +103,7 @@ impl NewRequest {
 impl RecordedExchange {
     fn new(request: Request, sent: u64) -> Self {
         Self {
+            sorted_url: with_sorted_query(&request.url),
             request,
             body_shape: None,
             sent,
@@ -295,7 +300,7 @@ impl RecordedExchanges {
         let may_repeat =
             |candidates: &[usize]| is_read(&request.method) || candidates.len() >= POLL_REPEATS;
         let exact = self.filtered(alike, |exchange| {
-            exchange.request.url == request.url && exchange.request.body == request.body
+            exchange.sorted_url == request.url && exchange.request.body == request.body
         });
         if let Some(chosen) = self.pick(&exact, may_repeat(&exact), input_range) {
             return Some(chosen);
@@ -304,7 +309,7 @@ impl RecordedExchanges {
         // A request that is sent again with nothing new but a number has a cache-buster. Any other is a new request.
         let is_repeat = closest.len() >= POLL_REPEATS
             || closest.iter().any(|&index| {
-                differs_only_by_cache_buster(&self.all[index].request.url, &request.url)
+                differs_only_by_cache_buster(&self.all[index].sorted_url, &request.url)
             });
         self.pick(&closest, may_repeat(&closest) && is_repeat, input_range)
             .or_else(|| self.pick(alike, false, input_range))
@@ -437,6 +442,14 @@ mod tests {
             exchanges.take(&NewRequest::new("POST", "/list", b""), &(15..99)),
             None
         );
+    }
+
+    #[test]
+    fn a_read_with_its_query_in_another_order_is_the_same_read_and_may_repeat() {
+        let mut exchanges = recorded(&[("GET", "/q?kind=a&page=1"), ("GET", "/q?kind=a&page=2")]);
+        let reordered = NewRequest::new("GET", "/q?page=2&kind=a", b"");
+        assert_eq!(exchanges.take(&reordered, &(0..99)), Some(1));
+        assert_eq!(exchanges.take(&reordered, &(0..99)), Some(1));
     }
 
     #[test]

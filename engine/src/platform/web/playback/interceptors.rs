@@ -5,6 +5,7 @@ use std::sync::Arc;
 use retap_store::{Header, Request, header};
 
 use super::exchanges::{NewRequest, path_of};
+use super::faults::Signature;
 use super::serving::{HeldRequest, Prerequisites, empty_reply};
 use super::substitutions::Substitutions;
 use super::{Playback, Progress};
@@ -32,9 +33,14 @@ impl Interceptor for Playback {
     ) -> Decision {
         let redacted = redact(context, request);
         let mut progress = self.progress();
+        let signature = || Signature::new(&request.method, &redacted.url, &redacted.body);
+        if progress.strike_repeat(context, state, request, signature) {
+            return Decision::Defer;
+        }
         let Some(index) = self.take_exchange(&mut progress, &request.method, &redacted) else {
-            return Decision::Pass;
+            return progress.intercept_unrecorded(state, request);
         };
+        progress.note_match(index, signature);
         let arrival = progress.exchanges.all[index].arrival;
         // A navigation that came to nothing must end, or the tab would answer no more calls.
         if request.resource_type == "Document" && arrival.is_none() {

@@ -19,21 +19,31 @@
 //!
 //! These run the replay:
 //! - `interceptors` takes the page's requests.
-//! - `frontend` fetches the app's code from a new build, if there is one.
+//! - `client` repeats the inputs and scripts of the program that drove a captured run.
+//! - `frontend` takes the app's code from a new `build`, if there is one. `new_requests` holds what only that asks for.
 //! - `stepping` follows the driver from segment to segment, sets the clocks and makes page events due.
 //! - `scheduler` delivers the page events that are due.
 //! - `serving` sends responses and messages to the browser.
 //! - `streams` sends a body piece by piece.
 //!
+//! These make a replay a fork of `chaos`:
+//! - `faults` gives one request something else than its recorded response.
+//! - `cues` releases a withheld response, or lets time pass that the recording does not have.
+//!
 //! These adapt a recorded response to this run:
 //! - `substitutions` replaces values that the page generates, such as request ids.
 //! - `cookies` keeps cookies from expiring early, and sets those that came from `request` steps.
 
+mod build;
 mod channels;
+mod client;
 mod cookies;
+mod cues;
 mod exchanges;
+mod faults;
 mod frontend;
 mod interceptors;
+mod new_requests;
 mod order;
 mod scheduler;
 mod segments;
@@ -48,11 +58,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use retap_store::{AnimationPosition, Error, EventKind, Run, Signal, Surface, SurfaceId, lock};
 use serde::Serialize;
 use tokio::time::{Duration, Instant};
-use url::Url;
 
+pub use self::build::FrontendBuild;
 use self::channels::Channels;
+use self::client::ClientRecord;
 use self::cookies::StoredCookies;
 use self::exchanges::{RecordedExchanges, path_of};
+use self::faults::ForkState;
+pub use self::faults::{Cue, ForkOptions, InjectedFault, Injection};
 use self::frontend::{Frontend, FrontendFiles};
 use self::interceptors::Unanswered;
 use self::order::Order;
@@ -72,8 +85,11 @@ pub struct Playback {
     frontend: Option<Frontend>,
     segments: Segments,
     order: Order,
+    /// Present if the run was captured.
+    client: Option<ClientRecord>,
     /// The paths of the files that were offered for download. The browser reports no request for one.
     downloads: HashSet<String>,
+    is_fork: bool,
     progress: Mutex<Progress>,
 }
 
@@ -113,6 +129,7 @@ struct Progress {
     stored_cookies: Vec<StoredCookies>,
     unanswered: Vec<String>,
     error: Option<Error>,
+    fork: Option<ForkState>,
 }
 
 /// Ties a moment of the log to a moment of the replay.
@@ -135,6 +152,7 @@ pub(super) struct Clock {
     has_one_random_stream: bool,
     /// The recording says when the page's timers fired and where its animations stood.
     controls_timers: bool,
+    is_fork: bool,
     animations: Vec<AnimationPosition>,
 }
 
@@ -142,8 +160,13 @@ impl Playback {
     /// Why the responses of a replay have no bodies.
     pub const BODY_ELSEWHERE: &str = "it is in the run that was replayed";
 
-    /// Indexes the recording of one surface. With `frontend`, the app's code comes from that URL instead.
-    pub fn new(run: Arc<Run>, id: SurfaceId, surface: Surface, frontend: Option<Url>) -> Self {
+    /// Indexes the recording of one surface. With `frontend`, the app's code comes from that build instead.
+    pub fn new(
+        run: Arc<Run>,
+        id: SurfaceId,
+        surface: Surface,
+        frontend: Option<FrontendBuild>,
+    ) -> Self {
         let timeline = run.timeline();
         let segments = Segments::of(&timeline, id);
         let logged: Vec<_> = timeline
@@ -175,24 +198,30 @@ impl Playback {
             stored_cookies: StoredCookies::of(&run, id),
             unanswered: Vec::new(),
             error: None,
+            fork: None,
         };
-        let frontend = frontend.map(|url| Frontend::new(url, &surface.target));
+        let frontend = frontend.map(|build| Frontend::new(build, &surface.target, &run, &logged));
         let downloads = download_paths(&run);
         drop(timeline);
         Self {
             settings: BrowserSettings::recorded(&surface, run.provenance().created_at),
+            client: ClientRecord::of(&run, id),
             run,
             target: surface.target,
             frontend,
             segments,
             order,
             downloads,
+            is_fork: false,
             progress: Mutex::new(progress),
         }
     }
 
     /// Moves to a step, given by its position among the recording's steps. It must be called before each step.
     pub fn begin_step(&self, step: usize) {
+        if let Some(client) = &self.client {
+            client.begin_step(step);
+        }
         let mut progress = self.progress();
         progress.step = step;
         progress.inputs = 0;
@@ -240,6 +269,7 @@ impl Playback {
                 .to_owned(),
             has_one_random_stream: !self.order.is_recorded,
             controls_timers: self.controls_timers(),
+            is_fork: self.is_fork,
             ..Clock::default()
         }
     }

@@ -20,6 +20,9 @@ const HANDLING_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a quiet page has to get ready for an event: twice as long as it had in the recording, within these bounds.
 const MIN_READY_TIMEOUT: Duration = Duration::from_millis(150);
 const MAX_READY_TIMEOUT: Duration = Duration::from_secs(2);
+/// After a fork's fault, the page may never get ready. These take the place of the limits above and below.
+const FORK_READY_TIMEOUT: Duration = Duration::from_millis(40);
+const FORK_BUSY_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a page that is never quiet has to get ready for an event.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(8);
 /// A page that had this long between two events had drawn the result of the first.
@@ -173,7 +176,11 @@ impl Scheduler {
                 self.waited_for = Duration::ZERO;
                 return true;
             }
-            let is_overdue = self.quiet_for >= ready_timeout || self.waited_for >= BUSY_TIMEOUT;
+            let is_overdue = if self.playback.progress().has_left_recording() {
+                self.quiet_for >= FORK_READY_TIMEOUT || self.waited_for >= FORK_BUSY_TIMEOUT
+            } else {
+                self.quiet_for >= ready_timeout || self.waited_for >= BUSY_TIMEOUT
+            };
             if is_overdue || self.context.state().is_closed {
                 debug!(
                     event = position,
@@ -332,6 +339,9 @@ impl Scheduler {
         let held = progress.held.remove(held_at);
         let id = held.ticket.network_id.clone();
         self.playback.serve(&self.context, state, progress, held);
+        if progress.holds_back(&id) {
+            return DeliveryOutcome::Done;
+        }
         let exchange = &progress.exchanges.all[index];
         if !exchange.is_data() && self.is_script_next(progress, position) {
             return DeliveryOutcome::Done;

@@ -169,6 +169,9 @@ impl Playback {
         progress: &mut Progress,
         held: HeldRequest,
     ) {
+        let Some(held) = progress.apply_fault(context, state, held) else {
+            return;
+        };
         let ticket = &held.ticket;
         let is_blocking = progress.blocking_urls.remove(&held.url);
         let exchange = &progress.exchanges.all[held.exchange];
@@ -257,6 +260,10 @@ impl Playback {
             }
         } else {
             let url = context.feed.recorder.secrets().scrub_url(&report.url);
+            let is_by_browser = report.event == ChannelEvent::Reopened;
+            if progress.refuse_reconnection(context, &fake, &url, is_by_browser) {
+                return;
+            }
             let is_recorded = progress.channels.open(fake, &report.resource, &url);
             if !is_recorded && report.event == ChannelEvent::Opened {
                 let description = format!("{} {url}", report.resource);
@@ -273,7 +280,11 @@ impl Playback {
         channel: usize,
         seq: u64,
     ) -> Option<(Realm, Value)> {
+        let is_muted = progress.is_muted(channel);
         let (fake, events) = progress.channels.take(channel, seq)?;
+        if is_muted {
+            return None;
+        }
         let mut fake_events = Vec::new();
         for event in events {
             match self.fake_event(progress, channel, event) {

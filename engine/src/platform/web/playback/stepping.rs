@@ -152,7 +152,9 @@ impl Playback {
     }
 
     /// If the step under way was a `wait`, lets that time pass: at once, unless something runs by the real clock.
+    /// In a fork, the step may have a cue instead.
     pub(in crate::platform::web) async fn pass_wait(&self, context: &BrowserContext) {
+        self.perform_cue(context).await;
         let Some(wait) = self.progress().wait.take() else {
             return;
         };

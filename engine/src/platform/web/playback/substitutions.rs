@@ -12,6 +12,7 @@ use regex::bytes::{Captures, Regex};
 use retap_store::{Header, header};
 
 use crate::platform::web::intercept::Reply;
+use crate::screen::page::with_sorted_query;
 
 /// A shorter value could occur in a response by chance.
 const MIN_GENERATED_LENGTH: usize = 6;
@@ -38,6 +39,8 @@ pub(super) struct Substitutions {
 
 impl Substitutions {
     pub fn learn_from_url(&mut self, recorded: &str, new: &str) {
+        let recorded = with_sorted_query(recorded);
+        let new = with_sorted_query(new);
         self.learn(recorded.as_bytes(), new.as_bytes(), false);
     }
 

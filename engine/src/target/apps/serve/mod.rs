@@ -1,9 +1,10 @@
 //! Runs a project's web app: installs it, starts it, waits until it answers, and stops it.
 //!
 //! `settings` and `package` say how to start the app, and `port` reserves its port. An app that has
-//! no server of its own is served by `folder`.
+//! no server of its own is served by `folder`. `metro` serves the JavaScript of a React Native app.
 
 mod folder;
+mod metro;
 mod package;
 mod port;
 mod settings;
@@ -18,6 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::debug;
 use url::Url;
 
+pub(super) use self::metro::Metro;
 pub(super) use self::package::Package;
 use self::port::Port;
 pub use self::settings::WebSettings;

@@ -171,7 +171,7 @@ impl Package {
         })
     }
 
-    fn depends_on(&self, name: &str) -> bool {
+    pub fn depends_on(&self, name: &str) -> bool {
         self.dependencies.contains_key(name) || self.dev_dependencies.contains_key(name)
     }
 
@@ -180,6 +180,17 @@ impl Package {
             .iter()
             .any(|page| self.folder.join(page).is_file());
         let is_native = self.depends_on("react-native") && !self.depends_on("react-dom");
+        // Expo's template depends on react-dom, but its `start` script is Metro for the phone.
+        let starts_metro = self
+            .serve_script()
+            .and_then(|script| self.script(script.name))
+            .is_some_and(|text| {
+                text.contains("react-native start")
+                    || (text.contains("expo start") && !text.contains("--web"))
+            });
+        if starts_metro {
+            return false;
+        }
         let uses_web_library = WEB_LIBRARIES.iter().any(|name| self.depends_on(name));
         has_page || (uses_web_library && !is_native && self.serve_script().is_some())
     }
@@ -234,7 +245,7 @@ impl Package {
     }
 
     /// The package manager of the lockfile, else the one that `packageManager` names, else npm.
-    fn manager(&self, root: &Path) -> &'static str {
+    pub fn manager(&self, root: &Path) -> &'static str {
         if let Some((_, manager)) = self.nearest_lockfile(root) {
             return manager;
         }
@@ -255,7 +266,7 @@ impl Package {
 
     /// The command that installs the dependencies; `None` if all of them are installed. The command
     /// never changes a lockfile, and npm is told not to write one.
-    pub(super) fn install_command(&self, root: &Path) -> Option<Command> {
+    pub fn install_command(&self, root: &Path) -> Option<Command> {
         let mut dependencies = self.dependencies.keys().chain(self.dev_dependencies.keys());
         if dependencies.all(|name| self.is_installed(name)) {
             return None;

@@ -78,9 +78,11 @@ async fn exchange(context: &Context, mut stream: UnixStream, request: &Request) 
             }
         };
         match serde_json::from_str(&line).map_err(other_version)? {
-            Answer::Progress { message, count } => {
-                (context.on_progress)(Progress { message, count })
-            }
+            Answer::Progress { message, count } => (context.on_progress)(Progress {
+                message,
+                count,
+                run_id: None,
+            }),
             Answer::Done(reply) => return Ok(*reply),
             Answer::Failed {
                 exit_code,

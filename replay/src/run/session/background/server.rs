@@ -205,7 +205,7 @@ impl Client {
         loop {
             tokio::select! {
                 outcome = &mut handling => return outcome,
-                Some(Progress { message, count }) = progress.recv() => {
+                Some(Progress { message, count, .. }) = progress.recv() => {
                     self.send(&Answer::Progress { message, count }).await;
                 }
                 _ = self.reader.read_u8(), if !context.cancel.is_cancelled() => {

@@ -1,0 +1,143 @@
+//! Writes a run as a Flow, or as a Scenario if it has several actors.
+
+use std::path::Path;
+
+use retap_engine::platform::web::recorded_options;
+use retap_engine::screen::locate::{self, IntendedUse};
+use retap_engine::support::Context;
+use retap_store::{Action, Error, FailureCode, Locator, Result, Run, Step, StepNumbers};
+
+use super::Written;
+use super::steps::{PlannedStep, TestPlan};
+use crate::run::session::{save, without_origin};
+use crate::script::{FlowHeader, WrittenActor, browser_for_flow, write_scenario};
+
+pub(super) const EXTENSIONS: &[&str] = &["yml", "yaml"];
+
+pub(super) fn write(
+    context: &Context,
+    plan: &TestPlan<'_>,
+    name: &str,
+    path: &Path,
+) -> Result<Written> {
+    let run = plan.run;
+    let mut warnings = Vec::new();
+    let actors = actors(plan);
+    let mut steps: Vec<Step> = Vec::new();
+    for planned in &plan.steps {
+        let Some(action) = flow_action(run, planned)? else {
+            let message = format!("a Flow has no equivalent of {}", planned.description());
+            if planned.has_failed() {
+                return Err(Error::input(FailureCode::StepUnwritable, message)
+                    .hint("that step is the run's failure, so keep the Journey itself"));
+            }
+            warnings.push(format!("{message}, so it is left out"));
+            continue;
+        };
+        // A Journey checks the activity after one step, and again before the next.
+        let is_repeated = steps.last().is_some_and(|last| last.action == action);
+        if is_repeated && matches!(planned.step.action, Action::AssertActivity { .. }) {
+            continue;
+        }
+        steps.push(Step {
+            action,
+            actor: actors
+                .get(planned.surface as usize)
+                .map(|actor| actor.name.clone()),
+            ..planned.step.clone()
+        });
+    }
+
+    let header = FlowHeader {
+        name: name.to_owned(),
+        platform: run.provenance().platform,
+        target: start_of(run, &run.provenance().target),
+        browser: if actors.is_empty() {
+            browser_for_flow(context, run)?
+        } else {
+            Default::default()
+        },
+        email: plan.email.clone(),
+        comment: Some(plan.heading()),
+    };
+    let has_unnamed_state = run.surfaces().any(|surface| {
+        surface.storage.is_some()
+            && surface.browser.storage_state_file().is_none()
+            && surface.browser.sign_in.is_none()
+    });
+    if has_unnamed_state {
+        warnings.push("the run began with cookies or storage, which it does not keep; set `browser.storageState`".into());
+    }
+    let text = write_scenario(&header, &actors, &steps)?;
+    save::require_valid(context, path, &text)?;
+    let browsers: Vec<_> = actors.iter().map(|actor| &actor.browser).collect();
+    Ok(Written {
+        variables: save::variables_in(&(&header.browser, browsers, &steps), &text),
+        steps: StepNumbers::count(&steps),
+        text,
+        warnings,
+    })
+}
+
+fn actors(plan: &TestPlan<'_>) -> Vec<WrittenActor> {
+    if !plan.has_several_actors {
+        return Vec::new();
+    }
+    let shared_start = &plan.run.provenance().target;
+    let actors = plan.run.surfaces().map(|surface| WrittenActor {
+        name: surface.name.clone(),
+        url: (surface.target != *shared_start)
+            .then(|| without_origin(&surface.target, shared_start)),
+        browser: recorded_options(surface),
+    });
+    actors.collect()
+}
+
+/// An app that retap started is on another port each time.
+fn start_of(run: &Run, target: &str) -> String {
+    if run.provenance().managed.is_some() {
+        without_origin(target, target)
+    } else {
+        target.to_owned()
+    }
+}
+
+/// Puts what only a Journey can say into a Flow's terms. Returns `None` if a Flow has none for it.
+fn flow_action(run: &Run, planned: &PlannedStep<'_>) -> Result<Option<Action>> {
+    let mut action = match planned.step.action.clone() {
+        Action::AssertActivity { activity, .. } => {
+            let class = activity.rsplit(['.', '$']).next().unwrap_or_default();
+            Action::AssertScreen {
+                name: class.to_owned(),
+            }
+        }
+        Action::Stroke { target, stroke } => Action::Swipe {
+            direction: stroke.direction,
+            within: Some(target),
+        },
+        Action::ScrollTo { target, .. } => Action::Reveal { target },
+        Action::AssertPackage { .. } | Action::AssertLog { .. } => return Ok(None),
+        other => other,
+    };
+    // What was scrolled to is only there afterwards.
+    let aimed = match action {
+        Action::Reveal { .. } => None,
+        _ => planned.span.and_then(|span| span.aimed()),
+    };
+    for locator in action.locators_mut() {
+        if !matches!(locator, Locator::Layout(_)) {
+            continue;
+        }
+        let seen_before = aimed.map(|aimed| aimed.observation);
+        let seen_after = planned.span.and_then(|span| span.result?.observation);
+        let Some(observation) = seen_before.or(seen_after) else {
+            return Ok(None);
+        };
+        let tree = run.observed(observation)?;
+        let Some(element) = locate::resolve(locator, &tree, IntendedUse::Anything) else {
+            return Ok(None);
+        };
+        *locator = locate::describe_durable(&tree, element);
+    }
+    Ok(Some(action))
+}
