@@ -116,7 +116,7 @@ def ref_in(snapshot: str, step: Step) -> str:
 
 def retap_mcp(bench: Bench, url: str, steps: list[Step]) -> Tally:
     tally = Tally()
-    with connected(bench, bench.retap("mcp")) as client:
+    with connected(bench, bench.retap("mcp", "--structured")) as client:
 
         def session(step: Step | None, **arguments: Any) -> None:
             result, text, milliseconds = client.call("retap_session", **arguments)
