@@ -87,6 +87,8 @@ pub(super) struct Observation {
 pub(super) struct SinceObservation {
     pub had_input: bool,
     pub had_wait: bool,
+    /// Whether the tab requested a new document.
+    pub had_load: bool,
 }
 
 /// A driver's report of what the app did by itself.
@@ -237,7 +239,7 @@ impl History {
         // A surface's first observation counts as caused by an input.
         let first = SinceObservation {
             had_input: true,
-            had_wait: false,
+            ..SinceObservation::default()
         };
         let since = self
             .since_observation
@@ -264,6 +266,10 @@ impl History {
     }
 
     fn note_request(&mut self, event: &LoggedEvent, request: &Request) -> Result<()> {
+        let surface = event.surface.unwrap_or_default();
+        if let Some(since) = self.since_observation.get_mut(&surface) {
+            since.had_load |= request.top_level;
+        }
         if let Some(write) = writes::of(self, event, request, self.is_acting)? {
             if !write.is_sign_in {
                 self.ids_possible_from.get_or_insert(event.seq);

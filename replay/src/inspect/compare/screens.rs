@@ -93,12 +93,19 @@ impl ComparableScreen {
 
     /// Whether the fact is, or lies inside, an alert, a status message or a log.
     pub(super) fn is_notice(&self, fact: &ScreenPart) -> bool {
+        self.is_within(fact, &NOTICE_ROLES)
+    }
+
+    pub(super) fn is_tooltip(&self, fact: &ScreenPart) -> bool {
+        self.is_within(fact, &["tooltip"])
+    }
+
+    fn is_within(&self, fact: &ScreenPart, roles: &[&str]) -> bool {
         let Some(element) = fact.element else {
             return false;
         };
         let mut self_and_ancestors = [element].into_iter().chain(self.tree.ancestors(element));
-        self_and_ancestors
-            .any(|index| NOTICE_ROLES.contains(&self.tree.elements[index].role.as_str()))
+        self_and_ancestors.any(|index| roles.contains(&self.tree.elements[index].role.as_str()))
     }
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use retap_engine::fake::{FakeApp, FakeProject, sketch};
 use retap_engine::runner::sequence::perform_sequence;
-use retap_store::{Action, NamesWithIcons, Run, Signal, Step, Unprompted, UnpromptedWrite};
+use retap_store::{
+    Action, NamesWithIcons, Request, Run, Signal, Step, Unprompted, UnpromptedWrite,
+};
 
 use crate::inspect::diff::{self, Diff, Kind};
 use crate::run::verify::{Verification, on_fake};
@@ -213,6 +215,29 @@ async fn a_toast_may_go_at_another_step_but_each_step_must_show_its_own() {
         1,
         "Saved",
     );
+}
+
+#[tokio::test]
+async fn a_tooltip_that_a_new_page_shows_under_the_pointer_is_no_difference_but_a_lost_one_is() {
+    let app = |loads: bool, lines: &'static str| {
+        FakeApp::showing("/", "button Go").on_tap("Go", move |app| {
+            if loads {
+                app.signal(Signal::Request(Request {
+                    method: "GET".into(),
+                    url: "http://app.test/".into(),
+                    top_level: true,
+                    ..Request::default()
+                }));
+            }
+            app.show("/", lines);
+        })
+    };
+    const WITH: &str = "button Filter\ntooltip Show filters";
+    const WITHOUT: &str = "button Filter";
+    assert_same(judge("tap:Go", app(true, WITH), || app(true, WITHOUT)).await);
+    assert_same(judge("tap:Go", app(true, WITHOUT), || app(true, WITH)).await);
+    let lost = judge("tap:Go", app(false, WITH), || app(false, WITHOUT)).await;
+    assert_differ(lost, 1, "Show filters");
 }
 
 #[tokio::test]

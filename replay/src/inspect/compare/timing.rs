@@ -136,6 +136,10 @@ impl<'a> NearbyObservations<'a> {
             .any(|report| key.is_in(report))
     }
 
+    fn came_with_page(&self, appearance: Option<Transition>) -> bool {
+        appearance.is_some_and(|appearance| self.observations[appearance.position].0.since.had_load)
+    }
+
     fn is_in_this_step(&self, transition: Transition) -> bool {
         self.observations[transition.position].0.seq > self.moment.step_start()
     }
@@ -316,6 +320,10 @@ impl Side<'_, '_> {
         let own = self
             .own
             .transitions_of(fact, &key, |known| known.text == fact.text);
+        // Whether a new page notices the resting pointer depends on whether its scripts ran before its first frame.
+        if self.screen.is_tooltip(fact) && self.own.came_with_page(own.previous) {
+            return Explanation::Timing;
+        }
         let other = self.other.transitions_of(fact, &key, |known| {
             self.comparison.is_same_text(&fact.text, &known.text)
         });

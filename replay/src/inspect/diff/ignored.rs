@@ -3,32 +3,68 @@
 
 use retap_store::{Rect, Result, Timeline};
 
-use crate::inspect::compare::{ComparableScreen, Moment, ScreenChanges};
+use super::screens::{contains, widened, with_halo};
+use crate::inspect::compare::{ComparableScreen, Comparison, Moment, ScreenChanges, ScreenPart};
 
+/// How far the shadow, the padding or the arrow of a toast or a tooltip may reach beyond its element.
+const FRINGE: i32 = 30;
 /// Bytes that mark an image file as animated: a looping GIF, a PNG, a WebP, and two kinds of SVG.
 const MARKERS: [&[u8]; 5] = [b"NETSCAPE2.0", b"acTL", b"ANMF", b"<animate", b"@keyframes"];
 /// The first marker in Base64, at each of the three offsets that it can have.
 const ENCODED_MARKERS: [&str; 3] = ["TkVUU0NBUEUy", "RVRTQ0FQRTIu", "VFNDQVBFMi4w"];
 
+/// Areas in the coordinates of the tree.
+pub(super) struct IgnoredAreas {
+    pub all: Vec<Rect>,
+    /// Those that hold something which comes, goes or moves by itself.
+    passing: Vec<Rect>,
+}
+
+impl IgnoredAreas {
+    pub fn of(
+        comparison: &Comparison<'_>,
+        timelines: [&Timeline<'_>; 2],
+        [old, new]: [&ComparableScreen; 2],
+        changes: &ScreenChanges<'_>,
+    ) -> Result<Self> {
+        let mut passing = areas_of(&changes.excused.before, old);
+        passing.extend(areas_of(&changes.excused.after, new));
+        passing.extend(animated_areas(comparison.before, timelines[0])?);
+        passing.extend(animated_areas(comparison.after, timelines[1])?);
+        let mut all = volatile_areas(old, new, changes);
+        all.extend(&passing);
+        Ok(Self { all, passing })
+    }
+
+    /// Whether a changed region is only the outer edge of something that comes, goes or moves by itself.
+    pub fn is_fringe(&self, region: Rect) -> bool {
+        self.passing.iter().any(|&area| {
+            contains(widened(area, FRINGE), region) && overlap(widened(with_halo(area), 2), region)
+        })
+    }
+}
+
+fn overlap(one: Rect, other: Rect) -> bool {
+    let right = |area: Rect| area.x.saturating_add(area.width);
+    let bottom = |area: Rect| area.y.saturating_add(area.height);
+    one.x < right(other) && other.x < right(one) && one.y < bottom(other) && other.y < bottom(one)
+}
+
+fn areas_of(facts: &[&ScreenPart], screen: &ComparableScreen) -> Vec<Rect> {
+    let areas = facts.iter().filter_map(|fact| screen.bounds_of(fact));
+    areas.collect()
+}
+
 /// Returns where volatile text is drawn, and what it displaces by taking more room in one run.
-pub(super) fn volatile_areas(
+fn volatile_areas(
     old: &ComparableScreen,
     new: &ComparableScreen,
     changes: &ScreenChanges<'_>,
 ) -> Vec<Rect> {
-    let excused = &changes.excused;
-    let old_areas: Vec<Rect> = excused
-        .before
-        .iter()
-        .filter_map(|fact| old.bounds_of(fact))
-        .collect();
-    let new_areas: Vec<Rect> = excused
-        .after
-        .iter()
-        .filter_map(|fact| new.bounds_of(fact))
-        .collect();
+    let old_areas = areas_of(&changes.excused.before, old);
+    let new_areas = areas_of(&changes.excused.after, new);
     let mut shifts_layout = old_areas != new_areas;
-    let mut areas = [old_areas, new_areas].concat();
+    let mut areas = Vec::new();
 
     let mut moved = Vec::new();
     for (old_fact, new_fact) in &changes.same {
@@ -75,7 +111,7 @@ fn focused_bounds(screen: &ComparableScreen) -> Option<Rect> {
 }
 
 /// Returns the areas that the app redraws by itself, and those of animated images.
-pub(super) fn animated_areas(moment: Moment<'_>, timeline: &Timeline<'_>) -> Result<Vec<Rect>> {
+fn animated_areas(moment: Moment<'_>, timeline: &Timeline<'_>) -> Result<Vec<Rect>> {
     let mut areas = moment.moving_areas();
     for image in moment.images() {
         if is_animated(&image.url, moment, timeline)? {
@@ -97,4 +133,26 @@ fn is_animated(url: &str, moment: Moment<'_>, timeline: &Timeline<'_>) -> Result
     let bytes = moment.history.body(hash)?.unwrap_or_default();
     let has_marker = |marker: &&[u8]| bytes.windows(marker.len()).any(|window| window == *marker);
     Ok(MARKERS.iter().any(has_marker))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_edge_of_a_toast_is_its_fringe_but_a_change_beside_it_is_not() {
+        let rect = |x, y, width, height| Rect {
+            x,
+            y,
+            width,
+            height,
+        };
+        let areas = IgnoredAreas {
+            all: Vec::new(),
+            passing: vec![rect(100, 10, 80, 40)],
+        };
+        assert!(areas.is_fringe(rect(98, 56, 84, 3)));
+        assert!(!areas.is_fringe(rect(98, 64, 84, 3)), "it does not touch");
+        assert!(!areas.is_fringe(rect(98, 56, 84, 40)), "it reaches too far");
+    }
 }

@@ -11,6 +11,7 @@ pub(crate) mod pixels;
 mod responses;
 mod screens;
 mod steps;
+mod subpixel;
 
 use std::cmp::Reverse;
 use std::path::PathBuf;

@@ -8,8 +8,9 @@ use retap_store::{Hash, Rect, Result, Run, Screen, Size, StepSpan, Surface, Surf
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::ignored::IgnoredAreas;
 use super::pixels::Region;
-use super::{Difference, Kind, ignored, pixels};
+use super::{Difference, Kind, pixels, subpixel};
 use crate::inspect::compare::bodies::{common_start, shortened};
 use crate::inspect::compare::{ComparableScreen, Comparison};
 use crate::support::pictures;
@@ -143,16 +144,8 @@ impl<'a> ScreenComparer<'a> {
             });
         }
         if let Some(screenshots) = screenshots {
-            let mut areas = ignored::volatile_areas(&old, &new, &changes);
-            areas.extend(explained);
-            areas.extend(ignored::animated_areas(
-                comparison.before,
-                self.timelines[0],
-            )?);
-            areas.extend(ignored::animated_areas(
-                comparison.after,
-                self.timelines[1],
-            )?);
+            let mut areas = IgnoredAreas::of(comparison, self.timelines, [&old, &new], &changes)?;
+            areas.all.extend(explained);
             diff.pixels = self.compare_pixels([before, after], screenshots, &new, &areas)?;
         }
         diff.changed = !diff.differences().is_empty();
@@ -182,13 +175,12 @@ impl<'a> ScreenComparer<'a> {
         }
     }
 
-    /// Compares two screenshots. `ignored` is in the coordinates of the tree.
     fn compare_pixels(
         &self,
         screens: [&Screen; 2],
         (old_hash, new_hash): (Hash, Hash),
         new_screen: &ComparableScreen,
-        ignored: &[Rect],
+        ignored: &IgnoredAreas,
     ) -> Result<PixelDiff> {
         let before = pictures::screenshot(self.runs[0], old_hash)?;
         let after = pictures::screenshot(self.runs[1], new_hash)?;
@@ -200,11 +192,14 @@ impl<'a> ScreenComparer<'a> {
         }
         // The number of screenshot pixels for each unit of the tree's coordinates.
         let scale = f64::from(after.width()) / f64::from(new_screen.tree.viewport.width.max(1));
-        let ignored: Vec<_> = ignored
+        let skipped: Vec<_> = ignored
+            .all
             .iter()
             .map(|&area| scaled(with_halo(area), scale))
             .collect();
-        let mut regions = pixels::regions(&before, &after, &ignored);
+        let mut regions = pixels::regions(&before, &after, &skipped);
+        regions.retain(|region| !ignored.is_fringe(scaled(region.bounds, scale.recip())));
+        regions.retain(|region| !subpixel::is_shifted(&before, &after, region.bounds));
         remove_caret(&mut regions, scale);
 
         // If one small spot is all that differs, and each run shows the other's version of it on a
@@ -401,11 +396,15 @@ fn crop(picture: &RgbImage, area: Rect) -> RgbImage {
 }
 
 pub(crate) fn with_halo(area: Rect) -> Rect {
+    widened(area, HALO)
+}
+
+pub(super) fn widened(area: Rect, margin: i32) -> Rect {
     Rect {
-        x: area.x.saturating_sub(HALO),
-        y: area.y.saturating_sub(HALO),
-        width: area.width.saturating_add(2 * HALO),
-        height: area.height.saturating_add(2 * HALO),
+        x: area.x.saturating_sub(margin),
+        y: area.y.saturating_sub(margin),
+        width: area.width.saturating_add(2 * margin),
+        height: area.height.saturating_add(2 * margin),
     }
 }
 
