@@ -245,6 +245,42 @@ fn jobs_run_in_isolated_contexts_and_shards_divide_the_suite() {
 }
 
 #[test]
+fn scripts_run_in_turn_until_the_project_calls_them_independent() {
+    let sandbox = Sandbox::new();
+    let server = Server::fixture("flows");
+    for (name, waits) in [("a", 1), ("b", 2), ("c", 6)] {
+        let steps = vec!["assert_exists: load number 1."; waits].join(", ");
+        let flow = format!("url: /other.html\nsteps: [{steps}]");
+        sandbox.write(&format!(".retap/flows/{name}.yml"), &flow);
+    }
+    let url = server.url("/");
+    let starts = |home: &str| {
+        let home = sandbox.path(home);
+        let mut command = sandbox.command(&["run", ".retap", "--url", &url, "--json", "-v"]);
+        let output = command.env("RETAP_HOME", home).output().unwrap();
+        let suite: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(suite["status"], "passed", "{suite}");
+        assert_eq!(suite["results"][0]["name"], "a");
+        let log = String::from_utf8(output.stderr).unwrap();
+        let lines = log.lines();
+        let starts = lines.filter_map(|line| line.split_once("starting a script "));
+        starts.map(|(_, rest)| rest.to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        starts("first")[..2],
+        ["script=1 running=0", "script=2 running=0"]
+    );
+    sandbox.write(
+        ".retap/project.json",
+        r#"{"kind": "retap-project-config", "schemaVersion": 1, "web": {"independentScripts": true}}"#,
+    );
+    assert_eq!(
+        starts("second")[..2],
+        ["script=3 running=0", "script=2 running=1"]
+    );
+}
+
+#[test]
 fn every_run_in_a_shared_browser_records_the_answer_to_its_first_request() {
     let sandbox = Sandbox::new();
     let server = Server::fixture("flows");

@@ -62,9 +62,10 @@ struct FilterArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Many scripts")]
 pub struct ScheduleArgs {
-    /// How many scripts run at once, each in an isolated context of one browser
-    #[arg(long, short, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=64))]
-    jobs: u16,
+    /// How many scripts run at once, each in an isolated context of one browser [default: 1, or twice the cores
+    /// with `web.independentScripts`]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=64))]
+    jobs: Option<u16>,
     /// Run a failed script again up to N times; one that then passes is reported as flaky
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u16).range(..=20))]
     retries: u16,
@@ -76,7 +77,7 @@ pub struct ScheduleArgs {
 impl ScheduleArgs {
     pub fn schedule(&self) -> Schedule {
         Schedule {
-            jobs: self.jobs.into(),
+            jobs: self.jobs.map(usize::from),
             retries: self.retries.into(),
         }
     }

@@ -1,13 +1,14 @@
 //! The `run` and `validate` commands.
 //!
 //! `discover` finds the scripts, `shard` picks this machine's part of them, and `placement` gives
-//! each a target. `schedule` runs and retries them, using `perform` for each attempt. `result`
+//! each a target. `schedule` runs and retries them as `order` says, using `perform` for each attempt. `result`
 //! holds the outcome, and `junit_case` converts it for CI systems. For a broken locator, `successor`
 //! finds the element, `proposal` names it, and `repair` edits the script. `validate` only loads the scripts.
 
 pub(crate) mod discover;
 mod filter;
 mod junit_case;
+mod order;
 mod perform;
 mod placement;
 mod proposal;

@@ -8,6 +8,7 @@ use retap_store::{Ending, Error, ErrorKind, Platform, Result, Run};
 use tokio::task::{JoinSet, spawn_blocking};
 use tracing::debug;
 
+use super::order;
 use super::perform::{perform, save_screenshots};
 use super::placement::PlacedScript;
 use super::proposal::propose;
@@ -15,21 +16,12 @@ use super::result::ScriptResult;
 use crate::run::sign_in::SignIns;
 
 /// The concurrency and the retries of a suite.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Schedule {
-    /// How many web scripts may run at once.
-    pub jobs: usize,
+    /// How many web scripts may run at once. Without it, that depends on whether the project calls them independent.
+    pub jobs: Option<usize>,
     /// How many more times a failed script is tried.
     pub retries: usize,
-}
-
-impl Default for Schedule {
-    fn default() -> Self {
-        Self {
-            jobs: 1,
-            retries: 0,
-        }
-    }
 }
 
 /// A script whose task has ended.
@@ -49,21 +41,17 @@ pub(crate) async fn perform_all(
     schedule: Schedule,
 ) -> Result<Vec<ScriptResult>> {
     let total = scripts.len();
-    debug!(
-        total,
-        jobs = schedule.jobs,
-        retries = schedule.retries,
-        "running a suite"
-    );
+    let (jobs, queue) = order::plan(launcher.context(), scripts, schedule.jobs)?;
+    debug!(total, jobs, retries = schedule.retries, "running a suite");
     let reports_steps = total == 1;
     let sign_ins = Arc::new(SignIns::new(schedule.retries));
-    let mut waiting = scripts.into_iter().enumerate().peekable();
+    let mut waiting = queue.into_iter().peekable();
     let mut running = JoinSet::new();
     let mut results = Vec::new();
     let mut fatal_error = None;
     let mut is_device_busy = false;
     loop {
-        while fatal_error.is_none() && running.len() < schedule.jobs {
+        while fatal_error.is_none() && running.len() < jobs {
             if let Some((position, next)) = waiting.peek()
                 && is_device_busy
                 && needs_device(next)

@@ -33,6 +33,9 @@ pub struct WebSettings {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>")]
     pub trusted_origins: Vec<Url>,
+    /// Whether the scripts can run at the same time and in any order. retap then runs as many at once as the machine can carry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub independent_scripts: bool,
     /// The browser's settings where a script and the command give none. `$NAME` in a header or a credential is an environment variable.
     #[serde(default, skip_serializing_if = "is_default")]
     pub browser: BrowserOptions,
@@ -54,7 +57,7 @@ impl WebSettings {
                 "cannot read the project's settings: {reason}: {}",
                 path.display()
             );
-            let hint = "`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites`, `trustedOrigins` and `browser`";
+            let hint = "`web` takes `start`, `port`, `path`, `readyTimeoutMs`, `allowWrites`, `trustedOrigins`, `independentScripts` and `browser`";
             Error::input(FailureCode::ConfigInvalid, message).hint(hint)
         };
         // The browser's settings are stored in runs too, so their type itself must let unknown keys pass.
