@@ -84,7 +84,7 @@ impl Suite {
 
     /// The steps of a run in words, as its audit lists them.
     #[track_caller]
-    fn audited_steps(&self, run: &Value) -> Vec<String> {
+    pub fn audited_steps(&self, run: &Value) -> Vec<String> {
         let bundle = run["bundle"].as_str().unwrap();
         let audit = self.sandbox.json(0, &["verify", bundle, "--audit"]);
         let describe = |step: &Value| {
@@ -147,6 +147,7 @@ fn each_test_of_a_suite_is_a_run_that_replays_offline_and_holds_no_secret() {
         &steps,
         r#"select "Large" in combobox "Size" @shop.spec.cjs:15"#,
     );
+    assert_step(&steps, r#"check checkbox "Gift""#);
     assert_step(&steps, r#"press Enter in textbox "Name""#);
     assert_step(&steps, "assert status is \"Ordered l with Pot,Card for Ada");
     let steps = suite.audited_steps(run_named(&result, "uses the mouse"));
@@ -176,12 +177,7 @@ fn each_test_of_a_suite_is_a_run_that_replays_offline_and_holds_no_secret() {
     suite.server.kill().unwrap();
     for run in items(&result["runs"]) {
         assert_eq!(run["unrepeatable"], Value::Null);
-        // On a busy machine a captured popup may replay empty, which the guide lists among its limits.
-        if run["name"].as_str().unwrap().contains("in a popup") {
-            suite.audited_steps(run);
-        } else {
-            assert_ne!(suite.replay(run)["screensCompared"], 0);
-        }
+        assert_ne!(suite.replay(run)["screensCompared"], 0);
     }
 }
 

@@ -28,9 +28,12 @@ fn a_failed_fill_an_unlisted_field_and_the_environment_leave_no_secret() {
         test("signs in", async ({ page }) => {
           await page.goto("/care.html");
           await page.setContent(`<input id=off type=password disabled>
-            <div aria-hidden=true style="opacity: 0; height: 0; overflow: hidden"><input id=unlisted type=password></div>`);
+            <div aria-hidden=true style="opacity: 0; height: 0; overflow: hidden"><input id=unlisted type=password><input id=labelled type=password></div>
+            <label for=labelled>Code</label>`);
           await page.evaluate((texts) => console.log(...texts), [process.env.API_TOKEN, process.env.HOOK_SECRET]);
           await page.locator("input#unlisted").pressSequentially("Keyed-77-horse");
+          await page.getByText("Code").click();
+          await page.keyboard.type("Clicked-77-horse");
           await page.locator("input#off").fill("Filled-77-horse", { timeout: 2000 });
         });"#;
     suite.sandbox.write("shop.spec.cjs", spec);
@@ -43,7 +46,13 @@ fn a_failed_fill_an_unlisted_field_and_the_environment_leave_no_secret() {
     assert_eq!(items(&result["runs"]).len(), 1);
     for (name, bytes) in everything_in(&suite.sandbox.home()) {
         let text = String::from_utf8_lossy(&bytes);
-        for secret in ["Keyed-77", "Filled-77", "Slashed+77", "Linked-77"] {
+        for secret in [
+            "Keyed-77",
+            "Clicked-77",
+            "Filled-77",
+            "Slashed+77",
+            "Linked-77",
+        ] {
             assert!(!text.contains(secret), "{name} holds {secret}");
         }
     }
@@ -60,15 +69,46 @@ fn a_run_of_no_test_is_kept_if_the_command_fails_and_replays_its_random_numbers(
     let flags = ["--keep", "failed", "--evidence-dir", "evidence"];
     let (result, _) = suite.capture(3, &flags, &["sh", "-c", "node script.mjs; exit 3"]);
     let run = &result["runs"][0];
-    assert_eq!(run["isOutcomeUnknown"], true, "{result}");
+    assert_eq!(run["status"], "unknown", "{result}");
     suite.replay(run);
 
     // The page of a later capture replaces this one, even if it has nothing to show.
     let page = || fs::read_to_string(suite.sandbox.path("evidence/report.html")).unwrap();
     let id = run["runId"].as_str().unwrap();
-    assert!(page().contains(id));
+    assert!(page().contains(id) && page().contains("No known outcome"));
     suite.capture(0, &flags, &["true"]);
     assert!(!page().contains(id));
+}
+
+#[test]
+fn a_popup_replays_with_its_random_numbers_if_the_test_went_on_while_it_loaded() {
+    let suite = Suite::new();
+    let body = r#"await page.setContent(`<a href="/draw" target=_blank>Draw</a>`);
+        const requested = new Promise((resolve) => page.context().route("**/draw", resolve));
+        const opening = page.waitForEvent("popup");
+        await page.getByText("Draw").click();
+        const route = await requested;
+        await page.getByText("Draw").hover();
+        await route.fulfill({ contentType: "text/html", body: "<script>document.write(`<button>${Math.random()}</button>`)</script>" });
+        const popup = await opening;
+        const drawn = await popup.getByRole("button").textContent();
+        await popup.evaluate((drawn) => { if (document.body.innerText !== drawn) throw new Error("another number"); }, drawn);"#;
+    write_script(&suite, body);
+    let (result, _) = suite.capture(0, &[], &["node", "script.mjs"]);
+    suite.replay(&result["runs"][0]);
+}
+
+#[test]
+fn a_script_that_a_test_polls_with_is_a_few_steps_and_runs_as_often_in_a_replay() {
+    let suite = Suite::new();
+    let body = r#"for (let run = 0; run < 60; run++) await page.evaluate(() => (window.runs = (window.runs ?? 0) + 1));
+        await page.evaluate(() => { if (window.runs !== 60) throw new Error("another count"); });"#;
+    write_script(&suite, body);
+    let (result, _) = suite.capture(0, &[], &["node", "script.mjs"]);
+    let run = &result["runs"][0];
+    let steps = suite.audited_steps(run);
+    assert!(steps.len() < 30, "{steps:#?}");
+    suite.replay(run);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod bundle;
 mod capture;
 mod capture_faults;
 mod capture_flakes;
+mod capture_reuse;
 mod chaos;
 mod ci;
 mod comparing;

@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use retap_engine::support::Context;
-use retap_replay::inspect::verdict::Status;
-use retap_replay::run::capture::{self, Capture, Flake, SuiteFinding};
+use retap_replay::run::capture::{self, Capture, Flake, RunStatus, SuiteFinding};
 use retap_replay::support::outputs::{self, Format};
 use retap_store::text::counted;
 use retap_store::{Error, Result, files};
@@ -124,9 +123,9 @@ fn present_runs(out: &mut Terminal, capture: &Capture) {
         return;
     }
     let runs = capture.runs.iter();
-    let failed: Vec<_> = runs.filter(|run| run.status == Status::Failed).collect();
+    let failed: Vec<_> = runs.filter(|run| run.status == RunStatus::Failed).collect();
     let runs = capture.runs.iter();
-    let unknown = runs.filter(|run| run.is_outcome_unknown).count();
+    let unknown = runs.filter(|run| run.status == RunStatus::Unknown).count();
     let mut headline = format!(
         "retap recorded {}: {} passed, {} failed",
         counted(recorded, "run"),

@@ -10,6 +10,7 @@ use retap_store::text::counted;
 
 use crate::args::shared::{LoginArgs, SurfaceArgs};
 use crate::terminal::output::{Output, Present, Terminal, Tone};
+use crate::terminal::verdict;
 
 /// Turn a finding or a failed run into the shortest Flow that still shows it
 #[derive(clap::Args)]
@@ -87,6 +88,7 @@ impl Present for Shrunk {
             )
             .end();
         }
+        verdict::not_carried_over(out, &self.not_carried_over);
         out.line(format_args!("Flow: {}", self.flow.display()));
         let command = format!(
             "  retap export {} --playwright bug.spec.ts    makes a Playwright test of it",

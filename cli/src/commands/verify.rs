@@ -143,6 +143,7 @@ impl Present for Verification {
                 out.line("  the recorded failure did not happen again");
             }
         }
+        verdict::not_carried_over(out, &self.not_carried_over);
         if let Some(step) = self.stopped_after {
             out.line(format_args!("  stopped after step {step}"));
         }

@@ -156,3 +156,10 @@ fn labelled_lines(out: &mut Terminal, label: &str, text: &str) {
             .line(format_args!("  {line}"));
     }
 }
+
+/// Lists what a captured test set up, and a replay or a Flow of it lacks.
+pub fn not_carried_over(out: &mut Terminal, gaps: &[String]) {
+    for gap in gaps {
+        out.styled(Tone::Warning, "not carried over: ").line(gap);
+    }
+}

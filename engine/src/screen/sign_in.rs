@@ -55,6 +55,15 @@ impl Form {
     }
 }
 
+/// Whether the field says that it takes a user's name, or is the only one beside the password.
+///
+/// [`Form::find`] guesses more freely, which is wrong for a longer form that has a password among its fields.
+pub fn is_surely_user_field(tree: &Tree, field: usize) -> bool {
+    let elements = tree.elements.iter();
+    let fields = elements.filter(|element| element.editable && element.role != "searchbox");
+    fields.count() <= 2 || tree.elements.get(field).is_some_and(asks_for_user)
+}
+
 fn password_field(tree: &Tree, fields: &[usize]) -> Option<usize> {
     let secure = fields.iter().find(|&&index| tree.elements[index].secure);
     let is_named_password = |&&index: &&usize| PASSWORD.is_match(tree.elements[index].name());

@@ -11,7 +11,9 @@ use url::Url;
 
 use super::apps::WebSettings;
 use crate::platform::LaunchOptions;
-use crate::platform::web::{check_no_sign_in, check_options, has_state_for, read_storage_state};
+use crate::platform::web::{
+    Preset, check_no_sign_in, check_options, has_state_for, read_storage_state,
+};
 use crate::support::{Context, http};
 
 static VARIABLE: LazyLock<Regex> =
@@ -25,6 +27,7 @@ pub struct BrowserChoice {
     pub signed_in: Option<StorageState>,
     /// The options are all that there are, as in a replay, so those of the command and the project are not added.
     pub is_complete: bool,
+    pub preset: Preset,
 }
 
 impl BrowserChoice {
@@ -46,7 +49,7 @@ impl BrowserChoice {
             (None, Some(signed_in)) if options.sign_in.is_some() => signed_in.clone(),
             (None, _) => {
                 check_no_sign_in(&options)?;
-                StorageState::default()
+                self.preset.storage.clone()
             }
         };
         Ok((options, storage))

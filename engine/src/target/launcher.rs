@@ -70,8 +70,8 @@ impl Launcher {
         }
         let choice = BrowserChoice {
             options,
-            signed_in: None,
             is_complete: true,
+            ..BrowserChoice::default()
         };
         self.driver(&Target::Web(url.clone()), &choice).await
     }
@@ -116,6 +116,7 @@ impl Launcher {
                 let options = PageOptions {
                     browser,
                     storage,
+                    preset: choice.preset.clone(),
                     watch: self.options.watch,
                     confine: self.options.confine || purpose == Purpose::Explore,
                     keeps_downloads: purpose != Purpose::Explore,

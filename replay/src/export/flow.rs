@@ -5,14 +5,20 @@ use std::path::Path;
 use retap_engine::platform::web::recorded_options;
 use retap_engine::screen::locate::{self, IntendedUse};
 use retap_engine::support::Context;
-use retap_store::{Action, Error, FailureCode, Locator, Result, Run, Step, StepNumbers};
+use retap_store::{
+    Action, BrowserOptions, Error, FailureCode, Locator, Result, Run, Step, StepNumbers,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::Written;
 use super::steps::{PlannedStep, TestPlan};
 use crate::run::session::{save, without_origin};
+use crate::run::verify::setup::{TestSetup, is_clock_step};
 use crate::script::{FlowHeader, WrittenActor, browser_for_flow, write_scenario};
 
 pub(super) const EXTENSIONS: &[&str] = &["yml", "yaml"];
+const PLACEHOLDER_OPENING: &str = "__RETAP_";
 
 pub(super) fn write(
     context: &Context,
@@ -21,10 +27,13 @@ pub(super) fn write(
     path: &Path,
 ) -> Result<Written> {
     let run = plan.run;
-    let mut warnings = Vec::new();
-    let actors = actors(plan);
+    let mut warnings = plan.setup_warnings(TestSetup::flow_gaps);
+    let actors = actors(plan)?;
     let mut steps: Vec<Step> = Vec::new();
     for planned in &plan.steps {
+        if is_clock_step(&planned.step.action) {
+            continue;
+        }
         let Some(action) = flow_action(run, planned)? else {
             let message = format!("a Flow has no equivalent of {}", planned.description());
             if planned.has_failed() {
@@ -48,15 +57,19 @@ pub(super) fn write(
         });
     }
 
+    let steps = with_prefixed_secrets(plan, steps)?;
+
+    let mut browser = BrowserOptions::default();
+    if actors.is_empty() {
+        browser = browser_for_flow(context, run)?;
+        let start_time = plan.setups.first().and_then(TestSetup::start_time);
+        browser.clock = browser.clock.or(start_time);
+    }
     let header = FlowHeader {
         name: name.to_owned(),
         platform: run.provenance().platform,
-        target: start_of(run, &run.provenance().target),
-        browser: if actors.is_empty() {
-            browser_for_flow(context, run)?
-        } else {
-            Default::default()
-        },
+        target: with_prefixed_secrets(plan, start_of(run, &run.provenance().target))?,
+        browser: with_prefixed_secrets(plan, browser)?,
         email: plan.email.clone(),
         comment: Some(plan.heading()),
     };
@@ -79,18 +92,38 @@ pub(super) fn write(
     })
 }
 
-fn actors(plan: &TestPlan<'_>) -> Vec<WrittenActor> {
+fn actors(plan: &TestPlan<'_>) -> Result<Vec<WrittenActor>> {
     if !plan.has_several_actors {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let shared_start = &plan.run.provenance().target;
-    let actors = plan.run.surfaces().map(|surface| WrittenActor {
-        name: surface.name.clone(),
-        url: (surface.target != *shared_start)
-            .then(|| without_origin(&surface.target, shared_start)),
-        browser: recorded_options(surface),
-    });
-    actors.collect()
+    let mut actors = Vec::new();
+    for (surface, setup) in plan.run.surfaces().zip(&plan.setups) {
+        let url = (surface.target != *shared_start)
+            .then(|| without_origin(&surface.target, shared_start));
+        let mut browser = recorded_options(surface);
+        browser.clock = browser.clock.or(setup.start_time());
+        actors.push(WrittenActor {
+            name: surface.name.clone(),
+            url: with_prefixed_secrets(plan, url)?,
+            browser: with_prefixed_secrets(plan, browser)?,
+        });
+    }
+    Ok(actors)
+}
+
+/// Gives each placeholder in the value the plan's prefix, since a Flow takes an undefined variable from the environment.
+fn with_prefixed_secrets<T: Serialize + DeserializeOwned>(
+    plan: &TestPlan<'_>,
+    value: T,
+) -> Result<T> {
+    if plan.variable_prefix.is_empty() {
+        return Ok(value);
+    }
+    let prefixed = format!("{PLACEHOLDER_OPENING}{}", plan.variable_prefix);
+    serde_json::to_string(&value)
+        .and_then(|json| serde_json::from_str(&json.replace(PLACEHOLDER_OPENING, &prefixed)))
+        .map_err(|error| Error::internal(format!("cannot rename the run's secrets: {error}")))
 }
 
 /// An app that retap started is on another port each time.

@@ -84,6 +84,13 @@ pub fn export(context: &Context, request: Request) -> Result<Exported> {
     };
     files::write_atomically(path, written.text.as_bytes())?;
 
+    let mut warnings = [plan.warnings, written.warnings].concat();
+    if !plan.variable_prefix.is_empty() && !written.variables.is_empty() {
+        warnings.push(format!(
+            "the run was recorded elsewhere, so the names of its secrets begin with {}; read the test before you set them",
+            plan.variable_prefix
+        ));
+    }
     let absolute = |path: PathBuf| path::absolute(&path).unwrap_or(path);
     Ok(Exported {
         run_id: run.id().to_owned(),
@@ -93,7 +100,7 @@ pub fn export(context: &Context, request: Request) -> Result<Exported> {
         steps: written.steps,
         failure: plan.failure,
         variables: written.variables,
-        warnings: [plan.warnings, written.warnings].concat(),
+        warnings,
     })
 }
 

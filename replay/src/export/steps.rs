@@ -10,8 +10,11 @@ use retap_store::{
 use url::Url;
 
 use crate::run::session::save;
+use crate::run::verify::setup::TestSetup;
 use crate::script::fits_a_flow;
 
+/// Goes before each variable of a run from elsewhere. Its author could else name any secret of this machine.
+const FOREIGN_PREFIX: &str = "BUNDLE_";
 const MAX_NAME_LENGTH: usize = 100;
 /// What the log has in place of an HTTP method, for a message on a WebSocket.
 const SOCKET_MESSAGE: &str = "SEND";
@@ -21,6 +24,10 @@ pub(super) struct TestPlan<'a> {
     pub timeline: &'a Timeline<'a>,
     pub findings: Vec<Finding>,
     pub steps: Vec<PlannedStep<'a>>,
+    /// What a captured test set up, for each surface.
+    pub setups: Vec<TestSetup>,
+    /// What goes before the name of each variable that the test takes from its environment.
+    pub variable_prefix: &'static str,
     /// Whether the run had no script, as in a session or an exploration.
     pub is_improvised: bool,
     pub has_several_actors: bool,
@@ -67,7 +74,12 @@ impl<'a> TestPlan<'a> {
             run.provenance().purpose,
             Purpose::Explore | Purpose::Session | Purpose::Look | Purpose::Generation
         );
+        let is_own = context.catalogue.has_recorded(run);
+        let surfaces = 0..run.surfaces().count() as SurfaceId;
+        let setups = surfaces.map(|surface| TestSetup::of(run, surface));
         let mut plan = Self {
+            setups: setups.collect::<Result<_>>()?,
+            variable_prefix: if is_own { "" } else { FOREIGN_PREFIX },
             run,
             timeline,
             findings: checks::findings(run)?,
@@ -90,8 +102,12 @@ impl<'a> TestPlan<'a> {
             plan.keep_writes_held_back();
             plan.assert_last_screen()?;
         }
+        plan.add_captured_stubs();
         let steps = plan.steps.iter_mut().map(|planned| &mut planned.step);
-        plan.email = save::name_credentials(run, timeline, steps)?;
+        let email = save::name_credentials(run, timeline, steps)?;
+        if is_own {
+            plan.email = email;
+        }
         plan.failure = plan.first_failure();
         plan.name = plan.own_name();
         plan.warn_of_gaps();
@@ -133,6 +149,30 @@ impl<'a> TestPlan<'a> {
             });
         }
         Ok(())
+    }
+
+    /// Puts the answers of a captured test's routes before the first step of their surface.
+    fn add_captured_stubs(&mut self) {
+        for (surface, setup) in (0..).zip(&self.setups) {
+            let mut steps = self.steps.iter();
+            let Some(first) = steps.position(|planned| planned.surface == surface) else {
+                continue;
+            };
+            let stubs = setup.stubs().iter().map(|stub| PlannedStep {
+                surface,
+                ..PlannedStep::added(Action::Stub(Box::new(stub.clone())))
+            });
+            self.steps.splice(first..first, stubs);
+        }
+    }
+
+    /// Lists as warnings what the surfaces' set-ups lose in one format.
+    pub fn setup_warnings(&self, gaps_of: impl Fn(&TestSetup) -> Vec<String>) -> Vec<String> {
+        let gaps = self.setups.iter().flat_map(gaps_of);
+        let mut warnings: Vec<String> =
+            gaps.map(|gap| format!("not carried over: {gap}")).collect();
+        warnings.dedup();
+        warnings
     }
 
     /// An exploration's surfaces are independent, so one after the other starts afresh in one browser.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use retap_engine::screen::locate::{self, IntendedUse};
 use retap_engine::screen::pictures::Picture;
-use retap_store::{EventKind, Hash, Rect, Result, Run, Screen, StepSpan, SurfaceId, Tree};
+use retap_store::{EventKind, Hash, Purpose, Rect, Result, Run, Screen, StepSpan, SurfaceId, Tree};
 use serde::Serialize;
 
 use super::elements;
@@ -28,6 +28,8 @@ pub(super) struct StepScreens<'a> {
 struct ShownScreen<'a> {
     screen: &'a Screen,
     picture: Option<String>,
+    /// The picture is that of a later screen, since a capture takes none while a form is being filled.
+    is_picture_later: bool,
     marks: Vec<Mark>,
     /// The name of the data file that lists its elements.
     elements: String,
@@ -114,12 +116,29 @@ impl<'a> Screens<'a> {
             site.data(&name, &elements::list(&tree, budget))?;
             self.listed.insert(screen.tree, budget);
         }
+        let screenshot = screen.screenshot.or_else(|| self.later_screenshot(screen));
         Ok(ShownScreen {
             screen,
-            picture: site.screenshot(self.run, screen.screenshot)?,
+            picture: site.screenshot(self.run, screenshot)?,
+            is_picture_later: screenshot != screen.screenshot,
             marks: Vec::new(),
             elements: name,
         })
+    }
+
+    /// The next screenshot of a captured run, if it is of the same page.
+    fn later_screenshot(&self, screen: &Screen) -> Option<Hash> {
+        if self.run.provenance().purpose != Purpose::Capture {
+            return None;
+        }
+        let later = self
+            .run
+            .screens()
+            .map(|(_, later)| later)
+            .skip(screen.index);
+        later
+            .take_while(|later| later.location == screen.location)
+            .find_map(|later| later.screenshot)
     }
 
     /// Marks the target of the step's input, if the screen shows it where it was touched.

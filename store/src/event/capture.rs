@@ -31,6 +31,8 @@ pub enum TestOutcome {
     Failed,
     TimedOut,
     Skipped,
+    /// The run belongs to no test, and its command failed. Only a result says this, since the run is sealed earlier.
+    Unknown,
     /// The test was stopped before it had an outcome.
     #[default]
     Interrupted,

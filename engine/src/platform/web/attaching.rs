@@ -45,15 +45,21 @@ impl BrowserContext {
         };
         match &self.setup.playback {
             Some(playback) => config.script() + &playback.client_scripts(),
-            None => config.script(),
+            None => config.script() + &scripts::init_scripts(&state.init_scripts),
         }
     }
 
     /// Replaces the config that documents get from now on.
     pub fn refresh_config(&self, state: &mut State) {
         let source = self.config_script(state, state.visits);
+        // A replay gives a tab its document at once, so that document belongs to the input that asked for it.
+        let is_loading = |id: &String| {
+            let mut tabs = state.tabs.iter();
+            self.setup.settings.is_captured
+                && tabs.any(|tab| tab.session == *id && state.network.awaits_document(&tab.target))
+        };
         for (id, session) in &mut state.sessions {
-            if session.is_worker {
+            if session.is_worker || is_loading(id) {
                 continue;
             }
             // The new script is added first, since the browser would reuse the number of a removed last script.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use retap_store::{DialogAnswer, lock};
+use retap_store::{DialogAnswer, UnpromptedWrite, lock};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Duration, Instant, timeout_at};
@@ -60,11 +60,17 @@ pub(super) struct State {
     pub console: Console,
     pub clipboard: Clipboard,
     pub stubs: StubList,
+    /// The scripts of a preset, with their secrets.
+    pub init_scripts: Vec<String>,
+    /// The texts that a preset has filled in at once.
+    pub inserted_texts: HashSet<String>,
     /// The downloads under way, by the browser's id.
     pub downloads: HashMap<String, OpenDownload>,
     pub screencast: Screencast,
     /// Limits the timers and held-back writes that pages report.
     pub report_quota: Quota,
+    /// The writes that pages have sent by themselves since the screen was last read.
+    pub unprompted_writes: Vec<UnpromptedWrite>,
     /// In an offline replay, where the pages stand in the recording.
     pub replay_clock: Option<Clock>,
     /// A refusal by the browser after which the context cannot be driven.
@@ -155,9 +161,12 @@ impl BrowserContext {
             console: Console::default(),
             clipboard: Clipboard::default(),
             stubs: StubList::default(),
+            init_scripts: Vec::new(),
+            inserted_texts: HashSet::new(),
             downloads: HashMap::new(),
             screencast: Screencast::default(),
             report_quota: Quota::new("timers", 10_000, 100_000, 1000),
+            unprompted_writes: Vec::new(),
             replay_clock: playback.map(|playback| playback.first_clock()),
             fatal_refusal: None,
             epoch: 0,

@@ -26,7 +26,7 @@ use super::options::check_screen;
 use super::realm::unless_gone;
 use super::screenshot::FrozenTab;
 use super::settings::{BrowserSettings, MachineSettings};
-use super::{Browser, Playback, affordances, cookies, idle, inspect};
+use super::{Browser, Playback, Preset, affordances, cookies, idle, inspect};
 use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe, Property, StubChange};
 use crate::screen::affordance::Affordance;
 use crate::support::http::RequestSettings;
@@ -45,6 +45,7 @@ pub struct PageOptions {
     pub browser: BrowserOptions,
     /// The cookies and storage to start with.
     pub storage: StorageState,
+    pub preset: Preset,
     /// Shows a window, with the pointer drawn in it.
     pub watch: bool,
     /// Keeps the tabs on the origin of the start URL.
@@ -63,6 +64,7 @@ pub struct ChromiumDriver {
     pub(super) confine: bool,
     keeps_downloads: bool,
     settings: BrowserSettings,
+    preset: Preset,
     playback: Option<Arc<Playback>>,
     pub(super) context_id: String,
     /// Present from `start` until `close`.
@@ -88,6 +90,7 @@ impl ChromiumDriver {
         let mut driver =
             Self::create(browser, start_url, settings, options.watch, options.confine).await?;
         driver.keeps_downloads = options.keeps_downloads;
+        driver.preset = options.preset;
         Ok(driver)
     }
 
@@ -128,6 +131,7 @@ impl ChromiumDriver {
             confine,
             keeps_downloads: false,
             settings,
+            preset: Preset::default(),
             playback: None,
             context_id,
             context: None,
@@ -309,6 +313,7 @@ impl Driver for ChromiumDriver {
         access
             .grant_permissions(&context.connection, &self.context_id)
             .await?;
+        context.apply_preset(&self.preset).await?;
         self.open_tab(&context).await?;
         self.restore_storage(&context).await?;
         self.settings.machine = self.read_machine_settings(&context).await?;
@@ -434,7 +439,12 @@ impl Driver for ChromiumDriver {
             playback.pass_wait(&context).await;
             playback.make_segment_due(&context);
         }
-        let busy = idle::probe(&context, &self.documents(), self.acted_at).await?;
+        let mut busy = idle::probe(&context, &self.documents(), self.acted_at).await?;
+        if let Some(playback) = &self.playback
+            && playback.leaves_page_loading()
+        {
+            busy.clear();
+        }
         self.activity_count = context.state().network.traffic.activity_count;
         let sample = IdleSample {
             busy,

@@ -15,7 +15,7 @@
 //! - `page/` is the runtime that is injected into every document and worker. `scripts` assembles it and `realm`
 //!   calls it.
 //! - `record` opens a window that a person drives in place of `driver`, and reports what they do.
-//! - `capture` watches a browser that another program drives.
+//! - `capture` watches a browser that another program drives. A `preset` repeats that program's set-up in a live replay.
 //! - `browser` starts or reaches a browser. `connection` carries the `commands` to it and the `protocol` messages back.
 
 mod access;
@@ -47,6 +47,7 @@ mod network;
 mod observe;
 mod options;
 mod playback;
+mod preset;
 mod protocol;
 mod quota;
 mod realm;
@@ -74,4 +75,5 @@ pub use options::{
     InvalidOption, VIEWPORT_SIDES, check_no_sign_in, check_options, recorded_options,
 };
 pub use playback::{Cue, ForkOptions, FrontendBuild, InjectedFault, Injection, Playback};
+pub use preset::Preset;
 pub use storage_state::{has_state_for, read_storage_state};

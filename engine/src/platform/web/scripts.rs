@@ -98,6 +98,16 @@ pub(super) fn notification(function: &str, arguments: &Value) -> String {
     format!("void {API}?.call({function:?}, {arguments})")
 }
 
+/// The statements that run a client's init scripts in a document, and none of them in a worker.
+pub(super) fn init_scripts(sources: &[String]) -> String {
+    let guarded = |source| {
+        format!(
+            "\nif (globalThis.document) try {{\n{source}\n}} catch (error) {{ reportError(error); }}\n"
+        )
+    };
+    sources.iter().map(guarded).collect()
+}
+
 /// The script that defines the runtime without starting it.
 pub(super) fn runtime(is_worker: bool, has_set_clock: bool, is_playback: bool) -> String {
     let clock = if has_set_clock || is_playback {

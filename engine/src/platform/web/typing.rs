@@ -102,6 +102,10 @@ impl BrowserContext {
         if text.is_empty() {
             return self.press("Delete").await;
         }
+        let is_inserted = self.state().inserted_texts.contains(text);
+        if is_inserted {
+            return self.insert(text).await;
+        }
         self.enter_text(realm, &field, text).await
     }
 

@@ -241,7 +241,8 @@ impl Writer<'_> {
             let list_type = self.js.typed(&format!("{}[]", collector.item_type));
             lines.push(format!("const {}{list_type} = [];", collector.list));
         }
-        for (actor, surface) in self.actors.iter().zip(self.plan.run.surfaces()) {
+        let surfaces = self.plan.run.surfaces().zip(&self.plan.setups);
+        for (actor, (surface, setup)) in self.actors.iter().zip(surfaces) {
             let context = &actor.context;
             if self.plan.has_several_actors {
                 let options = self.context_options(surface);
@@ -257,6 +258,7 @@ impl Writer<'_> {
                 ));
             }
             lines.extend(self.context_setup(surface, context));
+            lines.extend(self.captured_setup(setup, context));
             for collector in self.collectors() {
                 let emitter = if collector.need == Need::Downloads {
                     &actor.first_tab

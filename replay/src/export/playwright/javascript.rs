@@ -64,6 +64,8 @@ pub(super) struct JavaScript {
     pub is_typescript: bool,
     /// A text equal to this is written as a variable.
     pub email: Option<String>,
+    /// Goes before the name of each environment variable.
+    pub variable_prefix: &'static str,
     pub used: RefCell<UsedNames>,
 }
 
@@ -102,8 +104,10 @@ impl JavaScript {
 
     /// Returns the identifier that holds an environment variable.
     pub fn environment(&self, name: &str) -> String {
-        self.used.borrow_mut().environment.insert(name.to_owned());
-        identifier(name)
+        let name = format!("{}{name}", self.variable_prefix);
+        let variable = identifier(&name);
+        self.used.borrow_mut().environment.insert(name);
+        variable
     }
 
     /// Writes a text, with variables in place of its markers and placeholders.

@@ -1,7 +1,8 @@
 //! Writes a run as a test for Playwright Test.
 //!
 //! `writer` goes through the steps. `actions`, `assertions`, `location`, `data`, `network` and `findings` write the
-//! statements of one step, `waits` those around it, and `settings` those of the browser.
+//! statements of one step, `waits` those around it, `settings` those of the browser, and
+//! `captured` those for the init scripts and the clock of a captured test.
 //! `file` puts the file together.
 //!
 //! `locators` chooses a `selector` for each target: `translation` proposes some, and `matching` tries
@@ -9,6 +10,7 @@
 
 mod actions;
 mod assertions;
+mod captured;
 mod data;
 mod file;
 mod findings;

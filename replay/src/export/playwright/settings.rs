@@ -1,7 +1,7 @@
 //! Writes a run's browser settings as Playwright's options, and the statements that set up a context.
 
 use retap_engine::platform::web::{device_name, recorded_options};
-use retap_store::{BrowserOptions, ColorScheme, Surface};
+use retap_store::{BrowserOptions, ColorScheme, Surface, secrets};
 
 use super::block;
 use super::file::Need;
@@ -128,7 +128,7 @@ impl Writer<'_> {
         (!permissions.is_empty()).then(|| self.js.list(&permissions))
     }
 
-    /// A run keeps the values of no cookies, so the test needs a file.
+    /// A run does not keep the values of cookies and tokens, so the test then needs a file.
     fn storage_state(&self, surface: &Surface) -> Option<String> {
         if let Some(file) = surface.browser.storage_state_file() {
             return Some(string(file));
@@ -136,15 +136,24 @@ impl Writer<'_> {
         if surface.storage.is_none() && surface.browser.sign_in.is_none() {
             return None;
         }
+        if let Some(storage) = &surface.storage
+            && surface.browser.sign_in.is_none()
+            && storage.cookies.is_empty()
+            && let Ok(json) = serde_json::to_value(storage)
+            && secrets::names_in(&json.to_string()).next().is_none()
+        {
+            return Some(self.js.json(&json));
+        }
         let variable = if self.plan.has_several_actors {
             super::javascript::identifier(&format!("{STATE_VARIABLE}_{}", surface.name))
         } else {
             STATE_VARIABLE.to_owned()
         };
+        let variable = self.js.environment(&variable);
         self.warnings.borrow_mut().push(format!(
             "the run began signed in, so the test needs a storageState file: name it in {variable}, or use a setup project"
         ));
-        Some(format!("{} || undefined", self.js.environment(&variable)))
+        Some(format!("{variable} || undefined"))
     }
 
     /// Writes what has to be done to a context before its first page loads.

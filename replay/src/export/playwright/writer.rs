@@ -19,6 +19,7 @@ use super::tabs::Actor;
 use super::values::Values;
 use super::{Code, NoEquivalent, block, indented, settings};
 use crate::export::steps::{PlannedStep, TestPlan};
+use crate::run::verify::setup::{TestSetup, is_clock_script};
 use crate::script::shared_timeout;
 
 /// Playwright's own default is close enough to any timeout up to retap's.
@@ -61,6 +62,7 @@ impl<'a> Writer<'a> {
             js: JavaScript {
                 is_typescript,
                 email: plan.email.clone(),
+                variable_prefix: plan.variable_prefix,
                 ..JavaScript::default()
             },
             actors: settings::actors(plan),
@@ -73,7 +75,7 @@ impl<'a> Writer<'a> {
             stems: HashMap::new(),
             declared: BTreeSet::new(),
             needs: RefCell::default(),
-            warnings: RefCell::default(),
+            warnings: RefCell::new(plan.setup_warnings(TestSetup::gaps)),
             step_count: 0,
         })
     }
@@ -171,6 +173,9 @@ impl<'a> Writer<'a> {
                 extract,
                 into,
             } => self.read(from, extract.as_deref(), into),
+            Action::Evaluate { script, .. } if is_clock_script(&script.source) => {
+                Ok(self.clock_step(&script.source))
+            }
             Action::Evaluate { script, into } => Ok(self.evaluate(script, into.as_deref())),
             Action::Shell { command, env, into } => Ok(self.shell(command, env, into.as_deref())),
             assertion if assertion.is_assertion() => self.assertion(assertion),

@@ -11,7 +11,7 @@ use retap_store::{CapturedTest, Finding, Result, Run, Scratch, TestOutcome, lock
 use tokio_util::task::TaskTracker;
 
 use super::recording::Recording;
-use super::{CapturedRun, Keep, Request, UnrecordedTest, command};
+use super::{CapturedRun, Keep, Request, RunStatus, UnrecordedTest, command};
 use crate::report::suite::SuiteEntry;
 
 pub(super) struct Collector {
@@ -119,7 +119,8 @@ impl Collector {
             if attempt.run.test.file.is_some() || attempt.run.test.outcome != TestOutcome::Passed {
                 continue;
             }
-            attempt.run.is_outcome_unknown = true;
+            attempt.run.status = RunStatus::Unknown;
+            attempt.run.test.outcome = TestOutcome::Unknown;
             if attempt.is_kept {
                 continue;
             }

@@ -31,7 +31,7 @@ use tokio_util::task::TaskTracker;
 
 use self::collector::Collector;
 pub use self::flake::{Cause, Divergence, Flake};
-pub use self::result::{Capture, CapturedRun, SuiteFinding, UnrecordedTest};
+pub use self::result::{Capture, CapturedRun, RunStatus, SuiteFinding, UnrecordedTest};
 use self::signals::Signals;
 use self::worker::Worker;
 

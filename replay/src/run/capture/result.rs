@@ -14,7 +14,6 @@ use walkdir::WalkDir;
 
 use super::collector::{self, Attempt, Collector};
 use super::{Flake, Request, flake};
-use crate::inspect::verdict::Status;
 use crate::report::suite::{self, SuiteEntry};
 use crate::run::verify::unrepeatable;
 
@@ -49,11 +48,7 @@ pub struct CapturedRun {
     pub run_id: String,
     /// The same for all attempts at a test.
     pub name: String,
-    /// A test that skipped itself has passed, and one that was interrupted has failed.
-    pub status: Status,
-    /// The run belongs to no test that retap knows, and the command failed. So `passed` says only that it came to its end.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_outcome_unknown: bool,
+    pub status: RunStatus,
     #[serde(flatten)]
     pub test: CapturedTest,
     pub bundle: Option<PathBuf>,
@@ -62,6 +57,17 @@ pub struct CapturedRun {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unrepeatable: Vec<String>,
     pub provenance: Provenance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    /// Also a test that skipped itself.
+    Passed,
+    /// Also a test that was interrupted.
+    Failed,
+    /// The run belongs to no test that retap knows, and the command failed.
+    Unknown,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -150,14 +156,14 @@ impl CapturedRun {
         });
         let test = test.unwrap_or_default();
         let status = match test.outcome {
-            TestOutcome::Passed | TestOutcome::Skipped => Status::Passed,
-            _ => Status::Failed,
+            TestOutcome::Passed | TestOutcome::Skipped => RunStatus::Passed,
+            TestOutcome::Unknown => RunStatus::Unknown,
+            _ => RunStatus::Failed,
         };
         Self {
             run_id: run.id().to_owned(),
             name: test.name(),
             status,
-            is_outcome_unknown: false,
             test,
             bundle: run.path().map(PathBuf::from),
             report: None,

@@ -88,6 +88,7 @@ pub async fn replay(
         verdict,
         verified_run_id: bundle.id().to_owned(),
         reproduced: Some(missing.is_none()),
+        not_carried_over: Vec::new(),
         stopped_after: None,
         pixels: Some(compare_screens(bundle, &replayed)),
     })

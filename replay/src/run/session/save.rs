@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use retap_engine::screen::sign_in::Form;
+use retap_engine::screen::sign_in::{Form, is_surely_user_field};
 use retap_engine::screen::{error_page, locate, name, volatile};
 use retap_engine::support::Context;
 use retap_store::{
@@ -284,8 +284,9 @@ fn first_sign_in(run: &Run, timeline: &Timeline<'_>) -> Result<Option<SignIn>> {
                 }));
             }
             (Action::Type { text, .. }, Some(aimed)) => {
-                let form = Form::find(&run.observed(aimed.observation)?);
-                if form.user == Some(aimed.element) {
+                let tree = run.observed(aimed.observation)?;
+                let form = Form::find(&tree);
+                if form.user == Some(aimed.element) && is_surely_user_field(&tree, aimed.element) {
                     email = Some(text.clone());
                 } else if form.password == Some(aimed.element) {
                     password = Some(text.clone());

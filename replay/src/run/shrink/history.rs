@@ -8,6 +8,7 @@ use retap_store::{
     Action, DialogAnswer, EventKind, Hash, Result, Run, Screen, Signal, Step, StepSpan, SurfaceId,
 };
 
+use crate::run::verify::setup::is_clock_step;
 use crate::run::verify::trust;
 use crate::script::durable_action;
 
@@ -74,7 +75,7 @@ pub(super) fn interactions(
                 action,
                 Action::Reveal { .. } | Action::Read { .. } | Action::Unstub { .. }
             );
-        if acts && !is_first_launch {
+        if acts && !is_first_launch && !is_clock_step(action) {
             interactions.push(Interaction {
                 step: durable_step(context, run, span)?,
                 page: required_page(action, before),

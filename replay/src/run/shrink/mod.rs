@@ -28,6 +28,7 @@ use self::history::Interaction;
 use self::reduce::Oracle;
 use self::symptom::Symptom;
 use self::trial::Trials;
+use crate::run::verify::setup::TestSetup;
 use crate::run::verify::{Relocation, SuppliedSecrets, require_secrets, trust};
 use crate::script::{FlowHeader, browser_for_flow, fits_a_flow, write_flow};
 
@@ -73,6 +74,9 @@ pub struct Shrunk {
     /// False if the time ran out while steps could perhaps still be taken out.
     pub minimal: bool,
     pub trials: usize,
+    /// For a captured run: what its test set up, and the Flow goes without.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_carried_over: Vec<String>,
 }
 
 /// Shrinks a run's failure, and writes the resulting Flow to `request.out`.
@@ -81,7 +85,8 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
     trust::require_no_foreign_commands(context, &run, &request.run)?;
     let mut symptom = Symptom::of(&run, request.finding.as_deref())?;
     let surface = flow_surface(&run, symptom.surface)?;
-    let mut opening = opening(&run);
+    let setup = TestSetup::of(&run, symptom.surface)?;
+    let mut opening = opening(&run, &setup);
     let mut history = history::interactions(context, &run, symptom.surface, symptom.end)?;
     if let Some(span) = run.timeline().steps.get(symptom.end) {
         trust::use_durable_uploads(context, &run, span, &mut symptom.failing_step.action)?;
@@ -97,7 +102,13 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         request.launch,
     )?;
     let secrets = released.secrets;
-    let browser = released.browsers[symptom.surface as usize].clone();
+    let mut browser = released.browsers[symptom.surface as usize].clone();
+    let options = &mut browser.choice.options;
+    options.clock = options.clock.or(setup.start_time());
+    let mut not_carried_over = setup.flow_gaps();
+    if options.storage_state_file().is_none() && options.sign_in.is_none() {
+        not_carried_over.extend(setup.storage_gap());
+    }
     let launcher = Launcher::new(context, released.launch);
     let url = match request.url {
         None => launcher.start_managed(run.provenance()).await?,
@@ -142,7 +153,9 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         .iter()
         .filter(|interaction| !matches!(interaction.step.action, Action::Reveal { .. }))
         .count();
-    let shortened = shorten(&mut trials, history).await?;
+    let shortened = shorten(&mut trials, history)
+        .await
+        .map_err(|error| blame_gaps(error, &not_carried_over))?;
     let minimal = !trials.is_out_of_time();
     debug!(trials = trials.count, minimal, "the search has ended");
 
@@ -189,7 +202,19 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
         flaky,
         minimal,
         trials: trials.count,
+        not_carried_over,
     })
+}
+
+/// A captured test's failure may need the set-up that the trials went without.
+fn blame_gaps(error: Error, gaps: &[String]) -> Error {
+    if error.code != FailureCode::NotReproduced || gaps.is_empty() {
+        return error;
+    }
+    error.hint(format!(
+        "`verify --offline` shows it as it was; the trials went without {}",
+        gaps.join(", and ")
+    ))
 }
 
 /// Returns the surface of the failure, provided that one Flow can express the run.
@@ -203,12 +228,15 @@ fn flow_surface(run: &Run, id: SurfaceId) -> Result<&Surface> {
     Err(Error::input(FailureCode::RunUnshrinkable, message).hint("shorten the Scenario by hand"))
 }
 
-/// Returns the run's set-up requests, and the launch that follows them.
-fn opening(run: &Run) -> Vec<Step> {
+/// Returns the run's set-up requests and stubs, and the launch that follows them.
+fn opening(run: &Run, setup: &TestSetup) -> Vec<Step> {
     let timeline = run.timeline();
     let actions = || timeline.steps.iter().map(|span| span.step.written_action());
     let requests = actions().take_while(|action| action.is_preparation());
     let mut steps: Vec<Step> = requests.cloned().map(Step::from).collect();
+    for stub in setup.stubs() {
+        steps.push(Action::Stub(Box::new(stub.clone())).into());
+    }
     let launch = actions().find(|action| matches!(action, Action::Launch { .. }));
     let launch = launch.cloned().unwrap_or(Action::Launch { reset: false });
     steps.push(launch.into());

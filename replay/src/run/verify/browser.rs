@@ -48,8 +48,8 @@ impl BrowserSources<'_> {
         Ok(ScriptBrowser {
             choice: BrowserChoice {
                 options,
-                signed_in: None,
                 is_complete: true,
+                ..BrowserChoice::default()
             },
             sign_in: sign_in.map(Into::into),
         })

@@ -13,6 +13,7 @@ use tracing::debug;
 use super::relocation::Relocation;
 use super::replay::{self, Mode};
 use super::script;
+use super::setup::TestSetup;
 use super::trust::{self, Released, SuppliedSecrets};
 use super::{Verification, captured, no_surface};
 
@@ -66,7 +67,13 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         relocation.rewrite(&mut recorded.step.action, email.as_deref());
     }
     let mut surfaces = Vec::new();
-    for (surface, browser) in recording.surfaces().zip(browsers) {
+    let mut not_carried_over = Vec::new();
+    for ((id, surface), mut browser) in (0..).zip(recording.surfaces()).zip(browsers) {
+        let setup = TestSetup::of(&recording, id)?;
+        let options = &browser.choice.options;
+        let has_other_storage = options.storage_state_file().is_some() || options.sign_in.is_some();
+        not_carried_over.extend(setup.preset_gaps(&secrets, has_other_storage));
+        browser.choice.preset = setup.preset(&recording, &relocation, &secrets);
         let address = relocation.apply(&surface.target);
         let target = Target::recorded(surface.platform, &secrets.reveal(&address))?;
         let choice = browser.signed_in_anew(context, &launcher, &target).await?;
@@ -96,7 +103,11 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
     };
     let outcome = work.await;
     let (_, replayed) = runner.finish(outcome).await?;
-    Verification::of(&recording, &replayed)
+    not_carried_over.dedup();
+    Ok(Verification {
+        not_carried_over,
+        ..Verification::of(&recording, &replayed)?
+    })
 }
 
 /// Fails unless every secret that the steps type or send was given again, by name or in the

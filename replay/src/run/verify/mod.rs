@@ -6,7 +6,7 @@
 //! step against the recording, and `pixels` compares the
 //! screenshots afterwards. `trust` limits what a run from elsewhere may use, `relocation` moves a
 //! run to another origin, and `stand_ins` replaces the secrets that an offline replay does not
-//! have. `browser` restores the browser's settings for a live one.
+//! have. `browser` restores the browser's settings for a live one, and `setup` what a captured test added to them.
 //!
 //! `regression` replays many runs on a new front end, and does not stop at a difference.
 
@@ -21,6 +21,7 @@ pub(crate) mod regression;
 mod relocation;
 mod replay;
 mod script;
+pub(crate) mod setup;
 mod stand_ins;
 pub(crate) mod trust;
 
@@ -53,6 +54,9 @@ pub struct Verification {
     /// The step after which `--until` stopped the replay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_after: Option<usize>,
+    /// For a live replay of a captured run: what its test set up, and this replay went without.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_carried_over: Vec<String>,
     /// Present for an offline replay.
     #[serde(flatten)]
     pub pixels: Option<PixelReport>,
@@ -81,6 +85,7 @@ impl Verification {
             verified_run_id: recording.id().to_owned(),
             reproduced,
             stopped_after: None,
+            not_carried_over: Vec::new(),
             pixels: None,
         };
         Ok(captured::explain(recording, verification))

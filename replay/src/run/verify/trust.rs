@@ -20,6 +20,7 @@ use tracing::debug;
 use url::{Origin, Url};
 
 use super::browser::{BrowserSources, needs_trust};
+use super::setup::TestSetup;
 use crate::script::{ScriptBrowser, TEST_EMAIL};
 
 /// The values that the user supplies for a run's placeholders.
@@ -160,6 +161,9 @@ fn require_named_destinations(
     let trusted = trusted_origins(context, run, moved_to)?;
     let timeline = run.timeline();
     for (id, surface) in (0..).zip(run.surfaces()) {
+        if TestSetup::of(run, id)?.has_code() {
+            return Err(untrusted_script(run));
+        }
         let mut addresses: Vec<&str> = surface.browser.origins.iter().map(String::as_str).collect();
         addresses.extend(surface.browser.sign_in.as_deref());
         for span in timeline.steps.iter().filter(|span| span.surface == id) {
@@ -172,10 +176,7 @@ fn require_named_destinations(
                 | Action::Read {
                     from: ValueSource::Script { .. },
                     ..
-                } => {
-                    let hint = "read it with `retap log`, and write a Flow of the steps that you trust; --offline needs no credentials";
-                    return Err(untrusted_destination(run, "a script of its own").hint(hint));
-                }
+                } => return Err(untrusted_script(run)),
                 Action::Request(request) => addresses.push(request.path.as_str()),
                 _ => {}
             }
@@ -250,6 +251,11 @@ fn check_native_surface(
         return Err(untrusted_destination(run, &surface.target).hint(hint));
     }
     Ok(())
+}
+
+fn untrusted_script(run: &Run) -> Error {
+    let hint = "read it with `retap log`, and write a Flow of the steps that you trust; --offline needs no credentials";
+    untrusted_destination(run, "a script of its own").hint(hint)
 }
 
 fn untrusted_destination(run: &Run, destination: &str) -> Error {

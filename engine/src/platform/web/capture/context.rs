@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use retap_store::secrets::Secrets;
 use retap_store::{
     BrowserOptions, DialogAnswer, Header, Result, ScrollPosition, Signal, StorageState,
     StoredCookie, Surface, Tree, lock,
@@ -37,19 +38,23 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One of the client's contexts, as a surface of a run.
 pub struct WatchedContext {
+    browser: Arc<ClientBrowser>,
     watcher: Arc<Watcher>,
     context: Arc<BrowserContext>,
     settings: BrowserSettings,
     has_machine_settings: bool,
     build: String,
     layout: Layout,
+    /// The count of changes when `layout` was read.
+    changes_read: u64,
     /// The cookies that it had before its first step, without secrets.
     cookies: Vec<StoredCookie>,
 }
 
-/// The driven tab at one moment.
-pub struct Reading {
-    pub tree: Tree,
+/// The driven tab when it was about to be read.
+pub struct Rest {
+    /// It has one document, which has reported no change since it was last read.
+    pub is_unchanged: bool,
     /// What was changing the page that a replay cannot stop at the same point.
     pub still_changing: Vec<String>,
     /// The requests and timers that the page was waiting for.
@@ -60,15 +65,23 @@ pub struct Reading {
 /// What `waitForRest` in `page/capture.js` returns.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Rest {
+struct PageRest {
     busy: Vec<String>,
     awaits_timer: bool,
     scrolled: Vec<ScrollPosition>,
 }
 
+/// What `focusedInput` in `page/capture.js` returns.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FocusedInput {
+    is_password: bool,
+    name: String,
+}
+
 impl WatchedContext {
     /// Gets ready to record the context's tabs, each from when it is attached.
-    pub async fn new(browser: &ClientBrowser, context_id: &str, feed: Feed) -> Result<Self> {
+    pub async fn new(browser: &Arc<ClientBrowser>, context_id: &str, feed: Feed) -> Result<Self> {
         let build = browser.build().await?;
         let mut settings = BrowserSettings::live(&PageOptions::default(), &build);
         settings.is_captured = true;
@@ -88,12 +101,14 @@ impl WatchedContext {
         let listener = Arc::downgrade(&watcher) as Weak<dyn Listener>;
         browser.connection.listen(context_id, listener);
         Ok(Self {
+            browser: Arc::clone(browser),
             watcher,
             context,
             settings,
             has_machine_settings: false,
             build,
             layout: Layout::default(),
+            changes_read: 0,
             cookies: Vec::new(),
         })
     }
@@ -155,37 +170,83 @@ impl WatchedContext {
         }
     }
 
-    /// Reads the driven tab, once it is at rest or after `max_wait`.
-    pub async fn read(&mut self, css: &[String], max_wait: Duration) -> Option<Reading> {
-        let context = Arc::clone(&self.context);
+    /// Waits until the driven tab is at rest, or for `max_wait`.
+    pub async fn wait_for_rest(&self, max_wait: Duration) -> Option<Rest> {
+        let context = &self.context;
         self.stop_screencast();
         let main = self.ask(context.main_realm()).await?;
         let wait_ms = max_wait.as_millis() as u64;
         let resting = context.call(&main, "waitForRest", json!([wait_ms]));
-        let rest: Rest = self.ask(resting).await?;
+        let rest: PageRest = self.ask(resting).await?;
         // A secret in a body must be known before the screen that shows it is stored.
         let has_bodies = |state: &State| state.pending_bodies == 0;
         context
             .wait_until(Instant::now() + PAGE_TIMEOUT, has_bodies)
             .await;
-        if !self.has_machine_settings
-            && let Some(machine) = self.ask(context.call(&main, "machine", json!([]))).await
-        {
-            self.settings.machine = machine;
-            self.has_machine_settings = true;
-        }
-        let (tree, layout) = self.ask(observe::observe(&context, css, &[])).await?;
-        self.layout = layout;
         let (mut awaited, _) = context.state().network.traffic.awaited();
         if rest.awaits_timer {
             awaited.push("a timer".into());
         }
-        Some(Reading {
-            tree,
+        let is_same_document =
+            self.layout.documents.len() == 1 && self.layout.main_realm() == Some(&main);
+        Some(Rest {
+            is_unchanged: is_same_document && !self.has_reported_change(),
             still_changing: rest.busy,
             awaited,
             scrolled: rest.scrolled,
         })
+    }
+
+    /// Reads the driven tab.
+    pub async fn read(&mut self, css: &[String]) -> Option<Tree> {
+        self.changes_read = self.change_count();
+        let (tree, layout) = self.ask(observe::observe(&self.context, css, &[])).await?;
+        self.layout = layout;
+        Some(tree)
+    }
+
+    /// Learns the fonts, the time zone and the locale of the pages, once. `options` are what the client has set.
+    pub async fn note_machine(&mut self, options: &BrowserOptions) {
+        if self.has_machine_settings {
+            return;
+        }
+        let region = (options.timezone.clone(), options.locale.clone());
+        let mut machine = lock(&self.browser.machines).get(&region).cloned();
+        if machine.is_none()
+            && let Some(main) = self.layout.main_realm()
+        {
+            let call = self.context.call(main, "machine", json!([]));
+            machine = self.ask(call).await;
+        }
+        if let Some(machine) = machine {
+            lock(&self.browser.machines).insert(region, machine.clone());
+            self.settings.machine = machine;
+            self.has_machine_settings = true;
+        }
+    }
+
+    /// A number that grows when a document changes after it was read or given an input.
+    pub fn change_count(&self) -> u64 {
+        lock(&self.watcher.seen).change_count
+    }
+
+    /// Whether a document has changed since the latest reading.
+    pub fn has_reported_change(&self) -> bool {
+        self.change_count() != self.changes_read
+    }
+
+    /// Whether the field that has the focus takes a secret. It need not be in a reading.
+    pub async fn focus_takes_secret(&self) -> bool {
+        let realms = self.context.state().realms();
+        for realm in realms {
+            let call = self.context.call(&realm, "focusedInput", json!([]));
+            let field: Option<FocusedInput> = self.ask(call).await.flatten();
+            if field.is_some_and(|field| field.is_password || Secrets::is_secret_name(&field.name))
+            {
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether the page changed while it was being read, so that the reading has no clear place among its events.
@@ -247,14 +308,16 @@ impl WatchedContext {
     /// Tells the pages that an input follows. It returns once they know, unless they cannot answer.
     pub async fn begin_input(&self) {
         self.context.begin_input(DialogAnswer::Accept);
-        self.history_step(0).await;
         let documents = self.layout.documents.iter();
         let documents: Vec<_> = documents.map(|document| document.realm.clone()).collect();
         let announced = async {
             self.context.await_announcement(&documents).await;
             Ok::<(), Infallible>(())
         };
-        self.ask(announced).await;
+        if self.ask(announced).await.is_none() {
+            // The browser itself answers this, and by then it has the script for the next document.
+            self.history_step(0).await;
+        }
     }
 
     /// How far it is from the driven tab's page to this entry of its history.

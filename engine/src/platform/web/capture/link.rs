@@ -1,7 +1,7 @@
 //! The socket to one process of the client, and the browsers that the process has started.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures_util::{SinkExt, StreamExt, future, sink, stream};
 use serde::Deserialize;
@@ -16,6 +16,7 @@ use super::Notice;
 use crate::platform::web::commands::{GetVersion, SetAutoAttach};
 use crate::platform::web::connection::{CallError, Connection};
 use crate::platform::web::protocol::parse_text;
+use crate::platform::web::settings::MachineSettings;
 
 /// A longer message ends the link, and the process then goes on without retap.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -54,7 +55,12 @@ struct Envelope {
 pub struct ClientBrowser {
     pub(super) connection: Connection,
     build: OnceCell<String>,
+    /// What a page of each region has answered. A new renderer is slow to load the fonts and the time zones.
+    pub(super) machines: Mutex<HashMap<Region, MachineSettings>>,
 }
+
+/// The time zone and the locale that the client gave a context.
+pub(super) type Region = (Option<String>, Option<String>);
 
 impl Link {
     pub(super) fn new(stream: UnixStream) -> Self {
@@ -64,7 +70,13 @@ impl Link {
         let mut writer = FramedWrite::new(writer, codec.clone());
         tokio::spawn(async move {
             while let Some(message) = queue.recv().await {
-                if writer.send(message).await.is_err() {
+                // Commands come in bursts, and each write wakes the client's process.
+                let written = if queue.is_empty() {
+                    writer.send(message).await
+                } else {
+                    writer.feed(message).await
+                };
+                if written.is_err() {
                     return;
                 }
             }
@@ -127,14 +139,15 @@ impl Link {
             let (sender, mut receiver) = mpsc::unbounded_channel();
             let messages = stream::poll_fn(move |task| receiver.poll_recv(task));
             let connection = Connection::new(commands, messages);
-            // A tab is attached when the client has seen it. These belong to no tab.
+            // A tab is attached when the client has seen it. `hooks/popups.cjs` keeps a popup waiting until then.
             connection.post(
                 None,
-                SetAutoAttach::to(&["service_worker", "shared_worker"]),
+                SetAutoAttach::to(&["page", "service_worker", "shared_worker"]),
             );
             let browser = ClientBrowser {
                 connection,
                 build: OnceCell::new(),
+                machines: Mutex::default(),
             };
             (Arc::new(browser), sender)
         });

@@ -17,7 +17,7 @@ mod watcher;
 
 pub use self::commands::{ClientCommand, ClientInput, Pointer, PointerPhase};
 pub(super) use self::commands::{client_flags, repeatable};
-pub use self::context::{Reading, WatchedContext};
+pub use self::context::{Rest, WatchedContext};
 pub use self::link::{ClientBrowser, Link, Message};
 pub use self::notices::{Call, Edit, Expectation, ExpectedText, Field, NewCookie, Notice};
 pub use self::server::HookServer;

@@ -97,6 +97,8 @@ pub struct Call {
     pub line: Option<u32>,
     pub timeout_ms: Option<u64>,
     pub has_selector: bool,
+    /// The test made it right after its previous call, without waiting for anything.
+    pub is_immediate: bool,
 }
 
 /// The client is about to use a script of its own on the element that it named last.

@@ -11,7 +11,7 @@ use tokio::net::UnixListener;
 
 use super::Link;
 
-const HOOKS: [(&str, &str); 15] = [
+const HOOKS: [(&str, &str); 16] = [
     ("conversation.cjs", include_str!("hooks/conversation.cjs")),
     ("elements.cjs", include_str!("hooks/elements.cjs")),
     ("frames.cjs", include_str!("hooks/frames.cjs")),
@@ -23,6 +23,7 @@ const HOOKS: [(&str, &str); 15] = [
         "playwright_scripts.cjs",
         include_str!("hooks/playwright_scripts.cjs"),
     ),
+    ("popups.cjs", include_str!("hooks/popups.cjs")),
     ("preload.cjs", include_str!("hooks/preload.cjs")),
     ("puppeteer.cjs", include_str!("hooks/puppeteer.cjs")),
     ("relay.cjs", include_str!("hooks/relay.cjs")),

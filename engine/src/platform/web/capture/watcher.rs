@@ -24,6 +24,8 @@ pub(super) struct Seen {
     pub effects: StepEffects,
     /// The local storage of each origin before its first document ran, without secrets.
     pub origins: Vec<OriginStorage>,
+    /// Grows with the first change of a document after it was read or given an input.
+    pub change_count: u64,
 }
 
 /// What turned out about a step while it was under way.
@@ -50,6 +52,7 @@ struct CaptureReport {
 #[derive(Deserialize)]
 #[serde(tag = "what", rename_all = "camelCase")]
 enum Report {
+    Changed,
     Storage(OriginStorage),
     Selected { options: Vec<ChosenOption> },
 }
@@ -133,6 +136,7 @@ impl Watcher {
     fn handle_report(&self, report: Report) {
         let mut seen = lock(&self.seen);
         match report {
+            Report::Changed => seen.change_count += 1,
             Report::Selected { options } => seen.effects.selected = Some(options),
             Report::Storage(storage) => {
                 let mut known = seen.origins.iter();

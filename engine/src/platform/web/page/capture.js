@@ -1,12 +1,16 @@
 // While another program drives the page: reports what retap needs to name its inputs, and changes nothing.
 
-/** A page that has not changed for this long has drawn the result of the last input. */
+/** A page that has not changed for this long, or for one whole frame, has drawn the result of the last input. */
 const REST_MS = 24;
 const MAX_SCROLLED_ELEMENTS = 50;
 
 const watched = {
   changedAt: -Infinity,
   restedAt: -Infinity,
+  /** When the latest frame began that retap waited for. */
+  frameBeganAt: -Infinity,
+  /** The snapshot since which a change has been reported. One report for each snapshot or input is enough. @type {Element[] | null} */
+  reportedSince: null,
   /** The element that the client is about to act on. @type {Element | null} */
   target: null,
   isTargetNew: false,
@@ -20,11 +24,16 @@ function sendCaptureReport(report) {
 }
 
 function noteChange() {
-  if (!background.active) watched.changedAt = native.now();
+  if (background.active) return;
+  watched.changedAt = native.now();
+  if (watched.reportedSince === listed.elements) return;
+  watched.reportedSince = listed.elements;
+  sendCaptureReport({ what: "changed" });
 }
 
 onInput.push(() => {
   watched.isTargetNew = false;
+  watched.reportedSince = null;
 });
 onMutations.push(noteChange);
 // React renders in slices that it queues with a message port.
@@ -78,6 +87,12 @@ api.takeClientTarget = () => {
   return index;
 };
 
+/** The field that keys would go to, if it is in this document. A snapshot may not list it. */
+api.focusedInput = () => {
+  const field = document.hasFocus() ? focusedElement() : null;
+  return field instanceof HTMLInputElement ? { isPassword: field.type === "password", name: field.name } : null;
+};
+
 /** The way to an element: the position of each child, or -1 for a shadow root. @param {Element} element */
 function pathOf(element) {
   const path = [];
@@ -106,7 +121,8 @@ function scrollPositions() {
 function uncontrolledWork() {
   const work = [];
   if (document.readyState !== "complete") work.push("the document");
-  if (native.now() - watched.changedAt < REST_MS) work.push("the page");
+  const isRecent = native.now() - watched.changedAt < REST_MS;
+  if (isRecent && watched.changedAt > watched.frameBeganAt) work.push("the page");
   if ([...timers.values()].some((timer) => timer.awaited && timer.loggedSite === undefined)) work.push("a timer");
   if (awaitedFrames.size > 0) work.push("an animation frame");
   if (isStorageBusy()) work.push("IndexedDB");
@@ -124,7 +140,11 @@ function mayChangeElements(animation) {
  */
 api.waitForRest = async (timeoutMs) => {
   const deadline = native.now() + timeoutMs;
-  while (uncontrolledWork().length > 0 && native.now() < deadline) await nextFrame();
+  while (uncontrolledWork().length > 0 && native.now() < deadline) {
+    const beganAt = native.now();
+    await nextFrame();
+    watched.frameBeganAt = beganAt;
+  }
   const busy = uncontrolledWork();
   if (runningAnimations().some(mayChangeElements)) busy.push("an animation");
   watched.restedAt = native.now();

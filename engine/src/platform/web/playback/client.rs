@@ -19,7 +19,7 @@ use crate::platform::web::commands::InsertText;
 use crate::platform::web::connection::{CallError, Connection};
 use crate::platform::web::input::Outcome;
 use crate::platform::web::realm::unless_gone;
-use crate::platform::web::scripts::API;
+use crate::platform::web::scripts::{self, API};
 use crate::platform::web::{ChromiumDriver, capture, keys};
 
 /// A shorter pause between two commands is the client's own slowness, and a longer one is a part of its gesture.
@@ -217,13 +217,8 @@ impl Playback {
             return String::new();
         };
         let count = client.step().map_or(0, |step| step.init_scripts);
-        let mut scripts = format!("\nif (globalThis.document) {{ {API}.followClient();\n");
-        for source in &client.init_scripts[..count] {
-            scripts.push_str(&format!(
-                "try {{\n{source}\n}} catch (error) {{ reportError(error); }}\n"
-            ));
-        }
-        scripts + "}"
+        let init_scripts = scripts::init_scripts(&client.init_scripts[..count]);
+        format!("\nif (globalThis.document) {API}.followClient();{init_scripts}")
     }
 
     /// Where the client pointed at the element. A new build may have put it elsewhere, so retap then aims for itself.
@@ -232,6 +227,22 @@ impl Playback {
             return None;
         }
         Some(self.client_step()?.point.unwrap_or(center))
+    }
+
+    /// Whether the client went on while its page was loading. That page cannot come to rest in this step.
+    pub(in crate::platform::web) fn leaves_page_loading(&self) -> bool {
+        if self.client.is_none() || self.has_due_events() {
+            return false;
+        }
+        let progress = self.progress();
+        progress.held.iter().any(|held| {
+            let exchange = &progress.exchanges.all[held.exchange];
+            let limit = progress.segment.release_limit_seq;
+            !exchange.is_data()
+                && exchange
+                    .arrival
+                    .is_none_or(|arrival| arrival.before > limit)
+        })
     }
 
     /// Sends the commands of a step whose action has no input, once.

@@ -91,7 +91,10 @@ impl Playback {
             if progress.blocking_urls.contains(&held.url) {
                 return true;
             }
-            let is_within_limit = arrival.before <= progress.segment.release_limit_seq;
+            // A client may have begun its next step before the navigation did, but a tab without its document is stuck.
+            let is_clients_page = self.client.is_some() && exchange.request.top_level;
+            let is_within_limit =
+                is_clients_page || arrival.before <= progress.segment.release_limit_seq;
             let waits_for_scheduler = self.order.is_ahead(held.exchange, progress.events_done);
             let waits_for_write = prerequisites == Prerequisites::Required
                 && !progress

@@ -1,7 +1,6 @@
 //! Closes a recording's contexts, gives it the outcome of its test, and seals it.
 
 use std::mem;
-use std::time::Duration;
 
 use retap_engine::checks;
 use retap_store::{
@@ -10,9 +9,7 @@ use retap_store::{
 };
 
 use super::Recording;
-
-/// The last screen is the one that a test ends on, so it gets longer to come to rest than the others.
-const MAX_FINAL_REST_WAIT: Duration = Duration::from_millis(150);
+use super::occasion::Occasion;
 
 impl Recording {
     /// Reads what can still be read of a context that is about to close.
@@ -25,12 +22,10 @@ impl Recording {
             .as_ref()
             .is_some_and(|step| step.surface == position)
         {
-            self.end_step(MAX_FINAL_REST_WAIT).await?;
+            self.end_step(Occasion::Closing).await?;
         }
-        let surface = &mut self.surfaces[position];
-        self.amendments.extend(surface.finish_screenshots().await);
-        surface.watched.close().await;
-        surface.is_closed = true;
+        self.amendments
+            .extend(self.surfaces[position].close().await);
         Ok(())
     }
 
@@ -142,7 +137,7 @@ impl Recording {
         };
         self.recorder.append(None, findings)?;
         let ending = match outcome {
-            TestOutcome::Passed | TestOutcome::Skipped => Ending::Completed,
+            TestOutcome::Passed | TestOutcome::Skipped | TestOutcome::Unknown => Ending::Completed,
             TestOutcome::Failed | TestOutcome::TimedOut => Ending::Failed,
             TestOutcome::Interrupted => Ending::Interrupted,
         };

@@ -4,12 +4,15 @@
 //! moment, while the client's next input is held back. A step is logged when it begins, and amended once it is known
 //! what it was: a move of the mouse may turn out to be a double click.
 //!
-//! `surface` reads one browser context, `steps` begins and ends steps, and `ending` ends and seals the run. `pointer`,
-//! `typing` and `checks` give each kind of step its action, and `selector` reads Playwright's selectors for `checks`.
+//! `surface` reads one browser context, as thoroughly as the `occasion` calls for. `steps` begins and ends steps, and
+//! `ending` ends and seals the run. `pointer`, `typing`, `scripts` and `checks` give each kind of step its action, and
+//! `selector` reads Playwright's selectors for `checks`.
 
 mod checks;
 mod ending;
+mod occasion;
 mod pointer;
+mod scripts;
 mod selector;
 mod steps;
 mod surface;
@@ -25,12 +28,13 @@ use retap_engine::platform::web::capture::{
 use retap_engine::support::Context;
 use retap_store::secrets::Secrets;
 use retap_store::{
-    Action, ClientEvent, EventKind, Failure, FailureCode, Input, PageScript, Platform, Purpose,
-    Recorder, Rect, Result, RunOptions,
+    Action, ClientEvent, EventKind, Input, PageScript, Platform, Purpose, Recorder, Rect, Result,
+    RunOptions,
 };
 
 use self::checks::FailedCheck;
-use self::steps::{Gesture, OpenStep};
+use self::occasion::Occasion;
+use self::steps::OpenStep;
 use self::surface::SurfaceRecord;
 use super::worker::ClientTab;
 
@@ -161,11 +165,7 @@ impl Recording {
         }
         match notice {
             Notice::Command { command, call } => self.follow_command(tab, &command, call).await,
-            Notice::Script { source, call } => {
-                let mut step = self.prepare_step(tab, call).await?;
-                step.gesture = Gesture::Script;
-                self.begin_step(step.evaluating(source)).await
-            }
+            Notice::Script { source, call } => self.follow_script(tab, source, call).await,
             Notice::Field(field) => self.follow_field(tab, field).await,
             Notice::Upload { files, call } => self.follow_upload(tab, files, call).await,
             Notice::Checked {
@@ -232,7 +232,7 @@ impl Recording {
             let step = self.prepare_step(tab, call).await?;
             return self.begin_step(step.only_waiting()).await;
         }
-        let step = self.prepare_navigation(tab, call).await?;
+        let step = self.prepare_navigation(Occasion::Step, tab, call).await?;
         let surface = &mut self.surfaces[step.surface];
         let is_first = !surface.has_steps();
         surface.target.get_or_insert_with(|| url.clone());
@@ -260,23 +260,6 @@ impl Recording {
             Some(distance) => step.evaluating(format!("history.go({distance});")),
         };
         self.begin_step(step).await
-    }
-
-    /// Notes that the script of the step under way has returned or thrown.
-    pub fn end_script(&mut self, tab: &str, has_failed: bool) -> Result<()> {
-        let Some(step) = &mut self.open else {
-            return Ok(());
-        };
-        if step.tab != tab || !matches!(step.gesture, Gesture::Script) {
-            return Ok(());
-        }
-        if has_failed {
-            let message = "the script threw, or its page was left";
-            step.failure = Some(Failure::new(FailureCode::ActionFailed, message));
-        }
-        step.gesture = Gesture::Done;
-        self.surfaces[step.surface].append(EventKind::Outcome { failure: None })?;
-        Ok(())
     }
 
     pub async fn close_tab(&mut self, tab: &ClientTab, call: Option<Call>) -> Result<()> {

@@ -148,6 +148,9 @@ impl OpenStep {
             let is_named_by_point = is_tap && is_area(&before.tree.elements[index], point);
             (!is_named_by_point).then_some(index)
         });
+        if is_tap && self.toggle(element, point) {
+            return;
+        }
         if self.aim(element, |target, _, _| gesture.describe(target)) {
             return;
         }
@@ -156,6 +159,21 @@ impl OpenStep {
         } else {
             self.set_waiting();
         }
+    }
+
+    /// Makes a tap on a box the `check` or `uncheck` that the test called. Says whether it is one.
+    fn toggle(&mut self, element: Option<usize>, point: Point) -> bool {
+        let (Some(call), Some(before), Some(index)) = (&self.call, &self.before, element) else {
+            return false;
+        };
+        let action = match (call.method.as_str(), before.tree.elements[index].checked) {
+            ("check", Some(false)) => |target| Action::Check { target },
+            ("uncheck", Some(true)) => |target| Action::Uncheck { target },
+            _ => return false,
+        };
+        self.aim(element, |target, _, _| {
+            (action(target), Input::Tap { point })
+        })
     }
 }
 

@@ -1,7 +1,6 @@
 //! The life of a captured step: it is prepared on a fresh reading, begun, and ended when the next one is due.
 
 use std::path::Path;
-use std::time::Duration;
 
 use retap_engine::platform::web::capture::{Call, ClientCommand};
 use retap_engine::screen::locate::{self, IntendedUse};
@@ -10,14 +9,13 @@ use retap_store::{
     Result, Step, StepResult, StepStatus, TabChoice,
 };
 
+use super::occasion::Occasion;
 use super::pointer::PointerGesture;
+use super::scripts::ScriptRuns;
 use super::surface::Observed;
 use super::typing::FieldGesture;
 use super::{Recording, page_script};
 use crate::run::capture::worker::ClientTab;
-
-/// The longest that an input is held back for a page that is still drawing.
-pub(super) const MAX_REST_WAIT: Duration = Duration::from_millis(40);
 
 /// A step that has not ended.
 pub(super) struct OpenStep {
@@ -32,6 +30,9 @@ pub(super) struct OpenStep {
     pub input: Option<Input>,
     pub target: Option<InputTarget>,
     pub gesture: Gesture,
+    pub script: Option<ScriptRuns>,
+    /// The page was not read after it, because the test ran a script at once.
+    is_left_unread: bool,
     pub failure: Option<Failure>,
     /// Where the step, its input and its commands are in the log.
     pub seq: u64,
@@ -138,12 +139,22 @@ impl Recording {
         tab: &ClientTab,
         call: Option<Call>,
     ) -> Result<OpenStep> {
-        let mut step = self.prepare_navigation(tab, call).await?;
+        self.prepare_step_on(Occasion::Step, tab, call).await
+    }
+
+    /// As [`Self::prepare_step`], for an occasion on which the reading may be cut short.
+    pub(super) async fn prepare_step_on(
+        &mut self,
+        occasion: Occasion,
+        tab: &ClientTab,
+        call: Option<Call>,
+    ) -> Result<OpenStep> {
+        let mut step = self.prepare_navigation(occasion, tab, call).await?;
         let surface = &mut self.surfaces[step.surface];
         let is_first = !surface.has_steps();
         if is_first || step.opens_tab {
             surface
-                .observe(MAX_REST_WAIT, &mut self.screen_count)
+                .observe(Occasion::Step, &mut self.screen_count)
                 .await?;
             step.before = surface.latest.clone();
         }
@@ -158,11 +169,12 @@ impl Recording {
     /// As [`Self::prepare_step`], but a tab that is new to the run is not read.
     pub(super) async fn prepare_navigation(
         &mut self,
+        occasion: Occasion,
         tab: &ClientTab,
         call: Option<Call>,
     ) -> Result<OpenStep> {
         let position = self.surface_of(&tab.context).unwrap_or_default();
-        let was_read = self.end_step(MAX_REST_WAIT).await? == Some(position);
+        let was_read = self.end_step(occasion).await? == Some(position);
         let mut step = self.new_step(position, tab, call.clone());
         let surface = &mut self.surfaces[position];
         let tabs = surface.replayed_tabs();
@@ -187,10 +199,10 @@ impl Recording {
             let switch = self.new_step(position, tab, call);
             self.begin_step(switch.doing(action, Input::SwitchTab { tab: choice }))
                 .await?;
-            self.end_step(MAX_REST_WAIT).await?;
+            self.end_step(Occasion::Step).await?;
         } else if !was_read {
             surface
-                .observe(MAX_REST_WAIT, &mut self.screen_count)
+                .observe(Occasion::Step, &mut self.screen_count)
                 .await?;
         }
         step.before = self.surfaces[position].latest.clone();
@@ -213,6 +225,8 @@ impl Recording {
             input: None,
             target: None,
             gesture: Gesture::Done,
+            script: None,
+            is_left_unread: false,
             failure: None,
             seq: 0,
             intent_seq: None,
@@ -276,7 +290,7 @@ impl Recording {
     }
 
     /// Reads the screen that the step under way has led to, and logs its result. Returns its surface.
-    pub(super) async fn end_step(&mut self, max_wait: Duration) -> Result<Option<usize>> {
+    pub(super) async fn end_step(&mut self, occasion: Occasion) -> Result<Option<usize>> {
         let Some(mut step) = self.open.take() else {
             return Ok(None);
         };
@@ -285,7 +299,15 @@ impl Recording {
             surface.append(EventKind::Outcome { failure: None })?;
         }
         step.protect_typed_secret(&self.recorder);
-        surface.observe(max_wait, &mut self.screen_count).await?;
+        if step.script.is_none() {
+            surface.postpone_reading();
+        }
+        step.is_left_unread = occasion == Occasion::HastyScript && !surface.is_due_a_reading();
+        if step.is_left_unread {
+            surface.leave_unread()?;
+        } else {
+            surface.observe(occasion, &mut self.screen_count).await?;
+        }
         let effects = surface.watched.take_effects();
         step.step.dialog = effects.dialog;
         step.step.prompt_text = effects.prompt_text;
@@ -316,7 +338,11 @@ impl Recording {
         } else {
             after
         };
-        let unread = || vec!["a page that gave no answer".to_owned()];
+        let still_changing = match after {
+            Some(after) => after.still_changing.clone(),
+            None if step.is_left_unread => Vec::new(),
+            None => vec!["a page that gave no answer".to_owned()],
+        };
         let status = match step.failure {
             Some(_) => StepStatus::Skipped,
             None => StepStatus::Passed,
@@ -327,7 +353,7 @@ impl Recording {
             failure: step.failure.clone(),
             observation: judged.map(|observed| observed.seq),
             screen: surface.screen,
-            still_changing: after.map_or_else(unread, |after| after.still_changing.clone()),
+            still_changing,
             held: None,
         };
         let seq = surface.append(EventKind::Result(result.clone()))?;

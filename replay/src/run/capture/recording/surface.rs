@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use retap_engine::driver::Feed;
-use retap_engine::platform::web::capture::WatchedContext;
+use retap_engine::platform::web::capture::{Rest, WatchedContext};
 use retap_engine::screen::name;
 use retap_store::secrets::masks;
 use retap_store::video::Frame;
@@ -15,7 +15,11 @@ use retap_store::{
 };
 use tokio::task::JoinHandle;
 
+use super::occasion::Occasion;
 use crate::run::capture::worker::ClientTab;
+
+/// While one script of the test follows another, a page that changes is read this often.
+const SCRIPT_READING_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct SurfaceRecord {
     /// The id of the client's browser context.
@@ -36,7 +40,11 @@ pub(super) struct SurfaceRecord {
     pub selectors: Vec<String>,
     scrolled: Vec<ScrollPosition>,
     pub latest: Option<Observed>,
+    /// From when a page that has changed is read between two scripts.
+    reading_due_at: Instant,
     pub screen: Option<usize>,
+    /// That screen and its place in the log, while it has no screenshot.
+    unpictured: Option<(u64, Screen)>,
     /// Equal for readings that differ only in the selectors that were asked about.
     screen_fingerprint: Option<Hash>,
     /// Each gives a logged screen with its screenshot.
@@ -48,7 +56,10 @@ pub(super) struct SurfaceRecord {
 #[derive(Clone)]
 pub(super) struct Observed {
     pub seq: u64,
+    hash: Hash,
     pub tree: Arc<Tree>,
+    /// How many of the surface's selectors there were.
+    selector_count: usize,
     pub still_changing: Vec<String>,
 }
 
@@ -71,7 +82,9 @@ impl SurfaceRecord {
             selectors: Vec::new(),
             scrolled: Vec::new(),
             latest: None,
+            reading_due_at: Instant::now(),
             screen: None,
+            unpictured: None,
             screen_fingerprint: None,
             screenshots: Vec::new(),
             is_closed: false,
@@ -141,28 +154,84 @@ impl SurfaceRecord {
     }
 
     /// Reads the page into `latest`, and logs it as a screen if it is a new one. `latest` is `None` if it gave no answer.
-    pub async fn observe(&mut self, max_wait: Duration, screen_count: &mut usize) -> Result<()> {
-        self.latest = None;
-        let Some(reading) = self.watched.read(&self.selectors, max_wait).await else {
-            return Ok(());
+    pub async fn observe(&mut self, occasion: Occasion, screen_count: &mut usize) -> Result<()> {
+        let previous = self.latest.take();
+        let Some(rest) = self.watched.wait_for_rest(occasion.max_wait()).await else {
+            return self.leave_unread();
         };
+        let observed = match previous {
+            Some(previous) if self.is_current(&previous, &rest)? => Observed {
+                seq: self.log_observation(&rest, previous.hash)?,
+                ..previous
+            },
+            _ => match self.read(&rest, screen_count).await? {
+                Some(observed) => observed,
+                None => return self.leave_unread(),
+            },
+        };
+        if occasion.takes_screenshot() {
+            self.take_screenshot(&observed).await;
+        }
+        self.latest = Some(observed);
+        Ok(())
+    }
+
+    /// Ends a step without a reading. The sample tells a replay what the page had been given by then.
+    pub fn leave_unread(&mut self) -> Result<()> {
+        self.latest = None;
+        self.append(EventKind::Idle(IdleSample::default()))?;
+        Ok(())
+    }
+
+    /// Whether the page is to be read between two scripts of the test.
+    pub fn is_due_a_reading(&self) -> bool {
+        self.watched.has_reported_change() && Instant::now() >= self.reading_due_at
+    }
+
+    pub fn postpone_reading(&mut self) {
+        self.reading_due_at = Instant::now() + SCRIPT_READING_INTERVAL;
+    }
+
+    /// Whether nothing can have changed the page since that reading, as is usual after an assertion.
+    fn is_current(&self, previous: &Observed, rest: &Rest) -> Result<bool> {
+        let is_same_page = rest.is_unchanged
+            && rest.still_changing.is_empty()
+            && previous.still_changing.is_empty()
+            && rest.scrolled == self.scrolled
+            && previous.selector_count == self.selectors.len();
+        if !is_same_page {
+            return Ok(false);
+        }
+        let events = self.feed.recorder.events_since(previous.seq)?;
+        let mut kinds = events.iter().map(|event| &event.kind);
+        Ok(!kinds.any(|kind| matches!(kind, EventKind::Intent { .. } | EventKind::Signal(_))))
+    }
+
+    fn log_observation(&self, rest: &Rest, tree: Hash) -> Result<u64> {
         self.append(EventKind::Idle(IdleSample {
-            busy: reading.awaited,
+            busy: rest.awaited.clone(),
             fingerprint: None,
         }))?;
-        let recorder = &self.feed.recorder;
-        let (hash, tree) = recorder.put_tree(self.feed.surface, reading.tree)?;
-        let seq = self.append(EventKind::Observation { tree: hash })?;
+        self.append(EventKind::Observation { tree })
+    }
+
+    async fn read(&mut self, rest: &Rest, screen_count: &mut usize) -> Result<Option<Observed>> {
+        let Some(tree) = self.watched.read(&self.selectors).await else {
+            return Ok(None);
+        };
+        let (hash, tree) = self.feed.recorder.put_tree(self.feed.surface, tree)?;
         let mut observed = Observed {
-            seq,
+            seq: self.log_observation(rest, hash)?,
+            hash,
             tree: Arc::new(tree),
-            still_changing: reading.still_changing,
+            selector_count: self.selectors.len(),
+            still_changing: rest.still_changing.clone(),
         };
         if observed.still_changing.is_empty() && self.watched.has_changed_since_reading().await {
             observed.still_changing.push("the page".into());
         }
-        if reading.scrolled != self.scrolled {
-            self.scrolled = reading.scrolled;
+        if rest.scrolled != self.scrolled {
+            self.scrolled.clone_from(&rest.scrolled);
             let positions = self.scrolled.clone();
             self.append(EventKind::Client(ClientEvent::Scrolled { positions }))?;
         }
@@ -170,10 +239,13 @@ impl SurfaceRecord {
         if fingerprint != self.screen_fingerprint {
             *screen_count += 1;
             self.screen_fingerprint = fingerprint;
-            self.log_screen(*screen_count, hash, &observed).await?;
+            self.log_screen(*screen_count, &observed)?;
         }
-        self.latest = Some(observed);
-        Ok(())
+        if let Some(options) = &self.options {
+            self.watched.note_machine(options).await;
+        }
+        self.postpone_reading();
+        Ok(Some(observed))
     }
 
     /// Has the next reading be a screen even if its elements are the same, because a canvas may look different.
@@ -192,21 +264,29 @@ impl SurfaceRecord {
         }
     }
 
-    /// The client goes on while the screenshot is encoded, so the screen is logged without it and amended later.
-    async fn log_screen(&mut self, index: usize, hash: Hash, observed: &Observed) -> Result<()> {
-        let mut screen = Screen {
+    fn log_screen(&mut self, index: usize, observed: &Observed) -> Result<()> {
+        let screen = Screen {
             index,
             name: name::of(&observed.tree),
             location: observed.tree.location.clone(),
-            tree: hash,
+            tree: observed.hash,
             screenshot: None,
             video_ms: None,
             stable: observed.still_changing.is_empty(),
         };
         let seq = self.append(EventKind::Screen(screen.clone()))?;
         self.screen = Some(index);
+        self.unpictured = Some((seq, screen));
+        Ok(())
+    }
+
+    /// Gives the current screen a screenshot if it has none. The client goes on while that is encoded.
+    async fn take_screenshot(&mut self, observed: &Observed) {
+        let Some((seq, mut screen)) = self.unpictured.take() else {
+            return;
+        };
         let Some(encoding) = self.watched.begin_screenshot().await else {
-            return Ok(());
+            return;
         };
         let Feed { recorder, surface } = self.feed.clone();
         let tree = Arc::clone(&observed.tree);
@@ -216,7 +296,14 @@ impl SurfaceRecord {
             screen.video_ms = recorder.frame(surface, Frame::Settled(png));
             Some((seq, EventKind::Screen(screen)))
         }));
-        Ok(())
+    }
+
+    /// Logs the requests that are still open, and leaves the tabs to the client. Returns the last amendments.
+    pub async fn close(&mut self) -> Vec<(u64, EventKind)> {
+        let amendments = self.finish_screenshots().await;
+        self.watched.close().await;
+        self.is_closed = true;
+        amendments
     }
 
     /// Waits for the screenshots under way, and returns the amendments that add them to their screens.

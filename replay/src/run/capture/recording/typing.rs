@@ -7,6 +7,7 @@ use retap_store::{Action, Element, Input, Recorder, Result};
 use serde_json::json;
 
 use super::Recording;
+use super::occasion::Occasion;
 use super::steps::{Gesture, OpenStep};
 use super::surface::Observed;
 use crate::run::capture::worker::ClientTab;
@@ -41,7 +42,17 @@ impl Recording {
         if field.call.is_some() && self.field_gesture(tab, field.call.as_ref()).is_some() {
             self.retract_input();
         }
-        let mut step = self.prepare_step(tab, field.call).await?;
+        let follows_field = self
+            .open
+            .as_ref()
+            .is_some_and(|step| step.tab == tab.id && matches!(step.gesture, Gesture::Field(_)));
+        // A key that is pressed in a field may submit the form.
+        let occasion = if follows_field && !is_press(field.call.as_ref()) {
+            Occasion::NextField
+        } else {
+            Occasion::Step
+        };
+        let mut step = self.prepare_step_on(occasion, tab, field.call).await?;
         let element = self.client_target(&step).await;
         if element.is_none() && field.code.is_none() {
             self.note_unrepeatable("the test used a hidden field in a frame of another origin")?;
@@ -99,9 +110,7 @@ impl Recording {
         text: Option<String>,
         call: Option<Call>,
     ) -> Result<()> {
-        let is_press = call
-            .as_ref()
-            .is_some_and(|call| call.method.to_lowercase().ends_with("press"));
+        let is_press = is_press(call.as_ref());
         if let Some(gesture) = self.field_gesture(tab, call.as_ref()) {
             match (gesture.kind, &text, &name) {
                 (FieldKind::Fill, ..) => return Ok(()),
@@ -144,8 +153,11 @@ impl Recording {
             let mut elements = before.tree.elements.iter();
             elements.rposition(|element| element.focused && element.editable)
         });
-        // A reading does not list every field, but the client has said what the one with the focus takes.
-        let is_unlisted_secret = follows_secret_field && element.is_none();
+        // A reading does not list every field.
+        let watched = &self.surfaces[step.surface].watched;
+        let is_unlisted_secret = element.is_none()
+            && text.is_some()
+            && (follows_secret_field || watched.focus_takes_secret().await);
         if let Some(key) = name
             && (text.is_none() || (is_press && element.is_none() && !is_unlisted_secret))
         {
@@ -357,6 +369,10 @@ impl OpenStep {
             (action, Input::Select { element, option })
         })
     }
+}
+
+fn is_press(call: Option<&Call>) -> bool {
+    call.is_some_and(|call| call.method.to_lowercase().ends_with("press"))
 }
 
 fn is_empty(field: &Element) -> bool {

@@ -36,9 +36,11 @@ const OTHER_NOTED = new Set([
 /**
  * @typedef {{id: number, method: string, params: any, sessionId?: string}} Command
  * @typedef {{target: string, context: string, isInUse: boolean, callsOut: boolean}} Tab
- * @typedef {((place: import("./elements.cjs").Place) => object | undefined) & {actsBy?: RegExp}} Translation Gives the
- *   notice for a command that runs in a page, once it is known where its handles point. `actsBy` is for a script that
- *   looks for its element itself, and matches the start of the call that it gives the element to.
+ * @typedef {((place: import("./elements.cjs").Place) => object | undefined) & TranslationHints} Translation Gives
+ *   the notice for a command that runs in a page, once it is known where its handles point.
+ * @typedef {object} TranslationHints
+ * @property {RegExp} [actsBy] For a script that looks for its element itself: the start of the call that it gives it to.
+ * @property {import("./elements.cjs").Place} [place] Where the command runs, if the page need not be asked.
  */
 
 class Conversation {
@@ -134,10 +136,10 @@ class Conversation {
   }
 
   /**
-   * @param {{sessionId: string, targetInfo: any}} attached
+   * @param {import("./popups.cjs").Attached} attached
    * @param {Tab | undefined} parent
    */
-  #addSession({ sessionId, targetInfo }, parent) {
+  #addSession({ sessionId, targetInfo, waitingForDebugger }, parent) {
     if (targetInfo.type === "iframe" && parent) {
       this.#tabs.set(sessionId, parent);
       this.#frameSessions.add(sessionId);
@@ -149,7 +151,12 @@ class Conversation {
     if (known) return;
     // retap attaches before the client sets the tab up, so that its script runs before the client's.
     const notice = { what: "tabOpened", context: tab.context, isPopup: Boolean(targetInfo.openerId) };
-    this.#enqueue(() => this.#ask(tab, notice));
+    this.#enqueue(async () => {
+      const { popups } = this.#relay;
+      if (notice.isPopup && waitingForDebugger && link().isOpen) await popups.arrival(tab.target);
+      await this.#ask(tab, notice);
+      popups.release(tab.target);
+    });
   }
 
   /**
@@ -237,7 +244,8 @@ class Conversation {
     if (!translation) return undefined;
     tab.isInUse = true;
     return async () => {
-      const place = await describeHandles(command, translation.actsBy, (method, params) => this.#call(command.sessionId, method, params));
+      const callPage = this.#call.bind(this, command.sessionId);
+      const place = translation.place ?? (await describeHandles(command, translation.actsBy, callPage));
       const notice = /** @type {{what: string} | undefined} */ (translation(place));
       if (!notice) return;
       if (notice.what === "script") this.#scripts.set(command.id, tab);

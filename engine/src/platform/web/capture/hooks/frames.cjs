@@ -24,6 +24,20 @@ function splitMessages(onMessage) {
   };
 }
 
+/**
+ * Does the work, and sends all that it writes to the stream with one system call.
+ * @param {import("node:stream").Writable} stream
+ * @param {() => void} work
+ */
+function inOneWrite(stream, work) {
+  stream.cork();
+  try {
+    work();
+  } finally {
+    stream.uncork();
+  }
+}
+
 /** The start of a message, which has its id or its method. @param {Buffer} message */
 function headOf(message) {
   return message.toString("latin1", 0, 96);
@@ -40,4 +54,4 @@ function sessionOf(message) {
   return found ? { id: found[1], start: message.length - found[0].length } : undefined;
 }
 
-module.exports = { END, splitMessages, headOf, sessionOf };
+module.exports = { END, inOneWrite, splitMessages, headOf, sessionOf };

@@ -62,7 +62,7 @@ function share(child, clientUsesPipe) {
   const fromBrowser = splitMessages((message) => {
     if (!relay.takes(message) && !conversation.takes(message)) toClient.push(Buffer.concat([message, END]));
   });
-  replies.on("data", fromBrowser);
+  replies.on("data", (chunk) => link().batch(() => fromBrowser(chunk)));
   replies.on("close", () => toClient.push(null));
   const split = splitMessages((message) => conversation.fromClient(message));
   const fromClient = new Writable({

@@ -7,7 +7,7 @@ const net = require("node:net");
 const path = require("node:path");
 // A test framework may replace the global timers.
 const { setTimeout, clearTimeout } = require("node:timers");
-const { END, splitMessages } = require("./frames.cjs");
+const { END, inOneWrite, splitMessages } = require("./frames.cjs");
 const { loadedModules } = require("./modules.cjs");
 
 /** If retap takes longer to let the client go on, this process goes on without retap for good. */
@@ -80,9 +80,14 @@ class Link {
    */
   forward(browser, ...parts) {
     if (!this.isOpen) return;
-    this.#socket.cork();
-    for (const part of [`${browser} `, ...parts, END]) this.#socket.write(part);
-    this.#socket.uncork();
+    this.batch(() => {
+      for (const part of [`${browser} `, ...parts, END]) this.#socket.write(part);
+    });
+  }
+
+  /** Gives retap all that the work forwards at once. @param {() => void} work */
+  batch(work) {
+    inOneWrite(this.#socket, work);
   }
 
   /** Takes `release HOLD`, or a browser's number and a command. @param {Buffer} message */

@@ -2,6 +2,7 @@
 // the test, its assertions, its errors, and its scripts as they were written.
 "use strict";
 
+const { performance } = require("node:perf_hooks");
 const { link } = require("./link.cjs");
 const { loadedModules } = require("./modules.cjs");
 const { translationOf } = require("./playwright_scripts.cjs");
@@ -10,6 +11,8 @@ const { translationOf } = require("./playwright_scripts.cjs");
 const PASSIVE_CALL = /^(__|expect|wait|is[A-Z]|query|fulfill|continue|abort|accept|dismiss|tracing|add(Stack|Cookies)|dispose|updateSubscription|response|body|raw|fetch|screenshot|textContent|inner|getAttribute|inputValue|title|content|boundingBox)/;
 /** During these calls, Playwright opens a tab of its own to reach the local storage. */
 const STORAGE_CALLS = new Set(["newContext", "storageState", "setStorageState"]);
+/** A test that lets more time pass between two calls has waited for something. */
+const MAX_IMMEDIATE_MS = 50;
 
 /**
  * @typedef {object} Call
@@ -18,9 +21,11 @@ const STORAGE_CALLS = new Set(["newContext", "storageState", "setStorageState"])
  * @property {any} params
  * @property {string} type The class of the object that is called.
  * @property {string} [tab]
+ * @property {boolean} isOnMainFrame
  * @property {string} [file]
  * @property {number} [line]
  * @property {number} [timeoutMs]
+ * @property {boolean} isImmediate It began right after another call ended.
  */
 
 /** The calls under way, oldest first. @type {Set<Call>} */
@@ -30,6 +35,7 @@ const callsByConnection = new WeakMap();
 /** @type {WeakSet<object>} */
 const watchedClasses = new WeakSet();
 let callCount = 0;
+let latestEndedAt = -Infinity;
 /** @type {{file: string, line: number} | undefined} */
 let latestLocation;
 
@@ -76,9 +82,11 @@ function begin(connection, { id, guid, method, params = {}, metadata }) {
     params,
     type,
     tab: (page?.delegate ?? page?._delegate)?._targetId,
+    isOnMainFrame: type === "Frame" && object?.parentFrame?.() === null,
     file: latestLocation?.file,
     line: latestLocation?.line,
     timeoutMs: Math.round(metadata?.timeout ?? params.timeout) || undefined,
+    isImmediate: performance.now() - latestEndedAt < MAX_IMMEDIATE_MS,
   };
   calls.add(call);
   callsOf(connection).set(id, call);
@@ -107,6 +115,7 @@ function callsOf(connection) {
  */
 function end(call, response) {
   calls.delete(call);
+  latestEndedAt = performance.now();
   if (!call.tab) return;
   const { method, params } = call;
   const thrown = response.error?.error?.message;
@@ -130,8 +139,8 @@ function end(call, response) {
 }
 
 /** @param {Call} call */
-function summaryOf({ id, method, file, line, timeoutMs, params }) {
-  return { id, method, file, line, timeoutMs, hasSelector: Boolean(params.selector), isTrial: Boolean(params.trial) };
+function summaryOf({ id, method, file, line, timeoutMs, isImmediate, params }) {
+  return { id, method, file, line, timeoutMs, isImmediate, hasSelector: Boolean(params.selector), isTrial: Boolean(params.trial) };
 }
 
 /** The newest call under way that may send an input, as retap is told of it. */

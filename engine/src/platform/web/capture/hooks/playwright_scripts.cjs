@@ -154,7 +154,9 @@ function translationOf(call, text) {
       throw error;
     }
   };
-  return Object.assign(translation, { actsBy: write === writeEvent ? DISPATCH : undefined });
+  const hasNoHandles = call.isOnMainFrame && call.method.startsWith("evaluate") && call.params.arg?.handles?.length === 0;
+  const place = hasNoHandles ? { handles: [], frames: [] } : undefined;
+  return Object.assign(translation, { actsBy: write === writeEvent ? DISPATCH : undefined, place });
 }
 
 module.exports = { translationOf };

@@ -3,6 +3,7 @@
 
 const { headOf, sessionOf } = require("./frames.cjs");
 const { link } = require("./link.cjs");
+const { Popups } = require("./popups.cjs");
 
 /** retap's commands are numbered from here, so that no reply can be taken for one to the client. */
 const FIRST_RETAP_ID = 1_000_000_000;
@@ -20,6 +21,7 @@ class Relay {
   #sessions = new Map();
   /** What retap sent before its session was there. @type {Buffer[]} */
   #early = [];
+  popups = new Popups((attached) => this.#dismiss(attached));
   #write;
 
   /** @param {(message: Buffer | string) => void} write Sends a message to the browser. */
@@ -45,6 +47,7 @@ class Relay {
       link().forward(this.number, `{"id":${id},"result":{}}`);
       return;
     }
+    if (method === "Target.attachToTarget" && this.#handOver(id, command)) return;
     const fields = command.subarray(command.indexOf(","), -1);
     const end = session ? "}" : `,"sessionId":"${this.#root}"}`;
     this.#write(Buffer.concat([Buffer.from(`{"id":${FIRST_RETAP_ID + Number(id)}`), fields, Buffer.from(end)]));
@@ -68,6 +71,8 @@ class Relay {
       const isAttached = method === "Target.attachedToTarget";
       if (isAttached && !this.#root && params.targetInfo.type === "browser") return this.#begin(params.sessionId);
       if (isAttached && isRetaps) this.#sessions.set(params.sessionId, params.waitingForDebugger);
+      const isNewTab = isAttached && session?.id === this.#root && params.targetInfo.type === "page";
+      if (isRetaps && isNewTab && this.popups.takes(params)) return true;
       if (!isRetaps && this.#sessions.has(params.sessionId)) return true;
     }
     if (isRetaps) link().forward(this.number, ...body);
@@ -87,6 +92,25 @@ class Relay {
 
   browserHasGone() {
     link().tell({ what: "browserExited", browser: this.number });
+  }
+
+  /**
+   * Answers retap's command to attach with the session that waits in that tab. Says whether there is one.
+   * @param {string} id
+   * @param {Buffer} command
+   */
+  #handOver(id, command) {
+    const attached = this.popups.claim(JSON.parse(command.toString()).params.targetId);
+    if (!attached) return false;
+    link().forward(this.number, JSON.stringify({ method: "Target.attachedToTarget", params: attached }));
+    link().forward(this.number, JSON.stringify({ id: Number(id), result: { sessionId: attached.sessionId } }));
+    return true;
+  }
+
+  /** @param {import("./popups.cjs").Attached} attached */
+  #dismiss({ sessionId, waitingForDebugger }) {
+    if (waitingForDebugger) this.#write(JSON.stringify({ id: RELAY_ID, method: "Runtime.runIfWaitingForDebugger", sessionId }));
+    this.#write(JSON.stringify({ id: RELAY_ID, method: "Target.detachFromTarget", params: { sessionId }, sessionId: this.#root }));
   }
 
   /** @param {string} session */
