@@ -10,10 +10,10 @@ mod terminal;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
-use retap_engine::support::Context;
+use retap_engine::support::{Context, SIGNAL_COPY_WINDOW};
 use retap_store::{Catalogue, Error, Project, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -79,7 +79,10 @@ fn cancel_on_signals(cancel: &CancellationToken) {
         tokio::spawn(async move {
             signals.recv().await;
             cancel.cancel();
-            signals.recv().await;
+            let first = Instant::now();
+            while first.elapsed() < SIGNAL_COPY_WINDOW {
+                signals.recv().await;
+            }
             std::process::exit(Error::interrupted().exit_code().into());
         });
     }

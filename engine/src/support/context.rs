@@ -1,9 +1,14 @@
 //! What every command is given by its front end.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use retap_store::{Catalogue, Error, Project, Result};
 use tokio_util::sync::CancellationToken;
+
+/// For this long after the signal that cancels a command, another is taken for a copy of it. Under a launcher such as
+/// `npx`, one Ctrl-C comes from the terminal, and again from each process that passes it on.
+pub const SIGNAL_COPY_WINDOW: Duration = Duration::from_millis(500);
 
 /// The project's runs, the cancellation token and the progress callback of one command.
 #[derive(Clone)]

@@ -7,4 +7,4 @@ pub mod process;
 pub(crate) mod pypi;
 pub mod selection;
 
-pub use context::{Context, Progress};
+pub use context::{Context, Progress, SIGNAL_COPY_WINDOW};

@@ -2,7 +2,9 @@
 
 use std::future::pending;
 use std::process::Command;
+use std::time::Instant;
 
+use retap_engine::support::SIGNAL_COPY_WINDOW;
 use retap_store::{Error, Result};
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind};
@@ -14,6 +16,7 @@ pub(super) struct Signals {
     /// Absent under `nohup`. The command inherits that only if retap leaves the signal alone.
     hangups: Option<unix::Signal>,
     cancel: CancellationToken,
+    first_received: Option<Instant>,
 }
 
 impl Signals {
@@ -33,6 +36,7 @@ impl Signals {
             terminations: listen(SignalKind::terminate())?,
             hangups,
             cancel: cancel.clone(),
+            first_received: None,
         })
     }
 
@@ -49,15 +53,20 @@ impl Signals {
             _ = hangup => Signal::HUP,
         };
         self.cancel.cancel();
+        self.first_received.get_or_insert_with(Instant::now);
         received
     }
 
-    /// Returns at the next signal that is not the first.
+    /// Returns at the next signal that is neither the first nor a copy of it.
     pub async fn repeated(&mut self) {
-        if !self.cancel.is_cancelled() {
+        loop {
             self.next().await;
+            if let Some(first) = self.first_received
+                && first.elapsed() >= SIGNAL_COPY_WINDOW
+            {
+                return;
+            }
         }
-        self.next().await;
     }
 }
 
