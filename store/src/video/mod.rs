@@ -9,6 +9,7 @@ mod track;
 
 use std::env;
 use std::fmt::Display;
+use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -23,7 +24,8 @@ const HELPER: &str = "retap-video";
 
 /// The helper beside this binary, else the one on PATH.
 pub fn helper() -> Option<PathBuf> {
-    if let Ok(binary) = env::current_exe() {
+    // On macOS, `current_exe` may be the link that retap was started by.
+    if let Ok(binary) = env::current_exe().and_then(fs::canonicalize) {
         let beside = binary.with_file_name(HELPER);
         if beside.is_file() {
             return Some(beside);
