@@ -136,10 +136,9 @@ pub trait Driver: Send {
         Vec::new()
     }
 
-    /// How many of the app's functions were first run by an input since the last call. Counting begins with the
-    /// first call, since it slows the app.
-    fn new_functions(&mut self) -> usize {
-        0
+    /// Whether an input since the last call ran a part of the app's code that had not run.
+    fn has_run_new_code(&mut self) -> bool {
+        false
     }
 
     /// The headers, such as cookies, that the app itself would send with a request for `url`.

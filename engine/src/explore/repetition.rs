@@ -41,6 +41,19 @@ pub(super) fn is_renamed(
     is_in_same_place && (is_toggled || (is_same_state && share_most_words(old.name(), new.name())))
 }
 
+/// Whether the move just made has opened what `other` opens, as a heading does for the arrow beside it.
+pub(super) fn has_been_opened(other: &Move, before: &Tree, after: &Tree) -> bool {
+    let new = &after.elements[other.element];
+    let Some(old) = before.elements.get(other.element) else {
+        return false;
+    };
+    let is_same = old.role == new.role && old.depth == new.depth && old.name() == new.name();
+    other.kind == MoveKind::Tap
+        && is_same
+        && old.expanded == Some(false)
+        && new.expanded == Some(true)
+}
+
 fn share_most_words(one: &str, other: &str) -> bool {
     let one = words(one);
     let other = words(other);

@@ -16,9 +16,9 @@ impl Runner {
         answer.unwrap_or_default()
     }
 
-    /// Returns how many of the app's functions were first run by an input since the last call.
-    pub(crate) fn new_functions(&mut self) -> usize {
-        self.surfaces[self.active].driver.new_functions()
+    /// Whether an input since the last call ran a part of the app's code that had not run.
+    pub(crate) fn has_run_new_code(&mut self) -> bool {
+        self.surfaces[self.active].driver.has_run_new_code()
     }
 
     /// Whether the server has a page at that address, for the user who is signed in.

@@ -39,7 +39,7 @@ use crate::screen::hazards;
 use crate::screen::moves::{self, Intent, Move, MoveKind};
 use crate::screen::page::{address, local_part};
 use crate::screen::sign_in::Credentials;
-use crate::screen::state::StateId;
+use crate::screen::state::{StateId, lasting_size};
 
 const LINK_LIMITS: LinkLimits = LinkLimits {
     per_page: 40,
@@ -358,7 +358,7 @@ impl<'a> Explorer<'a> {
             return Ok(());
         };
         let was_closed = self.is_closed_panel(key);
-        let elements_before = self.tree.elements.len();
+        let elements_before = lasting_size(&self.tree);
         let tried_in = match plan.direct_path {
             Some(path) => {
                 self.depth = plan.depth + 1;
@@ -371,7 +371,7 @@ impl<'a> Explorer<'a> {
         };
         // While one menu is open, a tap on another may only close the first.
         let has_only_closed_another =
-            was_closed && self.is_closed_panel(key) && self.tree.elements.len() < elements_before;
+            was_closed && self.is_closed_panel(key) && lasting_size(&self.tree) < elements_before;
         let frontier = &mut self.shared.lock().frontier;
         if has_only_closed_another && frontier.give_second_chance(key) {
             return Ok(());

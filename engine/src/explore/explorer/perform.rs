@@ -126,7 +126,11 @@ impl Explorer<'_> {
     ) {
         let frontier = &mut self.shared.lock().frontier;
         for other in self.available.values() {
-            if repetition::is_renamed(made, tree_before, other, &self.tree, is_same_state) {
+            let is_twin = other.key != made.key
+                && repetition::has_been_opened(other, tree_before, &self.tree);
+            if is_twin
+                || repetition::is_renamed(made, tree_before, other, &self.tree, is_same_state)
+            {
                 frontier.mark_redundant(&other.key);
             }
         }
@@ -211,7 +215,7 @@ impl Explorer<'_> {
         self.was_covered = result.failure.as_ref().is_some_and(|failure| {
             failure.code == FailureCode::NotHittable && failure.message.contains("is covered")
         });
-        self.discovery.new_code |= self.runner.new_functions() > 0;
+        self.discovery.new_code |= self.runner.has_run_new_code();
         if code == Some(FailureCode::AuthFailed) {
             self.stop_reason = Some(StopReason::AuthFailed);
         }

@@ -10,6 +10,7 @@ use crate::explore::frontier::Route;
 use crate::explore::open_path;
 use crate::screen::moves::{MoveKind, cover};
 use crate::screen::page::{address, local_part};
+use crate::screen::state::lasting_size;
 
 /// After this many failures to close a cover on a page, the explorer assumes that the cover is not a popover.
 const MAX_FAILED_DISMISSALS: usize = 4;
@@ -128,7 +129,7 @@ impl Explorer<'_> {
         };
         let has_stayed = self.is_covered
             && dialogs_of(&self.tree) == dialogs_of(before)
-            && self.tree.elements.len() == before.elements.len();
+            && lasting_size(&self.tree) == lasting_size(before);
         if has_stayed {
             self.dismiss_cover(None).await?;
         }
@@ -151,7 +152,7 @@ impl Explorer<'_> {
         }
         let failures = self.failures_to_dismiss();
         let page = self.page.clone();
-        let elements_before = self.tree.elements.len();
+        let elements_before = lasting_size(&self.tree);
         let was_covered = self.is_covered;
         for dismissal in cover::DISMISSALS {
             // The previous attempt may have opened a question, or led to another page.
@@ -164,7 +165,7 @@ impl Explorer<'_> {
             self.act(action, "to close what covers the page").await?;
             self.handle_new_screen(ArrivedBy::OtherStep).await?;
             let has_closed =
-                (was_covered && !self.is_covered) || self.tree.elements.len() < elements_before;
+                (was_covered && !self.is_covered) || lasting_size(&self.tree) < elements_before;
             if has_closed || key.is_some_and(|key| self.is_hittable(key)) {
                 debug!("closed what covered the page");
                 self.failed_dismissals.remove(&page);

@@ -85,7 +85,7 @@ pub(super) struct Entry {
     pub is_claimed: bool,
     had_second_chance: bool,
     tried_in: HashSet<StateId>,
-    /// The [`Move::field_names`] with which it was submitted.
+    /// The names of the fields with which it was submitted.
     tried_fields: HashSet<String>,
 }
 
@@ -277,7 +277,8 @@ impl Frontier {
 
         let gain = discovery.gain();
         entry.gain = entry.gain.max(gain);
-        entry.tried_fields.insert(entry.seen.field_names.clone());
+        let fields = entry.seen.field_names.split('|');
+        entry.tried_fields.extend(fields.map(str::to_owned));
         // That a second try shows nothing says nothing against a first try of the others in its groups.
         if was_tried && gain < MIN_FRUITFUL_GAIN {
             return;

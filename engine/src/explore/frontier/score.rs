@@ -298,7 +298,9 @@ fn novelty(entry: &Entry, position: &Position<'_>) -> Option<f64> {
         return Some(1.0);
     }
     if matches!(candidate.kind, MoveKind::Submit(_)) {
-        let has_other_fields = !entry.tried_fields.contains(&candidate.field_names);
+        let mut fields = candidate.field_names.split('|');
+        let has_other_fields =
+            fields.any(|field| !field.is_empty() && !entry.tried_fields.contains(field));
         let may_try = is_on_screen && has_other_fields && entry.tries < MAX_TRIES;
         return if may_try { Some(1.4) } else { None };
     }

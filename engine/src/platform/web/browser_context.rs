@@ -13,6 +13,7 @@ use super::clipboard::Clipboard;
 use super::commands::Evaluate;
 use super::connection::{CallError, Connection};
 use super::console::Console;
+use super::coverage::Coverage;
 use super::downloads::{DownloadPolicy, OpenDownload};
 use super::intercept::{Chain, StubList};
 use super::network::Network;
@@ -69,6 +70,7 @@ pub(super) struct State {
     pub screencast: Screencast,
     /// Limits the timers and held-back writes that pages report.
     pub report_quota: Quota,
+    pub coverage: Coverage,
     /// The writes that pages have sent by themselves since the screen was last read.
     pub unprompted_writes: Vec<UnpromptedWrite>,
     /// In an offline replay, where the pages stand in the recording.
@@ -166,6 +168,7 @@ impl BrowserContext {
             downloads: HashMap::new(),
             screencast: Screencast::default(),
             report_quota: Quota::new("timers", 10_000, 100_000, 1000),
+            coverage: Coverage::default(),
             unprompted_writes: Vec::new(),
             replay_clock: playback.map(|playback| playback.first_clock()),
             fatal_refusal: None,

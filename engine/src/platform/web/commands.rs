@@ -6,7 +6,6 @@ use retap_store::{ColorScheme, Header, Point, StoredCookie};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::coverage::CoverageTaken;
 use super::protocol::{
     AllCookies, BrowserContextCreated, Cookies, DocumentRead, Evaluated, History, Navigated,
     NodeDescribed, NodeResolved, ResponseBody, Screenshot, StorageItems, TargetCreated,
@@ -190,9 +189,6 @@ commands! {
     "Page.stopLoading" StopLoading {} -> IgnoredAny;
     "Page.stopScreencast" StopScreencast {} -> IgnoredAny;
 
-    "Profiler.enable" EnableProfiler {} -> IgnoredAny;
-    "Profiler.startPreciseCoverage" StartCoverage { call_count: bool, detailed: bool } -> IgnoredAny;
-    "Profiler.takePreciseCoverage" TakeCoverage {} -> CoverageTaken;
 
     "Runtime.addBinding" AddBinding { name: &'static str } -> IgnoredAny;
     "Runtime.addBinding" AddWorldBinding { name: &'static str, execution_context_name: &'static str } -> IgnoredAny;
@@ -226,7 +222,7 @@ commands! {
     "Storage.clearCookies" ClearCookies { browser_context_id: String } -> IgnoredAny;
     "Storage.clearDataForOrigin" ClearOriginData { origin: String, storage_types: &'static str } -> IgnoredAny;
     "Storage.getCookies" GetAllCookies { browser_context_id: String } -> AllCookies;
-    "Storage.getCookies" GetTabCookies {} -> AllCookies;
+    "Storage.getCookies" GetDefaultCookies {} -> AllCookies;
     "Storage.setCookies" SetCookies { cookies: Vec<StoredCookie>, browser_context_id: String } -> IgnoredAny;
 
     "Target.attachToTarget" AttachToTarget { target_id: String, flatten: bool } -> IgnoredAny;

@@ -17,7 +17,6 @@ use super::actions::AimedElement;
 use super::browser_context::{BrowserContext, Realm, Setup};
 use super::commands::{CreateContext, DisposeContext};
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
-use super::coverage::Coverage;
 use super::downloads::DownloadPolicy;
 use super::evaluation::script_timeout;
 use super::intercept::{Chain, Confinement, Stubs, WriteGuard};
@@ -79,8 +78,6 @@ pub struct ChromiumDriver {
     may_park_pointer_at: Option<Instant>,
     /// The traffic's activity count after the latest probe.
     activity_count: u64,
-    /// Present once the explorer has asked for it.
-    coverage: Option<Coverage>,
 }
 
 impl ChromiumDriver {
@@ -142,7 +139,6 @@ impl ChromiumDriver {
             script_timeout: script_timeout(None),
             may_park_pointer_at: None,
             activity_count: 0,
-            coverage: None,
         })
     }
 
@@ -409,17 +405,10 @@ impl Driver for ChromiumDriver {
         if self.watch {
             context.show_pointer(input).await?;
         }
-        let counts_functions = matches!(input, Input::Tap { .. } | Input::Click { .. });
-        if counts_functions && let Some(coverage) = &mut self.coverage {
-            coverage.before_input(&context).await;
-        }
         context.begin_input(dialog);
         self.acted_at = Instant::now();
         self.schedule_parking(input);
         let acted = self.perform(&context, input, aimed).await;
-        if counts_functions && let Some(coverage) = &mut self.coverage {
-            coverage.after_input(&context).await;
-        }
         let has_missed = matches!(acted, Ok(InputOutcome::Missed));
         if has_missed {
             // The page saw nothing of this input, so it does not count.
@@ -547,13 +536,9 @@ impl Driver for ChromiumDriver {
         }
     }
 
-    fn new_functions(&mut self) -> usize {
-        // Reading the coverage resets it for every client, and another may be measuring in a shared browser.
-        if self.browser.is_remote() {
-            return 0;
-        }
-        let coverage = self.coverage.get_or_insert_default();
-        std::mem::take(&mut coverage.new_functions)
+    fn has_run_new_code(&mut self) -> bool {
+        let context = self.context.as_ref();
+        context.is_some_and(|context| context.state().coverage.take_new_code())
     }
 
     async fn session_headers(&mut self, url: &Url) -> Result<Vec<Header>> {

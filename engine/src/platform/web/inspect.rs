@@ -23,12 +23,14 @@ pub(super) async fn unprompted(context: &BrowserContext, documents: &[Document])
         timeout(FRAME_TIMEOUT, call)
     });
     let answers = join_all(calls).await;
-    let mut all = Unprompted::default();
+    let mut all = Unprompted {
+        writes: std::mem::take(&mut context.state().unprompted_writes),
+        ..Unprompted::default()
+    };
     for (position, answer) in answers.into_iter().enumerate() {
         let Ok(Ok(part)) = answer else { continue };
         let origin = documents[position].origin;
         all.texts.extend(part.texts);
-        all.writes.extend(part.writes);
         for bounds in part.moving {
             all.moving.push(shifted(bounds, origin));
         }

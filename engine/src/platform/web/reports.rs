@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use retap_store::{HeldBack, Signal, TimerFired};
+use retap_store::{HeldBack, Signal, TimerFired, UnpromptedWrite};
 use serde::Deserialize;
 
 use super::browser_context::{BrowserContext, Realm, State};
@@ -11,12 +11,19 @@ use super::protocol::without_lone_surrogates;
 
 /// The global function through which the runtime reports. `page/realm.js` knows the name too.
 pub(super) const BINDING: &str = "__retapReport";
+/// The most writes that are kept from one reading of the screen to the next.
+const MAX_UNPROMPTED_WRITES: usize = 50;
 
 #[derive(Deserialize)]
 #[serde(tag = "what", rename_all = "camelCase")]
 enum Report {
     Timer(TimerFired),
     Keystroke,
+    /// A tap has reached these handlers.
+    Handlers {
+        hashes: Vec<u32>,
+    },
+    UnpromptedWrite(UnpromptedWrite),
     /// A worker has begun to use its storage, or has finished.
     Storage {
         busy: bool,
@@ -67,6 +74,12 @@ impl BrowserContext {
                 }
             }
             Report::Keystroke => self.feed.signal(Signal::Keystroke),
+            Report::Handlers { hashes } => state.coverage.note(&hashes),
+            Report::UnpromptedWrite(write) => {
+                if state.unprompted_writes.len() < MAX_UNPROMPTED_WRITES {
+                    state.unprompted_writes.push(write);
+                }
+            }
             Report::Copied { content } => self.set_clipboard(state, content, Some(&realm)),
             Report::HeldBack(mut held) => {
                 if state.report_quota.try_take(&self.feed, 1) {

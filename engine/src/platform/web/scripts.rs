@@ -41,6 +41,7 @@ pub(super) const DOCUMENT: &str = concat!(
     include_str!("page/values.js"),
     include_str!("page/wiring.js"),
     include_str!("page/effects.js"),
+    include_str!("page/coverage.js"),
     include_str!("page/requests.js"),
     include_str!("page/usability.js"),
     include_str!("page/inspect.js"),

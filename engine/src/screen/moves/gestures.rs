@@ -7,7 +7,7 @@ use super::{Intent, MoveKind};
 use crate::screen::affordance::{Affordance, AffordanceKind};
 use crate::screen::forms::Sample;
 use crate::screen::hazards;
-use crate::screen::state::{Control, Surroundings};
+use crate::screen::state::{self, Control, Surroundings};
 use crate::screen::volatile::stable_form;
 
 const UPLOAD_WEIGHT: f64 = 9.0;
@@ -18,7 +18,9 @@ impl Collector<'_> {
             let Some(element) = self.tree.elements.get(affordance.element) else {
                 continue;
             };
-            if element.enabled && (element.hittable || !self.found.is_covered) {
+            let is_reachable = element.hittable || !self.found.is_covered;
+            if element.enabled && is_reachable && !state::is_passing(self.tree, affordance.element)
+            {
                 let control = as_control(affordance.element, element, controls);
                 self.add_gesture(affordance, &control);
             }
@@ -156,6 +158,11 @@ mod tests {
             [MoveKind::DoubleTap]
         );
         assert!(kinds("button Delete", AffordanceKind::DoubleTap).is_empty());
+    }
+
+    #[test]
+    fn a_message_gets_no_gesture() {
+        assert!(kinds("alert Saved", AffordanceKind::Hover).is_empty());
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::screen::volatile::{is_generated_id, stable_form};
 const ROW_ROLES: [&str; 5] = ["row", "listitem", "article", "treeitem", "option"];
 const SHARED_ROLES: [&str; 3] = ["navigation", "banner", "contentinfo"];
 const NAVIGATION_ROLES: [&str; 4] = ["navigation", "banner", "menubar", "menu"];
-const LIVE_ROLES: [&str; 3] = ["alert", "status", "log"];
+pub const LIVE_ROLES: [&str; 3] = ["alert", "status", "log"];
 const BAR_ROLES: [&str; 4] = ["menu", "menubar", "tablist", "toolbar"];
 /// If this many names start with the same word, as `Edit Milk` and `Edit Tea` do, they are one control repeated.
 const MIN_REPEATS: usize = 3;

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use retap_store::{Action, Element, Hash, Result, Run, Screen, StepSpan, Tree};
 use url::Url;
 
+use self::controls::LIVE_ROLES;
 pub(crate) use self::controls::{Control, Surroundings, controls, section_name};
 pub use self::route::{Routes, Template};
 use crate::screen::name;
@@ -235,6 +236,34 @@ impl StateIndex {
                 .insert(url.path().to_owned());
         }
     }
+}
+
+/// Whether an element is in a message or a tooltip. Whether one of those is still there depends on the machine's speed.
+pub(crate) fn is_passing(tree: &Tree, index: usize) -> bool {
+    let mut around = tree.ancestors(index).chain([index]);
+    around.any(|index| is_passing_role(&tree.elements[index].role))
+}
+
+fn is_passing_role(role: &str) -> bool {
+    LIVE_ROLES.contains(&role) || role == "tooltip"
+}
+
+/// Counts the elements outside messages and tooltips.
+pub(crate) fn lasting_size(tree: &Tree) -> usize {
+    let mut size = 0;
+    let mut passing_depth = None;
+    for element in &tree.elements {
+        if passing_depth.is_some_and(|depth| element.depth > depth) {
+            continue;
+        }
+        if is_passing_role(&element.role) {
+            passing_depth = Some(element.depth);
+        } else {
+            passing_depth = None;
+            size += 1;
+        }
+    }
+    size
 }
 
 fn dialogs(tree: &Tree) -> impl Iterator<Item = &Element> {

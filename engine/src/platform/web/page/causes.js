@@ -2,18 +2,17 @@
 
 /** A framework renders within this long after it was asked to. */
 const RENDER_LAG_MS = 30;
-const MAX_UNPROMPTED_WRITES = 50;
 
 const unprompted = {
   /** The current task was started by such a timer. */
   isInTask: false,
   untilMs: -Infinity,
-  /** @type {Array<{method: string, url: string}>} */
-  writes: [],
+  /** How many messages such a task has posted that have yet to be handled. */
+  queuedMessages: 0,
 };
 
 function isUnprompted() {
-  return background.active || unprompted.isInTask || native.now() < unprompted.untilMs;
+  return background.active || unprompted.isInTask || unprompted.queuedMessages > 0 || native.now() < unprompted.untilMs;
 }
 
 /** Lasts until the next task, so that promises and mutation observers are covered too. */
@@ -36,15 +35,16 @@ function passUnprompted(value) {
 }
 
 /**
+ * Reports a write at once, since an autosave may be the last thing that a page does.
  * @param {unknown} method
  * @param {unknown} url
  */
 function noteUnpromptedRequest(method, url) {
   const name = String(method ?? "GET").toUpperCase();
-  if (name === "GET" || unprompted.writes.length >= MAX_UNPROMPTED_WRITES) return;
+  if (name === "GET") return;
   const absolute = URL.parse(String(url), globalThis.document?.baseURI ?? location.href);
   // The query is left out, as it may hold a secret.
-  if (absolute) unprompted.writes.push({ method: name, url: absolute.origin + absolute.pathname });
+  if (absolute) sendReport({ what: "unpromptedWrite", method: name, url: absolute.origin + absolute.pathname });
 }
 
 // This file comes before timers.js, so these callbacks run around that file's own.
@@ -62,10 +62,24 @@ for (const name of ["setTimeout", "setInterval"]) {
   });
 }
 
+/** Each message of an unprompted task is followed by one on this channel, however long a busy machine makes both wait. */
+const trailingMessages = new MessageChannel();
+const postTrailingMessage = trailingMessages.port1.postMessage.bind(trailingMessages.port1);
+trailingMessages.port2.onmessage = () => {
+  // An input has come in between.
+  if (unprompted.queuedMessages === 0) return;
+  unprompted.queuedMessages--;
+  unprompted.untilMs = native.now() + RENDER_LAG_MS;
+};
+
 // React queues a render by posting to a port.
 intercept(MessagePort.prototype, "postMessage", (original, self, args) => {
-  if (unprompted.isInTask) unprompted.untilMs = native.now() + RENDER_LAG_MS;
-  return native.apply(original, self, args);
+  const result = native.apply(original, self, args);
+  if (unprompted.isInTask || unprompted.queuedMessages > 0) {
+    unprompted.queuedMessages++;
+    postTrailingMessage(0);
+  }
+  return result;
 });
 
 /** @type {WeakSet<Response>} */
@@ -113,5 +127,6 @@ intercept(globalThis.XMLHttpRequest?.prototype, "send", (original, self, args) =
 
 onInput.push(() => {
   unprompted.isInTask = false;
+  unprompted.queuedMessages = 0;
   unprompted.untilMs = -Infinity;
 });

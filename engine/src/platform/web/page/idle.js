@@ -8,7 +8,7 @@ const MAX_TICKING_TEXT = 300;
 
 /**
  * When each subject's current run of changes began and last continued.
- * @type {WeakMap<object, {since: number, last: number, ticks: number}>}
+ * @type {WeakMap<object, {since: number, last: number, ticks: number, tickedAfter?: number}>}
  */
 const changeHistory = new WeakMap();
 /** @type {WeakSet<Node>} */
@@ -47,16 +47,28 @@ function recordChange(subject, timeoutMs) {
   return now - history.since < timeoutMs;
 }
 
+/** @param {NodeList} nodes */
+const joinedText = (nodes) => Array.from(nodes, (node) => node.textContent).join("");
+
 /** @param {MutationRecord} record */
 function changesWhatIsShown(record) {
   if (record.type === "characterData") return record.oldValue !== record.target.nodeValue;
-  const text = (/** @type {NodeList} */ nodes) => Array.from(nodes, (node) => node.textContent).join("");
-  if (record.type === "childList") return text(record.addedNodes) !== text(record.removedNodes);
+  if (record.type === "childList") return joinedText(record.addedNodes) !== joinedText(record.removedNodes);
   const name = record.attributeName ?? "";
   // An attribute that refers to another element may be generated anew at every render.
   if (!/^(class|hidden|style|aria-(?!controls|labelledby|describedby|owns))/.test(name)) return false;
   const element = /** @type {Element} */ (record.target);
   return record.oldValue !== element.getAttribute(name);
+}
+
+/**
+ * A framework may remove a part and insert one that says the same, which takes two records.
+ * @param {MutationRecord[]} records All that one batch has for one node.
+ */
+function changeWhatIsShownTogether(records) {
+  const added = records.map((record) => joinedText(record.addedNodes)).join("");
+  const removed = records.map((record) => joinedText(record.removedNodes)).join("");
+  return added !== removed || records.some((record) => record.type !== "childList" && changesWhatIsShown(record));
 }
 
 /** @type {Array<(records: MutationRecord[]) => void>} */
@@ -65,13 +77,14 @@ const onMutations = [];
 /**
  * Counts a change that the node may have made by itself. One in a recurring callback, or two others, mark it as ticking.
  * @param {Node} node
- * @param {MutationRecord} record
+ * @param {MutationRecord[]} records
  */
-function countTick(node, record) {
+function countTick(node, records) {
   const history = changeHistory.get(node);
   if (!history || tickingNodes.has(node) || node === document.body) return;
   const textLength = node.textContent?.length ?? Infinity;
-  if (textLength > MAX_TICKING_TEXT || !changesWhatIsShown(record)) return;
+  if (textLength > MAX_TICKING_TEXT || !changeWhatIsShownTogether(records)) return;
+  history.tickedAfter = background.lastRanAt;
   history.ticks += background.active ? 2 : 1;
   if (history.ticks >= 2) tickingNodes.add(node);
 }
@@ -81,18 +94,25 @@ function noteMutations(records) {
   for (const listener of onMutations) listener(records);
   // A framework renders a moment after the timer that asked it to, and so may something unrelated.
   const followsTick = native.now() - background.lastRanAt < RENDER_LAG_MS;
-  const seen = new Set();
+  /** @type {Map<Node, MutationRecord[]>} */
+  const recordsByNode = new Map();
   for (const record of records) {
     const node = record.type === "characterData" ? record.target.parentNode : record.target;
-    if (!node || seen.has(node)) continue;
-    seen.add(node);
+    if (!node) continue;
+    const own = recordsByNode.get(node) ?? [];
+    own.push(record);
+    recordsByNode.set(node, own);
+  }
+  for (const [node, own] of recordsByNode) {
     changes.all++;
     const isFresh = recordChange(node, MAX_AWAITED_CHANGE_MS);
     if (isFresh && !background.active) {
       changes.awaited++;
       changes.latest = node.nodeName.toLowerCase();
     }
-    if (background.active || followsTick || !isFresh) countTick(node, record);
+    // One render may change a node several times.
+    const followsNewTick = followsTick && changeHistory.get(node)?.tickedAfter !== background.lastRanAt;
+    if (background.active || followsNewTick || !isFresh) countTick(node, own);
   }
   if (records.length > 0) notifyActivity();
 }

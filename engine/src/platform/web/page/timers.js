@@ -23,15 +23,26 @@ const MIN_LOGGED_INTERVAL_MS = 100;
  * @property {number} startedAt By the page's `performance.now`.
  */
 
+/**
+ * What a timer or an animation frame will run.
+ * @typedef {object} Callback
+ * @property {string[]} sites
+ * @property {number} delay
+ * @property {boolean} inBackground
+ * @property {number} startedAfter The value of `callbackCount` when the wait began.
+ */
+
 /** @type {Map<number, Timer>} */
 const timers = new Map();
 /** @type {Set<number>} */
 const awaitedFrames = new Set();
 /**
  * How often and for how long each call site has fired since the last input.
- * @type {Map<string, {count: number, ms: number}>}
+ * @type {Map<string, {count: number, ms: number, latest: number}>}
  */
 const firings = new Map();
+/** How many callbacks have begun to run. It orders a timer's start among the firings. */
+let callbackCount = 0;
 /** Call sites that keep rescheduling themselves, and when each last fired. @type {Map<string, number>} */
 const recurring = new Map();
 /** @type {WeakMap<Function, string>} */
@@ -98,14 +109,18 @@ function isBackground(sites) {
 
 /**
  * Counts a firing, and marks the call site as recurring once it has fired often and long enough.
- * @param {string[]} sites
- * @param {number} delay
+ * @param {Callback} callback
  */
-function countFiring(sites, delay) {
+function countFiring({ sites, delay, startedAfter }) {
+  callbackCount++;
   for (const [index, site] of sites.entries()) {
-    const fired = firings.get(site) ?? { count: 0, ms: 0 };
-    fired.count++;
-    fired.ms += Math.max(delay, MIN_TIMER_DELAY_MS);
+    const fired = firings.get(site) ?? { count: 0, ms: 0, latest: 0 };
+    // Timers that run side by side, as those of a dialog and its backdrop do, are one firing.
+    if (startedAfter >= fired.latest) {
+      fired.count++;
+      fired.ms += Math.max(delay, MIN_TIMER_DELAY_MS);
+      fired.latest = callbackCount;
+    }
     firings.set(site, fired);
     // The key without the delay matches more timers, so it needs more evidence.
     const threshold = index === 0 ? { count: 2, ms: 400 } : { count: 6, ms: 1500 };
@@ -115,13 +130,12 @@ function countFiring(sites, delay) {
 }
 
 /**
- * @param {string[]} sites
- * @param {number} delay
- * @param {boolean} inBackground
+ * @param {Callback} callback
  * @param {() => void} work
  */
-function runCallback(sites, delay, inBackground, work) {
-  countFiring(sites, delay);
+function runCallback(callback, work) {
+  const { inBackground } = callback;
+  countFiring(callback);
   if (inBackground) background.onBoundary();
   background.active = inBackground;
   try {
@@ -149,6 +163,7 @@ for (const repeats of [false, true]) {
     const isLogged = typeof document !== "undefined" && !isRapid;
     const loggedSite = isLogged ? hashOf(`${frameName()} ${sites[1]}`) : undefined;
 
+    const waiting = { sites, delay, inBackground, startedAfter: callbackCount };
     const fire = () => {
       if (repeats) {
         timer.due = schedule.now() + delay;
@@ -160,7 +175,11 @@ for (const repeats of [false, true]) {
         sendReport({ what: "timer", site: loggedSite, delayMs: Math.round(delay), clockMs: native.date() });
       }
       const run = () => native.apply(callback, globalThis, rest);
-      runCallback(sites, delay, inBackground, () => withRandomStream(isLogged ? "main" : "timers", run));
+      try {
+        runCallback(waiting, () => withRandomStream(isLogged ? "main" : "timers", run));
+      } finally {
+        waiting.startedAfter = callbackCount;
+      }
     };
     /** @type {Timer} */
     const timer = {
@@ -210,11 +229,12 @@ intercept(globalThis, "requestAnimationFrame", (original, self, args) => {
   if (typeof callback !== "function") return native.apply(original, self, args);
   const sites = sitesOf(callback, FRAME_MS).slice(0, 1);
   const inBackground = isBackground(sites);
+  const waiting = { sites, delay: FRAME_MS, inBackground, startedAfter: callbackCount };
   const id = native.apply(original, self, [
     (/** @type {number} */ time) => {
       awaitedFrames.delete(id);
       lastFrameAt = native.now();
-      runCallback(sites, FRAME_MS, inBackground, () => withRandomStream("frames", () => callback(time + skipped.ms)));
+      runCallback(waiting, () => withRandomStream("frames", () => callback(time + skipped.ms)));
     },
   ]);
   if (!inBackground) awaitedFrames.add(id);

@@ -180,13 +180,11 @@ api.unprompted = async () => {
     texts: [...evidence.texts],
     address: evidence.address,
     random: evidence.random,
-    writes: unprompted.writes,
     moving: movingBoxes(),
     images: imagesThatMayMove(),
   };
   evidence.texts = new Set();
   evidence.address = false;
   evidence.random = false;
-  unprompted.writes = [];
   return collected;
 };

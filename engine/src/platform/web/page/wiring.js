@@ -107,15 +107,21 @@ function wiringOf(element) {
   return listeners.map(selectorsPickedBy).some(mayPick) ? "delegated" : "unpicked";
 }
 
+/** @typedef {{selector?: string, handler: Function}} JQueryHandler */
+
 /**
- * The selectors by which jQuery hands an ancestor's clicks on to its descendants.
  * @param {EventTarget} holder
- * @returns {string[]}
+ * @returns {JQueryHandler[]}
  */
-function jQuerySelectorsOf(holder) {
+function jQueryClickHandlersOf(holder) {
   const key = Object.keys(holder).find((name) => /^jQuery\d+$/.test(name) && Reflect.get(holder, name)?.events);
   const handlers = key ? Reflect.get(holder, key).events.click : [];
-  return Array.from(handlers ?? [], (/** @type {{selector?: string}} */ handler) => handler.selector ?? "");
+  return Array.from(handlers ?? []);
+}
+
+/** The selectors by which jQuery hands an ancestor's clicks on to its descendants. @param {EventTarget} holder */
+function jQuerySelectorsOf(holder) {
+  return jQueryClickHandlersOf(holder).map(({ selector }) => selector ?? "");
 }
 
 /** The selectors of the elements for which a holder's listeners say that they are. */
