@@ -20,6 +20,8 @@ const NEARBY_MS: u64 = 15_000;
 const NEARBY_OBSERVATIONS: usize = 16;
 /// The other run may have missed something that appeared by itself and stayed for less than this.
 const BRIEF_MS: u64 = 3000;
+/// What a timer did this long before the end of a step may not have had all its effects by then.
+const RECENT_MS: u64 = 5000;
 /// A reported text that is shorter than this could be part of anything.
 const MIN_PART_LENGTH: usize = 4;
 
@@ -392,7 +394,22 @@ impl Side<'_, '_> {
     }
 }
 
+impl Comparison<'_> {
+    /// Whether a timer changed the page in both runs, shortly before this step.
+    pub fn has_just_changed_by_itself(&self) -> bool {
+        self.before.has_just_changed_by_itself() && self.after.has_just_changed_by_itself()
+    }
+}
+
 impl<'a> Moment<'a> {
+    fn has_just_changed_by_itself(&self) -> bool {
+        let all = &self.history.unprompted;
+        let earlier = &all[..all.partition_point(|report| report.seq <= self.step_start())];
+        let newest_first = earlier.iter().rev();
+        let mut recent = newest_first.take_while(|report| report.at_ms + RECENT_MS >= self.at_ms);
+        recent.any(|report| report.surface == self.surface && !report.unprompted.texts.is_empty())
+    }
+
     /// Returns the surface's latest report, and up to two that follow soon after the moment.
     fn nearby_reports(&self) -> impl Iterator<Item = &'a UnpromptedReport> + use<'a> {
         let moment = *self;

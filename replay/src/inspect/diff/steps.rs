@@ -213,8 +213,10 @@ impl StepDiff {
         old: &StepSpan<'_>,
         new: &StepSpan<'_>,
     ) {
-        let before = describe_dialogs(old);
-        let after = describe_dialogs(new);
+        // An editor that watches its form on a timer asks "leave this page?" only once that timer has fired.
+        let skips_leaving = comparison.has_just_changed_by_itself();
+        let before = describe_dialogs(old, skips_leaving);
+        let after = describe_dialogs(new, skips_leaving);
         let only_after = after
             .iter()
             .find(|new| !before.iter().any(|old| comparison.is_same_text(old, new)));
@@ -271,8 +273,13 @@ impl StepDiff {
     }
 }
 
-fn describe_dialogs(span: &StepSpan<'_>) -> Vec<String> {
-    Dialog::all_in(span).iter().map(Dialog::to_string).collect()
+fn describe_dialogs(span: &StepSpan<'_>, skips_leaving: bool) -> Vec<String> {
+    let mut dialogs = Dialog::all_in(span);
+    if skips_leaving {
+        // The browser words that question itself, so it is the one without a message.
+        dialogs.retain(|dialog| !dialog.message.is_empty());
+    }
+    dialogs.iter().map(Dialog::to_string).collect()
 }
 
 fn describe_status(span: &StepSpan<'_>) -> &'static str {
