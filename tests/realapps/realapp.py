@@ -246,6 +246,16 @@ def install_wagtail(app: Path) -> None:
 
 
 def serve_wagtail(app: Path, port: str) -> Command:
+    # Wagtail keeps these in a set, so its site history counts "page" or "model" log entries from one start to the next.
+    write(
+        "site_config/urls.py",
+        """
+        from wagtail.log_actions import registry
+        log_models = sorted(registry.get_log_entry_models(), key=str)
+        registry.get_log_entry_models = lambda: log_models
+        """,
+        "a",
+    )
     return serve_django(app, port)
 
 
