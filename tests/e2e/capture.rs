@@ -153,6 +153,12 @@ fn each_test_of_a_suite_is_a_run_that_replays_offline_and_holds_no_secret() {
     let steps = suite.audited_steps(run_named(&result, "uses the mouse"));
     assert_step(&steps, r#"double-tap button "Rename""#);
 
+    let member = run_named(&result, "beside a guest")["runId"]
+        .as_str()
+        .unwrap();
+    let log = suite.sandbox.json(0, &["log", member]);
+    assert_eq!(log["events"][1]["storage"]["cookies"][0]["name"], "session");
+
     // The stubbed 503 is no fault of the app.
     let findings = items(&result["findings"]);
     let mut kinds: Vec<&str> = findings

@@ -5,7 +5,7 @@ use std::fs;
 use retap_tests::Sandbox;
 use serde_json::{Value, json};
 
-use crate::capture::{Suite, playwright};
+use crate::capture::{Suite, items, playwright};
 use crate::flow::assert_has;
 
 const SPEC: &str = r#"const { test, expect } = require("@playwright/test");
@@ -17,7 +17,9 @@ const SPEC: &str = r#"const { test, expect } = require("@playwright/test");
       await page.route("**/api/rates", (route) => route.fulfill({ json: { eur: 42 } }));
       await page.goto("/");
       await expect(page.getByText("Guest, dark theme, test mode")).toBeVisible();
-      await page.getByLabel("Note").fill("soon");
+      await page.getByLabel("Note").pressSequentially("soon");
+      await expect(page.locator("p#typed")).toHaveText("4 keys");
+      await page.getByLabel("Note").fill("later on");
       await page.getByLabel("Password").fill("correct-horse-9");
       await page.getByLabel("Gift").check();
       await page.getByRole("button", { name: "Rate" }).click();
@@ -27,6 +29,7 @@ const SPEC: &str = r#"const { test, expect } = require("@playwright/test");
       await expect(page.getByRole("status")).toHaveText("Reminded in 2041");
       await page.getByText("Save basket").click();
       await expect(page.getByRole("status")).toHaveText("Saved");
+      await page.setViewportSize({ width: 700, height: 500 });
     });"#;
 
 fn read(sandbox: &Sandbox, path: &str) -> String {
@@ -49,7 +52,8 @@ fn the_set_up_of_a_test_is_carried_over_or_named() {
     let password = ["--password", "correct-horse-9"];
 
     let replay = sandbox.json(0, &[&["verify", id], &password[..]].concat());
-    assert_eq!(replay["notCarriedOver"], Value::Null);
+    assert_eq!(items(&replay["notCarriedOver"]).len(), 1, "{replay}");
+    assert_has(&replay["notCarriedOver"][0], "no action describes");
 
     let exported = sandbox.json(0, &["export", id, "--playwright", "exported.spec.js"]);
     assert_eq!(exported["warnings"], json!([]));
@@ -58,6 +62,7 @@ fn the_set_up_of_a_test_is_carried_over_or_named() {
         test.contains(".check()") && !test.contains("TEST_EMAIL"),
         "{test}"
     );
+    assert!(test.contains("setViewportSize({ width: 700"), "{test}");
     sandbox.write("shop.spec.cjs", r#"require("./exported.spec.js");"#);
     let command = playwright(&["--project=shop"]);
     let uncaptured = [

@@ -162,6 +162,12 @@ impl Present for Verification {
                 counted(pixels.screenshots_retaken, "screenshot")
             )),
         };
+        if pixels.screens_without_screenshot > 0 {
+            let count = pixels.screens_without_screenshot;
+            out.line(format_args!(
+                "  {count} of them had no screenshot to compare"
+            ));
+        }
         for difference in &pixels.pixel_differences {
             let index = difference.screen_index;
             let count = counted(difference.pixels as usize, "pixel");

@@ -149,7 +149,10 @@ fn flow_action(run: &Run, planned: &PlannedStep<'_>) -> Result<Option<Action>> {
             within: Some(target),
         },
         Action::ScrollTo { target, .. } => Action::Reveal { target },
-        Action::AssertPackage { .. } | Action::AssertLog { .. } => return Ok(None),
+        // The only wait among the steps is a new size of the window.
+        Action::Settle | Action::AssertPackage { .. } | Action::AssertLog { .. } => {
+            return Ok(None);
+        }
         other => other,
     };
     // What was scrolled to is only there afterwards.

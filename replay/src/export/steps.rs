@@ -4,8 +4,8 @@ use retap_engine::checks;
 use retap_engine::support::Context;
 use retap_store::text::{clip, counted};
 use retap_store::{
-    Action, Error, EventKind, FailureCode, Finding, Purpose, Result, Run, Signal, Step, StepSpan,
-    StepStatus, Stub, StubReply, SurfaceId, Timeline, step_name,
+    Action, ClientEvent, Error, EventKind, FailureCode, Finding, Purpose, Result, Run, Signal,
+    Size, Step, StepSpan, StepStatus, Stub, StubReply, SurfaceId, Timeline, step_name,
 };
 use url::Url;
 
@@ -62,6 +62,9 @@ impl PlannedStep<'_> {
     /// What messages call the step.
     pub fn description(&self) -> String {
         match self.span {
+            Some(span) if new_viewport(span).is_some() => {
+                format!("{} (resize the window)", step_name(span.number))
+            }
             Some(span) => format!("{} ({})", step_name(span.number), span.step.action),
             None => self.step.action.to_string(),
         }
@@ -121,7 +124,8 @@ impl<'a> TestPlan<'a> {
             } else {
                 span.result.is_some()
             };
-            if !is_repeated || matches!(span.step.action, Action::Settle | Action::If { .. }) {
+            let does_nothing = matches!(span.step.action, Action::Settle | Action::If { .. });
+            if !is_repeated || (does_nothing && new_viewport(span).is_none()) {
                 continue;
             }
             if self.is_improvised && matches!(span.step.action, Action::Screenshot { .. }) {
@@ -285,6 +289,8 @@ impl<'a> TestPlan<'a> {
             // These two are named after the run that they replay.
             Purpose::Shrink => Some(clip(self.failure.as_ref()?, MAX_NAME_LENGTH)),
             Purpose::Verify => None,
+            // The new test is in a file of its own, and in whichever project runs it.
+            Purpose::Capture => Some(provenance.name.as_ref()?.rsplit(" › ").next()?.to_owned()),
             _ => provenance.name.clone(),
         }
     }
@@ -314,6 +320,9 @@ impl<'a> TestPlan<'a> {
                 .events
                 .iter()
                 .any(|event| matches!(event.kind, EventKind::Intent { .. }));
+            if new_viewport(span).is_some() {
+                continue;
+            }
             if has_input {
                 self.warnings.push(format!(
                     "{step} is left out, since no action describes its input"
@@ -351,6 +360,18 @@ impl<'a> TestPlan<'a> {
             None => origin,
         }
     }
+}
+
+/// The size that a step of a captured test gave the window, if it did.
+pub(super) fn new_viewport(span: &StepSpan<'_>) -> Option<Size> {
+    span.events.iter().find_map(|event| match &event.kind {
+        EventKind::Client(ClientEvent::Command { method, params })
+            if method == "Emulation.setDeviceMetricsOverride" =>
+        {
+            serde_json::from_str(params).ok()
+        }
+        _ => None,
+    })
 }
 
 fn has_failed(span: &StepSpan<'_>) -> bool {

@@ -11,7 +11,7 @@ from table import Row
 
 SUITE = REPOSITORY / "tests/fixtures/capture"
 # The suite's six tests are repeated, so that the start of the runner is a small part of the time.
-REPEATS = 4
+REPEATS = 2
 RECORDING = "Playwright with trace and video"
 
 # The seconds that a run took, and the megabytes that it left.

@@ -58,8 +58,9 @@ impl Writer<'_> {
                 target: Some(target),
                 text,
             } => format!(
-                "{}.fill({})",
+                "{}.{}({})",
                 self.target(target)?,
+                self.typing_method(text),
                 self.js.typed_text(text)
             ),
             Action::Type { target: None, text } => {

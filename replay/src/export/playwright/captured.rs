@@ -1,8 +1,11 @@
-//! Writes the init scripts and the fake clock of a captured test.
+//! Writes what only a captured test has: init scripts, a fake clock and new sizes of the window.
+
+use retap_store::{Purpose, Signal};
 
 use super::file::Need;
 use super::javascript::{Helper, string};
 use super::writer::Writer;
+use crate::export::steps::new_viewport;
 use crate::run::verify::setup::{ClockCall, TestSetup};
 
 impl Writer<'_> {
@@ -24,6 +27,30 @@ impl Writer<'_> {
     pub(super) fn clock_step(&self, source: &str) -> Vec<String> {
         let call = ClockCall::in_script(source);
         Vec::from_iter(call.map(|call| statement(&self.page(), &call)))
+    }
+
+    pub(super) fn resize(&self) -> Vec<String> {
+        let Some(size) = self.planned().span.and_then(new_viewport) else {
+            return Vec::new();
+        };
+        vec![format!(
+            "await {}.setViewportSize({{ width: {}, height: {} }});",
+            self.page(),
+            size.width,
+            size.height
+        )]
+    }
+
+    /// The method that enters the step's text. A captured test that pressed keys did so for a reason.
+    pub(super) fn typing_method(&self, text: &str) -> &'static str {
+        let is_captured = self.plan.run.provenance().purpose == Purpose::Capture;
+        let has_keys = self.has_signal(|signal| matches!(signal, Signal::Keystroke));
+        // Playwright empties a field with the Delete key.
+        if is_captured && has_keys && !text.is_empty() {
+            "pressSequentially"
+        } else {
+            "fill"
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use std::collections::{BTreeSet, HashMap};
 use retap_engine::screen::locate::IntendedUse;
 use retap_engine::screen::volatile;
 use retap_store::{
-    Action, DialogAnswer, Error, FailureCode, Locator, Result, Signal, StepSpan, StepStatus,
-    TextPattern, Tree,
+    Action, DialogAnswer, Error, FailureCode, Locator, Purpose, Result, Signal, StepSpan,
+    StepStatus, TextPattern, Tree,
 };
 use url::{Position, Url};
 
@@ -56,7 +56,11 @@ impl<'a> Writer<'a> {
             .screens()
             .map(|(_, screen)| plan.run.tree(screen.tree));
         let steps = plan.steps.iter().map(|planned| &planned.step);
-        let after_launch = steps.filter(|step| !matches!(step.action, Action::Launch { .. }));
+        // Of a captured test's steps, only the assertions have a timeout.
+        let is_captured = plan.run.provenance().purpose == Purpose::Capture;
+        let after_launch = steps
+            .filter(|step| !matches!(step.action, Action::Launch { .. }))
+            .filter(|step| !is_captured || step.timeout_ms.is_some());
         Ok(Self {
             plan,
             js: JavaScript {
@@ -173,6 +177,7 @@ impl<'a> Writer<'a> {
                 extract,
                 into,
             } => self.read(from, extract.as_deref(), into),
+            Action::Settle => Ok(self.resize()),
             Action::Evaluate { script, .. } if is_clock_script(&script.source) => {
                 Ok(self.clock_step(&script.source))
             }
@@ -326,7 +331,7 @@ impl<'a> Writer<'a> {
         signals.map(|(_, signal)| signal)
     }
 
-    fn has_signal(&self, is_wanted: impl Fn(&Signal) -> bool) -> bool {
+    pub fn has_signal(&self, is_wanted: impl Fn(&Signal) -> bool) -> bool {
         self.signals().any(is_wanted)
     }
 

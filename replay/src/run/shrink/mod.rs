@@ -28,7 +28,7 @@ use self::history::Interaction;
 use self::reduce::Oracle;
 use self::symptom::Symptom;
 use self::trial::Trials;
-use crate::run::verify::setup::TestSetup;
+use crate::run::verify::setup::{TestSetup, undescribed_inputs};
 use crate::run::verify::{Relocation, SuppliedSecrets, require_secrets, trust};
 use crate::script::{FlowHeader, browser_for_flow, fits_a_flow, write_flow};
 
@@ -106,6 +106,7 @@ pub async fn shrink(context: &Context, request: Request) -> Result<Shrunk> {
     let options = &mut browser.choice.options;
     options.clock = options.clock.or(setup.start_time());
     let mut not_carried_over = setup.flow_gaps();
+    not_carried_over.extend(undescribed_inputs(&run));
     if options.storage_state_file().is_none() && options.sign_in.is_none() {
         not_carried_over.extend(setup.storage_gap());
     }

@@ -13,7 +13,7 @@ use tracing::debug;
 use super::relocation::Relocation;
 use super::replay::{self, Mode};
 use super::script;
-use super::setup::TestSetup;
+use super::setup::{TestSetup, undescribed_inputs};
 use super::trust::{self, Released, SuppliedSecrets};
 use super::{Verification, captured, no_surface};
 
@@ -67,7 +67,7 @@ pub async fn live(context: &Context, request: LiveRequest) -> Result<Verificatio
         relocation.rewrite(&mut recorded.step.action, email.as_deref());
     }
     let mut surfaces = Vec::new();
-    let mut not_carried_over = Vec::new();
+    let mut not_carried_over = undescribed_inputs(&recording);
     for ((id, surface), mut browser) in (0..).zip(recording.surfaces()).zip(browsers) {
         let setup = TestSetup::of(&recording, id)?;
         let options = &browser.choice.options;

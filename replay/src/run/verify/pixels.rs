@@ -20,6 +20,8 @@ pub struct PixelReport {
     pub screens_compared: usize,
     /// Those of them that are the same to the last pixel.
     pub screens_identical: usize,
+    /// Those of them that have no screenshot to compare, as in a form that a captured test is filling.
+    pub screens_without_screenshot: usize,
     pub screenshots_retaken: usize,
     /// Why pixels were not compared, if they were not.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,6 +80,7 @@ impl PixelReport {
             }
             let (Some(recorded_png), Some(replayed_png)) = (before.screenshot, after.screenshot)
             else {
+                self.screens_without_screenshot += 1;
                 continue;
             };
             let Some((pixels, picture)) =

@@ -23,7 +23,7 @@ use crate::driver::Feed;
 use crate::platform::web::access::Access;
 use crate::platform::web::browser_context::{BrowserContext, Setup, State};
 use crate::platform::web::commands::{
-    AttachToTarget, CaptureScreenshot, Detach, GetHistory, GetTabCookies,
+    AttachToTarget, CaptureScreenshot, Detach, GetAllCookies, GetDefaultCookies, GetHistory,
 };
 use crate::platform::web::connection::Listener;
 use crate::platform::web::downloads::DownloadPolicy;
@@ -39,6 +39,7 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(3);
 /// One of the client's contexts, as a surface of a run.
 pub struct WatchedContext {
     browser: Arc<ClientBrowser>,
+    context_id: String,
     watcher: Arc<Watcher>,
     context: Arc<BrowserContext>,
     settings: BrowserSettings,
@@ -102,6 +103,7 @@ impl WatchedContext {
         browser.connection.listen(context_id, listener);
         Ok(Self {
             browser: Arc::clone(browser),
+            context_id: context_id.to_owned(),
             watcher,
             context,
             settings,
@@ -336,9 +338,18 @@ impl WatchedContext {
 
     /// Notes the cookies that the context has before its first step.
     pub async fn note_first_cookies(&mut self) {
-        let Ok(tab) = self.context.tab() else { return };
         let connection = &self.context.connection;
-        let asking = connection.send(Some(&tab.session), GetTabCookies {});
+        let browser_context_id = self.context_id.clone();
+        let asking = async {
+            // The browser does not know its default context by that id.
+            match connection
+                .send(None, GetAllCookies { browser_context_id })
+                .await
+            {
+                Ok(all) => Ok(all),
+                Err(_) => connection.send(None, GetDefaultCookies {}).await,
+            }
+        };
         let Ok(Ok(all)) = timeout(PAGE_TIMEOUT, asking).await else {
             return;
         };

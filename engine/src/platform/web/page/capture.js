@@ -14,6 +14,8 @@ const watched = {
   /** The element that the client is about to act on. @type {Element | null} */
   target: null,
   isTargetNew: false,
+  /** Where the mouse is, and on what. @type {{x: number, y: number, element: EventTarget} | null} */
+  pointer: null,
   /** @type {Set<Element>} */
   scrolled: new Set(),
 };
@@ -117,12 +119,25 @@ function scrollPositions() {
   return positions;
 }
 
+for (const type of ["mouseover", "mousemove"]) {
+  listenPassively(type, (event) => {
+    const { clientX, clientY } = /** @type {MouseEvent} */ (event);
+    if (event.isTrusted) watched.pointer = { x: clientX, y: clientY, element: event.composedPath()[0] };
+  });
+}
+
+/** If a change has put another element under the mouse, the browser takes a further frame to move the hover there. */
+function hasDrawnLatestChange() {
+  if (native.now() - watched.changedAt >= REST_MS) return true;
+  const { pointer } = watched;
+  return watched.changedAt < watched.frameBeganAt && (!pointer || elementAt(pointer.x, pointer.y) === pointer.element);
+}
+
 /** What is changing the page that a replay could not stop at the same point. Timers and responses it can. */
 function uncontrolledWork() {
   const work = [];
   if (document.readyState !== "complete") work.push("the document");
-  const isRecent = native.now() - watched.changedAt < REST_MS;
-  if (isRecent && watched.changedAt > watched.frameBeganAt) work.push("the page");
+  if (!hasDrawnLatestChange()) work.push("the page");
   if ([...timers.values()].some((timer) => timer.awaited && timer.loggedSite === undefined)) work.push("a timer");
   if (awaitedFrames.size > 0) work.push("an animation frame");
   if (isStorageBusy()) work.push("IndexedDB");

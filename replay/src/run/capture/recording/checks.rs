@@ -16,6 +16,8 @@ use retap_store::{
 
 use super::Recording;
 use super::selector::locator_of;
+use super::steps::OpenStep;
+use super::surface::Observed;
 use crate::run::capture::worker::ClientTab;
 
 const MAX_MESSAGE_CHARACTERS: usize = 2000;
@@ -97,6 +99,23 @@ impl Recording {
         // Secrets are redacted first, since one that is cut in two would no longer be found.
         let redacted = self.recorder.secrets().redact_text(&plain).into_owned();
         clip(redacted.trim(), MAX_MESSAGE_CHARACTERS)
+    }
+}
+
+impl OpenStep {
+    /// Takes back an assertion that held only in passing, while the page was drawing. No replay can stop there.
+    pub(super) fn conclude_check(&mut self, after: Option<&Observed>) {
+        let (Some(before), Some(after)) = (&self.before, after) else {
+            return;
+        };
+        let action = &self.step.action;
+        if action.is_assertion()
+            && !before.still_changing.is_empty()
+            && assertions::judge(action, &after.tree).is_err()
+        {
+            self.step.action = Action::Settle;
+            self.step.timeout_ms = None;
+        }
     }
 }
 

@@ -211,6 +211,8 @@ impl Recording {
             ClientInput::Text(text) => self.follow_key(tab, None, Some(text), call).await,
             ClientInput::Setting => {
                 let step = self.prepare_step(tab, call).await?;
+                // A screenshot under way would get the new size or colours.
+                self.make_way_for_screenshot().await;
                 self.begin_step(step.only_waiting()).await?;
                 self.log_command(command)
             }

@@ -313,6 +313,7 @@ impl Recording {
         step.step.prompt_text = effects.prompt_text;
         step.step.optional = step.failure.is_some();
         step.conclude_pointer();
+        step.conclude_check(surface.latest.as_ref());
         step.conclude_field(surface.latest.as_ref(), effects.selected, &self.recorder);
         self.log_result(&step)?;
         if self.recorder.is_redaction_due() {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use retap_engine::platform::web::Preset;
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
-    Action, ClientEvent, EventKind, Result, Run, Signal, StorageState, Stub, SurfaceId,
+    Action, ClientEvent, EventKind, Result, Run, Signal, StorageState, Stub, SurfaceId, step_name,
 };
 use url::Url;
 
@@ -191,6 +191,25 @@ impl TestSetup {
         }
         gaps
     }
+}
+
+/// Names the inputs of a captured run that no action describes, such as a new size of the window.
+pub(crate) fn undescribed_inputs(run: &Run) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for span in &run.timeline().steps {
+        let mut events = span.events.iter();
+        let has_input = events.any(|event| matches!(event.kind, EventKind::Intent { .. }));
+        if span.step.action == Action::Settle && has_input {
+            let source = span.step.source.as_ref();
+            let place = source.map(|source| format!(" at {source}"));
+            gaps.push(format!(
+                "the input of {}{}, which no action describes",
+                step_name(span.number),
+                place.unwrap_or_default()
+            ));
+        }
+    }
+    gaps
 }
 
 /// The texts of Playwright's `fill`. retap would type them key by key, and a page can tell the difference.
