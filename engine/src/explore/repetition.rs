@@ -43,8 +43,10 @@ pub(super) fn is_renamed(
 
 /// Whether the move just made has opened what `other` opens, as a heading does for the arrow beside it.
 pub(super) fn has_been_opened(other: &Move, before: &Tree, after: &Tree) -> bool {
-    let new = &after.elements[other.element];
     let Some(old) = before.elements.get(other.element) else {
+        return false;
+    };
+    let Some(new) = after.elements.get(other.element) else {
         return false;
     };
     let is_same = old.role == new.role && old.depth == new.depth && old.name() == new.name();

@@ -9,8 +9,8 @@ use retap_engine::screen::icons;
 use retap_engine::screen::page::address;
 use retap_engine::screen::volatile::Period;
 use retap_store::{
-    Action, EventKind, Hash, Input, LoggedEvent, Platform, Provenance, Recorder, Request, Result,
-    Run, Signal, Surface, SurfaceId, Tree, UNIQUE, Unprompted, lock,
+    Action, EventKind, Hash, Input, LoggedEvent, Platform, Point, Provenance, Recorder, Request,
+    Result, Run, Signal, Surface, SurfaceId, Tree, UNIQUE, Unprompted, lock,
 };
 use url::form_urlencoded;
 
@@ -57,6 +57,7 @@ pub(crate) struct History {
     unique: Option<String>,
     /// When the latest input was sent.
     pub(super) input_ms: u64,
+    pointer: Option<Point>,
     pub(super) records: Mutex<Records>,
     screens: Mutex<VecDeque<(Hash, Arc<ComparableScreen>)>>,
 }
@@ -80,6 +81,8 @@ pub(super) struct Observation {
     pub surface: SurfaceId,
     pub tree: Hash,
     pub since: SinceObservation,
+    /// Where the latest tap or hover left the pointer.
+    pub pointer: Option<Point>,
 }
 
 /// What happened between an observation and the one before it.
@@ -136,6 +139,7 @@ impl History {
             since_observation: HashMap::new(),
             is_acting: false,
             input_ms: 0,
+            pointer: None,
             unique: None,
             records: Mutex::default(),
             screens: Mutex::default(),
@@ -178,6 +182,11 @@ impl History {
                 self.input_ms = event.at_ms;
                 self.note_input();
                 self.is_typing = false;
+                if let Input::Tap { point } | Input::Click { point, .. } | Input::Hover { point } =
+                    input
+                {
+                    self.pointer = Some(*point);
+                }
                 if let Input::Fill { text, .. } | Input::Text { text } = input {
                     self.typed.push(text.clone());
                     self.is_typing = true;
@@ -250,6 +259,7 @@ impl History {
             surface,
             tree,
             since: since.unwrap_or(first),
+            pointer: self.pointer,
         });
     }
 

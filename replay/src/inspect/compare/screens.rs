@@ -92,7 +92,7 @@ impl ComparableScreen {
     }
 
     /// Whether the fact is, or lies inside, an alert, a status message or a log.
-    pub(super) fn is_notice(&self, fact: &ScreenPart) -> bool {
+    pub fn is_notice(&self, fact: &ScreenPart) -> bool {
         self.is_within(fact, &NOTICE_ROLES)
     }
 

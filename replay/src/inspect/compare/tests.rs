@@ -236,6 +236,12 @@ async fn a_tooltip_that_a_new_page_shows_under_the_pointer_is_no_difference_but_
     const WITHOUT: &str = "button Filter";
     assert_same(judge("tap:Go", app(true, WITH), || app(true, WITHOUT)).await);
     assert_same(judge("tap:Go", app(true, WITHOUT), || app(true, WITH)).await);
+    let reworded = || app(true, "button Filter\ntooltip undefined");
+    assert_differ(
+        judge("tap:Go", app(true, WITH), reworded).await,
+        1,
+        "undefined",
+    );
     let lost = judge("tap:Go", app(false, WITH), || app(false, WITHOUT)).await;
     assert_differ(lost, 1, "Show filters");
 }

@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use retap_engine::screen::locate::fold;
-use retap_store::{Element, PlacedImage, Rect, Result};
+use retap_store::{Element, PlacedImage, Point, Rect, Result};
 
 use super::history::{Observation, UnpromptedReport};
 use super::screens::{Change, ComparableScreen, ScreenPart};
@@ -22,6 +22,8 @@ const NEARBY_OBSERVATIONS: usize = 16;
 const BRIEF_MS: u64 = 3000;
 /// What a timer did this long before the end of a step may not have had all its effects by then.
 const RECENT_MS: u64 = 5000;
+/// A tooltip lies within this many pixels of the pointer that brought it up.
+const TOOLTIP_DISTANCE: u32 = 60;
 /// A reported text that is shorter than this could be part of anything.
 const MIN_PART_LENGTH: usize = 4;
 
@@ -138,8 +140,15 @@ impl<'a> NearbyObservations<'a> {
             .any(|report| key.is_in(report))
     }
 
-    fn came_with_page(&self, appearance: Option<Transition>) -> bool {
-        appearance.is_some_and(|appearance| self.observations[appearance.position].0.since.had_load)
+    fn came_with_page_near_pointer(&self, appearance: Transition, bounds: Rect) -> bool {
+        let (observation, _) = self.observations[appearance.position];
+        let is_near = |pointer: Point| {
+            let centre = bounds.center();
+            pointer.x.abs_diff(centre.x) <= bounds.width.unsigned_abs() / 2 + TOOLTIP_DISTANCE
+                && pointer.y.abs_diff(centre.y)
+                    <= bounds.height.unsigned_abs() / 2 + TOOLTIP_DISTANCE
+        };
+        observation.since.had_load && observation.pointer.is_some_and(is_near)
     }
 
     fn is_in_this_step(&self, transition: Transition) -> bool {
@@ -208,6 +217,8 @@ enum Explanation {
     Timing,
     /// The fact appeared by itself and did not stay long. The other run never shows it.
     Brief,
+    /// The fact is a tooltip that a new page showed under the pointer.
+    RestingPointer,
     /// The fact disappears by itself next. The other run never shows it.
     AboutToDisappear,
     Unexplained,
@@ -291,6 +302,7 @@ fn take_excused<'s>(
         let is_excused = match explanation {
             Explanation::Timing => true,
             Explanation::Brief => !other_is_brief,
+            Explanation::RestingPointer => !other.contains(&Explanation::RestingPointer),
             Explanation::AboutToDisappear => other_is_ahead,
             Explanation::Unexplained => false,
         };
@@ -323,8 +335,13 @@ impl Side<'_, '_> {
             .own
             .transitions_of(fact, &key, |known| known.text == fact.text);
         // Whether a new page notices the resting pointer depends on whether its scripts ran before its first frame.
-        if self.screen.is_tooltip(fact) && self.own.came_with_page(own.previous) {
-            return Explanation::Timing;
+        if self.screen.is_tooltip(fact)
+            && let (Some(element), Some(appearance)) = (element, own.previous)
+            && self
+                .own
+                .came_with_page_near_pointer(appearance, element.bounds)
+        {
+            return Explanation::RestingPointer;
         }
         let other = self.other.transitions_of(fact, &key, |known| {
             self.comparison.is_same_text(&fact.text, &known.text)
@@ -395,18 +412,30 @@ impl Side<'_, '_> {
 }
 
 impl Comparison<'_> {
-    /// Whether a timer changed the page in both runs, shortly before this step.
-    pub fn has_just_changed_by_itself(&self) -> bool {
-        self.before.has_just_changed_by_itself() && self.after.has_just_changed_by_itself()
+    /// Whether this step left a page that a timer had just changed, in both runs.
+    pub fn has_left_changing_page(&self) -> bool {
+        let has_left =
+            |moment: Moment<'_>| moment.has_loaded_page() && moment.has_just_changed_by_itself();
+        has_left(self.before) && has_left(self.after)
     }
 }
 
 impl<'a> Moment<'a> {
+    fn has_loaded_page(&self) -> bool {
+        let all = &self.history.observations;
+        let first = all.partition_point(|observation| observation.seq < self.step_start());
+        let mut own = all[first..]
+            .iter()
+            .take_while(|observation| observation.seq <= self.seq);
+        own.any(|observation| observation.since.had_load)
+    }
+
     fn has_just_changed_by_itself(&self) -> bool {
         let all = &self.history.unprompted;
         let earlier = &all[..all.partition_point(|report| report.seq <= self.step_start())];
         let newest_first = earlier.iter().rev();
-        let mut recent = newest_first.take_while(|report| report.at_ms + RECENT_MS >= self.at_ms);
+        let mut recent =
+            newest_first.take_while(|report| report.at_ms.abs_diff(self.at_ms) <= RECENT_MS);
         recent.any(|report| report.surface == self.surface && !report.unprompted.texts.is_empty())
     }
 

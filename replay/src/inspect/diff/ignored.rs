@@ -16,7 +16,7 @@ const ENCODED_MARKERS: [&str; 3] = ["TkVUU0NBUEUy", "RVRTQ0FQRTIu", "VFNDQVBFMi4
 /// Areas in the coordinates of the tree.
 pub(super) struct IgnoredAreas {
     pub all: Vec<Rect>,
-    /// Those that hold something which comes, goes or moves by itself.
+    /// Those that hold a message or a tooltip which comes or goes by itself.
     passing: Vec<Rect>,
 }
 
@@ -27,21 +27,39 @@ impl IgnoredAreas {
         [old, new]: [&ComparableScreen; 2],
         changes: &ScreenChanges<'_>,
     ) -> Result<Self> {
-        let mut passing = areas_of(&changes.excused.before, old);
-        passing.extend(areas_of(&changes.excused.after, new));
-        passing.extend(animated_areas(comparison.before, timelines[0])?);
-        passing.extend(animated_areas(comparison.after, timelines[1])?);
+        let mut moving = animated_areas(comparison.before, timelines[0])?;
+        moving.extend(animated_areas(comparison.after, timelines[1])?);
+        let mut passing = passing_areas(old, &changes.excused.before, &moving);
+        passing.extend(passing_areas(new, &changes.excused.after, &moving));
         let mut all = volatile_areas(old, new, changes);
-        all.extend(&passing);
+        all.extend(moving);
         Ok(Self { all, passing })
     }
 
-    /// Whether a changed region is only the outer edge of something that comes, goes or moves by itself.
+    /// Whether a changed region is only the outer edge of something that comes or goes by itself.
     pub fn is_fringe(&self, region: Rect) -> bool {
         self.passing.iter().any(|&area| {
             contains(widened(area, FRINGE), region) && overlap(widened(with_halo(area), 2), region)
         })
     }
+}
+
+/// Returns the areas of what only this screen has, clocks aside, and of its messages that are fading.
+fn passing_areas(screen: &ComparableScreen, excused: &[&ScreenPart], moving: &[Rect]) -> Vec<Rect> {
+    let elements = excused.iter().filter_map(|fact| fact.element);
+    let elements = elements.map(|index| &screen.tree.elements[index]);
+    let mut areas: Vec<Rect> = elements
+        .filter(|element| !element.ticking)
+        .map(|element| element.bounds)
+        .collect();
+    for fact in screen.facts.iter().filter(|fact| screen.is_notice(fact)) {
+        if let Some(bounds) = screen.bounds_of(fact)
+            && moving.iter().any(|&area| overlap(area, bounds))
+        {
+            areas.push(bounds);
+        }
+    }
+    areas
 }
 
 fn overlap(one: Rect, other: Rect) -> bool {
@@ -64,7 +82,7 @@ fn volatile_areas(
     let old_areas = areas_of(&changes.excused.before, old);
     let new_areas = areas_of(&changes.excused.after, new);
     let mut shifts_layout = old_areas != new_areas;
-    let mut areas = Vec::new();
+    let mut areas = [old_areas, new_areas].concat();
 
     let mut moved = Vec::new();
     for (old_fact, new_fact) in &changes.same {

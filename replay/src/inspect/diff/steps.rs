@@ -214,7 +214,7 @@ impl StepDiff {
         new: &StepSpan<'_>,
     ) {
         // An editor that watches its form on a timer asks "leave this page?" only once that timer has fired.
-        let skips_leaving = comparison.has_just_changed_by_itself();
+        let skips_leaving = comparison.has_left_changing_page();
         let before = describe_dialogs(old, skips_leaving);
         let after = describe_dialogs(new, skips_leaving);
         let only_after = after

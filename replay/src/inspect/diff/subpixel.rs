@@ -7,12 +7,16 @@ use image::imageops::crop_imm;
 use image::{GrayImage, RgbImage, imageops};
 use retap_store::Rect;
 
+use super::screens::widened;
+
 /// A move by a whole pixel changes some edge by the whole contrast. Half a pixel stays below this share of it.
 const MAX_SHARE_OF_CONTRAST: f64 = 0.6;
 /// What one side of a stroke loses, the other gains. A change of colour or weight leaves more than this share over.
 const MAX_UNBALANCED_SHARE: f64 = 0.1;
 /// How much rounding may add to the change of a pixel.
 const ROUNDING: u8 = 6;
+/// The darkest part of a letter lies within this many pixels of any other.
+const LETTER_REACH: u32 = 3;
 
 /// Whether all that differs in the area is explained by a move of half a pixel or less.
 pub(super) fn is_shifted(before: &RgbImage, after: &RgbImage, area: Rect) -> bool {
@@ -24,43 +28,43 @@ pub(super) fn is_shifted(before: &RgbImage, after: &RgbImage, area: Rect) -> boo
     for (x, y, old) in before.enumerate_pixels() {
         let new = after.get_pixel(x, y);
         let change = old[0].abs_diff(new[0]);
-        if change > ROUNDING && change > contrast_at(&before, x, y).max(contrast_at(&after, x, y)) {
-            return false;
+        let contrast =
+            |reach| contrast_at(&before, x, y, reach).max(contrast_at(&after, x, y, reach));
+        if change > ROUNDING {
+            let is_on_edge = change <= contrast(1);
+            let limit = MAX_SHARE_OF_CONTRAST * f64::from(contrast(LETTER_REACH));
+            if !is_on_edge || f64::from(change) > limit {
+                return false;
+            }
         }
         largest_change = largest_change.max(change);
         total_change += f64::from(change);
         balance += f64::from(new[0]) - f64::from(old[0]);
     }
-    let contrast = contrast_of(before.iter().copied());
     // Two hues of one brightness differ in nothing that is measured here.
-    largest_change > ROUNDING
-        && f64::from(largest_change) <= MAX_SHARE_OF_CONTRAST * f64::from(contrast)
-        && balance.abs() <= MAX_UNBALANCED_SHARE * total_change
+    largest_change > ROUNDING && balance.abs() <= MAX_UNBALANCED_SHARE * total_change
 }
 
-/// Returns the area in grey, with a margin of one pixel.
+/// Returns the area in grey, with a margin.
 fn brightness_around(picture: &RgbImage, area: Rect) -> GrayImage {
-    let x = (area.x - 1).max(0) as u32;
-    let y = (area.y - 1).max(0) as u32;
-    let part = crop_imm(picture, x, y, area.width as u32 + 2, area.height as u32 + 2);
+    let area = widened(area, LETTER_REACH as i32);
+    let x = area.x.max(0) as u32;
+    let y = area.y.max(0) as u32;
+    let part = crop_imm(picture, x, y, area.width as u32, area.height as u32);
     imageops::grayscale(&*part)
 }
 
-/// Returns the contrast among a pixel and its neighbours.
-fn contrast_at(picture: &GrayImage, x: u32, y: u32) -> u8 {
-    let columns = x.saturating_sub(1)..=x + 1;
-    let rows = y.saturating_sub(1)..=y + 1;
-    let positions = rows.flat_map(|row| columns.clone().map(move |column| (column, row)));
-    let pixels = positions.filter_map(|(column, row)| picture.get_pixel_checked(column, row));
-    contrast_of(pixels.map(|pixel| pixel[0]))
-}
-
-fn contrast_of(levels: impl Iterator<Item = u8>) -> u8 {
+/// Returns the contrast among the pixels that lie within `reach` of one.
+fn contrast_at(picture: &GrayImage, x: u32, y: u32, reach: u32) -> u8 {
     let mut darkest = u8::MAX;
     let mut brightest = u8::MIN;
-    for level in levels {
-        darkest = darkest.min(level);
-        brightest = brightest.max(level);
+    for row in y.saturating_sub(reach)..=y + reach {
+        for column in x.saturating_sub(reach)..=x + reach {
+            if let Some(pixel) = picture.get_pixel_checked(column, row) {
+                darkest = darkest.min(pixel[0]);
+                brightest = brightest.max(pixel[0]);
+            }
+        }
     }
     brightest.saturating_sub(darkest)
 }
@@ -93,6 +97,16 @@ mod tests {
             let moved = bar(left, 3.0, [0; 3]);
             assert!(is_shifted(&bar(10.0, 3.0, [0; 3]), &moved, AREA), "{left}");
         }
+    }
+
+    #[test]
+    fn a_grey_line_that_jumped_across_black_text_is_not() {
+        let [before, after] = [5.0, 35.0].map(|left| {
+            let mut picture = bar(left, 1.0, [136; 3]);
+            picture.put_pixel(20, 5, Rgb([0; 3]));
+            picture
+        });
+        assert!(!is_shifted(&before, &after, AREA));
     }
 
     #[test]

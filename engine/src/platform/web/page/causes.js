@@ -75,7 +75,9 @@ trailingMessages.port2.onmessage = () => {
 // React queues a render by posting to a port.
 intercept(MessagePort.prototype, "postMessage", (original, self, args) => {
   const result = native.apply(original, self, args);
-  if (unprompted.isInTask || unprompted.queuedMessages > 0) {
+  // A long render posts from one slice to the next, and must not take on the cause of a timer that fires in between.
+  const isNextSlice = globalThis.event?.type === "message";
+  if (isNextSlice ? unprompted.queuedMessages > 0 : unprompted.isInTask) {
     unprompted.queuedMessages++;
     postTrailingMessage(0);
   }
@@ -125,8 +127,14 @@ intercept(globalThis.XMLHttpRequest?.prototype, "send", (original, self, args) =
   return native.apply(original, self, args);
 });
 
-onInput.push(() => {
+function endUnpromptedWork() {
   unprompted.isInTask = false;
   unprompted.queuedMessages = 0;
   unprompted.untilMs = -Infinity;
-});
+}
+
+onInput.push(endUnpromptedWork);
+// A timer may fire between the events of one input.
+for (const type of ["pointerdown", "pointerup", "click", "keydown"]) {
+  listenOnWindow(type, (event) => event.isTrusted && endUnpromptedWork(), { capture: true, passive: true });
+}

@@ -58,7 +58,16 @@ function changesWhatIsShown(record) {
   // An attribute that refers to another element may be generated anew at every render.
   if (!/^(class|hidden|style|aria-(?!controls|labelledby|describedby|owns))/.test(name)) return false;
   const element = /** @type {Element} */ (record.target);
-  return record.oldValue !== element.getAttribute(name);
+  const value = element.getAttribute(name);
+  // A message that a script fades in says the same throughout.
+  const isFading = name === "style" && [record.oldValue, value].some((style) => /opacity: *0?\.\d/.test(style ?? ""));
+  if (isFading) return withoutOpacity(record.oldValue) !== withoutOpacity(value);
+  return record.oldValue !== value;
+}
+
+/** @param {string | null} style */
+function withoutOpacity(style) {
+  return (style ?? "").replace(/opacity:[^;]*;?/, "").trim();
 }
 
 /**
@@ -68,7 +77,9 @@ function changesWhatIsShown(record) {
 function changeWhatIsShownTogether(records) {
   const added = records.map((record) => joinedText(record.addedNodes)).join("");
   const removed = records.map((record) => joinedText(record.removedNodes)).join("");
-  return added !== removed || records.some((record) => record.type !== "childList" && changesWhatIsShown(record));
+  const addedNodes = new Set(records.flatMap((record) => [...record.addedNodes]));
+  const isReordered = records.some((record) => [...record.removedNodes].some((node) => addedNodes.has(node)));
+  return added !== removed || isReordered || records.some((record) => record.type !== "childList" && changesWhatIsShown(record));
 }
 
 /** @type {Array<(records: MutationRecord[]) => void>} */

@@ -37,8 +37,9 @@ const timers = new Map();
 /** @type {Set<number>} */
 const awaitedFrames = new Set();
 /**
- * How often and for how long each call site has fired since the last input.
- * @type {Map<string, {count: number, ms: number, latest: number}>}
+ * How often and for how long each call site has fired since the last input, with the number and the delay of its
+ * latest firing.
+ * @type {Map<string, {count: number, ms: number, latest: number, latestMs: number}>}
  */
 const firings = new Map();
 /** How many callbacks have begun to run. It orders a timer's start among the firings. */
@@ -114,12 +115,17 @@ function isBackground(sites) {
 function countFiring({ sites, delay, startedAfter }) {
   callbackCount++;
   for (const [index, site] of sites.entries()) {
-    const fired = firings.get(site) ?? { count: 0, ms: 0, latest: 0 };
-    // Timers that run side by side, as those of a dialog and its backdrop do, are one firing.
-    if (startedAfter >= fired.latest) {
+    const fired = firings.get(site) ?? { count: 0, ms: 0, latest: 0, latestMs: 0 };
+    // Timers that run side by side, as those of a dialog and its backdrop do, are one firing as long as the longest.
+    // Shorter ones all count, because that decides which of them a stored run has logged.
+    if (delay >= MIN_LOGGED_INTERVAL_MS && startedAfter < fired.latest) {
+      fired.ms += Math.max(delay - fired.latestMs, 0);
+      fired.latestMs = Math.max(delay, fired.latestMs);
+    } else {
       fired.count++;
-      fired.ms += Math.max(delay, MIN_TIMER_DELAY_MS);
       fired.latest = callbackCount;
+      fired.latestMs = Math.max(delay, MIN_TIMER_DELAY_MS);
+      fired.ms += fired.latestMs;
     }
     firings.set(site, fired);
     // The key without the delay matches more timers, so it needs more evidence.
