@@ -40,6 +40,7 @@ mod mcp_agents;
 mod migrating;
 mod noticing;
 mod offline;
+mod packages;
 mod page_steps;
 mod reach;
 mod record;

@@ -1,10 +1,9 @@
 //! How the binary behaves in a shell: pipes, terminals and completions.
 
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use retap_tests::{Outcome, Sandbox, binary, kiosk, repository};
+use retap_tests::{Outcome, Sandbox, kiosk, repository};
 
 const ESCAPE: char = '\x1b';
 
@@ -115,60 +114,6 @@ fn bash_completes_commands_and_flags() {
     };
     assert_eq!(completions("retap expl"), "explore\n");
     assert_eq!(completions("retap bundle export --no-n"), "--no-network\n");
-}
-
-#[test]
-fn an_archive_without_video_runs_its_demo_and_says_that_video_is_off() {
-    let sandbox = Sandbox::new();
-    // The debug binary is too large to compress here, so a script stands for it. It runs a link with no helper beside it.
-    let alone = tempfile::tempdir_in(binary().parent().unwrap()).unwrap();
-    fs::hard_link(binary(), alone.path().join("retap")).unwrap();
-    let stand_in = sandbox.write(
-        "built/retap",
-        format!(
-            "#!/bin/sh\nexec '{}/retap' \"$@\"\n",
-            alone.path().display()
-        ),
-    );
-    fs::set_permissions(stand_in, fs::Permissions::from_mode(0o755)).unwrap();
-    let mut package = Command::new(repository("scripts/package"));
-    package
-        .arg("--binaries")
-        .arg(sandbox.path("built"))
-        .arg("--out")
-        .arg(sandbox.path(""))
-        .arg("--no-video");
-    let archive = Outcome::from(package.output().unwrap()).exits(0).stdout;
-    let mut unpack = Command::new("tar");
-    unpack
-        .args(["-xf", archive.trim(), "--strip-components=1"])
-        .current_dir(sandbox.path(""));
-    assert!(unpack.status().unwrap().success());
-    assert!(
-        fs::read_to_string(sandbox.path("THIRD-PARTY.txt"))
-            .unwrap()
-            .contains("\nsled ")
-    );
-    assert!(
-        sandbox.path("completions/_retap").is_file() && !sandbox.path("bin/retap-video").exists()
-    );
-
-    for arguments in [&["explore", "--actions", "1"][..], &["run", "demo/.retap"]] {
-        let mut retap = Command::new(sandbox.path("bin/retap"));
-        retap
-            .args(arguments)
-            .args(["--project", "demo"])
-            .current_dir(sandbox.path(""));
-        let said = Outcome::from(
-            retap
-                .env("RETAP_HOME", sandbox.home())
-                .env("PATH", "/usr/bin:/bin")
-                .output()
-                .unwrap(),
-        );
-        let said = said.exits(0).stdout;
-        assert_eq!(said.matches("warning: video is off").count(), 1, "{said}");
-    }
 }
 
 #[test]
