@@ -38,7 +38,7 @@ inputs:
   test-email: {description: The email address or user name to sign in with.}
   test-password: {description: Its password.}
   actor: {description: "In place of both: an actor in project.json."}
-  jobs: {description: How many scripts run at once., default: "1"}
+  jobs: {description: "How many scripts run at once. One, unless the project calls them independent."}
   retries: {description: How many more times a failed script is tried., default: "0"}
   shard: {description: "Run the part I/N. The job then passes if it could run, and a job with `merge` gives the verdict."}
   merge: {description: Judge what the shards of this workflow run uploaded., default: "false"}
@@ -52,7 +52,7 @@ inputs:
   github-token:
     description: The token for that comment.
     default: ${{ github.token }}
-  retap-path: {description: "A retap binary to use. By default, the Action builds its own and caches it."}
+  retap-path: {description: "A retap binary to use. By default, the Action takes its release, or else builds one and caches it."}
 
 outputs:
   outcome:
@@ -84,7 +84,9 @@ runs:
     - id: source
       if: inputs.retap-path == '' && inputs.mode != 'publish'
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/action/install" packages'
+      run: '"$GITHUB_ACTION_PATH/scripts/action/install" fetch'
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
     # Each cache is saved straight after its build, since `actions/cache` saves only when the whole job has passed.
     - id: cached-retap
       if: steps.source.outputs.fingerprint != ''

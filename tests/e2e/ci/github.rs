@@ -141,6 +141,12 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Sets a variable of the runner.
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.environment.insert(name.into(), value.into());
+        self
+    }
+
     /// Runs the Action alone, with the binary under test.
     pub fn run_action(mut self, inputs: &[(&str, &str)]) -> Self {
         let mut with = json!({"retap-path": binary()});

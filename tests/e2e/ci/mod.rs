@@ -3,6 +3,7 @@
 mod action;
 mod faults;
 mod github;
+mod releases;
 mod workflows;
 
 use std::fs;
