@@ -99,6 +99,21 @@ fn a_popup_replays_with_its_random_numbers_if_the_test_went_on_while_it_loaded()
 }
 
 #[test]
+fn a_step_replays_that_ended_while_its_page_waited_for_a_script() {
+    let suite = Suite::new();
+    let body = r#"const requested = new Promise((resolve) => page.route("**/late.js", resolve));
+        await page.route("**/late", (route) => route.fulfill({ contentType: "text/html", body: "<script src=late.js></script><p>Loaded" }));
+        await page.goto(`${process.env.APP_URL}/late`, { waitUntil: "commit" });
+        const route = await requested;
+        await page.evaluate(() => document.readyState);
+        await route.fulfill({ body: "" });
+        await page.getByText("Loaded").waitFor();"#;
+    write_script(&suite, body);
+    let (result, _) = suite.capture(0, &[], &["node", "script.mjs"]);
+    suite.replay(&result["runs"][0]);
+}
+
+#[test]
 fn a_script_that_a_test_polls_with_is_a_few_steps_and_runs_as_often_in_a_replay() {
     let suite = Suite::new();
     let body = r#"for (let run = 0; run < 60; run++) await page.evaluate(() => (window.runs = (window.runs ?? 0) + 1));

@@ -228,7 +228,8 @@ impl ChromiumDriver {
 
     fn takes_screenshots(&self) -> bool {
         let playback = self.playback.as_ref();
-        playback.is_none_or(|playback| playback.takes_screenshots())
+        playback
+            .is_none_or(|playback| playback.takes_screenshots() && !playback.may_block_drawing())
     }
 
     fn zoom_out(&self, context: &BrowserContext) {

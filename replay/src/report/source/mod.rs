@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 use retap_engine::support::Context;
-use retap_store::{Run, Step, files};
+use retap_store::{Purpose, Run, Step, files};
 use serde::Serialize;
 
 use self::redact::Cut;
@@ -38,7 +38,7 @@ struct Script {
 
 /// The scripts of one run. Each is read once.
 pub(super) struct Scripts {
-    /// Absent for a run that was recorded elsewhere.
+    /// Absent for a run that was recorded elsewhere, and for a captured test, of whose code `redact` would leave nothing.
     project: Option<PathBuf>,
     recorded_at: SystemTime,
     read: HashMap<String, Option<Script>>,
@@ -46,9 +46,10 @@ pub(super) struct Scripts {
 
 impl Scripts {
     pub fn new(context: &Context, run: &Run) -> Self {
-        let is_own = context.catalogue.has_recorded(run);
+        let is_quoted =
+            context.catalogue.has_recorded(run) && run.provenance().purpose != Purpose::Capture;
         Self {
-            project: is_own.then(|| context.project().dir.clone()),
+            project: is_quoted.then(|| context.project().dir.clone()),
             recorded_at: run.provenance().created_at.into(),
             read: HashMap::new(),
         }

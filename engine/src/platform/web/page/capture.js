@@ -2,6 +2,8 @@
 
 /** A page that has not changed for this long, or for one whole frame, has drawn the result of the last input. */
 const REST_MS = 24;
+/** A closed shadow root hides which element has the hover, so that is not waited for any longer. */
+const MAX_HOVER_LAG_MS = 150;
 const MAX_SCROLLED_ELEMENTS = 50;
 
 const watched = {
@@ -125,12 +127,22 @@ for (const type of ["mouseover", "mousemove"]) {
     if (event.isTrusted) watched.pointer = { x: clientX, y: clientY, element: event.composedPath()[0] };
   });
 }
+// The mouse may have left for a frame. If it has not, a `mouseover` follows.
+listenPassively("mouseout", () => {
+  watched.pointer = null;
+});
 
 /** If a change has put another element under the mouse, the browser takes a further frame to move the hover there. */
-function hasDrawnLatestChange() {
-  if (native.now() - watched.changedAt >= REST_MS) return true;
+function isHoverStale() {
   const { pointer } = watched;
-  return watched.changedAt < watched.frameBeganAt && (!pointer || elementAt(pointer.x, pointer.y) === pointer.element);
+  if (!pointer || native.now() - watched.changedAt > MAX_HOVER_LAG_MS) return false;
+  const element = elementAt(pointer.x, pointer.y);
+  return element !== null && element !== pointer.element;
+}
+
+function hasDrawnLatestChange() {
+  const hasHadFrame = watched.changedAt < watched.frameBeganAt || native.now() - watched.changedAt >= REST_MS;
+  return hasHadFrame && !isHoverStale();
 }
 
 /** What is changing the page that a replay could not stop at the same point. Timers and responses it can. */

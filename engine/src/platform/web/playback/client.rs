@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::time::{Duration, sleep};
 
 use super::Playback;
+use super::exchanges::RecordedExchange;
 use crate::driver::InputOutcome;
 use crate::platform::web::browser_context::BrowserContext;
 use crate::platform::web::commands::InsertText;
@@ -231,14 +232,25 @@ impl Playback {
 
     /// Whether the client went on while its page was loading. That page cannot come to rest in this step.
     pub(in crate::platform::web) fn leaves_page_loading(&self) -> bool {
-        if self.client.is_none() || self.has_due_events() {
+        !self.has_due_events() && self.holds_for_later_step(|exchange| !exchange.is_data())
+    }
+
+    /// Whether that page may be unable to draw in this step. The browser would never finish a screenshot of it.
+    pub(in crate::platform::web) fn may_block_drawing(&self) -> bool {
+        self.holds_for_later_step(|exchange| {
+            ["script", "stylesheet"].contains(&exchange.request.resource.as_str())
+        })
+    }
+
+    fn holds_for_later_step(&self, is_wanted: impl Fn(&RecordedExchange) -> bool) -> bool {
+        if self.client.is_none() {
             return false;
         }
         let progress = self.progress();
+        let limit = progress.segment.release_limit_seq;
         progress.held.iter().any(|held| {
             let exchange = &progress.exchanges.all[held.exchange];
-            let limit = progress.segment.release_limit_seq;
-            !exchange.is_data()
+            is_wanted(exchange)
                 && exchange
                     .arrival
                     .is_none_or(|arrival| arrival.before > limit)
