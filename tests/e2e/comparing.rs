@@ -5,7 +5,7 @@ use axum::response::Html;
 use axum::routing::{get, post};
 use retap_tests::{Sandbox, Server};
 
-use crate::flow::{assert_has, run};
+use crate::flow::{assert_has, events, run};
 
 fn serve(page: String) -> Server {
     let page = format!("<!doctype html><title>Desk</title><link rel=icon href=data:,>{page}");
@@ -221,4 +221,48 @@ fn a_text_that_quick_taps_keep_changing_is_not_taken_for_a_clock() {
     let diff = sandbox.json(1, &["diff", &right, &wrong]);
     assert_eq!(diff["firstDivergence"]["stepNumber"], 20);
     assert_eq!(diff["firstDivergence"]["kind"], "tree");
+}
+
+#[test]
+fn a_step_ends_after_timers_that_ran_side_by_side_and_after_a_placeholder_has_faded() {
+    let server = serve(
+        "<style>::placeholder { opacity: 0.2; transition: opacity 0.6s } .lit::placeholder { opacity: 1 }</style>
+        <input id=field placeholder=Find><p id=saw></p>
+        <button onclick=\"advance(); advance()\">Open</button>
+        <button onclick=\"field.className = 'lit'\">Light</button>
+        <button onclick=\"saw.textContent = `Stage ${stage}, opacity ${getComputedStyle(field, '::placeholder').opacity}.`\">Look</button>
+        <script>
+          let stage = 0;
+          const advance = () => setTimeout(() => ++stage === 2 && advance(), 300);
+        </script>"
+            .into(),
+    );
+    let steps = "- tap: Open\n- tap: Look\n- assert_exists: Stage 3
+        - tap: Light\n- tap: Look\n- assert_text: {of: {id: saw}, equals: 'Stage 3, opacity 1.'}";
+    record(&Sandbox::new(), &server, steps);
+}
+
+#[test]
+fn a_save_by_a_timer_is_known_as_such_even_if_the_page_is_then_left() {
+    let server = serve(
+        "<button id=leave>Leave</button><h1 id=place></h1>
+        <script>
+          place.textContent = location.pathname === '/' ? 'Editor' : 'Elsewhere';
+          leave.onclick = () => {
+            const saving = setInterval(async () => {
+              clearInterval(saving);
+              await fetch('/api/draft', {method: 'POST'});
+              location = '/next';
+            }, 200);
+          };
+        </script>"
+            .into(),
+    );
+    let sandbox = Sandbox::new();
+    let steps = "- tap: Leave\n- assert_exists: Elsewhere";
+    record(&sandbox, &server, steps);
+    let reports = events(&sandbox, "unprompted");
+    let is_the_save =
+        |report: &serde_json::Value| report["writes"][0]["url"] == server.url("/api/draft");
+    assert!(reports.iter().any(is_the_save), "{reports:?}");
 }

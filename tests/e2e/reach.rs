@@ -272,3 +272,17 @@ fn jobs_share_the_budget_and_the_map_and_each_run_replays() {
     let refused = sandbox.json(2, &["explore", "http://127.0.0.1:1", "--jobs", "0"]);
     assert_eq!(refused["failure"]["message"], "the number of jobs is 0");
 }
+
+#[test]
+fn only_the_first_tap_that_reaches_a_handler_counts_as_new_code() {
+    let page = "<!doctype html><title>Keys</title><h1>Keys</h1>
+        <button id=red>Red</button> <button id=green>Green</button> <button id=blue>Blue</button><p id=said></p>
+        <script>
+          for (const key of [red, green]) key.addEventListener('click', () => (said.textContent = key.id));
+          blue.addEventListener('click', () => (said.textContent = 'Another handler'));
+        </script>";
+    let server = Server::start(Router::new().fallback(get(move || async move { Html(page) })));
+    let outcome = Sandbox::new().run(&["explore", &server.url("/"), "--actions", "8", "-v"]);
+    assert!(outcome.stderr.matches("made the move").count() >= 3);
+    assert_eq!(outcome.stderr.matches("new_code=true").count(), 2);
+}

@@ -67,6 +67,16 @@ function settleShortAnimations() {
   return watchedCount;
 }
 
+const MAX_WATCHED_PLACEHOLDERS = 20;
+
+/** A placeholder's transition has no events and is not among `getAnimations`, so only its style shows that it runs. */
+function placeholderLooks() {
+  const fields = Array.from(document.querySelectorAll(":placeholder-shown")).slice(0, MAX_WATCHED_PLACEHOLDERS);
+  const styles = fields.map((field) => getComputedStyle(field, "::placeholder"));
+  const fading = styles.filter((style) => parseFloat(style.transitionDuration) > 0);
+  return fading.map((style) => `${style.opacity} ${style.color}`).join();
+}
+
 /** @param {Animation} animation */
 function isEndless(animation) {
   return remainingMs(animation) === Infinity;

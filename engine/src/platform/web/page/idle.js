@@ -3,12 +3,14 @@
 /** A node that has changed this long with no pause is a spinner or a clock, and is no longer waited for. */
 const MAX_AWAITED_CHANGE_MS = 700;
 const PAUSE_MS = 250;
+/** What an input has brought up may be restyled for this long as it opens. */
+const MAX_OPENING_MS = 2000;
 /** Only something this small is taken for a clock, a counter or a slide. */
 const MAX_TICKING_TEXT = 300;
 
 /**
  * When each subject's current run of changes began and last continued.
- * @type {WeakMap<object, {since: number, last: number, ticks: number, tickedAfter?: number}>}
+ * @type {WeakMap<object, {first: number, since: number, last: number, ticks: number, tickedAfter?: number}>}
  */
 const changeHistory = new WeakMap();
 /** @type {WeakSet<Node>} */
@@ -37,7 +39,7 @@ onInput.push(noteInput);
  */
 function recordChange(subject, timeoutMs) {
   const now = native.now();
-  const history = changeHistory.get(subject) ?? { since: now, last: now, ticks: 0 };
+  const history = changeHistory.get(subject) ?? { first: now, since: now, last: now, ticks: 0 };
   const hasPaused = now - history.last > PAUSE_MS;
   // Quick inputs that each change the same node must not add up to something that changes by itself.
   const followsInput = history.since < lastInputAt && history.last - history.since < timeoutMs;
@@ -93,6 +95,8 @@ const onMutations = [];
 function countTick(node, records) {
   const history = changeHistory.get(node);
   if (!history || tickingNodes.has(node) || node === document.body) return;
+  const isOpening = lastInputAt > 0 && history.first > lastInputAt && native.now() - lastInputAt < MAX_OPENING_MS;
+  if (isOpening && records.every((record) => record.type === "attributes")) return;
   const textLength = node.textContent?.length ?? Infinity;
   if (textLength > MAX_TICKING_TEXT || !changeWhatIsShownTogether(records)) return;
   history.tickedAfter = background.lastRanAt;
@@ -257,6 +261,7 @@ api.waitForIdle = async (timeoutMs) => {
     await restartMovedAnimations();
     followRecordedAnimations();
     const before = changes.awaited;
+    const placeholders = placeholderLooks();
     await nextFrame();
     const pending = [...timers.values()].filter((timer) => timer.awaited);
     const busy = [];
@@ -265,7 +270,8 @@ api.waitForIdle = async (timeoutMs) => {
     if (pending.length > 0) busy.push(`a ${Math.round(pending[0].delay)} ms timer`);
     if (isStorageBusy()) busy.push("IndexedDB");
     if (awaitedFrames.size > 0 && window === window.top) busy.push("an animation frame");
-    if (settleShortAnimations() > 0) busy.push("an animation");
+    const isPlaceholderFading = placeholderLooks() !== placeholders && recordChange(placeholderLooks, MAX_AWAITED_ANIMATION_MS);
+    if (settleShortAnimations() > 0 || isPlaceholderFading) busy.push("an animation");
     changes.awaitedAtLastCheck = changes.awaited;
     if (busy.length === 0) return { busy, blank: isBlank(), progress: showsProgress(), timers: timers.size > 0 };
     if (native.now() >= deadline) return { busy };
