@@ -1,12 +1,14 @@
 //! Writes a run as a Flow, or as a Scenario if it has several actors.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use retap_engine::platform::web::recorded_options;
+use retap_engine::runner::variables;
 use retap_engine::screen::locate::{self, IntendedUse};
 use retap_engine::support::Context;
 use retap_store::{
-    Action, BrowserOptions, Error, FailureCode, Locator, Result, Run, Step, StepNumbers,
+    Action, BrowserOptions, Error, FailureCode, Locator, Result, Run, Step, StepNumbers, UNIQUE,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -81,6 +83,11 @@ pub(super) fn write(
     if has_unnamed_state {
         warnings.push("the run began with cookies or storage, which it does not keep; set `browser.storageState`".into());
     }
+    if !plan.variable_prefix.is_empty() {
+        let browsers = actors.iter().map(|actor| (&actor.url, &actor.browser));
+        let start = (&header.target, &header.browser, Vec::from_iter(browsers));
+        require_own_variables(&start, &steps)?;
+    }
     let text = write_scenario(&header, &actors, &steps)?;
     save::require_valid(context, path, &text)?;
     let browsers: Vec<_> = actors.iter().map(|actor| &actor.browser).collect();
@@ -124,6 +131,38 @@ fn with_prefixed_secrets<T: Serialize + DeserializeOwned>(
     serde_json::to_string(&value)
         .and_then(|json| serde_json::from_str(&json.replace(PLACEHOLDER_OPENING, &prefixed)))
         .map_err(|error| Error::internal(format!("cannot rename the run's secrets: {error}")))
+}
+
+/// Refuses a variable that no earlier step sets, which a Flow would take from the environment. `start` is what comes
+/// before the steps.
+fn require_own_variables(start: &impl Serialize, steps: &[Step]) -> Result<()> {
+    let mut known = HashSet::from([UNIQUE]);
+    require_known(start, &known)?;
+    for step in steps {
+        require_known(step, &known)?;
+        match &step.action {
+            Action::Read { into, .. } => known.extend([into.as_str()]),
+            Action::Shell { into, .. } | Action::Evaluate { into, .. } => {
+                known.extend(into.as_deref())
+            }
+            Action::Request(request) => {
+                known.extend(request.save.iter().map(|(name, _)| name.as_str()))
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn require_known(part: &impl Serialize, known: &HashSet<&str>) -> Result<()> {
+    let json = serde_json::to_string(part)
+        .map_err(|error| Error::internal(format!("cannot read the run's variables: {error}")))?;
+    let Some(name) = variables::names_in(&json).find(|name| !known.contains(name)) else {
+        return Ok(());
+    };
+    let message = format!("the run uses ${name}, which none of its steps has set by then");
+    Err(Error::input(FailureCode::StepUnwritable, message)
+        .hint("a Flow would read it from your environment; ask the run's author for the script"))
 }
 
 /// An app that retap started is on another port each time.
@@ -176,4 +215,27 @@ fn flow_action(run: &Run, planned: &PlannedStep<'_>) -> Result<Option<Action>> {
         *locator = locate::describe_durable(&tree, element);
     }
     Ok(Some(action))
+}
+
+#[cfg(test)]
+mod tests {
+    use retap_store::variable_marker;
+
+    use super::*;
+
+    #[test]
+    fn a_variable_must_be_set_before_it_is_used() {
+        let set = Step::from(Action::Shell {
+            command: "true".into(),
+            env: Vec::new(),
+            into: Some("TOKEN".into()),
+        });
+        let used = Step::from(Action::Type {
+            target: None,
+            text: variable_marker("TOKEN"),
+        });
+        assert!(require_own_variables(&(), &[set.clone(), used.clone()]).is_ok());
+        assert!(require_own_variables(&(), &[used, set.clone()]).is_err());
+        assert!(require_own_variables(&variable_marker("TOKEN"), &[set]).is_err());
+    }
 }
