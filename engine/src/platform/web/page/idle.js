@@ -263,6 +263,8 @@ api.waitForIdle = async (timeoutMs) => {
     const before = changes.awaited;
     const placeholders = placeholderLooks();
     await nextFrame();
+    // A transition still has its first value in its first frame.
+    if (placeholders !== "") await nextFrame();
     const pending = [...timers.values()].filter((timer) => timer.awaited);
     const busy = [];
     if (document.readyState === "loading") busy.push("the document");
