@@ -243,6 +243,34 @@ fn a_step_ends_after_timers_that_ran_side_by_side_and_after_a_placeholder_has_fa
 }
 
 #[test]
+fn a_message_that_a_timer_removes_is_reported_whichever_part_of_a_step_it_falls_in() {
+    let server = serve(
+        "<button id=show>Show</button><button>Other</button>
+        <script>
+          show.onclick = () => {
+            for (let number = 0; number < 12; number++) {
+              const message = document.body.appendChild(document.createElement('p'));
+              message.textContent = `Message ${number}`;
+              setTimeout(() => message.remove(), 600 + 37 * number);
+            }
+          };
+        </script>"
+            .into(),
+    );
+    let sandbox = Sandbox::new();
+    let taps = "- tap: Other\n".repeat(14);
+    let steps = format!("- tap: Show\n{taps}- assert_absent: Message\n- tap: Other");
+    record(&sandbox, &server, &steps);
+    let reports = serde_json::to_string(&events(&sandbox, "unprompted")).unwrap();
+    for number in 0..12 {
+        assert!(
+            reports.contains(&format!("\"Message {number}\"")),
+            "{reports}"
+        );
+    }
+}
+
+#[test]
 fn a_save_by_a_timer_is_known_as_such_even_if_the_page_is_then_left() {
     let server = serve(
         "<button id=leave>Leave</button><h1 id=place></h1>

@@ -47,21 +47,6 @@ function noteUnpromptedRequest(method, url) {
   if (absolute) sendReport({ what: "unpromptedWrite", method: name, url: absolute.origin + absolute.pathname });
 }
 
-// This file comes before timers.js, so these callbacks run around that file's own.
-for (const name of ["setTimeout", "setInterval"]) {
-  intercept(globalThis, name, (original, self, args) => {
-    const [callback, delay, ...rest] = args;
-    if (typeof callback !== "function") return native.apply(original, self, args);
-    const wasSetUnprompted = isUnprompted();
-    const run = () => {
-      if (wasSetUnprompted || timers.get(id)?.awaited === false) enterUnpromptedTask();
-      native.apply(callback, globalThis, rest);
-    };
-    const id = native.apply(original, self, [run, delay]);
-    return id;
-  });
-}
-
 /** Each message of an unprompted task is followed by one on this channel, however long a busy machine makes both wait. */
 const trailingMessages = new MessageChannel();
 const postTrailingMessage = trailingMessages.port1.postMessage.bind(trailingMessages.port1);

@@ -170,7 +170,10 @@ for (const repeats of [false, true]) {
     const loggedSite = isLogged ? hashOf(`${frameName()} ${sites[1]}`) : undefined;
 
     const waiting = { sites, delay, inBackground, startedAfter: callbackCount };
+    const followsInput = !inBackground && delay <= maxAwaitedDelay;
+    const startsUnpromptedWork = !followsInput || isUnprompted();
     const fire = () => {
+      if (startsUnpromptedWork) enterUnpromptedTask();
       if (repeats) {
         timer.due = schedule.now() + delay;
         timer.startedAt = native.now() + skipped.ms;
@@ -193,7 +196,7 @@ for (const repeats of [false, true]) {
       due: schedule.now() + delay,
       delay,
       repeats,
-      awaited: !inBackground && delay <= maxAwaitedDelay && (schedule.awaitsLoggedTimers || !isLogged),
+      awaited: followsInput && (schedule.awaitsLoggedTimers || !isLogged),
       sites,
       loggedSite,
       startedAt: native.now() + skipped.ms,
