@@ -1,35 +1,19 @@
 """Playwright under `retap capture`, beside the same work alone and with trace and video."""
 
 import json
-import shutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from harness import REPOSITORY, Bench, BenchmarkFailed, Command, free_port, megabytes, serving
+from playwright_video import RECORDING, use_system_ffmpeg
 from table import Row
 
 SUITE = REPOSITORY / "tests/fixtures/capture"
 # The suite's six tests are repeated, so that the start of the runner is a small part of the time.
 REPEATS = 2
-RECORDING = "Playwright with trace and video"
 
 # The seconds that a run took, and the megabytes that it left.
 Sample = tuple[float, float]
-
-
-def use_system_ffmpeg(bench: Bench) -> None:
-    """Playwright records video only with an ffmpeg in its own download folder."""
-    ffmpeg = shutil.which("ffmpeg")
-    if ffmpeg is None:
-        raise BenchmarkFailed("ffmpeg is not on PATH")
-    downloads = json.loads((REPOSITORY / "node_modules/playwright-core/browsers.json").read_text())["browsers"]
-    revision = next(download["revision"] for download in downloads if download["name"] == "ffmpeg")
-    folder = bench.new_folder()
-    link = folder / f"ffmpeg-{revision}" / ("ffmpeg-mac" if sys.platform == "darwin" else "ffmpeg-linux")
-    link.parent.mkdir()
-    link.symlink_to(ffmpeg)
-    bench.environment["PLAYWRIGHT_BROWSERS_PATH"] = str(folder)
 
 
 def run(bench: Bench) -> None:

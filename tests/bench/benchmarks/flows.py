@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from harness import REALAPPS, VIEWPORT, Bench, Command, free_port, megabytes
+from playwright_video import RECORDING
 from table import Row
-
-RECORDING = "Playwright with trace and video"
 
 
 def run(bench: Bench) -> None:

@@ -1,7 +1,7 @@
 """Whether the gate passes an unmodified real app whatever the seed, and whether one seed gives the same steps.
 
 Each of `RETAP_SEEDS` seeds (10) explores the app for `RETAP_ACTIONS` actions (100), and `ci` is run against that
-result. `ci` always explores with the same seed, so its runs should all take the same steps. Every run has fresh data,
+result. `ci` explores with its default seed, so its runs should all take the same steps. Every run has fresh data,
 another port and no earlier runs to learn from.
 """
 

@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from benchmarks.capture import RECORDING, use_system_ffmpeg
 from harness import REALAPPS, REPOSITORY, VIEWPORT, Bench, Command
+from playwright_video import RECORDING, use_system_ffmpeg
 from recordings import LOGIN
 from table import Row
 
