@@ -61,7 +61,7 @@ function currentWork() {
   }
   const isPress = event?.isTrusted && PRESS_EVENT.test(event.type);
   if (!event?.isTrusted || !(isPress || event.type === "click" || event.type === "submit")) {
-    const isInBackground = background.active || (isUnprompted() && !latestTap.hasQueuedWork);
+    const isInBackground = background.active || lateTimer.isRunning || (isUnprompted() && !latestTap.hasQueuedWork);
     return { runner: isInBackground ? "background" : "control", phase: "later" };
   }
   const phase = isPress ? "press" : "click";

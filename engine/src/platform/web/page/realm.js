@@ -8,6 +8,7 @@ Object.defineProperty(globalThis, Symbol.for("retap"), { value: api, configurabl
 const native = {
   setTimeout: globalThis.setTimeout.bind(globalThis),
   clearTimeout: globalThis.clearTimeout.bind(globalThis),
+  queueMicrotask: globalThis.queueMicrotask.bind(globalThis),
   now: performance.now.bind(performance),
   date: Date.now,
   stringify: JSON.stringify,

@@ -57,6 +57,12 @@ const background = {
   onBoundary: () => {},
 };
 
+/** A timer that no input waits for, such as a toast's, or one that it has set. */
+const lateTimer = {
+  /** Lasts through the mutation observers that follow its callback. */
+  isRunning: false,
+};
+
 /** An offline replay replaces these. */
 const schedule = {
   now: native.now,
@@ -171,7 +177,8 @@ for (const repeats of [false, true]) {
 
     const waiting = { sites, delay, inBackground, startedAfter: callbackCount };
     const followsInput = !inBackground && delay <= maxAwaitedDelay;
-    const startsUnpromptedWork = !followsInput || isUnprompted();
+    const isLate = !followsInput || lateTimer.isRunning;
+    const startsUnpromptedWork = isLate || isUnprompted();
     const fire = () => {
       if (startsUnpromptedWork) enterUnpromptedTask();
       if (repeats) {
@@ -184,10 +191,12 @@ for (const repeats of [false, true]) {
         sendReport({ what: "timer", site: loggedSite, delayMs: Math.round(delay), clockMs: native.date() });
       }
       const run = () => native.apply(callback, globalThis, rest);
+      lateTimer.isRunning = isLate;
       try {
         runCallback(waiting, () => withRandomStream(isLogged ? "main" : "timers", run));
       } finally {
         waiting.startedAfter = callbackCount;
+        if (isLate) native.queueMicrotask(() => (lateTimer.isRunning = false));
       }
     };
     /** @type {Timer} */
