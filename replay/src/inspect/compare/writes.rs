@@ -260,7 +260,15 @@ impl Comparison<'_> {
 
     /// Whether the second run may have ended before a throttled sync could send this write.
     fn may_be_pending(&self, write: &Write) -> bool {
-        if write.method != "PUT" || write.delay_ms <= AWAITED_DELAY_MS {
+        if write.method != "PUT" {
+            return false;
+        }
+        // One run may send at once what the other holds back, depending on when each last synced.
+        let own = self.before.writes(self.before.step, 0);
+        let mut so_far = own.chain(self.after.writes(self.after.step, 0));
+        let is_throttled =
+            so_far.any(|sent| sent.address == write.address && sent.delay_ms > AWAITED_DELAY_MS);
+        if !is_throttled {
             return false;
         }
         let earlier = self.after.writes(self.after.step, 0);
