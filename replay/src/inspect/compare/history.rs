@@ -22,6 +22,8 @@ use super::writes::{self, Write};
 /// A small cache is enough, because comparisons move forward through a run and look only a few
 /// screens back and ahead.
 const MAX_CACHED_SCREENS: usize = 80;
+/// A shorter timer leaves nobody the time to read a message.
+const MIN_LONG_TIMER_MS: u64 = 1000;
 
 enum Source {
     Sealed(Arc<Run>),
@@ -42,6 +44,7 @@ pub(crate) struct History {
     pub(super) steps: Vec<StepExtent>,
     pub(super) observations: Vec<Observation>,
     pub(super) unprompted: Vec<UnpromptedReport>,
+    pub(super) long_timers: Vec<LongTimer>,
     pub(super) writes: Vec<Write>,
     /// The texts that steps typed.
     pub(super) typed: Vec<String>,
@@ -94,6 +97,12 @@ pub(super) struct SinceObservation {
     pub had_load: bool,
 }
 
+/// A timer of the page that may have been the lifetime of a message.
+pub(super) struct LongTimer {
+    pub set_ms: u64,
+    pub fired_ms: u64,
+}
+
 /// A driver's report of what the app did by itself.
 pub(super) struct UnpromptedReport {
     pub seq: u64,
@@ -131,6 +140,7 @@ impl History {
             steps: Vec::new(),
             observations: Vec::new(),
             unprompted: Vec::new(),
+            long_timers: Vec::new(),
             writes: Vec::new(),
             typed: Vec::new(),
             is_typing: false,
@@ -194,6 +204,7 @@ impl History {
             }
             EventKind::Observation { tree } => self.note_observation(event, *tree),
             EventKind::Unprompted(unprompted) => self.note_unprompted(event, unprompted),
+            EventKind::Signal(Signal::Timer(timer)) => self.note_timer(event, timer.delay_ms),
             EventKind::Signal(Signal::Request(request)) => self.note_request(event, request)?,
             _ => {}
         }
@@ -273,6 +284,15 @@ impl History {
             surface: event.surface.unwrap_or_default(),
             unprompted: unprompted.clone(),
         });
+    }
+
+    fn note_timer(&mut self, event: &LoggedEvent, delay_ms: u64) {
+        if delay_ms >= MIN_LONG_TIMER_MS {
+            self.long_timers.push(LongTimer {
+                set_ms: event.at_ms.saturating_sub(delay_ms),
+                fired_ms: event.at_ms,
+            });
+        }
     }
 
     fn note_request(&mut self, event: &LoggedEvent, request: &Request) -> Result<()> {

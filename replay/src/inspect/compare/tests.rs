@@ -5,13 +5,13 @@ use std::sync::Arc;
 use retap_engine::fake::{FakeApp, FakeProject, sketch};
 use retap_engine::runner::sequence::perform_sequence;
 use retap_store::{
-    Action, NamesWithIcons, Request, Run, Signal, Step, Unprompted, UnpromptedWrite,
+    Action, NamesWithIcons, Request, Run, Signal, Step, TimerFired, Unprompted, UnpromptedWrite,
 };
 
 use crate::inspect::diff::{self, Diff, Kind};
 use crate::run::verify::{Verification, on_fake};
 
-/// Each step is a word: `tap:Save`, `type:Title=Ferns`, `see:Saved` or `wait`. `tidy:` is a tap in the teardown.
+/// Each step is a word: `tap:Save`, `type:Title=Ferns`, `see:Saved`, `wait` or the longer `pause`. `tidy:` is a tap in the teardown.
 fn steps(script: &str) -> Vec<Step> {
     let step = |word: &str| {
         let (verb, subject) = word.split_once(':').unwrap_or((word, ""));
@@ -26,6 +26,7 @@ fn steps(script: &str) -> Vec<Step> {
             ("see", _) => Action::AssertExists {
                 target: subject.into(),
             },
+            ("pause", _) => Action::Wait { ms: 1100 },
             _ => Action::Wait { ms: 1 },
         };
         Step {
@@ -244,6 +245,32 @@ async fn a_tooltip_that_a_new_page_shows_under_the_pointer_is_no_difference_but_
     );
     let lost = judge("tap:Go", app(false, WITH), || app(false, WITHOUT)).await;
     assert_differ(lost, 1, "Show filters");
+}
+
+#[tokio::test]
+async fn a_message_that_went_with_its_timer_is_no_difference_but_one_that_a_tap_cleared_is() {
+    let toaster = |goes: bool, has_timer: bool| {
+        const BUTTONS: &str = "button Save\nbutton Next";
+        let app = FakeApp::showing("/", BUTTONS).on_tap("Save", |app| {
+            app.show("/", &format!("{BUTTONS}\nalert Saved"))
+        });
+        app.on_tap("Next", move |app| {
+            if has_timer {
+                app.signal(Signal::Timer(TimerFired {
+                    site: 1,
+                    delay_ms: 1000,
+                    clock_ms: 0,
+                }));
+            }
+            if goes {
+                app.show("/", BUTTONS);
+            }
+        })
+    };
+    let script = "tap:Save pause tap:Next";
+    assert_same(judge(script, toaster(false, false), || toaster(true, true)).await);
+    let cleared = judge(script, toaster(false, false), || toaster(true, false)).await;
+    assert_differ(cleared, 3, "Saved");
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use retap_engine::screen::locate::fold;
 use retap_store::{Element, PlacedImage, Point, Rect, Result};
 
-use super::history::{Observation, UnpromptedReport};
+use super::history::{LongTimer, Observation, UnpromptedReport};
 use super::screens::{Change, ComparableScreen, ScreenPart};
 use super::{Comparison, Moment};
 
@@ -24,6 +24,8 @@ const BRIEF_MS: u64 = 3000;
 const RECENT_MS: u64 = 5000;
 /// A tooltip lies within this many pixels of the pointer that brought it up.
 const TOOLTIP_DISTANCE: u32 = 60;
+/// How late a busy page fires a timer, and how long a message may take to slide away after it.
+const TIMER_LAG_MS: u64 = 500;
 /// A reported text that is shorter than this could be part of anything.
 const MIN_PART_LENGTH: usize = 4;
 
@@ -45,6 +47,8 @@ struct Transition {
 
 /// The transitions of one fact that are nearest to a moment, before and after it.
 struct Transitions {
+    /// Those before `previous`. A screen may gain several copies of a line before it loses one.
+    earlier: Vec<Transition>,
     previous: Option<Transition>,
     next: Option<Transition>,
 }
@@ -120,8 +124,11 @@ impl<'a> NearbyObservations<'a> {
                 is_unprompted: !observation.since.had_input || is_reported,
             })
         };
+        let mut earlier = (1..=self.now).rev().filter_map(transition);
+        let previous = earlier.next();
         Transitions {
-            previous: (1..=self.now).rev().find_map(transition),
+            earlier: earlier.collect(),
+            previous,
             next: (self.now + 1..self.observations.len()).find_map(transition),
         }
     }
@@ -149,6 +156,31 @@ impl<'a> NearbyObservations<'a> {
                     <= bounds.height.unsigned_abs() / 2 + TOOLTIP_DISTANCE
         };
         observation.since.had_load && observation.pointer.is_some_and(is_near)
+    }
+
+    /// Whether a timer was set as the fact appeared, and fired as it went. A page that is busy with other work
+    /// may fail to report that.
+    fn has_expired(&self, transitions: &Transitions) -> bool {
+        let Some(disappearance) = transitions.previous else {
+            return false;
+        };
+        let at_ms = |position: usize| self.observations[position].0.at_ms;
+        let was_set_with = |timer: &LongTimer, appearance: &Transition| {
+            let until = at_ms(appearance.position).saturating_add(TIMER_LAG_MS);
+            (at_ms(appearance.position - 1)..=until).contains(&timer.set_ms)
+        };
+        let fired_from = at_ms(disappearance.position - 1).saturating_sub(TIMER_LAG_MS);
+        let all = &self.moment.history.long_timers;
+        let first = all.partition_point(|timer| timer.fired_ms < fired_from);
+        let mut fired = all[first..]
+            .iter()
+            .take_while(|timer| timer.fired_ms <= at_ms(disappearance.position));
+        fired.any(|timer| {
+            transitions
+                .earlier
+                .iter()
+                .any(|appearance| was_set_with(timer, appearance))
+        })
     }
 
     fn is_in_this_step(&self, transition: Transition) -> bool {
@@ -388,7 +420,8 @@ impl Side<'_, '_> {
         let reports_unprompted = self.own.moment.history.reports_unprompted
             && self.other.moment.history.reports_unprompted;
         // If a driver cannot report such changes, a notice is assumed to disappear by itself.
-        if !reports_unprompted && is_left_over && self.screen.is_notice(fact) {
+        let may_have_expired = !reports_unprompted || self.other.has_expired(other);
+        if may_have_expired && is_left_over && self.screen.is_notice(fact) {
             return true;
         }
         let moment = &self.other.moment;
@@ -412,6 +445,21 @@ impl Side<'_, '_> {
 }
 
 impl Comparison<'_> {
+    /// Whether either run reported around this moment that a timer changed an element with this text.
+    pub fn changes_by_itself(&self, text: &str) -> bool {
+        let mut reports = self
+            .before
+            .nearby_reports()
+            .chain(self.after.nearby_reports());
+        reports.any(|report| {
+            report
+                .unprompted
+                .texts
+                .iter()
+                .any(|reported| reported == text)
+        })
+    }
+
     /// Whether this step left a page that a timer had just changed, in both runs.
     pub fn has_left_changing_page(&self) -> bool {
         let has_left =

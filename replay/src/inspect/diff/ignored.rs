@@ -8,6 +8,7 @@ use crate::inspect::compare::{ComparableScreen, Comparison, Moment, ScreenChange
 
 /// How far the shadow, the padding or the arrow of a toast or a tooltip may reach beyond its element.
 const FRINGE: i32 = 30;
+const PADDING: i32 = 10;
 /// Bytes that mark an image file as animated: a looping GIF, a PNG, a WebP, and two kinds of SVG.
 const MARKERS: [&[u8]; 5] = [b"NETSCAPE2.0", b"acTL", b"ANMF", b"<animate", b"@keyframes"];
 /// The first marker in Base64, at each of the three offsets that it can have.
@@ -32,6 +33,11 @@ impl IgnoredAreas {
         let mut passing = passing_areas(old, &changes.excused.before, &moving);
         passing.extend(passing_areas(new, &changes.excused.after, &moving));
         let mut all = volatile_areas(old, new, changes);
+        if !passing.is_empty() {
+            let displaced = displaced_messages(comparison, [old, new], changes);
+            all.extend(&displaced);
+            passing.extend(displaced);
+        }
         all.extend(moving);
         Ok(Self { all, passing })
     }
@@ -52,11 +58,34 @@ fn passing_areas(screen: &ComparableScreen, excused: &[&ScreenPart], moving: &[R
         .filter(|element| !element.ticking)
         .map(|element| element.bounds)
         .collect();
+    // Stacked messages are alike, so the one that only this screen has may be any of them.
+    let has_lone_notice = excused.iter().any(|fact| screen.is_notice(fact));
     for fact in screen.facts.iter().filter(|fact| screen.is_notice(fact)) {
         if let Some(bounds) = screen.bounds_of(fact)
-            && moving.iter().any(|&area| overlap(area, bounds))
+            && (has_lone_notice || moving.iter().any(|&area| overlap(area, bounds)))
         {
             areas.push(bounds);
+        }
+    }
+    areas
+}
+
+/// Returns the areas, with their padding, of the texts that a timer is changing and that stand elsewhere in the other
+/// run, as a message does when the one above it goes.
+fn displaced_messages(
+    comparison: &Comparison<'_>,
+    [old, new]: [&ComparableScreen; 2],
+    changes: &ScreenChanges<'_>,
+) -> Vec<Rect> {
+    let mut areas = Vec::new();
+    for (old_fact, new_fact) in &changes.same {
+        let (Some(old_index), Some(new_index)) = (old_fact.element, new_fact.element) else {
+            continue;
+        };
+        let before = &old.tree.elements[old_index];
+        let after = &new.tree.elements[new_index];
+        if before.bounds != after.bounds && comparison.changes_by_itself(&before.text) {
+            areas.extend([before.bounds, after.bounds].map(|area| widened(area, PADDING)));
         }
     }
     areas
