@@ -460,6 +460,18 @@ impl Comparison<'_> {
         })
     }
 
+    /// Whether a timer fired within a moment of this step's end in either run, and changed an element with this text.
+    /// The screenshot may then be from after that, and the tree from before.
+    pub fn is_changing_now(&self, text: &str) -> bool {
+        let has_just_fired = |moment: Moment<'_>| {
+            let all = &moment.history.long_timers;
+            let fired = all.partition_point(|timer| timer.fired_ms <= moment.at_ms);
+            let latest = all[..fired].last();
+            latest.is_some_and(|timer| moment.at_ms.abs_diff(timer.fired_ms) <= TIMER_LAG_MS)
+        };
+        (has_just_fired(self.before) || has_just_fired(self.after)) && self.changes_by_itself(text)
+    }
+
     /// Whether this step left a page that a timer had just changed, in both runs.
     pub fn has_left_changing_page(&self) -> bool {
         let has_left =

@@ -39,6 +39,9 @@ impl IgnoredAreas {
             passing.extend(displaced);
         }
         all.extend(moving);
+        let leaving = leaving_messages(comparison, old);
+        all.extend(&leaving);
+        passing.extend(leaving);
         Ok(Self { all, passing })
     }
 
@@ -89,6 +92,15 @@ fn displaced_messages(
         }
     }
     areas
+}
+
+/// Returns the areas of the messages that a timer has just begun to take away.
+fn leaving_messages(comparison: &Comparison<'_>, screen: &ComparableScreen) -> Vec<Rect> {
+    let tree = &screen.tree;
+    let notices = screen.facts.iter().filter(|fact| screen.is_notice(fact));
+    let indexes = notices.filter_map(|fact| fact.element);
+    let leaving = indexes.filter(|&index| comparison.is_changing_now(&tree.text_of(index)));
+    leaving.map(|index| tree.elements[index].bounds).collect()
 }
 
 fn overlap(one: Rect, other: Rect) -> bool {
