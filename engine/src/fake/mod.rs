@@ -89,7 +89,7 @@ impl FakeApp {
         app
     }
 
-    /// Scripts what a tap on the control with that name does.
+    /// Scripts what a tap on the control with that name does, or typing into it.
     #[must_use]
     pub fn on_tap(self, name: &str, reaction: impl Fn(&Self) + Send + Sync + 'static) -> Self {
         let reaction = Arc::new(reaction);
@@ -162,8 +162,10 @@ impl FakeApp {
                 state.reactions.get(&name).cloned()
             }
             Input::Fill { element, text, .. } => {
-                state.screen.elements.get_mut(*element)?.value = Some(text.clone());
-                None
+                let field = state.screen.elements.get_mut(*element)?;
+                field.value = Some(text.clone());
+                let name = field.name().to_owned();
+                state.reactions.get(&name).cloned()
             }
             _ => None,
         }

@@ -17,7 +17,7 @@ use url::form_urlencoded;
 use super::OWN_ORIGIN;
 use super::records::Records;
 use super::screens::ComparableScreen;
-use super::writes::{self, Write};
+use super::writes::{self, HalfTyped, Write};
 
 /// A small cache is enough, because comparisons move forward through a run and look only a few
 /// screens back and ahead.
@@ -49,7 +49,8 @@ pub(crate) struct History {
     /// The texts that steps typed.
     pub(super) typed: Vec<String>,
     /// Whether the latest input typed the last of those texts.
-    pub(super) is_typing: bool,
+    is_typing: bool,
+    pub(super) half_typed: Vec<HalfTyped>,
     pub(super) latest_ms: u64,
     /// The `seq` of the first event after which the app may have issued ids.
     ids_possible_from: Option<u64>,
@@ -144,6 +145,7 @@ impl History {
             writes: Vec::new(),
             typed: Vec::new(),
             is_typing: false,
+            half_typed: Vec::new(),
             latest_ms: 0,
             ids_possible_from: None,
             since_observation: HashMap::new(),
@@ -300,12 +302,20 @@ impl History {
         if let Some(since) = self.since_observation.get_mut(&surface) {
             since.had_load |= request.top_level;
         }
-        if let Some(write) = writes::of(self, event, request, self.is_acting)? {
-            if !write.is_sign_in {
-                self.ids_possible_from.get_or_insert(event.seq);
-            }
-            self.writes.push(write);
+        let Some(write) = writes::of(self, event, request, self.is_acting)? else {
+            return Ok(());
+        };
+        if self.is_typing
+            && let Some(text) = self.typed.last()
+            && let Some(half_typed) = HalfTyped::of(&write, text)
+        {
+            self.half_typed.push(half_typed);
+            return Ok(());
         }
+        if !write.is_sign_in {
+            self.ids_possible_from.get_or_insert(event.seq);
+        }
+        self.writes.push(write);
         Ok(())
     }
 

@@ -43,10 +43,18 @@ impl Comparison<'_> {
                 && self.after.may_have_issued_ids(),
             are_new_records: &|before, after| records::are_new(self, before, after),
         };
-        evidence.explains(
-            &self.before.history.without_origins(before),
-            &self.after.history.without_origins(after),
-        )
+        let [first, second] = [self.before.history, self.after.history];
+        let before = first.without_origins(before);
+        let after = second.without_origins(after);
+        if evidence.explains(&before, &after) {
+            return true;
+        }
+        let has_half_typed = !first.half_typed.is_empty() || !second.half_typed.is_empty();
+        has_half_typed
+            && evidence.explains(
+                &first.with_typing_completed(&before),
+                &second.with_typing_completed(&after),
+            )
     }
 
     pub fn are_same_lines(&self, before: &[String], after: &[String]) -> bool {

@@ -167,6 +167,23 @@ async fn the_id_of_a_record_that_the_run_created_is_no_difference_but_that_of_an
     );
 }
 
+#[tokio::test]
+async fn a_draft_that_was_saved_in_the_middle_of_typing_stands_for_the_whole_text() {
+    let drafts = |saved: &'static str, shown: &'static str| {
+        let app = FakeApp::showing("/", "textbox Title\nbutton Drafts");
+        let app = app.on_tap("Title", move |app| {
+            app.post("/api/draft", &format!(r#"{{"title": "{saved}"}}"#), "{}");
+        });
+        app.on_tap("Drafts", move |app| {
+            app.show("/drafts", &format!("text {shown}"))
+        })
+    };
+    let script = "type:Title=Ferns tap:Drafts";
+    assert_same(judge(script, drafts("Fe", "Fe"), || drafts("Fern", "Fern")).await);
+    let cut_short = || drafts("Fern", "Fer");
+    assert_differ(judge(script, drafts("Fe", "Fe"), cut_short).await, 2, "Fer");
+}
+
 /// Saves by itself during the tap on the given button, or never.
 fn editor(saves_at: &'static str, saved: &'static str) -> FakeApp {
     let mut app = FakeApp::showing(

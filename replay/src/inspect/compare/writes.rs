@@ -42,6 +42,12 @@ pub(super) struct Write {
     pub is_sign_in: bool,
 }
 
+/// A text that the app sent in the middle of its typing. How far the typing had got is a matter of timing.
+pub(super) struct HalfTyped {
+    start: String,
+    whole: String,
+}
+
 /// Returns the write that a request is, or `None` if it changes none of the user's data, as with a
 /// read, a beacon or a call to another site.
 pub(super) fn of(
@@ -74,12 +80,6 @@ pub(super) fn of(
     if (is_telemetry && typed.is_empty()) || data.as_deref().is_some_and(is_graphql_query) {
         return Ok(None);
     }
-    if history.is_typing
-        && let (Some(text), Some(data)) = (history.typed.last(), &data)
-        && holds_only_the_start(data, text)
-    {
-        return Ok(None);
-    }
     Ok(Some(Write {
         step: history.steps.len().saturating_sub(1),
         surface: event.surface.unwrap_or_default(),
@@ -94,16 +94,22 @@ pub(super) fn of(
     }))
 }
 
-/// Whether a body was sent in the middle of typing the text. How far the typing had got is a matter of timing.
-fn holds_only_the_start(data: &[String], text: &str) -> bool {
-    let text = bodies::escaped(text);
-    let is_its_start = |line: &String| {
-        let value = line
-            .split_once(" = \"")
-            .and_then(|(_, rest)| rest.strip_suffix('"'));
-        value.is_some_and(|value| !value.is_empty() && text.starts_with(value))
-    };
-    data.iter().any(is_its_start) && !data.iter().any(|line| line.contains(&text))
+impl HalfTyped {
+    /// Returns what the write holds of the text that is being typed, if that is only its start.
+    pub fn of(write: &Write, text: &str) -> Option<Self> {
+        let data = write.data.as_ref()?;
+        let whole = bodies::escaped(text);
+        if data.iter().any(|line| line.contains(&whole)) {
+            return None;
+        }
+        let values = data.iter().filter_map(|line| {
+            let (_, rest) = line.split_once(" = \"")?;
+            rest.strip_suffix('"')
+        });
+        let starts = values.filter(|value| !value.is_empty() && whole.starts_with(value));
+        let start = starts.max_by_key(|start| start.len())?.to_owned();
+        Some(Self { start, whole })
+    }
 }
 
 /// Returns a key that is equal for the hosts of one site, such as `app.example.com` and
@@ -140,6 +146,15 @@ fn is_graphql_query(data: &[String]) -> bool {
 }
 
 impl History {
+    /// Puts the whole of each half-typed text in place of its start, where the app gives that back as a value.
+    pub(super) fn with_typing_completed(&self, text: &str) -> String {
+        let mut completed = text.to_owned();
+        for HalfTyped { start, whole } in &self.half_typed {
+            completed = completed.replace(&format!("\"{start}\""), &format!("\"{whole}\""));
+        }
+        completed
+    }
+
     /// Whether the app was seen to send a write with this route by itself, as an autosave or a
     /// heartbeat.
     fn sends_unprompted(&self, wanted: &str) -> bool {
