@@ -1,11 +1,12 @@
 //! Performs the steps of a move, and reacts to the signals that they cause.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use retap_store::text::counted;
 use retap_store::{
-    Action, DialogAnswer, EventKind, FailureCode, Hazard, Request, Result, Signal, Step,
-    StepStatus, StopReason, Tree,
+    Action, DialogAnswer, EventKind, FailureCode, Hazard, LoggedEvent, Request, Result, Signal,
+    Step, StepStatus, StopReason, Tree,
 };
 use tracing::debug;
 
@@ -220,13 +221,7 @@ impl Explorer<'_> {
             self.stop_reason = Some(StopReason::AuthFailed);
         }
         let events = self.runner.recorder().events_since(log_length)?;
-        for event in &events {
-            if let EventKind::Unprompted(unprompted) = &event.kind {
-                let writes = unprompted.writes.iter();
-                self.unprompted_writes
-                    .extend(writes.map(|write| request_kind(&write.method, &write.url)));
-            }
-        }
+        self.note_requests(&events);
         for event in &events {
             if let EventKind::Signal(signal) = &event.kind {
                 self.handle_signal(signal)?;
@@ -249,7 +244,33 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    fn note_request(&mut self, request: &Request) {
+    /// Notes the requests among a step's events, and whether the step brought each of them about.
+    fn note_requests(&mut self, events: &[LoggedEvent]) {
+        let mut reported = HashSet::new();
+        for event in events {
+            if let EventKind::Unprompted(unprompted) = &event.kind {
+                let writes = unprompted.writes.iter();
+                reported.extend(writes.map(|write| request_kind(&write.method, &write.url)));
+            }
+        }
+        let mut is_in_input = false;
+        for event in events {
+            match &event.kind {
+                EventKind::Intent { .. } => is_in_input = true,
+                EventKind::Outcome { .. } => is_in_input = false,
+                EventKind::Signal(Signal::Request(request)) => {
+                    let kind = request_kind(&request.method, &request.url);
+                    // An app may save both on a tap and on a timer, and only some runs have seen the timer yet.
+                    let may_be_late = !is_in_input && self.unprompted_writes.contains(&kind);
+                    self.note_request(request, may_be_late || reported.contains(&kind));
+                }
+                _ => {}
+            }
+        }
+        self.unprompted_writes.extend(reported);
+    }
+
+    fn note_request(&mut self, request: &Request, is_unprompted: bool) {
         let Some(url) = address(&request.url) else {
             return;
         };
@@ -260,10 +281,10 @@ impl Explorer<'_> {
             known.frontier.is_refusal_final |= known.frontier.refused.contains(&url);
         }
         let is_for_data = ["fetch", "xhr"].contains(&request.resource.as_str());
-        let kind = request_kind(&request.method, &request.url);
-        if (!is_for_data && is_read) || self.unprompted_writes.contains(&kind) {
+        if (!is_for_data && is_read) || is_unprompted {
             return;
         }
+        let kind = request_kind(&request.method, &request.url);
         self.traffic.has_written |= !is_read && request.resource != "ping";
         self.traffic.has_new_request |= known.requests.insert(kind);
     }
@@ -300,7 +321,6 @@ impl Explorer<'_> {
                 self.examiner
                     .record_avoided(self.runner, url.clone(), Hazard::LeavesApp)?;
             }
-            Signal::Request(request) => self.note_request(request),
             Signal::Exception { message, .. } => {
                 let is_new = self.shared.lock().exceptions.insert(stable_form(message));
                 self.discovery.new_content |= is_new;

@@ -15,13 +15,16 @@ function isUnprompted() {
   return background.active || unprompted.isInTask || unprompted.queuedMessages > 0 || native.now() < unprompted.untilMs;
 }
 
+const taskScheduler = Reflect.get(globalThis, "scheduler");
+const postTask = taskScheduler.postTask.bind(taskScheduler);
+
 /** Lasts until the next task, so that promises and mutation observers are covered too. */
 function enterUnpromptedTask() {
   if (unprompted.isInTask) return;
   unprompted.isInTask = true;
-  native.setTimeout(() => {
-    unprompted.isInTask = false;
-  }, 0);
+  const leave = () => (unprompted.isInTask = false);
+  // With a lower priority, a response that is already waiting would come first and be taken for a part of this task.
+  postTask(leave, { priority: "user-blocking" }).catch(leave);
 }
 
 /**
