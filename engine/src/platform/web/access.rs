@@ -23,7 +23,7 @@ pub(super) struct Access {
     headers: Vec<Header>,
     credentials: Option<HttpCredentials>,
     accepts_any_certificate: bool,
-    permissions: Vec<String>,
+    pub permissions: Vec<String>,
 }
 
 impl Access {

@@ -104,6 +104,10 @@ impl BrowserContext {
             visit,
         };
 
+        if is_worker && !new_session.is_dedicated_worker() {
+            state.leftovers.note_lasting_worker();
+        }
+
         self.watch_network(state, session, &new_session);
         self.connection.post(Some(session), EnableRuntime {});
         self.connection

@@ -24,6 +24,7 @@ use super::scripts;
 use super::settings::BrowserSettings;
 use super::storage_state::StorageTab;
 use super::touch::LastTap;
+use super::warm_contexts::Leftovers;
 use crate::driver::Feed;
 
 /// An announced navigation or tab that has not begun after this long is taken to have been dropped.
@@ -97,6 +98,7 @@ pub(super) struct State {
     /// The paused requests for which a server has asked for HTTP credentials.
     pub challenged: HashSet<String>,
     pub last_tap: Option<LastTap>,
+    pub leftovers: Leftovers,
     pub is_closed: bool,
 }
 
@@ -184,6 +186,7 @@ impl BrowserContext {
             storage_tab: StorageTab::default(),
             challenged: HashSet::new(),
             last_tap: None,
+            leftovers: Leftovers::default(),
             is_closed: false,
         };
         Self {

@@ -77,6 +77,7 @@ commands! {
     "Emulation.setGeolocationOverride" SetGeolocation { latitude: f64, longitude: f64, accuracy: f64 } -> IgnoredAny;
     "Emulation.setLocaleOverride" SetLocale { locale: String } -> IgnoredAny;
     "Emulation.setPageScaleFactor" SetPageScale { page_scale_factor: f64 } -> IgnoredAny;
+    "Emulation.setScriptExecutionDisabled" DisableScripts { value: bool } -> IgnoredAny;
     "Emulation.setTimezoneOverride" SetTimeZone { timezone_id: String } -> IgnoredAny;
     "Emulation.setTouchEmulationEnabled" EmulateTouch { enabled: bool, max_touch_points: u8 } -> IgnoredAny;
 

@@ -199,6 +199,17 @@ impl Connection {
         }
     }
 
+    /// Returns when the session's target has gone, or the connection has closed.
+    pub async fn session_ended(&self, session: &str) {
+        loop {
+            let target_gone = self.target_gone.notified();
+            if !self.is_open() || !self.routes().sessions.contains_key(session) {
+                return;
+            }
+            target_gone.await;
+        }
+    }
+
     fn has_tabs(&self) -> bool {
         let listeners = self.all_listeners();
         listeners.iter().any(|listener| listener.has_tabs())

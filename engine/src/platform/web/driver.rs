@@ -15,7 +15,7 @@ use url::Url;
 use super::access::Access;
 use super::actions::AimedElement;
 use super::browser_context::{BrowserContext, Realm, Setup};
-use super::commands::{CreateContext, DisposeContext};
+use super::commands::DisposeContext;
 use super::connection::{CALL_TIMEOUT, CallError, Listener};
 use super::downloads::DownloadPolicy;
 use super::evaluation::script_timeout;
@@ -55,6 +55,23 @@ pub struct PageOptions {
     pub writes: Option<WritePolicy>,
 }
 
+/// Which browser context an offline replay gets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Isolation {
+    /// A new one.
+    Fresh,
+    /// A new one that is shown in a window.
+    Watched,
+    /// One that earlier replays of the app may have used, cleared of what they stored. It is faster.
+    Warm,
+}
+
+impl Isolation {
+    pub fn unless_watched(self, watch: bool) -> Self {
+        if watch { Self::Watched } else { self }
+    }
+}
+
 /// Drives the tabs of one browser context.
 pub struct ChromiumDriver {
     pub(super) browser: Arc<Browser>,
@@ -62,6 +79,7 @@ pub struct ChromiumDriver {
     pub(super) watch: bool,
     pub(super) confine: bool,
     keeps_downloads: bool,
+    is_warm: bool,
     settings: BrowserSettings,
     preset: Preset,
     playback: Option<Arc<Playback>>,
@@ -84,8 +102,9 @@ impl ChromiumDriver {
     /// Creates a browser context for a live run.
     pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
         let settings = BrowserSettings::live(&options, browser.build());
-        let mut driver =
-            Self::create(browser, start_url, settings, options.watch, options.confine).await?;
+        let context_id = browser.create_context().await?;
+        let mut driver = Self::create(browser, context_id, start_url, settings, options.confine);
+        driver.watch = options.watch;
         driver.keeps_downloads = options.keeps_downloads;
         driver.preset = options.preset;
         Ok(driver)
@@ -95,7 +114,7 @@ impl ChromiumDriver {
     pub async fn replaying(
         browser: Arc<Browser>,
         playback: Arc<Playback>,
-        watch: bool,
+        isolation: Isolation,
         confine: bool,
     ) -> Result<Self> {
         let start_url = Url::parse(&playback.target).map_err(|error| {
@@ -104,29 +123,33 @@ impl ChromiumDriver {
         })?;
         let settings = playback.settings.clone();
         check_screen(&settings.options)?;
-        let mut driver = Self::create(browser, start_url, settings, watch, confine).await?;
+        let is_warm = isolation == Isolation::Warm;
+        let context_id = if is_warm {
+            browser.warm_contexts.take(&browser, &start_url).await?
+        } else {
+            browser.create_context().await?
+        };
+        let mut driver = Self::create(browser, context_id, start_url, settings, confine);
+        driver.watch = isolation == Isolation::Watched;
+        driver.is_warm = is_warm;
         driver.playback = Some(playback);
         Ok(driver)
     }
 
-    async fn create(
+    fn create(
         browser: Arc<Browser>,
+        context_id: String,
         start_url: Url,
         settings: BrowserSettings,
-        watch: bool,
         confine: bool,
-    ) -> Result<Self> {
-        let create = CreateContext {
-            dispose_on_detach: true,
-        };
-        let created = browser.connection.send(None, create).await?;
-        let context_id = created.browser_context_id;
-        Ok(Self {
+    ) -> Self {
+        Self {
             browser,
             start_url,
-            watch,
+            watch: false,
             confine,
             keeps_downloads: false,
+            is_warm: false,
             settings,
             preset: Preset::default(),
             playback: None,
@@ -139,7 +162,7 @@ impl ChromiumDriver {
             script_timeout: script_timeout(None),
             may_park_pointer_at: None,
             activity_count: 0,
-        })
+        }
     }
 
     /// Returns the context, and brings a replay up to the step under way.
@@ -312,6 +335,10 @@ impl Driver for ChromiumDriver {
             .await?;
         context.apply_preset(&self.preset).await?;
         self.open_tab(&context).await?;
+        if self.is_warm {
+            self.clear_storage(&context).await?;
+            context.clear_memory_cache()?;
+        }
         self.restore_storage(&context).await?;
         self.settings.machine = self.read_machine_settings(&context).await?;
         Ok(())
@@ -585,6 +612,14 @@ impl Driver for ChromiumDriver {
             log_open_requests(&context).await;
             context.state().is_closed = true;
             context.state_changed.notify_waiters();
+            let warm_contexts = &self.browser.warm_contexts;
+            if self.is_warm
+                && warm_contexts
+                    .keep(&context, &self.context_id, &self.start_url)
+                    .await
+            {
+                return;
+            }
         }
         let dispose = DisposeContext {
             browser_context_id: self.context_id.clone(),

@@ -221,7 +221,13 @@ impl BrowserContext {
 
 /// Notes the execution context in which a frame's own scripts run.
 fn add_realm(state: &mut State, session: &str, created: ExecutionContext) {
-    let ExecutionContext { id, aux_data, .. } = created;
+    let ExecutionContext {
+        id,
+        origin,
+        aux_data,
+        ..
+    } = created;
+    state.leftovers.note_origin(origin);
     if aux_data.is_default && !aux_data.frame_id.is_empty() {
         let frame = state.frames.entry(aux_data.frame_id).or_default();
         frame.realm = Some(Realm {

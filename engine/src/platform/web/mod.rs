@@ -12,6 +12,7 @@
 //! - `network`, `console`, `downloads` and `reports` turn what a page does into signals, within a `quota`. `traffic`
 //!   decides which requests an idle wait includes, and `source_maps` where an exception lies in the app's source.
 //! - `intercept` can block or answer a request. `playback` uses it to replay a recording with no network.
+//!   Such replays may share `warm_contexts`.
 //! - `page/` is the runtime that is injected into every document and worker. `scripts` assembles it and `realm`
 //!   calls it.
 //! - `record` opens a window that a person drives in place of `driver`, and reports what they do.
@@ -65,10 +66,11 @@ mod touch;
 mod traffic;
 mod typing;
 pub mod uploads;
+mod warm_contexts;
 
 pub use browser::{Browser, find_browser};
 pub use devices::device_name;
-pub use driver::{ChromiumDriver, PageOptions};
+pub use driver::{ChromiumDriver, Isolation, PageOptions};
 pub use intercept::changes_data;
 pub use keys::{check_key, standard_key_name};
 pub use options::{

@@ -76,7 +76,7 @@ impl ChromiumDriver {
     }
 
     /// Clears the data of the app's origin, and the cookies of every origin.
-    async fn clear_storage(&self, context: &BrowserContext) -> Result<(), CallError> {
+    pub(super) async fn clear_storage(&self, context: &BrowserContext) -> Result<(), CallError> {
         let session = context.tab()?.session;
         let clear_data = ClearOriginData {
             origin: self.start_url.origin().ascii_serialization(),

@@ -72,7 +72,7 @@ messages! {
     TargetDescribed { target_info: TargetInfo }
     Detached { session_id: String }
     ContextCreated { context: ExecutionContext }
-    ExecutionContext { id: i64, name: String, aux_data: ContextData }
+    ExecutionContext { id: i64, name: String, origin: String, aux_data: ContextData }
     ContextData { frame_id: String, is_default: bool }
     ContextDestroyed { execution_context_id: Option<i64> }
     FrameEvent { frame_id: String, disposition: String, reason: String, url: String, navigation_type: String }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use retap_engine::platform::web::{Browser, Cue, ForkOptions, Playback};
+use retap_engine::platform::web::{Browser, Cue, ForkOptions, Isolation, Playback};
 use retap_engine::runner::Runner;
 use retap_engine::runner::sequence::{AfterStep, BeforeStep, Supervisor, perform_sequence};
 use retap_engine::screen::locate::{self, IntendedUse};
@@ -85,8 +85,14 @@ impl Fork {
             catalogue: Catalogue::at(scratch.path().to_owned(), host.context.project().clone()),
             ..host.context.clone()
         };
+        // A finding is confirmed in a context that no other fork has used.
+        let isolation = if takes_screenshots {
+            Isolation::Fresh.unless_watched(host.watch)
+        } else {
+            Isolation::Warm
+        };
         let mut runner =
-            verify::start_replay(&context, &host.browser, run, &playbacks, host.watch).await?;
+            verify::start_replay(&context, &host.browser, run, &playbacks, isolation).await?;
         runner.watch_selectors_of(recording.steps.iter().map(|step| &step.step));
         Ok(Self {
             runner,

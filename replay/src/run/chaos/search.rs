@@ -157,7 +157,7 @@ impl Search {
     /// Starts the browser that all the forks share, set up as for this recording.
     pub async fn start(context: Context, recording: &Run, watch: bool) -> Result<Self> {
         let profile = context.catalogue.scratch()?;
-        let browser = Arc::new(Browser::launch_to_replay(recording, profile, watch).await?);
+        let browser = Arc::new(Browser::launch_to_replay_often(recording, profile, watch).await?);
         Ok(Self {
             host: Host {
                 context,

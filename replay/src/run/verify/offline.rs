@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use retap_engine::platform::web::{self, Browser, ChromiumDriver, FrontendBuild, Playback};
+use retap_engine::platform::web::{
+    self, Browser, ChromiumDriver, FrontendBuild, Isolation, Playback,
+};
 use retap_engine::runner::{Plan, Runner};
 use retap_engine::support::Context;
 use retap_engine::target::{BrowserChoice, Target};
@@ -52,7 +54,8 @@ pub async fn offline(context: &Context, request: OfflineRequest) -> Result<Verif
     let profile = context.catalogue.scratch()?;
     let browser = Arc::new(Browser::launch_to_replay(&recording, profile, request.watch).await?);
     let playbacks = playbacks(&recording, frontend.as_ref());
-    let mut runner = start(context, &browser, &recording, &playbacks, request.watch).await?;
+    let isolation = Isolation::Fresh.unless_watched(request.watch);
+    let mut runner = start(context, &browser, &recording, &playbacks, isolation).await?;
     let work = async {
         let report = perform(&mut runner, &recording, &steps, &playbacks, has_frontend).await?;
         if request.until.is_some() && request.watch {
@@ -136,14 +139,14 @@ pub(crate) async fn start(
     browser: &Arc<Browser>,
     recording: &Run,
     playbacks: &[Arc<Playback>],
-    watch: bool,
+    isolation: Isolation,
 ) -> Result<Runner> {
     let confine = recording.provenance().purpose == Purpose::Explore;
     let mut drivers = Vec::new();
     for (surface, playback) in recording.surfaces().zip(playbacks) {
         let browser = Arc::clone(browser);
         let driver =
-            ChromiumDriver::replaying(browser, Arc::clone(playback), watch, confine).await?;
+            ChromiumDriver::replaying(browser, Arc::clone(playback), isolation, confine).await?;
         drivers.push((surface.name.clone(), Box::new(driver)));
     }
     let mut drivers = drivers.into_iter();

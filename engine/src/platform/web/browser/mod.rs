@@ -24,9 +24,10 @@ pub use self::discover::find_browser;
 use self::process::{NO_NETWORK_FLAGS, Process};
 use self::remote::Endpoint;
 use super::capture;
-use super::commands::{GetVersion, SetAutoAttach};
+use super::commands::{CreateContext, GetVersion, SetAutoAttach};
 use super::connection::{CallError, Connection};
 use super::settings::MachineSettings;
+use super::warm_contexts::{SHARED_PROCESS_FLAG, WarmContexts};
 
 /// A browser that retap is connected to.
 ///
@@ -37,6 +38,7 @@ pub struct Browser {
     build: String,
     /// What its pages take from the machine, once one of them has been asked.
     pub(super) machine: OnceCell<MachineSettings>,
+    pub(super) warm_contexts: WarmContexts,
     /// Absent for a remote browser.
     process: Option<Process>,
 }
@@ -55,6 +57,17 @@ impl Browser {
     /// Starts a browser that can reach no network, with the mouse that the run's own browser had.
     pub async fn launch_to_replay(run: &Run, scratch: Scratch, watch: bool) -> Result<Self> {
         let flags = [NO_NETWORK_FLAGS, capture::client_flags(run)].concat();
+        Self::start(scratch, watch, &flags).await
+    }
+
+    /// The same, for many replays whose contexts may be [warm](super::Isolation::Warm).
+    pub async fn launch_to_replay_often(run: &Run, scratch: Scratch, watch: bool) -> Result<Self> {
+        let flags = [
+            NO_NETWORK_FLAGS,
+            capture::client_flags(run),
+            &[SHARED_PROCESS_FLAG],
+        ]
+        .concat();
         Self::start(scratch, watch, &flags).await
     }
 
@@ -88,6 +101,7 @@ impl Browser {
             connection,
             build,
             machine: OnceCell::new(),
+            warm_contexts: WarmContexts::default(),
             process: Some(process),
         })
     }
@@ -104,6 +118,7 @@ impl Browser {
             connection,
             build,
             machine: OnceCell::new(),
+            warm_contexts: WarmContexts::default(),
             process: None,
         })
     }
@@ -111,6 +126,14 @@ impl Browser {
     /// Returns when the user has closed the last window.
     pub async fn windows_closed(&self) {
         self.connection.tabs_closed().await;
+    }
+
+    /// Creates a browser context, and returns its id.
+    pub(super) async fn create_context(&self) -> Result<String, CallError> {
+        let create = CreateContext {
+            dispose_on_detach: true,
+        };
+        Ok(self.connection.send(None, create).await?.browser_context_id)
     }
 
     pub fn is_alive(&self) -> bool {

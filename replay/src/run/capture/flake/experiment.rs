@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
-use retap_engine::platform::web::{Browser, Playback};
+use retap_engine::platform::web::{Browser, Isolation, Playback};
 use retap_engine::support::Context;
 use retap_store::text::static_regex;
 use retap_store::{Catalogue, ClientEvent, EventKind, Result, Run, Surface};
@@ -149,7 +149,8 @@ impl Laboratory {
             .zip(surfaces)
             .map(|(id, surface)| Arc::new(Playback::new(Arc::clone(run), id, surface, None)))
             .collect();
-        let mut runner = verify::start_replay(&context, &browser, run, &playbacks, false).await?;
+        let mut runner =
+            verify::start_replay(&context, &browser, run, &playbacks, Isolation::Fresh).await?;
         let work = async {
             let mut has_passed = true;
             for (position, step) in steps.iter().enumerate() {

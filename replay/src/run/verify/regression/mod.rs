@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
-use retap_engine::platform::web::{Browser, FrontendBuild};
+use retap_engine::platform::web::{Browser, FrontendBuild, Isolation};
 use retap_engine::support::Context;
 use retap_store::{Error, ErrorKind, FailureCode, IoContext, ResponseSource, Result, Run};
 use tokio::task::{JoinSet, spawn_blocking};
@@ -105,7 +105,7 @@ async fn launch_browsers(context: &Context, names: &[String], watch: bool) -> Re
         let recording = context.catalogue.open(name)?;
         if let Entry::Vacant(entry) = browsers.entry(Browser::replay_flags(&recording)) {
             let profile = context.catalogue.scratch()?;
-            let browser = Browser::launch_to_replay(&recording, profile, watch).await?;
+            let browser = Browser::launch_to_replay_often(&recording, profile, watch).await?;
             entry.insert(Arc::new(browser));
         }
     }
@@ -172,8 +172,9 @@ impl Replayer {
                 "no browser was started for {name}"
             )));
         };
+        let isolation = Isolation::Warm.unless_watched(self.watch);
         let mut runner =
-            offline::start(context, browser, &recording, &playbacks, self.watch).await?;
+            offline::start(context, browser, &recording, &playbacks, isolation).await?;
         let outcome =
             supervisor::perform(&mut runner, &recording, &baseline, steps, &playbacks).await;
         let ((), replay) = runner.finish(outcome).await?;
