@@ -15,7 +15,7 @@ use retap_tests::{Sandbox, Server, fixture_files, repository};
 use serde_json::Value;
 use tower_http::services::ServeDir;
 
-use crate::flow::{events, run, serve};
+use crate::flow::{events, page, run, serve};
 
 /// A step that examines the screen and passes, whatever it finds there.
 const EXAMINE: &str = "- assert_no_finding: {finding: crash, timeoutMs: 3500}";
@@ -405,6 +405,29 @@ fn a_control_that_worked_in_the_baseline_fails_the_gate_unless_its_effect_is_in_
     );
     assert_eq!(findings[0]["authority"], "deterministic");
     assert_eq!(findings[1]["authority"], "advisory");
+}
+
+#[test]
+fn a_late_timer_that_fires_during_a_tap_is_not_its_effect() {
+    let app = page(
+        "<h1 id=title>Notes</h1><button id=fold>Fold</button><script>
+          fold.onpointerover = () => setTimeout(() => (title.dataset.toast = 'gone'), 600);
+          fold.onclick = () => setTimeout(() => setTimeout(function rest() {}, 450), 450);
+        </script>",
+    );
+    let findings = findings_after(app, "/", &["tap: Fold"]);
+    assert_found(&findings, &[("unresponsive_element", "Fold")]);
+}
+
+#[test]
+fn a_section_that_opens_empty_is_found_by_a_tap_on_a_link_in_its_header() {
+    let app = page(
+        "<h1>Operations</h1><button aria-expanded=false onclick='this.ariaExpanded = true'>
+          Read <a href=#reviews>reviews</a></button>",
+    );
+    let findings = findings_after(app, "/", &["tap: {role: link, label: reviews}"]);
+    let is_empty_pane = |finding: &Value| finding["type"] == "empty_pane";
+    assert!(findings.iter().any(is_empty_pane), "{findings:#?}");
 }
 
 #[test]

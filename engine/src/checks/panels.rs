@@ -30,12 +30,23 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
         let Some(tapped) = log.target_of(&interaction)? else {
             continue;
         };
-        if !may_open_something(&tapped) || log.has_loaded_page(&interaction) {
+        let may_open = may_open_something(&tapped) || tapped.href.contains('#');
+        if !may_open || log.has_loaded_page(&interaction) {
             continue;
         }
-        let Some(tap) = Tap::of(log, &interaction)? else {
+        let Some(mut tap) = Tap::of(log, &interaction)? else {
             continue;
         };
+        // A header may hold a link to its own section.
+        let mut outwards = [tap.index]
+            .into_iter()
+            .chain(tap.before.ancestors(tap.index));
+        let opener = outwards.find(|&index| may_open_something(&tap.before.elements[index]));
+        drop(outwards);
+        let Some(opener) = opener else {
+            continue;
+        };
+        tap.index = opener;
         let Some(opened) = opened_control(&tap) else {
             continue;
         };

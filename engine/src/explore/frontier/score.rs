@@ -33,6 +33,7 @@ const MAX_NAVIGATION_TRIES: usize = 60;
 const PRIOR_TRIES: f64 = 0.6;
 const REPEAT_BONUS: f64 = 4.0;
 const MENU_BONUS: f64 = 2.2;
+const TAB_BONUS: f64 = 1.3;
 const NEW_ROUTE_BONUS: f64 = 1.5;
 /// The factor for a control that the baseline's run never saw, which is likely to be what a change added.
 const NEW_CONTROL_BONUS: f64 = 8.0;
@@ -102,7 +103,7 @@ impl Frontier {
             return None;
         }
         let benefit = candidate.weight
-            * novelty(entry, position)?
+            * novelty(entry, position, self.is_thorough)?
             * self.promise(entry, position)
             * self.history_factor(entry);
         let distance = self.distance(entry, position)?;
@@ -137,6 +138,16 @@ impl Frontier {
             return MENU_BONUS;
         }
 
+        // Each tab is a section of its own, however little the others showed.
+        let is_unseen_tab = candidate.intent == Intent::SwitchTab
+            && is_first_of_its_name
+            && !self.opened_panels.contains(&candidate.wide_group);
+        let depth = entry.origin.depth.min(MAX_COUNTED_DEPTH);
+        let depth_cost = 1.0 + DEPTH_COST * depth as f64;
+        if is_unseen_tab {
+            return TAB_BONUS / depth_cost;
+        }
+
         let mut gain = self.expected_gain(candidate);
         if is_new_route {
             gain *= NEW_ROUTE_BONUS;
@@ -151,8 +162,7 @@ impl Frontier {
         if entry.tries == 0 && position.revealed.contains(&candidate.key) && !is_link {
             gain = gain.max(MIN_REVEALED_GAIN);
         }
-        let depth = entry.origin.depth.min(MAX_COUNTED_DEPTH);
-        gain / (1.0 + DEPTH_COST * depth as f64)
+        gain / depth_cost
     }
 
     fn expected_gain(&self, candidate: &Move) -> f64 {
@@ -275,7 +285,7 @@ fn is_search(form: &Move) -> bool {
 }
 
 /// Returns a factor that favours untried moves, or `None` if the move has been tried enough.
-fn novelty(entry: &Entry, position: &Position<'_>) -> Option<f64> {
+fn novelty(entry: &Entry, position: &Position<'_>, is_thorough: bool) -> Option<f64> {
     let candidate = &entry.seen;
     let is_on_screen = position.available.contains_key(&candidate.key);
     let is_revealed = position.revealed.contains(&candidate.key);
@@ -312,7 +322,8 @@ fn novelty(entry: &Entry, position: &Position<'_>) -> Option<f64> {
         None
     } else if is_revealed && entry.tries < MAX_TRIES {
         Some(0.4)
-    } else if entry.tries < MAX_TRIES_IN_OTHER_STATES {
+    } else if is_thorough && entry.tries < MAX_TRIES_IN_OTHER_STATES {
+        // Until then, it would come before the controls of dull groups that have never been tried.
         Some(0.1)
     } else {
         None

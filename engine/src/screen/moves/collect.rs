@@ -408,6 +408,9 @@ fn tap_intent(tree: &Tree, control: &Control) -> Intent {
             Intent::Other
         };
     }
+    if element.role == "tab" {
+        return Intent::SwitchTab;
+    }
     let is_command = ["button", "link", "menuitem"].contains(&element.role.as_str());
     if !is_command || element.expanded == Some(true) {
         return Intent::Other;

@@ -60,6 +60,7 @@ pub(crate) enum Intent {
     Navigate,
     /// It is a command, as the entries of a menu are.
     Command,
+    SwitchTab,
     CloseDialog,
     /// It saves a form that holds a text of the explorer's own.
     EditOwnRecord,
