@@ -79,7 +79,7 @@ pub struct ChromiumDriver {
     pub(super) watch: bool,
     pub(super) confine: bool,
     keeps_downloads: bool,
-    is_warm: bool,
+    pub(super) is_warm: bool,
     settings: BrowserSettings,
     preset: Preset,
     playback: Option<Arc<Playback>>,
@@ -337,7 +337,6 @@ impl Driver for ChromiumDriver {
         self.open_tab(&context).await?;
         if self.is_warm {
             self.clear_storage(&context).await?;
-            context.clear_memory_cache()?;
         }
         self.restore_storage(&context).await?;
         self.settings.machine = self.read_machine_settings(&context).await?;

@@ -13,6 +13,7 @@ use super::commands::{
 use super::connection::{CALL_TIMEOUT, CallError};
 use super::input::Outcome;
 use super::protocol::{History, HistoryEntry, Navigated};
+use super::warm_contexts::leave_process;
 use crate::driver::InputOutcome;
 
 impl ChromiumDriver {
@@ -52,6 +53,10 @@ impl ChromiumDriver {
         let keeps_first = !reset && old_tabs.first().is_some_and(|tab| !tab.has_crashed);
         let kept_count = if keeps_first { 1 } else { 0 };
         for tab in &old_tabs[kept_count..] {
+            if self.is_warm && !tab.has_crashed {
+                // The tab may hang, so its answer is not waited for.
+                drop(leave_process(&context.connection, &tab.session));
+            }
             let target_id = tab.target.clone();
             context.connection.post(None, CloseTarget { target_id });
         }

@@ -7,6 +7,7 @@
 use std::sync::Mutex;
 
 use retap_store::lock;
+use serde::de::IgnoredAny;
 use tokio::time::{Duration, timeout};
 use tracing::debug;
 use url::{Origin, Url};
@@ -16,7 +17,7 @@ use super::browser_context::{BrowserContext, State};
 use super::commands::{
     CloseTarget, CreateTarget, DisableCache, DisableScripts, DisposeContext, SetLocale, SetTimeZone,
 };
-use super::connection::CallError;
+use super::connection::{CallError, Connection};
 
 /// Makes a new tab take the process that its context already has.
 pub(super) const SHARED_PROCESS_FLAG: &str = "--renderer-process-limit=1";
@@ -91,7 +92,10 @@ impl WarmContexts {
     pub async fn keep(&self, context: &BrowserContext, id: &str, app: &Url) -> bool {
         let origin = app.origin();
         let has_permissions = !context.setup.access.permissions.is_empty();
-        if has_permissions || !can_be_cleared(&context.state(), &origin) {
+        let own = origin.ascii_serialization();
+        let mut restored = context.setup.settings.storage.origins.iter();
+        let has_foreign_storage = restored.any(|stored| stored.origin != own);
+        if has_permissions || has_foreign_storage || !can_be_cleared(&context.state(), &origin) {
             return false;
         }
         if !matches!(timeout(CLOSE_TIMEOUT, close_tab(context)).await, Ok(Ok(()))) {
@@ -109,42 +113,40 @@ impl WarmContexts {
     }
 }
 
-impl BrowserContext {
-    /// Makes the tab's process forget the files that it has loaded, so that the page asks for each of them again.
-    pub fn clear_memory_cache(&self) -> Result<(), CallError> {
-        let session = self.tab()?.session;
-        // Disabling the cache empties it.
-        for cache_disabled in [true, false] {
-            self.connection
-                .post(Some(&session), DisableCache { cache_disabled });
-        }
-        Ok(())
-    }
-}
-
 fn can_be_cleared(state: &State, origin: &Origin) -> bool {
     let has_one_sound_tab = matches!(state.tabs.as_slice(), [tab] if !tab.has_crashed);
     has_one_sound_tab && state.downloads.is_empty() && state.leftovers.are_all_of(origin)
 }
 
-/// Closes the only tab, and leaves its process as a new one would be.
+/// Closes the only tab, and waits until it has gone.
 async fn close_tab(context: &BrowserContext) -> Result<(), CallError> {
     let connection = &context.connection;
     let tab = context.state().tabs.pop().ok_or(CallError::Closed)?;
-    let session = Some(tab.session.as_str());
-    // A page that stores something as it unloads could do so after its storage has been cleared.
-    connection.post(session, DisableScripts { value: true });
-    // These two belong to the process, and the next tab cannot set them while this one holds them.
-    let locale = String::new();
-    connection.post(session, SetLocale { locale });
-    let timezone_id = String::new();
-    connection
-        .send(session, SetTimeZone { timezone_id })
-        .await?;
+    leave_process(connection, &tab.session).await?;
     let target_id = tab.target;
     connection.send(None, CloseTarget { target_id }).await?;
     connection.session_ended(&tab.session).await;
     Ok(())
+}
+
+/// Takes back what a tab that is about to close has put into its process.
+///
+/// The commands are sent at once. The result tells whether the process has carried them out.
+pub(super) fn leave_process(
+    connection: &Connection,
+    session: &str,
+) -> impl Future<Output = Result<IgnoredAny, CallError>> + use<> {
+    let session = Some(session);
+    // A page that stores something as it unloads could do so after its storage has been cleared.
+    connection.post(session, DisableScripts { value: true });
+    // This empties the process's cache of files, so that the next page asks for each of them again.
+    let cache_disabled = true;
+    connection.post(session, DisableCache { cache_disabled });
+    // These two belong to the process, and the next tab cannot set them while this one holds them.
+    let locale = String::new();
+    connection.post(session, SetLocale { locale });
+    let timezone_id = String::new();
+    connection.send(session, SetTimeZone { timezone_id })
 }
 
 #[cfg(test)]

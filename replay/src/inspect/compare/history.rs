@@ -15,9 +15,10 @@ use retap_store::{
 use url::form_urlencoded;
 
 use super::OWN_ORIGIN;
+use super::drafts::Drafts;
 use super::records::Records;
 use super::screens::ComparableScreen;
-use super::writes::{self, HalfTyped, Write};
+use super::writes::{self, Write};
 
 /// A small cache is enough, because comparisons move forward through a run and look only a few
 /// screens back and ahead.
@@ -50,7 +51,7 @@ pub(crate) struct History {
     pub(super) typed: Vec<String>,
     /// Whether the latest input typed the last of those texts.
     is_typing: bool,
-    pub(super) half_typed: Vec<HalfTyped>,
+    pub(super) drafts: Drafts,
     pub(super) latest_ms: u64,
     /// The `seq` of the first event after which the app may have issued ids.
     ids_possible_from: Option<u64>,
@@ -145,7 +146,7 @@ impl History {
             writes: Vec::new(),
             typed: Vec::new(),
             is_typing: false,
-            half_typed: Vec::new(),
+            drafts: Drafts::default(),
             latest_ms: 0,
             ids_possible_from: None,
             since_observation: HashMap::new(),
@@ -305,11 +306,8 @@ impl History {
         let Some(write) = writes::of(self, event, request, self.is_acting)? else {
             return Ok(());
         };
-        if self.is_typing
-            && let Some(text) = self.typed.last()
-            && let Some(half_typed) = HalfTyped::of(&write, text)
-        {
-            self.half_typed.push(half_typed);
+        let being_typed = self.typed.last().filter(|_| self.is_typing);
+        if self.drafts.note(&write, being_typed.map(String::as_str)) {
             return Ok(());
         }
         if !write.is_sign_in {

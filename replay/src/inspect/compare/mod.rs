@@ -6,9 +6,11 @@
 //! makes by itself, which one run observed a little earlier than the other (see `timing`).
 //!
 //! `history` indexes the events of one run. `screens` compares what two runs showed, and `writes`
-//! compares what they sent, with `bodies` turning the payloads into lines.
+//! compares what they sent, with `bodies` turning the payloads into lines and `drafts` knowing what
+//! was saved half typed.
 
 pub(crate) mod bodies;
+mod drafts;
 mod history;
 mod records;
 mod screens;
@@ -49,12 +51,13 @@ impl Comparison<'_> {
         if evidence.explains(&before, &after) {
             return true;
         }
-        let has_half_typed = !first.half_typed.is_empty() || !second.half_typed.is_empty();
-        has_half_typed
-            && evidence.explains(
-                &first.with_typing_completed(&before),
-                &second.with_typing_completed(&after),
-            )
+        if first.drafts.is_empty() && second.drafts.is_empty() {
+            return false;
+        }
+        evidence.explains(
+            &first.drafts.complete(&before, self.before.step),
+            &second.drafts.complete(&after, self.after.step),
+        )
     }
 
     pub fn are_same_lines(&self, before: &[String], after: &[String]) -> bool {

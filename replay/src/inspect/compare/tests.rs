@@ -184,6 +184,23 @@ async fn a_draft_that_was_saved_in_the_middle_of_typing_stands_for_the_whole_tex
     assert_differ(judge(script, drafts("Fe", "Fe"), cut_short).await, 2, "Fer");
 }
 
+#[tokio::test]
+async fn a_lost_keystroke_is_a_difference_once_the_whole_text_has_been_saved() {
+    let saving_each_key = |shown: &'static str| {
+        let app = FakeApp::showing("/", "textbox Title\nbutton Drafts");
+        let app = app.on_tap("Title", |app| {
+            app.post("/api/draft", r#"{"title": "Fern"}"#, "{}");
+            app.post("/api/draft", r#"{"title": "Ferns"}"#, "{}");
+        });
+        app.on_tap("Drafts", move |app| {
+            app.show("/drafts", &format!("text {shown}"))
+        })
+    };
+    let script = "type:Title=Ferns tap:Drafts";
+    let judged = judge(script, saving_each_key("Ferns"), || saving_each_key("Fern"));
+    assert_differ(judged.await, 2, "Fern");
+}
+
 /// Saves by itself during the tap on the given button, or never.
 fn editor(saves_at: &'static str, saved: &'static str) -> FakeApp {
     let mut app = FakeApp::showing(

@@ -24,15 +24,15 @@ const MIN_TYPED_LENGTH: usize = 3;
 /// A request that changes the user's data.
 pub(super) struct Write {
     /// The position in the log of the step during which it was sent.
-    step: usize,
+    pub step: usize,
     surface: SurfaceId,
     method: String,
     /// The path and the query.
-    address: String,
+    pub address: String,
     /// The method and the pattern of the path, as in `POST /notes/*`.
     route: String,
     /// The body, line by line. Absent if it was withheld.
-    data: Option<Vec<String>>,
+    pub data: Option<Vec<String>>,
     /// The texts that the run had typed and that the body holds.
     typed: Vec<String>,
     /// Whether it was sent during an action, as opposed to between two actions.
@@ -40,12 +40,6 @@ pub(super) struct Write {
     /// The time since the latest input.
     delay_ms: u64,
     pub is_sign_in: bool,
-}
-
-/// A text that the app sent in the middle of its typing. How far the typing had got is a matter of timing.
-pub(super) struct HalfTyped {
-    start: String,
-    whole: String,
 }
 
 /// Returns the write that a request is, or `None` if it changes none of the user's data, as with a
@@ -94,24 +88,6 @@ pub(super) fn of(
     }))
 }
 
-impl HalfTyped {
-    /// Returns what the write holds of the text that is being typed, if that is only its start.
-    pub fn of(write: &Write, text: &str) -> Option<Self> {
-        let data = write.data.as_ref()?;
-        let whole = bodies::escaped(text);
-        if data.iter().any(|line| line.contains(&whole)) {
-            return None;
-        }
-        let values = data.iter().filter_map(|line| {
-            let (_, rest) = line.split_once(" = \"")?;
-            rest.strip_suffix('"')
-        });
-        let starts = values.filter(|value| !value.is_empty() && whole.starts_with(value));
-        let start = starts.max_by_key(|start| start.len())?.to_owned();
-        Some(Self { start, whole })
-    }
-}
-
 /// Returns a key that is equal for the hosts of one site, such as `app.example.com` and
 /// `api.example.com`. All addresses of this machine share one key.
 fn site(url: &Url) -> &str {
@@ -146,15 +122,6 @@ fn is_graphql_query(data: &[String]) -> bool {
 }
 
 impl History {
-    /// Puts the whole of each half-typed text in place of its start, where the app gives that back as a value.
-    pub(super) fn with_typing_completed(&self, text: &str) -> String {
-        let mut completed = text.to_owned();
-        for HalfTyped { start, whole } in &self.half_typed {
-            completed = completed.replace(&format!("\"{start}\""), &format!("\"{whole}\""));
-        }
-        completed
-    }
-
     /// Whether the app was seen to send a write with this route by itself, as an autosave or a
     /// heartbeat.
     fn sends_unprompted(&self, wanted: &str) -> bool {

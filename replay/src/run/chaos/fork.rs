@@ -87,10 +87,11 @@ impl Fork {
         };
         // A finding is confirmed in a context that no other fork has used.
         let isolation = if takes_screenshots {
-            Isolation::Fresh.unless_watched(host.watch)
+            Isolation::Fresh
         } else {
             Isolation::Warm
         };
+        let isolation = isolation.unless_watched(host.watch);
         let mut runner =
             verify::start_replay(&context, &host.browser, run, &playbacks, isolation).await?;
         runner.watch_selectors_of(recording.steps.iter().map(|step| &step.step));

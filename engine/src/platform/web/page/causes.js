@@ -16,7 +16,9 @@ function isUnprompted() {
 }
 
 const taskScheduler = Reflect.get(globalThis, "scheduler");
-const postTask = taskScheduler.postTask.bind(taskScheduler);
+// A worker's own variable of that name exists before this runs.
+const hasTaskScheduler = Object.prototype.toString.call(taskScheduler) === "[object Scheduler]";
+const postTask = hasTaskScheduler ? taskScheduler.postTask.bind(taskScheduler) : null;
 
 /** Lasts until the next task, so that promises and mutation observers are covered too. */
 function enterUnpromptedTask() {
@@ -24,7 +26,8 @@ function enterUnpromptedTask() {
   unprompted.isInTask = true;
   const leave = () => (unprompted.isInTask = false);
   // With a lower priority, a response that is already waiting would come first and be taken for a part of this task.
-  postTask(leave, { priority: "user-blocking" }).catch(leave);
+  if (postTask) postTask(leave, { priority: "user-blocking" }).catch(leave);
+  else native.setTimeout(leave, 0);
 }
 
 /**
