@@ -431,6 +431,16 @@ fn a_section_that_opens_empty_is_found_by_a_tap_on_a_link_in_its_header() {
 }
 
 #[test]
+fn a_control_may_do_nothing_or_leave_nothing_if_its_name_says_so() {
+    let app = page(
+        "<nav><button onclick='story.innerHTML = null'>Close all</button><button onclick=''>Update 0 plugins</button></nav>
+        <main id=story style='height: 500px'><h1>Ferns</h1></main>",
+    );
+    let findings = findings_after(app, "/", &["tap: Update 0 plugins", "tap: Close all"]);
+    assert_found(&findings, &[]);
+}
+
+#[test]
 fn an_exploration_scrolls_to_a_control_that_may_be_covered() {
     let server = serve(
         "<h1>Terms</h1><p style='height: 3000px'>Long</p><p>The end</p><div style='position: relative'><a href=/>Start</a>\

@@ -286,3 +286,17 @@ fn only_the_first_tap_that_reaches_a_handler_counts_as_new_code() {
     assert!(outcome.stderr.matches("made the move").count() >= 3);
     assert_eq!(outcome.stderr.matches("new_code=true").count(), 2);
 }
+
+#[test]
+fn a_dialog_whose_button_has_its_openers_name_is_explored_before_it_is_submitted() {
+    const STUDIES: &[(&str, &str)] = &[(
+        "/",
+        r#"<h1>Studies</h1><input> <button onclick="editor.showModal()">Create</button>
+        <dialog id=editor aria-label="New study"><input required><p>A name is required</p>
+          <button onclick="throw new Error('objective')">Objectives</button>
+          <button onclick="editor.close()">Create</button></dialog>"#,
+    )];
+    let sandbox = Sandbox::new();
+    let result = explore(&sandbox, &Site::of(STUDIES).url(), &["--actions", "15"]);
+    assert_eq!(thrown(&result), ["objective"]);
+}

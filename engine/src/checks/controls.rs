@@ -28,6 +28,8 @@ static EXPLAINS: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)\w.*\b(?:help|info|information|hint|tooltip)$|^(?:info|tooltip|about |what is )",
     )
 });
+/// A name such as `Update 0 plugins` says that there is nothing to do.
+static COUNTS_NONE: LazyLock<Regex> = LazyLock::new(|| static_regex(r"^\w+ (?:0 \w+|\(0\))$"));
 static CLEARS: LazyLock<Regex> =
     LazyLock::new(|| static_regex(r"(?i)^(?:clear|reset|deselect|unselect)\b"));
 
@@ -183,6 +185,9 @@ fn should_have_effect(tap: &Tap<'_>) -> bool {
         return true;
     }
     if name.is_empty() || element.selected || OFTEN_IDLE.is_match(name) {
+        return false;
+    }
+    if COUNTS_NONE.is_match(name) && element.role == "button" {
         return false;
     }
     if element.text.is_empty() && EXPLAINS.is_match(name) {

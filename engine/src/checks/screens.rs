@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
+use regex::Regex;
+use retap_store::text::static_regex;
 use retap_store::{Element, Exchange, Result, Severity, Signal, Tree};
 
 use super::log::{Interaction, Log, route_of};
@@ -24,6 +27,9 @@ pub(super) const FAILED_SCREENS: [&str; 4] = [
 ];
 /// How long a part of a screen must have been waited for.
 const MIN_WAIT_MS: u64 = 3000;
+
+static EMPTIES: LazyLock<Regex> =
+    LazyLock::new(|| static_regex(r"(?i)^(?:close|clear|hide|dismiss) (?:all|everything)\b"));
 
 /// Adds the sightings of screens that have failed, unless one of the other `sightings` is the reason.
 pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> Result<()> {
@@ -50,9 +56,15 @@ pub(super) fn check<'a>(log: &'a Log<'a>, sightings: &mut Vec<Sighting<'a>>) -> 
         let is_explained = log.shows_file(screen)
             || waiting_steps.contains(&Some(step))
             || has_other_cause(log, &interaction);
+        let tapped = log.target_of(&interaction)?;
+        let has_asked_for_less = tapped.is_some_and(|control| EMPTIES.is_match(control.name()));
         for sighting in shown {
             let is_unsure = sighting.doubt.is_some();
-            if is_explained || (is_unsure && has_likely_cause(log, &interaction, sighting)) {
+            let is_intended = has_asked_for_less && sighting.kind == "empty_pane";
+            if is_explained
+                || is_intended
+                || (is_unsure && has_likely_cause(log, &interaction, sighting))
+            {
                 explained.insert(sighting.cause.clone());
             }
         }

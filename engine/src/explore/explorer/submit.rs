@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use retap_store::{Action, Result, Tree};
+use retap_store::{Action, Element, Result, Tree};
 use tracing::debug;
 
 use super::perform::Traffic;
@@ -12,6 +12,7 @@ use crate::screen::forms::{self, Complaint, FieldAction, FillOptions};
 use crate::screen::locate::describe;
 use crate::screen::moves::{Move, MoveKind};
 use crate::screen::state::{self, Control};
+use crate::screen::symptoms;
 
 const MAX_MENDS: usize = 3;
 const MEND_REASON: &str = "to mend what the app refused";
@@ -130,7 +131,7 @@ impl Explorer<'_> {
         submission: &mut Submission,
     ) -> Result<bool> {
         for attempt in 0..=MAX_MENDS {
-            let Some(again) = self.same_form(chosen) else {
+            let Some(again) = self.same_form(chosen, &submission.form) else {
                 return Ok(true);
             };
             let complaints = forms::complaints(&submission.form, &self.tree, fields_of(&again));
@@ -158,7 +159,10 @@ impl Explorer<'_> {
     }
 
     /// Returns the move that submits the same form by the same control, if it is still on screen.
-    fn same_form(&self, submitted: &Move) -> Option<Move> {
+    fn same_form(&self, submitted: &Move, before: &Tree) -> Option<Move> {
+        // A button such as Create may open a dialog that has a button of the same name.
+        let is_in_dialog = |tree, element| symptoms::is_within(tree, element, Element::is_dialog);
+        let was_in_dialog = is_in_dialog(before, submitted.element);
         let is_same = |other: &&Move| {
             matches!(other.kind, MoveKind::Submit(_))
                 && other.name == submitted.name
@@ -167,6 +171,7 @@ impl Explorer<'_> {
                     .split('|')
                     .any(|name| submitted.field_names.contains(name))
                 && other.is_shared == submitted.is_shared
+                && is_in_dialog(&self.tree, other.element) == was_in_dialog
         };
         let candidates = self.available.values().filter(is_same);
         let nearest =
