@@ -441,6 +441,28 @@ fn a_control_may_do_nothing_or_leave_nothing_if_its_name_says_so() {
 }
 
 #[test]
+fn the_old_address_of_a_renamed_record_may_say_not_found_but_that_of_another_may_not() {
+    let app = page(
+        "<h1>Studies</h1><button onclick=\"fetch('/api/studies/3/rename', {method: 'POST'}); this.remove()\">Rename</button>
+        <p id=problem role=alert></p><script>
+          const id = location.search.slice(1);
+          if (id) fetch(`/api/studies/${id}`).then(() => (problem.textContent = `Failed to fetch study ${id}`));
+        </script>",
+    )
+    .route("/api/studies/{id}/rename", any(|| async { "{}" }))
+    .route("/api/studies/{id}", any(|| async { StatusCode::NOT_FOUND }));
+    let errors_at = |address: &str| {
+        let findings = findings_after(app.clone(), "/", &["tap: Rename", address]);
+        findings
+            .iter()
+            .filter(|finding| finding["type"] == "error_surface")
+            .count()
+    };
+    assert_eq!(errors_at("open: /?3"), 0);
+    assert_eq!(errors_at("open: /?4"), 1);
+}
+
+#[test]
 fn an_exploration_scrolls_to_a_control_that_may_be_covered() {
     let server = serve(
         "<h1>Terms</h1><p style='height: 3000px'>Long</p><p>The end</p><div style='position: relative'><a href=/>Start</a>\

@@ -11,6 +11,7 @@
 //! finding, whose id is the hash of that cause and so the same in every run. `triggers` records which action showed a
 //! finding, `recheck` tells whether a later run repeated that action, and `aliases` matches the ids of earlier releases.
 //! `exceptions` identifies an exception by its place in the source, and `record_pages` a fault by its kind of page.
+//! `stale_records` removes what the run brought on by renaming a record.
 
 mod aliases;
 mod blocked;
@@ -31,6 +32,7 @@ mod record_pages;
 pub mod screens;
 mod sighting;
 mod signals;
+mod stale_records;
 mod taps;
 mod texts;
 mod triggers;
@@ -86,6 +88,7 @@ pub fn findings_against(run: &Run, baseline: &[WorkingControl]) -> Result<Vec<Fi
         sightings.extend(dialogs::check(&log)?);
         sightings.extend(forms::check(&log)?);
         controls::check(&log, baseline, &mut sightings)?;
+        stale_records::drop_consequences(&log, &mut sightings);
         record_pages::merge(&log, &mut sightings)?;
     }
     held_back::drop_consequences(&log, &mut sightings);

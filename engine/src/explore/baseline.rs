@@ -24,6 +24,7 @@ pub struct Baseline {
     /// The names of its screens.
     pub screens: Vec<String>,
     pub screen_element_counts: BTreeMap<String, usize>,
+    pub fullest_pages: BTreeMap<String, String>,
     pub actions_performed: usize,
     pub working_controls: Vec<WorkingControl>,
     pub coverage: Coverage,
@@ -39,6 +40,7 @@ struct Report {
     inconclusive: Option<bool>,
     screens: Option<Vec<String>>,
     screen_element_counts: Option<BTreeMap<String, usize>>,
+    fullest_pages: Option<BTreeMap<String, String>>,
     actions_performed: Option<usize>,
     working_controls: Option<Vec<WorkingControl>>,
     /// Tapp's `coverage` is something else.
@@ -145,6 +147,7 @@ impl Baseline {
             inconclusive: explored.inconclusive,
             screens: explored.screens,
             screen_element_counts: explored.screen_element_counts,
+            fullest_pages: explored.fullest_pages,
             actions_performed: explored.actions_performed,
             working_controls: explored.working_controls,
             coverage: explored.coverage,
@@ -173,6 +176,7 @@ impl Baseline {
                 .into_iter()
                 .map(|(screen, count)| (screen_name(&screen), count))
                 .collect(),
+            fullest_pages: report.fullest_pages.unwrap_or_default(),
             actions_performed: report.actions_performed.unwrap_or(0),
             working_controls: report.working_controls.unwrap_or_default(),
             coverage: report.control_coverage.unwrap_or_default(),

@@ -83,8 +83,19 @@ fn absorb(whole: &mut Exploration, mut part: Exploration) {
     whole.login_encountered |= part.login_encountered;
     whole.credentials_used |= part.credentials_used;
     for (screen, count) in part.screen_element_counts {
-        let most = whole.screen_element_counts.entry(screen).or_default();
-        *most = count.max(*most);
+        let most = whole
+            .screen_element_counts
+            .entry(screen.clone())
+            .or_default();
+        if count > *most
+            && let Some(page) = part.fullest_pages.get(&screen)
+        {
+            *most = count;
+            whole.fullest_pages.insert(screen, page.clone());
+        }
+    }
+    for (screen, pages) in part.screen_pages {
+        whole.screen_pages.entry(screen).or_default().extend(pages);
     }
     whole.coverage.seen.extend(&part.coverage.seen);
     whole.coverage.tried.extend(&part.coverage.tried);

@@ -16,7 +16,9 @@ use super::scope::Scope;
 use super::{Job, history, is_action, unreadable, writes};
 use crate::checks::{self, Counts};
 use crate::explore::baseline::Regression;
+use crate::screen::page::Page;
 use crate::screen::state::{self, StateIndex};
+use crate::screen::volatile::mask;
 use crate::target::doctor;
 
 /// The values of `kind` are Tapp's, because programs that read its results compare them.
@@ -47,6 +49,11 @@ pub struct Exploration {
     pub screens: Vec<String>,
     /// The most elements seen on a screen of each name.
     pub screen_element_counts: BTreeMap<String, usize>,
+    /// For each name, the page that had that many.
+    pub fullest_pages: BTreeMap<String, String>,
+    /// For each name, all the pages that showed such a screen.
+    #[serde(skip)]
+    pub screen_pages: BTreeMap<String, BTreeSet<String>>,
     /// The URLs that a read-only pass opened.
     pub pages: Vec<String>,
     pub links_checked: usize,
@@ -137,6 +144,8 @@ impl Exploration {
             duration_ms: run.manifest().duration_ms,
             screens: summary.names,
             screen_element_counts: summary.element_counts,
+            fullest_pages: summary.fullest_pages,
+            screen_pages: summary.pages,
             pages: if read_only {
                 opened_pages(&timeline)
             } else {
@@ -324,6 +333,8 @@ fn has_signed_in(timeline: &Timeline<'_>) -> bool {
 struct ScreenSummary {
     names: Vec<String>,
     element_counts: BTreeMap<String, usize>,
+    fullest_pages: BTreeMap<String, String>,
+    pages: BTreeMap<String, BTreeSet<String>>,
     fields: Vec<ScreenFields>,
     /// The labels of each form in `fields`, so that no form is listed twice.
     listed_forms: HashSet<BTreeSet<String>>,
@@ -337,7 +348,12 @@ impl ScreenSummary {
             self.names.push(name.to_owned());
         }
         let count = self.element_counts.entry(name.to_owned()).or_default();
-        *count = tree.elements.len().max(*count);
+        let page = mask(&Page::of(&tree.location).to_string()).into_owned();
+        if tree.elements.len() > *count {
+            *count = tree.elements.len();
+            self.fullest_pages.insert(name.to_owned(), page.clone());
+        }
+        self.pages.entry(name.to_owned()).or_default().insert(page);
         self.has_content |= !checks::screens::is_blank(tree);
         self.add_fields(name, tree);
     }

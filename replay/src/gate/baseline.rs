@@ -121,6 +121,7 @@ pub(super) fn find(
     if source.origin.is_retap() {
         known.screens = source.baseline.screens;
         known.screen_element_counts = source.baseline.screen_element_counts;
+        known.fullest_pages = source.baseline.fullest_pages;
         known.actions_performed = source.baseline.actions_performed;
         known.working_controls = source.baseline.working_controls;
         known.coverage = source.baseline.coverage;

@@ -304,6 +304,7 @@ fn exploration_facts(exploration: &Exploration) -> ExplorationFacts<'_> {
         findings: &exploration.findings,
         inconclusive,
         element_counts: &exploration.screen_element_counts,
+        screen_pages: &exploration.screen_pages,
         actions_performed: exploration.actions_performed,
     }
 }

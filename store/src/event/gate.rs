@@ -59,6 +59,9 @@ pub struct GateBaseline {
     pub findings: Vec<Finding>,
     pub screens: Vec<String>,
     pub screen_element_counts: BTreeMap<String, usize>,
+    /// For each screen, the page on which its elements were counted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fullest_pages: BTreeMap<String, String>,
     pub actions_performed: usize,
     #[serde(default, skip_serializing_if = "is_default")]
     pub working_controls: Vec<WorkingControl>,

@@ -138,6 +138,7 @@ pub(super) struct ExplorationFacts<'a> {
     /// Why the exploration covered too little, if it did.
     pub inconclusive: Option<String>,
     pub element_counts: &'a BTreeMap<String, usize>,
+    pub screen_pages: &'a BTreeMap<String, BTreeSet<String>>,
     pub actions_performed: usize,
 }
 
@@ -438,7 +439,9 @@ impl ExplorationFacts<'_> {
             let Some(&now) = self.element_counts.get(screen) else {
                 continue;
             };
+            let counted_on = known.fullest_pages.get(screen);
             if then >= MIN_ELEMENTS_TO_COLLAPSE
+                && counted_on.is_none_or(|page| self.has_seen_on(screen, page))
                 && now * 100 <= then.saturating_mul(COLLAPSED_PERCENT)
             {
                 let title = format!("it had {then} elements and now has {now}");
@@ -446,6 +449,14 @@ impl ExplorationFacts<'_> {
             }
         }
         losses
+    }
+
+    /// Whether the run saw the screen on that page, or on the same without its query. A filtered list or another
+    /// record may rightly show much less.
+    fn has_seen_on(&self, screen: &str, page: &str) -> bool {
+        let unfiltered = page.split('?').next().unwrap_or(page);
+        let seen = self.screen_pages.get(screen);
+        seen.is_some_and(|pages| pages.contains(page) || pages.contains(unfiltered))
     }
 
     fn unreachable_screens(&self, known: &GateBaseline) -> Vec<Finding> {

@@ -31,6 +31,7 @@ struct Trial {
     baseline: Option<GateBaseline>,
     inconclusive: Option<String>,
     element_counts: BTreeMap<String, usize>,
+    screen_pages: BTreeMap<String, BTreeSet<String>>,
     actions_performed: usize,
 }
 
@@ -41,6 +42,7 @@ impl Trial {
             findings: &self.findings,
             inconclusive: self.inconclusive.clone(),
             element_counts: &self.element_counts,
+            screen_pages: &self.screen_pages,
             actions_performed: self.actions_performed,
         });
         Facts {
@@ -272,4 +274,29 @@ fn a_screen_that_lost_its_content_or_its_way_in_is_a_new_finding() {
     assert_eq!(losses(8, 5), ["content_collapse"]);
     assert_eq!(losses(9, 6), ["screen_unreachable"; 2]);
     assert!(losses(9, 5).is_empty());
+}
+
+#[test]
+fn a_list_that_was_seen_only_through_a_filter_has_not_collapsed() {
+    let known = GateBaseline {
+        screen_element_counts: [("Orders".into(), 100)].into(),
+        fullest_pages: [("Orders".into(), "/orders?sort=date".into())].into(),
+        ..knowing(&[])
+    };
+    let losses_on = |page: &str| {
+        let trial = Trial {
+            baseline: Some(known.clone()),
+            element_counts: [("Orders".into(), 10)].into(),
+            screen_pages: [("Orders".into(), [page.to_owned()].into())].into(),
+            ..Trial::default()
+        };
+        judge(&trial.facts(FailOn::New))
+            .regression
+            .unwrap()
+            .new
+            .len()
+    };
+    assert_eq!(losses_on("/orders?status=open"), 0);
+    assert_eq!(losses_on("/orders?sort=date"), 1);
+    assert_eq!(losses_on("/orders"), 1);
 }
