@@ -220,3 +220,15 @@ fn a_run_that_earlier_rules_judged_passes_and_lists_what_cannot_be_derived_again
     assert_eq!(audit["mismatches"], json!([]));
     assert_eq!(audit["notDerived"][0]["subject"], "assert \"Coup\" exists");
 }
+
+#[test]
+fn a_run_that_could_not_type_into_a_covered_field_is_sound() {
+    let server = crate::flow::serve(
+        "<input aria-label=Name><div style='position: fixed; inset: 0'>Veil</div>",
+    );
+    let sandbox = Sandbox::new();
+    let steps = "- {type: {field: Name, value: Ada}, timeoutMs: 300}";
+    let result = crate::flow::run(&sandbox, 1, &server.url("/"), steps);
+    assert_eq!(result["primaryFailure"]["code"], "not_hittable");
+    sandbox.json(0, &["verify", "latest", "--audit"]);
+}

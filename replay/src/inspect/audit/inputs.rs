@@ -4,8 +4,8 @@ use retap_engine::runner::read_back;
 use retap_engine::screen::locate::IntendedUse;
 use retap_store::secrets::{self, Secrets};
 use retap_store::{
-    Action, Aim, EventKind, Failure, FailureCode, Input, InputTarget, Point, Result, Run, StepSpan,
-    Tree,
+    Action, Aim, EventKind, Failure, FailureCode, Input, InputTarget, LoggedEvent, Point, Result,
+    Run, StepSpan, Tree,
 };
 
 use super::AuditState;
@@ -55,16 +55,22 @@ fn point_of(input: &Input) -> Option<Point> {
 }
 
 /// Checks that a step that failed as not hittable ended with a failed aim or a failed input.
-pub(super) fn check_not_hittable(span: &StepSpan<'_>, state: &mut AuditState) {
-    let last_attempt_succeeded = span
-        .events
-        .iter()
-        .rev()
-        .find_map(|event| match &event.kind {
-            EventKind::Aim { aim, .. } => Some(matches!(aim, Aim::Ready { .. })),
-            EventKind::Outcome { failure } => Some(failure.is_none()),
-            _ => None,
-        });
+pub(super) fn check_not_hittable(run: &Run, span: &StepSpan<'_>, state: &mut AuditState) {
+    // A step that types is logged once it has found its field, so its aims may come before it.
+    let first_seq = span.events.first().map_or(0, |event| event.seq);
+    let earlier = run.events()[..first_seq as usize].iter().rev();
+    let is_result = |event: &LoggedEvent| matches!(event.kind, EventKind::Result(_));
+    let since_last_result = earlier.take_while(|event| !is_result(event));
+    let own = span.events.split(is_result).next().unwrap_or_default();
+    let last_attempt_succeeded =
+        own.iter()
+            .rev()
+            .chain(since_last_result)
+            .find_map(|event| match &event.kind {
+                EventKind::Aim { aim, .. } => Some(matches!(aim, Aim::Ready { .. })),
+                EventKind::Outcome { failure } => Some(failure.is_none()),
+                _ => None,
+            });
     state.checked.aims += 1;
     if last_attempt_succeeded != Some(false) {
         state.mismatch(

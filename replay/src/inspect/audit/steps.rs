@@ -42,7 +42,7 @@ pub(super) fn check(run: &Run, span: &StepSpan<'_>, state: &mut AuditState) -> R
             check_not_found(run, span, result, state)
         }
         Some(FailureCode::NotHittable) => {
-            inputs::check_not_hittable(span, state);
+            inputs::check_not_hittable(run, span, state);
             Ok(())
         }
         _ => inputs::check_typing(run, span, failure, state),
