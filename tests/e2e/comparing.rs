@@ -318,3 +318,17 @@ fn a_response_that_waited_behind_a_late_timer_is_still_the_taps_work() {
         assert!(report["writes"].is_null(), "{report}");
     }
 }
+
+#[test]
+fn what_each_tap_changes_is_no_clock_even_beside_a_rapid_timer() {
+    let sandbox = Sandbox::new();
+    let record_counting_to = |last: u32| {
+        let server = serve(format!(
+            "<p id=count>0</p><button onclick='count.textContent = [1, 2, 3, {last}][taps++]'>Add</button>
+            <script>let taps = 0; setInterval(() => document.activeElement, 10)</script>"
+        ));
+        record(&sandbox, &server, &"- tap: Add\n".repeat(4))
+    };
+    let diff = sandbox.json(1, &["diff", &record_counting_to(4), &record_counting_to(7)]);
+    assert_eq!(diff["firstDivergence"]["kind"], "tree");
+}

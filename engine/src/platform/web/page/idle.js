@@ -107,8 +107,8 @@ function countTick(node, records) {
 /** @param {MutationRecord[]} records */
 function noteMutations(records) {
   for (const listener of onMutations) listener(records);
-  // A framework renders a moment after the timer that asked it to, and so may something unrelated.
-  const followsTick = native.now() - background.lastRanAt < RENDER_LAG_MS;
+  // A framework renders a moment after the timer that asked it to. A focus trap's timer runs all the time, and asks nothing.
+  const followsTick = native.now() - background.lastRanAt < RENDER_LAG_MS && isUnprompted();
   /** @type {Map<Node, MutationRecord[]>} */
   const recordsByNode = new Map();
   for (const record of records) {
