@@ -300,3 +300,26 @@ fn a_dialog_whose_button_has_its_openers_name_is_explored_before_it_is_submitted
     let result = explore(&sandbox, &Site::of(STUDIES).url(), &["--actions", "15"]);
     assert_eq!(thrown(&result), ["objective"]);
 }
+
+#[test]
+fn a_gate_explores_with_the_seed_of_its_baseline() {
+    let site = Site::of(&[(
+        "/",
+        "<h1>Desk</h1><button onclick='this.remove()'>Tidy</button>",
+    )]);
+    let sandbox = Sandbox::new();
+    explore(
+        &sandbox,
+        &site.url(),
+        &["--seed", "7", "--json-out", "known.json"],
+    );
+    let report = sandbox.run(&[
+        "ci",
+        "--url",
+        &site.url(),
+        "--baseline",
+        "known.json",
+        "--json",
+    ]);
+    assert_eq!(report.json()["controlCoverage"]["seed"], 7);
+}

@@ -70,7 +70,8 @@ pub struct AppUnderTest {
     /// The exploration's budget; 0 runs the suites alone.
     pub actions: usize,
     pub timeout: Duration,
-    pub seed: u64,
+    /// `None` means the baseline's, so that an unchanged app is explored as it was then.
+    pub seed: Option<u64>,
     /// Leaves for last the controls that earlier explorations tried.
     pub prefers_untried: bool,
     /// How long faults are tried on the runs of the scripts. `None` tries none.
@@ -114,7 +115,11 @@ pub async fn run(context: &Context, request: GateRequest) -> Result<Report> {
         let coverage = terms.baseline.as_ref().map(|known| &known.coverage);
         let run_ids = results.iter().map(|result| result.verdict.run_id.clone());
         let history = history_of(context, subject, &Vec::from_iter(run_ids), coverage);
-        let (run, error) = explore_app(&launcher, subject, &target, history).await?;
+        let subject = AppUnderTest {
+            seed: subject.seed.or(coverage.and_then(|coverage| coverage.seed)),
+            ..subject.clone()
+        };
+        let (run, error) = explore_app(&launcher, &subject, &target, history).await?;
         exploration = Some(run);
         errors.push(error);
     }
@@ -241,7 +246,7 @@ async fn explore_app(
     let allowance = Limits {
         actions: subject.actions,
         timeout: subject.timeout,
-        seed: subject.seed,
+        seed: subject.seed.unwrap_or(explore::DEFAULT_SEED),
         credentials: credentials(&subject.bindings),
         ..Limits::default()
     };

@@ -34,7 +34,7 @@ impl GatedApp {
             bindings: self.login.bind(context, self.variables.bindings())?,
             actions: allowance.actions,
             timeout: allowance.timeout,
-            seed: self.seed.unwrap_or(allowance.seed),
+            seed: self.seed,
             prefers_untried: self.prefers_untried,
             chaos_seconds: self.chaos_seconds,
         })

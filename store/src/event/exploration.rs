@@ -38,6 +38,9 @@ pub struct Explored {
 pub struct Coverage {
     pub seen: Digests,
     pub tried: Digests,
+    /// The seed that ordered its moves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
 }
 
 /// A set of short hashes. It is stored as one text, so that thousands take one line of a baseline.

@@ -2,6 +2,7 @@
 
 One exploration of the app is the baseline, and `ci` is run against it with each of `RETAP_SEEDS` seeds (10). Each takes
 `RETAP_ACTIONS` actions (40, as `ci` does by default), with fresh data, another port and no earlier runs to learn from.
+A seed that fails may have met an old fault, so it is tried again against a baseline of its own.
 """
 
 import json
@@ -26,14 +27,25 @@ def run(bench: Bench) -> None:
 def measure(bench: Bench, app: str) -> None:
     baseline = bench.new_folder() / "baseline.json"
     drive(bench, app, "explore", "--json-out", baseline)
-    passes = 0
-    for seed in SEEDS:
-        gate = drive(bench, app, "ci", "--baseline", baseline, "--seed", str(seed))["gate"]
-        if gate["outcome"] == "pass":
+    passes, passes_on_own = 0, 0
+    for seed in map(str, SEEDS):
+        if gate_passes(bench, app, "--baseline", baseline, "--seed", seed):
             passes += 1
-        else:
-            print(f"{app}: with seed {seed}, {json.dumps(gate)}", file=sys.stderr)
-    bench.report(Row(f"{app}: `ci` with {len(SEEDS)} seeds", "passed", [passes], at_least=len(SEEDS)))
+            continue
+        own = bench.new_folder() / "baseline.json"
+        drive(bench, app, "explore", "--json-out", own, "--seed", seed)
+        passes_on_own += gate_passes(bench, app, "--baseline", own)
+    count = len(SEEDS)
+    bench.report(Row(f"{app}: {count} seeds against one baseline", "passed", [passes], at_least=count))
+    if passes < count:
+        bench.report(Row(f"{app}: the others against their own", "passed", [passes_on_own], at_least=count - passes))
+
+
+def gate_passes(bench: Bench, app: str, *options: str | Path) -> bool:
+    gate = drive(bench, app, "ci", *options)["gate"]
+    if gate["outcome"] != "pass":
+        print(f"{app}: with {options[-1]}, {json.dumps(gate['reasons'])}", file=sys.stderr)
+    return bool(gate["outcome"] == "pass")
 
 
 def drive(bench: Bench, app: str, command: str, *options: str | Path) -> Any:

@@ -139,9 +139,9 @@ struct AppUnderTestArgs {
     /// How long the exploration may take
     #[arg(long, value_name = "SECONDS", default_value_t = explore::DEFAULT_TIMEOUT.as_secs())]
     timeout: u64,
-    /// Orders the exploration's moves of equal promise
-    #[arg(long, value_name = "N", default_value_t = explore::DEFAULT_SEED)]
-    seed: u64,
+    /// Orders the exploration's moves of equal promise [default: the baseline's seed, or 1]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     /// Explore last what the baseline and the project's last ten explorations tried; old faults may then show as new
     #[arg(long)]
     prefer_untried: bool,
@@ -245,7 +245,7 @@ impl AppUnderTestArgs {
         let app = GatedApp {
             target: self.url.or(self.app),
             target_key: self.target_key,
-            seed: Some(self.seed),
+            seed: self.seed,
             prefers_untried: self.prefer_untried,
             budget: Budget {
                 actions: Some(self.actions),

@@ -169,6 +169,10 @@ impl Frontier {
         Self {
             seed,
             history,
+            coverage: Coverage {
+                seed: Some(seed),
+                ..Coverage::default()
+            },
             ..Self::default()
         }
     }

@@ -117,7 +117,7 @@ fn what_earlier_runs_never_saw_or_never_tried_comes_first() {
     let moves = [tap("old", 8.0), tap("new", 2.0)];
     let mut earlier = frontier_with(&moves[..1], History::default());
     earlier.record_try("old", 0, Discovery::default());
-    let Coverage { seen, tried } = earlier.coverage().clone();
+    let Coverage { seen, tried, .. } = earlier.coverage().clone();
     let histories = [
         History {
             seen,
