@@ -296,16 +296,17 @@ fn a_save_by_a_timer_is_known_as_such_even_if_the_page_is_then_left() {
 }
 
 #[test]
-fn a_response_that_waited_behind_a_late_timer_is_still_the_taps_work() {
+fn a_response_that_waited_behind_a_timer_is_still_the_taps_work() {
     let server = serve(
         "<button id=save>Save</button><script>
-          const post = (onload) => Object.assign(new XMLHttpRequest(), {onload});
-          const send = (request) => (request.open('POST', '/api/draft'), request.send());
-          const blockFor = (ms) => { for (const end = Date.now() + ms; Date.now() < end; ); };
-          save.onclick = () => {
-            setTimeout(() => blockFor(300), 501);
-            setTimeout(() => (blockFor(20), send(post(() => send(post())))), 490);
+          const send = (count) => {
+            const request = new XMLHttpRequest();
+            request.onload = () => count > 1 && send(count - 1);
+            request.open('POST', '/api/draft');
+            request.send();
           };
+          const work = () => { for (const end = Date.now() + 20; Date.now() < end; ); };
+          save.onclick = () => (setInterval(work, 5), setInterval(work, 7), send(8));
         </script>"
             .into(),
     );
@@ -313,7 +314,7 @@ fn a_response_that_waited_behind_a_late_timer_is_still_the_taps_work() {
     record(&sandbox, &server, "- tap: Save");
     let requests = events(&sandbox, "request");
     let writes = requests.iter().filter(|sent| sent["method"] == "POST");
-    assert_eq!(writes.count(), 2);
+    assert_eq!(writes.count(), 8);
     for report in events(&sandbox, "unprompted") {
         assert!(report["writes"].is_null(), "{report}");
     }

@@ -291,14 +291,20 @@ fn only_the_first_tap_that_reaches_a_handler_counts_as_new_code() {
 fn a_dialog_whose_button_has_its_openers_name_is_explored_before_it_is_submitted() {
     const STUDIES: &[(&str, &str)] = &[(
         "/",
-        r#"<h1>Studies</h1><input> <button onclick="editor.showModal()">Create</button>
-        <dialog id=editor aria-label="New study"><input required><p>A name is required</p>
-          <button onclick="throw new Error('objective')">Objectives</button>
-          <button onclick="editor.close()">Create</button></dialog>"#,
+        r#"<h1>Studies</h1><form onsubmit="editor.showModal(); return false"><input aria-label=Study><button>Create</button></form>
+        <dialog id=editor aria-label="New study"><form method=dialog><input aria-label=Study required><p>A name is required</p>
+          <button type=button onclick="throw new Error('objective')">Objectives</button>
+          <button>Create</button></form></dialog>"#,
     )];
     let sandbox = Sandbox::new();
     let result = explore(&sandbox, &Site::of(STUDIES).url(), &["--actions", "15"]);
     assert_eq!(thrown(&result), ["objective"]);
+    let steps = crate::flow::events(&sandbox, "step");
+    let sources: Vec<String> = steps
+        .iter()
+        .map(|event| event["step"]["source"].to_string())
+        .collect();
+    assert!(!sources.concat().contains("to mend"), "{sources:?}");
 }
 
 #[test]
