@@ -333,3 +333,32 @@ fn what_each_tap_changes_is_no_clock_even_beside_a_rapid_timer() {
     let diff = sandbox.json(1, &["diff", &record_counting_to(4), &record_counting_to(7)]);
     assert_eq!(diff["firstDivergence"]["kind"], "tree");
 }
+
+#[test]
+fn an_upload_step_waits_while_the_page_reads_and_scales_the_file() {
+    let server = serve(
+        "<label>Photo <input type=file id=photo></label><script>
+          const read = (blob) => new Promise((done) => Object.assign(new FileReader(), {onload: done}).readAsDataURL(blob));
+          const encode = () => new Promise((done) => {
+            const canvas = Object.assign(document.createElement('canvas'), {width: 600, height: 600});
+            canvas.getContext('2d').fillRect(0, 0, 9, 9);
+            canvas.toBlob(done);
+          });
+          const decode = (blob) => new Promise((done) => Object.assign(new Image(), {onload: done, src: URL.createObjectURL(blob)}));
+          photo.onchange = async () => {
+            for (let round = 0; round < 10; round++) await read(photo.files[0]).then(encode).then(decode);
+            fetch('/api/draft', {method: 'POST'});
+          };
+        </script>"
+            .into(),
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("photo.txt", "ferns");
+    record(
+        &sandbox,
+        &server,
+        "- upload: {field: Photo, file: photo.txt}",
+    );
+    let requests = events(&sandbox, "request");
+    assert!(requests.iter().any(|sent| sent["method"] == "POST"));
+}

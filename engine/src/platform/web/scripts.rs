@@ -24,6 +24,7 @@ const FLOODS: &str = include_str!("page/floods.js");
 /// The scripts that only documents get.
 pub(super) const DOCUMENT: &str = concat!(
     include_str!("page/dom.js"),
+    include_str!("page/files.js"),
     include_str!("page/idle.js"),
     include_str!("page/animations.js"),
     include_str!("page/unprompted.js"),
