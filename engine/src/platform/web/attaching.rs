@@ -104,9 +104,7 @@ impl BrowserContext {
             visit,
         };
 
-        if is_worker && !new_session.is_dedicated_worker() {
-            state.leftovers.note_lasting_worker();
-        }
+        state.leftovers.has_shared_worker |= new_session.is_shared_worker;
 
         self.watch_network(state, session, &new_session);
         self.connection.post(Some(session), EnableRuntime {});

@@ -220,6 +220,9 @@ commands! {
     "Security.handleCertificateError" HandleCertificateError { event_id: i64, action: &'static str } -> IgnoredAny;
     "Security.setOverrideCertificateErrors" OverrideCertificateErrors { #[serde(rename = "override")] enabled: bool } -> IgnoredAny;
 
+    "ServiceWorker.enable" EnableServiceWorkers {} -> IgnoredAny;
+    "ServiceWorker.stopAllWorkers" StopServiceWorkers {} -> IgnoredAny;
+
     "Storage.clearCookies" ClearCookies { browser_context_id: String } -> IgnoredAny;
     "Storage.clearDataForOrigin" ClearOriginData { origin: String, storage_types: &'static str } -> IgnoredAny;
     "Storage.getCookies" GetAllCookies { browser_context_id: String } -> AllCookies;

@@ -227,7 +227,7 @@ fn add_realm(state: &mut State, session: &str, created: ExecutionContext) {
         aux_data,
         ..
     } = created;
-    state.leftovers.note_origin(origin);
+    state.leftovers.note_origin(&origin);
     if aux_data.is_default && !aux_data.frame_id.is_empty() {
         let frame = state.frames.entry(aux_data.frame_id).or_default();
         frame.realm = Some(Realm {

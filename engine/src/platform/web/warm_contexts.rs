@@ -15,7 +15,8 @@ use url::{Origin, Url};
 use super::Browser;
 use super::browser_context::{BrowserContext, State};
 use super::commands::{
-    CloseTarget, CreateTarget, DisableCache, DisableScripts, DisposeContext, SetLocale, SetTimeZone,
+    CloseTarget, CreateTarget, DisableCache, DisableScripts, DisposeContext, EnableServiceWorkers,
+    SetLocale, SetTimeZone, StopServiceWorkers,
 };
 use super::connection::{CallError, Connection};
 
@@ -36,31 +37,27 @@ struct IdleContext {
     origin: Origin,
 }
 
-/// What a context's pages have had that outlasts a clearing of one origin.
+/// What a context's pages have had that may outlast a clearing of one origin.
 #[derive(Default)]
 pub(super) struct Leftovers {
-    /// The origins of its documents and workers, as the browser writes them.
-    origins: Vec<String>,
-    has_lasting_worker: bool,
+    /// The origins of its documents and workers.
+    origins: Vec<Origin>,
+    pub has_shared_worker: bool,
 }
 
 impl Leftovers {
-    pub fn note_origin(&mut self, origin: String) {
+    /// Takes the browser's name for the origin, which for a worker is the URL of its script.
+    pub fn note_origin(&mut self, name: &str) {
+        let Ok(url) = Url::parse(name) else { return };
+        let origin = url.origin();
         // Two origins are enough to tell that there is a foreign one.
-        let has_storage = origin.starts_with("http");
-        if has_storage && self.origins.len() < 2 && !self.origins.contains(&origin) {
+        if origin.is_tuple() && self.origins.len() < 2 && !self.origins.contains(&origin) {
             self.origins.push(origin);
         }
     }
 
-    /// Notes a service worker or a shared worker.
-    pub fn note_lasting_worker(&mut self) {
-        self.has_lasting_worker = true;
-    }
-
-    fn are_all_of(&self, origin: &Origin) -> bool {
-        let own = origin.ascii_serialization();
-        !self.has_lasting_worker && self.origins.iter().all(|origin| *origin == own)
+    fn are_all_of(&self, own: &Origin) -> bool {
+        !self.has_shared_worker && self.origins.iter().all(|origin| origin == own)
     }
 }
 
@@ -123,6 +120,10 @@ async fn close_tab(context: &BrowserContext) -> Result<(), CallError> {
     let connection = &context.connection;
     let tab = context.state().tabs.pop().ok_or(CallError::Closed)?;
     leave_process(connection, &tab.session).await?;
+    // A service worker that is still running could fill a cache after it has been cleared.
+    let session = Some(tab.session.as_str());
+    connection.post(session, EnableServiceWorkers {});
+    connection.send(session, StopServiceWorkers {}).await?;
     let target_id = tab.target;
     connection.send(None, CloseTarget { target_id }).await?;
     connection.session_ended(&tab.session).await;
@@ -156,14 +157,18 @@ mod tests {
     fn is_clearable(origins: &[&str]) -> bool {
         let mut leftovers = Leftovers::default();
         for origin in origins {
-            leftovers.note_origin(origin.to_string());
+            leftovers.note_origin(origin);
         }
         leftovers.are_all_of(&Url::parse("http://app.test/start").unwrap().origin())
     }
 
     #[test]
     fn only_a_context_that_kept_to_the_apps_origin_can_be_cleared() {
-        assert!(is_clearable(&["://", "http://app.test", "http://app.test"]));
+        assert!(is_clearable(&[
+            "://",
+            "http://app.test",
+            "http://app.test/worker.js"
+        ]));
         assert!(!is_clearable(&["http://app.test", "http://app.test:81"]));
         assert!(!is_clearable(&["https://pay.test", "http://app.test"]));
     }
