@@ -20,6 +20,19 @@ fn a_caption_lets_a_tap_through_to_its_shape_but_a_control_that_ignores_the_poin
 }
 
 #[test]
+fn text_behind_a_dialog_that_turns_the_pointer_off_is_not_tested_piece_by_piece() {
+    // retap tests a caption by animating it, which a page can count.
+    let app = serve(
+        r#"<body style="pointer-events: none"><p>Ferns</p><p>Mosses</p>
+        <div role=dialog style="position: fixed; inset: 0; pointer-events: auto"><button onclick="this.append(' ', tests)">Count</button></div>
+        <script>let tests = 0; const { animate } = Element.prototype;
+        Element.prototype.animate = function (frames, options) { tests += Number('pointerEvents' in frames); return animate.call(this, frames, options); };</script>"#,
+    );
+    let steps = "- tap: Count\n- assert_exists: {text: Count 0, exact: true}";
+    run(&Sandbox::new(), 0, &app.url("/"), steps);
+}
+
+#[test]
 fn a_button_under_a_clear_file_input_takes_an_upload_that_replays_without_the_file() {
     let app = serve(
         r#"<span style="position: relative"><button>Attach</button>

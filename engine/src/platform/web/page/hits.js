@@ -53,10 +53,13 @@ function isTransparentControlOver(target, hit) {
 function isCaptionOn(target, hit, { x, y }) {
   if (styleOf(target).style.pointerEvents !== "none") return false;
   if (hit === document.body || hit === document.documentElement) return false;
-  for (let element = /** @type {Element | null} */ (target); element; element = renderedParent(element)) {
-    if (encloses(element, hit)) break;
-    if (CONTROL_ROLES.has(roleOf(element)) || listensForTaps(element)) return false;
+  let holder = /** @type {Element | null} */ (target);
+  for (; holder && !encloses(holder, hit); holder = renderedParent(holder)) {
+    if (CONTROL_ROLES.has(roleOf(holder)) || listensForTaps(holder)) return false;
   }
+  // A dialog may turn the pointer off for the whole page. The test below is too slow to run on all that lies behind it.
+  const isBehindDialog = holder === document.body && styleOf(holder).style.pointerEvents === "none";
+  if (isBehindDialog) return false;
   // An animation overrides the style without a mutation that the page could observe.
   const override = target.animate({ pointerEvents: "auto" }, { fill: "forwards" });
   const isOnTop = encloses(target, elementAt(x, y));
