@@ -333,19 +333,14 @@ impl<'a> Explorer<'a> {
             may_replay: known.actions_replayed * REPLAY_SHARE < self.settings.budget,
         };
         let mut key = on_own_record.or_else(|| known.frontier.best(&position, self.goal))?;
-        // A dialog is left by its own control, the first time, to see that the control works.
-        if !self.available.contains_key(&key) && self.goal.is_none() {
-            let is_untried = |key: &str| {
-                let entry = known.frontier.get(key);
-                entry.is_some_and(|entry| {
-                    entry.tries == 0 && entry.failures == 0 && !entry.is_claimed
-                })
-            };
-            let closers = self.available.values().filter(|candidate| {
-                candidate.intent == Intent::CloseDialog && is_untried(&candidate.key)
-            });
-            if let Some(closer) = closers.min_by_key(|closer| closer.element) {
-                key.clone_from(&closer.key);
+        // The first time, a list is left by choosing from it and a dialog by its own control, to see that they work.
+        if self.goal.is_none() {
+            if let Some(option) = known.frontier.first_choice(&position) {
+                key = option;
+            } else if !self.available.contains_key(&key)
+                && let Some(closer) = known.frontier.untried_closer(&position)
+            {
+                key = closer;
             }
         }
         known.frontier.set_claimed(&key, true);

@@ -83,6 +83,34 @@ impl Frontier {
         Some(best.seen.key.clone())
     }
 
+    /// Returns the key of an option, if the latest move opened a list from which nothing has been chosen yet.
+    pub fn first_choice(&self, position: &Position<'_>) -> Option<String> {
+        let options = position.available.values().filter(|candidate| {
+            candidate.intent == Intent::Choose && position.revealed.contains(&candidate.key)
+        });
+        let is_new = |option: &Move| self.stats(&option.wide_group).tries == 0;
+        if !options.clone().all(is_new) {
+            return None;
+        }
+        self.first_untried(options)
+    }
+
+    /// Returns the key of an untried control that closes the dialog on screen.
+    pub fn untried_closer(&self, position: &Position<'_>) -> Option<String> {
+        let moves = position.available.values();
+        self.first_untried(moves.filter(|candidate| candidate.intent == Intent::CloseDialog))
+    }
+
+    fn first_untried<'a>(&self, moves: impl Iterator<Item = &'a Move>) -> Option<String> {
+        let is_untried = |candidate: &&Move| {
+            let entry = self.entries.get(&candidate.key);
+            entry.is_some_and(|entry| entry.tries == 0 && entry.failures == 0 && !entry.is_claimed)
+        };
+        let untried = moves.filter(is_untried);
+        let first = untried.min_by_key(|candidate| candidate.element)?;
+        Some(first.key.clone())
+    }
+
     /// Weighs what a move is likely to show against what it costs. Returns `None` if the move should not be made.
     fn score(&self, entry: &Entry, position: &Position<'_>, matches_goal: bool) -> Option<f64> {
         let candidate = &entry.seen;

@@ -47,6 +47,30 @@ fn the_heaviest_untried_move_is_chosen_unless_another_job_has_it() {
 }
 
 #[test]
+fn an_opened_list_is_left_by_one_choice() {
+    let option = |key: &str, element| Move {
+        intent: Intent::Choose,
+        element,
+        ..tap(key, 5.0)
+    };
+    let options = [option("oldest", 1), option("largest", 2)];
+    let mut frontier = frontier_with(&options, History::default());
+    let available = HashMap::from(options.map(|option| (option.key.clone(), option)));
+    let position = Position {
+        state: 0,
+        page: "/",
+        is_covered: true,
+        available: &available,
+        revealed: &available.keys().cloned().collect(),
+        repeatable: None,
+        may_replay: true,
+    };
+    assert_eq!(frontier.first_choice(&position).as_deref(), Some("oldest"));
+    frontier.record_try("oldest", 0, Discovery::default());
+    assert_eq!(frontier.first_choice(&position), None);
+}
+
+#[test]
 fn a_move_that_failed_twice_is_given_up() {
     let mut frontier = frontier_with(&[tap("save", 8.0)], History::default());
     frontier.record_failure("save", false);

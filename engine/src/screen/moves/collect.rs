@@ -411,6 +411,9 @@ fn tap_intent(tree: &Tree, control: &Control) -> Intent {
     if element.role == "tab" {
         return Intent::SwitchTab;
     }
+    if element.role == "option" {
+        return Intent::Choose;
+    }
     let is_command = ["button", "link", "menuitem"].contains(&element.role.as_str());
     if !is_command || element.expanded == Some(true) {
         return Intent::Other;

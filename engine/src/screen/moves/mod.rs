@@ -61,6 +61,8 @@ pub(crate) enum Intent {
     /// It is a command, as the entries of a menu are.
     Command,
     SwitchTab,
+    /// It is an option of an open list.
+    Choose,
     CloseDialog,
     /// It saves a form that holds a text of the explorer's own.
     EditOwnRecord,

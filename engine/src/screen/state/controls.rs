@@ -142,7 +142,8 @@ fn destination(element: &Element, page_url: &Url) -> Option<Url> {
 
 /// Returns a name for the control that is the same for every record and in every run.
 fn stable_name(element: &Element, headline: &str) -> String {
-    let shown_name = if element.editable {
+    // The text of a field or a closed list is its value.
+    let shown_name = if element.editable || element.role == "combobox" {
         &element.label
     } else if element.ticking {
         ""
