@@ -374,6 +374,30 @@ fn a_request_that_is_never_answered_is_found_and_a_long_poll_is_not() {
 }
 
 #[test]
+fn data_that_one_page_never_gets_is_found_if_another_page_got_its_own_at_once() {
+    let chart = |Path(study): Path<u32>| async move {
+        if study == 2 {
+            std::future::pending::<()>().await;
+        }
+    };
+    let study = || async {
+        Html(
+            "<!doctype html><link rel=icon href=data:,><h1>Study</h1><p>Twelve trials</p><a href=/studies/2>Next</a>\
+             <script>fetch('/api' + location.pathname + '/chart')</script>",
+        )
+    };
+    let app = Router::new()
+        .route("/studies/{study}", get(study))
+        .route("/api/studies/{study}/chart", get(chart));
+    let server = Server::start(app);
+    let result = Sandbox::new().json(0, &["explore", &server.url("/studies/1"), "--actions", "1"]);
+    assert_found(
+        &list(&result),
+        &[("unanswered_request", "/api/studies/2/chart")],
+    );
+}
+
+#[test]
 fn a_control_that_worked_in_the_baseline_fails_the_gate_unless_its_effect_is_in_place() {
     let is_new_build = Arc::new(AtomicBool::new(false));
     let state = Arc::clone(&is_new_build);

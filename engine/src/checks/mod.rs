@@ -56,7 +56,7 @@ pub use self::unanswered::{MIN_UNANSWERED_MS, awaited_requests};
 pub use self::working::working_controls;
 
 /// The version of the checks. Raise it whenever a change could alter the findings of an existing log.
-pub const RULES_VERSION: u32 = 4;
+pub const RULES_VERSION: u32 = 5;
 
 /// Returns one finding for each cause, most severe first.
 pub fn findings(run: &Run) -> Result<Vec<Finding>> {

@@ -14,10 +14,12 @@ use super::network::{endpoint, path_of, unanswered_cause};
 use crate::screen::page::address;
 use crate::screen::symptoms;
 
-/// How long a request must have been open. An exploration waits at least this long for one that an action sent.
+/// How long a request must have been open. An exploration waits at least this long for one that an action or a load sent.
 pub const MIN_UNANSWERED_MS: u64 = 5000;
 /// An idle wait names these when the page shows them in place of its content.
 const PLACEHOLDERS: [&str; 2] = ["a progress indicator", "a blank page"];
+/// A route that has been answered this quickly is no long poll.
+const MAX_PROMPT_MS: u64 = 2000;
 /// A placeholder that is there this long after the request was not just passing.
 const MIN_PLACEHOLDER_MS: u64 = 3000;
 
@@ -47,6 +49,7 @@ pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
     let mut sightings = Vec::new();
     // The causes of the requests that were open from the start of a page that did not wait for them.
     let mut long_polls = HashSet::new();
+    let prompt_routes = promptly_answered_routes(log);
     let mut previous: Option<Interaction<'_>> = None;
     for interaction in log.interactions() {
         let mut open: Vec<(&Exchange<'_>, Url)> = Vec::new();
@@ -60,7 +63,11 @@ pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
         }
         for (exchange, url) in open {
             let has_waited = open_ms(exchange, &interaction) >= MIN_UNANSWERED_MS;
-            match why_awaited(log, exchange, &interaction, previous.as_ref())? {
+            let mut why = why_awaited(log, exchange, &interaction, previous.as_ref())?;
+            if why.is_none() && prompt_routes.contains(&endpoint(&url)) {
+                why = Some("The server answered other requests of this route at once.");
+            }
+            match why {
                 Some(why) if has_waited => {
                     sightings.push(describe(exchange, &url, &interaction, why))
                 }
@@ -74,6 +81,30 @@ pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
     }
     sightings.retain(|sighting| !long_polls.contains(&sighting.cause));
     Ok(sightings)
+}
+
+/// Returns the routes of which some action had every request answered at once. A long poll always leaves one open.
+fn promptly_answered_routes(log: &Log<'_>) -> HashSet<String> {
+    let mut routes = HashSet::new();
+    for interaction in log.interactions() {
+        let mut prompt = HashSet::new();
+        let mut slow = HashSet::new();
+        for exchange in log.exchanges_of(&interaction) {
+            let Some(url) = address(&exchange.request.url).filter(|_| is_data(exchange)) else {
+                continue;
+            };
+            let is_success = exchange.response.is_some_and(|answer| answer.status < 400);
+            let ended_ms = exchange.finished.map_or(u64::MAX, |event| event.at_ms);
+            let due_ms = exchange.sent.at_ms.saturating_add(MAX_PROMPT_MS);
+            if is_success && ended_ms <= due_ms.min(interaction.last_event_ms()) {
+                prompt.insert(endpoint(&url));
+            } else {
+                slow.insert(endpoint(&url));
+            }
+        }
+        routes.extend(prompt.difference(&slow).cloned());
+    }
+    routes
 }
 
 /// Returns the URL of a request for the app's own data or code, if no answer to it ever began.

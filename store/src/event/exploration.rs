@@ -144,7 +144,7 @@ pub struct Inspection {
     /// Where the page shows code that could be taken for garbled text.
     #[serde(skip_serializing_if = "is_default")]
     pub code_blocks: Vec<Rect>,
-    /// The URLs that the latest input requested, and whose answers have not begun.
+    /// The URLs that the latest input or the load requested, and whose answers have not begun.
     #[serde(skip_serializing_if = "is_default")]
     pub unanswered: Vec<String>,
 }

@@ -1,10 +1,17 @@
-// Follows the data requests that an input starts, to tell which of them the server has not begun to answer.
+// Follows the data requests that a load or an input starts, to tell which of them the server has not begun to answer.
 
-/** The URLs of the open requests that the latest input started. Null until this document has had an input. */
-const sinceInput = { requests: /** @type {Set<{url: string}> | null} */ (null) };
+/** A request from before any input counts once it is this old. A younger one may be a poll that was just sent. */
+const MIN_LOAD_REQUEST_AGE_MS = 1500;
+
+const followed = {
+  /** The open requests that the latest input started, or else the load. @type {Set<{url: string, countsFrom: number}>} */
+  requests: new Set(),
+  hasHadInput: false,
+};
 
 onInput.push(() => {
-  sinceInput.requests = new Set();
+  followed.requests = new Set();
+  followed.hasHadInput = true;
 });
 
 /**
@@ -14,9 +21,9 @@ onInput.push(() => {
 function followRequest(address) {
   const url = URL.parse(String(address), document.baseURI);
   noteRequestEffect(url);
-  const { requests } = sinceInput;
-  if (!requests || url?.hostname !== location.hostname || isUnprompted()) return undefined;
-  const request = { url: url.href };
+  const { requests, hasHadInput } = followed;
+  if (url?.hostname !== location.hostname || isUnprompted()) return undefined;
+  const request = { url: url.href, countsFrom: hasHadInput ? 0 : native.now() + MIN_LOAD_REQUEST_AGE_MS };
   requests.add(request);
   return () => requests.delete(request);
 }
@@ -36,5 +43,6 @@ intercept(XMLHttpRequest.prototype, "send", (original, self, args) => {
 });
 
 function unansweredRequests() {
-  return Array.from(sinceInput.requests ?? [], (request) => request.url).slice(0, MAX_FLAWS);
+  const counted = [...followed.requests].filter((request) => request.countsFrom <= native.now());
+  return counted.map((request) => request.url).slice(0, MAX_FLAWS);
 }
