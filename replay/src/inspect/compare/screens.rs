@@ -54,8 +54,8 @@ pub(crate) struct ComparableScreen {
 impl ComparableScreen {
     pub(super) fn of(tree: Tree) -> Self {
         let mut facts = Vec::new();
-        for (index, element) in tree.elements.iter().enumerate() {
-            if let Some(line) = outline::line(element) {
+        for index in with_sorted_alerts(&tree) {
+            if let Some(line) = outline::line(&tree.elements[index]) {
                 facts.push(ScreenPart::new(line, Some(index)));
             }
         }
@@ -107,6 +107,31 @@ impl ComparableScreen {
         let mut self_and_ancestors = [element].into_iter().chain(self.tree.ancestors(element));
         self_and_ancestors.any(|index| roles.contains(&self.tree.elements[index].role.as_str()))
     }
+}
+
+/// Returns the indexes of the elements, with each stack of alerts sorted by its texts. Alerts stack up in the order in
+/// which requests happen to end.
+fn with_sorted_alerts(tree: &Tree) -> Vec<usize> {
+    let is_alert = |index: usize| {
+        let element = tree.elements.get(index);
+        element.is_some_and(|element| element.role == "alert")
+    };
+    let mut order = Vec::new();
+    while order.len() < tree.elements.len() {
+        let mut stack = Vec::new();
+        let mut next = order.len();
+        while is_alert(next) {
+            let end = tree.descendants(next).end;
+            stack.push(next..end);
+            next = end;
+        }
+        if stack.is_empty() {
+            order.push(next);
+        }
+        stack.sort_by_cached_key(|alert| mask(&tree.text_of(alert.start)).to_string());
+        order.extend(stack.into_iter().flatten());
+    }
+    order
 }
 
 /// Facts that one screen has in place of facts of the other. Either side may be empty.

@@ -120,6 +120,15 @@ async fn a_changed_total_or_due_date_is_a_difference() {
     );
 }
 
+#[tokio::test]
+async fn alerts_may_stack_up_in_another_order_but_must_say_the_same() {
+    let first = "alert\n text No chart\nalert\n text No table";
+    let swapped = || invoice("alert\n text No table\nalert\n text No chart");
+    assert_same(judge("tap:Open", invoice(first), swapped).await);
+    let other = || invoice("alert\n text No table\nalert\n text No map");
+    assert_differ(judge("tap:Open", invoice(first), other).await, 1, "No map");
+}
+
 fn budget(bodies: &'static [&'static str]) -> FakeApp {
     FakeApp::showing("/", "button Save").on_tap("Save", move |app| {
         for body in bodies {
