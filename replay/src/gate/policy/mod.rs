@@ -359,7 +359,6 @@ impl<'a> Facts<'a> {
         match self.fail_on {
             FailOn::New => is_new || self.baseline.is_none(),
             FailOn::Gate if is_new => severity >= Severity::High,
-            _ if sighting.is_loss => false,
             FailOn::Any => true,
             FailOn::Medium => severity >= Severity::Medium,
             FailOn::High => severity >= Severity::High,

@@ -274,6 +274,12 @@ fn a_screen_that_lost_its_content_or_its_way_in_is_a_new_finding() {
     assert_eq!(losses(8, 5), ["content_collapse"]);
     assert_eq!(losses(9, 6), ["screen_unreachable"; 2]);
     assert!(losses(9, 5).is_empty());
+    let collapsed = Trial {
+        baseline: Some(known.clone()),
+        element_counts: [("Home".to_owned(), 8)].into(),
+        ..Trial::default()
+    };
+    assert_eq!(collapsed.fails_under(), "any medium high gate new");
 }
 
 #[test]
