@@ -126,6 +126,11 @@ impl Secrets {
 
     /// Registers a value under a name by which the user can give it again, and returns its placeholder.
     pub fn add(&mut self, name: &str, value: &str) -> String {
+        self.short_values.add_if_code(name, value);
+        self.register(name, value)
+    }
+
+    fn register(&mut self, name: &str, value: &str) -> String {
         let name = clean_name(name);
         if value.is_empty() || self.values.get(&name).is_some_and(|known| known != value) {
             return self.add_numbered(&name, value);
@@ -165,7 +170,7 @@ impl Secrets {
         let count = self.stems.entry(stem.clone()).or_default();
         *count += 1;
         let name = format!("{stem}_{count}");
-        self.add(&name, value)
+        self.register(&name, value)
     }
 
     fn search_for(&mut self, value: &str, placeholder: &str) {

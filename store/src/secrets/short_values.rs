@@ -30,6 +30,8 @@ static ACCOUNT_NAME: LazyLock<Regex> =
 pub(super) struct ShortValues {
     /// Each password and its placeholder.
     passwords: BTreeMap<String, String>,
+    /// Each declared secret that is just too short to search for, such as a card's security code, and its placeholder.
+    codes: BTreeMap<String, String>,
     /// The names of the fields that passwords were typed into.
     fields: Vec<String>,
     /// A password has been typed and has not yet been seen in a request.
@@ -53,6 +55,13 @@ impl ShortValues {
         self.passwords
             .entry(password.to_owned())
             .or_insert(placeholder);
+    }
+
+    /// Notes a declared secret, if it is a code. A still shorter value would match every page number.
+    pub fn add_if_code(&mut self, name: &str, value: &str) {
+        if value.len() == MIN_SEARCHED_BYTES - 1 && !is_weak_password(name, value) {
+            self.codes.insert(value.to_owned(), placeholder(name));
+        }
     }
 
     pub fn placeholder_of(&self, password: &str) -> Option<&str> {
@@ -106,7 +115,7 @@ impl Secrets {
         text
     }
 
-    /// Replaces weak passwords in what the app sends.
+    /// Replaces codes and weak passwords in what the app sends.
     ///
     /// If a typed password has not been sent yet and a body has no password field, the last field
     /// that holds the password is replaced, unless its name suggests an account name.
@@ -116,6 +125,10 @@ impl Secrets {
         is_body: bool,
     ) -> Cow<'a, str> {
         let state = &mut self.short_values;
+        for (code, placeholder) in &state.codes {
+            let ranges = field_value_ranges(&text, code);
+            text = replace_ranges(text, &ranges, placeholder);
+        }
         for (password, placeholder) in &state.passwords {
             let (mut ranges, other_ranges): (Vec<_>, Vec<_>) = field_value_ranges(&text, password)
                 .into_iter()
@@ -189,6 +202,16 @@ mod tests {
         let scrubbed = secrets.scrub_body(content_type, body.as_bytes(), true);
         let logged = secrets.redact_bytes(&scrubbed);
         String::from_utf8_lossy(&logged).replace("__RETAP_PASSWORD__", "*")
+    }
+
+    #[test]
+    fn a_declared_code_goes_wherever_it_is_a_whole_value() {
+        let mut secrets = Secrets::default();
+        secrets.add("CVC", "739");
+        assert_eq!(
+            secrets.scrub_url("http://a.test/739?x=739&y=17390"),
+            "http://a.test/739?x=__RETAP_CVC__&y=17390"
+        );
     }
 
     #[test]
