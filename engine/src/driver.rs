@@ -88,6 +88,11 @@ pub trait Driver: Send {
         false
     }
 
+    /// Waits for what the idle waits have left out as having no effect. Returns whether it had one after all.
+    async fn finish_skipped_waits(&mut self) -> bool {
+        false
+    }
+
     /// Whether the latest observation is known to hold the elements that are there now. Their values may differ.
     async fn is_unchanged(&mut self) -> bool {
         false

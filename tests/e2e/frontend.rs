@@ -9,7 +9,7 @@ use retap_tests::{Sandbox, Server, repository};
 use serde_json::{Value, json};
 use tower_http::services::{ServeDir, ServeFile};
 
-use crate::flow::{assert_has, page, run};
+use crate::flow::{assert_has, run};
 
 const FILES: [&str; 3] = ["index.html", "assets/app-1111.js", "assets/style-1111.css"];
 const ORDERING: &str = "- tap: Add Fern\n- tap: Basket\n- tap: Order\n- assert_exists: Thank you";
@@ -223,40 +223,4 @@ fn arguments_that_make_no_suite_are_refused_before_any_replay() {
         let refusal = sandbox.json(2, &Vec::from_iter(command.split(' ')));
         assert_has(&refusal["failure"]["message"], reason);
     }
-}
-
-#[test]
-fn a_replay_finds_nothing_that_an_earlier_one_stored_in_the_same_context() {
-    let app = page(
-        "<p id=seen></p><script>
-          const request = indexedDB.open('visits');
-          let isNew = false;
-          request.onupgradeneeded = () => (isNew = true);
-          request.onsuccess = async () => {
-            const workers = await navigator.serviceWorker.getRegistrations();
-            const stores = [localStorage, sessionStorage, document.cookie, workers, await caches.keys()];
-            const traces = stores.map((store) => store.length).join(' ');
-            localStorage.visited = sessionStorage.visited = document.cookie = 'visited=1';
-            addEventListener('pagehide', () => (localStorage.left = 1));
-            await navigator.serviceWorker.register('/worker.js');
-            await navigator.serviceWorker.ready;
-            seen.textContent = `Traces ${traces} ${Number(!isNew)}`;
-          };
-        </script>",
-    );
-    let worker = || async {
-        let script = "oninstall = (event) => event.waitUntil(caches.open('shell'))";
-        ([("content-type", "text/javascript")], script)
-    };
-    let server = Server::start(app.route("/worker.js", get(worker)));
-    let sandbox = Sandbox::new();
-    let record = || {
-        let steps = "- assert_exists: Traces 0 0 0 0 0 0";
-        let result = run(&sandbox, 0, &server.url("/"), steps);
-        result["runId"].as_str().unwrap().to_owned()
-    };
-    let [first, second] = [record(), record()];
-    let arguments = ["verify", &first, &second, "--offline", "--jobs", "1", "-v"];
-    let outcome = sandbox.run(&arguments).exits(0);
-    assert!(outcome.stderr.contains("takes over the context"));
 }

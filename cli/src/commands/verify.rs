@@ -43,7 +43,7 @@ pub struct Args {
     /// With --frontend, make the new build's screens the baseline of these runs
     #[arg(long)]
     accept: bool,
-    /// How many runs are replayed at once [default: the number of cores, from 2 to 8]
+    /// How many runs are replayed at once [default: one more than the cores, up to 8]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=64))]
     jobs: Option<u16>,
     /// With --offline, write the review page and its pictures to this folder

@@ -109,6 +109,9 @@ impl<'a> Attempt<'a> {
             self.log_step_once()?;
         }
         self.surface.driver.begin_step(&self.step);
+        if !may_overtake_timers(&self.step) && self.surface.driver.finish_skipped_waits().await {
+            self.settle().await?;
+        }
         self.search_large_screens();
         self.look_before_blind_input().await?;
         self.act().await?;
@@ -264,6 +267,25 @@ impl<'a> Attempt<'a> {
         self.still_changing = self.surface.settle(timeout).await?;
         Ok(())
     }
+}
+
+/// Whether a step may begin while a timer is pending that is thought to do nothing. If the timer does something after
+/// all, these steps wait for their targets. Any other could pass too early, or leave the page before the timer fires.
+fn may_overtake_timers(step: &Step) -> bool {
+    let waits_for_target = matches!(
+        step.action,
+        Action::Tap { .. }
+            | Action::DoubleTap { .. }
+            | Action::Hover { .. }
+            | Action::Type { .. }
+            | Action::Press { .. }
+            | Action::Select { .. }
+            | Action::Check { .. }
+            | Action::Uncheck { .. }
+            | Action::WaitFor { .. }
+            | Action::AssertExists { .. }
+    );
+    waits_for_target && !step.teardown
 }
 
 /// Returns the failure that the log holds for an input that was not delivered.

@@ -1,6 +1,7 @@
 //! Makes the driver for a target. This is the one place that knows every platform.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use retap_store::{BrowserOptions, Error, FailureCode, Platform, Purpose, Result, WritePolicy};
 use tokio::sync::{Mutex, OnceCell};
@@ -12,7 +13,7 @@ use crate::platform::LaunchOptions;
 use crate::platform::android::{self, AndroidDriver};
 use crate::platform::device_lock::DeviceLock;
 use crate::platform::ios::{Host, IosDriver, Simulator, simctl};
-use crate::platform::web::{Browser, ChromiumDriver, PageOptions};
+use crate::platform::web::{Browser, ChromiumDriver, PageOptions, device_name};
 use crate::support::Context;
 use crate::target::apps::{ScriptServers, Server};
 use crate::target::browser_choice::lists_origin;
@@ -24,6 +25,7 @@ pub struct Launcher {
     context: Context,
     options: LaunchOptions,
     browser: Mutex<Option<Arc<Browser>>>,
+    passes_contexts_on: AtomicBool,
     simulator: OnceCell<Simulator>,
     simulator_lock: OnceCell<Arc<DeviceLock>>,
     ios_host: OnceCell<Arc<Host>>,
@@ -40,6 +42,7 @@ impl Launcher {
             context: context.clone(),
             options,
             browser: Mutex::default(),
+            passes_contexts_on: AtomicBool::new(false),
             simulator: OnceCell::new(),
             simulator_lock: OnceCell::new(),
             ios_host: OnceCell::new(),
@@ -55,6 +58,11 @@ impl Launcher {
 
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    /// Lets scripts take over the cleared browser contexts of earlier ones, unless the browser has already started.
+    pub fn pass_contexts_on(&self) {
+        self.passes_contexts_on.store(true, Ordering::Relaxed);
     }
 
     pub async fn driver(&self, target: &Target, choice: &BrowserChoice) -> Result<Box<dyn Driver>> {
@@ -87,6 +95,16 @@ impl Launcher {
             .hint("leave out --browser; a device has its own settings"))
     }
 
+    /// Fails if `--device` names a phone that a browser can emulate, which the user must have meant for `--browser`.
+    fn refuse_phone_as_device(&self) -> Result<()> {
+        let Some(name) = self.options.device.as_deref().and_then(device_name) else {
+            return Ok(());
+        };
+        let message = format!("--device chooses a real device, and cannot make a browser a {name}");
+        Err(Error::input(FailureCode::ConfigInvalid, message)
+            .hint(format!("give --browser {name:?}")))
+    }
+
     /// On a device, `look` and `verify` install nothing, and `look` leaves a running app as it is.
     pub async fn driver_for(
         &self,
@@ -112,6 +130,7 @@ impl Launcher {
                 Ok(Box::new(driver))
             }
             Target::Web(url) => {
+                self.refuse_phone_as_device()?;
                 let (browser, storage) = choice.resolve(&self.context, &self.options, url)?;
                 let options = PageOptions {
                     browser,
@@ -120,6 +139,9 @@ impl Launcher {
                     watch: self.options.watch,
                     confine: self.options.confine || purpose == Purpose::Explore,
                     keeps_downloads: purpose != Purpose::Explore,
+                    may_be_warm: purpose == Purpose::Script,
+                    // An exploration judges each tap by all of its effects.
+                    skips_inert_timers: matches!(purpose, Purpose::Script | Purpose::Session),
                     writes: writes.or_else(|| self.options.writes.clone()),
                 };
                 let browser = self.browser().await?;
@@ -184,9 +206,12 @@ impl Launcher {
             }
             debug!("the browser has died, so a new one is started");
         }
+        let runs_often = self.passes_contexts_on.load(Ordering::Relaxed) && !self.options.watch;
+        let profile = || self.context.catalogue.scratch();
         let browser = match &self.options.cdp {
             Some(endpoint) => Browser::connect(endpoint).await?,
-            None => Browser::launch(self.context.catalogue.scratch()?, self.options.watch).await?,
+            None if runs_often => Browser::launch_to_run_often(profile()?).await?,
+            None => Browser::launch(profile()?, self.options.watch).await?,
         };
         Ok(Arc::clone(slot.insert(Arc::new(browser))))
     }

@@ -13,7 +13,7 @@ mod launcher;
 
 use std::fmt;
 
-use retap_store::{Platform, Result};
+use retap_store::{Error, FailureCode, Platform, Result};
 use url::Url;
 
 pub use self::browser_choice::{BrowserChoice, command_browser, project_browser};
@@ -38,6 +38,11 @@ impl Target {
     pub fn parse(text: &str) -> Result<Self> {
         if text.ends_with(".apk") && !text.contains("://") {
             return AndroidApp::in_apk(text.as_ref()).map(Self::Android);
+        }
+        if text.ends_with(".json") && !text.contains(':') {
+            let message = format!("{text} is a file, and the target must be a URL or an app");
+            return Err(Error::input(FailureCode::TargetInvalid, message)
+                .hint("--json takes no value; to write a file, give --json-out FILE"));
         }
         if let Ok(app) = AndroidApp::named(text)
             && !is_host_name(&app.id)
@@ -113,6 +118,12 @@ mod tests {
     fn a_host_with_a_port_is_a_web_target() {
         let target = Target::parse("localhost:3000/cart").unwrap();
         assert_eq!(target.to_string(), "http://localhost:3000/cart");
+    }
+
+    #[test]
+    fn a_json_file_is_no_app_id() {
+        let error = Target::parse("result.json").unwrap_err();
+        assert_eq!(error.code, FailureCode::TargetInvalid);
     }
 
     #[test]

@@ -16,7 +16,7 @@ impl Present for Report {
             script_lines(out, result, false);
         }
         if let Some(exploration) = self.exploration() {
-            out.styled(Tone::Strong, "explored ")
+            out.styled(Tone::Strong, "explored: ")
                 .plain(&exploration.headline);
             out.styled(Tone::Faint, format_args!("  run {}", exploration.run_id))
                 .end();

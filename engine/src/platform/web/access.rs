@@ -60,6 +60,11 @@ impl Access {
         !self.headers.is_empty() || self.answers_challenges()
     }
 
+    /// Whether a context would remember something of this after its storage had been cleared.
+    pub fn leaves_traces(&self) -> bool {
+        self.answers_challenges() || self.accepts_any_certificate || !self.permissions.is_empty()
+    }
+
     pub fn answers_challenges(&self) -> bool {
         self.credentials.is_some()
     }

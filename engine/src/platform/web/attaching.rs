@@ -38,6 +38,7 @@ impl BrowserContext {
             writes: settings.writes.as_ref(),
             clock_shift_ms: settings.clock_shift_ms,
             has_touch: settings.device.has_touch,
+            skips_inert_timers: self.setup.skips_inert_timers,
             epoch: state.epoch,
             visit,
             clipboard: &state.clipboard,

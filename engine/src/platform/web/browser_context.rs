@@ -15,6 +15,7 @@ use super::connection::{CallError, Connection};
 use super::console::Console;
 use super::coverage::Coverage;
 use super::downloads::{DownloadPolicy, OpenDownload};
+use super::inert_timers::InertTimers;
 use super::intercept::{Chain, StubList};
 use super::network::Network;
 use super::playback::{Clock, Playback};
@@ -40,6 +41,7 @@ pub(super) struct Setup {
     pub interceptors: Chain,
     pub downloads: DownloadPolicy,
     pub playback: Option<Arc<Playback>>,
+    pub skips_inert_timers: bool,
 }
 
 /// An isolated set of tabs with its own cookies and storage. The driver and the connection's reading task share it.
@@ -72,6 +74,7 @@ pub(super) struct State {
     /// Limits the timers and held-back writes that pages report.
     pub report_quota: Quota,
     pub coverage: Coverage,
+    pub inert_timers: InertTimers,
     /// The writes that pages have sent by themselves since the screen was last read.
     pub unprompted_writes: Vec<UnpromptedWrite>,
     /// In an offline replay, where the pages stand in the recording.
@@ -171,6 +174,7 @@ impl BrowserContext {
             screencast: Screencast::default(),
             report_quota: Quota::new("timers", 10_000, 100_000, 1000),
             coverage: Coverage::default(),
+            inert_timers: InertTimers::default(),
             unprompted_writes: Vec::new(),
             replay_clock: playback.map(|playback| playback.first_clock()),
             fatal_refusal: None,

@@ -138,6 +138,7 @@ commands! {
         enable_durable_messages: bool,
     } -> IgnoredAny;
     "Network.getCookies" GetCookies { urls: Vec<String> } -> Cookies;
+    "Network.clearBrowserCache" ClearCache {} -> IgnoredAny;
     "Network.getResponseBody" GetResponseBody { request_id: String } -> ResponseBody;
     "Network.setCacheDisabled" DisableCache { cache_disabled: bool } -> IgnoredAny;
     "Network.setCookie" SetCookie {

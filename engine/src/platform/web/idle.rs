@@ -139,7 +139,8 @@ async fn wait_for_page(
     let wait_ms = deadline
         .saturating_duration_since(Instant::now())
         .as_millis() as u64;
-    let wait = |realm| context.call::<PageActivity>(realm, "waitForIdle", json!([wait_ms]));
+    let inert = context.state().inert_timers.skip();
+    let wait = |realm| context.call::<PageActivity>(realm, "waitForIdle", json!([wait_ms, inert]));
     let frames = documents.iter().skip(1);
     let frame_calls = frames.map(|realm| timeout(FRAME_TIMEOUT, wait(realm)));
     let (main_answer, frame_answers) = tokio::join!(wait(main), join_all(frame_calls));

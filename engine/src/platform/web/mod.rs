@@ -4,7 +4,8 @@
 //!
 //! - `driver` implements [`Driver`](crate::driver::Driver). It sends inputs through `actions`, `navigation`, `input`,
 //!   `typing`, `keys`, `tabs`, `evaluation` and `uploads`. It reads the page through `observe`, `inspect`,
-//!   `screenshot` and `screencast`, and asks `idle` whether the page is at rest. `reveal` fills in a step's secrets.
+//!   `screenshot` and `screencast`, and asks `idle` whether the page is at rest, which leaves out `inert_timers`.
+//!   `reveal` fills in a step's secrets.
 //! - `browser_context` holds what is known of one isolated context. `events` keeps that up to date, and `attaching`
 //!   sets up each new tab, frame and worker with the `settings`. Each context has its own `clipboard` and `cookies`.
 //! - `options` checks the settings that a user chose. `devices` has the phones, `touch` their input, `access` what only
@@ -12,7 +13,7 @@
 //! - `network`, `console`, `downloads` and `reports` turn what a page does into signals, within a `quota`. `traffic`
 //!   decides which requests an idle wait includes, and `source_maps` where an exception lies in the app's source.
 //! - `intercept` can block or answer a request. `playback` uses it to replay a recording with no network.
-//!   Such replays may share `warm_contexts`.
+//!   Such replays, and independent scripts, may share `warm_contexts`.
 //! - `page/` is the runtime that is injected into every document and worker. `scripts` assembles it and `realm`
 //!   calls it.
 //! - `record` opens a window that a person drives in place of `driver`, and reports what they do.
@@ -39,6 +40,7 @@ mod driver;
 mod evaluation;
 mod events;
 mod idle;
+mod inert_timers;
 mod input;
 mod inspect;
 mod intercept;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::browser_context::{BrowserContext, Realm, State};
 use super::clipboard::Clipboard;
+use super::inert_timers::TimerOutcome;
 use super::protocol::without_lone_surrogates;
 
 /// The global function through which the runtime reports. `page/realm.js` knows the name too.
@@ -18,6 +19,7 @@ const MAX_UNPROMPTED_WRITES: usize = 50;
 #[serde(tag = "what", rename_all = "camelCase")]
 enum Report {
     Timer(TimerFired),
+    TimerOutcome(TimerOutcome),
     Keystroke,
     /// A tap has reached these handlers.
     Handlers {
@@ -73,6 +75,7 @@ impl BrowserContext {
                     self.feed.signal(Signal::Timer(fired));
                 }
             }
+            Report::TimerOutcome(outcome) => state.inert_timers.note(&outcome),
             Report::Keystroke => self.feed.signal(Signal::Keystroke),
             Report::Handlers { hashes } => state.coverage.note(&hashes),
             Report::UnpromptedWrite(write) => {

@@ -1,8 +1,8 @@
-//! Passes a browser context on from one offline replay to the next, with its renderer process.
+//! Passes a browser context on from one run of an app to the next, with its renderer process.
 //!
-//! A new process spends about half of a short replay on compiling the app's scripts, and a used one has them compiled.
+//! A new process spends about half of a short run on compiling the app's scripts, and a used one has them compiled.
 //! Contexts never share a process, so the context itself is kept. A blank tab keeps its process alive, and the next
-//! replay clears what the last one stored. A context is disposed of if it may hold more than can be cleared.
+//! run clears what the last one stored. A context is disposed of if it may hold more than can be cleared.
 
 use std::sync::Mutex;
 
@@ -15,8 +15,8 @@ use url::{Origin, Url};
 use super::Browser;
 use super::browser_context::{BrowserContext, State};
 use super::commands::{
-    CloseTarget, CreateTarget, DisableCache, DisableScripts, DisposeContext, EnableServiceWorkers,
-    SetLocale, SetTimeZone, StopServiceWorkers,
+    ClearCache, CloseTarget, CreateTarget, DisableCache, DisableScripts, DisposeContext,
+    EnableServiceWorkers, SetLocale, SetTimeZone, StopServiceWorkers,
 };
 use super::connection::{CallError, Connection};
 
@@ -27,7 +27,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Each idle context holds a process of some hundred megabytes.
 const MAX_IDLE_CONTEXTS: usize = 8;
 
-/// The contexts that no replay is using, oldest first.
+/// The contexts that no run is using, oldest first.
 #[derive(Default)]
 pub(super) struct WarmContexts(Mutex<Vec<IdleContext>>);
 
@@ -62,10 +62,10 @@ impl Leftovers {
 }
 
 impl WarmContexts {
-    /// Returns the id of a context for this app. It may still hold the storage of an earlier replay.
+    /// Returns the id of a context for this app. It may still hold the storage of an earlier run.
     pub async fn take(&self, browser: &Browser, app: &Url) -> Result<String, CallError> {
         if let Some(id) = self.take_idle(&app.origin()) {
-            debug!("a replay takes over the context of an earlier one");
+            debug!("a run takes over the context of an earlier one");
             return Ok(id);
         }
         let id = browser.create_context().await?;
@@ -85,7 +85,7 @@ impl WarmContexts {
         Some(idle.remove(position).id)
     }
 
-    /// Closes the context's tab and keeps the context, if it is fit for another replay. Says whether it was kept.
+    /// Closes the context's tab and keeps the context, if it is fit for another run. Says whether it was kept.
     pub async fn keep(&self, context: &BrowserContext, id: &str, app: &Url) -> bool {
         let origin = app.origin();
         let has_permissions = !context.setup.access.permissions.is_empty();
@@ -108,6 +108,14 @@ impl WarmContexts {
         }
         true
     }
+}
+
+/// Empties the HTTP cache, so that the run asks the server for every file as a first visit does.
+pub(super) async fn clear_cache(context: &BrowserContext) -> Result<(), CallError> {
+    let session = context.tab()?.session;
+    let cleared = context.connection.send(Some(&session), ClearCache {});
+    cleared.await?;
+    Ok(())
 }
 
 fn can_be_cleared(state: &State, origin: &Origin) -> bool {

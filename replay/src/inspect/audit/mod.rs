@@ -211,7 +211,7 @@ impl AuditState {
         }
         if self.has_earlier_rules {
             self.notes.push(format!(
-                "the run was judged by another release's rules; conclusions that today's do not give: {}",
+                "the run was judged by another release's rules; conclusions that differ under today's: {}",
                 self.not_derived.len()
             ));
         }

@@ -5,10 +5,13 @@ use std::collections::HashMap;
 use std::thread::available_parallelism;
 
 use retap_engine::support::Context;
+use retap_engine::target::Launcher;
 use retap_engine::target::apps::WebSettings;
 use retap_store::{Ending, Platform, Purpose, Result, RunState};
+use url::Url;
 
 use super::placement::PlacedScript;
+use crate::support::app_queue::AppQueue;
 
 /// A script waits for its app about half of the time, so two keep a core busy.
 const JOBS_PER_CORE: usize = 2;
@@ -19,28 +22,41 @@ const RUNS_SEARCHED_PER_SCRIPT: usize = 3;
 /// The assumed time of a step in a script that has not passed on this machine.
 const USUAL_STEP_MS: u64 = 250;
 
-/// The scripts in the order in which they start, each with its position in the suite.
-type Queue = Vec<(usize, PlacedScript)>;
+/// The scripts that have yet to start, each with its position in the suite.
+type Queue = AppQueue<(usize, PlacedScript)>;
 
 /// Returns the number of jobs and the queue. `asked_jobs` is the number that the command gave.
 pub(super) fn plan(
-    context: &Context,
+    launcher: &Launcher,
     scripts: Vec<PlacedScript>,
     asked_jobs: Option<usize>,
 ) -> Result<(usize, Queue)> {
-    let mut queue: Queue = scripts.into_iter().enumerate().collect();
+    let context = launcher.context();
+    let mut scripts: Vec<_> = scripts.into_iter().enumerate().collect();
     let is_web = |(_, placed): &(usize, PlacedScript)| placed.target.platform() == Platform::Web;
-    let may_overlap = queue.len() > 1 && queue.iter().any(is_web);
+    let may_overlap = scripts.len() > 1 && scripts.iter().any(is_web);
     if !may_overlap || !WebSettings::of(context.project())?.independent_scripts {
-        return Ok((asked_jobs.unwrap_or(1), queue));
+        return Ok((asked_jobs.unwrap_or(1), in_order(scripts)));
     }
     let jobs = asked_jobs.unwrap_or_else(jobs_for_this_machine);
-    if jobs > 1 {
-        // A long script that starts last would run alone at the end.
-        let durations = latest_durations(context, queue.len() * RUNS_SEARCHED_PER_SCRIPT);
-        queue.sort_by_cached_key(|(_, placed)| Reverse(expected_ms(placed, &durations)));
+    if scripts.len() > jobs {
+        launcher.pass_contexts_on();
     }
-    Ok((jobs, queue))
+    if jobs == 1 {
+        return Ok((jobs, in_order(scripts)));
+    }
+    // A long script that starts last would run alone at the end.
+    let durations = latest_durations(context, scripts.len() * RUNS_SEARCHED_PER_SCRIPT);
+    scripts.sort_by_cached_key(|(_, placed)| Reverse(expected_ms(placed, &durations)));
+    let by_app = scripts.into_iter().map(|(position, placed)| {
+        let app = placed.target.url().map(Url::origin);
+        (app, (position, placed))
+    });
+    Ok((jobs, AppQueue::new(by_app)))
+}
+
+fn in_order(scripts: Vec<(usize, PlacedScript)>) -> Queue {
+    AppQueue::new(scripts.into_iter().map(|script| (None, script)))
 }
 
 fn jobs_for_this_machine() -> usize {

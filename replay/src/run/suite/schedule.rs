@@ -14,6 +14,7 @@ use super::placement::PlacedScript;
 use super::proposal::propose;
 use super::result::ScriptResult;
 use crate::run::sign_in::SignIns;
+use crate::support::app_queue::App;
 
 /// The concurrency and the retries of a suite.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +28,7 @@ pub struct Schedule {
 /// A script whose task has ended.
 struct Finished {
     position: usize,
+    app: App,
     used_device: bool,
     outcome: Result<ScriptResult>,
 }
@@ -41,11 +43,10 @@ pub(crate) async fn perform_all(
     schedule: Schedule,
 ) -> Result<Vec<ScriptResult>> {
     let total = scripts.len();
-    let (jobs, queue) = order::plan(launcher.context(), scripts, schedule.jobs)?;
+    let (jobs, mut waiting) = order::plan(launcher, scripts, schedule.jobs)?;
     debug!(total, jobs, retries = schedule.retries, "running a suite");
     let reports_steps = total == 1;
     let sign_ins = Arc::new(SignIns::new(schedule.retries));
-    let mut waiting = queue.into_iter().peekable();
     let mut running = JoinSet::new();
     let mut results = Vec::new();
     let mut fatal_error = None;
@@ -59,7 +60,7 @@ pub(crate) async fn perform_all(
                 debug!(script = position + 1, "the script waits for the device");
                 break;
             }
-            let Some((position, placed)) = waiting.next() else {
+            let Some((app, (position, placed))) = waiting.start() else {
                 break;
             };
             let used_device = needs_device(&placed);
@@ -85,6 +86,7 @@ pub(crate) async fn perform_all(
                 .await;
                 Finished {
                     position,
+                    app,
                     used_device,
                     outcome,
                 }
@@ -96,6 +98,7 @@ pub(crate) async fn perform_all(
         };
         let finished =
             joined.map_err(|error| Error::internal(format!("a script broke: {error}")))?;
+        waiting.end(finished.app);
         if finished.used_device {
             is_device_busy = false;
         }
@@ -107,7 +110,7 @@ pub(crate) async fn perform_all(
                 results.push((finished.position, result));
             }
             Err(error) => {
-                debug!(script = finished.position + 1, code = %error.code, not_started = waiting.len(), "an error stops the suite");
+                debug!(script = finished.position + 1, code = %error.code, "an error stops the suite");
                 fatal_error.get_or_insert(error);
             }
         }

@@ -39,6 +39,8 @@ pub struct Browser {
     /// What its pages take from the machine, once one of them has been asked.
     pub(super) machine: OnceCell<MachineSettings>,
     pub(super) warm_contexts: WarmContexts,
+    /// Whether a new tab takes the process that its context already has.
+    pub(super) shares_processes: bool,
     /// Absent for a remote browser.
     process: Option<Process>,
 }
@@ -47,6 +49,11 @@ impl Browser {
     /// Starts a browser, with a window if `watch` is set.
     pub async fn launch(scratch: Scratch, watch: bool) -> Result<Self> {
         Self::start(scratch, watch, &[]).await
+    }
+
+    /// Starts a browser for many live runs, whose contexts may be [warm](super::Isolation::Warm).
+    pub async fn launch_to_run_often(scratch: Scratch) -> Result<Self> {
+        Self::start(scratch, false, &[SHARED_PROCESS_FLAG]).await
     }
 
     /// The flags that a replay of this run needs. Runs that need the same can share a browser.
@@ -102,6 +109,7 @@ impl Browser {
             build,
             machine: OnceCell::new(),
             warm_contexts: WarmContexts::default(),
+            shares_processes: extra_flags.contains(&SHARED_PROCESS_FLAG),
             process: Some(process),
         })
     }
@@ -119,6 +127,7 @@ impl Browser {
             build,
             machine: OnceCell::new(),
             warm_contexts: WarmContexts::default(),
+            shares_processes: false,
             process: None,
         })
     }

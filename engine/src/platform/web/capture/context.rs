@@ -87,6 +87,7 @@ impl WatchedContext {
         let mut settings = BrowserSettings::live(&PageOptions::default(), &build);
         settings.is_captured = true;
         let setup = Setup {
+            skips_inert_timers: false,
             settings: settings.clone(),
             access: Access::of(&settings.options, &Self::blank_target()),
             always_confirms_leaving: false,

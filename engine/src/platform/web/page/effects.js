@@ -73,6 +73,7 @@ function currentWork() {
 
 /** @param {string} effect */
 function noteEffect(effect) {
+  timerWatch.effects++;
   if (!latestTap.effects) return;
   const { runner, phase } = currentWork();
   const isBeside = runner === "background" || runner === "bystander" || (runner === "page" && phase === "press");
@@ -195,6 +196,7 @@ for (const type of ["scroll", "toggle", "invalid", "reset", "change", "play", "p
 
 /** Notes that a click has queued work, and says whether it has. @param {number} delay */
 function noteQueuedWork(delay) {
+  timerWatch.effects++;
   if (!latestTap.effects) return false;
   const { runner, phase } = currentWork();
   if (phase !== "click" || runner === "bystander") return false;

@@ -10,6 +10,8 @@ declare const config: {
   clockShiftMs: number;
   /** Taps are sent as touches. */
   hasTouch: boolean;
+  /** Timers that have done nothing are no longer waited for. */
+  skipsInertTimers: boolean;
   /** How many inputs the surface has taken. */
   epoch: number;
   /** Distinguishes the documents that one tab loads, or the workers that it starts. */

@@ -252,8 +252,9 @@ const showsProgress = () => countProgressIndicators() > 0;
 /**
  * Waits for a frame in which nothing happens and nothing is about to, but no longer than `timeoutMs`.
  * @param {number} timeoutMs
+ * @param {number[]} inertOrigins The timers of these origins are left out.
  */
-api.waitForIdle = async (timeoutMs) => {
+api.waitForIdle = async (timeoutMs, inertOrigins) => {
   const deadline = native.now() + timeoutMs;
   for (;;) {
     // retap must see the requests that this timer starts before the next one fires.
@@ -265,7 +266,8 @@ api.waitForIdle = async (timeoutMs) => {
     await nextFrame();
     // A transition still has its first value in its first frame.
     if (placeholders !== "") await nextFrame();
-    const pending = [...timers.values()].filter((timer) => timer.awaited);
+    for (const timer of timers.values()) timer.isSkipped = timer.origin !== undefined && inertOrigins.includes(timer.origin);
+    const pending = [...timers.values()].filter((timer) => timer.awaited && !timer.isSkipped);
     const busy = [];
     if (document.readyState === "loading") busy.push("the document");
     if (changes.awaited !== before) busy.push(`the page (${changes.latest})`);

@@ -18,6 +18,8 @@ const MIN_LOGGED_INTERVAL_MS = 100;
  * @property {number} delay
  * @property {boolean} repeats
  * @property {boolean} awaited The page is not idle until this timer has fired.
+ * @property {number | undefined} origin Identifies the code that set it, if it could be found to do nothing.
+ * @property {boolean} isSkipped It would be awaited, had timers of its origin ever done anything.
  * @property {string[]} sites See `sitesOf`.
  * @property {number | undefined} loggedSite The hash of its call site in the log, if its firings are logged.
  * @property {number} startedAt By the page's `performance.now`.
@@ -71,6 +73,15 @@ const schedule = {
   holds: /** @type {(timer: Timer) => boolean} */ (() => false),
   /** Fires early the awaited timer that is due first; `false` if there is none. */
   skipWait: /** @type {() => boolean | Promise<boolean>} */ (() => false),
+};
+
+/** `inert.js` replaces these functions. */
+const timerWatch = {
+  originOf: /** @type {(callback: Function, delay: number) => number | undefined} */ (() => undefined),
+  /** Runs just before the callback of a timer that has an origin. */
+  begin: /** @type {(timer: Timer) => void} */ (() => {}),
+  /** Counts what the page has done besides changing its markup. */
+  effects: 0,
 };
 
 /** While a screenshot is taken, the logged timers that fall due wait here. */
@@ -190,6 +201,7 @@ for (const repeats of [false, true]) {
       if (isLogged && !config.playback) {
         sendReport({ what: "timer", site: loggedSite, delayMs: Math.round(delay), clockMs: native.date() });
       }
+      if (timer.origin !== undefined) timerWatch.begin(timer);
       const run = () => native.apply(callback, globalThis, rest);
       lateTimer.isRunning = isLate;
       try {
@@ -206,6 +218,9 @@ for (const repeats of [false, true]) {
       delay,
       repeats,
       awaited: followsInput && (schedule.awaitsLoggedTimers || !isLogged),
+      // What a debounce does depends on the text.
+      origin: followsInput && !isDebounce ? timerWatch.originOf(callback, delay) : undefined,
+      isSkipped: false,
       sites,
       loggedSite,
       startedAt: native.now() + skipped.ms,

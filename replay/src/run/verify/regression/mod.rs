@@ -24,8 +24,10 @@ use self::result::Replayed;
 pub use self::result::{Regression, RunResult, Unverified};
 use super::{offline, pixels};
 use crate::inspect::changes;
+use crate::support::app_queue::{App, AppQueue, app_of};
 
-const MIN_DEFAULT_JOBS: usize = 2;
+/// A replay leaves its core idle while it waits for a frame, so one more keeps the cores busy.
+const SPARE_JOBS: usize = 1;
 const MAX_DEFAULT_JOBS: usize = 8;
 
 #[derive(Clone, Default)]
@@ -64,17 +66,18 @@ pub async fn regression(context: &Context, request: RegressionRequest) -> Result
     if let Some(folder) = &request.out {
         fs::create_dir_all(folder).while_trying("create the folder", folder)?;
     }
+    let (browsers, apps) = launch_browsers(context, &names, request.watch).await?;
     let replayer = Replayer {
         context: context.clone(),
-        browsers: launch_browsers(context, &names, request.watch).await?,
+        browsers,
         build,
         watch: request.watch,
     };
     let cores = available_parallelism().map_or(1, usize::from);
     let jobs = request
         .jobs
-        .unwrap_or(cores.clamp(MIN_DEFAULT_JOBS, MAX_DEFAULT_JOBS));
-    let outcomes = replayer.replay_all(&names, jobs.max(1)).await?;
+        .unwrap_or((cores + SPARE_JOBS).min(MAX_DEFAULT_JOBS));
+    let outcomes = replayer.replay_all(&names, apps, jobs.max(1)).await?;
     let frontend = replayer.build.as_ref().map(FrontendBuild::to_string);
     drop(replayer);
 
@@ -98,24 +101,38 @@ pub async fn regression(context: &Context, request: RegressionRequest) -> Result
     Regression::conclude(context, &request, frontend, replayed, unverified)
 }
 
+/// Returns the browsers that the runs need, and the app of each run.
+///
 /// A captured test had another mouse than retap's own runs have, and a page's media queries can tell.
-async fn launch_browsers(context: &Context, names: &[String], watch: bool) -> Result<Browsers> {
+async fn launch_browsers(
+    context: &Context,
+    names: &[String],
+    watch: bool,
+) -> Result<(Browsers, Vec<App>)> {
+    let mut apps = Vec::new();
     let mut browsers = Browsers::new();
     for name in names {
         let recording = context.catalogue.open(name)?;
+        apps.push(app_of(&recording.provenance().target));
         if let Entry::Vacant(entry) = browsers.entry(Browser::replay_flags(&recording)) {
             let profile = context.catalogue.scratch()?;
             let browser = Browser::launch_to_replay_often(&recording, profile, watch).await?;
             entry.insert(Arc::new(browser));
         }
     }
-    Ok(browsers)
+    Ok((browsers, apps))
 }
 
 impl Replayer {
     /// Returns the outcome of each run, in order. After an error that would stop every run, no more are started.
-    async fn replay_all(&self, names: &[String], jobs: usize) -> Result<Vec<Result<Replayed>>> {
-        let mut waiting = names.iter().cloned().enumerate();
+    async fn replay_all(
+        &self,
+        names: &[String],
+        apps: Vec<App>,
+        jobs: usize,
+    ) -> Result<Vec<Result<Replayed>>> {
+        let by_app = apps.into_iter().zip(names.iter().cloned().enumerate());
+        let mut waiting = AppQueue::new(by_app);
         let mut running = JoinSet::new();
         let mut outcomes = Vec::new();
         let mut fatal_error = None;
@@ -123,16 +140,17 @@ impl Replayer {
         loop {
             while fatal_error.is_none()
                 && running.len() < jobs
-                && let Some((position, name)) = waiting.next()
+                && let Some((app, (position, name))) = waiting.start()
             {
                 let replayer = self.clone();
-                running.spawn(async move { (position, replayer.replay(name).await) });
+                running.spawn(async move { (app, position, replayer.replay(name).await) });
             }
             let Some(joined) = running.join_next().await else {
                 break;
             };
-            let (position, outcome) =
+            let (app, position, outcome) =
                 joined.map_err(|error| Error::internal(format!("a replay broke: {error}")))?;
+            waiting.end(app);
             match &outcome {
                 Ok(replayed) => {
                     let message = format!("replayed {}", replayed.result.name);

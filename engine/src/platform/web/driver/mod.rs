@@ -1,31 +1,30 @@
-//! The [`Driver`] for one isolated browser context.
+//! The [`Driver`] for one isolated browser context. `lifecycle` creates, sets up and releases that context.
 
-use std::sync::{Arc, Weak};
+mod lifecycle;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use retap_store::{
-    Action, Aim, BrowserOptions, DialogAnswer, Error, FailureCode, Header, IdleSample, Input,
-    Inspection, Result, SearchTerm, Step, StorageState, Surface, Tree, Unprompted, WritePolicy,
+    Action, Aim, DialogAnswer, Error, Header, IdleSample, Input, Inspection, Result, SearchTerm,
+    Step, StorageState, Surface, Tree, Unprompted,
 };
 use serde_json::json;
-use tokio::time::{Duration, Instant, timeout};
+use tokio::time::{Duration, Instant};
 use tracing::debug;
 use url::Url;
 
-use super::access::Access;
+pub(super) use self::lifecycle::log_open_requests;
+pub use self::lifecycle::{Isolation, PageOptions};
 use super::actions::AimedElement;
-use super::browser_context::{BrowserContext, Realm, Setup};
-use super::commands::DisposeContext;
-use super::connection::{CALL_TIMEOUT, CallError, Listener};
-use super::downloads::DownloadPolicy;
+use super::browser_context::{BrowserContext, Realm};
+use super::connection::{CALL_TIMEOUT, CallError};
 use super::evaluation::script_timeout;
-use super::intercept::{Chain, Confinement, Stubs, WriteGuard};
 use super::observe::{self, Layout};
-use super::options::check_screen;
 use super::realm::unless_gone;
 use super::screenshot::FrozenTab;
-use super::settings::{BrowserSettings, MachineSettings};
-use super::{Browser, Playback, Preset, affordances, cookies, idle, inspect};
+use super::settings::BrowserSettings;
+use super::{Browser, Playback, Preset, affordances, cookies, idle, inert_timers, inspect};
 use crate::driver::{Driver, Feed, IdlePolicy, InputOutcome, Probe, Property, StubChange};
 use crate::screen::affordance::Affordance;
 use crate::support::http::RequestSettings;
@@ -34,43 +33,10 @@ use crate::support::http::RequestSettings;
 const MAX_CHANGE_WAIT: Duration = Duration::from_millis(250);
 /// The screencast starts once a step has taken this long.
 const SCREENCAST_DELAY: Duration = Duration::from_millis(450);
+/// A page that is loading shows little, and needs the processor that a screencast would take.
+const LOADING_SCREENCAST_DELAY: Duration = Duration::from_secs(2);
 /// After a hover, the pointer stays where it is for at least this long.
 const MIN_HOVER_TIME: Duration = Duration::from_secs(1);
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// What the user chose for the pages of a live run.
-#[derive(Clone, Default)]
-pub struct PageOptions {
-    pub browser: BrowserOptions,
-    /// The cookies and storage to start with.
-    pub storage: StorageState,
-    pub preset: Preset,
-    /// Shows a window, with the pointer drawn in it.
-    pub watch: bool,
-    /// Keeps the tabs on the origin of the start URL.
-    pub confine: bool,
-    /// Without this, every download is denied.
-    pub keeps_downloads: bool,
-    /// Present if writes are guarded.
-    pub writes: Option<WritePolicy>,
-}
-
-/// Which browser context an offline replay gets.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Isolation {
-    /// A new one.
-    Fresh,
-    /// A new one that is shown in a window.
-    Watched,
-    /// One that earlier replays of the app may have used, cleared of what they stored. It is faster.
-    Warm,
-}
-
-impl Isolation {
-    pub fn unless_watched(self, watch: bool) -> Self {
-        if watch { Self::Watched } else { self }
-    }
-}
 
 /// Drives the tabs of one browser context.
 pub struct ChromiumDriver {
@@ -79,6 +45,7 @@ pub struct ChromiumDriver {
     pub(super) watch: bool,
     pub(super) confine: bool,
     keeps_downloads: bool,
+    skips_inert_timers: bool,
     pub(super) is_warm: bool,
     settings: BrowserSettings,
     preset: Preset,
@@ -99,72 +66,6 @@ pub struct ChromiumDriver {
 }
 
 impl ChromiumDriver {
-    /// Creates a browser context for a live run.
-    pub async fn new(browser: Arc<Browser>, start_url: Url, options: PageOptions) -> Result<Self> {
-        let settings = BrowserSettings::live(&options, browser.build());
-        let context_id = browser.create_context().await?;
-        let mut driver = Self::create(browser, context_id, start_url, settings, options.confine);
-        driver.watch = options.watch;
-        driver.keeps_downloads = options.keeps_downloads;
-        driver.preset = options.preset;
-        Ok(driver)
-    }
-
-    /// Creates a context whose pages get everything from a recording. `confine` must be as it was in that recording.
-    pub async fn replaying(
-        browser: Arc<Browser>,
-        playback: Arc<Playback>,
-        isolation: Isolation,
-        confine: bool,
-    ) -> Result<Self> {
-        let start_url = Url::parse(&playback.target).map_err(|error| {
-            let message = format!("the run's target is no URL: {error}");
-            Error::input(FailureCode::TargetInvalid, message)
-        })?;
-        let settings = playback.settings.clone();
-        check_screen(&settings.options)?;
-        let is_warm = isolation == Isolation::Warm;
-        let context_id = if is_warm {
-            browser.warm_contexts.take(&browser, &start_url).await?
-        } else {
-            browser.create_context().await?
-        };
-        let mut driver = Self::create(browser, context_id, start_url, settings, confine);
-        driver.watch = isolation == Isolation::Watched;
-        driver.is_warm = is_warm;
-        driver.playback = Some(playback);
-        Ok(driver)
-    }
-
-    fn create(
-        browser: Arc<Browser>,
-        context_id: String,
-        start_url: Url,
-        settings: BrowserSettings,
-        confine: bool,
-    ) -> Self {
-        Self {
-            browser,
-            start_url,
-            watch: false,
-            confine,
-            keeps_downloads: false,
-            is_warm: false,
-            settings,
-            preset: Preset::default(),
-            playback: None,
-            context_id,
-            context: None,
-            layout: Layout::default(),
-            sought: Vec::new(),
-            aimed: None,
-            acted_at: Instant::now(),
-            script_timeout: script_timeout(None),
-            may_park_pointer_at: None,
-            activity_count: 0,
-        }
-    }
-
     /// Returns the context, and brings a replay up to the step under way.
     fn context(&self) -> Result<Arc<BrowserContext>> {
         let Some(context) = self.context.clone() else {
@@ -189,37 +90,6 @@ impl ChromiumDriver {
         Ok(context)
     }
 
-    /// Builds the chain through which requests pass. Earlier interceptors are asked first.
-    fn interceptors(&self) -> Chain {
-        let mut chain = Chain::default();
-        if self.confine {
-            let origin = self.start_url.origin();
-            chain.push(Arc::new(Confinement { origin }));
-        }
-        if let Some(policy) = self.settings.writes.clone() {
-            let start_url = self.start_url.clone();
-            chain.push(Arc::new(WriteGuard { policy, start_url }));
-        }
-        match &self.playback {
-            Some(playback) => playback.add_interceptors(&mut chain),
-            None => chain.push(Arc::new(Stubs)),
-        }
-        chain
-    }
-
-    fn download_policy(&self) -> DownloadPolicy {
-        if !self.keeps_downloads {
-            return DownloadPolicy::Deny;
-        }
-        match self.browser.download_folder() {
-            Some(folder) => DownloadPolicy::Keep {
-                folder,
-                context_id: self.context_id.clone(),
-            },
-            None => DownloadPolicy::NameOnly,
-        }
-    }
-
     /// The documents of the latest observation, the tab's own first.
     pub(super) fn documents(&self) -> Vec<Realm> {
         self.layout
@@ -227,26 +97,6 @@ impl ChromiumDriver {
             .iter()
             .map(|document| document.realm.clone())
             .collect()
-    }
-
-    async fn read_machine_settings(&self, context: &BrowserContext) -> Result<MachineSettings> {
-        let ask_page = || async {
-            let main = context.main_realm().await?;
-            context.call(&main, "machine", json!([])).await
-        };
-        // A time zone or a locale is set surface by surface, so such an answer cannot be shared.
-        if self.settings.overrides_region() {
-            return Ok(ask_page().await?);
-        }
-        let shared = self.browser.machine.get_or_try_init(ask_page).await?;
-        Ok(shared.clone())
-    }
-
-    /// Gives the browser the cookies and storage that it starts with.
-    pub(super) async fn restore_storage(&self, context: &BrowserContext) -> Result<()> {
-        context
-            .restore_storage(&self.settings.storage, &self.context_id)
-            .await
     }
 
     fn takes_screenshots(&self) -> bool {
@@ -265,8 +115,14 @@ impl ChromiumDriver {
         let Ok(tab) = context.tab() else {
             return;
         };
-        if self.acted_at.elapsed() > SCREENCAST_DELAY && self.playback.is_none() {
-            let mut state = context.state();
+        let mut state = context.state();
+        let main_frame = state.frames.get(&tab.target);
+        let delay = if main_frame.is_some_and(|frame| frame.is_loading) {
+            LOADING_SCREENCAST_DELAY
+        } else {
+            SCREENCAST_DELAY
+        };
+        if self.acted_at.elapsed() > delay && self.playback.is_none() {
             state.screencast.start(&context.connection, &tab.session);
         }
     }
@@ -304,43 +160,7 @@ impl Driver for ChromiumDriver {
     }
 
     async fn start(&mut self, feed: Feed) -> Result<()> {
-        if self.playback.is_none() {
-            let started_at = feed.recorder.provenance()?.created_at;
-            self.settings
-                .begin_run(started_at, &mut feed.recorder.secrets());
-        }
-        let downloads = self.download_policy();
-        self.browser
-            .connection
-            .post(None, downloads.command(&self.context_id));
-        let setup = Setup {
-            downloads,
-            settings: self.settings.clone(),
-            access: Access::of(&self.settings.options, &self.start_url),
-            always_confirms_leaving: self.confine,
-            interceptors: self.interceptors(),
-            playback: self.playback.clone(),
-        };
-        let connection = self.browser.connection.clone();
-        let context = Arc::new(BrowserContext::new(connection, feed, setup));
-        let listener = Arc::downgrade(&context) as Weak<dyn Listener>;
-        self.browser.connection.listen(&self.context_id, listener);
-        self.context = Some(Arc::clone(&context));
-        if let Some(playback) = &self.playback {
-            playback.start(&context);
-        }
-        let access = &context.setup.access;
-        access
-            .grant_permissions(&context.connection, &self.context_id)
-            .await?;
-        context.apply_preset(&self.preset).await?;
-        self.open_tab(&context).await?;
-        if self.is_warm {
-            self.clear_storage(&context).await?;
-        }
-        self.restore_storage(&context).await?;
-        self.settings.machine = self.read_machine_settings(&context).await?;
-        Ok(())
+        self.set_up(feed).await
     }
 
     async fn observe(&mut self, css: &[String]) -> Result<Tree> {
@@ -481,6 +301,13 @@ impl Driver for ChromiumDriver {
         page_was_active || context.state().network.traffic.activity_count != self.activity_count
     }
 
+    async fn finish_skipped_waits(&mut self) -> bool {
+        match &self.context {
+            Some(context) => inert_timers::wait_for_skipped(context).await,
+            None => false,
+        }
+    }
+
     async fn changed(&mut self, max_wait: Duration) -> Result<()> {
         let context = self.context()?;
         self.start_screencast_if_slow(&context);
@@ -607,42 +434,6 @@ impl Driver for ChromiumDriver {
     }
 
     async fn close(&mut self) {
-        if let Some(context) = self.context.take() {
-            log_open_requests(&context).await;
-            context.state().is_closed = true;
-            context.state_changed.notify_waiters();
-            let warm_contexts = &self.browser.warm_contexts;
-            if self.is_warm
-                && warm_contexts
-                    .keep(&context, &self.context_id, &self.start_url)
-                    .await
-            {
-                return;
-            }
-        }
-        let dispose = DisposeContext {
-            browser_context_id: self.context_id.clone(),
-        };
-        // The command is sent at once. Only a remote browser outlives retap, so only its reply is waited for.
-        let disposed = self.browser.connection.send(None, dispose);
-        if self.browser.is_remote() {
-            timeout(CLOSE_TIMEOUT, disposed).await.ok();
-        }
-    }
-}
-
-/// Ends the requests that are still open, and waits until their bodies are in the log.
-pub(super) async fn log_open_requests(context: &Arc<BrowserContext>) {
-    {
-        let mut state = context.state();
-        let bodies = state.network.leave_all();
-        context.request_bodies(&mut state, bodies);
-    }
-    let deadline = Instant::now() + CLOSE_TIMEOUT;
-    let has_all_bodies = context
-        .wait_until(deadline, |state| state.pending_bodies == 0)
-        .await;
-    if !has_all_bodies {
-        debug!("closing before the browser has handed over every response body");
+        self.release().await;
     }
 }

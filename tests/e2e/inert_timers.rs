@@ -1,0 +1,68 @@
+//! A timer that has done nothing is no longer waited for, and no result depends on that.
+
+use retap_tests::Sandbox;
+
+use crate::flow::{events, passes_and_replays, run, serve};
+
+const COUNTER: &str = "<button id=add>Add</button><p id=count>0 ferns</p><p id=note></p>";
+
+fn taps(count: usize) -> String {
+    "- tap: Add\n".repeat(count)
+}
+
+/// How many taps of the latest run had their result while a timer that they had set was pending.
+fn taps_that_left_a_timer(sandbox: &Sandbox) -> usize {
+    let seqs = |kind| -> Vec<u64> {
+        let events = events(sandbox, kind).into_iter();
+        events.map(|event| event["seq"].as_u64().unwrap()).collect()
+    };
+    let results_of_taps = seqs("result").into_iter().skip(1);
+    let pairs = results_of_taps.zip(seqs("timer"));
+    pairs.filter(|(result, timer)| result < timer).count()
+}
+
+#[test]
+fn only_a_timer_that_did_nothing_twice_is_left_behind_and_the_run_replays() {
+    for (callback, may_be_left) in [("ticks++", true), ("field.value++", false)] {
+        let app = serve(&format!(
+            "{COUNTER}<input id=field aria-label=Ticks><script>let ferns = 0, ticks = 0;
+            add.onclick = () => {{ count.textContent = `${{++ferns}} ferns`; setTimeout(() => {callback}, 500); }}</script>"
+        ));
+        let sandbox = Sandbox::new();
+        run(&sandbox, 0, &app.url("/"), &taps(6));
+        assert_eq!(events(&sandbox, "timer").len(), 6, "{callback}");
+        let left = taps_that_left_a_timer(&sandbox);
+        assert_eq!(left > 0, may_be_left, "{callback}");
+        assert!(left <= 4, "{left}");
+        drop(app);
+        sandbox.json(0, &["verify", "latest", "--offline"]);
+    }
+}
+
+#[test]
+fn what_such_a_timer_does_after_all_is_seen_by_the_next_assertion() {
+    let app = serve(&format!(
+        "{COUNTER}<script>let ferns = 0;
+        add.onclick = () => {{
+          count.textContent = `${{++ferns}} ferns`;
+          setTimeout(() => ferns > 3 && note.replaceChildren('Too many'), 500);
+        }}</script>"
+    ));
+    let steps = taps(4) + "- {assert_absent: Too many, timeoutMs: 0}";
+    let result = run(&Sandbox::new(), 1, &app.url("/"), &steps);
+    assert_eq!(result["steps"][4]["status"], "failed");
+}
+
+#[test]
+fn a_pause_in_which_the_page_ignores_taps_is_always_waited_for() {
+    let app = serve(&format!(
+        "{COUNTER}<script>let ferns = 0, isBusy = false;
+        add.onclick = () => {{
+          if (isBusy) return;
+          isBusy = true;
+          count.textContent = `${{++ferns}} ferns`;
+          setTimeout(() => {{ isBusy = false }}, 500);
+        }}</script>"
+    ));
+    passes_and_replays(app, &(taps(6) + "- assert_exists: 6 ferns"));
+}
