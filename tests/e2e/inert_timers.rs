@@ -1,8 +1,10 @@
 //! A timer that has done nothing is no longer waited for, and no result depends on that.
 
-use retap_tests::Sandbox;
+use axum::http::StatusCode;
+use axum::routing::get;
+use retap_tests::{Sandbox, Server};
 
-use crate::flow::{events, passes_and_replays, run, serve};
+use crate::flow::{assert_has, events, page, run, serve};
 
 const COUNTER: &str = "<button id=add>Add</button><p id=count>0 ferns</p><p id=note></p>";
 
@@ -23,7 +25,11 @@ fn taps_that_left_a_timer(sandbox: &Sandbox) -> usize {
 
 #[test]
 fn only_a_timer_that_did_nothing_twice_is_left_behind_and_the_run_replays() {
-    for (callback, may_be_left) in [("ticks++", true), ("field.value++", false)] {
+    for (callback, may_be_left) in [
+        ("ticks++", true),
+        ("field.value++", false),
+        ("localStorage.ticks = ferns", false),
+    ] {
         let app = serve(&format!(
             "{COUNTER}<input id=field aria-label=Ticks><script>let ferns = 0, ticks = 0;
             add.onclick = () => {{ count.textContent = `${{++ferns}} ferns`; setTimeout(() => {callback}, 500); }}</script>"
@@ -55,14 +61,41 @@ fn what_such_a_timer_does_after_all_is_seen_by_the_next_assertion() {
 
 #[test]
 fn a_pause_in_which_the_page_ignores_taps_is_always_waited_for() {
-    let app = serve(&format!(
-        "{COUNTER}<script>let ferns = 0, isBusy = false;
+    for pause in [
+        "setTimeout(() => { isBusy = false }, 500)",
+        "setTimeout(() => resume(), 500)",
+        "await new Promise((done) => setTimeout(() => done(), 500)); resume()",
+    ] {
+        let app = serve(&format!(
+            "{COUNTER}<script>let ferns = 0, isBusy = false;
+            const resume = () => (isBusy = false);
+            add.onclick = async () => {{
+              if (isBusy) return;
+              isBusy = true;
+              count.textContent = `${{++ferns}} ferns`;
+              {pause};
+            }}</script>"
+        ));
+        let steps = taps(5) + "- {assert_exists: 5 ferns, timeoutMs: 0}";
+        run(&Sandbox::new(), 0, &app.url("/"), &steps);
+    }
+}
+
+#[test]
+fn a_request_that_such_a_timer_sends_after_the_last_step_is_in_the_run() {
+    let app = page(&format!(
+        "{COUNTER}<script>let ferns = 0;
         add.onclick = () => {{
-          if (isBusy) return;
-          isBusy = true;
           count.textContent = `${{++ferns}} ferns`;
-          setTimeout(() => {{ isBusy = false }}, 500);
+          setTimeout(() => ferns > 2 && fetch('/save'), 500);
         }}</script>"
     ));
-    passes_and_replays(app, &(taps(6) + "- assert_exists: 6 ferns"));
+    let refuse = || async { StatusCode::INTERNAL_SERVER_ERROR };
+    let server = Server::start(app.route("/save", get(refuse)));
+    let sandbox = Sandbox::new();
+    let result = run(&sandbox, 0, &server.url("/"), &taps(3));
+    assert_has(&result["findings"][0]["title"], "/save answered 500");
+    drop(server);
+    sandbox.json(0, &["verify", "latest", "--audit"]);
+    sandbox.json(0, &["verify", "latest", "--offline"]);
 }

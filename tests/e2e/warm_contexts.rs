@@ -4,11 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::Router;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use retap_tests::{Sandbox, Server};
 
 use crate::flow::{page, run};
 
+const INDEPENDENT: &str =
+    r#"{"kind": "retap-project-config", "schemaVersion": 1, "web": {"independentScripts": true}}"#;
 const NO_TRACES: &str = "- assert_exists: Traces 0 0 0 0 0 0";
 
 /// A page that counts what earlier visits have stored, and then stores all that it can.
@@ -65,10 +69,7 @@ fn an_independent_script_finds_nothing_stored_or_cached_and_replays_alone() {
     };
     let server = Server::start(hoarder().route("/prices", get(prices)));
     let sandbox = Sandbox::new();
-    sandbox.write(
-        ".retap/project.json",
-        r#"{"kind": "retap-project-config", "schemaVersion": 1, "web": {"independentScripts": true}}"#,
-    );
+    sandbox.write(".retap/project.json", INDEPENDENT);
     for name in ["a", "b", "c"] {
         let url = server.url("/");
         let flow = format!("url: {url}\ntimeoutMs: 20000\nsteps:\n{NO_TRACES}\n- open: /prices");
@@ -81,4 +82,33 @@ fn an_independent_script_finds_nothing_stored_or_cached_and_replays_alone() {
     assert_eq!(downloads.load(Ordering::SeqCst), 3);
     drop(server);
     sandbox.json(0, &["verify", "latest", "--offline"]);
+}
+
+#[test]
+fn a_sign_in_by_url_does_not_reach_the_next_script() {
+    let office = |headers: HeaderMap| async move {
+        if headers.contains_key("authorization") {
+            return Html("<h1>Office</h1>").into_response();
+        }
+        let challenge = [("www-authenticate", "Basic realm=office")];
+        (StatusCode::UNAUTHORIZED, challenge).into_response()
+    };
+    let app = page(
+        "<p id=answer></p><script>fetch('/office').then((response) => answer.append('Status ', response.status))</script>",
+    );
+    let server = Server::start(app.route("/office", get(office)));
+    let sandbox = Sandbox::new();
+    sandbox.write(".retap/project.json", INDEPENDENT);
+    let signed_in = server
+        .url("/office")
+        .replace("://", "://clerk:quill-and-ink-7@");
+    let flows = [
+        ("a", signed_in, "Office"),
+        ("b", server.url("/"), "Status 401"),
+    ];
+    for (name, url, text) in flows {
+        let flow = format!("url: {url}\nsteps: [assert_exists: {text}]");
+        sandbox.write(&format!(".retap/flows/{name}.yml"), &flow);
+    }
+    sandbox.run(&["run", ".retap", "--jobs", "1"]).exits(0);
 }

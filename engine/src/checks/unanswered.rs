@@ -49,7 +49,7 @@ pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
     let mut sightings = Vec::new();
     // The causes of the requests that were open from the start of a page that did not wait for them.
     let mut long_polls = HashSet::new();
-    let prompt_routes = promptly_answered_routes(log);
+    let prompt_kinds = promptly_answered_kinds(log);
     let mut previous: Option<Interaction<'_>> = None;
     for interaction in log.interactions() {
         let mut open: Vec<(&Exchange<'_>, Url)> = Vec::new();
@@ -64,7 +64,7 @@ pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
         for (exchange, url) in open {
             let has_waited = open_ms(exchange, &interaction) >= MIN_UNANSWERED_MS;
             let mut why = why_awaited(log, exchange, &interaction, previous.as_ref())?;
-            if why.is_none() && prompt_routes.contains(&endpoint(&url)) {
+            if why.is_none() && prompt_kinds.contains(&kind_of(exchange, &url)) {
                 why = Some("The server answered other requests of this route at once.");
             }
             match why {
@@ -83,9 +83,15 @@ pub(super) fn check<'a>(log: &'a Log<'a>) -> Result<Vec<Sighting<'a>>> {
     Ok(sightings)
 }
 
-/// Returns the routes of which some action had every request answered at once. A long poll always leaves one open.
-fn promptly_answered_routes(log: &Log<'_>) -> HashSet<String> {
-    let mut routes = HashSet::new();
+/// Names a request by its method, its route and the keys of its query.
+fn kind_of(exchange: &Exchange<'_>, url: &Url) -> String {
+    let keys: Vec<_> = url.query_pairs().map(|(key, _)| key).collect();
+    format!("{} {} {keys:?}", exchange.request.method, endpoint(url))
+}
+
+/// Returns the kinds of which some action had every request answered at once. A long poll always leaves one open.
+fn promptly_answered_kinds(log: &Log<'_>) -> HashSet<String> {
+    let mut kinds = HashSet::new();
     for interaction in log.interactions() {
         let mut prompt = HashSet::new();
         let mut slow = HashSet::new();
@@ -97,14 +103,14 @@ fn promptly_answered_routes(log: &Log<'_>) -> HashSet<String> {
             let ended_ms = exchange.finished.map_or(u64::MAX, |event| event.at_ms);
             let due_ms = exchange.sent.at_ms.saturating_add(MAX_PROMPT_MS);
             if is_success && ended_ms <= due_ms.min(interaction.last_event_ms()) {
-                prompt.insert(endpoint(&url));
+                prompt.insert(kind_of(exchange, &url));
             } else {
-                slow.insert(endpoint(&url));
+                slow.insert(kind_of(exchange, &url));
             }
         }
-        routes.extend(prompt.difference(&slow).cloned());
+        kinds.extend(prompt.difference(&slow).cloned());
     }
-    routes
+    kinds
 }
 
 /// Returns the URL of a request for the app's own data or code, if no answer to it ever began.

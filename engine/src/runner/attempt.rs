@@ -109,8 +109,8 @@ impl<'a> Attempt<'a> {
             self.log_step_once()?;
         }
         self.surface.driver.begin_step(&self.step);
-        if !may_overtake_timers(&self.step) && self.surface.driver.finish_skipped_waits().await {
-            self.settle().await?;
+        if !may_overtake_timers(&self.step) {
+            self.surface.finish_skipped_waits().await?;
         }
         self.search_large_screens();
         self.look_before_blind_input().await?;
@@ -202,6 +202,9 @@ impl<'a> Attempt<'a> {
     /// Returns `false` if the input missed its target, in which case the app saw nothing.
     pub async fn deliver(&mut self, input: Input, target: Option<&Found>) -> Result<bool, Halt> {
         self.log_step_once()?;
+        if let Input::Open { url } | Input::NewTab { url } = &input {
+            self.recorder().secrets().add_fields_of(url);
+        }
         let mut revealed = self.with_secrets_revealed(input.clone());
         if let Input::Upload { files, .. } = &mut revealed
             && let Some(folder) = &self.surface.upload_folder
@@ -277,8 +280,14 @@ fn may_overtake_timers(step: &Step) -> bool {
         Action::Tap { .. }
             | Action::DoubleTap { .. }
             | Action::Hover { .. }
-            | Action::Type { .. }
-            | Action::Press { .. }
+            | Action::Type {
+                target: Some(_),
+                ..
+            }
+            | Action::Press {
+                target: Some(_),
+                ..
+            }
             | Action::Select { .. }
             | Action::Check { .. }
             | Action::Uncheck { .. }

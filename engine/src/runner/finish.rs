@@ -11,6 +11,12 @@ impl Runner {
     ///
     /// If the outcome is an error, it is returned with the run's id and without secrets.
     pub async fn finish<T>(mut self, outcome: Result<T>) -> Result<(T, Run)> {
+        if outcome.is_ok()
+            && let Some(surface) = self.surfaces.get_mut(self.active)
+        {
+            // What a timer does after all belongs to the run. A failure to see it changes no step's result.
+            surface.finish_skipped_waits().await.ok();
+        }
         self.close_drivers().await;
         let outcome = outcome.map_err(|error| self.error_of_run(error));
         let error = outcome.as_ref().err().cloned();

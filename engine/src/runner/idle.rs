@@ -51,6 +51,14 @@ impl SurfaceState {
         }
     }
 
+    /// Waits for what earlier waits have left out, and for idle again if that had an effect after all.
+    pub async fn finish_skipped_waits(&mut self) -> Result<()> {
+        if self.driver.finish_skipped_waits().await {
+            self.settle(self.driver.idle_policy().timeout).await?;
+        }
+        Ok(())
+    }
+
     async fn sample_until_idle(&mut self, deadline: Instant) -> Result<Sampled> {
         let policy = self.driver.idle_policy();
         let started_at = Instant::now();

@@ -150,9 +150,12 @@ impl Runner {
     pub(crate) async fn start_guarded(
         context: &Context,
         launcher: &Launcher,
-        plan: Plan,
+        mut plan: Plan,
         writes: Option<WritePolicy>,
     ) -> Result<Self> {
+        // An exploration judges each tap by all of its effects, and a replay compares screens.
+        plan.browser.skips_inert_timers =
+            matches!(plan.purpose, Purpose::Script | Purpose::Session);
         let connecting = launcher.driver_for(plan.purpose, &plan.target, &plan.browser, writes);
         let driver = context.unless_cancelled(connecting).await?;
         let managed = launcher.managed(&plan.target).await;
@@ -314,7 +317,9 @@ impl Runner {
 
     /// Returns the cookies and local storage of the surface that was used last, and keeps their secrets out of this run.
     pub async fn storage_state(&mut self) -> Result<StorageState> {
-        let storage = self.surfaces[self.active].driver.storage_state().await?;
+        let surface = &mut self.surfaces[self.active];
+        surface.finish_skipped_waits().await?;
+        let storage = surface.driver.storage_state().await?;
         self.recorder
             .secrets()
             .scrub_storage_state(&mut storage.clone());

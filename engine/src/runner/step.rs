@@ -65,7 +65,7 @@ impl Runner {
     ) -> Result<StepResult> {
         debug!("started");
         if let Some(actor) = &step.actor {
-            self.switch_to(actor)?;
+            self.switch_to(actor).await?;
         }
         let outcome = self.run_action(step, index, expected).await?;
 
@@ -108,7 +108,7 @@ impl Runner {
     }
 
     /// Makes the actor's surface the active one.
-    fn switch_to(&mut self, actor: &str) -> Result<()> {
+    async fn switch_to(&mut self, actor: &str) -> Result<()> {
         let position = self
             .surfaces
             .iter()
@@ -120,6 +120,7 @@ impl Runner {
         };
         // What one actor did may have changed another's screen.
         if position != self.active {
+            self.surfaces[self.active].finish_skipped_waits().await?;
             self.surfaces[position].latest = None;
         }
         self.active = position;

@@ -155,10 +155,10 @@ impl SurfaceState {
     /// Has later observations redact the field. Call this before typing a text with a placeholder.
     pub fn expect_secret_in(&mut self, field: &Element, logged_text: &str) {
         let mut secrets = self.feed.recorder.secrets();
-        if field.secure
-            && let Some(declared) = &field.field
-        {
-            secrets.add_password_field(&declared.name);
+        match &field.field {
+            Some(declared) if field.secure => secrets.add_password_field(&declared.name),
+            Some(declared) => secrets.add_secret_field(&declared.name),
+            None => {}
         }
         let typed_text = secrets.reveal(logged_text).into_owned();
         self.typed_secrets.retain(|earlier| !earlier.is_in(field));

@@ -28,6 +28,8 @@ pub struct BrowserChoice {
     /// The options are all that there are, as in a replay, so those of the command and the project are not added.
     pub is_complete: bool,
     pub preset: Preset,
+    /// Stops waiting for timers that have been seen to do nothing.
+    pub skips_inert_timers: bool,
 }
 
 impl BrowserChoice {

@@ -140,8 +140,7 @@ impl Launcher {
                     confine: self.options.confine || purpose == Purpose::Explore,
                     keeps_downloads: purpose != Purpose::Explore,
                     may_be_warm: purpose == Purpose::Script,
-                    // An exploration judges each tap by all of its effects.
-                    skips_inert_timers: matches!(purpose, Purpose::Script | Purpose::Session),
+                    skips_inert_timers: choice.skips_inert_timers,
                     writes: writes.or_else(|| self.options.writes.clone()),
                 };
                 let browser = self.browser().await?;

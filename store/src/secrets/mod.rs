@@ -126,8 +126,9 @@ impl Secrets {
 
     /// Registers a value under a name by which the user can give it again, and returns its placeholder.
     pub fn add(&mut self, name: &str, value: &str) -> String {
-        self.short_values.add_if_code(name, value);
-        self.register(name, value)
+        let placeholder = self.register(name, value);
+        self.short_values.add_if_code(name, value, &placeholder);
+        placeholder
     }
 
     fn register(&mut self, name: &str, value: &str) -> String {

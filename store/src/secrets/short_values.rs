@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{MIN_SEARCHED_BYTES, Secrets, cookies, placeholder, tokens};
+use super::{MIN_SEARCHED_BYTES, PLACEHOLDER, Secrets, cookies, placeholder, tokens};
 use crate::support::text::static_regex;
 
 /// The name of the placeholder that replaces a piece of a secret.
@@ -32,7 +32,7 @@ pub(super) struct ShortValues {
     passwords: BTreeMap<String, String>,
     /// Each declared secret that is just too short to search for, such as a card's security code, and its placeholder.
     codes: BTreeMap<String, String>,
-    /// The names of the fields that passwords were typed into.
+    /// The names of the fields that are known to take a secret.
     fields: Vec<String>,
     /// A password has been typed and has not yet been seen in a request.
     is_unsent: bool,
@@ -58,9 +58,11 @@ impl ShortValues {
     }
 
     /// Notes a declared secret, if it is a code. A still shorter value would match every page number.
-    pub fn add_if_code(&mut self, name: &str, value: &str) {
+    pub fn add_if_code(&mut self, name: &str, value: &str, placeholder: &str) {
         if value.len() == MIN_SEARCHED_BYTES - 1 && !is_weak_password(name, value) {
-            self.codes.insert(value.to_owned(), placeholder(name));
+            let entry = self.codes.entry(value.to_owned());
+            entry.or_insert_with(|| placeholder.to_owned());
+            self.add_field(name);
         }
     }
 
@@ -68,8 +70,15 @@ impl ShortValues {
         self.passwords.get(password).map(String::as_str)
     }
 
+    fn add_field(&mut self, name: &str) {
+        if !self.fields.iter().any(|known| known == name) {
+            self.fields.push(name.to_owned());
+        }
+    }
+
     fn is_password_field(&self, name: &str) -> bool {
-        let is_typed_in = |field: &String| tokens::name_before(field, field.len()) == name;
+        let is_typed_in =
+            |field: &String| tokens::name_before(field, field.len()).eq_ignore_ascii_case(name);
         !name.is_empty() && (PASSWORD_NAME.is_match(name) || self.fields.iter().any(is_typed_in))
     }
 }
@@ -78,8 +87,20 @@ impl Secrets {
     /// Records that a password is being typed into a field that a form would send under this name.
     pub fn add_password_field(&mut self, name: &str) {
         self.short_values.is_unsent = true;
-        if !self.short_values.fields.iter().any(|known| known == name) {
-            self.short_values.fields.push(name.to_owned());
+        self.short_values.add_field(name);
+    }
+
+    /// Records that a form would send a secret under this name.
+    pub fn add_secret_field(&mut self, name: &str) {
+        self.short_values.add_field(name);
+    }
+
+    /// Records the parameters in which a step's URL has a placeholder.
+    pub fn add_fields_of(&mut self, url: &str) {
+        for found in PLACEHOLDER.find_iter(url) {
+            if url[..found.start()].ends_with('=') {
+                self.add_secret_field(tokens::name_before(url, found.start()));
+            }
         }
     }
 
@@ -126,7 +147,8 @@ impl Secrets {
     ) -> Cow<'a, str> {
         let state = &mut self.short_values;
         for (code, placeholder) in &state.codes {
-            let ranges = field_value_ranges(&text, code);
+            let mut ranges = field_value_ranges(&text, code);
+            ranges.retain(|range| state.is_password_field(tokens::name_before(&text, range.start)));
             text = replace_ranges(text, &ranges, placeholder);
         }
         for (password, placeholder) in &state.passwords {
@@ -205,12 +227,13 @@ mod tests {
     }
 
     #[test]
-    fn a_declared_code_goes_wherever_it_is_a_whole_value() {
+    fn a_declared_code_goes_only_from_the_fields_that_take_it() {
         let mut secrets = Secrets::default();
-        secrets.add("CVC", "739");
+        secrets.add("CVC", "100");
+        secrets.add_fields_of("/pay?x=__RETAP_CVC__");
         assert_eq!(
-            secrets.scrub_url("http://a.test/739?x=739&y=17390"),
-            "http://a.test/739?x=__RETAP_CVC__&y=17390"
+            secrets.scrub_url("http://a.test/100?x=100&cvc=100&limit=100"),
+            "http://a.test/100?x=__RETAP_CVC__&cvc=__RETAP_CVC__&limit=100"
         );
     }
 

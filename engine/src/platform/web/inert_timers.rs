@@ -3,6 +3,7 @@
 //! `page/inert.js` reports what each awaited timer did. No timer ever fires earlier or later because of this.
 
 use std::collections::HashMap;
+use std::mem;
 
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -33,12 +34,20 @@ enum Record {
     HadEffect,
 }
 
+impl Record {
+    fn is_inert(self) -> bool {
+        matches!(self, Self::IdleFirings(count) if count >= MIN_IDLE_FIRINGS)
+    }
+}
+
 /// What the timers of one run have done, by their origin.
 #[derive(Default)]
 pub(super) struct InertTimers {
     records: HashMap<u32, Record>,
     /// Whether a wait may have left one out since they were last waited for.
     may_be_pending: bool,
+    /// Whether one that was left out has done something since then.
+    had_late_effect: bool,
 }
 
 impl InertTimers {
@@ -48,6 +57,7 @@ impl InertTimers {
         }
         let entry = self.records.entry(outcome.origin);
         let record = entry.or_insert(Record::IdleFirings(0));
+        self.had_late_effect |= outcome.had_effect && record.is_inert();
         *record = match *record {
             Record::IdleFirings(count) if !outcome.had_effect => Record::IdleFirings(count + 1),
             _ => Record::HadEffect,
@@ -58,7 +68,7 @@ impl InertTimers {
     pub fn skip(&mut self) -> Vec<u32> {
         let mut origins = Vec::new();
         for (&origin, record) in &self.records {
-            if matches!(record, Record::IdleFirings(count) if *count >= MIN_IDLE_FIRINGS) {
+            if record.is_inert() {
                 origins.push(origin);
             }
         }
@@ -67,21 +77,23 @@ impl InertTimers {
     }
 }
 
-/// Waits for the timers that were left out. Returns whether one of them has done something after all.
+/// Waits for the timers that were left out. Returns whether one of them may have done something after all.
 pub(super) async fn wait_for_skipped(context: &BrowserContext) -> bool {
     let realms = {
         let mut state = context.state();
-        if !std::mem::take(&mut state.inert_timers.may_be_pending) {
+        if !mem::take(&mut state.inert_timers.may_be_pending) {
             return false;
         }
         state.realms()
     };
-    let wait = |realm| context.call::<bool>(realm, "waitForSkippedTimers", json!([]));
+    let wait = |realm| context.call::<()>(realm, "waitForSkippedTimers", json!([]));
     let waits = realms
         .iter()
         .map(|realm| timeout(SKIPPED_TIMEOUT, wait(realm)));
     let answers = join_all(waits).await;
-    answers.iter().any(|answer| matches!(answer, Ok(Ok(true))))
+    // A document that did not answer may have been replaced by its timer.
+    let has_lost_document = answers.iter().any(|answer| !matches!(answer, Ok(Ok(()))));
+    mem::take(&mut context.state().inert_timers.had_late_effect) || has_lost_document
 }
 
 #[cfg(test)]

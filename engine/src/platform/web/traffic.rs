@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use tokio::time::{Duration, Instant};
 use tracing::trace;
+use url::Url;
 
 /// A data request that takes longer may be a long poll. Steps still wait for their own targets after that.
 const DATA_TIMEOUT: Duration = Duration::from_secs(2);
@@ -36,6 +37,8 @@ pub(super) struct Traffic {
     pub code_loaded_at: Option<Instant>,
     /// How often something has begun, or begun again, to be waited for.
     pub activity_count: u64,
+    /// Whether a URL has had a user name, which the browser may remember for its site.
+    has_sent_credentials: bool,
     epoch: usize,
 }
 
@@ -157,6 +160,7 @@ impl Traffic {
         let now = Instant::now();
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
         let key = similarity_key(method, path, query, body);
+        self.has_sent_credentials |= Url::parse(path).is_ok_and(|url| !url.username().is_empty());
         let kind = Kind::of(resource);
         let wait = if kind == Kind::Code {
             CODE_TIMEOUT
@@ -298,6 +302,12 @@ impl Traffic {
     /// Whether anything is open by which the page could still be sent something.
     pub fn has_open_requests(&self) -> bool {
         !self.open.is_empty()
+    }
+
+    /// Whether the context could be signed in after it has been cleared. A beacon outlives its tab, and may set a cookie.
+    pub fn leaves_traces(&self) -> bool {
+        let mut open = self.open.values();
+        self.has_sent_credentials || open.any(|transfer| !transfer.label.starts_with("GET "))
     }
 
     /// Whether the input at `acted_at` started a request that is still open, or messages on a socket.

@@ -20,7 +20,7 @@ use crate::platform::web::intercept::{Chain, Confinement, Stubs, WriteGuard};
 use crate::platform::web::observe::Layout;
 use crate::platform::web::options::check_screen;
 use crate::platform::web::settings::{BrowserSettings, MachineSettings};
-use crate::platform::web::{Browser, Playback, Preset, inert_timers, warm_contexts};
+use crate::platform::web::{Browser, Playback, Preset, warm_contexts};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -231,13 +231,12 @@ impl ChromiumDriver {
     /// Logs what is still under way, and then disposes of the context or passes it on.
     pub(super) async fn release(&mut self) {
         if let Some(context) = self.context.take() {
-            // What such a timer does after all belongs to the run.
-            inert_timers::wait_for_skipped(&context).await;
+            let may_be_passed_on = self.is_warm && !context.state().network.traffic.leaves_traces();
             log_open_requests(&context).await;
             context.state().is_closed = true;
             context.state_changed.notify_waiters();
             let warm_contexts = &self.browser.warm_contexts;
-            if self.is_warm
+            if may_be_passed_on
                 && warm_contexts
                     .keep(&context, &self.context_id, &self.start_url)
                     .await

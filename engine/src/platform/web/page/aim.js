@@ -171,6 +171,7 @@ api.aim = async (index, observedPlace) => {
     const identity = listed.identities[index];
     return identity !== "" && identity !== identityOf(element);
   };
+  await waitForTimersOf(element);
   if (isStale()) return { status: "stale" };
   const box = shapeOf(element).getBoundingClientRect();
   const isCutOff = box.height < innerHeight && (box.top < 0 || box.bottom > innerHeight);

@@ -58,8 +58,9 @@ function isCaptionOn(target, hit, { x, y }) {
     if (CONTROL_ROLES.has(roleOf(holder)) || listensForTaps(holder)) return false;
   }
   // A dialog may turn the pointer off for the whole page. The test below is too slow to run on all that lies behind it.
-  const isBehindDialog = holder === document.body && styleOf(holder).style.pointerEvents === "none";
-  if (isBehindDialog) return false;
+  const isOutsideDialog = holder === document.body && styleOf(holder).style.pointerEvents === "none";
+  const readsWholePage = memoization.isOn;
+  if (isOutsideDialog && readsWholePage) return false;
   // An animation overrides the style without a mutation that the page could observe.
   const override = target.animate({ pointerEvents: "auto" }, { fill: "forwards" });
   const isOnTop = encloses(target, elementAt(x, y));

@@ -21,6 +21,7 @@ function reportStorage() {
 
 /** Counts one piece of work, and returns the function that ends it. */
 function beginStorageWork() {
+  timerWatch.effects++;
   if (background.active) return () => {};
   const now = native.now();
   if (storageWork.open === 0 && now - storageWork.lastAt > STORAGE_PAUSE_MS) storageWork.since = now;

@@ -79,7 +79,7 @@ const schedule = {
 const timerWatch = {
   originOf: /** @type {(callback: Function, delay: number) => number | undefined} */ (() => undefined),
   /** Runs just before the callback of a timer that has an origin. */
-  begin: /** @type {(timer: Timer) => void} */ (() => {}),
+  begin: /** @type {(origin: number) => void} */ (() => {}),
   /** Counts what the page has done besides changing its markup. */
   effects: 0,
 };
@@ -201,7 +201,7 @@ for (const repeats of [false, true]) {
       if (isLogged && !config.playback) {
         sendReport({ what: "timer", site: loggedSite, delayMs: Math.round(delay), clockMs: native.date() });
       }
-      if (timer.origin !== undefined) timerWatch.begin(timer);
+      if (timer.origin !== undefined) timerWatch.begin(timer.origin);
       const run = () => native.apply(callback, globalThis, rest);
       lateTimer.isRunning = isLate;
       try {
