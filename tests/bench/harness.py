@@ -93,6 +93,22 @@ class Bench:
     def newest_run(self) -> Path:
         return max((self.folder / "home").rglob("*.retap"), key=lambda run: run.stat().st_mtime_ns)
 
+    def waits_for_the_app(self) -> list[float]:
+        """For each step of the latest run, the milliseconds from its inputs until the page was idle.
+
+        No aiming, reading or screenshot is in them.
+        """
+        waits: list[float] = []
+        since = 0
+        for event in self.json("log", "latest")["events"]:
+            if event["kind"] == "step":
+                waits.append(0)
+            if event["kind"] == "idle":
+                waits[-1] += event["atMs"] - since
+            if event["kind"] in ("step", "intent", "idle", "observation", "screen"):
+                since = event["atMs"]
+        return waits
+
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
 

@@ -336,6 +336,9 @@ fn misuse_and_a_killed_process_get_clear_errors_and_the_log_is_kept() {
     ] {
         shell.exits(2, malformed);
     }
+    let misspelt = shell.exits(2, &["step", "tpa: Idle"]);
+    let message = misspelt["failure"]["message"].as_str().unwrap();
+    assert!(message.starts_with("unknown action `tpa`"), "{message}");
     shell.ok(&["tap", "Archive"]);
     let live = shell.0.json(0, &["look", "latest"]);
     assert_eq!(

@@ -22,6 +22,7 @@ from harness import REPOSITORY, VIEWPORT, Bench, BenchmarkFailed, Command
 from table import Row
 
 PEERS = REPOSITORY / "tests/bench/peers"
+SHELL_PEER = "agent-browser click, wait, snapshot"
 
 
 @dataclass
@@ -65,6 +66,7 @@ TASKS = {
 @dataclass
 class Tally:
     taps_ms: list[float] = field(default_factory=list)
+    waits_ms: list[float] = field(default_factory=list)
     text_bytes: list[int] = field(default_factory=list)
     structure_bytes: int = 0
 
@@ -173,6 +175,8 @@ def retap_shell(bench: Bench, url: str, steps: list[Step]) -> Tally:
             tally.note(*timed(bench, command), step)
     finally:
         bench.output(session("end"))
+    _launch, *waits = bench.waits_for_the_app()
+    tally.waits_ms = [wait for wait, step in zip(waits, steps, strict=True) if step.proof]
     return tally
 
 
@@ -231,7 +235,8 @@ def measure(bench: Bench, app: str) -> None:
     both = [(sum(tally.text_bytes) + tally.structure_bytes) / 1000 for tally in ours]
     rows = [
         Row("a tap, by MCP", "ms", tap(ours), "Playwright MCP", tap(playwright), at_most=0.5),
-        Row("a tap, from the shell", "ms", tap(shell), "agent-browser click, wait, snapshot", tap(browser), at_most=1),
+        Row("a tap, from the shell", "ms", tap(shell), SHELL_PEER, tap(browser), at_most=0.8),
+        Row("of that, waiting for the app", "ms", [mean(it.waits_ms) for it in shell], SHELL_PEER, tap(browser)),
         Row("the task's text, by MCP", "kB", text(ours), "Playwright MCP", text(playwright), at_most=0.333),
         Row("the same with structured content", "kB", both, "Playwright MCP", text(playwright), at_most=0.333),
         Row("the task's text, from the shell", "kB", text(shell), "agent-browser", text(browser)),

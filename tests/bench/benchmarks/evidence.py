@@ -66,5 +66,5 @@ def run(bench: Bench) -> None:
         beside(f"{work} at 3,000 steps", command(long.bundle), peer, command(middling.bundle), 12, bench.rounds)
     bench.report(Row("Sealing 3,000 steps, once", "ms", [long.sealing_ms], peer, [middling.sealing_ms], at_most=12))
     work = "Peak memory while recording 3,000 steps, once"
-    bench.report(Row(work, "MB", [long.peak_megabytes], peer, [middling.peak_megabytes], at_most=1.5))
+    bench.report(Row(work, "MB", [long.peak_megabytes], peer, [middling.peak_megabytes], at_most=1.2))
     bench.report(Row(work, "MB", [long.peak_megabytes], at_most=200))

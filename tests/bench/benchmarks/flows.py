@@ -12,17 +12,6 @@ def run(bench: Bench) -> None:
         measure(bench, app)
 
 
-def waiting_for_the_app(bench: Bench) -> float:
-    """In the latest run, from each input until the page came to rest. No aiming, reading or screenshot is in it."""
-    total = since = 0
-    for event in bench.json("log", "latest")["events"]:
-        if event["kind"] == "idle":
-            total += event["atMs"] - since
-        if event["kind"] in ("intent", "idle", "observation", "screen"):
-            since = event["atMs"]
-    return total
-
-
 def measure(bench: Bench, app: str) -> None:
     port = free_port()
     waits: list[float] = []
@@ -36,7 +25,7 @@ def measure(bench: Bench, app: str) -> None:
         with bench.real_app(app, port) as url:
             elapsed = bench.milliseconds(flow(url))
         our_sizes.append(megabytes(bench.newest_run()))
-        waits.append(waiting_for_the_app(bench))
+        waits.append(sum(bench.waits_for_the_app()))
         return elapsed
 
     def playwright(*options: str | Path) -> float:

@@ -12,6 +12,7 @@ use retap_store::{
 };
 use std::sync::LazyLock;
 
+use crate::script::document::Place;
 use crate::script::{Bindings, Script};
 
 /// How long a step waits for its target. The caller has just seen a settled screen, so a missing
@@ -159,7 +160,8 @@ fn compile(
         .collect();
     let Script {
         mut steps, secrets, ..
-    } = Script::parse(path, &format!("steps:{items}"), &bindings)?;
+    } = Script::parse(path, &format!("steps:{items}"), &bindings)
+        .map_err(|error| without_place(error, path))?;
     for step in &mut steps {
         step.source = None;
         if let Action::Type { text, .. } | Action::Login { password: text, .. } = &mut step.action {
@@ -167,4 +169,15 @@ fn compile(
         }
     }
     Ok(steps)
+}
+
+/// The steps came from arguments, so an error must not point to a line of `path`, which does not exist.
+fn without_place(mut error: Error, path: &Path) -> Error {
+    let file = format!("{}:", Place::start_of(path).file());
+    if let Some(after_file) = error.message.strip_prefix(&file)
+        && let Some((_line, problem)) = after_file.split_once(": ")
+    {
+        error.message = problem.to_owned();
+    }
+    error
 }
