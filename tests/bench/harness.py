@@ -137,6 +137,19 @@ class Bench:
         return serving([sys.executable, "-m", "http.server", "-b", "127.0.0.1", "-d", folder, str(port)], port)
 
 
+def forgiving(peer: Callable[[], Sample]) -> Callable[[], Sample]:
+    """Gives a peer a second try, since its flaky failure says nothing about its speed. retap gets none."""
+
+    def attempt() -> Sample:
+        try:
+            return peer()
+        except BenchmarkFailed as failure:
+            print(f"a peer failed, and is tried once more: {failure}", file=sys.stderr)
+            return peer()
+
+    return attempt
+
+
 def megabytes(*files: Path) -> float:
     return sum(file.stat().st_size for file in files) / 1e6
 

@@ -18,7 +18,7 @@ from functools import partial
 from statistics import mean
 from typing import Any
 
-from harness import REPOSITORY, VIEWPORT, Bench, BenchmarkFailed, Command
+from harness import REPOSITORY, VIEWPORT, Bench, BenchmarkFailed, Command, forgiving
 from table import Row
 
 PEERS = REPOSITORY / "tests/bench/peers"
@@ -223,8 +223,12 @@ def measure(bench: Bench, app: str) -> None:
             tally: Tally = contender(bench, url + path, steps)
         return tally
 
-    contenders = (retap_mcp, playwright_mcp, retap_shell, agent_browser)
-    ours, playwright, shell, browser = bench.alternate(*(partial(afresh, contender) for contender in contenders))
+    ours, playwright, shell, browser = bench.alternate(
+        partial(afresh, retap_mcp),
+        forgiving(partial(afresh, playwright_mcp)),
+        partial(afresh, retap_shell),
+        forgiving(partial(afresh, agent_browser)),
+    )
 
     def tap(tallies: list[Tally]) -> list[float]:
         return [mean(tally.taps_ms) for tally in tallies]

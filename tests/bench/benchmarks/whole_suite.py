@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from harness import REALAPPS, REPOSITORY, VIEWPORT, Bench, Command
+from harness import REALAPPS, REPOSITORY, VIEWPORT, Bench, Command, forgiving
 from playwright_video import RECORDING, use_system_ffmpeg
 from recordings import LOGIN
 from table import Row
@@ -34,7 +34,8 @@ def run(bench: Bench) -> None:
         runs = [result["runId"] for result in json.loads(bench.output(suite))["results"]]
         export(bench, project, runs)
         peers = [playwright(project, records, workers) for records in (True, False) for workers in WORKERS]
-        ours, *theirs = bench.alternate(*(partial(seconds, bench, command) for command in [suite, *peers]))
+        timed_peers = [forgiving(partial(seconds, bench, peer)) for peer in peers]
+        ours, *theirs = bench.alternate(partial(seconds, bench, suite), *timed_peers)
     traced = min(theirs[: len(WORKERS)], key=statistics.median)
     bare = min(theirs[len(WORKERS) :], key=statistics.median)
     bench.report(Row(WORK, "s", ours, RECORDING, traced, at_most=0.4))

@@ -72,6 +72,12 @@ impl<'a> TextMatcher<'a> {
             .is_some_and(|closeness| closeness < Closeness::Contained)
     }
 
+    /// A quick test that spares building the [`prose`] of most elements. An exact text needs each of its words.
+    pub fn may_match_part_of(&self, text: &str) -> bool {
+        let mut words = self.text.split_whitespace();
+        !text.is_empty() && (!self.is_exact || words.all(|word| text.contains(word)))
+    }
+
     /// Returns how closely the whole content of an element, or a cell of it, matches.
     pub fn closeness_to_content(&self, tree: &Tree, index: usize) -> Option<Closeness> {
         let content = tree.content_of(index);

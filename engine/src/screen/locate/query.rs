@@ -181,7 +181,10 @@ fn scope(query: &Query, tree: &Tree) -> Vec<usize> {
     let mut follows_title = vec![false; tree.elements.len()];
     let mut end = 0;
     for (index, element) in tree.elements.iter().enumerate() {
-        if index >= end && !element.text.is_empty() && title.matches_whole(&prose(tree, index)) {
+        if index >= end
+            && title.may_match_part_of(&element.text)
+            && title.matches_whole(&prose(tree, index))
+        {
             let card = card_after(tree, index);
             end = card.end;
             follows_title[card].fill(true);
@@ -200,8 +203,8 @@ pub(super) fn card_after(tree: &Tree, title: usize) -> Range<usize> {
     let mut has_control = false;
     let mut index = title + 1;
     while let Some(element) = tree.elements.get(index) {
-        let is_prose = !element.is_control() && !prose(tree, index).is_empty();
-        let begins_next = has_control && (is_prose || element.role == *title_role);
+        let is_prose = || !element.is_control() && !prose(tree, index).is_empty();
+        let begins_next = has_control && (is_prose() || element.role == *title_role);
         if element.role == "heading" || begins_next {
             break;
         }
