@@ -23,6 +23,7 @@ pub struct Baseline {
     pub inconclusive: bool,
     /// The names of its screens.
     pub screens: Vec<String>,
+    /// What a later run must see a share of. It leaves out what only a tap revealed, since that run may tap elsewhere.
     pub screen_element_counts: BTreeMap<String, usize>,
     pub fullest_pages: BTreeMap<String, String>,
     pub actions_performed: usize,
@@ -40,6 +41,7 @@ struct Report {
     inconclusive: Option<bool>,
     screens: Option<Vec<String>>,
     screen_element_counts: Option<BTreeMap<String, usize>>,
+    opening_element_counts: Option<BTreeMap<String, usize>>,
     fullest_pages: Option<BTreeMap<String, String>>,
     actions_performed: Option<usize>,
     working_controls: Option<Vec<WorkingControl>>,
@@ -146,7 +148,7 @@ impl Baseline {
             findings: explored.findings,
             inconclusive: explored.inconclusive,
             screens: explored.screens,
-            screen_element_counts: explored.screen_element_counts,
+            screen_element_counts: explored.opening_element_counts,
             fullest_pages: explored.fullest_pages,
             actions_performed: explored.actions_performed,
             working_controls: explored.working_controls,
@@ -167,7 +169,10 @@ impl Baseline {
         }
         let report: Report = serde_json::from_str(text)?;
         let screens = report.screens.unwrap_or_default();
-        let element_counts = report.screen_element_counts.unwrap_or_default();
+        let element_counts = report
+            .opening_element_counts
+            .or(report.screen_element_counts)
+            .unwrap_or_default();
         Ok(Self {
             findings: convert(report.findings),
             inconclusive: report.inconclusive.unwrap_or(false),

@@ -89,8 +89,10 @@ fn absorb(whole: &mut Exploration, mut part: Exploration) {
             .or_default();
         if count > *most
             && let Some(page) = part.fullest_pages.get(&screen)
+            && let Some(&opening) = part.opening_element_counts.get(&screen)
         {
             *most = count;
+            whole.opening_element_counts.insert(screen.clone(), opening);
             whole.fullest_pages.insert(screen, page.clone());
         }
     }

@@ -1,6 +1,6 @@
 //! Derives the result of an exploration from its log.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use retap_store::text::counted;
@@ -51,6 +51,8 @@ pub struct Exploration {
     pub screen_element_counts: BTreeMap<String, usize>,
     /// For each name, the page that had that many.
     pub fullest_pages: BTreeMap<String, String>,
+    /// For each name, the elements that this page had when it was first reached, before any panel was opened on it.
+    pub opening_element_counts: BTreeMap<String, usize>,
     /// For each name, all the pages that showed such a screen.
     #[serde(skip)]
     pub screen_pages: BTreeMap<String, BTreeSet<String>>,
@@ -145,6 +147,7 @@ impl Exploration {
             screens: summary.names,
             screen_element_counts: summary.element_counts,
             fullest_pages: summary.fullest_pages,
+            opening_element_counts: summary.opening_counts,
             screen_pages: summary.pages,
             pages: if read_only {
                 opened_pages(&timeline)
@@ -334,6 +337,9 @@ struct ScreenSummary {
     names: Vec<String>,
     element_counts: BTreeMap<String, usize>,
     fullest_pages: BTreeMap<String, String>,
+    opening_counts: BTreeMap<String, usize>,
+    /// By the screen's name and page.
+    first_counts: HashMap<(String, String), usize>,
     pages: BTreeMap<String, BTreeSet<String>>,
     fields: Vec<ScreenFields>,
     /// The labels of each form in `fields`, so that no form is listed twice.
@@ -349,9 +355,12 @@ impl ScreenSummary {
         }
         let count = self.element_counts.entry(name.to_owned()).or_default();
         let page = mask(&Page::of(&tree.location).to_string()).into_owned();
+        let first_count = self.first_counts.entry((name.to_owned(), page.clone()));
+        let first_count = *first_count.or_insert(tree.elements.len());
         if tree.elements.len() > *count {
             *count = tree.elements.len();
             self.fullest_pages.insert(name.to_owned(), page.clone());
+            self.opening_counts.insert(name.to_owned(), first_count);
         }
         self.pages.entry(name.to_owned()).or_default().insert(page);
         self.has_content |= !checks::screens::is_blank(tree);

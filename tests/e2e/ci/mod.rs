@@ -1,6 +1,7 @@
 //! The release gate, on a shop whose build can be changed under it.
 
 mod action;
+mod collapse;
 mod faults;
 mod github;
 mod releases;
